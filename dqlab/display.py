@@ -1,0 +1,107 @@
+"""Values and tables written for people, the same way in sentences, terminals and notebooks."""
+
+import html
+import math
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+APPROXIMATE = "≈"
+_LONGEST_TEXT = 40
+
+
+def number(value: Any) -> str:
+    """A number rounded as a person would. Whole numbers keep every digit.
+
+    >>> [number(x) for x in (2013, 336776, 1048.36058, 0.004469, 2.0)]
+    ['2013', '336,776', '1,048.4', '0.004469', '2']
+    """
+    if isinstance(value, numbers.Integral) or (abs(value) < 1e15 and value == int(value)):
+        return f"{int(value):,}" if abs(value) >= 10_000 else str(int(value))
+    if 1000 <= abs(value) < 1e15:
+        return f"{value:,.1f}".removesuffix(".0")
+    return f"{value:.4g}"
+
+
+def percent(share: float) -> str:
+    """A share that never rounds to none or to all unless it is."""
+    if math.isnan(share):
+        return ""
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.999 < share < 1:
+        return ">99.9%"
+    return f"{share * 100:.1f}".removesuffix(".0") + "%"
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def printable(text: str) -> str:
+    """Text with control characters spelled out, so that it cannot steer a terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def cell(value: Any) -> str:
+    """Any value as short plain text; nothing for a missing one."""
+    if isinstance(value, pd.DataFrame):
+        return f"table of {count(len(value), 'row')}"
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return ""
+    if isinstance(value, pd.Timestamp):
+        return str(value).replace(":00+", "+").removesuffix(" 00:00:00")
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        return number(value)
+    text = printable(str(value))
+    return text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…"
+
+
+def quoted(value: Any) -> str:
+    """A value inside a sentence: text gets quotes, so that padding shows."""
+    return f'"{cell(value)}"' if isinstance(value, str) else cell(value)
+
+
+def listing(items: Sequence[str], most: int = 3) -> str:
+    """
+    >>> listing(["a", "b", "c", "d", "e"])
+    'a, b, c and 2 more'
+    """
+    shown = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most else list(items)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+class Result:
+    """A result that shows as a heading, a table of text and notes."""
+
+    def _heading(self) -> str:
+        raise NotImplementedError
+
+    def _table(self) -> pd.DataFrame:
+        raise NotImplementedError
+
+    def _notes(self) -> list[str]:
+        return []
+
+    def __repr__(self) -> str:
+        table = self._table()
+        body = [table.to_string(index=False)] if len(table) else []
+        return "\n".join([self._heading(), *body, *map(printable, self._notes())])
+
+    def _repr_html_(self) -> str:
+        table = self._table()
+        # The classes stop MathJax from reading dollar signs in users' text.
+        parts = ['<div class="tex2jax_ignore mathjax_ignore">', f"<p>{html.escape(self._heading())}</p>"]
+        if len(table):
+            parts.append("<table><thead>" + _html_row("th", table.columns) + "</thead><tbody>")
+            parts += [_html_row("td", row) for row in table.itertuples(index=False, name=None)]
+            parts.append("</tbody></table>")
+        parts += [f"<p><small>{html.escape(note)}</small></p>" for note in self._notes()]
+        return "".join([*parts, "</div>"])
+
+
+def _html_row(tag: str, cells: Sequence[str]) -> str:
+    inner = "".join(f'<{tag} style="text-align:left">{html.escape(str(text))}</{tag}>' for text in cells)
+    return f"<tr>{inner}</tr>"

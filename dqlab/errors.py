@@ -1,0 +1,65 @@
+"""The exceptions. Each is a `dqlab.Error` and also the matching built-in."""
+
+import difflib
+from collections.abc import Iterable
+
+_CHOICES_LISTED = 12
+
+
+class Error(Exception):
+    """The root of every error that dqlab raises."""
+
+    def __str__(self) -> str:
+        # KeyError would put the message in quotes.
+        return str(self.args[0]) if self.args else ""
+
+
+class RowsUnavailable(Error, LookupError):
+    """The answer needs rows, or values, that were let go."""
+
+
+class UnknownName(Error, KeyError):
+    """No such column, metric, group or data set."""
+
+
+class BadValue(Error, ValueError):
+    """An argument, or the content of a file, cannot be used."""
+
+
+class BadType(Error, TypeError):
+    """An argument, or a column, is of a kind that cannot be used."""
+
+
+class FileProblem(Error, OSError):
+    """A file cannot be opened or written."""
+
+
+class MissingFile(FileProblem, FileNotFoundError):
+    """A file or its folder does not exist."""
+
+
+class MissingExtra(Error, ImportError):
+    """An optional dependency is not installed."""
+
+
+class MetricFailed(Error, RuntimeError):
+    """A metric's function raised."""
+
+
+def unknown(what: str, given: object, choices: Iterable[object]) -> UnknownName:
+    """An error that names the bad input and the nearest valid choice."""
+    options = list(choices)
+    message = f"There is no {what} {given!r}."
+    if not options:
+        return UnknownName(f"{message} There are none to choose from.")
+    folded = {str(option).casefold(): option for option in reversed(options)}
+    for nearest in difflib.get_close_matches(str(given).casefold(), folded, n=1, cutoff=0.5):
+        message += f" Did you mean {folded[nearest]!r}?"
+    listed = ", ".join(map(repr, options[:_CHOICES_LISTED]))
+    more = f" and {len(options) - _CHOICES_LISTED} more" if len(options) > _CHOICES_LISTED else ""
+    return UnknownName(f"{message} The choices are {listed}{more}.")
+
+
+def file_problem(action: str, path: object, cause: OSError) -> FileProblem:
+    kind = MissingFile if isinstance(cause, FileNotFoundError) else FileProblem
+    return kind(f"Cannot {action} {path}: {cause.strerror or cause}.")
