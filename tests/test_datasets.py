@@ -37,7 +37,8 @@ def test_values_are_those_of_the_file():
 
 
 def test_an_edit_does_not_reach_the_next_call():
-    datasets.load("airlines").loc[0, "carrier"] = "edited"
+    first = datasets.load("airlines")
+    first.loc[0, "carrier"] = "edited"
     assert datasets.load("airlines").loc[0, "carrier"] == "9E"
 
 
