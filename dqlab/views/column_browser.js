@@ -1,0 +1,105 @@
+// The findings, the table of columns and the open column's figures. Python writes (and escapes) the HTML.
+
+const words = new Intl.Collator(undefined, { numeric: true, sensitivity: "base" });
+
+function sortKey(cell) {
+  const number = cell.dataset.number;
+  if (number === undefined) return cell.textContent;
+  if (/^-?\d+$/.test(number)) return BigInt(number); // Exact beyond 2**53.
+  const value = parseFloat(number.replace("inf", "Infinity"));
+  return Number.isNaN(value) ? null : value;
+}
+
+function compare(a, b, direction) {
+  if (a === null || b === null) return (a === null) - (b === null); // Blanks come last either way.
+  return direction * (typeof a === "string" ? words.compare(a, b) : (a > b) - (a < b));
+}
+
+// Replaces a part's content, keeping the user's place in it.
+function refill(part, html, arrange = () => {}) {
+  const scrolled = part.querySelector(".dq-scroll")?.scrollTop ?? 0;
+  const focused = part.querySelector(":focus")?.dataset.position;
+  part.innerHTML = html;
+  arrange();
+  if (scrolled) part.querySelector(".dq-scroll")?.scrollTo(0, scrolled);
+  if (focused) part.querySelector(`[data-position="${focused}"]`)?.focus({ preventScroll: true });
+}
+
+export function render({ model }) {
+  const root = document.createElement("div");
+  root.className = "dq dq-live";
+  root.innerHTML = `<div></div>
+    <div class="dq-toolbar">
+      <p class="dq-heading" role="heading" aria-level="3">Columns <span class="dq-muted"></span></p>
+      <input type="search" placeholder="Search by name or kind" aria-label="Search columns">
+    </div>
+    <div></div><div class="dq-detail"></div>`;
+  const [findings, toolbar, table, detail] = root.children;
+  const search = toolbar.querySelector("input");
+  const rows = () => [...table.querySelectorAll("tbody tr")];
+  let order = null;
+
+  function filter() {
+    const wanted = search.value.trim().toLowerCase();
+    const all = rows();
+    for (const row of all) {
+      const [name, kind] = row.cells;
+      row.hidden = !name.textContent.toLowerCase().includes(wanted) && kind.textContent !== wanted;
+    }
+    const matches = all.filter((row) => !row.hidden).length;
+    const hint = all.length ? "click one for its charts, or a header to sort" : "";
+    toolbar.querySelector("span").textContent = wanted ? `${matches || "none"} of ${all.length} match` : hint;
+    search.hidden = !all.length;
+  }
+
+  function sort() {
+    for (const header of table.querySelectorAll("th")) {
+      const sorted = header.cellIndex === order?.index;
+      header.ariaSort = sorted ? (order.direction > 0 ? "ascending" : "descending") : null;
+    }
+    const keyed = rows().map((row) => ({ row, key: order && sortKey(row.cells[order.index]) }));
+    keyed.sort((a, b) => compare(a.key, b.key, order?.direction) || a.row.dataset.position - b.row.dataset.position);
+    table.querySelector("tbody")?.append(...keyed.map(({ row }) => row));
+  }
+
+  function highlight() {
+    for (const row of rows()) row.ariaCurrent = String(Number(row.dataset.position) === model.selected);
+  }
+
+  function sortBy(index) {
+    // Figures start with the largest and names with A; a third click restores the data's own order.
+    const first = rows()[0].cells[index].dataset.number === undefined ? 1 : -1;
+    if (order?.index !== index) order = { index, direction: first };
+    else order = order.direction === first ? { index, direction: -first } : null;
+    sort();
+    table.firstChild.scrollTo(0, 0);
+  }
+
+  function activate({ target }) {
+    const header = target.closest("th[tabindex]");
+    const row = target.closest("tr[data-position]");
+    if (header) sortBy(header.cellIndex);
+    if (!row) return;
+    model.selected = Number(row.dataset.position);
+    if (findings.contains(row)) {
+      const opened = table.querySelector('[aria-current="true"]');
+      if (opened) table.firstChild.scrollTo(0, opened.offsetTop - table.offsetHeight / 2);
+    }
+    detail.scrollIntoView({ block: "nearest", behavior: "smooth" });
+  }
+
+  const draw = {
+    findings: () => refill(findings, model.findings),
+    table: () => refill(table, model.table, () => [sort, filter, highlight].forEach((step) => step())),
+    detail: () => refill(detail, model.detail),
+    selected: highlight,
+  };
+  for (const [name, redraw] of Object.entries(draw)) {
+    model.on(name, redraw);
+    redraw();
+  }
+  search.addEventListener("input", filter);
+  root.addEventListener("click", activate);
+  root.addEventListener("keydown", (event) => event.key === "Enter" && activate(event));
+  return root;
+}

@@ -1,0 +1,56 @@
+"""The top of the explorer: the table's size and options, and its findings."""
+
+from html import escape
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from dqlab import display
+from dqlab.views import markup
+
+if TYPE_CHECKING:
+    from dqlab.quality import DataQuality
+
+
+def size(dq: "DataQuality") -> str:
+    return f"{display.count(int(dq.metric('rows')), 'row')} × {display.count(len(dq.columns), 'column')}"
+
+
+def header(dq: "DataQuality") -> str:
+    return f'<p class="dq-title">{size(dq)}</p><p class="dq-muted">{escape(dq.options.describe())}</p>'
+
+
+def tally(findings: pd.DataFrame) -> str:
+    amounts = findings["severity"].astype(str).value_counts()
+    nouns = {"error": "error", "warning": "warning", "info": "note"}
+    return ", ".join(display.count(amounts[level], nouns[level]) for level in nouns if level in amounts)
+
+
+def badge(severity: str) -> str:
+    word = "note" if severity == "info" else severity
+    return f'<span class="dq-badge dq-{escape(severity)}">{escape(word)}</span>'
+
+
+def findings(dq: "DataQuality", most: int) -> str:
+    found = dq.findings()
+    table = found.to_frame()
+    parts = [markup.heading("Findings", tally(table))]
+    if len(table):
+        shown = table.head(most)
+        rows = "".join(map(_row, shown["severity"], shown["message"], shown["position"]))
+        parts.append(f'<div class="dq-scroll dq-findings"><table><tbody>{rows}</tbody></table></div>')
+    elif dq.metric("rows"):
+        parts.append(markup.empty("The checks that were made found nothing wrong."))
+    else:
+        parts.append(markup.empty("There are no rows yet. Add some with dq.append(batch)."))
+    if len(table) > most:
+        parts.append(markup.note(f"The first {most} of {len(table):,} findings. dq.findings() has them all."))
+    parts += map(markup.note, found.skipped[:3])
+    if len(found.skipped) > 3:
+        parts.append(markup.note(f"dq.findings().skipped lists all {len(found.skipped):,} checks not made."))
+    return "".join(parts)
+
+
+def _row(severity: str, message: str, position: int) -> str:
+    link = "" if pd.isna(position) else f' data-position="{position}" tabindex="0"'
+    return f"<tr{link}><td>{badge(severity)}</td><td>{escape(message)}</td></tr>"

@@ -1,0 +1,87 @@
+// The browser's half of host.py: show the snapshot, ask the kernel for the live page, relay its patches.
+
+const PATIENCE_MS = 20_000;
+const text = (buffer) => new TextDecoder().decode(buffer);
+const defined = (path) => path.split(".").reduce((owner, name) => owner?.[name], window) !== undefined;
+
+function runScripts(globals, sources) {
+  globals.forEach((path, index) => {
+    // The parameters hide any module loader on the page, so that each library sets its global.
+    if (!defined(path)) new Function("define", "module", "exports", text(sources[index])).call(window);
+  });
+  window.dqlabScriptsLoaded = true;
+}
+
+function render({ model, el }) {
+  el.classList.add("dq-host");
+  el.innerHTML = `<div class="dq dq-waiting"><p class="dq-status" role="status"></p>${model.get("picture")}</div>`;
+  const waiting = el.firstChild;
+  const say = (words) => (waiting.firstChild.textContent = words);
+  // Notebooks read single keys as commands, and cannot see a text box inside a shadow root.
+  el.dataset.lmSuppressShortcuts = "true";
+  el.addEventListener("keydown", (event) => event.stopPropagation());
+
+  let live = null;
+  let patience;
+
+  function ask() {
+    say("Starting the live view…");
+    clearTimeout(patience);
+    patience = setTimeout(() => say("A snapshot: the kernel is busy or gone."), PATIENCE_MS);
+    model.send({ kind: "show", needsScripts: !window.dqlabScriptsLoaded });
+  }
+
+  async function drop() {
+    if (live === null) return;
+    const { stage, views } = live;
+    live = null;
+    stage.replaceWith(waiting);
+    (await views).clear();
+  }
+
+  async function mount(json) {
+    if (live !== null) return; // Another view of this widget asked.
+    clearTimeout(patience);
+    if (Bokeh.version !== json.version) {
+      throw new Error(`this browser tab has loaded Bokeh ${Bokeh.version}, and the kernel has ${json.version}`);
+    }
+    const doc = Bokeh.require("document").Document.from_json(json);
+    doc.on_change((event) => {
+      if (live?.doc === doc) model.send({ kind: "patch", patch: doc.create_json_patch([event]) });
+    });
+    const stage = el.appendChild(document.createElement("div"));
+    live = { doc, stage, views: Bokeh.require("embed/standalone").add_document_standalone(doc, stage) };
+    await live.views;
+    if (live?.doc === doc) waiting.remove();
+  }
+
+  function fail(reason) {
+    clearTimeout(patience);
+    drop().catch(console.error);
+    say(`A snapshot. The live view failed: ${reason}.`);
+  }
+
+  async function receive(message, buffers) {
+    try {
+      if (message.kind === "scripts") runScripts(message.globals, buffers);
+      if (message.kind === "document" && window.dqlabScriptsLoaded) await mount(JSON.parse(text(buffers[0])));
+      if (message.kind === "patch") live?.doc.apply_json_patch(JSON.parse(text(buffers[0])));
+      if (message.kind === "released") await Promise.all([drop(), ask()]);
+      if (message.kind === "failed") fail(message.reason);
+    } catch (error) {
+      console.error(error);
+      fail(error.message);
+    }
+  }
+
+  model.on("msg:custom", receive);
+  ask();
+  return () => {
+    model.off("msg:custom", receive);
+    clearTimeout(patience);
+    drop();
+    model.send({ kind: "hide" });
+  };
+}
+
+export default { render };

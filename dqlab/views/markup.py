@@ -1,0 +1,41 @@
+"""Small pieces of HTML. Every function takes plain text and escapes it."""
+
+import logging
+from collections.abc import Callable
+from html import escape
+
+from dqlab.errors import RowsUnavailable
+
+log = logging.getLogger(__name__)
+
+
+def heading(title: str, aside: str = "") -> str:
+    return (
+        f'<p class="dq-heading" role="heading" aria-level="3"><b>{escape(title)}</b> '
+        f'<span class="dq-muted">{escape(aside)}</span></p>'
+    )
+
+
+def note(text: str) -> str:
+    return f'<p class="dq-note">{escape(text)}</p>'
+
+
+def empty(text: str) -> str:
+    return f'<p class="dq-empty">{escape(text)}</p>'
+
+
+def failure(error: Exception) -> str:
+    """What stands in for a part that could not be read. Rows that were let go are no fault."""
+    if isinstance(error, RowsUnavailable):
+        return empty(str(error))
+    log.debug("A part of the explorer failed", exc_info=error)
+    reason = escape(f"{type(error).__name__}: {error}")
+    return f'<p class="dq-empty dq-failure"><b>Error.</b> This part could not be shown. {reason}</p>'
+
+
+def guarded(build: Callable[[], str]) -> str:
+    """One part of a view, which fails alone."""
+    try:
+        return build()
+    except Exception as error:
+        return failure(error)

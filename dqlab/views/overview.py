@@ -1,0 +1,81 @@
+"""The Overview tab: findings, columns, the open column, missing values and correlations."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+import panel as pn
+import param
+from panel.custom import JSComponent
+
+from dqlab.views import column_detail, column_table, headline, maps, markup, panes, theme
+
+if TYPE_CHECKING:
+    from dqlab.quality import DataQuality
+
+MOST_FINDINGS = 300
+
+
+class ColumnBrowser(JSComponent):
+    """Searches and sorts in the browser, so that both work while the kernel is busy."""
+
+    findings = param.String()
+    table = param.String()
+    detail = param.String()
+    selected = param.Integer(default=-1, doc="The position of the open column.")
+
+    _esm = theme.asset("column_browser.js")
+    _stylesheets: ClassVar = [theme.STYLESHEET]
+
+
+class Overview:
+    def __init__(self, dq: "DataQuality") -> None:
+        self._dq = dq
+        self._names: list[str] = []
+        self.browser = ColumnBrowser(sizing_mode="stretch_width", margin=0)
+        self.browser.param.watch(lambda _event: self._show_column(), "selected")
+        self._charts = panes.Charts("column-charts")
+        self._sections = [
+            panes.Section("Missing values", lambda: maps.missing(dq)),
+            panes.Section("Correlations", lambda: maps.correlations(dq)),
+        ]
+        self.layout = pn.Column(
+            self.browser,
+            self._charts.pane,
+            *(pane for section in self._sections for pane in section.panes),
+            sizing_mode="stretch_width",
+            margin=0,
+        )
+
+    def refresh(self) -> None:
+        self.browser.findings = markup.guarded(lambda: headline.findings(self._dq, MOST_FINDINGS))
+        self.browser.table = markup.guarded(lambda: column_table.table(self._dq))
+        self._keep_selection()
+        for section in self._sections:
+            section.refresh()
+
+    def _keep_selection(self) -> None:
+        """The open column is found again by name, because a sync may have moved or dropped it."""
+        before = self.browser.selected
+        opened = self._names[before] if 0 <= before < len(self._names) else None
+        self._names = [str(column) for column in self._dq.columns]
+        if opened is None or opened not in self._names:
+            self.browser.selected = self._worst_column()
+        elif self._names[before : before + 1] != [opened]:
+            self.browser.selected = self._names.index(opened)
+        if self.browser.selected == before:
+            self._show_column()
+
+    def _worst_column(self) -> int:
+        try:
+            return int(next(iter(self._dq.findings().to_frame()["position"].dropna()), 0))
+        except Exception:
+            return 0  # The list of findings shows the error.
+
+    def _show_column(self) -> None:
+        position = self.browser.selected
+        try:
+            exists = 0 <= position < len(self._dq.columns)
+            html, parts = column_detail.describe(self._dq, position) if exists else ("", [])
+        except Exception as error:
+            html, parts = markup.failure(error), []
+        self.browser.detail = html
+        self._charts.show(parts)

@@ -1,0 +1,61 @@
+"""The live explorer: a header above tabs. A tab is drawn only while it is open."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Protocol
+
+import panel as pn
+
+from dqlab.views import headline, markup, panes, theme
+from dqlab.views.overview import Overview
+
+if TYPE_CHECKING:
+    from dqlab.quality import DataQuality
+
+
+class Tab(Protocol):
+    layout: pn.Column
+
+    def refresh(self) -> None: ...
+
+
+TABS: dict[str, Callable[["DataQuality"], Tab]] = {"Overview": Overview}
+
+_TABS_STYLE = """
+.bk-header { border-bottom: 1px solid var(--dq-line) !important; }
+.bk-tab, .bk-tab.bk-active {
+  padding: 4px 2px !important; margin-right: 18px; border: none !important; outline: none !important;
+  background: none !important; color: var(--dq-muted) !important; font: var(--dq-body) var(--dq-font);
+}
+.bk-tab.bk-active { color: var(--dq-text) !important; font-weight: 600; box-shadow: 0 2px var(--dq-data); }
+"""
+
+
+class Page:
+    def __init__(self, dq: "DataQuality") -> None:
+        self._dq = dq
+        self._tabs = [build(dq) for build in TABS.values()]
+        self._header = panes.Text()
+        self._header_html = ""
+        # Not dynamic=True: it removes hidden tabs from the document, and their charts stop updating.
+        self._switcher = pn.Tabs(
+            *zip(TABS, (tab.layout for tab in self._tabs), strict=True),
+            sizing_mode="stretch_width",
+            margin=(10, 0, 0, 0),
+            stylesheets=[_TABS_STYLE],
+        )
+        self._switcher.param.watch(lambda _event: self.refresh(), "active")
+        self.layout = pn.Column(
+            self._header.pane,
+            self._switcher,
+            sizing_mode="stretch_width",
+            max_width=theme.PAGE_WIDTH,
+            margin=(0, 0, 8, 0),
+        )
+
+    def refresh(self) -> None:
+        self._header.show(f'<p class="dq-status dq-busy" role="status">Updating…</p>{self._header_html}')
+        try:
+            self._tabs[self._switcher.active].refresh()
+        finally:
+            self._header_html = markup.guarded(lambda: headline.header(self._dq))
+            self._header.show(f'<p class="dq-status" role="status">Live</p>{self._header_html}')

@@ -1,0 +1,64 @@
+"""Panel panes in dqlab's look."""
+
+from collections.abc import Callable, Sequence
+
+import panel as pn
+
+from dqlab.views import charts, markup, theme
+
+# Charts are drawn as SVG in the text's colour, so they follow the theme and shrink to a narrow cell.
+_CHART_STYLE = """
+:host { color: var(--jp-ui-font-color1, #212121); }
+.vega-embed { display: block !important; }
+svg { max-width: 100%; height: auto; display: block; }
+"""
+
+
+class Text:
+    def __init__(self) -> None:
+        self.pane = pn.pane.HTML(
+            sizing_mode="stretch_width", margin=0, stylesheets=[theme.STYLESHEET], disable_math=True
+        )
+
+    def show(self, html: str) -> None:
+        self.pane.object = f'<div class="dq">{html}</div>'
+
+
+class Charts:
+    """A row of charts, hidden while there are none."""
+
+    def __init__(self, name: str) -> None:
+        self.pane = pn.pane.Vega(
+            sizing_mode="stretch_width",
+            margin=(6, 0, 0, 0),
+            visible=False,
+            css_classes=[f"dq-{name}"],
+            stylesheets=[_CHART_STYLE],
+        )
+
+    def show(self, parts: Sequence[charts.Spec]) -> None:
+        if parts:
+            # Without a least height the page would jump while a chart is redrawn.
+            height = max(part["height"] for part in parts) + charts.AXIS_ROOM
+            self.pane.param.update(object=charts.side_by_side(parts), min_height=height, visible=True)
+        else:
+            self.pane.visible = False
+
+
+class Section:
+    """A heading, a sentence and charts, which fail alone."""
+
+    def __init__(self, title: str, read: Callable[[], tuple[str, list[charts.Spec]]]) -> None:
+        self._title = title
+        self._read = read
+        self._text = Text()
+        self._charts = Charts(title.lower().replace(" ", "-"))
+        self.panes = [self._text.pane, self._charts.pane]
+
+    def refresh(self) -> None:
+        try:
+            html, parts = self._read()
+        except Exception as error:
+            html, parts = markup.failure(error), []
+        self._text.show(markup.heading(self._title) + html)
+        self._charts.show(parts)

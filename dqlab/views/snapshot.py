@@ -1,0 +1,58 @@
+"""The explorer with no kernel behind it: for the first moment, saved notebooks and terminals."""
+
+from typing import TYPE_CHECKING
+
+from dqlab import display
+from dqlab.views import column_table, headline, markup, theme
+
+if TYPE_CHECKING:
+    from dqlab.quality import DataQuality
+
+MOST_FINDINGS = 20
+MOST_COLUMNS = 40
+
+_SLOT = ".jp-OutputArea-child:has(.dq-understudy)"
+_UNDERSTUDY_STYLE = f"""
+{_SLOT}:has(+ * .dq-host), {_SLOT}:not(:has(+ * [data-mime-type*="widget-view"])),
+{_SLOT} + :has(.jp-OutputArea-output.jupyter-widgets) {{ display: none; }}
+.jp-OutputArea-child .dq-understudy {{ display: block !important; }}
+"""
+
+
+def as_html(dq: "DataQuality") -> str:
+    return (
+        markup.guarded(lambda: headline.header(dq))
+        + markup.guarded(lambda: headline.findings(dq, MOST_FINDINGS))
+        + markup.heading("Columns")
+        + markup.guarded(lambda: column_table.table(dq, MOST_COLUMNS))
+    )
+
+
+def as_text(dq: "DataQuality") -> str:
+    try:
+        found = dq.findings().to_frame()
+        lines = [f"{headline.size(dq)}; {headline.tally(found) or 'no findings'}"]
+        shown = found.head(MOST_FINDINGS)
+        lines += map("{}: {}".format, shown["severity"], shown["message"])
+    except Exception as error:
+        lines = [f"The findings could not be read. {type(error).__name__}: {error}"]
+    return "\n".join(map(display.printable, lines))
+
+
+def standalone(picture: str) -> str:
+    # The classes stop MathJax from reading dollar signs in users' text.
+    return (
+        f'<style>{theme.STYLESHEET}</style><div class="dq tex2jax_ignore mathjax_ignore">'
+        f'<p class="dq-status">A snapshot. Run the cell for the live explorer.</p>{picture}</div>'
+    )
+
+
+def understudy(picture: str) -> str:
+    """A hidden output, placed before the widget, that shows only while the widget does not.
+
+    For a widget whose kernel is gone, JupyterLab prints "model not found" and ignores its `text/html`.
+    """
+    return (
+        f"<style>{_UNDERSTUDY_STYLE}</style>"
+        f'<div class="dq-understudy" hidden style="display:none">{standalone(picture)}</div>'
+    )
