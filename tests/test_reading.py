@@ -106,6 +106,7 @@ REFUSED = {
     "title": ("Sales\n\n" + CLEAN, "line 1. If that line is a title"),
     "title from a spreadsheet": ("Sales,,,,,\n,,,,,\n" + CLEAN, "line 1. If that line is a title"),
     "title over semicolons": ("Sales, 2024\n" + written(delimiter=";"), "line 1. If that line is a title"),
+    "title longer than the table": ("Sales\nby us\ntoday\na;b\n1;2\n", "line 4 has 2 cells.*Delete titles"),
     "footnote": (CLEAN + "Source: us\n", 'line 5 has 1 cell where the table has 6: "Source: us"'),
     "short row": ('a,b\n"x\ny",1\n\n2\n3,4\n', "line 5 has 1 cell where the table has 2"),
     "long row": ("a,b\r\n1,2,3\r\n4,5\r\n", "line 2 has 3 cells where the table has 2"),

@@ -4,7 +4,7 @@ import re
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -126,8 +126,9 @@ def _fit(text: str, separator: str) -> tuple[float, bool]:
     widths = [len(record.cells) for record in _sample(text, separator)] or [1]
     usual = statistics.mode(widths)
     if usual == 1:
-        # The header may show the separator although the rows are broken. If not, there is one column.
-        return 0, widths[0] > 1 or separator == ","
+        # One column, unless the header shows the separator or a short table stands below a long title.
+        below = list(dropwhile(lambda width: width == 1, widths))
+        return 0, widths[0] > 1 or (len(below) > 1 and len(set(below)) == 1) or separator == ","
     return widths.count(usual) / len(widths), True
 
 
