@@ -1,0 +1,89 @@
+"""The edge where a user's frame becomes a `Table`."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from dqlab import errors
+from dqlab.tables import convert
+from dqlab.tables.column import Column
+from dqlab.tables.labels import INDEX, ColumnKey, keys_of
+from dqlab.tables.schema import Schema
+from dqlab.tables.table import Table
+
+COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
+_HINTS = {
+    "Series": "Use .to_frame().",
+    "str": "To read a file, use dqlab.read(path).",
+    "dict": "Use pandas.DataFrame(...).",
+    "list": "Use pandas.DataFrame(...).",
+    "ndarray": "Use pandas.DataFrame(...).",
+}
+
+
+def to_table(data: Any, *, copy: bool = False) -> tuple[Table, Schema]:
+    """A snapshot that edits through pandas do not reach. With `copy`, writes into buffers do not either."""
+    if isinstance(data, pd.DataFrame):
+        frame = data.copy(deep=copy or not COPY_ON_WRITE)
+        # The frame must stay alive: copy-on-write spares only the data that something still refers to.
+        sources = dict(zip(keys_of(frame.columns), (series for _, series in frame.items()), strict=True))
+        if isinstance(frame.index, pd.DatetimeIndex):
+            sources[INDEX] = pd.Series(frame.index, copy=True)
+        table, schema = _convert(sources, len(frame), convert.from_pandas, lambda series: series)
+        is_named = INDEX in sources and isinstance(frame.index.name, str)
+        return table, replace(schema, index_name=frame.index.name) if is_named else schema
+    arrow = _read_stream(data)
+    arrow = _copied(arrow) if copy else arrow
+    arrays = dict(zip(keys_of(arrow.column_names), arrow.columns, strict=True))
+    # pyarrow turns an unnamed pandas index into columns with these names.
+    for key in [key for key in arrays if key.label.startswith("__index_level_")]:
+        index = arrays.pop(key)
+        if pa.types.is_timestamp(index.type):
+            arrays[INDEX] = index
+    return _convert(arrays, arrow.num_rows, convert.from_arrow, lambda array: array.to_pandas())
+
+
+def _read_stream(data: Any) -> pa.Table:
+    name = type(data).__name__
+    if name != "Series" and hasattr(data, "__arrow_c_stream__"):
+        try:
+            return pa.table(data)
+        except (pa.ArrowException, OSError) as cause:
+            raise errors.BadType(f"This {name} cannot be read as a table: {cause}") from cause
+    hint = "Use .collect()." if hasattr(data, "collect") else _HINTS.get(name, "")
+    raise errors.BadType(
+        f"Expected a table (a pandas or polars DataFrame, or an Arrow stream), not {name}. {hint}".strip()
+    )
+
+
+def _copied(table: pa.Table) -> pa.Table:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return pa.ipc.open_stream(sink.getvalue()).read_all()
+
+
+def _convert(
+    sources: dict[ColumnKey, Any],
+    length: int,
+    to_column: Callable[[Any], Column],
+    to_series: Callable[[Any], pd.Series],
+) -> tuple[Table, Schema]:
+    columns, problems = {}, {}
+    for key, source in sources.items():
+        try:
+            columns[key] = to_column(source)
+        except Exception as cause:  # Users' objects can raise anything, and must not stop other columns.
+            problems[key] = f"The values of {key} cannot be read: {type(cause).__name__}: {cause}"
+            columns[key] = Column(length)
+
+    def series(key: ColumnKey) -> pd.Series | None:
+        return to_series(sources[key]) if key in sources else None
+
+    keys = tuple(key for key in sources if key != INDEX)
+    table = Table(keys, length, lambda key: columns.get(key) or Column(length), series)
+    types = {key: column.type for key, column in columns.items()}
+    return table, Schema(length, types, dict.fromkeys(types, length), problems)

@@ -1,0 +1,113 @@
+"""Rows that do not change, and views of them."""
+
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from dqlab.tables.column import Column, stack_columns
+from dqlab.tables.labels import INDEX, ColumnKey
+
+T = TypeVar("T")
+_ONE_BATCH = np.zeros(1, dtype=np.int64)
+
+
+class Table:
+    """Columns by key. A key that the table lacks reads as a column of missing values.
+
+    `starts` has the first row of each batch, which makes a window when there is no time column.
+    """
+
+    def __init__(
+        self,
+        keys: tuple[ColumnKey, ...],
+        length: int,
+        column: Callable[[ColumnKey], Column],
+        series: Callable[[ColumnKey], pd.Series | None],
+        starts: np.ndarray = _ONE_BATCH,
+    ) -> None:
+        self.keys, self.length, self.starts = keys, length, starts
+        self._column, self._series = column, series
+        self._columns: dict[ColumnKey, Column] = {}
+        self._derived: dict[Hashable, Any] = {}
+        self._locks: dict[Hashable, threading.Lock] = {}
+
+    @classmethod
+    def blank(cls, length: int) -> "Table":
+        return cls((), length, lambda _: Column(length), lambda _: None)
+
+    def column(self, key: ColumnKey) -> Column:
+        if key not in self._columns:
+            self._columns[key] = self._column(key)
+        return self._columns[key]
+
+    def derived(self, name: Hashable, compute: Callable[[], T]) -> T:
+        """Something computed from these rows once, however many threads ask for it."""
+        if name not in self._derived:
+            with self._locks.setdefault(name, threading.Lock()):
+                if name not in self._derived:
+                    self._derived[name] = compute()
+        return self._derived[name]
+
+    def slice(self, start: int, stop: int) -> "Table":
+        return self._view(stop - start, lambda column: column.slice(start, stop), slice(start, stop))
+
+    def take(self, positions: np.ndarray) -> "Table":
+        return self._view(len(positions), lambda column: column.take(positions), positions)
+
+    def cut(self, starts: np.ndarray) -> "Table":
+        return Table(self.keys, self.length, self.column, self._series, starts)
+
+    def _view(self, length: int, pick: Callable[[Column], Column], rows: Any) -> "Table":
+        def series(key: ColumnKey) -> pd.Series | None:
+            whole = self._series(key)
+            return None if whole is None else whole.iloc[rows]
+
+        return Table(self.keys, length, lambda key: pick(self.column(key)), series)
+
+    def to_series(self, key: ColumnKey) -> pd.Series:
+        """A copy of a column in its own dtype, for a user's function."""
+        return self._copy_of(key).set_axis(self._index()).rename(key.label)
+
+    def to_frame(self) -> pd.DataFrame:
+        frame = pd.DataFrame(dict(enumerate(map(self._copy_of, self.keys))), index=pd.RangeIndex(self.length))
+        return frame.set_axis([key.label for key in self.keys], axis=1).set_axis(self._index())
+
+    def _copy_of(self, key: ColumnKey) -> pd.Series:
+        series = self._series(key)
+        if series is None:
+            return pd.Series(np.nan, index=pd.RangeIndex(self.length))
+        return series.reset_index(drop=True).copy()
+
+    def _index(self) -> pd.Index:
+        stamps = self._series(INDEX)
+        return pd.RangeIndex(self.length) if stamps is None else pd.Index(stamps)
+
+
+def stack(tables: Sequence[Table]) -> Table:
+    """The tables' rows, one after another."""
+    if len(tables) == 1:
+        return tables[0]
+    if not tables:
+        return Table.blank(0)
+    *offsets, length = np.cumsum([0, *(table.length for table in tables)]).tolist()
+
+    def series(key: ColumnKey) -> pd.Series | None:
+        held = [(table._series(key), offset) for table, offset in zip(tables, offsets, strict=True)]
+        # A batch with no values says nothing about the dtype.
+        pieces = [
+            piece.set_axis(pd.RangeIndex(offset, offset + len(piece)))
+            for piece, offset in held
+            if piece is not None and piece.notna().any()
+        ]
+        return pd.concat(pieces).reindex(pd.RangeIndex(length)) if pieces else None
+
+    return Table(
+        tuple(dict.fromkeys(key for table in tables for key in table.keys)),
+        length,
+        lambda key: stack_columns([table.column(key) for table in tables]),
+        series,
+        np.concatenate([table.starts + offset for table, offset in zip(tables, offsets, strict=True)]),
+    )
