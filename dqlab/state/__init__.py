@@ -1,0 +1,1 @@
+"""Summaries that merge, the rows behind them, and the saved format."""

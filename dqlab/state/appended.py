@@ -1,0 +1,119 @@
+"""The appended batches: the rows that are still kept, and summaries that also cover those let go."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+from dqlab.state import workers
+from dqlab.state.need import Need
+from dqlab.tables.schema import Schema
+from dqlab.tables.table import Table, stack
+
+_ROWS_PER_SCAN = 2**18
+_MOST_PIECES = 16
+
+
+class Running(NamedTuple):
+    """Summaries that together cover the first `batches` batches, in order."""
+
+    pieces: tuple[Any, ...]
+    batches: int
+
+
+class Progress(NamedTuple):
+    """`pieces` cover every batch, or are one failure. `added` cover the batches after the first `since`."""
+
+    pieces: list[Any]
+    added: list[Any]
+    since: int
+
+
+@dataclass(frozen=True)
+class Appended:
+    """Reading fills in `running`. Every other change makes a new object."""
+
+    schema: Schema = field(default_factory=Schema)
+    kept: tuple[tuple[Table, Schema], ...] = ()
+    gone: Schema = field(default_factory=Schema)
+    gone_batches: int = 0
+    running: dict[Need, Running] = field(default_factory=dict)
+
+    @classmethod
+    def without_rows(cls, schema: Schema, pieces: dict[Need, tuple[Any, ...]]) -> "Appended":
+        if not schema.rows:
+            return cls(schema)
+        return cls(schema, (), schema, 1, {need: Running(held, 1) for need, held in pieces.items()})
+
+    @property
+    def batches(self) -> int:
+        return self.gone_batches + len(self.kept)
+
+    def add(self, table: Table, schema: Schema) -> "Appended":
+        kept = (*self.kept, (table, schema)) if table.length else self.kept
+        return Appended(self.schema.merge(schema), kept, self.gone, self.gone_batches, dict(self.running))
+
+    def excess(self, keep_rows: int) -> int:
+        """How many of the oldest batches have to go."""
+        over, count = self.schema.rows - self.gone.rows - keep_rows, 0
+        while over > 0:
+            over, count = over - self.kept[count][0].length, count + 1
+        return count
+
+    def let_go(self, count: int, needs: Sequence[Need]) -> "Appended":
+        """Without the oldest batches. Of the summaries that lag behind them, only `needs` survive."""
+        gone, gone_batches = self.gone, self.gone_batches + count
+        lagging = [need for need in needs if (start := self.start(need)) and start.batches < gone_batches]
+        for need, (pieces, _, _) in self.catch_up(lagging).items():
+            if not need.scanner.is_users and isinstance(pieces[-1], Exception):
+                raise pieces[-1]
+        for _, schema in self.kept[:count]:
+            gone = gone.merge(schema)
+        running = {need: held for need, held in self.running.copy().items() if held.batches >= gone_batches}
+        return Appended(self.schema, self.kept[count:], gone, gone_batches, running)
+
+    def start(self, need: Need) -> Running | None:
+        """What is known so far; None if it does not cover the rows that are gone."""
+        if known := self.running.get(need):
+            return known
+        if not self.gone.rows:
+            return Running((), 0)
+        if saved := self.running.get(need.by_name()):
+            return saved
+        if need.scanner.blank and not all(map(self.gone.has_values, need.columns)):
+            return Running((need.scanner.blank(self.gone.rows),), self.gone_batches)
+        return None
+
+    def catch_up(self, needs: Sequence[Need]) -> dict[Need, Progress]:
+        """Scans what each need has not seen. Needs that it is too late for are left out."""
+        starts = {need: start for need in needs if (start := self.start(need))}
+        chunks = {first: list(self._chunks(first)) for first in {held.batches for held in starts.values()}}
+        jobs: list[workers.Job] = [
+            (need, partial(need.scan, chunk))
+            for need, held in starts.items()
+            for chunk in chunks[held.batches]
+        ]
+        largest = max((chunk.length for tables in chunks.values() for chunk in tables), default=0)
+        scanned = iter(workers.run(jobs, largest))
+        found = {}
+        for need, held in starts.items():
+            added = [next(scanned) for _ in chunks[held.batches]]
+            pieces = [*held.pieces, *added]
+            if len(pieces) > _MOST_PIECES or any(isinstance(piece, Exception) for piece in added):
+                pieces = [workers.attempt(partial(need.merge, pieces))]
+            if not (pieces and isinstance(pieces[-1], Exception)):
+                self.running[need] = Running(tuple(pieces), self.batches)
+            found[need] = Progress(pieces, added, held.batches)
+        return found
+
+    def _chunks(self, first: int) -> Iterator[Table]:
+        """Small batches are scanned together."""
+        waiting, rows = [], 0
+        for table, _ in self.kept[first - self.gone_batches :]:
+            waiting.append(table)
+            rows += table.length
+            if rows >= _ROWS_PER_SCAN:
+                yield stack(waiting)
+                waiting, rows = [], 0
+        if waiting:
+            yield stack(waiting)

@@ -1,0 +1,111 @@
+"""Cells: the windows and groups that rows fall into."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab.state import ragged
+from dqlab.state.windows import Width
+from dqlab.tables import times
+from dqlab.tables.hashing import hash_rows
+from dqlab.tables.labels import ColumnKey
+from dqlab.tables.table import Table
+
+GroupLabels = dict[int, tuple[Any, ...]]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """With no time column, a window is a range of rows, named by its first. Not `windowed`, it is all."""
+
+    time: ColumnKey | None = None
+    width: Width | None = None
+    zone: str | None = None
+    by: tuple[ColumnKey, ...] = ()
+    windowed: bool = True
+
+    @property
+    def columns(self) -> tuple[ColumnKey, ...]:
+        return self.by if self.time is None else (self.time, *self.by)
+
+    @property
+    def groups_only(self) -> "Layout":
+        return Layout(by=self.by, windowed=False)
+
+    def instants(self, table: Table) -> np.ndarray:
+        assert self.time is not None
+        return times.instants(table.column(self.time), self.zone)
+
+    def groups(self, table: Table) -> np.ndarray:
+        return hash_rows(table, self.by).view(np.int64)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """In order of window, then group. A group is the hash of its values, which `labels` has."""
+
+    windows: np.ndarray
+    groups: np.ndarray
+    labels: GroupLabels = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.windows)
+
+
+def distinct_cells(windows: np.ndarray, groups: np.ndarray, labels: GroupLabels) -> tuple[Cells, np.ndarray]:
+    """The cells that occur, and which of them each entry is."""
+    codes, known_windows = pd.factorize(windows, sort=True)
+    if not groups.any():
+        return Cells(known_windows, np.zeros_like(known_windows), labels), codes
+    group_codes, known_groups = pd.factorize(groups, sort=True)
+    codes, pairs = pd.factorize(codes * len(known_groups) + group_codes, sort=True)
+    window_codes, group_codes = np.divmod(pairs, len(known_groups))
+    return Cells(known_windows[window_codes], known_groups[group_codes], labels), codes
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where each row of a table belongs."""
+
+    cells: Cells
+    cell_of_row: np.ndarray
+    rows: np.ndarray
+    _windows_in: dict[tuple[int, int], np.ndarray] = field(default_factory=dict)
+
+    def windows_in(self, spans: Sequence[tuple[int, int]]) -> list[np.ndarray]:
+        for span in spans:
+            if span not in self._windows_in:
+                self._windows_in[span] = self.cells.windows[pd.unique(self.cell_of_row[slice(*span)])]
+        return [self._windows_in[span] for span in spans]
+
+    def rows_in(self, windows: np.ndarray) -> np.ndarray:
+        return np.flatnonzero(np.isin(self.cells.windows, windows)[self.cell_of_row])
+
+
+def placement(table: Table, layout: Layout) -> Placement:
+    return table.derived(layout, lambda: _place(table, layout))
+
+
+def _place(table: Table, layout: Layout) -> Placement:
+    groups, labels = layout.groups(table), {}
+    if layout.by:
+        firsts = np.flatnonzero(~pd.Series(groups).duplicated().to_numpy())
+        values = zip(*(table.column(key).take(firsts).to_list() for key in layout.by), strict=True)
+        labels = dict(zip(groups[firsts].tolist(), values, strict=True))
+    cells, codes = distinct_cells(_windows(table, layout), groups, labels)
+    return Placement(cells, codes.astype(np.int32), np.bincount(codes, minlength=len(cells)))
+
+
+def _windows(table: Table, layout: Layout) -> np.ndarray:
+    if not layout.windowed:
+        return np.zeros(table.length, dtype=np.int64)
+    if layout.time is None:
+        return np.repeat(table.starts, ragged.sizes_of(np.append(table.starts, table.length)))
+    assert layout.width is not None
+    codes, instants = pd.factorize(layout.instants(table))
+    known = instants != times.NO_TIME
+    instants[known] = layout.width.floor(instants[known], layout.zone)
+    return instants[codes]

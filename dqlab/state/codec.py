@@ -1,0 +1,131 @@
+"""Summaries and values as JSON plus one run of bytes. Reading builds only the classes listed here.
+
+These classes' names and fields are the saved format: changing one takes a new version and a migration.
+"""
+
+import dataclasses
+import math
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from dqlab.state import packing
+from dqlab.state.by_cell import CellSummary
+from dqlab.state.cells import Cells
+from dqlab.state.column import ColumnSummary
+from dqlab.state.counts import Counts
+from dqlab.state.duplicates import KeySet, Twins
+from dqlab.state.joint import Joint
+from dqlab.state.lane import Digest, Lane
+from dqlab.state.missing import MissingSummary
+from dqlab.state.pairs import CoMoments, Order
+from dqlab.state.sample import Sample
+from dqlab.state.scalars import FORMS
+from dqlab.state.tally import Tally
+from dqlab.state.text import TextSummary
+from dqlab.tables.hashing import hash_text
+from dqlab.tables.kinds import ColumnType
+from dqlab.tables.labels import ColumnKey
+from dqlab.tables.schema import Schema
+
+_RECORDS: dict[str, Any] = {
+    record.__name__: record
+    for records in (
+        (Schema, ColumnType, ColumnSummary, Lane, Digest, Counts, Tally, Sample, Cells, CellSummary),
+        (TextSummary, MissingSummary, KeySet, Twins, CoMoments, Order, Joint),
+    )
+    for record in records
+}
+_COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
+
+
+class Writer:
+    """`write` raises TypeError, naming the type, for a value that has no saved form."""
+
+    def __init__(self) -> None:
+        self.data = bytearray()
+        self._places: dict[bytes, int] = {}
+
+    def write(self, value: Any) -> Any:
+        if isinstance(value, np.generic) and value.dtype.kind not in "mM":
+            value = value.item()
+        if (
+            value is None
+            or isinstance(value, str | int)
+            or (isinstance(value, float) and math.isfinite(value))
+        ):
+            return value
+        if isinstance(value, list):
+            return [self.write(item) for item in value]
+        if isinstance(value, np.ndarray) and value.dtype.kind != "O":
+            return {"array": self._array(value)}
+        tag, plain = _plain(value)
+        return {tag: self.write(plain)}
+
+    def _array(self, array: np.ndarray) -> dict[str, Any]:
+        description, packed = packing.pack(array)
+        if packed not in self._places:
+            self._places[packed] = len(self.data)
+            self.data += packed
+        return description | {"at": self._places[packed], "size": len(packed)}
+
+
+def _plain(value: Any) -> tuple[str, Any]:
+    if isinstance(value, Counts) and value.labels is not None:
+        value = dataclasses.replace(value, values=None)  # type: ignore[arg-type]
+    if type(value) in _RECORDS.values():
+        return type(value).__name__, [getattr(value, field.name) for field in dataclasses.fields(value)]
+    if isinstance(value, ColumnKey):
+        return "column", list(value)
+    if isinstance(value, dict):
+        return "counter" if isinstance(value, Counter) else "dict", [list(value), list(value.values())]
+    if isinstance(value, np.ndarray):
+        return "objects", [value.ravel().tolist(), list(value.shape)]
+    if isinstance(value, pa.Array) and pa.types.is_large_string(value.type):
+        return "text", packing.split_text(value)
+    if isinstance(value, pd.Series):
+        return "series", [value.tolist(), value.index.tolist()]
+    for tag, collection in _COLLECTIONS.items():
+        # A named tuple would come back without its names. A set's order differs between processes.
+        if type(value) is collection:
+            return tag, list(value) if collection is tuple else sorted(value, key=repr)
+    for tag, form in FORMS.items():
+        if isinstance(value, form.classes):
+            return tag, form.write(value)
+    raise TypeError(f"a value of type {type(value).__name__}")
+
+
+def read(saved: Any, data: memoryview) -> Any:
+    if isinstance(saved, list):
+        return [read(item, data) for item in saved]
+    if not isinstance(saved, dict):
+        return saved
+    [(tag, content)] = saved.items()
+    if tag == "array":
+        return packing.unpack(content, data[content["at"] : content["at"] + content["size"]])
+    return _built(tag, read(content, data))
+
+
+def _built(tag: str, content: Any) -> Any:
+    if tag in _RECORDS:
+        record = _RECORDS[tag](*content)
+        if isinstance(record, Counts) and record.labels is not None:
+            return dataclasses.replace(record, values=hash_text(record.labels))
+        return record
+    if tag in _COLLECTIONS:
+        return _COLLECTIONS[tag](content)
+    if tag in ("dict", "counter"):
+        mapping = dict(zip(*content, strict=True))
+        return Counter(mapping) if tag == "counter" else mapping
+    if tag == "column":
+        return ColumnKey(*content)
+    if tag == "objects":
+        return np.fromiter(content[0], dtype=object, count=len(content[0])).reshape(content[1])
+    if tag == "text":
+        return packing.join_text(*content)
+    if tag == "series":
+        return pd.Series(content[0], index=pd.Index(content[1]))
+    return FORMS[tag].read(content)

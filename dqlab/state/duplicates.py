@@ -1,0 +1,72 @@
+"""The summaries that find repeated rows and identical columns, by 64-bit hashes of every value."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import xxhash
+
+from dqlab.state import ragged
+from dqlab.state.need import Columns, Scanner
+from dqlab.tables.hashing import hash_rows, hash_values
+from dqlab.tables.labels import ColumnKey
+from dqlab.tables.table import Table
+
+_GLANCE_ROWS = 64
+
+
+@dataclass(frozen=True)
+class KeySet:
+    """The distinct rows' hashes, in rising order. It grows by eight bytes a row."""
+
+    rows: int
+    hashes: np.ndarray
+
+    @property
+    def repeats(self) -> int:
+        return self.rows - len(self.hashes)
+
+
+def _scan_keys(table: Table, columns: Columns) -> KeySet:
+    hashes = np.sort(hash_rows(table, columns or table.keys))
+    return KeySet(table.length, hashes[ragged.run_starts(hashes)])
+
+
+def _merge_keys(sets: Sequence[KeySet]) -> KeySet:
+    hashes = np.concatenate([keys.hashes for keys in sets])
+    hashes.sort(kind="stable" if len(sets) == 2 else None)  # The stable sort merges runs.
+    return KeySet(sum(keys.rows for keys in sets), hashes[ragged.run_starts(hashes)])
+
+
+@dataclass(frozen=True)
+class Twins:
+    """Columns with the same class agree in every row. Columns with no values are left out."""
+
+    classes: dict[ColumnKey, int]
+
+    @classmethod
+    def of(cls, traits: dict[ColumnKey, Hashable]) -> "Twins":
+        numbers: dict[Hashable, int] = {}
+        return cls({key: numbers.setdefault(trait, len(numbers)) for key, trait in traits.items()})
+
+
+def _scan_twins(table: Table, _columns: Columns) -> Twins:
+    columns = {key: column for key in table.keys if (column := table.column(key)).parts}
+    glances: dict[ColumnKey, Hashable] = {
+        key: (column.missing_count, hash_values(column.slice(0, min(_GLANCE_ROWS, table.length))).tobytes())
+        for key, column in columns.items()
+    }
+    alike = Counter(glances.values())
+    for key in [key for key, glance in glances.items() if alike[glance] > 1]:
+        glances[key] = xxhash.xxh3_128_digest(hash_values(columns[key]).data)
+    return Twins.of(glances)
+
+
+def _merge_twins(parts: Sequence[Twins]) -> Twins:
+    keys = dict.fromkeys(key for part in parts for key in part.classes)
+    return Twins.of({key: tuple(part.classes.get(key) for part in parts) for key in keys})
+
+
+KEYS = Scanner("keys", scan=_scan_keys, merge=_merge_keys)
+TWINS = Scanner("twins", scan=_scan_twins, merge=_merge_twins)

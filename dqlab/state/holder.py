@@ -1,0 +1,53 @@
+"""The current state: it follows a frame, changes one step at a time, and tells who is listening."""
+
+import logging
+import threading
+from collections.abc import Callable
+
+import pandas as pd
+
+from dqlab.state.state import State
+from dqlab.tables.watch import Watch
+
+log = logging.getLogger("dqlab")
+
+
+class Holder:
+    def __init__(self, state: State, followed: pd.DataFrame | None = None) -> None:
+        self._state, self.revision = state, 0
+        self._watch = None if followed is None else Watch(followed)
+        self._lock = threading.RLock()
+        self._listeners: dict[object, Callable[[], None]] = {}
+
+    def current(self) -> State:
+        """With any edit of the followed frame taken in."""
+        if self._watch is not None:
+            with self._lock:
+                if self._watch is not None and (frame := self._watch.edited_frame()) is not None:
+                    self._watch, self._state = Watch(frame), self._state.edited(frame)
+                    self.revision += 1
+        return self._state
+
+    def change(self, step: Callable[[State], State], *, keep_following: bool = True) -> None:
+        """If the step raises, nothing has changed."""
+        with self._lock:
+            before = self.current() if keep_following else self._state
+            after = step(before)
+            if after is before:
+                return
+            self._state, self._watch = after, self._watch if keep_following else None
+            self.revision += 1
+        for listener in list(self._listeners.values()):
+            try:
+                listener()
+            except Exception:
+                log.warning("A subscriber failed after a change", exc_info=True)
+
+    def subscribe(self, listener: Callable[[], None]) -> Callable[[], None]:
+        token = object()
+        self._listeners[token] = listener
+
+        def stop() -> None:
+            self._listeners.pop(token, None)
+
+        return stop

@@ -1,0 +1,87 @@
+"""How often each combination of two columns' values occurs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from dqlab.state import ragged
+from dqlab.state.need import Columns, Scanner
+from dqlab.state.pairs import row_hashes
+from dqlab.tables.labels import ColumnKey
+from dqlab.tables.table import Table
+
+MOST_VALUES = 128
+
+
+@dataclass(frozen=True)
+class Joint:
+    """`a` and `b` are the values' hashes. Combination `i * len(b) + j` is of `a[i]` with `b[j]`."""
+
+    a: np.ndarray
+    b: np.ndarray
+    combinations: np.ndarray
+    counts: np.ndarray
+
+    def flipped(self) -> "Joint":
+        i, j = self.places
+        return Joint(self.b, self.a, j * len(self.a) + i, self.counts)
+
+    @property
+    def places(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.divmod(self.combinations, max(len(self.b), 1))
+
+
+def _codes(table: Table, key: ColumnKey) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's place among the hashes, which rise from 0, the hash of a missing value."""
+
+    def compute() -> tuple[np.ndarray, np.ndarray]:
+        codes, hashes = pd.factorize(np.append(row_hashes(table, key), np.uint64(0)), sort=True)
+        return codes[:-1].astype(np.int32), hashes
+
+    return table.derived(("codes", key), compute)
+
+
+def _count(table: Table, columns: Columns) -> Joint:
+    (i, a), (j, b) = (_codes(table, key) for key in columns)
+    combined = i.astype(np.int64) * len(b) + j
+    if len(a) * len(b) <= table.length:
+        tallied = np.bincount(combined)
+        combinations = np.flatnonzero(tallied)
+        counts = tallied[combinations]
+    else:
+        combinations, counts = ragged.run_lengths(np.sort(combined))
+    i, j = np.divmod(combinations, len(b))
+    both = (i > 0) & (j > 0)
+    return Joint(a[1:], b[1:], (i[both] - 1) * (len(b) - 1) + j[both] - 1, counts[both])
+
+
+def _scan(table: Table, columns: Columns) -> Joint | None:
+    """None if either column has too many values for the counts to be kept."""
+    if any(len(_codes(table, key)[1]) > MOST_VALUES + 1 for key in columns):
+        return None
+    return _count(table, columns)
+
+
+def _merge(summaries: Sequence[Joint | None]) -> Joint | None:
+    parts = [part for part in summaries if part is not None]
+    if len(parts) < len(summaries):
+        return None
+    a, b = (np.unique(np.concatenate([getattr(part, side) for part in parts])) for side in "ab")
+    if max(len(a), len(b)) > MOST_VALUES:
+        return None
+    tallied = np.zeros(len(a) * len(b), dtype=np.int64)
+    for part in parts:
+        i, j = part.places
+        tallied[np.searchsorted(a, part.a)[i] * len(b) + np.searchsorted(b, part.b)[j]] += part.counts
+    combinations = np.flatnonzero(tallied)
+    return Joint(a, b, combinations, tallied[combinations])
+
+
+def _blank(_rows: int) -> Joint:
+    hashes, numbers = np.zeros(0, dtype=np.uint64), np.zeros(0, dtype=np.int64)
+    return Joint(hashes, hashes, numbers, numbers)
+
+
+JOINT = Scanner("joint", scan=_scan, merge=_merge, blank=_blank, exact=_count)

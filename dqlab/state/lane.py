@@ -1,0 +1,115 @@
+"""The summary of one family of values in a column: exact counts, and sketches once those grow too many."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from dqlab.state import ragged, sample
+from dqlab.state.counts import Counts, regroup_counts
+from dqlab.state.ragged import Regrouping
+from dqlab.state.sample import Sample
+from dqlab.state.tally import Tally, regroup_tallies
+from dqlab.state.thinning import Resolution, thin
+from dqlab.tables import kinds
+
+
+@dataclass(frozen=True)
+class Digest:
+    """What exact counts would tell, kept because they are gone. Distinct values are known within bounds."""
+
+    count: np.ndarray
+    fewest_distinct: np.ndarray
+    most_distinct: np.ndarray
+    tally: Tally | None
+
+
+@dataclass(frozen=True)
+class Lane:
+    """While the counts are exact, everything is read from them and there is no digest."""
+
+    family: str
+    counts: Counts | None
+    digest: Digest | None = None
+    sample: Sample | None = None
+
+    @classmethod
+    def empty(cls, family: str, cells: int) -> "Lane":
+        nothing = np.zeros(0, dtype=np.int64)
+        labels = pa.array([], pa.large_string()) if family in kinds.TEXTUAL else None
+        return cls(family, Counts(np.zeros(cells + 1, dtype=np.int64), nothing, nothing, labels))
+
+    @property
+    def count(self) -> np.ndarray:
+        return self.digest.count if self.digest else ragged.sizes_of(self._exact.row_bounds)
+
+    @cached_property
+    def tally(self) -> Tally | None:
+        if self.digest:
+            return self.digest.tally
+        if self.family in kinds.TEXTUAL or self.family == kinds.INFINITE:
+            return None
+        return Tally.of(self._exact, summed=self.family not in (kinds.TIMESTAMP, kinds.INSTANT))
+
+    @cached_property
+    def distinct(self) -> tuple[np.ndarray, np.ndarray]:
+        """The fewest and the most distinct values that each cell can have."""
+        if self.digest:
+            return self.digest.fewest_distinct, self.digest.most_distinct
+        sizes = ragged.sizes_of(self._exact.bounds)
+        return sizes, sizes
+
+    @property
+    def _exact(self) -> Counts:
+        assert self.counts is not None
+        return self.counts
+
+    def digested(self) -> Digest:
+        return self.digest or Digest(self.count, *self.distinct, self.tally)
+
+    def without_values(self) -> "Lane":
+        return Lane(self.family, None, self.digested())
+
+    def thinned(self, resolution: Resolution) -> "Lane":
+        if self.counts is None or len(self.counts.values) <= resolution.points:
+            return self
+        crowded = resolution.crowded(self.counts)
+        if not crowded.any():
+            return self
+        kept = self.sample or (Sample.of(self.counts) if resolution.whole_column else None)
+        return Lane(self.family, thin(self.counts, resolution, crowded), self.digested(), kept)
+
+
+def regroup_lanes(lanes: Sequence[Lane], regrouping: Regrouping) -> Lane:
+    family = lanes[0].family
+    held = [lane.counts for lane in lanes if lane.counts is not None]
+    counts = regroup_counts(held, regrouping) if len(held) == len(lanes) else None
+    if not any(lane.digest for lane in lanes):
+        return Lane(family, counts)
+
+    digests = [lane.digested() for lane in lanes]
+    tallies = [digest.tally for digest in digests if digest.tally]
+    digest = Digest(
+        regrouping.sums(np.concatenate([digest.count for digest in digests])),
+        regrouping.reduce(np.maximum, np.concatenate([digest.fewest_distinct for digest in digests])),
+        regrouping.sums(np.concatenate([digest.most_distinct for digest in digests])),
+        regroup_tallies(tallies, regrouping) if tallies else None,
+    )
+    if counts is None:
+        return Lane(family, None, digest)
+    if any(lane.sample for lane in lanes):
+        merged = Sample.merge([lane.sample or Sample.of(lane._exact) for lane in lanes])
+        return Lane(family, counts, _narrowed_by_sample(digest, merged), merged)
+    sizes = ragged.sizes_of(counts.bounds)
+    fewest, most = np.maximum(digest.fewest_distinct, sizes), sizes + counts.dropped
+    digest = replace(digest, fewest_distinct=fewest, most_distinct=np.minimum(digest.most_distinct, most))
+    return Lane(family, counts, digest)
+
+
+def _narrowed_by_sample(digest: Digest, merged: Sample) -> Digest:
+    estimate = np.clip(round(merged.distinct), digest.fewest_distinct, digest.count)
+    margin = (estimate * sample.RELATIVE_ERROR).astype(np.int64)
+    # The bounds are centred on the estimate, which is what a reader takes from them.
+    return replace(digest, fewest_distinct=estimate - margin, most_distinct=estimate + margin)

@@ -1,0 +1,60 @@
+"""What a metric asks of the state: one kind of summary, of some columns."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from dqlab.tables.labels import INDEX, ColumnKey
+from dqlab.tables.table import Table
+
+Columns = tuple[ColumnKey, ...]
+
+
+@dataclass(frozen=True)
+class Scanner:
+    """How one kind of summary is made from rows, and from other summaries.
+
+    `name` identifies it in a saved state. In memory, `variant` tells apart scanners that share a name.
+    `blank` gives the summary of that many rows in which one of the columns has no values.
+    `exact` is a scan that never sketches. `layout` is set for summaries per window or group.
+    """
+
+    name: str
+    variant: Hashable = None
+    scan: Callable[[Table, Columns], Any] = field(default=None, compare=False)  # type: ignore[assignment]
+    merge: Callable[[Sequence[Any]], Any] = field(default=None, compare=False)  # type: ignore[assignment]
+    blank: Callable[[int], Any] | None = field(default=None, compare=False)
+    exact: Callable[[Table, Columns], Any] | None = field(default=None, compare=False)
+    layout: Any = field(default=None, compare=False)
+    is_users: bool = field(default=False, compare=False)
+
+
+class Need(NamedTuple):
+    """With no columns, the summary is of the whole table."""
+
+    scanner: Scanner
+    columns: Columns = ()
+
+    def by_name(self) -> "Need":
+        """This need as a saved state knows it."""
+        return Need(replace(self.scanner, variant=None), self.columns)
+
+    def inputs(self, table: Table) -> Columns:
+        """The columns that the summary depends on."""
+        if self.scanner.layout is not None:
+            return (*self.columns, *self.scanner.layout.columns)
+        return (*(self.columns or table.keys), *([INDEX] if self.scanner.is_users else []))
+
+    def scan(self, table: Table) -> Any:
+        return self.scanner.scan(table, self.columns)
+
+    def merge(self, summaries: Sequence[Any]) -> Any:
+        """A failure among the summaries is raised again."""
+        for summary in summaries:
+            if isinstance(summary, Exception):
+                raise summary
+        return summaries[0] if len(summaries) == 1 else self.scanner.merge(summaries)
+
+
+# Gives a saved summary of a user's metric its function again, if that is defined.
+Revive = Callable[[Need], Need | None]

@@ -1,0 +1,187 @@
+"""The options of a DataQuality, and the choices that "auto" leaves to it."""
+
+import numbers
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+import numpy as np
+
+from dqlab import display, errors
+from dqlab.state.cells import Layout
+from dqlab.state.store import Store
+from dqlab.state.windows import Width
+from dqlab.tables import kinds, times
+from dqlab.tables.labels import INDEX, ColumnKey, as_key, find_column
+from dqlab.tables.schema import Schema
+
+AUTO = "auto"
+SUMMARIES = ("columns", "windows", "pairs", "duplicates")
+_SAMPLED_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options as they were given. `layout` is what they came to, once there were rows."""
+
+    time: Any = AUTO
+    window: str = AUTO
+    tz: str | None = None
+    by: tuple[Any, ...] = ()
+    key: tuple[Any, ...] = ()
+    keep_rows: int = 1_000_000
+    max_pairs: int = 500
+    summaries: tuple[str, ...] = SUMMARIES[:3]
+    layout: Layout | None = field(default=None, repr=False)
+
+    def changed(self, given: dict[str, Any]) -> "Options":
+        for name in given.keys() - _PARSERS.keys():
+            raise errors.BadType(str(errors.unknown("option", name, _PARSERS)))
+        return replace(self, **{name: _PARSERS[name](value, name) for name, value in given.items()})
+
+    def given(self) -> dict[str, Any]:
+        return {option.name: getattr(self, option.name) for option in fields(self) if option.name in _PARSERS}
+
+    @property
+    def key_columns(self) -> tuple[ColumnKey, ...]:
+        return tuple(sorted(map(as_key, self.key), key=repr))
+
+    def settled(self, store: Store, *, keep_choices: bool = True) -> "Options":
+        """Checked against the data, with a layout. Earlier automatic choices stand while they can."""
+        schema, before = store.schema, self.layout if keep_choices or not store.has_rows else None
+        if not schema.rows and not schema.keys:
+            return self
+        time = self._time_column(schema, before, store.has_rows)
+        by = tuple(find_column(label, schema.keys) for label in self.by)
+        for label in self.key:
+            find_column(label, schema.keys)
+        if time is None:
+            if self.window != AUTO and schema.rows:
+                raise errors.BadValue(f"window={self.window!r} needs a time column. {_time_advice(schema)}")
+            return replace(self, layout=Layout(by=by) if schema.rows else None)
+        before = before if before and before.time == time else None
+        if not schema.rows:
+            return replace(self, layout=None)
+        zone = self.tz or schema.types[time].zone or (before.zone if before else _own_zone(store, time))
+        if self.window != AUTO:
+            width = Width.parse(self.window)
+        else:
+            width = before.width if before and before.width else _suitable_width(store, time, zone)
+        if not before and store.has_rows:
+            _check_holds_times(store, time)
+        return replace(self, layout=Layout(time, width, zone, by))
+
+    def _time_column(self, schema: Schema, before: Layout | None, has_rows: bool) -> ColumnKey | None:
+        if self.time is None:
+            return None
+        if self.time != AUTO:
+            means_index = self.time in (schema.index_name, "index") and as_key(self.time) not in schema.keys
+            return INDEX if means_index and INDEX in schema.types else find_column(self.time, schema.types)
+        if before and (not has_rows or before.time is None or before.time in schema.types):
+            return before.time
+        if INDEX in schema.types:
+            return INDEX
+        stamps = _timestamp_columns(schema)
+        return stamps[0] if len(stamps) == 1 else None
+
+    def describe(self) -> str:
+        """The windows and groups in a sentence.
+
+        >>> Options().describe()
+        'Windows are chosen when the first rows arrive.'
+        """
+        layout = self.layout
+        if layout is None:
+            return "Windows are chosen when the first rows arrive."
+        words = "No time column, so windows are ranges of rows"
+        if layout.time is not None:
+            chosen = [name for name in ("time", "window") if getattr(self, name) == AUTO]
+            source = "the index" if layout.time == INDEX else str(layout.time)
+            words = f"Windows of {layout.width} by {source}" + (f", in {layout.zone}" if layout.zone else "")
+            words += f" ({' and '.join(chosen)} chosen automatically)" if chosen else ""
+        if layout.by:
+            words += f"; groups by {display.listing(list(map(str, layout.by)))}"
+        return display.printable(words + ".")
+
+
+def _timestamp_columns(schema: Schema) -> list[ColumnKey]:
+    return [key for key, kind in schema.kinds.items() if kind == kinds.TIMESTAMP]
+
+
+def _time_advice(schema: Schema) -> str:
+    stamps = [repr(key.label) for key in _timestamp_columns(schema)]
+    return "Name one with time=" + (
+        f"; these hold timestamps: {display.listing(stamps, 6)}." if stamps else "."
+    )
+
+
+def _sampled_times(store: Store, time: ColumnKey) -> Any:
+    column = store.rows().column(time)
+    if column.missing_count:
+        column = column.take(np.flatnonzero(column.present()))
+    return column.take(np.linspace(0, column.length - 1, min(column.length, _SAMPLED_ROWS)).astype(np.int64))
+
+
+def _own_zone(store: Store, time: ColumnKey) -> str | None:
+    return times.own_zone(_sampled_times(store, time)) if store.has_rows else None
+
+
+def _suitable_width(store: Store, time: ColumnKey, zone: str | None) -> Width:
+    sampled = times.instants(_sampled_times(store, time), zone) if store.has_rows else np.zeros(0, np.int64)
+    return Width.suited_to(sampled)
+
+
+def _check_holds_times(store: Store, time: ColumnKey) -> None:
+    sampled = _sampled_times(store, time)
+    if sampled.length and (times.instants(sampled, None) == times.NO_TIME).all():
+        example = display.quoted(sampled.slice(0, 1).to_list()[0])
+        raise errors.BadType(
+            f"The time column {time.label!r} holds values such as {example}, not timestamps or ISO 8601 "
+            f"text. Convert it with pandas.to_datetime(...). {_time_advice(store.schema)}"
+        )
+
+
+def _label(value: Any, name: str) -> Any:
+    try:
+        hash(value)
+    except TypeError:
+        raise errors.BadType(f"{name}= takes a column's label, not a {type(value).__name__}.") from None
+    return value
+
+
+def _labels(value: Any, name: str) -> tuple[Any, ...]:
+    """A list is several columns. A tuple is one label, as in pandas."""
+    listed = [] if value is None else value if isinstance(value, list) else [value]
+    return tuple(dict.fromkeys(_label(label, name) for label in listed))
+
+
+def _amount(value: Any, name: str) -> int:
+    if (
+        not isinstance(value, numbers.Real)
+        or isinstance(value, bool)
+        or not float(value) >= 0
+        or value % 1 != 0
+    ):
+        raise errors.BadValue(f"{name} must be a whole number, 0 or more, not {value!r}.")
+    return int(value)  # type: ignore[call-overload]
+
+
+def _summaries(value: Any, _name: str) -> tuple[str, ...]:
+    named = list(value) if isinstance(value, list | tuple | set) else [value]
+    for name in named:
+        if name not in SUMMARIES:
+            raise errors.unknown("summary", name, SUMMARIES)
+    return tuple(name for name in SUMMARIES if name in named)
+
+
+_PARSERS = {
+    "time": _label,
+    "window": lambda value, name: (
+        AUTO if isinstance(value, str) and value == AUTO else str(Width.parse(value))
+    ),
+    "tz": lambda value, name: None if value is None else times.zone_name(value),
+    "by": _labels,
+    "key": _labels,
+    "keep_rows": _amount,
+    "max_pairs": _amount,
+    "summaries": _summaries,
+}

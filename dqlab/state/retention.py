@@ -1,0 +1,57 @@
+"""Which summaries outlive the rows."""
+
+import itertools
+from collections.abc import Iterator
+
+from dqlab.state.by_cell import cell_scanner
+from dqlab.state.column import COLUMN
+from dqlab.state.duplicates import KEYS, TWINS
+from dqlab.state.joint import JOINT
+from dqlab.state.missing import MISSING
+from dqlab.state.need import Columns, Need
+from dqlab.state.options import Options
+from dqlab.state.pairs import MOMENTS, ORDER
+from dqlab.state.text import TEXT
+from dqlab.tables import kinds
+from dqlab.tables.schema import Schema
+
+NUMERIC = (kinds.NUMBER, kinds.BOOLEAN)
+_COMPARABLE = (*NUMERIC, kinds.TIMESTAMP, kinds.DURATION)
+
+
+def lasting_needs(schema: Schema, options: Options) -> list[Need]:
+    needs = [Need(KEYS, options.key_columns)] if options.key else []
+    if "columns" in options.summaries:
+        needs += [Need(MISSING), Need(TWINS), *(Need(COLUMN, (key,)) for key in schema.keys)]
+        needs += [Need(TEXT, (key,)) for key in schema.keys if kinds.TEXT in schema.types[key].families]
+    if "windows" in options.summaries and (layout := options.layout):
+        for scanner in map(cell_scanner, [layout, layout.groups_only] if layout.by else [layout]):
+            needs += [Need(scanner), *(Need(scanner, (key,)) for key in schema.keys)]
+    if "pairs" in options.summaries:
+        for pair in map(in_stored_order, capped_pairs(schema, options.max_pairs)):
+            needs += [Need(JOINT, pair), Need(ORDER, pair)]
+            needs += [Need(MOMENTS, pair)] if all(schema.kinds[key] in NUMERIC for key in pair) else []
+    return [*needs, Need(KEYS)] if "duplicates" in options.summaries else needs
+
+
+def capped_pairs(schema: Schema, most: int) -> list[Columns]:
+    """All pairs among the first columns, numbers before the rest, so that a heat map has no holes."""
+    keys = sorted(schema.keys, key=lambda key: schema.kinds[key] not in NUMERIC)
+    position = {key: at for at, key in enumerate(schema.keys)}
+
+    def growing_square() -> Iterator[Columns]:
+        for at, last in enumerate(keys):
+            yield from (tuple(sorted((first, last), key=position.__getitem__)) for first in keys[:at])
+
+    return sorted(itertools.islice(growing_square(), most), key=lambda pair: [position[key] for key in pair])
+
+
+def in_stored_order(columns: Columns) -> Columns:
+    """One order for a set of columns, whatever their order in a frame or a call."""
+    return tuple(sorted(columns, key=repr))
+
+
+def are_comparable(schema: Schema, pair: Columns) -> bool:
+    a, b = (schema.kinds[key] for key in pair)
+    same_families = schema.types[pair[0]].comparable == schema.types[pair[1]].comparable
+    return (a in NUMERIC and b in NUMERIC) or (a == b and a in _COMPARABLE and same_families)

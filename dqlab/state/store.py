@@ -1,0 +1,121 @@
+"""A base frame plus appended batches, and the summaries of both.
+
+A change makes a new store, so a failed one leaves nothing half done and readers need no lock.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property, partial
+from typing import Any
+
+from dqlab import display, errors
+from dqlab.state import blocks, workers
+from dqlab.state.appended import Appended, Running
+from dqlab.state.base import Base
+from dqlab.state.need import Need, Revive
+from dqlab.tables.schema import Schema
+from dqlab.tables.table import Table, stack
+
+
+class Store:
+    def __init__(self, base: Base | None = None, appended: Appended | None = None) -> None:
+        self.base = base or Base(Table.blank(0), Schema())
+        self.appended = appended or Appended()
+        self.schema = self.base.schema.merge(self.appended.schema)
+        # Each summary of the base and of so many batches.
+        self._totals: dict[Need, tuple[Any, int]] = {}
+
+    @classmethod
+    def without_rows(cls, schema: Schema, pieces: dict[Need, tuple[Any, ...]]) -> "Store":
+        return cls(None, Appended.without_rows(schema, pieces))
+
+    @property
+    def has_rows(self) -> bool:
+        return not self.appended.gone.rows
+
+    def rows(self) -> Table:
+        if not self.has_rows:
+            raise self.rows_unavailable()
+        # A view of its own, so that what a caller derives from the rows is freed with it.
+        return self._all_rows.cut(self._all_rows.starts)
+
+    @cached_property
+    def _all_rows(self) -> Table:
+        return stack([self.base.table, *(table for table, _ in self.appended.kept)])
+
+    def rows_unavailable(self) -> errors.RowsUnavailable:
+        return errors.RowsUnavailable(
+            f"This needs the rows, and {display.count(self.appended.gone.rows, 'row')} of "
+            f"{self.schema.rows:,} were let go (past keep_rows, or by save or merge). "
+            "Give the data again with dq.sync(data), or keep more with keep_rows= or summaries=."
+        )
+
+    def append(self, table: Table, schema: Schema) -> "Store":
+        self.schema.check_accepts(schema, "the batch")
+        return self._with_appended(self.appended.add(table, schema))
+
+    def rebase(self, table: Table, schema: Schema, *, keep_appended: bool) -> "Store":
+        asked = Appended(running=dict.fromkeys(self.users_needs(lambda _: None), Running((), 0)))
+        return Store(Base(table, schema, self.base), self.appended if keep_appended else asked)
+
+    def let_go(self, batches: int, needs: Sequence[Need]) -> "Store":
+        return self._with_appended(self.appended.let_go(batches, needs))
+
+    def _with_appended(self, appended: Appended) -> "Store":
+        store = Store(self.base, appended)
+        store._totals = self._totals.copy()
+        return store
+
+    def summaries(self, needs: Iterable[Need]) -> dict[Need, Any]:
+        """Each summary of all the data, or the exception that says why there is none."""
+        batches, totals = self.appended.batches, self._totals
+        found: dict[Need, Any] = dict.fromkeys(needs)
+        stale = [need for need in found if need not in totals or totals[need][1] != batches]
+        progress = self.appended.catch_up(stale)
+        follow_on = {
+            need for need, step in progress.items() if need in totals and totals[need][1] == step.since
+        }
+        pieces = self.base.pieces([need for need in progress if need not in follow_on])
+        from_base = bool(pieces)
+        for need, step in progress.items():
+            pieces[need] = [totals[need][0], *step.added] if need in follow_on else pieces[need] + step.pieces
+        jobs: list[workers.Job] = [(need, partial(_total, need, held)) for need, held in pieces.items()]
+        merged = workers.run(jobs, blocks.block_size(self.base.table.length) // 8 if from_base else 0)
+        outcomes = dict(zip(pieces, merged, strict=True))
+        totals.update(
+            {n: (total, batches) for n, total in outcomes.items() if not isinstance(total, Exception)}
+        )
+        for need in stale:
+            if need not in outcomes:
+                outcomes[need] = self.rows_unavailable()
+        return {need: outcomes[need] if need in outcomes else totals[need][0] for need in found}
+
+    def summary(self, need: Need) -> Any:
+        found = self.summaries([need])[need]
+        if isinstance(found, Exception):
+            raise found
+        return found
+
+    def lasting(self, needs: Sequence[Need], revive: Revive) -> dict[Need, tuple[Any, ...]]:
+        """What outlives the rows: these summaries, and those of users' mergeable metrics."""
+        if not self.schema.rows:
+            return {}
+        appended = self.appended
+        # A loaded summary stays whole, even with no function to merge it, for as long as no row is added.
+        is_unchanged = not self.base.table.length and not appended.kept
+        loaded = appended.running.copy().items() if is_unchanged else ()
+        kept = {need: held.pieces for need, held in loaded if need.scanner.scan is None}
+        for need, summary in self.summaries([*self.users_needs(revive), *needs]).items():
+            if not isinstance(summary, Exception):
+                kept[need.by_name()] = (summary,)
+            elif not need.scanner.is_users and not isinstance(summary, errors.RowsUnavailable):
+                raise summary
+        return kept
+
+    def users_needs(self, revive: Revive) -> list[Need]:
+        """The mergeable metrics that were asked for; of those that share a name, the newest."""
+        asked = [need if need.scanner.is_users else revive(need) for need in self.appended.running.copy()]
+        return list({need.by_name(): need for need in asked if need}.values())
+
+
+def _total(need: Need, pieces: Sequence[Any]) -> Any:
+    return need.merge(pieces) if pieces else need.scan(Table.blank(0))

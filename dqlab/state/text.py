@@ -1,0 +1,117 @@
+"""The summary of a column's text: lengths, shapes, and what else it could be read as."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dqlab.state.column import ColumnSummary, merge_columns
+from dqlab.state.counting import count_distinct_text
+from dqlab.state.counts import Counts
+from dqlab.state.lane import Lane
+from dqlab.state.need import Columns, Scanner
+from dqlab.state.thinning import WHOLE_COLUMN
+from dqlab.tables import kinds, parsing
+from dqlab.tables.table import Table
+
+# Text that nearly always stands for a missing value, and text that may be a value in its own right.
+SURE_PLACEHOLDERS = frozenset(
+    {
+        "",
+        "n/a",
+        "#n/a",
+        "n.a.",
+        "<na>",
+        "nan",
+        "nat",
+        "null",
+        "(null)",
+        "<null>",
+        "\\n",
+        "undefined",
+        "?",
+        "??",
+    }
+    | {"--", "---", "#value!", "#ref!", "#div/0!", "(blank)", "(empty)", "-999", "-9999", "-999.0", "-9999.0"}
+)
+UNSURE_PLACEHOLDERS = frozenset({"na", "none", "nil", "unknown", "missing", "empty", "tbd", "-", "–", "."})
+_PLACEHOLDERS = pa.array(sorted(SURE_PLACEHOLDERS | UNSURE_PLACEHOLDERS), pa.large_string())
+
+
+@dataclass(frozen=True)
+class TextSummary:
+    """`traits` counts the values that are a number, code, date, boolean or padded.
+
+    `placeholders` counts the stand-ins for a missing value, by their trimmed spelling.
+    """
+
+    lengths: ColumnSummary
+    shapes: ColumnSummary
+    traits: dict[str, int]
+    placeholders: dict[str, int]
+
+    @property
+    def count(self) -> int:
+        return int(self.lengths.rows[0])
+
+
+def _count(table: Table, columns: Columns) -> TextSummary:
+    parts = [part.text() for part in table.column(columns[0]).parts if part.family == kinds.TEXT]
+    if not parts:
+        return _blank(table.length)
+    tallied = pc.value_counts(pa.chunked_array(parts))
+    text, counts = tallied.field("values"), tallied.field("counts").to_numpy()
+    trimmed = pc.utf8_trim_whitespace(text)
+    folded = pc.utf8_lower(trimmed)
+    traits = {
+        "number": parsing.is_number(trimmed),
+        "code": parsing.is_code(trimmed),
+        "date": parsing.is_date(folded),
+        "boolean": parsing.is_boolean(folded),
+        "padded": parsing.mask(pc.and_(pc.not_equal(text, trimmed), pc.not_equal(trimmed, ""))),
+    }
+    is_placeholder = parsing.mask(pc.is_in(folded, _PLACEHOLDERS))
+    spellings, uses = _added_up(trimmed.filter(is_placeholder), counts[is_placeholder])
+    lengths, of_length = _added_up(pc.utf8_length(text), counts)
+    order = np.argsort(lengths.to_numpy())
+    rows = counts.sum(keepdims=True)
+    return TextSummary(
+        _summary(rows, kinds.NUMBER, Counts.single(lengths.to_numpy()[order], of_length[order])),
+        _summary(rows, kinds.TEXT, count_distinct_text(*_added_up(parsing.shapes(text), counts))),
+        {name: int(counts[flags].sum()) for name, flags in traits.items()},
+        dict(zip(spellings.to_pylist(), uses.tolist(), strict=True)),
+    )
+
+
+def _added_up(values: pa.Array, counts: np.ndarray) -> tuple[pa.Array, np.ndarray]:
+    encoded = values.dictionary_encode()
+    return encoded.dictionary, np.bincount(encoded.indices.to_numpy(), counts).astype(np.int64)
+
+
+def _summary(rows: np.ndarray, family: str, counts: Counts) -> ColumnSummary:
+    return ColumnSummary(rows, {family: Lane(family, counts)})
+
+
+def _scan(table: Table, columns: Columns) -> TextSummary:
+    whole = _count(table, columns)
+    return TextSummary(whole.lengths, whole.shapes.thinned(WHOLE_COLUMN), whole.traits, whole.placeholders)
+
+
+def _merge(summaries: Sequence[TextSummary]) -> TextSummary:
+    return TextSummary(
+        merge_columns([summary.lengths for summary in summaries]),
+        merge_columns([summary.shapes for summary in summaries]),
+        dict(sum((Counter(summary.traits) for summary in summaries), Counter())),
+        dict(sum((Counter(summary.placeholders) for summary in summaries), Counter())),
+    )
+
+
+def _blank(_rows: int) -> TextSummary:
+    nothing = ColumnSummary(np.zeros(1, dtype=np.int64), {})
+    return TextSummary(nothing, nothing, {}, {})
+
+
+TEXT = Scanner("text", scan=_scan, merge=_merge, blank=_blank, exact=_count)

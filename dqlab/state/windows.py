@@ -1,0 +1,111 @@
+"""Windows of time, anchored to a fixed origin on the wall clock of a zone."""
+
+import datetime as dt
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas import offsets
+
+from dqlab import errors
+from dqlab.tables import times
+
+_UNITS = {"D": 86_400 * 10**6, "h": 3_600 * 10**6, "min": 60 * 10**6, "s": 10**6, "ms": 1000, "us": 1}
+_DAY, _HOUR, _MINUTE = _UNITS["D"], _UNITS["h"], _UNITS["min"]
+_FIRST_MONDAY = 4 * _DAY
+_MONTHS = {"M": 1, "Q": 3, "Y": 12}
+_CALENDAR = re.compile(r"(\d*)(?:(M)[SE]?|(Q)(?:S(?:-JAN)?|E?(?:-DEC)?)|(Y)(?:S(?:-JAN)?|E?(?:-DEC)?))")
+_WEEKS = re.compile(r"(\d*)W(?:-SUN|-MON)?")
+MOST_WINDOWS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Width:
+    """A number of microseconds, or of calendar months."""
+
+    micros: int = 0
+    months: int = 0
+
+    @classmethod
+    def parse(cls, given: Any, name: str = "window") -> "Width":
+        spelled = given.freqstr if isinstance(given, offsets.BaseOffset) else given
+        width = cls()
+        if isinstance(spelled, str) and (match := _CALENDAR.fullmatch(spelled)):
+            width = cls(months=int(match[1] or 1) * _MONTHS[match[2] or match[3] or match[4]])
+        elif isinstance(spelled, str) and (match := _WEEKS.fullmatch(spelled)):
+            width = cls(int(match[1] or 1) * 7 * _DAY)
+        elif isinstance(spelled, dt.timedelta | np.timedelta64 | str) and not str(spelled).isdigit():
+            width = cls(_length(f"1{spelled}" if str(spelled).isalpha() else spelled))
+        if width.micros <= 0 and width.months <= 0:
+            raise errors.BadValue(
+                f"{name}={given!r} is not a length of time. Use one like '15min', '1h', '1D', '1W' or '1MS'."
+            )
+        return width
+
+    @classmethod
+    def suited_to(cls, micros: np.ndarray) -> "Width":
+        """Days if they suit at all, because states with the same windows can merge."""
+        known = np.unique(micros[micros != times.NO_TIME])
+        if len(known) < 2:
+            return cls(_DAY)
+        # A few stray dates must not decide.
+        span = int(known[-1 - len(known) // 50]) - int(known[len(known) // 50])
+        step = np.median(np.diff(known))
+        if span >= 30 * 365 * _DAY or (step >= 28 * _DAY and len(known) > 12):
+            return cls(months=12 if step >= 365 * _DAY else 1)
+        if span >= 3 * _DAY or step >= 12 * _HOUR:
+            return cls(_DAY)
+        return cls(_HOUR if span >= 3 * _HOUR or step >= 30 * _MINUTE else _MINUTE)
+
+    def __str__(self) -> str:
+        if self.months:
+            return f"{self.months // 12}YS" if self.months % 12 == 0 else f"{self.months}MS"
+        return next(
+            f"{self.micros // size}{unit}" for unit, size in _UNITS.items() if self.micros % size == 0
+        )
+
+    def floor(self, micros: np.ndarray, zone: str | None) -> np.ndarray:
+        """The start of each time's window."""
+        wall = times.to_wall_clock(micros, zone)
+        if self._is_part_of_hour:
+            # The hour that the clock shows twice is two windows.
+            return micros - wall % self.micros
+        return times.from_wall_clock(self._floor_on_wall(wall), zone)
+
+    def starts(self, first: int, last: int, zone: str | None) -> np.ndarray:
+        """The start of every window from the one that holds `first` to the one that holds `last`."""
+        if (last - first) // self.shortest > MOST_WINDOWS:
+            span = " to ".join(map(str, times.as_index(np.array([first, last]), zone)))
+            raise errors.BadValue(
+                f"From {span} there are over {MOST_WINDOWS:,} windows of {self}. Use start=, end= or every=."
+            )
+        # Probes closer together than the shortest that a clock change can make a window.
+        step = self.micros if self._is_part_of_hour else self.shortest // 4
+        probes = np.append(np.arange(first, last, max(step, 1)), last)
+        return np.unique(self.floor(probes, zone))
+
+    @property
+    def shortest(self) -> int:
+        return self.micros or self.months * 28 * _DAY
+
+    @property
+    def _is_part_of_hour(self) -> bool:
+        return bool(self.micros) and _HOUR % self.micros == 0
+
+    def _floor_on_wall(self, wall: np.ndarray) -> np.ndarray:
+        if self.micros:
+            return wall - (wall - _FIRST_MONDAY) % self.micros
+        months = wall.view("M8[us]").astype("M8[M]").view(np.int64)
+        return (months - months % self.months).view("M8[M]").astype("M8[us]").view(np.int64)
+
+
+def _length(spelled: Any) -> int:
+    if isinstance(spelled, str):
+        # Spellings that pandas once took.
+        spelled = re.sub(r"(?<=\d)[dHS]$", lambda unit: unit[0].swapcase(), spelled)
+    try:
+        return int(pd.Timedelta(spelled) // pd.Timedelta(microseconds=1))
+    except (ValueError, OverflowError):
+        return 0
