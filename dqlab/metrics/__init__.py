@@ -1,0 +1,1 @@
+"""Metrics: their definitions, and the planner that reads them from shared summaries."""

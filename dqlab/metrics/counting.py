@@ -1,0 +1,90 @@
+"""Metrics that count rows and distinct values."""
+
+import numpy as np
+
+from dqlab.metrics.definition import Reading, Subject, built_in, counts_of, table_of
+from dqlab.metrics.measurement import Measurement
+from dqlab.state import ragged, sample
+from dqlab.state.lane import Lane
+from dqlab.tables import kinds
+
+_SIGNED = frozenset({kinds.NUMBER, kinds.DURATION})
+
+
+@built_in(scanner=None)
+def kind(subject: Subject) -> Measurement:
+    return Measurement(subject.schema.kinds[subject.columns[0]])
+
+
+@built_in(arities=(0, 1))
+def rows(subject: Subject) -> Reading:
+    return Reading(subject.summary.rows)
+
+
+@built_in()
+def missing_count(subject: Subject) -> Reading:
+    return Reading(subject.summary.rows - subject.summary.present)
+
+
+@built_in()
+def missing_rate(subject: Subject) -> Reading:
+    count = subject.summary.rows
+    return Reading((count - subject.summary.present) / count, count > 0, reason="There are no rows.")
+
+
+@built_in()
+def distinct(subject: Subject) -> Reading:
+    return _between(subject, [lane.distinct for lane in subject.summary.lanes.values()])
+
+
+@built_in()
+def unique(subject: Subject) -> Reading:
+    return _between(subject, [_unique(lane) for lane in subject.summary.lanes.values()])
+
+
+def _between(subject: Subject, bounds: list[tuple[np.ndarray, np.ndarray]]) -> Reading:
+    nothing = np.zeros_like(subject.summary.rows)
+    fewest, most = (sum((pair[side] for pair in bounds), start=nothing) for side in (0, 1))
+    middle = (fewest + most) // 2
+    return Reading(middle, errors=most - middle)
+
+
+def _unique(lane: Lane) -> tuple[np.ndarray, np.ndarray]:
+    counts = counts_of(lane)
+    if counts.opens is None:
+        once = ragged.sums((counts.counts == 1).astype(np.int64), counts.bounds)
+        return once, once
+    fewest, most = lane.distinct
+    if lane.sample and not fewest[0] == most[0] == lane.count[0]:
+        estimate = np.rint((fewest + most) / 2 * np.mean(lane.sample.counts == 1)).astype(np.int64)
+        margin = (most * sample.RELATIVE_ERROR).astype(np.int64)
+        return estimate - margin, estimate + margin
+    repeated = ragged.sums((counts.counts > 1).astype(np.int64), counts.bounds)
+    certain = ragged.sums((counts.counts + counts.uncounted == 1).astype(np.int64), counts.bounds)
+    return np.maximum(certain, 2 * fewest - lane.count), most - repeated
+
+
+@built_in(kinds=_SIGNED)
+def zeros(subject: Subject) -> Reading:
+    return Reading(subject.summary.ordered.tally.zeros)
+
+
+@built_in(kinds=_SIGNED)
+def negatives(subject: Subject) -> Reading:
+    return Reading(subject.summary.ordered.tally.negatives)
+
+
+@built_in(kinds=frozenset({kinds.NUMBER, kinds.MIXED}))
+def infinite(subject: Subject) -> Reading:
+    lane = subject.summary.lanes.get(kinds.INFINITE)
+    return Reading(lane.count if lane else np.zeros_like(subject.summary.rows))
+
+
+@built_in()
+def types(subject: Subject) -> Measurement:
+    found: dict[str, int] = {}
+    for family, lane in subject.summary.lanes.items():
+        name = "timestamp with zone" if family == kinds.INSTANT else kinds.kind_of_family(family)
+        found[name] = found.get(name, 0) + int(lane.count[0])
+    ranked = sorted((name for name in found if found[name]), key=lambda name: -found[name])
+    return table_of({"type": ranked, "count": np.array([found[name] for name in ranked], dtype=np.int64)})

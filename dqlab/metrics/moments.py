@@ -1,0 +1,76 @@
+"""Extremes and moments of the finite values. They are exact at any size, and defined as pandas does."""
+
+import numpy as np
+
+from dqlab.metrics.definition import ORDERED, Reading, Subject, built_in
+from dqlab.state.tally import Tally
+from dqlab.tables import exact, kinds
+
+_NUMERIC = frozenset({kinds.NUMBER, kinds.BOOLEAN})
+_TOO_FEW = "It takes {} finite values."
+
+
+def _tally(subject: Subject) -> tuple[Tally, str]:
+    lane = subject.summary.ordered
+    return lane.tally, lane.family
+
+
+@built_in(kinds=ORDERED)
+def min_(subject: Subject) -> Reading:
+    tally, family = _tally(subject)
+    return Reading(tally.low, tally.count > 0, family=family)
+
+
+@built_in(kinds=ORDERED)
+def max_(subject: Subject) -> Reading:
+    tally, family = _tally(subject)
+    return Reading(tally.high, tally.count > 0, family=family)
+
+
+@built_in(kinds=_NUMERIC | {kinds.DURATION})
+def sum_(subject: Subject) -> Reading:
+    tally, family = _tally(subject)
+    return Reading(tally.total, tally.count > 0, family=family if family in kinds.TEMPORAL else kinds.NUMBER)
+
+
+@built_in(kinds=ORDERED)
+def mean(subject: Subject) -> Reading:
+    tally, family = _tally(subject)
+    if family in kinds.TEMPORAL:
+        return Reading(exact.moved(tally.low, tally.offset), tally.count > 0, family=family)
+    average = (tally.total / np.maximum(tally.count, 1)).astype(np.float64)
+    # A float sum rounds, which must not put the mean of a constant beside it.
+    return Reading(np.where(tally.low == tally.high, tally.low.astype(np.float64), average), tally.count > 0)
+
+
+@built_in(kinds=_NUMERIC)
+def variance(subject: Subject) -> Reading:
+    tally, _ = _tally(subject)
+    return Reading(tally.m2 / (tally.count - 1), tally.count > 1, reason=_TOO_FEW.format(2))
+
+
+@built_in(kinds=ORDERED)
+def std(subject: Subject) -> Reading:
+    spread = variance(subject)
+    family = kinds.DURATION if _tally(subject)[1] in kinds.TEMPORAL else kinds.NUMBER
+    return spread._replace(values=np.sqrt(spread.values), family=family)
+
+
+@built_in(kinds=frozenset({kinds.NUMBER}))
+def skewness(subject: Subject) -> Reading:
+    tally, _ = _tally(subject)
+    n = tally.count.astype(np.float64)
+    adjusted = n * np.sqrt(n - 1) / (n - 2) * tally.m3 / tally.m2**1.5
+    return Reading(
+        adjusted, (n > 2) & (tally.m2 > 0), reason="It takes 3 finite values that are not all equal."
+    )
+
+
+@built_in(kinds=frozenset({kinds.NUMBER}))
+def kurtosis(subject: Subject) -> Reading:
+    tally, _ = _tally(subject)
+    n = tally.count.astype(np.float64)
+    excess = (n - 1) / ((n - 2) * (n - 3)) * (n * (n + 1) * tally.m4 / tally.m2**2 - 3 * (n - 1))
+    return Reading(
+        excess, (n > 3) & (tally.m2 > 0), reason="It takes 4 finite values that are not all equal."
+    )

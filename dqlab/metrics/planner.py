@@ -1,0 +1,67 @@
+"""Plan, then scan: each summary is computed once, however many metrics read it."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dqlab.metrics.measurement import APPROXIMATE, Measurement, is_known
+from dqlab.metrics.request import Request
+from dqlab.state import workers
+from dqlab.state.need import Need
+from dqlab.state.store import Store
+from dqlab.tables.schema import Schema
+from dqlab.tables.table import Table
+
+
+def evaluate(store: Store, requests: Sequence[Request]) -> list[Measurement]:
+    schema = store.schema
+    obstacles = [request.obstacle(schema) for request in requests]
+    needs = [
+        None if obstacle else request.need for request, obstacle in zip(requests, obstacles, strict=True)
+    ]
+    wanted = dict.fromkeys(filter(None, needs))
+    summaries: dict[Any, Any] = store.summaries(need for need in wanted if need.scanner.merge is not None)
+    # What cannot merge, or outgrew its summary, is read from the rows.
+    summaries |= _from_rows(store, [n for n in wanted if n not in summaries or _outgrown(n, summaries[n])])
+    with np.errstate(all="ignore"):
+        return [
+            obstacle or request.read(summaries.get(need), schema)
+            for request, obstacle, need in zip(requests, obstacles, needs, strict=True)
+        ]
+
+
+def evaluate_exactly(store: Store, request: Request) -> Measurement:
+    [found] = evaluate(store, [request])
+    return evaluate_on(store.rows(), request, store.schema) if found.status == APPROXIMATE else found
+
+
+def evaluate_on(table: Table, request: Request, schema: Schema) -> Measurement:
+    """From these rows alone, with no sketch."""
+    if obstacle := request.obstacle(schema):
+        return obstacle
+    need = request.need
+    with np.errstate(all="ignore"):
+        return request.read(need and workers.attempt(partial(_scan_exactly, need, table)), schema)
+
+
+def is_settled(found: Measurement) -> bool:
+    """Whether the rows could tell no more."""
+    return found.status != APPROXIMATE and (is_known(found) or found._cause is None)
+
+
+def _outgrown(need: Need, summary: Any) -> bool:
+    return summary is None and need.scanner.exact is not None
+
+
+def _from_rows(store: Store, needs: Sequence[Need]) -> dict[Need, Any]:
+    if not needs or not store.has_rows:
+        return dict.fromkeys(needs, store.rows_unavailable()) if needs else {}
+    rows = store.rows()
+    found = workers.run([(need, partial(_scan_exactly, need, rows)) for need in needs], rows.length)
+    return dict(zip(needs, found, strict=True))
+
+
+def _scan_exactly(need: Need, table: Table) -> Any:
+    return (need.scanner.exact or need.scanner.scan)(table, need.columns)

@@ -1,0 +1,82 @@
+"""Quantiles and histograms of the finite values."""
+
+from typing import Any
+
+import numpy as np
+
+from dqlab.metrics.definition import NO_VALUES, ORDERED, Reading, Subject, built_in, counts_of, table_of
+from dqlab.metrics.measurement import Measurement, not_evaluated
+from dqlab.state.counts import Counts
+from dqlab.state.lane import Lane
+from dqlab.tables import exact, kinds
+
+_CONTINUOUS = ORDERED - {kinds.BOOLEAN}
+_SECOND = 10**9
+
+
+@built_in(kinds=_CONTINUOUS)
+def quantile(subject: Subject, q: float) -> Reading:
+    return lane_quantile(subject.summary.ordered, q)
+
+
+@built_in(kinds=_CONTINUOUS)
+def median(subject: Subject) -> Reading:
+    return lane_quantile(subject.summary.ordered, 0.5)
+
+
+def lane_quantile(lane: Lane, q: float) -> Reading:
+    """Between two ranks it interpolates linearly, as pandas does."""
+    counts, known = counts_of(lane), lane.count > 0
+    if not len(counts.values):
+        return Reading(lane.count, known)
+    position = q * np.maximum(lane.count - 1, 0)
+    first, share = np.floor(position).astype(np.int64), position % 1
+    ranks = np.minimum(counts.row_bounds[:-1] + first, counts.row_bounds[-1] - 1)
+    below = counts.order_statistics(ranks)
+    above = counts.order_statistics(ranks + (share > 0))
+    is_whole = lane.family in kinds.TEMPORAL or (
+        counts.values.dtype.kind != "f" and np.abs(below[0].astype(np.float64)).max() > exact.LARGEST_SAFE
+    )
+
+    def between(side: int) -> np.ndarray:
+        distance = exact.rise(above[side], below[side]) * share
+        return exact.moved(below[side], distance) if is_whole else below[side].astype(np.float64) + distance
+
+    guess = between(0)
+    if counts.opens is None:
+        return Reading(guess, known, family=lane.family)
+    lowest, guess, highest = exact.same_dtype([between(1), guess, between(2)])
+    return Reading(
+        guess, known, np.maximum(exact.rise(guess, lowest), exact.rise(highest, guess)), lane.family
+    )
+
+
+@built_in(kinds=_CONTINUOUS)
+def histogram(subject: Subject, bins: int = 20) -> Measurement:
+    """Bins of equal width, from `left` up to but not including `right`. The last includes the maximum."""
+    lane = subject.summary.ordered
+    counts = counts_of(lane)
+    if not len(counts.values):
+        return not_evaluated(NO_VALUES)
+    edges = _edges(counts, bins, _SECOND if lane.family in kinds.TEMPORAL else 1)
+    fewest, most = counts.rows_below(edges)
+    fewest[-1] = most[-1] = lane.count[0]
+    least_inside, most_inside = np.maximum(fewest[1:] - most[:-1], 0), most[1:] - fewest[:-1]
+    inside = np.diff((fewest + most) // 2)
+    decoded = [kinds.decode(lane.family, edge, subject.zone) for edge in edges]
+    error = np.maximum(inside - least_inside, most_inside - inside)
+    return table_of({"left": decoded[:-1], "right": decoded[1:], "count": inside, "error": error})
+
+
+def _edges(counts: Counts, bins: int, unit: int) -> np.ndarray:
+    """Whole numbers get bins that each span as many of them, or else the bars would alternate in height."""
+    low, high = counts.values[[0, -1]].tolist()
+    is_small = max(-low, high) < exact.LARGEST_SAFE
+    if counts.values.dtype.kind != "i" and not (is_small and np.all(counts.values % 1 == 0)):
+        shares = np.linspace(0, 1, bins + 1 if high > low else 2)
+        return np.maximum.accumulate(np.clip(float(low) * (1 - shares) + float(high) * shares, low, high))
+    low, high = int(low), int(high)
+    unit = unit if high - low >= bins * unit else 1
+    width = -(-(high - low + 1) // (bins * unit)) * unit
+    edges: list[Any] = [low + step * width for step in range((high - low) // width + 2)]
+    return np.array(edges, dtype=np.int64 if max(-low, edges[-1]) < exact.INT64_LIMIT else object)

@@ -1,0 +1,183 @@
+"""Many metrics at once: a profile of every column, and a comparison of pairs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from dqlab import display, errors
+from dqlab.metrics import planner
+from dqlab.metrics.measurement import APPROXIMATE, ERROR, Measurement, is_known
+from dqlab.metrics.request import Request, find_metric
+from dqlab.metrics.table import labels_of
+from dqlab.state.need import Columns
+from dqlab.state.retention import capped_pairs
+from dqlab.state.state import State
+from dqlab.tables import exact
+from dqlab.tables.labels import find_column
+
+_SHOWN = ("kind", "missing_count", "missing_rate", "distinct", "min", "median", "mean", "max", "std", "mode")
+PROFILE_METRICS = (
+    *(
+        "kind",
+        "rows",
+        "missing_count",
+        "missing_rate",
+        "distinct",
+        "unique",
+        "zeros",
+        "negatives",
+        "infinite",
+    ),
+    *("min", "median", "max", "sum", "mean", "variance", "std", "skewness", "kurtosis", "mode", "entropy"),
+)
+PAIR_METRICS = (
+    *("correlation", "slope", "intercept", "mutual_information"),
+    *("less_rate", "equal_rate", "same_sign_rate"),
+)
+_MOST_NOTES, _PAIRS_SHOWN = 5, 20
+
+
+def label_index(keys: Columns) -> pd.Index:
+    labels = [key.label for key in keys]
+    is_nested = labels and all(
+        isinstance(label, tuple) and len(label) == len(labels[0]) > 1 for label in labels
+    )
+    return pd.MultiIndex.from_tuples(labels) if is_nested else pd.Index(labels, tupleize_cols=False)
+
+
+class _Grid(display.Result):
+    """Measurements of some metrics, for each of some columns or pairs."""
+
+    def __init__(self, state: State, subjects: Sequence[Columns], metrics: Any, arity: int) -> None:
+        listed = [metrics] if isinstance(metrics, str) or not hasattr(metrics, "__iter__") else list(metrics)
+        found = [find_metric(given, arity, {})[0] for given in listed]
+        by_name = {metric.name: metric for metric in found}
+        if any(by_name[metric.name].scanner != metric.scanner for metric in found):
+            raise errors.BadValue("Two of the metrics have the same name. Use dqlab.define_metric(name=...).")
+        requests = [Request(metric, columns) for metric in by_name.values() for columns in subjects]
+        measured = planner.evaluate(state.store, requests)
+        self._schema, self._subjects = state.schema, subjects
+        self._places = {columns: at for at, columns in enumerate(subjects)}
+        self._measured = {
+            name: measured[at * len(subjects) : (at + 1) * len(subjects)] for at, name in enumerate(by_name)
+        }
+
+    def __len__(self) -> int:
+        return len(self._subjects)
+
+    def _find(self, metric: Any, labels: Sequence[Any]) -> Measurement:
+        name = metric if isinstance(metric, str) else getattr(metric, "name", getattr(metric, "__name__", ""))
+        if name not in self._measured:
+            raise errors.unknown("metric in this result called", name, self._measured)
+        columns = tuple(find_column(label, self._schema.kinds) for label in labels)
+        if columns not in self._places:
+            raise errors.UnknownName(f"This result does not have {tuple(labels)!r}. Use dq.measure(...).")
+        return self._measured[name][self._places[columns]]
+
+    def _values(self) -> dict[str, pd.Series]:
+        marks = [
+            ", ".join(name for name, held in self._measured.items() if held[at].status == APPROXIMATE)
+            for at in range(len(self))
+        ]
+        values = {name: _as_series([found.value for found in held]) for name, held in self._measured.items()}
+        return values | {"approximate": pd.Series(marks, dtype=str)}
+
+    def _texts(self, names: Sequence[str], rows: Sequence[int]) -> dict[str, list[str]]:
+        return {name: [_text(name, self._measured[name][at]) for at in rows] for name in names}
+
+    def _notes(self) -> list[str]:
+        everything = [found for held in self._measured.values() for found in held]
+        notes = list(dict.fromkeys(f.reason for f in everything if f.status == ERROR or f._cause is not None))
+        if any(found.status == APPROXIMATE for found in everything):
+            notes.insert(0, f"{display.APPROXIMATE} marks an estimate; dq.measure(...) gives its error.")
+        return notes[:_MOST_NOTES]
+
+
+class Profile(_Grid):
+    """Metrics for every column."""
+
+    def __init__(self, state: State, metrics: Any) -> None:
+        subjects = [(key,) for key in state.schema.keys]
+        super().__init__(state, subjects, PROFILE_METRICS if metrics is None else metrics, 1)
+        self._shown = _SHOWN if metrics is None else tuple(self._measured)
+
+    def measure(self, metric: Any, column: Any) -> Measurement:
+        """One entry, with its error, status and reason."""
+        return self._find(metric, [column])
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per column and a column per metric. `approximate` names the row's estimates."""
+        return pd.DataFrame(self._values()).set_axis(label_index(self._schema.keys))
+
+    def _heading(self) -> str:
+        return f"{display.count(self._schema.rows, 'row')}, {display.count(len(self), 'column')}"
+
+    def _table(self) -> pd.DataFrame:
+        names = [display.cell(str(key)) for key in self._schema.keys]
+        return pd.DataFrame({"column": names, **self._texts(self._shown, range(len(self)))})
+
+
+class Pairs(_Grid):
+    """Metrics for pairs of columns. `capped` says whether `max_pairs` left out some of the `possible`."""
+
+    def __init__(self, state: State, metrics: Any) -> None:
+        subjects = capped_pairs(state.schema, state.options.max_pairs)
+        super().__init__(state, subjects, PAIR_METRICS if metrics is None else metrics, 2)
+        self.possible = len(state.schema.keys) * (len(state.schema.keys) - 1) // 2
+        self.capped = len(subjects) < self.possible
+
+    def measure(self, metric: Any, a: Any, b: Any) -> Measurement:
+        """One entry, with its error, status and reason."""
+        return self._find(metric, [a, b])
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per pair: the labels `a` and `b`, their positions, and a column per metric."""
+        position = {key: at for at, key in enumerate(self._schema.keys)}
+        sides = {name: [pair[side] for pair in self._subjects] for side, name in enumerate("ab")}
+        places = {f"{n}_position": pd.Series(map(position.get, keys), dtype=int) for n, keys in sides.items()}
+        return pd.DataFrame({name: labels_of(keys) for name, keys in sides.items()} | places | self._values())
+
+    def _heading(self) -> str:
+        if self.capped:
+            return f"{len(self):,} of {self.possible:,} pairs: the cap was hit. Raise it with max_pairs=."
+        return display.count(len(self), "pair")
+
+    def _table(self) -> pd.DataFrame:
+        rows = list(range(len(self)))
+        if "correlation" in self._measured:
+            strength = [
+                abs(found.value) if is_known(found) else -1 for found in self._measured["correlation"]
+            ]
+            rows.sort(key=lambda at: -strength[at])
+        rows = rows[:_PAIRS_SHOWN]
+        names = {
+            n: [display.cell(str(self._subjects[at][side])) for at in rows] for side, n in enumerate("ab")
+        }
+        return pd.DataFrame(names | self._texts(list(self._measured), rows))
+
+    def _notes(self) -> list[str]:
+        more = (
+            [f"The first {_PAIRS_SHOWN} are shown; .to_frame() has all."] if len(self) > _PAIRS_SHOWN else []
+        )
+        return more + super()._notes()
+
+
+def _text(name: str, found: Measurement) -> str:
+    if not is_known(found):
+        return found.status if found.status == ERROR else ""
+    return (
+        display.percent(found.value)
+        if name.endswith("_rate") and isinstance(found.value, float)
+        else str(found)
+    )
+
+
+def _as_series(values: list[Any]) -> pd.Series:
+    """Numbers get a numeric dtype, unless a float would round one of them."""
+    if all(type(v) is float or (type(v) is int and abs(v) <= exact.LARGEST_SAFE) for v in values):
+        return pd.Series(values, dtype=int if values and all(type(v) is int for v in values) else float)
+    series = pd.Series([None] * len(values), dtype=object)
+    for at, value in enumerate(values):
+        series.array[at] = value  # One at a time, because a value may itself be a frame.
+    return series if any(type(value) is int for value in values) else series.infer_objects()

@@ -1,0 +1,84 @@
+"""A user's call for a metric, checked."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from dqlab import display, errors
+from dqlab.metrics import counting, frequencies, moments, pairs, ranks, table, text, users  # noqa: F401
+from dqlab.metrics.definition import BUILT_IN, NO_VALUES, Metric, Reading, Subject
+from dqlab.metrics.measurement import Measurement, failed, not_evaluated
+from dqlab.state.need import Columns, Need
+from dqlab.state.retention import in_stored_order
+from dqlab.tables import kinds
+from dqlab.tables.labels import find_column
+from dqlab.tables.schema import Schema
+
+
+@dataclass(frozen=True)
+class Request:
+    metric: Metric
+    columns: Columns = ()
+    options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def need(self) -> Need | None:
+        scanner = self.metric.scanner
+        if scanner is None:
+            return None
+        is_ordered = scanner.is_users or len(self.columns) < 2
+        return Need(scanner, self.columns if is_ordered else in_stored_order(self.columns))
+
+    def obstacle(self, schema: Schema) -> Measurement | None:
+        """What stands in for the value if the schema alone shows that there is none."""
+        reads_all = not self.columns and self.metric.name != "rows"
+        for key in schema.problems if reads_all else self.columns:
+            if key in schema.problems:
+                return Measurement(float("nan"), float("nan"), "error", schema.problems[key])
+            if (kind := schema.kinds[key]) not in self.metric.kinds:
+                mismatch = f"{self.metric.name} does not apply to {key}, whose kind is {kind}."
+                return not_evaluated(NO_VALUES if kind == kinds.EMPTY else mismatch)
+        return None
+
+    def read_cells(self, summary: Any, schema: Schema) -> Measurement | Reading:
+        if isinstance(summary, Exception):
+            return failed(self.metric.name, summary)
+        if self.metric.arities == (2,) and in_stored_order(self.columns) != self.columns:
+            summary = summary.flipped()
+        try:
+            return self.metric.read(Subject(summary, self.columns, schema), **self.options)
+        except Exception as cause:
+            return failed(self.metric.name, cause)
+
+    def read(self, summary: Any, schema: Schema) -> Measurement:
+        found = self.read_cells(summary, schema)
+        return found.at(0, self.zone(schema)) if isinstance(found, Reading) else found
+
+    def zone(self, schema: Schema) -> str | None:
+        return schema.types[self.columns[0]].zone if self.columns else None
+
+
+def find_metric(given: Any, columns: int, options: dict[str, Any]) -> tuple[Metric, dict[str, Any]]:
+    """The metric that a name or function stands for, and the options left for reading it."""
+    if isinstance(given, str) and given in BUILT_IN:
+        metric = BUILT_IN[given]
+        if metric.arities and columns not in metric.arities:
+            takes = {0: "no column", 1: "one column", 2: "two columns"}[metric.arities[-1]]
+            raise errors.BadType(f"{given} takes {takes}, but got {display.count(columns, 'column')}.")
+        return metric, metric.checked(options)
+    if isinstance(given, str) and given not in users.DEFINED:
+        raise errors.unknown("metric", given, [*BUILT_IN, *users.DEFINED])
+    defined = users.DEFINED[given] if isinstance(given, str) else given
+    if not callable(defined):
+        raise errors.BadType(
+            f"A metric is a name, such as 'mean', or a function; not {type(given).__name__}."
+        )
+    if not isinstance(defined, users.UsersMetric):
+        defined = users.UsersMetric(defined, users.name_of(defined))
+    defined.check_call(columns, options)
+    return defined.with_options(options), {}
+
+
+def request_for(given: Any, labels: Sequence[Any], options: dict[str, Any], schema: Schema) -> Request:
+    metric, options = find_metric(given, len(labels), options)
+    return Request(metric, tuple(find_column(label, schema.kinds) for label in labels), options)

@@ -1,0 +1,66 @@
+"""Metrics of a column's text values."""
+
+from collections.abc import Callable
+
+from dqlab.metrics import moments
+from dqlab.metrics.definition import Reading, Subject, built_in, counts_of, table_of
+from dqlab.metrics.frequencies import frequent_table
+from dqlab.metrics.measurement import Measurement, not_evaluated
+from dqlab.state.text import TEXT
+from dqlab.tables import kinds
+
+of_text = built_in(scanner=TEXT, kinds=frozenset({kinds.TEXT, kinds.CATEGORY, kinds.MIXED}))
+
+
+def _of_lengths(subject: Subject, read: Callable[[Subject], Reading]) -> Measurement:
+    return read(subject._replace(summary=subject.summary.lengths)).at(0, None)
+
+
+def _share(subject: Subject, trait: str) -> Measurement:
+    text = subject.summary
+    return (
+        Measurement(text.traits.get(trait, 0) / text.count)
+        if text.count
+        else not_evaluated("There is no text.")
+    )
+
+
+@of_text
+def min_length(subject: Subject) -> Measurement:
+    return _of_lengths(subject, moments.min_)
+
+
+@of_text
+def mean_length(subject: Subject) -> Measurement:
+    return _of_lengths(subject, moments.mean)
+
+
+@of_text
+def max_length(subject: Subject) -> Measurement:
+    return _of_lengths(subject, moments.max_)
+
+
+@of_text
+def lengths(subject: Subject) -> Measurement:
+    counts = counts_of(subject.summary.lengths.ordered)
+    return table_of({"length": counts.values, "count": counts.counts})
+
+
+@of_text
+def shapes(subject: Subject, k: int = 10) -> Measurement:
+    return frequent_table(subject.summary.shapes, k, None, "shape")
+
+
+@of_text
+def number_rate(subject: Subject) -> Measurement:
+    return _share(subject, "number")
+
+
+@of_text
+def date_rate(subject: Subject) -> Measurement:
+    return _share(subject, "date")
+
+
+@of_text
+def boolean_rate(subject: Subject) -> Measurement:
+    return _share(subject, "boolean")
