@@ -1,0 +1,36 @@
+"""What the checks of one column read."""
+
+from dataclasses import dataclass
+
+from dqlab.findings.finding import Finding
+from dqlab.state.column import ColumnSummary
+from dqlab.state.text import TextSummary
+from dqlab.tables.kinds import ColumnType
+from dqlab.tables.labels import ColumnKey
+
+
+class NotChecked(Exception):
+    """Raised, with the reason, by a check that the summaries cannot settle."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """`rows_with` counts the rows whose batch had the column."""
+
+    key: ColumnKey
+    type: ColumnType
+    rows_with: int
+    summary: ColumnSummary
+    text: TextSummary | None
+
+    @property
+    def rows(self) -> int:
+        return int(self.summary.rows[0])
+
+    @property
+    def present(self) -> int:
+        return int(self.summary.present[0])
+
+    def finding(self, severity: str, kind: str, rows: int, predicate: str) -> Finding:
+        """The sentence starts with the column's name."""
+        return Finding(severity, self.key, kind, f"{self.key} {predicate}", rows)

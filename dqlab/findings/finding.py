@@ -1,0 +1,93 @@
+"""A finding, and the ranked list of them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import pandas as pd
+
+from dqlab import display
+from dqlab.state.need import Columns
+from dqlab.tables.labels import ColumnKey
+
+ERROR, WARNING, INFO = SEVERITIES = ("error", "warning", "info")
+# Within a severity, what would distort a result unnoticed comes first.
+KINDS = (
+    *(
+        "unreadable",
+        "extreme_values",
+        "disguised_missing",
+        "infinite_values",
+        "duplicate_keys",
+        "mixed_types",
+    ),
+    *(
+        "repeated_label",
+        "numbers_as_text",
+        "dates_as_text",
+        "spellings",
+        "duplicate_rows",
+        "duplicate_columns",
+    ),
+    *("absent_column", "empty_column", "missing_values", "near_constant", "constant"),
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`rows` is how many rows it is about."""
+
+    severity: str
+    column: ColumnKey | None
+    kind: str
+    message: str
+    rows: int
+
+
+class Findings(display.Result):
+    """Findings, worst first. `skipped` says which checks could not be made, and why."""
+
+    def __init__(self, found: Iterable[Finding], skipped: Iterable[str], keys: Columns) -> None:
+        self._found = sorted(
+            found, key=lambda f: (SEVERITIES.index(f.severity), KINDS.index(f.kind), -f.rows)
+        )
+        self._keys = keys
+        self.skipped = tuple(skipped)
+
+    def __len__(self) -> int:
+        return len(self._found)
+
+    def to_frame(self) -> pd.DataFrame:
+        """`column` is a label and `position` its place; both are missing for a finding on the whole table."""
+        found, position = self._found, {key: at for at, key in enumerate(self._keys)}
+        return pd.DataFrame(
+            {
+                "severity": pd.Series([f.severity for f in found], dtype=str),
+                "column": pd.Series([f.column and f.column.label for f in found], dtype=object),
+                "kind": pd.Series([f.kind for f in found], dtype=str),
+                "message": pd.Series([display.printable(f.message) for f in found], dtype=str),
+                "rows": pd.Series([f.rows for f in found], dtype=int),
+                "position": pd.Series([f.column and position[f.column] for f in found], dtype="Int64"),
+            }
+        )
+
+    def __repr__(self) -> str:
+        lines = [f"{found.severity:<8}{found.message}" for found in self._found]
+        return "\n".join(map(display.printable, [self._heading(), *lines, *self._notes()]))
+
+    def _heading(self) -> str:
+        return display.count(len(self), "finding") if self._found else "No findings"
+
+    def _table(self) -> pd.DataFrame:
+        return self.to_frame()[["severity", "message"]]
+
+    def _notes(self) -> list[str]:
+        return list(self.skipped)
+
+
+def share_of(rows: int, total: int, noun: str = "row") -> str:
+    return f"{display.count(rows, noun)} ({display.percent(rows / total)})"
+
+
+def examples(counted: Iterable[tuple[object, int]]) -> str:
+    """Values, each with its count if it is repeated."""
+    return display.listing([display.quoted(v) + (f" ({n:,} times)" if n > 1 else "") for v, n in counted])

@@ -1,0 +1,89 @@
+"""Runs every check. One that cannot be made is listed, and never counts as a pass."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dqlab import display, errors
+from dqlab.findings import completeness, extremes, table, text
+from dqlab.findings.evidence import Evidence, NotChecked
+from dqlab.findings.finding import ERROR, Finding, Findings
+from dqlab.state.column import COLUMN
+from dqlab.state.duplicates import KEYS, TWINS
+from dqlab.state.need import Need
+from dqlab.state.state import State
+from dqlab.state.text import TEXT
+from dqlab.tables import kinds
+from dqlab.tables.labels import ColumnKey
+
+_COLUMN_CHECKS: dict[str, Callable[[Evidence], Iterable[Finding]]] = {
+    "Missing values": completeness.missing_values,
+    "Infinite values": completeness.infinite_values,
+    "Mixed types": completeness.mixed_types,
+    "Constant values": completeness.constant,
+    "Extreme values": extremes.range_ends,
+    "Disguised missing values": text.disguised_missing,
+    "Numbers and dates in text": text.stored_as_text,
+    "Spellings": text.spellings,
+}
+
+
+def survey(state: State) -> Findings:
+    schema, key_columns = state.schema, state.options.key_columns
+    found = [Finding(ERROR, key, "unreadable", why, schema.rows) for key, why in schema.problems.items()]
+    found += table.repeated_labels(schema)
+    if not schema.rows:
+        return Findings(found, ["There are no rows, so no value was checked."], schema.keys)
+    keys = [key for key in schema.keys if key not in schema.problems]
+    textual = [key for key in keys if kinds.TEXT in schema.types[key].families]
+    needs = [*(Need(TEXT, (key,)) for key in textual), *(Need(COLUMN, (key,)) for key in keys), Need(TWINS)]
+    summaries = state.store.summaries([Need(KEYS), Need(KEYS, key_columns), *needs])
+    skipped: dict[tuple[str, str], list[str]] = defaultdict(list)
+
+    def held(need: Need) -> Any:
+        if isinstance(summary := summaries.get(need), Exception):
+            raise summary
+        return summary
+
+    def run(subject: str, key: ColumnKey | None, check: Callable[[], Iterable[Finding]]) -> None:
+        try:
+            with np.errstate(all="ignore"):
+                found.extend(check())
+        except Exception as cause:
+            is_plain = isinstance(cause, NotChecked | errors.Error)
+            reason = str(cause) if is_plain else f"the check failed ({type(cause).__name__}: {cause})."
+            skipped[subject, reason] += [str(key)] if key else []
+
+    def check_column(key: ColumnKey) -> Iterable[Finding]:
+        summary, of_text = held(Need(COLUMN, (key,))), held(Need(TEXT, (key,)))
+        columns.append(Evidence(key, schema.types[key], schema.rows_with[key], summary, of_text))
+        for subject, check in _COLUMN_CHECKS.items():
+            run(subject, key, partial(check, columns[-1]))
+        return ()
+
+    def check_rows() -> Iterable[Finding]:
+        if schema.problems:
+            raise NotChecked("a column cannot be read.")
+        return table.duplicate_rows(held(Need(KEYS)), columns)
+
+    def check_key() -> Iterable[Finding]:
+        for key in key_columns:
+            if key not in keys:
+                raise NotChecked(f"the key's column {key} is gone or cannot be read.")
+        return table.duplicate_keys(held(Need(KEYS, key_columns)), key_columns) if key_columns else ()
+
+    columns: list[Evidence] = []
+    for key in keys:
+        run("Values", key, partial(check_column, key))
+    run("Duplicate rows", None, check_rows)
+    run("Duplicate keys", None, check_key)
+    run("Duplicate columns", None, lambda: table.duplicate_columns(held(Need(TWINS)), columns))
+    return Findings(found, (_skipped(*why, names) for why, names in skipped.items()), schema.keys)
+
+
+def _skipped(subject: str, reason: str, names: list[str]) -> str:
+    where = f" in {display.listing(names)}" if names else ""
+    return f"{subject}{where} were not checked: {reason[0].lower()}{reason[1:]}"

@@ -1,0 +1,117 @@
+"""Checks of text: stand-ins for missing values, other types in disguise, and spellings."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dqlab import display
+from dqlab.findings.evidence import Evidence, NotChecked
+from dqlab.findings.finding import WARNING, Finding, examples, share_of
+from dqlab.metrics.definition import counts_of
+from dqlab.metrics.frequencies import most_frequent
+from dqlab.state.text import SURE_PLACEHOLDERS, TextSummary
+from dqlab.tables import kinds, parsing
+
+_MOSTLY = 0.9
+_SIGNS = frozenset("-–.")
+
+
+def _mostly(text: TextSummary, trait: str) -> bool:
+    """Of the text that is no stand-in for a missing value."""
+    standing_in = {s: n for s, n in text.placeholders.items() if trait != "number" or not s.startswith("-9")}
+    real = text.count - sum(standing_in.values())
+    return real > 0 and text.traits.get(trait, 0) >= _MOSTLY * real
+
+
+def _placeholders(column: Evidence, text: TextSummary) -> dict[str, int]:
+    """A word such as "None" may be a real category, so it takes values of another type around it."""
+    is_out_of_place = column.present > text.count or _mostly(text, "number") or _mostly(text, "date")
+    shapes = {entry.value: entry.rows for entry in most_frequent(text.shapes, 50, None)}
+
+    def stands_in(spelling: str, count: int) -> bool:
+        if spelling.lower() in SURE_PLACEHOLDERS or is_out_of_place:
+            return True
+        if spelling == "NA":
+            return shapes.get("AA", 0) <= count  # Among two-letter codes it is Namibia or North America.
+        longest = text.lengths.ordered.tally
+        return spelling in _SIGNS and longest is not None and longest.high[0] > 1
+
+    return {spelling: count for spelling, count in text.placeholders.items() if stands_in(spelling, count)}
+
+
+def disguised_missing(column: Evidence) -> Iterator[Finding]:
+    if column.text and (found := _placeholders(column, column.text)):
+        ranked = sorted(found, key=lambda spelling: (-found[spelling], spelling))
+        named = [f"{display.quoted(s) if s else 'blank text'} ({found[s]:,})" for s in ranked]
+        rows = sum(found.values())
+        where = share_of(rows, column.rows)
+        sentence = f"seems to have missing values in disguise, in {where}: {display.listing(named)}."
+        yield column.finding(WARNING, "disguised_missing", rows, sentence)
+
+
+def stored_as_text(column: Evidence) -> Iterator[Finding]:
+    text = column.text
+    if not text or column.type.kind != kinds.TEXT:
+        return
+    # Digits with leading zeros, or too many for a float, are codes and belong in text.
+    if _mostly(text, "number") and not text.traits.get("code"):
+        trait, rows = "number", text.traits["number"]
+    elif _mostly(text, "date"):
+        trait, rows = "date", text.traits["date"]
+    else:
+        return
+    share = "every value reads" if rows == text.count else f"{share_of(rows, text.count, 'value')} read"
+    sentence = f"holds {trait}s stored as text: {share} as a {trait}{_exceptions(column, trait)}."
+    yield column.finding(WARNING, f"{trait}s_as_text", rows, sentence)
+
+
+def _exceptions(column: Evidence, trait: str) -> str:
+    counts = column.summary.lanes[kinds.TEXT].counts
+    if counts is None or counts.opens is not None:
+        return ""
+    folded = pc.utf8_lower(pc.utf8_trim_whitespace(counts.labels))
+    others = np.flatnonzero(~(parsing.is_number if trait == "number" else parsing.is_date)(folded))
+    if not len(others):
+        return ""
+    assert counts.labels is not None
+    found = zip(counts.labels.take(others).to_pylist(), counts.counts[others].tolist(), strict=True)
+    return ", but not " + examples(sorted(found, key=lambda entry: (-entry[1], entry[0])))
+
+
+def spellings(column: Evidence) -> Iterator[Finding]:
+    if not column.text:
+        return
+    counts = counts_of(column.summary.lanes[kinds.TEXT])
+    padded = column.text.traits.get("padded", 0)
+    variants = _variants(counts.labels, counts.counts) if counts.opens is None else []
+    if variants:
+        rows = sum(count for group in variants for _, count in group[1:])
+        spelled = display.listing([f"{display.quoted(label)} ({count:,})" for label, count in variants[0]])
+        more = (
+            f" The same goes for {display.count(len(variants) - 1, 'other value')}." if variants[1:] else ""
+        )
+        sentence = f"has spellings that differ only by case or padding: {spelled}.{more}"
+        yield column.finding(WARNING, "spellings", rows, sentence)
+    elif padded:
+        sentence = f"is padded: {share_of(padded, column.rows)} have spaces before or after the text."
+        yield column.finding(WARNING, "spellings", padded, sentence)
+    if counts.opens is not None:
+        raise NotChecked("there are too many distinct values to compare their case.")
+
+
+def _variants(labels: pa.Array, counts: np.ndarray) -> list[list[tuple[str, int]]]:
+    """The groups of spellings of one value. The commonest spelling leads, and the group with most others."""
+    folded = pc.utf8_lower(pc.utf8_trim_whitespace(labels))
+    if pc.any(pc.match_substring(folded, "  ")).as_py():
+        folded = pc.replace_substring_regex(folded, " {2,}", " ")
+    codes = folded.dictionary_encode().indices.to_numpy()
+    shared = np.flatnonzero((np.bincount(codes)[codes] > 1) & parsing.mask(pc.not_equal(folded, "")))
+    groups: dict[int, list[tuple[str, int]]] = {}
+    entries = zip(
+        labels.take(shared).to_pylist(), counts[shared].tolist(), codes[shared].tolist(), strict=True
+    )
+    for label, count, code in sorted(entries, key=lambda entry: (-entry[1], entry[0])):
+        groups.setdefault(code, []).append((label, count))
+    return sorted(groups.values(), key=lambda group: -sum(count for _, count in group[1:]))
