@@ -3,6 +3,7 @@
 import html
 import math
 import numbers
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -52,7 +53,11 @@ def cell(value: Any) -> str:
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return ""
     if isinstance(value, pd.Timestamp):
-        return str(value).replace(":00+", "+").removesuffix(" 00:00:00")
+        text = re.sub(r"(\.\d{3})000(?!\d)|\.\d+", r"\1", str(value))  # Only whole milliseconds are kept.
+        return re.sub(r"(\d\d:\d\d):00(?=[+-])", r"\1", text).removesuffix(" 00:00:00")
+    if isinstance(value, pd.Timedelta) and abs(value) >= pd.Timedelta(minutes=1):
+        size = str(abs(value).round("s")).removeprefix("0 days ").removesuffix(" 00:00:00")
+        return "-" + size if value < pd.Timedelta(0) else size
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
         return number(value)
     text = printable(str(value))

@@ -42,10 +42,10 @@ _STAND_IN_DAYS = frozenset(
         "9999-12-31",
     }
 )
-_FEWEST_ROWS, _TAIL_ROWS = 8, 50
+_FEWEST_ROWS, _TAIL_ROWS = 5, 50
 _MOST_EXTREME_SHARE = 0.02
 _CHANCE = 1e-3
-_RATIO_TO_WARN, _RATIO_OF_ERROR = 2, 10
+_RATIO_TO_WARN, _RATIO_OF_ERROR, _SPREADS_BEYOND_DOUBT = 2, 10, 40
 
 
 class Side(NamedTuple):
@@ -141,9 +141,8 @@ def _stands_apart(side: Side, count: int, family: str) -> bool:
     if family == kinds.NUMBER and value < 0 <= side.values[count]:
         # The only negative number. -1 may just be the end of a scale such as -1, 0, 1.
         usual_step = np.median(-np.diff(heights[1:12])) if others > 1 else np.inf
-        return bool(
-            is_large or (is_spike and (gap > 1.5 * usual_step or rows >= 3 * side.rows[nearest].max()))
-        )
+        is_apart = others >= 4 and gap >= 2 * usual_step and side.rows[count:].sum() >= 20
+        return bool(is_large or is_apart or (is_spike and rows >= 3 * side.rows[nearest].max()))
     if not is_large:
         return False
     if others >= 2 and gap >= (1 if rows > 1 and side.rows[count:].sum() >= 20 else 4) * spread:
@@ -158,9 +157,9 @@ def _extremes(side: Side) -> tuple[int, float]:
     estimator takes from the rows beneath the gap. Lighter tails make such gaps rarer still.
     """
     rows, heights = side.rows.astype(np.float64), side.heights()
-    if len(rows) < 4 or rows.sum() < _FEWEST_ROWS:
+    if len(rows) < 3 or rows.sum() < _FEWEST_ROWS:
         return 0, 0.0
-    most_rows = max(_MOST_EXTREME_SHARE * rows.sum(), 1 if rows.sum() < 30 else 3)
+    most_rows = max(_MOST_EXTREME_SHARE * rows.sum(), 1 if rows.sum() < 20 else 3)
     # A value that fills half of the column, such as no rain, says nothing about the spread of the rest.
     ordinary = np.where(rows > rows.sum() / 2, 1, rows)
     far_quartile = int(np.searchsorted(np.cumsum(ordinary), 0.75 * ordinary.sum()))
@@ -170,9 +169,10 @@ def _extremes(side: Side) -> tuple[int, float]:
     distance = heights[: far_quartile + 1] - heights[far_quartile] + step
     outer = np.cumsum(rows[: far_quartile + 1])
     spacings = outer[:-1] * np.log(distance[:-1] / distance[1:])
-    # Hill's estimator wants a tail, so it stops halfway to the quartile.
+    # Hill's estimator wants a tail, so it stops short of the quartile.
     deepest = min(side.certain - 1, max(far_quartile * 2 // 3, 2), len(spacings) - 1)
-    for last in reversed(np.flatnonzero((distance[:-1] >= _RATIO_TO_WARN * distance[1:])[:deepest])):
+    ratios = distance[:-1] / distance[1:]
+    for last in reversed(np.flatnonzero(ratios[:deepest] >= _RATIO_TO_WARN)):
         if outer[last] > most_rows:
             continue
         end = min(int(np.searchsorted(outer, outer[last] + _TAIL_ROWS)), deepest)
@@ -180,6 +180,8 @@ def _extremes(side: Side) -> tuple[int, float]:
         # Rows that tie have no spacing, and are no less a part of the tail.
         usual = spacings[last + 1 : end + 1].sum() / tail_rows
         usual /= np.sqrt(tail_rows / (end - last)) if end > last else 1
-        if (1 + spacings[last] / (tail_rows * usual)) ** -tail_rows < _CHANCE / (last + 1) ** 2:
-            return int(last) + 1, float(distance[last] / distance[last + 1])
+        chance = (1 + spacings[last] / (tail_rows * usual)) ** -tail_rows
+        # A few rows say little about a tail, but then a gap can speak for itself.
+        if chance < _CHANCE / (last + 1) ** 2 or heights[last] >= _SPREADS_BEYOND_DOUBT * heights[last + 1]:
+            return int(last) + 1, float(ratios[last])
     return 0, 0.0

@@ -9,6 +9,7 @@ import numpy as np
 from dqlab.metrics.measurement import APPROXIMATE, Measurement, is_known
 from dqlab.metrics.request import Request
 from dqlab.state import workers
+from dqlab.state.column import COLUMN, all_missing
 from dqlab.state.need import Need
 from dqlab.state.store import Store
 from dqlab.tables.schema import Schema
@@ -22,7 +23,8 @@ def evaluate(store: Store, requests: Sequence[Request]) -> list[Measurement]:
         None if obstacle else request.need for request, obstacle in zip(requests, obstacles, strict=True)
     ]
     wanted = dict.fromkeys(filter(None, needs))
-    summaries: dict[Any, Any] = store.summaries(need for need in wanted if need.scanner.merge is not None)
+    summaries: dict[Any, Any] = {Need(COLUMN): all_missing(schema.rows)}  # The schema has the row count.
+    summaries |= store.summaries(n for n in wanted if n.scanner.merge is not None and n not in summaries)
     # What cannot merge, or outgrew its summary, is read from the rows.
     summaries |= _from_rows(store, [n for n in wanted if n not in summaries or _outgrown(n, summaries[n])])
     with np.errstate(all="ignore"):

@@ -61,15 +61,15 @@ class Appended:
         return count
 
     def let_go(self, count: int, needs: Sequence[Need]) -> "Appended":
-        """Without the oldest batches. Of the summaries that lag behind them, only `needs` survive."""
+        """Without the oldest batches. Of the summaries, only `needs` survive."""
         gone, gone_batches = self.gone, self.gone_batches + count
-        lagging = [need for need in needs if (start := self.start(need)) and start.batches < gone_batches]
+        lagging = [n for n in needs if n not in self.running or self.running[n].batches < gone_batches]
         for need, (pieces, _, _) in self.catch_up(lagging).items():
             if not need.scanner.is_users and isinstance(pieces[-1], Exception):
                 raise pieces[-1]
         for _, schema in self.kept[:count]:
             gone = gone.merge(schema)
-        running = {need: held for need, held in self.running.copy().items() if held.batches >= gone_batches}
+        running = {n: held for n in needs if (held := self.running.get(n)) and held.batches >= gone_batches}
         return Appended(self.schema, self.kept[count:], gone, gone_batches, running)
 
     def start(self, need: Need) -> Running | None:
@@ -80,8 +80,9 @@ class Appended:
             return Running((), 0)
         if saved := self.running.get(need.by_name()):
             return saved
-        if need.scanner.blank and not all(map(self.gone.has_values, need.columns)):
-            return Running((need.scanner.blank(self.gone.rows),), self.gone_batches)
+        blank, family = need.scanner.blank, need.scanner.family
+        if blank and not all(self.gone.has_values(key, family) for key in need.columns):
+            return Running((blank(self.gone.rows),), self.gone_batches)
         return None
 
     def catch_up(self, needs: Sequence[Need]) -> dict[Need, Progress]:

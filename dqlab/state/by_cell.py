@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 import numpy as np
 
 from dqlab.state.cells import Cells, Layout, distinct_cells, placement
-from dqlab.state.column import ColumnSummary
+from dqlab.state.column import ColumnSummary, all_missing
 from dqlab.state.counting import count_part_per_cell
 from dqlab.state.need import Columns, Scanner
 from dqlab.state.ragged import Regrouping
@@ -77,4 +77,4 @@ def _union(parts: Sequence[Cells], shifts: Sequence[int]) -> tuple[Cells, np.nda
 
 def _blank(rows: int) -> CellSummary:
     zero = np.zeros(1, dtype=np.int64)
-    return CellSummary(Cells(zero, zero), ColumnSummary(np.array([rows]), {}))
+    return CellSummary(Cells(zero, zero), all_missing(rows))

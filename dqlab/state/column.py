@@ -74,6 +74,10 @@ def _count(table: Table, columns: Columns) -> ColumnSummary:
     return ColumnSummary.of(column, np.array([table.length]), count_part)
 
 
+def all_missing(rows: int) -> ColumnSummary:
+    return ColumnSummary(np.array([rows]), {})
+
+
 def merge_columns(summaries: Sequence[ColumnSummary]) -> ColumnSummary:
     return ColumnSummary.regroup(summaries, all_into_one(len(summaries))).thinned(WHOLE_COLUMN)
 
@@ -82,6 +86,6 @@ COLUMN = Scanner(
     "column",
     scan=lambda table, columns: _count(table, columns).thinned(WHOLE_COLUMN),
     merge=merge_columns,
-    blank=lambda rows: ColumnSummary(np.array([rows]), {}),
+    blank=all_missing,
     exact=_count,
 )

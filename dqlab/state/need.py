@@ -15,7 +15,7 @@ class Scanner:
     """How one kind of summary is made from rows, and from other summaries.
 
     `name` identifies it in a saved state. In memory, `variant` tells apart scanners that share a name.
-    `blank` gives the summary of that many rows in which one of the columns has no values.
+    `blank` gives the summary of that many rows in which one of the columns has no values (of `family`).
     `exact` is a scan that never sketches. `layout` is set for summaries per window or group.
     """
 
@@ -24,6 +24,7 @@ class Scanner:
     scan: Callable[[Table, Columns], Any] = field(default=None, compare=False)  # type: ignore[assignment]
     merge: Callable[[Sequence[Any]], Any] = field(default=None, compare=False)  # type: ignore[assignment]
     blank: Callable[[int], Any] | None = field(default=None, compare=False)
+    family: str | None = field(default=None, compare=False)
     exact: Callable[[Table, Columns], Any] | None = field(default=None, compare=False)
     layout: Any = field(default=None, compare=False)
     is_users: bool = field(default=False, compare=False)

@@ -42,7 +42,7 @@ def unpack(description: dict[str, Any], data: memoryview) -> np.ndarray:
 
 def _is_whole(flat: np.ndarray) -> bool:
     if flat.dtype.kind == "f":
-        return bool(np.abs(flat).max() <= exact.LARGEST_SAFE and np.array_equal(flat, np.rint(flat)))
+        return bool(float(np.abs(flat).max()) <= exact.LARGEST_SAFE and np.array_equal(flat, np.rint(flat)))
     return flat.dtype.kind == "i"
 
 

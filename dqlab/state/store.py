@@ -62,7 +62,9 @@ class Store:
 
     def _with_appended(self, appended: Appended) -> "Store":
         store = Store(self.base, appended)
-        store._totals = self._totals.copy()
+        store._totals = {
+            need: total for need, total in self._totals.copy().items() if need in appended.running
+        }
         return store
 
     def summaries(self, needs: Iterable[Need]) -> dict[Need, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab.state.column import ColumnSummary, merge_columns
+from dqlab.state.column import ColumnSummary, all_missing, merge_columns
 from dqlab.state.counting import count_distinct_text
 from dqlab.state.counts import Counts
 from dqlab.state.lane import Lane
@@ -110,8 +110,7 @@ def _merge(summaries: Sequence[TextSummary]) -> TextSummary:
 
 
 def _blank(_rows: int) -> TextSummary:
-    nothing = ColumnSummary(np.zeros(1, dtype=np.int64), {})
-    return TextSummary(nothing, nothing, {}, {})
+    return TextSummary(all_missing(0), all_missing(0), {}, {})
 
 
-TEXT = Scanner("text", scan=_scan, merge=_merge, blank=_blank, exact=_count)
+TEXT = Scanner("text", scan=_scan, merge=_merge, blank=_blank, family=kinds.TEXT, exact=_count)

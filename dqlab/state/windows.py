@@ -16,7 +16,9 @@ _UNITS = {"D": 86_400 * 10**6, "h": 3_600 * 10**6, "min": 60 * 10**6, "s": 10**6
 _DAY, _HOUR, _MINUTE = _UNITS["D"], _UNITS["h"], _UNITS["min"]
 _FIRST_MONDAY = 4 * _DAY
 _MONTHS = {"M": 1, "Q": 3, "Y": 12}
-_CALENDAR = re.compile(r"(\d*)(?:(M)[SE]?|(Q)(?:S(?:-JAN)?|E?(?:-DEC)?)|(Y)(?:S(?:-JAN)?|E?(?:-DEC)?))")
+_CALENDAR = re.compile(
+    r"(\d*)(?:(M)[SE]?|(Q)(?:S(?:-JAN|-APR)?|E?(?:-DEC|-MAR)?)|(Y)(?:S(?:-JAN)?|E?(?:-DEC)?))"
+)
 _WEEKS = re.compile(r"(\d*)W(?:-SUN|-MON)?")
 MOST_WINDOWS = 1_000_000
 

@@ -37,6 +37,8 @@ def from_pandas(values: pd.Series | pd.Index) -> Column:
 def from_arrow(array: pa.Array | pa.ChunkedArray) -> Column:
     data = array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
     dtype = data.type
+    if data.null_count == len(data):
+        return column_of(len(data), [], zone=getattr(dtype, "tz", None))
     if types.is_floating(dtype):
         return _from_floats(data.to_numpy())
     if types.is_dictionary(dtype):

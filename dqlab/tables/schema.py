@@ -37,8 +37,9 @@ class Schema:
     def kinds(self) -> dict[ColumnKey, str]:
         return {key: self.types[key].kind for key in self.keys}
 
-    def has_values(self, key: ColumnKey) -> bool:
-        return key in self.types and bool(self.types[key].families)
+    def has_values(self, key: ColumnKey, family: str | None = None) -> bool:
+        families = self.types[key].families if key in self.types else frozenset()
+        return family in families if family else bool(families)
 
     def merge(self, other: "Schema") -> "Schema":
         types, rows_with = dict(self.types), dict(self.rows_with)

@@ -1,0 +1,38 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+import dqlab
+from dqlab.metrics import users
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.register_profile("thorough", settings.get_profile("seeded"), derandomize=False, max_examples=1500)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def all_flights():
+    return dqlab.datasets.load("flights")
+
+
+@pytest.fixture
+def flights(all_flights):
+    """Every seventh flight: three blocks of rows, over the whole year."""
+    return all_flights.iloc[::7].reset_index(drop=True).copy()
+
+
+@pytest.fixture
+def weather():
+    return dqlab.datasets.load("weather")
+
+
+@pytest.fixture(autouse=True)
+def _forget_defined_metrics():
+    yield
+    users.DEFINED.clear()

@@ -1,0 +1,187 @@
+import datetime as dt
+import enum
+import errno
+import os
+import struct
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import assert_same_metrics, reloaded
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+
+import dqlab
+from dqlab import DataQuality
+from dqlab.state import envelope
+
+SAMPLES = Path(__file__).parent / "samples"
+
+
+def sample_frame():
+    """The rows behind samples/state-v1.dq. Neither may ever change."""
+    n = np.arange(240)
+    return pd.DataFrame(
+        {
+            "at": pd.Timestamp("2024-03-28", tz="Europe/Berlin") + pd.to_timedelta(n, unit="h"),
+            "shop": pd.Categorical(np.array(["north", "south", "süd"])[n % 3]),
+            "price": np.where(n % 11 == 0, np.nan, np.where(n == 5, np.inf, n % 17 / 4)),
+            7: n + 2**62,
+            ("code", "raw"): pd.Series([f"K{i % 5}" * (1 + i % 40) if i % 4 else i % 3 for i in range(240)]),
+            "paid": n % 5 == 0,
+            "wait": pd.to_timedelta(n % 7, unit="min"),
+        }
+    )
+
+
+def sample_state():
+    everything = ["columns", "windows", "pairs", "duplicates"]
+    dq = DataQuality(by="shop", key=7, summaries=everything).append(
+        sample_frame(), batch_id=dt.date(2024, 4, 7)
+    )
+    dq.metric(dqlab.define_metric(lambda paid: {"n": paid.sum()}, name="paid", merge=add_counts), "paid")
+    return dq
+
+
+def add_counts(a, b):
+    return {"n": a["n"] + b["n"]}
+
+
+def test_version_1_opens_whole_and_keeps_merging():
+    frame, dq = sample_frame(), dqlab.load(SAMPLES / "state-v1.dq")
+    assert dq.options == sample_state().options
+    assert_same_metrics(dq, DataQuality(frame))
+    dq.append(frame, batch_id=dt.date(2024, 4, 7)).append(frame)
+    assert_same_metrics(dq, DataQuality(pd.concat([frame, frame])))
+    assert dq.metric("duplicate_rows") == dq.metric("duplicate_rows", 7) == 240
+    assert dq.metric("paid", "paid") == {"n": 96}
+    assert dq.metric("rows", start="2024-03-31", end="2024-04-01") == 2 * 23
+    assert dq.metric("rows", group="süd") == 160
+
+
+def sketched_frame():
+    """The rows behind samples/state-v1-sketched.dq."""
+    return pd.DataFrame({"id": np.arange(110_000)})
+
+
+def test_a_version_1_sketch_still_knows_its_values():
+    dq = dqlab.load(SAMPLES / "state-v1-sketched.dq").append(sketched_frame())
+    assert dq.metric("distinct", "id") == pytest.approx(110_000, rel=0.02)
+    assert dq.metric("median", "id") == pytest.approx(55_000, rel=0.002)
+    assert (dq.metric("unique", "id"), dq.metric("max", "id")) == (0, 109_999)
+
+
+def test_saving_again_changes_nothing(tmp_path):
+    dq = sample_state()
+    dq.save(tmp_path / "a.dq")
+    assert dqlab.load(str(tmp_path / "a.dq")).to_bytes() == dq.to_bytes()
+    assert dq.metric(lambda frame: len(frame)) == 240, "saving must not take the rows from the live state"
+
+
+def test_without_values_no_text_is_saved():
+    frame = pd.DataFrame({"name": ["Ada Quill", "Bo Tarn", None], "age": [31, 45, 60]})
+    saved = DataQuality(frame, key="name").to_bytes(values=False)
+    content = repr(envelope.unseal(saved, "it"))
+    assert "Ada" in repr(envelope.unseal(frame.dq.to_bytes(), "it"))
+    assert not any(part in content for part in ("Ada", "KeySet", "Joint"))
+    dq = dqlab.load(saved)
+    assert (dq.metric("distinct", "name"), dq.metric("missing_count", "name")) == (2, 1)
+    assert dq.append(frame).metric("mean", "age") == pytest.approx(frame.age.mean())
+    with pytest.raises(dqlab.RowsUnavailable, match="values=False"):
+        dq.metric("median", "age")
+
+
+def test_any_damage_is_refused():
+    saved = pd.DataFrame({"x": [1, 2]}).dq.to_bytes()
+    for at in range(len(saved)):
+        for damaged in (saved[:at], saved[:at] + bytes([saved[at] ^ 1]) + saved[at + 1 :]):
+            with pytest.raises(dqlab.Error, match=r"damaged|empty|newer"):
+                dqlab.load(damaged)
+
+
+def test_other_files_get_a_clear_error(tmp_path):
+    saved = DataQuality().to_bytes()
+    (tmp_path / "newer").write_bytes(saved[:8] + struct.pack("<I", 99) + saved[12:])
+    (tmp_path / "data.csv").write_text("a,b\n1,2\n")
+    causes = {
+        "newer": "newer dqlab.*version 99",
+        "data.csv": "use dqlab.read",
+        "absent": "No such file",
+        "": "directory",
+    }
+    for name, cause in causes.items():
+        with pytest.raises(dqlab.Error, match=cause):
+            dqlab.load(tmp_path / name)
+
+
+@pytest.mark.parametrize("failure", [OSError(errno.ENOSPC, "No space left on device"), KeyboardInterrupt()])
+def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch, failure):
+    def fail(_descriptor):
+        raise failure
+
+    path = tmp_path / "state.dq"
+    dq = DataQuality(pd.DataFrame({"x": [1]}))
+    dq.save(path)
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises((dqlab.Error, KeyboardInterrupt)):
+        dq.append(pd.DataFrame({"x": [2]})).save(path)
+    assert dqlab.load(path).metric("rows") == 1
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_saving_keeps_a_files_permissions_and_links(tmp_path):
+    target, link = tmp_path / "state.dq", tmp_path / "latest.dq"
+    target.touch(mode=0o600)
+    link.symlink_to(target)
+    DataQuality().save(link)
+    assert (link.is_symlink(), target.stat().st_mode & 0o777, dqlab.load(target).metric("rows")) == (
+        True,
+        0o600,
+        0,
+    )
+
+
+def test_what_cannot_be_saved_is_named():
+    with pytest.raises(dqlab.Error, match=r"label cannot be saved.*Colour"):
+        pd.DataFrame({enum.Enum("Colour", "red").red: [1]}).dq.to_bytes()
+    dq = DataQuality(pd.DataFrame({"x": [1]}))
+    dq.metric(dqlab.define_metric(lambda values: object(), name="opaque", merge=lambda a, b: a), "x")
+    with pytest.warns(UserWarning, match="opaque.*left out"):
+        assert reloaded(dq).metric("sum", "x") == 1
+
+
+def round_trip(value):
+    return envelope.unseal(envelope.seal({"value": value}), "it")["value"]
+
+
+@given(
+    arrays.arrays(
+        arrays.integer_dtypes() | arrays.unsigned_integer_dtypes() | arrays.floating_dtypes(),
+        st.integers(0, 9),
+    )
+)
+def test_arrays_lose_nothing(array):
+    np.testing.assert_array_equal(round_trip(array), array, strict=True)
+
+
+def test_labels_and_users_states_keep_their_types():
+    values = [
+        1,
+        1.0,
+        "1",
+        True,
+        10**40,
+        np.inf,
+        (1, ("a", None)),
+        {2: {3}},
+        b"\0",
+        Decimal("1.10"),
+        dt.time(3),
+    ]
+    values += [pd.Timestamp("2024-01-01", tz="Asia/Tokyo"), pd.Period("2024-01"), pd.Interval(0, 1), "\ud800"]
+    assert [(type(value), value) for value in round_trip(values)] == [
+        (type(value), value) for value in values
+    ]

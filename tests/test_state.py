@@ -1,0 +1,209 @@
+"""append, sync, merge, keeping rows, and users' metrics."""
+
+import copy
+import pickle
+import subprocess
+import sys
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from helpers import appended, assert_same_value, reloaded
+
+import dqlab
+from dqlab import DataQuality
+from dqlab.state import column
+
+
+def frame_of(*values):
+    return pd.DataFrame({"x": list(values)})
+
+
+@pytest.fixture
+def total():
+    """A mergeable metric that notes how many rows it is shown."""
+
+    @dqlab.define_metric(merge=lambda a, b: a + b)
+    def total(values):
+        total.seen += len(values)
+        return values.sum()
+
+    total.seen = 0
+    return total
+
+
+def test_many_metrics_share_one_scan(weather, monkeypatch):
+    scanned, count_part = [], column.count_part
+    monkeypatch.setattr(column, "count_part", lambda part: scanned.append(len(part.data)) or count_part(part))
+    dq = DataQuality(weather)
+    assert not scanned
+    dq.profile(), dq.findings(), dq.metric("quantile", "temp", q=0.1), dq.metric("histogram", "temp")
+    assert sum(scanned) == weather.size
+    dq.append(weather[:100]).profile()
+    assert sum(scanned) <= weather.size + weather[:100].size
+
+
+def test_append_copies_its_batch_and_ignores_a_known_id():
+    values = np.array([1.0, 2.0])
+    dq = DataQuality().append(pd.DataFrame({"x": values}, copy=False), batch_id=("day", 1))
+    dq.append(pa.table({"x": values}), batch_id=0)
+    values[:] = 100
+    for state in (dq, reloaded(dq), dq.merge(DataQuality())):
+        state.append(frame_of(5), batch_id=("day", 1)).append(frame_of(5), batch_id=0)
+        assert state.metric("sum", "x") == 6
+
+
+def test_a_snapshot_does_not_follow_and_sync_stops_following():
+    frame = frame_of(1, 2)
+    snapshot, followed = DataQuality(frame), frame.dq.append(frame_of(10))
+    frame.loc[0, "x"] = 5
+    assert (snapshot.metric("sum", "x"), followed.metric("sum", "x")) == (3, 17)
+    followed.sync(frame_of(7))
+    frame.loc[0, "x"] = 6
+    assert frame.dq.metric("sum", "x") == 7
+
+
+def test_an_edit_keeps_appended_rows_that_were_let_go():
+    frame = frame_of(1, 2)
+    frame.dq.configure(keep_rows=0).append(frame_of(10))
+    frame["y"] = [3, 4]
+    frame.loc[0, "x"] = 5
+    assert frame.dq.profile(metrics=["sum", "missing_count"]).to_frame().iloc[:, :2].to_numpy().tolist() == [
+        [17, 0],
+        [7, 1],
+    ]
+
+
+CHANGES = {
+    "nothing": (lambda f: f, 0),
+    "another column": (lambda f: f.assign(hour=0), 0),
+    "an update": (lambda f: f.assign(distance=f.distance.mask(f.index == 200_000, 1)), 1),
+    "two deletes": (lambda f: f.drop([30_000, 30_001, 250_000]), 2),
+    "the head deleted": (lambda f: f[1000:], 1),
+    "rows added": (lambda f: pd.concat([f[:100_000], f[:5], f[100_000:], f[:10]]), 2),
+}
+
+
+@pytest.mark.parametrize(("change", "blocks"), CHANGES.values(), ids=CHANGES)
+def test_sync_rescans_only_the_blocks_that_changed(all_flights, total, change, blocks):
+    frame = all_flights[["time_hour", "hour", "distance"]]
+    dq, new = DataQuality(frame), change(frame.copy())
+    dq.metric(total, "distance"), dq.missing_map()
+    total.seen = 0
+    assert dq.sync(new).metric(total, "distance") == new.distance.sum()
+    assert total.seen <= blocks * (len(frame) / 16 + 20)
+    assert dq.to_bytes(values=False) == DataQuality(new).to_bytes(values=False) or blocks
+    for start, end in (("2013-01-01", "2013-01-03"), ("2013-05-01", "2013-11-01")):
+        inside = new[(new.time_hour >= start) & (new.time_hour < end)]
+        assert reloaded(dq).metric("sum", "distance", start=start, end=end) == inside.distance.sum()
+
+
+def test_past_keep_rows_an_answer_is_whole_or_refused(total):
+    dq = DataQuality(keep_rows=4).append(frame_of(1, 1, 2))
+    assert (dq.metric("duplicate_rows"), dq.metric(total, "x")) == (1, 4)
+    dq.append(frame_of(2, 3)).append(frame_of(4, 4))
+    assert (dq.metric("distinct", "x"), dq.metric(total, "x"), total.seen) == (4, 17, 7)
+    for metric in (["duplicate_rows"], [lambda values: values.max(), "x"]):
+        with pytest.raises(dqlab.RowsUnavailable, match="3 rows of 7 were let go"):
+            dq.metric(*metric)
+    assert "Duplicate rows were not checked" in repr(dq.findings())
+    assert dq.sync(frame_of(1, 1)).metric("duplicate_rows") == 1
+
+
+def test_key_sets_are_opt_in(flights):
+    doubled = pd.concat([flights[:900], flights[:50]])
+    key = ["carrier", "flight", "time_hour"]
+    dq = reloaded(appended(doubled, 200, keep_rows=0, key=key, summaries=["columns", "duplicates"]))
+    assert dq.metric("duplicate_rows") == dq.metric("duplicate_rows", *key) == 50
+    with pytest.raises(dqlab.RowsUnavailable):
+        dq.metric("correlation", "hour", "day")
+
+
+def test_merge_leaves_both_sides_alone_and_does_not_deduplicate():
+    left, right = DataQuality(frame_of(1, 2), max_pairs=3), DataQuality(frame_of(2))
+    merged = left.merge(right).append(frame_of(5))
+    assert [dq.metric("rows") for dq in (left, right, merged, left.merge(left))] == [2, 1, 4, 4]
+    assert (merged.options.max_pairs, left.metric("duplicate_rows")) == (3, 0)
+
+
+def test_copies_are_independent():
+    dq = DataQuality(frame_of(1, 2))
+    for other in (copy.copy(dq), copy.deepcopy(dq), pickle.loads(pickle.dumps(dq))):
+        assert (other.append(frame_of(3)).metric("sum", "x"), dq.metric("sum", "x")) == (6, 3)
+
+
+def test_appends_and_reads_on_several_threads():
+    dq = DataQuality(frame_of(0), keep_rows=30)
+
+    def work(number):
+        row = dq.append(frame_of(1, 1)).profile().to_frame().loc["x"]
+        return row["sum"] == row["rows"] - 1
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(work, range(120)))
+    assert dq.metric("sum", "x") == 240
+
+
+def test_subscribers_hear_of_changes_and_cannot_fail_them():
+    dq, heard = DataQuality(), []
+    dq.subscribe(lambda: 1 / 0)
+    stop = dq.subscribe(lambda: heard.append(dq.metric("rows")))
+    dq.append(frame_of(1), batch_id=1).append(frame_of(1), batch_id=1).sync(frame_of(1, 2))
+    stop()
+    dq.append(frame_of(3))
+    assert (heard, dq.revision) == ([1, 2], 3)
+
+
+def test_a_users_metric_of_a_column_a_pair_or_the_frame(weather):
+    @dqlab.define_metric
+    def spread(values, scale=1):
+        return scale * (values.max() - values.min())
+
+    dq = DataQuality(weather[:500], by="origin").append(weather[500:])
+    assert dq.metric(spread, "temp") == dq.metric("spread", "temp") == spread(weather.temp)
+    assert dq.metric(spread, "temp", scale=2, group="JFK") == 2 * spread(
+        weather.temp[weather.origin == "JFK"]
+    )
+    assert dq.metric(lambda a, b: (a - b).max(), "temp", "dewp") == (weather.temp - weather.dewp).max()
+    pd.testing.assert_frame_equal(dq.metric(lambda frame: frame), weather)
+    with pytest.raises(dqlab.Error, match="spread failed: TypeError"):
+        dq.metric(spread, "origin")
+    assert dq.measure(spread, "origin").status == "error"
+
+
+def test_a_mergeable_metric_survives_saving_and_merging(weather):
+    def add(a, b):
+        a.update(b)  # In place, which must not reach the stored state.
+        return a
+
+    @dqlab.define_metric(merge=add, finish=lambda counts: counts["JFK"])
+    def at_jfk(values):
+        return Counter(values)
+
+    left, right = DataQuality(weather[:9000], window="1D"), DataQuality(weather[9000:], window="1D")
+    left.metric(at_jfk, "origin")
+    dq = reloaded(reloaded(left).merge(right)).configure(keep_rows=0).append(weather)
+    for _ in range(2):
+        assert_same_value(reloaded(dq).metric("at_jfk", "origin"), 2 * (weather.origin == "JFK").sum())
+
+
+def test_a_redefined_metric_is_computed_again():
+    dq = DataQuality(frame_of(1, 2))
+    for factor in (1, 10):
+        dqlab.define_metric(
+            lambda values, k=factor: k * values.sum(), name="scaled", merge=lambda a, b: a + b
+        )
+        assert dq.metric("scaled", "x") == reloaded(dq).metric("scaled", "x") == 3 * factor
+    with pytest.raises(dqlab.Error, match="built-in"):
+        dqlab.define_metric(len, name="mean")
+
+
+def test_importing_and_profiling_load_no_heavy_library():
+    program = (
+        "import sys, dqlab, pandas; pandas.DataFrame({'x': [1]}).dq.findings();"
+        "print({'panel', 'altair', 'bokeh', 'ipywidgets', 'scipy', 'sklearn', 'click'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"
