@@ -1,5 +1,7 @@
 """Each metric against pandas, NumPy or SciPy."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -80,9 +82,28 @@ def test_histogram(weather, label):
 
 def test_most_frequent_values_break_ties_by_the_smaller(flights):
     for label in ("tailnum", "dep_delay"):
-        expected = flights[label].value_counts().sort_index().sort_values(ascending=False, kind="stable")[:40]
+        expected = (
+            flights[label].value_counts().sort_index().sort_values(ascending=False, kind="stable").head(40)
+        )
         table = flights.dq.metric("top_values", label, k=40)
         assert list(zip(table["value"], table["count"], strict=True)) == list(expected.items())
+
+
+@pytest.mark.parametrize(
+    "choices",
+    [
+        ["a", "b"],
+        ["é", "ab", "a\0"],
+        ["abc", "ab", "abcd"],
+        ["abcd", "b€"],
+        [0.5, -0.0, 0.0, 1e9],
+        [-3, 2**40],
+    ],
+)
+def test_the_quick_ways_of_counting_many_rows(choices):
+    values = pd.Series(choices).sample(20_000, replace=True, random_state=0)
+    table = values.to_frame("x").dq.metric("top_values", "x")
+    assert dict(zip(table["value"], table["count"], strict=True)) == Counter(values)
 
 
 def test_lengths_and_shapes(flights):

@@ -104,7 +104,7 @@ def test_labels_index_and_storage_do_not_matter(frame):
 def test_the_callers_frame_is_never_changed(frame):
     @dqlab.define_metric
     def vandal(table):
-        table.iloc[:, 0] = None
+        table.iloc[:, 0] = table.iloc[::-1, 0].array
         table.attrs["vandal"] = True
 
     frame.attrs["source"] = "test"

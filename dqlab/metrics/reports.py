@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from dqlab import display, errors
@@ -75,12 +76,12 @@ class _Grid(display.Result):
             raise errors.UnknownName(f"This result does not have {tuple(labels)!r}. Use dq.measure(...).")
         return self._measured[name][self._places[columns]]
 
-    def _values(self) -> dict[str, pd.Series]:
+    def _values(self) -> dict[str, Any]:
         marks = [
             ", ".join(name for name, held in self._measured.items() if held[at].status == APPROXIMATE)
             for at in range(len(self))
         ]
-        values = {name: _as_series([found.value for found in held]) for name, held in self._measured.items()}
+        values = {name: _as_array([found.value for found in held]) for name, held in self._measured.items()}
         return values | {"approximate": pd.Series(marks, dtype=str)}
 
     def _texts(self, names: Sequence[str], rows: Sequence[int]) -> dict[str, list[str]]:
@@ -108,7 +109,9 @@ class Profile(_Grid):
 
     def to_frame(self) -> pd.DataFrame:
         """A row per column and a column per metric. `approximate` names the row's estimates."""
-        return pd.DataFrame(self._values()).set_axis(label_index(self._schema.keys))
+        frame = pd.DataFrame(self._values(), index=pd.RangeIndex(len(self)), copy=False)
+        frame.index = label_index(self._schema.keys)
+        return frame
 
     def _heading(self) -> str:
         return f"{display.count(self._schema.rows, 'row')}, {display.count(len(self), 'column')}"
@@ -173,11 +176,10 @@ def _text(name: str, found: Measurement) -> str:
     )
 
 
-def _as_series(values: list[Any]) -> pd.Series:
+def _as_array(values: list[Any]) -> Any:
     """Numbers get a numeric dtype, unless a float would round one of them."""
-    if all(type(v) is float or (type(v) is int and abs(v) <= exact.LARGEST_SAFE) for v in values):
-        return pd.Series(values, dtype=int if values and all(type(v) is int for v in values) else float)
-    series = pd.Series([None] * len(values), dtype=object)
-    for at, value in enumerate(values):
-        series.array[at] = value  # One at a time, because a value may itself be a frame.
-    return series if any(type(value) is int for value in values) else series.infer_objects()
+    types = set(map(type, values))
+    if types <= {int, float} and all(type(v) is float or abs(v) <= exact.LARGEST_SAFE for v in values):
+        return np.array(values, dtype=int if types == {int} else float)
+    objects = pd.Series(np.fromiter(values, dtype=object, count=len(values)), dtype=object, copy=False)
+    return objects if int in types else objects.infer_objects()

@@ -19,19 +19,19 @@ class Holder:
         self._lock = threading.RLock()
         self._listeners: dict[object, Callable[[], None]] = {}
 
-    def current(self) -> State:
+    def current(self, *, thorough: bool = True) -> State:
         """With any edit of the followed frame taken in."""
         if self._watch is not None:
             with self._lock:
-                if self._watch is not None and (frame := self._watch.edited_frame()) is not None:
+                if self._watch and (frame := self._watch.edited_frame(thorough=thorough)) is not None:
                     self._watch, self._state = Watch(frame), self._state.edited(frame)
                     self.revision += 1
         return self._state
 
     def change(self, step: Callable[[State], State], *, keep_following: bool = True) -> None:
-        """If the step raises, nothing has changed."""
+        """If the step raises, nothing has changed. An edit that is not noticed here is at the next read."""
         with self._lock:
-            before = self.current() if keep_following else self._state
+            before = self.current(thorough=False) if keep_following else self._state
             after = step(before)
             if after is before:
                 return

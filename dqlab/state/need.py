@@ -1,7 +1,7 @@
 """What a metric asks of the state: one kind of summary, of some columns."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from dqlab.tables.labels import INDEX, ColumnKey
@@ -29,6 +29,9 @@ class Scanner:
     layout: Any = field(default=None, compare=False)
     is_users: bool = field(default=False, compare=False)
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
 
 class Need(NamedTuple):
     """With no columns, the summary is of the whole table."""
@@ -38,7 +41,7 @@ class Need(NamedTuple):
 
     def by_name(self) -> "Need":
         """This need as a saved state knows it."""
-        return Need(replace(self.scanner, variant=None), self.columns)
+        return self if self.scanner.variant is None else Need(Scanner(self.scanner.name), self.columns)
 
     def inputs(self, table: Table) -> Columns:
         """The columns that the summary depends on."""

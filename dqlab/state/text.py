@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.state.column import ColumnSummary, all_missing, merge_columns
-from dqlab.state.counting import count_distinct_text
+from dqlab.state.counting import count_distinct_text, tally_text
 from dqlab.state.counts import Counts
 from dqlab.state.lane import Lane
 from dqlab.state.need import Columns, Scanner
@@ -59,11 +59,12 @@ class TextSummary:
 
 
 def _count(table: Table, columns: Columns) -> TextSummary:
-    parts = [part.text() for part in table.column(columns[0]).parts if part.family == kinds.TEXT]
+    parts = [part.data for part in table.column(columns[0]).parts if part.family == kinds.TEXT]
     if not parts:
         return _blank(table.length)
-    tallied = pc.value_counts(pa.chunked_array(parts))
-    text, counts = tallied.field("values"), tallied.field("counts").to_numpy()
+    if len(parts) > 1:
+        parts = [pa.chunked_array([chunk for part in parts for chunk in part.cast(pa.large_string()).chunks])]
+    text, counts = tally_text(parts[0])
     trimmed = pc.utf8_trim_whitespace(text)
     folded = pc.utf8_lower(trimmed)
     traits = {

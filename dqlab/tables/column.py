@@ -23,7 +23,8 @@ class Part:
     scale: int = 1
 
     def present(self) -> np.ndarray:
-        return self.data.is_valid().to_numpy()
+        masks = [present_in(chunk) for chunk in self.data.chunks]
+        return masks[0] if len(masks) == 1 else np.concatenate([np.zeros(0, dtype=bool), *masks])
 
     def text(self) -> pa.Array:
         """The values that are present, in a textual part."""
@@ -127,14 +128,23 @@ def stack_columns(columns: Sequence[Column]) -> Column:
     return Column(sum(column.length for column in columns), tuple(parts), merged)
 
 
+def present_in(array: pa.Array) -> np.ndarray:
+    if not array.null_count:
+        return np.ones(len(array), dtype=bool)
+    first, skipped = divmod(array.offset, 8)
+    bits = np.frombuffer(array.buffers()[0], np.uint8, offset=first)
+    return np.unpackbits(bits, count=skipped + len(array), bitorder="little")[skipped:].view(bool)
+
+
 def contiguous(data: pa.ChunkedArray) -> pa.Array:
     return data.chunk(0) if data.num_chunks == 1 else data.combine_chunks()
 
 
-def text_buffers(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """A large_string array's offsets, counted from zero, and the UTF-8 bytes that they point into."""
+def text_buffers(text: pa.Array, *, from_zero: bool = True) -> tuple[np.ndarray, np.ndarray]:
+    """A large_string array's offsets, and the UTF-8 bytes that they point into."""
     if not len(text):
         return np.zeros(1, dtype=np.int64), np.zeros(0, dtype=np.uint8)
     _, offset_buffer, data = text.buffers()
     offsets = np.frombuffer(offset_buffer, np.int64, len(text) + 1, text.offset * 8)
-    return offsets - offsets[0], np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
+    used = np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
+    return offsets - offsets[0] if from_zero else offsets, used

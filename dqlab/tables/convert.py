@@ -20,6 +20,8 @@ def from_pandas(values: pd.Series | pd.Index) -> Column:
         return as_category(from_pandas(dtype.categories), pa.array(codes, mask=codes < 0))
     if isinstance(dtype, np.dtype) and dtype.kind == "f":
         return _from_floats(values.to_numpy())
+    if isinstance(dtype, np.dtype) and dtype.kind == "i" and dtype.isnative:
+        return column_of(len(values), [Part(kinds.NUMBER, pa.chunked_array([values.to_numpy()]))])
     if isinstance(dtype, pd.SparseDtype):
         return from_pandas(pd.Series(values.array.to_dense()))
     if isinstance(dtype, pd.PeriodDtype):

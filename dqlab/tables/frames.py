@@ -1,6 +1,7 @@
 """The edge where a user's frame becomes a `Table`."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +16,7 @@ from dqlab.tables.schema import Schema
 from dqlab.tables.table import Table
 
 COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
+_ROWS_FOR_THREADS = 500_000
 _HINTS = {
     "Series": "Use .to_frame().",
     "str": "To read a file, use dqlab.read(path).",
@@ -72,13 +74,20 @@ def _convert(
     to_column: Callable[[Any], Column],
     to_series: Callable[[Any], pd.Series],
 ) -> tuple[Table, Schema]:
-    columns, problems = {}, {}
-    for key, source in sources.items():
+    problems = {}
+
+    def converted(key: ColumnKey) -> Column:
         try:
-            columns[key] = to_column(source)
+            return to_column(sources[key])
         except Exception as cause:  # Users' objects can raise anything, and must not stop other columns.
             problems[key] = f"The values of {key} cannot be read: {type(cause).__name__}: {cause}"
-            columns[key] = Column(length)
+            return Column(length)
+
+    if length < _ROWS_FOR_THREADS:
+        columns = {key: converted(key) for key in sources}
+    else:
+        with ThreadPoolExecutor(min(pa.cpu_count(), 4)) as pool:
+            columns = dict(zip(sources, pool.map(converted, sources), strict=True))
 
     def series(key: ColumnKey) -> pd.Series | None:
         return to_series(sources[key]) if key in sources else None

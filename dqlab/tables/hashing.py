@@ -5,7 +5,7 @@ import pyarrow as pa
 import xxhash
 
 from dqlab.tables import exact, kinds
-from dqlab.tables.column import Column, contiguous, text_buffers
+from dqlab.tables.column import Column, text_buffers
 from dqlab.tables.labels import ColumnKey
 from dqlab.tables.table import Table
 
@@ -88,18 +88,24 @@ def hash_rows(table: Table, keys: tuple[ColumnKey, ...]) -> np.ndarray:
 
 def fingerprint(column: Column) -> int:
     """A quick digest of a column's buffers. If it has not changed, nor have the values."""
-    digest = xxhash.xxh3_128(f"{column.length} {column.type.zone}".encode())
+    digest, lengths = xxhash.xxh3_128(f"{column.length} {column.type.zone}".encode()), xxhash.xxh3_128()
     for part in column.parts:
-        data = part.data
-        digest.update(f"{part.family} {data.type} {part.scale}".encode())
-        if data.null_count:
+        dtype = part.data.type
+        digest.update(f"{part.family} {dtype} {part.scale}".encode())
+        if part.data.null_count:
             digest.update(part.present().data)
-        if pa.types.is_boolean(data.type):
+        if pa.types.is_boolean(dtype):
             digest.update(part.unscaled().data)
-        elif pa.types.is_primitive(data.type):
-            array, width = contiguous(data), data.type.byte_width
-            digest.update(array.buffers()[1].slice(array.offset * width, len(array) * width))
-        else:
-            for buffer in text_buffers(contiguous(data.cast(pa.large_string()))):
-                digest.update(buffer.data)
+            continue
+        for chunk in part.data.chunks:
+            if pa.types.is_primitive(dtype):
+                width = dtype.byte_width
+                digest.update(
+                    chunk.buffers()[1].slice(chunk.offset * width, len(chunk) * width) if chunk else b""
+                )
+            else:
+                offsets, data = text_buffers(chunk.cast(pa.large_string()), from_zero=False)
+                lengths.update(np.diff(offsets).data)
+                digest.update(data.data)
+    digest.update(lengths.digest())
     return digest.intdigest()

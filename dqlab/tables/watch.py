@@ -18,35 +18,39 @@ class Watch:
         # With copy-on-write, this makes an edit replace the arrays that it touches. Without it,
         # a deep copy keeps the objects in the cells alive, so that no address is used again.
         self._held = frame.copy(deep=not COPY_ON_WRITE and any(map(_holds_objects, frame.dtypes)))
-        self._objects, self._digest = _signature(frame)
+        self._objects, self._places = _structure(frame)
+        self._contents = _contents(frame)
 
-    def edited_frame(self) -> pd.DataFrame | None:
-        """The frame, if it may have changed since."""
+    def edited_frame(self, *, thorough: bool = True) -> pd.DataFrame | None:
+        """The frame, if it may have changed since. Only `thorough` sees pandas 2's writes in place."""
         frame = self._frame()
         if frame is None:
             return None
-        objects, digest = _signature(frame)
-        same = digest == self._digest and list(map(id, objects)) == list(map(id, self._objects))
-        return None if same else frame
+        objects, places = _structure(frame)
+        same = places == self._places and list(map(id, objects)) == list(map(id, self._objects))
+        return None if same and (not thorough or _contents(frame) == self._contents) else frame
 
 
 def _holds_objects(dtype: Any) -> bool:
     return bool(dtype.kind == "O")
 
 
-def _signature(frame: pd.DataFrame) -> tuple[list[Any], int]:
-    """The objects that an edit would replace, and a digest of what it would write into."""
-    objects, digest = [frame.columns, frame.index], xxhash.xxh3_128()
-    for block in frame._mgr.blocks:
-        values = block.values
-        objects += [values, getattr(values, "_pa_array", None)]
-        digest.update(block.mgr_locs.as_array.tobytes())
-        if not COPY_ON_WRITE:
-            for buffer in _buffers(values):
-                # An array of objects gives their addresses.
-                flat = np.ravel(buffer, order="K")
-                digest.update(flat.data if flat.dtype.hasobject else flat.view(np.uint8).data)
-    return objects, digest.intdigest()
+def _structure(frame: pd.DataFrame) -> tuple[list[Any], list[bytes]]:
+    """The objects that an edit would replace, and which columns each block has."""
+    blocks = frame._mgr.blocks
+    arrays = [held for block in blocks for held in (block.values, getattr(block.values, "_pa_array", None))]
+    return [frame.columns, frame.index, *arrays], [block.mgr_locs.as_array.tobytes() for block in blocks]
+
+
+def _contents(frame: pd.DataFrame) -> int:
+    """A digest of what an edit would write into, where there is no copy-on-write."""
+    digest = xxhash.xxh3_128()
+    for block in () if COPY_ON_WRITE else frame._mgr.blocks:
+        for buffer in _buffers(block.values):
+            # An array of objects gives their addresses.
+            flat = np.ravel(buffer, order="K")
+            digest.update(flat.data if flat.dtype.hasobject else flat.view(np.uint8).data)
+    return digest.intdigest()
 
 
 def _buffers(values: Any) -> list[np.ndarray]:
