@@ -22,6 +22,7 @@ def scripts() -> dict[str, bytes]:
     files = {
         "Bokeh": bokeh / "bokeh.min.js",
         "Bokeh.Widgets": bokeh / "bokeh-widgets.min.js",
+        "Bokeh.Tables": bokeh / "bokeh-tables.min.js",
         "Bokeh.Panel": DIST_DIR / "panel.min.js",
         "importShim": _bundled("reactiveesm/*/dist/es-module-shims.min.js"),
         "vega": _bundled("vegaplot/vega@*"),
@@ -36,13 +37,18 @@ def _bundled(pattern: str) -> Path:
     return path
 
 
+class _EagerDocument(Document):
+    def hold(self, policy: Any = "combine") -> None:
+        """Holds nothing: with no server session, Panel drops the changes that it has held."""
+
+
 class Bridge:
     """Keeps a layout and its copy in the browser alike, by exchanging Bokeh patches."""
 
     def __init__(self, layout: Viewable, send: Callable[[bytes], None]) -> None:
         self._layout = layout
         self._send = send
-        self._document = Document()
+        self._document = _EagerDocument()
         self._root = layout.get_root(self._document)
         self._document.add_root(self._root)
         self._document.on_change(self._forward)

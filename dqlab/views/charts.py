@@ -13,11 +13,11 @@ from dqlab.views import theme
 Spec = dict[str, Any]
 
 ROW_WIDTH = 840
-AXIS_ROOM = 50
+AXIS_ROOM = 44
 _BARS_HEIGHT = 160
 _KEY_DIGITS = 6
 _LABEL = f"slice(datum.value, {_KEY_DIGITS})"
-_LINE = theme.faded("#808080", 0.25)
+_LINE, _WASH = theme.faded("#808080", 0.25), theme.faded("#808080", 0.08)
 _INK: Spec = {"labelColor": "currentColor", "titleColor": "currentColor", "titleFontWeight": "normal"}
 _SIZES: Spec = {"labelFontSize": theme.SMALL, "titleFontSize": theme.SMALL}
 _CONFIG: Spec = {
@@ -72,14 +72,21 @@ def side_by_side(parts: Sequence[Spec]) -> Spec:
 
 
 def upright_bars(title: str, bars: Sequence[Bar], neighbours: int) -> Spec:
-    chart = alt.Chart(title=title, width=ROW_WIDTH // neighbours - 70, height=_BARS_HEIGHT).encode(
-        x=alt.X("key:O", title=None, axis=_crowded_axis(), scale=alt.Scale(paddingInner=0.15)),
-        y=alt.Y("size:Q", title="rows", axis=alt.Axis(tickCount=4, tickMinStep=1, format="~s")),
-        # An outline keeps one row among millions visible.
-        strokeWidth=alt.condition("datum.size > 0", alt.value(1), alt.value(0)),
-        tooltip=["value:N", "rows:N"],
+    chart = _upright(title, neighbours).encode(
+        x=alt.X("key:O", title=None, axis=_crowded_axis(), scale=alt.Scale(paddingInner=0.15))
     )
-    return _spec(chart.mark_bar(color=theme.DATA, stroke=theme.DATA), _keyed(bars))
+    return _spec(chart, _keyed(bars))
+
+
+def histogram(title: str, bars: Sequence[Bar], edges: Sequence[float], neighbours: int) -> Spec:
+    axis = alt.Axis(tickCount=6, grid=False, labelOverlap=True, labelSeparation=10, labelFlush=False)
+    scale = alt.Scale(domain=[edges[0], edges[-1]], nice=False, zero=False)
+    chart = _upright(title, neighbours, binSpacing=3).encode(
+        x=alt.X("left:Q", bin="binned", title=None, axis=axis, scale=scale), x2="right:Q"
+    )
+    return _spec(
+        chart, [{"left": edges[at], "right": edges[at + 1], **bar._asdict()} for at, bar in enumerate(bars)]
+    )
 
 
 def ranked_bars(title: str, bars: Sequence[Bar], neighbours: int) -> Spec:
@@ -91,18 +98,20 @@ def ranked_bars(title: str, bars: Sequence[Bar], neighbours: int) -> Spec:
         tooltip=["value:N", "rows:N"],
     )
     layers = base.mark_bar(color=theme.DATA) + base.mark_text(align="left", dx=4).encode(text="rows:N")
-    return _spec(layers.properties(title=title, width=room * 0.4, height=18 * len(bars)), _keyed(bars))
+    return _spec(layers.properties(title=title, width=room * 0.45, height=18 * len(bars)), _keyed(bars))
 
 
 def missing_map(cells: Sequence[Cell], places: list[str], x_title: str) -> Spec:
     # A root scale keeps a few missing values visible beside many.
-    scale = alt.Scale(type="sqrt", domainMin=0, range=_shades(theme.WARNING), interpolate="rgb")
+    shades = [theme.faded(theme.WARNING, 0.2), theme.WARNING]
+    scale = alt.Scale(type="sqrt", domainMin=0, range=shades, interpolate="rgb")
+    shade = alt.Color("shade:Q", title="missing", scale=scale, legend=alt.Legend(format=".2~p", tickCount=2))
     chart = alt.Chart(width=ROW_WIDTH - 190, height=18 * len({cell.y for cell in cells})).encode(
-        x=alt.X("x:O", title=x_title, axis=_crowded_axis(), scale=alt.Scale(domain=places)),
-        y=_names(alt.Y, "y:O"),
-        color=alt.Color(
-            "shade:Q", title="missing", scale=scale, legend=alt.Legend(format=".2~%", tickCount=2)
+        x=alt.X(
+            "x:O", title=x_title, axis=_crowded_axis(), scale=alt.Scale(domain=places, paddingInner=0.06)
         ),
+        y=_names(alt.Y, "y:O"),
+        color=alt.condition("datum.shade > 0", shade, alt.value(_WASH)),
         tooltip=["where:N", alt.Tooltip("text:N", title="missing")],
     )
     return _spec(chart.mark_rect(), [cell._asdict() for cell in cells])
@@ -110,8 +119,8 @@ def missing_map(cells: Sequence[Cell], places: list[str], x_title: str) -> Spec:
 
 def correlation_map(cells: Sequence[Cell]) -> Spec:
     side = len({cell.y for cell in cells})
-    step = min(34, 400 // side)
-    shades = [theme.OPPOSITE, *_shades(theme.DATA)]
+    step = min(34, 420 // side)
+    shades = [theme.OPPOSITE, theme.faded(theme.DATA, 0.07), theme.DATA]
     scale = alt.Scale(domain=[-1, 0, 1], range=shades, interpolate="rgb")
     base = alt.Chart().encode(
         x=_names(alt.X, "x:O", labelAngle=-45),
@@ -125,8 +134,15 @@ def correlation_map(cells: Sequence[Cell]) -> Spec:
     return _spec(chart, [cell._asdict() for cell in cells])
 
 
-def _shades(colour: str) -> list[str]:
-    return [theme.faded(colour, 0.07), colour]
+def _upright(title: str, neighbours: int, **options: Any) -> alt.Chart:
+    axis = alt.Axis(tickCount=4, tickMinStep=1, labelExpr="datum.value % 1 ? '' : format(datum.value, '~s')")
+    chart = alt.Chart(title=title, width=ROW_WIDTH // max(2, neighbours) - 70, height=_BARS_HEIGHT)
+    return chart.mark_bar(color=theme.DATA, stroke=theme.DATA, **options).encode(
+        y=alt.Y("size:Q", title="rows", axis=axis),
+        # An outline keeps one row among millions visible.
+        strokeWidth=alt.condition("datum.size > 0", alt.value(1), alt.value(0)),
+        tooltip=["value:N", "rows:N"],
+    )
 
 
 def _names(channel: type[alt.X] | type[alt.Y], field: str, **options: Any) -> Any:

@@ -64,6 +64,16 @@ export function render({ model }) {
 
   function highlight() {
     for (const row of rows()) row.ariaCurrent = String(Number(row.dataset.position) === model.selected);
+    // Dimmed until the kernel has answered a click.
+    detail.ariaBusy = String(detail.firstChild?.dataset.column !== String(model.selected));
+  }
+
+  function reveal() {
+    const [box, row] = [table.firstChild, table.querySelector('[aria-current="true"]')];
+    const top = row?.offsetTop - box?.scrollTop;
+    if (top < row?.offsetHeight || top + row?.offsetHeight > box?.clientHeight) {
+      box.scrollTo(0, row.offsetTop - box.clientHeight / 2);
+    }
   }
 
   function sortBy(index) {
@@ -81,23 +91,27 @@ export function render({ model }) {
     if (header) sortBy(header.cellIndex);
     if (!row) return;
     model.selected = Number(row.dataset.position);
-    if (findings.contains(row)) {
-      const opened = table.querySelector('[aria-current="true"]');
-      if (opened) table.firstChild.scrollTo(0, opened.offsetTop - table.offsetHeight / 2);
-    }
+    if (findings.contains(row)) reveal();
     detail.scrollIntoView({ block: "nearest", behavior: "smooth" });
   }
 
   const draw = {
     findings: () => refill(findings, model.findings),
     table: () => refill(table, model.table, () => [sort, filter, highlight].forEach((step) => step())),
-    detail: () => refill(detail, model.detail),
+    detail: () => refill(detail, model.detail, highlight),
     selected: highlight,
   };
   for (const [name, redraw] of Object.entries(draw)) {
     model.on(name, redraw);
     redraw();
   }
+  // The table cannot scroll until it is on the page and has its style.
+  const placed = new ResizeObserver(() => {
+    if (!(table.firstChild?.scrollHeight > table.firstChild?.clientHeight)) return;
+    placed.disconnect();
+    reveal();
+  });
+  placed.observe(table);
   search.addEventListener("input", filter);
   root.addEventListener("click", activate);
   root.addEventListener("keydown", (event) => event.key === "Enter" && activate(event));

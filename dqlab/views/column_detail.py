@@ -1,12 +1,15 @@
 """One column, opened: its findings, its figures and its charts."""
 
 from html import escape
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from dqlab import display
 from dqlab.errors import RowsUnavailable
-from dqlab.views import charts, headline, markup
-from dqlab.views.column_table import BINNED_KINDS, is_known, mark
+from dqlab.metrics.measurement import ERROR, Measurement, is_known
+from dqlab.views import charts, headline, markup, wording
+from dqlab.views.column_table import BINNED_KINDS
+from dqlab.views.wording import mark
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
@@ -39,10 +42,12 @@ _CHARTS = {
     "empty": (),
 }
 _LONGEST_NARROW_FIGURE = 14
+_MOST_LENGTHS = 50
 
 
 def describe(dq: "DataQuality", position: int) -> tuple[str, list[charts.Spec]]:
-    column = dq.columns[position]
+    columns = dq.columns
+    column = columns[position]
     kind = dq.metric("kind", column)
     figures = _COUNTS | _FIGURES.get(kind, {})
     drawn = _CHARTS.get(kind, ("top_values",))
@@ -55,14 +60,16 @@ def describe(dq: "DataQuality", position: int) -> tuple[str, list[charts.Spec]]:
             continue
         if is_known(measurement):
             measured[metric] = measurement
-        elif measurement.status == "error":
-            notes.append(f"Error in {metric}: {measurement.reason}")
+        elif measurement.status == ERROR:
+            notes.append(measurement.reason)
     tiles = "".join(_tile(title, name, measured[name]) for name, title in figures.items() if name in measured)
     tables = {name: measured[name] for name in drawn if name in measured and len(measured[name].value)}
+    if tables.keys() >= {"histogram", "top_values"} and tables["top_values"].value["count"].max() == 1:
+        del tables["top_values"]  # Ten bars of one row each say nothing.
     if any(map(mark, measured.values())):
         notes.append(f"{display.APPROXIMATE} marks an estimate: there are too many values to count each one.")
     html = (
-        markup.heading(display.printable(str(column)), kind)
+        markup.heading(wording.names(columns)[position], kind)
         + markup.guarded(lambda: _findings(dq, position))
         + f'<dl class="dq-figures">{tiles}</dl>'
         + "".join(map(markup.note, list(dict.fromkeys(notes))[:3]))
@@ -79,25 +86,42 @@ def _findings(dq: "DataQuality", position: int) -> str:
     )
 
 
-def _tile(title: str, metric: str, measurement: Any) -> str:
-    is_share = metric.endswith("_rate")
-    text = mark(measurement) + display.percent(measurement.value) if is_share else str(measurement)
+def _tile(title: str, metric: str, measurement: Measurement) -> str:
+    text = wording.figure(metric, measurement)
     wide = ' class="dq-wide"' if len(text) > _LONGEST_NARROW_FIGURE else ""
     return f"<div{wide}><dt>{title}</dt><dd>{escape(text)}</dd></div>"
 
 
-def _chart(metric: str, measurement: Any, neighbours: int) -> charts.Spec:
+def _fit_an_axis(edges: list[Any]) -> bool:
+    """Whether a browser's floats can tell the edges apart, and write them briefly."""
+    if not all(isinstance(edge, int | float) for edge in edges):
+        return False
+    size = max(abs(edges[0]), abs(edges[-1]))
+    return 1e-4 < size < 1e15 and edges[-1] - edges[0] > size * 1e-6
+
+
+def _chart(metric: str, measurement: Measurement, neighbours: int) -> charts.Spec:
     table, sign = measurement.value, mark(measurement)
     title = _TITLES[metric] + (f" ({sign} estimated)" if sign else "")
+    if metric == "lengths" and len(table) > _MOST_LENGTHS:
+        table = table.nlargest(_MOST_LENGTHS, "count").sort_index()
+        title = f"The {_MOST_LENGTHS} most frequent lengths"
     counts = table["count"].tolist()
     errors = table["error"].tolist() if "error" in table else [0] * len(counts)
     amounts = [
-        sign + display.number(round(count)) + (f" ± {display.number(error)}" if error else "")
+        f"{sign}{round(count):,}" + (f" ± {round(error):,}" if error else "")
         for count, error in zip(counts, errors, strict=True)
     ]
     values = table.iloc[:, 0].tolist()
     if metric == "histogram":
-        spans = map("{} to {}".format, map(display.cell, values), map(display.cell, table["right"].tolist()))
+        edges = [*values, *table["right"].tolist()[-1:]]
+        spans = [f"{display.cell(left)} to {display.cell(right)}" for left, right in pairwise(edges)]
+        if all(isinstance(left, int) and right == left + 1 for left, right in pairwise(edges)):
+            spans = list(map(display.cell, values))
+        elif _fit_an_axis(edges):
+            return charts.histogram(
+                title, list(map(charts.Bar, spans, spans, counts, amounts)), edges, neighbours
+            )
         bars = map(charts.Bar, charts.ticks(values), spans, counts, amounts)
         return charts.upright_bars(title, list(bars), neighbours)
     # Quotes tell 7 from "7", and make padding and blanks visible.

@@ -5,12 +5,15 @@ import math
 import numbers
 from collections.abc import Sequence
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from dqlab import display
-from dqlab.views import markup, theme
+from dqlab.metrics.measurement import ERROR, Measurement, is_known
+from dqlab.metrics.reports import Profile
+from dqlab.tables.labels import ColumnKey
+from dqlab.views import markup, theme, wording
+from dqlab.views.wording import mark
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
@@ -18,10 +21,11 @@ if TYPE_CHECKING:
 BINNED_KINDS = ("number", "timestamp", "duration")
 _FIGURES = {"distinct": "Distinct", "min": "Min", "mean": "Mean", "max": "Max"}
 _SPARK_WIDTH, _SPARK_HEIGHT = 100, 20
+_LONGEST_FIGURE = 11
 _HEAD = (
     '<th tabindex="0">Column</th><th tabindex="0" style="width:10%">Kind</th>'
-    '<th tabindex="0" style="width:13%">Missing</th><th style="width:13%">Distribution</th>'
-    + "".join(f'<th tabindex="0" class="dq-figure" style="width:11%">{t}</th>' for t in _FIGURES.values())
+    '<th tabindex="0" style="width:14%">Missing</th><th style="width:13%">Distribution</th>'
+    + "".join(f'<th tabindex="0" class="dq-figure" style="width:11.5%">{t}</th>' for t in _FIGURES.values())
 )
 
 
@@ -30,7 +34,8 @@ def table(dq: "DataQuality", most: int | None = None) -> str:
     if not columns:
         return markup.empty("There are no columns yet.")
     profile = dq.profile(metrics=["kind", "missing_rate", "histogram", "top_values", *_FIGURES])
-    rows = "".join(_row(profile, position, column) for position, column in enumerate(columns[:most]))
+    names = wording.names(columns)
+    rows = "".join(_row(profile, at, column, escape(names[at])) for at, column in enumerate(columns[:most]))
     parts = [
         f'<div class="dq-scroll dq-columns"><table><thead><tr>{_HEAD}</tr></thead>'
         f"<tbody>{rows}</tbody></table></div>"
@@ -40,16 +45,7 @@ def table(dq: "DataQuality", most: int | None = None) -> str:
     return "".join(parts)
 
 
-def is_known(measurement: Any) -> bool:
-    return measurement.status in ("exact", "approximate")
-
-
-def mark(measurement: Any) -> str:
-    return display.APPROXIMATE if measurement.status == "approximate" else ""
-
-
-def _row(profile: Any, position: int, column: Any) -> str:
-    name = escape(display.printable(str(column)))
+def _row(profile: Profile, position: int, column: ColumnKey, name: str) -> str:
     kind = profile.measure("kind", column)
     distribution = profile.measure("histogram" if kind.value in BINNED_KINDS else "top_values", column)
     cells = [
@@ -57,31 +53,33 @@ def _row(profile: Any, position: int, column: Any) -> str:
         f'<td class="dq-muted">{escape(str(kind))}</td>',
         _missing(profile.measure("missing_rate", column)),
         f"<td>{_sparkline(distribution)}</td>",
-        *(_figure(profile.measure(metric, column)) for metric in _FIGURES),
+        *(_figure(metric, profile.measure(metric, column)) for metric in _FIGURES),
     ]
     return f'<tr data-position="{position}" tabindex="0">{"".join(cells)}</tr>'
 
 
-def _missing(rate: Any) -> str:
+def _missing(rate: Measurement) -> str:
     if not is_known(rate):
-        return _figure(rate)
+        return _figure("missing_rate", rate)
     filled = f'<span style="width:{rate.value:.0%}"></span>' if rate.value else ""
-    text = escape(mark(rate) + display.percent(rate.value))
+    text = escape(wording.figure("missing_rate", rate))
     return f'<td data-number="{rate.value}"><span class="dq-bar">{filled}</span>{text}</td>'
 
 
-def _figure(measurement: Any) -> str:
+def _figure(metric: str, measurement: Measurement) -> str:
     if not is_known(measurement):
-        text = "error" if measurement.status == "error" else ""
-        return f'<td class="dq-figure" data-number="" title="{escape(measurement.reason or "")}">{text}</td>'
-    value, text = measurement.value, str(measurement)
+        text = "error" if measurement.status == ERROR else ""
+        return f'<td class="dq-figure" data-number="" title="{escape(measurement.reason)}">{text}</td>'
+    value, text = measurement.value, wording.figure(metric, measurement)
     # A cell has room for the date alone; the tooltip has the rest.
     short = mark(measurement) + str(value.date()) if isinstance(value, pd.Timestamp) else text
     order = value if isinstance(value, numbers.Real) and not isinstance(value, bool) else ""
-    return f'<td class="dq-figure" data-number="{order}" title="{escape(text)}">{escape(short)}</td>'
+    # Digits that do not fit wrap, because a number cut short reads as another number.
+    long = " dq-long" if len(short) > _LONGEST_FIGURE else ""
+    return f'<td class="dq-figure{long}" data-number="{order}" title="{escape(text)}">{escape(short)}</td>'
 
 
-def _sparkline(distribution: Any) -> str:
+def _sparkline(distribution: Measurement) -> str:
     if not is_known(distribution) or not distribution.value["count"].any():
         return ""
     svg = _bars(distribution.value["count"].tolist(), mark(distribution))

@@ -42,7 +42,7 @@ def findings(dq: "DataQuality", most: int) -> str:
     elif dq.metric("rows"):
         parts.append(markup.empty("The checks that were made found nothing wrong."))
     else:
-        parts.append(markup.empty("There are no rows yet. Add some with dq.append(batch)."))
+        return parts[0] + markup.empty("There are no rows yet. Add some with dq.append(batch).")
     if len(table) > most:
         parts.append(markup.note(f"The first {most} of {len(table):,} findings. dq.findings() has them all."))
     parts += map(markup.note, found.skipped[:3])

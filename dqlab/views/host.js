@@ -58,7 +58,7 @@ function render({ model, el }) {
   function fail(reason) {
     clearTimeout(patience);
     drop().catch(console.error);
-    say(`A snapshot. The live view failed: ${reason}.`);
+    say(`A snapshot. The live view stopped: ${reason}.`);
   }
 
   async function receive(message, buffers) {
@@ -74,10 +74,13 @@ function render({ model, el }) {
     }
   }
 
+  const orphaned = () => fail("the kernel was restarted");
   model.on("msg:custom", receive);
+  model.on("comm_live_update", orphaned);
   ask();
   return () => {
     model.off("msg:custom", receive);
+    model.off("comm_live_update", orphaned);
     clearTimeout(patience);
     drop();
     model.send({ kind: "hide" });

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from dqlab import display
-from dqlab.views import charts, markup
+from dqlab.views import charts, markup, wording
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
@@ -26,9 +26,9 @@ def missing(dq: "DataQuality") -> tuple[str, list[charts.Spec]]:
     rates = dq.missing_map()
     by_time = rates.index.name == "start"
     starts = [label or "no time" for label in charts.ticks(rates.index.tolist())]
-    cells = []
+    names, cells = wording.names(columns), []
     for rank, position in enumerate(gappy[:MOST_COLUMNS]):
-        name = display.cell(str(columns[position]))
+        name = display.cell(names[position])
         for order, (start, rate) in enumerate(zip(starts, rates.iloc[:, position].tolist(), strict=True)):
             if pd.notna(rate):
                 where = f"{name}, from {'' if by_time else 'row '}{start}"
@@ -43,18 +43,23 @@ def missing(dq: "DataQuality") -> tuple[str, list[charts.Spec]]:
 
 def correlations(dq: "DataQuality") -> tuple[str, list[charts.Spec]]:
     pairs = dq.pairs(metrics=["correlation"])
-    table = pairs.to_frame().dropna(subset="correlation")
+    every = pairs.to_frame()
+    table = every.dropna(subset="correlation")
     table = table.sort_values("correlation", key=abs, ascending=False, kind="stable")
     ranked = list(zip(table["a_position"], table["b_position"], table["correlation"], strict=True))
     cap = ""
     if pairs.capped:
         cap = markup.note(
-            f"Only {len(pairs):,} of {pairs.possible:,} pairs were compared. "
+            f"The cap was hit: only {len(pairs):,} of {pairs.possible:,} pairs were compared. "
             "dq.configure(max_pairs=...) raises the cap."
         )
     if not ranked:
-        return markup.empty("No pair of columns has a correlation: it takes two numbers that vary.") + cap, []
-    names = [display.cell(str(column)) for column in dq.columns]
+        why = "It takes two columns of numbers that vary."
+        if len(every):
+            a, b = (dq.columns[every[side].iloc[0]] for side in ("a_position", "b_position"))
+            why = pairs.measure("correlation", a, b).reason
+        return markup.empty(f"There is no correlation to show. {why}") + cap, []
+    names = list(map(display.cell, wording.names(dq.columns)))
     involved = list(dict.fromkeys(position for a, b, _ in ranked for position in (a, b)))
     shown = set(involved[:MOST_COLUMNS])
     cells = [

@@ -6,6 +6,7 @@ import panel as pn
 import param
 from panel.custom import JSComponent
 
+from dqlab.tables.labels import ColumnKey
 from dqlab.views import column_detail, column_table, headline, maps, markup, panes, theme
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ class ColumnBrowser(JSComponent):
 class Overview:
     def __init__(self, dq: "DataQuality") -> None:
         self._dq = dq
-        self._names: list[str] = []
+        self._columns: tuple[ColumnKey, ...] = ()
         self.browser = ColumnBrowser(sizing_mode="stretch_width", margin=0)
         self.browser.param.watch(lambda _event: self._show_column(), "selected")
         self._charts = panes.Charts("column-charts")
@@ -53,14 +54,14 @@ class Overview:
             section.refresh()
 
     def _keep_selection(self) -> None:
-        """The open column is found again by name, because a sync may have moved or dropped it."""
+        """The open column is found again by label, because a sync may have moved or dropped it."""
         before = self.browser.selected
-        opened = self._names[before] if 0 <= before < len(self._names) else None
-        self._names = [str(column) for column in self._dq.columns]
-        if opened is None or opened not in self._names:
+        opened = self._columns[before] if 0 <= before < len(self._columns) else None
+        self._columns = self._dq.columns
+        if opened is None or opened not in self._columns:
             self.browser.selected = self._worst_column()
-        elif self._names[before : before + 1] != [opened]:
-            self.browser.selected = self._names.index(opened)
+        elif self._columns[before : before + 1] != (opened,):
+            self.browser.selected = self._columns.index(opened)
         if self.browser.selected == before:
             self._show_column()
 
@@ -77,5 +78,5 @@ class Overview:
             html, parts = column_detail.describe(self._dq, position) if exists else ("", [])
         except Exception as error:
             html, parts = markup.failure(error), []
-        self.browser.detail = html
+        self.browser.detail = f'<div data-column="{position}">{html}</div>'
         self._charts.show(parts)

@@ -26,19 +26,20 @@ _TABS_STYLE = """
   padding: 4px 2px !important; margin-right: 18px; border: none !important; outline: none !important;
   background: none !important; color: var(--dq-muted) !important; font: var(--dq-body) var(--dq-font);
 }
-.bk-tab.bk-active { color: var(--dq-text) !important; font-weight: 600; box-shadow: 0 2px var(--dq-data); }
+.bk-tab.bk-active { color: var(--dq-text) !important; font-weight: 600; }
+.bk-tab.bk-active { box-shadow: inset 0 -2px var(--dq-data) !important; }
 """
 
 
 class Page:
     def __init__(self, dq: "DataQuality") -> None:
         self._dq = dq
-        self._tabs = [build(dq) for build in TABS.values()]
+        self.tabs = [build(dq) for build in TABS.values()]
         self._header = panes.Text()
         self._header_html = ""
         # Not dynamic=True: it removes hidden tabs from the document, and their charts stop updating.
         self._switcher = pn.Tabs(
-            *zip(TABS, (tab.layout for tab in self._tabs), strict=True),
+            *zip(TABS, (tab.layout for tab in self.tabs), strict=True),
             sizing_mode="stretch_width",
             margin=(10, 0, 0, 0),
             stylesheets=[_TABS_STYLE],
@@ -55,7 +56,7 @@ class Page:
     def refresh(self) -> None:
         self._header.show(f'<p class="dq-status dq-busy" role="status">Updating…</p>{self._header_html}')
         try:
-            self._tabs[self._switcher.active].refresh()
+            self.tabs[self._switcher.active].refresh()
         finally:
             self._header_html = markup.guarded(lambda: headline.header(self._dq))
             self._header.show(f'<p class="dq-status" role="status">Live</p>{self._header_html}')

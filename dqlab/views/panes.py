@@ -7,10 +7,10 @@ import panel as pn
 from dqlab.views import charts, markup, theme
 
 # Charts are drawn as SVG in the text's colour, so they follow the theme and shrink to a narrow cell.
-_CHART_STYLE = """
-:host { color: var(--jp-ui-font-color1, #212121); }
-.vega-embed { display: block !important; }
-svg { max-width: 100%; height: auto; display: block; }
+_CHART_STYLE = f"""
+:host {{ color: var(--jp-ui-font-color1, #212121); }}
+.vega-embed {{ display: block !important; }}
+svg {{ max-width: 100%; height: auto; display: block; font-family: {theme.FONT}; }}
 """
 
 

@@ -12,9 +12,9 @@ MOST_FINDINGS = 20
 MOST_COLUMNS = 40
 
 _SLOT = ".jp-OutputArea-child:has(.dq-understudy)"
+_LOST_WIDGET = ".jp-OutputArea-output.jupyter-widgets"
 _UNDERSTUDY_STYLE = f"""
-{_SLOT}:has(+ * .dq-host), {_SLOT}:not(:has(+ * [data-mime-type*="widget-view"])),
-{_SLOT} + :has(.jp-OutputArea-output.jupyter-widgets) {{ display: none; }}
+{_SLOT}:not(:has(+ * {_LOST_WIDGET})), {_SLOT} + :has({_LOST_WIDGET}) {{ display: none; }}
 .jp-OutputArea-child .dq-understudy {{ display: block !important; }}
 """
 
@@ -48,7 +48,7 @@ def standalone(picture: str) -> str:
 
 
 def understudy(picture: str) -> str:
-    """A hidden output, placed before the widget, that shows only while the widget does not.
+    """A hidden output, placed before the widget, that shows only when the widget cannot.
 
     For a widget whose kernel is gone, JupyterLab prints "model not found" and ignores its `text/html`.
     """
