@@ -23,7 +23,9 @@ def number(value: Any) -> str:
         return f"{int(value):,}" if abs(value) >= 10_000 else str(int(value))
     if 1000 <= abs(value) < 1e15:
         return f"{value:,.1f}".removesuffix(".0")
-    return f"{value:.4g}"
+    # A fraction must not look whole.
+    spellings = [f"{value:.{digits}g}" for digits in (4, 5, 6)]
+    return next((text for text in spellings if not text.lstrip("-").isdigit()), spellings[0])
 
 
 def percent(share: float) -> str:
@@ -80,6 +82,8 @@ def listing(items: Sequence[str], most: int = 3) -> str:
 
 class Result:
     """A result that shows as a heading, a table of text and notes."""
+
+    __slots__ = ()
 
     def _heading(self) -> str:
         raise NotImplementedError

@@ -10,49 +10,42 @@ import pandas as pd
 
 from dqlab import display, errors
 from dqlab.findings.finding import Findings
+from dqlab.findings.score import Score, score
 from dqlab.findings.survey import survey
-from dqlab.metrics import scoped
+from dqlab.metrics import series
 from dqlab.metrics.definition import checked_size
-from dqlab.metrics.measurement import Measurement, require_rows, value_of
+from dqlab.metrics.measurement import Measurement, value_of
 from dqlab.metrics.missing_map import missing_map
 from dqlab.metrics.reports import Pairs, Profile
 from dqlab.metrics.request import request_for
-from dqlab.metrics.scope import ALL, Scope
+from dqlab.metrics.scope import ALL, Scope, groups_of
 from dqlab.metrics.users import revive
-from dqlab.state import envelope, saving
+from dqlab.state import envelope, merging, saving
 from dqlab.state.holder import Holder
 from dqlab.state.options import Options
+from dqlab.state.settings import Settings, describe, settings_of
 from dqlab.state.state import State
 from dqlab.tables.labels import ColumnKey
+from dqlab.timeline import anomalies, bands, drift, measuring
+from dqlab.timeline.explanation import Explanation
+from dqlab.timeline.timestamps import Timestamps
+from dqlab.timeline.weights import Weights
 
 
 class DataQuality:
     """The quality of a table that grows and changes: a snapshot of `data`, plus the batches appended to it.
-
-    The options are `time`, `window`, `tz`, `by`, `key`, `keep_rows`, `max_pairs` and `summaries`.
 
     >>> dq = DataQuality(pd.DataFrame({"price": [2.0, None]}))
     >>> dq.append(pd.DataFrame({"price": [4, 6]})).metric("mean", "price")
     4.0
     """
 
-    def __init__(
-        self,
-        data: Any = None,
-        *,
-        time: Any = "auto",
-        window: Any = "auto",
-        tz: Any = None,
-        by: Any = None,
-        key: Any = None,
-        keep_rows: int = Options.keep_rows,
-        max_pairs: int = Options.max_pairs,
-        summaries: Any = Options.summaries,
-    ) -> None:
-        given = {"time": time, "window": window, "tz": tz, "by": by, "key": key}
-        limits = {"keep_rows": keep_rows, "max_pairs": max_pairs, "summaries": summaries}
-        state = State(options=Options().changed(given | limits))
-        self._holder = Holder(state if data is None else state.synced(data))
+    __slots__ = ("__weakref__", "_holder")
+
+    def __init__(self, data: Any = None, **options: Any) -> None:
+        """The options are those of `configure`."""
+        state = State(options=Options().changed(options))
+        self._holder = Holder(state if data is None else state.synced(data, revive))
 
     @classmethod
     def _of(cls, state: State, followed: pd.DataFrame | None = None) -> "DataQuality":
@@ -70,21 +63,35 @@ class DataQuality:
         return self._state.schema.keys
 
     @property
-    def options(self) -> Options:
-        return self._state.options
+    def options(self) -> Settings:
+        return settings_of(self._state.options)
+
+    @property
+    def groups(self) -> tuple[Any, ...]:
+        """The values of the `by` columns, the largest group first."""
+        return tuple(self._state.remembered(groups_of).values())
+
+    @property
+    def weights(self) -> Weights:
+        return Weights(self._holder)
 
     @property
     def revision(self) -> int:
-        """A number that rises with every change of the data or the options."""
+        """A number that rises with every change of the data, the options or the weights."""
         self._holder.current()
         return self._holder.revision
 
     def subscribe(self, callback: Callable[[], None]) -> Callable[[], None]:
-        """Calls `callback` after each append, sync and configure, until the returned function is called."""
+        """Calls `callback` after each call that changes this object, until the returned function is called."""
         return self._holder.subscribe(callback)
 
     def configure(self, **options: Any) -> "DataQuality":
-        """Changes the given options, and leaves the others alone."""
+        """Changes the given options, and leaves the others alone.
+
+        Windows and groups: time="auto", window="auto", tz=None, by=None.
+        What is kept: key=None, keep_rows=1_000_000, keep_for=None, keep_windows=None, max_pairs=500,
+        summaries=["columns", "windows", "pairs"].
+        """
         self._holder.change(lambda state: state.configured(options, revive))
         return self
 
@@ -96,7 +103,12 @@ class DataQuality:
 
     def sync(self, new_version: Any) -> "DataQuality":
         """Makes `new_version` the whole data. Only the blocks of rows that changed are scanned again."""
-        self._holder.change(lambda state: state.synced(new_version), keep_following=False)
+        self._holder.change(lambda state: state.synced(new_version, revive), new_base=new_version)
+        return self
+
+    def expire(self, before: Any) -> "DataQuality":
+        """Forgets the rows from before a time, and those that come later with such a time."""
+        self._holder.change(lambda state: state.expired(before, revive))
         return self
 
     def merge(self, other: "DataQuality") -> "DataQuality":
@@ -104,7 +116,7 @@ class DataQuality:
         if not isinstance(other, DataQuality):
             name = type(other).__name__
             raise errors.BadType(f"merge takes a DataQuality, not {name}. To add rows, use append.")
-        return DataQuality._of(self._state.merged(other._state, revive))
+        return DataQuality._of(merging.merged(self._state, other._state, revive))
 
     def to_bytes(self, *, values: bool = True) -> bytes:
         """The state, with no rows. With `values=False`, without the value counts too."""
@@ -138,19 +150,95 @@ class DataQuality:
         start: Any = None,
         end: Any = None,
         group: Any = ALL,
+        weighted: str | None = None,
         exact: bool = False,
         **options: Any,
     ) -> Measurement:
         """A metric's value with its error and status, for all rows or those in `[start, end)` and `group`."""
         state = self._state
-        request = request_for(metric, columns, options, state.schema)
-        return require_rows(
-            scoped.measure(state.store, request, Scope.of(state, start, end, group), exact=exact)
+        request, scope = (
+            request_for(metric, columns, options, state.schema),
+            Scope.of(state, start, end, group),
         )
+        return measuring.measure(state, request, scope, weighted, exact=exact)
 
     def metric(self, metric: Any, /, *columns: Any, **options: Any) -> Any:
         """The value of `measure(...)`: NaN where it is not evaluated."""
         return value_of(self.measure(metric, *columns, **options))
+
+    def related(self, a: Any, b: Any, /, **options: Any) -> Any:
+        """The correlation of two columns, with the options of `metric`."""
+        return self.metric("correlation", a, b, **options)
+
+    def series(
+        self,
+        metric: Any,
+        /,
+        *columns: Any,
+        every: Any = None,
+        start: Any = None,
+        end: Any = None,
+        group: Any = ALL,
+        exact: bool = False,
+        **options: Any,
+    ) -> pd.Series:
+        """A metric for each window; for longer ones with `every`; or for each batch with `every="batch"`."""
+        state = self._state
+        request, scope = (
+            request_for(metric, columns, options, state.schema),
+            Scope.of(state, start, end, group),
+        )
+        return series.series(state, request, scope, every, exact=exact)
+
+    def baseline(self, metric: Any, /, *columns: Any, group: Any = ALL, **options: Any) -> pd.DataFrame:
+        """For each window: the `observed` and `expected` value, the band `low` to `high`, and the `score`."""
+        state = self._state
+        return bands.baseline(
+            state, request_for(metric, columns, options, state.schema), Scope.of(state, group=group)
+        )
+
+    def change_points(self, metric: Any, /, *columns: Any, group: Any = ALL, **options: Any) -> pd.DataFrame:
+        """The lasting shifts in a metric's series: their `start`, and the levels `before` and `after`."""
+        state = self._state
+        return bands.change_points(
+            state, request_for(metric, columns, options, state.schema), Scope.of(state, group=group)
+        )
+
+    def anomalies(self, *, columns: Any = None, metrics: Any = None, outliers: Any = None) -> pd.DataFrame:
+        """The anomalous regions, highest score first, each with the measure that tells most about it."""
+        return anomalies.anomalies(self._state, columns, metrics, outliers)
+
+    def anomaly_map(self, *, bins: int = 60) -> pd.DataFrame:
+        """Each column's highest score in up to `bins` stretches of time, scaled so that above 1 is anomalous."""
+        return anomalies.anomaly_map(self._state, checked_size(bins, "bins"))
+
+    def explain(self, start: Any, end: Any, *, group: Any = ALL) -> Explanation:
+        """What moved in `[start, end)`, which segments account for it, and some of its rows."""
+        state = self._state
+        return Explanation(state, Scope.of(state, start, end, group))
+
+    def drift(
+        self,
+        other: Any = None,
+        *,
+        start: Any = None,
+        end: Any = None,
+        reference_start: Any = None,
+        reference_end: Any = None,
+        group: Any = ALL,
+    ) -> pd.DataFrame:
+        """How each column differs from a reference: `other`, another range, or else the rows outside this range."""
+        other = other._state if isinstance(other, DataQuality) else other
+        return drift.drift(self._state, other, (start, end), (reference_start, reference_end), group)
+
+    def timestamps(self, *, group: Any = ALL) -> Timestamps:
+        """Missing, repeated, unordered and absent stamps in the time column."""
+        state = self._state
+        return Timestamps(state, Scope.of(state, group=group).group)
+
+    def score(self, *, weighted: bool = True) -> Score:
+        """Completeness × validity × coverage × stability: a number from 0 to 1, with its parts."""
+        return score(self._state, weighted=weighted)
 
     def explore(self) -> Any:
         """The explorer, for a notebook."""
@@ -166,7 +254,7 @@ class DataQuality:
     def __repr__(self) -> str:
         state = self._state
         size = f"{display.count(state.schema.rows, 'row')}, {display.count(len(state.schema.keys), 'column')}"
-        return f"<DataQuality: {size}. {state.options.describe()}>"
+        return f"<DataQuality: {size}. {describe(state.options)}>"
 
     def __copy__(self) -> "DataQuality":
         return DataQuality._of(self._state)
@@ -187,7 +275,7 @@ def load(source: str | os.PathLike[str] | bytes) -> DataQuality:
 
 
 def following(frame: pd.DataFrame) -> DataQuality:
-    return DataQuality._of(State().synced(frame), frame)
+    return DataQuality._of(State().synced(frame, revive), frame)
 
 
 def _as_path(path: Any) -> Path:

@@ -107,7 +107,7 @@ def test_past_keep_rows_an_answer_is_whole_or_refused(total):
     dq.append(frame_of(2, 3)).append(frame_of(4, 4))
     assert (dq.metric("distinct", "x"), dq.metric(total, "x"), total.seen) == (4, 17, 7)
     for metric in (["duplicate_rows"], [lambda values: values.max(), "x"]):
-        with pytest.raises(dqlab.RowsUnavailable, match="3 rows of 7 were let go"):
+        with pytest.raises(dqlab.RowsUnavailable, match="3 of 7 were let go"):
             dq.metric(*metric)
     assert "Duplicate rows were not checked" in repr(dq.findings())
     assert dq.sync(frame_of(1, 1)).metric("duplicate_rows") == 1

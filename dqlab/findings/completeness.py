@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dqlab import display
 from dqlab.findings.evidence import Evidence
 from dqlab.findings.finding import ERROR, INFO, WARNING, Finding, share_of
-from dqlab.metrics.frequencies import Frequent, most_frequent
+from dqlab.metrics.frequencies import most_frequent
 from dqlab.state.column import ColumnSummary
 from dqlab.tables import kinds
 
@@ -61,13 +61,14 @@ def mixed_types(column: Evidence) -> Iterator[Finding]:
 def constant(column: Evidence) -> Iterator[Finding]:
     if column.present < 2:
         return
-    top: Frequent = most_frequent(column.summary, 1, column.type.zone)[0]
+    top, *rare = most_frequent(column.summary, 4, column.type.zone)
     value, others = display.quoted(top.value), column.present - top.rows
     if not others:
         yield column.finding(INFO, "constant", top.rows, f"is constant: every value is {value}.")
     elif top.rows >= _NEAR_CONSTANT * column.present:
-        share = display.percent(top.rows / column.present)
-        rest = f"{'at most ' if top.error else ''}{others:,} {'differs' if others == 1 else 'differ'}"
-        yield column.finding(
-            INFO, "near_constant", top.rows, f"is nearly constant: {share} is {value}; {rest}."
+        share, rest = (
+            display.percent(top.rows / column.present),
+            display.listing([display.quoted(r.value) for r in rare]),
         )
+        sentence = f"is nearly constant: {share} is {value}. The rest include {rest}."
+        yield column.finding(INFO, "near_constant", top.rows, sentence)

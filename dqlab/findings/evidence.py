@@ -21,7 +21,13 @@ class Evidence:
     type: ColumnType
     rows_with: int
     summary: ColumnSummary
-    text: TextSummary | None
+    text_or_failure: TextSummary | Exception | None
+
+    @property
+    def text(self) -> TextSummary | None:
+        if isinstance(self.text_or_failure, Exception):
+            raise self.text_or_failure
+        return self.text_or_failure
 
     @property
     def rows(self) -> int:

@@ -1,17 +1,20 @@
 """Checks of a column's lowest and highest values: stand-ins for missing values, and extreme values."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dqlab import display
+from dqlab.baselines import tails
+from dqlab.baselines.tails import Side
 from dqlab.findings.evidence import Evidence
 from dqlab.findings.finding import ERROR, WARNING, Finding, examples, share_of
 from dqlab.metrics.definition import counts_of
 from dqlab.state.counts import Counts
-from dqlab.tables import exact, kinds
+from dqlab.tables import kinds
 
 _NINES = [10**digits - 1 for digits in range(1, 11)]
 _STAND_IN_NUMBERS = frozenset(
@@ -31,86 +34,64 @@ _STAND_IN_NUMBERS = frozenset(
     }
 )
 _STAND_IN_DAYS = frozenset(
-    {
-        "0001-01-01",
-        "1753-01-01",
-        "1899-12-30",
-        "1899-12-31",
-        "1900-01-01",
-        "1970-01-01",
-        "2099-12-31",
-        "9999-12-31",
-    }
+    {"0001-01-01", "1753-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "1970-01-01"}
+    | {"2099-12-31", "9999-12-31"}
 )
-_FEWEST_ROWS, _TAIL_ROWS = 5, 50
-_MOST_EXTREME_SHARE = 0.02
-_CHANCE = 1e-3
-_RATIO_TO_WARN, _RATIO_OF_ERROR, _SPREADS_BEYOND_DOUBT = 2, 10, 40
-
-
-class Side(NamedTuple):
-    """Entries from one end inwards. The first `certain` are known to be next to each other."""
-
-    values: np.ndarray
-    rows: np.ndarray
-    certain: int
-    sign: int
-
-    def without(self, outer: int, inner: int) -> "Side":
-        kept = slice(outer, len(self.values) - inner)
-        return Side(self.values[kept], self.rows[kept], self.certain - outer, self.sign)
-
-    def heights(self) -> np.ndarray:
-        """How far each value lies outwards from the innermost."""
-        innermost = self.values[-1:]
-        return exact.rise(self.values, innermost) if self.sign > 0 else exact.rise(innermost, self.values)
-
-
-def _sides(counts: Counts) -> tuple[Side, Side]:
-    rows = np.diff(counts.at_most, prepend=0)
-    unsure = np.flatnonzero(counts.gaps)
-    low, high = (unsure[0], len(rows) - unsure[-1] - 2) if len(unsure) else (len(rows), len(rows))
-    return Side(counts.values, rows, low, -1), Side(counts.values[::-1], rows[::-1], high, 1)
+_OUTERMOST = 12
 
 
 def range_ends(column: Evidence) -> Iterator[Finding]:
-    if column.type.kind not in (kinds.NUMBER, kinds.TIMESTAMP, kinds.DURATION):
-        return
     lane = column.summary.ordered
-    low, high = _sides(counts_of(lane))
+    if column.type.categorical or lane.family == kinds.BOOLEAN or not lane.count[0]:
+        return
+    counts = counts_of(lane)
+    low, high = tails.sides(counts)
 
-    def listed(side: Side, count: int) -> list[tuple[Any, int]]:
-        values = (kinds.decode(lane.family, value, column.type.zone) for value in side.values[:count])
-        return list(zip(values, side.rows[:count].tolist(), strict=True))
+    def decoded(values: np.ndarray) -> list[Any]:
+        return [kinds.decode(lane.family, value, column.type.zone) for value in values]
 
-    stand_ins = []
-    for _ in range(2):  # One at the far end can hide another's gap.
-        for ends_first in (True, False):
-            side = low if ends_first else high
-            count = _stand_ins(side, lane.family)
-            stand_ins += listed(side, count)
-            cut = (count, 0) if ends_first else (0, count)
-            low, high = low.without(*cut), high.without(*cut[::-1])
-    if stand_ins:
-        rows = sum(count for _, count in stand_ins)
-        span = " to ".join(display.cell(listed(side, 1)[0][0]) for side in (low, high))
-        sentence = (
-            f"seems to have missing values in disguise, in {share_of(rows, column.rows)}: "
-            f"{examples(stand_ins)}. The other values run from {span}."
+    stand_ins = _spikes(counts) if lane.family == kinds.NUMBER else counts.values[:0]
+    for _ in range(3):  # One at the far end can hide another's gap.
+        low, high = low.without(stand_ins), high.without(stand_ins)
+        stand_ins = np.unique(
+            np.concatenate([stand_ins, *(_stand_ins(side, lane.family) for side in (low, high))])
         )
-        yield column.finding(ERROR, "disguised_missing", rows, sentence)
-    for side, word in ((high, "highest"), (low, "lowest")):
-        count, ratio = _extremes(side)
+    low, high = low.without(stand_ins), high.without(stand_ins)
+    if len(stand_ins) and len(low.values):
+        times = counts.counts[np.isin(counts.values, stand_ins)]
+        span = " to ".join(display.cell(*decoded(side.values[:1])) for side in (low, high))
+        sentence = (
+            f"seems to have missing values in disguise, in {share_of(int(times.sum()), column.rows)}: "
+            f"{examples(zip(decoded(stand_ins), times.tolist(), strict=True))}. The other values run from {span}."
+        )
+        is_sure = lane.family != kinds.NUMBER or bool(np.any((stand_ins < -1) | (stand_ins > 1000)))
+        found = column.finding(ERROR if is_sure else WARNING, "disguised_missing", int(times.sum()), sentence)
+        yield replace(found, stand_ins=tuple(stand_ins.tolist()))
+    for side, other, word in ((high, low, "highest"), (low, high, "lowest")):
+        count, is_sure = tails.extremes(side)
         if count:
-            *found, (following, _) = listed(side, count + 1)
-            rows = sum(times for _, times in found)
-            sentence = (
-                f"has {display.count(rows, 'extreme value')}: {examples(found)}. "
-                f"The next {word} is {display.cell(following)}."
+            rows, mark = int(side.rows[:count].sum()), display.APPROXIMATE * bool(count > side.certain)
+            listed = examples(
+                zip(
+                    decoded(side.values[:count]),
+                    [1] * count if mark else side.rows[:count].tolist(),
+                    strict=True,
+                )
             )
-            yield column.finding(
-                ERROR if ratio >= _RATIO_OF_ERROR else WARNING, "extreme_values", rows, sentence
-            )
+            following = display.cell(*decoded(side.values[count : count + 1]))
+            sentence = f"has {mark}{display.count(rows, 'extreme value')}: {listed}. The next {word} is {mark}{following}."
+            found = column.finding(ERROR if is_sure else WARNING, "extreme_values", rows, sentence)
+            yield replace(found, sound=tuple(sorted([side.values[count], other.values[0]])))
+
+
+def _spikes(counts: Counts) -> np.ndarray:
+    """-999 and its like, where they are far more frequent than the values around them."""
+    found = []
+    for at in np.flatnonzero(np.isin(counts.values, [-nines for nines in _NINES[1:]])):
+        around = np.delete(counts.counts[max(at - 10, 0) : at + 11], min(at, 10))
+        if len(around) >= 10 and counts.counts[at] >= max(10 * around.max(), 0.005 * counts.row_bounds[-1]):
+            found.append(at)
+    return counts.values[found]
 
 
 def _is_stand_in(value: Any, family: str) -> bool:
@@ -121,67 +102,40 @@ def _is_stand_in(value: Any, family: str) -> bool:
     return isinstance(stamp, pd.Timestamp) and str(stamp)[:10] in _STAND_IN_DAYS
 
 
-def _stand_ins(side: Side, family: str) -> int:
-    """How many of the outermost values are usual stand-ins that stand apart from the rest."""
-    candidates = 0
-    for value in side.values[: min(side.certain, len(side.values) - 1, 4)].tolist():
-        if not _is_stand_in(value, family) or (family == kinds.NUMBER and value * side.sign < 0):
-            break
-        candidates += 1
-    return next((count for count in range(candidates, 0, -1) if _stands_apart(side, count, family)), 0)
+def _stand_ins(side: Side, family: str) -> np.ndarray:
+    """The usual stand-ins among the outermost values, if they stand apart from the rest."""
+    outermost = side.values[: max(min(side.certain, len(side.values) - 1, _OUTERMOST), 0)]
+    is_usual = np.array(
+        [
+            _is_stand_in(v, family) and (family != kinds.NUMBER or v * side.sign > 0)
+            for v in outermost.tolist()
+        ],
+        dtype=bool,
+    )
+    # A few wild values may lie further out still.
+    beyond = np.cumsum(side.rows[: len(outermost)] * ~is_usual)
+    for at in reversed(np.flatnonzero(is_usual & (beyond <= side.rows[: len(outermost)] / 3))):
+        if _stands_apart(side, int(at), family):
+            return outermost[: at + 1][is_usual[: at + 1]]
+    return outermost[:0]
 
 
-def _stands_apart(side: Side, count: int, family: str) -> bool:
-    heights = side.heights()[count - 1 :]
-    value, rows, others = side.values[count - 1], side.rows[count - 1], len(heights) - 1
+def _stands_apart(side: Side, at: int, family: str) -> bool:
+    heights, value, rows, inner = side.heights()[at:], side.values[at], side.rows[at], side.rows[at + 1 :]
     gap, spread = heights[0] - heights[1], heights[1]
+    step = np.median(-np.diff(heights[1:12])) if len(inner) > 1 else np.inf
+    nearest = inner[: max(min(10, side.certain - at - 1), 1)]
+    is_spike = rows >= 3 and rows >= 3 * np.median(nearest) and len(inner) >= 5
     is_large = family != kinds.NUMBER or abs(value) >= 99
-    nearest = slice(count, min(count + 10, max(side.certain, count + 1)))
-    is_spike = rows >= 3 and rows >= 3 * np.median(side.rows[nearest]) and others >= 5
-    if family == kinds.NUMBER and value < 0 <= side.values[count]:
+    if family == kinds.NUMBER and value < 0 <= side.values[at + 1]:
         # The only negative number. -1 may just be the end of a scale such as -1, 0, 1.
-        usual_step = np.median(-np.diff(heights[1:12])) if others > 1 else np.inf
-        is_apart = others >= 4 and gap >= 2 * usual_step and side.rows[count:].sum() >= 20
-        return bool(is_large or is_apart or (is_spike and rows >= 3 * side.rows[nearest].max()))
-    if not is_large:
-        return False
-    if others >= 2 and gap >= (1 if rows > 1 and side.rows[count:].sum() >= 20 else 4) * spread:
+        is_apart = len(inner) >= 4 and inner.sum() >= 20 and gap >= (2 if rows > 2 else 5) * step
+        return bool(is_large or is_apart or (is_spike and rows >= 3 * nearest.max()))
+    if not is_large or (
+        family == kinds.NUMBER and value > 0 and np.mean(side.values[at + 1 :] % 10 == 9) > 0.5
+    ):
+        return False  # Prices end in 9.
+    is_long_list = rows > 1 and len(inner) >= 10
+    if len(inner) >= 2 and gap >= (1 if is_long_list else 8) * spread:
         return True
-    return bool(is_spike and gap >= 10 * np.median(-np.diff(heights[1:12])) and gap >= spread / 10)
-
-
-def _extremes(side: Side) -> tuple[int, float]:
-    """How many of the outermost values lie beyond a gap that the tail beneath cannot explain, and its ratio.
-
-    In a Pareto tail the scaled log-spacings are exponential (Rényi, 1953), with a mean that Hill's (1975)
-    estimator takes from the rows beneath the gap. Lighter tails make such gaps rarer still.
-    """
-    rows, heights = side.rows.astype(np.float64), side.heights()
-    if len(rows) < 3 or rows.sum() < _FEWEST_ROWS:
-        return 0, 0.0
-    most_rows = max(_MOST_EXTREME_SHARE * rows.sum(), 1 if rows.sum() < 20 else 3)
-    # A value that fills half of the column, such as no rain, says nothing about the spread of the rest.
-    ordinary = np.where(rows > rows.sum() / 2, 1, rows)
-    far_quartile = int(np.searchsorted(np.cumsum(ordinary), 0.75 * ordinary.sum()))
-    far_quartile = min(max(far_quartile, 4), len(rows) - 1)
-    # Starting one step short of it keeps rounded values from having no distance at all.
-    step = np.min(-np.diff(heights[: far_quartile + 1]))
-    distance = heights[: far_quartile + 1] - heights[far_quartile] + step
-    outer = np.cumsum(rows[: far_quartile + 1])
-    spacings = outer[:-1] * np.log(distance[:-1] / distance[1:])
-    # Hill's estimator wants a tail, so it stops short of the quartile.
-    deepest = min(side.certain - 1, max(far_quartile * 2 // 3, 2), len(spacings) - 1)
-    ratios = distance[:-1] / distance[1:]
-    for last in reversed(np.flatnonzero(ratios[:deepest] >= _RATIO_TO_WARN)):
-        if outer[last] > most_rows:
-            continue
-        end = min(int(np.searchsorted(outer, outer[last] + _TAIL_ROWS)), deepest)
-        tail_rows = outer[end] - outer[last]
-        # Rows that tie have no spacing, and are no less a part of the tail.
-        usual = spacings[last + 1 : end + 1].sum() / tail_rows
-        usual /= np.sqrt(tail_rows / (end - last)) if end > last else 1
-        chance = (1 + spacings[last] / (tail_rows * usual)) ** -tail_rows
-        # A few rows say little about a tail, but then a gap can speak for itself.
-        if chance < _CHANCE / (last + 1) ** 2 or heights[last] >= _SPREADS_BEYOND_DOUBT * heights[last + 1]:
-            return int(last) + 1, float(ratios[last])
-    return 0, 0.0
+    return bool(is_spike and gap >= 10 * step and gap >= spread / 10 and is_long_list)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
@@ -12,35 +13,35 @@ from dqlab.tables.labels import ColumnKey
 ERROR, WARNING, INFO = SEVERITIES = ("error", "warning", "info")
 # Within a severity, what would distort a result unnoticed comes first.
 KINDS = (
+    *("unreadable", "extreme_values", "disguised_missing", "stray_times", "unparseable_times"),
     *(
-        "unreadable",
-        "extreme_values",
-        "disguised_missing",
         "infinite_values",
         "duplicate_keys",
         "mixed_types",
-    ),
-    *(
         "repeated_label",
         "numbers_as_text",
         "dates_as_text",
-        "spellings",
-        "duplicate_rows",
-        "duplicate_columns",
     ),
-    *("absent_column", "empty_column", "missing_values", "near_constant", "constant"),
+    *("spellings", "absent_times", "future_times", "duplicate_rows", "duplicate_times", "duplicate_columns"),
+    *("absent_column", "empty_column", "several_series", "missing_values", "unordered_times"),
+    *("near_constant", "constant"),
 )
 
 
 @dataclass(frozen=True)
 class Finding:
-    """`rows` is how many rows it is about."""
+    """`rows` is how many rows it is about.
+
+    The values that it calls wrong are the `stand_ins`, and those outside the `sound` range, as stored.
+    """
 
     severity: str
     column: ColumnKey | None
     kind: str
     message: str
     rows: int
+    stand_ins: tuple[Any, ...] = ()
+    sound: tuple[Any, ...] = ()
 
 
 class Findings(display.Result):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dqlab import display, errors
-from dqlab.findings import completeness, extremes, table, text
+from dqlab.findings import completeness, extremes, table, text, times
 from dqlab.findings.evidence import Evidence, NotChecked
 from dqlab.findings.finding import ERROR, Finding, Findings
 from dqlab.state.column import COLUMN
@@ -17,7 +17,7 @@ from dqlab.state.need import Need
 from dqlab.state.state import State
 from dqlab.state.text import TEXT
 from dqlab.tables import kinds
-from dqlab.tables.labels import ColumnKey
+from dqlab.tables.labels import INDEX, ColumnKey
 
 _COLUMN_CHECKS: dict[str, Callable[[Evidence], Iterable[Finding]]] = {
     "Missing values": completeness.missing_values,
@@ -58,7 +58,7 @@ def survey(state: State) -> Findings:
             skipped[subject, reason] += [str(key)] if key else []
 
     def check_column(key: ColumnKey) -> Iterable[Finding]:
-        summary, of_text = held(Need(COLUMN, (key,))), held(Need(TEXT, (key,)))
+        summary, of_text = held(Need(COLUMN, (key,))), summaries.get(Need(TEXT, (key,)))
         columns.append(Evidence(key, schema.types[key], schema.rows_with[key], summary, of_text))
         for subject, check in _COLUMN_CHECKS.items():
             run(subject, key, partial(check, columns[-1]))
@@ -67,7 +67,7 @@ def survey(state: State) -> Findings:
     def check_rows() -> Iterable[Finding]:
         if schema.problems:
             raise NotChecked("a column cannot be read.")
-        return table.duplicate_rows(held(Need(KEYS)), columns)
+        return table.duplicate_rows(held(Need(KEYS)), columns, has_stamps=INDEX in schema.types)
 
     def check_key() -> Iterable[Finding]:
         for key in key_columns:
@@ -75,10 +75,16 @@ def survey(state: State) -> Findings:
                 raise NotChecked(f"the key's column {key} is gone or cannot be read.")
         return table.duplicate_keys(held(Need(KEYS, key_columns)), key_columns) if key_columns else ()
 
+    def check_times() -> Iterable[Finding]:
+        # The time column's own checks may have found the strays already.
+        is_known = any(f.column == state.layout.time and (f.sound or f.stand_ins) for f in found)
+        return [f for f in times.timestamps(state) if not (is_known and f.kind == "stray_times")]
+
     columns: list[Evidence] = []
     for key in keys:
         run("Values", key, partial(check_column, key))
     run("Duplicate rows", None, check_rows)
+    run("Timestamps", None, check_times)
     run("Duplicate keys", None, check_key)
     run("Duplicate columns", None, lambda: table.duplicate_columns(held(Need(TWINS)), columns))
     return Findings(found, (_skipped(*why, names) for why, names in skipped.items()), schema.keys)

@@ -9,6 +9,7 @@ from dqlab.findings.finding import ERROR, WARNING, Finding, share_of
 from dqlab.metrics.table import originals
 from dqlab.state.duplicates import KeySet, Twins
 from dqlab.state.need import Columns
+from dqlab.tables import kinds
 from dqlab.tables.schema import Schema
 
 
@@ -35,18 +36,18 @@ def duplicate_columns(twins: Twins, columns: Sequence[Evidence]) -> Iterator[Fin
 def duplicate_keys(keys: KeySet, columns: Columns) -> Iterator[Finding]:
     if keys.repeats:
         named = display.listing(list(map(str, columns)), 6)
-        sentence = f"The key ({named}) has duplicates: it repeats in {share_of(keys.repeats, keys.rows)}."
+        sentence = f"The key ({named}) has duplicates: it repeats, or is missing again, in {share_of(keys.repeats, keys.rows)}."
         yield Finding(
             ERROR, columns[0] if len(columns) == 1 else None, "duplicate_keys", sentence, keys.repeats
         )
 
 
-def duplicate_rows(keys: KeySet, columns: Sequence[Evidence]) -> Iterator[Finding]:
+def duplicate_rows(keys: KeySet, columns: Sequence[Evidence], *, has_stamps: bool) -> Iterator[Finding]:
     """In a table of a few coarse columns, rows are bound to repeat."""
     if not keys.repeats or not columns:
         return
     by_chance = keys.rows * (keys.rows - 1) / 2 * math.prod(map(_chance_of_a_match, columns))
-    if by_chance < 1 or keys.repeats > by_chance + 4 * math.sqrt(by_chance):
+    if has_stamps or by_chance < 1 or keys.repeats > by_chance + 4 * math.sqrt(by_chance):
         sentence = (
             f"The table has {share_of(keys.repeats, keys.rows, 'duplicate row')}: copies of an earlier row."
         )
@@ -58,6 +59,11 @@ def _chance_of_a_match(column: Evidence) -> float:
     missing = column.rows - column.present
     matches = float(missing * (missing - 1))
     for lane in column.summary.lanes.values():
+        # The repeats of an identifier are the fault itself. By chance, some values would occur once.
+        has_no_single = lane.counts is not None and lane.counts.counts.min(initial=2) > 1
+        is_varied = lane.distinct[1][0] >= max(0.3 * column.rows, 10)
+        if is_varied and (lane.family == kinds.TEXT or has_no_single):
+            continue
         if lane.counts is not None and lane.counts.opens is None:
             matches += float((lane.counts.counts * (lane.counts.counts - 1.0)).sum())
         else:

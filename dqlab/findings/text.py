@@ -1,6 +1,7 @@
 """Checks of text: stand-ins for missing values, other types in disguise, and spellings."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -20,14 +21,14 @@ _SIGNS = frozenset("-–.")
 
 def _mostly(text: TextSummary, trait: str) -> bool:
     """Of the text that is no stand-in for a missing value."""
-    standing_in = {s: n for s, n in text.placeholders.items() if trait != "number" or not s.startswith("-9")}
+    standing_in = {s: n for s, n in text.placeholders.items() if trait != "amount" or not s.startswith("-9")}
     real = text.count - sum(standing_in.values())
     return real > 0 and text.traits.get(trait, 0) >= _MOSTLY * real
 
 
 def _placeholders(column: Evidence, text: TextSummary) -> dict[str, int]:
     """A word such as "None" may be a real category, so it takes values of another type around it."""
-    is_out_of_place = column.present > text.count or _mostly(text, "number") or _mostly(text, "date")
+    is_out_of_place = column.present > text.count or _mostly(text, "amount") or _mostly(text, "date")
     shapes = {entry.value: entry.rows for entry in most_frequent(text.shapes, 50, None)}
 
     def stands_in(spelling: str, count: int) -> bool:
@@ -42,13 +43,13 @@ def _placeholders(column: Evidence, text: TextSummary) -> dict[str, int]:
 
 
 def disguised_missing(column: Evidence) -> Iterator[Finding]:
-    if column.text and (found := _placeholders(column, column.text)):
+    if (text := column.text) and (found := _placeholders(column, text)):
         ranked = sorted(found, key=lambda spelling: (-found[spelling], spelling))
         named = [f"{display.quoted(s) if s else 'blank text'} ({found[s]:,})" for s in ranked]
         rows = sum(found.values())
         where = share_of(rows, column.rows)
         sentence = f"seems to have missing values in disguise, in {where}: {display.listing(named)}."
-        yield column.finding(WARNING, "disguised_missing", rows, sentence)
+        yield replace(column.finding(WARNING, "disguised_missing", rows, sentence), stand_ins=tuple(ranked))
 
 
 def stored_as_text(column: Evidence) -> Iterator[Finding]:
@@ -56,8 +57,8 @@ def stored_as_text(column: Evidence) -> Iterator[Finding]:
     if not text or column.type.kind != kinds.TEXT:
         return
     # Digits with leading zeros, or too many for a float, are codes and belong in text.
-    if _mostly(text, "number") and not text.traits.get("code"):
-        trait, rows = "number", text.traits["number"]
+    if _mostly(text, "amount") and text.traits.get("code", 0) < text.count / 100:
+        trait, rows = "number", text.traits["amount"]
     elif _mostly(text, "date"):
         trait, rows = "date", text.traits["date"]
     else:
@@ -72,7 +73,7 @@ def _exceptions(column: Evidence, trait: str) -> str:
     if counts is None or counts.opens is not None:
         return ""
     folded = pc.utf8_lower(pc.utf8_trim_whitespace(counts.labels))
-    others = np.flatnonzero(~(parsing.is_number if trait == "number" else parsing.is_date)(folded))
+    others = np.flatnonzero(~(parsing.is_amount if trait == "number" else parsing.is_date)(folded))
     if not len(others):
         return ""
     assert counts.labels is not None

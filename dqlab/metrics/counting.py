@@ -16,17 +16,17 @@ def kind(subject: Subject) -> Measurement:
     return Measurement(subject.schema.kinds[subject.columns[0]])
 
 
-@built_in(arities=(0, 1))
+@built_in(arities=(0, 1), reads_values=False)
 def rows(subject: Subject) -> Reading:
     return Reading(subject.summary.rows)
 
 
-@built_in()
+@built_in(reads_values=False)
 def missing_count(subject: Subject) -> Reading:
     return Reading(subject.summary.rows - subject.summary.present)
 
 
-@built_in()
+@built_in(reads_values=False)
 def missing_rate(subject: Subject) -> Reading:
     count = subject.summary.rows
     return Reading((count - subject.summary.present) / count, count > 0, reason="There are no rows.")
@@ -64,23 +64,23 @@ def _unique(lane: Lane) -> tuple[np.ndarray, np.ndarray]:
     return np.maximum(certain, 2 * fewest - lane.count), most - repeated
 
 
-@built_in(kinds=_SIGNED)
+@built_in(kinds=_SIGNED, reads_values=False)
 def zeros(subject: Subject) -> Reading:
     return Reading(subject.summary.ordered.tally.zeros)
 
 
-@built_in(kinds=_SIGNED)
+@built_in(kinds=_SIGNED, reads_values=False)
 def negatives(subject: Subject) -> Reading:
     return Reading(subject.summary.ordered.tally.negatives)
 
 
-@built_in(kinds=frozenset({kinds.NUMBER, kinds.MIXED}))
+@built_in(kinds=frozenset({kinds.NUMBER, kinds.MIXED}), reads_values=False)
 def infinite(subject: Subject) -> Reading:
     lane = subject.summary.lanes.get(kinds.INFINITE)
     return Reading(lane.count if lane else np.zeros_like(subject.summary.rows))
 
 
-@built_in()
+@built_in(reads_values=False)
 def types(subject: Subject) -> Measurement:
     found: dict[str, int] = {}
     for family, lane in subject.summary.lanes.items():

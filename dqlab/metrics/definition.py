@@ -65,10 +65,12 @@ class Metric:
     arities: tuple[int, ...] = (1,)
     kinds: frozenset[str] = kinds.KINDS
     parameters: dict[str, Any] = field(default_factory=dict)
+    reads_values: bool = True
+    reads_one_cell: bool = False
 
     def checked(self, given: dict[str, Any]) -> dict[str, Any]:
         for name in given.keys() - self.parameters.keys():
-            choices = [*self.parameters, "group", "start", "end", "exact"]
+            choices = [*self.parameters, "group", "start", "end", "exact", "weighted"]
             raise errors.BadType(str(errors.unknown(f"{self.name} option", name, choices)))
         for name, default in self.parameters.items():
             if default is inspect.Parameter.empty and name not in given:
@@ -87,7 +89,11 @@ def built_in(**traits: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]
     def register(read: Callable[..., Any]) -> Callable[..., Any]:
         options = list(inspect.signature(read).parameters.values())[1:]
         name = read.__name__.rstrip("_")
-        BUILT_IN[name] = Metric(name, read, parameters={o.name: o.default for o in options}, **traits)
+        parameters, one_cell = (
+            {o.name: o.default for o in options},
+            read.__annotations__["return"] is Measurement,
+        )
+        BUILT_IN[name] = Metric(name, read, parameters=parameters, reads_one_cell=one_cell, **traits)
         return read
 
     return register
@@ -119,4 +125,16 @@ def checked_size(value: Any, name: str) -> int:
     return int(value)
 
 
-_CHECKS: dict[str, Callable[[Any, str], Any]] = {"q": _share, "k": checked_size, "bins": checked_size}
+def _number(value: Any, name: str) -> Any:
+    if value is not None and (not isinstance(value, numbers.Real) or np.isnan(float(value))):
+        raise errors.BadValue(f"{name} must be a number or None, not {value!r}.")
+    return value
+
+
+_CHECKS: dict[str, Callable[[Any, str], Any]] = {
+    "low": _number,
+    "high": _number,
+    "q": _share,
+    "k": checked_size,
+    "bins": checked_size,
+}

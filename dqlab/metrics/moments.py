@@ -1,5 +1,7 @@
 """Extremes and moments of the finite values. They are exact at any size, and defined as pandas does."""
 
+from functools import partial
+
 import numpy as np
 
 from dqlab.metrics.definition import ORDERED, Reading, Subject, built_in
@@ -7,6 +9,7 @@ from dqlab.state.tally import Tally
 from dqlab.tables import exact, kinds
 
 _NUMERIC = frozenset({kinds.NUMBER, kinds.BOOLEAN})
+of_tally = partial(built_in, reads_values=False)
 _TOO_FEW = "It takes {} finite values."
 
 
@@ -15,25 +18,25 @@ def _tally(subject: Subject) -> tuple[Tally, str]:
     return lane.tally, lane.family
 
 
-@built_in(kinds=ORDERED)
+@of_tally(kinds=ORDERED)
 def min_(subject: Subject) -> Reading:
     tally, family = _tally(subject)
     return Reading(tally.low, tally.count > 0, family=family)
 
 
-@built_in(kinds=ORDERED)
+@of_tally(kinds=ORDERED)
 def max_(subject: Subject) -> Reading:
     tally, family = _tally(subject)
     return Reading(tally.high, tally.count > 0, family=family)
 
 
-@built_in(kinds=_NUMERIC | {kinds.DURATION})
+@of_tally(kinds=_NUMERIC | {kinds.DURATION})
 def sum_(subject: Subject) -> Reading:
     tally, family = _tally(subject)
     return Reading(tally.total, tally.count > 0, family=family if family in kinds.TEMPORAL else kinds.NUMBER)
 
 
-@built_in(kinds=ORDERED)
+@of_tally(kinds=ORDERED)
 def mean(subject: Subject) -> Reading:
     tally, family = _tally(subject)
     if family in kinds.TEMPORAL:
@@ -43,20 +46,20 @@ def mean(subject: Subject) -> Reading:
     return Reading(np.where(tally.low == tally.high, tally.low.astype(np.float64), average), tally.count > 0)
 
 
-@built_in(kinds=_NUMERIC)
+@of_tally(kinds=_NUMERIC)
 def variance(subject: Subject) -> Reading:
     tally, _ = _tally(subject)
     return Reading(tally.m2 / (tally.count - 1), tally.count > 1, reason=_TOO_FEW.format(2))
 
 
-@built_in(kinds=ORDERED)
+@of_tally(kinds=ORDERED)
 def std(subject: Subject) -> Reading:
     spread = variance(subject)
     family = kinds.DURATION if _tally(subject)[1] in kinds.TEMPORAL else kinds.NUMBER
     return spread._replace(values=np.sqrt(spread.values), family=family)
 
 
-@built_in(kinds=frozenset({kinds.NUMBER}))
+@of_tally(kinds=frozenset({kinds.NUMBER}))
 def skewness(subject: Subject) -> Reading:
     tally, _ = _tally(subject)
     n = tally.count.astype(np.float64)
@@ -66,7 +69,7 @@ def skewness(subject: Subject) -> Reading:
     )
 
 
-@built_in(kinds=frozenset({kinds.NUMBER}))
+@of_tally(kinds=frozenset({kinds.NUMBER}))
 def kurtosis(subject: Subject) -> Reading:
     tally, _ = _tally(subject)
     n = tally.count.astype(np.float64)

@@ -1,62 +1,61 @@
 """Metrics of two columns, a and b, over the rows where both have a value."""
 
-import math
-from collections.abc import Callable
-
 import numpy as np
 
-from dqlab.metrics.definition import ORDERED, Subject, built_in
+from dqlab.metrics.definition import ORDERED, Reading, Subject, built_in
 from dqlab.metrics.measurement import Measurement, not_evaluated
+from dqlab.state.comoments import MOMENTS, CoMoments
 from dqlab.state.joint import JOINT
-from dqlab.state.pairs import MOMENTS, ORDER, CoMoments
+from dqlab.state.order import ORDER
 from dqlab.state.retention import NUMERIC, are_comparable
 from dqlab.tables import kinds
 
 of_moments = built_in(scanner=MOMENTS, arities=(2,), kinds=frozenset(NUMERIC))
 of_order = built_in(scanner=ORDER, arities=(2,), kinds=ORDERED)
 _NO_ROWS = not_evaluated("No row has a value in both columns.")
-_ROWS_TO_JUDGE_VARIETY = 100
+_ROWS_TO_JUDGE_VARIETY = 20
 
 
-def _fitted(subject: Subject, read: Callable[[CoMoments], float], *, b_varies: bool = False) -> Measurement:
+def _fitted(subject: Subject, values: np.ndarray, *, b_varies: bool = False) -> Reading:
     moments = subject.summary
-    if not moments.aa > 0 or (b_varies and not moments.bb > 0):
-        constant = subject.columns[0 if not moments.aa > 0 else 1]
-        return not_evaluated(f"{constant} does not vary.") if moments.count else _NO_ROWS
-    return Measurement(read(moments))
+    varying = " and ".join(map(str, subject.columns if b_varies else subject.columns[:1]))
+    known = (moments.aa > 0) & ((moments.bb > 0) | (not b_varies))
+    return Reading(values, known, reason=f"It takes rows with both values, in which {varying} must vary.")
 
 
-def _pearson(moments: CoMoments) -> float:
-    return float(np.clip(moments.ab / (math.sqrt(moments.aa) * math.sqrt(moments.bb)), -1, 1))
-
-
-@of_moments
-def correlation(subject: Subject) -> Measurement:
-    return _fitted(subject, _pearson, b_varies=True)
+def _pearson(moments: CoMoments) -> np.ndarray:
+    return np.clip(moments.ab / (np.sqrt(moments.aa) * np.sqrt(moments.bb)), -1, 1)
 
 
 @of_moments
-def covariance(subject: Subject) -> Measurement:
+def correlation(subject: Subject) -> Reading:
+    return _fitted(subject, _pearson(subject.summary), b_varies=True)
+
+
+@of_moments
+def covariance(subject: Subject) -> Reading:
     moments = subject.summary
-    if moments.count < 2:
-        return not_evaluated("It takes 2 rows with a value in both columns.")
-    return Measurement(moments.ab / (moments.count - 1))
+    return Reading(
+        moments.ab / (moments.count - 1), moments.count > 1, reason="It takes 2 rows with both values."
+    )
 
 
 @of_moments
-def slope(subject: Subject) -> Measurement:
+def slope(subject: Subject) -> Reading:
     """Of the least-squares line b = intercept + slope × a."""
-    return _fitted(subject, lambda m: m.ab / m.aa)
+    return _fitted(subject, subject.summary.ab / subject.summary.aa)
 
 
 @of_moments
-def intercept(subject: Subject) -> Measurement:
-    return _fitted(subject, lambda m: m.origin_b + m.offset_b - m.ab / m.aa * (m.origin_a + m.offset_a))
+def intercept(subject: Subject) -> Reading:
+    m = subject.summary
+    mean_a, mean_b = m.origin_a.astype(float) + m.offset_a, m.origin_b.astype(float) + m.offset_b
+    return _fitted(subject, mean_b - m.ab / m.aa * mean_a)
 
 
 @of_moments
-def r_squared(subject: Subject) -> Measurement:
-    return _fitted(subject, lambda moments: _pearson(moments) ** 2, b_varies=True)
+def r_squared(subject: Subject) -> Reading:
+    return _fitted(subject, _pearson(subject.summary) ** 2, b_varies=True)
 
 
 def _share(subject: Subject, rows: int) -> Measurement:

@@ -34,6 +34,12 @@ def evaluate(store: Store, requests: Sequence[Request]) -> list[Measurement]:
         ]
 
 
+def summary_of(store: Store, need: Need) -> Any:
+    """From the state or, if it outgrew that, from the rows."""
+    summary = store.summary(need)
+    return _scan_exactly(need, store.rows()) if _outgrown(need, summary) else summary
+
+
 def evaluate_exactly(store: Store, request: Request) -> Measurement:
     [found] = evaluate(store, [request])
     return evaluate_on(store.rows(), request, store.schema) if found.status == APPROXIMATE else found

@@ -6,6 +6,7 @@ import numpy as np
 
 from dqlab.metrics.definition import NO_VALUES, ORDERED, Reading, Subject, built_in, counts_of, table_of
 from dqlab.metrics.measurement import Measurement, not_evaluated
+from dqlab.state import ragged
 from dqlab.state.counts import Counts
 from dqlab.state.lane import Lane
 from dqlab.tables import exact, kinds
@@ -49,6 +50,29 @@ def lane_quantile(lane: Lane, q: float) -> Reading:
     return Reading(
         guess, known, np.maximum(exact.rise(guess, lowest), exact.rise(highest, guess)), lane.family
     )
+
+
+@built_in(kinds=frozenset({kinds.NUMBER}))
+def outlier_rate(subject: Subject, low: float | None = None, high: float | None = None) -> Reading:
+    """The share of the finite values that are below `low` or above `high`."""
+    lane = subject.summary.ordered
+    fewest, most = rows_outside(lane, low, high)
+    return Reading((fewest + most) / 2 / lane.count, lane.count > 0, (most - fewest) / 2 / lane.count)
+
+
+def rows_outside(lane: Lane, low: Any, high: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The fewest and the most rows of each cell that can lie outside these bounds."""
+    counts = counts_of(lane)
+    first, fewest, most = counts.bounds[:-1], lane.count * 0, lane.count * 0
+    at_most, below = np.append(0, counts.at_most), np.append(counts.below, counts.row_bounds[-1])
+    if low is not None:
+        following = first + ragged.sums((counts.values < low).astype(np.int64), counts.bounds)
+        fewest, most = at_most[following] - counts.row_bounds[:-1], below[following] - counts.row_bounds[:-1]
+    if high is not None:
+        following = first + ragged.sums((counts.values <= high).astype(np.int64), counts.bounds)
+        fewest = fewest + counts.row_bounds[1:] - below[following]
+        most = most + counts.row_bounds[1:] - at_most[following]
+    return np.minimum(fewest, lane.count), np.minimum(most, lane.count)
 
 
 @built_in(kinds=_CONTINUOUS)

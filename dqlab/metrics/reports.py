@@ -81,7 +81,7 @@ class _Grid(display.Result):
             ", ".join(name for name, held in self._measured.items() if held[at].status == APPROXIMATE)
             for at in range(len(self))
         ]
-        values = {name: _as_array([found.value for found in held]) for name, held in self._measured.items()}
+        values = {name: as_array([found.value for found in held]) for name, held in self._measured.items()}
         return values | {"approximate": pd.Series(marks, dtype=str)}
 
     def _texts(self, names: Sequence[str], rows: Sequence[int]) -> dict[str, list[str]]:
@@ -176,7 +176,7 @@ def _text(name: str, found: Measurement) -> str:
     )
 
 
-def _as_array(values: list[Any]) -> Any:
+def as_array(values: list[Any]) -> Any:
     """Numbers get a numeric dtype, unless a float would round one of them."""
     types = set(map(type, values))
     if types <= {int, float} and all(type(v) is float or abs(v) <= exact.LARGEST_SAFE for v in values):

@@ -14,6 +14,10 @@ from dqlab.tables import kinds
 from dqlab.tables.labels import find_column
 from dqlab.tables.schema import Schema
 
+# The nearest spelling of these would be another metric.
+_KNOWN_ELSEWHERE = {"nunique": "distinct", "n_unique": "distinct", "count": "rows", "size": "rows"}
+_KNOWN_ELSEWHERE |= {"var": "variance", "null_count": "missing_count", "corr": "correlation", "avg": "mean"}
+
 
 @dataclass(frozen=True)
 class Request:
@@ -67,6 +71,10 @@ def find_metric(given: Any, columns: int, options: dict[str, Any]) -> tuple[Metr
             raise errors.BadType(f"{given} takes {takes}, but got {display.count(columns, 'column')}.")
         return metric, metric.checked(options)
     if isinstance(given, str) and given not in users.DEFINED:
+        if given in _KNOWN_ELSEWHERE:
+            raise errors.UnknownName(
+                f"There is no metric {given!r}. Did you mean {_KNOWN_ELSEWHERE[given]!r}?"
+            )
         raise errors.unknown("metric", given, [*BUILT_IN, *users.DEFINED])
     defined = users.DEFINED[given] if isinstance(given, str) else given
     if not callable(defined):

@@ -8,16 +8,15 @@ import numpy as np
 import pandas as pd
 
 from dqlab import errors
-from dqlab.state.by_cell import CellSummary, cell_scanner
-from dqlab.state.cells import Cells, Layout
-from dqlab.state.need import Need
+from dqlab.state.by_cell import CellSummary, cell_need
+from dqlab.state.cells import Layout
 from dqlab.state.state import State
 from dqlab.tables import times
 from dqlab.tables.labels import find_column
 from dqlab.tables.table import Table
 
 ALL: Any = type("All", (), {"__repr__": lambda _: "<all>"})()
-_END_OF_TIME = np.iinfo(np.int64).max
+FIRST_MOMENT, LAST_MOMENT = times.NO_TIME + 1, np.iinfo(np.int64).max
 
 
 @dataclass(frozen=True)
@@ -30,13 +29,13 @@ class Scope:
     group: int | None = None
 
     @classmethod
-    def of(cls, state: State, start: Any, end: Any, group: Any, *, windowed: bool = False) -> "Scope":
+    def of(cls, state: State, start: Any = None, end: Any = None, group: Any = ALL) -> "Scope":
         layout = state.layout
-        if layout.time is not None and (windowed or start is not None or end is not None):
+        if layout.time is not None and (start is not None or end is not None):
             find_column(layout.time, state.schema.types)
         first, last = (_bound(value, layout, name) for name, value in (("start", start), ("end", end)))
         if first is not None and last is not None and first > last:
-            raise errors.BadValue(f"start ({start}) is after end ({end}).")
+            raise errors.BadValue(f"The range ends ({end}) before it starts ({start}). Swap the two.")
         return cls(layout, first, last, None if group is ALL else _find_group(state, group))
 
     @property
@@ -47,28 +46,56 @@ class Scope:
     def is_everything(self) -> bool:
         return not self.is_ranged and self.group is None
 
+    @property
+    def span(self) -> tuple[int, int]:
+        return (
+            FIRST_MOMENT if self.start is None else self.start,
+            LAST_MOMENT if self.end is None else self.end,
+        )
+
     def holds(self, places: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
         inside = np.ones(len(places), dtype=bool) if self.group is None else np.asarray(groups == self.group)
         if self.is_ranged:
-            inside &= places >= (times.NO_TIME + 1 if self.start is None else self.start)
-            inside &= places < (_END_OF_TIME if self.end is None else self.end)
+            inside &= (places >= self.span[0]) & (places < self.span[1])
         return inside
 
     def places(self, table: Table) -> np.ndarray:
-        return np.arange(table.length) if self.layout.time is None else self.layout.instants(table)
+        if self.layout.time is None:
+            return np.arange(table.length)
+        return table.derived(("instants", self.layout), lambda: self.layout.instants(table))
 
-    def rows_of(self, table: Table) -> np.ndarray:
+    def mask(self, table: Table) -> np.ndarray:
         places = self.places(table) if self.is_ranged else np.arange(table.length)
-        return np.flatnonzero(self.holds(places, None if self.group is None else self.layout.groups(table)))
+        return self.holds(places, None if self.group is None else self.layout.groups(table))
 
     def cuts_a_window(self, whole: CellSummary) -> bool:
         """Whether a bound lies inside a window that has rows."""
-        bounds = np.array([bound for bound in (self.start, self.end) if bound is not None], dtype=np.int64)
-        if self.layout.width is None:
-            inner = bounds[(bounds > 0) & (bounds < whole.column.rows.sum())]
-            return not np.isin(inner, whole.cells.windows).all()
-        starts = self.layout.width.floor(bounds, self.layout.zone)
-        return bool(np.isin(starts[starts != bounds], whole.cells.windows).any())
+        windows, width = whole.cells.windows, self.layout.width
+        for bound in (self.start, self.end):
+            if bound is None or not (before := int(np.searchsorted(windows, bound, side="right"))):
+                continue
+            start = windows[before - 1]
+            if start == bound or start == times.NO_TIME:
+                continue
+            if width is None and bound < whole.content.rows.sum():
+                return True
+            if width is not None and width.floor(np.array([bound]), self.layout.zone)[0] == start:
+                return True
+        return False
+
+
+def groups_of(state: State) -> dict[int, Any]:
+    """Each group's code and label, the largest first. With several `by` columns, a label is a tuple."""
+    by = state.layout.by
+    if not by:
+        return {}
+    for key in by:
+        find_column(key, state.schema.keys)
+    summary = state.store.summary(cell_need(state.layout.groups_only))
+    labels = {code: summary.cells.labels[code] for code in summary.cells.groups.tolist()}
+    sizes = dict(zip(labels, summary.content.rows.tolist(), strict=True))
+    codes = sorted(labels, key=lambda code: (-sizes[code], str(labels[code])))
+    return {code: labels[code] if len(by) > 1 else labels[code][0] for code in codes}
 
 
 def _bound(value: Any, layout: Layout, name: str) -> int | None:
@@ -85,16 +112,12 @@ def _bound(value: Any, layout: Layout, name: str) -> int | None:
 
 
 def _find_group(state: State, group: Any) -> int:
-    by = state.layout.by
-    if not by:
+    if not state.layout.by:
         raise errors.BadValue("group= needs groups. Name their column with dq.configure(by=...).")
-    for key in by:
-        find_column(key, state.schema.keys)
-    cells: Cells = state.store.summary(Need(cell_scanner(state.layout.groups_only))).cells
-    wanted = tuple(group) if isinstance(group, tuple | list) else (group,)
-    wanted = tuple(None if pd.isna(value) is True else value for value in wanted)
-    known = {code: cells.labels[code] for code in cells.groups.tolist()}
+    values = tuple(group) if isinstance(group, tuple | list) else (group,)
+    values = tuple(None if pd.isna(value) is True else value for value in values)
+    wanted, known = values if len(values) != 1 else values[0], state.remembered(groups_of)
     for code, label in known.items():
         if label == wanted:
-            return int(code)
-    raise errors.unknown("group", group, (label if len(by) > 1 else label[0] for label in known.values()))
+            return code
+    raise errors.unknown("group", group, known.values())

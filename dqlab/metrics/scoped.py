@@ -1,6 +1,7 @@
 """A metric over a part of the data: from the windows' state where that is exact, and else from the rows."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,11 +10,11 @@ from dqlab.metrics import planner
 from dqlab.metrics.measurement import APPROXIMATE, Measurement
 from dqlab.metrics.request import Request
 from dqlab.metrics.scope import Scope
-from dqlab.state.by_cell import CellSummary, cell_scanner
+from dqlab.state.by_cell import CellSummary, cell_need
 from dqlab.state.cells import Layout
-from dqlab.state.column import COLUMN, ColumnSummary
-from dqlab.state.need import Columns, Need
-from dqlab.state.ragged import Regrouping
+from dqlab.state.column import COLUMN
+from dqlab.state.comoments import MOMENTS
+from dqlab.state.need import Columns
 from dqlab.state.store import Store
 
 
@@ -22,35 +23,54 @@ def measure(store: Store, request: Request, scope: Scope, *, exact: bool) -> Mea
         return planner.evaluate_exactly(store, request) if exact else planner.evaluate(store, [request])[0]
     if obstacle := request.obstacle(store.schema):
         return obstacle
-    found = _from_cells(store, request, scope) if request.metric.scanner == COLUMN else None
-    if found and (
-        planner.is_settled(found) or not (store.has_rows or (exact and found.status == APPROXIMATE))
+    if summary := cells_for(
+        store, request, scope, scope.layout if scope.is_ranged else scope.layout.groups_only
     ):
-        return found
+        targets = scope.holds(summary.cells.windows, summary.cells.groups) - 1
+        with np.errstate(all="ignore"):
+            found = request.read(
+                summary.regrouped(targets, 1, values=request.metric.reads_values), store.schema
+            )
+        if is_final(found, store, exact=exact):
+            return found
     rows = store.rows()
-    return planner.evaluate_on(rows.take(scope.rows_of(rows)), request, store.schema)
+    return planner.evaluate_on(rows.take(np.flatnonzero(scope.mask(rows))), request, store.schema)
 
 
-def by_cell(store: Store, layout: Layout, columns: list[Columns]) -> list[CellSummary]:
-    """The summaries of these columns, all on the same cells. No column stands for the table's rows."""
-    scanner = cell_scanner(layout)
-    needs = [Need(scanner), *(Need(scanner, column) for column in columns)]
-    found = store.summaries(needs)
-    for summary in found.values():
+def is_final(found: Measurement, store: Store, *, exact: bool) -> bool:
+    """An estimate will do only when the rows are gone."""
+    return planner.is_settled(found) or not (store.has_rows or (exact and found.status == APPROXIMATE))
+
+
+def is_kept_by_cell(request: Request) -> bool:
+    return request.metric.scanner in (COLUMN, MOMENTS)
+
+
+def cells_for(store: Store, request: Request, scope: Scope, layout: Layout) -> CellSummary | None:
+    """The state per cell that can answer for this scope. If there is none, the rows can."""
+    need = request.need
+    if need is None or not is_kept_by_cell(request):
+        return None
+    [summary] = by_cell(store, layout, [need.columns])
+    if not scope.cuts_a_window(summary):
+        return summary
+    if store.has_rows:
+        return None
+    raise errors.RowsUnavailable(f"The range cuts through a window. {store.rows_unavailable()}")
+
+
+def by_cell(store: Store, layout: Layout, columns: Sequence[Columns]) -> list[CellSummary]:
+    """The summaries of these columns or pairs, all on the same cells. No column stands for the rows."""
+    found = by_cell_or_failure(store, layout, columns)
+    for summary in found:
         if isinstance(summary, Exception):
             raise summary
-    whole = found[needs[0]]
-    return [replace(whole, column=found[need].aligned_with(whole)) for need in needs[1:]]
+    return found
 
 
-def _from_cells(store: Store, request: Request, scope: Scope) -> Measurement | None:
-    layout = scope.layout if scope.is_ranged else scope.layout.groups_only
-    [summary] = by_cell(store, layout, [request.columns])
-    if scope.cuts_a_window(summary):
-        if store.has_rows:
-            return None
-        raise errors.RowsUnavailable(f"The range cuts through a window. {store.rows_unavailable()}")
-    inside = scope.holds(summary.cells.windows, summary.cells.groups)
-    part = ColumnSummary.regroup([summary.column], Regrouping(np.where(inside, 0, -1), 1))
-    with np.errstate(all="ignore"):
-        return request.read(part, store.schema)
+def by_cell_or_failure(store: Store, layout: Layout, columns: Sequence[Columns]) -> list[Any]:
+    needs = [cell_need(layout), *(cell_need(layout, chosen) for chosen in columns)]
+    found = store.summaries(needs)
+    if isinstance(whole := found[needs[0]], Exception):
+        raise whole
+    return [held if isinstance(held := found[n], Exception) else held.aligned_with(whole) for n in needs[1:]]

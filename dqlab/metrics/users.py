@@ -10,10 +10,12 @@ from typing import Any
 from dqlab import errors
 from dqlab.metrics.definition import BUILT_IN, Metric, Subject
 from dqlab.metrics.measurement import Measurement
+from dqlab.state import codec
 from dqlab.state.need import Columns, Need, Scanner
 from dqlab.state.saving import USERS_PREFIX
 from dqlab.tables.table import Table
 
+_KEYWORDS_OF_A_CALL = frozenset({"start", "end", "group", "exact", "weighted", "every"})
 DEFINED: dict[str, "UsersMetric"] = {}
 
 
@@ -33,12 +35,14 @@ class UsersMetric:
         return f"<metric {self.name}>"
 
     def with_options(self, options: dict[str, Any]) -> Metric:
-        spelled = "".join(f" {name}={value!r}" for name, value in sorted(options.items()))
+        # Options that cannot be saved cannot be told apart either, so their results are not kept.
+        digest = codec.digest(dict(sorted(options.items()))) if self.merge else None
         scanner = Scanner(
-            USERS_PREFIX + self.name + spelled,
+            f"{USERS_PREFIX}{self.name} {digest}",
             self,
             scan=functools.partial(self._scan, options),
-            merge=self._merge if self.merge else None,  # type: ignore[arg-type]
+            merge=self._merge if digest else None,  # type: ignore[arg-type]
+            call=(self.name, copy.deepcopy(options) if digest else options),
             is_users=True,
         )
         return Metric(self.name, self._read, scanner, arities=())
@@ -48,6 +52,11 @@ class UsersMetric:
             signature = inspect.signature(self.function)
         except ValueError:
             return  # Some built-in functions have none.
+        for taken in _KEYWORDS_OF_A_CALL.intersection(list(signature.parameters)[max(columns, 1) :]):
+            if inspect.isfunction(self.function) and self in DEFINED.values():
+                raise errors.BadValue(
+                    f"{self.name} cannot be given {taken}=, which dqlab uses itself. Rename it."
+                )
         try:
             signature.bind(*range(max(columns, 1)), **options)
         except TypeError as cause:
@@ -95,6 +104,8 @@ def define_metric(
     metric = UsersMetric(function, str(name or name_of(function)), merge, finish)
     if metric.name in BUILT_IN or metric.name == "approximate":
         raise errors.BadValue(f"{metric.name!r} is a built-in metric. Rename the function, or give name=.")
+    if merge and not name and not getattr(function, "__name__", "").isidentifier():
+        raise errors.BadValue("A metric that merges is saved by its name, and this has none. Give name=.")
     DEFINED[metric.name] = metric
     return functools.update_wrapper(metric, function, updated=())
 
@@ -104,7 +115,7 @@ def name_of(function: Callable[..., Any]) -> str:
 
 
 def revive(saved: Need) -> Need | None:
-    name = saved.scanner.name
-    metric = DEFINED.get(name.removeprefix(USERS_PREFIX)) if name.startswith(USERS_PREFIX) else None
-    scanner = metric.with_options({}).scanner if metric and metric.merge else None
+    name, options = saved.scanner.call or (None, {})
+    metric = DEFINED.get(name or "")
+    scanner = metric.with_options(options).scanner if metric and metric.merge else None
     return Need(scanner, saved.columns) if scanner else None

@@ -1,6 +1,6 @@
 """The appended batches: the rows that are still kept, and summaries that also cover those let go."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,6 +12,14 @@ from dqlab.tables.table import Table, stack
 
 _ROWS_PER_SCAN = 2**18
 _MOST_PIECES = 16
+
+
+class Batch(NamedTuple):
+    """`label` is its id, or else its number."""
+
+    table: Table
+    schema: Schema
+    label: Hashable
 
 
 class Running(NamedTuple):
@@ -34,7 +42,7 @@ class Appended:
     """Reading fills in `running`. Every other change makes a new object."""
 
     schema: Schema = field(default_factory=Schema)
-    kept: tuple[tuple[Table, Schema], ...] = ()
+    kept: tuple[Batch, ...] = ()
     gone: Schema = field(default_factory=Schema)
     gone_batches: int = 0
     running: dict[Need, Running] = field(default_factory=dict)
@@ -49,15 +57,17 @@ class Appended:
     def batches(self) -> int:
         return self.gone_batches + len(self.kept)
 
-    def add(self, table: Table, schema: Schema) -> "Appended":
-        kept = (*self.kept, (table, schema)) if table.length else self.kept
-        return Appended(self.schema.merge(schema), kept, self.gone, self.gone_batches, dict(self.running))
+    def add(self, batch: Batch) -> "Appended":
+        kept = (*self.kept, batch) if batch.table.length else self.kept
+        return Appended(
+            self.schema.merge(batch.schema), kept, self.gone, self.gone_batches, dict(self.running)
+        )
 
-    def excess(self, keep_rows: int) -> int:
+    def excess(self, keep_rows: int | None) -> int:
         """How many of the oldest batches have to go."""
-        over, count = self.schema.rows - self.gone.rows - keep_rows, 0
+        over, count = 0 if keep_rows is None else self.schema.rows - self.gone.rows - keep_rows, 0
         while over > 0:
-            over, count = over - self.kept[count][0].length, count + 1
+            over, count = over - self.kept[count].table.length, count + 1
         return count
 
     def let_go(self, count: int, needs: Sequence[Need]) -> "Appended":
@@ -67,7 +77,7 @@ class Appended:
         for need, (pieces, _, _) in self.catch_up(lagging).items():
             if not need.scanner.is_users and isinstance(pieces[-1], Exception):
                 raise pieces[-1]
-        for _, schema in self.kept[:count]:
+        for _, schema, _ in self.kept[:count]:
             gone = gone.merge(schema)
         running = {n: held for n in needs if (held := self.running.get(n)) and held.batches >= gone_batches}
         return Appended(self.schema, self.kept[count:], gone, gone_batches, running)
@@ -110,7 +120,7 @@ class Appended:
     def _chunks(self, first: int) -> Iterator[Table]:
         """Small batches are scanned together."""
         waiting, rows = [], 0
-        for table, _ in self.kept[first - self.gone_batches :]:
+        for table, _, _ in self.kept[first - self.gone_batches :]:
             waiting.append(table)
             rows += table.length
             if rows >= _ROWS_PER_SCAN:

@@ -1,15 +1,17 @@
-"""A column's summary for every window and group, as arrays over the cells."""
+"""Summaries for every window and group, as arrays over the cells: of the rows, a column or a pair."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
+from typing import Any
 
 import numpy as np
 
 from dqlab.state.cells import Cells, Layout, distinct_cells, placement
 from dqlab.state.column import ColumnSummary, all_missing
+from dqlab.state.comoments import CoMoments
 from dqlab.state.counting import count_part_per_cell
-from dqlab.state.need import Columns, Scanner
+from dqlab.state.need import Columns, Need, Scanner
 from dqlab.state.ragged import Regrouping
 from dqlab.state.thinning import Resolution
 from dqlab.tables.column import Column
@@ -18,53 +20,75 @@ from dqlab.tables.table import Table
 
 @dataclass(frozen=True)
 class CellSummary:
+    """`content` is a ColumnSummary, or the CoMoments of a pair."""
+
     cells: Cells
-    column: ColumnSummary
+    content: Any
+
+    def regrouped(self, targets: np.ndarray, cells: int, *, values: bool = True) -> Any:
+        """Without `values`, only what needs no value counts: far less work."""
+        content = self.content if values else self.without_values.content
+        if cells == len(targets) and np.array_equal(targets, np.arange(cells)):
+            return content
+        return content.regroup([content], Regrouping(targets, cells))
 
     def without_windows(self, windows: np.ndarray) -> "CellSummary":
         kept = ~np.isin(self.cells.windows, windows)
-        cells = Cells(self.cells.windows[kept], self.cells.groups[kept], self.cells.labels)
-        regrouping = Regrouping(np.where(kept, np.cumsum(kept) - 1, -1), len(cells))
-        return CellSummary(cells, ColumnSummary.regroup([self.column], regrouping))
+        groups = self.cells.groups[kept]
+        labels = {group: label for group, label in self.cells.labels.items() if group in groups}
+        cells = Cells(self.cells.windows[kept], groups, labels)
+        return CellSummary(cells, self.regrouped(np.where(kept, np.cumsum(kept) - 1, -1), len(cells)))
 
-    def aligned_with(self, table: "CellSummary") -> ColumnSummary:
-        """On the cells of the whole table. They differ if the column came after rows were let go."""
-        if len(self.cells) == len(table.cells) and np.array_equal(self.column.rows, table.column.rows):
-            return self.column
+    def aligned_with(self, table: "CellSummary") -> "CellSummary":
+        """On the cells of the whole table. They differ if a column came after rows were let go."""
+        if self.cells.same_as(table.cells) and np.array_equal(self.content.rows, table.content.rows):
+            return self
         _, codes = _union([table.cells, self.cells], [0, 0])
         places = np.full(len(codes), -1)
         places[codes[: len(table.cells)]] = np.arange(len(table.cells))
-        regrouping = Regrouping(places[codes[len(table.cells) :]], len(table.cells))
-        return replace(ColumnSummary.regroup([self.column], regrouping), rows=table.column.rows)
+        moved = self.regrouped(places[codes[len(table.cells) :]], len(table.cells))
+        return CellSummary(table.cells, replace(moved, rows=table.content.rows))
 
+    @cached_property
     def without_values(self) -> "CellSummary":
-        return CellSummary(self.cells, self.column.without_values())
+        is_column = isinstance(self.content, ColumnSummary)
+        return CellSummary(self.cells, self.content.without_values()) if is_column else self
+
+
+def cell_need(layout: Layout, columns: Columns = ()) -> Need:
+    return Need(_scanner(layout, len(columns) == 2), columns)
+
+
+def summarise_cells(table: Table, columns: Columns, cell_of_row: np.ndarray, rows: np.ndarray) -> Any:
+    """With no sketch."""
+    if len(columns) == 2:
+        return CoMoments.per_cell(table, columns, cell_of_row, rows)
+    column = table.column(columns[0]) if columns else Column(table.length)
+    return ColumnSummary.of(column, rows, lambda part: count_part_per_cell(part, cell_of_row, len(rows)))
 
 
 @lru_cache(maxsize=64)
-def cell_scanner(layout: Layout) -> Scanner:
-    name = "windows" if layout.windowed else "groups"
-    return Scanner(name, layout, partial(_scan, layout), partial(_merge, layout), _blank, layout=layout)
+def _scanner(layout: Layout, of_pair: bool) -> Scanner:
+    name, blank = "windows" if layout.windowed else "groups", partial(_blank, of_pair)
+    return Scanner(name, layout, partial(_scan, layout), partial(_merge, layout), blank, layout=layout)
 
 
-def count_cells(column: Column, cell_of_row: np.ndarray, rows: np.ndarray) -> ColumnSummary:
-    return ColumnSummary.of(column, rows, lambda part: count_part_per_cell(part, cell_of_row, len(rows)))
+def _bounded(cells: Cells, content: Any) -> CellSummary:
+    is_column = isinstance(content, ColumnSummary)
+    return CellSummary(cells, content.thinned(Resolution.for_cells(len(cells))) if is_column else content)
 
 
 def _scan(layout: Layout, table: Table, columns: Columns) -> CellSummary:
     placed = placement(table, layout)
-    column = table.column(columns[0]) if columns else Column(table.length)
-    counted = count_cells(column, placed.cell_of_row, placed.rows)
-    return CellSummary(placed.cells, counted.thinned(Resolution.for_cells(len(placed.cells))))
+    return _bounded(placed.cells, summarise_cells(table, columns, placed.cell_of_row, placed.rows))
 
 
 def _merge(layout: Layout, summaries: Sequence[CellSummary]) -> CellSummary:
-    shifts = [0] * len(summaries)
+    contents, shifts = [summary.content for summary in summaries], [0] * len(summaries)
     if layout.windowed and layout.time is None:
-        shifts = np.cumsum([0, *(summary.column.rows.sum() for summary in summaries[:-1])]).tolist()
+        shifts = np.cumsum([0, *(content.rows.sum() for content in contents[:-1])]).tolist()
     cells, codes = _union([summary.cells for summary in summaries], shifts)
-    merged = ColumnSummary.regroup([summary.column for summary in summaries], Regrouping(codes, len(cells)))
-    return CellSummary(cells, merged.thinned(Resolution.for_cells(len(cells))))
+    return _bounded(cells, contents[0].regroup(contents, Regrouping(codes, len(cells))))
 
 
 def _union(parts: Sequence[Cells], shifts: Sequence[int]) -> tuple[Cells, np.ndarray]:
@@ -75,6 +99,6 @@ def _union(parts: Sequence[Cells], shifts: Sequence[int]) -> tuple[Cells, np.nda
     )
 
 
-def _blank(rows: int) -> CellSummary:
+def _blank(of_pair: bool, rows: int) -> CellSummary:
     zero = np.zeros(1, dtype=np.int64)
-    return CellSummary(Cells(zero, zero), all_missing(rows))
+    return CellSummary(Cells(zero, zero), CoMoments.blank(zero + rows) if of_pair else all_missing(rows))

@@ -54,6 +54,9 @@ class Cells:
     def __len__(self) -> int:
         return len(self.windows)
 
+    def same_as(self, other: "Cells") -> bool:
+        return np.array_equal(self.windows, other.windows) and np.array_equal(self.groups, other.groups)
+
 
 def distinct_cells(windows: np.ndarray, groups: np.ndarray, labels: GroupLabels) -> tuple[Cells, np.ndarray]:
     """The cells that occur, and which of them each entry is."""

@@ -1,9 +1,10 @@
 """Summaries and values as JSON plus one run of bytes. Reading builds only the classes listed here.
 
-These classes' names and fields are the saved format: changing one takes a new version and a migration.
+These classes' names and fields are the saved format. A new field needs a default; any other change, a migration.
 """
 
 import dataclasses
+import json
 import math
 from collections import Counter
 from typing import Any
@@ -11,19 +12,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import xxhash
 
 from dqlab.state import packing
 from dqlab.state.by_cell import CellSummary
 from dqlab.state.cells import Cells
 from dqlab.state.column import ColumnSummary
+from dqlab.state.comoments import CoMoments
 from dqlab.state.counts import Counts
 from dqlab.state.duplicates import KeySet, Twins
 from dqlab.state.joint import Joint
 from dqlab.state.lane import Digest, Lane
 from dqlab.state.missing import MissingSummary
-from dqlab.state.pairs import CoMoments, Order
+from dqlab.state.order import Order
 from dqlab.state.sample import Sample
 from dqlab.state.scalars import FORMS
+from dqlab.state.stamps import Stamps
 from dqlab.state.tally import Tally
 from dqlab.state.text import TextSummary
 from dqlab.tables.hashing import hash_text
@@ -35,7 +39,7 @@ _RECORDS: dict[str, Any] = {
     record.__name__: record
     for records in (
         (Schema, ColumnType, ColumnSummary, Lane, Digest, Counts, Tally, Sample, Cells, CellSummary),
-        (TextSummary, MissingSummary, KeySet, Twins, CoMoments, Order, Joint),
+        (TextSummary, MissingSummary, KeySet, Twins, CoMoments, Order, Joint, Stamps),
     )
     for record in records
 }
@@ -62,6 +66,11 @@ class Writer:
             return [self.write(item) for item in value]
         if isinstance(value, np.ndarray) and value.dtype.kind != "O":
             return {"array": self._array(value)}
+        if isinstance(value, Counts) and value.labels is not None:
+            value = dataclasses.replace(value, values=None)  # type: ignore[arg-type]
+        if _RECORDS.get(type(value).__name__) is type(value):
+            held = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+            return {type(value).__name__: {name: self.write(part) for name, part in held.items()}}
         tag, plain = _plain(value)
         return {tag: self.write(plain)}
 
@@ -73,11 +82,16 @@ class Writer:
         return description | {"at": self._places[packed], "size": len(packed)}
 
 
+def digest(value: Any) -> str | None:
+    """The same for equal values, in any process; None if the value has no saved form."""
+    writer = Writer()
+    try:
+        return xxhash.xxh3_128_hexdigest(json.dumps(writer.write(value)).encode() + writer.data)
+    except TypeError:
+        return None
+
+
 def _plain(value: Any) -> tuple[str, Any]:
-    if isinstance(value, Counts) and value.labels is not None:
-        value = dataclasses.replace(value, values=None)  # type: ignore[arg-type]
-    if type(value) in _RECORDS.values():
-        return type(value).__name__, [getattr(value, field.name) for field in dataclasses.fields(value)]
     if isinstance(value, ColumnKey):
         return "column", list(value)
     if isinstance(value, dict):
@@ -106,15 +120,15 @@ def read(saved: Any, data: memoryview) -> Any:
     [(tag, content)] = saved.items()
     if tag == "array":
         return packing.unpack(content, data[content["at"] : content["at"] + content["size"]])
-    return _built(tag, read(content, data))
+    if tag not in _RECORDS:
+        return _built(tag, read(content, data))
+    record = _RECORDS[tag](**{name: read(part, data) for name, part in content.items()})
+    if isinstance(record, Counts) and record.labels is not None:
+        return dataclasses.replace(record, values=hash_text(record.labels))
+    return record
 
 
 def _built(tag: str, content: Any) -> Any:
-    if tag in _RECORDS:
-        record = _RECORDS[tag](*content)
-        if isinstance(record, Counts) and record.labels is not None:
-            return dataclasses.replace(record, values=hash_text(record.labels))
-        return record
     if tag in _COLLECTIONS:
         return _COLLECTIONS[tag](content)
     if tag in ("dict", "counter"):

@@ -60,6 +60,12 @@ class ColumnSummary:
     def thinned(self, resolution: Resolution) -> "ColumnSummary":
         return ColumnSummary(self.rows, {name: lane.thinned(resolution) for name, lane in self.lanes.items()})
 
+    def repeated(self, times: np.ndarray) -> "ColumnSummary":
+        """As if each cell's rows were there so many times."""
+        return ColumnSummary(
+            self.rows * times, {name: lane.repeated(times) for name, lane in self.lanes.items()}
+        )
+
     def without_values(self) -> "ColumnSummary":
         return ColumnSummary(self.rows, {name: lane.without_values() for name, lane in self.lanes.items()})
 

@@ -10,7 +10,7 @@ import xxhash
 from dqlab.state import ragged
 from dqlab.state.need import Columns, Scanner
 from dqlab.tables.hashing import hash_rows, hash_values
-from dqlab.tables.labels import ColumnKey
+from dqlab.tables.labels import INDEX, ColumnKey
 from dqlab.tables.table import Table
 
 _GLANCE_ROWS = 64
@@ -29,7 +29,7 @@ class KeySet:
 
 
 def _scan_keys(table: Table, columns: Columns) -> KeySet:
-    hashes = np.sort(hash_rows(table, columns or table.keys))
+    hashes = np.sort(hash_rows(table, columns or (*table.keys, INDEX)))
     return KeySet(table.length, hashes[ragged.run_starts(hashes)])
 
 

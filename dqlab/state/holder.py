@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from typing import Any
 
 import pandas as pd
 
@@ -28,14 +29,17 @@ class Holder:
                     self.revision += 1
         return self._state
 
-    def change(self, step: Callable[[State], State], *, keep_following: bool = True) -> None:
-        """If the step raises, nothing has changed. An edit that is not noticed here is at the next read."""
+    def change(self, step: Callable[[State], State], *, new_base: Any = None) -> None:
+        """If the step raises, nothing has changed. A new base, but for the followed frame, ends the following."""
         with self._lock:
-            before = self.current(thorough=False) if keep_following else self._state
-            after = step(before)
+            # An edit that is not noticed here is at the next read.
+            before = self.current(thorough=False) if new_base is None else self._state
+            after, watch = step(before), self._watch
             if after is before:
                 return
-            self._state, self._watch = after, self._watch if keep_following else None
+            if new_base is not None:
+                watch = Watch(new_base) if watch and watch.is_of(new_base) else None
+            self._state, self._watch = after, watch
             self.revision += 1
         for listener in list(self._listeners.values()):
             try:

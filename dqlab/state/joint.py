@@ -8,7 +8,7 @@ import pandas as pd
 
 from dqlab.state import ragged
 from dqlab.state.need import Columns, Scanner
-from dqlab.state.pairs import row_hashes
+from dqlab.state.order import row_hashes
 from dqlab.tables.labels import ColumnKey
 from dqlab.tables.table import Table
 

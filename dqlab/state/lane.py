@@ -62,6 +62,11 @@ class Lane:
         return sizes, sizes
 
     @property
+    def is_whole(self) -> bool:
+        """Whether the counts have every value."""
+        return self.counts is not None and not self.counts.dropped.any()
+
+    @property
     def _exact(self) -> Counts:
         assert self.counts is not None
         return self.counts
@@ -72,13 +77,22 @@ class Lane:
     def without_values(self) -> "Lane":
         return Lane(self.family, None, self.digested())
 
+    def repeated(self, times: np.ndarray) -> "Lane":
+        counts, digest = self.counts, self.digested()
+        if counts is not None:
+            per_entry = ragged.spread(times, counts.bounds)
+            held = {name: getattr(counts, name) for name in ("counts", "opens", "closes")}
+            counts = replace(counts, **{name: n * per_entry for name, n in held.items() if n is not None})
+        tally = digest.tally and digest.tally.repeated(times)
+        return Lane(self.family, counts, replace(digest, count=digest.count * times, tally=tally))
+
     def thinned(self, resolution: Resolution) -> "Lane":
         if self.counts is None or len(self.counts.values) <= resolution.points:
             return self
         crowded = resolution.crowded(self.counts)
         if not crowded.any():
             return self
-        kept = self.sample or (Sample.of(self.counts) if resolution.whole_column else None)
+        kept = self.sample or (Sample.of(self.counts) if resolution.whole_column and self.is_whole else None)
         return Lane(self.family, thin(self.counts, resolution, crowded), self.digested(), kept)
 
 
@@ -99,7 +113,7 @@ def regroup_lanes(lanes: Sequence[Lane], regrouping: Regrouping) -> Lane:
     )
     if counts is None:
         return Lane(family, None, digest)
-    if any(lane.sample for lane in lanes):
+    if any(lane.sample for lane in lanes) and all(lane.sample or lane.is_whole for lane in lanes):
         merged = Sample.merge([lane.sample or Sample.of(lane._exact) for lane in lanes])
         return Lane(family, counts, _narrowed_by_sample(digest, merged), merged)
     sizes = ragged.sizes_of(counts.bounds)

@@ -17,6 +17,7 @@ class Scanner:
     `name` identifies it in a saved state. In memory, `variant` tells apart scanners that share a name.
     `blank` gives the summary of that many rows in which one of the columns has no values (of `family`).
     `exact` is a scan that never sketches. `layout` is set for summaries per window or group.
+    `call` has the name and options of a user's metric.
     """
 
     name: str
@@ -27,6 +28,7 @@ class Scanner:
     family: str | None = field(default=None, compare=False)
     exact: Callable[[Table, Columns], Any] | None = field(default=None, compare=False)
     layout: Any = field(default=None, compare=False)
+    call: tuple[str, dict[str, Any]] | None = field(default=None, compare=False)
     is_users: bool = field(default=False, compare=False)
 
     def __hash__(self) -> int:
@@ -41,13 +43,19 @@ class Need(NamedTuple):
 
     def by_name(self) -> "Need":
         """This need as a saved state knows it."""
-        return self if self.scanner.variant is None else Need(Scanner(self.scanner.name), self.columns)
+        scanner = self.scanner
+        return (
+            self if scanner.variant is None else Need(Scanner(scanner.name, call=scanner.call), self.columns)
+        )
 
     def inputs(self, table: Table) -> Columns:
         """The columns that the summary depends on."""
         if self.scanner.layout is not None:
             return (*self.columns, *self.scanner.layout.columns)
-        return (*(self.columns or table.keys), *([INDEX] if self.scanner.is_users else []))
+        return (
+            *(self.columns or table.keys),
+            *([INDEX] if self.scanner.is_users or not self.columns else []),
+        )
 
     def scan(self, table: Table) -> Any:
         return self.scanner.scan(table, self.columns)

@@ -9,7 +9,7 @@ import numpy as np
 from dqlab import display, errors
 from dqlab.state.cells import Layout
 from dqlab.state.store import Store
-from dqlab.state.windows import Width
+from dqlab.state.windows import Width, core_of
 from dqlab.tables import kinds, times
 from dqlab.tables.labels import INDEX, ColumnKey, as_key, find_column
 from dqlab.tables.schema import Schema
@@ -28,7 +28,9 @@ class Options:
     tz: str | None = None
     by: tuple[Any, ...] = ()
     key: tuple[Any, ...] = ()
-    keep_rows: int = 1_000_000
+    keep_rows: int | None = 1_000_000
+    keep_for: str | None = None
+    keep_windows: int | None = None
     max_pairs: int = 500
     summaries: tuple[str, ...] = SUMMARIES[:3]
     layout: Layout | None = field(default=None, repr=False)
@@ -55,8 +57,9 @@ class Options:
         for label in self.key:
             find_column(label, schema.keys)
         if time is None:
-            if self.window != AUTO and schema.rows:
-                raise errors.BadValue(f"window={self.window!r} needs a time column. {_time_advice(schema)}")
+            for name in ("window", "keep_for", "keep_windows") if schema.rows else ():
+                if (value := getattr(self, name)) not in (AUTO, None):
+                    raise errors.BadValue(f"{name}={value!r} needs a time column. {_time_advice(schema)}")
             return replace(self, layout=Layout(by=by) if schema.rows else None)
         before = before if before and before.time == time else None
         if not schema.rows:
@@ -68,6 +71,8 @@ class Options:
             width = before.width if before and before.width else _suitable_width(store, time, zone)
         if not before and store.has_rows:
             _check_holds_times(store, time)
+        if store.has_rows and self.window != AUTO and not (before and before.width == width):
+            _check_window_count(store, time, width, zone)
         return replace(self, layout=Layout(time, width, zone, by))
 
     def _time_column(self, schema: Schema, before: Layout | None, has_rows: bool) -> ColumnKey | None:
@@ -76,31 +81,12 @@ class Options:
         if self.time != AUTO:
             means_index = self.time in (schema.index_name, "index") and as_key(self.time) not in schema.keys
             return INDEX if means_index and INDEX in schema.types else find_column(self.time, schema.types)
-        if before and (not has_rows or before.time is None or before.time in schema.types):
+        if before and (not has_rows or before.time in schema.types):
             return before.time
         if INDEX in schema.types:
             return INDEX
         stamps = _timestamp_columns(schema)
         return stamps[0] if len(stamps) == 1 else None
-
-    def describe(self) -> str:
-        """The windows and groups in a sentence.
-
-        >>> Options().describe()
-        'Windows are chosen when the first rows arrive.'
-        """
-        layout = self.layout
-        if layout is None:
-            return "Windows are chosen when the first rows arrive."
-        words = "No time column, so windows are ranges of rows"
-        if layout.time is not None:
-            chosen = [name for name in ("time", "window") if getattr(self, name) == AUTO]
-            source = "the index" if layout.time == INDEX else str(layout.time)
-            words = f"Windows of {layout.width} by {source}" + (f", in {layout.zone}" if layout.zone else "")
-            words += f" ({' and '.join(chosen)} chosen automatically)" if chosen else ""
-        if layout.by:
-            words += f"; groups by {display.listing(list(map(str, layout.by)))}"
-        return display.printable(words + ".")
 
 
 def _timestamp_columns(schema: Schema) -> list[ColumnKey]:
@@ -130,6 +116,13 @@ def _suitable_width(store: Store, time: ColumnKey, zone: str | None) -> Width:
     return Width.suited_to(sampled)
 
 
+def _check_window_count(store: Store, time: ColumnKey, width: Width, zone: str | None) -> None:
+    sampled = times.instants(_sampled_times(store, time), zone)
+    known, rows = np.unique(sampled[sampled != times.NO_TIME], return_counts=True)
+    if len(core := known[core_of(known, rows, width.shortest)]):
+        width.check_count(int(core[0]), int(core[-1]), zone)
+
+
 def _check_holds_times(store: Store, time: ColumnKey) -> None:
     sampled = _sampled_times(store, time)
     if sampled.length and (times.instants(sampled, None) == times.NO_TIME).all():
@@ -154,15 +147,11 @@ def _labels(value: Any, name: str) -> tuple[Any, ...]:
     return tuple(dict.fromkeys(_label(label, name) for label in listed))
 
 
-def _amount(value: Any, name: str) -> int:
-    if (
-        not isinstance(value, numbers.Real)
-        or isinstance(value, bool)
-        or not float(value) >= 0
-        or value % 1 != 0
-    ):
-        raise errors.BadValue(f"{name} must be a whole number, 0 or more, not {value!r}.")
-    return int(value)  # type: ignore[call-overload]
+def _amount(value: Any, name: str, least: int = 0) -> int:
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (is_number and value >= least and value % 1 == 0):
+        raise errors.BadValue(f"{name} must be a whole number, {least} or more, not {value!r}.")
+    return int(value)
 
 
 def _summaries(value: Any, _name: str) -> tuple[str, ...]:
@@ -181,7 +170,9 @@ _PARSERS = {
     "tz": lambda value, name: None if value is None else times.zone_name(value),
     "by": _labels,
     "key": _labels,
-    "keep_rows": _amount,
+    "keep_rows": lambda value, name: None if value is None else _amount(value, name),
+    "keep_for": lambda value, name: None if value is None else str(Width.parse(value, name)),
+    "keep_windows": lambda value, name: None if value is None else _amount(value, name, least=1),
     "max_pairs": _amount,
     "summaries": _summaries,
 }

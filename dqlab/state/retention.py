@@ -3,18 +3,21 @@
 import itertools
 from collections.abc import Iterator
 
-from dqlab.state.by_cell import cell_scanner
+from dqlab.state.by_cell import cell_need
 from dqlab.state.column import COLUMN
+from dqlab.state.comoments import MOMENTS
 from dqlab.state.duplicates import KEYS, TWINS
 from dqlab.state.joint import JOINT
 from dqlab.state.missing import MISSING
 from dqlab.state.need import Columns, Need
 from dqlab.state.options import Options
-from dqlab.state.pairs import MOMENTS, ORDER
+from dqlab.state.order import ORDER
+from dqlab.state.stamps import stamps_need
 from dqlab.state.text import TEXT
 from dqlab.tables import kinds
 from dqlab.tables.schema import Schema
 
+_MOST_WINDOWED_PAIRS = 105
 NUMERIC = (kinds.NUMBER, kinds.BOOLEAN)
 _COMPARABLE = (*NUMERIC, kinds.TIMESTAMP, kinds.DURATION)
 
@@ -25,8 +28,10 @@ def lasting_needs(schema: Schema, options: Options) -> list[Need]:
         needs += [Need(MISSING), Need(TWINS), *(Need(COLUMN, (key,)) for key in schema.keys)]
         needs += [Need(TEXT, (key,)) for key in schema.keys if kinds.TEXT in schema.types[key].families]
     if "windows" in options.summaries and (layout := options.layout):
-        for scanner in map(cell_scanner, [layout, layout.groups_only] if layout.by else [layout]):
-            needs += [Need(scanner), *(Need(scanner, (key,)) for key in schema.keys)]
+        pairs = windowed_pairs(schema, options) if "pairs" in options.summaries else []
+        for cells in [layout, layout.groups_only] if layout.by else [layout]:
+            needs += [cell_need(cells, columns) for columns in ((), *((key,) for key in schema.keys), *pairs)]
+        needs += [stamps_need(layout)] if layout.time else []
     if "pairs" in options.summaries:
         for pair in map(in_stored_order, capped_pairs(schema, options.max_pairs)):
             needs += [Need(JOINT, pair), Need(ORDER, pair)]
@@ -44,6 +49,11 @@ def capped_pairs(schema: Schema, most: int) -> list[Columns]:
             yield from (tuple(sorted((first, last), key=position.__getitem__)) for first in keys[:at])
 
     return sorted(itertools.islice(growing_square(), most), key=lambda pair: [position[key] for key in pair])
+
+
+def windowed_pairs(schema: Schema, options: Options) -> list[Columns]:
+    pairs = capped_pairs(schema, min(options.max_pairs, _MOST_WINDOWED_PAIRS))
+    return [in_stored_order(pair) for pair in pairs if all(schema.kinds[key] in NUMERIC for key in pair)]
 
 
 def in_stored_order(columns: Columns) -> Columns:

@@ -10,12 +10,14 @@ from dqlab.state.by_cell import CellSummary
 from dqlab.state.cells import Layout
 from dqlab.state.column import ColumnSummary
 from dqlab.state.duplicates import KEYS
+from dqlab.state.grid import grid_of
 from dqlab.state.joint import JOINT
 from dqlab.state.need import Need, Revive, Scanner
 from dqlab.state.options import Options
 from dqlab.state.retention import lasting_needs
 from dqlab.state.state import State
 from dqlab.state.store import Store
+from dqlab.state.weighting import Weighting
 from dqlab.state.windows import Width
 
 USERS_PREFIX = "metric "
@@ -23,26 +25,26 @@ USERS_PREFIX = "metric "
 
 def to_bytes(state: State, revive: Revive, *, values: bool) -> bytes:
     needs = lasting_needs(state.schema, state.options)
-    if not values:
-        needs = [need for need in needs if need.scanner not in (KEYS, JOINT)]
+    # A hash gives a short value away, and a user's state may hold anything.
+    private = () if values else (KEYS.name, JOINT.name, "stamps", USERS_PREFIX)
+    needs = [need for need in needs if not need.scanner.name.startswith(private)]
     summaries = []
     for need, pieces in state.store.lasting(needs, revive).items():
         name = need.scanner.name
-        if not values:
-            # A hash gives a short value away, and a user's state may hold anything.
-            if name in (KEYS.name, JOINT.name) or name.startswith(USERS_PREFIX):
-                continue
-            pieces = tuple(
-                p.without_values() if isinstance(p, ColumnSummary | CellSummary) else p for p in pieces
-            )
-        if not name.startswith(USERS_PREFIX) or _can_be_saved(name, pieces):
-            summaries.append([name, need.columns, pieces])
+        if name.startswith(private):
+            continue
+        pieces = pieces if values else tuple(map(_without_values, pieces))
+        if not name.startswith(USERS_PREFIX) or _can_be_saved(name.rpartition(" ")[0], pieces):
+            summaries.append([name, need.columns, need.scanner.call, pieces])
     layout = state.options.layout
     content = {
         "options": state.options.given(),
         "layout": layout and [layout.time, layout.width and str(layout.width), layout.zone, layout.by],
         "schema": state.schema,
+        "weighting": state.weighting.saved(lambda: grid_of(state.store, state.layout).ages),
         "batch_ids": state.batch_ids,
+        "appends": state.appends,
+        "cutoff": state.cutoff,
         "summaries": sorted(summaries, key=lambda entry: (entry[0], repr(entry[1]))),
     }
     try:
@@ -58,8 +60,15 @@ def from_bytes(saved: bytes, name: str) -> State:
         if content["layout"]:
             time, width, zone, by = content["layout"]
             options = replace(options, layout=Layout(time, width and Width.parse(width), zone, by))
-        pieces = {Need(Scanner(scanner), columns): held for scanner, columns, held in content["summaries"]}
-        return State(Store.without_rows(content["schema"], pieces), options, content["batch_ids"])
+        pieces = {
+            Need(Scanner(kind, call=call), columns): held
+            for kind, columns, call, held in content["summaries"]
+        }
+        store, weighting = (
+            Store.without_rows(content["schema"], pieces),
+            Weighting.loaded(content["weighting"]),
+        )
+        return State(store, options, weighting, content["batch_ids"], content["appends"], content["cutoff"])
     except (KeyError, TypeError, ValueError, AttributeError) as cause:
         raise envelope.damaged(name, f"a part is missing or wrong ({cause})") from cause
 
@@ -72,6 +81,12 @@ def check_batch_id(batch_id: Any) -> None:
         raise errors.BadType(
             f"batch_id must be text, a number, a date, a path or a tuple, not {type(batch_id).__name__}."
         ) from None
+
+
+def _without_values(summary: Any) -> Any:
+    if isinstance(summary, CellSummary):
+        return summary.without_values
+    return summary.without_values() if isinstance(summary, ColumnSummary) else summary
 
 
 def _can_be_saved(name: str, pieces: tuple[Any, ...]) -> bool:

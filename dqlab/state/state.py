@@ -5,11 +5,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from dqlab import errors
+from dqlab.state import expiry
+from dqlab.state.appended import Batch
 from dqlab.state.cells import Layout
-from dqlab.state.need import Revive
+from dqlab.state.need import Need, Revive
 from dqlab.state.options import AUTO, Options
 from dqlab.state.retention import lasting_needs
 from dqlab.state.store import Store
+from dqlab.state.weighting import Weighting
+from dqlab.tables import kinds, times
 from dqlab.tables.frames import to_table
 from dqlab.tables.schema import Schema
 
@@ -18,15 +22,18 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class State:
+    """Rows from before `cutoff` have expired, and are dropped if they come again."""
+
     store: Store = field(default_factory=Store)
     options: Options = field(default_factory=Options)
+    weighting: Weighting = field(default_factory=Weighting)
     batch_ids: frozenset[Hashable] = frozenset()
-    _results: dict[Hashable, Any] = field(default_factory=dict, init=False)
+    appends: int = 0
+    cutoff: int | None = None
 
     def remembered(self, compute: Callable[["State"], T]) -> T:
-        if compute not in self._results:
-            self._results[compute] = compute(self)
-        return self._results[compute]
+        """For what depends on the data and the options, and not on the weights."""
+        return self.store.remembered((compute, self.options), lambda: compute(self))
 
     @property
     def schema(self) -> Schema:
@@ -44,90 +51,60 @@ class State:
             raise errors.RowsUnavailable(
                 f"The time, window, tz and by options cannot change. {self.store.rows_unavailable()}"
             )
-        return replace(self, options=options)._within_keep_rows(revive)
+        same_time = options.layout is None or options.layout.time == self.layout.time
+        return replace(self, options=options, cutoff=self.cutoff if same_time else None).within_limits(revive)
 
     def appended(self, batch: Any, batch_id: Hashable, revive: Revive) -> "State":
         if batch_id in self.batch_ids:
             return self
-        store = self.store.append(*to_table(batch, copy=True))
+        table, schema = to_table(batch, copy=True)
+        self.schema.check_accepts(schema, "the batch")
+        text = [key for key, kind in self.schema.kinds.items() if kind == kinds.TEXT]
+        table = table.completed(self.schema.keys, text)
+        label = self.appends if batch_id is None else batch_id
+        store = self.store.append(Batch(*expiry.recent(table, schema, self.layout, self.cutoff), label))
         options = self.options if self.options.layout else self.options.settled(store)
         batch_ids = self.batch_ids if batch_id is None else self.batch_ids | {batch_id}
-        return State(store, options, batch_ids)._within_keep_rows(revive)
+        state = replace(self, store=store, options=options, batch_ids=batch_ids, appends=self.appends + 1)
+        return state.within_limits(revive)
 
-    def synced(self, data: Any) -> "State":
+    def synced(self, data: Any, revive: Revive) -> "State":
         store = self.store.rebase(*to_table(data), keep_appended=False)
-        return State(store, self.options.settled(store), self.batch_ids)
+        return replace(self, store=store, options=self.options.settled(store), cutoff=None).within_limits(
+            revive
+        )
 
     def edited(self, frame: Any) -> "State":
         """After an edit of the followed frame, which cannot be refused."""
-        store = self.store.rebase(*to_table(frame), keep_appended=True)
+        store = self.store.rebase(
+            *expiry.recent(*to_table(frame), self.layout, self.cutoff), keep_appended=True
+        )
         try:
             options = self.options.settled(store) if store.has_rows else self.options
+            return replace(self, store=store, options=options).within_limits(lambda _: None)
         except errors.Error:
-            options = self.options  # A call that needs the column which is gone will say so.
-        return State(store, options, self.batch_ids)
+            return replace(self, store=store)  # A call that needs the column which is gone will say so.
 
-    def merged(self, other: "State", revive: Revive) -> "State":
-        self.schema.check_accepts(other.schema, "the other state")
-        left, right = _on_one_layout(self, other)
-        schema = left.schema.merge(right.schema)
-        options = replace(self.options, layout=left.options.layout or right.options.layout)
-        needs = lasting_needs(schema, options)
-        sides = [side.store for side in (left, right) if side.schema.rows]
-        users = [need for side in sides for need in side.users_needs(revive)]
-        held = [side.lasting([*needs, *users], revive) for side in sides]
-        shared = [need for need in (held[0] if held else ()) if all(need in side for side in held)]
-        pieces = {need: tuple(piece for side in held for piece in side[need]) for need in shared}
-        for need in needs:
-            if saved := pieces.get(need.by_name()):
-                pieces[need.by_name()] = (need.merge(saved),)
-        return State(Store.without_rows(schema, pieces), options, self.batch_ids | other.batch_ids)
+    def expired(self, before: Any, revive: Revive) -> "State":
+        if self.layout.time is None:
+            raise errors.BadValue(
+                "expire needs a time column, and rows. Name one with dq.configure(time=...)."
+            )
+        return self._since(times.bound(before, self.layout.zone, "before"), revive)
 
-    def _within_keep_rows(self, revive: Revive) -> "State":
-        if not (excess := self.store.appended.excess(self.options.keep_rows)):
+    def within_limits(self, revive: Revive) -> "State":
+        cutoff = expiry.rolling_cutoff(self.store, self.options)
+        state = self if cutoff is None else self._since(cutoff, revive)
+        if not (excess := state.store.appended.excess(self.options.keep_rows)):
+            return state
+        return replace(state, store=state.store.let_go(excess, state._lasting(revive)))
+
+    def _since(self, cutoff: int, revive: Revive) -> "State":
+        if self.cutoff is not None and cutoff <= self.cutoff:
             return self
-        needs = [*lasting_needs(self.schema, self.options), *self.store.users_needs(revive)]
-        return replace(self, store=self.store.let_go(excess, needs))
+        return replace(
+            self, store=expiry.expired(self.store, self.layout, cutoff, self._lasting(revive)), cutoff=cutoff
+        )
 
-
-def _on_one_layout(left: State, right: State) -> tuple[State, State]:
-    """Choices that were left to "auto" give way, on a side that still has its rows."""
-    ours, theirs = left.options.layout, right.options.layout
-    if ours == theirs:
-        return left, right
-    if not ours or not theirs:
-        # A side with no rows has no layout, but may have been given options.
-        blank, filled = (left, right) if theirs else (right, left)
-        if _allows(blank.options, filled.layout):
-            return left, right
-    if theirs and ours and _may_adopt(right, ours):
-        return left, replace(right, options=replace(right.options, layout=ours))
-    if theirs and ours and _may_adopt(left, theirs):
-        return replace(left, options=replace(left.options, layout=theirs)), right
-    sides = [s.options.describe() if s.options.layout else f"{s.options}." for s in (left, right)]
-    raise errors.BadValue(
-        f"States with differing time, window, tz or by cannot merge. This one: {sides[0]} "
-        f"The other: {sides[1]} Give both the same options with configure()."
-    )
-
-
-def _allows(options: Options, layout: Layout) -> bool:
-    time = layout.time and layout.time.label
-    return (
-        options.time in (AUTO, time, layout.time)
-        and options.window in (AUTO, str(layout.width))
-        and options.tz in (None, layout.zone)
-        and options.by in ((), layout.by, tuple(key.label for key in layout.by))
-    )
-
-
-def _may_adopt(state: State, layout: Layout) -> bool:
-    own, schema = state.layout, state.schema
-    lacks_times = own.time is None and layout.time is not None and not schema.has_values(layout.time)
-    same_times = own.time == layout.time and own.zone == layout.zone
-    return (
-        state.store.has_rows
-        and own.by == layout.by
-        and (same_times or lacks_times)
-        and _allows(state.options, layout)
-    )
+    def _lasting(self, revive: Revive) -> list[Need]:
+        return [*lasting_needs(self.schema, self.options), *self.store.users_needs(revive)]

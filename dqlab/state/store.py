@@ -3,17 +3,21 @@
 A change makes a new store, so a failed one leaves nothing half done and readers need no lock.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeVar, cast
 
-from dqlab import display, errors
+from dqlab import errors
 from dqlab.state import blocks, workers
-from dqlab.state.appended import Appended, Running
+from dqlab.state.appended import Appended, Batch, Running
 from dqlab.state.base import Base
+from dqlab.state.duplicates import KEYS
 from dqlab.state.need import Need, Revive
 from dqlab.tables.schema import Schema
 from dqlab.tables.table import Table, stack
+
+T = TypeVar("T")
+_MOST_RESULTS = 48
 
 
 class Store:
@@ -23,6 +27,7 @@ class Store:
         self.schema = self.base.schema.merge(self.appended.schema)
         # Each summary of the base and of so many batches.
         self._totals: dict[Need, tuple[Any, int]] = {}
+        self._results: dict[Hashable, Any] = {}
 
     @classmethod
     def without_rows(cls, schema: Schema, pieces: dict[Need, tuple[Any, ...]]) -> "Store":
@@ -40,18 +45,25 @@ class Store:
 
     @cached_property
     def _all_rows(self) -> Table:
-        return stack([self.base.table, *(table for table, _ in self.appended.kept)])
+        return stack([self.base.table, *(batch.table for batch in self.appended.kept)])
 
-    def rows_unavailable(self) -> errors.RowsUnavailable:
+    def rows_unavailable(self, need: Need | None = None) -> errors.RowsUnavailable:
+        is_keys = need is not None and need.scanner == KEYS
         return errors.RowsUnavailable(
-            f"This needs the rows, and {display.count(self.appended.gone.rows, 'row')} of "
-            f"{self.schema.rows:,} were let go (past keep_rows, or by save or merge). "
-            "Give the data again with dq.sync(data), or keep more with keep_rows= or summaries=."
+            f"This needs the rows, and {self.appended.gone.rows:,} of {self.schema.rows:,} were let go (past "
+            "keep_rows, or by save or merge). Give the data again with dq.sync(data)"
+            + (", or from the start use key= or add 'duplicates' to summaries=." if is_keys else ".")
         )
 
-    def append(self, table: Table, schema: Schema) -> "Store":
-        self.schema.check_accepts(schema, "the batch")
-        return self._with_appended(self.appended.add(table, schema))
+    def remembered(self, name: Hashable, compute: Callable[[], T]) -> T:
+        """A result that stands for as long as the data does. The oldest make room."""
+        if (found := self._results.get(name, self)) is self:
+            found = compute()
+            self._results = dict([*self._results.copy().items(), (name, found)][-_MOST_RESULTS:])
+        return cast(T, found)
+
+    def append(self, batch: Batch) -> "Store":
+        return self._with_appended(self.appended.add(batch))
 
     def rebase(self, table: Table, schema: Schema, *, keep_appended: bool) -> "Store":
         asked = Appended(running=dict.fromkeys(self.users_needs(lambda _: None), Running((), 0)))
@@ -72,6 +84,8 @@ class Store:
         batches, totals = self.appended.batches, self._totals
         found: dict[Need, Any] = dict.fromkeys(needs)
         stale = [need for need in found if need not in totals or totals[need][1] != batches]
+        if not stale:
+            return {need: totals[need][0] for need in found}
         progress = self.appended.catch_up(stale)
         follow_on = {
             need for need, step in progress.items() if need in totals and totals[need][1] == step.since
@@ -88,7 +102,7 @@ class Store:
         )
         for need in stale:
             if need not in outcomes:
-                outcomes[need] = self.rows_unavailable()
+                outcomes[need] = self.rows_unavailable(need)
         return {need: outcomes[need] if need in outcomes else totals[need][0] for need in found}
 
     def summary(self, need: Need) -> Any:

@@ -1,7 +1,7 @@
 """The figures of ordered values that stay exact at any size: extremes, sums and moments."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -50,6 +50,12 @@ class Tally:
         if values.min() <= 0:
             signs = [ragged.sums(times * (values == 0), bounds), ragged.sums(times * (values < 0), bounds)]
         return cls(count, low, values[bounds[1:] - 1], total, offset, *moments, *signs)
+
+    def repeated(self, times: np.ndarray) -> "Tally":
+        sums = {
+            name: getattr(self, name) * times for name in ("count", "m2", "m3", "m4", "zeros", "negatives")
+        }
+        return replace(self, total=self.total.astype(np.float64) * times, **sums)
 
 
 def regroup_tallies(parts: Sequence[Tally], regrouping: Regrouping) -> Tally:

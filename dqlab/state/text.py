@@ -43,7 +43,7 @@ _PLACEHOLDERS = pa.array(sorted(SURE_PLACEHOLDERS | UNSURE_PLACEHOLDERS), pa.lar
 
 @dataclass(frozen=True)
 class TextSummary:
-    """`traits` counts the values that are a number, code, date, boolean or padded.
+    """`traits` counts the values that are a number, amount, code, date, boolean or padded.
 
     `placeholders` counts the stand-ins for a missing value, by their trimmed spelling.
     """
@@ -69,6 +69,7 @@ def _count(table: Table, columns: Columns) -> TextSummary:
     folded = pc.utf8_lower(trimmed)
     traits = {
         "number": parsing.is_number(trimmed),
+        "amount": parsing.is_amount(trimmed),
         "code": parsing.is_code(trimmed),
         "date": parsing.is_date(folded),
         "boolean": parsing.is_boolean(folded),

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas import offsets
 
-from dqlab import errors
+from dqlab import display, errors
 from dqlab.tables import times
 
 _UNITS = {"D": 86_400 * 10**6, "h": 3_600 * 10**6, "min": 60 * 10**6, "s": 10**6, "ms": 1000, "us": 1}
@@ -20,7 +20,8 @@ _CALENDAR = re.compile(
     r"(\d*)(?:(M)[SE]?|(Q)(?:S(?:-JAN|-APR)?|E?(?:-DEC|-MAR)?)|(Y)(?:S(?:-JAN)?|E?(?:-DEC)?))"
 )
 _WEEKS = re.compile(r"(\d*)W(?:-SUN|-MON)?")
-MOST_WINDOWS = 1_000_000
+MOST_WINDOWS = 200_000
+_STRAY_STEPS, _STRAY_SHARE = 60, 0.02
 
 
 @dataclass(frozen=True)
@@ -78,15 +79,38 @@ class Width:
 
     def starts(self, first: int, last: int, zone: str | None) -> np.ndarray:
         """The start of every window from the one that holds `first` to the one that holds `last`."""
-        if (last - first) // self.shortest > MOST_WINDOWS:
-            span = " to ".join(map(str, times.as_index(np.array([first, last]), zone)))
-            raise errors.BadValue(
-                f"From {span} there are over {MOST_WINDOWS:,} windows of {self}. Use start=, end= or every=."
-            )
+        self.check_count(first, last, zone)
         # Probes closer together than the shortest that a clock change can make a window.
         step = self.micros if self._is_part_of_hour else self.shortest // 4
         probes = np.append(np.arange(first, last, max(step, 1)), last)
         return np.unique(self.floor(probes, zone))
+
+    def check_count(self, first: int, last: int, zone: str | None) -> None:
+        if (count := (last - first) // self.shortest) > MOST_WINDOWS:
+            span = " to ".join(map(display.cell, times.as_index(np.array([first, last]), zone)))
+            raise errors.BadValue(
+                f"From {span} there are {count:,} windows of {self}, and the limit is {MOST_WINDOWS:,}. "
+                "Use longer windows, or a shorter range of time."
+            )
+
+    def moved(self, micros: np.ndarray, steps: int, zone: str | None) -> np.ndarray:
+        """Times moved by so many widths, on the wall clock unless the width is a part of an hour."""
+        if self._is_part_of_hour:
+            return micros + steps * self.micros
+        return times.from_wall_clock(self._moved_on_wall(times.to_wall_clock(micros, zone), steps), zone)
+
+    def shifted(self, starts: np.ndarray, steps: int, zone: str | None) -> np.ndarray:
+        """The start of the window that is so many after each of these."""
+        if self._is_part_of_hour:
+            return self.moved(starts, steps, zone)
+        # A start that a clock change skipped is not on the grid.
+        wall = self._floor_on_wall(times.to_wall_clock(starts, zone))
+        return times.from_wall_clock(self._moved_on_wall(wall, steps), zone)
+
+    def _moved_on_wall(self, wall: np.ndarray, steps: int) -> np.ndarray:
+        if self.micros:
+            return wall + steps * self.micros
+        return (times.as_index(wall, None) + pd.DateOffset(months=steps * self.months)).asi8
 
     @property
     def shortest(self) -> int:
@@ -101,6 +125,20 @@ class Width:
             return wall - (wall - _FIRST_MONDAY) % self.micros
         months = wall.view("M8[us]").astype("M8[M]").view(np.int64)
         return (months - months % self.months).view("M8[M]").astype("M8[us]").view(np.int64)
+
+
+def core_of(moments: np.ndarray, rows: np.ndarray, step: float) -> slice:
+    """Rising times without the strays: a few rows at either end, further from the rest than the rest spans."""
+    first, stop = 0, len(moments)
+    gaps, before = np.diff(moments), np.cumsum(rows)
+    wide = np.flatnonzero(gaps > _STRAY_STEPS * step)
+    few = max(_STRAY_SHARE * rows.sum(), 1 if rows.sum() > 2 else 0)
+    early, late = wide[before[wide] <= few], wide[before[-1:] - before[wide] <= few]
+    if len(early) or len(late):
+        span = moments[late[0] if len(late) else -1] - moments[early[-1] + 1 if len(early) else 0]
+        early, late = early[gaps[early] > span], late[gaps[late] > span]
+        first, stop = int(early[-1]) + 1 if len(early) else 0, int(late[0]) + 1 if len(late) else stop
+    return slice(first, stop)
 
 
 def _length(spelled: Any) -> int:

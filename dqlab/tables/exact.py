@@ -45,6 +45,17 @@ def rise(values: np.ndarray, origin: np.ndarray) -> np.ndarray:
     return values - origin
 
 
+def difference(values: np.ndarray, origin: np.ndarray) -> np.ndarray:
+    """`rise`, for values that may lie on either side."""
+    if values.dtype.kind == "i" and magnitude(values) < INT64_LIMIT // 2:
+        return np.subtract(values, origin).astype(np.float64)
+    return (
+        rise(values.astype(object), origin.astype(object))
+        if values.dtype.kind == "i"
+        else rise(values, origin)
+    )
+
+
 # Python rounds an int to a float before it subtracts one from the other.
 _whole_as_int = np.frompyfunc(lambda value: int(value) if value == int(value) else value, 1, 1)
 

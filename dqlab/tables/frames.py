@@ -11,7 +11,7 @@ import pyarrow as pa
 from dqlab import errors
 from dqlab.tables import convert
 from dqlab.tables.column import Column
-from dqlab.tables.labels import INDEX, ColumnKey, keys_of
+from dqlab.tables.labels import INDEX, ROW_LABELS, ColumnKey, keys_of
 from dqlab.tables.schema import Schema
 from dqlab.tables.table import Table
 
@@ -34,7 +34,7 @@ def to_table(data: Any, *, copy: bool = False) -> tuple[Table, Schema]:
         sources = dict(zip(keys_of(frame.columns), (series for _, series in frame.items()), strict=True))
         if isinstance(frame.index, pd.DatetimeIndex):
             sources[INDEX] = pd.Series(frame.index, copy=True)
-        table, schema = _convert(sources, len(frame), convert.from_pandas, lambda series: series)
+        table, schema = _convert(sources, len(frame), convert.from_pandas, lambda series: series, frame.index)
         is_named = INDEX in sources and isinstance(frame.index.name, str)
         return table, replace(schema, index_name=frame.index.name) if is_named else schema
     arrow = _read_stream(data)
@@ -45,7 +45,13 @@ def to_table(data: Any, *, copy: bool = False) -> tuple[Table, Schema]:
         index = arrays.pop(key)
         if pa.types.is_timestamp(index.type):
             arrays[INDEX] = index
-    return _convert(arrays, arrow.num_rows, convert.from_arrow, lambda array: array.to_pandas())
+    return _convert(
+        arrays,
+        arrow.num_rows,
+        convert.from_arrow,
+        lambda array: array.to_pandas(),
+        pd.RangeIndex(arrow.num_rows),
+    )
 
 
 def _read_stream(data: Any) -> pa.Table:
@@ -73,6 +79,7 @@ def _convert(
     length: int,
     to_column: Callable[[Any], Column],
     to_series: Callable[[Any], pd.Series],
+    index: pd.Index,
 ) -> tuple[Table, Schema]:
     problems = {}
 
@@ -90,6 +97,8 @@ def _convert(
             columns = dict(zip(sources, pool.map(converted, sources), strict=True))
 
     def series(key: ColumnKey) -> pd.Series | None:
+        if key == ROW_LABELS:
+            return pd.Series(index.to_flat_index())
         return to_series(sources[key]) if key in sources else None
 
     keys = tuple(key for key in sources if key != INDEX)

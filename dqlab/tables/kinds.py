@@ -52,7 +52,7 @@ class ColumnType:
             return self
         return ColumnType(
             self.families | other.families,
-            self.categorical or other.categorical,
+            all(side.categorical for side in [s for s in (self, other) if s.families] or (self, other)),
             self.boxed and other.boxed,
             self.zone or other.zone,
         )

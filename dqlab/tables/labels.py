@@ -22,6 +22,7 @@ class ColumnKey(NamedTuple):
 
 # A DatetimeIndex can serve as the time column, but is not listed among the columns.
 INDEX = ColumnKey("index", -1)
+ROW_LABELS = ColumnKey("index", -2)
 
 
 def plain_label(label: Any) -> Hashable:

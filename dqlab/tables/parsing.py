@@ -8,6 +8,7 @@ from dqlab.tables.column import text_buffers
 
 LONGEST_SHAPE = 40
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+_AMOUNT = r"^[+-]?([$€£¥] ?-?)?(\d{1,3}(,\d{3})+|\d+)(\.\d+)?( ?[%$€£])?$"
 _CODE = r"^(0\d+|\+?\d{16,})$"
 _BOOLEANS = pa.array(["true", "false", "yes", "no", "t", "f", "y", "n"], pa.large_string())
 _MONTH_NAMES = "january february march april may june july august september october november december".split()  # noqa: SIM905
@@ -52,6 +53,11 @@ def shapes(text: pa.Array) -> pa.Array:
 
 def is_number(trimmed: pa.Array) -> np.ndarray:
     return mask(pc.match_substring_regex(trimmed, _NUMBER))
+
+
+def is_amount(trimmed: pa.Array) -> np.ndarray:
+    """A number, also one with a currency sign, a percent sign or commas between thousands."""
+    return mask(pc.match_substring_regex(trimmed, f"{_NUMBER}|{_AMOUNT}"))
 
 
 def is_code(trimmed: pa.Array) -> np.ndarray:

@@ -1,16 +1,18 @@
 """Rows that do not change, and views of them."""
 
+import functools
 import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from dqlab.tables.column import Column, stack_columns
-from dqlab.tables.labels import INDEX, ColumnKey
+from dqlab.tables.labels import INDEX, ROW_LABELS, ColumnKey
 
 T = TypeVar("T")
+_TEXT_DTYPE = pd.Series(["text"]).dtype
 _ONE_BATCH = np.zeros(1, dtype=np.int64)
 
 
@@ -31,6 +33,7 @@ class Table:
         self.keys, self.length, self.starts = keys, length, starts
         self._column, self._series = column, series
         self._columns: dict[ColumnKey, Column] = {}
+        self._subset_of: tuple[Table, np.ndarray] | None = None
         self._derived: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
 
@@ -57,8 +60,37 @@ class Table:
     def take(self, positions: np.ndarray) -> "Table":
         return self._view(len(positions), lambda column: column.take(positions), positions)
 
+    def subset(self, positions: np.ndarray) -> "Table":
+        """`take`, for rows that stay: a subset of a subset does not keep the one between alive."""
+        whole, chosen = self._subset_of or (self, np.arange(self.length))
+        chosen = chosen[positions]
+        is_run = len(chosen) > 0 and bool(np.all(np.diff(chosen) == 1))
+        table = whole.slice(int(chosen[0]), int(chosen[-1]) + 1) if is_run else whole.take(chosen)
+        table._subset_of = whole, chosen
+        return table if len(chosen) else Table(self.keys, 0, lambda _: Column(0), lambda _: None)
+
+    def completed(self, keys: tuple[ColumnKey, ...], text: Collection[ColumnKey]) -> "Table":
+        """With these columns, as a user's function expects them: a blank one of `text` is still text."""
+
+        def series(key: ColumnKey) -> pd.Series | None:
+            is_blank = key in text and not self.column(key).parts
+            return pd.Series([None] * self.length, dtype=_TEXT_DTYPE) if is_blank else self._series(key)
+
+        is_complete = keys == self.keys and all(self.column(key).parts for key in text)
+        return (
+            self
+            if is_complete
+            else Table(tuple(dict.fromkeys([*keys, *self.keys])), self.length, self.column, series)
+        )
+
+    def remembering(self) -> "Table":
+        """The same rows, for cutting into many parts: each Series is put together only once."""
+        return Table(self.keys, self.length, self.column, functools.cache(self._series), self.starts)
+
     def cut(self, starts: np.ndarray) -> "Table":
-        return Table(self.keys, self.length, self.column, self._series, starts)
+        table = Table(self.keys, self.length, self.column, self._series, starts)
+        table._subset_of = self._subset_of
+        return table
 
     def _view(self, length: int, pick: Callable[[Column], Column], rows: Any) -> "Table":
         def series(key: ColumnKey) -> pd.Series | None:
@@ -74,6 +106,11 @@ class Table:
     def to_frame(self) -> pd.DataFrame:
         frame = pd.DataFrame(dict(enumerate(map(self._copy_of, self.keys))), index=pd.RangeIndex(self.length))
         return frame.set_axis([key.label for key in self.keys], axis=1).set_axis(self._index())
+
+    def to_labelled_frame(self) -> pd.DataFrame:
+        """With the rows' own index, where they had one."""
+        labels = self._series(ROW_LABELS)
+        return self.to_frame() if labels is None else self.to_frame().set_axis(pd.Index(labels.tolist()))
 
     def _copy_of(self, key: ColumnKey) -> pd.Series:
         series = self._series(key)

@@ -71,8 +71,9 @@ def bound(value: Any, zone: str | None, name: str) -> int:
         raise errors.BadValue(f"{name}={value!r} is not a time. Write it like '2013-02-01 06:00'.")
     if stamp.tzinfo and not zone:
         raise errors.BadValue(f"{name} has a time zone but the time column has none. Drop it, or set tz=.")
-    micros = np.array([stamp.as_unit("us").asm8.view("i8")])
-    return int((micros if stamp.tzinfo else from_wall_clock(micros, zone))[0])
+    if zone and not stamp.tzinfo:
+        stamp = stamp.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
+    return int(stamp.as_unit("us").asm8.view("i8"))
 
 
 def _micros(part: Part) -> np.ndarray:

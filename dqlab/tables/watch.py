@@ -21,6 +21,9 @@ class Watch:
         self._objects, self._places = _structure(frame)
         self._contents = _contents(frame)
 
+    def is_of(self, frame: Any) -> bool:
+        return self._frame() is frame
+
     def edited_frame(self, *, thorough: bool = True) -> pd.DataFrame | None:
         """The frame, if it may have changed since. Only `thorough` sees pandas 2's writes in place."""
         frame = self._frame()

@@ -1,0 +1,1 @@
+"""What is normal here: expected values and bands from history, lasting shifts, and distances."""

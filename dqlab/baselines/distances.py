@@ -1,0 +1,82 @@
+"""How far apart two distributions are."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dqlab.state.counts import Counts
+from dqlab.tables import exact
+
+_BINS = 10
+_MOST_CATEGORIES, _FEWEST_ROWS = 100, 5
+# What PSI takes for the share of an empty bin.
+_LEAST_SHARE = 1e-4
+
+
+class Distances(NamedTuple):
+    """`error` bounds what sketches may have added to `ks`."""
+
+    ks: float
+    wasserstein: float
+    chi_square: float
+    psi: float
+    jensen_shannon: float
+    p_value: float
+    error: float
+
+
+def between_ordered(ours: Counts, theirs: Counts) -> Distances:
+    from scipy import special
+
+    values = np.unique(exact.concatenate([ours.values, theirs.values]))
+    (a, a_error), (b, b_error) = _rows_up_to(ours, values), _rows_up_to(theirs, values)
+    apart = np.abs(a / a[-1] - b / b[-1])
+    ks, wasserstein = float(apart.max()), float(apart[:-1] @ exact.rise(values[1:], values[:-1]))
+    # The deciles of both together, so that the order of the two does not matter.
+    pooled = (a / a[-1] + b / b[-1]) / 2
+    cuts = (
+        np.arange(len(values))
+        if len(values) <= 2 * _BINS
+        else np.searchsorted(pooled, np.arange(1, _BINS) / _BINS)
+    )
+    cuts = np.unique(np.append(cuts, len(values) - 1))
+    chi_square, _, psi, jensen_shannon = _of_bins(np.diff(a[cuts], prepend=0), np.diff(b[cuts], prepend=0))
+    p_value = float(special.kolmogorov(ks * np.sqrt(a[-1] * b[-1] / (a[-1] + b[-1]))))
+    return Distances(ks, wasserstein, chi_square, psi, jensen_shannon, p_value, a_error + b_error)
+
+
+def between_categories(
+    ours: np.ndarray, theirs: np.ndarray, totals: tuple[int, int], error: float
+) -> Distances:
+    """From each value's count on both sides. With no order, KS and Wasserstein are the total variation."""
+    common = np.argsort(-(ours / totals[0] + theirs / totals[1]), kind="stable")[:_MOST_CATEGORIES]
+    if len(ours) > 2 * _BINS:
+        common = common[(ours + theirs)[common] >= _FEWEST_ROWS]
+    a, b = (
+        np.append(side[common], total - side[common].sum())
+        for side, total in zip((ours, theirs), totals, strict=True)
+    )
+    variation = float(np.abs(a / totals[0] - b / totals[1]).sum() / 2)
+    chi_square, p_value, psi, jensen_shannon = _of_bins(a, b)
+    return Distances(variation, variation, chi_square, psi, jensen_shannon, p_value, error * len(common))
+
+
+def _rows_up_to(counts: Counts, values: np.ndarray) -> tuple[np.ndarray, float]:
+    own, values = exact.same_dtype([counts.values, values])
+    following, total = np.searchsorted(own, values, side="right"), counts.row_bounds[-1]
+    fewest, most = np.append(0, counts.at_most)[following], np.append(counts.below, total)[following]
+    return (fewest + most) / 2, float((most - fewest).max() / 2 / total)
+
+
+def _of_bins(ours: np.ndarray, theirs: np.ndarray) -> tuple[float, float, float, float]:
+    """Chi-square, its p-value, the population stability index, and the Jensen-Shannon distance in bits."""
+    from scipy import special
+
+    table = np.array([ours, theirs], dtype=np.float64)[:, ours + theirs > 0]
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+    chi_square = float(((table - expected) ** 2 / expected).sum())
+    p_value = float(special.chdtrc(table.shape[1] - 1, chi_square)) if table.shape[1] > 1 else 1.0
+    shares = table / table.sum(axis=1, keepdims=True)
+    p, q = np.where(shares > 0, shares, np.minimum(_LEAST_SHARE, shares.max(axis=0)))
+    divergence = special.rel_entr(shares, shares.mean(axis=0)).sum() / 2 / np.log(2)
+    return chi_square, p_value, float((p - q) @ np.log(p / q)), float(np.sqrt(max(divergence, 0)))

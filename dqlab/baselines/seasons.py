@@ -1,0 +1,61 @@
+"""The cycles that windows of a given width can show."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+FOLDS = 5
+_DAY = 86_400 * 10**6
+_REACH = 57
+
+
+@dataclass(frozen=True)
+class Seasons:
+    """Each of `slots` numbers the windows by their place in a cycle, from coarse to fine.
+
+    The level is a running median over `reach` blocks of `block` windows. A lag of `period` keeps the season.
+    """
+
+    slots: tuple[np.ndarray, ...]
+    folds: np.ndarray
+    period: int = 1
+    block: int = 1
+    reach: int = _REACH
+
+    @classmethod
+    def none(cls, windows: int) -> "Seasons":
+        return cls((), np.arange(windows) % FOLDS)
+
+    @classmethod
+    def of(cls, starts: pd.DatetimeIndex, micros: int) -> "Seasons":
+        """For windows that follow one another, each about `micros` long."""
+        wall, order = starts.tz_localize(None), np.arange(len(starts))
+        weekday, year = wall.dayofweek.to_numpy(), wall.year.to_numpy()
+        days = len(starts) * micros / _DAY
+        # Neighbours in time and in the cycle must fall into different folds.
+        if micros >= 28 * _DAY:
+            return cls((wall.month.to_numpy(),) if micros < 300 * _DAY else (), order % FOLDS, 12, reach=25)
+        if micros > _DAY:
+            weeks = wall.isocalendar().week.to_numpy(int)
+            return cls(
+                (weeks,) if days > 3.5 * 365 else (), order % FOLDS, reach=17 if days < 3.5 * 365 else _REACH
+            )
+        if micros == _DAY:
+            yearly = (
+                [wall.month.to_numpy(), (wall.month * 32 + wall.day).to_numpy()] if days > 3.5 * 365 else []
+            )
+            return cls((weekday >= 5, weekday, *yearly), (order + year) % FOLDS, 7)
+        day, clock = np.divmod(wall.as_unit("us").asi8, _DAY)
+        # Quarter hours pool enough values to learn from a few days.
+        clock, per_day = clock // max(micros, _DAY // 96), max(_DAY // micros, 1)
+        folds = (order + (day if per_day % FOLDS == 0 else 0)) % FOLDS
+        if days < 2.5:
+            return cls((), folds, block=max(len(starts) // (8 * _REACH), 1))
+        slots = (clock, clock * 2 + (weekday >= 5), clock * 7 + weekday)
+        return cls(slots, folds, per_day, block=max(round(per_day * min(days / 3, 7) / _REACH), 1))
+
+    @property
+    def span(self) -> int:
+        """The windows that the level looks at."""
+        return self.block * self.reach

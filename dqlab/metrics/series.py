@@ -1,0 +1,155 @@
+"""A metric for every window, or for every appended batch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab import display, errors
+from dqlab.metrics import planner, scoped
+from dqlab.metrics.definition import Reading
+from dqlab.metrics.measurement import Measurement, value_of
+from dqlab.metrics.reports import as_array
+from dqlab.metrics.request import Request
+from dqlab.metrics.scope import Scope
+from dqlab.state import ragged
+from dqlab.state.by_cell import CellSummary, summarise_cells
+from dqlab.state.cells import Cells
+from dqlab.state.grid import Grid, grid_for, grid_of
+from dqlab.state.state import State
+from dqlab.state.store import Store
+from dqlab.state.windows import Width
+from dqlab.tables import exact as exactly
+from dqlab.tables import kinds, times
+from dqlab.tables.table import Table, stack
+
+
+@dataclass(frozen=True)
+class Values:
+    """A metric's value in each of some windows, and its error: 0 if exact, NaN if no distance applies."""
+
+    values: Any
+    errors: np.ndarray
+
+    @property
+    def is_approximate(self) -> bool:
+        return bool(np.any(self.errors != 0))
+
+
+def series(state: State, request: Request, scope: Scope, every: Any, *, exact: bool) -> pd.Series:
+    if isinstance(every, str) and every == "batch":
+        index, found = _per_batch(state, request, scope)
+    else:
+        grid = grid_in(state, scope, every)
+        index, found = grid.index, per_window(state.store, request, scope, grid, exact=exact)
+    name = f"{request.metric.name}({', '.join(map(str, request.columns))})".removesuffix("()")
+    result = pd.Series(found.values, name=(display.APPROXIMATE if found.is_approximate else "") + name)
+    result.index = index
+    result.attrs["error"] = float(found.errors.max(initial=0))
+    return result
+
+
+def grid_in(state: State, scope: Scope, every: Any = None) -> Grid:
+    layout = wanted = state.layout
+    if every is not None:
+        if layout.time is None:
+            raise errors.BadValue("every= needs a time column, unless it is 'batch'. Name one with time=.")
+        wanted = replace(layout, width=Width.parse(every, "every"))
+    if wanted == layout and not scope.is_ranged:
+        return grid_of(state.store, layout)
+    return grid_for(state.store, layout, wanted, scope.start, scope.end)
+
+
+def per_window(store: Store, request: Request, scope: Scope, grid: Grid, *, exact: bool = False) -> Values:
+    if request.need is None or request.obstacle(store.schema):
+        return _collected([planner.evaluate(store, [request])[0]] * len(grid))
+    summary = scoped.cells_for(store, request, scope, scope.layout)
+    if summary and _nest(summary, scope, grid):
+        windows = summary.cells.windows
+        targets = np.where(scope.holds(windows, summary.cells.groups), grid.place(windows), -1)
+        content = summary.regrouped(targets, len(grid), values=request.metric.reads_values)
+        found = _read_cells(request, content, store)
+        if not found.is_approximate or not (store.has_rows or exact):
+            return found
+    rows = store.rows()
+    targets = np.where(scope.mask(rows), grid.place(scope.places(rows)), -1)
+    return _from_rows(rows, targets, len(grid), request, store)
+
+
+def _nest(summary: CellSummary, scope: Scope, grid: Grid) -> bool:
+    """Whether each window of the state lies within one of the grid."""
+    own = scope.layout
+    if own.width is None or grid.layout == own:
+        return True
+    starts = summary.cells.windows[scope.holds(summary.cells.windows, summary.cells.groups)]
+    starts = starts[starts != times.NO_TIME]
+    return np.array_equal(grid.place(starts), grid.place(own.width.shifted(starts, 1, own.zone) - 1))
+
+
+def _per_batch(state: State, request: Request, scope: Scope) -> tuple[pd.Index, Values]:
+    store = state.store
+    store.rows()  # Raises if a batch is gone.
+    batches = store.appended.kept
+    rows = stack([store.base.table, *(batch.table for batch in batches)])
+    targets = np.repeat(
+        np.arange(-1, len(batches)), [store.base.table.length, *(b.table.length for b in batches)]
+    )
+    index = pd.Index([batch.label for batch in batches], name="batch", tupleize_cols=False)
+    return index, _from_rows(rows, np.where(scope.mask(rows), targets, -1), len(batches), request, store)
+
+
+def _from_rows(rows: Table, targets: np.ndarray, cells: int, request: Request, store: Store) -> Values:
+    regrouping, need = ragged.Regrouping(targets, cells), request.need
+    sizes = ragged.sizes_of(regrouping.bounds)
+    if need and scoped.is_kept_by_cell(request) and not request.obstacle(store.schema):
+        content = summarise_cells(
+            rows.take(regrouping.sources), need.columns, ragged.owners(regrouping.bounds), sizes
+        )
+        return _read_cells(request, content, store)
+    ordered = rows.subset(regrouping.sources).remembering()
+    # A user's function is spared the windows that have no rows.
+    is_users = need is not None and need.scanner.is_users
+    return _collected(
+        [
+            Measurement(np.nan)
+            if is_users and not size
+            else planner.evaluate_on(ordered.slice(at, at + size), request, store.schema)
+            for at, size in zip(regrouping.bounds[:-1].tolist(), sizes.tolist(), strict=True)
+        ]
+    )
+
+
+def _read_cells(request: Request, content: Any, store: Store) -> Values:
+    cells = len(content.rows)
+    if not cells:
+        return _collected([])
+    with np.errstate(all="ignore"):
+        if request.metric.reads_one_cell:
+            summary = CellSummary(Cells(content.rows, content.rows), content)
+            parts = (summary.regrouped((np.arange(cells) == cell) - 1, 1) for cell in range(cells))
+            return _collected([request.read(part, store.schema) for part in parts])
+        reading = request.read_cells(content, store.schema)
+    if isinstance(reading, Measurement):
+        return _collected([reading] * cells)
+    return _decoded(reading, request.zone(store.schema))
+
+
+def _decoded(reading: Reading, zone: str | None) -> Values:
+    values, known = reading.values, reading.known
+    is_plain = values.dtype.kind == "f" or (
+        values.dtype.kind == "i" and exactly.magnitude(values) <= exactly.LARGEST_SAFE
+    )
+    if reading.family != kinds.NUMBER or not is_plain:
+        return _collected([reading.at(cell, zone) for cell in range(len(values))])
+    margins = np.zeros(len(values)) if reading.errors is None else reading.errors
+    if known is None or known.all():
+        return Values(values.copy(), margins)
+    return Values(np.where(known, values, np.nan), np.where(known, margins, 0))
+
+
+def _collected(measured: Sequence[Measurement]) -> Values:
+    margins = [found.error if found.status == "approximate" else 0 for found in measured]
+    seconds = [margin.total_seconds() if isinstance(margin, pd.Timedelta) else margin for margin in margins]
+    return Values(as_array([value_of(found) for found in measured]), np.array(seconds, dtype=float))

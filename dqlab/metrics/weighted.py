@@ -1,0 +1,117 @@
+"""A metric in which each window counts by its weight."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab import errors
+from dqlab.metrics import planner, scoped, series
+from dqlab.metrics.measurement import APPROXIMATE, Measurement, is_known, not_evaluated, within
+from dqlab.metrics.request import Request
+from dqlab.metrics.scope import Scope
+from dqlab.state.by_cell import CellSummary, summarise_cells
+from dqlab.state.cells import Cells
+from dqlab.state.grid import Grid, grid_of
+from dqlab.state.ragged import Regrouping
+from dqlab.state.state import State
+
+_SUMS = frozenset({"rows", "missing_count", "zeros", "negatives", "infinite", "sum"})
+_TABLES_OF_COUNTS = frozenset({"histogram", "top_values", "types"})
+_SAMPLE_SPREADS = {"variance": 1, "covariance": 1, "std": 0.5}
+# These only ask which values there are, so any weight above 0 is the same.
+_OF_PRESENCE = frozenset({"min", "max", "distinct", "unique", "kind", "min_length", "max_length"})
+_NO_WEIGHT = not_evaluated("Every window with a value has weight 0.")
+
+
+def over_windows(
+    state: State, request: Request, scope: Scope, weights: np.ndarray, *, exact: bool
+) -> Measurement:
+    """The weighted mean of the windows' values."""
+    if obstacle := request.obstacle(state.schema):
+        return obstacle
+    whole, grid = grid_of(state.store, state.layout), series.grid_in(state, scope)
+    places = whole.place(grid.starts)
+    found = series.per_window(state.store, request, scope, grid, exact=exact)
+    values = pd.Series(found.values)
+    used = (values.notna() & (places >= 0)).to_numpy() & (np.append(weights, 0)[places] > 0)
+    if not used.any():
+        return _NO_WEIGHT
+    shares, values = weights[places[used]] / weights[places[used]].sum(), values[used].infer_objects()
+    error = float(shares @ found.errors[used])
+    if values.dtype.kind in "mM":
+        return within(
+            values.iloc[0] + ((values - values.iloc[0]) * shares).sum(), error and pd.Timedelta(seconds=error)
+        )
+    if not all(isinstance(value, int | float | np.number) for value in values.tolist()):
+        raise errors.BadType(
+            f"The windows' values of {request.metric.name} are not numbers, so they have no mean."
+        )
+    return within(float(shares @ values.to_numpy(float)), error)
+
+
+def over_rows(
+    state: State, request: Request, scope: Scope, weights: np.ndarray, *, exact: bool
+) -> Measurement:
+    """Each row counts as much as its window. A row with no time counts in full."""
+    if obstacle := request.obstacle(state.schema):
+        return obstacle
+    store, grid, weights = state.store, grid_of(state.store, state.layout), np.append(weights, 1.0)
+    if request.metric.name in _OF_PRESENCE:
+        weights = (weights > 0).astype(float)
+    summary = scoped.cells_for(store, request, scope, scope.layout)
+    if summary:
+        inside = scope.holds(summary.cells.windows, summary.cells.groups)
+        found = _read(state, request, summary, weights[grid.place(summary.cells.windows)] * inside)
+        if scoped.is_final(found, store, exact=exact) or (found.status == APPROXIMATE and not exact):
+            return found
+    return _from_rows(state, request, scope, grid, weights)
+
+
+def _from_rows(state: State, request: Request, scope: Scope, grid: Grid, weights: np.ndarray) -> Measurement:
+    rows, need = state.store.rows(), request.need
+    of_row = weights[grid.place(scope.places(rows))] * scope.mask(rows)
+    kept = np.flatnonzero(of_row)
+    levels, level_of_row = np.unique(of_row[kept], return_inverse=True)
+    if need is None or not len(kept) or levels.tolist() == [1]:
+        return planner.evaluate_on(rows.take(kept), request, state.schema)
+    if not scoped.is_kept_by_cell(request):
+        raise errors.BadValue(
+            f"{request.metric.name} cannot weigh single rows, except by 0 or 1. Use weighted='windows'."
+        )
+    content = summarise_cells(rows.take(kept), need.columns, level_of_row, np.bincount(level_of_row))
+    return _read(state, request, CellSummary(Cells(levels, levels), content), levels)
+
+
+def _read(state: State, request: Request, summary: CellSummary, weights: np.ndarray) -> Measurement:
+    """Each cell is repeated a whole, huge number of times, so that every metric reads it as it reads any other."""
+    content = summary.content if request.metric.reads_values else summary.without_values.content
+    name, targets = request.metric.name, (weights > 0) - 1
+    with np.errstate(all="ignore"):
+        if not weights.any() or np.all((weights == 0) | (weights == weights.max())):
+            times, unit = (weights > 0).astype(np.int64), weights.max(initial=0) or 1
+        else:
+            unit = weights.max() * content.rows.sum() / 2**60
+            times = np.rint(weights / unit).astype(np.int64)
+            content = content.repeated(times)
+        found = request.read(content.regroup([content], Regrouping(targets, 1)), state.schema)
+    if not is_known(found):
+        return found
+    if name in _SAMPLE_SPREADS and times.max() > 1:
+        return _unbiased(found, summary.content, weights, _SAMPLE_SPREADS[name])
+    if unit == 1 or name not in _SUMS | _TABLES_OF_COUNTS:
+        return found
+    if name in _SUMS:
+        return replace(found, value=found.value * float(unit))
+    counted = {column: found.value[column] * unit for column in ("count", "error") if column in found.value}
+    return replace(found, value=found.value.assign(**counted), error=found.error * unit)
+
+
+def _unbiased(found: Measurement, content: Any, weights: np.ndarray, power: float) -> Measurement:
+    """Bessel's correction for Kish's effective number of rows, as NumPy's `aweights` make it."""
+    count = content.count if hasattr(content, "count") else content.ordered.count
+    effective = (weights @ count) ** 2 / (weights**2 @ count)
+    if effective <= 1 + 1e-12:
+        return not_evaluated("It takes 2 finite values with a weight.")
+    return replace(found, value=found.value * float(effective / (effective - 1)) ** power)

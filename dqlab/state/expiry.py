@@ -1,0 +1,147 @@
+"""Forgetting the rows before a time."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab import errors
+from dqlab.state.appended import Appended, Batch, Running
+from dqlab.state.base import Base
+from dqlab.state.by_cell import CellSummary, cell_need
+from dqlab.state.cells import Layout, distinct_cells
+from dqlab.state.column import COLUMN
+from dqlab.state.comoments import MOMENTS
+from dqlab.state.need import Need
+from dqlab.state.options import Options
+from dqlab.state.stamps import stamps_need
+from dqlab.state.store import Store
+from dqlab.state.thinning import WHOLE_COLUMN, Resolution
+from dqlab.state.windows import Width, core_of
+from dqlab.tables import times
+from dqlab.tables.schema import Schema
+from dqlab.tables.table import Table
+
+
+def recent(table: Table, schema: Schema, layout: Layout, cutoff: int | None) -> tuple[Table, Schema]:
+    """The rows from the cutoff on, and those that have no time."""
+    if cutoff is None or layout.time is None:
+        return table, schema
+    instants = layout.instants(table)
+    kept = np.flatnonzero((instants >= cutoff) | (instants == times.NO_TIME))
+    if len(kept) == table.length:
+        return table, schema
+    table = table.subset(kept)
+    families = {key: frozenset(part.family for part in table.column(key).parts) for key in schema.types}
+    types = {key: replace(held, families=families[key]) for key, held in schema.types.items()}
+    return table, replace(
+        schema, rows=table.length, types=types, rows_with=dict.fromkeys(types, table.length)
+    )
+
+
+def rolling_cutoff(store: Store, options: Options) -> int | None:
+    """Counted back from the newest window. A stray or future stamp must not expire all the rest."""
+    layout = options.layout
+    if not (options.keep_for or options.keep_windows) or layout is None or layout.width is None:
+        return None
+    summary = store.summary(cell_need(layout))
+    windows, rows = summary.cells.windows, summary.content.rows
+    known = windows != times.NO_TIME
+    is_past = known & (windows <= (pd.Timestamp.now("UTC") + pd.Timedelta(days=1)).value // 1000)
+    windows, rows = (array[is_past if is_past.any() else known] for array in (windows, rows))
+    if not len(windows):
+        return None
+    newest = windows[core_of(windows, rows, layout.width.shortest)][-1:]
+    cutoffs = (
+        [layout.width.shifted(newest, 1 - options.keep_windows, layout.zone)] if options.keep_windows else []
+    )
+    if options.keep_for:
+        end = layout.width.shifted(newest, 1, layout.zone)
+        cutoffs.append(
+            layout.width.floor(Width.parse(options.keep_for).moved(end, -1, layout.zone), layout.zone)
+        )
+    return int(np.max(cutoffs))
+
+
+def expired(store: Store, layout: Layout, cutoff: int, needs: Sequence[Need]) -> Store:
+    old = store.appended
+    kept = tuple(Batch(*recent(b.table, b.schema, layout, cutoff), b.label) for b in old.kept)
+    table, schema = recent(store.base.table, store.base.schema, layout, cutoff)
+    base = store.base if table is store.base.table else Base(table, schema, store.base)
+    schema = Schema()
+    for batch in kept:
+        schema = schema.merge(batch.schema)
+    kept = tuple(batch for batch in kept if batch.table.length)
+    asked = {need: Running((), 0) for need in needs if need.scanner.is_users}
+    if store.has_rows:
+        is_same = schema.rows == old.schema.rows
+        return Store(
+            base, old if is_same else Appended(_emptied(old.schema).merge(schema), kept, running=asked)
+        )
+    summaries = _appended_summaries(store, layout, cutoff, needs)
+    left = int(summaries[cell_need(layout)].content.rows.sum())
+    if left == old.schema.rows:
+        return Store(base, old)
+    if left == schema.rows:
+        return Store(base, Appended(_emptied(old.schema).merge(schema), kept, running=asked))
+    gone = _shrunk(old.gone, left - schema.rows)
+    running = {need: Running((summary,), 1 + len(kept)) for need, summary in summaries.items()}
+    return Store(base, Appended(_recounted(gone.merge(schema), summaries), kept, gone, 1, running))
+
+
+def _appended_summaries(store: Store, layout: Layout, cutoff: int, needs: Sequence[Need]) -> dict[Need, Any]:
+    """What the windows that stay can tell of the appended rows, when some of those are gone."""
+    assert layout.width is not None
+    by_window = [need for need in needs if need.scanner.layout == layout or need == stamps_need(layout)]
+    progress = store.appended.catch_up(by_window)
+    if cell_need(layout) not in progress:
+        raise store.rows_unavailable()
+    held = {need: need.merge(step.pieces) for need, step in progress.items()}
+    stamps, whole = held.pop(stamps_need(layout), None), held[cell_need(layout)]
+    windows = whole.cells.windows
+    start = layout.width.floor(np.array([cutoff]), layout.zone)[0]
+    if start != cutoff and start in windows:
+        raise errors.RowsUnavailable(f"That time cuts through a window. {store.rows_unavailable()}")
+    old = windows[(windows < cutoff) & (windows != times.NO_TIME)]
+    found: dict[Need, Any] = {stamps_need(layout): stamps.since(cutoff)} if stamps else {}
+    for need, summary in held.items():
+        found[need] = summary = summary.aligned_with(whole).without_windows(old)
+        if not len(summary.cells):
+            continue
+        total, is_pair = (
+            summary.regrouped(np.zeros(len(summary.cells), dtype=np.int64), 1),
+            len(need.columns) == 2,
+        )
+        found[Need(MOMENTS if is_pair else COLUMN, need.columns)] = (
+            total if is_pair else total.thinned(WHOLE_COLUMN)
+        )
+        if layout.by:
+            cells, codes = distinct_cells(
+                summary.cells.windows * 0, summary.cells.groups, summary.cells.labels
+            )
+            groups = summary.regrouped(codes, len(cells))
+            groups = groups if is_pair else groups.thinned(Resolution.for_cells(len(cells)))
+            found[cell_need(layout.groups_only, need.columns)] = CellSummary(cells, groups)
+    return found
+
+
+def _emptied(schema: Schema) -> Schema:
+    """The columns stay, in their order."""
+    types = {key: replace(held, families=frozenset()) for key, held in schema.types.items()}
+    return replace(schema, rows=0, types=types, rows_with=dict.fromkeys(types, 0), problems={})
+
+
+def _shrunk(schema: Schema, rows: int) -> Schema:
+    """Which batches lacked a column is no longer known, so those rows count as plainly missing."""
+    return replace(schema, rows=rows, rows_with=dict.fromkeys(schema.types, rows))
+
+
+def _recounted(schema: Schema, summaries: dict[Need, Any]) -> Schema:
+    types = dict(schema.types)
+    for key in types:
+        if column := summaries.get(Need(COLUMN, (key,))):
+            families = frozenset(family for family, lane in column.lanes.items() if lane.count[0])
+            types[key] = replace(types[key], families=families)
+    return replace(schema, types=types)

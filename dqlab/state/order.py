@@ -1,0 +1,53 @@
+"""How two columns compare, over the rows where both have a value."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+
+import numpy as np
+
+from dqlab.state.need import Columns, Scanner
+from dqlab.tables import exact, kinds
+from dqlab.tables.hashing import hash_values
+from dqlab.tables.labels import ColumnKey
+from dqlab.tables.table import Table
+
+_NUMERIC = frozenset({kinds.NUMBER, kinds.BOOLEAN, kinds.INFINITE})
+
+
+@dataclass(frozen=True)
+class Order:
+    count: int = 0
+    less: int = 0
+    equal: int = 0
+    same_sign: int = 0
+
+    def flipped(self) -> "Order":
+        return Order(self.count, self.count - self.less - self.equal, self.equal, self.same_sign)
+
+
+def row_hashes(table: Table, key: ColumnKey) -> np.ndarray:
+    return table.derived(("hashes", key), lambda: hash_values(table.column(key)))
+
+
+def _numbers(table: Table, key: ColumnKey) -> tuple[np.ndarray, np.ndarray]:
+    return table.derived(("ordered", key), lambda: table.column(key).numbers(*_NUMERIC, *kinds.TEMPORAL))
+
+
+def _scan(table: Table, columns: Columns) -> Order:
+    families = {part.family for key in columns for part in table.column(key).parts}
+    if not (families <= _NUMERIC or (len(families) == 1 and families <= kinds.TEMPORAL)):
+        # Values with no common order can still be equal.
+        a, b = (row_hashes(table, key) for key in columns)
+        both = (a != 0) & (b != 0)
+        return Order(int(np.count_nonzero(both)), equal=int(np.count_nonzero(both & (a == b))))
+    (a, in_a), (b, in_b) = (_numbers(table, key) for key in columns)
+    (a, b), both = exact.same_dtype([a, b]), in_a & in_b
+    same_sign = ((a > 0) == (b > 0)) & ((a < 0) == (b < 0))
+    return Order(*(int(np.count_nonzero(flags & both)) for flags in (both, a < b, a == b, same_sign)))
+
+
+def _merge(parts: Sequence[Order]) -> Order:
+    return Order(*map(sum, zip(*map(astuple, parts), strict=True)))
+
+
+ORDER = Scanner("order", scan=_scan, merge=_merge, blank=lambda _: Order())

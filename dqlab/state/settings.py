@@ -1,0 +1,55 @@
+"""`dq.options`: the options as a user reads them."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from dqlab import display
+from dqlab.state.options import AUTO, Options
+from dqlab.tables.labels import INDEX
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Once there are rows, `time`, `window` and `tz` are those in effect, whether given or chosen."""
+
+    time: Any
+    window: str | None
+    tz: str | None
+    by: tuple[Any, ...]
+    key: tuple[Any, ...]
+    keep_rows: int | None
+    keep_for: str | None
+    keep_windows: int | None
+    max_pairs: int
+    summaries: tuple[str, ...]
+    _sentence: str = field(repr=False)
+
+    def describe(self) -> str:
+        """The windows and groups, in a sentence."""
+        return self._sentence
+
+
+def settings_of(options: Options) -> Settings:
+    given, layout = options.given(), options.layout
+    if layout:
+        given |= {
+            "time": layout.time and layout.time.label,
+            "window": layout.width and str(layout.width),
+            "tz": layout.zone,
+        }
+    return Settings(**given, _sentence=describe(options))
+
+
+def describe(options: Options) -> str:
+    layout = options.layout
+    if layout is None:
+        return "Windows are chosen when the first rows arrive."
+    words = "No time column, so windows are ranges of rows"
+    if layout.time is not None:
+        chosen = [name for name in ("time", "window") if getattr(options, name) == AUTO]
+        source = "the index" if layout.time == INDEX else str(layout.time)
+        words = f"Windows of {layout.width} by {source}" + (f", in {layout.zone}" if layout.zone else "")
+        words += f" ({' and '.join(chosen)} chosen automatically)" if chosen else ""
+    if layout.by:
+        words += f"; groups by {display.listing(list(map(str, layout.by)))}"
+    return display.printable(words + ".")

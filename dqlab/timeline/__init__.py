@@ -1,0 +1,1 @@
+"""Quality over time: weights, anomalous regions, explanations, drift and timestamp checks."""

@@ -1,0 +1,90 @@
+"""One metric's series with what was expected of it, and its lasting shifts."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from dqlab import display, errors
+from dqlab.baselines import shifts
+from dqlab.baselines.expected import decompose
+from dqlab.baselines.judge import shortest_shift
+from dqlab.baselines.spread import FEWEST_WINDOWS
+from dqlab.metrics import series
+from dqlab.metrics.request import Request
+from dqlab.metrics.scope import Scope
+from dqlab.state.state import State
+from dqlab.timeline import anomalies, signal
+from dqlab.timeline.anomalies import Verdicts
+
+
+def _verdict(state: State, request: Request, scope: Scope) -> tuple[Verdicts, float]:
+    """On this metric alone: the one that `anomalies` uses, if it watches the metric. Also the series' error."""
+    found = anomalies.verdicts(state)
+    name = {"correlation": "related"}.get(request.metric.name, request.metric.name)
+    columns = set() if name == "rows" else set(request.columns)
+    values = series.per_window(state.store, request, scope, found.watch.grid)
+    observed, error = pd.Series(values.values), float(values.errors.max(initial=0))
+    if observed.dtype.kind == "m":
+        observed = observed.dt.total_seconds()
+    for one, judged in zip(found.signals, found.judged, strict=True):
+        if (one.metric, set(one.columns), one.group) == (name, columns, scope.group) and not request.options:
+            return replace(found, signals=[one], judged=[judged]), error
+    if observed.dtype.kind not in "biuf":
+        raise errors.BadType(
+            f"The values of {request.metric.name} here are not numbers, so they have no baseline."
+        )
+    one = signal.of_series(name, request.columns, observed, np.ones(len(observed)))
+    return anomalies.verdicts_on(found.watch, [one], found.usable), error
+
+
+def baseline(state: State, request: Request, scope: Scope) -> pd.DataFrame:
+    names = ["observed", "expected", "low", "high", "score"]
+    grid = anomalies.verdicts(state).watch.grid
+    if not len(grid):
+        return pd.DataFrame(columns=names, index=grid.index, dtype=float)
+    found, error = _verdict(state, request, scope)
+    [one], [judged], critical = found.signals, found.judged, found.critical(state.weighting.sensitivity)
+    bands = [judged.expected + away for away in (0, -critical * judged.down, critical * judged.up)]
+    is_long = min(np.count_nonzero(found.usable & ~np.isnan(one.observed)), found.history) >= FEWEST_WINDOWS
+    with np.errstate(all="ignore"):
+        held = [
+            *(one.scale.back(band) for band in bands),
+            np.where(np.isnan(one.observed), np.nan, found.scores[0]),
+        ]
+    frame = pd.DataFrame(
+        dict(zip(names, [one.observed, *(v if is_long else np.nan for v in held)], strict=True)),
+        index=grid.index,
+    )
+    frame.attrs["error"] = error
+    frame.attrs["notes"] = (
+        [] if is_long else [anomalies.short_history(found) or "Too few windows have a value for a baseline."]
+    )
+    return frame
+
+
+def change_points(state: State, request: Request, scope: Scope) -> pd.DataFrame:
+    watch, rows = anomalies.verdicts(state).watch, []
+    if len(watch.grid):
+        found, _ = _verdict(state, request, scope)
+        [one] = found.signals
+        usable = found.usable & (watch.covered == 1)
+        with np.errstate(all="ignore"):
+            values = np.where(usable, one.scaled, np.nan)
+            season = decompose(pd.DataFrame(values), watch.seasons)[1][:, 0]
+        # Around their mean, the seasons leave the levels comparable with the series' own.
+        levels = values - season + season.mean()
+        floor = max(one.noise.floor, 0 if one.noise.steady else signal.typical(one.noise.sampling) / 2)
+        for shift in shifts.find_shifts(
+            levels, floor, shortest_shift(watch.seasons), state.weighting.sensitivity
+        ):
+            before, after = (
+                float(np.median(one.scale.back(np.full(len(levels), level)))) for level in shift[1:3]
+            )
+            sentence = f"{one.subject} shifted from about {one.spelled(before)} to {one.spelled(after)}."
+            rows.append(
+                (shift.at, before, after, shift.score, display.printable(sentence[0].upper() + sentence[1:]))
+            )
+    types = {"start": int, "before": float, "after": float, "score": float, "message": str}
+    frame = pd.DataFrame(rows, columns=list(types)).astype(types)
+    return frame.assign(start=watch.grid.index[frame["start"]])

@@ -1,0 +1,150 @@
+"""How each column's distribution differs between two tables, or two ranges of one."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab import errors
+from dqlab.baselines import distances
+from dqlab.metrics.definition import ORDERED, counts_of
+from dqlab.metrics.frequencies import most_unlisted
+from dqlab.metrics.measurement import APPROXIMATE, ERROR, EXACT, NOT_EVALUATED
+from dqlab.metrics.reports import label_index
+from dqlab.metrics.scope import ALL, Scope
+from dqlab.metrics.scoped import by_cell
+from dqlab.metrics.users import revive
+from dqlab.state import sample
+from dqlab.state.column import COLUMN, ColumnSummary
+from dqlab.state.need import Need
+from dqlab.state.options import Options
+from dqlab.state.state import State
+from dqlab.tables import kinds
+from dqlab.tables.labels import ColumnKey
+
+# A tenth of the rows would have to change for the two to agree.
+LEAST_EFFECT = 0.1
+_FALSE_ALARMS = 0.01
+_SCORES = ("ks", "wasserstein", "chi_square", "psi", "jensen_shannon", "p_value", "missing_change")
+
+
+class Side:
+    """The rows in a scope or, if `outside`, those of its group that are not in its range."""
+
+    def __init__(self, state: State, scope: Scope, *, outside: bool = False) -> None:
+        self.state, self._scope, self._outside = state, scope, outside
+
+    def summaries(self, keys: list[ColumnKey]) -> list[ColumnSummary]:
+        store, scope = self.state.store, self._scope
+        if scope.is_everything:
+            store.summaries(Need(COLUMN, (key,)) for key in keys)
+            return [store.summary(Need(COLUMN, (key,))) for key in keys]
+        group = Scope(scope.layout, group=scope.group)
+        if store.has_rows:
+            rows = store.rows()
+            rows = rows.take(
+                np.flatnonzero(group.mask(rows) & ~scope.mask(rows) if self._outside else scope.mask(rows))
+            )
+            return [COLUMN.scan(rows, (key,)) for key in keys]
+        whole, *columns = by_cell(
+            store, scope.layout if scope.is_ranged else scope.layout.groups_only, [(), *((k,) for k in keys)]
+        )
+        if scope.cuts_a_window(whole):
+            raise errors.RowsUnavailable(f"The range cuts through a window. {store.rows_unavailable()}")
+        places = whole.cells.windows, whole.cells.groups
+        inside = group.holds(*places) & ~scope.holds(*places) if self._outside else scope.holds(*places)
+        return [summary.regrouped(inside - 1, 1) for summary in columns]
+
+
+def drift(
+    state: State, other: Any, span: tuple[Any, Any], reference: tuple[Any, Any], group: Any
+) -> pd.DataFrame:
+    ours, has_reference = (
+        Side(state, Scope.of(state, *span, group)),
+        any(end is not None for end in reference),
+    )
+    if other is None and not has_reference:
+        if all(end is None for end in span):
+            raise errors.BadValue("drift needs something to compare: another table, or start= and end=.")
+        return _table(ours, Side(state, Scope.of(state, *span, group), outside=True))
+    if other is not None and not isinstance(other, State):
+        own = state.options
+        options = Options(own.time if has_reference else None, tz=own.tz, by=() if group is ALL else own.by)
+        other = State(options=options).synced(other, revive)
+    return _table(ours, Side(other or state, Scope.of(other or state, *reference, group)))
+
+
+def _table(ours: Side, theirs: Side) -> pd.DataFrame:
+    a, b = ours.state.schema, theirs.state.schema
+    keys = tuple(dict.fromkeys([*a.keys, *b.keys]))
+    shared = [key for key in a.keys if key in b.kinds]
+    summaries = dict(
+        zip(shared, zip(ours.summaries(shared), theirs.summaries(shared), strict=True), strict=True)
+    )
+    rows = []
+    for key in keys:
+        if problem := a.problems.get(key) or b.problems.get(key):
+            row = {"status": ERROR, "reason": problem}
+        elif key not in summaries:
+            row = {"status": NOT_EVALUATED, "reason": "Only one side has this column.", "drifted": True}
+        elif key == ours.state.layout.time:
+            row = {"status": NOT_EVALUATED, "reason": "It is the time column, which is meant to move."}
+        else:
+            is_ordered = a.types[key].merge(b.types[key]).kind in ORDERED
+            row = _compared(*summaries[key], is_ordered, _FALSE_ALARMS / len(shared))
+        rows.append({"kind": a.kinds.get(key) or b.kinds[key], "reason": ""} | row)
+    frame = pd.DataFrame(rows, columns=["kind", "drifted", *_SCORES, "status", "reason"])
+    return frame.astype(dict.fromkeys(_SCORES, float) | {"drifted": "boolean"}).set_axis(label_index(keys))
+
+
+def _compared(ours: ColumnSummary, theirs: ColumnSummary, is_ordered: bool, level: float) -> dict[str, Any]:
+    if not (ours.rows[0] and theirs.rows[0]):
+        return {"status": NOT_EVALUATED, "reason": "One side has no rows."}
+    rows = [int(side.rows[0]) for side in (ours, theirs)]
+    missing = [np.array([side.rows[0] - side.present[0]]) for side in (ours, theirs)]
+    change = float(missing[0][0] / rows[0] - missing[1][0] / rows[1])
+    is_emptier = (
+        abs(change) >= LEAST_EFFECT
+        and distances.between_categories(*missing, (rows[0], rows[1]), 0).p_value < level
+    )
+    if not all(side.ordered.count[0] if is_ordered else side.present[0] for side in (ours, theirs)):
+        return {
+            "status": NOT_EVALUATED,
+            "reason": "One side has no values.",
+            "missing_change": change,
+            "drifted": is_emptier or None,
+        }
+    try:
+        found = _ordered(ours, theirs) if is_ordered else _categories(ours, theirs)
+    except errors.RowsUnavailable as cause:
+        return {"status": NOT_EVALUATED, "reason": str(cause), "missing_change": change}
+    drifted = is_emptier or (found.ks - found.error >= LEAST_EFFECT and found.p_value < level)
+    return found._asdict() | {
+        "missing_change": change,
+        "drifted": drifted,
+        "status": APPROXIMATE if found.error else EXACT,
+    }
+
+
+def _ordered(ours: ColumnSummary, theirs: ColumnSummary) -> distances.Distances:
+    found = distances.between_ordered(counts_of(ours.ordered), counts_of(theirs.ordered))
+    return (
+        found._replace(wasserstein=found.wasserstein / 1e9)
+        if ours.ordered.family in kinds.TEMPORAL
+        else found
+    )
+
+
+def _categories(ours: ColumnSummary, theirs: ColumnSummary) -> distances.Distances:
+    def tallied(side: ColumnSummary) -> pd.Series:
+        counts = {family: counts_of(lane) for family, lane in side.lanes.items()}
+        return pd.concat(
+            {family: pd.Series(c.counts, sample.value_hashes(c)) for family, c in counts.items()}
+        )
+
+    both = pd.concat([tallied(ours), tallied(theirs)], axis=1).fillna(0).sort_index().to_numpy()
+    error = math.fsum(most_unlisted(side) / side.present[0] for side in (ours, theirs))
+    return distances.between_categories(
+        both[:, 0], both[:, 1], (int(ours.present[0]), int(theirs.present[0])), error
+    )

@@ -1,0 +1,242 @@
+"""Which series are watched for anomalies. All are read from the windows' state."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab import display, errors
+from dqlab.baselines.seasons import Seasons
+from dqlab.metrics import planner
+from dqlab.metrics.definition import Subject
+from dqlab.metrics.frequencies import most_frequent
+from dqlab.metrics.pairs import correlation
+from dqlab.metrics.ranks import lane_quantile, rows_outside
+from dqlab.metrics.scope import groups_of
+from dqlab.metrics.scoped import by_cell_or_failure
+from dqlab.state import ragged
+from dqlab.state.by_cell import CellSummary
+from dqlab.state.column import ColumnSummary
+from dqlab.state.grid import Grid, grid_of
+from dqlab.state.lane import Lane
+from dqlab.state.need import Columns
+from dqlab.state.retention import windowed_pairs
+from dqlab.state.stamps import stamps_need
+from dqlab.state.state import State
+from dqlab.tables import kinds
+from dqlab.tables.labels import ColumnKey
+from dqlab.timeline import signal
+from dqlab.timeline.signal import Signal, typical
+
+MOST_GROUPS = 20
+_MOST_CATEGORIES, _LEAST_CATEGORY = 8, 0.01
+_FEWEST_FOR_SPREAD, _FEWEST_FOR_CORRELATION = 5, 10
+_FENCE_IN_IQRS = 3
+
+
+@dataclass(frozen=True)
+class Watched:
+    """`grid` has the windows that follow one another. `clocks` are columns that only tell the time."""
+
+    grid: Grid
+    seasons: Seasons
+    signals: list[Signal]
+    clocks: frozenset[ColumnKey]
+    covered: np.ndarray
+    notes: list[str]
+
+
+def seasons_of(grid: Grid) -> Seasons:
+    width = grid.layout.width
+    return Seasons.of(grid.index, width.shortest) if width else Seasons.none(len(grid))
+
+
+def watched(state: State) -> Watched:
+    whole = grid_of(state.store, state.layout)
+    grid, schema, layout = whole.cut(whole.core), state.schema, state.layout
+    if not len(grid):
+        return Watched(grid, seasons_of(grid), [], frozenset(), np.ones(0), [])
+    keys = [key for key in schema.keys if key not in schema.problems and key != layout.time]
+    subjects = [(), *((key,) for key in keys), *windowed_pairs(schema, state.options)]
+    summaries = dict(zip(subjects, by_cell_or_failure(state.store, layout, subjects), strict=True))
+    lacking = [columns for columns, summary in summaries.items() if isinstance(summary, Exception)]
+    names = display.listing([" with ".join(map(str, columns)) for columns in lacking])
+    notes = [f"Not watched, because their windows were not kept: {names}."] if lacking else []
+    groups = list(state.remembered(groups_of))
+    if len(groups) > MOST_GROUPS:
+        notes.append(f"Only the {MOST_GROUPS} largest of {len(groups):,} groups are watched one by one.")
+    cells, signals, clocks = summaries[()].cells, [], set()
+    with np.errstate(all="ignore"):
+        for group in (None, *(groups[:MOST_GROUPS] if len(groups) > 1 else ())):
+            targets = np.where(group is None or cells.groups == group, grid.place(cells.windows), -1)
+            for columns, summary in summaries.items():
+                if columns in lacking or (group is not None and set(columns) & set(layout.by)):
+                    continue
+                content = summary.regrouped(targets, len(grid))
+                if group is None and len(columns) == 1 and _tells_the_time(content, grid):
+                    clocks.update(columns)
+                found = _signals(state, grid, columns, content, summary, is_clock=bool(clocks & set(columns)))
+                signals += (replace(one, group=group) for one in found if not np.isnan(one.observed).all())
+    return Watched(grid, seasons_of(grid), signals, frozenset(clocks), _covered(state, grid), notes)
+
+
+def _signals(
+    state: State, grid: Grid, columns: Columns, content: Any, cells: CellSummary, *, is_clock: bool
+) -> Iterator[Signal]:
+    if not columns:
+        # Ranges of rows are as long as dqlab cut them.
+        if grid.by_time or not state.store.base.table.length:
+            lengths = (
+                (grid.ends - grid.starts) / np.median(grid.ends - grid.starts)
+                if grid.by_time
+                else np.ones(len(grid))
+            )
+            yield signal.of_rows(content.rows, lengths)
+    elif len(columns) == 2:
+        if not is_clock:
+            reading = correlation(Subject(content, columns, state.schema))
+            usable = reading.known & (content.count >= _FEWEST_FOR_CORRELATION)
+            yield signal.of_correlation(columns, np.where(usable, reading.values, np.nan), content.count)
+    else:
+        yield signal.of_rate("missing_rate", columns, content.rows - content.present, content.rows)
+        kind = state.schema.kinds[columns[0]]
+        if is_clock or kind in (kinds.TIMESTAMP, kinds.EMPTY, kinds.NESTED):
+            return
+        if kind in (kinds.NUMBER, kinds.DURATION):
+            yield from _of_numbers(columns, content.ordered, 1e9 if kind == kinds.DURATION else 1)
+        elif all(lane.is_whole for lane in content.lanes.values()):
+            yield from _of_categories(columns, content)
+
+
+def _of_numbers(columns: Columns, lane: Lane, unit: float) -> Iterator[Signal]:
+    """Durations are watched in seconds."""
+    tally, n = lane.tally, lane.count
+    assert tally is not None
+    if not n.any():
+        return
+    means = np.where(n > 0, tally.low.astype(float) + tally.offset, np.nan) / unit
+    if np.isin(np.append(tally.low[n > 0], tally.high[n > 0]), (0, 1)).all() and np.all(
+        tally.total + tally.zeros == n
+    ):
+        yield replace(signal.of_rate("mean", columns, tally.total, n), observed=means)
+        return
+    spreads = np.sqrt(tally.m2 / np.where(n > 1, n - 1, np.nan)) / unit
+    within = typical(spreads, 0.7)
+    is_positive = typical(np.where(n > 0, tally.low.astype(float), np.nan), 0.1) >= 0
+    is_skewed = is_positive and (within > typical(means) / 2 or signal.is_skewed(means))
+    yield signal.of_level("mean", columns, means, n, within / np.sqrt(n), within, is_skewed)
+    if typical(n[n > 0]) < _FEWEST_FOR_SPREAD:
+        return
+    spreads = np.where(n >= _FEWEST_FOR_SPREAD, spreads, np.nan)
+    if typical(spreads) > 0:
+        yield signal.of_spread(columns, spreads, n, typical(n * tally.m4 / tally.m2**2))
+    if lane.counts is None:
+        return
+
+    def quantiles(q: Any) -> np.ndarray:
+        return np.where(n > 0, lane_quantile(lane, np.clip(q, 0, 1)).values.astype(float), np.nan) / unit
+
+    # The ranks three standard errors either way show when a median sits in a gap between values.
+    reach = 1.5 / np.sqrt(np.maximum(n, 1))
+    margins = np.fmax((quantiles(0.5 + reach) - quantiles(0.5 - reach)) / 3, within / np.sqrt(n))
+    yield signal.of_level("median", columns, quantiles(0.5), n, margins, within, is_skewed)
+    low, high = typical(quantiles(0.25), 0.25), typical(quantiles(0.75), 0.75)
+    if high > low:
+        fences = (low - _FENCE_IN_IQRS * (high - low)) * unit, (high + _FENCE_IN_IQRS * (high - low)) * unit
+        yield of_outliers(columns, lane, *fences)
+
+
+def of_outliers(columns: Columns, lane: Lane, low: Any, high: Any) -> Signal:
+    return signal.of_rate("outlier_rate", columns, rows_outside(lane, low, high)[0], lane.count, (low, high))
+
+
+def _of_categories(columns: Columns, content: ColumnSummary) -> Iterator[Signal]:
+    """The common values, and those that are rare overall but fill much of some window."""
+    present = content.present
+    for family, lane in content.lanes.items():
+        counts = lane.counts
+        assert counts is not None
+        windows, (codes, _) = ragged.owners(counts.bounds), pd.factorize(counts.values)
+        shares = np.bincount(codes, counts.counts) / max(present.sum(), 1)
+        common = [
+            code
+            for code in np.argsort(-shares, kind="stable")[:_MOST_CATEGORIES]
+            if shares[code] >= _LEAST_CATEGORY
+        ]
+        surges = np.flatnonzero(
+            (counts.counts >= 10)
+            & (counts.counts >= present[windows] / 10)
+            & (shares[codes] < _LEAST_CATEGORY)
+        )
+        chosen = [*common, *pd.unique(codes[surges[np.argsort(-counts.counts[surges])]])[:_MOST_CATEGORIES]]
+        for code in chosen[:1] if len(shares) == 2 and len(content.lanes) == 1 else chosen:
+            entries = np.flatnonzero(codes == code)
+            hits = np.bincount(windows[entries], counts.counts[entries], minlength=len(present))
+            value = counts.values[entries[0]] if counts.labels is None else counts.labels[entries[0]].as_py()
+            yield signal.of_rate("share", columns, hits, present, kinds.decode(family, value))
+
+
+def _tells_the_time(content: ColumnSummary, grid: Grid) -> bool:
+    """A running number, a part of the date, or text that changes with the windows, such as a month's name."""
+    lane, filled = content.ordered, content.present > 0
+    if np.count_nonzero(filled) < 3:
+        return False
+    if lane.family != kinds.NUMBER or not lane.count.any():
+        return _changes_in_turn(content, filled)
+    assert lane.tally is not None
+    low, high = lane.tally.low[filled].astype(float), lane.tally.high[filled].astype(float)
+    if np.any(low % 1):
+        return False
+    if np.all(low[1:] > high[:-1]) and np.array_equal(lane.distinct[1], lane.count) and lane.count.max() > 1:
+        return True
+    if not grid.by_time:
+        return False
+    starts = grid.index[filled]
+    parts = [
+        starts.year,
+        starts.quarter,
+        starts.month,
+        starts.isocalendar().week,
+        starts.day,
+        starts.dayofyear,
+        starts.hour,
+    ]
+    parts += [
+        starts.dayofweek,
+        starts.dayofweek + 1,
+        (starts.dayofweek + 1) % 7,
+        starts.year - starts.year[0],
+    ]
+    # In another zone, a window holds two dates.
+    matches = ((low == part) | (high == part) for part in (np.asarray(part, dtype=float) for part in parts))
+    return bool(np.ptp(high) or low[0] == starts.year[0]) and any(match.mean() >= 0.9 for match in matches)
+
+
+def _changes_in_turn(content: ColumnSummary, filled: np.ndarray) -> bool:
+    lane = content.lanes.get(kinds.TEXT)
+    if lane is None or lane.counts is None or not lane.count[filled].all() or lane.distinct[1].max() > 2:
+        return False
+    total = ColumnSummary.regroup([content], ragged.Regrouping(np.zeros(len(filled), dtype=np.int64), 1))
+    return (
+        most_frequent(total, 1, None)[0].rows < 0.4 * content.present.sum()
+        and typical(lane.count[filled]) >= 5
+    )
+
+
+def _covered(state: State, grid: Grid) -> np.ndarray:
+    """The share of each window that lies within the data: the first and the last may be partial."""
+    covered = np.ones(len(grid))
+    if not grid.by_time or not len(grid):
+        return covered
+    try:
+        seen = np.unique(planner.summary_of(state.store, stamps_need(state.layout)).seen.values)
+    except errors.RowsUnavailable:
+        covered[[0, -1]] = 0.5
+        return covered
+    for end in (0, -1):
+        inside = seen[np.searchsorted(seen, grid.starts[end]) : np.searchsorted(seen, grid.ends[end])]
+        length = np.ptp(inside) + typical(np.diff(seen[:1000])) if len(inside) else 0
+        covered[end] = min(length / (grid.ends[end] - grid.starts[end]) / 0.95, 1)
+    return covered
