@@ -16,7 +16,7 @@ ROW_WIDTH = 840
 AXIS_ROOM = 44
 _BARS_HEIGHT = 160
 _KEY_DIGITS = 6
-_LABEL = f"slice(datum.value, {_KEY_DIGITS})"
+LABEL = f"slice(datum.value, {_KEY_DIGITS})"
 _LINE, _WASH = theme.faded("#808080", 0.25), theme.faded("#808080", 0.08)
 _INK: Spec = {"labelColor": "currentColor", "titleColor": "currentColor", "titleFontWeight": "normal"}
 _SIZES: Spec = {"labelFontSize": theme.SMALL, "titleFontSize": theme.SMALL}
@@ -61,10 +61,17 @@ def ticks(values: Sequence[Any]) -> list[str]:
 
 
 def side_by_side(parts: Sequence[Spec]) -> Spec:
+    return _whole(hconcat=list(parts), spacing=24)
+
+
+def stacked(parts: Sequence[Spec]) -> Spec:
+    return _whole(vconcat=list(parts), spacing=10)
+
+
+def _whole(**layout: Any) -> Spec:
     return {
         "$schema": "https://vega.github.io/schema/vega-lite/v6.json",
-        "hconcat": list(parts),
-        "spacing": 24,
+        **layout,
         "background": "transparent",
         "config": _CONFIG,
         "usermeta": {"embedOptions": {"renderer": "svg"}},
@@ -91,7 +98,7 @@ def histogram(title: str, bars: Sequence[Bar], edges: Sequence[float], neighbour
 
 def ranked_bars(title: str, bars: Sequence[Bar], neighbours: int) -> Spec:
     room = ROW_WIDTH // max(2, neighbours)
-    axis = alt.Axis(labelExpr=_LABEL, labelLimit=room * 0.4, ticks=False, domain=False, labelPadding=6)
+    axis = alt.Axis(labelExpr=LABEL, labelLimit=room * 0.4, ticks=False, domain=False, labelPadding=6)
     base = alt.Chart().encode(
         y=alt.Y("key:O", title=None, axis=axis, scale=alt.Scale(paddingInner=0.25)),
         x=alt.X("size:Q", axis=None),
@@ -146,13 +153,13 @@ def _upright(title: str, neighbours: int, **options: Any) -> alt.Chart:
 
 
 def _names(channel: type[alt.X] | type[alt.Y], field: str, **options: Any) -> Any:
-    axis = alt.Axis(labelExpr=_LABEL, labelLimit=120, ticks=False, domain=False, labelPadding=6, **options)
+    axis = alt.Axis(labelExpr=LABEL, labelLimit=120, ticks=False, domain=False, labelPadding=6, **options)
     return channel(field, title=None, axis=axis, scale=alt.Scale(paddingInner=0.06))
 
 
 def _crowded_axis() -> alt.Axis:
     return alt.Axis(
-        labelExpr=_LABEL, labelAngle=0, labelOverlap="greedy", labelSeparation=14, ticks=False, labelPadding=5
+        labelExpr=LABEL, labelAngle=0, labelOverlap="greedy", labelSeparation=14, ticks=False, labelPadding=5
     )
 
 
@@ -161,9 +168,17 @@ def _keyed(bars: Sequence[Bar]) -> list[Spec]:
 
 
 def _spec(chart: Any, rows: list[Spec]) -> Spec:
+    return filled(template(chart), rows)
+
+
+def template(chart: Any) -> Spec:
     # Not at the top level, where the user's own Altair theme would apply.
     spec = chart.to_dict(validate=False, context={"top_level": False})
     for layer in spec.get("layer", []):
         layer.pop("data", None)
+    return dict(spec)
+
+
+def filled(spec: Spec, rows: list[Spec]) -> Spec:
     # As one string, the rows pass through Panel and Bokeh untouched, and many times faster.
     return spec | {"data": {"values": json.dumps(rows), "format": {"type": "json"}}}

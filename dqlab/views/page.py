@@ -7,6 +7,7 @@ import panel as pn
 
 from dqlab.views import headline, markup, panes, theme
 from dqlab.views.overview import Overview
+from dqlab.views.windows import Windows
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
@@ -18,7 +19,7 @@ class Tab(Protocol):
     def refresh(self) -> None: ...
 
 
-TABS: dict[str, Callable[["DataQuality"], Tab]] = {"Overview": Overview}
+TABS: dict[str, Callable[["DataQuality"], Tab]] = {"Overview": Overview, "Windows": Windows}
 
 _TABS_STYLE = """
 .bk-header { border-bottom: 1px solid var(--dq-line) !important; }
@@ -55,6 +56,9 @@ class Page:
 
     def refresh(self) -> None:
         self._header.show(f'<p class="dq-status dq-busy" role="status">Updating…</p>{self._header_html}')
+        # Bokeh keeps a closed tab's height, which would leave a blank below a shorter one.
+        for at, tab in enumerate(self.tabs):
+            tab.layout.visible = at == self._switcher.active
         try:
             self.tabs[self._switcher.active].refresh()
         finally:

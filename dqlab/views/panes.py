@@ -62,3 +62,7 @@ class Section:
             html, parts = markup.failure(error), []
         self._text.show(markup.heading(self._title) + html)
         self._charts.show(parts)
+
+    def hide(self) -> None:
+        self._text.show("")
+        self._charts.show([])

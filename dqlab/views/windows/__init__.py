@@ -1,0 +1,5 @@
+"""The Windows tab: when the data went wrong, why, and how much each stretch of it counts."""
+
+from dqlab.views.windows.tab import Windows
+
+__all__ = ["Windows"]

@@ -1,0 +1,35 @@
+"""Controls as HTML, escaped. board.js reports their use under the name in `data-action`."""
+
+import json
+from collections.abc import Iterable, Mapping
+from html import escape
+from typing import Any
+
+
+def button(action: str, text: str, value: Any = "") -> str:
+    return f'<button data-action="{action}" data-value="{escape(str(value))}">{escape(text)}</button>'
+
+
+def picker(action: str, title: str, choices: Iterable[tuple[Any, str]], chosen: Any) -> str:
+    options = "".join(
+        f'<option value="{escape(str(value))}"{" selected" * (value == chosen)}>{escape(text)}</option>'
+        for value, text in choices
+    )
+    select = f'<select data-action="{action}" aria-label="{title}">{options}</select>'
+    return f'<label><span class="dq-muted">{title}</span> {select}</label>'
+
+
+def slider(action: str, title: str, stops: Mapping[str, float], value: float, text: str, hint: str) -> str:
+    """`stops` are texts with their sizes. A value set in Python may lie between two, and `text` tells it."""
+    sizes = list(stops.values())
+    at = sizes.index(value) if value in sizes else min(range(len(sizes)), key=lambda i: abs(sizes[i] - value))
+    return (
+        f'<label class="dq-slider"><span>{title}</span>'
+        f'<input type="range" data-action="{action}" aria-label="{title}" max="{len(sizes) - 1}" '
+        f'value="{at}" data-stops="{escape(json.dumps(list(stops)))}" data-text="{escape(text)}">'
+        f'<output></output><small class="dq-muted">{escape(hint)}</small></label>'
+    )
+
+
+def row(*parts: str) -> str:
+    return f'<div class="dq-row">{"".join(parts)}</div>'

@@ -1,0 +1,105 @@
+"""What every part of the tab is drawn from, and what the user has chosen to look at."""
+
+import warnings
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from dqlab import display
+from dqlab.metrics.users import DEFINED
+from dqlab.tables.labels import ColumnKey
+from dqlab.views import wording
+from dqlab.views.windows.axis import Axis
+
+if TYPE_CHECKING:
+    from dqlab.quality import DataQuality
+
+_OF_ANY = ("missing_rate", "distinct")
+_OF_AMOUNTS = (*_OF_ANY, "mean", "median", "std", "min", "max")
+_METRICS = {
+    "number": (*_OF_AMOUNTS, "sum", "correlation"),
+    "duration": _OF_AMOUNTS,
+    "boolean": (*_OF_ANY, "mean", "entropy"),
+    "text": (*_OF_ANY, "entropy"),
+    "category": (*_OF_ANY, "entropy"),
+}
+_TITLES = {"rows": "row count", "std": "standard deviation", "distinct": "distinct values"}
+# No metric gives one category's share, but a change in the shares moves their entropy.
+_METRIC_OF_REGION = {"related": "correlation", "share": "entropy"}
+
+
+class Reading:
+    def __init__(self, dq: "DataQuality") -> None:
+        self.dq = dq
+        self.columns = dq.columns
+        self.names = dict(zip(self.columns, map(display.cell, wording.names(self.columns)), strict=True))
+        self.groups = dq.groups
+        self.axis = Axis(dq.baseline("rows").index, dq.options.window)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)  # The notes say the same.
+            self.regions: pd.DataFrame = dq.anomalies()
+        every = dq.weights.to_frame()
+        self.has_hand_set = bool(every["by_hand"].count())
+        self.weights = every.reindex(self.axis.starts)
+        self.strays = len(every) - len(self.weights)
+
+    def metrics_for(self, columns: tuple[ColumnKey, ...]) -> list[str]:
+        own = _METRICS.get(self.dq.metric("kind", columns[0]), _OF_ANY) if columns else ("rows",)
+        return [*own, *DEFINED]
+
+
+def title_of(metric: str) -> str:
+    return display.cell(metric if metric in DEFINED else _TITLES.get(metric, metric.replace("_", " ")))
+
+
+@dataclass
+class Focus:
+    """`group` holds one label or none. Ranges are kept as bounds, because appends move positions."""
+
+    metric: str = "rows"
+    columns: tuple[ColumnKey, ...] = ()
+    group: tuple[Any, ...] = ()
+    selected: tuple[Any, Any] | None = None
+    zoomed: tuple[Any, Any] | None = None
+
+    @property
+    def in_group(self) -> dict[str, Any]:
+        return {"group": self.group[0]} if self.group else {}
+
+    def subject(self, reading: Reading) -> str:
+        words = title_of(self.metric)
+        if self.metric not in DEFINED:
+            words = words.capitalize()
+        if self.columns:
+            words += " of " + " and ".join(reading.names[column] for column in self.columns)
+        return words + (f" in group {display.quoted(self.group[0])}" if self.group else "")
+
+    def selection(self, axis: Axis) -> range:
+        return axis.span(*self.selected) if self.selected else range(0)
+
+    def visible(self, axis: Axis) -> range:
+        return (self.zoomed and axis.span(*self.zoomed)) or axis.everything
+
+    def turn_to(self, region: pd.Series) -> None:
+        self.metric = _METRIC_OF_REGION.get(region["metric"], region["metric"])
+        labels = {"rows": (), "related": region["column"]}.get(region["metric"], (region["column"],))
+        self.columns = tuple(map(ColumnKey, labels))
+        self.group = () if region["group"] is None else (region["group"],)
+
+    def choose(self, reading: Reading, metric: str, columns: tuple[ColumnKey, ...]) -> None:
+        """Keeps as much of a choice as fits together."""
+        offered = reading.metrics_for(columns)
+        self.metric = metric if metric in offered else offered[0]
+        self.columns = columns[:1]
+        if self.metric == "correlation":
+            others = (key for key in reading.columns if key != columns[0])
+            numbers = (key for key in others if reading.dq.metric("kind", key) == "number")
+            self.columns += columns[1:] or (next(numbers, columns[0]),)
+
+    def keep_valid(self, reading: Reading) -> None:
+        """A sync or an expiry may have taken a column or a group away."""
+        if not set(self.columns) <= set(reading.columns):
+            self.metric, self.columns = "rows", ()
+        if self.group and self.group[0] not in reading.groups:
+            self.group = ()

@@ -1,0 +1,254 @@
+"""The Windows tab with no browser: what it draws, and what each action does."""
+
+import itertools
+import json
+from html import escape
+
+import numpy as np
+import pandas as pd
+import panel as pn
+import pytest
+from test_views import AWKWARD, FORMS, HOSTILE, drawn, rows_of
+
+import dqlab
+from dqlab.metrics import users
+from dqlab.views.windows import Windows, timeline
+
+SERIALS = itertools.count()
+
+
+def readings(days=60, zone="America/New_York", freq="h"):
+    """The level is missing on 20 March, which is day 19."""
+    times = pd.date_range("2024-03-01", periods=24 * days, freq=freq, tz=zone)
+    level, other = np.random.default_rng(0).normal(50, 1, (2, len(times)))
+    frame = pd.DataFrame({"time": times, "level": level, "other": other})
+    return frame.assign(level=frame["level"].mask((times.day_of_year == 80) & (times.year == 2024)))
+
+
+def opened(dq):
+    tab = Windows(dq)
+    tab.refresh()
+    return tab
+
+
+def act(tab, name, value=""):
+    tab.board.action = json.dumps({"name": name, "value": str(value), "id": next(SERIALS)})
+    assert tab.board.answered == tab.board.action
+    assert "dq-failure" not in html_of(tab)
+
+
+def html_of(tab):
+    parts = ("lead", "pickers", "caption", "weights", "regions", "explanation")
+    texts = [pane.object for pane in tab.layout.select(pn.pane.HTML)]
+    return "".join([*(getattr(tab.board, part) for part in parts), *texts])
+
+
+def line_of(tab):
+    return json.loads(tab.board.chart)["vconcat"][0]
+
+
+def marks(tab, kind="point"):
+    return [row for row in rows_of(line_of(tab)) if row["kind"] == kind]
+
+
+def by_hand(dq):
+    return dq.weights.to_frame()["by_hand"].dropna()
+
+
+@pytest.fixture
+def dq():
+    return dqlab.DataQuality(readings(), window="1D")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("name", AWKWARD)
+def test_it_shows_for_an_awkward_frame(name, form):
+    dq = FORMS[form](dqlab.DataQuality(AWKWARD[name]))
+    tab = opened(dq)
+    assert "dq-failure" not in html_of(tab)
+    act(tab, "select", "0 1")
+    for position in range(len(dq.columns)):
+        act(tab, "column", position)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_offered_metric_shows(form):
+    frame = readings(30)
+    frame = frame.assign(
+        wait=pd.to_timedelta(frame["other"], unit="s"), high=frame["other"] > 50, word=["a", "b"] * 360
+    )
+    dq = FORMS[form](dqlab.DataQuality(frame, window="1D"))
+    tab = opened(dq)
+    for position, column in enumerate(dq.columns):
+        act(tab, "column", position)
+        for metric in set(tab._reading.metrics_for((column,))) - set(users.DEFINED):
+            act(tab, "metric", metric)
+            assert tab.board.chart or form != "rows"
+
+
+def test_the_overview_does_not_pay_for_it(dq, monkeypatch):
+    calls = []
+    for call in ("anomalies", "anomaly_map", "baseline", "score"):
+        monkeypatch.setattr(dqlab.DataQuality, call, lambda *_, call=call, **__: calls.append(call))
+    assert not drawn(dq).layout.select(type(Windows(dq).board))
+    assert calls == []
+
+
+def test_it_opens_on_the_top_region_and_changes_nothing(dq):
+    dq.weights.anomalous = 0.33
+    revision = dq.revision
+    tab = opened(dq)
+    assert "2024-03-20" in tab.board.lead
+    assert line_of(tab)["title"]["text"] == "Missing rate of level"
+    assert {"kind": "region", "left": 19, "right": 20} in marks(tab, "region")
+    assert [row["when"] for row in marks(tab) if row["outside"]] == ["2024-03-20"]
+    act(tab, "region", 19)
+    assert "missing rate of level was 100%" in tab.board.explanation
+    assert dq.revision == revision
+
+
+@pytest.mark.parametrize("zone", [None, "UTC", "America/New_York", "Asia/Kolkata"])
+def test_a_brushed_day_is_that_day_in_the_datas_zone(zone):
+    dq = dqlab.DataQuality(readings(zone=zone), window="1D")
+    tab = opened(dq)
+    act(tab, "select", "9 10")  # New York's clocks change on this day.
+    act(tab, "weight", 0.5)
+    assert by_hand(dq).to_dict() == {pd.Timestamp("2024-03-10", tz=zone): 0.5}
+
+
+def test_a_weight_on_the_last_window_does_not_reach_later_ones():
+    frame = readings(zone=None)
+    dq = dqlab.DataQuality(frame[:-48], window="1D")
+    tab = opened(dq)
+    act(tab, "select", "57 58")
+    act(tab, "weight", 0)
+    dq.append(frame[-48:])
+    tab.refresh()
+    assert len(by_hand(dq)) == 1
+    assert marks(tab, "selected") == [{"kind": "selected", "left": 57, "right": 58}]
+    dq.weights.set("2024-03-02", "2024-03-04", 2)
+    act(tab, "clear", "57 58")
+    assert by_hand(dq).tolist() == [2, 2]
+    act(tab, "clear_all")
+    assert by_hand(dq).empty
+
+
+def test_with_no_time_column_it_counts_rows_and_windows():
+    dq = dqlab.DataQuality(readings().drop(columns="time"))
+    tab, starts = opened(dq), dq.weights.to_series().index
+    act(tab, "select", "1 3")
+    act(tab, "weight", 0)
+    act(tab, "half_life", 5)
+    assert by_hand(dq).index.tolist() == starts[1:3].tolist()
+    assert f"rows {starts[1]} to {starts[3] - 1} × 0" in tab.board.weights
+    assert dq.weights.half_life == 5
+
+
+def test_another_kind_of_decay_is_not_called_off(dq):
+    dq.weights.decay(linear="90D")
+    assert "another kind of decay" in opened(dq).board.weights
+
+
+def test_9000_windows_and_a_stray_stamp_are_summarised_and_keep_their_anomaly():
+    frame = readings(375)
+    frame.loc[5000, "other"] = 500
+    frame.loc[0, "time"] = pd.Timestamp("1900-01-01", tz="UTC")
+    tab = opened(dqlab.DataQuality(frame, window="1h"))
+    act(tab, "column", 2)
+    act(tab, "metric", "mean")
+    assert len(marks(tab)) <= timeline.MOST_POINTS
+    assert 500 in [row["outside"] for row in marks(tab)]
+    assert len(tab.board.chart) < 200_000
+    assert "1 window of stray stamps" in tab.board.caption
+    assert "1900" not in marks(tab)[0]["when"]
+    act(tab, "region", 4999)
+    assert {row["right"] - row["left"] for row in marks(tab)} == {1}
+    act(tab, "zoom_out")
+    assert marks(tab)[-1]["right"] == 8999
+
+
+def test_500_columns_give_a_small_map():
+    values = np.random.default_rng(0).normal(size=(600, 500))
+    values[300:320, 321] += 50
+    times = pd.date_range("2024-01-01", periods=30).repeat(20)
+    tab = opened(dqlab.DataQuality(pd.DataFrame(values, index=times), window="1D", max_pairs=0))
+    cells = rows_of(tab.layout.select(pn.pane.Vega)[0].object["hconcat"][0])
+    assert (cells[0]["column"], len(cells)) == ("321", 20 * 30)
+    act(tab, "region", 15)
+    assert "20 of 500 columns" in tab.board.explanation
+    assert "<th>321</th>" in tab.board.explanation
+
+
+@pytest.mark.parametrize("metric", ["related", "share", "outlier_rate"])
+def test_every_kind_of_region_has_a_timeline(dq, monkeypatch, metric):
+    column = ("level", "other") if metric == "related" else "level"
+    found = dq.anomalies().head(1).assign(metric=metric, column=[column])
+    monkeypatch.setattr(dqlab.DataQuality, "anomalies", lambda _: found)
+    tab = opened(dq)
+    assert "dq-failure" not in html_of(tab)
+    assert "of level" in line_of(tab)["title"]["text"]
+
+
+def test_a_choice_outlives_its_column_and_its_windows(dq):
+    tab = opened(dq)
+    act(tab, "region", 19)
+    dq.sync(readings(zone=None).drop(columns="level")).configure(time=None, window="auto")
+    tab.refresh()
+    assert "dq-failure" not in html_of(tab)
+    assert line_of(tab)["title"]["text"] == "Row count"
+
+
+def test_a_users_metric_is_offered_and_fails_alone(dq, monkeypatch):
+    monkeypatch.setitem(users.DEFINED, "span", users.UsersMetric(lambda v: v.max() - v.min(), "span"))
+    monkeypatch.setitem(users.DEFINED, "broken", users.UsersMetric(lambda v: 1 / 0, "broken"))
+    tab = opened(dq)
+    act(tab, "metric", "span")
+    assert line_of(tab)["title"]["text"] == "span of level"
+    tab.board.action = json.dumps({"name": "metric", "value": "broken"})
+    assert "ZeroDivisionError" in tab.board.caption
+    assert "Quality score" in tab.board.weights
+    assert "2024-03-20" in tab.board.regions
+
+
+def test_estimates_are_marked():
+    values = np.random.default_rng(0).normal(size=1_200_000)
+    frame = pd.DataFrame({"x": values}, index=pd.date_range("2024-01-01", periods=len(values), freq="10s"))
+    halves = [dqlab.DataQuality(frame[first::2], window="1D") for first in (0, 1)]
+    tab = opened(halves[0].merge(halves[1]))
+    act(tab, "column", 0)
+    act(tab, "metric", "median")
+    assert "≈" in line_of(tab)["title"]["text"]
+    assert marks(tab)[0]["observed"].startswith("≈")
+    assert "<td>≈" in tab.board.weights
+
+
+def test_users_text_is_escaped():
+    frame = readings().rename(columns={"level": HOSTILE, "time": HOSTILE + "t"})
+    dq = dqlab.DataQuality(
+        pd.concat([frame.assign(**{HOSTILE + "g": HOSTILE + g}) for g in "ab"]), window="1D"
+    )
+    tab = opened(dq)
+    html = html_of(tab)
+    act(tab, "by")
+    act(tab, "region", 19)
+    act(tab, "group", 0)
+    html += html_of(tab)
+    assert dq.options.by == (HOSTILE + "g",)
+    assert escape(HOSTILE) in html
+    assert "<img" not in html
+
+
+def test_each_state_with_nothing_to_show_says_why(dq):
+    assert "no values yet" in opened(dqlab.DataQuality()).board.lead
+    assert "too short" in opened(dqlab.DataQuality(readings(3), window="1D")).board.lead
+    steady = dqlab.DataQuality(readings(zone=None)[["time"]].assign(a=1), window="1D")
+    assert "No window is anomalous" in opened(steady).board.lead
+    loaded = opened(dqlab.load(dq.to_bytes()))
+    act(loaded, "region", 19)
+    assert "need the rows" in loaded.board.explanation
+    act(loaded, "select", "0 61")
+    assert "no other window" in loaded.board.explanation
+    bare = opened(dqlab.load(dqlab.DataQuality(readings(), summaries=["columns"]).to_bytes()))
+    assert "dq-empty" in bare.board.lead
+    assert "dq-failure" not in html_of(bare)
