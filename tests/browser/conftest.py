@@ -87,7 +87,8 @@ class Notebook:
         nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), self.path)
         self.outside_requests = []
         self.page_errors = []
-        self.page = browser.new_page(viewport={"width": 1078, "height": 1900})
+        # Far from the zones of the data, so that a date read in the browser's own zone is a wrong one.
+        self.page = browser.new_page(viewport={"width": 1078, "height": 1900}, timezone_id="Pacific/Auckland")
         self.page.set_default_timeout(PATIENCE * 1000)
         self.page.on("request", self._note_request)
         self.page.on("pageerror", lambda error: self.page_errors.append(error.stack or error.message))

@@ -15,7 +15,7 @@ def test_the_tour_is_stored_without_outputs():
 def test_the_tour_tells_its_story(open_notebook):
     tour = open_notebook("tour", CELLS)
     code = [index for index, cell in enumerate(CELLS) if cell.cell_type == "code"]
-    flights, findings, wind, january, appends, metric, users_metric, loaded = code
+    flights, findings, wind, january, appends, metric, users_metric, loaded, *blizzard = code
 
     explorer = tour.explore(flights)
     expect(explorer.locator(".dq-title")).to_have_text("336,776 rows × 19 columns")
@@ -36,5 +36,14 @@ def test_the_tour_tells_its_story(open_notebook):
     expect(tour.run(metric)).to_contain_text("26.4")
     expect(tour.run(users_metric)).to_contain_text("2843")
     expect(tour.run(loaded)).to_contain_text("26,115 rows")
+
+    days, regions, explanation, weight = blizzard
+    explorer = tour.explore(days)
+    explorer.get_by_text("Windows", exact=True).click()
+    expect(explorer.locator(".dq-lead")).to_contain_text("2013-02-08")
+    expect(tour.run(regions).locator("tbody tr").first).to_contain_text("2013-02-08")
+    expect(tour.run(explanation)).to_contain_text("missing rate")
+    expect(tour.run(weight)).to_contain_text("5.1% of the flights, or 1.")
+    expect(explorer.locator(".dq-chip")).to_contain_text("2013-02-08 to 2013-02-09 × 0")
     tour.save()
     assert tour.path.stat().st_size < 300_000
