@@ -82,7 +82,7 @@ class DataQuality:
         return self._holder.revision
 
     def subscribe(self, callback: Callable[[], None]) -> Callable[[], None]:
-        """Calls `callback` after each call that changes this object, until the returned function is called."""
+        """Calls `callback` after each call that changes this object. Call the result to stop."""
         return self._holder.subscribe(callback)
 
     def configure(self, **options: Any) -> "DataQuality":
@@ -209,7 +209,7 @@ class DataQuality:
         return anomalies.anomalies(self._state, columns, metrics, outliers)
 
     def anomaly_map(self, *, bins: int = 60) -> pd.DataFrame:
-        """Each column's highest score in up to `bins` stretches of time, scaled so that above 1 is anomalous."""
+        """Each column's highest score in up to `bins` stretches of time, where above 1 is anomalous."""
         return anomalies.anomaly_map(self._state, checked_size(bins, "bins"))
 
     def explain(self, start: Any, end: Any, *, group: Any = ALL) -> Explanation:
@@ -227,7 +227,7 @@ class DataQuality:
         reference_end: Any = None,
         group: Any = ALL,
     ) -> pd.DataFrame:
-        """How each column differs from a reference: `other`, another range, or else the rows outside this range."""
+        """How each column differs from `other`, from a reference range, or else from all other rows."""
         other = other._state if isinstance(other, DataQuality) else other
         return drift.drift(self._state, other, (start, end), (reference_start, reference_end), group)
 

@@ -97,6 +97,11 @@ def test_every_capability_copes(name):
         assert dq.metric("rows") == len(frame)
         assert len(dq.profile().to_frame()) == dq.missing_map().shape[1] == frame.shape[1]
         assert not [note for note in dq.findings().skipped if "failed" in note]
+        if name != "dates":  # Ten thousand years of days are past the limit.
+            assert dq.series("rows").sum() <= len(frame)
+            assert not dq.score() > 1
+            assert dq.anomaly_map().shape[1] == frame.shape[1]
+            assert not dq.drift(frame)["drifted"].any()
         for result in (dq.profile(), dq.findings(), dq.pairs(), reloaded(dq, values=False).profile()):
             assert repr(result)
             assert result._repr_html_()

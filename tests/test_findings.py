@@ -19,6 +19,9 @@ CLEAN = {
     "sign": lambda r, n: r.integers(-1, 2, n),
     "percent": lambda r, n: r.integers(0, 100, n),
     "prices": lambda r, n: r.choice([9, 19, 29, 49, 79, 99], n),
+    "catalogue": lambda r, n: r.choice([199, 299, 399, 499, 999], n),
+    "discount": lambda r, n: r.choice([0, 5, 10, 15, 20, 50], n, p=[0.4, 0.2, 0.2, 0.1, 0.09, 0.01]),
+    "offset": lambda r, n: r.poisson(8, n) - 1,
     "two peaks": lambda r, n: r.normal(size=n) + 1000 * (r.random(n) < 0.3),
     "zip": lambda r, n: [f"{code:05}" for code in [501, *r.integers(0, 99999, n - 1)]],
     "country": lambda r, n: r.choice(["NA", "US", "DE"], n),
@@ -58,6 +61,13 @@ FAULTS = [
     (planted("normal", 5000, rows=150_000), "extreme_values", 1, "5000"),
     (planted("normal", 5000, rows=12), "extreme_values", 1, "5000"),
     (pd.Series([10, 11, 10, 11, 10, 90_000]), "extreme_values", 1, "90,000"),
+    (pd.Series([10, 12, 11, 1_000_000]), "extreme_values", 1, "1,000,000"),
+    (pd.Series([25, 31, 47, 400, 38, 29, 33, 41, 52, 36]), "extreme_values", 1, "400"),
+    (planted("normal", *[-8888] * 200), "extreme_values", 200, "-8888 (200 times)"),
+    (pd.Series(["$1.50", "1,200", "3,400.10", "900"]), "numbers_as_text", 4, "every value"),
+    (pd.Series([*map(str, range(1000)), "007"]), "numbers_as_text", 1001, "every value"),
+    (pd.Series([*range(-5000, 5000, 7), *[-999] * 300]), "disguised_missing", 300, "-999"),
+    (pd.Series([5] * 200 + [1e9]), "near_constant", 200, "1,000,000,000"),
     (planted("rain", 4000), "extreme_values", 1, "4000"),
     (planted("rating", 55), "extreme_values", 1, "55"),
     (planted("time", pd.Timestamp("2204-01-05")), "extreme_values", 1, "2204-01-05"),
@@ -92,6 +102,20 @@ def test_a_fault_gives_one_finding_with_its_evidence(values, kind, rows, evidenc
 def test_a_doubtful_placeholder_counts_among_numbers():
     frame = pd.DataFrame({"x": ["1", "2.5", "None", "4", "-"]})
     assert kinds_found(frame) == {("x", "disguised_missing"), ("x", "numbers_as_text")}
+
+
+def test_one_fault_does_not_hide_another(weather):
+    weather.loc[5::20, "wind_speed"] = 999
+    assert {("wind_speed", "disguised_missing"), ("wind_speed", "extreme_values")} <= kinds_found(weather)
+    mixed = pd.DataFrame({"x": planted("normal", "N/A", 1e9)})
+    assert {kind for _, kind in kinds_found(mixed)} == {"mixed_types", "disguised_missing", "extreme_values"}
+
+
+def test_repeated_identifiers_are_duplicates_and_repeated_readings_are_not():
+    for ids in ([f"u{n}@example.org" for n in range(500)], range(500)):
+        assert kinds_found(pd.DataFrame({"id": [*ids, *ids]})) == {(None, "duplicate_rows")}
+    readings = pd.DataFrame({"x": [*range(50), 49]}, pd.date_range("2024-01-01", periods=51))
+    assert not kinds_found(readings)
 
 
 def test_duplicates(weather):

@@ -61,7 +61,7 @@ def test_any_split_merged_in_any_order_equals_one_pass(frame, data):
     options = {"time": None, "summaries": ["columns", "pairs", "duplicates"]}
     parts = [DataQuality(part, **options) for part in split(frame, data)]
     parts = [reloaded(part) if data.draw(st.booleans()) else part for part in parts]
-    merged, whole = functools.reduce(DataQuality.merge, parts), DataQuality(frame)
+    merged, whole = functools.reduce(DataQuality.merge, parts), DataQuality(frame, time=None)
     assert_same_metrics(merged, whole)
     assert merged.metric("duplicate_rows") == whole.metric("duplicate_rows")
     pd.testing.assert_frame_equal(merged.findings().to_frame(), whole.findings().to_frame())
@@ -76,6 +76,34 @@ def test_any_split_appended_equals_one_pass(frame, data):
         if data.draw(st.booleans()):
             dq.profile()
     assert_same_metrics(dq, DataQuality(frame))
+
+
+ROWS = st.tuples(st.integers(0, 3), st.sampled_from("ab"), st.integers(0, 9), st.integers(0, 9))
+
+
+@given(st.lists(st.tuples(st.lists(ROWS, min_size=1, max_size=3), st.booleans(), st.booleans()), min_size=1))
+def test_windows_and_groups_stay_aligned_when_columns_come_late(steps):
+    dq, batches = DataQuality(window="1D", by="g", keep_rows=2), []
+    for rows, has_y, is_saved in steps:
+        batch = pd.DataFrame(rows, columns=["t", "g", "x", "y"]).drop(columns=[] if has_y else "y")
+        batches.append(batch.assign(t=pd.Timestamp("2024-01-01") + pd.to_timedelta(batch.t, unit="D")))
+        dq = reloaded(dq.append(batches[-1])) if is_saved else dq.append(batches[-1])
+    whole = DataQuality(pd.concat(batches), window="1D", by="g")
+    for call in [("rows",), *([("sum", "y"), ("covariance", "y", "x")] if len(whole.columns) == 4 else [])]:
+        for scope in ({}, *({"group": group} for group in whole.groups)):
+            pd.testing.assert_series_equal(*(d.series(*call, **scope).astype(float) for d in (dq, whole)))
+            assert_same_value(dq.metric(*call, **scope), whole.metric(*call, **scope))
+
+
+@given(st.integers(0, 89), st.sampled_from([1e3, 1e6, -1e6]), st.integers(0, 5))
+def test_a_baseline_never_contains_the_point_that_it_judges(day, value, seed):
+    values = np.random.default_rng(seed).normal(20, 1, 90) + np.arange(90) % 7
+    frame = pd.DataFrame({"x": values}, pd.date_range("2024-01-01", periods=90))
+    before = frame.dq.baseline("mean", "x").iloc[day]
+    frame.iloc[day] = value
+    after = frame.dq.baseline("mean", "x").iloc[day]
+    assert after["expected"] == pytest.approx(before["expected"], abs=1e-9)
+    assert not after["low"] <= value <= after["high"]
 
 
 @given(frames(), frames())
@@ -162,6 +190,8 @@ def test_a_write_into_a_buffer_is_seen_after_sync():
     assert df.dq.metric("max", "x") == 3
     values[0] = 10
     assert df.dq.sync(df).metric("max", "x") == 10
+    df.loc[0, "x"] = 20
+    assert df.dq.metric("max", "x") == 20
 
 
 def test_the_state_is_freed_with_its_frame_and_not_inherited():

@@ -42,6 +42,9 @@ def sample_state():
     dq = DataQuality(by="shop", key=7, summaries=everything).append(
         sample_frame(), batch_id=dt.date(2024, 4, 7)
     )
+    dq.expire("2024-03-01").weights.set("2024-03-30", "2024-03-31", 0.5)
+    dq.weights.decay(steps={"5D": 0.25})
+    dq.weights.anomalous, dq.weights.sensitivity = 0.3, 1.5
     dq.metric(dqlab.define_metric(lambda paid: {"n": paid.sum()}, name="paid", merge=add_counts), "paid")
     return dq
 
@@ -54,6 +57,11 @@ def test_version_1_opens_whole_and_keeps_merging():
     frame, dq = sample_frame(), dqlab.load(SAMPLES / "state-v1.dq")
     assert dq.options == sample_state().options
     assert_same_metrics(dq, DataQuality(frame))
+    assert (dq.weights.anomalous, dq.weights.sensitivity) == (0.3, 1.5)
+    assert dq.weights.to_frame()["by_hand"].dropna().tolist() == [0.5]
+    assert dq.weights.to_frame()["decay"].tolist() == [0.25] * 6 + [1] * 5
+    assert dq.timestamps().frequency == pd.Timedelta(hours=3)
+    pd.testing.assert_series_equal(*(side.series("slope", "price", "paid") for side in (dq, frame.dq)))
     dq.append(frame, batch_id=dt.date(2024, 4, 7)).append(frame)
     assert_same_metrics(dq, DataQuality(pd.concat([frame, frame])))
     assert dq.metric("duplicate_rows") == dq.metric("duplicate_rows", 7) == 240

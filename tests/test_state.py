@@ -190,6 +190,39 @@ def test_a_mergeable_metric_survives_saving_and_merging(weather):
         assert_same_value(reloaded(dq).metric("at_jfk", "origin"), 2 * (weather.origin == "JFK").sum())
 
 
+def test_a_mergeable_metric_is_known_by_its_name_and_options():
+    @dqlab.define_metric(merge=lambda a, b: a + b)
+    def among(values, allowed):
+        return int(values.isin(allowed).sum())
+
+    many, fewer = np.arange(2000), np.where(np.arange(2000) == 1000, -1, np.arange(2000))
+    dq = DataQuality(frame_of(5, 1000), keep_rows=0)
+    assert [dq.metric(among, "x", allowed=allowed) for allowed in (many, fewer)] == [2, 1]
+    dq = reloaded(reloaded(dq).append(frame_of(1000)))
+    assert [dq.metric(among, "x", allowed=allowed) for allowed in (many, fewer)] == [3, 1]
+    with pytest.raises(dqlab.Error, match="Give name="):
+        dqlab.define_metric(lambda values: 1, merge=max)
+
+
+def test_a_users_function_sees_every_column_of_a_batch_that_lacks_some():
+    @dqlab.define_metric(merge=lambda a, b: a + b)
+    def letters(frame):
+        return int(frame["s"].str.len().sum())
+
+    dq = DataQuality(pd.DataFrame({"s": ["ab"], "x": [1]}))
+    for batch in (frame_of(2), pd.DataFrame({"s": [np.nan]})):
+        assert dq.append(batch).metric(letters) == 2
+
+
+def test_a_time_column_is_found_once_there_is_one():
+    frame = pd.DataFrame({"t": ["2024-01-01", "2024-01-09"]})
+    assert frame.dq.options.time is None
+    frame["t"] = pd.to_datetime(frame.t)
+    assert (frame.dq.options.time, frame.dq.options.window) == ("t", "1D")
+    with pytest.raises(AttributeError):
+        frame.dq.keep_rows = 5
+
+
 def test_a_redefined_metric_is_computed_again():
     dq = DataQuality(frame_of(1, 2))
     for factor in (1, 10):

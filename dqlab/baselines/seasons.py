@@ -31,7 +31,7 @@ class Seasons:
     def of(cls, starts: pd.DatetimeIndex, micros: int) -> "Seasons":
         """For windows that follow one another, each about `micros` long."""
         wall, order = starts.tz_localize(None), np.arange(len(starts))
-        weekday, year = wall.dayofweek.to_numpy(), wall.year.to_numpy()
+        weekday, year = wall.day_of_week.to_numpy(), wall.year.to_numpy()
         days = len(starts) * micros / _DAY
         # Neighbours in time and in the cycle must fall into different folds.
         if micros >= 28 * _DAY:

@@ -10,8 +10,8 @@ MAD_TO_SD = 1.4826
 FEWEST_WINDOWS = 8
 _FALSE_ALARMS = 0.002
 _STEADIEST = 0.1
-_TAIL_SHARE, _TAIL_QUANTILE = 0.05, 1.645
-_FEWEST_RUNS = 4
+_TAIL_SHARE, _TAIL_QUANTILE = 0.06, 1.645
+_FEWEST_RUNS, _FEWEST_DEPARTURES, _DEPARTURE_IN_SPREADS = 4, 2, 1.5
 
 
 @dataclass(frozen=True)
@@ -38,39 +38,44 @@ def spreads(residuals: np.ndarray, noise: Noise, folds: np.ndarray) -> tuple[np.
         if (others := known & ~judged).any():
             spread = _spread(residuals[others], noise, others)
             scaled = residuals[others] / spread[others]
-            down[judged], up[judged] = (spread[judged] * _tail(side * scaled, noise) for side in (-1, 1))
+            down[judged], up[judged] = (spread[judged] * _tail(side * scaled) for side in (-1, 1))
     return down, up
 
 
 def critical_score(series: int, windows: int) -> float:
-    """Student's t, for heavy tails and short histories, with Bonferroni's allowance for the number of series."""
+    """Student's t, for heavy tails and short histories, with Bonferroni's allowance for many series."""
     from scipy import special
 
-    return float(-special.stdtrit(min(max(windows, 4) / 2, 20), _FALSE_ALARMS / 2 / max(series, 1)))
+    return float(-special.stdtrit(min(max(windows, 4) / 2, 30), _FALSE_ALARMS / 2 / max(series, 1)))
 
 
-def _middle(values: np.ndarray) -> float:
-    return float(np.partition(values, len(values) // 2)[len(values) // 2])
+def _quantile(values: np.ndarray, q: float) -> np.float64:
+    rank = int(len(values) * q)
+    return np.float64(np.partition(values, rank)[rank])
 
 
 def _spread(residuals: np.ndarray, noise: Noise, used: np.ndarray) -> np.ndarray:
-    seen, usual = (MAD_TO_SD * _middle(np.abs(residuals))) ** 2, _middle(noise.sampling[used]) ** 2
-    sampling = noise.sampling**2
-    if noise.steady and seen < usual:
+    distances, sampling, floor = np.abs(residuals), noise.sampling**2, noise.floor
+    seen, usual = (MAD_TO_SD * _quantile(distances, 0.5)) ** 2, _quantile(sampling[used], 0.5)
+    if noise.steady and (most := _quantile(distances, 0.85) ** 2) < usual / 2:
         # Only in windows of the usual size: a small one keeps the noise that it has beyond theirs.
-        share = max(seen / usual, _STEADIEST**2)
+        share = max(most / usual, _STEADIEST**2)
         sampling = share * sampling + (1 - share) * np.maximum(sampling - usual, 0)
-    return np.sqrt(np.maximum(sampling + max(seen - usual, 0), noise.floor**2))
+    if noise.intermittent and _quantile(distances, 0.3) <= floor / 100:
+        departures = _peaks(distances, distances > floor)
+        departures = departures[departures > floor]
+        if len(departures) >= max(_FEWEST_DEPARTURES, len(distances) / 50):
+            floor = max(floor, _quantile(departures, 0.75) / _DEPARTURE_IN_SPREADS)
+    return np.sqrt(np.maximum(sampling + max(seen - usual, 0), np.square(floor)))
 
 
-def _tail(scaled: np.ndarray, noise: Noise) -> float:
-    """How much wider than a normal one this side's tail is. A run of far windows counts once."""
-    far = scaled > 3
-    starts = np.flatnonzero(~(far & np.append(False, far[:-1])))
-    peaks = np.maximum.reduceat(scaled, starts)
+def _peaks(values: np.ndarray, is_far: np.ndarray) -> np.ndarray:
+    """The values, with each run of far ones as its highest: a fault that lasts is still one event."""
+    return np.maximum.reduceat(values, np.flatnonzero(~(is_far & np.append(False, is_far[:-1]))))
+
+
+def _tail(scaled: np.ndarray) -> float:
+    """How much wider than a normal one this side's tail is."""
+    peaks = _peaks(scaled, scaled > 3)
     rank = max(int(_TAIL_SHARE * len(peaks)), _FEWEST_RUNS)
-    if len(peaks) < rank:
-        return 1.0
-    top = -np.partition(-peaks, [_FEWEST_RUNS - 1, rank - 1])
-    rests = noise.intermittent and np.count_nonzero(np.abs(scaled) < 1e-6) > len(scaled) / 2
-    return max(float(top[rank - 1]) / _TAIL_QUANTILE, float(top[_FEWEST_RUNS - 1]) / 2 if rests else 0, 1.0)
+    return max(float(np.partition(peaks, -rank)[-rank]) / _TAIL_QUANTILE, 1.0) if len(peaks) >= rank else 1.0

@@ -59,10 +59,11 @@ def range_ends(column: Evidence) -> Iterator[Finding]:
     low, high = low.without(stand_ins), high.without(stand_ins)
     if len(stand_ins) and len(low.values):
         times = counts.counts[np.isin(counts.values, stand_ins)]
+        listed = examples(zip(decoded(stand_ins), times.tolist(), strict=True))
         span = " to ".join(display.cell(*decoded(side.values[:1])) for side in (low, high))
         sentence = (
             f"seems to have missing values in disguise, in {share_of(int(times.sum()), column.rows)}: "
-            f"{examples(zip(decoded(stand_ins), times.tolist(), strict=True))}. The other values run from {span}."
+            f"{listed}. The other values run from {span}."
         )
         is_sure = lane.family != kinds.NUMBER or bool(np.any((stand_ins < -1) | (stand_ins > 1000)))
         found = column.finding(ERROR if is_sure else WARNING, "disguised_missing", int(times.sum()), sentence)
@@ -79,7 +80,8 @@ def range_ends(column: Evidence) -> Iterator[Finding]:
                 )
             )
             following = display.cell(*decoded(side.values[count : count + 1]))
-            sentence = f"has {mark}{display.count(rows, 'extreme value')}: {listed}. The next {word} is {mark}{following}."
+            amount = mark + display.count(rows, "extreme value")
+            sentence = f"has {amount}: {listed}. The next {word} is {mark}{following}."
             found = column.finding(ERROR if is_sure else WARNING, "extreme_values", rows, sentence)
             yield replace(found, sound=tuple(sorted([side.values[count], other.values[0]])))
 
@@ -87,7 +89,7 @@ def range_ends(column: Evidence) -> Iterator[Finding]:
 def _spikes(counts: Counts) -> np.ndarray:
     """-999 and its like, where they are far more frequent than the values around them."""
     found = []
-    for at in np.flatnonzero(np.isin(counts.values, [-nines for nines in _NINES[1:]])):
+    for at in np.flatnonzero(np.isin(counts.values, [-nines for nines in _NINES[1:]])).tolist():
         around = np.delete(counts.counts[max(at - 10, 0) : at + 11], min(at, 10))
         if len(around) >= 10 and counts.counts[at] >= max(10 * around.max(), 0.005 * counts.row_bounds[-1]):
             found.append(at)

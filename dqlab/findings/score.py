@@ -18,7 +18,8 @@ from dqlab.state.column import ColumnSummary
 from dqlab.state.grid import grid_of
 from dqlab.state.state import State
 from dqlab.tables import kinds, parsing
-from dqlab.timeline import anomalies, timestamps, weights
+from dqlab.timeline import timestamps, weights
+from dqlab.timeline.verdicts import short_history, verdicts
 
 _MEANINGS = {
     "completeness": "the share of cells that are not missing",
@@ -52,7 +53,8 @@ class Score(display.Result, float):
         return pd.DataFrame({"value": self.parts, "meaning": _MEANINGS}).rename_axis("part")
 
     def _heading(self) -> str:
-        return f"Quality score: {display.APPROXIMATE * self.approximate}{display.percent(self.value) or 'not evaluated'}"
+        mark = display.APPROXIMATE if self.approximate else ""
+        return f"Quality score: {mark}{display.percent(self.value) or 'not evaluated'}"
 
     def _table(self) -> pd.DataFrame:
         frame = self.to_frame().reset_index()
@@ -70,7 +72,7 @@ def score(state: State, *, weighted: bool) -> Score:
         chosen, overall = np.where(np.isnan(by_hand), decay, by_hand), weights.window_weights(state)
     windows, cells, present, wrong, is_estimate = state.remembered(_cells)
     of_cell, of_window = np.append(overall, 1)[grid.place(windows)], np.append(chosen, 1)
-    is_judged = not anomalies.short_history(anomalies.verdicts(state))
+    is_judged = not short_history(verdicts(state))
     parts = {
         "completeness": _share(of_cell @ present, of_cell @ cells),
         "validity": 1 - _share(of_cell @ wrong, of_cell @ present),

@@ -36,7 +36,8 @@ def duplicate_columns(twins: Twins, columns: Sequence[Evidence]) -> Iterator[Fin
 def duplicate_keys(keys: KeySet, columns: Columns) -> Iterator[Finding]:
     if keys.repeats:
         named = display.listing(list(map(str, columns)), 6)
-        sentence = f"The key ({named}) has duplicates: it repeats, or is missing again, in {share_of(keys.repeats, keys.rows)}."
+        where = share_of(keys.repeats, keys.rows)
+        sentence = f"The key ({named}) has duplicates: it repeats, or is missing again, in {where}."
         yield Finding(
             ERROR, columns[0] if len(columns) == 1 else None, "duplicate_keys", sentence, keys.repeats
         )

@@ -84,7 +84,7 @@ class Scope:
         return False
 
 
-def groups_of(state: State) -> dict[int, Any]:
+def groups_of(state: State) -> dict[Any, Any]:
     """Each group's code and label, the largest first. With several `by` columns, a label is a tuple."""
     by = state.layout.by
     if not by:
@@ -119,5 +119,5 @@ def _find_group(state: State, group: Any) -> int:
     wanted, known = values if len(values) != 1 else values[0], state.remembered(groups_of)
     for code, label in known.items():
         if label == wanted:
-            return code
+            return int(code)
     raise errors.unknown("group", group, known.values())

@@ -85,7 +85,7 @@ def _from_rows(state: State, request: Request, scope: Scope, grid: Grid, weights
 
 
 def _read(state: State, request: Request, summary: CellSummary, weights: np.ndarray) -> Measurement:
-    """Each cell is repeated a whole, huge number of times, so that every metric reads it as it reads any other."""
+    """Each cell is repeated a whole, huge number of times, so that a metric reads it like any other."""
     content = summary.content if request.metric.reads_values else summary.without_values.content
     name, targets = request.metric.name, (weights > 0) - 1
     with np.errstate(all="ignore"):

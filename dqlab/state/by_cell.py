@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dqlab.state import workers
 from dqlab.state.cells import Cells, Layout, distinct_cells, placement
 from dqlab.state.column import ColumnSummary, all_missing
 from dqlab.state.comoments import CoMoments
@@ -16,6 +17,8 @@ from dqlab.state.ragged import Regrouping
 from dqlab.state.thinning import Resolution
 from dqlab.tables.column import Column
 from dqlab.tables.table import Table
+
+_ROWS_FOR_RUNS = 2**18
 
 
 @dataclass(frozen=True)
@@ -73,14 +76,22 @@ def _scanner(layout: Layout, of_pair: bool) -> Scanner:
     return Scanner(name, layout, partial(_scan, layout), partial(_merge, layout), blank, layout=layout)
 
 
-def _bounded(cells: Cells, content: Any) -> CellSummary:
-    is_column = isinstance(content, ColumnSummary)
-    return CellSummary(cells, content.thinned(Resolution.for_cells(len(cells))) if is_column else content)
+def _bounded(content: Any, cells: int) -> Any:
+    return content.thinned(Resolution.for_cells(cells)) if isinstance(content, ColumnSummary) else content
 
 
 def _scan(layout: Layout, table: Table, columns: Columns) -> CellSummary:
     placed = placement(table, layout)
-    return _bounded(placed.cells, summarise_cells(table, columns, placed.cell_of_row, placed.rows))
+    size = len(placed.cells)
+
+    def summarise(rows: Table, cell_of_row: np.ndarray, sizes: np.ndarray) -> Any:
+        return _bounded(summarise_cells(rows, columns, cell_of_row, sizes), size)
+
+    if not columns or table.length < _ROWS_FOR_RUNS:
+        return CellSummary(placed.cells, summarise(table, placed.cell_of_row, placed.rows))
+    whole = table.contiguous(columns)
+    parts = workers.each(lambda run: summarise(whole.take(run[0]), *run[1:]), placed.runs)
+    return CellSummary(placed.cells, parts[0].regroup(parts, Regrouping(np.arange(size), size)))
 
 
 def _merge(layout: Layout, summaries: Sequence[CellSummary]) -> CellSummary:
@@ -88,7 +99,8 @@ def _merge(layout: Layout, summaries: Sequence[CellSummary]) -> CellSummary:
     if layout.windowed and layout.time is None:
         shifts = np.cumsum([0, *(content.rows.sum() for content in contents[:-1])]).tolist()
     cells, codes = _union([summary.cells for summary in summaries], shifts)
-    return _bounded(cells, contents[0].regroup(contents, Regrouping(codes, len(cells))))
+    merged = contents[0].regroup(contents, Regrouping(codes, len(cells)))
+    return CellSummary(cells, _bounded(merged, len(cells)))
 
 
 def _union(parts: Sequence[Cells], shifts: Sequence[int]) -> tuple[Cells, np.ndarray]:

@@ -1,7 +1,9 @@
 """Cells: the windows and groups that rows fall into."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from dqlab.tables.hashing import hash_rows
 from dqlab.tables.labels import ColumnKey
 from dqlab.tables.table import Table
 
+_ROWS_PER_RUN = 2**17
 GroupLabels = dict[int, tuple[Any, ...]]
 
 
@@ -83,6 +86,21 @@ class Placement:
             if span not in self._windows_in:
                 self._windows_in[span] = self.cells.windows[pd.unique(self.cell_of_row[slice(*span)])]
         return [self._windows_in[span] for span in spans]
+
+    @cached_property
+    def runs(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Runs of whole cells, that fit a processor's cache: their rows, each row's cell, and sizes."""
+        run_of_cell = pd.factorize((np.cumsum(self.rows) - self.rows) // _ROWS_PER_RUN)[0]
+        firsts = np.append(np.flatnonzero(ragged.run_starts(run_of_cell)), len(self.rows))
+        order = np.argsort(
+            run_of_cell.astype(np.min_scalar_type(len(firsts)))[self.cell_of_row], kind="stable"
+        )
+        order, bounds = order.astype(np.min_scalar_type(len(order))), ragged.bounds_of(self.rows)
+        spans = [
+            (order[bounds[first] : bounds[stop]], first, stop)
+            for first, stop in itertools.pairwise(firsts.tolist())
+        ]
+        return [(rows, self.cell_of_row[rows] - first, self.rows[first:stop]) for rows, first, stop in spans]
 
     def rows_in(self, windows: np.ndarray) -> np.ndarray:
         return np.flatnonzero(np.isin(self.cells.windows, windows)[self.cell_of_row])

@@ -1,6 +1,7 @@
 """Summaries and values as JSON plus one run of bytes. Reading builds only the classes listed here.
 
-These classes' names and fields are the saved format. A new field needs a default; any other change, a migration.
+These classes' names and fields are the saved format.
+A new field needs a default; any other change, a migration.
 """
 
 import dataclasses

@@ -3,8 +3,6 @@
 Sorting is the last resort: NumPy's takes ten times as long on some processors as on others.
 """
 
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,6 +16,7 @@ from dqlab.tables.hashing import hash_text, mix
 # Scattered places, as shares of a column's length. Even steps could fall in with a pattern.
 _PROBES = (mix(np.arange(1, 1025, dtype=np.uint64)) >> np.uint64(11)) / 2.0**53
 _FEW_ROWS = 4096
+_BINS_PER_ROW = 16
 
 
 def count_part(part: Part) -> Counts:
@@ -105,7 +104,7 @@ def count_distinct_text(text: pa.Array, counts: np.ndarray) -> Counts:
 
 
 def count_part_per_cell(part: Part, cell_of_row: np.ndarray, cells: int) -> Counts:
-    """Sorts one integer a row, made of its cell and the rank of its value."""
+    """Counts one integer a row, made of its cell and the rank of its value."""
     labels = None
     if part.family in kinds.TEXTUAL:
         encoded = part.text().dictionary_encode()
@@ -116,15 +115,18 @@ def count_part_per_cell(part: Part, cell_of_row: np.ndarray, cells: int) -> Coun
     else:
         values, codes = _ranked(part.unscaled())
         values = _stored(values, part)
-    bits = len(values).bit_length()
-    dtype: Any = np.int32 if cells << bits < 2**31 else np.int64
-    keys = (cell_of_row[part.present()] if part.data.null_count else cell_of_row).astype(dtype)
-    keys <<= bits
-    np.bitwise_or(keys, codes, out=keys, casting="unsafe")
-    keys.sort()
-    keys, counts = ragged.run_lengths(keys)
-    bounds = np.searchsorted(keys, np.arange(cells + 1, dtype=dtype) << bits)
-    codes = keys & ((1 << bits) - 1)
+    size = len(values)
+    keys = (cell_of_row[part.present()] if part.data.null_count else cell_of_row) * np.intp(size)
+    keys += codes
+    if cells * size <= _BINS_PER_ROW * len(keys):
+        counts = np.bincount(keys)
+        keys = np.flatnonzero(counts != 0)
+        counts = counts[keys]
+    else:
+        keys, counts = ragged.run_lengths(np.sort(keys.astype(np.int32) if cells * size < 2**31 else keys))
+    firsts = np.arange(cells + 1) * size
+    bounds = np.searchsorted(keys, firsts)
+    codes = keys - np.repeat(firsts[:-1], ragged.sizes_of(bounds))
     return Counts(bounds, values[codes], counts, None if labels is None else labels.take(codes))
 
 

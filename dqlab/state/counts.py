@@ -98,6 +98,8 @@ class Counts:
 def regroup_counts(parts: Sequence[Counts], regrouping: Regrouping) -> Counts:
     """Adds up the counts of source cells, which are the parts' cells end to end."""
     values = exact.concatenate([part.values for part in parts])
+    if regrouping.is_identity:
+        return _end_to_end(parts, values)
     if regrouping.is_total:
         order = np.argsort(values, kind="stable")
         bounds = np.array([0, len(values)])
@@ -110,11 +112,9 @@ def regroup_counts(parts: Sequence[Counts], regrouping: Regrouping) -> Counts:
     firsts = np.flatnonzero(is_first)
 
     def added(name: str) -> np.ndarray | None:
-        arrays = [getattr(part, name) for part in parts]
-        if all(array is None for array in arrays):
+        if (joined := _joined(parts, name)) is None:
             return None
-        filled = [np.zeros_like(p.counts) if a is None else a for p, a in zip(parts, arrays, strict=True)]
-        ordered = np.concatenate(filled)[order]
+        ordered = joined[order]
         return ordered if len(firsts) == len(order) else np.add.reduceat(ordered, firsts)
 
     labels = [part.labels for part in parts if part.labels is not None]
@@ -127,6 +127,31 @@ def regroup_counts(parts: Sequence[Counts], regrouping: Regrouping) -> Counts:
         pa.concat_arrays(labels).take(order[firsts]) if labels else None,
         added("opens"),
         added("closes"),
+    )
+
+
+def _joined(parts: Sequence[Counts], name: str) -> np.ndarray | None:
+    arrays = [getattr(part, name) for part in parts]
+    if all(array is None for array in arrays):
+        return None
+    return np.concatenate(
+        [np.zeros_like(p.counts) if a is None else a for p, a in zip(parts, arrays, strict=True)]
+    )
+
+
+def _end_to_end(parts: Sequence[Counts], values: np.ndarray) -> Counts:
+    bounds = ragged.bounds_of(np.concatenate([ragged.sizes_of(part.bounds) for part in parts]))
+    labels, counts = (
+        [part.labels for part in parts if part.labels is not None],
+        np.concatenate([p.counts for p in parts]),
+    )
+    return Counts(
+        bounds,
+        values,
+        counts,
+        pa.concat_arrays(labels) if labels else None,
+        _joined(parts, "opens"),
+        _joined(parts, "closes"),
     )
 
 

@@ -82,6 +82,12 @@ def grid_for(
     core = core_of(windows, np.bincount(places, summary.content.rows[known]), layout.width.shortest)
     first = windows[core][:1] if start is None else np.array([start])
     last = layout.width.shifted(windows[core][-1:], 1, layout.zone) if end is None else np.array([end])
+    if len(first) and len(last) and wanted.width.shortest < layout.width.shortest:
+        # Shorter windows start and stop with the rows.
+        instants = layout.instants(store.rows())
+        instants = instants[(instants >= first[0]) & (instants < last[0])]
+        first = instants.min(keepdims=True) if start is None and len(instants) else first
+        last = instants.max(keepdims=True) + 1 if end is None and len(instants) else last
     filled = windows[:0]
     if len(first) and len(last) and first[0] < last[0]:
         filled = wanted.width.starts(int(first[0]), int(last[0]) - 1, layout.zone)

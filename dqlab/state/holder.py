@@ -30,7 +30,7 @@ class Holder:
         return self._state
 
     def change(self, step: Callable[[State], State], *, new_base: Any = None) -> None:
-        """If the step raises, nothing has changed. A new base, but for the followed frame, ends the following."""
+        """If the step raises, nothing has changed. Another frame as `new_base` ends the following."""
         with self._lock:
             # An edit that is not noticed here is at the next read.
             before = self.current(thorough=False) if new_base is None else self._state

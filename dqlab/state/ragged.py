@@ -80,6 +80,7 @@ class Regrouping:
         self.targets, self.cells = targets, cells
         self.sources = used[np.argsort(targets[used], kind="stable")]
         self.bounds = bounds_of(np.bincount(targets[used], minlength=cells))
+        self.is_identity = cells == len(targets) and np.array_equal(targets, np.arange(cells))
         self.is_total = cells == 1 and len(used) == len(targets)
 
     def only(self, wanted: np.ndarray) -> "Regrouping":

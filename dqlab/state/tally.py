@@ -30,6 +30,7 @@ class Tally:
     negatives: np.ndarray
 
     @classmethod
+    @np.errstate(all="ignore")  # The moments of huge floats overflow, as they do in pandas.
     def of(cls, counts: Counts, *, summed: bool) -> "Tally":
         """From exact counts. Unless `summed`, the total is left at zero: times have no sum."""
         bounds, values, times = counts.bounds, counts.values, counts.counts
@@ -58,6 +59,7 @@ class Tally:
         return replace(self, total=self.total.astype(np.float64) * times, **sums)
 
 
+@np.errstate(all="ignore")
 def regroup_tallies(parts: Sequence[Tally], regrouping: Regrouping) -> Tally:
     """Pools moments by the formulas of Pébay (2008), for any number of parts at once."""
     regrouping = regrouping.only(np.concatenate([part.count for part in parts]) > 0)

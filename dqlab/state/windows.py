@@ -128,7 +128,7 @@ class Width:
 
 
 def core_of(moments: np.ndarray, rows: np.ndarray, step: float) -> slice:
-    """Rising times without the strays: a few rows at either end, further from the rest than the rest spans."""
+    """Rising times without the strays: a few rows at either end, further from the rest than it spans."""
     first, stop = 0, len(moments)
     gaps, before = np.diff(moments), np.cumsum(rows)
     wide = np.flatnonzero(gaps > _STRAY_STEPS * step)

@@ -59,6 +59,9 @@ class Column:
     def take(self, positions: np.ndarray | pa.Array) -> "Column":
         return self._select(len(positions), lambda data: data.take(positions))
 
+    def contiguous(self) -> "Column":
+        return self._select(self.length, lambda data: pa.chunked_array([contiguous(data)]))
+
     def _select(self, length: int, pick: Callable[[pa.ChunkedArray], pa.ChunkedArray]) -> "Column":
         parts = (Part(part.family, pick(part.data), part.scale) for part in self.parts)
         return Column(length, tuple(part for part in parts if part.data.null_count < length), self.type)

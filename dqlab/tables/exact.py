@@ -39,7 +39,9 @@ def scaled(values: np.ndarray, factor: int) -> np.ndarray:
 def rise(values: np.ndarray, origin: np.ndarray) -> np.ndarray:
     """How far values lie above their origin, as floats. Subtracting first keeps large integers apart."""
     if values.dtype.kind == "i":
-        return (values - origin).view(np.uint64).astype(np.float64)
+        distance = values - origin
+        # Past 2**63 it wraps round. Unsigned integers are slow to convert.
+        return (distance.view(np.uint64) if distance.min(initial=0) < 0 else distance).astype(np.float64)
     if values.dtype.kind == "O":
         return (_whole_as_int(values) - _whole_as_int(origin)).astype(np.float64)
     return values - origin

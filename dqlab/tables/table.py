@@ -83,6 +83,11 @@ class Table:
             else Table(tuple(dict.fromkeys([*keys, *self.keys])), self.length, self.column, series)
         )
 
+    def contiguous(self, keys: tuple[ColumnKey, ...]) -> "Table":
+        """These columns, each in one piece. Arrow would join the pieces again for every `take`."""
+        columns = {key: self.column(key).contiguous() for key in keys}
+        return Table(keys, self.length, columns.__getitem__, self._series)
+
     def remembering(self) -> "Table":
         """The same rows, for cutting into many parts: each Series is put together only once."""
         return Table(self.keys, self.length, self.column, functools.cache(self._series), self.starts)

@@ -9,18 +9,17 @@ from dqlab import display, errors
 from dqlab.baselines import shifts
 from dqlab.baselines.expected import decompose
 from dqlab.baselines.judge import shortest_shift
-from dqlab.baselines.spread import FEWEST_WINDOWS
 from dqlab.metrics import series
 from dqlab.metrics.request import Request
 from dqlab.metrics.scope import Scope
 from dqlab.state.state import State
-from dqlab.timeline import anomalies, signal
-from dqlab.timeline.anomalies import Verdicts
+from dqlab.timeline import signal
+from dqlab.timeline.verdicts import Verdicts, short_history, verdicts, verdicts_on
 
 
 def _verdict(state: State, request: Request, scope: Scope) -> tuple[Verdicts, float]:
-    """On this metric alone: the one that `anomalies` uses, if it watches the metric. Also the series' error."""
-    found = anomalies.verdicts(state)
+    """On this metric alone, as `anomalies` has it if it watches the metric; and the series' error."""
+    found = verdicts(state)
     name = {"correlation": "related"}.get(request.metric.name, request.metric.name)
     columns = set() if name == "rows" else set(request.columns)
     values = series.per_window(state.store, request, scope, found.watch.grid)
@@ -35,18 +34,18 @@ def _verdict(state: State, request: Request, scope: Scope) -> tuple[Verdicts, fl
             f"The values of {request.metric.name} here are not numbers, so they have no baseline."
         )
     one = signal.of_series(name, request.columns, observed, np.ones(len(observed)))
-    return anomalies.verdicts_on(found.watch, [one], found.usable), error
+    return verdicts_on(found.watch, [one], found.usable), error
 
 
 def baseline(state: State, request: Request, scope: Scope) -> pd.DataFrame:
     names = ["observed", "expected", "low", "high", "score"]
-    grid = anomalies.verdicts(state).watch.grid
+    grid = verdicts(state).watch.grid
     if not len(grid):
         return pd.DataFrame(columns=names, index=grid.index, dtype=float)
     found, error = _verdict(state, request, scope)
     [one], [judged], critical = found.signals, found.judged, found.critical(state.weighting.sensitivity)
     bands = [judged.expected + away for away in (0, -critical * judged.down, critical * judged.up)]
-    is_long = min(np.count_nonzero(found.usable & ~np.isnan(one.observed)), found.history) >= FEWEST_WINDOWS
+    is_long = found.has_history(one)
     with np.errstate(all="ignore"):
         held = [
             *(one.scale.back(band) for band in bands),
@@ -58,13 +57,13 @@ def baseline(state: State, request: Request, scope: Scope) -> pd.DataFrame:
     )
     frame.attrs["error"] = error
     frame.attrs["notes"] = (
-        [] if is_long else [anomalies.short_history(found) or "Too few windows have a value for a baseline."]
+        [] if is_long else [short_history(found) or "Too few windows have a value for a baseline."]
     )
     return frame
 
 
 def change_points(state: State, request: Request, scope: Scope) -> pd.DataFrame:
-    watch, rows = anomalies.verdicts(state).watch, []
+    watch, rows = verdicts(state).watch, []
     if len(watch.grid):
         found, _ = _verdict(state, request, scope)
         [one] = found.signals

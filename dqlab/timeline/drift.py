@@ -85,7 +85,7 @@ def _table(ours: Side, theirs: Side) -> pd.DataFrame:
     rows = []
     for key in keys:
         if problem := a.problems.get(key) or b.problems.get(key):
-            row = {"status": ERROR, "reason": problem}
+            row: dict[str, Any] = {"status": ERROR, "reason": problem}
         elif key not in summaries:
             row = {"status": NOT_EVALUATED, "reason": "Only one side has this column.", "drifted": True}
         elif key == ours.state.layout.time:
@@ -106,7 +106,7 @@ def _compared(ours: ColumnSummary, theirs: ColumnSummary, is_ordered: bool, leve
     change = float(missing[0][0] / rows[0] - missing[1][0] / rows[1])
     is_emptier = (
         abs(change) >= LEAST_EFFECT
-        and distances.between_categories(*missing, (rows[0], rows[1]), 0).p_value < level
+        and distances.between_categories(missing[0], missing[1], (rows[0], rows[1]), 0).p_value < level
     )
     if not all(side.ordered.count[0] if is_ordered else side.present[0] for side in (ours, theirs)):
         return {

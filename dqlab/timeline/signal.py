@@ -15,7 +15,8 @@ from dqlab.state.need import Columns
 _LEAST_ANGLE, _LEAST_SHARE = 0.02, 0.01
 # Counts scatter as Poisson's do up to about 1 / _COUNT_SCATTER², and in proportion beyond.
 _COUNT_SCATTER = 0.1
-_MOST_CORRELATION, _LEAST_FISHER = 0.98, 0.05
+_MOST_CORRELATION, _LEAST_FISHER = 0.98, 0.1
+_FEWEST_FOR_STEADY = 8
 RATES = ("missing_rate", "outlier_rate", "share")
 _NAMES = {
     "missing_rate": "missing rate",
@@ -77,15 +78,24 @@ class Signal:
         name = _NAMES.get(self.metric, self.metric)
         return f"the {name} of {' and '.join(map(str, self.columns))}" if self.columns else name
 
+    def comparison(self, observed: float, expected: float, *, verb: str = "was", when: str = "") -> str:
+        seen = f"{self.subject} {verb} {self.spelled(observed)}{when}"
+        return f"{seen}; about {self.spelled(expected)} was expected."
+
     def spelled(self, value: float) -> str:
         if self.metric == "rows":
             return f"{value:,.0f}"
-        return display.percent(value) if self.metric in RATES else display.number(float(f"{value:.6g}"))
+        return display.percent(value) if self.metric in RATES else display.number(value)
 
 
 def typical(values: np.ndarray, q: float = 0.5) -> float:
     known = values[np.isfinite(values)]
     return float(np.quantile(known, q)) if len(known) else 0.0
+
+
+def _knee(usual: float) -> float:
+    """Below this a logarithm turns straight. It is rounded, so that no one window moves it."""
+    return float(4 ** np.round(np.log2(usual / 20) / 2))
 
 
 def of_rate(metric: str, columns: Columns, hits: np.ndarray, sizes: np.ndarray, detail: Any = None) -> Signal:
@@ -121,7 +131,7 @@ def of_level(
     """`errors` are standard errors, and `within` is the usual spread inside a window."""
     usual, scale, slope = typical(values), PLAIN, 1.0
     if is_skewed and usual > 0:
-        knee = usual / 20
+        knee = _knee(usual)
         scale, slope = (
             Scale(lambda v: np.arcsinh(v / knee), lambda v: np.sinh(v) * knee),
             1 / np.hypot(usual, knee),
@@ -130,7 +140,10 @@ def of_level(
     # A history that is constant, or a straight line, has no scatter to measure a change against.
     unit = 2 * within or typical(steps) or abs(usual) or 1.0
     noise = Noise(
-        np.nan_to_num(errors) * slope, _LEAST_SHARE * unit * slope, steady=metric == "mean", intermittent=True
+        np.nan_to_num(errors) * slope,
+        _LEAST_SHARE * unit * slope,
+        steady=metric == "mean" and typical(sizes) >= _FEWEST_FOR_STEADY,
+        intermittent=True,
     )
     return Signal(metric, columns, values, sizes, scale, noise)
 
@@ -147,7 +160,7 @@ def is_skewed(values: np.ndarray) -> bool:
 
 
 def of_spread(columns: Columns, spreads: np.ndarray, sizes: np.ndarray, kurtosis: float) -> Signal:
-    knee = typical(spreads) / 20
+    knee = _knee(typical(spreads))
     scale = Scale(lambda spread: np.log(spread + knee), lambda value: np.maximum(np.exp(value) - knee, 0))
     sampling = np.sqrt((max(kurtosis, 3) - 1) / 4 / np.maximum(sizes - 2, 1))
     return Signal("std", columns, spreads, sizes, scale, Noise(sampling, 3 * _LEAST_SHARE, intermittent=True))

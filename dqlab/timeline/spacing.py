@@ -15,7 +15,7 @@ _MOST_LISTED = 2_000_000
 
 @dataclass(frozen=True)
 class Spacing:
-    """`stamps` are the distinct ones, less the `strays`. Gap i follows `stamps[gaps[i]]` and lacks `lacking[i]`.
+    """`stamps` are distinct, less the `strays`. Gap i follows `stamps[gaps[i]]` and lacks `lacking[i]`.
 
     `holes` and `hole_sizes` place the absent stamps, but for those that recur, such as nights and weekends.
     """

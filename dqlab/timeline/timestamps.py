@@ -73,7 +73,7 @@ def lines_of(state: State) -> list[Line]:
         own = slice(*stamps.seen.bounds[at : at + 2])
         seen, rows = stamps.seen.values[own], stamps.seen.counts[own]
         spacing, lacking = spacing_of(seen, rows, layout.zone), (stamps.missing[at], stamps.unparseable[at])
-        counts = (
+        counts: tuple[Any, ...] = (
             rows.sum() + sum(lacking),
             *lacking,
             rows.sum() - len(rows),
@@ -160,7 +160,7 @@ class Timestamps(display.Result):
         for name in _COUNTS[1:]:
             setattr(self, name, sum(line.counts[name] for line in self._lines))
         longest = max((line.spacing for line in self._lines), key=lambda s: len(s.stamps), default=None)
-        self.frequency = _frequency(longest and longest.frequency)
+        self.frequency = _frequency(longest.frequency if longest else None)
         self.coverage = coverage_of(state, self._lines)
         self._offer = state.remembered(suggested_by)
         self.suggested_by = self._offer and self._offer[0].label

@@ -11,13 +11,11 @@ from dqlab import display, errors
 from dqlab.baselines.seasons import Seasons
 from dqlab.metrics import planner
 from dqlab.metrics.definition import Subject
-from dqlab.metrics.frequencies import most_frequent
 from dqlab.metrics.pairs import correlation
 from dqlab.metrics.ranks import lane_quantile, rows_outside
 from dqlab.metrics.scope import groups_of
 from dqlab.metrics.scoped import by_cell_or_failure
 from dqlab.state import ragged
-from dqlab.state.by_cell import CellSummary
 from dqlab.state.column import ColumnSummary
 from dqlab.state.grid import Grid, grid_of
 from dqlab.state.lane import Lane
@@ -28,6 +26,7 @@ from dqlab.state.state import State
 from dqlab.tables import kinds
 from dqlab.tables.labels import ColumnKey
 from dqlab.timeline import signal
+from dqlab.timeline.clocks import tells_the_time
 from dqlab.timeline.signal import Signal, typical
 
 MOST_GROUPS = 20
@@ -67,7 +66,9 @@ def watched(state: State) -> Watched:
     groups = list(state.remembered(groups_of))
     if len(groups) > MOST_GROUPS:
         notes.append(f"Only the {MOST_GROUPS} largest of {len(groups):,} groups are watched one by one.")
-    cells, signals, clocks = summaries[()].cells, [], set()
+    cells = summaries[()].cells
+    signals: list[Signal] = []
+    clocks: set[ColumnKey] = set()
     with np.errstate(all="ignore"):
         for group in (None, *(groups[:MOST_GROUPS] if len(groups) > 1 else ())):
             targets = np.where(group is None or cells.groups == group, grid.place(cells.windows), -1)
@@ -75,16 +76,14 @@ def watched(state: State) -> Watched:
                 if columns in lacking or (group is not None and set(columns) & set(layout.by)):
                     continue
                 content = summary.regrouped(targets, len(grid))
-                if group is None and len(columns) == 1 and _tells_the_time(content, grid):
+                if group is None and len(columns) == 1 and tells_the_time(content, grid):
                     clocks.update(columns)
-                found = _signals(state, grid, columns, content, summary, is_clock=bool(clocks & set(columns)))
+                found = _signals(state, grid, columns, content, is_clock=bool(clocks & set(columns)))
                 signals += (replace(one, group=group) for one in found if not np.isnan(one.observed).all())
     return Watched(grid, seasons_of(grid), signals, frozenset(clocks), _covered(state, grid), notes)
 
 
-def _signals(
-    state: State, grid: Grid, columns: Columns, content: Any, cells: CellSummary, *, is_clock: bool
-) -> Iterator[Signal]:
+def _signals(state: State, grid: Grid, columns: Columns, content: Any, *, is_clock: bool) -> Iterator[Signal]:
     if not columns:
         # Ranges of rows are as long as dqlab cut them.
         if grid.by_time or not state.store.base.table.length:
@@ -123,10 +122,13 @@ def _of_numbers(columns: Columns, lane: Lane, unit: float) -> Iterator[Signal]:
         yield replace(signal.of_rate("mean", columns, tally.total, n), observed=means)
         return
     spreads = np.sqrt(tally.m2 / np.where(n > 1, n - 1, np.nan)) / unit
-    within = typical(spreads, 0.7)
+    # Most windows of a column that is mostly zero have no spread, so the few that do must speak.
+    within = typical(spreads, 0.7) or float(np.sort(np.append([0, 0], spreads[spreads > 0]))[-2])
     is_positive = typical(np.where(n > 0, tally.low.astype(float), np.nan), 0.1) >= 0
     is_skewed = is_positive and (within > typical(means) / 2 or signal.is_skewed(means))
-    yield signal.of_level("mean", columns, means, n, within / np.sqrt(n), within, is_skewed)
+    # The mean of a handful of values is far from normal.
+    margins = within / np.sqrt(n) * (1 + 2 / n)
+    yield signal.of_level("mean", columns, means, n, margins, within, is_skewed)
     if typical(n[n > 0]) < _FEWEST_FOR_SPREAD:
         return
     spreads = np.where(n >= _FEWEST_FOR_SPREAD, spreads, np.nan)
@@ -140,15 +142,15 @@ def _of_numbers(columns: Columns, lane: Lane, unit: float) -> Iterator[Signal]:
 
     # The ranks three standard errors either way show when a median sits in a gap between values.
     reach = 1.5 / np.sqrt(np.maximum(n, 1))
-    margins = np.fmax((quantiles(0.5 + reach) - quantiles(0.5 - reach)) / 3, within / np.sqrt(n))
+    margins = np.fmax((quantiles(0.5 + reach) - quantiles(0.5 - reach)) / 3, margins)
     yield signal.of_level("median", columns, quantiles(0.5), n, margins, within, is_skewed)
     low, high = typical(quantiles(0.25), 0.25), typical(quantiles(0.75), 0.75)
     if high > low:
         fences = (low - _FENCE_IN_IQRS * (high - low)) * unit, (high + _FENCE_IN_IQRS * (high - low)) * unit
-        yield of_outliers(columns, lane, *fences)
+        yield _of_outliers(columns, lane, *fences)
 
 
-def of_outliers(columns: Columns, lane: Lane, low: Any, high: Any) -> Signal:
+def _of_outliers(columns: Columns, lane: Lane, low: Any, high: Any) -> Signal:
     return signal.of_rate("outlier_rate", columns, rows_outside(lane, low, high)[0], lane.count, (low, high))
 
 
@@ -176,53 +178,6 @@ def _of_categories(columns: Columns, content: ColumnSummary) -> Iterator[Signal]
             hits = np.bincount(windows[entries], counts.counts[entries], minlength=len(present))
             value = counts.values[entries[0]] if counts.labels is None else counts.labels[entries[0]].as_py()
             yield signal.of_rate("share", columns, hits, present, kinds.decode(family, value))
-
-
-def _tells_the_time(content: ColumnSummary, grid: Grid) -> bool:
-    """A running number, a part of the date, or text that changes with the windows, such as a month's name."""
-    lane, filled = content.ordered, content.present > 0
-    if np.count_nonzero(filled) < 3:
-        return False
-    if lane.family != kinds.NUMBER or not lane.count.any():
-        return _changes_in_turn(content, filled)
-    assert lane.tally is not None
-    low, high = lane.tally.low[filled].astype(float), lane.tally.high[filled].astype(float)
-    if np.any(low % 1):
-        return False
-    if np.all(low[1:] > high[:-1]) and np.array_equal(lane.distinct[1], lane.count) and lane.count.max() > 1:
-        return True
-    if not grid.by_time:
-        return False
-    starts = grid.index[filled]
-    parts = [
-        starts.year,
-        starts.quarter,
-        starts.month,
-        starts.isocalendar().week,
-        starts.day,
-        starts.dayofyear,
-        starts.hour,
-    ]
-    parts += [
-        starts.dayofweek,
-        starts.dayofweek + 1,
-        (starts.dayofweek + 1) % 7,
-        starts.year - starts.year[0],
-    ]
-    # In another zone, a window holds two dates.
-    matches = ((low == part) | (high == part) for part in (np.asarray(part, dtype=float) for part in parts))
-    return bool(np.ptp(high) or low[0] == starts.year[0]) and any(match.mean() >= 0.9 for match in matches)
-
-
-def _changes_in_turn(content: ColumnSummary, filled: np.ndarray) -> bool:
-    lane = content.lanes.get(kinds.TEXT)
-    if lane is None or lane.counts is None or not lane.count[filled].all() or lane.distinct[1].max() > 2:
-        return False
-    total = ColumnSummary.regroup([content], ragged.Regrouping(np.zeros(len(filled), dtype=np.int64), 1))
-    return (
-        most_frequent(total, 1, None)[0].rows < 0.4 * content.present.sum()
-        and typical(lane.count[filled]) >= 5
-    )
 
 
 def _covered(state: State, grid: Grid) -> np.ndarray:

@@ -23,7 +23,7 @@ from dqlab.state.weighting import (
     checked_weight,
 )
 from dqlab.state.windows import Width
-from dqlab.timeline.anomalies import verdicts
+from dqlab.timeline.verdicts import verdicts
 
 
 def chosen_weights(state: State) -> tuple[np.ndarray, np.ndarray]:
@@ -148,8 +148,8 @@ class Weights(display.Result):
         frame, decay = self.to_frame(), self._holder.current().weighting.decay
         kind = {EXPONENTIAL: "exponential", LINEAR: "linear", STEPS: "stepped", FUNCTION: "a function"}
         return (
-            f"{display.count(len(frame), 'window')}: {frame['anomalous'].sum():,} anomalous (× {self.anomalous:g}), "
-            f"{frame['by_hand'].count():,} set by hand; "
+            f"{display.count(len(frame), 'window')}: {frame['anomalous'].sum():,} anomalous "
+            f"(× {self.anomalous:g}), {frame['by_hand'].count():,} set by hand; "
             + (f"decay: {kind[decay.kind]}" if decay else "no decay")
         )
 
