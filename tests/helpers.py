@@ -8,7 +8,7 @@ import pytest
 import dqlab
 from dqlab.metrics.definition import BUILT_IN
 
-OPTIONS = {"quantile": {"q": 0.3}, "outlier_rate": {"low": 0, "high": 3}}
+OPTIONS = {"share": {"value": "a"}, "quantile": {"q": 0.3}, "outlier_rate": {"low": 0, "high": 3}}
 
 
 def assert_same_value(found, expected, what=""):

@@ -84,6 +84,19 @@ def test_a_fault_is_one_region_with_its_measure(name):
         )
 
 
+def test_a_region_leads_to_its_baseline():
+    dq = with_fault(orders(), FAULTS["share"][0]).dq
+    [region] = dq.anomalies().itertuples()
+    band = dq.baseline(region.metric, region.column, **region.options)
+    assert band["score"].max() == pytest.approx(region.score)
+
+
+def test_parts_of_the_date_in_another_zone_are_not_watched(weather):
+    dq = DataQuality(weather, window="1h")
+    assert dq.anomalies(columns=["hour", "day", "month"]).empty
+    assert dq.weights.to_frame()["anomalous"].mean() < 0.1
+
+
 def test_a_fault_in_one_group_or_in_the_newest_window():
     frame = with_fault(orders(), lambda f: f[f.shop != "east"])
     [region] = DataQuality(frame, by="shop").anomalies(metrics="rows").itertuples()

@@ -106,6 +106,17 @@ def test_the_quick_ways_of_counting_many_rows(choices):
     assert dict(zip(table["value"], table["count"], strict=True)) == Counter(values)
 
 
+def test_the_share_of_a_value(flights):
+    for label, value in (
+        ("tailnum", "N725MQ"),
+        ("dep_delay", 0),
+        ("hour", 8.0),
+        ("dest", "nowhere"),
+        ("hour", "8"),
+    ):
+        assert flights.dq.metric("share", label, value=value) == (flights[label].dropna() == value).mean()
+
+
 def test_lengths_and_shapes(flights):
     tails = flights.tailnum.dropna()
     assert dict(flights.dq.metric("lengths", "tailnum").to_numpy()) == dict(tails.str.len().value_counts())

@@ -11,7 +11,7 @@ FEWEST_WINDOWS = 8
 _FALSE_ALARMS = 0.002
 _STEADIEST = 0.1
 _TAIL_SHARE, _TAIL_QUANTILE = 0.06, 1.645
-_FEWEST_RUNS, _FEWEST_DEPARTURES, _DEPARTURE_IN_SPREADS = 4, 2, 1.5
+_FEWEST_RUNS, _FEWEST_DEPARTURES, _DEPARTURE_IN_SPREADS = 4, (2, 10), 1.5
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Noise:
     floor: float
     steady: bool = False
     intermittent: bool = False
+    widest_tail: float = np.inf
 
 
 def spreads(residuals: np.ndarray, noise: Noise, folds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -38,7 +39,9 @@ def spreads(residuals: np.ndarray, noise: Noise, folds: np.ndarray) -> tuple[np.
         if (others := known & ~judged).any():
             spread = _spread(residuals[others], noise, others)
             scaled = residuals[others] / spread[others]
-            down[judged], up[judged] = (spread[judged] * _tail(side * scaled) for side in (-1, 1))
+            down[judged], up[judged] = (
+                spread[judged] * min(_tail(side * scaled), noise.widest_tail) for side in (-1, 1)
+            )
     return down, up
 
 
@@ -64,7 +67,7 @@ def _spread(residuals: np.ndarray, noise: Noise, used: np.ndarray) -> np.ndarray
     if noise.intermittent and _quantile(distances, 0.3) <= floor / 100:
         departures = _peaks(distances, distances > floor)
         departures = departures[departures > floor]
-        if len(departures) >= max(_FEWEST_DEPARTURES, len(distances) / 50):
+        if len(departures) >= np.clip(len(distances) / 50, *_FEWEST_DEPARTURES):
             floor = max(floor, _quantile(departures, 0.75) / _DEPARTURE_IN_SPREADS)
     return np.sqrt(np.maximum(sampling + max(seen - usual, 0), np.square(floor)))
 

@@ -75,7 +75,7 @@ class Metric:
         for name, default in self.parameters.items():
             if default is inspect.Parameter.empty and name not in given:
                 raise errors.BadType(
-                    f"{self.name} needs {name}=, as in dq.metric({self.name!r}, ..., {name}=0.9)."
+                    f"{self.name} needs {name}=, as in dq.metric({self.name!r}, column, {name}=...)."
                 )
         return {name: _CHECKS[name](value, name) for name, value in given.items()}
 
@@ -132,6 +132,7 @@ def _number(value: Any, name: str) -> Any:
 
 
 _CHECKS: dict[str, Callable[[Any, str], Any]] = {
+    "value": lambda value, _: value,
     "low": _number,
     "high": _number,
     "q": _share,

@@ -13,7 +13,9 @@ from dqlab.state import ragged, sample
 from dqlab.state.column import ColumnSummary
 from dqlab.state.counts import Counts
 from dqlab.state.lane import Lane
-from dqlab.tables import kinds
+from dqlab.tables import exact, kinds
+from dqlab.tables.hashing import hash_text
+from dqlab.tables.objects import from_objects
 
 
 class Frequent(NamedTuple):
@@ -80,6 +82,23 @@ def mode(subject: Subject) -> Measurement:
     if unlisted and found[0].rows <= found[-1].rows + unlisted:
         return Measurement(found[0].value, math.nan, APPROXIMATE)
     return Measurement(found[0].value)
+
+
+@built_in()
+def share(subject: Subject, value: Any) -> Reading:
+    """The share of the values that are present which equal `value`."""
+    present = subject.summary.present
+    fewest = unsure = present * 0
+    for part in from_objects([value], boxed=True).parts:
+        counts = counts_of(subject.summary.lane(part.family))
+        wanted = hash_text(part.text()) if part.family in kinds.TEXTUAL else part.numbers()
+        is_it = (
+            np.equal(*exact.same_dtype([counts.values, wanted])) if len(counts.values) else counts.counts > 0
+        )
+        fewest = ragged.sums(counts.counts * is_it, counts.bounds)
+        unlisted = ragged.reduce(np.maximum, counts.gaps, counts.bounds) if len(counts.values) else 0
+        unsure = np.where(fewest > 0, ragged.sums(counts.uncounted * is_it, counts.bounds), unlisted)
+    return Reading((fewest + unsure / 2) / present, present > 0, unsure / 2 / present)
 
 
 @built_in()

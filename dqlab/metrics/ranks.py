@@ -56,6 +56,8 @@ def lane_quantile(lane: Lane, q: float) -> Reading:
 def outlier_rate(subject: Subject, low: float | None = None, high: float | None = None) -> Reading:
     """The share of the finite values that are below `low` or above `high`."""
     lane = subject.summary.ordered
+    if low is None and high is None:
+        return Reading(lane.count, lane.count < 0, reason="outlier_rate needs low=, high= or both.")
     fewest, most = rows_outside(lane, low, high)
     return Reading((fewest + most) / 2 / lane.count, lane.count > 0, (most - fewest) / 2 / lane.count)
 

@@ -24,7 +24,7 @@ from dqlab.timeline.watching import Watched
 
 METRICS = ("rows", "missing_rate", "outlier_rate", "mean", "median", "std", "share", "related")
 _TYPES = {"group": object, "metric": str, "column": object, "observed": float, "expected": float}
-_TYPES |= {"score": float, "windows": int, "message": str}
+_TYPES |= {"score": float, "windows": int, "message": str, "options": object}
 
 
 def anomalies(state: State, columns: Any, metrics: Any, outliers: Any) -> pd.DataFrame:
@@ -84,7 +84,13 @@ def _of_outliers(state: State, watch: Watched, label: Any, rule: Any) -> Signal:
         )
     rates = values(outlier_rate) if callable(rule) else values("outlier_rate", low=rule[0], high=rule[1])
     sizes = values("rows") - values("missing_count")
-    return signal.of_rate("outlier_rate", (find_column(label, state.schema.keys),), rates * sizes, sizes)
+    return signal.of_rate(
+        "outlier_rate",
+        (find_column(label, state.schema.keys),),
+        rates * sizes,
+        sizes,
+        None if callable(rule) else rule,
+    )
 
 
 def _regions(state: State, found: Verdicts) -> pd.DataFrame:
@@ -112,7 +118,13 @@ def _described(state: State, found: Verdicts, start: int, stop: int) -> dict[str
     )
     if others := len({(found.signals[at].metric, found.signals[at].columns) for at in critical}) - 1:
         message += f" {display.count(others, 'other measure')} moved too."
-    about = {"group": groups.get(one.group), "metric": one.metric, "column": one.label, "message": message}
+    about = {
+        "options": one.options,
+        "group": groups.get(one.group),
+        "metric": one.metric,
+        "column": one.label,
+        "message": message,
+    }
     return about | {"observed": observed, "expected": expected, "score": peaks.max(), "windows": stop - start}
 
 

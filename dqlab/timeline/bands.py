@@ -27,7 +27,11 @@ def _verdict(state: State, request: Request, scope: Scope) -> tuple[Verdicts, fl
     if observed.dtype.kind == "m":
         observed = observed.dt.total_seconds()
     for one, judged in zip(found.signals, found.judged, strict=True):
-        if (one.metric, set(one.columns), one.group) == (name, columns, scope.group) and not request.options:
+        if (one.metric, set(one.columns), one.group) == (
+            name,
+            columns,
+            scope.group,
+        ) and one.options == request.options:
             return replace(found, signals=[one], judged=[judged]), error
     if observed.dtype.kind not in "biuf":
         raise errors.BadType(

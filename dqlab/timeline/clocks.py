@@ -1,6 +1,7 @@
 """Columns that only tell the time, and so would seem to shift at every turn of the calendar."""
 
 import numpy as np
+import pandas as pd
 
 from dqlab.metrics.frequencies import most_frequent
 from dqlab.state import ragged
@@ -8,6 +9,8 @@ from dqlab.state.column import ColumnSummary
 from dqlab.state.grid import Grid
 from dqlab.tables import kinds
 from dqlab.timeline.signal import typical
+
+_MOST_PROBED = 200
 
 
 def tells_the_time(content: ColumnSummary, grid: Grid) -> bool:
@@ -25,25 +28,27 @@ def tells_the_time(content: ColumnSummary, grid: Grid) -> bool:
         return True
     if not grid.by_time:
         return False
-    starts = grid.index[filled]
-    parts = [
-        starts.year,
-        starts.quarter,
-        starts.month,
-        starts.isocalendar().week,
-        starts.day,
-        starts.day_of_year,
-        starts.hour,
-    ]
-    parts += [
-        starts.day_of_week,
-        starts.day_of_week + 1,
-        (starts.day_of_week + 1) % 7,
-        starts.year - starts.year[0],
-    ]
-    # In another zone, a window holds two dates.
-    matches = ((low == part) | (high == part) for part in (np.asarray(part, dtype=float) for part in parts))
-    return bool(np.ptp(high) or low[0] == starts.year[0]) and any(match.mean() >= 0.9 for match in matches)
+    probed = slice(None, None, max(len(low) // _MOST_PROBED, 1) | 1)
+    starts, low, high = grid.index[filled][probed].tz_localize(None), low[probed], high[probed]
+    is_in_range = low.min() >= 0 and (high.max() <= 366 or abs(low[0] - starts.year[0]) <= 1)
+    if not is_in_range or not (np.ptp(high) or low[0] > 366):
+        return False
+    # The column may keep another zone's time. Then a day holds two dates, and an hour is another hour.
+    is_short = grid.layout.width is not None and grid.layout.width.shortest < 86_400 * 10**6
+    for hours in range(-14, 15) if is_short else (0,):
+        # Summer time moves the hour by one.
+        zones = [_parts(starts + pd.Timedelta(hours=hours + summer)) for summer in range(1 + is_short)]
+        if np.any([(low == parts) | (high == parts) for parts in zones], axis=0).mean(axis=1).max() >= 0.9:
+            return True
+    return False
+
+
+def _parts(times: pd.DatetimeIndex) -> np.ndarray:
+    weekday = times.day_of_week
+    dates = [times.year, times.year - times.year[0], times.quarter, times.month, times.day, times.day_of_year]
+    return np.array(
+        [*dates, times.isocalendar().week, weekday, weekday + 1, (weekday + 1) % 7, times.hour], float
+    )
 
 
 def _changes_in_turn(content: ColumnSummary, filled: np.ndarray) -> bool:

@@ -17,6 +17,8 @@ _LEAST_ANGLE, _LEAST_SHARE = 0.02, 0.01
 _COUNT_SCATTER = 0.1
 _MOST_CORRELATION, _LEAST_FISHER = 0.98, 0.1
 _FEWEST_FOR_STEADY = 8
+# A column that often loses a tenth of its values is not thereby entitled to lose a third.
+_WIDEST_TAIL_OF_RATES = 2
 RATES = ("missing_rate", "outlier_rate", "share")
 _NAMES = {
     "missing_rate": "missing rate",
@@ -58,9 +60,14 @@ class Signal:
     @property
     def plainness(self) -> float:
         """Lost rows and values move most other figures too, and are the better name for what happened."""
-        return {"rows": 2.5, "missing_rate": 2.5, "mean": 1.3, "share": 1.3, "related": 0.6}.get(
-            self.metric, 1
-        )
+        return {"rows": 4, "missing_rate": 4, "mean": 1.3, "share": 1.3, "related": 0.6}.get(self.metric, 1)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The keywords that its metric takes to give this series."""
+        if self.metric == "share":
+            return {"value": self.detail}
+        return dict(zip(("low", "high"), self.detail or (), strict=False))
 
     @property
     def label(self) -> Any:
@@ -101,7 +108,13 @@ def _knee(usual: float) -> float:
 def of_rate(metric: str, columns: Columns, hits: np.ndarray, sizes: np.ndarray, detail: Any = None) -> Signal:
     rates = hits / np.where(sizes > 0, sizes, np.nan)
     return Signal(
-        metric, columns, rates, sizes, ANGLE, Noise(0.5 / np.sqrt(np.maximum(sizes, 1)), _LEAST_ANGLE), detail
+        metric,
+        columns,
+        rates,
+        sizes,
+        ANGLE,
+        Noise(0.5 / np.sqrt(np.maximum(sizes, 1)), _LEAST_ANGLE, widest_tail=_WIDEST_TAIL_OF_RATES),
+        detail,
     )
 
 

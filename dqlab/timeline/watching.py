@@ -145,8 +145,8 @@ def _of_numbers(columns: Columns, lane: Lane, unit: float) -> Iterator[Signal]:
     margins = np.fmax((quantiles(0.5 + reach) - quantiles(0.5 - reach)) / 3, margins)
     yield signal.of_level("median", columns, quantiles(0.5), n, margins, within, is_skewed)
     low, high = typical(quantiles(0.25), 0.25), typical(quantiles(0.75), 0.75)
-    if high > low:
-        fences = (low - _FENCE_IN_IQRS * (high - low)) * unit, (high + _FENCE_IN_IQRS * (high - low)) * unit
+    if high > low and unit == 1:
+        fences = low - _FENCE_IN_IQRS * (high - low), high + _FENCE_IN_IQRS * (high - low)
         yield _of_outliers(columns, lane, *fences)
 
 

@@ -1,7 +1,7 @@
 """What every part of the tab is drawn from, and what the user has chosen to look at."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -25,8 +25,7 @@ _METRICS = {
     "category": (*_OF_ANY, "entropy"),
 }
 _TITLES = {"rows": "row count", "std": "standard deviation", "distinct": "distinct values"}
-# No metric gives one category's share, but a change in the shares moves their entropy.
-_METRIC_OF_REGION = {"related": "correlation", "share": "entropy"}
+_METRIC_OF_REGION = {"related": "correlation"}
 
 
 class Reading:
@@ -62,10 +61,15 @@ class Focus:
     group: tuple[Any, ...] = ()
     selected: tuple[Any, Any] | None = None
     zoomed: tuple[Any, Any] | None = None
+    options: dict[str, Any] = field(default_factory=dict)
 
     @property
     def in_group(self) -> dict[str, Any]:
         return {"group": self.group[0]} if self.group else {}
+
+    @property
+    def is_rate(self) -> bool:
+        return self.metric == "share" or self.metric.endswith("_rate")
 
     def subject(self, reading: Reading) -> str:
         words = title_of(self.metric)
@@ -73,6 +77,8 @@ class Focus:
             words = words.capitalize()
         if self.columns:
             words += " of " + " and ".join(reading.names[column] for column in self.columns)
+        if "value" in self.options:
+            words += f" = {display.quoted(self.options['value'])}"
         return words + (f" in group {display.quoted(self.group[0])}" if self.group else "")
 
     def selection(self, axis: Axis) -> range:
@@ -85,11 +91,14 @@ class Focus:
         self.metric = _METRIC_OF_REGION.get(region["metric"], region["metric"])
         labels = {"rows": (), "related": region["column"]}.get(region["metric"], (region["column"],))
         self.columns = tuple(map(ColumnKey, labels))
+        self.options = region["options"]
         self.group = () if region["group"] is None else (region["group"],)
 
     def choose(self, reading: Reading, metric: str, columns: tuple[ColumnKey, ...]) -> None:
         """Keeps as much of a choice as fits together."""
-        offered = reading.metrics_for(columns)
+        if (metric, columns) == (self.metric, self.columns) and self.options:
+            return
+        offered, self.options = reading.metrics_for(columns), {}
         self.metric = metric if metric in offered else offered[0]
         self.columns = columns[:1]
         if self.metric == "correlation":
@@ -100,6 +109,6 @@ class Focus:
     def keep_valid(self, reading: Reading) -> None:
         """A sync or an expiry may have taken a column or a group away."""
         if not set(self.columns) <= set(reading.columns):
-            self.metric, self.columns = "rows", ()
+            self.metric, self.columns, self.options = "rows", (), {}
         if self.group and self.group[0] not in reading.groups:
             self.group = ()

@@ -50,14 +50,14 @@ def pickers(reading: Reading, focus: Focus) -> str:
 
 def chart(reading: Reading, focus: Focus) -> tuple[str, Spec | None]:
     dq, axis = reading.dq, reading.axis
-    band = dq.baseline(focus.metric, *focus.columns, **focus.in_group)
+    band = dq.baseline(focus.metric, *focus.columns, **focus.in_group, **focus.options)
     if band["observed"].isna().all():
-        why = dq.measure(focus.metric, *focus.columns, **focus.in_group).reason
+        why = dq.measure(focus.metric, *focus.columns, **focus.in_group, **focus.options).reason
         return markup.empty(f"No window has a value for this metric. {why}"), None
     visible, sign = focus.visible(axis), display.APPROXIMATE * bool(band.attrs.get("error"))
     step = -(-len(visible) // MOST_POINTS)
     spans = [range(start, min(start + step, visible.stop)) for start in visible[::step]]
-    is_rate = focus.metric.endswith("_rate")
+    is_rate = focus.is_rate
     weights = reading.weights.iloc[visible.start : visible.stop].groupby(np.arange(len(visible)) // step)
     rows = _points(band.reindex(axis.starts), spans, axis, sign, is_rate)
     for run, is_flagged in runs(weights["anomalous"].any().to_numpy(float)):

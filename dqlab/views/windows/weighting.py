@@ -143,15 +143,13 @@ def _line(style: str, title: str, cells: str, meaning: str = "") -> str:
 
 
 def _measured(dq: "DataQuality", focus: Focus, way: str | None) -> str:
-    if focus.metric == "outlier_rate":
-        return _unknown("not evaluated", "Over the whole data it needs bounds: low= and high=.")
     try:
-        found = dq.measure(focus.metric, *focus.columns, weighted=way, **focus.in_group)
+        found = dq.measure(focus.metric, *focus.columns, weighted=way, **focus.in_group, **focus.options)
     except errors.Error as error:
         return _unknown("not evaluated", str(error))
     if not is_known(found):
         return _unknown(found.status, found.reason)
-    if focus.metric.endswith("_rate") and isinstance(found.value, float):
+    if focus.is_rate and isinstance(found.value, float):
         return _share(found.value, bool(wording.mark(found)))
     if focus.metric == "rows":
         return f"<td>{found.value:,.0f}</td>"
