@@ -228,3 +228,57 @@ def test_explain_lost_rows_and_an_ordinary_range():
     assert "nothing stands out" in repr(dq.explain(day(80), day(83)))
     with pytest.raises(dqlab.Error, match=r"holds no window.*2024-01-01"):
         dq.explain("2030", "2031")
+
+
+def hourly(values):
+    return DataQuality(
+        pd.DataFrame({"x": values}, pd.date_range(START, periods=len(values), freq="h")), window="1D"
+    )
+
+
+def daily(values):
+    return DataQuality(pd.DataFrame({"x": values}, pd.date_range(START, periods=len(values))))
+
+
+@pytest.mark.parametrize(("good", "bad"), [(12, 2), (20, 10), (31, 14), (65, 25), (200, 6)])
+def test_a_fault_that_is_still_going_on_is_flagged_whole(good, bad):
+    [region] = hourly([1.0] * 24 * good + [None] * 24 * bad).anomalies().itertuples()
+    assert (region.start, region.windows) == (day(good), bad)
+
+
+@pytest.mark.parametrize("days", [10, 20])
+def test_a_plain_step_in_a_short_history(days):
+    dq = daily([10] * days + [50] * days)
+    assert dq.change_points("mean", "x").iloc[:, :3].to_numpy().tolist() == [
+        [day(days), pytest.approx(10), pytest.approx(50)]
+    ]
+    assert dq.anomalies()[["start", "windows"]].to_numpy().tolist() == [[day(days), 1]]
+
+
+def test_frequent_faults_do_not_hide_each_other():
+    values, faulty = np.random.default_rng(0).normal(100, 1, 120), np.arange(3, 120, 10)
+    values[faulty] *= 100
+    assert np.flatnonzero(daily(values).weights.to_frame()["anomalous"]).tolist() == faulty.tolist()
+
+
+def test_clean_trends_are_not_anomalous():
+    meter = np.random.default_rng(0).poisson(5, 2400).cumsum()
+    for dq in (
+        daily(np.arange(100) * 0.5),
+        daily(1.03 ** np.arange(100)),
+        hourly(meter),
+        hourly([0, *range(1439)]),
+    ):
+        assert dq.weights.to_frame()["anomalous"].mean() <= 0.01
+        assert dq.change_points("mean", "x").empty
+
+
+def test_infinities_stray_text_and_blank_ids_are_watched():
+    def faulty(values, fault):
+        values = pd.Series(values)
+        return hourly(values.mask(values.index // 24 == 30, fault).tolist()).anomalies()["start"].tolist()
+
+    numbers = np.random.default_rng(0).normal(100, 1, 1440)
+    assert faulty(numbers, np.inf) == faulty([*numbers[1:], "err"], 10_000) == [day(30)]
+    assert faulty([f"id{n}" for n in range(1440)], "") == [day(30)]
+    assert "Only missing values" in hourly(pd.date_range(START, periods=1440)).anomalies().attrs["notes"][0]

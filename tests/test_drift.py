@@ -77,3 +77,16 @@ def test_a_range_is_compared_with_the_rest_by_default(weather):
         assert found == pytest.approx(stats.ks_2samp(jfk.temp[inside], jfk.temp[~inside]).statistic)
     with pytest.raises(dqlab.Error, match="something to compare"):
         dq.drift()
+
+
+def test_values_that_are_all_replaced_are_drift_however_rare_each_is():
+    def drifted(ours, theirs):
+        return pd.DataFrame({"x": ours}).dq.drift(pd.DataFrame({"x": theirs})).loc["x", "drifted"]
+
+    random = np.random.default_rng(0)
+    codes, numbers = [random.integers(0, 500, 1000).astype(str) for _ in "ab"], random.normal(size=1000)
+    assert not drifted(*codes)
+    assert drifted(codes[0], np.char.add("new", codes[1]))
+    assert drifted(numbers, numbers.astype(str))
+    assert drifted(numbers, np.where(np.arange(1000) % 2, numbers, np.inf))
+    assert drifted(numbers.astype(str), (numbers + 1).astype(str)) is pd.NA

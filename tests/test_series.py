@@ -153,3 +153,14 @@ def test_rolling_retention(local, option, keep_rows):
     for year in (2020, 2200):
         dq.append(ordered[:1].assign(time_hour=pd.Timestamp(f"{year}-01-01", tz=ZONE)))
     assert dq.series("rows").index[0] == first, "a stray stamp must not expire the rest"
+
+
+def test_a_mistyped_stamp_neither_expires_nor_ages_the_rest():
+    def hours(start, rows):
+        return pd.DataFrame({"t": pd.date_range(start, periods=rows, freq="h")})
+
+    dq = DataQuality(hours("2024-01-01", 720), keep_for="7D")
+    dq.weights.decay(half_life="7D")
+    assert dq.append(hours("2024-02-10", 1)).append(hours("2025-01-30", 4)).metric("rows") == 168 + 5
+    assert dq.weights.to_frame()["decay"]["2024-01-30"] == 1
+    assert dq.append(hours("2024-02-10", 24)).metric("rows") == 24 + 5, "the feed has really resumed"

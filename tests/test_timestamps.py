@@ -103,3 +103,32 @@ def test_the_hour_that_repeats_is_no_duplicate_and_no_gap():
 def test_it_needs_a_time_column():
     with pytest.raises(dqlab.Error, match="no time column"):
         pd.DataFrame({"x": [1]}).dq.timestamps()
+
+
+@pytest.mark.parametrize(
+    "kept",
+    [
+        np.random.default_rng(0).random(2000) > 0.7,
+        (np.arange(2000) < 1000) | (HOURS.hour % 2 == 0),
+        (np.arange(2000) < 1400) | (HOURS.hour < 12),
+    ],
+)
+def test_heavy_and_patterned_loss_lowers_the_coverage(kept):
+    assert DataQuality(table(HOURS[kept])).timestamps().coverage == pytest.approx(kept.mean(), abs=0.01)
+
+
+def test_a_group_that_goes_silent_has_a_gap():
+    frame = pd.concat(
+        [table(HOURS[:size]).assign(g=name) for name, size in {"a": 2000, "b": 2000, "c": 500}.items()]
+    )
+    dq = DataQuality(frame, by="g")
+    assert dq.timestamps().gaps.to_numpy().tolist() == [
+        [HOURS[500], HOURS[-1] + pd.Timedelta(hours=1), 1500, "c"]
+    ]
+    assert 'in group "c"' in repr(dq.findings())
+
+
+def test_a_stand_in_date_is_a_stray_however_often_it_occurs():
+    dq = DataQuality(table(HOURS.append(pd.DatetimeIndex(["1970-01-01"] * 200))))
+    assert (len(dq.series("rows")), dq.timestamps().coverage, dq.timestamps().strays) == (85, 1, 200)
+    assert DataQuality(table(HOURS[:216:24].append(pd.DatetimeIndex(["1900"])))).options.window == "1D"

@@ -41,7 +41,7 @@ def test_a_weight_is_decay_times_the_anomaly_weight_unless_set_by_hand(dq):
     np.testing.assert_allclose(weights, expected)
     for other in (reloaded(dq), dq.merge(DataQuality())):
         pd.testing.assert_series_equal(other.weights.to_series(), weights)
-    dq.weights.clear("2013-07-10", None)
+    dq.weights.clear("2013-07-10 12:00", None)
     assert dq.weights.to_frame()["by_hand"].count() == 9
 
 

@@ -8,7 +8,7 @@ from dqlab.state.counts import Counts
 from dqlab.tables import exact
 
 _BINS = 10
-_MOST_CATEGORIES, _FEWEST_ROWS = 100, 5
+_MOST_CATEGORIES, _FEWEST_ROWS, _MATCHES_TO_JUDGE = 100, 5, 100
 # What PSI takes for the share of an empty bin.
 _LEAST_SHARE = 1e-4
 
@@ -45,20 +45,37 @@ def between_ordered(ours: Counts, theirs: Counts) -> Distances:
     return Distances(ks, wasserstein, chi_square, psi, jensen_shannon, p_value, a_error + b_error)
 
 
-def between_categories(
+def between_values(
     ours: np.ndarray, theirs: np.ndarray, totals: tuple[int, int], error: float
-) -> Distances:
-    """From each value's count on both sides. With no order, KS and Wasserstein are the total variation."""
+) -> Distances | None:
+    """From each value's count on both sides; None if the values hardly repeat.
+
+    Rare values are pooled, or chance alone would set the sides apart. But if values repeat within a side far
+    more often than across the two, the sides have different values, and pooling would hide it.
+    """
+    repeats = [
+        float(side @ (side - 1.0)) / max(total * (total - 1), 1)
+        for side, total in zip((ours, theirs), totals, strict=True)
+    ]
+    due = np.sqrt(repeats[0] * repeats[1]) * totals[0] * totals[1]
+    if not error and due >= _MATCHES_TO_JUDGE and ours @ theirs < due / 4:
+        return between_categories(ours, theirs, totals, 0)
     common = np.argsort(-(ours / totals[0] + theirs / totals[1]), kind="stable")[:_MOST_CATEGORIES]
     if len(ours) > 2 * _BINS:
         common = common[(ours + theirs)[common] >= _FEWEST_ROWS]
-    a, b = (
-        np.append(side[common], total - side[common].sum())
-        for side, total in zip((ours, theirs), totals, strict=True)
-    )
+    if not len(common) and (error or due < _MATCHES_TO_JUDGE):
+        return None
+    return between_categories(ours[common], theirs[common], totals, error * len(common))
+
+
+def between_categories(
+    ours: np.ndarray, theirs: np.ndarray, totals: tuple[int, int], error: float
+) -> Distances:
+    """The rest of the totals is one more category. KS and Wasserstein are the total variation."""
+    a, b = (np.append(side, total - side.sum()) for side, total in zip((ours, theirs), totals, strict=True))
     variation = float(np.abs(a / totals[0] - b / totals[1]).sum() / 2)
     chi_square, p_value, psi, jensen_shannon = _of_bins(a, b)
-    return Distances(variation, variation, chi_square, psi, jensen_shannon, p_value, error * len(common))
+    return Distances(variation, variation, chi_square, psi, jensen_shannon, p_value, error)
 
 
 def _rows_up_to(counts: Counts, values: np.ndarray) -> tuple[np.ndarray, float]:

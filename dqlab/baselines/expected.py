@@ -3,9 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from dqlab.baselines.seasons import FOLDS, Seasons
+from dqlab.baselines.seasons import FOLDS, Cycle, Seasons
 
-_FEWEST_IN_SLOT = 3
 _FEWEST_FOR_SLOPE = 6
 
 
@@ -26,9 +25,9 @@ def decompose(history: pd.DataFrame, seasons: Seasons) -> tuple[np.ndarray, np.n
     lag = _whole_periods(min(seasons.span // 4, len(history) // 3), seasons.period)
     trend = np.arange(len(history))[:, None] * _slope(history, lag)
     rest = history - trend
-    season = _seasonal(rest - rest.median(), seasons.slots[:1])
-    if seasons.slots:
-        season = _seasonal(rest - _level(rest - season, seasons), seasons.slots)
+    season = _seasonal(rest - rest.median(), seasons.cycles[:1])
+    if seasons.cycles:
+        season = _seasonal(rest - _level(rest - season, seasons), seasons.cycles)
     return trend + _level(rest - season, seasons), season
 
 
@@ -42,13 +41,17 @@ def _slope(history: pd.DataFrame, lag: int) -> np.ndarray:
     return np.where(changes.count() >= _FEWEST_FOR_SLOPE, changes.median() / lag, 0.0)
 
 
-def _seasonal(rest: pd.DataFrame, cycles: tuple[np.ndarray, ...]) -> np.ndarray:
+def _seasonal(rest: pd.DataFrame, cycles: tuple[Cycle, ...]) -> np.ndarray:
     season = np.zeros(rest.shape)
-    for slots in cycles:
+    for slots, fewest in cycles:
         codes = pd.factorize(slots)[0]
         grouped = (rest - season).groupby(codes)
-        # Fewer values could not outvote an anomaly, which would then echo in the other cycles.
-        season += np.where(grouped.count() >= _FEWEST_IN_SLOT, grouped.median(), 0.0)[codes]
+        counts, effects = grouped.count().to_numpy(), grouped.median().to_numpy()
+        if (is_few := counts < fewest).any():
+            # An anomaly among a few values would echo in the other cycles, so only what all share counts.
+            shared = np.clip(0, grouped.min().to_numpy(), grouped.max().to_numpy())
+            effects = np.where(is_few, np.where(counts > fewest // 2, shared, 0), effects)
+        season += effects[codes]
     return season
 
 

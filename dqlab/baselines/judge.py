@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from dqlab.baselines import shifts
-from dqlab.baselines.expected import decompose, expected_values
+from dqlab.baselines.expected import expected_values
 from dqlab.baselines.seasons import Seasons
-from dqlab.baselines.spread import Noise, spreads
+from dqlab.baselines.spread import FEWEST_WINDOWS, MAD_TO_SD, Noise, spreads
 
-# A shift counts as an anomaly only if one window that far off would be unusual too.
-_SHIFT_IN_SPREADS = 4
+# Smaller shifts the running level can follow by itself.
+_SHIFT_IN_SPREADS = 3
 
 
 @dataclass(frozen=True)
@@ -26,67 +27,58 @@ class Judged:
     is_shift: np.ndarray
 
 
+class _Levels(NamedTuple):
+    """What lasting shifts add to each window, where they start, and the excursions that are no baseline."""
+
+    offsets: np.ndarray
+    is_shift: np.ndarray
+    is_excursion: np.ndarray
+
+
 def judge(
     series: Sequence[np.ndarray], noises: Sequence[Noise], seasons: Seasons, usable: np.ndarray
 ) -> list[Judged]:
-    """Windows that are not `usable` are judged, but are no part of any baseline."""
+    """Windows that are not `usable` are judged, but are no part of any baseline.
+
+    Shifts are taken out first. They would leak into the seasons, and the level would hide them.
+    """
     if not series:
         return []
-    history = pd.DataFrame(np.where(usable[:, None], np.column_stack(series), np.nan))
-    expected, (levels, season) = expected_values(history, seasons), decompose(history, seasons)
-    judged = []
-    for at, (values, noise) in enumerate(zip(series, noises, strict=True)):
-        own, seen = expected[:, at], np.where(usable, values, np.nan)
-        down, up = spreads(seen - own, noise, seasons.folds)
-        is_shift = _hold_level(own, seen, levels[:, at], season[:, at], np.fmax(down, up), seasons)
-        scores = np.nan_to_num((values - own) / np.where(values < own, down, up))
-        judged.append(Judged(own, down, up, scores, is_shift))
+    seen = np.where(usable[:, None], np.column_stack(series), np.nan)
+    found = shifts.shifts_in(seen, noises, seasons, least_in_spreads=_SHIFT_IN_SPREADS)
+    levels = [_levels(own, len(seen), seasons) for own in found]
+    history = seen - np.column_stack([np.where(own.is_excursion, np.nan, own.offsets) for own in levels])
+    fitted, judged = expected_values(pd.DataFrame(history), seasons), []
+    misses = pd.DataFrame(np.abs(history - fitted)).rolling(
+        seasons.span, center=True, min_periods=FEWEST_WINDOWS
+    )
+    nearby = MAD_TO_SD * misses.median().to_numpy()
+    for at, (values, noise, own) in enumerate(zip(series, noises, levels, strict=True)):
+        down, up = spreads(history[:, at] - fitted[:, at], noise, seasons.folds)
+        # Where most windows miss by more, as on a sharp curve, the model is to blame.
+        down, up = np.fmax(down, nearby[:, at]), np.fmax(up, nearby[:, at])
+        # The first window of a new level is held against the old one, so that the shift is one event.
+        expected = fitted[:, at] + np.where(own.is_shift, np.roll(own.offsets, 1), own.offsets)
+        scores = np.nan_to_num((values - expected) / np.where(values < expected, down, up))
+        judged.append(Judged(expected, down, up, scores, own.is_shift))
     return judged
 
 
-def shortest_shift(seasons: Seasons) -> int:
-    return max(shifts.SHORTEST, seasons.period)
-
-
-def _hold_level(
-    expected: np.ndarray,
-    values: np.ndarray,
-    level: np.ndarray,
-    season: np.ndarray,
-    spread: np.ndarray,
-    seasons: Seasons,
-) -> np.ndarray:
-    """The running level follows a shift, and would hide it. Marks the shifts, and corrects `expected`.
-
-    A lasting shift is one event. One that is undone again is an anomaly for as long as it lasts.
-    """
-    is_shift = np.zeros(len(values), dtype=bool)
-    if np.isnan(spread).all():
-        return is_shift
-    usual = float(np.nanmedian(spread))
-    if not np.ptp(level) > _SHIFT_IN_SPREADS * usual:
-        return is_shift
-    found = shifts.find_shifts(values - season, usual / 4, shortest_shift(seasons))
-    found = [shift for shift in found if abs(shift.after - shift.before) > _SHIFT_IN_SPREADS * usual]
-    near = seasons.span // 2
-    while found:
-        shift = found.pop(0)
-        step, stop = shift.after - shift.before, found[0].at if found else len(values)
-        is_undone = bool(found) and abs(found[0].after - shift.before) < abs(step) / 3
-        _level_out(expected, season, slice(max(shift.at - near, 0), shift.at), shift.before, step)
-        if is_undone and stop - shift.at <= len(values) / 3:
-            back = found.pop(0)
-            expected[shift.at : stop] = (
-                np.linspace(shift.before, back.after, stop - shift.at) + season[shift.at : stop]
-            )
-            _level_out(expected, season, slice(stop, stop + near), back.after, step)
-        elif stop - shift.at > near or stop < len(values):
-            _level_out(expected, season, slice(shift.at, min(shift.at + near, stop)), shift.after, step)
-            expected[shift.at], is_shift[shift.at] = shift.before + season[shift.at], True
-    return is_shift
-
-
-def _level_out(expected: np.ndarray, season: np.ndarray, windows: slice, level: float, step: float) -> None:
-    """Beside a shift, the running median may have taken the other side's level."""
-    own = level + season[windows]
-    expected[windows] = np.where(np.abs(expected[windows] - own) > abs(step) / 4, own, expected[windows])
+def _levels(found: list[shifts.Shift], windows: int, seasons: Seasons) -> _Levels:
+    """A level that is undone again, or is young, is an anomaly for as long as it lasts."""
+    levels = _Levels(np.zeros(windows), np.zeros(windows, dtype=bool), np.zeros(windows, dtype=bool))
+    waiting, young = list(found), min(seasons.span // 2, windows // 3)
+    while waiting:
+        shift = waiting.pop(0)
+        stop = waiting[0].at if waiting else windows
+        is_undone = bool(waiting) and abs(shift.step + waiting[0].step) < abs(shift.step) / 3
+        if is_undone and stop - shift.at <= windows / 3:
+            levels.is_excursion[shift.at : waiting.pop(0).at] = True
+        elif not waiting and stop - shift.at <= young:
+            levels.is_excursion[shift.at :] = True
+        elif shift is found[0] and shift.at <= young and stop - shift.at > 2 * shift.at:
+            levels.is_excursion[: shift.at] = True
+        else:
+            levels.offsets[shift.at :] += shift.step
+            levels.is_shift[shift.at] = True
+    return levels

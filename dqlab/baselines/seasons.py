@@ -1,6 +1,7 @@
 """The cycles that windows of a given width can show."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,14 +11,21 @@ _DAY = 86_400 * 10**6
 _REACH = 57
 
 
+class Cycle(NamedTuple):
+    """Each window's place in a cycle. It takes `fewest` values of one place to outvote an anomaly."""
+
+    slots: np.ndarray
+    fewest: int = 3
+
+
 @dataclass(frozen=True)
 class Seasons:
-    """Each of `slots` numbers the windows by their place in a cycle, from coarse to fine.
+    """`cycles` go from coarse to fine.
 
     The level is a running median over `reach` blocks of `block` windows. A lag of `period` keeps the season.
     """
 
-    slots: tuple[np.ndarray, ...]
+    cycles: tuple[Cycle, ...]
     folds: np.ndarray
     period: int = 1
     block: int = 1
@@ -35,25 +43,31 @@ class Seasons:
         days = len(starts) * micros / _DAY
         # Neighbours in time and in the cycle must fall into different folds.
         if micros >= 28 * _DAY:
-            return cls((wall.month.to_numpy(),) if micros < 300 * _DAY else (), order % FOLDS, 12, reach=25)
+            return cls(
+                (Cycle(wall.month.to_numpy()),) if micros < 300 * _DAY else (), order % FOLDS, 12, reach=25
+            )
         if micros > _DAY:
             weeks = wall.isocalendar().week.to_numpy(int)
             return cls(
-                (weeks,) if days > 3.5 * 365 else (), order % FOLDS, reach=17 if days < 3.5 * 365 else _REACH
+                (Cycle(weeks),) if days > 3.5 * 365 else (),
+                order % FOLDS,
+                reach=17 if days < 3.5 * 365 else _REACH,
             )
         if micros == _DAY:
             yearly = (
                 [wall.month.to_numpy(), (wall.month * 32 + wall.day).to_numpy()] if days > 3.5 * 365 else []
             )
-            return cls((weekday >= 5, weekday, *yearly), (order + year) % FOLDS, 7)
+            return cls((Cycle(weekday >= 5, 5), *map(Cycle, (weekday, *yearly))), (order + year) % FOLDS, 7)
         day, clock = np.divmod(wall.as_unit("us").asi8, _DAY)
         # Quarter hours pool enough values to learn from a few days.
         clock, per_day = clock // max(micros, _DAY // 96), max(_DAY // micros, 1)
         folds = (order + (day if per_day % FOLDS == 0 else 0)) % FOLDS
         if days < 2.5:
             return cls((), folds, block=max(len(starts) // (8 * _REACH), 1))
-        slots = (clock, clock * 2 + (weekday >= 5), clock * 7 + weekday)
-        return cls(slots, folds, per_day, block=max(round(per_day * min(days / 3, 7) / _REACH), 1))
+        alike = max(per_day // 96, 1)
+        cycles = (clock, 3), (clock * 2 + (weekday >= 5), 5), (clock * 7 + weekday, 3)
+        block = max(round(per_day * min(days / 3, 7) / _REACH), 1)
+        return cls(tuple(Cycle(slots, (n - 1) * alike + 1) for slots, n in cycles), folds, per_day, block)
 
     @property
     def span(self) -> int:

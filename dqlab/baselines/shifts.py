@@ -5,62 +5,113 @@ so trends, slow cycles and autocorrelation are not mistaken for shifts.
 """
 
 import itertools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from dqlab.baselines.spread import MAD_TO_SD
+from dqlab.baselines.expected import decompose
+from dqlab.baselines.seasons import Seasons
+from dqlab.baselines.spread import MAD_TO_SD, Noise
 
-SHORTEST = 7
+_SHORTEST = 7
 _MARGIN = 1.6
 
 
 class Shift(NamedTuple):
-    """`at` is the first window of the new level. `before` and `after` are the levels next to it."""
+    """`at` is the first window of the new level. `before` and `after` are the levels there."""
 
     at: int
     before: float
     after: float
     score: float
 
+    @property
+    def step(self) -> float:
+        return self.after - self.before
 
-def find_shifts(
-    values: np.ndarray, floor: float, shortest: int = SHORTEST, sensitivity: float = 1
+
+def shortest(seasons: Seasons) -> int:
+    """The windows for which a new level must hold."""
+    return max(_SHORTEST, seasons.period)
+
+
+def shifts_in(
+    table: np.ndarray,
+    noises: Sequence[Noise],
+    seasons: Seasons,
+    *,
+    least_in_spreads: float = 0,
+    sensitivity: float = 1,
+) -> list[list[Shift]]:
+    """For each column, the shifts that are at least so many times its scatter from window to window."""
+    raw, hold = pd.DataFrame(table), shortest(seasons)
+    season = decompose(raw, seasons)[1]
+    adjusted = raw - season + season.mean(axis=0)
+    # In a short history a shift can pass for a season. A real season leaves the series smoother.
+    levels = pd.DataFrame(np.where(adjusted.diff().abs().sum() < raw.diff().abs().sum(), adjusted, raw))
+    running = levels.rolling(2 * hold - 1, center=True, min_periods=1).median()
+    largest = running.diff(hold).abs().max().to_numpy()
+    found: list[list[Shift]] = []
+    for at, noise in enumerate(noises):
+        places = np.flatnonzero(~np.isnan(table[:, at]))
+        if len(places) < 2 * hold:
+            found.append([])
+            continue
+        known = levels[at].to_numpy()[places]
+        floor = max(noise.floor, 0 if noise.steady else float(np.median(noise.sampling[places])) / 2)
+        scatter = max(_scatter(np.diff(known)) / np.sqrt(2), floor)
+        least = least_in_spreads * scatter
+        own = (
+            []
+            if largest[at] < least
+            else _search(known, running[at].to_numpy()[places], scatter, hold, sensitivity)
+        )
+        found.append(
+            [shift._replace(at=int(places[shift.at])) for shift in own if abs(shift.step) > max(least, floor)]
+        )
+    return found
+
+
+def _search(
+    known: np.ndarray, running: np.ndarray, noise: float, hold: int, sensitivity: float
 ) -> list[Shift]:
-    """In values that have no season left. A new level must hold for `shortest` windows."""
-    places = np.flatnonzero(~np.isnan(values))
-    known = values[places]
-    if len(known) < 2 * shortest:
-        return []
-    noise = max(_scatter(np.diff(known)) / np.sqrt(2), floor)
-    # A spike, or a run too short to last, is pulled in to the running median.
-    running = pd.Series(known).rolling(2 * shortest - 1, center=True, min_periods=1).median().to_numpy()
-    calm = np.where(np.abs(known - running) > 3 * noise, running, known)
+    # A spike, or a run too short to last, is pulled in to the running median. A steep trend's ends are not.
+    slopes = (
+        pd.Series(np.diff(known, prepend=np.nan)).rolling(2 * hold - 1, center=True, min_periods=1).median()
+    )
+    calm = np.where(np.abs(known - running) > 3 * noise + hold * slopes.abs().to_numpy(), running, known)
     needed = (np.sqrt(2 * np.log(len(known))) + _MARGIN) / sensitivity
     found: dict[int, tuple[int, float]] = {}
-    widths = (shortest * 2**power for power in itertools.count())
-    for width in itertools.takewhile(lambda width: width <= max(len(known) // 5, shortest), widths):
+    widths = (hold * 2**power for power in itertools.count())
+    for width in itertools.takewhile(lambda width: width <= max(len(known) // 5, hold), widths):
         scores = _scores(calm, width, noise)
         for at in found:
             scores[max(at - width, 0) : at + width + 1] = 0
         while scores.max() > needed:
             at = int(np.argmax(scores))
-            found[at] = width, float(scores[at])
-            scores[max(at - width, 0) : at + width + 1] = 0
-    shifts = []
-    cuts = [0, *sorted(found), len(known)]
+            if _is_a_step(calm[at - width : at + width]):
+                found[at] = width, float(scores[at])
+            scores[max(at - width + 1, 0) : at + width] = 0
+    shifts, cuts = [], [0, *sorted(found), len(known)]
     for previous, at, following in zip(cuts, cuts[1:], cuts[2:], strict=False):
-        reach = max(found[at][0], 4 * shortest)
-        before, after = known[max(previous, at - reach) : at], known[at : min(following, at + reach)]
-        shifts.append(Shift(int(places[at]), float(np.median(before)), float(np.median(after)), found[at][1]))
+        reach = max(found[at][0], 3 * hold)
+        places = np.arange(max(previous, at - reach), min(following, at + reach))
+        level = known[places] - _slope(known[places]) * (places - at)
+        shifts.append(
+            Shift(
+                at, float(np.median(level[places < at])), float(np.median(level[places >= at])), found[at][1]
+            )
+        )
     return shifts
 
 
 def _scatter(values: np.ndarray) -> float:
     """A standard deviation that a few far values do not move, and that ties do not bring to zero."""
     distances = np.abs(values - np.median(values))
-    return float(max(MAD_TO_SD * np.median(distances), np.quantile(distances, 0.9) / 1.645))
+    middle, high = np.quantile(distances, [0.5, 0.8])
+    return float(max(MAD_TO_SD * middle, high / 1.282))
 
 
 def _scores(values: np.ndarray, width: int, noise: float) -> np.ndarray:
@@ -72,13 +123,19 @@ def _scores(values: np.ndarray, width: int, noise: float) -> np.ndarray:
         # Few independent steps give an unsure measure of the usual one.
         usual = max(usual, MAD_TO_SD * np.median(np.abs(steps)) * (1 + 2 * width / len(steps)))
     else:
-        steps -= _drift(values, width) * width
+        steps -= _slope(values) * width
     return np.pad(np.abs(steps) / usual, (width, width - 1))
 
 
-def _drift(values: np.ndarray, width: int) -> float:
-    """The slope of a trend, if it is clear."""
-    lag = max(min(width // 2, len(values) // 8), 1)
-    changes = (values[lag:] - values[:-lag]) / lag
-    low, middle, high = np.quantile(changes, [0.3, 0.5, 0.7])
+def _is_a_step(values: np.ndarray) -> bool:
+    """Whether the two halves differ by more than their slope accounts for."""
+    width = len(values) // 2
+    step = values[width:].mean() - values[:width].mean()
+    return bool(abs(step - _slope(values) * width) >= 0.6 * abs(step))
+
+
+def _slope(values: np.ndarray) -> float:
+    """That of a trend, if it is clear."""
+    lag = max(len(values) // 8, 1)
+    low, middle, high = np.quantile((values[lag:] - values[:-lag]) / lag, [0.2, 0.5, 0.8])
     return float(middle) if low * high > 0 else 0.0

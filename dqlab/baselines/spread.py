@@ -9,6 +9,7 @@ from dqlab.baselines.seasons import FOLDS
 MAD_TO_SD = 1.4826
 FEWEST_WINDOWS = 8
 _FALSE_ALARMS = 0.002
+_FAR, _APART = 3, 2.5
 _STEADIEST = 0.1
 _TAIL_SHARE, _TAIL_QUANTILE = 0.06, 1.645
 _FEWEST_RUNS, _FEWEST_DEPARTURES, _DEPARTURE_IN_SPREADS = 4, (2, 10), 1.5
@@ -79,6 +80,9 @@ def _peaks(values: np.ndarray, is_far: np.ndarray) -> np.ndarray:
 
 def _tail(scaled: np.ndarray) -> float:
     """How much wider than a normal one this side's tail is."""
-    peaks = _peaks(scaled, scaled > 3)
-    rank = max(int(_TAIL_SHARE * len(peaks)), _FEWEST_RUNS)
+    peaks = _peaks(scaled, scaled > _FAR)
+    rank, far = max(int(_TAIL_SHARE * len(peaks)), _FEWEST_RUNS), np.sort(peaks[peaks > _FAR])[::-1]
+    # A tail trails off. Windows that lie apart from all others, however many, are no part of it.
+    apart = np.flatnonzero(far >= _APART * np.append(far[1:], _FAR)[: len(far)])
+    rank += int(apart[-1]) + 1 if len(apart) and apart[-1] < len(peaks) / 4 else 0
     return max(float(np.partition(peaks, -rank)[-rank]) / _TAIL_QUANTILE, 1.0) if len(peaks) >= rank else 1.0

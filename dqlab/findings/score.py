@@ -62,6 +62,8 @@ class Score(display.Result, float):
 
 
 def score(state: State, *, weighted: bool) -> Score:
+    if not isinstance(weighted, bool):
+        raise errors.BadType(f"The score is weighted=True or False, not {weighted!r}.")
     if not state.schema.rows or not state.schema.keys:
         return Score(dict.fromkeys(_MEANINGS, math.nan))
     grid = grid_of(state.store, state.layout)

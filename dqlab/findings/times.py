@@ -57,9 +57,10 @@ def timestamps(state: State) -> Iterator[Finding]:
     if report.coverage < 1:
         gaps = report.gaps
         start, end = map(display.cell, gaps.iloc[0, :2])
+        whose = f", in group {display.quoted(gaps['group'][0])}," if layout.by else ""
         sentence = (
-            f"has gaps: only {display.percent(report.coverage)} of the expected timestamps, one every "
-            f"{display.cell(report.frequency)}, are there. The longest gap is from {start} to {end}."
+            f"has gaps: {display.percent(report.coverage)} of the expected timestamps, one every "
+            f"{display.cell(report.frequency)}, are there. The longest gap{whose} is from {start} to {end}."
         )
         yield finding(
             WARNING if report.coverage < _COVERAGE_TO_WARN else INFO,

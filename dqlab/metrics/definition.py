@@ -19,6 +19,7 @@ from dqlab.tables import kinds
 from dqlab.tables.schema import Schema
 
 ORDERED = frozenset({kinds.NUMBER, kinds.BOOLEAN, kinds.TIMESTAMP, kinds.DURATION})
+KEYWORDS_OF_A_CALL = frozenset({"start", "end", "group", "exact", "weighted", "every"})
 NO_VALUES = "There are no values."
 
 
@@ -70,13 +71,19 @@ class Metric:
 
     def checked(self, given: dict[str, Any]) -> dict[str, Any]:
         for name in given.keys() - self.parameters.keys():
-            choices = [*self.parameters, "group", "start", "end", "exact", "weighted"]
+            if name in KEYWORDS_OF_A_CALL:
+                raise errors.BadType(f"This call does not take {name}=. See dq.metric and dq.series.")
+            choices = [*self.parameters, *sorted(KEYWORDS_OF_A_CALL)]
             raise errors.BadType(str(errors.unknown(f"{self.name} option", name, choices)))
         for name, default in self.parameters.items():
             if default is inspect.Parameter.empty and name not in given:
                 raise errors.BadType(
                     f"{self.name} needs {name}=, as in dq.metric({self.name!r}, column, {name}=...)."
                 )
+        if None not in (low := given.get("low"), high := given.get("high")) and _number(low, "low") > _number(
+            high, "high"
+        ):
+            raise errors.BadValue(f"low ({low}) is above high ({high}).")
         return {name: _CHECKS[name](value, name) for name, value in given.items()}
 
 

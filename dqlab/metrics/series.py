@@ -90,7 +90,11 @@ def _nest(summary: CellSummary, scope: Scope, grid: Grid) -> bool:
 
 def _per_batch(state: State, request: Request, scope: Scope) -> tuple[pd.Index, Values]:
     store = state.store
-    store.rows()  # Raises if a batch is gone.
+    if not store.has_rows:
+        hint = " With no time column the windows are the batches: leave out every=." * (
+            state.layout.time is None
+        )
+        raise errors.RowsUnavailable(f"{store.rows_unavailable()}{hint}")
     batches = store.appended.kept
     rows = stack([store.base.table, *(batch.table for batch in batches)])
     targets = np.repeat(

@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from dqlab import errors
-from dqlab.metrics.definition import BUILT_IN, Metric, Subject
+from dqlab.metrics.definition import BUILT_IN, KEYWORDS_OF_A_CALL, Metric, Subject
 from dqlab.metrics.measurement import Measurement
 from dqlab.state import codec
 from dqlab.state.need import Columns, Need, Scanner
 from dqlab.state.saving import USERS_PREFIX
 from dqlab.tables.table import Table
 
-_KEYWORDS_OF_A_CALL = frozenset({"start", "end", "group", "exact", "weighted", "every"})
 DEFINED: dict[str, "UsersMetric"] = {}
 
 
@@ -52,7 +51,7 @@ class UsersMetric:
             signature = inspect.signature(self.function)
         except ValueError:
             return  # Some built-in functions have none.
-        for taken in _KEYWORDS_OF_A_CALL.intersection(list(signature.parameters)[max(columns, 1) :]):
+        for taken in KEYWORDS_OF_A_CALL.intersection(list(signature.parameters)[max(columns, 1) :]):
             if inspect.isfunction(self.function) and self in DEFINED.values():
                 raise errors.BadValue(
                     f"{self.name} cannot be given {taken}=, which dqlab uses itself. Rename it."

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from dqlab import errors
 from dqlab.state.appended import Appended, Batch, Running
@@ -14,12 +13,13 @@ from dqlab.state.by_cell import CellSummary, cell_need
 from dqlab.state.cells import Layout, distinct_cells
 from dqlab.state.column import COLUMN
 from dqlab.state.comoments import MOMENTS
+from dqlab.state.grid import newest_window
 from dqlab.state.need import Need
 from dqlab.state.options import Options
 from dqlab.state.stamps import stamps_need
 from dqlab.state.store import Store
 from dqlab.state.thinning import WHOLE_COLUMN, Resolution
-from dqlab.state.windows import Width, core_of
+from dqlab.state.windows import Width
 from dqlab.tables import times
 from dqlab.tables.schema import Schema
 from dqlab.tables.table import Table
@@ -42,18 +42,12 @@ def recent(table: Table, schema: Schema, layout: Layout, cutoff: int | None) -> 
 
 
 def rolling_cutoff(store: Store, options: Options) -> int | None:
-    """Counted back from the newest window. A stray or future stamp must not expire all the rest."""
     layout = options.layout
     if not (options.keep_for or options.keep_windows) or layout is None or layout.width is None:
         return None
-    summary = store.summary(cell_need(layout))
-    windows, rows = summary.cells.windows, summary.content.rows
-    known = windows != times.NO_TIME
-    is_past = known & (windows <= (pd.Timestamp.now("UTC") + pd.Timedelta(days=1)).value // 1000)
-    windows, rows = (array[is_past if is_past.any() else known] for array in (windows, rows))
-    if not len(windows):
+    if (found := newest_window(store, layout)) is None:
         return None
-    newest = windows[core_of(windows, rows, layout.width.shortest)][-1:]
+    newest = np.array([found])
     cutoffs = (
         [layout.width.shifted(newest, 1 - options.keep_windows, layout.zone)] if options.keep_windows else []
     )

@@ -8,8 +8,8 @@ import pandas as pd
 from dqlab import errors
 from dqlab.state.by_cell import cell_need
 from dqlab.state.cells import Layout
+from dqlab.state.extent import core_of, newest_of
 from dqlab.state.store import Store
-from dqlab.state.windows import core_of
 from dqlab.tables import times
 from dqlab.tables.labels import find_column
 
@@ -22,6 +22,7 @@ class Grid:
     starts: np.ndarray
     ends: np.ndarray
     core: slice
+    newest: int = 0
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -45,11 +46,23 @@ class Grid:
     @property
     def ages(self) -> np.ndarray:
         """How long before the newest window each one starts: in windows, if there is no time column."""
-        starts = self.starts if self.by_time else np.arange(len(self))
-        return np.maximum(starts[self.core][-1:] - starts, 0)
+        return np.maximum(self.newest - self.starts, 0) if self.by_time else np.arange(len(self))[::-1]
 
     def cut(self, kept: slice) -> "Grid":
         return Grid(self.layout, self.starts[kept], self.ends[kept], slice(None))
+
+
+def filled_windows(store: Store, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
+    """The starts of the windows that have rows, and how many."""
+    summary = store.summary(cell_need(layout))
+    known = summary.cells.windows != times.NO_TIME
+    windows, places = np.unique(summary.cells.windows[known], return_inverse=True)
+    return windows, np.bincount(places, summary.content.rows[known])
+
+
+def newest_window(store: Store, layout: Layout) -> int | None:
+    windows, rows = filled_windows(store, layout)
+    return newest_of(windows, rows, layout.width.shortest) if len(windows) and layout.width else None
 
 
 def grid_of(store: Store, layout: Layout) -> Grid:
@@ -62,7 +75,7 @@ def sparse_if_need_be(store: Store, layout: Layout) -> Grid:
         return grid_of(store, layout)
     except errors.BadValue:
         assert layout.width is not None
-        starts = np.setdiff1d(store.summary(cell_need(layout)).cells.windows, [times.NO_TIME])
+        starts, _ = filled_windows(store, layout)
         return Grid(layout, starts, layout.width.shifted(starts, 1, layout.zone), slice(None))
 
 
@@ -72,14 +85,12 @@ def grid_for(
     """Windows of the `wanted` width that cover the data, or else the range that is given."""
     if layout.time is not None:
         find_column(layout.time, store.schema.types)
-    summary = store.summary(cell_need(layout))
-    known = summary.cells.windows != times.NO_TIME
-    windows, places = np.unique(summary.cells.windows[known], return_inverse=True)
+    windows, rows = filled_windows(store, layout)
     if layout.width is None or wanted.width is None:
         ends = np.append(windows[1:], store.schema.rows)[: len(windows)]
         inside = (ends > (start or 0)) & (windows < (store.schema.rows if end is None else end))
         return Grid(layout, windows[inside], ends[inside], slice(None))
-    core = core_of(windows, np.bincount(places, summary.content.rows[known]), layout.width.shortest)
+    core = core_of(windows, rows, layout.width.shortest)
     first = windows[core][:1] if start is None else np.array([start])
     last = layout.width.shifted(windows[core][-1:], 1, layout.zone) if end is None else np.array([end])
     if len(first) and len(last) and wanted.width.shortest < layout.width.shortest:
@@ -100,6 +111,5 @@ def grid_for(
     ]
     starts = np.union1d(filled, wanted.width.floor(strays, layout.zone))
     offset = int(np.searchsorted(starts, filled[0])) if len(filled) else 0
-    return Grid(
-        wanted, starts, wanted.width.shifted(starts, 1, layout.zone), slice(offset, offset + len(filled))
-    )
+    ends, newest = wanted.width.shifted(starts, 1, layout.zone), newest_window(store, layout)
+    return Grid(wanted, starts, ends, slice(offset, offset + len(filled)), newest or 0)

@@ -8,8 +8,9 @@ import numpy as np
 
 from dqlab import display, errors
 from dqlab.state.cells import Layout
+from dqlab.state.extent import core_of
 from dqlab.state.store import Store
-from dqlab.state.windows import Width, core_of
+from dqlab.state.windows import Width
 from dqlab.tables import kinds, times
 from dqlab.tables.labels import INDEX, ColumnKey, as_key, find_column
 from dqlab.tables.schema import Schema

@@ -70,7 +70,9 @@ class Weighting:
         kept = []
         for held in self.ranges:
             pieces = [held._replace(end=min(held.end, start)), held._replace(start=max(held.start, end))]
-            kept += [piece for piece in pieces if piece.start < piece.end] if held.by_time == by_time else []
+            kept += (
+                [piece for piece in pieces if piece.start < piece.end] if held.by_time == by_time else [held]
+            )
         return replace(self, ranges=tuple(kept))
 
     def by_hand(self, starts: np.ndarray, ends: np.ndarray, by_time: bool) -> np.ndarray:

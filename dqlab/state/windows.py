@@ -10,18 +10,19 @@ import pandas as pd
 from pandas import offsets
 
 from dqlab import display, errors
+from dqlab.state.extent import core_of
 from dqlab.tables import times
 
 _UNITS = {"D": 86_400 * 10**6, "h": 3_600 * 10**6, "min": 60 * 10**6, "s": 10**6, "ms": 1000, "us": 1}
 _DAY, _HOUR, _MINUTE = _UNITS["D"], _UNITS["h"], _UNITS["min"]
 _FIRST_MONDAY = 4 * _DAY
+_OFFSET_UNITS = {"years": "YS", "months": "MS", "weeks": "W"}
 _MONTHS = {"M": 1, "Q": 3, "Y": 12}
 _CALENDAR = re.compile(
     r"(\d*)(?:(M)[SE]?|(Q)(?:S(?:-JAN|-APR)?|E?(?:-DEC|-MAR)?)|(Y)(?:S(?:-JAN)?|E?(?:-DEC)?))"
 )
 _WEEKS = re.compile(r"(\d*)W(?:-SUN|-MON)?")
 MOST_WINDOWS = 200_000
-_STRAY_STEPS, _STRAY_SHARE = 60, 0.02
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,9 @@ class Width:
     @classmethod
     def parse(cls, given: Any, name: str = "window") -> "Width":
         spelled = given.freqstr if isinstance(given, offsets.BaseOffset) else given
+        if type(given) is pd.DateOffset and len(given.kwds) == 1:
+            [(unit, amount)] = given.kwds.items()
+            spelled = f"{amount * given.n}{_OFFSET_UNITS.get(unit, unit)}"
         width = cls()
         if isinstance(spelled, str) and (match := _CALENDAR.fullmatch(spelled)):
             width = cls(months=int(match[1] or 1) * _MONTHS[match[2] or match[3] or match[4]])
@@ -50,11 +54,12 @@ class Width:
     @classmethod
     def suited_to(cls, micros: np.ndarray) -> "Width":
         """Days if they suit at all, because states with the same windows can merge."""
-        known = np.unique(micros[micros != times.NO_TIME])
+        known, rows = np.unique(micros[micros != times.NO_TIME], return_counts=True)
+        if len(known) >= 2:
+            known = known[core_of(known, rows, float(np.median(np.diff(known))))]
         if len(known) < 2:
             return cls(_DAY)
-        # A few stray dates must not decide.
-        span = int(known[-1 - len(known) // 50]) - int(known[len(known) // 50])
+        span = int(known[-1]) - int(known[0])
         step = np.median(np.diff(known))
         if span >= 30 * 365 * _DAY or (step >= 28 * _DAY and len(known) > 12):
             return cls(months=12 if step >= 365 * _DAY else 1)
@@ -125,20 +130,6 @@ class Width:
             return wall - (wall - _FIRST_MONDAY) % self.micros
         months = wall.view("M8[us]").astype("M8[M]").view(np.int64)
         return (months - months % self.months).view("M8[M]").astype("M8[us]").view(np.int64)
-
-
-def core_of(moments: np.ndarray, rows: np.ndarray, step: float) -> slice:
-    """Rising times without the strays: a few rows at either end, further from the rest than it spans."""
-    first, stop = 0, len(moments)
-    gaps, before = np.diff(moments), np.cumsum(rows)
-    wide = np.flatnonzero(gaps > _STRAY_STEPS * step)
-    few = max(_STRAY_SHARE * rows.sum(), 1 if rows.sum() > 2 else 0)
-    early, late = wide[before[wide] <= few], wide[before[-1:] - before[wide] <= few]
-    if len(early) or len(late):
-        span = moments[late[0] if len(late) else -1] - moments[early[-1] + 1 if len(early) else 0]
-        early, late = early[gaps[early] > span], late[gaps[late] > span]
-        first, stop = int(early[-1]) + 1 if len(early) else 0, int(late[0]) + 1 if len(late) else stop
-    return slice(first, stop)
 
 
 def _length(spelled: Any) -> int:

@@ -16,7 +16,7 @@ from dqlab.metrics.request import request_for
 from dqlab.metrics.scope import Scope, groups_of
 from dqlab.state import ragged
 from dqlab.state.state import State
-from dqlab.tables.labels import find_column
+from dqlab.tables.labels import as_key, find_column
 from dqlab.timeline import signal
 from dqlab.timeline.signal import Signal
 from dqlab.timeline.verdicts import Verdicts, short_history, verdicts, verdicts_on
@@ -50,19 +50,23 @@ def _chosen(state: State, found: Verdicts, columns: Any, metrics: Any, outliers:
         pairs = [pair for pair in pairs if (pair[0].metric, pair[0].columns) not in replaced]
         pairs += zip(own.signals, own.judged, strict=True)
     if columns is not None:
-        keys = {find_column(label, state.schema.keys) for label in _listed(columns)}
+        is_one = isinstance(columns, tuple) and as_key(columns) in state.schema.kinds
+        keys = {
+            find_column(label, state.schema.keys) for label in ([columns] if is_one else _listed(columns))
+        }
         pairs = [pair for pair in pairs if keys.intersection(pair[0].columns)]
     if metrics is not None:
-        for name in set(_listed(metrics)) - set(METRICS):
+        names = {"related" if name == "correlation" else name for name in _listed(metrics)}
+        for name in names - set(METRICS):
             raise errors.unknown("watched metric", name, METRICS)
-        pairs = [pair for pair in pairs if pair[0].metric in _listed(metrics)]
+        pairs = [pair for pair in pairs if pair[0].metric in names]
     if len(pairs) == len(found.signals) and outliers is None:
         return found
     return replace(found, signals=[pair[0] for pair in pairs], judged=[pair[1] for pair in pairs])
 
 
 def _listed(given: Any) -> list[Any]:
-    return given if isinstance(given, list) else [given]
+    return list(given) if pd.api.types.is_list_like(given) else [given]
 
 
 def _of_outliers(state: State, watch: Watched, label: Any, rule: Any) -> Signal:
@@ -113,9 +117,8 @@ def _described(state: State, found: Verdicts, start: int, stop: int) -> dict[str
     lead = max(critical, key=lambda at: peaks[at] * found.signals[at].plainness)
     at, one, judged = start + int(scores[lead].argmax()), found.signals[lead], found.judged[lead]
     observed, expected = float(one.observed[at]), float(one.scale.back(judged.expected)[at])
-    message = in_group(
-        one.comparison(observed, expected, verb="shifted to" if judged.is_shift[at] else "was"), one, groups
-    )
+    verb, when = "shifted to" if judged.is_shift[at] else "was", " at worst" * int(stop - start > 1)
+    message = in_group(one.comparison(observed, expected, verb=verb, when=when), one, groups)
     if others := len({(found.signals[at].metric, found.signals[at].columns) for at in critical}) - 1:
         message += f" {display.count(others, 'other measure')} moved too."
     about = {

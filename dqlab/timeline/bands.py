@@ -1,5 +1,6 @@
 """One metric's series with what was expected of it, and its lasting shifts."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -7,8 +8,6 @@ import pandas as pd
 
 from dqlab import display, errors
 from dqlab.baselines import shifts
-from dqlab.baselines.expected import decompose
-from dqlab.baselines.judge import shortest_shift
 from dqlab.metrics import series
 from dqlab.metrics.request import Request
 from dqlab.metrics.scope import Scope
@@ -67,27 +66,28 @@ def baseline(state: State, request: Request, scope: Scope) -> pd.DataFrame:
 
 
 def change_points(state: State, request: Request, scope: Scope) -> pd.DataFrame:
-    watch, rows = verdicts(state).watch, []
+    found, rows, known = verdicts(state), [], 0
+    watch = found.watch
     if len(watch.grid):
-        found, _ = _verdict(state, request, scope)
-        [one] = found.signals
-        usable = found.usable & (watch.covered == 1)
+        [one] = _verdict(state, request, scope)[0].signals
         with np.errstate(all="ignore"):
-            values = np.where(usable, one.scaled, np.nan)
-            season = decompose(pd.DataFrame(values), watch.seasons)[1][:, 0]
-        # Around their mean, the seasons leave the levels comparable with the series' own.
-        levels = values - season + season.mean()
-        floor = max(one.noise.floor, 0 if one.noise.steady else signal.typical(one.noise.sampling) / 2)
-        for shift in shifts.find_shifts(
-            levels, floor, shortest_shift(watch.seasons), state.weighting.sensitivity
-        ):
+            values = np.where(found.usable & (watch.covered == 1), one.scaled, np.nan)
+            [own] = shifts.shifts_in(
+                values[:, None], [one.noise], watch.seasons, sensitivity=state.weighting.sensitivity
+            )
+        known = int(np.count_nonzero(~np.isnan(values)))
+        for shift in own:
             before, after = (
-                float(np.median(one.scale.back(np.full(len(levels), level)))) for level in shift[1:3]
+                float(np.median(one.scale.back(np.full(len(values), level)))) for level in shift[1:3]
             )
             sentence = f"{one.subject} shifted from about {one.spelled(before)} to {one.spelled(after)}."
             rows.append(
                 (shift.at, before, after, shift.score, display.printable(sentence[0].upper() + sentence[1:]))
             )
+    if known < (needed := 2 * shifts.shortest(watch.seasons)):
+        warnings.warn(
+            f"The history is too short to find shifts: it takes {needed} windows with a value.", stacklevel=3
+        )
     types = {"start": int, "before": float, "after": float, "score": float, "message": str}
     frame = pd.DataFrame(rows, columns=list(types)).astype(types)
     return frame.assign(start=watch.grid.index[frame["start"]])

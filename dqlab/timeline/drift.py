@@ -101,30 +101,27 @@ def _table(ours: Side, theirs: Side) -> pd.DataFrame:
 def _compared(ours: ColumnSummary, theirs: ColumnSummary, is_ordered: bool, level: float) -> dict[str, Any]:
     if not (ours.rows[0] and theirs.rows[0]):
         return {"status": NOT_EVALUATED, "reason": "One side has no rows."}
-    rows = [int(side.rows[0]) for side in (ours, theirs)]
-    missing = [np.array([side.rows[0] - side.present[0]]) for side in (ours, theirs)]
-    change = float(missing[0][0] / rows[0] - missing[1][0] / rows[1])
-    is_emptier = (
-        abs(change) >= LEAST_EFFECT
-        and distances.between_categories(missing[0], missing[1], (rows[0], rows[1]), 0).p_value < level
-    )
+    row: dict[str, Any] = {
+        "missing_change": float(theirs.present[0] / theirs.rows[0] - ours.present[0] / ours.rows[0])
+    }
+    # The mix of missing values, infinities and types.
+    mixes = (np.array([side.lane(family).count[0] for family in kinds.FAMILIES]) for side in (ours, theirs))
+    mix = distances.between_categories(next(mixes), next(mixes), (int(ours.rows[0]), int(theirs.rows[0])), 0)
+    row["drifted"] = _is_drift(mix, level) or None
     if not all(side.ordered.count[0] if is_ordered else side.present[0] for side in (ours, theirs)):
-        return {
-            "status": NOT_EVALUATED,
-            "reason": "One side has no values.",
-            "missing_change": change,
-            "drifted": is_emptier or None,
-        }
+        return row | {"status": NOT_EVALUATED, "reason": "One side has no values."}
     try:
         found = _ordered(ours, theirs) if is_ordered else _categories(ours, theirs)
     except errors.RowsUnavailable as cause:
-        return {"status": NOT_EVALUATED, "reason": str(cause), "missing_change": change}
-    drifted = is_emptier or (found.ks - found.error >= LEAST_EFFECT and found.p_value < level)
-    return found._asdict() | {
-        "missing_change": change,
-        "drifted": drifted,
-        "status": APPROXIMATE if found.error else EXACT,
-    }
+        return row | {"status": NOT_EVALUATED, "reason": str(cause)}
+    if found is None:
+        return row | {"status": NOT_EVALUATED, "reason": "Nearly every value is different, as ids are."}
+    row["drifted"] = row["drifted"] or _is_drift(found, level)
+    return row | found._asdict() | {"status": APPROXIMATE if found.error else EXACT}
+
+
+def _is_drift(found: distances.Distances, level: float) -> bool:
+    return found.ks - found.error >= LEAST_EFFECT and found.p_value < level
 
 
 def _ordered(ours: ColumnSummary, theirs: ColumnSummary) -> distances.Distances:
@@ -136,7 +133,7 @@ def _ordered(ours: ColumnSummary, theirs: ColumnSummary) -> distances.Distances:
     )
 
 
-def _categories(ours: ColumnSummary, theirs: ColumnSummary) -> distances.Distances:
+def _categories(ours: ColumnSummary, theirs: ColumnSummary) -> distances.Distances | None:
     def tallied(side: ColumnSummary) -> pd.Series:
         counts = {family: counts_of(lane) for family, lane in side.lanes.items()}
         return pd.concat(
@@ -145,6 +142,6 @@ def _categories(ours: ColumnSummary, theirs: ColumnSummary) -> distances.Distanc
 
     both = pd.concat([tallied(ours), tallied(theirs)], axis=1).fillna(0).sort_index().to_numpy()
     error = math.fsum(most_unlisted(side) / side.present[0] for side in (ours, theirs))
-    return distances.between_categories(
+    return distances.between_values(
         both[:, 0], both[:, 1], (int(ours.present[0]), int(theirs.present[0])), error
     )

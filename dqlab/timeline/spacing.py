@@ -1,87 +1,96 @@
 """The rhythm of one series of stamps: its frequency, and what is absent from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from dqlab.state import ragged
-from dqlab.state.windows import Width, core_of
+from dqlab.state.extent import core_of
+from dqlab.state.windows import Width
 from dqlab.tables import times
 
 _HOUR, _DAY = 3_600 * 10**6, 86_400 * 10**6
 _JITTER, _REGULAR_SHARE = 0.1, 0.4
+_OVERDUE_STEPS = 3
+ROWS_OF_A_BUSY_STAMP = 10
 _MOST_LISTED = 2_000_000
+
+
+def _none() -> np.ndarray:
+    return np.zeros(0, dtype=np.int64)
 
 
 @dataclass(frozen=True)
 class Spacing:
-    """`stamps` are distinct, less the `strays`. Gap i follows `stamps[gaps[i]]` and lacks `lacking[i]`.
+    """`stamps` are distinct, less the `strays`. Each gap has a start, an end and its `lacking` stamps.
 
     `holes` and `hole_sizes` place the absent stamps, but for those that recur, such as nights and weekends.
     """
 
     stamps: np.ndarray
     strays: np.ndarray
-    frequency: Width | None
-    is_regular: bool
-    uneven: int
-    absent: int
-    gaps: np.ndarray
-    lacking: np.ndarray
-    holes: np.ndarray
-    hole_sizes: np.ndarray
+    frequency: Width | None = None
+    is_regular: bool = False
+    uneven: int = 0
+    absent: int = 0
+    gap_starts: np.ndarray = field(default_factory=_none)
+    gap_ends: np.ndarray = field(default_factory=_none)
+    lacking: np.ndarray = field(default_factory=_none)
+    holes: np.ndarray = field(default_factory=_none)
+    hole_sizes: np.ndarray = field(default_factory=_none)
 
 
-def spacing_of(stamps: np.ndarray, rows: np.ndarray, zone: str | None) -> Spacing:
-    nothing = np.zeros(0, dtype=np.int64)
+def spacing_of(stamps: np.ndarray, rows: np.ndarray, zone: str | None, until: int | None = None) -> Spacing:
+    """A regular series is due to go on `until` that time."""
+    core = core_of(stamps, rows, float(np.median(np.diff(stamps))) if len(stamps) > 1 else 0)
+    found = Spacing(stamps[core], np.repeat(np.delete(stamps, core), np.delete(rows, core)))
+    stamps, repeats = found.stamps, float(rows[core].mean()) if len(stamps) else 1
     if len(stamps) < 2:
-        return Spacing(stamps, nothing, None, False, 0, 0, nothing, nothing, nothing, nothing)
-    core = core_of(stamps, rows, float(np.median(np.diff(stamps))))
-    stamps, strays = stamps[core], np.repeat(np.delete(stamps, core), np.delete(rows, core))
-    if len(stamps) < 2:
-        return Spacing(stamps, strays, None, False, 0, 0, nothing, nothing, nothing, nothing)
+        return found
     frequency, steps = _rhythm(stamps, zone)
-    whole = np.rint(steps)
-    is_even = (np.abs(steps - whole) <= _JITTER) & (whole > 0)
-    uneven = int(np.count_nonzero(~is_even))
-    if np.mean(is_even & (whole == 1)) < _REGULAR_SHARE:
+    is_even = (np.abs(steps - np.rint(steps)) <= _JITTER) & (steps > 0.5)
+    found = replace(found, frequency=frequency, uneven=int(np.count_nonzero(~is_even)))
+    if not _is_regular(steps, is_even, repeats):
         # Of events that come at random, a wait this long happens about once in a thousand series.
         gaps = np.flatnonzero(steps > np.median(steps) / np.log(2) * (np.log(len(steps)) + 7))
-        return Spacing(stamps, strays, frequency, False, uneven, 0, gaps, gaps * 0, nothing, nothing)
-    gaps = np.flatnonzero(whole > 1)
-    lacking = whole[gaps].astype(np.int64) - 1
-    absent = int(lacking.sum())
-    if absent > _MOST_LISTED:
-        middles = stamps[gaps] + (stamps[gaps + 1] - stamps[gaps]) // 2
-        return Spacing(stamps, strays, frequency, True, uneven, absent, gaps, lacking, middles, lacking)
-    owners = np.repeat(gaps, lacking)
-    share = ragged.ranges(np.ones_like(lacking), lacking) / whole[owners]
-    holes = stamps[owners] + np.rint((stamps[owners + 1] - stamps[owners]) * share).astype(np.int64)
-    counted = ~_recurring(stamps, holes, frequency, zone)
-    is_real = np.isin(gaps, owners[counted])
-    sizes = ragged.ones(int(counted.sum()))
-    return Spacing(
-        stamps,
-        strays,
-        frequency,
-        True,
-        uneven,
-        absent,
-        gaps[is_real],
-        lacking[is_real],
-        holes[counted],
-        sizes,
-    )
+        return replace(found, gap_starts=stamps[gaps], gap_ends=stamps[gaps + 1], lacking=gaps * 0)
+    if until is not None and (overdue := (until - stamps[-1]) / frequency.shortest) >= _OVERDUE_STEPS:
+        stamps, steps = (
+            np.append(stamps, frequency.moved(np.array([until]), 1, zone)),
+            np.append(steps, overdue + 1),
+        )
+    gaps = np.flatnonzero(np.rint(steps) > 1)
+    lacking, lengths = np.rint(steps[gaps]).astype(np.int64) - 1, stamps[gaps + 1] - stamps[gaps]
+    found = replace(found, is_regular=True, absent=int(lacking.sum()))
+    holes, sizes = stamps[gaps] + lengths // 2, lacking
+    if found.absent <= _MOST_LISTED:
+        owners = np.repeat(np.arange(len(gaps)), lacking)
+        shares = ragged.ranges(np.ones_like(lacking), lacking) / (lacking[owners] + 1)
+        holes = stamps[gaps[owners]] + np.rint(lengths[owners] * shares).astype(np.int64)
+        counted = ~_recurring(found.stamps, holes, frequency, zone, is_busy=repeats >= ROWS_OF_A_BUSY_STAMP)
+        holes, sizes, real = holes[counted], ragged.ones(int(counted.sum())), np.unique(owners[counted])
+        gaps, lacking = gaps[real], lacking[real]
+    starts, ends = frequency.moved(stamps[gaps], 1, zone), stamps[gaps + 1]
+    return replace(found, gap_starts=starts, gap_ends=ends, lacking=lacking, holes=holes, hole_sizes=sizes)
+
+
+def _is_regular(steps: np.ndarray, is_even: np.ndarray, repeats: float) -> bool:
+    """Much of a series may be lost. Unlike sparse events on a coarse clock, it still repeats no stamp."""
+    single = np.mean(is_even & (steps < 1.5))
+    by_chance = single / 2
+    has_no_repeats = repeats - 1 <= by_chance / 4 and by_chance * len(steps) >= 10
+    return bool(single >= _REGULAR_SHARE or (is_even.mean() >= 0.95 and single >= 0.1 and has_no_repeats))
 
 
 def _usual(steps: np.ndarray) -> int:
     """The commonest step or, if the clock jitters, the median."""
     values, counts = np.unique(steps, return_counts=True)
-    return int(
-        values[counts.argmax()]
-        if counts.max() >= 0.25 * len(steps) and counts.max() > 1
-        else np.quantile(steps, 0.5, method="lower")
-    )
+    commonest = values[counts.argmax()]
+    if counts.max() > 1 and (
+        counts.max() >= len(steps) / 4 or (commonest and not np.any(values % commonest))
+    ):
+        return int(commonest)
+    return int(np.quantile(steps, 0.5, method="lower"))
 
 
 def _rhythm(stamps: np.ndarray, zone: str | None) -> tuple[Width, np.ndarray]:
@@ -101,8 +110,13 @@ def _rhythm(stamps: np.ndarray, zone: str | None) -> tuple[Width, np.ndarray]:
     return Width(usual), steps / usual
 
 
-def _recurring(stamps: np.ndarray, holes: np.ndarray, frequency: Width, zone: str | None) -> np.ndarray:
-    """Holes at an hour of the day, or on a day of the week, that is far more often absent than the others."""
+def _recurring(
+    stamps: np.ndarray, holes: np.ndarray, frequency: Width, zone: str | None, *, is_busy: bool
+) -> np.ndarray:
+    """Holes at an hour of the day, or on a day of the week, that is nearly always absent.
+
+    In a busy table of events, the hours around opening time come and go, so it takes less.
+    """
     recurs = np.zeros(len(holes), dtype=bool)
     if not len(holes) or not 0 < frequency.micros <= _DAY:
         return recurs
@@ -118,6 +132,6 @@ def _recurring(stamps: np.ndarray, holes: np.ndarray, frequency: Width, zone: st
         rates = opened / np.maximum(due, 1)
         usual = float(np.quantile(rates[due > 0], 0.75))
         error = np.sqrt(max(usual * (1 - usual), 0.05) / np.maximum(due, 1))
-        is_closed = (due >= 2) & (rates < 0.8 * usual) & (usual - rates > 4 * error)
+        is_closed = (due >= 2) & (rates < (0.8 if is_busy else 0.15) * usual) & (usual - rates > 4 * error)
         recurs |= is_closed[periods[codes[: len(holes)]] % slots]
     return recurs

@@ -10,6 +10,7 @@ import pandas as pd
 from dqlab import display, errors
 from dqlab.metrics import planner
 from dqlab.metrics.scope import groups_of
+from dqlab.state import ragged
 from dqlab.state.column import COLUMN
 from dqlab.state.duplicates import KEYS
 from dqlab.state.need import Need
@@ -19,7 +20,7 @@ from dqlab.state.state import State
 from dqlab.state.windows import Width
 from dqlab.tables import kinds, times
 from dqlab.tables.labels import ColumnKey, find_column
-from dqlab.timeline.spacing import Spacing, spacing_of
+from dqlab.timeline.spacing import ROWS_OF_A_BUSY_STAMP, Spacing, spacing_of
 
 _COUNTS = (
     "rows",
@@ -32,8 +33,8 @@ _COUNTS = (
     "uneven",
     "absent",
 )
-# Between these, events fall on so few stamps each that some stamps are absent by chance.
-_DUPLICATES_OF_A_SERIES, _ROWS_OF_A_BUSY_STAMP = 0.22, 10
+# With more, the rows are events, and some stamps may be absent by chance.
+_DUPLICATES_OF_A_SERIES = 0.22
 _FEWEST_STAMPS = 10
 _MOST_CANDIDATES = 8
 
@@ -69,10 +70,19 @@ def lines_of(state: State) -> list[Line]:
     # Stamps with no zone may be from any part of the world.
     now += 0 if layout.zone else 14 * 3_600 * 10**6
     lines, late = [], np.diff(stamps.late.row_bounds)
+    # A group that has gone silent is overdue for as long as most of the others go on.
+    lasts = ragged.reduce(np.maximum, stamps.seen.values, stamps.seen.bounds)[
+        ragged.sizes_of(stamps.seen.bounds) > 0
+    ]
+    until = int(np.quantile(lasts, 0.5, method="higher")) if len(lasts) > 1 else None
+    until = until if until is not None and until <= now and np.mean(lasts == until) >= 0.3 else None
     for at, group in enumerate(stamps.groups.tolist()):
         own = slice(*stamps.seen.bounds[at : at + 2])
         seen, rows = stamps.seen.values[own], stamps.seen.counts[own]
-        spacing, lacking = spacing_of(seen, rows, layout.zone), (stamps.missing[at], stamps.unparseable[at])
+        spacing, lacking = (
+            spacing_of(seen, rows, layout.zone, until),
+            (stamps.missing[at], stamps.unparseable[at]),
+        )
         counts: tuple[Any, ...] = (
             rows.sum() + sum(lacking),
             *lacking,
@@ -124,7 +134,7 @@ def expects_every_stamp(state: State, line: Line) -> bool:
     repeats = line.stamped / len(line.spacing.stamps)
     # Several whole series, or one that was loaded twice, have close to a whole number of rows at each stamp.
     return (
-        repeats >= _ROWS_OF_A_BUSY_STAMP
+        repeats >= ROWS_OF_A_BUSY_STAMP
         or line.spacing.absent < 0.5 * len(line.spacing.stamps) * math.exp(-repeats)
         or bool(state.remembered(suggested_by))
     )
@@ -168,23 +178,16 @@ class Timestamps(display.Result):
     @property
     def gaps(self) -> pd.DataFrame:
         """Longest first: from the first `absent` stamp up to the next that is there."""
-        zone, none = self._state.layout.zone, np.zeros(0, dtype=np.int64)
-        starts, ends, lacking, groups = [none], [none], [none], []
-        for line in self._lines:
-            spacing, before = line.spacing, line.spacing.stamps[line.spacing.gaps]
-            starts.append(
-                spacing.frequency.moved(before, 1, zone)
-                if spacing.frequency and spacing.is_regular
-                else before
-            )
-            ends.append(spacing.stamps[spacing.gaps + 1])
-            lacking.append(spacing.lacking)
-            groups += [self._groups.get(line.group)] * len(before)
-        start, end = np.concatenate(starts), np.concatenate(ends)
+        zone, lines = self._state.layout.zone, self._lines
+        start, end, lacking = (
+            np.concatenate([np.zeros(0, dtype=np.int64), *(getattr(line.spacing, name) for line in lines)])
+            for name in ("gap_starts", "gap_ends", "lacking")
+        )
+        groups = [self._groups.get(line.group) for line in lines for _ in line.spacing.lacking]
         table = {
             "start": times.as_index(start, zone),
             "end": times.as_index(end, zone),
-            "absent": np.concatenate(lacking),
+            "absent": lacking,
         }
         frame = pd.DataFrame(table | {"group": pd.Series(groups, dtype=object)})
         return frame.iloc[np.lexsort((start, start - end))].reset_index(drop=True)

@@ -16,7 +16,6 @@ from dqlab.metrics.ranks import lane_quantile, rows_outside
 from dqlab.metrics.scope import groups_of
 from dqlab.metrics.scoped import by_cell_or_failure
 from dqlab.state import ragged
-from dqlab.state.column import ColumnSummary
 from dqlab.state.grid import Grid, grid_of
 from dqlab.state.lane import Lane
 from dqlab.state.need import Columns
@@ -33,6 +32,7 @@ MOST_GROUPS = 20
 _MOST_CATEGORIES, _LEAST_CATEGORY = 8, 0.01
 _FEWEST_FOR_SPREAD, _FEWEST_FOR_CORRELATION = 5, 10
 _FENCE_IN_IQRS = 3
+_ONLY_FOR_MISSING = (kinds.TIMESTAMP, kinds.NESTED)
 
 
 @dataclass(frozen=True)
@@ -80,6 +80,8 @@ def watched(state: State) -> Watched:
                     clocks.update(columns)
                 found = _signals(state, grid, columns, content, is_clock=bool(clocks & set(columns)))
                 signals += (replace(one, group=group) for one in found if not np.isnan(one.observed).all())
+    if plain := [str(key) for key in keys if key in clocks or schema.kinds[key] in _ONLY_FOR_MISSING]:
+        notes.append(f"Only missing values are watched in {display.listing(plain, 6)}.")
     return Watched(grid, seasons_of(grid), signals, frozenset(clocks), _covered(state, grid), notes)
 
 
@@ -100,13 +102,15 @@ def _signals(state: State, grid: Grid, columns: Columns, content: Any, *, is_clo
             yield signal.of_correlation(columns, np.where(usable, reading.values, np.nan), content.count)
     else:
         yield signal.of_rate("missing_rate", columns, content.rows - content.present, content.rows)
-        kind = state.schema.kinds[columns[0]]
-        if is_clock or kind in (kinds.TIMESTAMP, kinds.EMPTY, kinds.NESTED):
+        kind, lane = state.schema.kinds[columns[0]], content.ordered
+        if is_clock or kind in _ONLY_FOR_MISSING:
             return
-        if kind in (kinds.NUMBER, kinds.DURATION):
-            yield from _of_numbers(columns, content.ordered, 1e9 if kind == kinds.DURATION else 1)
-        elif all(lane.is_whole for lane in content.lanes.values()):
-            yield from _of_categories(columns, content)
+        is_numeric = lane.family in (kinds.NUMBER, kinds.DURATION) and kind != kinds.CATEGORY
+        if is_numeric:
+            yield from _of_numbers(columns, lane, 1e9 if lane.family == kinds.DURATION else 1)
+        # Beside numbers, these are infinities and stray text.
+        others = [other for other in content.lanes.values() if not (is_numeric and other is lane)]
+        yield from _of_categories(columns, others, content.present)
 
 
 def _of_numbers(columns: Columns, lane: Lane, unit: float) -> Iterator[Signal]:
@@ -154,30 +158,27 @@ def _of_outliers(columns: Columns, lane: Lane, low: Any, high: Any) -> Signal:
     return signal.of_rate("outlier_rate", columns, rows_outside(lane, low, high)[0], lane.count, (low, high))
 
 
-def _of_categories(columns: Columns, content: ColumnSummary) -> Iterator[Signal]:
+def _of_categories(columns: Columns, lanes: list[Lane], present: np.ndarray) -> Iterator[Signal]:
     """The common values, and those that are rare overall but fill much of some window."""
-    present = content.present
-    for family, lane in content.lanes.items():
-        counts = lane.counts
-        assert counts is not None
+    for lane in lanes:
+        if (counts := lane.counts) is None or not len(counts.values):
+            continue
+        # A sketch may lose a value that has less of a window than this.
+        least = _LEAST_CATEGORY if lane.is_whole else 5 * _LEAST_CATEGORY
         windows, (codes, _) = ragged.owners(counts.bounds), pd.factorize(counts.values)
         shares = np.bincount(codes, counts.counts) / max(present.sum(), 1)
         common = [
-            code
-            for code in np.argsort(-shares, kind="stable")[:_MOST_CATEGORIES]
-            if shares[code] >= _LEAST_CATEGORY
+            code for code in np.argsort(-shares, kind="stable")[:_MOST_CATEGORIES] if shares[code] >= least
         ]
         surges = np.flatnonzero(
-            (counts.counts >= 10)
-            & (counts.counts >= present[windows] / 10)
-            & (shares[codes] < _LEAST_CATEGORY)
+            (counts.counts >= 10) & (counts.counts >= present[windows] / 10) & (shares[codes] < least)
         )
         chosen = [*common, *pd.unique(codes[surges[np.argsort(-counts.counts[surges])]])[:_MOST_CATEGORIES]]
-        for code in chosen[:1] if len(shares) == 2 and len(content.lanes) == 1 else chosen:
+        for code in chosen[:1] if len(shares) == 2 and np.array_equal(lane.count, present) else chosen:
             entries = np.flatnonzero(codes == code)
             hits = np.bincount(windows[entries], counts.counts[entries], minlength=len(present))
             value = counts.values[entries[0]] if counts.labels is None else counts.labels[entries[0]].as_py()
-            yield signal.of_rate("share", columns, hits, present, kinds.decode(family, value))
+            yield signal.of_rate("share", columns, hits, present, kinds.decode(lane.family, value))
 
 
 def _covered(state: State, grid: Grid) -> np.ndarray:

@@ -75,11 +75,16 @@ class Weights(display.Result):
         self._change(step)
 
     def clear(self, start: Any = None, end: Any = None) -> None:
-        """Forgets the weights that were set by hand in this range, or all of them."""
+        """Forgets the weights set by hand for the windows that this range overlaps, or all."""
 
         def step(state: State) -> Weighting:
-            span, by_time = _span(state, start, end)
-            return state.weighting.without(*span, by_time)
+            if start is None and end is None:
+                return replace(state.weighting, ranges=())
+            (first, last), by_time = _span(state, start, end)
+            grid = grid_of(state.store, state.layout)
+            overlapped = (grid.ends > first) & (grid.starts < last)
+            first, last = grid.starts[overlapped].min(initial=first), grid.ends[overlapped].max(initial=last)
+            return state.weighting.without(int(first), int(last), by_time)
 
         self._change(step)
 

@@ -113,7 +113,10 @@ def explanation(reading: Reading, focus: Focus) -> str:
         html += markup.empty("Nothing stands out in this range.")
     notes = found.notes
     if len(moves) > len(items):
-        notes = [f"The first {len(items)} of {len(moves)}. dq.explain(start, end) has them all.", *notes]
+        notes = [
+            f"The first {len(items)} of {len(moves)}. dq.explain(start, end) has all; it leaves the end out.",
+            *notes,
+        ]
     return html + "".join(map(markup.note, notes)) + _sample(found.rows, moves["column"].tolist())
 
 
