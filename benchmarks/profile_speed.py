@@ -1,6 +1,5 @@
 """The profile's speed and memory, beside pandas and polars: python benchmarks/profile_speed.py"""
 
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -41,20 +40,31 @@ def first_profile(name, frame):
         f"{peer} {took[peer]:.2f} s ({took[peer] / took['dqlab']:.1f}×)" for peer in ("pandas", "polars")
     ]
     print(f"first profile of {name}: dqlab {took['dqlab']:.2f} s; {'; '.join(peers)}")
-    return took["pandas"]
 
 
-def append_and_profile(frame):
-    """Through the accessor, which also looks for edits of the frame. The median of 20 batches."""
-    followed = frame.copy(deep=False)
-    followed.dq.profile()
-    batches = [frame.sample(1000, random_state=seed) for seed in range(20)]
-    return statistics.median(seconds(lambda b=b: followed.dq.append(b).profile().to_frame()) for b in batches)
+def appends(large):
+    """Through the accessor, which also looks for edits of the frame. A round appends ten batches."""
+
+    def appender(frame):
+        followed, batches = frame.copy(deep=False), [frame.sample(1000, random_state=n) for n in range(10)]
+        followed.dq.profile()
+        return lambda: [followed.dq.append(batch).profile().to_frame() for batch in batches]
+
+    took = best_of_three(
+        large=appender(large), small=appender(workloads.flights()), pandas=partial(with_pandas, large)
+    )
+    each = took["large"] / 10
+    print(
+        f"append 1,000 rows and profile: {each * 1000:.1f} ms on flights×10, "
+        f"{took['pandas'] / each:.0f}× faster than pandas; "
+        f"{took['large'] / took['small']:.2f}× the time on flights"
+    )
 
 
 def extra_memory(path):
     """In a process of its own, which has little freed memory to reuse."""
     frame = pd.read_feather(path)
+    with_dqlab(frame.head())
     pa.default_memory_pool().release_unused()
     process, done = psutil.Process(), threading.Event()
     sizes = [process.memory_info().rss]
@@ -86,13 +96,8 @@ def main():
         f"pandas {pd.__version__}, polars {pl.__version__}, pyarrow {pa.__version__}, {pa.cpu_count()} cores"
     )
     large = workloads.flights_x10()
-    recompute = first_profile("flights×10", large)
-    on_large, on_small = append_and_profile(large), append_and_profile(workloads.flights())
-    print(
-        f"append 1,000 rows and profile: {on_large * 1000:.1f} ms on flights×10, "
-        f"{recompute / on_large:.0f}× faster than pandas; "
-        f"{on_large / on_small:.2f}× the {on_small * 1000:.1f} ms on flights"
-    )
+    first_profile("flights×10", large)
+    appends(large)
     with tempfile.TemporaryDirectory() as folder:
         large.to_feather(path := Path(folder, "flights.arrow"))
         del large

@@ -1,15 +1,18 @@
 """`df.dq`: the frame's own DataQuality, which follows its edits."""
 
-import pandas as pd
+from typing import Any
 
-from dqlab import quality
+import pandas as pd
 
 _SLOT = "_dqlab"
 
 
 @pd.api.extensions.register_dataframe_accessor("dq")
-def _attach(frame: pd.DataFrame) -> quality.DataQuality:
+def _attach(frame: pd.DataFrame) -> Any:
     """The DataQuality of this frame."""
     # In the frame's own __dict__ it is freed with the frame, and copies and pickles do not inherit it.
-    held = frame.__dict__.get(_SLOT)
-    return held or frame.__dict__.setdefault(_SLOT, quality.following(frame))
+    if _SLOT not in frame.__dict__:
+        from dqlab.quality import following
+
+        frame.__dict__.setdefault(_SLOT, following(frame))
+    return frame.__dict__[_SLOT]

@@ -128,11 +128,12 @@ def test_labels_index_and_storage_do_not_matter(frame):
     assert_same_value(DataQuality(other).profile().to_frame(), expected)
 
 
+@pytest.mark.filterwarnings("ignore:Setting an item")
 @given(frames())
 def test_the_callers_frame_is_never_changed(frame):
     @dqlab.define_metric
     def vandal(table):
-        table.iloc[:, 0] = table.iloc[::-1, 0].array
+        table.iloc[:1, 0] = table.iloc[-1:, 0].to_numpy()
         table.attrs["vandal"] = True
 
     frame.attrs["source"] = "test"

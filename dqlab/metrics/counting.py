@@ -43,6 +43,8 @@ def unique(subject: Subject) -> Reading:
 
 
 def _between(subject: Subject, bounds: list[tuple[np.ndarray, np.ndarray]]) -> Reading:
+    if len(bounds) == 1 and bounds[0][0] is bounds[0][1]:
+        return Reading(bounds[0][0])
     nothing = np.zeros_like(subject.summary.rows)
     fewest, most = (sum((pair[side] for pair in bounds), start=nothing) for side in (0, 1))
     middle = (fewest + most) // 2

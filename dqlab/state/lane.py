@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from dqlab.state import ragged, sample
-from dqlab.state.counts import Counts, regroup_counts
+from dqlab.state.adding import regroup_counts
+from dqlab.state.counts import Counts
 from dqlab.state.ragged import Regrouping
 from dqlab.state.sample import Sample
 from dqlab.state.tally import Tally, regroup_tallies
@@ -41,7 +42,7 @@ class Lane:
         labels = pa.array([], pa.large_string()) if family in kinds.TEXTUAL else None
         return cls(family, Counts(np.zeros(cells + 1, dtype=np.int64), nothing, nothing, labels))
 
-    @property
+    @cached_property
     def count(self) -> np.ndarray:
         return self.digest.count if self.digest else ragged.sizes_of(self._exact.row_bounds)
 

@@ -28,7 +28,7 @@ def reduce(operation: np.ufunc, entries: np.ndarray, bounds: np.ndarray) -> np.n
 
 
 def sums(entries: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    return reduce(np.add, entries, bounds)
+    return np.add.reduce(entries, keepdims=True) if len(bounds) == 2 else reduce(np.add, entries, bounds)
 
 
 def spread(per_cell: np.ndarray, bounds: np.ndarray) -> np.ndarray:

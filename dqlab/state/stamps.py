@@ -9,9 +9,10 @@ import pandas as pd
 import pyarrow as pa
 
 from dqlab.state import ragged
+from dqlab.state.adding import regroup_counts
 from dqlab.state.cells import GroupLabels, Layout, placement
 from dqlab.state.counting import count_part_per_cell
-from dqlab.state.counts import Counts, regroup_counts
+from dqlab.state.counts import Counts
 from dqlab.state.need import Columns, Need, Scanner
 from dqlab.state.ragged import Regrouping
 from dqlab.tables import kinds, times

@@ -15,9 +15,9 @@ class Watch:
 
     def __init__(self, frame: pd.DataFrame) -> None:
         self._frame = weakref.ref(frame)
-        # With copy-on-write, this makes an edit replace the arrays that it touches. Without it,
-        # a deep copy keeps the objects in the cells alive, so that no address is used again.
-        self._held = frame.copy(deep=not COPY_ON_WRITE and any(map(_holds_objects, frame.dtypes)))
+        # With copy-on-write, this makes an edit replace the arrays that it touches. Without it, the state's
+        # own deep copy keeps the objects in the cells alive, so that no address is used again.
+        self._held = frame.copy(deep=False)
         self._objects, self._places = _structure(frame)
         self._contents = _contents(frame)
 
@@ -32,10 +32,6 @@ class Watch:
         objects, places = _structure(frame)
         same = places == self._places and list(map(id, objects)) == list(map(id, self._objects))
         return None if same and (not thorough or _contents(frame) == self._contents) else frame
-
-
-def _holds_objects(dtype: Any) -> bool:
-    return bool(dtype.kind == "O")
 
 
 def _structure(frame: pd.DataFrame) -> tuple[list[Any], list[bytes]]:

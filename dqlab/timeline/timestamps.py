@@ -149,7 +149,11 @@ def coverage_of(state: State, lines: list[Line]) -> float:
 def _frequency(width: Width | None) -> Any:
     if width is None:
         return pd.NaT
-    return pd.DateOffset(months=width.months) if width.months else pd.Timedelta(microseconds=width.micros)
+    return (
+        pd.DateOffset(months=width.months)
+        if width.months
+        else kinds.decode(kinds.DURATION, width.micros * 1000)
+    )
 
 
 class Timestamps(display.Result):
