@@ -15,7 +15,7 @@ from dqlab.timeline.verdicts import Verdicts
 from dqlab.timeline.watching import Watched
 
 _LEAST_SCORE = 3.5
-_MOST_MOVES, _MOVES_TRACED, _SAMPLE_ROWS = 20, 5, 10
+_MOST_MOVES, _MOVES_TRACED, _SAMPLE_ROWS = 20, 10, 10
 _MOST_REFERENCE_ROWS = 200_000
 _SEGMENTING = (kinds.TEXT, kinds.CATEGORY, kinds.BOOLEAN, kinds.NUMBER)
 
