@@ -101,6 +101,12 @@ def test_weighted_rows_match_numpy(dq, frame):
         )
 
 
+def test_a_weighted_sum_of_durations():
+    dq = DataQuality(pd.DataFrame({"d": pd.to_timedelta([8, 2], unit="h")}, pd.date_range("2024", periods=2)))
+    dq.weights.decay(half_life="1D")
+    assert_same_value(dq.metric("sum", "d", weighted="rows"), pd.Timedelta(hours=6))
+
+
 def test_weighted_windows_are_the_weighted_mean_of_the_series(dq, frame):
     daily = frame.resample("1D", on="time_hour").temp
     for metric, values in (("median", daily.median()), (lambda temp: temp.max(), daily.max())):

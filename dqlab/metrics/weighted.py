@@ -8,6 +8,7 @@ import pandas as pd
 
 from dqlab import errors
 from dqlab.metrics import planner, scoped, series
+from dqlab.metrics.definition import Reading
 from dqlab.metrics.measurement import APPROXIMATE, Measurement, is_known, not_evaluated, within
 from dqlab.metrics.request import Request
 from dqlab.metrics.scope import Scope
@@ -95,15 +96,16 @@ def _read(state: State, request: Request, summary: CellSummary, weights: np.ndar
             unit = weights.max() * content.rows.sum() / 2**60
             times = np.rint(weights / unit).astype(np.int64)
             content = content.repeated(times)
-        found = request.read(content.regroup([content], Regrouping(targets, 1)), state.schema)
+        found = request.read_cells(content.regroup([content], Regrouping(targets, 1)), state.schema)
+    if isinstance(found, Reading):
+        found = found._replace(values=found.values * unit) if name in _SUMS and unit != 1 else found
+        found = found.at(0, request.zone(state.schema))
     if not is_known(found):
         return found
     if name in _SAMPLE_SPREADS and times.max() > 1:
         return _unbiased(found, summary.content, weights, _SAMPLE_SPREADS[name])
-    if unit == 1 or name not in _SUMS | _TABLES_OF_COUNTS:
+    if unit == 1 or name not in _TABLES_OF_COUNTS:
         return found
-    if name in _SUMS:
-        return replace(found, value=found.value * float(unit))
     counted = {column: found.value[column] * unit for column in ("count", "error") if column in found.value}
     return replace(found, value=found.value.assign(**counted), error=found.error * unit)
 
