@@ -79,10 +79,8 @@ def between_categories(
 
 
 def _rows_up_to(counts: Counts, values: np.ndarray) -> tuple[np.ndarray, float]:
-    own, values = exact.same_dtype([counts.values, values])
-    following, total = np.searchsorted(own, values, side="right"), counts.row_bounds[-1]
-    fewest, most = np.append(0, counts.at_most)[following], np.append(counts.below, total)[following]
-    return (fewest + most) / 2, float((most - fewest).max() / 2 / total)
+    fewest, most = counts.rows_below(values, or_at=True)
+    return (fewest + most) / 2, float((most - fewest).max() / 2 / counts.row_bounds[-1])
 
 
 def _of_bins(ours: np.ndarray, theirs: np.ndarray) -> tuple[float, float, float, float]:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from dqlab.tables.times import DAY
+
 FOLDS = 5
-_DAY = 86_400 * 10**6
 _REACH = 57
 
 
@@ -40,27 +41,27 @@ class Seasons:
         """For windows that follow one another, each about `micros` long."""
         wall, order = starts.tz_localize(None), np.arange(len(starts))
         weekday, year = wall.day_of_week.to_numpy(), wall.year.to_numpy()
-        days = len(starts) * micros / _DAY
+        days = len(starts) * micros / DAY
         # Neighbours in time and in the cycle must fall into different folds.
-        if micros >= 28 * _DAY:
+        if micros >= 28 * DAY:
             return cls(
-                (Cycle(wall.month.to_numpy()),) if micros < 300 * _DAY else (), order % FOLDS, 12, reach=25
+                (Cycle(wall.month.to_numpy()),) if micros < 300 * DAY else (), order % FOLDS, 12, reach=25
             )
-        if micros > _DAY:
+        if micros > DAY:
             weeks = wall.isocalendar().week.to_numpy(int)
             return cls(
                 (Cycle(weeks),) if days > 3.5 * 365 else (),
                 order % FOLDS,
                 reach=17 if days < 3.5 * 365 else _REACH,
             )
-        if micros == _DAY:
+        if micros == DAY:
             yearly = (
                 [wall.month.to_numpy(), (wall.month * 32 + wall.day).to_numpy()] if days > 3.5 * 365 else []
             )
             return cls((Cycle(weekday >= 5, 5), *map(Cycle, (weekday, *yearly))), (order + year) % FOLDS, 7)
-        day, clock = np.divmod(wall.as_unit("us").asi8, _DAY)
+        day, clock = np.divmod(wall.as_unit("us").asi8, DAY)
         # Quarter hours pool enough values to learn from a few days.
-        clock, per_day = clock // max(micros, _DAY // 96), max(_DAY // micros, 1)
+        clock, per_day = clock // max(micros, DAY // 96), max(DAY // micros, 1)
         folds = (order + (day if per_day % FOLDS == 0 else 0)) % FOLDS
         if days < 2.5:
             return cls((), folds, block=max(len(starts) // (8 * _REACH), 1))

@@ -29,12 +29,12 @@ def _mostly(text: TextSummary, trait: str) -> bool:
 def _placeholders(column: Evidence, text: TextSummary) -> dict[str, int]:
     """A word such as "None" may be a real category, so it takes values of another type around it."""
     is_out_of_place = column.present > text.count or _mostly(text, "amount") or _mostly(text, "date")
-    shapes = {entry.value: entry.rows for entry in most_frequent(text.shapes, 50, None)}
 
     def stands_in(spelling: str, count: int) -> bool:
         if spelling.lower() in SURE_PLACEHOLDERS or is_out_of_place:
             return True
         if spelling == "NA":
+            shapes = {entry.value: entry.rows for entry in most_frequent(text.shapes, 50, None)}
             return shapes.get("AA", 0) <= count  # Among two-letter codes it is Namibia or North America.
         longest = text.lengths.ordered.tally
         return spelling in _SIGNS and longest is not None and longest.high[0] > 1

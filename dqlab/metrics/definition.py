@@ -18,7 +18,6 @@ from dqlab.state.need import Columns, Scanner
 from dqlab.tables import kinds
 from dqlab.tables.schema import Schema
 
-ORDERED = frozenset({kinds.NUMBER, kinds.BOOLEAN, kinds.TIMESTAMP, kinds.DURATION})
 KEYWORDS_OF_A_CALL = frozenset({"start", "end", "group", "exact", "weighted", "every"})
 NO_VALUES = "There are no values."
 

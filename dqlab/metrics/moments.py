@@ -4,11 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from dqlab.metrics.definition import ORDERED, Reading, Subject, built_in
+from dqlab.metrics.definition import Reading, Subject, built_in
 from dqlab.state.tally import Tally
 from dqlab.tables import exact, kinds
 
-_NUMERIC = frozenset({kinds.NUMBER, kinds.BOOLEAN})
 of_tally = partial(built_in, reads_values=False)
 _TOO_FEW = "It takes {} finite values."
 
@@ -18,25 +17,25 @@ def _tally(subject: Subject) -> tuple[Tally, str]:
     return lane.tally, lane.family
 
 
-@of_tally(kinds=ORDERED)
+@of_tally(kinds=kinds.ORDERED)
 def min_(subject: Subject) -> Reading:
     tally, family = _tally(subject)
     return Reading(tally.low, tally.count > 0, family=family)
 
 
-@of_tally(kinds=ORDERED)
+@of_tally(kinds=kinds.ORDERED)
 def max_(subject: Subject) -> Reading:
     tally, family = _tally(subject)
     return Reading(tally.high, tally.count > 0, family=family)
 
 
-@of_tally(kinds=_NUMERIC | {kinds.DURATION})
+@of_tally(kinds=kinds.NUMERIC | {kinds.DURATION})
 def sum_(subject: Subject) -> Reading:
     tally, family = _tally(subject)
     return Reading(tally.total, tally.count > 0, family=family if family in kinds.TEMPORAL else kinds.NUMBER)
 
 
-@of_tally(kinds=ORDERED)
+@of_tally(kinds=kinds.ORDERED)
 def mean(subject: Subject) -> Reading:
     tally, family = _tally(subject)
     if family in kinds.TEMPORAL:
@@ -46,13 +45,13 @@ def mean(subject: Subject) -> Reading:
     return Reading(np.where(tally.low == tally.high, tally.low.astype(np.float64), average), tally.count > 0)
 
 
-@of_tally(kinds=_NUMERIC)
+@of_tally(kinds=kinds.NUMERIC)
 def variance(subject: Subject) -> Reading:
     tally, _ = _tally(subject)
     return Reading(tally.m2 / (tally.count - 1), tally.count > 1, reason=_TOO_FEW.format(2))
 
 
-@of_tally(kinds=ORDERED)
+@of_tally(kinds=kinds.ORDERED)
 def std(subject: Subject) -> Reading:
     spread = variance(subject)
     family = kinds.DURATION if _tally(subject)[1] in kinds.TEMPORAL else kinds.NUMBER

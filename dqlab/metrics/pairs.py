@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from dqlab.metrics.definition import ORDERED, Reading, Subject, built_in
+from dqlab.metrics.definition import Reading, Subject, built_in
 from dqlab.metrics.measurement import Measurement, not_evaluated
 from dqlab.state.comoments import MOMENTS, CoMoments
 from dqlab.state.joint import JOINT
 from dqlab.state.order import ORDER
-from dqlab.state.retention import NUMERIC, are_comparable
+from dqlab.state.retention import are_comparable
 from dqlab.tables import kinds
 
-of_moments = built_in(scanner=MOMENTS, arities=(2,), kinds=frozenset(NUMERIC))
-of_order = built_in(scanner=ORDER, arities=(2,), kinds=ORDERED)
+of_moments = built_in(scanner=MOMENTS, arities=(2,), kinds=kinds.NUMERIC)
+of_order = built_in(scanner=ORDER, arities=(2,), kinds=kinds.ORDERED)
 _NO_ROWS = not_evaluated("No row has a value in both columns.")
 _ROWS_TO_JUDGE_VARIETY = 20
 

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from dqlab.metrics.definition import NO_VALUES, ORDERED, Reading, Subject, built_in, counts_of, table_of
+from dqlab.metrics.definition import NO_VALUES, Reading, Subject, built_in, counts_of, table_of
 from dqlab.metrics.measurement import Measurement, not_evaluated
 from dqlab.state import ragged
 from dqlab.state.counts import Counts
 from dqlab.state.lane import Lane
 from dqlab.tables import exact, kinds
 
-_CONTINUOUS = ORDERED - {kinds.BOOLEAN}
+_CONTINUOUS = kinds.ORDERED - {kinds.BOOLEAN}
 _SECOND = 10**9
 
 

@@ -8,8 +8,7 @@ from dqlab import display, errors
 from dqlab.metrics import counting, frequencies, moments, pairs, ranks, table, text, users  # noqa: F401
 from dqlab.metrics.definition import BUILT_IN, NO_VALUES, Metric, Reading, Subject
 from dqlab.metrics.measurement import Measurement, failed, not_evaluated
-from dqlab.state.need import Columns, Need
-from dqlab.state.retention import in_stored_order
+from dqlab.state.need import Columns, Need, in_stored_order
 from dqlab.tables import kinds
 from dqlab.tables.labels import find_column
 from dqlab.tables.schema import Schema

@@ -38,7 +38,8 @@ class CellSummary:
     def without_windows(self, windows: np.ndarray) -> "CellSummary":
         kept = ~np.isin(self.cells.windows, windows)
         groups = self.cells.groups[kept]
-        labels = {group: label for group, label in self.cells.labels.items() if group in groups}
+        remaining = set(groups.tolist())
+        labels = {group: label for group, label in self.cells.labels.items() if group in remaining}
         cells = Cells(self.cells.windows[kept], groups, labels)
         return CellSummary(cells, self.regrouped(np.where(kept, np.cumsum(kept) - 1, -1), len(cells)))
 

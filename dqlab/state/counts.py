@@ -86,8 +86,8 @@ class Counts:
         guess = self.values[np.searchsorted(self.at_most + self.gaps / 2, ranks, side="right")]
         return guess, lowest, highest
 
-    def rows_below(self, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The fewest and the most rows that can be below each edge, in a single cell."""
+    def rows_below(self, edges: np.ndarray, *, or_at: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """The fewest and the most rows that can be below (or at) each edge, in a single cell."""
         values, edges = exact.same_dtype([self.values, edges])
-        following = np.searchsorted(values, edges)
+        following = np.searchsorted(values, edges, side="right" if or_at else "left")
         return np.append(0, self.at_most)[following], np.append(self.below, self.row_bounds[-1])[following]

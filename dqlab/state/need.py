@@ -70,3 +70,8 @@ class Need(NamedTuple):
 
 # Gives a saved summary of a user's metric its function again, if that is defined.
 Revive = Callable[[Need], Need | None]
+
+
+def in_stored_order(columns: Columns) -> Columns:
+    """One order for a set of columns, whatever their order in a frame or a call."""
+    return tuple(sorted(columns, key=repr))

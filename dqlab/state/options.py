@@ -9,6 +9,7 @@ import numpy as np
 from dqlab import display, errors
 from dqlab.state.cells import Layout
 from dqlab.state.extent import core_of
+from dqlab.state.need import in_stored_order
 from dqlab.state.store import Store
 from dqlab.state.windows import Width
 from dqlab.tables import kinds, times
@@ -46,7 +47,7 @@ class Options:
 
     @property
     def key_columns(self) -> tuple[ColumnKey, ...]:
-        return tuple(sorted(map(as_key, self.key), key=repr))
+        return in_stored_order(tuple(map(as_key, self.key)))
 
     def settled(self, store: Store, *, keep_choices: bool = True) -> "Options":
         """Checked against the data, with a layout. Earlier automatic choices stand while they can."""

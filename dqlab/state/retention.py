@@ -9,7 +9,7 @@ from dqlab.state.comoments import MOMENTS
 from dqlab.state.duplicates import KEYS, TWINS
 from dqlab.state.joint import JOINT
 from dqlab.state.missing import MISSING
-from dqlab.state.need import Columns, Need
+from dqlab.state.need import Columns, Need, in_stored_order
 from dqlab.state.options import Options
 from dqlab.state.order import ORDER
 from dqlab.state.stamps import stamps_need
@@ -18,8 +18,6 @@ from dqlab.tables import kinds
 from dqlab.tables.schema import Schema
 
 _MOST_WINDOWED_PAIRS = 105
-NUMERIC = (kinds.NUMBER, kinds.BOOLEAN)
-_COMPARABLE = (*NUMERIC, kinds.TIMESTAMP, kinds.DURATION)
 
 
 def lasting_needs(schema: Schema, options: Options) -> list[Need]:
@@ -35,13 +33,13 @@ def lasting_needs(schema: Schema, options: Options) -> list[Need]:
     if "pairs" in options.summaries:
         for pair in map(in_stored_order, capped_pairs(schema, options.max_pairs)):
             needs += [Need(JOINT, pair), Need(ORDER, pair)]
-            needs += [Need(MOMENTS, pair)] if all(schema.kinds[key] in NUMERIC for key in pair) else []
+            needs += [Need(MOMENTS, pair)] if all(schema.kinds[key] in kinds.NUMERIC for key in pair) else []
     return [*needs, Need(KEYS)] if "duplicates" in options.summaries else needs
 
 
 def capped_pairs(schema: Schema, most: int) -> list[Columns]:
     """All pairs among the first columns, numbers before the rest, so that a heat map has no holes."""
-    keys = sorted(schema.keys, key=lambda key: schema.kinds[key] not in NUMERIC)
+    keys = sorted(schema.keys, key=lambda key: schema.kinds[key] not in kinds.NUMERIC)
     position = {key: at for at, key in enumerate(schema.keys)}
 
     def growing_square() -> Iterator[Columns]:
@@ -53,15 +51,12 @@ def capped_pairs(schema: Schema, most: int) -> list[Columns]:
 
 def windowed_pairs(schema: Schema, options: Options) -> list[Columns]:
     pairs = capped_pairs(schema, min(options.max_pairs, _MOST_WINDOWED_PAIRS))
-    return [in_stored_order(pair) for pair in pairs if all(schema.kinds[key] in NUMERIC for key in pair)]
-
-
-def in_stored_order(columns: Columns) -> Columns:
-    """One order for a set of columns, whatever their order in a frame or a call."""
-    return tuple(sorted(columns, key=repr))
+    return [
+        in_stored_order(pair) for pair in pairs if all(schema.kinds[key] in kinds.NUMERIC for key in pair)
+    ]
 
 
 def are_comparable(schema: Schema, pair: Columns) -> bool:
     a, b = (schema.kinds[key] for key in pair)
     same_families = schema.types[pair[0]].comparable == schema.types[pair[1]].comparable
-    return (a in NUMERIC and b in NUMERIC) or (a == b and a in _COMPARABLE and same_families)
+    return (a in kinds.NUMERIC and b in kinds.NUMERIC) or (a == b and a in kinds.ORDERED and same_families)

@@ -12,10 +12,10 @@ from pandas import offsets
 from dqlab import display, errors
 from dqlab.state.extent import core_of
 from dqlab.tables import times
+from dqlab.tables.times import DAY, HOUR, MINUTE
 
-_UNITS = {"D": 86_400 * 10**6, "h": 3_600 * 10**6, "min": 60 * 10**6, "s": 10**6, "ms": 1000, "us": 1}
-_DAY, _HOUR, _MINUTE = _UNITS["D"], _UNITS["h"], _UNITS["min"]
-_FIRST_MONDAY = 4 * _DAY
+_UNITS = {"D": DAY, "h": HOUR, "min": MINUTE, "s": 10**6, "ms": 1000, "us": 1}
+_FIRST_MONDAY = 4 * DAY
 _OFFSET_UNITS = {"years": "YS", "months": "MS", "weeks": "W"}
 _MONTHS = {"M": 1, "Q": 3, "Y": 12}
 _CALENDAR = re.compile(
@@ -42,7 +42,7 @@ class Width:
         if isinstance(spelled, str) and (match := _CALENDAR.fullmatch(spelled)):
             width = cls(months=int(match[1] or 1) * _MONTHS[match[2] or match[3] or match[4]])
         elif isinstance(spelled, str) and (match := _WEEKS.fullmatch(spelled)):
-            width = cls(int(match[1] or 1) * 7 * _DAY)
+            width = cls(int(match[1] or 1) * 7 * DAY)
         elif isinstance(spelled, dt.timedelta | np.timedelta64 | str) and not str(spelled).isdigit():
             width = cls(_length(f"1{spelled}" if str(spelled).isalpha() else spelled))
         if width.micros <= 0 and width.months <= 0:
@@ -58,14 +58,14 @@ class Width:
         if len(known) >= 2:
             known = known[core_of(known, rows, float(np.median(np.diff(known))))]
         if len(known) < 2:
-            return cls(_DAY)
+            return cls(DAY)
         span = int(known[-1]) - int(known[0])
         step = np.median(np.diff(known))
-        if span >= 30 * 365 * _DAY or (step >= 28 * _DAY and len(known) > 12):
-            return cls(months=12 if step >= 365 * _DAY else 1)
-        if span >= 3 * _DAY or step >= 12 * _HOUR:
-            return cls(_DAY)
-        return cls(_HOUR if span >= 3 * _HOUR or step >= 30 * _MINUTE else _MINUTE)
+        if span >= 30 * 365 * DAY or (step >= 28 * DAY and len(known) > 12):
+            return cls(months=12 if step >= 365 * DAY else 1)
+        if span >= 3 * DAY or step >= 12 * HOUR:
+            return cls(DAY)
+        return cls(HOUR if span >= 3 * HOUR or step >= 30 * MINUTE else MINUTE)
 
     def __str__(self) -> str:
         if self.months:
@@ -119,11 +119,11 @@ class Width:
 
     @property
     def shortest(self) -> int:
-        return self.micros or self.months * 28 * _DAY
+        return self.micros or self.months * 28 * DAY
 
     @property
     def _is_part_of_hour(self) -> bool:
-        return bool(self.micros) and _HOUR % self.micros == 0
+        return bool(self.micros) and HOUR % self.micros == 0
 
     def _floor_on_wall(self, wall: np.ndarray) -> np.ndarray:
         if self.micros:

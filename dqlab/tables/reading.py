@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from dqlab import display, errors
 from dqlab.tables import csv_layout, csv_types
+from dqlab.tables.exact import LARGEST_SAFE
 
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 _CONVERT = "Save the table as CSV or Parquet."
@@ -34,7 +35,6 @@ _OTHER_TEXTS = {
     ),
 }
 _HEAD = 4096
-_EXACT_IN_A_FLOAT = 2**53
 
 
 def read(path: str | os.PathLike[str], *, encoding: str = "utf-8") -> pd.DataFrame:
@@ -105,7 +105,7 @@ def _parquet(data: bytes) -> pd.DataFrame:
 
 
 def _is_huge(integers: pa.ChunkedArray) -> bool:
-    return any(abs(end or 0) > _EXACT_IN_A_FLOAT for end in pc.min_max(integers).as_py().values())
+    return any(abs(end or 0) > LARGEST_SAFE for end in pc.min_max(integers).as_py().values())
 
 
 def _text(data: bytes, encoding: str) -> str:

@@ -13,6 +13,7 @@ from dqlab.tables import kinds
 from dqlab.tables.column import Column, Part
 
 NO_TIME = np.iinfo(np.int64).min  # NumPy's NaT
+MINUTE, HOUR, DAY = 60 * 10**6, 3_600 * 10**6, 86_400 * 10**6
 _HAS_OFFSET = r"\d:\d\d.*(Z|[+-]\d\d(:?\d\d)?)\s*$"
 
 

@@ -7,7 +7,7 @@ from dqlab.metrics.frequencies import most_frequent
 from dqlab.state import ragged
 from dqlab.state.column import ColumnSummary
 from dqlab.state.grid import Grid
-from dqlab.tables import kinds
+from dqlab.tables import kinds, times
 from dqlab.timeline.signal import typical
 
 _MOST_PROBED = 200
@@ -34,7 +34,7 @@ def tells_the_time(content: ColumnSummary, grid: Grid) -> bool:
     if not is_in_range or not (np.ptp(high) or low[0] > 366):
         return False
     # The column may keep another zone's time. Then a day holds two dates, and an hour is another hour.
-    is_short = grid.layout.width is not None and grid.layout.width.shortest < 86_400 * 10**6
+    is_short = grid.layout.width is not None and grid.layout.width.shortest < times.DAY
     for hours in range(-14, 15) if is_short else (0,):
         # Summer time moves the hour by one.
         zones = [_parts(starts + pd.Timedelta(hours=hours + summer)) for summer in range(1 + is_short)]

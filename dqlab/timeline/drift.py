@@ -8,7 +8,7 @@ import pandas as pd
 
 from dqlab import errors
 from dqlab.baselines import distances
-from dqlab.metrics.definition import ORDERED, counts_of
+from dqlab.metrics.definition import counts_of
 from dqlab.metrics.frequencies import most_unlisted
 from dqlab.metrics.measurement import APPROXIMATE, ERROR, EXACT, NOT_EVALUATED
 from dqlab.metrics.reports import label_index
@@ -60,14 +60,12 @@ class Side:
 def drift(
     state: State, other: Any, span: tuple[Any, Any], reference: tuple[Any, Any], group: Any
 ) -> pd.DataFrame:
-    ours, has_reference = (
-        Side(state, Scope.of(state, *span, group)),
-        any(end is not None for end in reference),
-    )
+    scope = Scope.of(state, *span, group)
+    ours, has_reference = Side(state, scope), any(end is not None for end in reference)
     if other is None and not has_reference:
         if all(end is None for end in span):
             raise errors.BadValue("drift needs something to compare: another table, or start= and end=.")
-        return _table(ours, Side(state, Scope.of(state, *span, group), outside=True))
+        return _table(ours, Side(state, scope, outside=True))
     if other is not None and not isinstance(other, State):
         own = state.options
         options = Options(own.time if has_reference else None, tz=own.tz, by=() if group is ALL else own.by)
@@ -91,7 +89,7 @@ def _table(ours: Side, theirs: Side) -> pd.DataFrame:
         elif key == ours.state.layout.time:
             row = {"status": NOT_EVALUATED, "reason": "It is the time column, which is meant to move."}
         else:
-            is_ordered = a.types[key].merge(b.types[key]).kind in ORDERED
+            is_ordered = a.types[key].merge(b.types[key]).kind in kinds.ORDERED
             row = _compared(*summaries[key], is_ordered, _FALSE_ALARMS / len(shared))
         rows.append({"kind": a.kinds.get(key) or b.kinds[key], "reason": ""} | row)
     frame = pd.DataFrame(rows, columns=["kind", "drifted", *_SCORES, "status", "reason"])

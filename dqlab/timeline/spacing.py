@@ -8,8 +8,8 @@ from dqlab.state import ragged
 from dqlab.state.extent import core_of
 from dqlab.state.windows import Width
 from dqlab.tables import times
+from dqlab.tables.times import DAY, HOUR
 
-_HOUR, _DAY = 3_600 * 10**6, 86_400 * 10**6
 _JITTER, _REGULAR_SHARE = 0.1, 0.4
 _OVERDUE_STEPS = 3
 ROWS_OF_A_BUSY_STAMP = 10
@@ -97,12 +97,12 @@ def _rhythm(stamps: np.ndarray, zone: str | None) -> tuple[Width, np.ndarray]:
     """The frequency, and each step in its units."""
     steps = np.diff(stamps)
     usual = _usual(steps)
-    if usual >= 28 * _DAY:
+    if usual >= 28 * DAY:
         dates = times.as_index(stamps, zone)
         months = np.diff(dates.year * 12 + dates.month)
         if (dates.day.nunique() == 1 or dates.is_month_end.all()) and (step := _usual(months)):
             return Width(months=step), months / step
-    if usual > _HOUR and zone:
+    if usual > HOUR and zone:
         # Stamps that keep to the wall clock are even across a change of the clock.
         on_wall = np.diff(times.to_wall_clock(stamps, zone))
         if (step := _usual(on_wall)) > 0 and np.sum(on_wall % step == 0) > np.sum(steps % usual == 0):
@@ -118,12 +118,12 @@ def _recurring(
     In a busy table of events, the hours around opening time come and go, so it takes less.
     """
     recurs = np.zeros(len(holes), dtype=bool)
-    if not len(holes) or not 0 < frequency.micros <= _DAY:
+    if not len(holes) or not 0 < frequency.micros <= DAY:
         return recurs
     wall = times.to_wall_clock(np.concatenate([holes, stamps]), zone) + (
-        _HOUR if frequency.micros == _DAY else 0
+        HOUR if frequency.micros == DAY else 0
     )
-    for unit, slots in ((_DAY, 7), (_HOUR, 24)) if frequency.micros < _DAY else ((_DAY, 7),):
+    for unit, slots in ((DAY, 7), (HOUR, 24)) if frequency.micros < DAY else ((DAY, 7),):
         # Each occurrence of a slot counts once, so that one long gap is not taken for a habit.
         periods, codes = np.unique(wall // unit, return_inverse=True)
         is_open = np.bincount(codes[len(holes) :], minlength=len(periods)) > 0

@@ -13,8 +13,7 @@ from dqlab.metrics.scope import groups_of
 from dqlab.state import ragged
 from dqlab.state.column import COLUMN
 from dqlab.state.duplicates import KEYS
-from dqlab.state.need import Need
-from dqlab.state.retention import in_stored_order
+from dqlab.state.need import Need, in_stored_order
 from dqlab.state.stamps import stamps_need
 from dqlab.state.state import State
 from dqlab.state.windows import Width
@@ -68,7 +67,7 @@ def lines_of(state: State) -> list[Line]:
         find_column(key, state.schema.types)
     stamps, now = planner.summary_of(state.store, stamps_need(layout)), pd.Timestamp.now("UTC").value // 1000
     # Stamps with no zone may be from any part of the world.
-    now += 0 if layout.zone else 14 * 3_600 * 10**6
+    now += 0 if layout.zone else 14 * times.HOUR
     lines, late = [], np.diff(stamps.late.row_bounds)
     # A group that has gone silent is overdue for as long as most of the others go on.
     lasts = ragged.reduce(np.maximum, stamps.seen.values, stamps.seen.bounds)[

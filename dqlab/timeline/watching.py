@@ -184,7 +184,7 @@ def _of_categories(columns: Columns, lanes: list[Lane], present: np.ndarray) -> 
 def _covered(state: State, grid: Grid) -> np.ndarray:
     """The share of each window that lies within the data: the first and the last may be partial."""
     covered = np.ones(len(grid))
-    if not grid.by_time or not len(grid):
+    if not grid.by_time:
         return covered
     try:
         seen = np.unique(planner.summary_of(state.store, stamps_need(state.layout)).seen.values)
