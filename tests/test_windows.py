@@ -141,3 +141,9 @@ def test_merge_refuses_differing_windows(weather, other):
 def test_an_automatic_window_gives_way_in_a_merge(weather):
     merged = DataQuality(weather[:10]).merge(reloaded(DataQuality(weather[10:])))
     assert merged.metric("rows", end="2013-01-02") == (weather.time_hour < "2013-01-02").sum()
+
+
+def test_a_cutoff_at_the_epoch_survives_a_merge():
+    days = pd.DataFrame({"t": pd.date_range("1969-12-30", periods=5)})
+    side = dqlab.DataQuality(days).expire("1970-01-01")
+    assert side.merge(side).append(days[:1]).metric("rows") == 6

@@ -27,7 +27,7 @@ def merged(ours: State, theirs: State, revive: Revive) -> State:
         if saved := pieces.get(need.by_name()):
             pieces[need.by_name()] = (need.merge(saved),)
     cutoffs = [side.cutoff for side in (left, right) if side.schema.rows]
-    cutoff = None if None in cutoffs else min(filter(None, cutoffs), default=None)
+    cutoff = None if None in cutoffs else min((at for at in cutoffs if at is not None), default=None)
     store, batch_ids = Store.without_rows(schema, pieces), ours.batch_ids | theirs.batch_ids
     return replace(ours, store=store, options=options, batch_ids=batch_ids, cutoff=cutoff).within_limits(
         revive
