@@ -46,6 +46,12 @@ class MetricFailed(Error, RuntimeError):
     """A metric's function raised."""
 
 
+class ValidationFailed(Error, ValueError):
+    """A report did not pass."""
+
+    report: object = None
+
+
 def unknown(what: str, given: object, choices: Iterable[object]) -> UnknownName:
     """An error that names the bad input and the nearest valid choice."""
     options = list(choices)

@@ -9,6 +9,11 @@ from typing import Any
 import pandas as pd
 
 from dqlab import display, errors
+from dqlab.constraints import rulebook
+from dqlab.constraints.applicability import Applicability
+from dqlab.constraints.report import Report
+from dqlab.constraints.suggesting import suggest
+from dqlab.constraints.suite import Suite, rules_in
 from dqlab.findings.finding import Findings
 from dqlab.findings.score import Score, score
 from dqlab.findings.survey import survey
@@ -96,9 +101,9 @@ class DataQuality:
         return self
 
     def append(self, batch: Any, batch_id: Hashable = None) -> "DataQuality":
-        """Adds a copy of a batch of rows, unless its `batch_id` was seen before."""
+        """Adds a copy of a batch, unless its `batch_id` was seen before, and checks the accepted rules."""
         saving.check_batch_id(batch_id)
-        self._holder.change(lambda state: state.appended(batch, batch_id, revive))
+        self._holder.change(lambda state: rulebook.appended(state, batch, batch_id, revive))
         return self
 
     def sync(self, new_version: Any) -> "DataQuality":
@@ -116,7 +121,7 @@ class DataQuality:
         if not isinstance(other, DataQuality):
             name = type(other).__name__
             raise errors.BadType(f"merge takes a DataQuality, not {name}. To add rows, use append.")
-        return DataQuality._of(merging.merged(self._state, other._state, revive))
+        return DataQuality._of(rulebook.reported(merging.merged(self._state, other._state, revive), None))
 
     def to_bytes(self, *, values: bool = True) -> bytes:
         """The state, with no rows. With `values=False`, without the value counts too."""
@@ -240,6 +245,53 @@ class DataQuality:
         """Completeness × validity × coverage × stability: a number from 0 to 1, with its parts."""
         return score(self._state, weighted=weighted)
 
+    def suggest(self, *, false_alarms: float = 0.02, target: Any = None, tables: Any = None) -> Suite:
+        """Rules learned from the windows, such that about `false_alarms` of clean batches fail any of them.
+
+        `target` adds rules for training a model on that column. `tables` are searched for foreign keys.
+        """
+        return suggest(self._state, false_alarms, target, tables)
+
+    def accept(self, rules: Any, *, tables: Any = None) -> "DataQuality":
+        """Adds a rule, or several, to `constraints`. `tables` are those that their foreign keys refer to."""
+        self._holder.change(lambda state: rulebook.accepted(state, rules_in(rules), tables))
+        return self
+
+    def reject(self, rules: Any) -> "DataQuality":
+        """Takes a rule, or several, out of `constraints`, and out of later suggestions."""
+        self._holder.change(lambda state: rulebook.rejected(state, rules_in(rules)))
+        return self
+
+    @property
+    def constraints(self) -> Suite:
+        """The accepted rules."""
+        return Suite(rulebook.book_of(self._state).accepted)
+
+    @property
+    def rejected(self) -> Suite:
+        return Suite(rulebook.book_of(self._state).rejected)
+
+    @property
+    def last_report(self) -> Report | None:
+        """That of the latest check of the accepted rules, by `append` or `validate`."""
+        return rulebook.book_of(self._state).last_report
+
+    def validate(
+        self, batch: Any = None, *, rules: Any = None, tables: Any = None, now: Any = None
+    ) -> Report:
+        """Checks the accepted rules, or other `rules`, on a batch that is not added, or on the rows held."""
+        chosen = rulebook.accepted_or_refuse(self._state) if rules is None else rules_in(rules)
+        report = rulebook.report_on(self._state, chosen, batch, tables, now)
+        if rules is None:
+            self._holder.change(lambda state: rulebook.reported(state, report))
+        return report
+
+    def applicability(self, rules: Any = None, *, every: Any = None, tables: Any = None) -> Applicability:
+        """The windows in which the accepted rules, or other `rules`, held: at three scales, or `every`."""
+        return Applicability(
+            self._state, rules_in(self.constraints if rules is None else rules), every, tables
+        )
+
     def explore(self) -> Any:
         """The explorer, for a notebook."""
         return _views().explore(self)
@@ -269,9 +321,9 @@ class DataQuality:
 def load(source: str | os.PathLike[str] | bytes) -> DataQuality:
     """Opens what `save` or `to_bytes` made. It runs no code."""
     if isinstance(source, bytes | bytearray | memoryview):
-        return DataQuality._of(saving.from_bytes(bytes(source), "The state"))
+        return DataQuality._of(saving.from_bytes(bytes(source), "The state", rulebook.loaded))
     path = _as_path(source)
-    return DataQuality._of(saving.from_bytes(envelope.read_file(path), str(path)))
+    return DataQuality._of(saving.from_bytes(envelope.read_file(path), str(path), rulebook.loaded))
 
 
 def following(frame: pd.DataFrame) -> DataQuality:

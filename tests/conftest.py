@@ -2,6 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import dqlab
+from dqlab.constraints.checks import functions
 from dqlab.metrics import users
 
 settings.register_profile(
@@ -33,6 +34,7 @@ def weather():
 
 
 @pytest.fixture(autouse=True)
-def _forget_defined_metrics():
+def _forget_defined_functions():
     yield
     users.DEFINED.clear()
+    functions.DEFINED.clear()

@@ -78,6 +78,24 @@ def between_categories(
     return Distances(variation, variation, chi_square, psi, jensen_shannon, p_value, error)
 
 
+def from_reference(
+    table: np.ndarray, reference: np.ndarray, *, is_ordered: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each row of counts in the reference's bins: the KS distance or total variation, and a p-value."""
+    from scipy import special
+
+    sizes, total = table.sum(axis=1), reference.sum()
+    apart, effective = table / sizes[:, None] - reference / total, sizes * total / (sizes + total)
+    if is_ordered:
+        distance = np.abs(np.cumsum(apart, axis=1)).max(axis=1)
+        return distance, special.kolmogorov(distance * np.sqrt(effective))
+    pooled = (table + reference) / (sizes + total)[:, None]
+    chi_square = effective * np.nansum(apart**2 / pooled, axis=1)
+    return np.abs(apart).sum(axis=1) / 2, special.chdtrc(
+        np.maximum((pooled > 0).sum(axis=1) - 1, 1), chi_square
+    )
+
+
 def _rows_up_to(counts: Counts, values: np.ndarray) -> tuple[np.ndarray, float]:
     fewest, most = counts.rows_below(values, or_at=True)
     return (fewest + most) / 2, float((most - fewest).max() / 2 / counts.row_bounds[-1])

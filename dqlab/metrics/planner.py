@@ -66,7 +66,11 @@ def _outgrown(need: Need, summary: Any) -> bool:
 def _from_rows(store: Store, needs: Sequence[Need]) -> dict[Need, Any]:
     if not needs or not store.has_rows:
         return dict.fromkeys(needs, store.rows_unavailable()) if needs else {}
-    rows = store.rows()
+    return scan_all(store.rows(), needs)
+
+
+def scan_all(rows: Table, needs: Sequence[Need]) -> dict[Need, Any]:
+    """Each summary of these rows, with no sketch, or the exception that says why there is none."""
     found = workers.run([(need, partial(_scan_exactly, need, rows)) for need in needs], rows.length)
     return dict(zip(needs, found, strict=True))
 

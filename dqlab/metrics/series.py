@@ -23,6 +23,7 @@ from dqlab.state.store import Store
 from dqlab.state.windows import Width
 from dqlab.tables import exact as exactly
 from dqlab.tables import kinds, times
+from dqlab.tables.schema import Schema
 from dqlab.tables.table import Table, stack
 
 
@@ -66,19 +67,19 @@ def per_window(store: Store, request: Request, scope: Scope, grid: Grid, *, exac
     if request.need is None or request.obstacle(store.schema):
         return _collected([planner.evaluate(store, [request])[0]] * len(grid))
     summary = scoped.cells_for(store, request, scope, scope.layout)
-    if summary and _nest(summary, scope, grid):
+    if summary and nests(summary, scope, grid):
         windows = summary.cells.windows
         targets = np.where(scope.holds(windows, summary.cells.groups), grid.place(windows), -1)
         content = summary.regrouped(targets, len(grid), values=request.metric.reads_values)
-        found = _read_cells(request, content, store)
+        found = read_cells(request, content, store.schema)
         if not found.is_approximate or not (store.has_rows or exact):
             return found
     rows = store.rows()
     targets = np.where(scope.mask(rows), grid.place(scope.places(rows)), -1)
-    return _from_rows(rows, targets, len(grid), request, store)
+    return from_rows(rows, targets, len(grid), request, store.schema)
 
 
-def _nest(summary: CellSummary, scope: Scope, grid: Grid) -> bool:
+def nests(summary: CellSummary, scope: Scope, grid: Grid) -> bool:
     """Whether each window of the state lies within one of the grid."""
     own = scope.layout
     if own.width is None or grid.layout == own:
@@ -101,17 +102,19 @@ def _per_batch(state: State, request: Request, scope: Scope) -> tuple[pd.Index, 
         np.arange(-1, len(batches)), [store.base.table.length, *(b.table.length for b in batches)]
     )
     index = pd.Index([batch.label for batch in batches], name="batch", tupleize_cols=False)
-    return index, _from_rows(rows, np.where(scope.mask(rows), targets, -1), len(batches), request, store)
+    return index, from_rows(
+        rows, np.where(scope.mask(rows), targets, -1), len(batches), request, store.schema
+    )
 
 
-def _from_rows(rows: Table, targets: np.ndarray, cells: int, request: Request, store: Store) -> Values:
+def from_rows(rows: Table, targets: np.ndarray, cells: int, request: Request, schema: Schema) -> Values:
     regrouping, need = ragged.Regrouping(targets, cells), request.need
     sizes = ragged.sizes_of(regrouping.bounds)
-    if need and scoped.is_kept_by_cell(request) and not request.obstacle(store.schema):
+    if need and scoped.is_kept_by_cell(request) and not request.obstacle(schema):
         content = summarise_cells(
             rows.take(regrouping.sources), need.columns, ragged.owners(regrouping.bounds), sizes
         )
-        return _read_cells(request, content, store)
+        return read_cells(request, content, schema)
     ordered = rows.subset(regrouping.sources).remembering()
     # A user's function is spared the windows that have no rows.
     is_users = need is not None and need.scanner.is_users
@@ -119,13 +122,13 @@ def _from_rows(rows: Table, targets: np.ndarray, cells: int, request: Request, s
         [
             Measurement(np.nan)
             if is_users and not size
-            else planner.evaluate_on(ordered.slice(at, at + size), request, store.schema)
+            else planner.evaluate_on(ordered.slice(at, at + size), request, schema)
             for at, size in zip(regrouping.bounds[:-1].tolist(), sizes.tolist(), strict=True)
         ]
     )
 
 
-def _read_cells(request: Request, content: Any, store: Store) -> Values:
+def read_cells(request: Request, content: Any, schema: Schema) -> Values:
     cells = len(content.rows)
     if not cells:
         return _collected([])
@@ -133,11 +136,11 @@ def _read_cells(request: Request, content: Any, store: Store) -> Values:
         if request.metric.reads_one_cell:
             summary = CellSummary(Cells(content.rows, content.rows), content)
             parts = (summary.regrouped((np.arange(cells) == cell) - 1, 1) for cell in range(cells))
-            return _collected([request.read(part, store.schema) for part in parts])
-        reading = request.read_cells(content, store.schema)
+            return _collected([request.read(part, schema) for part in parts])
+        reading = request.read_cells(content, schema)
     if isinstance(reading, Measurement):
         return _collected([reading] * cells)
-    return _decoded(reading, request.zone(store.schema))
+    return _decoded(reading, request.zone(schema))
 
 
 def _decoded(reading: Reading, zone: str | None) -> Values:

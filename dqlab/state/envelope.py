@@ -15,7 +15,7 @@ import xxhash
 from dqlab import errors
 from dqlab.state import codec
 
-VERSION = 1
+VERSION = 2
 _MARK = b"\x89dqlab\r\n"
 _VERSION = struct.Struct("<I")
 _SIZES = struct.Struct("<QQ")

@@ -36,6 +36,8 @@ class Options:
     max_pairs: int = 500
     summaries: tuple[str, ...] = SUMMARIES[:3]
     layout: Layout | None = field(default=None, repr=False)
+    # The keys that accepted rules want unique across batches.
+    rule_keys: tuple[tuple[ColumnKey, ...], ...] = field(default=(), repr=False)
 
     def changed(self, given: dict[str, Any]) -> "Options":
         for name in given.keys() - _PARSERS.keys():

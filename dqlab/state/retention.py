@@ -21,7 +21,7 @@ _MOST_WINDOWED_PAIRS = 105
 
 
 def lasting_needs(schema: Schema, options: Options) -> list[Need]:
-    needs = [Need(KEYS, options.key_columns)] if options.key else []
+    needs = [Need(KEYS, keys) for keys in dict.fromkeys([options.key_columns, *options.rule_keys]) if keys]
     if "columns" in options.summaries:
         needs += [Need(MISSING), Need(TWINS), *(Need(COLUMN, (key,)) for key in schema.keys)]
         needs += [Need(TEXT, (key,)) for key in schema.keys if kinds.TEXT in schema.types[key].families]

@@ -1,6 +1,7 @@
-"""What a saved state holds: options, schema, batch ids and summaries, and never rows."""
+"""What a saved state holds: options, schema, batch ids, rules and summaries, and never rows."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -45,6 +46,7 @@ def to_bytes(state: State, revive: Revive, *, values: bool) -> bytes:
         "batch_ids": state.batch_ids,
         "appends": state.appends,
         "cutoff": state.cutoff,
+        "rules": state.rules and state.rules.saved(values=values),
         "summaries": sorted(summaries, key=lambda entry: (entry[0], repr(entry[1]))),
     }
     try:
@@ -53,7 +55,7 @@ def to_bytes(state: State, revive: Revive, *, values: bool) -> bytes:
         raise errors.BadType(f"A column label cannot be saved: it is {cause}. Rename it to text.") from cause
 
 
-def from_bytes(saved: bytes, name: str) -> State:
+def from_bytes(saved: bytes, name: str, with_rules: Callable[[State, Any], State]) -> State:
     content = envelope.unseal(saved, name)
     try:
         options = Options(**content["options"])
@@ -68,7 +70,9 @@ def from_bytes(saved: bytes, name: str) -> State:
             Store.without_rows(content["schema"], pieces),
             Weighting.loaded(content["weighting"]),
         )
-        return State(store, options, weighting, content["batch_ids"], content["appends"], content["cutoff"])
+        state = State(store, options, weighting, content["batch_ids"], content["appends"], content["cutoff"])
+        # Format version 1 has no rules.
+        return with_rules(state, content["rules"]) if content.get("rules") else state
     except (KeyError, TypeError, ValueError, AttributeError) as cause:
         raise envelope.damaged(name, f"a part is missing or wrong ({cause})") from cause
 

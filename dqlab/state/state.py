@@ -22,7 +22,10 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """Rows from before `cutoff` have expired, and are dropped if they come again."""
+    """Rows from before `cutoff` have expired, and are dropped if they come again.
+
+    `rules` belongs to the constraints, which lie above the state. It has a method `saved`.
+    """
 
     store: Store = field(default_factory=Store)
     options: Options = field(default_factory=Options)
@@ -30,6 +33,7 @@ class State:
     batch_ids: frozenset[Hashable] = frozenset()
     appends: int = 0
     cutoff: int | None = None
+    rules: Any = None
 
     def remembered(self, compute: Callable[["State"], T]) -> T:
         """For what depends on the data and the options, and not on the weights."""

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -27,9 +28,35 @@ _HINTS = {
 
 
 def to_table(data: Any, *, copy: bool = False) -> tuple[Table, Schema]:
-    """A snapshot that edits through pandas do not reach. With `copy`, writes into buffers do not either."""
+    return table_of_snapshot(snapshot(data, copy=copy))
+
+
+def snapshot(data: Any, *, copy: bool = False) -> Any:
+    """The data, where edits through pandas do not reach it. With `copy`, writes into buffers do not either.
+
+    A pandas frame stays one. Anything else becomes an Arrow table.
+    """
     if isinstance(data, pd.DataFrame):
-        frame = data.copy(deep=copy or not COPY_ON_WRITE)
+        return data.copy(deep=copy or not COPY_ON_WRITE)
+    return _copied(_read_stream(data)) if copy else _read_stream(data)
+
+
+def row_picker(held: Any, given: Any) -> Callable[[np.ndarray], Any]:
+    """Picks rows from a snapshot of `given`, and gives them in the same kind of container."""
+    return given.clone().__getitem__ if is_polars(given) else held.take
+
+
+def is_polars(data: Any) -> bool:
+    return type(data).__module__.startswith("polars.")
+
+
+def as_pandas(rows: Any, positions: np.ndarray) -> pd.DataFrame:
+    """Rows that have no index of their own get their positions."""
+    return rows.copy() if isinstance(rows, pd.DataFrame) else rows.to_pandas().set_axis(pd.Index(positions))
+
+
+def table_of_snapshot(frame: Any) -> tuple[Table, Schema]:
+    if isinstance(frame, pd.DataFrame):
         # The frame must stay alive: copy-on-write spares only the data that something still refers to.
         sources = dict(zip(keys_of(frame.columns), (series for _, series in frame.items()), strict=True))
         if isinstance(frame.index, pd.DatetimeIndex):
@@ -37,8 +64,10 @@ def to_table(data: Any, *, copy: bool = False) -> tuple[Table, Schema]:
         table, schema = _convert(sources, len(frame), convert.from_pandas, lambda series: series, frame.index)
         is_named = INDEX in sources and isinstance(frame.index.name, str)
         return table, replace(schema, index_name=frame.index.name) if is_named else schema
-    arrow = _read_stream(data)
-    arrow = _copied(arrow) if copy else arrow
+    return _from_arrow(frame)
+
+
+def _from_arrow(arrow: pa.Table) -> tuple[Table, Schema]:
     arrays = dict(zip(keys_of(arrow.column_names), arrow.columns, strict=True))
     # pyarrow turns an unnamed pandas index into columns with these names.
     for key in [key for key in arrays if key.label.startswith("__index_level_")]:

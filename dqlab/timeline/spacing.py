@@ -47,7 +47,7 @@ def spacing_of(stamps: np.ndarray, rows: np.ndarray, zone: str | None, until: in
     stamps, repeats = found.stamps, float(rows[core].mean()) if len(stamps) else 1
     if len(stamps) < 2:
         return found
-    frequency, steps = _rhythm(stamps, zone)
+    frequency, steps = rhythm(stamps, zone)
     is_even = (np.abs(steps - np.rint(steps)) <= _JITTER) & (steps > 0.5)
     found = replace(found, frequency=frequency, uneven=int(np.count_nonzero(~is_even)))
     if not _is_regular(steps, is_even, repeats):
@@ -93,7 +93,7 @@ def _usual(steps: np.ndarray) -> int:
     return int(np.quantile(steps, 0.5, method="lower"))
 
 
-def _rhythm(stamps: np.ndarray, zone: str | None) -> tuple[Width, np.ndarray]:
+def rhythm(stamps: np.ndarray, zone: str | None) -> tuple[Width, np.ndarray]:
     """The frequency, and each step in its units."""
     steps = np.diff(stamps)
     usual = _usual(steps)

@@ -1,0 +1,1 @@
+"""Rules: what they say, how they are checked, suggested, stored and exported."""

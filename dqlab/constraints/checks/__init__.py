@@ -1,0 +1,16 @@
+"""What each kind of rule checks. Importing this package fills `KINDS`."""
+
+from dqlab.constraints.checks import (  # noqa: F401
+    bands,
+    clock,
+    drift,
+    functions,
+    keys,
+    leakage,
+    relations,
+    shape,
+    values,
+)
+from dqlab.constraints.checks.base import KINDS
+
+__all__ = ["KINDS"]

@@ -1,0 +1,150 @@
+"""Checks that a metric of a batch lies within a band."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab import display, errors
+from dqlab.constraints import arguments as parsers
+from dqlab.constraints.checks.base import BatchCheck, Readings, argument, spelled_range
+from dqlab.constraints.comparing import kind_of
+from dqlab.constraints.parts import Parts
+from dqlab.constraints.sheet import NotEvaluated
+from dqlab.metrics import users
+from dqlab.metrics.definition import BUILT_IN
+from dqlab.metrics.request import Request, find_metric
+from dqlab.tables import kinds
+
+# Sums taken in another order differ by about this share.
+_ROUNDING = 1e-12
+_NAMES = {"distinct": "number of distinct values", "unique": "number of values that occur once"}
+
+
+def _metric(value: Any, name: str) -> Any:
+    if not isinstance(value, str) and not callable(value):
+        raise errors.BadType(f"{name} must be a name, such as 'mean', or a function; not {value!r}.")
+    return next((known for known, metric in users.DEFINED.items() if metric is value), value)
+
+
+@dataclass(frozen=True)
+class RowCount(BatchCheck):
+    kind = "row_count"
+    positional = ()
+    needs_a_whole_batch = False
+    low: int | None = argument(parsers.amount, None)
+    high: int | None = argument(parsers.amount, None)
+
+    def __post_init__(self) -> None:
+        parsers.check_range(self.low, self.high)
+
+    def sentence(self) -> str:
+        return f"the row count must be {spelled_range(self.low, self.high, '{:,}'.format)}"
+
+    def readings(self, parts: Parts) -> Readings:
+        rows = parts.rows
+        failing = (rows < (self.low or 0)) | (rows > (np.inf if self.high is None else self.high))
+        return Readings(rows >= 0, failing, rows, lambda at: f"the row count is {rows[at]:,}")
+
+    def excused_if_cut_off(self, parts: Parts) -> Any:
+        return self.high is None or parts.rows <= self.high
+
+
+@dataclass(frozen=True)
+class MetricBand(BatchCheck):
+    kind = "metric"
+    positional = ("metric", "columns")
+    metric: Any = argument(_metric)
+    columns: list[Any] | None = argument(parsers.labels, None)
+    low: Any = argument(parsers.bound, None)
+    high: Any = argument(parsers.bound, None)
+    arguments: dict[str, Any] | None = argument(parsers.keywords, None)
+
+    def __post_init__(self) -> None:
+        parsers.check_range(self.low, self.high)
+        # A user's metric may be defined only after the rule is loaded.
+        if self.metric in BUILT_IN:
+            find_metric(self.metric, len(self.labels), self.arguments or {})
+
+    @property
+    def topic(self) -> Any:
+        return self._name, self.arguments or None
+
+    @property
+    def _name(self) -> str:
+        return self.metric if isinstance(self.metric, str) else users.name_of(self.metric)
+
+    @property
+    def _subject(self) -> str:
+        columns, options = " and ".join(map(str, self.labels)), self.arguments or {}
+        if self._name == "share":
+            return f"the share of {columns} = {display.quoted(options['value'])}"
+        name = _NAMES.get(self._name, self._name.replace("_", " "))
+        settings = f" ({', '.join(f'{key}={value!r}' for key, value in options.items())})" if options else ""
+        return f"the {name}{settings}" + (
+            f" {'in' if self._name in _NAMES else 'of'} {columns}" * bool(columns)
+        )
+
+    def _spelled(self, value: Any) -> str:
+        is_rate = self._name == "share" or self._name.endswith("_rate")
+        return display.percent(value) if is_rate and isinstance(value, int | float) else display.cell(value)
+
+    def sentence(self) -> str:
+        return f"{self._subject} must be {spelled_range(self.low, self.high, self._spelled)}"
+
+    def readings(self, parts: Parts) -> Readings:
+        metric, options = find_metric(self.metric, len(self.labels), self.arguments or {})
+        request = Request(metric, tuple(map(parts.sheet.key, self.labels)), options)
+        if obstacle := request.obstacle(parts.sheet.schema):
+            is_empty = any(not parts.sheet.schema.has_values(key) for key in request.columns)
+            raise (NotEvaluated if is_empty else errors.BadType)(obstacle.reason)
+        found = parts.measure(request)
+        values = pd.Series(found.values)
+        known = values.notna().to_numpy()
+        surely, possibly = np.zeros((2, len(values)), dtype=bool)
+        for end, side in ((self.low, -1), (self.high, 1)):
+            if end is not None and known.any():
+                beyond = side * self._distance(values[known].infer_objects(), end)
+                slack = _ROUNDING * abs(end) if isinstance(end, float) and np.isfinite(end) else 0
+                surely[known] |= beyond > found.errors[known] + slack
+                possibly[known] |= beyond > slack - found.errors[known]
+
+        def told(at: int) -> str:
+            return f"{self._subject} is {self._spelled(parsers.scalar(values.iloc[at], 'metric'))}"
+
+        return Readings(known & (surely == possibly), surely, values.to_numpy(object), told)
+
+    def _distance(self, values: pd.Series, end: Any) -> np.ndarray:
+        """How far the values lie above a bound. Times are in seconds, as their errors are."""
+        wanted = {kinds.TIMESTAMP: "M", kinds.DURATION: "m"}.get(kind_of(end), "biuf")
+        if values.dtype.kind not in wanted and not (wanted == "biuf" and all(type(v) is int for v in values)):
+            raise errors.BadType(f"{self._subject} is not a {kind_of(end)}, as its bounds are.")
+        if wanted == "M" and values.dt.tz and not end.tzinfo:
+            end = end.tz_localize(values.dt.tz)
+        return ((values - end).dt.total_seconds() if wanted in "Mm" else values - end).to_numpy(float)
+
+
+@dataclass(frozen=True)
+class Correlation(BatchCheck):
+    kind = "correlation"
+    positional = ("left", "right")
+    left: Any = argument(parsers.label)
+    right: Any = argument(parsers.label)
+    low: float | None = argument(parsers.number, None)
+    high: float | None = argument(parsers.number, None)
+
+    def __post_init__(self) -> None:
+        parsers.check_range(self.low, self.high)
+        if any(abs(end or 0) > 1 for end in (self.low, self.high)):
+            raise errors.BadValue("A correlation lies between -1 and 1, and so must its bounds.")
+
+    @property
+    def _band(self) -> MetricBand:
+        return MetricBand("correlation", self.labels, self.low, self.high)
+
+    def sentence(self) -> str:
+        return self._band.sentence()
+
+    def readings(self, parts: Parts) -> Readings:
+        return self._band.readings(parts)

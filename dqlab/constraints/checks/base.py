@@ -1,0 +1,119 @@
+"""The two sorts of check: of rows, and of batches. A check's fields are the arguments of its rule."""
+
+from collections.abc import Callable
+from dataclasses import MISSING, dataclass, field, fields
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from dqlab import display, errors
+from dqlab.constraints.arguments import Parser
+from dqlab.constraints.parts import Parts
+from dqlab.constraints.sheet import ROWS_GONE, NotEvaluated, Sheet
+from dqlab.state.need import Need
+
+KINDS: dict[str, type["Check"]] = {}
+
+
+def argument(parse: Parser, default: Any = MISSING) -> Any:
+    return field(default=default, metadata={"parse": parse})
+
+
+class Marks(NamedTuple):
+    """The positions of the rows that break a rule. `tested` masks those it applies to; None is all."""
+
+    failing: np.ndarray
+    tested: np.ndarray | None = None
+    remark: str = ""
+
+
+class Readings(NamedTuple):
+    """For each part: whether it is `known` if it is `failing`, and what was `observed`.
+
+    `told` puts one part's finding into words.
+    """
+
+    known: np.ndarray
+    failing: np.ndarray
+    observed: Any
+    told: Callable[[int], str]
+
+
+@dataclass(frozen=True)
+class Check:
+    """`positional` fields are written with no keyword in code."""
+
+    kind: ClassVar[str]
+    positional: ClassVar[tuple[str, ...]] = ("column",)
+
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            KINDS[cls.kind] = cls
+
+    @classmethod
+    def built(cls, given: dict[str, Any]) -> "Check":
+        for own in fields(cls):
+            if own.default is MISSING and given.get(own.name) is None:
+                raise errors.BadValue(f"{cls.kind} needs {own.name}.")
+        parsers = {own.name: own.metadata["parse"] for own in fields(cls)}
+        parsed = {name: parsers[name](value, name) for name, value in given.items() if value is not None}
+        return cls(**{name: value for name, value in parsed.items() if value not in ([], {})})
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return {own.name: getattr(self, own.name) for own in fields(self)}
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The parameters that differ from their defaults."""
+        return {own.name: held for own in fields(self) if (held := getattr(self, own.name)) != own.default}
+
+    @property
+    def labels(self) -> list[Any]:
+        """The columns that it cannot do without."""
+        held = self.parameters
+        single = [held[name] for name in ("column", "left", "right", "dependent", "target") if name in held]
+        return [*(held.get("columns") or ()), *single]
+
+    @property
+    def topic(self) -> Any:
+        """What sets it apart from others of its kind on the same columns, whatever their bounds."""
+        return None
+
+    def sentence(self) -> str:
+        raise NotImplementedError
+
+    def needs(self, sheet: Sheet) -> list[Need]:
+        return []
+
+
+class RowCheck(Check):
+    def marks(self, parts: Parts) -> Marks:
+        raise NotImplementedError
+
+    def counts_without_rows(self, parts: Parts) -> tuple[np.ndarray, np.ndarray]:
+        """Each part's tested and failing rows, if the summaries can tell."""
+        raise NotEvaluated(ROWS_GONE)
+
+
+class BatchCheck(Check):
+    """One that `needs_a_whole_batch` is not judged on a fraction of the rows that its rule expects."""
+
+    needs_a_whole_batch: ClassVar[bool] = True
+
+    def readings(self, parts: Parts) -> Readings:
+        raise NotImplementedError
+
+    def excused_if_cut_off(self, parts: Parts) -> Any:
+        """The parts whose reading may be off only because the data starts or stops inside their window."""
+        return True
+
+
+def named(labels: list[Any]) -> str:
+    return str(labels[0]) if len(labels) == 1 else f"({', '.join(map(str, labels))})"
+
+
+def spelled_range(low: Any, high: Any, spell: Callable[[Any], str] = display.cell) -> str:
+    if low is None or high is None:
+        return f"at least {spell(low)}" if high is None else f"at most {spell(high)}"
+    return spell(low) if low == high else f"between {spell(low)} and {spell(high)}"

@@ -1,0 +1,195 @@
+"""Checks of single values. A missing value breaks only `not_null`."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dqlab import display, errors
+from dqlab.constraints import arguments, comparing, witnesses
+from dqlab.constraints.checks.base import Marks, RowCheck, argument, spelled_range
+from dqlab.constraints.comparing import Values, stored_values
+from dqlab.constraints.parts import Parts
+from dqlab.constraints.sheet import Sheet
+from dqlab.state import ragged
+from dqlab.state.need import Need, Scanner
+from dqlab.tables import kinds, parsing
+
+INTEGER = "integer"
+TYPES = (kinds.NUMBER, INTEGER, kinds.BOOLEAN, kinds.TEXT, kinds.TIMESTAMP, kinds.DURATION, kinds.NESTED)
+_NO_ROWS = np.zeros(0, dtype=np.int64)
+_INLINE_FLAGS = {re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s"}
+
+
+@dataclass(frozen=True)
+class NotNull(RowCheck):
+    kind = "not_null"
+    column: Any = argument(arguments.label)
+
+    def sentence(self) -> str:
+        return f"{self.column} must not be missing"
+
+    def marks(self, parts: Parts) -> Marks:
+        column = parts.sheet.column(self.column)
+        return Marks(np.flatnonzero(~column.present()) if column.missing_count else _NO_ROWS)
+
+    def counts_without_rows(self, parts: Parts) -> tuple[np.ndarray, np.ndarray]:
+        return parts.rows, parts.rows - parts.summary((parts.sheet.key(self.column),)).present
+
+
+@dataclass(frozen=True)
+class ValueCheck(RowCheck):
+    """It looks at a few values that stand for all, and at the rows only if one of those is refused."""
+
+    scanner: ClassVar[Scanner] = witnesses.DISTINCT
+    column: Any = argument(arguments.label)
+
+    def allows(self, values: Values) -> np.ndarray:
+        raise NotImplementedError
+
+    def needs(self, sheet: Sheet) -> list[Need]:
+        return [Need(self.scanner, (sheet.key(self.column),))]
+
+    def marks(self, parts: Parts) -> Marks:
+        sheet, failing = parts.sheet, _NO_ROWS
+        column = sheet.column(self.column)
+        for part, seen in zip(column.parts, sheet.summary(*self.needs(sheet)), strict=True):
+            if (allowed := self.allows(seen)).all():
+                continue
+            if self.scanner is witnesses.DISTINCT or part.family in kinds.TEXTUAL:
+                rows = witnesses.rows_with(part, seen, ~allowed)
+            else:
+                rows = np.flatnonzero(part.present())[~self.allows(Values.of(part, seen.zone))]
+            failing = np.union1d(failing, rows) if len(failing) else rows
+        has_gaps = column.missing_count
+        return Marks(failing, sheet.shared(("present", self.column), column.present) if has_gaps else None)
+
+    def counts_without_rows(self, parts: Parts) -> tuple[np.ndarray, np.ndarray]:
+        """A sketch keeps some of the values, the ends among them. So the failing rows are a lower bound."""
+        key = parts.sheet.key(self.column)
+        summary = parts.summary((key,))
+        failing, is_whole = summary.rows * 0, summary.rows >= 0
+        for values, counts in stored_values(summary, parts.sheet.schema.types[key].zone):
+            failing += ragged.sums(counts.counts * ~self.allows(values), counts.bounds)
+            is_whole &= (counts.dropped == 0) | (self.scanner is witnesses.ENDS)
+        return summary.present * (is_whole | (failing > 0)), failing
+
+
+@dataclass(frozen=True)
+class HasType(ValueCheck):
+    kind = "has_type"
+    positional = ("column", "type")
+    type: str = argument(arguments.choice(*TYPES))
+    parse: bool = argument(arguments.flag, False)
+
+    def sentence(self) -> str:
+        noun = {kinds.TEXT: "text", kinds.NESTED: "nested", INTEGER: "an integer"}.get(self.type)
+        return f"{self.column} must {'read as' if self.parse else 'be'} {noun or f'a {self.type}'}"
+
+    def allows(self, values: Values) -> np.ndarray:
+        is_parsed = self.parse and values.family == kinds.TEXT
+        if is_parsed and self.type in (kinds.TIMESTAMP, kinds.BOOLEAN):
+            folded = pc.utf8_lower(pc.utf8_trim_whitespace(values.data))
+            return (parsing.is_date if self.type == kinds.TIMESTAMP else parsing.is_boolean)(folded)
+        wanted = kinds.NUMBER if self.type == INTEGER else self.type
+        if not is_parsed and kinds.kind_of_family(values.family) != wanted:
+            return values.none()
+        data, known = values.read_as(wanted)
+        return known & (data % 1 == 0) if self.type == INTEGER else known
+
+
+@dataclass(frozen=True)
+class Between(ValueCheck):
+    kind = "between"
+    scanner = witnesses.ENDS
+    low: Any = argument(arguments.bound, None)
+    high: Any = argument(arguments.bound, None)
+    inclusive: str = argument(arguments.choice("both", "left", "right", "neither"), "both")
+
+    def __post_init__(self) -> None:
+        arguments.check_range(self.low, self.high)
+
+    @property
+    def comparisons(self) -> list[tuple[str, Any]]:
+        above = ">=" if self.inclusive in ("both", "left") else ">"
+        below = "<=" if self.inclusive in ("both", "right") else "<"
+        return [(sign, end) for sign, end in ((above, self.low), (below, self.high)) if end is not None]
+
+    def sentence(self) -> str:
+        if self.inclusive == "both":
+            return f"{self.column} must be {spelled_range(self.low, self.high)}"
+        ends = " and ".join(f"{sign} {display.cell(end)}" for sign, end in self.comparisons)
+        return f"{self.column} must be {ends}"
+
+    def allows(self, values: Values) -> np.ndarray:
+        return np.logical_and.reduce([comparing.holds(values, *test) for test in self.comparisons])
+
+
+@dataclass(frozen=True)
+class OneOf(ValueCheck):
+    kind = "one_of"
+    positional = ("column", "values")
+    values: list[Any] = argument(arguments.scalars)
+
+    def sentence(self) -> str:
+        listed = display.listing([display.quoted(value) for value in self.values], 6)
+        return f"{self.column} must be {'one of ' * (len(self.values) > 1)}{listed}"
+
+    def allows(self, values: Values) -> np.ndarray:
+        return comparing.among(values, self.values)
+
+
+def _pattern(value: Any, name: str) -> str:
+    if isinstance(value, re.Pattern):
+        flags = "".join(letter for flag, letter in _INLINE_FLAGS.items() if value.flags & flag)
+        value = f"(?{flags}){value.pattern}" if flags else value.pattern
+    try:
+        for pattern in (arguments.text(value, name), _whole(value)):
+            pc.match_substring_regex(pa.array([""]), pattern)
+    except pa.ArrowInvalid as cause:
+        raise errors.BadValue(
+            f"The pattern {value!r} cannot be used ({cause}). Patterns are RE2's, which has no look-ahead, "
+            "look-behind or back-references."
+        ) from None
+    return str(value)
+
+
+def _whole(pattern: str) -> str:
+    return rf"\A(?:{pattern})\z"
+
+
+@dataclass(frozen=True)
+class Matches(ValueCheck):
+    kind = "matches"
+    positional = ("column", "pattern")
+    pattern: str = argument(_pattern)
+
+    def sentence(self) -> str:
+        return f"{self.column} must match {self.pattern}"
+
+    def allows(self, values: Values) -> np.ndarray:
+        text, known = values.spelled()
+        return known & parsing.mask(pc.match_substring_regex(text, _whole(self.pattern)))
+
+
+@dataclass(frozen=True)
+class Length(ValueCheck):
+    kind = "length"
+    low: int | None = argument(arguments.amount, None)
+    high: int | None = argument(arguments.amount, None)
+
+    def __post_init__(self) -> None:
+        arguments.check_range(self.low, self.high)
+
+    def sentence(self) -> str:
+        return f"{self.column} must have {spelled_range(self.low, self.high)} characters"
+
+    def allows(self, values: Values) -> np.ndarray:
+        text, known = values.spelled()
+        lengths = pc.utf8_length(text).to_numpy()
+        return (
+            known & (lengths >= (self.low or 0)) & (lengths <= (np.inf if self.high is None else self.high))
+        )

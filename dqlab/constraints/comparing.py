@@ -1,0 +1,194 @@
+"""A column's values held against given values, or against another column's."""
+
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dqlab import errors
+from dqlab.constraints import arguments
+from dqlab.metrics.definition import counts_of
+from dqlab.state.column import ColumnSummary
+from dqlab.state.counts import Counts
+from dqlab.tables import exact, kinds, parsing, times
+from dqlab.tables.column import Column, Part
+
+OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    "==": operator.eq,
+    "!=": operator.ne,
+    ">=": operator.ge,
+    ">": operator.gt,
+}
+
+
+class Values(NamedTuple):
+    """Values of one family, none missing: an Arrow array of text, or else a NumPy array."""
+
+    family: str
+    data: Any
+    zone: str | None = None
+
+    @classmethod
+    def of(cls, part: Part, zone: str | None) -> "Values":
+        if part.family in kinds.TEXTUAL:
+            return cls(part.family, part.text(), zone)
+        # A float32 stays one, so that its 0.1 equals the 0.1 in a rule.
+        is_single = part.data.type == pa.float32()
+        return cls(part.family, part.numbers().astype(np.float32) if is_single else part.numbers(), zone)
+
+    def none(self) -> np.ndarray:
+        return np.zeros(len(self.data), dtype=bool)
+
+    def read_as(self, kind: str) -> tuple[np.ndarray, np.ndarray]:
+        """As numbers, or as nanoseconds, and which of them are of that kind or are text that reads as it.
+
+        One bad cell turns a file's whole column into text, and the other cells are not to blame.
+        """
+        if kinds.kind_of_family(self.family) == kind:
+            return self.data, ~self.none()
+        if self.family == kinds.TEXT and kind == kinds.NUMBER:
+            trimmed = pc.utf8_trim_whitespace(self.data)
+            known = parsing.is_number(trimmed)
+            return pc.if_else(known, trimmed, "0").cast(pa.float64()).to_numpy(), known
+        if self.family == kinds.TEXT and kind == kinds.TIMESTAMP:
+            micros = times.instants(self._as_column(), None)
+            known = micros != times.NO_TIME
+            return exact.scaled(micros * known, 1000), known
+        return np.zeros(len(self.data), dtype=np.int64), self.none()
+
+    def stored(self, value: Any) -> Any:
+        """A number, a time or a duration in the unit of `read_as`. A naive time is in the column's zone."""
+        if isinstance(value, pd.Timestamp):
+            zone = times.own_zone(self._as_column()) if self.family == kinds.TEXT else None
+            zone = (self.zone or "UTC") if self.family == kinds.INSTANT else zone
+            if value.tzinfo and self.family == kinds.TIMESTAMP:
+                raise errors.BadValue(f"{value} has a time zone, but the column has none.")
+            return times.bound(value, zone or (value.tzinfo and "UTC"), "The time") * 1000 + value.nanosecond
+        if isinstance(value, pd.Timedelta):
+            return int(value.asm8.view("i8")) * kinds.NANOSECONDS[value.unit]
+        return value
+
+    def spelled(self) -> tuple[pa.Array, np.ndarray]:
+        """As text, and which of them have a spelling. A code of digits is often read as a number."""
+        if self.family == kinds.TEXT:
+            return self.data, ~self.none()
+        if self.family != kinds.NUMBER:
+            return pa.array([""] * len(self.data), pa.large_string()), self.none()
+        words = [str(int(value)) if value == int(value) else str(value) for value in self.data]
+        return pa.array(words, pa.large_string()), ~self.none()
+
+    def _as_column(self) -> Column:
+        return Column(len(self.data), (Part(kinds.TEXT, pa.chunked_array([self.data])),))
+
+
+def stored_values(summary: ColumnSummary, zone: str | None) -> Iterator[tuple[Values, Counts]]:
+    """The values that a summary has counts of, family by family."""
+    for family, lane in summary.lanes.items():
+        counts = counts_of(lane)
+        yield Values(family, counts.values if counts.labels is None else counts.labels, zone), counts
+
+
+def kind_of(value: Any) -> str:
+    by_class = {
+        bool: kinds.BOOLEAN,
+        str: kinds.TEXT,
+        pd.Timestamp: kinds.TIMESTAMP,
+        pd.Timedelta: kinds.DURATION,
+    }
+    return next((kind for cls, kind in by_class.items() if isinstance(value, cls)), kinds.NUMBER)
+
+
+def _as_meant(value: Any, values: Values) -> Any:
+    """Beside times or durations, text means one of those."""
+    return arguments.bound(value, "The value") if values.family in kinds.TEMPORAL else value
+
+
+def among(values: Values, wanted: Sequence[Any]) -> np.ndarray:
+    wanted = [_as_meant(value, values) if isinstance(value, str) else value for value in wanted]
+    found = values.none()
+    for kind in {kind_of(value) for value in wanted}:
+        own = [value for value in wanted if kind_of(value) == kind]
+        if kind != kinds.TEXT:
+            data, known = values.read_as(kind)
+            listed = np.array(list(map(values.stored, own)), dtype=data.dtype if data.itemsize < 8 else None)
+            data, listed = exact.same_dtype([data, listed])
+            found |= known & np.isin(data, listed)
+        elif values.family == kinds.TEXT:
+            found |= parsing.mask(pc.is_in(values.data, pa.array(own, pa.large_string())))
+    return found
+
+
+def holds(values: Values, sign: str, value: Any) -> np.ndarray:
+    """Where `values <sign> value` is true. Values of another kind are only unequal."""
+    if sign in ("==", "!="):
+        return among(values, [value]) == (sign == "==")
+    value = _as_meant(value, values)
+    if isinstance(value, str):
+        if values.family != kinds.TEXT:
+            return values.none()
+        return np.asarray(OPERATORS[sign](values.data.to_numpy(zero_copy_only=False), value), dtype=bool)
+    data, known = values.read_as(kind_of(value))
+    return known & np.asarray(OPERATORS[sign](data, values.stored(value)), dtype=bool)
+
+
+def rows_where(column: Column, test: Callable[[Values], np.ndarray]) -> np.ndarray:
+    """The rows whose value meets a test. A missing value does not."""
+    found = np.zeros(column.length, dtype=bool)
+    for part in column.parts:
+        met = test(Values.of(part, column.type.zone))
+        if len(met) == column.length:
+            return met
+        found[part.present()] = met
+    return found
+
+
+def in_order(columns: Sequence[Column]) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each column, numbers that sort as its values do, and the rows that have one."""
+    families = {family for column in columns for family in column.type.comparable}
+    if families == {kinds.TEXT}:
+        return _ranks(columns)
+    wanted = {kinds.kind_of_family(family) for family in families} - {kinds.TEXT}
+    if len(wanted) > 1 or kinds.NESTED in wanted or {kinds.TIMESTAMP, kinds.INSTANT} <= families:
+        named = " and ".join(sorted(families)).replace(kinds.INSTANT, "timestamp with a zone")
+        raise errors.BadType(f"Values of these kinds have no common order: {named}.")
+    found = [_read(column, min(wanted, default=kinds.NUMBER)) for column in columns]
+    return list(
+        zip(exact.same_dtype([data for data, _ in found]), (known for _, known in found), strict=True)
+    )
+
+
+def _read(column: Column, kind: str) -> tuple[np.ndarray, np.ndarray]:
+    read = [Values.of(part, None).read_as(kind) for part in column.parts]
+    if len(read) == 1 and len(read[0][0]) == column.length:
+        return read[0]
+    arrays = exact.same_dtype([data for data, _ in read]) if read else []
+    data = np.zeros(column.length, dtype=np.result_type(*arrays) if arrays else np.int64)
+    known = np.zeros(column.length, dtype=bool)
+    for part, array, (_, is_read) in zip(column.parts, arrays, read, strict=True):
+        rows = part.present()
+        data[rows], known[rows] = array, is_read
+    return data, known
+
+
+def _ranks(columns: Sequence[Column]) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Text that mostly reads as numbers or as times sorts as those, and other text by its characters."""
+    for kind in (kinds.NUMBER, kinds.TIMESTAMP):
+        found = [_read(column, kind) for column in columns]
+        if all(k.sum() > c.present().sum() / 2 for c, (_, k) in zip(columns, found, strict=True)):
+            return found
+    words = [part.text() for column in columns for part in column.parts]
+    ranks, done = pc.rank(pa.concat_arrays(words), tiebreaker="dense").to_numpy().astype(np.int64), 0
+    found = []
+    for column in columns:
+        data = np.zeros(column.length, dtype=np.int64)
+        for part in column.parts:
+            rows = np.flatnonzero(part.present())
+            data[rows], done = ranks[done : done + len(rows)], done + len(rows)
+        found.append((data, column.present()))
+    return found

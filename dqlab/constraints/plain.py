@@ -1,0 +1,81 @@
+"""Rules as plain data: text, numbers, booleans, lists and dicts. Rule files and saved states hold this.
+
+A value that is none of these is a dict with one key, which says what it is.
+"""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from dqlab import errors
+from dqlab.constraints import arguments
+from dqlab.constraints.rule import Grounds, Rule, make
+from dqlab.metrics.users import name_of
+from dqlab.tables.labels import ColumnKey
+
+_READERS = {
+    "tuple": tuple,
+    "repeated_label": lambda held: ColumnKey(*held),
+    "timestamp": pd.Timestamp,
+    "duration": pd.Timedelta,
+    "pairs": dict,
+}
+
+
+def to_plain(rule: Rule, *, grounds: bool = True) -> dict[str, Any]:
+    given = rule._check.given | rule._options
+    words = {name: getattr(rule, name) for name in ("reason", "evidence") if grounds and getattr(rule, name)}
+    return {"rule": rule.kind, **{name: _written(value, name) for name, value in given.items()}, **words}
+
+
+def from_plain(held: Mapping[str, Any]) -> Rule:
+    given = {name: _read(value, name) for name, value in held.items()}
+    if "rule" not in given:
+        raise errors.BadValue("A rule starts with its kind, as in 'rule: not_null'.")
+    words = [arguments.text(given.pop(name, None) or "", name) for name in ("reason", "evidence")]
+    return dataclasses.replace(make(given.pop("rule"), given), _grounds=Grounds(words[0], words[1]))
+
+
+def _written(value: Any, name: str = "") -> Any:
+    if callable(value):
+        definer = "define_metric" if name == "metric" else "define_rule"
+        raise errors.BadValue(
+            f"A function is saved by its registered name, and {name_of(value)} has none. "
+            f"Register it with @dqlab.{definer}, and make the rule again."
+        )
+    if isinstance(value, ColumnKey):
+        return {"repeated_label": _written(list(value))}
+    if isinstance(value, list | tuple):
+        return list(map(_written, value)) if isinstance(value, list) else {"tuple": _written(list(value))}
+    if isinstance(value, dict):
+        if all(isinstance(key, str | int) for key in value) and not _is_tagged(value):
+            return {key: _written(item) for key, item in value.items()}
+        return {"pairs": [[_written(key), _written(item)] for key, item in value.items()]}
+    plain = arguments.scalar(value, name or "A rule that is saved")
+    if isinstance(plain, pd.Timestamp | pd.Timedelta):
+        tag = "timestamp" if isinstance(plain, pd.Timestamp) else "duration"
+        return str(plain) if name in ("low", "high") else {tag: str(plain)}
+    if plain is not value and isinstance(plain, str) and not isinstance(value, str):
+        raise errors.BadType(f"A rule cannot be saved with a {type(value).__name__}: {value!r}.")
+    return plain
+
+
+def _is_tagged(value: Mapping[Any, Any]) -> bool:
+    return len(value) == 1 and next(iter(value)) in _READERS
+
+
+def _read(value: Any, name: str = "") -> Any:
+    if isinstance(value, list):
+        return list(map(_read, value))
+    if not isinstance(value, Mapping):
+        return value
+    # The keys of these are labels, and a column may be called "timestamp" or "duration".
+    if not _is_tagged(value) or (name in ("where", "columns") and "pairs" not in value):
+        return {key: _read(item) for key, item in value.items()}
+    [(tag, held)] = value.items()
+    try:
+        return _READERS[tag](_read(held))
+    except (TypeError, ValueError):
+        raise errors.BadValue(f"{held!r} cannot be read as a {tag}.") from None

@@ -1,0 +1,169 @@
+"""A rule: a check, and the options that every kind of rule takes."""
+
+import copy
+import dataclasses
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+import xxhash
+
+from dqlab import display, errors
+from dqlab.constraints import arguments, code, spans, where
+from dqlab.constraints.checks import KINDS
+from dqlab.constraints.checks.base import Check, RowCheck, named
+from dqlab.constraints.sheet import Sheet
+
+ERROR, WARNING = "error", "warning"
+_OPTIONS = {
+    "max_share": arguments.share,
+    "max_count": arguments.amount,
+    "where": where.checked,
+    "by": arguments.labels,
+    "per": spans.checked,
+    "severity": arguments.choice(ERROR, WARNING),
+    "name": arguments.text,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Grounds:
+    """Why a rule was suggested. Only the words are saved."""
+
+    reason: str = ""
+    evidence: str = ""
+    record: pd.DataFrame | None = None
+    exceptions: pd.DataFrame | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Rule:
+    """Made by the functions of `dqlab.rules`. It does not change: `replace` gives another."""
+
+    _check: Check
+    _options: dict[str, Any]
+    _grounds: Grounds = field(default_factory=Grounds)
+    _table: Sheet | None = None
+
+    @property
+    def kind(self) -> str:
+        return self._check.kind
+
+    @property
+    def columns(self) -> tuple[Any, ...]:
+        return tuple(self._check.labels)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The arguments of its kind, and then the options."""
+        options = dict.fromkeys(_OPTIONS) | {"severity": ERROR} | self._options
+        held = self._check.parameters | options
+        return {name: v if callable(v) else copy.deepcopy(v) for name, v in held.items()}
+
+    @property
+    def severity(self) -> str:
+        return str(self._options.get("severity", ERROR))
+
+    @property
+    def name(self) -> str:
+        return str(self._options.get("name") or self)
+
+    @property
+    def id(self) -> str:
+        """The same for rules that differ only in bounds, tolerance, severity or name."""
+        topic = self.kind, self.columns, self._check.topic, *map(self._options.get, ("where", "by"))
+        return xxhash.xxh3_64_hexdigest(repr(topic).encode(errors="backslashreplace"))
+
+    @property
+    def code(self) -> str:
+        """Python that makes this rule, after `from dqlab import rules`."""
+        return code.call(self._check, self._options)
+
+    @property
+    def reason(self) -> str:
+        return self._grounds.reason
+
+    @property
+    def evidence(self) -> str:
+        return self._grounds.evidence
+
+    @property
+    def record(self) -> pd.DataFrame:
+        """For a suggestion: the `start` of each past window, and if it `held` when fitted without it."""
+        held = self._grounds.record
+        return pd.DataFrame(columns=["start", "held"]) if held is None else held.copy()
+
+    @property
+    def exceptions(self) -> pd.DataFrame:
+        """For a suggestion: what breaks it in its own data. A `row` is a position; a `start`, a window's."""
+        held = self._grounds.exceptions
+        return pd.DataFrame(columns=["row", "start"]) if held is None else held.copy()
+
+    def replace(self, **changes: Any) -> "Rule":
+        """The rule with other arguments or options. None takes one away."""
+        for one, other in (("max_share", "max_count"), ("max_count", "max_share")):
+            if changes.get(one) is not None:
+                changes.setdefault(other, None)
+        changed = make(self.kind, self._check.parameters | self._options | changes)
+        is_same = _without_labels(changed) == _without_labels(self)
+        grounds = self._grounds if is_same else Grounds(evidence=self.evidence * (changed.id == self.id))
+        table = self._table if changed._check.topic == self._check.topic else None
+        return dataclasses.replace(changed, _grounds=grounds, _table=table)
+
+    @property
+    def _per(self) -> spans.Per:
+        return spans.Per(**self._options.get("per", {}))
+
+    @property
+    def _inputs(self) -> list[Any]:
+        """Every column without which it cannot be checked."""
+        filtered = where.tree(self._options["where"]).labels() if "where" in self._options else ()
+        return list(dict.fromkeys([*self.columns, *self._options.get("by", ()), *filtered]))
+
+    def __str__(self) -> str:
+        options, words = self._options, [self._check.sentence()]
+        unit = "row" if isinstance(self._check, RowCheck) else "part"
+        if "where" in options:
+            words.append(f"where {where.spelled(options['where'])}")
+        if "by" in options:
+            words.append(f"for each {named(options['by'])}")
+        if "per" in options:
+            words.append(str(self._per))
+        if "max_share" in options:
+            words.append(f"in all but {display.percent(options['max_share'])} of the {unit}s")
+        if "max_count" in options:
+            words.append(f"in all but {display.count(options['max_count'], unit)}")
+        return display.printable(", ".join(words))
+
+    def __repr__(self) -> str:
+        return self.code
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Rule) and (self._check, self._options) == (other._check, other._options)
+
+    def __hash__(self) -> int:
+        return hash((self.kind, self.columns))
+
+
+def _without_labels(rule: Rule) -> tuple[Any, ...]:
+    return rule._check, {name: v for name, v in rule._options.items() if name not in ("name", "severity")}
+
+
+def parameter_names(kind: str) -> list[str]:
+    return [*(own.name for own in dataclasses.fields(KINDS[kind])), *_OPTIONS]
+
+
+def make(kind: str, given: dict[str, Any]) -> Rule:
+    """`given` has the arguments of the kind, and the options."""
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise errors.unknown("rule", kind, KINDS)
+    for name in given:
+        if name not in parameter_names(kind):
+            raise errors.BadType(str(errors.unknown(f"{kind} argument", name, parameter_names(kind))))
+    parsed = {
+        name: parse(given[name], name) for name, parse in _OPTIONS.items() if given.get(name) is not None
+    }
+    options = {name: v for name, v in parsed.items() if v and (name, v) != ("severity", ERROR)}
+    if "max_share" in options and "max_count" in options:
+        raise errors.BadValue("Give max_share or max_count, not both.")
+    return Rule(KINDS[kind].built({name: v for name, v in given.items() if name not in _OPTIONS}), options)

@@ -1,0 +1,120 @@
+"""The rules that a DataQuality has accepted and rejected, and its checks of new batches."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dqlab import errors
+from dqlab.constraints import plain, suite, validation
+from dqlab.constraints.checks.keys import Unique
+from dqlab.constraints.history import sheet_of
+from dqlab.constraints.report import Report
+from dqlab.constraints.rule import Rule
+from dqlab.constraints.sheet import Sheet, sheets_of
+from dqlab.state.duplicates import KEYS
+from dqlab.state.need import Columns, Need, Revive, in_stored_order
+from dqlab.state.state import State
+from dqlab.tables import frames
+
+
+@dataclass(frozen=True, eq=False)
+class Rulebook:
+    accepted: tuple[Rule, ...] = ()
+    rejected: tuple[Rule, ...] = ()
+    last_report: Report | None = None
+
+    def saved(self, *, values: bool) -> dict[str, Any]:
+        """The words of a suggestion quote values."""
+        lists = {"accepted": self.accepted, "rejected": self.rejected}
+        return {name: [plain.to_plain(rule, grounds=values) for rule in held] for name, held in lists.items()}
+
+
+def book_of(state: State) -> Rulebook:
+    return state.rules or Rulebook()
+
+
+def _with(state: State, book: Rulebook) -> State:
+    """Keys that must be unique across batches have to outlive the rows."""
+    sheet = Sheet(None, state.schema)
+    checks = [rule._check for rule in book.accepted]
+    wanted = [check.columns for check in checks if isinstance(check, Unique) and check.across_batches]
+    keys = tuple(dict.fromkeys(in_stored_order(tuple(map(sheet.locate, labels))) for labels in wanted))
+    return replace(state, rules=book, options=replace(state.options, rule_keys=keys))
+
+
+def loaded(state: State, saved: Any) -> State:
+    held = [tuple(map(plain.from_plain, saved[name])) for name in ("accepted", "rejected")]
+    return _with(state, Rulebook(held[0], held[1]))
+
+
+def accepted(state: State, rules: Sequence[Rule], tables: Any) -> State:
+    """A suggestion takes the place of an earlier suggestion with its id, and a rule that of its equal."""
+    book, sheets = book_of(state), sheets_of(tables)
+    held, waiting = [], list(rules)
+    for old in book.accepted:
+        alike = (new for new in waiting if new == old or (new.id == old.id and new.evidence and old.evidence))
+        if new := next(alike, None):
+            waiting.remove(new)
+            old = new if new._table else replace(new, _table=old._table)
+        held.append(old)
+    bound = [
+        replace(rule, _table=sheets.get(rule._check.topic, rule._table))
+        if rule.kind == "foreign_key"
+        else rule
+        for rule in dict.fromkeys([*held, *waiting])
+    ]
+    ids = {rule.id for rule in rules}
+    rejected = tuple(rule for rule in book.rejected if rule.id not in ids)
+    return _with(state, replace(book, accepted=tuple(bound), rejected=rejected))
+
+
+def rejected(state: State, rules: Sequence[Rule]) -> State:
+    """Of accepted rules with one id, only the very one goes or, failing that, its edited form."""
+    book = book_of(state)
+    unmatched = {rule.id for rule in rules if rule not in book.accepted}
+    kept = tuple(rule for rule in book.accepted if rule not in rules and rule.id not in unmatched)
+    remembered = {rule.id: replace(rule, _table=None) for rule in [*book.rejected, *rules]}
+    return _with(state, replace(book, accepted=kept, rejected=tuple(remembered.values())))
+
+
+def _earlier_keys(state: State) -> Callable[[Columns], np.ndarray]:
+    return lambda keys: state.store.summary(Need(KEYS, keys)).hashes
+
+
+def reported(state: State, report: Report | None) -> State:
+    return replace(state, rules=replace(book_of(state), last_report=report))
+
+
+def accepted_or_refuse(state: State) -> tuple[Rule, ...]:
+    if not (rules := book_of(state).accepted):
+        raise errors.BadValue("There are no accepted rules to check. Start with dq.accept(dq.suggest()).")
+    return rules
+
+
+def report_on(state: State, rules: Sequence[Rule], batch: Any, tables: Any, now: Any) -> Report:
+    """With no `batch`, the rows that the state holds are checked."""
+    if batch is not None:
+        return suite.validate(rules, batch, tables, now=now, earlier=_earlier_keys(state))
+    if not state.store.has_rows:
+        raise state.store.rows_unavailable()
+    sheet = validation.prepared(
+        sheet_of(state), rules, tables, now=now, earlier=lambda _: np.zeros(0, np.uint64)
+    )
+    return Report(validation.outcomes(rules, sheet), state.schema.rows, partial(_own_rows, state))
+
+
+def _own_rows(state: State, positions: np.ndarray) -> Any:
+    return state.store.rows().take(positions).to_labelled_frame()
+
+
+def appended(state: State, batch: Any, batch_id: Hashable, revive: Revive) -> State:
+    rules = book_of(state).accepted
+    if not rules or batch_id in state.batch_ids:
+        return state.appended(batch, batch_id, revive)
+    if not frames.is_polars(batch):
+        batch = frames.snapshot(batch)  # A stream can be read only once.
+    after = state.appended(batch, batch_id, revive)
+    return reported(after, suite.validate(rules, batch, None, copy=True, earlier=_earlier_keys(state)))

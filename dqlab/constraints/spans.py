@@ -1,0 +1,106 @@
+"""The batches that a rule expects, and how a frame is cut into them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dqlab import display, errors
+from dqlab.constraints import arguments
+from dqlab.state.extent import core_of
+from dqlab.state.windows import Width
+from dqlab.tables import times
+from dqlab.tables.column import Column
+
+# A few late rows do not turn one batch into many windows.
+_STRAGGLERS = 0.02
+_COVERED = 0.95
+_PARSERS = {
+    "time": arguments.label,
+    "window": arguments.duration,
+    "tz": lambda value, _: times.zone_name(value),
+    "rows": arguments.amount,
+}
+
+
+class Per(NamedTuple):
+    """The `per` option: windows of a time column, and the rows that one usually has."""
+
+    time: Any = None
+    window: str | None = None
+    tz: str | None = None
+    rows: int | None = None
+
+    def __str__(self) -> str:
+        size = f"about {display.count(self.rows, 'row')}" if self.rows else ""
+        if self.window:
+            return f"per {self.window} of {self.time}" + (f" ({size})" if size else "")
+        return f"in batches of {size}"
+
+
+def checked(value: Any, name: str) -> dict[str, Any] | None:
+    if value is None:
+        return None
+    if not isinstance(value, Mapping) or not value:
+        raise errors.BadValue(f"{name} must be like {{'time': 'ts', 'window': '1D', 'rows': 900}}.")
+    for key in value.keys() - _PARSERS.keys():
+        raise errors.BadValue(str(errors.unknown(f"{name} option", key, _PARSERS)))
+    found = {key: parse(value[key], key) for key, parse in _PARSERS.items() if value.get(key) is not None}
+    if ("time" in found) != ("window" in found):
+        raise errors.BadValue(f"{name} needs both time and window, or neither.")
+    return found or None
+
+
+@dataclass(frozen=True, eq=False)
+class Spans:
+    """Windows in order. One that is `partial` has data in only a part of it.
+
+    `of_row` has each row's window, or `len(self)` for a row in none. With no `index`, all is one batch.
+    """
+
+    index: pd.Index | None = None
+    ends: pd.Index | None = None
+    of_row: np.ndarray | None = None
+    partial: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return 1 if self.index is None else len(self.index)
+
+
+WHOLE = Spans()
+
+
+def spans_in(column: Column, per: Per) -> Spans:
+    """A frame that is no longer than a window is one batch, even if it lies across the start of one."""
+    width, zone = Width.parse(per.window), per.tz or times.own_zone(column)
+    codes, stamps = pd.factorize(times.instants(column, zone), sort=True)
+    rows, is_known = np.bincount(codes, minlength=len(stamps)), stamps != times.NO_TIME
+    if not is_known.any():
+        return WHOLE
+    known, before = stamps[is_known], np.cumsum(rows[is_known])
+    first, last = known[np.searchsorted(before, before[-1] * np.array([_STRAGGLERS, 1 - _STRAGGLERS]))]
+    if last < width.moved(np.array([first]), 1, zone)[0]:
+        return WHOLE
+    core = known[core_of(known, rows[is_known], width.shortest)]
+    starts = width.starts(int(core[0]), int(core[-1]), zone)
+    ends = width.shifted(starts, 1, zone)
+    places = np.searchsorted(starts, stamps, side="right") - 1
+    places[(places < 0) | (stamps >= ends[-1])] = len(starts)
+    index, stops = times.as_index(starts, zone), times.as_index(ends, zone)
+    return Spans(index, stops, places[codes], partial_ends(core, starts, ends))
+
+
+def partial_ends(stamps: np.ndarray | None, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Marks the first and last window if the data starts or stops inside. With no stamps, it may."""
+    partial = np.zeros(len(starts), dtype=bool)
+    if len(starts) < 2:
+        return partial
+    if stamps is None or len(stamps) < 2:
+        partial[[0, -1]] = True
+        return partial
+    step = np.median(np.diff(stamps[:1000]))
+    partial[0] = stamps[0] - starts[0] >= max(step, (1 - _COVERED) * (ends[0] - starts[0]))
+    partial[-1] = stamps[-1] + step - starts[-1] < _COVERED * (ends[-1] - starts[-1])
+    return partial

@@ -1,0 +1,123 @@
+"""A list of rules."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from dqlab import display, errors
+from dqlab.constraints import code, validation
+from dqlab.constraints.report import Report, subject_of
+from dqlab.constraints.rule import Rule
+from dqlab.constraints.sheet import Sheet
+from dqlab.tables import frames
+
+_SHOWN = 200
+
+
+def rules_in(given: Any) -> tuple[Rule, ...]:
+    """One rule, a suite or a list of either. A rule that is listed twice counts once."""
+    if isinstance(given, Rule):
+        return (given,)
+    if isinstance(given, str | bytes | dict | pd.DataFrame) or not isinstance(given, Iterable):
+        hint = " To read a file, use dqlab.Suite.load(path)." * isinstance(given, str)
+        raise errors.BadType(
+            f"Expected rules, such as dqlab.rules.not_null('a'), not {type(given).__name__}.{hint}"
+        )
+    return tuple(dict.fromkeys(rule for one in given for rule in rules_in(one)))
+
+
+def validate(rules: Sequence[Rule], data: Any, tables: Any, *, copy: bool = False, **context: Any) -> Report:
+    held = frames.snapshot(data, copy=copy)
+    sheet = validation.prepared(Sheet(*frames.table_of_snapshot(held)), rules, tables, **context)
+    return Report(validation.outcomes(rules, sheet), sheet.schema.rows, frames.row_picker(held, data))
+
+
+class Suite(display.Result):
+    """Rules that are checked together. It does not change: `+`, `-` and slices give others.
+
+    >>> import dqlab
+    >>> suite = Suite([dqlab.rules.not_null("a"), dqlab.rules.between("a", 0, 5)])
+    >>> suite.validate(pd.DataFrame({"a": [1, 7]})).failing_rows()
+       a                    reasons
+    1  7  a must be between 0 and 5
+    """
+
+    __slots__ = ("_remarks", "_rules")
+
+    def __init__(self, rules: Iterable[Rule] | Rule = ()) -> None:
+        self._rules = rules_in(rules)
+        self._remarks: tuple[str, ...] = ()
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """For suggestions: what they were learned from, and what could not be looked at."""
+        return self._remarks
+
+    def validate(self, data: Any, *, tables: Any = None, now: Any = None) -> Report:
+        """`tables` maps names to the tables of foreign keys. `now` is the time that freshness counts to."""
+        return validate(self._rules, data, tables, now=now)
+
+    def to_code(self) -> str:
+        """Python that makes this suite."""
+        return code.script([rule.code for rule in self])
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per rule. A suggestion `held` in so many of the past `windows` that it was not fitted to."""
+        records = [rule.record["held"].dropna() for rule in self]
+        return pd.DataFrame(
+            {
+                "rule": pd.Series([rule.name for rule in self], dtype=str),
+                "kind": pd.Series([rule.kind for rule in self], dtype=str),
+                "column": pd.Series([subject_of(rule) for rule in self], dtype=object),
+                **{
+                    name: pd.Series([getattr(rule, name) for rule in self], dtype=str)
+                    for name in ("severity", "reason", "evidence")
+                },
+                "held": pd.Series([record.sum() for record in records], dtype=int),
+                "windows": pd.Series(map(len, records), dtype=int),
+                "exceptions": pd.Series([len(rule.exceptions) for rule in self], dtype=int),
+                "code": pd.Series([rule.code for rule in self], dtype=str),
+            }
+        )
+
+    def __len__(self) -> int:
+        return len(self._rules)
+
+    def __iter__(self) -> Iterator[Rule]:
+        return iter(self._rules)
+
+    def __getitem__(self, place: Any) -> Any:
+        return Suite(self._rules[place]) if isinstance(place, slice) else self._rules[place]
+
+    def __add__(self, other: Any) -> "Suite":
+        return Suite([*self, *rules_in(other)])
+
+    def __sub__(self, other: Any) -> "Suite":
+        unwanted = rules_in(other)
+        return Suite(rule for rule in self if rule not in unwanted)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Suite) and self._rules == other._rules
+
+    def __hash__(self) -> int:
+        return hash(self._rules)
+
+    def _heading(self) -> str:
+        return display.count(len(self), "rule")
+
+    def _table(self) -> pd.DataFrame:
+        frame = self[:_SHOWN].to_frame()
+        held = [f"{h:,} of {w:,}" if w else "" for h, w in zip(frame["held"], frame["windows"], strict=True)]
+        table = frame[["rule", "severity", "reason"]].assign(held=held).map(display.printable)
+        return table.loc[:, (table != "").any()]
+
+    def _notes(self) -> list[str]:
+        return [*self._remarks, *[f"The first {_SHOWN} are shown."] * (len(self) > _SHOWN)]
+
+    def __repr__(self) -> str:
+        lines = [
+            f"{at:>3}  {rule.name}" + " (warning)" * (rule.severity != "error")
+            for at, rule in enumerate(self[:_SHOWN])
+        ]
+        return "\n".join(map(display.printable, [self._heading(), *lines, *self._notes()]))

@@ -1,0 +1,79 @@
+"""Checking many rules on one batch: the schema first, then each summary once, then the verdicts."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from dqlab import display, errors
+from dqlab.constraints.checks.shape import SchemaCheck
+from dqlab.constraints.judging import judge
+from dqlab.constraints.outcome import NOT_EVALUATED, Outcome, outcome_of, outcome_of_failure
+from dqlab.constraints.rule import ERROR, WARNING, Rule, make
+from dqlab.constraints.sheet import Sheet, sheets_of
+from dqlab.constraints.spans import WHOLE, Per, Spans, spans_in
+from dqlab.state.need import Need
+
+
+def prepared(sheet: Sheet, rules: Sequence[Rule], tables: Any = None, **context: Any) -> Sheet:
+    """With the tables that foreign keys were made with, unless others are given."""
+    bound = {rule._check.topic: rule._table for rule in rules if rule._table}
+    return replace(sheet, tables=bound | sheets_of(tables), **context)
+
+
+def absent_from(sheet: Sheet, rule: Rule) -> list[Any]:
+    return [label for label in rule._inputs if not sheet.has(label)]
+
+
+def outcomes(rules: Sequence[Rule], sheet: Sheet) -> list[Outcome]:
+    share_scans(rules, sheet)
+    return [outcome(rule, sheet, spans_for) for rule in [*_implied_schema(rules, sheet), *rules]]
+
+
+def outcome(rule: Rule, sheet: Sheet, spans: Callable[[Rule, Sheet], Spans]) -> Outcome:
+    if absent := absent_from(sheet, rule):
+        return Outcome(rule, NOT_EVALUATED, f"There is no column {display.listing(list(map(repr, absent)))}.")
+    try:
+        return outcome_of(rule, judge(rule, sheet, spans(rule, sheet)))
+    except Exception as cause:  # A user's function, or an awkward column, must not stop the other rules.
+        return outcome_of_failure(rule, cause)
+
+
+def spans_for(rule: Rule, sheet: Sheet) -> Spans:
+    per = Per(*rule._per[:3])
+    if per.window is None or not sheet.has(per.time) or isinstance(rule._check, SchemaCheck):
+        return WHOLE
+    return sheet.shared(per, lambda: spans_in(sheet.column(per.time), per))
+
+
+def share_scans(rules: Sequence[Rule], sheet: Sheet) -> None:
+    needs: list[Need] = []
+    for rule in rules:
+        if sheet.source is not None and "where" not in rule._options and not absent_from(sheet, rule):
+            with contextlib.suppress(errors.Error):  # The rule's own outcome will tell.
+                needs += rule._check.needs(sheet)
+    if needs:
+        sheet.scan(needs)
+
+
+def _implied_schema(rules: Sequence[Rule], sheet: Sheet) -> list[Rule]:
+    """A rule's columns must be there, whether or not a schema rule says so."""
+    told = {
+        (label, severity)
+        for rule in rules
+        if isinstance(rule._check, SchemaCheck) and not rule._options.keys() - {"name", "severity"}
+        for label in rule._check.columns
+        for severity in (rule.severity, WARNING)
+    }
+    lacking = [
+        (label, rule.severity)
+        for rule in rules
+        for label in [*rule._inputs, *[rule._per.time] * bool(rule._per.window)]
+        if not sheet.has(label) and (label, rule.severity) not in told
+    ]
+    severity = ERROR if any(severity == ERROR for _, severity in lacking) else WARNING
+    return (
+        [make("schema", {"columns": [label for label, _ in lacking], "severity": severity})]
+        if lacking
+        else []
+    )

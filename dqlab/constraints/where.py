@@ -1,0 +1,154 @@
+"""The `where` filter of a rule. It is parsed into a small tree, and never run as code."""
+
+import ast
+import functools
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dqlab import errors
+from dqlab.constraints import arguments, comparing
+from dqlab.tables.column import Column
+
+_LONGEST = 10_000
+_SIGNS = {ast.Lt: "<", ast.LtE: "<=", ast.Eq: "==", ast.NotEq: "!=", ast.GtE: ">=", ast.Gt: ">"}
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_QUOTED = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`""")
+_TESTS_OF_MISSING = {"isna": True, "isnull": True, "notna": False, "notnull": False}
+_ADVICE = (
+    "Write comparisons joined by and, or and not, such as: origin == 'JFK' and `dep delay` > 0, "
+    "carrier in ['UA', 'AA'], or tailnum is not None."
+)
+
+
+@dataclass(frozen=True)
+class Node:
+    """`sign` is "and", "or" or "not", of `children`; "missing", "in" or a comparison, of `column`.
+
+    A comparison is with `value`, or with the column `other`. With a missing value it is false.
+    """
+
+    sign: str
+    children: tuple["Node", ...] = ()
+    column: Any = None
+    value: Any = None
+    other: Any = None
+
+    def labels(self) -> Iterator[Any]:
+        yield from (label for label in (self.column, self.other) if label is not None)
+        for child in self.children:
+            yield from child.labels()
+
+    def mask(self, column: Callable[[Any], Column]) -> np.ndarray:
+        if self.sign == "not":
+            return ~self.children[0].mask(column)
+        if self.children:
+            join = np.logical_and if self.sign == "and" else np.logical_or
+            return functools.reduce(join, (child.mask(column) for child in self.children))
+        own = column(self.column)
+        if self.sign == "missing":
+            return ~own.present()
+        if self.other is not None:
+            (a, has_a), (b, has_b) = comparing.in_order([own, column(self.other)])
+            return has_a & has_b & np.asarray(comparing.OPERATORS[self.sign](a, b), dtype=bool)
+        if self.sign == "in":
+            return comparing.rows_where(own, lambda values: comparing.among(values, self.value))
+        return comparing.rows_where(own, lambda values: comparing.holds(values, self.sign, self.value))
+
+
+def checked(value: Any, name: str) -> Any:
+    if isinstance(value, Mapping) and value:
+        return {
+            arguments.label(label, name): arguments.scalars(wanted, name)
+            if isinstance(wanted, list | tuple | set)
+            else arguments.scalar(wanted, name)
+            for label, wanted in value.items()
+        }
+    if value is not None and not isinstance(value, str):
+        raise errors.BadType(f"{name} is a condition as text, or a dict of columns and values. {_ADVICE}")
+    return value if value is None else tree(value) and str(value)
+
+
+def tree(where: Any) -> Node:
+    if isinstance(where, str):
+        return _parsed(where)
+    tests = (
+        Node("missing", column=label)
+        if wanted is None
+        else Node("in", column=label, value=wanted if isinstance(wanted, list) else [wanted])
+        for label, wanted in where.items()
+    )
+    return Node("and", tuple(tests))
+
+
+def spelled(where: Any) -> str:
+    if isinstance(where, str):
+        return where
+    return " and ".join(f"{c} {'in' if isinstance(v, list) else '=='} {v!r}" for c, v in where.items())
+
+
+@functools.lru_cache(maxsize=256)
+def _parsed(text: str) -> Node:
+    if len(text) > _LONGEST:
+        raise errors.BadValue(f"where is longer than {_LONGEST:,} characters. Give long lists as a dict.")
+    names: dict[str, str] = {}
+
+    def hide(match: re.Match[str]) -> str:
+        if match[1]:
+            return match[1]
+        names[name := f"_quoted_{len(names)}_"] = match[2]
+        return f" {name} "
+
+    try:
+        return _Reader(names).condition(ast.parse(f"({_QUOTED.sub(hide, text)}\n)", mode="eval").body)
+    except (SyntaxError, ValueError, TypeError, KeyError, RecursionError, MemoryError):
+        raise errors.BadValue(f"where={text!r} cannot be read. {_ADVICE}") from None
+
+
+@dataclass
+class _Reader:
+    names: dict[str, str]
+
+    def condition(self, node: ast.AST) -> Node:
+        match node:
+            case ast.BoolOp(op, values):
+                return Node("and" if isinstance(op, ast.And) else "or", tuple(map(self.condition, values)))
+            case ast.BinOp(left, ast.BitAnd() | ast.BitOr() as joiner, right):
+                sides = self.condition(left), self.condition(right)
+                return Node("and" if isinstance(joiner, ast.BitAnd) else "or", sides)
+            case ast.UnaryOp(ast.Not() | ast.Invert(), operand):
+                return Node("not", (self.condition(operand),))
+            case ast.Compare(left, signs, others):
+                return Node("and", tuple(map(self.comparison, [left, *others], signs, others)))
+            case ast.Call(ast.Attribute(owner, method), [], []):
+                return self.missing(owner, _TESTS_OF_MISSING[method])
+        return Node("==", column=self.label(node), value=True)
+
+    def comparison(self, left: ast.AST, operator: ast.cmpop, right: ast.AST) -> Node:
+        if isinstance(right, ast.Constant) and right.value is None:
+            is_missing = {ast.Is: True, ast.Eq: True, ast.IsNot: False, ast.NotEq: False}[type(operator)]
+            return self.missing(left, is_missing)
+        if isinstance(operator, ast.In | ast.NotIn):
+            test = Node("in", (), self.label(left), arguments.scalars(ast.literal_eval(right), "in"))
+            absent = Node("and", (self.missing(left, False), Node("not", (test,))))
+            return test if isinstance(operator, ast.In) else absent
+        sign = _SIGNS[type(operator)]
+        if not isinstance(left, ast.Name):
+            left, right, sign = right, left, _MIRRORED.get(sign, sign)
+        if isinstance(right, ast.Name):
+            return Node(sign, column=self.label(left), other=self.label(right))
+        if (value := arguments.scalar(ast.literal_eval(right), "where")) is None:
+            raise ValueError
+        return Node(sign, column=self.label(left), value=value)
+
+    def missing(self, node: ast.AST, is_missing: bool) -> Node:
+        test = Node("missing", column=self.label(node))
+        return test if is_missing else Node("not", (test,))
+
+    def label(self, node: ast.AST) -> str:
+        if not isinstance(node, ast.Name):
+            raise ValueError
+        return self.names.get(node.id, node.id)
