@@ -46,6 +46,11 @@ def spreads(residuals: np.ndarray, noise: Noise, folds: np.ndarray) -> tuple[np.
     return down, up
 
 
+def usual_spread(residuals: np.ndarray, noise: Noise, used: np.ndarray) -> float:
+    """The standard deviation of a window of the usual size, from the residuals of the `used` windows."""
+    return float(np.median(_spread(residuals, noise, used)[used]))
+
+
 def critical_score(series: int, windows: int) -> float:
     """Student's t, for heavy tails and short histories, with Bonferroni's allowance for many series."""
     from scipy import special

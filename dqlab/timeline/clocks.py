@@ -11,6 +11,7 @@ from dqlab.tables import kinds, times
 from dqlab.timeline.signal import typical
 
 _MOST_PROBED = 200
+_PARTS = ("year", "years", "quarter", "month", "day", "yearday", "week", *["weekday"] * 3, "hour")
 
 
 def tells_the_time(content: ColumnSummary, grid: Grid) -> bool:
@@ -26,21 +27,27 @@ def tells_the_time(content: ColumnSummary, grid: Grid) -> bool:
         return False
     if np.all(low[1:] > high[:-1]) and np.array_equal(lane.distinct[1], lane.count) and lane.count.max() > 1:
         return True
-    if not grid.by_time:
-        return False
-    probed = slice(None, None, max(len(low) // _MOST_PROBED, 1) | 1)
-    starts, low, high = grid.index[filled][probed].tz_localize(None), low[probed], high[probed]
-    is_in_range = low.min() >= 0 and (high.max() <= 366 or abs(low[0] - starts.year[0]) <= 1)
-    if not is_in_range or not (np.ptp(high) or low[0] > 366):
-        return False
+    return bool(np.ptp(high) or low[0] > 366) and bool(calendar_parts(content, grid))
+
+
+def calendar_parts(content: ColumnSummary, grid: Grid) -> list[str]:
+    """The parts of the windows' dates that a column of whole numbers agrees with."""
+    tally, filled = content.ordered.tally, content.ordered.count > 0
+    if not grid.by_time or tally is None or not filled.any():
+        return []
+    probed = np.flatnonzero(filled)[:: max(np.count_nonzero(filled) // _MOST_PROBED, 1) | 1]
+    starts = grid.index[probed].tz_localize(None)
+    low, high = tally.low[probed].astype(float), tally.high[probed].astype(float)
+    if low.min() < 0 or (high.max() > 366 and abs(low[0] - starts.year[0]) > 1):
+        return []
     # The column may keep another zone's time. Then a day holds two dates, and an hour is another hour.
     is_short = grid.layout.width is not None and grid.layout.width.shortest < times.DAY
+    agrees = np.zeros(len(_PARTS), dtype=bool)
     for hours in range(-14, 15) if is_short else (0,):
         # Summer time moves the hour by one.
         zones = [_parts(starts + pd.Timedelta(hours=hours + summer)) for summer in range(1 + is_short)]
-        if np.any([(low == parts) | (high == parts) for parts in zones], axis=0).mean(axis=1).max() >= 0.9:
-            return True
-    return False
+        agrees |= np.any([(low == parts) | (high == parts) for parts in zones], axis=0).mean(axis=1) >= 0.9
+    return [name for name, does in zip(_PARTS, agrees, strict=True) if does]
 
 
 def _parts(times: pd.DatetimeIndex) -> np.ndarray:

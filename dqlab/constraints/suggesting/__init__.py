@@ -1,7 +1,122 @@
+"""Rules learned from the history of a DataQuality."""
+
+import numbers as number_types
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import numpy as np
+
+from dqlab import display, errors
+from dqlab.constraints import validation
+from dqlab.constraints.history import sheet_of
+from dqlab.constraints.rulebook import book_of
+from dqlab.constraints.sheet import sheets_of
+from dqlab.constraints.suggesting import (
+    bands,
+    keys,
+    numbers,
+    references,
+    relations,
+    roles,
+    table,
+    text,
+    training,
+)
+from dqlab.constraints.suggesting.budget import Trial, within_budget
+from dqlab.constraints.suggesting.pruning import pruned
+from dqlab.constraints.suggesting.roles import Role
+from dqlab.constraints.suggesting.study import Candidate, Study, study_of
 from dqlab.constraints.suite import Suite
+from dqlab.metrics.scoped import by_cell_or_failure
+from dqlab.state.state import State
+from dqlab.tables.labels import ColumnKey, find_column
 
 
-def suggest(*_: Any) -> Suite:
-    return Suite()
+def suggest(state: State, false_alarms: Any, target: Any, tables: Any) -> Suite:
+    if (
+        isinstance(false_alarms, bool)
+        or not isinstance(false_alarms, number_types.Real)
+        or not 0 < float(false_alarms) < 1
+    ):
+        raise errors.BadValue(
+            f"false_alarms must be a share between 0 and 1, such as 0.02, not {false_alarms!r}."
+        )
+    if not state.schema.rows or not state.schema.keys:
+        return _noted([], ["There are no rows to learn from."])
+    label = None if target is None else find_column(target, state.schema.keys)
+    with np.errstate(all="ignore"):
+        study = study_of(state, replace(sheet_of(state), tables=sheets_of(tables)), float(false_alarms))
+        if not study.usable.any():
+            return _noted(
+                [], ["No window has both rows and a weight above 0, so there is nothing to learn from."]
+            )
+        rejected = {rule.id for rule in book_of(state).rejected}
+        chosen = pruned(study, [c for c in _candidates(study, label) if c.rule.id not in rejected])
+        validation.share_scans([candidate.rule for candidate in chosen], study.sheet)
+        trials = [
+            trial for c in chosen for trial in _guarded(study, c.rule.name, lambda c=c: [Trial(study, c)])
+        ]  # type: ignore[misc]
+        verdict = [within_budget(study, trials)] if trials else []
+    size = f"{study.counted(study.usable.sum())} of about {display.count(study.per['rows'], 'row')}"
+    source = f"Learned from {size}" + (f" ({study.per['window']} each)." if study.grid.by_time else ".")
+    return _noted([trial.suggestion() for trial in trials], [source, *verdict, *dict.fromkeys(study.notes)])
+
+
+def _noted(rules: Any, notes: list[str]) -> Suite:
+    suite = Suite(rules)
+    suite._remarks = tuple(notes)
+    return suite
+
+
+def _guarded(study: Study, subject: str, work: Callable[[], Iterable[Any]]) -> list[Any]:
+    """One awkward column does not stop the rest. What it has given by then stands."""
+    found: list[Any] = []
+    try:
+        found.extend(work())
+    except errors.RowsUnavailable:
+        study.notes.append(
+            "Some rules could not be looked for, as the rows or the value counts were not kept."
+        )
+    except Exception as cause:
+        study.notes.append(f"Not learned for {subject}: {type(cause).__name__}: {cause}")
+    return found
+
+
+def _of_column(study: Study, key: ColumnKey, role: Role) -> Iterable[Candidate]:
+    yield from bands.presence(study, key)
+    if role.name == roles.LABEL:
+        yield from text.suggestions(study, key)
+    elif role.name == roles.OTHER:
+        yield from text.majority_type(study, key)
+    elif role.name == roles.TIME:
+        yield from bands.variety(study, key)
+    else:
+        yield from numbers.suggestions(study, key, role)
+
+
+def _candidates(study: Study, target: ColumnKey | None) -> list[Candidate]:
+    state = study.state
+    by_cell_or_failure(state.store, state.layout, [(key,) for key in study.keys])  # Side by side, in one go.
+    known = {
+        key: role
+        for key in study.keys
+        for role in _guarded(study, str(key), lambda k=key: [roles.role_of(study, k)])
+    }  # type: ignore[misc]
+    labels = [key for key, role in known.items() if role.name == roles.LABEL]
+    steps: list[tuple[str, Callable[[], Iterable[Candidate]]]] = [
+        ("the schema", partial(table.schema, study)),
+        ("the row count", partial(table.row_count, study)),
+        *([("the target", partial(training.suggestions, study, target, known))] if target else []),
+        *((str(key), partial(_of_column, study, key, role)) for key, role in known.items()),
+        ("groups", partial(table.groups, study, labels)),
+        ("the time column", partial(table.clock, study)),
+    ]
+    searches = [relations.orders, relations.correlations]
+    if study.sheet.source is None:
+        study.notes.append("The rows were let go, so keys, dependencies and leakage were not looked for.")
+    else:
+        searches += [keys.keys, keys.order, keys.dependencies, references.foreign_keys]
+    steps += [(search.__name__.replace("_", " "), partial(search, study, known)) for search in searches]
+    return [candidate for subject, step in steps for candidate in _guarded(study, subject, step)]

@@ -1,0 +1,65 @@
+"""Fixed limits for batches that are yet to come: a band for a series, and ends for single values."""
+
+import numpy as np
+
+from dqlab.baselines.spread import FEWEST_WINDOWS, Noise, usual_spread
+
+_TAIL_SHARE, _ENVELOPE = 0.05, 1.4
+_FEWEST_DEGREES, _MOST_DEGREES = 8, 60
+_TAIL_ROWS, _FARTHEST = 20, 10
+
+
+def persistence(values: np.ndarray) -> float:
+    """How much each window resembles the one before, from 0 to 1, beyond what chance gives."""
+    if len(values) < FEWEST_WINDOWS or not np.ptp(values):
+        return 0.0
+    ranks = np.searchsorted(np.sort(values), values).astype(float)
+    ranks -= ranks.mean()
+    return max(float(ranks[1:] @ ranks[:-1] / (ranks @ ranks)), 0.0)
+
+
+def band(values: np.ndarray, noise: Noise, chance: float) -> tuple[float, float, float]:
+    """The centre of a series, and how far below and above it a new window lies with this chance.
+
+    NaN marks the windows to leave out. Each side has its own spread, from a high quantile, so the few
+    windows beyond that quantile widen nothing. Windows that resemble their neighbours count as fewer.
+    """
+    from scipy import special
+
+    used = ~np.isnan(values)
+    centre, count = float(np.median(values[used])), int(used.sum())
+    residuals = values[used] - centre
+    spread = usual_spread(residuals, noise, used)
+    if count < FEWEST_WINDOWS:
+        # Both this batch and the next have their sampling error.
+        spread = max(spread, float(np.median(noise.sampling[used])))
+        reach = -special.ndtri(chance) * spread * np.sqrt(1 + 1 / count)
+        reach = max(reach, _ENVELOPE * float(np.sort(np.abs(residuals))[-1 - (count > 3)]))
+        return centre, reach, reach
+    alike = persistence(values[used])
+    effective = max(count * (1 - alike) / (1 + alike), 2)
+    critical = -special.stdtrit(np.clip(effective - 1, _FEWEST_DEGREES, _MOST_DEGREES), chance)
+    rank = max(round(_TAIL_SHARE * count), 2)
+    normal = -special.ndtri((rank - 0.4) / count)
+
+    def reach_of(distances: np.ndarray) -> float:
+        far = float(np.partition(distances, -rank)[-rank])
+        own = np.clip(far / normal, spread, spread * noise.widest_tail if spread else np.inf)
+        return float(max(critical * own * np.sqrt(1 + 1 / effective), _ENVELOPE * far))
+
+    return centre, reach_of(-residuals), reach_of(residuals)
+
+
+def farthest(distances: np.ndarray, rows: np.ndarray, windows: int, chance: float) -> float:
+    """The distance from the median that some value of a new window exceeds with this chance.
+
+    `distances` are the outermost of one side in falling order, with their `rows`. The tail is taken to
+    be Pareto's and is extended as Weissman (1978) does, which errs wide for lighter tails.
+    """
+    outermost = np.repeat(distances[:_TAIL_ROWS], np.minimum(rows[:_TAIL_ROWS], _TAIL_ROWS))[:_TAIL_ROWS]
+    outermost = outermost[: max(min(int(rows.sum()) // 10, _TAIL_ROWS), 3)]
+    if len(outermost := outermost[outermost > 0]) < 2:
+        return float(outermost.sum())
+    index = float(np.mean(np.log(outermost[:-1] / outermost[-1])))
+    reach = outermost[-1] * max(len(outermost) / (windows * chance), 1) ** min(index, 1)
+    return float(np.clip(reach, outermost[0], _FARTHEST * outermost[0]))

@@ -1,0 +1,170 @@
+"""Bands on a batch's metrics: missing rate, mean, variety and distribution."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from dqlab import display
+from dqlab.baselines import distances, limits
+from dqlab.baselines.spread import Noise
+from dqlab.constraints.checks.drift import binned, reference_of
+from dqlab.constraints.rule import WARNING, Rule
+from dqlab.constraints.suggesting.roles import distinct_in
+from dqlab.constraints.suggesting.study import Candidate, Study
+from dqlab.state.ragged import Regrouping
+from dqlab.tables.labels import ColumnKey
+from dqlab.timeline import signal
+from dqlab.timeline.signal import Signal
+
+# The least room beyond the statistical limit, as no history shows every season. Without it, a quarter of
+# clean batches fail. It is an angle for rates, a share of the values' spread for means, and a distance.
+_ROOM_OF_RATES, _ROOM_OF_MEANS, _ROOM_OF_DRIFT = 0.05, 0.25, 0.06
+_NEARLY_NEVER = 0.005
+_FEWEST_VALUES = 10
+_LOOSEST_DRIFT = 0.4
+
+
+def outwards(value: float, side: int, size: float) -> Any:
+    """A bound rounded away from the data, to about two digits of `size`."""
+    if not size > 0 or not math.isfinite(size):
+        return value
+    digits = 1 - math.floor(math.log10(size))
+    rounded = round(side * math.ceil(side * value * 10.0**digits - 1e-9) / 10.0**digits, digits)
+    return int(rounded) if rounded % 1 == 0 and abs(rounded) < 1e15 else rounded
+
+
+def limits_of(
+    study: Study, one: Signal, room: float, seen: np.ndarray, slack: float
+) -> tuple[float, float] | None:
+    values = np.where(seen & study.usable, one.scaled, np.nan)
+    if np.isnan(values).all():
+        return None
+    centre, down, up = limits.band(values, one.noise, study.chance)
+    ends = centre - (down + room) * slack, centre + (up + room) * slack
+    return float(np.median(one.scale.back(ends[0]))), float(np.median(one.scale.back(ends[1])))
+
+
+def seen_range(study: Study, values: np.ndarray, spell: Callable[[Any], str] = display.number) -> str:
+    known = values[study.usable & ~np.isnan(values)]
+    if len(known) == 1:
+        return f"{spell(known[0])} in the one {study.noun} seen, so the bounds come from sampling error."
+    low, middle, high = map(spell, (known.min(), np.quantile(known, 0.5, method="lower"), known.max()))
+    span = f"{low} to {high}, and usually {middle}," if low != high else low
+    return f"{span} in {study.counted(len(known))}."
+
+
+def fitted(
+    study: Study,
+    fit: Callable[[np.ndarray, float], Rule | None],
+    reason: str,
+    evidence: Callable[[], str],
+    worth: float,
+) -> Iterator[Candidate]:
+    if rule := fit(study.trusted, 1):
+        yield Candidate(rule, reason, evidence(), fit, worth)
+
+
+def presence(study: Study, key: ColumnKey) -> Iterator[Candidate]:
+    overall, windows = study.overall(key), study.by_window(key)
+    rows, missing = int(overall.rows[0]), int(overall.rows[0] - overall.present[0])
+    lacking = (windows.rows - windows.present)[:-1]
+    if not missing:
+        evidence = f"None of {display.count(rows, 'row')} lacks it."
+        yield Candidate(study.rule("not_null", column=key), "It was never missing.", evidence, worth=5)
+        return
+    is_rare = np.mean(lacking[study.usable] > 0) <= study.false_alarms / 2
+    if is_rare or missing <= _NEARLY_NEVER * rows:
+        rule = study.rule("not_null", column=key, severity=None if is_rare else WARNING)
+        evidence = f"{missing:,} of {display.count(rows, 'row')} lack it."
+        yield Candidate(rule, "It was nearly never missing.", evidence, worth=5 if is_rare else 1)
+    if is_rare:
+        return
+    rates = signal.of_rate("missing_rate", (key,), lacking, study.rows)
+
+    def fit(seen: np.ndarray, slack: float) -> Rule | None:
+        ends = limits_of(study, rates, _ROOM_OF_RATES, seen, slack)
+        if ends is None or (high := outwards(ends[1], 1, ends[1])) >= 1:
+            return None
+        return study.rule("metric", metric="missing_rate", columns=key, high=high, per=study.per)
+
+    reason = "Some values are missing as a matter of course, but far more would mean that a source broke."
+    yield from fitted(
+        study, fit, reason, lambda: f"Missing: {seen_range(study, rates.observed, display.percent)}", 5
+    )
+
+
+def level(study: Study, key: ColumnKey, is_clean: np.ndarray, floor: float | None) -> Iterator[Candidate]:
+    """`is_clean` marks the windows with no wrong value. Values are known not to go below `floor`."""
+    tally = study.by_window(key).ordered.tally
+    sizes = tally.count[:-1]
+    known = (sizes > 0) & is_clean & study.usable
+    if known.sum() < study.usable.sum() / 2 or np.median(sizes[known]) < _FEWEST_VALUES:
+        return
+    means = np.where(known, (tally.low.astype(float) + tally.offset)[:-1], np.nan)
+    within = signal.typical(np.sqrt(tally.m2[:-1] / np.maximum(sizes - 1, 1))[known], 0.7)
+    if not 0 < within < np.inf:
+        return
+    one = signal.of_level("mean", (key,), means, sizes, within / np.sqrt(np.maximum(sizes, 1)), within, False)
+    # A short history in time has not shown how the level moves from day to day.
+    room = within * (_ROOM_OF_MEANS + 0.5 / known.sum() * study.grid.by_time)
+
+    def fit(seen: np.ndarray, slack: float) -> Rule | None:
+        if (ends := limits_of(study, one, room, seen, slack)) is None:
+            return None
+        low, high = (outwards(end, side, ends[1] - ends[0]) for end, side in zip(ends, (-1, 1), strict=True))
+        low = None if floor is not None and low <= floor else low
+        return study.rule("metric", metric="mean", columns=key, low=low, high=high, per=study.per)
+
+    reason = "A mean far from its usual level points to another unit, a default value or a swapped column."
+    yield from fitted(study, fit, reason, lambda: f"The mean: {seen_range(study, means)}", 3)
+
+
+def variety(study: Study, key: ColumnKey) -> Iterator[Candidate]:
+    """The least is a quarter of the usual, as the rule also judges batches of a third of the usual size."""
+    windows = study.by_window(key)
+    distinct = np.where(windows.present > 0, distinct_in(windows), np.nan)[:-1]
+
+    def fit(seen: np.ndarray, slack: float) -> Rule | None:
+        known = distinct[seen & study.usable & ~np.isnan(distinct)]
+        if not len(known) or (few := np.quantile(known, 0.05, method="lower")) < (4 if study.is_long else 8):
+            return None
+        low = max(int(outwards(few / 4 / slack**2, -1, few)), 2)
+        return study.rule("metric", metric="distinct", columns=key, low=low, per=study.per)
+
+    reason = "Far fewer distinct values than usual mean that it is stuck, or filled with a default."
+    yield from fitted(study, fit, reason, lambda: f"Distinct values: {seen_range(study, distinct)}", 4)
+
+
+def distribution(study: Study, key: ColumnKey, is_clean: Any = True) -> Iterator[Candidate]:
+    """Only for a column whose distribution hardly changes from batch to batch."""
+    windows, held = study.by_window(key), study.state.schema.types[key]
+    sizes = windows.present[:-1]
+    known = study.usable & is_clean & (sizes > 0)
+    is_known = all(lane.counts is not None for lane in windows.lanes.values())
+    if not is_known or known.sum() < study.usable.sum() / 2 or (study.grid.by_time and not study.is_long):
+        return
+
+    def measured(seen: np.ndarray) -> tuple[Any, np.ndarray]:
+        pooled = windows.regroup([windows], Regrouping(np.append(seen & known, False) - 1, 1))
+        reference = reference_of(pooled, held.kind, held.zone)
+        table, counts = binned(windows, reference, held.zone)[:-1], np.array(reference["counts"])
+        return reference, distances.from_reference(table, counts, is_ordered="up_to" in reference)[0]
+
+    def fit(seen: np.ndarray, slack: float) -> Rule | None:
+        if not (seen & known).any():
+            return None
+        reference, apart = measured(seen)
+        bins = 1 if "up_to" in reference else len(reference["counts"])
+        sampling = (0.4 + 0.05 * np.sqrt(bins)) / np.sqrt(np.maximum(sizes, 1))
+        one = Signal("drift", (key,), np.where(known, apart, np.nan), sizes, signal.PLAIN, Noise(sampling, 0))
+        ends = limits_of(study, one, _ROOM_OF_DRIFT, seen, slack)
+        most = min(outwards(ends[1], 1, 0.1), 1) if ends else 1
+        return study.rule("drift", column=key, reference=reference, max_distance=most, per=study.per)
+
+    rule = fit(study.trusted, 1)
+    if rule and rule.parameters["max_distance"] <= _LOOSEST_DRIFT:
+        apart = seen_range(study, np.where(known, measured(study.trusted)[1], np.nan), "{:.2f}".format)
+        reason = "Its distribution hardly changes, so a change means stuck, swapped or lost values."
+        yield Candidate(rule, reason, f"Distance from all the data: {apart}", fit, 4)

@@ -1,0 +1,159 @@
+"""Suggestions that need the rows: keys, foreign keys, dependencies and order."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from dqlab import display
+from dqlab.constraints import comparing
+from dqlab.constraints.checks.keys import joint_hashes, minority
+from dqlab.constraints.sheet import Sheet
+from dqlab.constraints.suggesting import roles
+from dqlab.constraints.suggesting.roles import Role
+from dqlab.constraints.suggesting.study import Candidate, Study
+from dqlab.constraints.suggesting.table import series_keys
+from dqlab.state.need import Columns, Need
+from dqlab.state.text import TEXT
+from dqlab.tables import kinds
+from dqlab.tables.hashing import hash_values
+from dqlab.tables.labels import ColumnKey
+
+_FEWEST_ROWS, _PROBED_ROWS = 10, 3000
+_NEARLY_UNIQUE, _NEARLY_DETERMINED, _NEARLY_ORDERED = 0.02, 0.05, 0.002
+_MOST_KEY_COLUMNS, _MOST_DEPENDENCY_COLUMNS = 8, 30
+# How many times more often chance would break a rule than the data does.
+_BEYOND_CHANCE = 10
+
+
+def _repeats(sheet: Sheet, keys: Columns) -> tuple[int, int]:
+    hashes, complete = joint_hashes(sheet, list(keys))
+    rows = int(complete.sum())
+    return rows, rows - len(pd.unique(hashes[complete]))
+
+
+def _key(study: Study, keys: Columns, reason: str, most: float) -> Iterator[Candidate]:
+    rows, repeats = _repeats(study.sheet, keys)
+    if rows and repeats <= most * rows:
+        kind = "primary_key" if rows == study.state.schema.rows else "unique"
+        rule = study.rule(kind, columns=[study.label(key) for key in keys])
+        evidence = (
+            f"{f'{repeats:,}' if repeats else 'None'} of {display.count(rows, 'row')} repeat an earlier one."
+        )
+        yield Candidate(rule, reason, evidence, worth=6)
+
+
+def _looks_like_an_id(study: Study, key: ColumnKey, role: Role) -> bool:
+    overall = study.overall(key)
+    if overall.present[0] < _FEWEST_ROWS or roles.distinct_in(overall)[0] < 0.9 * overall.present[0]:
+        return False
+    if kinds.TEXT not in overall.lanes or role.name != roles.LABEL:
+        return role.name in (roles.IDENTIFIER, roles.RUNNING) and role.is_whole
+    # Names and remarks are unique only by luck.
+    text = study.state.store.summary(Need(TEXT, (key,)))
+    shapes = text.shapes.lanes[kinds.TEXT].counts.labels.to_pylist()
+    return roles.is_named_like_an_id(key) or not any(" " in shape or "9.9" in shape for shape in shapes)
+
+
+def keys(study: Study, known: dict[ColumnKey, Role]) -> Iterator[Candidate]:
+    time, declared = study.state.layout.time, study.state.options.key_columns
+    found = list(_key(study, declared, "It is the declared key.", 1)) if declared else []
+    for key, role in known.items():
+        if (key,) != declared and _looks_like_an_id(study, key, role):
+            found += _key(study, (key,), "It identifies a row.", _NEARLY_UNIQUE)
+    if time and study.state.schema.rows >= _FEWEST_ROWS and set(declared) != {*series_keys(study), time}:
+        stamps = study.history.stamps
+        # Events may share a moment by chance. A series on a regular step may not.
+        if (
+            stamps is not None
+            and len(stamps) > 2
+            and np.mean(np.diff(stamps) == np.median(np.diff(stamps))) > 0.5
+        ):
+            found += _key(
+                study, (*series_keys(study), time), "A series has one row for each time.", _NEARLY_UNIQUE
+            )
+    yield from found or itertools.islice(_composite(study, known), 1)
+
+
+def _composite(study: Study, known: dict[ColumnKey, Role]) -> Iterator[Candidate]:
+    rows, chances = study.state.schema.rows, {}
+    for key, role in known.items():
+        overall = study.overall(key)
+        if role.name not in (roles.MEASURE, roles.CONSTANT, roles.OTHER) and overall.present[0] == rows:
+            tallies = [lane.counts.counts.astype(float) for lane in overall.lanes.values() if lane.counts]
+            chances[key] = sum(float(counts @ (counts - 1)) for counts in tallies) / max(rows * (rows - 1), 1)
+    chosen = sorted(chances, key=chances.__getitem__)[:_MOST_KEY_COLUMNS]
+    probe = Sheet(study.sheet.table.slice(0, min(rows, _PROBED_ROWS)), study.state.schema)
+    for size in (2, 3):
+        for keys in itertools.combinations(sorted(chosen, key=list(known).index), size):
+            by_chance = rows * (rows - 1) / 2 * np.prod([chances[key] for key in keys])
+            if by_chance >= 2 * _BEYOND_CHANCE and _repeats(probe, keys)[1] <= 2:
+                most = min(by_chance / rows / _BEYOND_CHANCE / 2, _NEARLY_ORDERED)
+                yield from _key(
+                    study, keys, "Together they identify a row, which chance would not explain.", most
+                )
+
+
+def order(study: Study, known: dict[ColumnKey, Role]) -> Iterator[Candidate]:
+    time = study.state.layout.time
+    running = [key for key, role in known.items() if role.name == roles.RUNNING and key != time]
+    for key in [time, *running] if time else running:
+        [(values, present)] = comparing.in_order([study.sheet.table.column(key)])
+        for by in dict.fromkeys([(), series_keys(study)]):
+            rows = np.flatnonzero(present)
+            groups = joint_hashes(study.sheet, list(by))[0][rows] if by else np.zeros(len(rows))
+            if by:
+                places = np.argsort(pd.factorize(groups)[0], kind="stable")
+                rows, groups = rows[places], groups[places]
+            own, follows = values[rows], groups[1:] == groups[:-1]
+            falls, rises = (
+                int(np.sum(flags & follows)) for flags in (own[1:] < own[:-1], own[1:] > own[:-1])
+            )
+            # A few falls may be where a table of several series starts on the next one.
+            is_blocked = bool(falls and not by and series_keys(study))
+            if rises >= 2 * _FEWEST_ROWS and falls <= _NEARLY_ORDERED * rises and not is_blocked:
+                rule = study.rule("increasing", column=study.label(key), by=list(by))
+                evidence = f"It rises {rises:,} times and falls {display.count(falls, 'time')}."
+                yield Candidate(rule, "The rows come in its order.", evidence, worth=2)
+                break
+
+
+def dependencies(study: Study, known: dict[ColumnKey, Role]) -> Iterator[Candidate]:
+    """One that follows from two others is left out. The best supported are kept."""
+    sheet, rows = study.sheet, study.state.schema.rows
+    sizes = {key: roles.distinct_in(study.overall(key))[0] for key in known}
+    usable = [
+        key
+        for key, role in known.items()
+        if role.name not in (roles.TIME, roles.OTHER) and 1 < sizes[key] <= rows / 2
+    ]
+    usable = usable[:_MOST_DEPENDENCY_COLUMNS]
+    probe = sheet.table.take(np.linspace(0, rows - 1, min(rows, _PROBED_ROWS)).astype(np.int64))
+    probed = {key: hash_values(probe.column(key)) for key in usable}
+    found = []
+    for cause, effect in itertools.permutations(usable, 2):
+        is_cause = known[cause].name in (roles.LABEL, roles.IDENTIFIER) and sizes[cause] >= 3
+        if is_cause and _broken_share(probed[cause], probed[effect]) is not None:
+            hashes = [joint_hashes(sheet, [key])[0] for key in (cause, effect)]
+            if (share := _broken_share(*hashes)) is not None:
+                found.append((share, -sizes[effect], len(found), cause, effect))
+    reaches: dict[ColumnKey, set[ColumnKey]] = {key: {key} for key in usable}
+    for share, _, _, cause, effect in sorted(found):
+        if effect not in reaches[cause]:
+            reaches = {key: own | reaches[effect] if cause in own else own for key, own in reaches.items()}
+            rule = study.rule("determines", columns=cause, dependent=effect)
+            evidence = f"{sizes[cause]:,} values of {cause}; {display.percent(share)} of the rows disagree with their majority."
+            yield Candidate(rule, f"Each {cause} goes with one {effect}.", evidence, worth=2.2 - share)
+
+
+def _broken_share(causes: np.ndarray, effects: np.ndarray) -> float | None:
+    """None unless the dependency nearly holds, on rows that could have broken it."""
+    both = (causes != 0) & (effects != 0)
+    causes, effects = causes[both], effects[both]
+    if (could := len(causes) - len(pd.unique(causes))) < 2 * _FEWEST_ROWS:
+        return None
+    by_chance = could * (1 - np.bincount(pd.factorize(effects)[0]).max() / len(effects))
+    broken = int(minority(causes, effects).sum())
+    is_clear = broken <= _NEARLY_DETERMINED * could and (broken + 1) * _BEYOND_CHANCE <= by_chance
+    return broken / len(causes) if is_clear else None

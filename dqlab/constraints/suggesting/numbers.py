@@ -1,0 +1,189 @@
+"""Suggestions for a column of numbers or durations."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab import display
+from dqlab.baselines import limits
+from dqlab.constraints.rule import WARNING, Rule
+from dqlab.constraints.suggesting import bands, roles, sets
+from dqlab.constraints.suggesting.roles import Role
+from dqlab.constraints.suggesting.study import Candidate, Study
+from dqlab.metrics.definition import counts_of
+from dqlab.state import ragged
+from dqlab.tables import kinds
+from dqlab.tables.labels import ColumnKey
+
+_LEAST_MARGIN = 0.25
+_WANDERS, _TRENDS = 0.5, 0.8
+_OUTERMOST = 400
+_MOST_CODES, _ROWS_PER_CODE = 10, 20
+
+
+class Sound:
+    """A column's values in each window, less those that the findings call wrong."""
+
+    def __init__(self, study: Study, key: ColumnKey) -> None:
+        lane = study.by_window(key).ordered
+        counts, self.family = counts_of(lane), lane.family
+        values, is_wrong = counts.values, np.zeros(len(counts.values), dtype=bool)
+        for found in study.findings(key):
+            is_wrong |= np.isin(values, found.stand_ins)
+            is_wrong |= ((values < found.sound[0]) | (values > found.sound[1])) if found.sound else False
+        owners = ragged.owners(counts.bounds)
+        self.has_dirt = bool(is_wrong.any())
+        self.is_clean = np.bincount(owners[is_wrong], minlength=len(lane.count))[:-1] == 0
+        self.values, self.rows, self.owners = (
+            values[~is_wrong].astype(float),
+            counts.counts[~is_wrong],
+            owners[~is_wrong],
+        )
+        sums, sizes = (
+            np.bincount(self.owners, w, len(lane.count))[:-1] for w in (self.values * self.rows, self.rows)
+        )
+        self.means = sums / np.where(sizes > 0, sizes, np.nan)
+
+    def outermost(self, cells: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
+        """The values of some windows from one end inwards, and their rows."""
+        chosen = np.flatnonzero(cells[self.owners])
+        if len(chosen) > _OUTERMOST:
+            chosen = chosen[np.argpartition(-side * self.values[chosen], _OUTERMOST)[:_OUTERMOST]]
+        chosen = chosen[np.argsort(-side * self.values[chosen], kind="stable")]
+        return self.values[chosen], self.rows[chosen]
+
+
+def suggestions(study: Study, key: ColumnKey, role: Role) -> Iterator[Candidate]:
+    if role.bounds:
+        rule = study.rule("between", column=key, low=role.bounds[0], high=role.bounds[1])
+        reason = f"It is a part of the date or time ({role.part}), so its bounds are the calendar's."
+        yield Candidate(rule, reason, f"Seen: {_seen(study, key)}.", worth=5, finds_dirt=True)
+    if role.name == roles.CALENDAR:
+        return
+    sound = Sound(study, key)
+    if not len(sound.values):
+        return
+    if role.name in (roles.RUNNING, roles.IDENTIFIER):
+        yield from _of_an_id(study, key, sound)
+        return
+    if role.name == roles.CONSTANT:
+        yield from sets.constant(study, key)
+        return
+    distinct, present = int(roles.distinct_in(study.overall(key))[0]), int(study.overall(key).present[0])
+    is_code = (
+        role.is_whole
+        and sound.family == kinds.NUMBER
+        and distinct <= min(_MOST_CODES, present / _ROWS_PER_CODE)
+    )
+    listed = (
+        [c for c in sets.closed(study, key) if c.rule.severity != WARNING]
+        if is_code and not role.bounds
+        else []
+    )
+    yield from listed
+    if not listed and not role.bounds:
+        yield from _range(study, key, role, sound)
+    if sound.family == kinds.NUMBER and abs(_trend(study, sound)) < _TRENDS:
+        is_bounded = _stays_positive(study, sound, study.trusted)
+        yield from bands.level(study, key, sound.is_clean, 0 if is_bounded else None)
+        if steady := list(bands.distribution(study, key, sound.is_clean)):
+            yield from steady
+            return
+    yield from bands.variety(study, key)
+
+
+def _seen(study: Study, key: ColumnKey) -> str:
+    lane = study.overall(key).ordered
+    assert lane.tally is not None
+    return " to ".join(
+        display.cell(kinds.decode(lane.family, end[0])) for end in (lane.tally.low, lane.tally.high)
+    )
+
+
+def _of_an_id(study: Study, key: ColumnKey, sound: Sound) -> Iterator[Candidate]:
+    means = sound.means[~np.isnan(sound.means)]
+    if (
+        sound.values.min() >= 0
+        and (len(means) < 2 or means[-1] >= means[0] / 2)
+        and _trend(study, sound) > -_TRENDS
+    ):
+        reason = "It numbers or counts on, so it gets no bounds but that it is not negative."
+        rule = study.rule("between", column=key, low=0)
+        yield Candidate(rule, reason, f"Seen: {_seen(study, key)}.", worth=2, finds_dirt=sound.has_dirt)
+    yield from bands.variety(study, key)
+
+
+def _trend(study: Study, sound: Sound) -> float:
+    """The rank correlation of the windows' means with time, if there are enough of them to tell."""
+    means = sound.means[study.usable & ~np.isnan(sound.means)]
+    if len(means) < 8 or not np.ptp(means):
+        return 0.0
+    return float(np.corrcoef(pd.Series(means).rank(), np.arange(len(means)))[0, 1])
+
+
+def _wander(study: Study, sound: Sound, seen: np.ndarray) -> float:
+    """How far the level has moved, if it drifts as a temperature does. It may well move as far again."""
+    means = sound.means[seen & study.usable & ~np.isnan(sound.means)]
+    return float(np.ptp(means)) if limits.persistence(means) >= _WANDERS else 0.0
+
+
+def _stays_positive(study: Study, sound: Sound, seen: np.ndarray) -> bool:
+    """A count, a price or rain does. A temperature that has not met a winter only seems to."""
+    chosen = study.cells(seen)[sound.owners]
+    values, rows = sound.values[chosen], sound.rows[chosen]
+    if not len(values) or values.min() < 0:
+        return False
+    mean, span = np.average(values, weights=rows), np.ptp(values)
+    rests_at_zero = rows[values == 0].sum() >= max(0.02 * rows.sum(), 3) and _rows_near_zero(values, rows)
+    is_skewed = values.max() - mean > 3 * (mean - values.min())
+    is_settled = (study.is_long or not study.grid.by_time) and _wander(study, sound, seen) < span / 4
+    return bool(rests_at_zero or is_skewed or is_settled or sound.family == kinds.DURATION)
+
+
+def _rows_near_zero(values: np.ndarray, rows: np.ndarray) -> bool:
+    """Whether zero is at least as common as the next value, as it is at a real limit."""
+    above = values[values > 0]
+    return not len(above) or bool(rows[values == 0].sum() >= rows[values == above.min()].sum() / 2)
+
+
+def _range(study: Study, key: ColumnKey, role: Role, sound: Sound) -> Iterator[Candidate]:
+    middle = (
+        float(np.nanmedian(sound.means))
+        if not np.isnan(sound.means).all()
+        else float(np.median(sound.values))
+    )
+    trend = _trend(study, sound)
+
+    def decoded(value: Any) -> Any:
+        return value if value is None or sound.family == kinds.NUMBER else pd.Timedelta(value).round("ms")
+
+    def fit(seen: np.ndarray, slack: float) -> Rule | None:
+        sides = [sound.outermost(study.cells(seen), side) for side in (-1, 1)]
+        if not len(sides[0][0]):
+            return None
+        span = sides[1][0][0] - sides[0][0][0]
+        windows = max(int((seen & study.usable).sum()), 1)
+        margin = _LEAST_MARGIN * (span or abs(middle) or 1) + _wander(study, sound, seen)
+        # Few rows, or a short time, have not shown the whole range.
+        margin += span * (10 / max(study.rows[seen].sum(), 1) + (study.grid.by_time and not study.is_long))
+        ends: list[Any] = []
+        for side, (values, rows) in zip((-1, 1), sides, strict=True):
+            reach = limits.farthest(side * (values - middle), rows, windows, study.chance)
+            beyond = max(reach - side * (values[0] - middle), margin)
+            beyond += 2 * span * (side * trend >= _TRENDS)
+            end = values[0] + side * beyond * slack
+            ends.append(bands.outwards(end, side, max(abs(end - middle), 10 * role.is_whole)))
+        if _stays_positive(study, sound, seen):
+            ends[0] = max(ends[0], 0)
+        if not np.isfinite(np.array(ends, dtype=float)).all():
+            return None
+        return study.rule("between", column=key, low=decoded(ends[0]), high=decoded(ends[1]))
+
+    if rule := fit(study.trusted, 1):
+        low, high = (sound.outermost(study.cells(study.trusted), side)[0][0] for side in (-1, 1))
+        evidence = f"Seen: {display.cell(decoded(low))} to {display.cell(decoded(high))}"
+        evidence += ", without the values that the findings call wrong." if sound.has_dirt else "."
+        reason = "The bounds leave room for rarer values than have been seen, but not for a wrong unit or a stand-in."
+        yield Candidate(rule, reason, evidence, fit, 5, sound.has_dirt)
