@@ -17,7 +17,7 @@ FAULTS = ("nulls", "unit", "-999", "stuck", "swap", "case", "quarter", "doubled"
 
 
 def with_fault(batch, fault, size, random):
-    """The batch with a fault of this relative size, or None if the fault does not apply or changes nothing."""
+    """The batch with a fault of this relative size, or None if it does not apply or changes nothing."""
     numbers, words = (
         list(batch.select_dtypes("number")),
         [c for c in batch if pd.api.types.is_string_dtype(batch[c].dropna())],
@@ -86,9 +86,8 @@ def measure(name, batches, *, appended=False, **options):
     print(f"  false alarms {len(later) - len(clean)} of {len(later)} ({1 - len(clean) / len(later):.1%})")
     for rule, count in Counter(rule for failed in alarms for rule in failed).most_common(6):
         print(f"    {count} by: {rule[:110]}")
-    print(
-        f"  recall {recall(suite, clean, 1, rounds)}\n  on a tenth the size {recall(suite, clean, 0.1, rounds)}"
-    )
+    print(f"  recall {recall(suite, clean, 1, rounds)}")
+    print(f"  on a tenth the size {recall(suite, clean, 0.1, rounds)}")
 
 
 def real_faults(data, appended):

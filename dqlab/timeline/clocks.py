@@ -35,7 +35,7 @@ def calendar_parts(content: ColumnSummary, grid: Grid) -> list[str]:
     tally, filled = content.ordered.tally, content.ordered.count > 0
     if not grid.by_time or tally is None or not filled.any():
         return []
-    probed = np.flatnonzero(filled)[:: max(np.count_nonzero(filled) // _MOST_PROBED, 1) | 1]
+    probed = np.flatnonzero(filled)[:: int(filled.sum()) // _MOST_PROBED | 1]
     starts = grid.index[probed].tz_localize(None)
     low, high = tally.low[probed].astype(float), tally.high[probed].astype(float)
     if low.min() < 0 or (high.max() > 366 and abs(low[0] - starts.year[0]) > 1):

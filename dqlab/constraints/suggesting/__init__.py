@@ -1,7 +1,6 @@
 """Rules learned from the history of a DataQuality."""
 
-import numbers as number_types
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dqlab import display, errors
-from dqlab.constraints import validation
+from dqlab.constraints import arguments, validation
 from dqlab.constraints.history import sheet_of
 from dqlab.constraints.rulebook import book_of
 from dqlab.constraints.sheet import sheets_of
@@ -24,10 +23,11 @@ from dqlab.constraints.suggesting import (
     text,
     training,
 )
-from dqlab.constraints.suggesting.budget import Trial, within_budget
+from dqlab.constraints.suggesting.budget import within_budget
 from dqlab.constraints.suggesting.pruning import pruned
 from dqlab.constraints.suggesting.roles import Role
 from dqlab.constraints.suggesting.study import Candidate, Study, study_of
+from dqlab.constraints.suggesting.trial import Trial
 from dqlab.constraints.suite import Suite
 from dqlab.metrics.scoped import by_cell_or_failure
 from dqlab.state.state import State
@@ -35,19 +35,13 @@ from dqlab.tables.labels import ColumnKey, find_column
 
 
 def suggest(state: State, false_alarms: Any, target: Any, tables: Any) -> Suite:
-    if (
-        isinstance(false_alarms, bool)
-        or not isinstance(false_alarms, number_types.Real)
-        or not 0 < float(false_alarms) < 1
-    ):
-        raise errors.BadValue(
-            f"false_alarms must be a share between 0 and 1, such as 0.02, not {false_alarms!r}."
-        )
+    if not 0 < (false_alarms := arguments.share(false_alarms, "false_alarms") or 0) < 1:
+        raise errors.BadValue("false_alarms must be above 0 and below 1, such as 0.02.")
     if not state.schema.rows or not state.schema.keys:
         return _noted([], ["There are no rows to learn from."])
     label = None if target is None else find_column(target, state.schema.keys)
     with np.errstate(all="ignore"):
-        study = study_of(state, replace(sheet_of(state), tables=sheets_of(tables)), float(false_alarms))
+        study = study_of(state, replace(sheet_of(state), tables=sheets_of(tables)), false_alarms)
         if not study.usable.any():
             return _noted(
                 [], ["No window has both rows and a weight above 0, so there is nothing to learn from."]
@@ -56,8 +50,8 @@ def suggest(state: State, false_alarms: Any, target: Any, tables: Any) -> Suite:
         chosen = pruned(study, [c for c in _candidates(study, label) if c.rule.id not in rejected])
         validation.share_scans([candidate.rule for candidate in chosen], study.sheet)
         trials = [
-            trial for c in chosen for trial in _guarded(study, c.rule.name, lambda c=c: [Trial(study, c)])
-        ]  # type: ignore[misc]
+            trial for c in chosen for trial in _guarded(study, c.rule.name, map(partial(Trial, study), [c]))
+        ]
         verdict = [within_budget(study, trials)] if trials else []
     size = f"{study.counted(study.usable.sum())} of about {display.count(study.per['rows'], 'row')}"
     source = f"Learned from {size}" + (f" ({study.per['window']} each)." if study.grid.by_time else ".")
@@ -70,11 +64,11 @@ def _noted(rules: Any, notes: list[str]) -> Suite:
     return suite
 
 
-def _guarded(study: Study, subject: str, work: Callable[[], Iterable[Any]]) -> list[Any]:
+def _guarded(study: Study, subject: str, work: Iterable[Any]) -> list[Any]:
     """One awkward column does not stop the rest. What it has given by then stands."""
     found: list[Any] = []
     try:
-        found.extend(work())
+        found.extend(work)
     except errors.RowsUnavailable:
         study.notes.append(
             "Some rules could not be looked for, as the rows or the value counts were not kept."
@@ -84,7 +78,7 @@ def _guarded(study: Study, subject: str, work: Callable[[], Iterable[Any]]) -> l
     return found
 
 
-def _of_column(study: Study, key: ColumnKey, role: Role) -> Iterable[Candidate]:
+def _of_column(study: Study, key: ColumnKey, role: Role) -> Iterator[Candidate]:
     yield from bands.presence(study, key)
     if role.name == roles.LABEL:
         yield from text.suggestions(study, key)
@@ -99,24 +93,21 @@ def _of_column(study: Study, key: ColumnKey, role: Role) -> Iterable[Candidate]:
 def _candidates(study: Study, target: ColumnKey | None) -> list[Candidate]:
     state = study.state
     by_cell_or_failure(state.store, state.layout, [(key,) for key in study.keys])  # Side by side, in one go.
-    known = {
-        key: role
-        for key in study.keys
-        for role in _guarded(study, str(key), lambda k=key: [roles.role_of(study, k)])
-    }  # type: ignore[misc]
-    labels = [key for key, role in known.items() if role.name == roles.LABEL]
-    steps: list[tuple[str, Callable[[], Iterable[Candidate]]]] = [
-        ("the schema", partial(table.schema, study)),
-        ("the row count", partial(table.row_count, study)),
-        *([("the target", partial(training.suggestions, study, target, known))] if target else []),
-        *((str(key), partial(_of_column, study, key, role)) for key, role in known.items()),
-        ("groups", partial(table.groups, study, labels)),
-        ("the time column", partial(table.clock, study)),
+    find_role = partial(roles.role_of, study)
+    known = {key: role for key in study.keys for role in _guarded(study, str(key), map(find_role, [key]))}
+    # These are generators, so each does its work, and may fail, only once it is read.
+    steps = [
+        ("the schema", table.schema(study)),
+        ("the row count", table.row_count(study)),
+        *([("the target", training.suggestions(study, target, known))] if target else []),
+        *((str(key), _of_column(study, key, role)) for key, role in known.items()),
+        ("groups", table.groups(study, [key for key, role in known.items() if role.name == roles.LABEL])),
+        ("the time column", table.clock(study)),
     ]
     searches = [relations.orders, relations.correlations]
     if study.sheet.source is None:
         study.notes.append("The rows were let go, so keys, dependencies and leakage were not looked for.")
     else:
         searches += [keys.keys, keys.order, keys.dependencies, references.foreign_keys]
-    steps += [(search.__name__.replace("_", " "), partial(search, study, known)) for search in searches]
+    steps += [(search.__name__.replace("_", " "), search(study, known)) for search in searches]
     return [candidate for subject, step in steps for candidate in _guarded(study, subject, step)]

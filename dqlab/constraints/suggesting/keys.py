@@ -131,7 +131,7 @@ def dependencies(study: Study, known: dict[ColumnKey, Role]) -> Iterator[Candida
     usable = usable[:_MOST_DEPENDENCY_COLUMNS]
     probe = sheet.table.take(np.linspace(0, rows - 1, min(rows, _PROBED_ROWS)).astype(np.int64))
     probed = {key: hash_values(probe.column(key)) for key in usable}
-    found = []
+    found: list[tuple[float, int, int, ColumnKey, ColumnKey]] = []
     for cause, effect in itertools.permutations(usable, 2):
         is_cause = known[cause].name in (roles.LABEL, roles.IDENTIFIER) and sizes[cause] >= 3
         if is_cause and _broken_share(probed[cause], probed[effect]) is not None:
@@ -143,7 +143,9 @@ def dependencies(study: Study, known: dict[ColumnKey, Role]) -> Iterator[Candida
         if effect not in reaches[cause]:
             reaches = {key: own | reaches[effect] if cause in own else own for key, own in reaches.items()}
             rule = study.rule("determines", columns=cause, dependent=effect)
-            evidence = f"{sizes[cause]:,} values of {cause}; {display.percent(share)} of the rows disagree with their majority."
+            evidence = (
+                f"{sizes[cause]:,} values of {cause}; {display.percent(share)} of the rows are outvoted."
+            )
             yield Candidate(rule, f"Each {cause} goes with one {effect}.", evidence, worth=2.2 - share)
 
 

@@ -185,5 +185,5 @@ def _range(study: Study, key: ColumnKey, role: Role, sound: Sound) -> Iterator[C
         low, high = (sound.outermost(study.cells(study.trusted), side)[0][0] for side in (-1, 1))
         evidence = f"Seen: {display.cell(decoded(low))} to {display.cell(decoded(high))}"
         evidence += ", without the values that the findings call wrong." if sound.has_dirt else "."
-        reason = "The bounds leave room for rarer values than have been seen, but not for a wrong unit or a stand-in."
+        reason = "The bounds leave room for rarer values than were seen, but not for a wrong unit."
         yield Candidate(rule, reason, evidence, fit, 5, sound.has_dirt)

@@ -62,6 +62,7 @@ def foreign_keys(study: Study, known: dict[ColumnKey, Role]) -> Iterator[Candida
                 continue
             references = None if theirs == ours else list(theirs)
             rule = study.rule("foreign_key", columns=list(ours), table=name, references=references)
-            evidence = f"{found:,} of {display.count(len(hashes), 'row')} ({display.percent(found / len(hashes))}) are found there."
+            share = display.percent(found / len(hashes))
+            evidence = f"{found:,} of {display.count(len(hashes), 'row')} ({share}) are found there."
             rule = dataclasses.replace(rule, _table=other)
             yield Candidate(rule, f"Its values are those of the key of {name}.", evidence, worth=8)

@@ -100,7 +100,7 @@ def _of_numbers(study: Study, key: ColumnKey) -> Role:
 
 
 def _of_calendar(study: Study, key: ColumnKey, windows: ColumnSummary) -> Role | None:
-    """The name counts if the values fit it. So does agreeing with the time column, if the values have moved."""
+    """The name counts if the values fit it. So does agreeing with the time column."""
     lane = study.overall(key).ordered
     counts, words = lane.counts, [_SPELLINGS.get(word, word) for word in words_of(key)]
     assert lane.tally is not None

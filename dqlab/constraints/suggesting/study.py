@@ -49,8 +49,9 @@ Fit = Callable[[np.ndarray, float], Rule | None]
 
 @dataclass
 class Candidate:
-    """A rule with its grounds. `fit` learns its bounds anew. `finds_dirt`: findings call its exceptions wrong.
+    """A rule with its grounds. `fit` learns its bounds anew.
 
+    If it `finds_dirt`, its exceptions are values that the findings call wrong.
     When there are too many suggestions, those of least `worth` go.
     """
 

@@ -107,7 +107,7 @@ def groups(study: Study, labels: list[ColumnKey]) -> Iterator[Candidate]:
             per=study.per,
             severity=severity,
         )
-        evidence = f"{display.count(len(regular), 'group')} had rows in all or nearly all of {study.counted(study.usable.sum())}."
+        evidence = f"{display.count(len(regular), 'group')} had rows in nearly every {study.noun}."
         yield Candidate(rule, "A group with no rows has most likely stopped sending.", evidence, worth=6)
 
 

@@ -24,7 +24,8 @@ _WORTH = 10
 
 def suggestions(study: Study, target: ColumnKey, known: dict[ColumnKey, Role]) -> Iterator[Candidate]:
     overall = study.overall(target)
-    evidence = f"{int(overall.rows[0] - overall.present[0]):,} of {display.count(int(overall.rows[0]), 'row')} lack it."
+    rows = int(overall.rows[0])
+    evidence = f"{rows - int(overall.present[0]):,} of {display.count(rows, 'row')} lack it."
     yield Candidate(
         study.rule("not_null", column=target),
         "A row with no label cannot be trained on.",
