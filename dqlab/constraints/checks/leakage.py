@@ -12,7 +12,6 @@ from dqlab.constraints.checks.base import BatchCheck, Readings, argument
 from dqlab.constraints.parts import Parts
 from dqlab.constraints.sheet import Sheet
 from dqlab.tables import kinds
-from dqlab.tables.column import Column
 from dqlab.tables.hashing import hash_values, mix
 from dqlab.tables.labels import ColumnKey
 
@@ -20,51 +19,108 @@ MOST_CLASSES = 20
 _FEWEST_ROWS, _MOST_ROWS, _MOST_BINS, _ROWS_PER_BIN = 40, 40_000, 200, 5
 
 
-def _ranks(column: Column) -> np.ndarray | None:
-    """From 0 to 1, with NaN for a missing value; None if the values have no order."""
-    if column.type.kind not in kinds.ORDERED:
-        return None
-    values, present = column.numbers(kinds.NUMBER, kinds.BOOLEAN, *kinds.TEMPORAL)
-    return pd.Series(np.where(present, values.astype(float), np.nan)).rank(pct=True).to_numpy()
+class _Sample:
+    """Rows from many parts, part after part. All parts are scored at once: there may be thousands."""
+
+    def __init__(self, sheet: Sheet, rows: np.ndarray, owners: np.ndarray, count: int) -> None:
+        sizes = np.bincount(owners, minlength=count)
+        places = np.arange(len(rows)) - (np.cumsum(sizes) - sizes)[owners]
+        places, skipped = np.divmod(places, np.maximum(sizes // _MOST_ROWS, 1)[owners])
+        kept = (skipped == 0) & (sizes[owners] >= _FEWEST_ROWS)
+        self.table, self.owners, self.count = sheet.table.take(rows[kept]), owners[kept], count
+        self.half = (mix(places[kept].astype(np.uint64) + np.uint64(1)) % np.uint64(2)).astype(np.int64)
+        self.sizes = np.bincount(self.owners, minlength=count)
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.owners, values, self.count)
+
+    def cells(self, key: ColumnKey) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """A number for each pair of part and value, each part's distinct values, and the ranks in it.
+
+        Ranks run from 0 to 1, with 0 for a missing value. They are None if the values have no order.
+        """
+        column = self.table.column(key)
+        if is_ordered := column.type.kind in kinds.ORDERED:
+            values, present = column.numbers(*kinds.NUMERIC, kinds.INFINITE, *kinds.TEMPORAL)
+            codes = (pd.factorize(values, sort=True)[0] + 1) * present
+        else:
+            codes = pd.factorize(hash_values(column))[0]
+        width = int(codes.max(initial=0)) + 1
+        cells, pairs = pd.factorize(self.owners * width + codes, sort=is_ordered)
+        owners, codes = np.divmod(pairs, width)
+        distinct = np.bincount(owners, minlength=self.count)
+        if not is_ordered:
+            return cells, distinct, None
+        rows = np.bincount(cells) * (codes > 0)
+        totals = np.bincount(owners, rows, self.count)
+        middles = np.cumsum(rows) - (np.cumsum(totals) - totals)[owners] - (rows - 1) / 2
+        return cells, distinct, (middles * (codes > 0) / np.maximum(totals, 1)[owners])[cells]
+
+    def bins(self, key: ColumnKey) -> np.ndarray:
+        cells, distinct, ranks = self.cells(key)
+        most = np.clip(self.sizes // (2 * _ROWS_PER_BIN), 2, _MOST_BINS)
+        if ranks is None or np.all(distinct <= most):
+            return cells
+        coarse = self.owners * (_MOST_BINS + 1) + np.ceil(ranks * most[self.owners]).astype(np.int64)
+        return np.where((distinct > most)[self.owners], len(cells) + coarse, cells)
 
 
-def _bins(column: Column) -> np.ndarray:
-    codes, distinct = pd.factorize(hash_values(column))
-    bins = int(np.clip(column.length // (2 * _ROWS_PER_BIN), 2, _MOST_BINS))
-    if len(distinct) <= bins or (ranks := _ranks(column)) is None:
-        return codes
-    return np.nan_to_num(np.ceil(ranks * bins)).astype(np.int64)
+class _Target:
+    """In each part it is a class or, where it has many values in an order, a rank."""
+
+    def __init__(self, sample: _Sample, key: ColumnKey) -> None:
+        self.sample = sample
+        self.classes, distinct, ranks = sample.cells(key)
+        self.is_ranked = ((distinct > MOST_CLASSES) & (ranks is not None))[sample.owners]
+        self.ranks = np.zeros(len(self.classes)) if ranks is None else ranks
+        sizes = np.maximum(sample.sizes, 1)[sample.owners]
+        apart = self.ranks - sample.total(self.ranks)[sample.owners] / sizes
+        unlike = 1 - np.bincount(self.classes)[self.classes] / sizes
+        self.spread = np.where(distinct > 1, sample.total(np.where(self.is_ranked, apart**2, unlike)), np.nan)
+        self.unaided = self._missed(sample.owners)[0]
+
+    def explained(self, bins: np.ndarray) -> np.ndarray:
+        """The share of each part's variance that the bins' means, taken from the other half, account for."""
+        missed, is_seen = self._missed(bins)
+        return np.maximum(1 - self.sample.total(np.where(is_seen, missed, self.unaided)) / self.spread, 0)
+
+    def _missed(self, bins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's squared error, and whether the other half has its bin at all."""
+        own = 2 * bins + self.sample.half
+
+        def opposite(halves: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+            return np.bincount(halves, weights, halves.max() + 2)[halves ^ 1]
+
+        fitted = opposite(own)
+        sizes = np.maximum(fitted, 1)
+        missed = (self.ranks - opposite(own, self.ranks) / sizes) ** 2 if self.is_ranked.any() else 0
+        if not self.is_ranked.all():
+            pairs = 2 * pd.factorize(bins * len(bins) + self.classes)[0] + self.sample.half
+            # Brier's score: 1 - 2 p(own class) + the sum of every p squared.
+            brier = 1 - 2 * opposite(pairs) / sizes + opposite(own, np.bincount(pairs)[pairs]) / sizes**2
+            missed = np.where(self.is_ranked, missed, brier)
+        return np.asarray(missed), fitted > 0
 
 
-def _explained(bins: np.ndarray, outcomes: np.ndarray, half: np.ndarray) -> float:
-    """The share of the outcomes' variance that the bins' means, taken from the other half, account for."""
-    missed = 0.0
-    for fitted in (half, ~half):
-        sizes = np.bincount(bins[fitted], minlength=bins.max() + 1)
-        for outcome in outcomes:
-            sums = np.bincount(bins[fitted], outcome[fitted], len(sizes))
-            means = np.where(sizes > 0, sums / np.maximum(sizes, 1), outcome[fitted].mean())
-            missed += float(np.sum((outcome[~fitted] - means[bins[~fitted]]) ** 2))
-    return max(1 - missed / float(outcomes.var(axis=1).sum() * len(bins)), 0.0)
+def _by_part(
+    sheet: Sheet, target: ColumnKey, rows: np.ndarray, owners: np.ndarray, count: int, ignored: list[Any]
+) -> dict[ColumnKey, np.ndarray]:
+    """Each column's strength in each part; NaN where there are too few rows, or the target is constant."""
+    known = sheet.table.column(target).present()[rows]
+    sample = _Sample(sheet, rows[known], owners[known], count)
+    if not sample.table.length:
+        return {}
+    outcome = _Target(sample, target)
+    skipped = {target, *sheet.schema.problems, *(sheet.locate(label) for label in ignored)}
+    return {key: outcome.explained(sample.bins(key)) for key in sheet.schema.keys if key not in skipped}
 
 
 def strengths(
     sheet: Sheet, target: ColumnKey, rows: np.ndarray, ignored: list[Any]
 ) -> dict[ColumnKey, float]:
     """How well each column alone predicts the target on rows that it was not fitted to, from 0 to 1."""
-    rows = rows[sheet.table.column(target).present()[rows]]
-    table = sheet.table.take(rows[:: max(len(rows) // _MOST_ROWS, 1)])
-    classes, distinct = pd.factorize(hash_values(table.column(target)))
-    if table.length < _FEWEST_ROWS or len(distinct) < 2:
-        return {}
-    if len(distinct) > MOST_CLASSES and (ranks := _ranks(table.column(target))) is not None:
-        outcomes = np.nan_to_num(ranks, nan=0.5)[None]
-    else:
-        outcomes = (np.argsort(-np.bincount(classes))[:MOST_CLASSES, None] == classes).astype(float)
-    half = mix(np.arange(1, table.length + 1, dtype=np.uint64)) % np.uint64(2) == 0
-    skipped = {target, *sheet.schema.problems, *(sheet.key(label) for label in ignored if sheet.has(label))}
-    keys = [key for key in sheet.schema.keys if key not in skipped]
-    return {key: _explained(_bins(table.column(key)), outcomes, half) for key in keys}
+    found = _by_part(sheet, target, rows, np.zeros(len(rows), dtype=np.int64), 1, ignored)
+    return {key: float(share) for key, [share] in found.items() if not np.isnan(share)}
 
 
 @dataclass(frozen=True)
@@ -79,15 +135,14 @@ class NoLeakage(BatchCheck):
         return f"no single column may explain more than {display.percent(self.max_strength)} of {self.target}"
 
     def readings(self, parts: Parts) -> Readings:
-        sheet, regrouping = parts.sheet, parts.regrouping
-        found = [
-            strengths(sheet, sheet.key(self.target), rows, self.ignore or []) if len(rows) else {}
-            for rows in np.split(regrouping.sources, regrouping.bounds[1:-1])
-        ]
-        highest = np.array([max(own.values(), default=np.nan) for own in found])
+        sheet, rows = parts.sheet, parts.regrouping.sources
+        found = _by_part(
+            sheet, sheet.key(self.target), rows, parts.of_row[rows], parts.count, self.ignore or []
+        )
+        highest = np.max(list(found.values()) or [np.full(parts.count, np.nan)], axis=0)
 
         def told(at: int) -> str:
-            ranked = sorted(found[at].items(), key=lambda entry: -entry[1])
+            ranked = sorted(((key, own[at]) for key, own in found.items()), key=lambda entry: -entry[1])
             leaks = [entry for entry in ranked if entry[1] > self.max_strength] or ranked[:1]
             listed = display.listing([f"{key} explains {display.percent(share)}" for key, share in leaks], 6)
             return f"{listed} of {self.target}"
