@@ -85,7 +85,9 @@ class Applicability(display.Result):
         places = verdict.parts.window_of(np.arange(verdict.parts.count))
         if spans is not history.spans:
             assert spans.index is not None
-            places = np.append(grid.place(spans.index.as_unit("us").asi8), -1)[places]
+            # The first week may start before the first day, or month.
+            starts = np.maximum(spans.index.as_unit("us").asi8, grid.starts[0])
+            places = np.append(grid.place(starts), -1)[places]
         tested, failing, broken = per_window(verdict, places, len(grid))
         is_broken = broken > (0 if isinstance(rule._check, RowCheck) else tolerated(rule, tested))
         messages = np.full(len(grid), "", dtype=object)

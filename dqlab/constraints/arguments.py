@@ -54,7 +54,8 @@ def scalar(value: Any, name: str) -> Any:
         return pd.Timedelta(value)
     if isinstance(value, bool | np.bool_):
         return bool(value)
-    if isinstance(value, numbers.Integral) or (isinstance(value, Decimal) and value == value.to_integral()):
+    is_whole = isinstance(value, Decimal) and value.is_finite() and value == value.to_integral()
+    if is_whole or isinstance(value, numbers.Integral):
         return int(value)
     return float(value) if isinstance(value, numbers.Real | Decimal) else str(value)
 
@@ -132,7 +133,18 @@ def duration(value: Any, name: str) -> str:
 def keywords(value: Any, name: str) -> dict[str, Any]:
     if not isinstance(value, Mapping | None) or not all(isinstance(key, str) for key in value or ()):
         raise errors.BadValue(f"{name} must map names to values, not {value!r}.")
-    return dict(value or {})
+    return {key: _own_copy(item, name) for key, item in (value or {}).items()}
+
+
+def _own_copy(value: Any, name: str) -> Any:
+    """Safe from later edits, and in the types that code and files can spell."""
+    if isinstance(value, np.generic | dt.date | dt.timedelta):
+        return scalar(value, name)
+    if type(value) in (list, tuple):
+        return type(value)(_own_copy(item, name) for item in value)
+    if type(value) is dict:
+        return {key: _own_copy(item, name) for key, item in value.items()}
+    return set(value) if type(value) is set else value
 
 
 def choice(*choices: str) -> Parser:

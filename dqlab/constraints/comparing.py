@@ -16,6 +16,7 @@ from dqlab.state.column import ColumnSummary
 from dqlab.state.counts import Counts
 from dqlab.tables import exact, kinds, parsing, times
 from dqlab.tables.column import Column, Part
+from dqlab.tables.hashing import hash_values
 
 OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt,
@@ -74,6 +75,13 @@ class Values(NamedTuple):
             return int(value.asm8.view("i8")) * kinds.NANOSECONDS[value.unit]
         return value
 
+    def all_stored(self, given: Sequence[Any]) -> np.ndarray:
+        """NumPy would round large integers to share a dtype with floats, or with small integers."""
+        stored = list(map(self.stored, given))
+        listed = np.array(stored)
+        is_exact = listed.dtype.kind != "u" and listed.tolist() == stored
+        return listed if is_exact else np.array(stored, dtype=object)
+
     def spelled(self) -> tuple[pa.Array, np.ndarray]:
         """As text, and which of them have a spelling. A code of digits is often read as a number."""
         if self.family == kinds.TEXT:
@@ -109,31 +117,43 @@ def _as_meant(value: Any, values: Values) -> Any:
     return arguments.bound(value, "The value") if values.family in kinds.TEMPORAL else value
 
 
+def _as_listed(value: Any, values: Values) -> Any:
+    """A list may hold words beside its times, for a column that does."""
+    try:
+        return _as_meant(value, values) if isinstance(value, str) else value
+    except errors.BadValue:
+        return value
+
+
 def among(values: Values, wanted: Sequence[Any]) -> np.ndarray:
-    wanted = [_as_meant(value, values) if isinstance(value, str) else value for value in wanted]
+    wanted = [_as_listed(value, values) for value in wanted]
     found = values.none()
     for kind in {kind_of(value) for value in wanted}:
         own = [value for value in wanted if kind_of(value) == kind]
         if kind != kinds.TEXT:
             data, known = values.read_as(kind)
-            listed = np.array(list(map(values.stored, own)), dtype=data.dtype if data.itemsize < 8 else None)
-            data, listed = exact.same_dtype([data, listed])
+            listed = values.all_stored(own)
+            data, listed = exact.same_dtype(
+                [data, listed.astype(data.dtype) if data.itemsize < 8 else listed]
+            )
             found |= known & np.isin(data, listed)
-        elif values.family == kinds.TEXT:
+        elif values.family in kinds.TEXTUAL:
             found |= parsing.mask(pc.is_in(values.data, pa.array(own, pa.large_string())))
     return found
 
 
 def holds(values: Values, sign: str, value: Any) -> np.ndarray:
     """Where `values <sign> value` is true. Values of another kind are only unequal."""
+    value = _as_meant(value, values) if isinstance(value, str) else value
     if sign in ("==", "!="):
         return among(values, [value]) == (sign == "==")
-    value = _as_meant(value, values)
     if isinstance(value, str):
         if values.family != kinds.TEXT:
             return values.none()
         return np.asarray(OPERATORS[sign](values.data.to_numpy(zero_copy_only=False), value), dtype=bool)
     data, known = values.read_as(kind_of(value))
+    if data.dtype.kind == "i" and isinstance(value, float) and value.is_integer():
+        value = int(value)  # NumPy would round the integers instead.
     return known & np.asarray(OPERATORS[sign](data, values.stored(value)), dtype=bool)
 
 
@@ -157,13 +177,27 @@ def in_order(columns: Sequence[Column]) -> list[tuple[np.ndarray, np.ndarray]]:
     if len(wanted) > 1 or kinds.NESTED in wanted or {kinds.TIMESTAMP, kinds.INSTANT} <= families:
         named = " and ".join(sorted(families)).replace(kinds.INSTANT, "timestamp with a zone")
         raise errors.BadType(f"Values of these kinds have no common order: {named}.")
-    found = [_read(column, min(wanted, default=kinds.NUMBER)) for column in columns]
+    found = [read_as(column, min(wanted, default=kinds.NUMBER)) for column in columns]
     return list(
         zip(exact.same_dtype([data for data, _ in found]), (known for _, known in found), strict=True)
     )
 
 
-def _read(column: Column, kind: str) -> tuple[np.ndarray, np.ndarray]:
+def compared(left: Column, sign: str, right: Column) -> np.ndarray:
+    """The rows where `left <sign> right` is true. Any two values are equal or not, even with no order."""
+    families = [column.type.comparable for column in (left, right)]
+    is_plain = all(len(own) <= 1 for own in families) and not (families[0] | families[1]) & kinds.TEXTUAL
+    if is_plain or sign not in ("==", "!="):
+        (a, has_a), (b, has_b) = in_order([left, right])
+        return has_a & has_b & np.asarray(OPERATORS[sign](a, b), dtype=bool)
+    equal = hash_values(left) == hash_values(right)
+    for kind in {kinds.kind_of_family(family) for family in families[0] ^ families[1]} - kinds.TEXTUAL:
+        (a, has_a), (b, has_b) = read_as(left, kind), read_as(right, kind)
+        equal |= has_a & has_b & np.asarray(operator.eq(*exact.same_dtype([a, b])), dtype=bool)
+    return left.present() & right.present() & (equal == (sign == "=="))
+
+
+def read_as(column: Column, kind: str) -> tuple[np.ndarray, np.ndarray]:
     read = [Values.of(part, None).read_as(kind) for part in column.parts]
     if len(read) == 1 and len(read[0][0]) == column.length:
         return read[0]
@@ -179,7 +213,7 @@ def _read(column: Column, kind: str) -> tuple[np.ndarray, np.ndarray]:
 def _ranks(columns: Sequence[Column]) -> list[tuple[np.ndarray, np.ndarray]]:
     """Text that mostly reads as numbers or as times sorts as those, and other text by its characters."""
     for kind in (kinds.NUMBER, kinds.TIMESTAMP):
-        found = [_read(column, kind) for column in columns]
+        found = [read_as(column, kind) for column in columns]
         if all(k.sum() > c.present().sum() / 2 for c, (_, k) in zip(columns, found, strict=True)):
             return found
     words = [part.text() for column in columns for part in column.parts]

@@ -1,13 +1,14 @@
 """One rule's verdict on each part of the data."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from dqlab import display
-from dqlab.constraints.checks.base import BatchCheck, RowCheck
+from dqlab import display, errors
+from dqlab.constraints.checks.base import BatchCheck, Marks, RowCheck
+from dqlab.constraints.checks.keys import ForeignKey, Unique
 from dqlab.constraints.parts import Parts
 from dqlab.constraints.rule import Rule
 from dqlab.constraints.sheet import NotEvaluated, Sheet
@@ -61,8 +62,11 @@ def judge(rule: Rule, sheet: Sheet, spans: Spans) -> Verdict:
 def _of_rows(rule: Rule, check: RowCheck, parts: Parts) -> Verdict:
     if parts.sheet.source is None:
         (tested, failing), rows, remark = check.counts_without_rows(parts), None, ""
+        # Too few failures to break the rule prove nothing if there may be more.
+        is_known = (failing > tolerated(rule, tested)) | np.logical_not(check.is_undercounted(parts))
+        tested, failing = tested * is_known, failing * is_known
     else:
-        rows, mask, remark = check.marks(parts)
+        rows, mask, remark = _marks(rule, check, parts)
         tested, failing = parts.rows if mask is None else parts.tally(mask), parts.tally(rows)
         rows = rows if parts.sheet.positions is None else parts.sheet.positions[rows]
 
@@ -70,6 +74,21 @@ def _of_rows(rule: Rule, check: RowCheck, parts: Parts) -> Verdict:
         return f"{failing[at]:,} of {display.count(int(tested[at]), 'row')}"
 
     return Verdict(parts, tested, failing, failing > tolerated(rule, tested), told, None, rows, remark)
+
+
+def _marks(rule: Rule, check: RowCheck, parts: Parts) -> Marks:
+    if isinstance(check, ForeignKey):
+        return check.orphans(parts, rule._table)
+    try:
+        return check.marks(parts)
+    except errors.RowsUnavailable:
+        if not isinstance(check, Unique):
+            raise
+        # The earlier keys are gone, but the batch may break the rule on its own.
+        marks = replace(check, across_batches=False).marks(parts)
+        if len(marks.failing) <= tolerated(rule, parts.sheet.schema.rows):
+            raise
+        return marks._replace(remark="The keys of earlier batches were let go, so there may be more.")
 
 
 def cut_off(spans: Spans, sizes: np.ndarray, expected: int | None) -> np.ndarray:
@@ -93,4 +112,13 @@ def _of_batches(rule: Rule, check: BatchCheck, parts: Parts, sizes: np.ndarray) 
     is_cut_off = np.append(cut_off(spans, sizes, expected), False)[windows] & check.excused_if_cut_off(parts)
     known = known & ~is_small[windows] & ~is_cut_off & (windows < len(spans))
     failing = failing & known
-    return Verdict(parts, known.astype(np.int64), failing.astype(np.int64), failing, told, observed)
+    tested, failed = known.astype(np.int64), failing.astype(np.int64)
+    return Verdict(parts, tested, failed, failing, told, observed, remark=_remark(spans, sizes, expected))
+
+
+def _remark(spans: Spans, sizes: np.ndarray, expected: int | None) -> str:
+    if spans.index is None:
+        is_small = sizes[0] < SMALLEST_BATCH * (expected or 0)
+        return f"The batch is far smaller than the {expected:,} rows expected." if is_small else ""
+    strays = display.count(int(sizes[-1]), "row")
+    return f"No window holds the {strays} with a missing or stray time." if sizes[-1] else ""

@@ -139,14 +139,21 @@ class Rule:
         return self.code
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Rule) and (self._check, self._options) == (other._check, other._options)
+        try:
+            return isinstance(other, Rule) and (self._check, self._options) == (other._check, other._options)
+        except ValueError:  # A function's arguments may be two arrays.
+            return False
 
     def __hash__(self) -> int:
         return hash((self.kind, self.columns))
 
+    def __deepcopy__(self, _memo: Any) -> "Rule":
+        return self
 
-def _without_labels(rule: Rule) -> tuple[Any, ...]:
-    return rule._check, {name: v for name, v in rule._options.items() if name not in ("name", "severity")}
+
+def _without_labels(rule: Rule) -> Rule:
+    options = {name: v for name, v in rule._options.items() if name not in ("name", "severity")}
+    return Rule(rule._check, options)
 
 
 def parameter_names(kind: str) -> list[str]:
@@ -166,4 +173,6 @@ def make(kind: str, given: dict[str, Any]) -> Rule:
     options = {name: v for name, v in parsed.items() if v and (name, v) != ("severity", ERROR)}
     if "max_share" in options and "max_count" in options:
         raise errors.BadValue("Give max_share or max_count, not both.")
-    return Rule(KINDS[kind].built({name: v for name, v in given.items() if name not in _OPTIONS}), options)
+    check = KINDS[kind].built({name: v for name, v in given.items() if name not in _OPTIONS})
+    check.check_options(options)
+    return Rule(check, options)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from dqlab import errors
 from dqlab.constraints import plain, suite, validation
@@ -18,6 +19,8 @@ from dqlab.state.duplicates import KEYS
 from dqlab.state.need import Columns, Need, Revive, in_stored_order
 from dqlab.state.state import State
 from dqlab.tables import frames
+from dqlab.tables.schema import Schema
+from dqlab.tables.table import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +31,9 @@ class Rulebook:
 
     def saved(self, *, values: bool) -> dict[str, Any]:
         """The words of a suggestion quote values."""
-        lists = {"accepted": self.accepted, "rejected": self.rejected}
+        # A rejected rule cannot be taken back, so one with a nameless function must not stop a save.
+        named = [rule for rule in self.rejected if not any(map(callable, rule.parameters.values()))]
+        lists = {"accepted": self.accepted, "rejected": tuple(named)}
         return {name: [plain.to_plain(rule, grounds=values) for rule in held] for name, held in lists.items()}
 
 
@@ -36,9 +41,9 @@ def book_of(state: State) -> Rulebook:
     return state.rules or Rulebook()
 
 
-def _with(state: State, book: Rulebook) -> State:
+def _with(state: State, book: Rulebook, schema: Schema | None = None) -> State:
     """Keys that must be unique across batches have to outlive the rows."""
-    sheet = Sheet(None, state.schema)
+    sheet = Sheet(None, schema or state.schema)
     checks = [rule._check for rule in book.accepted]
     wanted = [check.columns for check in checks if isinstance(check, Unique) and check.across_batches]
     keys = tuple(dict.fromkeys(in_stored_order(tuple(map(sheet.locate, labels))) for labels in wanted))
@@ -103,11 +108,20 @@ def report_on(state: State, rules: Sequence[Rule], batch: Any, tables: Any, now:
     sheet = validation.prepared(
         sheet_of(state), rules, tables, now=now, earlier=lambda _: np.zeros(0, np.uint64)
     )
-    return Report(validation.outcomes(rules, sheet), state.schema.rows, partial(_own_rows, state))
+    return Report(validation.outcomes(rules, sheet), state.schema.rows, _OwnRows(state.store.rows()))
 
 
-def _own_rows(state: State, positions: np.ndarray) -> Any:
-    return state.store.rows().take(positions).to_labelled_frame()
+@dataclass(frozen=True)
+class _OwnRows:
+    """It holds the rows and not the state, which would keep every earlier report alive."""
+
+    table: Table
+
+    def __call__(self, positions: np.ndarray) -> Any:
+        return self.table.take(positions).to_labelled_frame()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial, (self.table.to_labelled_frame().take,)
 
 
 def appended(state: State, batch: Any, batch_id: Hashable, revive: Revive) -> State:
@@ -116,5 +130,9 @@ def appended(state: State, batch: Any, batch_id: Hashable, revive: Revive) -> St
         return state.appended(batch, batch_id, revive)
     if not frames.is_polars(batch):
         batch = frames.snapshot(batch)  # A stream can be read only once.
-    after = state.appended(batch, batch_id, revive)
-    return reported(after, suite.validate(rules, batch, None, copy=True, earlier=_earlier_keys(state)))
+    if state.options.rule_keys and isinstance(batch, pd.DataFrame) and not state.schema.rows:
+        # Only the first rows tell whether a key's label is that of a DatetimeIndex.
+        state = _with(state, book_of(state), Sheet.of(batch.iloc[:0]).schema)
+    # The check comes first, so that the new state inherits the keys that it gathers.
+    report = suite.validate(rules, batch, None, copy=True, earlier=_earlier_keys(state))
+    return reported(state.appended(batch, batch_id, revive), report)

@@ -28,7 +28,8 @@ class NotEvaluated(Exception):
 class Sheet:
     """`source` is None once rows are gone. `positions` are those in the whole, if these rows are filtered.
 
-    `earlier` gives the hashes of the keys of earlier batches, and `tables` are those of foreign keys.
+    `earlier` gives the hashes of the keys of earlier batches. `tables` are those given for foreign keys,
+    and `bound` those that the rules were made with.
     """
 
     source: Table | None
@@ -37,6 +38,7 @@ class Sheet:
     now: Any = None
     earlier: Callable[[Columns], np.ndarray] | None = None
     positions: np.ndarray | None = None
+    bound: Mapping[str, "Sheet"] = field(default_factory=dict)
     _shared: dict[Hashable, Any] = field(default_factory=dict)
 
     @classmethod
@@ -88,9 +90,17 @@ class Sheet:
 
         return self if where is None else self.shared(("where", repr(where)), pick)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A foreign key takes its table's values along to another process."""
+        return _of_columns, ({key: self.table.column(key) for key in self.schema.types}, self.schema)
+
     def _is_index(self, label: Any) -> bool:
         is_named = isinstance(label, str) and label in ("index", self.schema.index_name)
         return is_named and INDEX in self.schema.types and as_key(label) not in self.schema.types
+
+
+def _of_columns(columns: dict[ColumnKey, Column], schema: Schema) -> Sheet:
+    return Sheet(Table(schema.keys, schema.rows, columns.__getitem__, lambda _: None), schema)
 
 
 def sheets_of(tables: Any) -> dict[str, Sheet]:

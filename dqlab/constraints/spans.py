@@ -50,6 +50,10 @@ def checked(value: Any, name: str) -> dict[str, Any] | None:
     found = {key: parse(value[key], key) for key, parse in _PARSERS.items() if value.get(key) is not None}
     if ("time" in found) != ("window" in found):
         raise errors.BadValue(f"{name} needs both time and window, or neither.")
+    if "tz" in found and "time" not in found:
+        raise errors.BadValue(f"{name} has a tz, which needs a time and a window.")
+    if found.get("rows") == 0:
+        del found["rows"]
     return found or None
 
 
@@ -78,6 +82,8 @@ def spans_in(column: Column, per: Per) -> Spans:
     codes, stamps = pd.factorize(times.instants(column, zone), sort=True)
     rows, is_known = np.bincount(codes, minlength=len(stamps)), stamps != times.NO_TIME
     if not is_known.any():
+        if column.parts:
+            raise errors.BadType(f"{per.time} holds neither timestamps nor ISO 8601 text, which per needs.")
         return WHOLE
     known, before = stamps[is_known], np.cumsum(rows[is_known])
     first, last = known[np.searchsorted(before, before[-1] * np.array([_STRAGGLERS, 1 - _STRAGGLERS]))]

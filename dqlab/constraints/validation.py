@@ -13,12 +13,13 @@ from dqlab.constraints.rule import ERROR, WARNING, Rule, make
 from dqlab.constraints.sheet import Sheet, sheets_of
 from dqlab.constraints.spans import WHOLE, Per, Spans, spans_in
 from dqlab.state.need import Need
+from dqlab.tables.labels import ColumnKey
 
 
 def prepared(sheet: Sheet, rules: Sequence[Rule], tables: Any = None, **context: Any) -> Sheet:
     """With the tables that foreign keys were made with, unless others are given."""
     bound = {rule._check.topic: rule._table for rule in rules if rule._table}
-    return replace(sheet, tables=bound | sheets_of(tables), **context)
+    return replace(sheet, tables=sheets_of(tables), bound=bound, **context)
 
 
 def absent_from(sheet: Sheet, rule: Rule) -> list[Any]:
@@ -34,14 +35,18 @@ def outcome(rule: Rule, sheet: Sheet, spans: Callable[[Rule, Sheet], Spans]) -> 
     if absent := absent_from(sheet, rule):
         return Outcome(rule, NOT_EVALUATED, f"There is no column {display.listing(list(map(repr, absent)))}.")
     try:
-        return outcome_of(rule, judge(rule, sheet, spans(rule, sheet)))
+        found = outcome_of(rule, judge(rule, sheet, spans(rule, sheet)))
     except Exception as cause:  # A user's function, or an awkward column, must not stop the other rules.
         return outcome_of_failure(rule, cause)
+    for label in rule._inputs:
+        if not isinstance(label, ColumnKey) and ColumnKey(label, 1) in sheet.schema.types:
+            return replace(found, message=f"{found.message} Of the columns {label!r}, this is the first.")
+    return found
 
 
 def spans_for(rule: Rule, sheet: Sheet) -> Spans:
     per = Per(*rule._per[:3])
-    if per.window is None or not sheet.has(per.time) or isinstance(rule._check, SchemaCheck):
+    if per.window is None or not sheet.has(per.time):
         return WHOLE
     return sheet.shared(per, lambda: spans_in(sheet.column(per.time), per))
 
@@ -61,7 +66,7 @@ def _implied_schema(rules: Sequence[Rule], sheet: Sheet) -> list[Rule]:
     told = {
         (label, severity)
         for rule in rules
-        if isinstance(rule._check, SchemaCheck) and not rule._options.keys() - {"name", "severity"}
+        if isinstance(rule._check, SchemaCheck)
         for label in rule._check.columns
         for severity in (rule.severity, WARNING)
     }

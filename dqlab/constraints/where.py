@@ -16,7 +16,7 @@ from dqlab.tables.column import Column
 _LONGEST = 10_000
 _SIGNS = {ast.Lt: "<", ast.LtE: "<=", ast.Eq: "==", ast.NotEq: "!=", ast.GtE: ">=", ast.Gt: ">"}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
-_QUOTED = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`""")
+_QUOTED = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`|([&|])|(\w+)""")
 _TESTS_OF_MISSING = {"isna": True, "isnull": True, "notna": False, "notnull": False}
 _ADVICE = (
     "Write comparisons joined by and, or and not, such as: origin == 'JFK' and `dep delay` > 0, "
@@ -52,8 +52,7 @@ class Node:
         if self.sign == "missing":
             return ~own.present()
         if self.other is not None:
-            (a, has_a), (b, has_b) = comparing.in_order([own, column(self.other)])
-            return has_a & has_b & np.asarray(comparing.OPERATORS[self.sign](a, b), dtype=bool)
+            return comparing.compared(own, self.sign, column(self.other))
         if self.sign == "in":
             return comparing.rows_where(own, lambda values: comparing.among(values, self.value))
         return comparing.rows_where(own, lambda values: comparing.holds(values, self.sign, self.value))
@@ -62,7 +61,7 @@ class Node:
 def checked(value: Any, name: str) -> Any:
     if isinstance(value, Mapping) and value:
         return {
-            arguments.label(label, name): arguments.scalars(wanted, name)
+            arguments.label(label, name): _choices(wanted, name)
             if isinstance(wanted, list | tuple | set)
             else arguments.scalar(wanted, name)
             for label, wanted in value.items()
@@ -72,15 +71,25 @@ def checked(value: Any, name: str) -> Any:
     return value if value is None else tree(value) and str(value)
 
 
+def _choices(value: Any, name: str) -> list[Any]:
+    """None among them stands for a missing value."""
+    listed = arguments.listed(value, name)
+    has_missing = any(arguments.scalar(one, name) is None for one in listed)
+    return [*arguments.scalars(listed, name), *[None] * has_missing]
+
+
+def _any_of(label: Any, choices: list[Any]) -> Node:
+    values = [one for one in choices if one is not None]
+    listed, missing = Node("in", column=label, value=values), Node("missing", column=label)
+    if None not in choices:
+        return listed
+    return Node("or", (listed, missing)) if values else missing
+
+
 def tree(where: Any) -> Node:
     if isinstance(where, str):
         return _parsed(where)
-    tests = (
-        Node("missing", column=label)
-        if wanted is None
-        else Node("in", column=label, value=wanted if isinstance(wanted, list) else [wanted])
-        for label, wanted in where.items()
-    )
+    tests = (_any_of(label, v if isinstance(v, list) else [v]) for label, v in where.items())
     return Node("and", tuple(tests))
 
 
@@ -99,7 +108,11 @@ def _parsed(text: str) -> Node:
     def hide(match: re.Match[str]) -> str:
         if match[1]:
             return match[1]
-        names[name := f"_quoted_{len(names)}_"] = match[2]
+        if match[3]:  # As in pandas' query, these bind more loosely than a comparison.
+            return " and " if match[3] == "&" else " or "
+        if match[4] and match[4].isascii():  # Python would respell other names, such as µ.
+            return match[4]
+        names[name := f"_quoted_{len(names)}_"] = match[4] or match[2]
         return f" {name} "
 
     try:
@@ -116,9 +129,6 @@ class _Reader:
         match node:
             case ast.BoolOp(op, values):
                 return Node("and" if isinstance(op, ast.And) else "or", tuple(map(self.condition, values)))
-            case ast.BinOp(left, ast.BitAnd() | ast.BitOr() as joiner, right):
-                sides = self.condition(left), self.condition(right)
-                return Node("and" if isinstance(joiner, ast.BitAnd) else "or", sides)
             case ast.UnaryOp(ast.Not() | ast.Invert(), operand):
                 return Node("not", (self.condition(operand),))
             case ast.Compare(left, signs, others):
@@ -132,7 +142,7 @@ class _Reader:
             is_missing = {ast.Is: True, ast.Eq: True, ast.IsNot: False, ast.NotEq: False}[type(operator)]
             return self.missing(left, is_missing)
         if isinstance(operator, ast.In | ast.NotIn):
-            test = Node("in", (), self.label(left), arguments.scalars(ast.literal_eval(right), "in"))
+            test = _any_of(self.label(left), _choices(ast.literal_eval(right), "in"))
             absent = Node("and", (self.missing(left, False), Node("not", (test,))))
             return test if isinstance(operator, ast.In) else absent
         sign = _SIGNS[type(operator)]

@@ -86,6 +86,13 @@ class Check:
     def needs(self, sheet: Sheet) -> list[Need]:
         return []
 
+    def check_options(self, options: dict[str, Any]) -> None:
+        """Refuses the options that could have no effect on this check."""
+
+    def refuse(self, options: dict[str, Any], names: tuple[str, ...], why: str) -> None:
+        if unfit := [name for name in names if name in options]:
+            raise errors.BadValue(f"This {self.kind} rule cannot take {unfit[0]}: {why}")
+
 
 class RowCheck(Check):
     def marks(self, parts: Parts) -> Marks:
@@ -94,6 +101,14 @@ class RowCheck(Check):
     def counts_without_rows(self, parts: Parts) -> tuple[np.ndarray, np.ndarray]:
         """Each part's tested and failing rows, if the summaries can tell."""
         raise NotEvaluated(ROWS_GONE)
+
+    def is_undercounted(self, parts: Parts) -> Any:
+        """The parts that may have more failing rows than `counts_without_rows` finds."""
+        return False
+
+    def check_options(self, options: dict[str, Any]) -> None:
+        if "window" not in options.get("per", {}):
+            self.refuse(options, ("per",), "it judges rows, so per needs a time and a window.")
 
 
 class BatchCheck(Check):
@@ -107,6 +122,11 @@ class BatchCheck(Check):
     def excused_if_cut_off(self, parts: Parts) -> Any:
         """The parts whose reading may be off only because the data starts or stops inside their window."""
         return True
+
+    def check_options(self, options: dict[str, Any]) -> None:
+        if "by" not in options and "window" not in options.get("per", {}):
+            why = "it tolerates windows or groups, and has none. Add by or per, or widen its bounds."
+            self.refuse(options, ("max_share", "max_count"), why)
 
 
 def named(labels: list[Any]) -> str:

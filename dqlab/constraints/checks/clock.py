@@ -35,6 +35,10 @@ class ClockCheck(BatchCheck):
     needs_a_whole_batch = False
     column: Any = argument(arguments.label)
 
+    def excused_if_cut_off(self, parts: Parts) -> Any:
+        """A gap between two stamps is real, however early the data stops."""
+        return False
+
     def stamps(self, parts: Parts) -> _Stamps:
         return parts.sheet.shared(("stamps", self.column, parts), lambda: self._stamps(parts))
 
@@ -120,6 +124,13 @@ class Freshness(ClockCheck):
     def sentence(self) -> str:
         return f"the newest {self.column} must be at most {self.max_age} old"
 
+    def check_options(self, options: dict[str, Any]) -> None:
+        self.refuse(options, ("per",), "it is about the newest stamp of all. For the past, use max_gap.")
+        super().check_options(options)
+
+    def excused_if_cut_off(self, parts: Parts) -> Any:
+        return True
+
     def readings(self, parts: Parts) -> Readings:
         stamps, width, given = self.stamps(parts), Width.parse(self.max_age), parts.sheet.now
         now = np.array(
@@ -143,4 +154,6 @@ class Freshness(ClockCheck):
             return f"the newest {self.column}, {stamps.spelled(newest[at])}, is {age} old"
 
         failing = ~has_any | (newest < width.moved(now.copy(), -1, stamps.zone))
-        return Readings(now == now, failing, ages.astype("m8[us]"), told)
+        # No rows at all are stale, but rows that lack their stamps are for not_null.
+        known = (ragged.sizes_of(stamps.bounds) > 0) | (parts.rows == 0)
+        return Readings(known, failing, ages.astype("m8[us]"), told)

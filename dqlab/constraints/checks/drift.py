@@ -16,7 +16,7 @@ from dqlab.metrics.definition import counts_of
 from dqlab.metrics.frequencies import most_frequent
 from dqlab.state import ragged
 from dqlab.state.column import ColumnSummary
-from dqlab.tables import kinds
+from dqlab.tables import exact, kinds
 
 MOST_BINS = 50
 _CHANCE = 0.01
@@ -24,7 +24,11 @@ _FORM = "{'values': [...], 'counts': [...]} or, for numbers and times, {'up_to':
 
 
 def reference_of(summary: ColumnSummary, kind: str, zone: str | None) -> dict[str, list[Any]]:
-    """Counts `up_to` each of some quantiles, or of the commonest `values`. The last count is of the rest."""
+    """Counts `up_to` each of some quantiles, or of the commonest `values`. The last count is of the rest.
+
+    A common value is listed twice, for the rows below it and those at it. Otherwise a batch that moved from
+    that value to just above the one before would look the same.
+    """
     if not summary.present[0]:
         raise errors.BadValue("The reference has no values.")
     if kind in kinds.ORDERED - {kinds.BOOLEAN} and (lane := summary.ordered).count[0]:
@@ -32,11 +36,17 @@ def reference_of(summary: ColumnSummary, kind: str, zone: str | None) -> dict[st
         ranks = np.ceil(np.arange(1, MOST_BINS + 1) / MOST_BINS * lane.count[0])
         cuts = np.unique(np.searchsorted(counts.at_most, ranks).clip(max=len(counts.values) - 1))
         cuts = np.arange(len(counts.values)) if len(counts.values) <= MOST_BINS else cuts
+        cuts = np.repeat(cuts, 1 + (counts.counts[cuts] * MOST_BINS > lane.count[0]))
+        is_below = np.append(cuts[:-1] == cuts[1:], False)
+        rows = np.append(np.diff(counts.at_most[cuts] - counts.counts[cuts] * is_below, prepend=0), 0)
+        if kinds.INFINITE in summary.lanes:
+            infinite = counts_of(summary.lanes[kinds.INFINITE])
+            np.add.at(rows, np.where(infinite.values < 0, 0, -1), infinite.counts)
         edges = [kinds.decode(lane.family, value, zone) for value in counts.values[cuts]]
-        return {"up_to": edges, "counts": [*np.diff(counts.at_most[cuts], prepend=0).tolist(), 0]}
+        return {"up_to": edges, "counts": rows.tolist()}
     common = most_frequent(summary, MOST_BINS, zone)
-    rows = [entry.rows for entry in common]
-    return {"values": [e.value for e in common], "counts": [*rows, int(summary.present[0]) - sum(rows)]}
+    sizes = [entry.rows for entry in common]
+    return {"values": [e.value for e in common], "counts": [*sizes, int(summary.present[0]) - sum(sizes)]}
 
 
 def _reference(value: Any, name: str) -> dict[str, list[Any]]:
@@ -67,8 +77,11 @@ def binned(summary: ColumnSummary, reference: dict[str, list[Any]], zone: str | 
         places = np.full(len(counts.values), bins - 1)
         if edges := reference.get("up_to"):
             data, known = values.read_as(comparing.kind_of(edges[0]))
-            places[known] = np.searchsorted(np.array(list(map(values.stored, edges))), data[known])
-        for at, value in enumerate(reference.get("values", ())):
+            stored, data = exact.same_dtype([values.all_stored(edges), data])
+            below, up_to = (np.searchsorted(stored, data[known], side) for side in ("left", "right"))
+            places[known] = np.maximum(below, up_to - 1)
+        # Text comes last, so that "7" counts as 7 only if it is not listed itself.
+        for at, value in sorted(enumerate(reference.get("values", ())), key=lambda v: isinstance(v[1], str)):
             places[comparing.among(values, [value])] = at
         table += np.bincount(ragged.owners(counts.bounds) * bins + places, counts.counts, len(table))
     return table.reshape(cells, bins)

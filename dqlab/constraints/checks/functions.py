@@ -75,7 +75,7 @@ def _function(value: Any, name: str) -> Any:
 
 @dataclass(frozen=True)
 class Satisfies(RowCheck):
-    """With columns, only the rows that have all of their values are given to the function."""
+    """The function gets one group or window at a time and, with columns, only rows that have them all."""
 
     kind = "satisfies"
     positional = ("function", "columns")
@@ -98,9 +98,13 @@ class Satisfies(RowCheck):
             tested &= sheet.column(label).present()
         if not len(rows := np.flatnonzero(tested)):
             return Marks(rows, tested)
-        table = sheet.table.take(rows)
-        given = [table.to_series(sheet.key(label)) for label in self.columns or ()] or [table.to_frame()]
-        good = _as_mask(function(*given, **(self.arguments or {})), given[0].index, self.topic)
+        table, good = sheet.table.take(rows), np.ones(len(rows), dtype=bool)
+        whole = [table.to_series(sheet.key(label)) for label in self.columns or ()] or [table.to_frame()]
+        is_cut = parts.count > 1
+        for own in pd.Series(rows).groupby(parts.of_row[rows]).indices.values() if is_cut else [slice(None)]:
+            given = [held.take(own) for held in whole] if is_cut else whole
+            index = given[0].index  # Taken first, as the function may change its copy.
+            good[own] = _as_mask(function(*given, **(self.arguments or {})), index, self.topic)
         return Marks(rows[~good], tested)
 
 

@@ -48,10 +48,17 @@ class Unique(RowCheck):
     def sentence(self) -> str:
         return f"{named(self.columns)} must be unique{' across batches' * self.across_batches}"
 
+    def check_options(self, options: dict[str, Any]) -> None:
+        if self.across_batches:
+            why = "across_batches remembers the keys of all rows. Add a group's columns to the key instead."
+            self.refuse(options, ("where", "by", "per"), why)
+        super().check_options(options)
+
     def marks(self, parts: Parts) -> Marks:
         sheet, remark = parts.sheet, ""
         hashes, complete = joint_hashes(sheet, self.columns)
-        repeats = pd.Series(_within(parts, hashes), copy=False).duplicated().to_numpy()
+        hashes = hashes if self.across_batches else _within(parts, hashes)
+        repeats = pd.Series(hashes, copy=False).duplicated().to_numpy()
         if self.across_batches and sheet.earlier:
             keys = in_stored_order(tuple(map(sheet.key, self.columns)))
             repeats = repeats | _listed(hash_rows(sheet.table, keys), sheet.earlier(keys))
@@ -70,7 +77,9 @@ class PrimaryKey(Unique):
     def marks(self, parts: Parts) -> Marks:
         repeats, complete, remark = super().marks(parts)
         assert complete is not None
-        return Marks(np.union1d(repeats, np.flatnonzero(~complete)), None, remark)
+        failing = ~complete
+        failing[repeats] = True
+        return Marks(np.flatnonzero(failing), None, remark)
 
 
 @dataclass(frozen=True)
@@ -99,7 +108,12 @@ class ForeignKey(RowCheck):
         return f"{named(self.columns)} must be in {self.table}.{named(self.theirs)}"
 
     def marks(self, parts: Parts) -> Marks:
-        if (other := parts.sheet.tables.get(self.table)) is None:
+        return self.orphans(parts, None)
+
+    def orphans(self, parts: Parts, own: Sheet | None) -> Marks:
+        """A table given for this check comes first, then the rule's `own`, then another rule's."""
+        other = parts.sheet.tables.get(self.table) or own or parts.sheet.bound.get(self.table)
+        if other is None:
             raise errors.BadValue(
                 f"The table {self.table!r} was not given. Pass tables={{{self.table!r}: ...}}, "
                 f"or on the command line --table {self.table}=FILE."

@@ -8,6 +8,8 @@ import numpy as np
 from dqlab.constraints import arguments, comparing
 from dqlab.constraints.checks.base import Marks, RowCheck, argument
 from dqlab.constraints.parts import Parts
+from dqlab.tables import kinds
+from dqlab.tables.column import Column
 
 
 @dataclass(frozen=True)
@@ -15,15 +17,13 @@ class Relation(RowCheck):
     left: Any = argument(arguments.label)
     right: Any = argument(arguments.label)
 
-    def holds(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    def holds(self, left: Column, right: Column) -> np.ndarray:
         raise NotImplementedError
 
     def marks(self, parts: Parts) -> Marks:
         left, right = map(parts.sheet.column, (self.left, self.right))
-        (a, has_a), (b, has_b) = comparing.in_order([left, right])
         tested = left.present() & right.present()
-        holds = np.asarray(self.holds(a, b), dtype=bool) & has_a & has_b
-        return Marks(np.flatnonzero(tested & ~holds), tested)
+        return Marks(np.flatnonzero(tested & ~self.holds(left, right)), tested)
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ class Compare(Relation):
     def sentence(self) -> str:
         return f"{self.left} must be {self.operator} {self.right}"
 
-    def holds(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return comparing.OPERATORS[self.operator](a, b)
+    def holds(self, left: Column, right: Column) -> np.ndarray:
+        return comparing.compared(left, self.operator, right)
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,16 @@ class SameSign(Relation):
             f"{self.left} and {self.right} must have {'opposite signs' if self.opposite else 'the same sign'}"
         )
 
-    def holds(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        b = -b if self.opposite else b
-        return ~(((a > 0) & (b < 0)) | ((a < 0) & (b > 0)))
+    def holds(self, left: Column, right: Column) -> np.ndarray:
+        (a, has_a), (b, has_b) = _signs(left), _signs(right)
+        return has_a & has_b & (a * b != (1 if self.opposite else -1))
+
+
+def _signs(column: Column) -> tuple[np.ndarray, np.ndarray]:
+    """-1, 0 or 1, and the rows that have a sign: only numbers and durations do."""
+    kind = kinds.DURATION if kinds.DURATION in column.type.families else kinds.NUMBER
+    values, known = comparing.read_as(column, kind)
+    return (values > 0).astype(np.int8) - (values < 0), known
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,13 @@ class SchemaCheck(BatchCheck):
             ", and no others" * self.exact
         )
 
+    def check_options(self, options: dict[str, Any]) -> None:
+        names = ("max_share", "max_count", "where", "by", "per")
+        self.refuse(options, names, "it is about the whole table. For values, use has_type.")
+
+    def excused_if_cut_off(self, parts: Parts) -> Any:
+        return False
+
     def faults(self, sheet: Sheet) -> list[str]:
         present = {label: sheet.key(label) for label in self.columns if sheet.has(label)}
         others = [key for key in sheet.schema.keys if key not in present.values()]

@@ -14,6 +14,7 @@ from dqlab.constraints.checks.base import Marks, RowCheck, argument, spelled_ran
 from dqlab.constraints.comparing import Values, stored_values
 from dqlab.constraints.parts import Parts
 from dqlab.constraints.sheet import Sheet
+from dqlab.metrics.definition import counts_of
 from dqlab.state import ragged
 from dqlab.state.need import Need, Scanner
 from dqlab.tables import kinds, parsing
@@ -71,11 +72,19 @@ class ValueCheck(RowCheck):
         """A sketch keeps some of the values, the ends among them. So the failing rows are a lower bound."""
         key = parts.sheet.key(self.column)
         summary = parts.summary((key,))
-        failing, is_whole = summary.rows * 0, summary.rows >= 0
+        failing = summary.rows * 0
         for values, counts in stored_values(summary, parts.sheet.schema.types[key].zone):
             failing += ragged.sums(counts.counts * ~self.allows(values), counts.bounds)
-            is_whole &= (counts.dropped == 0) | (self.scanner is witnesses.ENDS)
-        return summary.present * (is_whole | (failing > 0)), failing
+        return summary.present, failing
+
+    def is_undercounted(self, parts: Parts) -> Any:
+        lanes = parts.summary((parts.sheet.key(self.column),)).lanes
+        is_sketched = np.zeros(parts.count, dtype=bool)
+        for lane in lanes.values():
+            is_sketched |= counts_of(lane).dropped > 0
+        if self.scanner is witnesses.ENDS and kinds.TEXT not in lanes:
+            return is_sketched & (self.counts_without_rows(parts)[1] > 0)
+        return is_sketched
 
 
 @dataclass(frozen=True)
@@ -84,6 +93,10 @@ class HasType(ValueCheck):
     positional = ("column", "type")
     type: str = argument(arguments.choice(*TYPES))
     parse: bool = argument(arguments.flag, False)
+
+    def __post_init__(self) -> None:
+        if self.parse and self.type in (kinds.TEXT, kinds.DURATION, kinds.NESTED):
+            raise errors.BadValue(f"parse reads numbers, booleans and timestamps, and not {self.type}.")
 
     def sentence(self) -> str:
         noun = {kinds.TEXT: "text", kinds.NESTED: "nested", INTEGER: "an integer"}.get(self.type)
@@ -143,7 +156,9 @@ class OneOf(ValueCheck):
 
 
 def _pattern(value: Any, name: str) -> str:
-    if isinstance(value, re.Pattern):
+    if isinstance(value, re.Pattern) and isinstance(value.pattern, str):
+        if value.flags & re.VERBOSE:
+            raise errors.BadValue("RE2 has no re.VERBOSE. Write the pattern without spaces and comments.")
         flags = "".join(letter for flag, letter in _INLINE_FLAGS.items() if value.flags & flag)
         value = f"(?{flags}){value.pattern}" if flags else value.pattern
     try:
