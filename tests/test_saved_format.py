@@ -15,14 +15,15 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import dqlab
-from dqlab import DataQuality
+from dqlab import DataQuality, rules
+from dqlab.constraints import plain
 from dqlab.state import envelope
 
 SAMPLES = Path(__file__).parent / "samples"
 
 
 def sample_frame():
-    """The rows behind samples/state-v1.dq. Neither may ever change."""
+    """The rows behind samples/state-v1.dq and state-v2.dq. None of them may ever change."""
     n = np.arange(240)
     return pd.DataFrame(
         {
@@ -56,6 +57,7 @@ def add_counts(a, b):
 def test_version_1_opens_whole_and_keeps_merging():
     frame, dq = sample_frame(), dqlab.load(SAMPLES / "state-v1.dq")
     assert dq.options == sample_state().options
+    assert not dq.constraints
     assert_same_metrics(dq, DataQuality(frame))
     assert (dq.weights.anomalous, dq.weights.sensitivity) == (0.3, 1.5)
     assert dq.weights.to_frame()["by_hand"].dropna().tolist() == [0.5]
@@ -68,6 +70,58 @@ def test_version_1_opens_whole_and_keeps_merging():
     assert dq.metric("paid", "paid") == {"n": 96}
     assert dq.metric("rows", start="2024-03-31", end="2024-04-01") == 2 * 23
     assert dq.metric("rows", group="süd") == 160
+
+
+def sample_rules():
+    """The accepted rules in samples/state-v2.dq, which is `sample_state()` besides. They may never change."""
+    daily = {"time": "at", "window": "1D", "tz": "Europe/Berlin", "rows": 24}
+    explained = {"rule": "not_null", "column": "shop", "reason": "Never missing.", "evidence": "240 rows"}
+    return [
+        plain.from_plain(explained),
+        rules.has_type("price", "number", parse=True, name="Prices are numbers"),
+        rules.between("wait", "0s", "7min", inclusive="left"),
+        rules.between("at", pd.Timestamp("2024-03-28", tz="Europe/Berlin")),
+        rules.one_of("shop", ["north", "south", "süd", 1, True, pd.Timestamp("2024-01-01")]),
+        rules.matches(("code", "raw"), r"(K\d)+|\d"),
+        rules.length("shop", 3, 5, where="price > 1 and not paid"),
+        rules.unique("at", "shop", across_batches=True),
+        rules.primary_key(7),
+        rules.foreign_key("shop", "shops", "name"),
+        rules.compare("price", "<", 7, max_count=1),
+        rules.same_sign("price", 7, where={"shop": ["north", None], "paid": True}),
+        rules.determines([7, "shop"], "paid"),
+        rules.increasing("at", strict=True, by="shop"),
+        rules.satisfies("below", "price", arguments={"limit": 5}, max_share=0.01),
+        rules.schema({"at": "timestamp", 7: "number", ("code", "raw"): None}),
+        rules.row_count(23, 24, per=daily),
+        rules.expected_groups(["shop", "paid"], [("north", True), ("süd", False)], min_rows=2),
+        rules.metric("quantile", "price", q=0.5, low=1, high=np.inf, severity="warning"),
+        rules.correlation("price", "paid", -0.5, 0.5, per={"rows": 240}),
+        rules.drift("price", {"up_to": [0, 0, 2, 4], "counts": [0, 13, 103, 101, 1]}),
+        rules.drift("shop", {"values": ["north", "south"], "counts": [1, 1, 1]}, max_distance=0.2),
+        rules.max_gap("at", "1h"),
+        rules.frequency("at", "1h"),
+        rules.freshness("at", "1D"),
+        rules.no_leakage("paid", ignore=[("code", "raw")]),
+    ]
+
+
+def test_version_2_opens_whole_with_its_rules():
+    frame, dq = sample_frame(), dqlab.load(SAMPLES / "state-v2.dq")
+    assert dq.options == sample_state().options
+    assert_same_metrics(dq, DataQuality(frame))
+    assert (list(dq.constraints), list(dq.rejected)) == (sample_rules(), [rules.not_null("price")])
+    assert (dq.constraints[0].reason, dq.constraints[0].evidence) == ("Never missing.", "240 rows")
+    dqlab.define_rule(lambda values, limit: values < limit, name="below")
+    shops = pd.DataFrame({"name": frame.shop.unique()})
+    found = dq.validate(frame, tables={"shops": shops}, now="2024-04-07").to_frame()
+    unusual = found.loc[found.status != "passed", ["kind", "status", "failing"]]
+    assert unusual.to_numpy().tolist() == [["unique", "failed", 240]], "it has seen these keys"
+
+
+def test_without_values_a_rule_keeps_its_arguments_and_not_its_reasons():
+    [rule] = reloaded(DataQuality().accept(sample_rules()[0]), values=False).constraints
+    assert (rule, rule.reason, rule.evidence) == (rules.not_null("shop"), "", "")
 
 
 def sketched_frame():
