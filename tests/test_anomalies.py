@@ -282,3 +282,12 @@ def test_infinities_stray_text_and_blank_ids_are_watched():
     assert faulty(numbers, np.inf) == faulty([*numbers[1:], "err"], 10_000) == [day(30)]
     assert faulty([f"id{n}" for n in range(1440)], "") == [day(30)]
     assert "Only missing values" in hourly(pd.date_range(START, periods=1440)).anomalies().attrs["notes"][0]
+
+
+def test_a_flag_is_not_taken_for_the_hour():
+    at = pd.date_range("2024-01-01", periods=40 * 48, freq="30min")
+    flag = (np.arange(len(at)) % 48 < 2) & (at.day % 2 == 0) | (at.normalize() == "2024-01-21") & (
+        at.hour > 0
+    )
+    found = pd.DataFrame({"at": at, "flag": flag.astype(int)}).dq.anomalies()
+    assert found[["start", "column"]].iloc[0].tolist() == [pd.Timestamp("2024-01-21"), "flag"]

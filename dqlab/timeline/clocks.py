@@ -46,7 +46,10 @@ def calendar_parts(content: ColumnSummary, grid: Grid) -> list[str]:
     for hours in range(-14, 15) if is_short else (0,):
         # Summer time moves the hour by one.
         zones = [_parts(starts + pd.Timedelta(hours=hours + summer)) for summer in range(1 + is_short)]
-        agrees |= np.any([(low == parts) | (high == parts) for parts in zones], axis=0).mean(axis=1) >= 0.9
+        shares = np.any([(low == parts) | (high == parts) for parts in zones], axis=0).mean(axis=1)
+        # Every day starts at hour 0, which says nothing about a flag whose lowest value is 0.
+        is_telling = (np.ptp(zones[0], axis=1) > 0) | (zones[0][:, 0] > 366) | (low.min() == high.max())
+        agrees |= (shares >= 0.9) & is_telling
     return [name for name, does in zip(_PARTS, agrees, strict=True) if does]
 
 
