@@ -30,7 +30,7 @@ def with_fault(batch, fault, size, random):
     hit = pd.Series(random.permutation(len(batch)) < max(share * len(batch), 1), batch.index)
     values = batch[column]
     if fault == "quarter":
-        return batch[np.sort(random.permutation(len(batch))) < len(batch) * (1 - 0.75 * size)]
+        return batch[: round(len(batch) * (1 - 0.75 * size))]
     if fault == "doubled":
         return pd.concat([batch, batch[hit]], ignore_index=True)
     if fault == "dropped":

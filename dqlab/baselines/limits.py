@@ -6,7 +6,9 @@ from dqlab.baselines.spread import FEWEST_WINDOWS, Noise, usual_spread
 
 _TAIL_SHARE, _ENVELOPE = 0.05, 1.4
 _FEWEST_DEGREES, _MOST_DEGREES = 8, 60
-_TAIL_ROWS, _FARTHEST = 20, 10
+TAIL_ROWS = 20
+# How many times the farthest value seen a limit may be: in a light tail, and in one with no variance.
+_FARTHEST, _HEAVY = (6, 30), 0.45
 
 
 def persistence(values: np.ndarray) -> float:
@@ -50,16 +52,16 @@ def band(values: np.ndarray, noise: Noise, chance: float) -> tuple[float, float,
     return centre, reach_of(-residuals), reach_of(residuals)
 
 
-def farthest(distances: np.ndarray, rows: np.ndarray, windows: int, chance: float) -> float:
+def farthest(distances: np.ndarray, rows: np.ndarray, total: int, windows: int, chance: float) -> float:
     """The distance from the median that some value of a new window exceeds with this chance.
 
-    `distances` are the outermost of one side in falling order, with their `rows`. The tail is taken to
-    be Pareto's and is extended as Weissman (1978) does, which errs wide for lighter tails.
+    `distances` are the outermost of one side in falling order, with their `rows`, of `total` in so many
+    `windows`. The tail is extended as a Pareto tail, which errs wide for lighter ones.
     """
-    outermost = np.repeat(distances[:_TAIL_ROWS], np.minimum(rows[:_TAIL_ROWS], _TAIL_ROWS))[:_TAIL_ROWS]
-    outermost = outermost[: max(min(int(rows.sum()) // 10, _TAIL_ROWS), 3)]
+    outermost = np.repeat(distances[:TAIL_ROWS], np.minimum(rows[:TAIL_ROWS], TAIL_ROWS))[:TAIL_ROWS]
+    outermost = outermost[: max(min(total // 10, TAIL_ROWS), 3)]
     if len(outermost := outermost[outermost > 0]) < 2:
         return float(outermost.sum())
     index = float(np.mean(np.log(outermost[:-1] / outermost[-1])))
     reach = outermost[-1] * max(len(outermost) / (windows * chance), 1) ** min(index, 1)
-    return float(np.clip(reach, outermost[0], _FARTHEST * outermost[0]))
+    return float(np.clip(reach, outermost[0], _FARTHEST[index > _HEAVY] * outermost[0]))

@@ -1,5 +1,6 @@
 """The few values of a column that stand for all: if a rule allows these, it allows every row."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -7,13 +8,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.constraints.comparing import Values
+from dqlab.state import workers
 from dqlab.state.counting import count_part, tally_text
 from dqlab.state.need import Columns, Scanner
 from dqlab.tables import kinds, parsing
 from dqlab.tables.column import Part
 from dqlab.tables.table import Table
 
-_PROBED_ROWS = 20_000
+_PROBED_ROWS, _BLOCK_ROWS = 20_000, 2**17
+_COMPARED_ONE_BY_ONE = 3
 
 
 def _distinct(part: Part, zone: str | None) -> Values:
@@ -45,8 +48,37 @@ def rows_with(part: Part, seen: Values, chosen: np.ndarray) -> np.ndarray:
     """The positions of the rows that hold one of the chosen distinct values."""
     if part.family not in kinds.TEXTUAL:
         return np.flatnonzero(part.present())[np.isin(Values.of(part, None).data, seen.data[chosen])]
-    found = pc.is_in(part.data.cast(pa.large_string()), seen.data.filter(chosen))
-    return np.flatnonzero(parsing.mask(found))
+    wanted = seen.data.filter(chosen)
+
+    def search(text: pa.ChunkedArray) -> np.ndarray:
+        text = text.cast(pa.large_string())
+        if len(wanted) > _COMPARED_ONE_BY_ONE:
+            return parsing.mask(pc.is_in(text, wanted))
+        return parsing.mask(
+            functools.reduce(pc.or_, (pc.equal(text, one) for one in wanted)).fill_null(False)
+        )
+
+    return _found_by_blocks(part.data, search)
+
+
+def rows_refused(part: Part, zone: str | None, allows: Callable[[Values], np.ndarray]) -> np.ndarray:
+    def search(data: pa.ChunkedArray) -> np.ndarray:
+        block = Part(part.family, data, part.scale)
+        found = block.present().copy()
+        found[found] = ~allows(Values.of(block, zone))
+        return found
+
+    return _found_by_blocks(part.data, search)
+
+
+def _found_by_blocks(data: pa.ChunkedArray, search: Callable[[pa.ChunkedArray], np.ndarray]) -> np.ndarray:
+    """Blocks fit a processor's cache, and are searched side by side."""
+    if len(data) <= _BLOCK_ROWS:
+        return np.flatnonzero(search(data))
+    starts = range(0, len(data), _BLOCK_ROWS)
+    return np.concatenate(
+        workers.each(lambda at: at + np.flatnonzero(search(data.slice(at, _BLOCK_ROWS))), starts)
+    )
 
 
 def _scanner(name: str, of_part: Callable[[Part, str | None], Values]) -> Scanner:

@@ -1,5 +1,6 @@
 """Runs every check. One that cannot be made is listed, and never counts as a pass."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -88,6 +89,20 @@ def survey(state: State) -> Findings:
     run("Duplicate keys", None, check_key)
     run("Duplicate columns", None, lambda: table.duplicate_columns(held(Need(TWINS)), columns))
     return Findings(found, (_skipped(*why, names) for why, names in skipped.items()), schema.keys)
+
+
+def wrong_values(state: State, key: ColumnKey) -> list[Finding]:
+    """The findings that call some values of one column wrong, without the work of a whole survey."""
+    schema, store = state.schema, state.store
+    found: list[Finding] = []
+    of_text = store.summary(Need(TEXT, (key,))) if kinds.TEXT in schema.types[key].families else None
+    column = Evidence(
+        key, schema.types[key], schema.rows_with[key], store.summary(Need(COLUMN, (key,))), of_text
+    )
+    for check in (extremes.range_ends, text.disguised_missing, text.spellings):
+        with contextlib.suppress(NotChecked):
+            found.extend(check(column))
+    return found
 
 
 def _skipped(subject: str, reason: str, names: list[str]) -> str:

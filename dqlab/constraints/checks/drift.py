@@ -17,6 +17,7 @@ from dqlab.metrics.frequencies import most_frequent
 from dqlab.state import ragged
 from dqlab.state.column import ColumnSummary
 from dqlab.tables import exact, kinds
+from dqlab.tables.labels import ColumnKey
 
 MOST_BINS = 50
 _CHANCE = 0.01
@@ -69,8 +70,19 @@ def _reference(value: Any, name: str) -> dict[str, list[Any]]:
     return {field: points, "counts": [*counts, 0][: len(points) + 1]}
 
 
-def binned(summary: ColumnSummary, reference: dict[str, list[Any]], zone: str | None) -> np.ndarray:
-    """Each cell's rows in each bin of the reference."""
+def binned(parts: Parts, key: ColumnKey, reference: dict[str, list[Any]]) -> np.ndarray:
+    """Each part's rows in each bin of the reference. References with the same bins share the work."""
+
+    def count() -> np.ndarray:
+        summary = parts.summary((key,))
+        if not all(lane.is_whole for lane in summary.lanes.values()):
+            summary = parts.summary((key,), exact=True)
+        return _binned(summary, reference, parts.sheet.schema.types[key].zone)
+
+    return parts.sheet.shared(("bins", parts, key, repr(reference | {"counts": None})), count)
+
+
+def _binned(summary: ColumnSummary, reference: dict[str, list[Any]], zone: str | None) -> np.ndarray:
     bins, cells = len(reference["counts"]), len(summary.rows)
     table = np.zeros(cells * bins)
     for values, counts in comparing.stored_values(summary, zone):
@@ -102,16 +114,12 @@ class Drift(BatchCheck):
         return f"the distribution of {self.column} must stay within {distance} of its reference"
 
     def readings(self, parts: Parts) -> Readings:
-        key = parts.sheet.key(self.column)
-        summary = parts.summary((key,))
-        if not all(lane.is_whole for lane in summary.lanes.values()):
-            summary = parts.summary((key,), exact=True)
-        table = binned(summary, self.reference, parts.sheet.schema.types[key].zone)
+        table = binned(parts, parts.sheet.key(self.column), self.reference)
         expected, is_ordered = np.array(self.reference["counts"]), "up_to" in self.reference
         distance, p_value = distances.from_reference(table, expected, is_ordered=is_ordered)
         failing = (distance > self.max_distance) & (p_value < _CHANCE)
         return Readings(
-            summary.present > 0,
+            table.sum(axis=1) > 0,
             failing,
             distance,
             lambda at: f"{self.column} is {distance[at]:.2f} from its reference",

@@ -20,6 +20,7 @@ from dqlab.state.need import Need, Scanner
 from dqlab.tables import kinds, parsing
 
 INTEGER = "integer"
+UNPADDED = r"(?s)\S(.*\S)?"
 TYPES = (kinds.NUMBER, INTEGER, kinds.BOOLEAN, kinds.TEXT, kinds.TIMESTAMP, kinds.DURATION, kinds.NESTED)
 _NO_ROWS = np.zeros(0, dtype=np.int64)
 _INLINE_FLAGS = {re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s"}
@@ -63,7 +64,7 @@ class ValueCheck(RowCheck):
             if self.scanner is witnesses.DISTINCT or part.family in kinds.TEXTUAL:
                 rows = witnesses.rows_with(part, seen, ~allowed)
             else:
-                rows = np.flatnonzero(part.present())[~self.allows(Values.of(part, seen.zone))]
+                rows = witnesses.rows_refused(part, seen.zone, self.allows)
             failing = np.union1d(failing, rows) if len(failing) else rows
         has_gaps = column.missing_count
         return Marks(failing, sheet.shared(("present", self.column), column.present) if has_gaps else None)
@@ -183,7 +184,8 @@ class Matches(ValueCheck):
     pattern: str = argument(_pattern)
 
     def sentence(self) -> str:
-        return f"{self.column} must match {self.pattern}"
+        words = "have no spaces at its ends" if self.pattern == UNPADDED else f"match {self.pattern}"
+        return f"{self.column} must {words}"
 
     def allows(self, values: Values) -> np.ndarray:
         text, known = values.spelled()

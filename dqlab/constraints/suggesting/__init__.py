@@ -30,6 +30,8 @@ from dqlab.constraints.suggesting.study import Candidate, Study, study_of
 from dqlab.constraints.suggesting.trial import Trial
 from dqlab.constraints.suite import Suite
 from dqlab.metrics.scoped import by_cell_or_failure
+from dqlab.state.column import COLUMN
+from dqlab.state.need import Need
 from dqlab.state.state import State
 from dqlab.tables.labels import ColumnKey, find_column
 
@@ -92,7 +94,9 @@ def _of_column(study: Study, key: ColumnKey, role: Role) -> Iterator[Candidate]:
 
 def _candidates(study: Study, target: ColumnKey | None) -> list[Candidate]:
     state = study.state
-    by_cell_or_failure(state.store, state.layout, [(key,) for key in study.keys])  # Side by side, in one go.
+    # Asked for together, the summaries are made side by side.
+    by_cell_or_failure(state.store, state.layout, [(key,) for key in study.keys])
+    state.store.summaries(Need(COLUMN, (key,)) for key in study.keys)
     find_role = partial(roles.role_of, study)
     known = {key: role for key in study.keys for role in _guarded(study, str(key), map(find_role, [key]))}
     # These are generators, so each does its work, and may fail, only once it is read.

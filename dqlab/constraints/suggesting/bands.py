@@ -106,7 +106,11 @@ def level(study: Study, key: ColumnKey, is_clean: np.ndarray, floor: float | Non
     within = signal.typical(np.sqrt(tally.m2[:-1] / np.maximum(sizes - 1, 1))[known], 0.7)
     if not 0 < within < np.inf:
         return
-    one = signal.of_level("mean", (key,), means, sizes, within / np.sqrt(np.maximum(sizes, 1)), within, False)
+    # The mean of a skewed sample strays further than a normal one (the Cornish-Fisher term at four sigma).
+    skew = signal.typical(np.abs(np.sqrt(sizes) * tally.m3[:-1] / tally.m2[:-1] ** 1.5)[known])
+    roots = np.sqrt(np.maximum(sizes, 1))
+    margins = within / roots * (1 + 1.4 * skew / roots)
+    one = signal.of_level("mean", (key,), means, sizes, margins, within, False)
     # A short history in time has not shown how the level moves from day to day.
     room = within * (_ROOM_OF_MEANS + 0.5 / known.sum() * study.grid.by_time)
 
@@ -146,18 +150,26 @@ def distribution(study: Study, key: ColumnKey, is_clean: Any = True) -> Iterator
     if not is_known or known.sum() < study.usable.sum() / 2 or (study.grid.by_time and not study.is_long):
         return
 
+    if study.sheet.source is None and not all(lane.is_whole for lane in windows.lanes.values()):
+        return
+    pooled = study.overall(key)
+    if not np.all(is_clean & study.trusted):
+        pooled = windows.regroup([windows], Regrouping(np.append(known, False) - 1, 1))
+    bins = reference_of(pooled, held.kind, held.zone)
+    table = binned(study.history.parts, key, bins)[:-1]
+
     def measured(seen: np.ndarray) -> tuple[Any, np.ndarray]:
-        pooled = windows.regroup([windows], Regrouping(np.append(seen & known, False) - 1, 1))
-        reference = reference_of(pooled, held.kind, held.zone)
-        table, counts = binned(windows, reference, held.zone)[:-1], np.array(reference["counts"])
-        return reference, distances.from_reference(table, counts, is_ordered="up_to" in reference)[0]
+        counts = table[seen & known].sum(axis=0).astype(np.int64)
+        apart, _ = distances.from_reference(table, counts, is_ordered="up_to" in bins)
+        return bins | {"counts": counts.tolist()}, apart
 
     def fit(seen: np.ndarray, slack: float) -> Rule | None:
         if not (seen & known).any():
             return None
         reference, apart = measured(seen)
-        bins = 1 if "up_to" in reference else len(reference["counts"])
-        sampling = (0.4 + 0.05 * np.sqrt(bins)) / np.sqrt(np.maximum(sizes, 1))
+        sampling = (0.4 + 0.05 * np.sqrt(1 if "up_to" in bins else table.shape[1])) / np.sqrt(
+            np.maximum(sizes, 1)
+        )
         one = Signal("drift", (key,), np.where(known, apart, np.nan), sizes, signal.PLAIN, Noise(sampling, 0))
         ends = limits_of(study, one, _ROOM_OF_DRIFT, seen, slack)
         most = min(outwards(ends[1], 1, 0.1), 1) if ends else 1

@@ -20,7 +20,7 @@ from dqlab.tables import kinds
 from dqlab.tables.hashing import hash_values
 from dqlab.tables.labels import ColumnKey
 
-_FEWEST_ROWS, _PROBED_ROWS = 10, 3000
+_FEWEST_ROWS, _PROBED_ROWS, _MOST_SHAPES = 10, 3000, 6
 _NEARLY_UNIQUE, _NEARLY_DETERMINED, _NEARLY_ORDERED = 0.02, 0.05, 0.002
 _MOST_KEY_COLUMNS, _MOST_DEPENDENCY_COLUMNS = 8, 30
 # How many times more often chance would break a rule than the data does.
@@ -50,10 +50,12 @@ def _looks_like_an_id(study: Study, key: ColumnKey, role: Role) -> bool:
         return False
     if kinds.TEXT not in overall.lanes or role.name != roles.LABEL:
         return role.name in (roles.IDENTIFIER, roles.RUNNING) and role.is_whole
-    # Names and remarks are unique only by luck.
+    # Names and remarks are unique only by luck. Ids are of one length, or of a few shapes.
     text = study.state.store.summary(Need(TEXT, (key,)))
     shapes = text.shapes.lanes[kinds.TEXT].counts.labels.to_pylist()
-    return roles.is_named_like_an_id(key) or not any(" " in shape or "9.9" in shape for shape in shapes)
+    is_regular = len(shapes) <= _MOST_SHAPES or len(set(map(len, shapes))) == 1
+    is_code = is_regular and not any(" " in shape or "9.9" in shape for shape in shapes)
+    return is_code or roles.is_named_like_an_id(key)
 
 
 def keys(study: Study, known: dict[ColumnKey, Role]) -> Iterator[Candidate]:
@@ -134,7 +136,9 @@ def dependencies(study: Study, known: dict[ColumnKey, Role]) -> Iterator[Candida
     found: list[tuple[float, int, int, ColumnKey, ColumnKey]] = []
     for cause, effect in itertools.permutations(usable, 2):
         is_cause = known[cause].name in (roles.LABEL, roles.IDENTIFIER) and sizes[cause] >= 3
-        if is_cause and _broken_share(probed[cause], probed[effect]) is not None:
+        # What moves with the batches would be determined by anything that holds a date.
+        moves = known[effect].name == roles.RUNNING or roles.is_named_like_a_step(effect)
+        if is_cause and not moves and _broken_share(probed[cause], probed[effect]) is not None:
             hashes = [joint_hashes(sheet, [key])[0] for key in (cause, effect)]
             if (share := _broken_share(*hashes)) is not None:
                 found.append((share, -sizes[effect], len(found), cause, effect))

@@ -19,7 +19,6 @@ from dqlab.tables.labels import ColumnKey
 
 _LEAST_MARGIN = 0.25
 _WANDERS, _TRENDS = 0.5, 0.8
-_OUTERMOST = 400
 _MOST_CODES, _ROWS_PER_CODE = 10, 20
 
 
@@ -46,12 +45,17 @@ class Sound:
         )
         self.means = sums / np.where(sizes > 0, sizes, np.nan)
 
+        # Each window's values are in order, so only the few at its ends can be among the outermost.
+        bounds = np.searchsorted(self.owners, np.arange(len(lane.count) + 1))
+        sizes = np.minimum(ragged.sizes_of(bounds), limits.TAIL_ROWS)
+        self._ends = {}
+        for side, starts in ((-1, bounds[:-1]), (1, bounds[1:] - sizes)):
+            ends = ragged.ranges(starts, sizes)
+            self._ends[side] = ends[np.argsort(-side * self.values[ends], kind="stable")]
+
     def outermost(self, cells: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
         """The values of some windows from one end inwards, and their rows."""
-        chosen = np.flatnonzero(cells[self.owners])
-        if len(chosen) > _OUTERMOST:
-            chosen = chosen[np.argpartition(-side * self.values[chosen], _OUTERMOST)[:_OUTERMOST]]
-        chosen = chosen[np.argsort(-side * self.values[chosen], kind="stable")]
+        chosen = self._ends[side][cells[self.owners[self._ends[side]]]]
         return self.values[chosen], self.rows[chosen]
 
 
@@ -71,27 +75,28 @@ def suggestions(study: Study, key: ColumnKey, role: Role) -> Iterator[Candidate]
     if role.name == roles.CONSTANT:
         yield from sets.constant(study, key)
         return
-    distinct, present = int(roles.distinct_in(study.overall(key))[0]), int(study.overall(key).present[0])
-    is_code = (
-        role.is_whole
-        and sound.family == kinds.NUMBER
-        and distinct <= min(_MOST_CODES, present / _ROWS_PER_CODE)
-    )
-    listed = (
-        [c for c in sets.closed(study, key) if c.rule.severity != WARNING]
-        if is_code and not role.bounds
-        else []
-    )
+    is_code = role.is_whole and not role.bounds and sound.family == kinds.NUMBER and _holds_codes(study, key)
+    listed = [c for c in sets.closed(study, key) if c.rule.severity != WARNING] if is_code else []
     yield from listed
+    is_positive = _stays_positive(study, sound)
     if not listed and not role.bounds:
-        yield from _range(study, key, role, sound)
+        yield from _range(study, key, role, sound, is_positive)
     if sound.family == kinds.NUMBER and abs(_trend(study, sound)) < _TRENDS:
-        is_bounded = _stays_positive(study, sound, study.trusted)
-        yield from bands.level(study, key, sound.is_clean, 0 if is_bounded else None)
-        if steady := list(bands.distribution(study, key, sound.is_clean)):
+        steady = list(bands.distribution(study, key, sound.is_clean))
+        if not (listed and steady):
+            yield from bands.level(study, key, sound.is_clean, 0 if is_positive else None)
+        if steady:
             yield from steady
             return
     yield from bands.variety(study, key)
+
+
+def _holds_codes(study: Study, key: ColumnKey) -> bool:
+    """A few whole numbers, unless they thin out towards the top as counts do."""
+    counts = counts_of(study.overall(key).ordered)
+    values, rows = counts.values, counts.counts
+    is_count = len(values) > 2 and values[-1] - values[-2] <= 2 and rows[-1] < rows[-2] / 2
+    return len(values) <= min(_MOST_CODES, rows.sum() / _ROWS_PER_CODE) and not is_count
 
 
 def _seen(study: Study, key: ColumnKey) -> str:
@@ -129,17 +134,18 @@ def _wander(study: Study, sound: Sound, seen: np.ndarray) -> float:
     return float(np.ptp(means)) if limits.persistence(means) >= _WANDERS else 0.0
 
 
-def _stays_positive(study: Study, sound: Sound, seen: np.ndarray) -> bool:
+def _stays_positive(study: Study, sound: Sound) -> bool:
     """A count, a price or rain does. A temperature that has not met a winter only seems to."""
-    chosen = study.cells(seen)[sound.owners]
+    chosen = study.cells(study.trusted)[sound.owners]
     values, rows = sound.values[chosen], sound.rows[chosen]
     if not len(values) or values.min() < 0:
         return False
     mean, span = np.average(values, weights=rows), np.ptp(values)
     rests_at_zero = rows[values == 0].sum() >= max(0.02 * rows.sum(), 3) and _rows_near_zero(values, rows)
     is_skewed = values.max() - mean > 3 * (mean - values.min())
-    is_settled = (study.is_long or not study.grid.by_time) and _wander(study, sound, seen) < span / 4
-    return bool(rests_at_zero or is_skewed or is_settled or sound.family == kinds.DURATION)
+    is_settled = (study.is_long or not study.grid.by_time) and _wander(study, sound, study.trusted) < span / 4
+    is_count = span > 200 and not np.any(values % 1)
+    return bool(rests_at_zero or is_skewed or is_count or is_settled or sound.family == kinds.DURATION)
 
 
 def _rows_near_zero(values: np.ndarray, rows: np.ndarray) -> bool:
@@ -148,13 +154,15 @@ def _rows_near_zero(values: np.ndarray, rows: np.ndarray) -> bool:
     return not len(above) or bool(rows[values == 0].sum() >= rows[values == above.min()].sum() / 2)
 
 
-def _range(study: Study, key: ColumnKey, role: Role, sound: Sound) -> Iterator[Candidate]:
+def _range(study: Study, key: ColumnKey, role: Role, sound: Sound, is_positive: bool) -> Iterator[Candidate]:
     middle = (
         float(np.nanmedian(sound.means))
         if not np.isnan(sound.means).all()
         else float(np.median(sound.values))
     )
     trend = _trend(study, sound)
+    # Zeros, such as dry hours, say nothing about how far the other values reach.
+    telling = sound.rows * (sound.values != 0)
 
     def decoded(value: Any) -> Any:
         return value if value is None or sound.family == kinds.NUMBER else pd.Timedelta(value).round("ms")
@@ -165,17 +173,18 @@ def _range(study: Study, key: ColumnKey, role: Role, sound: Sound) -> Iterator[C
             return None
         span = sides[1][0][0] - sides[0][0][0]
         windows = max(int((seen & study.usable).sum()), 1)
+        total = max(int(telling @ study.cells(seen)[sound.owners]), 1)
         margin = _LEAST_MARGIN * (span or abs(middle) or 1) + _wander(study, sound, seen)
         # Few rows, or a short time, have not shown the whole range.
-        margin += span * (10 / max(study.rows[seen].sum(), 1) + (study.grid.by_time and not study.is_long))
+        margin += span * (10 / total + (study.grid.by_time and not study.is_long))
         ends: list[Any] = []
         for side, (values, rows) in zip((-1, 1), sides, strict=True):
-            reach = limits.farthest(side * (values - middle), rows, windows, study.chance)
+            reach = limits.farthest(side * (values - middle), rows, total, windows, study.chance)
             beyond = max(reach - side * (values[0] - middle), margin)
             beyond += 2 * span * (side * trend >= _TRENDS)
             end = values[0] + side * beyond * slack
             ends.append(bands.outwards(end, side, max(abs(end - middle), 10 * role.is_whole)))
-        if _stays_positive(study, sound, seen):
+        if is_positive:
             ends[0] = max(ends[0], 0)
         if not np.isfinite(np.array(ends, dtype=float)).all():
             return None

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dqlab.constraints.checks.values import UNPADDED
 from dqlab.tables import parsing
 
-UNPADDED = r"(?s)\S(.*\S)?"
 _CLASSES = {"A": "A-Z", "a": "a-z", "9": "0-9"}
 _MOST_STRUCTURES, _MOST_RUNS, _MOST_SIGNS = 2, 12, 3
 _VALUES_TO_FIX_A_WIDTH = 10

@@ -1,7 +1,8 @@
 """Suggestions for pairs of numbers or times: their order, their signs and their correlation."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +14,9 @@ from dqlab.constraints.suggesting.study import Candidate, Study
 from dqlab.metrics import planner
 from dqlab.metrics.definition import BUILT_IN, counts_of
 from dqlab.metrics.request import Request
-from dqlab.state.need import Columns, Need, in_stored_order
-from dqlab.state.order import ORDER
+from dqlab.state.comoments import MOMENTS, CoMoments
+from dqlab.state.need import Columns, Need, Scanner, in_stored_order
+from dqlab.state.order import ORDER, Order
 from dqlab.state.retention import are_comparable, capped_pairs
 from dqlab.tables import kinds
 from dqlab.tables.labels import ColumnKey
@@ -24,12 +26,36 @@ _NEARLY = 0.01
 # If the two were unrelated, this share of the rows, and so many, would break the rule.
 _BY_CHANCE, _ROWS_BY_CHANCE = 0.05, 15
 _STRONG, _WEAKEST_BOUND, _ROOM = 0.8, 0.3, 0.3
+_PROBED_ROWS = 3000
 _PROBES = np.arange(0.5, 100) / 100
 
 
 def _pairs(study: Study, chosen: set[ColumnKey]) -> list[Columns]:
     pairs = capped_pairs(study.state.schema, study.state.options.max_pairs)
     return [pair for pair in pairs if chosen.issuperset(pair) and are_comparable(study.state.schema, pair)]
+
+
+def _screened(
+    study: Study, pairs: list[Columns], scanner: Scanner, promises: Callable[[Any], bool]
+) -> list[Columns]:
+    """The pairs that look promising on a few rows, so that only those are scanned in full."""
+    table = study.sheet.source
+    if table is None or table.length < 4 * _PROBED_ROWS:
+        return pairs
+    probe = table.take(np.linspace(0, table.length - 1, _PROBED_ROWS).astype(np.int64))
+    return [pair for pair in pairs if promises(scanner.scan(probe, pair))]
+
+
+def _may_be_ordered(order: Order) -> bool:
+    return min(order.less, order.count - order.less - order.equal) <= 3 * _NEARLY * order.count
+
+
+def _takes_both_signs(spread: np.ndarray) -> bool:
+    return bool(min(np.mean(spread < 0), np.mean(spread > 0)) >= _BY_CHANCE)
+
+
+def _may_correlate(moments: CoMoments) -> bool:
+    return bool(moments.count[0] < 100 or moments.ab[0] ** 2 >= 0.5 * moments.aa[0] * moments.bb[0])
 
 
 def _spread_of(study: Study, key: ColumnKey) -> np.ndarray:
@@ -43,8 +69,13 @@ def orders(study: Study, known: dict[ColumnKey, Role]) -> Iterator[Candidate]:
         key for key, role in known.items() if role.name in (roles.MEASURE, roles.TIME) and not role.bounds
     }
     pairs = [in_stored_order(pair) for pair in _pairs(study, wanted)]
-    summaries = study.state.store.summaries(Need(ORDER, pair) for pair in pairs)
     spreads = {key: _spread_of(study, key) for key in dict.fromkeys(itertools.chain(*pairs))}
+    signed = [pair for pair in pairs if all(_takes_both_signs(spreads[key]) for key in pair)]
+    overlapping: list[Columns] = [
+        (a, b) for a, b in pairs if 0 < np.mean(spreads[a][:, None] > spreads[b]) < 1
+    ]
+    pairs = list(dict.fromkeys([*_screened(study, overlapping, ORDER, _may_be_ordered), *signed]))
+    summaries = study.state.store.summaries(Need(ORDER, pair) for pair in pairs)
     below: dict[tuple[ColumnKey, ColumnKey], Candidate] = {}
     for (a, b), order in zip(pairs, summaries.values(), strict=True):
         if isinstance(order, Exception) or not order.count:
@@ -85,7 +116,7 @@ def _signs(
     study: Study, pair: Columns, spreads: dict[ColumnKey, np.ndarray], same: float
 ) -> Iterator[Candidate]:
     a, b = (np.sign(spreads[key]) for key in pair)
-    if min(np.mean(a < 0), np.mean(a > 0), np.mean(b < 0), np.mean(b > 0)) < _BY_CHANCE:
+    if not (_takes_both_signs(a) and _takes_both_signs(b)):
         return
     zeros = np.mean(a == 0) + np.mean(b == 0) + 2 * _NEARLY
     for opposite, is_likely in ((False, same >= 1 - zeros), (True, same <= zeros)):
@@ -111,6 +142,7 @@ def correlations(study: Study, known: dict[ColumnKey, Role]) -> Iterator[Candida
         study,
         {key for key, role in known.items() if role.name == roles.MEASURE and kind_of[key] == kinds.NUMBER},
     )
+    pairs = _screened(study, pairs, MOMENTS, _may_correlate)
     found = planner.evaluate(study.state.store, [Request(BUILT_IN["correlation"], pair) for pair in pairs])
     strong = [(pair, r.value) for pair, r in zip(pairs, found, strict=True) if abs(r.value) >= _STRONG]
     linked = {key: {key} for key in known}

@@ -82,9 +82,8 @@ def _of_numbers(study: Study, key: ColumnKey) -> Role:
     low, high = tally.low[0], tally.high[0]
     seen = np.append(low, high) if lane.counts is None else lane.counts.values
     is_whole = bool(np.mean(seen % 1 == 0) == 1)
-    windows = windows.regroup(
-        [windows], Regrouping(np.append(np.arange(len(study.grid)), -1), len(study.grid))
-    )
+    inside = Regrouping(np.append(np.arange(len(study.grid)), -1), len(study.grid))
+    windows = windows.regroup([windows.without_values()], inside)
     if is_whole and (role := _of_calendar(study, key, windows)):
         return role
     if _runs_on(study, key, windows):

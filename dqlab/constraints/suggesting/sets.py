@@ -17,7 +17,7 @@ from dqlab.tables import kinds
 from dqlab.tables.labels import ColumnKey
 
 MOST_LISTED = 50
-_FEWEST_ROWS, _RARE = 5, 0.005
+_FEWEST_ROWS, _RARE, _UNCOMMON = 5, 0.005, 0.02
 _TYPO_RATIO, _TYPO_LIKENESS = 20, 0.75
 
 
@@ -70,7 +70,7 @@ def _wrong(study: Study, key: ColumnKey, rows: pd.Series) -> np.ndarray:
     for at, (value, count) in enumerate(rows.items()):
         common = rows.index[rows.to_numpy() >= _TYPO_RATIO * count]
         # Codes such as "gate 12" differ from their neighbours by one character, and are no typos.
-        if len(value) > 3 and count <= max(_RARE * rows.sum(), 1):
+        if len(value) > 3 and count <= max(_RARE * rows.sum() * (4 if len(value) > 8 else 1), 1):
             near = difflib.get_close_matches(value, common, 1, _TYPO_LIKENESS)
             is_wrong[at] |= bool(near) and not (value[-1].isdigit() and near[0][-1].isdigit())
     return is_wrong
@@ -83,7 +83,10 @@ def _chance_of_a_new_value(study: Study, table: np.ndarray) -> float:
     if len(table) > 1 and np.any((table > 0).argmax(axis=0) >= max(len(table) / 2, 1)):
         return 1.0
     if not study.is_long:
-        return float(np.any(table.sum(axis=0) < _FEWEST_ROWS))
+        # Where one value is rare, a rarer one may not have turned up yet.
+        return float(
+            np.any(table.sum(axis=0) < max(_FEWEST_ROWS, min(_UNCOMMON * table.sum(), 4 * _FEWEST_ROWS)))
+        )
     return float(np.count_nonzero((table > 0).sum(axis=0) == 1) / len(table))
 
 

@@ -13,7 +13,7 @@ from dqlab.constraints.judging import cut_off
 from dqlab.constraints.rule import Rule, make
 from dqlab.constraints.sheet import Sheet
 from dqlab.findings.finding import Finding
-from dqlab.findings.survey import survey
+from dqlab.findings.survey import wrong_values
 from dqlab.state.column import COLUMN, ColumnSummary
 from dqlab.state.grid import Grid
 from dqlab.state.need import Need
@@ -143,7 +143,7 @@ class Study:
         return np.append(windows, True)
 
     def findings(self, key: ColumnKey) -> list[Finding]:
-        return [found for found in self.state.remembered(survey)._found if found.column == key]
+        return self.sheet.shared(("findings", key), lambda: wrong_values(self.state, key))
 
 
 def study_of(state: State, sheet: Sheet, false_alarms: float) -> Study:

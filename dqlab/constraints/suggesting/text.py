@@ -1,5 +1,6 @@
 """Suggestions for a column of text, categories or booleans, and for one of mixed types."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -55,7 +56,7 @@ def suggestions(study: Study, key: ColumnKey) -> Iterator[Candidate]:
     yield from listed
     is_closed = any(candidate.rule.severity != WARNING for candidate in listed)
     if kinds.TEXT in study.overall(key).lanes and not is_closed:
-        yield from list(_type(study, key)) or _form(study, key)
+        yield from list(_type(study, key)) or itertools.islice(_form(study, key), 1 if listed else None)
     is_few = roles.distinct_in(study.overall(key))[0] <= sets.MOST_LISTED and (is_closed or listed)
     is_varied = roles.distinct_in(study.overall(key))[0] > 1
     yield from (is_few and is_varied and list(bands.distribution(study, key))) or bands.variety(study, key)
@@ -121,7 +122,7 @@ def _form(study: Study, key: ColumnKey) -> Iterator[Candidate]:
     is_free = rule is None or rule.parameters["pattern"] == patterns.UNPADDED
     if rule:
         reason = (
-            "It has no spaces at its ends."
+            "It is free text, and has never been padded."
             if is_free
             else "New values are to be expected, but of the same form."
         )

@@ -97,7 +97,7 @@ class Trial:
             fit(study.trusted, _FAULT_SLACK) if fit and not isinstance(self.rule._check, RowCheck) else None
         )
         faulty = _outcomes(study, wider).broken if wider else broken & False
-        self._is_habit = np.count_nonzero(faulty & ragged.run_starts(faulty)) >= _FAULTS_OF_A_HABIT
+        self._is_habit = int(np.sum(faulty & ragged.run_starts(faulty))) >= _FAULTS_OF_A_HABIT
         return faulty & (not self._is_habit and faulty.mean() <= _MOST_FAULTY)
 
     @property
