@@ -4,6 +4,9 @@ import logging
 from collections.abc import Callable
 from html import escape
 
+import pandas as pd
+
+from dqlab import display
 from dqlab.errors import RowsUnavailable
 
 log = logging.getLogger(__name__)
@@ -22,6 +25,22 @@ def note(text: str) -> str:
 
 def empty(text: str) -> str:
     return f'<p class="dq-empty">{escape(text)}</p>'
+
+
+def sample(rows: pd.DataFrame) -> str:
+    """A few rows of the user's data."""
+    head = "".join(f"<th>{escape(display.cell(label))}</th>" for label in rows.columns)
+    body = "".join(f"<tr>{''.join(map(_cell, row))}</tr>" for row in rows.itertuples(index=False, name=None))
+    return (
+        f'<div class="dq-scroll dq-table dq-sample"><table><thead><tr>{head}</tr></thead>'
+        f"<tbody>{body}</tbody></table></div>"
+    )
+
+
+def _cell(value: object) -> str:
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return '<td class="dq-muted"><i>missing</i></td>'
+    return f"<td>{escape(display.cell(value))}</td>"
 
 
 def failure(error: Exception) -> str:

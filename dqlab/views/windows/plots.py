@@ -7,8 +7,8 @@ from typing import Any
 import altair as alt
 
 from dqlab.views import charts, theme
+from dqlab.views.axis import Axis, Ticks
 from dqlab.views.charts import Spec
-from dqlab.views.windows.axis import Axis, Ticks
 
 # The same room for labels keeps the charts' windows above one another.
 _GUTTER = 84

@@ -10,7 +10,7 @@ from dqlab import display
 from dqlab.metrics.users import DEFINED
 from dqlab.tables.labels import ColumnKey
 from dqlab.views import wording
-from dqlab.views.windows.axis import Axis
+from dqlab.views.axis import Axis
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality

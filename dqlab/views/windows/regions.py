@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from dqlab import display, errors
-from dqlab.views import charts, markup
-from dqlab.views.windows import controls, plots
+from dqlab.views import charts, controls, markup
+from dqlab.views.windows import plots
 from dqlab.views.windows.reading import Focus, Reading
 
 MOST_REGIONS = 100
@@ -126,19 +126,8 @@ def _sample(rows: pd.DataFrame, moved: list[object]) -> str:
     # The columns that moved are the last to be left out.
     kept = sorted(range(rows.shape[1]), key=lambda at: rows.columns[at] not in moved)[:MOST_COLUMNS]
     shown = rows.iloc[:, sorted(kept)]
-    head = "".join(f"<th>{escape(display.cell(label))}</th>" for label in shown.columns)
-    body = "".join(f"<tr>{''.join(map(_cell, row))}</tr>" for row in shown.itertuples(index=False, name=None))
     aside = f"{len(kept)} of {rows.shape[1]:,} columns" if len(kept) < rows.shape[1] else ""
-    return markup.heading("Sample rows", aside) + (
-        f'<div class="dq-scroll dq-table dq-sample"><table><thead><tr>{head}</tr></thead>'
-        f"<tbody>{body}</tbody></table></div>"
-    )
-
-
-def _cell(value: object) -> str:
-    if pd.api.types.is_scalar(value) and pd.isna(value):
-        return '<td class="dq-muted"><i>missing</i></td>'
-    return f"<td>{escape(display.cell(value))}</td>"
+    return markup.heading("Sample rows", aside) + markup.sample(shown)
 
 
 def heat_map(reading: Reading) -> tuple[str, list[charts.Spec]]:

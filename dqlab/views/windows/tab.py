@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import panel as pn
 import param
-from panel.custom import JSComponent
 
-from dqlab.views import charts, markup, panes, theme
+from dqlab.views import board, charts, markup, panes
 from dqlab.views.windows import regions, timeline, weighting
 from dqlab.views.windows.reading import Focus, Reading
 
@@ -17,9 +16,7 @@ if TYPE_CHECKING:
 _PARTS = ("lead", "pickers", "chart", "caption", "weights", "regions", "explanation")
 
 
-class Board(JSComponent):
-    """The browser sends one `action` at a time, and the next when that one is `answered`."""
-
+class WindowsBoard(board.Board):
     lead = param.String()
     pickers = param.String()
     chart = param.String(doc="A Vega-Lite spec as JSON.")
@@ -27,11 +24,9 @@ class Board(JSComponent):
     weights = param.String()
     regions = param.String()
     explanation = param.String()
-    action = param.String()
-    answered = param.String()
 
-    _esm = theme.asset("windows/board.js")
-    _stylesheets: ClassVar = [theme.STYLESHEET, theme.asset("windows/board.css")]
+    _esm = board.script("windows")
+    _stylesheets: ClassVar = board.styles("windows")
 
 
 class Windows:
@@ -42,8 +37,8 @@ class Windows:
         self._drawn: int | None = None
         self._windows: tuple[Any, ...] = ()
         self._is_touched = self._is_acting = False
-        self.board = Board(sizing_mode="stretch_width", margin=0)
-        self.board.param.watch(self._answer, "action")
+        self.board = WindowsBoard(sizing_mode="stretch_width", margin=0)
+        self.board.on_action(self._answer)
         self._map = panes.Section("Columns by time", self._heat_map)
         self._waiting = panes.Text()
         self._waiting.show(f'<div style="margin-top:12px">{markup.empty("Looking for anomalies…")}</div>')
@@ -54,18 +49,17 @@ class Windows:
         if not self._is_acting and self._drawn != self._dq.revision:
             self._draw()
 
-    def _answer(self, event: Any) -> None:
-        action, problem = json.loads(event.new), ""
+    def _answer(self, action: board.Action) -> None:
+        problem = ""
         self._is_touched = self._is_acting = True
         try:
             if self._reading is not None:
-                self._act(self._reading, action["name"], action["value"])
+                self._act(self._reading, action.name, action.value)
         except Exception as error:
             problem = markup.failure(error)
         finally:
             self._is_acting = False
-        self._draw(problem, is_dragging=action.get("dragging", False))
-        self.board.answered = event.new
+        self._draw(problem, is_dragging=action.dragging)
 
     def _act(self, reading: Reading, name: str, value: str) -> None:
         """Positions refer to `reading`, which is what the user saw."""

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from dqlab import display
-from dqlab.views import markup
+from dqlab.views import controls, markup
+from dqlab.views.axis import Axis, runs
 from dqlab.views.charts import Spec
-from dqlab.views.windows import controls, plots
-from dqlab.views.windows.axis import Axis, runs
+from dqlab.views.windows import plots
 from dqlab.views.windows.reading import Focus, Reading, title_of
 
 MOST_POINTS = 400

@@ -8,9 +8,8 @@ import pandas as pd
 
 from dqlab import display, errors
 from dqlab.metrics.measurement import is_known
-from dqlab.views import markup, wording
-from dqlab.views.windows import controls
-from dqlab.views.windows.axis import Axis, runs
+from dqlab.views import controls, markup, wording
+from dqlab.views.axis import Axis, runs
 from dqlab.views.windows.reading import Focus, Reading
 
 if TYPE_CHECKING:

@@ -6,8 +6,26 @@ from html import escape
 from typing import Any
 
 
-def button(action: str, text: str, value: Any = "") -> str:
-    return f'<button data-action="{action}" data-value="{escape(str(value))}">{escape(text)}</button>'
+def button(action: str, text: str, value: Any = "", *, look: str = "", enabled: bool = True) -> str:
+    """`look` is "primary", "link" or "current"."""
+    extras = f' class="dq-{look}"' * bool(look) + ' aria-current="true"' * (look == "current")
+    extras += " disabled" * (not enabled)
+    return f'<button data-action="{action}" data-value="{escape(str(value))}"{extras}>{escape(text)}</button>'
+
+
+def text_box(action: str, title: str, text: str, hint: str = "", size: str = "short") -> str:
+    """`size` is "short", "medium" or "long"."""
+    return (
+        f'<label class="dq-{size}-box"><span class="dq-muted">{title}</span> '
+        f'<input type="text" data-action="{action}" aria-label="{title}" value="{escape(text)}" '
+        f'placeholder="{escape(hint)}" spellcheck="false" autocomplete="off"></label>'
+    )
+
+
+def tick_box(action: str, text: str, is_ticked: bool, aside: str = "") -> str:
+    box = f'<input type="checkbox" data-action="{action}"{" checked" * is_ticked}>'
+    words = f'{escape(text)}<span class="dq-muted">{escape(aside)}</span>'
+    return f'<label class="dq-tick">{box}<span>{words}</span></label>'
 
 
 def picker(action: str, title: str, choices: Iterable[tuple[Any, str]], chosen: Any) -> str:

@@ -1,0 +1,48 @@
+"""What the tabs with controls share: Python writes their HTML, and the browser reports what the user does."""
+
+import json
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import param
+from panel.custom import JSComponent
+
+from dqlab.views import theme
+
+
+class Action(NamedTuple):
+    """`key` is the `data-key` around the control. A slider that is `dragging` has not been let go."""
+
+    name: str
+    value: str = ""
+    key: str = ""
+    dragging: bool = False
+
+
+class Board(JSComponent):
+    """The browser sends one `action` at a time, and the next when that one is `answered`.
+
+    A subclass has a string for each part of its HTML, and names its `script` and `styles`.
+    """
+
+    action = param.String()
+    answered = param.String()
+
+    def on_action(self, respond: Callable[[Action], None]) -> None:
+        def answer(event: Any) -> None:
+            sent = json.loads(event.new)
+            try:
+                respond(Action(**{name: sent[name] for name in Action._fields if name in sent}))
+            finally:
+                self.answered = event.new
+
+        self.param.watch(answer, "action")
+
+
+def script(folder: str) -> str:
+    """Joined, because a module that arrives as text cannot import another."""
+    return theme.asset("board.js") + theme.asset(f"{folder}/tab.js")
+
+
+def styles(folder: str) -> list[str]:
+    return [theme.STYLESHEET, theme.asset("board.css"), theme.asset(f"{folder}/tab.css")]

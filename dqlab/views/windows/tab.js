@@ -1,0 +1,66 @@
+// The Windows tab's timeline and its brush. It follows board.js.
+
+// Panel's Vega pane would blink at each redraw, and drop a brush that is still being dragged.
+function timeline(box, select) {
+  let wanted = "";
+  let drawn = "";
+  let shown = null;
+  let isDrawing = false;
+  let brush = null;
+
+  async function draw() {
+    if (isDrawing || brush || wanted === drawn) return;
+    isDrawing = true;
+    drawn = wanted;
+    const stage = document.createElement("div");
+    let next = null;
+    try {
+      if (drawn) next = await vegaEmbed(stage, JSON.parse(drawn), { actions: false });
+    } catch (error) {
+      stage.textContent = `Error. The chart could not be drawn: ${error.message}`;
+    }
+    shown?.finalize();
+    shown = next;
+    box.replaceChildren(stage, ...(brush ? [brush.shade] : []));
+    isDrawing = false;
+    draw();
+  }
+
+  // From the window where the drag began to the one under the pointer.
+  function stretch({ clientX }) {
+    const { plot, first, count, shade } = brush;
+    const at = Math.max(0, Math.min(count - 1, Math.floor(((clientX - plot.left) / plot.width) * count)));
+    brush.anchor ??= at;
+    const [from, to] = [Math.min(at, brush.anchor), Math.max(at, brush.anchor) + 1];
+    const origin = box.getBoundingClientRect();
+    shade.style.cssText = `top: ${plot.top - origin.top}px; height: ${plot.height}px;
+      left: ${plot.left - origin.left + (from / count) * plot.width}px; width: ${((to - from) / count) * plot.width}px`;
+    return `${first + from} ${first + to}`;
+  }
+
+  box.addEventListener("pointerdown", (event) => {
+    const layer = event.target.closest(".plot_marks");
+    if (!layer || event.button !== 0) return;
+    const [first, stop] = shown.spec.usermeta.span;
+    const shade = box.appendChild(Object.assign(document.createElement("div"), { className: "dq-brush" }));
+    brush = { plot: layer.getBoundingClientRect(), first, count: stop - first, shade };
+    box.setPointerCapture(event.pointerId);
+    stretch(event);
+  });
+  box.addEventListener("pointermove", (event) => brush && stretch(event));
+  box.addEventListener("pointerup", (event) => brush && select(stretch(event)));
+  box.addEventListener("lostpointercapture", () => {
+    brush?.shade.remove();
+    brush = null;
+    draw();
+  });
+  return (json) => {
+    wanted = json;
+    draw();
+  };
+}
+
+export function render({ model }) {
+  const parts = ["lead", "pickers", "chart", "caption", "weights", "regions", "explanation"];
+  return board(model, parts, { painters: { chart: (box, act) => timeline(box, (span) => act("select", span)) } });
+}
