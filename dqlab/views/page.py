@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 import panel as pn
 
 from dqlab.views import headline, markup, panes, theme
+from dqlab.views.constraints import Constraints
 from dqlab.views.overview import Overview
 from dqlab.views.windows import Windows
 
@@ -19,7 +20,11 @@ class Tab(Protocol):
     def refresh(self) -> None: ...
 
 
-TABS: dict[str, Callable[["DataQuality"], Tab]] = {"Overview": Overview, "Windows": Windows}
+TABS: dict[str, Callable[["DataQuality"], Tab]] = {
+    "Overview": Overview,
+    "Windows": Windows,
+    "Constraints": Constraints,
+}
 
 _TABS_STYLE = """
 .bk-header { border-bottom: 1px solid var(--dq-line) !important; }
