@@ -15,7 +15,7 @@ def test_the_tour_is_stored_without_outputs():
 def test_the_tour_tells_its_story(open_notebook):
     tour = open_notebook("tour", CELLS)
     code = [index for index, cell in enumerate(CELLS) if cell.cell_type == "code"]
-    flights, findings, wind, january, appends, metric, users_metric, loaded, *blizzard = code
+    flights, findings, wind, january, appends, metric, users_metric, loaded, *later = code
 
     explorer = tour.explore(flights)
     expect(explorer.locator(".dq-title")).to_have_text("336,776 rows × 19 columns")
@@ -37,7 +37,7 @@ def test_the_tour_tells_its_story(open_notebook):
     expect(tour.run(users_metric)).to_contain_text("2843")
     expect(tour.run(loaded)).to_contain_text("26,115 rows")
 
-    days, regions, explanation, weight = blizzard
+    days, regions, explanation, weight, guard, check, rule_file = later
     explorer = tour.explore(days)
     explorer.get_by_text("Windows", exact=True).click()
     expect(explorer.locator(".dq-lead")).to_contain_text("2013-02-08")
@@ -45,5 +45,12 @@ def test_the_tour_tells_its_story(open_notebook):
     expect(tour.run(explanation)).to_contain_text("missing rate")
     expect(tour.run(weight)).to_contain_text("5.1% of the flights, or 1.")
     expect(explorer.locator(".dq-chip")).to_contain_text("2013-02-08 to 2013-02-09 × 0")
+
+    explorer = tour.explore(guard)
+    explorer.get_by_text("Constraints", exact=True).click()
+    expect(explorer.locator(".dq-lead")).to_contain_text("rules are suggested")
+    expect(tour.run(check)).to_contain_text("1048.36")
+    expect(explorer.locator(".dq-lead")).to_contain_text("The last check did not pass")
+    expect(tour.run(rule_file)).to_contain_text("wind_speed")
     tour.save()
     assert tour.path.stat().st_size < 300_000
