@@ -11,7 +11,8 @@ import pandas as pd
 
 from dqlab import errors
 from dqlab.constraints import arguments
-from dqlab.constraints.rule import Grounds, Rule, make
+from dqlab.constraints.checks import KINDS
+from dqlab.constraints.rule import Grounds, Rule, make, parameter_names
 from dqlab.metrics.users import name_of
 from dqlab.tables.labels import ColumnKey
 
@@ -22,6 +23,8 @@ _READERS = {
     "duration": pd.Timedelta,
     "pairs": dict,
 }
+# What a parser may raise when a value has a shape that it did not foresee.
+MISFITS = (TypeError, ValueError, ArithmeticError)
 
 
 def to_plain(rule: Rule, *, grounds: bool = True) -> dict[str, Any]:
@@ -36,6 +39,25 @@ def from_plain(held: Mapping[str, Any]) -> Rule:
         raise errors.BadValue("A rule starts with its kind, as in 'rule: not_null'.")
     words = [arguments.text(given.pop(name, None) or "", name) for name in ("reason", "evidence")]
     return dataclasses.replace(make(given.pop("rule"), given), _grounds=Grounds(words[0], words[1]))
+
+
+def key_at_fault(held: Mapping[str, Any], failure: Exception) -> str | None:
+    """The entry for which `from_plain` raised. None if one is lacking, or if two do not go together."""
+    if not isinstance(kind := held.get("rule"), str) or kind not in KINDS:
+        return "rule"
+    parsers = {own.name: own.metadata["parse"] for own in dataclasses.fields(KINDS[kind])}
+    for name, value in held.items():
+        try:
+            if name in parsers and value is not None:
+                parsers[name](_read(value, name), name)
+            elif name not in (*parameter_names(kind), "rule", "reason", "evidence"):
+                return name
+            elif name not in (*parsers, "rule"):
+                from_plain({"rule": "not_null", "column": "any", name: value})
+        except (errors.Error, *MISFITS) as cause:
+            if str(cause) == str(failure):
+                return name
+    return None
 
 
 def _written(value: Any, name: str = "") -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dqlab import display, errors
+from dqlab.constraints.exports import reports
 from dqlab.constraints.outcome import ERROR, FAILED, NOT_EVALUATED, PASSED, STATUSES, Outcome
 from dqlab.constraints.rule import WARNING, Rule
 from dqlab.tables.frames import as_pandas
@@ -60,6 +61,14 @@ class Report(display.Result):
                 "message": pd.Series([display.printable(o.message) for o in found], dtype=str),
             }
         )
+
+    def to_json(self) -> str:
+        """The verdict and an entry per rule, as strict JSON. It holds no rows."""
+        return reports.to_json(self._outcomes, self._rows, self.passed)
+
+    def to_junit(self) -> str:
+        """JUnit XML with a test per rule, for a CI server."""
+        return reports.to_junit(self._outcomes)
 
     def segments(self) -> pd.DataFrame:
         """The windows and groups that have failures. One is `broken` if it has more than are tolerated."""

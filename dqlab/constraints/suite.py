@@ -1,5 +1,6 @@
 """A list of rules."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ import pandas as pd
 
 from dqlab import display, errors
 from dqlab.constraints import code, validation
+from dqlab.constraints.exports.result import SchemaExport, TextExport
 from dqlab.constraints.report import Report, subject_of
 from dqlab.constraints.rule import Rule
 from dqlab.constraints.sheet import Sheet
@@ -61,6 +63,50 @@ class Suite(display.Result):
     def to_code(self) -> str:
         """Python that makes this suite."""
         return code.script([rule.code for rule in self])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a rule file, whole or not at all."""
+        from dqlab.constraints import rule_file
+
+        rule_file.save(self, path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Suite":
+        """Reads a rule file. It runs no code, and an error names the line and the cause."""
+        from dqlab.constraints import rule_file
+
+        return cls(rule_file.load(path))
+
+    def to_yaml(self) -> str:
+        """The text of a rule file."""
+        from dqlab.constraints import rule_file
+
+        return rule_file.to_yaml(self)
+
+    @classmethod
+    def from_yaml(cls, text: str) -> "Suite":
+        """As `load`, from the text of a rule file."""
+        from dqlab.constraints import rule_file
+
+        return cls(rule_file.from_yaml(text))
+
+    def to_sql(self, table: str, *, dialect: str = "sqlite") -> TextExport:
+        """CREATE TABLE for "sqlite" or "postgresql" as `.text`, and the rules that were `.skipped`."""
+        from dqlab.constraints.exports.sql import to_sql
+
+        return to_sql(self._rules, table, dialect)
+
+    def to_pandera(self) -> SchemaExport:
+        """A pandera `.schema` for pandas frames, and the rules that were `.skipped`."""
+        from dqlab.constraints.exports.pandera_schema import to_pandera
+
+        return to_pandera(self._rules)
+
+    def to_dbt(self, model: str) -> TextExport:
+        """The YAML of a dbt model's tests as `.text`, and the rules that were `.skipped`."""
+        from dqlab.constraints.exports.dbt import to_dbt
+
+        return to_dbt(self._rules, model)
 
     def to_frame(self) -> pd.DataFrame:
         """A row per rule. A suggestion `held` in so many of the past `windows` that it was not fitted to."""

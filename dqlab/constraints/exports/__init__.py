@@ -1,0 +1,1 @@
+"""Rules and reports in the forms of other tools."""
