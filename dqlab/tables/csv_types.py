@@ -33,7 +33,7 @@ def _matches(values: pa.Array, pattern: str) -> pa.Array:
 class _Column:
     """A column's distinct values, which are all that has to be matched and parsed."""
 
-    def __init__(self, cells: pa.Array) -> None:
+    def __init__(self, cells: pa.Array, is_text: bool) -> None:
         encoded = cells.dictionary_encode()
         self.positions = encoded.indices
         self.raw = encoded.dictionary
@@ -41,7 +41,8 @@ class _Column:
         is_marker = _matches(trimmed, _MARKERS)
         self.markers = set(trimmed.filter(is_marker).to_pylist())
         self.values = pc.if_else(pc.or_(is_marker, pc.equal(trimmed, "")), None, trimmed)
-        self.present = self.values.drop_null()
+        # With no values to go by, no other type fits.
+        self.present = self.values[:0] if is_text else self.values.drop_null()
 
     def all(self, pattern: str) -> bool:
         # The first few values settle most columns.
@@ -56,8 +57,10 @@ class _Column:
         return self.all(number) and not self.all(_EITHER_WAY) and self.any(f".*[{mark}].*")
 
 
-def typed_columns(sheet: Sheet) -> list[pd.Series]:
-    columns = [_Column(cells) for cells in sheet.columns]
+def typed_columns(sheet: Sheet, as_text: Container[str] = ()) -> list[pd.Series]:
+    columns = [
+        _Column(cells, name in as_text) for name, cells in zip(sheet.names, sheet.columns, strict=True)
+    ]
     commas = _has_decimal_commas(sheet, columns)
     parsed = [_parse(column, commas) for column in columns]
     typed = {position: values.type for position, values in enumerate(parsed) if values is not None}

@@ -3,6 +3,7 @@
 import os
 import re
 import warnings
+from collections.abc import Container
 from pathlib import Path
 
 import pandas as pd
@@ -43,19 +44,24 @@ def read(path: str | os.PathLike[str], *, encoding: str = "utf-8") -> pd.DataFra
     The separator and the column types are found from the content. Codes such as 00501 stay text.
     A file that cannot be read faithfully raises a `dqlab.Error` that says what to change.
     """
+    return read_keeping_text(path, encoding, ())
+
+
+def read_keeping_text(path: str | os.PathLike[str], encoding: str, as_text: Container[str]) -> pd.DataFrame:
+    """As `read`. The CSV columns named in `as_text` stay text, whatever they hold."""
     if not isinstance(path, str | os.PathLike):
         raise errors.BadType(f"read takes the path of a file, not a {type(path).__name__}.")
     shown = display.printable(os.fspath(path))
     notes: list[str] = []
     try:
         data = _content(path)
-        frame = _parquet(data) if _is_parquet(data) else _csv(_text(data, encoding), notes)
+        frame = _parquet(data) if _is_parquet(data) else _csv(_text(data, encoding), as_text, notes)
     except OSError as cause:
         raise errors.file_problem("read", shown, cause) from cause
     except errors.BadValue as problem:
         raise errors.BadValue(f"Cannot read {shown}: {problem}") from problem.__cause__
     for note in notes:
-        warnings.warn(f"{shown}: {note}", stacklevel=2)
+        warnings.warn(f"{shown}: {note}", stacklevel=3)
     return frame
 
 
@@ -130,9 +136,9 @@ def _text(data: bytes, encoding: str) -> str:
     return text
 
 
-def _csv(text: str, notes: list[str]) -> pd.DataFrame:
+def _csv(text: str, as_text: Container[str], notes: list[str]) -> pd.DataFrame:
     sheet = csv_layout.split(text)
-    frame = pd.DataFrame(dict(enumerate(csv_types.typed_columns(sheet))), copy=False)
+    frame = pd.DataFrame(dict(enumerate(csv_types.typed_columns(sheet, as_text))), copy=False)
     frame.columns = pd.Index(sheet.names)
     notes += sheet.notes
     return frame
