@@ -286,8 +286,6 @@ def test_infinities_stray_text_and_blank_ids_are_watched():
 
 def test_a_flag_is_not_taken_for_the_hour():
     at = pd.date_range("2024-01-01", periods=40 * 48, freq="30min")
-    flag = (np.arange(len(at)) % 48 < 2) & (at.day % 2 == 0) | (at.normalize() == "2024-01-21") & (
-        at.hour > 0
-    )
+    flag = np.random.default_rng(0).random(len(at)) < np.where(at.normalize() == "2024-01-21", 0.9, 0.03)
     found = pd.DataFrame({"at": at, "flag": flag.astype(int)}).dq.anomalies()
     assert found[["start", "column"]].iloc[0].tolist() == [pd.Timestamp("2024-01-21"), "flag"]
