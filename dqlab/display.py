@@ -71,13 +71,13 @@ def quoted(value: Any) -> str:
     return f'"{cell(value)}"' if isinstance(value, str) else cell(value)
 
 
-def listing(items: Sequence[str], most: int = 3) -> str:
+def listing(items: Sequence[str], most: int = 3, joiner: str = "and") -> str:
     """
     >>> listing(["a", "b", "c", "d", "e"])
     'a, b, c and 2 more'
     """
     shown = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most else list(items)
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+    return f" {joiner} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 class Result:

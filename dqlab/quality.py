@@ -257,9 +257,9 @@ class DataQuality:
         self._holder.change(lambda state: rulebook.accepted(state, rules_in(rules), tables))
         return self
 
-    def reject(self, rules: Any) -> "DataQuality":
-        """Takes a rule, or several, out of `constraints`, and out of later suggestions."""
-        self._holder.change(lambda state: rulebook.rejected(state, rules_in(rules)))
+    def reject(self, rules: Any, *, remember: bool = True) -> "DataQuality":
+        """Takes rules out of `constraints`, and out of later suggestions unless `remember` is false."""
+        self._holder.change(lambda state: rulebook.rejected(state, rules_in(rules), remember=remember))
         return self
 
     @property

@@ -15,6 +15,7 @@ import pandas as pd
 
 from dqlab.constraints import arguments as parsers
 from dqlab.constraints.checks.drift import reference_of
+from dqlab.constraints.checks.functions import available
 from dqlab.constraints.rule import Rule, make
 from dqlab.constraints.sheet import Sheet
 from dqlab.quality import DataQuality
@@ -23,10 +24,32 @@ from dqlab.state.need import Need
 from dqlab.tables.labels import find_column
 
 __all__ = [
-    *("Rule", "available", "between", "compare", "correlation", "determines", "drift", "expected_groups"),
-    *("foreign_key", "frequency", "freshness", "has_type", "increasing", "length", "matches", "max_gap"),
-    *("metric", "no_leakage", "not_null", "one_of", "primary_key", "row_count", "same_sign", "satisfies"),
-    *("schema", "unique"),
+    "Rule",
+    "available",
+    "between",
+    "compare",
+    "correlation",
+    "determines",
+    "drift",
+    "expected_groups",
+    "foreign_key",
+    "frequency",
+    "freshness",
+    "has_type",
+    "increasing",
+    "length",
+    "matches",
+    "max_gap",
+    "metric",
+    "no_leakage",
+    "not_null",
+    "one_of",
+    "primary_key",
+    "row_count",
+    "same_sign",
+    "satisfies",
+    "schema",
+    "unique",
 ]
 
 

@@ -10,7 +10,13 @@ from dqlab.findings.finding import KINDS
 from dqlab.metrics.definition import BUILT_IN
 
 ROOT = Path(__file__).parent.parent
-PAGES = ["README.md", *(f"docs/{name}.md" for name in ("state", "metrics", "time", "anomalies", "weights"))]
+PAGES = [
+    "README.md",
+    *(
+        f"docs/{name}.md"
+        for name in ("state", "metrics", "time", "anomalies", "weights", "rules", "suggestions", "rule-files")
+    ),
+]
 
 
 @pytest.mark.parametrize("page", PAGES)

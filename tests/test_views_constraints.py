@@ -209,6 +209,17 @@ def test_a_removed_foreign_key_comes_back_with_its_table(dq, tab):
     assert dq.validate().passed
 
 
+def test_an_undone_rejection_is_a_suggestion_again(dq, tab):
+    act(tab, "reject", on="site must be")
+    [rule] = dq.rejected
+    act(tab, "section", "rejected")
+    act(tab, "restore", on="site must be")
+    assert not dq.rejected + dq.constraints
+    act(tab, "section", "suggested")
+    act(tab, "accept", on="site must be")
+    assert list(dq.constraints) == [rule]
+
+
 def test_a_click_on_a_rule_that_has_gone_does_nothing(dq, tab):
     dq.reject(SITES)
     act(tab, "accept", on="site must")

@@ -4,6 +4,7 @@ A value that is none of these is a dict with one key, which says what it is.
 """
 
 import dataclasses
+import datetime as dt
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,9 +15,12 @@ from dqlab.constraints import arguments
 from dqlab.constraints.checks import KINDS
 from dqlab.constraints.rule import Grounds, Rule, make, parameter_names
 from dqlab.metrics.users import name_of
+from dqlab.state.scalars import FORMS
 from dqlab.tables.labels import ColumnKey
 
+_ODD_LABELS = ("date", "time", "period", "interval", "bytes", "uuid", "NA")
 _READERS = {
+    **{tag: FORMS[tag].read for tag in _ODD_LABELS},
     "tuple": tuple,
     "repeated_label": lambda held: ColumnKey(*held),
     "timestamp": pd.Timestamp,
@@ -75,6 +79,11 @@ def _written(value: Any, name: str = "") -> Any:
         if all(isinstance(key, str | int) for key in value) and not _is_tagged(value):
             return {key: _written(item) for key, item in value.items()}
         return {"pairs": [[_written(key), _written(item)] for key, item in value.items()]}
+    if isinstance(value, float):
+        return float(value)  # A label may be NaN.
+    for tag in _ODD_LABELS:
+        if isinstance(value, FORMS[tag].classes) and not isinstance(value, dt.datetime):
+            return {tag: _written(FORMS[tag].write(value))}
     plain = arguments.scalar(value, name or "A rule that is saved")
     if isinstance(plain, pd.Timestamp | pd.Timedelta):
         tag = "timestamp" if isinstance(plain, pd.Timestamp) else "duration"

@@ -92,7 +92,8 @@ class Report(display.Result):
         frame, name = as_pandas(self._pick(positions), positions), "reasons"
         while name in frame.columns:
             name += "_"
-        frame.insert(frame.shape[1], name, pd.array(reasons, dtype=str))
+        label = (name, *[""] * (frame.columns.nlevels - 1)) if frame.columns.nlevels > 1 else name
+        frame.insert(frame.shape[1], label, pd.array(reasons, dtype=str))
         return frame
 
     def split(self, *, warnings: bool = False) -> tuple[Any, Any]:

@@ -76,12 +76,14 @@ def accepted(state: State, rules: Sequence[Rule], tables: Any) -> State:
     return _with(state, replace(book, accepted=tuple(bound), rejected=rejected))
 
 
-def rejected(state: State, rules: Sequence[Rule]) -> State:
+def rejected(state: State, rules: Sequence[Rule], *, remember: bool) -> State:
     """Of accepted rules with one id, only the very one goes or, failing that, its edited form."""
     book = book_of(state)
     unmatched = {rule.id for rule in rules if rule not in book.accepted}
     kept = tuple(rule for rule in book.accepted if rule not in rules and rule.id not in unmatched)
     remembered = {rule.id: replace(rule, _table=None) for rule in [*book.rejected, *rules]}
+    for rule in () if remember else rules:
+        remembered.pop(rule.id, None)
     return _with(state, replace(book, accepted=kept, rejected=tuple(remembered.values())))
 
 

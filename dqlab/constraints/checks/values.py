@@ -149,8 +149,8 @@ class OneOf(ValueCheck):
     values: list[Any] = argument(arguments.scalars)
 
     def sentence(self) -> str:
-        listed = display.listing([display.quoted(value) for value in self.values], 6)
-        return f"{self.column} must be {'one of ' * (len(self.values) > 1)}{listed}"
+        listed = display.listing([display.quoted(value) for value in self.values], 6, "or")
+        return f"{self.column} must be {listed}"
 
     def allows(self, values: Values) -> np.ndarray:
         return comparing.among(values, self.values)

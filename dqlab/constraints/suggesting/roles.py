@@ -26,6 +26,7 @@ _CALENDAR = {
     "hour": (0, 24),
     "minute": (0, 59),
 }
+_RECENT_YEARS = (1900, 2100)
 _SPELLINGS = {"yr": "year", "mnth": "month", "dow": "weekday", "dayofweek": "weekday", "hr": "hour"}
 _OF_AN_ID = frozenset({"id", "key", "uuid", "guid", "pk", "index", "idx", "serial", "seq", "sku"})
 _OF_A_STEP = frozenset({"batch", "date", "version", "run", "epoch", "timestamp", "ts", "period", "snapshot"})
@@ -112,14 +113,18 @@ def _of_calendar(study: Study, key: ColumnKey, windows: ColumnSummary) -> Role |
     agreed = calendar_parts(windows, study.grid)
     if named in _CALENDAR and _CALENDAR[named][0] <= low and high <= _CALENDAR[named][1]:
         is_of_the_day = named in ("hour", "minute") and np.median(distinct_in(windows)) > 5
-        return Role(MEASURE if is_of_the_day else CALENDAR, _CALENDAR[named], named, True)
+        return Role(MEASURE if is_of_the_day else CALENDAR, _bounds(named, low), named, True)
     is_steady = np.median(distinct_in(windows)) <= 2 or np.count_nonzero(windows.present) >= 3
     if not agreed or not is_steady or "years" in agreed or (low == high and low <= 1):
         return Role(RUNNING, is_whole=True) if agreed == ["years"] and low != high else None
     if low == high and "year" not in agreed:
         return Role(RUNNING, is_whole=True)
     widest = max(agreed, key=lambda part: _CALENDAR[part][1])
-    return Role(CALENDAR, _CALENDAR[widest], widest, True) if high <= _CALENDAR[widest][1] else None
+    return Role(CALENDAR, _bounds(widest, low), widest, True) if high <= _CALENDAR[widest][1] else None
+
+
+def _bounds(part: str, low: float) -> tuple[int, int]:
+    return _RECENT_YEARS if part == "year" and low >= 1950 else _CALENDAR[part]
 
 
 def _runs_on(study: Study, key: ColumnKey, windows: ColumnSummary) -> bool:

@@ -84,7 +84,8 @@ class Trial:
             elif rule != self.rule:
                 found = _outcomes(study, rule)
                 tested[left_out], broken[left_out] = found.tested[left_out], found.broken[left_out]
-        self._unseen = Outcomes(tested, broken)
+        # What the rule itself lists as an exception has not held, though a fit without it may be wider.
+        self._unseen = Outcomes(tested | self._own.broken, broken | self._own.broken)
 
     def _faulty(self) -> np.ndarray:
         """The windows that break it for good reason. If that is a habit, they count as alarms after all."""

@@ -6,7 +6,6 @@ from typing import Any
 import pandas as pd
 
 from dqlab import errors, rules
-from dqlab.constraints.checks.functions import available
 from dqlab.tables.labels import ColumnKey
 from dqlab.views import controls, markup
 from dqlab.views.constraints import fields
@@ -176,7 +175,7 @@ class Form:
         if name in _FLAGS:
             return controls.tick_box(action, _FLAGS[name], bool(text))
         if name == "function":
-            known = available().itertuples(index=False, name=None)
+            known = rules.available().itertuples(index=False, name=None)
             titles = [(one, f"{one}: {meaning}" if meaning else one) for one, meaning in known]
             return controls.picker(action, "Check", [("", "(choose)"), *titles], text)
         if name == "columns":

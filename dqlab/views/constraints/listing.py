@@ -139,7 +139,8 @@ def _card(draft: Draft, section: str, strip: str, rows: str) -> str:
 def _rejected(draft: Draft) -> str:
     return (
         f'<div class="dq-rule dq-rejected" data-key="{draft.key}"><div>{outcomes.title_html(draft.base)}'
-        f'{_grounds(draft)}</div><div class="dq-record">{_link("accept", "Accept after all")}</div></div>'
+        f'{_grounds(draft)}</div><div class="dq-record">{_link("accept", "Accept after all")} '
+        f"{_link('restore', 'Undo')}</div></div>"
     )
 
 

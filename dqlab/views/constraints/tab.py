@@ -128,6 +128,10 @@ class Constraints:
                 self._receipt = header.notice(self._desk.accept([draft]))
             case ["reject"]:
                 self._receipt = header.notice(self._desk.reject([draft]))
+            case ["restore"]:
+                self._dq.reject(draft.base, remember=False)
+                self._desk.read(after_own_change=True)
+                self._learn()
             case ["save"]:
                 self._receipt = header.notice(self._desk.save(draft))
 
