@@ -26,7 +26,7 @@ def label(value: Any, name: str) -> Any:
     if value is None:
         raise errors.BadValue(f"{name} needs a column's label.")
     if isinstance(value, ColumnKey):
-        return value if value.occurrence else value.label
+        return value if value.occurrence or value.label is None else value.label
     return plain_label(value)
 
 
