@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from dqlab import datasets, rules
     from dqlab.constraints.checks.functions import define_rule
     from dqlab.constraints.suite import Suite
+    from dqlab.imputation.methods import define_imputer, imputers
     from dqlab.metrics.users import define_metric
     from dqlab.quality import DataQuality, load
     from dqlab.tables.reading import read
@@ -21,8 +22,10 @@ __all__ = [
     "RowsUnavailable",
     "Suite",
     "datasets",
+    "define_imputer",
     "define_metric",
     "define_rule",
+    "imputers",
     "load",
     "read",
     "rules",
@@ -32,6 +35,8 @@ __all__ = [
 _HOMES = {
     "DataQuality": "quality",
     "load": "quality",
+    "define_imputer": "imputation.methods",
+    "imputers": "imputation.methods",
     "Suite": "constraints.suite",
     "define_rule": "constraints.checks.functions",
     "define_metric": "metrics.users",

@@ -46,6 +46,10 @@ class MetricFailed(Error, RuntimeError):
     """A metric's function raised."""
 
 
+class Stopped(Error, RuntimeError):
+    """The user cancelled the work."""
+
+
 class ValidationFailed(Error, ValueError):
     """A report did not pass."""
 

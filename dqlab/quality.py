@@ -17,6 +17,11 @@ from dqlab.constraints.suite import Suite, rules_in
 from dqlab.findings.finding import Findings
 from dqlab.findings.score import Score, score
 from dqlab.findings.survey import survey
+from dqlab.imputation.case import Terms
+from dqlab.imputation.comparison import Comparison, compare
+from dqlab.imputation.pacing import Pace
+from dqlab.imputation.pattern import MissingPattern, pattern_of
+from dqlab.imputation.result import Imputation, impute
 from dqlab.metrics import series
 from dqlab.metrics.definition import checked_size
 from dqlab.metrics.measurement import Measurement, value_of
@@ -291,6 +296,44 @@ class DataQuality:
         return Applicability(
             self._state, rules_in(self.constraints if rules is None else rules), every, tables
         )
+
+    def missing_pattern(self, columns: Any = None) -> MissingPattern:
+        """The gaps of the columns that have any, what goes missing together, and what that depends on."""
+        return pattern_of(self._state, columns)
+
+    def compare_imputers(
+        self,
+        column: Any,
+        *,
+        methods: Any = None,
+        seed: int = 0,
+        online: bool = False,
+        max_gap: Any = None,
+        add_rows: bool = False,
+        budget: float = 30,
+        progress: Any = True,
+        cancel: Any = None,
+    ) -> Comparison:
+        """Hides known values in the pattern of the real gaps, and ranks the imputers on them."""
+        terms = Terms.checked(online=online, max_gap=max_gap, add_rows=add_rows, seed=seed)
+        return compare(self._state, column, methods, terms, Pace(budget, progress, cancel))
+
+    def impute(
+        self,
+        columns: Any = None,
+        *,
+        method: Any = "auto",
+        seed: int = 0,
+        online: bool = False,
+        max_gap: Any = None,
+        add_rows: bool = False,
+        budget: float = 30,
+        progress: Any = True,
+        cancel: Any = None,
+    ) -> Imputation:
+        """A new frame with the missing values filled by the best method, or a given one, and its error."""
+        terms = Terms.checked(online=online, max_gap=max_gap, add_rows=add_rows, seed=seed)
+        return impute(self._state, columns, method, terms, Pace(budget, progress, cancel))
 
     def explore(self) -> Any:
         """The explorer, for a notebook."""

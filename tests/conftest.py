@@ -3,6 +3,7 @@ from hypothesis import HealthCheck, settings
 
 import dqlab
 from dqlab.constraints.checks import functions
+from dqlab.imputation import methods
 from dqlab.metrics import users
 
 settings.register_profile(
@@ -38,3 +39,4 @@ def _forget_defined_functions():
     yield
     users.DEFINED.clear()
     functions.DEFINED.clear()
+    methods.DEFINED.clear()

@@ -28,7 +28,10 @@ _HINTS = {
 
 
 def to_table(data: Any, *, copy: bool = False) -> tuple[Table, Schema]:
-    return table_of_snapshot(snapshot(data, copy=copy))
+    table, schema = table_of_snapshot(held := snapshot(data, copy=copy))
+    # An empty polars frame only says what to give back, and keeps no second copy of the rows alive.
+    table.original = (held, data.clear() if is_polars(data) else None)
+    return table, schema
 
 
 def snapshot(data: Any, *, copy: bool = False) -> Any:

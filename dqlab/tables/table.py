@@ -20,6 +20,7 @@ class Table:
     """Columns by key. A key that the table lacks reads as a column of missing values.
 
     `starts` has the first row of each batch, which makes a window when there is no time column.
+    `original` is the snapshot that these very rows came from, if there is one: see `rewriting`.
     """
 
     def __init__(
@@ -32,6 +33,7 @@ class Table:
     ) -> None:
         self.keys, self.length, self.starts = keys, length, starts
         self._column, self._series = column, series
+        self.original: Any = None
         self._columns: dict[ColumnKey, Column] = {}
         self._subset_of: tuple[Table, np.ndarray] | None = None
         self._derived: dict[Hashable, Any] = {}
@@ -76,12 +78,11 @@ class Table:
             is_blank = key in text and not self.column(key).parts
             return pd.Series([None] * self.length, dtype=_TEXT_DTYPE) if is_blank else self._series(key)
 
-        is_complete = keys == self.keys and all(self.column(key).parts for key in text)
-        return (
-            self
-            if is_complete
-            else Table(tuple(dict.fromkeys([*keys, *self.keys])), self.length, self.column, series)
-        )
+        if keys == self.keys and all(self.column(key).parts for key in text):
+            return self
+        table = Table(tuple(dict.fromkeys([*keys, *self.keys])), self.length, self.column, series)
+        table.original = self.original
+        return table
 
     def contiguous(self, keys: tuple[ColumnKey, ...]) -> "Table":
         """These columns, each in one piece. Arrow would join the pieces again for every `take`."""
@@ -94,7 +95,7 @@ class Table:
 
     def cut(self, starts: np.ndarray) -> "Table":
         table = Table(self.keys, self.length, self.column, self._series, starts)
-        table._subset_of = self._subset_of
+        table._subset_of, table.original = self._subset_of, self.original
         return table
 
     def _view(self, length: int, pick: Callable[[Column], Column], rows: Any) -> "Table":

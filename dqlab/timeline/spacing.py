@@ -67,7 +67,7 @@ def spacing_of(stamps: np.ndarray, rows: np.ndarray, zone: str | None, until: in
         owners = np.repeat(np.arange(len(gaps)), lacking)
         shares = ragged.ranges(np.ones_like(lacking), lacking) / (lacking[owners] + 1)
         holes = stamps[gaps[owners]] + np.rint(lengths[owners] * shares).astype(np.int64)
-        counted = ~_recurring(found.stamps, holes, frequency, zone, is_busy=repeats >= ROWS_OF_A_BUSY_STAMP)
+        counted = ~recurring(found.stamps, holes, frequency, zone, is_busy=repeats >= ROWS_OF_A_BUSY_STAMP)
         holes, sizes, real = holes[counted], ragged.ones(int(counted.sum())), np.unique(owners[counted])
         gaps, lacking = gaps[real], lacking[real]
     starts, ends = frequency.moved(stamps[gaps], 1, zone), stamps[gaps + 1]
@@ -110,7 +110,7 @@ def rhythm(stamps: np.ndarray, zone: str | None) -> tuple[Width, np.ndarray]:
     return Width(usual), steps / usual
 
 
-def _recurring(
+def recurring(
     stamps: np.ndarray, holes: np.ndarray, frequency: Width, zone: str | None, *, is_busy: bool
 ) -> np.ndarray:
     """Holes at an hour of the day, or on a day of the week, that is nearly always absent.

@@ -1,0 +1,141 @@
+"""One column's case: what there is to fill, what must stay missing, and what the user should know."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from dqlab import display, errors
+from dqlab.findings.survey import wrong_values
+from dqlab.imputation import holes, pattern
+from dqlab.imputation.holes import Digger
+from dqlab.imputation.task import Task
+from dqlab.imputation.workspace import Workspace
+from dqlab.state.state import State
+from dqlab.tables import kinds
+from dqlab.tables.labels import ColumnKey
+
+FEWEST_TO_FILL, FEWEST_TO_COMPARE = 2, 8
+_MOSTLY_DISTINCT = 0.5
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The options that the calls share."""
+
+    online: bool = False
+    max_gap: Any = None
+    add_rows: bool = False
+    seed: int = 0
+
+    @classmethod
+    def checked(
+        cls, *, online: Any = False, max_gap: Any = None, add_rows: Any = False, seed: Any = 0
+    ) -> "Terms":
+        for name, value in (("online", online), ("add_rows", add_rows)):
+            if not isinstance(value, bool | np.bool_):
+                raise errors.BadType(f"{name} is True or False, not {value!r}.")
+        if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or not 0 <= seed < 2**32:
+            raise errors.BadValue(f"seed is a whole number from 0 to 2**32 - 1, not {seed!r}.")
+        return cls(bool(online), holes.checked_limit(max_gap), bool(add_rows), int(seed))
+
+
+def why_not(state: State, space: Workspace, key: ColumnKey) -> str:
+    """Why no imputer can work on a column, if none can."""
+    if key in space.arrangement.layout.columns:
+        return f"{key} places the rows in time or in groups, so it is not filled."
+    if not state.schema.has_values(key):
+        return state.schema.problems.get(key) or f"{key} has no observed values, so it stays missing."
+    if key not in space.kinds:
+        return (
+            f"{key} is of kind {state.schema.kinds[key]}. Only numbers, durations and categories are filled."
+        )
+    if np.count_nonzero(~np.isnan(space.arranged(space.encoded(key).values))) < FEWEST_TO_FILL:
+        return f"{key} has too few observed values to fill from, so it stays missing."
+    return ""
+
+
+def is_like_an_id(space: Workspace, key: ColumnKey) -> bool:
+    encoded = space.encoded(key)
+    return encoded.classes > max(_MOSTLY_DISTINCT * np.count_nonzero(~np.isnan(encoded.values)), 20)
+
+
+def fillable(task: Task, limit: Any, *, online: bool, key: ColumnKey) -> tuple[Task, list[str]]:
+    """The task without the rows that must stay missing, and why they must."""
+    notes = []
+    is_empty = task.wanted & (np.bincount(task.group, task.known, len(task.bounds))[task.group] == 0)
+    if is_empty.any():
+        groups = display.count(len(np.unique(task.group[is_empty])), "group")
+        notes.append(f"{key} stays missing in {groups} with no observed value ({is_empty.sum():,} rows).")
+    is_long = holes.too_long(task, limit, online=online) & ~is_empty
+    if is_long.any():
+        gaps = display.count(len(task.runs(is_long)[0]), "gap")
+        bound = f"{limit:,.0f} values" if isinstance(limit, int | float) else str(limit)
+        notes.append(
+            f"{key} stays missing in {gaps} longer than {bound} ({is_long.sum():,} rows). "
+            "max_gap= sets that limit."
+        )
+    return replace(task, wanted=task.wanted & ~is_empty & ~is_long), notes
+
+
+@dataclass(eq=False)
+class Case:
+    """`whole` wants every missing row, and `task` those that may be filled."""
+
+    key: ColumnKey
+    features: list[ColumnKey]
+    whole: Task
+    task: Task
+    limit: Any
+    doubtful: np.ndarray
+    notes: list[str] = field(default_factory=list)
+    caution: str = ""
+
+    @classmethod
+    def of(
+        cls, state: State, space: Workspace, key: ColumnKey, terms: Terms, without: Sequence[ColumnKey] = ()
+    ) -> "Case":
+        features = space.features_for(key, without=without)
+        whole = space.task(key, features, add_rows=terms.add_rows)
+        limit = holes.default_limit(whole) if terms.max_gap is None else terms.max_gap
+        task, notes = fillable(whole, limit, online=terms.online, key=key)
+        case = cls(key, features, whole, task, limit, _doubtful(state, space, key, whole), notes)
+        if case.doubtful.any():
+            count = display.count(int(case.doubtful.sum()), "value")
+            notes.append(
+                f"{key} has {count} that the findings call wrong. Imputers read them, so blank them first."
+            )
+        if causes := pattern.depends_on(task, features):
+            case.caution = (
+                f"Whether {key} is missing depends on {display.listing(list(map(str, causes)))}. Its missing "
+                "values may be unlike the known ones, so the verified error may flatter."
+            )
+        return case
+
+    @property
+    def columns(self) -> list[ColumnKey]:
+        return [self.key, *self.features]
+
+    def digger(self) -> Digger:
+        digger = Digger(self.task, self.doubtful)
+        if not digger.has_gaps:
+            self.notes.append(f"{self.key} has no gaps to fill, so single values were hidden.")
+        elif (
+            digger.longest_real > (longest := holes.longest_hole(self.task))
+            and self.task.known.sum() >= FEWEST_TO_COMPARE
+        ):
+            self.notes.append(
+                f"The error of {self.key} was verified on gaps of up to {longest:,} values, "
+                f"and it has one of {digger.longest_real:,}."
+            )
+        return digger
+
+
+def _doubtful(state: State, space: Workspace, key: ColumnKey, task: Task) -> np.ndarray:
+    found = np.zeros(len(task), dtype=bool)
+    for finding in wrong_values(state, key) if space.kinds[key] == kinds.NUMBER else ():
+        found |= np.isin(task.values, finding.stand_ins)
+        if finding.sound and finding.severity == "error":
+            found |= (task.values < finding.sound[0]) | (task.values > finding.sound[1])
+    return found

@@ -1,0 +1,146 @@
+"""`impute`: for each column a method is chosen or verified, and then fitted on all that is known."""
+
+import math
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dqlab import errors
+from dqlab.imputation import case as cases
+from dqlab.imputation import comparison, methods
+from dqlab.imputation.case import Case, Terms
+from dqlab.imputation.filling import Choice
+from dqlab.imputation.pacing import Cancelled, Pace
+from dqlab.imputation.pool import Imputer
+from dqlab.imputation.race import FAILED, UNFIT, Entry, Race
+from dqlab.imputation.workspace import Workspace, keys_for
+from dqlab.state.state import State
+from dqlab.tables.labels import ColumnKey
+
+# The share of the budget that is planned with, as the frame has still to be written.
+_PLANNED = 0.85
+
+
+def _wanted(state: State, space: Workspace, columns: Any, method: Any, terms: Terms) -> dict[ColumnKey, Any]:
+    """Each column to fill, with its method."""
+    by_column = {}
+    if isinstance(method, Mapping):
+        by_column = dict(zip(keys_for(state, list(method)), method.values(), strict=True))
+        method = methods.AUTO
+    if columns is not None or by_column:
+        keys = list(by_column) if columns is None else keys_for(state, columns)
+    else:
+        adds = terms.add_rows and bool(np.any(space.arrangement.rows < 0))
+        keys = [
+            key
+            for key in state.schema.keys
+            if space.table.column(key).missing_count or (adds and key in space.kinds)
+        ]
+    return {key: by_column.get(key, method) for key in keys}
+
+
+def choose(
+    state: State, space: Workspace, columns: Any, method: Any, terms: Terms, pace: Pace
+) -> list[Choice]:
+    wanted, choices = _wanted(state, space, columns, method, terms), []
+    for given in [*wanted.values(), *[method] * (not isinstance(method, Mapping))]:
+        if not (isinstance(given, str) and given in (methods.AUTO, methods.LOOKUP)):
+            methods.listed_imputers(given, space, [], online=terms.online)  # A bad name is refused at once.
+    is_named = columns is not None or isinstance(method, Mapping)
+    with pace:
+        for at, (key, given) in enumerate(wanted.items()):
+            pace.stage = (at / len(wanted), (at + 1) / len(wanted))
+            seconds = max(pace.left - (1 - _PLANNED) * pace.budget, 0.1 * pace.budget) / (len(wanted) - at)
+            if obstacle := cases.why_not(state, space, key):
+                choices.append(Choice(key, notes=[obstacle]))
+            elif not is_named and cases.is_like_an_id(space, key):
+                choices.append(
+                    Choice(
+                        key,
+                        notes=[f"Nearly every value of {key} is different, so it is only filled if named."],
+                    )
+                )
+            else:
+                choices.append(_choose(state, space, key, given, terms, pace, seconds, is_named))
+        pace.report(1, "")
+    return choices
+
+
+def _imputers(space: Workspace, case: Case, method: Any, terms: Terms) -> list[Imputer]:
+    if isinstance(method, str) and method == methods.LOOKUP:
+        from dqlab.imputation.lookup import recommended
+
+        method = recommended(case.task, "accuracy", online=terms.online)
+    listed = None if isinstance(method, str) and method == methods.AUTO else method
+    return methods.candidates(listed, case.task, space, case.columns, online=terms.online)
+
+
+def _choose(
+    state: State,
+    space: Workspace,
+    key: ColumnKey,
+    method: Any,
+    terms: Terms,
+    pace: Pace,
+    seconds: float,
+    is_named: bool,
+) -> Choice:
+    case = Case.of(state, space, key, terms)
+    imputers = _imputers(space, case, method, terms)
+    if len(imputers) == 1 and terms.max_gap is None and not case.task.step and not imputers[0].uses_order:
+        # Rows that are missing side by side are no gap to a method that ignores their order.
+        case = Case.of(state, space, key, replace(terms, max_gap=math.inf))
+    is_enough = case.task.known.sum() >= cases.FEWEST_TO_COMPARE
+    if len(imputers) > 1 and not is_enough:
+        why = f"{key} has too few observed values to choose a method, so it stays missing. Give method=."
+        return Choice(key, notes=[why])
+    race = Race(case.task, case.digger() if is_enough else None, imputers, terms.seed)
+    race.run(pace, seconds, reserve=True)
+    if race.ending in ("cancelled", "interrupted"):
+        raise (
+            KeyboardInterrupt
+            if race.ending == "interrupted"
+            else errors.Stopped("The imputation was cancelled.")
+        )
+    entry = race.leader or _unverified(race, case, is_named)
+    if entry is None:
+        reasons = dict.fromkeys(
+            f"{e.imputer}: {e.reason}" for e in race.entries if e.status == FAILED or len(imputers) == 1
+        )
+        return Choice(
+            key,
+            notes=[
+                f"{key} stays missing, as no method could be verified. {' '.join(list(reasons)[:3])}".strip()
+            ],
+        )
+    if case.caution:
+        warnings.warn(case.caution, stacklevel=5)
+    pace.report(1, str(entry.imputer))
+    try:
+        filler = pace.run(lambda task: entry.imputer.fit(task, terms.seed), case.task)
+    except Cancelled:
+        raise errors.Stopped("The imputation was cancelled.") from None
+    except Exception as cause:
+        return Choice(
+            key, notes=[f"{key} stays missing, as {entry.imputer} failed: {type(cause).__name__}: {cause}"]
+        )
+    found = comparison.Comparison(str(key), [], (space, case, race))
+    notes = [*case.notes, *filter(None, [case.caution]), *(f"{key}: {note}" for note in found.notes)]
+    figures = comparison.figures_of(entry, race.leader)
+    return Choice(key, entry.imputer, filler, case.features, case.limit, entry.attempts, figures, notes)
+
+
+def _unverified(race: Race, case: Case, is_named: bool) -> Entry | None:
+    """A method that the user named is used even if there is too little data, or time, to verify it."""
+    [entry, *others] = race.entries
+    if not others and entry.status == UNFIT and is_named:
+        raise errors.BadValue(f"{entry.imputer} cannot fill {case.key}. {entry.reason}")
+    if others or entry.status in (UNFIT, FAILED):
+        return None
+    case.notes.append(
+        f"The error of {entry.imputer} on {case.key} is not verified: too few values, or too little time."
+    )
+    return entry

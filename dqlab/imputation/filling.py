@@ -1,0 +1,118 @@
+"""Fitted choices applied to rows: the estimates, held to the accepted ranges."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab import display
+from dqlab.constraints.checks.values import Between
+from dqlab.constraints.rule import Rule
+from dqlab.constraints.sheet import Sheet
+from dqlab.imputation import case as cases
+from dqlab.imputation import holes
+from dqlab.imputation.case import Terms
+from dqlab.imputation.pool import Filler, Imputer
+from dqlab.imputation.race import estimates_of
+from dqlab.imputation.scores import Attempt
+from dqlab.imputation.task import Task
+from dqlab.imputation.workspace import Workspace
+from dqlab.tables.labels import ColumnKey, as_key
+
+
+@dataclass(eq=False)
+class Choice:
+    """How one column is filled. With no imputer it is not, and the notes say why."""
+
+    key: ColumnKey
+    imputer: Imputer | None = None
+    filler: Filler | None = None
+    features: list[ColumnKey] = field(default_factory=list)
+    limit: Any = None
+    attempts: list[Attempt] = field(default_factory=list)
+    figures: dict[str, float] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Fill:
+    """Estimates for some places of the arrangement, with their gaps' lengths and their allowed range."""
+
+    choice: Choice
+    task: Task | None = None
+    places: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
+    values: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    lengths: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
+    low: Any = -np.inf
+    high: Any = np.inf
+    notes: list[str] = field(default_factory=list)
+
+
+def estimate(
+    choice: Choice, space: Workspace, is_new: np.ndarray, terms: Terms, ranges: "Ranges", whole: bool
+) -> Fill:
+    """`is_new` marks the places of the rows that are being filled. The others are only context."""
+    if choice.filler is None:
+        return Fill(choice)
+    key, task = choice.key, space.task(choice.key, choice.features, add_rows=terms.add_rows)
+    task.wanted[~is_new] = False
+    task, notes = cases.fillable(task, choice.limit, online=terms.online, key=key)
+    if not task.wanted.any():
+        return Fill(choice, notes=notes)
+    try:
+        with np.errstate(all="ignore"):
+            values = estimates_of(choice.filler, task)
+    except Exception as cause:  # A user's function must not stop the other columns.
+        return Fill(
+            choice,
+            notes=[f"{key} stays missing, as {choice.imputer} failed: {type(cause).__name__}: {cause}"],
+        )
+    if lacking := int(np.isnan(values).sum()):
+        notes.append(f"{choice.imputer} has no estimate of {key} for {display.count(lacking, 'row')}.")
+    places, values = np.flatnonzero(task.wanted)[~np.isnan(values)], values[~np.isnan(values)]
+    low, high = (-np.inf, np.inf) if task.classes else ranges.at(key, space, places, whole)
+    if moved := int(np.sum((values < low) | (values > high))):
+        notes.append(f"{display.count(moved, 'estimate')} of {key} had to be moved into its accepted range.")
+    return Fill(
+        choice, task, places, np.clip(values, low, high), holes.gap_lengths(task)[places], low, high, notes
+    )
+
+
+class Ranges:
+    """The accepted `between` rules."""
+
+    def __init__(self, rules: Sequence[Rule], sheet: Sheet) -> None:
+        self._rules, self._sheet = [rule for rule in rules if isinstance(rule._check, Between)], sheet
+
+    def at(
+        self, key: ColumnKey, space: Workspace, places: np.ndarray, whole: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest and highest allowed value at each place. For `whole` numbers, they are whole too."""
+        ends = {1: np.full(len(places), -np.inf), -1: np.full(len(places), np.inf)}
+        for rule in self._rules:
+            check = rule._check
+            assert isinstance(check, Between)
+            if as_key(check.column) != key or not all(map(self._sheet.has, rule._inputs)):
+                continue
+            applies = np.ones(len(places), dtype=bool)
+            if (rows := self._sheet.filtered(rule._options.get("where")).positions) is not None:
+                applies = np.isin(space.arrangement.rows[places], rows)
+            for sign, end in check.comparisons:
+                if not isinstance(end, pd.Timestamp):
+                    inwards = 1 if sign[0] == ">" else -1
+                    limit = _inside(
+                        end.total_seconds() if isinstance(end, pd.Timedelta) else end,
+                        inwards,
+                        len(sign) == 1,
+                        whole,
+                    )
+                    ends[inwards][applies & (inwards * ends[inwards] < inwards * limit)] = limit
+        return ends[1], ends[-1]
+
+
+def _inside(end: float, inwards: int, is_open: bool, whole: bool) -> float:
+    # The step is large enough to survive a float32.
+    end += inwards * is_open * max(abs(end), 1) * 1e-6
+    return float(inwards * np.ceil(inwards * end)) if whole else end

@@ -1,0 +1,88 @@
+"""Writing estimates, and rows for absent stamps, into a new frame."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab import errors
+from dqlab.imputation.workspace import Workspace
+from dqlab.tables import rewriting
+from dqlab.tables.labels import INDEX, ColumnKey
+from dqlab.tables.rewriting import Original
+
+
+class Page:
+    """The frame to write into: the table's rows from `first` on, and the absent stamps in `added`."""
+
+    def __init__(self, space: Workspace, original: Original, first: int, added: np.ndarray) -> None:
+        self._space, self.original, self._added = space, original, added
+        frame, rows = original.frame, space.arrangement.rows
+        self._unordered = np.where(rows >= 0, rows - first, -1)
+        self._unordered[added] = len(frame) + np.arange(len(added))
+        # An added row goes next to the row that comes before it in time.
+        anchors = self._unordered[
+            np.maximum.accumulate(np.where(rows >= 0, np.arange(len(rows)), 0))[added]
+        ].clip(-1)
+        is_newest_first = len(added) and np.mean(np.diff(rows[rows >= 0]) < 0) > 0.5
+        nudges = np.arange(1, len(added) + 1) / (len(added) + 1) * (-1 if is_newest_first else 1)
+        self._order = np.argsort(np.append(np.arange(len(frame)), anchors + nudges), kind="stable")
+        self.is_added = self._order >= len(frame)
+        self.index = frame.index.append(self._new_labels()).take(self._order) if len(added) else frame.index
+
+    def positions(self, places: np.ndarray) -> np.ndarray:
+        """In the written frame."""
+        return (
+            np.argsort(self._order)[self._unordered[places]] if len(self._added) else self._unordered[places]
+        )
+
+    def _stamps(self, like: Any) -> Any:
+        stamps = self._space.arrangement.labels(self._added)
+        example = pd.Series(like).dropna().iloc[0]
+        if isinstance(example, str):
+            is_dated = len(example.strip()) <= 10
+            return (
+                stamps.strftime("%Y-%m-%d")
+                if is_dated
+                else stamps.map(lambda stamp: stamp.isoformat("T" if "T" in example else " "))
+            )
+        if isinstance(example, pd.Period):
+            return stamps.to_period(example.freq)
+        if not hasattr(example, "hour"):
+            return stamps.date
+        return stamps.tz_convert(example.tzinfo) if example.tzinfo else stamps.tz_localize(None)
+
+    def _new_labels(self) -> pd.Index:
+        index, count = self.original.frame.index, len(self._added)
+        if self._space.arrangement.layout.time == INDEX and isinstance(index, pd.DatetimeIndex):
+            return self._stamps(index).astype(index.dtype).rename(index.name)
+        if pd.api.types.is_integer_dtype(index.dtype):
+            return pd.Index(np.arange(count) + index.max() + 1, name=index.name)
+        if isinstance(index, pd.MultiIndex):
+            return pd.MultiIndex.from_arrays([[None] * count] * index.nlevels, names=index.names)
+        return pd.Index([None] * count, name=index.name).astype(index.dtype)
+
+    def written(
+        self, keys: Sequence[ColumnKey], new: dict[ColumnKey, tuple[np.ndarray, pd.Series]]
+    ) -> pd.DataFrame:
+        """`keys` are the frame's columns. `new` has places and values."""
+        frame, space, added, columns = self.original.frame, self._space, self._added, []
+        layout = space.arrangement.layout
+        for at, key in enumerate(keys):
+            series, (places, values) = frame.iloc[:, at], new.get(key, (added[:0], None))
+            if len(added) and key == layout.time:
+                places, values = added, self._stamps(series)
+            elif len(added) and key in layout.by:
+                places, values = (
+                    added,
+                    space.table.column(key).take(space.arrangement.group_rows(added)).to_list(),
+                )
+            try:
+                column = rewriting.rewritten(series, len(added), self._unordered[places], values)
+            except (TypeError, ValueError) as cause:
+                raise errors.BadType(
+                    f"The values for {key} do not fit its dtype, {series.dtype}: {cause}"
+                ) from cause
+            columns.append(column.take(self._order).reset_index(drop=True) if len(added) else column)
+        return rewriting.frame_of(columns, frame, self.index)

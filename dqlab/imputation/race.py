@@ -1,0 +1,205 @@
+"""Rounds in which every imputer fills the same holes, until time is up or the answer is clear."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from dqlab import display, errors
+from dqlab.imputation import scores
+from dqlab.imputation.holes import Digger, Holes
+from dqlab.imputation.pacing import Cancelled, OutOfTime, Pace
+from dqlab.imputation.pool import Filler, Imputer
+from dqlab.imputation.pool.boosting import Boosting
+from dqlab.imputation.scores import Attempt
+from dqlab.imputation.task import Task
+
+COMPARED, DROPPED, TOO_SLOW, FAILED, UNFIT = "compared", "dropped", "too slow", "failed", "not applicable"
+_FEWEST_ROUNDS, _MOST_ROUNDS, _HOLES_TO_KNOW = 3, 25, 300
+# As shares of the time: what one run and the first round may be expected to take, and when a run is given up.
+_LONGEST_PLANNED, _FIRST_ROUND, _LONGEST_RUN = 0.25, 0.45, 0.4
+_MOST_UNFILLED = 0.2
+_CLEARLY, _BY_FAR, _HOLES_TO_DROP = 2.5, 4, 6
+_MOST_FINALISTS = 4
+_ENDINGS: dict[type, str] = {OutOfTime: "time", Cancelled: "cancelled", KeyboardInterrupt: "interrupted"}
+
+
+@dataclass(eq=False)
+class Entry:
+    imputer: Imputer
+    status: str = COMPARED
+    reason: str = ""
+    attempts: list[Attempt] = field(default_factory=list)
+    filler: Filler | None = None
+
+    @property
+    def seconds(self) -> float:
+        """The lower median, as a first run also pays for imports."""
+        return (
+            float(np.quantile([a.seconds for a in self.attempts], 0.5, method="lower"))
+            if self.attempts
+            else np.nan
+        )
+
+    def leave(self, status: str, reason: str) -> None:
+        self.status, self.reason = status, reason
+        if status != DROPPED:
+            self.attempts = []
+
+
+def estimates_of(filler: Filler, task: Task) -> np.ndarray:
+    """Those of the wanted rows, with NaN for any that cannot be a value."""
+    found = np.asarray(filler(task), dtype=float)[task.wanted]
+    if task.classes and np.any((found % 1 > 0) | (found < 0)):
+        raise errors.BadValue("It gave values that are none of the categories.")
+    return np.where(np.isfinite(found), found, np.nan)
+
+
+class Race:
+    """`seconds` is its share of the budget. With `reserve`, time is left for the leader to run once more."""
+
+    def __init__(self, task: Task, digger: Digger | None, imputers: Sequence[Imputer], seed: int) -> None:
+        self.task, self._digger, self._seed = task, digger, seed
+        self.entries = [Entry(imputer) for imputer in imputers]
+        self.rounds, self.ending = 0, ""
+
+    @property
+    def running(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.status == COMPARED]
+
+    @property
+    def leader(self) -> Entry | None:
+        tried = [entry for entry in self.running if entry.attempts]
+        return min(tried, key=lambda entry: scores.mean_loss(entry.attempts), default=None)
+
+    def run(self, pace: Pace, seconds: float, *, reserve: bool) -> None:
+        end, random = time.monotonic() + seconds, np.random.default_rng(self._seed)
+        self._admit(seconds)
+        planned, holes_seen = _FEWEST_ROUNDS, 0.0
+        try:
+            for _ in range(_MOST_ROUNDS):
+                if self._digger is None or not self.running or self.rounds >= planned:
+                    break
+                if not len((holes := self._digger.dig(random)).rows):
+                    continue
+                if self.rounds and not self._can_go_on(end, reserve):
+                    self.ending = "time"
+                    break
+                holes_seen += holes.effective
+                planned = int(
+                    np.clip(
+                        np.ceil(_HOLES_TO_KNOW / holes_seen * (self.rounds + 1)), _FEWEST_ROUNDS, _MOST_ROUNDS
+                    )
+                )
+                self._round(holes, pace, end, seconds, planned)
+                self._drop_losers(holes_seen)
+        except (KeyboardInterrupt, Cancelled, OutOfTime) as stop:
+            self.ending = _ENDINGS[type(stop)]
+            self._settle()
+
+    def _admit(self, seconds: float) -> None:
+        """One that was asked for on its own is tried however slow it is."""
+        for entry in self.entries:
+            if obstacle := entry.imputer.obstacle(self.task):
+                entry.leave(UNFIT, obstacle)
+        guesses = {entry: entry.imputer.seconds(self.task) for entry in self.running}
+        # Of the slow ones, boosting wins most often, so it is the first to get time.
+        self.entries.sort(
+            key=lambda e: min(guesses.get(e, np.inf), 0.1 if isinstance(e.imputer, Boosting) else np.inf)
+        )
+        planned = 0.0
+        for entry in self.running[1:]:
+            if (
+                guesses[entry] > _LONGEST_PLANNED * seconds
+                or planned + guesses[entry] > _FIRST_ROUND * seconds
+            ):
+                entry.leave(
+                    TOO_SLOW, f"A run would take about {guesses[entry]:.2g} s. Raise budget= to try it."
+                )
+            else:
+                planned += guesses[entry]
+
+    def _can_go_on(self, end: float, reserve: bool) -> bool:
+        """If time is short for another round, the worst go until it is not."""
+        ranked = sorted(self.running, key=lambda entry: scores.mean_loss(entry.attempts))
+        left = end - time.monotonic() - 1.5 * reserve * max(entry.seconds for entry in ranked[:2])
+        needed = np.cumsum([entry.seconds for entry in ranked]) * 1.2
+        due = max(_FEWEST_ROUNDS - self.rounds, 1)
+        kept = max(int(np.searchsorted(needed * due, left)), min(len(ranked), 2))
+        if needed[kept - 1] > left:
+            return False
+        for entry in ranked[kept:]:
+            entry.leave(
+                DROPPED, f"It was behind when time ran short, after {display.count(self.rounds, 'round')}."
+            )
+        return True
+
+    def _round(self, holes: Holes, pace: Pace, end: float, seconds: float, planned: int) -> None:
+        task, running = holes.hidden_in(self.task), self.running
+        fallback = np.median(task.values[task.known]) if not task.classes else -1
+        for at, entry in enumerate(running):
+            # The first round, with everyone in it, is about half of the work.
+            done = (
+                self.rounds + at / len(running) + (planned - 2) * min(self.rounds + at / len(running), 1)
+            ) / (2 * planned - 2)
+            pace.report(max(done, 1 - (end - time.monotonic()) / seconds), str(entry.imputer))
+            allowed, started = max(end - time.monotonic(), 0), time.monotonic()
+            try:
+                limit = allowed if len(running) == 1 else min(allowed, _LONGEST_RUN * seconds)
+                filler, estimates = pace.run(lambda own, e=entry: self._fill(e.imputer, own), task, limit)  # type: ignore[misc]
+            except OutOfTime:
+                if self.rounds and time.monotonic() >= end:
+                    raise
+                entry.leave(TOO_SLOW, f"It was given up on after {limit:.2g} s. Raise budget= to try it.")
+                if time.monotonic() >= end:
+                    raise
+                continue
+            except Cancelled:
+                raise
+            except Exception as cause:  # Users' imputers can raise anything.
+                entry.leave(
+                    FAILED,
+                    str(cause) if isinstance(cause, errors.Error) else f"{type(cause).__name__}: {cause}",
+                )
+                continue
+            order = np.argsort(np.argsort(holes.rows))
+            if (unfilled := np.isnan(estimates[order])).mean() > _MOST_UNFILLED and not entry.attempts:
+                entry.leave(
+                    FAILED, f"It left {display.percent(unfilled.mean())} of the hidden values missing."
+                )
+                continue
+            found = np.where(unfilled, fallback, estimates[order])
+            entry.filler = filler
+            entry.attempts.append(
+                Attempt(
+                    holes, self.task.values[holes.rows], found, time.monotonic() - started, bool(task.classes)
+                )
+            )
+        self.rounds += 1
+
+    def _fill(self, imputer: Imputer, task: Task) -> tuple[Filler, np.ndarray]:
+        filler = imputer.fit(task, self._seed)
+        return filler, estimates_of(filler, task)
+
+    def _settle(self) -> None:
+        """A round that was cut short does not count, unless it is the only one."""
+        for entry in self.running:
+            del entry.attempts[max(self.rounds, 1) :]
+            if not entry.attempts:
+                entry.leave(TOO_SLOW, "The comparison ended before its turn.")
+        self.rounds = max(self.rounds, int(bool(self.running)))
+
+    def _drop_losers(self, holes_seen: float) -> None:
+        if (leader := self.leader) is None or holes_seen < _HOLES_TO_DROP:
+            return
+        least = scores.mean_loss(leader.attempts)
+        ranked = sorted(self.running, key=lambda entry: scores.mean_loss(entry.attempts))
+        for place, entry in enumerate(ranked[1:], 1):
+            behind = scores.mean_loss(entry.attempts) - least
+            noise = scores.standard_error(entry.attempts, leader.attempts)
+            is_clear = behind > _CLEARLY * noise or (
+                behind > noise and place >= _MOST_FINALISTS and behind > (_BY_FAR - 1) * least
+            )
+            if is_clear and behind > 0.1 * least:
+                entry.leave(DROPPED, f"It was clearly behind after {display.count(self.rounds, 'round')}.")

@@ -1,0 +1,242 @@
+"""The result of `impute`."""
+
+import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab import display, errors
+from dqlab.constraints.code import literal
+from dqlab.constraints.rule import Rule
+from dqlab.constraints.rulebook import book_of
+from dqlab.constraints.sheet import Sheet
+from dqlab.imputation import choosing, filling, scores
+from dqlab.imputation.case import Terms
+from dqlab.imputation.filling import Choice, Fill, Ranges
+from dqlab.imputation.methods import DEFINED, Users
+from dqlab.imputation.pacing import Pace
+from dqlab.imputation.page import Page
+from dqlab.imputation.workspace import Workspace
+from dqlab.metrics.reports import label_index
+from dqlab.metrics.table import labels_of
+from dqlab.state.state import State
+from dqlab.state.windows import Width
+from dqlab.tables.frames import to_table
+from dqlab.tables.labels import ColumnKey
+from dqlab.tables.rewriting import Original
+from dqlab.tables.schema import Schema
+from dqlab.tables.table import Table, stack
+
+_FIGURES = ("rmse", "mae", "accuracy", "margin")
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """What is needed to fill later batches alike."""
+
+    choices: Sequence[Choice]
+    terms: Terms
+    rules: Sequence[Rule]
+
+
+def impute(state: State, columns: Any, method: Any, terms: Terms, pace: Pace) -> "Imputation":
+    space, store = Workspace.of(state), state.store
+    if terms.add_rows and state.layout.time is None:
+        raise errors.BadValue("add_rows needs a time column. Name one with dq.configure(time=...).")
+    if terms.add_rows and not space.arrangement.clock.is_regular:
+        space.notes.append("No rows were added, as the stamps keep no regular step with one row for each.")
+    plan = Plan(choosing.choose(state, space, columns, method, terms, pace), terms, book_of(state).accepted)
+    own = [store.base.table, *(batch.table for batch in store.appended.kept)]
+    return Imputation(plan, space, state.schema, own)
+
+
+class Imputation(display.Result):
+    """`data` is a new frame, `filled` marks its cells that were filled, and `added` its rows that are new."""
+
+    def __init__(self, plan: Plan, space: Workspace, schema: Schema, own: Sequence[Table]) -> None:
+        """The last rows of the workspace are its `own`. Any before them are context."""
+        self._plan, self._space, self._schema = plan, space, schema
+        original, table, rows = Original.of(own), stack(own), space.arrangement.rows
+        first, self._keys = space.table.length - table.length, table.keys
+        # An absent stamp belongs with the row that follows it.
+        following = np.minimum.accumulate(np.where(rows >= 0, np.arange(len(rows)), len(rows) - 1)[::-1])[
+            ::-1
+        ]
+        is_new = rows[following] >= first
+        self._page = Page(space, original, first, np.flatnonzero(is_new & (rows < 0) & plan.terms.add_rows))
+        ranges, dtypes = (
+            Ranges(plan.rules, Sheet(space.table, schema)),
+            dict(zip(table.keys, original.frame.dtypes, strict=True)),
+        )
+        self._fills = [
+            filling.estimate(choice, space, is_new, plan.terms, ranges, dtypes[choice.key].kind in "iu")
+            if choice.key in dtypes
+            else Fill(choice, notes=[f"The batch has no column {choice.key}."])
+            for choice in plan.choices
+        ]
+        frame = self._written([fill.values for fill in self._fills])
+        mask = np.zeros(frame.shape, dtype=bool)
+        for fill in self._fills:
+            if len(fill.places):
+                at, positions = self._keys.index(fill.choice.key), self._page.positions(fill.places)
+                mask[positions, at] = frame.iloc[positions, at].notna()
+        self.data = original.like(frame)
+        self.filled = pd.DataFrame(mask, frame.index, frame.columns)
+        self.added = pd.Series(self._page.is_added, frame.index, name="added")
+        self._counts = dict(
+            zip(self._keys, zip(mask.sum(axis=0), frame.isna().sum(), strict=True), strict=True)
+        )
+        self.notes = tuple(dict.fromkeys(self._all_notes(len(rows[rows >= first]) < table.length)))
+
+    def _written(self, values: Sequence[np.ndarray]) -> pd.DataFrame:
+        pairs = [(fill, own) for fill, own in zip(self._fills, values, strict=True) if len(own)]
+        new = {
+            fill.choice.key: (fill.places, self._space.decoded(fill.choice.key, own)) for fill, own in pairs
+        }
+        return self._page.written(self._keys, new)
+
+    def _all_notes(self, has_timeless: bool) -> list[str]:
+        notes = [*self._space.notes, *(note for fill in self._fills for note in _notes_of(fill))]
+        if ahead := [str(fill.choice.key) for fill in self._fills if _uses_future(fill)]:
+            notes.append(
+                f"Later rows were used to fill {display.listing(ahead, 6)}. online=True avoids that."
+            )
+        notes += ["Rows with no time are not filled."] * has_timeless
+        return notes if self._fills else [*notes, "No value is missing."]
+
+    @property
+    def quality(self) -> pd.DataFrame:
+        """A row per column: the method, its verified error, and the cells `filled` and still `missing`."""
+        rows = []
+        for fill in self._fills:
+            choice, (filled, missing) = fill.choice, self._counts.get(fill.choice.key, (0, 0))
+            rows.append(
+                {
+                    "method": choice.imputer and str(choice.imputer),
+                    "filled": int(filled),
+                    "missing": int(missing),
+                }
+                | {name: choice.figures.get(name, np.nan) for name in _FIGURES}
+                | {
+                    "rounds": len(choice.attempts),
+                    "uses_future": _uses_future(fill),
+                    "note": " ".join(_notes_of(fill)),
+                }
+            )
+        names = ["method", "filled", "missing", *_FIGURES, "rounds", "uses_future", "note"]
+        return pd.DataFrame(rows, columns=names).set_axis(
+            label_index(tuple(f.choice.key for f in self._fills))
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.quality
+
+    def intervals(self, level: float = 0.9) -> pd.DataFrame:
+        """For each filled number: its `row` by position, and bounds that held this share of the truths."""
+        if isinstance(level, bool) or not isinstance(level, numbers.Real) or not 0 < level < 1:
+            raise errors.BadValue(f"level is a share between 0 and 1, such as 0.9, not {level!r}.")
+        found = []
+        for fill in self._fills:
+            key, attempts = fill.choice.key, fill.choice.attempts
+            if fill.task is not None and not fill.task.classes and len(fill.places):
+                reach = scores.half_widths(attempts, fill.lengths, level) if attempts else np.nan
+                ends = {"value": 0, "low": -reach, "high": reach}
+                columns = {
+                    n: self._space.decoded(key, np.clip(fill.values + d, fill.low, fill.high))
+                    for n, d in ends.items()
+                }
+                places = {
+                    "row": self._page.positions(fill.places),
+                    "column": labels_of([key] * len(fill.places)),
+                }
+                found.append(pd.DataFrame(places | columns).sort_values("row"))
+        return (
+            pd.concat(found, ignore_index=True)
+            if found
+            else pd.DataFrame(columns=["row", "column", "value", "low", "high"])
+        )
+
+    def draws(self) -> list[Any]:
+        """For multiple imputation with the method "chained": a filled frame for each of its draws."""
+        drawn = [
+            np.clip(draws(fill.task)[:, fill.places], fill.low, fill.high)
+            if len(fill.places) and (draws := getattr(fill.choice.filler, "draws", None))
+            else None
+            for fill in self._fills
+        ]
+        if not (count := min((len(own) for own in drawn if own is not None), default=0)):
+            raise errors.BadValue("Only the method 'chained' has draws, and it filled nothing here.")
+        return [
+            self._page.original.like(
+                self._written(
+                    [f.values if own is None else own[at] for f, own in zip(self._fills, drawn, strict=True)]
+                )
+            )
+            for at in range(count)
+        ]
+
+    def apply(self, batch: Any) -> "Imputation":
+        """Fills a later batch with the same fitted methods. The rows seen so far are its context."""
+        table, schema = to_table(batch)
+        self._schema.check_accepts(schema, "the batch")
+        if table.length and (
+            lacking := [key for key in self._space.arrangement.layout.columns if key not in schema.types]
+        ):
+            raise errors.UnknownName(
+                f"The batch lacks {lacking[0]}, which places its rows in time or in groups."
+            )
+        space = self._space.extended(stack([self._space.table, table]))
+        # What was said of the first rows' gaps is not true of the batch.
+        choices = [
+            replace(c, notes=[n for n in c.notes if c.filler is None or " stays missing in " not in n])
+            for c in self._plan.choices
+        ]
+        return Imputation(replace(self._plan, choices=choices), space, self._schema.merge(schema), [table])
+
+    @property
+    def code(self) -> str:
+        """Python that gives the same values again, from the same `dq`."""
+        terms, chosen = self._plan.terms, [c for c in self._plan.choices if c.imputer]
+        entries = ", ".join(f"{literal(_label(c.key))}: {_spelled(c)}" for c in chosen)
+        limit = str(terms.max_gap) if isinstance(terms.max_gap, Width) else terms.max_gap
+        options = {"seed": terms.seed, "online": terms.online, "max_gap": limit, "add_rows": terms.add_rows}
+        given = "".join(f", {name}={literal(v)}" for name, v in options.items() if v or name == "seed")
+        return f"result = dq.impute({f'method={{{entries}}}' if chosen else '[]'}{given})"
+
+    def _heading(self) -> str:
+        added = f" and added {display.count(int(self.added.sum()), 'row')}" * bool(self.added.any())
+        return f"Filled {display.count(int(self.filled.to_numpy().sum()), 'value')}{added}"
+
+    def _table(self) -> pd.DataFrame:
+        frame = (
+            self.quality.reset_index(drop=True)
+            .drop(columns=["note", "uses_future"])
+            .dropna(axis=1, how="all")
+        )
+        frame.insert(0, "column", [str(fill.choice.key) for fill in self._fills])
+        return frame.map(display.cell)
+
+    def _notes(self) -> list[str]:
+        return list(self.notes)
+
+
+def _notes_of(fill: Fill) -> list[str]:
+    return list(dict.fromkeys([*fill.choice.notes, *fill.notes]))
+
+
+def _uses_future(fill: Fill) -> bool:
+    return bool(len(fill.places)) and fill.choice.imputer is not None and not fill.choice.imputer.online
+
+
+def _label(key: ColumnKey) -> Any:
+    return key if key.occurrence else key.label
+
+
+def _spelled(choice: Choice) -> str:
+    imputer = choice.imputer
+    if isinstance(imputer, Users) and imputer.title not in DEFINED:
+        return repr(imputer.given) if hasattr(imputer.given, "transform") else literal(imputer.given)
+    return literal(str(imputer))

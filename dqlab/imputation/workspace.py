@@ -1,0 +1,134 @@
+"""A table made ready for imputers: its rows arranged, and its columns as numbers or codes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab.imputation.arranging import Arrangement, arrange
+from dqlab.imputation.task import Task
+from dqlab.state.state import State
+from dqlab.tables import kinds
+from dqlab.tables.column import Column
+from dqlab.tables.hashing import hash_values
+from dqlab.tables.labels import ColumnKey, find_column
+from dqlab.tables.table import Table
+from dqlab.timeline.timestamps import suggested_by
+
+_NUMBERS = (kinds.NUMBER, kinds.DURATION)
+_CATEGORIES = (kinds.TEXT, kinds.CATEGORY, kinds.BOOLEAN)
+_MOST_CODES, _MOST_FEATURES, _PROBED_ROWS = 250, 25, 5000
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """A value for each row. Codes count up as the `labels` first appear. Durations are seconds."""
+
+    values: np.ndarray
+    labels: list[Any] | None = None
+
+    @property
+    def classes(self) -> int:
+        return 0 if self.labels is None else max(len(self.labels), 1)
+
+
+def _encode(column: Column, kind: str) -> Encoded:
+    if kind in _NUMBERS:
+        values, present = column.numbers(kind)
+        return Encoded(
+            np.where(present, values.astype(float), np.nan) / (1e9 if kind == kinds.DURATION else 1)
+        )
+    rows, values = np.flatnonzero(column.present()), np.full(column.length, np.nan)
+    values[rows] = codes = pd.factorize(hash_values(column)[rows])[0]
+    firsts = rows[~pd.Series(codes).duplicated().to_numpy()]
+    return Encoded(values, column.take(firsts).to_list())
+
+
+def keys_for(state: State, columns: Any) -> list[ColumnKey]:
+    """A list is several columns. A tuple is one label, as in pandas."""
+    listed = list(columns) if isinstance(columns, list | pd.Index) else [columns]
+    return list(dict.fromkeys(find_column(label, state.schema.keys) for label in listed))
+
+
+class Workspace:
+    """`kinds` has the columns that can be filled, or read as features."""
+
+    def __init__(self, table: Table, kinds: dict[ColumnKey, str], arrangement: Arrangement) -> None:
+        self.table, self.kinds, self.arrangement = table, kinds, arrangement
+        self.notes: list[str] = []
+        self._encoded: dict[ColumnKey, Encoded] = {}
+
+    @classmethod
+    def of(cls, state: State) -> "Workspace":
+        table, layout, schema, notes = state.store.rows(), state.layout, state.schema, []
+        if layout.time is not None and (offered := state.remembered(suggested_by)):
+            layout = replace(layout, by=offered[:1])
+            notes.append(f"The table holds a series for each {offered[0]}, so each is filled on its own.")
+        usable = {
+            key: kind
+            for key, kind in schema.kinds.items()
+            if kind in (*_NUMBERS, *_CATEGORIES) and key not in layout.columns and key not in schema.problems
+        }
+        space = cls(table, usable, arrange(table, layout))
+        space.notes += notes
+        return space
+
+    def extended(self, table: Table) -> "Workspace":
+        """For these rows followed by later ones."""
+        return Workspace(table, self.kinds, arrange(table, self.arrangement.layout, self.arrangement.clock))
+
+    def encoded(self, key: ColumnKey) -> Encoded:
+        if key not in self._encoded:
+            self._encoded[key] = _encode(self.table.column(key), self.kinds.get(key, kinds.CATEGORY))
+        return self._encoded[key]
+
+    def arranged(self, values: np.ndarray, absent: Any = np.nan) -> np.ndarray:
+        return np.append(values, absent)[self.arrangement.rows]
+
+    @cached_property
+    def _readable(self) -> list[ColumnKey]:
+        return [key for key in self.kinds if self.encoded(key).classes <= _MOST_CODES]
+
+    def features_for(self, key: ColumnKey, *, without: Sequence[ColumnKey] = ()) -> list[ColumnKey]:
+        """The other columns. Of very many, those whose ranks go most closely with this one's."""
+        others = [other for other in self._readable if other != key and other not in without]
+        if len(others) <= _MOST_FEATURES:
+            return others
+        step = max(self.table.length // _PROBED_ROWS, 1)
+        ranks = pd.DataFrame(
+            {at: self.encoded(k).values[::step] for at, k in enumerate([*others, key])}
+        ).rank()
+        with np.errstate(all="ignore"):
+            closeness = ranks.iloc[:, :-1].corrwith(ranks.iloc[:, -1]).abs().fillna(0)
+        return [others[at] for at in sorted(closeness.nlargest(_MOST_FEATURES).index)]
+
+    def task(self, key: ColumnKey, features: Sequence[ColumnKey], *, add_rows: bool = False) -> Task:
+        """An infinite value is neither filled nor filled from."""
+        arrangement, step = self.arrangement, self.arrangement.clock.step
+        others = np.zeros((len(arrangement.rows), len(features)), order="F")
+        for at, feature in enumerate(features):
+            others[:, at] = self.arranged(self.encoded(feature).values)
+        return Task(
+            self.arranged(self.encoded(key).values),
+            self.arranged(~self.table.column(key).present(), add_rows),
+            arrangement.moments / (step or 1),
+            arrangement.bounds,
+            others,
+            tuple(self.encoded(feature).classes for feature in features),
+            self.encoded(key).classes,
+            step,
+            arrangement.clock.is_regular,
+        )
+
+    def decoded(self, key: ColumnKey, values: np.ndarray) -> pd.Series:
+        if (labels := self.encoded(key).labels) is not None:
+            return (
+                pd.Series([*labels, None], dtype=object)
+                .take(np.nan_to_num(values, nan=-1).astype(int))
+                .reset_index(drop=True)
+                .infer_objects()
+            )
+        return pd.Series(pd.to_timedelta(values, "s") if self.kinds[key] == kinds.DURATION else values)
