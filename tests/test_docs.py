@@ -14,7 +14,17 @@ PAGES = [
     "README.md",
     *(
         f"docs/{name}.md"
-        for name in ("state", "metrics", "time", "anomalies", "weights", "rules", "suggestions", "rule-files")
+        for name in (
+            "state",
+            "metrics",
+            "time",
+            "anomalies",
+            "weights",
+            "rules",
+            "suggestions",
+            "rule-files",
+            "imputation",
+        )
     ),
 ]
 

@@ -91,7 +91,7 @@ class Users(Imputer):
         return self.title
 
     def seconds(self, task: Task) -> float:
-        return 0.3  # Unknown. This puts it after the quick ones.
+        return 0.05  # Unknown. This puts it after the quick ones.
 
     def fit(self, task: Task, seed: int) -> Filler:
         if not hasattr(self.given, "transform"):

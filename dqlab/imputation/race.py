@@ -21,7 +21,7 @@ _FEWEST_ROUNDS, _MOST_ROUNDS, _HOLES_TO_KNOW = 3, 25, 300
 _LONGEST_PLANNED, _FIRST_ROUND, _LONGEST_RUN = 0.25, 0.45, 0.4
 _MOST_UNFILLED = 0.2
 _CLEARLY, _BY_FAR, _HOLES_TO_DROP = 2.5, 4, 6
-_MOST_FINALISTS = 4
+_MOST_FINALISTS, _CHEAP = 4, 0.003
 _ENDINGS: dict[type, str] = {OutOfTime: "time", Cancelled: "cancelled", KeyboardInterrupt: "interrupted"}
 
 
@@ -93,7 +93,7 @@ class Race:
                     )
                 )
                 self._round(holes, pace, end, seconds, planned)
-                self._drop_losers(holes_seen)
+                self._drop_losers(holes_seen, seconds)
         except (KeyboardInterrupt, Cancelled, OutOfTime) as stop:
             self.ending = _ENDINGS[type(stop)]
             self._settle()
@@ -190,7 +190,7 @@ class Race:
                 entry.leave(TOO_SLOW, "The comparison ended before its turn.")
         self.rounds = max(self.rounds, int(bool(self.running)))
 
-    def _drop_losers(self, holes_seen: float) -> None:
+    def _drop_losers(self, holes_seen: float, seconds: float) -> None:
         if (leader := self.leader) is None or holes_seen < _HOLES_TO_DROP:
             return
         least = scores.mean_loss(leader.attempts)
@@ -201,5 +201,7 @@ class Race:
             is_clear = behind > _CLEARLY * noise or (
                 behind > noise and place >= _MOST_FINALISTS and behind > (_BY_FAR - 1) * least
             )
-            if is_clear and behind > 0.1 * least:
+            # A second round gives it a persistence, and is granted if it costs next to nothing.
+            is_spared = self.rounds < 2 and entry.seconds < _CHEAP * seconds
+            if is_clear and behind > 0.1 * least and not is_spared:
                 entry.leave(DROPPED, f"It was clearly behind after {display.count(self.rounds, 'round')}.")

@@ -48,7 +48,7 @@ def standard_error(attempts: Sequence[Attempt], against: Sequence[Attempt] | Non
         weights.append(np.bincount(holes.hole, holes.weights) / len(attempts))
         classes.append(np.zeros(len(sums[-1]), dtype=np.int64))
         classes[-1][holes.hole] = length_class(holes.lengths)
-    total, weight, own = (np.concatenate(parts) for parts in (sums, weights, classes))
+    total, weight, own = np.concatenate(sums), np.concatenate(weights), np.concatenate(classes)
     counts = np.bincount(own)[own]
     # The only hole of its class has nothing to be compared with, and so is all noise.
     usual = (np.bincount(own, total) / np.maximum(np.bincount(own, weight), 1e-300))[own] * (counts > 1)
