@@ -270,7 +270,7 @@ def test_users_functions_and_sklearn_imputers_plug_in():
     frame["twice"], frame["tag"] = np.arange(60.0), ["a", None, "b"] * 20
 
     def from_others(values, others):
-        assert values.index.equals(pd.DatetimeIndex(frame["at"]))
+        assert values.index.tolist() == frame["at"].tolist()
         return values.fillna(others["twice"])
 
     assert frame.dq.impute("x", method=from_others).data["x"].equals(frame["x"].fillna(frame["twice"]))
@@ -295,7 +295,7 @@ def test_awkward_frames_keep_what_they_hold(name):
     assert result.data.index.equals(frame.index)
     was_there = frame.notna().to_numpy(bool)
     assert result.data.to_numpy(object)[was_there].tolist() == frame.to_numpy(object)[was_there].tolist()
-    assert (result.filled.to_numpy() == (result.data.notna().to_numpy() & ~was_there)).all()
+    assert (result.filled.to_numpy(bool) == (result.data.notna().to_numpy(bool) & ~was_there)).all()
     assert repr(result) + repr(frame.dq.missing_pattern())
 
 

@@ -73,6 +73,10 @@ class Pace:
         bar.update(self._done - bar.n)
         self._bar = bar
 
+    def _check_cancel(self) -> None:
+        if self._cancel is not None and self._cancel.is_set():
+            raise Cancelled
+
     def run(self, work: Callable[[Task], T], task: Task, seconds: float = math.inf) -> T:
         """On a thread of its own, which is told to stop and left behind when time is up or the user stops."""
         task = replace(task, stop=threading.Event())
@@ -89,11 +93,11 @@ class Pace:
             threading.Thread(target=attempt, name="dqlab-imputer", daemon=True),
             time.monotonic() + seconds,
         )
+        self._check_cancel()
         thread.start()
         try:
             while not outcome:
-                if self._cancel is not None and self._cancel.is_set():
-                    raise Cancelled
+                self._check_cancel()
                 if time.monotonic() > end:
                     raise OutOfTime
                 thread.join(_PATIENCE)
