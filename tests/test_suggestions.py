@@ -295,3 +295,50 @@ def test_awkward_frames_pass_their_own_rules(name):
 def test_bad_arguments_are_refused(past, options):
     with pytest.raises(dqlab.Error):
         past.dq.suggest(**options)
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_a_column_that_is_filled_only_for_a_rare_class_is_leakage(as_text):
+    random = np.random.default_rng(0)
+    label, amount = random.random(2000) < 0.05, pd.Series(random.random(2000))
+    refund = amount.astype(str).where(label) if as_text else amount.where(label, 0)
+    frame = pd.DataFrame({"y": label, "refund": refund, "name": amount.astype(str)})
+    [rule] = of(DataQuality(frame).suggest(target="y"), "y", "no_leakage")
+    assert "Drop refund," in rule.reason
+
+
+@pytest.mark.parametrize(
+    ("common", "rare", "is_typo"),
+    [
+        ("Fixed wing multi engine", "Fixed wing single engine", False),
+        ("active", "inactive", False),
+        ("Class A", "Class B", False),
+        ("shipped", "shiped", True),
+        ("heart failure", "heart fialure", True),
+    ],
+)
+def test_a_rare_value_with_another_meaning_is_no_typo(common, rare, is_typo):
+    frame = pd.DataFrame({"a": [common, "other"] * 900 + [rare] * 6, "b": 0, "c": 0})
+    [rule] = of(DataQuality(frame).suggest(), "a", "one_of")
+    assert (rare not in rule.parameters["values"]) == is_typo
+
+
+def test_labels_of_the_day_are_not_frozen_when_there_is_no_time_column():
+    def loaded(days, first):
+        at = orders(days, rows=400, first=first)["at"]
+        labels = {"name": at.dt.month_name(), "file": at.dt.strftime("f%j"), "rest": at.dt.day_of_week > 4}
+        return pd.DataFrame({"at": at, "until": at + pd.Timedelta("1h"), **labels})
+
+    suite = DataQuality(loaded(24, 21)).suggest()
+    assert "these hold times: at and until." in suite.notes[-1]
+    assert [failed(suite.validate(loaded(1, day))) for day in (61, 63)] == [[], []]
+
+
+def test_a_mean_that_wanders_has_room_for_the_next_season():
+    random = np.random.default_rng(0)
+    level = np.repeat(10 * np.cos(np.arange(-30, 90) / 20) + random.normal(size=120), 24)
+    hours = pd.date_range("2024-01-01", periods=len(level), freq="h")
+    frame = pd.DataFrame({"temp": level + random.normal(size=len(level))}, hours)
+    suite = DataQuality(frame[: 60 * 24], window="1D").suggest()
+    assert failed(suite.validate(frame[60 * 24 :])) == []
+    assert failed(suite.validate(frame[: 24 * 5] * 1.8 + 32))

@@ -399,3 +399,9 @@ def test_an_empty_tab_learns_when_rows_arrive(offered):
     dq.append(readings())
     tab.refresh()
     assert "3 rules are suggested" in tab.board.lead
+
+
+def test_a_rule_that_can_tolerate_nothing_has_no_box_for_it():
+    assert "tolerance" not in fields.texts_of(rules.schema(["a"]))
+    assert "tolerance" not in fields.texts_of(rules.row_count(low=1))
+    assert "tolerance" in fields.texts_of(rules.row_count(low=1, by="a"))

@@ -7,6 +7,7 @@ from dqlab.baselines.spread import FEWEST_WINDOWS, Noise, usual_spread
 _TAIL_SHARE, _ENVELOPE = 0.05, 1.4
 _FEWEST_DEGREES, _MOST_DEGREES = 8, 60
 TAIL_ROWS = 20
+_WANDERS = 0.5
 # How many times the farthest value seen a limit may be: in a light tail, and in one with no variance.
 _FARTHEST, _HEAVY = (6, 30), 0.45
 
@@ -18,6 +19,12 @@ def persistence(values: np.ndarray) -> float:
     ranks = np.searchsorted(np.sort(values), values).astype(float)
     ranks -= ranks.mean()
     return max(float(ranks[1:] @ ranks[:-1] / (ranks @ ranks)), 0.0)
+
+
+def wander(means: np.ndarray) -> float:
+    """How far a level has moved, if it drifts as a temperature does. It may well move as far again."""
+    means = means[~np.isnan(means)]
+    return float(np.ptp(means)) if persistence(means) >= _WANDERS else 0.0
 
 
 def band(values: np.ndarray, noise: Noise, chance: float) -> tuple[float, float, float]:

@@ -75,7 +75,7 @@ def test_what_is_ticked_and_edited_is_exactly_what_is_accepted(notebook):
     wanted = "rules.not_null('level'), rules.between('level', 40, 58.5, severity='warning')"
     holds(notebook, explorer, f"set(dq.constraints) == {{{wanted}}}")
 
-    press(card(explorer, f"{HOSTILE} must be one of"), "Reject")
+    press(card(explorer, f'{HOSTILE} must be "'), "Reject")
     holds(notebook, explorer, "list(dq.rejected) == [offered['one_of', hostile]]")
     press(explorer, "Rejected (1)")
     press(explorer, "Accept after all")

@@ -57,12 +57,14 @@ class _Sample:
         return cells, distinct, (middles * (codes > 0) / np.maximum(totals, 1)[owners])[cells]
 
     def bins(self, key: ColumnKey) -> np.ndarray:
+        """Rare values are pooled: the other half lacks them, yet that they are there may give it away."""
         cells, distinct, ranks = self.cells(key)
+        rows = np.bincount(cells)[cells]
+        if ranks is None:
+            return np.where(rows == 1, len(cells) + self.owners, cells)
         most = np.clip(self.sizes // (2 * _ROWS_PER_BIN), 2, _MOST_BINS)
-        if ranks is None or np.all(distinct <= most):
-            return cells
         coarse = self.owners * (_MOST_BINS + 1) + np.ceil(ranks * most[self.owners]).astype(np.int64)
-        return np.where((distinct > most)[self.owners], len(cells) + coarse, cells)
+        return np.where((distinct > most)[self.owners] | (rows < _ROWS_PER_BIN), len(cells) + coarse, cells)
 
 
 class _Target:

@@ -32,7 +32,9 @@ from dqlab.constraints.suite import Suite
 from dqlab.metrics.scoped import by_cell_or_failure
 from dqlab.state.column import COLUMN
 from dqlab.state.need import Need
+from dqlab.state.options import AUTO
 from dqlab.state.state import State
+from dqlab.tables import kinds
 from dqlab.tables.labels import ColumnKey, find_column
 
 
@@ -57,7 +59,18 @@ def suggest(state: State, false_alarms: Any, target: Any, tables: Any) -> Suite:
         verdict = [within_budget(study, trials)] if trials else []
     size = f"{study.counted(study.usable.sum())} of about {display.count(study.per['rows'], 'row')}"
     source = f"Learned from {size}" + (f" ({study.per['window']} each)." if study.grid.by_time else ".")
-    return _noted([trial.suggestion() for trial in trials], [source, *verdict, *dict.fromkeys(study.notes)])
+    notes = [source, *verdict, *_unused_clocks(study, chosen), *dict.fromkeys(study.notes)]
+    return _noted([trial.suggestion() for trial in trials], notes)
+
+
+def _unused_clocks(study: Study, chosen: list[Candidate]) -> list[str]:
+    """No time column is chosen from among several, or from text, and the rules are the worse for it."""
+    if study.grid.by_time or study.state.options.time != AUTO:
+        return []
+    clocks = [key for key, kind in study.state.schema.kinds.items() if kind == kinds.TIMESTAMP]
+    clocks += [c.rule.columns[0] for c in chosen if c.rule.parameters.get("type") == kinds.TIMESTAMP]
+    listed = display.listing(list(map(str, clocks)), 6)
+    return [f"No time column is set. To learn by time, name one; these hold times: {listed}."] * bool(clocks)
 
 
 def _noted(rules: Any, notes: list[str]) -> Suite:

@@ -10,10 +10,12 @@ from dqlab import display
 from dqlab.baselines import distances, limits
 from dqlab.baselines.spread import Noise
 from dqlab.constraints.checks.drift import binned, reference_of
+from dqlab.constraints.checks.keys import joint_hashes
 from dqlab.constraints.rule import WARNING, Rule
 from dqlab.constraints.suggesting.roles import distinct_in
 from dqlab.constraints.suggesting.study import Candidate, Study
 from dqlab.state.ragged import Regrouping
+from dqlab.tables import times
 from dqlab.tables.labels import ColumnKey
 from dqlab.timeline import signal
 from dqlab.timeline.signal import Signal
@@ -24,6 +26,9 @@ _ROOM_OF_RATES, _ROOM_OF_MEANS, _ROOM_OF_DRIFT = 0.05, 0.25, 0.06
 _NEARLY_NEVER = 0.005
 _FEWEST_VALUES = 10
 _LOOSEST_DRIFT = 0.4
+_NEARLY_A_YEAR = 350 * times.DAY
+# A long run is a tenth of a batch, and ten times as long as chance would make it.
+_LONG_RUN = 10
 
 
 def outwards(value: float, side: int, size: float) -> Any:
@@ -113,9 +118,11 @@ def level(study: Study, key: ColumnKey, is_clean: np.ndarray, floor: float | Non
     one = signal.of_level("mean", (key,), means, sizes, margins, within, False)
     # A short history in time has not shown how the level moves from day to day.
     room = within * (_ROOM_OF_MEANS + 0.5 / known.sum() * study.grid.by_time)
+    has_every_season = study.grid.by_time and study.grid.ends[-1] - study.grid.starts[0] >= _NEARLY_A_YEAR
 
     def fit(seen: np.ndarray, slack: float) -> Rule | None:
-        if (ends := limits_of(study, one, room, seen, slack)) is None:
+        moved = 0 if has_every_season else limits.wander(means[seen])
+        if (ends := limits_of(study, one, room + moved, seen, slack)) is None:
             return None
         low, high = (outwards(end, side, ends[1] - ends[0]) for end, side in zip(ends, (-1, 1), strict=True))
         low = None if floor is not None and low <= floor else low
@@ -125,8 +132,22 @@ def level(study: Study, key: ColumnKey, is_clean: np.ndarray, floor: float | Non
     yield from fitted(study, fit, reason, lambda: f"The mean: {seen_range(study, means)}", 3)
 
 
+def _may_be_one_per_batch(study: Study, key: ColumnKey) -> bool:
+    """Where the batches are unknown, a value that comes in long runs, such as a day, may fill one."""
+    if study.are_batches or study.sheet.source is None:
+        return False
+    hashes = joint_hashes(study.sheet, [key])[0]
+    changes = np.count_nonzero(hashes[1:] != hashes[:-1])
+    if changes * study.per["rows"] > _LONG_RUN * len(hashes):
+        return False
+    shares = np.unique(hashes, return_counts=True)[1] / len(hashes)
+    return bool(changes * _LONG_RUN < len(hashes) * (1 - shares @ shares))
+
+
 def variety(study: Study, key: ColumnKey) -> Iterator[Candidate]:
     """The least is a quarter of the usual, as the rule also judges batches of a third of the usual size."""
+    if _may_be_one_per_batch(study, key):
+        return
     windows = study.by_window(key)
     distinct = np.where(windows.present > 0, distinct_in(windows), np.nan)[:-1]
 
@@ -149,7 +170,8 @@ def distribution(study: Study, key: ColumnKey, is_clean: Any = True) -> Iterator
     is_known = all(lane.counts is not None for lane in windows.lanes.values())
     if not is_known or known.sum() < study.usable.sum() / 2 or (study.grid.by_time and not study.is_long):
         return
-
+    if _may_be_one_per_batch(study, key):
+        return
     if study.sheet.source is None and not all(lane.is_whole for lane in windows.lanes.values()):
         return
     pooled = study.overall(key)

@@ -18,7 +18,7 @@ from dqlab.tables import kinds
 from dqlab.tables.labels import ColumnKey
 
 _LEAST_MARGIN = 0.25
-_WANDERS, _TRENDS = 0.5, 0.8
+_TRENDS = 0.8
 _MOST_CODES, _ROWS_PER_CODE = 10, 20
 
 
@@ -128,12 +128,6 @@ def _trend(study: Study, sound: Sound) -> float:
     return float(np.corrcoef(pd.Series(means).rank(), np.arange(len(means)))[0, 1])
 
 
-def _wander(study: Study, sound: Sound, seen: np.ndarray) -> float:
-    """How far the level has moved, if it drifts as a temperature does. It may well move as far again."""
-    means = sound.means[seen & study.usable & ~np.isnan(sound.means)]
-    return float(np.ptp(means)) if limits.persistence(means) >= _WANDERS else 0.0
-
-
 def _stays_positive(study: Study, sound: Sound) -> bool:
     """A count, a price or rain does. A temperature that has not met a winter only seems to."""
     chosen = study.cells(study.trusted)[sound.owners]
@@ -143,7 +137,9 @@ def _stays_positive(study: Study, sound: Sound) -> bool:
     mean, span = np.average(values, weights=rows), np.ptp(values)
     rests_at_zero = rows[values == 0].sum() >= max(0.02 * rows.sum(), 3) and _rows_near_zero(values, rows)
     is_skewed = values.max() - mean > 3 * (mean - values.min())
-    is_settled = (study.is_long or not study.grid.by_time) and _wander(study, sound, study.trusted) < span / 4
+    is_settled = (study.is_long or not study.grid.by_time) and limits.wander(
+        sound.means[study.usable]
+    ) < span / 4
     is_count = span > 200 and not np.any(values % 1)
     return bool(rests_at_zero or is_skewed or is_count or is_settled or sound.family == kinds.DURATION)
 
@@ -174,7 +170,7 @@ def _range(study: Study, key: ColumnKey, role: Role, sound: Sound, is_positive: 
         span = sides[1][0][0] - sides[0][0][0]
         windows = max(int((seen & study.usable).sum()), 1)
         total = max(int(telling @ study.cells(seen)[sound.owners]), 1)
-        margin = _LEAST_MARGIN * (span or abs(middle) or 1) + _wander(study, sound, seen)
+        margin = _LEAST_MARGIN * (span or abs(middle) or 1) + limits.wander(sound.means[seen & study.usable])
         # Few rows, or a short time, have not shown the whole range.
         margin += span * (10 / total + (study.grid.by_time and not study.is_long))
         ends: list[Any] = []

@@ -1,6 +1,7 @@
 """Lists of allowed values, for the columns whose set of values is closed."""
 
 import difflib
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -69,11 +70,29 @@ def _wrong(study: Study, key: ColumnKey, rows: pd.Series) -> np.ndarray:
     is_wrong = wrong_text(study, key, rows)
     for at, (value, count) in enumerate(rows.items()):
         common = rows.index[rows.to_numpy() >= _TYPO_RATIO * count]
-        # Codes such as "gate 12" differ from their neighbours by one character, and are no typos.
         if len(value) > 3 and count <= max(_RARE * rows.sum() * (4 if len(value) > 8 else 1), 1):
             near = difflib.get_close_matches(value, common, 1, _TYPO_LIKENESS)
-            is_wrong[at] |= bool(near) and not (value[-1].isdigit() and near[0][-1].isdigit())
+            is_wrong[at] |= bool(near) and _is_a_slip(value, near[0])
     return is_wrong
+
+
+def _is_a_slip(rare: str, common: str) -> bool:
+    """Of two texts that are much alike. Another number, a prefix or another word is another meaning."""
+    if (rare[-1].isdigit() and common[-1].isdigit()) or abs(len(rare) - len(common)) > 1:
+        return False
+    ours, theirs = (re.split(r"[\W_]+", text.lower()) for text in (rare, common))
+    return len(ours) != len(theirs) or all(
+        difflib.SequenceMatcher(None, a, b).ratio() >= 0.5 for a, b in zip(ours, theirs, strict=True)
+    )
+
+
+def _is_succession(study: Study, table: np.ndarray) -> bool:
+    """Whether a common value has given way to another, as the months and a program's versions do."""
+    table = table[:-1][study.usable]
+    seen = table[:, table.sum(axis=0) >= max(_UNCOMMON * table.sum(), 4 * _FEWEST_ROWS)] > 0
+    last_to_come = seen.argmax(axis=0).max(initial=0)
+    first_to_go = len(seen) - 1 - seen[::-1].argmax(axis=0).max(initial=0)
+    return bool(last_to_come > 0 and first_to_go <= min(last_to_come, len(seen) - 2))
 
 
 def _chance_of_a_new_value(study: Study, table: np.ndarray) -> float:
@@ -100,6 +119,8 @@ def closed(study: Study, key: ColumnKey) -> Iterator[Candidate]:
         yield from constant(study, key)
         return
     if not 0 < len(rows) <= MOST_LISTED or rows.sum() < _FEWEST_ROWS * len(rows):
+        return
+    if _is_succession(study, table.to_numpy()):
         return
     is_sure = _chance_of_a_new_value(study, table.to_numpy()) <= study.false_alarms / 2
     # With values that come and go, such as the names of months, the list is bound to grow.

@@ -122,7 +122,7 @@ def _form(study: Study, key: ColumnKey) -> Iterator[Candidate]:
     is_free = rule is None or rule.parameters["pattern"] == patterns.UNPADDED
     if rule:
         reason = (
-            "It is free text, and has never been padded."
+            "No fixed form was found, but it should not be padded."
             if is_free
             else "New values are to be expected, but of the same form."
         )
@@ -130,7 +130,7 @@ def _form(study: Study, key: ColumnKey) -> Iterator[Candidate]:
         yield Candidate(rule, reason, evidence, fit, 3 if is_free else 5, finds_dirt)
     lengths = pc.utf8_length(text).to_numpy()
     if is_free and lengths.min() and (rule := fit_length(study.trusted, 1)):
-        reason = "Free text that is empty, or far longer than ever, is likely to be another field's."
+        reason = "Text that is empty, or far longer than ever, is likely to be another field's."
         yield Candidate(
             rule, reason, f"Seen: {lengths.min()} to {lengths.max()} characters.", fit_length, 2, finds_dirt
         )

@@ -49,8 +49,17 @@ def texts_of(rule: Rule) -> dict[str, str]:
             texts[name] = _percent(held[name]) if is_rate else _spelled(held[name])
         elif not any(isinstance(one, list) for one in held[name]):  # Groups of several columns need code.
             texts[name] = ", ".join(_item(one, held[name]) for one in held[name])
-    tolerance = _percent(held["max_share"]) or _spelled(held["max_count"])
-    return texts | {"tolerance": tolerance, "severity": rule.severity}
+    if _may_tolerate(rule):
+        texts["tolerance"] = _percent(held["max_share"]) or _spelled(held["max_count"])
+    return texts | {"severity": rule.severity}
+
+
+def _may_tolerate(rule: Rule) -> bool:
+    try:
+        rule.replace(max_share=None, max_count=1)
+    except errors.Error:
+        return False
+    return True
 
 
 def parsed(texts: Mapping[str, str], like: Sequence[Any]) -> dict[str, Any]:
