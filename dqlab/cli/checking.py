@@ -1,29 +1,22 @@
-"""The `dqlab` command."""
+"""`dqlab suggest` and `dqlab check`."""
 
-import contextlib
 import importlib
-import io
 import os
 import runpy
 import sys
-import warnings
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import click
 
-from dqlab import __version__, display, errors
+from dqlab import display, errors
+from dqlab.cli.shared import ENCODING, FILE, any_failure_is_status_2, check_outputs, warnings_in_one_line
 from dqlab.constraints import files
 from dqlab.constraints.outcome import FAILED
 from dqlab.constraints.suite import Suite
 from dqlab.quality import DataQuality
 from dqlab.state.envelope import write_file
 from dqlab.tables.reading import read
-
-
-class _CouldNotRun(click.ClickException):
-    exit_code = 2
 
 
 def _named_files(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -35,10 +28,6 @@ def _named_files(_context: click.Context, _option: click.Parameter, given: tuple
     return found
 
 
-_FILE = click.argument("file", type=click.Path(readable=False))
-_ENCODING = click.option(
-    "--encoding", default="utf-8", show_default=True, help="The encoding of a text file."
-)
 _TABLES = click.option(
     "--table",
     "tables",
@@ -49,33 +38,8 @@ _TABLES = click.option(
 )
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(__version__, prog_name="dqlab")
-def main() -> None:
-    """Check the quality of tabular data."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # A terminal that lacks a character shows its code instead.
-        sys.stdout.reconfigure(errors="backslashreplace")
-
-
-@main.command()
-@_FILE
-@_ENCODING
-def report(file: str, encoding: str) -> None:
-    """Print the profile and the findings of a CSV, TSV or Parquet FILE."""
-    try:
-        with _warnings_in_one_line():
-            frame = read(file, encoding=encoding)
-        dq = DataQuality(frame)
-        text = f"{dq.profile()!r}\n\n{dq.findings()!r}"
-    except errors.Error as error:
-        raise click.ClickException(str(error)) from error
-    # Flushed here, where click turns a closed pipe into a quiet exit.
-    print(text, flush=True)
-
-
-@main.command()
-@_FILE
+@click.command()
+@FILE
 @click.option("-o", "--output", metavar="PATH", help="The rule file to write. Without it, standard output.")
 @click.option("--time", metavar="COLUMN", help="The time column. Without it, one is looked for.")
 @click.option("--window", metavar="DURATION", help="The time that one batch covers, such as 1D.")
@@ -86,7 +50,7 @@ def report(file: str, encoding: str) -> None:
     "--false-alarms", default=0.02, show_default=True, help="The share of clean batches that may fail."
 )
 @_TABLES
-@_ENCODING
+@ENCODING
 def suggest(
     file: str,
     output: str | None,
@@ -97,9 +61,9 @@ def suggest(
     **options: Any,
 ) -> None:
     """Learn rules from a CSV, TSV or Parquet FILE, and write them as YAML."""
-    with _any_failure_is_status_2():
-        _check_outputs([output], [file, *tables.values()])
-        with _warnings_in_one_line():
+    with any_failure_is_status_2():
+        check_outputs([output], [file, *tables.values()])
+        with warnings_in_one_line():
             frame = read(file, encoding=encoding)
             others = {name: read(path, encoding=encoding) for name, path in tables.items()}
         options["by"] = list(options["by"]) or None
@@ -117,8 +81,8 @@ def suggest(
             click.echo(f"Wrote {display.count(len(suite), 'rule')} to {output}.", err=True)
 
 
-@main.command()
-@_FILE
+@click.command()
+@FILE
 @click.option("--rules", metavar="PATH", required=True, help="The rule file.")
 @_TABLES
 @click.option(
@@ -130,7 +94,7 @@ def suggest(
 )
 @click.option("--json", metavar="PATH", help="Also write the report as JSON.")
 @click.option("--junit", metavar="PATH", help="Also write the report as JUnit XML.")
-@_ENCODING
+@ENCODING
 def check(
     file: str,
     rules: str,
@@ -141,13 +105,13 @@ def check(
     encoding: str,
 ) -> None:
     """Check a CSV, TSV or Parquet FILE. The exit status is 0 passed, 1 failed or 2 could not run."""
-    with _any_failure_is_status_2():
-        _check_outputs([json, junit], [file, rules, *tables.values(), *modules])
+    with any_failure_is_status_2():
+        check_outputs([json, junit], [file, rules, *tables.values(), *modules])
         for module in modules:
             _import(module)
         if not (suite := Suite.load(rules)):
             raise errors.BadValue(f"{rules} has no rules.")
-        with _warnings_in_one_line():
+        with warnings_in_one_line():
             frame, others = files.read_for(list(suite), file, tables, encoding)
         found = suite.validate(frame, tables=others)
         for path, export in ((json, found.to_json), (junit, found.to_junit)):
@@ -159,39 +123,6 @@ def check(
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.exit(0 if found.passed else 1 if FAILED in set(found.to_frame()["status"]) else 2)
-
-
-@contextlib.contextmanager
-def _warnings_in_one_line() -> Iterator[None]:
-    with warnings.catch_warnings(record=True) as notes:
-        warnings.simplefilter("always", UserWarning)
-        yield
-    for note in notes:
-        click.echo(f"Warning: {note.message}", err=True)
-
-
-@contextlib.contextmanager
-def _any_failure_is_status_2() -> Iterator[None]:
-    """Python and click would exit with 1, which says that the data is bad. A user's code may exit with 0."""
-    try:
-        yield
-    except errors.Error as error:
-        raise _CouldNotRun(str(error)) from error
-    except (Exception, SystemExit, KeyboardInterrupt) as error:
-        raise _CouldNotRun(display.printable(f"Stopped by {error!r}.")) from error
-
-
-def _check_outputs(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
-    taken = [Path(path).expanduser().resolve() for path in inputs]
-    for output in (path for path in outputs if path is not None):
-        path = Path(output).expanduser().resolve()
-        if path.exists() and not path.is_file():
-            raise errors.BadValue(f"Cannot write to {output}: it is not a regular file.")
-        if any(
-            path == other or (path.exists() and other.exists() and path.samefile(other)) for other in taken
-        ):
-            raise errors.BadValue(f"Writing to {output} would overwrite another of this command's files.")
-        taken.append(path)
 
 
 def _import(module: str) -> None:

@@ -1,0 +1,21 @@
+"""The `dqlab` command."""
+
+import io
+import sys
+
+import click
+
+from dqlab import __version__
+from dqlab.cli import checking, imputing, reporting
+
+
+@click.group(
+    commands=[reporting.report, checking.suggest, checking.check, imputing.impute],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(__version__, prog_name="dqlab")
+def main() -> None:
+    """Check the quality of tabular data."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A terminal that lacks a character shows its code instead.
+        sys.stdout.reconfigure(errors="backslashreplace")

@@ -1,0 +1,102 @@
+"""`dqlab impute`."""
+
+import contextlib
+import os
+import sys
+import warnings
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from dqlab import display, errors
+from dqlab.cli.shared import ENCODING, FILE, any_failure_is_status_2, check_outputs, warnings_in_one_line
+from dqlab.constraints.checks.values import Between
+from dqlab.constraints.suite import Suite
+from dqlab.quality import DataQuality
+from dqlab.state.envelope import write_file
+from dqlab.tables import writing
+from dqlab.tables.labels import as_key
+from dqlab.tables.source import read_source
+
+
+def _count_or_duration(_context: click.Context, _option: click.Parameter, given: str | None) -> Any:
+    for kind in (int, float) if given else ():
+        with contextlib.suppress(ValueError):
+            return kind(str(given))
+    return given
+
+
+@click.command()
+@FILE
+@click.option("-o", "--output", metavar="PATH", required=True, help="The .csv, .tsv or .parquet to write.")
+@click.option(
+    "--column", "columns", metavar="COLUMN", multiple=True, help="Fill only this one. May be repeated."
+)
+@click.option(
+    "--method", default="auto", show_default=True, help="auto, lookup, or an imputer such as linear."
+)
+@click.option("--time", metavar="COLUMN", help="The time column. Without it, one is looked for.")
+@click.option("--by", metavar="COLUMN", multiple=True, help="A column of groups. May be repeated.")
+@click.option("--tz", metavar="ZONE", help="The time zone, such as Europe/Oslo.")
+@click.option("--online", is_flag=True, help="Use only methods that read no later row.")
+@click.option(
+    "--max-gap",
+    metavar="LIMIT",
+    callback=_count_or_duration,
+    help="The longest gap to fill: a number of values, a duration such as 6h, or inf.",
+)
+@click.option("--add-rows", is_flag=True, help="Add a row for each absent timestamp.")
+@click.option("--seed", default=0, show_default=True, help="The seed of all that is random.")
+@click.option("--budget", default=30.0, show_default=True, help="The seconds for choosing the methods.")
+@click.option("--rules", metavar="PATH", help="A rule file, whose ranges the filled values keep to.")
+@ENCODING
+def impute(
+    file: str,
+    output: str,
+    columns: tuple[str, ...],
+    time: str | None,
+    by: tuple[str, ...],
+    tz: str | None,
+    rules: str | None,
+    encoding: str,
+    **options: Any,
+) -> None:
+    """Fill the missing values of a CSV, TSV or Parquet FILE, and write a new file."""
+    with any_failure_is_status_2():
+        check_outputs([output], [file, *filter(None, [rules])])
+        suffix, path = writing.suffix_of(output), Path(output).expanduser()
+        if not path.resolve().parent.is_dir():
+            raise errors.MissingFile(f"Cannot save to {output}: its folder does not exist.")
+        with warnings_in_one_line():
+            source = read_source(file, encoding)
+        writing.check_writable(source.table, suffix)
+        layout: dict[str, Any] = {"time": time, "by": list(by) or None, "tz": tz}
+        dq = DataQuality(source.table, **{name: value for name, value in layout.items() if value is not None})
+        if rules is not None:
+            _accept_ranges(dq, rules)
+        # The result's notes repeat its warnings.
+        with warnings.catch_warnings(action="ignore"):
+            result = dq.impute(list(columns) or None, **options)
+        added = result.added.to_numpy()
+        write_file(path, source.to_bytes(result.data, np.where(added, -1, np.cumsum(~added) - 1), suffix))
+    # A reader that stops early, such as head, must not make a written file look like a failure.
+    try:
+        print(repr(result), flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    click.echo(f"Wrote {display.count(len(added), 'row')} to {display.printable(output)}.", err=True)
+
+
+def _accept_ranges(dq: DataQuality, path: str) -> None:
+    """The file's other rules do not bear on the filling, and may need tables or functions."""
+    ranges = [
+        rule
+        for rule in Suite.load(path)
+        if isinstance(rule._check, Between) and as_key(rule._check.column) in dq.columns
+    ]
+    if ranges:
+        dq.accept(ranges)
+    else:
+        click.echo(f"Warning: {display.printable(path)} has no range for any of these columns.", err=True)
