@@ -1,0 +1,107 @@
+"""What an imputer is. Its fields are its settings, and a subclass with a `name` joins the pool."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from typing import ClassVar
+
+import numpy as np
+
+from dqlab import errors
+from dqlab.imputation.task import Task
+
+# An entry for every row of a task. Only the wanted ones are read; NaN says that there is no estimate.
+Filler = Callable[[Task], np.ndarray]
+POOL: dict[str, type["Imputer"]] = {}
+_FIRST_FIT = 64
+
+
+@dataclass(frozen=True)
+class Imputer:
+    """One that is `online` gives each row an estimate that no later row can change.
+
+    One that `uses_order` reads a row's neighbours in time.
+    """
+
+    name: ClassVar[str]
+    online: ClassVar[bool] = False
+    numbers: ClassVar[bool] = True
+    categories: ClassVar[bool] = False
+    uses_order: ClassVar[bool] = True
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            POOL[cls.name] = cls
+
+    @classmethod
+    def variants(cls, task: Task) -> list["Imputer"]:
+        """The few settings that are worth trying on this task."""
+        return [cls()]
+
+    def obstacle(self, task: Task) -> str:
+        """Why it does not apply, if it does not."""
+        if not (self.categories if task.classes else self.numbers):
+            return f"It does not fill {'categories' if task.classes else 'numbers'}."
+        return ""
+
+    def seconds(self, task: Task) -> float:
+        """A rough guess at one fit and fill, so that what cannot finish is not started."""
+        return len(task) * 1e-7
+
+    def fit(self, task: Task, seed: int) -> Filler:
+        """The filler may be used on this task, and on others that extend it or have its columns."""
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        changed = [f"{f.name}={v!r}" for f in fields(self) if (v := getattr(self, f.name)) != f.default]
+        return f"{self.name}({', '.join(changed)})" if changed else self.name
+
+    def _require(self, setting: str, is_valid: bool, wanted: str) -> None:
+        if not is_valid:
+            raise errors.BadValue(f"{self.name}'s {setting} must be {wanted}, not {getattr(self, setting)!r}.")
+
+    def _require_count(self, setting: str, most: int) -> None:
+        value = getattr(self, setting)
+        self._require(setting, type(value) is int and 1 <= value <= most, f"a whole number from 1 to {most:,}")
+
+
+def each_series(fill: Callable[[Task], np.ndarray]) -> Filler:
+    """A filler from one that knows only tasks of a single group."""
+
+    def filler(task: Task) -> np.ndarray:
+        if len(task.bounds) == 2:
+            return fill(task) if task.series else task.values
+        found = np.full(len(task), np.nan)
+        for span in task.series:
+            task.check()
+            parts = {name: getattr(task, name)[span] for name in ("values", "wanted", "times", "others")}
+            found[span] = fill(replace(task, bounds=np.array([0, span.stop - span.start]), **parts))
+        return found
+
+    return filler
+
+
+def fitted_on_the_past(fit: Callable[[Task], Filler], task: Task) -> Filler:
+    """Makes a learner online. It is fitted anew each time the rows double, and each fit fills what follows it.
+
+    Its filler must itself read no later row. The first rows, before any fit, get the last known value.
+    """
+    ordered = np.sort(task.times)
+    cuts = [ordered[rows] for power in range(40) if (rows := _FIRST_FIT * 2**power) < len(task)]
+    cuts.append(np.nextafter(ordered[-1], np.inf))  # For later batches, all of it is the past.
+    fillers: dict[int, Filler | None] = {}
+
+    def filler(new: Task) -> np.ndarray:
+        found, era = new.at(new.previous), np.searchsorted(cuts, new.times, side="right") - 1
+        for at in np.unique(era[new.wanted & (era >= 0)]).tolist():
+            new.check()
+            if at not in fillers:
+                past = task.take(task.times < cuts[at])
+                fillers[at] = fit(past) if past.known.sum() >= _FIRST_FIT // 4 else None
+            if (own := fillers[at]) is not None:
+                upto = era <= at
+                part = new.take(upto)
+                part.wanted[era[upto] < at] = False
+                found[era == at] = own(part)[era[upto] == at]
+        return found
+
+    return filler
