@@ -342,3 +342,19 @@ def test_a_mean_that_wanders_has_room_for_the_next_season():
     suite = DataQuality(frame[: 60 * 24], window="1D").suggest()
     assert failed(suite.validate(frame[60 * 24 :])) == []
     assert failed(suite.validate(frame[: 24 * 5] * 1.8 + 32))
+
+
+def test_a_route_that_is_flown_every_day_is_no_dirt(all_flights):
+    [rule] = of(all_flights.loc[all_flights["month"] < 7, ["distance"]].dq.suggest(), "distance", "between")
+    assert rule.parameters["high"] > 4983
+    assert rule.exceptions.empty
+
+
+def test_a_few_days_do_not_fix_a_level_or_the_names_of_servers(past):
+    frame = past[past["at"] < "2024-01-04"][["at", "price"]]
+    frame = frame.assign(
+        host=np.resize(["pod-1", "pod-2"], len(frame)), share=np.linspace(0, 40, len(frame)) % 1
+    )
+    suite = frame.dq.suggest()
+    assert suite.validate(frame[:200].assign(price=frame["price"] + 30, host=["pod-3", "pod-4"] * 100)).passed
+    assert of(suite, "share", "between")[0].parameters["high"] == 1

@@ -37,7 +37,7 @@ _STAND_IN_DAYS = frozenset(
     {"0001-01-01", "1753-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "1970-01-01"}
     | {"2099-12-31", "9999-12-31"}
 )
-_OUTERMOST = 12
+_OUTERMOST, _ROWS_TO_RECUR = 12, 100
 
 
 def range_ends(column: Evidence) -> Iterator[Finding]:
@@ -70,7 +70,9 @@ def range_ends(column: Evidence) -> Iterator[Finding]:
         yield replace(found, stand_ins=tuple(stand_ins.tolist()))
     for side, other, word in ((high, low, "highest"), (low, high, "lowest")):
         count, is_sure = tails.extremes(side)
-        if count:
+        # A far value that keeps recurring, such as the one long route, is part of the data.
+        recurs = not is_sure and side.rows[:count].sum() >= max(_ROWS_TO_RECUR, _ROWS_TO_RECUR * count / 4)
+        if count and not recurs:
             rows, mark = int(side.rows[:count].sum()), display.APPROXIMATE * bool(count > side.certain)
             listed = examples(
                 zip(

@@ -14,6 +14,7 @@ from dqlab.constraints.rulebook import book_of
 from dqlab.constraints.sheet import sheets_of
 from dqlab.constraints.suggesting import (
     bands,
+    dependencies,
     keys,
     numbers,
     references,
@@ -23,10 +24,11 @@ from dqlab.constraints.suggesting import (
     text,
     training,
 )
+from dqlab.constraints.suggesting.batches import study_of
 from dqlab.constraints.suggesting.budget import within_budget
 from dqlab.constraints.suggesting.pruning import pruned
 from dqlab.constraints.suggesting.roles import Role
-from dqlab.constraints.suggesting.study import Candidate, Study, study_of
+from dqlab.constraints.suggesting.study import Candidate, Study
 from dqlab.constraints.suggesting.trial import Trial
 from dqlab.constraints.suite import Suite
 from dqlab.metrics.scoped import by_cell_or_failure
@@ -125,6 +127,6 @@ def _candidates(study: Study, target: ColumnKey | None) -> list[Candidate]:
     if study.sheet.source is None:
         study.notes.append("The rows were let go, so keys, dependencies and leakage were not looked for.")
     else:
-        searches += [keys.keys, keys.order, keys.dependencies, references.foreign_keys]
+        searches += [keys.keys, keys.order, dependencies.dependencies, references.foreign_keys]
     steps += [(search.__name__.replace("_", " "), search(study, known)) for search in searches]
     return [candidate for subject, step in steps for candidate in _guarded(study, subject, step)]

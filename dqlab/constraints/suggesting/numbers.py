@@ -18,6 +18,7 @@ from dqlab.tables import kinds
 from dqlab.tables.labels import ColumnKey
 
 _LEAST_MARGIN = 0.25
+_WINDOWS_TO_SETTLE, _CREEPS = 30, 0.3
 _TRENDS = 0.8
 _MOST_CODES, _ROWS_PER_CODE = 10, 20
 
@@ -83,12 +84,30 @@ def suggestions(study: Study, key: ColumnKey, role: Role) -> Iterator[Candidate]
         yield from _range(study, key, role, sound, is_positive)
     if sound.family == kinds.NUMBER and abs(_trend(study, sound)) < _TRENDS:
         steady = list(bands.distribution(study, key, sound.is_clean))
-        if not (listed and steady):
-            yield from bands.level(study, key, sound.is_clean, 0 if is_positive else None)
-        if steady:
-            yield from steady
-            return
+        level = (
+            [] if listed and steady else bands.level(study, key, sound.is_clean, 0 if is_positive else None)
+        )
+        if _may_move(study, sound):
+            yield from (
+                one.as_warning("The history is too short to know how far its level moves") for one in level
+            )
+        else:
+            yield from [*level, *steady]
+            if steady:
+                return
     yield from bands.variety(study, key)
+
+
+def _may_move(study: Study, sound: Sound) -> bool:
+    """Batches differ by more than sampling error, and a level that creeps takes weeks to show its reach."""
+    means = sound.means[study.usable & ~np.isnan(sound.means)]
+    creeps = len(means) < _WINDOWS_TO_SETTLE and limits.persistence(means) >= _CREEPS
+    return (study.are_batches or study.grid.by_time) and (creeps or not study.is_long)
+
+
+def _ceiling(highest: float, lowest: float) -> float:
+    """Shares and percentages that come up to their natural limit."""
+    return next((limit for limit in (1, 100) if lowest >= 0 and 0.995 * limit <= highest <= limit), np.inf)
 
 
 def _holds_codes(study: Study, key: ColumnKey) -> bool:
@@ -114,7 +133,7 @@ def _of_an_id(study: Study, key: ColumnKey, sound: Sound) -> Iterator[Candidate]
         and (len(means) < 2 or means[-1] >= means[0] / 2)
         and _trend(study, sound) > -_TRENDS
     ):
-        reason = "It numbers or counts on, so it gets no bounds but that it is not negative."
+        reason = "It is an id, or it only ever rises, so its one bound is that it is not negative."
         rule = study.rule("between", column=key, low=0)
         yield Candidate(rule, reason, f"Seen: {_seen(study, key)}.", worth=2, finds_dirt=sound.has_dirt)
     yield from bands.variety(study, key)
@@ -181,7 +200,7 @@ def _range(study: Study, key: ColumnKey, role: Role, sound: Sound, is_positive: 
             end = values[0] + side * beyond * slack
             ends.append(bands.outwards(end, side, max(abs(end - middle), 10 * role.is_whole)))
         if is_positive:
-            ends[0] = max(ends[0], 0)
+            ends = [max(ends[0], 0), min(ends[1], _ceiling(sides[1][0][0], sides[0][0][0]))]
         if not np.isfinite(np.array(ends, dtype=float)).all():
             return None
         return study.rule("between", column=key, low=decoded(ends[0]), high=decoded(ends[1]))

@@ -123,6 +123,9 @@ def closed(study: Study, key: ColumnKey) -> Iterator[Candidate]:
     if _is_succession(study, table.to_numpy()):
         return
     is_sure = _chance_of_a_new_value(study, table.to_numpy()) <= study.false_alarms / 2
+    # Names with numbers, such as those of servers, are replaced sooner than a short history shows.
+    is_numbered = all(isinstance(value, str) and re.search(r"\D\d", value) for value in rows.index)
+    is_sure &= study.is_long or not is_numbered
     # With values that come and go, such as the names of months, the list is bound to grow.
     late = table.to_numpy()[:-1][study.usable]
     late = late[:, ~late[: max(len(late) // 2, 1)].any(axis=0)].sum() + rows[rows < _FEWEST_ROWS].sum()
