@@ -64,7 +64,7 @@ def test_added_rows_are_spelled_like_the_others():
 def test_offsets_stay_and_new_stamps_mean_the_right_instant(folder):
     stamps = [f"2024-01-01T{hour:02}:00:00+01:00" for hour in range(12) if hour != 5]
     (folder / "in.csv").write_text("t,x\n" + "".join(f"{t},{t[12]}\n" for t in stamps))
-    run("--add-rows")
+    assert "in order of t." in run("--add-rows").stdout
     found = column("t")
     assert pd.Timestamp(found.pop(5)) == pd.Timestamp("2024-01-01T05:00:00+01:00")
     assert found == stamps
@@ -102,7 +102,7 @@ def test_decimal_commas_and_another_encoding(folder):
 
 def test_groups_gaps_and_ranges(folder):
     (folder / "in.csv").write_text("g,x\na,1\na,\na,3\nb,50\nb,\nb,\nb,80\n")
-    run("--by", "g", "--max-gap", "1")
+    assert "no time column" in run("--by", "g", "--max-gap", "1").stdout
     assert column("x") == ["1", "2", "3", "50", "", "", "80"]
     dqlab.Suite([rules.between("x", 0, 65), rules.not_null("other")]).save("rules.yaml")
     assert "accepted range" in run("--by", "g", "--rules", "rules.yaml").stdout

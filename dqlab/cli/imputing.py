@@ -83,10 +83,17 @@ def impute(
         write_file(path, source.to_bytes(result.data, np.where(added, -1, np.cumsum(~added) - 1), suffix))
     # A reader that stops early, such as head, must not make a written file look like a failure.
     try:
-        print(repr(result), flush=True)
+        print(f"{result!r}\n{_order_of(dq)}", flush=True)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     click.echo(f"Wrote {display.count(len(added), 'row')} to {display.printable(output)}.", err=True)
+
+
+def _order_of(dq: DataQuality) -> str:
+    """Dates that were not recognised would otherwise go unnoticed."""
+    if (time := dq.options.time) is None:
+        return "There is no time column, so the rows were taken in the file's order. --time names one."
+    return display.printable(f"The rows were taken in order of {time}.")
 
 
 def _accept_ranges(dq: DataQuality, path: str) -> None:
