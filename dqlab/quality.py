@@ -17,10 +17,12 @@ from dqlab.constraints.suite import Suite, rules_in
 from dqlab.findings.finding import Findings
 from dqlab.findings.score import Score, score
 from dqlab.findings.survey import survey
+from dqlab.imputation.by_task import TaskComparison, compare_for
 from dqlab.imputation.case import Terms
 from dqlab.imputation.comparison import Comparison, compare
 from dqlab.imputation.pacing import Pace
 from dqlab.imputation.pattern import MissingPattern, pattern_of
+from dqlab.imputation.recommendation import Recommendation, recommend
 from dqlab.imputation.result import Imputation, impute
 from dqlab.metrics import series
 from dqlab.metrics.definition import checked_size
@@ -317,6 +319,31 @@ class DataQuality:
         """Hides known values in the pattern of the real gaps, and ranks the imputers on them."""
         terms = Terms.checked(online=online, max_gap=max_gap, add_rows=add_rows, seed=seed)
         return compare(self._state, column, methods, terms, Pace(budget, progress, cancel))
+
+    def recommend_imputer(
+        self, column: Any, *, priority: str = "accuracy", online: bool = False
+    ) -> Recommendation:
+        """What did best on like benchmarks, for "accuracy", "speed" or "persistence". No imputer is run."""
+        return recommend(self._state, column, priority, Terms.checked(online=online).online)
+
+    def compare_imputers_for(
+        self,
+        model: Any,
+        target: Any,
+        *,
+        columns: Any = None,
+        methods: Any = None,
+        scoring: Any = None,
+        folds: int = 5,
+        seed: int = 0,
+        online: bool = False,
+        budget: float = 30,
+        progress: Any = True,
+        cancel: Any = None,
+    ) -> TaskComparison:
+        """Ranks the imputers by the cross-validated score of a scikit-learn model that predicts `target`."""
+        terms, pace = Terms.checked(online=online, seed=seed), Pace(budget, progress, cancel)
+        return compare_for(self._state, model, target, columns, methods, scoring, folds, terms, pace)
 
     def impute(
         self,

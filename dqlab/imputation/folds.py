@@ -1,0 +1,142 @@
+"""The folds of a cross-validation, and a fold's features as an imputer fills them."""
+
+import contextlib
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dqlab import display, errors
+from dqlab.imputation.methods import Users
+from dqlab.imputation.pool import POOL, Imputer
+from dqlab.imputation.race import estimates_of
+from dqlab.imputation.task import Task
+from dqlab.imputation.workspace import Workspace
+from dqlab.tables.labels import ColumnKey
+
+
+def splits(
+    space: Workspace, labels: np.ndarray, count: int, seed: int, *, stratified: bool
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The places to train on and to test on, in order of time or else of rows. `labels` are arranged."""
+    from sklearn import model_selection
+
+    arrangement, places = space.arrangement, np.flatnonzero(~np.isnan(labels))
+    places = places[np.lexsort((arrangement.rows[places], arrangement.moments[places]))]
+    try:
+        if arrangement.layout.time is None:
+            kind = model_selection.StratifiedKFold if stratified else model_selection.KFold
+            parts = kind(count, shuffle=True, random_state=seed).split(places, labels[places])
+            return [(places[train], places[test]) for train, test in parts]
+        # Stamps are split, not rows, so that no moment is on both sides.
+        stamps, own = np.unique(arrangement.moments[places], return_inverse=True)
+        parts = model_selection.TimeSeriesSplit(count).split(stamps)
+        return [(places[own <= train[-1]], places[np.isin(own, test)]) for train, test in parts]
+    except ValueError as cause:
+        rows = display.count(len(places), "labelled row")
+        raise errors.BadValue(f"Cannot make {count} folds of {rows}. Lower folds=. {cause}") from cause
+
+
+@dataclass(frozen=True, eq=False)
+class Filled:
+    """Each feature in the training rows and then the held-out ones, and those that needed a stand-in."""
+
+    columns: dict[ColumnKey, np.ndarray]
+    obstacles: dict[ColumnKey, str]
+
+
+class Fold:
+    """`features` never include the target, and they are all that an imputer can read."""
+
+    def __init__(
+        self, space: Workspace, features: Sequence[ColumnKey], train: np.ndarray, test: np.ndarray
+    ) -> None:
+        self.space, self.features, self.train, self.test = space, features, train, test
+        self.places = np.append(train, test)
+        self.gappy = [key for key in features if np.isnan(self._values(key)).any()]
+        self._readers: dict[ColumnKey, list[ColumnKey]] = {}
+
+    def _values(self, key: ColumnKey) -> np.ndarray:
+        return self.space.arranged(self.space.encoded(key).values)[self.places]
+
+    def _others(self, key: ColumnKey) -> list[ColumnKey]:
+        """Of very many columns the closest are picked, which is a fit too."""
+        if not self._readers:
+            space = self.space
+            kinds = {own: space.kinds[own] for own in self.features if own in space.kinds}
+            seen = Workspace(space.table.take(space.arrangement.rows[self.train]), kinds, space.arrangement)
+            self._readers = {own: seen.features_for(own) for own in self.gappy}
+        return self._readers[key]
+
+    def _part(self, task: Task, shown: np.ndarray, wanted: np.ndarray) -> tuple[Task, np.ndarray]:
+        """The task with only the places `shown`, and which places it has.
+
+        In a time series, the other places up to there stay as blanks, so that the cycles keep their length.
+        """
+        arrangement, everything = self.space.arrangement, np.arange(len(task))
+        kept = is_shown = np.isin(everything, shown)
+        if task.step:
+            kept = arrangement.moments <= arrangement.moments[shown].max()
+        blanked = replace(
+            task,
+            values=np.where(is_shown, task.values, np.nan),
+            others=np.where(is_shown[:, None], task.others, np.nan),
+            wanted=np.isin(everything, wanted) & ~task.known,
+            is_regular=task.is_regular and bool(task.step),
+        )
+        return blanked.take(kept), np.flatnonzero(kept)
+
+    def training_task(self, key: ColumnKey) -> Task:
+        return self._part(self.space.task(key, self._others(key)), self.train, self.train)[0]
+
+    def filled(self, imputer: Imputer, seed: int, stop: threading.Event, *, online: bool) -> Filled:
+        found = Filled({key: self._values(key) for key in self.features}, {})
+        for key in self.gappy:
+            others, values = self._others(key), found.columns[key]
+            task = replace(self.space.task(key, others), stop=stop)
+            task.check()
+            # The training rows are filled with the held-out ones absent: a line would carry them across.
+            parts = [self._part(task, self.train, self.train), self._part(task, self.places, self.test)]
+            seen = parts[0][0]
+            if not seen.known.any():
+                values[:] = 0  # The model can learn nothing from it here.
+                continue
+            own = replace(imputer, columns=[key, *others]) if isinstance(imputer, Users) else imputer
+            estimates = _estimates_or_obstacle(own, parts, seed, len(task))
+            if isinstance(estimates, str):
+                found.obstacles[key] = estimates
+                estimates = _estimates(POOL[stand_in(task.classes, online)](), parts, seed, len(task))
+            values[:] = np.where(np.isnan(values), estimates[self.places], values)
+            # A model takes no gaps, and some have no estimate, such as those before the first value.
+            known = seen.values[seen.known]
+            values[np.isnan(values)] = (
+                np.bincount(known.astype(int)).argmax() if task.classes else known.mean()
+            )
+        return found
+
+
+def stand_in(classes: int, online: bool) -> str:
+    """The method for a column that the one being judged cannot fill."""
+    return "last" if online else "mode" if classes else "mean"
+
+
+def _estimates_or_obstacle(
+    imputer: Imputer, parts: list[tuple[Task, np.ndarray]], seed: int, size: int
+) -> np.ndarray | str:
+    seen = parts[0][0]
+    if not (isinstance(imputer, Users) and seen.classes):
+        return imputer.obstacle(seen) or _estimates(imputer, parts, seed, size)
+    # scikit-learn's imputers would average the codes. A function can only be tried.
+    if not hasattr(imputer.given, "transform"):
+        with contextlib.suppress(Exception):
+            return _estimates(imputer, parts, seed, size)
+    return "It does not fill categories."
+
+
+def _estimates(imputer: Imputer, parts: list[tuple[Task, np.ndarray]], seed: int, size: int) -> np.ndarray:
+    filler, found = imputer.fit(parts[0][0], seed), np.full(size, np.nan)
+    for task, places in parts:
+        if task.wanted.any():
+            found[places[task.wanted]] = estimates_of(filler, task)
+    return found

@@ -1,0 +1,145 @@
+"""The instant choice: what did best on the benchmark cases that are most like a task."""
+
+import functools
+import json
+from dataclasses import dataclass, field
+from importlib import resources
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab import errors
+from dqlab.imputation import traits
+from dqlab.imputation.case import FEWEST_TO_COMPARE
+from dqlab.imputation.pool import POOL
+from dqlab.imputation.task import Task
+
+FORMAT, FILE = 1, "lookup.json"
+FIGURES = ("error", "seconds", "persistence")
+# For each priority, how many times the least error a method may have and still be chosen.
+TOLERATED = {"accuracy": 1.0, "speed": 1.5, "persistence": 1.15}
+_NEIGHBOURS = 6
+# Below the first, run times differ by chance. Above the second, a method would not fit the default budget.
+_INSTANT, _LONGEST_RUN = 0.01, 10
+# With no time column, rows count as a series if their steps vary less than this: 0 is a correlation of 0.5.
+_ORDERED = 0.0
+_UNCOVERED = "The look-up table does not cover {}, so this is {}. compare_imputers verifies a choice."
+
+
+@dataclass(frozen=True, eq=False)
+class Benchmarks:
+    """`figures` has a row for each case, a column for each method, and `FIGURES`; NaN if it did not run."""
+
+    cases: pd.DataFrame
+    methods: list[str]
+    figures: np.ndarray
+
+    @classmethod
+    def of(cls, document: dict[str, Any]) -> "Benchmarks":
+        if document.get("format") != FORMAT or document["traits"] != list(traits.SCALES):
+            raise errors.BadValue("The look-up table is from another version of dqlab. Install dqlab again.")
+        rows = [[case["series"], case["pattern"], *case["traits"]] for case in document["cases"]]
+        figures = np.array([[case[name] for name in FIGURES] for case in document["cases"]], dtype=float)
+        cases = pd.DataFrame(rows, columns=["series", "pattern", *traits.SCALES])
+        return cls(cases, document["methods"], figures.transpose(0, 2, 1))
+
+
+@functools.cache
+def shipped() -> Benchmarks:
+    return Benchmarks.of(json.loads(resources.files(__package__).joinpath(FILE).read_text("utf-8")))
+
+
+@dataclass(frozen=True, eq=False)
+class Advice:
+    """`ranked` has the methods, best first, and `similar` the cases behind their figures."""
+
+    ranked: pd.DataFrame
+    similar: pd.DataFrame
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def unmeasured(cls, names: list[str], note: str) -> "Advice":
+        ranked = pd.DataFrame({"method": names, **dict.fromkeys(FIGURES, np.nan)})
+        return cls(ranked, pd.DataFrame(columns=["series", "pattern", "distance", "best"]), [note])
+
+
+def checked_priority(priority: Any) -> str:
+    if not isinstance(priority, str) or priority not in TOLERATED:
+        raise errors.unknown("priority", priority, TOLERATED)
+    return priority
+
+
+def recommended(task: Task, priority: str, *, online: bool) -> str:
+    """A method that applies to the task."""
+    return str(advice(task, priority, online=online).ranked["method"].iloc[0])
+
+
+def advice(task: Task, priority: str, *, online: bool) -> Advice:
+    checked_priority(priority)
+    if task.classes:
+        names = _rule_of_thumb(task, priority, online)
+        return Advice.unmeasured(names, _UNCOVERED.format("categories", "a rule of thumb"))
+    if task.known.sum() < FEWEST_TO_COMPARE:
+        names = ["last"] if online else ["linear" if task.step else "mean"]
+        return Advice.unmeasured(names, "There are too few values to look up, so this is a rule of thumb.")
+    own = traits.traits_of(task)
+    if not task.step and own["roughness"] > _ORDERED:
+        names = _rule_of_thumb(task, priority, online)
+        return Advice.unmeasured(names, _UNCOVERED.format("tables with no time", "a rule of thumb"))
+    table = shipped()
+    found = looked_up(table, own, _applicable(table.methods, task, online), priority)
+    if not task.step:
+        found.notes.append(_UNCOVERED.format("tables with no time", "for the rows read as a series"))
+    elif task.others.shape[1]:
+        found.notes.append(
+            "The look-up table has single series. compare_imputers also tries what the other columns tell."
+        )
+    return found
+
+
+def looked_up(table: Benchmarks, own: dict[str, float], methods: list[str], priority: str) -> Advice:
+    """Each figure is a geometric mean over the nearest cases, in which the nearer weigh more."""
+    distances = traits.distances(own, table.cases[list(traits.SCALES)].to_numpy())
+    nearest = np.argsort(distances, kind="stable")[:_NEIGHBOURS]
+    figures = table.figures[nearest][:, [table.methods.index(method) for method in methods]]
+    figures[..., 0] /= np.nanmin(figures[..., 0], axis=1, keepdims=True)
+    ran = ~np.isnan(figures[..., 0])
+    best = [methods[at] for at in np.nanargmin(figures[..., 0], axis=1)]
+    # Where a method did not run it counts as middling, so that one lucky case cannot carry it.
+    figures[..., 0] = np.where(ran, figures[..., 0], np.nanmedian(figures[..., 0], axis=1, keepdims=True))
+    weights = ~np.isnan(figures) / (0.5 + distances[nearest, None, None]) ** 2
+    logs = np.nansum(weights * np.log(np.maximum(figures, 1e-6)), axis=0)
+    means = np.exp(logs / np.maximum(weights.sum(axis=0), 1e-300))
+    ranked = pd.DataFrame({"method": methods, **dict(zip(FIGURES, means.T, strict=True))})[ran.any(axis=0)]
+    error = ranked["error"]
+    wish = {
+        "accuracy": error,
+        "speed": ranked["seconds"].clip(_INSTANT),
+        "persistence": ranked["persistence"],
+    }
+    order = np.lexsort((error, wish[priority].where(error <= TOLERATED[priority] * error.min(), np.inf)))
+    similar = table.cases.iloc[nearest][["series", "pattern"]].assign(distance=distances[nearest], best=best)
+    return Advice(ranked.iloc[order].reset_index(drop=True), similar.reset_index(drop=True))
+
+
+def _applicable(names: list[str], task: Task, online: bool) -> list[str]:
+    imputers = [POOL[name]() for name in names if name in POOL]
+    return [
+        imputer.name
+        for imputer in imputers
+        if (imputer.online or not online)
+        and not imputer.obstacle(task)
+        and (imputer.name in ("linear", "last") or imputer.seconds(task) <= _LONGEST_RUN)
+    ]
+
+
+def _rule_of_thumb(task: Task, priority: str, online: bool) -> list[str]:
+    """A learner if there are other columns to learn from, and else a plain guess."""
+    plain = ["mean", "median", "running_mean", "last"]
+    if task.classes:
+        codes = task.values[task.known].astype(np.int64)
+        stays = len(codes) > 1 and np.mean(codes[1:] == codes[:-1]) > np.bincount(codes).max() / len(codes)
+        plain = ["last", "mode"] if stays else ["mode", "last"]
+    learned = ["boosting", "knn", "boosting_online"] if task.others.shape[1] else []
+    return _applicable([*plain, *learned] if priority == "speed" else [*learned, *plain], task, online)
