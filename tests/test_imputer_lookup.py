@@ -21,7 +21,7 @@ def hourly(values, gaps=GAPS):
 
 def test_long_gaps_in_a_cycle_get_a_method_that_beats_a_line():
     frame = hourly(WAVE)
-    result = frame.dq.impute("x", method="lookup", progress=False)
+    result = frame.dq.impute("x", method="lookup", budget=0.1, progress=False)
     assert result.quality.loc["x", "method"] == frame.dq.recommend_imputer("x").best
     assert (result.data["x"] - WAVE).abs().sum() < 0.4 * (frame["x"].interpolate() - WAVE).abs().sum()
 
