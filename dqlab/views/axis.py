@@ -51,7 +51,7 @@ class Axis:
         >>> Axis(pd.date_range("2013-02-08", periods=3), "1D").spelled([range(1), range(1, 3)])
         ['2013-02-08', '2013-02-09 to 2013-02-10']
         """
-        firsts, lasts = (self._labels([span[end] for span in spans]) for end in (0, -1))
+        firsts, lasts = (self.labels([span[end] for span in spans]) for end in (0, -1))
         return list(map(self._spelled, spans, firsts, lasts))
 
     def _spelled(self, span: range, first: str, last: str) -> str:
@@ -65,7 +65,7 @@ class Axis:
             f"{first} to {last}" if self._is_daily else f"{display.count(len(span), 'window')} from {first}"
         )
 
-    def _labels(self, positions: list[int]) -> list[str]:
+    def labels(self, positions: list[int]) -> list[str]:
         starts = self.starts[positions]
         return list(starts.strftime(self._pattern)) if self.by_time else [f"{row:,}" for row in starts]
 
@@ -81,7 +81,7 @@ class Axis:
         last = self.starts[span[-1]]
         room = _TICK_LETTERS // (len(last.strftime(pattern) if self.by_time else f"{last:,}") + 2)
         kept = places[:: -(-len(places) // room)].tolist()
-        labels = self.starts[kept].strftime(pattern) if self.by_time else self._labels(kept)
+        labels = self.starts[kept].strftime(pattern) if self.by_time else self.labels(kept)
         return tuple(zip(kept, labels, strict=True))
 
 

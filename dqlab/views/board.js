@@ -41,6 +41,49 @@ function restore(control, isMoving) {
   else if (control.value !== control.defaultValue) control.value = control.defaultValue;
 }
 
+async function copy(text, root) {
+  delete root.dataset.copy;
+  try {
+    await navigator.clipboard.writeText(text);
+    root.dataset.copy = "done";
+  } catch {
+    root.dataset.copy = "refused"; // A page served over plain HTTP has no clipboard.
+  }
+}
+
+// Panel's Vega pane would blink at each redraw, and drop a brush that is still being dragged.
+// While `overlay` gives an element, that stays on top and a new chart waits for `resume`.
+function vegaChart(box, overlay = () => null) {
+  let wanted = "";
+  let drawn = "";
+  let shown = null;
+  let isDrawing = false;
+
+  async function draw() {
+    if (isDrawing || overlay() || wanted === drawn) return;
+    isDrawing = true;
+    drawn = wanted;
+    const stage = document.createElement("div");
+    let next = null;
+    try {
+      if (drawn) next = await vegaEmbed(stage, JSON.parse(drawn), { actions: false });
+    } catch (error) {
+      stage.textContent = `Error. The chart could not be drawn: ${error.message}`;
+    }
+    shown?.finalize();
+    shown = next;
+    box.replaceChildren(stage, ...(overlay() ? [overlay()] : []));
+    isDrawing = false;
+    draw();
+  }
+
+  function paint(json) {
+    wanted = json;
+    draw();
+  }
+  return { paint, resume: draw, spec: () => shown.spec };
+}
+
 // Each of `names` is a string of the model, shown as HTML unless `painters` has a function for it.
 function board(model, names, { painters = {}, onAnswer = () => {} } = {}) {
   const root = document.createElement("div");

@@ -157,6 +157,15 @@ def _names(channel: type[alt.X] | type[alt.Y], field: str, **options: Any) -> An
     return channel(field, title=None, axis=axis, scale=alt.Scale(paddingInner=0.06))
 
 
+def labelled_axis(places: Sequence[tuple[int, str]], title: str) -> alt.Axis:
+    """Labels written in Python, so that the browser's own time zone cannot matter."""
+    labels = json.dumps({str(place): label for place, label in places})
+    values = [place for place, _ in places]
+    return alt.Axis(
+        title=title, values=values, labelExpr=f"{labels}[datum.value]", grid=False, labelFlush=False
+    )
+
+
 def _crowded_axis() -> alt.Axis:
     return alt.Axis(
         labelExpr=LABEL, labelAngle=0, labelOverlap="greedy", labelSeparation=14, ticks=False, labelPadding=5

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 from IPython import get_ipython
 from IPython.display import publish_display_data
 
-from dqlab.views import snapshot
+from dqlab.views import applied, snapshot
 from dqlab.views.host import Host
 
 if TYPE_CHECKING:
+    from dqlab.imputation.result import Imputation
     from dqlab.quality import DataQuality
 
 WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
@@ -37,6 +38,11 @@ class Explorer:
         if hasattr(shell, "kernel"):
             publish_display_data({"text/html": snapshot.understudy(picture), "text/plain": ""})
         return bundle
+
+    @property
+    def imputation(self) -> "Imputation | None":
+        """What an Impute tab of this DataQuality filled last, or None. Its `data` is the new frame."""
+        return applied.LATEST.get(self._dq)
 
     def close(self) -> None:
         """Stop following the data, and free every view that this explorer has shown."""

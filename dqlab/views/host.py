@@ -76,7 +76,8 @@ class Host(anywidget.AnyWidget):
         if self._bridge is None:
             from dqlab.views.page import Page
 
-            page = Page(dq)
+            page = Page(dq, self._page_lock)
+            self._teardown.callback(page.close)
             follower = Follower(dq, page.refresh, self._page_lock)
             self._teardown.callback(follower.stop)
             follower.catch_up()

@@ -1,12 +1,14 @@
 """The live explorer: a header above tabs. A tab is drawn only while it is open."""
 
+import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import panel as pn
 
 from dqlab.views import headline, markup, panes, theme
 from dqlab.views.constraints import Constraints
+from dqlab.views.impute import Impute
 from dqlab.views.overview import Overview
 from dqlab.views.windows import Windows
 
@@ -20,10 +22,20 @@ class Tab(Protocol):
     def refresh(self) -> None: ...
 
 
+@runtime_checkable
+class Working(Protocol):
+    """A tab with threads of its own. They hold the page's lock while they draw."""
+
+    def share(self, lock: threading.RLock) -> None: ...
+
+    def close(self) -> None: ...
+
+
 TABS: dict[str, Callable[["DataQuality"], Tab]] = {
     "Overview": Overview,
     "Windows": Windows,
     "Constraints": Constraints,
+    "Impute": Impute,
 }
 
 _TABS_STYLE = """
@@ -38,9 +50,12 @@ _TABS_STYLE = """
 
 
 class Page:
-    def __init__(self, dq: "DataQuality") -> None:
+    def __init__(self, dq: "DataQuality", lock: "threading.RLock | None" = None) -> None:
         self._dq = dq
         self.tabs = [build(dq) for build in TABS.values()]
+        self._working = [tab for tab in self.tabs if isinstance(tab, Working)]
+        for tab in self._working:
+            tab.share(lock or threading.RLock())
         self._header = panes.Text()
         self._header_html = ""
         # Not dynamic=True: it removes hidden tabs from the document, and their charts stop updating.
@@ -58,6 +73,10 @@ class Page:
             max_width=theme.PAGE_WIDTH,
             margin=(0, 0, 8, 0),
         )
+
+    def close(self) -> None:
+        for tab in self._working:
+            tab.close()
 
     def refresh(self) -> None:
         self._header.show(f'<p class="dq-status dq-busy" role="status">Updating…</p>{self._header_html}')

@@ -1,14 +1,4 @@
-// The Constraints tab's clipboard and download. It follows board.js.
-
-async function copy(text, root) {
-  delete root.dataset.copy;
-  try {
-    await navigator.clipboard.writeText(text);
-    root.dataset.copy = "done";
-  } catch {
-    root.dataset.copy = "refused"; // A page served over plain HTTP has no clipboard.
-  }
-}
+// The Constraints tab's download. It follows board.js.
 
 function download(text) {
   const href = URL.createObjectURL(new Blob([text], { type: "application/yaml" }));

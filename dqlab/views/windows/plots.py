@@ -59,7 +59,7 @@ def _timeline(span: range, ticks: Ticks, title: str, is_rate: bool) -> tuple[Spe
     )
     side = _side(values=[0, 1], grid=False, labelExpr="datum.value ? 'weight 1' : '0'")
     strip = strip.encode(
-        x=_x("left", span, _below(ticks, title)),
+        x=_x("left", span, charts.labelled_axis(ticks, title)),
         y=alt.Y("weight:Q", title=None, axis=side, scale=alt.Scale(domain={"unionWith": [0, 1]}, nice=False)),
     )
     return charts.template(alt.layer(*marks, width=_WIDTH, height=_LINE_HEIGHT)), charts.template(strip)
@@ -78,7 +78,7 @@ def _heat_map(span: range, ticks: Ticks, title: str, rows: int) -> Spec:
     chart = chart.transform_calculate(
         level=f"{json.dumps(words)}[datum.score >= 2 ? 3 : datum.score > 1 ? 2 : datum.score > 0.7 ? 1 : 0]"
     ).encode(
-        x=_x("left", span, _below(ticks, title)),
+        x=_x("left", span, charts.labelled_axis(ticks, title)),
         x2="right:Q",
         y=alt.Y(
             "y:O",
@@ -100,14 +100,6 @@ def _heat_map(span: range, ticks: Ticks, title: str, rows: int) -> Spec:
 def _x(field: str, span: range, axis: alt.Axis | None = None) -> alt.X:
     scale = alt.Scale(domain=[span.start, span.stop], nice=False, zero=False)
     return alt.X(f"{field}:Q", scale=scale, axis=axis)
-
-
-def _below(ticks: Ticks, title: str) -> alt.Axis:
-    labels = json.dumps({str(place): label for place, label in ticks})
-    places = [place for place, _ in ticks]
-    return alt.Axis(
-        title=title, values=places, labelExpr=f"{labels}[datum.value]", grid=False, labelFlush=False
-    )
 
 
 def _side(**options: Any) -> alt.Axis:

@@ -1,30 +1,8 @@
 // The Windows tab's timeline and its brush. It follows board.js.
 
-// Panel's Vega pane would blink at each redraw, and drop a brush that is still being dragged.
 function timeline(box, select) {
-  let wanted = "";
-  let drawn = "";
-  let shown = null;
-  let isDrawing = false;
   let brush = null;
-
-  async function draw() {
-    if (isDrawing || brush || wanted === drawn) return;
-    isDrawing = true;
-    drawn = wanted;
-    const stage = document.createElement("div");
-    let next = null;
-    try {
-      if (drawn) next = await vegaEmbed(stage, JSON.parse(drawn), { actions: false });
-    } catch (error) {
-      stage.textContent = `Error. The chart could not be drawn: ${error.message}`;
-    }
-    shown?.finalize();
-    shown = next;
-    box.replaceChildren(stage, ...(brush ? [brush.shade] : []));
-    isDrawing = false;
-    draw();
-  }
+  const chart = vegaChart(box, () => brush?.shade);
 
   // From the window where the drag began to the one under the pointer.
   function stretch({ clientX }) {
@@ -41,7 +19,7 @@ function timeline(box, select) {
   box.addEventListener("pointerdown", (event) => {
     const layer = event.target.closest(".plot_marks");
     if (!layer || event.button !== 0) return;
-    const [first, stop] = shown.spec.usermeta.span;
+    const [first, stop] = chart.spec().usermeta.span;
     const shade = box.appendChild(Object.assign(document.createElement("div"), { className: "dq-brush" }));
     brush = { plot: layer.getBoundingClientRect(), first, count: stop - first, shade };
     box.setPointerCapture(event.pointerId);
@@ -52,12 +30,9 @@ function timeline(box, select) {
   box.addEventListener("lostpointercapture", () => {
     brush?.shade.remove();
     brush = null;
-    draw();
+    chart.resume();
   });
-  return (json) => {
-    wanted = json;
-    draw();
-  };
+  return chart.paint;
 }
 
 export function render({ model }) {

@@ -1,0 +1,133 @@
+"""What the user has chosen and obtained in the tab, and the calls that its buttons stand for."""
+
+import copy
+import re
+import warnings
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from dqlab import display
+from dqlab.tables import kinds
+from dqlab.tables.labels import ColumnKey
+from dqlab.views import applied, wording
+from dqlab.views.impute.gaps import Gaps
+from dqlab.views.impute.jobs import Worker
+from dqlab.views.impute.trial import Trial
+
+if TYPE_CHECKING:
+    from dqlab.imputation.result import Imputation
+    from dqlab.quality import DataQuality
+
+_FILLABLE = (kinds.NUMBER, kinds.DURATION, kinds.TEXT, kinds.CATEGORY, kinds.BOOLEAN)
+
+
+class Column(NamedTuple):
+    name: str
+    missing: int
+    is_fillable: bool
+
+
+@dataclass(frozen=True)
+class Filled:
+    """`left_out` are the columns of the frame before this one that it could not take over."""
+
+    result: "Imputation"
+    methods: dict[ColumnKey, str]
+    names: list[str]
+    terms: dict[str, bool]
+    revision: int
+    left_out: list[str]
+
+
+class Bench:
+    def __init__(self, dq: "DataQuality", worker: Worker) -> None:
+        self.dq, self.worker = dq, worker
+        self.online = self.add_rows = False
+        self.budget = 30.0
+        self.keys: tuple[ColumnKey, ...] = ()
+        self.columns: dict[ColumnKey, Column] = {}
+        self.column: ColumnKey | None = None
+        self.gaps: Gaps | None = None
+        self.filled: Filled | None = None
+        self.revision: int | None = None
+        self._trial: Trial | None = None
+
+    @property
+    def trial(self) -> Trial | None:
+        """The latest comparison, if it is of the chosen column."""
+        return self._trial if self._trial is not None and self._trial.column == self.column else None
+
+    @property
+    def terms(self) -> dict[str, bool]:
+        """The options that a comparison and its filling share."""
+        return {"online": self.online, "add_rows": self.add_rows and bool(self.gaps and self.gaps.absent)}
+
+    @property
+    def has_work(self) -> bool:
+        return self.gaps is not None and bool(self.gaps.missing or self.terms["add_rows"])
+
+    def read(self) -> None:
+        """Takes in what `dq` holds now. It never compares."""
+        dq, revision = self.dq, self.dq.revision
+        if revision != self.revision:
+            self.gaps, self.columns = None, _columns(dq) if dq.metric("rows") else {}
+            self.revision, self.keys = revision, dq.columns
+        if self.column not in self.columns:
+            self.column = next(iter(self.columns), None)
+        if self.column is not None and (self.gaps is None or self.gaps.column != self.column):
+            self.gaps = None  # So that a failure leaves no other column's gaps.
+            self.gaps = Gaps(dq, self.column, self.columns[self.column].name)
+
+    def compare(self) -> None:
+        if (column := self.column) is None or not self.has_work:
+            return
+        name, terms, revision = self.columns[column].name, self.terms, self.dq.revision
+        # A copy is a snapshot, so the thread never reads a frame that a cell is editing.
+        compare = partial(copy.copy(self.dq).compare_imputers, column, budget=self.budget, **terms)
+
+        def work(**pace: Any) -> Trial:
+            return Trial(compare(**pace), column, terms, revision)
+
+        self.worker.start(f"Comparing imputers on {name}", work, partial(setattr, self, "_trial"))
+
+    def fill(self) -> None:
+        """Columns that were filled before, on the same terms, are filled again in the new frame."""
+        if (trial := self.trial) is None or trial.picked is None:
+            return
+        before = self.filled
+        earlier = dict(zip(before.methods, before.names, strict=True)) if before else {}
+        methods = before.methods if before and before.terms == trial.terms else {}
+        methods = {key: methods[key] for key in methods if key in self.columns} | {trial.column: trial.picked}
+        names, revision = [self.columns[key].name for key in methods], self.dq.revision
+        left_out = [name for key, name in earlier.items() if key not in methods]
+        snapshot, budget = copy.copy(self.dq), self.budget
+
+        def work(**pace: Any) -> "Imputation":
+            # The tab shows the warning among the notes; from a thread it would land under some other cell.
+            warnings.filterwarnings("ignore", category=UserWarning, module=re.escape(__name__))
+            return snapshot.impute(method=methods, budget=budget, **trial.terms, **pace)
+
+        def keep(result: "Imputation") -> None:
+            self.filled = Filled(result, methods, names, trial.terms, revision, left_out)
+            applied.LATEST[self.dq] = result
+
+        self.worker.start(f"Filling {display.listing(names)}", work, keep)
+
+    def discard(self) -> None:
+        if self.filled is not None and applied.LATEST.get(self.dq) is self.filled.result:
+            del applied.LATEST[self.dq]
+        self.filled = None
+
+
+def _columns(dq: "DataQuality") -> dict[ColumnKey, Column]:
+    """Those with gaps first; of these, the ones that can be filled, and then by what they lack."""
+    profile, options = dq.profile(metrics=["kind", "missing_count"]), dq.options
+    found = {}
+    for key, name in zip(dq.columns, wording.names(dq.columns), strict=True):
+        missing = profile.measure("missing_count", key).value
+        is_fillable = profile.measure("kind", key).value in _FILLABLE
+        is_fillable = is_fillable and key.label not in (options.time, *options.by)
+        found[key] = Column(display.cell(name), int(missing) if missing and missing > 0 else 0, is_fillable)
+    order = sorted(found, key=lambda k: (not found[k].missing, not found[k].is_fillable, -found[k].missing))
+    return {key: found[key] for key in order}

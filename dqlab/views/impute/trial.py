@@ -1,0 +1,60 @@
+"""One comparison as the tab holds it, with the method and the gap that the user picked."""
+
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from dqlab.tables.labels import ColumnKey
+
+if TYPE_CHECKING:
+    from dqlab.imputation.comparison import Comparison
+
+MOST_DRAWN = 3
+
+Zoom = tuple[int, tuple[str, ...]]
+
+
+class Trial:
+    """`ranked` has the methods with a verified error, best first. `gaps` are those to fill, longest first."""
+
+    def __init__(
+        self, comparison: "Comparison", column: ColumnKey, terms: dict[str, bool], revision: int
+    ) -> None:
+        self.comparison, self.column, self.terms, self.revision = comparison, column, terms, revision
+        self.table = comparison.to_frame().set_index("method")
+        self.is_categorical = bool(self.table["accuracy"].notna().any())
+        self.figure = "accuracy" if self.is_categorical else "rmse"
+        self.ranked = self.table[self.table[self.figure].notna()]
+        self.picked = comparison.best
+        self.gaps = pd.DataFrame()
+        self.gap: int | None = None
+        self.shown: tuple[Zoom, pd.DataFrame | Exception] | None = None
+        if self.picked is not None:
+            gaps = comparison.gaps
+            gaps = gaps if terms["add_rows"] else gaps[gaps["length"] > gaps["absent"]]
+            self.gaps = gaps.sort_values("length", ascending=False, kind="stable")
+        if len(self.gaps):
+            # The longest gap may be too long to fill. The preview's own choice is not.
+            around = comparison.preview(methods=[]).index
+            inside = self.gaps["first"].isin(around) & self.gaps["last"].isin(around)
+            self.gap = int(inside.idxmax())
+            self.load_preview()
+
+    @property
+    def zoom(self) -> Zoom | None:
+        """The gap, and the methods to draw over it: the picked one and the best of the others."""
+        if self.gap is None or self.picked is None:
+            return None
+        return self.gap, tuple(dict.fromkeys([self.picked, *self.ranked.index]))[:MOST_DRAWN]
+
+    @property
+    def is_preview_behind(self) -> bool:
+        return self.shown is not None and self.shown[0] != self.zoom
+
+    def load_preview(self, **_pace: Any) -> None:
+        """It runs imputers, so it belongs on a worker's thread."""
+        if (zoom := self.zoom) is not None:
+            try:
+                self.shown = zoom, self.comparison.preview(zoom[0], methods=list(zoom[1]))
+            except Exception as error:
+                self.shown = zoom, error
