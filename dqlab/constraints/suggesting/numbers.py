@@ -199,8 +199,9 @@ def _range(study: Study, key: ColumnKey, role: Role, sound: Sound, is_positive: 
             beyond += 2 * span * (side * trend >= _TRENDS)
             end = values[0] + side * beyond * slack
             ends.append(bands.outwards(end, side, max(abs(end - middle), 10 * role.is_whole)))
-        if is_positive:
-            ends = [max(ends[0], 0), min(ends[1], _ceiling(sides[1][0][0], sides[0][0][0]))]
+        ceiling = _ceiling(sides[1][0][0], sides[0][0][0])
+        if is_positive or ceiling < np.inf:
+            ends = [max(ends[0], 0), min(ends[1], ceiling)]
         if not np.isfinite(np.array(ends, dtype=float)).all():
             return None
         return study.rule("between", column=key, low=decoded(ends[0]), high=decoded(ends[1]))

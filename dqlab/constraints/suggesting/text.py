@@ -57,7 +57,9 @@ def suggestions(study: Study, key: ColumnKey) -> Iterator[Candidate]:
     is_closed = any(candidate.rule.severity != WARNING for candidate in listed)
     if kinds.TEXT in study.overall(key).lanes and not is_closed:
         yield from list(_type(study, key)) or itertools.islice(_form(study, key), 1 if listed else None)
-    is_few = roles.distinct_in(study.overall(key))[0] <= sets.MOST_LISTED and (is_closed or (listed and study.is_long))
+    is_few = roles.distinct_in(study.overall(key))[0] <= sets.MOST_LISTED and (
+        is_closed or (listed and study.is_long)
+    )
     is_varied = roles.distinct_in(study.overall(key))[0] > 1
     yield from (is_few and is_varied and list(bands.distribution(study, key))) or bands.variety(study, key)
 
