@@ -10,7 +10,7 @@ import numpy as np
 
 from dqlab import errors
 from dqlab.imputation import case as cases
-from dqlab.imputation import comparison, methods
+from dqlab.imputation import comparison, lookup, methods
 from dqlab.imputation.case import Case, Terms
 from dqlab.imputation.filling import Choice
 from dqlab.imputation.pacing import Cancelled, Pace
@@ -71,9 +71,7 @@ def choose(
 
 def _imputers(space: Workspace, case: Case, method: Any, terms: Terms) -> list[Imputer]:
     if isinstance(method, str) and method == methods.LOOKUP:
-        from dqlab.imputation.lookup import recommended
-
-        method = recommended(case.task, "accuracy", online=terms.online)
+        method = lookup.recommended(case.task, "accuracy", online=terms.online)
     listed = None if isinstance(method, str) and method == methods.AUTO else method
     return methods.candidates(listed, case.task, space, case.columns, online=terms.online)
 

@@ -14,7 +14,8 @@ def periods_of(values: np.ndarray, step: int) -> tuple[int, ...]:
 
     The clearest is taken out of the series, and the search goes on among its multiples and the calendar's.
     """
-    rest, found = values[-_MOST_ROWS:] - values[-_MOST_ROWS:].mean(), []
+    rest = values[-_MOST_ROWS:] - values[-_MOST_ROWS:].mean()
+    found: list[int] = []
     calendar = _calendar(step)
     candidates = {*calendar, *_peaks(rest, calendar)} if len(rest) >= 4 * _FEWEST_CYCLES else set()
     while len(found) < _MOST_PERIODS:
@@ -27,7 +28,9 @@ def periods_of(values: np.ndarray, step: int) -> tuple[int, ...]:
         period = next(p for p, s in strengths.items() if best % p == 0 and s >= 0.75 * strengths[best])
         found.append(period)
         rest = rest - _season(rest, period)
-        candidates = {p for p in {*candidates, 7 * period} if period % p and (p in calendar or p % period == 0)}
+        candidates = {
+            p for p in {*candidates, 7 * period} if period % p and (p in calendar or p % period == 0)
+        }
         # A season that grows with the level is not gone yet, and would show again at any multiple.
         candidates = {p for p in candidates if p % period or _stands_out(rest, p, period)}
     return tuple(sorted(found))
@@ -84,7 +87,9 @@ def _stands_out(values: np.ndarray, period: int, shorter: int) -> bool:
     if period + shorter >= len(values) / 2:
         return False
     rest = _detrended(values, period)
-    return _correlation(rest, period) > max(_correlation(rest, period + d) for d in (-shorter, shorter)) + 0.03
+    return (
+        _correlation(rest, period) > max(_correlation(rest, period + d) for d in (-shorter, shorter)) + 0.03
+    )
 
 
 def _season(values: np.ndarray, period: int) -> np.ndarray:

@@ -1,8 +1,11 @@
 """What an imputer is. Its fields are its settings, and a subclass with a `name` joins the pool."""
 
+import functools
+import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, fields, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -57,11 +60,28 @@ class Imputer:
 
     def _require(self, setting: str, is_valid: bool, wanted: str) -> None:
         if not is_valid:
-            raise errors.BadValue(f"{self.name}'s {setting} must be {wanted}, not {getattr(self, setting)!r}.")
+            raise errors.BadValue(
+                f"{self.name}'s {setting} must be {wanted}, not {getattr(self, setting)!r}."
+            )
 
-    def _require_count(self, setting: str, most: int) -> None:
+    def _require_count(self, setting: str, most: int, least: int = 1) -> None:
         value = getattr(self, setting)
-        self._require(setting, type(value) is int and 1 <= value <= most, f"a whole number from 1 to {most:,}")
+        is_valid = type(value) is int and least <= value <= most
+        self._require(setting, is_valid, f"a whole number from {least} to {most:,}")
+
+
+def one_thread() -> AbstractContextManager[Any]:
+    """For this thread's learners: OpenMP's threads spin as they wait, which ruins a busy machine."""
+    return _thread_pools(frozenset(sys.modules.keys() & {"sklearn", "torch"})).limit(
+        limits=1, user_api="openmp"
+    )
+
+
+@functools.cache
+def _thread_pools(_loaded: frozenset[str]) -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def each_series(fill: Callable[[Task], np.ndarray]) -> Filler:
@@ -81,7 +101,7 @@ def each_series(fill: Callable[[Task], np.ndarray]) -> Filler:
 
 
 def fitted_on_the_past(fit: Callable[[Task], Filler], task: Task) -> Filler:
-    """Makes a learner online. It is fitted anew each time the rows double, and each fit fills what follows it.
+    """Makes a learner online. It is fitted anew each time the rows double; each fit fills what follows.
 
     Its filler must itself read no later row. The first rows, before any fit, get the last known value.
     """

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dqlab.imputation.pool import gap_features
-from dqlab.imputation.pool.base import Filler, Imputer, fitted_on_the_past
+from dqlab.imputation.pool.base import Filler, Imputer, fitted_on_the_past, one_thread
 from dqlab.imputation.pool.gap_features import Features, Spots
 from dqlab.imputation.task import Task
 
@@ -45,20 +45,14 @@ class Boosting(Imputer):
 
     def fit(self, task: Task, seed: int) -> Filler:
         looks_ahead = not self.online
-        spots = gap_features.practice_spots(task, self._spots(task), np.random.default_rng(seed), looks_ahead=looks_ahead)
+        spots = gap_features.practice_spots(
+            task, self._spots(task), np.random.default_rng(seed), looks_ahead=looks_ahead
+        )
         if len(spots.rows) < _FEWEST_KNOWN // 3 or not np.ptp(task.values[spots.rows]):
             return lambda new: new.at(new.previous) if self.online or new.classes else new.interpolated
-        predict = (self._classifier if task.classes else self._regressor)(task, spots, seed)
-
-        def filler(new: Task) -> np.ndarray:
-            found, real = new.values.copy(), gap_features.real_spots(new, looks_ahead=looks_ahead)
-            for at in range(0, len(real.rows), _BLOCK_ROWS):
-                new.check()
-                block = Spots(*(part[at : at + _BLOCK_ROWS] for part in real))
-                found[block.rows] = predict(new, block)
-            return found
-
-        return filler
+        with one_thread():
+            predict = (self._classifier if task.classes else self._regressor)(task, spots, seed)
+        return gap_features.filler_of(predict, looks_ahead=looks_ahead, block_rows=_BLOCK_ROWS)
 
     def _spots(self, task: Task) -> int:
         known = int(task.known.sum())
@@ -72,7 +66,12 @@ class Boosting(Imputer):
     def _settings(self, task: Task, spots: Spots, seed: int) -> dict[str, Any]:
         repeats = max(len(spots.rows) / task.known.sum(), 1)
         leaf = int(min(20, max(task.known.sum() // 20, 3)) * repeats)
-        return {"max_iter": self.trees, "min_samples_leaf": leaf, "early_stopping": False, "random_state": seed}
+        return {
+            "max_iter": self.trees,
+            "min_samples_leaf": leaf,
+            "early_stopping": False,
+            "random_state": seed,
+        }
 
     def _regressor(self, task: Task, spots: Spots, seed: int) -> Any:
         """Trees cannot add up slopes, so a ridge regression goes first and they learn what it misses."""
@@ -95,7 +94,9 @@ class Boosting(Imputer):
         first, matrix = inputs(seen)
         used, unit = _varied(matrix), float(np.std(misses)) or 1.0
         task.check()
-        trees = HistGradientBoostingRegressor(learning_rate=0.06, max_features=0.4, max_bins=127, **self._settings(task, spots, seed))
+        trees = HistGradientBoostingRegressor(
+            learning_rate=0.06, max_features=0.4, max_bins=127, **self._settings(task, spots, seed)
+        )
         trees.fit(matrix[:, used], (misses - first) / unit)
 
         def predict(new: Task, chosen: Spots) -> np.ndarray:
@@ -114,8 +115,13 @@ class Boosting(Imputer):
 
         matrix, is_code = inputs(task, spots)
         used = _varied(matrix) | (np.arange(len(is_code)) == 0)
-        settings = self._settings(task, spots, seed) | {"max_iter": max(self.trees // 3, 1), "l2_regularization": 1.0}
-        trees = HistGradientBoostingClassifier(categorical_features=is_code[used], max_leaf_nodes=15, **settings)
+        settings = self._settings(task, spots, seed) | {
+            "max_iter": max(self.trees // 3, 1),
+            "l2_regularization": 1.0,
+        }
+        trees = HistGradientBoostingClassifier(
+            categorical_features=is_code[used], max_leaf_nodes=15, **settings
+        )
         trees.fit(matrix[:, used], task.values[spots.rows].astype(np.int64))
         return lambda new, chosen: trees.predict(inputs(new, chosen)[0][:, used])
 

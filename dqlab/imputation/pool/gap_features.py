@@ -1,11 +1,13 @@
 """What a learner knows about a row inside a gap: the edges, the same place in other cycles, other columns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from dqlab.imputation.pool.base import Filler, one_thread
 from dqlab.imputation.task import Task
 
 _NEAR, _FAR = (1, 2, 3), (6, 16, 48)
@@ -26,6 +28,19 @@ def real_spots(task: Task, *, looks_ahead: bool) -> Spots:
     before, after = task.previous[rows], task.following[rows] if looks_ahead else task.previous[rows]
     before, after = np.where(before < 0, after, before), np.where(after < 0, before, after)
     return Spots(*(part[before >= 0] for part in (rows, before, after)))
+
+
+def filler_of(predict: Callable[[Task, Spots], np.ndarray], *, looks_ahead: bool, block_rows: int) -> Filler:
+    def filler(task: Task) -> np.ndarray:
+        found, real = task.values.copy(), real_spots(task, looks_ahead=looks_ahead)
+        for at in range(0, len(real.rows), block_rows):
+            task.check()
+            block = Spots(*(part[at : at + block_rows] for part in real))
+            with one_thread():
+                found[block.rows] = predict(task, block)
+        return found
+
+    return filler
 
 
 def practice_spots(task: Task, count: int, random: np.random.Generator, *, looks_ahead: bool) -> Spots:
@@ -68,7 +83,11 @@ class Reader:
         self.share = task.share_between(before, rows, after)
 
     def value(self, rows: np.ndarray, source: np.ndarray | None = None) -> np.ndarray:
-        is_seen = (rows >= self._first) & (rows < self._stop) & ((rows <= self._gap_start) | (rows >= self._gap_end))
+        is_seen = (
+            (rows >= self._first)
+            & (rows < self._stop)
+            & ((rows <= self._gap_start) | (rows >= self._gap_end))
+        )
         return np.where(is_seen, (self.filled if source is None else source).take(rows, mode="clip"), np.nan)
 
     def line(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
@@ -77,18 +96,24 @@ class Reader:
     def bend(self, lag: int) -> np.ndarray:
         """How far off the same line was, so many rows away."""
         rows, before, after = self.spots
-        return self.value(rows + lag, self.task.values) - self.line(self.value(before + lag), self.value(after + lag))
+        return self.value(rows + lag, self.task.values) - self.line(
+            self.value(before + lag), self.value(after + lag)
+        )
 
     def mean_between(self, start: np.ndarray, stop: np.ndarray, sums: np.ndarray) -> np.ndarray:
         start, stop = np.maximum(start, self._first), np.minimum(stop, self._stop)
         return (sums[stop] - sums[start]) / (stop - start)
 
 
-def of_numbers(task: Task, spots: Spots, periods: tuple[int, ...], mean: float, *, looks_ahead: bool) -> Features:
+def of_numbers(
+    task: Task, spots: Spots, periods: tuple[int, ...], mean: float, *, looks_ahead: bool
+) -> Features:
     read, (rows, before, after) = Reader(task, spots, looks_ahead=looks_ahead), spots
     start, end = task.values[before], task.values[after]
     base, since, until = read.line(start, end), np.abs(rows - before), np.abs(after - rows)
-    found = Features(base, [mean - base], [since, until, since + until, base, start, end - start, task.group[rows]])
+    found = Features(
+        base, [mean - base], [since, until, since + until, base, start, end - start, task.group[rows]]
+    )
     # An edge's slope carries a little way into the gap, and its noise fades with distance.
     reach = since * until / (since + until)
     sums = np.append(0, np.cumsum(np.nan_to_num(read.filled - mean)))
@@ -97,9 +122,11 @@ def of_numbers(task: Task, spots: Spots, periods: tuple[int, ...], mean: float, 
     for edge, value, away, nearness in sides:
         steps = [read.value(edge + away * k) - value for k in _NEAR]
         for k in _FAR:
-            span = (edge - k, edge + 1) if away < 0 else (edge, edge + k + 1)
-            steps.append(read.mean_between(*span, sums) + mean - value)
-        found.linear += [step * nearness for step in steps] + [s * nearness * np.log(2 * reach + 1) for s in steps[::2]]
+            first = edge - k if away < 0 else edge
+            steps.append(read.mean_between(first, first + k + 1, sums) + mean - value)
+        found.linear += [step * nearness for step in steps] + [
+            s * nearness * np.log(2 * reach + 1) for s in steps[::2]
+        ]
     found.linear.append((end - start) * (read.share - 0.5) * np.log(2 * reach + 1))
     for period, cycles in zip(periods, _CYCLES, strict=False):
         _add_cycles(found, read, period, cycles)
@@ -111,14 +138,18 @@ def _add_cycles(found: Features, read: Reader, period: int, cycles: int) -> None
     rows, before, after = read.spots
     turns = [turn for n in range(1, cycles + 1) for turn in (-n, n)[: 1 + read.looks_ahead]]
     bends = pd.DataFrame(np.column_stack([read.bend(turn * period) for turn in turns]))
-    levels = pd.DataFrame(np.column_stack([read.value(rows + turn * period, read.task.values) for turn in turns]))
+    levels = pd.DataFrame(
+        np.column_stack([read.value(rows + turn * period, read.task.values) for turn in turns])
+    )
     usual, level = bends.mean(axis=1).to_numpy(), levels.mean(axis=1).to_numpy()
     listed = _MOST_LISTED_CYCLES * (1 + read.looks_ahead)
     found.linear += [usual, bends.median(axis=1).to_numpy(), level - found.base, usual * found.base]
     found.linear += [bends[at].to_numpy() - usual for at in range(listed)]
     # How the slopes at the edges went in the neighbouring cycles.
     for edge, away in [(before, -1), (after, 1)][: 1 + read.looks_ahead]:
-        slopes = [read.value(edge + away + t * period) - read.value(edge + t * period) for t in turns[:listed]]
+        slopes = [
+            read.value(edge + away + t * period) - read.value(edge + t * period) for t in turns[:listed]
+        ]
         nearness = 1 - read.share if away < 0 else read.share
         found.linear.append(pd.DataFrame(np.column_stack(slopes)).mean(axis=1).to_numpy() * nearness)
     found.context += [read.task.place[rows] % period, bends.std(axis=1).to_numpy()]
@@ -136,6 +167,12 @@ def _add_others(found: Features, read: Reader) -> None:
 def of_categories(task: Task, spots: Spots, *, looks_ahead: bool) -> tuple[np.ndarray, list[bool]]:
     """A matrix, and which of its columns hold codes."""
     read, (rows, before, after) = Reader(task, spots, looks_ahead=looks_ahead), spots
-    codes = [read.value(before - k) for k in range(3)] + [read.value(after + k) for k in range(3 * looks_ahead)]
+    codes = [read.value(before - k) for k in range(3)] + [
+        read.value(after + k) for k in range(3 * looks_ahead)
+    ]
     columns = [*codes, task.group[rows], np.abs(rows - before), np.abs(after - rows), *task.others[rows].T]
-    return np.column_stack(columns), [True] * (len(codes) + 1) + [False, False, *map(bool, task.other_classes)]
+    return np.column_stack(columns), [True] * (len(codes) + 1) + [
+        False,
+        False,
+        *map(bool, task.other_classes),
+    ]

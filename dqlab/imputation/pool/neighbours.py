@@ -101,7 +101,11 @@ class MovingAverage(Imputer):
         sums, total = np.zeros((2, len(rows)))
         for offset in range(-self.window, 0 if self.online else self.window):
             other = known.take(after + offset, mode="clip")
-            is_there = (after + offset >= 0) & (after + offset < len(known)) & (task.group[other] == task.group[rows])
+            is_there = (
+                (after + offset >= 0)
+                & (after + offset < len(known))
+                & (task.group[other] == task.group[rows])
+            )
             weights = self.weights(np.maximum(np.abs(other - rows), nearest), nearest) * is_there
             sums, total = sums + weights * task.values[other], total + weights
         found[rows] = sums / np.where(total > 0, total, np.nan)

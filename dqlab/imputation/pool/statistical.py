@@ -84,7 +84,11 @@ class RunningMean(Imputer):
 
     def fit(self, task: Task, seed: int) -> Filler:
         def filler(new: Task) -> Any:
-            sums = pd.DataFrame({"sum": np.nan_to_num(new.values), "count": new.known}).groupby(new.group).cumsum()
+            sums = (
+                pd.DataFrame({"sum": np.nan_to_num(new.values), "count": new.known})
+                .groupby(new.group)
+                .cumsum()
+            )
             return (sums["sum"] / sums["count"]).to_numpy()
 
         return filler
