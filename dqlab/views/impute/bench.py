@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from dqlab import display
+from dqlab import display, errors
 from dqlab.tables import kinds
 from dqlab.tables.labels import ColumnKey
 from dqlab.views import applied, wording
@@ -87,7 +87,10 @@ class Bench:
         compare = partial(copy.copy(self.dq).compare_imputers, column, budget=self.budget, **terms)
 
         def work(**pace: Any) -> Trial:
-            return Trial(compare(**pace), column, terms, revision)
+            comparison = compare(**pace)
+            if comparison.best is None and not comparison.is_complete:
+                raise errors.Stopped("The comparison was cancelled before any method was verified.")
+            return Trial(comparison, column, terms, revision)
 
         self.worker.start(f"Comparing imputers on {name}", work, partial(setattr, self, "_trial"))
 

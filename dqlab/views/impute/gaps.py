@@ -30,7 +30,7 @@ class Gaps:
         if len(gaps := pattern.gaps):
             starts = dq.missing_map(bins=_STRETCHES).index.dropna()
             others = [_lengths(gaps), *([_together(pattern.together)] if len(pattern.together) else [])]
-            width = charts.ROW_WIDTH - 60 - 250 * len(others)
+            width = charts.ROW_WIDTH - 230 * len(others)
             where = _where(gaps, starts) | {"width": width, "height": _HEIGHT}
             self.chart = json.dumps(charts.side_by_side([where, *others]))
 
@@ -46,7 +46,7 @@ class Gaps:
         if figures["gaps"]:
             rest.append(_sizes(int(figures["gaps"]), figures["median_length"], int(figures["longest"])))
         if figures["missing_with"]:
-            rest.append(f"It usually goes missing with {_listed(figures['missing_with'])}.")
+            rest.append(f"Most rows without it also lack {_listed(figures['missing_with'])}.")
         if figures["depends_on"]:
             rest.append(f"Whether it is missing depends on {_listed(figures['depends_on'])}.")
         return f'<p class="dq-lead"><b>{escape(first)}</b> {escape(" ".join(rest))}</p>'

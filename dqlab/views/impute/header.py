@@ -67,13 +67,13 @@ def status(worker: Worker) -> str:
         words = "stopping…" if is_stopping else job.words
         row = controls.row(
             f'<progress aria-label="Progress" value="{job.share:.3f}"></progress>',
-            f'<span class="dq-spacer" role="status">{escape(job.title)} '
+            f'<span class="dq-spacer" role="status">{escape(job.title)}{":" * bool(words)} '
             f'<span class="dq-muted">{escape(words)}</span></span>',
             controls.button("cancel", "Cancel", enabled=not is_stopping),
         )
         return f'<div class="dq-notice dq-progress">{row}</div>'
     if isinstance(worker.failure, errors.Stopped):
-        return markup.empty("The filling was cancelled, and no new frame was made.")
+        return markup.empty(str(worker.failure))
     if (failure := worker.failure) is not None:
         kind = "" if isinstance(failure, errors.Error) else f"{type(failure).__name__}: "
         reason = escape(kind + str(failure))

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,6 +17,19 @@ class Job:
     share: float = 0.0
     words: str = ""
     cancel: threading.Event = field(default_factory=threading.Event)
+    result: Any = None
+    failure: Exception | None = None
+
+    def run(self, work: Callable[..., Any]) -> None:
+        try:
+            self.result = work(progress=self._report, cancel=self.cancel)
+        except Exception as error:
+            self.failure = error
+        except BaseException as error:  # A user's imputer may call sys.exit().
+            self.failure = RuntimeError(f"The work ended with {error!r}.")
+
+    def _report(self, share: float, words: str) -> None:
+        self.share, self.words = share, words
 
 
 class Worker:
@@ -28,16 +40,13 @@ class Worker:
         self.job: Job | None = None
         self.failure: Exception | None = None
         self._on_end, self._on_progress = on_end, on_progress
-        self._reported_at = 0.0
         self._is_closed = False
 
     def start(self, title: str, work: Callable[..., Any], keep: Callable[[Any], None]) -> None:
         """`work` is given `progress` and `cancel`, and `keep` is given what it returns."""
         if self.job is None and not self._is_closed:
             self.job, self.failure = Job(title), None
-            threading.Thread(
-                target=self._run, args=(self.job, work, keep), name="dqlab-tab", daemon=True
-            ).start()
+            _started(self._watch, self.job, work, keep)
 
     def cancel(self) -> None:
         if self.job is not None:
@@ -48,33 +57,28 @@ class Worker:
         self._is_closed = True
         self.cancel()
 
-    def _run(self, job: Job, work: Callable[..., Any], keep: Callable[[Any], None]) -> None:
-        result, failure = None, None
-        try:
-            result = work(progress=self._report, cancel=job.cancel)
-        except Exception as error:
-            failure = error
-        except BaseException as error:  # A user's imputer may call sys.exit().
-            failure = RuntimeError(f"The work ended with {error!r}.")
+    def _watch(self, job: Job, work: Callable[..., Any], keep: Callable[[Any], None]) -> None:
+        # The job has a second thread, so that waiting for the lock never uses up its time budget.
+        thread = _started(job.run, work)
+        while thread.is_alive():
+            self._call(self._on_progress)
+            thread.join(_PAUSE)
         with self.lock:
-            self.job, self.failure = None, failure
-            if self._is_closed:
-                return
+            self.job, self.failure = None, job.failure
+            if job.failure is None:
+                self._call(lambda: keep(job.result))
+            self._call(self._on_end)
+
+    def _call(self, callback: Callable[[], None]) -> None:
+        with self.lock:
             try:
-                if failure is None:
-                    keep(result)
-                self._on_end()
+                if not self._is_closed:
+                    callback()
             except Exception:
                 log.warning("The explorer could not be redrawn", exc_info=True)
 
-    def _report(self, share: float, words: str) -> None:
-        assert self.job is not None
-        self.job.share, self.job.words = share, words
-        # Waiting for a redraw of another tab would use up the job's time budget.
-        if time.monotonic() - self._reported_at >= _PAUSE and self.lock.acquire(blocking=False):
-            try:
-                self._reported_at = time.monotonic()
-                if not self._is_closed:
-                    self._on_progress()
-            finally:
-                self.lock.release()
+
+def _started(target: Callable[..., None], *arguments: Any) -> threading.Thread:
+    thread = threading.Thread(target=target, args=arguments, name="dqlab-tab", daemon=True)
+    thread.start()
+    return thread

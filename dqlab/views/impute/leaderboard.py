@@ -1,5 +1,6 @@
 """A comparison's verdict, and its methods ranked with error bars."""
 
+import math
 from html import escape
 from typing import Any
 
@@ -30,18 +31,26 @@ def duration(seconds: float) -> str:
 
 
 def error(figures: Any) -> str:
-    """Of a row of a comparison, or of a result's quality."""
-    is_share = pd.notna(figures["accuracy"])
-    spell, value = display.percent if is_share else rounded, figures["accuracy" if is_share else "rmse"]
-    margin = figures["margin"]
-    return spell(value) + (f" ± {spell(margin)}" if 0 < margin < float("inf") else "")
+    """Of a row of a comparison, or of a result's quality. The margin has the digits of the value.
+
+    >>> error({"accuracy": None, "rmse": 0.54, "margin": 0.04031})
+    '0.540 ± 0.040'
+    """
+    value, margin = figures["rmse"], figures["margin"]
+    shown = [margin] if 0 < margin < math.inf else []
+    if pd.notna(figures["accuracy"]):
+        return " ± ".join(map(display.percent, [figures["accuracy"], *shown]))
+    if not 1e-3 <= value < 1e7:
+        return " ± ".join([rounded(value), *(f"{one:.1g}" for one in shown)])
+    digits = max(2 - math.floor(math.log10(value)), 0)
+    return " ± ".join(f"{one:,.{digits}f}" for one in [value, *shown])
 
 
 def verdict(trial: Trial, outdated: str) -> str:
     comparison = trial.comparison
     html = f'<p class="dq-notice dq-stale" role="status">{outdated}</p>' * bool(outdated)
-    notes = [note for note in comparison.notes if not note.startswith(_TIE)]
-    if (best := comparison.best) is None:
+    notes = [_for_the_tab(note) for note in comparison.notes if not note.startswith(_TIE)]
+    if (best := comparison.best) is None or trial.picked is None:
         return html + markup.empty(" ".join(["No imputer could be verified.", *notes]))
     figures, rivals = trial.ranked.loc[best], [name for name in comparison.tied if name != best]
     measure = "an accuracy" if trial.is_categorical else "an RMSE"
@@ -61,10 +70,11 @@ def table(trial: Trial) -> str:
     top = 1 if trial.is_categorical else min(reach.max(), _WIDEST * reach.iloc[0]) or reach.max() or 1
     measure = "Accuracy, more is better" if trial.is_categorical else "RMSE, less is better"
     head = f'<th>Method</th><th colspan="2">{measure}</th><th class="dq-figure">Time</th><th></th>'
-    widths = "".join(f'<col style="width:{width}%">' for width in (32, 20, 23, 12, 13))
+    widths = "".join(f'<col style="width:{width}%">' for width in (38, 18, 21, 12, 11))
+    aside = f"{display.count(len(ranked), 'method')}; click one to pick it. ± is two standard errors."
     rows = "".join(_row(trial, name, figures, top) for name, figures in ranked.iterrows())
     return (
-        markup.heading("Leaderboard", "click a method to pick it; ± is two standard errors")
+        markup.heading("Leaderboard", aside)
         + f'<div class="dq-scroll dq-table dq-leaders"><table><colgroup>{widths}</colgroup>'
         f"<thead><tr>{head}</tr></thead><tbody>{rows}</tbody></table></div>"
     )
@@ -75,13 +85,15 @@ def _row(trial: Trial, name: str, figures: pd.Series, top: float) -> str:
     low, size, high = (100 * min(max(end / top, 0), 1) for end in (value - margin, value, value + margin))
     whisker = f'<b style="left:{low:.1f}%;width:{high - low:.1f}%"></b>' * bool(high > low)
     bar = f'<i style="width:{size:.1f}%"{" data-cut" * bool(value > top)}></i>{whisker}'
+    method, bracket, settings = name.partition("(")
     word = "best" if name == trial.comparison.best else "tied" if figures["tied"] else ""
     standing = f'<span class="dq-badge">{word}</span>' if word else ""
     if not word and figures["status"] == "dropped":
         standing = f'<span class="dq-muted" title="{escape(figures["reason"])}">dropped</span>'
     return (
         f'<tr data-action="pick" data-value="{escape(name)}" tabindex="0" '
-        f'aria-current="{str(name == trial.picked).lower()}"><td title="{escape(name)}">{escape(name)}</td>'
+        f'aria-current="{str(name == trial.picked).lower()}">'
+        f'<td title="{escape(name)}">{escape(method)}<small>{escape(bracket + settings)}</small></td>'
         f'<td><span class="dq-error-bar{" dq-leading" * bool(word)}">{bar}</span></td>'
         f'<td>{escape(error(figures))}</td><td class="dq-figure">{duration(figures["seconds"])}</td>'
         f"<td>{standing}</td></tr>"
@@ -97,7 +109,7 @@ def absences(trial: Trial) -> str:
             title = "Not reached, or too slow"
         if len(reasons):
             items = "".join(
-                f"<li>{escape(display.listing(list(alike.index), len(alike)))}: {escape(why)}</li>"
+                f"<li>{escape(', '.join(alike.index))}: {escape(_for_the_tab(why))}</li>"
                 for why, alike in reasons.groupby(reasons, sort=False)
             )
             badge = " dq-error" * (status == "failed") + " dq-warning" * (status == "too slow")
@@ -106,6 +118,10 @@ def absences(trial: Trial) -> str:
                 f"{escape(display.listing(list(reasons.index), 4))}</summary><ul>{items}</ul></details>"
             )
     return "".join(parts)
+
+
+def _for_the_tab(text: str) -> str:
+    return text.replace("Raise budget=", "Raise the time budget")
 
 
 def details(trial: Trial) -> str:

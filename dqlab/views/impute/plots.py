@@ -27,7 +27,6 @@ def tradeoff(trial: Trial) -> Spec:
         | {"error": leaderboard.error(figures), "time": leaderboard.duration(figures["seconds"])}
         | {"tied": bool(figures["tied"]), "picked": name == trial.picked}
         for name, figures in ranked.iterrows()
-        if math.isfinite(figures[trial.figure])
     ]
     powers = np.log10(ranked["seconds"].clip(_QUICKEST))
     decades = [10.0**power for power in range(math.floor(powers.min()), math.floor(powers.max()) + 2)]
@@ -40,11 +39,20 @@ def tradeoff(trial: Trial) -> Spec:
         axis=alt.Axis(values=decades, labelExpr=spelled),
     )
     is_wide = not trial.is_categorical and 0 < 5 * ranked["rmse"].min() < ranked["rmse"].max()
+    steps: Any = alt.Undefined
+    if is_wide:
+        low, high = (math.floor(math.log10(end)) for end in (ranked["rmse"].min(), ranked["rmse"].max()))
+        steps = [step * 10.0**power for power in range(low, high + 1) for step in (1, 3)]
     y = alt.Y(
         "figure:Q",
         title="accuracy" if trial.is_categorical else "RMSE" + " (log scale)" * bool(is_wide),
         scale=alt.Scale(type="log" if is_wide else "linear", zero=False, nice=False, padding=18),
-        axis=alt.Axis(tickCount=5, format="~%" if trial.is_categorical else "~g", labelOverlap=True),
+        axis=alt.Axis(
+            tickCount=40 if is_wide else 5,
+            values=steps,
+            format="~%" if trial.is_categorical else ",~g",
+            labelOverlap=True,
+        ),
     )
     base = alt.Chart().encode(x=x, y=y, tooltip=["method:N", "error:N", "time:N"])
     dots = base.mark_circle(size=46, opacity=0.85).encode(
@@ -52,16 +60,20 @@ def tradeoff(trial: Trial) -> Spec:
     )
     picked = base.transform_filter("datum.picked")
     side = f"datum.seconds > {math.sqrt(ends[0] * ends[1])}"
-    label = picked.mark_text(
-        align=alt.ExprRef(f"{side} ? 'right' : 'left'"),
-        dy=-12 if trial.is_categorical else 13,
-        limit=130,
-        fontWeight=600,
-    ).encode(text="method:N")
+    label = (
+        picked.mark_text(
+            align=alt.ExprRef(f"{side} ? 'right' : 'left'"),
+            dy=-12 if trial.is_categorical else 13,
+            limit=150,
+            fontWeight=600,
+        )
+        .transform_calculate(short="split(datum.method, '(')[0]")
+        .encode(text="short:N")
+    )
     ring = picked.mark_point(size=130, color="currentColor", strokeWidth=1.2, opacity=1)
     words = f"{'Accuracy' if trial.is_categorical else 'Error'} against run time"
     title = alt.Title(words, fontSize=theme.BODY, offset=8)
-    chart = alt.layer(dots, ring, label, width=250, height=200, title=title)
+    chart = alt.layer(dots, ring, label, width=260, height=210, title=title)
     return charts.stacked([charts.filled(charts.template(chart), rows)])
 
 

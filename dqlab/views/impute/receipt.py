@@ -15,7 +15,7 @@ _WAY = "dq.explore().imputation.data"
 def offer(bench: Bench) -> str:
     if (trial := bench.trial) is None or trial.picked is None:
         return ""
-    title = f"Fill {bench.columns[trial.column].name} with {trial.picked}"
+    title = f"Fill {bench.columns[trial.column].name} with this method"
     aside = "the best" if trial.picked == trial.comparison.best else "your pick"
     button = controls.button("fill", title, look="primary", enabled=bench.worker.job is None)
     return controls.row(markup.heading(trial.picked, aside), button) + leaderboard.details(trial)

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from dqlab.tables.labels import ColumnKey
@@ -24,8 +25,8 @@ class Trial:
         self.table = comparison.to_frame().set_index("method")
         self.is_categorical = bool(self.table["accuracy"].notna().any())
         self.figure = "accuracy" if self.is_categorical else "rmse"
-        self.ranked = self.table[self.table[self.figure].notna()]
-        self.picked = comparison.best
+        self.ranked = self.table[np.isfinite(self.table[self.figure].astype(float))]
+        self.picked = comparison.best if comparison.best in self.ranked.index else None
         self.gaps = pd.DataFrame()
         self.gap: int | None = None
         self.shown: tuple[Zoom, pd.DataFrame | Exception] | None = None
@@ -38,7 +39,6 @@ class Trial:
             around = comparison.preview(methods=[]).index
             inside = self.gaps["first"].isin(around) & self.gaps["last"].isin(around)
             self.gap = int(inside.idxmax())
-            self.load_preview()
 
     @property
     def zoom(self) -> Zoom | None:
@@ -49,7 +49,7 @@ class Trial:
 
     @property
     def is_preview_behind(self) -> bool:
-        return self.shown is not None and self.shown[0] != self.zoom
+        return self.zoom != (self.shown[0] if self.shown else None)
 
     def load_preview(self, **_pace: Any) -> None:
         """It runs imputers, so it belongs on a worker's thread."""
