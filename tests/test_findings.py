@@ -133,3 +133,8 @@ def test_checks_that_cannot_be_made_are_listed(weather):
     assert "missing_values" in set(findings.to_frame()["kind"])
     assert DataQuality().findings().skipped
     assert not dqlab.datasets.load("airlines").dq.findings().skipped
+
+
+def test_values_that_differ_in_their_last_bit_hide_no_extreme():
+    values = [*np.linspace(-1000, -900, 300), *np.linspace(0, 1, 150), np.nextafter(1, 2), 9e4]
+    assert "1 extreme value: 90,000" in repr(pd.DataFrame({"x": values}).dq.findings())

@@ -75,7 +75,9 @@ def _beyond_the_tail(side: Side) -> Extremes:
     far_quartile = int(np.searchsorted(np.cumsum(ordinary), 0.75 * ordinary.sum()))
     far_quartile = min(max(far_quartile, 4), len(rows) - 1)
     # Starting one step short of it keeps rounded values from having no distance at all.
-    step = np.min(-np.diff(heights[: far_quartile + 1]))
+    steps = -np.diff(heights[: far_quartile + 1])
+    # Values that differ only in their last bit can have the same height.
+    step = np.min(steps, where=steps > 0, initial=heights[0])
     distance = heights[: far_quartile + 1] - heights[far_quartile] + step
     outer, ratios = np.cumsum(rows[: far_quartile + 1]), distance[:-1] / distance[1:]
     spacings = outer[:-1] * np.log(ratios)
