@@ -139,7 +139,7 @@ def test_the_simple_ones_agree_with_pandas_and_scipy():
         "linear": x.interpolate("time"),
         "pchip": x.interpolate("pchip"),
         "spline": spline,
-        "trailing_average(window=3)": x.fillna(x.dropna().rolling(3).mean().reindex(stamps).ffill()),
+        "trailing_average(window=3)": x.fillna(x.dropna().rolling(3, 1).mean().reindex(stamps).ffill()),
     }
     for method, values in expected.items():
         np.testing.assert_allclose(by(method, x.to_frame("x")), values, atol=1e-4, err_msg=method)

@@ -1,5 +1,6 @@
 """Rounds in which every imputer fills the same holes, until time is up or the answer is clear."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -57,48 +58,58 @@ def estimates_of(filler: Filler, task: Task) -> np.ndarray:
 
 
 class Race:
-    """`seconds` is its share of the budget. With `reserve`, time is left for the leader to run once more."""
-
     def __init__(self, task: Task, digger: Digger | None, imputers: Sequence[Imputer], seed: int) -> None:
         self.task, self._digger, self._seed = task, digger, seed
         self.entries = [Entry(imputer) for imputer in imputers]
         self.rounds, self.ending = 0, ""
+        self._end, self._seconds, self._reserves = 0.0, 0.0, False
 
     @property
     def running(self) -> list[Entry]:
         return [entry for entry in self.entries if entry.status == COMPARED]
 
     @property
-    def leader(self) -> Entry | None:
+    def _ranked(self) -> list[Entry]:
         tried = [entry for entry in self.running if entry.attempts]
-        return min(tried, key=lambda entry: scores.mean_loss(entry.attempts), default=None)
+        return sorted(tried, key=lambda entry: scores.mean_loss(entry.attempts))
+
+    @property
+    def leader(self) -> Entry | None:
+        return next(iter(self._ranked), None)
+
+    @property
+    def _left(self) -> float:
+        reserved = max((entry.seconds for entry in self._ranked[:2]), default=0) if self._reserves else 0
+        return self._end - time.monotonic() - 1.5 * reserved
+
+    @property
+    def _rounds_so_far(self) -> str:
+        return display.count(self.rounds, "round")
 
     def run(self, pace: Pace, seconds: float, *, reserve: bool) -> None:
-        end, random = time.monotonic() + seconds, np.random.default_rng(self._seed)
-        self._admit(seconds)
-        planned, holes_seen = _FEWEST_ROUNDS, 0.0
+        """`seconds` is its share of the budget. With `reserve`, time is left for the leader to run again."""
+        self._end, self._seconds, self._reserves = time.monotonic() + seconds, seconds, reserve
+        self._admit()
+        planned, holes_seen, random = _FEWEST_ROUNDS, 0.0, np.random.default_rng(self._seed)
         try:
             for _ in range(_MOST_ROUNDS):
                 if self._digger is None or not self.running or self.rounds >= planned:
                     break
                 if not len((holes := self._digger.dig(random)).rows):
                     continue
-                if self.rounds and not self._can_go_on(end, reserve):
+                if self.rounds and not self._can_go_on(planned):
                     self.ending = "time"
                     break
                 holes_seen += holes.effective
-                planned = int(
-                    np.clip(
-                        np.ceil(_HOLES_TO_KNOW / holes_seen * (self.rounds + 1)), _FEWEST_ROUNDS, _MOST_ROUNDS
-                    )
-                )
-                self._round(holes, pace, end, seconds, planned)
-                self._drop_losers(holes_seen, seconds)
+                due = math.ceil(_HOLES_TO_KNOW / holes_seen * (self.rounds + 1))
+                planned = min(max(due, _FEWEST_ROUNDS), _MOST_ROUNDS)
+                self._round(holes, pace, planned)
+                self._drop_losers(holes_seen)
         except (KeyboardInterrupt, Cancelled, OutOfTime) as stop:
             self.ending = _ENDINGS[type(stop)]
             self._settle()
 
-    def _admit(self, seconds: float) -> None:
+    def _admit(self) -> None:
         """One that was asked for on its own is tried however slow it is."""
         for entry in self.entries:
             if obstacle := entry.imputer.obstacle(self.task):
@@ -106,77 +117,68 @@ class Race:
         guesses = {entry: entry.imputer.seconds(self.task) for entry in self.running}
         # Of the slow ones, boosting wins most often, so it is the first to get time.
         self.entries.sort(
-            key=lambda e: min(guesses.get(e, np.inf), 0.1 if isinstance(e.imputer, Boosting) else np.inf)
+            key=lambda e: min(guesses.get(e, np.inf), 0.1 if type(e.imputer) is Boosting else np.inf)
         )
-        planned = 0.0
+        free = _FIRST_ROUND * self._seconds
         for entry in self.running[1:]:
-            if (
-                guesses[entry] > _LONGEST_PLANNED * seconds
-                or planned + guesses[entry] > _FIRST_ROUND * seconds
-            ):
-                entry.leave(
-                    TOO_SLOW, f"A run would take about {guesses[entry]:.2g} s. Raise budget= to try it."
-                )
+            if (guess := guesses[entry]) > min(_LONGEST_PLANNED * self._seconds, free):
+                entry.leave(TOO_SLOW, f"A run would take about {guess:.2g} s. Raise budget= to try it.")
             else:
-                planned += guesses[entry]
+                free -= guess
 
-    def _can_go_on(self, end: float, reserve: bool) -> bool:
-        """If time is short for another round, the worst go until it is not."""
-        ranked = sorted(self.running, key=lambda entry: scores.mean_loss(entry.attempts))
-        left = end - time.monotonic() - 1.5 * reserve * max(entry.seconds for entry in ranked[:2])
+    def _can_go_on(self, planned: int) -> bool:
+        """If time is short for the rounds to come, slow followers go, and then the worst."""
+        ranked, short = self._ranked, f"It was behind when time ran short, after {self._rounds_so_far}."
+        leader, each = ranked[0], self._left / (planned - self.rounds)
+        for entry in sorted(ranked[2:], key=lambda entry: -entry.seconds):
+            is_short = sum(one.seconds for one in self.running) > each
+            if is_short and entry.seconds > each / 5 and _behind(entry, leader) > _noise(entry, leader) / 2:
+                entry.leave(DROPPED, short)
+        ranked, left = self._ranked, self._left
         needed = np.cumsum([entry.seconds for entry in ranked]) * 1.2
         due = max(_FEWEST_ROUNDS - self.rounds, 1)
         kept = max(int(np.searchsorted(needed * due, left)), min(len(ranked), 2))
         if needed[kept - 1] > left:
             return False
         for entry in ranked[kept:]:
-            entry.leave(
-                DROPPED, f"It was behind when time ran short, after {display.count(self.rounds, 'round')}."
-            )
+            entry.leave(DROPPED, short)
         return True
 
-    def _round(self, holes: Holes, pace: Pace, end: float, seconds: float, planned: int) -> None:
+    def _round(self, holes: Holes, pace: Pace, planned: int) -> None:
         task, running = holes.hidden_in(self.task), self.running
-        fallback = np.median(task.values[task.known]) if not task.classes else -1
         for at, entry in enumerate(running):
             # The first round, with everyone in it, is about half of the work.
-            done = (
-                self.rounds + at / len(running) + (planned - 2) * min(self.rounds + at / len(running), 1)
-            ) / (2 * planned - 2)
-            pace.report(max(done, 1 - (end - time.monotonic()) / seconds), str(entry.imputer))
-            allowed, started = max(end - time.monotonic(), 0), time.monotonic()
+            rounds = self.rounds + at / len(running)
+            done = (rounds + (planned - 2) * min(rounds, 1)) / (2 * planned - 2)
+            pace.report(max(done, 1 - self._left / self._seconds), str(entry.imputer))
+            if (limit := self._left) <= 0:
+                raise OutOfTime
+            limit = limit if len(running) == 1 else min(limit, _LONGEST_RUN * self._seconds)
             try:
-                limit = allowed if len(running) == 1 else min(allowed, _LONGEST_RUN * seconds)
-                filler, estimates = pace.run(lambda own, e=entry: self._fill(e.imputer, own), task, limit)  # type: ignore[misc]
+                self._attempt(entry, task, holes, pace, limit)
             except OutOfTime:
-                if self.rounds and time.monotonic() >= end:
+                if self.rounds and self._left <= 0:
                     raise
                 entry.leave(TOO_SLOW, f"It was given up on after {limit:.2g} s. Raise budget= to try it.")
-                if time.monotonic() >= end:
-                    raise
-                continue
             except Cancelled:
                 raise
             except Exception as cause:  # Users' imputers can raise anything.
-                entry.leave(
-                    FAILED,
-                    str(cause) if isinstance(cause, errors.Error) else f"{type(cause).__name__}: {cause}",
-                )
-                continue
-            order = np.argsort(np.argsort(holes.rows))
-            if (unfilled := np.isnan(estimates[order])).mean() > _MOST_UNFILLED and not entry.attempts:
-                entry.leave(
-                    FAILED, f"It left {display.percent(unfilled.mean())} of the hidden values missing."
-                )
-                continue
-            found = np.where(unfilled, fallback, estimates[order])
-            entry.filler = filler
-            entry.attempts.append(
-                Attempt(
-                    holes, self.task.values[holes.rows], found, time.monotonic() - started, bool(task.classes)
-                )
-            )
+                name = "" if isinstance(cause, errors.Error) else f"{type(cause).__name__}: "
+                entry.leave(FAILED, f"{name}{cause}")
         self.rounds += 1
+
+    def _attempt(self, entry: Entry, task: Task, holes: Holes, pace: Pace, limit: float) -> None:
+        started = time.monotonic()
+        filler, estimates = pace.run(lambda own: self._fill(entry.imputer, own), task, limit)
+        seconds, estimates = time.monotonic() - started, estimates[np.argsort(np.argsort(holes.rows))]
+        if (unfilled := np.isnan(estimates)).mean() > _MOST_UNFILLED and not entry.attempts:
+            raise errors.BadValue(f"It left {display.percent(unfilled.mean())} of the hidden values missing.")
+        if unfilled.any():
+            estimates[unfilled] = -1 if task.classes else np.median(task.values[task.known])
+        entry.filler = filler
+        entry.attempts.append(
+            Attempt(holes, self.task.values[holes.rows], estimates, seconds, bool(task.classes))
+        )
 
     def _fill(self, imputer: Imputer, task: Task) -> tuple[Filler, np.ndarray]:
         filler = imputer.fit(task, self._seed)
@@ -190,18 +192,22 @@ class Race:
                 entry.leave(TOO_SLOW, "The comparison ended before its turn.")
         self.rounds = max(self.rounds, int(bool(self.running)))
 
-    def _drop_losers(self, holes_seen: float, seconds: float) -> None:
+    def _drop_losers(self, holes_seen: float) -> None:
         if (leader := self.leader) is None or holes_seen < _HOLES_TO_DROP:
             return
         least = scores.mean_loss(leader.attempts)
-        ranked = sorted(self.running, key=lambda entry: scores.mean_loss(entry.attempts))
-        for place, entry in enumerate(ranked[1:], 1):
-            behind = scores.mean_loss(entry.attempts) - least
-            noise = scores.standard_error(entry.attempts, leader.attempts)
-            is_clear = behind > _CLEARLY * noise or (
-                behind > noise and place >= _MOST_FINALISTS and behind > (_BY_FAR - 1) * least
-            )
+        for place, entry in enumerate(self._ranked[1:], 1):
+            behind, noise = _behind(entry, leader), _noise(entry, leader)
+            is_far = behind > noise and place >= _MOST_FINALISTS and behind > (_BY_FAR - 1) * least
             # A second round gives it a persistence, and is granted if it costs next to nothing.
-            is_spared = self.rounds < 2 and entry.seconds < _CHEAP * seconds
-            if is_clear and behind > 0.1 * least and not is_spared:
-                entry.leave(DROPPED, f"It was clearly behind after {display.count(self.rounds, 'round')}.")
+            is_spared = self.rounds < 2 and entry.seconds < _CHEAP * self._seconds
+            if (is_far or behind > _CLEARLY * noise) and behind > 0.1 * least and not is_spared:
+                entry.leave(DROPPED, f"It was clearly behind after {self._rounds_so_far}.")
+
+
+def _behind(entry: Entry, leader: Entry) -> float:
+    return scores.mean_loss(entry.attempts) - scores.mean_loss(leader.attempts)
+
+
+def _noise(entry: Entry, leader: Entry) -> float:
+    return scores.standard_error(entry.attempts, leader.attempts)

@@ -12,7 +12,7 @@ from dqlab.imputation.pool.design import Design
 from dqlab.imputation.pool.gap_features import Spots
 from dqlab.imputation.task import Task
 
-_FEWEST_KNOWN, _MOST_SPOTS, _REACH = 100, 12_000, 8
+_FEWEST_KNOWN, _WORTH_TRYING, _MOST_SPOTS, _REACH = 100, 1000, 12_000, 8
 
 
 class Inputs(NamedTuple):
@@ -37,6 +37,11 @@ class Gru(Imputer):
     def __post_init__(self) -> None:
         self._require_count("steps", 100_000)
         self._require_count("hidden", 512)
+
+    @classmethod
+    def variants(cls, task: Task) -> list[Imputer]:
+        """On a short series it takes many times as long as the others, and has too little to learn from."""
+        return [cls()] * bool(task.known.sum() >= _WORTH_TRYING)
 
     def obstacle(self, task: Task) -> str:
         if importlib.util.find_spec("torch") is None:
