@@ -14,6 +14,7 @@ import pandas as pd
 import panel as pn
 import pytest
 from test_views import AWKWARD, HOSTILE, drawn, rows_of
+from test_views_constraints import text_of
 
 import dqlab
 from dqlab.views import theme
@@ -90,10 +91,6 @@ def html_of(tab):
     return "".join(getattr(tab.board, part) for part in PARTS if part not in CHARTS)
 
 
-def text_of(html):
-    return unescape(re.sub("<[^>]*>", "", html))
-
-
 def until(is_true):
     deadline = time.monotonic() + PATIENCE
     while not is_true():
@@ -139,6 +136,12 @@ def test_columns_with_gaps_come_first_and_the_gaps_are_described(tab):
     assert [(bar["label"], bar["rows"]) for bar in together] == [("state", "66.7%")]
 
 
+def test_a_gap_over_midnight_counts_on_both_days():
+    frame = readings().head(100).assign(level=lambda own: own["whole"].mask(own.index.isin(range(22, 29))))
+    where = rows_of(json.loads(opened(dqlab.DataQuality(frame, window="1D")).board.pattern)["hconcat"][0])
+    assert [bar["size"] for bar in where] == [2, 5, 0, 0, 0]
+
+
 def test_the_leaderboard_and_the_zoom_show_the_comparison(dq, tab):
     act(tab, "compare")
     comparison = dq.compare_imputers("level", online=False)
@@ -146,7 +149,7 @@ def test_the_leaderboard_and_the_zoom_show_the_comparison(dq, tab):
     assert text_of(tab.board.verdict).startswith("linear did best, with an RMSE of 0.0")
     assert [row["method"] for row in rows_of(json.loads(tab.board.tradeoff)["vconcat"][0])] == leaders(tab)
     assert "6 values from 2024-03-02 16:00" in re.search("selected>(.*?)<", tab.board.gap)[1]
-    assert "1 of 3," in tab.board.gap  # The absent hour is not to be filled.
+    assert "1 of 3 to fill" in tab.board.gap  # The absent hour is not to be filled.
 
     act(tab, "pick", "last")
     act(tab, "gap", 1)

@@ -85,6 +85,12 @@ class Axis:
         return tuple(zip(kept, labels, strict=True))
 
 
+def offsets(places: pd.Index, origin: Any) -> np.ndarray:
+    """How far times lie from `origin` in microseconds, or row numbers in rows."""
+    apart = places - origin
+    return np.asarray(apart // pd.Timedelta(1, "us") if isinstance(places, pd.DatetimeIndex) else apart)
+
+
 def runs(values: np.ndarray) -> Iterator[tuple[range, float]]:
     """Stretches of one value, but for those of NaN.
 

@@ -96,12 +96,13 @@ def histogram(title: str, bars: Sequence[Bar], edges: Sequence[float], neighbour
     )
 
 
-def ranked_bars(title: str, bars: Sequence[Bar], neighbours: int) -> Spec:
+def ranked_bars(title: str, bars: Sequence[Bar], neighbours: int, full: float = 0) -> Spec:
+    """`full` is the size that fills the width, unless a bar is longer."""
     room = ROW_WIDTH // max(2, neighbours)
     axis = alt.Axis(labelExpr=LABEL, labelLimit=room * 0.4, ticks=False, domain=False, labelPadding=6)
     base = alt.Chart().encode(
         y=alt.Y("key:O", title=None, axis=axis, scale=alt.Scale(paddingInner=0.25)),
-        x=alt.X("size:Q", axis=None),
+        x=alt.X("size:Q", axis=None, scale=alt.Scale(domain={"unionWith": [0, full]})),
         tooltip=["value:N", "rows:N"],
     )
     layers = base.mark_bar(color=theme.DATA) + base.mark_text(align="left", dx=4).encode(text="rows:N")

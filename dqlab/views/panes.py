@@ -24,6 +24,13 @@ class Text:
         self.pane.object = f'<div class="dq">{html}</div>'
 
 
+def waiting(words: str) -> pn.Column:
+    """A tab's layout until it is first drawn."""
+    text = Text()
+    text.show(f'<div style="margin-top:12px">{markup.empty(words)}</div>')
+    return pn.Column(text.pane, sizing_mode="stretch_width", margin=0)
+
+
 class Charts:
     """A row of charts, hidden while there are none."""
 

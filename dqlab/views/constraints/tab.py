@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING, ClassVar
 
-import panel as pn
 import param
 
 from dqlab import display, errors
@@ -44,9 +43,7 @@ class Constraints:
         self._is_acting = False
         self.board = ConstraintsBoard(sizing_mode="stretch_width", margin=0)
         self.board.on_action(self._answer)
-        waiting = panes.Text()
-        waiting.show(f'<div style="margin-top:12px">{markup.empty(_LEARNING)}</div>')
-        self.layout = pn.Column(waiting.pane, sizing_mode="stretch_width", margin=0)
+        self.layout = panes.waiting(_LEARNING)
 
     def refresh(self) -> None:
         # An action draws its own result, and the follower then has nothing to add.

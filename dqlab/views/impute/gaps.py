@@ -10,6 +10,7 @@ import pandas as pd
 from dqlab import display
 from dqlab.tables.labels import ColumnKey
 from dqlab.views import charts
+from dqlab.views.axis import offsets
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
@@ -68,14 +69,18 @@ def _listed(labels: list[Any]) -> str:
 
 
 def _where(gaps: pd.DataFrame, starts: pd.Index) -> charts.Spec:
-    """A gap that spans several stretches is spread evenly over them."""
-    first, last = ((starts.searchsorted(gaps[end], side="right") - 1).clip(0) for end in ("first", "last"))
-    each, room = gaps["length"].to_numpy() / (last - first + 1), len(starts) + 1
-    sizes = np.cumsum(np.bincount(first, each, room) - np.bincount(last + 1, each, room)).round(3)
+    """The values of a gap that spans several stretches are taken to be evenly spaced."""
+    lengths = gaps["length"].to_numpy()
+    edges, first, last = (
+        offsets(pd.Index(places), starts[0]) for places in (starts, gaps["first"], gaps["last"])
+    )
+    steps = np.maximum((last - first) / np.maximum(lengths - 1, 1), 1e-3)
+    earlier = [np.ceil((edge - first) / steps).clip(0, lengths).sum() for edge in edges[1:]]
+    sizes = np.diff([0, *earlier, lengths.sum()])
     prefix = "from " if isinstance(starts, pd.DatetimeIndex) else "from row "
     bars = [
-        charts.Bar(label, prefix + label, max(size, 0), f"{abs(size):,.0f}")
-        for label, size in zip(charts.ticks(starts.tolist()), sizes[:-1].tolist(), strict=True)
+        charts.Bar(label, prefix + label, size, f"{size:,.0f}")
+        for label, size in zip(charts.ticks(starts.tolist()), sizes.tolist(), strict=True)
     ]
     return charts.upright_bars("Where the gaps lie", bars, 2)
 
@@ -94,4 +99,4 @@ def _together(shares: pd.DataFrame) -> charts.Spec:
         charts.Bar(name := display.cell(str(other)), name, share, display.percent(share))
         for other, share in shares[["other", "share"]].head(_MOST_BARS).itertuples(index=False)
     ]
-    return charts.ranked_bars("Missing in the same rows", bars, 4)
+    return charts.ranked_bars("Missing in the same rows", bars, 4, full=1)

@@ -4,7 +4,6 @@ import json
 import threading
 from typing import TYPE_CHECKING, ClassVar
 
-import panel as pn
 import param
 
 from dqlab.views import board, markup, panes
@@ -51,9 +50,7 @@ class Impute:
         self._status_part = "comparing"
         self.board = ImputeBoard(sizing_mode="stretch_width", margin=0)
         self.board.on_action(self._answer)
-        waiting = panes.Text()
-        waiting.show(f'<div style="margin-top:12px">{markup.empty("Looking for gaps…")}</div>')
-        self.layout = pn.Column(waiting.pane, sizing_mode="stretch_width", margin=0)
+        self.layout = panes.waiting("Looking for gaps…")
         self.share(threading.RLock())
 
     def share(self, lock: threading.RLock) -> None:

@@ -38,7 +38,7 @@ def picker(trial: Trial) -> str:
         controls.button("gap", title, gaps.index[to % len(gaps)], enabled=0 <= to < len(gaps))
         for title, to in (("Previous", at - 1), ("Next", at + 1))
     ]
-    aside = "drawing…" if trial.is_preview_behind else f"{at + 1:,} of {len(gaps):,}, longest first"
+    aside = "drawing…" if trial.is_preview_behind else f"{at + 1:,} of {len(gaps):,} to fill, longest first"
     return controls.row(
         markup.heading("One gap up close", aside), controls.picker("gap", "Gap", choices, trial.gap), *steps
     )

@@ -3,7 +3,6 @@
 import json
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import panel as pn
 import param
 
 from dqlab.views import board, charts, markup, panes
@@ -40,9 +39,7 @@ class Windows:
         self.board = WindowsBoard(sizing_mode="stretch_width", margin=0)
         self.board.on_action(self._answer)
         self._map = panes.Section("Columns by time", self._heat_map)
-        self._waiting = panes.Text()
-        self._waiting.show(f'<div style="margin-top:12px">{markup.empty("Looking for anomalies…")}</div>')
-        self.layout = pn.Column(self._waiting.pane, sizing_mode="stretch_width", margin=0)
+        self.layout = panes.waiting("Looking for anomalies…")
 
     def refresh(self) -> None:
         # An action draws its own result, and the follower then has nothing to add.
