@@ -193,17 +193,17 @@ def lab(browser, tmp_path_factory):
         server.stop()
 
 
-@pytest.fixture(scope="module")
-def shared_notebook(lab, browser, request):
+@pytest.fixture(scope="package")
+def shared_notebook(lab, browser):
     cells = [nbformat.v4.new_code_cell() for _ in range(3)]
-    opened = Notebook(lab, browser, request.path.stem, cells)
+    opened = Notebook(lab, browser, "shared", cells)
     yield opened
     opened.close()
 
 
 @pytest.fixture
 def notebook(shared_notebook):
-    """Three blank cells. A module's tests share the kernel, because starting one takes seconds."""
+    """Three blank cells. The tests share the kernel, because starting one takes seconds."""
     shared_notebook.command("notebook:clear-all-cell-outputs")
     shared_notebook.run(0, "import numpy as np, pandas as pd, dqlab")
     yield shared_notebook
