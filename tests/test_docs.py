@@ -24,6 +24,7 @@ PAGES = [
             "suggestions",
             "rule-files",
             "imputation",
+            "imputer-choice",
         )
     ),
 ]

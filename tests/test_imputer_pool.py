@@ -196,6 +196,16 @@ def test_periods_are_found_and_not_invented(cycles, expected):
     assert Task.of_series(values).periods == expected
 
 
+@pytest.mark.parametrize("name", ["kalman", "kalman_filter"])
+def test_blocks_of_a_long_series_join_without_a_seam(name, monkeypatch):
+    random = np.random.default_rng(0)
+    task = Task.of_series(np.where(random.random(1800) < 0.3, np.nan, np.cumsum(random.normal(size=1800))))
+    filler = built_in(name).fit(task, 0)
+    whole = filler(task)[task.wanted]
+    monkeypatch.setattr("dqlab.imputation.pool.state_space._BLOCK_ROWS", 450)
+    np.testing.assert_allclose(filler(task)[task.wanted], whole, atol=0.05)
+
+
 def related(rows=400):
     random = np.random.default_rng(0)
     a, noise = random.normal(size=(2, rows))

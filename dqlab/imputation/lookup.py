@@ -19,7 +19,7 @@ FORMAT, FILE = 1, "lookup.json"
 FIGURES = ("error", "seconds", "persistence")
 # For each priority, how many times the least error a method may have and still be chosen.
 TOLERATED = {"accuracy": 1.0, "speed": 1.5, "persistence": 1.15}
-_NEIGHBOURS = 6
+_NEIGHBOURS, _ALL_CASES = 12, 0.3
 # Below the first, run times differ by chance. Above the second, a method would not fit the default budget.
 _INSTANT, _LONGEST_RUN = 0.01, 10
 # With no time column, rows count as a series if their steps vary less than this: 0 is a correlation of 0.5.
@@ -99,16 +99,18 @@ def advice(task: Task, priority: str, *, online: bool) -> Advice:
 
 
 def looked_up(table: Benchmarks, own: dict[str, float], methods: list[str], priority: str) -> Advice:
-    """Each figure is a geometric mean over the nearest cases, in which the nearer weigh more."""
+    """Each figure is a geometric mean over the cases. The nearest weigh most, and the rest steady it."""
     distances = traits.distances(own, table.cases[list(traits.SCALES)].to_numpy())
     nearest = np.argsort(distances, kind="stable")[:_NEIGHBOURS]
-    figures = table.figures[nearest][:, [table.methods.index(method) for method in methods]]
+    figures = table.figures[:, [table.methods.index(method) for method in methods]]
     figures[..., 0] /= np.nanmin(figures[..., 0], axis=1, keepdims=True)
     ran = ~np.isnan(figures[..., 0])
-    best = [methods[at] for at in np.nanargmin(figures[..., 0], axis=1)]
+    best = [methods[at] for at in np.nanargmin(figures[nearest, :, 0], axis=1)]
     # Where a method did not run it counts as middling, so that one lucky case cannot carry it.
     figures[..., 0] = np.where(ran, figures[..., 0], np.nanmedian(figures[..., 0], axis=1, keepdims=True))
-    weights = ~np.isnan(figures) / (0.5 + distances[nearest, None, None]) ** 2
+    shares, nearness = np.full(len(distances), _ALL_CASES / len(distances)), (0.5 + distances[nearest]) ** -2
+    shares[nearest] += (1 - _ALL_CASES) * nearness / nearness.sum()
+    weights = ~np.isnan(figures) * shares[:, None, None]
     logs = np.nansum(weights * np.log(np.maximum(figures, 1e-6)), axis=0)
     means = np.exp(logs / np.maximum(weights.sum(axis=0), 1e-300))
     ranked = pd.DataFrame({"method": methods, **dict(zip(FIGURES, means.T, strict=True))})[ran.any(axis=0)]

@@ -44,6 +44,12 @@ def depends_on(task: Task, features: Sequence[ColumnKey]) -> list[ColumnKey]:
     return sorted(found, key=lambda key: -found[key])
 
 
+def _goes_with(share: float, elsewhere: np.ndarray) -> bool:
+    """A column that is mostly missing anyway is missing along with any other."""
+    usual = elsewhere.mean() if len(elsewhere) else 0
+    return bool(share - usual >= _OFTEN * (1 - usual) and usual < 1)
+
+
 def gaps_in(space: Workspace, key: ColumnKey, task: Task) -> pd.DataFrame:
     starts, lengths = task.runs(~task.known & (task.wanted | (space.arrangement.rows < 0)))
     missing = np.append(0, np.cumsum(task.wanted))
@@ -88,7 +94,7 @@ class MissingPattern(display.Result):
                     "median_length": lengths.median(),
                     "longest": int(lengths.max()) if len(gaps) else 0,
                     "median_distance": gaps["distance"].dropna().median(),
-                    "missing_with": [other.label for other in ranked if shares[other] >= _OFTEN],
+                    "missing_with": [o.label for o in ranked if _goes_with(shares[o], lacking[o][~own])],
                     "depends_on": [other.label for other in depends_on(task, features)],
                 }
             )

@@ -141,7 +141,8 @@ class Race:
         if needed[kept - 1] > left:
             return False
         for entry in ranked[kept:]:
-            entry.leave(DROPPED, short)
+            if entry.seconds >= _CHEAP * self._seconds:
+                entry.leave(DROPPED, short)
         return True
 
     def _round(self, holes: Holes, pace: Pace, planned: int) -> None:

@@ -1,5 +1,6 @@
 """Kalman smoothing and filtering, on statsmodels' state space models. A row counts as one step."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ _FEWEST_KNOWN, _FITTED_ROWS, _MOST_ITERATIONS = 12, 1000, 30
 # A season costs a state for each of its steps, so a longer one is a few waves, or left out.
 _LONGEST_SEASON, _WAVES = 12, 3
 _QUICK = 0.5
+_BLOCK_ROWS, _MARGIN = 10_000, 500
 
 
 @dataclass(frozen=True)
@@ -84,18 +86,40 @@ class StateSpace(Logged):
         best = optimize.minimize(misfit, np.zeros(size), bounds=[(-9, 5)] * size, options=options)
         parameters = self.parameters(model, best.x)
 
-        def fill(series: Task) -> np.ndarray:
-            values, first = self.forth(series.values), int(np.argmax(series.known))
+        def estimated(values: np.ndarray) -> np.ndarray:
+            first = int(np.argmax(~np.isnan(values)))
             own = self.model((values - values[first]) / unit, periods)
             own.update(parameters)
             if self.online:
-                found = np.where(series.previous < 0, np.nan, own.ssm.filter().forecasts[0])
+                found = np.where(np.arange(len(values)) < first, np.nan, own.ssm.filter().forecasts[0])
             else:
                 smoothed = own.ssm.smooth(smoother_output=1).smoothed_state  # The states alone.
                 found = own.ssm["design"][0] @ smoothed
             return self.back(found * unit + values[first])
 
+        def fill(series: Task) -> np.ndarray:
+            values, found = self.forth(series.values), np.full(len(series), np.nan)
+            for block, read in _blocks(series):
+                series.check()
+                found[block] = estimated(values[read])[block.start - read.start : block.stop - read.start]
+            return found
+
         return each_series(fill)
+
+
+def _blocks(series: Task) -> Iterator[tuple[slice, slice]]:
+    """Those with something to fill, each with the rows to read. A smoother holds a matrix for every row."""
+    known = np.flatnonzero(series.known)
+    for start in range(0, len(series), _BLOCK_ROWS):
+        if series.wanted[block := slice(start, start + _BLOCK_ROWS)].any():
+            before, after = (
+                np.searchsorted(known, start) - _MARGIN,
+                np.searchsorted(known, block.stop) + _MARGIN,
+            )
+            yield (
+                block,
+                slice(known[before] if before >= 0 else 0, known[after] if after < len(known) else None),
+            )
 
 
 def _fullest_stretch(task: Task) -> np.ndarray:
