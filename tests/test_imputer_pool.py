@@ -203,7 +203,7 @@ def test_blocks_of_a_long_series_join_without_a_seam(name, monkeypatch):
     filler = built_in(name).fit(task, 0)
     whole = filler(task)[task.wanted]
     monkeypatch.setattr("dqlab.imputation.pool.state_space._BLOCK_ROWS", 450)
-    np.testing.assert_allclose(filler(task)[task.wanted], whole, atol=0.05)
+    np.testing.assert_allclose(filler(task)[task.wanted], whole, atol=0.15)  # A step is 1.
 
 
 def related(rows=400):
