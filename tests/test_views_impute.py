@@ -157,6 +157,15 @@ def test_the_leaderboard_and_the_zoom_show_the_comparison(dq, tab):
     assert list(lines_of(tab).items()) == [(name, own.dropna().tolist()) for name, own in wanted.items()]
 
 
+def test_a_gap_that_stays_missing_is_not_drawn_as_filled():
+    frame = pd.concat([readings().assign(site=site) for site in "ab"], ignore_index=True)
+    frame.loc[20:110, "level"] = np.nan  # It spans the time of the other site's gaps.
+    tab = opened(dqlab.DataQuality(frame, by="site"))
+    act(tab, "compare")
+    assert "6 values from 2024-03-02 16:00, b" in re.search("selected>(.*?)<", tab.board.gap)[1]
+    assert "1 of 4 to fill" in tab.board.gap
+
+
 def test_ties_and_failures_are_told(tab, pool):
     def twin(values):
         return values.interpolate(limit_direction="both")

@@ -36,12 +36,6 @@ class Trial:
     seconds: float = np.nan
     obstacles: dict[ColumnKey, str] = field(default_factory=dict)
 
-    @property
-    def method(self) -> Any:
-        """As `impute` takes it."""
-        imputer = self.imputer
-        return imputer.given if isinstance(imputer, Users) and imputer.title not in DEFINED else str(imputer)
-
 
 def _margin(scores: np.ndarray) -> float:
     return float(_TOLD_APART * scores.std(ddof=1) / np.sqrt(len(scores)))
@@ -61,7 +55,7 @@ class TaskComparison(display.Result):
         ]
         names = ["method", "score", "margin", "seconds", "tied", "status", "reason"]
         self._frame = pd.DataFrame(rows, columns=names)
-        self.best = scored[0].method if scored else None
+        self.best = methods.as_method(scored[0].imputer) if scored else None
         self.tied = tuple(str(t.imputer) for t in tied)
         ties = [f"The leaders cannot be told apart: {display.listing(self.tied, 5)}."] * (len(tied) > 1)
         partly = [f"{t.imputer}: {t.reason}" for t in scored[:1] if t.reason]

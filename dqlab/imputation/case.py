@@ -10,6 +10,7 @@ from dqlab import display, errors
 from dqlab.findings.survey import wrong_values
 from dqlab.imputation import holes, pattern
 from dqlab.imputation.holes import Digger
+from dqlab.imputation.limits import checked_limit, default_limits, too_long
 from dqlab.imputation.task import Task
 from dqlab.imputation.workspace import Workspace
 from dqlab.state.state import State
@@ -38,7 +39,7 @@ class Terms:
                 raise errors.BadType(f"{name} is True or False, not {value!r}.")
         if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or not 0 <= seed < 2**32:
             raise errors.BadValue(f"seed is a whole number from 0 to 2**32 - 1, not {seed!r}.")
-        return cls(bool(online), holes.checked_limit(max_gap), bool(add_rows), int(seed))
+        return cls(bool(online), checked_limit(max_gap), bool(add_rows), int(seed))
 
 
 def why_not(state: State, space: Workspace, key: ColumnKey) -> str:
@@ -61,22 +62,31 @@ def is_like_an_id(space: Workspace, key: ColumnKey) -> bool:
     return encoded.classes > max(_MOSTLY_DISTINCT * np.count_nonzero(~np.isnan(encoded.values)), 20)
 
 
-def fillable(task: Task, limit: Any, *, online: bool, key: ColumnKey) -> tuple[Task, list[str]]:
+def fillable(task: Task, limits: Sequence[Any], *, online: bool, key: ColumnKey) -> tuple[Task, list[str]]:
     """The task without the rows that must stay missing, and why they must."""
     notes = []
     is_empty = task.wanted & (np.bincount(task.group, task.known, len(task.bounds))[task.group] == 0)
     if is_empty.any():
         groups = display.count(len(np.unique(task.group[is_empty])), "group")
-        notes.append(f"{key} stays missing in {groups} with no observed value ({is_empty.sum():,} rows).")
-    is_long = holes.too_long(task, limit, online=online) & ~is_empty
-    if is_long.any():
-        gaps = display.count(len(task.runs(is_long)[0]), "gap")
-        bound = f"{limit:,.0f} values" if isinstance(limit, int | float) else str(limit)
-        notes.append(
-            f"{key} stays missing in {gaps} longer than {bound} ({is_long.sum():,} rows). "
-            "max_gap= sets that limit."
-        )
-    return replace(task, wanted=task.wanted & ~is_empty & ~is_long), notes
+        notes.append(f"{key} stays missing in {groups} with no observed value ({_rows(is_empty)}).")
+    wanted = task.wanted & ~is_empty
+    if online and (is_first := wanted & (task.previous < 0)).any():
+        notes.append(f"{key} stays missing in {_rows(is_first)} with no earlier value.")
+        wanted &= ~is_first
+    for limit in limits:
+        if (is_long := wanted & too_long(task, limit, online=online)).any():
+            gaps = display.count(len(task.runs(is_long)[0]), "gap")
+            bound = f"{limit:,.0f} values" if isinstance(limit, int | float) else str(limit)
+            notes.append(
+                f"{key} stays missing in {gaps} longer than {bound} ({_rows(is_long)}). "
+                "max_gap= sets that limit."
+            )
+            wanted &= ~is_long
+    return replace(task, wanted=wanted), notes
+
+
+def _rows(mask: np.ndarray) -> str:
+    return display.count(int(mask.sum()), "row")
 
 
 @dataclass(eq=False)
@@ -87,7 +97,7 @@ class Case:
     features: list[ColumnKey]
     whole: Task
     task: Task
-    limit: Any
+    limits: tuple[Any, ...]
     doubtful: np.ndarray
     notes: list[str] = field(default_factory=list)
     caution: str = ""
@@ -98,9 +108,9 @@ class Case:
     ) -> "Case":
         features = space.features_for(key, without=without)
         whole = space.task(key, features, add_rows=terms.add_rows)
-        limit = holes.default_limit(whole) if terms.max_gap is None else terms.max_gap
-        task, notes = fillable(whole, limit, online=terms.online, key=key)
-        case = cls(key, features, whole, task, limit, _doubtful(state, space, key, whole), notes)
+        limits = default_limits(whole) if terms.max_gap is None else (terms.max_gap,)
+        task, notes = fillable(whole, limits, online=terms.online, key=key)
+        case = cls(key, features, whole, task, limits, _doubtful(state, space, key, whole), notes)
         if case.doubtful.any():
             count = display.count(int(case.doubtful.sum()), "value")
             notes.append(
@@ -121,21 +131,26 @@ class Case:
         digger = Digger(self.task, self.doubtful)
         if not digger.has_gaps:
             self.notes.append(f"{self.key} has no gaps to fill, so single values were hidden.")
+        elif digger.is_crowded:
+            self.notes.append(
+                f"The known values of {self.key} are too scattered for holes like its gaps, so single ones "
+                "were hidden. That widens the gaps, and the verified error may be too high."
+            )
         elif (
             digger.longest_real > (longest := holes.longest_hole(self.task))
             and self.task.known.sum() >= FEWEST_TO_COMPARE
         ):
             self.notes.append(
-                f"The error of {self.key} was verified on gaps of up to {longest:,} values, "
+                f"The error of {self.key} was verified on gaps of up to {display.count(longest, 'value')}, "
                 f"and it has one of {digger.longest_real:,}."
             )
         return digger
 
 
 def _doubtful(state: State, space: Workspace, key: ColumnKey, task: Task) -> np.ndarray:
-    found = np.zeros(len(task), dtype=bool)
+    found, values = np.zeros(len(task), dtype=bool), task.values + float(space.encoded(key).origin)
     for finding in wrong_values(state, key) if space.kinds[key] == kinds.NUMBER else ():
-        found |= np.isin(task.values, finding.stand_ins)
+        found |= np.isin(values, finding.stand_ins)
         if finding.sound and finding.severity == "error":
-            found |= (task.values < finding.sound[0]) | (task.values > finding.sound[1])
+            found |= (values < finding.sound[0]) | (values > finding.sound[1])
     return found

@@ -8,20 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from dqlab import errors
+from dqlab import display, errors
 from dqlab.imputation import case as cases
 from dqlab.imputation import comparison, lookup, methods
 from dqlab.imputation.case import Case, Terms
 from dqlab.imputation.filling import Choice
 from dqlab.imputation.pacing import Cancelled, Pace
 from dqlab.imputation.pool import Imputer
-from dqlab.imputation.race import FAILED, UNFIT, Entry, Race
+from dqlab.imputation.race import FAILED, TOO_SLOW, UNFIT, Entry, Race
 from dqlab.imputation.workspace import Workspace, keys_for
 from dqlab.state.state import State
 from dqlab.tables.labels import ColumnKey
 
 # The share of the budget that is planned with, as the frame has still to be written.
 _PLANNED = 0.85
+_LEAST_ACCURACY = 0.1
 
 
 def _wanted(state: State, space: Workspace, columns: Any, method: Any, terms: Terms) -> dict[ColumnKey, Any]:
@@ -105,15 +106,14 @@ def _choose(
         )
     entry = race.leader or _unverified(race, case, is_named)
     if entry is None:
-        reasons = dict.fromkeys(
-            f"{e.imputer}: {e.reason}" for e in race.entries if e.status == FAILED or len(imputers) == 1
+        return Choice(key, notes=[_why_none(race, key)])
+    figures = comparison.figures_of(entry, race.leader)
+    if not is_named and len(imputers) > 1 and figures["accuracy"] < _LEAST_ACCURACY:
+        why = (
+            f"The best method for {key} was right for {display.percent(figures['accuracy'])} of the hidden "
+            "values, so it is only filled if named."
         )
-        return Choice(
-            key,
-            notes=[
-                f"{key} stays missing, as no method could be verified. {' '.join(list(reasons)[:3])}".strip()
-            ],
-        )
+        return Choice(key, notes=[why])
     if case.caution:
         warnings.warn(case.caution, stacklevel=5)
     pace.report(1, str(entry.imputer))
@@ -127,8 +127,16 @@ def _choose(
         )
     found = comparison.Comparison(str(key), [], (space, case, race))
     notes = [*case.notes, *filter(None, [case.caution]), *(f"{key}: {note}" for note in found.notes)]
-    figures = comparison.figures_of(entry, race.leader)
-    return Choice(key, entry.imputer, filler, case.features, case.limit, entry.attempts, figures, notes)
+    return Choice(key, entry.imputer, filler, case.features, case.limits, entry.attempts, figures, notes)
+
+
+def _why_none(race: Race, key: ColumnKey) -> str:
+    [entry, *others] = race.entries
+    if not others and entry.status == UNFIT:
+        return f"{key} stays missing, as {entry.imputer} does not apply. {entry.reason}"
+    reasons = [f"{entry.imputer}: {entry.reason}" for entry in race.entries if entry.status == FAILED][:3]
+    reasons += ["Time ran out; raise budget=."] * any(entry.status == TOO_SLOW for entry in race.entries)
+    return " ".join([f"{key} stays missing, as no method could be verified.", *reasons])
 
 
 def _unverified(race: Race, case: Case, is_named: bool) -> Entry | None:

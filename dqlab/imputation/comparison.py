@@ -28,26 +28,26 @@ _ENDINGS = {
 
 
 def figures_of(entry: Entry, leader: Entry | None) -> dict[str, float]:
-    """One that left early is scaled by how much easier or harder the leader found its rounds."""
+    """One that left early is moved by how much easier or harder the leader found its rounds."""
     found = dict.fromkeys(_FIGURES, np.nan)
     if not (attempts := entry.attempts) or leader is None:
         return found
     alike, everything = leader.attempts[: len(attempts)], leader.attempts
 
-    def scaled(figure: Any) -> float:
-        return float(figure(attempts) * (figure(everything) / figure(alike) if figure(alike) else 1))
+    def adjusted(figure: Any) -> float:
+        return max(float(figure(attempts) + (figure(everything) - figure(alike))), 0)
 
-    loss, noise = scaled(scores.mean_loss), _TOLD_APART * scores.standard_error(attempts)
+    loss, noise = adjusted(scores.mean_loss), _TOLD_APART * scores.standard_error(attempts)
     found |= dict(zip(("p_value", "kl_divergence"), scores.likeness(attempts), strict=True))
     found |= {"seconds": entry.seconds, "persistence": scores.persistence(attempts)}
     if attempts[0].is_categorical:
-        return found | {"accuracy": max(1 - loss, 0), "margin": noise}
-    rmse = np.sqrt(loss)
+        return found | {"accuracy": max(round(1 - loss, 12), 0), "margin": noise}
+    rmse, unit = np.sqrt(loss), attempts[0].unit
     return found | {
-        "mse": loss,
-        "rmse": rmse,
-        "mae": scaled(scores.mean_absolute),
-        "margin": noise / (2 * rmse or 1),
+        "mse": loss * unit * unit,
+        "rmse": rmse * unit,
+        "mae": adjusted(scores.mean_absolute),
+        "margin": noise / (2 * rmse or 1) * unit,
     }
 
 
@@ -78,9 +78,9 @@ class Comparison(display.Result):
             rows, columns=["method", *_FIGURES, "rounds", "online", "tied", "status", "reason", "leads"]
         )
         frame["order"] = frame["status"].map(_STATUSES.index)
-        frame = frame.sort_values(["leads", "mse", "accuracy", "order"], ascending=[True, True, False, True])
+        frame = frame.sort_values(["leads", "rmse", "accuracy", "order"], ascending=[True, True, False, True])
         self._frame = frame.drop(columns=["leads", "order"]).reset_index(drop=True)
-        self.best = None if leader is None else str(leader.imputer)
+        self.best = None if leader is None else methods.as_method(leader.imputer)
         self.tied = tuple(self._frame["method"][self._frame["tied"].astype(bool)])
         self.is_complete = race is None or race.ending not in ("cancelled", "interrupted")
         if len(self.tied) > 1:
@@ -93,9 +93,13 @@ class Comparison(display.Result):
 
     @property
     def gaps(self) -> pd.DataFrame:
-        """The column's gaps, as `missing_pattern` has them."""
+        """The column's gaps, as `missing_pattern` has them, and how many values of each are `to_fill`."""
         space, case, _ = self._require()
-        return pattern.gaps_in(space, case.key, case.whole)
+        starts, lengths = pattern.gap_runs(space, case.whole)
+        wanted = np.append(0, np.cumsum(case.task.wanted))
+        return pattern.gaps_in(space, case.key, case.whole).assign(
+            to_fill=wanted[starts + lengths] - wanted[starts]
+        )
 
     def preview(self, gap: int | None = None, *, methods: Any = None) -> pd.DataFrame:
         """What some methods would put into one of `gaps`, beside the `observed` values around it.
@@ -104,9 +108,9 @@ class Comparison(display.Result):
         """
         space, case, race = self._require()
         task = case.whole
-        starts, lengths = task.runs(~task.known & (task.wanted | (space.arrangement.rows < 0)))
+        starts, lengths = pattern.gap_runs(space, task)
         if gap is None and len(starts):
-            gap = int(np.argmax(lengths * np.maximum.reduceat(case.task.wanted, starts) + 1 / lengths))
+            gap = int(np.argmax(lengths * (self.gaps["to_fill"] > 0) + 1 / lengths))
         if isinstance(gap, bool) or not isinstance(gap, int | np.integer) or not 0 <= gap < len(starts):
             raise errors.BadValue(
                 f"gap is a position among the {display.count(len(starts), 'gap')}, not {gap!r}."
@@ -138,7 +142,8 @@ class Comparison(display.Result):
         if self.best is None:
             return display.printable(f"No imputer could be verified on {self._name}")
         rounds = display.count(int(self._frame["rounds"].max()), "round")
-        return display.printable(f"The best imputer for {self._name} is {self.best}, after {rounds}")
+        best = self._frame["method"][0]
+        return display.printable(f"The best imputer for {self._name} is {best}, after {rounds}")
 
     def _table(self) -> pd.DataFrame:
         frame = self._frame[self._frame["rounds"] > 0].head(_SHOWN).dropna(axis=1, how="all")

@@ -12,8 +12,8 @@ from dqlab.constraints.checks.values import Between
 from dqlab.constraints.rule import Rule
 from dqlab.constraints.sheet import Sheet
 from dqlab.imputation import case as cases
-from dqlab.imputation import holes
 from dqlab.imputation.case import Terms
+from dqlab.imputation.limits import gap_lengths
 from dqlab.imputation.pool import Filler, Imputer
 from dqlab.imputation.race import estimates_of
 from dqlab.imputation.scores import Attempt
@@ -30,7 +30,7 @@ class Choice:
     imputer: Imputer | None = None
     filler: Filler | None = None
     features: list[ColumnKey] = field(default_factory=list)
-    limit: Any = None
+    limits: tuple[Any, ...] = ()
     attempts: list[Attempt] = field(default_factory=list)
     figures: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -51,14 +51,14 @@ class Fill:
 
 
 def estimate(
-    choice: Choice, space: Workspace, is_new: np.ndarray, terms: Terms, ranges: "Ranges", whole: bool
+    choice: Choice, space: Workspace, is_new: np.ndarray, terms: Terms, ranges: "Ranges", decimals: int | None
 ) -> Fill:
     """`is_new` marks the places of the rows that are being filled. The others are only context."""
     if choice.filler is None:
         return Fill(choice)
     key, task = choice.key, space.task(choice.key, choice.features, add_rows=terms.add_rows)
     task.wanted[~is_new] = False
-    task, notes = cases.fillable(task, choice.limit, online=terms.online, key=key)
+    task, notes = cases.fillable(task, choice.limits, online=terms.online, key=key)
     if not task.wanted.any():
         return Fill(choice, notes=notes)
     try:
@@ -72,12 +72,20 @@ def estimate(
     if lacking := int(np.isnan(values).sum()):
         notes.append(f"{choice.imputer} has no estimate of {key} for {display.count(lacking, 'row')}.")
     places, values = np.flatnonzero(task.wanted)[~np.isnan(values)], values[~np.isnan(values)]
-    low, high = (-np.inf, np.inf) if task.classes else ranges.at(key, space, places, whole)
+    low, high = (-np.inf, np.inf) if task.classes else ranges.at(key, space, places, decimals)
     if moved := int(np.sum((values < low) | (values > high))):
         notes.append(f"{display.count(moved, 'estimate')} of {key} had to be moved into its accepted range.")
-    return Fill(
-        choice, task, places, np.clip(values, low, high), holes.gap_lengths(task)[places], low, high, notes
-    )
+    values = np.clip(values, low, high)
+    if (
+        (negative := int(np.sum(values < 0)))
+        and not np.any(task.values < 0)
+        and not space.encoded(key).origin
+    ):
+        notes.append(
+            f"{key} has {display.count(negative, 'estimate')} below 0, and no such known value. "
+            "Accept a between rule to keep them in range."
+        )
+    return Fill(choice, task, places, values, gap_lengths(task)[places], low, high, notes)
 
 
 class Ranges:
@@ -87,10 +95,13 @@ class Ranges:
         self._rules, self._sheet = [rule for rule in rules if isinstance(rule._check, Between)], sheet
 
     def at(
-        self, key: ColumnKey, space: Workspace, places: np.ndarray, whole: bool
+        self, key: ColumnKey, space: Workspace, places: np.ndarray, decimals: int | None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The lowest and highest allowed value at each place. For `whole` numbers, they are whole too."""
+        """The lowest and highest allowed value at each place. They have at most so many `decimals`."""
         ends = {1: np.full(len(places), -np.inf), -1: np.full(len(places), np.inf)}
+        encoded, own = space.encoded(key), space.arrangement.rows
+        # A condition holds for an added row if it does for the row before it.
+        own = own[np.maximum.accumulate(np.where(own >= 0, np.arange(len(own)), 0))[places]]
         for rule in self._rules:
             check = rule._check
             assert isinstance(check, Between)
@@ -98,21 +109,21 @@ class Ranges:
                 continue
             applies = np.ones(len(places), dtype=bool)
             if (rows := self._sheet.filtered(rule._options.get("where")).positions) is not None:
-                applies = np.isin(space.arrangement.rows[places], rows)
+                applies = np.isin(own, rows)
             for sign, end in check.comparisons:
                 if not isinstance(end, pd.Timestamp):
                     inwards = 1 if sign[0] == ">" else -1
-                    limit = _inside(
-                        end.total_seconds() if isinstance(end, pd.Timedelta) else end,
-                        inwards,
-                        len(sign) == 1,
-                        whole,
-                    )
+                    bound = end.total_seconds() if isinstance(end, pd.Timedelta) else end - encoded.origin
+                    limit = _inside(float(bound), inwards, len(sign) == 1, decimals, encoded.values)
                     ends[inwards][applies & (inwards * ends[inwards] < inwards * limit)] = limit
         return ends[1], ends[-1]
 
 
-def _inside(end: float, inwards: int, is_open: bool, whole: bool) -> float:
-    # The step is large enough to survive a float32.
-    end += inwards * is_open * max(abs(end), 1) * 1e-6
-    return float(inwards * np.ceil(inwards * end)) if whole else end
+def _inside(end: float, inwards: int, is_open: bool, decimals: int | None, values: np.ndarray) -> float:
+    """The allowed value that is nearest to a range's end."""
+    if decimals is None:
+        # The step is small beside the values, and large enough to survive a float32.
+        size = abs(end) or float(np.nanmedian(np.abs(values))) or float(np.nanmax(np.abs(values))) or 1
+        return end + inwards * size * 1e-6 if is_open and np.isfinite(end) else end
+    steps = np.round(inwards * end * 10.0**decimals, 6)
+    return float(inwards * (np.floor(steps) + 1 if is_open else np.ceil(steps)) / 10.0**decimals)

@@ -127,10 +127,8 @@ def _estimates_or_obstacle(
     seen = parts[0][0]
     if not (isinstance(imputer, Users) and seen.classes):
         return imputer.obstacle(seen) or _estimates(imputer, parts, seed, size)
-    # scikit-learn's imputers would average the codes. A function can only be tried.
-    if not hasattr(imputer.given, "transform"):
-        with contextlib.suppress(Exception):
-            return _estimates(imputer, parts, seed, size)
+    with contextlib.suppress(Exception):  # Only a trial tells whether it takes categories.
+        return _estimates(imputer, parts, seed, size)
     return "It does not fill categories."
 
 

@@ -1,23 +1,17 @@
-"""Hiding known values in the pattern of the real gaps, and how long a gap may be to be filled at all."""
+"""Hiding known values in the pattern of the real gaps."""
 
-import datetime as dt
 import math
-import numbers
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from dqlab import errors
 from dqlab.imputation.task import Task
 from dqlab.state import ragged
-from dqlab.state.windows import Width
 
 # As shares of the known values: what a round hides, and the longest hole.
 _LEAST_HIDDEN, _MOST_HIDDEN, _LONGEST_HOLE = 0.01, 0.05, 0.1
-_MOST_HOLES, _TRIES = 3000, 40
+_MOST_HOLES, _TRIES, _OUTER_TRIES, _PROBES = 3000, 40, 8, 5
 _RARE_CLASS = 0.02
-_BEYOND_VERIFIED, _ALWAYS_FILLED = 3, 10
 
 
 def length_class(lengths: np.ndarray) -> np.ndarray:
@@ -28,53 +22,13 @@ def longest_hole(task: Task) -> int:
     return max(int(_LONGEST_HOLE * task.known[task.longest_series].sum()), 1)
 
 
-def checked_limit(max_gap: Any) -> Any:
-    if isinstance(max_gap, str | dt.timedelta | np.timedelta64) or hasattr(max_gap, "freqstr"):
-        return Width.parse(max_gap, "max_gap")
-    if max_gap is not None and (
-        isinstance(max_gap, bool) or not isinstance(max_gap, numbers.Real) or not float(max_gap) >= 1
-    ):
-        raise errors.BadValue(
-            f"max_gap is a number of values, 1 or more, or a duration such as '6h'; not {max_gap!r}."
-        )
-    return max_gap
-
-
-def default_limit(task: Task) -> int:
-    return max(_BEYOND_VERIFIED * longest_hole(task), _ALWAYS_FILLED)
-
-
-def gap_lengths(task: Task, *, so_far: bool = False) -> np.ndarray:
-    """For each unknown row, the rows in its gap. An online fill knows only those `so_far`."""
-    rows = np.arange(len(task))
-    first = np.where(task.previous < 0, task.bounds[task.group], task.previous + 1)
-    return (
-        rows + 1 if so_far else np.where(task.following < 0, task.bounds[task.group + 1], task.following)
-    ) - first
-
-
-def too_long(task: Task, limit: Any, *, online: bool) -> np.ndarray:
-    """The wanted rows whose gap is beyond a number of rows, or a duration."""
-    if not isinstance(limit, Width):
-        return task.wanted & (gap_lengths(task, so_far=online) > limit)
-    if not task.step:
-        raise errors.BadValue(
-            "max_gap as a duration needs a time column. Give a number of values, or set time=."
-        )
-    start = np.where(task.previous < 0, task.times[task.bounds[task.group]] - 1, task.times[task.previous])
-    end = np.where(
-        task.following < 0, task.times[task.bounds[task.group + 1] - 1] + 1, task.times[task.following]
-    )
-    longest = (limit.micros or limit.months * 31 * 86_400 * 10**6) / task.step
-    return task.wanted & ((task.times if online else end - 1) - start > longest + 0.05)
-
-
 @dataclass(frozen=True, eq=False)
 class Holes:
     """For each hidden cell: its row, the `hole` it is in, that hole's length, and its weight in the error.
 
     The weights add up to 1, and give each class of lengths the share that it has of the real missing values.
-    `sources` are the missing rows that the cells stand for.
+    `sources` are the missing rows that the cells stand for. A cell `is_outer` if its hole has known values
+    on one side only, like a gap at an end of its group. The rows `beyond` such holes are hidden, not scored.
     """
 
     rows: np.ndarray
@@ -82,6 +36,12 @@ class Holes:
     lengths: np.ndarray
     weights: np.ndarray
     sources: np.ndarray
+    is_outer: np.ndarray
+    beyond: np.ndarray
+
+    def without(self, cells: np.ndarray) -> "Holes":
+        kept = {name: own[~cells] for name, own in vars(self).items() if name != "beyond"}
+        return replace(self, **kept | {"weights": kept["weights"] / (kept["weights"].sum() or 1)})
 
     def hidden_in(self, task: Task) -> Task:
         """The other columns go missing too, where they do in the real gap."""
@@ -90,7 +50,7 @@ class Holes:
             task.others.copy(order="F"),
             np.zeros(len(task), dtype=bool),
         )
-        values[self.rows], wanted[self.rows] = np.nan, True
+        values[self.rows], values[self.beyond], wanted[self.rows] = np.nan, np.nan, True
         is_lost = np.isnan(task.others[self.sources]) & (self.sources >= 0)[:, None]
         others[self.rows] = np.where(is_lost, np.nan, others[self.rows])
         return replace(task, values=values, others=others, wanted=wanted)
@@ -118,37 +78,98 @@ class Digger:
         else:
             self._starts, self._lengths, self._cells = np.array([-1]), np.array([1]), np.array([1])
         self.longest_real = int(self._lengths.max())
+        # -1 for a gap at the start of its group, 1 for one at the end, and 0 for one between known values.
+        self._sides = self.has_gaps * (
+            (task.following[self._starts] < 0).astype(int) - (task.previous[self._starts] < 0)
+        )
         self._lengths = np.minimum(self._lengths, longest_hole(task))
         known = int(task.known.sum())
         self._hidden = float(np.clip(self._cells.sum(), _LEAST_HIDDEN * known, _MOST_HIDDEN * known))
+        self._candidates = np.flatnonzero(
+            self._can_hide & (np.bincount(task.group, task.known)[task.group] > 1)
+        )
+        self.is_crowded = False
+        probe = np.random.default_rng(0)
+        self.is_crowded = not any(len(self.dig(probe).rows) for _ in range(_PROBES))
 
     def dig(self, random: np.random.Generator) -> Holes:
-        """A run of real gaps moves by whole cycles, so that distances and times of day stay as they are."""
-        task, classes = self._task, length_class(self._lengths)
+        """Where the known values are too scattered to hold a hole like a gap, single ones are hidden."""
+        classes = length_class(self._lengths)
         shares = np.bincount(classes, self._cells) / self._cells.sum()
-        chosen = self._chosen(classes, shares, random)
-        cycle = task.periods[0] if task.periods and self.has_gaps else 1
-        shift, taken, placed = (
-            cycle * random.integers(len(task) // cycle + 1),
-            np.zeros(len(task) + 1, dtype=bool),
-            [],
+        placed: list[tuple[int, ...]]
+        if self.is_crowded:
+            count = min(math.ceil(self._hidden), _MOST_HOLES, len(self._candidates))
+            placed = [(row, 1, -1, 0, 0) for row in random.choice(self._candidates, count, replace=False)]
+            shares = np.ones(1)
+        else:
+            placed = self._placed(self._chosen(classes, shares, random), random)
+        starts, lengths, sources, sides, spare = np.array(placed, dtype=np.int64).reshape(-1, 5).T
+        rows, hole = ragged.ranges(starts, lengths), np.repeat(np.arange(len(starts)), lengths)
+        kept = self._can_hide[rows]
+        hole = hole[kept]
+        own = length_class(lengths)[hole]
+        weights = shares[own] / np.bincount(own)[own]
+        return Holes(
+            rows[kept],
+            hole,
+            lengths[hole],
+            weights / (weights.sum() or 1),
+            ragged.ranges(sources, lengths)[kept],
+            sides[hole] != 0,
+            ragged.ranges(np.where(sides < 0, starts - spare, starts + lengths), spare),
         )
-        for gap in chosen[np.argsort(-self._lengths[chosen], kind="stable")].tolist():
-            source, length = int(self._starts[gap]), int(self._lengths[gap])
+
+    def _placed(self, chosen: np.ndarray, random: np.random.Generator) -> list[tuple[int, ...]]:
+        """For each hole: its start, length, source and side, and how many rows lie beyond it.
+
+        A run of real gaps moves by whole cycles, so that distances and times of day stay as they are.
+        """
+        task, taken = self._task, np.zeros(len(self._task) + 1, dtype=bool)
+        cycle = task.periods[0] if task.periods and self.has_gaps else 1
+        shift = cycle * random.integers(len(task) // cycle + 1)
+        placed: list[tuple[int, ...]] = []
+        for gap in chosen[np.lexsort((-self._lengths[chosen], self._sides[chosen] == 0))].tolist():
+            source, length, side = int(self._starts[gap]), int(self._lengths[gap]), int(self._sides[gap])
+            if side:
+                found = self._outer(length, side, taken, random)
+                placed += [(found[0], length, source, side, found[1])] if found else []
+                continue
             for attempt in range(_TRIES):
                 unit = cycle if attempt < _TRIES // 2 else 1
                 moved = source + (unit * random.integers(len(task) // unit + 1) if attempt else shift)
                 if self._fits(start := int(moved) % (len(task) // unit * unit), length, taken):
                     taken[start - 1 : start + length + 1] = True
-                    placed.append((start, length, source))
+                    placed.append((start, length, source, 0, 0))
                     break
-        starts, lengths, sources = np.array(placed, dtype=np.int64).reshape(-1, 3).T
-        rows, hole = ragged.ranges(starts, lengths), np.repeat(np.arange(len(starts)), lengths)
-        kept = self._can_hide[rows]
-        own = length_class(lengths)[hole[kept]]
-        weights = shares[own] / np.bincount(own)[own]
-        sources = ragged.ranges(sources, lengths)[kept]
-        return Holes(rows[kept], hole[kept], lengths[hole[kept]], weights / (weights.sum() or 1), sources)
+        return placed
+
+    def _outer(
+        self, length: int, side: int, taken: np.ndarray, random: np.random.Generator
+    ) -> tuple[int, int] | None:
+        """The start of a hole near one end of some group, and the rows from there to that end.
+
+        It moves a little way inwards, so that the rounds do not all hide the same values.
+        """
+        task = self._task
+        for row in random.choice(self._candidates, _OUTER_TRIES).tolist() if len(self._candidates) else ():
+            first, stop = task.bounds[task.group[row] :][:2].tolist()
+            low, high = int(task.following[first]), int(task.previous[stop - 1]) + 1
+            inwards = int(random.integers(int(_LONGEST_HOLE * (high - low)) + 1))
+            start = low + inwards if side < 0 else high - inwards - length
+            edge = start + length if side < 0 else start - 1
+            span = slice(first, edge + 1) if side < 0 else slice(edge, stop)
+            if (
+                low <= edge < high
+                and task.known[edge]
+                and self._has_truths(start, length)
+                and not taken[span].any()
+            ):
+                taken[span] = True
+                return start, start - first if side < 0 else stop - start - length
+        return None
+
+    def _has_truths(self, start: int, length: int) -> bool:
+        return bool(2 * (self._hideable[start + length] - self._hideable[start]) > length)
 
     def _chosen(self, classes: np.ndarray, shares: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """Each class of lengths gets its share of the hidden values, and a hole unless it is rare."""
@@ -172,6 +193,6 @@ class Digger:
             and task.known[start - 1]
             and task.known[stop]
             and task.group[start - 1] == task.group[stop]
-            and 2 * (self._hideable[stop] - self._hideable[start]) > length
+            and self._has_truths(start, length)
             and not taken[start:stop].any()
         )

@@ -7,6 +7,7 @@ import pandas as pd
 
 from dqlab import display, errors
 from dqlab.imputation import case as cases
+from dqlab.imputation.encoding import Codes
 from dqlab.imputation.folds import Filled, Fold
 from dqlab.imputation.workspace import Workspace, keys_for
 from dqlab.state.state import State
@@ -87,9 +88,10 @@ class Judge:
 
     def _inputs(self, key: ColumnKey, values: np.ndarray, cut: int) -> pd.DataFrame:
         """For a model with no encoder, a category becomes a column for each value in the training rows."""
-        if (labels := self._space.encoded(key).labels) is None:
+        if not isinstance(encoded := self._space.encoded(key), Codes):
             return pd.DataFrame({str(key): values})
         if self._encodes:
             return self._space.decoded(key, values).to_frame(str(key))
         codes = pd.unique(values[:cut]).astype(int)
-        return pd.DataFrame((values[:, None] == codes) * 1.0, columns=[f"{key}={labels[c]!r}" for c in codes])
+        names = [f"{key}={encoded.labels[code]!r}" for code in codes]
+        return pd.DataFrame((values[:, None] == codes) * 1.0, columns=names)

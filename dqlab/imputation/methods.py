@@ -101,13 +101,11 @@ class Users(Imputer):
         model = clone(self.given, safe=False)
         if getattr(model, "random_state", 0) is None:
             model.random_state = seed
-        model.fit(np.column_stack([task.values, task.others]))
+        model.fit(_matrix(task))
 
         def filler(new: Task) -> np.ndarray:
-            found = new.values.copy()
-            found[new.wanted] = np.asarray(
-                model.transform(np.column_stack([new.values, new.others])[new.wanted])
-            )[:, 0]
+            found, answer = new.values.copy(), np.asarray(model.transform(_matrix(new)[new.wanted]))[:, 0]
+            found[new.wanted] = new.encodings[0].encode(pd.Series(answer)) if new.classes else answer
             return found
 
         return filler
@@ -119,9 +117,10 @@ class Users(Imputer):
             grain = 1000 if task.step >= 1000 else 1  # Steps are floats, which blur the microseconds.
             micros = np.rint(task.times * task.step / grain).astype(np.int64) * grain
             index = times.as_index(micros, space.arrangement.layout.zone)
-        given = [space.decoded(key, task.values.copy()).set_axis(index).rename(key.label)]
+        own, *encodings = task.encodings
+        given = [own.decode(task.values).set_axis(index).rename(key.label)]
         if _takes_two(self.given):
-            columns = {at: space.decoded(k, task.others[:, at].copy()) for at, k in enumerate(features)}
+            columns = {at: encoding.decode(task.others[:, at]) for at, encoding in enumerate(encodings)}
             others = pd.DataFrame(columns, index=range(len(task))).set_axis(
                 [k.label for k in features], axis=1
             )
@@ -131,14 +130,31 @@ class Users(Imputer):
             raise errors.BadValue(
                 f"{self.title} must return a value for each of the {len(task):,} rows it gets."
             )
-        found = pd.Series(answer).reset_index(drop=True)
-        if (labels := space.encoded(key).labels) is None:
-            return (found.dt.total_seconds() if found.dtype.kind == "m" else found).to_numpy(
-                float, na_value=np.nan
-            )
-        # A category of the user's own, such as "unknown", gets the next code.
-        labels += [value for value in found.dropna().unique().tolist() if value not in labels]
-        return found.map({label: code for code, label in enumerate(labels)}).to_numpy(float, na_value=np.nan)
+        found = pd.Series(answer)
+        if isinstance(answer, pd.Series) and not found.index.equals(index):
+            found = _realigned(found, index)
+        return own.encode(found)
+
+
+def _realigned(answer: pd.Series, index: pd.Index) -> pd.Series:
+    """A function may hand back its rows in another order. Under other labels, they count by position."""
+    if not answer.index.isin(index).all():
+        return answer
+    if not (index.is_unique and answer.index.is_unique):
+        raise errors.BadValue("It changed the order of rows that share a stamp. Keep the order.")
+    return answer.reindex(index)
+
+
+def _matrix(task: Task) -> np.ndarray:
+    """For scikit-learn. Categories go by name and alone, as an average of their codes would mean nothing."""
+    if not task.classes:
+        return np.column_stack([task.values, task.others])
+    return task.encodings[0].decode(task.values).to_numpy(object, na_value=np.nan)[:, None]
+
+
+def as_method(imputer: Imputer) -> Any:
+    """As `impute` takes it."""
+    return imputer.given if isinstance(imputer, Users) and imputer.title not in DEFINED else str(imputer)
 
 
 def _takes_two(function: Callable[..., Any]) -> bool:

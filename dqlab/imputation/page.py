@@ -1,5 +1,6 @@
 """Writing estimates, and rows for absent stamps, into a new frame."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -41,12 +42,7 @@ class Page:
         stamps = self._space.arrangement.labels(self._added)
         example = pd.Series(like).dropna().iloc[0]
         if isinstance(example, str):
-            is_dated = len(example.strip()) <= 10
-            return (
-                stamps.strftime("%Y-%m-%d")
-                if is_dated
-                else stamps.map(lambda stamp: stamp.isoformat("T" if "T" in example else " "))
-            )
+            return _spelled_like(example, stamps)
         if isinstance(example, pd.Period):
             return stamps.to_period(example.freq)
         if not hasattr(example, "hour"):
@@ -74,10 +70,7 @@ class Page:
             if len(added) and key == layout.time:
                 places, values = added, self._stamps(series)
             elif len(added) and key in layout.by:
-                places, values = (
-                    added,
-                    space.table.column(key).take(space.arrangement.group_rows(added)).to_list(),
-                )
+                places, values = added, space.cells(key, space.arrangement.group_rows(added))
             try:
                 column = rewriting.rewritten(series, len(added), self._unordered[places], values)
             except (TypeError, ValueError) as cause:
@@ -86,3 +79,17 @@ class Page:
                 ) from cause
             columns.append(column.take(self._order).reset_index(drop=True) if len(added) else column)
         return rewriting.frame_of(columns, frame, self.index)
+
+
+def _spelled_like(example: str, stamps: pd.DatetimeIndex) -> pd.Index:
+    """Text stamps start with the year. They differ in their marks, and in how much of the clock shows."""
+    shape = re.fullmatch(r"\d{4}(\D)\d+\D\d+(?:([T ])\d+:\d+(:\d+)?(.*))?", example.strip())
+    mark, between, seconds, rest = shape.groups() if shape else ("-", " ", ":00", "")
+    days = stamps.strftime(mark.join(["%Y", "%m", "%d"]))
+    if not between and (stamps == stamps.normalize()).all():
+        return days
+    if is_utc := bool(rest and rest.endswith("Z") and stamps.tz):
+        stamps = stamps.tz_convert("UTC")
+    unit = "auto" if seconds or stamps.second.any() or stamps.microsecond.any() else "minutes"
+    clocks = stamps.map(lambda stamp: stamp.isoformat(timespec=unit).partition("T")[2])
+    return days + (between or " ") + (clocks.str.replace("+00:00", "Z") if is_utc else clocks)

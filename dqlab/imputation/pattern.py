@@ -50,8 +50,13 @@ def _goes_with(share: float, elsewhere: np.ndarray) -> bool:
     return bool(share - usual >= _OFTEN * (1 - usual) and usual < 1)
 
 
+def gap_runs(space: Workspace, task: Task) -> tuple[np.ndarray, np.ndarray]:
+    """The first place and the length of each gap, with its absent stamps."""
+    return task.runs(~task.known & (task.wanted | (space.arrangement.rows < 0)))
+
+
 def gaps_in(space: Workspace, key: ColumnKey, task: Task) -> pd.DataFrame:
-    starts, lengths = task.runs(~task.known & (task.wanted | (space.arrangement.rows < 0)))
+    starts, lengths = gap_runs(space, task)
     missing = np.append(0, np.cumsum(task.wanted))
     cells, arrangement = missing[starts + lengths] - missing[starts], space.arrangement
     follows = task.group[starts] == np.append(-1, task.group[starts][:-1]) if len(starts) else starts > 0

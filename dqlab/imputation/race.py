@@ -52,8 +52,6 @@ class Entry:
 def estimates_of(filler: Filler, task: Task) -> np.ndarray:
     """Those of the wanted rows, with NaN for any that cannot be a value."""
     found = np.asarray(filler(task), dtype=float)[task.wanted]
-    if task.classes and np.any((found % 1 > 0) | (found < 0)):
-        raise errors.BadValue("It gave values that are none of the categories.")
     return np.where(np.isfinite(found), found, np.nan)
 
 
@@ -61,6 +59,7 @@ class Race:
     def __init__(self, task: Task, digger: Digger | None, imputers: Sequence[Imputer], seed: int) -> None:
         self.task, self._digger, self._seed = task, digger, seed
         self.entries = [Entry(imputer) for imputer in imputers]
+        self._unit = scores.unit_of(task.values[task.known])
         self.rounds, self.ending = 0, ""
         self._end, self._seconds, self._reserves = 0.0, 0.0, False
 
@@ -97,7 +96,7 @@ class Race:
                     break
                 if not len((holes := self._digger.dig(random)).rows):
                     continue
-                if self.rounds and not self._can_go_on(planned):
+                if self.leader and not self._can_go_on(planned):
                     self.ending = "time"
                     break
                 holes_seen += holes.effective
@@ -172,14 +171,17 @@ class Race:
         started = time.monotonic()
         filler, estimates = pace.run(lambda own: self._fill(entry.imputer, own), task, limit)
         seconds, estimates = time.monotonic() - started, estimates[np.argsort(np.argsort(holes.rows))]
-        if (unfilled := np.isnan(estimates)).mean() > _MOST_UNFILLED and not entry.attempts:
-            raise errors.BadValue(f"It left {display.percent(unfilled.mean())} of the hidden values missing.")
-        if unfilled.any():
+        if len(self.entries) == 1 and (is_beyond := np.isnan(estimates) & holes.is_outer).any():
+            # With no rival to keep pace with, it is judged only on the kind of gap that it fills.
+            holes, estimates = holes.without(is_beyond), estimates[~is_beyond]
+            if not len(estimates):
+                return
+        if (unfilled := np.isnan(estimates)).any():
+            if (share := holes.weights @ unfilled) > _MOST_UNFILLED and not entry.attempts:
+                raise errors.BadValue(f"It left {display.percent(share)} of the hidden values missing.")
             estimates[unfilled] = -1 if task.classes else np.median(task.values[task.known])
-        entry.filler = filler
-        entry.attempts.append(
-            Attempt(holes, self.task.values[holes.rows], estimates, seconds, bool(task.classes))
-        )
+        entry.filler, truth = filler, self.task.values[holes.rows]
+        entry.attempts.append(Attempt(holes, truth, estimates, seconds, bool(task.classes), self._unit))
 
     def _fill(self, imputer: Imputer, task: Task) -> tuple[Filler, np.ndarray]:
         filler = imputer.fit(task, self._seed)

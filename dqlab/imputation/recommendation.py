@@ -6,7 +6,8 @@ import pandas as pd
 
 from dqlab import display
 from dqlab.imputation import case as cases
-from dqlab.imputation import holes, lookup
+from dqlab.imputation import lookup
+from dqlab.imputation.limits import default_limits
 from dqlab.imputation.lookup import Advice
 from dqlab.imputation.workspace import Workspace
 from dqlab.state.state import State
@@ -57,7 +58,7 @@ def recommend(state: State, column: Any, priority: Any, online: bool) -> Recomme
     if obstacle := cases.why_not(state, space, key):
         return Recommendation(str(key), priority, Advice.unmeasured([], obstacle))
     whole = space.task(key, space.features_for(key))
-    task, _ = cases.fillable(whole, holes.default_limit(whole), online=online, key=key)
+    task, _ = cases.fillable(whole, default_limits(whole), online=online, key=key)
     advice = lookup.advice(task, priority, online=online)
     if not whole.wanted.any():
         advice.notes.append(f"{key} has no gaps, so single missing values were assumed.")

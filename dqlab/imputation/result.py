@@ -16,7 +16,7 @@ from dqlab.constraints.sheet import Sheet
 from dqlab.imputation import choosing, filling, scores
 from dqlab.imputation.case import Terms
 from dqlab.imputation.filling import Choice, Fill, Ranges
-from dqlab.imputation.methods import DEFINED, Users
+from dqlab.imputation.methods import as_method
 from dqlab.imputation.pacing import Pace
 from dqlab.imputation.page import Page
 from dqlab.imputation.workspace import Workspace
@@ -26,7 +26,7 @@ from dqlab.state.state import State
 from dqlab.state.windows import Width
 from dqlab.tables.frames import to_table
 from dqlab.tables.labels import ColumnKey
-from dqlab.tables.rewriting import Original
+from dqlab.tables.rewriting import Original, decimals_of
 from dqlab.tables.schema import Schema
 from dqlab.tables.table import Table, stack
 
@@ -43,14 +43,13 @@ class Plan:
 
 
 def impute(state: State, columns: Any, method: Any, terms: Terms, pace: Pace) -> "Imputation":
-    space, store = Workspace.of(state), state.store
+    space = Workspace.of(state)
     if terms.add_rows and state.layout.time is None:
         raise errors.BadValue("add_rows needs a time column. Name one with dq.configure(time=...).")
     if terms.add_rows and not space.arrangement.clock.is_regular:
         space.notes.append("No rows were added, as the stamps keep no regular step with one row for each.")
     plan = Plan(choosing.choose(state, space, columns, method, terms, pace), terms, book_of(state).accepted)
-    own = [store.base.table, *(batch.table for batch in store.appended.kept)]
-    return Imputation(plan, space, state.schema, own)
+    return Imputation(plan, space, state.schema, space.parts)
 
 
 class Imputation(display.Result):
@@ -67,13 +66,11 @@ class Imputation(display.Result):
         ]
         is_new = rows[following] >= first
         self._page = Page(space, original, first, np.flatnonzero(is_new & (rows < 0) & plan.terms.add_rows))
-        ranges, dtypes = (
-            Ranges(plan.rules, Sheet(space.table, schema)),
-            dict(zip(table.keys, original.frame.dtypes, strict=True)),
-        )
+        ranges = Ranges(plan.rules, Sheet(space.table, schema))
+        columns = {key: original.frame.iloc[:, at] for at, key in enumerate(table.keys)}
         self._fills = [
-            filling.estimate(choice, space, is_new, plan.terms, ranges, dtypes[choice.key].kind in "iu")
-            if choice.key in dtypes
+            filling.estimate(choice, space, is_new, plan.terms, ranges, decimals_of(columns[choice.key]))
+            if choice.key in columns
             else Fill(choice, notes=[f"The batch has no column {choice.key}."])
             for choice in plan.choices
         ]
@@ -83,6 +80,11 @@ class Imputation(display.Result):
             if len(fill.places):
                 at, positions = self._keys.index(fill.choice.key), self._page.positions(fill.places)
                 mask[positions, at] = frame.iloc[positions, at].notna()
+                if lost := len(positions) - int(mask[:, at].sum()):
+                    fill.notes.append(
+                        f"{fill.choice.key} stays missing in {display.count(lost, 'row')}, as its dtype "
+                        "lacks the estimated category. Add that with .cat.add_categories()."
+                    )
         self.data = original.like(frame)
         self.filled = pd.DataFrame(mask, frame.index, frame.columns)
         self.added = pd.Series(self._page.is_added, frame.index, name="added")
@@ -188,7 +190,7 @@ class Imputation(display.Result):
             raise errors.UnknownName(
                 f"The batch lacks {lacking[0]}, which places its rows in time or in groups."
             )
-        space = self._space.extended(stack([self._space.table, table]))
+        space = self._space.extended(table)
         # What was said of the first rows' gaps is not true of the batch.
         choices = [
             replace(c, notes=[n for n in c.notes if c.filler is None or " stays missing in " not in n])
@@ -237,6 +239,6 @@ def _label(key: ColumnKey) -> Any:
 
 def _spelled(choice: Choice) -> str:
     imputer = choice.imputer
-    if isinstance(imputer, Users) and imputer.title not in DEFINED:
-        return repr(imputer.given) if hasattr(imputer.given, "transform") else literal(imputer.given)
-    return literal(str(imputer))
+    assert imputer is not None
+    method = as_method(imputer)
+    return repr(method) if hasattr(method, "transform") else literal(method)

@@ -13,13 +13,14 @@ _MOST_BINS = 20
 
 @dataclass(frozen=True, eq=False)
 class Attempt:
-    """One imputer's estimates in one round."""
+    """One imputer's estimates in one round. Errors are squared in a `unit` that keeps them in a float."""
 
     holes: Holes
     truth: np.ndarray
     estimates: np.ndarray
     seconds: float
     is_categorical: bool
+    unit: float = 1.0
 
     @property
     def losses(self) -> np.ndarray:
@@ -27,12 +28,17 @@ class Attempt:
         return (
             (self.estimates != self.truth) * 1.0
             if self.is_categorical
-            else (self.estimates - self.truth) ** 2
+            else ((self.estimates - self.truth) / self.unit) ** 2
         )
 
     @property
     def loss(self) -> float:
         return float(self.holes.weights @ self.losses)
+
+
+def unit_of(known: np.ndarray) -> float:
+    largest = float(np.abs(known).max(initial=0))
+    return largest if largest and not 1e-50 < largest < 1e50 else 1.0
 
 
 def mean_loss(attempts: Sequence[Attempt]) -> float:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from dqlab.imputation.encoding import Encoded
 from dqlab.state import ragged
 
 
@@ -22,6 +23,7 @@ class Task:
     `times` count usual steps of `step` microseconds; with no time column, they count rows and `step` is 0.
     If it `is_regular`, each row is one step after the last, as absent stamps have rows here too.
     `others` has a column for each feature, with `other_classes` 0 for a number.
+    `encodings` lead back to the user's values: those of the column, and then of each feature.
     In a task that was extended by later rows, groups, codes and positions within a group stay the same.
     """
 
@@ -35,6 +37,7 @@ class Task:
     step: int = 0
     is_regular: bool = True
     stop: threading.Event = field(default_factory=threading.Event)
+    encodings: tuple[Encoded, ...] = ()
 
     @classmethod
     def of_series(cls, values: np.ndarray, step: int = 0) -> "Task":
@@ -111,7 +114,9 @@ class Task:
 
         if not self.is_regular or self.classes or not self.known.any():
             return ()
-        return periods_of(self.interpolated[self.longest_series], self.step)
+        values = self.interpolated[self.longest_series]
+        # A power of two changes no digit, and keeps the squares of very large or small values finite.
+        return periods_of(np.ldexp(values, -np.frexp(np.abs(values).max())[1]), self.step)
 
     def runs(self, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The first row and the length of each run of marked rows within a group."""

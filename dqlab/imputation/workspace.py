@@ -1,50 +1,26 @@
 """A table made ready for imputers: its rows arranged, and its columns as numbers or codes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dqlab.imputation.arranging import Arrangement, arrange
+from dqlab.imputation.encoding import Encoded, encoded
 from dqlab.imputation.task import Task
 from dqlab.state.state import State
 from dqlab.tables import kinds
-from dqlab.tables.column import Column
-from dqlab.tables.hashing import hash_values
 from dqlab.tables.labels import ColumnKey, find_column
-from dqlab.tables.table import Table
+from dqlab.tables.rewriting import cells_of
+from dqlab.tables.table import Table, stack
 from dqlab.timeline.timestamps import suggested_by
 
 _NUMBERS = (kinds.NUMBER, kinds.DURATION)
 _CATEGORIES = (kinds.TEXT, kinds.CATEGORY, kinds.BOOLEAN)
 _MOST_CODES, _MOST_FEATURES, _PROBED_ROWS = 250, 25, 5000
-
-
-@dataclass(frozen=True, eq=False)
-class Encoded:
-    """A value for each row. Codes count up as the `labels` first appear. Durations are seconds."""
-
-    values: np.ndarray
-    labels: list[Any] | None = None
-
-    @property
-    def classes(self) -> int:
-        return 0 if self.labels is None else max(len(self.labels), 1)
-
-
-def _encode(column: Column, kind: str) -> Encoded:
-    if kind in _NUMBERS:
-        values, present = column.numbers(kind)
-        return Encoded(
-            np.where(present, values.astype(float), np.nan) / (1e9 if kind == kinds.DURATION else 1)
-        )
-    rows, values = np.flatnonzero(column.present()), np.full(column.length, np.nan)
-    values[rows] = codes = pd.factorize(hash_values(column)[rows])[0]
-    firsts = rows[~pd.Series(codes).duplicated().to_numpy()]
-    return Encoded(values, column.take(firsts).to_list())
 
 
 def keys_for(state: State, columns: Any) -> list[ColumnKey]:
@@ -54,10 +30,12 @@ def keys_for(state: State, columns: Any) -> list[ColumnKey]:
 
 
 class Workspace:
-    """`kinds` has the columns that can be filled, or read as features."""
+    """`kinds` has the columns that can be filled, or read as features. `parts` are the rows as they came."""
 
-    def __init__(self, table: Table, kinds: dict[ColumnKey, str], arrangement: Arrangement) -> None:
-        self.table, self.kinds, self.arrangement = table, kinds, arrangement
+    def __init__(
+        self, table: Table, kinds: dict[ColumnKey, str], arrangement: Arrangement, parts: Sequence[Table] = ()
+    ) -> None:
+        self.table, self.kinds, self.arrangement, self.parts = table, kinds, arrangement, parts or [table]
         self.notes: list[str] = []
         self._encoded: dict[ColumnKey, Encoded] = {}
 
@@ -72,17 +50,23 @@ class Workspace:
             for key, kind in schema.kinds.items()
             if kind in (*_NUMBERS, *_CATEGORIES) and key not in layout.columns and key not in schema.problems
         }
-        space = cls(table, usable, arrange(table, layout))
+        parts = [state.store.base.table, *(batch.table for batch in state.store.appended.kept)]
+        space = cls(table, usable, arrange(table, layout), parts)
         space.notes += notes
         return space
 
-    def extended(self, table: Table) -> "Workspace":
+    def extended(self, batch: Table) -> "Workspace":
         """For these rows followed by later ones."""
-        return Workspace(table, self.kinds, arrange(table, self.arrangement.layout, self.arrangement.clock))
+        table, own = stack([self.table, batch]), self.arrangement
+        return Workspace(table, self.kinds, arrange(table, own.layout, own.clock), [*self.parts, batch])
+
+    def cells(self, key: ColumnKey, rows: np.ndarray) -> list[Any]:
+        return cells_of(self.parts, key, rows)
 
     def encoded(self, key: ColumnKey) -> Encoded:
         if key not in self._encoded:
-            self._encoded[key] = _encode(self.table.column(key), self.kinds.get(key, kinds.CATEGORY))
+            kind = self.kinds.get(key, kinds.CATEGORY)
+            self._encoded[key] = encoded(self.table.column(key), kind, partial(self.cells, key))
         return self._encoded[key]
 
     def arranged(self, values: np.ndarray, absent: Any = np.nan) -> np.ndarray:
@@ -121,14 +105,8 @@ class Workspace:
             self.encoded(key).classes,
             step,
             arrangement.clock.is_regular,
+            encodings=tuple(map(self.encoded, [key, *features])),
         )
 
     def decoded(self, key: ColumnKey, values: np.ndarray) -> pd.Series:
-        if (labels := self.encoded(key).labels) is not None:
-            return (
-                pd.Series([*labels, None], dtype=object)
-                .take(np.nan_to_num(values, nan=-1).astype(int))
-                .reset_index(drop=True)
-                .infer_objects()
-            )
-        return pd.Series(pd.to_timedelta(values, "s") if self.kinds[key] == kinds.DURATION else values)
+        return self.encoded(key).decode(values)

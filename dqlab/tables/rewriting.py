@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from dqlab.tables.labels import ColumnKey
 from dqlab.tables.table import Table, stack
 
 
@@ -36,7 +37,9 @@ class Original:
             elif all(isinstance(one, pa.Table) for one in held):
                 arrow = pa.concat_tables(held, promote_options="permissive") if held[1:] else held[0]
                 if arrow.column_names == labels:
-                    frame = arrow.to_pandas(types_mapper=_arrow_dtype, ignore_metadata=True)
+                    plain = pa.schema(map(_without_views, arrow.schema))
+                    frame = arrow if plain == arrow.schema else arrow.cast(plain)
+                    frame = frame.to_pandas(types_mapper=_arrow_dtype, ignore_metadata=True)
                     return cls(frame, arrow.schema, tables[0].original[1])
         return cls(whole.to_labelled_frame())
 
@@ -46,18 +49,55 @@ class Original:
             return frame
         arrays = [pa.array(frame.iloc[:, at]) for at in range(frame.shape[1])]
         arrays = [_cast(array, field.type) for array, field in zip(arrays, self.arrow_schema, strict=True)]
-        arrow = pa.table(arrays, names=self.arrow_schema.names)
+        # A field's metadata tells polars' enums from its categoricals.
+        fields = [field.with_type(array.type) for array, field in zip(arrays, self.arrow_schema, strict=True)]
+        arrow = pa.Table.from_arrays(arrays, schema=pa.schema([f.with_nullable(True) for f in fields]))
         return arrow if self.polars is None else type(self.polars)(arrow)
 
 
+def cells_of(tables: Sequence[Table], key: ColumnKey, rows: np.ndarray) -> list[Any]:
+    """The very values in some rows of stacked tables. A table alone has only the text of an interval, say."""
+    found, starts = np.full(len(rows), None), np.cumsum([0, *(table.length for table in tables)])
+    owners = np.searchsorted(starts, rows, side="right") - 1
+    for at in np.unique(owners).tolist():
+        table, own = tables[at], rows[owners == at] - starts[at]
+        if key in table.keys:
+            cells = Original.of([table]).frame.iloc[:, table.keys.index(key)].take(own)
+            found[owners == at] = cells.astype(object).to_numpy()
+    return found.tolist()
+
+
+def _without_views(field: pa.Field) -> pa.Field:
+    """Arrow cannot pick rows from views, which is how polars hands over text."""
+    dtype = field.type
+    if pa.types.is_struct(dtype):
+        return field.with_type(pa.struct(map(_without_views, dtype)))
+    if pa.types.is_fixed_size_list(dtype):
+        return field.with_type(pa.list_(_without_views(dtype.value_field), dtype.list_size))
+    if pa.types.is_large_list(dtype):
+        return field.with_type(pa.large_list(_without_views(dtype.value_field)))
+    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    return field.with_type(next((plain[view] for view in plain if view == dtype), dtype))
+
+
 def _arrow_dtype(dtype: pa.DataType) -> Any:
-    # pandas cannot pick rows from these.
-    is_awkward = pa.types.is_dictionary(dtype) or pa.types.is_string_view(dtype)
-    return None if is_awkward else pd.ArrowDtype(dtype)
+    return None if pa.types.is_dictionary(dtype) else pd.ArrowDtype(dtype)
 
 
 def _cast(array: Any, dtype: pa.DataType) -> Any:
     return array if pa.types.is_null(dtype) or array.type == dtype else array.cast(dtype)
+
+
+def decimals_of(series: pd.Series) -> int | None:
+    """How many decimals a column's numbers, or seconds, can have. None if they are floats."""
+    dtype, arrow = series.dtype, getattr(series.dtype, "pyarrow_dtype", None)
+    if arrow is not None and pa.types.is_decimal(arrow):
+        return arrow.scale
+    if dtype.kind == "m":
+        return 3 * ["s", "ms", "us", "ns"].index(series.dt.unit)
+    if dtype == np.dtype(object) and pd.api.types.infer_dtype(series) == "decimal":
+        return max((-v.as_tuple().exponent for v in series.dropna() if v.is_finite()), default=0)
+    return 0 if dtype.kind in "iu" else None
 
 
 def as_dtype_of(series: pd.Series, values: Any) -> pd.Series:
@@ -65,19 +105,20 @@ def as_dtype_of(series: pd.Series, values: Any) -> pd.Series:
     dtype, new = series.dtype, pd.Series(values)
     arrow = getattr(dtype, "pyarrow_dtype", None)
     if isinstance(dtype, pd.CategoricalDtype):
-        return new.where(new.isin(dtype.categories)).astype(dtype)
+        return pd.Series(pd.Categorical.from_codes(dtype.categories.get_indexer(pd.Index(new)), dtype=dtype))
     if new.dtype.kind == "f" and dtype.kind in "iu":
         limits = np.iinfo(getattr(dtype, "numpy_dtype", dtype))
         new = new.round().clip(limits.min, np.nextafter(limits.max + 1.0, 0)).floordiv(1)
-    elif new.dtype.kind == "f" and arrow is not None and pa.types.is_decimal(arrow):
-        new = new.map(lambda value: round(Decimal(repr(value)), arrow.scale))
-    elif new.dtype.kind == "f" and pd.api.types.infer_dtype(series) == "decimal":
-        new = new.map(lambda value: Decimal(repr(value)))
+    elif new.dtype.kind in "iuO" and dtype.kind in "iu" and new.dtype != dtype:
+        limits = np.iinfo(getattr(dtype, "numpy_dtype", dtype))
+        return pd.Series([min(max(value, limits.min), limits.max) for value in new.tolist()], dtype=dtype)
+    elif new.dtype.kind == "f" and (decimals := decimals_of(series)) is not None:
+        new = new.map(lambda value: Decimal(f"{value:.{max(decimals, 0)}f}"))
     elif new.dtype.kind == "m" and dtype.kind == "m":
         new = new.dt.round(series.dt.unit)
     # A column with no values in a batch has a dtype that says nothing.
     is_blank = not series.notna().any() and new.dtype.kind != dtype.kind and dtype.kind in "fO"
-    return new if is_blank else new.astype(dtype)
+    return new if is_blank or arrow == pa.null() else new.astype(dtype)
 
 
 def rewritten(series: pd.Series, added: int, rows: np.ndarray, values: Any) -> pd.Series:

@@ -101,8 +101,9 @@ class Reader:
         )
 
     def mean_between(self, start: np.ndarray, stop: np.ndarray, sums: np.ndarray) -> np.ndarray:
+        """`sums` run within each group, up to and with each row."""
         start, stop = np.maximum(start, self._first), np.minimum(stop, self._stop)
-        return (sums[stop] - sums[start]) / (stop - start)
+        return (sums[stop - 1] - np.where(start > self._first, sums[start - 1], 0)) / (stop - start)
 
 
 def of_numbers(
@@ -116,7 +117,8 @@ def of_numbers(
     )
     # An edge's slope carries a little way into the gap, and its noise fades with distance.
     reach = since * until / (since + until)
-    sums = np.append(0, np.cumsum(np.nan_to_num(read.filled - mean)))
+    # One sum over all groups would carry the rounding of a group's later rows into the next group.
+    sums = pd.Series(np.nan_to_num(read.filled - mean)).groupby(task.group).cumsum().to_numpy()
     sides = [(before, start, -1, until / (since + until))]
     sides += [(after, end, 1, since / (since + until))] * looks_ahead
     for edge, value, away, nearness in sides:

@@ -32,13 +32,9 @@ class Trial:
         self.shown: tuple[Zoom, pd.DataFrame | Exception] | None = None
         if self.picked is not None:
             gaps = comparison.gaps
-            gaps = gaps if terms["add_rows"] else gaps[gaps["length"] > gaps["absent"]]
-            self.gaps = gaps.sort_values("length", ascending=False, kind="stable")
+            self.gaps = gaps[gaps["to_fill"] > 0].sort_values("length", ascending=False, kind="stable")
         if len(self.gaps):
-            # The longest gap may be too long to fill. The preview's own choice is not.
-            around = comparison.preview(methods=[]).index
-            inside = self.gaps["first"].isin(around) & self.gaps["last"].isin(around)
-            self.gap = int(inside.idxmax())
+            self.gap = int(self.gaps.index[0])
 
     @property
     def zoom(self) -> Zoom | None:
