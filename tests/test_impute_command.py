@@ -149,3 +149,18 @@ def test_a_full_disk_leaves_the_old_output(folder, monkeypatch):
     monkeypatch.setattr(os, "fsync", fail)
     assert "No space" in run(status=2).stderr
     assert (sorted(os.listdir()), (folder / "out.csv").read_text()) == (["in.csv", "out.csv"], "old")
+
+
+def test_an_added_stamp_has_no_seconds_if_the_others_have_none(folder):
+    stamps = [f"2024-01-01 {hour:02}:00" for hour in range(8)]
+    (folder / "in.csv").write_text("t,x\n" + "".join(f"{t},1\n" for t in stamps if t != stamps[5]))
+    run("--add-rows")
+    assert column("t") == stamps
+
+
+def test_messages_name_the_commands_options(folder):
+    (folder / "in.csv").write_text("x,y\n1,1\n,1\n3,1\n,1\n,1\n6,1\n")
+    said = run("--max-gap", "1").stdout
+    assert "--max-gap sets that limit" in said
+    assert "--online avoids that" in said
+    assert "--time names one" in run("--add-rows", status=2).output

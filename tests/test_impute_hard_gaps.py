@@ -1,5 +1,7 @@
 """Gaps at a series' ends, among scattered values and in outages, and the error that is reported for them."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -102,3 +104,8 @@ def test_online_boosting_reads_no_later_row_of_another_group():
         for own in (frame, altered)
     )
     pd.testing.assert_frame_equal(first, second, check_exact=True)
+
+
+def test_a_method_that_had_no_time_is_named():
+    result = ramp([50]).dq.impute(method=["mean", "boosting(trees=5000)"], budget=0.3)
+    assert re.search("Too slow for the budget: .*boosting", result.quality.loc["x", "note"])

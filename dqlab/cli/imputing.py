@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import sys
 import warnings
 from pathlib import Path
@@ -74,6 +75,8 @@ def impute(
         writing.check_writable(source.table, suffix)
         layout: dict[str, Any] = {"time": time, "by": list(by) or None, "tz": tz}
         dq = DataQuality(source.table, **{name: value for name, value in layout.items() if value is not None})
+        if options["add_rows"] and dq.options.time is None:
+            raise errors.BadValue("--add-rows needs a time column, and none was found. --time names one.")
         if rules is not None:
             _accept_ranges(dq, rules)
         # The result's notes repeat its warnings.
@@ -83,10 +86,17 @@ def impute(
         write_file(path, source.to_bytes(result.data, np.where(added, -1, np.cumsum(~added) - 1), suffix))
     # A reader that stops early, such as head, must not make a written file look like a failure.
     try:
-        print(f"{result!r}\n{_order_of(dq)}", flush=True)
+        print(f"{_with_flags(repr(result))}\n{_order_of(dq)}", flush=True)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     click.echo(f"Wrote {display.count(len(added), 'row')} to {display.printable(output)}.", err=True)
+
+
+def _with_flags(text: str) -> str:
+    """The notes name the options of the Python call."""
+    return re.sub(
+        r"\b(max_gap|budget|method|online)=(True)?", lambda found: f"--{found[1].replace('_', '-')}", text
+    )
 
 
 def _order_of(dq: DataQuality) -> str:

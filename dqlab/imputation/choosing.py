@@ -127,6 +127,13 @@ def _choose(
         )
     found = comparison.Comparison(str(key), [], (space, case, race))
     notes = [*case.notes, *filter(None, [case.caution]), *(f"{key}: {note}" for note in found.notes)]
+    # The network is too slow for most budgets, and seldom missed.
+    if slow := [
+        str(e.imputer)
+        for e in race.entries
+        if e.status == TOO_SLOW and e is not entry and not str(e.imputer).startswith("gru")
+    ]:
+        notes.append(f"{key}: Too slow for the budget: {display.listing(slow)}. One of them may do better.")
     return Choice(key, entry.imputer, filler, case.features, case.limits, entry.attempts, figures, notes)
 
 

@@ -45,6 +45,8 @@ def _respelled(new: pa.Array, old: pa.Array, text: pa.Array, origins: pa.Array) 
     plain = writing.as_text(new)
     if pa.types.is_timestamp(new.type) and pc.match_substring(text, "T").true_count:
         plain = pc.replace_substring(plain, " ", "T")
+    if pa.types.is_timestamp(new.type) and not pc.match_substring_regex(text, r"[T ]\d+:\d+:").true_count:
+        plain = pc.replace_substring_regex(plain, r"([T ]\d+:\d+):00($|[Z+-])", r"\1\2")
     return pc.coalesce(known, plain)
 
 
