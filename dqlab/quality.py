@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Hashable
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -32,6 +33,11 @@ from dqlab.metrics.reports import Pairs, Profile
 from dqlab.metrics.request import request_for
 from dqlab.metrics.scope import ALL, Scope, groups_of
 from dqlab.metrics.users import revive
+from dqlab.refresh import calls, reports
+from dqlab.refresh import saving as tracking
+from dqlab.refresh.recorder import History
+from dqlab.refresh.stream import Stream
+from dqlab.refresh.tracker import Tracker
 from dqlab.state import envelope, merging, saving
 from dqlab.state.holder import Holder
 from dqlab.state.options import Options
@@ -52,17 +58,24 @@ class DataQuality:
     4.0
     """
 
-    __slots__ = ("__weakref__", "_holder")
+    __slots__ = ("__weakref__", "_holder", "_tracker")
 
     def __init__(self, data: Any = None, **options: Any) -> None:
         """The options are those of `configure`."""
         state = State(options=Options().changed(options))
         self._holder = Holder(state if data is None else state.synced(data, revive))
+        self._tracker = Tracker(self._holder)
 
     @classmethod
     def _of(cls, state: State, followed: pd.DataFrame | None = None) -> "DataQuality":
         dq = cls.__new__(cls)
         dq._holder = Holder(state, followed)
+        dq._tracker = Tracker(dq._holder)
+        return dq
+
+    def _heir(self, state: State) -> "DataQuality":
+        dq = DataQuality._of(state)
+        tracking.inherit(dq._tracker, self._tracker)
         return dq
 
     @property
@@ -128,11 +141,12 @@ class DataQuality:
         if not isinstance(other, DataQuality):
             name = type(other).__name__
             raise errors.BadType(f"merge takes a DataQuality, not {name}. To add rows, use append.")
-        return DataQuality._of(rulebook.reported(merging.merged(self._state, other._state, revive), None))
+        return self._heir(rulebook.reported(merging.merged(self._state, other._state, revive), None))
 
     def to_bytes(self, *, values: bool = True) -> bytes:
         """The state, with no rows. With `values=False`, without the value counts too."""
-        return saving.to_bytes(self._state, revive, values=values)
+        tracked = tracking.saved(self._tracker, values=values)
+        return saving.to_bytes(self._state, revive, tracked, values=values)
 
     def save(self, path: str | os.PathLike[str], *, values: bool = True) -> None:
         """Writes `to_bytes()` to a file, whole or not at all."""
@@ -140,7 +154,8 @@ class DataQuality:
 
     def profile(self, *, metrics: Any = None) -> Profile:
         """The usual metrics, or the listed ones, for every column."""
-        return Profile(self._state, metrics)
+        state = self._state
+        return calls.of_profile(state, lambda: Profile(state, metrics))
 
     def pairs(self, *, metrics: Any = None) -> Pairs:
         """The usual metrics of two columns, or the listed ones, for up to `max_pairs` pairs."""
@@ -172,7 +187,8 @@ class DataQuality:
             request_for(metric, columns, options, state.schema),
             Scope.of(state, start, end, group),
         )
-        return measuring.measure(state, request, scope, weighted, exact=exact)
+        work = partial(measuring.measure, state, request, scope, weighted, exact=exact)
+        return calls.of_metric(state, request, options, work, by_window=not scope.is_everything)
 
     def metric(self, metric: Any, /, *columns: Any, **options: Any) -> Any:
         """The value of `measure(...)`: NaN where it is not evaluated."""
@@ -200,7 +216,8 @@ class DataQuality:
             request_for(metric, columns, options, state.schema),
             Scope.of(state, start, end, group),
         )
-        return series.series(state, request, scope, every, exact=exact)
+        work = partial(series.series, state, request, scope, every, exact=exact)
+        return calls.of_metric(state, request, options, work, by_window=True)
 
     def baseline(self, metric: Any, /, *columns: Any, group: Any = ALL, **options: Any) -> pd.DataFrame:
         """For each window: the `observed` and `expected` value, the band `low` to `high`, and the `score`."""
@@ -362,6 +379,74 @@ class DataQuality:
         terms = Terms.checked(online=online, max_gap=max_gap, add_rows=add_rows, seed=seed)
         return impute(self._state, columns, method, terms, Pace(budget, progress, cancel))
 
+    def track(
+        self, metric: Any, /, *columns: Any, importance: float | None = None, group: Any = ALL, **options: Any
+    ) -> "DataQuality":
+        """Has `refresh` keep a metric, a function or rules current. Again, it sets the importance."""
+        self._tracker.track(metric, columns, options, group, importance)
+        return self
+
+    def untrack(self, metric: Any, /, *columns: Any, group: Any = ALL, **options: Any) -> "DataQuality":
+        """Ends the tracking, and forgets the values. It takes what `track` does, or a name in `tracked()`."""
+        self._tracker.untrack(metric, columns, options, group)
+        return self
+
+    @property
+    def budget(self) -> float:
+        """The seconds for one refresh. There is no limit at first."""
+        return self._tracker.budget
+
+    @budget.setter
+    def budget(self, seconds: float | None) -> None:
+        self._tracker.set_budget(seconds)
+
+    @property
+    def policy(self) -> Any:
+        """Which metric goes first: "value", "rank", "proportional", "round_robin" or a function."""
+        return self._tracker.policy
+
+    @policy.setter
+    def policy(self, policy: Any) -> None:
+        self._tracker.set_policy(policy)
+
+    @property
+    def rating(self) -> Callable[[float, float, float], float]:
+        """The function of overhead, change and importance that "rank" and "proportional" go by."""
+        return self._tracker.rating
+
+    @rating.setter
+    def rating(self, rating: Callable[[float, float, float], float] | None) -> None:
+        self._tracker.set_rating(rating)
+
+    def refresh(self) -> reports.Refresh:
+        """Brings as many tracked metrics up to date as the budget allows."""
+        return reports.Refresh(self._tracker.refresh())
+
+    def tracked(self) -> pd.DataFrame:
+        """Each tracked metric's latest value, with its age and the rows that it has not seen."""
+        return reports.tracked(self._tracker)
+
+    def versions(self) -> pd.DataFrame:
+        """The tracked metrics' values for each version of the data at which they were refreshed."""
+        return reports.versions(self._tracker)
+
+    def refreshes(self, *, last: int = 300) -> pd.DataFrame:
+        """What ran in the latest refreshes, and its predicted and real time."""
+        return reports.runs_of(list(self._tracker.outcomes.copy())[-checked_size(last, "last") :])
+
+    @property
+    def history(self) -> History:
+        return History()
+
+    def follow(self, batches: Any, *, every: Any = "1s") -> Stream:
+        """Appends the batches of an iterable or async iterable in the background, and refreshes."""
+        return Stream(self._tracker, self.append, batches, every)
+
+    @property
+    def streams(self) -> tuple[Stream, ...]:
+        """Those that `follow` has going, and those that have ended since it was last called."""
+        return self._tracker.streams
+
     def explore(self) -> Any:
         """The explorer, for a notebook."""
         return _views().explore(self)
@@ -379,7 +464,7 @@ class DataQuality:
         return f"<DataQuality: {size}. {describe(state.options)}>"
 
     def __copy__(self) -> "DataQuality":
-        return DataQuality._of(self._state)
+        return self._heir(self._state)
 
     def __deepcopy__(self, _memo: Any) -> "DataQuality":
         return self.__copy__()
@@ -391,9 +476,16 @@ class DataQuality:
 def load(source: str | os.PathLike[str] | bytes) -> DataQuality:
     """Opens what `save` or `to_bytes` made. It runs no code."""
     if isinstance(source, bytes | bytearray | memoryview):
-        return DataQuality._of(saving.from_bytes(bytes(source), "The state", rulebook.loaded))
+        return saving.from_bytes(bytes(source), "The state", _loaded)
     path = _as_path(source)
-    return DataQuality._of(saving.from_bytes(envelope.read_file(path), str(path), rulebook.loaded))
+    return saving.from_bytes(envelope.read_file(path), str(path), _loaded)
+
+
+def _loaded(state: State, rules: Any, tracked: Any) -> DataQuality:
+    dq = DataQuality._of(rulebook.loaded(state, rules) if rules else state)
+    if tracked:
+        tracking.restore(dq._tracker, tracked)
+    return dq
 
 
 def following(frame: pd.DataFrame) -> DataQuality:

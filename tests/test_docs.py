@@ -25,6 +25,8 @@ PAGES = [
             "rule-files",
             "imputation",
             "imputer-choice",
+            "refresh",
+            "history",
         )
     ),
 ]

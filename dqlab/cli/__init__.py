@@ -6,11 +6,11 @@ import sys
 import click
 
 from dqlab import __version__
-from dqlab.cli import checking, imputing, reporting
+from dqlab.cli import calibrating, checking, imputing, reporting
 
 
 @click.group(
-    commands=[reporting.report, checking.suggest, checking.check, imputing.impute],
+    commands=[reporting.report, checking.suggest, checking.check, imputing.impute, calibrating.calibrate],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="dqlab")

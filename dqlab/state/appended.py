@@ -63,6 +63,13 @@ class Appended:
             self.schema.merge(batch.schema), kept, self.gone, self.gone_batches, dict(self.running)
         )
 
+    def continues(self, earlier: "Appended") -> bool:
+        """Whether these batches start with the earlier ones. A copy may have gone another way."""
+        last = earlier.batches - 1 - self.gone_batches
+        if not earlier.kept:
+            return not earlier.batches and not self.gone_batches
+        return 0 <= last < len(self.kept) and self.kept[last] is earlier.kept[-1]
+
     def excess(self, keep_rows: int | None) -> int:
         """How many of the oldest batches have to go."""
         over, count = 0 if keep_rows is None else self.schema.rows - self.gone.rows - keep_rows, 0

@@ -6,7 +6,6 @@ from dqlab import errors
 from dqlab.state.cells import Layout
 from dqlab.state.need import Revive
 from dqlab.state.options import AUTO, Options
-from dqlab.state.retention import lasting_needs
 from dqlab.state.settings import describe
 from dqlab.state.state import State
 from dqlab.state.store import Store
@@ -17,7 +16,7 @@ def merged(ours: State, theirs: State, revive: Revive) -> State:
     left, right = _on_one_layout(ours, theirs)
     schema = left.schema.merge(right.schema)
     options = replace(ours.options, layout=left.options.layout or right.options.layout)
-    needs = lasting_needs(schema, options)
+    needs = ours.lasting_needs(schema, options)
     sides = [side.store for side in (left, right) if side.schema.rows]
     users = [need for side in sides for need in side.users_needs(revive)]
     held = [side.lasting([*needs, *users], revive) for side in sides]
@@ -29,9 +28,8 @@ def merged(ours: State, theirs: State, revive: Revive) -> State:
     cutoffs = [side.cutoff for side in (left, right) if side.schema.rows]
     cutoff = None if None in cutoffs else min((at for at in cutoffs if at is not None), default=None)
     store, batch_ids = Store.without_rows(schema, pieces), ours.batch_ids | theirs.batch_ids
-    return replace(ours, store=store, options=options, batch_ids=batch_ids, cutoff=cutoff).within_limits(
-        revive
-    )
+    state = replace(ours, store=store, options=options, batch_ids=batch_ids, cutoff=cutoff)
+    return ours.succeeded_by(state.within_limits(revive), theirs.schema.rows)
 
 
 def _on_one_layout(left: State, right: State) -> tuple[State, State]:

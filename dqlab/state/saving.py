@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from dqlab import errors
 from dqlab.state import codec, envelope
@@ -15,17 +15,18 @@ from dqlab.state.grid import grid_of
 from dqlab.state.joint import JOINT
 from dqlab.state.need import Need, Revive, Scanner
 from dqlab.state.options import Options
-from dqlab.state.retention import lasting_needs
 from dqlab.state.state import State
 from dqlab.state.store import Store
 from dqlab.state.weighting import Weighting
 from dqlab.state.windows import Width
 
+T = TypeVar("T")
 USERS_PREFIX = "metric "
 
 
-def to_bytes(state: State, revive: Revive, *, values: bool) -> bytes:
-    needs = lasting_needs(state.schema, state.options)
+def to_bytes(state: State, revive: Revive, tracking: Any, *, values: bool) -> bytes:
+    """`tracking` is plain data, from a part that lies above the state."""
+    needs = state.lasting_needs(state.schema, state.options)
     # A hash gives a short value away, and a user's state may hold anything.
     private = () if values else (KEYS.name, JOINT.name, "stamps", USERS_PREFIX)
     needs = [need for need in needs if not need.scanner.name.startswith(private)]
@@ -47,6 +48,8 @@ def to_bytes(state: State, revive: Revive, *, values: bool) -> bytes:
         "appends": state.appends,
         "cutoff": state.cutoff,
         "rules": state.rules and state.rules.saved(values=values),
+        "turnover": [state.turnover, state.version],
+        "tracking": tracking,
         "summaries": sorted(summaries, key=lambda entry: (entry[0], repr(entry[1]))),
     }
     try:
@@ -55,7 +58,8 @@ def to_bytes(state: State, revive: Revive, *, values: bool) -> bytes:
         raise errors.BadType(f"A column label cannot be saved: it is {cause}. Rename it to text.") from cause
 
 
-def from_bytes(saved: bytes, name: str, with_rules: Callable[[State, Any], State]) -> State:
+def from_bytes(saved: bytes, name: str, finish: Callable[[State, Any, Any], T]) -> T:
+    """`finish` gets the state, and the saved rules and tracking."""
     content = envelope.unseal(saved, name)
     try:
         options = Options(**content["options"])
@@ -71,8 +75,10 @@ def from_bytes(saved: bytes, name: str, with_rules: Callable[[State, Any], State
             Weighting.loaded(content["weighting"]),
         )
         state = State(store, options, weighting, content["batch_ids"], content["appends"], content["cutoff"])
-        # Format version 1 has no rules.
-        return with_rules(state, content["rules"]) if content.get("rules") else state
+        # Format version 1 has none of these.
+        turnover, version = content.get("turnover", (state.schema.rows, 1))
+        state = replace(state, turnover=turnover, version=version)
+        return finish(state, content.get("rules"), content.get("tracking"))
     except (KeyError, TypeError, ValueError, AttributeError) as cause:
         raise envelope.damaged(name, f"a part is missing or wrong ({cause})") from cause
 

@@ -25,6 +25,8 @@ class State:
     """Rows from before `cutoff` have expired, and are dropped if they come again.
 
     `rules` belongs to the constraints, which lie above the state. It has a method `saved`.
+    `tracked` gives the summary of each tracked metric, if it has one that can outlive the rows.
+    `turnover` counts all rows that came, went or may have changed, and `version` the calls that moved it.
     """
 
     store: Store = field(default_factory=Store)
@@ -34,6 +36,9 @@ class State:
     appends: int = 0
     cutoff: int | None = None
     rules: Any = None
+    tracked: tuple[Callable[[Schema], Need | None], ...] = ()
+    turnover: int = 0
+    version: int = 0
 
     def remembered(self, compute: Callable[["State"], T]) -> T:
         """For what depends on the data and the options, and not on the weights."""
@@ -56,7 +61,14 @@ class State:
                 f"The time, window, tz and by options cannot change. {self.store.rows_unavailable()}"
             )
         same_time = options.layout is None or options.layout.time == self.layout.time
-        return replace(self, options=options, cutoff=self.cutoff if same_time else None).within_limits(revive)
+        state = replace(self, options=options, cutoff=self.cutoff if same_time else None)
+        return self.succeeded_by(state.within_limits(revive), 0)
+
+    def succeeded_by(self, after: "State", new: int, replaced: int = 0) -> "State":
+        """`new` rows came, and `replaced` ones made way for them. Any others that are lacking expired."""
+        expired = max(self.schema.rows - replaced + new - after.schema.rows, 0)
+        moved = max(new, replaced) + expired
+        return replace(after, turnover=self.turnover + moved, version=self.version + 1) if moved else after
 
     def appended(self, batch: Any, batch_id: Hashable, revive: Revive) -> "State":
         if batch_id in self.batch_ids:
@@ -70,13 +82,12 @@ class State:
         options = self.options if self.options.layout else self.options.settled(store)
         batch_ids = self.batch_ids if batch_id is None else self.batch_ids | {batch_id}
         state = replace(self, store=store, options=options, batch_ids=batch_ids, appends=self.appends + 1)
-        return state.within_limits(revive)
+        return self.succeeded_by(state.within_limits(revive), store.schema.rows - self.schema.rows)
 
     def synced(self, data: Any, revive: Revive) -> "State":
         store = self.store.rebase(*to_table(data), keep_appended=False)
-        return replace(self, store=store, options=self.options.settled(store), cutoff=None).within_limits(
-            revive
-        )
+        state = replace(self, store=store, options=self.options.settled(store), cutoff=None)
+        return self.succeeded_by(state.within_limits(revive), store.schema.rows, self.schema.rows)
 
     def edited(self, frame: Any) -> "State":
         """After an edit of the followed frame, which cannot be refused."""
@@ -85,16 +96,17 @@ class State:
         )
         try:
             options = self.options.settled(store) if store.has_rows else self.options
-            return replace(self, store=store, options=options).within_limits(lambda _: None)
+            state = replace(self, store=store, options=options).within_limits(lambda _: None)
         except errors.Error:
-            return replace(self, store=store)  # A call that needs the column which is gone will say so.
+            state = replace(self, store=store)  # A call that needs the column which is gone will say so.
+        return self.succeeded_by(state, store.base.table.length, self.store.base.table.length)
 
     def expired(self, before: Any, revive: Revive) -> "State":
         if self.layout.time is None:
             raise errors.BadValue(
                 "expire needs a time column, and rows. Name one with dq.configure(time=...)."
             )
-        return self._since(times.bound(before, self.layout.zone, "before"), revive)
+        return self.succeeded_by(self._since(times.bound(before, self.layout.zone, "before"), revive), 0)
 
     def within_limits(self, revive: Revive) -> "State":
         cutoff = expiry.rolling_cutoff(self.store, self.options)
@@ -111,4 +123,8 @@ class State:
         )
 
     def _lasting(self, revive: Revive) -> list[Need]:
-        return [*lasting_needs(self.schema, self.options), *self.store.users_needs(revive)]
+        return [*self.lasting_needs(self.schema, self.options), *self.store.users_needs(revive)]
+
+    def lasting_needs(self, schema: Schema, options: Options) -> list[Need]:
+        tracked = filter(None, (need_of(schema) for need_of in self.tracked))
+        return list(dict.fromkeys([*lasting_needs(schema, options), *tracked]))

@@ -3,6 +3,7 @@
 A change makes a new store, so a failed one leaves nothing half done and readers need no lock.
 """
 
+import weakref
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property, partial
 from typing import Any, TypeVar, cast
@@ -28,6 +29,8 @@ class Store:
         # Each summary of the base and of so many batches.
         self._totals: dict[Need, tuple[Any, int]] = {}
         self._results: dict[Hashable, Any] = {}
+        # The stores that follow from one another by appending share this reference to the newest.
+        self._newest = [weakref.ref(self)]
 
     @classmethod
     def without_rows(cls, schema: Schema, pieces: dict[Need, tuple[Any, ...]]) -> "Store":
@@ -77,7 +80,28 @@ class Store:
         store._totals = {
             need: total for need, total in self._totals.copy().items() if need in appended.running
         }
+        store._newest, self._newest[0] = self._newest, weakref.ref(store)
         return store
+
+    def _hand_on(self, needs: Iterable[Need]) -> None:
+        """What was scanned while another thread appended would otherwise be scanned again."""
+        newest, own = self._newest[0](), self.appended
+        if newest is None or newest is self or not newest.appended.continues(own):
+            return
+        for need in needs:
+            known, held = newest.appended.running.get(need), own.running.get(need)
+            if held and need in self._totals and (known is None or known.batches <= held.batches):
+                newest.appended.running[need], newest._totals[need] = held, self._totals[need]
+
+    def unscanned(self, need: Need) -> tuple[int, int]:
+        """The rows, and the batches, that bringing a summary up to date would read at most."""
+        total, appended = self._totals.get(need), self.appended
+        if (total and total[1] == appended.batches) or (held := appended.start(need)) is None:
+            return 0, 0
+        batches = appended.kept[held.batches - appended.gone_batches :]
+        return sum(batch.table.length for batch in batches) + (not total) * self.base.table.length, len(
+            batches
+        )
 
     def summaries(self, needs: Iterable[Need]) -> dict[Need, Any]:
         """Each summary of all the data, or the exception that says why there is none."""
@@ -100,6 +124,7 @@ class Store:
         totals.update(
             {n: (total, batches) for n, total in outcomes.items() if not isinstance(total, Exception)}
         )
+        self._hand_on(outcomes)
         for need in stale:
             if need not in outcomes:
                 outcomes[need] = self.rows_unavailable(need)

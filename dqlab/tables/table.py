@@ -129,6 +129,11 @@ class Table:
         return pd.RangeIndex(self.length) if stamps is None else pd.Index(stamps)
 
 
+def _has_values(table: Table, key: ColumnKey, series: pd.Series) -> bool:
+    """The column answers at once, but one that cannot be read has no parts either."""
+    return (key != ROW_LABELS and bool(table.column(key).parts)) or bool(series.notna().any())
+
+
 def stack(tables: Sequence[Table]) -> Table:
     """The tables' rows, one after another."""
     if len(tables) == 1:
@@ -138,13 +143,15 @@ def stack(tables: Sequence[Table]) -> Table:
     *offsets, length = np.cumsum([0, *(table.length for table in tables)]).tolist()
 
     def series(key: ColumnKey) -> pd.Series | None:
-        held = [(table._series(key), offset) for table, offset in zip(tables, offsets, strict=True)]
         # A batch with no values says nothing about the dtype.
-        pieces = [
-            piece.set_axis(pd.RangeIndex(offset, offset + len(piece)))
-            for piece, offset in held
-            if piece is not None and piece.notna().any()
+        held = [
+            (piece, offset)
+            for table, offset in zip(tables, offsets, strict=True)
+            if (piece := table._series(key)) is not None and _has_values(table, key, piece)
         ]
+        if len(held) == len(tables):
+            return pd.concat([piece for piece, _ in held], ignore_index=True)
+        pieces = [piece.set_axis(pd.RangeIndex(offset, offset + len(piece))) for piece, offset in held]
         return pd.concat(pieces).reindex(pd.RangeIndex(length)) if pieces else None
 
     return Table(

@@ -1,0 +1,26 @@
+"""`dqlab calibrate`."""
+
+import sys
+
+import click
+
+from dqlab import errors
+from dqlab.cli.shared import any_failure_is_status_2
+from dqlab.refresh import calibration, costs
+from dqlab.refresh.recorder import home
+from dqlab.state.envelope import write_file
+
+
+@click.command()
+def calibrate() -> None:
+    """Time every metric on this machine, so that refreshes start from true costs."""
+    with any_failure_is_status_2():
+        path = home() / costs.FILE
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as cause:
+            raise errors.file_problem("save to", path, cause) from cause
+        with click.progressbar(length=calibration.STEPS, label="Timing the metrics", file=sys.stderr) as bar:
+            text = calibration.calibrated(lambda: bar.update(1))
+        write_file(path, text.encode())
+    click.echo(f"Wrote {path}. Delete it to go back to the shipped costs.")

@@ -1,0 +1,111 @@
+"""The history's SQLite file. Each use has a connection of its own, so any thread or process may write."""
+
+import contextlib
+import functools
+import json
+import os
+import platform
+import sqlite3
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from dqlab.refresh.runs import Run, Subject
+
+VERSION, MOST_RUNS = 1, 50_000
+_LOOKED_AT = 300
+_FIELDS = (*Subject._fields, *Run._fields)
+_LISTED = ", ".join(f'"{name}"' for name in _FIELDS)
+_SCHEMA = (
+    "CREATE TABLE environments (id INTEGER PRIMARY KEY, hardware, versions, UNIQUE (hardware, versions))",
+    f"CREATE TABLE runs (id INTEGER PRIMARY KEY, environment INTEGER REFERENCES environments, {_LISTED})",
+    "CREATE INDEX alike ON runs (metric, kinds, source)",
+    f"PRAGMA user_version = {VERSION}",
+)
+_THIS_ENVIRONMENT = "(SELECT id FROM environments WHERE hardware = ? AND versions = ?)"
+
+
+@functools.cache
+def environment() -> tuple[str, str]:
+    """The hardware and the library versions. They name no host and no user."""
+    hardware = {"system": platform.system(), "machine": platform.machine(), "cores": os.cpu_count()}
+    libraries = {module.__name__: module.__version__ for module in (sys.modules["dqlab"], pd, np, pa)}
+    return json.dumps(hardware), json.dumps({"python": platform.python_version(), **libraries})
+
+
+def is_locked(cause: Exception) -> bool:
+    return getattr(cause, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
+
+
+@contextlib.contextmanager
+def _opened(path: Path, patience: float, *, writes: bool) -> Iterator[sqlite3.Connection | None]:
+    """In one transaction. A reader gets None if nothing was ever written."""
+    if writes:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    elif not path.exists():
+        yield None
+        return
+    with contextlib.closing(sqlite3.connect(path, timeout=patience, isolation_level=None)) as db:
+        db.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
+        [version] = db.execute("PRAGMA user_version").fetchone()
+        if version > VERSION:
+            raise sqlite3.DatabaseError(f"it is in format version {version}, from a newer dqlab")
+        for statement in _SCHEMA if writes and not version else ():
+            db.execute(statement)
+        yield db if writes or version else None
+        db.execute("COMMIT")
+
+
+def write(path: Path, runs: Sequence[tuple[Subject, Run]], patience: float) -> bool:
+    """The oldest runs make room, and SQLite uses their pages again."""
+    with _opened(path, patience, writes=True) as db:
+        assert db is not None
+        db.execute("INSERT OR IGNORE INTO environments VALUES (NULL, ?, ?)", environment())
+        [own] = db.execute(f"SELECT {_THIS_ENVIRONMENT}", environment()).fetchone()
+        insert = f"INSERT INTO runs (environment, {_LISTED}) VALUES ({own}{', ?' * len(_FIELDS)})"
+        db.executemany(insert, [subject + run for subject, run in runs])
+        db.execute("DELETE FROM runs WHERE id <= (SELECT max(id) FROM runs) - ?", [MOST_RUNS])
+    return True
+
+
+def clear(path: Path, patience: float) -> None:
+    with _opened(path, patience, writes=True) as db:
+        assert db is not None
+        db.execute("PRAGMA secure_delete = ON")
+        db.execute("DELETE FROM runs")
+
+
+def alike(path: Path, subject: Subject, patience: float) -> list[tuple[Subject, Run]]:
+    """This environment's latest refreshes of a metric on such kinds of column, newest first."""
+    query = (
+        f"SELECT {_LISTED} FROM runs WHERE metric = ? AND kinds = ? AND source = 'refresh' "
+        f"AND environment = {_THIS_ENVIRONMENT} ORDER BY id DESC LIMIT {_LOOKED_AT}"
+    )
+    with _opened(path, patience, writes=False) as db:
+        rows = db.execute(query, [subject.metric, subject.kinds, *environment()]).fetchall() if db else []
+    return [(Subject(*row[: len(subject)]), Run(*row[len(subject) :])) for row in rows]
+
+
+def everything(path: Path, patience: float) -> list[tuple]:
+    """Oldest first, as `frame_of` takes them."""
+    query = (
+        f"SELECT {_LISTED}, hardware, versions FROM runs "
+        "JOIN environments ON environments.id = environment ORDER BY time, runs.id"
+    )
+    with _opened(path, patience, writes=False) as db:
+        return db.execute(query).fetchall() if db else []
+
+
+def frame_of(rows: list[tuple]) -> pd.DataFrame:
+    frame = pd.DataFrame(rows, columns=[*_FIELDS, "hardware", "versions"])
+    for name in ("parameters", "columns", "kinds", "hardware", "versions"):
+        frame[name] = pd.Series([json.loads(text) for text in frame[name]], dtype=object)
+    frame["metric"] = frame["metric"].map(lambda name: json.loads(f'"{name}"'))
+    frame.insert(0, "time", pd.to_datetime(frame.pop("time").astype(float), unit="s", utc=True))
+    return frame.astype(
+        {"saved_up": bool} | dict.fromkeys(("scan_seconds", "predicted_seconds", "moved"), float)
+    )

@@ -1,0 +1,191 @@
+"""What can be tracked: a metric, a user's function or a rule."""
+
+import inspect
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from dqlab import display, errors
+from dqlab.constraints import rulebook
+from dqlab.constraints.outcome import ERROR, NOT_EVALUATED
+from dqlab.constraints.rule import Rule
+from dqlab.metrics import scoped, users
+from dqlab.metrics.definition import BUILT_IN
+from dqlab.metrics.measurement import Measurement, not_evaluated
+from dqlab.metrics.request import Request, find_metric
+from dqlab.metrics.scope import ALL, Scope
+from dqlab.refresh.costs import FUNCTION, RULE
+from dqlab.refresh.runs import Subject
+from dqlab.state.need import Columns, Need
+from dqlab.state.state import State
+from dqlab.tables.labels import as_key, find_column
+from dqlab.tables.schema import Schema
+
+
+@dataclass(eq=False)
+class MetricJob:
+    """`given` is a function or a name. A name is looked up at each run, as it may be defined anew."""
+
+    given: Any
+    columns: Columns
+    options: dict[str, Any]
+    group: Any = ALL
+    _resolved: tuple[Any, Request] | None = field(default=None, repr=False)
+
+    @classmethod
+    def checked(
+        cls, given: Any, labels: Sequence[Any], options: dict[str, Any], group: Any, state: State
+    ) -> "MetricJob":
+        """Columns can be tracked before any have arrived."""
+        find_metric(given, len(labels), options)
+        known = state.schema.keys
+        columns = tuple(find_column(label, known or _only(label)) for label in labels)
+        if state.schema.rows:
+            Scope.of(state, group=group)
+        is_defined = isinstance(given, users.UsersMetric) and users.DEFINED.get(given.name) is given
+        return cls(given.name if is_defined else given, columns, options, group)
+
+    @cached_property
+    def metric(self) -> str:
+        return self.given if isinstance(self.given, str) else users.name_of(self.given)
+
+    @property
+    def label(self) -> str:
+        options = [f"{name}={display.quoted(value)}" for name, value in self._all_options.items()]
+        return display.printable(f"{self.metric}({', '.join([*map(str, self.columns), *options])})")
+
+    @property
+    def column(self) -> Any:
+        labels = tuple(key.label for key in self.columns)
+        return labels[0] if len(labels) == 1 else labels or None
+
+    @property
+    def _all_options(self) -> dict[str, Any]:
+        return dict(sorted(self.options.items())) | ({} if self.group is ALL else {"group": self.group})
+
+    def is_version_of(self, other: "Job") -> bool:
+        """The same, or that of a function which was defined anew."""
+        if not isinstance(other, MetricJob) or (self.metric, self.columns) != (other.metric, other.columns):
+            return False
+        if self._is_built_in != other._is_built_in:
+            return False
+        is_named = all(isinstance(given, str) or _stands_alone(given) for given in (self.given, other.given))
+        return (is_named or self.given == other.given) and repr(self._all_options) == repr(other._all_options)
+
+    @property
+    def _is_built_in(self) -> bool:
+        return isinstance(self.given, str) and self.given in BUILT_IN
+
+    @property
+    def function(self) -> Any:
+        return users.DEFINED.get(self.given) if isinstance(self.given, str) else self.given
+
+    def _request(self) -> Request | None:
+        function = self.function
+        if self._resolved is None or self._resolved[0] is not function:
+            if function is None and not self._is_built_in:
+                return None
+            metric, options = find_metric(self.given, len(self.columns), self.options)
+            self._resolved = function, Request(metric, self.columns, options)
+        return self._resolved[1]
+
+    def need(self, schema: Schema) -> Need | None:
+        """The summary that it reads, if that merges. Other metrics may share it."""
+        try:
+            request = self._request() if self.group is ALL and self._lacking(schema) is None else None
+        except errors.Error:
+            return None
+        if request is None or request.obstacle(schema) or (need := request.need) is None:
+            return None
+        return need if need.scanner.merge is not None and (need.columns or self.metric != "rows") else None
+
+    def _lacking(self, schema: Schema) -> Any:
+        return next((key for key in self.columns if key not in schema.kinds), None)
+
+    def read(self, state: State) -> Measurement:
+        if (lacking := self._lacking(state.schema)) is not None:
+            return not_evaluated(f"There is no column {lacking.label!r}.")
+        try:
+            if (request := self._request()) is None:
+                return not_evaluated(f"{self.metric} is not defined. Track its function again.")
+            scope = Scope(state.layout) if self.group is ALL else Scope.of(state, group=self.group)
+            return scoped.measure(state.store, request, scope, exact=False)
+        except errors.Error as cause:
+            return not_evaluated(str(cause))
+
+    def reads_rows(self, schema: Schema) -> bool:
+        return not self._is_built_in and self.need(schema) is None
+
+    @property
+    def cost_names(self) -> list[str]:
+        if self._is_built_in:
+            return [self.metric]
+        return ["rows"] if getattr(self.function, "merge", None) and self.group is ALL else [FUNCTION]
+
+    def subject(self, schema: Schema) -> Subject:
+        return Subject.of(self.metric, self._all_options, self.columns, schema)
+
+
+def _only(label: Any) -> Columns:
+    return (as_key(label),)
+
+
+def _stands_alone(function: Any) -> bool:
+    """Lambdas, and the functions that a factory makes, share a name and still differ."""
+    function = getattr(function, "function", function)
+    return inspect.isfunction(function) and function.__qualname__.isidentifier()
+
+
+@dataclass(eq=False)
+class RuleJob:
+    """Its value is the share that fails, of the rows or of the windows."""
+
+    rule: Rule
+    function = None
+
+    @property
+    def metric(self) -> str:
+        return f"{RULE} {self.rule.kind}"
+
+    @property
+    def label(self) -> str:
+        return self.rule.name
+
+    @property
+    def columns(self) -> Columns:
+        return tuple(map(as_key, self.rule.columns))
+
+    @property
+    def column(self) -> Any:
+        return self.rule.columns[0] if len(self.rule.columns) == 1 else self.rule.columns or None
+
+    def is_version_of(self, other: "Job") -> bool:
+        return isinstance(other, RuleJob) and self.rule == other.rule
+
+    def need(self, schema: Schema) -> None:
+        return None
+
+    def read(self, state: State) -> Measurement:
+        try:
+            # A schema rule may come first, for a column that is lacking.
+            outcome = rulebook.report_on(state, [self.rule], None, None, None)._outcomes[0]
+        except errors.RowsUnavailable as cause:
+            return not_evaluated(str(cause))
+        is_judged = outcome.status not in (ERROR, NOT_EVALUATED) and outcome.tested
+        share = outcome.failing / outcome.tested if is_judged else math.nan
+        return Measurement(share, 0, outcome.status, outcome.message)
+
+    def reads_rows(self, schema: Schema) -> bool:
+        return True
+
+    @property
+    def cost_names(self) -> list[str]:
+        return [self.metric, RULE]
+
+    def subject(self, schema: Schema) -> Subject:
+        return Subject.of(self.metric, {}, self.columns, schema)
+
+
+Job = MetricJob | RuleJob

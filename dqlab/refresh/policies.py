@@ -1,0 +1,165 @@
+"""The order in which stale metrics get their turn."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dqlab import errors
+from dqlab.refresh.entry import Entry
+from dqlab.refresh.pricing import Price, Scan
+
+Rating = Callable[[float, float, float], float]
+_SPREAD, _MOST_CREDIT = 10, 3.0
+# A metric is overdue after this many times the refreshes that it takes to run everything once.
+_PATIENCE, _LEAST_PATIENCE = 10, 20
+
+
+class Candidate(NamedTuple):
+    """`change` is how far its value is expected to have moved."""
+
+    entry: Entry
+    price: Price
+    change: float
+    stale_rows: int
+
+
+def default_rating(overhead: float, change: float, importance: float) -> float:
+    return -overhead + change + importance
+
+
+def patience(candidates: Sequence[Candidate], budget: float) -> float:
+    scans = {one.price.scan for one in candidates}
+    everything = sum(one.price.own for one in candidates) + sum(scan.seconds for scan in scans if scan)
+    return max(_PATIENCE * everything / budget, _LEAST_PATIENCE) if budget else math.inf
+
+
+@dataclass(frozen=True)
+class Policy:
+    rating: Rating = default_rating
+
+    def ratings(self, candidates: Sequence[Candidate]) -> list[float]:
+        raise NotImplementedError
+
+    def ordered(self, candidates: Sequence[Candidate], budget: float) -> list[Candidate]:
+        return _highest_first(candidates, self.ratings(candidates))
+
+    def settle(self, candidates: Sequence[Candidate], ran: Sequence[Entry]) -> None:
+        """After a refresh."""
+
+
+def _highest_first(candidates: Sequence[Candidate], keys: Sequence[Any]) -> list[Candidate]:
+    return [candidates[at] for at in sorted(range(len(keys)), key=keys.__getitem__, reverse=True)]
+
+
+class Value(Policy):
+    """The most error removed per second.
+
+    A refresh removes the present error for about as long as the metric has waited. Counting that time makes
+    intervals go with the square root of cost over importance and rate, which gives the least mean error.
+    """
+
+    def ratings(self, candidates: Sequence[Candidate]) -> list[float]:
+        gains = [one.entry.importance * one.change * (one.entry.waited + 1) for one in candidates]
+        found = [gain / one.price.own for gain, one in zip(gains, candidates, strict=True)]
+        sharing: dict[Scan, list[int]] = defaultdict(list)
+        for at, one in enumerate(candidates):
+            if (scan := one.price.scan) and scan.seconds:
+                sharing[scan].append(at)
+        # The metrics that together make a scan most worthwhile share its cost, and get one rating.
+        for scan, members in sharing.items():
+            members.sort(key=found.__getitem__, reverse=True)
+            gain, seconds, count = 0.0, scan.seconds, 0
+            while count < len(members) and found[members[count]] >= gain / seconds:
+                gain, seconds = gain + gains[members[count]], seconds + candidates[members[count]].price.own
+                count += 1
+            for at in members[:count]:
+                found[at] = gain / seconds
+        return found
+
+    def ordered(self, candidates: Sequence[Candidate], budget: float) -> list[Candidate]:
+        longest = patience(candidates, budget)
+        waits = [
+            one.entry.waited if one.entry.waited > longest else not one.entry.refreshes for one in candidates
+        ]
+        return _highest_first(candidates, list(zip(waits, self.ratings(candidates), strict=True)))
+
+
+class Rank(Policy):
+    """In order of rating. Overhead and rate of change are given as shares of the largest."""
+
+    def ratings(self, candidates: Sequence[Candidate]) -> list[float]:
+        costliest = max((one.price.seconds for one in candidates), default=1)
+        fastest = max((one.entry.change.rate for one in candidates), default=1)
+        return _checked(
+            [
+                self.rating(
+                    one.price.seconds / costliest, one.entry.change.rate / fastest, one.entry.importance
+                )
+                for one in candidates
+            ],
+            len(candidates),
+        )
+
+
+class Proportional(Rank):
+    """As often as its rating says. Ratings are made positive, and none is below a tenth of the highest."""
+
+    def ratings(self, candidates: Sequence[Candidate]) -> list[float]:
+        found = super().ratings(candidates)
+        low, high = min(found, default=1), max(found, default=1)
+        shift = 0 if low > 0 else ((high - low) / (_SPREAD - 1) or 1) - low
+        return [max(rating + shift, (high + shift) / _SPREAD) for rating in found]
+
+    def ordered(self, candidates: Sequence[Candidate], budget: float) -> list[Candidate]:
+        keys = zip((one.entry.credit for one in candidates), self.ratings(candidates), strict=True)
+        return _highest_first(candidates, list(keys))
+
+    def settle(self, candidates: Sequence[Candidate], ran: Sequence[Entry]) -> None:
+        """The turns that were taken are shared out as credit, and each costs one."""
+        ratings, taken = self.ratings(candidates), set(ran)
+        total = sum(ratings)
+        for one, rating in zip(candidates, ratings, strict=True):
+            credit = one.entry.credit + len(ran) * rating / total - (one.entry in taken)
+            one.entry.credit = min(max(credit, -_MOST_CREDIT), _MOST_CREDIT * (1 + one.entry.waited))
+
+
+class RoundRobin(Policy):
+    def ratings(self, candidates: Sequence[Candidate]) -> list[float]:
+        return [float(one.entry.waited) for one in candidates]
+
+
+@dataclass(frozen=True)
+class Users(Policy):
+    function: Any = None
+
+    def ratings(self, candidates: Sequence[Candidate]) -> list[float]:
+        rows = [
+            (e.name, e.job.metric, e.importance, price.seconds, change, stale_rows, e.waited, e.refreshes)
+            for e, price, change, stale_rows in candidates
+        ]
+        names = ["name", "metric", "importance", "cost", "change", "stale_rows", "waited", "refreshes"]
+        found = self.function(pd.DataFrame(rows, columns=names))
+        return _checked(found.sort_index() if isinstance(found, pd.Series) else found, len(rows))
+
+
+def _checked(ratings: Any, count: int) -> list[float]:
+    found = np.asarray(ratings, dtype=float)
+    if found.shape != (count,) or not np.isfinite(found).all():
+        raise errors.BadValue("It must give a finite number for each metric.")
+    return list(found.tolist())
+
+
+NAMED = {"value": Value, "rank": Rank, "proportional": Proportional, "round_robin": RoundRobin}
+
+
+def policy_for(given: Any, rating: Rating) -> Policy:
+    if callable(given):
+        return Users(rating, given)
+    if not isinstance(given, str) or given not in NAMED:
+        raise errors.unknown("policy", given, NAMED)
+    return NAMED[given](rating)

@@ -1,0 +1,104 @@
+"""What each tracked metric would cost now. A scan that metrics share is priced, and learned, apart."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from dqlab.refresh.costs import FUNCTION, Cost, starting_terms
+from dqlab.refresh.entry import Entry
+from dqlab.refresh.recorder import recorder
+from dqlab.refresh.runs import Run, Subject
+from dqlab.state.need import Need
+from dqlab.state.state import State
+from dqlab.tables.schema import Schema
+
+_REPLAYED = 12
+
+
+@dataclass(eq=False, slots=True)
+class Scan:
+    """It brings one summary up to date. `seconds` is 0 once that is done."""
+
+    need: Need
+    cost: Cost
+    rows: int = 0
+    batches: int = 0
+    seconds: float = 0.0
+
+
+@dataclass(eq=False, slots=True)
+class Price:
+    """`width` is the number of columns that it reads."""
+
+    subject: Subject
+    width: int
+    reads_rows: bool
+    cost: Cost
+    scan: Scan | None
+    function: object
+    own: float = 0.0
+
+    @property
+    def seconds(self) -> float:
+        return self.own + self.scan.seconds if self.scan else self.own
+
+    def learn(self, run: Run) -> None:
+        self.cost.learn(
+            run.rows * self.width, run.batches * self.width, run.wall_seconds - (run.scan_seconds or 0)
+        )
+        if self.scan and run.scan_seconds is not None:
+            self.scan.cost.learn(
+                run.scanned_rows * self.width, run.scanned_batches * self.width, run.scan_seconds
+            )
+
+
+class Pricing:
+    def __init__(self) -> None:
+        self.latest: dict[Entry, Price] = {}
+        self._shape: object = None
+
+    def prices(self, entries: Iterable[Entry], state: State) -> dict[Entry, Price]:
+        schema, store, known = state.schema, state.store, self.latest
+        # What is learned stays, unless a metric's own columns change their kind.
+        shape = schema.kinds, schema.problems
+        found: dict[Entry, Price] = {}
+        is_same = shape == self._shape
+        for entry in entries:
+            price = known.get(entry)
+            if price is not None and price.function is not entry.job.function:
+                price, entry.is_outdated, entry.rest = None, True, 0
+            if price is None or not (is_same or _still_fits(price, entry, schema)):
+                price = _first_price(entry, schema, [*found.values(), *known.values()])
+            price.own = price.cost.seconds(schema.rows * price.width, len(store.appended.kept) * price.width)
+            found[entry] = price
+        for scan, width in {price.scan: price.width for price in found.values() if price.scan}.items():
+            scan.rows, scan.batches = lag = store.unscanned(scan.need)
+            scan.seconds = scan.cost.seconds(scan.rows * width, scan.batches * width) if any(lag) else 0.0
+        self.latest, self._shape = found, shape
+        return found
+
+
+def _still_fits(price: Price, entry: Entry, schema: Schema) -> bool:
+    need = price.scan.need if price.scan else None
+    return price.subject == entry.job.subject(schema) and need == entry.job.need(schema)
+
+
+def _first_price(entry: Entry, schema: Schema, others: list[Price]) -> Price:
+    """From the benchmark, corrected by the history's runs of this metric."""
+    job, scan = entry.job, None
+    kind = schema.kinds.get(job.columns[0], "") if job.columns else ""
+    if need := job.need(schema):
+        scan = next((other.scan for other in others if other.scan and other.scan.need == need), None)
+        name = FUNCTION if need.scanner.is_users else f"scan {need.scanner.name}"
+        scan = scan or Scan(need, Cost(starting_terms([name], kind)))
+    subject, width = job.subject(schema), len(job.columns) or len(schema.keys)
+    price = Price(
+        subject, width, job.reads_rows(schema), Cost(starting_terms(job.cost_names, kind)), scan, job.function
+    )
+    if job.function is None or job.metric.isidentifier():  # Lambdas share a name.
+        runs = [
+            pair for pair in recorder().alike(subject) if pair[1].status not in ("error", "not evaluated")
+        ]
+        same = [pair for pair in runs if pair[0] == subject]
+        for _, run in reversed((same or runs)[:_REPLAYED]):
+            price.learn(run)
+    return price

@@ -1,0 +1,125 @@
+"""What users see of tracked metrics and their refreshes."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab import display
+from dqlab.refresh import policies
+from dqlab.refresh.entry import PENDING
+from dqlab.refresh.scheduler import Outcome, candidates_in
+from dqlab.refresh.tracker import Tracker
+
+_NAMING = {"name": str, "metric": str, "column": object}
+_TRACKED = _NAMING | {"value": object, "status": str, "age": float, "stale_rows": int, "refreshes": int}
+_TRACKED |= {"importance": float, "cost": float, "change": float, "rating": float, "reason": str}
+_VERSIONS = {"version": int, "time": float, "rows": int} | _NAMING | {"value": object, "status": str}
+_RUNS = {"refresh": int, "time": float, "budget": float, "spent": float, "waiting": int, "name": object}
+_RUNS |= {
+    "predicted": float,
+    "seconds": float,
+    "moved": float,
+    "saved_up": bool,
+    "status": object,
+    "note": str,
+}
+_SHOWN = 15
+
+
+def _frame(rows: Sequence[Sequence[Any]], types: dict[str, Any]) -> pd.DataFrame:
+    """A value may itself be a frame or a list, which pandas would unpack."""
+    columns = {
+        name: pd.Series(
+            np.fromiter((row[at] for row in rows), dtype=object, count=len(rows)), dtype=object
+        ).astype(kind)
+        for at, (name, kind) in enumerate(types.items())
+    }
+    if "time" in columns:
+        columns["time"] = pd.to_datetime((columns["time"] * 1e6).astype(np.int64), unit="us", utc=True)
+    return pd.DataFrame(columns)
+
+
+def _own(value: Any) -> Any:
+    return value.copy() if isinstance(value, pd.DataFrame | pd.Series | np.ndarray | list | dict) else value
+
+
+def tracked(tracker: Tracker) -> pd.DataFrame:
+    state, entries, now = tracker.holder.current(), tracker.entries, tracker.scheduler.clock.now()
+    candidates, rows = candidates_in(tracker.prices(state), state), []
+    try:
+        ratings = (
+            policies.policy_for(tracker.policy, tracker.rating).ratings(candidates) if candidates else []
+        )
+    except Exception:  # The next refresh will say why.
+        ratings = [math.nan] * len(candidates)
+    figures = {c.entry: (c.price.seconds, c.change, r) for c, r in zip(candidates, ratings, strict=True)}
+    for entry in entries:
+        latest = entry.latest
+        found, age = (latest.found, max(now - latest.time, 0)) if latest else (PENDING, math.nan)
+        naming = entry.name, entry.job.metric, entry.job.column
+        progress = age, entry.stale_rows(state, latest), entry.refreshes, entry.importance
+        rows.append(
+            (
+                *naming,
+                _own(found.value),
+                found.status,
+                *progress,
+                *figures.get(entry, [math.nan] * 3),
+                found.reason,
+            )
+        )
+    frame = _frame(rows, _TRACKED)
+    return frame.assign(age=pd.to_timedelta(frame["age"], unit="s").dt.round("ms"))
+
+
+def versions(tracker: Tracker) -> pd.DataFrame:
+    rows = [
+        (version, time, size, entry.name, entry.job.metric, entry.job.column, _own(found.value), found.status)
+        for entry in tracker.entries
+        for found, time, version, size, _ in entry.readings
+    ]
+    return _frame(sorted(rows, key=lambda row: row[0]), _VERSIONS)
+
+
+def runs_of(outcomes: Iterable[Outcome]) -> pd.DataFrame:
+    rows: list[tuple[Any, ...]] = []
+    for one in outcomes:
+        whole, note = (one.number, one.time, one.budget, one.seconds, one.waiting), " ".join(one.notes)
+        rows += [
+            (*whole, name, run.predicted_seconds, run.wall_seconds, run.moved, run.saved_up, run.status, note)
+            for name, run in one.turns
+        ] or [(*whole, None, None, None, None, False, None, note)]
+    return _frame(rows, _RUNS)
+
+
+class Refresh(display.Result):
+    """It took `seconds` of its `budget`, and left so many stale metrics `waiting`."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self._outcome, self.notes = outcome, tuple(outcome.notes)
+        self.seconds, self.budget, self.waiting = outcome.seconds, outcome.budget, outcome.waiting
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each metric that ran, in order."""
+        frame = runs_of([self._outcome]).head(len(self._outcome.turns))
+        return frame[["name", "predicted", "seconds", "moved", "saved_up", "status"]]
+
+    def _heading(self) -> str:
+        budget = f" of {self.budget:.3g} s" * (self.budget < math.inf)
+        waiting = f"; {self.waiting:,} still stale" * bool(self.waiting)
+        ran = display.count(len(self._outcome.turns), "metric")
+        return f"Refreshed {ran} in {self.seconds:.2g} s{budget}{waiting}"
+
+    def _table(self) -> pd.DataFrame:
+        frame = self.to_frame().head(_SHOWN)
+        frame = frame if frame["saved_up"].any() else frame.drop(columns="saved_up")
+        return frame.map(
+            lambda v: f"{v:.2g}" if isinstance(v, float) and not math.isnan(v) else display.cell(v)
+        )
+
+    def _notes(self) -> list[str]:
+        more = len(self._outcome.turns) - _SHOWN
+        return [*self.notes, *[f"And {more:,} more; .to_frame() has all."] * (more > 0)]

@@ -1,0 +1,76 @@
+"""One run of a metric: what ran, on how much data, and how long it took."""
+
+import json
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from dqlab.state.need import Columns
+from dqlab.state.store import Store
+from dqlab.tables.schema import Schema
+
+# Any other option may be a cell's value, as in share(value="JFK") or group="JFK".
+_HARMLESS = frozenset({"q", "k", "bins", "exact", "weighted"})
+_LONGEST_LABEL = 100
+
+
+@dataclass(frozen=True)
+class Clock:
+    """`timer` and `cpu` measure work. `now` is the time of day."""
+
+    timer: Callable[[], float] = time.perf_counter
+    cpu: Callable[[], float] = time.process_time
+    now: Callable[[], float] = time.time
+
+
+class Subject(NamedTuple):
+    """What ran, with no cell value. All but the metric are JSON."""
+
+    metric: str
+    parameters: str
+    columns: str
+    kinds: str
+
+    @classmethod
+    def of(cls, metric: str, options: Mapping[str, Any], columns: Columns, schema: Schema) -> "Subject":
+        shown = {name: v if name in _HARMLESS else f"<{type(v).__name__}>" for name, v in options.items()}
+        labels = [str(key)[:_LONGEST_LABEL] for key in columns]
+        kinds = [schema.kinds.get(key, "empty") for key in columns]
+        # JSON's escapes make text of any name, such as one with a lone surrogate.
+        name = json.dumps(metric[:_LONGEST_LABEL])[1:-1]
+        return cls(name, json.dumps(shown, default=str), json.dumps(labels), json.dumps(kinds))
+
+
+class Run(NamedTuple):
+    """The fields are the columns of the history. A `scan` brings a summary that metrics share up to date."""
+
+    time: float
+    source: str
+    status: str
+    rows: int
+    column_count: int
+    batches: int
+    wall_seconds: float
+    cpu_seconds: float
+    bytes_read: int
+    scanned_rows: int = 0
+    scanned_batches: int = 0
+    scan_seconds: float | None = None
+    predicted_seconds: float | None = None
+    moved: float | None = None
+    saved_up: bool = False
+
+
+def bytes_in(store: Store, columns: Columns, rows: int) -> int:
+    """Estimated from one stretch of the rows. No columns stands for all."""
+    table = (
+        store.base.table if store.base.table.length else next((b.table for b in store.appended.kept), None)
+    )
+    if table is None or not rows:
+        return 0
+
+    def size() -> int:
+        return sum(part.data.nbytes for key in columns or table.keys for part in table.column(key).parts)
+
+    return table.derived(("bytes", columns), size) * rows // table.length

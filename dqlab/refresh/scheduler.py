@@ -1,0 +1,150 @@
+"""One refresh: run what fits, in the policy's order, and keep account of the time."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from dqlab.metrics.measurement import ERROR, NOT_EVALUATED, Measurement, failed
+from dqlab.refresh import policies
+from dqlab.refresh.entry import Entry
+from dqlab.refresh.policies import Candidate, Policy
+from dqlab.refresh.pricing import Price
+from dqlab.refresh.recorder import recorder
+from dqlab.refresh.runs import Clock, Run, bytes_in
+from dqlab.state.state import State
+
+# As shares of the budget: the most that a refresh gives up to repay or to save, and is charged for planning.
+_MOST_WITHHELD, _MOST_PLANNING = 0.5, 0.5
+
+
+class Turn(NamedTuple):
+    name: str
+    run: Run
+
+
+@dataclass
+class Outcome:
+    number: int
+    time: float
+    budget: float
+    seconds: float = 0.0
+    waiting: int = 0
+    turns: list[Turn] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def candidates_in(prices: dict[Entry, Price], state: State) -> list[Candidate]:
+    """A value that is lacking counts as wholly wrong."""
+    found, rows = [], max(state.schema.rows, 1)
+    for entry, price in prices.items():
+        stale, is_lacking = (
+            entry.stale_rows(state, entry.latest),
+            not entry.readings or entry.failures or entry.is_outdated,
+        )
+        found.append(
+            Candidate(entry, price, 1.0 if is_lacking else entry.change.expected(stale / rows), stale)
+        )
+    return found
+
+
+class Scheduler:
+    """`balance` is the time that was saved up or, below 0, overspent."""
+
+    def __init__(self, clock: Clock) -> None:
+        self.clock, self.balance = clock, 0.0
+
+    def refresh(
+        self, prices: dict[Entry, Price], state: State, policy: Policy, outcome: Outcome, start: float
+    ) -> None:
+        timer, budget = self.clock.timer, outcome.budget
+        everyone = candidates_in(prices, state)
+        due = [one for one in everyone if one.entry.is_due(state) and not one.entry.rest]
+        for entry in prices:
+            entry.rest = max(entry.rest - 1, 0)
+        try:
+            order = policy.ordered(due, budget) if due else []
+        except Exception as cause:  # A user's policy or rating must not stop the refresh.
+            outcome.notes.append(f"The policy failed, so 'value' stood in. {type(cause).__name__}: {cause}")
+            order = (policy := policies.Value()).ordered(due, budget)
+        start = max(start, timer() - _MOST_PLANNING * budget)
+        try:
+            ran = self._work(_overdue_first(order, budget), state, outcome, start) if budget else []
+        finally:
+            if budget < math.inf:
+                # Time is saved only for a metric that needs it, and whose cost may still grow.
+                costliest = max((price.seconds for price in prices.values()), default=0)
+                self.balance = min(
+                    self.balance + budget - (timer() - start), 2 * costliest * (costliest > budget)
+                )
+        policy.settle(due, ran)
+        for entry in {one.entry for one in due}.difference(ran):
+            entry.waited += 1
+        outcome.waiting = len(due) - len(ran)
+
+    def _work(self, order: Sequence[Candidate], state: State, outcome: Outcome, start: float) -> list[Entry]:
+        timer, budget, saved = self.clock.timer, outcome.budget, self.balance
+        ran: list[Entry] = []
+        end, is_saving = start + budget + max(min(saved, 0), -_MOST_WITHHELD * budget), False
+        for entry, price, _, _ in order:
+            seconds = price.seconds
+            if seconds <= budget:
+                # Planning takes time too, which must not shut out a metric that just fits.
+                if seconds <= end - timer() or not (ran or is_saving or saved < -0.1 * budget):
+                    outcome.turns.append(Turn(entry.name, self._run(entry, price, state, saved_up=False)))
+                    ran.append(entry)
+            elif is_saving:
+                continue
+            elif seconds <= saved:
+                outcome.turns.append(Turn(entry.name, run := self._run(entry, price, state, saved_up=True)))
+                ran.append(entry)
+                end, saved = end + min(run.wall_seconds, saved), saved - run.wall_seconds
+            else:
+                end, is_saving = min(end, start + (1 - _MOST_WITHHELD) * budget), True
+                outcome.notes.append(
+                    f"{entry.name} takes about {seconds:.2g} s, over the budget. Time is saved for it."
+                )
+        return ran
+
+    def _run(self, entry: Entry, price: Price, state: State, *, saved_up: bool) -> Run:
+        clock, store, scan, predicted = self.clock, state.store, price.scan, price.seconds
+        cpu, start, found = clock.cpu(), clock.timer(), None
+        scanned: tuple[int, int, float | None] = (0, 0, None)
+        if scan and scan.seconds:
+            summary = store.summaries([scan.need])[scan.need]
+            scanned = scan.rows, scan.batches, clock.timer() - start
+            if isinstance(summary, Exception):
+                found = failed(entry.job.metric, summary)
+            else:
+                scan.seconds = 0.0
+        found = found or _read(entry, state)
+        seconds, cpu, now, schema = clock.timer() - start, clock.cpu() - cpu, clock.now(), state.schema
+        size = schema.rows, len(schema.keys), len(store.appended.kept)
+        read = bytes_in(
+            store, entry.job.columns, schema.rows if price.reads_rows and store.has_rows else scanned[0]
+        )
+        moved = entry.note(found, state, now)
+        run = Run(
+            now, "refresh", found.status, *size, seconds, cpu, read, *scanned, predicted, moved, saved_up
+        )
+        # What gave up at once says nothing of a whole run.
+        if found.status not in (ERROR, NOT_EVALUATED) or seconds > predicted or entry.refreshes > 2:
+            price.learn(run)
+        recorder().record(price.subject, run)
+        return run
+
+
+def _read(entry: Entry, state: State) -> Measurement:
+    try:
+        return entry.job.read(state)
+    except Exception as cause:
+        return failed(entry.job.metric, cause)
+
+
+def _overdue_first(order: list[Candidate], budget: float) -> list[Candidate]:
+    """Under any policy, time gets saved for a metric that is too costly and has waited too long."""
+    costly = [one for one in order if one.price.seconds > budget]
+    oldest = max(costly, key=lambda one: one.entry.waited, default=None)
+    if oldest is None or oldest.entry.waited <= policies.patience(order, budget):
+        return order
+    return [oldest, *(one for one in order if one is not oldest)]

@@ -1,0 +1,154 @@
+"""The tracked metrics of one DataQuality, with their budget and policy."""
+
+import collections
+import dataclasses
+import itertools
+import math
+import numbers
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+from dqlab import errors
+from dqlab.constraints.rule import Rule
+from dqlab.constraints.suite import Suite, rules_in
+from dqlab.metrics import users
+from dqlab.metrics.definition import BUILT_IN
+from dqlab.metrics.scope import ALL
+from dqlab.refresh import policies
+from dqlab.refresh.entry import Entry
+from dqlab.refresh.jobs import Job, MetricJob, RuleJob
+from dqlab.refresh.pricing import Price, Pricing
+from dqlab.refresh.runs import Clock
+from dqlab.refresh.scheduler import Outcome, Scheduler
+from dqlab.state.holder import Holder
+from dqlab.state.state import State
+
+_MOST_OUTCOMES = 300
+
+
+def _amount(value: Any, words: str, most: float) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= float(value) <= most:
+        raise errors.BadValue(f"{words}, not {value!r}.")
+    return float(value)
+
+
+class Tracker:
+    """`entries` is replaced and never changed, so reading it takes no lock."""
+
+    def __init__(self, holder: Holder, clock: Clock | None = None) -> None:
+        self.holder, self.scheduler = holder, Scheduler(clock or Clock())
+        self.entries: tuple[Entry, ...] = ()
+        self.outcomes: collections.deque[Outcome] = collections.deque(maxlen=_MOST_OUTCOMES)
+        self.streams: tuple[Any, ...] = ()
+        self.budget, self.policy = math.inf, "value"
+        self.rating: policies.Rating = policies.default_rating
+        self.pricing, self._last_budget = Pricing(), math.inf
+        self._editing, self._refreshing, self._is_refreshing = threading.RLock(), threading.RLock(), False
+
+    def set_budget(self, seconds: Any) -> None:
+        words = "budget is a number of seconds, 0 or more, or None for no limit"
+        self.budget = math.inf if seconds is None else _amount(seconds, words, math.inf)
+
+    def set_policy(self, policy: Any) -> None:
+        policies.policy_for(policy, self.rating)
+        self.policy = policy
+
+    def set_rating(self, rating: Any) -> None:
+        if rating is not None and not callable(rating):
+            raise errors.BadType(f"rating is a function of overhead, change and importance, not {rating!r}.")
+        self.rating = rating or policies.default_rating
+
+    def track(
+        self, given: Any, labels: Sequence[Any], options: dict[str, Any], group: Any, importance: Any
+    ) -> None:
+        if importance is not None:
+            importance = _amount(importance, "importance is a number from 0 to 1,000,000", 1e6)
+        state = self.holder.current()
+        with self._editing:
+            entries = list(self.entries)
+            for job in self._jobs(given, labels, options, group, state):
+                if (entry := _held(job, entries)) is None:
+                    entries.append(entry := Entry(_free_name(job.label, entries), job))
+                elif entry.job.function is not job.function or isinstance(job, RuleJob):
+                    entry.job = job
+                entry.importance = entry.importance if importance is None else importance
+            self.hold(entries)
+        self.prices(state)  # The history is read now, and not on a refresh's time.
+
+    def untrack(self, given: Any, labels: Sequence[Any], options: dict[str, Any], group: Any) -> None:
+        with self._editing:
+            jobs = self._jobs(given, labels, options, group, State())
+            for job in jobs:
+                if _held(job, self.entries) is None:
+                    raise errors.unknown("tracked metric", job.label, [entry.name for entry in self.entries])
+            gone = {_held(job, self.entries) for job in jobs}
+            self.hold([entry for entry in self.entries if entry not in gone])
+
+    def _jobs(
+        self, given: Any, labels: Sequence[Any], options: dict[str, Any], group: Any, state: State
+    ) -> list[Job]:
+        is_bare = not labels and not options and group is ALL
+        if isinstance(given, Rule | Suite | list | tuple):
+            rules = rules_in(given)
+            if not is_bare:
+                raise errors.BadType("A rule names its own columns. Give it only importance=.")
+            return [RuleJob(rule) for rule in rules]
+        is_name = is_bare and isinstance(given, str) and given not in BUILT_IN and given not in users.DEFINED
+        if is_name and (named := [entry.job for entry in self.entries if entry.name == given]):
+            return named
+        return [MetricJob.checked(given, labels, options, group, state)]
+
+    def hold(self, entries: Sequence[Entry]) -> None:
+        """The state learns which summaries must outlive the rows."""
+        self.entries = tuple(entries)
+        needs = tuple(entry.job.need for entry in entries if isinstance(entry.job, MetricJob))
+        self.holder.change(
+            lambda state: state if state.tracked == needs else dataclasses.replace(state, tracked=needs)
+        )
+
+    def prices(self, state: State) -> dict[Entry, Price]:
+        """During a refresh, those that it goes by."""
+        if not state.schema.keys or self._is_refreshing or not self._refreshing.acquire(blocking=False):
+            return self.pricing.latest
+        try:
+            return self.pricing.prices(self.entries, state)
+        finally:
+            self._refreshing.release()
+
+    @property
+    def has_work(self) -> bool:
+        state = self.holder.current(thorough=False)
+        return bool(state.schema.keys) and any(entry.is_due(state) for entry in self.entries)
+
+    def refresh(self) -> Outcome:
+        with self._refreshing:
+            if self._is_refreshing:
+                raise errors.BadValue("refresh cannot be called from a tracked function or a policy.")
+            self._is_refreshing = True
+            try:
+                return self._refresh(self.holder.current())
+            finally:
+                self._is_refreshing = False
+
+    def _refresh(self, state: State) -> Outcome:
+        scheduler, clock, budget = self.scheduler, self.scheduler.clock, self.budget
+        start, number = clock.timer(), self.outcomes[-1].number + 1 if self.outcomes else 1
+        if budget != self._last_budget:  # A new budget counts at once, and in full.
+            scheduler.balance, self._last_budget = 0.0, budget
+        outcome, policy = Outcome(number, clock.now(), budget), policies.policy_for(self.policy, self.rating)
+        if state.schema.keys:
+            scheduler.refresh(self.pricing.prices(self.entries, state), state, policy, outcome, start)
+        outcome.seconds = clock.timer() - start
+        self.outcomes.append(outcome)
+        return outcome
+
+
+def _held(job: Job, entries: Sequence[Entry]) -> Entry | None:
+    return next((entry for entry in entries if entry.job is job or entry.job.is_version_of(job)), None)
+
+
+def _free_name(label: str, entries: Sequence[Entry]) -> str:
+    taken = {entry.name for entry in entries}
+    names = itertools.chain([label], (f"{label} {number}" for number in itertools.count(2)))
+    return next(name for name in names if name not in taken)
