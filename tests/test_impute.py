@@ -318,3 +318,13 @@ def test_awkward_frames_keep_what_they_hold(name):
 def test_bad_arguments_are_refused(options, words):
     with pytest.raises(dqlab.Error, match=words):
         pd.DataFrame({"x": [1, None, 2], "tag": ["a", None, "a"]}).dq.impute(**options)
+
+
+@pytest.mark.parametrize("freq", ["h", "D"])
+def test_a_ten_month_hole_stays_missing_however_long_the_series(freq):
+    stamps = pd.date_range("2012-01-01", "2019-12-31", freq=freq)
+    is_hole = (stamps >= "2014-08-08") & (stamps < "2015-06-11")
+    frame = pd.DataFrame({"at": stamps, "x": np.where(is_hole | (stamps.day == 1), np.nan, 1.0)})
+    options = {"method": "linear", "budget": 0.01, "progress": False}
+    assert frame.dq.impute(**options).data["x"].isna().tolist() == is_hole.tolist()
+    assert frame.dq.impute(max_gap="400D", **options).data["x"].notna().all()

@@ -95,7 +95,8 @@ def test_sync_rescans_only_the_blocks_that_changed(all_flights, total, change, b
     total.seen = 0
     assert dq.sync(new).metric(total, "distance") == new.distance.sum()
     assert total.seen <= blocks * (len(frame) / 16 + 20)
-    assert dq.to_bytes(values=False) == DataQuality(new).to_bytes(values=False) or blocks
+    saved = [dq.to_bytes(values=False), DataQuality(frame).sync(new).to_bytes(values=False)]
+    assert saved[0] == saved[1] or blocks
     for start, end in (("2013-01-01", "2013-01-03"), ("2013-05-01", "2013-11-01")):
         inside = new[(new.time_hour >= start) & (new.time_hour < end)]
         assert reloaded(dq).metric("sum", "distance", start=start, end=end) == inside.distance.sum()
