@@ -5,6 +5,7 @@ value is its distance from the true one over the larger of the two and the metri
 """
 
 import argparse
+import gc
 import os
 import tempfile
 
@@ -103,10 +104,14 @@ def replay(days, calls, policy, budget):
     with tempfile.TemporaryDirectory() as os.environ["DQLAB_HOME"]:
         dq = tracking(dqlab.DataQuality(pd.concat(days[:BASE_DAYS])), calls)
         dq.refresh()
+        # A full collection over all that is imported takes 0.2 s, which is a hundred of the smallest budgets.
+        gc.collect()
+        gc.freeze()
         dq.policy, dq.budget, refreshes = policy, budget, []
         for day in days[BASE_DAYS:]:
             refreshes.append(dq.append(day).refresh())
         dq.history.to_frame()
+        gc.unfreeze()
     values = dq.versions().pivot(index="version", columns="name", values="value").astype(float)
     shown = values.reindex(range(1, len(refreshes) + 2)).ffill().iloc[1:]
     runs = pd.concat([refresh.to_frame() for refresh in refreshes])

@@ -82,4 +82,4 @@ class Cost:
             max(term * tilt * scale, least)
             for term, tilt, least in zip(self._terms, tilted, _LEAST, strict=True)
         ]
-        self._runs, self._was_slow = self._runs + 1, is_slow
+        self._runs, self._was_slow = self._runs + 1, is_slow and not is_new

@@ -27,6 +27,14 @@ class Reading(NamedTuple):
     turnover: int
 
 
+def stale_rows(latest: Reading | None, rows: int, turnover: int) -> int:
+    """A refresh on another thread may have seen a newer state than the caller's."""
+    if latest is None:
+        return rows
+    unseen = turnover - latest.turnover
+    return unseen if 0 <= unseen <= rows else min(max(unseen, 0), max(rows, latest.rows, 1))
+
+
 @dataclass(eq=False)
 class Entry:
     """`waited` counts the refreshes that passed it over, and `rest` those that it sits out after failing."""
@@ -48,12 +56,6 @@ class Entry:
         readings = self.readings
         return readings[-1] if readings else None
 
-    def stale_rows(self, state: State, latest: Reading | None) -> int:
-        """A refresh on another thread may have seen a newer state."""
-        if latest is None:
-            return state.schema.rows
-        return min(max(state.turnover - latest.turnover, 0), max(state.schema.rows, latest.rows))
-
     def is_due(self, state: State) -> bool:
         latest = self.latest
         return latest is None or latest.turnover != state.turnover or bool(self.failures) or self.is_outdated
@@ -66,7 +68,9 @@ class Entry:
             self.rest = min(2 ** min(self.failures, 10), _LONGEST_REST) - 1
         else:
             if latest is not None and not self.failures and not self.is_outdated:
-                unseen = min(self.stale_rows(state, latest) / max(state.schema.rows, 1), 1)
+                unseen = min(
+                    stale_rows(latest, state.schema.rows, state.turnover) / max(state.schema.rows, 1), 1
+                )
                 moved = self.change.learn(latest.found, found, unseen)
             self.failures = 0
         # An exception holds its frames, and they hold the rows.

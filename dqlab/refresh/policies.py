@@ -14,7 +14,7 @@ from dqlab.refresh.entry import Entry
 from dqlab.refresh.pricing import Price, Scan
 
 Rating = Callable[[float, float, float], float]
-_SPREAD, _MOST_CREDIT = 10, 3.0
+_SPREAD, _MOST_CREDIT, _LARGE = 10, 3.0, 0.25
 # A metric is overdue after this many times the refreshes that it takes to run everything once.
 _PATIENCE, _LEAST_PATIENCE = 10, 20
 
@@ -64,7 +64,7 @@ class Value(Policy):
     """
 
     def ratings(self, candidates: Sequence[Candidate]) -> list[float]:
-        gains = [one.entry.importance * one.change * (one.entry.waited + 1) for one in candidates]
+        gains = list(map(_gain, candidates))
         found = [gain / one.price.own for gain, one in zip(gains, candidates, strict=True)]
         sharing: dict[Scan, list[int]] = defaultdict(list)
         for at, one in enumerate(candidates):
@@ -73,7 +73,7 @@ class Value(Policy):
         # The metrics that together make a scan most worthwhile share its cost, and get one rating.
         for scan, members in sharing.items():
             members.sort(key=found.__getitem__, reverse=True)
-            gain, seconds, count = 0.0, scan.seconds, 0
+            gain, seconds, count = 0.0, scan.avoidable, 0
             while count < len(members) and found[members[count]] >= gain / seconds:
                 gain, seconds = gain + gains[members[count]], seconds + candidates[members[count]].price.own
                 count += 1
@@ -86,7 +86,33 @@ class Value(Policy):
         waits = [
             one.entry.waited if one.entry.waited > longest else not one.entry.refreshes for one in candidates
         ]
-        return _highest_first(candidates, list(zip(waits, self.ratings(candidates), strict=True)))
+        order = _highest_first(candidates, list(zip(waits, self.ratings(candidates), strict=True)))
+        if any(waits):
+            return order
+        # Small metrics that go first can shut out a large one that is worth more than all of them.
+        gain, shut_out = _packed(order, budget)
+        if shut_out is None:
+            return order
+        other = [shut_out, *(one for one in order if one is not shut_out)]
+        return other if _packed(other, budget)[0] > gain else order
+
+
+def _gain(one: Candidate) -> float:
+    return one.entry.importance * one.change * (one.entry.waited + 1)
+
+
+def _packed(order: Sequence[Candidate], budget: float) -> tuple[float, Candidate | None]:
+    """The gain of what fits in this order, and the first large one that does not."""
+    gain, left, scanned, shut_out = 0.0, budget, set(), None
+    for one in order:
+        price = one.price
+        seconds = price.own if price.scan in scanned else price.seconds
+        if seconds <= left:
+            gain, left = gain + _gain(one), left - seconds
+            scanned.add(price.scan)
+        elif shut_out is None and _LARGE * budget < seconds <= budget:
+            shut_out = one
+    return gain, shut_out
 
 
 class Rank(Policy):

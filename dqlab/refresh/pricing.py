@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from dqlab.metrics.definition import BUILT_IN
 from dqlab.refresh.costs import FUNCTION, Cost, starting_terms
 from dqlab.refresh.entry import Entry
 from dqlab.refresh.recorder import recorder
@@ -11,7 +12,7 @@ from dqlab.state.need import Need
 from dqlab.state.state import State
 from dqlab.tables.schema import Schema
 
-_REPLAYED = 12
+_REPLAYED, _AVOIDABLE = 12, 0.3
 
 
 @dataclass(eq=False, slots=True)
@@ -24,6 +25,12 @@ class Scan:
     batches: int = 0
     seconds: float = 0.0
 
+    @property
+    def avoidable(self) -> float:
+        """Waiting saves the fixed cost. Most of the rest is only put off, as the rows wait too."""
+        fixed = self.cost.seconds(0, 0)
+        return fixed + _AVOIDABLE * (self.seconds - fixed)
+
 
 @dataclass(eq=False, slots=True)
 class Price:
@@ -35,6 +42,7 @@ class Price:
     cost: Cost
     scan: Scan | None
     function: object
+    is_users: bool
     own: float = 0.0
 
     @property
@@ -61,14 +69,14 @@ class Pricing:
         # What is learned stays, unless a metric's own columns change their kind.
         shape = schema.kinds, schema.problems
         found: dict[Entry, Price] = {}
-        is_same = shape == self._shape
+        is_same, rows, batches = shape == self._shape, schema.rows, len(store.appended.kept)
         for entry in entries:
             price = known.get(entry)
-            if price is not None and price.function is not entry.job.function:
+            if price is not None and price.is_users and price.function is not entry.job.function:
                 price, entry.is_outdated, entry.rest = None, True, 0
             if price is None or not (is_same or _still_fits(price, entry, schema)):
                 price = _first_price(entry, schema, [*found.values(), *known.values()])
-            price.own = price.cost.seconds(schema.rows * price.width, len(store.appended.kept) * price.width)
+            price.own = price.cost.seconds(rows * price.width, batches * price.width)
             found[entry] = price
         for scan, width in {price.scan: price.width for price in found.values() if price.scan}.items():
             scan.rows, scan.batches = lag = store.unscanned(scan.need)
@@ -92,7 +100,13 @@ def _first_price(entry: Entry, schema: Schema, others: list[Price]) -> Price:
         scan = scan or Scan(need, Cost(starting_terms([name], kind)))
     subject, width = job.subject(schema), len(job.columns) or len(schema.keys)
     price = Price(
-        subject, width, job.reads_rows(schema), Cost(starting_terms(job.cost_names, kind)), scan, job.function
+        subject,
+        width,
+        job.reads_rows(schema),
+        Cost(starting_terms(job.cost_names, kind)),
+        scan,
+        job.function,
+        job.metric not in BUILT_IN or job.function is not None,
     )
     if job.function is None or job.metric.isidentifier():  # Lambdas share a name.
         runs = [

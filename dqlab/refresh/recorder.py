@@ -69,7 +69,7 @@ class Recorder:
         self.flush(_PATIENT)
         self._timer = None
 
-    def flush(self, patience: float = _BRIEF) -> None:
+    def flush(self, patience: float) -> None:
         if not self._waiting or not self._writing.acquire(timeout=patience):
             return
         try:
@@ -85,7 +85,7 @@ class Recorder:
 
     def _settle(self) -> None:
         """Writes what is waiting, and waits for a write that is under way."""
-        self.flush()
+        self.flush(_BRIEF)
         if self._writing.acquire(timeout=_BRIEF):
             self._writing.release()
         self._warn()

@@ -9,7 +9,7 @@ import pandas as pd
 
 from dqlab import display
 from dqlab.refresh import policies
-from dqlab.refresh.entry import PENDING
+from dqlab.refresh.entry import PENDING, stale_rows
 from dqlab.refresh.scheduler import Outcome, candidates_in
 from dqlab.refresh.tracker import Tracker
 
@@ -60,7 +60,12 @@ def tracked(tracker: Tracker) -> pd.DataFrame:
         latest = entry.latest
         found, age = (latest.found, max(now - latest.time, 0)) if latest else (PENDING, math.nan)
         naming = entry.name, entry.job.metric, entry.job.column
-        progress = age, entry.stale_rows(state, latest), entry.refreshes, entry.importance
+        progress = (
+            age,
+            stale_rows(latest, state.schema.rows, state.turnover),
+            entry.refreshes,
+            entry.importance,
+        )
         rows.append(
             (
                 *naming,

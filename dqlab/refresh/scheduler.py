@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dqlab.metrics.measurement import ERROR, NOT_EVALUATED, Measurement, failed
 from dqlab.refresh import policies
-from dqlab.refresh.entry import Entry
+from dqlab.refresh.entry import Entry, stale_rows
 from dqlab.refresh.policies import Candidate, Policy
 from dqlab.refresh.pricing import Price
 from dqlab.refresh.recorder import recorder
@@ -16,6 +16,8 @@ from dqlab.state.state import State
 
 # As shares of the budget: the most that a refresh gives up to repay or to save, and is charged for planning.
 _MOST_WITHHELD, _MOST_PLANNING = 0.5, 0.5
+# Many refreshes that each give up a little cost less error than a few that give up much.
+_LEAST_REPAID, _REFRESHES_TO_REPAY = 0.1, 25
 
 
 class Turn(NamedTuple):
@@ -36,14 +38,13 @@ class Outcome:
 
 def candidates_in(prices: dict[Entry, Price], state: State) -> list[Candidate]:
     """A value that is lacking counts as wholly wrong."""
-    found, rows = [], max(state.schema.rows, 1)
+    found, rows, turnover = [], state.schema.rows, state.turnover
     for entry, price in prices.items():
-        stale, is_lacking = (
-            entry.stale_rows(state, entry.latest),
-            not entry.readings or entry.failures or entry.is_outdated,
-        )
+        readings = entry.readings
+        stale = stale_rows(readings[-1] if readings else None, rows, turnover)
+        is_lacking = not readings or entry.failures or entry.is_outdated
         found.append(
-            Candidate(entry, price, 1.0 if is_lacking else entry.change.expected(stale / rows), stale)
+            Candidate(entry, price, 1.0 if is_lacking else entry.change.expected(stale / (rows or 1)), stale)
         )
     return found
 
@@ -52,22 +53,28 @@ class Scheduler:
     """`balance` is the time that was saved up or, below 0, overspent."""
 
     def __init__(self, clock: Clock) -> None:
-        self.clock, self.balance = clock, 0.0
+        self.clock, self.balance, self._planning = clock, 0.0, math.inf
 
     def refresh(
         self, prices: dict[Entry, Price], state: State, policy: Policy, outcome: Outcome, start: float
     ) -> None:
         timer, budget = self.clock.timer, outcome.budget
-        everyone = candidates_in(prices, state)
-        due = [one for one in everyone if one.entry.is_due(state) and not one.entry.rest]
+        due = [
+            one
+            for one in candidates_in(prices, state)
+            if (one.stale_rows or one.change) and not one.entry.rest
+        ]
         for entry in prices:
-            entry.rest = max(entry.rest - 1, 0)
+            if entry.rest:
+                entry.rest -= 1
         try:
             order = policy.ordered(due, budget) if due else []
         except Exception as cause:  # A user's policy or rating must not stop the refresh.
             outcome.notes.append(f"The policy failed, so 'value' stood in. {type(cause).__name__}: {cause}")
             order = (policy := policies.Value()).ordered(due, budget)
-        start = max(start, timer() - _MOST_PLANNING * budget)
+        # Under a budget that planning alone always uses up, metrics must still get their turn.
+        usual, self._planning = min(self._planning, timer() - start), timer() - start
+        start += max(usual - _MOST_PLANNING * budget, 0)
         try:
             ran = self._work(_overdue_first(order, budget), state, outcome, start) if budget else []
         finally:
@@ -85,12 +92,13 @@ class Scheduler:
     def _work(self, order: Sequence[Candidate], state: State, outcome: Outcome, start: float) -> list[Entry]:
         timer, budget, saved = self.clock.timer, outcome.budget, self.balance
         ran: list[Entry] = []
-        end, is_saving = start + budget + max(min(saved, 0), -_MOST_WITHHELD * budget), False
+        due = max(-saved / _REFRESHES_TO_REPAY, _LEAST_REPAID * budget)
+        end, is_saving = start + budget - min(max(-saved, 0), due, _MOST_WITHHELD * budget), False
         for entry, price, _, _ in order:
             seconds = price.seconds
             if seconds <= budget:
                 # Planning takes time too, which must not shut out a metric that just fits.
-                if seconds <= end - timer() or not (ran or is_saving or saved < -0.1 * budget):
+                if seconds <= end - timer() or not (ran or is_saving or saved < -_LEAST_REPAID * budget):
                     outcome.turns.append(Turn(entry.name, self._run(entry, price, state, saved_up=False)))
                     ran.append(entry)
             elif is_saving:

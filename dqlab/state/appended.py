@@ -1,8 +1,9 @@
 """The appended batches: the rows that are still kept, and summaries that also cover those let go."""
 
+import itertools
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from dqlab.state import workers
@@ -56,6 +57,13 @@ class Appended:
     @property
     def batches(self) -> int:
         return self.gone_batches + len(self.kept)
+
+    def rows_from(self, batch: int) -> int:
+        return self._starts[-1] - self._starts[batch - self.gone_batches]
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [0, *itertools.accumulate([batch.table.length for batch in self.kept])]
 
     def add(self, batch: Batch) -> "Appended":
         kept = (*self.kept, batch) if batch.table.length else self.kept

@@ -98,10 +98,8 @@ class Store:
         total, appended = self._totals.get(need), self.appended
         if (total and total[1] == appended.batches) or (held := appended.start(need)) is None:
             return 0, 0
-        batches = appended.kept[held.batches - appended.gone_batches :]
-        return sum(batch.table.length for batch in batches) + (not total) * self.base.table.length, len(
-            batches
-        )
+        base = 0 if total else self.base.table.length
+        return base + appended.rows_from(held.batches), appended.batches - held.batches
 
     def summaries(self, needs: Iterable[Need]) -> dict[Need, Any]:
         """Each summary of all the data, or the exception that says why there is none."""

@@ -118,6 +118,8 @@ def as_category(categories: Column, codes: pa.Array) -> Column:
 
 
 def stack_columns(columns: Sequence[Column]) -> Column:
+    if alike := _stacked_alike(columns):
+        return alike
     chunks: dict[tuple[str, pa.DataType, int], dict[int, list[pa.Array]]] = {}
     merged = ColumnType()
     for position, column in enumerate(columns):
@@ -129,6 +131,20 @@ def stack_columns(columns: Sequence[Column]) -> Column:
         pieces = (held.get(at) or [pa.nulls(column.length, dtype)] for at, column in enumerate(columns))
         parts.append(Part(family, pa.chunked_array([c for piece in pieces for c in piece], dtype), scale))
     return Column(sum(column.length for column in columns), tuple(parts), merged)
+
+
+def _stacked_alike(columns: Sequence[Column]) -> Column | None:
+    """The usual case, which is several times as quick: one part each, all of one type."""
+    if not columns or any(len(column.parts) != 1 for column in columns):
+        return None
+    parts = [column.parts[0] for column in columns]
+    if len({(column.type, part.family, part.scale) for column, part in zip(columns, parts, strict=True)}) > 1:
+        return None
+    try:
+        data = pa.chunked_array([chunk for part in parts for chunk in part.data.iterchunks()])
+    except (pa.ArrowTypeError, pa.ArrowInvalid):
+        return None
+    return Column(len(data), (Part(parts[0].family, data, parts[0].scale),), columns[0].type)
 
 
 def present_in(array: pa.Array) -> np.ndarray:
