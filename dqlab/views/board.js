@@ -36,8 +36,10 @@ function restore(control, isMoving) {
     const text = isMoving ? JSON.parse(control.dataset.stops)[control.value] : control.dataset.text;
     control.nextSibling.textContent = control.ariaValueText = text;
   } else if (isMoving) return;
-  else if (control.options) control.selectedIndex = control.querySelector("[selected]")?.index ?? 0;
-  else if (control.type === "checkbox") control.checked = control.defaultChecked;
+  else if (control.options) {
+    const index = control.querySelector("[selected]")?.index ?? 0;
+    if (control.selectedIndex !== index) control.selectedIndex = index; // Setting it disturbs an open list.
+  } else if (control.type === "checkbox") control.checked = control.defaultChecked;
   else if (control.value !== control.defaultValue) control.value = control.defaultValue;
 }
 

@@ -27,8 +27,7 @@ def tally(findings: pd.DataFrame) -> str:
 
 
 def badge(severity: str) -> str:
-    word = "note" if severity == "info" else severity
-    return f'<span class="dq-badge dq-{escape(severity)}">{escape(word)}</span>'
+    return markup.badge("note" if severity == "info" else severity, severity)
 
 
 def findings(dq: "DataQuality", most: int) -> str:

@@ -27,6 +27,11 @@ def empty(text: str) -> str:
     return f'<p class="dq-empty">{escape(text)}</p>'
 
 
+def badge(text: str, colour: str) -> str:
+    """`colour` is a severity, or a class of the tab's own."""
+    return f'<span class="dq-badge dq-{escape(colour)}">{escape(text)}</span>'
+
+
 def sample(rows: pd.DataFrame) -> str:
     """A few rows of the user's data."""
     head = "".join(f"<th>{escape(display.cell(label))}</th>" for label in rows.columns)

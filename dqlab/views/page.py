@@ -10,6 +10,7 @@ from dqlab.views import headline, markup, panes, theme
 from dqlab.views.constraints import Constraints
 from dqlab.views.impute import Impute
 from dqlab.views.overview import Overview
+from dqlab.views.refresh import Refresh
 from dqlab.views.windows import Windows
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ TABS: dict[str, Callable[["DataQuality"], Tab]] = {
     "Windows": Windows,
     "Constraints": Constraints,
     "Impute": Impute,
+    "Refresh": Refresh,
 }
 
 _TABS_STYLE = """

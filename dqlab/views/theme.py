@@ -27,7 +27,7 @@ def faded(colour: str, opacity: float) -> str:
 
 
 STYLESHEET = f""".dq, .dq-host {{
-  --dq-data: {DATA}; --dq-warning: {WARNING}; --dq-error: {ERROR};
+  --dq-data: {DATA}; --dq-opposite: {OPPOSITE}; --dq-warning: {WARNING}; --dq-error: {ERROR};
   --dq-font: {FONT}; --dq-width: {PAGE_WIDTH}px;
   --dq-small: {SMALL}px; --dq-body: {BODY}px; --dq-large: {LARGE}px;
   --dq-text: var(--jp-ui-font-color1, #212121);

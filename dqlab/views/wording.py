@@ -1,5 +1,6 @@
 """Columns and measurements as plain text, the same way in every part of a view."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -8,6 +9,13 @@ from dqlab.metrics.measurement import APPROXIMATE, Measurement
 from dqlab.tables.labels import ColumnKey
 
 _COUNTS = ("missing_count", "distinct", "unique", "zeros", "negatives", "infinite")
+_UNITS = (
+    (" ms", 0.001, 0.9995),
+    (" s", 1, 99.5),
+    (" min", 60, 5970),
+    (" h", 3600, 172_800),
+    (" days", 86_400, math.inf),
+)
 
 
 def names(columns: Sequence[ColumnKey]) -> list[str]:
@@ -36,3 +44,15 @@ def figure(metric: str, measurement: Measurement) -> str:
     if metric in _COUNTS:
         return f"{mark(measurement)}{round(measurement.value):,}"
     return str(measurement)
+
+
+def duration(seconds: float) -> str:
+    """
+    >>> [duration(seconds) for seconds in (0, 0.00004, 0.0015, 0.25, 0.9999, 12.3, 200, 9000, 400_000)]
+    ['0 ms', '0.04 ms', '1.5 ms', '250 ms', '1 s', '12 s', '3.3 min', '2.5 h', '4.6 days']
+    """
+    size, unit = next((seconds / one, unit) for unit, one, limit in _UNITS if seconds < limit)
+    return (
+        f"{size:,.{2 if size < 0.1 else 1 if size < 10 else 0}f}".removesuffix(".00").removesuffix(".0")
+        + unit
+    )

@@ -9,22 +9,12 @@ import pandas as pd
 from dqlab import display
 from dqlab.metrics.users import DEFINED
 from dqlab.tables.labels import ColumnKey
-from dqlab.views import wording
+from dqlab.views import menu, wording
 from dqlab.views.axis import Axis
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
 
-_OF_ANY = ("missing_rate", "distinct")
-_OF_AMOUNTS = (*_OF_ANY, "mean", "median", "std", "min", "max")
-_METRICS = {
-    "number": (*_OF_AMOUNTS, "sum", "correlation"),
-    "duration": _OF_AMOUNTS,
-    "boolean": (*_OF_ANY, "mean", "entropy"),
-    "text": (*_OF_ANY, "entropy"),
-    "category": (*_OF_ANY, "entropy"),
-}
-_TITLES = {"rows": "row count", "std": "standard deviation", "distinct": "distinct values"}
 _METRIC_OF_REGION = {"related": "correlation"}
 
 
@@ -44,12 +34,7 @@ class Reading:
         self.strays = len(every) - len(self.weights)
 
     def metrics_for(self, columns: tuple[ColumnKey, ...]) -> list[str]:
-        own = _METRICS.get(self.dq.metric("kind", columns[0]), _OF_ANY) if columns else ("rows",)
-        return [*own, *DEFINED]
-
-
-def title_of(metric: str) -> str:
-    return display.cell(metric if metric in DEFINED else _TITLES.get(metric, metric.replace("_", " ")))
+        return menu.metrics_for(self.dq, columns)
 
 
 @dataclass
@@ -72,7 +57,7 @@ class Focus:
         return self.metric == "share" or self.metric.endswith("_rate")
 
     def subject(self, reading: Reading) -> str:
-        words = title_of(self.metric)
+        words = menu.title_of(self.metric)
         if self.metric not in DEFINED:
             words = words.capitalize()
         if self.columns:

@@ -10,8 +10,9 @@ from dqlab import display
 from dqlab.views import controls, markup
 from dqlab.views.axis import Axis, runs
 from dqlab.views.charts import Spec
+from dqlab.views.menu import title_of
 from dqlab.views.windows import plots
-from dqlab.views.windows.reading import Focus, Reading, title_of
+from dqlab.views.windows.reading import Focus, Reading
 
 MOST_POINTS = 400
 _MOST_GROUPS = 300

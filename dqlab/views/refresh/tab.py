@@ -1,0 +1,177 @@
+"""The tab itself. Nothing announces a refresh or a new budget, so it polls while it is shown."""
+
+import json
+import threading
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import param
+
+from dqlab.views import board, markup, panes
+from dqlab.views.refresh import header, plots
+from dqlab.views.refresh.form import Form
+from dqlab.views.refresh.pulse import Pulse, Runner
+from dqlab.views.refresh.reading import Reading
+from dqlab.views.refresh.table import Table
+
+if TYPE_CHECKING:
+    from dqlab.quality import DataQuality
+
+PARTS = (
+    *("lead", "settings", "problem", "streams", "chart", "caption"),
+    *("toolbar", "table", "reasons", "form"),
+)
+_POLICY_FAILED = "The policy failed"
+
+
+class RefreshBoard(board.Board):
+    lead = param.String()
+    settings = param.String()
+    problem = param.String()
+    streams = param.String()
+    chart = param.String(doc="A Vega-Lite spec as JSON.")
+    caption = param.String()
+    toolbar = param.String()
+    table = param.String()
+    reasons = param.String()
+    form = param.String()
+    ping = param.Integer(doc="A browser that shows the board changes `pong` whenever this changes.")
+    pong = param.String()
+
+    _esm = board.script("refresh")
+    _stylesheets: ClassVar = board.styles("refresh")
+
+
+class Refresh:
+    def __init__(self, dq: "DataQuality") -> None:
+        self._dq = dq
+        self._reading = Reading(dq)
+        self._table, self._form = Table(self._reading), Form(dq)
+        self._pulse, self._runner = Pulse(self._beat, self._ask), Runner(dq.refresh, self._refreshed)
+        self._own_policy: Any = None
+        self._chart = 0, ""
+        self._problem = ""
+        self._is_repeating = self._is_asked = self._is_closed = False
+        self.board = RefreshBoard(sizing_mode="stretch_width", margin=0)
+        self.board.on_action(self._answer)
+        self.board.param.watch(lambda _event: self._wake(), "pong")
+        self.layout = panes.waiting("Reading the tracked metrics…")
+        self.layout.param.watch(lambda event: event.new or self._pulse.stop(), "visible")
+
+    def share(self, lock: threading.RLock) -> None:
+        self._pulse.lock = lock
+
+    def close(self) -> None:
+        with self._pulse.lock:
+            self._is_closed = True
+            self._pulse.stop()
+
+    def refresh(self) -> None:
+        """A change of the data waits for the next poll, so that a stream's thread draws nothing here."""
+        with self._pulse.lock:
+            if not self._pulse.is_going and not self._pulse.is_unanswered:
+                self._wake()
+
+    def _wake(self) -> None:
+        with self._pulse.lock:
+            if self._is_closed or not self.layout.visible:
+                return
+            was_going = self._pulse.is_going
+            self._pulse.start()
+            if not was_going:
+                self._form.forget()
+                self._draw()
+
+    def _ask(self) -> None:
+        self.board.ping += 1
+
+    def _beat(self) -> None:
+        self._draw()
+        is_wanted = self._is_repeating and self._pulse.is_going and not self._reading.is_streaming
+        if is_wanted and self._reading.has_work:
+            self._runner.start()
+
+    def _refreshed(self) -> None:
+        with self._pulse.lock:
+            self._is_asked = False
+            if self._pulse.is_going:
+                self._draw()
+
+    def _answer(self, action: board.Action) -> None:
+        with self._pulse.lock:
+            self._wake()
+            self._problem = ""
+            try:
+                self._act(action)
+            except Exception as error:
+                self._problem = header.alert(f"That could not be done. {header.reason(error)}")
+            self._draw()
+
+    def _act(self, action: board.Action) -> None:
+        dq, value = self._dq, action.value
+        match action.name:
+            case "budget":
+                dq.budget = header.BUDGETS[value]
+            case "policy":
+                dq.policy = self._own_policy if value == header.OWN_POLICY else value
+            case "refresh":
+                self._is_asked = True
+                self._runner.start()
+            case "repeat":
+                self._is_repeating = bool(value)
+            case "pause" | "resume" | "stop":
+                for stream in dq.streams:
+                    if str(id(stream)) == value:
+                        getattr(stream, action.name)()
+            case "search":
+                self._table.search = value
+            case "sort":
+                self._table.sort(value)
+            case "importance" | "untrack":
+                self._reading.read()  # Python may have untracked it since the last poll.
+                if (one := self._reading.find(action.key)) and action.name == "untrack":
+                    dq.untrack(one.name)
+                elif one:
+                    self._table.edit(one, value)
+            case _:
+                self._form.act(action.name, value)
+                if action.name in ("track", "rules", "usual") and not self._reading.is_streaming:
+                    self._runner.start()  # So that the click brings values, and not rows that are pending.
+
+    def _draw(self) -> None:
+        try:
+            parts = self._parts()
+        except Exception as error:
+            parts = {"lead": markup.failure(error)}
+        # The way to stop a stream outlasts whatever becomes of the metrics.
+        parts["streams"] = markup.guarded(lambda: header.streams(self._dq.streams))
+        parts["form"], parts["problem"] = markup.guarded(self._form.html), self._problems()
+        self.board.param.update(dict.fromkeys(PARTS, "") | parts)
+        if self.layout[0] is not self.board:
+            self.layout[:] = [self.board]
+
+    def _parts(self) -> dict[str, str]:
+        reading = self._reading
+        reading.read()
+        if callable(policy := self._dq.policy):
+            self._own_policy = policy
+        if not reading.metrics:
+            return {"lead": self._form.invitation()}
+        parts = self._table.parts() | {"lead": header.lead(reading)}
+        parts["settings"] = header.settings(
+            reading, self._own_policy, is_repeating=self._is_repeating, is_busy=self._is_asked
+        )
+        if reading.laps:
+            if self._chart[0] != reading.last_number:
+                self._chart = reading.last_number, json.dumps(plots.both(reading.laps))
+            parts |= {"chart": self._chart[1], "caption": plots.KEYS}
+        return parts
+
+    def _problems(self) -> str:
+        html, laps = self._problem, self._reading.laps
+        if (failure := self._runner.failure) is not None:
+            html += header.alert(f"The last refresh from this tab failed. {header.reason(failure)}")
+        if laps and laps[-1].note.startswith(_POLICY_FAILED):
+            html += header.alert(laps[-1].note)
+        if self._pulse.is_unanswered:
+            html += markup.empty("This tab is resting until the kernel hears from the browser again.")
+        return html
