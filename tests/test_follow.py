@@ -1,6 +1,7 @@
 """Streams. Nothing here waits for a fixed time."""
 
 import asyncio
+import contextlib
 import copy
 import itertools
 import queue
@@ -187,3 +188,53 @@ def test_a_scan_is_not_handed_to_a_copy_that_went_another_way():
 def test_bad_arguments(batches, every, words):
     with pytest.raises(dqlab.Error, match=words):
         DataQuality().follow(batches, every=every)
+
+
+def test_a_repeated_id_does_not_count_as_appended():
+    stream = DataQuality().follow([("a", batch()), ("a", batch()), None], every="500Y")
+    assert stream.wait(LONG)
+    assert (stream.status, stream.batches, stream.to_frame()["number"].tolist()) == ("finished", 1, [2])
+    assert "1 ignored for a batch_id seen before" in repr(stream)
+
+
+def test_a_subscriber_can_stop_two_streams():
+    dq, go, both = DataQuality(), threading.Event(), threading.Barrier(2)
+
+    def source():
+        go.wait(LONG)
+        yield from itertools.repeat(batch())
+
+    def enough():
+        with contextlib.suppress(threading.BrokenBarrierError):
+            both.wait(0.1)  # They meet here only if they can append at once.
+        for stream in dq.streams:
+            stream.stop()
+
+    streams = [dq.follow(source()), dq.follow(source())]
+    dq.subscribe(enough)
+    go.set()
+    assert [stream.wait(LONG) for stream in streams] == [True, True]
+    assert dq.metric("rows") == 3
+
+
+def test_a_refresh_that_fails_does_not_end_the_stream(monkeypatch, caplog):
+    dq = DataQuality().track("rows")
+    monkeypatch.setattr(dq._tracker, "refresh", lambda: 1 / 0)
+    assert (stream := dq.follow([batch()] * 3, every="1us")).wait(LONG)
+    assert (stream.status, stream.batches, "refresh failed" in caplog.text) == ("finished", 3, True)
+
+
+def test_the_end_of_the_callers_loop_is_named():
+    async def script():
+        is_asked = asyncio.Event()
+
+        async def source():
+            is_asked.set()
+            yield await asyncio.Future()
+
+        stream = DataQuality().follow(source())
+        await is_asked.wait()
+        return stream
+
+    assert (stream := asyncio.run(script())).wait(LONG)
+    assert "event loop ends" in repr(stream)

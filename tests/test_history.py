@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import multiprocessing
 import os
 import shutil
 import sqlite3
@@ -15,10 +16,10 @@ import pytest
 from click.testing import CliRunner
 from refresh_helpers import Rig
 
-from dqlab import DataQuality, rules
+from dqlab import DataQuality, define_metric, rules
 from dqlab.cli import main
 from dqlab.metrics.definition import BUILT_IN
-from dqlab.refresh import costs, recorder
+from dqlab.refresh import costs, database, recorder
 
 SAMPLE = Path(__file__).parent / "samples/history-v1.sqlite"
 
@@ -187,3 +188,68 @@ def test_calibrate_replaces_the_shipped_costs(home, monkeypatch):
     assert people().track("mean", "pin").tracked()["cost"][0] == pytest.approx(7, abs=0.5)
     (home / "costs.json").write_text("{")
     assert costs.starting_terms(["mean"], "number") == shipped
+
+
+def test_no_option_of_a_users_function_is_stored():
+    def quantile(_values, q, k):
+        return q, k
+
+    dq = people().track(quantile, "pin", q=987654, k="Secret")
+    dq.refresh(), dq.metric(quantile, "pin", q=987654, k="Secret")
+    assert dq.history.to_frame()["parameters"].tolist() == [{"k": "<str>", "q": "<int>"}] * 2
+
+
+def test_a_cost_is_not_taken_from_another_function_of_that_name():
+    rig = Rig().track("mean", 3.0).run(3)
+    assert Rig().dq.track("mean", "x").tracked()["cost"][0] < 0.1
+
+    define_metric(lambda _: setattr(rig, "seconds", rig.seconds + 60), name="mended")
+    rig.dq.untrack("mean(x)").track("mended", "x").refresh()
+    define_metric(lambda _: 7, name="mended")
+    rig.dq.budget = 0.1
+    rig.dq.refresh()
+    assert rig.dq.tracked()["value"][0] == 7
+
+
+@pytest.mark.parametrize(
+    "damage", ["wall_seconds = 'x'", "wall_seconds = 1e999", "rows = NULL", "rows = -9e9"]
+)
+def test_a_damaged_run_gives_one_warning_and_fails_no_call(home, damage):
+    sample_runs().history.to_frame()
+    with contextlib.closing(sqlite3.connect(home / "history.sqlite", isolation_level=None)) as db:
+        db.execute(f"UPDATE runs SET {damage}")
+    with pytest.warns(UserWarning, match="damaged") as seen:
+        assert sample_runs().tracked()["value"].tolist() == [0.5]
+    assert len(seen) == 1
+
+
+def test_a_lock_is_waited_for_once_by_many_metrics(monkeypatch):
+    waits = []
+
+    def locked(_path, _subject, patience):
+        waits.append(patience)
+        (cause := sqlite3.OperationalError("locked")).sqlite_errorcode = sqlite3.SQLITE_BUSY
+        raise cause
+
+    monkeypatch.setattr(recorder, "_WAIT", 3600)
+    monkeypatch.setattr(database, "alike", locked)
+    people().track("mean", "pin").track("max", "pin").track("min", "pin")
+    assert waits == [recorder._HASTY, 0, 0]
+
+
+def test_a_run_that_comes_during_a_write_is_written_next(monkeypatch):
+    dq, own = people(), recorder.recorder()
+    monkeypatch.setattr(own, "flush", lambda _: dq.metric("rows"))
+    own._write_in_the_background()
+    assert own._timer is not None
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It forks.")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_worker_writes_its_own_runs_only(monkeypatch):
+    monkeypatch.setattr(recorder, "_WAIT", 3600)
+    (dq := people()).metric("rows")
+    worker = multiprocessing.get_context("fork").Process(target=dq.metric, args=["rows"], daemon=True)
+    worker.start()
+    worker.join(30)
+    assert dq.history.to_frame()["metric"].tolist() == ["rows", "rows"]

@@ -1,5 +1,7 @@
 """Budgets, policies and the two models, on a clock that only the metrics move."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -186,6 +188,7 @@ def test_a_lasting_change_of_cost_is_soon_believed(before, after, runs):
         (100, 90, 0.1),
         (1e-9, 0.9e-9, 0.1),
         (0, 0, 0),
+        (Decimal(100), Decimal(90), 0.1),
         (-1, 1, 1),
         (np.nan, np.nan, 0),
         (np.nan, 1, 1),
@@ -208,3 +211,24 @@ def test_the_change_model_learns_each_metrics_rate():
     rig.dq.budget = 0
     steady, moving = rig.run(5).dq.tracked()["change"]
     assert (steady, moving) == pytest.approx((0, 1 - 1.01**-5), abs=0.003)
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        lambda stale: stale.set_index("name")["cost"],
+        lambda stale: dict(zip(stale["name"][::-1], stale["cost"][::-1], strict=True)),
+        lambda stale: stale["cost"].sort_values(),
+    ],
+)
+def test_a_users_ratings_go_to_the_metrics_that_they_name(policy):
+    rig = Rig(1.0, policy).track("c", 0.2).track("a", 0.1).track("b", 0.3).start()
+    assert rig.advance().to_frame()["name"].tolist() == ["b(x)", "c(x)", "a(x)"]
+
+
+def test_a_rating_is_asked_once_a_refresh_and_a_policy_may_read_the_table():
+    rig, asked = Rig(1.0, "proportional").track("a", 0.1).start(), []
+    rig.dq.rating = lambda *_: asked.append("rating") or 1
+    rig.advance()
+    rig.dq.policy = lambda _: asked.append("policy") or rig.dq.tracked()["cost"]
+    assert (rig.advance().notes, asked) == ((), ["rating", "policy", "policy"])

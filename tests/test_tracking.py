@@ -183,7 +183,7 @@ def test_a_copy_goes_its_own_way_and_values_can_be_left_out():
 
 
 def test_what_is_kept_of_versions_and_refreshes_is_bounded(monkeypatch):
-    monkeypatch.setattr("dqlab.refresh.entry._MOST_VALUES", 10)
+    monkeypatch.setattr("dqlab.refresh.values._MOST_SCALARS", 10)
     dq, row = DataQuality().track("rows"), pd.DataFrame({"x": [1]})
     for _ in range(310):
         dq.append(row).refresh()
@@ -240,3 +240,81 @@ def test_a_function_cannot_refresh_and_an_interrupt_loses_nothing():
     assert "Refreshed 1 metric" in repr(
         dq.untrack(interrupted, "x").untrack("<lambda>(x)").track("rows").refresh()
     )
+    assert dq.refreshes()["note"].tolist() == ["", "It was interrupted.", ""]
+
+
+def grouped_anew():
+    dq = DataQuality(pd.DataFrame({"x": [1, 2, 4], "g": list("aab"), "h": list("bba")}), by="g")
+    dq.track("sum", "x", group="a").refresh()
+    return dq.configure(by="h")
+
+
+def defined_anew():
+    dqlab.define_metric(lambda values: 3, name="anew")
+    dq = DataQuality(pd.DataFrame({"x": [1, 2, 4]})).track("anew", "x")
+    dq.refresh()
+    dqlab.define_metric(lambda values: 4, name="anew")
+    return dq
+
+
+@pytest.mark.parametrize("outdated", [grouped_anew, defined_anew])
+@pytest.mark.parametrize("passed_on", [lambda dq: dq, copy.copy, lambda dq: dqlab.load(dq.to_bytes())])
+def test_a_value_can_go_stale_with_no_new_row(outdated, passed_on):
+    dq = passed_on(outdated())
+    assert dq._tracker.has_work
+    assert dq.tracked()[["value", "stale_rows"]].to_numpy().tolist() == [[3, 3]]
+    dq.refresh()
+    row = dq.tracked().iloc[0]
+    assert (row["stale_rows"], row["value"] == 4 or "needs the rows" in row["reason"]) == (0, True)
+    assert not dq._tracker.has_work
+
+
+def test_columns_that_come_with_no_rows_and_data_that_goes_altogether():
+    dq = DataQuality().track("missing_count", "y").track("rows").append(pd.DataFrame({"x": [1, 2]}))
+    dq.refresh()
+    dq.append(pd.DataFrame({"x": [], "y": []})).refresh()
+    assert list(shown(dq).values()) == [2, 2]
+    dq.sync(pd.DataFrame()).refresh()
+    assert (shown(dq)["rows()"], shown(dq, "status")["missing_count(y)"]) == (0, "not evaluated")
+
+
+def test_freshness_is_checked_while_no_row_comes():
+    dq = DataQuality(pd.DataFrame({"at": pd.date_range("2024-01-01", periods=3)}))
+    dq.track(rules.freshness("at", "1h")).track("rows").refresh()
+    assert dq._tracker.has_work
+    assert dq.refresh().to_frame()["status"].tolist() == ["failed"]
+
+
+def test_options_that_only_print_alike_stay_apart():
+    def total(_values, of):
+        return of.sum()
+
+    dq, zeros, one = DataQuality(pd.DataFrame({"x": [1]})), np.zeros(5000), np.eye(1, 5000, 2000)[0]
+    for of in (zeros, one, one.copy(), pd.Series(zeros), pd.Series(one), pd.Series(one)):
+        dq.track(total, "x", of=of).refresh()
+    assert list(shown(dq).values()) == [0, 1, 0, 1]
+
+
+def test_a_result_is_kept_as_it_was_and_few_large_ones_are(monkeypatch):
+    monkeypatch.setattr("dqlab.refresh.values._MOST_CELLS", 100)
+    seen, dq = {"sizes": []}, DataQuality()
+    dq.track(lambda values: seen["sizes"].append(len(values)) or seen, "x").track(np.sort, "x")
+    for _ in range(8):
+        dq.append(pd.DataFrame({"x": range(100)})).refresh()
+    dq.tracked()["value"][0]["sizes"].clear()
+    kept = dq.versions().groupby("metric")["value"]
+    assert [len(value["sizes"]) for value in kept.get_group("<lambda>")] == list(range(1, 9))
+    assert [len(value) for value in kept.get_group("sort")] == [100, 700, 800]
+
+
+def test_a_function_that_exits_is_an_error_and_one_that_is_async_is_refused():
+    async def later(_values): ...
+
+    def leave(_values):
+        raise SystemExit(3)
+
+    dq = DataQuality(pd.DataFrame({"x": [1]})).track(leave, "x").track("rows")
+    dq.track(dqlab.define_metric(leave, name="leaving", merge=max), "x").refresh()
+    assert list(shown(dq, "status").values()) == ["error", "exact", "error"]
+    with pytest.raises(dqlab.Error, match="later is async"):
+        dq.track(later, "x")

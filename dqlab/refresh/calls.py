@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from dqlab import errors
 from dqlab.metrics import scoped
+from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.measurement import NOT_EVALUATED, Measurement
 from dqlab.metrics.request import Request
 from dqlab.refresh.recorder import recorder
@@ -24,7 +25,8 @@ def of_metric(
     need = request.need
     if need is not None and by_window:
         need = cell_need(state.layout, need.columns) if scoped.is_kept_by_cell(request) else None
-    subject = Subject.of(request.metric.name, options, request.columns, state.schema)
+    is_users = BUILT_IN.get(request.metric.name) is not request.metric
+    subject = Subject.of(request.metric.name, options, request.columns, state.schema, is_users=is_users)
     return _recorded(state, subject, request.columns, need, work)
 
 

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,7 @@ class Change:
             value = value - self._origin
         if isinstance(value, pd.Timedelta):
             return value.total_seconds()
-        return float(value) if isinstance(value, numbers.Real) else None
+        return float(value) if isinstance(value, numbers.Real | Decimal) else None
 
 
 def _apart(a: Any, b: Any) -> float:

@@ -17,7 +17,7 @@ import pyarrow as pa
 from dqlab.refresh.runs import Run, Subject
 
 VERSION, MOST_RUNS = 1, 50_000
-_LOOKED_AT = 300
+_LOOKED_AT, _TOO_LARGE = 300, 1e15
 _FIELDS = (*Subject._fields, *Run._fields)
 _LISTED = ", ".join(f'"{name}"' for name in _FIELDS)
 _SCHEMA = (
@@ -87,7 +87,16 @@ def alike(path: Path, subject: Subject, patience: float) -> list[tuple[Subject, 
     )
     with _opened(path, patience, writes=False) as db:
         rows = db.execute(query, [subject.metric, subject.kinds, *environment()]).fetchall() if db else []
-    return [(Subject(*row[: len(subject)]), Run(*row[len(subject) :])) for row in rows]
+    return [(Subject(*row[: len(subject)]), _sound(Run(*row[len(subject) :]))) for row in rows]
+
+
+def _sound(run: Run) -> Run:
+    """SQLite has no checksums, and the cost model would take in a damaged number."""
+    sizes = run.rows, run.batches, run.scanned_rows, run.scanned_batches
+    for number in (*sizes, run.wall_seconds, run.scan_seconds or 0):
+        if not isinstance(number, int | float) or not 0 <= number < _TOO_LARGE:
+            raise sqlite3.DatabaseError("a run in it is damaged")
+    return run
 
 
 def everything(path: Path, patience: float) -> list[tuple]:

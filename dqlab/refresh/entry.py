@@ -1,20 +1,17 @@
 """One tracked metric: its values so far, and what is known of its cost and its change."""
 
 import math
-import numbers
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import pandas as pd
-
 from dqlab.metrics.measurement import ERROR, Measurement
+from dqlab.refresh import values
 from dqlab.refresh.changes import Change
 from dqlab.refresh.jobs import Job
 from dqlab.state.state import State
 
 PENDING = Measurement(math.nan, math.nan, "pending", "It has not been refreshed yet.")
-_MOST_VALUES, _MOST_TABLES, _LONGEST_REST = 1000, 50, 64
-_SCALARS = (numbers.Number, str, pd.Timestamp, pd.Timedelta)
+_LONGEST_REST = 64
 
 
 class Reading(NamedTuple):
@@ -27,9 +24,9 @@ class Reading(NamedTuple):
     turnover: int
 
 
-def stale_rows(latest: Reading | None, rows: int, turnover: int) -> int:
+def stale_rows(latest: Reading | None, rows: int, turnover: int, is_outdated: bool) -> int:
     """A refresh on another thread may have seen a newer state than the caller's."""
-    if latest is None:
+    if latest is None or is_outdated:
         return rows
     unseen = turnover - latest.turnover
     return unseen if 0 <= unseen <= rows else min(max(unseen, 0), max(rows, latest.rows, 1))
@@ -37,7 +34,10 @@ def stale_rows(latest: Reading | None, rows: int, turnover: int) -> int:
 
 @dataclass(eq=False)
 class Entry:
-    """`waited` counts the refreshes that passed it over, and `rest` those that it sits out after failing."""
+    """`waited` counts the refreshes that passed it over, and `rest` those that it sits out after failing.
+
+    `basis` is that of its job at the latest run. It `is_outdated` if that differed when it was last priced.
+    """
 
     name: str
     job: Job
@@ -49,6 +49,7 @@ class Entry:
     failures: int = 0
     rest: int = 0
     credit: float = 0.0
+    basis: object = None
     is_outdated: bool = False
 
     @property
@@ -56,34 +57,33 @@ class Entry:
         readings = self.readings
         return readings[-1] if readings else None
 
+    def is_outdated_in(self, state: State) -> bool:
+        return bool(self.readings) and self.basis != self.job.basis(state)
+
     def is_due(self, state: State) -> bool:
         latest = self.latest
-        return latest is None or latest.turnover != state.turnover or bool(self.failures) or self.is_outdated
+        if latest is None or latest.turnover != state.turnover:
+            return True
+        return bool(self.failures) or self.job.ages or self.is_outdated_in(state)
 
-    def note(self, found: Measurement, state: State, time: float) -> float | None:
+    def note(self, found: Measurement, basis: object, state: State, time: float) -> float | None:
         """Returns how far the value moved, if there are two to compare."""
-        latest, moved = self.latest, None
+        latest, moved, rows = self.latest, None, state.schema.rows
+        # With no cause: an exception holds its frames, and they hold the rows.
+        found = Measurement(values.snapshot(found.value), found.error, found.status, found.reason)
         if found.status == ERROR:
             self.failures += 1
             self.rest = min(2 ** min(self.failures, 10), _LONGEST_REST) - 1
         else:
             if latest is not None and not self.failures and not self.is_outdated:
-                unseen = min(
-                    stale_rows(latest, state.schema.rows, state.turnover) / max(state.schema.rows, 1), 1
-                )
+                unseen = min(max(state.turnover - latest.turnover, 0) / max(rows, 1), 1)
                 moved = self.change.learn(latest.found, found, unseen)
             self.failures = 0
-        # An exception holds its frames, and they hold the rows.
-        found = (
-            found
-            if found._cause is None
-            else Measurement(found.value, found.error, found.status, found.reason)
-        )
         kept = self.readings[:-1] if latest and latest.version == state.version else self.readings
-        most = _MOST_VALUES if isinstance(found.value, _SCALARS) else _MOST_TABLES
-        if len(kept) >= most:
+        if len(kept) >= (most := values.most_kept(found.value)):
             kept = kept[: -most // 2 : 2] + kept[-most // 2 :]
         # A new list, so that a reader on another thread sees the old or the new.
-        self.readings = [*kept, Reading(found, time, state.version, state.schema.rows, state.turnover)]
-        self.refreshes, self.waited, self.is_outdated = self.refreshes + 1, 0, False
+        self.readings = [*kept, Reading(found, time, state.version, rows, state.turnover)]
+        self.refreshes, self.waited, self.basis = self.refreshes + 1, 0, basis
+        self.is_outdated = self.is_outdated_in(state)  # It may have been tracked anew meanwhile.
         return moved

@@ -16,6 +16,7 @@ from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.measurement import Measurement, not_evaluated
 from dqlab.metrics.request import Request, find_metric
 from dqlab.metrics.scope import ALL, Scope
+from dqlab.refresh import values
 from dqlab.refresh.costs import FUNCTION, RULE
 from dqlab.refresh.runs import Subject
 from dqlab.state.need import Columns, Need
@@ -33,6 +34,7 @@ class MetricJob:
     options: dict[str, Any]
     group: Any = ALL
     _resolved: tuple[Any, Request] | None = field(default=None, repr=False)
+    ages = False
 
     @classmethod
     def checked(
@@ -40,6 +42,8 @@ class MetricJob:
     ) -> "MetricJob":
         """Columns can be tracked before any have arrived."""
         find_metric(given, len(labels), options)
+        if inspect.iscoroutinefunction(getattr(given, "function", given)):
+            raise errors.BadType(f"{users.name_of(given)} is async, and a refresh cannot await it. Use def.")
         known = state.schema.keys
         columns = tuple(find_column(label, known or _only(label)) for label in labels)
         if state.schema.rows:
@@ -72,7 +76,13 @@ class MetricJob:
         if self._is_built_in != other._is_built_in:
             return False
         is_named = all(isinstance(given, str) or _stands_alone(given) for given in (self.given, other.given))
-        return (is_named or self.given == other.given) and repr(self._all_options) == repr(other._all_options)
+        own, others = self._all_options, other._all_options
+        is_alike = own.keys() == others.keys() and all(values.are_alike(own[n], others[n]) for n in own)
+        return (is_named or self.given == other.given) and is_alike
+
+    def basis(self, state: State) -> object:
+        """What its value depends on, apart from the rows."""
+        return self.function, _present(self.columns, state), self.group is ALL or state.layout.by
 
     @property
     def _is_built_in(self) -> bool:
@@ -125,7 +135,14 @@ class MetricJob:
         return ["rows"] if getattr(self.function, "merge", None) and self.group is ALL else [FUNCTION]
 
     def subject(self, schema: Schema) -> Subject:
-        return Subject.of(self.metric, self._all_options, self.columns, schema)
+        return Subject.of(
+            self.metric, self._all_options, self.columns, schema, is_users=not self._is_built_in
+        )
+
+
+def _present(columns: Columns, state: State) -> Columns:
+    """No columns stands for all."""
+    return tuple(filter(state.schema.kinds.__contains__, columns)) if columns else state.schema.keys
 
 
 def _only(label: Any) -> Columns:
@@ -144,6 +161,14 @@ class RuleJob:
 
     rule: Rule
     function = None
+
+    @cached_property
+    def ages(self) -> bool:
+        """Whether its value moves with the time of day alone."""
+        return self.rule.kind == "freshness"
+
+    def basis(self, state: State) -> object:
+        return id(self.rule._table), _present(self.columns, state), state.layout
 
     @property
     def metric(self) -> str:

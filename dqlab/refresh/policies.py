@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -132,8 +132,11 @@ class Rank(Policy):
         )
 
 
+@dataclass(frozen=True)
 class Proportional(Rank):
     """As often as its rating says. Ratings are made positive, and none is below a tenth of the highest."""
+
+    _ordered_by: list[float] = field(default_factory=list)
 
     def ratings(self, candidates: Sequence[Candidate]) -> list[float]:
         found = super().ratings(candidates)
@@ -142,12 +145,13 @@ class Proportional(Rank):
         return [max(rating + shift, (high + shift) / _SPREAD) for rating in found]
 
     def ordered(self, candidates: Sequence[Candidate], budget: float) -> list[Candidate]:
-        keys = zip((one.entry.credit for one in candidates), self.ratings(candidates), strict=True)
+        self._ordered_by[:] = self.ratings(candidates)
+        keys = zip((one.entry.credit for one in candidates), self._ordered_by, strict=True)
         return _highest_first(candidates, list(keys))
 
     def settle(self, candidates: Sequence[Candidate], ran: Sequence[Entry]) -> None:
         """The turns that were taken are shared out as credit, and each costs one."""
-        ratings, taken = self.ratings(candidates), set(ran)
+        ratings, taken = self._ordered_by, set(ran)
         total = sum(ratings)
         for one, rating in zip(candidates, ratings, strict=True):
             credit = one.entry.credit + len(ran) * rating / total - (one.entry in taken)
@@ -170,7 +174,13 @@ class Users(Policy):
         ]
         names = ["name", "metric", "importance", "cost", "change", "stale_rows", "waited", "refreshes"]
         found = self.function(pd.DataFrame(rows, columns=names))
-        return _checked(found.sort_index() if isinstance(found, pd.Series) else found, len(rows))
+        if isinstance(found, pd.Series | dict):
+            found = pd.Series(found)
+            keys = [row[0] for row in rows] if found.index.inferred_type == "string" else range(len(rows))
+            if set(found.index) != set(keys):
+                raise errors.BadValue("Its ratings must be indexed as the frame is, or by name.")
+            found = found.loc[list(keys)]
+        return _checked(found, len(rows))
 
 
 def _checked(ratings: Any, count: int) -> list[float]:

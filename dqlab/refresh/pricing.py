@@ -1,5 +1,7 @@
 """What each tracked metric would cost now. A scan that metrics share is priced, and learned, apart."""
 
+import functools
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -13,6 +15,7 @@ from dqlab.state.state import State
 from dqlab.tables.schema import Schema
 
 _REPLAYED, _AVOIDABLE = 12, 0.3
+_GAVE_UP = ("error", "not evaluated")
 
 
 @dataclass(eq=False, slots=True)
@@ -67,15 +70,13 @@ class Pricing:
     def prices(self, entries: Iterable[Entry], state: State) -> dict[Entry, Price]:
         schema, store, known = state.schema, state.store, self.latest
         # What is learned stays, unless a metric's own columns change their kind.
-        shape = schema.kinds, schema.problems
+        shape = schema.kinds, schema.problems, state.options.layout
         found: dict[Entry, Price] = {}
         is_same, rows, batches = shape == self._shape, schema.rows, len(store.appended.kept)
         for entry in entries:
             price = known.get(entry)
-            if price is not None and price.is_users and price.function is not entry.job.function:
-                price, entry.is_outdated, entry.rest = None, True, 0
-            if price is None or not (is_same or _still_fits(price, entry, schema)):
-                price = _first_price(entry, schema, [*found.values(), *known.values()])
+            if price is None or not is_same or (price.is_users and price.function is not entry.job.function):
+                price = _checked(price, entry, state, itertools.chain(found.values(), known.values()))
             price.own = price.cost.seconds(rows * price.width, batches * price.width)
             found[entry] = price
         for scan, width in {price.scan: price.width for price in found.values() if price.scan}.items():
@@ -85,13 +86,29 @@ class Pricing:
         return found
 
 
-def _still_fits(price: Price, entry: Entry, schema: Schema) -> bool:
-    need = price.scan.need if price.scan else None
-    return price.subject == entry.job.subject(schema) and need == entry.job.need(schema)
+def _checked(price: Price | None, entry: Entry, state: State, others: Iterable[Price]) -> Price:
+    """For one that is new, or whose function or columns may have changed."""
+    job, schema = entry.job, state.schema
+    entry.is_outdated = entry.is_outdated_in(state)
+    entry.rest *= not entry.is_outdated
+    if price is not None and price.function is job.function:
+        need = price.scan.need if price.scan else None
+        if price.subject == job.subject(schema) and need == job.need(schema):
+            return price
+    # The history knows a function by its name. Lambdas and partials share one, and so do its versions.
+    is_anew = price is not None and price.function is not None and price.function is not job.function
+    is_named = job.metric.isidentifier() and not isinstance(job.function, functools.partial)
+    price = _first_price(entry, schema, others)
+    if job.function is None or (is_named and not is_anew):
+        runs = [pair for pair in recorder().alike(price.subject) if pair[1].status not in _GAVE_UP]
+        same = [pair for pair in runs if pair[0] == price.subject]
+        for _, run in reversed((same or runs)[:_REPLAYED]):
+            price.learn(run)
+    return price
 
 
-def _first_price(entry: Entry, schema: Schema, others: list[Price]) -> Price:
-    """From the benchmark, corrected by the history's runs of this metric."""
+def _first_price(entry: Entry, schema: Schema, others: Iterable[Price]) -> Price:
+    """From the benchmark."""
     job, scan = entry.job, None
     kind = schema.kinds.get(job.columns[0], "") if job.columns else ""
     if need := job.need(schema):
@@ -99,7 +116,7 @@ def _first_price(entry: Entry, schema: Schema, others: list[Price]) -> Price:
         name = FUNCTION if need.scanner.is_users else f"scan {need.scanner.name}"
         scan = scan or Scan(need, Cost(starting_terms([name], kind)))
     subject, width = job.subject(schema), len(job.columns) or len(schema.keys)
-    price = Price(
+    return Price(
         subject,
         width,
         job.reads_rows(schema),
@@ -108,11 +125,3 @@ def _first_price(entry: Entry, schema: Schema, others: list[Price]) -> Price:
         job.function,
         job.metric not in BUILT_IN or job.function is not None,
     )
-    if job.function is None or job.metric.isidentifier():  # Lambdas share a name.
-        runs = [
-            pair for pair in recorder().alike(subject) if pair[1].status not in ("error", "not evaluated")
-        ]
-        same = [pair for pair in runs if pair[0] == subject]
-        for _, run in reversed((same or runs)[:_REPLAYED]):
-            price.learn(run)
-    return price

@@ -4,9 +4,11 @@ import atexit
 import collections
 import contextlib
 import functools
+import multiprocessing.util
 import os
 import sqlite3
 import threading
+import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -52,22 +54,28 @@ class Recorder:
         self._waiting: collections.deque[tuple[Subject, Run]] = collections.deque(maxlen=_MOST_WAITING)
         self._is_usable, self._has_warned, self._process = path is not None, False, os.getpid()
         self._timer: threading.Timer | None = None
-        self._writing = threading.Lock()
+        self._writing, self._locked_until = threading.Lock(), 0.0
         atexit.register(self.close)
+        if multiprocessing.parent_process():  # A forked worker ends without atexit.
+            multiprocessing.util.Finalize(None, self.close, exitpriority=0)
 
     def record(self, subject: Subject, run: Run) -> None:
         if self._is_usable:
             self._waiting.append((subject, run))
-            if self._timer is None:
-                self._timer = timer = threading.Timer(_WAIT, self._write_in_the_background)
-                timer.daemon, timer.name = True, "dqlab-history"
-                with contextlib.suppress(RuntimeError):  # No thread starts while Python exits.
-                    timer.start()
+            self._write_soon()
         self._warn()
+
+    def _write_soon(self) -> None:
+        if self._timer is None and self._waiting:
+            self._timer = timer = threading.Timer(_WAIT, self._write_in_the_background)
+            timer.daemon, timer.name = True, "dqlab-history"
+            with contextlib.suppress(RuntimeError):  # No thread starts while Python exits.
+                timer.start()
 
     def _write_in_the_background(self) -> None:
         self.flush(_PATIENT)
         self._timer = None
+        self._write_soon()  # What came during the write, or met a lock.
 
     def flush(self, patience: float) -> None:
         if not self._waiting or not self._writing.acquire(timeout=patience):
@@ -94,7 +102,11 @@ class Recorder:
         """Newest first. Another kernel that is writing just now is no problem."""
         own = [pair for pair in reversed(self._waiting.copy()) if pair[0].metric == subject.metric]
         own = [(s, run) for s, run in own if s.kinds == subject.kinds and run.source == "refresh"]
-        stored = self._attempt(lambda path: database.alike(path, subject, _HASTY), minds_a_lock=False)
+        # A lock is waited for once, and not by each of many metrics.
+        patience = _HASTY if time.monotonic() >= self._locked_until else 0
+        stored = self._attempt(lambda path: database.alike(path, subject, patience), minds_a_lock=False)
+        if stored is None:
+            self._locked_until = time.monotonic() + _WAIT
         self._warn()
         return [*own, *(stored or [])]
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from dqlab.refresh import policies
 from dqlab.refresh.entry import PENDING, stale_rows
 from dqlab.refresh.scheduler import Outcome, candidates_in
 from dqlab.refresh.tracker import Tracker
+from dqlab.refresh.values import snapshot
 
 _NAMING = {"name": str, "metric": str, "column": object}
 _TRACKED = _NAMING | {"value": object, "status": str, "age": float, "stale_rows": int, "refreshes": int}
@@ -27,6 +29,7 @@ _RUNS |= {
     "note": str,
 }
 _SHOWN = 15
+_IS_RATING = ContextVar("is_rating", default=False)
 
 
 def _frame(rows: Sequence[Sequence[Any]], types: dict[str, Any]) -> pd.DataFrame:
@@ -42,19 +45,24 @@ def _frame(rows: Sequence[Sequence[Any]], types: dict[str, Any]) -> pd.DataFrame
     return pd.DataFrame(columns)
 
 
-def _own(value: Any) -> Any:
-    return value.copy() if isinstance(value, pd.DataFrame | pd.Series | np.ndarray | list | dict) else value
+def _ratings(tracker: Tracker, candidates: Sequence[policies.Candidate]) -> list[float]:
+    """A user's policy may itself read `tracked()`."""
+    unknown = [math.nan] * len(candidates)
+    if not candidates or _IS_RATING.get():
+        return unknown
+    token = _IS_RATING.set(True)
+    try:
+        return policies.policy_for(tracker.policy, tracker.rating).ratings(candidates)
+    except Exception:  # The next refresh will say why.
+        return unknown
+    finally:
+        _IS_RATING.reset(token)
 
 
 def tracked(tracker: Tracker) -> pd.DataFrame:
     state, entries, now = tracker.holder.current(), tracker.entries, tracker.scheduler.clock.now()
     candidates, rows = candidates_in(tracker.prices(state), state), []
-    try:
-        ratings = (
-            policies.policy_for(tracker.policy, tracker.rating).ratings(candidates) if candidates else []
-        )
-    except Exception:  # The next refresh will say why.
-        ratings = [math.nan] * len(candidates)
+    ratings = _ratings(tracker, candidates)
     figures = {c.entry: (c.price.seconds, c.change, r) for c, r in zip(candidates, ratings, strict=True)}
     for entry in entries:
         latest = entry.latest
@@ -62,14 +70,14 @@ def tracked(tracker: Tracker) -> pd.DataFrame:
         naming = entry.name, entry.job.metric, entry.job.column
         progress = (
             age,
-            stale_rows(latest, state.schema.rows, state.turnover),
+            stale_rows(latest, state.schema.rows, state.turnover, entry.is_outdated),
             entry.refreshes,
             entry.importance,
         )
         rows.append(
             (
                 *naming,
-                _own(found.value),
+                snapshot(found.value),
                 found.status,
                 *progress,
                 *figures.get(entry, [math.nan] * 3),
@@ -82,9 +90,9 @@ def tracked(tracker: Tracker) -> pd.DataFrame:
 
 def versions(tracker: Tracker) -> pd.DataFrame:
     rows = [
-        (version, time, size, entry.name, entry.job.metric, entry.job.column, _own(found.value), found.status)
-        for entry in tracker.entries
-        for found, time, version, size, _ in entry.readings
+        (version, time, size, one.name, one.job.metric, one.job.column, snapshot(found.value), found.status)
+        for one in tracker.entries
+        for found, time, version, size, _ in one.readings
     ]
     return _frame(sorted(rows, key=lambda row: row[0]), _VERSIONS)
 

@@ -1,17 +1,19 @@
 """One run of a metric: what ran, on how much data, and how long it took."""
 
 import json
+import numbers
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from dqlab.metrics.definition import BUILT_IN
 from dqlab.state.need import Columns
 from dqlab.state.store import Store
 from dqlab.tables.schema import Schema
 
-# Any other option may be a cell's value, as in share(value="JFK") or group="JFK".
-_HARMLESS = frozenset({"q", "k", "bins", "exact", "weighted"})
+# Any other option may be a cell's value, as in share(value="JFK"), and so may any of a user's function.
+_HARMLESS = frozenset({"q", "k", "bins"})
 _LONGEST_LABEL = 100
 
 
@@ -33,8 +35,23 @@ class Subject(NamedTuple):
     kinds: str
 
     @classmethod
-    def of(cls, metric: str, options: Mapping[str, Any], columns: Columns, schema: Schema) -> "Subject":
-        shown = {name: v if name in _HARMLESS else f"<{type(v).__name__}>" for name, v in options.items()}
+    def of(
+        cls,
+        metric: str,
+        options: Mapping[str, Any],
+        columns: Columns,
+        schema: Schema,
+        *,
+        is_users: bool = False,
+    ) -> "Subject":
+        """A function that has the name of a built-in metric does not have its cost."""
+        metric = f"function {metric}" if is_users and metric in BUILT_IN else metric
+        shown = {
+            name: v
+            if name in _HARMLESS and metric in BUILT_IN and isinstance(v, numbers.Real)
+            else f"<{type(v).__name__}>"
+            for name, v in options.items()
+        }
         labels = [str(key)[:_LONGEST_LABEL] for key in columns]
         kinds = [schema.kinds.get(key, "empty") for key in columns]
         # JSON's escapes make text of any name, such as one with a lone surrogate.

@@ -19,7 +19,7 @@ from dqlab.state import codec
 
 
 def saved(tracker: Tracker, *, values: bool) -> dict[str, Any]:
-    entries = []
+    entries, state = [], tracker.holder.current(thorough=False)
     for entry in tracker.entries:
         try:
             job = _saved_job(entry.job)
@@ -32,6 +32,7 @@ def saved(tracker: Tracker, *, values: bool) -> dict[str, Any]:
             )
             continue
         readings = [kept for reading in entry.readings if values and (kept := _saved_reading(reading))]
+        job |= {"outdated": True} if entry.is_outdated_in(state) else {}
         entries.append({"name": entry.name, "importance": entry.importance, "readings": readings, **job})
     policy = tracker.policy if isinstance(tracker.policy, str) else "value"
     return {"budget": tracker.budget, "policy": policy, "entries": entries}
@@ -70,6 +71,7 @@ def restore(tracker: Tracker, content: dict[str, Any]) -> None:
             for *of, status, reason, error, is_table, value in held["readings"]
         ]
         entry = Entry(held["name"], job, held["importance"], readings, refreshes=len(readings))
+        entry.basis = None if held.get("outdated") else job.basis(tracker.holder.current())
         entry.failures = int(bool(readings) and readings[-1].found.status == "error")
         entries.append(entry)
     tracker.hold(entries)

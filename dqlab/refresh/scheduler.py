@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dqlab.metrics.measurement import ERROR, NOT_EVALUATED, Measurement, failed
+from dqlab.metrics.measurement import ERROR, NOT_EVALUATED, failed
 from dqlab.refresh import policies
 from dqlab.refresh.entry import Entry, stale_rows
 from dqlab.refresh.policies import Candidate, Policy
@@ -41,11 +41,10 @@ def candidates_in(prices: dict[Entry, Price], state: State) -> list[Candidate]:
     found, rows, turnover = [], state.schema.rows, state.turnover
     for entry, price in prices.items():
         readings = entry.readings
-        stale = stale_rows(readings[-1] if readings else None, rows, turnover)
+        stale = stale_rows(readings[-1] if readings else None, rows, turnover, entry.is_outdated)
         is_lacking = not readings or entry.failures or entry.is_outdated
-        found.append(
-            Candidate(entry, price, 1.0 if is_lacking else entry.change.expected(stale / (rows or 1)), stale)
-        )
+        change = 1.0 if is_lacking else entry.change.expected(1 if entry.job.ages else stale / (rows or 1))
+        found.append(Candidate(entry, price, change, stale))
     return found
 
 
@@ -75,9 +74,11 @@ class Scheduler:
         # Under a budget that planning alone always uses up, metrics must still get their turn.
         usual, self._planning = min(self._planning, timer() - start), timer() - start
         start += max(usual - _MOST_PLANNING * budget, 0)
+        outcome.waiting = len(due)
         try:
             ran = self._work(_overdue_first(order, budget), state, outcome, start) if budget else []
         finally:
+            outcome.waiting -= len(outcome.turns)
             if budget < math.inf:
                 # Time is saved only for a metric that needs it, and whose cost may still grow.
                 costliest = max((price.seconds for price in prices.values()), default=0)
@@ -87,7 +88,6 @@ class Scheduler:
         policy.settle(due, ran)
         for entry in {one.entry for one in due}.difference(ran):
             entry.waited += 1
-        outcome.waiting = len(due) - len(ran)
 
     def _work(self, order: Sequence[Candidate], state: State, outcome: Outcome, start: float) -> list[Entry]:
         timer, budget, saved = self.clock.timer, outcome.budget, self.balance
@@ -116,22 +116,26 @@ class Scheduler:
 
     def _run(self, entry: Entry, price: Price, state: State, *, saved_up: bool) -> Run:
         clock, store, scan, predicted = self.clock, state.store, price.scan, price.seconds
-        cpu, start, found = clock.cpu(), clock.timer(), None
+        job = entry.job  # Another thread may put a new version in its place.
+        basis, cpu, start, found = job.basis(state), clock.cpu(), clock.timer(), None
         scanned: tuple[int, int, float | None] = (0, 0, None)
-        if scan and scan.seconds:
-            summary = store.summaries([scan.need])[scan.need]
-            scanned = scan.rows, scan.batches, clock.timer() - start
-            if isinstance(summary, Exception):
-                found = failed(entry.job.metric, summary)
-            else:
-                scan.seconds = 0.0
-        found = found or _read(entry, state)
+        try:
+            if scan and scan.seconds:
+                summary = store.summaries([scan.need])[scan.need]
+                scanned = scan.rows, scan.batches, clock.timer() - start
+                if isinstance(summary, Exception):
+                    found = failed(job.metric, summary)
+                else:
+                    scan.seconds = 0.0
+            found = found or job.read(state)
+        except (Exception, SystemExit) as cause:
+            found = failed(job.metric, cause)  # type: ignore[arg-type]
         seconds, cpu, now, schema = clock.timer() - start, clock.cpu() - cpu, clock.now(), state.schema
         size = schema.rows, len(schema.keys), len(store.appended.kept)
         read = bytes_in(
-            store, entry.job.columns, schema.rows if price.reads_rows and store.has_rows else scanned[0]
+            store, job.columns, schema.rows if price.reads_rows and store.has_rows else scanned[0]
         )
-        moved = entry.note(found, state, now)
+        moved = entry.note(found, basis, state, now)
         run = Run(
             now, "refresh", found.status, *size, seconds, cpu, read, *scanned, predicted, moved, saved_up
         )
@@ -140,13 +144,6 @@ class Scheduler:
             price.learn(run)
         recorder().record(price.subject, run)
         return run
-
-
-def _read(entry: Entry, state: State) -> Measurement:
-    try:
-        return entry.job.read(state)
-    except Exception as cause:
-        return failed(entry.job.metric, cause)
 
 
 def _overdue_first(order: list[Candidate], budget: float) -> list[Candidate]:

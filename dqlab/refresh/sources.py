@@ -68,6 +68,10 @@ class AsyncSource:
         async def fetch() -> None:
             try:
                 answer.set_result(await anext(self._batches, END))
+            except asyncio.CancelledError:
+                answer.set_exception(
+                    errors.BadValue("It was cancelled, as happens when its event loop ends.")
+                )
             except BaseException as cause:
                 answer.set_exception(cause)
 

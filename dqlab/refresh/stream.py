@@ -15,11 +15,13 @@ import pandas as pd
 from dqlab import display, errors
 from dqlab.refresh import sources
 from dqlab.refresh.tracker import Tracker
+from dqlab.state.saving import check_batch_id
 from dqlab.state.windows import Width
 
 log = logging.getLogger("dqlab")
 RUNNING, PAUSED, STOPPED, FINISHED, FAILED = "running", "paused", "stopped", "finished", "failed"
 _MOST_SET_ASIDE, _SHOWN, _PATIENCE = 100, 5, 2.0
+_THREAD_NAME = "dqlab-stream"
 
 
 class SetAside(NamedTuple):
@@ -32,7 +34,21 @@ class SetAside(NamedTuple):
 
 def seconds_in(every: Any) -> float:
     width = Width.parse(every, "every")
-    return width.shortest / 1e6
+    return min(width.shortest / 1e6, threading.TIMEOUT_MAX / 2)
+
+
+def _refresh(tracker: Tracker) -> None:
+    """A refresh that fails is no reason to lose the batches still to come."""
+    try:
+        if tracker.has_work:
+            tracker.refresh()
+    except Exception as cause:
+        log.warning("A stream's refresh failed: %s: %s", type(cause).__name__, cause)
+
+
+def _is_repeat(tracker: Tracker, batch_id: Any) -> bool:
+    check_batch_id(batch_id)
+    return batch_id in tracker.holder.current(thorough=False).batch_ids
 
 
 class Stream(display.Result):
@@ -41,15 +57,16 @@ class Stream(display.Result):
     def __init__(self, tracker: Tracker, append: Callable[..., Any], batches: Any, every: Any) -> None:
         self._every, self._source = seconds_in(every), sources.source_of(batches)
         self._set_aside: collections.deque[SetAside] = collections.deque(maxlen=_MOST_SET_ASIDE)
-        self._turn, self._wake, self._done = threading.RLock(), threading.Event(), Future[None]()
+        self._turn, self._wake, self._done = tracker.streams_turn, threading.Event(), Future[None]()
         self._is_paused = self._is_stopping = False
         self._ending = ""
-        self.batches = self.refused = 0
+        self.batches = self.refused = self._repeats = 0
         self.error: BaseException | None = None
         self._thread = threading.Thread(
-            target=self._run, args=[tracker, append], name="dqlab-stream", daemon=True
+            target=self._run, args=[tracker, append], name=_THREAD_NAME, daemon=True
         )
-        tracker.streams = (*(stream for stream in tracker.streams if not stream._done.done()), self)
+        with self._turn:
+            tracker.streams = (*(stream for stream in tracker.streams if not stream._done.done()), self)
         self._thread.start()
 
     @property
@@ -76,7 +93,7 @@ class Stream(display.Result):
         """Once this returns, no batch is appended. One that the source still gives is set aside."""
         self._is_stopping = True
         self.pause()
-        if threading.current_thread() is not self._thread:
+        if threading.current_thread().name != _THREAD_NAME:
             self._thread.join(_PATIENCE)
 
     def wait(self, timeout: float | None = None) -> bool:
@@ -100,8 +117,8 @@ class Stream(display.Result):
             log.warning("A stream has ended, as its source failed: %s: %s", type(cause).__name__, cause)
         try:
             self._source.close()
-            if ending != STOPPED and tracker.has_work:
-                tracker.refresh()
+            if ending != STOPPED:
+                _refresh(tracker)
         finally:
             self._ending = ending
             self._done.set_result(None)
@@ -118,10 +135,9 @@ class Stream(display.Result):
                     if (batch := asked.result()) is sources.END:  # type: ignore[union-attr]
                         return FINISHED
                     asked = None
-                    self._append(append, batch)
+                    self._append(tracker, append, batch)
             if time.monotonic() >= due:
-                if tracker.has_work:
-                    tracker.refresh()
+                _refresh(tracker)
                 due = time.monotonic() + self._every
             elif not is_taken and not self._is_stopping:
                 self._wake.wait(due - time.monotonic())
@@ -129,9 +145,10 @@ class Stream(display.Result):
             asked.add_done_callback(self._keep_late)
         return STOPPED
 
-    def _append(self, append: Callable[..., Any], batch: Any) -> None:
+    def _append(self, tracker: Tracker, append: Callable[..., Any], batch: Any) -> None:
         batch_id, rows = batch if isinstance(batch, tuple) and len(batch) == 2 else (None, batch)
         try:
+            is_repeat = _is_repeat(tracker, batch_id)
             append(rows, batch_id)
         except Exception as cause:
             name = "" if isinstance(cause, errors.Error) else f"{type(cause).__name__}: "
@@ -139,14 +156,15 @@ class Stream(display.Result):
             if self.refused <= _SHOWN:
                 log.warning("A batch was set aside; see the stream's set_aside. %s%s", name, cause)
         else:
-            self.batches += 1
+            self.batches += not is_repeat
+            self._repeats += is_repeat
 
     def _keep_late(self, asked: Future) -> None:
         if asked.exception() is None and asked.result() is not sources.END:
             self._refuse(asked.result(), "It came after the stream was stopped.")
 
     def _refuse(self, batch: Any, reason: str) -> None:
-        self._set_aside.append(SetAside(self.batches + self.refused, reason, batch))
+        self._set_aside.append(SetAside(self.batches + self.refused + self._repeats, reason, batch))
         self.refused += 1
 
     def to_frame(self) -> pd.DataFrame:
@@ -156,7 +174,8 @@ class Stream(display.Result):
     def _heading(self) -> str:
         batches = f"{self.batches:,} {'batch' if self.batches == 1 else 'batches'}"
         refused = f", {self.refused:,} set aside" * bool(self.refused)
-        return f"Stream {self.status}: {batches} appended{refused}"
+        repeats = f", {self._repeats:,} ignored for a batch_id seen before" * bool(self._repeats)
+        return f"Stream {self.status}: {batches} appended{refused}{repeats}"
 
     def _table(self) -> pd.DataFrame:
         return self.to_frame().tail(_SHOWN).astype(str).map(display.printable)

@@ -41,6 +41,8 @@ class Tracker:
         self.entries: tuple[Entry, ...] = ()
         self.outcomes: collections.deque[Outcome] = collections.deque(maxlen=_MOST_OUTCOMES)
         self.streams: tuple[Any, ...] = ()
+        # With a lock each, two streams whose subscribers pause the other would wait for ever.
+        self.streams_turn = threading.RLock()
         self.budget, self.policy = math.inf, "value"
         self.rating: policies.Rating = policies.default_rating
         self.pricing, self._last_budget = Pricing(), math.inf
@@ -70,8 +72,9 @@ class Tracker:
             for job in self._jobs(given, labels, options, group, state):
                 if (entry := _held(job, entries)) is None:
                     entries.append(entry := Entry(_free_name(job.label, entries), job))
-                elif entry.job.function is not job.function or isinstance(job, RuleJob):
+                elif entry.job.function != job.function or isinstance(job, RuleJob):
                     entry.job = job
+                    entry.is_outdated = entry.is_outdated_in(state)
                 entry.importance = entry.importance if importance is None else importance
             self.hold(entries)
         self.prices(state)  # The history is read now, and not on a refresh's time.
@@ -109,7 +112,7 @@ class Tracker:
 
     def prices(self, state: State) -> dict[Entry, Price]:
         """During a refresh, those that it goes by."""
-        if not state.schema.keys or self._is_refreshing or not self._refreshing.acquire(blocking=False):
+        if not _has_begun(state) or self._is_refreshing or not self._refreshing.acquire(blocking=False):
             return self.pricing.latest
         try:
             return self.pricing.prices(self.entries, state)
@@ -119,7 +122,7 @@ class Tracker:
     @property
     def has_work(self) -> bool:
         state = self.holder.current(thorough=False)
-        return bool(state.schema.keys) and any(entry.is_due(state) for entry in self.entries)
+        return _has_begun(state) and any(entry.is_due(state) for entry in self.entries)
 
     def refresh(self) -> Outcome:
         with self._refreshing:
@@ -137,11 +140,21 @@ class Tracker:
         if budget != self._last_budget:  # A new budget counts at once, and in full.
             scheduler.balance, self._last_budget = 0.0, budget
         outcome, policy = Outcome(number, clock.now(), budget), policies.policy_for(self.policy, self.rating)
-        if state.schema.keys:
-            scheduler.refresh(self.pricing.prices(self.entries, state), state, policy, outcome, start)
-        outcome.seconds = clock.timer() - start
-        self.outcomes.append(outcome)
+        try:
+            if _has_begun(state):
+                scheduler.refresh(self.pricing.prices(self.entries, state), state, policy, outcome, start)
+        except KeyboardInterrupt:
+            outcome.notes.append("It was interrupted.")
+            raise
+        finally:
+            outcome.seconds = clock.timer() - start
+            self.outcomes.append(outcome)
         return outcome
+
+
+def _has_begun(state: State) -> bool:
+    """Whether there is data, or ever was."""
+    return bool(state.schema.keys or state.version)
 
 
 def _held(job: Job, entries: Sequence[Entry]) -> Entry | None:

@@ -1,0 +1,40 @@
+"""What users' functions take and return, which may be anything."""
+
+import contextlib
+import copy
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_scalar
+
+_MOST_SCALARS, _MOST_TABLES, _FEWEST, _MOST_CELLS = 1000, 50, 2, 1_000_000
+
+
+def snapshot(value: Any) -> Any:
+    """Safe from later changes by whoever else holds it."""
+    if isinstance(value, pd.DataFrame | pd.Series | np.ndarray):
+        return value.copy()
+    if isinstance(value, list | dict | set | tuple):
+        with contextlib.suppress(Exception):  # It holds something that cannot be copied.
+            return copy.deepcopy(value)
+    return value
+
+
+def most_kept(value: Any) -> int:
+    """How many such values of one metric are kept."""
+    if is_scalar(value):
+        return _MOST_SCALARS
+    cells = len(value) if isinstance(value, list | dict | set | tuple) else 1
+    cells = value.size if isinstance(value, pd.DataFrame | pd.Series | pd.Index | np.ndarray) else cells
+    return min(max(_MOST_CELLS // (cells or 1), _FEWEST), _MOST_TABLES)
+
+
+def are_alike(a: Any, b: Any) -> bool:
+    """The text of a large array or table leaves most of it out."""
+    if repr(a) != repr(b):
+        return False
+    try:
+        return a is b or is_scalar(a) or bool(a.equals(b) if hasattr(a, "equals") else np.array_equal(a, b))
+    except Exception:
+        return False
