@@ -14,9 +14,9 @@ from dqlab.views.refresh.reading import MOST_LAPS, Lap
 _HEIGHT, _MOST_POINTS, _QUICKEST = 130, 200, 1e-5
 _SPELLED = "datum.value < 1 ? format(datum.value * 1000, '~f') + ' ms' : format(datum.value, '~f') + ' s'"
 KEYS = (
-    '<p class="dq-keys"><span><i class="dq-ran"></i>spent</span><span><i class="dq-saved"></i>on saved-up time'
-    '</span><span><i class="dq-limit"></i>budget</span><span class="dq-spacer"></span>'
-    "<span>Each metric's latest run; above the line it took longer.</span></p>"
+    '<p class="dq-keys"><span><i class="dq-ran"></i>spent</span>'
+    '<span><i class="dq-saved"></i>on saved-up time</span><span><i class="dq-limit"></i>budget</span>'
+    '<span class="dq-spacer"></span><span>Latest runs; those above the line took longer.</span></p>'
 )
 
 
@@ -25,7 +25,7 @@ def both(laps: Sequence[Lap]) -> Spec:
 
 
 def _spending(laps: Sequence[Lap]) -> Spec:
-    rows = [
+    rows: list[Spec] = [
         {
             "refresh": lap.number,
             "seconds": lap.spent,

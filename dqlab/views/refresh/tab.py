@@ -55,7 +55,7 @@ class Refresh:
         self.board.on_action(self._answer)
         self.board.param.watch(lambda _event: self._wake(), "pong")
         self.layout = panes.waiting("Reading the tracked metrics…")
-        self.layout.param.watch(lambda event: event.new or self._pulse.stop(), "visible")
+        self.layout.param.watch(self._shown_or_hidden, "visible")
 
     def share(self, lock: threading.RLock) -> None:
         self._pulse.lock = lock
@@ -70,6 +70,11 @@ class Refresh:
         with self._pulse.lock:
             if not self._pulse.is_going and not self._pulse.is_unanswered:
                 self._wake()
+
+    def _shown_or_hidden(self, event: Any) -> None:
+        if not event.new:
+            with self._pulse.lock:
+                self._pulse.stop()
 
     def _wake(self) -> None:
         with self._pulse.lock:
