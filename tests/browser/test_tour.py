@@ -15,7 +15,7 @@ def test_the_tour_is_stored_without_outputs():
 def test_the_tour_tells_its_story(open_notebook):
     tour = open_notebook("tour", CELLS)
     code = [index for index, cell in enumerate(CELLS) if cell.cell_type == "code"]
-    flights, findings, wind, january, appends, metric, users_metric, loaded, *later = code
+    flights, findings, wind, january, appends, metric, users_metric, loaded, *later, track, stream = code
 
     explorer = tour.explore(flights)
     expect(explorer.locator(".dq-title")).to_have_text("336,776 rows × 19 columns")
@@ -53,8 +53,13 @@ def test_the_tour_tells_its_story(open_notebook):
     expect(explorer.locator(".dq-lead")).to_contain_text("The last check did not pass")
     expect(tour.run(rule_file)).to_contain_text("wind_speed")
 
-    tour.run(stations)
+    explorer = tour.explore(stations)
     expect(tour.run(comparison)).to_contain_text("The best imputer for pressure")
     expect(tour.run(filled)).to_contain_text("Filled 249 values")
+
+    tour.run(track)
+    explorer.get_by_text("Refresh", exact=True).click()
+    expect(tour.run(stream)).to_contain_text("max(wind_speed)")
+    expect(explorer.locator(".dq-stream")).to_contain_text("finished")
     tour.save()
     assert tour.path.stat().st_size < 300_000
