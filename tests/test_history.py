@@ -160,6 +160,12 @@ def test_an_unusable_file_gives_one_warning_and_is_left_alone(home, spoil, cause
     assert (len(seen), path.exists() and path.read_bytes()) == (1, before)
 
 
+def test_a_read_only_folder_is_named_as_the_cause(monkeypatch):
+    monkeypatch.setattr("os.access", lambda *_: False)  # A mode does not stop root.
+    with pytest.warns(UserWarning, match="the folder cannot be written"):
+        assert sample_runs().history.to_frame().empty
+
+
 def test_not_even_a_strict_filter_fails_the_call(home):
     home.mkdir()
     (home / "history.sqlite").write_text("not a database" * 99)

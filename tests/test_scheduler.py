@@ -113,6 +113,13 @@ def test_an_overrun_is_paid_back_and_a_new_budget_counts_at_once():
     assert (rig.advance().seconds, rig.dq.refresh().waiting) == (0, 31)
 
 
+def test_a_large_debt_starves_nothing_that_fits_the_budget():
+    rig = Rig(1.0).track("large", 0.8).track("hung", lambda step: 400 if step == 1 else 0.01)
+    rig.start().run(2).ran.clear()
+    assert rig.run(63).ran["large"] == 3
+    assert max(rig.spent[1:]) <= 1
+
+
 def test_a_users_policy_orders_them_and_value_stands_in_if_it_fails():
     rig = Rig(1.0, lambda stale: stale["cost"]).track("a", 0.1).track("b", 0.3).track("c", 0.2).start()
     assert rig.advance().to_frame()["name"].tolist() == ["b(x)", "c(x)", "a(x)"]
@@ -146,18 +153,20 @@ def test_age_is_by_the_clock():
     assert row["cost"] == pytest.approx(2, rel=0.01)
 
 
-def test_metrics_that_share_a_scan_pay_for_it_once(monkeypatch):
+@pytest.mark.parametrize("group", [{}, {"group": 1}])
+def test_metrics_that_share_a_scan_pay_for_it_once(monkeypatch, group):
     rig = Rig(1.0)
+    rig.dq.configure(by="x")
     summaries = dqlab.state.store.Store.summaries
 
     def slow(store, needs):
         needs = list(needs)
-        rig.seconds += 0.8 * sum(any(store.unscanned(need)) for need in needs)
+        rig.seconds += 0.8 * sum(any(store.unscanned(need)) for need in needs if need.columns)
         return summaries(store, needs)
 
     monkeypatch.setattr("dqlab.state.store.Store.summaries", slow)
     for name in ("mean", "max", "std", "median"):
-        rig.dq.track(name, "x")
+        rig.dq.track(name, "x", **group)
     runs = rig.start().advance().to_frame()
     assert runs["predicted"].tolist() == pytest.approx([0.8, 0, 0, 0], abs=0.05)
     assert len({price.scan for price in rig.dq._tracker.pricing.latest.values()}) == 1

@@ -69,7 +69,7 @@ def _timed(state: State, jobs: list[tuple[str, Job]]) -> Iterator[tuple[tuple[st
     store, schema = state.store, state.schema
     for kind, job in jobs:
         width = len(job.columns) or len(schema.keys)
-        if (need := job.need(schema)) and any(lag := store.unscanned(need)):
+        if (need := job.scan(state)) and any(lag := store.unscanned(need)):
             start = time.perf_counter()
             store.summaries([need])
             yield (

@@ -46,6 +46,8 @@ def _opened(path: Path, patience: float, *, writes: bool) -> Iterator[sqlite3.Co
     """In one transaction. A reader gets None if nothing was ever written."""
     if writes:
         path.parent.mkdir(parents=True, exist_ok=True)
+        if not os.access(path.parent, os.W_OK):  # SQLite would only say that it cannot open the file.
+            raise PermissionError("the folder cannot be written")
     elif not path.exists():
         yield None
         return

@@ -85,5 +85,5 @@ class Entry:
         # A new list, so that a reader on another thread sees the old or the new.
         self.readings = [*kept, Reading(found, time, state.version, rows, state.turnover)]
         self.refreshes, self.waited, self.basis = self.refreshes + 1, 0, basis
-        self.is_outdated = self.is_outdated_in(state)  # It may have been tracked anew meanwhile.
+        self.is_outdated = False
         return moved

@@ -19,6 +19,7 @@ from dqlab.metrics.scope import ALL, Scope
 from dqlab.refresh import values
 from dqlab.refresh.costs import FUNCTION, RULE
 from dqlab.refresh.runs import Subject
+from dqlab.state.by_cell import cell_need
 from dqlab.state.need import Columns, Need
 from dqlab.state.state import State
 from dqlab.tables.labels import as_key, find_column
@@ -103,13 +104,27 @@ class MetricJob:
 
     def need(self, schema: Schema) -> Need | None:
         """The summary that it reads, if that merges. Other metrics may share it."""
-        try:
-            request = self._request() if self.group is ALL and self._lacking(schema) is None else None
-        except errors.Error:
-            return None
-        if request is None or request.obstacle(schema) or (need := request.need) is None:
+        request = self._readable(schema) if self.group is ALL else None
+        if request is None or (need := request.need) is None:
             return None
         return need if need.scanner.merge is not None and (need.columns or self.metric != "rows") else None
+
+    def scan(self, state: State) -> Need | None:
+        """Its `need` or, for a group, the summary that all groups share."""
+        if self.group is ALL:
+            return self.need(state.schema)
+        request, layout = self._readable(state.schema), state.layout.groups_only
+        if request is None or request.need is None or not scoped.is_kept_by_cell(request):
+            return None
+        has_groups = layout.by and _present(layout.by, state) == layout.by
+        return cell_need(layout, request.need.columns) if has_groups else None
+
+    def _readable(self, schema: Schema) -> Request | None:
+        try:
+            request = self._request() if self._lacking(schema) is None else None
+        except errors.Error:
+            return None
+        return None if request is None or request.obstacle(schema) else request
 
     def _lacking(self, schema: Schema) -> Any:
         return next((key for key in self.columns if key not in schema.kinds), None)
@@ -189,7 +204,7 @@ class RuleJob:
     def is_version_of(self, other: "Job") -> bool:
         return isinstance(other, RuleJob) and self.rule == other.rule
 
-    def need(self, schema: Schema) -> None:
+    def scan(self, state: State) -> None:
         return None
 
     def read(self, state: State) -> Measurement:

@@ -16,7 +16,7 @@ from dqlab.refresh.pricing import Price, Scan
 Rating = Callable[[float, float, float], float]
 _SPREAD, _MOST_CREDIT, _LARGE = 10, 3.0, 0.25
 # A metric is overdue after this many times the refreshes that it takes to run everything once.
-_PATIENCE, _LEAST_PATIENCE = 10, 20
+_PATIENCE, LEAST_PATIENCE = 10, 20
 
 
 class Candidate(NamedTuple):
@@ -35,7 +35,7 @@ def default_rating(overhead: float, change: float, importance: float) -> float:
 def patience(candidates: Sequence[Candidate], budget: float) -> float:
     scans = {one.price.scan for one in candidates}
     everything = sum(one.price.own for one in candidates) + sum(scan.seconds for scan in scans if scan)
-    return max(_PATIENCE * everything / budget, _LEAST_PATIENCE) if budget else math.inf
+    return max(_PATIENCE * everything / budget, LEAST_PATIENCE) if budget else math.inf
 
 
 @dataclass(frozen=True)

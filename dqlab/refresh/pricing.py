@@ -12,7 +12,6 @@ from dqlab.refresh.recorder import recorder
 from dqlab.refresh.runs import Run, Subject
 from dqlab.state.need import Need
 from dqlab.state.state import State
-from dqlab.tables.schema import Schema
 
 _REPLAYED, _AVOIDABLE = 12, 0.3
 _GAVE_UP = ("error", "not evaluated")
@@ -93,12 +92,12 @@ def _checked(price: Price | None, entry: Entry, state: State, others: Iterable[P
     entry.rest *= not entry.is_outdated
     if price is not None and price.function is job.function:
         need = price.scan.need if price.scan else None
-        if price.subject == job.subject(schema) and need == job.need(schema):
+        if price.subject == job.subject(schema) and need == job.scan(state):
             return price
     # The history knows a function by its name. Lambdas and partials share one, and so do its versions.
     is_anew = price is not None and price.function is not None and price.function is not job.function
     is_named = job.metric.isidentifier() and not isinstance(job.function, functools.partial)
-    price = _first_price(entry, schema, others)
+    price = _first_price(entry, state, others)
     if job.function is None or (is_named and not is_anew):
         runs = [pair for pair in recorder().alike(price.subject) if pair[1].status not in _GAVE_UP]
         same = [pair for pair in runs if pair[0] == price.subject]
@@ -107,11 +106,11 @@ def _checked(price: Price | None, entry: Entry, state: State, others: Iterable[P
     return price
 
 
-def _first_price(entry: Entry, schema: Schema, others: Iterable[Price]) -> Price:
+def _first_price(entry: Entry, state: State, others: Iterable[Price]) -> Price:
     """From the benchmark."""
-    job, scan = entry.job, None
+    job, schema, scan = entry.job, state.schema, None
     kind = schema.kinds.get(job.columns[0], "") if job.columns else ""
-    if need := job.need(schema):
+    if need := job.scan(state):
         scan = next((other.scan for other in others if other.scan and other.scan.need == need), None)
         name = FUNCTION if need.scanner.is_users else f"scan {need.scanner.name}"
         scan = scan or Scan(need, Cost(starting_terms([name], kind)))

@@ -98,7 +98,9 @@ class Scheduler:
             seconds = price.seconds
             if seconds <= budget:
                 # Planning takes time too, which must not shut out a metric that just fits.
-                if seconds <= end - timer() or not (ran or is_saving or saved < -_LEAST_REPAID * budget):
+                # Nor may a large debt, for all the refreshes that it takes to repay.
+                is_held = saved < -_LEAST_REPAID * budget and entry.waited < policies.LEAST_PATIENCE
+                if seconds <= end - timer() or not (ran or is_saving or is_held):
                     outcome.turns.append(Turn(entry.name, self._run(entry, price, state, saved_up=False)))
                     ran.append(entry)
             elif is_saving:
@@ -136,6 +138,8 @@ class Scheduler:
             store, job.columns, schema.rows if price.reads_rows and store.has_rows else scanned[0]
         )
         moved = entry.note(found, basis, state, now)
+        if entry.job is not job:
+            entry.is_outdated = entry.is_outdated_in(state)
         run = Run(
             now, "refresh", found.status, *size, seconds, cpu, read, *scanned, predicted, moved, saved_up
         )
