@@ -13,12 +13,14 @@ if TYPE_CHECKING:
     from dqlab.imputation.methods import define_imputer, imputers
     from dqlab.metrics.users import define_metric
     from dqlab.quality import DataQuality, load
+    from dqlab.repair.fixes import Fixes
     from dqlab.tables.reading import read
 
 __version__ = "0.1.0"
 __all__ = [
     "DataQuality",
     "Error",
+    "Fixes",
     "RowsUnavailable",
     "Suite",
     "datasets",
@@ -39,6 +41,7 @@ _HOMES = {
     "imputers": "imputation.methods",
     "Suite": "constraints.suite",
     "define_rule": "constraints.checks.functions",
+    "Fixes": "repair.fixes",
     "define_metric": "metrics.users",
     "read": "tables.reading",
 }

@@ -22,6 +22,10 @@ class UnknownName(Error, KeyError):
     """No such column, metric, group or data set."""
 
 
+class NoSuchPlace(Error, IndexError):
+    """A position is beyond the end of a list."""
+
+
 class BadValue(Error, ValueError):
     """An argument, or the content of a file, cannot be used."""
 

@@ -17,7 +17,6 @@ from dqlab.constraints.suggesting import suggest
 from dqlab.constraints.suite import Suite, rules_in
 from dqlab.findings.finding import Findings
 from dqlab.findings.score import Score, score
-from dqlab.findings.survey import survey
 from dqlab.imputation.by_task import TaskComparison, compare_for
 from dqlab.imputation.case import Terms
 from dqlab.imputation.comparison import Comparison, compare
@@ -38,6 +37,10 @@ from dqlab.refresh import saving as tracking
 from dqlab.refresh.recorder import History
 from dqlab.refresh.stream import Stream
 from dqlab.refresh.tracker import Tracker
+from dqlab.repair import pointing
+from dqlab.repair.cleaning import Cleaning, original_of
+from dqlab.repair.fixes import Fixes, fixes_in
+from dqlab.repair.proposing import suggest_fixes
 from dqlab.state import envelope, merging, saving
 from dqlab.state.holder import Holder
 from dqlab.state.options import Options
@@ -161,9 +164,9 @@ class DataQuality:
         """The usual metrics of two columns, or the listed ones, for up to `max_pairs` pairs."""
         return Pairs(self._state, metrics)
 
-    def findings(self) -> Findings:
-        """What looks wrong, worst first."""
-        return self._state.remembered(survey)
+    def findings(self, *, cells: bool | None = None) -> Findings:
+        """What looks wrong, worst first. Single `cells` are checked too, unless there are very many."""
+        return pointing.findings(self._state, cells)
 
     def missing_map(self, *, bins: int = 60) -> pd.DataFrame:
         """Each column's missing rate in up to `bins` stretches of time, or of rows."""
@@ -378,6 +381,15 @@ class DataQuality:
         """A new frame with the missing values filled by the best method, or a given one, and its error."""
         terms = Terms.checked(online=online, max_gap=max_gap, add_rows=add_rows, seed=seed)
         return impute(self._state, columns, method, terms, Pace(budget, progress, cancel))
+
+    def suggest_fixes(self) -> Fixes:
+        """Repairs for the cells and rows that look wrong. One that may change meaning is a question."""
+        return suggest_fixes(self._state)
+
+    def clean(self, fixes: Any) -> Cleaning:
+        """A new frame with the fixes applied, but not the questions, and a log of every change."""
+        state = self._state
+        return Cleaning(original_of(state), fixes_in(fixes), state.options)
 
     def track(
         self, metric: Any, /, *columns: Any, importance: float | None = None, group: Any = ALL, **options: Any

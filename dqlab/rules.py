@@ -42,6 +42,8 @@ __all__ = [
     "max_gap",
     "metric",
     "no_leakage",
+    "no_spikes",
+    "not_flat",
     "not_null",
     "one_of",
     "primary_key",
@@ -146,6 +148,16 @@ def determines(columns: Any, dependent: Any, **options: Any) -> Rule:
 def increasing(column: Any, *, strict: bool = False, **options: Any) -> Rule:
     """No value is below the one before it; with `strict`, nor equal to it."""
     return _rule("increasing", options, column=column, strict=strict)
+
+
+def no_spikes(column: Any, size: float, *, time: Any = None, **options: Any) -> Rule:
+    """No value lies more than `size` beyond two neighbours that are close. Rows go by `time`, if given."""
+    return _rule("no_spikes", options, column=column, size=size, time=time)
+
+
+def not_flat(column: Any, max_rows: int, *, time: Any = None, ignore: Any = None, **options: Any) -> Rule:
+    """No value, but those to `ignore`, stays for more than `max_rows`. Its repeats then fail."""
+    return _rule("not_flat", options, column=column, max_rows=max_rows, time=time, ignore=ignore)
 
 
 def satisfies(function: Any, *columns: Any, arguments: Any = None, **options: Any) -> Rule:

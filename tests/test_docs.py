@@ -27,6 +27,7 @@ PAGES = [
             "imputer-choice",
             "refresh",
             "history",
+            "repair",
         )
     ),
 ]

@@ -41,7 +41,7 @@ def test_clean_data_stays_quiet(rows):
 
 def test_the_weather_leads_to_the_wind(weather):
     for dq in (weather.dq, reloaded(appended(weather, 5000, keep_rows=0))):
-        found = dq.findings().to_frame()
+        found = dq.findings(cells=False).to_frame()
         assert found.iloc[0].tolist()[:3] == ["error", "wind_speed", "extreme_values"]
         assert "1,048" in found["message"][0]
         assert list(found["kind"]).count("extreme_values") == 1
@@ -82,7 +82,7 @@ FAULTS = [
     (planted("normal", np.inf), "infinite_values", 1, "1 infinite value"),
     (planted("rating", "five"), "mixed_types", 1, '1 text value (such as "five")'),
     (planted("rating", "12 oz").astype(str), "numbers_as_text", 2000, 'but not "12 oz"'),
-    (planted("time", pd.Timestamp(0)).astype(str), "dates_as_text", 2001, "every value"),
+    (planted("time", pd.Timestamp("2024-02-01")).astype(str), "dates_as_text", 2001, "every value"),
     (planted("country", "us", "US ", "de"), "spellings", 3, '"US " (1)'),
     (planted("country", " FR"), "spellings", 1, "padded"),
     (pd.Series([3] * 5), "constant", 5, "every value is 3"),

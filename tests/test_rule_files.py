@@ -39,6 +39,8 @@ EVERY_KIND = Suite(
         rules.frequency("ts", "1h"),
         rules.freshness("ts", "2D"),
         rules.no_leakage("returned", ignore=["id"]),
+        rules.no_spikes("qty", 20.5, time="ts", by="shop"),
+        rules.not_flat("qty", 12, time="ts", ignore=[0]),
     ]
 )
 

@@ -67,6 +67,8 @@ EXAMPLES = {
     "same_sign": (rules.same_sign("x", "y"), spoiled("y", -1)),
     "determines": (rules.determines("x", "y"), spoiled("y", 0)),
     "increasing": (rules.increasing("id", strict=True), spoiled("id", 0)),
+    "no_spikes": (rules.no_spikes("x", 20, time="at"), spoiled("x", 99)),
+    "not_flat": (rules.not_flat("id", 3, time="shop", ignore=[0]), spoiled("id", 199)),
     "satisfies": (rules.satisfies("positive", "x"), spoiled("x", 0)),
     "schema": (rules.schema({"x": "number", "code": "text"}), CLEAN.assign(x="one")),
     "row_count": (rules.row_count(20, 300), pd.concat([CLEAN, *[CLEAN[1::2]] * 12])),

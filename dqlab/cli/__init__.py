@@ -6,11 +6,19 @@ import sys
 import click
 
 from dqlab import __version__
-from dqlab.cli import calibrating, checking, imputing, reporting
+from dqlab.cli import calibrating, checking, imputing, repairing, reporting
 
 
 @click.group(
-    commands=[reporting.report, checking.suggest, checking.check, imputing.impute, calibrating.calibrate],
+    commands=[
+        reporting.report,
+        checking.suggest,
+        checking.check,
+        imputing.impute,
+        repairing.fixes,
+        repairing.clean,
+        calibrating.calibrate,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="dqlab")

@@ -1,9 +1,7 @@
 """`dqlab impute`."""
 
 import contextlib
-import os
 import re
-import sys
 import warnings
 from pathlib import Path
 from typing import Any
@@ -12,7 +10,14 @@ import click
 import numpy as np
 
 from dqlab import display, errors
-from dqlab.cli.shared import ENCODING, FILE, any_failure_is_status_2, check_outputs, warnings_in_one_line
+from dqlab.cli.shared import (
+    ENCODING,
+    FILE,
+    any_failure_is_status_2,
+    check_outputs,
+    show,
+    warnings_in_one_line,
+)
 from dqlab.constraints.checks.values import Between
 from dqlab.constraints.suite import Suite
 from dqlab.quality import DataQuality
@@ -84,11 +89,7 @@ def impute(
             result = dq.impute(list(columns) or None, **options)
         added = result.added.to_numpy()
         write_file(path, source.to_bytes(result.data, np.where(added, -1, np.cumsum(~added) - 1), suffix))
-    # A reader that stops early, such as head, must not make a written file look like a failure.
-    try:
-        print(f"{_with_flags(repr(result))}\n{_order_of(dq)}", flush=True)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    show(f"{_with_flags(repr(result))}\n{_order_of(dq)}")
     click.echo(f"Wrote {display.count(len(added), 'row')} to {display.printable(output)}.", err=True)
 
 

@@ -1,6 +1,8 @@
 """What the commands have in common: options, warnings, exit statuses and the guard on outputs."""
 
 import contextlib
+import os
+import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -35,6 +37,14 @@ def any_failure_is_status_2() -> Iterator[None]:
         raise _CouldNotRun(str(error)) from error
     except (Exception, SystemExit, KeyboardInterrupt) as error:
         raise _CouldNotRun(display.printable(f"Stopped by {error!r}.")) from error
+
+
+def show(text: str) -> None:
+    """A reader that stops early, such as head, must not make a written file look like a failure."""
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:

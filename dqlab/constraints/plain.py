@@ -34,11 +34,11 @@ MISFITS = (TypeError, ValueError, ArithmeticError)
 def to_plain(rule: Rule, *, grounds: bool = True) -> dict[str, Any]:
     given = rule._check.given | rule._options
     words = {name: getattr(rule, name) for name in ("reason", "evidence") if grounds and getattr(rule, name)}
-    return {"rule": rule.kind, **{name: _written(value, name) for name, value in given.items()}, **words}
+    return {"rule": rule.kind, **{name: written(value, name) for name, value in given.items()}, **words}
 
 
 def from_plain(held: Mapping[str, Any]) -> Rule:
-    given = {name: _read(value, name) for name, value in held.items()}
+    given = {name: read(value, name) for name, value in held.items()}
     if "rule" not in given:
         raise errors.BadValue("A rule starts with its kind, as in 'rule: not_null'.")
     words = [arguments.text(given.pop(name, None) or "", name) for name in ("reason", "evidence")]
@@ -53,7 +53,7 @@ def key_at_fault(held: Mapping[str, Any], failure: Exception) -> str | None:
     for name, value in held.items():
         try:
             if name in parsers and value is not None:
-                parsers[name](_read(value, name), name)
+                parsers[name](read(value, name), name)
             elif name not in (*parameter_names(kind), "rule", "reason", "evidence"):
                 return name
             elif name not in (*parsers, "rule"):
@@ -64,7 +64,7 @@ def key_at_fault(held: Mapping[str, Any], failure: Exception) -> str | None:
     return None
 
 
-def _written(value: Any, name: str = "") -> Any:
+def written(value: Any, name: str = "") -> Any:
     if callable(value):
         definer = "define_metric" if name == "metric" else "define_rule"
         raise errors.BadValue(
@@ -72,18 +72,18 @@ def _written(value: Any, name: str = "") -> Any:
             f"Register it with @dqlab.{definer}, and make the rule again."
         )
     if isinstance(value, ColumnKey):
-        return {"repeated_label": _written(list(value))}
+        return {"repeated_label": written(list(value))}
     if isinstance(value, list | tuple):
-        return list(map(_written, value)) if isinstance(value, list) else {"tuple": _written(list(value))}
+        return list(map(written, value)) if isinstance(value, list) else {"tuple": written(list(value))}
     if isinstance(value, dict):
         if all(isinstance(key, str | int) for key in value) and not _is_tagged(value):
-            return {key: _written(item) for key, item in value.items()}
-        return {"pairs": [[_written(key), _written(item)] for key, item in value.items()]}
+            return {key: written(item) for key, item in value.items()}
+        return {"pairs": [[written(key), written(item)] for key, item in value.items()]}
     if isinstance(value, float):
         return float(value)  # A label may be NaN.
     for tag in _ODD_LABELS:
         if isinstance(value, FORMS[tag].classes) and not isinstance(value, dt.datetime):
-            return {tag: _written(FORMS[tag].write(value))}
+            return {tag: written(FORMS[tag].write(value))}
     plain = arguments.scalar(value, name or "A rule that is saved")
     if isinstance(plain, pd.Timestamp | pd.Timedelta):
         tag = "timestamp" if isinstance(plain, pd.Timestamp) else "duration"
@@ -97,16 +97,16 @@ def _is_tagged(value: Mapping[Any, Any]) -> bool:
     return len(value) == 1 and next(iter(value)) in _READERS
 
 
-def _read(value: Any, name: str = "") -> Any:
+def read(value: Any, name: str = "") -> Any:
     if isinstance(value, list):
-        return list(map(_read, value))
+        return list(map(read, value))
     if not isinstance(value, Mapping):
         return value
     # The keys of these are labels, and a column may be called "timestamp" or "duration".
     if not _is_tagged(value) or (name in ("where", "columns") and "pairs" not in value):
-        return {key: _read(item) for key, item in value.items()}
+        return {key: read(item) for key, item in value.items()}
     [(tag, held)] = value.items()
     try:
-        return _READERS[tag](_read(held))
+        return _READERS[tag](read(held))
     except (TypeError, ValueError):
         raise errors.BadValue(f"{held!r} cannot be read as a {tag}.") from None

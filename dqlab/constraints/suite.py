@@ -68,14 +68,14 @@ class Suite(display.Result):
         """Writes a rule file, whole or not at all."""
         from dqlab.constraints import rule_file
 
-        rule_file.save(self, path)
+        rule_file.FILE.save(self.to_yaml(), path)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Suite":
         """Reads a rule file. It runs no code, and an error names the line and the cause."""
         from dqlab.constraints import rule_file
 
-        return cls(rule_file.load(path))
+        return cls(rule_file.FILE.load(path))
 
     def to_yaml(self) -> str:
         """The text of a rule file."""
@@ -88,7 +88,7 @@ class Suite(display.Result):
         """As `load`, from the text of a rule file."""
         from dqlab.constraints import rule_file
 
-        return cls(rule_file.from_yaml(text))
+        return cls(rule_file.FILE.from_yaml(text, "The rules"))
 
     def to_sql(self, table: str, *, dialect: str = "sqlite") -> TextExport:
         """CREATE TABLE for "sqlite" or "postgresql" as `.text`, and the rules that were `.skipped`."""

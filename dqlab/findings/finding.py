@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from dqlab import display
@@ -13,19 +14,22 @@ from dqlab.tables.labels import ColumnKey
 ERROR, WARNING, INFO = SEVERITIES = ("error", "warning", "info")
 # Within a severity, what would distort a result unnoticed comes first.
 KINDS = (
-    *("unreadable", "extreme_values", "disguised_missing", "stray_times", "unparseable_times"),
-    *(
-        "infinite_values",
-        "duplicate_keys",
-        "mixed_types",
-        "repeated_label",
-        "numbers_as_text",
-        "dates_as_text",
-    ),
-    *("spellings", "absent_times", "future_times", "duplicate_rows", "duplicate_times", "duplicate_columns"),
-    *("absent_column", "empty_column", "several_series", "missing_values", "unordered_times"),
-    *("near_constant", "constant"),
+    *("unreadable", "extreme_values", "spikes", "disguised_missing", "stray_times", "unparseable_times"),
+    *("infinite_values", "duplicate_keys", "mixed_types", "repeated_label", "flat_runs"),
+    *("numbers_with_units", "numbers_as_text", "mixed_dates", "dates_as_text", "broken_dependency"),
+    *("near_spellings", "spellings", "absent_times", "future_times", "duplicate_rows", "duplicate_times"),
+    *("duplicate_columns", "absent_column", "empty_column", "several_series", "missing_values"),
+    *("unordered_times", "near_constant", "constant"),
 )
+
+
+class Cells(NamedTuple):
+    """Of one column: positions, the values there, and what they should be or else None."""
+
+    column: ColumnKey
+    rows: np.ndarray
+    values: np.ndarray
+    expected: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ class Finding:
     rows: int
     stand_ins: tuple[Any, ...] = ()
     sound: tuple[Any, ...] = ()
+    cells: tuple[Cells, ...] = ()
 
 
 class Findings(display.Result):
@@ -68,6 +73,24 @@ class Findings(display.Result):
                 "message": pd.Series([display.printable(f.message) for f in found], dtype=str),
                 "rows": pd.Series([f.rows for f in found], dtype=int),
                 "position": pd.Series([f.column and position[f.column] for f in found], dtype="Int64"),
+            }
+        )
+
+    def cells(self) -> pd.DataFrame:
+        """The cells that findings point at. `finding` is a row of `to_frame()`, and `row` a position."""
+        parts = [(at, found.kind, own) for at, found in enumerate(self._found) for own in found.cells]
+        sizes, none = [len(own.rows) for *_, own in parts], np.zeros(0, dtype=object)
+        labels = pd.Series([own.column.label for *_, own in parts], dtype=object)
+        return pd.DataFrame(
+            {
+                "finding": np.repeat([at for at, *_ in parts], sizes).astype(int),
+                "kind": pd.Series(np.repeat([kind for _, kind, _ in parts], sizes), dtype=str),
+                "row": np.concatenate([none, *(own.rows for *_, own in parts)]).astype(int),
+                "column": labels.repeat(sizes).reset_index(drop=True),
+                "value": pd.Series(np.concatenate([none, *(own.values for *_, own in parts)]), dtype=object),
+                "expected": pd.Series(
+                    np.concatenate([none, *(own.expected for *_, own in parts)]), dtype=object
+                ),
             }
         )
 

@@ -40,6 +40,10 @@ class Source:
 
 def _respelled(new: pa.Array, old: pa.Array, text: pa.Array, origins: pa.Array) -> pa.Array:
     """A new value is spelled like an equal one in the file, if there is one."""
+    if new.type != old.type:
+        if not (pa.types.is_floating(new.type) and pa.types.is_integer(old.type)):
+            return new
+        old = old.cast(new.type, safe=False)
     is_same = pc.equal(new, old.take(origins)).fill_null(False)
     known = text.take(pc.if_else(is_same, origins, pc.index_in(new, old, skip_nulls=True).cast(pa.int64())))
     plain = writing.as_text(new)

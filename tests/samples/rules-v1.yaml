@@ -117,3 +117,15 @@ rules:
   - rule: no_leakage
     target: returned
     ignore: [id]
+
+  - rule: no_spikes
+    column: qty
+    size: 20.5
+    time: ts
+    by: [shop]
+
+  - rule: not_flat
+    column: qty
+    max_rows: 12
+    time: ts
+    ignore: [0]

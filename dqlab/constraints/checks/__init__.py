@@ -8,6 +8,7 @@ from dqlab.constraints.checks import (  # noqa: F401
     keys,
     leakage,
     relations,
+    series,
     shape,
     values,
 )

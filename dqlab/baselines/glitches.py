@@ -1,0 +1,86 @@
+"""A sensor's faults: spikes, and runs that stay flat.
+
+The marking functions use pandas and NumPy alone, as their source goes into the code that users copy.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+_FEWEST_STEPS = 20
+# A series is smooth if its usual step is small beside its spread, and it moves more often than not.
+_SMOOTH, _MOST_RESTING = 0.4, 0.6
+_MOST_SPIKES, _MOST_FLAT, _SHORTEST_FLAT, _CHANCE = 0.01, 0.25, 6, 1e-3
+
+
+def along_time(values: pd.Series, time: pd.Series | None, groups: Sequence[pd.Series]) -> pd.DataFrame:
+    """Each value, in order of group and time, beside the ones before and after it."""
+    group = np.zeros(len(values), dtype=int)
+    for labels in groups:
+        group = pd.factorize(group * (len(values) + 1) + pd.factorize(labels)[0] + 1)[0]
+    numbers = pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan)
+    rows = pd.DataFrame({"group": group, "value": np.where(np.isfinite(numbers), numbers, np.nan)})
+    if time is not None:
+        is_text = time.dtype.kind not in "Mmiuf"
+        rows["time"] = (
+            pd.to_datetime(time, errors="coerce", format="ISO8601", utc=True) if is_text else time
+        ).array
+        rows = rows[rows["time"].notna()]
+    rows = rows.sort_values(["group"] if time is None else ["group", "time"], kind="stable")
+    series = rows.groupby("group")["value"]
+    return rows.assign(before=series.shift(1), after=series.shift(-1))
+
+
+def spike_heights(rows: pd.DataFrame) -> pd.Series:
+    """How far each value lies beyond two neighbours that are close to each other. Otherwise 0."""
+    up, down = rows["value"] - rows["before"], rows["value"] - rows["after"]
+    height = np.minimum(up.abs(), down.abs())
+    return height.where((up * down > 0) & ((rows["before"] - rows["after"]).abs() <= height / 2), 0)
+
+
+def flat_repeats(rows: pd.DataFrame, longest: int, ignore: Sequence[float]) -> pd.Series:
+    """Marks the repeats in each run of one value that is longer than `longest`."""
+    repeats = rows["value"] == rows["before"]
+    lengths = repeats.groupby((~repeats).cumsum()).transform("size")
+    return repeats & (lengths > longest) & ~rows["value"].isin(ignore)
+
+
+def spike_size(rows: pd.DataFrame) -> float:
+    """The height beyond which a spike is far from every step that lasted. Infinite if spikes are usual."""
+    steps, heights = (rows["value"] - rows["before"]).abs(), spike_heights(rows)
+    spread = (rows["value"] - rows.groupby("group")["value"].transform("median")).abs()
+    if steps.count() < _FEWEST_STEPS or (steps == 0).sum() > _MOST_RESTING * steps.count():
+        return math.inf
+    usual = float(steps.clip(upper=steps.quantile(0.9)).mean())
+    if not 0 < usual <= _SMOOTH * spread.clip(upper=spread.quantile(0.95)).mean() * 2:
+        return math.inf
+    is_high = heights > 8 * usual
+    lasting = steps[~(is_high | is_high.shift(1, fill_value=False))]
+    size = max(2.5 * lasting.quantile(0.999), 12 * usual)
+    # Spikes that trail off into the ordinary steps are the series' own.
+    count, near = (heights > size).sum(), heights.between(size / 2, size).sum()
+    is_usual = count > max(_MOST_SPIKES * len(rows), 3) or near > max(count, 3) * 3
+    return math.inf if is_usual else float(f"{size:.2g}")
+
+
+def flat_limit(rows: pd.DataFrame) -> tuple[int, list[float]] | None:
+    """The longest run that chance explains, and the values at which the series rests, such as no rain."""
+    rows = rows[rows["value"].notna()]
+    starts = np.flatnonzero(rows["value"] != rows["before"])
+    if len(starts) < _FEWEST_STEPS:
+        return None
+    runs = pd.DataFrame(
+        {"value": rows["value"].to_numpy()[starts], "length": np.diff(starts, append=len(rows))}
+    )
+    rests = runs[runs["length"] > 2].groupby("value")["length"].agg(["size", "sum"])
+    is_limit = rests.index.isin([0, runs["value"].min(), runs["value"].max()]) & (rests["size"] >= 3)
+    ignore = rests.index[is_limit | ((rests["size"] >= 5) & (rests["sum"] >= 0.1 * len(rows)))].tolist()
+    lengths = runs["length"][~runs["value"].isin(ignore)]
+    if len(lengths) < _FEWEST_STEPS:
+        return None
+    # Real runs last longer than independent repeats would, hence the doubling.
+    stays = max(1 - 1 / lengths.clip(upper=max(lengths.quantile(0.9), 2)).mean(), 0.01)
+    longest = max(math.ceil(2 * math.log(_CHANCE / len(lengths)) / math.log(stays)), _SHORTEST_FLAT)
+    return None if lengths[lengths > longest].sum() > _MOST_FLAT * len(rows) else (longest, ignore)

@@ -1,0 +1,91 @@
+"""`dqlab fixes` and `dqlab clean`."""
+
+from pathlib import Path
+
+import click
+import numpy as np
+import pyarrow as pa
+
+from dqlab import display
+from dqlab.cli.shared import (
+    ENCODING,
+    FILE,
+    any_failure_is_status_2,
+    check_outputs,
+    show,
+    warnings_in_one_line,
+)
+from dqlab.quality import DataQuality
+from dqlab.repair.cleaning import Cleaning
+from dqlab.repair.fixes import Fixes
+from dqlab.state.envelope import write_file
+from dqlab.tables import writing
+from dqlab.tables.source import read_source
+
+
+@click.command()
+@FILE
+@click.option(
+    "-o", "--output", metavar="PATH", help="The file of fixes to write. Without it, they are only shown."
+)
+@click.option("--key", metavar="COLUMN", multiple=True, help="A column of the key. May be repeated.")
+@click.option("--time", metavar="COLUMN", help="The time column. Without it, one is looked for.")
+@click.option("--by", metavar="COLUMN", multiple=True, help="A column of groups. May be repeated.")
+@ENCODING
+def fixes(
+    file: str, output: str | None, key: tuple[str, ...], time: str | None, by: tuple[str, ...], encoding: str
+) -> None:
+    """Propose fixes for a CSV, TSV or Parquet FILE."""
+    with any_failure_is_status_2():
+        check_outputs([output], [file])
+        with warnings_in_one_line():
+            table = read_source(file, encoding).table
+        proposed = DataQuality(table, key=list(key), time=time or "auto", by=list(by)).suggest_fixes()
+        if output is not None:
+            proposed.save(output)
+    show(
+        repr(proposed).replace(
+            "after fixes.accept(position)", "once its `question:` line is deleted from the file"
+        )
+    )
+
+
+@click.command()
+@FILE
+@click.option("--fixes", "fix_file", metavar="PATH", required=True, help="The YAML file of fixes.")
+@click.option("-o", "--output", metavar="PATH", required=True, help="The .csv, .tsv or .parquet to write.")
+@click.option("--log", metavar="PATH", help="A .csv, .tsv or .parquet for the log of changes.")
+@ENCODING
+def clean(file: str, fix_file: str, output: str, log: str | None, encoding: str) -> None:
+    """Apply fixes to a CSV, TSV or Parquet FILE, and write a new file.
+
+    The exit status is 1 if a fix could not be applied or a value could not be parsed.
+    The file is still written.
+    """
+    with any_failure_is_status_2():
+        check_outputs([output, log], [file, fix_file])
+        suffix, log_suffix = writing.suffix_of(output), writing.suffix_of(log or output)
+        chosen = Fixes.load(fix_file)
+        with warnings_in_one_line():
+            source = read_source(file, encoding)
+        writing.check_writable(source.table, suffix)
+        result = DataQuality(source.table).clean(chosen)
+        kept = np.setdiff1d(np.arange(source.table.num_rows), result.dropped)
+        content, summary = source.to_bytes(result.data, kept, suffix), repr(result)
+        if log is not None:
+            write_file(Path(log).expanduser(), writing.to_bytes(_log_of(result), log_suffix))
+        write_file(Path(output).expanduser(), content)
+    show(summary)
+    click.echo(f"Wrote {display.count(len(kept), 'row')} to {display.printable(output)}.", err=True)
+    if len(result.problems):
+        raise SystemExit(1)
+
+
+def _log_of(result: Cleaning) -> pa.Table:
+    changes = result.changes
+    columns = {
+        name: changes[name].map(str, na_action="ignore").astype(object)
+        for name in ("column", "old", "new", "reason")
+    }
+    text = {name: pa.array(values, pa.large_string(), from_pandas=True) for name, values in columns.items()}
+    return pa.table({"row": changes["row"].to_numpy(), **text})

@@ -1,0 +1,75 @@
+"""Checks of a series for a sensor's faults."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab import display, errors
+from dqlab.baselines import glitches
+from dqlab.constraints import arguments, comparing
+from dqlab.constraints.checks.base import Marks, RowCheck, argument
+from dqlab.constraints.parts import Parts
+from dqlab.tables import kinds
+
+
+def _along_time(parts: Parts, column: Any, time: Any) -> pd.DataFrame:
+    values, known = comparing.read_as(parts.sheet.column(column), kinds.NUMBER)
+    stamps = None
+    if time is not None:
+        [(order, is_timed)] = comparing.in_order([parts.sheet.column(time)])
+        stamps = pd.Series(np.where(is_timed, np.unique(order, return_inverse=True)[1], np.nan))
+    groups = [pd.Series(parts.of_row)] if parts.count > 1 else []
+    return glitches.along_time(pd.Series(np.where(known, values.astype(float), np.nan)), stamps, groups)
+
+
+def _marks(parts: Parts, rows: pd.DataFrame, is_failing: pd.Series) -> Marks:
+    tested = np.zeros(parts.sheet.schema.rows, dtype=bool)
+    tested[rows.index[rows["value"].notna()]] = True
+    return Marks(np.sort(rows.index[is_failing]), tested)
+
+
+@dataclass(frozen=True)
+class NoSpikes(RowCheck):
+    kind = "no_spikes"
+    positional = ("column", "size")
+    column: Any = argument(arguments.label)
+    size: float = argument(arguments.number)
+    time: Any = argument(arguments.label, None)
+
+    def __post_init__(self) -> None:
+        if self.size < 0:
+            raise errors.BadValue(f"size must be 0 or more, not {self.size!r}.")
+
+    @property
+    def labels(self) -> list[Any]:
+        return [self.column] if self.time is None else [self.column, self.time]
+
+    def sentence(self) -> str:
+        return f"{self.column} must not spike by more than {display.cell(self.size)}"
+
+    def marks(self, parts: Parts) -> Marks:
+        rows = _along_time(parts, self.column, self.time)
+        return _marks(parts, rows, glitches.spike_heights(rows) > self.size)
+
+
+@dataclass(frozen=True)
+class NotFlat(RowCheck):
+    kind = "not_flat"
+    positional = ("column", "max_rows")
+    column: Any = argument(arguments.label)
+    max_rows: int = argument(arguments.amount)
+    time: Any = argument(arguments.label, None)
+    ignore: list[Any] | None = argument(arguments.scalars, None)
+
+    labels = NoSpikes.labels
+
+    def sentence(self) -> str:
+        words = f"{self.column} must not keep one value for more than {display.count(self.max_rows, 'row')}"
+        resting = display.listing([display.cell(value) for value in self.ignore or ()], joiner="or")
+        return f"{words}, unless it is {resting}" if resting else words
+
+    def marks(self, parts: Parts) -> Marks:
+        rows = _along_time(parts, self.column, self.time)
+        return _marks(parts, rows, glitches.flat_repeats(rows, self.max_rows, self.ignore or []))

@@ -1,0 +1,110 @@
+"""A YAML file with a version and one list, for people to edit."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+
+from dqlab import display, errors
+from dqlab.constraints.yaml_text import Document, Fault, written
+from dqlab.state.envelope import write_file
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Listing(Generic[T]):
+    """`plural` is the list's key, `example` the first line of an entry, and `entry` reads one."""
+
+    noun: str
+    plural: str
+    version: int
+    example: str
+    entry: Callable[[Document, Node], T]
+
+    @property
+    def _layout(self) -> str:
+        return (
+            f"A {self.noun} file has the line 'version: {self.version}', and then '{self.plural}:' "
+            f"with a list of {self.plural}."
+        )
+
+    def to_yaml(self, entries: list[dict[str, Any]]) -> str:
+        listed = "\n".join(written([entry], open_levels=2) for entry in entries)
+        return f"version: {self.version}\n{self.plural}:" + (f"\n{listed}" if listed else " []\n")
+
+    def from_yaml(self, text: str, source: str) -> list[T]:
+        if not isinstance(text, str):
+            raise errors.BadType(f"from_yaml takes text, not a {type(text).__name__}. For a file, use load.")
+        try:
+            # A table given by mistake would take minutes to parse.
+            if self.plural not in text:
+                raise Fault(1, f"There are no {self.plural}. {self._layout}")
+            document = Document(text.removeprefix("\ufeff"))
+            return [self.entry(document, node) for node in self._listed(document)]
+        except Fault as fault:
+            raise errors.BadValue(display.printable(f"{source}, {fault}")) from None
+
+    def save(self, text: str, path: Any) -> None:
+        write_file(self._path(path), text.encode())
+
+    def load(self, path: Any) -> list[T]:
+        file = self._path(path)
+        try:
+            text = file.read_bytes().decode()
+        except OSError as cause:
+            raise errors.file_problem("read", file, cause) from cause
+        except UnicodeDecodeError as cause:
+            line = cause.object.count(b"\n", 0, cause.start) + 1
+            raise errors.BadValue(f"{file}, line {line}: This is not UTF-8 text. Save it as UTF-8.") from None
+        return self.from_yaml(text, str(file))
+
+    def _path(self, path: Any) -> Path:
+        if not isinstance(path, str | os.PathLike):
+            raise errors.BadType(f"Expected the path of a {self.noun} file, not a {type(path).__name__}.")
+        return Path(os.path.expanduser(path))
+
+    def _listed(self, document: Document) -> list[Node]:
+        if not isinstance(root := document.root, MappingNode):
+            raise Fault(root or 1, self._layout)
+        entries, keys = document.entries(root), ("version", self.plural)
+        # The version comes first, since a newer file may have keys that are unknown here.
+        if "version" in entries:
+            self._check_version(document.value(entries["version"][1]), entries["version"][0])
+        for name, (key, _) in entries.items():
+            if name not in keys:
+                raise Fault(key, str(errors.unknown("top-level key", name, keys)))
+        for name in keys:
+            if name not in entries:
+                raise Fault(root, f"'{name}:' is missing. {self._layout}")
+        key, listed = entries[self.plural]
+        if not isinstance(listed, SequenceNode):
+            raise Fault(key, f"{self.plural} must be a list, in which each starts like '{self.example}'.")
+        return list(listed.value)
+
+    def _check_version(self, version: Any, node: Node) -> None:
+        if type(version) in (int, float) and version > self.version:
+            raise Fault(
+                node, f"This is version {version}, and this dqlab reads {self.version}. Upgrade dqlab."
+            )
+        if str(version) not in (str(self.version), f"{self.version}.0"):
+            raise Fault(node, f"version must be {self.version}, not {version!r}.")
+
+    def fields(
+        self, document: Document, node: Node, texts: tuple[str, ...], cells: tuple[str, ...]
+    ) -> dict[str, Any]:
+        """An entry's values. Those named in `texts` are never numbers; those in `cells` may be either."""
+        if not isinstance(node, MappingNode):
+            raise Fault(node, f"A {self.noun} starts with its kind, as in '{self.example}'.")
+        held = {}
+        for name, (key, value) in document.entries(node).items():
+            held[name] = document.value(value, as_text=name in texts, codes=name in cells)
+            # Either would be dropped without a word, and the entry would do less than it seems to.
+            if held[name] is None and not value.value:
+                raise Fault(key, f"{name} has no value. Give it one, or remove it. A # starts a comment.")
+            if name == "values" and isinstance(held[name], list) and None in held[name]:
+                raise Fault(key, f"{name} lists a missing value. Remove it, or write 'null' for the text.")
+        return held

@@ -1,0 +1,1 @@
+"""Finding wrong cells, and fixes that can be reviewed, saved and replayed."""

@@ -1,0 +1,249 @@
+"""The result of applying fixes: the new frame, and the log that leads back to the old one."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from dqlab import display, errors
+from dqlab.findings.score import Score, score
+from dqlab.metrics.scope import ALL
+from dqlab.metrics.table import labels_of
+from dqlab.metrics.users import revive
+from dqlab.repair import running
+from dqlab.repair.fix import Fix
+from dqlab.repair.slate import Slate, differs, objects
+from dqlab.state.options import AUTO, Options
+from dqlab.state.state import State
+from dqlab.tables.frames import to_table
+from dqlab.tables.labels import ColumnKey
+from dqlab.tables.rewriting import Original
+from dqlab.timeline.drift import drift
+
+_SHOWN = 5
+
+
+def original_of(state: State) -> Original:
+    store = state.store
+    if not store.has_rows:
+        raise store.rows_unavailable()
+    return Original.of([store.base.table, *(batch.table for batch in store.appended.kept)])
+
+
+def state_like(frame: pd.DataFrame, options: Options) -> State:
+    """Options that the frame no longer suits, such as a time column that was blanked, give way."""
+    own = replace(options, layout=None, rule_keys=(), keep_for=None, keep_windows=None)
+    with contextlib.suppress(errors.Error):
+        found = State(options=own).synced(frame, revive)
+        if options.layout and options.layout.time and found.layout.time is None:
+            found = State(options=replace(own, time=options.layout.time.label)).synced(frame, revive)
+        return found
+    return State(options=Options(time=None)).synced(frame, revive)
+
+
+def clean_data(data: Any, fixes: Sequence[Fix]) -> "Cleaning":
+    own = data.__dict__.get("_dqlab") if isinstance(data, pd.DataFrame) else None
+    return Cleaning(Original.of([to_table(data)[0]]), fixes, own._state.options if own else Options())
+
+
+class Cleaning(display.Result):
+    """`data` is the new frame. Rows are named by their position in the old one."""
+
+    def __init__(self, original: Original, fixes: Sequence[Fix], options: Options) -> None:
+        self._original, self._options, self._before = original, options, Slate.of(original.frame)
+        self._fixes, asked = (
+            [fix for fix in fixes if not fix.question],
+            sum(bool(fix.question) for fix in fixes),
+        )
+        self._after, self._effects, is_settled = running.run([fix._step for fix in self._fixes], self._before)
+        self.data = self._like_the_original(self._after.to_frame())
+        notes = [f"Not applied: {fix}. {effect.failure}" for fix, effect in self._pairs if effect.failure]
+        for (fix, _), left in zip(self._pairs, self._unparsed, strict=True):
+            if left is not None and len(left):
+                count = display.count(len(left), "value")
+                shown = display.listing([display.quoted(value) for value in left.unique()], _SHOWN)
+                notes.append(f"In {fix.column}, {count} stayed unparsed: {shown}.")
+        notes += ["Some fixes undo one another, so cleaning again would change more."] * (not is_settled)
+        self.notes = (
+            *notes,
+            *[f"{display.count(asked, 'question')} went unanswered, and unapplied."] * bool(asked),
+        )
+
+    @property
+    def _pairs(self) -> list[tuple[Fix, running.Effect]]:
+        return list(zip(self._fixes, self._effects, strict=True))
+
+    @cached_property
+    def _unparsed(self) -> list[pd.Series | None]:
+        """Each cell is reported once, under the last fix that tried it."""
+        found: list[pd.Series | None] = []
+        for at, (fix, effect) in enumerate(self._pairs):
+            is_tried_again = any(
+                (later.kind, later.column) == (fix.kind, fix.column) for later in self._fixes[at + 1 :]
+            )
+            found.append(
+                None if effect.failure or is_tried_again else running.unparsed(fix._step, self._after)
+            )
+        return found
+
+    def _like_the_original(self, frame: pd.DataFrame) -> Any:
+        if (schema := self._original.arrow_schema) is None:
+            given = self._options.given()
+            with contextlib.suppress(errors.Error):
+                frame.dq.configure(**given)  # type: ignore[attr-defined]
+                layout = self._options.layout
+                if layout and layout.time and given["time"] == AUTO and frame.dq.options.time is None:
+                    frame.dq.configure(time=layout.time.label)
+            return frame
+        for at, (old, new) in enumerate(
+            zip(self._before.columns.values(), self._after.columns.values(), strict=True)
+        ):
+            if (
+                new.dtype == object
+                and old.dtype != object
+                and pd.api.types.infer_dtype(new).startswith("mixed")
+            ):
+                frame.isetitem(
+                    at, new.map(str, na_action="ignore").array
+                )  # Arrow holds one type to a column.
+            if frame.dtypes.iloc[at] != old.dtype and not isinstance(new.dtype, pd.CategoricalDtype):
+                schema = schema.set(at, pa.field(schema.names[at], pa.null()))
+        return replace(self._original, arrow_schema=schema).like(frame)
+
+    def _reasons(self) -> dict[ColumnKey | None, pd.Series]:
+        """For each column, and for the dropped rows, the fixes that touched each row."""
+        found: dict[ColumnKey | None, pd.Series] = {}
+        for fix, effect in self._pairs:
+            touched = [
+                (None, pd.Index(effect.dropped, dtype=int)),
+                *((key, old.index) for key, old, _ in effect.cells),
+            ]
+            for key, rows in touched:
+                own, known = pd.Series(str(fix), rows, dtype=object), found.get(key)
+                if known is not None:
+                    both = known.index.intersection(rows)
+                    own[both] = known[both].where(
+                        known[both].str.endswith(str(fix)), known[both] + f"; {fix}"
+                    )
+                    own = pd.concat([known.drop(both), own])
+                found[key] = own
+        return found
+
+    @cached_property
+    def _log(self) -> list[tuple[ColumnKey | None, pd.Series, np.ndarray, np.ndarray]]:
+        """Each entry has a column, the reasons by row, and the old and new values."""
+        reasons, log = self._reasons(), []
+        dropped = reasons.pop(None, pd.Series([], pd.Index([], dtype=int), dtype=object))
+        for key in (key for key in self._before.columns if key in reasons):
+            own = reasons[key][~reasons[key].index.isin(dropped.index)]
+            old, new = self._before.columns[key].loc[own.index], self._after.columns[key].loc[own.index]
+            is_changed = differs(old, new)
+            log.append((key, own[is_changed], old.to_numpy(object)[is_changed], objects(new)[is_changed]))
+        cells = [values.loc[dropped.index].to_numpy(object) for values in self._before.columns.values()]
+        rows = np.fromiter(zip(*cells, strict=True), object, len(dropped))
+        return [*log, (None, dropped, rows, np.full(len(dropped), None))]
+
+    @property
+    def changes(self) -> pd.DataFrame:
+        """A row for each changed cell. A dropped row has no `column`, and all its values as `old`."""
+        parts = [
+            pd.DataFrame(
+                {
+                    "row": reasons.index.to_numpy(np.int64),
+                    "column": labels_of([key or ColumnKey(None)] * len(reasons)),
+                    "old": pd.Series(old, dtype=object),
+                    "new": pd.Series(new, dtype=object),
+                    "reason": pd.Series(reasons.to_numpy(), dtype=str),
+                    "position": pd.array(
+                        [key and list(self._before.columns).index(key)] * len(reasons), "Int64"
+                    ),
+                }
+            )
+            for key, reasons, old, new in self._log
+        ]
+        filled = [part for part in parts if len(part)] or parts
+        return pd.concat(filled).sort_values("row", kind="stable", ignore_index=True)
+
+    @property
+    def dropped(self) -> np.ndarray:
+        return np.sort(self._log[-1][1].index.to_numpy(np.int64))
+
+    def undo(self) -> Any:
+        """The original, rebuilt from the cleaned values and the log."""
+        *edits, (_, dropped, rows, _) = self._log
+        source, columns = self._before.source, {}
+        for at, (key, values) in enumerate(self._after.columns.items()):
+            cells = np.empty(len(source), dtype=object)
+            cells[values.index] = values.to_numpy(object)
+            cells[dropped.index] = np.fromiter((row[at] for row in rows), object, len(rows))
+            for reasons, old in ((reasons, old) for own, reasons, old, _ in edits if own == key):
+                cells[reasons.index] = old
+            restored, dtype = pd.Series(cells, dtype=object), source.dtypes.iloc[at]
+            columns[key] = (
+                restored if dtype == np.dtype(object) else pd.Series(objects(restored).tolist(), dtype=dtype)
+            )
+        return self._original.like(replace(self._before, columns=columns).to_frame())
+
+    @property
+    def problems(self) -> pd.DataFrame:
+        """The fixes that could not be applied, and the cells that could not be parsed."""
+        rows: list[tuple[Any, ...]] = []
+        for (fix, effect), left in zip(self._pairs, self._unparsed, strict=True):
+            rows += [(str(fix), fix.column, None, None, effect.failure)] * bool(effect.failure)
+            message = f"It is not {getattr(fix._step, 'parses', '')} that this fix knows."
+            rows += [] if left is None else [(str(fix), fix.column, *cell, message) for cell in left.items()]
+        frame = pd.DataFrame(rows, columns=["fix", "column", "row", "value", "message"], dtype=object)
+        return frame.astype({"row": "Int64"})
+
+    @cached_property
+    def _states(self) -> tuple[State, State]:
+        return state_like(self._before.source, self._options), state_like(
+            self._after.to_frame(), self._options
+        )
+
+    @cached_property
+    def score_before(self) -> Score:
+        return score(self._states[0], weighted=False)
+
+    @cached_property
+    def score_after(self) -> Score:
+        return score(self._states[1], weighted=False)
+
+    @property
+    def moved(self) -> pd.DataFrame:
+        """For each column, how far its distribution moved, as `dq.drift` has it, and its `changed` cells."""
+        before, after = self._states
+        counts = {key: len(reasons) for key, reasons, _, _ in self._log}
+        frame = drift(after, before, (None, None), (None, None), ALL)
+        return frame.assign(changed=[counts.get(key, 0) for key in self._before.columns])
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each fix that was tried: the `cells` that it changed and the rows that it `dropped`."""
+        rows = [
+            (str(fix), fix.column, sum(len(old) for _, old, _ in e.cells), len(e.dropped), e.failure)
+            for fix, e in self._pairs
+        ]
+        frame = pd.DataFrame(rows, columns=["fix", "column", "cells", "dropped", "problem"], dtype=object)
+        return frame.astype({"fix": str, "cells": int, "dropped": int, "problem": str})
+
+    def _heading(self) -> str:
+        *cells, dropped = (len(reasons) for _, reasons, _, _ in self._log)
+        before, after = (display.percent(own) or "none" for own in (self.score_before, self.score_after))
+        rows = f" and dropped {display.count(dropped, 'row')}" * bool(dropped)
+        return f"Changed {display.count(sum(cells), 'cell')}{rows}. The score went from {before} to {after}."
+
+    def _table(self) -> pd.DataFrame:
+        moved = self.moved.set_axis(list(map(str, self._before.columns)))
+        moved = moved[(moved["changed"] > 0) | bool(len(self._log[-1][1]))]
+        columns = {"column": moved.index, "changed": moved["changed"], "kind now": moved["kind"]}
+        return pd.DataFrame(columns | {"moved (Jensen-Shannon)": moved["jensen_shannon"].round(4)}).map(
+            display.cell
+        )
+
+    def _notes(self) -> list[str]:
+        return list(self.notes)

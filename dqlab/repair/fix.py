@@ -1,0 +1,131 @@
+"""A fix: a step, and why it is proposed."""
+
+import copy
+import dataclasses
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab import display, errors
+from dqlab.constraints import arguments, plain
+from dqlab.metrics.table import labels_of
+from dqlab.repair import imputing, steps  # noqa: F401
+from dqlab.repair.running import Effect
+from dqlab.repair.slate import objects
+
+_EXAMPLES = 5
+_WORDS = ("question", "reason")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fix:
+    """It does not change: `replace` and `accept` give another. One that has a `question` is never applied."""
+
+    _step: steps.Step
+    reason: str = ""
+    confidence: float = math.nan
+    question: str = ""
+    finding: str = ""
+    _effect: Effect = field(default_factory=Effect)
+
+    @property
+    def kind(self) -> str:
+        return self._step.kind
+
+    @property
+    def column(self) -> Any:
+        """None for a fix of whole rows."""
+        return getattr(self._step, "column", None)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return copy.deepcopy(
+            {own.name: getattr(self._step, own.name) for own in dataclasses.fields(self._step)}
+        )
+
+    @property
+    def count(self) -> int:
+        """The cells that it changes, or the rows that it drops, in the data that it was proposed for."""
+        return self._effect.count
+
+    @property
+    def examples(self) -> pd.DataFrame:
+        """A few of its changes, the commonest first: `row`, `column`, `old` and `new`."""
+        changes = cells_in(self._effect, most=2000)
+        pairs = [(str(old), str(new)) for old, new in zip(changes["old"], changes["new"], strict=True)]
+        counts, firsts = Counter(pairs), {pair: at for at, pair in reversed(list(enumerate(pairs)))}
+        # That "12" becomes 12 tells the least.
+        ranked = sorted(counts, key=lambda pair: (pair[0] == pair[1].removesuffix(".0"), -counts[pair]))
+        chosen = [firsts[pair] for pair in ranked] if self._effect.cells else list(changes.index)
+        return changes.take(chosen[:_EXAMPLES]).reset_index(drop=True)
+
+    def accept(self) -> "Fix":
+        """The fix with its question answered by yes."""
+        return dataclasses.replace(self, question="")
+
+    def replace(self, **changes: Any) -> "Fix":
+        """The fix with other arguments. None takes one away. Its count and examples are gone."""
+        step = steps.make(self.kind, self._step.given | changes)
+        return self if step == self._step else dataclasses.replace(self, _step=step, _effect=Effect())
+
+    def __str__(self) -> str:
+        return display.printable(self._step.sentence())
+
+    def __repr__(self) -> str:
+        return f"<{'question' if self.question else 'fix'}: {self}>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Fix) and (self._step, self.question) == (other._step, other.question)
+
+    def __hash__(self) -> int:
+        return hash((self.kind, self.column))
+
+
+def cells_in(effect: Effect, most: int | None = None) -> pd.DataFrame:
+    """A dropped row has no column."""
+    parts = [
+        (old.index[:most], key, objects(old.iloc[:most]), objects(new.iloc[:most]))
+        for key, old, new in effect.cells
+    ]
+    blanks = np.full(len(effect.dropped[:most]), None)
+    return pd.DataFrame(
+        {
+            "row": np.concatenate([*(rows for rows, *_ in parts), effect.dropped[:most]]).astype(np.int64),
+            "column": pd.Series(
+                [*labels_of([key for rows, key, *_ in parts for _ in rows]), *blanks], dtype=object
+            ),
+            "old": pd.Series(np.concatenate([*(old for *_, old, _ in parts), blanks]), dtype=object),
+            "new": pd.Series(np.concatenate([*(new for *_, new in parts), blanks]), dtype=object),
+        }
+    )
+
+
+def to_plain(fix: Fix) -> dict[str, Any]:
+    given = {name: plain.written(value) for name, value in fix._step.given.items()}
+    head = {"fix": fix.kind} | {name: given.pop(name) for name in ("column", "by") if name in given}
+    words = {name: getattr(fix, name) for name in _WORDS if getattr(fix, name)}
+    return head | words | ({} if math.isnan(fix.confidence) else {"confidence": fix.confidence}) | given
+
+
+def from_given(given: Mapping[str, Any]) -> Fix:
+    given = dict(given)
+    if "fix" not in given:
+        raise errors.BadValue("A fix starts with its kind, as in 'fix: trim'.")
+    question, reason = (arguments.text(given.pop(name, None) or "", name) for name in _WORDS)
+    confidence = arguments.share(given.pop("confidence", None), "confidence")
+    return Fix(
+        steps.make(given.pop("fix"), given), reason, math.nan if confidence is None else confidence, question
+    )
+
+
+def from_plain(held: Mapping[str, Any]) -> Fix:
+    # As in a mapping of columns, a value may be called "date" or "time".
+    as_pairs = ("mapping", "table", "units", "choices")
+    return from_given(
+        {name: plain.read(value, "columns" * (name in as_pairs)) for name, value in held.items()}
+    )

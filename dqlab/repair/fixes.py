@@ -1,0 +1,171 @@
+"""A list of fixes."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab import display, errors
+from dqlab.repair.cleaning import Cleaning, clean_data
+from dqlab.repair.fix import Fix, from_given
+
+_SHOWN = 100
+
+
+def fixes_in(given: Any) -> tuple[Fix, ...]:
+    if isinstance(given, Fix | Mapping):
+        return (given if isinstance(given, Fix) else from_given(given),)
+    if isinstance(given, str | bytes | pd.DataFrame) or not isinstance(given, Iterable):
+        hint = " To read a file, use dqlab.Fixes.load(path)." * isinstance(given, str | os.PathLike)
+        raise errors.BadType(f"Expected fixes, as from dq.suggest_fixes(), not {type(given).__name__}.{hint}")
+    return tuple(fix for one in given for fix in fixes_in(one))
+
+
+def _example(fix: Fix) -> str:
+    changes = [
+        f"row {row:,}"
+        if column is None
+        else f"{display.quoted(old) or 'missing'} → {display.quoted(new) or 'missing'}"
+        for row, column, old, new in fix.examples.head(3).itertuples(index=False)
+    ]
+    return ", ".join(changes)
+
+
+class Fixes(display.Result):
+    """Fixes that are applied in order. Each is a proposal, or a dict as in a file. It does not change.
+
+    >>> fixes = Fixes([{"fix": "parse_number", "column": "size", "units": ["oz"]}])
+    >>> fixes.apply(pd.DataFrame({"size": ["12 oz", "1,600 OZ"]})).data["size"].tolist()
+    [12.0, 1600.0]
+    """
+
+    __slots__ = ("_fixes", "_remarks")
+
+    def __init__(self, fixes: Any = ()) -> None:
+        self._fixes = fixes_in(fixes)
+        self._remarks: tuple[str, ...] = ()
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """For proposals: what could not be looked at."""
+        return self._remarks
+
+    def accept(self, *places: int) -> "Fixes":
+        """With the questions at these positions answered by yes."""
+        chosen = {self._place(place) for place in places}
+        return Fixes(fix.accept() if at in chosen else fix for at, fix in enumerate(self))
+
+    def replace(self, place: int, /, **changes: Any) -> "Fixes":
+        """With other arguments for the fix at a position."""
+        chosen = self._place(place)
+        return Fixes(fix.replace(**changes) if at == chosen else fix for at, fix in enumerate(self))
+
+    def _place(self, place: Any) -> int:
+        if (
+            isinstance(place, bool)
+            or not isinstance(place, int | np.integer)
+            or not -len(self) <= place < len(self)
+        ):
+            raise errors.NoSuchPlace(
+                f"There is no fix at {place!r}. The positions run from 0 to {len(self) - 1}."
+            )
+        return int(place) % len(self)
+
+    def apply(self, data: Any) -> Cleaning:
+        """As `dq.clean`, for a table such as a later batch."""
+        return clean_data(data, self._fixes)
+
+    def to_code(self) -> str:
+        """Plain pandas that defines `clean(data)`."""
+        from dqlab.repair import code
+
+        return code.script(self._fixes)
+
+    def to_yaml(self) -> str:
+        from dqlab.repair import fix_file
+
+        return fix_file.to_yaml(self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes `to_yaml()`, whole or not at all."""
+        from dqlab.repair import fix_file
+
+        fix_file.FILE.save(self.to_yaml(), path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Fixes":
+        """It runs no code, and an error names the line and the cause."""
+        from dqlab.repair import fix_file
+
+        return cls(fix_file.FILE.load(path))
+
+    def to_frame(self) -> pd.DataFrame:
+        types = {"kind": str, "column": object, "count": int, "confidence": float}
+        types |= dict.fromkeys(("question", "reason", "finding"), str)
+        columns = {
+            name: pd.Series([getattr(fix, name) for fix in self], dtype=kind) for name, kind in types.items()
+        }
+        examples = pd.Series(map(_example, self), dtype=str)
+        return pd.DataFrame({"fix": pd.Series(map(str, self), dtype=str), **columns, "examples": examples})
+
+    def __len__(self) -> int:
+        return len(self._fixes)
+
+    def __iter__(self) -> Iterator[Fix]:
+        return iter(self._fixes)
+
+    def __getitem__(self, place: Any) -> Any:
+        """A position gives a fix. A slice, a list of positions or a mask gives those, in their own order."""
+        if isinstance(place, slice):
+            return Fixes(self._fixes[place])
+        if not pd.api.types.is_list_like(place):
+            return self._fixes[self._place(place)]
+        is_mask = np.asarray(place).dtype == bool and len(place) == len(self)
+        chosen = set(map(self._place, np.flatnonzero(place) if is_mask else place))
+        return Fixes(fix for at, fix in enumerate(self) if at in chosen)
+
+    def __add__(self, other: Any) -> "Fixes":
+        return Fixes([*self, *fixes_in(other)])
+
+    def __sub__(self, other: Any) -> "Fixes":
+        unwanted = fixes_in(other)
+        return Fixes(fix for fix in self if fix not in unwanted)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Fixes) and self._fixes == other._fixes
+
+    def __hash__(self) -> int:
+        return hash(self._fixes)
+
+    def _heading(self) -> str:
+        asked = sum(bool(fix.question) for fix in self)
+        plain = f"{len(self) - asked:,} {'fix' if len(self) - asked == 1 else 'fixes'}"
+        return f"{plain} and {display.count(asked, 'question')}" if asked else plain
+
+    def _table(self) -> pd.DataFrame:
+        frame = self[:_SHOWN].to_frame()
+        table = frame[["fix", "count", "confidence", "examples", "reason", "question"]].assign(
+            count=[f"{count:,}" if count else "" for count in frame["count"]],
+            confidence=frame["confidence"].map(display.percent),
+        )
+        return (
+            table.loc[:, (table != "").any()].rename_axis("").reset_index().astype(str).map(display.printable)
+        )
+
+    def _notes(self) -> list[str]:
+        asked = ["A question is applied only after fixes.accept(position)."] * any(
+            fix.question for fix in self
+        )
+        return [*self._remarks, *asked, *[f"The first {_SHOWN} are shown."] * (len(self) > _SHOWN)]
+
+    def __repr__(self) -> str:
+        lines = []
+        for at, fix in enumerate(self._fixes[:_SHOWN]):
+            lines.append(
+                f"{at:>3}{'?' if fix.question else ' '} {fix}"
+                + f" ({fix.count:,}): {_example(fix)}" * bool(fix.count)
+            )
+            lines += [f"     {fix.question}"] * bool(fix.question)
+        return "\n".join(map(display.printable, [self._heading(), *lines, *self._notes()]))

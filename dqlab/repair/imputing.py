@@ -1,0 +1,64 @@
+"""The fix that fills missing values, by one of the imputers."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from dqlab import errors
+from dqlab.constraints import arguments
+from dqlab.constraints.checks.base import argument
+from dqlab.imputation import methods
+from dqlab.imputation.case import Terms
+from dqlab.imputation.pacing import Pace
+from dqlab.imputation.result import impute
+from dqlab.metrics.users import revive
+from dqlab.repair.slate import Slate
+from dqlab.repair.steps import Edit, Step
+from dqlab.state.options import Options
+from dqlab.state.state import State
+
+
+@dataclass(frozen=True)
+class Impute(Step):
+    """`max_gap` is fixed, as a limit that went by the values known would let a second run fill more."""
+
+    kind = "impute"
+    column: Any = argument(arguments.label)
+    method: str = argument(arguments.text)
+    time: Any = argument(arguments.label, None)
+    groups: list[Any] | None = argument(arguments.labels, None)
+    max_gap: int | None = argument(arguments.amount, None)
+
+    def __post_init__(self) -> None:
+        if self.method not in (methods.AUTO, methods.LOOKUP, *methods.DEFINED):
+            methods.built_in(self.method)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """A method that is named needs no time to be chosen."""
+        budget = 30 if self.method == methods.AUTO else 0.01
+        return {
+            "method": self.method,
+            "max_gap": self.max_gap or math.inf,
+            "budget": budget,
+            "progress": False,
+        }
+
+    def sentence(self) -> str:
+        return f"Fill {self.column} by {self.method}" + f", in gaps of up to {self.max_gap}" * bool(
+            self.max_gap
+        )
+
+    def edit(self, slate: Slate) -> Edit:
+        key, given = slate.key(self.column), self.options
+        if not slate.columns[key].hasnans:
+            return {}, None
+        state = State(options=Options().changed({"time": self.time, "by": self.groups})).synced(
+            slate.to_frame(), revive
+        )
+        result = impute(
+            state, [key], self.method, Terms.checked(max_gap=given["max_gap"]), Pace(given["budget"])
+        )
+        if result.quality["method"].isna().all():
+            raise errors.BadValue(" ".join(result.notes))
+        return {key: result.data.iloc[:, list(slate.columns).index(key)].set_axis(slate.rows)}, None

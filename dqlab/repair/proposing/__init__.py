@@ -1,0 +1,77 @@
+"""Proposing fixes. Each proposer sees the columns as the earlier fixes leave them."""
+
+import copy
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from dqlab import errors
+from dqlab.constraints.rulebook import book_of
+from dqlab.repair import running
+from dqlab.repair.fixes import Fixes
+from dqlab.repair.proposing import amounts, dates, dependencies, rows, series, spellings, text, values
+from dqlab.repair.proposing.bench import Bench
+from dqlab.repair.slate import Slate
+from dqlab.state.state import State
+
+_MOST_ROUNDS = 3
+
+
+def _attempt(bench: Bench, subject: str, proposer: Callable[..., Any], *given: Any) -> Any:
+    try:
+        with np.errstate(all="ignore"):
+            return proposer(bench, *given)
+    except Exception as cause:  # One awkward column must not stop the others.
+        why = str(cause) if isinstance(cause, errors.Error) else f"{type(cause).__name__}: {cause}"
+        bench.notes.append(f"{subject} were not checked: {why}")
+        return None
+
+
+def _each(bench: Bench, subject: str, proposer: Callable[..., None], *given: Any, keys: Any = None) -> None:
+    for key in bench.keys if keys is None else keys:
+        _attempt(bench, f"{subject} in {key}", proposer, key, *given)
+
+
+def examined(state: State) -> Bench:
+    """All that the data alone shows. The findings read this too."""
+    bench = Bench(state)
+    if not state.schema.rows:
+        return bench
+    _each(bench, "Placeholders", text.placeholders)
+    _each(bench, "Spaces", text.padding)
+    _each(bench, "Spellings", text.case)
+    for _ in range(_MOST_ROUNDS):  # A key that was corrected can settle more cells.
+        before, search = bench.slate, dependencies.Search(bench)
+        _attempt(bench, "Dependencies", dependencies.outvoted, search)
+        _each(bench, "Spellings", spellings.near_spellings, search)
+        if bench.slate is before:
+            break
+        bench.slate = running.run([fix._step for fix in bench.fixes if not fix.question], bench.slate)[0]
+    _each(bench, "Dates", dates.dates)
+    _each(bench, "Numbers", amounts.amounts)
+    bench.numbers_state = bench.state
+    _each(bench, "Extreme values", values.out_of_range, bench.state.schema.kinds)
+    if found := _attempt(bench, "Series", series.series_in):
+        _each(bench, "Spikes and flat runs", series.glitches_in, found, keys=series.measured(bench, found))
+    return bench
+
+
+def suggest_fixes(state: State) -> Fixes:
+    bench = copy.copy(state.remembered(examined))
+    bench.fixes, bench.notes = list(bench.fixes), list(bench.notes)
+    if state.schema.rows:
+        found = _attempt(bench, "Series", series.series_in)
+        _attempt(bench, "Accepted ranges", values.outside_the_rules, book_of(state).accepted)
+        _attempt(bench, "Duplicates", rows.duplicates, found)
+        _attempt(bench, "Gaps", series.fillings, found)
+    # The counts are those of a real run, in which a fix may get a second turn.
+    sure = [fix for fix in bench.fixes if not fix.question]
+    effects = iter(running.run([fix._step for fix in sure], Slate.of(bench.slate.source))[1])
+    counted = [
+        fix if fix.question else dataclasses.replace(fix, _effect=next(effects)) for fix in bench.fixes
+    ]
+    fixes = Fixes(fix for fix in counted if fix.count)
+    fixes._remarks = tuple(dict.fromkeys([*state.schema.problems.values(), *bench.notes]))
+    return fixes

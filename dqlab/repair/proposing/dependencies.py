@@ -1,0 +1,228 @@
+"""Cells that are outvoted by the rows which share another column's value."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from dqlab import display
+from dqlab.repair.proposing.bench import Bench, Coded, label_of
+from dqlab.repair.proposing.likeness import digits, is_slip
+from dqlab.tables.labels import ColumnKey
+
+_SCREENED_ROWS, _SCREENED_PAIRS, _FEWEST_PAIRS, _AGREE = 50_000, 2000, 15, 0.8
+_MOST_CAUSES, _MOST_FIXES, _MOST_KEYS = 12, 3, 2000
+# For a dependency to be tight: the share of rows that are outvoted, and of those that stand in real blocks.
+_MOST_BROKEN, _MOST_IN_BLOCKS, _MOST_FILLED = 0.08, 0.25, 0.2
+_FINDING = "broken_dependency"
+
+
+@dataclass(eq=False)
+class Votes:
+    """Of the groups of a `cause`, on an `effect`. Arrays are over groups, or over pairs of values."""
+
+    cause: Coded
+    effect: Coded
+
+    def __post_init__(self) -> None:
+        a, b = self.cause.codes, self.effect.codes
+        self.rows = np.flatnonzero((a >= 0) & (b >= 0))
+        self.pair_of_row, pairs = pd.factorize(a[self.rows] * len(self.effect.counts) + b[self.rows])
+        self.group, self.value = np.divmod(pairs, len(self.effect.counts))
+        self.count, groups = np.bincount(self.pair_of_row, minlength=len(pairs)), len(self.cause.counts)
+        self.winner, self.won = np.full(groups, -1), np.zeros(groups, dtype=int)
+        order = np.argsort(self.count, kind="stable")
+        self.winner[self.group[order]], self.won[self.group[order]] = self.value[order], self.count[order]
+        self.size = np.bincount(self.group, self.count, groups)
+        self.is_clear = (self.won >= 2) & (2 * self.won > self.size)
+        self.is_outvoted = self.value != self.winner[self.group]
+        self.broken = self.count[self.is_outvoted].sum() / max(self.size[self.size >= 2].sum(), 1)
+        self.wins = np.bincount(self.winner[self.is_clear], minlength=len(self.effect.counts)) > 0
+
+    @cached_property
+    def is_telling(self) -> bool:
+        """Anything seems to determine a nearly constant column. So its other values must keep to groups."""
+        others = (
+            self.wins[self.value] & (self.value != self.effect.counts.argmax()) & (self.size[self.group] >= 2)
+        )
+        total = self.count[others].sum()
+        return bool(total >= 5 and self.count[others & ~self.is_outvoted].sum() >= _AGREE * total)
+
+    @cached_property
+    def is_misspelled(self) -> np.ndarray:
+        """Outvoted by a like text, and in the majority nowhere."""
+        found = np.zeros(len(self.count), dtype=bool)
+        chosen = np.flatnonzero(self.is_outvoted & ~self.wins[self.value] & self.is_clear[self.group])
+        sides = (
+            self.effect.values[codes].tolist()
+            for codes in (self.value[chosen], self.winner[self.group[chosen]])
+        )
+        found[chosen] = [
+            isinstance(word, str)
+            and isinstance(usual, str)
+            and (
+                is_slip(word, usual, 0.5) or (word.startswith(f"{usual} ") and not digits(word[len(usual) :]))
+            )
+            for word, usual in zip(*sides, strict=True)
+        ]
+        return found
+
+    @cached_property
+    def is_stray(self) -> np.ndarray:
+        size = self.size[self.group]
+        is_few = (self.count <= 0.1 * size) | ((self.count <= 2) & (self.count <= 0.25 * size))
+        return self.is_outvoted & is_few & (self.won[self.group] >= 0.6 * size)
+
+    @cached_property
+    def is_tight(self) -> bool:
+        """One with real exceptions, such as a plane that changed its airline, says little of a single row."""
+        is_unlike = self.is_outvoted & ~self.is_misspelled & (self.size[self.group] >= 4)
+        blocks = self.count[is_unlike & ~self.is_stray].sum()
+        is_even = blocks <= _MOST_IN_BLOCKS * self.count[self.is_outvoted].sum()
+        return bool(self.broken <= _MOST_BROKEN and is_even)
+
+    def of_rows(self, marked: np.ndarray) -> np.ndarray:
+        found = np.zeros(len(self.cause.codes), dtype=bool)
+        found[self.rows] = marked[self.pair_of_row]
+        return found
+
+
+def _screened(bench: Bench) -> dict[ColumnKey, list[ColumnKey]]:
+    """For each column, those within whose groups two rows picked at random mostly agree on it."""
+    coded = {
+        key: own
+        for key in bench.keys
+        if (own := bench.coded(key)) and 1 < len(own.counts) < 0.8 * own.counts.sum()
+    }
+    rows = np.random.default_rng(0).permutation(len(bench.slate.rows))[:_SCREENED_ROWS]
+    keys, matrix = list(coded), np.array([own.codes[rows] for own in coded.values()])
+    agreement = np.zeros((len(keys), len(keys)))
+    for at, codes in enumerate(matrix):
+        order = np.argsort(codes, kind="stable")
+        pairs = np.flatnonzero((np.diff(codes[order]) == 0) & (codes[order][1:] >= 0))
+        pairs = pairs[:: max(len(pairs) // _SCREENED_PAIRS, 1)]
+        a, b = matrix[:, order[pairs]], matrix[:, order[pairs + 1]]
+        both = ((a >= 0) & (b >= 0)).sum(axis=1)
+        if _can_be_a_key(coded[keys[at]]):
+            agreement[at] = ((a == b) & (a >= 0)).sum(axis=1) / np.maximum(both, 1) * (both >= _FEWEST_PAIRS)
+        agreement[at, at] = 0
+    return {
+        key: [keys[at] for at in np.argsort(-own, kind="stable")[:_MOST_CAUSES] if own[at] >= _AGREE]
+        for key, own in zip(keys, agreement.T, strict=True)
+    }
+
+
+def _can_be_a_key(coded: Coded) -> bool:
+    return len(coded.counts) >= 3 and not (
+        coded.values.dtype.kind == "f" and np.any(coded.values.to_numpy(float) % 1)
+    )
+
+
+class Search:
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self._votes: dict[tuple[ColumnKey, ColumnKey], Votes] = {}
+
+    @cached_property
+    def causes(self) -> dict[ColumnKey, list[ColumnKey]]:
+        return _screened(self._bench)
+
+    def votes(self, cause: ColumnKey, effect: ColumnKey) -> Votes:
+        a, b, known = self._bench.coded(cause), self._bench.coded(effect), self._votes.get((cause, effect))
+        assert a is not None
+        assert b is not None
+        if known is None or known.cause is not a or known.effect is not b:
+            self._votes[cause, effect] = Votes(a, b)
+        return self._votes[cause, effect]
+
+    def suspects(self, cause: ColumnKey, effect: ColumnKey) -> np.ndarray:
+        """A mask of rows."""
+        votes = self.votes(cause, effect)
+        if not votes.broken or votes.broken > 1 - _AGREE or not votes.is_telling:
+            return votes.of_rows(votes.count < 0)
+        found = votes.of_rows(votes.is_misspelled)
+        if votes.is_tight:
+            found |= votes.of_rows(votes.is_stray) & ~self._are_strangers(cause)
+        for other in (self.votes(other, effect) for other in self.causes[effect] if other != cause):
+            if (
+                other.broken <= votes.broken + 0.01 and other.is_telling
+            ):  # A view that is as good backs the cell.
+                found &= ~other.of_rows(~other.is_outvoted & other.is_clear[other.group])
+        return self._bench.unexplained(found, [cause, effect])
+
+    def _are_strangers(self, cause: ColumnKey) -> np.ndarray:
+        """A row that differs in most of what the cause determines is another thing, or is misfiled."""
+        effects = [self.votes(cause, effect) for effect, causes in self.causes.items() if cause in causes]
+        unlike = [one.of_rows(one.is_outvoted & ~one.is_misspelled) for one in effects if one.is_telling]
+        return np.sum(unlike, axis=0) >= max(2, len(unlike) / 2)
+
+    def things_of_their_own(self, key: ColumnKey, mapping: dict[str, str]) -> list[str]:
+        """Rare values that differ from their likes in what the column determines, as Cortland, NY does."""
+        effects = [
+            self.votes(key, effect) for effect, causes in self.causes.items() if key in causes and mapping
+        ]
+        if not (effects := [votes for votes in effects if votes.is_telling]):
+            return []
+        own, usual = (effects[0].cause.values.get_indexer(list(side)) for side in (mapping, mapping.values()))
+        unlike = [
+            (v.winner[own] >= 0) & v.is_clear[usual] & (v.winner[own] != v.winner[usual]) for v in effects
+        ]
+        return [
+            word
+            for word, count in zip(mapping, np.sum(unlike, axis=0), strict=True)
+            if count >= len(effects) / 2
+        ]
+
+    def blanks(self, cause: ColumnKey, effect: ColumnKey) -> np.ndarray:
+        votes = self.votes(cause, effect)
+        is_missing = votes.effect.codes < 0
+        is_usable = 0 < is_missing.mean() <= _MOST_FILLED and votes.is_telling and votes.is_tight
+        return is_missing & np.append(votes.is_clear, False)[votes.cause.codes] & is_usable
+
+    def propose(self, effect: ColumnKey) -> bool:
+        """By the cause that settles the most cells."""
+        found = [
+            (cause, self.suspects(cause, effect), self.blanks(cause, effect)) for cause in self.causes[effect]
+        ]
+        found.sort(key=lambda one: (-self.votes(one[0], effect).is_tight, -(one[1] | one[2]).sum()))
+        return any(self._propose(cause, effect, *rows) for cause, *rows in found if np.any(rows))
+
+    def _propose(self, cause: ColumnKey, effect: ColumnKey, suspects: np.ndarray, blanks: np.ndarray) -> bool:
+        votes, bench = self.votes(cause, effect), self._bench
+        groups, values = votes.cause.codes, votes.effect.values
+        reason = f"Each {cause} goes with one {effect} in {display.percent(1 - votes.broken)} of the rows"
+        if not votes.is_tight:
+            # A table would also overwrite the real exceptions, so only the spellings are mapped.
+            pairs = pd.DataFrame(
+                {"old": votes.effect.codes[suspects], "new": votes.winner[groups[suspects]]}
+            ).value_counts()
+            whole = [(old, new) for (old, new), count in pairs.items() if count == votes.effect.counts[old]]
+            mapping = {values[old]: values[new] for old, new in whole}
+            reason += ", and these are near spellings of that one."
+            return bool(mapping) and bench.propose(
+                "map", reason, 0.85, _FINDING, column=effect, mapping=mapping
+            )
+        is_needed = np.bincount(groups[suspects | blanks], minlength=len(votes.won)) > 0
+        has_real_exception = (
+            np.bincount(groups[votes.of_rows(votes.is_outvoted) & ~suspects], minlength=len(votes.won)) > 0
+        )
+        # Groups with no fault today are listed too, for the batches to come.
+        is_listed = is_needed | (votes.won >= 3) & (np.sum(votes.won >= 3) <= _MOST_KEYS)
+        listed = np.flatnonzero(is_listed & ~has_real_exception)
+        table = dict(
+            zip(votes.cause.values[listed].tolist(), values[votes.winner[listed]].tolist(), strict=True)
+        )
+        given = {"column": effect, "by": label_of(cause), "table": table, "fill_missing": bool(blanks.any())}
+        reason += ", and these cells are outvoted" + " or missing" * bool(blanks.any()) + "."
+        return bool(table) and bench.propose(
+            "correct", reason, round(0.97 - votes.broken, 2), _FINDING, **given
+        )
+
+
+def outvoted(_bench: Bench, search: Search) -> None:
+    # Of two columns that determine each other, the later is more likely the one that describes.
+    for effect in reversed(search.causes):
+        for _ in range(_MOST_FIXES):
+            if not search.propose(effect):
+                break

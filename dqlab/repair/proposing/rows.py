@@ -1,0 +1,67 @@
+"""Rows that repeat, or that share a key."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab import display
+from dqlab.findings.survey import survey
+from dqlab.repair import recipes
+from dqlab.repair.proposing.bench import Bench, label_of
+from dqlab.repair.proposing.series import Series
+from dqlab.repair.slate import Slate
+from dqlab.tables import kinds
+from dqlab.tables.labels import ColumnKey
+
+
+def disagreeing(slate: Slate, key: Sequence[Any]) -> tuple[pd.Index, dict[ColumnKey, pd.Index]]:
+    """The rows that share a key, and for each column those among whom it has several values."""
+    codes = recipes.key_codes([slate.read(label) for label in key])
+    codes, found = codes[codes.duplicated(keep=False)], {}
+    for column, values in slate.columns.items() if len(codes) else ():
+        own = values.loc[codes.index].dropna()
+        if (
+            len(own)
+            and (
+                is_split := recipes.codes_of([own]).groupby(codes.loc[own.index]).transform("nunique") > 1
+            ).any()
+        ):
+            found[column] = own.index[is_split]
+    return codes.index, found
+
+
+def duplicates(bench: Bench, series: Series | None) -> None:
+    """In a table of a few coarse columns, rows are bound to repeat. The findings know when they are not."""
+    has_repeats = any(found.kind == "duplicate_rows" for found in bench.state.remembered(survey)._found)
+    if has_repeats or bench.options.key:
+        bench.propose("drop_duplicates", "Each is a copy of an earlier row.", 0.95, "duplicate_rows")
+    if bench.options.key:
+        _collapse(bench, list(bench.options.key), "duplicate_keys", "")
+    elif series and (series.repeated or series.groups):
+        question = (
+            "Should there be one row for each time"
+            + f" and {display.listing(list(map(str, series.groups)))}" * bool(series.groups)
+        )
+        _collapse(bench, [*series.groups, series.time], "duplicate_times", f"{question}?")
+
+
+def _collapse(bench: Bench, key: list[Any], finding: str, question: str) -> None:
+    rows, split = disagreeing(bench.slate, key)
+    if len(rows):
+        choices = {label_of(column): _choice(bench, column) for column in split}
+        differing = (
+            f"They disagree on {display.listing(list(map(str, split)), 6)}." if split else "They agree."
+        )
+        reason = f"{len(rows):,} rows share their key with another. {differing}"
+        bench.propose(
+            "collapse", reason, 0.6 if question else 0.8, finding, question, key=key, choices=choices
+        )
+
+
+def _choice(bench: Bench, key: ColumnKey) -> str:
+    """Whole numbers may be codes, whose mean would be another code."""
+    values = bench.slate.columns[key]
+    is_number = bench.numbers_state.schema.kinds[key] == kinds.NUMBER
+    return "mean" if is_number and np.any(values.dropna().astype(float) % 1) else "mode"

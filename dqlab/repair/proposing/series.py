@@ -1,0 +1,85 @@
+"""Faults of a series, in each group: spikes and flat runs. And then filling what is missing."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dqlab import display
+from dqlab.baselines import glitches
+from dqlab.repair.proposing.bench import Bench, label_of
+from dqlab.tables import kinds
+from dqlab.tables.labels import ColumnKey
+from dqlab.timeline.timestamps import lines_of, suggested_by
+
+_MOST_REPEATED, _MOST_MISSING, _LONGEST_GAP = 0.1, 0.2, 12
+
+
+class Series(NamedTuple):
+    """The labels that place a row, and the share of the rows that have the place of an earlier one."""
+
+    time: Any
+    groups: list[Any]
+    repeated: float
+
+    @property
+    def given(self) -> dict[str, Any]:
+        return {"time": self.time, "groups": self.groups}
+
+
+def series_in(bench: Bench) -> Series | None:
+    """None for a table of events, or with no time."""
+    state = bench.numbers_state
+    if (layout := state.layout).time is None:
+        return None
+    offered, lines = state.remembered(suggested_by), state.remembered(lines_of)
+    repeated = 0 if offered else sum(line.counts["duplicates"] for line in lines) / state.schema.rows
+    found = Series(
+        label_of(layout.time), list(map(label_of, offered[:1] if offered else layout.by)), repeated
+    )
+    return found if repeated <= _MOST_REPEATED else None
+
+
+def measured(bench: Bench, series: Series | None) -> list[ColumnKey]:
+    placing, own = [series.time, *series.groups] if series else [], bench.numbers_state.schema.kinds
+    return [key for key in bench.keys if own[key] == kinds.NUMBER and label_of(key) not in placing]
+
+
+def glitches_in(bench: Bench, key: ColumnKey, series: Series) -> None:
+    slate = bench.slate
+    rows = glitches.along_time(
+        slate.columns[key], slate.read(series.time), list(map(slate.read, series.groups))
+    )
+    if np.isfinite(size := glitches.spike_size(rows)) and (glitches.spike_heights(rows) > size).any():
+        reason = (
+            f"Each jumps by over {display.cell(size)} and straight back, far more than any step that lasted."
+        )
+        bench.propose("blank_spikes", reason, 0.8, "spikes", column=key, size=size, **series.given)
+    if (limit := glitches.flat_limit(rows)) and glitches.flat_repeats(rows, *limit).any():
+        reason = f"It keeps one value for over {limit[0]:,} rows, far longer than its other runs explain."
+        question = f"Was {key} stuck, and not really steady?"
+        given = {"column": key, "max_rows": limit[0], "ignore": limit[1], **series.given}
+        bench.propose("blank_flat", reason, 0.7, "flat_runs", question, **given)
+
+
+def fillings(bench: Bench, series: Series | None) -> None:
+    """Outside a series, a value is often missing for a reason. There only blanked columns are offered."""
+    blanked = {fix.column for fix in bench.fixes if fix.kind.startswith("blank")}
+    for key in measured(bench, series):
+        missing = pd.isna(bench.slate.columns[key]).mean()
+        if 0 < missing <= _MOST_MISSING and (series or label_of(key) in blanked):
+            given = (
+                {"method": "linear", "max_gap": _LONGEST_GAP, **series.given}
+                if series
+                else {"method": "median"}
+            )
+            reason = f"{key} is {display.percent(missing)} missing. compare_imputers may find a better way."
+            bench.propose(
+                "impute",
+                reason,
+                0.5,
+                "",
+                f"Should the gaps in {key} be filled with estimates?",
+                column=key,
+                **given,
+            )

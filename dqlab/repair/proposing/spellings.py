@@ -1,0 +1,117 @@
+"""Rare values that are a slip away from a frequent one."""
+
+import re
+from collections import Counter, defaultdict
+
+import numpy as np
+import pandas as pd
+
+from dqlab.repair.proposing.bench import Bench
+from dqlab.repair.proposing.dependencies import Search
+from dqlab.repair.proposing.likeness import digits, distances, is_slip
+from dqlab.tables.labels import ColumnKey
+
+_FREQUENT, _TIMES_AS_OFTEN = 4, 4
+# Each rare value is compared with the commonest, and with as many that start or end like it.
+_COMPARED, _AFFIX, _BLOCK = 200, 3, 4096
+_CROWDED, _CLOSED, _FEW_VALUES = 0.1, 0.3, 6
+_SHORT, _LONG = 5, 8
+_TOKEN = re.compile(r"[^\W\d_]+")
+
+
+def _nearest(rare: pd.Series, frequent: pd.Series) -> dict[str, tuple[str, int]]:
+    """For each rare word: the one nearest frequent word within a quarter of its length, and how far."""
+    blocks: dict[object, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+    blocks[None] = list(rare.index), list(frequent.index[:_COMPARED])
+    for side, words in enumerate([rare.index, frequent.index[_COMPARED:]] * (len(frequent) > _COMPARED)):
+        for word in words:
+            blocks["start", word[:_AFFIX]][side].append(word)
+            blocks["end", word[-_AFFIX:]][side].append(word)
+    near: dict[str, dict[str, int]] = defaultdict(dict)
+    for words, others in blocks.values():
+        allowed = np.array([max(len(other) // 4, len(other) > 2) for other in others[:_COMPARED]])
+        for start in range(0, len(words) * bool(others), _BLOCK):
+            apart = distances(words[start : start + _BLOCK], others[:_COMPARED])
+            for row, at in zip(*np.nonzero((apart <= allowed) & (apart > 0)), strict=True):
+                near[words[start + row]][others[at]] = int(apart[row, at])
+    counts, found = frequent.to_dict() | rare.to_dict(), {}
+    for word, own in near.items():
+        usual, *rest = sorted(own, key=own.__getitem__)
+        # Another slip is no rival, though it may be frequent.
+        rivals = [other for other in rest if own[other] == own[usual]]
+        usual = max([usual, *rivals], key=counts.__getitem__)
+        is_clear = all(
+            counts[usual] >= 10 * counts[other]
+            for other in own
+            if other != usual and own[other] <= own[usual]
+        )
+        if is_clear and counts[usual] >= _TIMES_AS_OFTEN * counts[word]:
+            found[word] = usual, own[usual]
+    return found
+
+
+def _is_crowded(frequent: pd.Series) -> bool:
+    """Among codes such as LAX and LAS, a value that is one letter from another is just another code."""
+    words, counts = list(frequent.index[:_COMPARED]), frequent.to_numpy()[:_COMPARED]
+    numbered = pd.factorize(np.array([digits(word) for word in words]))[0]
+    is_peer = (
+        (numbered[:, None] == numbered)
+        & (counts[:, None] < _TIMES_AS_OFTEN * counts)
+        & (counts < _TIMES_AS_OFTEN * counts[:, None])
+    )
+    return bool(np.average(((distances(words, words) == 1) & is_peer).any(axis=1), weights=counts) > _CROWDED)
+
+
+def _is_another_word(word: str, usual: str, vocabulary: Counter[str]) -> bool:
+    """As "North" is for "South", "B" for "A", and "active" for "inactive"."""
+    own, theirs = _TOKEN.findall(word.lower()), _TOKEN.findall(usual.lower())
+    new = [token for token in own if token not in theirs]
+    if len(own) == len(theirs) and new and all(vocabulary[token] or len(token) == 1 for token in new):
+        return True
+    shorter, longer = sorted([word, usual], key=len)
+    return len(longer) - len(shorter) >= 2 and (longer.endswith(shorter) or longer.startswith(shorter))
+
+
+def near_spellings(bench: Bench, key: ColumnKey, search: Search) -> None:
+    words, coded = bench.words(key), bench.coded(key)
+    frequent = words[words >= _FREQUENT]
+    if coded is None or not len(frequent) or frequent.sum() < words.sum() / 2:
+        return
+    rare = words[words <= words.iloc[0] / _TIMES_AS_OFTEN]
+    is_short = np.average(frequent.index.str.len(), weights=frequent) < _LONG
+    sample = "".join(frequent.index[:_COMPARED])
+    is_numeric = 2 * len(digits(sample)) > len(sample)
+    if not len(rare) or is_numeric or (is_short and _is_crowded(frequent)):
+        return
+    found = _nearest(rare, frequent)
+    established = frequent[~frequent.index.isin(list(found))]
+    vocabulary = Counter(token for word in established.index for token in _TOKEN.findall(word.lower()))
+    found = {
+        word: (usual, apart)
+        for word, (usual, apart) in found.items()
+        if usual not in found
+        and is_slip(word, usual, 1 / 3)
+        and not _is_another_word(word, usual, vocabulary)
+        and (len(usual) >= _SHORT or (len(word) == len(usual) and len(established) <= _FEW_VALUES))
+    }
+    is_suspect = np.append(coded.values.isin(list(found)), False)[coded.codes]
+    explained = coded.codes[is_suspect & ~bench.unexplained(is_suspect, [key])]
+    for word in coded.values[np.unique(explained)]:
+        del found[word]
+    for word in search.things_of_their_own(key, {word: usual for word, (usual, _) in found.items()}):
+        del found[word]
+    # Where most rare values are like no frequent one, the set is open, and a near one may be real too.
+    unmatched = int(np.sum((words < _FREQUENT) & ~words.index.isin(list(found))))
+    is_closed = len(found) >= _CLOSED * (len(found) + unmatched)
+    sure = {
+        w: usual
+        for w, (usual, apart) in found.items()
+        if is_closed or (len(usual) >= _LONG and apart == 1 and words[usual] >= 10 * words[w])
+    }
+    unsure = {w: usual for w, (usual, _) in found.items() if w not in sure and not digits(usual)}
+    reason = "Each is rare, and a few letters from one value that is far more frequent."
+    if sure:
+        bench.propose("map", reason, 0.9 if is_closed else 0.8, "near_spellings", column=key, mapping=sure)
+    if unsure:
+        question = f"{key} has many rare values. Are these ones misspelled, and not real?"
+        bench.propose("map", reason, 0.5, "near_spellings", question, column=key, mapping=unsure)

@@ -1,0 +1,204 @@
+"""Applying fixes: the log, replays, files, code and the command line."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from click.testing import CliRunner
+from repair_helpers import cleaned, clinics, listed, spoiled
+
+import dqlab
+from dqlab import DataQuality, Fixes
+from dqlab.cli import main
+from dqlab.repair.steps import KINDS
+
+SAMPLE = Path(__file__).parent / "samples/fixes-v1.yaml"
+EVERY_KIND = Fixes(
+    [
+        {"fix": "trim", "column": "city", "reason": "Padded.", "confidence": 0.99},
+        {"fix": "blank", "column": "size", "values": ["N/A", -999], "high": 1000},
+        {"fix": "map", "column": "city", "mapping": {"Olso": "Oslo", "NO": "010", "time": "x"}},
+        {"fix": "correct", "column": "city", "by": "shop", "table": {1: "Oslo"}, "fill_missing": True},
+        {"fix": "parse_number", "column": "size", "decimal": ",", "units": {"kg": 1, "g": 0.001}},
+        {"fix": "parse_date", "column": "at", "formats": ["%Y-%m-%d", "%d/%m/%Y"]},
+        {"fix": "clip", "column": "size", "low": 0},
+        {"fix": "blank_spikes", "column": 7, "time": "at", "groups": ["shop"], "size": 20},
+        {"fix": "blank_flat", "column": 7, "time": "at", "groups": ["shop"], "max_rows": 2, "ignore": [0]},
+        {"fix": "drop_duplicates"},
+        {"fix": "collapse", "key": ["shop", "at"], "choices": {"size": "mean"}},
+        {"fix": "impute", "column": 7, "method": "linear", "time": "at", "groups": ["shop"], "max_gap": 1},
+        {"fix": "clip", "column": "size", "high": 1, "question": "Really?"},
+    ]
+)
+
+
+def dirty():
+    rows = [
+        (1, "2024-01-01", " Oslo", "1,5 kg", 10),
+        (1, "02/01/2024", "Olso", "500 g", 90),
+        (1, "2024-01-03", None, "N/A", 12),
+        (2, "2024-01-01", "NO", "-2", 5),
+        (2, "2024-01-02", "Bodø", "3", 5),
+        (2, "2024-01-03", "Bodø", "4", 5),
+        (3, "2024-01-01", "Alta", "1", 1),
+        (3, "01/01/2024", "Alta ", "1 kg", 1),
+        (4, "2024-01-01", "Alta", "1", 2),
+        (4, "2024-01-01", "Vik", "2", 2),
+    ]
+    return pd.DataFrame(rows, list("aabcdefghi"), ["shop", "at", "city", "size", 7])
+
+
+def rows_of(frame):
+    return [listed(row) for row in frame.drop(columns="at").itertuples()]
+
+
+EXPECTED = [
+    ["a", 1, "Oslo", 1.5, 10],
+    ["a", 1, "Oslo", 0.5, 11],
+    ["b", 1, "Oslo", None, 12],
+    ["c", 2, "010", 0, 5],
+    ["d", 2, "Bodø", 3, None],
+    ["e", 2, "Bodø", 4, None],
+    ["f", 3, "Alta", 1, 1],
+    ["h", 4, "Alta", 1.5, 2],
+]
+
+
+@pytest.mark.parametrize("dtype", [None, object, "category", "string[pyarrow]"])
+def test_every_kind_on_a_worked_example(dtype):
+    frame = dirty().astype(dict.fromkeys(["at", "city", "size"], dtype) if dtype else {})
+    frame.attrs["source"], before = "till", frame.copy()
+    result = frame.dq.clean(EVERY_KIND)
+    assert (rows_of(result.data), result.problems.empty) == (EXPECTED, True)
+    assert result.data.dtypes.map(lambda own: own.kind)[["at", "size", 7]].tolist() == ["M", "f", "i"]
+    assert result.data.attrs == {"source": "till"}
+    pd.testing.assert_frame_equal(frame, before)
+    pd.testing.assert_frame_equal(result.undo(), before)
+    assert result.data.dq.clean(EVERY_KIND).changes.empty
+    assert "1 question went unanswered" in repr(result)
+
+
+def test_the_log_alone_rebuilds_the_original():
+    result = dirty().dq.clean(EVERY_KIND)
+    kept = [row for row in range(10) if row not in result.dropped]
+    rows = dict(zip(kept, result.data.astype(object).to_numpy().tolist(), strict=True))
+    for change in result.changes.itertuples():
+        if change.column is None:
+            rows[change.row] = list(change.old)
+        else:
+            assert listed([rows[change.row][change.position]]) == [change.new]
+            rows[change.row][change.position] = change.old
+    assert [listed(rows[row]) for row in range(10)] == [listed(row) for row in dirty().to_numpy()]
+    [reason] = result.changes.query("row == 3 and column == 'size'")["reason"]
+    assert reason.startswith("Parse size as numbers")
+    assert reason.endswith("; Clip size where it is below 0")
+
+
+def test_the_code_gives_the_same_frame():
+    scope = {}
+    exec(EVERY_KIND.to_code(), scope)
+    assert rows_of(scope["clean"](dirty())) == EXPECTED
+    assert "dqlab" not in (EVERY_KIND - EVERY_KIND[11]).to_code()
+
+
+def test_users_text_stays_text_in_code_and_files(tmp_path):
+    label, value = "a\"]; raise SystemExit #\n'", "\"\"\"\nimport os # {x}"
+    fixes, scope = Fixes({"fix": "map", "column": label, "mapping": {value: "ok"}, "reason": value}), {}
+    fixes.save(tmp_path / "fixes.yaml")
+    exec(Fixes.load(tmp_path / "fixes.yaml").to_code(), scope)
+    assert scope["clean"](pd.DataFrame({label: [value]}))[label].tolist() == ["ok"]
+
+
+def test_version_1_opens_whole():
+    assert Fixes.load(SAMPLE) == EVERY_KIND
+    assert (Fixes.load(SAMPLE)[0].reason, Fixes.load(SAMPLE)[0].confidence) == ("Padded.", 0.99)
+    assert {fix.kind for fix in EVERY_KIND} == set(KINDS)
+    assert EVERY_KIND.to_yaml() == SAMPLE.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("entry", "words"),
+    [
+        ("- fix: trimm\n  column: a", "line 3: .*Did you mean 'trim'"),
+        ("- fix: clip\n  column: a", "Give low, high or both"),
+        ("- fix: map\n  column: a\n  mapping: {x: y, y: z}", "Give the final value"),
+        ("- fix: map\n  column: a\n  mapping: {x: }", "use a blank fix"),
+        ("- fix: parse_date\n  column: a\n  formats: [dd/mm]", "no date format"),
+        ("- fix: impute\n  column: a\n  method: lineer", "Did you mean 'linear'"),
+        ("- fix: trim\n  column: !!python/name:os.system", "YAML tag"),
+    ],
+)
+def test_a_bad_file_gets_its_line_and_cause(tmp_path, entry, words):
+    (tmp_path / "f.yaml").write_text(f"version: 1\nfixes:\n{entry}\n")
+    with pytest.raises(dqlab.Error, match=words):
+        Fixes.load(tmp_path / "f.yaml")
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_what_cannot_be_done_is_reported_and_the_cell_stays(container):
+    fixes = [{"fix": "trim", "column": "gone"}, *({"fix": "parse_number", "column": c, "units": ["oz"]} for c in "ab")]
+    data = container({"a": ["1 oz", "2 lb", None], "b": ["1 oz", "2", None]})
+    result = Fixes(fixes).apply(data)
+    assert type(result.data) is type(data)
+    a, b = (listed(np.asarray(result.data[name], dtype=object)) for name in "ab")
+    assert (a, b) == ([1 if container is pd.DataFrame else "1", "2 lb", None], [1, 2, None])
+    assert [listed(row) for row in result.problems[["column", "row", "value"]].to_numpy()] == [
+        ["gone", None, None],
+        ["a", 1, "2 lb"],
+    ]
+    assert result.undo().equals(data)
+
+
+def test_options_scores_and_moves():
+    frame = spoiled(clinics(), "visits", dict.fromkeys(range(0, 240, 10), -999))
+    frame["at"] = pd.date_range("2024-01-01", periods=240, freq="h")
+    dq = DataQuality(frame[:100], by="state", window="6h", tz="Europe/Oslo", keep_rows=500).append(frame[100:])
+    result = dq.clean(dq.suggest_fixes())
+    assert result.data.dq.options == dq.options
+    assert result.score_before.parts["validity"] == pytest.approx(1 - 24 / 1200)
+    assert (result.score_after.parts["validity"], result.score_after.parts["completeness"]) == (1, 1 - 24 / 1200)
+    assert result.moved["changed"].to_dict() == {"clinic": 0, "city": 0, "state": 0, "visits": 24, "at": 0}
+    assert result.moved.loc["visits", "ks"] == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pd.DataFrame(),
+        pd.DataFrame({"x": []}),
+        pd.DataFrame({"x": [None, None], "y": [[1], [1]], "z": ["K7 ", 7]}),
+        pd.DataFrame([["1 kg", " a"], ["2 kg", "b"]], columns=["q", "q"]),
+        pd.DataFrame([["1 kg", 2**62 + 1]], columns=pd.MultiIndex.from_tuples([("a", "b"), ("a", "c")])),
+    ],
+)
+def test_awkward_frames(frame):
+    result = cleaned(frame)
+    assert not frame.dq.suggest_fixes().notes
+    assert result.problems.empty
+    assert not any(isinstance(value, str) and " " in value for value in result.data.to_numpy().ravel())
+    pd.testing.assert_frame_equal(result.undo(), frame)
+    assert "Changed" in result._repr_html_()
+
+
+def test_the_commands(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = "id,size,price\n007,12 oz,1.50\n008,16 OZ.,2.00\n008,16 oz,2.00\n009,8 oz,3.10\n"
+    Path("in.csv").write_text(text)
+    Path("later.csv").write_text("id,size,price\n010,1 lb,1.0\n011,2 oz,2\n")
+
+    def run(line):
+        return CliRunner().invoke(main, line.split())
+
+    assert "Parse size" in run("fixes in.csv -o f.yaml --key id").output
+    assert run("clean in.csv --fixes f.yaml -o out.csv --log log.csv").exit_code == 0
+    assert Path("out.csv").read_text() == "id,size,price\n007,12,1.50\n008,16,2.00\n009,8,3.10\n"
+    assert pd.read_csv("log.csv")["row"].tolist() == [0, 1, 2, 3]
+    later = run("clean later.csv --fixes f.yaml -o out.csv")
+    assert (later.exit_code, '"1 lb"' in later.output) == (1, True)
+    assert Path("out.csv").read_text() == "id,size,price\n010,1 lb,1.0\n011,2,2\n"
+    Path("link.csv").symlink_to("in.csv")
+    assert [run(f"clean in.csv --fixes f.yaml -o {out}").exit_code for out in ("in.csv", "link.csv")] == [2, 2]
+    assert Path("in.csv").read_text() == text

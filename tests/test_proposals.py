@@ -1,0 +1,163 @@
+"""What is proposed for wrong cells, what is only asked, and what is left alone."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from repair_helpers import cleaned, clinics, listed, sensor, spoiled
+
+import dqlab
+from dqlab import DataQuality, rules
+
+T = pd.Timestamp
+
+
+def column(*values):
+    return pd.DataFrame({"x": list(values)})
+
+
+def cells(frame, kind, **options):
+    found = DataQuality(frame, **options).findings().cells()
+    return found.loc[found["kind"] == kind, ["row", "column", "value", "expected"]].to_numpy().tolist()
+
+
+def test_a_dependency_points_at_the_wrong_cells_and_not_at_rare_true_ones():
+    dirty = spoiled(clinics(), "city", {3: "Birminghxm", 50: "Fairbanks", 90: None})
+    dirty = spoiled(dirty, "state", dict.fromkeys(range(5, 200, 21), "XL"))
+    found = cells(dirty, "broken_dependency")
+    assert [cell[:2] + cell[3:] for cell in found if cell[1] == "city"] == [
+        [3, "city", "Birmingham"],
+        [50, "city", "Montgomery"],
+        [90, "city", "Huntsville"],
+    ]
+    pd.testing.assert_frame_equal(cleaned(dirty).data, clinics())
+
+
+def test_a_correction_serves_a_later_batch_with_other_faults_and_dtypes():
+    fixes = spoiled(clinics(), "city", {3: "Birminghxm"}).dq.suggest_fixes()
+    later = pd.DataFrame({"clinic": ["112", "104", "999"], "city": ["Fairbnks", "Montgomery", "Nome"], "state": "AL"})
+    assert fixes.apply(later).data["city"].tolist() == ["Fairbanks", "Montgomery", "Nome"]
+
+
+def test_a_dependency_with_real_exceptions_is_left_alone():
+    frame = clinics()
+    frame.loc[14:19, "city"], frame.loc[70, "city"] = "Anchorage", "Fairbanks"
+    assert cleaned(frame).changes.empty
+
+
+def test_near_spellings():
+    usual = ["pneumonia"] * 40 + ["heart failure"] * 40 + ["North Ward", "South Ward", "inactive", "Type 1"] * 20
+    rare = ["pnuemonia", "hearx failure", "Heart Failure ", "active", "Type 2", "asthma"]
+    assert cells(column(*usual, *rare), "near_spellings") == [
+        [160, "x", "pnuemonia", "pneumonia"],
+        [161, "x", "hearx failure", "heart failure"],
+    ]
+    assert cleaned(column(*usual, *rare)).data["x"].tolist()[160:] == ["pneumonia", *["heart failure"] * 2, *rare[3:]]
+
+
+@pytest.mark.parametrize("name", ["weather", "planes", "airports", "airlines"])
+def test_the_samples_lose_only_what_is_wrong(name):
+    changes = cleaned(dqlab.datasets.load(name)).changes
+    wrong = [["wind_speed", 1048.36058], ["temp", 13.1], ["dewp", 12.02]] * (name == "weather")
+    assert changes[["column", "old"]].to_numpy().tolist() == wrong
+
+
+def test_flights_need_no_fix(flights):
+    assert len(flights.dq.suggest_fixes()) == 0
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [
+        (["12.0 oz.", "16 ounces", "8.4 OZ can", "N/A", "12"], [12, 16, 8.4, None, 12]),
+        (["$1,200.50", "($30)", "-$4", "unknown"], [1200.5, -30, -4, None]),
+        (["1.200,50 €", "3,5 €", "1 000 €"], [1200.5, 3.5, 1000]),
+        (["1,200", "950", "12,000,000"], [1200, 950, 12_000_000]),
+        (["0.09%", "0.05", "0.07%"], [0.09, 0.05, 0.07]),
+        ([7, "8", "1e3"], [7, 8, 1000]),
+        (["33 patients", "4 patients", "1 patient", "empty"], [33, 4, 1, None]),
+        (["2024-03-01", "25/03/2024", "03/04/2024", "5 Mar 2024"], [T(2024, 3, 1), T(2024, 3, 25), T(2024, 4, 3), T(2024, 3, 5)]),
+        (["March 5, 2024 1:30 PM", "12/31/2024", "-"], [T(2024, 3, 5, 13, 30), T(2024, 12, 31), None]),
+        (["2024-10-27T02:30+02:00", "2024-10-27T02:30+01:00"], [T("2024-10-27T00:30Z"), T("2024-10-27T01:30Z")]),
+    ],
+)
+def test_parsing(texts, expected):
+    assert listed(cleaned(column(*texts)).data["x"]) == expected
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["00501", "10001", "02134"],
+        ["12A", "14C", "3F"],
+        ["1st", "2nd", "3rd"],
+        ["12 Main St", "4 Elm Rd", "7 Oak Ave"],
+        ["12345678901234567890", "12345678901234567891"],
+        ["None"] * 20 + ["Christmas", "Labor Day"],
+        ["NA", "US", "DE"],
+        ["5 $", "6 €", "7 £"],
+    ],
+)
+def test_codes_and_real_categories_stay(texts):
+    assert len(column(*texts).dq.suggest_fixes()) == 0
+
+
+@pytest.mark.parametrize(
+    ("texts", "answers"),
+    [
+        (["5%", "0.06", "7%"], [[0.05, 0.06, 0.07]]),
+        (["2 kg", "500 g", "1 kg"], [[2, 0.5, 1]]),
+        (["1.2k", "3M", "900"], [[1200, 3e6, 900]]),
+        (["35233", "99508"], [[35233, 99508]]),
+        (["03/04/2024", "2024-01-02"], [[T(2024, 4, 3), T(2024, 1, 2)], [T(2024, 3, 4), T(2024, 1, 2)]]),
+    ],
+)
+def test_what_would_change_meaning_is_only_asked(texts, answers):
+    frame = column(*texts)
+    fixes = frame.dq.suggest_fixes()
+    assert frame.dq.clean(fixes).changes.empty
+    assert [frame.dq.clean(fixes.accept(at)).data["x"].tolist() for at in range(len(fixes))] == answers
+
+
+def test_a_series_spikes_zeros_and_stuck_runs_by_group():
+    clean = sensor()
+    dirty = spoiled(clean, "kelvin", {80: 270.0, 300: 0.0, 411: 0.0} | dict.fromkeys(range(501, 541, 2), 272.5))
+    dirty = dirty.sample(frac=1, random_state=0)
+    [[row, _, value, expected]] = cells(dirty, "spikes")
+    assert (dirty.index[row], value, expected) == (80, 270, pytest.approx(clean["kelvin"][80], abs=1))
+    assert sorted(dirty.index[[cell[0] for cell in cells(dirty, "flat_runs")]]) == list(range(503, 541, 2))
+    result = cleaned(dirty)
+    assert sorted(dirty.index[result.changes["row"]]) == [80, 300, 411]
+
+    fixes = dirty.dq.suggest_fixes()
+    filled = dirty.dq.clean(fixes.accept(-1)).data.sort_index()["kelvin"]
+    assert filled[[80, 300, 411]].tolist() == pytest.approx(clean["kelvin"][[80, 300, 411]].tolist(), abs=1)
+    placing = {"time": "at", "by": "station"}
+    report = dqlab.Suite([rules.no_spikes("kelvin", 15, **placing), rules.not_flat("kelvin", 12, **placing)]).validate(dirty)
+    assert sorted(report.failing_rows().index) == [80, 300, 411, *range(503, 541, 2)]
+
+
+def test_rows_that_share_a_key():
+    frame = pd.DataFrame(
+        {"id": [1, 2, 1, 1, 3, 3, None, None], "x": [1.5, 2, 3.5, None, 7, 7, 8, 9], "tag": list("axbbccde")}
+    )
+    dq = DataQuality(frame, key="id")
+    assert "The 5 rows that share one disagree on tag (3) and x (2)" in repr(dq.findings())
+    result = dq.clean(fixes := dq.suggest_fixes())
+    assert result.data[["x", "tag"]].to_numpy().tolist() == [[2.5, "b"], [2, "x"], [7, "c"], [8, "d"], [9, "e"]]
+    assert result.dropped.tolist() == [2, 3, 5]
+    assert dq.clean(fixes.replace(-1, choices={"x": "max", "tag": "first"})).data.iloc[0].tolist() == [1, 3.5, "a"]
+
+
+def test_an_accepted_range_clips_what_is_near_and_blanks_what_is_far():
+    dq = DataQuality(column(*np.linspace(0, 100, 50), 101.5, 130)).accept(rules.between("x", 0, 100))
+    assert listed(dq.clean(dq.suggest_fixes()).data["x"][-3:]) == [100, 100, None]
+
+
+def test_cells_are_checked_only_with_rows_and_within_a_size(monkeypatch):
+    dq = spoiled(clinics(), "city", {3: "Birminghxm"}).dq
+    assert "rows were let go" in dqlab.load(dq.to_bytes()).findings().skipped[-1]
+    with pytest.raises(dqlab.RowsUnavailable):
+        dqlab.load(dq.to_bytes()).suggest_fixes()
+    monkeypatch.setattr("dqlab.repair.pointing.MOST_CELLS", 100)
+    assert [len(dq.findings(cells=wish).cells()) for wish in (None, False, True)] == [0, 0, 1]
+    assert "findings(cells=True)" in dq.findings().skipped[-1]
