@@ -151,7 +151,7 @@ def increasing(column: Any, *, strict: bool = False, **options: Any) -> Rule:
 
 
 def no_spikes(column: Any, size: float, *, time: Any = None, **options: Any) -> Rule:
-    """No value lies more than `size` beyond two neighbours that are close. Rows go by `time`, if given."""
+    """No value, or up to three in a row, jumps by over `size` and back. Rows go by `time`, if given."""
     return _rule("no_spikes", options, column=column, size=size, time=time)
 
 

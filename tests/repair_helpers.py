@@ -33,7 +33,9 @@ def sensor(rows=600):
 
 
 def spoiled(frame, column, cells):
-    frame = frame.astype({column: object}) if any(isinstance(v, str) for v in cells.values()) else frame.copy()
+    frame = (
+        frame.astype({column: object}) if any(isinstance(v, str) for v in cells.values()) else frame.copy()
+    )
     frame.loc[list(cells), column] = list(cells.values())
     return frame.infer_objects()
 

@@ -105,7 +105,7 @@ def test_the_code_gives_the_same_frame():
 
 
 def test_users_text_stays_text_in_code_and_files(tmp_path):
-    label, value = "a\"]; raise SystemExit #\n'", "\"\"\"\nimport os # {x}"
+    label, value = "a\"]; raise SystemExit #\n'", '"""\nimport os # {x}'
     fixes, scope = Fixes({"fix": "map", "column": label, "mapping": {value: "ok"}, "reason": value}), {}
     fixes.save(tmp_path / "fixes.yaml")
     exec(Fixes.load(tmp_path / "fixes.yaml").to_code(), scope)
@@ -139,7 +139,10 @@ def test_a_bad_file_gets_its_line_and_cause(tmp_path, entry, words):
 
 @pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame, pa.table])
 def test_what_cannot_be_done_is_reported_and_the_cell_stays(container):
-    fixes = [{"fix": "trim", "column": "gone"}, *({"fix": "parse_number", "column": c, "units": ["oz"]} for c in "ab")]
+    fixes = [
+        {"fix": "trim", "column": "gone"},
+        *({"fix": "parse_number", "column": c, "units": ["oz"]} for c in "ab"),
+    ]
     data = container({"a": ["1 oz", "2 lb", None], "b": ["1 oz", "2", None]})
     result = Fixes(fixes).apply(data)
     assert type(result.data) is type(data)
@@ -155,11 +158,16 @@ def test_what_cannot_be_done_is_reported_and_the_cell_stays(container):
 def test_options_scores_and_moves():
     frame = spoiled(clinics(), "visits", dict.fromkeys(range(0, 240, 10), -999))
     frame["at"] = pd.date_range("2024-01-01", periods=240, freq="h")
-    dq = DataQuality(frame[:100], by="state", window="6h", tz="Europe/Oslo", keep_rows=500).append(frame[100:])
+    dq = DataQuality(frame[:100], by="state", window="6h", tz="Europe/Oslo", keep_rows=500).append(
+        frame[100:]
+    )
     result = dq.clean(dq.suggest_fixes())
     assert result.data.dq.options == dq.options
     assert result.score_before.parts["validity"] == pytest.approx(1 - 24 / 1200)
-    assert (result.score_after.parts["validity"], result.score_after.parts["completeness"]) == (1, 1 - 24 / 1200)
+    assert (result.score_after.parts["validity"], result.score_after.parts["completeness"]) == (
+        1,
+        1 - 24 / 1200,
+    )
     assert result.moved["changed"].to_dict() == {"clinic": 0, "city": 0, "state": 0, "visits": 24, "at": 0}
     assert result.moved.loc["visits", "ks"] == pytest.approx(0.1)
 
@@ -200,5 +208,8 @@ def test_the_commands(tmp_path, monkeypatch):
     assert (later.exit_code, '"1 lb"' in later.output) == (1, True)
     assert Path("out.csv").read_text() == "id,size,price\n010,1 lb,1.0\n011,2,2\n"
     Path("link.csv").symlink_to("in.csv")
-    assert [run(f"clean in.csv --fixes f.yaml -o {out}").exit_code for out in ("in.csv", "link.csv")] == [2, 2]
+    assert [run(f"clean in.csv --fixes f.yaml -o {out}").exit_code for out in ("in.csv", "link.csv")] == [
+        2,
+        2,
+    ]
     assert Path("in.csv").read_text() == text

@@ -34,7 +34,9 @@ def test_a_dependency_points_at_the_wrong_cells_and_not_at_rare_true_ones():
 
 def test_a_correction_serves_a_later_batch_with_other_faults_and_dtypes():
     fixes = spoiled(clinics(), "city", {3: "Birminghxm"}).dq.suggest_fixes()
-    later = pd.DataFrame({"clinic": ["112", "104", "999"], "city": ["Fairbnks", "Montgomery", "Nome"], "state": "AL"})
+    later = pd.DataFrame(
+        {"clinic": ["112", "104", "999"], "city": ["Fairbnks", "Montgomery", "Nome"], "state": "AL"}
+    )
     assert fixes.apply(later).data["city"].tolist() == ["Fairbanks", "Montgomery", "Nome"]
 
 
@@ -45,13 +47,19 @@ def test_a_dependency_with_real_exceptions_is_left_alone():
 
 
 def test_near_spellings():
-    usual = ["pneumonia"] * 40 + ["heart failure"] * 40 + ["North Ward", "South Ward", "inactive", "Type 1"] * 20
+    usual = (
+        ["pneumonia"] * 40 + ["heart failure"] * 40 + ["North Ward", "South Ward", "inactive", "Type 1"] * 20
+    )
     rare = ["pnuemonia", "hearx failure", "Heart Failure ", "active", "Type 2", "asthma"]
     assert cells(column(*usual, *rare), "near_spellings") == [
         [160, "x", "pnuemonia", "pneumonia"],
         [161, "x", "hearx failure", "heart failure"],
     ]
-    assert cleaned(column(*usual, *rare)).data["x"].tolist()[160:] == ["pneumonia", *["heart failure"] * 2, *rare[3:]]
+    assert cleaned(column(*usual, *rare)).data["x"].tolist()[160:] == [
+        "pneumonia",
+        *["heart failure"] * 2,
+        *rare[3:],
+    ]
 
 
 @pytest.mark.parametrize("name", ["weather", "planes", "airports", "airlines"])
@@ -75,9 +83,15 @@ def test_flights_need_no_fix(flights):
         (["0.09%", "0.05", "0.07%"], [0.09, 0.05, 0.07]),
         ([7, "8", "1e3"], [7, 8, 1000]),
         (["33 patients", "4 patients", "1 patient", "empty"], [33, 4, 1, None]),
-        (["2024-03-01", "25/03/2024", "03/04/2024", "5 Mar 2024"], [T(2024, 3, 1), T(2024, 3, 25), T(2024, 4, 3), T(2024, 3, 5)]),
+        (
+            ["2024-03-01", "25/03/2024", "03/04/2024", "5 Mar 2024"],
+            [T(2024, 3, 1), T(2024, 3, 25), T(2024, 4, 3), T(2024, 3, 5)],
+        ),
         (["March 5, 2024 1:30 PM", "12/31/2024", "-"], [T(2024, 3, 5, 13, 30), T(2024, 12, 31), None]),
-        (["2024-10-27T02:30+02:00", "2024-10-27T02:30+01:00"], [T("2024-10-27T00:30Z"), T("2024-10-27T01:30Z")]),
+        (
+            ["2024-10-27T02:30+02:00", "2024-10-27T02:30+01:00"],
+            [T("2024-10-27T00:30Z"), T("2024-10-27T01:30Z")],
+        ),
     ],
 )
 def test_parsing(texts, expected):
@@ -120,7 +134,9 @@ def test_what_would_change_meaning_is_only_asked(texts, answers):
 
 def test_a_series_spikes_zeros_and_stuck_runs_by_group():
     clean = sensor()
-    dirty = spoiled(clean, "kelvin", {80: 270.0, 300: 0.0, 411: 0.0} | dict.fromkeys(range(501, 541, 2), 272.5))
+    dirty = spoiled(
+        clean, "kelvin", {80: 270.0, 300: 0.0, 411: 0.0} | dict.fromkeys(range(501, 541, 2), 272.5)
+    )
     dirty = dirty.sample(frac=1, random_state=0)
     [[row, _, value, expected]] = cells(dirty, "spikes")
     assert (dirty.index[row], value, expected) == (80, 270, pytest.approx(clean["kelvin"][80], abs=1))
@@ -132,7 +148,9 @@ def test_a_series_spikes_zeros_and_stuck_runs_by_group():
     filled = dirty.dq.clean(fixes.accept(-1)).data.sort_index()["kelvin"]
     assert filled[[80, 300, 411]].tolist() == pytest.approx(clean["kelvin"][[80, 300, 411]].tolist(), abs=1)
     placing = {"time": "at", "by": "station"}
-    report = dqlab.Suite([rules.no_spikes("kelvin", 15, **placing), rules.not_flat("kelvin", 12, **placing)]).validate(dirty)
+    report = dqlab.Suite(
+        [rules.no_spikes("kelvin", 15, **placing), rules.not_flat("kelvin", 12, **placing)]
+    ).validate(dirty)
     assert sorted(report.failing_rows().index) == [80, 300, 411, *range(503, 541, 2)]
 
 
@@ -143,9 +161,19 @@ def test_rows_that_share_a_key():
     dq = DataQuality(frame, key="id")
     assert "The 5 rows that share one disagree on tag (3) and x (2)" in repr(dq.findings())
     result = dq.clean(fixes := dq.suggest_fixes())
-    assert result.data[["x", "tag"]].to_numpy().tolist() == [[2.5, "b"], [2, "x"], [7, "c"], [8, "d"], [9, "e"]]
+    assert result.data[["x", "tag"]].to_numpy().tolist() == [
+        [2.5, "b"],
+        [2, "x"],
+        [7, "c"],
+        [8, "d"],
+        [9, "e"],
+    ]
     assert result.dropped.tolist() == [2, 3, 5]
-    assert dq.clean(fixes.replace(-1, choices={"x": "max", "tag": "first"})).data.iloc[0].tolist() == [1, 3.5, "a"]
+    assert dq.clean(fixes.replace(-1, choices={"x": "max", "tag": "first"})).data.iloc[0].tolist() == [
+        1,
+        3.5,
+        "a",
+    ]
 
 
 def test_an_accepted_range_clips_what_is_near_and_blanks_what_is_far():

@@ -16,7 +16,7 @@ _MOST_SPIKES, _MOST_FLAT, _SHORTEST_FLAT, _CHANCE = 0.01, 0.25, 6, 1e-3
 
 
 def along_time(values: pd.Series, time: pd.Series | None, groups: Sequence[pd.Series]) -> pd.DataFrame:
-    """Each value, in order of group and time, beside the ones before and after it."""
+    """Each value, in order of group and time, beside the one before it."""
     group = np.zeros(len(values), dtype=int)
     for labels in groups:
         group = pd.factorize(group * (len(values) + 1) + pd.factorize(labels)[0] + 1)[0]
@@ -29,15 +29,23 @@ def along_time(values: pd.Series, time: pd.Series | None, groups: Sequence[pd.Se
         ).array
         rows = rows[rows["time"].notna()]
     rows = rows.sort_values(["group"] if time is None else ["group", "time"], kind="stable")
+    return rows.assign(before=rows.groupby("group")["value"].shift(1))
+
+
+def surroundings(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The seven values around each row, and their median."""
     series = rows.groupby("group")["value"]
-    return rows.assign(before=series.shift(1), after=series.shift(-1))
+    around = np.array([series.shift(step) for step in range(3, -4, -1)]).reshape(7, -1)
+    middle = (np.sum(~np.isnan(around), axis=0) - 1) // 2
+    return around, np.sort(around, axis=0)[middle, np.arange(len(rows))]
 
 
 def spike_heights(rows: pd.DataFrame) -> pd.Series:
-    """How far each value lies beyond two neighbours that are close to each other. Otherwise 0."""
-    up, down = rows["value"] - rows["before"], rows["value"] - rows["after"]
-    height = np.minimum(up.abs(), down.abs())
-    return height.where((up * down > 0) & ((rows["before"] - rows["after"]).abs() <= height / 2), 0)
+    """How far each value lies from that median, if the series is near it both before and after. Else 0."""
+    around, median = surroundings(rows)
+    apart = np.abs(around - median)
+    calm = np.maximum(np.fmin.reduce(apart[:3]), np.fmin.reduce(apart[4:]))
+    return pd.Series(np.where(calm <= apart[3] / 4, apart[3], 0), rows.index)
 
 
 def flat_repeats(rows: pd.DataFrame, longest: int, ignore: Sequence[float]) -> pd.Series:

@@ -93,7 +93,7 @@ class Cleaning(display.Result):
 
     def _like_the_original(self, frame: pd.DataFrame) -> Any:
         if (schema := self._original.arrow_schema) is None:
-            given = self._options.given()
+            given = self._options.given() | {"by": list(self._options.by), "key": list(self._options.key)}
             with contextlib.suppress(errors.Error):
                 frame.dq.configure(**given)  # type: ignore[attr-defined]
                 layout = self._options.layout

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from dqlab import display, errors
+from dqlab.baselines import glitches
 from dqlab.constraints.code import literal
 from dqlab.repair import recipes
 from dqlab.repair.fix import Fix
@@ -83,7 +84,7 @@ def _lines(step: Step) -> list[str]:
 def _sources(code: str, found: dict[str, str]) -> dict[str, str]:
     """Those of the recipes that some code calls, each after the ones that it calls."""
     for name in re.findall(r"(?<![\w.])([a-z_]+)(?=[(,)])", code):
-        function: Callable[..., Any] | None = vars(recipes).get(name)
+        function: Callable[..., Any] | None = (vars(glitches) | vars(recipes)).get(name)
         if inspect.isfunction(function) and name not in found:
             found[name] = ""
             _sources(source := inspect.getsource(function), found)

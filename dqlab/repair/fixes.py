@@ -38,7 +38,7 @@ class Fixes(display.Result):
 
     >>> fixes = Fixes([{"fix": "parse_number", "column": "size", "units": ["oz"]}])
     >>> fixes.apply(pd.DataFrame({"size": ["12 oz", "1,600 OZ"]})).data["size"].tolist()
-    [12.0, 1600.0]
+    [12, 1600]
     """
 
     __slots__ = ("_fixes", "_remarks")

@@ -89,8 +89,8 @@ def _cells(slate: Slate, bench: Bench, fixes: list[Fix]) -> Cells:
             bench.slate.read(given["time"]),
             [bench.slate.read(label) for label in given["groups"] or ()],
         )
-        around = glitches.along_time(bench.slate.columns[key], *placing).loc[expected.index]
-        expected = (around["before"] + around["after"]).astype(object) / 2
+        series = glitches.along_time(bench.slate.columns[key], *placing)
+        expected = pd.Series(glitches.surroundings(series)[1], series.index).reindex(expected.index)
     return Cells(
         key,
         expected.index.to_numpy(),

@@ -53,8 +53,10 @@ def _contents(frame: pd.DataFrame) -> int:
 
 
 def _buffers(values: Any) -> list[np.ndarray]:
+    # Asking an Arrow array for `_data` warns.
+    names = () if hasattr(values, "_pa_array") else ("_ndarray", "_data", "_mask", "_left", "_right")
     held = [
         values,
-        *(getattr(values, name, None) for name in ("_ndarray", "_data", "_mask", "_left", "_right")),
+        *(getattr(values, name, None) for name in names),
     ]
     return [array for array in held if isinstance(array, np.ndarray)]

@@ -15,6 +15,8 @@ from dqlab.repair.slate import Slate
 from dqlab.tables import kinds
 from dqlab.tables.labels import ColumnKey
 
+_NEARLY_ALL = 0.8
+
 
 def disagreeing(slate: Slate, key: Sequence[Any]) -> tuple[pd.Index, dict[ColumnKey, pd.Index]]:
     """The rows that share a key, and for each column those among whom it has several values."""
@@ -36,7 +38,17 @@ def duplicates(bench: Bench, series: Series | None) -> None:
     """In a table of a few coarse columns, rows are bound to repeat. The findings know when they are not."""
     has_repeats = any(found.kind == "duplicate_rows" for found in bench.state.remembered(survey)._found)
     if has_repeats or bench.options.key:
-        bench.propose("drop_duplicates", "Each is a copy of an earlier row.", 0.95, "duplicate_rows")
+        is_sure = bool(bench.options.key or series) or _has_an_id(bench)
+        question = "No column tells the rows apart. Are equal rows copies, and not separate cases?" * (
+            not is_sure
+        )
+        bench.propose(
+            "drop_duplicates",
+            "Each equals an earlier row.",
+            0.95 if is_sure else 0.5,
+            "duplicate_rows",
+            question,
+        )
     if bench.options.key:
         _collapse(bench, list(bench.options.key), "duplicate_keys", "")
     elif series and (series.repeated or series.groups):
@@ -45,6 +57,12 @@ def duplicates(bench: Bench, series: Series | None) -> None:
             + f" and {display.listing(list(map(str, series.groups)))}" * bool(series.groups)
         )
         _collapse(bench, [*series.groups, series.time], "duplicate_times", f"{question}?")
+
+
+def _has_an_id(bench: Bench) -> bool:
+    columns = [*bench.slate.columns.values(), *bench.slate.stamps]
+    different = recipes.codes_of(columns).nunique()
+    return any(recipes.codes_of([values]).nunique() >= _NEARLY_ALL * different for values in columns)
 
 
 def _collapse(bench: Bench, key: list[Any], finding: str, question: str) -> None:

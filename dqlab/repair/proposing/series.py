@@ -46,7 +46,13 @@ def measured(bench: Bench, series: Series | None) -> list[ColumnKey]:
 
 
 def glitches_in(bench: Bench, key: ColumnKey, series: Series) -> None:
-    slate = bench.slate
+    slate, coded = bench.slate, bench.coded(key)
+    if (
+        coded
+        and coded.values.dtype.kind in "iu"
+        and np.ptp(coded.values) < len(slate.rows) <= 1.01 * len(coded.counts)
+    ):
+        return  # A running number.
     rows = glitches.along_time(
         slate.columns[key], slate.read(series.time), list(map(slate.read, series.groups))
     )
