@@ -183,6 +183,13 @@ def test_the_cost_model_learns_a_growing_cost_despite_noise_and_hiccups():
     assert max(misses[20:]) < 0.4
 
 
+def test_a_pause_after_a_slow_run_is_not_taken_for_the_cost():
+    cost = Cost((1e-4, 0, 0))
+    for seconds in [0.001] * 10 + [0.002, 0.2]:
+        cost.learn(100, 1, seconds)
+    assert cost.seconds(100, 1) < 0.003
+
+
 @pytest.mark.parametrize(("before", "after", "runs"), [(1, 0.01, 1), (0.01, 1, 2)])
 def test_a_lasting_change_of_cost_is_soon_believed(before, after, runs):
     cost = Cost((1e-4, 0, 0))

@@ -56,13 +56,13 @@ def _parsed(text: str) -> dict[str, dict[str, Terms]]:
 class Cost:
     """It learns by gradient steps on the logarithms, so terms stay positive and errors count as ratios."""
 
-    __slots__ = ("_runs", "_terms", "_was_slow")
+    __slots__ = ("_last_miss", "_runs", "_terms")
 
     def __init__(self, terms: Terms) -> None:
         self._terms = [
             term if least < term < math.inf else least for term, least in zip(terms, _LEAST, strict=True)
         ]
-        self._runs, self._was_slow = 0, False
+        self._runs, self._last_miss = 0, 0.0
 
     def seconds(self, cells: int, batches: int) -> float:
         a, b, c = self._terms
@@ -71,10 +71,13 @@ class Cost:
     def learn(self, cells: int, batches: int, seconds: float) -> None:
         parts = [term * size for term, size in zip(self._terms, (1, cells, batches), strict=True)]
         miss = math.log(max(seconds, 1e-7) / sum(parts))
-        # A run can be slow by accident, but not fast. So a slow one is believed when it is the second.
-        is_slow, is_new = miss > _SURPRISE, not self._runs
-        is_believed = is_new or miss < -_SURPRISE or (is_slow and self._was_slow)
-        step = miss if is_believed else min(miss, _SURPRISE) * max(_RATE, 1 / (self._runs + 1))
+        # A run can be slow by accident, but not fast. So slowness is believed as far as two runs show it.
+        if not self._runs or miss < -_SURPRISE:
+            step = miss
+        elif min(miss, self._last_miss) > _SURPRISE:
+            step = min(miss, self._last_miss)
+        else:
+            step = min(miss, _SURPRISE) * max(_RATE, 1 / (self._runs + 1))
         shares = [part / sum(parts) for part in parts]
         tilted = [math.exp(step * share / max(shares)) for share in shares]
         scale = math.exp(step) / sum(share * tilt for share, tilt in zip(shares, tilted, strict=True))
@@ -82,4 +85,4 @@ class Cost:
             max(term * tilt * scale, least)
             for term, tilt, least in zip(self._terms, tilted, _LEAST, strict=True)
         ]
-        self._runs, self._was_slow = self._runs + 1, is_slow and not is_new
+        self._runs, self._last_miss = self._runs + 1, miss * bool(self._runs)
