@@ -269,3 +269,8 @@ def test_bad_input_names_the_cause_and_the_nearest_choice(weather, call, builtin
     with pytest.raises(dqlab.Error, match=message) as raised:
         call(weather.dq)
     assert isinstance(raised.value, builtin)
+
+
+def test_false_equals_zero_beside_text_too():
+    frame = pd.DataFrame({"a": ["x", False, True, 2], "b": [1, -0.0, 3, 2]})
+    assert frame.dq.metric("equal_rate", "a", "b") == 0.5

@@ -64,7 +64,7 @@ def test_any_split_merged_in_any_order_equals_one_pass(frame, data):
     merged, whole = functools.reduce(DataQuality.merge, parts), DataQuality(frame, time=None)
     assert_same_metrics(merged, whole)
     assert merged.metric("duplicate_rows") == whole.metric("duplicate_rows")
-    pd.testing.assert_frame_equal(merged.findings().to_frame(), whole.findings().to_frame())
+    pd.testing.assert_frame_equal(merged.findings().to_frame(), whole.findings(cells=False).to_frame())
 
 
 @given(frames(), st.data())

@@ -38,8 +38,11 @@ def _scan(table: Table, columns: Columns) -> Order:
     if not (families <= _NUMERIC or (len(families) == 1 and families <= kinds.TEMPORAL)):
         # Values with no common order can still be equal.
         a, b = (row_hashes(table, key) for key in columns)
-        both = (a != 0) & (b != 0)
-        return Order(int(np.count_nonzero(both)), equal=int(np.count_nonzero(both & (a == b))))
+        both, equal = (a != 0) & (b != 0), a == b
+        if {kinds.BOOLEAN, kinds.NUMBER} <= families:  # False equals 0, whatever else these rows hold.
+            (a, in_a), (b, in_b) = (table.column(key).numbers(*_NUMERIC) for key in columns)
+            equal |= in_a & in_b & np.equal(*exact.same_dtype([a, b]))
+        return Order(int(np.count_nonzero(both)), equal=int(np.count_nonzero(both & equal)))
     (a, in_a), (b, in_b) = (_numbers(table, key) for key in columns)
     (a, b), both = exact.same_dtype([a, b]), in_a & in_b
     same_sign = ((a > 0) == (b > 0)) & ((a < 0) == (b < 0))
