@@ -295,6 +295,8 @@ FILLED = [
     ({"column": 0, "every": "6h"}, rules.frequency("time", "6h")),
     ({"column": 0, "max_age": "2D"}, rules.freshness("time", "2D")),
     ({"column": 1}, rules.no_leakage("level")),
+    ({"column": 1, "size": 2.5, "by": 2}, rules.no_spikes("level", 2.5, time="time", by="site")),
+    ({"column": 1, "max_rows": 6, "ignore": "0, 1"}, rules.not_flat("level", 6, time="time", ignore=[0, 1])),
 ]
 
 
@@ -303,6 +305,13 @@ def test_the_form_makes_each_kind(dq, tab, typed, wanted):
     fill(tab, kind=wanted.kind, **typed)
     act(tab, "add")
     assert list(dq.constraints) == [wanted]
+
+
+def test_a_rule_of_a_series_goes_by_the_tables_groups(dq, tab):
+    dq.configure(by="site")
+    fill(tab, kind="not_flat", column=1, max_rows=6)
+    act(tab, "add")
+    assert list(dq.constraints) == [rules.not_flat("level", 6, time="time", by="site")]
 
 
 def test_the_form_offers_the_packs_and_says_what_it_lacks(dq, tab):
@@ -333,6 +342,9 @@ def test_the_tab_knows_every_kind_of_rule():
         rules.between("a", "-90min", "2D"),
         rules.metric("missing_rate", "a", low=0, high=0.07),
         rules.matches("a", " 1,000 "),
+        rules.no_spikes("a", 0.1, time="t"),
+        rules.not_flat("a", 7),
+        rules.not_flat("a", 7, ignore=[0, 2.5]),
     ],
     ids=str,
 )

@@ -252,12 +252,12 @@ def test_a_comparison_cancelled_with_nothing_leaves_the_one_before(tab, pool, re
 
 def test_closing_the_page_stops_the_work_and_the_drawing(dq, stuck):
     shown = drawn(dq)
-    shown.layout.select(pn.Tabs)[0].active = 3
-    begin(shown.tabs[3], "compare")
+    shown.layout.select(pn.Tabs)[0].active = 4
+    begin(shown.tabs[4], "compare")
     assert stuck.wait(PATIENCE)
     shown.close()
     settle()
-    assert shown.tabs[3].board.leaders == ""
+    assert shown.tabs[4].board.leaders == ""
 
 
 def test_results_say_when_the_data_has_changed():

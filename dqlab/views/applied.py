@@ -1,6 +1,6 @@
-"""The latest result of an Impute tab, for as long as its DataQuality lives.
+"""The latest results of the Impute and Repair tabs, for as long as their DataQuality lives.
 
-It is not kept on the view, because `df.dq` as a cell's last line leaves the user no handle on that.
+They are not kept on the view, because `df.dq` as a cell's last line leaves the user no handle on that.
 """
 
 from typing import TYPE_CHECKING
@@ -9,5 +9,7 @@ from weakref import WeakKeyDictionary
 if TYPE_CHECKING:
     from dqlab.imputation.result import Imputation
     from dqlab.quality import DataQuality
+    from dqlab.repair.cleaning import Cleaning
 
 LATEST: "WeakKeyDictionary[DataQuality, Imputation]" = WeakKeyDictionary()
+CLEANED: "WeakKeyDictionary[DataQuality, Cleaning]" = WeakKeyDictionary()

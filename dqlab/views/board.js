@@ -53,6 +53,12 @@ async function copy(text, root) {
   }
 }
 
+function download(text, name) {
+  const href = URL.createObjectURL(new Blob([text], { type: "application/yaml" }));
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
 // Panel's Vega pane would blink at each redraw, and drop a brush that is still being dragged.
 // While `overlay` gives an element, that stays on top and a new chart waits for `resume`.
 function vegaChart(box, overlay = () => null) {

@@ -88,6 +88,11 @@ export function render({ model }) {
   function activate({ target }) {
     const header = target.closest("th[tabindex]");
     const row = target.closest("tr[data-position]");
+    const { finding } = target.dataset;
+    if (finding) {
+      model.sought = JSON.stringify({ finding, position: Number(row?.dataset.position ?? -1), id: Math.random() });
+      return;
+    }
     if (header) sortBy(header.cellIndex);
     if (!row) return;
     model.selected = Number(row.dataset.position);
@@ -114,6 +119,6 @@ export function render({ model }) {
   placed.observe(table);
   search.addEventListener("input", filter);
   root.addEventListener("click", activate);
-  root.addEventListener("keydown", (event) => event.key === "Enter" && activate(event));
+  root.addEventListener("keydown", (event) => event.key === "Enter" && !event.target.matches("button") && activate(event));
   return root;
 }

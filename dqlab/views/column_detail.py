@@ -9,6 +9,7 @@ from dqlab.errors import RowsUnavailable
 from dqlab.metrics.measurement import ERROR, Measurement, is_known
 from dqlab.views import charts, headline, markup, wording
 from dqlab.views.column_table import BINNED_KINDS
+from dqlab.views.searching import Found, Search, quick
 from dqlab.views.wording import mark
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ _LONGEST_NARROW_FIGURE = 14
 _MOST_LENGTHS = 50
 
 
-def describe(dq: "DataQuality", position: int) -> tuple[str, list[charts.Spec]]:
+def describe(dq: "DataQuality", position: int, search: Search | None = None) -> tuple[str, list[charts.Spec]]:
     columns = dq.columns
     column = columns[position]
     kind = dq.metric("kind", column)
@@ -70,15 +71,15 @@ def describe(dq: "DataQuality", position: int) -> tuple[str, list[charts.Spec]]:
         notes.append(f"{display.APPROXIMATE} marks an estimate: there are too many values to count each one.")
     html = (
         markup.heading(wording.names(columns)[position], kind)
-        + markup.guarded(lambda: _findings(dq, position))
+        + markup.guarded(lambda: _findings(search.read() if search else quick(dq), position))
         + f'<dl class="dq-figures">{tiles}</dl>'
         + "".join(map(markup.note, list(dict.fromkeys(notes))[:3]))
     )
     return html, [_chart(metric, table, len(tables)) for metric, table in tables.items()]
 
 
-def _findings(dq: "DataQuality", position: int) -> str:
-    found = dq.findings().to_frame()
+def _findings(reading: Found, position: int) -> str:
+    found = reading.findings.to_frame()
     own = found[found["position"].isin([position])]
     return "".join(
         f'<p class="dq-finding">{headline.badge(severity)} {escape(message)}</p>'

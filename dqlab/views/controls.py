@@ -49,5 +49,16 @@ def slider(action: str, title: str, stops: Mapping[str, float], value: float, te
     )
 
 
+def pager(action: str, page: int, size: int, total: int) -> str:
+    """Nothing, if one page holds them all."""
+    last = min((page + 1) * size, total)
+    parts = (
+        f'<span class="dq-muted">{page * size + 1:,} to {last:,} of {total:,}</span>',
+        button(action, "Previous", page - 1, enabled=page > 0),
+        button(action, "Next", page + 1, enabled=last < total),
+    )
+    return f'<div class="dq-row dq-pager">{"".join(parts)}</div>' * (total > size)
+
+
 def row(*parts: str) -> str:
     return f'<div class="dq-row">{"".join(parts)}</div>'

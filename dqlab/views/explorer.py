@@ -11,6 +11,7 @@ from dqlab.views.host import Host
 if TYPE_CHECKING:
     from dqlab.imputation.result import Imputation
     from dqlab.quality import DataQuality
+    from dqlab.repair.cleaning import Cleaning
 
 WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
 
@@ -43,6 +44,11 @@ class Explorer:
     def imputation(self) -> "Imputation | None":
         """What an Impute tab of this DataQuality filled last, or None. Its `data` is the new frame."""
         return applied.LATEST.get(self._dq)
+
+    @property
+    def cleaning(self) -> "Cleaning | None":
+        """What a Repair tab of this DataQuality applied last, or None. Its `data` is the new frame."""
+        return applied.CLEANED.get(self._dq)
 
     def close(self) -> None:
         """Stop following the data, and free every view that this explorer has shown."""

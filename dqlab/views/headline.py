@@ -10,6 +10,7 @@ from dqlab.views import markup
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
+    from dqlab.views.searching import Found
 
 
 def size(dq: "DataQuality") -> str:
@@ -30,18 +31,21 @@ def badge(severity: str) -> str:
     return markup.badge("note" if severity == "info" else severity, severity)
 
 
-def findings(dq: "DataQuality", most: int) -> str:
-    found = dq.findings()
+def findings(dq: "DataQuality", reading: "Found", most: int) -> str:
+    found = reading.findings
     table = found.to_frame()
-    parts = [markup.heading("Findings", tally(table))]
+    parts = [markup.heading("Findings", "; ".join(filter(None, [tally(table), reading.aside])))]
     if len(table):
         shown = table.head(most)
-        rows = "".join(map(_row, shown["severity"], shown["message"], shown["position"]))
+        mended = [kind * (at in reading.mendable) for at, kind in enumerate(shown["kind"])]
+        rows = "".join(map(_row, shown["severity"], shown["message"], shown["position"], mended))
         parts.append(f'<div class="dq-scroll dq-findings"><table><tbody>{rows}</tbody></table></div>')
     elif dq.metric("rows"):
         parts.append(markup.empty("The checks that were made found nothing wrong."))
     else:
-        return parts[0] + markup.empty("There are no rows yet. Add some with dq.append(batch).")
+        return markup.heading("Findings") + markup.empty(
+            "There are no rows yet. Add some with dq.append(batch)."
+        )
     if len(table) > most:
         parts.append(markup.note(f"The first {most} of {len(table):,} findings. dq.findings() has them all."))
     parts += map(markup.note, found.skipped[:3])
@@ -50,6 +54,8 @@ def findings(dq: "DataQuality", most: int) -> str:
     return "".join(parts)
 
 
-def _row(severity: str, message: str, position: int) -> str:
+def _row(severity: str, message: str, position: int, mended: str) -> str:
+    """`mended` is the finding's kind, if it has a fix."""
+    fix = f'<button class="dq-to-fix" data-finding="{escape(mended)}">See the fix</button>' * bool(mended)
     link = "" if pd.isna(position) else f' data-position="{position}" tabindex="0"'
-    return f"<tr{link}><td>{badge(severity)}</td><td>{escape(message)}</td></tr>"
+    return f"<tr{link}><td>{badge(severity)}</td><td>{fix}{escape(message)}</td></tr>"

@@ -1,5 +1,8 @@
 """The Overview tab: findings, columns, the open column, missing values and correlations."""
 
+import json
+import threading
+from collections.abc import Callable
 from typing import TYPE_CHECKING, ClassVar
 
 import panel as pn
@@ -8,6 +11,7 @@ from panel.custom import JSComponent
 
 from dqlab.tables.labels import ColumnKey
 from dqlab.views import column_detail, column_table, headline, maps, markup, panes, theme
+from dqlab.views.searching import Search
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
@@ -22,6 +26,7 @@ class ColumnBrowser(JSComponent):
     table = param.String()
     detail = param.String()
     selected = param.Integer(default=-1, doc="The position of the open column.")
+    sought = param.String(doc="The finding whose fix the user asked for, as JSON.")
 
     _esm = theme.asset("column_browser.js")
     _stylesheets: ClassVar = [theme.STYLESHEET]
@@ -31,6 +36,7 @@ class Overview:
     def __init__(self, dq: "DataQuality") -> None:
         self._dq = dq
         self._columns: tuple[ColumnKey, ...] = ()
+        self._search = Search(dq, self._show_cell_findings, lambda: self.layout.visible)
         self.browser = ColumnBrowser(sizing_mode="stretch_width", margin=0)
         self.browser.param.watch(lambda _event: self._show_column(), "selected")
         self._charts = panes.Charts("column-charts")
@@ -46,12 +52,35 @@ class Overview:
             margin=0,
         )
 
+    def share(self, lock: threading.RLock) -> None:
+        self._search.share(lock)
+
+    def close(self) -> None:
+        self._search.close()
+
+    def on_seek(self, respond: Callable[[ColumnKey | None, str], None]) -> None:
+        """`respond` is given the column and the kind of a finding whose fix the user asks for."""
+
+        def answer(event: param.parameterized.Event) -> None:
+            sent = json.loads(event.new)
+            respond(dict(enumerate(self._columns)).get(sent["position"]), sent["finding"])
+
+        self.browser.param.watch(answer, "sought")
+
     def refresh(self) -> None:
-        self.browser.findings = markup.guarded(lambda: headline.findings(self._dq, MOST_FINDINGS))
+        self._show_findings()
         self.browser.table = markup.guarded(lambda: column_table.table(self._dq))
         self._keep_selection()
         for section in self._sections:
             section.refresh()
+
+    def _show_findings(self) -> None:
+        read = self._search.read
+        self.browser.findings = markup.guarded(lambda: headline.findings(self._dq, read(), MOST_FINDINGS))
+
+    def _show_cell_findings(self) -> None:
+        self._show_findings()
+        self._show_column()
 
     def _keep_selection(self) -> None:
         """The open column is found again by label, because a sync may have moved or dropped it."""
@@ -67,7 +96,7 @@ class Overview:
 
     def _worst_column(self) -> int:
         try:
-            return int(next(iter(self._dq.findings().to_frame()["position"].dropna()), 0))
+            return int(next(iter(self._search.read().findings.to_frame()["position"].dropna()), 0))
         except Exception:
             return 0  # The list of findings shows the error.
 
@@ -75,7 +104,7 @@ class Overview:
         position = self.browser.selected
         try:
             exists = 0 <= position < len(self._dq.columns)
-            html, parts = column_detail.describe(self._dq, position) if exists else ("", [])
+            html, parts = column_detail.describe(self._dq, position, self._search) if exists else ("", [])
         except Exception as error:
             html, parts = markup.failure(error), []
         self.browser.detail = f'<div data-column="{position}">{html}</div>'

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import panel as pn
 
+from dqlab.tables.labels import ColumnKey
 from dqlab.views import headline, markup, panes, theme
 from dqlab.views.constraints import Constraints
 from dqlab.views.impute import Impute
 from dqlab.views.overview import Overview
 from dqlab.views.refresh import Refresh
+from dqlab.views.repair import Repair
 from dqlab.views.windows import Windows
 
 if TYPE_CHECKING:
@@ -36,6 +38,7 @@ TABS: dict[str, Callable[["DataQuality"], Tab]] = {
     "Overview": Overview,
     "Windows": Windows,
     "Constraints": Constraints,
+    "Repair": Repair,
     "Impute": Impute,
     "Refresh": Refresh,
 }
@@ -56,8 +59,11 @@ class Page:
         self._dq = dq
         self.tabs = [build(dq) for build in TABS.values()]
         self._working = [tab for tab in self.tabs if isinstance(tab, Working)]
-        for tab in self._working:
-            tab.share(lock or threading.RLock())
+        for tab in self.tabs:
+            if lock is not None and isinstance(tab, Working):
+                tab.share(lock)
+            if isinstance(tab, Overview):
+                tab.on_seek(self._open_fix)
         self._header = panes.Text()
         self._header_html = ""
         # Not dynamic=True: it removes hidden tabs from the document, and their charts stop updating.
@@ -79,6 +85,12 @@ class Page:
     def close(self) -> None:
         for tab in self._working:
             tab.close()
+
+    def _open_fix(self, column: ColumnKey | None, finding: str) -> None:
+        for at, tab in enumerate(self.tabs):
+            if isinstance(tab, Repair):
+                tab.seek(column, finding)
+                self._switcher.active = at
 
     def refresh(self) -> None:
         self._header.show(f'<p class="dq-status dq-busy" role="status">Updating…</p>{self._header_html}')

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from dqlab import display
-from dqlab.views import column_table, headline, markup, theme
+from dqlab.views import column_table, headline, markup, searching, theme
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
@@ -22,7 +22,7 @@ _UNDERSTUDY_STYLE = f"""
 def as_html(dq: "DataQuality") -> str:
     return (
         markup.guarded(lambda: headline.header(dq))
-        + markup.guarded(lambda: headline.findings(dq, MOST_FINDINGS))
+        + markup.guarded(lambda: headline.findings(dq, searching.quick(dq), MOST_FINDINGS))
         + markup.heading("Columns")
         + markup.guarded(lambda: column_table.table(dq, MOST_COLUMNS))
     )
@@ -30,7 +30,7 @@ def as_html(dq: "DataQuality") -> str:
 
 def as_text(dq: "DataQuality") -> str:
     try:
-        found = dq.findings().to_frame()
+        found = dq.findings(cells=False).to_frame()
         lines = [f"{headline.size(dq)}; {headline.tally(found) or 'no findings'}"]
         shown = found.head(MOST_FINDINGS)
         lines += map("{}: {}".format, shown["severity"], shown["message"])

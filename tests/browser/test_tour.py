@@ -37,7 +37,7 @@ def test_the_tour_tells_its_story(open_notebook):
     expect(tour.run(users_metric)).to_contain_text("2843")
     expect(tour.run(loaded)).to_contain_text("26,115 rows")
 
-    days, regions, explanation, weight, guard, check, rule_file, stations, comparison, filled = later
+    days, regions, explanation, weight, guard, check, rule_file, repair, stations, comparison, filled = later
     explorer = tour.explore(days)
     explorer.get_by_text("Windows", exact=True).click()
     expect(explorer.locator(".dq-lead")).to_contain_text("2013-02-08")
@@ -52,6 +52,8 @@ def test_the_tour_tells_its_story(open_notebook):
     expect(tour.run(check)).to_contain_text("1048.36")
     expect(explorer.locator(".dq-lead")).to_contain_text("The last check did not pass")
     expect(tour.run(rule_file)).to_contain_text("wind_speed")
+
+    expect(tour.run(repair)).to_contain_text("13.1")
 
     explorer = tour.explore(stations)
     expect(tour.run(comparison)).to_contain_text("The best imputer for pressure")

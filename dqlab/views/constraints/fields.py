@@ -25,9 +25,12 @@ BOXES = {
     "longest": ("Longest gap", "such as 2h"),
     "every": ("Every", "such as 1h"),
     "max_age": ("Oldest", "such as 2D"),
+    "size": ("Largest spike", "such as 10"),
+    "max_rows": ("Most rows", "such as 12"),
+    "ignore": ("Unless it is", "such as 0"),
     "tolerance": ("Tolerate", "none"),
 }
-_LISTS = ("values", "groups")
+_LISTS = ("values", "groups", "ignore")
 _DURATIONS = ("longest", "every", "max_age")
 _NUMBER = re.compile(r"[-+]?(\d{1,3}(,\d{3})+(\.\d*)?|(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?)", re.IGNORECASE)
 _ITEM = re.compile(r'\s*("(?:[^"\\]|\\.)*"|[^,"]*?)\s*(?:,|\Z)')
@@ -46,11 +49,11 @@ def texts_of(rule: Rule) -> dict[str, str]:
     texts = {}
     for name in (name for name in BOXES if name in held):
         if name not in _LISTS:
-            texts[name] = _percent(held[name]) if is_rate else _spelled(held[name])
-        elif not any(isinstance(one, list) for one in held[name]):  # Groups of several columns need code.
-            texts[name] = ", ".join(_item(one, held[name]) for one in held[name])
+            texts[name] = _percent(held[name]) if is_rate else spelled(held[name])
+        elif not any(isinstance(one, list) for one in held[name] or ()):  # Groups of several need code.
+            texts[name] = ", ".join(_item(one, held[name]) for one in held[name] or ())
     if _may_tolerate(rule):
-        texts["tolerance"] = _percent(held["max_share"]) or _spelled(held["max_count"])
+        texts["tolerance"] = _percent(held["max_share"]) or spelled(held["max_count"])
     return texts | {"severity": rule.severity}
 
 
@@ -73,7 +76,7 @@ def parsed(texts: Mapping[str, str], like: Sequence[Any]) -> dict[str, Any]:
         if name == "tolerance":
             found |= _tolerance(text.strip())
         elif name in _LISTS:
-            found[name] = _items(text, like)
+            found[name] = _items(text, like) or (None if name == "ignore" else [])
         elif name in ("pattern", "severity"):
             found[name] = text or None
         else:
@@ -94,7 +97,7 @@ def control(name: str, text: str) -> str:
     return controls.text_box(action, title, text, hint, size)
 
 
-def _spelled(value: Any) -> str:
+def spelled(value: Any) -> str:
     if isinstance(value, float):
         return repr(value).removesuffix(".0")
     return "" if value is None else str(value).removesuffix(" 00:00:00")
@@ -102,7 +105,7 @@ def _spelled(value: Any) -> str:
 
 def _percent(share: Any) -> str:
     # In decimal, because 0.07 * 100 is not 7.
-    return f"{Decimal(repr(share)).scaleb(2):f}%" if isinstance(share, int | float) else _spelled(share)
+    return f"{Decimal(repr(share)).scaleb(2):f}%" if isinstance(share, int | float) else spelled(share)
 
 
 def _number(text: str) -> Any:
@@ -128,9 +131,9 @@ def _tolerance(text: str) -> dict[str, Any]:
 def _item(value: Any, like: Sequence[Any]) -> str:
     """Text gets quotes only if it would read as something else without them."""
     if not isinstance(value, str):
-        return _spelled(value)
+        return spelled(value)
     is_plain = value.isprintable() and value == value.strip() and not {",", '"'} & set(value)
-    is_clear = value and is_plain and (isinstance(like[0], str) or _bare(value, like[0]) == value)
+    is_clear = value and is_plain and (isinstance(like[0], str) or bare(value, like[0]) == value)
     return value if is_clear else json.dumps(value, ensure_ascii=not value.isprintable())
 
 
@@ -144,7 +147,7 @@ def _items(text: str, like: Sequence[Any]) -> list[Any]:
         if item.startswith('"'):
             found.append(_unquoted(item))
         elif item:
-            found.append(known[item] if item in known else _bare(item, like[0] if like else None))
+            found.append(known[item] if item in known else bare(item, like[0] if like else None))
     return found
 
 
@@ -155,7 +158,7 @@ def _unquoted(item: str) -> str:
         raise errors.BadValue(f"Inside quotes, write a backslash twice: {item}") from None
 
 
-def _bare(item: str, example: Any) -> Any:
+def bare(item: str, example: Any) -> Any:
     if isinstance(example, str):
         return item
     if isinstance(example, pd.Timestamp | pd.Timedelta):

@@ -23,6 +23,8 @@ KINDS = {
     "unique": ("Unique", "columns across_batches"),
     "primary_key": ("Primary key", "columns across_batches"),
     "increasing": ("Increasing", "column strict"),
+    "no_spikes": ("No spikes", "column size"),
+    "not_flat": ("Not flat for long", "column max_rows ignore"),
     "compare": ("Compared with a column", "column operator other"),
     "same_sign": ("Same sign as a column", "column other opposite"),
     "determines": ("Determines a column", "columns other"),
@@ -54,6 +56,7 @@ _FLAGS = {
     "per": "in each window",
 }
 _COLUMNS = {"column": "Column", "other": "Other column"}
+_OF_SERIES = ("no_spikes", "not_flat")
 _POSITIONAL = (*_COLUMNS, *_CHOICES, "function", "columns")
 
 
@@ -106,6 +109,8 @@ class Form:
         if options.pop("per", False):
             options["per"] = {"time": dq.options.time, "window": dq.options.window, "tz": dq.options.tz}
         options |= {"where": self._texts.get("where", "").strip() or None, "by": self._picked.get("by")}
+        if self.kind in _OF_SERIES:
+            options |= {"time": dq.options.time, "by": options["by"] or list(dq.options.by) or None}
         if self.kind == "schema":
             given = [list(dq.columns)]
         elif self.kind == "drift":
@@ -127,8 +132,9 @@ class Form:
         first = controls.row(controls.picker("edit:kind", "Rule", kinds, self.kind), picked) + controls.row(
             typed
         )
+        is_grouped = self.kind in _OF_SERIES and self._desk.dq.options.by
         options = [
-            self._column_picker("by", "For each", "(all rows)"),
+            self._column_picker("by", "For each", "(the table's groups)" if is_grouped else "(all rows)"),
             controls.text_box(
                 "edit:where", "Where", self._texts.get("where", ""), "a == 'x' and b > 0", "long"
             ),

@@ -12,8 +12,8 @@ from dqlab.tables import kinds
 from dqlab.tables.labels import ColumnKey
 from dqlab.views import applied, wording
 from dqlab.views.impute.gaps import Gaps
-from dqlab.views.impute.jobs import Worker
 from dqlab.views.impute.trial import Trial
+from dqlab.views.jobs import Worker
 
 if TYPE_CHECKING:
     from dqlab.imputation.result import Imputation

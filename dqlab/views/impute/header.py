@@ -5,7 +5,7 @@ from html import escape
 from dqlab import display, errors
 from dqlab.views import controls, markup
 from dqlab.views.impute.bench import Bench
-from dqlab.views.impute.jobs import Worker
+from dqlab.views.jobs import Worker
 
 _BUDGETS = (2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0)
 

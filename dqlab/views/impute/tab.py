@@ -9,8 +9,8 @@ import param
 from dqlab.views import board, markup, panes
 from dqlab.views.impute import header, leaderboard, plots, receipt, zoom
 from dqlab.views.impute.bench import Bench
-from dqlab.views.impute.jobs import Worker
 from dqlab.views.impute.trial import Trial
+from dqlab.views.jobs import Worker
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality

@@ -1,0 +1,5 @@
+"""The Repair tab: proposed fixes to tick and edit, a preview of them, and the cleaned frame."""
+
+from dqlab.views.repair.tab import Repair
+
+__all__ = ["Repair"]

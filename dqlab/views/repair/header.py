@@ -1,0 +1,71 @@
+"""The words and buttons around the proposals."""
+
+from html import escape
+
+from dqlab import display, errors
+from dqlab.views import controls, markup
+from dqlab.views.jobs import Worker
+from dqlab.views.repair.desk import Desk
+
+_MOST_NOTES = 3
+
+
+def lead(desk: Desk) -> str:
+    is_idle = desk.worker.job is None
+    if desk.proposed_at is None:
+        if desk.asked_at is None:
+            return markup.empty("There are no rows yet. Add some with dq.append(batch).")
+        return controls.row(controls.button("suggest", "Try again")) * is_idle
+    asked = sum(bool(one.base.question) for one in desk.proposals)
+    sure = len(desk.proposals) - asked
+    parts = [f"{_fixes(sure)} {'is' if sure == 1 else 'are'} proposed"] * bool(sure)
+    parts += [f"{display.count(asked, 'question')} {'is' if asked == 1 else 'are'} open"] * bool(asked)
+    first = ", and ".join(parts) or "There is nothing to repair"
+    rest = "Ticking a question answers yes. " * bool(asked) + "Your own data is never changed."
+    rest = rest if parts else "The checks found no cell or row that a fix could mend."
+    html = f'<p class="dq-lead"><b>{first}.</b> {rest}</p>'
+    if desk.is_stale:
+        html += controls.row(
+            '<p class="dq-stale dq-spacer" role="status">The data or its settings have changed since.</p>',
+            controls.button("suggest", "Suggest again", look="primary", enabled=is_idle),
+        )
+    if desk.sought and is_idle and not desk.found:
+        html += markup.empty("No fix is proposed for that finding. Another fix may cover its cells.")
+    more = ["dq.suggest_fixes().notes has more."] * (len(desk.notes) > _MOST_NOTES)
+    notes = display.printable(" ".join([*desk.notes[:_MOST_NOTES], *more]))
+    return html + markup.note(notes) * bool(notes)
+
+
+def toolbar(desk: Desk) -> str:
+    if not desk.proposals:
+        return ""
+    ticked = len(desk.ticked)
+    can_run = bool(ticked) and desk.worker.job is None
+    return controls.row(
+        f"<span>{ticked:,} of {len(desk.proposals):,} ticked</span>",
+        controls.button("all", "Tick all fixes", look="link"),
+        controls.button("none", "Untick all", look="link"),
+        '<span class="dq-spacer"></span>',
+        controls.button("copy", "Copy as pandas", enabled=bool(ticked)),
+        controls.button("download", "Download YAML", enabled=bool(ticked)),
+        controls.button("preview", "Preview", enabled=can_run),
+        controls.button("apply", f"Apply {_fixes(ticked)}", look="primary", enabled=can_run),
+    )
+
+
+def status(worker: Worker) -> str:
+    if worker.job is not None:
+        words = f'{escape(worker.job.title)} <span class="dq-muted">The notebook stays usable.</span>'
+        return f'<p class="dq-notice dq-working" role="status">{words}</p>'
+    if (failure := worker.failure) is None:
+        return ""
+    if isinstance(failure, errors.RowsUnavailable):
+        return markup.empty(f"Repairs need the rows. {failure}")
+    reason = escape(
+        ("" if isinstance(failure, errors.Error) else f"{type(failure).__name__}: ") + str(failure)
+    )
+    return f'<p class="dq-empty dq-failure" role="alert"><b>Error.</b> That could not be done. {reason}</p>'
+
+
+def _fixes(amount: int) -> str:
+    return f"{amount:,} {'fix' if amount == 1 else 'fixes'}"

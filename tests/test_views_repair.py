@@ -1,0 +1,251 @@
+"""The Repair tab with no browser, and the Overview's way to it."""
+
+import gc
+import itertools
+import json
+import re
+import threading
+import time
+import weakref
+from html import escape
+
+import pandas as pd
+import panel as pn
+import pyarrow as pa
+import pytest
+from repair_helpers import clinics, spoiled
+from test_views import AWKWARD, HOSTILE
+from test_views_constraints import text_of
+
+import dqlab
+from dqlab.views import page, searching, snapshot
+from dqlab.views.repair import Repair, cells, desk
+from dqlab.views.repair.tab import PARTS
+
+SERIALS = itertools.count()
+MAP = {"fix": "map", "column": "city", "mapping": {"Bostn": "Boston", "Rom": "Rome"}}
+TRIM = {"fix": "trim", "column": "city"}
+BLANK = {"fix": "blank", "column": "n", "high": 50, "question": "Is 99 wrong?"}
+COLLAPSE = {"fix": "collapse", "key": ["id"], "choices": {"n": "mean"}}
+
+
+def towns():
+    return pd.DataFrame({"id": [1, 1, 2, 3], "city": ["Oslo ", "Oslo", "Bostn", "Rom"], "n": [1.0, 3, 99, 4]})
+
+
+def until(is_done):
+    deadline = time.monotonic() + 60
+    while not is_done():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+def settle(tab):
+    until(lambda: tab._worker.job is None)
+    with tab._worker.lock:
+        return tab
+
+
+def opened(dq):
+    tab = Repair(dq)
+    tab.refresh()
+    return settle(tab)
+
+
+def act(tab, name, value="", fix=None, entry=None):
+    key = "" if fix is None else re.findall(r'class="dq-fix" data-key="(.*?)"', tab.board.cards)[fix]
+    key += "" if entry is None else f"/{entry}"
+    tab.board.action = json.dumps({"name": name, "value": str(value), "key": key, "id": next(SERIALS)})
+    settle(tab)
+
+
+def html_of(tab):
+    return "".join(getattr(tab.board, part) for part in PARTS)
+
+
+@pytest.fixture
+def offered(monkeypatch):
+    """Stands in for the proposing, so that these tests hold whatever is proposed."""
+    fixes = [TRIM, MAP, BLANK, COLLAPSE]
+    monkeypatch.setattr(dqlab.DataQuality, "suggest_fixes", lambda _dq: dqlab.Fixes(fixes))
+    return fixes
+
+
+@pytest.fixture
+def dq():
+    return dqlab.DataQuality(towns())
+
+
+@pytest.fixture
+def tab(dq, offered):
+    return opened(dq)
+
+
+def test_a_question_is_applied_only_when_its_own_box_is_ticked(dq, tab):
+    assert "3 fixes are proposed, and 1 question is open" in text_of(tab.board.lead)
+    act(tab, "none")
+    act(tab, "all")
+    act(tab, "apply")
+    assert dq.explore().cleaning.data["n"].tolist() == [2, 99, 4]
+    act(tab, "tick", "on", fix=2)
+    assert "The ticks or edits have changed" in tab.board.receipt
+    act(tab, "apply")
+    assert dq.explore().cleaning.data["n"].isna().tolist() == [False, True, False]
+    act(tab, "discard")
+    assert dq.explore().cleaning is None
+
+
+def test_edits_reach_the_frame_the_code_and_the_file(dq, tab):
+    for fix in range(4):
+        act(tab, "open", fix=fix)
+    act(tab, "target", "007", fix=1, entry=0)
+    act(tab, "drop", fix=1, entry=1)
+    act(tab, "tick", "on", fix=2)
+    act(tab, "bound:high", "3.5", fix=2)
+    act(tab, "target", "max", fix=3, entry=0)
+    edits = [{}, {"mapping": {"Bostn": "007"}}, {"high": 3.5, "question": None}, {"choices": {"n": "max"}}]
+    wanted = dqlab.Fixes(map(dict.__or__, [TRIM, MAP, BLANK, COLLAPSE], edits))
+    act(tab, "download")
+    assert tab.board.parcel == wanted.to_yaml()
+    act(tab, "copy")
+    assert tab.board.parcel == wanted.to_code()
+    act(tab, "apply")
+    pd.testing.assert_frame_equal(dq.explore().cleaning.data, dq.clean(wanted).data)
+
+
+@pytest.mark.parametrize(("target", "why"), [(" ", "or drop that entry"), ("Rom", "Give the final value")])
+def test_a_bad_edit_stops_everything_until_it_is_undone(dq, tab, target, why):
+    act(tab, "target", target, fix=1, entry=0)
+    assert why in tab.board.cards
+    for name in ("apply", "download"):
+        act(tab, name)
+        assert why in tab.board.status
+    assert (dq.explore().cleaning, tab.board.parcel) == (None, "")
+    act(tab, "reset", fix=1)
+    assert why not in html_of(tab)
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pa.table])
+def test_a_preview_shows_changes_in_their_rows_and_applies_nothing(offered, container):
+    offered.append({"fix": "trim", "column": "gone"})
+    dq = dqlab.DataQuality(container(towns()))
+    act(tab := opened(dq), "preview")
+    assert dq.explore().cleaning is None
+    assert re.search(r"change 4 cells and drop 1 row\. The score .* Not applied", text_of(tab.board.verdict))
+    assert "city" in tab.board.moved
+    act(tab, "show", 1)
+    rows = [
+        re.sub("<.*?>", "", row.replace("</td>", "|")) for row in tab.board.changes.split("<tr title")[1:]
+    ]
+    assert [row.split(">")[1] for row in rows] == [
+        "0|city|Oslo␣|Oslo|1|Oslo|2|",
+        "2|city|Bostn|Boston|2|Boston|99|",
+        "3|city|Rom|Rome|3|Rome|4|",
+    ]
+
+
+def test_a_change_of_the_data_outdates_all_and_keeps_the_edits(dq, tab):
+    act(tab, "target", "Roma", fix=1, entry=1)
+    act(tab, "tick", "", fix=3)
+    act(tab, "apply")
+    act(tab, "preview")
+    dq.append(towns())
+    tab.refresh()
+    assert all("settings have changed" in getattr(tab.board, part) for part in ("lead", "receipt", "verdict"))
+    act(tab, "suggest")
+    act(tab, "apply")
+    assert "dq-stale" not in html_of(tab)
+    assert dq.explore().cleaning.data["city"].tolist() == ["Oslo", "Oslo", "Boston", "Roma"] * 2
+
+
+def test_many_fixes_come_in_pages(dq, offered, monkeypatch):
+    monkeypatch.setattr("dqlab.views.repair.listing.PAGE", 3)
+    monkeypatch.setattr(desk, "PAGE", 3)
+    act(tab := opened(dq), "page", 1)
+    assert tab.board.cards.count('class="dq-fix"') == 1
+
+
+def test_the_empty_busy_and_error_states(dq, monkeypatch):
+    assert "no rows yet" in html_of(opened(dqlab.DataQuality()))
+    assert "nothing to repair" in opened(dqlab.DataQuality(clinics()[["visits"]][:9])).board.lead
+    assert "Repairs need the rows" in opened(dqlab.load(dq.to_bytes())).board.lead
+    gate = threading.Event()
+    monkeypatch.setattr(dqlab.DataQuality, "suggest_fixes", lambda _dq: gate.wait(60) / 0)
+    (tab := Repair(dq)).refresh()
+    assert "Looking for fixes" in tab.board.lead
+    gate.set()
+    assert re.search(r"ZeroDivisionError.*Try again", html_of(settle(tab)))
+
+
+@pytest.mark.parametrize("name", ["repeated labels", "tuple labels", "row MultiIndex", "lists", "mixed"])
+def test_an_awkward_frame_is_previewed(offered, name):
+    offered[:] = [{"fix": "drop_duplicates"}]
+    act(tab := opened(dqlab.DataQuality(pd.concat([AWKWARD[name]] * 2))), "preview")
+    assert "dropped" in tab.board.changes
+    assert "dq-failure" not in html_of(tab)
+
+
+def test_users_text_stays_text_and_the_data_is_let_go():
+    frame = pd.DataFrame({HOSTILE: [HOSTILE] * 30 + [HOSTILE.upper(), f" {HOSTILE}"], "n": range(32)})
+    tab = opened(dq := dqlab.DataQuality(frame))
+    act(tab, "open", fix=-1)
+    act(tab, "apply")
+    act(tab, "copy")
+    assert all(
+        escape(HOSTILE) in getattr(tab.board, part) for part in ("cards", "moved", "changes", "notice")
+    )
+    assert "<img" not in html_of(tab).lower()
+    freed = weakref.ref(dq)
+    del dq, tab
+    until(lambda: gc.collect() is not None and freed() is None)
+
+
+def test_a_difference_can_be_seen():
+    assert [text_of(cells.one(value)).strip() for value in ("  ", "", None, "a\tb", 35233, 1048.36)] == [
+        *("␣␣", "empty text", "missing", r"a\tb", "35233", "1048.36")
+    ]
+    old, new = cells.pair("a" * 90 + "x" + "b" * 90, "a" * 90 + "y" + "b" * 90)
+    assert "a<mark>x</mark>b" in old
+    assert "a<mark>y</mark>b" in new
+
+
+@pytest.fixture
+def live(monkeypatch):
+    monkeypatch.setattr(searching, "SHORTEST_REST", 0.01)
+    frame = spoiled(clinics(), "city", {3: "Birminghxm"}).assign(share=[f"{n}%" for n in range(240)])
+    dq, lock = dqlab.DataQuality(frame), threading.RLock()
+    shown = page.Page(dq, lock)
+    yield dq, shown, lock
+    shown.close()
+
+
+def test_cell_findings_come_later_and_lead_to_their_fixes(live):
+    dq, shown, lock = live
+    browser, at = shown.tabs[0].browser, list(page.TABS).index("Repair")
+    with lock:
+        shown.refresh()
+        assert "Birminghxm" not in browser.findings + snapshot.as_html(dq)
+    until(lambda: "Birminghxm" in browser.findings)
+    links = dict(re.findall(r'data-position="(\d+)"(?:(?!<tr).)*data-finding="(\w+)"', browser.findings))
+    assert links["4"] == "numbers_as_text"
+    for position, words in (("1", "city"), ("4", "Parse share")):
+        with lock:
+            shown.layout.select(pn.Tabs)[0].active = 0
+            browser.sought = json.dumps({"position": int(position), "finding": links[position]})
+        assert shown.layout.select(pn.Tabs)[0].active == at
+        marked = settle(shown.tabs[at]).board.cards.split('aria-current="true"')[1:]
+        assert marked
+        assert all(words in card.split("</label>")[0] for card in marked)
+
+
+def test_cells_are_not_searched_while_a_stream_is_going(live):
+    dq, shown, lock = live
+    browser, gate = shown.tabs[0].browser, threading.Event()
+    stream = dq.follow((clinics() for _ in range(1) if not gate.wait(60)), every="1ms")
+    with lock:
+        shown.refresh()
+    time.sleep(0.3)
+    assert "once the data rests" in browser.findings
+    gate.set()
+    stream.wait()
+    until(lambda: "Birminghxm" in browser.findings)
