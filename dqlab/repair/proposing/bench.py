@@ -89,7 +89,8 @@ class Bench:
         after = running.applied(step, self.slate, effect)
         if effect.failure:
             self.notes.append(f"Left out: {step.sentence()}. {effect.failure}")
-        fix = Fix(step, display.printable(reason), confidence, display.printable(question), finding, effect)
+        reason, question = display.printable(reason), display.printable(question)
+        fix = Fix(step, reason, float(confidence), question, finding, effect)
         if effect.count and not (question and fix in self.fixes):
             self.fixes.append(fix)
             self.slate = self.slate if question else after
