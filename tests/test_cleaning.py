@@ -213,3 +213,21 @@ def test_the_commands(tmp_path, monkeypatch):
         2,
     ]
     assert Path("in.csv").read_text() == text
+
+
+def test_proposed_corrections_load_from_their_file(tmp_path):
+    dirty = spoiled(clinics(), "city", {3: "Birminghxm"})
+    dirty.dq.suggest_fixes().save(tmp_path / "fixes.yaml")
+    pd.testing.assert_frame_equal(Fixes.load(tmp_path / "fixes.yaml").apply(dirty).data, clinics())
+
+
+def test_a_text_column_that_is_blank_in_a_batch_is_filled_from_its_dependency():
+    fix = {"fix": "correct", "column": "city", "by": "shop", "table": {1: "Oslo"}, "fill_missing": True}
+    batch = pd.DataFrame({"shop": [1, 2], "city": np.nan})
+    assert listed(Fixes([fix]).apply(batch).data["city"]) == ["Oslo", None]
+
+
+def test_a_fix_of_a_series_reports_times_that_it_cannot_read():
+    batch = pd.DataFrame({"at": ["01/02/2024", "01/03/2024"], "x": [1.0, 2.0]})
+    result = Fixes([{"fix": "blank_spikes", "column": "x", "time": "at", "size": 5}]).apply(batch)
+    assert "'01/02/2024' must be parsed" in result.problems["message"][0]

@@ -189,3 +189,75 @@ def test_cells_are_checked_only_with_rows_and_within_a_size(monkeypatch):
     monkeypatch.setattr("dqlab.repair.pointing.MOST_CELLS", 100)
     assert [len(dq.findings(cells=wish).cells()) for wish in (None, False, True)] == [0, 0, 1]
     assert "findings(cells=True)" in dq.findings().skipped[-1]
+
+
+@pytest.mark.parametrize(
+    ("usual", "rare", "count"),
+    [("Ireland", "Iceland", 3), ("Included", "Excluded", 15), ("A positive", "AB positive", 8)],
+)
+def test_a_lone_near_spelling_that_recurs_is_only_asked(usual, rare, count):
+    frame = column(*[usual] * 90, *[rare] * count)
+    fixes = frame.dq.suggest_fixes()
+    assert frame.dq.clean(fixes).changes.empty
+    assert set(frame.dq.clean(fixes.accept(0)).data["x"]) == {usual}
+
+
+def test_slips_that_scatter_are_mended_although_they_recur():
+    frame = column(*["Boston"] * 90, *["Bostn", "Botson", "Bosron"] * 5)
+    assert set(cleaned(frame).data["x"]) == {"Boston"}
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["Rh pos+"] * 90 + ["Rh pos-"],
+        ["1 Broadway", "22 Broadway", "7 Broadway"],
+        ["10 mg daily", "10 mg weekly", "20 mg daily"],
+        ["12.5° N", "16.1° S", "12.1° N"],
+        ["$10", "$12", "$14", "$900 per week"],
+        ["10M", "2.5M", "30M"],
+        ["$10m", "$2.5m", "$30m"],
+        ["+4915112345678", "+14155550100"],
+        ["1.1", "1.10", "1.9"],
+        ["1.234", "12.500", "980"],
+        ["01/02/65", "13/02/68", "25/12/99"],
+    ],
+)
+def test_parsing_loses_no_meaning_unasked(texts):
+    assert cleaned(column(*texts)).changes.empty
+
+
+def test_a_rare_unit_is_dropped_if_the_label_names_it():
+    frame = pd.DataFrame({"seats": [*range(100, 130), "55 seats"]})
+    assert cleaned(frame).data["seats"].tolist() == [*range(100, 130), 55]
+
+
+@pytest.mark.parametrize(
+    ("told_apart_by", "dropped"),
+    [(np.arange(40) * 7.25, []), (np.arange(40) ** 3, []), (np.arange(40), [40, 41, 42, 43, 44])],
+)
+def test_an_amount_does_not_show_that_equal_rows_are_copies(told_apart_by, dropped):
+    frame = pd.DataFrame({"x": told_apart_by, "shop": [f"s{n * 7 % 23}" for n in range(40)]})
+    assert cleaned(pd.concat([frame, frame[:5]])).dropped.tolist() == dropped
+
+
+def test_a_discount_is_only_asked_about():
+    frame = pd.DataFrame({"sku": np.arange(240) // 20}).assign(price=lambda own: own["sku"] + 9.5)
+    frame.loc[3, "price"] = 9.0
+    fixes = frame.dq.suggest_fixes()
+    assert frame.dq.clean(fixes).changes.empty
+    assert frame.dq.clean(fixes.accept(0)).data["price"][3] == 9.5
+
+
+def test_a_burst_in_a_rough_series_is_only_asked_about():
+    counts = np.random.default_rng(0).poisson(30 + 14 * np.sin(np.arange(600) / 20))
+    counts[300] += 80
+    frame = pd.DataFrame({"at": pd.date_range("2024", periods=600, freq="h"), "visits": counts})
+    assert [cell[0] for cell in cells(frame, "spikes")] == [300]
+    assert cleaned(frame).changes.empty
+
+
+def test_spikes_are_found_where_many_times_have_several_rows():
+    frame = spoiled(sensor()[::2].drop(columns="station"), "kelvin", {80: 270.0})
+    frame = pd.concat([frame, frame[1::5].assign(rain=0.5)])
+    assert cleaned(frame).changes["old"].tolist() == [270]

@@ -11,7 +11,7 @@ import pandas as pd
 
 _FEWEST_STEPS = 20
 # A series is smooth if its usual step is small beside its spread, and it moves more often than not.
-_SMOOTH, _MOST_RESTING = 0.4, 0.6
+_SMOOTH, _VERY_SMOOTH, _MOST_RESTING = 0.8, 0.4, 0.6
 _MOST_SPIKES, _MOST_FLAT, _SHORTEST_FLAT, _CHANCE = 0.01, 0.25, 6, 1e-3
 
 
@@ -28,6 +28,8 @@ def along_time(values: pd.Series, time: pd.Series | None, groups: Sequence[pd.Se
             pd.to_datetime(time, errors="coerce", format="ISO8601", utc=True) if is_text else time
         ).array
         rows = rows[rows["time"].notna()]
+        if rows.empty and time.notna().any():
+            raise ValueError(f"Times such as {time.dropna().iloc[0]!r} must be parsed as dates first.")
     rows = rows.sort_values(["group"] if time is None else ["group", "time"], kind="stable")
     return rows.assign(before=rows.groupby("group")["value"].shift(1))
 
@@ -55,14 +57,27 @@ def flat_repeats(rows: pd.DataFrame, longest: int, ignore: Sequence[float]) -> p
     return repeats & (lengths > longest) & ~rows["value"].isin(ignore)
 
 
+def _step_and_spread(rows: pd.DataFrame) -> tuple[float, float]:
+    steps = (rows["value"] - rows["before"]).abs()
+    spread = (rows["value"] - rows.groupby("group")["value"].transform("median")).abs()
+    return steps.clip(upper=steps.quantile(0.9)).mean(), spread.clip(upper=spread.quantile(0.95)).mean()
+
+
+def is_jumpy(rows: pd.DataFrame, size: float) -> bool:
+    """Traffic and load come in bursts: they are rough, or have many lesser spikes that all point one way."""
+    (usual, spread), heights = _step_and_spread(rows), spike_heights(rows)
+    lesser = heights.between(max(size / 4, 8 * usual), size).to_numpy()
+    are_up = (rows["value"].to_numpy() > surroundings(rows)[1])[lesser]
+    return bool(usual > _VERY_SMOOTH * spread or (len(are_up) >= 5 and abs(are_up.mean() - 0.5) >= 0.4))
+
+
 def spike_size(rows: pd.DataFrame) -> float:
     """The height beyond which a spike is far from every step that lasted. Infinite if spikes are usual."""
     steps, heights = (rows["value"] - rows["before"]).abs(), spike_heights(rows)
-    spread = (rows["value"] - rows.groupby("group")["value"].transform("median")).abs()
     if steps.count() < _FEWEST_STEPS or (steps == 0).sum() > _MOST_RESTING * steps.count():
         return math.inf
-    usual = float(steps.clip(upper=steps.quantile(0.9)).mean())
-    if not 0 < usual <= _SMOOTH * spread.clip(upper=spread.quantile(0.95)).mean() * 2:
+    usual, spread = _step_and_spread(rows)
+    if not 0 < usual <= _SMOOTH * spread:
         return math.inf
     is_high = heights > 8 * usual
     lasting = steps[~(is_high | is_high.shift(1, fill_value=False))]

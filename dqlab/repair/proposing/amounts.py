@@ -1,12 +1,11 @@
 """Numbers in text: with units, suffixes, currency signs or thousands separators."""
 
 import re
-from collections import Counter
 
 import pandas as pd
 
 from dqlab import display
-from dqlab.repair.proposing import likeness, text
+from dqlab.repair.proposing import doubts, likeness, text
 from dqlab.repair.proposing.bench import Bench
 from dqlab.repair.recipes import split_amount
 from dqlab.state.text import SURE_PLACEHOLDERS, UNSURE_PLACEHOLDERS
@@ -95,8 +94,8 @@ def amounts(bench: Bench, key: ColumnKey) -> None:
     decimal = _decimal_mark(words)
     rows = [(word, *found, count) for word, count in words.items() if (found := split_amount(word, decimal))]
     read = pd.DataFrame(rows, columns=["word", "number", "unit", "count"])
-    # Digits with leading zeros are codes.
-    if read["count"][read["word"].str.match(r"0\d")].sum() >= 0.01 * words.sum():
+    # Digits with leading zeros are codes, and so are phone numbers.
+    if read["count"][read["word"].str.match(r"0\d|\+\d{9,}$")].sum() >= 0.01 * words.sum():
         return
     read = read[[not _NO_UNIT.search(unit) for unit in read["unit"]]]
     read = read.assign(name=read["unit"].map({unit: _name_of(unit) for unit in read["unit"].unique()}))
@@ -152,21 +151,19 @@ class _Column:
         elif usual == "%" and self._covers(same):
             self._percentages(same)
         elif usual and self._has_a_unit() and self._covers(same):
-            self._offer(same, f"Its numbers are written with the unit {usual}, which is dropped.", 0.95)
+            question = doubts.of_units(read[read["unit"].isin(list(same))], key, usual in _UNITS)
+            reason = f"Its numbers are written with the unit {usual}, which is dropped."
+            self._offer(same, reason, 0.4 if question else 0.95, question)
         elif self._covers({}):
-            lengths = Counter(len(word) if word.isdigit() else 0 for word in read["word"][:PROBED])
-            [(length, count)] = lengths.most_common(1)
-            is_code = length >= 5 and count >= MOSTLY * lengths.total()
-            question = (
-                f"The values of {key} all have {length} digits. Are they amounts, and not codes?" * is_code
-            )
-            self._offer({}, "It holds numbers as text.", 0.4 if is_code else 0.95, question)
+            question = doubts.of_digits(read["word"][:PROBED].tolist(), key)
+            self._offer({}, "It holds numbers as text.", 0.4 if question else 0.95, question)
 
     def _has_a_unit(self) -> bool:
         """A stray letter after a few numbers is a slip, and in "12a" or "3rd" it is part of a code."""
         own = self._read[self._read["name"] == self._usual]
         is_common = own["count"].sum() >= 0.5 * (self._texts + self._others)
-        return self._usual in _UNITS or not self._usual.isalpha() or (is_common and len(self._usual) > 2)
+        is_word = len(self._usual) > 2 and (is_common or self._usual in str(self._key).lower())
+        return self._usual in _UNITS or not self._usual.isalpha() or is_word
 
     def _magnitudes(self, units: dict[str, str]) -> dict[str, float]:
         bare = {unit: unit.strip("$€£¥₹ ") for unit in units if unit}
@@ -174,7 +171,9 @@ class _Column:
             unit: _MAGNITUDES.get(rest, 1.0) for unit, rest in bare.items() if rest in _MAGNITUDES or not rest
         }
         used = {bare[unit] for unit in found} - {""}
-        return found if used and used != {"m"} and used != {"b"} and self._covers(found) else {}
+        # "5 m" is metres and "5b" a code, but "5M" and "$5m" are millions.
+        is_plain = used in ({"m"}, {"b"}) and not self._read["word"].str.contains(r"M$|[$€£¥₹]").any()
+        return found if used and not is_plain and self._covers(found) else {}
 
     def _converted(self, units: dict[str, str]) -> dict[str, float]:
         _, dimension, size = _UNITS.get(self._usual, ("", -1, 1))

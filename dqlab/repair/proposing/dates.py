@@ -12,7 +12,7 @@ from dqlab.repair.proposing.bench import Bench
 from dqlab.repair.recipes import parse_date
 from dqlab.tables.labels import ColumnKey
 
-_MOST_VALUES, _MOST_FORMATS = 50_000, 12
+_MOST_VALUES, _MOST_FORMATS, _YEARS_AHEAD = 50_000, 12, 10
 _YEAR, _NUMBER, _NAME = r"(?P<Y>\d{4})", r"\d\d?", r"(?P<b>[A-Za-z]{3,9})"
 _EITHER_YEAR = r"(?:(?P<Y>\d{4})|(?P<y>\d\d))"
 _CLOCK = (
@@ -71,9 +71,8 @@ def dates(bench: Bench, key: ColumnKey) -> None:
         :_MOST_FORMATS
     ]
     readings = [_resolved(usable, orders, order) for order in (_DAY_FIRST, _MONTH_FIRST)]
-    is_parsed = [
-        isinstance(value, pd.Timestamp) for value in parse_date(sampled.index.to_series(), readings[0])
-    ]
+    stamps = parse_date(sampled.index.to_series(), readings[0])
+    is_parsed = [isinstance(value, pd.Timestamp) for value in stamps]
     if sampled[is_parsed].sum() < MOSTLY * sampled.sum():
         return
     text.blank_words(bench, key, stand_ins)
@@ -81,7 +80,9 @@ def dates(bench: Bench, key: ColumnKey) -> None:
     finding = "mixed_dates" if len(spelled) > 1 else "dates_as_text"
     reason = f"It holds dates as text, in {display.count(len(spelled), 'spelling')}."
     if readings[0] == readings[1]:
-        bench.propose("parse_date", reason, 0.95, finding, column=key, formats=readings[0])
+        question = _century_question(stamps[is_parsed], key) if "%y" in "".join(usable) else ""
+        confidence = 0.5 if question else 0.95
+        bench.propose("parse_date", reason, confidence, finding, question, column=key, formats=readings[0])
         return
     matches = filter(None, map(_match, sampled.index))
     unclear = (one for one in matches if len(orders.get(_family(_format_of(one)), "?")) != 1)
@@ -89,6 +90,15 @@ def dates(bench: Bench, key: ColumnKey) -> None:
     for part, reading in zip(("day", "month"), readings, strict=True):
         question = f"Does the {part} come first in dates such as {example} in {key}?"
         bench.propose("parse_date", reason, 0.5, finding, question, column=key, formats=reading)
+
+
+def _century_question(stamps: pd.Series, key: ColumnKey) -> str:
+    """Two digits up to 68 are read as this century, which is wrong for a birth in '55."""
+    latest = pd.Timestamp.now().year + _YEARS_AHEAD
+    for word, stamp in stamps.items():
+        if stamp.year > latest and str(stamp.year) not in str(word):
+            return f"Is {display.quoted(word)} in {key} a date in {stamp.year}?"
+    return ""
 
 
 def _family(spelling: str) -> str:

@@ -114,9 +114,11 @@ def _screened(bench: Bench) -> dict[ColumnKey, list[ColumnKey]]:
 
 
 def _can_be_a_key(coded: Coded) -> bool:
-    return len(coded.counts) >= 3 and not (
-        coded.values.dtype.kind == "f" and np.any(coded.values.to_numpy(float) % 1)
-    )
+    return len(coded.counts) >= 3 and not _has_fractions(coded)
+
+
+def _has_fractions(coded: Coded) -> bool:
+    return coded.values.dtype.kind == "f" and bool(np.any(coded.values.to_numpy(float) % 1))
 
 
 class Search:
@@ -215,8 +217,10 @@ class Search:
         )
         given = {"column": effect, "by": label_of(cause), "table": table, "fill_missing": bool(blanks.any())}
         reason += ", and these cells are outvoted" + " or missing" * bool(blanks.any()) + "."
+        # A price or a measurement has real exceptions, such as a discount.
+        question = f"Must each {cause} always have the same {effect}?" * _has_fractions(votes.effect)
         return bool(table) and bench.propose(
-            "correct", reason, round(0.97 - votes.broken, 2), _FINDING, **given
+            "correct", reason, 0.6 if question else round(0.97 - votes.broken, 2), _FINDING, question, **given
         )
 
 

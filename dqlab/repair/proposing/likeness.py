@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 _LAST_WORD, _FIRST_WORD = re.compile(r"[^\W_]*\Z"), re.compile(r"[^\W_]*")
+_SIGNS = re.compile(r"[+<>=≤≥#]|-(?!\w)")
 
 
 def distances(words: Sequence[str], others: Sequence[str]) -> np.ndarray:
@@ -23,10 +24,12 @@ def digits(word: str) -> str:
 def is_slip(word: str, usual: str, share: float) -> bool:
     """At most a `share` of the characters differ, in the words that do: "Brewing Company" proves nothing.
 
-    Another digit makes another thing, as in "Type 2". A letter in a digit's place is a slip.
+    Another digit makes another thing, as in "Type 2", and so does another sign. A letter in a digit's place is a slip.
     """
     from rapidfuzz.distance import OSA, Postfix, Prefix
 
+    if _SIGNS.findall(word) != _SIGNS.findall(usual) and not any(map(str.isalpha, set(word) - set(usual))):
+        return False
     if digits(word) != digits(usual) and (
         len(word) != len(usual) or any(a != b and a.isdigit() for a, b in zip(word, usual, strict=True))
     ):

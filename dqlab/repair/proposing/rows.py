@@ -15,7 +15,7 @@ from dqlab.repair.slate import Slate
 from dqlab.tables import kinds
 from dqlab.tables.labels import ColumnKey
 
-_NEARLY_ALL = 0.8
+_NEARLY_ALL, _MOST_COPIES, _SPARSEST_IDS, _FEW_REPEATED = 0.8, 4, 10, 0.1
 
 
 def disagreeing(slate: Slate, key: Sequence[Any]) -> tuple[pd.Index, dict[ColumnKey, pd.Index]]:
@@ -38,7 +38,9 @@ def duplicates(bench: Bench, series: Series | None) -> None:
     """In a table of a few coarse columns, rows are bound to repeat. The findings know when they are not."""
     has_repeats = any(found.kind == "duplicate_rows" for found in bench.state.remembered(survey)._found)
     if has_repeats or bench.options.key:
-        is_sure = bool(bench.options.key or series) or _has_an_id(bench)
+        is_sure = bool(bench.options.key or (series and series.repeated <= _FEW_REPEATED)) or _has_an_id(
+            bench
+        )
         question = "No column tells the rows apart. Are equal rows copies, and not separate cases?" * (
             not is_sure
         )
@@ -62,7 +64,19 @@ def duplicates(bench: Bench, series: Series | None) -> None:
 def _has_an_id(bench: Bench) -> bool:
     columns = [*bench.slate.columns.values(), *bench.slate.stamps]
     different = recipes.codes_of(columns).nunique()
-    return any(recipes.codes_of([values]).nunique() >= _NEARLY_ALL * different for values in columns)
+    return len(bench.slate.rows) <= _MOST_COPIES * different and any(
+        recipes.codes_of([values]).nunique() >= _NEARLY_ALL * different and not _holds_amounts(values)
+        for values in columns
+    )
+
+
+def _holds_amounts(values: pd.Series) -> bool:
+    """Prices differ from row to row too. Ids are whole, and lie close together or are equally long."""
+    if not pd.api.types.is_numeric_dtype(values := values.dropna().infer_objects()):
+        return False
+    own = values.to_numpy(float)
+    is_dense = np.ptp(own) <= _SPARSEST_IDS * len(own)
+    return bool(np.any(own % 1)) or not (is_dense or len(f"{own.min():.0f}") == len(f"{own.max():.0f}") > 4)
 
 
 def _collapse(bench: Bench, key: list[Any], finding: str, question: str) -> None:

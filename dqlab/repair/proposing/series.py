@@ -12,7 +12,7 @@ from dqlab.tables import kinds
 from dqlab.tables.labels import ColumnKey
 from dqlab.timeline.timestamps import lines_of, suggested_by
 
-_MOST_REPEATED, _MOST_MISSING, _LONGEST_GAP = 0.1, 0.2, 12
+_MOST_REPEATED, _MOST_MISSING, _LONGEST_GAP = 0.3, 0.2, 12
 
 
 class Series(NamedTuple):
@@ -60,7 +60,10 @@ def glitches_in(bench: Bench, key: ColumnKey, series: Series) -> None:
         reason = (
             f"Each jumps by over {display.cell(size)} and straight back, far more than any step that lasted."
         )
-        bench.propose("blank_spikes", reason, 0.8, "spikes", column=key, size=size, **series.given)
+        question = f"{key} is a jumpy series. Are its spikes faults, and not real bursts?"
+        question *= glitches.is_jumpy(rows, size)
+        given = {"column": key, "size": size, **series.given}
+        bench.propose("blank_spikes", reason, 0.6 if question else 0.8, "spikes", question, **given)
     if (limit := glitches.flat_limit(rows)) and glitches.flat_repeats(rows, *limit).any():
         reason = f"It keeps one value for over {limit[0]:,} rows, far longer than its other runs explain."
         question = f"Was {key} stuck, and not really steady?"

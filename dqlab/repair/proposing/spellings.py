@@ -16,6 +16,7 @@ _FREQUENT, _TIMES_AS_OFTEN = 4, 4
 _COMPARED, _AFFIX, _BLOCK = 200, 3, 4096
 _CROWDED, _CLOSED, _FEW_VALUES = 0.1, 0.3, 6
 _SHORT, _LONG = 5, 8
+_SCATTERED, _NEGLIGIBLE = 3, 0.02
 _TOKEN = re.compile(r"[^\W\d_]+")
 
 
@@ -72,6 +73,19 @@ def _is_another_word(word: str, usual: str, vocabulary: Counter[str]) -> bool:
     return len(longer) - len(shorter) >= 2 and (longer.endswith(shorter) or longer.startswith(shorter))
 
 
+def _may_be_real(found: dict[str, str], words: pd.Series) -> set[str]:
+    """Slips scatter over many spellings. A lone one that recurs, as "Iceland" beside "Ireland", may be a word."""
+    variants, counts = Counter(found.values()), words.to_dict()
+    is_sloppy = sum(counts[word] == 1 for word in found) >= _SCATTERED
+    return {
+        word
+        for word, usual in found.items()
+        if variants[usual] < _SCATTERED
+        and counts[word] > (_FREQUENT - 1 if is_sloppy else 1)
+        and counts[word] > _NEGLIGIBLE * counts[usual] * is_sloppy
+    }
+
+
 def near_spellings(bench: Bench, key: ColumnKey, search: Search) -> None:
     words, coded = bench.words(key), bench.coded(key)
     frequent = words[words >= _FREQUENT]
@@ -109,9 +123,13 @@ def near_spellings(bench: Bench, key: ColumnKey, search: Search) -> None:
         if is_closed or (len(usual) >= _LONG and apart == 1 and words[usual] >= 10 * words[w])
     }
     unsure = {w: usual for w, (usual, _) in found.items() if w not in sure and not digits(usual)}
+    recurring = {w: sure.pop(w) for w in sorted(_may_be_real(sure, words))}
     reason = "Each is rare, and a few letters from one value that is far more frequent."
     if sure:
         bench.propose("map", reason, 0.9 if is_closed else 0.8, "near_spellings", column=key, mapping=sure)
+    if recurring:
+        question = f"These spellings of {key} recur. Are they slips, and not values of their own?"
+        bench.propose("map", reason, 0.6, "near_spellings", question, column=key, mapping=recurring)
     if unsure:
         question = f"{key} has many rare values. Are these ones misspelled, and not real?"
         bench.propose("map", reason, 0.5, "near_spellings", question, column=key, mapping=unsure)
