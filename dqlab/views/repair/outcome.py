@@ -38,7 +38,10 @@ class Outcome:
         self.moved: pd.DataFrame | None = None
         self.scores, self.parts, self.notes = "", "", list(result.notes)
         try:
-            before, after = (display.percent(s) or "none" for s in (result.score_before, result.score_after))
+            before, after = (
+                display.APPROXIMATE * score.approximate + (display.percent(score) or "none")
+                for score in (result.score_before, result.score_after)
+            )
             self.scores = f"stays at {after}" if before == after else f"goes from {before} to {after}"
             self.parts = _moved_parts(result)
             self.moved = result.moved

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 # The argument that holds a fix's entries, and those that are single numbers.
 _ENTRIES = {"map": "mapping", "correct": "table", "collapse": "choices"}
 BOUNDS = {"low": "Below", "high": "Above", "size": "Jumps of over", "max_rows": "Most rows"}
+# A finding's cells may be mended under another name: a key that repeats in copies of a row goes with them.
+_COVERED = {"numbers_as_text": "numbers_with_units", "duplicate_keys": "duplicate_rows"}
 _SERIALS = itertools.count()
 
 
@@ -39,7 +41,7 @@ class Proposal:
         return bool(self.typed or self.typed_bounds or self.dropped)
 
     def mends(self, column: ColumnKey | None, finding: str) -> bool:
-        kinds = (finding, "numbers_with_units") if finding == "numbers_as_text" else (finding,)
+        kinds = (finding, _COVERED.get(finding))
         own = self.base.column
         return self.base.finding in kinds and (own is None or as_key(own) == column)
 
