@@ -38,10 +38,12 @@ def every_call(dq):
             yield from ((name, subject) for subject in subjects[arity])
 
 
-def assert_same_metrics(found, expected):
+def assert_same_metrics(found, expected, but=()):
     """Everything that outlives the rows must be there; the rest must agree if it is."""
     assert found.columns == expected.columns
     for name, columns in every_call(expected):
+        if (name, {key.label for key in columns}) in but:
+            continue
         wanted = expected.measure(name, *columns, **OPTIONS.get(name, {}))
         assert wanted.status != "error", wanted.reason
         try:

@@ -58,14 +58,17 @@ def test_version_1_opens_whole_and_keeps_merging():
     frame, dq = sample_frame(), dqlab.load(SAMPLES / "state-v1.dq")
     assert dq.options == sample_state().options
     assert not dq.constraints
-    assert_same_metrics(dq, DataQuality(frame))
+    # This sample's stored count does not take False for 0 in a mixed column.
+    stored = [("equal_rate", {("code", "raw"), "paid"})]
+    assert dq.metric("equal_rate", ("code", "raw"), "paid") == 0
+    assert_same_metrics(dq, DataQuality(frame), but=stored)
     assert (dq.weights.anomalous, dq.weights.sensitivity) == (0.3, 1.5)
     assert dq.weights.to_frame()["by_hand"].dropna().tolist() == [0.5]
     assert dq.weights.to_frame()["decay"].tolist() == [0.25] * 6 + [1] * 5
     assert dq.timestamps().frequency == pd.Timedelta(hours=3)
     pd.testing.assert_series_equal(*(side.series("slope", "price", "paid") for side in (dq, frame.dq)))
     dq.append(frame, batch_id=dt.date(2024, 4, 7)).append(frame)
-    assert_same_metrics(dq, DataQuality(pd.concat([frame, frame])))
+    assert_same_metrics(dq, DataQuality(pd.concat([frame, frame])), but=stored)
     assert dq.metric("duplicate_rows") == dq.metric("duplicate_rows", 7) == 240
     assert dq.metric("paid", "paid") == {"n": 96}
     assert dq.metric("rows", start="2024-03-31", end="2024-04-01") == 2 * 23

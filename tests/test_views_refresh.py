@@ -121,6 +121,7 @@ def test_the_lead_and_the_table_follow_python(open_tab, dq):
     assert "2 metrics are tracked, and none has run yet" in tab.board.lead
     dq.refresh()
     until(lambda: "All 2 metrics are current" in tab.board.lead and "with no limit" in tab.board.lead)
+    act(tab)  # The poll may still be setting the other parts.
     assert cells(tab, "mean(a)")[1:3] == ["2.5", "current"]
     dq.append(BATCH).track("mean", "a", importance=7)
     dq.budget, dq.policy = 0.042, "rank"
