@@ -261,3 +261,13 @@ def test_spikes_are_found_where_many_times_have_several_rows():
     frame = spoiled(sensor()[::2].drop(columns="station"), "kelvin", {80: 270.0})
     frame = pd.concat([frame, frame[1::5].assign(rain=0.5)])
     assert cleaned(frame).changes["old"].tolist() == [270]
+
+
+def test_lone_cells_in_a_dependency_with_real_exceptions_are_asked_about():
+    clean = clinics()
+    clean.loc[14:19, "city"] = "Anchorage"
+    dirty = spoiled(clean, "city", dict.fromkeys(range(25, 150, 20), "Fairbanks"))
+    fixes = dirty.dq.suggest_fixes()
+    assert dirty.dq.clean(fixes).changes.empty
+    assert cells(dirty, "broken_dependency") == []
+    pd.testing.assert_frame_equal(dirty.dq.clean(fixes.accept(0)).data, clean)

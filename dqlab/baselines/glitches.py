@@ -11,7 +11,7 @@ import pandas as pd
 
 _FEWEST_STEPS = 20
 # A series is smooth if its usual step is small beside its spread, and it moves more often than not.
-_SMOOTH, _VERY_SMOOTH, _MOST_RESTING = 0.8, 0.4, 0.6
+_SMOOTH, _VERY_SMOOTH, _MOST_RESTING, _IDLE = 0.8, 0.4, 0.6, 0.25
 _MOST_SPIKES, _MOST_FLAT, _SHORTEST_FLAT, _CHANCE = 0.01, 0.25, 6, 1e-3
 
 
@@ -64,11 +64,12 @@ def _step_and_spread(rows: pd.DataFrame) -> tuple[float, float]:
 
 
 def is_jumpy(rows: pd.DataFrame, size: float) -> bool:
-    """Traffic and load come in bursts: they are rough, or have many lesser spikes that all point one way."""
+    """Traffic and load come in bursts: they are rough, often idle, or have lesser spikes to one side."""
     (usual, spread), heights = _step_and_spread(rows), spike_heights(rows)
     lesser = heights.between(max(size / 4, 8 * usual), size).to_numpy()
     are_up = (rows["value"].to_numpy() > surroundings(rows)[1])[lesser]
-    return bool(usual > _VERY_SMOOTH * spread or (len(are_up) >= 5 and abs(are_up.mean() - 0.5) >= 0.4))
+    is_lopsided = len(are_up) >= 5 and abs(are_up.mean() - 0.5) >= 0.4
+    return bool(usual > _VERY_SMOOTH * spread or (rows["value"] == 0).mean() > _IDLE or is_lopsided)
 
 
 def spike_size(rows: pd.DataFrame) -> float:

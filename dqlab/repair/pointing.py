@@ -57,8 +57,9 @@ def _with_cells(state: State) -> Findings:
     slate = Slate.of(bench.slate.source)
     grouped: dict[tuple[Any, Any], list[Fix]] = defaultdict(list)
     for fix in bench.fixes:
-        # A question about a spelling or a code is no evidence of a fault.
-        if fix.finding in _CLAIMS and (fix.confidence > 0.5 or fix.kind not in ("map", "parse_number")):
+        # A question about a spelling, a code or a loose dependency is no evidence of a fault.
+        is_a_guess = fix.confidence <= 0.5 and fix.kind in ("map", "parse_number", "correct")
+        if fix.finding in _CLAIMS and not is_a_guess:
             grouped[as_key(fix.column), fix.finding].append(fix)
     found = []
     for one in general._found:

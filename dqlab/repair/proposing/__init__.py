@@ -11,7 +11,7 @@ from dqlab import errors
 from dqlab.constraints.rulebook import book_of
 from dqlab.repair import running
 from dqlab.repair.fixes import Fixes
-from dqlab.repair.proposing import amounts, dates, dependencies, rows, series, spellings, text, values
+from dqlab.repair.proposing import amounts, dates, dependencies, loners, rows, series, spellings, text, values
 from dqlab.repair.proposing.bench import Bench
 from dqlab.repair.slate import Slate
 from dqlab.state.state import State
@@ -49,6 +49,7 @@ def examined(state: State) -> Bench:
         if bench.slate is before:
             break
         bench.slate = running.run([fix._step for fix in bench.fixes if not fix.question], bench.slate)[0]
+    _each(bench, "Dependencies", loners.loners, search)
     _each(bench, "Dates", dates.dates)
     _each(bench, "Numbers", amounts.amounts)
     bench.numbers_state = bench.state

@@ -24,7 +24,7 @@ def digits(word: str) -> str:
 def is_slip(word: str, usual: str, share: float) -> bool:
     """At most a `share` of the characters differ, in the words that do: "Brewing Company" proves nothing.
 
-    Another digit makes another thing, as in "Type 2", and so does another sign. A letter in a digit's place is a slip.
+    Another digit or sign makes another thing, as in "Type 2" or "Rh-". A letter in a digit's place is a slip.
     """
     from rapidfuzz.distance import OSA, Postfix, Prefix
 

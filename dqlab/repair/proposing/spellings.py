@@ -74,7 +74,7 @@ def _is_another_word(word: str, usual: str, vocabulary: Counter[str]) -> bool:
 
 
 def _may_be_real(found: dict[str, str], words: pd.Series) -> set[str]:
-    """Slips scatter over many spellings. A lone one that recurs, as "Iceland" beside "Ireland", may be a word."""
+    """Slips scatter over many spellings. A lone one that recurs may be a word: Iceland, Ireland."""
     variants, counts = Counter(found.values()), words.to_dict()
     is_sloppy = sum(counts[word] == 1 for word in found) >= _SCATTERED
     return {
