@@ -231,3 +231,8 @@ def test_a_fix_of_a_series_reports_times_that_it_cannot_read():
     batch = pd.DataFrame({"at": ["01/02/2024", "01/03/2024"], "x": [1.0, 2.0]})
     result = Fixes([{"fix": "blank_spikes", "column": "x", "time": "at", "size": 5}]).apply(batch)
     assert "'01/02/2024' must be parsed" in result.problems["message"][0]
+
+
+def test_a_stand_in_is_blanked_with_either_minus_sign():
+    fixes = Fixes([{"fix": "blank", "column": "x", "values": [-999]}])
+    assert listed(fixes.apply(pd.DataFrame({"x": ["\u2212999", "-999", "5"]})).data["x"]) == [None, None, "5"]
