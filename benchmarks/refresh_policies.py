@@ -16,7 +16,7 @@ import dqlab
 from dqlab import rules
 
 POLICIES = ("value", "proportional", "rank", "round_robin")
-SHARES = (0.05, 0.1, 0.25, 0.5)
+SHARES = (0.05, 0.1, 0.25)
 BASE_DAYS = 31
 
 

@@ -13,7 +13,7 @@ from repair_helpers import cleaned, clinics, listed, spoiled
 import dqlab
 from dqlab import DataQuality, Fixes
 from dqlab.cli import main
-from dqlab.repair.steps import KINDS
+from dqlab.repair.step import KINDS
 
 SAMPLE = Path(__file__).parent / "samples/fixes-v1.yaml"
 EVERY_KIND = Fixes(
@@ -236,3 +236,8 @@ def test_a_fix_of_a_series_reports_times_that_it_cannot_read():
 def test_a_stand_in_is_blanked_with_either_minus_sign():
     fixes = Fixes([{"fix": "blank", "column": "x", "values": [-999]}])
     assert listed(fixes.apply(pd.DataFrame({"x": ["\u2212999", "-999", "5"]})).data["x"]) == [None, None, "5"]
+
+
+def test_parsing_alone_moves_no_distribution():
+    result = cleaned(pd.DataFrame({"x": [f"{n % 9} oz" for n in range(90)], "id": range(90)}))
+    assert result.moved.loc["x", ["changed", "ks", "jensen_shannon"]].tolist() == [90, 0, 0]

@@ -248,3 +248,12 @@ def test_a_rating_is_asked_once_a_refresh_and_a_policy_may_read_the_table():
     rig.advance()
     rig.dq.policy = lambda _: asked.append("policy") or rig.dq.tracked()["cost"]
     assert (rig.advance().notes, asked) == ((), ["rating", "policy", "policy"])
+
+
+def test_metrics_that_fall_overdue_together_do_not_hold_up_a_wanted_one():
+    rig = Rig(1.0).track("wanted", 0.6, importance=100)
+    for number in range(6):
+        rig.track(f"idle{number}", 0.6, growth=0, importance=0)
+    runs = rig.start().run(70).dq.refreshes(last=70)
+    assert len(rig.ran) == 7
+    assert runs.query("name == 'wanted(x)'")["refresh"].diff().max() == 2

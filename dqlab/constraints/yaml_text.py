@@ -8,6 +8,7 @@ import math
 import re
 from typing import Any
 
+import numpy as np
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
@@ -118,6 +119,7 @@ def written(data: Any, *, open_levels: int = 1) -> str:
 
 
 def _node(data: Any, open_levels: int) -> Node:
+    data = data.item() if isinstance(data, np.generic) else data
     if isinstance(data, dict | list):
         are_numbers = isinstance(data, list) and all(isinstance(item, int | float) for item in data)
         flows = open_levels <= 0 and (are_numbers or len(repr(data)) <= _LONGEST_FLOW)

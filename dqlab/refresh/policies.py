@@ -14,7 +14,7 @@ from dqlab.refresh.entry import Entry
 from dqlab.refresh.pricing import Price, Scan
 
 Rating = Callable[[float, float, float], float]
-_SPREAD, _MOST_CREDIT, _LARGE = 10, 3.0, 0.25
+_SPREAD, _MOST_CREDIT, _LARGE, _TURNS = 10, 3.0, 0.25, 3
 # A metric is overdue after this many times the refreshes that it takes to run everything once.
 _PATIENCE, LEAST_PATIENCE = 10, 20
 
@@ -36,6 +36,14 @@ def patience(candidates: Sequence[Candidate], budget: float) -> float:
     scans = {one.price.scan for one in candidates}
     everything = sum(one.price.own for one in candidates) + sum(scan.seconds for scan in scans if scan)
     return max(_PATIENCE * everything / budget, LEAST_PATIENCE) if budget else math.inf
+
+
+def overdue_first(order: list[Candidate], among: Sequence[Candidate], budget: float) -> list[Candidate]:
+    """One at a time, and not in every refresh: many that fall due together would hold up all the others."""
+    oldest = max(among, key=lambda one: one.entry.waited, default=None)
+    if oldest is None or oldest.entry.waited % _TURNS or oldest.entry.waited <= patience(order, budget):
+        return order
+    return [oldest, *(one for one in order if one is not oldest)]
 
 
 @dataclass(frozen=True)
@@ -82,13 +90,13 @@ class Value(Policy):
         return found
 
     def ordered(self, candidates: Sequence[Candidate], budget: float) -> list[Candidate]:
-        longest = patience(candidates, budget)
-        waits = [
-            one.entry.waited if one.entry.waited > longest else not one.entry.refreshes for one in candidates
-        ]
-        order = _highest_first(candidates, list(zip(waits, self.ratings(candidates), strict=True)))
-        if any(waits):
+        are_new = [not one.entry.refreshes for one in candidates]
+        order = _highest_first(candidates, list(zip(are_new, self.ratings(candidates), strict=True)))
+        fitting = [one for one in order if one.price.seconds <= budget]
+        if fitting and not fitting[0].entry.refreshes:
             return order
+        if (turned := overdue_first(order, fitting, budget)) is not order:
+            return turned
         # Small metrics that go first can shut out a large one that is worth more than all of them.
         gain, shut_out = _packed(order, budget)
         if shut_out is None:

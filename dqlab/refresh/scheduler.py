@@ -153,7 +153,4 @@ class Scheduler:
 def _overdue_first(order: list[Candidate], budget: float) -> list[Candidate]:
     """Under any policy, time gets saved for a metric that is too costly and has waited too long."""
     costly = [one for one in order if one.price.seconds > budget]
-    oldest = max(costly, key=lambda one: one.entry.waited, default=None)
-    if oldest is None or oldest.entry.waited <= policies.patience(order, budget):
-        return order
-    return [oldest, *(one for one in order if one is not oldest)]
+    return policies.overdue_first(order, costly, budget)

@@ -218,6 +218,9 @@ class Cleaning(display.Result):
     def moved(self) -> pd.DataFrame:
         """For each column, how far its distribution moved, as `dq.drift` has it, and its `changed` cells."""
         before, after = self._states
+        # "12 oz" and 12 mean the same, so both sides are parsed.
+        if parsing := [fix._step for fix in self._fixes if getattr(fix._step, "parses", "")]:
+            before = state_like(running.run(parsing, self._before)[0].to_frame(), self._options)
         counts = {key: len(reasons) for key, reasons, _, _ in self._log}
         frame = drift(after, before, (None, None), (None, None), ALL)
         return frame.assign(changed=[counts.get(key, 0) for key in self._before.columns])
@@ -246,4 +249,14 @@ class Cleaning(display.Result):
         )
 
     def _notes(self) -> list[str]:
-        return list(self.notes)
+        parts = {
+            name: [
+                display.percent(score.parts[name]) or "none"
+                for score in (self.score_before, self.score_after)
+            ]
+            for name in self.score_before.parts
+        }
+        moves = [
+            f"{name} from {before} to {after}" for name, (before, after) in parts.items() if before != after
+        ]
+        return [*[f"In the score, {display.listing(moves, 4)}."] * bool(moves), *self.notes]

@@ -9,10 +9,12 @@ from dqlab import display, errors
 from dqlab.baselines import glitches
 from dqlab.constraints.code import literal
 from dqlab.repair import recipes
+from dqlab.repair.cell_steps import CellStep
 from dqlab.repair.fix import Fix
 from dqlab.repair.imputing import Impute
+from dqlab.repair.row_steps import Collapse
 from dqlab.repair.running import MOST_PASSES
-from dqlab.repair.steps import CellStep, Collapse, Step
+from dqlab.repair.step import Step
 from dqlab.tables.labels import ColumnKey
 
 _HEAD = """import re

@@ -14,9 +14,10 @@ import pandas as pd
 from dqlab import display, errors
 from dqlab.constraints import arguments, plain
 from dqlab.metrics.table import labels_of
-from dqlab.repair import imputing, steps  # noqa: F401
+from dqlab.repair import cell_steps, imputing, row_steps  # noqa: F401
 from dqlab.repair.running import Effect
 from dqlab.repair.slate import objects
+from dqlab.repair.step import Step, make
 
 _EXAMPLES = 5
 _WORDS = ("question", "reason")
@@ -26,7 +27,7 @@ _WORDS = ("question", "reason")
 class Fix:
     """It does not change: `replace` and `accept` give another. One that has a `question` is never applied."""
 
-    _step: steps.Step
+    _step: Step
     reason: str = ""
     confidence: float = math.nan
     question: str = ""
@@ -70,7 +71,7 @@ class Fix:
 
     def replace(self, **changes: Any) -> "Fix":
         """The fix with other arguments. None takes one away. Its count and examples are gone."""
-        step = steps.make(self.kind, self._step.given | changes)
+        step = make(self.kind, self._step.given | changes)
         return self if step == self._step else dataclasses.replace(self, _step=step, _effect=Effect())
 
     def __str__(self) -> str:
@@ -119,7 +120,7 @@ def from_given(given: Mapping[str, Any]) -> Fix:
     question, reason = (arguments.text(given.pop(name, None) or "", name) for name in _WORDS)
     confidence = arguments.share(given.pop("confidence", None), "confidence")
     return Fix(
-        steps.make(given.pop("fix"), given), reason, math.nan if confidence is None else confidence, question
+        make(given.pop("fix"), given), reason, math.nan if confidence is None else confidence, question
     )
 
 

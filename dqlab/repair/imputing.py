@@ -13,7 +13,7 @@ from dqlab.imputation.pacing import Pace
 from dqlab.imputation.result import impute
 from dqlab.metrics.users import revive
 from dqlab.repair.slate import Slate
-from dqlab.repair.steps import Edit, Step
+from dqlab.repair.step import Edit, Step
 from dqlab.state.options import Options
 from dqlab.state.state import State
 

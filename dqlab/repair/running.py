@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from dqlab import errors
+from dqlab.repair.cell_steps import CellStep
 from dqlab.repair.imputing import Impute
 from dqlab.repair.slate import Slate, differs
-from dqlab.repair.steps import CellStep, Step
+from dqlab.repair.step import Step
 from dqlab.tables.labels import ColumnKey
 
 MOST_PASSES = 5

@@ -8,10 +8,11 @@ import pandas as pd
 
 from dqlab import display
 from dqlab.constraints import arguments
-from dqlab.repair import running, steps
+from dqlab.repair import running
 from dqlab.repair.cleaning import original_of, state_like
 from dqlab.repair.fix import Fix
 from dqlab.repair.slate import Slate
+from dqlab.repair.step import make
 from dqlab.state.state import State
 from dqlab.tables import kinds
 from dqlab.tables.labels import INDEX, ColumnKey
@@ -85,7 +86,7 @@ class Bench:
         self, kind: str, reason: str, confidence: float, finding: str, question: str = "", **given: Any
     ) -> bool:
         """Later proposers see its result, unless it is a question. One that changes nothing is left out."""
-        step, effect = steps.make(kind, given), running.Effect()
+        step, effect = make(kind, given), running.Effect()
         after = running.applied(step, self.slate, effect)
         if effect.failure:
             self.notes.append(f"Left out: {step.sentence()}. {effect.failure}")

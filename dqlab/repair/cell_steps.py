@@ -1,23 +1,18 @@
-"""The kinds of fix. A step's fields are its arguments in a file."""
+"""The fixes that change the cells of one column."""
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import numpy as np
 import pandas as pd
 
 from dqlab import display, errors
 from dqlab.constraints import arguments
-from dqlab.constraints.checks.base import argument, named
+from dqlab.constraints.checks.base import argument
 from dqlab.repair import recipes
 from dqlab.repair.slate import Slate
-from dqlab.tables.labels import ColumnKey
-
-KINDS: dict[str, type["Step"]] = {}
-# New values for some columns, and a mask of the rows to drop.
-Edit = tuple[dict[ColumnKey, pd.Series], np.ndarray | None]
+from dqlab.repair.step import Edit, Step
 
 
 def pairs(value: Any, name: str) -> dict[Any, Any]:
@@ -51,39 +46,6 @@ def _formats(value: Any, name: str) -> list[str]:
         except ValueError as cause:
             raise errors.BadValue(f"{spelling!r} is no date format such as '%d/%m/%Y': {cause}.") from None
     return found
-
-
-@dataclass(frozen=True)
-class Step:
-    kind: ClassVar[str]
-
-    def __init_subclass__(cls) -> None:
-        if "kind" in vars(cls):
-            KINDS[cls.kind] = cls
-
-    @property
-    def given(self) -> dict[str, Any]:
-        return {own.name: held for own in fields(self) if (held := getattr(self, own.name)) != own.default}
-
-    def sentence(self) -> str:
-        raise NotImplementedError
-
-    def edit(self, slate: Slate) -> Edit:
-        raise NotImplementedError
-
-
-def make(kind: Any, given: Mapping[str, Any]) -> Step:
-    if not isinstance(kind, str) or kind not in KINDS:
-        raise errors.unknown("fix", kind, KINDS)
-    own = {field.name: field for field in fields(KINDS[kind])}
-    for name in given.keys() - own.keys():
-        raise errors.BadType(str(errors.unknown(f"{kind} argument", name, own)))
-    for name, field in own.items():
-        if field.default is MISSING and given.get(name) is None:
-            raise errors.BadValue(f"{kind} needs {name}.")
-    is_empty = lambda value: value is None or (isinstance(value, list | dict) and not value)  # noqa: E731
-    kept = {name: v for name, v in given.items() if not is_empty(v) or own[name].default is MISSING}
-    return KINDS[kind](**{name: own[name].metadata["parse"](value, name) for name, value in kept.items()})
 
 
 @dataclass(frozen=True)
@@ -234,52 +196,3 @@ class BlankFlat(CellStep):
 
     def sentence(self) -> str:
         return f"Blank the repeats where {self.column} is flat for over {display.count(self.max_rows, 'row')}"
-
-
-@dataclass(frozen=True)
-class DropDuplicates(Step):
-    kind = "drop_duplicates"
-
-    def sentence(self) -> str:
-        return "Drop the rows that repeat an earlier one"
-
-    def edit(self, slate: Slate) -> Edit:
-        columns = [*slate.columns.values(), *slate.stamps]
-        return {}, recipes.codes_of(columns).duplicated().to_numpy() if columns else None
-
-
-CHOICES = ("first", "last", "mode", "mean", "median", "min", "max", "sum")
-
-
-def _choices(value: Any, name: str) -> dict[Any, str]:
-    if not isinstance(value, Mapping):
-        raise errors.BadValue(f"{name} must map columns to choices, as in {{temp: mean}}, not {value!r}.")
-    return {
-        arguments.label(label, name): arguments.choice(*CHOICES)(how, "choice")
-        for label, how in value.items()
-    }
-
-
-@dataclass(frozen=True)
-class Collapse(Step):
-    """A column with no choice keeps its first value."""
-
-    kind = "collapse"
-    key: list[Any] = argument(arguments.some_labels)
-    choices: dict[Any, str] | None = argument(_choices, None)
-
-    def sentence(self) -> str:
-        return f"Collapse the rows that share {named(self.key)}"
-
-    def edit(self, slate: Slate) -> Edit:
-        codes = recipes.key_codes([slate.read(label) for label in self.key])
-        choices = {slate.key(label): how for label, how in (self.choices or {}).items()}
-        if not (is_repeat := codes.duplicated().to_numpy()).any():
-            return {}, None
-        columns = {}
-        for key, values in slate.columns.items():
-            try:
-                columns[key] = recipes.collapsed(values, codes, choices.get(key, "first"))
-            except TypeError:
-                raise errors.BadType(f"The values of {key} have no {choices.get(key)}.") from None
-        return columns, is_repeat

@@ -1,0 +1,61 @@
+"""The fixes that drop rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from dqlab import errors
+from dqlab.constraints import arguments
+from dqlab.constraints.checks.base import argument, named
+from dqlab.repair import recipes
+from dqlab.repair.slate import Slate
+from dqlab.repair.step import Edit, Step
+
+
+@dataclass(frozen=True)
+class DropDuplicates(Step):
+    kind = "drop_duplicates"
+
+    def sentence(self) -> str:
+        return "Drop the rows that repeat an earlier one"
+
+    def edit(self, slate: Slate) -> Edit:
+        columns = [*slate.columns.values(), *slate.stamps]
+        return {}, recipes.codes_of(columns).duplicated().to_numpy() if columns else None
+
+
+CHOICES = ("first", "last", "mode", "mean", "median", "min", "max", "sum")
+
+
+def _choices(value: Any, name: str) -> dict[Any, str]:
+    if not isinstance(value, Mapping):
+        raise errors.BadValue(f"{name} must map columns to choices, as in {{temp: mean}}, not {value!r}.")
+    return {
+        arguments.label(label, name): arguments.choice(*CHOICES)(how, "choice")
+        for label, how in value.items()
+    }
+
+
+@dataclass(frozen=True)
+class Collapse(Step):
+    """A column with no choice keeps its first value."""
+
+    kind = "collapse"
+    key: list[Any] = argument(arguments.some_labels)
+    choices: dict[Any, str] | None = argument(_choices, None)
+
+    def sentence(self) -> str:
+        return f"Collapse the rows that share {named(self.key)}"
+
+    def edit(self, slate: Slate) -> Edit:
+        codes = recipes.key_codes([slate.read(label) for label in self.key])
+        choices = {slate.key(label): how for label, how in (self.choices or {}).items()}
+        if not (is_repeat := codes.duplicated().to_numpy()).any():
+            return {}, None
+        columns = {}
+        for key, values in slate.columns.items():
+            try:
+                columns[key] = recipes.collapsed(values, codes, choices.get(key, "first"))
+            except TypeError:
+                raise errors.BadType(f"The values of {key} have no {choices.get(key)}.") from None
+        return columns, is_repeat

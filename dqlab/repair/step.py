@@ -1,0 +1,49 @@
+"""What a kind of fix is. A step's fields are its arguments in a file."""
+
+from collections.abc import Mapping
+from dataclasses import MISSING, dataclass, fields
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from dqlab import errors
+from dqlab.repair.slate import Slate
+from dqlab.tables.labels import ColumnKey
+
+KINDS: dict[str, type["Step"]] = {}
+# New values for some columns, and a mask of the rows to drop.
+Edit = tuple[dict[ColumnKey, pd.Series], np.ndarray | None]
+
+
+@dataclass(frozen=True)
+class Step:
+    kind: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            KINDS[cls.kind] = cls
+
+    @property
+    def given(self) -> dict[str, Any]:
+        return {own.name: held for own in fields(self) if (held := getattr(self, own.name)) != own.default}
+
+    def sentence(self) -> str:
+        raise NotImplementedError
+
+    def edit(self, slate: Slate) -> Edit:
+        raise NotImplementedError
+
+
+def make(kind: Any, given: Mapping[str, Any]) -> Step:
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise errors.unknown("fix", kind, KINDS)
+    own = {field.name: field for field in fields(KINDS[kind])}
+    for name in given.keys() - own.keys():
+        raise errors.BadType(str(errors.unknown(f"{kind} argument", name, own)))
+    for name, field in own.items():
+        if field.default is MISSING and given.get(name) is None:
+            raise errors.BadValue(f"{kind} needs {name}.")
+    is_empty = lambda value: value is None or (isinstance(value, list | dict) and not value)  # noqa: E731
+    kept = {name: v for name, v in given.items() if not is_empty(v) or own[name].default is MISSING}
+    return KINDS[kind](**{name: own[name].metadata["parse"](value, name) for name, value in kept.items()})
