@@ -1,6 +1,8 @@
 """Comparing what two DataQuality objects say."""
 
+import gc
 import numbers
+import time
 
 import pandas as pd
 import pytest
@@ -69,3 +71,11 @@ def appended(frame, size, **options):
 def kinds_found(data, **options):
     found = dqlab.DataQuality(data, **options).findings().to_frame()
     return set(zip(found["column"], found["kind"], strict=True))
+
+
+def is_freed(reference):
+    """A view's thread that was told to end may hold its data for a moment longer."""
+    deadline = time.monotonic() + 20
+    while gc.collect() is not None and reference() is not None and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return reference() is None

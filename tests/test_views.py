@@ -1,6 +1,5 @@
 """The explorer with no browser: what it writes, when it redraws and what it lets go."""
 
-import gc
 import json
 import re
 import subprocess
@@ -14,6 +13,7 @@ import numpy as np
 import pandas as pd
 import panel as pn
 import pytest
+from helpers import is_freed
 
 import dqlab
 from dqlab.views import bridge, column_detail, column_table, follower, maps, page, snapshot
@@ -197,8 +197,7 @@ def test_a_closed_widget_frees_its_page_and_its_data():
     assert replies == ["document"]
     freed = weakref.ref(dq)
     del dq
-    gc.collect()
-    assert freed() is None
+    assert is_freed(freed)
 
 
 def test_the_page_names_no_outside_file(dq):

@@ -1,6 +1,5 @@
 """The Impute tab with no browser: what it draws, and what each action does."""
 
-import gc
 import itertools
 import json
 import re
@@ -13,6 +12,7 @@ import numpy as np
 import pandas as pd
 import panel as pn
 import pytest
+from helpers import is_freed
 from test_views import AWKWARD, HOSTILE, drawn, rows_of
 from test_views_constraints import text_of
 
@@ -294,8 +294,7 @@ def test_the_result_is_freed_with_the_data():
     act(tab, "fill")
     freed = weakref.ref(frame.dq.explore().imputation)
     del tab, frame
-    gc.collect()
-    assert freed() is None
+    assert is_freed(freed)
 
 
 def test_a_failure_shows_and_the_tab_goes_on(tab, monkeypatch):

@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 import panel as pn
 import pytest
+from helpers import is_freed
 from test_views import AWKWARD, HOSTILE, drawn, rows_of
 from test_views_constraints import text_of
 
@@ -305,8 +306,7 @@ def test_a_closed_tab_frees_the_data():
     shown.close()
     until(lambda: not threads())
     del shown
-    gc.collect()
-    assert freed() is None
+    assert is_freed(freed)
 
 
 def test_it_rests_when_no_browser_answers(open_tab, dq, monkeypatch):
