@@ -40,7 +40,12 @@ def percent(share: float) -> str:
 
 
 def count(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+    """
+    >>> count(1, "fix"), count(2, "fix"), count(0, "batch"), count(1200, "row")
+    ('1 fix', '2 fixes', '0 batches', '1,200 rows')
+    """
+    ending = "es" if noun.endswith(("ch", "x")) else "s"
+    return f"{amount:,} {noun}{'' if amount == 1 else ending}"
 
 
 def printable(text: str) -> str:

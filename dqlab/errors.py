@@ -74,6 +74,11 @@ def unknown(what: str, given: object, choices: Iterable[object]) -> UnknownName:
     return UnknownName(f"{message} The choices are {listed}{more}.")
 
 
+def reason(cause: BaseException) -> str:
+    """dqlab's own errors are whole sentences. Any other needs its type to make sense."""
+    return str(cause) if isinstance(cause, Error) else f"{type(cause).__name__}: {cause}"
+
+
 def file_problem(action: str, path: object, cause: OSError) -> FileProblem:
     kind = MissingFile if isinstance(cause, FileNotFoundError) else FileProblem
     return kind(f"Cannot {action} {path}: {cause.strerror or cause}.")

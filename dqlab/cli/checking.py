@@ -10,7 +10,14 @@ from typing import Any
 import click
 
 from dqlab import display, errors
-from dqlab.cli.shared import ENCODING, FILE, any_failure_is_status_2, check_outputs, warnings_in_one_line
+from dqlab.cli.shared import (
+    ENCODING,
+    FILE,
+    any_failure_is_status_2,
+    check_outputs,
+    show,
+    warnings_in_one_line,
+)
 from dqlab.constraints import files
 from dqlab.constraints.outcome import FAILED
 from dqlab.constraints.suite import Suite
@@ -117,11 +124,7 @@ def check(
         for path, export in ((json, found.to_json), (junit, found.to_junit)):
             if path is not None:
                 write_file(Path(path).expanduser(), export().encode())
-        # A reader that stops early, such as head, must not change the verdict.
-        try:
-            print(repr(found), flush=True)
-        except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        show(repr(found))
     sys.exit(0 if found.passed else 1 if FAILED in set(found.to_frame()["status"]) else 2)
 
 

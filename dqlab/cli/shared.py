@@ -40,7 +40,7 @@ def any_failure_is_status_2() -> Iterator[None]:
 
 
 def show(text: str) -> None:
-    """A reader that stops early, such as head, must not make a written file look like a failure."""
+    """A reader that stops early, such as head, must not change the exit status."""
     try:
         print(text, flush=True)
     except BrokenPipeError:

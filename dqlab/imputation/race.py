@@ -163,8 +163,7 @@ class Race:
             except Cancelled:
                 raise
             except Exception as cause:  # Users' imputers can raise anything.
-                name = "" if isinstance(cause, errors.Error) else f"{type(cause).__name__}: "
-                entry.leave(FAILED, f"{name}{cause}")
+                entry.leave(FAILED, errors.reason(cause))
         self.rounds += 1
 
     def _attempt(self, entry: Entry, task: Task, holes: Holes, pace: Pace, limit: float) -> None:

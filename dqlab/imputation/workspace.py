@@ -18,8 +18,7 @@ from dqlab.tables.rewriting import cells_of
 from dqlab.tables.table import Table, stack
 from dqlab.timeline.timestamps import suggested_by
 
-_NUMBERS = (kinds.NUMBER, kinds.DURATION)
-_CATEGORIES = (kinds.TEXT, kinds.CATEGORY, kinds.BOOLEAN)
+FILLABLE = (kinds.NUMBER, kinds.DURATION, kinds.TEXT, kinds.CATEGORY, kinds.BOOLEAN)
 _MOST_CODES, _MOST_FEATURES, _PROBED_ROWS = 250, 25, 5000
 
 
@@ -48,10 +47,9 @@ class Workspace:
         usable = {
             key: kind
             for key, kind in schema.kinds.items()
-            if kind in (*_NUMBERS, *_CATEGORIES) and key not in layout.columns and key not in schema.problems
+            if kind in FILLABLE and key not in layout.columns and key not in schema.problems
         }
-        parts = [state.store.base.table, *(batch.table for batch in state.store.appended.kept)]
-        space = cls(table, usable, arrange(table, layout), parts)
+        space = cls(table, usable, arrange(table, layout), state.store.tables())
         space.notes += notes
         return space
 

@@ -9,12 +9,11 @@ from dqlab.metrics.definition import BUILT_IN
 from dqlab.refresh.costs import FUNCTION, Cost, starting_terms
 from dqlab.refresh.entry import Entry
 from dqlab.refresh.recorder import recorder
-from dqlab.refresh.runs import Run, Subject
+from dqlab.refresh.runs import GAVE_UP, Run, Subject
 from dqlab.state.need import Need
 from dqlab.state.state import State
 
 _REPLAYED, _AVOIDABLE = 12, 0.3
-_GAVE_UP = ("error", "not evaluated")
 
 
 @dataclass(eq=False, slots=True)
@@ -99,7 +98,7 @@ def _checked(price: Price | None, entry: Entry, state: State, others: Iterable[P
     is_named = job.metric.isidentifier() and not isinstance(job.function, functools.partial)
     price = _first_price(entry, state, others)
     if job.function is None or (is_named and not is_anew):
-        runs = [pair for pair in recorder().alike(price.subject) if pair[1].status not in _GAVE_UP]
+        runs = [pair for pair in recorder().alike(price.subject) if pair[1].status not in GAVE_UP]
         same = [pair for pair in runs if pair[0] == price.subject]
         for _, run in reversed((same or runs)[:_REPLAYED]):
             price.learn(run)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from dqlab.metrics.definition import BUILT_IN
+from dqlab.metrics.measurement import ERROR, NOT_EVALUATED
 from dqlab.state.need import Columns
 from dqlab.state.store import Store
 from dqlab.tables.schema import Schema
@@ -15,6 +16,7 @@ from dqlab.tables.schema import Schema
 # Any other option may be a cell's value, as in share(value="JFK"), and so may any of a user's function.
 _HARMLESS = frozenset({"q", "k", "bins"})
 _LONGEST_LABEL = 100
+GAVE_UP = (ERROR, NOT_EVALUATED)
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dqlab.metrics.measurement import ERROR, NOT_EVALUATED, failed
+from dqlab.metrics.measurement import failed
 from dqlab.refresh import policies
 from dqlab.refresh.entry import Entry, stale_rows
 from dqlab.refresh.policies import Candidate, Policy
 from dqlab.refresh.pricing import Price
 from dqlab.refresh.recorder import recorder
-from dqlab.refresh.runs import Clock, Run, bytes_in
+from dqlab.refresh.runs import GAVE_UP, Clock, Run, bytes_in
 from dqlab.state.state import State
 
 # As shares of the budget: the most that a refresh gives up to repay or to save, and is charged for planning.
@@ -144,7 +144,7 @@ class Scheduler:
             now, "refresh", found.status, *size, seconds, cpu, read, *scanned, predicted, moved, saved_up
         )
         # What gave up at once says nothing of a whole run.
-        if found.status not in (ERROR, NOT_EVALUATED) or seconds > predicted or entry.refreshes > 2:
+        if found.status not in GAVE_UP or seconds > predicted or entry.refreshes > 2:
             price.learn(run)
         recorder().record(price.subject, run)
         return run

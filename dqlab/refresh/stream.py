@@ -151,10 +151,9 @@ class Stream(display.Result):
             is_repeat = _is_repeat(tracker, batch_id)
             append(rows, batch_id)
         except Exception as cause:
-            name = "" if isinstance(cause, errors.Error) else f"{type(cause).__name__}: "
-            self._refuse(batch, f"{name}{cause}")
+            self._refuse(batch, reason := errors.reason(cause))
             if self.refused <= _SHOWN:
-                log.warning("A batch was set aside; see the stream's set_aside. %s%s", name, cause)
+                log.warning("A batch was set aside; see the stream's set_aside. %s", reason)
         else:
             self.batches += not is_repeat
             self._repeats += is_repeat
@@ -172,7 +171,7 @@ class Stream(display.Result):
         return pd.DataFrame([one[:2] for one in self.set_aside], columns=["number", "reason"])
 
     def _heading(self) -> str:
-        batches = f"{self.batches:,} {'batch' if self.batches == 1 else 'batches'}"
+        batches = display.count(self.batches, "batch")
         refused = f", {self.refused:,} set aside" * bool(self.refused)
         repeats = f", {self._repeats:,} ignored for a batch_id seen before" * bool(self._repeats)
         return f"Stream {self.status}: {batches} appended{refused}{repeats}"

@@ -29,10 +29,7 @@ _SHOWN = 5
 
 
 def original_of(state: State) -> Original:
-    store = state.store
-    if not store.has_rows:
-        raise store.rows_unavailable()
-    return Original.of([store.base.table, *(batch.table for batch in store.appended.kept)])
+    return Original.of(state.store.tables())
 
 
 def state_like(frame: pd.DataFrame, options: Options) -> State:

@@ -45,9 +45,7 @@ class Fix:
 
     @property
     def parameters(self) -> dict[str, Any]:
-        return copy.deepcopy(
-            {own.name: getattr(self._step, own.name) for own in dataclasses.fields(self._step)}
-        )
+        return copy.deepcopy(self._step.parameters)
 
     @property
     def count(self) -> int:

@@ -141,7 +141,7 @@ class Fixes(display.Result):
 
     def _heading(self) -> str:
         asked = sum(bool(fix.question) for fix in self)
-        plain = f"{len(self) - asked:,} {'fix' if len(self) - asked == 1 else 'fixes'}"
+        plain = display.count(len(self) - asked, "fix")
         return f"{plain} and {display.count(asked, 'question')}" if asked else plain
 
     def _table(self) -> pd.DataFrame:

@@ -40,7 +40,7 @@ def applied(step: Step, slate: Slate, effect: Effect) -> Slate:
                     [(key, slate.columns[key].loc[rows], after.columns[key].loc[rows])] if len(rows) else []
                 )
     except Exception as cause:  # One awkward column must not stop the other fixes.
-        effect.failure = str(cause) if isinstance(cause, errors.Error) else f"{type(cause).__name__}: {cause}"
+        effect.failure = errors.reason(cause)
         return slate
     effect.cells += cells
     if is_dropped is None:

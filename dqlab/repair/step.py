@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dqlab import errors
+from dqlab.constraints.checks.base import WithArguments
 from dqlab.repair.slate import Slate
 from dqlab.tables.labels import ColumnKey
 
@@ -17,16 +18,12 @@ Edit = tuple[dict[ColumnKey, pd.Series], np.ndarray | None]
 
 
 @dataclass(frozen=True)
-class Step:
+class Step(WithArguments):
     kind: ClassVar[str]
 
     def __init_subclass__(cls) -> None:
         if "kind" in vars(cls):
             KINDS[cls.kind] = cls
-
-    @property
-    def given(self) -> dict[str, Any]:
-        return {own.name: held for own in fields(self) if (held := getattr(self, own.name)) != own.default}
 
     def sentence(self) -> str:
         raise NotImplementedError

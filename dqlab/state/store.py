@@ -41,14 +41,18 @@ class Store:
         return not self.appended.gone.rows
 
     def rows(self) -> Table:
-        if not self.has_rows:
-            raise self.rows_unavailable()
         # A view of its own, so that what a caller derives from the rows is freed with it.
         return self._all_rows.cut(self._all_rows.starts)
 
+    def tables(self) -> list[Table]:
+        """The rows as they came: the base, and then each batch."""
+        if not self.has_rows:
+            raise self.rows_unavailable()
+        return [self.base.table, *(batch.table for batch in self.appended.kept)]
+
     @cached_property
     def _all_rows(self) -> Table:
-        return stack([self.base.table, *(batch.table for batch in self.appended.kept)])
+        return stack(self.tables())
 
     def rows_unavailable(self, need: Need | None = None) -> errors.RowsUnavailable:
         is_keys = need is not None and need.scanner == KEYS

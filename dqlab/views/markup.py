@@ -6,8 +6,7 @@ from html import escape
 
 import pandas as pd
 
-from dqlab import display
-from dqlab.errors import RowsUnavailable
+from dqlab import display, errors
 
 log = logging.getLogger(__name__)
 
@@ -48,9 +47,18 @@ def _cell(value: object) -> str:
     return f"<td>{escape(display.cell(value))}</td>"
 
 
+def alert(text: str) -> str:
+    return f'<p class="dq-empty dq-failure" role="alert"><b>Error.</b> {escape(text)}</p>'
+
+
+def not_done(error: Exception) -> str:
+    """For an action of the user's that failed."""
+    return alert(f"That could not be done. {errors.reason(error)}")
+
+
 def failure(error: Exception) -> str:
     """What stands in for a part that could not be read. Rows that were let go are no fault."""
-    if isinstance(error, RowsUnavailable):
+    if isinstance(error, errors.RowsUnavailable):
         return empty(str(error))
     log.debug("A part of the explorer failed", exc_info=error)
     reason = escape(f"{type(error).__name__}: {error}")

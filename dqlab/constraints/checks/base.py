@@ -40,7 +40,21 @@ class Readings(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Check:
+class WithArguments:
+    """Its fields are made by `argument`."""
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return {own.name: getattr(self, own.name) for own in fields(self)}
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The parameters that differ from their defaults."""
+        return {own.name: held for own in fields(self) if (held := getattr(self, own.name)) != own.default}
+
+
+@dataclass(frozen=True)
+class Check(WithArguments):
     """`positional` fields are written with no keyword in code."""
 
     kind: ClassVar[str]
@@ -58,15 +72,6 @@ class Check:
         parsers = {own.name: own.metadata["parse"] for own in fields(cls)}
         parsed = {name: parsers[name](value, name) for name, value in given.items() if value is not None}
         return cls(**{name: value for name, value in parsed.items() if value not in ([], {})})
-
-    @property
-    def parameters(self) -> dict[str, Any]:
-        return {own.name: getattr(self, own.name) for own in fields(self)}
-
-    @property
-    def given(self) -> dict[str, Any]:
-        """The parameters that differ from their defaults."""
-        return {own.name: held for own in fields(self) if (held := getattr(self, own.name)) != own.default}
 
     @property
     def labels(self) -> list[Any]:

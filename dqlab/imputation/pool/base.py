@@ -84,6 +84,19 @@ def _thread_pools(_loaded: frozenset[str]) -> Any:
     return ThreadpoolController()
 
 
+def filled_in_blocks(
+    task: Task, rows: np.ndarray, predict: Callable[[slice], np.ndarray], block_rows: int
+) -> np.ndarray:
+    """`predict` is given a slice of `rows`. Between two slices the work can be stopped."""
+    found = task.values.copy()
+    for at in range(0, len(rows), block_rows):
+        task.check()
+        block = slice(at, at + block_rows)
+        with one_thread():
+            found[rows[block]] = predict(block)
+    return found
+
+
 def each_series(fill: Callable[[Task], np.ndarray]) -> Filler:
     """A filler from one that knows only tasks of a single group."""
 

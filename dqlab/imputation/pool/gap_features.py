@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from dqlab.imputation.pool.base import Filler, one_thread
+from dqlab.imputation.pool.base import Filler, filled_in_blocks
 from dqlab.imputation.task import Task
 
 _NEAR, _FAR = (1, 2, 3), (6, 16, 48)
@@ -32,13 +32,10 @@ def real_spots(task: Task, *, looks_ahead: bool) -> Spots:
 
 def filler_of(predict: Callable[[Task, Spots], np.ndarray], *, looks_ahead: bool, block_rows: int) -> Filler:
     def filler(task: Task) -> np.ndarray:
-        found, real = task.values.copy(), real_spots(task, looks_ahead=looks_ahead)
-        for at in range(0, len(real.rows), block_rows):
-            task.check()
-            block = Spots(*(part[at : at + block_rows] for part in real))
-            with one_thread():
-                found[block.rows] = predict(task, block)
-        return found
+        real = real_spots(task, looks_ahead=looks_ahead)
+        return filled_in_blocks(
+            task, real.rows, lambda block: predict(task, Spots(*(part[block] for part in real))), block_rows
+        )
 
     return filler
 

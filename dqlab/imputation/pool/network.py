@@ -62,7 +62,7 @@ def trained(
             optimiser.step()
 
     def predict(new: Sequence[np.ndarray]) -> np.ndarray:
-        with torch.no_grad(), one_thread():
+        with torch.no_grad():
             return network(*map(torch.from_numpy, new)).numpy().astype(float)
 
     return predict

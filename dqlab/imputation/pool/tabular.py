@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dqlab.imputation.pool.base import Filler, Imputer, one_thread
+from dqlab.imputation.pool.base import Filler, Imputer, filled_in_blocks
 from dqlab.imputation.pool.design import Design
 from dqlab.imputation.task import Task
 
@@ -23,12 +23,8 @@ def _sample(rows: np.ndarray, most: int, seed: int) -> np.ndarray:
 
 def _row_by_row(predict: Callable[[Task, np.ndarray], np.ndarray]) -> Filler:
     def filler(task: Task) -> np.ndarray:
-        found, rows = task.values.copy(), np.flatnonzero(task.wanted)
-        for at in range(0, len(rows), _BLOCK_ROWS):
-            task.check()
-            with one_thread():
-                found[rows[at : at + _BLOCK_ROWS]] = predict(task, rows[at : at + _BLOCK_ROWS])
-        return found
+        rows = np.flatnonzero(task.wanted)
+        return filled_in_blocks(task, rows, lambda block: predict(task, rows[block]), _BLOCK_ROWS)
 
     return filler
 

@@ -24,8 +24,7 @@ def _attempt(bench: Bench, subject: str, proposer: Callable[..., Any], *given: A
         with np.errstate(all="ignore"):
             return proposer(bench, *given)
     except Exception as cause:  # One awkward column must not stop the others.
-        why = str(cause) if isinstance(cause, errors.Error) else f"{type(cause).__name__}: {cause}"
-        bench.notes.append(f"{subject} were not checked: {why}")
+        bench.notes.append(f"{subject} were not checked: {errors.reason(cause)}")
         return None
 
 
@@ -53,7 +52,7 @@ def examined(state: State) -> Bench:
     _each(bench, "Dates", dates.dates)
     _each(bench, "Numbers", amounts.amounts)
     bench.numbers_state = bench.state
-    _each(bench, "Extreme values", values.out_of_range, bench.state.schema.kinds)
+    _each(bench, "Extreme values", values.out_of_range)
     if found := _attempt(bench, "Series", series.series_in):
         _each(bench, "Spikes and flat runs", series.glitches_in, found, keys=series.measured(bench, found))
     return bench

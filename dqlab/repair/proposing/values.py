@@ -19,13 +19,13 @@ from dqlab.tables.labels import ColumnKey, as_key
 _NEARLY = 0.1
 
 
-def out_of_range(bench: Bench, key: ColumnKey, state_kinds: dict[ColumnKey, str]) -> None:
-    if state_kinds.get(key) not in (kinds.NUMBER, kinds.TIMESTAMP):
+def out_of_range(bench: Bench, key: ColumnKey) -> None:
+    if (kind := bench.numbers_state.schema.kinds.get(key)) not in (kinds.NUMBER, kinds.TIMESTAMP):
         return
     for found in wrong_values(bench.numbers_state, key):
         if found.stand_ins:
             _stand_ins(bench, key, found)
-        elif found.sound and state_kinds[key] == kinds.NUMBER:
+        elif found.sound and kind == kinds.NUMBER:
             _extremes(bench, key, found)
 
 

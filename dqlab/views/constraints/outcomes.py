@@ -80,7 +80,7 @@ def last_check(desk: Desk, opened: str) -> str:
         rows = f'<div class="dq-failing">{_failures(report, rule, said=True)}</div>' if is_open else ""
         cards.append(
             f'<div class="dq-rule dq-outcome" data-key="{key}">'
-            f'<span class="dq-badge dq-{_LOOKS[row["status"]]}">{escape(row["status"])}</span>'
+            f"{markup.badge(row['status'], _LOOKS[row['status']])}"
             f'<div>{title_html(rule)}<p class="dq-reason">{escape(row["message"])}</p></div>'
             f"<div>{link(rule, is_open=is_open) * has_more}</div>{rows}</div>"
         )

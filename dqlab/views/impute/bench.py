@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dqlab import display, errors
-from dqlab.tables import kinds
+from dqlab.imputation.workspace import FILLABLE
 from dqlab.tables.labels import ColumnKey
 from dqlab.views import applied, wording
 from dqlab.views.impute.gaps import Gaps
@@ -18,8 +18,6 @@ from dqlab.views.jobs import Worker
 if TYPE_CHECKING:
     from dqlab.imputation.result import Imputation
     from dqlab.quality import DataQuality
-
-_FILLABLE = (kinds.NUMBER, kinds.DURATION, kinds.TEXT, kinds.CATEGORY, kinds.BOOLEAN)
 
 
 class Column(NamedTuple):
@@ -129,7 +127,7 @@ def _columns(dq: "DataQuality") -> dict[ColumnKey, Column]:
     found = {}
     for key, name in zip(dq.columns, wording.names(dq.columns), strict=True):
         missing = profile.measure("missing_count", key).value
-        is_fillable = profile.measure("kind", key).value in _FILLABLE
+        is_fillable = profile.measure("kind", key).value in FILLABLE
         is_fillable = is_fillable and key.label not in (options.time, *options.by)
         found[key] = Column(display.cell(name), int(missing) if missing and missing > 0 else 0, is_fillable)
     order = sorted(found, key=lambda k: (not found[k].missing, not found[k].is_fillable, -found[k].missing))

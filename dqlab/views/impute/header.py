@@ -74,10 +74,4 @@ def status(worker: Worker) -> str:
         return f'<div class="dq-notice dq-progress">{row}</div>'
     if isinstance(worker.failure, errors.Stopped):
         return markup.empty(str(worker.failure))
-    if (failure := worker.failure) is not None:
-        kind = "" if isinstance(failure, errors.Error) else f"{type(failure).__name__}: "
-        reason = escape(kind + str(failure))
-        return (
-            f'<p class="dq-empty dq-failure" role="alert"><b>Error.</b> That could not be done. {reason}</p>'
-        )
-    return ""
+    return "" if worker.failure is None else markup.not_done(worker.failure)

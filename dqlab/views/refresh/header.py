@@ -93,14 +93,6 @@ def _explained(control: str, words: str) -> str:
     return f'<div>{control}<small class="dq-muted">{words}</small></div>'
 
 
-def alert(words: str) -> str:
-    return f'<p class="dq-empty dq-failure" role="alert"><b>Error.</b> {escape(words)}</p>'
-
-
-def reason(failure: BaseException) -> str:
-    return str(failure) if isinstance(failure, errors.Error) else f"{type(failure).__name__}: {failure}"
-
-
 def streams(every: tuple[Any, ...]) -> str:
     titles = ["Stream"] if len(every) == 1 else [f"Stream {at + 1}" for at in range(len(every))]
     return "".join(map(_stream, every[-_MOST_STREAMS:], titles[-_MOST_STREAMS:]))
@@ -111,14 +103,14 @@ def _stream(stream: Any, title: str) -> str:
     colour = {"failed": "error", "paused": "warning", "running": "fresh"}.get(status, "info")
     parts = [
         f"<b>{title}</b>{markup.badge(status, colour)}",
-        f'<span class="dq-spacer">{stream.batches:,} batch{"es" * (stream.batches != 1)} appended</span>',
+        f'<span class="dq-spacer">{display.count(stream.batches, "batch")} appended</span>',
     ]
     if status in ("running", "paused"):
         action = "pause" if status == "running" else "resume"
         parts += [controls.button(action, action.capitalize(), key), controls.button("stop", "Stop", key)]
     html = controls.row(*parts)
     if stream.error is not None:
-        html += f'<p role="alert">Its source failed. {escape(reason(stream.error))}</p>'
+        html += f'<p role="alert">Its source failed. {escape(errors.reason(stream.error))}</p>'
     if latest := stream.set_aside[-_MOST_SET_ASIDE:]:
         items = "".join(f"<li>Batch {one.number:,}: {escape(one.reason)}</li>" for one in reversed(latest))
         where = '<span class="dq-muted">The stream keeps the latest in its set_aside.</span>'

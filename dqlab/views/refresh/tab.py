@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import param
 
+from dqlab import errors
 from dqlab.views import board, markup, panes
 from dqlab.views.refresh import header, plots
 from dqlab.views.refresh.form import Form
@@ -108,7 +109,7 @@ class Refresh:
             try:
                 self._act(action)
             except Exception as error:
-                self._problem = header.alert(f"That could not be done. {header.reason(error)}")
+                self._problem = markup.not_done(error)
             self._draw()
 
     def _act(self, action: board.Action) -> None:
@@ -174,9 +175,9 @@ class Refresh:
     def _problems(self) -> str:
         html, laps = self._problem, self._reading.laps
         if (failure := self._runner.failure) is not None:
-            html += header.alert(f"The last refresh from this tab failed. {header.reason(failure)}")
+            html += markup.alert(f"The last refresh from this tab failed. {errors.reason(failure)}")
         if laps and laps[-1].note.startswith(_POLICY_FAILED):
-            html += header.alert(laps[-1].note)
+            html += markup.alert(laps[-1].note)
         if self._pulse.is_unanswered:
             html += markup.empty("This tab is resting until the kernel hears from the browser again.")
         return html

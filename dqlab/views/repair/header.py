@@ -18,7 +18,7 @@ def lead(desk: Desk) -> str:
         return controls.row(controls.button("suggest", "Try again")) * is_idle
     asked = sum(bool(one.base.question) for one in desk.proposals)
     sure = len(desk.proposals) - asked
-    parts = [f"{_fixes(sure)} {'is' if sure == 1 else 'are'} proposed"] * bool(sure)
+    parts = [f"{display.count(sure, 'fix')} {'is' if sure == 1 else 'are'} proposed"] * bool(sure)
     parts += [f"{display.count(asked, 'question')} {'is' if asked == 1 else 'are'} open"] * bool(asked)
     first = ", and ".join(parts) or "There is nothing to repair"
     rest = "Ticking a question answers yes. " * bool(asked) + "Your own data is never changed."
@@ -49,7 +49,7 @@ def toolbar(desk: Desk) -> str:
         controls.button("copy", "Copy as pandas", enabled=bool(ticked)),
         controls.button("download", "Download YAML", enabled=bool(ticked)),
         controls.button("preview", "Preview", enabled=can_run),
-        controls.button("apply", f"Apply {_fixes(ticked)}", look="primary", enabled=can_run),
+        controls.button("apply", f"Apply {display.count(ticked, 'fix')}", look="primary", enabled=can_run),
     )
 
 
@@ -61,11 +61,4 @@ def status(worker: Worker) -> str:
         return ""
     if isinstance(failure, errors.RowsUnavailable):
         return markup.empty(f"Repairs need the rows. {failure}")
-    reason = escape(
-        ("" if isinstance(failure, errors.Error) else f"{type(failure).__name__}: ") + str(failure)
-    )
-    return f'<p class="dq-empty dq-failure" role="alert"><b>Error.</b> That could not be done. {reason}</p>'
-
-
-def _fixes(amount: int) -> str:
-    return f"{amount:,} {'fix' if amount == 1 else 'fixes'}"
+    return markup.not_done(failure)

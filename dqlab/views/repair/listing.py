@@ -4,13 +4,13 @@ from html import escape
 from typing import Any
 
 from dqlab import display
+from dqlab.repair.row_steps import CHOICES
 from dqlab.views import controls, markup
 from dqlab.views.constraints.fields import spelled
 from dqlab.views.repair import cells
 from dqlab.views.repair.desk import PAGE, Desk
 from dqlab.views.repair.proposal import BOUNDS, Proposal
 
-CHOICES = ("first", "last", "mode", "mean", "median", "min", "max", "sum")
 _MOST_EXAMPLES, _MOST_ENTRIES, _FEW_ENTRIES = 3, 50, 8
 
 
