@@ -13,13 +13,9 @@ import polars as pl
 import psutil
 import pyarrow as pa
 import workloads
-from workloads import best_of_three, seconds
+from workloads import best_of_three, pandas_profile, seconds
 
 import dqlab
-
-
-def with_pandas(frame):
-    return frame.describe(include="all"), frame.nunique(), frame.isna().sum()
 
 
 def with_polars(frame):
@@ -33,7 +29,7 @@ def with_dqlab(frame):
 def first_profile(name, frame):
     took = best_of_three(
         dqlab=partial(with_dqlab, frame),
-        pandas=partial(with_pandas, frame),
+        pandas=partial(pandas_profile, frame),
         polars=partial(with_polars, pl.from_pandas(frame)),
     )
     peers = [
@@ -51,7 +47,7 @@ def appends(large):
         return lambda: [followed.dq.append(batch).profile().to_frame() for batch in batches]
 
     took = best_of_three(
-        large=appender(large), small=appender(workloads.flights()), pandas=partial(with_pandas, large)
+        large=appender(large), small=appender(workloads.flights()), pandas=partial(pandas_profile, large)
     )
     each = took["large"] / 10
     print(

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from workloads import best_of_three, flights, flights_x10
+from workloads import best_of_three, flights, flights_x10, pandas_profile
 
 import dqlab
 
@@ -70,7 +70,7 @@ def speed():
     print(f"flights: {changed_in_value(year)}")
     timed = best_of_three(
         dqlab=lambda: dqlab.DataQuality(year).suggest_fixes(),
-        pandas=lambda: (year.describe(include="all"), year.nunique(), year.isna().sum()),
+        pandas=lambda: pandas_profile(year),
         tenfold=lambda: dqlab.DataQuality(decade).suggest_fixes(),
     )
     print(f"suggest_fixes: {timed['dqlab']:.2f} s, or {timed['dqlab'] / timed['pandas']:.1f} pandas profiles")

@@ -2,7 +2,7 @@
 
 import pandera.pandas as pandera
 from pandera import Check
-from workloads import best_of_three, flights, flights_x10
+from workloads import best_of_three, flights, flights_x10, pandas_profile
 
 import dqlab
 from dqlab import rules
@@ -74,7 +74,7 @@ def main():
     compare_validation("two are broken", decade, *broken)
     timed = best_of_three(
         dqlab=lambda: dqlab.DataQuality(year).suggest(),
-        pandas=lambda: (year.describe(include="all"), year.nunique(), year.isna().sum()),
+        pandas=lambda: pandas_profile(year),
     )
     print(f"suggest: {timed['dqlab']:.2f} s, or {timed['dqlab'] / timed['pandas']:.1f} pandas profiles")
 

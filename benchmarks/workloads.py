@@ -25,6 +25,10 @@ def wide(rows=3_000_000):
     return frame.assign(id=np.arange(rows), code=pd.Series(random.integers(0, 2**40, rows)).astype(str))
 
 
+def pandas_profile(frame):
+    return frame.describe(include="all"), frame.nunique(), frame.isna().sum()
+
+
 def seconds(work):
     gc.collect()
     start = time.perf_counter()

@@ -73,6 +73,13 @@ def kinds_found(data, **options):
     return set(zip(found["column"], found["kind"], strict=True))
 
 
+def until(holds, patience=60):
+    deadline = time.monotonic() + patience
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+
+
 def is_freed(reference):
     """A view's thread that was told to end may hold its data for a moment longer."""
     deadline = time.monotonic() + 20

@@ -3,11 +3,12 @@
 import asyncio
 import contextlib
 import copy
+import functools
 import itertools
 import queue
 import threading
-import time
 
+import helpers
 import pandas as pd
 import pytest
 
@@ -15,17 +16,11 @@ import dqlab
 from dqlab import DataQuality, rules
 
 LONG = 30
+until = functools.partial(helpers.until, patience=LONG)
 
 
 def batch(value=1, rows=3):
     return pd.DataFrame({"x": [value] * rows, "y": [-value] * rows})
-
-
-def until(condition):
-    end = time.monotonic() + LONG
-    while not condition():
-        assert time.monotonic() < end
-        time.sleep(0.002)
 
 
 def test_a_replay_ends_with_every_row_and_fresh_values(weather):

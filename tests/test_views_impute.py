@@ -4,7 +4,6 @@ import itertools
 import json
 import re
 import threading
-import time
 import weakref
 from html import escape, unescape
 
@@ -12,7 +11,7 @@ import numpy as np
 import pandas as pd
 import panel as pn
 import pytest
-from helpers import is_freed
+from helpers import is_freed, until
 from test_views import AWKWARD, HOSTILE, drawn, rows_of
 from test_views_constraints import text_of
 
@@ -89,13 +88,6 @@ def opened(dq):
 
 def html_of(tab):
     return "".join(getattr(tab.board, part) for part in PARTS if part not in CHARTS)
-
-
-def until(is_true):
-    deadline = time.monotonic() + PATIENCE
-    while not is_true():
-        assert time.monotonic() < deadline
-        time.sleep(0.002)
 
 
 def settle():

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import panel as pn
 import pytest
-from helpers import is_freed
+from helpers import is_freed, until
 from test_views import AWKWARD, HOSTILE, drawn, rows_of
 from test_views_constraints import text_of
 
@@ -32,13 +32,6 @@ BATCH = pd.DataFrame({"a": [1.0, None, 4], "b": list("xyy")})
 
 def threads():
     return [thread for thread in threading.enumerate() if thread.name in ("dqlab-poll", "dqlab-refresh")]
-
-
-def until(holds):
-    deadline = time.monotonic() + PATIENCE
-    while not holds():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
 
 
 @pytest.fixture(autouse=True)

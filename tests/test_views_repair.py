@@ -1,6 +1,5 @@
 """The Repair tab with no browser, and the Overview's way to it."""
 
-import gc
 import itertools
 import json
 import re
@@ -13,6 +12,7 @@ import pandas as pd
 import panel as pn
 import pyarrow as pa
 import pytest
+from helpers import is_freed, until
 from repair_helpers import clinics, spoiled
 from test_views import AWKWARD, HOSTILE
 from test_views_constraints import text_of
@@ -31,13 +31,6 @@ COLLAPSE = {"fix": "collapse", "key": ["id"], "choices": {"n": "mean"}}
 
 def towns():
     return pd.DataFrame({"id": [1, 1, 2, 3], "city": ["Oslo ", "Oslo", "Bostn", "Rom"], "n": [1.0, 3, 99, 4]})
-
-
-def until(is_done):
-    deadline = time.monotonic() + 60
-    while not is_done():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
 
 
 def settle(tab):
@@ -197,7 +190,7 @@ def test_users_text_stays_text_and_the_data_is_let_go():
     assert "<img" not in html_of(tab).lower()
     freed = weakref.ref(dq)
     del dq, tab
-    until(lambda: gc.collect() is not None and freed() is None)
+    assert is_freed(freed)
 
 
 def test_a_difference_can_be_seen():
