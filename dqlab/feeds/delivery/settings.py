@@ -1,0 +1,77 @@
+"""The settings of delivery, checked as plain values. No message here repeats an address."""
+
+import math
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from dqlab import errors
+
+SEVERITIES = ("critical", "major", "warning", "status")
+KEEP_MB = 128
+_SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://")
+
+
+@dataclass(frozen=True)
+class Notice:
+    """An Apprise URL, with its `${NAME}`s still in it, and the least severity that it hears of."""
+
+    url: str = field(repr=False)
+    severity: str = "warning"
+
+
+def scheme(address: str) -> str | None:
+    found = _SCHEME.match(address)
+    return found[1].lower() if found else None
+
+
+def is_path(address: str) -> bool:
+    return "://" not in address and not address.startswith("${")
+
+
+def severity(given: Any) -> str:
+    if not isinstance(given, str) or given not in SEVERITIES:
+        raise errors.unknown("severity", given, SEVERITIES)
+    return given
+
+
+def broker(given: Any) -> str:
+    address = os.fspath(given) if isinstance(given, os.PathLike) else given
+    if not isinstance(address, str) or not address.strip():
+        raise errors.BadType("broker must be the path of a file, or a redis:// or rediss:// URL.")
+    address = address.strip()
+    if "://" in address and scheme(address) not in ("redis", "rediss"):
+        raise errors.BadValue(
+            "broker must be the path of a file, or a URL that starts redis:// or rediss://."
+        )
+    return address
+
+
+def keep_mb(given: Any) -> float:
+    if isinstance(given, bool) or not isinstance(given, int | float) or not 0 < given < math.inf:
+        raise errors.BadValue(f"keep_mb must be a number of megabytes above 0, not {given!r}.")
+    return given
+
+
+def notice(given: Any) -> Notice:
+    if isinstance(given, Notice):
+        return given
+    fields = given if isinstance(given, Mapping) else {"url": given}
+    if any(key not in ("url", "severity") for key in fields):
+        # A URL with a stray ": " in it arrives as a key, so the key is not shown.
+        raise errors.BadValue("notify takes only the keys url and severity for a destination.")
+    url = fields.get("url")
+    if not isinstance(url, str) or not (scheme(url.strip()) or url.strip().startswith("${")):
+        raise errors.BadValue(
+            "notify needs an Apprise URL for each destination, such as "
+            "mailtos://ops:${MAIL_PASSWORD}@example.org, or ${NAME} for one in the environment."
+        )
+    return Notice(url.strip(), severity(fields.get("severity", Notice.severity)))
+
+
+def notices(given: Any) -> tuple[Notice, ...]:
+    """One destination, or several."""
+    several = given if isinstance(given, list | tuple) else [] if given is None else [given]
+    return tuple(map(notice, several))
