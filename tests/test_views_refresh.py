@@ -20,8 +20,8 @@ from test_views import AWKWARD, HOSTILE, drawn, rows_of
 from test_views_constraints import text_of
 
 import dqlab
-from dqlab.views import bridge, page
-from dqlab.views.refresh import Refresh, pulse, table
+from dqlab.views import bridge, page, pulse
+from dqlab.views.refresh import Refresh, table
 from dqlab.views.refresh.reading import MOST_LAPS
 from dqlab.views.refresh.tab import PARTS
 

@@ -92,6 +92,14 @@ function vegaChart(box, overlay = () => null) {
   return { paint, resume: draw, spec: () => shown.spec };
 }
 
+function answerPings(model) {
+  // An answer and not a timer, which a browser slows down in the background.
+  const answer = () => (model.pong = String(Math.random()));
+  model.on("ping", answer);
+  // After a reload the kernel may have given up.
+  setTimeout(answer);
+}
+
 // Each of `names` is a string of the model, shown as HTML unless `painters` has a function for it.
 function board(model, names, { painters = {}, onAnswer = () => {} } = {}) {
   const root = document.createElement("div");

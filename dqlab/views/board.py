@@ -39,6 +39,16 @@ class Board(JSComponent):
         self.param.watch(answer, "action")
 
 
+class PolledBoard(Board):
+    """A board that a `Pulse` redraws. Its script calls `answerPings`."""
+
+    ping = param.Integer(doc="A browser that shows the board changes `pong` whenever this changes.")
+    pong = param.String()
+
+    def ask(self) -> None:
+        self.ping += 1
+
+
 def script(folder: str) -> str:
     """Joined, because a module that arrives as text cannot import another."""
     return theme.asset("board.js") + theme.asset(f"{folder}/tab.js")

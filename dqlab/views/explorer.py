@@ -1,59 +1,54 @@
-"""The explorer as a cell's output, and as an ipywidget."""
+"""The explorer of a DataQuality."""
 
-from typing import TYPE_CHECKING, Any
-
-from IPython import get_ipython
-from IPython.display import publish_display_data
+import threading
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
 from dqlab.views import applied, snapshot
+from dqlab.views.follower import Follower
 from dqlab.views.host import Host
+from dqlab.views.output import Output
 
 if TYPE_CHECKING:
+    from panel.viewable import Viewable
+
     from dqlab.imputation.result import Imputation
     from dqlab.quality import DataQuality
     from dqlab.repair.cleaning import Cleaning
 
-WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
 
-
-class Explorer:
+class Explorer(Output):
     """A live view of a DataQuality. Display it in a notebook; `close()` stops it."""
 
     def __init__(self, dq: "DataQuality") -> None:
-        self._dq = dq
-        self._hosts: list[Host] = []
+        super().__init__(dq)
 
     def __repr__(self) -> str:
-        return snapshot.as_text(self._dq)
+        return snapshot.as_text(self._subject)
 
-    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, Any]:
-        bundle: dict[str, Any] = {"text/plain": repr(self)}
-        shell = get_ipython()
-        if shell is not None and "text/html" not in shell.display_formatter.active_types:
-            return bundle  # A terminal.
-        picture = snapshot.as_html(self._dq)
-        host = Host(self._dq, picture, keep_data=False)
-        self._hosts.append(host)
-        bundle["text/html"] = snapshot.standalone(picture)
-        bundle[WIDGET_TYPE] = {"version_major": 2, "version_minor": 0, "model_id": host.model_id}
-        if hasattr(shell, "kernel"):
-            publish_display_data({"text/html": snapshot.understudy(picture), "text/plain": ""})
-        return bundle
+    def _picture(self) -> str:
+        return snapshot.as_html(self._subject)
+
+    @staticmethod
+    def _start(subject: "DataQuality", lock: threading.RLock, teardown: ExitStack) -> "Viewable":
+        from dqlab.views.page import Page
+
+        page = Page(subject, lock)
+        teardown.callback(page.close)
+        follower = Follower(subject, page.refresh, lock)
+        teardown.callback(follower.stop)
+        follower.catch_up()
+        return page.layout
 
     @property
     def imputation(self) -> "Imputation | None":
         """What an Impute tab of this DataQuality filled last, or None. Its `data` is the new frame."""
-        return applied.LATEST.get(self._dq)
+        return applied.LATEST.get(self._subject)
 
     @property
     def cleaning(self) -> "Cleaning | None":
         """What a Repair tab of this DataQuality applied last, or None. Its `data` is the new frame."""
-        return applied.CLEANED.get(self._dq)
-
-    def close(self) -> None:
-        """Stop following the data, and free every view that this explorer has shown."""
-        while self._hosts:
-            self._hosts.pop().close()
+        return applied.CLEANED.get(self._subject)
 
 
 def explore(dq: "DataQuality") -> Explorer:
@@ -61,5 +56,4 @@ def explore(dq: "DataQuality") -> Explorer:
 
 
 def widget(dq: "DataQuality") -> Host:
-    # A layout may drop a widget and show it again, so it keeps its data until it is closed.
-    return Host(dq, snapshot.as_html(dq), keep_data=True)
+    return Explorer(dq)._widget()

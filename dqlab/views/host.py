@@ -6,6 +6,7 @@ The page and its scripts travel as messages, never as widget state, so no notebo
 import logging
 import threading
 import weakref
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
@@ -13,11 +14,14 @@ import anywidget
 import traitlets
 
 from dqlab.views import theme
-from dqlab.views.follower import Follower
 
 if TYPE_CHECKING:
-    from dqlab.quality import DataQuality
+    from panel.viewable import Viewable
+
     from dqlab.views.bridge import Bridge
+
+# Draws a subject's live page, given the lock for its threads and a stack for what stops them.
+Start = Callable[[Any, threading.RLock, ExitStack], "Viewable"]
 
 log = logging.getLogger(__name__)
 
@@ -27,10 +31,11 @@ class Host(anywidget.AnyWidget):
     _css = theme.STYLESHEET
     picture = traitlets.Unicode().tag(sync=True)
 
-    def __init__(self, dq: "DataQuality", picture: str, *, keep_data: bool) -> None:
+    def __init__(self, subject: Any, picture: str, start: Start, *, keep_data: bool) -> None:
         # ipywidgets holds every open widget for good, so a cleared view must let go of the data itself.
-        self._held: DataQuality | None = dq
-        self._dq = weakref.ref(dq)
+        self._held = subject
+        self._subject = weakref.ref(subject)
+        self._start = start
         self._keep_data = keep_data
         self._bridge: Bridge | None = None
         self._teardown = ExitStack()
@@ -63,8 +68,8 @@ class Host(anywidget.AnyWidget):
                 self.send({"kind": "failed", "reason": f"{type(error).__name__}: {error}"})
 
     def _show(self, *, needs_scripts: bool) -> None:
-        dq = self._held = self._dq()
-        if dq is None:
+        subject = self._held = self._subject()
+        if subject is None:
             self.send({"kind": "failed", "reason": "its data is no longer in memory"})
             return
         # Panel and Altair take seconds to import, which the browser spends showing the snapshot.
@@ -74,14 +79,8 @@ class Host(anywidget.AnyWidget):
             scripts = bridge.scripts()
             self.send({"kind": "scripts", "globals": list(scripts)}, list(scripts.values()))
         if self._bridge is None:
-            from dqlab.views.page import Page
-
-            page = Page(dq, self._page_lock)
-            self._teardown.callback(page.close)
-            follower = Follower(dq, page.refresh, self._page_lock)
-            self._teardown.callback(follower.stop)
-            follower.catch_up()
-            self._bridge = bridge.Bridge(page.layout, lambda patch: self.send({"kind": "patch"}, [patch]))
+            layout = self._start(subject, self._page_lock, self._teardown)
+            self._bridge = bridge.Bridge(layout, lambda patch: self.send({"kind": "patch"}, [patch]))
             self._teardown.callback(self._bridge.close)
         self.send({"kind": "document"}, [self._bridge.document()])
 

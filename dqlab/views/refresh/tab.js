@@ -2,10 +2,6 @@
 
 export function render({ model }) {
   const parts = ["lead", "settings", "problem", "streams", "chart", "caption", "toolbar", "table", "reasons", "form"];
-  // An answer and not a timer, which a browser slows down in the background.
-  const answer = () => (model.pong = String(Math.random()));
-  model.on("ping", answer);
-  // After a reload the kernel may have given up.
-  setTimeout(answer);
+  answerPings(model);
   return board(model, parts, { painters: { chart: (box) => vegaChart(box).paint } });
 }

@@ -8,9 +8,9 @@ import param
 
 from dqlab import errors
 from dqlab.views import board, markup, panes
+from dqlab.views.pulse import Pulse, Runner
 from dqlab.views.refresh import header, plots
 from dqlab.views.refresh.form import Form
-from dqlab.views.refresh.pulse import Pulse, Runner
 from dqlab.views.refresh.reading import Reading
 from dqlab.views.refresh.table import Table
 
@@ -24,7 +24,7 @@ PARTS = (
 _POLICY_FAILED = "The policy failed"
 
 
-class RefreshBoard(board.Board):
+class RefreshBoard(board.PolledBoard):
     lead = param.String()
     settings = param.String()
     problem = param.String()
@@ -35,8 +35,6 @@ class RefreshBoard(board.Board):
     table = param.String()
     reasons = param.String()
     form = param.String()
-    ping = param.Integer(doc="A browser that shows the board changes `pong` whenever this changes.")
-    pong = param.String()
 
     _esm = board.script("refresh")
     _stylesheets: ClassVar = board.styles("refresh")
@@ -46,13 +44,13 @@ class Refresh:
     def __init__(self, dq: "DataQuality") -> None:
         self._dq = dq
         self._reading = Reading(dq)
+        self.board = RefreshBoard(sizing_mode="stretch_width", margin=0)
         self._table, self._form = Table(self._reading), Form(dq)
-        self._pulse, self._runner = Pulse(self._beat, self._ask), Runner(dq.refresh, self._refreshed)
+        self._pulse, self._runner = Pulse(self._beat, self.board.ask), Runner(dq.refresh, self._refreshed)
         self._own_policy: Any = None
         self._chart = 0, ""
         self._problem = ""
         self._is_repeating = self._is_asked = self._is_closed = False
-        self.board = RefreshBoard(sizing_mode="stretch_width", margin=0)
         self.board.on_action(self._answer)
         self.board.param.watch(lambda _event: self._wake(), "pong")
         self.layout = panes.waiting("Reading the tracked metrics…")
@@ -86,9 +84,6 @@ class Refresh:
             if not was_going:
                 self._form.forget()
                 self._draw()
-
-    def _ask(self) -> None:
-        self.board.ping += 1
 
     def _beat(self) -> None:
         self._draw()

@@ -1,4 +1,4 @@
-"""The tab's threads: one that polls for as long as a browser answers, and one for each refresh."""
+"""A polled view's threads: one that polls for as long as a browser answers, and one for each refresh."""
 
 import logging
 import threading

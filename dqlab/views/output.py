@@ -1,0 +1,55 @@
+"""A view as a cell's output, and as an ipywidget."""
+
+import threading
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
+
+from IPython import get_ipython
+from IPython.display import publish_display_data
+
+from dqlab.views import snapshot
+from dqlab.views.host import Host
+
+if TYPE_CHECKING:
+    from panel.viewable import Viewable
+
+WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
+
+
+class Output:
+    """A subclass says how its subject reads as text (`__repr__`), as a snapshot and as a live page."""
+
+    def __init__(self, subject: Any) -> None:
+        self._subject = subject
+        self._hosts: list[Host] = []
+
+    def _picture(self) -> str:
+        raise NotImplementedError
+
+    # Static, so that a host keeps no hold on the subject through it.
+    @staticmethod
+    def _start(subject: Any, lock: threading.RLock, teardown: ExitStack) -> "Viewable":
+        raise NotImplementedError
+
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, Any]:
+        bundle: dict[str, Any] = {"text/plain": repr(self)}
+        shell = get_ipython()
+        if shell is not None and "text/html" not in shell.display_formatter.active_types:
+            return bundle  # A terminal.
+        picture = self._picture()
+        host = Host(self._subject, picture, self._start, keep_data=False)
+        self._hosts.append(host)
+        bundle["text/html"] = snapshot.standalone(picture)
+        bundle[WIDGET_TYPE] = {"version_major": 2, "version_minor": 0, "model_id": host.model_id}
+        if hasattr(shell, "kernel"):
+            publish_display_data({"text/html": snapshot.understudy(picture), "text/plain": ""})
+        return bundle
+
+    def _widget(self) -> Host:
+        # A layout may drop a widget and show it again, so it keeps its data until it is closed.
+        return Host(self._subject, self._picture(), self._start, keep_data=True)
+
+    def close(self) -> None:
+        """Stop following the data, and free every view that this explorer has shown."""
+        while self._hosts:
+            self._hosts.pop().close()
