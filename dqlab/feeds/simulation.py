@@ -77,7 +77,7 @@ def simulate(*, days: int = 35, seed: int = 0, stories: bool = True, feeds: int 
     With `stories`, things go wrong in the first seven feeds during the last two weeks (of a short run, the
     last two fifths). Without them the traffic is otherwise the same.
 
-    >>> simulate(days=10).stories["story"].unique().tolist()
+    >>> simulate().stories["story"].unique().tolist()
     ['fewer but larger files', 'late files', 'changed unit', 'outage', 'renamed file']
     """
     _check_whole("days", days, 1)
