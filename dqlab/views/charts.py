@@ -13,6 +13,9 @@ from dqlab.views import theme
 Spec = dict[str, Any]
 
 ROW_WIDTH = 840
+# The same room for labels keeps the windows of stacked charts above one another.
+GUTTER = 84
+PLOT_WIDTH = ROW_WIDTH - GUTTER
 AXIS_ROOM = 44
 _BARS_HEIGHT = 160
 _KEY_DIGITS = 6
@@ -165,6 +168,20 @@ def labelled_axis(places: Sequence[tuple[int, str]], title: str) -> alt.Axis:
     return alt.Axis(
         title=title, values=values, labelExpr=f"{labels}[datum.value]", grid=False, labelFlush=False
     )
+
+
+def along(field: str, span: range, axis: alt.Axis | None = None) -> alt.X:
+    scale = alt.Scale(domain=[span.start, span.stop], nice=False, zero=False)
+    return alt.X(f"{field}:Q", scale=scale, axis=axis)
+
+
+def beside(**options: Any) -> alt.Axis:
+    return alt.Axis(minExtent=GUTTER, maxExtent=GUTTER, ticks=False, domain=False, labelPadding=6, **options)
+
+
+def only(kind: str) -> alt.Chart:
+    """A layer of the rows of one `kind`."""
+    return alt.Chart().transform_filter(f"datum.kind == '{kind}'")
 
 
 def _crowded_axis() -> alt.Axis:

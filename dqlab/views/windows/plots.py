@@ -8,11 +8,8 @@ import altair as alt
 
 from dqlab.views import charts, theme
 from dqlab.views.axis import Axis, Ticks
-from dqlab.views.charts import Spec
+from dqlab.views.charts import GUTTER, PLOT_WIDTH, Spec, along, beside, only
 
-# The same room for labels keeps the charts' windows above one another.
-_GUTTER = 84
-_WIDTH = charts.ROW_WIDTH - _GUTTER
 _LINE_HEIGHT, _STRIP_HEIGHT, _ROW_HEIGHT = 170, 26, 15
 
 
@@ -26,16 +23,13 @@ def timeline(rows: list[Spec], weights: list[Spec], axis: Axis, span: range, *, 
 # Altair takes longer than all the rest of a redraw, and a dragged slider changes only the data.
 @functools.lru_cache(maxsize=8)
 def _timeline(span: range, ticks: Ticks, title: str, is_rate: bool) -> tuple[Spec, Spec]:
-    def only(kind: str) -> alt.Chart:
-        return alt.Chart().transform_filter(f"datum.kind == '{kind}'")
-
     def y(field: str) -> alt.Y:
         labels = "abs(datum.value) >= 1e7 ? format(datum.value, '.4~s') : datum.label"
-        axis = _side(tickCount=4, format="~%") if is_rate else _side(tickCount=4, labelExpr=labels)
+        axis = beside(tickCount=4, format="~%") if is_rate else beside(tickCount=4, labelExpr=labels)
         return alt.Y(f"{field}:Q", title=None, axis=axis, scale=alt.Scale(zero=False))
 
-    across: Any = {"x": _x("left", span), "x2": "right:Q"}
-    points = only("point").encode(x=_x("middle", span))
+    across: Any = {"x": along("left", span), "x2": "right:Q"}
+    points = only("point").encode(x=along("middle", span))
     marks = [
         only("region").mark_rect(color=theme.WARNING, stroke=theme.WARNING, opacity=0.28).encode(**across),
         points.mark_area(color=theme.faded("#808080", 0.22)).encode(y=y("low"), y2="high:Q"),
@@ -54,15 +48,15 @@ def _timeline(span: range, ticks: Ticks, title: str, is_rate: bool) -> tuple[Spe
         .encode(tooltip=["when:N", "observed:N", alt.Tooltip("band:N", title="expected")], **across)
         .properties(name="plot"),
     ]
-    strip = alt.Chart(width=_WIDTH, height=_STRIP_HEIGHT).mark_area(
+    strip = alt.Chart(width=PLOT_WIDTH, height=_STRIP_HEIGHT).mark_area(
         color=theme.faded(theme.DATA, 0.45), interpolate="step-after"
     )
-    side = _side(values=[0, 1], grid=False, labelExpr="datum.value ? 'weight 1' : '0'")
+    side = beside(values=[0, 1], grid=False, labelExpr="datum.value ? 'weight 1' : '0'")
     strip = strip.encode(
-        x=_x("left", span, charts.labelled_axis(ticks, title)),
+        x=along("left", span, charts.labelled_axis(ticks, title)),
         y=alt.Y("weight:Q", title=None, axis=side, scale=alt.Scale(domain={"unionWith": [0, 1]}, nice=False)),
     )
-    return charts.template(alt.layer(*marks, width=_WIDTH, height=_LINE_HEIGHT)), charts.template(strip)
+    return charts.template(alt.layer(*marks, width=PLOT_WIDTH, height=_LINE_HEIGHT)), charts.template(strip)
 
 
 def heat_map(cells: list[Spec], axis: Axis) -> Spec:
@@ -74,16 +68,16 @@ def heat_map(cells: list[Spec], axis: Axis) -> Spec:
 def _heat_map(span: range, ticks: Ticks, title: str, rows: int) -> Spec:
     shades = [theme.faded("#808080", 0.08), theme.faded("#808080", 0.25), theme.WARNING, theme.ERROR]
     words = ["ordinary", "near the limit", "anomalous", "twice the limit or more"]
-    chart = alt.Chart(width=_WIDTH, height=_ROW_HEIGHT * rows).mark_rect()
+    chart = alt.Chart(width=PLOT_WIDTH, height=_ROW_HEIGHT * rows).mark_rect()
     chart = chart.transform_calculate(
         level=f"{json.dumps(words)}[datum.score >= 2 ? 3 : datum.score > 1 ? 2 : datum.score > 0.7 ? 1 : 0]"
     ).encode(
-        x=_x("left", span, charts.labelled_axis(ticks, title)),
+        x=along("left", span, charts.labelled_axis(ticks, title)),
         x2="right:Q",
         y=alt.Y(
             "y:O",
             title=None,
-            axis=_side(labelExpr=charts.LABEL, labelLimit=_GUTTER - 6),
+            axis=beside(labelExpr=charts.LABEL, labelLimit=GUTTER - 6),
             scale=alt.Scale(paddingInner=0.12),
         ),
         color=alt.Color(
@@ -95,14 +89,3 @@ def _heat_map(span: range, ticks: Ticks, title: str, rows: int) -> Spec:
         tooltip=["column:N", "when:N", alt.Tooltip("score:Q", title="score ÷ limit", format=".2f")],
     )
     return charts.template(chart)
-
-
-def _x(field: str, span: range, axis: alt.Axis | None = None) -> alt.X:
-    scale = alt.Scale(domain=[span.start, span.stop], nice=False, zero=False)
-    return alt.X(f"{field}:Q", scale=scale, axis=axis)
-
-
-def _side(**options: Any) -> alt.Axis:
-    return alt.Axis(
-        minExtent=_GUTTER, maxExtent=_GUTTER, ticks=False, domain=False, labelPadding=6, **options
-    )
