@@ -11,9 +11,9 @@ The watcher's part, with the three optional settings of feeds.yaml as plain valu
     from dqlab.feeds.delivery import settings
     settings.broker(value); settings.keep_mb(value); settings.notice(item)
 
-These check one value and return it, tidied. They read no secret and need no extra, so that the loader can call
-them and put the line before the `dqlab.Error`. A broker may also be a path, which the loader makes absolute
-(`settings.is_path(value)`).
+These check one value and return it, tidied. They read no secret and need no extra, so that the loader can
+call them and put the line before the `dqlab.Error`. A broker may also be a path, which the loader makes
+absolute (`settings.is_path(value)`).
 
     from dqlab.feeds.delivery.outbox import Outbox
     outbox = Outbox(state / "published.sqlite", broker=None, notify=(), keep_mb=128)
@@ -23,7 +23,7 @@ them and put the line before the `dqlab.Error`. A broker may also be a path, whi
     sent.problems    # sentences with no secret in them: a server is down, and will be tried again
     outbox.close()
 
-`Outbox(...)` raises for a missing extra or environment variable, and `send` only if the file cannot be written.
+`Outbox(...)` raises for a missing extra or environment variable; `send` only if its file cannot be written.
 After a crash, the monitor must be rebuilt to at least the state last sent, with the same rows and ids.
 
     from dqlab.feeds.delivery.subscribing import subscribe

@@ -1,0 +1,182 @@
+"""The publisher. Messages go into its own file first, together with the note of how far it has come.
+
+So a crash leaves both or neither, and another broker is only a copy, which can be filled again.
+"""
+
+import os
+import secrets
+import time
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from dqlab import display, errors
+from dqlab.feeds.delivery import brokers, embedded, settings
+from dqlab.feeds.delivery.digest import DEFAULT_SOURCE
+from dqlab.feeds.delivery.interface import Broker, Message
+from dqlab.feeds.delivery.news import TOPICS, Batch, Source
+from dqlab.feeds.delivery.notices import Destination
+
+if TYPE_CHECKING:
+    from dqlab.feeds.monitoring.monitor import Monitor
+
+_AT_ONCE = 8
+
+
+@dataclass(repr=False)
+class Sent(display.Result):
+    """What one call published and told, and what has to wait for a later one."""
+
+    rows: dict[str, int] = field(default_factory=lambda: dict.fromkeys(TOPICS, 0))
+    notices: int = 0
+    problems: list[str] = field(default_factory=list)
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame({"topic": list(self.rows), "rows": list(self.rows.values())})
+
+    def _heading(self) -> str:
+        rows = display.count(sum(self.rows.values()), "row")
+        return f"Published {rows} and sent {display.count(self.notices, 'notice')}"
+
+    def _table(self) -> pd.DataFrame:
+        return self.to_frame().map(display.cell)
+
+    def _notes(self) -> list[str]:
+        return self.problems
+
+
+class Outbox:
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        broker: str | os.PathLike[str] | None = None,
+        notify: Any = (),
+        keep_mb: float = settings.KEEP_MB,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        if not isinstance(path, str | os.PathLike) or "://" in os.fspath(path):
+            raise errors.BadType("path must name the publisher's own file. A Redis URL goes in broker=.")
+        self._keep, self._clock = max(int(settings.keep_mb(keep_mb) * 10**6), 1), clock
+        self._destinations = [Destination(one, at) for at, one in enumerate(settings.notices(notify), 1)]
+        self._broker = None if broker is None else brokers.connect(broker)
+        self._log = embedded.Embedded(Path(path).expanduser())
+
+    def send(self, monitors: "Monitor | Mapping[str, Monitor | None]") -> Sent:
+        named, sent = _named(monitors), Sent()
+        # One sender at a time, without keeping subscribers out of the file while a mail server dawdles.
+        with embedded.transaction(Path(f"{self._log.path}-lock"), "IMMEDIATE"):
+            publisher = self._log.claim(secrets.token_hex(8))
+            sources = [Source(name, monitor) for name, monitor in named.items() if monitor.now is not None]
+            for source in sources:
+                self._record(source, self._keep // len(sources), sent)
+            for destination in self._destinations:
+                outcome = destination.tell(sources, self._log, self._clock)
+                if isinstance(outcome, str):
+                    sent.problems.append(outcome)
+                else:
+                    sent.notices += outcome
+            try:
+                if self._broker is not None:
+                    self._relay(self._broker, publisher, sent)
+            except errors.Error as problem:
+                sent.problems.append(f"{problem} What is new waits in {self._log.label}.")
+        return sent
+
+    def close(self) -> None:
+        if self._broker is not None:
+            self._broker.close()
+
+    def _record(self, source: Source, room: int, sent: Sent) -> None:
+        marks = self._log.note(f"marks {source.name}") or {}
+        batches: dict[str, Batch] = {}
+        moved = {}
+        for topic in ("aggregates", "models", "outliers"):
+            batches[topic], moved[topic] = source.windows(topic, marks.get(topic), room)
+        batches["alerts"], revisions = source.changed_alerts(self._log.note(f"alerts {source.name}") or {})
+        if (marks.get("aggregates") or source.now.value) > source.now.value:
+            sent.problems.append(
+                f"The clock of {source.name!r} is behind what {self._log.label} has published for it, "
+                "so its windows are left out until it catches up."
+            )
+        if not any(batch.rows for batch in batches.values()):
+            return
+        batches["quality"] = source.quality()
+        messages = {}
+        for topic, batch in batches.items():
+            # A sequence left out tells subscribers of the hole. Before the first message there is none.
+            has_hole = batch.is_cut and marks.get(topic) is not None
+            first = self._log.last(topic) + 1 + has_hole
+            messages[topic] = [Message(*pair) for pair in enumerate(batch.payloads, first)]
+            sent.rows[topic] += batch.rows
+            if has_hole:
+                sent.problems.append(f"More {topic} were new than keep_mb holds. The oldest were left out.")
+        notes = {f"marks {source.name}": moved}
+        if batches["alerts"].rows:
+            notes[f"alerts {source.name}"] = dict(revisions)
+        self._log.record(notes, messages, self._keep)
+
+    def _relay(self, broker: Broker, publisher: str, sent: Sent) -> None:
+        way_out = "Use another broker (for Redis, another ?prefix=), or empty this one."
+        if broker.claim(publisher) != publisher:
+            raise errors.BadValue(f"{broker.label} holds the feeds of another publisher. {way_out}")
+        for topic in TOPICS:
+            there, here = broker.last(topic), self._log.last(topic)
+            if there == here:
+                continue
+            first = self._log.first(topic)
+            if there >= max(first, 1) and _at(broker, topic, there) != _at(self._log, topic, there):
+                raise errors.BadValue(
+                    f"{broker.label} holds {topic} that {self._log.label} did not write, "
+                    f"as happens when that file is restored from a backup. {way_out}"
+                )
+            if 0 < there < first - 1:
+                sent.problems.append(f"{broker.label} missed {topic} that keep_mb could not hold for it.")
+            # First, since a server that is out of memory takes nothing more.
+            broker.trim(topic, before=first)
+            while messages := self._log.read(topic, after=there, limit=_AT_ONCE):
+                there = broker.publish(topic, messages, after=there)
+            broker.trim(topic, before=first)
+
+
+def _at(broker: Broker, topic: str, sequence: int) -> list[Message]:
+    return broker.read(topic, after=sequence - 1, limit=1)
+
+
+def _named(monitors: Any) -> "dict[str, Monitor]":
+    from dqlab.feeds.monitoring.monitor import Monitor
+
+    named = monitors if isinstance(monitors, Mapping) else {DEFAULT_SOURCE: monitors}
+    for name, monitor in named.items():
+        if not isinstance(name, str) or not name or not name.isprintable():
+            raise errors.BadValue(f"A monitor's name must be printable text, not {name!r}.")
+        if not isinstance(monitor, Monitor) and (monitor is not None or named is not monitors):
+            raise errors.BadType(f"Expected a Monitor, or a dict of them, not {type(monitor).__name__}.")
+    return {name: monitor for name, monitor in named.items() if monitor is not None}
+
+
+def publish(
+    monitor: "Monitor | Mapping[str, Monitor | None]",
+    path: str | os.PathLike[str],
+    *,
+    broker: str | os.PathLike[str] | None = None,
+    notify: Any = (),
+    keep_mb: float = settings.KEEP_MB,
+) -> Sent:
+    """Publishes what the monitor has found since the last call with this file, and sends the notices.
+
+    A server that is down gives a warning, and gets what it missed from a later call.
+    """
+    _named(monitor)  # Before any file is made.
+    outbox = Outbox(path, broker=broker, notify=notify, keep_mb=keep_mb)
+    try:
+        sent = outbox.send(monitor)
+    finally:
+        outbox.close()
+    for problem in sent.problems:
+        warnings.warn(problem, stacklevel=2)
+    return sent

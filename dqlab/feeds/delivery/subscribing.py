@@ -1,0 +1,162 @@
+"""Reading a published feed as frames, from where the subscriber left off."""
+
+import contextlib
+import logging
+import os
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from dqlab import display, errors
+from dqlab.feeds.delivery import brokers, payload
+from dqlab.feeds.delivery.embedded import Embedded
+from dqlab.feeds.delivery.filters import Filters
+from dqlab.feeds.delivery.interface import Broker, BrokerDown, Message
+from dqlab.refresh.recorder import home
+from dqlab.state.windows import Width
+
+_LOG = logging.getLogger("dqlab")
+
+
+class Subscription:
+    """`read()` gives all that is new as one frame. A loop over it, or over `follow()`, gives it in parts."""
+
+    def __init__(self, broker: Broker, topic: str, name: str | None, filters: Filters) -> None:
+        self._broker, self._topic, self._name, self._filters = broker, topic, name, filters
+        # A sequence means something only with its publisher. Another one starts again from 1.
+        self._places: dict[str, int] = {}
+        self._keepers = [] if name is None else [broker]
+        if name is not None and not isinstance(broker, Embedded):
+            # A server may come back empty, without its cursors.
+            try:
+                self._keepers.insert(0, Embedded(home() / "cursors.sqlite"))
+            except (errors.FileProblem, RuntimeError) as cause:
+                _LOG.warning("Only %s will keep the cursor %r: %s", broker.label, name, cause)
+        self._nothing = pd.DataFrame()
+
+    def read(self) -> pd.DataFrame:
+        """The rows since the last read, oldest first. They count as handled once they are returned."""
+        frames, reached = [], None
+        for publisher, sequence, rows in self._unread():
+            reached = publisher, sequence
+            frames += [rows] if len(rows) else []
+        found = pd.concat(frames, ignore_index=True) if frames else self._nothing.copy()
+        if reached:
+            self._move(*reached)
+        return found
+
+    def __iter__(self) -> Iterator[pd.DataFrame]:
+        """A frame counts as handled when the loop asks for the next, so one that failed comes again."""
+        while True:
+            reached = None
+            for publisher, sequence, rows in self._unread():
+                reached = publisher, sequence
+                if len(rows):
+                    yield rows
+                    self._move(*reached)
+            if reached is None:
+                return
+            self._move(*reached)
+
+    def follow(self, *, every: Any = "1s") -> Iterator[pd.DataFrame]:
+        """The same loop without an end. It waits for new rows, and for a broker that is down."""
+        if not (pause := Width.parse(every, "every").micros / 1e6):
+            raise errors.BadValue(f"every={every!r} is too long. Use a pause like '1s'.")
+        return self._following(pause)
+
+    def _following(self, pause: float) -> Iterator[pd.DataFrame]:
+        was_down = False
+        while True:
+            try:
+                yield from self
+                was_down = False
+            except BrokerDown as cause:
+                if not was_down:
+                    _LOG.warning("%s Waiting for it.", cause)
+                was_down = True
+            time.sleep(pause)
+
+    def close(self) -> None:
+        self._broker.close()
+
+    def __enter__(self) -> "Subscription":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        named = "" if self._name is None else f" {self._name!r}"
+        return f"Subscription{named} to {self._topic} on {self._broker.label}"
+
+    def _unread(self) -> Iterator[tuple[str, int, pd.DataFrame]]:
+        """Stops before a hole or a bad message, so that the rows up to there are not lost with the error."""
+        if (publisher := self._broker.publisher()) is None:
+            return
+        start = place = self._place(publisher)
+        while messages := self._broker.read(self._topic, after=place or 0):
+            for message in messages:
+                try:
+                    self._check_follows(message, place)
+                    rows = payload.decode(message.payload, f"Message {message.sequence} of {self._topic}")
+                except errors.Error as problem:
+                    if place != start:
+                        return
+                    # It is told once. But what a newer dqlab wrote is good, and waits for the upgrade.
+                    if not isinstance(problem, payload.TooNew):
+                        self._move(publisher, message.sequence - isinstance(problem, errors.RowsUnavailable))
+                    raise
+                place = message.sequence
+                rows = self._filters.apply(rows).assign(sequence=place)
+                self._nothing = rows.iloc[:0].copy()
+                yield publisher, place, rows
+        if place is None:
+            self._move(publisher, 0)  # It was here from the start, and must be told of what it misses.
+
+    def _check_follows(self, message: Message, place: int | None) -> None:
+        if place is not None and (missed := message.sequence - place - 1):
+            raise errors.RowsUnavailable(
+                f"This subscriber fell behind: at least {display.count(missed, 'message')} of {self._topic} "
+                "went before it read them. Read again to go on after the hole. To avoid holes, "
+                "read more often or raise the publisher's keep_mb."
+            )
+
+    def _place(self, publisher: str) -> int | None:
+        kept = [keeper.cursor(self._topic, f"{publisher}:{self._name}") for keeper in self._keepers]
+        return max((at for at in [*kept, self._places.get(publisher)] if at is not None), default=None)
+
+    def _move(self, publisher: str, sequence: int) -> None:
+        if self._places.get(publisher) == sequence:
+            return
+        for at, keeper in enumerate(self._keepers):
+            # Once one keeper has moved, an error would lose the rows that the caller is about to get.
+            with contextlib.suppress(errors.Error) if at else contextlib.nullcontext():
+                keeper.commit(self._topic, f"{publisher}:{self._name}", sequence)
+        self._places[publisher] = sequence
+
+
+def subscribe(
+    address: str | os.PathLike[str],
+    topic: str,
+    *,
+    name: str | None = None,
+    interval: Any = None,
+    history: Any = None,
+    delay: Any = None,
+    severity: str | None = None,
+    group: Any = None,
+    source: str | None = None,
+) -> Subscription:
+    """Opens "aggregates", "models", "outliers", "alerts" or "quality", at its oldest kept row.
+
+    The address is the publisher's file, a Redis URL, or a watcher's YAML file. With a name, the subscriber
+    goes on where the last one of that name stopped. `severity` means that one or worse.
+    """
+    filters = Filters(
+        topic, interval=interval, history=history, delay=delay, severity=severity, group=group, source=source
+    )
+    if name is not None and (not isinstance(name, str) or not name or not name.isprintable()):
+        raise errors.BadValue(f"name must be printable text, not {name!r}.")
+    return Subscription(brokers.connect(address, create=False), topic, name, filters)
