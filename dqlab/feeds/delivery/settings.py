@@ -42,7 +42,8 @@ def broker(given: Any) -> str:
     if not isinstance(address, str) or not address.strip():
         raise errors.BadType("broker must be the path of a file, or a redis:// or rediss:// URL.")
     address = address.strip()
-    if "://" in address and scheme(address) not in ("redis", "rediss"):
+    # A URL with a slash too few must not become a file that is named after its password.
+    if re.search(r"://|^rediss?:", address) and scheme(address) not in ("redis", "rediss"):
         raise errors.BadValue(
             "broker must be the path of a file, or a URL that starts redis:// or rediss://."
         )
