@@ -6,7 +6,7 @@ import sys
 import click
 
 from dqlab import __version__
-from dqlab.cli import calibrating, checking, imputing, repairing, reporting
+from dqlab.cli import calibrating, checking, imputing, repairing, reporting, watching
 
 
 @click.group(
@@ -18,6 +18,7 @@ from dqlab.cli import calibrating, checking, imputing, repairing, reporting
         repairing.fixes,
         repairing.clean,
         calibrating.calibrate,
+        watching.watch,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

@@ -1,0 +1,1 @@
+"""Files that land in a folder, as logical feeds."""

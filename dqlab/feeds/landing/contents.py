@@ -1,0 +1,107 @@
+"""The records of the files that are sampled."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from dqlab import display, errors
+from dqlab.feeds.landing import entries, sampling
+from dqlab.feeds.landing.definition import FILE_ARRIVAL, FILE_FEED, FILE_TIME, Definition, Sample
+from dqlab.feeds.landing.entries import Entry
+from dqlab.feeds.landing.patterns import TIME, readable
+from dqlab.tables.reading import read_keeping_text
+
+_FILES_AT_ONCE, _RECORDS_AT_ONCE = 300, 1_000_000
+
+
+def chosen(files: pd.DataFrame, definition: Definition) -> np.ndarray:
+    """Which files are in the sample. A panel draws once for all that share its fields, in any feed."""
+    is_chosen = np.zeros(len(files), dtype=bool)
+    for feed, sample in definition.samples.items():
+        if len(rows := np.flatnonzero(files["feed"] == feed)):
+            # The size plays no part, or a fault that changes sizes would change the sample.
+            keys = files.iloc[rows][list(sample.panel) or ["name", TIME]]
+            is_chosen[rows] = sampling.draws(keys) < sample.rate
+    return is_chosen
+
+
+class Batch:
+    """The files that are read for one transaction."""
+
+    def __init__(self, definition: Definition) -> None:
+        self._definition = definition
+        self._entries: list[Entry] = []
+        self._files = self._records = 0
+
+    @property
+    def is_full(self) -> bool:
+        return self._files >= _FILES_AT_ONCE or self._records >= _RECORDS_AT_ONCE
+
+    def add(self, path: Path, file: pd.Series) -> None:
+        self._entries += (new := _read(path, file, self._definition))
+        self._files += 1
+        self._records += sum(len(entry.table) for entry in new if entry.table is not None)
+
+    def to_entries(self) -> list[Entry]:
+        tables = [entry.table for entry in self._entries if entry.table is not None]
+        notes = [entry for entry in self._entries if entry.table is None]
+        return [*notes, Entry(entries.RECORDS, table=pa.concat_tables(tables))] if tables else notes
+
+
+def _read(path: Path, file: pd.Series, definition: Definition) -> list[Entry]:
+    """A file's records, which take the file's time, or the reason why it is set aside."""
+    sample, name = definition.samples[file["feed"]], file["name"]
+    if file["size"] > sample.largest_mb * 10**6:
+        return entries.aside("the file is larger than largest_mb", [name])
+    try:
+        with warnings.catch_warnings():
+            # Its notes are about any column. What matters in the watched ones is counted below.
+            warnings.simplefilter("ignore")
+            frame = read_keeping_text(path, sample.encoding, sample.text)
+    except Exception as cause:  # No file may stop the watcher, whatever a library makes of it.
+        said = errors.reason(cause).replace(display.printable(str(path)), name)
+        return entries.aside("the file cannot be read", [readable(said)])
+    labels = [str(label).strip() for label in frame.columns]
+    for column in (*sample.numbers, *sample.text):
+        if labels.count(column) != 1:
+            said = (
+                f"{column!r} is there twice."
+                if column in labels
+                else errors.unknown("column", column, labels)
+            )
+            return entries.aside("the file lacks a column, or repeats it", [readable(f"{name}: {said}")])
+    return _records(frame.set_axis(labels, axis=1), file, sample, definition)
+
+
+def _records(frame: pd.DataFrame, file: pd.Series, sample: Sample, definition: Definition) -> list[Entry]:
+    notes, rows = [], len(frame)
+    columns = {
+        FILE_FEED: pa.repeat(file["feed"], rows),
+        FILE_TIME: pa.repeat(int(file[TIME]), rows),
+        FILE_ARRIVAL: pa.repeat(int(file["arrival"]), rows),
+    }
+    # Every table has every feed's columns, since they share a monitor.
+    for other in definition.samples.values():
+        columns |= {name: pa.nulls(rows, pa.float64()) for name in other.numbers}
+        columns |= {name: pa.nulls(rows, pa.string()) for name in other.text}
+    for name in sample.numbers:
+        numbers, wrong = _numbers(frame[name])
+        examples = [f"{file['name']}: {name} is {display.quoted(value)}" for value in wrong.head(1)]
+        # Where many cells fail, those that pass may be misread: 1.234 beside 1,5.
+        if len(wrong) > max(1, frame[name].count() / 10) or wrong.astype(str).str.match(r".*\d,\d").any():
+            return entries.aside("a column of the file is not numbers", examples)
+        notes += entries.aside("a cell is not a number", examples, len(wrong))
+        columns[name] = pa.array(numbers, pa.float64(), from_pandas=True)
+    for name in sample.text:
+        columns[name] = pa.array(frame[name].astype("string"), from_pandas=True).cast(pa.string())
+    return [*notes, Entry(entries.RECORDS, table=pa.table(columns))] if rows else notes
+
+
+def _numbers(cells: pd.Series) -> tuple[np.ndarray, pd.Series]:
+    """And the cells that are no numbers, of which one is enough to make a CSV column text."""
+    is_numeric = pd.api.types.is_numeric_dtype(cells)
+    numbers = cells if is_numeric else pd.to_numeric(cells.astype("string").str.strip(), errors="coerce")
+    return numbers.to_numpy(float, na_value=np.nan), cells[cells.notna() & numbers.isna()]

@@ -1,0 +1,182 @@
+"""`Feeds`: the files of a landing folder, or of a table, as monitored feeds."""
+
+import contextlib
+import os
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from dqlab import display, errors
+from dqlab.feeds.delivery.outbox import Outbox
+from dqlab.feeds.landing import config, entries, unmatched
+from dqlab.feeds.landing.definition import Definition, Feed
+from dqlab.feeds.landing.journal import Journal
+from dqlab.feeds.landing.keeper import Keeper
+from dqlab.feeds.landing.polling import Polled, Poller
+from dqlab.feeds.landing.results import Results
+from dqlab.feeds.monitoring.monitor import Monitor
+from dqlab.feeds.showing import Shown
+from dqlab.tables import times
+
+SILENT = "silent"
+
+
+class Feeds(Shown):
+    """Make one with `load` or `of_patterns`. A loaded one shows what its state folder holds at the moment."""
+
+    def __init__(self, setup: config.Config | Definition) -> None:
+        self._lock = threading.RLock()
+        self._kept: Keeper | Results
+        if isinstance(setup, config.Config):
+            self._config, self._kept = setup, Keeper(Journal(setup.state), setup.definition, setup.span)
+            self._poller = Poller(setup, self._kept)
+        elif isinstance(setup, Definition):
+            self._kept = Results(setup)
+        else:
+            raise errors.BadType("Make feeds with Feeds.load('feeds.yaml') or Feeds.of_patterns({...}).")
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Feeds":
+        """Reads the config. It scans nothing and writes nothing, so it is safe beside a running watcher."""
+        return cls(config.load(path))
+
+    @classmethod
+    def of_patterns(cls, patterns: Mapping[str, str | Sequence[str]], **options: Any) -> "Feeds":
+        """Feeds in memory, with no folder. `options` are those of the monitor.
+
+        >>> feeds = Feeds.of_patterns({"orders": "orders_{time:%Y%m%d_%H%M}_{store}.csv"})
+        >>> file = {"name": "orders_20250301_0900_leeds.csv", "size": 5120, "arrival": "2025-03-01 09:02"}
+        >>> feeds.observe(pd.DataFrame([file])).files()[["feed", "time", "store"]]
+             feed                      time  store
+        0  orders 2025-03-01 09:00:00+00:00  leeds
+        """
+        if not isinstance(patterns, Mapping) or not patterns:
+            raise errors.BadType("patterns must map each feed to its pattern: {'orders': 'orders_*.csv'}.")
+        feeds = [Feed(name, p if isinstance(p, list | tuple) else [p]) for name, p in patterns.items()]
+        return cls(Definition(feeds, options))
+
+    @contextlib.contextmanager
+    def _held(self) -> Iterator[Results]:
+        with self._lock:
+            yield self._kept.current() if isinstance(self._kept, Keeper) else self._kept
+
+    def _enter(self, new: list[entries.Entry]) -> "Feeds":
+        if isinstance(self._kept, Keeper):
+            self._kept.append(new)
+        else:
+            # The files come last and are all that can be refused, so they go first.
+            for entry in reversed(new):
+                self._kept.apply(entry)
+        return self
+
+    @property
+    def monitor(self) -> Monitor:
+        """Of the files' names, sizes and arrivals. It is for reading: a change made to it is not kept."""
+        with self._held() as results:
+            return results.files
+
+    @property
+    def contents(self) -> Monitor | None:
+        """Of the records in the sampled files."""
+        with self._held() as results:
+            return results.contents
+
+    def observe(self, files: Any) -> "Feeds":
+        """Takes files known from elsewhere, such as a log: name, size, arrival and perhaps status."""
+        with self._held() as results:
+            return self._enter(entries.of_frame(files, results.definition.zone))
+
+    def feedback(self, alert_id: int, verdict: str, *, source: str = "files") -> "Feeds":
+        """The verdict is "expected" or "real". A running watcher has it from its next poll."""
+        with self._held() as results:
+            return self._enter([results.feedback_entry(source, alert_id, verdict)])
+
+    def poll(self, now: Any = None) -> "Feeds":
+        """One round of `dqlab watch`: scan, publish and notify. Without a folder, it only moves the clock."""
+        with self._held() as results:
+            moment = (
+                time.time_ns() // 1000 if now is None else times.bound(now, results.definition.zone, "now")
+            )
+            if not isinstance(self._kept, Keeper):
+                return self._enter([entries.Entry(entries.CLOCK, moment)])
+        with self._watching() as poll:
+            polled = poll(moment, bool)
+        for note in (*polled.news, *polled.problems):
+            warnings.warn(note, stacklevel=2)
+        return self
+
+    @contextlib.contextmanager
+    def _watching(self) -> Iterator[Callable[[int, Callable[[], bool]], Polled]]:
+        """Keeps other watchers out, and gives the function that makes one round."""
+        keeper, setup = self._kept, self._config
+        assert isinstance(keeper, Keeper)
+
+        def poll(now: int, is_stopped: Callable[[], bool]) -> Polled:
+            with self._lock:
+                polled = self._poller.poll(now, is_stopped)
+                # Half a history would raise alerts that the rest takes back.
+                if not polled.is_cut_short:
+                    polled.problems += outbox.send(keeper.current().monitors).problems
+            return polled
+
+        with keeper.journal.alone():
+            outbox = Outbox(setup.published, broker=setup.broker, notify=setup.notify, keep_mb=setup.keep_mb)
+            with contextlib.closing(outbox):
+                yield poll
+
+    def alerts(self, **filters: Any) -> pd.DataFrame:
+        """The incidents of both monitors, with `source`: "files" or "contents". Each has its own ids."""
+        with self._held() as results:
+            found = {name: monitor.alerts(**filters) for name, monitor in results.monitors.items()}
+        return _stacked(found).sort_values("raised_at", kind="stable", ignore_index=True)
+
+    def quality(self) -> pd.DataFrame:
+        """The monitor's, with the health "silent" for a feed of the config that has never sent a file."""
+        with self._held() as results:
+            found, names = results.files.quality(), [feed.name for feed in results.definition.feeds]
+        groups = list(dict.fromkeys([*names, *found["group"]]))
+        counts = found.select_dtypes("integer").dtypes.to_dict()
+        found = found.astype({"group": object, "health": object}).set_index("group")
+        found = found.reindex(pd.Index(groups, name="group", dtype=object)).reset_index()
+        found = found.fillna(dict.fromkeys(counts, 0)).astype(counts)
+        # With a prior, a feed that never sent anything can have an incident, which says more.
+        is_silent = (found["events"] == 0) & found["health"].fillna("ok").isin(["ok", "learning"])
+        return found.assign(health=found["health"].mask(is_silent, SILENT))
+
+    def files(self) -> pd.DataFrame:
+        """Each feed's latest files: feed, name, size, time, arrival, status and the fields of the name."""
+        with self._held() as results:
+            table, definition = results.recent(), results.definition
+        return definition.events(table)
+
+    def unmatched(self) -> pd.DataFrame:
+        """Clusters of the latest files that match no pattern, each with the feed that it is most like."""
+        with self._held() as results:
+            table, definition = results.recent(), results.definition
+        return unmatched.clustered(definition.events(table), definition)
+
+    def set_aside(self) -> pd.DataFrame:
+        """What was not counted or could not be read: reason, count and an example."""
+        with self._held() as results:
+            rows = list(results.aside.values())
+            for monitor in results.monitors.values():
+                rows += monitor.set_aside().to_dict("records")
+        return pd.DataFrame(rows, columns=["reason", "count", "example"]).astype({"count": "int64"})
+
+    def __repr__(self) -> str:
+        found = self.quality()
+        table = found[["group", "health", "events", "last_arrival"]].map(display.cell)
+        heading = (
+            f"{display.count(int(found['events'].sum()), 'file')} in {display.count(len(found), 'feed')}"
+        )
+        table.columns = ["feed", "health", "files", "latest"]
+        return f"{heading}\n{table.to_string(index=False)}"
+
+
+def _stacked(frames: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    labelled = [frame.assign(source=name) for name, frame in frames.items()]
+    return pd.concat([frame for frame in labelled if len(frame)] or labelled[:1], ignore_index=True)

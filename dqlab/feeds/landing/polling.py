@@ -1,0 +1,182 @@
+"""One poll: look at the folder, and put the files that have settled into the journal.
+
+A file leaves the waiting list in the transaction that holds its entry, so it is counted exactly once.
+The monitors' clock runs `settle` behind the real one, so that no file that waits can arrive before it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from dqlab.feeds.landing import contents, entries
+from dqlab.feeds.landing.config import Config
+from dqlab.feeds.landing.definition import IS_DATED, UNMATCHED
+from dqlab.feeds.landing.entries import Entry
+from dqlab.feeds.landing.folder import NO_FILE, Folder
+from dqlab.feeds.landing.journal import Transaction
+from dqlab.feeds.landing.keeper import Keeper
+from dqlab.feeds.landing.patterns import TIME, readable
+from dqlab.feeds.landing.seen import Look, Seen, Waiting
+from dqlab.tables.times import DAY, MINUTE
+
+_FILES_AT_ONCE = 50_000
+_NO_FILE, _AGAIN = "it is a broken link, a pipe or a device", "the file was delivered again"
+_OLD, _WITHDRAWN = "the file is older than the history", "the file was gone before it had settled"
+_KNOWN, _EXCUSE = "known", "why not counted"
+_CHANGES = {
+    "files": "The stored names, sizes and arrivals were judged again, and their incidents have new ids.",
+    "contents": "The models of the contents start again.",
+}
+
+
+@dataclass
+class Polled:
+    """`news` tells of something once. `problems` are there for as long as they last."""
+
+    files: int = 0
+    is_first: bool = False
+    is_cut_short: bool = False
+    news: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+class Poller:
+    """Whoever calls it must hold `journal.alone()`."""
+
+    def __init__(self, config: Config, keeper: Keeper) -> None:
+        self._config, self._keeper, self._journal = config, keeper, keeper.journal
+        self._definition = config.definition
+        patterns = [pattern.text for pattern in self._definition.patterns]
+        self._folder = Folder(config.landing, config.ignore, patterns)
+        self._seen: Seen | None = None
+        self._polls = 0
+
+    def poll(self, now: int, is_stopped: Callable[[], bool] = bool) -> Polled:
+        polled = Polled()
+        self._keeper.begin()
+        if self._keeper.is_outdated():
+            renewed = self._keeper.adopt()
+            polled.news.append(" ".join(["The config has changed.", *(_CHANGES[name] for name in renewed)]))
+        with self._journal.open(writes=True) as held:
+            previous, polled.is_first = held.mark("looked"), held.mark("clock") is None
+            # Another process may have polled since, or a failure have left the memory ahead of the file.
+            is_current = self._seen is not None and held.mark("polls") == self._polls
+            seen = self._seen if self._seen is not None and is_current else Seen(held)
+            self._seen, self._polls = None, held.mark("polls", 0) + 1
+            held.set_mark("polls", self._polls)
+        if previous is None:
+            self._folder.check()
+        elif now < previous - MINUTE:
+            polled.problems.append("The clock is behind that of an earlier poll. New files wait for it.")
+        now = max(now, previous or now)
+        look = seen.look(self._folder, previous, now)
+        if previous is None:
+            look.fresh = self._as_history(look.fresh, polled)
+        polled.problems += look.closed.values()
+        self._note(seen, look, now, previous is None)
+        self._take_all(seen, seen.settled(now - self._config.settle, look.closed), polled, is_stopped)
+        if not polled.is_cut_short:
+            with self._journal.open(writes=True) as held:
+                held.append([Entry(entries.CLOCK, now - self._config.settle)])
+                held.set_mark("clock", now - self._config.settle)
+                if polled.files:
+                    seen.forget(held, 2 * polled.files)
+        self._seen = seen
+        self._keeper.current()
+        self._keeper.save_if_due()
+        return polled
+
+    def _classified(self, files: list[Waiting]) -> pd.DataFrame:
+        names, arrivals = [readable(f.name) for f in files], np.array([f.changed for f in files], np.int64)
+        found = self._definition.classify(names, arrivals)
+        return found.assign(name=names, size=[file.size for file in files], arrival=arrivals)
+
+    def _as_history(self, files: list[Waiting], polled: Polled) -> list[Waiting]:
+        """A folder that was copied here has lost its arrival times, and the names are the next best."""
+        found = self._classified(files)
+        dated = found.loc[found[IS_DATED], [TIME, "arrival"]]
+        named, arrived = dated.quantile(0.9) - dated.quantile(0.1)
+        if not (named > DAY and arrived < named / 10):
+            return files
+        polled.news.append("The files here came all at once, so the times in their names stand for arrivals.")
+        arrivals = np.minimum(found[TIME], found["arrival"]).tolist()
+        # The newest may still be growing.
+        limit = dated[TIME].max()
+        return [
+            file._replace(changed=arrival) if arrival < limit else file
+            for file, arrival in zip(files, arrivals, strict=True)
+        ]
+
+    def _note(self, seen: Seen, look: Look, now: int, is_first: bool) -> None:
+        with self._journal.open(writes=True) as held:
+            lost = seen.note(held, look, now)
+            held.append(entries.aside(_WITHDRAWN, [readable(file.name) for file in lost]))
+            held.set_mark("looked", now)
+            if is_first and look.fresh:
+                start = max(file.changed for file in look.fresh) - self._config.span
+                old = [file for file in look.fresh if file.changed < start and file.size != NO_FILE]
+                seen.count(held, old)
+                held.append(entries.aside(_OLD, [readable(file.name) for file in old]))
+
+    def _take_all(self, seen: Seen, files: list[Waiting], polled: Polled, stop: Callable[[], bool]) -> None:
+        for start in range(0, len(files), _FILES_AT_ONCE):
+            batch = files[start : start + _FILES_AT_ONCE]
+            found = self._classified(batch)
+            with self._journal.open() as held:
+                found[_EXCUSE] = self._excuses(seen, held, batch, found)
+            is_read = contents.chosen(found, self._definition) & found[_EXCUSE].isna().to_numpy()
+            while batch:
+                if stop():
+                    polled.is_cut_short = True
+                    return
+                end = self._take(seen, batch, found, is_read, polled)
+                batch, found, is_read = batch[end:], found.iloc[end:], is_read[end:]
+
+    def _excuses(self, seen: Seen, held: Transaction, files: list[Waiting], found: pd.DataFrame) -> pd.Series:
+        """Why a file is no arrival, if it is not."""
+        excuses: list[str | None] = [None] * len(files)
+        moved = {}
+        for row, file in enumerate(files):
+            if (earlier := seen.earlier(held, file)) == file[1:3]:
+                excuses[row] = _KNOWN
+            elif file.size == NO_FILE:
+                excuses[row] = _NO_FILE
+            elif earlier is not None and earlier[0] != NO_FILE:
+                # Without a time in it, one name may well serve for every delivery.
+                excuses[row] = _AGAIN if found[IS_DATED].iloc[row] else None
+            elif (name := seen.old_name(held, file)) is not None:
+                moved[row] = file._replace(name=name)
+        if moved:
+            old, new = self._classified(list(moved.values())), found.iloc[list(moved)].reset_index(drop=True)
+            # A corrected name brings the file to a feed, or a time, that has not had it yet.
+            is_same = (new["feed"] == UNMATCHED) | ((new["feed"] == old["feed"]) & (new[TIME] == old[TIME]))
+            for row in np.array(list(moved))[is_same]:
+                excuses[row] = _KNOWN
+        return pd.Series(excuses, dtype=object)
+
+    def _take(
+        self, seen: Seen, files: list[Waiting], found: pd.DataFrame, is_read: np.ndarray, polled: Polled
+    ) -> int:
+        """As many files as one transaction should hold. Returns how many that was."""
+        read, end = contents.Batch(self._definition), len(files)
+        for row in np.flatnonzero(is_read):
+            if read.is_full:
+                end = int(row)
+                break
+            read.add(self._folder.file(files[row].name), found.iloc[row])
+        found = found.iloc[:end]
+        new = []
+        if len(arrived := found[found[_EXCUSE].isna()]):
+            table = entries.file_table(*(arrived[name].tolist() for name in ("name", "size", "arrival")))
+            new.append(Entry(entries.FILES, table=table))
+        for excuse in (_NO_FILE, _AGAIN):
+            new += entries.aside(excuse, found.loc[found[_EXCUSE] == excuse, "name"].tolist())
+        with self._journal.open(writes=True) as held:
+            held.append([*new, *read.to_entries()])
+            seen.count(held, files[:end])
+        polled.files += len(arrived)
+        self._keeper.current()
+        self._keeper.save_if_due()
+        return end

@@ -1,0 +1,150 @@
+"""Choosing whole files by a hash, and finding how few of them are enough."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from scipy import stats
+
+from dqlab import display, errors
+from dqlab.feeds.landing.patterns import readable
+from dqlab.feeds.monitoring.monitor import Monitor
+from dqlab.state.windows import Width
+from dqlab.tables import frames, times
+from dqlab.tables.hashing import hash_text, mix
+
+RATES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+_REPEATS, _FEWEST = 5, 3
+
+
+def draws(keys: pd.DataFrame, salt: int = 0) -> np.ndarray:
+    """A number from 0 up to 1 for each row, the same in every process and release.
+
+    A file is sampled if its number is below the rate, so a higher rate keeps all that a lower one chose.
+    """
+    hashes = np.full(len(keys), salt, dtype=np.uint64)
+    for _, column in keys.items():
+        places, values = pd.factorize(column, use_na_sentinel=False)
+        text = pa.array([readable(str(value)) for value in values], pa.large_string())
+        hashes = mix(mix(hashes) ^ hash_text(text)[places])
+    return (hashes >> np.uint64(11)) / 2.0**53
+
+
+def share(given: Any, name: str) -> float:
+    if isinstance(given, bool) or not isinstance(given, int | float | np.number) or not 0 < given <= 1:
+        raise errors.BadValue(f"{name} must be a share above 0 and up to 1, such as 0.1, not {given!r}.")
+    return float(given)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SampleSize(display.Result):
+    """`rate` is the smallest that was enough. The frame has a row for each rate that was tried."""
+
+    rate: float
+    _trials: pd.DataFrame
+
+    def to_frame(self) -> pd.DataFrame:
+        return self._trials.copy()
+
+    def _heading(self) -> str:
+        if self.rate == 1:
+            return "No sample that was tried is enough: read every file."
+        return f"A sample of {display.percent(self.rate)} of the files is enough."
+
+    def _table(self) -> pd.DataFrame:
+        shares = {name: self._trials[name].map(display.percent) for name in ("rate", "within")}
+        return self._trials.map(display.cell).assign(**shares)
+
+
+def smallest_sample(
+    records: Any,
+    *,
+    time: str,
+    values: Sequence[str],
+    file: str | Sequence[str],
+    by: Sequence[str] = (),
+    interval: Any = "3h",
+    history: Any = "21D",
+    rates: Sequence[float] = RATES,
+    confidence: float = 0.95,
+    seed: int = 0,
+) -> SampleSize:
+    """The smallest share of files whose models stay within the confidence band of the models of them all.
+
+    `file` is the column that tells each record's file, or the fields of a panel. The method is that of Dasu
+    and others, "FIT to Monitor Feed Quality" (2015), section 7.3.
+    """
+    held = frames.snapshot(records)
+    frame = held if isinstance(held, pd.DataFrame) else held.to_pandas()
+    keys, values, by = ([names] if isinstance(names, str) else list(names) for names in (file, values, by))
+    if not keys or not values:
+        raise errors.BadValue("file and values must each name a column at least.")
+    for name in (time, *keys, *values, *by):
+        if name not in frame.columns:
+            raise errors.unknown("column", name, frame.columns)
+    tried = sorted({share(rate, "A rate") for rate in np.atleast_1d(rates).tolist()} - {1.0})
+    if share(confidence, "confidence") == 1:
+        raise errors.BadValue("confidence must be below 1, such as 0.95.")
+    if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or not 0 <= seed < 2**32:
+        raise errors.BadValue(f"seed must be a whole number from 0, not {seed!r}.")
+
+    def models(rows: pd.DataFrame, until: pd.Timestamp | None) -> tuple[pd.DataFrame, pd.Timestamp | None]:
+        scales = {"intervals": [interval], "histories": [history], "delays": ["0s"]}
+        monitor = Monitor(time=time, values=values, by=by, **scales).observe(rows)
+        if until is not None and monitor.now is not None:
+            monitor.advance(until)
+        found = monitor.models()
+        found = found[found["measure"].isin(_centres(values, monitor.measures))]
+        return found.assign(group=found["group"].map(repr)).set_index(_PLACE), monitor.now
+
+    full, end = models(frame, None)
+    band = _band(full, Width.parse(interval, "interval"), Width.parse(history, "history"), confidence)
+    lots = [draws(frame[keys], int(seed) * _REPEATS + repeat) for repeat in range(_REPEATS)]
+    is_first, trials = ~frame.duplicated(keys).to_numpy(), []
+    for rate in tried:
+        inside = []
+        for lot in lots:
+            expected = models(frame[lot < rate], end)[0]["expected"].reindex(band.index)
+            inside.append(expected.between(band["low"], band["high"]))
+        # The worst group and column decides, so that easy ones cannot make up for it.
+        within = pd.concat(inside).groupby(["group", "measure"]).mean().min()
+        files = np.mean([(lot[is_first] < rate).sum() for lot in lots])
+        trials.append((rate, round(files), within, within >= confidence))
+        if within >= confidence:
+            break
+    else:
+        trials.append((1.0, is_first.sum(), 1.0, True))
+    return SampleSize(trials[-1][0], pd.DataFrame(trials, columns=["rate", "files", "within", "enough"]))
+
+
+_PLACE = ["group", "measure", "start"]
+
+
+def _centres(values: list[str], measures: Sequence[str]) -> list[str]:
+    """Counts and sums shrink with the sample, so only what is typical of a value can be compared."""
+    choices = [[f"{name}.{kind}" for kind in ("trimmed_mean", "mean", "median", "length")] for name in values]
+    return [found for names in choices for found in [name for name in names if name in measures][:1]]
+
+
+def _band(full: pd.DataFrame, interval: Width, history: Width, confidence: float) -> pd.DataFrame:
+    """Student's interval for each expected value, which rests on one window from each day of the history."""
+    rows = full.dropna(subset=["expected", "observed"]).reset_index()
+    if len(rows):
+        day = pd.Timedelta(microseconds=max(interval.micros, times.DAY))
+        first = full.reset_index().groupby("group")["start"].min()
+        behind = (rows["start"] - first[rows["group"]].set_axis(rows.index)) // day
+        rows["n"] = np.minimum(behind, pd.Timedelta(microseconds=history.micros) // day)
+        slots = [rows["group"], rows["measure"], rows["start"].dt.time]
+        rows["spread"] = (rows["observed"] - rows["expected"]).groupby(slots).transform("std")
+        rows = rows[(rows["n"] >= _FEWEST) & rows["spread"].notna()]
+    if not len(rows):
+        raise errors.BadValue(
+            "These records are too few for models with a band. Give a week of them or more, "
+            f"and a history of {_FEWEST} days or more."
+        )
+    reach = stats.t.ppf((1 + confidence) / 2, rows["n"] - 1) * rows["spread"] / np.sqrt(rows["n"])
+    reach += 1e-9 * rows["expected"].abs()  # Rounding must not fail a constant.
+    return rows.assign(low=rows["expected"] - reach, high=rows["expected"] + reach).set_index(_PLACE)

@@ -1,0 +1,122 @@
+"""The loop of `dqlab watch`, and what it says."""
+
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pandas as pd
+
+from dqlab import display, errors
+from dqlab.feeds.landing.feeds import SILENT, Feeds
+from dqlab.feeds.landing.journal import Journal
+from dqlab.feeds.landing.polling import Polled
+
+# However large the folder, scanning leaves the disk alone for most of the time.
+_REST, _LONGEST_REST, _NAP = 3, 300, 0.1
+
+
+class Watcher:
+    def __init__(self, feeds: Feeds, say: Callable[[str], None], warn: Callable[[str], None]) -> None:
+        self._feeds, self._config, self._say, self._warn = feeds, feeds._config, say, warn
+        self._journal = Journal(self._config.state)
+        self._problems: list[str] = []
+        self._is_stopped = False
+
+    def stop(self) -> None:
+        """Safe in a signal handler, since it takes no lock."""
+        self._is_stopped = True
+
+    def run(self, *, once: bool = False, clock: Callable[[], int] = time.time_ns) -> bool:
+        """Returns whether the last poll met no problem."""
+        with self._feeds._watching() as poll:
+            is_starting = True
+            while not self._is_stopped:
+                began = time.monotonic()
+                try:
+                    self._report(poll(clock() // 1000, lambda: self._is_stopped), is_starting and not once)
+                except errors.FileProblem as problem:
+                    # A full disk may be cleared, and the files wait in the folder meanwhile.
+                    if is_starting:
+                        raise
+                    self._complain([str(problem)])
+                if once:
+                    break
+                # The first poll is slow for the sake of the history, not of the scan.
+                rest = 0 if is_starting else min(_REST * (time.monotonic() - began), _LONGEST_REST)
+                until, is_starting = time.monotonic() + max(self._config.every / 1e6, rest), False
+                while not self._is_stopped and (left := until - time.monotonic()) > 0:
+                    time.sleep(min(left, _NAP))
+        return not self._problems
+
+    def _complain(self, problems: list[str]) -> None:
+        for problem in problems:
+            if problem not in self._problems:
+                self._warn(display.printable(problem))
+        if self._problems and not problems:
+            self._say("The trouble is over.")
+        self._problems = problems
+
+    def _report(self, polled: Polled, greets: bool) -> None:
+        self._complain(polled.problems)
+        if polled.is_cut_short:
+            return
+        lines = list(polled.news)
+        if greets or polled.is_first:
+            lines += self._overview()
+        with self._journal.open() as held:
+            before = held.mark("said", {})
+        with self._feeds._held() as results:
+            born = results.born
+        said = {"born": born, "aside": {}, "incidents": {}}
+        lines += [*self._incidents(before, said), *self._set_aside(before, said)]
+        for line in lines:
+            self._say(display.printable(line))
+        # After the printing, so that a crash can repeat a line but not lose one.
+        if said != before:
+            with self._journal.open(writes=True) as held:
+                held.set_mark("said", said)
+
+    def _overview(self) -> Iterator[str]:
+        quality = self._feeds.quality()
+        feeds = display.count(len(self._config.definition.feeds), "feed")
+        files = display.count(int(quality["events"].sum()), "file")
+        yield f"Watching {self._config.landing} for {feeds}. Counted so far: {files}."
+        if silent := quality.loc[quality["health"] == SILENT, "group"].tolist():
+            yield f"No file has come for {display.listing(silent, 10)}."
+        for row in self._feeds.unmatched().dropna(subset="nearest").head(3).itertuples():
+            files = display.count(row.files, "file")
+            yield f"No pattern fits {files} like {row.example}. The nearest feed is {row.nearest}."
+
+    def _incidents(self, before: dict[str, Any], said: dict[str, Any]) -> Iterator[str]:
+        past = 0
+        for row in self._feeds.alerts().itertuples():
+            key = f"{row.source} {row.id}"
+            standing = said["incidents"][key] = [row.severity, row.state, display.cell(row.feedback)]
+            is_history = before.get("born", {}).get(row.source) != said["born"][row.source]
+            earlier = None if is_history else before["incidents"].get(key)
+            if is_history and row.state != "open":
+                past += 1
+            elif standing != earlier:
+                yield _sentence(row, earlier)
+        if past:
+            yield f"The history holds {display.count(past, 'past incident')}. See Feeds.load(...).alerts()."
+
+    def _set_aside(self, before: dict[str, Any], said: dict[str, Any]) -> Iterator[str]:
+        for reason, amount, example in self._feeds.set_aside().itertuples(index=False):
+            said["aside"][reason] = amount
+            if (new := amount - before.get("aside", {}).get(reason, 0)) > 0:
+                yield f"Set aside {new:,}: {reason} ({str(example).rstrip('.')})."
+
+
+def _sentence(row: Any, earlier: list[str] | None) -> str:
+    if earlier is not None and display.cell(row.feedback) != earlier[2]:
+        word = f"MARKED {row.feedback.upper()}"
+    elif row.state == "resolved":
+        word = "RESOLVED by late data"
+    elif row.state == "ended":
+        word = "ENDED" if earlier else f"{row.severity.upper()}, now over"
+    else:
+        word = row.severity.upper()
+    linked = "" if pd.isna(row.link) or row.link == row.id else f", together with {row.link}"
+    facts = f"{row.source} incident {row.id}{linked}"
+    return f"{row.updated_at:%Y-%m-%d %H:%M} {word}: {row.message.rstrip('.')} ({facts})."
