@@ -7,9 +7,10 @@ from dqlab import accessor  # noqa: F401
 from dqlab.errors import Error, RowsUnavailable
 
 if TYPE_CHECKING:
-    from dqlab import datasets, rules
+    from dqlab import datasets, feeds, rules
     from dqlab.constraints.checks.functions import define_rule
     from dqlab.constraints.suite import Suite
+    from dqlab.feeds.monitoring.monitor import Monitor
     from dqlab.imputation.methods import define_imputer, imputers
     from dqlab.metrics.users import define_metric
     from dqlab.quality import DataQuality, load
@@ -21,12 +22,14 @@ __all__ = [
     "DataQuality",
     "Error",
     "Fixes",
+    "Monitor",
     "RowsUnavailable",
     "Suite",
     "datasets",
     "define_imputer",
     "define_metric",
     "define_rule",
+    "feeds",
     "imputers",
     "load",
     "read",
@@ -41,6 +44,7 @@ _HOMES = {
     "imputers": "imputation.methods",
     "Suite": "constraints.suite",
     "define_rule": "constraints.checks.functions",
+    "Monitor": "feeds.monitoring.monitor",
     "Fixes": "repair.fixes",
     "define_metric": "metrics.users",
     "read": "tables.reading",
@@ -48,7 +52,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("datasets", "rules"):
+    if name in ("datasets", "feeds", "rules"):
         return importlib.import_module(f"dqlab.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'dqlab' has no attribute {name!r}")

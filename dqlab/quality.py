@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Hashable
 from functools import partial
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -153,7 +152,7 @@ class DataQuality:
 
     def save(self, path: str | os.PathLike[str], *, values: bool = True) -> None:
         """Writes `to_bytes()` to a file, whole or not at all."""
-        envelope.write_file(_as_path(path), self.to_bytes(values=values))
+        envelope.write_file(envelope.as_path(path), self.to_bytes(values=values))
 
     def profile(self, *, metrics: Any = None) -> Profile:
         """The usual metrics, or the listed ones, for every column."""
@@ -487,10 +486,7 @@ class DataQuality:
 
 def load(source: str | os.PathLike[str] | bytes) -> DataQuality:
     """Opens what `save` or `to_bytes` made. It runs no code."""
-    if isinstance(source, bytes | bytearray | memoryview):
-        return saving.from_bytes(bytes(source), "The state", _loaded)
-    path = _as_path(source)
-    return saving.from_bytes(envelope.read_file(path), str(path), _loaded)
+    return saving.from_bytes(*envelope.contents(source), _loaded)
 
 
 def _loaded(state: State, rules: Any, tracked: Any) -> DataQuality:
@@ -502,12 +498,6 @@ def _loaded(state: State, rules: Any, tracked: Any) -> DataQuality:
 
 def following(frame: pd.DataFrame) -> DataQuality:
     return DataQuality._of(State().synced(frame, revive), frame)
-
-
-def _as_path(path: Any) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise errors.BadType(f"Expected a path, not {type(path).__name__}.")
-    return Path(path).expanduser()
 
 
 def _views() -> ModuleType:

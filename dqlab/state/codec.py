@@ -36,7 +36,8 @@ from dqlab.tables.kinds import ColumnType
 from dqlab.tables.labels import ColumnKey
 from dqlab.tables.schema import Schema
 
-_RECORDS: dict[str, Any] = {
+Records = dict[str, Any]
+RECORDS: Records = {
     record.__name__: record
     for records in (
         (Schema, ColumnType, ColumnSummary, Lane, Digest, Counts, Tally, Sample, Cells, CellSummary),
@@ -50,8 +51,8 @@ _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozens
 class Writer:
     """`write` raises TypeError, naming the type, for a value that has no saved form."""
 
-    def __init__(self) -> None:
-        self.data = bytearray()
+    def __init__(self, records: Records = RECORDS) -> None:
+        self.data, self._records = bytearray(), records
         self._places: dict[bytes, int] = {}
 
     def write(self, value: Any) -> Any:
@@ -69,18 +70,18 @@ class Writer:
             return {"array": self._array(value)}
         if isinstance(value, Counts) and value.labels is not None:
             value = dataclasses.replace(value, values=None)  # type: ignore[arg-type]
-        if _RECORDS.get(type(value).__name__) is type(value):
-            held = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-            return {type(value).__name__: {name: self.write(part) for name, part in held.items()}}
+        if self._records.get(type(value).__name__) is type(value):
+            names = getattr(value, "_fields", None) or [field.name for field in dataclasses.fields(value)]
+            return {type(value).__name__: {name: self.write(getattr(value, name)) for name in names}}
         tag, plain = _plain(value)
         return {tag: self.write(plain)}
 
     def _array(self, array: np.ndarray) -> dict[str, Any]:
         description, packed = packing.pack(array)
-        if packed not in self._places:
-            self._places[packed] = len(self.data)
+        if (key := xxhash.xxh3_128_digest(packed)) not in self._places:
+            self._places[key] = len(self.data)
             self.data += packed
-        return description | {"at": self._places[packed], "size": len(packed)}
+        return description | {"at": self._places[key], "size": len(packed)}
 
 
 def digest(value: Any) -> str | None:
@@ -113,17 +114,17 @@ def _plain(value: Any) -> tuple[str, Any]:
     raise TypeError(f"a value of type {type(value).__name__}")
 
 
-def read(saved: Any, data: memoryview) -> Any:
+def read(saved: Any, data: memoryview, records: Records = RECORDS) -> Any:
     if isinstance(saved, list):
-        return [read(item, data) for item in saved]
+        return [read(item, data, records) for item in saved]
     if not isinstance(saved, dict):
         return saved
     [(tag, content)] = saved.items()
     if tag == "array":
         return packing.unpack(content, data[content["at"] : content["at"] + content["size"]])
-    if tag not in _RECORDS:
-        return _built(tag, read(content, data))
-    record = _RECORDS[tag](**{name: read(part, data) for name, part in content.items()})
+    if tag not in records:
+        return _built(tag, read(content, data, records))
+    record = records[tag](**{name: read(part, data, records) for name, part in content.items()})
     if isinstance(record, Counts) and record.labels is not None:
         return dataclasses.replace(record, values=hash_text(record.labels))
     return record

@@ -1,4 +1,4 @@
-"""The outside of a saved state: a mark, a version, a checksum and compressed content."""
+"""The outside of a saved state or monitor: a mark, a version, a checksum and compressed content."""
 
 import contextlib
 import json
@@ -7,7 +7,7 @@ import secrets
 import shutil
 import struct
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import xxhash
@@ -16,52 +16,82 @@ from dqlab import errors
 from dqlab.state import codec
 
 VERSION = 2
-_MARK = b"\x89dqlab\r\n"
 _VERSION = struct.Struct("<I")
 _SIZES = struct.Struct("<QQ")
 _CHECKSUM_BYTES = 16
 
 
-def seal(content: dict[str, Any]) -> bytes:
-    writer = codec.Writer()
+class Format(NamedTuple):
+    """`hint` tells someone who opened another kind of file what to do."""
+
+    mark: bytes
+    version: int
+    noun: str
+    hint: str
+    records: codec.Records
+
+
+STATE = Format(
+    b"\x89dqlab\r\n",
+    VERSION,
+    "state",
+    "dqlab.load opens what dq.save wrote; for data, use dqlab.read, and for a monitor, Monitor.load.",
+    codec.RECORDS,
+)
+
+
+def seal(content: dict[str, Any], kind: Format = STATE) -> bytes:
+    writer = codec.Writer(kind.records)
     text = json.dumps({name: writer.write(part) for name, part in content.items()}, separators=(",", ":"))
-    compressed = pa.Codec("zstd", compression_level=3).compress(text.encode() + writer.data, asbytes=True)
-    body = _MARK + _VERSION.pack(VERSION) + _SIZES.pack(len(text), len(writer.data)) + compressed
+    sizes = _SIZES.pack(len(text), len(writer.data))
+    writer.data[:0] = text.encode()
+    compressed = pa.Codec("zstd", compression_level=3).compress(writer.data, asbytes=True)
+    body = kind.mark + _VERSION.pack(kind.version) + sizes + compressed
     return bytes(body + xxhash.xxh3_128_digest(body))
 
 
-def unseal(saved: bytes, name: str) -> dict[str, Any]:
-    _check_mark(saved, name)
-    sizes_at = len(_MARK) + _VERSION.size
-    if len(saved) >= sizes_at and (version := _VERSION.unpack_from(saved, len(_MARK))[0]) > VERSION:
+def unseal(saved: bytes, name: str, kind: Format = STATE) -> dict[str, Any]:
+    _check_mark(saved, name, kind)
+    sizes_at = len(kind.mark) + _VERSION.size
+    if len(saved) >= sizes_at and (version := _VERSION.unpack_from(saved, len(kind.mark))[0]) > kind.version:
         raise errors.BadValue(
             f"{name} was saved by a newer dqlab, in format version {version}; this one reads up to "
-            f"version {VERSION}. Upgrade dqlab to open it."
+            f"version {kind.version}. Upgrade dqlab to open it."
         )
     body = memoryview(saved)[:-_CHECKSUM_BYTES]
     if xxhash.xxh3_128_digest(body) != saved[-_CHECKSUM_BYTES:]:
-        raise damaged(name, "its checksum does not match, so it was cut short or altered")
+        raise damaged(name, "its checksum does not match, so it was cut short or altered", kind)
     try:
         text_size, data_size = _SIZES.unpack_from(body, sizes_at)
         compressed = body[sizes_at + _SIZES.size :]
         content = memoryview(pa.decompress(compressed, text_size + data_size, "zstd", asbytes=True))
         parts = json.loads(bytes(content[:text_size]))
-        return {key: codec.read(part, content[text_size:]) for key, part in parts.items()}
+        return {key: codec.read(part, content[text_size:], kind.records) for key, part in parts.items()}
     except Exception as cause:
-        raise damaged(name, f"its content makes no sense ({type(cause).__name__}: {cause})") from cause
+        raise damaged(name, f"its content makes no sense ({type(cause).__name__}: {cause})", kind) from cause
 
 
-def damaged(name: str, why: str) -> errors.BadValue:
-    return errors.BadValue(f"{name} is damaged: {why}. Restore a copy, or build the state again.")
+def damaged(name: str, why: str, kind: Format = STATE) -> errors.BadValue:
+    return errors.BadValue(f"{name} is damaged: {why}. Restore a copy, or build the {kind.noun} again.")
 
 
-def read_file(path: Path) -> bytes:
+def as_path(path: Any) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise errors.BadType(f"Expected a path, not {type(path).__name__}.")
+    return Path(path).expanduser()
+
+
+def contents(source: Any, kind: Format = STATE) -> tuple[bytes, str]:
+    """The bytes that were given or are at a path, and what to call them."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        return bytes(source), f"The {kind.noun}"
+    path = as_path(source)
     try:
         with path.open("rb") as file:
             # A large data file given by mistake is refused before it is read.
-            mark = file.read(len(_MARK))
-            _check_mark(mark, str(path))
-            return mark + file.read()
+            mark = file.read(len(kind.mark))
+            _check_mark(mark, str(path), kind)
+            return mark + file.read(), str(path)
     except OSError as cause:
         raise errors.file_problem("open", path, cause) from cause
 
@@ -85,9 +115,7 @@ def write_file(path: Path, content: bytes) -> None:
             draft.unlink()
 
 
-def _check_mark(saved: bytes, name: str) -> None:
-    if not saved.startswith(_MARK):
-        what = "is not a saved dqlab state, or its start is damaged" if saved else "is empty"
-        raise errors.BadValue(
-            f"{name} {what}. dqlab.load opens what dq.save wrote; for data, use dqlab.read."
-        )
+def _check_mark(saved: bytes, name: str, kind: Format) -> None:
+    if not saved.startswith(kind.mark):
+        what = f"is not a saved dqlab {kind.noun}, or its start is damaged" if saved else "is empty"
+        raise errors.BadValue(f"{name} {what}. {kind.hint}")

@@ -1,20 +1,18 @@
 """A metric's series, on a scale where its scatter is about the same at any level."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dqlab import display
+from dqlab.baselines.scales import COUNT, COUNT_SCATTER, PLAIN, Scale
 from dqlab.baselines.spread import Noise
 from dqlab.state.need import Columns
 
 # Changes below about one percentage point, or one percent, are not worth a look.
 _LEAST_ANGLE, _LEAST_SHARE = 0.02, 0.01
-# Counts scatter as Poisson's do up to about 1 / _COUNT_SCATTER², and in proportion beyond.
-_COUNT_SCATTER = 0.1
 _MOST_CORRELATION, _LEAST_FISHER = 0.98, 0.1
 _FEWEST_FOR_STEADY = 8
 # A column that often loses a tenth of its values is not thereby entitled to lose a third.
@@ -26,14 +24,6 @@ _NAMES = {
     "std": "spread",
     "related": "correlation",
 }
-
-
-class Scale(NamedTuple):
-    forward: Callable[[Any], Any]
-    back: Callable[[Any], Any]
-
-
-PLAIN = Scale(lambda values: values, lambda values: values)
 ANGLE = Scale(lambda p: np.arcsin(np.sqrt(np.clip(p, 0, 1))), lambda a: np.sin(np.clip(a, 0, np.pi / 2)) ** 2)
 FISHER = Scale(
     lambda r: np.arctanh(_MOST_CORRELATION * r), lambda z: np.clip(np.tanh(z) / _MOST_CORRELATION, -1, 1)
@@ -120,12 +110,9 @@ def of_rate(metric: str, columns: Columns, hits: np.ndarray, sizes: np.ndarray, 
 
 def of_rows(rows: np.ndarray, lengths: np.ndarray) -> Signal:
     """`lengths` are the windows' own, as shares of the usual: days and months are not all equally long."""
-    scale = Scale(
-        lambda count: np.arcsinh(_COUNT_SCATTER * np.sqrt(count / lengths)) / _COUNT_SCATTER,
-        lambda value: (np.sinh(np.maximum(value, 0) * _COUNT_SCATTER) / _COUNT_SCATTER) ** 2 * lengths,
-    )
+    scale = Scale(lambda count: COUNT.forward(count / lengths), lambda value: COUNT.back(value) * lengths)
     usual = typical(rows.astype(float))
-    sampling = 0.5 / np.sqrt(1 + _COUNT_SCATTER**2 * usual)
+    sampling = 0.5 / np.sqrt(1 + COUNT_SCATTER**2 * usual)
     noise = Noise(
         np.full(len(rows), sampling), _LEAST_SHARE * sampling * np.sqrt(max(usual, 1)), steady=usual >= 1
     )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dqlab import display
-from dqlab.baselines import distances, limits
+from dqlab.baselines import distances, limits, scales
 from dqlab.baselines.spread import Noise
 from dqlab.constraints.checks.drift import binned, reference_of
 from dqlab.constraints.checks.keys import joint_hashes
@@ -192,7 +192,7 @@ def distribution(study: Study, key: ColumnKey, is_clean: Any = True) -> Iterator
         sampling = (0.4 + 0.05 * np.sqrt(1 if "up_to" in bins else table.shape[1])) / np.sqrt(
             np.maximum(sizes, 1)
         )
-        one = Signal("drift", (key,), np.where(known, apart, np.nan), sizes, signal.PLAIN, Noise(sampling, 0))
+        one = Signal("drift", (key,), np.where(known, apart, np.nan), sizes, scales.PLAIN, Noise(sampling, 0))
         ends = limits_of(study, one, _ROOM_OF_DRIFT, seen, slack)
         most = min(outwards(ends[1], 1, 0.1), 1) if ends else 1
         return study.rule("drift", column=key, reference=reference, max_distance=most, per=study.per)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dqlab import display
+from dqlab.baselines.scales import Scale
 from dqlab.baselines.spread import Noise
 from dqlab.constraints.checks.shape import ANY, kind_of_values
 from dqlab.constraints.rule import WARNING, Rule
@@ -45,7 +46,7 @@ def row_count(study: Study) -> Iterator[Candidate]:
         yield Candidate(study.rule("row_count", low=1), reason, evidence, worth=2)
         return
     usual = float(np.median(rows[study.usable]))
-    scale = signal.Scale(lambda count: np.log(count + 1.0), lambda value: np.exp(value) - 1)
+    scale = Scale(lambda count: np.log(count + 1.0), lambda value: np.exp(value) - 1)
     noise = Noise(np.full(len(grid), 1 / np.sqrt(usual + 1)), 0, steady=study.is_long)
     counts = signal.Signal("rows", (), rows.astype(float), rows, scale, noise)
     room = _ROOM_OF_COUNTS + _ROOM_OF_FEW / np.sqrt(study.usable.sum()) * (not study.is_long)

@@ -1,0 +1,49 @@
+"""Array helpers that pass over NaN, and are quicker at it than NumPy's."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+
+def padded(array: np.ndarray, groups: int, fill: Any, axis: int = -1) -> np.ndarray:
+    """With room for groups that came later."""
+    if (lacking := groups - array.shape[axis]) == 0:
+        return array
+    shape = list(array.shape)
+    shape[axis] = lacking
+    return np.concatenate([array, np.full(shape, fill, array.dtype)], axis)
+
+
+def stacked(arrays: Sequence[np.ndarray], groups: int, fill: Any = np.nan) -> np.ndarray:
+    return np.array([padded(array, groups, fill) for array in arrays])
+
+
+def known_count(values: np.ndarray) -> np.ndarray:
+    return len(values) - np.isnan(values).sum(0)
+
+
+def at_rank(ordered: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """From each series, which is sorted along the first axis, the value at its own rank."""
+    flat = ordered.reshape(len(ordered), -1)
+    return flat[np.maximum(ranks, 0).ravel(), np.arange(flat.shape[1])].reshape(ranks.shape)
+
+
+def median(values: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """Along the first axis. NaN where there is no value.
+
+    >>> median(np.array([[1.0], [np.nan], [2.0], [9.0]]), np.array([1, 1, 1, 3]))
+    array([9.])
+    """
+    if weights is None:
+        ordered, count = np.sort(values, axis=0), known_count(values)
+        return (at_rank(ordered, (count - 1) // 2) + at_rank(ordered, count // 2)) / 2
+    order = np.argsort(values, axis=0, kind="stable")
+    ordered = np.take_along_axis(values, order, 0)
+    so_far = np.cumsum(np.where(np.isnan(ordered), 0, weights[order]), 0)
+    return at_rank(ordered, (so_far < so_far[-1] / 2).sum(0))
+
+
+def mean_where(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """Along the last axis."""
+    return np.where(chosen, values, 0).sum(-1) / chosen.sum(-1)

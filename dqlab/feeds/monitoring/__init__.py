@@ -1,0 +1,1 @@
+"""The Monitor: events become aggregates, models, outliers and incidents."""

@@ -1,0 +1,67 @@
+"""What a user's word on an incident does to the baselines."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dqlab import errors
+from dqlab.baselines.ahead.arrays import padded
+from dqlab.baselines.ahead.reach import with_precedent
+from dqlab.baselines.ahead.records import ACCEPTED, REJECTED
+from dqlab.feeds.monitoring.incidents import Casebook, Incident
+from dqlab.feeds.monitoring.judging import Judged
+from dqlab.feeds.monitoring.pages import Reading, Setting
+from dqlab.feeds.monitoring.state import State
+from dqlab.feeds.monitoring.tracks import Track, model_in
+
+_VERDICTS = {"expected": ACCEPTED, "real": REJECTED}
+
+
+def with_feedback(state: State, alert_id: object, verdict: object) -> State:
+    if not isinstance(verdict, str) or verdict not in _VERDICTS:
+        raise errors.unknown("verdict", verdict, _VERDICTS)
+    if (
+        isinstance(alert_id, bool)
+        or not isinstance(alert_id, int | np.integer)
+        or alert_id not in state.incidents
+    ):
+        raise errors.unknown("alert", alert_id, reversed(state.incidents))
+    assert state.clock is not None
+    book = Casebook(state.incidents, 0, state.clock)
+    if (incident := book.editable(int(alert_id))).feedback == verdict:
+        return state
+    incident.feedback = verdict
+    incident.changed(state.clock)
+    tracks = tuple(_ruled(setting, own, incident, _VERDICTS[verdict]) for setting, own in state.each_track())
+    return replace(state, tracks=tracks, incidents=book.incidents)
+
+
+@np.errstate(all="ignore")
+def _ruled(setting: Setting, tracks: list[Track], incident: Incident, verdict: int) -> Track:
+    track, group = tracks[-1], incident.headline.group
+    topics = {topic for topic, _ in incident.symptoms}
+    measures = [at for at, measure in enumerate(setting.measures) if measure.topic in topics]
+    first, last = (setting.windows(moment).number for moment in (incident.start, incident.end - 1))
+    forecaster = replace(track.forecaster, plan=setting.plan)
+    forecaster = forecaster.with_verdict(range(first, last + 1), measures, group, verdict)
+    windows = setting.windows(track.position)
+    ahead = dict(track.verdicts)
+    for number in range(max(first, windows.number), last + 1):
+        ahead[number] = padded(
+            ahead.get(number, np.zeros((len(setting.measures), 0), np.int8)), setting.groups, 0
+        ).copy()
+        ahead[number][measures, group] = verdict
+    track = replace(track, forecaster=forecaster, verdicts=ahead)
+    if track.position == windows.starts[0]:
+        return track
+
+    # The rest of the cycle that is under way gets a new model.
+    page, model = track.pages[-1], forecaster.model(windows.number, setting.groups)
+    if windows.number in ahead:
+        reading = Reading(setting, [own.page(page.start) for own in tracks], slice(0, page.judged))
+        missed = Judged.of(reading, model_in(setting, model)).missed
+        peaks = np.stack([-np.fmin.reduce(missed, -1), np.fmax.reduce(missed, -1)], 1)
+        is_accepted = padded(ahead[windows.number], setting.groups, 0) == ACCEPTED
+        model = replace(model, reach=with_precedent(model.reach, peaks * is_accepted))
+    models = (*(pair for pair in page.models if pair[0] < page.judged), (page.judged, model))
+    return replace(track, pages=(*track.pages[:-1], replace(page, models=models)))

@@ -1,0 +1,200 @@
+"""A user's table becomes events. What is malformed is set aside, with its reason."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dqlab import display, errors
+from dqlab.constraints import arguments
+from dqlab.feeds.monitoring.events import CLOCK_SKEW, CODE, Events, shape_key, value_key
+from dqlab.feeds.monitoring.options import Options
+from dqlab.feeds.monitoring.roster import MOST_CODES, MOST_GROUPS, Roster
+from dqlab.tables import kinds, parsing, times
+from dqlab.tables.column import Column
+from dqlab.tables.frames import to_table
+from dqlab.tables.hashing import hash_rows
+from dqlab.tables.labels import INDEX, ColumnKey, find_column
+from dqlab.tables.table import Table
+from dqlab.tables.times import DAY, HOUR, NO_TIME
+
+LONGEST_LEAP = 60 * DAY
+_VALUES_THAT_TELL = 16
+_LARGEST = 1e18
+_STRAY_EVENTS, _STRAY_SHARE = 2, 0.01
+_QUANTITIES = (kinds.NUMBER, kinds.BOOLEAN)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Where the events have a text's shape, it is a place in `shapes`."""
+
+    roster: Roster
+    events: Events
+    shapes: dict[str, list[str]]
+
+
+class _Sieve:
+    def __init__(self, rows: int, set_aside: dict[str, tuple[int, str]]) -> None:
+        self.kept, self.set_aside = np.ones(rows, bool), dict(set_aside)
+
+    def drop(self, unwanted: np.ndarray, reason: str, column: Column | None = None) -> None:
+        if len(rows := np.flatnonzero(unwanted & self.kept)):
+            example = "" if column is None else display.quoted(column.take(rows[:1]).to_list()[0])
+            count, example = self.set_aside.get(reason, (0, example))
+            self.set_aside[reason] = count + len(rows), example
+            self.kept[rows] = False
+
+
+def read(data: Any, options: Options, roster: Roster, clock: int | None) -> Batch:
+    table, schema = to_table(data)
+    if not table.length:
+        return Batch(roster, Events(), {})
+
+    def key_of(label: Any) -> ColumnKey:
+        is_index = label == (schema.index_name or INDEX.label) and ColumnKey(label) not in table.keys
+        key = INDEX if is_index and INDEX in schema.types else find_column(label, table.keys)
+        if key in schema.problems:
+            raise errors.BadValue(schema.problems[key])
+        return key
+
+    sieve, clocks = _Sieve(table.length, roster.set_aside), {}
+    for label in [options.time] + [options.arrival] * (options.arrival is not None):
+        clocks[label] = table.column(key_of(label))
+    zone = _zone(clocks, options.tz or roster.zone, is_settled=clock is not None)
+    time, *others = (_instants(label, column, zone, sieve) for label, column in clocks.items())
+    arrival = others[0] if others else time
+    by = tuple(map(key_of, options.by))
+    for key in by:
+        sieve.drop(~table.column(key).present(), f"{key} is missing")
+    _drop_strays(arrival, clock, zone, *list(clocks.items())[-1], sieve)
+
+    columns, shapes, found = {}, {}, list(roster.kinds)
+    for place, label in enumerate(options.values):
+        column = table.column(key_of(label))
+        found[place] = found[place] or _kind_of(label, column)
+        if found[place] == "text":
+            columns[value_key(place)], columns[shape_key(place)], shapes[shape_key(place)] = _text(column)
+        else:
+            columns[value_key(place)] = _numbers(label, column, sieve)
+
+    arrival = arrival if clock is None else np.maximum(arrival, clock)
+    is_in_order = sieve.kept.all() and bool(np.all(arrival[1:] >= arrival[:-1]))
+    rows = np.flatnonzero(sieve.kept)
+    order: Any = slice(None) if is_in_order else rows[np.argsort(arrival[rows], kind="stable")]
+    rows = np.arange(table.length)[order]
+    group, groups = _numbered(table, by, rows, roster.groups, "groups", MOST_GROUPS)
+    columns, codes = {name: values[order] for name, values in columns.items()}, roster.codes
+    if options.status is not None:
+        has_code = table.column(status := key_of(options.status)).present()[order]
+        places, listed = _numbered(table, (status,), rows[has_code], codes, "status codes", MOST_CODES)
+        columns[CODE], codes = np.full(len(rows), np.nan), listed
+        columns[CODE][has_code] = places
+    roster = replace(roster, kinds=tuple(found), zone=zone, codes=codes, set_aside=sieve.set_aside)
+    return Batch(roster.with_groups(groups), Events(time[order], arrival[order], group, columns), shapes)
+
+
+def _zone(clocks: dict[Any, Column], known: str | None, *, is_settled: bool) -> str | None:
+    own = next(filter(None, map(times.own_zone, clocks.values())), None)
+    if own and not known and is_settled:
+        raise errors.BadValue(
+            "These times have a time zone, but the earlier ones had none. Drop it, or start again with tz=."
+        )
+    return known or own
+
+
+def _instants(label: Any, column: Column, zone: str | None, sieve: _Sieve) -> np.ndarray:
+    if column.type.comparable and not column.type.comparable & {kinds.TEXT, kinds.TIMESTAMP, kinds.INSTANT}:
+        raise errors.BadType(
+            f"The column {label!r} is of the kind {column.type.kind}, and holds no times. For seconds since "
+            "1970, use pandas.to_datetime(..., unit='s')."
+        )
+    found = times.instants(column, zone)
+    sieve.drop(~column.present(), f"{label} is missing")
+    sieve.drop(found == NO_TIME, f"{label} is not a time like 2024-01-31 09:00", column)
+    return found
+
+
+def _drop_strays(
+    arrival: np.ndarray, clock: int | None, zone: str | None, label: Any, column: Column, sieve: _Sieve
+) -> None:
+    """One mistyped stamp must not move the clock, which would make every later event late."""
+    if not sieve.kept.any():
+        return
+    # A time with no zone may be anywhere on earth.
+    present = pd.Timestamp.now("UTC").value // 1000 + (CLOCK_SKEW if zone else 15 * HOUR)
+    if (np.median(arrival[sieve.kept]) if clock is None else clock) <= present:
+        sieve.drop(arrival > present, f"{label} is in the future", column)
+    days, events = np.unique(arrival[sieve.kept] // DAY, return_counts=True)
+    if clock is not None:
+        days, events = np.append(clock // DAY, np.maximum(days, clock // DAY)), np.append(0, events)
+    before, total = np.cumsum(events), events.sum()
+    few = max(_STRAY_EVENTS, _STRAY_SHARE * total)
+    reason = f"{label} is over {LONGEST_LEAP // DAY} days from the rest (after a real pause, call advance)"
+    for leap in np.flatnonzero(np.diff(days) > LONGEST_LEAP // DAY):
+        if clock is None and before[leap] <= few < total - before[leap]:
+            sieve.drop(arrival < days[leap + 1] * DAY, reason, column)
+        elif total - before[leap] <= few:
+            sieve.drop(arrival >= days[leap + 1] * DAY, reason, column)
+
+
+def _kind_of(label: Any, column: Column) -> str | None:
+    """Numbers that came as text, as from a file with one bad cell, are still numbers."""
+    first = column.take(np.flatnonzero(column.present())[:_VALUES_THAT_TELL])
+    if not first.length:
+        return None
+    if first.type.comparable - {*_QUANTITIES, kinds.TEXT, kinds.DURATION}:
+        raise errors.BadType(f"values takes numbers and text, and {label!r} is a {first.type.kind} column.")
+    text = [pc.utf8_trim_whitespace(part.text()) for part in first.parts if part.family == kinds.TEXT]
+    words = sum(int(np.sum(~parsing.is_number(values))) for values in text)
+    return "text" if words > first.length / 2 or any(parsing.is_code(v).any() for v in text) else "number"
+
+
+def _numbers(label: Any, column: Column, sieve: _Sieve) -> np.ndarray:
+    found, is_blank = np.full(column.length, np.nan), ~column.present()
+    for part in column.parts:
+        if part.family in (*_QUANTITIES, kinds.DURATION):
+            found[part.present()] = part.numbers() / (1e9 if part.family == kinds.DURATION else 1)
+        elif part.family == kinds.TEXT:
+            text, rows = pc.utf8_trim_whitespace(part.text()), np.flatnonzero(part.present())
+            is_number = parsing.is_number(text)
+            found[rows[is_number]] = text.filter(is_number).cast(pa.float64()).to_numpy()
+            is_blank[rows] = parsing.mask(pc.equal(text, ""))
+    sieve.drop(~is_blank & ~(np.abs(found) < _LARGEST), f"{label} is not a number within ±1e18", column)
+    return found
+
+
+def _text(column: Column) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    if [part.family for part in column.parts] == [kinds.TEXT]:
+        text = column.parts[0].text()
+    else:
+        text = pa.array([str(value) for value in column.to_list() if value is not None], pa.large_string())
+    shapes, (lengths, places) = parsing.shapes(text).dictionary_encode(), np.full((2, column.length), np.nan)
+    lengths[column.present()], places[column.present()] = pc.utf8_length(text), shapes.indices
+    return lengths, places, shapes.dictionary.to_pylist()
+
+
+def _numbered(
+    table: Table, keys: tuple[ColumnKey, ...], rows: np.ndarray, known: tuple[Any, ...], what: str, most: int
+) -> tuple[np.ndarray, tuple[Any, ...]]:
+    """Each row's place in the list of values, and that list with the new ones at its end."""
+    codes, distinct = pd.factorize(hash_rows(table, keys)[rows])
+    places = {values: place for place, values in enumerate(known)}
+    firsts = rows[np.searchsorted(np.maximum.accumulate(codes), np.arange(min(len(distinct), most + 1)))]
+    columns = [table.column(key).take(firsts).to_list() for key in keys]
+    labels = [tuple(_plain(column[at]) for column in columns) for at in range(len(firsts))]
+    found = np.array([places.setdefault(label, len(places)) for label in labels], np.int32)
+    if len(places) > most:
+        raise errors.BadValue(
+            f"There are at least {max(len(places), len(distinct)):,} {what} in {', '.join(map(str, keys))}, and "
+            f"the limit is {most:,}. Use a column with fewer values. None of these events was taken in."
+        )
+    return found[codes], tuple(places)
+
+
+def _plain(value: Any) -> Any:
+    value = arguments.scalar(value, "by")
+    return int(value) if isinstance(value, float) and value.is_integer() else value

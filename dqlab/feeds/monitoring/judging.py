@@ -1,0 +1,115 @@
+"""Windows against their model: the outliers, and the early alarms that late data has answered."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from dqlab.baselines.ahead import records
+from dqlab.baselines.ahead.records import Model
+from dqlab.feeds.monitoring import severity
+from dqlab.feeds.monitoring.events import ODD_CODE
+from dqlab.feeds.monitoring.pages import Page, Reading
+
+Rows = dict[str, np.ndarray]
+
+
+class Answered(NamedTuple):
+    judged_at: int
+    group: int
+    interval: int
+    start: int
+    measure: str
+
+
+@dataclass(frozen=True)
+class Judged:
+    """`alarms` are the sides on which all histories have an outlier."""
+
+    reading: Reading
+    model: Model
+    missed: np.ndarray
+    sides: np.ndarray
+    alarms: np.ndarray
+
+    @classmethod
+    def of(cls, reading: Reading, model: Model) -> "Judged":
+        missed = records.misses(reading.setting.plan, model.expected, model.size, reading.seen)
+        sides = records.sides_of(model, missed)
+        return cls(reading, model, missed, sides, records.agreed(sides))
+
+    def totals(self) -> np.ndarray:
+        seen, is_ready = self.reading.seen, ~np.isnan(self.model.reach[-1, 1])
+        is_known = ~np.isnan(seen.values)
+        expected = np.where(is_known[0] & is_ready[0, :, None], self.model.expected[0, 0][:, seen.slots], 0)
+        lacking = np.where(self.alarms[0] < 0, expected - seen.values[0], 0)
+        tests, alarms = (is_known.sum(-1) * is_ready).sum(0), np.count_nonzero(self.alarms, axis=(0, 2))
+        return np.array([tests, alarms, expected.sum(-1, np.float64), lacking.sum(-1, np.float64)])
+
+    def rows(self, groups: np.ndarray, chosen: np.ndarray) -> Rows:
+        """The tests that `chosen` marks, which is shaped [history, measure, these groups, window]."""
+        reading, setting = self.reading, self.reading.setting
+        places = history, measure, place, window = np.nonzero(chosen)
+        group = groups[place]
+        expected, low, high = (values[places] for values in reading.bands(self.model, groups))
+        observed = np.array([reading.observed(one)[groups] for one in setting.measures], np.float64)
+        missed = self.missed[history, measure, group, window]
+        score = missed / self.model.reach[history, (missed > 0).astype(int), measure, group]
+        return {
+            "interval": np.full(len(group), setting.interval),
+            "history": np.array(setting.schedule.histories)[history],
+            "delay": np.full(len(group), setting.delay),
+            "group": group,
+            "measure": np.array([one.name for one in setting.measures], object)[measure],
+            "start": reading.starts[window],
+            "end": reading.ends[window],
+            "judged_at": reading.ends[window] + setting.delay,
+            "observed": observed[measure, place, window],
+            "expected": expected,
+            "low": low,
+            "high": high,
+            "score": score.astype(np.float64) + 0.0,
+            "outlier": self.sides[history, measure, group, window] != 0,
+            "alarm": self.alarms[measure, group, window] != 0,
+        }
+
+    def outliers(self) -> Rows | None:
+        if not len(groups := np.flatnonzero(self.sides.any((0, 1, 3)))):
+            return None
+        rows = self.rows(groups, self.sides[:, :, groups] != 0)
+        is_loss = (rows["measure"] == "count") & (rows["score"] < 0)
+        rows["severity"] = severity.ranks(
+            rows["score"], np.where(is_loss, rows["observed"] / rows["expected"], np.nan)
+        )
+        rows["code"] = np.full(len(is_loss), np.nan)
+        if self.reading.setting.options.status is not None:
+            window = np.searchsorted(self.reading.starts, rows["start"])
+            rows["code"] = self.reading.read(ODD_CODE)[rows["group"], window]
+        return rows
+
+    def answered(self, earlier: Sequence[tuple[Page, Reading]]) -> list[Answered]:
+        """Alarms at shorter delays whose figure has changed since, and is no alarm now."""
+        reading, found = self.reading, []
+        names = [measure.name for measure in reading.setting.measures]
+        for page, before in earlier:
+            windows = page.alarms[:, 2] - reading.span.start
+            is_here = (windows >= 0) & (windows < len(reading.starts))
+            for place in np.unique(page.alarms[is_here, 0]):
+                if (measure := before.setting.measures[place]).name not in names:
+                    continue
+                own = is_here & (page.alarms[:, 0] == place)
+                cells = page.alarms[own, 1], windows[own]
+                is_answered = before.observed(measure)[cells] != reading.observed(measure)[cells]
+                is_answered &= self.alarms[names.index(measure.name)][cells] == 0
+                found += [
+                    Answered(
+                        int(reading.ends[window]) + reading.setting.delay,
+                        int(group),
+                        reading.setting.interval,
+                        int(reading.starts[window]),
+                        measure.name,
+                    )
+                    for group, window in zip(cells[0][is_answered], cells[1][is_answered], strict=True)
+                ]
+        return found

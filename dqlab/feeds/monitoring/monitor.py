@@ -1,0 +1,229 @@
+"""The public face of feed monitoring."""
+
+import os
+import threading
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab import display
+from dqlab.feeds.monitoring import frames, intake, options, reports, saving, state
+from dqlab.feeds.monitoring.feedback import with_feedback
+from dqlab.feeds.monitoring.frames import Choice
+from dqlab.feeds.monitoring.incidents import OPEN
+from dqlab.feeds.monitoring.state import State
+from dqlab.feeds.showing import Shown
+from dqlab.state import envelope
+from dqlab.tables import times
+
+
+class Monitor(Shown):
+    """Watches events, and tells once and in plain words when a feed misbehaves (Dasu and others, 2015).
+
+    >>> events = pd.DataFrame({"timestamp": pd.date_range("2024-01-01", "2024-01-05", freq="1min")})
+    >>> monitor = Monitor(time="timestamp").observe(events).advance("2024-01-05 01:00")
+    >>> monitor.alerts()["message"].tolist()
+    ['expected about 30 events from 00:30 to 01:00, received none']
+    """
+
+    def __init__(
+        self,
+        *,
+        time: Any = "timestamp",
+        values: Any = None,
+        by: Any = None,
+        arrival: Any = None,
+        sensitivity: float = 1.0,
+        intervals: Any = "auto",
+        histories: Any = "auto",
+        delays: Any = "auto",
+        status: Any = None,
+        tz: Any = None,
+        model: str = "moving",
+        transforms: Mapping[Any, str] | None = None,
+        priors: Sequence[Mapping[str, Any]] | None = None,
+        noun: str = "events",
+    ) -> None:
+        given = {name: value for name, value in locals().items() if name != "self"}
+        self._start(State.blank(options.checked(**given)))
+
+    def _start(self, first: State) -> None:
+        self._state, self._version, self._lock = first, 0, threading.Lock()
+
+    def _change(self, change: Callable[[State], State]) -> "Monitor":
+        with self._lock:
+            if (changed := change(self._state)) is not self._state:
+                self._state, self._version = changed, self._version + 1
+        return self
+
+    def observe(self, events: Any) -> "Monitor":
+        """Takes in a table of events, and moves the clock to the latest arrival."""
+
+        def change(old: State) -> State:
+            batch = intake.read(events, old.options, old.roster, old.clock)
+            new = state.observed(old, batch)
+            _warn_if_mostly_lost(old, new, len(batch.events))
+            return new
+
+        return self._change(change)
+
+    def advance(self, now: Any) -> "Monitor":
+        """Moves the clock with no events, so that a silent feed can alert. It never goes back."""
+
+        def change(old: State) -> State:
+            if old.clock is None and not old.roster.zone and getattr(now, "tzinfo", None):
+                old = replace(old, roster=replace(old.roster, zone=times.zone_name(now.tzinfo)))
+            return state.advanced(old, times.bound(now, old.roster.zone, "now"))
+
+        return self._change(change)
+
+    def feedback(self, alert_id: int, verdict: str) -> "Monitor":
+        """ "expected" widens the band to hold the like. "real" keeps the incident out of the baselines."""
+        return self._change(lambda old: with_feedback(old, alert_id, verdict))
+
+    def aggregates(
+        self,
+        *,
+        group: Any = None,
+        interval: Any = None,
+        delay: Any = None,
+        start: Any = None,
+        end: Any = None,
+        since: Any = None,
+    ) -> pd.DataFrame:
+        """A row for each interval, delay, group and window. `since` keeps what was judged after that time."""
+        return self._read(frames.aggregates, locals())
+
+    def models(
+        self,
+        *,
+        group: Any = None,
+        measure: str | None = None,
+        interval: Any = None,
+        history: Any = None,
+        delay: Any = None,
+        start: Any = None,
+        end: Any = None,
+        since: Any = None,
+    ) -> pd.DataFrame:
+        """A row for each test: what was observed and expected, and the band from `low` to `high`."""
+        return self._read(frames.models, locals())
+
+    def outliers(
+        self,
+        *,
+        group: Any = None,
+        measure: str | None = None,
+        interval: Any = None,
+        history: Any = None,
+        delay: Any = None,
+        severity: str | None = None,
+        start: Any = None,
+        end: Any = None,
+        since: Any = None,
+    ) -> pd.DataFrame:
+        """The tests that fell outside their band. Those that did so in every history have an `incident`."""
+        return self._read(frames.outliers, locals())
+
+    def alerts(
+        self,
+        *,
+        group: Any = None,
+        interval: Any = None,
+        history: Any = None,
+        delay: Any = None,
+        severity: str | None = None,
+    ) -> pd.DataFrame:
+        """A row for each incident, oldest first. `severity` keeps that one and worse."""
+        return self._read(reports.alerts, locals())
+
+    def _read(self, reader: Callable[[State, Choice], pd.DataFrame], given: dict[str, Any]) -> pd.DataFrame:
+        held = self._state
+        return reader(held, Choice.of(held, **{name: own for name, own in given.items() if name != "self"}))
+
+    def quality(self) -> pd.DataFrame:
+        """A row for each group: its health, the share of tests that alerted, incidents and completeness."""
+        return reports.quality(self._state)
+
+    def set_aside(self) -> pd.DataFrame:
+        """The malformed events: how many for each reason, with an example."""
+        return reports.set_aside(self._state)
+
+    @property
+    def now(self) -> pd.Timestamp | None:
+        held = self._state
+        return None if held.clock is None else times.as_index(np.array([held.clock]), held.roster.zone)[0]
+
+    @property
+    def groups(self) -> tuple[Any, ...]:
+        return tuple(self._state.roster.labels)
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        """The aggregates that are tested."""
+        return tuple(measure.name for setting in self._state.settings[:1] for measure in setting.measures)
+
+    @property
+    def intervals(self) -> tuple[str, ...]:
+        return self._scales("intervals")
+
+    @property
+    def histories(self) -> tuple[str, ...]:
+        return self._scales("histories")
+
+    @property
+    def delays(self) -> tuple[str, ...]:
+        return self._scales("delays")
+
+    def _scales(self, name: str) -> tuple[str, ...]:
+        return tuple(map(options.spelled, getattr(self._state.schedule, name, ())))
+
+    def to_bytes(self) -> bytes:
+        return saving.to_bytes(self._state)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        envelope.write_file(envelope.as_path(path), self.to_bytes())
+
+    @classmethod
+    def load(cls, source: str | os.PathLike[str] | bytes) -> "Monitor":
+        """Opens what `save` or `to_bytes` made. It runs no code."""
+        monitor = cls.__new__(cls)
+        monitor._start(saving.from_bytes(*envelope.contents(source, saving.FORMAT)))
+        return monitor
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Monitor.load, (self.to_bytes(),)
+
+    def __repr__(self) -> str:
+        held = self._state
+        sizes = [(int(held.roster.tallies["events"].sum()), "event"), (len(held.roster.groups), "group")]
+        sizes.append((sum(incident.state == OPEN for incident in held.incidents.values()), "open incident"))
+        parts = [display.count(*size) for size in sizes] + [f"{_lost(held):,} set aside"] * bool(_lost(held))
+        scales = (f"{name} {', '.join(self._scales(name))}" for name in ("intervals", "histories", "delays"))
+        return f"<Monitor: {', '.join(parts)}. {'; '.join(scales) if held.schedule else 'It waits for more events'}.>"
+
+
+def _lost(held: State) -> int:
+    return sum(count for count, _ in held.roster.set_aside.values())
+
+
+def _warn_if_mostly_lost(old: State, new: State, taken: int) -> None:
+    """A few bad events are counted in silence. Most of a table means that something was misunderstood."""
+    lost, late = _lost(new) - _lost(old), new.roster.tallies["late"].sum() - old.roster.tallies["late"].sum()
+    if lost > max(taken, 10):
+        reasons = {
+            why: own[0] - old.roster.set_aside.get(why, (0,))[0] for why, own in new.roster.set_aside.items()
+        }
+        warnings.warn(
+            f"{lost:,} events were set aside: {max(reasons, key=reasons.__getitem__)}.", stacklevel=5
+        )
+    elif late > max(taken / 2, 100) and new.options.arrival is None:
+        warnings.warn(
+            f"{late:,} events are older than the monitor's clock, and too late for their windows. Give the "
+            "events of all groups together, in order of time, or allow a longer delay.",
+            stacklevel=5,
+        )

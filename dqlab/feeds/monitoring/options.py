@@ -1,0 +1,186 @@
+"""What a user asked a Monitor to watch."""
+
+import datetime as dt
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab import errors
+from dqlab.constraints import arguments
+from dqlab.state.windows import Width
+from dqlab.tables import times
+from dqlab.tables.times import DAY, HOUR
+
+MOST_VALUES, MOST_SCALES = 50, 8
+_LONGEST = 3660 * DAY
+_PRIOR_KEYS = ("group", "measure", "expected", "spread", "per")
+TRANSFORMS = ("none", "log", "sqrt", "text")
+EVERY_GROUP = ()
+
+
+@dataclass(frozen=True)
+class Prior:
+    """`group` holds the values of the `by` columns. `per` is the time in which a count is expected."""
+
+    group: tuple[Any, ...]
+    measure: str
+    expected: float
+    spread: float
+    per: int
+
+
+@dataclass(frozen=True)
+class Options:
+    """Lengths of time are in microseconds, and rise. None are given for "auto"."""
+
+    time: Any
+    values: tuple[Any, ...]
+    by: tuple[Any, ...]
+    arrival: Any
+    status: Any
+    tz: str | None
+    sensitivity: float
+    intervals: tuple[int, ...]
+    histories: tuple[int, ...]
+    delays: tuple[int, ...]
+    model: str
+    transforms: tuple[str | None, ...]
+    priors: tuple[Prior, ...]
+    noun: str
+
+
+def checked(**given: Any) -> Options:
+    values, by = (tuple(dict.fromkeys(_labels(given[name], name))) for name in ("values", "by"))
+    if len(values) > MOST_VALUES:
+        raise errors.BadValue(f"values has {len(values)} columns, and the limit is {MOST_VALUES}.")
+    sensitivity = arguments.number(given["sensitivity"], "sensitivity")
+    if sensitivity is None or not 0 < sensitivity < math.inf:
+        raise errors.BadValue(f"sensitivity must be above 0, not {sensitivity!r}. 2 halves the bands.")
+    try:
+        zone = None if given["tz"] is None else times.zone_name(given["tz"])
+    except errors.Error as cause:
+        raise errors.BadValue(f"tz: {cause}") from None
+    options = Options(
+        time=arguments.label(given["time"], "time"),
+        values=values,
+        by=by,
+        arrival=None if given["arrival"] is None else arguments.label(given["arrival"], "arrival"),
+        status=None if given["status"] is None else arguments.label(given["status"], "status"),
+        tz=zone,
+        sensitivity=float(sensitivity),
+        intervals=_lengths(given["intervals"], "intervals"),
+        histories=_lengths(given["histories"], "histories"),
+        delays=_lengths(given["delays"], "delays"),
+        model=_one_of(given["model"], "model", ("moving", "decayed")),
+        transforms=_transforms(given["transforms"], values),
+        priors=_priors(given["priors"], values, len(by)),
+        noun=arguments.text(given["noun"], "noun"),
+    )
+    _check_scales(options)
+    return options
+
+
+def cycle_of(histories: tuple[int, ...]) -> int:
+    """Models are fitted daily, or hourly if the history is too short to show a time of day."""
+    return HOUR if histories and histories[-1] < 2 * DAY else DAY
+
+
+def spelled(micros: int) -> str:
+    return str(Width(micros)) if micros else "0s"
+
+
+def length_of(given: Any, name: str) -> int:
+    if name.startswith("delay") and _is_no_time(given):
+        return 0
+    if (width := Width.parse(given, name)).months:
+        raise errors.BadValue(f"{name} must be of a fixed length, which {given!r} is not. Use days: '28D'.")
+    if width.micros % 10**6 or width.micros > _LONGEST:
+        raise errors.BadValue(f"{name} must be whole seconds, up to ten years, not {given!r}.")
+    return width.micros
+
+
+def _is_no_time(given: Any) -> bool:
+    try:
+        return bool(pd.Timedelta(given) == pd.Timedelta(0))
+    except (ValueError, TypeError, OverflowError):
+        return False
+
+
+def _labels(given: Any, name: str) -> list[Any]:
+    return arguments.labels(list(given) if isinstance(given, tuple) else given, name)
+
+
+def _lengths(given: Any, name: str) -> tuple[int, ...]:
+    if isinstance(given, str) and given == "auto":
+        return ()
+    is_many = isinstance(given, list | tuple | pd.Index | np.ndarray)
+    found = sorted({length_of(one, name) for one in (given if is_many else [given])})
+    if not 0 < len(found) <= MOST_SCALES:
+        raise errors.BadValue(f"{name} takes 'auto' or 1 to {MOST_SCALES} lengths of time, not {len(found)}.")
+    return tuple(found)
+
+
+def _check_scales(options: Options) -> None:
+    cycle = cycle_of(options.histories)
+    unit = "day" if cycle == DAY else "hour"
+    for interval in options.intervals:
+        if cycle % interval and interval % cycle:
+            raise errors.BadValue(
+                f"intervals must divide one {unit} or be whole {unit}s, and {spelled(interval)} does neither."
+            )
+    for history in options.histories:
+        if history % cycle:
+            raise errors.BadValue(
+                f"histories must be whole days, or whole hours if all are under 2D. {spelled(history)} is not."
+            )
+    if options.intervals and options.histories and options.histories[-1] < 6 * options.intervals[0]:
+        raise errors.BadValue(
+            f"histories must reach at least 6 intervals back, and {spelled(options.histories[-1])} holds fewer "
+            f"of {spelled(options.intervals[0])}."
+        )
+
+
+def _one_of(given: Any, name: str, choices: tuple[str, ...]) -> str:
+    if not isinstance(given, str) or given not in choices:
+        raise errors.BadValue(f"{name} must be one of {', '.join(map(repr, choices))}, not {given!r}.")
+    return given
+
+
+def _transforms(given: Any, values: tuple[Any, ...]) -> tuple[str | None, ...]:
+    if not isinstance(given, Mapping | None):
+        raise errors.BadType(f"transforms must map columns to one of {TRANSFORMS}, not {given!r}.")
+    chosen = dict(given or {})
+    for column in chosen.keys() - set(values):
+        raise errors.BadValue(f"transforms names {column!r}, which is not among the values.")
+    return tuple(_one_of(chosen[one], "transforms", TRANSFORMS) if one in chosen else None for one in values)
+
+
+def _priors(given: Any, values: tuple[Any, ...], keys: int) -> tuple[Prior, ...]:
+    listed = [] if given is None else given if isinstance(given, list | tuple) else [given]
+    measures = ("count", *(f"{column}.{figure}" for column in values for figure in ("mean", "length")))
+    return tuple(_prior(prior, measures, keys) for prior in listed)
+
+
+def _prior(given: Any, measures: tuple[str, ...], keys: int) -> Prior:
+    if not isinstance(given, Mapping) or given.keys() - set(_PRIOR_KEYS) or given.get("expected") is None:
+        raise errors.BadValue(
+            f"priors are mappings with 'expected', and no keys but {', '.join(_PRIOR_KEYS)}, not {given!r}."
+        )
+    measure = _one_of(given.get("measure", "count"), "priors' measure", measures)
+    expected = arguments.number(given["expected"], "priors' expected")
+    spread = arguments.number(given.get("spread"), "priors' spread")
+    if measure != "count" and not spread:
+        raise errors.BadValue(f"priors for {measure} need a 'spread': the standard deviation of one value.")
+    if not math.isfinite(expected + (spread or 0)) or min(spread or 0, expected * (measure == "count")) < 0:
+        raise errors.BadValue(f"priors need finite numbers, and no negative count or spread: {given!r}.")
+    group = given.get("group")
+    labels = EVERY_GROUP if group is None else tuple(group) if isinstance(group, tuple | list) else (group,)
+    if labels and len(labels) != keys:
+        raise errors.BadValue(f"priors name the group {group!r}, but there are {keys} columns in by.")
+    per = length_of(given.get("per", dt.timedelta(hours=1)), "priors' per")
+    labels = tuple(arguments.scalar(label, "priors' group") for label in labels)
+    return Prior(labels, measure, float(expected), float(spread or 0), per)

@@ -1,0 +1,84 @@
+"""What a monitor has met so far: groups, status codes, the kinds of its columns, and malformed events."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from dqlab import display, errors
+from dqlab.baselines.ahead.arrays import padded
+from dqlab.feeds.monitoring.events import Events
+from dqlab.tables.times import NO_TIME
+
+MOST_GROUPS, MOST_CODES, MOST_CELLS = 1000, 50, 20_000_000
+NEVER = np.iinfo(np.int64).max
+_FILLS = {"born": NEVER, "first": NEVER, "last": NO_TIME, "events": 0, "late": 0}
+
+
+def _no_groups() -> dict[str, np.ndarray]:
+    return {name: np.zeros(0, np.int64) for name in _FILLS}
+
+
+@dataclass(frozen=True)
+class Roster:
+    """Groups and codes are numbered in order of arrival. `kinds` has "text", "number" or None for each value.
+
+    `tallies` has for each group its first event's arrival (born) and time (first), its `last` arrival, and how
+    many `events` came, and came too `late`. `set_aside` has a count and an example for each reason.
+    """
+
+    kinds: tuple[str | None, ...]
+    zone: str | None = None
+    groups: tuple[tuple[Any, ...], ...] = ()
+    codes: tuple[Any, ...] = ()
+    tallies: dict[str, np.ndarray] = field(default_factory=_no_groups)
+    set_aside: dict[str, tuple[int, str]] = field(default_factory=dict)
+
+    def label(self, group: int) -> Any:
+        values = self.groups[group]
+        return values if len(values) > 1 else values[0] if values else None
+
+    @property
+    def labels(self) -> list[Any]:
+        return [self.label(group) for group in range(len(self.groups))]
+
+    def name(self, group: int) -> str:
+        return " / ".join(map(display.cell, self.groups[group]))
+
+    def find(self, label: Any) -> int:
+        wanted = label if isinstance(label, tuple) else (label,)
+        if wanted not in self.groups:
+            raise errors.unknown("group", label, self.labels)
+        return self.groups.index(wanted)
+
+    def with_groups(self, groups: tuple[tuple[Any, ...], ...]) -> "Roster":
+        tallies = {name: padded(self.tallies[name], len(groups), fill) for name, fill in _FILLS.items()}
+        return replace(self, groups=groups, tallies=tallies)
+
+    def expecting(self, groups: int, origin: int) -> "Roster":
+        """The first groups have priors, and are watched from the start even if they send nothing."""
+        tallies = {name: values.copy() for name, values in self.tallies.items()}
+        tallies["born"][:groups] = tallies["first"][:groups] = origin
+        return replace(self, tallies=tallies)
+
+    def having_seen(self, events: Events) -> "Roster":
+        tallies = {name: values.copy() for name, values in self.tallies.items()}
+        tallies["events"] += np.bincount(events.group, minlength=len(self.groups))
+        np.maximum.at(tallies["last"], events.group, events.arrival)
+        new = np.flatnonzero(tallies["born"][events.group] == NEVER)
+        groups, firsts = np.unique(events.group[new], return_index=True)
+        tallies["born"][groups] = events.arrival[new[firsts]]
+        tallies["first"][groups] = np.minimum(events.time, events.arrival)[new[firsts]]
+        return replace(self, tallies=tallies)
+
+    def with_late(self, groups: np.ndarray) -> "Roster":
+        late = self.tallies["late"] + np.bincount(groups, minlength=len(self.groups))
+        return replace(self, tallies=self.tallies | {"late": late})
+
+    def check_size(self, windows: int) -> None:
+        if (cells := len(self.groups) * windows) > MOST_CELLS:
+            raise errors.BadValue(
+                f"{display.count(len(self.groups), 'group')} with {windows:,} windows each in the longest "
+                f"history make {cells:,} cells, and the limit is {MOST_CELLS:,}. Use longer intervals or a "
+                "shorter history, or share the groups among several monitors."
+            )

@@ -1,0 +1,153 @@
+"""The aggregates of consecutive windows, for every group, as they stood at one delay."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dqlab.baselines.ahead.arrays import padded
+from dqlab.feeds.monitoring.events import CODE, ODD_CODE, Events, shape_key, value_key
+from dqlab.metrics import robust
+from dqlab.metrics.ranks import lane_quantile
+from dqlab.state import ragged
+from dqlab.tables.times import NO_TIME
+
+QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q95": 0.95}
+_TRIMMED = 0.1
+# A cell's key is its window times this, plus its group.
+_STRIDE = 1024
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """`grids` are shaped [group, window]. `figures` are for the `cells` that gained events since the delay
+    before: most windows are empty or complete by then, and take no room again."""
+
+    grids: dict[str, np.ndarray]
+    cells: np.ndarray
+    figures: dict[str, np.ndarray]
+
+    @property
+    def windows(self) -> int:
+        return int(self.grids["count"].shape[1])
+
+    def __add__(self, later: "Sheet") -> "Sheet":
+        groups = len(later.grids["count"])
+        grids = {name: np.hstack([self.grid(name, groups), grid]) for name, grid in later.grids.items()}
+        figures = {
+            name: np.concatenate([self._figure(name), later._figure(name)])
+            for name in self.figures | later.figures
+        }
+        return Sheet(grids, np.concatenate([self.cells, later.cells + self.windows * _STRIDE]), figures)
+
+    def grid(self, name: str, groups: int) -> np.ndarray:
+        grid = self.grids[name]
+        return padded(grid, groups, np.nan if grid.dtype.kind == "f" else 0, axis=0)
+
+    def _figure(self, name: str) -> np.ndarray:
+        return self.figures[name] if name in self.figures else _blank(name, len(self.cells))
+
+
+def _blank(name: str, shape: int | tuple[int, int]) -> np.ndarray:
+    is_tally = name.startswith(f"{CODE} ") or name.endswith(" count")
+    return np.zeros(shape, np.int32) if is_tally else np.full(shape, np.nan)
+
+
+def figure(sheets: Sequence[Sheet], name: str, groups: int, span: slice) -> np.ndarray:
+    """As it stood at the last of these sheets, which are one cycle's at rising delays."""
+    for sheet in reversed(sheets):
+        if name in sheet.grids:
+            return sheet.grid(name, groups)[:, span]
+    found = _blank(name, (groups, span.stop - span.start))
+    for sheet in sheets:
+        if name in sheet.figures:
+            own = slice(*np.searchsorted(sheet.cells, [span.start * _STRIDE, span.stop * _STRIDE]))
+            cells = sheet.cells[own]
+            found[cells & (_STRIDE - 1), cells // _STRIDE - span.start] = sheet.figures[name][own]
+    return found
+
+
+def tally(groups: np.ndarray, windows: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    return (
+        np.bincount(groups * shape[1] + windows, minlength=shape[0] * shape[1])
+        .reshape(shape)
+        .astype(np.int32)
+    )
+
+
+def gaps(
+    events: Events, count: np.ndarray, ends: np.ndarray, before: np.ndarray
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Seconds between events: the mean, and the longest, which may be the wait that is still going on.
+
+    The events are in order of time. `before` is each group's latest earlier one; the new latest is given back.
+    """
+    order = np.argsort(events.group.astype(np.int16), kind="stable")
+    group, time = events.group[order], events.time[order]
+    earlier = np.where(ragged.run_starts(group), before[group], np.roll(time, 1))
+    is_known, bounds = earlier != NO_TIME, ragged.bounds_of(count.ravel())
+    waits = np.where(is_known, time - earlier, 0)
+    latest = np.full(count.size, NO_TIME)
+    latest[count.ravel() > 0] = time[bounds[1:][count.ravel() > 0] - 1]
+    latest = np.maximum(np.maximum.accumulate(latest.reshape(count.shape), 1), before[:, None])
+    longest = np.maximum(ragged.reduce(np.maximum, waits, bounds).reshape(count.shape), ends - latest)
+    known = ragged.sums(is_known.astype(np.int64), bounds)
+    mean = ragged.sums(waits, bounds) / np.where(known > 0, known, np.nan)
+    grids = {"gap": mean.reshape(count.shape), "longest_gap": np.where(latest == NO_TIME, np.nan, longest)}
+    return {name: (grid / 1e6).astype(np.float32) for name, grid in grids.items()}, latest[:, -1]
+
+
+def summarised(
+    events: Events, window: np.ndarray, is_new: np.ndarray, kinds: Sequence[str | None]
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The cells that `is_new` marks, and their figures."""
+    windows, groups = np.nonzero(is_new.T)
+    places = np.full(is_new.shape, -1, np.int32)
+    places[groups, windows] = np.arange(len(groups))
+    cell, figures = places[events.group, window], {}
+
+    def present(name: str) -> tuple[np.ndarray, np.ndarray]:
+        values = events.column(name)
+        chosen = (cell >= 0) & ~np.isnan(values)
+        return values[chosen], cell[chosen]
+
+    def counted(cells: np.ndarray) -> np.ndarray:
+        return np.bincount(cells, minlength=len(groups)).astype(np.int32)
+
+    for place, kind in enumerate(kinds):
+        for key in [value_key(place)] + [shape_key(place)] * (kind == "text"):
+            values, cells = present(key)
+            figures[f"{key} count"] = count = counted(cells)
+            if len(values):
+                own = _of_numbers(values, cells, count) if kind == "number" else _mean(values, cells, count)
+                figures |= {
+                    f"{key} {name}": np.where(count > 0, found, np.nan) for name, found in own.items()
+                }
+    if CODE in events.columns:
+        codes, cells = present(CODE)
+        figures |= {f"{CODE} {code:.0f}": counted(cells[codes == code]) for code in np.unique(codes)}
+        codes, cells = present(ODD_CODE)
+        figures[f"{ODD_CODE} count"] = counted(cells[codes >= 0])
+        figures[ODD_CODE] = np.full(len(groups), np.nan, np.float32)
+        np.fmax.at(figures[ODD_CODE], cells, codes.astype(np.float32))
+    return (windows * _STRIDE + groups).astype(np.int32), figures
+
+
+def _mean(values: np.ndarray, cells: np.ndarray, count: np.ndarray) -> dict[str, np.ndarray]:
+    return {"mean": np.bincount(cells, values, len(count)) / np.maximum(count, 1)}
+
+
+def _of_numbers(values: np.ndarray, cells: np.ndarray, count: np.ndarray) -> dict[str, np.ndarray]:
+    lane = robust.lane_of(values, cells, len(count))
+    moments = lane.tally
+    assert moments is not None
+    found = {name: lane_quantile(lane, q).values for name, q in QUANTILES.items()}
+    return found | {
+        "mean": moments.low + moments.offset,
+        "sum": moments.total,
+        "trimmed_mean": robust.trimmed_mean(lane, _TRIMMED),
+        "std": np.sqrt(moments.m2 / np.where(count > 1, count - 1, np.nan)),
+        "mad": robust.median_deviation(lane, found["median"]),
+        "min": moments.low,
+        "max": moments.high,
+    }

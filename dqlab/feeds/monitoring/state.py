@@ -1,0 +1,177 @@
+"""All that a monitor knows, as a value: each change gives a new one."""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from dqlab import display, errors
+from dqlab.feeds.monitoring import tracks
+from dqlab.feeds.monitoring.events import Events
+from dqlab.feeds.monitoring.habits import Habits, against_habits
+from dqlab.feeds.monitoring.incidents import Alarm, Casebook, Incident
+from dqlab.feeds.monitoring.intake import Batch
+from dqlab.feeds.monitoring.judging import Rows
+from dqlab.feeds.monitoring.options import Options, cycle_of
+from dqlab.feeds.monitoring.pages import Setting
+from dqlab.feeds.monitoring.roster import Roster
+from dqlab.feeds.monitoring.schedule import Schedule, first_events, schedule_for
+from dqlab.feeds.monitoring.tracks import News, Pending, Track
+from dqlab.tables import times
+
+# A long replay goes in steps of so many cycles, which bounds its memory.
+_CYCLES_A_STEP, MOST_CYCLES = 8, 20_000
+_SMALL_CHUNK = 10_000
+
+
+@dataclass(frozen=True)
+class State:
+    """`tracks` are by interval, then delay. There are none until the `schedule` is settled."""
+
+    options: Options
+    roster: Roster
+    origin: int | None = None
+    clock: int | None = None
+    schedule: Schedule | None = None
+    habits: Habits = field(default_factory=Habits)
+    pending: Events = field(default_factory=Events)
+    tracks: tuple[Track, ...] = ()
+    outliers: tuple[Rows, ...] = ()
+    incidents: dict[int, Incident] = field(default_factory=dict)
+
+    @classmethod
+    def blank(cls, options: Options) -> "State":
+        kinds = tuple({None: None, "text": "text"}.get(own, "number") for own in options.transforms)
+        groups = [prior.group for prior in options.priors if len(prior.group) == len(options.by)]
+        state = cls(options, Roster(kinds, options.tz).with_groups(tuple(dict.fromkeys(groups))))
+        if (first := first_events(options, Events(), 0, 0)) is not None:
+            state = replace(state, schedule=schedule_for(options, first))
+        return state
+
+    @functools.cached_property
+    def settings(self) -> list[Setting]:
+        if (schedule := self.schedule) is None:
+            return []
+        scales = [(interval, delay) for interval in schedule.intervals for delay in schedule.delays]
+        return [Setting(self.options, self.roster, schedule, *scale) for scale in scales]
+
+    def each_track(self) -> Iterator[tuple[Setting, list[Track]]]:
+        """With the tracks of its interval up to its own delay."""
+        for at, (setting, _) in enumerate(zip(self.settings, self.tracks, strict=False)):
+            yield setting, list(self.tracks[at - setting.schedule.delays.index(setting.delay) : at + 1])
+
+
+def observed(state: State, batch: Batch) -> State:
+    events, expected = batch.events, len(state.roster.groups)
+    state = replace(state, roster=batch.roster)
+    if not len(events):
+        return state
+    state = _started(state, int(events.arrival[0]), expected)
+    habits, events = against_habits(state.habits, events, batch.shapes, cycle_of(state.options.histories))
+    state = replace(state, habits=habits, roster=state.roster.having_seen(events))
+    return _moved(state, events, int(events.arrival[-1]))
+
+
+def advanced(state: State, now: int) -> State:
+    if state.clock is not None and now <= state.clock:
+        return state
+    return _moved(_started(state, now, len(state.roster.groups)), Events(), now)
+
+
+def _started(state: State, origin: int, expected: int) -> State:
+    if state.origin is not None:
+        return state
+    return replace(state, origin=origin, clock=origin, roster=state.roster.expecting(expected, origin))
+
+
+def _moved(state: State, events: Events, now: int) -> State:
+    assert state.origin is not None
+    assert state.clock is not None
+    clock = state.clock if state.tracks else state.origin
+    if not state.tracks:
+        events = state.pending + events
+        if (
+            first := first_events(state.options, events, state.origin, now)
+        ) is None or not state.roster.groups:
+            return replace(state, pending=events, clock=now)
+        state = replace(state, schedule=schedule_for(state.options, first), pending=Events())
+        state = replace(state, tracks=tuple(Track.starting(setting, clock) for setting in state.settings))
+    assert state.schedule is not None
+    state.roster.check_size(state.schedule.windows_kept)
+    cycle = max(state.schedule.cycle, state.schedule.intervals[0])
+    if (now - clock) // cycle > MOST_CYCLES:
+        span = " to ".join(map(display.cell, times.as_index(np.array([clock, now]), state.roster.zone)))
+        raise errors.BadValue(f"From {span} is too long for one call: the limit is {MOST_CYCLES:,} cycles.")
+    state = replace(state, roster=state.roster.with_late(events.group[state.settings[0].is_too_late(events)]))
+    taken = 0
+    for stop in [*range(clock + _CYCLES_A_STEP * cycle, now, _CYCLES_A_STEP * cycle), now]:
+        until = int(np.searchsorted(events.arrival, stop, side="right"))
+        state, taken = _step(state, events.take(slice(taken, until)), stop), until
+    return state
+
+
+def _step(state: State, events: Events, clock: int) -> State:
+    assert state.schedule is not None
+    events, pairs = state.pending + events, list(zip(state.settings, state.tracks, strict=True))
+    news, moved = News(), list[tuple[Setting, Track]]()
+    if any(track.position + setting.interval // 2 + setting.delay <= clock for setting, track in pairs):
+        pending = Pending.of(events)
+        for setting, track in pairs:
+            shorter = [pair for pair in moved if pair[0].interval == setting.interval]
+            moved.append((setting, tracks.advanced(track, setting, shorter, pending, clock, news)))
+    kept = tuple(track.forgetting(setting, clock) for setting, track in moved or pairs)
+    oldest = min(track.position for track in kept)
+    book = Casebook(state.incidents, state.schedule.delays[-1], state.clock or clock)
+    outliers = _filed(state, news, book)
+    return replace(
+        state,
+        clock=clock,
+        pending=events.take(np.maximum(events.time, events.arrival) >= oldest),
+        tracks=kept,
+        outliers=_kept(state.outliers, outliers, clock - state.schedule.histories[-1]),
+        incidents=book.closed(clock),
+    )
+
+
+def joined(chunks: list[Rows]) -> Rows:
+    return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
+
+
+def _filed(state: State, news: News, book: Casebook) -> Rows | None:
+    """Enters the news in order of time, and gives the outliers with their incidents."""
+    assert state.schedule is not None
+    rows = joined(news.outliers) if news.outliers else None
+    alarms, numbers = [], {}
+    if rows:
+        measures = {measure.name: measure for measure in state.settings[0].measures}
+        # The shortest history is the one that knows the present best.
+        is_alarm = rows["alarm"] & (rows["history"] == state.schedule.histories[0])
+        columns = [rows[name][is_alarm].tolist() for name in Alarm._fields[:-2]]
+        alarms = [
+            Alarm(*row, measures[row[4]].role, measures[row[4]].topic) for row in zip(*columns, strict=True)
+        ]
+    born = np.sort(state.roster.tallies["born"])
+    for item in sorted(
+        [*alarms, *news.answered], key=lambda item: (item[0], not isinstance(item, Alarm), item[1:5])
+    ):
+        if isinstance(item, Alarm):
+            numbers[item[:5]] = book.raise_alarm(item, int(born.searchsorted(item.judged_at)))
+        else:
+            book.answer(item)
+    if rows:
+        keys = zip(*(rows[name][rows["alarm"]].tolist() for name in Alarm._fields[:5]), strict=True)
+        rows["incident"] = np.zeros(len(rows["alarm"]), np.int64)
+        rows["incident"][rows["alarm"]] = [numbers[key] for key in keys]
+    return rows
+
+
+def _kept(chunks: tuple[Rows, ...], new: Rows | None, oldest: int) -> tuple[Rows, ...]:
+    if new and chunks and len(chunks[-1]["end"]) < _SMALL_CHUNK:
+        chunks, new = chunks[:-1], joined([chunks[-1], new])
+    kept = []
+    for chunk in (*chunks, new) if new else chunks:
+        is_kept = chunk["end"] > oldest
+        if is_kept.any():
+            kept.append(chunk if is_kept.all() else {name: values[is_kept] for name, values in chunk.items()})
+    return tuple(kept)

@@ -1,0 +1,170 @@
+"""One interval at one delay, followed through time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from dqlab.baselines.ahead import learning
+from dqlab.baselines.ahead.arrays import padded
+from dqlab.baselines.ahead.forecaster import Forecaster
+from dqlab.baselines.ahead.records import Model
+from dqlab.feeds.monitoring import sheets
+from dqlab.feeds.monitoring.events import Events
+from dqlab.feeds.monitoring.judging import Answered, Judged, Rows
+from dqlab.feeds.monitoring.pages import Page, Reading, Setting, for_groups
+from dqlab.feeds.monitoring.priors import with_priors
+from dqlab.feeds.monitoring.sheets import Sheet
+from dqlab.tables.times import NO_TIME
+
+WINDOWS_WITH_MODELS = 4096
+
+
+@dataclass(frozen=True)
+class Pending:
+    """Events that some window still waits for: as they came, and in order of time less those from the future."""
+
+    arrived: Events
+    timed: Events
+
+    @classmethod
+    def of(cls, events: Events) -> "Pending":
+        rows = np.flatnonzero(~events.is_from_future)
+        return cls(events, events.take(rows[np.argsort(events.time[rows], kind="stable")]))
+
+
+@dataclass
+class News:
+    outliers: list[Rows] = field(default_factory=list)
+    answered: list[Answered] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Track:
+    """`position` is the start of the next window to judge, and `latest` each group's last event before it.
+
+    `verdicts` are the users' on cycles that are not over yet, by measure and group.
+    """
+
+    position: int
+    forecaster: Forecaster
+    latest: np.ndarray
+    pages: tuple[Page, ...] = ()
+    verdicts: dict[int, np.ndarray] = field(default_factory=dict)
+
+    @classmethod
+    def starting(cls, setting: Setting, origin: int) -> "Track":
+        position = setting.windows(origin - setting.schedule.delays[-1]).starts[0]
+        return cls(int(position), Forecaster(setting.plan), np.zeros(0, np.int64))
+
+    def page(self, start: int) -> Page:
+        return next(page for page in reversed(self.pages) if page.start == start)
+
+    def forgetting(self, setting: Setting, clock: int) -> "Track":
+        """Without the pages that the longest history has left, and with the models of the latest only."""
+        oldest = clock - setting.schedule.histories[-1] - setting.schedule.delays[-1] - setting.cycle
+        modelled = self.position - WINDOWS_WITH_MODELS * setting.interval - setting.cycle
+        pages = (page for page in self.pages if page.start >= oldest)
+        kept = (replace(page, models=()) if page.start < modelled and page.models else page for page in pages)
+        return replace(self, pages=tuple(kept))
+
+
+Shorter = Sequence[tuple[Setting, Track]]
+
+
+@np.errstate(all="ignore")
+def advanced(
+    track: Track, setting: Setting, shorter: Shorter, pending: Pending, clock: int, news: News
+) -> Track:
+    """Judges the windows that are due. `shorter` has this interval's shorter delays, which have gone ahead."""
+    while True:
+        windows = setting.windows(track.position)
+        first = int(np.searchsorted(windows.starts, track.position))
+        due = int(np.searchsorted(windows.ends, clock - setting.delay, side="right"))
+        if due <= first:
+            return track
+        track = replace(track, forecaster=replace(track.forecaster, plan=setting.plan))
+        track = _judged(track, setting, shorter, pending, slice(first, due), news)
+
+
+def _judged(
+    track: Track, setting: Setting, shorter: Shorter, pending: Pending, span: slice, news: News
+) -> Track:
+    windows, groups = setting.windows(track.position), setting.groups
+    start = int(windows.starts[0])
+    earlier = [other.page(start) for _, other in shorter]
+    page = track.pages[-1] if span.start else _blank_page(track, setting, start)
+    latest = padded(track.latest, groups, NO_TIME)
+    sheet, latest = _sheet(setting, pending, start, span, earlier, latest)
+    page = replace(page, sheet=page.sheet + sheet if page.sheet else sheet)
+
+    judged = Judged.of(Reading(setting, [*earlier, page], span), model_in(setting, page.models[-1][1]))
+    alarms = np.argwhere(judged.alarms) + np.array([0, 0, span.start])
+    totals = padded(page.totals, groups, 0) + judged.totals()
+    page = replace(page, alarms=np.vstack([page.alarms, alarms]), totals=totals)
+    if outliers := judged.outliers():
+        news.outliers.append(outliers)
+    news.answered += judged.answered(
+        [
+            (earlier[at], Reading(other, earlier[: at + 1], span))
+            for at, (other, _) in enumerate(shorter)
+            if len(earlier[at].alarms)
+        ]
+    )
+
+    forecaster, verdicts = track.forecaster, dict(track.verdicts)
+    if span.stop == len(windows.starts):
+        if span.start:
+            judged = Judged.of(Reading(setting, [*earlier, page], slice(0, span.stop)), judged.model)
+        cycle = learning.remembered(
+            setting.plan,
+            windows.number,
+            judged.reading.seen,
+            judged.model,
+            (judged.missed, judged.sides),
+            forecaster.past[-1] if forecaster.past else None,
+            padded(verdicts.pop(windows.number, np.zeros((len(setting.measures), 0), np.int8)), groups, 0),
+        )
+        forecaster = forecaster.after(cycle)
+    pages = (*(track.pages[:-1] if span.start else track.pages), page)
+    return Track(int(windows.ends[span.stop - 1]), forecaster, latest, pages, verdicts)
+
+
+def model_in(setting: Setting, model: Model) -> Model:
+    model = for_groups(model, setting.groups)
+    return with_priors(model, setting.options, setting.roster, setting.measures, setting.interval)
+
+
+def _blank_page(track: Track, setting: Setting, start: int) -> Page:
+    model = track.forecaster.model(setting.windows(start).number, setting.groups)
+    return Page(start, None, ((0, model),), np.zeros((0, 3), np.int64), np.zeros((4, 0)))
+
+
+def _sheet(
+    setting: Setting, pending: Pending, start: int, span: slice, earlier: Sequence[Page], latest: np.ndarray
+) -> tuple[Sheet, np.ndarray]:
+    windows = setting.windows(start)
+    starts, ends = windows.starts[span], windows.ends[span]
+    shape, bounds = (setting.groups, len(starts)), np.append(starts, ends[-1])
+
+    def within(events: Events, moments: np.ndarray) -> tuple[Events, np.ndarray]:
+        places = np.searchsorted(moments, bounds)
+        return events.take(slice(places[0], places[-1])), np.repeat(np.arange(len(starts)), np.diff(places))
+
+    events, window = within(pending.timed, pending.timed.time)
+    if not (is_in_time := events.arrival < ends[window] + setting.delay).all():
+        events, window = events.take(is_in_time), window[is_in_time]
+    count = sheets.tally(events.group, window, shape)
+    grids, latest = sheets.gaps(events, count, ends, latest)
+    if earlier:
+        is_new = count != sheets.figure(
+            [page.sheet for page in earlier if page.sheet], "count", shape[0], span
+        )
+    else:
+        is_new = count > 0
+        arrived, when = within(pending.arrived, pending.arrived.arrival)
+        for name, chosen in (("late", setting.is_too_late(arrived)), ("future", arrived.is_from_future)):
+            grids[name] = sheets.tally(arrived.group[chosen], when[chosen], shape)
+    return Sheet(
+        grids | {"count": count}, *sheets.summarised(events, window, is_new, setting.roster.kinds)
+    ), latest
