@@ -27,14 +27,14 @@ class Forecaster:
             histories = len(plan.histories)
             return Model(
                 np.full((histories, *shape, plan.slots), np.nan, np.float32),
-                np.full((histories, 2, *shape), np.nan, np.float32),
+                *np.full((3, histories, 2, *shape), np.nan, np.float32),
                 np.full(shape, np.nan),
             )
         levels, shapes = self._fitted(number, groups)
         level = levels.expected(number)
         sizes = stacked([cycle.size for cycle in self.past[-max(plan.histories[0], 3) :]], groups)
         return Model(
-            self._expected(level, shapes, number), reach(plan, self.past, number, level), median(sizes)
+            self._expected(level, shapes, number), *reach(plan, self.past, number, level), median(sizes)
         )
 
     def _fitted(self, number: int, groups: int) -> tuple[Levels, Shapes | None]:

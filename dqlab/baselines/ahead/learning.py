@@ -9,7 +9,7 @@ from dqlab.baselines.ahead.records import Cycle, Model, Plan, Seen, agreed, miss
 
 # In its first week a series may show a weekend for the first time. That is learned, outlier or not.
 YOUNG = 7
-_FEWEST_TO_RECENTRE = 4
+_FEWEST_TO_RECENTRE, _WILDEST = 4, 4
 
 
 def remembered(
@@ -63,6 +63,10 @@ def remembered(
         peaks, windows = np.where(is_unknown[:, None], np.nan, peaks), windows * ~is_unknown
 
     departures = np.where(usable, values - flat[0, ..., :1], 0)
+    for at in np.flatnonzero(plan.of_measures("ranged")):
+        # One spike must not come back as a season, and make its absence an outlier.
+        most = _WILDEST * mean_where(np.abs(departures[at]), usable[at])[:, None]
+        np.clip(departures[at], -most, most, out=departures[at], where=most > 0)
     if not np.array_equal(seen.slots, np.arange(plan.slots)):
         departures, usable = (_by_slot(array, seen.slots, plan.slots) for array in (departures, usable))
     squares = np.array(
@@ -73,9 +77,10 @@ def remembered(
         # A verdict holds for as long as its incident lasts.
         inherited = padded(before.verdict, groups, 0) * ((was_away[0] != 0) & alarmed.any(-1))
         verdict = np.where(verdict == 0, inherited, verdict).astype(np.int8)
+    extremes = np.array([np.fmin.reduce(values, -1), np.fmax.reduce(values, -1)])
     covered = np.broadcast_to(count[0], count.shape).copy()
     return Cycle(
-        number, level, departures, usable, squares, size, peaks, miss, windows, away, age, covered, verdict
+        number, level, departures, usable, squares, size, extremes, peaks, miss, windows, away, age, covered, verdict
     )
 
 

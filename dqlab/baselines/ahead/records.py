@@ -1,5 +1,6 @@
 """What a forecaster is told about its series, what it remembers of a cycle, and what it predicts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -26,6 +27,7 @@ class Traits:
     floors: tuple[float, float] = (0.0, 0.0)
     least_share: float = 0.0
     drops_are_faults: bool = False
+    ranged: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,7 @@ class Cycle:
     usable: np.ndarray
     squares: np.ndarray
     size: np.ndarray
+    extremes: np.ndarray
     peaks: np.ndarray
     miss: np.ndarray
     windows: np.ndarray
@@ -87,12 +90,20 @@ class Cycle:
 class Model:
     """`expected` has every slot. `reach` is the band down and up, and NaN for a series that is not ready.
 
+    A value beyond the `ends` of all that the history has seen is an outlier sooner: at the `least` distance.
     A window of less than the usual `size` has a wider band.
     """
 
     expected: np.ndarray
     reach: np.ndarray
+    least: np.ndarray
+    ends: np.ndarray
     size: np.ndarray
+
+    def of_groups(self, pick: Callable[[np.ndarray, int], np.ndarray]) -> "Model":
+        """`pick` gets each array, with its axis of groups."""
+        others = (pick(array, -1) for array in (self.reach, self.least, self.ends, self.size))
+        return Model(pick(self.expected, -2), *others)
 
 
 @dataclass(frozen=True)
@@ -135,9 +146,13 @@ def misses(plan: Plan, expected: np.ndarray, usual_size: np.ndarray, seen: Seen)
     return found
 
 
-def sides_of(model: Model, missed: np.ndarray) -> np.ndarray:
+def sides_of(plan: Plan, model: Model, seen: Seen, missed: np.ndarray) -> np.ndarray:
     """-1 below the band, 1 above it, and 0 inside or with no band."""
     above, below = missed > model.reach[:, 1, ..., None], missed < -model.reach[:, 0, ..., None]
+    for at in np.flatnonzero(plan.of_measures("ranged")):
+        own, least, ends = missed[:, at], model.least[:, :, at, :, None], model.ends[:, :, at, :, None]
+        below[:, at] |= (own < -least[:, 0]) & (seen.values[at] < ends[:, 0])
+        above[:, at] |= (own > least[:, 1]) & (seen.values[at] > ends[:, 1])
     return above.view(np.int8) - below.view(np.int8)
 
 
@@ -153,9 +168,11 @@ def band(plan: Plan, model: Model, seen: Seen) -> tuple[np.ndarray, np.ndarray, 
     ends = np.empty((2, *expected.shape), np.float32)
     for at, (traits, sizes) in enumerate(zip(plan.traits, seen.sizes, strict=True)):
         for end, sign in enumerate(SIDES):
-            reach = sign * model.reach[:, end, at, :, None]
-            if sizes is not None:
-                reach = reach / _certainty(np.where(sizes > 0, sizes, np.inf), model.size[at])
-            middle = expected[:, at]
+            reach, least, farthest = (own[:, end, at, :, None] for own in (model.reach, model.least, model.ends))
+            middle, sure = expected[:, at], 1 if sizes is None else _certainty(np.where(sizes > 0, sizes, np.inf), model.size[at])
+            reach = reach / sure
+            if traits.ranged:
+                reach = np.fmin(reach, np.maximum(least / sure, sign * (farthest - middle)))
+            reach = sign * reach
             ends[end, :, at] = unsteadied(steadied(middle) + reach) if traits.counted else middle + reach
     return expected, ends[0], ends[1]

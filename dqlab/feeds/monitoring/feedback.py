@@ -62,6 +62,7 @@ def _ruled(setting: Setting, tracks: list[Track], incident: Incident, verdict: i
         missed = Judged.of(reading, model_in(setting, model)).missed
         peaks = np.stack([-np.fmin.reduce(missed, -1), np.fmax.reduce(missed, -1)], 1)
         is_accepted = padded(ahead[windows.number], setting.groups, 0) == ACCEPTED
-        model = replace(model, reach=with_precedent(model.reach, peaks * is_accepted))
+        reach, least = (with_precedent(own, peaks * is_accepted) for own in (model.reach, model.least))
+        model = replace(model, reach=reach, least=least)
     models = (*(pair for pair in page.models if pair[0] < page.judged), (page.judged, model))
     return replace(track, pages=(*track.pages[:-1], replace(page, models=models)))

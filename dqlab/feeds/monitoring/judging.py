@@ -36,7 +36,7 @@ class Judged:
     @classmethod
     def of(cls, reading: Reading, model: Model) -> "Judged":
         missed = records.misses(reading.setting.plan, model.expected, model.size, reading.seen)
-        sides = records.sides_of(model, missed)
+        sides = records.sides_of(reading.setting.plan, model, reading.seen, missed)
         return cls(reading, model, missed, sides, records.agreed(sides))
 
     def totals(self) -> np.ndarray:
@@ -54,8 +54,7 @@ class Judged:
         group = groups[place]
         expected, low, high = (values[places] for values in reading.bands(self.model, groups))
         observed = np.array([reading.observed(one)[groups] for one in setting.measures], np.float64)
-        missed = self.missed[history, measure, group, window]
-        score = missed / self.model.reach[history, (missed > 0).astype(int), measure, group]
+        score = self._scores(groups)[places]
         return {
             "interval": np.full(len(group), setting.interval),
             "history": np.array(setting.schedule.histories)[history],
@@ -73,6 +72,13 @@ class Judged:
             "outlier": self.sides[history, measure, group, window] != 0,
             "alarm": self.alarms[measure, group, window] != 0,
         }
+
+    def _scores(self, groups: np.ndarray) -> np.ndarray:
+        """The distance from the expected value, where 1 is the edge of the band."""
+        missed, model = self.missed[:, :, groups], self.model.of_groups(lambda own, axis: own.take(groups, axis))
+        scores = missed / np.where(missed > 0, model.reach[:, 1, ..., None], model.reach[:, 0, ..., None])
+        is_novel = (self.sides[:, :, groups] != 0) & (np.abs(scores) <= 1)
+        return np.asarray(np.where(is_novel, np.sign(scores) + scores / 4, scores))
 
     def outliers(self) -> Rows | None:
         if not len(groups := np.flatnonzero(self.sides.any((0, 1, 3)))):

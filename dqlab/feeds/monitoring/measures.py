@@ -80,7 +80,7 @@ def _of_column(column: str, place: int, kind: str | None, transform: str | None)
         length = measure("length", value, "mean", Traits(floors=(0.5, 0.5)))
         return [length, measure("shape_distance", shape, "mean", Traits(floors=(math.inf, 0.5))), missing]
     scale = _SCALES[transform or "none"]
-    traits = Traits(floors=(0.01, 0.01)) if scale is scales.LOG else Traits(least_share=0.01)
+    traits = Traits(floors=(0.01, 0.01), ranged=True) if scale is scales.LOG else Traits(least_share=0.01, ranged=True)
     return [
         measure("mean", value, "mean", traits, scale),
         measure("std", value, "std", traits, scale),

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dqlab.baselines.ahead.arrays import padded
 from dqlab.baselines.ahead.records import Model, Plan, Seen, band
 from dqlab.feeds.monitoring import sheets
 from dqlab.feeds.monitoring.events import Events
@@ -129,7 +128,7 @@ class Reading:
         """For these groups, in the measures' own units: the expected value, the lowest and the highest."""
         seen = self.seen
         sizes = [None if own is None else own[groups] for own in seen.sizes]
-        model = Model(model.expected[:, :, groups], model.reach[..., groups], model.size[:, groups])
+        model = model.of_groups(lambda array, axis: array.take(groups, axis))
         found = band(self.setting.plan, model, Seen(seen.slots, seen.values[:, groups], sizes))
         ends = [values.astype(np.float64) for values in found]
         for values in ends:
@@ -139,8 +138,3 @@ class Reading:
                     np.maximum(values[:, at], 0, out=values[:, at])
             values[:, 0] *= (self.ends - self.starts) / self.setting.interval
         return ends
-
-
-def for_groups(model: Model, groups: int) -> Model:
-    expected = padded(model.expected, groups, np.nan, axis=-2)
-    return Model(expected, padded(model.reach, groups, np.nan), padded(model.size, groups, np.nan))

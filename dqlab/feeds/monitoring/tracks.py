@@ -12,7 +12,7 @@ from dqlab.baselines.ahead.records import Model
 from dqlab.feeds.monitoring import sheets
 from dqlab.feeds.monitoring.events import Events
 from dqlab.feeds.monitoring.judging import Answered, Judged, Rows
-from dqlab.feeds.monitoring.pages import Page, Reading, Setting, for_groups
+from dqlab.feeds.monitoring.pages import Page, Reading, Setting
 from dqlab.feeds.monitoring.priors import with_priors
 from dqlab.feeds.monitoring.sheets import Sheet
 from dqlab.tables.times import NO_TIME
@@ -131,7 +131,7 @@ def _judged(
 
 
 def model_in(setting: Setting, model: Model) -> Model:
-    model = for_groups(model, setting.groups)
+    model = model.of_groups(lambda array, axis: padded(array, setting.groups, np.nan, axis))
     return with_priors(model, setting.options, setting.roster, setting.measures, setting.interval)
 
 
