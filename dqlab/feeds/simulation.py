@@ -10,12 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab import display, errors
+from dqlab.feeds.landing.definition import UNMATCHED
+from dqlab.feeds.landing.feeds import Feeds
 
 _START = pd.Timestamp("2025-03-03", tz="UTC")  # A Monday. Times below are seconds since then.
 _HOUR, _DAY = 3600, 86_400
 _SLOT = 300  # Random traffic keeps one rate for this long.
 _STAMP = "%Y%m%d_%H%M%S"
-_UNMATCHED = "unmatched"
 _OUTAGE, _LATE, _LARGER = "outage", "late files", "fewer but larger files"
 _RENAMED, _UNIT = "renamed file", "changed unit"
 # How far through the last two weeks each story begins, and the hours it lasts (None: for good).
@@ -63,6 +64,10 @@ class Simulation(display.Result):
     patterns: dict[str, str]
     stories: pd.DataFrame
 
+    def replay(self) -> Feeds:
+        """Feeds in memory that have observed the files."""
+        return Feeds.of_patterns(self.patterns).observe(self.files[["name", "size", "arrival", "status"]])
+
     def _heading(self) -> str:
         files, feeds = display.count(len(self.files), "file"), display.count(len(self.patterns), "feed")
         return f"{files} in {feeds}, simulated"
@@ -96,7 +101,7 @@ def simulate(*, days: int = 35, seed: int = 0, stories: bool = True, feeds: int 
             files = _tell(feed.story, files, *spans[feed.story], random)
             told.append((feed.story, feed.name, *spans[feed.story]))
             if feed.story == _RENAMED:
-                told.append((feed.story, _UNMATCHED, *spans[feed.story]))
+                told.append((feed.story, UNMATCHED, *spans[feed.story]))
         parts.append(_named(feed, files[files["arrival"] < days * _DAY]))
         patterns[feed.name] = f"{feed.name}_{{time:{_STAMP}}}_{{part}}.{feed.suffix}"
     files = pd.concat(parts, ignore_index=True).sort_values("arrival", kind="stable", ignore_index=True)
@@ -198,7 +203,7 @@ def _named(feed: _Feed, files: pd.DataFrame) -> pd.DataFrame:
         pc.take(pa.array([f"{part:03}.{feed.suffix}" for part in range(1000)]), files["part"].to_numpy()),
         "_",
     )
-    group = pc.if_else(pa.array(renamed), _UNMATCHED, feed.name)
+    group = pc.if_else(pa.array(renamed), UNMATCHED, feed.name)
     named = files.reset_index(drop=True).assign(name=name.to_pandas(), feed=group.to_pandas())
     return named[["name", "feed", "size", "time", "arrival", "status"]].astype({"size": "int64"})
 

@@ -1,0 +1,81 @@
+"""What the parts of the view are drawn from. Each table is read once for each version of the monitor."""
+
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from dqlab import display
+from dqlab.feeds.monitoring.monitor import Monitor
+from dqlab.feeds.monitoring.severity import SEVERITIES
+
+FILES, CONTENTS = "files", "contents"
+HEALTHS = (*SEVERITIES, "silent", "learning", "ok")
+
+
+def monitors(subject: Any) -> dict[str, Monitor]:
+    """A Monitor is its own one source. A Feeds has one for its files, and may have one for their contents."""
+    if isinstance(subject, Monitor):
+        return {FILES: subject}
+    both = {FILES: subject.monitor, CONTENTS: subject.contents}
+    return {source: monitor for source, monitor in both.items() if monitor is not None}
+
+
+def key_of(group: Any) -> str:
+    """A group's name in the browser. Places would not do: new groups move them."""
+    return repr(group)
+
+
+def name_of(group: Any) -> str:
+    if group is None:
+        return "all events"
+    parts = group if isinstance(group, tuple) else (group,)
+    return " · ".join("(missing)" if pd.isna(part) else _spelled(part) for part in parts)
+
+
+def _spelled(part: Any) -> str:
+    if not isinstance(part, str):
+        return display.printable(str(part))
+    return display.printable(part if part and part == part.strip() else f'"{part}"')[:200]
+
+
+class Reading:
+    def __init__(self, subject: Any, source: str) -> None:
+        self.subject, self.source = subject, source
+        self.monitor = monitors(subject)[source]
+        self.is_landing = self.monitor is not subject
+        self.now: pd.Timestamp | None = self.monitor.now
+        options = self.monitor._state.options
+        self.noun, self.status = options.noun, None if options.status is None else str(options.status)
+
+    @cached_property
+    def feeds(self) -> pd.DataFrame:
+        """`quality()`, the worst first, by key."""
+        quality = (self.subject if self.source == FILES else self.monitor).quality()
+        groups = quality["group"].tolist()
+        feeds = quality.assign(name=list(map(name_of, groups)), rank=quality["health"].map(HEALTHS.index))
+        return feeds.set_axis(list(map(key_of, groups))).sort_values(["rank", "name"], kind="stable")
+
+    @cached_property
+    def alerts(self) -> pd.DataFrame:
+        """Those that are open and not marked as expected, the worst first; then the others, the newest first."""
+        alerts = self.monitor.alerts()
+        rank = alerts["severity"].astype(object).map(SEVERITIES.index)
+        is_pressing = (alerts["state"] == "open") & (alerts["feedback"] != "expected")
+        alerts = alerts.assign(
+            key=list(map(key_of, alerts["group"].tolist())),
+            rank=rank.where(is_pressing, len(SEVERITIES)),
+            is_pressing=is_pressing,
+        )
+        return alerts.sort_values(["rank", "raised_at", "id"], ascending=[True, False, False])
+
+    def group(self, key: str) -> Any:
+        return self.feeds["group"].tolist()[self.feeds.index.get_loc(key)]
+
+    def incident(self, number: int | None) -> pd.Series | None:
+        """None, if the monitor has let it go."""
+        found = self.alerts[self.alerts["id"] == number]
+        return found.iloc[0] if len(found) else None
+
+    def feedback(self, number: int, verdict: str) -> None:
+        self.subject.feedback(number, verdict, **({"source": self.source} if self.is_landing else {}))

@@ -1,0 +1,73 @@
+"""A monitor's measures, lengths of time and moments, as people say them."""
+
+import math
+import re
+
+import pandas as pd
+
+from dqlab import display
+
+_UNITS = {"s": "second", "min": "minute", "h": "hour", "D": "day"}
+_OF_EVENTS = {
+    "count": "{}",
+    "late": "late {}",
+    "future": "{} stamped in the future",
+    "gap": "seconds between {}",
+    "longest_gap": "longest gap in seconds",
+}
+_OF_COLUMN = {
+    "sum": "total {}",
+    "std": "standard deviation of {}",
+    "mad": "MAD of {}",
+    "length": "length of {}",
+    "shape_distance": "distance of {} from its usual shape",
+    "missing_rate": "share of {} missing",
+    "trimmed_mean": "trimmed mean {}",
+    **{statistic: statistic + " {}" for statistic in ("mean", "median", "min", "max")},
+}
+
+
+def length(text: str) -> str:
+    """
+    >>> [length(text) for text in ("0s", "1h", "90min", "28D")]
+    ['none', '1 hour', '90 minutes', '28 days']
+    """
+    if (match := re.fullmatch(r"(\d+)(s|min|h|D)", text)) is None:
+        return text
+    return display.count(int(match[1]), _UNITS[match[2]]) if int(match[1]) else "none"
+
+
+def measure(name: str, noun: str, status: str | None = None) -> str:
+    """
+    >>> [measure(name, "files", "http") for name in ("count", "size.median", "http.503")]
+    ['files', 'median size', 'files with http 503']
+    """
+    if name in _OF_EVENTS:
+        return display.printable(_OF_EVENTS[name].format(noun))
+    if status is not None and name.startswith(f"{status}."):
+        return display.printable(f"{noun} with {status} {name.removeprefix(f'{status}.')}")
+    column, _, statistic = name.rpartition(".")
+    return display.printable(_OF_COLUMN[statistic].format(column) if statistic in _OF_COLUMN else name)
+
+
+def moment(time: pd.Timestamp) -> str:
+    return time.strftime("%Y-%m-%d %H:%M")
+
+
+def amount(value: float) -> str:
+    """
+    >>> [amount(value) for value in (float("nan"), 0.25, 1234.56, 2500000.7)]
+    ['none', '0.25', '1,235', '2,500,001']
+    """
+    if not math.isfinite(value):
+        return "none"
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else display.number(float(f"{value:.3g}"))
+
+
+def size(amount: float) -> str:
+    """
+    >>> [size(amount) for amount in (0, 999, 48_200, 2.5e6)]
+    ['0 B', '999 B', '48.2 kB', '2.5 MB']
+    """
+    power = min(int(math.log10(max(amount, 1)) + 0.0002) // 3, 4)
+    return f"{amount / 1000**power:.3g} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"
