@@ -136,7 +136,9 @@ def _definition(top: Section) -> Definition:
         raise Fault(listed.node, f"There are no feeds. Add one, such as 'orders: {_EXAMPLE}'.")
     owners: dict[str, str] = {}
     columns: dict[str, str] = {}
-    definition = Definition([_feed(listed, name, owners, columns) for name in listed.keys])
+    with at(top.keys["feeds"]):
+        definition = Definition([_feed(listed, name, owners, columns) for name in listed.keys])
+        definition.content_monitor()
     if "monitor" in top:
         section = Section(top.document, top.values["monitor"], "monitor", FILE_OPTIONS)
         options = section.options(lambda given: replace(definition, options=given).file_monitor())

@@ -13,6 +13,7 @@ import pyarrow as pa
 from dqlab import errors
 from dqlab.feeds.landing.patterns import COLUMNS, TIME, Pattern
 from dqlab.feeds.monitoring.monitor import Monitor
+from dqlab.feeds.monitoring.roster import MOST_GROUPS
 from dqlab.tables import times
 
 UNMATCHED = "unmatched"
@@ -63,6 +64,13 @@ class Definition:
     options: Mapping[str, Any] = field(default_factory=dict)
     content_options: Mapping[str, Any] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        if len(self.feeds) >= MOST_GROUPS:
+            raise errors.BadValue(
+                f"There are {len(self.feeds):,} feeds, and the limit is {MOST_GROUPS - 1}. "
+                "Share them among several watchers."
+            )
+
     def to_plain(self) -> dict[str, Any]:
         return asdict(self)
 
@@ -94,6 +102,8 @@ class Definition:
                 raise errors.unknown("monitor option", name, FILE_OPTIONS)
         options: dict[str, Any] = {"values": ["size", "name"], **self.options}
         options["tz"] = options.get("tz") or "UTC"
+        if "values" not in self.options and isinstance(given := options.get("transforms") or {}, Mapping):
+            options["transforms"] = {"name": "text", **given}
         monitor = Monitor(time=TIME, by=["feed"], arrival="arrival", status="status", noun="files", **options)
         for name in [options["values"]] if isinstance(options["values"], str) else options["values"] or ():
             if name not in (choices := ["size", "name", *self.fields]):
@@ -110,6 +120,10 @@ class Definition:
     def content_monitor(self) -> Monitor | None:
         if (settings := self.content_settings()) is None:
             return None
+        # Codes may be all digits, and must still be watched as text.
+        if isinstance(given := settings.get("transforms") or {}, Mapping):
+            kinds = {name: "text" for sample in self.samples.values() for name in sample.text}
+            settings["transforms"] = {**kinds, **given}
         return Monitor(time=FILE_TIME, by=[FILE_FEED], arrival=FILE_ARRIVAL, noun="records", **settings)
 
     def classify(self, names: Any, arrivals: np.ndarray) -> pd.DataFrame:

@@ -63,7 +63,8 @@ def of_frame(files: Any, zone: str) -> list[Entry]:
         rows = rows[np.argsort(arrivals[rows], kind="stable")]
         statuses = _codes(frame["status"])[rows] if "status" in frame else None
         table = file_table(names[rows], sizes[rows].round().astype(np.int64), arrivals[rows], statuses)
-        entries.append(Entry(FILES, table=table))
+        # First, so that nothing has been counted if the monitor refuses them.
+        entries.insert(0, Entry(FILES, table=table))
     return entries
 
 

@@ -68,8 +68,7 @@ class Feeds(Shown):
         if isinstance(self._kept, Keeper):
             self._kept.append(new)
         else:
-            # The files come last and are all that can be refused, so they go first.
-            for entry in reversed(new):
+            for entry in new:
                 self._kept.apply(entry)
         return self
 

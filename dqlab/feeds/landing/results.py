@@ -12,6 +12,7 @@ from dqlab.feeds.landing import entries
 from dqlab.feeds.landing.definition import FILE_ARRIVAL, FILE_TIME, UNMATCHED, Definition
 from dqlab.feeds.landing.entries import Entry
 from dqlab.feeds.monitoring.monitor import Monitor
+from dqlab.feeds.monitoring.roster import MOST_CODES
 from dqlab.tables import times
 
 RECENT_OF_FEED, RECENT_UNMATCHED = 500, 50_000
@@ -26,6 +27,7 @@ class Results:
         self.aside: dict[str, dict[str, Any]] = {}
         # Each changed config is an edition. Ids from before a monitor's own edition meant other incidents.
         self.edition, self.born = 0, {"files": 0, "contents": 0}
+        self._codes: list[str] = []
         nothing = entries.file_table([], [], [])
         self._recent = [nothing.append_column("feed", nothing["name"])]
 
@@ -61,7 +63,11 @@ class Results:
 
     def _observe_files(self, table: pa.Table) -> None:
         events = self.definition.events(table)
-        self.files.observe(events)
+        # Anyone can name a file, and one code too many would make the monitor refuse them all.
+        codes = list(dict.fromkeys([*self._codes, *events["status"].dropna().unique()]))[: MOST_CODES - 1]
+        is_kept = events["status"].isna() | events["status"].isin(codes)
+        self.files.observe(events.assign(status=events["status"].where(is_kept, "other")))
+        self._codes = codes
         self._recent.append(table.append_column("feed", pa.array(events["feed"], pa.large_string())))
         if len(self._recent) > _MOST_PIECES or sum(map(len, self._recent[1:])) > RECENT_UNMATCHED:
             self.recent()
@@ -114,11 +120,11 @@ class Results:
         return self._recent[0]
 
     def inherit_files(self, other: "Results") -> None:
-        self.files, self._recent = other.files, other._recent
+        self.files, self._recent, self._codes = other.files, other._recent, other._codes
 
     def to_parts(self) -> dict[str, bytes]:
         plain = {"definition": self.definition.to_plain(), "aside": self.aside}
-        plain |= {"edition": self.edition, "born": self.born}
+        plain |= {"edition": self.edition, "born": self.born, "codes": self._codes}
         parts = {name: monitor.to_bytes() for name, monitor in self.monitors.items()}
         return parts | {"plain": json.dumps(plain).encode(), "recent": entries.packed(self.recent())}
 
@@ -129,5 +135,5 @@ class Results:
         results.aside, results.edition, results.born = plain["aside"], plain["edition"], plain["born"]
         results.files = Monitor.load(parts["files"])
         results.contents = Monitor.load(parts["contents"]) if "contents" in parts else None
-        results._recent = [entries.unpacked(parts["recent"])]
+        results._recent, results._codes = [entries.unpacked(parts["recent"])], plain["codes"]
         return results
