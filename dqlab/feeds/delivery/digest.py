@@ -9,7 +9,7 @@ import pandas as pd
 
 from dqlab import display
 from dqlab.feeds.delivery.news import Source
-from dqlab.feeds.delivery.settings import SEVERITIES
+from dqlab.feeds.monitoring.severity import SEVERITIES
 
 DEFAULT_SOURCE = "monitor"
 MOST_LINES, _LONGEST_SENTENCE = 20, 400

@@ -1,7 +1,5 @@
 """The rows of a published feed that a subscriber asked for."""
 
-import datetime as dt
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -9,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from dqlab import display, errors
-from dqlab.feeds.delivery import payload, settings
-from dqlab.state.windows import Width
+from dqlab.feeds.delivery import payload
+from dqlab.feeds.delivery.news import SCALES
+from dqlab.feeds.monitoring.options import length_of
+from dqlab.feeds.monitoring.severity import SEVERITIES, rank_of
 
 _APPLY = {
     "aggregates": ("interval", "delay"),
@@ -19,8 +19,6 @@ _APPLY = {
     "alerts": ("interval", "history", "delay", "severity"),
     "quality": (),
 }
-# An incident spans scales, and matches each at which it has an outlier.
-_OF_ALERTS = {"interval": "intervals", "history": "histories", "delay": "delays"}
 
 
 class Filters:
@@ -28,13 +26,21 @@ class Filters:
         if not isinstance(topic, str) or topic not in _APPLY:
             raise errors.unknown("topic", topic, _APPLY)
         self._tests: dict[str, Callable[[Any], bool]] = {}
+        self.scales = {name: given[name] for name in SCALES if given.get(name) is not None}
         for name, wanted in given.items():
             if wanted is None:
                 continue
             if name not in (allowed := [*_APPLY[topic], "group", "source"]):
                 choices = display.listing(allowed, len(allowed))
                 raise errors.BadValue(f"{name} does not apply to {topic}, which can be picked by {choices}.")
-            self._tests[_OF_ALERTS.get(name, name) if topic == "alerts" else name] = _test(name, wanted)
+            # An incident spans scales, and matches each at which it has an outlier.
+            self._tests[SCALES.get(name, name) if topic == "alerts" else name] = _test(name, wanted)
+
+    def check(self, published: dict[str, list[str]]) -> None:
+        """A length that nobody publishes would look like a feed on which all is quiet."""
+        for name, wanted in self.scales.items():
+            if published.get(name) and not _test(name, wanted)(tuple(published[name])):
+                raise errors.unknown(f"published {name}", wanted, published[name])
 
     def apply(self, rows: pd.DataFrame) -> pd.DataFrame:
         kept = np.ones(len(rows), bool)
@@ -46,19 +52,13 @@ class Filters:
 
 def _test(name: str, wanted: Any) -> Callable[[Any], bool]:
     if name == "severity":
-        return settings.SEVERITIES[: settings.SEVERITIES.index(settings.severity(wanted)) + 1].__contains__
+        return SEVERITIES[: rank_of(wanted) + 1].__contains__
     if name in ("group", "source"):
         if isinstance(wanted, list | set):
             raise errors.BadType(f"{name} takes one value, not a {type(wanted).__name__}.")
         spelled = payload.as_json(wanted)
         return lambda found: payload.as_json(found) == spelled
-    length = _length(wanted, name)
+    length = length_of(wanted, name)
     return lambda found: any(
-        _length(x, name) == length for x in (found if isinstance(found, tuple) else [found])
+        length_of(x, name) == length for x in (found if isinstance(found, tuple) else [found])
     )
-
-
-def _length(given: Any, name: str) -> Width:
-    """So that "60min" finds "1h". Only a delay can be nothing."""
-    is_zero = given == dt.timedelta(0) or re.fullmatch(r"0+(s|min|h|D)?", str(given))
-    return Width() if name == "delay" and is_zero else Width.parse(given, name)

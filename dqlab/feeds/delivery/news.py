@@ -1,18 +1,20 @@
 """What a monitor has found since it was last asked, as payloads."""
 
+import collections
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 import xxhash
 
 from dqlab.feeds.delivery import payload
-
-if TYPE_CHECKING:
-    from dqlab.feeds.monitoring.monitor import Monitor
+from dqlab.feeds.monitoring.monitor import Monitor
+from dqlab.feeds.monitoring.tracks import WINDOWS_WITH_MODELS
 
 TOPICS = ("aggregates", "models", "outliers", "alerts", "quality")
+SCALES = {"interval": "intervals", "history": "histories", "delay": "delays"}
 ROWS_IN_MESSAGE, ROWS_IN_SLICE = 10_000, 200_000
 # Twice what a monitor keeps.
 _MOST_REMEMBERED = 20_000
@@ -20,7 +22,7 @@ _MOST_REMEMBERED = 20_000
 
 @dataclass
 class Batch:
-    """The new messages of one topic, oldest first. It is cut if older rows did not fit."""
+    """The new messages of one topic, oldest first. It is cut if older rows are missing."""
 
     payloads: list[bytes] = field(default_factory=list)
     rows: int = 0
@@ -34,17 +36,17 @@ def latest(remembered: dict[str, Any]) -> dict[str, Any]:
 class Source:
     """A monitor under its published name, held at one reading of its clock."""
 
-    def __init__(self, name: str, monitor: "Monitor") -> None:
+    def __init__(self, name: str, monitor: Monitor) -> None:
         self.name, self.monitor = name, monitor
         self.now: pd.Timestamp = monitor.now
         self.alerts = monitor.alerts()
-        # A monitor that was built anew gives the same ids to other incidents.
-        self.keys = [
-            xxhash.xxh3_64_hexdigest(payload.as_json([name, number, raised.value, group]).encode())
-            for number, raised, group in zip(
-                *(self.alerts[c] for c in ("id", "raised_at", "group")), strict=True
-            )
-        ]
+        # Without the ids, which change when a monitor is built anew with other groups.
+        self.keys: list[str] = []
+        alike: collections.Counter[str] = collections.Counter()
+        for raised, group in zip(self.alerts["raised_at"], self.alerts["group"], strict=True):
+            spelled = json.dumps([name, raised.value, payload.as_json(group)])
+            alike[spelled] += 1
+            self.keys.append(xxhash.xxh3_64_hexdigest(f"{spelled}{alike[spelled]}".encode()))
 
     def windows(self, topic: str, mark: int | None, room: int) -> tuple[Batch, int | None]:
         """The rows judged after the mark, and the new mark.
@@ -52,7 +54,7 @@ class Source:
         The newest are taken first, so that weeks of history cost no more than what retention would keep.
         """
         since = None if mark is None else pd.Timestamp(mark, tz=self.now.tz)
-        batch = Batch()
+        batch, rows = Batch(), None
         for rows in self._slices(topic, since):
             if not batch.payloads:
                 mark = rows["judged_at"].iloc[-1].value
@@ -64,7 +66,16 @@ class Source:
                 batch.payloads.insert(0, self._encode(part))
                 batch.rows += len(part)
                 room -= len(batch.payloads[0])
+        if since is not None and rows is not None and topic != "outliers":
+            batch.is_cut = self._has_forgotten(topic, since, rows)
         return batch, mark
+
+    def _has_forgotten(self, topic: str, since: pd.Timestamp, oldest: pd.DataFrame) -> bool:
+        """Whether the monitor let rows go before they could be published."""
+        passed, monitor = self.now - since, self.monitor
+        if topic == "models" and passed / min(map(pd.Timedelta, monitor.intervals)) > WINDOWS_WITH_MODELS:
+            return True
+        return bool(passed > max(map(pd.Timedelta, monitor.histories)) and oldest["start"].min() > since)
 
     def _slices(self, topic: str, since: pd.Timestamp | None) -> Iterator[pd.DataFrame]:
         """Frames in order of judgement, the newest frame first."""
@@ -99,23 +110,22 @@ class Source:
         return pd.Timedelta(seconds=min(int(ROWS_IN_SLICE / in_a_second) + 1, 366 * 86_400))
 
     def changed_alerts(self, revisions: dict[str, int]) -> tuple[Batch, dict[str, int]]:
-        current = dict(zip(self.keys, self.alerts["revision"].tolist(), strict=True))
-        changed = {key: revision for key, revision in current.items() if revision > revisions.get(key, -1)}
-        return self._whole(self.alerts.loc[[key in changed for key in self.keys]]), latest(
-            revisions | changed
-        )
+        keys = [f"{key} {number}" for key, number in zip(self.keys, self.alerts["id"], strict=True)]
+        current = zip(keys, self.alerts["revision"].tolist(), strict=True)
+        changed = {key: revision for key, revision in current if revision > revisions.get(key, -1)}
+        return self._whole(self.alerts.loc[[key in changed for key in keys]]), latest(revisions | changed)
 
-    def quality(self) -> Batch:
-        return self._whole(self.monitor.quality().assign(as_of=self.now))
+    def quality(self, scales: dict[str, list[str]]) -> Batch:
+        return self._whole(self.monitor.quality().assign(as_of=self.now), scales)
 
-    def _whole(self, rows: pd.DataFrame) -> Batch:
+    def _whole(self, rows: pd.DataFrame, scales: dict[str, list[str]] | None = None) -> Batch:
         starts = range(0, len(rows), ROWS_IN_MESSAGE)
         return Batch(
-            [self._encode(rows.iloc[start : start + ROWS_IN_MESSAGE]) for start in starts], len(rows)
+            [self._encode(rows.iloc[start : start + ROWS_IN_MESSAGE], scales) for start in starts], len(rows)
         )
 
-    def _encode(self, rows: pd.DataFrame) -> bytes:
-        return payload.encode(rows.assign(source=self.name))
+    def _encode(self, rows: pd.DataFrame, scales: dict[str, list[str]] | None = None) -> bytes:
+        return payload.encode(rows.assign(source=self.name), scales)
 
 
 def _judged_by(until: pd.Timestamp, parts: list[pd.DataFrame]) -> Iterator[pd.DataFrame]:

@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -18,11 +18,9 @@ from dqlab import display, errors
 from dqlab.feeds.delivery import brokers, embedded, settings
 from dqlab.feeds.delivery.digest import DEFAULT_SOURCE
 from dqlab.feeds.delivery.interface import Broker, Message
-from dqlab.feeds.delivery.news import TOPICS, Batch, Source
+from dqlab.feeds.delivery.news import SCALES, TOPICS, Batch, Source
 from dqlab.feeds.delivery.notices import Destination
-
-if TYPE_CHECKING:
-    from dqlab.feeds.monitoring.monitor import Monitor
+from dqlab.feeds.monitoring.monitor import Monitor
 
 _AT_ONCE = 8
 
@@ -66,7 +64,7 @@ class Outbox:
         self._broker = None if broker is None else brokers.connect(broker)
         self._log = embedded.Embedded(Path(path).expanduser())
 
-    def send(self, monitors: "Monitor | Mapping[str, Monitor | None]") -> Sent:
+    def send(self, monitors: Monitor | Mapping[str, Monitor | None]) -> Sent:
         named, sent = _named(monitors), Sent()
         # One sender at a time, without keeping subscribers out of the file while a mail server dawdles.
         with embedded.transaction(Path(f"{self._log.path}-lock"), "IMMEDIATE"):
@@ -105,7 +103,13 @@ class Outbox:
             )
         if not any(batch.rows for batch in batches.values()):
             return
-        batches["quality"] = source.quality()
+        # Every length that was ever published, so that a subscriber who asks for another can be told.
+        known = self._log.note("scales") or {}
+        scales = {
+            name: list(dict.fromkeys([*known.get(name, ()), *getattr(source.monitor, plural)]))
+            for name, plural in SCALES.items()
+        }
+        batches["quality"] = source.quality(scales)
         messages = {}
         for topic, batch in batches.items():
             # A sequence left out tells subscribers of the hole. Before the first message there is none.
@@ -114,10 +118,13 @@ class Outbox:
             messages[topic] = [Message(*pair) for pair in enumerate(batch.payloads, first)]
             sent.rows[topic] += batch.rows
             if has_hole:
-                sent.problems.append(f"More {topic} were new than keep_mb holds. The oldest were left out.")
-        notes = {f"marks {source.name}": moved}
+                sent.problems.append(
+                    f"The oldest new {topic} were left out: keep_mb cannot hold them, or the monitor has "
+                    "let them go. Publish more often."
+                )
+        notes: dict[str, Any] = {f"marks {source.name}": moved, "scales": scales}
         if batches["alerts"].rows:
-            notes[f"alerts {source.name}"] = dict(revisions)
+            notes[f"alerts {source.name}"] = revisions
         self._log.record(notes, messages, self._keep)
 
     def _relay(self, broker: Broker, publisher: str, sent: Sent) -> None:
@@ -126,7 +133,7 @@ class Outbox:
             raise errors.BadValue(f"{broker.label} holds the feeds of another publisher. {way_out}")
         for topic in TOPICS:
             there, here = broker.last(topic), self._log.last(topic)
-            if there == here:
+            if there == here and not sent.rows[topic]:
                 continue
             first = self._log.first(topic)
             if there >= max(first, 1) and _at(broker, topic, there) != _at(self._log, topic, there):
@@ -147,9 +154,7 @@ def _at(broker: Broker, topic: str, sequence: int) -> list[Message]:
     return broker.read(topic, after=sequence - 1, limit=1)
 
 
-def _named(monitors: Any) -> "dict[str, Monitor]":
-    from dqlab.feeds.monitoring.monitor import Monitor
-
+def _named(monitors: Any) -> dict[str, Monitor]:
     named = monitors if isinstance(monitors, Mapping) else {DEFAULT_SOURCE: monitors}
     for name, monitor in named.items():
         if not isinstance(name, str) or not name or not name.isprintable():
@@ -160,7 +165,7 @@ def _named(monitors: Any) -> "dict[str, Monitor]":
 
 
 def publish(
-    monitor: "Monitor | Mapping[str, Monitor | None]",
+    monitor: Monitor | Mapping[str, Monitor | None],
     path: str | os.PathLike[str],
     *,
     broker: str | os.PathLike[str] | None = None,

@@ -10,7 +10,7 @@ import pyarrow as pa
 from dqlab import errors
 
 VERSION = 1
-_VERSION_KEY = b"dqlab.version"
+_VERSION_KEY, _SCALES_KEY = b"dqlab.version", b"dqlab.scales"
 _AS_JSON = {b"dqlab.encoding": b"json"}
 _OPTIONS = pa.ipc.IpcWriteOptions(compression="zstd")
 # Columns that may hold nothing but missing values, or empty lists, keep one type from message to message.
@@ -25,9 +25,10 @@ class TooNew(errors.BadValue):
     """A newer dqlab wrote the message."""
 
 
-def encode(frame: pd.DataFrame) -> bytes:
+def encode(frame: pd.DataFrame, scales: dict[str, list[str]] | None = None) -> bytes:
     fields, arrays = zip(*(_column(str(name), values) for name, values in frame.items()), strict=True)
-    schema = pa.schema(fields, {_VERSION_KEY: str(VERSION)})
+    about = {_SCALES_KEY: json.dumps(scales)} if scales else {}
+    schema = pa.schema(fields, {_VERSION_KEY: str(VERSION), **about})
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, schema, options=_OPTIONS) as writer:
         writer.write_table(pa.table(list(arrays), schema=schema))
@@ -44,6 +45,14 @@ def decode(payload: bytes, name: str) -> pd.DataFrame:
     except (pa.ArrowException, OSError, KeyError, ValueError) as cause:
         raise errors.BadValue(f"{name} is damaged, or is not dqlab's ({errors.reason(cause)}).") from cause
     raise TooNew(f"{name} is in format version {version}. Upgrade dqlab to read it.")
+
+
+def scales_in(payload: bytes) -> dict[str, list[str]]:
+    """The intervals, histories and delays that the publisher uses, if the message tells them."""
+    try:
+        return dict(json.loads((pa.ipc.open_stream(payload).schema.metadata or {})[_SCALES_KEY]))
+    except (pa.ArrowException, OSError, KeyError, ValueError):
+        return {}
 
 
 def as_json(value: Any) -> str:

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dqlab import errors
+from dqlab.feeds.monitoring.severity import SEVERITIES, rank_of
 
-SEVERITIES = ("critical", "major", "warning", "status")
 KEEP_MB = 128
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://")
 
@@ -29,12 +29,6 @@ def scheme(address: str) -> str | None:
 
 def is_path(address: str) -> bool:
     return "://" not in address and not address.startswith("${")
-
-
-def severity(given: Any) -> str:
-    if not isinstance(given, str) or given not in SEVERITIES:
-        raise errors.unknown("severity", given, SEVERITIES)
-    return given
 
 
 def broker(given: Any) -> str:
@@ -69,7 +63,7 @@ def notice(given: Any) -> Notice:
             "notify needs an Apprise URL for each destination, such as "
             "mailtos://ops:${MAIL_PASSWORD}@example.org, or ${NAME} for one in the environment."
         )
-    return Notice(url.strip(), severity(fields.get("severity", Notice.severity)))
+    return Notice(url.strip(), SEVERITIES[rank_of(fields.get("severity", Notice.severity))])
 
 
 def notices(given: Any) -> tuple[Notice, ...]:

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from dqlab import display, errors
-from dqlab.feeds.delivery import brokers, payload
+from dqlab.feeds.delivery import brokers, payload, settings
 from dqlab.feeds.delivery.embedded import Embedded
 from dqlab.feeds.delivery.filters import Filters
 from dqlab.feeds.delivery.interface import Broker, BrokerDown, Message
@@ -159,4 +159,14 @@ def subscribe(
     )
     if name is not None and (not isinstance(name, str) or not name or not name.isprintable()):
         raise errors.BadValue(f"name must be printable text, not {name!r}.")
-    return Subscription(brokers.connect(address, create=False), topic, name, filters)
+    if str(address).lower().endswith((".yaml", ".yml")) and settings.is_path(str(address)):
+        from dqlab.feeds.landing import config  # It builds on this package.
+
+        watched = config.load(address)
+        address = watched.broker or watched.published
+    broker = brokers.connect(address, create=False)
+    if filters.scales:
+        with contextlib.suppress(BrokerDown):
+            for newest in broker.read("quality", after=max(broker.last("quality") - 1, 0), limit=1):
+                filters.check(payload.scales_in(newest.payload))
+    return Subscription(broker, topic, name, filters)
