@@ -45,8 +45,8 @@ def test_a_file_that_cannot_be_used_is_set_aside_and_still_arrives(tmp_path):
     parquet = io.BytesIO()
     pd.DataFrame({"sku": [123], "amount": [4]}).to_parquet(parquet)
     files = {
-        "plain": "amount,sku\n1,007\n",
-        "semicolons": "\ufeffsku;amount\r\nabc;2,5\r\n",
+        "totals": "sku,amount\n007,1\nTotal,1\n",
+        "semicolons": "\ufeffSKU;Amount\r\nabc;2,5\r\n",
         "zipped.gz": gzip.compress(b"amount,sku\n3,abc\n"),
         "parquet": parquet.getvalue(),
         "one wrong cell": "amount,sku\n5,abc\nfive,abc\n",
@@ -69,6 +69,7 @@ def test_a_file_that_cannot_be_used_is_set_aside_and_still_arrives(tmp_path):
         "the file lacks a column, or repeats it": 1,
         "a column of the file is not numbers": 2,
         "a cell is not a number": 1,
+        "the last row looks like totals": 1,
         "the file is larger than largest_mb": 1,
     }
     examples = " ".join(site.opened().set_aside()["example"])

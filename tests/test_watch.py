@@ -261,3 +261,16 @@ def test_a_state_that_cannot_be_used_is_refused_and_left_alone(tmp_path, stateme
     with pytest.raises(dqlab.Error, match=words):
         site.opened().poll(at(5))
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("is_changed", [False, True])
+def test_the_sample_of_the_format_opens_and_goes_on(tmp_path, is_changed, recwarn):
+    """It has a checkpoint, an archive with feedback, an entry for stray.txt and a file that waits."""
+    site = filled(tmp_path, READING.replace("[1h]", "[2h]" if is_changed else "[1h]"), STORY[-3:])
+    (tmp_path / "feeds.state").mkdir()
+    shutil.copy(SAMPLES / "journal-v1.sqlite", tmp_path / "feeds.state" / journal.FILE)
+    site.put(order(END), END + 1.9)
+    assert site.feeds.contents.quality()["events"].sum() > 0
+    assert site.poll(END + 3).counted() == [*(name for name, _, _ in STORY), "stray.txt", order(END)]
+    assert site.feeds.monitor.alerts()[["start", "feedback"]].to_numpy().tolist() == [[at(80 * 60), "real"]]
+    assert len([note for note in recwarn if "config has changed" in str(note.message)]) == is_changed

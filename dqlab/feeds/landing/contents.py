@@ -57,23 +57,28 @@ def _read(path: Path, file: pd.Series, definition: Definition) -> list[Entry]:
     if file["size"] > sample.largest_mb * 10**6:
         return entries.aside("the file is larger than largest_mb", [name])
     try:
-        with warnings.catch_warnings():
-            # Its notes are about any column. What matters in the watched ones is counted below.
-            warnings.simplefilter("ignore")
+        # Most of its warnings are about any column. What matters in the watched ones is counted below.
+        with warnings.catch_warnings(record=True) as warned:
+            warnings.simplefilter("always")
             frame = read_keeping_text(path, sample.encoding, sample.text)
     except Exception as cause:  # No file may stop the watcher, whatever a library makes of it.
         said = errors.reason(cause).replace(display.printable(str(path)), name)
         return entries.aside("the file cannot be read", [readable(said)])
     labels = [str(label).strip() for label in frame.columns]
     for column in (*sample.numbers, *sample.text):
+        if column not in labels:
+            labels = [column if label.casefold() == column.casefold() else label for label in labels]
         if labels.count(column) != 1:
             said = (
                 f"{column!r} is there twice."
                 if column in labels
-                else errors.unknown("column", column, labels)
+                else str(errors.unknown("column", column, labels))
             )
             return entries.aside("the file lacks a column, or repeats it", [readable(f"{name}: {said}")])
-    return _records(frame.set_axis(labels, axis=1), file, sample, definition)
+    notes = []
+    if any("last row looks like totals" in str(warning.message) for warning in warned):
+        frame, notes = frame.iloc[:-1], entries.aside("the last row looks like totals", [name])
+    return notes + _records(frame.set_axis(labels, axis=1), file, sample, definition)
 
 
 def _records(frame: pd.DataFrame, file: pd.Series, sample: Sample, definition: Definition) -> list[Entry]:

@@ -77,7 +77,7 @@ class Definition:
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Definition":
         feeds = [Feed(**f | {"contents": f["contents"] and Sample(**f["contents"])}) for f in plain["feeds"]]
-        return cls(**plain | {"feeds": feeds})
+        return cls(feeds, plain["options"], plain["content_options"])
 
     @functools.cached_property
     def zone(self) -> str:

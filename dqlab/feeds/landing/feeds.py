@@ -56,7 +56,8 @@ class Feeds(Shown):
         """
         if not isinstance(patterns, Mapping) or not patterns:
             raise errors.BadType("patterns must map each feed to its pattern: {'orders': 'orders_*.csv'}.")
-        feeds = [Feed(name, p if isinstance(p, list | tuple) else [p]) for name, p in patterns.items()]
+        given: Mapping[str, Any] = patterns
+        feeds = [Feed(name, p if isinstance(p, list | tuple) else [p]) for name, p in given.items()]
         return cls(Definition(feeds, options))
 
     @contextlib.contextmanager

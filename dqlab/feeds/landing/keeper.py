@@ -32,7 +32,7 @@ class Keeper:
                 is_lost = self._number is None or self._number < held.mark("retired", 0)
                 is_lost = is_lost or held.mark("edition") != self._results.edition
                 parts = held.checkpoint() if is_lost else None
-                taken = list(held.after(start if is_lost else self._number, _AT_ONCE))
+                taken = list(held.after(start if is_lost else self._number or 0, _AT_ONCE))
             # The file is let go first, so that a slow reader does not hold up the watcher.
             if parts is not None:
                 self._load(start, parts)

@@ -123,7 +123,7 @@ class Results:
         self.files, self._recent, self._codes = other.files, other._recent, other._codes
 
     def to_parts(self) -> dict[str, bytes]:
-        plain = {"definition": self.definition.to_plain(), "aside": self.aside}
+        plain: dict[str, Any] = {"definition": self.definition.to_plain(), "aside": self.aside}
         plain |= {"edition": self.edition, "born": self.born, "codes": self._codes}
         parts = {name: monitor.to_bytes() for name, monitor in self.monitors.items()}
         return parts | {"plain": json.dumps(plain).encode(), "recent": entries.packed(self.recent())}

@@ -18,6 +18,7 @@ from dqlab.tables.hashing import hash_text, mix
 
 RATES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 _REPEATS, _FEWEST = 5, 3
+_PLACE = ["group", "measure", "start"]
 
 
 def draws(keys: pd.DataFrame, salt: int = 0) -> np.ndarray:
@@ -92,7 +93,7 @@ def smallest_sample(
         raise errors.BadValue(f"seed must be a whole number from 0, not {seed!r}.")
 
     def models(rows: pd.DataFrame, until: pd.Timestamp | None) -> tuple[pd.DataFrame, pd.Timestamp | None]:
-        scales = {"intervals": [interval], "histories": [history], "delays": ["0s"]}
+        scales: dict[str, Any] = {"intervals": [interval], "histories": [history], "delays": ["0s"]}
         monitor = Monitor(time=time, values=values, by=by, **scales).observe(rows)
         if until is not None and monitor.now is not None:
             monitor.advance(until)
@@ -118,9 +119,6 @@ def smallest_sample(
     else:
         trials.append((1.0, is_first.sum(), 1.0, True))
     return SampleSize(trials[-1][0], pd.DataFrame(trials, columns=["rate", "files", "within", "enough"]))
-
-
-_PLACE = ["group", "measure", "start"]
 
 
 def _centres(values: list[str], measures: Sequence[str]) -> list[str]:

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from dqlab import errors
 from dqlab.constraints.yaml_text import Document, Fault
@@ -35,7 +35,7 @@ class Section:
             name = document.value(key, as_text=True)
             if keys is not None and name not in keys:
                 raise Fault(key, str(errors.unknown(f"key of {title} named", name, keys)))
-            if value.value == "" and not value.style:
+            if isinstance(value, ScalarNode) and not value.value and not value.style:
                 raise Fault(key, f"{name} has no value. Give it one, or remove it. A # starts a comment.")
             self.keys[name], self.values[name] = key, value
 

@@ -89,7 +89,7 @@ class Seen:
     def earlier(self, held: Transaction, file: Waiting) -> tuple[int, int] | None:
         """The size and modification time that were counted under this name."""
         query = "SELECT size, modified FROM seen WHERE name = ?"
-        return held.db.execute(query, [file.name]).fetchone()  # type: ignore[no-any-return]
+        return held.db.execute(query, [file.name]).fetchone()
 
     def old_name(self, held: Transaction, file: Waiting) -> bytes | None:
         """Where a counted file was moved from. A move to another disk keeps the name, but not the inode."""
