@@ -69,13 +69,13 @@ class Axis:
         starts = self.starts[positions]
         return list(starts.strftime(self._pattern)) if self.by_time else [f"{row:,}" for row in starts]
 
-    def ticks(self, span: range) -> Ticks:
+    def ticks(self, span: range, fewest: int = _FEWEST_TICKS) -> Ticks:
         """Where the largest unit of the calendar that gives enough ticks turns over."""
         places, pattern = np.array(span), self._pattern
         for unit, spelling in _CALENDAR.items() if self.by_time else ():
             values = np.asarray(getattr(self.starts, unit))
             turns = places[(values[places] != values[places - 1]) & (places > 0)]
-            if len(turns) >= _FEWEST_TICKS:
+            if len(turns) >= fewest:
                 places, pattern = turns, spelling
                 break
         last = self.starts[span[-1]]

@@ -22,7 +22,9 @@ _KEYS = {"observed": "observed", "expected": "expected", "band": "usual range", 
 def switches(reading: Reading, focus: Focus) -> str:
     pickers = []
     for switch, offered in choices(reading.monitor).items():
-        texts = [_measure(reading, one) if switch == "measure" else words.length(one) for one in offered]
+        texts = [
+            words.measure(one, reading.noun) if switch == "measure" else words.length(one) for one in offered
+        ]
         options = zip(offered, texts, strict=True)
         pickers += [controls.picker(switch, switch.capitalize(), options, getattr(focus, switch))] * bool(
             offered
@@ -31,19 +33,11 @@ def switches(reading: Reading, focus: Focus) -> str:
     return heading + controls.row(*pickers)
 
 
-def _measure(reading: Reading, name: str) -> str:
-    return words.measure(name, reading.noun, reading.status)
-
-
 def parts(reading: Reading, focus: Focus) -> dict[str, str]:
     """The chart as JSON, and its caption."""
-    every = focus.models(reading) if reading.monitor.intervals else pd.DataFrame()
+    every = focus.models(reading)
     if every.empty:
-        return {
-            "caption": markup.empty(
-                "The chart starts when the first window has closed and its delay has passed."
-            )
-        }
+        return {"caption": markup.empty(_why_no_chart(reading, focus))}
     visible = focus.visible(every["start"])
     models = every.iloc[visible.start : visible.stop]
     axis = Axis(pd.DatetimeIndex(models["start"]), focus.interval)
@@ -53,9 +47,11 @@ def parts(reading: Reading, focus: Focus) -> dict[str, str]:
         first = int(models["end"].searchsorted(incident["start"], side="right"))
         span = range(first, axis.span(incident["start"], incident["end"]).stop)
     rows = _points(models, axis) + [{"kind": "incident", "left": span.start, "right": span.stop}] * bool(span)
-    title = f"{_measure(reading, focus.measure)} per {words.length(focus.interval).removeprefix('1 ')}"
+    title = (
+        f"{words.measure(focus.measure, reading.noun)} per {words.length(focus.interval).removeprefix('1 ')}"
+    )
     codes, hidden = _codes(reading, focus, models, axis)
-    spec = plots.feed(rows, codes, axis, _extent(models), title, is_rate=focus.measure.endswith("_rate"))
+    spec = plots.feed(rows, codes, axis, _extent(models), title)
     notes = [f"{display.count(hidden, 'rarer code')} left out; aggregates() has all."] * bool(hidden)
     if models["expected"].isna().all():
         notes.append("This model was still learning in these windows, so it expected nothing.")
@@ -63,6 +59,15 @@ def parts(reading: Reading, focus: Focus) -> dict[str, str]:
         notes.append("The incident is older than the windows kept at this interval. Try a longer interval.")
     caption = _caption(visible, len(every), has_incident=bool(span)) + "".join(map(markup.note, notes))
     return {"chart": json.dumps(spec), "caption": caption}
+
+
+def _why_no_chart(reading: Reading, focus: Focus) -> str:
+    if not reading.is_known(focus.feed):
+        return "This feed has never sent a file."
+    if (scales := focus.tested(reading)) is not None:
+        interval, delay = map(words.length, scales)
+        return f"This measure has no tests at these settings. Try interval {interval}, delay {delay}."
+    return "The chart starts when the first window has closed and its delay has passed."
 
 
 def _points(models: pd.DataFrame, axis: Axis) -> list[Spec]:

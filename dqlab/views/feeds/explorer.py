@@ -33,8 +33,9 @@ class FeedsExplorer(Output):
         return "\n".join(map(display.printable, lines))
 
     def _picture(self) -> str:
-        parts = "".join(markup.guarded(lambda one=one: self._part(one)) for one in monitors(self._subject))  # type: ignore[misc]
-        return f'<style>{theme.asset("feeds/health.css")}</style><div class="dq-feeds">{parts}</div>'
+        style = f"<style>{theme.asset('feeds/health.css')}</style>"
+        parts = markup.guarded(lambda: "".join(map(self._part, monitors(self._subject))))
+        return f'{style}<div class="dq-feeds">{parts}</div>'
 
     def _part(self, source: str) -> str:
         reading = Reading(self._subject, source)

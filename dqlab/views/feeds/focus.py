@@ -1,6 +1,7 @@
 """Which feed, model and stretch of time the chart shows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import pandas as pd
@@ -51,19 +52,35 @@ class Focus:
         monitor, group = reading.monitor, reading.group(self.feed)
         outliers = monitor.outliers(group=group, measure=self.measure)
         outliers = outliers[outliers["incident"].isin([self.picked])]
-        models = outliers.groupby(["interval", "history", "delay"], observed=True)["start"].agg(
-            ["size", "min"]
-        )
-        ranked = sorted(models.index, key=lambda one: (one[0] != self.interval, -models["size"][one]))
-        for model in ranked:
-            scales = dict(zip(SWITCHES[1:], model, strict=True))
-            if (
-                monitor.models(group=group, measure=self.measure, **scales)["start"] <= models["min"][model]
-            ).any():
+        firsts = outliers.groupby(["interval", "history", "delay"], observed=True)["start"].min()
+
+        def preference(model: tuple[str, str, str]) -> tuple[Any, ...]:
+            interval, history, delay = map(pd.Timedelta, model)
+            return model[0] != self.interval, interval, delay, -history
+
+        for model in sorted(firsts.index, key=preference):
+            trial = replace(self, interval=model[0], history=model[1], delay=model[2])
+            if len(held := trial.models(reading)) and held["start"].iloc[0] <= firsts[model]:
                 self.interval, self.history, self.delay = model
                 break
 
+    def switch(self, reading: Reading, name: str, value: str) -> None:
+        setattr(self, name, value)
+        if name == "measure" and (scales := self.tested(reading)) is not None:
+            self.interval, self.delay = scales
+
+    def tested(self, reading: Reading) -> tuple[str, str] | None:
+        """The nearest interval and delay at which the measure is tested. Some are at the shortest only."""
+        monitor = reading.monitor
+        nearest = product([self.interval, *monitor.intervals[:1]], [self.delay, *monitor.delays[:1]])
+        for interval, delay in nearest:
+            if len(replace(self, interval=interval, delay=delay).models(reading)):
+                return interval, delay
+        return None
+
     def models(self, reading: Reading) -> pd.DataFrame:
+        if not reading.monitor.intervals or not reading.is_known(self.feed):
+            return pd.DataFrame({"start": []})
         switches = {switch: getattr(self, switch) for switch in SWITCHES}
         return reading.monitor.models(group=reading.group(self.feed), **switches)
 

@@ -33,31 +33,28 @@ def verdict(reading: Reading) -> tuple[str, str]:
     """The finding, and what there is to add."""
     health, alerts = reading.feeds["health"], reading.alerts
     total, ill, learning = len(health), int(health.isin(SEVERITIES).sum()), int((health == "learning").sum())
-    if not total:
-        way = (
-            "feeds.poll() looks in the landing folder."
-            if reading.is_landing
-            else "Add some with monitor.observe(events)."
-        )
-        return f"No {reading.noun} have arrived yet.", way
-    if learning == total:
-        return "Still learning what is usual.", f"The models judge after about two days of {reading.noun}."
-    rest = f" {display.count(learning, 'feed')} {'is' if learning == 1 else 'are'} still learning." * bool(
-        learning
-    )
+    silent = int((health == "silent").sum())
+    if total == silent:
+        way = "feeds.poll() or feeds.observe(files)" if reading.is_landing else "monitor.observe(events)"
+        return f"No {reading.noun} have arrived yet.", f"Add some with {way}."
+    rest = [f"{_feeds(silent, 'has', 'have')} never sent a file."] * bool(silent)
+    if learning + silent == total:
+        rest.insert(0, f"The models judge after about two days of {reading.noun}.")
+        return "Still learning what is usual.", " ".join(rest)
+    rest += [f"{_feeds(learning, 'is', 'are')} still learning."] * bool(learning)
     if ill:
         who = "The feed" if total == 1 else f"{ill:,} of {total:,} feeds"
-        return f"{who} {'has' if ill == 1 else 'have'} an open incident.", _first(alerts) + rest
-    last = (
-        f"The last one ended at {words.moment(alerts['end'].max())}."
-        if len(alerts)
-        else "None has been raised."
-    )
-    return "No incident is open.", last + rest
+        worst = [
+            f"{display.printable(one.message)} (raised {words.moment(one.raised_at)})."
+            for one in alerts.head(1).itertuples()
+        ]
+        return f"{who} {'has' if ill == 1 else 'have'} an open incident.", " ".join(worst + rest)
+    last = f"The last was raised at {words.moment(alerts['raised_at'].max())}." if len(alerts) else ""
+    return "No incident is open.", " ".join([last or "None has been raised.", *rest])
 
 
-def _first(alerts: pd.DataFrame) -> str:
-    return "".join(display.printable(message).removesuffix(".") + "." for message in alerts["message"][:1])
+def _feeds(amount: int, one: str, many: str) -> str:
+    return f"{display.count(amount, 'feed')} {one if amount == 1 else many}"
 
 
 def lead(reading: Reading) -> str:

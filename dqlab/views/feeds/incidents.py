@@ -13,6 +13,10 @@ from dqlab.views.feeds.reading import SEVERITIES, Reading
 PAGE = 8
 VERDICTS = {"expected": "Expected", "real": "Real"}
 _FLOORS = dict(zip(SEVERITIES, ("critical", "major or worse", "warning or worse", "any"), strict=True))
+_HINT = (
+    '<small class="dq-spacer dq-muted">Expected widens the band to hold the like. '
+    "Real keeps the incident out of the baselines.</small>"
+)
 _STATES = {"open": "<b>open</b>", "resolved": "filled by late data"}
 
 
@@ -37,7 +41,8 @@ class Incidents:
         if alerts.empty:
             return top + markup.empty("No incident fits these choices.")
         rows = (_live_row(one, every, picked) for one in alerts[self.page * PAGE :][:PAGE].itertuples())
-        return top + _table("".join(rows)) + controls.pager("page", self.page, PAGE, len(alerts))
+        foot = controls.row(_HINT, controls.pager("page", self.page, PAGE, len(alerts)))
+        return top + _table("".join(rows)) + foot
 
 
 def latest(reading: Reading, most: int) -> str:

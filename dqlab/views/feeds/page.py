@@ -76,7 +76,12 @@ class Page:
         return [(monitor, monitor._version) for monitor in monitors(self._subject).values()]
 
     def _is_behind(self) -> bool:
-        return self._version != self._current_version()
+        try:
+            return self._version != self._current_version()
+        except Exception:
+            # A Feeds reads its state folder here. The drawing meets the same error, and shows it.
+            self._version = None
+            return True
 
     def _read(self) -> Reading:
         if self._is_behind():
@@ -114,7 +119,7 @@ class Page:
             case "feed" if value in reading.feeds.index:
                 focus.turn_to_feed(reading, value)
             case name if name in SWITCHES:
-                setattr(focus, name, value)
+                focus.switch(reading, name, value)
             case "move":
                 focus.move(reading, value)
             case "incident" if (incident := reading.incident(int(action.key))) is not None:

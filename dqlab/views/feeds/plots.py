@@ -17,11 +17,9 @@ _GREY = "#808080"
 _CODE_COLOURS = {r"^4\d\d$": theme.WARNING, r"^5\d\d$": theme.ERROR}
 
 
-def feed(
-    rows: list[Spec], codes: list[Spec], axis: Axis, extent: tuple[float, float], title: str, *, is_rate: bool
-) -> Spec:
-    span, below = axis.everything, (axis.ticks(axis.everything), axis.title)
-    parts = [charts.filled(_model(span, None if codes else below, extent, title, is_rate), rows)]
+def feed(rows: list[Spec], codes: list[Spec], axis: Axis, extent: tuple[float, float], title: str) -> Spec:
+    span, below = axis.everything, (axis.ticks(axis.everything, fewest=3), axis.title)
+    parts = [charts.filled(_model(span, None if codes else below, extent, title), rows)]
     if codes:
         peaks = tuple(dict.fromkeys((row["code"], row["peak"]) for row in codes))
         parts.append(charts.filled(_codes(span, below, peaks), codes))
@@ -30,12 +28,10 @@ def feed(
 
 # Altair takes longer than all the rest of a redraw.
 @functools.lru_cache(maxsize=8)
-def _model(
-    span: range, below: tuple[Ticks, str] | None, extent: tuple[float, float], title: str, is_rate: bool
-) -> Spec:
+def _model(span: range, below: tuple[Ticks, str] | None, extent: tuple[float, float], title: str) -> Spec:
     def y(field: str) -> alt.Y:
         labels = "abs(datum.value) >= 1e4 ? format(datum.value, '.4~s') : datum.label"
-        axis = charts.beside(tickCount=4, **({"format": "~%"} if is_rate else {"labelExpr": labels}))
+        axis = charts.beside(tickCount=4, labelExpr=labels)
         return alt.Y(
             f"{field}:Q", title=None, axis=axis, scale=alt.Scale(domain=extent, nice=True, zero=False)
         )

@@ -27,10 +27,8 @@ def key_of(group: Any) -> str:
 
 
 def name_of(group: Any) -> str:
-    if group is None:
-        return "all events"
     parts = group if isinstance(group, tuple) else (group,)
-    return " · ".join("(missing)" if pd.isna(part) else _spelled(part) for part in parts)
+    return " / ".join(map(_spelled, parts))
 
 
 def _spelled(part: Any) -> str:
@@ -46,6 +44,7 @@ class Reading:
         self.is_landing = self.monitor is not subject
         self.now: pd.Timestamp | None = self.monitor.now
         options = self.monitor._state.options
+        self._is_grouped = bool(options.by)
         self.noun, self.status = options.noun, None if options.status is None else str(options.status)
 
     @cached_property
@@ -53,12 +52,13 @@ class Reading:
         """`quality()`, the worst first, by key."""
         quality = (self.subject if self.source == FILES else self.monitor).quality()
         groups = quality["group"].tolist()
-        feeds = quality.assign(name=list(map(name_of, groups)), rank=quality["health"].map(HEALTHS.index))
+        names = [name_of(group) if self._is_grouped else f"all {self.noun}" for group in groups]
+        feeds = quality.assign(name=names, rank=quality["health"].map(HEALTHS.index))
         return feeds.set_axis(list(map(key_of, groups))).sort_values(["rank", "name"], kind="stable")
 
     @cached_property
     def alerts(self) -> pd.DataFrame:
-        """Those that are open and not marked as expected, the worst first; then the others, the newest first."""
+        """The open ones that are not marked expected, the worst first. Then the rest, the newest first."""
         alerts = self.monitor.alerts()
         rank = alerts["severity"].astype(object).map(SEVERITIES.index)
         is_pressing = (alerts["state"] == "open") & (alerts["feedback"] != "expected")
@@ -71,6 +71,10 @@ class Reading:
 
     def group(self, key: str) -> Any:
         return self.feeds["group"].tolist()[self.feeds.index.get_loc(key)]
+
+    def is_known(self, key: str) -> bool:
+        """A feed of the config is no group of the monitor until its first file, or a prior."""
+        return bool(self.feeds["events"][key]) or self.group(key) in self.monitor.groups
 
     def incident(self, number: int | None) -> pd.Series | None:
         """None, if the monitor has let it go."""

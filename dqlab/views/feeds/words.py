@@ -10,20 +10,17 @@ from dqlab import display
 _UNITS = {"s": "second", "min": "minute", "h": "hour", "D": "day"}
 _OF_EVENTS = {
     "count": "{}",
-    "late": "late {}",
+    "late": "{} too late for their windows",
     "future": "{} stamped in the future",
-    "gap": "seconds between {}",
     "longest_gap": "longest gap in seconds",
 }
 _OF_COLUMN = {
-    "sum": "total {}",
-    "std": "standard deviation of {}",
-    "mad": "MAD of {}",
+    "std": "spread of {}",
     "length": "length of {}",
     "shape_distance": "distance of {} from its usual shape",
-    "missing_rate": "share of {} missing",
-    "trimmed_mean": "trimmed mean {}",
-    **{statistic: statistic + " {}" for statistic in ("mean", "median", "min", "max")},
+    "missing_count": "missing values of {}",
+    "mean": "mean {}",
+    "unusual": "unusual codes in {}",
 }
 
 
@@ -37,15 +34,13 @@ def length(text: str) -> str:
     return display.count(int(match[1]), _UNITS[match[2]]) if int(match[1]) else "none"
 
 
-def measure(name: str, noun: str, status: str | None = None) -> str:
+def measure(name: str, noun: str) -> str:
     """
-    >>> [measure(name, "files", "http") for name in ("count", "size.median", "http.503")]
-    ['files', 'median size', 'files with http 503']
+    >>> [measure(name, "files") for name in ("count", "size.mean", "a.b.std")]
+    ['files', 'mean size', 'spread of a.b']
     """
     if name in _OF_EVENTS:
         return display.printable(_OF_EVENTS[name].format(noun))
-    if status is not None and name.startswith(f"{status}."):
-        return display.printable(f"{noun} with {status} {name.removeprefix(f'{status}.')}")
     column, _, statistic = name.rpartition(".")
     return display.printable(_OF_COLUMN[statistic].format(column) if statistic in _OF_COLUMN else name)
 
