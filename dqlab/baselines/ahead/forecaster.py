@@ -7,7 +7,7 @@ import numpy as np
 from dqlab.baselines.ahead import learning
 from dqlab.baselines.ahead.arrays import median, padded, stacked
 from dqlab.baselines.ahead.levels import Levels
-from dqlab.baselines.ahead.reach import reach
+from dqlab.baselines.ahead.reach import limits
 from dqlab.baselines.ahead.records import Cycle, Model, Plan
 from dqlab.baselines.ahead.shapes import Pools, Shapes, weekday_pools
 
@@ -34,7 +34,7 @@ class Forecaster:
         level = levels.expected(number)
         sizes = stacked([cycle.size for cycle in self.past[-max(plan.histories[0], 3) :]], groups)
         return Model(
-            self._expected(level, shapes, number), *reach(plan, self.past, number, level), median(sizes)
+            self._expected(level, shapes, number), *limits(plan, self.past, number, level), median(sizes)
         )
 
     def _fitted(self, number: int, groups: int) -> tuple[Levels, Shapes | None]:

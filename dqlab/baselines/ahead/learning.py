@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from dqlab.baselines.ahead.arrays import mean_where, padded
-from dqlab.baselines.ahead.records import Cycle, Model, Plan, Seen, agreed, misses
+from dqlab.baselines.ahead.records import Cycle, Model, Plan, Seen, agreed, certainty, misses
 
 # In its first week a series may show a weekend for the first time. That is learned, outlier or not.
 YOUNG = 7
@@ -20,6 +20,7 @@ def remembered(
     judged: tuple[np.ndarray, np.ndarray],
     before: Cycle | None,
     verdict: np.ndarray,
+    errors: dict[int, np.ndarray],
 ) -> Cycle:
     """`judged` are the windows' misses and sides. Alarms are left out of the seasons and the usual miss."""
     values, (missed, sides) = seen.values, judged
@@ -78,9 +79,14 @@ def remembered(
         inherited = padded(before.verdict, groups, 0) * ((was_away[0] != 0) & alarmed.any(-1))
         verdict = np.where(verdict == 0, inherited, verdict).astype(np.int8)
     extremes = np.array([np.fmin.reduce(values, -1), np.fmax.reduce(values, -1)])
+    luck = np.full(level.shape, np.nan)
+    for at, error in errors.items():
+        is_told = known[at] & ~np.isnan(error)
+        usual = mean_where(error * certainty(seen.sizes[at], size[at]), is_told)
+        luck[at] = np.where(is_told.any(-1), usual, np.nan)
     covered = np.broadcast_to(count[0], count.shape).copy()
     return Cycle(
-        number, level, departures, usable, squares, size, extremes, peaks, miss, windows, away, age, covered, verdict
+        number, level, departures, usable, squares, size, luck, extremes, peaks, miss, windows, away, age, covered, verdict
     )
 
 

@@ -2,100 +2,133 @@
 
 import functools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from dqlab.baselines.ahead.arrays import at_rank, known_count, stacked
+from dqlab.baselines.ahead.arrays import at_rank, known_count, median, stacked
+from dqlab.baselines.ahead.levels import is_weekend
 from dqlab.baselines.ahead.records import ACCEPTED, REJECTED, Cycle, Plan
 from dqlab.baselines.spread import critical_score
 
 _MEAN_MISS_TO_SD = np.sqrt(np.pi / 2)
 _FEWEST_WINDOWS, _FEWEST_PEAKS = 6, 3
 _SERIES_OF_A_GROUP = 3
-_QUANTILE, _QUANTILE_OF_FAULTS, _CONFIDENCE = 0.85, 0.6, 0.6
-_MARGIN, _TAIL, _ACCEPTED_MARGIN = 1.3, 0.5, 1.25
-_LEAST = 1e-9
-_LEAST_SHARE, _RANGE_MARGIN, _BOTH, _VQ = 0.8, 0.05, 0.3, 1.0
+# The quantile of the peaks that the band holds: of counts, of their drops, and of other measures.
+_QUANTILES, _CONFIDENCE = (0.85, 0.75, 1.0), 0.6
+_MARGIN, _TAIL, _OF_BOTH_SIDES, _ACCEPTED_MARGIN = 1.45, 0.5, 0.2, 1.25
+_MOST_APART, _APART = 2, 3.0
+_RANGE_MARGIN, _YOUTH, _NOVEL_SHARE, _EXPLAINED = 0.05, 0, 0.55, 2.0
+_FIRST_WEEKEND, _LEAST = 2.5, 1e-9
 
 
-def reach(plan: Plan, past: Sequence[Cycle], number: int, level: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The larger of two limits: Student's t on the usual miss, and a bootstrap of the cycles' peaks."""
-    groups = level.shape[-1]
-    ages = number - np.array([cycle.number for cycle in past])
-    verdicts = stacked([cycle.verdict for cycle in past], groups, 0)
-    peaks = stacked([cycle.peaks for cycle in past], groups)
-    peaks = np.where(verdicts[:, None, None] == REJECTED, np.nan, peaks)
-    miss = stacked([cycle.miss for cycle in past], groups)
-    windows = stacked([cycle.windows for cycle in past], groups, 0) * (verdicts[:, None] != REJECTED)
-    known = windows[:, -1].sum(0)
+class Limits(NamedTuple):
+    """As in a Model."""
+
+    reach: np.ndarray
+    least: np.ndarray
+    ends: np.ndarray
+
+
+class _Past:
+    """The cycles' figures, stacked along a first axis, with what users called a real fault left out."""
+
+    def __init__(self, cycles: Sequence[Cycle], number: int, groups: int) -> None:
+        def of(name: str, fill: float = np.nan) -> np.ndarray:
+            return stacked([getattr(cycle, name) for cycle in cycles], groups, fill)
+
+        self.ages = number - np.array([cycle.number for cycle in cycles])
+        self.verdicts, self.covered, self.miss = of("verdict", 0), of("covered", 0), of("miss")
+        is_kept = (self.verdicts != REJECTED)[:, None]
+        self.peaks = np.where(is_kept[:, None], of("peaks"), np.nan)
+        self.extremes = np.where(is_kept, of("extremes"), np.nan)
+        self.windows = of("windows", 0) * is_kept
+        luck = of("luck")
+        self.luck = np.where(2 * known_count(luck) > known_count(self.miss[:, -1]), median(luck), 0)
+
+
+def limits(plan: Plan, cycles: Sequence[Cycle], number: int, level: np.ndarray) -> Limits:
+    """The reach is the larger of Student's t on the usual miss, and a bootstrap of the cycles' peaks."""
+    past = _Past(cycles, number, level.shape[-1])
+    known = past.windows[:, -1].sum(0)
     critical = np.where(
         plan.peaked,
         _critical_scores(_SERIES_OF_A_GROUP).take(2 * known, mode="clip"),
         _critical_scores(_SERIES_OF_A_GROUP * plan.slots).take(known, mode="clip"),
     )
-    extremes = stacked([cycle.extremes for cycle in past], groups)
-    extremes = np.where(verdicts[:, None] == REJECTED, np.nan, extremes)
-    found, least, ends = np.empty((3, len(plan.histories), 2, *known.shape))
+    reach, least, ends = np.empty((3, len(plan.histories), 2, *known.shape))
     for at, history in enumerate(plan.histories):
-        own = ages <= history
-        fading = plan.fading(ages[own], history)
-        weights = windows[own, at] * (1 if fading is None else fading[:, None, None])
-        spread = _MEAN_MISS_TO_SD * (np.nan_to_num(miss[own, at]) * weights).sum(0) / weights.sum(0)
-        least[at] = _LEAST_SHARE * critical * spread
-        found[at] = np.fmax(critical * spread, _beyond_peaks(plan, peaks[own, at]))
-        ends[at] = _beyond_extremes(extremes[own], plan.sensitivity)
+        own = past.ages <= history
+        fading = plan.fading(past.ages[own], history)
+        weights = past.windows[own, at] * (1 if fading is None else fading[:, None, None])
+        spread = _MEAN_MISS_TO_SD * np.fmax(past.miss[own, at] * weights, 0).sum(0) / weights.sum(0)
+        reach[at] = np.fmax(critical * spread, _beyond_peaks(plan, past.peaks[own, at]))
+        # Where sampling explains the scatter, as with file sizes, a record is luck and no news.
+        least[at] = np.where(spread < _EXPLAINED * past.luck, np.inf, _NOVEL_SHARE * critical * spread)
+        ends[at] = _beyond_extremes(past.extremes[own], known_count(past.extremes[:, 0]), plan.sensitivity)
         if at < len(plan.histories) - 1:
-            found[at, :, weights.sum(0) < _FEWEST_PEAKS] = np.nan
+            reach[at, :, weights.sum(0) < _FEWEST_PEAKS] = np.nan
+    if plan.week > 1:
+        is_alike = is_weekend((number - past.ages) % 7) == is_weekend(np.array(number % 7))
+        reach *= np.where(plan.counted & ~past.covered[is_alike].any(0), _FIRST_WEEKEND, 1)
+
     floors = plan.of_measures("floors").transpose(2, 0, 1)
     floors = np.maximum(floors, plan.of_measures("least_share") * np.abs(level)[:, None] + _LEAST)
-    accepted = np.fmax.reduce(np.where(verdicts[:, None, None] == ACCEPTED, peaks, 0))
-    has_a_cycle = stacked([cycle.covered for cycle in past], groups, 0).sum(0) >= plan.slots
-    is_ready = has_a_cycle & (known >= np.where(plan.peaked, _FEWEST_PEAKS, _FEWEST_WINDOWS))
+    accepted = np.fmax.reduce(np.where(past.verdicts[:, None, None] == ACCEPTED, past.peaks, 0))
+    is_ready = known >= np.where(plan.peaked, _FEWEST_PEAKS, _FEWEST_WINDOWS)
+    is_ready = is_ready & (past.covered.sum(0) >= plan.slots) & ~np.isnan(level[:, None])
 
     def settled(distances: np.ndarray) -> np.ndarray:
-        distances = np.maximum(np.where(np.isnan(found), distances[-1], distances), floors)
+        # A short history with too little in it goes by the longest.
+        distances = np.maximum(np.where(np.isnan(reach), distances[-1], distances), floors)
         distances = with_precedent(distances / plan.sensitivity, accepted)
-        return np.where(is_ready & ~np.isnan(level[:, None]), distances, np.nan).astype(np.float32)
+        return np.where(is_ready, distances, np.nan).astype(np.float32)
 
-    return settled(found), settled(least), ends.astype(np.float32)
-
-
-def _beyond_extremes(extremes: np.ndarray, sensitivity: float) -> np.ndarray:
-    low, high = np.fmin.reduce(extremes[:, 0]), np.fmax.reduce(extremes[:, 1])
-    margin = _RANGE_MARGIN * (high - low) / sensitivity
-    return np.array([low - margin, high + margin])
+    return Limits(settled(reach), settled(least), ends.astype(np.float32))
 
 
-def with_precedent(found: np.ndarray, peaks: np.ndarray) -> np.ndarray:
+def with_precedent(distances: np.ndarray, peaks: np.ndarray) -> np.ndarray:
     """Wide enough for what a user called expected."""
-    return np.maximum(found, _ACCEPTED_MARGIN * np.nan_to_num(peaks))
+    return np.asarray(np.maximum(distances, _ACCEPTED_MARGIN * np.fmax(peaks, 0)))
+
+
+def _beyond_extremes(extremes: np.ndarray, cycles: np.ndarray, sensitivity: float) -> np.ndarray:
+    low, high = np.fmin.reduce(extremes[:, 0]), np.fmax.reduce(extremes[:, 1])
+    margin = _RANGE_MARGIN * (1 + _YOUTH / cycles) * (high - low) / sensitivity
+    return np.array([low - margin, high + margin])
 
 
 def _beyond_peaks(plan: Plan, peaks: np.ndarray) -> np.ndarray:
     ordered, count = np.sort(peaks, axis=0), known_count(peaks)
-    ranks = bootstrap_ranks(len(peaks), _QUANTILE)[count]
-    of_faults = bootstrap_ranks(len(peaks), _QUANTILE_OF_FAULTS)[count[0]]
-    ranks[0] = np.where(plan.of_measures("drops_are_faults"), of_faults, ranks[0])
-    ranks = np.where(plan.of_measures("ranged"), bootstrap_ranks(len(peaks), _VQ)[count], ranks)
+    of_counts, of_drops, of_others = (bootstrap_ranks(len(peaks), quantile)[count] for quantile in _QUANTILES)
+    is_level = ~plan.counted & ~plan.peaked
+    ranks = np.where(is_level, of_others, of_counts)
+    ranks[0] = np.where(plan.of_measures("drops_are_faults"), of_drops[0], ranks[0])
+    for faults in range(1, _MOST_APART + 1):
+        # A tail trails off. A peak or two that lie apart from the rest were faults, and must not hide the next.
+        rest = count - faults
+        is_apart = (rest >= _FEWEST_PEAKS) & (at_rank(ordered, rest) > _APART * at_rank(ordered, rest - 1))
+        ranks = np.where(is_apart, np.minimum(ranks, rest - 1), ranks)
     high, middle = at_rank(ordered, ranks), at_rank(ordered, (count - 1) // 2)
-    return np.asarray(_MARGIN * high + _TAIL * (high - middle) + _BOTH * plan.of_measures("ranged") * high.mean(0))
+    return np.asarray(_MARGIN * high + _TAIL * (high - middle) + _OF_BOTH_SIDES * is_level * high.mean(0))
 
 
-@functools.lru_cache(maxsize=512)
+@functools.lru_cache(maxsize=1024)
 def bootstrap_ranks(most: int, quantile: float) -> np.ndarray:
     """For each number of cycles, the rank of the peak that is the bootstrap's upper bound on a quantile.
 
     Whole cycles are resampled, since neighbouring windows are alike. No draws are needed: the m-th smallest
     of a resample is at most the k-th smallest of n if m or more draws are, each with the chance k / n.
     """
+    return np.array([0, *(_bootstrap_rank(count, quantile) for count in range(1, most + 1))])
+
+
+@functools.lru_cache(maxsize=16_384)
+def _bootstrap_rank(count: int, quantile: float) -> int:
     from scipy import special
 
-    ranks = [0]
-    for count in range(1, most + 1):
-        wanted = max(round(quantile * count), 1)
-        chances = special.bdtrc(wanted - 1, count, np.arange(1, count + 1) / count)
-        ranks.append(int(np.searchsorted(chances, _CONFIDENCE)))
-    return np.array(ranks)
+    chances = special.bdtrc(max(round(quantile * count), 1) - 1, count, np.arange(1, count + 1) / count)
+    return int(np.searchsorted(chances, _CONFIDENCE))
 
 
 @functools.lru_cache(maxsize=64)

@@ -76,6 +76,7 @@ class Cycle:
     usable: np.ndarray
     squares: np.ndarray
     size: np.ndarray
+    luck: np.ndarray
     extremes: np.ndarray
     peaks: np.ndarray
     miss: np.ndarray
@@ -124,7 +125,7 @@ def unsteadied(value: np.ndarray) -> np.ndarray:
     return np.asarray(np.maximum(COUNT.back(value / 2) - _ANSCOMBE, 0))
 
 
-def _certainty(sizes: np.ndarray, usual: np.ndarray) -> np.ndarray:
+def certainty(sizes: np.ndarray, usual: np.ndarray) -> np.ndarray:
     return np.asarray(np.sqrt(np.fmin(sizes / usual[:, None], 1), dtype=np.float32))
 
 
@@ -142,7 +143,7 @@ def misses(plan: Plan, expected: np.ndarray, usual_size: np.ndarray, seen: Seen)
         else:
             np.subtract(values, expected[:, at], out=found[:, at])
         if sizes is not None:
-            found[:, at] *= _certainty(sizes, usual_size[at])
+            found[:, at] *= certainty(sizes, usual_size[at])
     return found
 
 
@@ -169,7 +170,7 @@ def band(plan: Plan, model: Model, seen: Seen) -> tuple[np.ndarray, np.ndarray, 
     for at, (traits, sizes) in enumerate(zip(plan.traits, seen.sizes, strict=True)):
         for end, sign in enumerate(SIDES):
             reach, least, farthest = (own[:, end, at, :, None] for own in (model.reach, model.least, model.ends))
-            middle, sure = expected[:, at], 1 if sizes is None else _certainty(np.where(sizes > 0, sizes, np.inf), model.size[at])
+            middle, sure = expected[:, at], 1 if sizes is None else certainty(np.where(sizes > 0, sizes, np.inf), model.size[at])
             reach = reach / sure
             if traits.ranged:
                 reach = np.fmin(reach, np.maximum(least / sure, sign * (farthest - middle)))

@@ -15,7 +15,7 @@ from dqlab.feeds.monitoring.options import length_of, spelled
 from dqlab.feeds.monitoring.pages import Page, Reading, Setting
 from dqlab.feeds.monitoring.severity import SEVERITIES, rank_of
 from dqlab.feeds.monitoring.state import State
-from dqlab.feeds.monitoring.tracks import model_in
+from dqlab.feeds.monitoring.priors import model_in
 from dqlab.tables import times
 
 MOST_ROWS = 20_000_000

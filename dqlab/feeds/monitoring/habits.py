@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from rapidfuzz.distance import Levenshtein
 
 from dqlab.feeds.monitoring.events import CODE, ODD_CODE, Events
@@ -32,7 +33,8 @@ class Habits:
         return Habits(cycle, before)
 
     def _usual(self, column: str, group: int) -> Any:
-        return next(iter(self.before.get((column, group), ())), None)
+        """In a group's first cycle, it is the first that came."""
+        return next(iter(self.before.get((column, group)) or self.current[column, group]))
 
 
 def against_habits(
@@ -49,14 +51,14 @@ def against_habits(
         for name, listed in watched.items():
             rows = start + np.flatnonzero(~np.isnan(events.columns[name][start:stop]))
             keys = events.columns[name][rows].astype(np.int64) << 32 | events.group[rows]
-            pairs, of_row, counts = np.unique(keys, return_inverse=True, return_counts=True)
+            of_row, pairs = pd.factorize(keys)
             found = []
-            for pair, count in zip(pairs.tolist(), counts.tolist(), strict=True):
+            for pair, count in zip(pairs.tolist(), np.bincount(of_row).tolist(), strict=True):
                 place, group = divmod(pair, 2**32)
-                value, usual = listed[place] if listed else place, habits._usual(name, group)
+                value = listed[place] if listed else place
                 seen = habits.current.setdefault((name, group), {})
                 seen[value] = seen.get(value, 0) + count
-                found.append(np.nan if usual is None else _departure(value, usual))
+                found.append(_departure(value, habits._usual(name, group)))
             columns[ODD_CODE if name == CODE else name][rows] = np.array(found)[of_row]
     return habits, replace(events, columns=events.columns | columns)
 

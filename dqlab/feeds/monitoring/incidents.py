@@ -40,8 +40,8 @@ class Alarm(NamedTuple):
         return self.topic, self.role == "count" and self.score > 0
 
     @property
-    def weight(self) -> tuple[int, int, float]:
-        return -self.severity, _PLAINNESS.get(self.role, 0), abs(self.score)
+    def weight(self) -> tuple[int, int, bool, float]:
+        return -self.severity, _PLAINNESS.get(self.role, 0), self.interval < DAY, abs(self.score)
 
 
 @dataclass
@@ -67,7 +67,7 @@ class Incident:
 
     def takes(self, alarm: Alarm) -> bool:
         quiet = max(_QUIET, self.finest)
-        if alarm.end + quiet < self.start or (self.state == RESOLVED and alarm.start >= self.end):
+        if alarm.end + quiet < self.start or (self.state == RESOLVED and alarm.start > self.end):
             return False
         if alarm.symptom in self.symptoms:
             # A lasting fault shows only by day, or only on working days.
@@ -111,7 +111,7 @@ class Casebook:
         )
         if alarm.interval < incident.finest and incident.end - incident.start <= incident.finest:
             incident.start, incident.end = alarm.start, alarm.end
-        if not is_explained or alarm.interval <= max(_QUIET, incident.end - incident.start):
+        if not is_explained or alarm.interval <= max(HOUR, (incident.end - incident.start) // 4):
             incident.start, incident.end = min(incident.start, alarm.start), max(incident.end, alarm.end)
         incident.finest = min(incident.finest, alarm.interval)
         if alarm.end == incident.end:

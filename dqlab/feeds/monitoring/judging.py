@@ -11,8 +11,10 @@ from dqlab.baselines.ahead.records import Model
 from dqlab.feeds.monitoring import severity
 from dqlab.feeds.monitoring.events import ODD_CODE
 from dqlab.feeds.monitoring.pages import Page, Reading
+from dqlab.feeds.monitoring.priors import model_in
 
 Rows = dict[str, np.ndarray]
+_MOSTLY_FILLED = 0.75
 
 
 class Answered(NamedTuple):
@@ -95,19 +97,24 @@ class Judged:
         return rows
 
     def answered(self, earlier: Sequence[tuple[Page, Reading]]) -> list[Answered]:
-        """Alarms at shorter delays whose figure has changed since, and is no alarm now."""
+        """Alarms at shorter delays whose figure has since come nearer to what was expected."""
         reading, found = self.reading, []
         names = [measure.name for measure in reading.setting.measures]
         for page, before in earlier:
             windows = page.alarms[:, 2] - reading.span.start
             is_here = (windows >= 0) & (windows < len(reading.starts))
+            if not is_here.any():
+                continue
+            missed_before = Judged.of(before, model_in(before.setting, page.models[-1][1])).missed[0]
             for place in np.unique(page.alarms[is_here, 0]):
                 if (measure := before.setting.measures[place]).name not in names:
                     continue
                 own = is_here & (page.alarms[:, 0] == place)
                 cells = page.alarms[own, 1], windows[own]
                 is_answered = before.observed(measure)[cells] != reading.observed(measure)[cells]
-                is_answered &= self.alarms[names.index(measure.name)][cells] == 0
+                at = names.index(measure.name)
+                now, was = self.missed[0, at][cells], missed_before[place][cells]
+                is_answered &= (self.alarms[at][cells] == 0) & ~(np.abs(now) > _MOSTLY_FILLED * np.abs(was))
                 found += [
                     Answered(
                         int(reading.ends[window]) + reading.setting.delay,

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from dqlab.feeds.monitoring.options import Options
 from dqlab.tables.times import HOUR
 
 VOLUME = "volume"
-_FEWEST_FOR_SPREAD = 5
+_STD=False
+_FEWEST_FOR_SPREAD = 20
 _SCALES = {"none": scales.PLAIN, "log": scales.LOG, "sqrt": scales.ROOT}
 # A wait counts in proportion, but only once it is long: a few minutes more are no news.
 _PATIENCE = 2 * 3600
@@ -83,6 +84,6 @@ def _of_column(column: str, place: int, kind: str | None, transform: str | None)
     traits = Traits(floors=(0.01, 0.01), ranged=True) if scale is scales.LOG else Traits(least_share=0.01, ranged=True)
     return [
         measure("mean", value, "mean", traits, scale),
-        measure("std", value, "std", traits, scale),
+        measure("std", value, "std", replace(traits, ranged=_STD, floors=(0,0)), scale),
         missing,
     ]

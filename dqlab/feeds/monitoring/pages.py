@@ -124,6 +124,15 @@ class Reading:
         sizes = [self.read(measure.size) if measure.size else None for measure in setting.measures]
         return Seen(self._slots, values, sizes)
 
+    def standard_errors(self) -> dict[int, np.ndarray]:
+        """Of the means, by their place among the measures, on their own scale."""
+        found = {}
+        for at, measure in enumerate(self.setting.measures):
+            if measure.role == "mean" and measure.size:
+                error = self.read(measure.figure.replace("mean", "std")) / np.sqrt(self.read(measure.size))
+                found[at] = measure.scale.forward(self.observed(measure) + error) - self.seen.values[at]
+        return found
+
     def bands(self, model: Model, groups: np.ndarray) -> list[np.ndarray]:
         """For these groups, in the measures' own units: the expected value, the lowest and the highest."""
         seen = self.seen

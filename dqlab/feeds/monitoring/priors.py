@@ -1,21 +1,22 @@
 """A user's expectations stand in for a model that has no history yet."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from dqlab.baselines.ahead.arrays import padded
 from dqlab.baselines.ahead.records import Model, steadied
 from dqlab.feeds.monitoring.measures import Measure
-from dqlab.feeds.monitoring.options import EVERY_GROUP, Options, Prior
-from dqlab.feeds.monitoring.roster import Roster
+from dqlab.feeds.monitoring.options import EVERY_GROUP, Prior
+from dqlab.feeds.monitoring.pages import Setting
 
 _BAND_IN_SPREADS = 4
 
 
-def with_priors(
-    model: Model, options: Options, roster: Roster, measures: Sequence[Measure], interval: int
-) -> Model:
+def model_in(setting: Setting, model: Model) -> Model:
+    """For all the groups that there are now, with the priors in place."""
+    options, roster, measures, interval = setting.options, setting.roster, setting.measures, setting.interval
+    model = model.of_groups(lambda array, axis: padded(array, setting.groups, np.nan, axis))
     if not options.priors:
         return model
     expected, reach, names = model.expected.copy(), model.reach.copy(), [one.name for one in measures]

@@ -8,12 +8,11 @@ import numpy as np
 from dqlab.baselines.ahead import learning
 from dqlab.baselines.ahead.arrays import padded
 from dqlab.baselines.ahead.forecaster import Forecaster
-from dqlab.baselines.ahead.records import Model
 from dqlab.feeds.monitoring import sheets
 from dqlab.feeds.monitoring.events import Events
 from dqlab.feeds.monitoring.judging import Answered, Judged, Rows
 from dqlab.feeds.monitoring.pages import Page, Reading, Setting
-from dqlab.feeds.monitoring.priors import with_priors
+from dqlab.feeds.monitoring.priors import model_in
 from dqlab.feeds.monitoring.sheets import Sheet
 from dqlab.tables.times import NO_TIME
 
@@ -124,15 +123,11 @@ def _judged(
             (judged.missed, judged.sides),
             forecaster.past[-1] if forecaster.past else None,
             padded(verdicts.pop(windows.number, np.zeros((len(setting.measures), 0), np.int8)), groups, 0),
+            judged.reading.standard_errors(),
         )
         forecaster = forecaster.after(cycle)
     pages = (*(track.pages[:-1] if span.start else track.pages), page)
     return Track(int(windows.ends[span.stop - 1]), forecaster, latest, pages, verdicts)
-
-
-def model_in(setting: Setting, model: Model) -> Model:
-    model = model.of_groups(lambda array, axis: padded(array, setting.groups, np.nan, axis))
-    return with_priors(model, setting.options, setting.roster, setting.measures, setting.interval)
 
 
 def _blank_page(track: Track, setting: Setting, start: int) -> Page:
