@@ -21,7 +21,9 @@ def scored(seed):
     alerts, rows = incidents(simulation.files).query("group != 'unmatched'"), []
     is_false = pd.Series(True, alerts.index)
     for story in simulation.stories.query("feed != 'unmatched'").itertuples():
-        is_told = (alerts["group"] == story.feed) & (alerts["end"] > story.start) & (alerts["start"] < story.end)
+        is_told = (
+            (alerts["group"] == story.feed) & (alerts["end"] > story.start) & (alerts["start"] < story.end)
+        )
         is_false &= ~is_told
         rows.append((story.story, is_told.sum(), alerts["raised_at"][is_told].min() - story.start))
     return pd.DataFrame(rows, columns=["story", "incidents", "wait"]), alerts[is_false]
@@ -30,7 +32,11 @@ def scored(seed):
 if __name__ == "__main__":
     seeds = range(*map(int, sys.argv[1:] or [10]))
     stories, false = (pd.concat(parts) for parts in zip(*map(scored, seeds), strict=True))
-    print(pd.crosstab(stories["story"], stories["incidents"]), stories.groupby("story")["wait"].median(), sep="\n")
+    print(
+        pd.crosstab(stories["story"], stories["incidents"]),
+        stories.groupby("story")["wait"].median(),
+        sep="\n",
+    )
     monthly = false["group"].value_counts() / len(seeds) / (DAYS / 30)
     print(f"false incidents a feed and month: {monthly.sum() / 10:.2f}", monthly.round(2).to_dict())
     print(pd.crosstab(false["group"], [false["measure"], false["interval"]]).to_string())

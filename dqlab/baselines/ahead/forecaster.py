@@ -25,11 +25,9 @@ class Forecaster:
         plan, shape = self.plan, (len(self.plan.traits), groups)
         if not self.past:
             histories = len(plan.histories)
-            return Model(
-                np.full((histories, *shape, plan.slots), np.nan, np.float32),
-                *np.full((3, histories, 2, *shape), np.nan, np.float32),
-                np.full(shape, np.nan),
-            )
+            expected = np.full((histories, *shape, plan.slots), np.nan, np.float32)
+            reach, least, ends = np.full((3, histories, 2, *shape), np.nan, np.float32)
+            return Model(expected, reach, least, ends, np.full(shape, np.nan))
         levels, shapes = self._fitted(number, groups)
         level = levels.expected(number)
         sizes = stacked([cycle.size for cycle in self.past[-max(plan.histories[0], 3) :]], groups)

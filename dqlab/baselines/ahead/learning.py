@@ -10,6 +10,8 @@ from dqlab.baselines.ahead.records import Cycle, Model, Plan, Seen, agreed, cert
 # In its first week a series may show a weekend for the first time. That is learned, outlier or not.
 YOUNG = 7
 _FEWEST_TO_RECENTRE, _WILDEST = 4, 4
+# A model fits what it has seen better than what is to come.
+_HINDSIGHT = 1.4
 
 
 def remembered(
@@ -80,13 +82,26 @@ def remembered(
         verdict = np.where(verdict == 0, inherited, verdict).astype(np.int8)
     extremes = np.array([np.fmin.reduce(values, -1), np.fmax.reduce(values, -1)])
     luck = np.full(level.shape, np.nan)
-    for at, error in errors.items():
-        is_told = known[at] & ~np.isnan(error)
-        usual = mean_where(error * certainty(seen.sizes[at], size[at]), is_told)
-        luck[at] = np.where(is_told.any(-1), usual, np.nan)
+    for place, error in errors.items():
+        if (sizes := seen.sizes[place]) is not None:
+            luck[place] = mean_where(error * certainty(sizes, size[place]), known[place] & ~np.isnan(error))
     covered = np.broadcast_to(count[0], count.shape).copy()
     return Cycle(
-        number, level, departures, usable, squares, size, luck, extremes, peaks, miss, windows, away, age, covered, verdict
+        number,
+        level,
+        departures,
+        usable,
+        squares,
+        size,
+        luck,
+        extremes,
+        peaks,
+        miss,
+        windows,
+        away,
+        age,
+        covered,
+        verdict,
     )
 
 
@@ -129,7 +144,3 @@ def reviewed(plan: Plan, cycle: Cycle, expected: np.ndarray, chosen: np.ndarray)
         peaks=np.where(chosen & (peaks < cycle.peaks), peaks, cycle.peaks),
         miss=np.where(chosen & (miss < cycle.miss), miss, cycle.miss),
     )
-
-
-# A model fits what it has seen better than what is to come.
-_HINDSIGHT = 1.4

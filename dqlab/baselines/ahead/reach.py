@@ -105,7 +105,7 @@ def _beyond_peaks(plan: Plan, peaks: np.ndarray) -> np.ndarray:
     ranks = np.where(is_level, of_others, of_counts)
     ranks[0] = np.where(plan.of_measures("drops_are_faults"), of_drops[0], ranks[0])
     for faults in range(1, _MOST_APART + 1):
-        # A tail trails off. A peak or two that lie apart from the rest were faults, and must not hide the next.
+        # A tail trails off. Peaks that lie apart from the rest were faults, and must not hide the next.
         rest = count - faults
         is_apart = (rest >= _FEWEST_PEAKS) & (at_rank(ordered, rest) > _APART * at_rank(ordered, rest - 1))
         ranks = np.where(is_apart, np.minimum(ranks, rest - 1), ranks)

@@ -169,8 +169,13 @@ def band(plan: Plan, model: Model, seen: Seen) -> tuple[np.ndarray, np.ndarray, 
     ends = np.empty((2, *expected.shape), np.float32)
     for at, (traits, sizes) in enumerate(zip(plan.traits, seen.sizes, strict=True)):
         for end, sign in enumerate(SIDES):
-            reach, least, farthest = (own[:, end, at, :, None] for own in (model.reach, model.least, model.ends))
-            middle, sure = expected[:, at], 1 if sizes is None else certainty(np.where(sizes > 0, sizes, np.inf), model.size[at])
+            reach, least, farthest = (
+                own[:, end, at, :, None] for own in (model.reach, model.least, model.ends)
+            )
+            middle, sure = (
+                expected[:, at],
+                1 if sizes is None else certainty(np.where(sizes > 0, sizes, np.inf), model.size[at]),
+            )
             reach = reach / sure
             if traits.ranged:
                 reach = np.fmin(reach, np.maximum(least / sure, sign * (farthest - middle)))

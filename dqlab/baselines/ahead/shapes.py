@@ -85,7 +85,7 @@ def weekday_pools(plan: Plan, past: Sequence[Cycle], groups: int, known: Pools) 
 
 class Shapes:
     def __init__(self, plan: Plan, past: Sequence[Cycle], pools: Pools, number: int, groups: int) -> None:
-        self._plan, self._weekdays, self._kinds = plan, {}, {}
+        self._plan, self._weekdays, self._kinds = plan, dict[int, Pool](), dict[bool, Pool]()
         for weekday, (cycles, pool) in sorted(pools.items()):
             fading = plan.fading(np.array(past[-1].number - cycles[-1].number), plan.histories[-1])
             self._weekdays[weekday] = own = pool if fading is None else pool.faded(float(fading))
@@ -93,11 +93,12 @@ class Shapes:
             self._kinds[kind] = self._kinds[kind] + own if kind in self._kinds else own
         first, *others = self._kinds.values()
         self._all = whole = first + others[0] if others else first
-        fits = [sum(pool.fit for pool in own.values()) for own in (self._kinds, self._weekdays)]
-        fits = [np.zeros_like(whole.fit), whole.fit, *fits]
+        fits = [np.zeros_like(whole.fit), whole.fit]
+        fits += [np.sum([pool.fit for pool in own.values()], 0) for own in (self._kinds, self._weekdays)]
         scatters = [(whole.squares - fit[0]) / (whole.windows - fit[1]) for fit in fits]
         # Until a weekday comes again, nothing tells its own scatter.
-        self._shares = [_share(*(fits[at] - fits[at - 1]), scatters[at]) for at in (1, 2, 3)]
+        gains = np.diff(fits, axis=0)
+        self._shares = [_share(gain[0], gain[1], scatters[at + 1]) for at, gain in enumerate(gains)]
         self._daily = whole.means * self._shares[0][..., None]
         self._lately = []
         for history in plan.histories[:-1]:

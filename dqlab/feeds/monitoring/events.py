@@ -18,7 +18,7 @@ def _nothing() -> np.ndarray:
 
 @dataclass(frozen=True)
 class Events:
-    """`columns` are floats, with NaN for none: each value (of text, its length) and each status code's place."""
+    """`columns` are floats, or NaN for none: each value (of text, its length) and each code's place."""
 
     time: np.ndarray = field(default_factory=_nothing)
     arrival: np.ndarray = field(default_factory=_nothing)

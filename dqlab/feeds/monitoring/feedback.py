@@ -11,9 +11,9 @@ from dqlab.baselines.ahead.records import ACCEPTED, REJECTED
 from dqlab.feeds.monitoring.incidents import Casebook, Incident
 from dqlab.feeds.monitoring.judging import Judged
 from dqlab.feeds.monitoring.pages import Reading, Setting
+from dqlab.feeds.monitoring.priors import model_in
 from dqlab.feeds.monitoring.state import State
 from dqlab.feeds.monitoring.tracks import Track
-from dqlab.feeds.monitoring.priors import model_in
 
 _VERDICTS = {"expected": ACCEPTED, "real": REJECTED}
 

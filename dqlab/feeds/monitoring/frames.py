@@ -13,9 +13,9 @@ from dqlab.feeds.monitoring.events import CODE, ODD_CODE, shape_key, value_key
 from dqlab.feeds.monitoring.judging import Judged, Rows
 from dqlab.feeds.monitoring.options import length_of, spelled
 from dqlab.feeds.monitoring.pages import Page, Reading, Setting
+from dqlab.feeds.monitoring.priors import model_in
 from dqlab.feeds.monitoring.severity import SEVERITIES, rank_of
 from dqlab.feeds.monitoring.state import State
-from dqlab.feeds.monitoring.priors import model_in
 from dqlab.tables import times
 
 MOST_ROWS = 20_000_000
@@ -96,7 +96,8 @@ def _spans(state: State, choice: Choice) -> Iterator[tuple[Setting, list[Page], 
 def _check_rows(rows: int) -> None:
     if rows > MOST_ROWS:
         raise errors.BadValue(
-            f"That is about {rows:,} rows, and the limit is {MOST_ROWS:,}. Name a group, an interval or a start."
+            f"That is about {rows:,} rows, and the limit is {MOST_ROWS:,}. "
+            "Name a group, an interval or a start."
         )
 
 
@@ -149,7 +150,8 @@ def models(state: State, choice: Choice) -> pd.DataFrame:
     for setting, pages, span in _spans(state, choice):
         is_chosen = choice.admits("history", setting.schedule.histories)[:, None]
         is_chosen = is_chosen & choice.admits("measure", [measure.name for measure in setting.measures])
-        for (first, model), (stop, _) in itertools.pairwise([*pages[-1].models, (span.stop, None)]):
+        bounds = itertools.pairwise([*(first for first, _ in pages[-1].models), span.stop])
+        for (first, stop), (_, model) in zip(bounds, pages[-1].models, strict=True):
             own = slice(max(first, span.start), min(stop, span.stop))
             if own.start < own.stop and is_chosen.any():
                 work.append((setting, pages, own, model, is_chosen))

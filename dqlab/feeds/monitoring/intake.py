@@ -189,8 +189,8 @@ def _numbered(
     found = np.array([places.setdefault(label, len(places)) for label in labels], np.int32)
     if len(places) > most:
         raise errors.BadValue(
-            f"There are at least {max(len(places), len(distinct)):,} {what} in {', '.join(map(str, keys))}, and "
-            f"the limit is {most:,}. Use a column with fewer values. None of these events was taken in."
+            f"There are at least {max(len(places), len(distinct)):,} {what} in {', '.join(map(str, keys))}, "
+            f"and the limit is {most:,}. Use a column with fewer values. None of these events was taken in."
         )
     return found[codes], tuple(places)
 

@@ -77,7 +77,10 @@ class Judged:
 
     def _scores(self, groups: np.ndarray) -> np.ndarray:
         """The distance from the expected value, where 1 is the edge of the band."""
-        missed, model = self.missed[:, :, groups], self.model.of_groups(lambda own, axis: own.take(groups, axis))
+        missed, model = (
+            self.missed[:, :, groups],
+            self.model.of_groups(lambda own, axis: own.take(groups, axis)),
+        )
         scores = missed / np.where(missed > 0, model.reach[:, 1, ..., None], model.reach[:, 0, ..., None])
         is_novel = (self.sides[:, :, groups] != 0) & (np.abs(scores) <= 1)
         return np.asarray(np.where(is_novel, np.sign(scores) + scores / 4, scores))

@@ -15,7 +15,6 @@ from dqlab.feeds.monitoring.options import Options
 from dqlab.tables.times import HOUR
 
 VOLUME = "volume"
-_STD=False
 _FEWEST_FOR_SPREAD = 20
 _SCALES = {"none": scales.PLAIN, "log": scales.LOG, "sqrt": scales.ROOT}
 # A wait counts in proportion, but only once it is long: a few minutes more are no news.
@@ -28,7 +27,7 @@ Reader = Callable[[str], np.ndarray]
 
 @dataclass(frozen=True)
 class Measure:
-    """Measures of one `topic` tell of the same kind of trouble. `size` is the figure with an average's count."""
+    """Measures of one `topic` tell of the same kind of trouble. `size` names an average's count."""
 
     name: str
     role: str
@@ -81,9 +80,13 @@ def _of_column(column: str, place: int, kind: str | None, transform: str | None)
         length = measure("length", value, "mean", Traits(floors=(0.5, 0.5)))
         return [length, measure("shape_distance", shape, "mean", Traits(floors=(math.inf, 0.5))), missing]
     scale = _SCALES[transform or "none"]
-    traits = Traits(floors=(0.01, 0.01), ranged=True) if scale is scales.LOG else Traits(least_share=0.01, ranged=True)
+    traits = (
+        Traits(floors=(0.01, 0.01), ranged=True)
+        if scale is scales.LOG
+        else Traits(least_share=0.01, ranged=True)
+    )
     return [
         measure("mean", value, "mean", traits, scale),
-        measure("std", value, "std", replace(traits, ranged=_STD, floors=(0,0)), scale),
+        measure("std", value, "std", replace(traits, ranged=False, floors=(0, 0)), scale),
         missing,
     ]

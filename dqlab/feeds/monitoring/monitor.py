@@ -204,7 +204,8 @@ class Monitor(Shown):
         sizes.append((sum(incident.state == OPEN for incident in held.incidents.values()), "open incident"))
         parts = [display.count(*size) for size in sizes] + [f"{_lost(held):,} set aside"] * bool(_lost(held))
         scales = (f"{name} {', '.join(self._scales(name))}" for name in ("intervals", "histories", "delays"))
-        return f"<Monitor: {', '.join(parts)}. {'; '.join(scales) if held.schedule else 'It waits for more events'}.>"
+        plan = "; ".join(scales) if held.schedule else "It waits for more events"
+        return f"<Monitor: {', '.join(parts)}. {plan}.>"
 
 
 def _lost(held: State) -> int:

@@ -135,12 +135,12 @@ def _check_scales(options: Options) -> None:
     for history in options.histories:
         if history % cycle:
             raise errors.BadValue(
-                f"histories must be whole days, or whole hours if all are under 2D. {spelled(history)} is not."
+                f"histories must be whole days, or whole hours if all are under 2D, not {spelled(history)}."
             )
     if options.intervals and options.histories and options.histories[-1] < 6 * options.intervals[0]:
         raise errors.BadValue(
-            f"histories must reach at least 6 intervals back, and {spelled(options.histories[-1])} holds fewer "
-            f"of {spelled(options.intervals[0])}."
+            f"histories must reach at least 6 intervals back, and {spelled(options.histories[-1])} holds "
+            f"fewer of {spelled(options.intervals[0])}."
         )
 
 

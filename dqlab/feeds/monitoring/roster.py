@@ -23,8 +23,8 @@ def _no_groups() -> dict[str, np.ndarray]:
 class Roster:
     """Groups and codes are numbered in order of arrival. `kinds` has "text", "number" or None for each value.
 
-    `tallies` has for each group its first event's arrival (born) and time (first), its `last` arrival, and how
-    many `events` came, and came too `late`. `set_aside` has a count and an example for each reason.
+    `tallies` has for each group its first event's arrival (born) and time (first), its `last` arrival, and
+    how many `events` came, and came too `late`. `set_aside` has a count and an example for each reason.
     """
 
     kinds: tuple[str | None, ...]

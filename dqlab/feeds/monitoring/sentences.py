@@ -37,14 +37,16 @@ def _trouble(alarm: Alarm, noun: str, roster: Roster) -> str:
         return f"no {noun} for {_wait(observed)} up to {end:%H:%M}; a wait of {_wait(expected)} is usual"
     if alarm.role in _AVERAGES:
         found = f"found {_about(observed, beside=expected)}{_ratio(observed, expected)}"
-        return f"expected the {_AVERAGES[alarm.role]} of {topic} to be about {_about(expected, beside=observed)} {when}, {found}"
+        usual = _about(expected, beside=observed)
+        return f"expected the {_AVERAGES[alarm.role]} of {topic} to be about {usual} {when}, {found}"
     if alarm.role == "shape_distance":
         return (
             f"{topic} was about {display.count(round(observed) or 1, 'character')} off its usual shape {when}"
         )
     code = f", such as {display.cell(roster.codes[int(alarm.code)][0])}," if alarm.code >= 0 else ""
     usual = "next to none" if expected < 0.5 else f"about {_about(round(expected))}"
-    return f"{_things(observed, noun, 15)} {_MISHAPS[alarm.role].format(topic=topic, code=code)} {when}; {usual} is usual"
+    mishap = _MISHAPS[alarm.role].format(topic=topic, code=code)
+    return f"{_things(observed, noun, 15)} {mishap} {when}; {usual} is usual"
 
 
 def _moment(micros: int, zone: str | None) -> object:

@@ -80,7 +80,7 @@ def gaps(
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """Seconds between events: the mean, and the longest, which may be the wait that is still going on.
 
-    The events are in order of time. `before` is each group's latest earlier one; the new latest is given back.
+    The events are in order of time. `before` is each group's latest earlier one, which is given back anew.
     """
     order = np.argsort(events.group.astype(np.int16), kind="stable")
     group, time = events.group[order], events.time[order]

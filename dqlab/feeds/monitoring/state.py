@@ -12,7 +12,7 @@ from dqlab.feeds.monitoring.events import Events
 from dqlab.feeds.monitoring.habits import Habits, against_habits
 from dqlab.feeds.monitoring.incidents import Alarm, Casebook, Incident
 from dqlab.feeds.monitoring.intake import Batch
-from dqlab.feeds.monitoring.judging import Rows
+from dqlab.feeds.monitoring.judging import Answered, Rows
 from dqlab.feeds.monitoring.options import Options, cycle_of
 from dqlab.feeds.monitoring.pages import Setting
 from dqlab.feeds.monitoring.roster import Roster
@@ -148,13 +148,12 @@ def _filed(state: State, news: News, book: Casebook) -> Rows | None:
         # The shortest history is the one that knows the present best.
         is_alarm = rows["alarm"] & (rows["history"] == state.schedule.histories[0])
         columns = [rows[name][is_alarm].tolist() for name in Alarm._fields[:-2]]
-        alarms = [
-            Alarm(*row, measures[row[4]].role, measures[row[4]].topic) for row in zip(*columns, strict=True)
-        ]
+        own = [measures[name] for name in rows["measure"][is_alarm]]
+        columns += [[measure.role for measure in own], [measure.topic for measure in own]]
+        alarms = list(map(Alarm._make, zip(*columns, strict=True)))
     born = np.sort(state.roster.tallies["born"])
-    for item in sorted(
-        [*alarms, *news.answered], key=lambda item: (item[0], not isinstance(item, Alarm), item[1:5])
-    ):
+    items: list[Alarm | Answered] = [*alarms, *news.answered]
+    for item in sorted(items, key=lambda item: (item.judged_at, isinstance(item, Answered), item[1:5])):
         if isinstance(item, Alarm):
             numbers[item[:5]] = book.raise_alarm(item, int(born.searchsorted(item.judged_at)))
         else:

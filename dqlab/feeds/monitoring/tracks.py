@@ -21,7 +21,7 @@ WINDOWS_WITH_MODELS = 4096
 
 @dataclass(frozen=True)
 class Pending:
-    """Events that some window still waits for: as they came, and in order of time less those from the future."""
+    """Events that a window still waits for: as they came, and by time less those from the future."""
 
     arrived: Events
     timed: Events
@@ -75,7 +75,7 @@ Shorter = Sequence[tuple[Setting, Track]]
 def advanced(
     track: Track, setting: Setting, shorter: Shorter, pending: Pending, clock: int, news: News
 ) -> Track:
-    """Judges the windows that are due. `shorter` has this interval's shorter delays, which have gone ahead."""
+    """Judges the windows that are due. `shorter` has this interval's shorter delays, which went ahead."""
     while True:
         windows = setting.windows(track.position)
         first = int(np.searchsorted(windows.starts, track.position))
