@@ -64,7 +64,7 @@ class Choice:
                 named["measure"],
                 [m.name for own in state.settings[:1] for m in own.measures],
             )
-            if known and exact["measure"] not in known:
+            if not isinstance(exact["measure"], str) or (known and exact["measure"] not in known):
                 raise errors.unknown("measure", exact["measure"], known)
         bounds = [
             times.bound(named[name], state.roster.zone, name) if name in named else default
@@ -138,8 +138,13 @@ def _figures(state: State) -> dict[str, str]:
             found |= {f"{label}.{name}": f"{value_key(place)} {name}" for name in _OF_NUMBERS}
         found[f"{label}.missing_count"] = found[f"{label}.missing_rate"] = f"{value_key(place)} count"
     if (status := state.options.status) is not None:
-        found |= {f"{status}.{code}": f"{CODE} {place}" for place, (code,) in enumerate(state.roster.codes)}
-        found[f"{status}.unusual"] = f"{ODD_CODE} count"
+        unusual = f"{status}.unusual"
+        for place, (code,) in enumerate(state.roster.codes):
+            name = f"{status}.{code}"
+            while name in found or name == unusual:
+                name += "_"
+            found[name] = f"{CODE} {place}"
+        found[unusual] = f"{ODD_CODE} count"
     return found
 
 

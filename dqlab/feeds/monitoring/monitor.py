@@ -75,8 +75,8 @@ class Monitor(Shown):
         """Moves the clock with no events, so that a silent feed can alert. It never goes back."""
 
         def change(old: State) -> State:
-            if old.clock is None and not old.roster.zone and getattr(now, "tzinfo", None):
-                old = replace(old, roster=replace(old.roster, zone=times.zone_name(now.tzinfo)))
+            if old.clock is None and not old.roster.zone:
+                old = replace(old, roster=replace(old.roster, zone=_zone_of(now)))
             return state.advanced(old, times.bound(now, old.roster.zone, "now"))
 
         return self._change(change)
@@ -206,6 +206,14 @@ class Monitor(Shown):
         scales = (f"{name} {', '.join(self._scales(name))}" for name in ("intervals", "histories", "delays"))
         plan = "; ".join(scales) if held.schedule else "It waits for more events"
         return f"<Monitor: {', '.join(parts)}. {plan}.>"
+
+
+def _zone_of(moment: Any) -> str | None:
+    try:
+        zone = pd.Timestamp(moment).tzinfo
+    except (ValueError, TypeError, OverflowError):
+        return None
+    return times.zone_name(zone) if zone else None
 
 
 def _lost(held: State) -> int:

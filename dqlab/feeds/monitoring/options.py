@@ -11,11 +11,12 @@ import pandas as pd
 
 from dqlab import errors
 from dqlab.constraints import arguments
+from dqlab.feeds.monitoring.roster import MOST_GROUPS
 from dqlab.state.windows import Width
 from dqlab.tables import times
 from dqlab.tables.times import DAY, HOUR
 
-MOST_VALUES, MOST_SCALES = 50, 8
+MOST_VALUES, MOST_SCALES, MOST_CYCLES_DELAYED = 50, 8, 400
 _LONGEST = 3660 * DAY
 _PRIOR_KEYS = ("group", "measure", "expected", "spread", "per")
 TRANSFORMS = ("none", "log", "sqrt", "text")
@@ -57,6 +58,11 @@ def checked(**given: Any) -> Options:
     values, by = (tuple(dict.fromkeys(_labels(given[name], name))) for name in ("values", "by"))
     if len(values) > MOST_VALUES:
         raise errors.BadValue(f"values has {len(values)} columns, and the limit is {MOST_VALUES}.")
+    if len(set(map(str, values))) < len(values):
+        raise errors.BadValue(f"values has labels that are spelled alike: {values!r}. Rename one.")
+    if not arguments.text(given["noun"], "noun").strip():
+        raise errors.BadValue("noun must be a word for the events, such as 'files'.")
+    transforms = _transforms(given["transforms"], values)
     sensitivity = arguments.number(given["sensitivity"], "sensitivity")
     if sensitivity is None or not 0 < sensitivity < math.inf:
         raise errors.BadValue(f"sensitivity must be above 0, not {sensitivity!r}. 2 halves the bands.")
@@ -76,9 +82,9 @@ def checked(**given: Any) -> Options:
         histories=_lengths(given["histories"], "histories"),
         delays=_lengths(given["delays"], "delays"),
         model=_one_of(given["model"], "model", ("moving", "decayed")),
-        transforms=_transforms(given["transforms"], values),
-        priors=_priors(given["priors"], values, len(by)),
-        noun=arguments.text(given["noun"], "noun"),
+        transforms=transforms,
+        priors=_priors(given["priors"], dict(zip(values, transforms, strict=True)), len(by)),
+        noun=given["noun"],
     )
     _check_scales(options)
     return options
@@ -137,6 +143,10 @@ def _check_scales(options: Options) -> None:
             raise errors.BadValue(
                 f"histories must be whole days, or whole hours if all are under 2D, not {spelled(history)}."
             )
+    if options.delays and options.delays[-1] > MOST_CYCLES_DELAYED * cycle:
+        raise errors.BadValue(
+            f"delays go up to {MOST_CYCLES_DELAYED} {unit}s, and {spelled(options.delays[-1])} is longer."
+        )
     if options.intervals and options.histories and options.histories[-1] < 6 * options.intervals[0]:
         raise errors.BadValue(
             f"histories must reach at least 6 intervals back, and {spelled(options.histories[-1])} holds "
@@ -159,10 +169,17 @@ def _transforms(given: Any, values: tuple[Any, ...]) -> tuple[str | None, ...]:
     return tuple(_one_of(chosen[one], "transforms", TRANSFORMS) if one in chosen else None for one in values)
 
 
-def _priors(given: Any, values: tuple[Any, ...], keys: int) -> tuple[Prior, ...]:
+def _priors(given: Any, transforms: dict[Any, str | None], keys: int) -> tuple[Prior, ...]:
     listed = [] if given is None else given if isinstance(given, list | tuple) else [given]
-    measures = ("count", *(f"{column}.{figure}" for column in values for figure in ("mean", "length")))
-    return tuple(_prior(prior, measures, keys) for prior in listed)
+    figures = {None: ("mean", "length"), "text": ("length",)}
+    measures = (
+        f"{column}.{one}" for column, own in transforms.items() for one in figures.get(own, ("mean",))
+    )
+    choices = ("count", *measures)
+    priors = tuple(_prior(prior, choices, keys) for prior in listed)
+    if (groups := len({prior.group for prior in priors} - {EVERY_GROUP})) > MOST_GROUPS:
+        raise errors.BadValue(f"priors name {groups:,} groups, and the limit is {MOST_GROUPS:,}.")
+    return priors
 
 
 def _prior(given: Any, measures: tuple[str, ...], keys: int) -> Prior:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from dqlab import display, errors
 from dqlab.baselines.ahead.arrays import padded
@@ -47,7 +48,7 @@ class Roster:
 
     def find(self, label: Any) -> int:
         wanted = label if isinstance(label, tuple) else (label,)
-        if wanted not in self.groups:
+        if not all(map(pd.api.types.is_scalar, wanted)) or wanted not in set(self.groups):
             raise errors.unknown("group", label, self.labels)
         return self.groups.index(wanted)
 

@@ -1,6 +1,7 @@
 """An alarm in plain words."""
 
 import math
+import re
 
 import numpy as np
 
@@ -59,7 +60,7 @@ def _when(alarm: Alarm, zone: str | None) -> str:
         return (
             f"from {start:%H:%M} to {end:%H:%M}"
             if alarm.interval % 60_000_000 == 0
-            else f"from {start:%X} to {end:%X}"
+            else f"from {start:%H:%M:%S} to {end:%H:%M:%S}"
         )
     return f"on {start:%Y-%m-%d}" if alarm.interval == DAY else f"from {start:%Y-%m-%d} to {end:%Y-%m-%d}"
 
@@ -77,7 +78,15 @@ def _about(value: float, digits: int = 2, beside: float | None = None) -> str:
 
 def _things(amount: float, noun: str, digits: int = 2) -> str:
     whole = max(round(amount), 1)
-    return f"{_about(whole, digits)} {noun.removesuffix('s') if whole == 1 else noun}"
+    return f"{_about(whole, digits)} {_singular(noun) if whole == 1 else noun}"
+
+
+def _singular(noun: str) -> str:
+    """
+    >>> [_singular(noun) for noun in ("files", "queries", "batches", "accesses", "press", "data")]
+    ['file', 'query', 'batch', 'access', 'press', 'data']
+    """
+    return re.sub(r"(?:(?<=ch|sh|ss)e|(?<=x)e|(?<!s))s$", "", re.sub(r"(?<=\w\w)ies$", "y", noun))
 
 
 def _received(observed: float, expected: float) -> str:
