@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import dqlab
+import dqlab.feeds
 from dqlab.findings.finding import KINDS
 from dqlab.metrics.definition import BUILT_IN
 
@@ -28,6 +29,10 @@ PAGES = [
             "refresh",
             "history",
             "repair",
+            "monitor",
+            "feeds",
+            "subscribing",
+            "feeds-view",
         )
     ),
 ]
@@ -45,5 +50,6 @@ def test_every_public_name_is_documented():
     words = set(
         re.findall(r"\w+", " ".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/*.md")))
     )
-    members = [name for owner in (dqlab.DataQuality, dqlab.DataQuality().weights) for name in dir(owner)]
-    assert {*dqlab.__all__, *BUILT_IN, *KINDS, *(name for name in members if name[0] != "_")} <= words
+    owners = (dqlab.DataQuality, dqlab.DataQuality().weights, dqlab.Monitor)
+    members = [name for owner in owners for name in dir(owner) if name[0] != "_"]
+    assert {*dqlab.__all__, *dqlab.feeds.__all__, *BUILT_IN, *KINDS, *members} <= words
