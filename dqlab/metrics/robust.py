@@ -1,39 +1,67 @@
-"""Figures that a few wild values do not move, for every cell of exact counts."""
+"""Figures that a few wild values do not move, for many cells at once."""
+
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from dqlab.metrics.definition import counts_of
-from dqlab.metrics.ranks import lane_quantile
 from dqlab.state import ragged
-from dqlab.state.counting import count_part_per_cell
+from dqlab.state.counts import Counts
 from dqlab.state.lane import Lane
 from dqlab.tables import kinds
-from dqlab.tables.column import Part
 
 
-def lane_of(values: np.ndarray, cell_of_value: np.ndarray, cells: int) -> Lane:
-    part = Part(kinds.NUMBER, pa.chunked_array([values]))
-    return Lane(kinds.NUMBER, count_part_per_cell(part, cell_of_value, cells))
+class Ranking(NamedTuple):
+    """Values are ranked once, and can then be sorted into cells in many ways at little cost.
 
-
-def trimmed_mean(lane: Lane, share: float) -> np.ndarray:
-    """Without that share of the values at each end, rounded down as SciPy does.
-
-    >>> trimmed_mean(lane_of(np.array([1.0, 2, 2, 5, 90]), np.zeros(5, int), 1), 0.2)
-    array([3.])
+    >>> ranking = Ranking.of(np.array([5.0, 2, 90, 1, 2]))
+    >>> cells = ranking.in_cells(ranking.ranks, np.zeros(5, int), np.array([5]))
+    >>> cells.trimmed_mean(0.2), cells.median_deviation(np.array([2.0]))
+    (array([3.]), array([1.]))
     """
-    counts = counts_of(lane)
-    cut = (share * lane.count).astype(np.int64)
-    first = ragged.spread(counts.row_bounds[:-1] + cut, counts.bounds)
-    stop = ragged.spread(counts.row_bounds[1:] - cut, counts.bounds)
-    kept = np.maximum(np.minimum(counts.at_most, stop) - np.maximum(counts.below, first), 0)
-    return np.asarray(ragged.sums(kept * counts.values, counts.bounds) / np.maximum(lane.count - 2 * cut, 1))
+
+    rising: np.ndarray
+    ranks: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Ranking":
+        # NaN would make the sort much slower.
+        order, ranks = np.argsort(np.fmin(values, np.inf)), np.empty(len(values), np.int64)
+        ranks[order] = np.arange(len(values))
+        return cls(values[order], ranks)
+
+    def in_cells(self, ranks: np.ndarray, cells: np.ndarray, count: np.ndarray) -> "SortedCells":
+        """Each of these ranks goes to its cell. `count` has the cells' sizes."""
+        keys = np.sort(cells.astype(np.int64) << 32 | ranks)
+        return SortedCells(self.rising[keys & 0xFFFFFFFF], ragged.bounds_of(count))
 
 
-def median_deviation(lane: Lane, medians: np.ndarray) -> np.ndarray:
-    """The median distance from the median, not scaled."""
-    counts = counts_of(lane)
-    distances = np.abs(counts.values - ragged.spread(medians, counts.bounds))
-    cells = np.repeat(ragged.owners(counts.bounds), counts.counts)
-    return lane_quantile(lane_of(np.repeat(distances, counts.counts), cells, len(medians)), 0.5).values
+class SortedCells(NamedTuple):
+    values: np.ndarray
+    bounds: np.ndarray
+
+    @property
+    def lane(self) -> Lane:
+        return Lane(kinds.NUMBER, Counts(self.bounds, self.values, ragged.ones(len(self.values))))
+
+    def trimmed_mean(self, share: float) -> np.ndarray:
+        """Without that share of the values at each end, rounded down as SciPy does."""
+        count = ragged.sizes_of(self.bounds)
+        cut = (share * count).astype(np.int64)
+        edges = np.stack([self.bounds[:-1] + cut, self.bounds[1:] - cut], 1).ravel()
+        sums = np.add.reduceat(np.append(self.values, 0), edges)[::2]
+        return np.asarray(sums / np.maximum(count - 2 * cut, 1))
+
+    def median_deviation(self, medians: np.ndarray) -> np.ndarray:
+        """The median distance from the median, not scaled.
+
+        The k nearest values are neighbours, so the k-th distance is the least that any run of k reaches.
+        """
+        count, places = ragged.sizes_of(self.bounds), np.arange(len(self.values))
+        signed, ends = self.values - np.repeat(medians, count), np.repeat(self.bounds[1:], count)
+
+        def distance(rank: np.ndarray) -> np.ndarray:
+            last = places + np.repeat(rank, count)
+            reached = np.where(last < ends, np.maximum(-signed, signed.take(last, mode="clip")), np.inf)
+            return ragged.reduce(np.minimum, reached, self.bounds)
+
+        return np.asarray((distance((count - 1) // 2) + distance(count // 2)) / 2)

@@ -79,7 +79,8 @@ class Counts:
 
     def order_statistics(self, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The best guess at the values with these ranks (from 0), and bounds on the true ones."""
-        highest = self.values[np.searchsorted(self.at_most, ranks, side="right")]
+        is_one_each = self.opens is None and ragged.is_ones(self.counts)
+        highest = self.values[ranks if is_one_each else np.searchsorted(self.at_most, ranks, side="right")]
         if self.opens is None:
             return highest, highest, highest
         lowest = self.values[np.searchsorted(self.below, ranks, side="right") - 1]

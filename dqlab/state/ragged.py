@@ -72,6 +72,11 @@ def ones(length: int) -> np.ndarray:
     return np.broadcast_to(np.int64(1), length)
 
 
+def is_ones(counts: np.ndarray) -> bool:
+    """Whether they came from `ones`."""
+    return counts.strides == (0,) and bool(np.all(counts[:1] == 1))
+
+
 class Regrouping:
     """Sends each source cell to one of `cells` target cells, or nowhere if its target is -1."""
 

@@ -16,16 +16,19 @@ def padded(array: np.ndarray, groups: int, fill: Any, axis: int = -1) -> np.ndar
 
 
 def stacked(arrays: Sequence[np.ndarray], groups: int, fill: Any = np.nan) -> np.ndarray:
-    return np.array([padded(array, groups, fill) for array in arrays])
+    """Oldest first. Groups are only ever added, so the oldest tells if any lacks some."""
+    if arrays[0].shape[-1] < groups:
+        arrays = [padded(array, groups, fill) for array in arrays]
+    return np.concatenate(arrays).reshape(len(arrays), *arrays[0].shape)
 
 
 def known_count(values: np.ndarray) -> np.ndarray:
-    return len(values) - np.isnan(values).sum(0)
+    return np.asarray(len(values) - np.isnan(values).sum(0, np.int32))
 
 
 def at_rank(ordered: np.ndarray, ranks: np.ndarray) -> np.ndarray:
     """From each series, which is sorted along the first axis, the value at its own rank."""
-    flat = ordered.reshape(len(ordered), -1)
+    flat = ordered.reshape(len(ordered), ranks.size)
     return flat[np.maximum(ranks, 0).ravel(), np.arange(flat.shape[1])].reshape(ranks.shape)
 
 

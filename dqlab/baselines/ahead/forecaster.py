@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from dqlab.baselines.ahead import learning
-from dqlab.baselines.ahead.arrays import median, padded, stacked
+from dqlab.baselines.ahead.arrays import median, stacked
 from dqlab.baselines.ahead.levels import Levels
 from dqlab.baselines.ahead.reach import limits
 from dqlab.baselines.ahead.records import Cycle, Model, Plan
-from dqlab.baselines.ahead.shapes import Pools, Shapes, weekday_pools
+from dqlab.baselines.ahead.shapes import Pools, Shapes
 
 _REVIEW_AGES = (2, 4, 8, 15)
 
@@ -37,39 +37,44 @@ class Forecaster:
 
     def _fitted(self, number: int, groups: int) -> tuple[Levels, Shapes | None]:
         levels = Levels(self.plan, self.past, number, groups)
-        if self.plan.slots == 1:
+        if self.plan.slots == 1 or not any(cycle.departures for cycle in self.past):
             return levels, None
-        pools = weekday_pools(self.plan, self.past, groups, self._pools)
-        self._pools.update(pools)
-        return levels, Shapes(self.plan, self.past, pools, number, groups)
+        return levels, Shapes(self.plan, self.past, self._pools, number, groups)
 
     def _expected(self, level: np.ndarray, shapes: Shapes | None, number: int) -> np.ndarray:
-        expected = level.astype(np.float32)[..., None]
+        expected = np.repeat(level.astype(np.float32)[..., None], self.plan.slots, -1)
         if shapes:
-            expected = expected + self.plan.gain(level)[..., None] * np.array(shapes.expected(number))
-        for at in np.flatnonzero(self.plan.counted):
-            np.maximum(expected[:, at], 0, out=expected[:, at])
+            gain = self.plan.gain(level)
+            for at, shape in zip(shapes.measures, shapes.expected(number).swapaxes(0, 1), strict=True):
+                expected[:, at] += gain[:, at, :, None] * shape
+                if self.plan.traits[at].counted:
+                    np.maximum(expected[:, at], 0, out=expected[:, at])
         return expected
 
     @np.errstate(all="ignore")
     def after(self, cycle: Cycle) -> "Forecaster":
         past = tuple(old for old in self.past if old.number > cycle.number - self.plan.histories[-1])
         learned = Forecaster(self.plan, (*past, cycle), dict(self._pools))
-        is_due = np.isin(cycle.age, _REVIEW_AGES) & ~np.isnan(cycle.level)
-        return learned._reviewed(is_due) if is_due.any() else learned
+        due = np.flatnonzero(np.isin(cycle.age[0], _REVIEW_AGES) & ~np.isnan(cycle.level[0]))
+        return learned._reviewed(due) if len(due) else learned
 
-    def _reviewed(self, is_due: np.ndarray) -> "Forecaster":
-        groups = is_due.shape[1]
-        levels, shapes = self._fitted(self.past[-1].number + 1, groups)
+    def _reviewed(self, groups: np.ndarray) -> "Forecaster":
+        """A young model missed by the seasons that it had yet to learn. That must not set the band."""
+        theirs = Forecaster(self.plan, tuple(cycle.of_groups(groups) for cycle in self.past))
+        levels, shapes = theirs._fitted(self.past[-1].number + 1, len(groups))
 
-        def review(cycle: Cycle) -> Cycle:
-            age = padded(cycle.age, groups, 0)
-            if not (chosen := is_due & (age > 0) & (age <= learning.YOUNG)).any():
+        def review(cycle: Cycle, part: Cycle) -> Cycle:
+            chosen = (part.age > 0) & (part.age[0] <= learning.YOUNG) & ~self.plan.peaked
+            if not chosen.any():
                 return cycle
             expected = self._expected(levels.expected(cycle.number), shapes, cycle.number)
-            return learning.reviewed(self.plan, cycle, expected, chosen)
+            found = [cycle.peaks.copy(), cycle.miss.copy()]
+            own = groups[: chosen.shape[1]]
+            for old, new in zip(found, learning.hindsight(self.plan, part, expected), strict=True):
+                old[..., own] = np.where(chosen & (new < old[..., own]), new, old[..., own])
+            return replace(cycle, peaks=found[0], miss=found[1])
 
-        return replace(self, past=tuple(map(review, self.past)))
+        return replace(self, past=tuple(map(review, self.past, theirs.past)))
 
     def with_verdict(self, numbers: range, measures: list[int], group: int, verdict: int) -> "Forecaster":
         """Rejected cycles are no part of any later baseline. Accepted ones widen the band."""

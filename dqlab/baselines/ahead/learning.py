@@ -1,7 +1,5 @@
 """What is remembered of a cycle once it is over."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from dqlab.baselines.ahead.arrays import mean_where, padded
@@ -81,7 +79,7 @@ def remembered(
         inherited = padded(before.verdict, groups, 0) * ((was_away[0] != 0) & alarmed.any(-1))
         verdict = np.where(verdict == 0, inherited, verdict).astype(np.int8)
     extremes = np.array([np.fmin.reduce(values, -1), np.fmax.reduce(values, -1)])
-    luck = np.full(level.shape, np.nan)
+    luck = np.full(level.shape, np.nan, np.float32)
     for place, error in errors.items():
         if (sizes := seen.sizes[place]) is not None:
             luck[place] = mean_where(error * certainty(sizes, size[place]), known[place] & ~np.isnan(error))
@@ -89,7 +87,7 @@ def remembered(
     return Cycle(
         number,
         level,
-        departures,
+        {int(at): departures[at].copy() for at in np.flatnonzero(squares[1].any(-1))},
         usable,
         squares,
         size,
@@ -114,7 +112,7 @@ def summary_of_misses(plan: Plan, missed: np.ndarray, sides: np.ndarray) -> tupl
     miss = (np.fmax(distances, 0) * inside).sum(-1) / windows
     miss = np.where(plan.peaked, np.abs(peaks[:, 1]), miss)
     windows = np.where(plan.peaked, (windows > 0) & ~sides.any(-1), windows)
-    return np.maximum(peaks, 0), miss, windows
+    return np.maximum(peaks, 0), miss.astype(np.float32), windows.astype(np.float32)
 
 
 def _away(plan: Plan, sides: np.ndarray, count: np.ndarray) -> np.ndarray:
@@ -130,17 +128,13 @@ def _by_slot(array: np.ndarray, slots: np.ndarray, size: int) -> np.ndarray:
     return placed
 
 
-def reviewed(plan: Plan, cycle: Cycle, expected: np.ndarray, chosen: np.ndarray) -> Cycle:
-    """A young model missed by the seasons that it had yet to learn. Those misses must not set the band."""
-    groups = cycle.level.shape[1]
-    values = np.where(cycle.usable, cycle.departures + cycle.level.astype(np.float32)[..., None], np.nan)
+def hindsight(plan: Plan, cycle: Cycle, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The cycle's peaks and mean miss by a later model, which knows the seasons that a young one did not."""
+    values = np.where(cycle.usable, cycle.level.astype(np.float32)[..., None], np.nan)
+    for at, departures in cycle.departures.items():
+        values[at] += departures
     values = np.where(plan.counted[..., None], np.maximum(values, 0), values)
     seen = Seen(np.arange(plan.slots), values, [None] * len(values))
-    missed = _HINDSIGHT * misses(plan, expected[:, :, :groups], cycle.size, seen)
+    missed = _HINDSIGHT * misses(plan, expected[:, :, : values.shape[1]], cycle.size, seen)
     peaks, miss, _ = summary_of_misses(plan, missed, np.zeros(missed.shape, np.int8))
-    chosen = chosen[:, :groups] & ~plan.peaked
-    return replace(
-        cycle,
-        peaks=np.where(chosen & (peaks < cycle.peaks), peaks, cycle.peaks),
-        miss=np.where(chosen & (miss < cycle.miss), miss, cycle.miss),
-    )
+    return peaks, miss

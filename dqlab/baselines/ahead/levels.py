@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dqlab.baselines.ahead.arrays import known_count, median, padded
+from dqlab.baselines.ahead.arrays import known_count, median, stacked
 from dqlab.baselines.ahead.records import REJECTED, Cycle, Plan
 from dqlab.baselines.spread import MAD_TO_SD
 
@@ -28,14 +28,16 @@ class Levels:
         self._plan, self._number = plan, number
         length = -(-(number - past[0].number) // plan.week) * plan.week
         levels = np.full((length, len(plan.traits), groups), np.nan)
-        for cycle in past:
-            level = np.where(cycle.verdict == REJECTED, np.nan, cycle.level)
-            levels[cycle.number - number] = padded(level, groups, np.nan)
-        self._levels = np.where(plan.counted, np.log(levels + self._half_event), levels)
-        weeks = self._levels.reshape(-1, plan.week, *levels.shape[1:])
+        own = stacked([cycle.level for cycle in past], groups)
+        own[stacked([cycle.verdict for cycle in past], groups, 0) == REJECTED] = np.nan
+        own[:, plan.counted[:, 0]] = np.log(own[:, plan.counted[:, 0]] + self._half_event)
+        levels[[cycle.number - number for cycle in past]] = own
+        weeks = levels.reshape(-1, plan.week, *levels.shape[1:])
         self._effects = np.zeros(weeks.shape[1:])
         if plan.week > 1:
-            self._effects = _weekday_effects(weeks, is_weekend((number + np.arange(7)) % 7))
+            varies = np.fmax.reduce(own) > np.fmin.reduce(own)
+            weekend = is_weekend((number + np.arange(7)) % 7)
+            self._effects[:, varies] = _weekday_effects(weeks[:, :, varies], weekend)
         self._plain = (weeks - self._effects).reshape(levels.shape)
 
     @property
@@ -57,13 +59,19 @@ class Levels:
 def _weekday_effects(weeks: np.ndarray, weekend: np.ndarray) -> np.ndarray:
     """Each day against the working days of its own week, so that a lasting shift is no effect."""
     lifts = weeks - median(weeks[:, ~weekend].swapaxes(0, 1))[:, None]
-    weekends = lifts[:, weekend].reshape(-1, *lifts.shape[2:])
-    steps = np.abs(np.diff(weeks[:, ~weekend].reshape(-1, *lifts.shape[2:]), axis=0))
-    noise = MAD_TO_SD * median(steps) / np.sqrt(2)
+    working, is_off = np.concatenate(weeks[:, ~weekend]), np.tile(weekend, len(weeks))
+    noise = MAD_TO_SD * median(np.abs(np.diff(working, axis=0))) / np.sqrt(2)
+    # A weekend must differ from the working days on both sides, or else a shift fell on it.
+    days, places = np.concatenate(weeks[:, weekend]), np.cumsum(~is_off)[is_off]
+    before, after = (days - working.take(places + step, axis=0, mode="clip") for step in (-1, 0))
+    nearer = np.where(np.abs(after) < np.abs(before), after, before)
+    is_shift = np.abs(before - after) > np.maximum(np.abs(nearer), _CLEAR * noise)
+    weekends = np.where(is_shift, nearer, np.concatenate(lifts[:, weekend]))
+    lifts[:, weekend] = weekends.reshape(len(weeks), 2, weeks.shape[-1])
 
     def if_clear(values: np.ndarray, fewest: int) -> np.ndarray:
         effect, count = median(values), known_count(values)
         return np.where((count >= fewest) & (np.abs(effect) * np.sqrt(count) > _CLEAR * noise), effect, 0)
 
-    effects = weekend[:, None, None] * if_clear(weekends, 1)
+    effects = weekend[:, None] * if_clear(weekends, 1)
     return np.asarray(effects + if_clear(lifts - effects, _FEWEST_WEEKS))

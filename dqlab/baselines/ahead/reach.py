@@ -18,7 +18,7 @@ _SERIES_OF_A_GROUP = 3
 _QUANTILES, _CONFIDENCE = (0.85, 0.75, 1.0), 0.6
 _MARGIN, _TAIL, _OF_BOTH_SIDES, _ACCEPTED_MARGIN = 1.45, 0.5, 0.2, 1.25
 _MOST_APART, _APART = 2, 3.0
-_RANGE_MARGIN, _YOUTH, _NOVEL_SHARE, _EXPLAINED = 0.05, 0, 0.55, 2.0
+_RANGE_MARGIN, _NOVEL_SHARE, _EXPLAINED = 0.05, 0.55, 2.0
 _FIRST_WEEKEND, _LEAST = 2.5, 1e-9
 
 
@@ -39,18 +39,25 @@ class _Past:
 
         self.ages = number - np.array([cycle.number for cycle in cycles])
         self.verdicts, self.covered, self.miss = of("verdict", 0), of("covered", 0), of("miss")
-        is_kept = (self.verdicts != REJECTED)[:, None]
-        self.peaks = np.where(is_kept[:, None], of("peaks"), np.nan)
-        self.extremes = np.where(is_kept, of("extremes"), np.nan)
-        self.windows = of("windows", 0) * is_kept
+        self.peaks, self.extremes, self.windows = of("peaks"), of("extremes"), of("windows", 0)
+        if self.verdicts.any():
+            cycle, measure, group = np.nonzero(self.verdicts == REJECTED)
+            self.peaks[cycle, :, :, measure, group] = self.extremes[cycle, :, measure, group] = np.nan
+            self.windows[cycle, :, measure, group] = 0
         luck = of("luck")
-        self.luck = np.where(2 * known_count(luck) > known_count(self.miss[:, -1]), median(luck), 0)
+        self.luck, is_told = np.zeros(luck.shape[1:]), 2 * known_count(luck) > known_count(self.miss[:, -1])
+        self.luck[is_told] = median(luck[:, is_told])
+
+    def accepted_peaks(self) -> np.ndarray:
+        some = np.flatnonzero((self.verdicts == ACCEPTED).any((1, 2)))
+        peaks = np.where(self.verdicts[some, None, None] == ACCEPTED, self.peaks[some], 0)
+        return np.asarray(np.fmax.reduce(peaks, initial=0))
 
 
 def limits(plan: Plan, cycles: Sequence[Cycle], number: int, level: np.ndarray) -> Limits:
     """The reach is the larger of Student's t on the usual miss, and a bootstrap of the cycles' peaks."""
     past = _Past(cycles, number, level.shape[-1])
-    known = past.windows[:, -1].sum(0)
+    known = past.windows[:, -1].sum(0).astype(np.int64)
     critical = np.where(
         plan.peaked,
         _critical_scores(_SERIES_OF_A_GROUP).take(2 * known, mode="clip"),
@@ -58,14 +65,14 @@ def limits(plan: Plan, cycles: Sequence[Cycle], number: int, level: np.ndarray) 
     )
     reach, least, ends = np.empty((3, len(plan.histories), 2, *known.shape))
     for at, history in enumerate(plan.histories):
-        own = past.ages <= history
+        own = slice(int(np.count_nonzero(past.ages > history)), None)
         fading = plan.fading(past.ages[own], history)
-        weights = past.windows[own, at] * (1 if fading is None else fading[:, None, None])
+        weights = past.windows[own, at] if fading is None else past.windows[own, at] * fading[:, None, None]
         spread = _MEAN_MISS_TO_SD * np.fmax(past.miss[own, at] * weights, 0).sum(0) / weights.sum(0)
         reach[at] = np.fmax(critical * spread, _beyond_peaks(plan, past.peaks[own, at]))
         # Where sampling explains the scatter, as with file sizes, a record is luck and no news.
         least[at] = np.where(spread < _EXPLAINED * past.luck, np.inf, _NOVEL_SHARE * critical * spread)
-        ends[at] = _beyond_extremes(past.extremes[own], known_count(past.extremes[:, 0]), plan.sensitivity)
+        ends[at] = _beyond_extremes(past.extremes[own], plan.sensitivity)
         if at < len(plan.histories) - 1:
             reach[at, :, weights.sum(0) < _FEWEST_PEAKS] = np.nan
     if plan.week > 1:
@@ -74,7 +81,7 @@ def limits(plan: Plan, cycles: Sequence[Cycle], number: int, level: np.ndarray) 
 
     floors = plan.of_measures("floors").transpose(2, 0, 1)
     floors = np.maximum(floors, plan.of_measures("least_share") * np.abs(level)[:, None] + _LEAST)
-    accepted = np.fmax.reduce(np.where(past.verdicts[:, None, None] == ACCEPTED, past.peaks, 0))
+    accepted = past.accepted_peaks()
     is_ready = known >= np.where(plan.peaked, _FEWEST_PEAKS, _FEWEST_WINDOWS)
     is_ready = is_ready & (past.covered.sum(0) >= plan.slots) & ~np.isnan(level[:, None])
 
@@ -92,9 +99,9 @@ def with_precedent(distances: np.ndarray, peaks: np.ndarray) -> np.ndarray:
     return np.asarray(np.maximum(distances, _ACCEPTED_MARGIN * np.fmax(peaks, 0)))
 
 
-def _beyond_extremes(extremes: np.ndarray, cycles: np.ndarray, sensitivity: float) -> np.ndarray:
+def _beyond_extremes(extremes: np.ndarray, sensitivity: float) -> np.ndarray:
     low, high = np.fmin.reduce(extremes[:, 0]), np.fmax.reduce(extremes[:, 1])
-    margin = _RANGE_MARGIN * (1 + _YOUTH / cycles) * (high - low) / sensitivity
+    margin = _RANGE_MARGIN * (high - low) / sensitivity
     return np.array([low - margin, high + margin])
 
 

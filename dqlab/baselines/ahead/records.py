@@ -55,7 +55,7 @@ class Plan:
 
     def gain(self, level: np.ndarray) -> np.ndarray:
         """What a season's shape is multiplied by."""
-        return np.nan_to_num(np.where(self.counted, level, 1)).astype(np.float32)
+        return np.where(self.counted, np.fmax(level, 0), 1).astype(np.float32)
 
     def fading(self, ages: np.ndarray, history: int) -> np.ndarray | None:
         """A decayed model halves a cycle's weight three times over the history."""
@@ -65,6 +65,7 @@ class Plan:
 @dataclass(frozen=True)
 class Cycle:
     """A finished cycle. `departures` are from its `level`, and count in the slots that are `usable`.
+    They are kept by measure, and not for one that was nil all through, as most mishaps are.
 
     By history: `peaks` are the largest misses down and up, `miss` the mean miss of so many `windows`, and
     `away` is the side on which the cycle ended outside the band. `age` counts the cycles with data so far.
@@ -72,7 +73,7 @@ class Cycle:
 
     number: int
     level: np.ndarray
-    departures: np.ndarray
+    departures: dict[int, np.ndarray]
     usable: np.ndarray
     squares: np.ndarray
     size: np.ndarray
@@ -85,6 +86,14 @@ class Cycle:
     age: np.ndarray
     covered: np.ndarray
     verdict: np.ndarray
+
+    def of_groups(self, groups: np.ndarray) -> "Cycle":
+        """`groups` rise. Those that came after this cycle are left out."""
+        own = groups[groups < self.level.shape[1]]
+        by_slot = {"departures": {at: grid[own] for at, grid in self.departures.items()}}
+        figures = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        figures = {name: value.take(own, 1 if name == "usable" else -1) for name, value in figures.items()}
+        return Cycle(self.number, **by_slot, **figures)
 
 
 @dataclass(frozen=True)

@@ -27,22 +27,24 @@ class Pool:
     windows: np.ndarray
 
     @classmethod
-    def of(cls, plan: Plan, cycles: Sequence[Cycle], history: int, groups: int) -> "Pool":
+    def of(
+        cls, plan: Plan, cycles: Sequence[Cycle], history: int, measures: list[int], groups: int
+    ) -> "Pool":
         """The newest of them has the weight 1."""
-        departures, weights = np.zeros((2, len(plan.traits), groups, plan.slots), np.float32)
+        departures, weights = np.zeros((2, len(measures), groups, plan.slots), np.float32)
         squares, windows = np.zeros((2, len(plan.traits), groups))
         for cycle in cycles:
             fading = plan.fading(np.array(cycles[-1].number - cycle.number), history)
-            share, own = 1.0 if fading is None else float(fading), np.s_[:, : cycle.level.shape[1]]
-            is_kept = cycle.verdict != REJECTED
-            shares = (share * is_kept).astype(np.float32)
-            departures[own] += (
-                cycle.departures if (shares == 1).all() else shares[..., None] * cycle.departures
-            )
-            weights[own] += cycle.usable * (shares * plan.gain(cycle.level))[..., None]
-            squares[own] += shares * cycle.squares[0]
-            windows[own] += is_kept * cycle.squares[1]
-        return cls(departures, weights, squares, windows)
+            is_kept, own = cycle.verdict != REJECTED, slice(cycle.level.shape[1])
+            shares = is_kept * np.float32(1 if fading is None else fading)
+            is_whole, gains = bool((shares == 1).all()), shares * plan.gain(cycle.level)
+            for at, grid in cycle.departures.items():
+                place = measures.index(at)
+                departures[place, own] += grid if is_whole else shares[at, :, None] * grid
+                weights[place, own] += cycle.usable[at] * gains[at, :, None]
+            squares[:, own] += shares * cycle.squares[0]
+            windows[:, own] += is_kept * cycle.squares[1]
+        return cls(departures, weights, squares[measures], windows[measures])
 
     def __add__(self, other: "Pool") -> "Pool":
         return Pool(
@@ -68,25 +70,28 @@ class Pool:
         return np.asarray((self.means - coarser.means) * (self.weights > 0) * share[..., None])
 
 
-Pools = dict[int, tuple[tuple[Cycle, ...], Pool]]
+Pools = dict[int, tuple[tuple[Cycle, ...], object, Pool]]
 
 
-def weekday_pools(plan: Plan, past: Sequence[Cycle], groups: int, known: Pools) -> Pools:
-    """From one cycle to the next only one weekday changes, so the others are taken from `known`."""
-    pools = {}
-    for weekday in {weekday_of(cycle.number, plan) for cycle in past}:
+def _renew(pools: Pools, plan: Plan, past: Sequence[Cycle], measures: list[int], groups: int) -> None:
+    """From one cycle to the next only one weekday changes, so the others' pools are kept."""
+    for weekday in range(plan.week):
         cycles = tuple(cycle for cycle in past if weekday_of(cycle.number, plan) == weekday)
-        before, pool = known.get(weekday, ((), None))
-        if pool is None or list(map(id, before)) != list(map(id, cycles)) or pool.squares.shape[1] != groups:
-            pool = Pool.of(plan, cycles, plan.histories[-1], groups)
-        pools[weekday] = cycles, pool
-    return pools
+        key = list(map(id, cycles)), measures, groups
+        if not cycles:
+            pools.pop(weekday, None)
+        elif weekday not in pools or pools[weekday][1] != key:
+            pools[weekday] = cycles, key, Pool.of(plan, cycles, plan.histories[-1], measures, groups)
 
 
 class Shapes:
+    """Of those `measures` that have any. `pools` is a cache, which is brought up to date."""
+
     def __init__(self, plan: Plan, past: Sequence[Cycle], pools: Pools, number: int, groups: int) -> None:
+        self.measures = sorted({at for cycle in past for at in cycle.departures})
+        _renew(pools, plan, past, self.measures, groups)
         self._plan, self._weekdays, self._kinds = plan, dict[int, Pool](), dict[bool, Pool]()
-        for weekday, (cycles, pool) in sorted(pools.items()):
+        for weekday, (cycles, _, pool) in sorted(pools.items()):
             fading = plan.fading(np.array(past[-1].number - cycles[-1].number), plan.histories[-1])
             self._weekdays[weekday] = own = pool if fading is None else pool.faded(float(fading))
             kind = bool(is_weekend(np.array(weekday)))
@@ -103,19 +108,19 @@ class Shapes:
         self._lately = []
         for history in plan.histories[:-1]:
             recent = [cycle for cycle in past if cycle.number >= number - history]
-            own = Pool.of(plan, recent, history, groups)
+            own = Pool.of(plan, recent, history, self.measures, groups)
             change = own.refining(whole, np.ones_like(self._shares[0]))
             share = _share((own.weights * change * change).sum(-1), own.fit[1], scatters[2])
             self._lately.append(change * share[..., None])
 
-    def expected(self, number: int) -> list[np.ndarray]:
+    def expected(self, number: int) -> np.ndarray:
         """By history."""
         weekday, shape = weekday_of(number, self._plan), self._daily
         if kind := self._kinds.get(bool(is_weekend(np.array(weekday)))):
             shape = shape + kind.refining(self._all, self._shares[1])
             if own := self._weekdays.get(weekday):
                 shape += own.refining(kind, self._shares[2])
-        return [*(shape + change for change in self._lately), shape]
+        return np.array([*(shape + change for change in self._lately), shape])
 
 
 def _share(explained: np.ndarray, means: np.ndarray, scatter: np.ndarray) -> np.ndarray:

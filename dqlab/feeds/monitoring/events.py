@@ -59,3 +59,7 @@ def value_key(place: int) -> str:
 
 def shape_key(place: int) -> str:
     return f"shape {place}"
+
+
+def rank_key(key: str) -> str:
+    return f"{key} rank"

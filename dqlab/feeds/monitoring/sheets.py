@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from dqlab.baselines.ahead.arrays import padded
-from dqlab.feeds.monitoring.events import CODE, ODD_CODE, Events, shape_key, value_key
-from dqlab.metrics import robust
+from dqlab.feeds.monitoring.events import CODE, ODD_CODE, Events, rank_key, shape_key, value_key
 from dqlab.metrics.ranks import lane_quantile
+from dqlab.metrics.robust import Ranking, SortedCells
 from dqlab.state import ragged
 from dqlab.tables.times import NO_TIME
 
@@ -82,7 +82,7 @@ def gaps(
 
     The events are in order of time. `before` is each group's latest earlier one, which is given back anew.
     """
-    order = np.argsort(events.group.astype(np.int16), kind="stable")
+    order = np.argsort(events.group.astype(np.min_scalar_type(len(count))), kind="stable")
     group, time = events.group[order], events.time[order]
     earlier = np.where(ragged.run_starts(group), before[group], np.roll(time, 1))
     is_known, bounds = earlier != NO_TIME, ragged.bounds_of(count.ravel())
@@ -98,31 +98,31 @@ def gaps(
 
 
 def summarised(
-    events: Events, window: np.ndarray, is_new: np.ndarray, kinds: Sequence[str | None]
+    events: Events, window: np.ndarray, is_new: np.ndarray, texts: list[int], rankings: dict[str, Ranking]
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """The cells that `is_new` marks, and their figures."""
+    """The cells that `is_new` marks, and their figures. `texts` are the places of the values that are text."""
     windows, groups = np.nonzero(is_new.T)
     places = np.full(is_new.shape, -1, np.int32)
     places[groups, windows] = np.arange(len(groups))
     cell, figures = places[events.group, window], {}
 
-    def present(name: str) -> tuple[np.ndarray, np.ndarray]:
-        values = events.column(name)
-        chosen = (cell >= 0) & ~np.isnan(values)
-        return values[chosen], cell[chosen]
+    def present(name: str, wanted: str | None = None) -> tuple[np.ndarray, np.ndarray]:
+        values, chosen = events.column(wanted or name), (cell >= 0) & ~np.isnan(events.column(name))
+        return (values, cell) if chosen.all() else (values[chosen], cell[chosen])
 
     def counted(cells: np.ndarray) -> np.ndarray:
         return np.bincount(cells, minlength=len(groups)).astype(np.int32)
 
-    for place, kind in enumerate(kinds):
-        for key in [value_key(place)] + [shape_key(place)] * (kind == "text"):
-            values, cells = present(key)
-            figures[f"{key} count"] = count = counted(cells)
-            if len(values):
-                own = _of_numbers(values, cells, count) if kind == "number" else _mean(values, cells, count)
-                figures |= {
-                    f"{key} {name}": np.where(count > 0, found, np.nan) for name, found in own.items()
-                }
+    for key in [*rankings, *map(value_key, texts), *map(shape_key, texts)]:
+        values, cells = present(key, rank_key(key) if key in rankings else None)
+        figures[f"{key} count"] = count = counted(cells)
+        if not len(values):
+            continue
+        if key in rankings:
+            own = _of_numbers(rankings[key].in_cells(values, cells, count))
+        else:
+            own = {"mean": np.bincount(cells, values, len(count)) / np.maximum(count, 1)}
+        figures |= {f"{key} {name}": np.where(count > 0, found, np.nan) for name, found in own.items()}
     if CODE in events.columns:
         codes, cells = present(CODE)
         figures |= {f"{CODE} {code:.0f}": counted(cells[codes == code]) for code in np.unique(codes)}
@@ -133,21 +133,17 @@ def summarised(
     return (windows * _STRIDE + groups).astype(np.int32), figures
 
 
-def _mean(values: np.ndarray, cells: np.ndarray, count: np.ndarray) -> dict[str, np.ndarray]:
-    return {"mean": np.bincount(cells, values, len(count)) / np.maximum(count, 1)}
-
-
-def _of_numbers(values: np.ndarray, cells: np.ndarray, count: np.ndarray) -> dict[str, np.ndarray]:
-    lane = robust.lane_of(values, cells, len(count))
-    moments = lane.tally
+def _of_numbers(cells: SortedCells) -> dict[str, np.ndarray]:
+    lane = cells.lane
+    moments, count = lane.tally, lane.count
     assert moments is not None
     found = {name: lane_quantile(lane, q).values for name, q in QUANTILES.items()}
     return found | {
         "mean": moments.low + moments.offset,
         "sum": moments.total,
-        "trimmed_mean": robust.trimmed_mean(lane, _TRIMMED),
+        "trimmed_mean": cells.trimmed_mean(_TRIMMED),
         "std": np.sqrt(moments.m2 / np.where(count > 1, count - 1, np.nan)),
-        "mad": robust.median_deviation(lane, found["median"]),
+        "mad": cells.median_deviation(found["median"]),
         "min": moments.low,
         "max": moments.high,
     }

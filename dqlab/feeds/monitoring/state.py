@@ -18,11 +18,13 @@ from dqlab.feeds.monitoring.pages import Setting
 from dqlab.feeds.monitoring.roster import Roster
 from dqlab.feeds.monitoring.schedule import Schedule, first_events, schedule_for
 from dqlab.feeds.monitoring.tracks import News, Pending, Track
+from dqlab.state import workers
 from dqlab.tables import times
 
 # A long replay goes in steps of so many cycles, which bounds its memory.
 _CYCLES_A_STEP, MOST_CYCLES = 8, 20_000
-_SMALL_CHUNK = 10_000
+_SMALL_CHUNK, _GROUPS_FOR_THREADS = 10_000, 30
+Followed = list[tuple[Setting, Track]]
 
 
 @dataclass(frozen=True)
@@ -114,13 +116,10 @@ def _moved(state: State, events: Events, now: int) -> State:
 def _step(state: State, events: Events, clock: int) -> State:
     assert state.schedule is not None
     events, pairs = state.pending + events, list(zip(state.settings, state.tracks, strict=True))
-    news, moved = News(), list[tuple[Setting, Track]]()
+    news = News()
     if any(track.position + setting.interval // 2 + setting.delay <= clock for setting, track in pairs):
-        pending = Pending.of(events)
-        for setting, track in pairs:
-            shorter = [pair for pair in moved if pair[0].interval == setting.interval]
-            moved.append((setting, tracks.advanced(track, setting, shorter, pending, clock, news)))
-    kept = tuple(track.forgetting(setting, clock) for setting, track in moved or pairs)
+        pairs, news = _judged(pairs, Pending.of(events, state.roster.kinds), clock)
+    kept = tuple(track.forgetting(setting, clock) for setting, track in pairs)
     oldest = min(track.position for track in kept)
     book = Casebook(state.incidents, state.schedule.delays[-1], state.clock or clock)
     outliers = _filed(state, news, book)
@@ -132,6 +131,25 @@ def _step(state: State, events: Events, clock: int) -> State:
         outliers=_kept(state.outliers, outliers, clock - state.schedule.histories[-1]),
         incidents=book.closed(clock),
     )
+
+
+def _judged(pairs: Followed, pending: Pending, clock: int) -> tuple[Followed, News]:
+    """Intervals know nothing of each other, so a large step gives each a thread."""
+
+    def of_interval(interval: int) -> tuple[Followed, News]:
+        moved, news = Followed(), News()
+        for setting, track in pairs:
+            if setting.interval == interval:
+                moved.append((setting, tracks.advanced(track, setting, moved, pending, clock, news)))
+        return moved, news
+
+    setting, track = pairs[0]
+    is_large = setting.groups >= _GROUPS_FOR_THREADS and clock - track.position > 2 * setting.cycle
+    intervals = setting.schedule.intervals
+    parts = workers.each(of_interval, intervals) if is_large else list(map(of_interval, intervals))
+    outliers = [rows for _, news in parts for rows in news.outliers]
+    answered = [one for _, news in parts for one in news.answered]
+    return [pair for moved, _ in parts for pair in moved], News(outliers, answered)
 
 
 def joined(chunks: list[Rows]) -> Rows:

@@ -9,7 +9,8 @@ from dqlab.baselines.ahead import learning
 from dqlab.baselines.ahead.arrays import padded
 from dqlab.baselines.ahead.forecaster import Forecaster
 from dqlab.feeds.monitoring import sheets
-from dqlab.feeds.monitoring.events import Events
+from dqlab.feeds.monitoring.events import Events, rank_key, value_key
+from dqlab.metrics.robust import Ranking
 from dqlab.feeds.monitoring.judging import Answered, Judged, Rows
 from dqlab.feeds.monitoring.pages import Page, Reading, Setting
 from dqlab.feeds.monitoring.priors import model_in
@@ -25,11 +26,16 @@ class Pending:
 
     arrived: Events
     timed: Events
+    rankings: dict[str, Ranking]
 
     @classmethod
-    def of(cls, events: Events) -> "Pending":
+    def of(cls, events: Events, kinds: Sequence[str | None]) -> "Pending":
         rows = np.flatnonzero(~events.is_from_future)
-        return cls(events, events.take(rows[np.argsort(events.time[rows], kind="stable")]))
+        timed = events.take(rows[np.argsort(events.time[rows], kind="stable")])
+        keys = [value_key(place) for place, kind in enumerate(kinds) if kind != "text"]
+        rankings = {key: Ranking.of(timed.column(key)) for key in keys}
+        ranks = {rank_key(key): ranking.ranks for key, ranking in rankings.items()}
+        return cls(events, replace(timed, columns=timed.columns | ranks), rankings)
 
 
 @dataclass
@@ -160,6 +166,6 @@ def _sheet(
         arrived, when = within(pending.arrived, pending.arrived.arrival)
         for name, chosen in (("late", setting.is_too_late(arrived)), ("future", arrived.is_from_future)):
             grids[name] = sheets.tally(arrived.group[chosen], when[chosen], shape)
-    return Sheet(
-        grids | {"count": count}, *sheets.summarised(events, window, is_new, setting.roster.kinds)
-    ), latest
+    texts = [place for place, kind in enumerate(setting.roster.kinds) if kind == "text"]
+    cells, figures = sheets.summarised(events, window, is_new, texts, pending.rankings)
+    return Sheet(grids | {"count": count}, cells, figures), latest
