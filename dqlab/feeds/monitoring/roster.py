@@ -20,6 +20,11 @@ def _no_groups() -> dict[str, np.ndarray]:
     return {name: np.zeros(0, np.int64) for name in _FILLS}
 
 
+def _as_name(value: Any) -> str:
+    """A number that names something is neither rounded nor given commas."""
+    return str(value) if isinstance(value, int | float) else display.cell(value)
+
+
 @dataclass(frozen=True)
 class Roster:
     """Groups and codes are numbered in order of arrival. `kinds` has "text", "number" or None for each value.
@@ -44,7 +49,10 @@ class Roster:
         return [self.label(group) for group in range(len(self.groups))]
 
     def name(self, group: int) -> str:
-        return " / ".join(map(display.cell, self.groups[group]))
+        return " / ".join(map(_as_name, self.groups[group]))
+
+    def code(self, place: int) -> str:
+        return _as_name(self.codes[place][0])
 
     def find(self, label: Any) -> int:
         wanted = label if isinstance(label, tuple) else (label,)

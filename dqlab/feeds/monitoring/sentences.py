@@ -44,7 +44,7 @@ def _trouble(alarm: Alarm, noun: str, roster: Roster) -> str:
         return (
             f"{topic} was about {display.count(round(observed) or 1, 'character')} off its usual shape {when}"
         )
-    code = f", such as {display.cell(roster.codes[int(alarm.code)][0])}," if alarm.code >= 0 else ""
+    code = f", such as {roster.code(int(alarm.code))}," if alarm.code >= 0 else ""
     usual = "next to none" if expected < 0.5 else f"about {_about(round(expected))}"
     mishap = _MISHAPS[alarm.role].format(topic=topic, code=code)
     return f"{_things(observed, noun, 15)} {mishap} {when}; {usual} is usual"
