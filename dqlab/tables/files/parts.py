@@ -1,0 +1,43 @@
+"""What a reader hands over."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import pyarrow as pa
+
+
+class Skipped(NamedTuple):
+    place: str
+    reason: str
+    rows: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.reason}"
+
+
+@dataclass(frozen=True)
+class Chunk:
+    batch: pa.RecordBatch
+    unparsed: pa.Table | None = None
+    skipped: tuple[Skipped, ...] = ()
+    bytes_read: int = 0
+
+
+class Part(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def size(self) -> int | None: ...
+
+    def digest(self) -> str | None: ...
+
+    def chunks(self, columns: Sequence[str] | None = None) -> Iterator[Chunk]: ...
+
+
+@dataclass(frozen=True)
+class Input:
+    schema: pa.Schema
+    parts: list[Part]
+    notes: tuple[str, ...] = ()
