@@ -39,4 +39,3 @@ if __name__ == "__main__":
     )
     monthly = false["group"].value_counts() / len(seeds) / (DAYS / 30)
     print(f"false incidents a feed and month: {monthly.sum() / 10:.2f}", monthly.round(2).to_dict())
-    print(pd.crosstab(false["group"], [false["measure"], false["interval"]]).to_string())

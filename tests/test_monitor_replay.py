@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -102,6 +103,34 @@ def test_feedback_survives_saving(tmp_path):
     monitor.save(tmp_path / "orders.monitor")
     loaded = dqlab.Monitor.load(tmp_path / "orders.monitor")
     assert_alike(*(own.observe(events[during(events, at(3, 18))]) for own in (monitor, loaded)))
+
+
+def test_the_sample_of_version_1_opens_and_goes_on():
+    # Saved after the first 8 days of this traffic, with the outage of "b" called real.
+    monitor, events = dqlab.Monitor.load(Path(__file__).parent / "samples" / "monitor-v1.dqm"), traffic(10)
+    assert (set(monitor.groups), monitor.delays) == ({"a", "b", "c"}, ("5min", "2h"))
+    assert monitor.alerts().query("feedback == 'real'")["group"].tolist() == ["b"]
+    found = monitor.aggregates(group="a", interval="6h", delay="2h", start=at(6), end=at(6, 6)).iloc[0]
+    own = events[during(events, at(6), at(6, 6)) & (events["arrival"] < at(6, 8)) & (events["feed"] == "a")]
+    assert [found["count"], found["size.median"]] == [len(own), own["size"].median()]
+    later = monitor.observe(events[events["arrival"] >= at(8)]).alerts(group="a", severity="major")
+    assert later.query("measure == 'size.mean'")["start"].between(at(8, 6), at(8, 13)).any()
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1e12])
+def test_the_unit_of_a_value_changes_no_alert(unit):
+    events = noisy(5)
+    events.loc[during(events, at(4, 3), at(4, 5)), "value"] *= 2
+    plain, scaled = (watching(events.assign(value=events["value"] * k), values="value") for k in (1, unit))
+    assert plain.alerts()["start"].tolist() == scaled.alerts()["start"].tolist() == [at(4, 3)]
+
+
+def test_a_value_that_was_always_zero_gets_a_finite_score():
+    events = steady(4, value=0.0)
+    events.loc[during(events, at(3, 5), at(3, 6)), "value"] = 1e15
+    scores = watching(events, values="value").outliers()["score"]
+    assert len(scores)
+    assert np.isfinite(scores).all()
 
 
 def test_a_copy_goes_its_own_way():

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+_SHORT, _MANY = 5, 500
+
 
 def padded(array: np.ndarray, groups: int, fill: Any, axis: int = -1) -> np.ndarray:
     """With room for groups that came later."""
@@ -28,8 +30,19 @@ def known_count(values: np.ndarray) -> np.ndarray:
 
 def at_rank(ordered: np.ndarray, ranks: np.ndarray) -> np.ndarray:
     """From each series, which is sorted along the first axis, the value at its own rank."""
-    flat = ordered.reshape(len(ordered), ranks.size)
-    return flat[np.maximum(ranks, 0).ravel(), np.arange(flat.shape[1])].reshape(ranks.shape)
+    places = np.maximum(ranks, 0, dtype=np.intp).ravel() * ranks.size + np.arange(ranks.size)
+    return ordered.take(places).reshape(ranks.shape)
+
+
+def _sorted(values: np.ndarray) -> np.ndarray:
+    """Along the first axis, NaN last. For many short series, swapping whole rows beats a sort of each."""
+    if not 1 < len(values) <= _SHORT or values[0].size < _MANY:
+        return np.sort(values, axis=0)
+    rows = list(values)
+    for new in range(1, len(rows)):
+        for at in range(new, 0, -1):
+            rows[at - 1 : at + 1] = np.fmin(rows[at - 1], rows[at]), np.maximum(rows[at - 1], rows[at])
+    return np.array(rows)
 
 
 def median(values: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
@@ -39,7 +52,7 @@ def median(values: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     array([9.])
     """
     if weights is None:
-        ordered, count = np.sort(values, axis=0), known_count(values)
+        ordered, count = _sorted(values), known_count(values)
         return (at_rank(ordered, (count - 1) // 2) + at_rank(ordered, count // 2)) / 2
     order = np.argsort(values, axis=0, kind="stable")
     ordered = np.take_along_axis(values, order, 0)

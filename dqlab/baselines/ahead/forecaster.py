@@ -30,9 +30,9 @@ class Forecaster:
             return Model(expected, reach, least, ends, np.full(shape, np.nan))
         levels, shapes = self._fitted(number, groups)
         level = levels.expected(number)
-        sizes = stacked([cycle.size for cycle in self.past[-max(plan.histories[0], 3) :]], groups)
+        size = median(stacked([cycle.size for cycle in self.past[-max(plan.histories[0], 3) :]], groups))
         return Model(
-            self._expected(level, shapes, number), *limits(plan, self.past, number, level), median(sizes)
+            self._expected(level, shapes, number), *limits(plan, self.past, number, level, size), size
         )
 
     def _fitted(self, number: int, groups: int) -> tuple[Levels, Shapes | None]:

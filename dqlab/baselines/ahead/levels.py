@@ -63,7 +63,8 @@ def _weekday_effects(weeks: np.ndarray, weekend: np.ndarray) -> np.ndarray:
     noise = MAD_TO_SD * median(np.abs(np.diff(working, axis=0))) / np.sqrt(2)
     # A weekend must differ from the working days on both sides, or else a shift fell on it.
     days, places = np.concatenate(weeks[:, weekend]), np.cumsum(~is_off)[is_off]
-    before, after = (days - working.take(places + step, axis=0, mode="clip") for step in (-1, 0))
+    neighbours = working.take(places + np.arange(-3, 3)[:, None], axis=0, mode="clip")
+    before, after = days - median(neighbours[:3]), days - median(neighbours[3:])
     nearer = np.where(np.abs(after) < np.abs(before), after, before)
     is_shift = np.abs(before - after) > np.maximum(np.abs(nearer), _CLEAR * noise)
     weekends = np.where(is_shift, nearer, np.concatenate(lifts[:, weekend]))

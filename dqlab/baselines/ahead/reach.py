@@ -17,9 +17,11 @@ _SERIES_OF_A_GROUP = 3
 # The quantile of the peaks that the band holds: of counts, of their drops, and of other measures.
 _QUANTILES, _CONFIDENCE = (0.85, 0.75, 1.0), 0.6
 _MARGIN, _TAIL, _OF_BOTH_SIDES, _ACCEPTED_MARGIN = 1.45, 0.5, 0.2, 1.25
-_MOST_APART, _APART = 2, 3.0
-_RANGE_MARGIN, _NOVEL_SHARE, _EXPLAINED = 0.05, 0.55, 2.0
-_FIRST_WEEKEND, _LEAST = 2.5, 1e-9
+_MOST_APART, _APART, _APART_LEVELS = 2, 3.0, 10.0
+_RANGE_MARGIN, _NOVEL_SHARE, _EXPLAINED = 0.05, 0.45, 2.0
+_FEW, _SKEW = 1.2, 0.5
+_LATELY, _GROWN = 7, 2.0
+_FIRST_WEEKEND, _LEAST = 2.5, 1e-30
 
 
 class Limits(NamedTuple):
@@ -46,7 +48,11 @@ class _Past:
             self.windows[cycle, :, measure, group] = 0
         luck = of("luck")
         self.luck, is_told = np.zeros(luck.shape[1:]), 2 * known_count(luck) > known_count(self.miss[:, -1])
-        self.luck[is_told] = median(luck[:, is_told])
+        self.luck[is_told] = median(luck[-_LATELY:, is_told])
+        # When values have grown, as files do that are sent fewer and larger, earlier misses are too small.
+        growth = np.where(self.luck > _GROWN * luck, self.luck / luck, 1)
+        if (growth := np.where(np.isfinite(growth), growth, 1)[:, None]).max() > 1:
+            self.miss, self.peaks = self.miss * growth, self.peaks * growth[:, None]
 
     def accepted_peaks(self) -> np.ndarray:
         some = np.flatnonzero((self.verdicts == ACCEPTED).any((1, 2)))
@@ -54,7 +60,7 @@ class _Past:
         return np.asarray(np.fmax.reduce(peaks, initial=0))
 
 
-def limits(plan: Plan, cycles: Sequence[Cycle], number: int, level: np.ndarray) -> Limits:
+def limits(plan: Plan, cycles: Sequence[Cycle], number: int, level: np.ndarray, size: np.ndarray) -> Limits:
     """The reach is the larger of Student's t on the usual miss, and a bootstrap of the cycles' peaks."""
     past = _Past(cycles, number, level.shape[-1])
     known = past.windows[:, -1].sum(0).astype(np.int64)
@@ -71,7 +77,10 @@ def limits(plan: Plan, cycles: Sequence[Cycle], number: int, level: np.ndarray) 
         spread = _MEAN_MISS_TO_SD * np.fmax(past.miss[own, at] * weights, 0).sum(0) / weights.sum(0)
         reach[at] = np.fmax(critical * spread, _beyond_peaks(plan, past.peaks[own, at]))
         # Where sampling explains the scatter, as with file sizes, a record is luck and no news.
-        least[at] = np.where(spread < _EXPLAINED * past.luck, np.inf, _NOVEL_SHARE * critical * spread)
+        is_luck = spread < _EXPLAINED * past.luck
+        least[at] = np.where(is_luck, np.inf, _NOVEL_SHARE * critical * spread)
+        # One large value carries a spread, or the mean of a few, a long way up.
+        reach[at, 1] *= 1 + np.where(is_luck, _FEW / size, _SKEW * plan.of_measures("skewed"))
         ends[at] = _beyond_extremes(past.extremes[own], plan.sensitivity)
         if at < len(plan.histories) - 1:
             reach[at, :, weights.sum(0) < _FEWEST_PEAKS] = np.nan
@@ -111,10 +120,11 @@ def _beyond_peaks(plan: Plan, peaks: np.ndarray) -> np.ndarray:
     is_level = ~plan.counted & ~plan.peaked
     ranks = np.where(is_level, of_others, of_counts)
     ranks[0] = np.where(plan.of_measures("drops_are_faults"), of_drops[0], ranks[0])
+    apart = np.where(is_level, _APART_LEVELS, _APART)
     for faults in range(1, _MOST_APART + 1):
         # A tail trails off. Peaks that lie apart from the rest were faults, and must not hide the next.
         rest = count - faults
-        is_apart = (rest >= _FEWEST_PEAKS) & (at_rank(ordered, rest) > _APART * at_rank(ordered, rest - 1))
+        is_apart = (rest >= _FEWEST_PEAKS) & (at_rank(ordered, rest) > apart * at_rank(ordered, rest - 1))
         ranks = np.where(is_apart, np.minimum(ranks, rest - 1), ranks)
     high, middle = at_rank(ordered, ranks), at_rank(ordered, (count - 1) // 2)
     return np.asarray(_MARGIN * high + _TAIL * (high - middle) + _OF_BOTH_SIDES * is_level * high.mean(0))

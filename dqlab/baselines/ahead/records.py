@@ -19,7 +19,8 @@ class Traits:
     """A `counted` measure's seasons scale with its level. Of a `peaked` one only a cycle's highest matters.
 
     `floors` are the least distances down and up that count, and `least_share` is one more, as a share of the
-    level. If `drops_are_faults`, drops do not become usual by happening now and then.
+    level. If `drops_are_faults`, drops do not become usual by happening now and then. A `ranged` one is
+    also held to the range that its history has seen. A `skewed` one strays further up than down.
     """
 
     counted: bool = False
@@ -28,6 +29,7 @@ class Traits:
     least_share: float = 0.0
     drops_are_faults: bool = False
     ranged: bool = False
+    skewed: bool = False
 
 
 @dataclass(frozen=True)

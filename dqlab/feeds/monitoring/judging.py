@@ -15,6 +15,8 @@ from dqlab.feeds.monitoring.priors import model_in
 
 Rows = dict[str, np.ndarray]
 _MOSTLY_FILLED = 0.75
+# A value that was always zero has a band of no width.
+_FARTHEST = 1e6
 
 
 class Answered(NamedTuple):
@@ -83,7 +85,9 @@ class Judged:
         )
         scores = missed / np.where(missed > 0, model.reach[:, 1, ..., None], model.reach[:, 0, ..., None])
         is_novel = (self.sides[:, :, groups] != 0) & (np.abs(scores) <= 1)
-        return np.asarray(np.where(is_novel, np.sign(scores) + scores / 4, scores))
+        return np.asarray(
+            np.where(is_novel, np.sign(scores) + scores / 4, scores.clip(-_FARTHEST, _FARTHEST))
+        )
 
     def outliers(self) -> Rows | None:
         if not len(groups := np.flatnonzero(self.sides.any((0, 1, 3)))):

@@ -54,7 +54,7 @@ def measures_of(
     floors = (1.0 if interval >= HOUR else 1.5, 2.6)
     found = [Measure("count", "count", VOLUME, "count", Traits(True, floors=floors, drops_are_faults=True))]
     if is_shortest:
-        traits = Traits(peaked=True, floors=(math.inf, 0.1))
+        traits = Traits(peaked=True, floors=(math.inf, 0.2))
         found.append(Measure("longest_gap", "longest_gap", VOLUME, "longest_gap", traits, _WAITS))
     if is_earliest:
         found.append(Measure("late", "late", VOLUME, "late", _MISHAPS))
@@ -87,6 +87,6 @@ def _of_column(column: str, place: int, kind: str | None, transform: str | None)
     )
     return [
         measure("mean", value, "mean", traits, scale),
-        measure("std", value, "std", replace(traits, ranged=False, floors=(0, 0)), scale),
+        measure("std", value, "std", replace(traits, ranged=False, skewed=True), scale),
         missing,
     ]

@@ -75,9 +75,11 @@ class Roster:
         tallies["events"] += np.bincount(events.group, minlength=len(self.groups))
         np.maximum.at(tallies["last"], events.group, events.arrival)
         new = np.flatnonzero(tallies["born"][events.group] == NEVER)
-        groups, firsts = np.unique(events.group[new], return_index=True)
-        tallies["born"][groups] = events.arrival[new[firsts]]
-        tallies["first"][groups] = np.minimum(events.time, events.arrival)[new[firsts]]
+        firsts = np.full(len(self.groups), len(events))
+        np.minimum.at(firsts, events.group[new], new)
+        firsts = firsts[groups := np.flatnonzero(firsts < len(events))]
+        tallies["born"][groups] = events.arrival[firsts]
+        tallies["first"][groups] = np.minimum(events.time[firsts], events.arrival[firsts])
         return replace(self, tallies=tallies)
 
     def with_late(self, groups: np.ndarray) -> "Roster":

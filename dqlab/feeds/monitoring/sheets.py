@@ -85,22 +85,26 @@ def gaps(
     order = np.argsort(events.group.astype(np.min_scalar_type(len(count))), kind="stable")
     group, time = events.group[order], events.time[order]
     earlier = np.where(ragged.run_starts(group), before[group], np.roll(time, 1))
-    is_known, bounds = earlier != NO_TIME, ragged.bounds_of(count.ravel())
-    waits = np.where(is_known, time - earlier, 0)
-    latest = np.full(count.size, NO_TIME)
-    latest[count.ravel() > 0] = time[bounds[1:][count.ravel() > 0] - 1]
-    latest = np.maximum(np.maximum.accumulate(latest.reshape(count.shape), 1), before[:, None])
-    longest = np.maximum(ragged.reduce(np.maximum, waits, bounds).reshape(count.shape), ends - latest)
-    known = ragged.sums(is_known.astype(np.int64), bounds)
-    mean = ragged.sums(waits, bounds) / np.where(known > 0, known, np.nan)
-    grids = {"gap": mean.reshape(count.shape), "longest_gap": np.where(latest == NO_TIME, np.nan, longest)}
-    return {name: (grid / 1e6).astype(np.float32) for name, grid in grids.items()}, latest[:, -1]
+    is_first = earlier == NO_TIME
+    earlier[is_first] = time[is_first]
+    cells = np.flatnonzero(count)
+    bounds = ragged.bounds_of(count.take(cells))
+    firsts, last = bounds[:-1], time[bounds[1:] - 1]
+    latest = np.full(count.shape, NO_TIME)
+    latest.put(cells, last)
+    latest = np.maximum(np.maximum.accumulate(latest, 1), before[:, None])
+    longest = np.where(latest == NO_TIME, np.nan, ends - latest)
+    longest.put(cells, np.maximum(longest.take(cells), np.maximum.reduceat(time - earlier, firsts)))
+    # A cell's waits add up to the span from the event before it to its last.
+    mean = np.full(count.shape, np.nan, np.float32)
+    mean.put(cells, (last - earlier[firsts]) / (ragged.sizes_of(bounds) - is_first[firsts]) / 1e6)
+    return {"gap": mean, "longest_gap": (longest / 1e6).astype(np.float32)}, latest[:, -1]
 
 
 def summarised(
     events: Events, window: np.ndarray, is_new: np.ndarray, texts: list[int], rankings: dict[str, Ranking]
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """The cells that `is_new` marks, and their figures. `texts` are the places of the values that are text."""
+    """The cells that `is_new` marks, and their figures. `texts` are the places of the text values."""
     windows, groups = np.nonzero(is_new.T)
     places = np.full(is_new.shape, -1, np.int32)
     places[groups, windows] = np.arange(len(groups))

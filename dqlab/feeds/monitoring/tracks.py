@@ -10,11 +10,11 @@ from dqlab.baselines.ahead.arrays import padded
 from dqlab.baselines.ahead.forecaster import Forecaster
 from dqlab.feeds.monitoring import sheets
 from dqlab.feeds.monitoring.events import Events, rank_key, value_key
-from dqlab.metrics.robust import Ranking
 from dqlab.feeds.monitoring.judging import Answered, Judged, Rows
 from dqlab.feeds.monitoring.pages import Page, Reading, Setting
 from dqlab.feeds.monitoring.priors import model_in
 from dqlab.feeds.monitoring.sheets import Sheet
+from dqlab.metrics.robust import Ranking
 from dqlab.tables.times import NO_TIME
 
 WINDOWS_WITH_MODELS = 4096
