@@ -1,5 +1,6 @@
 """feeds.yaml."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -29,6 +30,14 @@ def test_the_sample_opens_from_anywhere_and_without_its_secrets(tmp_path, monkey
     assert [path.name for path in home.iterdir()] == [SAMPLE.name]
 
 
+def test_quotes_around_numbers_change_nothing(tmp_path):
+    (path := tmp_path / "feeds.yaml").write_text(plain := SAMPLE.read_text())
+    expected = config.load(path)
+    quoted, places = re.subn(r": ([\d.]+)(?=[,\n])", r': "\1"', plain)
+    path.write_text(f"# Note:\xa0a comment may hold anything.\n{quoted}", encoding="utf-8")
+    assert (places, config.load(path)) == (7, expected)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
@@ -39,6 +48,8 @@ def test_the_sample_opens_from_anywhere_and_without_its_secrets(tmp_path, monkey
         ("state: state", "state: incoming/../incoming/state", "only read"),
         ("every: 1min", "every: 60", "not a length of time"),
         ("every: 1min", "every: 1MS", "months"),
+        ("settle: 30s", "settle:\xa030s", "no-break space"),
+        ("  ledger:", "\xa0\xa0ledger:", "no-break space"),
         ("settle: 30s", "\tsettle: 30s", "not valid YAML"),
         ("  clicks: c", "  unmatched: c", "match nothing"),
         ("  ledger:", "  clicks:", "given twice"),
@@ -70,7 +81,7 @@ def test_the_sample_opens_from_anywhere_and_without_its_secrets(tmp_path, monkey
         ("group: orders", "group: order", "Did you mean 'orders'"),
         ("spread: 1", "spread: -1", "priors"),
         ("{amount: log}", "{amount: cube}", "cube"),
-        ("redis://:${REDIS_PASSWORD}@cache.example.org:6379/0", "incoming/out.sqlite", "only read"),
+        ("redis://:${REDIS_PASSWORD}@cache.example.org:6379/0", "out.sqlite", "Leave it out"),
         ("redis://", "kafka://", "redis://"),
         ("${REDIS_PASSWORD}", "hunter2", "environment"),
         ("${MAIL_PASSWORD}", "hunter2", "environment"),
@@ -80,7 +91,7 @@ def test_the_sample_opens_from_anywhere_and_without_its_secrets(tmp_path, monkey
 )
 def test_a_mistake_names_its_line(tmp_path, old, new, words):
     text = SAMPLE.read_text()
-    (path := tmp_path / "feeds.yaml").write_text(text.replace(old, new, 1))
+    (path := tmp_path / "feeds.yaml").write_text(text.replace(old, new, 1), encoding="utf-8")
     line = text[: text.index(old)].count("\n") + 1
     with pytest.raises(dqlab.Error) as refusal:
         config.load(path)

@@ -85,6 +85,7 @@ def test_a_changed_unit_in_a_sample_is_the_only_incident(tmp_path):
     assert (alert.source, alert.group) == ("contents", "orders")
     assert alert.measure.startswith("amount.")
     assert at(100 * 60) <= alert.start <= at(102 * 60)
+    assert site.feeds.alerts(group="unmatched").empty  # The contents have no such feed.
     site.feeds.feedback(alert.id, "real", source="contents")
     assert site.opened().contents.alerts()["feedback"].tolist() == ["real"]
 

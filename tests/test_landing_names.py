@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from landing_helpers import ORDERS, START, as_frame, assert_same_results, at, order, traffic
+from landing_helpers import ORDERS, START, as_frame, at, order, traffic
 
 import dqlab
 from dqlab.feeds.landing import results, unmatched
@@ -89,7 +89,7 @@ def test_fields_can_be_watched_and_the_first_pattern_wins():
 def test_any_number_of_status_codes_is_taken():
     feeds = Feeds.of_patterns({"jobs": "job.{status}"}, **SCALES)
     feeds.observe(pd.DataFrame({"name": [f"job.c{i}" for i in range(60)], "size": 5, "arrival": START}))
-    window = feeds.poll(at(90)).monitor.aggregates().iloc[0]
+    window = feeds.poll(at(90)).monitor.aggregates(group="jobs").iloc[0]
     assert window[["count", "status.c48", "status.other"]].tolist() == [60, 1, 11]
 
 
@@ -113,7 +113,9 @@ def test_the_monitor_is_that_of_the_events_however_they_come():
     events = files.assign(feed="orders", time=files["arrival"] - pd.Timedelta("1min"), status=None)
     options = {"by": ["feed"], "arrival": "arrival", "status": "status", "noun": "files", **SCALES}
     plain = dqlab.Monitor(time="time", values=["size", "name"], **options).observe(events)
-    assert_same_results(feeds.monitor, plain)
+    for name in ("aggregates", "models", "outliers", "alerts"):
+        frames = (getattr(monitor, name)(group="orders") for monitor in (feeds.monitor, plain))
+        pd.testing.assert_frame_equal(*frames, check_categorical=False)
     [alert] = feeds.alerts().itertuples()
     assert (alert.source, alert.group, alert.start) == ("files", "orders", at(80 * 60))
     assert feeds.feedback(alert.id, "real").alerts()["feedback"].tolist() == ["real"]
@@ -146,7 +148,7 @@ def test_unmatched_files_cluster_by_shape_size_and_pace():
     )
     assert found[["shape", "files", "median_gap"]].to_numpy().tolist() == [
         ["calls-v9_99999999_9999.dat", 50, 300],
-        ["stock_*_9.xml", 45, 0],
+        ["stock_*_9.xml", 45, 600],
         ["dump_c_9.bin", 12, 3600],
         ["dump_c_9.bin", 11, 120],
         ["*.json", 10, 60],
@@ -165,3 +167,21 @@ def test_what_is_kept_of_unmatched_files_is_bounded(monkeypatch):
     found = clusters([(word, 1, at(i)) for i, word in enumerate(words)])
     assert found["files"].tolist() == [1, 1, 1, 97]
     assert found["first"].min() == at(200)
+
+
+def test_the_first_unmatched_files_are_an_incident_and_a_stray_one_is_not():
+    feeds = Feeds.of_patterns({"orders": ORDERS, "idle": "idle*"}, intervals=["1h"], histories=["7D"])
+    feeds.observe(as_frame(traffic(96)))
+    assert feeds.quality()["group"].tolist() == ["orders", "idle"]
+    later = [(f"v2-{name}", *rest) for name, *rest in traffic(104, each=12)[100 * 12 :]]
+    feeds.observe(as_frame([*traffic(104)[96 * 4 :], ("README", 97 * 60, ""), *later]))
+    assert feeds.alerts(group="unmatched")["start"].tolist() == [at(100 * 60)]
+    assert feeds.alerts(group="idle").empty
+    with pytest.raises(dqlab.Error, match="Did you mean 'orders'"):
+        feeds.alerts(group="order")
+
+
+def test_files_that_come_in_batches_have_the_pace_of_the_batches():
+    files = [(f"x_{hour}_{part}", hour * 60 + part / 600, "") for hour in range(6) for part in range(5)]
+    [gap] = Feeds.of_patterns({"orders": ORDERS}).observe(as_frame(files)).unmatched()["median_gap"]
+    assert gap == pytest.approx(3600, abs=1)

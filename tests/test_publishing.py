@@ -112,14 +112,15 @@ def test_a_subscriber_picks_its_scales(stages, published):
         subscribe(published, "alerts", interval="5min")
 
 
-def test_a_watchers_file_leads_to_its_broker(published, tmp_path, monkeypatch):
+def test_a_watchers_file_leads_to_its_broker(stages, published, server, tmp_path, monkeypatch):
     monkeypatch.delenv("CHAT_URL", raising=False)
     watched = "version: 1\nlanding: in\nfeeds: {a: 'a_*.csv'}\nnotify: ['${CHAT_URL}']\n"
     (tmp_path / "one.yaml").write_text(watched)
-    (tmp_path / "two.yml").write_text(watched + "broker: one.state/published.sqlite")
+    (tmp_path / "two.yml").write_text(f"{watched}broker: {server.url}")
+    publish(stages[0], tmp_path / "two.sqlite", broker=server.url)
     shutil.copytree(published.parent, tmp_path / "one.state")
-    for name in ("one.yaml", "two.yml"):
-        assert subscribe(tmp_path / name, "quality").read().equals(subscribe(published, "quality").read())
+    assert subscribe(tmp_path / "one.yaml", "quality").read().equals(subscribe(published, "quality").read())
+    assert_same_rows(subscribe(tmp_path / "two.yml", "quality").read(), stages[0].quality())
 
 
 def test_a_long_replay_is_taken_in_slices(stages, path, monkeypatch):
@@ -237,8 +238,8 @@ def test_windows_that_the_monitor_forgot_before_they_were_published_are_a_hole(p
     assert_same_rows(subscription.read(), monitor.aggregates())
 
 
-def test_a_broker_with_other_feeds_in_it_is_refused_and_nothing_is_lost(stages, path, tmp_path):
-    shared, backup = tmp_path / "shared.sqlite", tmp_path / "backup.sqlite"
+def test_a_broker_with_other_feeds_in_it_is_refused_and_nothing_is_lost(stages, path, server, tmp_path):
+    shared, backup = server.url, tmp_path / "backup.sqlite"
     publish(stages[0], path, broker=shared)
     shutil.copy(path, backup)
     publish(stages[1], path, broker=shared)
@@ -247,7 +248,7 @@ def test_a_broker_with_other_feeds_in_it_is_refused_and_nothing_is_lost(stages, 
     with pytest.warns(UserWarning, match="restored from a backup"):
         publish(stages[2], backup, broker=shared)
     assert_same_rows(subscribe(shared, "aggregates").read(), stages[1].aggregates())
-    shared.unlink()
+    server.client().flushall()
     publish(stages[2], backup, broker=shared)
     assert_same_rows(subscribe(shared, "aggregates").read(), stages[2].aggregates())
 
@@ -297,6 +298,7 @@ def test_any_group_comes_back_as_it_was(groups):
         (lambda path: subscribe(path, "alerts"), "nothing has been published there"),
         (lambda path: publish(pd.DataFrame(), path), "Expected a Monitor"),
         (lambda path: publish(Monitor(), path, keep_mb=0), "keep_mb must be"),
+        (lambda path: publish(Monitor(), path, broker="other.sqlite"), "Leave it out"),
         (lambda path: publish(Monitor(), "redis://127.0.0.1:1"), "goes in broker="),
     ],
 )

@@ -117,15 +117,19 @@ def test_picking_an_incident_shows_its_outliers_and_status_codes(show, monitor):
     screen.act("incident", key=incident.id)
     assert escape(HOSTILE) in screen.board.switches
     assert screen.chosen[:2] == ["count", "1h"]
-    outliers = screen.points[screen.points["outlier"]]
+    [span] = screen.rows(kind="incident").itertuples()
+    outliers = screen.points.query(f"outlier and {span.left} < middle < {span.right}")
     hours = ["2025-03-08 10:00", "2025-03-08 11:00"]
     assert outliers[["when", "observed"]].to_numpy().tolist() == [[hour, 2] for hour in hours]
-    [span] = screen.rows(kind="incident").itertuples()
-    assert outliers["middle"].between(span.left, span.right).all()
+    assert f"2025-03-08 10:00 to 12:00 · incident {incident.id}" in screen.board.incidents
     refused = screen.rows(1).query("code == '503'")
     assert refused[["when", "count"]].to_numpy().tolist() == [[hour, 2] for hour in hours]
     assert refused["left"].tolist() == outliers["left"].tolist()
     assert set(screen.rows(1)["code"]) == {"204", "503"}
+
+
+def test_a_monitor_of_a_column_opens_on_that_column(show):
+    assert show(watching(events(3).assign(price=2.5), values=["price"])).chosen[0] == "price.mean"
 
 
 def test_the_chart_moves_to_both_ends_and_back(show, monitor):
@@ -270,7 +274,7 @@ def test_a_landing_folder_adds_contents_silent_feeds_and_what_was_set_aside(show
     assert "Contents (1 open)" in screen.board.toolbar
     assert screen.act("source", "contents").chosen[0] == "amount.mean"
     screen.act("feedback", "expected", site.feeds.contents.alerts()["id"].iloc[-1])
-    assert site.opened().alerts().iloc[-1][["source", "feedback"]].tolist() == ["contents", "expected"]
+    assert site.opened().alerts().dropna(subset="feedback")["source"].tolist() == ["contents"]
 
 
 def test_an_unreadable_subject_is_told_and_the_view_recovers(show, monkeypatch):

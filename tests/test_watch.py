@@ -156,7 +156,8 @@ def test_each_change_of_an_incident_is_said_once_and_feedback_reaches_the_watche
     ]
     [line] = said(site, 83 * 60)
     [alert] = site.feeds.alerts().itertuples()
-    assert f"{alert.severity.upper()}: {alert.message.rstrip('.')} (files incident {alert.id})." in line
+    facts = f"(files incident {alert.id}, from 2025-03-06 08:00)."
+    assert line == f"2025-03-06 10:59 {alert.severity.upper()}: {alert.message.rstrip('.')} {facts}"
     assert said(site, 83 * 60 + 1) == []
     watcher, notebook = site.opened(), site.opened()
     with watcher._watching() as poll:
@@ -168,6 +169,15 @@ def test_each_change_of_an_incident_is_said_once_and_feedback_reaches_the_watche
     assert_same_results(notebook.monitor, watcher.monitor)
     [line] = said(site, 83 * 60 + 3)
     assert "MARKED REAL" in line
+
+
+def test_each_new_kind_of_unmatched_name_is_said_once(tmp_path):
+    site = filled(tmp_path, files=STORY[:3]).poll(60)
+    site.put("orders-20250303.csv", 61)
+    assert said(site, 65) == ["No pattern fits 1 file like orders-20250303.csv. The nearest feed is orders."]
+    site.put("orders-20250304.csv", 66)
+    site.put("README", 66)
+    assert said(site, 70) == ["No pattern fits 1 file like README."]
 
 
 def test_a_reader_follows_across_checkpoints_and_an_interrupt(tmp_path, monkeypatch):

@@ -52,7 +52,7 @@ class Outbox:
         self,
         path: str | os.PathLike[str],
         *,
-        broker: str | os.PathLike[str] | None = None,
+        broker: str | None = None,
         notify: Any = (),
         keep_mb: float = settings.KEEP_MB,
         clock: Callable[[], float] = time.time,
@@ -61,7 +61,7 @@ class Outbox:
             raise errors.BadType("path must name the publisher's own file. A Redis URL goes in broker=.")
         self._keep, self._clock = max(int(settings.keep_mb(keep_mb) * 10**6), 1), clock
         self._destinations = [Destination(one, at) for at, one in enumerate(settings.notices(notify), 1)]
-        self._broker = None if broker is None else brokers.connect(broker)
+        self._broker = None if broker is None else brokers.server(broker)
         self._log = embedded.Embedded(Path(path).expanduser())
 
     def send(self, monitors: Monitor | Mapping[str, Monitor | None]) -> Sent:
@@ -128,7 +128,7 @@ class Outbox:
         self._log.record(notes, messages, self._keep)
 
     def _relay(self, broker: Broker, publisher: str, sent: Sent) -> None:
-        way_out = "Use another broker (for Redis, another ?prefix=), or empty this one."
+        way_out = "Add another ?prefix= to the URL, or delete the keys."
         if broker.claim(publisher) != publisher:
             raise errors.BadValue(f"{broker.label} holds the feeds of another publisher. {way_out}")
         for topic in TOPICS:
@@ -168,7 +168,7 @@ def publish(
     monitor: Monitor | Mapping[str, Monitor | None],
     path: str | os.PathLike[str],
     *,
-    broker: str | os.PathLike[str] | None = None,
+    broker: str | None = None,
     notify: Any = (),
     keep_mb: float = settings.KEEP_MB,
 ) -> Sent:

@@ -1,7 +1,6 @@
 """The settings of delivery, checked as plain values. No message here repeats an address."""
 
 import math
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,6 +10,7 @@ from dqlab import errors
 from dqlab.feeds.monitoring.severity import SEVERITIES, rank_of
 
 KEEP_MB = 128
+REDIS_SCHEMES = ("redis", "rediss")
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://")
 
 
@@ -28,18 +28,16 @@ def scheme(address: str) -> str | None:
 
 
 def is_path(address: str) -> bool:
-    return "://" not in address and not address.startswith("${")
+    # A URL with a slash too few must not be taken for a file that is named after its password.
+    return not re.search(r"://|^\s*(rediss?:|\$\{)", address)
 
 
 def broker(given: Any) -> str:
-    address = os.fspath(given) if isinstance(given, os.PathLike) else given
-    if not isinstance(address, str) or not address.strip():
-        raise errors.BadType("broker must be the path of a file, or a redis:// or rediss:// URL.")
-    address = address.strip()
-    # A URL with a slash too few must not become a file that is named after its password.
-    if re.search(r"://|^rediss?:", address) and scheme(address) not in ("redis", "rediss"):
+    """A server's URL, with its `${NAME}`s still in it."""
+    address = given.strip() if isinstance(given, str) else ""
+    if scheme(address) not in REDIS_SCHEMES and not address.startswith("${"):
         raise errors.BadValue(
-            "broker must be the path of a file, or a URL that starts redis:// or rediss://."
+            "broker must be a URL that starts redis:// or rediss://. Leave it out to use the embedded broker."
         )
     return address
 

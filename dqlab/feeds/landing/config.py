@@ -27,6 +27,7 @@ _KEYS = ("version", "landing", "state", "every", "settle", "keep", "ignore", "fe
 _DELIVERY_KEYS = ("broker", "keep_mb", "notify")
 _SAMPLE_KEYS = ("numbers", "text", "rate", "panel", "encoding", "largest_mb")
 _EXAMPLE = "orders_{time:%Y%m%d_%H%M}_*.csv"
+_FALSE_SPACE = re.compile(r"(?m)^([ -]*|[^#'\"\n]*[:,] *)\xa0")
 _PASSWORD = re.compile(r"(?i)://[^/:@]*:(?!\$\{\w+\}@)[^/@]+@|[?&](pass|password|token|secret)=(?!\$\{)")
 
 
@@ -52,6 +53,13 @@ class Config:
 
 class _File(Listing[Config]):
     """Read like a rule file, with the whole document as its one entry."""
+
+    def from_yaml(self, text: str, source: str) -> list[Config]:
+        # It comes with text pasted from a web page, looks like a space, and is none to YAML.
+        if found := _FALSE_SPACE.search(text):
+            line = text.count("\n", 0, found.start()) + 1
+            raise errors.BadValue(f"{source}, line {line}: It has a no-break space. Type a plain one.")
+        return super().from_yaml(text, source)
 
     def _listed(self, document: Document) -> list[Node]:
         if not isinstance(root := document.root, MappingNode):
@@ -86,14 +94,11 @@ def _config(top: Section, file: Path) -> Config:
     landing = top.get("landing", place, text=True)
     state = top.get("state", place, text=True) or Path(os.path.realpath(file.with_suffix(".state")))
     broker = top.get("broker", lambda text: _without_secret(settings.broker(text)), text=True)
-    if broker is not None and settings.is_path(broker):
-        broker = str(file.parent / os.path.expanduser(broker))
-    for name, path in (("state", state), ("broker", broker and settings.is_path(broker) and Path(broker))):
-        if path and Path(os.path.realpath(path)).is_relative_to(landing):
-            raise Fault(
-                top.keys.get(name, top.keys["landing"]),
-                f"The {name} would be in the landing folder, which is only read. Set '{name}:' elsewhere.",
-            )
+    if state.is_relative_to(landing):
+        raise Fault(
+            top.keys.get("state", top.keys["landing"]),
+            "The state would be in the landing folder, which is only read. Set 'state:' elsewhere.",
+        )
     notify = []
     for node in items(top.values["notify"]) if "notify" in top else ():
         with at(node):

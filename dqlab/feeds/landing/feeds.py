@@ -13,7 +13,7 @@ import pandas as pd
 from dqlab import display, errors
 from dqlab.feeds.delivery.outbox import Outbox
 from dqlab.feeds.landing import config, entries, unmatched
-from dqlab.feeds.landing.definition import Definition, Feed
+from dqlab.feeds.landing.definition import UNMATCHED, Definition, Feed
 from dqlab.feeds.landing.journal import Journal
 from dqlab.feeds.landing.keeper import Keeper
 from dqlab.feeds.landing.polling import Polled, Poller
@@ -128,16 +128,37 @@ class Feeds(Shown):
             with contextlib.closing(outbox):
                 yield poll
 
-    def alerts(self, **filters: Any) -> pd.DataFrame:
+    def alerts(
+        self,
+        *,
+        group: str | None = None,
+        interval: Any = None,
+        history: Any = None,
+        delay: Any = None,
+        severity: str | None = None,
+    ) -> pd.DataFrame:
         """The incidents of both monitors, with `source`: "files" or "contents". Each has its own ids."""
         with self._held() as results:
-            found = {name: monitor.alerts(**filters) for name, monitor in results.monitors.items()}
+            monitors, names = results.monitors, [feed.name for feed in results.definition.feeds]
+        if group not in (None, *names, UNMATCHED):
+            raise errors.unknown("feed", group, [*names, UNMATCHED])
+        # The two monitors need not have the same feeds or lengths. Only what neither has is a mistake.
+        found, refusals = {}, []
+        for name, monitor in monitors.items():
+            try:
+                rows = monitor.alerts(interval=interval, history=history, delay=delay, severity=severity)
+                found[name] = rows if group is None else rows[rows["group"] == group]
+            except errors.Error as refusal:
+                refusals.append(refusal)
+        if not found:
+            raise refusals[0]
         return _stacked(found).sort_values("raised_at", kind="stable", ignore_index=True)
 
     def quality(self) -> pd.DataFrame:
         """The monitor's, with the health "silent" for a feed of the config that has never sent a file."""
         with self._held() as results:
             found, names = results.files.quality(), [feed.name for feed in results.definition.feeds]
+        found = found[(found["group"] != UNMATCHED) | (found["events"] > 0)]
         groups = list(dict.fromkeys([*names, *found["group"]]))
         counts = found.select_dtypes("integer").dtypes.to_dict()
         found = found.astype({"group": object, "health": object}).set_index("group")

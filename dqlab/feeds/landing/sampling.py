@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from scipy import stats
+from scipy import special
 
 from dqlab import display, errors
 from dqlab.feeds.landing.patterns import readable
@@ -143,6 +143,6 @@ def _band(full: pd.DataFrame, interval: Width, history: Width, confidence: float
             "These records are too few for models with a band. Give a week of them or more, "
             f"and a history of {_FEWEST} days or more."
         )
-    reach = stats.t.ppf((1 + confidence) / 2, rows["n"] - 1) * rows["spread"] / np.sqrt(rows["n"])
+    reach = special.stdtrit(rows["n"] - 1, (1 + confidence) / 2) * rows["spread"] / np.sqrt(rows["n"])
     reach += 1e-9 * rows["expected"].abs()  # Rounding must not fail a constant.
     return rows.assign(low=rows["expected"] - reach, high=rows["expected"] + reach).set_index(_PLACE)

@@ -9,6 +9,8 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from dqlab import errors
 from dqlab.constraints.yaml_text import Document, Fault
 
+_NUMBERS = ("rate", "largest_mb", "keep_mb", "sensitivity", "expected", "spread")
+
 
 @contextlib.contextmanager
 def at(node: Node) -> Iterator[None]:
@@ -52,11 +54,14 @@ class Section:
             raise Fault(node, "This is empty. Give it a value, or remove it.")
         return str(text)
 
+    def value_of(self, name: str) -> Any:
+        return _unquoted(self.document.value(self.values[name]), name)
+
     def get(self, name: str, check: Callable[[Any], Any], default: Any = None, *, text: bool = False) -> Any:
         if name not in self:
             return default
         with at(node := self.values[name]):
-            return check(self.text_of(node) if text else self.document.value(node))
+            return check(self.text_of(node) if text else self.value_of(name))
 
     def texts(self, name: str, check: Callable[[str], object] = str) -> tuple[str, ...]:
         nodes = items(self.values[name]) if name in self else []
@@ -67,7 +72,7 @@ class Section:
 
     def options(self, build: Callable[[dict[str, Any]], object]) -> dict[str, Any]:
         """The values, if `build` takes them. Its refusals start with the name of the option."""
-        given = {name: self.document.value(node) for name, node in self.values.items()}
+        given = {name: self.value_of(name) for name in self.values}
         try:
             build(given)
         except errors.Error as error:
@@ -81,6 +86,18 @@ class Section:
                     place = item if _fails(build, given | {name: given[name][:end]}, error) else place
             raise Fault(place, str(error)) from None
         return given
+
+
+def _unquoted(value: Any, key: str) -> Any:
+    """Templates put quotes around every value. Where only a number can be meant, they change nothing."""
+    if isinstance(value, dict):
+        return {name: _unquoted(item, name) if key == "priors" else item for name, item in value.items()}
+    if isinstance(value, list):
+        return [_unquoted(item, key) for item in value]
+    if key in _NUMBERS and isinstance(value, str):
+        with contextlib.suppress(ValueError):
+            return int(value) if value.isdecimal() else float(value)
+    return value
 
 
 def _without(options: dict[str, Any], name: str) -> dict[str, Any]:

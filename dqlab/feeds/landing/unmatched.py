@@ -45,9 +45,18 @@ def _family(outline: str) -> str:
     return _WORD.sub("*", folder) + slash + "".join(pieces)
 
 
+def kind(name: str) -> str:
+    """What the names of one cluster have in common."""
+    return _family(_outline(shape(name)))
+
+
 def _gap(files: pd.DataFrame) -> float:
+    """The usual seconds between arrivals, or between batches if the files come several at a time."""
+    if len(files) < 2:
+        return math.nan
     gaps = files["arrival"].sort_values().diff().dt.total_seconds()
-    return float(gaps.median()) if len(files) > 1 else math.nan
+    instant = gaps.mean() / 100
+    return float((gaps[gaps > instant] if gaps.median() < instant else gaps).median())
 
 
 def _ratio(one: float, other: float) -> float:

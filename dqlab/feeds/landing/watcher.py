@@ -7,12 +7,15 @@ from typing import Any
 import pandas as pd
 
 from dqlab import display, errors
+from dqlab.feeds.landing import unmatched
+from dqlab.feeds.landing.definition import UNMATCHED
 from dqlab.feeds.landing.feeds import SILENT, Feeds
 from dqlab.feeds.landing.journal import Journal
 from dqlab.feeds.landing.polling import Polled
 
 # However large the folder, scanning leaves the disk alone for most of the time.
 _REST, _LONGEST_REST, _NAP = 3, 300, 0.1
+_KINDS_AT_ONCE, _MOST_KINDS, _ALIKE = 3, 1000, 0.5
 
 
 class Watcher:
@@ -53,7 +56,7 @@ class Watcher:
             if problem not in self._problems:
                 self._warn(display.printable(problem))
         if self._problems and not problems:
-            self._say("The trouble is over.")
+            self._say(display.printable(f"Working again, after: {self._problems[0]}"))
         self._problems = problems
 
     def _report(self, polled: Polled, greets: bool) -> None:
@@ -67,8 +70,12 @@ class Watcher:
             before = held.mark("said", {})
         with self._feeds._held() as results:
             born = results.born
-        said = {"born": born, "aside": {}, "incidents": {}}
-        lines += [*self._incidents(before, said), *self._set_aside(before, said)]
+        said: dict[str, Any] = {"born": born, "aside": {}, "incidents": {}}
+        lines += [
+            *self._unmatched(before, said),
+            *self._incidents(before, said),
+            *self._set_aside(before, said),
+        ]
         for line in lines:
             self._say(display.printable(line))
         # After the printing, so that a crash can repeat a line but not lose one.
@@ -83,12 +90,25 @@ class Watcher:
         yield f"Watching {self._config.landing} for {feeds}. Counted so far: {files}."
         if silent := quality.loc[quality["health"] == SILENT, "group"].tolist():
             yield f"No file has come for {display.listing(silent, 10)}."
-        for row in self._feeds.unmatched().dropna(subset="nearest").head(3).itertuples():
-            files = display.count(row.files, "file")
-            yield f"No pattern fits {files} like {row.example}. The nearest feed is {row.nearest}."
+
+    def _unmatched(self, before: dict[str, Any], said: dict[str, Any]) -> Iterator[str]:
+        """Each new kind of name is told once, since one renamed file a day is too few for an incident."""
+        quality = self._feeds.quality().set_index("group")
+        said["unmatched"], said["kinds"] = int(quality["events"].get(UNMATCHED, 0)), before.get("kinds", [])
+        if said["unmatched"] == before.get("unmatched", 0):
+            return
+        clusters = self._feeds.unmatched().dropna(subset="nearest")
+        kinds = clusters["example"].map(unmatched.kind)
+        new = clusters[~kinds.isin(said["kinds"]) & ~kinds.duplicated()]
+        said["kinds"] = list(dict.fromkeys([*said["kinds"], *kinds]))[-_MOST_KINDS:]
+        for row in new.head(_KINDS_AT_ONCE).itertuples():
+            nearest = f" The nearest feed is {row.nearest}." * (row.similarity >= _ALIKE)
+            yield f"No pattern fits {display.count(row.files, 'file')} like {row.example}.{nearest}"
+        if rest := len(new[_KINDS_AT_ONCE:]):
+            yield f"No pattern fits {display.count(rest, 'more kind')}. See Feeds.load(...).unmatched()."
 
     def _incidents(self, before: dict[str, Any], said: dict[str, Any]) -> Iterator[str]:
-        past = 0
+        past, now = 0, self._feeds.monitor.now
         for row in self._feeds.alerts().itertuples():
             key = f"{row.source} {row.id}"
             standing = said["incidents"][key] = [row.severity, row.state, display.cell(row.feedback)]
@@ -97,7 +117,7 @@ class Watcher:
             if is_history and row.state != "open":
                 past += 1
             elif standing != earlier:
-                yield _sentence(row, earlier)
+                yield f"{now:%Y-%m-%d %H:%M} {_sentence(row, earlier)}"
         if past:
             yield f"The history holds {display.count(past, 'past incident')}. See Feeds.load(...).alerts()."
 
@@ -118,5 +138,5 @@ def _sentence(row: Any, earlier: list[str] | None) -> str:
     else:
         word = row.severity.upper()
     linked = "" if pd.isna(row.link) or row.link == row.id else f", together with {row.link}"
-    facts = f"{row.source} incident {row.id}{linked}"
-    return f"{row.updated_at:%Y-%m-%d %H:%M} {word}: {row.message.rstrip('.')} ({facts})."
+    facts = f"{row.source} incident {row.id}{linked}, from {row.start:%Y-%m-%d %H:%M}"
+    return f"{word}: {row.message.rstrip('.')} ({facts})."

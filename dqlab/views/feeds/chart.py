@@ -47,9 +47,9 @@ def parts(reading: Reading, focus: Focus) -> dict[str, str]:
         first = int(models["end"].searchsorted(incident["start"], side="right"))
         span = range(first, axis.span(incident["start"], incident["end"]).stop)
     rows = _points(models, axis) + [{"kind": "incident", "left": span.start, "right": span.stop}] * bool(span)
-    title = (
-        f"{words.measure(focus.measure, reading.noun)} per {words.length(focus.interval).removeprefix('1 ')}"
-    )
+    unit = " in bytes," * (reading.is_of_files and focus.measure in ("size.mean", "size.std"))
+    window = words.length(focus.interval).removeprefix("1 ")
+    title = f"{words.measure(focus.measure, reading.noun)}{unit} per {window}"
     codes, hidden = _codes(reading, focus, models, axis)
     spec = plots.feed(rows, codes, axis, _extent(models), title)
     notes = [f"{display.count(hidden, 'rarer code')} left out; aggregates() has all."] * bool(hidden)

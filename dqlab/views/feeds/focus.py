@@ -35,7 +35,7 @@ class Focus:
             self.turn_to_feed(reading, reading.feeds.index[0])
         for switch, offered in choices(reading.monitor).items():
             if offered and getattr(self, switch) not in offered:
-                setattr(self, switch, _usual(switch, offered))
+                setattr(self, switch, _usual(switch, offered, reading))
 
     def turn_to_feed(self, reading: Reading, key: str) -> None:
         """The switches stay, so that feeds can be compared, unless this one has an open incident to show."""
@@ -97,7 +97,10 @@ class Focus:
         self.around = None if is_at_end else starts.iloc[max(WINDOWS, stop) - WINDOWS // 2]
 
 
-def _usual(switch: str, offered: tuple[str, ...]) -> str:
+def _usual(switch: str, offered: tuple[str, ...], reading: Reading) -> str:
+    if switch == "measure" and not reading.is_of_files:
+        # Whoever names a column wants to see it, and the count of a regular series is a flat line.
+        return next((name for name in offered if name.endswith(".mean")), offered[0])
     if switch == "interval":
         return min(offered, key=lambda text: abs(pd.Timedelta(text) - pd.Timedelta(hours=1)))
     return offered[-1] if switch == "history" else offered[0]

@@ -45,7 +45,7 @@ def verdict(reading: Reading) -> tuple[str, str]:
     if ill:
         who = "The feed" if total == 1 else f"{ill:,} of {total:,} feeds"
         worst = [
-            f"{display.printable(one.message)} (raised {words.moment(one.raised_at)})."
+            f"{display.printable(one.message)}. Raised at {words.moment(one.raised_at)}."
             for one in alerts.head(1).itertuples()
         ]
         return f"{who} {'has' if ill == 1 else 'have'} an open incident.", " ".join(worst + rest)

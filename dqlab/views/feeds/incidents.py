@@ -14,10 +14,10 @@ PAGE = 8
 VERDICTS = {"expected": "Expected", "real": "Real"}
 _FLOORS = dict(zip(SEVERITIES, ("critical", "major or worse", "warning or worse", "any"), strict=True))
 _HINT = (
-    '<small class="dq-spacer dq-muted">Expected widens the band to hold the like. '
-    "Real keeps the incident out of the baselines.</small>"
+    '<small class="dq-spacer dq-muted">Expected: this is normal, so allow it from now on. '
+    "Real: this is a fault, so do not learn from it.</small>"
 )
-_STATES = {"open": "<b>open</b>", "resolved": "filled by late data"}
+_STATES = {"open": "going on", "resolved": "filled by late data"}
 
 
 class Incidents:
@@ -64,14 +64,17 @@ def _table(rows: str) -> str:
 
 
 def _cells(one: Any, every: pd.DataFrame) -> str:
-    facts = [_STATES.get(one.state, escape(one.state)), f"raised {words.moment(one.raised_at)}"]
+    state = "<b>open</b>" if one.is_pressing else _STATES.get(one.state, escape(one.state))
+    span = f"since {words.moment(one.start)}" if one.state == "open" else words.span(one.start, one.end)
+    facts = [state, span, f"incident {one.id}"]
     if pd.notna(one.link) and (others := every["key"][every["link"] == one.link].nunique() - 1):
         facts.append(f"at once with {display.count(others, 'other feed')}")
     if pd.notna(one.feedback) and one.feedback:
         facts.append(f"marked {escape(one.feedback)}")
     message = escape(display.printable(one.message))
     aside = f'<small class="dq-muted">{" · ".join(facts)}</small>'
-    return f"<td>{health.badge(one.severity)}</td><td>{message}{aside}</td>"
+    look = ' class="dq-is-past"' * (not one.is_pressing)
+    return f"<td{look}>{health.badge(one.severity)}</td><td>{message}{aside}</td>"
 
 
 def _live_row(one: Any, every: pd.DataFrame, picked: int | None) -> str:

@@ -42,6 +42,7 @@ class Reading:
         self.subject, self.source = subject, source
         self.monitor = monitors(subject)[source]
         self.is_landing = self.monitor is not subject
+        self.is_of_files = self.is_landing and source == FILES
         self.now: pd.Timestamp | None = self.monitor.now
         options = self.monitor._state.options
         self._is_grouped = bool(options.by)

@@ -49,6 +49,14 @@ def moment(time: pd.Timestamp) -> str:
     return time.strftime("%Y-%m-%d %H:%M")
 
 
+def span(start: pd.Timestamp, end: pd.Timestamp) -> str:
+    """
+    >>> span(pd.Timestamp("2025-03-01 09:00"), pd.Timestamp("2025-03-01 11:30"))
+    '2025-03-01 09:00 to 11:30'
+    """
+    return f"{moment(start)} to {end.strftime('%H:%M') if end.date() == start.date() else moment(end)}"
+
+
 def amount(value: float) -> str:
     """
     >>> [amount(value) for value in (float("nan"), 0.25, 1234.56, 2500000.7)]
