@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dqlab import display, errors
-from dqlab.findings import completeness, extremes, table, text, times
+from dqlab.findings import completeness, extremes, losses, table, text, times
 from dqlab.findings.evidence import Evidence, NotChecked
 from dqlab.findings.finding import ERROR, Finding, Findings
 from dqlab.state.column import COLUMN
@@ -36,6 +36,7 @@ def survey(state: State) -> Findings:
     schema, key_columns = state.schema, state.options.key_columns
     found = [Finding(ERROR, key, "unreadable", why, schema.rows) for key, why in schema.problems.items()]
     found += table.repeated_labels(schema)
+    found += [f for f in losses.lost_in_reading(state.losses) if f.column in (None, *schema.keys)]
     if not schema.rows:
         return Findings(found, ["There are no rows, so no value was checked."], schema.keys)
     keys = [key for key in schema.keys if key not in schema.problems]

@@ -53,5 +53,9 @@ def _moved_cuts(table: Table, old: Table, cuts: list[int]) -> list[int]:
 
 def row_ranges(rows: int) -> np.ndarray:
     """The starts of the windows of a frame with no time column: a round number of rows each."""
+    return np.arange(0, rows, range_size(rows))
+
+
+def range_size(rows: int) -> int:
     sizes = (step * 10**power for power in itertools.count() for step in (1, 2, 5))
-    return np.arange(0, rows, next(size for size in sizes if size * _MOST_RANGES >= rows))
+    return next(size for size in sizes if size * _MOST_RANGES >= rows)

@@ -43,6 +43,11 @@ class CellSummary:
         cells = Cells(self.cells.windows[kept], groups, labels)
         return CellSummary(cells, self.regrouped(np.where(kept, np.cumsum(kept) - 1, -1), len(cells)))
 
+    def rewindowed(self, windows: np.ndarray) -> "CellSummary":
+        """With each cell moved to another window, which it may share."""
+        cells, codes = distinct_cells(windows, self.cells.groups, self.cells.labels)
+        return CellSummary(cells, _bounded(self.regrouped(codes, len(cells)), len(cells)))
+
     def aligned_with(self, table: "CellSummary") -> "CellSummary":
         """On the cells of the whole table. They differ if a column came after rows were let go."""
         if self.cells.same_as(table.cells) and np.array_equal(self.content.rows, table.content.rows):

@@ -28,7 +28,8 @@ def merged(ours: State, theirs: State, revive: Revive) -> State:
     cutoffs = [side.cutoff for side in (left, right) if side.schema.rows]
     cutoff = None if None in cutoffs else min((at for at in cutoffs if at is not None), default=None)
     store, batch_ids = Store.without_rows(schema, pieces), ours.batch_ids | theirs.batch_ids
-    state = replace(ours, store=store, options=options, batch_ids=batch_ids, cutoff=cutoff)
+    losses = ours.losses.merge(theirs.losses, ours.schema.rows)
+    state = replace(ours, store=store, options=options, batch_ids=batch_ids, cutoff=cutoff, losses=losses)
     return ours.succeeded_by(state.within_limits(revive), theirs.schema.rows)
 
 

@@ -17,6 +17,7 @@ class Scanner:
     `name` identifies it in a saved state. In memory, `variant` tells apart scanners that share a name.
     `blank` gives the summary of that many rows in which one of the columns has no values (of `family`).
     `exact` is a scan that never sketches. `layout` is set for summaries per window or group.
+    `many` makes the summaries of several columns or pairs at once, and shares the work between them.
     `call` has the name and options of a user's metric.
     """
 
@@ -30,6 +31,7 @@ class Scanner:
     layout: Any = field(default=None, compare=False)
     call: tuple[str, dict[str, Any]] | None = field(default=None, compare=False)
     is_users: bool = field(default=False, compare=False)
+    many: Callable[[Table, Sequence[Columns]], Sequence[Any]] | None = field(default=None, compare=False)
 
     def __hash__(self) -> int:
         return hash(self.name)
@@ -70,6 +72,18 @@ class Need(NamedTuple):
 
 # Gives a saved summary of a user's metric its function again, if that is defined.
 Revive = Callable[[Need], Need | None]
+
+
+def scan_together(table: Table, needs: Sequence[Need]) -> dict[Need, Any]:
+    """Each summary of these rows. What the scans share stays with the table."""
+    wanted: dict[Scanner, list[Need]] = {}
+    for need in needs:
+        wanted.setdefault(need.scanner, []).append(need)
+    found: dict[Need, Any] = {}
+    for scanner, own in wanted.items():
+        made = scanner.many(table, [n.columns for n in own]) if scanner.many else [n.scan(table) for n in own]
+        found.update(zip(own, made, strict=True))
+    return found
 
 
 def in_stored_order(columns: Columns) -> Columns:

@@ -8,7 +8,6 @@ import numpy as np
 
 from dqlab import display, errors
 from dqlab.state.cells import Layout
-from dqlab.state.extent import core_of
 from dqlab.state.need import in_stored_order
 from dqlab.state.store import Store
 from dqlab.state.windows import Width
@@ -18,7 +17,7 @@ from dqlab.tables.schema import Schema
 
 AUTO = "auto"
 SUMMARIES = ("columns", "windows", "pairs", "duplicates")
-_SAMPLED_ROWS = 4096
+SAMPLED_ROWS = 4096
 
 
 @dataclass(frozen=True)
@@ -108,7 +107,7 @@ def _sampled_times(store: Store, time: ColumnKey) -> Any:
     column = store.rows().column(time)
     if column.missing_count:
         column = column.take(np.flatnonzero(column.present()))
-    return column.take(np.linspace(0, column.length - 1, min(column.length, _SAMPLED_ROWS)).astype(np.int64))
+    return column.take(np.linspace(0, column.length - 1, min(column.length, SAMPLED_ROWS)).astype(np.int64))
 
 
 def _own_zone(store: Store, time: ColumnKey) -> str | None:
@@ -121,10 +120,7 @@ def _suitable_width(store: Store, time: ColumnKey, zone: str | None) -> Width:
 
 
 def _check_window_count(store: Store, time: ColumnKey, width: Width, zone: str | None) -> None:
-    sampled = times.instants(_sampled_times(store, time), zone)
-    known, rows = np.unique(sampled[sampled != times.NO_TIME], return_counts=True)
-    if len(core := known[core_of(known, rows, width.shortest)]):
-        width.check_count(int(core[0]), int(core[-1]), zone)
+    width.check_covers(times.instants(_sampled_times(store, time), zone), zone)
 
 
 def _check_holds_times(store: Store, time: ColumnKey) -> None:

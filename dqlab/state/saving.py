@@ -13,6 +13,7 @@ from dqlab.state.column import ColumnSummary
 from dqlab.state.duplicates import KEYS
 from dqlab.state.grid import grid_of
 from dqlab.state.joint import JOINT
+from dqlab.state.losses import Losses
 from dqlab.state.need import Need, Revive, Scanner
 from dqlab.state.options import Options
 from dqlab.state.state import State
@@ -52,6 +53,8 @@ def to_bytes(state: State, revive: Revive, tracking: Any, *, values: bool) -> by
         "tracking": tracking,
         "summaries": sorted(summaries, key=lambda entry: (entry[0], repr(entry[1]))),
     }
+    if state.losses:
+        content["losses"] = state.losses.saved(values=values)
     try:
         return envelope.seal(content)
     except TypeError as cause:
@@ -77,7 +80,8 @@ def from_bytes(saved: bytes, name: str, finish: Callable[[State, Any, Any], T]) 
         state = State(store, options, weighting, content["batch_ids"], content["appends"], content["cutoff"])
         # Format version 1 has none of these.
         turnover, version = content.get("turnover", (state.schema.rows, 1))
-        state = replace(state, turnover=turnover, version=version)
+        losses = Losses.loaded(content.get("losses", ()))
+        state = replace(state, turnover=turnover, version=version, losses=losses)
         return finish(state, content.get("rules"), content.get("tracking"))
     except (KeyError, TypeError, ValueError, AttributeError) as cause:
         raise envelope.damaged(name, f"a part is missing or wrong ({cause})") from cause

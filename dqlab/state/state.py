@@ -8,6 +8,7 @@ from dqlab import errors
 from dqlab.state import expiry
 from dqlab.state.appended import Batch
 from dqlab.state.cells import Layout
+from dqlab.state.losses import Losses
 from dqlab.state.need import Need, Revive
 from dqlab.state.options import AUTO, Options
 from dqlab.state.retention import lasting_needs
@@ -39,6 +40,7 @@ class State:
     tracked: tuple[Callable[[Schema], Need | None], ...] = ()
     turnover: int = 0
     version: int = 0
+    losses: Losses = field(default_factory=Losses)
 
     def remembered(self, compute: Callable[["State"], T]) -> T:
         """For what depends on the data and the options, and not on the weights."""
@@ -86,7 +88,7 @@ class State:
 
     def synced(self, data: Any, revive: Revive) -> "State":
         store = self.store.rebase(*to_table(data), keep_appended=False)
-        state = replace(self, store=store, options=self.options.settled(store), cutoff=None)
+        state = replace(self, store=store, options=self.options.settled(store), cutoff=None, losses=Losses())
         return self.succeeded_by(state.within_limits(revive), store.schema.rows, self.schema.rows)
 
     def edited(self, frame: Any) -> "State":

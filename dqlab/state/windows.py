@@ -61,11 +61,17 @@ class Width:
             return cls(DAY)
         span = int(known[-1]) - int(known[0])
         step = np.median(np.diff(known))
-        if span >= 30 * 365 * DAY or (step >= 28 * DAY and len(known) > 12):
+        narrowest = cls.for_span(span)
+        if narrowest.months or (step >= 28 * DAY and len(known) > 12):
             return cls(months=12 if step >= 365 * DAY else 1)
-        if span >= 3 * DAY or step >= 12 * HOUR:
-            return cls(DAY)
-        return cls(HOUR if span >= 3 * HOUR or step >= 30 * MINUTE else MINUTE)
+        return cls(max(narrowest.micros, DAY if step >= 12 * HOUR else HOUR if step >= 30 * MINUTE else 0))
+
+    @classmethod
+    def for_span(cls, span: int) -> "Width":
+        """The narrowest that suits times which lie so far apart, however dense they are."""
+        if span >= 30 * 365 * DAY:
+            return cls(months=1)
+        return cls(DAY if span >= 3 * DAY else HOUR if span >= 3 * HOUR else MINUTE)
 
     def __str__(self) -> str:
         if self.months:
@@ -97,6 +103,11 @@ class Width:
                 f"From {span} there are {count:,} windows of {self}, and the limit is {MOST_WINDOWS:,}. "
                 "Use longer windows, or a shorter range of time."
             )
+
+    def check_covers(self, micros: np.ndarray, zone: str | None) -> None:
+        known, rows = np.unique(micros[micros != times.NO_TIME], return_counts=True)
+        if len(core := known[core_of(known, rows, self.shortest)]):
+            self.check_count(int(core[0]), int(core[-1]), zone)
 
     def moved(self, micros: np.ndarray, steps: int, zone: str | None) -> np.ndarray:
         """Times moved by so many widths, on the wall clock unless the width is a part of an hour."""

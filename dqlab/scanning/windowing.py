@@ -1,0 +1,99 @@
+"""Choosing windows for rows that are seen only once: start with narrow ones, and widen them when need be."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from dqlab.state import ragged
+from dqlab.state.by_cell import CellSummary, cell_need
+from dqlab.state.cells import Layout
+from dqlab.state.extent import core_of
+from dqlab.state.need import Need
+from dqlab.state.options import SAMPLED_ROWS
+from dqlab.state.windows import Width
+from dqlab.tables import times
+
+_MOST_SAMPLED = 2**15
+_MOST_RANGES = 500
+
+
+@dataclass(frozen=True)
+class TimeSample:
+    """Every `stride`-th of the `seen` times, in the order of their rows."""
+
+    micros: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
+    stride: int = 1
+    seen: int = 0
+
+    @classmethod
+    def of(cls, micros: np.ndarray) -> "TimeSample":
+        known = micros[micros != times.NO_TIME]
+        return cls(known, 1, len(known))
+
+    def merge(self, later: "TimeSample") -> "TimeSample":
+        seen, stride = self.seen + later.seen, max(self.stride, later.stride)
+        while seen > stride * _MOST_SAMPLED:
+            stride *= 2
+        first = -self.seen % stride // later.stride
+        kept = [self.micros[:: stride // self.stride], later.micros[first :: stride // later.stride]]
+        return TimeSample(np.concatenate(kept), stride, seen)
+
+    @property
+    def _evenly(self) -> np.ndarray:
+        """The rows that DataQuality looks at when it has them all."""
+        size = len(self.micros)
+        return self.micros[np.linspace(0, size - 1, min(size, SAMPLED_ROWS)).astype(np.int64)]
+
+    def suitable_width(self) -> Width:
+        return Width.suited_to(self._evenly)
+
+    def span(self, share: float = 1) -> int:
+        """From the earliest to the latest time in the first `share` of the rows, without strays."""
+        micros = self._evenly
+        known, rows = np.unique(micros[: round(len(micros) * share)], return_counts=True)
+        if len(known) < 2:
+            return 0
+        core = known[core_of(known, rows, float(np.median(np.diff(known))))]
+        return int(core[-1]) - int(core[0])
+
+    def check_count(self, layout: Layout) -> None:
+        if layout.width is not None:
+            layout.width.check_covers(self._evenly, layout.zone)
+
+
+def range_step(rows: int) -> int:
+    """With no time column: a power of ten, which divides the round size that the windows get in the end."""
+    step = 1
+    while step * _MOST_RANGES < rows:
+        step *= 10
+    return step
+
+
+def widened(summaries: dict[Need, Any], old: Layout, new: Layout) -> dict[Need, Any]:
+    """On wider windows, each of which holds whole old ones. It empties `summaries` as it goes."""
+    assert new.width is not None
+    found = {}
+    for need in list(summaries):
+        summary = summaries.pop(need)
+        if need.scanner.layout == old:
+            windows = summary.cells.windows.copy()
+            known = windows != times.NO_TIME
+            windows[known] = new.width.floor(windows[known], new.zone)
+            need, summary = cell_need(new, need.columns), summary.rewindowed(windows)
+        found[need] = summary
+    return found
+
+
+def in_ranges(summaries: dict[Need, Any], layout: Layout, size: int) -> dict[Need, Any]:
+    """Joins the ranges of rows that start within the same stretch of `size` rows."""
+    whole: CellSummary | None = summaries.get(cell_need(layout))
+    if whole is None:
+        return summaries
+    firsts = whole.cells.windows[ragged.run_starts(whole.cells.windows // size)]
+    return {
+        need: summary.rewindowed(firsts[np.searchsorted(firsts, summary.cells.windows, side="right") - 1])
+        if need.scanner.layout == layout
+        else summary
+        for need, summary in summaries.items()
+    }
