@@ -185,3 +185,9 @@ def test_files_that_come_in_batches_have_the_pace_of_the_batches():
     files = [(f"x_{hour}_{part}", hour * 60 + part / 600, "") for hour in range(6) for part in range(5)]
     [gap] = Feeds.of_patterns({"orders": ORDERS}).observe(as_frame(files)).unmatched()["median_gap"]
     assert gap == pytest.approx(3600, abs=1)
+
+
+def test_an_outage_of_both_feeds_is_linked_although_unmatched_is_a_third():
+    files = [(f"{feed}{name}", *rest) for feed in "ab" for name, *rest in traffic(72, each=12)]
+    feeds = Feeds.of_patterns({"a": "a*", "b": "b*"}, **SCALES).observe(as_frame(files))
+    assert feeds.poll(at(76 * 60)).alerts()["link"].tolist() == [1, 1]

@@ -132,6 +132,13 @@ def test_a_history_of_hours_alerts_within_the_first_day():
     assert (alert.raised_at, alert.severity) == (at(0, 4, 1), "critical")
 
 
+def test_a_daily_event_that_stays_away_is_one_incident_from_when_it_was_due():
+    monitor = watching(steady(12, "1D", start=at(0, 2)))
+    (alert,) = monitor.advance(at(12, 20)).alerts().itertuples()
+    assert (alert.start, alert.state) == (at(12, 2), "open")
+    assert "longest_gap" in set(monitor.outliers()["measure"])
+
+
 def test_incidents_that_begin_together_are_linked():
     feeds = [without(steady(5, "2min", feed=name), (at(4, 9), at(4, 11))) for name in "abc"]
     feeds += [without(steady(5, "2min", feed="d"), (at(3, 2), at(3, 4))), steady(5, "2min", feed="e")]

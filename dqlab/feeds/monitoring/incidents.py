@@ -40,6 +40,14 @@ class Alarm(NamedTuple):
         return self.topic, self.role == "count" and self.score > 0
 
     @property
+    def onset(self) -> int:
+        """A long wait is noticed late. Its trouble began when the event was overdue, to the nearest window."""
+        if self.role != "longest_gap":
+            return self.start
+        overdue = (self.observed - self.expected) * 1e6
+        return self.start - max(round(overdue / self.interval) - 1, 0) * self.interval
+
+    @property
     def weight(self) -> tuple[int, int, bool, float]:
         return -self.severity, _PLAINNESS.get(self.role, 0), self.interval < DAY, abs(self.score)
 
@@ -71,7 +79,7 @@ class Incident:
             return False
         if alarm.symptom in self.symptoms:
             # A lasting fault shows only by day, or only on working days.
-            return alarm.start <= self.end + max(quiet, min(self.end - self.start, _LONGEST_QUIET))
+            return alarm.onset <= self.end + max(quiet, min(self.end - self.start, _LONGEST_QUIET))
         is_rebound = (alarm.topic, False) in self.symptoms
         return alarm.start <= self.end + quiet and (is_rebound or alarm.start <= self.start + _ONSET)
 
@@ -110,9 +118,9 @@ class Casebook:
             alarm.interval > incident.finest and alarm.start < incident.end and alarm.end > incident.start
         )
         if alarm.interval < incident.finest and incident.end - incident.start <= incident.finest:
-            incident.start, incident.end = alarm.start, alarm.end
+            incident.start, incident.end = alarm.onset, alarm.end
         if not is_explained or alarm.interval <= max(HOUR, (incident.end - incident.start) // 4):
-            incident.start, incident.end = min(incident.start, alarm.start), max(incident.end, alarm.end)
+            incident.start, incident.end = min(incident.start, alarm.onset), max(incident.end, alarm.end)
         incident.finest = min(incident.finest, alarm.interval)
         if alarm.end == incident.end:
             lasts = max(_QUIET, alarm.interval)
@@ -157,7 +165,8 @@ class Casebook:
             and incident.start <= other.end + _QUIET
             and other.symptoms & incident.symptoms
         ]
-        fewest = max(min(_FEWEST_LINKED, groups), 2, _LINKED_SHARE * groups)
+        # Two feeds of a landing folder are three groups, with the unmatched one.
+        fewest = max(min(_FEWEST_LINKED, groups - 1), 2, _LINKED_SHARE * groups)
         if len({other.headline.group for other in together}) >= fewest:
             link = min(other.link or other.id for other in together)
             for other in (self.editable(one.id) for one in together if one.link is None):
