@@ -30,6 +30,12 @@ def test_the_sample_opens_from_anywhere_and_without_its_secrets(tmp_path, monkey
     assert [path.name for path in home.iterdir()] == [SAMPLE.name]
 
 
+def test_a_port_before_an_address_is_no_password(tmp_path):
+    url = "mailto://relay:2525?from=dq@example.org&to=ops@example.org"
+    (path := tmp_path / "feeds.yaml").write_text(f"{SAMPLE.read_text()}  - {url}\n")
+    assert config.load(path).notify[-1].url == url
+
+
 def test_quotes_around_numbers_change_nothing(tmp_path):
     (path := tmp_path / "feeds.yaml").write_text(plain := SAMPLE.read_text())
     expected = config.load(path)
@@ -85,6 +91,7 @@ def test_quotes_around_numbers_change_nothing(tmp_path):
         ("redis://", "kafka://", "redis://"),
         ("${REDIS_PASSWORD}", "hunter2", "environment"),
         ("${MAIL_PASSWORD}", "hunter2", "environment"),
+        ("ops:${MAIL_PASSWORD}", "ops@example.org:hunter2", "environment"),
         ("ops:${MAIL_PASSWORD}@example.org", "example.org?user=ops&pass=hunter2", "environment"),
         ("severity: critical", "severity: fatal", "no severity"),
     ],

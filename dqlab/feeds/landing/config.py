@@ -28,7 +28,10 @@ _DELIVERY_KEYS = ("broker", "keep_mb", "notify")
 _SAMPLE_KEYS = ("numbers", "text", "rate", "panel", "encoding", "largest_mb")
 _EXAMPLE = "orders_{time:%Y%m%d_%H%M}_*.csv"
 _FALSE_SPACE = re.compile(r"(?m)^([ -]*|[^#'\"\n]*[:,] *)\xa0")
-_PASSWORD = re.compile(r"(?i)://[^/:@]*:(?!\$\{\w+\}@)[^/@]+@|[?&](pass|password|token|secret)=(?!\$\{)")
+# A port before "?to=ops@example.org" only looks like one.
+_PASSWORD = re.compile(
+    r"(?i)://[^/:?\[]*:(?!\$\{\w+\}[@?]|\d+\?\w+=)[^/@]+@|[?&](pass|password|token|secret)=(?!\$\{)"
+)
 
 
 @dataclass(frozen=True)
