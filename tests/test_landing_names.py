@@ -191,3 +191,11 @@ def test_an_outage_of_both_feeds_is_linked_although_unmatched_is_a_third():
     files = [(f"{feed}{name}", *rest) for feed in "ab" for name, *rest in traffic(72, each=12)]
     feeds = Feeds.of_patterns({"a": "a*", "b": "b*"}, **SCALES).observe(as_frame(files))
     assert feeds.poll(at(76 * 60)).alerts()["link"].tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("strays", [[], [("README", -12 * 1440, "")]])
+def test_a_quiet_start_or_an_old_stray_file_does_not_choose_the_scales(strays):
+    feeds = Feeds.of_patterns({"orders": ORDERS}).poll(at(-12 * 1440))
+    hourly = [(name, minute + 20, content) for name, minute, content in traffic(17, each=1)]
+    monitor = feeds.observe(as_frame([*strays, *hourly])).monitor
+    assert (monitor.intervals[0], monitor.delays[0]) == ("1h", "30min")

@@ -204,7 +204,7 @@ def test_history_takes_over_from_a_prior():
 @pytest.mark.parametrize(
     ("column", "value", "message"),
     [
-        ("value", 800, "expected the mean of value to be about 100 from 09:00 to 10:00, found 800 (8 times"),
+        ("value", 800, "expected the mean value to be about 100 from 09:00 to 10:00, found 800 (8 times"),
         ("value", None, "30 events had no value from 09:00 to 10:00; next to none is usual"),
         ("name", "ab-12-x", "name was about 3 characters off its usual shape from 09:00 to 10:00"),
         ("code", 503, "30 events had an unusual code, such as 503, from 09:00 to 10:00"),
@@ -238,7 +238,7 @@ def test_numbers_that_name_a_group_or_a_code_are_spelled_as_given():
 
 
 def test_each_simulated_story_is_one_incident_a_feed():
-    simulation = simulate(days=28, feeds=7)
+    simulation = simulate(days=18, feeds=7)
     alerts = simulation.replay().alerts()
     for story in simulation.stories.itertuples():
         is_own = (

@@ -123,6 +123,13 @@ def test_a_watchers_file_leads_to_its_broker(stages, published, server, tmp_path
     assert_same_rows(subscribe(tmp_path / "two.yml", "quality").read(), stages[0].quality())
 
 
+def test_windows_from_before_the_auto_options_settled_are_published(path):
+    events, monitor = pd.DataFrame({"timestamp": pd.date_range(START, periods=17, freq="1h")}), Monitor()
+    assert not publish(monitor.observe(events[:10]), path).rows["aggregates"]
+    publish(monitor.observe(events[10:]), path)
+    assert_same_rows(subscribe(path, "aggregates").read(), monitor.aggregates())
+
+
 def test_a_long_replay_is_taken_in_slices(stages, path, monkeypatch):
     monkeypatch.setattr(news, "ROWS_IN_SLICE", 1500)
     monkeypatch.setattr(news, "ROWS_IN_MESSAGE", 400)

@@ -13,7 +13,7 @@ from dqlab.state.windows import Width
 from dqlab.tables import times
 from dqlab.tables.times import DAY, HOUR, MINUTE
 
-FIRST_STAMPS, _PATIENCE = 16, 8 * DAY
+FIRST_STAMPS, _FEWEST_STAMPS, _PATIENCE = 16, 4, 8 * DAY
 _A_MONDAY = 4 * DAY
 # By the usual step between stamps.
 _LADDERS = (
@@ -42,12 +42,26 @@ def first_events(options: Options, events: Events, origin: int, clock: int) -> E
     """Those that settle what is "auto", or None while more may come. Later events must have no say."""
     if options.intervals and (options.delays or options.arrival is None):
         return events.take(slice(0))
-    deadline = origin + (MINUTE if options.priors else _PATIENCE)
-    early = events.take(slice(int(np.searchsorted(events.arrival, deadline))))
-    new_stamps = np.flatnonzero(~pd.Series(early.time).duplicated().to_numpy())
-    if len(new_stamps) >= FIRST_STAMPS:
-        return early.take(slice(int(new_stamps[FIRST_STAMPS - 1]) + 1))
-    return early if clock >= deadline else None
+    new_stamps = _first_stamps(events.time)
+    arrivals = events.arrival[new_stamps].tolist()
+    if options.priors:
+        deadline = origin + MINUTE
+    elif len(arrivals) >= _FEWEST_STAMPS:
+        # A quiet start or a stray early event, such as a folder's README, says nothing about the feed.
+        deadline = max(origin + _PATIENCE, arrivals[_FEWEST_STAMPS - 1] + _PATIENCE // 2)
+    else:
+        return None
+    if len(arrivals) == FIRST_STAMPS and arrivals[-1] < deadline:
+        return events.take(slice(int(new_stamps[-1]) + 1))
+    return events.take(slice(int(np.searchsorted(events.arrival, deadline)))) if clock >= deadline else None
+
+
+def _first_stamps(stamps: np.ndarray) -> np.ndarray:
+    """Their places. They are nearly always at the head of a long replay."""
+    for head in (stamps[:10_000], stamps):
+        if len(places := np.flatnonzero(~pd.Series(head).duplicated().to_numpy())) >= FIRST_STAMPS:
+            break
+    return places[:FIRST_STAMPS]
 
 
 def schedule_for(options: Options, first: Events) -> Schedule:

@@ -12,7 +12,7 @@ from dqlab.feeds.monitoring.roster import Roster
 from dqlab.tables import times
 from dqlab.tables.times import DAY
 
-_AVERAGES = {"mean": "mean", "std": "spread", "length": "length"}
+_AVERAGES = {"mean": "mean", "std": "spread of", "length": "length of"}
 _MISHAPS = {
     "late": "came too late to be counted",
     "future": "had a stamp from the future",
@@ -39,7 +39,7 @@ def _trouble(alarm: Alarm, noun: str, roster: Roster) -> str:
     if alarm.role in _AVERAGES:
         found = f"found {_about(observed, beside=expected)}{_ratio(observed, expected)}"
         usual = _about(expected, beside=observed)
-        return f"expected the {_AVERAGES[alarm.role]} of {topic} to be about {usual} {when}, {found}"
+        return f"expected the {_AVERAGES[alarm.role]} {topic} to be about {usual} {when}, {found}"
     if alarm.role == "shape_distance":
         return (
             f"{topic} was about {display.count(round(observed) or 1, 'character')} off its usual shape {when}"
