@@ -139,6 +139,11 @@ def test_a_daily_event_that_stays_away_is_one_incident_from_when_it_was_due():
     assert "longest_gap" in set(monitor.outliers()["measure"])
 
 
+def test_a_wait_does_not_date_an_incident_before_the_event_was_due():
+    monitor = watching(steady(112, "7D"), intervals=["1D"], histories=["112D"])
+    assert monitor.advance(at(117)).alerts()["start"].tolist() == [at(112)]
+
+
 def test_incidents_that_begin_together_are_linked():
     feeds = [without(steady(5, "2min", feed=name), (at(4, 9), at(4, 11))) for name in "abc"]
     feeds += [without(steady(5, "2min", feed="d"), (at(3, 2), at(3, 4))), steady(5, "2min", feed="e")]

@@ -41,11 +41,8 @@ class Alarm(NamedTuple):
 
     @property
     def onset(self) -> int:
-        """A long wait is noticed late. Its trouble began when the event was overdue, to the nearest window."""
-        if self.role != "longest_gap":
-            return self.start
-        overdue = (self.observed - self.expected) * 1e6
-        return self.start - max(round(overdue / self.interval) - 1, 0) * self.interval
+        """A long wait is noticed hours after it began."""
+        return self.end - int(self.observed * 1e6) if self.role == "longest_gap" else self.start
 
     @property
     def weight(self) -> tuple[int, int, bool, float]:
@@ -79,7 +76,8 @@ class Incident:
             return False
         if alarm.symptom in self.symptoms:
             # A lasting fault shows only by day, or only on working days.
-            return alarm.onset <= self.end + max(quiet, min(self.end - self.start, _LONGEST_QUIET))
+            lull = max(quiet, min(self.end - self.start, _LONGEST_QUIET))
+            return alarm.start <= self.end + lull or alarm.onset <= self.end
         is_rebound = (alarm.topic, False) in self.symptoms
         return alarm.start <= self.end + quiet and (is_rebound or alarm.start <= self.start + _ONSET)
 
@@ -118,9 +116,12 @@ class Casebook:
             alarm.interval > incident.finest and alarm.start < incident.end and alarm.end > incident.start
         )
         if alarm.interval < incident.finest and incident.end - incident.start <= incident.finest:
-            incident.start, incident.end = alarm.onset, alarm.end
+            incident.start, incident.end = alarm.start, alarm.end
         if not is_explained or alarm.interval <= max(HOUR, (incident.end - incident.start) // 4):
-            incident.start, incident.end = min(incident.start, alarm.onset), max(incident.end, alarm.end)
+            incident.start, incident.end = min(incident.start, alarm.start), max(incident.end, alarm.end)
+        if incident.measures == {"longest_gap"} and alarm.role == "count" and not alarm.observed:
+            # The empty window dates the silence better than the wait, which was noticed late.
+            incident.start = min(incident.start, alarm.start)
         incident.finest = min(incident.finest, alarm.interval)
         if alarm.end == incident.end:
             lasts = max(_QUIET, alarm.interval)
