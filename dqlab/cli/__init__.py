@@ -6,7 +6,7 @@ import sys
 import click
 
 from dqlab import __version__
-from dqlab.cli import calibrating, checking, imputing, repairing, reporting, watching
+from dqlab.cli import calibrating, checking, imputing, repairing, reporting, running, watching
 
 
 @click.group(
@@ -19,6 +19,8 @@ from dqlab.cli import calibrating, checking, imputing, repairing, reporting, wat
         repairing.clean,
         calibrating.calibrate,
         watching.watch,
+        running.run,
+        running.jobs,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

@@ -1,0 +1,80 @@
+"""The jobs that were run, by key: a folder with a copy of each manifest."""
+
+import os
+import warnings
+from pathlib import Path
+
+import pandas as pd
+
+from dqlab import display, errors
+from dqlab.pipelines import manifest
+from dqlab.pipelines.job import Job
+from dqlab.refresh.recorder import home
+from dqlab.state.envelope import as_path, write_file
+
+_SHOWN = 30
+_COUNTS = {"rows_in": "in", "rows_out": "out", "filtered": "filtered", "quarantined": "quarantined"}
+
+
+class Catalogue(display.Result):
+    """Without a `folder`, it is the user's own, to which every run adds."""
+
+    def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
+        self._folder = (home() / "jobs" if folder is None else as_path(folder)).absolute()
+
+    def add(self, job: Job) -> None:
+        """Enters a job under its key, or notes where it has moved to."""
+        if not isinstance(job, Job):
+            raise errors.BadType(f"add takes a Job, not {type(job).__name__}. Open one with Job.load.")
+        if Path(job.key).name != job.key:
+            raise manifest.damaged(job.output / manifest.NAME, f"its key is {job.key!r}")
+        held = job.manifest
+        held["provenance"]["folder"] = str(job.output)
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+        except OSError as cause:
+            raise errors.file_problem("make", self._folder, cause) from cause
+        write_file(self._folder / f"{job.key}.json", manifest.to_bytes(held))
+
+    def keys(self) -> list[str]:
+        return sorted(path.stem for path in self._folder.glob("*.json"))
+
+    def get(self, key: str) -> Job:
+        """The job with this key, or the latest run of the pipeline with this name."""
+        keys = self.keys()
+        if key in keys:
+            return Job.load(self._folder / f"{key}.json")
+        if not (runs := [own for own in keys if own.rsplit("-", 3)[0] == key]):
+            raise errors.unknown("job", key, keys)
+        return max(map(self.get, runs), key=lambda job: job._held["provenance"]["started"])
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each job, the latest first. An entry that cannot be read is warned about."""
+        rows = []
+        for key in self.keys():
+            try:
+                job = Job.load(self._folder / f"{key}.json")
+            except errors.Error as problem:
+                warnings.warn(str(problem), stacklevel=2)
+                continue
+            made, counts = job._held["provenance"], [job.rows[name] for name in _COUNTS.values()]
+            head = key, job._held["definition"]["name"], pd.Timestamp(made["started"]), made["seconds"]
+            rows.append((*head, *counts, job.passed, str(job.output)))
+        frame = pd.DataFrame(
+            rows, columns=["key", "name", "started", "seconds", *_COUNTS, "passed", "output"]
+        )
+        return frame.sort_values("started", ascending=False, ignore_index=True)
+
+    def _heading(self) -> str:
+        return display.printable(f"{display.count(len(self.keys()), 'job')} in {self._folder}")
+
+    def _table(self) -> pd.DataFrame:
+        frame = self.to_frame().head(_SHOWN)
+        table = frame[["key"]].assign(
+            **{name.replace("_", " "): frame[name].map("{:,}".format) for name in _COUNTS}
+        )
+        rules = frame["passed"].map({True: "passed", False: "failed"})
+        return table.assign(rules=rules, output=frame["output"]).map(display.printable)
+
+    def _notes(self) -> list[str]:
+        return [f"The latest {_SHOWN} are shown; .to_frame() has all."] * (len(self.keys()) > _SHOWN)

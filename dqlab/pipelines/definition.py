@@ -1,0 +1,105 @@
+"""A pipeline as plain data, which files and manifests hold."""
+
+import inspect
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dqlab import errors
+from dqlab.constraints import arguments, plain
+from dqlab.pipelines import sinks, sources
+from dqlab.pipelines import steps as built_in
+from dqlab.pipelines.graph import Graph
+from dqlab.pipelines.kinds.base import KINDS, WIRING, Step, blaming, checked_name
+
+VERSION = 1
+BATCH_ROWS, _MOST_BATCH_ROWS = 2**16, 2**26  # Parquet's writer cuts longer row groups.
+SETTINGS = ("name", "format", "batch_rows", "outputs")
+
+
+@dataclass(frozen=True)
+class Definition:
+    graph: Graph
+    name: str
+    format: str
+    batch_rows: int
+
+    def to_plain(self) -> dict[str, Any]:
+        listed = []
+        for step in self.graph.listed:
+            with blaming(step):
+                listed.append(
+                    {"step": step.kind, **{key: getattr(step, key) for key in WIRING}, **step.arguments()}
+                )
+        settings = {"name": self.name, "format": self.format, "batch_rows": self.batch_rows}
+        return {"version": VERSION, **settings, "outputs": self.graph.outputs, "steps": listed}
+
+
+def checked_setting(name: str, value: Any) -> Any:
+    if name == "format":
+        return arguments.choice(*sinks.SUFFIXES)("ipc" if value == "arrow" else value, name)
+    if name == "batch_rows":
+        if not 0 < (arguments.amount(value, name) or 0) <= _MOST_BATCH_ROWS:
+            raise errors.BadValue(f"batch_rows must be from 1 to {_MOST_BATCH_ROWS:,}, not {value!r}.")
+        return int(value)
+    if name == "outputs":
+        listed = [] if value is None else value if isinstance(value, list | tuple) else [value]
+        return list(dict.fromkeys(checked_name(one, "An output") for one in listed))
+    return checked_name(value, name)
+
+
+def steps_in(given: Any) -> list[Step]:
+    """Each is a step, a dict as in a file, or the user's function or class."""
+    if isinstance(given, str | os.PathLike):
+        raise errors.BadType(
+            "A Pipeline takes a list of steps. To read a file, use dqlab.Pipeline.load(path)."
+        )
+    listed = (
+        [given] if isinstance(given, Step | Mapping) or callable(given) else arguments.listed(given, "steps")
+    )
+    for one in listed:
+        if isinstance(one, type) and issubclass(one, Step):
+            raise errors.BadType(f"Call the step to make it, as in steps.{one.kind}(...).")
+    return [
+        one
+        if isinstance(one, Step)
+        else step_from(one)
+        if isinstance(one, Mapping)
+        else built_in.function(one)
+        for one in listed
+    ]
+
+
+def parameters_of(kind: Any) -> dict[str, inspect.Parameter]:
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise errors.unknown("kind of step", kind, sorted(KINDS))
+    return {name: own for name, own in inspect.signature(KINDS[kind]).parameters.items() if name != "wiring"}
+
+
+def step_from(held: Mapping[str, Any], base: Path = Path()) -> Step:
+    """Paths are read from `base`."""
+    given = dict(held)
+    if "step" not in given:
+        raise errors.BadValue("A step starts with its kind, as in 'step: filter'.")
+    known = parameters_of(kind := given.pop("step"))
+    for name in given.keys() - {*known, *WIRING}:
+        raise errors.BadType(str(errors.unknown(f"{kind} argument", name, [*known, *WIRING])))
+    for name, parameter in known.items():
+        if parameter.default is parameter.empty and given.get(name) is None:
+            raise errors.BadValue(f"{kind} needs {name}.")
+    for name in given.keys() & {"rules", "fixes", "table"}:
+        is_listed = name != "table" and isinstance(given[name], list)
+        given[name] = given[name] if is_listed else _from(base, given[name])
+    if isinstance(given.get("tables"), Mapping):
+        given["tables"] = {name: _from(base, table) for name, table in given["tables"].items()}
+    if "arguments" in given:
+        given["arguments"] = plain.read(given["arguments"], "columns")
+    return KINDS[kind](**given)
+
+
+def _from(base: Path, given: Any) -> Any:
+    if isinstance(given, Mapping) and "source" in given:
+        return {**given, "source": sources.absolute(given["source"], base)}
+    return sources.absolute(given, base)

@@ -1,0 +1,109 @@
+"""A manifest as frames."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from dqlab import errors
+from dqlab.pipelines import manifest
+from dqlab.pipelines.flow import NOTES
+
+Manifest = dict[str, Any]
+_ROWS = ["rows_in", "rows_out", *manifest.FLOWS]
+
+
+def steps(held: Manifest) -> pd.DataFrame:
+    written, rows = [own["output"] for own in held["summary"]["accounts"]], []
+    for own in held["summary"]["steps"]:
+        counts = [own["rows"][name] for name in ("in", "out", *manifest.FLOWS)]
+        wiring = own["name"], own["kind"], tuple(own["inputs"]), own["output"], own["output"] in written
+        rows.append((*wiring, *counts, own["seconds"], " ".join(own["notes"])))
+    return pd.DataFrame(
+        rows, columns=["step", "kind", "inputs", "output", "written", *_ROWS, "seconds", "note"]
+    )
+
+
+def histograms(held: Manifest) -> pd.DataFrame:
+    rows: list[tuple[Any, ...]] = []
+    for own in held["summary"]["histograms"]:
+        head, edges = (own["step"], own["measure"], own.get("column")), own.get("edges")
+        for at, count in enumerate(own["counts"]):
+            rows.append(
+                (*head, *((*edges[at : at + 2], None) if edges else (None, None, own["labels"][at])), count)
+            )
+        rows += [
+            (*head, None, None, f"({name})", own[name]) for name in ("missing", "outside") if own.get(name)
+        ]
+    frame = pd.DataFrame(rows, columns=["step", "measure", "column", "low", "high", "label", "count"])
+    return frame.astype({"low": float, "high": float, "count": int})
+
+
+def of_steps(held: Manifest, name: str, types: dict[str, Any]) -> pd.DataFrame:
+    """The entries of a list that each step may have."""
+    rows = [{"step": own["name"], **one} for own in held["summary"]["steps"] for one in own.get(name, ())]
+    return pd.DataFrame(rows, columns=["step", *types]).astype({"step": str} | types)
+
+
+def quarantine(entries: list[dict[str, Any]], folder: Path, limit: int | None) -> pd.DataFrame:
+    import pyarrow.dataset as ds
+
+    found, left = [], np.inf if limit is None else limit
+    for own in entries:
+        if (rows := int(min(own["rows"]["quarantined"], left))) == 0:
+            continue
+        paths = [str(manifest.inside(folder, file["path"])) for file in own["quarantine"]]
+        try:
+            table = ds.dataset(paths, format="ipc" if paths[0].endswith(".arrow") else "parquet").head(rows)
+        except (OSError, pa.ArrowException) as cause:
+            raise errors.FileProblem(f"Cannot read the quarantine in {folder}: {cause}") from cause
+        frame = table.to_pandas(integer_object_nulls=True).rename(columns={"_step": "_step_"})
+        found.append(frame.assign(_step=own["name"]))
+        left -= rows
+    first = ["_step", *NOTES]
+    if not found:
+        return pd.DataFrame(columns=first).astype({"_row": "Int64"})
+    if len(found) > 1:  # A column that one step lacks must not turn another's whole numbers into floats.
+        uneven = {name for own in found for name in own if not all(name in other for other in found)}
+        found = [own.astype(dict.fromkeys(uneven & {*own}, object)) for own in found]
+    frame = pd.concat([own.astype({"_row": "Int64"}) for own in found], ignore_index=True)
+    return frame[[*first, *(name for name in frame if name not in first)]]
+
+
+def _facts(held: Manifest) -> dict[tuple[str, str, str], Any]:
+    made, summary = held["provenance"], held["summary"]
+    facts: dict[tuple[str, str, str], Any] = {}
+    for own in summary["accounts"]:
+        facts |= {("rows", own["output"], name): count for name, count in own["rows"].items()}
+    facts["time", "job", "seconds"] = made["seconds"]
+    for own in summary["steps"]:
+        facts |= {("step", own["name"], name): count for name, count in own["rows"].items()}
+        facts |= {("quarantine", own["name"], one["reason"]): one["rows"] for one in own["reasons"]}
+        facts |= {("check", own["name"], one["rule"]): one["status"] for one in own.get("checks", ())}
+        facts["time", own["name"], "step seconds"] = own["seconds"]
+    facts |= {("definition", "job", name): str(held["definition"][name]) for name in ("format", "batch_rows")}
+    for own in held["definition"]["steps"]:
+        facts |= {
+            ("definition", own["name"], name): str(value) for name, value in own.items() if name != "name"
+        }
+    facts |= {("code", own["step"], own["name"]): own["digest"] for own in made["functions"]}
+    facts |= {("input", own["name"], "digest"): own["digest"] for own in [*made["inputs"], *made["tables"]]}
+    for own in made["outputs"]:
+        facts |= {("column", own["name"], one["name"]): one["type"] for one in own["columns"]}
+        facts |= {("output", one["path"], "digest"): one["digest"] for one in own["files"]}
+    return facts | {("version", name, "version"): version for name, version in made["versions"].items()}
+
+
+def comparison(ours: Manifest, theirs: Manifest) -> pd.DataFrame:
+    a, b, rows = _facts(ours), _facts(theirs), []
+    sections = list(dict.fromkeys(key[0] for key in a | b))
+    for key in sorted(a | b, key=lambda key: sections.index(key[0])):
+        this, other = (own.get(key, 0 if key[0] == "quarantine" else None) for own in (a, b))
+        are_numbers = all(isinstance(own, int | float) for own in (this, other))
+        rows.append((*key, this, other, this - other if are_numbers else np.nan, this == other))
+    frame = pd.DataFrame(
+        rows, columns=["section", "name", "measure", "this", "other", "change", "same"], dtype=object
+    )
+    return frame.astype(dict.fromkeys(("section", "name", "measure"), str) | {"change": float, "same": bool})

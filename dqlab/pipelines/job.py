@@ -1,0 +1,233 @@
+"""Job: a finished run, as its manifest tells it."""
+
+import copy
+import functools
+import os
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from dqlab import display, errors
+from dqlab.constraints import arguments, outcome
+from dqlab.pipelines import definition, frames, manifest
+from dqlab.quality import DataQuality, load
+from dqlab.state.envelope import as_path
+
+if TYPE_CHECKING:
+    from dqlab.pipelines.pipeline import Pipeline
+
+
+class Job(display.Result):
+    """Made by `Pipeline.run`, `Job.load` and `Catalogue.get`. Only `dq`, `profile` and `quarantine` read files."""
+
+    def __init__(
+        self,
+        held: dict[str, Any],
+        output: Path,
+        pipeline: "Pipeline | None" = None,
+        *,
+        was_there: bool = False,
+    ) -> None:
+        self._held, self._output, self._pipeline, self._was_there = held, output, pipeline, was_there
+        self._steps = {own["name"]: own for own in held["summary"]["steps"]}
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Job":
+        """Opens an output folder, or the manifest in it. It runs no code."""
+        file = as_path(path).resolve()
+        file = file / manifest.NAME if file.is_dir() else file
+        held = manifest.read(file)
+        return cls(held, file.parent if file.name == manifest.NAME else Path(held["provenance"]["folder"]))
+
+    @property
+    def manifest(self) -> dict[str, Any]:
+        """A copy of what `_manifest.json` holds."""
+        return copy.deepcopy(self._held)
+
+    @property
+    def key(self) -> str:
+        return str(self._held["key"])
+
+    @property
+    def output(self) -> Path:
+        return self._output
+
+    @property
+    def rows(self) -> dict[str, int]:
+        """From the source to the main output: in + added = out + filtered + quarantined + merged."""
+        return dict(self._held["summary"]["accounts"][0]["rows"])
+
+    @property
+    def account(self) -> str:
+        """`rows` as a sentence."""
+        return _account(self.rows)
+
+    @property
+    def passed(self) -> bool:
+        """No rule failed in a way that quarantine does not cure. See `checks`."""
+        return bool(self._held["summary"]["passed"])
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Failed rules, further outputs, what was resumed, and what the steps have to say."""
+        inputs, checks = self._held["provenance"]["inputs"], self.checks()
+        resumed = sum(own["resumed"] for own in inputs)
+        shown = checks[checks["status"].isin([outcome.FAILED, outcome.ERROR, outcome.WARNED])]
+        return (
+            *["This job was in the folder already, so nothing was run."] * self._was_there,
+            *(f"{own.status.capitalize()}: {own.rule}. {own.message}" for own in shown.itertuples()),
+            *(
+                f"_outputs/{o['output']}: {_account(o['rows'])}."
+                for o in self._held["summary"]["accounts"][1:]
+            ),
+            *[f"An earlier run had finished {resumed:,} of {display.count(len(inputs), 'partition')}."]
+            * bool(resumed),
+            *(f"{name}: {note}" for name, own in self._steps.items() for note in own["notes"]),
+        )
+
+    @functools.cached_property
+    def dq(self) -> DataQuality:
+        """The summaries of the main output: those of a profile step that saw it, or else from a scan of it."""
+        makers = {own["output"]: own for own in self._steps.values()}
+
+        def origin(stream: str) -> str:
+            is_watched = makers[stream]["kind"] in ("profile", "histogram")
+            return origin(makers[stream]["inputs"][0]) if is_watched else stream
+
+        main = self._held["provenance"]["outputs"][0]
+        for name, own in self._steps.items():
+            if "state" in own and origin(own["output"]) == origin(main["name"]):
+                return self.profile(name)
+        from dqlab.scanning.scan import scan
+
+        return scan([str(manifest.inside(self._output, own["path"])) for own in main["files"]])
+
+    def profile(self, step: str) -> DataQuality:
+        """The summaries that a profile step made."""
+        states = {name: own["state"] for name, own in self._steps.items() if "state" in own}
+        if step not in states:
+            raise errors.unknown("profile step", step, states)
+        return load(manifest.inside(self._output, states[step]["path"]))
+
+    def results(self, step: str) -> list[Any]:
+        """What the `finish` hook of a user's step returned, for each partition."""
+        return copy.deepcopy(self._entry(step).get("results", []))
+
+    def _entry(self, step: str) -> dict[str, Any]:
+        if step not in self._steps:
+            raise errors.unknown("step", step, self._steps)
+        return dict(self._steps[step])
+
+    def to_frame(self) -> pd.DataFrame:
+        """The graph, with a row for each `step` in the order in which they ran, and first "source".
+
+        An edge runs from the step whose `output` is among another's `inputs`. `written` marks the outputs that
+        are datasets. Then come `rows_in`, `rows_out`, `filtered`, `quarantined`, `merged`, `added`, the
+        `seconds` over all threads, and a `note`.
+        """
+        return frames.steps(self._held)
+
+    def histograms(self) -> pd.DataFrame:
+        """A row for each bin: `step`, `measure`, `column`, `low`, `high`, `label` and `count`.
+
+        The measure "values" is a histogram step's, of its `column`. A bin has edges, or else a label: a value,
+        "(missing)" or "(outside)". The others count batches, in bins that double: each step's "seconds",
+        "batch_rows" and "errors" (rows quarantined), and the source's "batch_bytes" and "memory_bytes" (held by
+        Arrow). "partition_bytes" counts partitions.
+        """
+        return frames.histograms(self._held)
+
+    def reasons(self) -> pd.DataFrame:
+        """Why rows were quarantined: `step`, `reason` and `rows`. A row may have several reasons."""
+        return frames.of_steps(self._held, "reasons", {"reason": str, "rows": int})
+
+    def checks(self) -> pd.DataFrame:
+        """A row for each rule: `step`, `rule`, `status`, `tested`, `failing` and `message`.
+
+        The status is a report's, or "quarantined" if setting the rows aside dealt with it.
+        """
+        types = {"rule": str, "status": str, "tested": int, "failing": int, "message": str}
+        return frames.of_steps(self._held, "checks", types)
+
+    def quarantine(self, step: str | None = None, *, limit: int | None = None) -> pd.DataFrame:
+        """The rows that a step, or any, set aside, as they reached it.
+
+        First come `_step`, `_reasons`, `_input` (the partition) and `_row` (the position there, from 0).
+        """
+        entries = list(self._steps.values()) if step is None else [self._entry(step)]
+        return frames.quarantine(entries, self._output, arguments.amount(limit, "limit"))
+
+    def compare(self, other: "Job") -> pd.DataFrame:
+        """A row for each fact of two runs: `section`, `name`, `measure`, `this`, `other`, `change` and `same`.
+
+        The sections are "rows" (of each output), "time", "step" (its rows), "quarantine", "check",
+        "definition", "code", "input", "column", "output" and "version". `change` is this less the other.
+        """
+        if not isinstance(other, Job):
+            raise errors.BadType(f"compare takes a Job, not {type(other).__name__}. Open one with Job.load.")
+        return frames.comparison(self._held, other._held)
+
+    @property
+    def pipeline(self) -> "Pipeline":
+        """The steps that it ran. The user's functions are looked up by name when it is run."""
+        from dqlab.pipelines.pipeline import Pipeline
+
+        if self._pipeline is None:
+            held = manifest.with_floats(self._held["definition"])
+            steps = [definition.step_from(own, self._output) for own in held["steps"]]
+            self._pipeline = Pipeline(steps, **{name: held[name] for name in definition.SETTINGS})
+        return self._pipeline
+
+    def rerun(
+        self,
+        output: str | os.PathLike[str],
+        *,
+        source: Any = None,
+        client: Any = None,
+        progress: Any = True,
+        catalogue: Any = True,
+        **options: Any,
+    ) -> "Job":
+        """The same job into a new folder. It refuses inputs that changed, and warns if the output differs.
+
+        Give `source` if that was a frame or has moved, and the reading `options` that JSON cannot hold.
+        """
+        made = self._held["provenance"]
+        lacking = ["source"] * (source is None and made["source"] is None)
+        if lacking := [*lacking, *(name for name in made["omitted"] if name not in options)]:
+            raise errors.BadValue(
+                f"A manifest cannot hold this job's {lacking[0]}. Give {lacking[0]}= again."
+            )
+        source, options = made["source"] if source is None else source, made["read"] | options
+        job = self.pipeline._run(source, output, client, progress, True, catalogue, options, self._held)
+        facts = job.compare(self)
+        differing = facts[~facts["same"]]
+        if (differing["section"] == "output").any():
+            causes = differing[differing["section"].isin(["code", "version"])]
+            named = [f"the {own.section} of {own.name}" for own in causes.itertuples()]
+            why = f"What changed is {display.listing(named)}." if named else "A step may not be repeatable."
+            warnings.warn(f"The files of {job.output} differ from those of {self.key}. {why}", stacklevel=2)
+        return job
+
+    def _heading(self) -> str:
+        return display.printable(f"Job {self.key}, in {self._output}: {self.account}.")
+
+    def _table(self) -> pd.DataFrame:
+        frame = self.to_frame()
+        flows = [name for name in manifest.FLOWS if name in ("filtered", "quarantined") or frame[name].any()]
+        table = frame[["step", "kind"]].assign(input=frame["inputs"].map(", ".join))
+        counts = {
+            name.replace("_", " "): frame[name].map("{:,}".format) for name in ("rows_in", "rows_out", *flows)
+        }
+        return table.assign(**counts, seconds=frame["seconds"].map("{:.2f}".format)).map(display.printable)
+
+    def _notes(self) -> list[str]:
+        return list(self.notes)
+
+
+def _account(rows: dict[str, int]) -> str:
+    came = f"{display.count(rows['in'], 'row')} in" + f" + {rows['added']:,} added" * bool(rows["added"])
+    went = " + ".join(f"{rows[name]:,} {name}" for name in ("out", "filtered", "quarantined"))
+    return f"{came} = {went}" + f" + {rows['merged']:,} merged into groups" * bool(rows["merged"])

@@ -1,0 +1,61 @@
+"""The step that turns the rows of each group into one."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from dqlab import errors
+from dqlab.pipelines import values
+from dqlab.pipelines.expressions import Expression
+from dqlab.pipelines.kinds.base import Step, Wanted, by_column, names
+from dqlab.pipelines.kinds.grouping import FIGURES, Figure, Grouping
+
+
+class Aggregate(Step):
+    """One row for each group of `by`, in the order of the keys, over all partitions.
+
+    `columns` maps names to figures, as in {"flights": "rows()", "delay": "mean(dep_delay)"}.
+    """
+
+    kind, folds = "aggregate", True
+
+    def __init__(self, columns: Mapping[str, str], *, by: Any = None, **wiring: Any) -> None:
+        given = by_column(columns, "columns", "{delay: mean(dep_delay)}")
+        self.grouping = Grouping(names(by, "by"), list(map(_figure, given.values())))
+        self.names = names([*self.grouping.by, *given], "The result of aggregate")
+        super().__init__({"by": self.grouping.by or None, "columns": given}, wiring)
+
+    @property
+    def _used(self) -> list[str]:
+        formulas = [figure.of for figure in self.grouping.figures if figure.of]
+        return [*self.grouping.by, *(name for formula in formulas for name in formula.columns)]
+
+    def reads(self, wanted: Wanted) -> Wanted:
+        return set(self._used)
+
+    def fit(self, schema: pa.Schema) -> pa.Schema:
+        values.need(schema, self._used)
+        return self.result(self.look(values.empty(schema))).schema
+
+    def look(self, batch: pa.RecordBatch) -> pa.Table:
+        return self.grouping.partial(batch)
+
+    def fold(self, seen: pa.Table) -> pa.Table:
+        return self.grouping.fold(seen)
+
+    def result(self, seen: pa.Table) -> pa.Table:
+        keys, figures = self.grouping.result(seen)
+        return pa.table([*keys, *figures], names=self.names)
+
+
+def _figure(text: Any) -> Figure:
+    if not isinstance(text, str) or not (found := re.fullmatch(r"\s*(\w+)\s*\((.*)\)\s*", text, re.DOTALL)):
+        raise errors.BadValue(f"A figure is written as in rows() or mean(dep_delay), not {text!r}.")
+    function, inner = found[1], found[2].strip()
+    if function not in FIGURES:
+        raise errors.unknown("figure", function, FIGURES)
+    if (function == "rows") == bool(inner):
+        raise errors.BadValue(f"{text!r} cannot be read: rows() takes nothing, and the others a column.")
+    return Figure(function, Expression(inner) if inner else None)

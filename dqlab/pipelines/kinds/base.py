@@ -1,0 +1,219 @@
+"""What a step is, and what it makes of one batch."""
+
+import contextlib
+import copy
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+import pyarrow as pa
+
+from dqlab import display, errors
+from dqlab.constraints import arguments
+from dqlab.pipelines import values
+
+if TYPE_CHECKING:
+    from dqlab.pipelines.kinds.lookup import Lookup
+
+KINDS: dict[str, type["Step"]] = {}
+WIRING = ("name", "input", "output")
+MEMORY_MB = 2000
+Wanted = set[str] | None  # None is all columns.
+
+
+def checked_name(value: Any, what: str) -> str:
+    """Names become those of folders, so they must be safe on every system."""
+    if not isinstance(value, str) or not re.fullmatch(r"[^\W_](?:[\w .-]{0,62}\w)?", value):
+        raise errors.BadValue(
+            f"{what} takes up to 64 letters, digits, spaces and _ . -, and starts with a letter or a digit; "
+            f"not {value!r}."
+        )
+    return value
+
+
+@contextlib.contextmanager
+def blaming(step: "Step", where: str = "") -> Iterator[None]:
+    """Any failure inside is about this step."""
+    try:
+        yield
+    except (errors.Stopped, MemoryError):
+        raise
+    except Exception as cause:
+        said = f"Step {step.name!r}{where}: {errors.reason(cause)}"
+        kind = type(cause) if isinstance(cause, errors.Error) else errors.BadValue
+        raise kind(display.printable(", ".join(filter(None, [step.place, said])))) from cause
+
+
+def names(value: Any, what: str) -> list[str]:
+    """A header is text, although `2013` in YAML is a number."""
+    listed = arguments.labels(list(value) if isinstance(value, tuple) else value, what)
+    if len(set(found := list(map(str, listed)))) < len(found):
+        raise errors.BadValue(f"{what} lists a column twice: {found}.")
+    return found
+
+
+def by_column(value: Any, what: str, example: str) -> dict[str, Any]:
+    if not isinstance(value, Mapping) or not value:
+        raise errors.BadValue(f"{what} must be a mapping such as {example}, not {value!r}.")
+    return {str(name): item for name, item in value.items()}
+
+
+class Reasons:
+    """Why rows of a batch go to quarantine."""
+
+    def __init__(self, rows: int) -> None:
+        self.is_bad, self._texts = np.zeros(rows, dtype=bool), np.full(rows, "", dtype=object)
+        self.counts: Counter[str] = Counter()
+
+    def add(self, positions: np.ndarray, reason: str) -> None:
+        if len(positions):
+            self._texts[positions[self.is_bad[positions]]] += "; "
+            self._texts[positions] += reason
+            self.is_bad[positions] = True
+            self.counts[reason] += len(positions)
+
+    def texts(self) -> pa.Array:
+        return pa.array(self._texts[self.is_bad], pa.string())
+
+
+@dataclass
+class Effect:
+    """`batch` goes on. `kept` marks its rows among those that came; None means all, or that it is unknown.
+
+    `counts` are added up over the job, and given to the step's `report`.
+    """
+
+    batch: pa.RecordBatch
+    kept: pa.Array | None = None
+    reasons: Reasons | None = None
+    counts: Mapping[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def sifted(
+        cls, batch: pa.RecordBatch, reasons: Reasons, dropped: Any = False, counts: Any = ()
+    ) -> "Effect":
+        """`batch` still has every row that came."""
+        if not (is_out := reasons.is_bad | dropped).any():
+            return cls(batch, counts=dict(counts))
+        kept = pa.array(~is_out)
+        return cls(batch.filter(kept), kept, reasons if reasons.counts else None, dict(counts))
+
+
+class Step:
+    """A definition, which `bound` copies and fits to the columns that reach it.
+
+    One that `surveys` needs to know all rows before it can treat any. In a pass of its own, `look` gets each
+    batch, and then `learn` all that was seen. It may return a hint for each batch, which `apply` gets.
+    One that `peeks` is shown the first batches, until `settle` says that it has seen enough.
+    """
+
+    kind: ClassVar[str]
+    only_watches: ClassVar[bool] = False
+    # Whether `fold` can shrink what `look` gave. Then there are no hints.
+    folds = False
+    surveys = peeks = False
+    # Whether it must get a partition's batches one at a time.
+    keeps_state = False
+    memory_mb: int | None = None
+    # Where a file defines it.
+    place = ""
+    schema: pa.Schema
+
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            KINDS[cls.kind] = cls
+
+    def __init__(self, given: dict[str, Any], wiring: dict[str, Any]) -> None:
+        """`given` has the arguments as plain data, with None for those that were left out."""
+        for option in wiring.keys() - WIRING:
+            raise errors.BadType(str(errors.unknown(f"{self.kind} argument", option, [*given, *WIRING])))
+        self.name, self.input, self.output = (
+            "" if wiring.get(key) is None else checked_name(wiring[key], key) for key in WIRING
+        )
+        self.given = {name: value for name, value in given.items() if value is not None}
+
+    @property
+    def inputs(self) -> list[str]:
+        return [self.input]
+
+    @property
+    def lookups(self) -> Sequence["Lookup"]:
+        return ()
+
+    def arguments(self) -> dict[str, Any]:
+        return self.given
+
+    def functions(self) -> dict[str, Any]:
+        """The user's code that it runs, by the names that its arguments give."""
+        return {}
+
+    def reads(self, wanted: Wanted) -> Wanted:
+        """The columns that it needs in order to give those that are wanted."""
+        return None
+
+    def bound(self, schema: pa.Schema) -> Self:
+        """Refuses unknown columns and unfit types. It sees no data."""
+        own = copy.copy(self)
+        own.schema = own.fit(schema)
+        return own
+
+    def fit(self, schema: pa.Schema) -> pa.Schema:
+        return self.apply(values.empty(schema), None).batch.schema
+
+    def settle(self, batch: pa.RecordBatch) -> bool:
+        raise NotImplementedError
+
+    def look(self, batch: pa.RecordBatch) -> pa.Table:
+        raise NotImplementedError
+
+    def fold(self, seen: pa.Table) -> pa.Table:
+        raise NotImplementedError
+
+    def learn(self, seen: pa.Table, sizes: list[int]) -> list[Any] | None:
+        raise NotImplementedError
+
+    def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
+        raise NotImplementedError
+
+    def started(self) -> Self:
+        """What works on one partition."""
+        return self
+
+    def finish(self) -> Any:
+        """What is left of a partition: plain data for the manifest, or bytes for a file."""
+
+    def report(self, counts: Counter[str]) -> dict[str, Any]:
+        """For the manifest."""
+        return {}
+
+    def __repr__(self) -> str:
+        given = self.given | {key: getattr(self, key) for key in WIRING if getattr(self, key)}
+        return f"steps.{self.kind}({', '.join(f'{name}={value!r}' for name, value in given.items())})"
+
+
+def spans(sizes: Sequence[int]) -> Iterator[tuple[int, int]]:
+    ends = np.cumsum(sizes, dtype=np.int64).tolist()
+    return ((end - size, end) for end, size in zip(ends, sizes, strict=True))
+
+
+def between(ordered: np.ndarray, start: int, end: int) -> np.ndarray:
+    """The positions that fall into one batch, counted from its start."""
+    low, high = np.searchsorted(ordered, [start, end])
+    return ordered[low:high] - start
+
+
+class WholeOrBatch(Step):
+    """A step with methods that need whole columns."""
+
+    def limit(self, per_batch: Any, memory_mb: Any) -> None:
+        self.per_batch = arguments.flag(per_batch, "per_batch")
+        self.memory_mb = arguments.amount(memory_mb, "memory_mb")
+        self.given |= {"per_batch": True} if self.per_batch else {}
+        self.given |= {"memory_mb": self.memory_mb} if self.memory_mb != MEMORY_MB else {}
+
+    def report(self, counts: Counter[str]) -> dict[str, Any]:
+        note = "It took each batch on its own, so its results depend on how the batches fall."
+        return {"notes": [note] * self.per_batch}

@@ -1,0 +1,95 @@
+"""The steps that pick rows and columns, and work out new columns."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from dqlab import errors
+from dqlab.pipelines import values
+from dqlab.pipelines.expressions import Expression
+from dqlab.pipelines.kinds.base import Effect, Step, Wanted, by_column, names
+
+
+class Select(Step):
+    """Keeps `columns`, in that order, or all but those in `drop`. `rename` maps old names to new ones."""
+
+    kind = "select"
+
+    def __init__(
+        self, columns: Any = None, *, drop: Any = None, rename: Mapping[str, str] | None = None, **wiring: Any
+    ) -> None:
+        self.kept, self.dropped = names(columns, "columns"), names(drop, "drop")
+        given = {} if rename is None else by_column(rename, "rename", "{old: new}")
+        self.renamed = {old: str(new) for old, new in given.items()}
+        if (self.kept and self.dropped) or not (self.kept or self.dropped or self.renamed):
+            raise errors.BadValue("select takes either columns or drop, or only rename.")
+        held = {"columns": self.kept, "drop": self.dropped, "rename": self.renamed}
+        super().__init__({name: value or None for name, value in held.items()}, wiring)
+
+    def reads(self, wanted: Wanted) -> Wanted:
+        return set(self.kept) or None
+
+    def fit(self, schema: pa.Schema) -> pa.Schema:
+        values.need(schema, [*self.kept, *self.dropped])
+        self.kept = self.kept or [name for name in schema.names if name not in self.dropped]
+        if not self.kept:
+            raise errors.BadValue("No column would be left.")
+        values.need(pa.schema(map(schema.field, self.kept)), self.renamed)
+        self.new_names = names([self.renamed.get(name, name) for name in self.kept], "The result of rename")
+        return super().fit(schema)
+
+    def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
+        batch = batch.select(self.kept)
+        return Effect(batch.rename_columns(self.new_names) if self.renamed else batch)
+
+
+class Filter(Step):
+    """Keeps the rows that meet a condition. A comparison with a missing value is false."""
+
+    kind = "filter"
+
+    def __init__(self, where: str, **wiring: Any) -> None:
+        self.condition = Expression(where)
+        super().__init__({"where": where}, wiring)
+
+    def reads(self, wanted: Wanted) -> Wanted:
+        return None if wanted is None else wanted | {*self.condition.columns}
+
+    def fit(self, schema: pa.Schema) -> pa.Schema:
+        values.need(schema, self.condition.columns)
+        return super().fit(schema)
+
+    def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
+        kept = self.condition.values(batch, is_condition=True)
+        return Effect(batch.filter(kept), kept)
+
+
+class Derive(Step):
+    """Adds or replaces columns. `columns` maps names to expressions, and each may use those before it."""
+
+    kind = "derive"
+
+    def __init__(self, columns: Mapping[str, str], **wiring: Any) -> None:
+        given = by_column(columns, "columns", "{hours: air_time / 60}")
+        self.formulas = {
+            name: Expression(repr(text) if isinstance(text, int | float) else text)
+            for name, text in given.items()
+        }
+        super().__init__({"columns": given}, wiring)
+
+    def reads(self, wanted: Wanted) -> Wanted:
+        used = {name for formula in self.formulas.values() for name in formula.columns}
+        return None if wanted is None else wanted | used
+
+    def fit(self, schema: pa.Schema) -> pa.Schema:
+        batch = values.empty(schema)
+        for name, formula in self.formulas.items():
+            values.need(batch.schema, formula.columns)
+            batch = values.with_columns(batch, {name: formula.values(batch)})
+        return batch.schema
+
+    def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
+        for name, formula in self.formulas.items():
+            batch = values.with_columns(batch, {name: formula.values(batch)})
+        return Effect(batch)

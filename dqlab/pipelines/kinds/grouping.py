@@ -1,0 +1,162 @@
+"""Figures of groups, from partial results that merge. Acero does the grouping."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dqlab import errors
+from dqlab.pipelines import values
+from dqlab.pipelines.expressions import Expression
+
+# These are exact, and so need a count for each value in each group.
+_BY_VALUE = ("distinct", "median", "mode")
+_OF_NUMBERS = ("sum", "mean", "variance", "std", "median")
+FIGURES = ("rows", "count", "missing_count", "min", "max", *_OF_NUMBERS, "distinct", "mode")
+
+
+@dataclass(frozen=True)
+class Figure:
+    function: str
+    of: Expression | None = None
+
+
+def _grouped(table: pa.Table, keys: Sequence[str], wanted: dict[str, tuple[Any, ...]]) -> pa.Table:
+    """One thread, so that floats are added in the same order on every run."""
+    found = table.group_by(keys, use_threads=False).aggregate(list(wanted.values()))
+    return found.rename_columns([*keys, *wanted])
+
+
+def _floats(array: Any) -> np.ndarray:
+    return np.asarray(array.cast(pa.float64(), safe=False).fill_null(0).to_numpy(zero_copy_only=False))
+
+
+class Grouping:
+    """A partial result is a table. Its columns are keys (k0), values that are counted (v0), and totals."""
+
+    def __init__(self, by: Sequence[str], figures: Sequence[Figure]) -> None:
+        self.by, self.figures = list(by), list(figures)
+        self.keys = [f"k{at}" for at in range(len(by) or 1)]
+
+    def partial(self, batch: pa.RecordBatch) -> pa.Table:
+        keys = [values.key(batch, name) for name in self.by] or [np.zeros(batch.num_rows, np.int8)]
+        columns, counted = dict(zip(self.keys, keys, strict=True)), []
+        wanted: dict[str, tuple[Any, ...]] = {"rows": ([], "count_all")}
+        for at, figure in enumerate(self.figures):
+            if figure.of is None:
+                continue
+            name, function = f"v{at}", figure.function
+            columns[name] = own = _prepared(figure, figure.of.values(batch))
+            wanted[f"count{at}"] = name, "count"
+            if function in _BY_VALUE:
+                counted.append(name)
+            elif function in ("min", "max"):
+                wanted[f"{function}{at}"] = name, function
+            elif function in _OF_NUMBERS:
+                columns[f"f{at}"] = own.cast(pa.float64(), safe=False)
+                wanted[f"total{at}"] = f"f{at}", "sum"
+                wanted |= {f"sum{at}": (name, "sum")} if function == "sum" else {}
+                wanted |= {f"spread{at}": (f"f{at}", "variance")} if function in ("variance", "std") else {}
+        table = pa.table(columns)
+        tallies = [_grouped(table, [*self.keys, name], {"times": (name, "count")}) for name in counted]
+        return pa.concat_tables([_grouped(table, self.keys, wanted), *tallies], promote_options="default")
+
+    def fold(self, partials: pa.Table) -> pa.Table:
+        counted = [name for name in partials.column_names if name.startswith("v")]
+        return self._merged(partials, [*self.keys, *counted])[0]
+
+    def _merged(self, partials: pa.Table, keys: list[str]) -> tuple[pa.Table, np.ndarray]:
+        """Also gives the group of each partial row."""
+        wanted: dict[str, tuple[Any, ...]] = {
+            name: (name, name[:3] if name[:3] in ("min", "max") else "sum")
+            for name in partials.column_names
+            if name[0] not in "kv"
+        }
+        numbered = partials.append_column("at", pa.array(np.arange(partials.num_rows)))
+        merged = _grouped(numbered, keys, wanted | {"at": ("at", "list")})
+        members, groups = merged["at"].combine_chunks(), np.empty(partials.num_rows, np.int64)
+        groups[members.flatten().to_numpy()] = members.value_parent_indices().to_numpy()
+        for name in [name for name in wanted if name.startswith("spread")]:
+            # The law of total variance. Sums of squares would lose the digits of large values.
+            at = name.removeprefix("spread")
+            sizes, size = _floats(partials[f"count{at}"]), _floats(merged[f"count{at}"])
+            with np.errstate(all="ignore"):
+                means, mean = _floats(partials[f"total{at}"]) / sizes, _floats(merged[f"total{at}"]) / size
+                squares = np.where(
+                    sizes > 0, sizes * (_floats(partials[name]) + (means - mean[groups]) ** 2), 0
+                )
+                spread = np.bincount(groups, squares, len(size)) / size
+            merged = merged.set_column(merged.column_names.index(name), name, pa.array(spread))
+        return merged.drop_columns("at"), groups
+
+    def result(self, partials: pa.Table) -> tuple[list[pa.Array], list[pa.Array]]:
+        """The keys and the figures, in the order of the keys. With no keys there is always one row."""
+        if not self.by:
+            lone = pa.table({"k0": np.zeros(1, np.int8)})
+            partials = pa.concat_tables([partials, lone], promote_options="default")
+        partials = self.fold(partials)
+        merged, groups = self._merged(partials, self.keys)
+        order = pc.sort_indices(merged, [(key, "ascending") for key in self.keys])
+        figures = [
+            _by_value(figure.function, partials[f"v{at}"], partials["times"], groups, merged.num_rows)
+            if figure.function in _BY_VALUE
+            else _of_totals(figure, at, values.one_batch(merged))
+            for at, figure in enumerate(self.figures)
+        ]
+        keys = [merged[key].combine_chunks() for key in self.keys[: len(self.by)]]
+        return [own.take(order) for own in keys], [own.take(order) for own in figures]
+
+
+def _prepared(figure: Figure, own: pa.Array) -> pa.Array:
+    if figure.function in _OF_NUMBERS and (pa.types.is_boolean(own.type) or pa.types.is_null(own.type)):
+        own = own.cast(pa.int64())
+    if figure.function in _OF_NUMBERS and not values.is_number(own.type):
+        raise errors.BadType(
+            f"{figure.function} needs numbers, and {figure.of and figure.of.text} is {own.type}."
+        )
+    return values.key(pa.record_batch({"own": own}), "own")
+
+
+def _of_totals(figure: Figure, at: int, merged: pa.RecordBatch) -> pa.Array:
+    function, rows = figure.function, merged["rows"].fill_null(0)
+    if function == "rows":
+        return rows
+    count = merged[f"count{at}"].fill_null(0)
+    if function in ("count", "missing_count"):
+        return count if function == "count" else pc.subtract(rows, count)
+    if function == "mean":
+        return pc.divide(merged[f"total{at}"], count)
+    if function in ("variance", "std"):
+        size = _floats(count)
+        variance = _floats(merged[f"spread{at}"]) * size / np.maximum(size - 1, 1)
+        return pa.array(np.sqrt(variance) if function == "std" else variance, mask=size < 2)
+    own = merged[f"{function}{at}"]
+    # Arrow lets a sum of whole numbers wrap around, which puts it far from that of the floats.
+    is_whole = function == "sum" and pa.types.is_integer(own.type)
+    if is_whole and (abs(_floats(own) - _floats(merged[f"total{at}"])) > 2.0**62).any():
+        raise errors.BadValue(
+            f"The sum of {figure.of and figure.of.text} is past 64 bits. Cast it to float64."
+        )
+    return own
+
+
+def _by_value(function: str, own: Any, times: Any, groups: np.ndarray, size: int) -> pa.Array:
+    table = pa.table({"group": groups, "value": own, "times": times}).filter(own.is_valid())
+    if function == "distinct":
+        return pa.array(np.bincount(table["group"].to_numpy(), minlength=size))
+    commonest = [("times", "descending")] * (function == "mode")
+    table = table.sort_by([("group", "ascending"), *commonest, ("value", "ascending")])
+    starts = np.searchsorted(table["group"].to_numpy(), np.arange(size + 1))
+    is_empty, ordered = starts[:-1] == starts[1:], table["value"].combine_chunks()
+    if function == "mode":
+        return ordered.take(pa.array(starts[:-1], mask=is_empty))
+    ends = np.cumsum(table["times"].to_numpy())
+    bounds = np.append(0, ends)[starts]
+    middles = [
+        ordered.take(pa.array(np.searchsorted(ends, rank, "right"), mask=is_empty)).cast(pa.float64(), False)
+        for rank in ((bounds[:-1] + bounds[1:] - 1) // 2, (bounds[:-1] + bounds[1:]) // 2)
+    ]
+    return pc.divide(pc.add(*middles), 2)

@@ -1,0 +1,152 @@
+"""The step that fills missing values."""
+
+import math
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dqlab import display, errors
+from dqlab.constraints import arguments, plain
+from dqlab.imputation import methods
+from dqlab.pipelines import values
+from dqlab.pipelines.expressions import Expression
+from dqlab.pipelines.kinds.base import MEMORY_MB, Effect, WholeOrBatch, names, spans
+from dqlab.pipelines.kinds.cleaning import refuse_a_race
+from dqlab.pipelines.kinds.grouping import Figure, Grouping
+from dqlab.quality import DataQuality
+
+_FROM_TOTALS = ("mean", "median", "mode")
+
+
+class Impute(WholeOrBatch):
+    """Fills `columns` with a `value`, or by a `method` of `dqlab.imputers()`, within each group of `by`.
+
+    "mean", "median" and "mode" come from totals. Other methods get the whole columns, with `time` and those
+    in `using`, up to `memory_mb`; or with `per_batch` one batch at a time.
+    """
+
+    kind = "impute"
+
+    def __init__(
+        self,
+        columns: Any,
+        *,
+        method: str | None = None,
+        value: Any = None,
+        by: Any = None,
+        time: str | None = None,
+        using: Any = None,
+        max_gap: int | None = None,
+        seed: int = 0,
+        per_batch: bool = False,
+        memory_mb: int = MEMORY_MB,
+        **wiring: Any,
+    ) -> None:
+        self.columns, self.by, self.using = names(columns, "columns"), names(by, "by"), names(using, "using")
+        if not self.columns or (method is None) == (value is None):
+            raise errors.BadValue("impute takes columns, and either a method or a value.")
+        refuse_a_race(method)
+        self.method = None if method is None else arguments.text(method, "method")
+        self.value = arguments.scalar(plain.read(value), "value")
+        self.time = None if time is None else str(time)
+        self.max_gap, self.seed = arguments.amount(max_gap, "max_gap"), arguments.amount(seed, "seed")
+        if value is not None and (self.by or self.using or time or max_gap):
+            raise errors.BadValue("A value fills every gap. by, time, using and max_gap go with a method.")
+        given = {"columns": self.columns, "method": method, "value": plain.written(self.value)}
+        given |= {"by": self.by or None, "time": self.time, "using": self.using or None}
+        super().__init__(given | {"max_gap": self.max_gap, "seed": self.seed or None}, wiring)
+        self.limit(per_batch, memory_mb)
+        self.surveys = method is not None and not per_batch
+        self.folds = self.surveys and method in _FROM_TOTALS and max_gap is None
+
+    def functions(self) -> dict[str, Any]:
+        return {self.method: methods.DEFINED[self.method][0]} if self.method in methods.DEFINED else {}
+
+    def fit(self, schema: pa.Schema) -> pa.Schema:
+        self.used = list(dict.fromkeys([*self.columns, *self.by, *filter(None, [self.time]), *self.using]))
+        values.need(schema, self.used)
+        self.own_method = self.functions().get(self.method or "", self.method)
+        if isinstance(self.own_method, str):
+            methods.built_in(self.own_method)
+        if self.folds:
+            figures = [Figure(str(self.method), Expression(f"v{at}")) for at in range(len(self.columns))]
+            self.grouping = Grouping([f"by{at}" for at in range(len(self.by))], figures)
+            for name in self.columns * (self.method != "mode"):
+                if not values.is_number(dtype := values.decoded(schema.field(name).type)):
+                    raise errors.BadType(f"{name} is {dtype}, which has no {self.method}. Try mode.")
+        for name in self.columns * (self.method is None):
+            self._constant(schema.field(name))
+        return schema
+
+    def _constant(self, field: pa.Field) -> pa.Scalar:
+        try:
+            return pa.scalar(self.value).cast(values.decoded(field.type))
+        except values.ARROW_FAULTS:
+            raise errors.BadType(f"{field.name} is {field.type}, which cannot hold {self.value!r}.") from None
+
+    def look(self, batch: pa.RecordBatch) -> pa.Table:
+        if not self.folds:
+            return pa.table(batch.select(self.used))
+        own = {f"by{at}": batch[name] for at, name in enumerate(self.by)}
+        for at, name in enumerate(self.columns):
+            known = values.column(batch, name)
+            is_float = pa.types.is_floating(known.type)
+            own[f"v{at}"] = pc.if_else(pc.is_finite(known), known, None) if is_float else known
+        return self.grouping.partial(pa.record_batch(own))
+
+    def fold(self, seen: pa.Table) -> pa.Table:
+        return self.grouping.fold(seen)
+
+    def learn(self, seen: pa.Table, sizes: list[int]) -> list[Any] | None:
+        if not self.folds:
+            filled = self._imputed(seen)
+            return [[own.take(np.arange(*span)) for own in filled] for span in spans(sizes)]
+        self.keys, self.figures = self.grouping.result(seen)
+        pooled = seen.drop_columns(self.grouping.keys).append_column(
+            "k0", pa.array(np.zeros(len(seen), "i1"))
+        )
+        self.overall = [own[0] for own in Grouping([], self.grouping.figures).result(pooled)[1]]
+        return None
+
+    def _imputed(self, data: Any) -> list[pa.Array]:
+        table = pa.table({name: values.column(data, name) for name in self.used})
+        if gappy := [name for name in self.columns if 0 < table[name].null_count < len(table)]:
+            # A method that is named needs no time to be chosen.
+            options = {"max_gap": self.max_gap or math.inf, "budget": 0.01, "progress": False}
+            dq = DataQuality(table, time=self.time, by=self.by or None, keep_rows=len(table))
+            table = dq.impute(gappy, method=self.own_method, seed=self.seed or 0, **options).data  # type: ignore[arg-type]
+        return [table[name].combine_chunks() for name in self.columns]
+
+    def _fills(self, batch: pa.RecordBatch) -> list[Any]:
+        if self.method is None:
+            return [self._constant(batch.schema.field(name)) for name in self.columns]
+        if not self.folds:
+            return self._imputed(batch)
+        if not self.by:
+            return self.overall
+        groups = values.matches([values.key(batch, name) for name in self.by], self.keys)
+        return [
+            pc.coalesce(own.take(groups), rest) for own, rest in zip(self.figures, self.overall, strict=True)
+        ]
+
+    def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
+        columns, counts = {}, {}
+        for name, fill in zip(self.columns, hint or self._fills(batch), strict=True):
+            old = values.column(batch, name)
+            if pa.types.is_integer(old.type) and pa.types.is_floating(fill.type):
+                fill = pc.round(fill)
+            new = pc.coalesce(old, fill.cast(old.type, safe=False))
+            counts |= {f"filled {name}": old.null_count - new.null_count, f"left {name}": new.null_count}
+            columns[name] = new.cast(batch.schema.field(name).type)
+        return Effect(values.with_columns(batch, columns), counts=counts)
+
+    def report(self, counts: Counter[str]) -> dict[str, Any]:
+        notes = [
+            f"Filled {display.count(counts[f'filled {name}'], 'cell')} of {name}"
+            + (f", and left {left:,} missing." if (left := counts[f"left {name}"]) else ".")
+            for name in self.columns
+        ]
+        return {"notes": [*super().report(counts)["notes"], *notes]}

@@ -1,0 +1,129 @@
+"""The step that adds the columns of a look-up table."""
+
+import copy
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dqlab import display, errors
+from dqlab.constraints import arguments
+from dqlab.pipelines import values
+from dqlab.pipelines.kinds.base import Effect, Reasons, Step, checked_name, names
+from dqlab.pipelines.kinds.lookup import Lookup
+
+
+class Join(Step):
+    """Adds the `columns` of the one row of a `table` (a file or a frame) that has the same key.
+
+    In place of a table, `lookup` names another step's output. `references` are the table's key columns, if
+    they are not called as in `on`. `unmatched` rows are "keep", "drop" or "quarantine".
+    """
+
+    kind = "join"
+    table: Any = None
+
+    def __init__(
+        self,
+        table: Any = None,
+        *,
+        on: Any,
+        lookup: str | None = None,
+        references: Any = None,
+        columns: Any = None,
+        prefix: str = "",
+        unmatched: str = "keep",
+        **wiring: Any,
+    ) -> None:
+        if (table is None) == (lookup is None):
+            raise errors.BadValue(
+                "join takes either a table, or as lookup the name of another step's output."
+            )
+        self.lookup = "" if lookup is None else checked_name(lookup, "lookup")
+        self.source = None if table is None else Lookup(table)
+        self.ours, self.taken = names(on, "on"), names(columns, "columns")
+        self.theirs = names(references, "references") or self.ours
+        if not self.ours or len(self.theirs) != len(self.ours):
+            raise errors.BadValue("on needs a column or several, and references as many.")
+        self.prefix = arguments.text(prefix, "prefix")
+        self.unmatched = arguments.choice("keep", "drop", "quarantine")(unmatched, "unmatched")
+        given = {"table": self.source, "lookup": lookup, "on": self.ours, "columns": self.taken or None}
+        given |= {"references": None if references is None else self.theirs, "prefix": prefix or None}
+        super().__init__(given | {"unmatched": unmatched}, wiring)
+
+    @property
+    def inputs(self) -> list[str]:
+        return [self.input, *filter(None, [self.lookup])]
+
+    @property
+    def lookups(self) -> Sequence[Lookup]:
+        return [self.source] if self.source else []
+
+    def arguments(self) -> dict[str, Any]:
+        return self.given | ({"table": self.source.to_plain()} if self.source else {})
+
+    def look(self, batch: pa.RecordBatch) -> pa.Table:
+        return pa.table(batch)
+
+    def looking_in(self, table: pa.Table) -> "Join":
+        """With the rows of the output that `lookup` names."""
+        own = copy.copy(self)
+        own.table = table
+        return own
+
+    def fit(self, schema: pa.Schema) -> pa.Schema:
+        table = self.source.table() if self.source else self.table
+        values.need(schema, self.ours)
+        values.need(table.schema, [*self.theirs, *self.taken], "look-up column")
+        taken = self.taken or [name for name in table.column_names if name not in self.theirs]
+        if both := [name for name in taken if self.prefix + name in schema.names]:
+            raise errors.BadValue(
+                f"Both tables have {display.listing(list(map(repr, both)))}. Give a prefix, or list the columns."
+            )
+        pairs = zip(self.ours, self.theirs, strict=True)
+        self.types = [_common(schema.field(ours), table.schema.field(theirs)) for ours, theirs in pairs]
+        for name in self.theirs:  # As in SQL, a missing key matches nothing.
+            table = table.filter(values.column(table, name).is_valid())
+        self.keys = self._keys(table, self.theirs)
+        self.added = {self.prefix + name: table[name].combine_chunks() for name in taken}
+        firsts = values.matches(self.keys, self.keys).to_numpy()
+        if len(repeats := np.flatnonzero(firsts != np.arange(len(firsts)))):
+            key = ", ".join(display.quoted(own[repeats[0]].as_py()) for own in self.keys)
+            raise errors.BadValue(
+                f"The look-up table has the key {key} more than once, which would multiply rows. "
+                "Give it one row for each key."
+            )
+        self.table, self.source, self.given = None, None, {}  # Workers need only the keys and the columns.
+        return super().fit(schema)
+
+    def _keys(self, batch: Any, columns: list[str]) -> list[pa.Array]:
+        return [values.key(batch, name).cast(dtype) for name, dtype in zip(columns, self.types, strict=True)]
+
+    def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
+        found = values.matches(self._keys(batch, self.ours), self.keys)
+        batch = values.with_columns(batch, {name: own.take(found) for name, own in self.added.items()})
+        counts = {"unmatched": found.null_count}
+        if self.unmatched == "keep":
+            return Effect(batch, counts=counts)
+        reasons, is_lone = Reasons(batch.num_rows), values.flags(pc.is_null(found))
+        if self.unmatched == "quarantine":
+            reasons.add(np.flatnonzero(is_lone), f"{', '.join(self.ours)} must be in the look-up table")
+        return Effect.sifted(batch, reasons, is_lone, counts)
+
+    def report(self, counts: Counter[str]) -> dict[str, Any]:
+        lone = counts["unmatched"]
+        return {"notes": [f"No match was found for {display.count(lone, 'row')}."] * bool(lone)}
+
+
+def _common(ours: pa.Field, theirs: pa.Field) -> pa.DataType:
+    both = [pa.schema([("key", values.decoded(own.type))]) for own in (ours, theirs)]
+    try:
+        return pa.unify_schemas(both, promote_options="permissive").field(0).type
+    except pa.ArrowException:
+        raise errors.BadType(
+            f"The key {ours.name} is {ours.type}, but the look-up table's {theirs.name} is {theirs.type}. "
+            "Cast one of them first."
+        ) from None

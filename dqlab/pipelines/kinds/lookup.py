@@ -1,0 +1,66 @@
+"""A small table that a step holds in memory: a file, or a frame."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from dqlab import display, errors
+from dqlab.pipelines import sources
+
+FOLDER = "_tables"
+
+
+class Lookup:
+    """A file is given by its path, or as {"source": path} with reading options."""
+
+    def __init__(self, given: Any) -> None:
+        self.options = dict(given) if isinstance(given, Mapping) else {"source": given}
+        if (source := self.options.pop("source", None)) is None:
+            raise errors.BadValue("A table is a frame, a path, or a mapping of source and reading options.")
+        sources.check_options(self.options)
+        self.is_frame = not isinstance(source, str | os.PathLike | list)
+        self.source = None if self.is_frame else sources.absolute(source)
+        self._table = sources.as_table(source) if self.is_frame else None
+        self.digest = sources.Rows("", self._table).digest() if self.is_frame else ""
+
+    @property
+    def name(self) -> str:
+        """A frame is stored with the output, under this name."""
+        if self.is_frame:
+            return f"{FOLDER}/{self.digest.partition(':')[2]}.arrow"
+        return str(sources.without_secrets(self.source))
+
+    def to_plain(self) -> Any:
+        options = sources.plain_options(self.options)[0]
+        source = self.name if self.is_frame else sources.without_secrets(self.source)
+        return {"source": source, **options} if options else source
+
+    def refresh(self) -> None:
+        """Reads the file, if it changed since the last run."""
+        if self.is_frame:
+            return
+        found = sources.opened(self.source, self.options)
+        digests = [part.digest() for part in found.parts]
+        digest = digests[0] if len(digests) == 1 else sources.digest_of(repr(digests).encode())
+        if digest and digest == self.digest and None not in digests:
+            return
+        batches = []
+        for part in found.parts:
+            for chunk in part.chunks():
+                if chunk.unparsed:
+                    name, text = (chunk.unparsed[field][0].as_py() for field in ("column", "text"))
+                    raise errors.BadValue(
+                        f"In the table {part.name}, {name} has {display.quoted(text)}, which is not of type "
+                        f"{found.schema.field(name).type}. Correct it, or give the table a schema."
+                    )
+                batches.append(chunk.batch)
+        self._table = sources.as_table(pa.Table.from_batches(batches, found.schema))
+        self.digest = digest if digest and None not in digests else sources.Rows("", self._table).digest()
+
+    def table(self) -> pa.Table:
+        return self._table
+
+    def __repr__(self) -> str:
+        return "<frame>" if self.is_frame else repr(self.to_plain())

@@ -1,0 +1,182 @@
+"""A step that runs the user's code. A file names the code and never holds it."""
+
+import copy
+import functools
+import json
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from dqlab import errors
+from dqlab.constraints import arguments as parsers
+from dqlab.constraints import plain
+from dqlab.metrics.users import name_of
+from dqlab.pipelines import sources, values
+from dqlab.pipelines.kinds.base import Effect, Reasons, Step, by_column
+from dqlab.pipelines.kinds.casting import type_of
+
+DEFINED: dict[str, Any] = {}
+
+
+def define_step(function: Any = None, *, name: str | None = None) -> Any:
+    """Gives a function or a class the name that files and manifests know it by. It is returned unchanged."""
+    if function is None:
+        return functools.partial(define_step, name=name)
+    if not callable(function):
+        raise errors.BadType(
+            f"define_step takes a function or a class, not {function!r}. A name goes in name=."
+        )
+    if not isinstance(name := name or name_of(function), str) or not name.isidentifier():
+        raise errors.BadValue(
+            f"A step's function is known by a name such as 'geocode', not {name!r}. Give name=."
+        )
+    DEFINED[name] = function
+    return function
+
+
+def _has_hooks(code: Any) -> bool:
+    return hasattr(code, "start") or hasattr(code, "finish")
+
+
+class Function(Step):
+    """Runs `function(batch, **arguments)`, which takes a RecordBatch and returns a batch, a table or a frame.
+
+    A class is made once for each partition, with the `arguments`; then come `start()`, a call for each batch,
+    and `finish()`. An object with such hooks gets all batches in order. Without a `schema` for the result,
+    it is tried on the first rows. With on_error="quarantine", rows on which it raises do not stop the job.
+    """
+
+    kind = "function"
+
+    def __init__(
+        self,
+        function: Any,
+        *,
+        arguments: Mapping[str, Any] | None = None,
+        schema: Any = None,
+        on_error: str = "stop",
+        **wiring: Any,
+    ) -> None:
+        is_usable = callable(function) and (not isinstance(function, type) or "__call__" in dir(function))
+        if not isinstance(function, str) and not is_usable:
+            raise errors.BadType(
+                f"A step is a function, or a class with __call__(self, batch); not {function!r}."
+            )
+        known = [name for name, own in DEFINED.items() if own is function]
+        self.label = function if isinstance(function, str) else [*known, name_of(function)][0]
+        self.code = None if isinstance(function, str) else function
+        self.keywords = parsers.keywords(arguments, "arguments")
+        self.on_error = parsers.choice("stop", "quarantine")(on_error, "on_error")
+        self.stated = schema
+        if schema is not None and not isinstance(schema, pa.Schema):
+            given = by_column(schema, "schema", "{id: int64, name: string}")
+            self.stated = pa.schema((name, type_of(dtype)) for name, dtype in given.items())
+        self.peeks = schema is None
+        spelled = self.stated and {own.name: str(own.type).replace("float", "float32") for own in self.stated}
+        held = {"function": self.label, "arguments": self.keywords or None, "schema": spelled}
+        super().__init__(held | {"on_error": None if on_error == "stop" else on_error}, wiring)
+
+    def arguments(self) -> dict[str, Any]:
+        return self.given | (
+            {"arguments": plain.written(self.keywords, "arguments")} if self.keywords else {}
+        )
+
+    def functions(self) -> dict[str, Any]:
+        if self.code is None and self.label not in DEFINED:
+            raise errors.UnknownName(
+                f"{errors.unknown('function', self.label, DEFINED)} Define it with @dqlab.pipelines.define_step "
+                "before the run; on the command line, give its file with --import."
+            )
+        return {self.label: DEFINED[self.label] if self.code is None else self.code}
+
+    @property
+    def is_shared(self) -> bool:
+        """The user's own object, whose state runs through all partitions."""
+        code = self.functions()[self.label]
+        return not isinstance(code, type) and _has_hooks(code)
+
+    def fit(self, schema: pa.Schema) -> pa.Schema:
+        self.code = self.functions()[self.label]
+        self.keeps_state = isinstance(self.code, type) or self.is_shared
+        return schema if self.stated is None else sources.working_schema(self.stated)
+
+    def on_trial(self) -> Self:
+        """The user's own object must not see the same rows twice."""
+        trial = copy.copy(self)
+        if self.is_shared:
+            try:
+                trial.code = copy.deepcopy(self.code)
+            except TypeError as cause:
+                raise errors.BadType(f"It cannot be copied for a trial ({cause}). Give schema=.") from None
+            trial.hook("start")
+        return trial
+
+    def settle(self, batch: pa.RecordBatch) -> bool:
+        """A column that has no values yet has no type yet."""
+        results = self.on_trial().started()._results(batch, 0, Reasons(batch.num_rows))
+        if not results:
+            return False
+        schemas = [*self.__dict__.get("_tried", ()), *(own.schema for own in results)]
+        self._tried = [self.schema] = [pa.unify_schemas(schemas, promote_options="permissive")]
+        return any(map(len, results)) and not any(map(pa.types.is_null, self.schema.types))
+
+    def hook(self, name: str) -> Any:
+        result = getattr(self.code, name)() if hasattr(self.code, name) else None
+        try:
+            return json.loads(json.dumps(result, default=lambda own: own.item(), allow_nan=False))
+        except (AttributeError, TypeError, ValueError):
+            if name == "start":
+                return None
+            raise errors.BadType(f"finish() must return what JSON can hold, not {result!r}.") from None
+
+    def started(self) -> Self:
+        own = copy.copy(self)
+        own.is_made = isinstance(self.code, type)
+        if own.is_made:
+            own.code, own.keywords = self.code(**self.keywords), {}  # type: ignore[misc]
+            own.hook("start")
+        return own
+
+    def finish(self) -> Any:
+        return self.hook("finish") if self.is_made else None  # type: ignore[has-type]
+
+    def _results(self, batch: pa.RecordBatch, start: int, reasons: Reasons) -> list[pa.Table]:
+        """The rows on which it raises are found by halving the batch."""
+        call: Callable[..., Any] = self.code  # type: ignore[assignment]
+        try:
+            result = call(batch, **self.keywords)
+        except Exception as cause:
+            if self.on_error == "stop" or isinstance(cause, MemoryError):
+                raise
+            if (half := batch.num_rows // 2) == 0:
+                reasons.add(np.array([start]), f"{self.label} raised {type(cause).__name__}")
+                return []
+            return self._results(batch[:half], start, reasons) + self._results(
+                batch[half:], start + half, reasons
+            )
+        if not isinstance(result, pd.DataFrame) and not hasattr(result, "__arrow_c_stream__"):
+            raise errors.BadType(f"{self.label} must return a batch or a frame, not {type(result).__name__}.")
+        return [sources.as_table(result)]
+
+    def _fitted(self, result: pa.Table) -> pa.Table:
+        if {*result.column_names} != {*self.schema.names}:
+            raise errors.BadValue(
+                f"It gave the columns {result.column_names}, where {self.schema.names} are due."
+            )
+        try:
+            return result.select(self.schema.names).cast(self.schema)
+        except values.ARROW_FAULTS as cause:
+            raise errors.BadType(f"Its types changed between batches ({cause}). Give schema=.") from None
+
+    def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
+        reasons = Reasons(batch.num_rows)
+        results = self._results(batch, 0, reasons) if batch.num_rows else []
+        tables = [self._fitted(own) for own in results if own.num_rows]
+        result = values.one_batch(pa.concat_tables(tables)) if tables else values.empty(self.schema)
+        if not reasons.counts:
+            return Effect(result)
+        is_in_step = result.num_rows == (~reasons.is_bad).sum()
+        return Effect(result, pa.array(~reasons.is_bad) if is_in_step else None, reasons)

@@ -1,0 +1,191 @@
+"""The step that checks rules, and sends the rows that break one to quarantine."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dqlab import display, errors
+from dqlab.constraints import outcome, plain, validation
+from dqlab.constraints.checks import functions, keys, relations, shape
+from dqlab.constraints.checks import values as value_checks
+from dqlab.constraints.checks.base import RowCheck
+from dqlab.constraints.judging import tolerated
+from dqlab.constraints.rule import WARNING, Rule
+from dqlab.constraints.sheet import Sheet
+from dqlab.constraints.suite import Suite, rules_in
+from dqlab.metrics.users import name_of
+from dqlab.pipelines import values
+from dqlab.pipelines.kinds.base import MEMORY_MB, Effect, Reasons, WholeOrBatch, between, by_column, spans
+from dqlab.pipelines.kinds.lookup import Lookup
+from dqlab.tables.frames import to_table
+
+QUARANTINED = "quarantined"
+_OF_ONE_ROW = (
+    value_checks.NotNull,
+    value_checks.ValueCheck,
+    relations.Relation,
+    keys.ForeignKey,
+    functions.Satisfies,
+    shape.SchemaCheck,
+)
+
+
+def _has_tolerance(rule: Rule) -> bool:
+    return bool({"max_share", "max_count"} & rule._options.keys())
+
+
+def _is_local(rule: Rule) -> bool:
+    is_cut = bool({"by", "per"} & rule._options.keys())
+    sees_groups = _has_tolerance(rule) or isinstance(rule._check, functions.Satisfies)
+    return isinstance(rule._check, _OF_ONE_ROW) and not (is_cut and sees_groups)
+
+
+def _is_plain_key(rule: Rule) -> bool:
+    return isinstance(rule._check, keys.Unique) and not {"where", "by", "per"} & rule._options.keys()
+
+
+def _columns(rule: Rule) -> list[Any]:
+    return [*rule._inputs, *[rule._per.time] * bool(rule._per.window)]
+
+
+class Validate(WholeOrBatch):
+    """Checks `rules`: a Suite, or the path of a rule file. `tables` are those of its foreign keys.
+
+    Rules that compare rows, such as unique, see all rows in a pass of their own, which holds up to
+    `memory_mb` of their columns. With `per_batch`, they see one batch at a time instead.
+    """
+
+    kind = "validate"
+
+    def __init__(
+        self,
+        rules: Any,
+        *,
+        tables: Mapping[str, Any] | None = None,
+        per_batch: bool = False,
+        memory_mb: int = MEMORY_MB,
+        **wiring: Any,
+    ) -> None:
+        if isinstance(rules, list):
+            rules = [plain.from_plain(one) if isinstance(one, Mapping) else one for one in rules]
+        self.rules = rules_in(Suite.load(rules) if isinstance(rules, str | os.PathLike) else rules)
+        given = {rule._check.topic: rule._table.table.to_frame() for rule in self.rules if rule._table}
+        given |= by_column(tables, "tables", "{planes: planes.csv}") if tables else {}
+        self.tables = {name: Lookup(table) for name, table in given.items()}
+        super().__init__({"rules": list(self.rules), "tables": self.tables or None}, wiring)
+        self.limit(per_batch, memory_mb)
+        self.whole = [at for at, rule in enumerate(self.rules) if not (per_batch or _is_local(rule))]
+        self.surveys = bool(self.whole)
+
+    @property
+    def lookups(self) -> Sequence[Lookup]:
+        return list(self.tables.values())
+
+    def functions(self) -> dict[str, Any]:
+        checks = [rule._check for rule in self.rules if isinstance(rule._check, functions.Satisfies)]
+        found = {
+            c.topic: c.function if callable(c.function) else functions.DEFINED.get(c.function) for c in checks
+        }
+        return {name: function for name, function in found.items() if function}
+
+    def arguments(self) -> dict[str, Any]:
+        def named(rule: Rule) -> Rule:
+            held = {name: name_of(v) for name, v in rule._check.parameters.items() if callable(v)}
+            return rule.replace(**held) if held else rule
+
+        tables = (
+            {"tables": {name: one.to_plain() for name, one in self.tables.items()}} if self.tables else {}
+        )
+        return self.given | {"rules": [plain.to_plain(named(r), grounds=False) for r in self.rules]} | tables
+
+    def fit(self, schema: pa.Schema) -> pa.Schema:
+        values.need(schema, (name for rule in self.rules for name in _columns(rule)))
+        self.sheets = {name: Sheet.of(lookup.table()) for name, lookup in self.tables.items()}
+        for rule in self.rules:
+            if isinstance(rule._check, keys.ForeignKey) and rule._check.table not in self.sheets:
+                raise errors.BadValue(f"The rule '{rule.name}' needs {rule._check.table} in tables.")
+        self.defined = {name: f for name, f in self.functions().items() if functions.DEFINED.get(name) is f}
+        self.tables, self.given, self.verdicts = {}, {}, dict[int, dict[str, Any]]()
+        return schema
+
+    def _outcomes(self, rules: Sequence[Rule], data: Any) -> list[outcome.Outcome]:
+        functions.DEFINED.update(self.defined)  # A worker process has not run the user's definitions.
+        found = validation.outcomes(rules, Sheet(*to_table(data), tables=self.sheets))
+        for own in found:
+            if own.status == outcome.ERROR and isinstance(own.rule._check, RowCheck):
+                # Going on would publish rows that were never checked.
+                raise errors.BadValue(f"The rule '{own.rule.name}' cannot be checked. {own.message}")
+        return found[len(found) - len(rules) :]
+
+    def look(self, batch: pa.RecordBatch) -> pa.Table:
+        """Of a key, only a hash is kept."""
+        columns, sheet = {}, Sheet.of(batch)
+        for at in self.whole:
+            if _is_plain_key(rule := self.rules[at]):
+                hashes, is_complete = keys.joint_hashes(sheet, list(rule.columns))
+                columns[f"\1{at}"] = pa.array(hashes.view(np.int64), mask=~is_complete)
+            else:
+                is_of_all = not rule.columns and rule.kind not in ("row_count", "expected_groups")
+                is_of_all = (is_of_all or rule.kind == "no_leakage") and rule.parameters.get(
+                    "metric"
+                ) != "rows"
+                columns |= {
+                    name: batch[name] for name in (batch.schema.names if is_of_all else _columns(rule))
+                }
+        return pa.table(columns or {"\1": pa.nulls(batch.num_rows)})
+
+    def learn(self, seen: pa.Table, sizes: list[int]) -> list[Any]:
+        real = seen.select([name for name in seen.column_names if name[:1] != "\1"] or [0])
+        others = [at for at in self.whole if not _is_plain_key(self.rules[at])]
+        found = dict(zip(others, self._outcomes([self.rules[at] for at in others], real), strict=True))
+        for at in [at for at in self.whole if at not in found]:
+            hashed = self.rules[at].replace(columns=[f"\1{at}"], across_batches=None)
+            [found[at]] = self._outcomes([hashed], seen.select([f"\1{at}"]))
+        for at, own in found.items():
+            self.verdicts[at] = {
+                name: getattr(own, name) for name in ("status", "tested", "failing", "message")
+            }
+        rows = {at: np.sort(own.rows) for at, own in sorted(found.items()) if own.rows is not None}
+        return [{at: between(own, *span) for at, own in rows.items()} for span in spans(sizes)]
+
+    def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
+        local = [at for at in range(len(self.rules)) if at not in self.whole]
+        rows, counts, reasons = dict(hint or {}), Counter[str](), Reasons(batch.num_rows)
+        for at, own in zip(local, self._outcomes([self.rules[at] for at in local], batch), strict=True):
+            counts.update({f"tested {at}": own.tested, f"failing {at}": own.failing})
+            if own.rows is not None:
+                rows[at] = own.rows
+            elif own.failing or own.status == outcome.ERROR:
+                counts[f"said {at} {own.message}"] += 1
+        for at in sorted(rows):
+            if self.rules[at].severity != WARNING:
+                reasons.add(rows[at], self.rules[at].name)
+        return Effect.sifted(batch, reasons, counts=counts)
+
+    def report(self, counts: Counter[str]) -> dict[str, Any]:
+        checks = []
+        for at, rule in enumerate(self.rules):
+            verdict = self.verdicts.get(at) or _verdict(rule, at, counts)
+            # Quarantine is the cure for a bad row, unless the rule says how many are too many.
+            is_cured = isinstance(rule._check, RowCheck) and verdict["failing"] and rule.severity != WARNING
+            if is_cured and not (verdict["status"] == outcome.FAILED and _has_tolerance(rule)):
+                verdict = verdict | {"status": QUARANTINED}
+            checks.append({"rule": rule.name, **verdict})
+        return super().report(counts) | {"checks": checks}
+
+
+def _verdict(rule: Rule, at: int, counts: Counter[str]) -> dict[str, Any]:
+    tested, failing = counts[f"tested {at}"], counts[f"failing {at}"]
+    said = [key.removeprefix(f"said {at} ") for key in counts if key.startswith(f"said {at} ")]
+    status = outcome.PASSED if tested else outcome.ERROR if said else outcome.NOT_EVALUATED
+    unit = "row" if isinstance(rule._check, RowCheck) else "batch"
+    return {
+        "status": outcome.status_if_broken(rule) if failing > tolerated(rule, tested) else status,
+        "tested": tested,
+        "failing": failing,
+        "message": said[0] if said else f"It breaks in {failing:,} of {display.count(tested, unit)} tested.",
+    }

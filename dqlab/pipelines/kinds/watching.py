@@ -1,0 +1,179 @@
+"""The steps that measure the rows and pass them on: profile and histogram."""
+
+import copy
+import itertools
+import math
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dqlab import errors
+from dqlab.constraints import arguments
+from dqlab.pipelines import values
+from dqlab.pipelines.kinds.base import Effect, Step, Wanted, names
+from dqlab.scanning.summary import Summariser, Summary, settled
+from dqlab.scanning.windowing import TimeSample
+from dqlab.state import envelope
+from dqlab.state.options import Options
+from dqlab.state.windows import Width
+
+_MOST_BINS = 10_000
+_MISSING, _OUTSIDE = "missing", "outside"
+
+
+class Profile(Step):
+    """Summarises the rows into a DataQuality that is saved with the job. The options are DataQuality's."""
+
+    kind, only_watches, peeks, keeps_state = "profile", True, True, True
+
+    def __init__(
+        self,
+        *,
+        time: Any = "auto",
+        window: Any = "auto",
+        tz: str | None = None,
+        by: Any = None,
+        **wiring: Any,
+    ) -> None:
+        window = window if window == "auto" else arguments.duration(window, "window")
+        self.chosen = {"time": time, "window": window, "tz": tz, "by": names(by, "by") or None}
+        Options().changed(self.chosen)
+        super().__init__({}, wiring)
+        usual = {"time": "auto", "window": "auto"}
+        self.given = {name: value for name, value in self.chosen.items() if value != usual.get(name)}
+
+    def fit(self, schema: pa.Schema) -> pa.Schema:
+        time = [self.chosen["time"]] * (self.chosen["time"] not in ("auto", None))
+        values.need(schema, [*time, *(self.chosen["by"] or ())])
+        self.options = Options().changed(self.chosen)
+        return schema
+
+    def settle(self, batch: pa.RecordBatch) -> bool:
+        self.options = settled(batch, **self.chosen)
+        return True
+
+    def started(self) -> Self:
+        own = copy.copy(self)
+        own.summariser = Summariser(self.options, widening=True)
+        own.summariser.add(values.empty(self.schema))
+        return own
+
+    def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
+        self.summariser.add(batch)  # type: ignore[has-type]
+        return Effect(batch)
+
+    def finish(self) -> bytes:
+        """Unlike a saved state, it can still widen its windows."""
+        own = self.summariser.summary()  # type: ignore[has-type]
+        width = own.options.layout and own.options.layout.width
+        held = {"schema": own.schema, "named": list(own.named.items()), "width": width and str(width)}
+        return envelope.seal(held | {"times": [own.times.micros, own.times.stride, own.times.seen]})
+
+    def restored(self, path: Path) -> Summary:
+        held, options = envelope.unseal(path.read_bytes(), str(path)), self.options
+        if options.layout and held["width"]:
+            options = replace(options, layout=replace(options.layout, width=Width.parse(held["width"])))
+        times, widening = TimeSample(*held["times"]), self.chosen["window"] == "auto"
+        return Summary(options, held["schema"], dict(held["named"]), times, widening=widening)
+
+
+class Histogram(Step):
+    """Counts the values of a column. Numbers fall into `bins`: so many from `low` to `high`, or their edges.
+
+    Without both ends, a pass of its own finds them. Other values are counted one by one.
+    """
+
+    kind, only_watches, folds = "histogram", True, True
+
+    def __init__(
+        self, column: Any, *, bins: Any = 20, low: Any = None, high: Any = None, **wiring: Any
+    ) -> None:
+        self.column = str(arguments.label(column, "column"))
+        self.low, self.high = arguments.number(low, "low"), arguments.number(high, "high")
+        self.bins: Any
+        if isinstance(bins, str) or not np.iterable(bins):
+            self.bins, edges = arguments.amount(bins, "bins") or 0, [self.low, self.high]
+        elif low is None and high is None:
+            self.bins = edges = [arguments.number(edge, "An edge") for edge in bins]
+        else:
+            raise errors.BadValue("Give the edges as bins, or low and high; not both.")
+        if not 0 < (len(edges) - 1 if self.bins is edges else self.bins) <= _MOST_BINS:
+            raise errors.BadValue(f"A histogram has from 1 to {_MOST_BINS:,} bins.")
+        known = [edge for edge in edges if edge is not None]
+        if not all(map(math.isfinite, known)) or any(a >= b for a, b in itertools.pairwise(known)):
+            raise errors.BadValue(f"The edges of a histogram must be finite and rise, and these are {known}.")
+        super().__init__(
+            {"column": self.column, "bins": self.bins, "low": self.low, "high": self.high}, wiring
+        )
+
+    def reads(self, wanted: Wanted) -> Wanted:
+        return None if wanted is None else wanted | {self.column}
+
+    def fit(self, schema: pa.Schema) -> pa.Schema:
+        values.need(schema, [self.column])
+        self.edges: Any = None
+        self.is_of_numbers = values.is_number(dtype := values.decoded(schema.field(self.column).type))
+        has_range = isinstance(self.bins, list) or self.low is not None or self.high is not None
+        if not self.is_of_numbers and (has_range or pa.types.is_nested(dtype)):
+            raise errors.BadType(f"{self.column} is {dtype}, and bins need numbers.")
+        if isinstance(self.bins, list):
+            self.edges = np.array(self.bins, dtype=float)
+        elif self.low is not None and self.high is not None:
+            self.edges = np.linspace(self.low, self.high, self.bins + 1)
+        self.surveys = self.is_of_numbers and self.edges is None
+        return schema
+
+    def _numbers(self, batch: pa.RecordBatch) -> np.ndarray:
+        return np.asarray(values.column(batch, self.column).drop_null().cast(pa.float64(), safe=False))
+
+    def look(self, batch: pa.RecordBatch) -> pa.Table:
+        numbers = self._numbers(batch)
+        return self.fold(pa.table({"end": numbers[np.isfinite(numbers)]}))
+
+    def fold(self, seen: pa.Table) -> pa.Table:
+        return pa.table({"end": pa.array(list(pc.min_max(seen["end"]).as_py().values()), pa.float64())})
+
+    def learn(self, seen: pa.Table, sizes: list[int]) -> None:
+        least, most = (end or 0 for end in self.fold(seen)["end"].to_pylist())
+        low = self.low if self.low is not None else least if self.high is None else min(least, self.high)
+        high = self.high if self.high is not None else max(most, low)
+        margin = max(0.5, abs(low) * 1e-9) * (low == high)
+        self.edges = np.linspace(low - margin, high + margin, self.bins + 1)
+
+    def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
+        if self.is_of_numbers:
+            numbers = self._numbers(batch)
+            heights, known = np.histogram(numbers, self.edges)[0], len(numbers)
+            counts = {f"={at}": int(heights[at]) for at in np.flatnonzero(heights)}
+            counts[_OUTSIDE] = known - int(heights.sum())
+        else:
+            present = values.column(batch, self.column).drop_null().cast(pa.string())
+            counts, known = (
+                {f"={o['values']}": o["counts"] for o in present.value_counts().to_pylist()},
+                len(present),
+            )
+            self._check_size(counts)
+        return Effect(batch, counts=counts | {_MISSING: batch.num_rows - known})
+
+    def _check_size(self, counts: Any) -> None:
+        if len(counts) > _MOST_BINS:
+            raise errors.BadValue(
+                f"{self.column} has over {_MOST_BINS:,} different values. Profile it instead."
+            )
+
+    def report(self, counts: Counter[str]) -> dict[str, Any]:
+        shape: dict[str, Any]
+        if self.is_of_numbers:
+            heights = [counts[f"={at}"] for at in range(len(self.edges) - 1)]
+            shape = {"edges": self.edges.tolist(), "counts": heights}
+        else:
+            ranked = sorted((key for key in counts if key[0] == "="), key=lambda key: (-counts[key], key))
+            self._check_size(ranked)
+            shape = {"labels": [key[1:] for key in ranked], "counts": [counts[key] for key in ranked]}
+        rest = {name: counts[name] for name in (_MISSING, _OUTSIDE)}
+        return {"histogram": {"measure": "values", "column": self.column, **shape, **rest}}

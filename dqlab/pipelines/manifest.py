@@ -1,0 +1,204 @@
+"""The manifest: what a job was, what went in and came out, and what was measured. See manifest.schema.json."""
+
+import json
+import math
+import platform
+from collections import Counter
+from importlib import metadata
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import dqlab
+from dqlab import display, errors
+from dqlab.constraints import outcome
+from dqlab.pipelines import meters, sinks
+from dqlab.pipelines.graph import SOURCE
+from dqlab.pipelines.kinds.aggregating import Aggregate
+from dqlab.pipelines.kinds.base import Step, blaming
+from dqlab.pipelines.partitions import OUTPUT, QUARANTINE
+from dqlab.pipelines.steering import Steering
+
+NAME, FORMAT, VERSION = "_manifest.json", "dqlab-manifest", 1
+FLOWS = ("filtered", "quarantined", "merged", "added")
+_FLOAT = "$float"
+
+
+def versions() -> dict[str, str]:
+    found = {name: metadata.version(name) for name in ("pyarrow", "pandas", "numpy")}
+    return {"dqlab": dqlab.__version__, "python": platform.python_version(), **found}
+
+
+def folder_of(outputs: list[str], stream: str) -> str:
+    """Readers of a dataset pass over what starts with an underscore."""
+    return "" if stream == outputs[0] else f"_outputs/{stream}/"
+
+
+def files_of(steering: Steering, role: str, owner: str) -> list[dict[str, Any]]:
+    files = (own for done in steering.done.values() for _, record, _ in done for own in record["files"])
+    chosen = (own for own in files if (own["role"], own["of"]) == (role, owner))
+    return [{name: own[name] for name in ("path", "rows", "bytes", "digest")} for own in chosen]
+
+
+def outputs_of(steering: Steering, form: str) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": name,
+            "folder": folder_of(steering.graph.outputs, name).rstrip("/") or ".",
+            "columns": [
+                {"name": own.name, "type": str(own.type)}
+                for own in sinks.stored_schema(steering.schemas[name], form)
+            ],
+            "files": files_of(steering, OUTPUT, name),
+        }
+        for name in steering.graph.outputs
+    ]
+
+
+def summary_of(steering: Steering, states: dict[str, Any], notes: list[str]) -> dict[str, Any]:
+    graph, tally = steering.graph, steering.tally
+    steps = {SOURCE: _entry(steering, SOURCE, {"kind": "read", "inputs": [], "output": SOURCE})}
+    histograms = meters.histograms(tally, SOURCE)
+    for name, step in steering.steps.items():
+        with blaming(step):
+            report = step.report(meters.topic(tally, name, meters.COUNTS))
+        histograms += [{"step": name, **report.pop("histogram")}] if "histogram" in report else []
+        histograms += meters.histograms(tally, name)
+        wiring = {"kind": step.kind, "inputs": step.inputs, "output": step.output}
+        steps[name] = _entry(steering, name, wiring, step) | report
+        steps[name] |= {"state": states[name]} if name in states else {}
+        steps[name] |= {"results": steering.results[name]} if name in steering.results else {}
+    records = [record for done in steering.done.values() for _, record, _ in done]
+    skips = [f"{record['input']['name']}, {skip}" for record in records for skip in record["skipped"]]
+    if skipped := tally[SOURCE, meters.ROWS, "skipped"]:
+        notes = [
+            *notes,
+            f"The reader passed over {display.count(skipped, 'line')}: {display.listing(skips)}.",
+        ]
+    steps[SOURCE]["notes"] = notes
+    accounts = []
+    for stream in graph.outputs:
+        path = [steps[name]["rows"] for name in (SOURCE, *(step.name for step in graph.lineage(stream)))]
+        written = sum(own["rows"] for own in files_of(steering, OUTPUT, stream))
+        rows = {"in": path[0]["in"], "out": written} | {
+            name: sum(own[name] for own in path) for name in FLOWS
+        }
+        _check_balance(rows, stream)
+        accounts.append({"output": stream, "rows": rows})
+    statuses = {check["status"] for step in steps.values() for check in step.get("checks", ())}
+    return {
+        "passed": not statuses & {outcome.FAILED, outcome.ERROR},
+        "accounts": accounts,
+        "skipped": {"rows": skipped, "places": skips[:100]},
+        "writing_seconds": sum(record["writing"] for record in records),
+        "steps": list(steps.values()),
+        "histograms": histograms,
+    }
+
+
+def _entry(steering: Steering, name: str, wiring: dict[str, Any], step: Step | None = None) -> dict[str, Any]:
+    counted = meters.topic(steering.tally, name, meters.ROWS)
+    if isinstance(step, Aggregate):
+        came, left = counted["in"], steering.rows_of(step)
+        counted = Counter(
+            {"in": came, "out": left, "merged": max(came - left, 0), "added": max(left - came, 0)}
+        )
+    reasons = sorted(
+        meters.topic(steering.tally, name, meters.REASONS).items(), key=lambda own: (-own[1], own[0])
+    )
+    files = files_of(steering, QUARANTINE, name)
+    # The files are the witnesses, and not the steps' own counts.
+    rows = {key: counted[key] for key in ("in", "out", *FLOWS)} | {
+        "quarantined": sum(f["rows"] for f in files)
+    }
+    return {
+        "name": name,
+        **wiring,
+        "rows": rows,
+        "seconds": float(steering.tally[name, meters.SECONDS, ""]),
+        "reasons": [{"reason": reason, "rows": count} for reason, count in reasons],
+        "quarantine": files,
+        "notes": [],
+    }
+
+
+def _check_balance(rows: dict[str, int], stream: str) -> None:
+    if rows["in"] + rows["added"] != rows["out"] + rows["filtered"] + rows["quarantined"] + rows["merged"]:
+        raise errors.Stopped(f"The rows of {stream} do not add up ({rows}), so nothing was published.")
+
+
+def _strict(value: Any) -> Any:
+    """JSON has no infinity, and only text as keys."""
+    if isinstance(value, dict):
+        if all(isinstance(key, str) for key in value):
+            return {key: _strict(item) for key, item in value.items()}
+        return {"pairs": [[_strict(key), _strict(item)] for key, item in value.items()]}
+    if isinstance(value, list | tuple):
+        return list(map(_strict, value))
+    return {_FLOAT: str(value)} if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def with_floats(value: Any) -> Any:
+    if isinstance(value, dict):
+        return float(value[_FLOAT]) if [*value] == [_FLOAT] else {k: with_floats(v) for k, v in value.items()}
+    return list(map(with_floats, value)) if isinstance(value, list) else value
+
+
+def to_bytes(held: Any) -> bytes:
+    return json.dumps(_strict(held), indent=1, allow_nan=False).encode() + b"\n"
+
+
+def read(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            head = file.read(4096)  # A large data file given by mistake is not read to its end.
+            held = json.loads(head + file.read()) if head.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] == b"{" else {}
+    except OSError as cause:
+        raise errors.file_problem("read", path, cause) from cause
+    except (ValueError, RecursionError) as cause:
+        raise damaged(path, f"it is not JSON ({cause})") from None
+    if held.get("format") != FORMAT or type(held.get("version")) is not int:
+        raise errors.BadValue(f"{path} is not the manifest of a dqlab job. That is {NAME} in its output.")
+    if held["version"] > VERSION:
+        raise errors.BadValue(
+            f"{path} is of version {held['version']}, and this dqlab reads {VERSION}. Upgrade dqlab."
+        )
+    if fault := _fault(held, json.loads(Path(__file__).with_name("manifest.schema.json").read_bytes())):
+        raise damaged(path, fault)
+    return dict(held)
+
+
+def _fault(held: Any, schema: dict[str, Any]) -> str | None:
+    """The first required field that is lacking or of the wrong shape."""
+
+    def walk(value: Any, rule: dict[str, Any], place: str) -> str | None:
+        rule = schema["$defs"][rule["$ref"].rpartition("/")[2]] if "$ref" in rule else rule
+        shapes = {"object": dict, "array": list, "string": str, "integer": int, "number": int | float}
+        if not isinstance(value, shapes.get(str(rule.get("type")), object)):  # type: ignore[arg-type]
+            return f"{place} is no {rule['type']}"
+        if isinstance(value, list):
+            inner = [(item, rule.get("items", {}), f"{place}[{at}]") for at, item in enumerate(value)]
+            lacking = ["an entry"] * (len(value) < rule.get("minItems", 0))
+        elif isinstance(value, dict):
+            inner = [
+                (value[k], own, f"{place}.{k}") for k, own in rule.get("properties", {}).items() if k in value
+            ]
+            lacking = [name for name in rule.get("required", ()) if name not in value]
+        else:
+            return None
+        return (
+            f"{place} lacks {lacking[0]}"
+            if lacking
+            else next(filter(None, (walk(*own) for own in inner)), None)
+        )
+
+    return walk(held, schema, "the manifest")
+
+
+def damaged(path: Path, why: str) -> errors.Error:
+    return errors.BadValue(f"{path} is damaged: {why}. Restore a copy, or run the job again.")
+
+
+def inside(folder: Path, path: str) -> Path:
+    if ".." in PurePosixPath(path.replace("\\", "/")).parts or Path(path).anchor:
+        raise damaged(folder / NAME, f"it points to {path}, outside of the job's folder")
+    return folder / path

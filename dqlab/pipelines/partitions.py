@@ -1,0 +1,85 @@
+"""The pass that writes: one partition's files and its record, or those that an earlier run left."""
+
+import contextlib
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dqlab import errors
+from dqlab.pipelines import meters, sinks, values
+from dqlab.pipelines.graph import SOURCE
+from dqlab.pipelines.kinds.base import blaming
+from dqlab.pipelines.passes import Route, Task, Visit
+from dqlab.pipelines.workplace import Workplace
+
+OUTPUT, QUARANTINE, PIECE = "output", "quarantine", "piece"
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Writing:
+    """`folders` has the start of the paths for each stream that is written. `basis` is all that the result
+    depends on, other than the part."""
+
+    route: Route
+    folders: dict[str, str]
+    form: str
+    batch_rows: int
+    workplace: Workplace
+    basis: Any
+
+    def __call__(self, task: Task) -> tuple[Path, Record, bool]:
+        """Also says whether an earlier run did the work."""
+        visit = Visit(self.route, task)
+        place = self.workplace.place(self.basis, self.route.root, task.at, task.part.name, visit.digest)
+        if record := self.workplace.finished(place):
+            return place, record, True
+        draft = self.workplace.draft()
+        try:
+            return place, self.workplace.keep(draft, place, self._written(visit, task, draft)), False
+        except OSError as cause:
+            if isinstance(cause, errors.Error):
+                raise
+            raise errors.file_problem("write to", self.workplace.folder, cause) from cause
+
+    def _written(self, visit: Visit, task: Task, draft: Path) -> Record:
+        stem, writing = f"part-{task.at:06d}", 0.0
+        with contextlib.ExitStack() as stack:
+
+            def sink(start: str, schema: Any) -> sinks.Sink:
+                return stack.enter_context(
+                    contextlib.closing(sinks.Sink(draft, start + stem, schema, self.form, self.batch_rows))
+                )
+
+            own = {
+                (OUTPUT, name): sink(start, self.route.schemas[name]) for name, start in self.folders.items()
+            }
+            for flow in stack.enter_context(contextlib.closing(visit.flows())):  # type: ignore[type-var]
+                began = time.perf_counter()
+                for name in self.folders:
+                    own[OUTPUT, name].write(flow.batch(name))
+                for name, batch in flow.quarantined.items():
+                    if (QUARANTINE, name) not in own:
+                        own[QUARANTINE, name] = sink(f"_quarantine/{name}/", batch.schema)
+                    own[QUARANTINE, name].write(batch)
+                writing += time.perf_counter() - began
+            files = [one.finish() | {"role": role, "of": name} for (role, name), one in own.items()]
+        pieces = {name: result for name, result in visit.results.items() if isinstance(result, bytes)}
+        for step, _ in self.route.gathers:
+            with blaming(step):
+                pieces[step.name] = values.to_bytes(visit.piles[step.name].total())
+        for name, piece in pieces.items():
+            (draft / f"{name}.piece").write_bytes(piece)
+            files.append(sinks.described(draft, f"{name}.piece") | {"role": PIECE, "of": name})
+        if self.route.root == SOURCE:
+            meters.observe(visit.tally, SOURCE, "partition_bytes", task.part.size or 0)
+        rows = visit.tally[SOURCE, meters.ROWS, "in"]
+        return {
+            "input": {"name": task.part.name, "bytes": task.part.size, "digest": visit.digest, "rows": rows},
+            "files": files,
+            "tally": meters.to_plain(visit.tally),
+            "results": {name: result for name, result in visit.results.items() if name not in pieces},
+            "skipped": visit.skipped,
+            "writing": writing,
+        }

@@ -1,0 +1,172 @@
+"""One pass over one partition. It runs on a thread here, or on a worker of a cluster."""
+
+import collections
+import contextlib
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+
+from dqlab import errors
+from dqlab.pipelines import meters, values
+from dqlab.pipelines.flow import Flow
+from dqlab.pipelines.graph import SOURCE
+from dqlab.pipelines.kinds.base import Step, blaming
+from dqlab.scanning import spreading
+from dqlab.tables.files import Chunk, Part
+
+_FOLD_ROWS, _FOLD_TABLES = 100_000, 256
+_MOST_SKIPS = 20
+
+
+@dataclass(frozen=True)
+class Task:
+    """`hints` has, for some steps, a hint for each chunk. `digest` is the part's, if an earlier pass saw it."""
+
+    at: int
+    part: Part
+    hints: dict[str, list[Any]] = field(default_factory=dict)
+    digest: str | None = None
+
+
+class Pile:
+    """What a step has seen. It is folded when it has doubled, so that folding costs little in all."""
+
+    def __init__(self, step: Step, schema: pa.Schema | None = None) -> None:
+        self._step, self._tables = step, [] if schema is None else [step.look(values.empty(schema))]
+        self._rows = self._folded = self._bytes = 0
+
+    def add(self, table: pa.Table) -> None:
+        self._tables.append(table)
+        self._rows, self._bytes = self._rows + table.num_rows, self._bytes + table.nbytes
+        if self._step.folds:
+            if self._rows > max(2 * self._folded, _FOLD_ROWS) or len(self._tables) > _FOLD_TABLES:
+                self._tables = [self.total()]
+                self._rows = self._folded = self._tables[0].num_rows
+        else:
+            check_memory(self._step, self._bytes)
+
+    def total(self) -> pa.Table:
+        table = pa.concat_tables(self._tables)
+        return self._step.fold(table) if self._step.folds else table
+
+
+def check_memory(step: Step, size: int) -> None:
+    if step.memory_mb is not None and size > step.memory_mb * 1e6:
+        raise errors.BadValue(
+            f"It compares rows, and the columns that it needs are past memory_mb={step.memory_mb}. "
+            "Raise that, or give per_batch to have it take each batch on its own."
+        )
+
+
+@dataclass(frozen=True)
+class Route:
+    """The `steps` that follow a `root`. Each of `gathers` is a step that looks at a stream.
+
+    `lanes` is how many threads a partition may keep busy, and `tell` hears how many of its bytes are read.
+    """
+
+    root: str
+    schemas: dict[str, pa.Schema]
+    steps: list[Step]
+    gathers: list[tuple[Step, str]] = field(default_factory=list)
+    lanes: int = 1
+    tell: Callable[[int, int], None] | None = None
+
+    def survey(self, task: Task) -> tuple[pa.Table, list[int], str]:
+        """What the one gathering step saw, the rows of each batch that it saw, and the part's digest."""
+        [(step, stream)], visit = self.gathers, Visit(self, task)
+        sizes = [flow.batch(stream).num_rows for flow in visit.flows()]
+        with blaming(step):
+            return visit.piles[step.name].total(), sizes, visit.digest
+
+
+class Visit:
+    def __init__(self, route: Route, task: Task, *, hashes: bool = True) -> None:
+        self._route, self._task, self._stamp = route, task, _stamp(task.part)
+        self.digest = (task.part.digest() if hashes else task.digest) or ""
+        if task.digest not in (None, self.digest):
+            raise _changed(task.part)
+        self.piles = {step.name: Pile(step, route.schemas[stream]) for step, stream in route.gathers}
+        self.tally: meters.Tally = collections.Counter()
+        self.results: dict[str, Any] = {}
+        self.skipped: list[str] = []
+
+    def flows(self) -> Iterator[Flow]:
+        """In the order of the rows, although several batches may be under way."""
+        route, task, steps = self._route, self._task, []
+        for step in route.steps:
+            with blaming(step, f", at the start of {task.part.name}"):
+                steps.append(step.started())
+        # From the first step that keeps state, batches go in single file.
+        split = next((at for at, step in enumerate(steps) if step.keeps_state), len(steps))
+
+        def begun(read: tuple[int, int, Chunk, float]) -> tuple[Flow, Chunk, dict[str, Any]]:
+            number, first, chunk, seconds = read
+            if any(number >= len(own) for own in task.hints.values()):
+                raise _changed(task.part)
+            flow, hints = Flow(task.part.name, first), {name: own[number] for name, own in task.hints.items()}
+            flow.begin(route.root, chunk, route.schemas[route.root], counts=route.root == SOURCE)
+            if route.root == SOURCE:
+                flow.timed(SOURCE, seconds)
+            flow.through(steps[:split], hints)
+            return flow, chunk, hints
+
+        with contextlib.closing(_in_order(begun, self._chunks(), route.lanes)) as under_way:
+            for flow, chunk, hints in under_way:
+                spreading.stop_if_given_up()
+                flow.through(steps[split:], hints)
+                self._note(flow, chunk)
+                yield flow
+        if _stamp(task.part) != self._stamp:
+            raise _changed(task.part)
+        for step in steps:
+            with blaming(step, f", at the end of {task.part.name}"):
+                start, result = time.perf_counter(), step.finish()
+            self.tally[step.name, meters.SECONDS, ""] += time.perf_counter() - start  # type: ignore[assignment]
+            self.results |= {} if result is None else {step.name: result}
+
+    def _chunks(self) -> Iterator[tuple[int, int, Chunk, float]]:
+        first, start = 0, time.perf_counter()
+        for number, chunk in enumerate(self._task.part.chunks(self._route.schemas[self._route.root].names)):
+            yield number, first, chunk, time.perf_counter() - start
+            first, start = first + chunk.batch.num_rows, time.perf_counter()
+
+    def _note(self, flow: Flow, chunk: Chunk) -> None:
+        for step, stream in self._route.gathers:
+            start = time.perf_counter()
+            with blaming(step, flow.place):
+                self.piles[step.name].add(step.look(flow.batch(stream)))
+            flow.count(step.name, flow.batch(stream).num_rows)
+            flow.timed(step.name, time.perf_counter() - start)
+        self.tally.update(flow.tally)
+        self.tally[SOURCE, meters.ROWS, "skipped"] += sum(skip.rows for skip in chunk.skipped)
+        self.skipped += map(str, chunk.skipped[: _MOST_SKIPS - len(self.skipped)])
+        meters.observe(self.tally, SOURCE, "memory_bytes", pa.total_allocated_bytes())
+        if self._route.tell:
+            self._route.tell(self._task.at, chunk.bytes_read)
+
+
+def _in_order(work: Callable[[Any], Any], items: Iterable[Any], lanes: int) -> Any:
+    if lanes < 2:
+        yield from map(work, items)
+        return
+    with ThreadPoolExecutor(lanes, "dqlab-batch") as pool:
+        # The reader's thread hands out the work, so that reading goes on while the caller writes.
+        handed = spreading.ahead((pool.submit(work, item) for item in items), lanes)
+        with contextlib.closing(handed):  # type: ignore[type-var]
+            yield from (future.result() for future in handed)
+
+
+def _stamp(part: Part) -> Any:
+    with contextlib.suppress(OSError, ValueError):
+        held = os.stat(part.name)
+        return held.st_size, held.st_mtime_ns
+
+
+def _changed(part: Part) -> errors.Error:
+    return errors.BadValue(f"{part.name} changed while the job was reading it. Run the job again.")

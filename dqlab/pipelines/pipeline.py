@@ -1,0 +1,156 @@
+"""Pipeline: a definition that can be saved, loaded and run."""
+
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from dqlab import display, errors
+from dqlab.constraints import arguments
+from dqlab.imputation.pacing import Pace
+from dqlab.pipelines import definition, pipeline_file, sources
+from dqlab.pipelines.catalogue import Catalogue
+from dqlab.pipelines.graph import Graph
+from dqlab.pipelines.job import Job
+from dqlab.pipelines.kinds.base import WIRING, blaming
+from dqlab.pipelines.running import Run
+from dqlab.scanning import spreading
+from dqlab.state.envelope import as_path
+
+
+class Pipeline(display.Result):
+    """Steps over a stream of Arrow batches. A cycle or an unknown input is refused here.
+
+    `format` is "parquet" or "ipc". `outputs` names the streams to write, the main one first; left out, they
+    are those that no step reads.
+
+    >>> import tempfile
+    >>> from dqlab.pipelines import steps
+    >>> late = Pipeline([steps.filter("delay > 15"), steps.derive({"hours": "delay / 60"})])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     late.run(pd.DataFrame({"delay": [5, 90]}), output=f"{folder}/late").account
+    '2 rows in = 1 out + 1 filtered + 0 quarantined'
+    """
+
+    def __init__(
+        self,
+        steps: Any,
+        *,
+        name: str = "job",
+        format: str = "parquet",
+        batch_rows: int = definition.BATCH_ROWS,
+        outputs: Any = None,
+    ) -> None:
+        given = {"name": name, "format": format, "batch_rows": batch_rows, "outputs": outputs}
+        held = {key: definition.checked_setting(key, value) for key, value in given.items()}
+        self._definition = definition.Definition(
+            Graph(definition.steps_in(steps), held.pop("outputs")), **held
+        )
+        # What a file says to read and write.
+        self._defaults: dict[str, Any] = {}
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Pipeline":
+        """Reads a YAML file. It runs no code, and an error names the line and the cause."""
+        [held] = pipeline_file.file_at(path).load(path)
+        defaults = {name: held.pop(name) for name in ("source", "read", "output") if name in held}
+        if "name" not in held and (stem := Path(path).stem).isidentifier():
+            held["name"] = stem.strip("_")[:64] or "job"
+        pipeline = cls(**held)
+        pipeline._defaults = defaults
+        return pipeline
+
+    def to_yaml(self) -> str:
+        """The text of a file. Rules and fixes are written into it, and functions only named."""
+        for step in self._definition.graph.steps:
+            with blaming(step):
+                if any(lookup.is_frame for lookup in step.lookups):
+                    raise errors.BadValue("A file cannot hold a frame. Save the table, and give its path.")
+                if not getattr(step, "label", "f").isidentifier():
+                    raise errors.BadValue("A file names its functions. Give it a name with define_step.")
+        return pipeline_file.to_yaml(
+            {"version": definition.VERSION} | self._defaults | self._definition.to_plain()
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes `to_yaml()`, whole or not at all."""
+        pipeline_file.file_at(path).save(self.to_yaml(), path)
+
+    def run(
+        self,
+        source: Any = None,
+        *,
+        output: str | os.PathLike[str] | None = None,
+        client: Any = None,
+        progress: Any = True,
+        resume: bool = True,
+        catalogue: Any = True,
+        **options: Any,
+    ) -> Job:
+        """Reads `source` (what `dqlab.read` takes, with its `options`; a frame; or an Arrow stream), and
+        writes the new folder `output`. It uses all cores, or the workers of a Dask `client`.
+
+        `progress` is True for a bar, False, or a function of the share done and some words. With `resume`,
+        the partitions that a broken run finished are kept. `catalogue` is True, False or a folder.
+        """
+        return self._run(source, output, client, progress, resume, catalogue, options)
+
+    def _run(
+        self,
+        source: Any,
+        output: Any,
+        client: Any,
+        progress: Any,
+        resume: bool,
+        catalogue: Any,
+        options: dict[str, Any],
+        earlier: dict[str, Any] | None = None,
+    ) -> Job:
+        source = self._defaults.get("source") if source is None else source
+        output = self._defaults.get("output") if output is None else output
+        for name, value in (("source", source), ("output", output)):
+            if value is None:
+                raise errors.BadValue(f"The job has no {name}. Give one, or add '{name}:' to its file.")
+        sources.check_options(options)
+        options = (self._defaults.get("read", {}) if sources.is_named(source) else {}) | options
+        if options.get("connection") is None and options.get("filesystem") is None:
+            source = sources.absolute(source)
+        elif isinstance(source, os.PathLike | list | tuple):
+            source = os.fspath(source) if isinstance(source, os.PathLike) else list(map(os.fspath, source))
+        if not isinstance(catalogue, Catalogue) and catalogue is not False:
+            catalogue = Catalogue(None if catalogue is True else catalogue)
+        folder, resume = as_path(output).resolve(), arguments.flag(resume, "resume")
+        with Pace(1, progress) as pace:
+            run = Run(
+                self._definition, source, options, folder, spreading.checked_client(client), pace, resume
+            )
+            run.earlier = earlier
+            held, is_new = run()
+        job = Job(held, folder, self, was_there=not is_new)
+        try:
+            if catalogue is not False:
+                catalogue.add(job)
+        except errors.FileProblem as problem:
+            warnings.warn(f"The job is done, but it is not in the catalogue. {problem}", stacklevel=3)
+        return job
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each step, in the order in which they run."""
+        rows = [
+            (s.name, s.kind, tuple(s.inputs), s.output, dict(s.given)) for s in self._definition.graph.steps
+        ]
+        return pd.DataFrame(rows, columns=["step", "kind", "inputs", "output", "arguments"])
+
+    def _heading(self) -> str:
+        own = self._definition
+        steps, outputs = display.count(len(own.graph.steps), "step"), display.listing(own.graph.outputs)
+        return f"Pipeline {own.name}: {steps}, writing {outputs} as {own.format}"
+
+    def _table(self) -> pd.DataFrame:
+        frame = self.to_frame()
+        given = [
+            ", ".join(f"{k}={v!r}" for k, v in own.items() if k not in WIRING) for own in frame["arguments"]
+        ]
+        return frame.assign(inputs=frame["inputs"].map(", ".join), arguments=given).map(display.cell)

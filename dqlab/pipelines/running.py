@@ -1,0 +1,224 @@
+"""A job from its start to its end: the checks, the passes, the manifest, and bringing the output into view."""
+
+import datetime as dt
+import json
+import os
+import secrets
+import time
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from dqlab import display, errors
+from dqlab.imputation.pacing import Pace
+from dqlab.pipelines import manifest, sinks, sources
+from dqlab.pipelines.code_digest import code_digest
+from dqlab.pipelines.definition import Definition
+from dqlab.pipelines.graph import SOURCE
+from dqlab.pipelines.kinds.base import blaming
+from dqlab.pipelines.kinds.users import Function
+from dqlab.pipelines.kinds.watching import Profile
+from dqlab.pipelines.partitions import PIECE, Writing
+from dqlab.pipelines.passes import Route
+from dqlab.pipelines.steering import Steering
+from dqlab.pipelines.workplace import Workplace
+from dqlab.scanning import spreading
+from dqlab.scanning.summary import merged
+from dqlab.tables.files import Input
+
+
+@dataclass
+class Run:
+    """`earlier` is the manifest of a job that this one must repeat."""
+
+    definition: Definition
+    source: Any
+    options: dict[str, Any]
+    output: Path
+    client: Any
+    pace: Pace
+    resume: bool = True
+    earlier: dict[str, Any] | None = None
+    _facts: dict[str, Any] = field(default_factory=dict)
+
+    def __call__(self) -> tuple[dict[str, Any], bool]:
+        """The manifest, and whether this run published it."""
+        self._started, self._clock = dt.datetime.now(dt.UTC), time.perf_counter()
+        self._check_output()
+        found, workplace, is_done = self._opened(), Workplace(self.output), False
+        is_read_once = sources.is_read_once(self.source, self.options)
+        try:
+            if is_read_once or not self._is_taken():
+                workplace.open()
+            found = sources.spooled(found, workplace.draft()) if is_read_once else found
+            if self.earlier:
+                found = self._as_before(found)
+            held = None if self._is_taken() else self._published(found, workplace)
+            is_done = True
+            return held or self._existing(found), held is not None
+        except Exception as cause:
+            if not is_done and self._is_taken():  # Another run was quicker, and has cleared the work away.
+                return self._existing(found), not (is_done := True)
+            if isinstance(cause, OSError) and not isinstance(cause, errors.Error):
+                raise errors.file_problem("write to", self.output, cause) from cause
+            raise
+        finally:
+            workplace.close(is_done=is_done)
+
+    def _is_taken(self) -> bool:
+        return (self.output / manifest.NAME).exists()
+
+    def _check_output(self) -> None:
+        output = self.output
+        if output == Path.cwd().resolve() or os.path.ismount(output):
+            raise errors.BadValue(
+                f"The output comes into view by a rename, so name a folder inside {output}."
+            )
+        try:
+            is_full = output.exists() and (not output.is_dir() or any(output.iterdir()))
+        except OSError as cause:
+            raise errors.file_problem("write to", output, cause) from cause
+        if is_full and not self._is_taken():
+            raise errors.BadValue(
+                f"{output} is there already, and an output is written once. Name a new folder."
+            )
+        for one in self.source if isinstance(self.source, list) else [self.source]:
+            if isinstance(one, str) and os.path.isdir(one) and output.is_relative_to(os.path.realpath(one)):
+                raise errors.BadValue(f"{output} is inside the source {one}, which a job never changes.")
+
+    def _opened(self) -> Input:
+        """All that can be refused without data is refused here."""
+        graph, functions, tables = self.definition.graph, [], {}
+        for step in graph.steps:
+            with blaming(step):
+                for name, code in step.functions().items():
+                    functions.append({"step": step.name, "name": name, "digest": code_digest(code)})
+        plain, found = self.definition.to_plain(), sources.opened(self.source, self.options)
+        for step in graph.steps:
+            for lookup in step.lookups:
+                with blaming(step):
+                    lookup.refresh()
+                tables[lookup.name] = {
+                    "name": lookup.name,
+                    "digest": lookup.digest,
+                    "rows": len(lookup.table()),
+                }
+        graph.check(sources.working_schema(found.schema))
+        read, omitted = sources.plain_options(self.options)
+        self._facts = {
+            "functions": functions,
+            "tables": list(tables.values()),
+            "read": read,
+            "omitted": omitted,
+        }
+        self._plain = json.loads(manifest.to_bytes(plain))
+        return found
+
+    def _as_before(self, found: Input) -> Input:
+        """Only the partitions that the earlier job read, and only if they are as they were."""
+        then = self.earlier["provenance"]  # type: ignore[index]
+        parts = {part.name: part for part in found.parts}
+        if {*(names := [own["name"] for own in then["inputs"]])} <= parts.keys():
+            found = replace(found, parts=[parts[name] for name in names])
+        digests = [*self._digests(found), *(own["digest"] for own in self._facts["tables"])]
+        wanted = [*then["inputs"], *then["tables"]]
+        if changed := [
+            own["name"] for own in wanted if own["digest"] not in digests and own["name"][0] != "_"
+        ]:
+            raise errors.BadValue(
+                f"The job cannot give the same output again: {display.listing(changed)} changed or went. "
+                "To run its steps on today's data, use job.pipeline.run."
+            )
+        if digests[: len(found.parts)] != [own["digest"] for own in then["inputs"]]:
+            raise errors.BadValue(
+                "The job cannot give the same output again: the source has other partitions."
+            )
+        return found
+
+    def _digests(self, found: Input) -> list[str | None]:
+        digests = dict(spreading.each(lambda part: part.digest(), found.parts))
+        return [digests[at] for at in range(len(found.parts))]
+
+    def _existing(self, found: Input) -> dict[str, Any]:
+        """Running a finished job again is no mistake: it may have been killed in its last moment."""
+        held = manifest.read(self.output / manifest.NAME)
+        then, now = held["provenance"], self._facts
+        differences = {
+            "other steps or settings": held["definition"] != self._plain or then["read"] != now["read"],
+            "other code": then["functions"] != now["functions"],
+            "other look-up tables": then["tables"] != now["tables"],
+        }
+        why = next((words for words, differs in differences.items() if differs), "")
+        inputs = [(own["name"], own["digest"]) for own in then["inputs"]]
+        if why or inputs != list(zip((part.name for part in found.parts), self._digests(found), strict=True)):
+            raise errors.BadValue(
+                f"{self.output} holds the job {held['key']}, which had {why or 'other inputs'}. "
+                "An output is written once, so name a new folder."
+            )
+        return held
+
+    def _published(self, found: Input, workplace: Workplace) -> dict[str, Any]:
+        own, graph, versions = self.definition, self.definition.graph, manifest.versions()
+        steering = Steering(graph, found, self.client, self.pace)
+        # An object's state would lack the partitions that were passed over.
+        is_fresh = not self.resume or any(
+            isinstance(step, Function) and step.is_shared for step in graph.steps
+        )
+        facts = [self._plain, self._facts, versions, workplace.token * is_fresh]
+
+        def writing(route: Route, basis: Any) -> Writing:
+            folders = {
+                s: manifest.folder_of(graph.outputs, s) for s in graph.outputs if graph.root(s) == route.root
+            }
+            digest = sources.digest_of(json.dumps([facts, basis]).encode())
+            return Writing(route, folders, own.format, own.batch_rows, workplace, digest)
+
+        steering.prepare()
+        steering.write(writing)
+        draft = workplace.draft()
+        summary = manifest.summary_of(steering, self._stored(steering, draft), list(found.notes))
+        is_named = sources.is_named(self.source)
+        held = {
+            "format": manifest.FORMAT,
+            "version": manifest.VERSION,
+            "key": f"{own.name}-{self._started:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}",
+            "definition": self._plain,
+            "provenance": {
+                "started": self._started.isoformat(),
+                "seconds": time.perf_counter() - self._clock,
+                "versions": versions,
+                "source": sources.without_secrets(self.source) if is_named else None,
+                **self._facts,
+                "inputs": [record["input"] | {"resumed": was} for _, record, was in steering.done[SOURCE]],
+                "folder": str(self.output),
+                "outputs": manifest.outputs_of(steering, own.format),
+                "repeats": self.earlier and self.earlier["key"],
+            },
+            "summary": summary,
+        }
+        done = [one for records in steering.done.values() for one in records]
+        files = [
+            (place, f["path"]) for place, record, _ in done for f in record["files"] if f["role"] != PIECE
+        ]
+        workplace.publish(draft, files, manifest.NAME, saved := manifest.to_bytes(held))
+        return dict(json.loads(saved))
+
+    def _stored(self, steering: Steering, draft: Path) -> dict[str, Any]:
+        """Writes the frames that were looked up in, and the merged state of each profile step."""
+        states = {}
+        for lookup in (lookup for step in steering.graph.steps for lookup in step.lookups if lookup.is_frame):
+            (draft / lookup.name).parent.mkdir(exist_ok=True)
+            with pa.ipc.new_file(str(draft / lookup.name), lookup.table().schema) as writer:
+                writer.write_table(lookup.table().unify_dictionaries())
+        for name, step in steering.steps.items():
+            if isinstance(step, Profile):
+                (draft / "_states").mkdir(exist_ok=True)
+                with blaming(step):
+                    total = spreading.in_a_tree(
+                        step.restored, steering.pieces(step), merged, client=self.client
+                    )
+                    total.quality().save(draft / f"_states/{name}.dq")
+                states[name] = sinks.described(draft, f"_states/{name}.dq")
+        return states

@@ -1,0 +1,208 @@
+"""The passes of a job, in order: those in which steps get to know the rows, and then those that write."""
+
+import contextlib
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from dqlab import display, errors
+from dqlab.imputation.pacing import Pace
+from dqlab.pipelines import meters, sources, values
+from dqlab.pipelines.graph import SOURCE, Graph
+from dqlab.pipelines.kinds.aggregating import Aggregate
+from dqlab.pipelines.kinds.base import Effect, Step, blaming
+from dqlab.pipelines.kinds.joining import Join
+from dqlab.pipelines.kinds.users import Function
+from dqlab.pipelines.partitions import Record, Writing
+from dqlab.pipelines.passes import Pile, Route, Task, Visit, check_memory
+from dqlab.scanning import spreading
+from dqlab.tables.files import Input, Part
+
+
+class _Blind(Step):
+    """Stands in for a step that only watches, in a pass that does not count."""
+
+    def __init__(self, step: Step) -> None:
+        super().__init__({}, {"name": step.name, "input": step.input, "output": step.output})
+
+    def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
+        return Effect(batch)
+
+
+def _shared(steps: list[Step]) -> list[Function]:
+    return [step for step in steps if isinstance(step, Function) and step.is_shared]
+
+
+class Steering:
+    """`steps` are bound, by name. `done` has the folder and the record of each partition, in order."""
+
+    def __init__(self, graph: Graph, found: Input, client: Any, pace: Pace) -> None:
+        self.graph, self.client, self._pace = graph, client, pace
+        schema = sources.working_schema(found.schema)
+        self.schemas = {SOURCE: pa.schema(map(schema.field, graph.columns(schema)))}
+        self.steps: dict[str, Step] = {}
+        self.done: dict[str, list[tuple[Path, Record, bool]]] = {}
+        self.tally: meters.Tally = Counter()
+        self.results: dict[str, list[Any]] = {}
+        self._parts: dict[str, list[Part]] = {SOURCE: list(found.parts)}
+        self._hints: dict[str, list[list[Any]]] = {}
+        self._digests: list[str | None] = [None] * len(found.parts)
+        self._passes = 0
+        if client is not None and (shared := _shared(graph.steps)):
+            with blaming(shared[0]):
+                raise errors.BadValue("An object's state cannot be shared among workers. Give its class.")
+
+    def prepare(self) -> None:
+        for step in self.graph.steps:
+            if isinstance(step, Join) and step.lookup:
+                step = step.looking_in(self._survey(step, step.lookup)[0])
+            with blaming(step):
+                own = self.steps[step.name] = step.bound(self.schemas[step.input])
+            if own.peeks:
+                self._peek(own)
+            if own.surveys:
+                seen, sizes = self._survey(own, own.input)
+                with self._timing(own), blaming(own):
+                    hints = iter(own.learn(seen, [size for part in sizes for size in part]) or ())
+                if not own.folds:
+                    self._hints[own.name] = [[next(hints) for _ in part] for part in sizes]
+            self.schemas[own.output] = own.schema
+
+    def write(self, writing: Callable[[Route, Any], Writing]) -> None:
+        """`writing` gets a route, and what its result depends on besides the definition and the part."""
+        roots = [SOURCE, *(step.output for step in self.graph.steps if isinstance(step, Aggregate))]
+        for root in roots:
+            own = [self.steps[step.name] for step in self.graph.steps if self.graph.root(step.input) == root]
+            totals = [step for step in own if isinstance(step, Aggregate)]
+            route = Route(
+                root, self.schemas, [s for s in own if s not in totals], [(s, s.input) for s in totals]
+            )
+            # What one step learned from all rows, or from the first, goes into every partition.
+            learned = [str(getattr(step, "options", "")) for step in own], self._digests
+            basis = [learned, {name: str(schema) for name, schema in self.schemas.items()}]
+            self.done[root] = done = self._run(
+                route, "Wrote", lambda route, basis=basis: writing(route, basis)
+            )  # type: ignore[misc]
+            for _, record, _ in done:
+                self.tally.update(meters.from_plain(record["tally"]))
+                for name, result in record["results"].items():
+                    self.results.setdefault(name, []).append(result)
+            if root == SOURCE:
+                self._digests = [record["input"]["digest"] for _, record, _ in done]
+            for step in totals:
+                if step.output not in self._parts:
+                    with self._timing(step), blaming(step):
+                        pile = Pile(step)
+                        for path in self.pieces(step):
+                            pile.add(values.from_bytes(path.read_bytes()))
+                    self._total(step, pile.total())
+
+    def pieces(self, step: Step) -> list[Path]:
+        return [place / f"{step.name}.piece" for place, _, _ in self.done[self.graph.root(step.input)]]
+
+    def rows_of(self, step: Aggregate) -> int:
+        return int(self._parts[step.output][0].table.num_rows)  # type: ignore[attr-defined]
+
+    def _total(self, step: Aggregate, seen: pa.Table) -> None:
+        with self._timing(step), blaming(step):
+            self._parts[step.output] = [sources.Rows(f"the result of {step.name}", step.result(seen))]
+
+    @contextlib.contextmanager
+    def _timing(self, step: Step) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.tally[step.name, meters.SECONDS, ""] += time.perf_counter() - start  # type: ignore[assignment]
+
+    def _route_to(self, stream: str) -> Route:
+        steps = [self.steps[step.name] for step in self.graph.since_root(stream)]
+        return Route(
+            self.graph.root(stream), self.schemas, [_Blind(s) if s.only_watches else s for s in steps]
+        )
+
+    def _tasks(self, route: Route) -> list[Task]:
+        if route.root not in self._parts:
+            step = self.steps[self.graph.makers[route.root].name]
+            self._total(step, self._survey(step, step.input)[0])  # type: ignore[arg-type]
+        hinted = [step.name for step in route.steps if step.name in self._hints]
+        return [
+            Task(
+                at,
+                part,
+                {n: self._hints[n][at] for n in hinted},
+                self._digests[at] if route.root == SOURCE else None,
+            )
+            for at, part in enumerate(self._parts[route.root])
+        ]
+
+    def _peek(self, step: Step) -> None:
+        route = self._route_to(step.input)
+        route = replace(route, steps=[s.on_trial() if isinstance(s, Function) else s for s in route.steps])
+        for task in self._tasks(route):
+            with contextlib.closing(Visit(route, task, hashes=False).flows()) as flows:  # type: ignore[type-var]
+                for flow in flows:
+                    with blaming(step, flow.place):
+                        if (batch := flow.batch(step.input)).num_rows and step.settle(batch):
+                            return
+
+    def _survey(self, step: Step, stream: str) -> tuple[pa.Table, list[list[int]]]:
+        route, size = replace(self._route_to(stream), gathers=[(step, stream)]), 0
+
+        def check(result: Any) -> None:
+            nonlocal size
+            size += 0 if step.folds else result[0].nbytes
+            with blaming(step):
+                check_memory(step, size)
+
+        self._tasks(route)  # An aggregate before it has its own pass, and its own time.
+        with self._timing(step):
+            found = self._run(route, f"Surveyed, for {step.name},", lambda route: route.survey, check)
+        if route.root == SOURCE:
+            self._digests = [digest for _, _, digest in found]
+        return pa.concat_tables(seen for seen, _, _ in found), [sizes for _, sizes, _ in found]
+
+    def _run(self, route: Route, verb: str, work: Callable[[Route], Any], check: Any = None) -> list[Any]:
+        tasks, shared = self._tasks(route), _shared(route.steps)
+        sizes, found = [task.part.size or 1 for task in tasks], dict[int, Any]()
+        read, lock = [0] * len(tasks), threading.Lock()
+        if route.root == SOURCE:
+            ahead = sum(
+                self.steps.get(s.name, s).surveys and s.name not in self._hints for s in self.graph.steps
+            )
+            start = self._pace.stage[1] if self._passes else 0.0
+            self._pace.stage = (
+                start,
+                1.0 if verb == "Wrote" else start + (1 - start) / (ahead + 1 + (not ahead)),
+            )
+            self._passes += 1
+
+        def tell(at: int, done: int) -> None:
+            with lock:
+                read[at] = min(done, sizes[at])
+                if route.root == SOURCE:
+                    words = f"{verb} {len(found):,} of {display.count(len(tasks), 'partition')}"
+                    self._pace.report(sum(read) / sum(sizes), words)
+
+        if self.client is None:
+            route = replace(route, tell=tell, lanes=pa.cpu_count() // (1 if shared else len(tasks)))
+        for step in shared:
+            with blaming(step, ", at the start"):
+                step.hook("start")
+        results = spreading.each(work(route), tasks, client=self.client, threads=1 if shared else None)
+        try:
+            for at, found[at] in results:
+                tell(at, sizes[at])
+                if check:
+                    check(found[at])
+        finally:
+            getattr(results, "close", list)()
+        for step in shared:
+            with blaming(step, ", at the end"):
+                if (result := step.hook("finish")) is not None:
+                    self.results[step.name] = [result]
+        return [found[at] for at in range(len(tasks))]

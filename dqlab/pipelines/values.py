@@ -1,0 +1,93 @@
+"""Arrow arrays as the steps want them: unencoded, with NaN as missing."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dqlab import errors
+
+ARROW_FAULTS = (pa.ArrowException, TypeError, ValueError, OverflowError)
+
+
+def is_text(dtype: pa.DataType) -> bool:
+    return bool(pa.types.is_string(dtype) or pa.types.is_large_string(dtype))
+
+
+def is_number(dtype: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(dtype) or pa.types.is_floating(dtype) or pa.types.is_decimal(dtype))
+
+
+def decoded(dtype: pa.DataType) -> pa.DataType:
+    return dtype.value_type if pa.types.is_dictionary(dtype) else dtype
+
+
+def column(batch: pa.RecordBatch | pa.Table, name: str) -> pa.Array:
+    values = batch.column(name)
+    if pa.types.is_dictionary(values.type):
+        values = values.cast(values.type.value_type)
+    if isinstance(values, pa.ChunkedArray):
+        values = values.combine_chunks()
+    if pa.types.is_floating(values.type) and (is_nan := pc.is_nan(values)).true_count:
+        return pc.if_else(is_nan, None, values)
+    return values
+
+
+def key(batch: pa.RecordBatch | pa.Table, name: str) -> pa.Array:
+    """Arrow hashes the bits, and those of -0.0 are not those of 0.0."""
+    values = column(batch, name)
+    return pc.add(values, pa.scalar(0, values.type)) if pa.types.is_floating(values.type) else values
+
+
+def spread(values: Any, rows: int) -> pa.Array:
+    return pa.repeat(values, rows) if isinstance(values, pa.Scalar) else values
+
+
+def empty(schema: pa.Schema) -> pa.RecordBatch:
+    return pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema)
+
+
+def one_batch(table: pa.Table) -> pa.RecordBatch:
+    return table.combine_chunks().to_batches()[0] if table.num_rows else empty(table.schema)
+
+
+def with_columns(batch: pa.RecordBatch, new: dict[str, pa.Array]) -> pa.RecordBatch:
+    """A column of a known name keeps its place."""
+    return pa.record_batch(dict(zip(batch.schema.names, batch.columns, strict=True)) | new)
+
+
+def need(schema: pa.Schema, names: Iterable[Any], what: str = "column") -> None:
+    known = set(schema.names)
+    for name in names:
+        if name not in known:
+            raise errors.unknown(what, name, schema.names)
+
+
+def matches(ours: Sequence[pa.Array], theirs: Sequence[pa.Array]) -> pa.Array:
+    """For each of our rows, the first of theirs with the same values, or null. Missing matches missing."""
+    a, b = ours[0], theirs[0]
+    for more_ours, more_theirs in zip(ours[1:], theirs[1:], strict=True):
+        a, b = (
+            pc.add(
+                pc.multiply(pc.index_in(left, b).cast(pa.int64()), len(b)), pc.index_in(right, more_theirs)
+            )
+            for left, right in ((a, more_ours), (b, more_theirs))
+        )
+    return pc.index_in(a, b)
+
+
+def flags(mask: pa.Array) -> np.ndarray:
+    return np.asarray(mask.to_numpy(zero_copy_only=False), dtype=bool)
+
+
+def to_bytes(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return bytes(sink.getvalue())
+
+
+def from_bytes(saved: bytes) -> pa.Table:
+    return pa.ipc.open_stream(saved).read_all()
