@@ -2,6 +2,7 @@ import bz2
 import csv
 import gzip
 import io
+import lzma
 import subprocess
 import sys
 import zipfile
@@ -93,39 +94,34 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(load, clean, form):
     assert_same(load(SAME[form]), clean)
 
 
-def zipped(member):
+def zipped(*members):
     out = io.BytesIO()
     with zipfile.ZipFile(out, "w") as archive:
-        archive.writestr(member, CLEAN)
+        for member in members:
+            archive.writestr(member, CLEAN)
     return out.getvalue()
 
 
 REFUSED = {
     "empty": ("", "is empty"),
     "only blanks": ("\ufeff \n,,\n", "is empty"),
-    "title": ("Sales\n\n" + CLEAN, "line 1. If that line is a title"),
-    "title from a spreadsheet": ("Sales,,,,,\n,,,,,\n" + CLEAN, "line 1. If that line is a title"),
-    "title over semicolons": ("Sales, 2024\n" + written(delimiter=";"), "line 1. If that line is a title"),
-    "title longer than the table": ("Sales\nby us\ntoday\na;b\n1;2\n", "line 4 has 2 cells.*Delete titles"),
+    "a name is missing": ("a,,c\n1,2,3\n4,5,6\n", "column 2 has values but no name in line 1"),
+    "every row short": ("a,b,c\n1,2\n4,5\n", "line 2 has 2 cells where the table has 3"),
+    "cut short": (CLEAN[:-28], "line 4 has 4 cells.*may be cut short"),
     "footnote": (CLEAN + "Source: us\n", 'line 5 has 1 cell where the table has 6: "Source: us"'),
     "short row": ('a,b\n"x\ny",1\n\n2\n3,4\n', "line 5 has 1 cell where the table has 2"),
     "long row": ("a,b\r\n1,2,3\r\n4,5\r\n", "line 2 has 3 cells where the table has 2"),
     "every row long": ("a,b\n1,2,3\n4,5,6\n", "column 3 has values but no name"),
     "open quote": ('a,b\n1,x\n2,"y\n3,z\n', "quote opens a value in line 3"),
     "two open quotes": ('a,b\n1,"x\n2,y\n3,"z\n', "quote opens a value in line 2"),
-    "no header": (ROWS.replace(",,", ",1,"), "line 1 holds values .* Add a header row"),
-    "no header over dates": ("2024-01-01,2024-01-05\n2024-02-01,2024-02-05\n", "Add a header row"),
     "thousands or decimals": ("a;b\nx;1.200\ny;15\n", '1.200 in column "b" may have'),
     "decimals or thousands": ("a;b\nx;1,200\ny;15\n", '1,200 in column "b" may have'),
     "cp1252": (CLEAN.encode("cp1252"), "line 2 is not utf-8 text.*encoding option"),
     "utf-16": (CLEAN.encode("utf-16"), "encoding option"),
     "utf-16 with no mark": ("a,b\n1,2\n".encode("utf-16-le"), "encoding option"),
-    "xlsx": (zipped("xl/workbook.xml"), "Excel workbook.*Save the table as CSV"),
+    "xlsx": (zipped("xl/workbook.xml"), "no Excel workbook.*save the table as CSV"),
     "xls": (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "Excel workbook"),
-    "zip": (zipped("table.csv"), "Unpack it"),
-    "gzip under a plain name": (gzip.compress(b"a\n1\n"), "is compressed"),
-    "JSON": ('[\n {"a": 1, "b": 2}\n]', "holds JSON"),
-    "JSON lines": ('{"a": 1, "b": 2}\n{"a": 3, "b": 4}\n', "holds JSON"),
+    "zip of two files": (zipped("a.csv", "b.csv"), "Unpack it"),
     "a web page": ("<!DOCTYPE html>\n<p>Sign in</p>", "holds HTML"),
 }
 
@@ -163,7 +159,7 @@ def test_formatted_numbers_stay_text_with_a_warning(load, value):
         ["12E456", "1"],
         ["0x1F", "2"],
         ["2024-02-30", "2024-02-01"],
-        ["01/02/2024", "03/04/2024"],
+        ["1.2.10", "10.13.06"],
         ["2024-01-01T10:00:00Z", "2024-01-01T10:00:00"],
         ["NA", "null", "ZA"],
         [" padded ", " ", '5" disk'],
@@ -267,7 +263,16 @@ def test_an_unknown_encoding(load):
         load(CLEAN, encoding="ansi-1")
 
 
-@pytest.mark.parametrize(("name", "compress"), [("a.csv.gz", gzip.compress), ("A.CSV.BZ2", bz2.compress)])
+@pytest.mark.parametrize(
+    ("name", "compress"),
+    [
+        ("a.csv.gz", gzip.compress),
+        ("A.CSV.BZ2", bz2.compress),
+        ("a.csv", lzma.compress),
+        ("a.zip", lambda _: zipped("a.csv")),
+        ("a.zst", lambda data: pa.compress(data, "zstd", asbytes=True)),
+    ],
+)
 def test_compressed_files(load, clean, name, compress):
     data = compress(CLEAN.encode())
     assert_same(load(data, name), clean)
@@ -282,10 +287,7 @@ def test_paths(tmp_path, monkeypatch, clean):
     assert_same(read("~/a [1].csv"), clean)
     with pytest.raises(errors.MissingFile, match=r"Cannot read ~/b\.csv: No such file"):
         read("~/b.csv")
-    with pytest.raises(errors.BadValue, match="is a folder"):
-        read(tmp_path)
-    with pytest.raises(errors.BadValue, match="is a URL"):
-        read("file:///a.csv")
+    assert_same(read((tmp_path / "a [1].csv").as_uri()), clean)
     with pytest.raises(errors.BadType, match="path of a file, not a DataFrame"):
         read(clean)
 

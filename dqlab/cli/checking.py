@@ -11,10 +11,10 @@ import click
 
 from dqlab import display, errors
 from dqlab.cli.shared import (
-    ENCODING,
     FILE,
     any_failure_is_status_2,
     check_outputs,
+    reading_options,
     show,
     warnings_in_one_line,
 )
@@ -23,6 +23,7 @@ from dqlab.constraints.outcome import FAILED
 from dqlab.constraints.suite import Suite
 from dqlab.quality import DataQuality
 from dqlab.state.envelope import write_file
+from dqlab.tables.files.locating import without_secrets
 from dqlab.tables.reading import read
 
 
@@ -57,29 +58,29 @@ _TABLES = click.option(
     "--false-alarms", default=0.02, show_default=True, help="The share of clean batches that may fail."
 )
 @_TABLES
-@ENCODING
+@reading_options
 def suggest(
     file: str,
     output: str | None,
     target: str | None,
     false_alarms: float,
     tables: dict[str, str],
-    encoding: str,
+    reading: dict[str, Any],
     **options: Any,
 ) -> None:
-    """Learn rules from a CSV, TSV or Parquet FILE, and write them as YAML."""
+    """Learn rules from a FILE, and write them as YAML."""
     with any_failure_is_status_2():
         check_outputs([output], [file, *tables.values()])
         with warnings_in_one_line():
-            frame = read(file, encoding=encoding)
-            others = {name: read(path, encoding=encoding) for name, path in tables.items()}
+            frame = read(file, **reading)
+            others = {name: read(path, **files.for_other_tables(reading)) for name, path in tables.items()}
         options["by"] = list(options["by"]) or None
         dq = DataQuality(frame, **{name: value for name, value in options.items() if value is not None})
         suite = dq.suggest(false_alarms=false_alarms, target=target, tables=others or None)
         for note in suite.notes:
             click.echo(display.printable(note), err=True)
         if not suite:
-            raise errors.BadValue(f"No rule could be learned from {file}.")
+            raise errors.BadValue(f"No rule could be learned from {without_secrets(file)[0]}.")
         if output is None:
             # As bytes, so that a redirected file is UTF-8 whatever the terminal's encoding.
             click.echo(suite.to_yaml().encode(), nl=False)
@@ -101,7 +102,7 @@ def suggest(
 )
 @click.option("--json", metavar="PATH", help="Also write the report as JSON.")
 @click.option("--junit", metavar="PATH", help="Also write the report as JUnit XML.")
-@ENCODING
+@reading_options
 def check(
     file: str,
     rules: str,
@@ -109,9 +110,9 @@ def check(
     modules: tuple[str, ...],
     json: str | None,
     junit: str | None,
-    encoding: str,
+    reading: dict[str, Any],
 ) -> None:
-    """Check a CSV, TSV or Parquet FILE. The exit status is 0 passed, 1 failed or 2 could not run."""
+    """Check a FILE. The exit status is 0 passed, 1 failed or 2 could not run."""
     with any_failure_is_status_2():
         check_outputs([json, junit], [file, rules, *tables.values(), *modules])
         for module in modules:
@@ -119,7 +120,7 @@ def check(
         if not (suite := Suite.load(rules)):
             raise errors.BadValue(f"{rules} has no rules.")
         with warnings_in_one_line():
-            frame, others = files.read_for(list(suite), file, tables, encoding)
+            frame, others = files.read_for(list(suite), file, tables, reading)
         found = suite.validate(frame, tables=others)
         for path, export in ((json, found.to_json), (junit, found.to_junit)):
             if path is not None:

@@ -11,10 +11,11 @@ import numpy as np
 
 from dqlab import display, errors
 from dqlab.cli.shared import (
-    ENCODING,
     FILE,
+    FOR_SPREADSHEETS,
     any_failure_is_status_2,
     check_outputs,
+    reading_options,
     show,
     warnings_in_one_line,
 )
@@ -57,7 +58,8 @@ def _count_or_duration(_context: click.Context, _option: click.Parameter, given:
 @click.option("--seed", default=0, show_default=True, help="The seed of all that is random.")
 @click.option("--budget", default=30.0, show_default=True, help="The seconds for choosing the methods.")
 @click.option("--rules", metavar="PATH", help="A rule file, whose ranges the filled values keep to.")
-@ENCODING
+@FOR_SPREADSHEETS
+@reading_options
 def impute(
     file: str,
     output: str,
@@ -66,17 +68,18 @@ def impute(
     by: tuple[str, ...],
     tz: str | None,
     rules: str | None,
-    encoding: str,
+    for_people: bool,
+    reading: dict[str, Any],
     **options: Any,
 ) -> None:
-    """Fill the missing values of a CSV, TSV or Parquet FILE, and write a new file."""
+    """Fill the missing values of a FILE, and write a new file."""
     with any_failure_is_status_2():
         check_outputs([output], [file, *filter(None, [rules])])
         suffix, path = writing.suffix_of(output), Path(output).expanduser()
         if not path.resolve().parent.is_dir():
             raise errors.MissingFile(f"Cannot save to {output}: its folder does not exist.")
         with warnings_in_one_line():
-            source = read_source(file, encoding)
+            source = read_source(file, **reading)
         writing.check_writable(source.table, suffix)
         layout: dict[str, Any] = {"time": time, "by": list(by) or None, "tz": tz}
         dq = DataQuality(source.table, **{name: value for name, value in layout.items() if value is not None})
@@ -88,7 +91,8 @@ def impute(
         with warnings.catch_warnings(action="ignore"):
             result = dq.impute(list(columns) or None, **options)
         added = result.added.to_numpy()
-        write_file(path, source.to_bytes(result.data, np.where(added, -1, np.cumsum(~added) - 1), suffix))
+        origins = np.where(added, -1, np.cumsum(~added) - 1)
+        write_file(path, source.to_bytes(result.data, origins, suffix, for_people=for_people))
     show(f"{_with_flags(repr(result))}\n{_order_of(dq)}")
     click.echo(f"Wrote {display.count(len(added), 'row')} to {display.printable(output)}.", err=True)
 

@@ -1,6 +1,7 @@
 """`dqlab fixes` and `dqlab clean`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -8,10 +9,11 @@ import pyarrow as pa
 
 from dqlab import display
 from dqlab.cli.shared import (
-    ENCODING,
     FILE,
+    FOR_SPREADSHEETS,
     any_failure_is_status_2,
     check_outputs,
+    reading_options,
     show,
     warnings_in_one_line,
 )
@@ -20,7 +22,7 @@ from dqlab.repair.cleaning import Cleaning
 from dqlab.repair.fixes import Fixes
 from dqlab.state.envelope import write_file
 from dqlab.tables import writing
-from dqlab.tables.source import read_source
+from dqlab.tables.source import Source, read_source
 
 
 @click.command()
@@ -31,15 +33,20 @@ from dqlab.tables.source import read_source
 @click.option("--key", metavar="COLUMN", multiple=True, help="A column of the key. May be repeated.")
 @click.option("--time", metavar="COLUMN", help="The time column. Without it, one is looked for.")
 @click.option("--by", metavar="COLUMN", multiple=True, help="A column of groups. May be repeated.")
-@ENCODING
+@reading_options
 def fixes(
-    file: str, output: str | None, key: tuple[str, ...], time: str | None, by: tuple[str, ...], encoding: str
+    file: str,
+    output: str | None,
+    key: tuple[str, ...],
+    time: str | None,
+    by: tuple[str, ...],
+    reading: dict[str, Any],
 ) -> None:
-    """Propose fixes for a CSV, TSV or Parquet FILE."""
+    """Propose fixes for a FILE."""
     with any_failure_is_status_2():
         check_outputs([output], [file])
         with warnings_in_one_line():
-            table = read_source(file, encoding).table
+            table = _read(file, reading).table
         proposed = DataQuality(table, key=list(key), time=time or "auto", by=list(by)).suggest_fixes()
         if output is not None:
             proposed.save(output)
@@ -55,9 +62,12 @@ def fixes(
 @click.option("--fixes", "fix_file", metavar="PATH", required=True, help="The YAML file of fixes.")
 @click.option("-o", "--output", metavar="PATH", required=True, help="The .csv, .tsv or .parquet to write.")
 @click.option("--log", metavar="PATH", help="A .csv, .tsv or .parquet for the log of changes.")
-@ENCODING
-def clean(file: str, fix_file: str, output: str, log: str | None, encoding: str) -> None:
-    """Apply fixes to a CSV, TSV or Parquet FILE, and write a new file.
+@FOR_SPREADSHEETS
+@reading_options
+def clean(
+    file: str, fix_file: str, output: str, log: str | None, for_people: bool, reading: dict[str, Any]
+) -> None:
+    """Apply fixes to a FILE, and write a new file.
 
     The exit status is 1 if a fix could not be applied or a value could not be parsed.
     The file is still written.
@@ -67,18 +77,23 @@ def clean(file: str, fix_file: str, output: str, log: str | None, encoding: str)
         suffix, log_suffix = writing.suffix_of(output), writing.suffix_of(log or output)
         chosen = Fixes.load(fix_file)
         with warnings_in_one_line():
-            source = read_source(file, encoding)
+            source = _read(file, reading)
         writing.check_writable(source.table, suffix)
         result = DataQuality(source.table).clean(chosen)
         kept = np.setdiff1d(np.arange(source.table.num_rows), result.dropped)
-        content, summary = source.to_bytes(result.data, kept, suffix), repr(result)
+        content, summary = source.to_bytes(result.data, kept, suffix, for_people=for_people), repr(result)
         if log is not None:
-            write_file(Path(log).expanduser(), writing.to_bytes(_log_of(result), log_suffix))
+            write_file(Path(log).expanduser(), writing.to_bytes(_log_of(result), log_suffix, for_people=True))
         write_file(Path(output).expanduser(), content)
     show(summary)
     click.echo(f"Wrote {display.count(len(kept), 'row')} to {display.printable(output)}.", err=True)
     if len(result.problems):
         raise SystemExit(1)
+
+
+def _read(file: str, reading: dict[str, Any]) -> Source:
+    """Respelling dates is a fix, and belongs in the log, unless an option says how to read them."""
+    return read_source(file, other_dates="day_first" in reading, **reading)
 
 
 def _log_of(result: Cleaning) -> pa.Table:

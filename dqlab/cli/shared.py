@@ -1,18 +1,117 @@
 """What the commands have in common: options, warnings, exit statuses and the guard on outputs."""
 
 import contextlib
+import functools
+import importlib
 import os
+import re
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 
 from dqlab import display, errors
+from dqlab.tables.files import OPTIONS, locating
 
 FILE = click.argument("file", type=click.Path(readable=False))
 ENCODING = click.option("--encoding", default="utf-8", show_default=True, help="The encoding of a text file.")
+FOR_SPREADSHEETS = click.option(
+    "--for-spreadsheets",
+    "for_people",
+    is_flag=True,
+    help="Write =SUM(A1) with an apostrophe, so that it stays text.",
+)
+
+
+def _pairs(
+    _context: click.Context, _option: click.Parameter, given: tuple[str, ...]
+) -> dict[str, str] | None:
+    pairs = [pair.rpartition("=") if "[" not in pair else pair.partition("=") for pair in given]
+    if not all(name and kind for name, _, kind in pairs):
+        raise click.BadParameter("give a column and its type, as in zip=text.")
+    return {name: kind for name, _, kind in pairs} or None
+
+
+def _layout(_context: click.Context, _option: click.Parameter, given: str | None) -> dict[str, Any] | None:
+    layout = {}
+    for entry in given.split(",") if given is not None else ():
+        field = re.fullmatch(
+            r"(.+)=(?P<width>\d+)(?:\.(?P<decimals>\d+))?(?:@(?P<start>\d+))?", entry.strip()
+        )
+        if not field or field[1] in layout:
+            raise click.BadParameter("give each field once, with its width, as in id=5,name=20,net=7.2.")
+        layout[field[1]] = {key: int(number) for key, number in field.groupdict().items() if number}
+    return layout or None
+
+
+def _connect(context: click.Context, _option: click.Parameter, url: str | None) -> Any:
+    if url is None:
+        return None
+    try:
+        if url.startswith("sqlite:///"):
+            import sqlite3
+
+            file = Path(url.removeprefix("sqlite:///")).expanduser().resolve()
+            connection = sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True, check_same_thread=False)
+        else:
+            connection = importlib.import_module("sqlalchemy").create_engine(url).connect()
+    except ImportError as cause:
+        raise click.BadParameter(f"this database needs another package: pip install {cause.name}.") from None
+    except Exception as cause:  # Each driver has exceptions of its own.
+        said = functools.reduce(
+            lambda text, secret: text.replace(secret, ""),
+            locating.without_secrets(url)[1],
+            errors.reason(cause),
+        )
+        raise click.BadParameter(display.printable(said)) from None
+    context.call_on_close(connection.close)
+    return connection
+
+
+_READING = [
+    ENCODING,
+    click.option(
+        "--separator",
+        metavar="CHARACTER",
+        help="What stands between cells; tab for a tab.",
+        callback=lambda _context, _option, given: "\t" if given in ("tab", "\\t") else given,
+    ),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    click.option("--header/--no-header", default=None, help="Whether the first row holds the names."),
+    click.option("--skip-rows", type=click.IntRange(0), help="The number of lines above the table."),
+    click.option("--day-first/--month-first", default=None, help="How to read 01/02/2024."),
+    click.option(
+        "--schema",
+        metavar="COLUMN=TYPE",
+        multiple=True,
+        callback=_pairs,
+        help="A column's type, such as zip=text. May be repeated.",
+    ),
+    click.option(
+        "--layout", metavar="NAME=WIDTH,...", callback=_layout, help="The fields of fixed-width records."
+    ),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    click.option(
+        "--connection",
+        metavar="URL",
+        callback=_connect,
+        help="A database, such as sqlite:///shop.db. FILE is then a query.",
+    ),
+]
+
+
+def reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The options of `dqlab.read`. The command gets those that were given in one argument, `reading`."""
+
+    @functools.wraps(command)
+    def gathered(**given: Any) -> None:
+        reading = {name: value for name in OPTIONS if (value := given.pop(name)) is not None}
+        command(reading=reading, **given)
+
+    return functools.reduce(lambda inner, option: option(inner), reversed(_READING), gathered)  # type: ignore[arg-type]
 
 
 class _CouldNotRun(click.ClickException):
@@ -47,14 +146,26 @@ def show(text: str) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
+def _local_files(source: str) -> list[str]:
+    """A glob or a folder stands for its files. What is wrong with a source is reported when it is read."""
+    if "://" in source and not source.startswith("file://"):
+        return []
+    with contextlib.suppress(errors.Error):
+        # A pipe can be read only once.
+        if os.path.isdir(source) or not os.path.exists(source):
+            return [file.path for file in locating.locate(source, [])]
+    return [source]
+
+
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
-    taken = [Path(path).expanduser().resolve() for path in inputs]
+    taken = [Path(path).expanduser().resolve() for source in inputs for path in _local_files(source)]
     for output in (path for path in outputs if path is not None):
         path = Path(output).expanduser().resolve()
         if path.exists() and not path.is_file():
             raise errors.BadValue(f"Cannot write to {output}: it is not a regular file.")
         if any(
-            path == other or (path.exists() and other.exists() and path.samefile(other)) for other in taken
+            path == other or (path.exists() and os.path.exists(other) and path.samefile(other))
+            for other in taken
         ):
             raise errors.BadValue(f"Writing to {output} would overwrite another of this command's files.")
         taken.append(path)

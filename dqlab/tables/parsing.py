@@ -12,7 +12,7 @@ _AMOUNT = r"^[+-]?([$€£¥] ?-?)?(\d{1,3}(,\d{3})+|\d+)(\.\d+)?( ?[%$€£])?$
 _CODE = r"^(0\d+|\+?\d{16,})$"
 _BOOLEANS = pa.array(["true", "false", "yes", "no", "t", "f", "y", "n"], pa.large_string())
 _MONTH_NAMES = "january february march april may june july august september october november december".split()  # noqa: SIM905
-_MONTHS = pa.array([*_MONTH_NAMES, *(name[:3] for name in _MONTH_NAMES)], pa.large_string())
+MONTHS = pa.array([*_MONTH_NAMES, *(name[:3] for name in _MONTH_NAMES)], pa.large_string())
 _DAYS_IN_MONTH = np.array([31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
 _CLOCK = (
     r"(?:(?:t|,? )(?:[01]?\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:[.,]\d+)?)?(?: ?[ap]m)?"
@@ -86,7 +86,7 @@ def is_date(folded: pa.Array) -> np.ndarray:
 def _in_calendar(fields: pa.StructArray) -> np.ndarray:
     year, day = (fields.field(name).cast(pa.int64()).to_numpy() for name in "yd")
     spelled = fields.field("m")
-    named = pc.index_in(spelled, _MONTHS).fill_null(-1).to_numpy()
+    named = pc.index_in(spelled, MONTHS).fill_null(-1).to_numpy()
     digits = pc.if_else(pc.ascii_is_decimal(spelled), spelled, "0").cast(pa.int64()).to_numpy()
     month = np.where(named >= 0, named % 12 + 1, digits)
     is_leap = (year % 4 == 0) & ((year % 100 != 0) | (year % 400 == 0))

@@ -1,4 +1,4 @@
-"""Arrow tables in, the bytes of CSV, TSV and Parquet files out. No value is rounded or altered."""
+"""Arrow tables in, the bytes of CSV, TSV and Parquet files out. No value is rounded."""
 
 import os
 from pathlib import Path
@@ -13,6 +13,7 @@ PARQUET = ".parquet"
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 # Every separator is quoted, so that a reader which has to guess cannot be misled.
 _NEEDS_QUOTES = r'^$|^[ \x{feff}]|[",;|\t\r\n]'
+_FORMULA, _SIGNED = r"^\s*[=+@-]", r"^\s*[+-]([\d.,]*([eE][+-]?\d+)?|inf)\s*$"
 
 
 def suffix_of(path: str | os.PathLike[str]) -> str:
@@ -41,8 +42,11 @@ def check_writable(table: pa.Table, suffix: str) -> None:
             ) from cause
 
 
-def to_bytes(table: pa.Table, suffix: str) -> bytes:
-    """Text is UTF-8, with decimal points, ISO 8601 times, and empty cells for missing values."""
+def to_bytes(table: pa.Table, suffix: str, *, for_people: bool = False) -> bytes:
+    """Text is UTF-8, with decimal points, ISO 8601 times, and empty cells for missing values.
+
+    `for_people` puts an apostrophe before text that a spreadsheet would run, such as =SUM(A1).
+    """
     check_writable(table, suffix)
     if suffix == PARQUET:
         import pyarrow.parquet as pq
@@ -53,9 +57,10 @@ def to_bytes(table: pa.Table, suffix: str) -> bytes:
     # In a table of one column, an empty line would be taken for no row.
     missing = '""' if table.num_columns == 1 else ""
     columns = [
-        _quoted(pa.concat_arrays([pa.array([name], pa.large_string()), as_text(column)])).fill_null(missing)
+        pa.concat_arrays([pa.array([name], pa.large_string()), as_text(column)])
         for name, column in zip(table.column_names, table.columns, strict=True)
     ]
+    columns = [_quoted(_inert(text) if for_people else text).fill_null(missing) for text in columns]
     return ("\n".join(_joined(columns, _SEPARATORS[suffix]).to_pylist()) + "\n").encode()
 
 
@@ -80,6 +85,12 @@ def as_text(values: pa.Array | pa.ChunkedArray) -> pa.Array:
 def _joined(parts: list[Any], separator: str) -> pa.Array:
     parts = [pa.scalar(p, pa.large_string()) if isinstance(p, str) else p for p in [*parts, separator]]
     return pc.binary_join_element_wise(*parts)
+
+
+def _inert(text: pa.Array) -> pa.Array:
+    """A signed number starts like a formula, but is none."""
+    runs = pc.and_not(pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _SIGNED))
+    return pc.if_else(runs, _joined(["'", text], ""), text) if runs.true_count else text
 
 
 def _quoted(text: pa.Array) -> pa.Array:

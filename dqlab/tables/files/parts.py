@@ -6,11 +6,21 @@ from typing import NamedTuple, Protocol
 
 import pyarrow as pa
 
+from dqlab import display
+
+EMPTY = "every cell is empty"
+BLANK = "an empty line"
+
 
 class Skipped(NamedTuple):
     place: str
     reason: str
     rows: int = 1
+
+    @classmethod
+    def lines(cls, numbers: Sequence[int], reason: str, unit: str = "line") -> "Skipped":
+        listed = display.listing(list(map(str, numbers)))
+        return cls(f"{unit}{'s' * (len(numbers) > 1)} {listed}", reason, len(numbers))
 
     def __str__(self) -> str:
         return f"{self.place}: {self.reason}"

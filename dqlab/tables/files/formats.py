@@ -1,0 +1,62 @@
+"""Which reader a file needs. The content decides, not the name."""
+
+import re
+
+from dqlab import errors
+from dqlab.tables.files import arrow_reader, csv_reader, excel_reader, fixed_reader, json_reader
+from dqlab.tables.files.options import Options
+from dqlab.tables.files.plan import Format
+from dqlab.tables.files.query_reader import Query
+from dqlab.tables.files.stored import Stored
+
+CSV = Format("CSV", csv_reader.read, "all")
+FIXED = Format("fixed-width text", fixed_reader.read, "all")
+EXCEL = Format("Excel", excel_reader.read, "all")
+JSON = Format("JSON", json_reader.read, "times")
+PARQUET = Format("Parquet", arrow_reader.read_parquet, "nothing")
+IPC_FILE = Format("Arrow", arrow_reader.read_ipc_file, "nothing")
+IPC_STREAM = Format("Arrow", arrow_reader.read_ipc_stream, "nothing")
+QUERY = Format("a query", Query.read, "times")
+
+_HEAD = 4096
+_CONVERT = "Save the table as CSV or Parquet."
+_BINARY: dict[bytes, Format | str] = {
+    # A CSV file may start with a column named PAR1; binary metadata follows in a Parquet file.
+    rb"(?s)PAR1(\x15|.{0,200}\0)": PARQUET,
+    rb"ARROW1\0": IPC_FILE,
+    rb"(?s)\xff\xff\xff\xff...\0": IPC_STREAM,
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": EXCEL,
+    rb"7z\xbc\xaf|Rar!\x1a": "it is a 7z or rar archive. Unpack it first.",
+    rb"(?s).{257}ustar[\0 ]": "it is a tar archive. Unpack it first.",
+    rb"%PDF-": f"it is a PDF file. {_CONVERT}",
+    rb"SQLite format 3": "it is a SQLite database. Give a query and the connection option.",
+}
+_TEXTS: dict[str, Format | str] = {
+    r'\s*(\{\s*["}]|\[\s*[\[\]{"]|\[\s*-?[\d.]+\s*,)': JSON,
+    r"(?i)\s*<(\?xml|!doctype|html|table)": f"it holds HTML or XML. {_CONVERT}",
+    r"[^\r\n]*\0": (
+        "its first line has NUL characters. If it is text, name its encoding with the encoding option, "
+        'such as "utf-16-le".'
+    ),
+}
+
+
+def of(file: Stored, options: Options) -> Format:
+    with file.stream() as stream:
+        head = stream.read(_HEAD)
+    found = next((form for start, form in _BINARY.items() if re.match(start, head)), None)
+    if found is None and options.layout:
+        return FIXED
+    if found is None:
+        # What does not decode is reported by the reader, with its line.
+        text = head.decode(options.encoding, "replace").removeprefix("\ufeff")
+        found = next((form for start, form in _TEXTS.items() if re.match(start, text)), CSV)
+        if re.search(r"(?i)\.(jsonl?|ndjson)(\.\w+)?$", file.name) and (
+            options.skip_rows or not text.strip()
+        ):
+            found = JSON
+        if found is JSON and options.separator:
+            found = CSV
+    if isinstance(found, str):
+        raise errors.BadValue(found)
+    return found

@@ -1,0 +1,158 @@
+"""JSON Lines, and JSON that holds a table. Each object is a row."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from dqlab import display, errors
+from dqlab.tables.files import csv_guard, limits, python_values
+from dqlab.tables.files.csv_layout import lines_in
+from dqlab.tables.files.csv_reader import skip_lines
+from dqlab.tables.files.decoding import Text, count_lines
+from dqlab.tables.files.parts import Skipped
+from dqlab.tables.files.plan import Raw, Request
+from dqlab.tables.files.stored import Stored, brief
+
+_SPACE = re.compile(r"\s*")
+_CUT = "The file may be cut short. Copy it again."
+
+
+def read(file: Stored, request: Request) -> Iterator[Raw]:
+    with file.stream() as stream:
+        text = Text(stream, request.options.encoding, request.block)
+        skipped = skip_lines(text, request.options.skip_rows)
+        is_lines = bool(re.search(r"(?i)\.(jsonl|ndjson)(\.\w+)?$", file.name))
+        parser, is_first = _Parser(text), True
+        for _ in text.pieces():
+            batch = None if is_first or parser.in_array else _fast(text, request)
+            if batch is None:
+                if not (records := parser.take()) and not text.is_all:
+                    continue
+                if is_first and len(records) == 1 and not (is_lines or parser.in_array):
+                    if not text.is_all and not text.data.strip():
+                        parser.held = records  # Whether it is the only one is not known yet.
+                        continue
+                    if text.is_all:
+                        records, left_out = _unwrapped(records[0])
+                        skipped += left_out
+                batch = _batch(records)
+            yield Raw(batch, skipped, text.tell(), text.is_all)
+            skipped, is_first = (), False
+
+
+class _Parser:
+    """Objects one after another, or the items of one array, without holding the whole of it."""
+
+    def __init__(self, text: Text) -> None:
+        self._text, self._decode = text, json.JSONDecoder().raw_decode
+        self.in_array = text.data.lstrip().startswith(b"[")
+        self._expected = "[" if self.in_array else "{"
+        self.held: list[dict[str, Any]] = []
+
+    def take(self) -> list[dict[str, Any]]:
+        text, records, self.held = self._text, self.held, []
+        data, at = text.data.decode(), 0
+        while (at := _SPACE.match(data, at).end()) < len(data):  # type: ignore[union-attr]
+            if (sign := data[at]) not in self._expected:
+                raise errors.BadValue(
+                    f"{self._place(data, at)} has {display.quoted(data[at : at + 20].splitlines()[0])} where "
+                    f"{' or '.join(self._expected) or 'nothing'} is expected. A row has to be an object."
+                )
+            if sign != "{":
+                self._expected, at = {"[": "{]", ",": "{", "]": ""}[sign], at + 1
+                continue
+            try:
+                record, at = self._decode(data, at)
+            except json.JSONDecodeError as cause:
+                at_end = cause.pos > len(data) - 20 or cause.msg.startswith("Unterminated")
+                if at_end and not text.is_all:
+                    if len(data) - at > limits.ROW_BYTES:
+                        raise limits.too_long(f"the object at {self._place(data, at)}") from None
+                    break
+                is_cut = at_end and "\n" not in data[cause.pos :].rstrip()
+                raise errors.BadValue(
+                    f"{self._place(data, cause.pos)} is not valid JSON ({cause.msg.removesuffix(' at')}). "
+                    + (_CUT if is_cut else "Correct it.")
+                ) from None
+            except RecursionError:
+                raise limits.too_deep(self._place(data, at)) from None
+            except ValueError as cause:
+                raise errors.BadValue(f"{self._place(data, at)} cannot be read ({brief(cause)}).") from None
+            records.append(record)
+            self._expected = ",]" if self.in_array else "{"
+        if text.is_all and self.in_array and self._expected:
+            raise errors.BadValue(f"the array is still open at {self._place(data, at)}. {_CUT}")
+        text.take(len(data[:at].encode()))
+        return records
+
+    def _place(self, data: str, at: int) -> str:
+        line, start = self._text.line + lines_in(data, at), data.rfind("\n", 0, at)
+        # The start of a long line may have gone with an earlier block.
+        return (
+            f"line {line}, character {at - start}"
+            if start >= 0 or self._text.is_whole_line
+            else f"line {line}"
+        )
+
+
+def _unwrapped(only: dict[str, Any]) -> tuple[list[dict[str, Any]], tuple[Skipped, ...]]:
+    """A file of one object holds its table by columns, as pandas writes it, or under one of its keys."""
+    values = list(only.values())
+    kinds = set(map(type, values))
+    if kinds == {dict} and all(v.keys() == values[0].keys() and all(map(str.isdigit, v)) for v in values):
+        return [{name: column[row] for name, column in only.items()} for row in values[0]], ()
+    names, rows = only.get("columns"), only.get("data")
+    if type(names) is type(rows) is list and all(type(r) is list and len(r) == len(names) for r in rows):
+        used, records = ["columns", "data"], [dict(zip(map(str, names), row, strict=True)) for row in rows]
+    else:
+        used = [k for k, v in only.items() if type(v) is list and v and all(type(r) is dict for r in v)]
+        if not used and kinds == {list} and len(set(map(len, values))) == 1:
+            return [dict(zip(only, row, strict=True)) for row in zip(*values, strict=True)], ()
+        if len(used) != 1:
+            return [only], ()
+        records = only[used[0]]
+    reason = f"it stands beside the rows in {display.quoted(used[-1])}"
+    return records, tuple(Skipped(f"key {display.quoted(key)}", reason, 0) for key in only if key not in used)
+
+
+def _batch(records: list[dict[str, Any]]) -> pa.RecordBatch:
+    names: dict[str, Any] = {}
+    for record in records:
+        names |= record
+    limits.check_columns(len(names))
+    if len(names) * len(records) > limits.SHEET_CELLS:
+        raise errors.BadValue(
+            f"its objects have {len(names):,} different keys, and so are no rows of a table."
+        )
+    if not names:
+        return pa.record_batch({"": pa.nulls(len(records))}).select([])
+    columns = [python_values.array_of([record.get(name) for record in records], name) for name in names]
+    return pa.record_batch(columns, [name.encode(errors="backslashreplace").decode() for name in names])
+
+
+def _fast(text: Text, request: Request) -> pa.RecordBatch | None:
+    """pyarrow's parser, for lines that hold just what the plan expects."""
+    from pyarrow import json as arrow_json
+
+    size = len(text.data) if text.is_all else text.data.rfind(b"\n") + 1
+    data = text.data[:size]
+    lines = count_lines(data) + (not data.endswith(b"\n"))
+    if request.plan is None or not data.startswith(b"{") or data.count(b"\n{") != lines - 1:
+        return None
+    schema = pa.schema([(name, kind) for (name, _), kind in request.plan.stored.items()])
+    try:
+        table = arrow_json.read_json(
+            pa.BufferReader(data),
+            arrow_json.ReadOptions(use_threads=False, block_size=size + 1),
+            arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
+        )
+    except pa.ArrowException:
+        return None
+    columns = [column.combine_chunks() for column in table.columns]
+    if len(table) != lines or not all(csv_guard.is_exact(c) for c in columns if c.type == pa.float64()):
+        return None
+    text.take(size)
+    return pa.record_batch(columns, schema.names)

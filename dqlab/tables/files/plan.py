@@ -1,0 +1,222 @@
+"""From the batches that a format's reader gives to batches of one schema."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dqlab import display, errors
+from dqlab.tables.files import cells, limits
+from dqlab.tables.files.cells import Spelling
+from dqlab.tables.files.inference import Key, infer
+from dqlab.tables.files.options import Options
+from dqlab.tables.files.parts import Skipped
+
+_UNPARSED = pa.schema({"row": pa.int64(), "column": pa.string(), "text": pa.string()})
+
+
+@dataclass(frozen=True)
+class Raw:
+    """Rows as a format holds them. A reader gives at least one, so that the columns are known."""
+
+    batch: pa.RecordBatch
+    skipped: tuple[Skipped, ...] = ()
+    bytes_read: int = 0
+    is_last: bool = False
+    notes: tuple[str, ...] = ()
+    # All the part's columns, where the batch has only some.
+    names: Sequence[str] | None = None
+    # For CSV. `with_nulls` reads the rows again, with null for the given markers where they have no quotes.
+    separator: str = ","
+    has_nulls: bool = False
+    quoted: bytes = b""
+    with_nulls: Callable[[Sequence[str]], pa.RecordBatch] | None = None
+
+    @property
+    def columns(self) -> dict[Key, pa.Array]:
+        return dict(zip(keys_of(self.batch.schema.names), self.batch.columns, strict=True))
+
+
+class Request(NamedTuple):
+    """A reader may use the `plan` to parse faster, and may leave out the columns that `keys` lacks."""
+
+    options: Options
+    block: int
+    plan: "Plan | None" = None
+    keys: Collection[Key] | None = None
+
+
+class Format(NamedTuple):
+    """`untyped` says what the format can only hold as text."""
+
+    name: str
+    read: Callable[[Any, Request], Iterator[Raw]]
+    untyped: Literal["all", "times", "nothing"]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`stored` has the types before text is parsed, and `spellings` says how it is parsed."""
+
+    types: dict[Key, pa.DataType]
+    stored: dict[Key, pa.DataType]
+    spellings: dict[Key, Spelling]
+    has_markers: bool
+    markers: tuple[str, ...]
+    quotes_keep_text: bool
+
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.schema([(name, kind) for (name, _), kind in self.types.items()])
+
+    def keys(self, columns: Sequence[str] | None) -> list[Key]:
+        for key in (keys := list(self.types) if columns is None else keys_of(columns)):
+            if key not in self.types:
+                raise errors.unknown("column", key[0], self.schema.names)
+        return keys
+
+    def apply(self, raw: Raw, keys: Sequence[Key]) -> tuple[pa.RecordBatch, pa.Table | None]:
+        """The batch, and the cells that did not fit."""
+        found, rows, arrays, misfits = raw.columns, raw.batch.num_rows, [], []
+        for key in keys:
+            values, lost = self.convert(key, found.get(key, pa.nulls(rows)), raw)
+            arrays.append(values)
+            if lost is not None:
+                misfits.append(_unparsed(key, found[key], lost))
+        if len(keys) == len(self.types):
+            late = {key: values for key, values in found.items() if key not in self.types}
+            late = {
+                key: cells.without(v, []) if self.has_markers and cells.is_text(v.type) else v
+                for key, v in late.items()
+            }
+            misfits += [_unparsed(key, v, v.is_valid()) for key, v in late.items() if v.null_count < rows]
+        batch = pa.record_batch(arrays, [name for name, _ in keys]) if keys else raw.batch.select([])
+        return batch, pa.concat_tables(misfits).sort_by("row") if misfits else None
+
+    def convert(self, key: Key, values: pa.Array, raw: Raw) -> tuple[pa.Array, pa.Array | None]:
+        kind = self.types[key]
+        if not (cells.is_text(values.type) and cells.is_text(kind)):
+            if values.type == kind:
+                return values, None
+            spelling = self.spellings.get(key) or Spelling(kind)
+            if spelling.decimal == "," and raw.separator == "," and not spelling.decimal_is_sure:
+                spelling = replace(spelling, decimal=".")
+            return cells.converted(values, spelling)
+        if self.has_markers and key in self.stored and not raw.has_nulls:
+            values = cells.without(values, self.markers)
+        if values.type != kind and pa.types.is_dictionary(kind):
+            values = values.cast(kind.value_type)
+        return values if values.type == kind else values.cast(kind), None
+
+
+def keys_of(names: Sequence[str]) -> list[Key]:
+    seen: Counter[str] = Counter()
+    keys = []
+    for name in names:
+        keys.append((name, seen[name]))
+        seen[name] += 1
+    return keys
+
+
+def _unparsed(key: Key, values: pa.Array, lost: pa.Array) -> pa.Table:
+    rows = pc.indices_nonzero(lost)
+    return pa.table(
+        [rows, pa.repeat(key[0], len(rows)), cells.as_text(values.filter(lost))], schema=_UNPARSED
+    )
+
+
+def make(
+    raws: Sequence[Raw], form: Format, options: Options, *, is_all: bool, other_dates: bool = True
+) -> tuple[Plan, list[str]]:
+    """The plan that these rows call for, and what the user should know about it."""
+    pieces: dict[Key, list[pa.Array]] = {}
+    for raw in raws:
+        for key, values in raw.columns.items():
+            pieces.setdefault(key, []).append(values)
+    limits.check_columns(len(pieces))
+    pieces = _with_given(pieces, options, may_add=form.name == "JSON")
+    stored = {key: _common({values.type for values in found}) for key, found in pieces.items()}
+    text = {
+        key: pa.chunked_array(
+            [cells.as_text(pc.unique(v) if cells.is_text(v.type) else v) for v in found]
+        ).unique()
+        for key, found in pieces.items()
+        if cells.is_text(stored[key]) and (form.untyped != "nothing" or key[0] in options.schema)
+    }
+    separators = {raw.separator for raw in raws}
+    seen = infer(
+        text,
+        options,
+        min(separators, key=lambda s: (s != ",", s != ";")),
+        only_times=form.untyped != "all",
+        other_dates=other_dates,
+    )
+    types = {}
+    for key, kind in stored.items():
+        is_empty = key in seen.empty if form.untyped == "all" else pa.types.is_null(kind)
+        if is_empty and not is_all:
+            kind = pa.string()  # Whatever comes later will fit.
+        elif is_empty and form.untyped != "nothing" and any(raw.batch.num_rows for raw in raws):
+            kind = pa.float64()
+        types[key] = options.schema.get(key[0], seen.spellings[key].type if key in seen.spellings else kind)
+    given = {
+        key: Spelling(kind, options.decimal or ".", day_first=options.day_first, gave=True)
+        for key, kind in types.items()
+        if key[0] in options.schema and not cells.is_text(kind)
+    }
+    spellings = {
+        key: replace(s, decimal_is_sure=bool(options.decimal)) for key, s in (given | seen.spellings).items()
+    }
+    keeps = _quotes_keep_text(raws, seen.markers, seen.spellings)
+    mixed = [
+        display.quoted(k[0])
+        for k, kind in stored.items()
+        if cells.is_text(kind)
+        and k[0] not in options.schema
+        and not all(
+            cells.is_text(v.type) or v.null_count == len(v) > 0 or v.type == pa.null() for v in pieces[k]
+        )
+    ]
+    notes = [f"read {display.listing(mixed)} as text, because the type changes."] if mixed else []
+    return Plan(types, stored, spellings, form.untyped == "all", seen.markers, keeps), seen.notes + notes
+
+
+def _with_given(
+    pieces: dict[Key, list[pa.Array]], options: Options, may_add: bool
+) -> dict[Key, list[pa.Array]]:
+    """A schema that names every column also sets their order."""
+    for name in options.schema:
+        if (name, 0) not in pieces and not may_add:
+            raise errors.BadValue(
+                f"the schema does not fit. {errors.unknown('column', name, [n for n, _ in pieces])}"
+            )
+        pieces.setdefault((name, 0), [pa.nulls(0)])
+    if len(options.schema) == len(pieces):
+        return {(name, 0): pieces[name, 0] for name in options.schema}
+    return pieces
+
+
+def _common(kinds: set[pa.DataType]) -> pa.DataType:
+    """The type that holds them all; text, if no other does."""
+    if len(kinds) == 1:
+        return next(iter(kinds))
+    plain = sorted((k.value_type if pa.types.is_dictionary(k) else k for k in kinds), key=str)
+    try:
+        return pa.unify_schemas([pa.schema({"": k}) for k in plain], promote_options="permissive").types[0]
+    except pa.ArrowException:
+        return pa.string()
+
+
+def _quotes_keep_text(raws: Sequence[Raw], markers: Sequence[str], typed: Collection[Key]) -> bool:
+    """R writes a missing value as NA, and Namibia as "NA". Other programs put quotes around everything."""
+    if not has_quoted(raws, markers):
+        return True
+    again = (replace(raw, batch=raw.with_nulls(markers)) for raw in raws if raw.with_nulls)
+    return any(values.null_count for raw in again for key, values in raw.columns.items() if key in typed)
+
+
+def has_quoted(raws: Sequence[Raw], markers: Sequence[str]) -> bool:
+    return any(f'"{marker}"'.encode() in raw.quoted for raw in raws for marker in markers)
