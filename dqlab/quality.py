@@ -303,11 +303,26 @@ class DataQuality:
         return rulebook.book_of(self._state).last_report
 
     def validate(
-        self, batch: Any = None, *, rules: Any = None, tables: Any = None, now: Any = None
+        self,
+        batch: Any = None,
+        *,
+        rules: Any = None,
+        tables: Any = None,
+        now: Any = None,
+        client: Any = None,
+        **reading: Any,
     ) -> Report:
-        """Checks the accepted rules, or other `rules`, on a batch that is not added, or on the rows held."""
+        """Checks the accepted rules, or other `rules`, on a batch that is not added, or on the rows held.
+
+        The batch may be files or a Dask dataframe, as for `Suite.validate`.
+        """
+        return self._validated(batch, False, rules=rules, tables=tables, now=now, client=client, **reading)
+
+    def _validated(
+        self, batch: Any, is_own: bool, /, rules: Any = None, tables: Any = None, now: Any = None, **more: Any
+    ) -> Report:
         chosen = rulebook.accepted_or_refuse(self._state) if rules is None else rules_in(rules)
-        report = rulebook.report_on(self._state, chosen, batch, tables, now)
+        report = rulebook.report_on(self._state, chosen, batch, tables, now, is_own, **more)
         if rules is None:
             self._holder.change(lambda state: rulebook.reported(state, report))
         return report

@@ -69,7 +69,12 @@ def _of_rows(rule: Rule, check: RowCheck, parts: Parts) -> Verdict:
         rows, mask, remark = _marks(rule, check, parts)
         tested, failing = parts.rows if mask is None else parts.tally(mask), parts.tally(rows)
         rows = rows if parts.sheet.positions is None else parts.sheet.positions[rows]
+    return verdict_of_rows(rule, parts, tested, failing, rows, remark)
 
+
+def verdict_of_rows(
+    rule: Rule, parts: Parts, tested: np.ndarray, failing: np.ndarray, rows: np.ndarray | None, remark: str
+) -> Verdict:
     def told(at: int) -> str:
         return f"{failing[at]:,} of {display.count(int(tested[at]), 'row')}"
 

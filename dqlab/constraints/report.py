@@ -99,8 +99,7 @@ class Report(display.Result):
     def split(self, *, warnings: bool = False) -> tuple[Any, Any]:
         """The good rows and the bad, each like the data. Rows that are only warned about are good, unless
         `warnings`. A row is bad even if its rule tolerates it."""
-        chosen = [o for o in self._outcomes if warnings or o.rule.severity != WARNING]
-        is_bad = self._marked(chosen)
+        is_bad = self._bad(warnings)
         return self._pick(np.flatnonzero(~is_bad)), self._pick(np.flatnonzero(is_bad))
 
     def raise_for_failure(self) -> None:
@@ -109,6 +108,9 @@ class Report(display.Result):
             failure = errors.ValidationFailed(repr(self))
             failure.report = self
             raise failure
+
+    def _bad(self, warnings: bool) -> np.ndarray:
+        return self._marked([o for o in self._outcomes if warnings or o.rule.severity != WARNING])
 
     def _marked(self, outcomes: Sequence[Outcome]) -> np.ndarray:
         marked = np.zeros(self._rows, dtype=bool)

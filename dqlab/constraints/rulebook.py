@@ -91,6 +91,10 @@ def _earlier_keys(state: State) -> Callable[[Columns], np.ndarray]:
     return lambda keys: state.store.summary(Need(KEYS, keys)).hashes
 
 
+def _no_keys(_columns: Columns) -> np.ndarray:
+    return np.zeros(0, np.uint64)
+
+
 def reported(state: State, report: Report | None) -> State:
     return replace(state, rules=replace(book_of(state), last_report=report))
 
@@ -101,15 +105,24 @@ def accepted_or_refuse(state: State) -> tuple[Rule, ...]:
     return rules
 
 
-def report_on(state: State, rules: Sequence[Rule], batch: Any, tables: Any, now: Any) -> Report:
-    """With no `batch`, the rows that the state holds are checked."""
-    if batch is not None:
-        return suite.validate(rules, batch, tables, now=now, earlier=_earlier_keys(state))
+def report_on(
+    state: State,
+    rules: Sequence[Rule],
+    batch: Any,
+    tables: Any,
+    now: Any,
+    is_own: bool = False,
+    /,
+    client: Any = None,
+    **reading: Any,
+) -> Report:
+    """With no `batch`, the rows that the state holds are checked. One that `is_own` is all of its data."""
+    if batch is not None or client is not None or reading:
+        earlier = _no_keys if is_own else _earlier_keys(state)
+        return suite.validate_any(rules, batch, tables, client, reading, now=now, earlier=earlier)
     if not state.store.has_rows:
         raise state.store.rows_unavailable()
-    sheet = validation.prepared(
-        sheet_of(state), rules, tables, now=now, earlier=lambda _: np.zeros(0, np.uint64)
-    )
+    sheet = validation.prepared(sheet_of(state), rules, tables, now=now, earlier=_no_keys)
     return Report(validation.outcomes(rules, sheet), state.schema.rows, _OwnRows(state.store.rows()))
 
 

@@ -7,11 +7,12 @@ from typing import Any
 import pandas as pd
 
 from dqlab import display, errors
-from dqlab.constraints import code, validation
+from dqlab.constraints import code, streaming, validation
 from dqlab.constraints.exports.result import SchemaExport, TextExport
 from dqlab.constraints.report import Report, subject_of
 from dqlab.constraints.rule import Rule
 from dqlab.constraints.sheet import Sheet
+from dqlab.state import sources
 from dqlab.tables import frames
 
 _SHOWN = 200
@@ -35,6 +36,17 @@ def validate(rules: Sequence[Rule], data: Any, tables: Any, *, copy: bool = Fals
     return Report(validation.outcomes(rules, sheet), sheet.schema.rows, frames.row_picker(held, data))
 
 
+def validate_any(
+    rules: Sequence[Rule], data: Any, tables: Any, client: Any, reading: dict[str, Any], **context: Any
+) -> Report:
+    """`validate`, also for files and Dask dataframes."""
+    if sources.is_source(data):
+        return streaming.validate(rules, sources.opened(data, client, reading), tables, **context)
+    for name in [*reading, *["client"] * (client is not None)]:
+        raise errors.BadType(f"validate takes no {name}= for a table that is in memory.")
+    return validate(rules, data, tables, **context)
+
+
 class Suite(display.Result):
     """Rules that are checked together. It does not change: `+`, `-` and slices give others.
 
@@ -56,9 +68,14 @@ class Suite(display.Result):
         """For suggestions: what they were learned from, and what could not be looked at."""
         return self._remarks
 
-    def validate(self, data: Any, *, tables: Any = None, now: Any = None) -> Report:
-        """`tables` maps names to the tables of foreign keys. `now` is the time that freshness counts to."""
-        return validate(self._rules, data, tables, now=now)
+    def validate(
+        self, data: Any, *, tables: Any = None, now: Any = None, client: Any = None, **reading: Any
+    ) -> Report:
+        """`tables` maps names to the tables of foreign keys. `now` is the time that freshness counts to.
+
+        `data` may be files, with the options of `read`, or a Dask dataframe. A Dask `client` shares the work.
+        """
+        return validate_any(self._rules, data, tables, client, reading, now=now)
 
     def to_code(self) -> str:
         """Python that makes this suite."""

@@ -28,7 +28,7 @@ def absent_from(sheet: Sheet, rule: Rule) -> list[Any]:
 
 def outcomes(rules: Sequence[Rule], sheet: Sheet) -> list[Outcome]:
     share_scans(rules, sheet)
-    return [outcome(rule, sheet, spans_for) for rule in [*_implied_schema(rules, sheet), *rules]]
+    return [outcome(rule, sheet, spans_for) for rule in [*implied_schema(rules, sheet), *rules]]
 
 
 def outcome(rule: Rule, sheet: Sheet, spans: Callable[[Rule, Sheet], Spans]) -> Outcome:
@@ -61,7 +61,7 @@ def share_scans(rules: Sequence[Rule], sheet: Sheet) -> None:
         sheet.scan(needs)
 
 
-def _implied_schema(rules: Sequence[Rule], sheet: Sheet) -> list[Rule]:
+def implied_schema(rules: Sequence[Rule], sheet: Sheet) -> list[Rule]:
     """A rule's columns must be there, whether or not a schema rule says so."""
     told = {
         (label, severity)

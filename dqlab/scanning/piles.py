@@ -1,18 +1,23 @@
 """Summaries that wait to be merged, so that each value is copied only a few times in all."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from dqlab.state.by_cell import CellSummary
 from dqlab.state.column import ColumnSummary
 from dqlab.state.duplicates import KeySet
 from dqlab.state.joint import Joint
-from dqlab.state.need import Need
+from dqlab.state.need import Need, scan_together
 from dqlab.state.stamps import Stamps
 from dqlab.state.text import TextSummary
+from dqlab.tables.table import Table
 
 # In entries. A merge has a fixed cost, so small summaries wait for a few dozen others.
 _LIGHTEST, _WORTH_MERGING = 256, 8192
+_MOST_OVERLAP, _FEW_CELLS = 1.5, 8
 
 
 class Pile:
@@ -33,17 +38,67 @@ class Pile:
         if self._waiting >= max(self._held, _WORTH_MERGING):
             self.total()
 
+    def add_cells(self, piece: CellSummary, cells: int) -> None:
+        """`cells` is how many there are in all. Pieces that share few would gain nothing by merging."""
+        self._pieces.append(_retyped(piece.bounded(cells), _narrowest))
+        if sum(len(held.cells) for held in self._pieces) > _MOST_OVERLAP * cells + _FEW_CELLS:
+            self._pieces = [_retyped(self.total(), _narrowest)]
+
     def total(self) -> Any:
-        if len(self._pieces) > 1 or self._waiting:
-            self._pieces = [self.need.merge(self._pieces)]
-            self._held, self._waiting = _weight(self._pieces[0]), 0
+        pieces, self._pieces = [_retyped(piece, _widest) for piece in self._pieces], []
+        self._pieces = [self.need.merge(pieces)]
+        self._held, self._waiting = _weight(self._pieces[0]), 0
         return self._pieces[0]
+
+
+def add_block(table: Table, piles: dict[Need, Pile], run: Callable[[Any, Sequence[Any]], Any]) -> None:
+    """`run` maps a function over jobs: one for each column, and then one for each other kind of summary."""
+    cells = {}
+    for need in [need for need in piles if need.scanner.layout and not need.columns]:
+        piles[need].add(need.scan(table))
+        cells[need.scanner.layout] = len(piles[need].total().cells)
+
+    def add(needs: list[Need]) -> None:
+        for need, piece in scan_together(table, needs).items():
+            if need.scanner.layout:
+                piles[need].add_cells(piece, cells[need.scanner.layout])
+            else:
+                piles[need].add(piece)
+
+    by_column: dict[Any, list[Need]] = {}
+    others: dict[Any, list[Need]] = {}
+    for need, pile in piles.items():
+        if len(need.columns) == 1 and not pile.is_outgrown:
+            by_column.setdefault(need.columns, []).append(need)
+        elif not pile.is_outgrown and (need.columns or not need.scanner.layout):
+            others.setdefault(need.scanner, []).append(need)
+    run(add, list(by_column.values()))
+    run(add, list(others.values()))
+
+
+def _retyped(summary: Any, convert: Callable[[np.ndarray], np.ndarray]) -> Any:
+    """The counts of windows are most of the state. While they wait, they take as few bytes as they can."""
+    if not (isinstance(summary, CellSummary) and isinstance(summary.content, ColumnSummary)):
+        return summary
+    lanes = dict(summary.content.lanes)
+    for family, lane in lanes.items():
+        if lane.counts is not None:
+            held = {name: getattr(lane.counts, name) for name in ("counts", "opens", "closes")}
+            converted = {name: convert(counts) for name, counts in held.items() if counts is not None}
+            lanes[family] = replace(lane, counts=replace(lane.counts, **converted))
+    return CellSummary(summary.cells, ColumnSummary(summary.content.rows, lanes))
+
+
+def _narrowest(counts: np.ndarray) -> np.ndarray:
+    return counts.astype(np.min_scalar_type(counts.max(initial=0)))
+
+
+def _widest(counts: np.ndarray) -> np.ndarray:
+    return counts.astype(np.int64, copy=False)
 
 
 def _weight(summary: Any) -> int:
     match summary:
-        case CellSummary():
-            return _weight(summary.content) + 2 * len(summary.cells)
         case ColumnSummary():
             return _LIGHTEST + sum(len(lane.counts.values) for lane in summary.lanes.values() if lane.counts)
         case TextSummary():

@@ -11,7 +11,7 @@ from dqlab.state import workers
 from dqlab.state.cells import Cells, Layout, distinct_cells, placement
 from dqlab.state.column import ColumnSummary, all_missing
 from dqlab.state.comoments import CoMoments
-from dqlab.state.counting import count_part_per_cell
+from dqlab.state.flat import Flat, flat_of
 from dqlab.state.need import Columns, Need, Scanner
 from dqlab.state.ragged import Regrouping
 from dqlab.state.thinning import Resolution
@@ -43,6 +43,10 @@ class CellSummary:
         cells = Cells(self.cells.windows[kept], groups, labels)
         return CellSummary(cells, self.regrouped(np.where(kept, np.cumsum(kept) - 1, -1), len(cells)))
 
+    def bounded(self, cells: int) -> "CellSummary":
+        """As a part of so many cells, which share one allowance."""
+        return CellSummary(self.cells, _bounded(self.content, cells))
+
     def rewindowed(self, windows: np.ndarray) -> "CellSummary":
         """With each cell moved to another window, which it may share."""
         cells, codes = distinct_cells(windows, self.cells.groups, self.cells.labels)
@@ -73,13 +77,16 @@ def summarise_cells(table: Table, columns: Columns, cell_of_row: np.ndarray, row
     if len(columns) == 2:
         return CoMoments.per_cell(table, columns, cell_of_row, rows)
     column = table.column(columns[0]) if columns else Column(table.length)
-    return ColumnSummary.of(column, rows, lambda part: count_part_per_cell(part, cell_of_row, len(rows)))
+    return ColumnSummary.of(column, rows, lambda part: Flat(part).counts_per_cell(cell_of_row, len(rows)))
 
 
 @lru_cache(maxsize=64)
 def _scanner(layout: Layout, of_pair: bool) -> Scanner:
     name, blank = "windows" if layout.windowed else "groups", partial(_blank, of_pair)
-    return Scanner(name, layout, partial(_scan, layout), partial(_merge, layout), blank, layout=layout)
+    many = partial(_scan_many, layout)
+    return Scanner(
+        name, layout, partial(_scan, layout), partial(_merge, layout), blank, layout=layout, many=many
+    )
 
 
 def _bounded(content: Any, cells: int) -> Any:
@@ -98,6 +105,24 @@ def _scan(layout: Layout, table: Table, columns: Columns) -> CellSummary:
     whole = table.contiguous(columns)
     parts = workers.each(lambda run: summarise(whole.take(run[0]), *run[1:]), placed.runs)
     return CellSummary(placed.cells, parts[0].regroup(parts, Regrouping(np.arange(size), size)))
+
+
+def _scan_many(layout: Layout, table: Table, wanted: Sequence[Columns]) -> list[CellSummary]:
+    placed = placement(table, layout)
+    size = len(placed.cells)
+    pairs: list[Columns] = [columns for columns in wanted if len(columns) == 2]
+    moments = dict(zip(pairs, CoMoments.of_pairs(table, pairs, placed.cell_of_row, placed.rows), strict=True))
+
+    def content(columns: Columns) -> Any:
+        if len(columns) != 1:
+            return moments[columns] if columns else ColumnSummary(placed.rows, {})
+        return ColumnSummary.of(
+            table.column(*columns),
+            placed.rows,
+            lambda part: flat_of(table, columns[0], part).counts_per_cell(placed.cell_of_row, size),
+        )
+
+    return [CellSummary(placed.cells, _bounded(content(columns), size)) for columns in wanted]
 
 
 def _merge(layout: Layout, summaries: Sequence[CellSummary]) -> CellSummary:

@@ -111,22 +111,27 @@ def placement(table: Table, layout: Layout) -> Placement:
 
 
 def _place(table: Table, layout: Layout) -> Placement:
-    groups, labels = layout.groups(table), {}
+    windows, places = _windows(table, layout)
     if layout.by:
+        groups = layout.groups(table)
         firsts = np.flatnonzero(~pd.Series(groups).duplicated().to_numpy())
         values = zip(*(table.column(key).take(firsts).to_list() for key in layout.by), strict=True)
         labels = dict(zip(groups[firsts].tolist(), values, strict=True))
-    cells, codes = distinct_cells(_windows(table, layout), groups, labels)
+        cells, codes = distinct_cells(windows[places], groups, labels)
+    else:
+        cells, codes = distinct_cells(windows, np.zeros_like(windows), {})
+        codes = codes.take(places, mode="clip")
     return Placement(cells, codes.astype(np.int32), np.bincount(codes, minlength=len(cells)))
 
 
-def _windows(table: Table, layout: Layout) -> np.ndarray:
-    if not layout.windowed:
-        return np.zeros(table.length, dtype=np.int64)
-    if layout.time is None:
-        return np.repeat(table.starts, ragged.sizes_of(np.append(table.starts, table.length)))
+def _windows(table: Table, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
+    """Windows that have rows, some perhaps listed twice, and each row's place in that list."""
+    if layout.time is None or not layout.windowed:
+        starts = table.starts if layout.windowed else np.zeros(1, dtype=np.int64)
+        sizes = ragged.sizes_of(np.append(starts, table.length))
+        return starts[sizes > 0], np.repeat(np.arange(np.count_nonzero(sizes)), sizes[sizes > 0])
     assert layout.width is not None
     codes, instants = pd.factorize(layout.instants(table))
     known = instants != times.NO_TIME
     instants[known] = layout.width.floor(instants[known], layout.zone)
-    return instants[codes]
+    return instants, codes

@@ -8,6 +8,7 @@ import numpy as np
 
 from dqlab.state.counting import count_part
 from dqlab.state.counts import Counts
+from dqlab.state.flat import flat_of
 from dqlab.state.lane import Lane, regroup_lanes
 from dqlab.state.need import Columns, Scanner
 from dqlab.state.ragged import Regrouping
@@ -80,6 +81,11 @@ def _count(table: Table, columns: Columns) -> ColumnSummary:
     return ColumnSummary.of(column, np.array([table.length]), count_part)
 
 
+def _count_shared(table: Table, columns: Columns) -> ColumnSummary:
+    [key], rows = columns, np.array([table.length])
+    return ColumnSummary.of(table.column(key), rows, lambda part: flat_of(table, key, part).counts)
+
+
 def all_missing(rows: int) -> ColumnSummary:
     return ColumnSummary(np.array([rows]), {})
 
@@ -94,4 +100,5 @@ COLUMN = Scanner(
     merge=merge_columns,
     blank=all_missing,
     exact=_count,
+    many=lambda table, wanted: [_count_shared(table, own).thinned(WHOLE_COLUMN) for own in wanted],
 )

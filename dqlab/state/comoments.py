@@ -9,6 +9,7 @@ import numpy as np
 from dqlab.state import ragged
 from dqlab.state.column import all_into_one
 from dqlab.state.need import Columns, Scanner
+from dqlab.state.products import products_of
 from dqlab.state.ragged import Regrouping
 from dqlab.tables import exact, kinds
 from dqlab.tables.labels import ColumnKey
@@ -57,6 +58,26 @@ class CoMoments:
         (origin_a, offset_a, a), (origin_b, offset_b, b) = centred(a), centred(b)
         products = (add_up(x * y).astype(np.float64) for x, y in ((a, a), (b, b), (a, b)))
         return cls(rows, count, origin_a, origin_b, offset_a, offset_b, *products)
+
+    @classmethod
+    def of_pairs(
+        cls, table: Table, pairs: Sequence[Columns], cell_of_row: np.ndarray, rows: np.ndarray
+    ) -> list["CoMoments"]:
+        """`per_cell` for many pairs, which is left only the cells that the quick way is in doubt about."""
+        quick = products_of(table, pairs, cell_of_row, rows)
+
+        def of_pair(pair: Columns) -> CoMoments:
+            if pair not in quick:
+                return cls.per_cell(table, pair, cell_of_row, rows)
+            moments, doubtful = quick[pair]
+            if doubtful.any():
+                again = np.flatnonzero(doubtful[cell_of_row])
+                sure = cls.per_cell(table.take(again), pair, cell_of_row[again], rows)
+                redone = (getattr(sure, field.name) for field in fields(cls)[1:])
+                moments = tuple(np.where(doubtful, *both) for both in zip(redone, moments, strict=True))
+            return cls(rows, *moments)
+
+        return list(map(of_pair, pairs))
 
     @classmethod
     def regroup(cls, parts: Sequence["CoMoments"], regrouping: Regrouping) -> "CoMoments":
@@ -119,4 +140,7 @@ MOMENTS = Scanner(
     scan=_scan,
     merge=lambda parts: CoMoments.regroup(parts, all_into_one(len(parts))),
     blank=lambda rows: CoMoments.blank(np.array([rows])),
+    many=lambda table, pairs: CoMoments.of_pairs(
+        table, pairs, np.zeros(table.length, dtype=np.int8), np.array([table.length])
+    ),
 )

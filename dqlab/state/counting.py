@@ -16,14 +16,13 @@ from dqlab.tables.hashing import hash_text, mix
 # Scattered places, as shares of a column's length. Even steps could fall in with a pattern.
 _PROBES = (mix(np.arange(1, 1025, dtype=np.uint64)) >> np.uint64(11)) / 2.0**53
 _FEW_ROWS = 4096
-_BINS_PER_ROW = 16
 
 
 def count_part(part: Part) -> Counts:
     if part.family in kinds.TEXTUAL:
         return count_distinct_text(*tally_text(part.data))
     values, counts = _tally_numbers(part.unscaled())
-    return Counts.single(_stored(values, part), counts)
+    return Counts.single(stored(values, part), counts)
 
 
 def tally_text(data: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
@@ -103,45 +102,16 @@ def count_distinct_text(text: pa.Array, counts: np.ndarray) -> Counts:
     return Counts.single(hashes[order], counts[order], text.take(order))
 
 
-def count_part_per_cell(part: Part, cell_of_row: np.ndarray, cells: int) -> Counts:
-    """Counts one integer a row, made of its cell and the rank of its value."""
-    labels = None
-    if part.family in kinds.TEXTUAL:
-        encoded = part.text().dictionary_encode()
-        hashes = hash_text(encoded.dictionary)
-        order = np.argsort(hashes)
-        values, labels = hashes[order], encoded.dictionary.take(order)
-        codes = np.argsort(order)[encoded.indices.to_numpy()]
-    else:
-        values, codes = _ranked(part.unscaled())
-        values = _stored(values, part)
-    size = len(values)
-    keys = (cell_of_row[part.present()] if part.data.null_count else cell_of_row) * np.intp(size)
-    keys += codes
-    if cells * size <= _BINS_PER_ROW * len(keys):
-        counts = np.bincount(keys)
-        keys = np.flatnonzero(counts != 0)
-        counts = counts[keys]
-    else:
-        keys, counts = ragged.run_lengths(np.sort(keys.astype(np.int32) if cells * size < 2**31 else keys))
-    firsts = np.arange(cells + 1) * size
-    bounds = np.searchsorted(keys, firsts)
-    codes = keys - np.repeat(firsts[:-1], ragged.sizes_of(bounds))
-    return Counts(bounds, values[codes], counts, None if labels is None else labels.take(codes))
-
-
-def _ranked(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Rising values, and the position of each row's value among them."""
-    if dense := _dense(values):
-        return dense
+def ranked(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values in rising order, and the position of each row's value among them."""
     if values.dtype.kind == "O" or not _repeat_often(values):
         return np.unique(values, return_inverse=True)
     encoded = pa.array(values + 0.0 if values.dtype.kind == "f" else values).dictionary_encode()
     distinct, ranks = np.unique(encoded.dictionary.to_numpy(), return_inverse=True)
-    return distinct, ranks[encoded.indices.to_numpy()]
+    return distinct, ranks.astype(np.int32).take(encoded.indices.to_numpy(), mode="clip")
 
 
-def _stored(values: np.ndarray, part: Part) -> np.ndarray:
+def stored(values: np.ndarray, part: Part) -> np.ndarray:
     if values.dtype.kind == "f":
         return values + 0.0  # -0.0 becomes 0.0
     return exact.scaled(

@@ -5,10 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from dqlab.state import ragged
+from dqlab.state.flat import flats_of
 from dqlab.state.need import Columns, Scanner
 from dqlab.state.order import row_hashes
+from dqlab.tables.column import Column, Part
+from dqlab.tables.hashing import hash_values
 from dqlab.tables.labels import ColumnKey
 from dqlab.tables.table import Table
 
@@ -37,21 +41,32 @@ def _codes(table: Table, key: ColumnKey) -> tuple[np.ndarray, np.ndarray]:
     """Each row's place among the hashes, which rise from 0, the hash of a missing value."""
 
     def compute() -> tuple[np.ndarray, np.ndarray]:
-        codes, hashes = pd.factorize(np.append(row_hashes(table, key), np.uint64(0)), sort=True)
-        return codes[:-1].astype(np.int32), hashes
+        flats = flats_of(table, key)
+        if len(flats) != 1 or flats[0].coded.values.dtype.kind == "O":
+            codes, hashes = pd.factorize(np.append(row_hashes(table, key), np.uint64(0)), sort=True)
+            return codes[:-1].astype(np.int32), hashes
+        # Each value is hashed only once.
+        [flat], (values, ranks, labels) = flats, flats[0].coded
+        held = flat.counts.values
+        distinct = Part(flat.family, pa.chunked_array([held if labels is None else labels]))
+        hashes = np.zeros(len(values) + 1, dtype=np.uint64)
+        hashes[np.searchsorted(values, held)] = hash_values(Column(len(held), (distinct,)))
+        hashes, codes = np.unique(hashes, return_inverse=True)
+        return codes.astype(np.min_scalar_type(len(hashes))).take(ranks, mode="clip"), hashes
 
     return table.derived(("codes", key), compute)
 
 
 def _count(table: Table, columns: Columns) -> Joint:
     (i, a), (j, b) = (_codes(table, key) for key in columns)
-    combined = i.astype(np.int64) * len(b) + j
+    combined = np.multiply(i, len(b), dtype=np.int16 if len(a) * len(b) < 2**15 else np.int64)
+    combined += j
     if len(a) * len(b) <= table.length:
         tallied = np.bincount(combined)
         combinations = np.flatnonzero(tallied)
         counts = tallied[combinations]
     else:
-        combinations, counts = ragged.run_lengths(np.sort(combined))
+        combinations, counts = ragged.run_lengths(np.sort(combined.astype(np.int64)))
     i, j = np.divmod(combinations, len(b))
     both = (i > 0) & (j > 0)
     return Joint(a[1:], b[1:], (i[both] - 1) * (len(b) - 1) + j[both] - 1, counts[both])
@@ -59,9 +74,12 @@ def _count(table: Table, columns: Columns) -> Joint:
 
 def _scan(table: Table, columns: Columns) -> Joint | None:
     """None if either column has too many values for the counts to be kept."""
-    if any(len(_codes(table, key)[1]) > MOST_VALUES + 1 for key in columns):
-        return None
-    return _count(table, columns)
+    return None if any(_is_varied(table, key) for key in columns) else _count(table, columns)
+
+
+def _is_varied(table: Table, key: ColumnKey) -> bool:
+    flats = flats_of(table, key)
+    return (len(flats[0].counts.values) if len(flats) == 1 else len(_codes(table, key)[1]) - 1) > MOST_VALUES
 
 
 def _merge(summaries: Sequence[Joint | None]) -> Joint | None:

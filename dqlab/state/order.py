@@ -1,10 +1,12 @@
 """How two columns compare, over the rows where both have a value."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
+from dqlab.state.flat import Flat, flats_of, ones_in, packed
 from dqlab.state.need import Columns, Scanner
 from dqlab.tables import exact, kinds
 from dqlab.tables.hashing import hash_values
@@ -49,8 +51,38 @@ def _scan(table: Table, columns: Columns) -> Order:
     return Order(*(int(np.count_nonzero(flags & both)) for flags in (both, a < b, a == b, same_sign)))
 
 
+def _scan_many(table: Table, pairs: Sequence[Columns]) -> list[Order]:
+    """Columns that hold one family are compared in their narrowest type, and counted 64 rows at a time."""
+    signs = cache(lambda flat: (packed(flat.numbers > 0), packed(flat.numbers < 0)))
+
+    def of_pair(pair: Columns) -> Order:
+        if any(len(flats_of(table, key)) != 1 for key in pair):
+            return _scan(table, pair)
+        [a], [b] = (flats_of(table, key) for key in pair)
+        both, families = a.present_bits & b.present_bits, {a.family, b.family}
+        if families <= kinds.NUMERIC and a.fits_floats and b.fits_floats:
+            (a_up, a_down), (b_up, b_down) = signs(a), signs(b)
+            less, equal = packed(a.numbers < b.numbers), packed(a.numbers == b.numbers)
+            same_sign = ~((a_up ^ b_up) | (a_down ^ b_down))
+            return Order(*(ones_in(flags & both) for flags in (both, less, equal, same_sign)))
+        if families == {kinds.TEXT}:
+            return Order(ones_in(both), equal=_equal_text(a, b))
+        return _scan(table, pair) if len(families) == 1 or families <= _NUMERIC else Order(ones_in(both))
+
+    return list(map(of_pair, pairs))
+
+
+def _equal_text(a: Flat, b: Flat) -> int:
+    ours, theirs = a.coded.values, b.coded.values
+    places = np.searchsorted(theirs, ours)
+    if not (is_shared := theirs.take(places, mode="clip") == ours).any():
+        return 0
+    in_theirs = np.append(np.where(is_shared, places, -1), -1).astype(np.int32)
+    return int(np.count_nonzero(in_theirs.take(a.coded.codes, mode="clip") == b.coded.codes))
+
+
 def _merge(parts: Sequence[Order]) -> Order:
-    return Order(*map(sum, zip(*map(astuple, parts), strict=True)))
+    return Order(*map(sum, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
-ORDER = Scanner("order", scan=_scan, merge=_merge, blank=lambda _: Order())
+ORDER = Scanner("order", scan=_scan, merge=_merge, blank=lambda _: Order(), many=_scan_many)

@@ -11,8 +11,8 @@ import pyarrow as pa
 from dqlab.state import ragged
 from dqlab.state.adding import regroup_counts
 from dqlab.state.cells import GroupLabels, Layout, placement
-from dqlab.state.counting import count_part_per_cell
 from dqlab.state.counts import Counts
+from dqlab.state.flat import Flat
 from dqlab.state.need import Columns, Need, Scanner
 from dqlab.state.ragged import Regrouping
 from dqlab.tables import kinds, times
@@ -90,7 +90,7 @@ def _of_runs(
 def _tally(instants: np.ndarray, group: np.ndarray, size: int) -> Counts:
     if not len(instants):
         return Counts(np.zeros(size + 1, dtype=np.int64), instants, instants)
-    return count_part_per_cell(Part(kinds.NUMBER, pa.chunked_array([instants])), group, size)
+    return Flat(Part(kinds.NUMBER, pa.chunked_array([instants]))).counts_per_cell(group, size)
 
 
 def _merge(summaries: Sequence[Stamps | None]) -> Stamps | None:

@@ -108,16 +108,16 @@ class State:
             raise errors.BadValue(
                 "expire needs a time column, and rows. Name one with dq.configure(time=...)."
             )
-        return self.succeeded_by(self._since(times.bound(before, self.layout.zone, "before"), revive), 0)
+        return self.succeeded_by(self.since(times.bound(before, self.layout.zone, "before"), revive), 0)
 
     def within_limits(self, revive: Revive) -> "State":
         cutoff = expiry.rolling_cutoff(self.store, self.options)
-        state = self if cutoff is None else self._since(cutoff, revive)
+        state = self if cutoff is None else self.since(cutoff, revive)
         if not (excess := state.store.appended.excess(self.options.keep_rows)):
             return state
         return replace(state, store=state.store.let_go(excess, state._lasting(revive)))
 
-    def _since(self, cutoff: int, revive: Revive) -> "State":
+    def since(self, cutoff: int, revive: Revive) -> "State":
         if self.cutoff is not None and cutoff <= self.cutoff:
             return self
         return replace(

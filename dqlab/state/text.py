@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from dqlab.state.column import ColumnSummary, all_missing, merge_columns
 from dqlab.state.counting import count_distinct_text, tally_text
 from dqlab.state.counts import Counts
+from dqlab.state.flat import flats_of
 from dqlab.state.lane import Lane
 from dqlab.state.need import Columns, Scanner
 from dqlab.state.thinning import WHOLE_COLUMN
@@ -64,7 +65,17 @@ def _count(table: Table, columns: Columns) -> TextSummary:
         return _blank(table.length)
     if len(parts) > 1:
         parts = [pa.chunked_array([chunk for part in parts for chunk in part.cast(pa.large_string()).chunks])]
-    text, counts = tally_text(parts[0])
+    return _of_distinct(*tally_text(parts[0]))
+
+
+def _count_shared(table: Table, columns: Columns) -> TextSummary:
+    flats = [flat for flat in flats_of(table, columns[0]) if flat.family == kinds.TEXT]
+    if len(flats) != 1:
+        return _count(table, columns)
+    return _of_distinct(flats[0].counts.labels, flats[0].counts.counts)
+
+
+def _of_distinct(text: pa.Array, counts: np.ndarray) -> TextSummary:
     trimmed = pc.utf8_trim_whitespace(text)
     folded = pc.utf8_lower(trimmed)
     traits = {
@@ -97,8 +108,7 @@ def _summary(rows: np.ndarray, family: str, counts: Counts) -> ColumnSummary:
     return ColumnSummary(rows, {family: Lane(family, counts)})
 
 
-def _scan(table: Table, columns: Columns) -> TextSummary:
-    whole = _count(table, columns)
+def _bounded(whole: TextSummary) -> TextSummary:
     return TextSummary(whole.lengths, whole.shapes.thinned(WHOLE_COLUMN), whole.traits, whole.placeholders)
 
 
@@ -115,4 +125,12 @@ def _blank(_rows: int) -> TextSummary:
     return TextSummary(all_missing(0), all_missing(0), {}, {})
 
 
-TEXT = Scanner("text", scan=_scan, merge=_merge, blank=_blank, family=kinds.TEXT, exact=_count)
+TEXT = Scanner(
+    "text",
+    scan=lambda table, columns: _bounded(_count(table, columns)),
+    merge=_merge,
+    blank=_blank,
+    family=kinds.TEXT,
+    exact=_count,
+    many=lambda table, wanted: [_bounded(_count_shared(table, columns)) for columns in wanted],
+)

@@ -1,0 +1,132 @@
+"""dqlab.scan: a DataQuality of files or partitions, in bounded memory."""
+
+import contextlib
+import itertools
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from dqlab import display, errors
+from dqlab.findings.losses import lost_in_reading
+from dqlab.metrics.users import revive
+from dqlab.quality import DataQuality
+from dqlab.scanning.summary import Summariser, Summary, merged
+from dqlab.scanning.windowing import TimeSample
+from dqlab.state import reblocking, sources
+from dqlab.state.base import Base
+from dqlab.state.losses import Losses
+from dqlab.state.options import AUTO, Options
+from dqlab.state.sources import Files, FileTask, Source
+from dqlab.state.state import State
+from dqlab.state.store import Store
+from dqlab.state.windows import Width
+from dqlab.tables.files import OPTIONS, Chunk
+from dqlab.tables.frames import to_table
+
+_MOST_KEPT_BYTES = 96 * 2**20
+
+
+def scan(source: Any, *, client: Any = None, **options: Any) -> DataQuality:
+    """The DataQuality of data that need not fit in memory: what `read` takes, or a Dask dataframe.
+
+    The options are those of `read` and of `DataQuality`. With a Dask `client`, its workers do the work.
+    Only small input keeps its rows, and so can answer what needs them.
+    """
+    own = Options().given()
+    for name in options.keys() - {*OPTIONS, *own}:
+        raise errors.BadType(str(errors.unknown("option", name, [*own, *OPTIONS, "client"])))
+    chosen = Options().changed({name: value for name, value in options.items() if name in own})
+    if hasattr(source, "__arrow_c_stream__") and not sources.is_dask_frame(source):
+        raise errors.BadType(
+            "scan takes files or a Dask dataframe. For a table, use dqlab.DataQuality(table)."
+        )
+    found = sources.opened(source, client, {name: v for name, v in options.items() if name not in own})
+    state = _of_files(found, chosen) if isinstance(found, Files) else state_of(found, chosen)
+    notes = found.input.notes if isinstance(found, Files) else ()
+    for note in [*notes, *(finding.message for finding in lost_in_reading(state.losses))]:
+        warnings.warn(display.printable(note), stacklevel=2)
+    return DataQuality._of(state)
+
+
+def state_of(source: Source, options: Options, first: Summary | None = None) -> State:
+    """One pass nearly always does. Another is made if the first rows misled the "auto" choices."""
+    summary = first or source.total(partial(_summarised, options, True), merged)
+    while again := summary.second_thoughts():
+        del summary
+        summary = source.total(partial(_summarised, *again), merged)
+    return summary.state()
+
+
+def _summarised(options: Options, widening: bool, task: FileTask | pd.DataFrame) -> Summary:
+    if isinstance(task, FileTask):
+        return _of_chunks(options, widening, task, task.chunks())
+    summariser = Summariser(options, widening=widening)
+    summariser.add(task)
+    return summariser.summary()
+
+
+def _of_chunks(
+    options: Options, widening: bool, task: FileTask, chunks: Iterator[tuple[Chunk, str]]
+) -> Summary:
+    summariser = Summariser(options, widening=widening, threads=task.is_alone)
+    for chunk, name in chunks:
+        summariser.add_chunk(chunk, name, task.size if len(task.parts) == 1 else None)
+    return summariser.summary()
+
+
+def _of_files(files: Files, options: Options) -> State:
+    tasks, limit = files.tasks(), options.keep_rows
+    whole = replace(tasks[0], parts=files.input.parts)
+    with contextlib.closing(whole.chunks()) as chunks:  # type: ignore[type-var]
+        head: list[tuple[Chunk, str]] = []
+        if (
+            files.client is None
+            and limit != 0
+            and files.size <= _MOST_KEPT_BYTES
+            and _fits(chunks, head, limit)
+        ):
+            return _with_rows(files, head, options)
+        if len(tasks) == 1 and files.client is None:
+            # What was read so far is not read again: a query may be slow, or give other rows.
+            head.reverse()
+            rest = itertools.chain((head.pop() for _ in range(len(head))), chunks)
+            return state_of(files, options, _of_chunks(options, True, whole, rest))
+        head.clear()
+    return state_of(files, _by_a_glance(files, options))
+
+
+def _fits(chunks: Iterator[tuple[Chunk, str]], head: list[tuple[Chunk, str]], most_rows: int | None) -> bool:
+    rows = size = 0
+    for chunk, name in chunks:
+        head.append((chunk, name))
+        rows, size = rows + len(chunk.batch), size + chunk.batch.nbytes
+        if size > _MOST_KEPT_BYTES or (most_rows is not None and rows > most_rows):
+            return False
+    return True
+
+
+def _with_rows(files: Files, chunks: list[tuple[Chunk, str]], options: Options) -> State:
+    losses, rows = Losses(), 0
+    for chunk, name in chunks:
+        losses, rows = losses.merge(reblocking.losses_of(chunk, name), rows), rows + len(chunk.batch)
+    table = pa.Table.from_batches([chunk.batch for chunk, _ in chunks], files.input.schema)
+    return replace(State(options=options).synced(table.to_pandas(), revive), losses=losses)
+
+
+def _by_a_glance(files: Files, options: Options) -> Options:
+    """The heads of the first and last files may call for wide windows. Starting with those spares memory."""
+    heads: list[pa.RecordBatch] = []
+    for part in (files.input.parts[0], files.input.parts[-1]):
+        with contextlib.closing(part.chunks()) as chunks:  # type: ignore[type-var]
+            heads += itertools.islice((chunk.batch for chunk in chunks if len(chunk.batch)), 1)
+    table, schema = to_table(pa.Table.from_batches(heads, files.input.schema))
+    layout = options.settled(Store(Base(table, schema))).layout
+    if layout is None or layout.time is None or options.window != AUTO:
+        return options
+    width = Width.for_span(TimeSample.of(layout.instants(table)).span())
+    return replace(options, layout=replace(layout, width=width))
