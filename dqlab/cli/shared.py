@@ -15,6 +15,7 @@ import click
 
 from dqlab import display, errors
 from dqlab.tables.files import OPTIONS, locating
+from dqlab.tables.files.stored import Stored
 
 FILE = click.argument("file", type=click.Path(readable=False))
 ENCODING = click.option("--encoding", default="utf-8", show_default=True, help="The encoding of a text file.")
@@ -146,26 +147,24 @@ def show(text: str) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _local_files(source: str) -> list[str]:
-    """A glob or a folder stands for its files. What is wrong with a source is reported when it is read."""
-    if "://" in source and not source.startswith("file://"):
-        return []
+def files_of(source: str) -> list[Stored]:
+    """What is wrong with a source is reported when it is read. A pipe, which is read once, gives none."""
+    path = os.path.expanduser(source)
     with contextlib.suppress(errors.Error):
-        # A pipe can be read only once.
-        if os.path.isdir(source) or not os.path.exists(source):
-            return [file.path for file in locating.locate(source, [])]
-    return [source]
+        if os.path.isfile(path) or os.path.isdir(path) or not os.path.exists(path):
+            return locating.locate(source, [])
+    return []
 
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
-    taken = [Path(path).expanduser().resolve() for source in inputs for path in _local_files(source)]
+    local = [source for source in inputs if "://" not in source or source.startswith("file://")]
+    taken = [Path(file.path).resolve() for source in local for file in files_of(source)]
     for output in (path for path in outputs if path is not None):
         path = Path(output).expanduser().resolve()
         if path.exists() and not path.is_file():
             raise errors.BadValue(f"Cannot write to {output}: it is not a regular file.")
         if any(
-            path == other or (path.exists() and os.path.exists(other) and path.samefile(other))
-            for other in taken
+            path == other or (path.exists() and other.exists() and path.samefile(other)) for other in taken
         ):
             raise errors.BadValue(f"Writing to {output} would overwrite another of this command's files.")
         taken.append(path)

@@ -14,8 +14,8 @@
     found.notes                            # sentences on what was assumed while opening
 
 `source` is a path, a glob, a folder, a URL, a list of those, or SQL text with `connection=`.
-`OPTIONS` holds the names of the options. A batch may have no rows. `unparsed` also gets the
-values of a column that first appears after the heads, so its `column` may be one that the schema lacks.
+`OPTIONS` holds the names of the options. A batch may have no rows. A column that first
+appears after the heads is left out, with a warning and a `Skipped` of no rows.
 
 A reader for each format gives `Raw` batches. `plan.make` settles the types from some of them: from the heads
 for a stream, and from all for `dqlab.read` (see `whole`). The same plan then converts every batch.

@@ -190,7 +190,7 @@ def as_text(values: pa.Array) -> pa.Array:
     try:
         return values.cast(pa.large_string())
     except pa.ArrowException:
-        return pa.array(map(spelled, values.to_pylist()), pa.large_string())
+        return pa.array((spelled(_pruned(value)) for value in values.to_pylist()), pa.large_string())
 
 
 def spelled(value: Any) -> str | None:

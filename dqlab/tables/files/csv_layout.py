@@ -70,6 +70,8 @@ def detect(text: str, options: Options, line: int, is_all: bool) -> Layout:
     first, names, below = sample[at], rows[at], rows[at + 1 :]
     has_header = not _is_data(names, below) if options.header is None else options.header
     usual = statistics.mode(map(len, rows[at:]))
+    if has_header and _lacks_a_name_for_labels(sample[at:]):
+        names, usual = ["", *names], len(names) + 1
     width = max(_reach(names), usual)
     if not has_header:
         used = max(_reach(row[:width]) for row in rows[at:])
@@ -147,6 +149,13 @@ def _fit(sample: list[Record], separator: str) -> tuple[float, bool]:
     return widths.count(usual) / len(widths), True
 
 
+def _lacks_a_name_for_labels(sample: list[Record]) -> bool:
+    """R's write.table quotes its names and its row labels, and leaves no cell for those in the header."""
+    header, *rows = (record.cells for record in sample)
+    labels = {row[0] for row in rows if len(row) == len(header) + 1 and row[-1].strip()}
+    return 0 < len(labels) == len(rows) and all(cell[:1] == '"' for cell in [*header, *labels])
+
+
 def _reach(row: list[str]) -> int:
     return max((position for position, cell in enumerate(row, 1) if cell), default=0)
 
@@ -201,10 +210,10 @@ def _first_row(sample: list[Record], rows: list[list[str]]) -> int:
     if usual == 1 and len(rows[-1]) > 1:
         at = next(at for at, row in enumerate(rows) if len(row) > 1)
         return at if at <= _MOST_TITLES and _is_header(rows[at], rows[at + 1 :]) else 0
-    regular = [row for row in rows[len(rows) // 2 :] if len(row) == usual]
-    used = [position for position in range(usual) if any(row[position] for row in regular)]
     for at, row in enumerate(rows[: _MOST_TITLES + 1]):
         below = rows[at + 1 :]
+        regular = [other for other in below if len(other) == usual] or [row + [""] * usual]
+        used = [position for position in range(usual) if any(other[position] for other in regular)]
         if _reach(row) > usual or len(row) < max(used, default=0) + 1:
             continue
         names_all = all(row[position] for position in used if position) and (any(row[1:]) or used == [0])

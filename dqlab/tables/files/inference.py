@@ -98,6 +98,9 @@ def infer(
             found = replace(style, type=given[key], gave=True)
         elif key in dated or column.all(cells.TIMESTAMP):
             found = _time(column, style)
+            if not found and key in dated:
+                order = "" if style.day_first is None else f", read with day_first={style.day_first}"
+                notes.append(f"kept {column.name} as text, because not all its dates exist{order}.")
         elif not only_times:
             found = _number_or_boolean(column, style)
         if found:

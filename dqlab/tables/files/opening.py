@@ -1,6 +1,7 @@
 """From a source and its options to a schema and parts."""
 
 import contextlib
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -75,7 +76,11 @@ class Opened:
         given = self.options.schema
         with named(self.name):
             ours = replace(self.options, schema={n: kind for n, kind in given.items() if n not in names})
-            found, notes = plan.make(raws, self.form, ours, is_all=is_all, other_dates=other_dates)
+            # Columns may still come in the rows or files that were not looked at.
+            may_add = not is_all and (self.form is formats.JSON or len(self.files) > SAMPLED_FILES)
+            found, notes = plan.make(
+                raws, self.form, ours, is_all=is_all, other_dates=other_dates, may_add=may_add
+            )
             if names:
                 values = {
                     name: pa.array([folder.get(name) for folder in folders], pa.string()) for name in names
@@ -146,11 +151,15 @@ class _Part:
         request = Request(
             self._options, BLOCK, self._plan, set(keys) if len(keys) < len(self._plan.types) else None
         )
-        waiting = None
+        waiting, rows, told = None, 0, set[str]()
         for raw in _raws(self._file, self._form, request, self._first_keys):
             batch, unparsed = self._plan.apply(with_partition(raw, self._file, self._plan), keys)
-            waiting = Chunk(batch, unparsed, raw.skipped, raw.bytes_read)
-            if batch.num_rows or raw.skipped:
+            late = [one for one in self._plan.late_columns(raw, rows) if one.reason not in told]
+            for one in late:
+                told.add(one.reason)
+                warnings.warn(f"{display.printable(self.name)}, {one}.", stacklevel=2)
+            waiting, rows = Chunk(batch, unparsed, (*raw.skipped, *late), raw.bytes_read), rows + len(batch)
+            if batch.num_rows or waiting.skipped:
                 yield waiting
                 waiting = None
         if waiting is not None:

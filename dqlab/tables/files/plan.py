@@ -86,15 +86,18 @@ class Plan:
             arrays.append(values)
             if lost is not None:
                 misfits.append(_unparsed(key, found[key], lost))
-        if len(keys) == len(self.types):
-            late = {key: values for key, values in found.items() if key not in self.types}
-            late = {
-                key: cells.without(v, []) if self.has_markers and cells.is_text(v.type) else v
-                for key, v in late.items()
-            }
-            misfits += [_unparsed(key, v, v.is_valid()) for key, v in late.items() if v.null_count < rows]
         batch = pa.record_batch(arrays, [name for name, _ in keys]) if keys else raw.batch.select([])
         return batch, pa.concat_tables(misfits).sort_by("row") if misfits else None
+
+    def late_columns(self, raw: Raw, rows_before: int) -> Iterator[Skipped]:
+        """A column that the heads lacked has no place in the schema."""
+        for key, values in raw.columns.items():
+            if key not in self.types and values.null_count < len(values):
+                reason = (
+                    f"the column {display.quoted(key[0])} was left out, because it first appears after the "
+                    "types were settled; name it in the schema option"
+                )
+                yield Skipped(f"row {rows_before + values.is_valid().index(True).as_py() + 1:,}", reason, 0)
 
     def convert(self, key: Key, values: pa.Array, raw: Raw) -> tuple[pa.Array, pa.Array | None]:
         kind = self.types[key]
@@ -129,7 +132,13 @@ def _unparsed(key: Key, values: pa.Array, lost: pa.Array) -> pa.Table:
 
 
 def make(
-    raws: Sequence[Raw], form: Format, options: Options, *, is_all: bool, other_dates: bool = True
+    raws: Sequence[Raw],
+    form: Format,
+    options: Options,
+    *,
+    is_all: bool,
+    other_dates: bool = True,
+    may_add: bool = False,
 ) -> tuple[Plan, list[str]]:
     """The plan that these rows call for, and what the user should know about it."""
     pieces: dict[Key, list[pa.Array]] = {}
@@ -137,7 +146,8 @@ def make(
         for key, values in raw.columns.items():
             pieces.setdefault(key, []).append(values)
     limits.check_columns(len(pieces))
-    pieces = _with_given(pieces, options, may_add=form.name == "JSON")
+    absent = [display.quoted(name) for name in options.schema if (name, 0) not in pieces]
+    pieces = _with_given(pieces, options, may_add)
     stored = {key: _common({values.type for values in found}) for key, found in pieces.items()}
     text = {
         key: pa.chunked_array(
@@ -181,6 +191,7 @@ def make(
         )
     ]
     notes = [f"read {display.listing(mixed)} as text, because the type changes."] if mixed else []
+    notes += [f"the schema names {display.listing(absent)}, which the first rows lack."] if absent else []
     return Plan(types, stored, spellings, form.untyped == "all", seen.markers, keeps), seen.notes + notes
 
 
