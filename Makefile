@@ -35,8 +35,9 @@ demo: $(INSTALLED)
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m jupyterlab $(AS_ROOT) \
 	    --LabApp.default_url=/lab/tree/notebooks/tour.ipynb $(ARGS)
 
+# A process for each core, so the numerical libraries get no threads of their own.
 test: $(INSTALLED)
-	$(BIN)/python -m pytest $(ARGS)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n logical --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
