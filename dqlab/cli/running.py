@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from dqlab.cli.checking import _import
-from dqlab.cli.shared import FILE, any_failure_is_status_2, show, warnings_in_one_line
+from dqlab.cli.shared import FILE, any_failure_is_status_2, reading_options, show, warnings_in_one_line
 
 _CATALOGUE = click.option(
     "--catalogue", metavar="FOLDER", help="The catalogue of jobs. Without it, your own."
@@ -21,16 +21,11 @@ def _lines() -> Callable[[float, str], None]:
     told = [0]
 
     def tell(share: float, words: str) -> None:
-        if (tenths := int(share * 10)) > told[0] and (tenths < 10 or _is_complete(words)):
+        if (tenths := int(share * 10)) > told[0]:
             told[0] = tenths
             click.echo(f"{share:4.0%} {words}", err=True)
 
     return tell
-
-
-def _is_complete(words: str) -> bool:
-    done, _, rest = words.rpartition(" of ")
-    return done.split()[-1] == rest.split()[0]
 
 
 @click.command()
@@ -47,6 +42,7 @@ def _is_complete(words: str) -> bool:
 @click.option("--resume/--no-resume", default=True, help="Whether to keep the partitions of a broken run.")
 @click.option("--quiet", is_flag=True, help="Show no progress.")
 @_CATALOGUE
+@reading_options
 def run(
     file: str,
     source: tuple[str, ...],
@@ -55,6 +51,7 @@ def run(
     resume: bool,
     quiet: bool,
     catalogue: str | None,
+    reading: dict[str, Any],
 ) -> None:
     """Run the pipeline in FILE, a job.yaml, on all cores. SOURCE takes the place of the file's.
 
@@ -69,6 +66,9 @@ def run(
     progress = False if quiet else sys.stderr.isatty() or _lines()
     given: dict[str, Any] = {"progress": progress, "catalogue": catalogue or True}
     given["source"] = source[0] if len(source) == 1 else list(source) or None
+    if click.get_current_context().get_parameter_source("encoding") is click.core.ParameterSource.DEFAULT:
+        reading.pop("encoding")  # The file may name another.
+    given |= reading
     is_again = Path(file).is_dir() or file.endswith(".json")
     if is_again and output is None:
         raise click.UsageError("To run a job again, name a new folder with --output.")

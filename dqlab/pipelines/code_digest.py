@@ -8,7 +8,7 @@ import sysconfig
 import types
 from typing import Any
 
-from dqlab.pipelines.sources import digest_of
+from dqlab.pipelines.parts import digest_of
 
 _INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 

@@ -10,9 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dqlab import errors
 from dqlab.pipelines import meters, values
 from dqlab.pipelines.kinds.base import Effect, Reasons, Step, blaming
-from dqlab.tables.files import Chunk
+from dqlab.tables.files import Chunk, cells
 from dqlab.tables.writing import as_text
 
 NOTES = ("_reasons", "_input", "_row")
@@ -20,7 +21,7 @@ NOTES = ("_reasons", "_input", "_row")
 
 @dataclass(frozen=True)
 class _Stream:
-    """`sieves` lead from the chunk's rows to these; None if that way is lost. Only quarantine follows them."""
+    """`sieves` lead from the chunk's rows to these, for quarantine. They are None if that way is lost."""
 
     batch: pa.RecordBatch
     sieves: tuple[pa.Array, ...] | None = ()
@@ -54,7 +55,12 @@ class Flow:
         for step in steps:
             came, start = self._streams[step.input], time.perf_counter()
             with blaming(step, self.place):
-                effect = step.apply(came.batch, hints.get(step.name))
+                rows, hint = hints.get(step.name, (came.batch.num_rows, None))
+                if rows != came.batch.num_rows:
+                    raise errors.BadValue(
+                        "Other rows reached it than in its first pass. A step before it varies."
+                    )
+                effect = step.apply(came.batch, hint)
             self._pass(step.name, step.output, came, effect, True)
             self.timed(step.name, time.perf_counter() - start)
 
@@ -125,5 +131,5 @@ def _with_raw_text(batch: pa.RecordBatch, unparsed: pa.Table) -> tuple[pa.Record
 
 def _text(own: pa.Array) -> pa.Array:
     if pa.types.is_nested(own.type) or "binary" in str(own.type):
-        return pa.array([cell if cell is None else str(cell) for cell in own.to_pylist()], pa.large_string())
+        return cells.as_text(own)
     return as_text(own)

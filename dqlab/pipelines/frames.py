@@ -100,7 +100,8 @@ def comparison(ours: Manifest, theirs: Manifest) -> pd.DataFrame:
     a, b, rows = _facts(ours), _facts(theirs), []
     sections = list(dict.fromkeys(key[0] for key in a | b))
     for key in sorted(a | b, key=lambda key: sections.index(key[0])):
-        this, other = (own.get(key, 0 if key[0] == "quarantine" else None) for own in (a, b))
+        absent: Any = 0 if key[0] == "quarantine" else None
+        this, other = a.get(key, absent), b.get(key, absent)
         are_numbers = all(isinstance(own, int | float) for own in (this, other))
         rows.append((*key, this, other, this - other if are_numbers else np.nan, this == other))
     frame = pd.DataFrame(

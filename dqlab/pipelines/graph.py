@@ -17,7 +17,7 @@ SOURCE = "source"
 
 
 class Graph:
-    """A stream is the source or a step's output. Its root is the source, or the aggregate that it comes from."""
+    """A stream is the source or a step's output. Its root is the source, or its latest aggregate."""
 
     def __init__(self, steps: Sequence[Step], outputs: Sequence[str] = ()) -> None:
         self.listed = _wired(steps)
@@ -103,7 +103,7 @@ class Graph:
 
 
 def _wired(steps: Sequence[Step]) -> list[Step]:
-    """Copies, each with a name, an input and an output. Case does not count, as it does not in some folders."""
+    """Copies, each with a name, an input and an output. Case does not count, as in some file systems."""
     wired: list[Step] = []
     chosen = {name.casefold() for step in steps for name in (step.name, step.output)}
     names, outputs = {SOURCE}, {SOURCE}

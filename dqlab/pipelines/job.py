@@ -12,6 +12,7 @@ import pandas as pd
 from dqlab import display, errors
 from dqlab.constraints import arguments, outcome
 from dqlab.pipelines import definition, frames, manifest
+from dqlab.pipelines.showing import ShownJob
 from dqlab.quality import DataQuality, load
 from dqlab.state.envelope import as_path
 
@@ -19,8 +20,8 @@ if TYPE_CHECKING:
     from dqlab.pipelines.pipeline import Pipeline
 
 
-class Job(display.Result):
-    """Made by `Pipeline.run`, `Job.load` and `Catalogue.get`. Only `dq`, `profile` and `quarantine` read files."""
+class Job(ShownJob, display.Result):
+    """A finished run. It is made by `Pipeline.run`, `Job.load` and `Catalogue.get`."""
 
     def __init__(
         self,
@@ -89,7 +90,7 @@ class Job(display.Result):
 
     @functools.cached_property
     def dq(self) -> DataQuality:
-        """The summaries of the main output: those of a profile step that saw it, or else from a scan of it."""
+        """The summaries of the main output: from a profile step that saw it, or else from a scan."""
         makers = {own["output"]: own for own in self._steps.values()}
 
         def origin(stream: str) -> str:
@@ -123,19 +124,19 @@ class Job(display.Result):
     def to_frame(self) -> pd.DataFrame:
         """The graph, with a row for each `step` in the order in which they ran, and first "source".
 
-        An edge runs from the step whose `output` is among another's `inputs`. `written` marks the outputs that
-        are datasets. Then come `rows_in`, `rows_out`, `filtered`, `quarantined`, `merged`, `added`, the
-        `seconds` over all threads, and a `note`.
+        An edge runs from the step whose `output` is among another's `inputs`. `written` marks the outputs
+        that are datasets. Then come `rows_in`, `rows_out`, `filtered`, `quarantined`, `merged`, `added`,
+        the `seconds` over all threads, and a `note`.
         """
         return frames.steps(self._held)
 
     def histograms(self) -> pd.DataFrame:
         """A row for each bin: `step`, `measure`, `column`, `low`, `high`, `label` and `count`.
 
-        The measure "values" is a histogram step's, of its `column`. A bin has edges, or else a label: a value,
-        "(missing)" or "(outside)". The others count batches, in bins that double: each step's "seconds",
-        "batch_rows" and "errors" (rows quarantined), and the source's "batch_bytes" and "memory_bytes" (held by
-        Arrow). "partition_bytes" counts partitions.
+        The measure "values" is a histogram step's, of its `column`. A bin has edges, or else a label: a
+        value, "(missing)" or "(outside)". The others count batches, in bins that double: each step's
+        "seconds", "batch_rows" and "errors" (rows quarantined), and the source's "batch_bytes" and
+        "memory_bytes" (held by Arrow). "partition_bytes" counts partitions.
         """
         return frames.histograms(self._held)
 
@@ -160,7 +161,7 @@ class Job(display.Result):
         return frames.quarantine(entries, self._output, arguments.amount(limit, "limit"))
 
     def compare(self, other: "Job") -> pd.DataFrame:
-        """A row for each fact of two runs: `section`, `name`, `measure`, `this`, `other`, `change` and `same`.
+        """The facts of two runs: `section`, `name`, `measure`, `this`, `other`, `change` and `same`.
 
         The sections are "rows" (of each output), "time", "step" (its rows), "quarantine", "check",
         "definition", "code", "input", "column", "output" and "version". `change` is this less the other.

@@ -1,4 +1,4 @@
-"""The manifest: what a job was, what went in and came out, and what was measured. See manifest.schema.json."""
+"""The manifest: what a job was, what it read and wrote, and what it measured. Its schema lies beside it."""
 
 import json
 import math

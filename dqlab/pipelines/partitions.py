@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from dqlab import errors
 from dqlab.pipelines import meters, sinks, values
+from dqlab.pipelines.definition import BATCH_ROWS
 from dqlab.pipelines.graph import SOURCE
 from dqlab.pipelines.kinds.base import blaming
 from dqlab.pipelines.passes import Route, Task, Visit
@@ -47,18 +50,26 @@ class Writing:
         stem, writing = f"part-{task.at:06d}", 0.0
         with contextlib.ExitStack() as stack:
 
-            def sink(start: str, schema: Any) -> sinks.Sink:
+            def sink(
+                start: str, schema: Any, form: str = self.form, rows: int = self.batch_rows
+            ) -> sinks.Sink:
                 return stack.enter_context(
-                    contextlib.closing(sinks.Sink(draft, start + stem, schema, self.form, self.batch_rows))
+                    contextlib.closing(sinks.Sink(draft, start + stem, schema, form, rows))
                 )
 
             own = {
                 (OUTPUT, name): sink(start, self.route.schemas[name]) for name, start in self.folders.items()
             }
+            spills = {step.name: step for step in self.route.steps if step.spilled}
+            for name, step in spills.items():
+                schema = pa.schema(map(step.schema.field, step.spilled))
+                own[PIECE, name] = sink(f"_spilled/{name}/", schema, "parquet", BATCH_ROWS)
             for flow in stack.enter_context(contextlib.closing(visit.flows())):  # type: ignore[type-var]
                 began = time.perf_counter()
                 for name in self.folders:
                     own[OUTPUT, name].write(flow.batch(name))
+                for name, step in spills.items():
+                    own[PIECE, name].write(flow.batch(step.input).select(step.spilled))
                 for name, batch in flow.quarantined.items():
                     if (QUARANTINE, name) not in own:
                         own[QUARANTINE, name] = sink(f"_quarantine/{name}/", batch.schema)

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -16,7 +16,7 @@ from dqlab.pipelines import meters, values
 from dqlab.pipelines.flow import Flow
 from dqlab.pipelines.graph import SOURCE
 from dqlab.pipelines.kinds.base import Step, blaming
-from dqlab.scanning import spreading
+from dqlab.state import spreading
 from dqlab.tables.files import Chunk, Part
 
 _FOLD_ROWS, _FOLD_TABLES = 100_000, 256
@@ -25,12 +25,21 @@ _MOST_SKIPS = 20
 
 @dataclass(frozen=True)
 class Task:
-    """`hints` has, for some steps, a hint for each chunk. `digest` is the part's, if an earlier pass saw it."""
+    """`hints` has, for some steps, the rows and the hint of each chunk. `digest` is from an earlier pass."""
 
     at: int
     part: Part
     hints: dict[str, list[Any]] = field(default_factory=dict)
     digest: str | None = None
+
+
+class Survey(NamedTuple):
+    """What a step saw of a partition, and the rows of each batch."""
+
+    seen: pa.Table
+    sizes: list[int]
+    digest: str
+    tally: meters.Tally
 
 
 class Pile:
@@ -77,12 +86,12 @@ class Route:
     lanes: int = 1
     tell: Callable[[int, int], None] | None = None
 
-    def survey(self, task: Task) -> tuple[pa.Table, list[int], str]:
-        """What the one gathering step saw, the rows of each batch that it saw, and the part's digest."""
+    def survey(self, task: Task) -> Survey:
+
         [(step, stream)], visit = self.gathers, Visit(self, task)
         sizes = [flow.batch(stream).num_rows for flow in visit.flows()]
         with blaming(step):
-            return visit.piles[step.name].total(), sizes, visit.digest
+            return Survey(visit.piles[step.name].total(), sizes, visit.digest, visit.tally)
 
 
 class Visit:

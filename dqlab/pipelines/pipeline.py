@@ -1,6 +1,7 @@
 """Pipeline: a definition that can be saved, loaded and run."""
 
 import os
+import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from dqlab.pipelines.graph import Graph
 from dqlab.pipelines.job import Job
 from dqlab.pipelines.kinds.base import WIRING, blaming
 from dqlab.pipelines.running import Run
-from dqlab.scanning import spreading
+from dqlab.state import spreading
 from dqlab.state.envelope import as_path
 
 
@@ -50,6 +51,7 @@ class Pipeline(display.Result):
         )
         # What a file says to read and write.
         self._defaults: dict[str, Any] = {}
+        self._base = Path()
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Pipeline":
@@ -59,7 +61,7 @@ class Pipeline(display.Result):
         if "name" not in held and (stem := Path(path).stem).isidentifier():
             held["name"] = stem.strip("_")[:64] or "job"
         pipeline = cls(**held)
-        pipeline._defaults = defaults
+        pipeline._defaults, pipeline._base = defaults, as_path(path).absolute().parent
         return pipeline
 
     def to_yaml(self) -> str:
@@ -70,9 +72,10 @@ class Pipeline(display.Result):
                     raise errors.BadValue("A file cannot hold a frame. Save the table, and give its path.")
                 if not getattr(step, "label", "f").isidentifier():
                     raise errors.BadValue("A file names its functions. Give it a name with define_step.")
-        return pipeline_file.to_yaml(
-            {"version": definition.VERSION} | self._defaults | self._definition.to_plain()
-        )
+        defaults = self._defaults.copy()
+        if (source := defaults.get("source")) and not re.match(r"(?i)\s*(select|with)\s", str(source)):
+            defaults["source"] = sources.absolute(source, self._base)
+        return pipeline_file.to_yaml({"version": definition.VERSION} | defaults | self._definition.to_plain())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes `to_yaml()`, whole or not at all."""
@@ -108,26 +111,23 @@ class Pipeline(display.Result):
         options: dict[str, Any],
         earlier: dict[str, Any] | None = None,
     ) -> Job:
-        source = self._defaults.get("source") if source is None else source
+        if source is None:  # In a file, it is a query if there is a connection, and otherwise a path.
+            source = self._defaults.get("source")
+            source = source if options.get("connection") is not None else sources.absolute(source, self._base)
         output = self._defaults.get("output") if output is None else output
         for name, value in (("source", source), ("output", output)):
             if value is None:
                 raise errors.BadValue(f"The job has no {name}. Give one, or add '{name}:' to its file.")
         sources.check_options(options)
         options = (self._defaults.get("read", {}) if sources.is_named(source) else {}) | options
-        if options.get("connection") is None and options.get("filesystem") is None:
+        if options.get("connection") is None:
             source = sources.absolute(source)
-        elif isinstance(source, os.PathLike | list | tuple):
-            source = os.fspath(source) if isinstance(source, os.PathLike) else list(map(os.fspath, source))
         if not isinstance(catalogue, Catalogue) and catalogue is not False:
             catalogue = Catalogue(None if catalogue is True else catalogue)
         folder, resume = as_path(output).resolve(), arguments.flag(resume, "resume")
+        client = spreading.checked_client(client)
         with Pace(1, progress) as pace:
-            run = Run(
-                self._definition, source, options, folder, spreading.checked_client(client), pace, resume
-            )
-            run.earlier = earlier
-            held, is_new = run()
+            held, is_new = Run(self._definition, source, options, folder, client, pace, resume, earlier)()
         job = Job(held, folder, self, was_there=not is_new)
         try:
             if catalogue is not False:

@@ -52,7 +52,11 @@ class _JobFile(Listing[Any]):
 
 def file_at(path: Any) -> _JobFile:
     return _JobFile(
-        "pipeline", "steps", definition.VERSION, "- step: filter", lambda *at: _job(*at, Path(path))
+        "pipeline",
+        "steps",
+        definition.VERSION,
+        "- step: filter",
+        lambda document, root: _job(document, root, Path(path)),
     )
 
 
@@ -83,8 +87,10 @@ def _setting(name: str, value: Any, base: Path) -> Any:
         raise errors.BadValue(f"{name} has no value. Give it one, or remove it. A # starts a comment.")
     if name in definition.SETTINGS:
         return definition.checked_setting(name, value)
-    if name != "read":
-        return sources.absolute([*map(str, value)] if isinstance(value, list) else value, base)
+    if name == "source":
+        return [*map(str, value)] if isinstance(value, list) else value
+    if name == "output":
+        return sources.absolute(value, base)
     if not isinstance(value, dict):
         raise errors.BadValue("read must be a mapping of reading options, such as {separator: ';'}.")
     sources.check_options(value)

@@ -1,4 +1,4 @@
-"""A job from its start to its end: the checks, the passes, the manifest, and bringing the output into view."""
+"""A job from start to end: the checks, the passes, the manifest, and bringing the output into view."""
 
 import datetime as dt
 import json
@@ -21,11 +21,12 @@ from dqlab.pipelines.kinds.base import blaming
 from dqlab.pipelines.kinds.users import Function
 from dqlab.pipelines.kinds.watching import Profile
 from dqlab.pipelines.partitions import PIECE, Writing
+from dqlab.pipelines.parts import digest_of, spooled
 from dqlab.pipelines.passes import Route
 from dqlab.pipelines.steering import Steering
 from dqlab.pipelines.workplace import Workplace
-from dqlab.scanning import spreading
 from dqlab.scanning.summary import merged
+from dqlab.state import spreading
 from dqlab.tables.files import Input
 
 
@@ -52,7 +53,7 @@ class Run:
         try:
             if is_read_once or not self._is_taken():
                 workplace.open()
-            found = sources.spooled(found, workplace.draft()) if is_read_once else found
+            found = spooled(found, workplace.draft()) if is_read_once else found
             if self.earlier:
                 found = self._as_before(found)
             held = None if self._is_taken() else self._published(found, workplace)
@@ -124,9 +125,7 @@ class Run:
             found = replace(found, parts=[parts[name] for name in names])
         digests = [*self._digests(found), *(own["digest"] for own in self._facts["tables"])]
         wanted = [*then["inputs"], *then["tables"]]
-        if changed := [
-            own["name"] for own in wanted if own["digest"] not in digests and own["name"][0] != "_"
-        ]:
+        if changed := [own["name"] for own in wanted if own["digest"] not in digests]:
             raise errors.BadValue(
                 f"The job cannot give the same output again: {display.listing(changed)} changed or went. "
                 "To run its steps on today's data, use job.pipeline.run."
@@ -172,7 +171,7 @@ class Run:
             folders = {
                 s: manifest.folder_of(graph.outputs, s) for s in graph.outputs if graph.root(s) == route.root
             }
-            digest = sources.digest_of(json.dumps([facts, basis]).encode())
+            digest = digest_of(json.dumps([facts, basis]).encode())
             return Writing(route, folders, own.format, own.batch_rows, workplace, digest)
 
         steering.prepare()
@@ -211,7 +210,7 @@ class Run:
         for lookup in (lookup for step in steering.graph.steps for lookup in step.lookups if lookup.is_frame):
             (draft / lookup.name).parent.mkdir(exist_ok=True)
             with pa.ipc.new_file(str(draft / lookup.name), lookup.table().schema) as writer:
-                writer.write_table(lookup.table().unify_dictionaries())
+                writer.write_table(lookup.table())
         for name, step in steering.steps.items():
             if isinstance(step, Profile):
                 (draft / "_states").mkdir(exist_ok=True)

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from dqlab.pipelines import values
-from dqlab.pipelines.sources import file_digest
+from dqlab.pipelines.parts import file_digest
 
 SUFFIXES = {"parquet": ".parquet", "ipc": ".arrow"}
 

@@ -1,6 +1,7 @@
 """The passes of a job, in order: those in which steps get to know the rows, and then those that write."""
 
 import contextlib
+import functools
 import threading
 import time
 from collections import Counter
@@ -19,9 +20,10 @@ from dqlab.pipelines.kinds.aggregating import Aggregate
 from dqlab.pipelines.kinds.base import Effect, Step, blaming
 from dqlab.pipelines.kinds.joining import Join
 from dqlab.pipelines.kinds.users import Function
-from dqlab.pipelines.partitions import Record, Writing
-from dqlab.pipelines.passes import Pile, Route, Task, Visit, check_memory
-from dqlab.scanning import spreading
+from dqlab.pipelines.partitions import PIECE, Record, Writing
+from dqlab.pipelines.parts import Rows
+from dqlab.pipelines.passes import Pile, Route, Survey, Task, Visit, check_memory
+from dqlab.state import spreading
 from dqlab.tables.files import Input, Part
 
 
@@ -53,7 +55,7 @@ class Steering:
         self._parts: dict[str, list[Part]] = {SOURCE: list(found.parts)}
         self._hints: dict[str, list[list[Any]]] = {}
         self._digests: list[str | None] = [None] * len(found.parts)
-        self._passes = 0
+        self._passes, self._expected = 0, 1 + sum(step.surveys + len(step.inputs) - 1 for step in graph.steps)
         if client is not None and (shared := _shared(graph.steps)):
             with blaming(shared[0]):
                 raise errors.BadValue("An object's state cannot be shared among workers. Give its class.")
@@ -71,10 +73,10 @@ class Steering:
                 with self._timing(own), blaming(own):
                     hints = iter(own.learn(seen, [size for part in sizes for size in part]) or ())
                 if not own.folds:
-                    self._hints[own.name] = [[next(hints) for _ in part] for part in sizes]
+                    self._hints[own.name] = [[(rows, next(hints)) for rows in part] for part in sizes]
             self.schemas[own.output] = own.schema
 
-    def write(self, writing: Callable[[Route, Any], Writing]) -> None:
+    def write(self, writing: Callable[..., Writing]) -> None:
         """`writing` gets a route, and what its result depends on besides the definition and the part."""
         roots = [SOURCE, *(step.output for step in self.graph.steps if isinstance(step, Aggregate))]
         for root in roots:
@@ -86,15 +88,16 @@ class Steering:
             # What one step learned from all rows, or from the first, goes into every partition.
             learned = [str(getattr(step, "options", "")) for step in own], self._digests
             basis = [learned, {name: str(schema) for name, schema in self.schemas.items()}]
-            self.done[root] = done = self._run(
-                route, "Wrote", lambda route, basis=basis: writing(route, basis)
-            )  # type: ignore[misc]
+            self.done[root] = done = self._run(route, "Wrote", functools.partial(writing, basis=basis))
             for _, record, _ in done:
                 self.tally.update(meters.from_plain(record["tally"]))
                 for name, result in record["results"].items():
                     self.results.setdefault(name, []).append(result)
             if root == SOURCE:
                 self._digests = [record["input"]["digest"] for _, record, _ in done]
+            for step in [step for step in own if step.spilled]:
+                with self._timing(step), blaming(step):
+                    step.judge(list(map(str, self.pieces(step))), self.client)
             for step in totals:
                 if step.output not in self._parts:
                     with self._timing(step), blaming(step):
@@ -104,14 +107,16 @@ class Steering:
                     self._total(step, pile.total())
 
     def pieces(self, step: Step) -> list[Path]:
-        return [place / f"{step.name}.piece" for place, _, _ in self.done[self.graph.root(step.input)]]
+        done = self.done[self.graph.root(step.input)]
+        files = ((place, own) for place, record, _ in done for own in record["files"])
+        return [place / own["path"] for place, own in files if (own["role"], own["of"]) == (PIECE, step.name)]
 
     def rows_of(self, step: Aggregate) -> int:
         return int(self._parts[step.output][0].table.num_rows)  # type: ignore[attr-defined]
 
     def _total(self, step: Aggregate, seen: pa.Table) -> None:
         with self._timing(step), blaming(step):
-            self._parts[step.output] = [sources.Rows(f"the result of {step.name}", step.result(seen))]
+            self._parts[step.output] = [Rows(f"the result of {step.name}", step.result(seen))]
 
     @contextlib.contextmanager
     def _timing(self, step: Step) -> Iterator[None]:
@@ -153,37 +158,32 @@ class Steering:
     def _survey(self, step: Step, stream: str) -> tuple[pa.Table, list[list[int]]]:
         route, size = replace(self._route_to(stream), gathers=[(step, stream)]), 0
 
-        def check(result: Any) -> None:
+        def check(result: Survey) -> None:
             nonlocal size
-            size += 0 if step.folds else result[0].nbytes
+            size += 0 if step.folds else result.seen.nbytes
             with blaming(step):
                 check_memory(step, size)
 
-        self._tasks(route)  # An aggregate before it has its own pass, and its own time.
-        with self._timing(step):
-            found = self._run(route, f"Surveyed, for {step.name},", lambda route: route.survey, check)
+        found = self._run(route, f"Surveyed, for {step.name},", lambda route: route.survey, check)
+        for own in found:  # Its time counts, but its rows will come again.
+            self.tally.update({key: spent for key, spent in own.tally.items() if key[1] == meters.SECONDS})
         if route.root == SOURCE:
-            self._digests = [digest for _, _, digest in found]
-        return pa.concat_tables(seen for seen, _, _ in found), [sizes for _, sizes, _ in found]
+            self._digests = [own.digest for own in found]
+        return pa.concat_tables(own.seen for own in found), [own.sizes for own in found]
 
     def _run(self, route: Route, verb: str, work: Callable[[Route], Any], check: Any = None) -> list[Any]:
         tasks, shared = self._tasks(route), _shared(route.steps)
         sizes, found = [task.part.size or 1 for task in tasks], dict[int, Any]()
         read, lock = [0] * len(tasks), threading.Lock()
         if route.root == SOURCE:
-            ahead = sum(
-                self.steps.get(s.name, s).surveys and s.name not in self._hints for s in self.graph.steps
-            )
+            self._expected = self._passes + 1 if verb == "Wrote" else max(self._expected, self._passes + 2)
             start = self._pace.stage[1] if self._passes else 0.0
-            self._pace.stage = (
-                start,
-                1.0 if verb == "Wrote" else start + (1 - start) / (ahead + 1 + (not ahead)),
-            )
+            self._pace.stage = start, start + (1 - start) / (self._expected - self._passes)
             self._passes += 1
 
         def tell(at: int, done: int) -> None:
             with lock:
-                read[at] = min(done, sizes[at])
+                read[at] = sizes[at] if at in found else min(done, sizes[at] * 99 // 100)
                 if route.root == SOURCE:
                     words = f"{verb} {len(found):,} of {display.count(len(tasks), 'partition')}"
                     self._pace.report(sum(read) / sum(sizes), words)

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from dqlab import errors
-from dqlab.pipelines.sources import digest_of, file_digest
+from dqlab.pipelines.parts import digest_of, file_digest
 from dqlab.state.envelope import write_file
 
 _RECORD = "record.json"

@@ -118,6 +118,8 @@ class Step:
     # Whether it must get a partition's batches one at a time.
     keeps_state = False
     memory_mb: int | None = None
+    # The columns of its input that are put into files, for `judge` at the end.
+    spilled: Sequence[str] = ()
     # Where a file defines it.
     place = ""
     schema: pa.Schema
@@ -176,6 +178,9 @@ class Step:
         raise NotImplementedError
 
     def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
+        raise NotImplementedError
+
+    def judge(self, paths: list[str], client: Any) -> None:
         raise NotImplementedError
 
     def started(self) -> Self:

@@ -37,7 +37,7 @@ class Patch(NamedTuple):
 
 
 class Clean(WholeOrBatch):
-    """Applies `fixes`: Fixes, or the path of their file. A row with a cell that stays unparsed is quarantined.
+    """Applies `fixes`: Fixes, or the path of their file. A row with a cell left unparsed is quarantined.
 
     Fixes that compare rows, such as drop_duplicates, see all rows in a pass of their own, which holds up to
     `memory_mb` of their columns. With `per_batch`, they see one batch at a time instead.

@@ -133,7 +133,7 @@ class Impute(WholeOrBatch):
         ]
 
     def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
-        columns, counts = {}, {}
+        columns, counts = {}, dict[str, int]()
         for name, fill in zip(self.columns, hint or self._fills(batch), strict=True):
             old = values.column(batch, name)
             if pa.types.is_integer(old.type) and pa.types.is_floating(fill.type):

@@ -81,7 +81,7 @@ class Join(Step):
         taken = self.taken or [name for name in table.column_names if name not in self.theirs]
         if both := [name for name in taken if self.prefix + name in schema.names]:
             raise errors.BadValue(
-                f"Both tables have {display.listing(list(map(repr, both)))}. Give a prefix, or list the columns."
+                f"Both tables have {display.listing(both)}. Give a prefix, or list the columns."
             )
         pairs = zip(self.ours, self.theirs, strict=True)
         self.types = [_common(schema.field(ours), table.schema.field(theirs)) for ours, theirs in pairs]

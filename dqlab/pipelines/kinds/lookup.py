@@ -1,13 +1,16 @@
 """A small table that a step holds in memory: a file, or a frame."""
 
 import os
+import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from dqlab import display, errors
-from dqlab.pipelines import sources
+from dqlab.pipelines import sources, values
+from dqlab.pipelines.parts import Rows, digest_of
 
 FOLDER = "_tables"
 
@@ -20,10 +23,12 @@ class Lookup:
         if (source := self.options.pop("source", None)) is None:
             raise errors.BadValue("A table is a frame, a path, or a mapping of source and reading options.")
         sources.check_options(self.options)
+        if isinstance(source, str) and re.fullmatch(r"[0-9a-f]{32}\.arrow", Path(source).name):
+            source = _stored(Path(source)) if Path(source).parent.name == FOLDER else source
         self.is_frame = not isinstance(source, str | os.PathLike | list)
         self.source = None if self.is_frame else sources.absolute(source)
-        self._table = sources.as_table(source) if self.is_frame else None
-        self.digest = sources.Rows("", self._table).digest() if self.is_frame else ""
+        self._table = _settled(sources.as_table(source)) if self.is_frame else None
+        self.digest = Rows("", self._table).digest() if self.is_frame else ""
 
     @property
     def name(self) -> str:
@@ -43,7 +48,7 @@ class Lookup:
             return
         found = sources.opened(self.source, self.options)
         digests = [part.digest() for part in found.parts]
-        digest = digests[0] if len(digests) == 1 else sources.digest_of(repr(digests).encode())
+        digest = digests[0] if len(digests) == 1 else digest_of(repr(digests).encode())
         if digest and digest == self.digest and None not in digests:
             return
         batches = []
@@ -57,10 +62,24 @@ class Lookup:
                     )
                 batches.append(chunk.batch)
         self._table = sources.as_table(pa.Table.from_batches(batches, found.schema))
-        self.digest = digest if digest and None not in digests else sources.Rows("", self._table).digest()
+        self.digest = digest if digest and None not in digests else Rows("", self._table).digest()
 
     def table(self) -> pa.Table:
         return self._table
 
     def __repr__(self) -> str:
         return "<frame>" if self.is_frame else repr(self.to_plain())
+
+
+def _settled(table: pa.Table) -> pa.Table:
+    """In the form that it will have when it is read back, so that its digest stays."""
+    return values.from_bytes(values.to_bytes(table.unify_dictionaries().combine_chunks()))
+
+
+def _stored(path: Path) -> pa.Table:
+    """A frame that an earlier job kept. The next keeps it too, so that each can be run again on its own."""
+    try:
+        with pa.OSFile(str(path)) as file:
+            return pa.ipc.open_file(file).read_all()
+    except (OSError, pa.ArrowException) as cause:
+        raise errors.FileProblem(f"Cannot read the look-up table {path}: {cause}") from cause

@@ -15,8 +15,7 @@ from dqlab.constraints import arguments as parsers
 from dqlab.constraints import plain
 from dqlab.metrics.users import name_of
 from dqlab.pipelines import sources, values
-from dqlab.pipelines.kinds.base import Effect, Reasons, Step, by_column
-from dqlab.pipelines.kinds.casting import type_of
+from dqlab.pipelines.kinds.base import Effect, Reasons, Step
 
 DEFINED: dict[str, Any] = {}
 
@@ -30,9 +29,7 @@ def define_step(function: Any = None, *, name: str | None = None) -> Any:
             f"define_step takes a function or a class, not {function!r}. A name goes in name=."
         )
     if not isinstance(name := name or name_of(function), str) or not name.isidentifier():
-        raise errors.BadValue(
-            f"A step's function is known by a name such as 'geocode', not {name!r}. Give name=."
-        )
+        raise errors.BadValue(f"A step is known by a name such as 'geocode', not {name!r}. Give name=.")
     DEFINED[name] = function
     return function
 
@@ -50,6 +47,8 @@ class Function(Step):
     """
 
     kind = "function"
+    is_made = False
+    _tried: tuple[pa.Schema, ...] = ()
 
     def __init__(
         self,
@@ -70,12 +69,9 @@ class Function(Step):
         self.code = None if isinstance(function, str) else function
         self.keywords = parsers.keywords(arguments, "arguments")
         self.on_error = parsers.choice("stop", "quarantine")(on_error, "on_error")
-        self.stated = schema
-        if schema is not None and not isinstance(schema, pa.Schema):
-            given = by_column(schema, "schema", "{id: int64, name: string}")
-            self.stated = pa.schema((name, type_of(dtype)) for name, dtype in given.items())
+        self.stated = None if schema is None else sources.types_of(schema)
         self.peeks = schema is None
-        spelled = self.stated and {own.name: str(own.type).replace("float", "float32") for own in self.stated}
+        spelled = self.stated and sources.plain_types(self.stated)
         held = {"function": self.label, "arguments": self.keywords or None, "schema": spelled}
         super().__init__(held | {"on_error": None if on_error == "stop" else on_error}, wiring)
 
@@ -87,8 +83,8 @@ class Function(Step):
     def functions(self) -> dict[str, Any]:
         if self.code is None and self.label not in DEFINED:
             raise errors.UnknownName(
-                f"{errors.unknown('function', self.label, DEFINED)} Define it with @dqlab.pipelines.define_step "
-                "before the run; on the command line, give its file with --import."
+                f"{errors.unknown('function', self.label, DEFINED)} Define it with "
+                "@dqlab.pipelines.define_step before the run; on the command line, --import its file."
             )
         return {self.label: DEFINED[self.label] if self.code is None else self.code}
 
@@ -101,7 +97,7 @@ class Function(Step):
     def fit(self, schema: pa.Schema) -> pa.Schema:
         self.code = self.functions()[self.label]
         self.keeps_state = isinstance(self.code, type) or self.is_shared
-        return schema if self.stated is None else sources.working_schema(self.stated)
+        return schema if self.stated is None else sources.working_schema(pa.schema(self.stated))
 
     def on_trial(self) -> Self:
         """The user's own object must not see the same rows twice."""
@@ -119,8 +115,9 @@ class Function(Step):
         results = self.on_trial().started()._results(batch, 0, Reasons(batch.num_rows))
         if not results:
             return False
-        schemas = [*self.__dict__.get("_tried", ()), *(own.schema for own in results)]
-        self._tried = [self.schema] = [pa.unify_schemas(schemas, promote_options="permissive")]
+        schemas = [*self._tried, *(own.schema for own in results)]
+        self.schema = pa.unify_schemas(schemas, promote_options="permissive")
+        self._tried = (self.schema,)
         return any(map(len, results)) and not any(map(pa.types.is_null, self.schema.types))
 
     def hook(self, name: str) -> Any:
@@ -141,7 +138,7 @@ class Function(Step):
         return own
 
     def finish(self) -> Any:
-        return self.hook("finish") if self.is_made else None  # type: ignore[has-type]
+        return self.hook("finish") if self.is_made else None
 
     def _results(self, batch: pa.RecordBatch, start: int, reasons: Reasons) -> list[pa.Table]:
         """The rows on which it raises are found by halving the batch."""

@@ -52,6 +52,13 @@ def _columns(rule: Rule) -> list[Any]:
     return [*rule._inputs, *[rule._per.time] * bool(rule._per.window)]
 
 
+def _read_by(rule: Rule, schema: pa.Schema) -> list[Any]:
+    is_of_all = rule.kind == "no_leakage" or not (
+        rule.columns or rule.kind in ("row_count", "expected_groups")
+    )
+    return schema.names if is_of_all else _columns(rule) or schema.names[:1]
+
+
 class Validate(WholeOrBatch):
     """Checks `rules`: a Suite, or the path of a rule file. `tables` are those of its foreign keys.
 
@@ -78,7 +85,11 @@ class Validate(WholeOrBatch):
         self.tables = {name: Lookup(table) for name, table in given.items()}
         super().__init__({"rules": list(self.rules), "tables": self.tables or None}, wiring)
         self.limit(per_batch, memory_mb)
-        self.whole = [at for at, rule in enumerate(self.rules) if not (per_batch or _is_local(rule))]
+        wide = [at for at, rule in enumerate(self.rules) if not (per_batch or _is_local(rule))]
+        self.local = [at for at in range(len(self.rules)) if at not in wide]
+        self.whole = [at for at in wide if isinstance(self.rules[at]._check, RowCheck)]
+        # These mark no rows, so their verdicts can wait until all has been read.
+        self.late = [at for at in wide if at not in self.whole]
         self.surveys = bool(self.whole)
 
     @property
@@ -108,7 +119,11 @@ class Validate(WholeOrBatch):
         for rule in self.rules:
             if isinstance(rule._check, keys.ForeignKey) and rule._check.table not in self.sheets:
                 raise errors.BadValue(f"The rule '{rule.name}' needs {rule._check.table} in tables.")
-        self.defined = {name: f for name, f in self.functions().items() if functions.DEFINED.get(name) is f}
+        self.defined: dict[str, Any] = {
+            name: f for name, f in self.functions().items() if functions.DEFINED.get(name) is f
+        }
+        late = {name for at in self.late for name in _read_by(self.rules[at], schema)}
+        self.spilled = [name for name in schema.names if name in late]
         self.tables, self.given, self.verdicts = {}, {}, dict[int, dict[str, Any]]()
         return schema
 
@@ -122,21 +137,15 @@ class Validate(WholeOrBatch):
         return found[len(found) - len(rules) :]
 
     def look(self, batch: pa.RecordBatch) -> pa.Table:
-        """Of a key, only a hash is kept."""
+        """Of a key, only a hash is kept, under a name that starts with a control character."""
         columns, sheet = {}, Sheet.of(batch)
         for at in self.whole:
             if _is_plain_key(rule := self.rules[at]):
                 hashes, is_complete = keys.joint_hashes(sheet, list(rule.columns))
                 columns[f"\1{at}"] = pa.array(hashes.view(np.int64), mask=~is_complete)
             else:
-                is_of_all = not rule.columns and rule.kind not in ("row_count", "expected_groups")
-                is_of_all = (is_of_all or rule.kind == "no_leakage") and rule.parameters.get(
-                    "metric"
-                ) != "rows"
-                columns |= {
-                    name: batch[name] for name in (batch.schema.names if is_of_all else _columns(rule))
-                }
-        return pa.table(columns or {"\1": pa.nulls(batch.num_rows)})
+                columns |= {name: batch[name] for name in _read_by(rule, batch.schema)}
+        return pa.table(columns)
 
     def learn(self, seen: pa.Table, sizes: list[int]) -> list[Any]:
         real = seen.select([name for name in seen.column_names if name[:1] != "\1"] or [0])
@@ -145,15 +154,22 @@ class Validate(WholeOrBatch):
         for at in [at for at in self.whole if at not in found]:
             hashed = self.rules[at].replace(columns=[f"\1{at}"], across_batches=None)
             [found[at]] = self._outcomes([hashed], seen.select([f"\1{at}"]))
+        self._note(found)
+        rows = {at: np.sort(own.rows) for at, own in sorted(found.items()) if own.rows is not None}
+        return [{at: between(own, *span) for at, own in rows.items()} for span in spans(sizes)]
+
+    def judge(self, paths: list[str], client: Any) -> None:
+        found = Suite([self.rules[at] for at in self.late]).validate(paths, client=client)
+        self._note(dict(zip(self.late, found._outcomes, strict=True)))
+
+    def _note(self, found: dict[int, outcome.Outcome]) -> None:
         for at, own in found.items():
             self.verdicts[at] = {
                 name: getattr(own, name) for name in ("status", "tested", "failing", "message")
             }
-        rows = {at: np.sort(own.rows) for at, own in sorted(found.items()) if own.rows is not None}
-        return [{at: between(own, *span) for at, own in rows.items()} for span in spans(sizes)]
 
     def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
-        local = [at for at in range(len(self.rules)) if at not in self.whole]
+        local = self.local
         rows, counts, reasons = dict(hint or {}), Counter[str](), Reasons(batch.num_rows)
         for at, own in zip(local, self._outcomes([self.rules[at] for at in local], batch), strict=True):
             counts.update({f"tested {at}": own.tested, f"failing {at}": own.failing})

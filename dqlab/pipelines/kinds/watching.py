@@ -19,6 +19,7 @@ from dqlab.pipelines.kinds.base import Effect, Step, Wanted, names
 from dqlab.scanning.summary import Summariser, Summary, settled
 from dqlab.scanning.windowing import TimeSample
 from dqlab.state import envelope
+from dqlab.state.cells import Layout
 from dqlab.state.options import Options
 from dqlab.state.windows import Width
 
@@ -30,6 +31,7 @@ class Profile(Step):
     """Summarises the rows into a DataQuality that is saved with the job. The options are DataQuality's."""
 
     kind, only_watches, peeks, keeps_state = "profile", True, True, True
+    summariser: Summariser
 
     def __init__(
         self,
@@ -55,7 +57,7 @@ class Profile(Step):
 
     def settle(self, batch: pa.RecordBatch) -> bool:
         self.options = settled(batch, **self.chosen)
-        return True
+        return self.options.layout is not None
 
     def started(self) -> Self:
         own = copy.copy(self)
@@ -64,20 +66,22 @@ class Profile(Step):
         return own
 
     def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
-        self.summariser.add(batch)  # type: ignore[has-type]
+        self.summariser.add(batch)
         return Effect(batch)
 
     def finish(self) -> bytes:
         """Unlike a saved state, it can still widen its windows."""
-        own = self.summariser.summary()  # type: ignore[has-type]
-        width = own.options.layout and own.options.layout.width
-        held = {"schema": own.schema, "named": list(own.named.items()), "width": width and str(width)}
+        own = self.summariser.summary()
+        layout = own.options.layout
+        held: dict[str, Any] = {"schema": own.schema, "named": list(own.named.items())}
+        held["layout"] = layout and [layout.time, layout.width and str(layout.width), layout.zone, layout.by]
         return envelope.seal(held | {"times": [own.times.micros, own.times.stride, own.times.seen]})
 
     def restored(self, path: Path) -> Summary:
         held, options = envelope.unseal(path.read_bytes(), str(path)), self.options
-        if options.layout and held["width"]:
-            options = replace(options, layout=replace(options.layout, width=Width.parse(held["width"])))
+        if held["layout"]:
+            time, width, zone, by = held["layout"]
+            options = replace(options, layout=Layout(time, width and Width.parse(width), zone, by))
         times, widening = TimeSample(*held["times"]), self.chosen["window"] == "auto"
         return Summary(options, held["schema"], dict(held["named"]), times, widening=widening)
 
@@ -107,6 +111,7 @@ class Histogram(Step):
         known = [edge for edge in edges if edge is not None]
         if not all(map(math.isfinite, known)) or any(a >= b for a, b in itertools.pairwise(known)):
             raise errors.BadValue(f"The edges of a histogram must be finite and rise, and these are {known}.")
+        self.surveys = None in edges
         super().__init__(
             {"column": self.column, "bins": self.bins, "low": self.low, "high": self.high}, wiring
         )
