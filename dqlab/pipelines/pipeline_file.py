@@ -12,6 +12,7 @@ from dqlab.constraints import plain, rule_file
 from dqlab.constraints.listing import Listing
 from dqlab.constraints.yaml_text import Document, Fault, written
 from dqlab.pipelines import definition, sources
+from dqlab.pipelines.graph import Graph
 from dqlab.pipelines.kinds.base import WIRING, Step
 from dqlab.repair import fix_file
 
@@ -75,10 +76,10 @@ def _job(document: Document, root: Node, path: Path) -> dict[str, Any]:
             is_text = name in ("name", "output") or (name == "source" and not isinstance(node, SequenceNode))
             with _at(key):
                 found[name] = _setting(name, document.value(node, as_text=is_text), base)
-    made = {step.output or step.name for step in found["steps"]}
-    if "outputs" in found and "" not in made:
-        for name in {*found["outputs"]} - {"source", *made}:
-            raise Fault(document.entries(root)["outputs"][0], str(errors.unknown("output", name, made)))  # type: ignore[arg-type]
+    if "outputs" in found:
+        Graph(found["steps"])  # What is wrong with a step names the step's own line.
+        with _at(document.entries(root)["outputs"][0]):  # type: ignore[arg-type]
+            Graph(found["steps"], found["outputs"])
     return found
 
 
