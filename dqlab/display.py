@@ -5,7 +5,7 @@ import math
 import numbers
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 
@@ -114,6 +114,28 @@ class Result:
             parts.append("</tbody></table>")
         parts += [f"<p><small>{html.escape(note)}</small></p>" for note in self._notes()]
         return "".join([*parts, "</div>"])
+
+
+class Shown:
+    """An object with a view of its own. `_view` names it in `dqlab.views`, which is loaded on first use."""
+
+    _view: ClassVar[str]
+
+    def explore(self) -> Any:
+        """The view, for a notebook."""
+        return self._shown()
+
+    def widget(self) -> Any:
+        """The view as an ipywidget."""
+        return self._shown()._widget()
+
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
+        return self._shown()._repr_mimebundle_(include, exclude)
+
+    def _shown(self, *arguments: Any) -> Any:
+        from dqlab import views
+
+        return getattr(views, self._view)(self, *arguments)
 
 
 def _html_row(tag: str, cells: Sequence[str]) -> str:

@@ -1,6 +1,7 @@
 """What dqlab shows in a notebook. Views compute nothing: they read public calls."""
 
 from dqlab.views.explorer import Explorer, explore, widget
-from dqlab.views.feeds import feeds_explorer, feeds_mimebundle, feeds_widget
+from dqlab.views.feeds import FeedsExplorer
+from dqlab.views.job import JobExplorer
 
-__all__ = ["Explorer", "explore", "feeds_explorer", "feeds_mimebundle", "feeds_widget", "widget"]
+__all__ = ["Explorer", "FeedsExplorer", "JobExplorer", "explore", "widget"]

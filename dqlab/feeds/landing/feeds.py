@@ -19,14 +19,15 @@ from dqlab.feeds.landing.keeper import Keeper
 from dqlab.feeds.landing.polling import Polled, Poller
 from dqlab.feeds.landing.results import Results
 from dqlab.feeds.monitoring.monitor import Monitor
-from dqlab.feeds.showing import Shown
 from dqlab.tables import times
 
 SILENT = "silent"
 
 
-class Feeds(Shown):
+class Feeds(display.Shown):
     """Make one with `load` or `of_patterns`. A loaded one shows what its state folder holds at the moment."""
+
+    _view = "FeedsExplorer"
 
     def __init__(self, setup: config.Config | Definition) -> None:
         self._lock = threading.RLock()

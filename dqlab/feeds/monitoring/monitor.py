@@ -16,12 +16,11 @@ from dqlab.feeds.monitoring.feedback import with_feedback
 from dqlab.feeds.monitoring.frames import Choice
 from dqlab.feeds.monitoring.incidents import OPEN
 from dqlab.feeds.monitoring.state import State
-from dqlab.feeds.showing import Shown
 from dqlab.state import envelope
 from dqlab.tables import times
 
 
-class Monitor(Shown):
+class Monitor(display.Shown):
     """Watches events, and tells once and in plain words when a feed misbehaves (Dasu and others, 2015).
 
     >>> events = pd.DataFrame({"timestamp": pd.date_range("2024-01-01", "2024-01-05", freq="1min")})
@@ -29,6 +28,8 @@ class Monitor(Shown):
     >>> monitor.alerts()["message"].tolist()
     ['expected about 30 events from 00:30 to 01:00, received none']
     """
+
+    _view = "FeedsExplorer"
 
     def __init__(
         self,

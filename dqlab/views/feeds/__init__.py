@@ -1,5 +1,5 @@
 """The Feeds view: the health of a monitor's feeds, their models and their incidents."""
 
-from dqlab.views.feeds.explorer import FeedsExplorer, feeds_explorer, feeds_mimebundle, feeds_widget
+from dqlab.views.feeds.explorer import FeedsExplorer
 
-__all__ = ["FeedsExplorer", "feeds_explorer", "feeds_mimebundle", "feeds_widget"]
+__all__ = ["FeedsExplorer"]

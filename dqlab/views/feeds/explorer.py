@@ -8,7 +8,6 @@ from dqlab import display, errors
 from dqlab.views import markup, theme
 from dqlab.views.feeds import health, incidents
 from dqlab.views.feeds.reading import Reading, monitors
-from dqlab.views.host import Host
 from dqlab.views.output import Output
 
 if TYPE_CHECKING:
@@ -50,15 +49,3 @@ class FeedsExplorer(Output):
         teardown.callback(page.close)
         page.wake()
         return page.board
-
-
-def feeds_explorer(subject: Any) -> FeedsExplorer:
-    return FeedsExplorer(subject)
-
-
-def feeds_widget(subject: Any) -> Host:
-    return FeedsExplorer(subject)._widget()
-
-
-def feeds_mimebundle(subject: Any, **options: Any) -> dict[str, Any]:
-    return FeedsExplorer(subject)._repr_mimebundle_(**options)

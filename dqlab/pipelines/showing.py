@@ -1,0 +1,21 @@
+"""The way from a job to its view."""
+
+from typing import Any
+
+from dqlab import display, errors
+
+
+class ShownJob(display.Shown):
+    _view = "JobExplorer"
+
+    def explore(self, *, against: Any = None) -> Any:
+        """The Job view, for a notebook. `against` is another Job to compare this one with."""
+        if against is not None and not isinstance(against, ShownJob):
+            raise errors.BadType(
+                f"against takes a Job, not {type(against).__name__}. Open one with Job.load or Catalogue.get."
+            )
+        return self._shown(against)
+
+    def widget(self, *, against: Any = None) -> Any:
+        """The Job view as an ipywidget."""
+        return self.explore(against=against)._widget()
