@@ -92,10 +92,10 @@ class Cycle:
     def of_groups(self, groups: np.ndarray) -> "Cycle":
         """`groups` rise. Those that came after this cycle are left out."""
         own = groups[groups < self.level.shape[1]]
-        by_slot = {"departures": {at: grid[own] for at, grid in self.departures.items()}}
+        departures = {at: grid[own] for at, grid in self.departures.items()}
         figures = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
         figures = {name: value.take(own, 1 if name == "usable" else -1) for name, value in figures.items()}
-        return Cycle(self.number, **by_slot, **figures)
+        return Cycle(self.number, departures=departures, **figures)
 
 
 @dataclass(frozen=True)
