@@ -7,14 +7,16 @@ from dqlab import accessor  # noqa: F401
 from dqlab.errors import Error, RowsUnavailable
 
 if TYPE_CHECKING:
-    from dqlab import datasets, feeds, rules
+    from dqlab import datasets, feeds, pipelines, rules
     from dqlab.constraints.checks.functions import define_rule
     from dqlab.constraints.suite import Suite
     from dqlab.feeds.monitoring.monitor import Monitor
     from dqlab.imputation.methods import define_imputer, imputers
     from dqlab.metrics.users import define_metric
+    from dqlab.pipelines.pipeline import Pipeline
     from dqlab.quality import DataQuality, load
     from dqlab.repair.fixes import Fixes
+    from dqlab.scanning.scan import scan
     from dqlab.tables.reading import read
 
 __version__ = "0.1.0"
@@ -23,6 +25,7 @@ __all__ = [
     "Error",
     "Fixes",
     "Monitor",
+    "Pipeline",
     "RowsUnavailable",
     "Suite",
     "datasets",
@@ -32,8 +35,10 @@ __all__ = [
     "feeds",
     "imputers",
     "load",
+    "pipelines",
     "read",
     "rules",
+    "scan",
 ]
 
 # Loaded on first use, so that an import which only registers `.dq` costs next to nothing.
@@ -48,11 +53,13 @@ _HOMES = {
     "Fixes": "repair.fixes",
     "define_metric": "metrics.users",
     "read": "tables.reading",
+    "scan": "scanning.scan",
+    "Pipeline": "pipelines.pipeline",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("datasets", "feeds", "rules"):
+    if name in ("datasets", "feeds", "pipelines", "rules"):
         return importlib.import_module(f"dqlab.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'dqlab' has no attribute {name!r}")
