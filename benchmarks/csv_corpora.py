@@ -24,7 +24,9 @@ def cases(root):
         yield "csv-spectrum", path, [list(records[0]), *(list(record.values()) for record in records)]
     for path in sorted((root / "pollock/csv").iterdir()):
         with (root / "pollock/clean" / path.name).open(encoding="utf-8-sig", newline="") as file:
-            yield "Pollock", path, list(filter(None, csv.reader(file)))
+            header, *rows = filter(None, csv.reader(file))
+        # R leaves no cell in the header for its row labels.
+        yield "Pollock", path, [[""] * (len(rows[0]) - len(header)) + header, *rows]
 
 
 def is_same(value, text):
@@ -32,6 +34,8 @@ def is_same(value, text):
         return value.strip() == text.strip()
     if pd.isna(value):
         return text.strip() in ("", "NA")
+    if pd.api.types.is_bool(value):
+        return str(value).lower() == text.strip().lower()
     if isinstance(value, pd.Timestamp):
         return value == pd.to_datetime(text, dayfirst="/" in text)
     return value == pd.to_numeric(text.strip(), errors="coerce")

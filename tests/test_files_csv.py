@@ -49,6 +49,10 @@ def test_a_row_of_units_or_a_second_table_is_no_reason_to_drop_rows(tmp_path):
     assert both(put(tmp_path, "a,b\n1,2\n\nc,d\n3,4\n"))[0] == {"a": ["1", "c", "3"], "b": ["2", "d", "4"]}
 
 
+def test_a_last_row_with_an_empty_first_cell_is_no_note(tmp_path):
+    assert both(put(tmp_path, "a\tb\nx\ty\n\n\tNew York\n"))[0] == {"a": ["x", None], "b": ["y", "New York"]}
+
+
 def test_no_header(tmp_path):
     found, said = both(path := put(tmp_path, "1,,2.5\n2,Rome,4\n"))
     assert found == {"column_1": [1, 2], "column_2": [None, "Rome"], "column_3": [2.5, 4]}
@@ -67,6 +71,12 @@ def test_options_overrule_what_is_found(tmp_path):
     path = put(tmp_path, "a;b\nx;1,200\ny;15\n")
     assert [both(path, decimal=mark)[0]["b"] for mark in ",."] == [[1.2, 15], [1200, 15]]
     assert both(put(tmp_path, 'a,b\nx,"1,5"\n'), decimal=",")[0]["b"] == [1.5]
+
+
+def test_one_column_of_decimal_commas_is_not_cut_in_two(tmp_path):
+    with pytest.raises(errors.BadValue, match="column 2 has values but no name"):
+        dqlab.read(path := put(tmp_path, "net\n1,5\n2,25\n"))
+    assert both(path, decimal=",")[0] == {"net": [1.5, 2.25]}
 
 
 def test_row_labels_as_r_writes_them(tmp_path):

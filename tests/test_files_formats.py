@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from file_helpers import both, put, streamed
+from file_helpers import both, columns_of, put, streamed
 
 import dqlab
 from dqlab import errors
@@ -62,13 +62,14 @@ def test_the_content_tells_the_format(tmp_path, form):
         (LINES[:-9], r"line 2, character \d+ is not valid JSON.*cut short"),
         (LINES + "{'id': 3}\n" + LINES, "line 3, character 2 is not valid JSON"),
         (json.dumps(RECORDS)[:-1], "the array is still open.*cut short"),
+        (LINES + '{"id": 3,}', "line 3, character (9|10) is not valid JSON.*Correct it"),
         ("[1, 2]", "line 1, character 2 has.*an object"),
         ('{"a":' * 70 + "1" + "}" * 70, "more than 64 levels"),
         ('{"a":' + "[" * 100_000, "more than 64 levels"),
         (ipc(pa.ipc.new_file)[:-30], "Arrow file is damaged or cut short"),
         (ipc(pa.ipc.new_stream)[:-30], "Arrow file is damaged or cut short after row 1"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_faults(tmp_path, content, said):
     with pytest.raises(errors.BadValue, match=f"table.csv: .*{said}"):
@@ -111,6 +112,22 @@ def test_a_schema_for_a_file_that_has_its_own(tmp_path):
     table, unparsed, _ = streamed(path, schema={"a.b": "int8", "text": int, "n": str})
     assert table.to_pydict() == {"a.b": [1, None], "text": [5, None], "n": ["1", "2"]}
     assert unparsed == [(1, "a.b", "300"), (1, "text", "x")]
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.RangeIndex(5, 9, 2, name="n"),
+        pd.Index([7, 3]),
+        pd.Index(["a", "b"]),
+        pd.MultiIndex.from_arrays([[1, 2], ["a", "b"]], names=[None, "k"]),
+    ],
+)
+def test_a_pandas_index_is_kept_in_the_stream(tmp_path, index):
+    (frame := FRAME.set_axis(index)).to_parquet(path := tmp_path / "a.parquet", row_group_size=1)
+    expected = frame.reset_index(drop=index.tolist() == [7, 3])
+    assert list(both(path)[0].items()) == list(columns_of(expected).items())
+    assert streamed(path)[0].column_names == list(dqlab.read([path, path])) == list(expected)
 
 
 LAYOUT = {"zip": 5, "net": {"width": 5, "decimals": 2}, "city": {"start": 11, "width": 6}}
@@ -158,6 +175,9 @@ def workbook(tmp_path):
     other.append(["day", "note"])
     other.append([datetime.date(2024, 2, 1), "=SUM(A1)"])
     other["B2"].data_type = "s"
+    other.append([datetime.date(2024, 2, 2), "#DIV/0!"])
+    other.append([datetime.date(2024, 2, 3), "=A1<2"])
+    book.active["A1"] = "Our orders"
     book.save(tmp_path / "book.xlsx")
     return tmp_path / "book.xlsx"
 
@@ -167,7 +187,8 @@ def test_excel(workbook):
     assert found == COLUMNS
     assert 'line 2: a title above the table, "Orders"' in said
     assert 'read the sheet "Orders"' in said
-    assert both(workbook, sheet="Notes") == ({"day": [pd.Timestamp(2024, 2, 1)], "note": ["=SUM(A1)"]}, "")
+    notes = {"day": list(pd.date_range("2024-02-01", periods=3)), "note": ["=SUM(A1)", "#DIV/0!", "=A1<2"]}
+    assert both(workbook, sheet="Notes") == (notes, "")
 
 
 def test_excel_faults(workbook, tmp_path, monkeypatch):
@@ -181,7 +202,7 @@ def test_excel_faults(workbook, tmp_path, monkeypatch):
     with pytest.raises(errors.BadValue, match="XFD1048576, past the limit"):
         dqlab.read(tmp_path / "far.xlsx")
     monkeypatch.setitem(sys.modules, "python_calamine", None)
-    with pytest.raises(errors.MissingExtra, match="excel extra"):
+    with pytest.raises(errors.MissingExtra, match="`excel` extra"):
         dqlab.read(workbook)
 
 

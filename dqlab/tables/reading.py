@@ -74,7 +74,9 @@ def _would_round(column: pa.ChunkedArray) -> bool:
 def _series(column: pa.ChunkedArray, nullable: dict[pa.DataType, Any], has_own_type: bool) -> pd.Series:
     if column.null_count and not has_own_type:
         nullable = nullable | {pa.bool_(): pd.BooleanDtype()}
-    return column.to_pandas(date_as_object=False, types_mapper=nullable.get)
+    # With no chunks, pyarrow would make text an object column.
+    values = column if len(column) else pa.nulls(0, column.type)
+    return values.to_pandas(date_as_object=False, types_mapper=nullable.get)
 
 
 def _as_pandas_stored_it(found: whole.Whole) -> pd.DataFrame:

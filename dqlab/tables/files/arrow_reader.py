@@ -1,8 +1,11 @@
 """Parquet and Arrow IPC, which say what their columns are."""
 
 import contextlib
+import json
 from collections.abc import Iterator
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from dqlab import display, errors
@@ -20,27 +23,25 @@ def read_parquet(file: Stored, request: Request) -> Iterator[Raw]:
     with file.seekable() as handle, _damage("Parquet") as progress:
         parquet = pq.ParquetFile(handle, buffer_size=1 << 20, pre_buffer=False)
         schema, facts = parquet.schema_arrow, parquet.metadata
-        columns = _columns(schema, request)
-        yield _first(schema, request)
+        columns = _Columns(schema, request, facts.num_rows)
+        yield columns.first()
         # With a dot, a name also stands for the members of another column.
-        names = [schema.names[at] for at in columns]
+        names = [schema.names[at] for at in columns.positions]
         is_plain = len(set(schema.names)) == len(schema) and not any("." in name for name in names)
         stored = sum(facts.row_group(at).total_byte_size for at in range(facts.num_row_groups))
         rows = min(_ROWS, _CELLS // max(len(schema), 1), _BYTES * facts.num_rows // max(stored, 1))
         # Read by row groups, or pyarrow keeps what it has read of the earlier ones.
         for group in range(facts.num_row_groups):
             for batch in parquet.iter_batches(max(rows, 1), [group], names if is_plain else None):
+                batch = columns.named(batch if is_plain else batch.select(columns.positions), progress[0])
                 progress[0] += batch.num_rows
-                batch = batch if is_plain else batch.select(list(columns))
-                done = (file.size or 0) * progress[0] // max(facts.num_rows, 1)
-                yield Raw(_renamed(batch, columns), bytes_read=done)
+                yield columns.raw(batch, (file.size or 0) * progress[0] // max(facts.num_rows, 1))
 
 
 def read_ipc_file(file: Stored, request: Request) -> Iterator[Raw]:
     with file.seekable() as handle, _damage("Arrow") as progress:
         reader = pa.ipc.open_file(handle)
-        yield _first(reader.schema, request)
-        columns = _columns(reader.schema, request)
+        yield (columns := _Columns(reader.schema, request)).first()
         for at in range(count := reader.num_record_batches):
             yield from _slices(reader.get_batch(at), columns, (file.size or 0) * (at + 1) // count, progress)
 
@@ -48,30 +49,72 @@ def read_ipc_file(file: Stored, request: Request) -> Iterator[Raw]:
 def read_ipc_stream(file: Stored, request: Request) -> Iterator[Raw]:
     with file.seekable() as handle, _damage("Arrow") as progress:
         reader = pa.ipc.open_stream(handle)
-        yield _first(reader.schema, request)
-        columns = _columns(reader.schema, request)
+        yield (columns := _Columns(reader.schema, request)).first()
         for batch in reader:
             yield from _slices(batch, columns, min(handle.tell(), file.size or 0), progress)
 
 
-def _slices(batch: pa.RecordBatch, columns: dict[int, str], done: int, progress: list[int]) -> Iterator[Raw]:
-    batch = _renamed(batch.select(list(columns)), columns)
+def _slices(batch: pa.RecordBatch, columns: "_Columns", done: int, progress: list[int]) -> Iterator[Raw]:
+    batch = columns.named(batch.select(columns.positions), progress[0])
     batch.validate(full=True)  # A damaged offset would otherwise be followed.
     progress[0] += batch.num_rows
     for start in range(0, batch.num_rows, _ROWS):
-        yield Raw(batch.slice(start, _ROWS), bytes_read=done)
+        yield columns.raw(batch.slice(start, _ROWS), done)
 
 
-def _first(schema: pa.Schema, request: Request) -> Raw:
-    """No rows, so that a look at the head reads none."""
-    limits.check_columns(len(schema))
-    for field in schema:
-        if _depth(field.type) > limits.NESTING:
-            raise limits.too_deep(f"column {display.quoted(field.name)}")
-    columns = _columns(schema, request)
-    batch = pa.record_batch([pa.nulls(0, schema.types[at]) for at in columns], list(columns.values()))
-    names = list(_columns(schema, request._replace(keys=None)).values())
-    return Raw(batch.replace_schema_metadata(schema.metadata), names=names)
+class _Columns:
+    """Only columns are profiled, so a pandas index that holds data becomes the first of them."""
+
+    def __init__(self, schema: pa.Schema, request: Request, rows: int | None = None) -> None:
+        limits.check_columns(len(schema))
+        for field in schema:
+            if _depth(field.type) > limits.NESTING:
+                raise limits.too_deep(f"column {display.quoted(field.name)}")
+        self._schema, names = schema, dict(enumerate(schema.names))
+        stored = _index_of(schema)
+        index = [] if request.as_stored else stored
+        levels = [
+            at for level in index if isinstance(level, str) and (at := schema.get_field_index(level)) >= 0
+        ]
+        names = {at: names[at] for at in levels} | names
+        if len(levels) > 1:
+            names |= {at: f"level_{n}" for n, at in enumerate(levels) if names[at] == f"__index_level_{n}__"}
+        elif (at := schema.get_field_index(UNNAMED_INDEX)) >= 0 and len(stored) < 2:
+            names[at] = "index"
+            if pa.types.is_integer(schema.types[at]):
+                del names[at]
+        # An index of evenly spaced numbers is stored as its ends only.
+        for level in index:
+            if isinstance(level, dict) and level.get("name") not in (None, *schema.names):
+                self._range = range(level["start"], level["stop"], level["step"])
+                names = {-1: str(level["name"])} | names if rows in (None, len(self._range)) else names
+        self._all = list(names.values())
+        keys = zip(names, keys_of(self._all), strict=True)
+        self._names = {at: key[0] for at, key in keys if request.keys is None or key in request.keys}
+        self.positions = [at for at in self._names if at >= 0]
+
+    def first(self) -> Raw:
+        """No rows, so that a look at the head reads none."""
+        empty = [pa.nulls(0, self._schema.field(at).type) for at in self.positions]
+        batch = self.named(pa.record_batch(empty, [""] * len(empty)), 0)
+        return self.raw(batch.replace_schema_metadata(self._schema.metadata), 0)
+
+    def named(self, batch: pa.RecordBatch, start: int) -> pa.RecordBatch:
+        columns = batch.columns
+        if -1 in self._names:
+            rows = np.arange(start, start + batch.num_rows)
+            columns = [pa.array(self._range.start + self._range.step * rows), *columns]
+        return pa.record_batch(columns, list(self._names.values())) if columns else batch
+
+    def raw(self, batch: pa.RecordBatch, done: int) -> Raw:
+        return Raw(batch, bytes_read=done, names=self._all)
+
+
+def _index_of(schema: pa.Schema) -> list[Any]:
+    try:
+        return list(json.loads((schema.metadata or {})[b"pandas"])["index_columns"])
+    except (LookupError, ValueError, TypeError):
+        return []
 
 
 def _depth(kind: pa.DataType) -> int:
@@ -81,30 +124,14 @@ def _depth(kind: pa.DataType) -> int:
     return depth
 
 
-def _columns(schema: pa.Schema, request: Request) -> dict[int, str]:
-    """By position. Only columns are profiled, so a pandas index that holds data becomes one."""
-    names = dict(enumerate(schema.names))
-    if (at := schema.get_field_index(UNNAMED_INDEX)) >= 0 and "__index_level_1__" not in schema.names:
-        names[at] = "index"
-        if pa.types.is_integer(schema.types[at]):
-            del names[at]
-    keys = keys_of(list(names.values()))
-    return {
-        at: key[0] for at, key in zip(names, keys, strict=True) if request.keys is None or key in request.keys
-    }
-
-
-def _renamed(batch: pa.RecordBatch, columns: dict[int, str]) -> pa.RecordBatch:
-    return pa.record_batch(batch.columns, list(columns.values())) if columns else batch
-
-
 @contextlib.contextmanager
 def _damage(kind: str) -> Iterator[list[int]]:
+    """Gives a counter of the rows that were read, for the message."""
     progress = [0]
     try:
         yield progress
     except (OSError, pa.ArrowException) as cause:
-        if "nested" in str(cause).lower() or "recursion" in str(cause).lower():
+        if "deeply nested" in str(cause).lower() or "recursion" in str(cause).lower():
             raise limits.too_deep("a column") from cause
         place = f" after row {progress[0]:,}" if progress[0] else ""
         raise errors.BadValue(

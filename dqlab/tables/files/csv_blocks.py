@@ -113,7 +113,7 @@ def _without_empty_rows(
         for at in above:
             if at in empty:
                 end = at
-            elif not re.fullmatch(prose.encode(), row(at).strip()):
+            elif not re.fullmatch(prose.encode(), row(at).rstrip(b"\r\n")):
                 break
         notes = [at for at in range(end, len(bounds) - 1) if at not in empty]
     reasons = {

@@ -4,11 +4,12 @@ import re
 import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import dropwhile
+from itertools import dropwhile, pairwise
 from typing import NamedTuple
 
 from dqlab import display, errors
-from dqlab.tables.files import cells, dates, limits
+from dqlab.tables.files import cells, limits
+from dqlab.tables.files.csv_header import first_row, is_data, reach
 from dqlab.tables.files.options import Options
 from dqlab.tables.files.parts import Skipped
 
@@ -17,14 +18,7 @@ ROW_LABELS = "Unnamed: 0"
 QUOTED = r'"(?:[^"]++|"")*+"'
 # A comma is the likeliest to be part of a value, so it loses a tie.
 _SEPARATORS = "\t;|,"
-_SAMPLED_ROWS, _SAMPLED_CELLS, _MOST_TITLES = 100, 50_000, 50
-_YEAR = r"(19|20)\d\d"
-_KINDS = {
-    "missing": [re.compile(cells.MARKERS), re.compile("")],
-    "number": [re.compile(f"{cells.POINT_NUMBER}|{cells.COMMA_NUMBER}|{cells.GROUPED_NUMBER}")],
-    "boolean": [re.compile(cells.BOOLEAN)],
-    "time": list(map(re.compile, dates.SPELLINGS)),
-}
+_SAMPLED_ROWS, _SAMPLED_CELLS = 100, 50_000
 
 
 class Record(NamedTuple):
@@ -61,20 +55,29 @@ def detect(text: str, options: Options, line: int, is_all: bool) -> Layout:
     samples = {candidate: _sample(text, candidate, start, is_all) for candidate in candidates}
     separator = max(samples, key=lambda candidate: _fit(samples[candidate], candidate))
     sample = samples[separator]
+    if (
+        options.decimal == ","
+        and not options.separator
+        and sample
+        and len(sample[0].cells) == 1
+        and all(re.fullmatch(cells.COMMA_NUMBER, ",".join(record.cells)) for record in sample[1:])
+    ):
+        separator, sample = ";", _sample(text, ";", start, is_all)  # one column, of numbers like 1,5
     if len(sample) < 3 and not is_all:
         raise TooShort
     if not sample:
         raise errors.BadValue("it is empty. Export it again, with a header row.")
     rows = [[_unquoted(cell) for cell in record.cells] for record in sample]
-    at = 0 if options.skip_rows is not None else _first_row(sample, rows)
+    set_off = [False, *(below.start > above.end for above, below in pairwise(sample))]
+    at = 0 if options.skip_rows is not None else first_row(rows, set_off)
     first, names, below = sample[at], rows[at], rows[at + 1 :]
-    has_header = not _is_data(names, below) if options.header is None else options.header
+    has_header = not is_data(names, below) if options.header is None else options.header
     usual = statistics.mode(map(len, rows[at:]))
     if has_header and _lacks_a_name_for_labels(sample[at:]):
         names, usual = ["", *names], len(names) + 1
-    width = max(_reach(names), usual)
+    width = max(reach(names), usual)
     if not has_header:
-        used = max(_reach(row[:width]) for row in rows[at:])
+        used = max(reach(row[:width]) for row in rows[at:])
         given = list(options.schema) if used <= len(options.schema) <= width else []
         # Only a last column can be a trailing separator. Any other may get its first value later.
         count = len(given) or max(used, width - 1)
@@ -154,82 +157,3 @@ def _lacks_a_name_for_labels(sample: list[Record]) -> bool:
     header, *rows = (record.cells for record in sample)
     labels = {row[0] for row in rows if len(row) == len(header) + 1 and row[-1].strip()}
     return 0 < len(labels) == len(rows) and all(cell[:1] == '"' for cell in [*header, *labels])
-
-
-def _reach(row: list[str]) -> int:
-    return max((position for position, cell in enumerate(row, 1) if cell), default=0)
-
-
-def _kind(cell: str) -> str:
-    return next((kind for kind, forms in _KINDS.items() if any(f.fullmatch(cell) for f in forms)), "text")
-
-
-def _typed(rows: list[list[str]], width: int) -> dict[int, str]:
-    """The kind of each column that is not text."""
-    typed = {}
-    for position in range(width):
-        kinds: set[str] = set()
-        for cell in {row[position] for row in rows if position < len(row)}:
-            if "text" in (kinds := kinds | {_kind(cell)} - {"missing"}):
-                break
-        if len(kinds) == 1 and "text" not in kinds:
-            typed[position] = kinds.pop()
-    return typed
-
-
-def _is_data(row: list[str], below: list[list[str]]) -> bool:
-    """Going by its cells above the columns that are not text."""
-    if not below:
-        typed = dict(enumerate(map(_kind, row))) if "text" not in map(_kind, row) else {}
-    elif all(_kind(cell) in ("text", "missing") for cell in row):
-        return False
-    else:
-        typed = _typed(below, len(row))
-    typed = {position: kind for position, kind in typed.items() if _kind(row[position]) != "missing"}
-    if not typed or any(_kind(row[position]) != kind for position, kind in typed.items()):
-        return False
-    under = [other[position] for other in below for position in typed if position < len(other)]
-    if all(re.fullmatch(_YEAR, row[position]) for position in typed):
-        return bool(under) and all(re.fullmatch(_YEAR, cell) for cell in under)
-    # pandas numbers the columns of a frame that has no labels.
-    labels = list(filter(None, row))
-    return labels != [str(position) for position in range(len(labels))]
-
-
-def _is_header(row: list[str], below: list[list[str]]) -> bool:
-    """Whether it has words above every column of numbers or times."""
-    if any(_kind(cell) not in ("text", "missing") for cell in row):
-        return False
-    typed = _typed(below, len(row))
-    return any(row[p] for p in typed) and all(_kind(row[p]) == "text" or not (p or row[p]) for p in typed)
-
-
-def _first_row(sample: list[Record], rows: list[list[str]]) -> int:
-    """How many rows are titles. In doubt none is: a faulty header or row is then reported as such."""
-    usual = statistics.mode(map(len, rows))
-    if usual == 1 and len(rows[-1]) > 1:
-        at = next(at for at, row in enumerate(rows) if len(row) > 1)
-        return at if at <= _MOST_TITLES and _is_header(rows[at], rows[at + 1 :]) else 0
-    for at, row in enumerate(rows[: _MOST_TITLES + 1]):
-        below = rows[at + 1 :]
-        regular = [other for other in below if len(other) == usual] or [row + [""] * usual]
-        used = [position for position in range(usual) if any(other[position] for other in regular)]
-        if _reach(row) > usual or len(row) < max(used, default=0) + 1:
-            continue
-        names_all = all(row[position] for position in used if position) and (any(row[1:]) or used == [0])
-        if names_all or _is_data(row, below):
-            most = max((sum(map(bool, title)) for title in rows[:at]), default=0)
-            if most > max(1, len(used) // 2) and not _is_header(row, below):
-                return 0
-            return _after_preamble(sample, rows, at)
-    return 0
-
-
-def _after_preamble(sample: list[Record], rows: list[list[str]], start: int) -> int:
-    """Lines such as "Exported,2024-01-31" are as wide as a narrow table, and pass for its header."""
-    for at in range(start + 1, min(len(rows) - 1, _MOST_TITLES + 1)):
-        is_set_off = sample[at].start > sample[at - 1].end
-        has_value = at == start + 1 and any(_kind(cell) in ("number", "time") for cell in rows[start][1:])
-        if (is_set_off or has_value) and all(rows[at][1:]) and _is_header(rows[at], rows[at + 1 :]):
-            return start if any(_is_data(row, rows[at + 1 :]) for row in rows[start:at]) else at
-    return start

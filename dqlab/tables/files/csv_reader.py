@@ -79,11 +79,13 @@ def read_text(text: Text, request: Request) -> Iterator[Raw]:
 
 def _take_head(text: Text, options: Options) -> Layout:
     for _ in text.pieces():
+        if _has_endless_line(text.data):
+            raise limits.too_long(f"line {text.line + count_lines(text.data)}")
         head = text.data.decode()
         try:
             layout = csv_layout.detect(head, options, text.line, text.is_all)
         except csv_layout.TooShort:
-            if len(text.data) > 2 * limits.ROW_BYTES or _has_endless_line(text.data):
+            if len(text.data) > 2 * limits.ROW_BYTES:
                 raise limits.too_long(f"the row in line {text.line + count_lines(text.data)}") from None
             continue
         break

@@ -3,14 +3,14 @@
 import csv
 import datetime
 import io
-import re
 import zipfile
+import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from dqlab import display, errors
-from dqlab.tables.files import csv_reader, limits
+from dqlab.tables.files import csv_reader, limits, xlsx
 from dqlab.tables.files.decoding import Text
 from dqlab.tables.files.plan import Raw, Request
 from dqlab.tables.files.stored import Stored, Stream, brief
@@ -36,52 +36,50 @@ def _sheet(file: Stored, wanted: str | None) -> tuple[list[list[Any]], tuple[str
         import python_calamine as calamine
     except ImportError as cause:
         raise errors.MissingExtra(
-            'Reading Excel files needs the excel extra: pip install "dqlab[excel]".'
+            'Reading Excel files needs the `excel` extra: in dqlab\'s folder, run pip install ".[excel]"'
         ) from cause
     with file.stream() as stream:
-        content = io.BytesIO(stream.read(limits.WORKBOOK_BYTES))
+        content = io.BytesIO()
+        while content.tell() <= limits.WORKBOOK_BYTES and (block := stream.read(1 << 20)):
+            content.write(block)
     try:
-        _check_size(content)
+        xlsx.check_size(content)
         content.seek(0)
         book = calamine.CalamineWorkbook.from_filelike(content)
         if wanted is not None and wanted not in book.sheet_names:
             raise errors.BadValue(str(errors.unknown("sheet", wanted, book.sheet_names)))
         visible = [s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible]
-        for name in visible if wanted is None else [wanted]:
-            if (sheet := book.get_sheet_by_name(name)).height:
-                others = [display.quoted(other) for other in book.sheet_names if other != name]
-                note = f"read the sheet {display.quoted(name)}. The sheet option chooses among the others: "
-                notes = (f"{note}{display.listing(others)}.",) if others and wanted is None else ()
-                # The empty rows above are kept, so that lines are numbered as in the sheet.
-                top = (sheet.start or (0, 0))[0]
-                return [[]] * top + sheet.to_python(), notes
-    except (calamine.CalamineError, zipfile.BadZipFile, EOFError) as cause:
+        sheet = _first_table(map(book.get_sheet_by_name, visible if wanted is None else [wanted]))
+        # The empty rows above are kept, so that lines are numbered as in the sheet.
+        rows = sheet.to_python(skip_empty_area=False)
+        for row, column, text in xlsx.cells_with_no_value(content, book.sheet_names.index(sheet.name)):
+            rows += [[] for _ in range(row + 1 - len(rows))]
+            rows[row] += [""] * (column + 1 - len(rows[row]))
+            rows[row][column] = text
+    except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, EOFError) as cause:
         raise errors.BadValue(
             f"it is no Excel workbook that can be read, or is cut short ({brief(cause)}). Save it again as "
             ".xlsx with no password, or save the table as CSV."
         ) from cause
-    raise errors.BadValue(
-        "it is empty." if wanted is None else f"the sheet {display.quoted(wanted)} is empty."
-    )
+    others = [display.quoted(name) for name in book.sheet_names if name != sheet.name and wanted is None]
+    note = f"read the sheet {display.quoted(sheet.name)}. The sheet option chooses another: "
+    width = max(map(len, rows))
+    return [row + [""] * (width - len(row)) for row in rows], (
+        f"{note}{display.listing(others)}.",
+    ) if others else ()
 
 
-def _check_size(content: io.BytesIO) -> None:
-    """A small file can unpack to gigabytes, and calamine fills the rectangle between two far cells."""
-    if not zipfile.is_zipfile(content):
-        return
-    with zipfile.ZipFile(content) as archive:
-        if sum(member.file_size for member in archive.infolist()) > limits.WORKBOOK_BYTES:
-            raise errors.BadValue(f"it unpacks to more than {limits.WORKBOOK_BYTES >> 30} GB, the limit.")
-        for name in archive.namelist():
-            if name.startswith("xl/worksheets/") and name.endswith(".xml"):
-                with archive.open(name) as member:
-                    corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', member.read(4096))
-                width = sum(26**at * (c - 64) for at, c in enumerate(corner[1][::-1])) if corner else 0
-                if corner and width * int(corner[2]) > limits.SHEET_CELLS:
-                    raise errors.BadValue(
-                        f"a sheet reaches to cell {(corner[1] + corner[2]).decode()}, past the limit of "
-                        f"{limits.SHEET_CELLS:,} cells. Delete the far rows and columns, or save it as CSV."
-                    )
+def _first_table(sheets: Iterator[Any]) -> Any:
+    """A sheet of one column or one row is often only a cover."""
+    first = None
+    for sheet in sheets:
+        if min(sheet.height, sheet.width) > 1:
+            return sheet
+        if first is None and sheet.height:
+            first = sheet
+    if first is None:
+        raise errors.BadValue("the sheet is empty.")
+    return first
 
 
 def _spelled(cell: Any, mark: str) -> Any:

@@ -45,18 +45,18 @@ def of(file: Stored, options: Options) -> Format:
     with file.stream() as stream:
         head = stream.read(_HEAD)
     found = next((form for start, form in _BINARY.items() if re.match(start, head)), None)
-    if found is None and options.layout:
-        return FIXED
     if found is None:
         # What does not decode is reported by the reader, with its line.
         text = head.decode(options.encoding, "replace").removeprefix("\ufeff")
         found = next((form for start, form in _TEXTS.items() if re.match(start, text)), CSV)
-        if re.search(r"(?i)\.(jsonl?|ndjson)(\.\w+)?$", file.name) and (
-            options.skip_rows or not text.strip()
-        ):
-            found = JSON
-        if found is JSON and options.separator:
+        if len(head) < _HEAD and not text.strip():
+            found = "it is empty. Export it again."
+        elif options.layout:
+            found = FIXED
+        elif options.separator and found is JSON:
             found = CSV
+        elif found is CSV and "{" in text and re.search(r"(?i)\.(jsonl?|ndjson)(\.\w+)?$", file.name):
+            found = JSON  # It has a comment at the top, which the reader points out.
     if isinstance(found, str):
         raise errors.BadValue(found)
     return found

@@ -36,7 +36,8 @@ class _Column:
 
     def __init__(self, name: str, text: pa.Array) -> None:
         self.name = display.quoted(name)
-        trimmed = pc.utf8_trim_whitespace(text.dictionary_encode().dictionary.cast(pa.large_string()))
+        self.is_empty = not pc.not_equal(text, "").true_count
+        trimmed = pc.utf8_trim_whitespace(text.drop_null())
         is_marker = matches(trimmed, cells.MARKERS)
         self.markers = set(trimmed.filter(is_marker).to_pylist())
         self.present = trimmed.filter(pc.invert(pc.or_(is_marker, pc.equal(trimmed, ""))))
@@ -67,7 +68,7 @@ class _Column:
 def infer(
     text: Mapping[Key, pa.Array], options: Options, separator: str, *, only_times: bool, other_dates: bool
 ) -> Inferred:
-    """Formats that have numbers of their own, such as JSON, ask for `only_times`."""
+    """`text` has each column's distinct values. Formats with numbers of their own ask for `only_times`."""
     given = {key: options.schema[key[0]] for key in text if key[0] in options.schema}
     columns = {k: _Column(k[0], v) for k, v in text.items() if not (k in given and cells.is_text(given[k]))}
     notes: list[str] = []
@@ -99,8 +100,8 @@ def infer(
         elif key in dated or column.all(cells.TIMESTAMP):
             found = _time(column, style)
             if not found and key in dated:
-                order = "" if style.day_first is None else f", read with day_first={style.day_first}"
-                notes.append(f"kept {column.name} as text, because not all its dates exist{order}.")
+                how = "" if style.day_first is None else f", read with day_first={style.day_first}"
+                notes.append(f"kept {column.name} as text, because not all its dates exist{how}.")
         elif not only_times:
             found = _number_or_boolean(column, style)
         if found:
@@ -108,7 +109,7 @@ def infer(
     rest = [column for key, column in columns.items() if key not in spellings]
     return Inferred(
         spellings,
-        {key for key, column in columns.items() if not (len(column.present) or column.markers)},
+        {key for key, column in columns.items() if column.is_empty},
         tuple(sorted(set().union(*(columns[key].markers for key in spellings)))),
         notes + ([] if only_times else _formatted_numbers(rest)),
     )

@@ -72,7 +72,7 @@ class _Parser:
                     if len(data) - at > limits.ROW_BYTES:
                         raise limits.too_long(f"the object at {self._place(data, at)}") from None
                     break
-                is_cut = at_end and "\n" not in data[cause.pos :].rstrip()
+                is_cut = at_end and not re.search(r"\n.|[]}]\s*$", data[cause.pos :])
                 raise errors.BadValue(
                     f"{self._place(data, cause.pos)} is not valid JSON ({cause.msg.removesuffix(' at')}). "
                     + (_CUT if is_cut else "Correct it.")

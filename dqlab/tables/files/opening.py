@@ -61,8 +61,8 @@ class Opened:
         with contextlib.closing(self.raws(file, block)) as raws:  # type: ignore[type-var]
             return next(raws)
 
-    def raws(self, file: Any, block: int = BLOCK) -> Iterator[Raw]:
-        for raw in _raws(file, self.form, Request(self.options, block), self.keys):
+    def raws(self, file: Any, block: int, as_stored: bool = False) -> Iterator[Raw]:
+        for raw in _raws(file, self.form, Request(self.options, block, as_stored=as_stored), self.keys):
             self.keys = self.keys or list(raw.columns)
             self.notes += [f"{display.printable(file.name)}: {note}" for note in raw.notes]
             yield raw

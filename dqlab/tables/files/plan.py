@@ -47,6 +47,8 @@ class Request(NamedTuple):
     block: int
     plan: "Plan | None" = None
     keys: Collection[Key] | None = None
+    # Leaves a pandas index to the file's metadata, for those who use that.
+    as_stored: bool = False
 
 
 class Format(NamedTuple):

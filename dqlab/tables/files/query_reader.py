@@ -69,6 +69,9 @@ class Query:
             cursor = connection.exec_driver_sql(self._text, execution_options=streaming)
             stack.callback(_close, cursor)
             names = list(cursor.keys()) if cursor.returns_rows else []
+        elif hasattr(connection, "from_arrow"):  # DuckDB's cursors do not see temporary tables
+            cursor = connection.sql(self._text)
+            names = [] if cursor is None else cursor.columns
         else:
             stack.callback(_close, cursor := connection.cursor())
             cursor.execute(self._text)

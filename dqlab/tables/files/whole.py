@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from dqlab import display
-from dqlab.tables.files import cells, plan
+from dqlab.tables.files import cells, opening, plan
 from dqlab.tables.files.opening import Opened, with_partition
 from dqlab.tables.files.parts import BLANK, EMPTY, Skipped
 
@@ -43,7 +43,8 @@ class Whole:
 
 def load(opened: Opened, *, as_text: Any = (), other_dates: bool = True) -> Whole:
     """Columns of CSV-like files that are named in `as_text` stay text, whatever they hold."""
-    owned = [(file, raw) for file in opened.files for raw in opened.raws(file)]
+    is_as_stored = len(opened.files) == 1 and not (opened.options.schema or opened.files[0].partition)
+    owned = [(file, raw) for file in opened.files for raw in opened.raws(file, opening.BLOCK, is_as_stored)]
     raws, asked = [raw for _, raw in owned], opened.options.schema
     if opened.form.untyped != "nothing":
         stored = (field for raw in raws for field in raw.batch.schema if cells.is_text(field.type))
@@ -78,7 +79,6 @@ def load(opened: Opened, *, as_text: Any = (), other_dates: bool = True) -> Whol
     for file, raw in owned:
         skips.setdefault(display.printable(file.name), []).extend(raw.skipped)
     notes = [f"{name}: {note}" for name, skipped in skips.items() for note in _skip_notes(skipped)]
-    is_as_stored = len(opened.files) == 1 and not opened.options.schema
     metadata = raws[0].batch.schema.metadata if is_as_stored else None
     table = pa.table(columns, names=known.schema.names)
     return Whole(
