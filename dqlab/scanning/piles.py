@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from dqlab.state.by_cell import CellSummary
 from dqlab.state.column import ColumnSummary
@@ -16,8 +17,10 @@ from dqlab.state.text import TextSummary
 from dqlab.tables.table import Table
 
 # In entries. A merge has a fixed cost, so small summaries wait for a few dozen others.
-_LIGHTEST, _WORTH_MERGING = 256, 8192
+_LIGHTEST, _WORTH_MERGING, _LARGE = 256, 8192, 100_000
 _MOST_OVERLAP, _FEW_CELLS = 1.5, 8
+# Maps a function over jobs, on threads or not.
+Run = Callable[[Any, Sequence[Any]], Any]
 
 
 class Pile:
@@ -25,34 +28,38 @@ class Pile:
 
     def __init__(self, need: Need, pieces: Sequence[Any] = ()) -> None:
         self.need, self._pieces = need, list(pieces)
-        self._held, self._waiting = sum(map(_weight, pieces)), 0
+        self._held, self._waiting = sum(map(weight, pieces)), 0
 
     @property
     def is_outgrown(self) -> bool:
         """A summary that gave up stays None, whatever is added."""
         return bool(self._pieces) and self._pieces[0] is None
 
+    @property
+    def is_large(self) -> bool:
+        return len(self._pieces) > 1 and sum(map(weight, self._pieces)) > _LARGE
+
     def add(self, piece: Any) -> None:
         self._pieces = [None] if piece is None else [*self._pieces, piece]
-        self._waiting += _weight(piece)
+        self._waiting += weight(piece)
         if self._waiting >= max(self._held, _WORTH_MERGING):
             self.total()
 
     def add_cells(self, piece: CellSummary, cells: int) -> None:
         """`cells` is how many there are in all. Pieces that share few would gain nothing by merging."""
-        self._pieces.append(_retyped(piece.bounded(cells), _narrowest))
+        self._pieces.append(packed(piece.bounded(cells)))
         if sum(len(held.cells) for held in self._pieces) > _MOST_OVERLAP * cells + _FEW_CELLS:
-            self._pieces = [_retyped(self.total(), _narrowest)]
+            self._pieces = [packed(self.total())]
 
     def total(self) -> Any:
-        pieces, self._pieces = [_retyped(piece, _widest) for piece in self._pieces], []
+        pieces, self._pieces = list(map(unpacked, self._pieces)), []
         self._pieces = [self.need.merge(pieces)]
-        self._held, self._waiting = _weight(self._pieces[0]), 0
+        self._held, self._waiting = weight(self._pieces[0]), 0
         return self._pieces[0]
 
 
-def add_block(table: Table, piles: dict[Need, Pile], run: Callable[[Any, Sequence[Any]], Any]) -> None:
-    """`run` maps a function over jobs: one for each column, and then one for each other kind of summary."""
+def add_block(table: Table, piles: dict[Need, Pile], run: Run) -> None:
+    """There is a job for each column, and then one for each other kind of summary."""
     cells = {}
     for need in [need for need in piles if need.scanner.layout and not need.columns]:
         piles[need].add(need.scan(table))
@@ -76,8 +83,28 @@ def add_block(table: Table, piles: dict[Need, Pile], run: Callable[[Any, Sequenc
     run(add, list(others.values()))
 
 
+def totals_of(piles: dict[Need, Pile], run: Run) -> dict[Need, Any]:
+    """Large merges need the room that reading and other merges took, which allocators are slow to return."""
+
+    def merge(pile: Pile) -> None:
+        pa.default_memory_pool().release_unused()
+        pa.system_memory_pool().release_unused()  # NumPy allocates there too.
+        pile.total()
+
+    run(merge, [pile for pile in piles.values() if pile.is_large])
+    return {need: pile.total() for need, pile in piles.items()}
+
+
+def packed(summary: Any) -> Any:
+    """The counts of windows are most of the state. While they wait or travel, they take the fewest bytes."""
+    return _retyped(summary, lambda counts: counts.astype(np.min_scalar_type(counts.max(initial=0))))
+
+
+def unpacked(summary: Any) -> Any:
+    return _retyped(summary, lambda counts: counts.astype(np.int64, copy=False))
+
+
 def _retyped(summary: Any, convert: Callable[[np.ndarray], np.ndarray]) -> Any:
-    """The counts of windows are most of the state. While they wait, they take as few bytes as they can."""
     if not (isinstance(summary, CellSummary) and isinstance(summary.content, ColumnSummary)):
         return summary
     lanes = dict(summary.content.lanes)
@@ -89,20 +116,14 @@ def _retyped(summary: Any, convert: Callable[[np.ndarray], np.ndarray]) -> Any:
     return CellSummary(summary.cells, ColumnSummary(summary.content.rows, lanes))
 
 
-def _narrowest(counts: np.ndarray) -> np.ndarray:
-    return counts.astype(np.min_scalar_type(counts.max(initial=0)))
-
-
-def _widest(counts: np.ndarray) -> np.ndarray:
-    return counts.astype(np.int64, copy=False)
-
-
-def _weight(summary: Any) -> int:
+def weight(summary: Any) -> int:
     match summary:
+        case CellSummary():
+            return weight(summary.content)
         case ColumnSummary():
             return _LIGHTEST + sum(len(lane.counts.values) for lane in summary.lanes.values() if lane.counts)
         case TextSummary():
-            return _weight(summary.shapes)
+            return weight(summary.shapes)
         case Stamps():
             return _LIGHTEST + len(summary.seen.values)
         case Joint():

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import time
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
@@ -29,6 +30,7 @@ from dqlab.tables.files import OPTIONS, Chunk
 from dqlab.tables.frames import to_table
 
 _MOST_KEPT_BYTES = 96 * 2**20
+_OWN_SHARE, _NOISE = 0.7, 0.05
 
 
 def scan(source: Any, *, client: Any = None, **options: Any) -> DataQuality:
@@ -64,18 +66,21 @@ def state_of(source: Source, options: Options, first: Summary | None = None) -> 
 
 def _summarised(options: Options, widening: bool, task: FileTask | pd.DataFrame) -> Summary:
     if isinstance(task, FileTask):
-        return _of_chunks(options, widening, task, task.chunks())
+        return _of_chunks(options, widening, task, task.chunks()).packed()
     summariser = Summariser(options, widening=widening)
     summariser.add(task)
-    return summariser.summary()
+    return summariser.summary().packed()
 
 
 def _of_chunks(
     options: Options, widening: bool, task: FileTask, chunks: Iterator[tuple[Chunk, str]]
 ) -> Summary:
-    summariser = Summariser(options, widening=widening, threads=task.is_alone)
+    summariser, own, both = Summariser(options, widening=widening), time.thread_time(), time.process_time()
     for chunk, name in chunks:
         summariser.add_chunk(chunk, name, task.size if len(task.parts) == 1 else None)
+        # More threads take more memory, and gain only if the summaries are far more work than the reading.
+        if task.is_alone and time.thread_time() - own > _OWN_SHARE * (time.process_time() - both) + _NOISE:
+            summariser.threads = True
     return summariser.summary()
 
 

@@ -14,11 +14,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from dqlab.quality import DataQuality
 from dqlab.scanning import windowing
-from dqlab.scanning.piles import Pile, add_block
+from dqlab.scanning.piles import Pile, add_block, totals_of
 from dqlab.scanning.totals import Summary, by_name, merged, scanned_needs, stand_in, widest, with_width
 from dqlab.scanning.windowing import TimeSample
 from dqlab.state import workers
@@ -36,7 +35,7 @@ from dqlab.tables.schema import Schema
 from dqlab.tables.table import Table
 
 __all__ = ["Summariser", "Summary", "merged", "settled"]
-_BLOCKS_TO_PROJECT = 4
+_BLOCKS_TO_PROJECT = 8
 
 
 def settled(head: Any, **options: Any) -> Options:
@@ -52,7 +51,7 @@ class Summariser:
     ) -> None:
         """Options that are not settled yet are settled by the first block. `threads` share each block."""
         self._options = options or Options()
-        self._widening, self._threads = widening and self._options.window == AUTO, threads
+        self._widening, self.threads = widening and self._options.window == AUTO, threads
         self._blocks, self._schema = Blocks(), Schema()
         self._piles: dict[Need, Pile] = {}
         self._times, self._losses = TimeSample(), Losses()
@@ -74,7 +73,6 @@ class Summariser:
     def summary(self) -> Summary:
         for block in self._blocks.rest():
             self._scan(*block)
-        pa.default_memory_pool().release_unused()  # The last merges need the room that reading took.
         named = by_name(self._totals())
         return Summary(self._options, self._schema, named, self._times, self._losses, self._widening)
 
@@ -83,7 +81,7 @@ class Summariser:
 
     @np.errstate(all="ignore")
     def _totals(self) -> dict[Need, Any]:
-        return {need: pile.total() for need, pile in self._piles.items()}
+        return totals_of(self._piles, self._run)
 
     @np.errstate(all="ignore")
     def _scan(self, table: Table, added: Schema) -> None:
@@ -104,7 +102,7 @@ class Summariser:
             elif (pieces := stand_in(need, before)) is not None:
                 piles[need] = Pile(need, pieces)
         self._piles = piles
-        add_block(table, piles, workers.each if self._threads else _in_turn)
+        add_block(table, piles, self._run)
 
     def _settle(self, table: Table, schema: Schema) -> Layout:
         options = self._options.settled(Store(Base(table, schema)))
@@ -136,6 +134,5 @@ class Summariser:
     def _restart(self, totals: dict[Need, Any]) -> None:
         self._piles = {need: Pile(need, [total]) for need, total in totals.items()}
 
-
-def _in_turn(work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-    return list(map(work, items))
+    def _run(self, work: Callable[[Any], Any], jobs: Sequence[Any]) -> list[Any]:
+        return workers.each(work, jobs) if self.threads else list(map(work, jobs))

@@ -10,6 +10,7 @@ from dqlab import errors
 from dqlab.metrics.users import revive
 from dqlab.quality import DataQuality
 from dqlab.scanning import windowing
+from dqlab.scanning.piles import packed, unpacked, weight
 from dqlab.scanning.windowing import TimeSample
 from dqlab.state import blocks
 from dqlab.state.comoments import MOMENTS
@@ -25,7 +26,7 @@ from dqlab.tables.schema import Schema
 
 @dataclass(frozen=True)
 class Summary:
-    """All that outlives some rows. The summaries are named as in a saved state."""
+    """All that outlives some rows. The summaries are named as in a saved state, and may be packed."""
 
     options: Options
     schema: Schema = field(default_factory=Schema)
@@ -60,6 +61,13 @@ class Summary:
             return windowing.widened(found, layout, replace(layout, width=width))
         return found
 
+    def packed(self) -> "Summary":
+        return replace(self, named={name: packed(held) for name, held in self.named.items()})
+
+    def __sizeof__(self) -> int:
+        """Roughly, for Dask to decide what to move."""
+        return 16 * sum(map(weight, self.named.values()))
+
     def width(self) -> Width | None:
         """What the windows come to in the end."""
         own = self.options.layout.width if self.options.layout else None
@@ -70,7 +78,7 @@ class Summary:
             raise errors.BadValue("The parts differ in their time column or zone. Give time= and tz=.")
         options, rows = with_width(self.options, self.width()), self.schema.rows
         with np.errstate(all="ignore"):
-            found = self.by_need(self.width())
+            found = {need: unpacked(held) for need, held in self.by_need(self.width()).items()}
             if options.layout and options.layout.time is None:
                 found = windowing.in_ranges(found, options.layout, blocks.range_size(rows))
             for need, cells in list(found.items()):
@@ -106,7 +114,7 @@ def merged(summaries: Sequence[Summary]) -> Summary:
     for need in scanned_needs(schema, options) if sides else ():
         pieces = [[held[need]] if need in held else stand_in(need, own) for own, held in sides]
         if all(pieces):
-            found[need] = need.merge([piece for [piece] in pieces])  # type: ignore[misc,union-attr]
+            found[need] = packed(need.merge([unpacked(piece) for [piece] in pieces]))  # type: ignore[misc,union-attr]
     if layout.time is None and len(sides) > 1:
         found = windowing.in_ranges(found, layout, windowing.range_step(schema.rows))
     times.check_count(options.layout or layout)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from dqlab.scanning.piles import packed, unpacked
 from dqlab.state import ragged
 from dqlab.state.by_cell import CellSummary, cell_need
 from dqlab.state.cells import Layout
@@ -80,7 +81,7 @@ def widened(summaries: dict[Need, Any], old: Layout, new: Layout) -> dict[Need, 
             windows = summary.cells.windows.copy()
             known = windows != times.NO_TIME
             windows[known] = new.width.floor(windows[known], new.zone)
-            need, summary = cell_need(new, need.columns), summary.rewindowed(windows)
+            need, summary = cell_need(new, need.columns), packed(unpacked(summary).rewindowed(windows))
         found[need] = summary
     return found
 
@@ -92,7 +93,9 @@ def in_ranges(summaries: dict[Need, Any], layout: Layout, size: int) -> dict[Nee
         return summaries
     firsts = whole.cells.windows[ragged.run_starts(whole.cells.windows // size)]
     return {
-        need: summary.rewindowed(firsts[np.searchsorted(firsts, summary.cells.windows, side="right") - 1])
+        need: unpacked(summary).rewindowed(
+            firsts[np.searchsorted(firsts, summary.cells.windows, side="right") - 1]
+        )
         if need.scanner.layout == layout
         else summary
         for need, summary in summaries.items()

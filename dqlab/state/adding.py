@@ -27,13 +27,18 @@ def regroup_counts(parts: Sequence[Counts], regrouping: Regrouping) -> Counts:
     is_first = ragged.run_starts(values)
     if regrouping.cells > 1:
         is_first[bounds[:-1][bounds[:-1] < len(values)]] = True
-    firsts = np.flatnonzero(is_first)
+    firsts, repeats = np.flatnonzero(is_first), np.flatnonzero(~is_first)
+    kept = order[firsts]
 
     def added(name: str) -> np.ndarray | None:
         if (joined := _joined(parts, name)) is None:
             return None
-        ordered = joined[order]
-        return ordered if len(firsts) == len(order) else np.add.reduceat(ordered, firsts)
+        if len(repeats) > len(firsts):
+            return np.add.reduceat(joined[order], firsts)
+        # `reduceat` is slow on runs of one, which most are when windows overlap only at their ends.
+        sums = joined[kept]
+        np.add.at(sums, repeats - np.arange(1, len(repeats) + 1), joined[order[repeats]])
+        return sums
 
     labels = [part.labels for part in parts if part.labels is not None]
     counts = added("counts")
@@ -42,7 +47,7 @@ def regroup_counts(parts: Sequence[Counts], regrouping: Regrouping) -> Counts:
         np.searchsorted(firsts, bounds),
         values[firsts],
         counts,
-        pa.concat_arrays(labels).take(order[firsts]) if labels else None,
+        pa.concat_arrays(labels).take(kept) if labels else None,
         added("opens"),
         added("closes"),
     )

@@ -14,9 +14,9 @@ from dqlab.tables.frames import table_of_snapshot
 from dqlab.tables.schema import Schema
 from dqlab.tables.table import Table
 
-MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 2**18, 2**12, 5 * 2**20
+MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 2**17, 2**12, 5 * 2**20
 # Long text makes a block shorter. It is cut at a multiple of _FEWEST_ROWS, wherever the batches were.
-_MOST_BYTES = 96 * 2**20
+_MOST_BYTES = 64 * 2**20
 
 
 class Blocks:

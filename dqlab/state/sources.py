@@ -19,7 +19,9 @@ from dqlab.tables.files import Chunk, Part, open_input
 T = TypeVar("T")
 # Small files share a task, but there are enough tasks to go round.
 _TASK_BYTES, _FEWEST_TASKS = 8 * 2**20, 16
-_MOST_THREADS, _CHUNKS_AHEAD = 4, 8
+_MOST_THREADS = 4
+# About a block, or the reader would stand still while one is summarised.
+_BYTES_AHEAD = 24 * 2**20
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,8 @@ class FileTask:
         found = ((chunk, part.name) for part in self.parts for chunk in part.chunks(self.columns))
         # A database's connection may belong to one thread.
         is_movable = self.is_alone and all(part.size is not None for part in self.parts)
-        for chunk, name in spreading.ahead(found, _CHUNKS_AHEAD) if is_movable else found:
+        ready = spreading.ahead(found, _BYTES_AHEAD, lambda one: one[0].batch.get_total_buffer_size() + 2**12)
+        for chunk, name in ready if is_movable else found:
             spreading.stop_if_given_up()
             yield chunk, name
 

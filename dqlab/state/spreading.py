@@ -10,8 +10,10 @@ With a client, the functions, the parts and the results must be picklable, and a
 import itertools
 import queue
 import threading
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from functools import partial
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -97,27 +99,35 @@ def computed(tasks: list[Any], client: Any) -> list[Any]:
     return [found[at] for at in range(len(tasks))]
 
 
-def ahead(items: Iterable[T], most: int) -> Iterator[T]:
-    """The items, made on another thread while the caller works on earlier ones."""
-    waiting: queue.Queue[Any] = queue.Queue(most)
-    stop, end = threading.Event(), object()
+def ahead(items: Iterable[T], most: int, weigh: Callable[[T], int] = lambda _: 1) -> Iterator[T]:
+    """The items, made on another thread while the caller works on earlier ones. Up to `most` may wait."""
+    waiting: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    room, stop, held = threading.Condition(), threading.Event(), [0]
 
     def make() -> None:
         try:
-            for item in itertools.takewhile(lambda _: not stop.is_set(), items):
-                waiting.put(item)
+            for item in items:
+                with room:
+                    held[0] += (weight := weigh(item))
+                    waiting.put((item, weight))
+                    room.wait_for(lambda: held[0] < most or stop.is_set())
+                if stop.is_set():
+                    return
         finally:
-            waiting.put(end)
+            waiting.put(None)
 
     with ThreadPoolExecutor(1, "dqlab-reader") as pool:
-        making, item = pool.submit(make), None
+        making = pool.submit(make)
         try:
-            while (item := waiting.get()) is not end:
+            for item, weight in iter(waiting.get, None):
+                with room:
+                    held[0] -= weight
+                    room.notify()
                 yield item
         finally:
-            stop.set()
-            while item is not end:
-                item = waiting.get()
+            with room:
+                stop.set()
+                room.notify()
         making.result()
 
 
@@ -153,10 +163,20 @@ def _merge(merge: Callable[[list[T]], T], *results: T) -> T:
 
 
 def task(function: Callable[..., Any], *arguments: Any) -> Any:
-    from dask import delayed
+    """A Dask `Delayed`. Arguments that are not such are bound first, so that Dask does not look inside."""
+    from dask.delayed import Delayed, delayed
 
-    # Not pure, because a file may have changed since the last run. Dask must not look inside the arguments.
-    return delayed(function, pure=False)(*(delayed(given, traverse=False) for given in arguments))
+    lazy = {at: given for at, given in enumerate(arguments) if isinstance(given, Delayed)}
+    bound = partial(
+        _call, function, [None if at in lazy else a for at, a in enumerate(arguments)], list(lazy)
+    )
+    # A name of its own, because a file may have changed since the last run.
+    return delayed(bound, pure=False)(*lazy.values(), dask_key_name=f"dqlab-{uuid.uuid4().hex}")
+
+
+def _call(function: Callable[..., Any], arguments: list[Any], places: list[int], *computed: Any) -> Any:
+    filled = dict(zip(places, computed, strict=True))
+    return function(*(filled.get(at, given) for at, given in enumerate(arguments)))
 
 
 def _on_cluster(client: Any, tasks: list[Any]) -> Iterator[tuple[int, Any]]:
