@@ -188,6 +188,7 @@ def test_an_output_is_written_once(tmp_path):
         (dqlab.Pipeline([steps.filter("units > 1")]), source, output, "other steps"),
         (pipeline, SALES, output, "other inputs"),
         (pipeline, source, source, "there already"),
+        (pipeline, source, "memory://out", "not a URL"),
         (pipeline, source, source / "inner", "inside the source"),
     ]:
         with pytest.raises(dqlab.Error, match=said):
@@ -278,6 +279,7 @@ def test_a_rerun_keeps_only_the_partitions_that_still_hold(tmp_path, monkeypatch
         (record.parent / "aggregate.piece").write_bytes(b"cut")
     job = pipeline(least, factor).run(source, output=output, resume=change != "resume=False")
     assert [own["resumed"] for own in job.manifest["provenance"]["inputs"]] == resumed
+    assert ("went unused" in repr(job)) == (change not in ("nothing", "damage", "resume=False"))
     same(frame_of(job), (frame[least:].groupby("shop", dropna=False).units.sum() * factor).reset_index())
 
 
@@ -289,6 +291,20 @@ def test_the_digest_of_code_follows_what_it_reads():
 
     assert made() == made()
     assert len({made(), made(2), made(body="x + RATES['a']")}) == 3
+
+
+def test_the_digest_of_code_ignores_what_it_writes():
+    seen, counts, calls = [], {"rows": 0}, 0
+
+    def logging(batch):
+        nonlocal calls
+        calls += 1
+        counts["rows"] += len(batch)
+        seen.append(batch)
+
+    before = code_digest(logging)
+    logging([1])
+    assert code_digest(logging) == before
 
 
 def test_two_runs_at_once_do_no_harm(tmp_path):

@@ -1,7 +1,9 @@
 """A digest of the user's code, so that a rerun does not mix partitions from before and after an edit."""
 
+import dis
 import functools
 import inspect
+import itertools
 import os
 import pickle
 import sysconfig
@@ -10,6 +12,7 @@ from typing import Any
 
 from dqlab.pipelines.parts import digest_of
 
+_GROWING = ("append", "extend", "add", "update", "setdefault")
 _INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 
 
@@ -26,6 +29,23 @@ def _is_users(function: Any) -> bool:
 def _names(code: types.CodeType) -> set[str]:
     inner = (_names(own) for own in code.co_consts if isinstance(own, types.CodeType))
     return set(code.co_names).union(*inner)
+
+
+def _written(code: types.CodeType) -> set[str]:
+    """The outer names that it changes itself, as with a log or a cache. They are no part of what it does."""
+    steps = [own for own in dis.get_instructions(code) if own.opname != "EXTENDED_ARG"]
+    stores = {_start(own) for own in steps if own.opname in ("STORE_SUBSCR", "STORE_ATTR")}
+    found = {own.argval for own in steps if own.opname in ("STORE_GLOBAL", "STORE_DEREF")}
+    for own, following in itertools.pairwise(steps):
+        is_grown = following.opname in ("LOAD_ATTR", "LOAD_METHOD") and following.argval in _GROWING
+        if own.opname in ("LOAD_GLOBAL", "LOAD_DEREF") and (is_grown or _start(own) in stores - {None}):
+            found.add(own.argval)
+    return found.union(*(_written(own) for own in code.co_consts if isinstance(own, types.CodeType)))
+
+
+def _start(step: dis.Instruction) -> tuple[Any, int] | None:
+    place = step.positions
+    return (place.lineno, place.col_offset) if place and place.col_offset is not None else None
 
 
 def _traits(value: Any, seen: dict[int, Any]) -> Any:
@@ -52,11 +72,15 @@ def _traits(value: Any, seen: dict[int, Any]) -> Any:
     if isinstance(wrapped := inspect.getattr_static(value, "__wrapped__", None), types.FunctionType):
         return of(wrapped, getattr(value, "__code__", None))
     if isinstance(value, types.FunctionType) and _is_users(value):
-        used = sorted(_names(value.__code__))
+        written = _written(value.__code__)
+        used = sorted(_names(value.__code__) - written)
         read = [value.__globals__[name] for name in used if name in value.__globals__]
         modules = [own for own in read if isinstance(own, types.ModuleType)]
         read += [f for own in modules for name in used if inspect.isfunction(f := vars(own).get(name))]
-        cells = [cell.cell_contents for cell in value.__closure__ or () if cell != types.CellType()]
+        outer = zip(value.__code__.co_freevars, value.__closure__ or (), strict=True)
+        cells = [
+            cell.cell_contents for name, cell in outer if name not in written and cell != types.CellType()
+        ]
         return of(value.__code__, value.__defaults__, value.__kwdefaults__, *cells, *read)
     if isinstance(value, type):
         members = [own for cls in value.__mro__ for name, own in vars(cls).items() if _counts(name, own)]

@@ -2,13 +2,10 @@
 
 import json
 import math
-import platform
 from collections import Counter
-from importlib import metadata
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import dqlab
 from dqlab import display, errors
 from dqlab.constraints import outcome
 from dqlab.pipelines import meters, sinks
@@ -17,6 +14,7 @@ from dqlab.pipelines.kinds.aggregating import Aggregate
 from dqlab.pipelines.kinds.base import Step, blaming
 from dqlab.pipelines.partitions import OUTPUT, QUARANTINE
 from dqlab.pipelines.steering import Steering
+from dqlab.refresh.database import environment
 
 NAME, FORMAT, VERSION = "_manifest.json", "dqlab-manifest", 1
 FLOWS = ("filtered", "quarantined", "merged", "added")
@@ -24,8 +22,7 @@ _FLOAT = "$float"
 
 
 def versions() -> dict[str, str]:
-    found = {name: metadata.version(name) for name in ("pyarrow", "pandas", "numpy")}
-    return {"dqlab": dqlab.__version__, "python": platform.python_version(), **found}
+    return dict(json.loads(environment()[1]))
 
 
 def folder_of(outputs: list[str], stream: str) -> str:

@@ -118,6 +118,10 @@ class Pipeline(display.Result):
         for name, value in (("source", source), ("output", output)):
             if value is None:
                 raise errors.BadValue(f"The job has no {name}. Give one, or add '{name}:' to its file.")
+        if "://" in str(output):
+            raise errors.BadValue(
+                "The output comes into view by a rename, so it must be a folder, not a URL."
+            )
         sources.check_options(options)
         options = (self._defaults.get("read", {}) if sources.is_named(source) else {}) | options
         if options.get("connection") is None:

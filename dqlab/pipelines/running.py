@@ -174,10 +174,15 @@ class Run:
             digest = digest_of(json.dumps([facts, basis]).encode())
             return Writing(route, folders, own.format, own.batch_rows, workplace, digest)
 
+        left = workplace.places()
         steering.prepare()
         steering.write(writing)
         draft = workplace.draft()
-        summary = manifest.summary_of(steering, self._stored(steering, draft), list(found.notes))
+        done, notes = [one for records in steering.done.values() for one in records], list(found.notes)
+        if not is_fresh and (stale := left - {place for place, _, _ in done}):
+            lost = display.count(len(stale), "partition")
+            notes.append(f"{lost} of an earlier run went unused, as the inputs, steps or code had changed.")
+        summary = manifest.summary_of(steering, self._stored(steering, draft), notes)
         is_named = sources.is_named(self.source)
         held = {
             "format": manifest.FORMAT,
@@ -197,7 +202,6 @@ class Run:
             },
             "summary": summary,
         }
-        done = [one for records in steering.done.values() for one in records]
         files = [
             (place, f["path"]) for place, record, _ in done for f in record["files"] if f["role"] != PIECE
         ]

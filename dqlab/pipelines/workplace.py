@@ -47,6 +47,9 @@ class Workplace:
             ) from None
         return draft
 
+    def places(self) -> set[Path]:
+        return set(self.folder.glob("done-*"))
+
     def place(self, *facts: Any) -> Path:
         return self.folder / f"done-{digest_of(json.dumps(facts).encode()).partition(':')[2]}"
 

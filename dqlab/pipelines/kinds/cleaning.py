@@ -163,6 +163,5 @@ def _typed(cells: np.ndarray, dtype: pa.DataType) -> tuple[pa.Array, np.ndarray]
         return pa.array([cell if cell is None else str(cell) for cell in cells], dtype), np.zeros(0, int)
     is_unfit = np.fromiter((isinstance(cell, str) for cell in cells), bool, len(cells))
     cells[is_unfit] = None
-    return pa.array(cells, from_pandas=True).cast(
-        dtype, safe=not pa.types.is_floating(dtype)
-    ), np.flatnonzero(is_unfit)
+    typed = pa.array(cells, dtype if dtype == pa.uint64() else None, from_pandas=True)
+    return typed.cast(dtype, safe=not pa.types.is_floating(dtype)), np.flatnonzero(is_unfit)

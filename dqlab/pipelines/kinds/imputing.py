@@ -77,6 +77,7 @@ class Impute(WholeOrBatch):
             for name in self.columns * (self.method != "mode"):
                 if not values.is_number(dtype := values.decoded(schema.field(name).type)):
                     raise errors.BadType(f"{name} is {dtype}, which has no {self.method}. Try mode.")
+            self.grouping.result(self.look(values.empty(schema)))
         for name in self.columns * (self.method is None):
             self._constant(schema.field(name))
         return schema
