@@ -153,18 +153,17 @@ def test_shared_scans_keep_awkward_values_exact():
 @pytest.fixture
 def changing(tmp_path):
     """Beyond the rows that the reader infers types from."""
-    lines = ["n,shop", *(f"{n},a-long-name-of-a-shop" for n in range(150_000)), "n/k,b", "", "7,b"]
+    lines = ["n,shop", *(f"{n},a-long-name-of-a-shop" for n in range(150_000)), "n/k,b", "", "7.5,b"]
     (path := tmp_path / "changing.csv").write_text("\n".join(lines) + "\n")
     return path
 
 
-@pytest.mark.parametrize("keep_rows", [0, None])
-def test_a_cell_that_does_not_fit_is_reported_with_its_text(changing, monkeypatch, keep_rows):
+def test_a_cell_that_does_not_fit_is_reported_with_its_text(changing, monkeypatch):
     monkeypatch.setattr(reblocking, "MOST_ROWS", 2**16)
-    with pytest.warns(UserWarning, match="n/k|skipped") as caught:
-        dq = dqlab.scan(changing, keep_rows=keep_rows)
+    with pytest.warns(UserWarning, match="n/k") as caught:
+        dq = dqlab.scan(changing, keep_rows=0)
     assert "n has 1 cell whose text does not fit" in str(caught[0].message)
-    assert dq.metric("max", "n") == 149_999
+    assert dq.metric("sum", "n") == sum(range(150_000)) + 7.5
     cells = reloaded(dq.merge(dq)).findings().cells()
     assert cells[["row", "column", "value"]].to_numpy().tolist() == [
         [150_000, "n", "n/k"],
@@ -174,6 +173,12 @@ def test_a_cell_that_does_not_fit_is_reported_with_its_text(changing, monkeypatc
     assert "unparsed_values" in set(private["kind"])
     assert not private["message"].str.contains("n/k").any()
     assert "unparsed_values" not in set(dq.sync(pd.DataFrame({"n": [1]})).findings().to_frame()["kind"])
+
+
+def test_a_small_file_is_scanned_as_it_is_read(changing):
+    assert_frame_equal(
+        dqlab.scan(changing).profile().to_frame(), dqlab.read(changing).dq.profile().to_frame()
+    )
 
 
 def test_rules_see_the_raw_text_of_a_cell_that_does_not_fit(changing, monkeypatch):

@@ -28,6 +28,7 @@ from dqlab.state.store import Store
 from dqlab.state.windows import Width
 from dqlab.tables.files import OPTIONS, Chunk
 from dqlab.tables.frames import to_table
+from dqlab.tables.reading import read
 
 _MOST_KEPT_BYTES = 96 * 2**20
 _OWN_SHARE, _NOISE = 0.7, 0.05
@@ -48,11 +49,7 @@ def scan(source: Any, *, client: Any = None, **options: Any) -> DataQuality:
             "scan takes files or a Dask dataframe. For a table, use dqlab.DataQuality(table)."
         )
     found = sources.opened(source, client, {name: v for name, v in options.items() if name not in own})
-    state = _of_files(found, chosen) if isinstance(found, Files) else state_of(found, chosen)
-    notes = found.input.notes if isinstance(found, Files) else ()
-    for note in [*notes, *(finding.message for finding in lost_in_reading(state.losses))]:
-        warnings.warn(display.printable(note), stacklevel=2)
-    return DataQuality._of(state)
+    return DataQuality._of(_of_files(found, chosen) if isinstance(found, Files) else state_of(found, chosen))
 
 
 def state_of(source: Source, options: Options, first: Summary | None = None) -> State:
@@ -100,9 +97,15 @@ def _of_files(files: Files, options: Options) -> State:
             # What was read so far is not read again: a query may be slow, or give other rows.
             head.reverse()
             rest = itertools.chain((head.pop() for _ in range(len(head))), chunks)
-            return state_of(files, options, _of_chunks(options, True, whole, rest))
+            return _told(files, state_of(files, options, _of_chunks(options, True, whole, rest)))
         head.clear()
-    return state_of(files, _by_a_glance(files, options))
+    return _told(files, state_of(files, _by_a_glance(files, options)))
+
+
+def _told(files: Files, state: State) -> State:
+    for note in [*files.input.notes, *(finding.message for finding in lost_in_reading(state.losses))]:
+        warnings.warn(display.printable(note), stacklevel=4)
+    return state
 
 
 def _fits(chunks: Iterator[tuple[Chunk, str]], head: list[tuple[Chunk, str]], most_rows: int | None) -> bool:
@@ -119,8 +122,16 @@ def _with_rows(files: Files, chunks: list[tuple[Chunk, str]], options: Options) 
     losses, rows = Losses(), 0
     for chunk, name in chunks:
         losses, rows = losses.merge(reblocking.losses_of(chunk, name), rows), rows + len(chunk.batch)
-    table = pa.Table.from_batches([chunk.batch for chunk, _ in chunks], files.input.schema)
-    return replace(State(options=options).synced(table.to_pandas(), revive), losses=losses)
+    if files.options.get("connection") is None:
+        # Read whole, the types rest on every value, and a cell that fits none keeps its text.
+        chunks.clear()
+        state = State(options=options).synced(read(files.source, **files.options), revive)
+        return replace(state, losses=replace(losses, unparsed={}))
+    tables = [pa.Table.from_batches([chunk.batch]) for chunk, _ in chunks] or [
+        files.input.schema.empty_table()
+    ]
+    frame = pa.concat_tables(tables, promote_options="permissive").to_pandas(date_as_object=False)
+    return _told(files, replace(State(options=options).synced(frame, revive), losses=losses))
 
 
 def _by_a_glance(files: Files, options: Options) -> Options:

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from dqlab import errors
-from dqlab.state import spreading
+from dqlab.state import reblocking, spreading
 from dqlab.tables.files import Chunk, Part, open_input
 
 T = TypeVar("T")
@@ -26,11 +26,12 @@ _BYTES_AHEAD = 24 * 2**20
 
 @dataclass(frozen=True)
 class FileTask:
-    """One that `is_alone` has all the files and all the processors."""
+    """One that `is_alone` has all the files and processors. Types that were inferred may widen."""
 
     parts: Sequence[Part]
     columns: Sequence[str] | None = None
     is_alone: bool = False
+    is_inferred: bool = True
 
     @property
     def size(self) -> int:
@@ -43,7 +44,7 @@ class FileTask:
         ready = spreading.ahead(found, _BYTES_AHEAD, lambda one: one[0].batch.get_total_buffer_size() + 2**12)
         for chunk, name in ready if is_movable else found:
             spreading.stop_if_given_up()
-            yield chunk, name
+            yield reblocking.with_fractions(chunk) if self.is_inferred else chunk, name
 
 
 class Files:
@@ -53,7 +54,7 @@ class Files:
             raise errors.BadValue(
                 "A database connection cannot be sent to Dask's workers. Leave out client=."
             )
-        self.input = open_input(source, **options)
+        self.source, self.options, self.input = source, options, open_input(source, **options)
         self.size = FileTask(self.input.parts).size
 
     def tasks(self, labels: Sequence[Any] | None = None) -> list[FileTask]:
@@ -68,7 +69,7 @@ class Files:
             groups[-1].append(part)
             held += part.size or 0
         is_alone = len(groups) == 1 and self.client is None and pa.cpu_count() > 1
-        return [FileTask(group, columns, is_alone) for group in groups]
+        return [FileTask(group, columns, is_alone, not self.options.get("schema")) for group in groups]
 
     def total(self, work: Callable[[Any], T], merge: Callable[[list[T]], T], labels: Any = None) -> T:
         threads = min(pa.cpu_count(), _MOST_THREADS)

@@ -58,7 +58,7 @@ class Store:
         is_keys = need is not None and need.scanner == KEYS
         return errors.RowsUnavailable(
             f"This needs the rows, and {self.appended.gone.rows:,} of {self.schema.rows:,} were let go (past "
-            "keep_rows, or by save or merge). Give the data again with dq.sync(data)"
+            "keep_rows, or by scan, save or merge). Give the data again with dq.sync(data)"
             + (", or from the start use key= or add 'duplicates' to summaries=." if is_keys else ".")
         )
 
