@@ -66,7 +66,7 @@ class Grouping:
 
     def fold(self, partials: pa.Table) -> pa.Table:
         counted = [name for name in partials.column_names if name.startswith("v")]
-        return self._merged(partials, [*self.keys, *counted])[0]
+        return self._merged(partials, [*self.keys, *counted])[0].select(partials.column_names)
 
     def _merged(self, partials: pa.Table, keys: list[str]) -> tuple[pa.Table, np.ndarray]:
         """Also gives the group of each partial row."""
