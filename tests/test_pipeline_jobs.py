@@ -307,6 +307,21 @@ def test_the_digest_of_code_ignores_what_it_writes():
     assert code_digest(logging) == before
 
 
+@pytest.mark.parametrize("cuts", [[150], []])
+def test_partitions_or_else_batches_run_side_by_side(run, monkeypatch, cuts):
+    monkeypatch.setattr(pa, "cpu_count", lambda: 2)
+    both = threading.Barrier(2, timeout=60)
+
+    def meeting(batch):
+        both.wait()
+        return batch
+
+    same(
+        frame_of(run([steps.function(meeting, schema=pa.Schema.from_pandas(SALES))], cuts=cuts, batch=150)),
+        SALES,
+    )
+
+
 def test_two_runs_at_once_do_no_harm(tmp_path):
     source, both = write_parts(SALES, tmp_path / "in", [100, 200], 20), threading.Barrier(2, timeout=60)
 
