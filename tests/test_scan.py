@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -254,3 +255,9 @@ def test_a_failing_part_stops_the_others():
 
     with pytest.raises(KeyError):
         list(spreading.each(work, [1, 0, 2], threads=2))
+
+
+def test_a_saved_scan_still_opens_with_what_reading_lost():
+    found = dqlab.load(Path(__file__).parent / "samples" / "scanned-with-losses.dq").findings()
+    assert found.cells()[["row", "value"]].to_numpy().tolist() == [[1, "n/k"]]
+    assert "skipped_rows" in set(found.to_frame()["kind"])

@@ -29,6 +29,7 @@ class Pile:
     def __init__(self, need: Need, pieces: Sequence[Any] = ()) -> None:
         self.need, self._pieces = need, list(pieces)
         self._held, self._waiting = sum(map(weight, pieces)), 0
+        self._cells = _cells_in(pieces)
 
     @property
     def is_outgrown(self) -> bool:
@@ -48,13 +49,20 @@ class Pile:
     def add_cells(self, piece: CellSummary, cells: int) -> None:
         """`cells` is how many there are in all. Pieces that share few would gain nothing by merging."""
         self._pieces.append(packed(piece.bounded(cells)))
-        if sum(len(held.cells) for held in self._pieces) > _MOST_OVERLAP * cells + _FEW_CELLS:
+        self._cells += len(piece.cells)
+        self._waiting += weight(self._pieces[-1])
+        if self._cells > _MOST_OVERLAP * cells + _FEW_CELLS and self._waiting >= self._held:
             self._pieces = [packed(self.total())]
 
     def total(self) -> Any:
+        if self.is_large:
+            # The merge needs the room that reading took, which allocators are slow to give back.
+            pa.default_memory_pool().release_unused()
+            pa.system_memory_pool().release_unused()  # NumPy allocates there too.
         pieces, self._pieces = list(map(unpacked, self._pieces)), []
         self._pieces = [self.need.merge(pieces)]
         self._held, self._waiting = weight(self._pieces[0]), 0
+        self._cells = _cells_in(self._pieces)
         return self._pieces[0]
 
 
@@ -84,14 +92,7 @@ def add_block(table: Table, piles: dict[Need, Pile], run: Run) -> None:
 
 
 def totals_of(piles: dict[Need, Pile], run: Run) -> dict[Need, Any]:
-    """Large merges need the room that reading and other merges took, which allocators are slow to return."""
-
-    def merge(pile: Pile) -> None:
-        pa.default_memory_pool().release_unused()
-        pa.system_memory_pool().release_unused()  # NumPy allocates there too.
-        pile.total()
-
-    run(merge, [pile for pile in piles.values() if pile.is_large])
+    run(Pile.total, [pile for pile in piles.values() if pile.is_large])
     return {need: pile.total() for need, pile in piles.items()}
 
 
@@ -116,10 +117,14 @@ def _retyped(summary: Any, convert: Callable[[np.ndarray], np.ndarray]) -> Any:
     return CellSummary(summary.cells, ColumnSummary(summary.content.rows, lanes))
 
 
+def _cells_in(pieces: Sequence[Any]) -> int:
+    return sum(len(piece.cells) for piece in pieces if isinstance(piece, CellSummary))
+
+
 def weight(summary: Any) -> int:
     match summary:
         case CellSummary():
-            return weight(summary.content)
+            return weight(summary.content) + len(summary.cells)
         case ColumnSummary():
             return _LIGHTEST + sum(len(lane.counts.values) for lane in summary.lanes.values() if lane.counts)
         case TextSummary():

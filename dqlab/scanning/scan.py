@@ -90,7 +90,7 @@ def _of_files(files: Files, options: Options) -> State:
             files.client is None
             and limit != 0
             and files.size <= _MOST_KEPT_BYTES
-            and _fits(chunks, head, limit)
+            and _fits(files, chunks, head, limit)
         ):
             return _with_rows(files, head, options)
         if len(tasks) == 1 and files.client is None:
@@ -108,12 +108,15 @@ def _told(files: Files, state: State) -> State:
     return state
 
 
-def _fits(chunks: Iterator[tuple[Chunk, str]], head: list[tuple[Chunk, str]], most_rows: int | None) -> bool:
+def _fits(files: Files, chunks: Iterator[tuple[Chunk, str]], head: list[Any], most_rows: int | None) -> bool:
+    """It reads into `head` until that is clear."""
     rows = size = 0
+    read_of: dict[str, int] = {}
     for chunk, name in chunks:
         head.append((chunk, name))
-        rows, size = rows + len(chunk.batch), size + chunk.batch.nbytes
-        if size > _MOST_KEPT_BYTES or (most_rows is not None and rows > most_rows):
+        rows, size, read_of[name] = rows + len(chunk.batch), size + chunk.batch.nbytes, chunk.bytes_read
+        is_far_too_large = size * files.size > 2 * _MOST_KEPT_BYTES * sum(read_of.values()) > 0
+        if is_far_too_large or size > _MOST_KEPT_BYTES or (most_rows is not None and rows > most_rows):
             return False
     return True
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from dqlab.state import ragged
+from dqlab.state import counting, ragged
 from dqlab.state.counts import Counts
 from dqlab.state.ragged import Regrouping
 from dqlab.tables import exact
@@ -115,5 +115,9 @@ def _order_within_cells(
     shared = np.flatnonzero(regrouping.sums(sizes > 0) > 1)
     places = ragged.ranges(bounds[shared], target_sizes[shared])
     entries = order[places]
-    order[places] = entries[np.lexsort((values[entries], np.repeat(shared, target_sizes[shared])))]
+    if len(entries):
+        # One key sorts far quicker than two, and the stable sort finds that it lies in runs.
+        distinct, ranks = counting.ranked(values[entries])
+        keys = np.repeat(shared * len(distinct), target_sizes[shared]) + ranks
+        order[places] = entries[np.argsort(keys, kind="stable")]
     return order, bounds

@@ -104,7 +104,7 @@ def count_distinct_text(text: pa.Array, counts: np.ndarray) -> Counts:
 
 def ranked(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct values in rising order, and the position of each row's value among them."""
-    if values.dtype.kind == "O" or not _repeat_often(values):
+    if values.dtype.kind == "O" or len(values) <= _FEW_ROWS or not _repeat_often(values):
         return np.unique(values, return_inverse=True)
     encoded = pa.array(values + 0.0 if values.dtype.kind == "f" else values).dictionary_encode()
     distinct, ranks = np.unique(encoded.dictionary.to_numpy(), return_inverse=True)
