@@ -48,15 +48,13 @@ def of_steps(held: Manifest, name: str, types: dict[str, Any]) -> pd.DataFrame:
 
 
 def quarantine(entries: list[dict[str, Any]], folder: Path, limit: int | None) -> pd.DataFrame:
-    import pyarrow.dataset as ds
-
     found, left = [], np.inf if limit is None else limit
     for own in entries:
         if (rows := int(min(own["rows"]["quarantined"], left))) == 0:
             continue
         paths = [str(manifest.inside(folder, file["path"])) for file in own["quarantine"]]
         try:
-            table = ds.dataset(paths, format="ipc" if paths[0].endswith(".arrow") else "parquet").head(rows)
+            table = _head(paths, rows)
         except (OSError, pa.ArrowException) as cause:
             raise errors.FileProblem(f"Cannot read the quarantine in {folder}: {cause}") from cause
         frame = table.to_pandas(integer_object_nulls=True).rename(columns={"_step": "_step_"})
@@ -70,6 +68,25 @@ def quarantine(entries: list[dict[str, Any]], folder: Path, limit: int | None) -
         found = [own.astype(dict.fromkeys(uneven & {*own}, object)) for own in found]
     frame = pd.concat([own.astype({"_row": "Int64"}) for own in found], ignore_index=True)
     return frame[[*first, *(name for name in frame if name not in first)]]
+
+
+def _head(paths: list[str], rows: int) -> pa.Table:
+    """Batch by batch, because a dataset's `head` reads hundreds of megabytes ahead."""
+    import pyarrow.parquet as pq
+
+    found = []
+    for path in paths:
+        with pa.OSFile(path) as file:
+            if path.endswith(".arrow"):
+                reader = pa.ipc.open_file(file)
+                batches = map(reader.get_batch, range(reader.num_record_batches))
+            else:
+                batches = pq.ParquetFile(file, pre_buffer=False).iter_batches(min(rows, 65_536))
+            for batch in batches:
+                found.append(batch[:rows])
+                if (rows := rows - batch.num_rows) <= 0:
+                    return pa.Table.from_batches(found)
+    raise pa.ArrowInvalid("it has fewer rows than the manifest says")
 
 
 def _facts(held: Manifest) -> dict[tuple[str, str, str], Any]:
