@@ -33,6 +33,11 @@ PAGES = [
             "feeds",
             "subscribing",
             "feeds-view",
+            "files",
+            "scanning",
+            "pipelines",
+            "jobs",
+            "job-view",
         )
     ),
 ]
@@ -52,4 +57,11 @@ def test_every_public_name_is_documented():
     )
     owners = (dqlab.DataQuality, dqlab.DataQuality().weights, dqlab.Monitor)
     members = [name for owner in owners for name in dir(owner) if name[0] != "_"]
-    assert {*dqlab.__all__, *dqlab.feeds.__all__, *BUILT_IN, *KINDS, *members} <= words
+    assert {
+        *dqlab.__all__,
+        *dqlab.feeds.__all__,
+        *dqlab.pipelines.__all__,
+        *BUILT_IN,
+        *KINDS,
+        *members,
+    } <= words
