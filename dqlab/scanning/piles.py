@@ -87,8 +87,8 @@ def add_block(table: Table, piles: dict[Need, Pile], run: Run) -> None:
             by_column.setdefault(need.columns, []).append(need)
         elif not pile.is_outgrown and (need.columns or not need.scanner.layout):
             others.setdefault(need.scanner, []).append(need)
-    run(add, list(by_column.values()))
-    run(add, list(others.values()))
+    # The pairs use what the columns' jobs leave. Short jobs come last, so that the threads end together.
+    run(add, [*by_column.values(), *sorted(others.values(), key=lambda needs: not needs[0].columns)])
 
 
 def totals_of(piles: dict[Need, Pile], run: Run) -> dict[Need, Any]:

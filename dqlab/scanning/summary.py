@@ -54,6 +54,7 @@ class Summariser:
         self._widening, self.threads = widening and self._options.window == AUTO, threads
         self._blocks, self._schema = Blocks(), Schema()
         self._piles: dict[Need, Pile] = {}
+        self._planned_for: Any = None
         self._times, self._losses = TimeSample(), Losses()
         self._added, self._expected = 0, 0.0
 
@@ -87,7 +88,7 @@ class Summariser:
     def _scan(self, table: Table, added: Schema) -> None:
         before = self._schema
         before.check_accepts(added, "a later batch")
-        self._schema = schema = before.merge(added)
+        self._schema = before.merge(added)
         if not table.length:
             return
         layout = self._options.layout or self._settle(table, added)
@@ -95,14 +96,19 @@ class Summariser:
             table = self._cut_in_ranges(table, layout, before.rows)
         else:
             self._note_times(table, layout)
+        if self._planned_for != self._schema.types:
+            self._plan(before)
+        add_block(table, self._piles, self._run)
+
+    def _plan(self, before: Schema) -> None:
+        """Which summaries there are depends on what the columns hold, and that can change."""
         piles = {}
-        for need in scanned_needs(schema, self._options):
+        for need in scanned_needs(self._schema, self._options):
             if need in self._piles:
                 piles[need] = self._piles[need]
             elif (pieces := stand_in(need, before)) is not None:
                 piles[need] = Pile(need, pieces)
-        self._piles = piles
-        add_block(table, piles, self._run)
+        self._piles, self._planned_for = piles, self._schema.types
 
     def _settle(self, table: Table, schema: Schema) -> Layout:
         options = self._options.settled(Store(Base(table, schema)))
