@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import dqlab
+from dqlab import cli
 import dqlab.feeds
 from dqlab.findings.finding import KINDS
 from dqlab.metrics.definition import BUILT_IN
@@ -38,6 +39,7 @@ PAGES = [
             "pipelines",
             "jobs",
             "job-view",
+            "extending",
         )
     ),
 ]
@@ -65,3 +67,26 @@ def test_every_public_name_is_documented():
         *KINDS,
         *members,
     } <= words
+
+
+def test_the_reference_lists_every_public_name():
+    words = set(re.findall(r"\w+", (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")))
+    classes = [dqlab.DataQuality, dqlab.Suite, dqlab.Fixes, dqlab.Monitor, dqlab.feeds.Feeds, dqlab.Pipeline]
+    classes += [dqlab.pipelines.Job, dqlab.pipelines.Catalogue]
+    members = [name for owner in classes for name in dir(owner) if name[0] != "_"]
+    public = {*dqlab.__all__, *dqlab.feeds.__all__, *dqlab.pipelines.__all__, *members, *cli.main.commands}
+    assert public - words == set()
+
+
+def test_links_between_pages_lead_somewhere():
+    def anchors(page):
+        titles = re.findall(r"(?m)^#+ (.*)", page.read_text(encoding="utf-8"))
+        return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+    broken = []
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text(encoding="utf-8")):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append((page.name, path, anchor))
+    assert broken == []
