@@ -14,8 +14,7 @@ from scan_helpers import TABLES, orders, rules_of_every_sort, write_parts
 
 import dqlab
 from dqlab import rules
-from dqlab.scanning import spreading
-from dqlab.state import sources
+from dqlab.state import sources, spreading
 
 dd = pytest.importorskip("dask.dataframe")
 # ruff: noqa: F811
@@ -114,3 +113,15 @@ def test_a_killed_worker_changes_nothing(client, tmp_path, monkeypatch):
     found = dqlab.scan(folder, keep_rows=0, client=client)
     assert marker.exists()
     assert found.to_bytes() == expected.to_bytes()
+
+
+def test_a_late_column_is_kept_on_a_cluster(client, tmp_path, monkeypatch):
+    monkeypatch.setattr("dqlab.tables.files.opening.SAMPLED_FILES", 2)
+    (folder := tmp_path / "parts").mkdir()
+    for at, text in enumerate(["a\n1\n", "a,b\n2.5,x\n", "a\n3\n"]):
+        (folder / f"{at}.csv").write_text(text)
+    with pytest.warns(UserWarning, match="read again"):
+        assert dqlab.scan(folder, client=client).metric("missing_count", "b") == 2
+    pipeline = dqlab.Pipeline([dqlab.pipelines.steps.filter("a > 0")])
+    job = pipeline.run(folder, output=tmp_path / "out", client=client, progress=False, catalogue=False)
+    assert_frame_equal(dqlab.read(job.output), dqlab.read(folder))

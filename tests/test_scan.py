@@ -15,8 +15,8 @@ from scan_helpers import TABLES, orders, rules_of_every_sort, write_parts
 import dqlab
 from dqlab import rules
 from dqlab.constraints import streaming
-from dqlab.scanning import spreading, summary
-from dqlab.state import reblocking, sources
+from dqlab.scanning import summary
+from dqlab.state import reblocking, sources, spreading
 
 
 @pytest.fixture(autouse=True)

@@ -1,8 +1,5 @@
 """`dqlab suggest` and `dqlab check`."""
 
-import importlib
-import os
-import runpy
 import sys
 from pathlib import Path
 from typing import Any
@@ -14,6 +11,7 @@ from dqlab.cli.shared import (
     FILE,
     any_failure_is_status_2,
     check_outputs,
+    import_code,
     reading_options,
     show,
     warnings_in_one_line,
@@ -116,7 +114,7 @@ def check(
     with any_failure_is_status_2():
         check_outputs([json, junit], [file, rules, *tables.values(), *modules])
         for module in modules:
-            _import(module)
+            import_code(module)
         if not (suite := Suite.load(rules)):
             raise errors.BadValue(f"{rules} has no rules.")
         with warnings_in_one_line():
@@ -127,13 +125,3 @@ def check(
                 write_file(Path(path).expanduser(), export().encode())
         show(repr(found))
     sys.exit(0 if found.passed else 1 if FAILED in set(found.to_frame()["status"]) else 2)
-
-
-def _import(module: str) -> None:
-    """As with `python file.py` or `python -m module`, the modules beside it can be imported."""
-    is_file = module.endswith(".py")
-    sys.path.append(os.path.dirname(os.path.abspath(module)) if is_file else os.getcwd())
-    try:
-        (runpy.run_path if is_file else importlib.import_module)(module)
-    except Exception as cause:
-        raise errors.BadValue(f"Cannot import {module}: {type(cause).__name__}: {cause}") from cause

@@ -8,8 +8,14 @@ from typing import Any
 
 import click
 
-from dqlab.cli.checking import _import
-from dqlab.cli.shared import FILE, any_failure_is_status_2, reading_options, show, warnings_in_one_line
+from dqlab.cli.shared import (
+    FILE,
+    any_failure_is_status_2,
+    import_code,
+    reading_options,
+    show,
+    warnings_in_one_line,
+)
 
 _CATALOGUE = click.option(
     "--catalogue", metavar="FOLDER", help="The catalogue of jobs. Without it, your own."
@@ -74,7 +80,7 @@ def run(
         raise click.UsageError("To run a job again, name a new folder with --output.")
     with any_failure_is_status_2(), warnings_in_one_line():
         for module in modules:
-            _import(module)
+            import_code(module)
         if is_again:
             job = Job.load(file).rerun(str(output), **given)
         else:

@@ -5,6 +5,7 @@ import functools
 import importlib
 import os
 import re
+import runpy
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -168,3 +169,13 @@ def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
         ):
             raise errors.BadValue(f"Writing to {output} would overwrite another of this command's files.")
         taken.append(path)
+
+
+def import_code(module: str) -> None:
+    """As with `python file.py` or `python -m module`, the modules beside it can be imported."""
+    is_file = module.endswith(".py")
+    sys.path.append(os.path.dirname(os.path.abspath(module)) if is_file else os.getcwd())
+    try:
+        (runpy.run_path if is_file else importlib.import_module)(module)
+    except Exception as cause:
+        raise errors.BadValue(f"Cannot import {module}: {type(cause).__name__}: {cause}") from cause

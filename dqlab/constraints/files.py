@@ -21,13 +21,25 @@ def read_for(
     checks = [rule._check for rule in rules]
     labels = [label for rule in rules for label in [*rule._inputs, rule._per.time]]
     labels += [label for check in checks if isinstance(check, SchemaCheck) for label in check.columns]
-    frame, others = _read(path, options, labels, text), {}
+    frame, others = _read(path, {**options, "as_spelled": _about_spelling(rules)}, labels, text), {}
     for name, other in tables.items():
         keys = [check for check in checks if isinstance(check, ForeignKey) and check.table == name]
         pairs = [pair for key in keys for pair in zip(key.columns, key.theirs, strict=True)]
         their_text = [theirs for ours, theirs in pairs if ours in text]
         others[name] = _read(other, for_other_tables(options), [theirs for _, theirs in pairs], their_text)
     return frame, others
+
+
+def _about_spelling(rules: Sequence[Rule]) -> set[str]:
+    """The columns with a rule that only text can meet, unless another calls them timestamps."""
+    stated = {label for rule in rules for label in stated_kinds(rule)}
+    textual = (
+        rule
+        for rule in rules
+        if rule.kind in ("matches", "length")
+        or (rule.kind == "one_of" and any(isinstance(value, str) for value in rule._check.values))  # type: ignore[attr-defined]
+    )
+    return {str(label) for rule in textual for label in rule.columns if label not in stated}
 
 
 def for_other_tables(options: Mapping[str, Any]) -> dict[str, Any]:

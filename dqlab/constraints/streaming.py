@@ -42,6 +42,11 @@ _SHARED_BYTES = 256 * 2**20
 
 
 def validate(rules: Sequence[Rule], source: Source, tables: Any, **context: Any) -> Report:
+    work = partial(_validated, rules, source, tables, context)
+    return source.revising(work) if isinstance(source, Files) else work()
+
+
+def _validated(rules: Sequence[Rule], source: Source, tables: Any, context: dict[str, Any]) -> Report:
     empty = source.input.schema.empty_table() if isinstance(source, Files) else source.frame._meta
     blank = validation.prepared(Sheet.of(empty), rules, tables, **context)
     local = [rule for rule in rules if partials.is_marked_by_block(rule)]
@@ -50,7 +55,7 @@ def validate(rules: Sequence[Rule], source: Source, tables: Any, **context: Any)
     work = partial(partials.examined, local, wanted, {"tables": blank.tables, "bound": blank.bound})
     found = source.total(work, partials.merged)
     for note in source.input.notes if isinstance(source, Files) else ():
-        warnings.warn(display.printable(note), stacklevel=4)
+        warnings.warn(display.printable(note), stacklevel=6)
     if not found.schema.rows:
         return SourceReport(validation.outcomes(rules, blank), source, found)
 

@@ -14,7 +14,7 @@ from dqlab.tables.labels import ColumnKey
 ERROR, WARNING, INFO = SEVERITIES = ("error", "warning", "info")
 # Within a severity, what would distort a result unnoticed comes first.
 KINDS = (
-    *("unreadable", "unparsed_values", "skipped_rows"),
+    *("unreadable", "unparsed_values", "skipped_content", "skipped_rows"),
     *("extreme_values", "spikes", "disguised_missing", "stray_times", "unparseable_times"),
     *("infinite_values", "duplicate_keys", "mixed_types", "repeated_label", "flat_runs"),
     *("numbers_with_units", "numbers_as_text", "mixed_dates", "dates_as_text", "broken_dependency"),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from dqlab import display
-from dqlab.findings.finding import ERROR, INFO, Cells, Finding
+from dqlab.findings.finding import ERROR, INFO, WARNING, Cells, Finding
 from dqlab.state.losses import Losses
 from dqlab.tables.labels import as_key
 
@@ -24,5 +24,9 @@ def lost_in_reading(losses: Losses) -> Iterator[Finding]:
             cells = (Cells(key, rows.astype(np.int64), texts, np.full(len(rows), None)),)  # type: ignore[assignment]
         yield Finding(ERROR, key, "unparsed_values", f"{sentence}.", amount, cells=cells)
     for reason, (amount, places) in losses.skipped.items():
+        if not amount:  # a column, or a key beside the rows
+            sentence = f"Reading left something out, at {'; '.join(places)}: {reason}."
+            yield Finding(WARNING, None, "skipped_content", sentence, 0)
+            continue
         sentence = f"Reading skipped {display.count(amount, 'row')} ({reason}), first at {'; '.join(places)}."
         yield Finding(INFO, None, "skipped_rows", sentence, amount)

@@ -91,7 +91,7 @@ class Expression:
             )
             said = str(cause).partition("\n")[0].rstrip(".")
             if "no kernel" in said:
-                said = "the types do not go together (a cast step changes them)"
+                said = "the types do not go together (a cast step or the schema option changes them)"
             facts = f" Here {types}." * bool(types)
             raise errors.BadValue(f"{self.text!r} cannot be worked out: {said}.{facts}") from None
 

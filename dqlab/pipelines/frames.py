@@ -100,7 +100,11 @@ def _facts(held: Manifest) -> dict[tuple[str, str, str], Any]:
         facts |= {("quarantine", own["name"], one["reason"]): one["rows"] for one in own["reasons"]}
         facts |= {("check", own["name"], one["rule"]): one["status"] for one in own.get("checks", ())}
         facts["time", own["name"], "step seconds"] = own["seconds"]
-    facts |= {("definition", "job", name): str(held["definition"][name]) for name in ("format", "batch_rows")}
+    settings = {name: held["definition"][name] for name in ("format", "batch_rows")}
+    settings["outputs"] = ", ".join(own["name"] for own in made["outputs"])
+    facts |= {("definition", "job", name): str(value) for name, value in settings.items()}
+    options = {name: value for name, value in made["read"].items() if value is not None}
+    facts |= {("definition", "source", name): str(value) for name, value in options.items()}
     for own in held["definition"]["steps"]:
         facts |= {
             ("definition", own["name"], name): str(value) for name, value in own.items() if name != "name"

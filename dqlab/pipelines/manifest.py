@@ -71,6 +71,8 @@ def summary_of(steering: Steering, states: dict[str, Any], notes: list[str]) -> 
             *notes,
             f"The reader passed over {display.count(skipped, 'line')}: {display.listing(skips)}.",
         ]
+    elif skips:
+        notes = [*notes, f"Not all was read: {display.listing(skips)}."]
     steps[SOURCE]["notes"] = notes
     accounts = []
     for stream in graph.outputs:

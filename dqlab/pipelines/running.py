@@ -1,6 +1,8 @@
 """A job from start to end: the checks, the passes, the manifest, and bringing the output into view."""
 
+import contextlib
 import datetime as dt
+import functools
 import json
 import os
 import secrets
@@ -27,7 +29,8 @@ from dqlab.pipelines.steering import Steering
 from dqlab.pipelines.workplace import Workplace
 from dqlab.scanning.summary import merged
 from dqlab.state import spreading
-from dqlab.tables.files import Input
+from dqlab.tables.files import Input, revising
+from dqlab.tables.files.parts import Unforeseen
 
 
 @dataclass
@@ -56,7 +59,7 @@ class Run:
             found = spooled(found, workplace.draft()) if is_read_once else found
             if self.earlier:
                 found = self._as_before(found)
-            held = None if self._is_taken() else self._published(found, workplace)
+            held = None if self._is_taken() else self._attempted(found, workplace)
             is_done = True
             return held or self._existing(found), held is not None
         except Exception as cause:
@@ -106,6 +109,8 @@ class Run:
                     "digest": lookup.digest,
                     "rows": len(lookup.table()),
                 }
+        if any(map(self._fits, revising.guesses(found))) and not self._fits(found.schema):
+            found = self._revised(found)
         graph.check(sources.working_schema(found.schema))
         read, omitted = sources.plain_options(self.options)
         self._facts = {
@@ -116,6 +121,12 @@ class Run:
         }
         self._plain = json.loads(manifest.to_bytes(plain))
         return found
+
+    def _fits(self, schema: pa.Schema) -> bool:
+        with contextlib.suppress(errors.Error):
+            self.definition.graph.check(sources.working_schema(schema))
+            return True
+        return False
 
     def _as_before(self, found: Input) -> Input:
         """Only the partitions that the earlier job read, and only if they are as they were."""
@@ -154,17 +165,37 @@ class Run:
         if why or inputs != list(zip((part.name for part in found.parts), self._digests(found), strict=True)):
             raise errors.BadValue(
                 f"{self.output} holds the job {held['key']}, which had {why or 'other inputs'}. "
-                "An output is written once, so name a new folder."
+                "An output is written once, so name a new folder. A job that recurs needs one for each run, "
+                f"as in --output {self.output.name}-{self._started:%Y-%m-%d}."
             )
         return held
 
-    def _published(self, found: Input, workplace: Workplace) -> dict[str, Any]:
+    def _attempted(self, found: Input, workplace: Workplace) -> dict[str, Any]:
+        """An output has one schema, so the job starts over if later rows call for another."""
+        graph, left = self.definition.graph, workplace.places()
+        if not revising.can_revise(found):
+            return self._published(found, workplace, left)
+        other = pa.field(workplace.token, pa.string())
+        wants_all = other.name in graph.columns(sources.working_schema(found.schema).append(other))
+        found = revising.watchful(found, new_columns=wants_all)
+        if not self._has_shared_object:  # That is promised to see each batch once.
+            with contextlib.suppress(Unforeseen):
+                return self._published(found, workplace, left)
+        return self._published(self._revised(found), workplace, set())
+
+    def _revised(self, found: Input) -> Input:
+        return revising.revised(found, functools.partial(spreading.each, client=self.client))
+
+    @property
+    def _has_shared_object(self) -> bool:
+        return any(isinstance(step, Function) and step.is_shared for step in self.definition.graph.steps)
+
+    def _published(self, found: Input, workplace: Workplace, left: set[Path]) -> dict[str, Any]:
+        """`left` are the partitions that earlier runs finished."""
         own, graph, versions = self.definition, self.definition.graph, manifest.versions()
         steering = Steering(graph, found, self.client, self.pace)
         # An object's state would lack the partitions that were passed over.
-        is_fresh = not self.resume or any(
-            isinstance(step, Function) and step.is_shared for step in graph.steps
-        )
+        is_fresh = not self.resume or self._has_shared_object
         facts = [self._plain, self._facts, versions, workplace.token * is_fresh]
 
         def writing(route: Route, basis: Any) -> Writing:
@@ -174,7 +205,6 @@ class Run:
             digest = digest_of(json.dumps([facts, basis]).encode())
             return Writing(route, folders, own.format, own.batch_rows, workplace, digest)
 
-        left = workplace.places()
         steering.prepare()
         steering.write(writing)
         draft = workplace.draft()

@@ -14,7 +14,7 @@ from dqlab import errors
 from dqlab.pipelines import parts, values
 from dqlab.tables.files import Input, locating, open_input
 from dqlab.tables.files import options as reading
-from dqlab.tables.rewriting import _without_views
+from dqlab.tables.rewriting import without_views
 
 _SCHEMA = "$arrow_schema"
 
@@ -29,7 +29,7 @@ def working_schema(schema: pa.Schema) -> pa.Schema:
     def plain(own: pa.Field) -> pa.DataType:
         if pa.types.is_dictionary(own.type) and pa.types.is_string_view(own.type.value_type):
             return pa.dictionary(pa.int32(), pa.large_string())
-        return _without_views(own).type
+        return without_views(own).type
 
     return pa.schema((own.name, plain(own)) for own in schema)
 

@@ -49,7 +49,9 @@ def scan(source: Any, *, client: Any = None, **options: Any) -> DataQuality:
             "scan takes files or a Dask dataframe. For a table, use dqlab.DataQuality(table)."
         )
     found = sources.opened(source, client, {name: v for name, v in options.items() if name not in own})
-    return DataQuality._of(_of_files(found, chosen) if isinstance(found, Files) else state_of(found, chosen))
+    if not isinstance(found, Files):
+        return DataQuality._of(state_of(found, chosen))
+    return DataQuality._of(found.revising(partial(_of_files, found, chosen)))
 
 
 def state_of(source: Source, options: Options, first: Summary | None = None) -> State:
@@ -104,7 +106,7 @@ def _of_files(files: Files, options: Options) -> State:
 
 def _told(files: Files, state: State) -> State:
     for note in [*files.input.notes, *(finding.message for finding in lost_in_reading(state.losses))]:
-        warnings.warn(display.printable(note), stacklevel=4)
+        warnings.warn(display.printable(note), stacklevel=5)
     return state
 
 

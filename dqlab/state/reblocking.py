@@ -1,17 +1,14 @@
 """Batches of any size in, blocks of one size out."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.state import losses
 from dqlab.state.losses import Loss, Losses
-from dqlab.tables import exact
 from dqlab.tables.files import Chunk
 from dqlab.tables.files.parts import BLANK
 from dqlab.tables.frames import table_of_snapshot
@@ -21,8 +18,6 @@ from dqlab.tables.table import Table
 MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 2**17, 2**12, 5 * 2**20
 # Long text makes a block shorter. It is cut at a multiple of _FEWEST_ROWS, wherever the batches were.
 _MOST_BYTES = 64 * 2**20
-# In some countries, 1.500 is a whole number.
-_FRACTION, _GROUPED = r"^-?(0|[1-9]\d{0,14})?\.\d+$", r"^-?[1-9]\d{0,2}\.\d{3}$"
 
 
 class Blocks:
@@ -76,30 +71,6 @@ def _floats_like(table: pa.Table, other: pa.Table) -> pa.Table:
             raise ValueError(ours.name)
         fields.append(ours if ours == theirs else pa.field(ours.name, pa.float64()))
     return table.cast(pa.schema(fields))
-
-
-def with_fractions(chunk: Chunk) -> Chunk:
-    """A column of whole numbers becomes one of floats where a fraction turns up. Both merge alike."""
-    batch, cells = chunk.batch, chunk.unparsed
-    if cells is None:
-        return chunk
-    is_fraction = pc.and_not(
-        *(pc.match_substring_regex(cells["text"], form) for form in (_FRACTION, _GROUPED))
-    )
-    for name in pc.unique(cells["column"].filter(is_fraction)).to_pylist():
-        at = batch.schema.get_field_index(name)
-        if (
-            at < 0
-            or batch[at].type != pa.int64()
-            or exact.magnitude(batch[at].drop_null().to_numpy()) > 2**53
-        ):
-            continue
-        is_own = pc.and_(is_fraction, pc.equal(cells["column"], name))
-        own, values = cells.filter(is_own), batch[at].to_numpy(zero_copy_only=False).astype(np.float64)
-        values[own["row"].to_numpy()] = own["text"].cast(pa.float64()).to_numpy()
-        batch = batch.set_column(at, name, pa.array(values, from_pandas=True))
-        cells, is_fraction = cells.filter(pc.invert(is_own)), is_fraction.filter(pc.invert(is_own))
-    return replace(chunk, batch=batch, unparsed=cells if len(cells) else None)
 
 
 def _block_rows(columns: int) -> int:

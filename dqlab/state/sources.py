@@ -3,18 +3,21 @@
 A function is given one task at a time, wherever the task runs, and reads it with `read`.
 """
 
+import contextlib
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import pandas as pd
 import pyarrow as pa
 
 from dqlab import errors
-from dqlab.state import reblocking, spreading
-from dqlab.tables.files import Chunk, Part, open_input
+from dqlab.state import spreading
+from dqlab.tables.files import Chunk, Part, open_input, revising
+from dqlab.tables.files.parts import Unforeseen
 
 T = TypeVar("T")
 # Small files share a task, but there are enough tasks to go round.
@@ -26,12 +29,11 @@ _BYTES_AHEAD = 24 * 2**20
 
 @dataclass(frozen=True)
 class FileTask:
-    """One that `is_alone` has all the files and processors. Types that were inferred may widen."""
+    """One that `is_alone` has all the files and processors."""
 
     parts: Sequence[Part]
     columns: Sequence[str] | None = None
     is_alone: bool = False
-    is_inferred: bool = True
 
     @property
     def size(self) -> int:
@@ -44,7 +46,7 @@ class FileTask:
         ready = spreading.ahead(found, _BYTES_AHEAD, lambda one: one[0].batch.get_total_buffer_size() + 2**12)
         for chunk, name in ready if is_movable else found:
             spreading.stop_if_given_up()
-            yield reblocking.with_fractions(chunk) if self.is_inferred else chunk, name
+            yield chunk, name
 
 
 class Files:
@@ -54,8 +56,17 @@ class Files:
             raise errors.BadValue(
                 "A database connection cannot be sent to Dask's workers. Leave out client=."
             )
-        self.source, self.options, self.input = source, options, open_input(source, **options)
+        self.source, self.options = source, options
+        self.input = revising.elastic(open_input(source, **options))
         self.size = FileTask(self.input.parts).size
+
+    def revising(self, work: Callable[[], T]) -> T:
+        """The work starts over, once, if later rows call for another schema than the heads did."""
+        self.input = revising.watchful(self.input)
+        with contextlib.suppress(Unforeseen):
+            return work()
+        self.input = revising.revised(self.input, partial(spreading.each, client=self.client))
+        return work()
 
     def tasks(self, labels: Sequence[Any] | None = None) -> list[FileTask]:
         names = self.input.schema.names
@@ -69,7 +80,7 @@ class Files:
             groups[-1].append(part)
             held += part.size or 0
         is_alone = len(groups) == 1 and self.client is None and pa.cpu_count() > 1
-        return [FileTask(group, columns, is_alone, not self.options.get("schema")) for group in groups]
+        return [FileTask(group, columns, is_alone) for group in groups]
 
     def total(self, work: Callable[[Any], T], merge: Callable[[list[T]], T], labels: Any = None) -> T:
         threads = min(pa.cpu_count(), _MOST_THREADS)

@@ -43,13 +43,20 @@ def read(
     return _read(path, (), {**text, **values, "layout": layout, "sheet": sheet, "connection": connection})
 
 
-def read_keeping_text(path: _Path, encoding: str, as_text: Container[str], **options: Any) -> pd.DataFrame:
-    """As `read`. The CSV columns named in `as_text` stay text, whatever they hold."""
-    return _read(path, as_text, {"encoding": encoding, **options})
+def read_keeping_text(
+    path: _Path, encoding: str, as_text: Container[str], *, as_spelled: Container[str] = (), **options: Any
+) -> pd.DataFrame:
+    """As `read`. The CSV columns named in `as_text` stay text, whatever they hold.
+
+    Those in `as_spelled` stay text if they hold dates that are not in ISO 8601.
+    """
+    return _read(path, as_text, {"encoding": encoding, **options}, as_spelled)
 
 
-def _read(source: Any, as_text: Container[str], options: dict[str, Any]) -> pd.DataFrame:
-    found = whole.load(Opened(source, options), as_text=as_text)
+def _read(
+    source: Any, as_text: Container[str], options: dict[str, Any], as_spelled: Container[str] = ()
+) -> pd.DataFrame:
+    found = whole.load(Opened(source, options), as_text=as_text, as_spelled=as_spelled)
     frame = _as_pandas_stored_it(found) if found.metadata and b"pandas" in found.metadata else None
     if frame is None:
         nullable = dict(_NULLABLE) if any(map(_would_round, found.table.columns)) else {}

@@ -37,7 +37,7 @@ class Original:
             elif all(isinstance(one, pa.Table) for one in held):
                 arrow = pa.concat_tables(held, promote_options="permissive") if held[1:] else held[0]
                 if arrow.column_names == labels:
-                    plain = pa.schema(map(_without_views, arrow.schema))
+                    plain = pa.schema(map(without_views, arrow.schema))
                     frame = arrow if plain == arrow.schema else arrow.cast(plain)
                     frame = frame.to_pandas(types_mapper=_arrow_dtype, ignore_metadata=True)
                     return cls(frame, arrow.schema, tables[0].original[1])
@@ -67,15 +67,15 @@ def cells_of(tables: Sequence[Table], key: ColumnKey, rows: np.ndarray) -> list[
     return found.tolist()
 
 
-def _without_views(field: pa.Field) -> pa.Field:
+def without_views(field: pa.Field) -> pa.Field:
     """Arrow cannot pick rows from views, which is how polars hands over text."""
     dtype = field.type
     if pa.types.is_struct(dtype):
-        return field.with_type(pa.struct(map(_without_views, dtype)))
+        return field.with_type(pa.struct(map(without_views, dtype)))
     if pa.types.is_fixed_size_list(dtype):
-        return field.with_type(pa.list_(_without_views(dtype.value_field), dtype.list_size))
+        return field.with_type(pa.list_(without_views(dtype.value_field), dtype.list_size))
     if pa.types.is_large_list(dtype):
-        return field.with_type(pa.large_list(_without_views(dtype.value_field)))
+        return field.with_type(pa.large_list(without_views(dtype.value_field)))
     plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
     return field.with_type(next((plain[view] for view in plain if view == dtype), dtype))
 

@@ -13,6 +13,8 @@ PARQUET = ".parquet"
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 # Every separator is quoted, so that a reader which has to guess cannot be misled.
 _NEEDS_QUOTES = r'^$|^[ \x{feff}]|[",;|\t\r\n]'
+# The least that can call a function or reach outside of the sheet. -5 kg and +44 20 cannot.
+_CALL = r"(?s)^\s*(=|[+@-].*[(!|])"
 _FORMULA, _SIGNED = r"^\s*[=+@-]", r"^\s*[+-]([\d.,]*([eE][+-]?\d+)?|inf)\s*$"
 
 
@@ -62,6 +64,11 @@ def to_bytes(table: pa.Table, suffix: str, *, for_people: bool = False) -> bytes
     ]
     columns = [_quoted(_inert(text) if for_people else text).fill_null(missing) for text in columns]
     return ("\n".join(_joined(columns, _SEPARATORS[suffix]).to_pylist()) + "\n").encode()
+
+
+def without_calls(text: pa.Array) -> pa.Array:
+    """For a record that both people and programs read: it changes less than `for_people`."""
+    return pc.if_else(pc.match_substring_regex(text, _CALL), _joined(["'", text], ""), text)
 
 
 def as_text(values: pa.Array | pa.ChunkedArray) -> pa.Array:

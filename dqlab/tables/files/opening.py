@@ -1,22 +1,22 @@
 """From a source and its options to a schema and parts."""
 
 import contextlib
-import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from dqlab import display, errors
+from dqlab import display
 from dqlab.tables.files import formats, locating, plan
+from dqlab.tables.files.file_part import FilePart, raws_of
 from dqlab.tables.files.inference import Key
 from dqlab.tables.files.options import Options, checked
-from dqlab.tables.files.parts import Chunk, Input
-from dqlab.tables.files.plan import Format, Plan, Raw, Request
+from dqlab.tables.files.parts import Input
+from dqlab.tables.files.plan import Plan, Raw, Request
 from dqlab.tables.files.query_reader import Query
-from dqlab.tables.files.stored import Stored, named
+from dqlab.tables.files.stored import named
 
 BLOCK = 2 << 20
 SAMPLED_FILES = 16
@@ -30,7 +30,9 @@ def open_input(source: Any, **options: Any) -> Input:
     heads = [opened.head(files[at], max(BLOCK // len(chosen), 1)) for at in chosen]
     is_all = len(chosen) == len(files) and (opened.form.untyped == "nothing" or all(h.is_last for h in heads))
     found = opened.settle(heads, is_all=is_all)
-    parts: list[Any] = [_Part(file, opened.form, opened.options, found, opened.keys) for file in files]
+    parts: list[Any] = [
+        FilePart(file, opened.form, opened.options, found, opened.keys, BLOCK) for file in files
+    ]
     return Input(found.schema, parts, tuple(opened.notes))
 
 
@@ -62,7 +64,7 @@ class Opened:
             return next(raws)
 
     def raws(self, file: Any, block: int, as_stored: bool = False) -> Iterator[Raw]:
-        for raw in _raws(file, self.form, Request(self.options, block, as_stored=as_stored), self.keys):
+        for raw in raws_of(file, self.form, Request(self.options, block, as_stored=as_stored), self.keys):
             self.keys = self.keys or list(raw.columns)
             self.notes += [f"{display.printable(file.name)}: {note}" for note in raw.notes]
             yield raw
@@ -92,75 +94,3 @@ class Opened:
                 )
         self.notes += [f"{display.printable(self.name)}: {note}" for note in notes]
         return found
-
-
-def with_partition(raw: Raw, file: Stored, known: Plan) -> Raw:
-    """The folders' values are added as columns."""
-    batch = raw.batch
-    for name, value in dict(file.partition).items():
-        if (name, 0) in known.types and name not in (raw.names or raw.batch.schema.names):
-            column = pa.repeat(pa.scalar(value, pa.string()), batch.num_rows)
-            batch = pa.record_batch([*batch.columns, column], [*batch.schema.names, name])
-    return raw if batch is raw.batch else replace(raw, batch=batch)
-
-
-def _raws(file: Any, form: Format, request: Request, first_keys: Sequence[Key]) -> Iterator[Raw]:
-    """`first_keys` are the columns of the first file, if they are known."""
-    with named(file.name, file.secrets):
-        own = form if isinstance(file, Query) else formats.of(file, request.options)
-        if own.name != form.name:
-            raise errors.BadValue(f"it is {own.name}, and the first file is {form.name}. Read them apart.")
-        for number, raw in enumerate(own.read(file, request)):
-            names = raw.batch.schema.names if raw.names is None else raw.names
-            if not number and names and first_keys and not set(plan.keys_of(names)) & set(first_keys):
-                raise errors.BadValue(
-                    f"it shares no column with the first file: it has {_listed(names)} for "
-                    f"{_listed([name for name, _ in first_keys])}. Read them apart, or set the header option."
-                )
-            yield raw
-
-
-def _listed(names: Sequence[str]) -> str:
-    return display.listing(list(map(display.quoted, names)))
-
-
-@dataclass(frozen=True, eq=False)
-class _Part:
-    _file: Any
-    _form: Format
-    _options: Options
-    _plan: Plan
-    _first_keys: Sequence[Key]
-
-    def __repr__(self) -> str:
-        return f"Part({self.name!r})"
-
-    @property
-    def name(self) -> str:
-        return self._file.name
-
-    @property
-    def size(self) -> int | None:
-        return self._file.size
-
-    def digest(self) -> str | None:
-        return self._file.digest()
-
-    def chunks(self, columns: Sequence[str] | None = None) -> Iterator[Chunk]:
-        keys = self._plan.keys(columns)
-        request = Request(
-            self._options, BLOCK, self._plan, set(keys) if len(keys) < len(self._plan.types) else None
-        )
-        waiting, rows, told = None, 0, set[str]()
-        for raw in _raws(self._file, self._form, request, self._first_keys):
-            batch, unparsed = self._plan.apply(with_partition(raw, self._file, self._plan), keys)
-            late = [one for one in self._plan.late_columns(raw, rows) if one.reason not in told]
-            for one in late:
-                told.add(one.reason)
-                warnings.warn(f"{display.printable(self.name)}, {one}.", stacklevel=2)
-            waiting, rows = Chunk(batch, unparsed, (*raw.skipped, *late), raw.bytes_read), rows + len(batch)
-            if batch.num_rows or waiting.skipped:
-                yield waiting
-                waiting = None
-        if waiting is not None:
-            yield replace(waiting, bytes_read=self.size or waiting.bytes_read)

@@ -12,6 +12,10 @@ EMPTY = "every cell is empty"
 BLANK = "an empty line"
 
 
+class Unforeseen(Exception):
+    """Later rows call for another schema. See `revising`."""
+
+
 class Skipped(NamedTuple):
     place: str
     reason: str

@@ -15,6 +15,8 @@ from dqlab.tables.files.inference import Key, infer
 from dqlab.tables.files.options import Options
 from dqlab.tables.files.parts import Skipped
 
+# Between semicolons, 1.500 is mostly a whole number.
+_THOUSANDS = r"\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*"
 _UNPARSED = pa.schema({"row": pa.int64(), "column": pa.string(), "text": pa.string()})
 
 
@@ -61,7 +63,10 @@ class Format(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
-    """`stored` has the types before text is parsed, and `spellings` says how it is parsed."""
+    """`stored` has the types before text is parsed, and `spellings` says how it is parsed.
+
+    The `blank` columns are text only because they had no values.
+    """
 
     types: dict[Key, pa.DataType]
     stored: dict[Key, pa.DataType]
@@ -69,6 +74,7 @@ class Plan:
     has_markers: bool
     markers: tuple[str, ...]
     quotes_keep_text: bool
+    blank: frozenset[Key] = frozenset()
 
     @property
     def schema(self) -> pa.Schema:
@@ -100,6 +106,33 @@ class Plan:
                     "types were settled; name it in the schema option"
                 )
                 yield Skipped(f"row {rows_before + values.is_valid().index(True).as_py() + 1:,}", reason, 0)
+
+    def wider(self, key: Key, values: pa.Array, raw: Raw) -> pa.DataType | None:
+        """A type that loses fewer of these values, short of text."""
+        kind = self.types[key]
+        if cells.is_text(values.type) and kind != pa.int64():
+            return None
+        if (lost := self.convert(key, values, raw)[1]) is None:
+            return None
+        wide = pa.float64() if cells.is_text(values.type) else common({kind, values.type})
+        if cells.is_text(wide) or wide == kind:
+            return None
+        own = self.spellings.get(key)
+        is_in_doubt = raw.separator == ";" and own and own.decimal == "." and not own.decimal_is_sure
+        if is_in_doubt and cells.matches(cells.as_text(values.filter(lost)), _THOUSANDS).false_count == 0:
+            return None
+        still = self.with_type(key, wide).convert(key, values, raw)[1]
+        return wide if still is None or still.true_count < lost.true_count else None
+
+    def with_type(self, key: Key, kind: pa.DataType) -> "Plan":
+        is_stored = key in self.stored and not cells.is_text(self.stored[key])
+        spelling = {key: replace(self.spellings[key], type=kind)} if key in self.spellings else {}
+        return replace(
+            self,
+            types=self.types | {key: kind},
+            stored=self.stored | {key: kind} if is_stored else self.stored,
+            spellings=self.spellings | spelling,
+        )
 
     def convert(self, key: Key, values: pa.Array, raw: Raw) -> tuple[pa.Array, pa.Array | None]:
         kind = self.types[key]
@@ -150,7 +183,7 @@ def make(
     limits.check_columns(len(pieces))
     absent = [display.quoted(name) for name in options.schema if (name, 0) not in pieces]
     pieces = _with_given(pieces, options, may_add)
-    stored = {key: _common({values.type for values in found}) for key, found in pieces.items()}
+    stored = {key: common({values.type for values in found}) for key, found in pieces.items()}
     text = {
         key: pa.chunked_array(
             [cells.as_text(pc.unique(v) if cells.is_text(v.type) else v) for v in found]
@@ -166,11 +199,12 @@ def make(
         only_times=form.untyped != "all",
         other_dates=other_dates,
     )
-    types = {}
+    types, blank = {}, set()
     for key, kind in stored.items():
         is_empty = key in seen.empty if form.untyped == "all" else pa.types.is_null(kind)
         if is_empty and not is_all:
             kind = pa.string()  # Whatever comes later will fit.
+            blank |= set() if key[0] in options.schema or key[1] else {key}
         elif is_empty and form.untyped != "nothing" and any(raw.batch.num_rows for raw in raws):
             kind = pa.float64()
         types[key] = options.schema.get(key[0], seen.spellings[key].type if key in seen.spellings else kind)
@@ -194,7 +228,8 @@ def make(
     ]
     notes = [f"read {display.listing(mixed)} as text, because the type changes."] if mixed else []
     notes += [f"the schema names {display.listing(absent)}, which the first rows lack."] if absent else []
-    return Plan(types, stored, spellings, form.untyped == "all", seen.markers, keeps), seen.notes + notes
+    found = Plan(types, stored, spellings, form.untyped == "all", seen.markers, keeps, frozenset(blank))
+    return found, seen.notes + notes
 
 
 def _with_given(
@@ -212,7 +247,7 @@ def _with_given(
     return pieces
 
 
-def _common(kinds: set[pa.DataType]) -> pa.DataType:
+def common(kinds: set[pa.DataType]) -> pa.DataType:
     """The type that holds them all; text, if no other does."""
     if len(kinds) == 1:
         return next(iter(kinds))

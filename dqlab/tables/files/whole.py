@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dqlab import display
-from dqlab.tables.files import cells, opening, plan
-from dqlab.tables.files.opening import Opened, with_partition
+from dqlab.tables.files import cells, dates, opening, plan
+from dqlab.tables.files.file_part import with_partition
+from dqlab.tables.files.opening import Opened
 from dqlab.tables.files.parts import BLANK, EMPTY, Skipped
 
 _LISTED = 3
@@ -41,14 +43,21 @@ class Whole:
             warnings.warn(note, stacklevel=stacklevel + 1)
 
 
-def load(opened: Opened, *, as_text: Any = (), other_dates: bool = True) -> Whole:
-    """Columns of CSV-like files that are named in `as_text` stay text, whatever they hold."""
+def load(opened: Opened, *, as_text: Any = (), as_spelled: Any = (), other_dates: bool = True) -> Whole:
+    """Columns of CSV-like files that are named in `as_text` stay text, whatever they hold.
+
+    Those in `as_spelled` do if they hold dates that are not in ISO 8601.
+    """
     is_as_stored = len(opened.files) == 1 and not (opened.options.schema or opened.files[0].partition)
     owned = [(file, raw) for file in opened.files for raw in opened.raws(file, opening.BLOCK, is_as_stored)]
     raws, asked = [raw for _, raw in owned], opened.options.schema
     if opened.form.untyped != "nothing":
         stored = (field for raw in raws for field in raw.batch.schema if cells.is_text(field.type))
         found = {field.name: pa.string() for field in stored if field.name in as_text}
+        for raw in raws:
+            for (name, _), values in raw.columns.items():
+                if name in as_spelled and cells.is_text(values.type) and _has_other_dates(values):
+                    found[name] = pa.string()
         opened.options = replace(opened.options, schema=found | opened.options.schema)
     known = opened.settle(raws, is_all=True, other_dates=other_dates)
     if known.quotes_keep_text and plan.has_quoted(raws, known.markers):
@@ -91,6 +100,12 @@ def load(opened: Opened, *, as_text: Any = (), other_dates: bool = True) -> Whol
         opened.form.untyped == "nothing",
         notes + opened.notes,
     )
+
+
+def _has_other_dates(text: pa.Array) -> bool:
+    values = cells.present(text.unique().cast(pa.large_string())).drop_null()
+    others = values.filter(pc.invert(cells.matches(values, f"{cells.TIMESTAMP}|{cells.POINT_NUMBER}")))
+    return len(others) > 0 and bool(dates.are_dates(others[:20]).all())
 
 
 def _with_nulls(raw: plan.Raw, known: plan.Plan) -> plan.Raw:

@@ -1,0 +1,151 @@
+"""One file or query as a part: its rows, converted by the plan."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+
+from dqlab import display, errors
+from dqlab.tables.files import cells, formats, plan
+from dqlab.tables.files.inference import Key
+from dqlab.tables.files.options import Options
+from dqlab.tables.files.parts import Chunk, Unforeseen
+from dqlab.tables.files.plan import Format, Plan, Raw, Request
+from dqlab.tables.files.query_reader import Query
+from dqlab.tables.files.stored import Stored, named
+
+
+def with_partition(raw: Raw, file: Stored, known: Plan) -> Raw:
+    """The folders' values are added as columns."""
+    batch = raw.batch
+    for name, value in dict(file.partition).items():
+        if (name, 0) in known.types and name not in (raw.names or raw.batch.schema.names):
+            column = pa.repeat(pa.scalar(value, pa.string()), batch.num_rows)
+            batch = pa.record_batch([*batch.columns, column], [*batch.schema.names, name])
+    return raw if batch is raw.batch else replace(raw, batch=batch)
+
+
+def raws_of(file: Any, form: Format, request: Request, first_keys: Sequence[Key]) -> Iterator[Raw]:
+    """`first_keys` are the columns of the first file, if they are known."""
+    with named(file.name, file.secrets):
+        own = form if isinstance(file, Query) else formats.of(file, request.options)
+        if own.name != form.name:
+            raise errors.BadValue(f"it is {own.name}, and the first file is {form.name}. Read them apart.")
+        for number, raw in enumerate(own.read(file, request)):
+            names = raw.batch.schema.names if raw.names is None else raw.names
+            if not number and names and first_keys and not set(plan.keys_of(names)) & set(first_keys):
+                raise errors.BadValue(
+                    f"it shares no column with the first file: it has {_listed(names)} for "
+                    f"{_listed([name for name, _ in first_keys])}. Read them apart, or set the header option."
+                )
+            yield raw
+
+
+def _listed(names: Sequence[str]) -> str:
+    return display.listing(list(map(display.quoted, names)))
+
+
+@dataclass(frozen=True, eq=False)
+class FilePart:
+    """For the last three, see `revising`."""
+
+    file: Any
+    form: Format
+    options: Options
+    plan: Plan
+    first_keys: Sequence[Key]
+    block: int
+    is_elastic: bool = False
+    is_watchful: bool = False
+    wants_columns: bool = True
+
+    def __repr__(self) -> str:
+        return f"Part({self.name!r})"
+
+    @property
+    def name(self) -> str:
+        return self.file.name
+
+    @property
+    def size(self) -> int | None:
+        return self.file.size
+
+    def digest(self) -> str | None:
+        return self.file.digest()
+
+    def raws(self, keys: Sequence[Key] | None = None) -> Iterator[Raw]:
+        some = set(keys) if keys is not None and len(keys) < len(self.plan.types) else None
+        request = Request(self.options, self.block, self.plan, some)
+        for raw in raws_of(self.file, self.form, request, self.first_keys):
+            yield with_partition(raw, self.file, self.plan)
+
+    def chunks(self, columns: Sequence[str] | None = None) -> Iterator[Chunk]:
+        keys = self.plan.keys(columns)
+        waiting, rows, told = None, 0, set[str]()
+        for raw in self.raws(keys):
+            if self.is_watchful and self._has_news(raw, keys):
+                raise Unforeseen
+            batch, unparsed = self._converted(raw, keys)
+            late = [
+                o for o in self.plan.late_columns(raw, rows) if self.wants_columns and o.reason not in told
+            ]
+            for one in late:
+                told.add(one.reason)
+                warnings.warn(f"{display.printable(self.name)}, {one}.", stacklevel=2)
+            waiting, rows = Chunk(batch, unparsed, (*raw.skipped, *late), raw.bytes_read), rows + len(batch)
+            if batch.num_rows or waiting.skipped:
+                yield waiting
+                waiting = None
+        if waiting is not None:
+            yield replace(waiting, bytes_read=self.size or waiting.bytes_read)
+
+    def _converted(self, raw: Raw, keys: Sequence[Key]) -> tuple[pa.RecordBatch, pa.Table | None]:
+        batch, unparsed = self.plan.apply(raw, keys)
+        if unparsed is None or not (self.is_elastic or self.is_watchful):
+            return batch, unparsed
+        names, known = unparsed["column"].unique().to_pylist(), self.plan
+        for key, kind in self.wider(raw, [key for key in keys if key[0] in names]).items():
+            if self.is_elastic and (known.types[key], kind) == (pa.int64(), pa.float64()):
+                known = known.with_type(key, kind)
+            elif self.is_watchful:
+                raise Unforeseen
+        return (batch, unparsed) if known is self.plan else known.apply(raw, keys)
+
+    def wider(self, raw: Raw, keys: Sequence[Key]) -> dict[Key, pa.DataType]:
+        """A type that the user gave stands."""
+        held = raw.columns
+        inferred = (key for key in keys if key in held and key[0] not in self.options.schema)
+        return {key: kind for key in inferred if (kind := self.plan.wider(key, held[key], raw))}
+
+    def _has_news(self, raw: Raw, keys: Sequence[Key]) -> bool:
+        """A column that the heads lacked, or values other than text in one that was empty there."""
+        if self.wants_columns and any(
+            (n, 0) not in self.plan.types for n in raw.names or raw.batch.schema.names
+        ):
+            return True
+        for key in self.plan.blank.intersection(keys):
+            if (values := raw.columns.get(key)) is not None and values.null_count < len(values):
+                # If a few are words, the column is text.
+                few = values.drop_null()[:2000]
+                kind = self.type_of(Raw(pa.record_batch([few], [key[0]]), separator=raw.separator))
+                if kind is not None and not cells.is_text(kind):
+                    return True
+        return False
+
+    def planned(self, samples: Sequence[Raw]) -> tuple[Plan, list[str]]:
+        """For columns on their own, with the decimal mark that the others have shown."""
+        has_commas = any(own.decimal == "," for own in self.plan.spellings.values())
+        options = replace(
+            self.options, schema={}, decimal=self.options.decimal or ("," if has_commas else None)
+        )
+        return plan.make(samples, self.form, options, is_all=False)
+
+    def type_of(self, sample: Raw) -> pa.DataType | None:
+        """None if it has no values yet, or ambiguous ones."""
+        try:
+            found, _ = self.planned([sample])
+        except errors.BadValue:
+            return None
+        return None if found.blank else found.schema.types[0]
