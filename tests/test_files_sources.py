@@ -143,6 +143,7 @@ def test_report_streams_large_input(tmp_path, monkeypatch):
     path = put(tmp_path, "n\n" + "1\n2\n" * 200 + "oops\n")
     monkeypatch.setattr(opening, "BLOCK", 200)
     monkeypatch.setattr(reporting, "_MOST_HELD_BYTES", 100)
+    monkeypatch.setattr("dqlab.scanning.scan._MOST_KEPT_BYTES", 100)
     result = run("report", path)
     assert (result.exit_code, '"oops" (row 400' in result.stderr) == (0, True)
 
@@ -169,3 +170,19 @@ def test_csv_for_people_keeps_formulas_as_text(tmp_path):
     for flags, cell in (([], "=SUM(A1)"), (["--for-spreadsheets"], "'=SUM(A1)")):
         run("impute", path, "-o", out, *flags)
         assert out.read_text() == f"note,n\n{cell},-1\n"
+
+
+def test_check_keeps_the_spelling_of_dates_for_rules_about_text(tmp_path):
+    listed = [dqlab.rules.matches("day", r"\d\d/\d\d/\d{4}"), dqlab.rules.one_of("month", ["31-Jan-24"])]
+    dqlab.Suite(listed).save(tmp_path / "rules.yaml")
+    path = put(tmp_path, "day,month\n31/01/2024,31-Jan-24\n")
+    assert run("check", path, "--rules", tmp_path / "rules.yaml").exit_code == 0
+
+
+def test_the_log_of_clean_changes_only_text_that_could_call_a_function(tmp_path):
+    values = ["-5 kg", "+44 20", "@home", "=A1", "+SUM(A1)"]
+    path = put(tmp_path, "n,note\n" + "".join(f"{n},{v} \n{n},{v}\n" for n, v in enumerate(values * 4)))
+    fixes, log = tmp_path / "fixes.yaml", tmp_path / "log.csv"
+    run("fixes", path, "-o", fixes)
+    run("clean", path, "--fixes", fixes, "-o", tmp_path / "clean.csv", "--log", log)
+    assert set(dqlab.read(log)["new"].dropna()) == {"-5 kg", "+44 20", "@home", "'=A1", "'+SUM(A1)"}

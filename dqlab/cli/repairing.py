@@ -83,7 +83,8 @@ def clean(
         kept = np.setdiff1d(np.arange(source.table.num_rows), result.dropped)
         content, summary = source.to_bytes(result.data, kept, suffix, for_people=for_people), repr(result)
         if log is not None:
-            write_file(Path(log).expanduser(), writing.to_bytes(_log_of(result), log_suffix, for_people=True))
+            changes = _log_of(result, is_guarded=log_suffix != writing.PARQUET)
+            write_file(Path(log).expanduser(), writing.to_bytes(changes, log_suffix, for_people=for_people))
         write_file(Path(output).expanduser(), content)
     show(summary)
     click.echo(f"Wrote {display.count(len(kept), 'row')} to {display.printable(output)}.", err=True)
@@ -96,11 +97,13 @@ def _read(file: str, reading: dict[str, Any]) -> Source:
     return read_source(file, other_dates="day_first" in reading, **reading)
 
 
-def _log_of(result: Cleaning) -> pa.Table:
+def _log_of(result: Cleaning, *, is_guarded: bool) -> pa.Table:
     changes = result.changes
     columns = {
         name: changes[name].map(str, na_action="ignore").astype(object)
         for name in ("column", "old", "new", "reason")
     }
     text = {name: pa.array(values, pa.large_string(), from_pandas=True) for name, values in columns.items()}
+    if is_guarded:
+        text = {name: writing.without_calls(values) for name, values in text.items()}
     return pa.table({"row": changes["row"].to_numpy(), **text})
