@@ -186,3 +186,11 @@ def test_the_log_of_clean_changes_only_text_that_could_call_a_function(tmp_path)
     run("fixes", path, "-o", fixes)
     run("clean", path, "--fixes", fixes, "-o", tmp_path / "clean.csv", "--log", log)
     assert set(dqlab.read(log)["new"].dropna()) == {"-5 kg", "+44 20", "@home", "'=A1", "'+SUM(A1)"}
+
+
+def test_a_state_with_dates_as_text_names_the_way_to_append_a_file(tmp_path):
+    path = put(tmp_path, "day\n31/01/2024\n")
+    dq = dqlab.DataQuality(as_text := dqlab.read(path, schema={"day": "text"}))
+    with pytest.raises(dqlab.Error, match=r"schema=\{'day': 'text'\}"):
+        dq.append(dqlab.read(path))
+    assert dq.append(as_text).metric("rows") == 2

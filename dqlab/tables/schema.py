@@ -55,6 +55,8 @@ class Schema:
             if held != added and held.clashes_with(added):
                 ours, conversion = _DESCRIPTIONS[min(held.comparable)]
                 theirs, _ = _DESCRIPTIONS[min(added.comparable)]
+                if ours == "text" and theirs.startswith("timestamps"):
+                    conversion += f", or read its file with schema={{{key.label!r}: 'text'}}"
                 raise errors.BadType(
                     f"Column {key.label!r} holds {ours}, but in {name} it holds {theirs}, and the two cannot "
                     f"merge. Convert it there first, for example with {conversion}. Nothing was changed."
