@@ -138,6 +138,14 @@ class Shown:
         return getattr(views, self._view)(self, *arguments)
 
 
+class Served(Shown):
+    """An object whose view can be served to visitors too."""
+
+    def dashboard(self, *, editable: bool = False) -> Any:
+        """The view as a Panel app. Visitors can give feedback only if it is `editable`."""
+        return self._shown()._dashboard(editable)
+
+
 def _html_row(tag: str, cells: Sequence[str]) -> str:
     inner = "".join(f'<{tag} style="text-align:left">{html.escape(str(text))}</{tag}>' for text in cells)
     return f"<tr>{inner}</tr>"

@@ -54,6 +54,10 @@ class Stopped(Error, RuntimeError):
     """The user cancelled the work."""
 
 
+class NotAllowed(Error, PermissionError):
+    """A visitor tried what the owner of a dashboard has not allowed."""
+
+
 class ValidationFailed(Error, ValueError):
     """A report did not pass."""
 
@@ -77,6 +81,13 @@ def unknown(what: str, given: object, choices: Iterable[object]) -> UnknownName:
 def reason(cause: BaseException) -> str:
     """dqlab's own errors are whole sentences. Any other needs its type to make sense."""
     return str(cause) if isinstance(cause, Error) else f"{type(cause).__name__}: {cause}"
+
+
+def checked_flag(value: object, name: str) -> bool:
+    """For an option that guards data, where "no" must not count as true."""
+    if not isinstance(value, bool):
+        raise BadType(f"{name}= is True or False, not {value!r}.")
+    return value
 
 
 def file_problem(action: str, path: object, cause: OSError) -> FileProblem:

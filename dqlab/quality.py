@@ -85,6 +85,11 @@ class DataQuality:
         return self._holder.current()
 
     @property
+    def _steered(self) -> Tracker:
+        """The tracker, for a call that changes it. A dashboard's visitor then gets one of their own."""
+        return self._tracker
+
+    @property
     def columns(self) -> tuple[ColumnKey, ...]:
         """A handle for each column. It works wherever a label does, also when labels repeat."""
         return self._state.schema.keys
@@ -409,12 +414,12 @@ class DataQuality:
         self, metric: Any, /, *columns: Any, importance: float | None = None, group: Any = ALL, **options: Any
     ) -> "DataQuality":
         """Has `refresh` keep a metric, a function or rules current. Again, it sets the importance."""
-        self._tracker.track(metric, columns, options, group, importance)
+        self._steered.track(metric, columns, options, group, importance)
         return self
 
     def untrack(self, metric: Any, /, *columns: Any, group: Any = ALL, **options: Any) -> "DataQuality":
         """Ends the tracking, and forgets the values. It takes what `track` does, or a name in `tracked()`."""
-        self._tracker.untrack(metric, columns, options, group)
+        self._steered.untrack(metric, columns, options, group)
         return self
 
     @property
@@ -424,7 +429,7 @@ class DataQuality:
 
     @budget.setter
     def budget(self, seconds: float | None) -> None:
-        self._tracker.set_budget(seconds)
+        self._steered.set_budget(seconds)
 
     @property
     def policy(self) -> Any:
@@ -433,7 +438,7 @@ class DataQuality:
 
     @policy.setter
     def policy(self, policy: Any) -> None:
-        self._tracker.set_policy(policy)
+        self._steered.set_policy(policy)
 
     @property
     def rating(self) -> Callable[[float, float, float], float]:
@@ -442,11 +447,11 @@ class DataQuality:
 
     @rating.setter
     def rating(self, rating: Callable[[float, float, float], float] | None) -> None:
-        self._tracker.set_rating(rating)
+        self._steered.set_rating(rating)
 
     def refresh(self) -> reports.Refresh:
         """Brings as many tracked metrics up to date as the budget allows."""
-        return reports.Refresh(self._tracker.refresh())
+        return reports.Refresh(self._steered.refresh())
 
     def tracked(self) -> pd.DataFrame:
         """Each tracked metric's latest value, with its age and the rows that it has not seen."""
@@ -480,6 +485,18 @@ class DataQuality:
     def widget(self) -> Any:
         """The explorer as an ipywidget."""
         return _views().widget(self)
+
+    def dashboard(self, *, editable: bool = False) -> Any:
+        """The explorer as a Panel app. Visitors have their own sliders, and change rules if `editable`."""
+        return self.explore()._dashboard(editable)
+
+    def export(self, path: str | os.PathLike[str], *, values: bool = True) -> None:
+        """Writes a report as one HTML file that needs no network. `values=False` leaves out all cells."""
+        _views().export(self, path, values=values)
+
+    def export_app(self, folder: str | os.PathLike[str], *, rows: bool = False) -> None:
+        """Writes an app for `panel serve` into a new or empty folder, with the `rows` only if asked."""
+        _views().export_app(self, folder, rows=rows)
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
         return self.explore()._repr_mimebundle_(include, exclude)

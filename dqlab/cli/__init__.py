@@ -6,12 +6,13 @@ import sys
 import click
 
 from dqlab import __version__
-from dqlab.cli import calibrating, checking, imputing, repairing, reporting, running, watching
+from dqlab.cli import calibrating, checking, imputing, repairing, reporting, running, serving, watching
 
 
 @click.group(
     commands=[
         reporting.report,
+        serving.serve,
         checking.suggest,
         checking.check,
         imputing.impute,

@@ -1,30 +1,68 @@
 """`dqlab report`."""
 
+import contextlib
+import os
 from typing import Any
 
 import click
 
 from dqlab import errors
-from dqlab.cli.shared import FILE, files_of, reading_options, warnings_in_one_line
-from dqlab.quality import DataQuality
+from dqlab.cli.shared import FILE, check_outputs, files_of, reading_options, show, warnings_in_one_line
+from dqlab.quality import DataQuality, load
 from dqlab.scanning.scan import scan
+from dqlab.state import envelope
 from dqlab.tables.reading import read
 
 # Up to this size, the rows are held: then the types rest on every value, and every finding can be made.
 _MOST_HELD_BYTES = 256 << 20
 
 
+def is_saved(file: str, kind: envelope.Format, suffix: str) -> bool:
+    """By its mark or, so that a damaged start is called that, by its name. A pipe must not be read here."""
+    path = os.path.expanduser(file)
+    if not os.path.isfile(path):
+        return False
+    with contextlib.suppress(OSError), open(path, "rb") as stream:
+        if stream.read(len(kind.mark)) == kind.mark:
+            return True
+    return path.lower().endswith(suffix)
+
+
+def check_not_data(file: str, reading: dict[str, Any]) -> None:
+    for name in reading.keys() - {"encoding"}:
+        raise errors.BadValue(f"--{name.replace('_', '-')} is for reading data, which {file} is not.")
+
+
+def quality_of(file: str, reading: dict[str, Any]) -> DataQuality:
+    """Of data or of a saved state."""
+    if is_saved(file, envelope.STATE, ".dq"):
+        check_not_data(file, reading)
+        return load(file)
+    size = 0 if "connection" in reading else sum(one.size or 0 for one in files_of(file))
+    with warnings_in_one_line():
+        return scan(file, **reading) if size > _MOST_HELD_BYTES else DataQuality(read(file, **reading))
+
+
 @click.command()
 @FILE
+@click.option("-o", "--output", metavar="REPORT.html", help="Write one HTML file that opens with no network.")
+@click.option("--no-values", is_flag=True, help="Leave all cell values out of the HTML file.")
 @reading_options
-def report(file: str, reading: dict[str, Any]) -> None:
-    """Print the profile and the findings of a FILE."""
-    size = 0 if "connection" in reading else sum(one.size or 0 for one in files_of(file))
+def report(file: str, output: str | None, no_values: bool, reading: dict[str, Any]) -> None:
+    """Print the profile and the findings of a FILE, which is data or a saved state."""
+    if no_values and output is None:
+        raise click.UsageError("--no-values is for an HTML report. Name one with -o report.html.")
     try:
-        with warnings_in_one_line():
-            dq = scan(file, **reading) if size > _MOST_HELD_BYTES else DataQuality(read(file, **reading))
-        text = f"{dq.profile()!r}\n\n{dq.findings()!r}"
+        if output is None:
+            dq = quality_of(file, reading)
+            # Flushed here, where click turns a closed pipe into a quiet exit.
+            print(f"{dq.profile()!r}\n\n{dq.findings()!r}", flush=True)
+            return
+        from dqlab.views.exported import check_report_path
+
+        check_report_path(envelope.as_path(output))
+        check_outputs([output], [] if "connection" in reading else [file])
+        quality_of(file, reading).export(output, values=not no_values)
     except errors.Error as error:
         raise click.ClickException(str(error)) from error
-    # Flushed here, where click turns a closed pipe into a quiet exit.
-    print(text, flush=True)
+    show(f"Wrote {output}{', with no cell values' * no_values}.")

@@ -25,11 +25,13 @@ def scripts() -> dict[str, bytes]:
         "Bokeh.Tables": bokeh / "bokeh-tables.min.js",
         "Bokeh.Panel": DIST_DIR / "panel.min.js",
         "importShim": _bundled("reactiveesm/*/dist/es-module-shims.min.js"),
-        "vega": _bundled("vegaplot/vega@*"),
-        "vegaLite": _bundled("vegaplot/vega-lite@*"),
-        "vegaEmbed": _bundled("vegaplot/vega-embed@*"),
     }
-    return {name: path.read_bytes() for name, path in files.items()}
+    return {name: path.read_bytes() for name, path in files.items()} | chart_scripts()
+
+
+def chart_scripts() -> dict[str, bytes]:
+    packages = {"vega": "vega", "vegaLite": "vega-lite", "vegaEmbed": "vega-embed"}
+    return {name: _bundled(f"vegaplot/{package}@*").read_bytes() for name, package in packages.items()}
 
 
 def _bundled(pattern: str) -> Path:

@@ -1,5 +1,6 @@
 """One column, opened: its findings, its figures and its charts."""
 
+from collections.abc import Callable
 from html import escape
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,7 @@ from dqlab.errors import RowsUnavailable
 from dqlab.metrics.measurement import ERROR, Measurement, is_known
 from dqlab.views import charts, headline, markup, wording
 from dqlab.views.column_table import BINNED_KINDS
-from dqlab.views.searching import Found, Search, quick
+from dqlab.views.searching import Found, quick
 from dqlab.views.wording import mark
 
 if TYPE_CHECKING:
@@ -46,12 +47,20 @@ _LONGEST_NARROW_FIGURE = 14
 _MOST_LENGTHS = 50
 
 
-def describe(dq: "DataQuality", position: int, search: Search | None = None) -> tuple[str, list[charts.Spec]]:
+def describe(
+    dq: "DataQuality",
+    position: int,
+    found: Callable[[], Found] | None = None,
+    *,
+    values: bool = True,
+    is_charted: bool = True,
+) -> tuple[str, list[charts.Spec]]:
+    """Without `values` there are only counts, and no reasons, which may quote a cell."""
     columns = dq.columns
     column = columns[position]
     kind = dq.metric("kind", column)
-    figures = _COUNTS | _FIGURES.get(kind, {})
-    drawn = _CHARTS.get(kind, ("top_values",))
+    figures = _COUNTS | _FIGURES.get(kind, {}) if values else _COUNTS
+    drawn = _CHARTS.get(kind, ("top_values",)) if values and is_charted else ()
     measured, notes = {}, []
     for metric in [*figures, *drawn]:
         try:
@@ -61,7 +70,7 @@ def describe(dq: "DataQuality", position: int, search: Search | None = None) -> 
             continue
         if is_known(measurement):
             measured[metric] = measurement
-        elif measurement.status == ERROR:
+        elif measurement.status == ERROR and values:
             notes.append(measurement.reason)
     tiles = "".join(_tile(title, name, measured[name]) for name, title in figures.items() if name in measured)
     tables = {name: measured[name] for name in drawn if name in measured and len(measured[name].value)}
@@ -71,7 +80,7 @@ def describe(dq: "DataQuality", position: int, search: Search | None = None) -> 
         notes.append(f"{display.APPROXIMATE} marks an estimate: there are too many values to count each one.")
     html = (
         markup.heading(wording.names(columns)[position], kind)
-        + markup.guarded(lambda: _findings(search.read() if search else quick(dq), position))
+        + markup.guarded(lambda: _findings(found() if found else quick(dq), position))
         + f'<dl class="dq-figures">{tiles}</dl>'
         + "".join(map(markup.note, list(dict.fromkeys(notes))[:3]))
     )

@@ -4,6 +4,7 @@ import base64
 import math
 import numbers
 from collections.abc import Sequence
+from dataclasses import replace
 from html import escape
 from typing import TYPE_CHECKING
 
@@ -25,19 +26,23 @@ _LONGEST_FIGURE = 11
 _HEAD = (
     '<th tabindex="0">Column</th><th tabindex="0" style="width:10%">Kind</th>'
     '<th tabindex="0" style="width:14%">Missing</th><th style="width:13%">Distribution</th>'
-    + "".join(f'<th tabindex="0" class="dq-figure" style="width:11.5%">{t}</th>' for t in _FIGURES.values())
 )
 
 
-def table(dq: "DataQuality", most: int | None = None) -> str:
+def table(dq: "DataQuality", most: int | None = None, *, values: bool = True) -> str:
+    """Without `values`, no figure or reason shows that could be a cell's."""
     columns = dq.columns
     if not columns:
         return markup.empty("There are no columns yet.")
     profile = dq.profile(metrics=["kind", "missing_rate", "histogram", "top_values", *_FIGURES])
     names = wording.names(columns)
-    rows = "".join(_row(profile, at, column, escape(names[at])) for at, column in enumerate(columns[:most]))
+    rows = "".join(_row(profile, at, key, escape(names[at]), values) for at, key in enumerate(columns[:most]))
+    head = _HEAD + "".join(
+        f'<th tabindex="0" class="dq-figure" style="width:11.5%">{_FIGURES[metric]}</th>'
+        for metric in _shown(values)
+    )
     parts = [
-        f'<div class="dq-scroll dq-columns"><table><thead><tr>{_HEAD}</tr></thead>'
+        f'<div class="dq-scroll dq-columns"><table><thead><tr>{head}</tr></thead>'
         f"<tbody>{rows}</tbody></table></div>"
     ]
     if most is not None and len(columns) > most:
@@ -45,15 +50,23 @@ def table(dq: "DataQuality", most: int | None = None) -> str:
     return "".join(parts)
 
 
-def _row(profile: Profile, position: int, column: ColumnKey, name: str) -> str:
+def _shown(values: bool) -> list[str]:
+    return list(_FIGURES) if values else ["distinct"]
+
+
+def _row(profile: Profile, position: int, column: ColumnKey, name: str, values: bool) -> str:
+    def figure(metric: str) -> Measurement:
+        found = profile.measure(metric, column)
+        return found if values else replace(found, reason="")
+
     kind = profile.measure("kind", column)
     distribution = profile.measure("histogram" if kind.value in BINNED_KINDS else "top_values", column)
     cells = [
         f'<td title="{name}">{name}</td>',
         f'<td class="dq-muted">{escape(str(kind))}</td>',
-        _missing(profile.measure("missing_rate", column)),
+        _missing(figure("missing_rate")),
         f"<td>{_sparkline(distribution)}</td>",
-        *(_figure(metric, profile.measure(metric, column)) for metric in _FIGURES),
+        *(_figure(metric, figure(metric)) for metric in _shown(values)),
     ]
     return f'<tr data-position="{position}" tabindex="0">{"".join(cells)}</tr>'
 

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from dqlab.views import applied, snapshot
 from dqlab.views.follower import Follower
+from dqlab.views.gate import Gate
 from dqlab.views.host import Host
-from dqlab.views.output import Output
+from dqlab.views.output import Defer, Output
 
 if TYPE_CHECKING:
     from panel.viewable import Viewable
@@ -39,6 +40,12 @@ class Explorer(Output):
         teardown.callback(follower.stop)
         follower.catch_up()
         return page.layout
+
+    @staticmethod
+    def _start_visit(gate: Gate, defer: Defer, lock: threading.RLock, teardown: ExitStack) -> "Viewable":
+        from dqlab.views.served.guest import Guest
+
+        return Explorer._start(Guest(gate, defer), lock, teardown)
 
     @property
     def imputation(self) -> "Imputation | None":

@@ -1,4 +1,4 @@
-// The browser's half of host.py: show the snapshot, ask the kernel for the live page, relay its patches.
+// The browser's half of relay.py: show the snapshot, ask Python for the live page, relay its patches.
 
 const PATIENCE_MS = 20_000;
 const text = (buffer) => new TextDecoder().decode(buffer);
@@ -12,7 +12,8 @@ function runScripts(globals, sources) {
   window.dqlabScriptsLoaded = true;
 }
 
-function render({ model, el }) {
+// `peer` is what Python runs in: a kernel or a server.
+function host({ model, el }, peer) {
   el.classList.add("dq-host");
   el.innerHTML = `<div class="dq dq-waiting"><p class="dq-status" role="status"></p>${model.get("picture")}</div>`;
   const waiting = el.firstChild;
@@ -27,7 +28,7 @@ function render({ model, el }) {
   function ask() {
     say("Starting the live view…");
     clearTimeout(patience);
-    patience = setTimeout(() => say("A snapshot: the kernel is busy or gone."), PATIENCE_MS);
+    patience = setTimeout(() => say(`A snapshot: the ${peer} is busy or gone.`), PATIENCE_MS);
     model.send({ kind: "show", needsScripts: !window.dqlabScriptsLoaded });
   }
 
@@ -43,11 +44,12 @@ function render({ model, el }) {
     if (live !== null) return; // Another view of this widget asked.
     clearTimeout(patience);
     if (Bokeh.version !== json.version) {
-      throw new Error(`this browser tab has loaded Bokeh ${Bokeh.version}, and the kernel has ${json.version}`);
+      throw new Error(`this browser tab has loaded Bokeh ${Bokeh.version}, and the ${peer} has ${json.version}`);
     }
     const doc = Bokeh.require("document").Document.from_json(json);
     doc.on_change((event) => {
-      if (live?.doc === doc) model.send({ kind: "patch", patch: doc.create_json_patch([event]) });
+      // What came from Python is not `sync`. Sent back, it could undo a newer change there.
+      if (event.sync && live?.doc === doc) model.send({ kind: "patch", patch: doc.create_json_patch([event]) });
     });
     const stage = el.appendChild(document.createElement("div"));
     live = { doc, stage, views: Bokeh.require("embed/standalone").add_document_standalone(doc, stage) };
@@ -86,5 +88,3 @@ function render({ model, el }) {
     model.send({ kind: "hide" });
   };
 }
-
-export default { render };

@@ -3,7 +3,6 @@
 The page and its scripts travel as messages, never as widget state, so no notebook saves them.
 """
 
-import logging
 import threading
 import weakref
 from collections.abc import Callable
@@ -14,20 +13,17 @@ import anywidget
 import traitlets
 
 from dqlab.views import theme
+from dqlab.views.relay import Relay
 
 if TYPE_CHECKING:
     from panel.viewable import Viewable
 
-    from dqlab.views.bridge import Bridge
-
 # Draws a subject's live page, given the lock for its threads and a stack for what stops them.
 Start = Callable[[Any, threading.RLock, ExitStack], "Viewable"]
 
-log = logging.getLogger(__name__)
-
 
 class Host(anywidget.AnyWidget):
-    _esm = theme.asset("host.js")
+    _esm = theme.asset("host.js") + "export default { render: (view) => host(view, 'kernel') };"
     _css = theme.STYLESHEET
     picture = traitlets.Unicode().tag(sync=True)
 
@@ -35,18 +31,20 @@ class Host(anywidget.AnyWidget):
         # ipywidgets holds every open widget for good, so a cleared view must let go of the data itself.
         self._held = subject
         self._subject = weakref.ref(subject)
-        self._start = start
         self._keep_data = keep_data
-        self._bridge: Bridge | None = None
-        self._teardown = ExitStack()
         # JupyterLab delivers messages on a thread of their own, also while a cell runs.
         self._page_lock = threading.RLock()
+        self._relay = Relay(
+            lambda lock, teardown: start(self._held, lock, teardown),
+            lambda *message: self.send(*message),
+            lock=self._page_lock,
+        )
         super().__init__(picture=picture)
         self.on_msg(self._receive)
 
     def close(self) -> None:
         with self._page_lock:
-            self._release()
+            self._relay.release()
             self._held = None
         if self.comm is not None:
             self.layout.close()
@@ -54,38 +52,10 @@ class Host(anywidget.AnyWidget):
 
     def _receive(self, _widget: "Host", message: dict[str, Any], _buffers: list[bytes]) -> None:
         with self._page_lock:
-            try:
-                if message["kind"] == "show":
-                    self._show(needs_scripts=message["needsScripts"])
-                elif message["kind"] == "patch" and self._bridge is not None:
-                    self._bridge.apply(message["patch"])
-                elif message["kind"] == "hide":
-                    self._release()
-                    self.send({"kind": "released"})  # Any view that remains asks again.
-            except Exception as error:
-                log.debug("The explorer failed", exc_info=True)
-                self._release()
-                self.send({"kind": "failed", "reason": f"{type(error).__name__}: {error}"})
-
-    def _show(self, *, needs_scripts: bool) -> None:
-        subject = self._held = self._subject()
-        if subject is None:
-            self.send({"kind": "failed", "reason": "its data is no longer in memory"})
-            return
-        # Panel and Altair take seconds to import, which the browser spends showing the snapshot.
-        from dqlab.views import bridge
-
-        if needs_scripts:
-            scripts = bridge.scripts()
-            self.send({"kind": "scripts", "globals": list(scripts)}, list(scripts.values()))
-        if self._bridge is None:
-            layout = self._start(subject, self._page_lock, self._teardown)
-            self._bridge = bridge.Bridge(layout, lambda patch: self.send({"kind": "patch"}, [patch]))
-            self._teardown.callback(self._bridge.close)
-        self.send({"kind": "document"}, [self._bridge.document()])
-
-    def _release(self) -> None:
-        self._teardown.close()
-        self._bridge = None
-        if not self._keep_data:
-            self._held = None
+            self._held = self._subject()
+            if self._held is None and message["kind"] == "show":
+                self.send({"kind": "failed", "reason": "its data is no longer in memory"})
+            else:
+                self._relay.receive(message)
+            if not self._relay.is_showing and not self._keep_data:
+                self._held = None

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 MOST_COLUMNS = 25
 
 
-def missing(dq: "DataQuality") -> tuple[str, list[charts.Spec]]:
+def missing(dq: "DataQuality", *, values: bool = True) -> tuple[str, list[charts.Spec]]:
+    """Without `values`, stretches of time are numbered."""
     columns = dq.columns
     if not columns or not dq.metric("rows"):
         return markup.empty("There is nothing to map yet."), []
@@ -26,6 +27,8 @@ def missing(dq: "DataQuality") -> tuple[str, list[charts.Spec]]:
     rates = dq.missing_map()
     by_time = rates.index.name == "start"
     starts = [label or "no time" for label in charts.ticks(rates.index.tolist())]
+    if by_time and not values:
+        starts = [f"stretch {at + 1}" for at in range(len(starts))]
     names, cells = wording.names(columns), []
     for rank, position in enumerate(gappy[:MOST_COLUMNS]):
         name = display.cell(names[position])
@@ -41,7 +44,7 @@ def missing(dq: "DataQuality") -> tuple[str, list[charts.Spec]]:
     return f"<p>{sentence}</p>", [charts.missing_map(cells, places, "time" if by_time else "row")]
 
 
-def correlations(dq: "DataQuality") -> tuple[str, list[charts.Spec]]:
+def correlations(dq: "DataQuality", *, values: bool = True) -> tuple[str, list[charts.Spec]]:
     pairs = dq.pairs(metrics=["correlation"])
     every = pairs.to_frame()
     table = every.dropna(subset="correlation")
@@ -55,7 +58,7 @@ def correlations(dq: "DataQuality") -> tuple[str, list[charts.Spec]]:
         )
     if not ranked:
         why = "It takes two columns of numbers that vary."
-        if len(every):
+        if len(every) and values:
             a, b = (dq.columns[every[side].iloc[0]] for side in ("a_position", "b_position"))
             why = pairs.measure("correlation", a, b).reason
         return markup.empty(f"There is no correlation to show. {why}") + cap, []

@@ -26,6 +26,13 @@ def empty(text: str) -> str:
     return f'<p class="dq-empty">{escape(text)}</p>'
 
 
+def needs_rows(tab: str) -> str:
+    return empty(
+        f"{tab} needs the rows, and this dashboard has only summaries. Its owner can serve the data itself, "
+        "or export the app with rows=True."
+    )
+
+
 def badge(text: str, colour: str) -> str:
     """`colour` is a severity, or a class of the tab's own."""
     return f'<span class="dq-badge dq-{escape(colour)}">{escape(text)}</span>'

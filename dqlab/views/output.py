@@ -1,19 +1,24 @@
 """A view as a cell's output, and as an ipywidget."""
 
 import threading
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from IPython import get_ipython
 from IPython.display import publish_display_data
 
+from dqlab import errors
 from dqlab.views import snapshot
+from dqlab.views.gate import Change, Gate
 from dqlab.views.host import Host
 
 if TYPE_CHECKING:
     from panel.viewable import Viewable
 
 WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
+# Runs work on a visitor's own thread.
+Defer = Callable[[Callable[[], None]], None]
 
 
 class Output:
@@ -30,6 +35,17 @@ class Output:
     @staticmethod
     def _start(subject: Any, lock: threading.RLock, teardown: ExitStack) -> "Viewable":
         raise NotImplementedError
+
+    @staticmethod
+    def _start_visit(gate: Gate, defer: Defer, lock: threading.RLock, teardown: ExitStack) -> "Viewable":
+        """As `_start`, for one visitor of a dashboard."""
+        raise NotImplementedError
+
+    def _dashboard(self, editable: bool, keep: Change | None = None) -> Any:
+        from dqlab.views.served.dashboard import Dashboard
+
+        is_open = errors.checked_flag(editable, "editable")
+        return Dashboard(self, Gate(self._subject, is_open=is_open, keep=keep))
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, Any]:
         bundle: dict[str, Any] = {"text/plain": repr(self)}

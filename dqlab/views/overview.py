@@ -104,7 +104,9 @@ class Overview:
         position = self.browser.selected
         try:
             exists = 0 <= position < len(self._dq.columns)
-            html, parts = column_detail.describe(self._dq, position, self._search) if exists else ("", [])
+            html, parts = (
+                column_detail.describe(self._dq, position, self._search.read) if exists else ("", [])
+            )
         except Exception as error:
             html, parts = markup.failure(error), []
         self.browser.detail = f'<div data-column="{position}">{html}</div>'

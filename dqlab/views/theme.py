@@ -26,6 +26,18 @@ def faded(colour: str, opacity: float) -> str:
     return f"rgba({red},{green},{blue},{opacity})"
 
 
+# A page outside JupyterLab has no theme to follow, so it follows the system's.
+PAGE_STYLESHEET = f"""
+:root {{ color-scheme: light dark; --jp-layout-color0: #fff; }}
+@media (prefers-color-scheme: dark) {{
+  :root {{ --jp-layout-color0: #161616; --jp-ui-font-color1: #e6e6e6; --jp-ui-font-color2: #a0a0a0; }}
+}}
+:root, :root body {{ height: auto; background: var(--jp-layout-color0); }}
+:root body {{
+  box-sizing: content-box; width: auto; max-width: {PAGE_WIDTH}px; margin: 0 auto; padding: 20px 24px 48px;
+}}
+"""
+
 STYLESHEET = f""".dq, .dq-host {{
   --dq-data: {DATA}; --dq-opposite: {OPPOSITE}; --dq-warning: {WARNING}; --dq-error: {ERROR};
   --dq-font: {FONT}; --dq-width: {PAGE_WIDTH}px;

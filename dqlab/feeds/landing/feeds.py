@@ -24,7 +24,7 @@ from dqlab.tables import times
 SILENT = "silent"
 
 
-class Feeds(display.Shown):
+class Feeds(display.Served):
     """Make one with `load` or `of_patterns`. A loaded one shows what its state folder holds at the moment."""
 
     _view = "FeedsExplorer"

@@ -20,7 +20,7 @@ from dqlab.state import envelope
 from dqlab.tables import times
 
 
-class Monitor(display.Shown):
+class Monitor(display.Served):
     """Watches events, and tells once and in plain words when a feed misbehaves (Dasu and others, 2015).
 
     >>> events = pd.DataFrame({"timestamp": pd.date_range("2024-01-01", "2024-01-05", freq="1min")})

@@ -9,6 +9,7 @@ from dqlab.tables.labels import ColumnKey
 from dqlab.views import wording
 from dqlab.views.constraints.drafts import Draft, matched
 from dqlab.views.constraints.strips import Strips
+from dqlab.views.gate import is_locked
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
@@ -19,6 +20,7 @@ SUGGESTED, ACCEPTED, REJECTED = "suggested", "accepted", "rejected"
 class Desk:
     def __init__(self, dq: "DataQuality") -> None:
         self.dq = dq
+        self.is_editable = not is_locked(dq)
         self.false_alarms = 0.02
         self.target: ColumnKey | None = None
         self.notes: tuple[str, ...] = ()

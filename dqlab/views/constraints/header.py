@@ -27,6 +27,8 @@ def lead(desk: Desk) -> str:
             if desk.dq.metric("rows")
             else "Add rows with dq.append(batch) to learn some."
         )
+    if not desk.is_editable:
+        rest = f"{rest * bool(accepted)} Visitors cannot change the rules, but can download them."
     if (report := desk.dq.last_report) is not None:
         said = outcomes.verdict(report)
         first, rest = (first, f"{said} {rest}") if report.passed else (said, f"{first} {rest}")
@@ -35,7 +37,7 @@ def lead(desk: Desk) -> str:
 
 def sections(desk: Desk, chosen: str) -> str:
     titles = {name: f"{name.capitalize()} ({len(drafts):,})" for name, drafts in desk.lists.items()}
-    titles |= {CHECKED: "Last check", FORM: "Add a rule"}
+    titles |= {CHECKED: "Last check"} | ({FORM: "Add a rule"} if desk.is_editable else {})
     buttons = "".join(
         controls.button("section", title, name, look="current" * (name == chosen))
         for name, title in titles.items()

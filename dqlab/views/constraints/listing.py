@@ -53,9 +53,11 @@ def toolbar(desk: Desk, place: Place) -> str:
             controls.button("tick_all", "Tick all", "on", look="link"),
             controls.button("tick_all", "Untick all", look="link", enabled=ticked > 0),
             '<span class="dq-spacer"></span>',
+        ]
+        parts += [
             controls.button("accept_ticked", accept, look="primary", enabled=ticked > 0),
             controls.button("reject_ticked", "Reject ticked", enabled=ticked > 0),
-        ]
+        ] * desk.is_editable
     else:
         parts.append('<span class="dq-spacer"></span>')
     if place.section != REJECTED:
@@ -73,12 +75,16 @@ def page(desk: Desk, place: Place, rows: outcomes.FailingRows) -> str:
     place.page = max(0, min(place.page, (len(drafts) - 1) // PAGE))
     shown = drafts[place.page * PAGE :][:PAGE]
     if place.section == REJECTED:
-        cards = list(map(_rejected, shown))
+        cards = [_rejected(draft, desk.is_editable) for draft in shown]
     else:
         records = desk.strips.of((draft.rule for draft in shown), as_suggested=place.section == SUGGESTED)
         cards = [
             _card(
-                draft, place.section, strip, rows.held(desk, draft.rule) if draft.key == place.opened else ""
+                draft,
+                place.section,
+                strip,
+                rows.held(desk, draft.rule) if draft.key == place.opened else "",
+                desk.is_editable,
             )
             for draft, strip in zip(shown, records, strict=True)
         ]
@@ -113,15 +119,16 @@ def _pager(place: Place, total: int) -> str:
     )
 
 
-def _card(draft: Draft, section: str, strip: str, rows: str) -> str:
+def _card(draft: Draft, section: str, strip: str, rows: str, is_editable: bool) -> str:
     if section == SUGGESTED:
         name, aside = outcomes.title(draft.rule)
         title = controls.tick_box("tick", name, draft.is_ticked, aside)
         buttons = [_link("accept", "Accept"), _link("reject", "Reject")]
     else:
         title, buttons = outcomes.title_html(draft.rule), [_link("reject", "Remove")]
-    buttons.append(outcomes.link(draft.rule, is_open=bool(rows)))
+    buttons = [*buttons * is_editable, outcomes.link(draft.rule, is_open=bool(rows))]
     boxes = controls.row(*(fields.control(field, text) for field, text in draft.texts.items()))
+    boxes *= is_editable or section == SUGGESTED  # An edited suggestion can still be downloaded.
     state = ""
     if draft.typed:
         words = "Edited." if section == SUGGESTED else "Edited, and not yet in force."
@@ -136,11 +143,11 @@ def _card(draft: Draft, section: str, strip: str, rows: str) -> str:
     )
 
 
-def _rejected(draft: Draft) -> str:
+def _rejected(draft: Draft, is_editable: bool) -> str:
+    buttons = f"{_link('accept', 'Accept after all')} {_link('restore', 'Undo')}" * is_editable
     return (
         f'<div class="dq-rule dq-rejected" data-key="{draft.key}"><div>{outcomes.title_html(draft.base)}'
-        f'{_grounds(draft)}</div><div class="dq-record">{_link("accept", "Accept after all")} '
-        f"{_link('restore', 'Undo')}</div></div>"
+        f'{_grounds(draft)}</div><div class="dq-record">{buttons}</div></div>'
     )
 
 

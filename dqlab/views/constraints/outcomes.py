@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from dqlab.constraints.report import Report
 
 MOST_ROWS, MOST_COLUMNS, MOST_OUTCOMES = 20, 20, 100
-_LOOKS = {"failed": "error", "error": "error", "warned": "warning", "not evaluated": "info", "passed": "info"}
+LOOKS = {"failed": "error", "error": "error", "warned": "warning", "not evaluated": "info", "passed": "info"}
 OF_BATCHES = (
     *("schema", "row_count", "expected_groups", "metric", "correlation", "drift"),
     *("max_gap", "frequency", "freshness", "no_leakage"),
@@ -52,11 +52,11 @@ def link(rule: Rule, *, is_open: bool) -> str:
     return controls.button("rows", "Hide" if is_open else what, look="link")
 
 
-def verdict(report: "Report") -> str:
+def verdict(report: "Report", check: str = "The last check") -> str:
     counts = report.to_frame()["status"].value_counts()
     words = {"error": "could not be checked"}
-    tally = ", ".join(f"{counts[one]:,} {words.get(one, one)}" for one in _LOOKS if one in counts)
-    return f"The last check {'passed' if report.passed else 'did not pass'}: {tally}."
+    tally = ", ".join(f"{counts[one]:,} {words.get(one, one)}" for one in LOOKS if one in counts)
+    return f"{check} {'passed' if report.passed else 'did not pass'}: {tally}."
 
 
 def last_check(desk: Desk, opened: str) -> str:
@@ -68,7 +68,7 @@ def last_check(desk: Desk, opened: str) -> str:
     if report is None:
         return top + markup.empty("Nothing has been checked yet.")
     frame, rules = report.to_frame(), report.rules
-    ranks = frame["status"].map({status: at for at, status in enumerate(_LOOKS)})
+    ranks = frame["status"].map({status: at for at, status in enumerate(LOOKS)})
     ids, cards = [rule.id for rule in rules], []
     for at in ranks.sort_values(kind="stable").index[:MOST_OUTCOMES]:
         row, rule = frame.loc[at], rules[at]
@@ -80,7 +80,7 @@ def last_check(desk: Desk, opened: str) -> str:
         rows = f'<div class="dq-failing">{_failures(report, rule, said=True)}</div>' if is_open else ""
         cards.append(
             f'<div class="dq-rule dq-outcome" data-key="{key}">'
-            f"{markup.badge(row['status'], _LOOKS[row['status']])}"
+            f"{markup.badge(row['status'], LOOKS[row['status']])}"
             f'<div>{title_html(rule)}<p class="dq-reason">{escape(row["message"])}</p></div>'
             f"<div>{link(rule, is_open=is_open) * has_more}</div>{rows}</div>"
         )

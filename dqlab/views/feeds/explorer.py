@@ -8,7 +8,8 @@ from dqlab import display, errors
 from dqlab.views import markup, theme
 from dqlab.views.feeds import health, incidents
 from dqlab.views.feeds.reading import Reading, monitors
-from dqlab.views.output import Output
+from dqlab.views.gate import Gate
+from dqlab.views.output import Defer, Output
 
 if TYPE_CHECKING:
     from panel.viewable import Viewable
@@ -43,9 +44,17 @@ class FeedsExplorer(Output):
 
     @staticmethod
     def _start(subject: Any, lock: threading.RLock, teardown: ExitStack) -> "Viewable":
-        from dqlab.views.feeds.page import Page
+        return _started(Gate(subject), lock, teardown)
 
-        page = Page(subject, lock)
-        teardown.callback(page.close)
-        page.wake()
-        return page.board
+    @staticmethod
+    def _start_visit(gate: Gate, defer: Defer, lock: threading.RLock, teardown: ExitStack) -> "Viewable":
+        return _started(gate, lock, teardown)
+
+
+def _started(gate: Gate, lock: threading.RLock, teardown: ExitStack) -> "Viewable":
+    from dqlab.views.feeds.page import Page
+
+    page = Page(gate.subject, lock, gate)
+    teardown.callback(page.close)
+    page.wake()
+    return page.board

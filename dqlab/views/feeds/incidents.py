@@ -17,11 +17,13 @@ _HINT = (
     '<small class="dq-spacer dq-muted">Expected: this is normal, so allow it from now on. '
     "Real: this is a fault, so do not learn from it.</small>"
 )
+_LOCKED = '<small class="dq-spacer dq-muted">This dashboard takes no feedback.</small>'
 _STATES = {"open": "going on", "resolved": "filled by late data"}
 
 
 class Incidents:
-    def __init__(self) -> None:
+    def __init__(self, *, takes_feedback: bool = True) -> None:
+        self._verdicts = VERDICTS if takes_feedback else {}
         self.page, self.floor, self.is_of_one_feed = 0, SEVERITIES[-1], False
 
     def html(self, reading: Reading, feed: str, picked: int | None) -> str:
@@ -40,8 +42,11 @@ class Incidents:
         )
         if alerts.empty:
             return top + markup.empty("No incident fits these choices.")
-        rows = (_live_row(one, every, picked) for one in alerts[self.page * PAGE :][:PAGE].itertuples())
-        foot = controls.row(_HINT, controls.pager("page", self.page, PAGE, len(alerts)))
+        shown = alerts[self.page * PAGE :][:PAGE].itertuples()
+        rows = (_live_row(one, every, picked, self._verdicts) for one in shown)
+        foot = controls.row(
+            _HINT if self._verdicts else _LOCKED, controls.pager("page", self.page, PAGE, len(alerts))
+        )
         return top + _table("".join(rows)) + foot
 
 
@@ -77,11 +82,11 @@ def _cells(one: Any, every: pd.DataFrame) -> str:
     return f"<td{look}>{health.badge(one.severity)}</td><td>{message}{aside}</td>"
 
 
-def _live_row(one: Any, every: pd.DataFrame, picked: int | None) -> str:
+def _live_row(one: Any, every: pd.DataFrame, picked: int | None, verdicts: dict[str, str]) -> str:
     given = one.feedback if pd.notna(one.feedback) else None
     buttons = "".join(
         controls.button("feedback", text, verdict, look="current" * (verdict == given))
-        for verdict, text in VERDICTS.items()
+        for verdict, text in verdicts.items()
     )
     current = ' aria-current="true"' * (one.id == picked)
     return (

@@ -11,6 +11,7 @@ from dqlab.views.feeds import chart, health, leftovers
 from dqlab.views.feeds.focus import SWITCHES, Focus
 from dqlab.views.feeds.incidents import Incidents
 from dqlab.views.feeds.reading import FILES, Reading, monitors
+from dqlab.views.gate import Gate
 from dqlab.views.pulse import Pulse
 
 PARTS = ("lead", "toolbar", "tiles", "switches", "chart", "caption", "problem", "incidents", "leftovers")
@@ -34,11 +35,11 @@ class FeedsBoard(board.PolledBoard):
 
 
 class Page:
-    def __init__(self, subject: Any, lock: "threading.RLock | None" = None) -> None:
-        self._subject = subject
+    def __init__(self, subject: Any, lock: "threading.RLock | None" = None, gate: Gate | None = None) -> None:
+        self._subject, self._gate = subject, gate or Gate(subject)
         self._source, self._search, self._problem = FILES, "", ""
         self._focuses: dict[str, Focus] = defaultdict(Focus)
-        self._incidents = Incidents()
+        self._incidents = Incidents(takes_feedback=self._gate.is_open)
         self._readings: dict[str, Reading] = {}
         self._leftovers = ""
         self._version: object = None
@@ -125,7 +126,7 @@ class Page:
             case "incident" if (incident := reading.incident(int(action.key))) is not None:
                 focus.turn_to_incident(reading, incident)
             case "feedback":
-                reading.feedback(int(action.key), value)
+                self._gate.apply("give feedback", reading.feedback(int(action.key), value))
             case "page":
                 incidents.page = int(value)
             case "floor":

@@ -8,6 +8,7 @@ import pandas as pd
 from dqlab import display
 from dqlab.feeds.monitoring.monitor import Monitor
 from dqlab.feeds.monitoring.severity import SEVERITIES
+from dqlab.views.gate import Change
 
 FILES, CONTENTS = "files", "contents"
 HEALTHS = (*SEVERITIES, "silent", "learning", "ok")
@@ -82,5 +83,6 @@ class Reading:
         found = self.alerts[self.alerts["id"] == number]
         return found.iloc[0] if len(found) else None
 
-    def feedback(self, number: int, verdict: str) -> None:
-        self.subject.feedback(number, verdict, **({"source": self.source} if self.is_landing else {}))
+    def feedback(self, number: int, verdict: str) -> Change:
+        source = {"source": self.source} if self.is_landing else {}
+        return lambda subject: subject.feedback(number, verdict, **source)

@@ -54,7 +54,7 @@ def invitation(bench: Bench) -> str:
     if bench.has_work:
         return markup.empty(
             "A comparison hides known values in holes like these gaps, and ranks the imputers by how well "
-            "they restore them. The notebook stays usable meanwhile."
+            "they restore them. The page stays usable meanwhile."
         )
     if bench.gaps is not None and bench.gaps.absent:
         return markup.empty("There is nothing to fill in this column, unless the absent rows are added.")

@@ -6,6 +6,7 @@ import pandas as pd
 
 from dqlab import display
 from dqlab.views import applied, controls, markup
+from dqlab.views.gate import gate_of
 from dqlab.views.impute import leaderboard
 from dqlab.views.impute.bench import Bench
 
@@ -31,6 +32,8 @@ def result(bench: Bench) -> str:
     where = f'It is <code class="dq-code">{_WAY}</code>. Your own data is unchanged.'
     if applied.LATEST.get(bench.dq) is not made:
         where = "Another explorer has filled this data since. The code below makes this frame again."
+    if gate_of(bench.dq):
+        where = "It is for this visit only. The code below fills your own data."
     lines = [
         _line(name, figures) for name, (_, figures) in zip(filled.names, quality.iterrows(), strict=True)
     ]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 import param
 
 from dqlab.views import board, markup, panes
+from dqlab.views.gate import lacks_rows
 from dqlab.views.impute import header, leaderboard, plots, receipt, zoom
 from dqlab.views.impute.bench import Bench
 from dqlab.views.impute.trial import Trial
@@ -116,6 +117,8 @@ class Impute:
 
     def _parts(self) -> dict[str, str]:
         bench = self._bench
+        if lacks_rows(bench.dq):
+            return {"lead": markup.needs_rows("Impute")}
         try:
             bench.read()
         except Exception as error:  # Another column may still do.

@@ -93,19 +93,20 @@ def _explained(control: str, words: str) -> str:
     return f'<div>{control}<small class="dq-muted">{words}</small></div>'
 
 
-def streams(every: tuple[Any, ...]) -> str:
+def streams(every: tuple[Any, ...], is_locked: bool = False) -> str:
     titles = ["Stream"] if len(every) == 1 else [f"Stream {at + 1}" for at in range(len(every))]
-    return "".join(map(_stream, every[-_MOST_STREAMS:], titles[-_MOST_STREAMS:]))
+    shown = zip(every[-_MOST_STREAMS:], titles[-_MOST_STREAMS:], strict=True)
+    return "".join(_stream(stream, title, is_locked) for stream, title in shown)
 
 
-def _stream(stream: Any, title: str) -> str:
+def _stream(stream: Any, title: str, is_locked: bool) -> str:
     status, key = stream.status, id(stream)
     colour = {"failed": "error", "paused": "warning", "running": "fresh"}.get(status, "info")
     parts = [
         f"<b>{title}</b>{markup.badge(status, colour)}",
         f'<span class="dq-spacer">{display.count(stream.batches, "batch")} appended</span>',
     ]
-    if status in ("running", "paused"):
+    if status in ("running", "paused") and not is_locked:
         action = "pause" if status == "running" else "resume"
         parts += [controls.button(action, action.capitalize(), key), controls.button("stop", "Stop", key)]
     html = controls.row(*parts)

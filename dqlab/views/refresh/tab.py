@@ -8,6 +8,7 @@ import param
 
 from dqlab import errors
 from dqlab.views import board, markup, panes
+from dqlab.views.gate import gate_of, is_locked
 from dqlab.views.pulse import Pulse, Runner
 from dqlab.views.refresh import header, plots
 from dqlab.views.refresh.form import Form
@@ -120,6 +121,8 @@ class Refresh:
             case "repeat":
                 self._is_repeating = bool(value)
             case "pause" | "resume" | "stop":
+                if gate := gate_of(dq):
+                    gate.check("pause or stop a stream")
                 for stream in dq.streams:
                     if str(id(stream)) == value:
                         getattr(stream, action.name)()
@@ -144,7 +147,7 @@ class Refresh:
         except Exception as error:
             parts = {"lead": markup.failure(error)}
         # The way to stop a stream outlasts whatever becomes of the metrics.
-        parts["streams"] = markup.guarded(lambda: header.streams(self._dq.streams))
+        parts["streams"] = markup.guarded(lambda: header.streams(self._dq.streams, is_locked(self._dq)))
         parts["form"], parts["problem"] = markup.guarded(self._form.html), self._problems()
         self.board.param.update(dict.fromkeys(PARTS, "") | parts)
         if self.layout[0] is not self.board:
@@ -174,5 +177,5 @@ class Refresh:
         if laps and laps[-1].note.startswith(_POLICY_FAILED):
             html += markup.alert(laps[-1].note)
         if self._pulse.is_unanswered:
-            html += markup.empty("This tab is resting until the kernel hears from the browser again.")
+            html += markup.empty("This tab is resting until Python hears from the browser again.")
         return html

@@ -4,6 +4,7 @@ from html import escape
 
 from dqlab import display, errors
 from dqlab.views import controls, markup
+from dqlab.views.gate import lacks_rows
 from dqlab.views.jobs import Worker
 from dqlab.views.repair.desk import Desk
 
@@ -11,6 +12,8 @@ _MOST_NOTES = 3
 
 
 def lead(desk: Desk) -> str:
+    if lacks_rows(desk.dq):
+        return markup.needs_rows("Repair")
     is_idle = desk.worker.job is None
     if desk.proposed_at is None:
         if desk.asked_at is None:
@@ -55,7 +58,7 @@ def toolbar(desk: Desk) -> str:
 
 def status(worker: Worker) -> str:
     if worker.job is not None:
-        words = f'{escape(worker.job.title)} <span class="dq-muted">The notebook stays usable.</span>'
+        words = f'{escape(worker.job.title)} <span class="dq-muted">The page stays usable.</span>'
         return f'<p class="dq-notice dq-working" role="status">{words}</p>'
     if (failure := worker.failure) is None:
         return ""

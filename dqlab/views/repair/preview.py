@@ -7,6 +7,7 @@ import pandas as pd
 
 from dqlab import display
 from dqlab.views import applied, controls, markup
+from dqlab.views.gate import gate_of
 from dqlab.views.repair import cells
 from dqlab.views.repair.desk import Desk
 from dqlab.views.repair.outcome import ALL, DROPPED, PAGE, Outcome
@@ -28,6 +29,8 @@ def receipt(desk: Desk) -> str:
     where = f'It is <code class="dq-code">{_WAY}</code>. Your own data is unchanged.'
     if applied.CLEANED.get(desk.dq) is not made.result:
         where = "Another explorer has cleaned this data since."
+    if gate_of(desk.dq):
+        where = "It is for this visit only. Download the fixes to apply them to your own data."
     extent = _extent(made, "Changed", "dropped")
     words = f'<p class="dq-lead dq-spacer"><b>{extent} in a new frame.</b> {where}</p>'
     top = controls.row(words, controls.button("discard", "Discard", enabled=desk.worker.job is None))

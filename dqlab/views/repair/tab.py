@@ -8,6 +8,7 @@ import param
 from dqlab.tables.labels import ColumnKey
 from dqlab.views import board, markup, panes
 from dqlab.views.constraints.header import copied
+from dqlab.views.gate import lacks_rows
 from dqlab.views.jobs import Worker
 from dqlab.views.repair import header, listing, preview
 from dqlab.views.repair.desk import Desk
@@ -59,7 +60,7 @@ class Repair:
 
     def refresh(self) -> None:
         with self._worker.lock:
-            if self._desk.asked_at is None and self._desk.dq.metric("rows"):
+            if self._desk.asked_at is None and self._desk.dq.metric("rows") and not lacks_rows(self._desk.dq):
                 self._desk.suggest()
             self._draw()
 

@@ -15,7 +15,8 @@ MOST_COLUMNS = 20
 _MOST_MOVES = 6
 
 
-def lead(reading: Reading) -> str:
+def lead(reading: Reading, *, is_live: bool = True) -> str:
+    """Only a live page can offer anything."""
     regions, notes = reading.regions, list(reading.regions.attrs["notes"])
     if len(regions):
         [when] = reading.axis.spelled(_spans(reading, regions.head(1)))
@@ -23,15 +24,17 @@ def lead(reading: Reading) -> str:
         if len(regions) == 1:
             opening = f"One region is anomalous: {when}."
         words = f"<b>{escape(opening)}</b> {escape(regions['message'].iloc[0])}"
-    elif _is_judged(reading) or not notes:
-        words = "<b>No window is anomalous.</b> A higher sensitivity looks for smaller changes."
+    elif is_judged(reading) or not notes:
+        words = (
+            "<b>No window is anomalous.</b>" + " A higher sensitivity looks for smaller changes." * is_live
+        )
     else:
         words = escape(notes.pop(0))
-    stamps = markup.guarded(lambda: _stamps(reading))
+    stamps = markup.guarded(lambda: _stamps(reading)) if is_live else ""
     return f'<p class="dq-lead">{words}</p>{"".join(map(markup.note, notes))}{stamps}'
 
 
-def _is_judged(reading: Reading) -> bool:
+def is_judged(reading: Reading) -> bool:
     return not reading.dq.baseline("rows").attrs.get("notes")
 
 
@@ -61,11 +64,12 @@ def _spans(reading: Reading, regions: pd.DataFrame) -> list[range]:
     return list(map(reading.axis.span, regions["start"], regions["end"]))
 
 
-def ranked(reading: Reading, focus: Focus) -> str:
+def ranked(reading: Reading, focus: Focus | None) -> str:
+    """With no `focus`, as in a report, a region cannot be opened."""
     shown = reading.regions.head(MOST_REGIONS)
     if shown.empty:
         return ""
-    spans, selection = _spans(reading, shown), focus.selection(reading.axis)
+    spans, selection = _spans(reading, shown), focus and focus.selection(reading.axis)
     rows = "".join(
         f'<tr data-action="region" data-value="{span.start}" tabindex="0" '
         f'aria-current="{str(span == selection).lower()}"><td>{escape(when)}</td>'
@@ -78,7 +82,7 @@ def ranked(reading: Reading, focus: Focus) -> str:
         '<th style="width:29%">When</th><th class="dq-figure" style="width:9%">Score</th>'
         "<th>What happened</th>"
     )
-    html = markup.heading("Anomalous regions", "worst first; click one to see why") + (
+    html = markup.heading("Anomalous regions", "worst first" + "; click one to see why" * bool(focus)) + (
         f'<div class="dq-scroll dq-table dq-regions"><table><thead><tr>{head}</tr></thead>'
         f"<tbody>{rows}</tbody></table></div>"
     )
@@ -109,7 +113,7 @@ def explanation(reading: Reading, focus: Focus) -> str:
         items.append(f"<li>{escape(move.message)}<ul>{own}</ul></li>")
     if items:
         html += f'<ul class="dq-moves">{"".join(items)}</ul>'
-    elif _is_judged(reading):
+    elif is_judged(reading):
         html += markup.empty("Nothing stands out in this range.")
     notes = found.notes
     if len(moves) > len(items):
@@ -132,7 +136,7 @@ def _sample(rows: pd.DataFrame, moved: list[object]) -> str:
 
 def heat_map(reading: Reading) -> tuple[str, list[charts.Spec]]:
     scores, axis = reading.dq.anomaly_map(), reading.axis
-    if scores.empty or not _is_judged(reading):
+    if scores.empty or not is_judged(reading):
         return markup.empty("There is too little history to map."), []
     values, names = np.nan_to_num(scores.to_numpy(float)), list(reading.names.values())
     highest = values.max(axis=0)

@@ -23,6 +23,9 @@ _KEYS = {
     "outside": "outside it",
     "region": "anomalous region",
 }
+KEYS = '<p class="dq-keys">{}</p>'.format(
+    "".join(f'<span><i class="dq-key-{name}"></i>{text}</span>' for name, text in _KEYS.items())
+)
 
 
 def pickers(reading: Reading, focus: Focus) -> str:
@@ -49,7 +52,7 @@ def pickers(reading: Reading, focus: Focus) -> str:
     return markup.heading("Timeline", f"{size} of {kind}") + controls.row(*parts)
 
 
-def chart(reading: Reading, focus: Focus) -> tuple[str, Spec | None]:
+def chart(reading: Reading, focus: Focus, *, is_live: bool = True) -> tuple[str, Spec | None]:
     dq, axis = reading.dq, reading.axis
     band = dq.baseline(focus.metric, *focus.columns, **focus.in_group, **focus.options)
     if band["observed"].isna().all():
@@ -67,12 +70,7 @@ def chart(reading: Reading, focus: Focus) -> tuple[str, Spec | None]:
     selection = focus.selection(axis)
     if seen := range(max(selection.start, visible.start), min(selection.stop, visible.stop)):
         rows.append({"kind": "selected", "left": seen.start, "right": seen.stop})
-    levels = weights["weight"].min().round(4).tolist()
-    strip = [
-        {"left": left, "weight": _plain(level)}
-        for left, level in zip([*visible[::step], visible.stop], [*levels, levels[-1]], strict=True)
-    ]
-    spec = plots.timeline(rows, strip, axis, visible, is_rate=is_rate)
+    spec = plots.timeline(rows, strip(reading.weights["weight"], visible), axis, visible, is_rate=is_rate)
     in_seconds = focus.metric in ("mean", "median", "std", "min", "max") and (
         dq.metric("kind", focus.columns[0]) == "duration"
     )
@@ -82,7 +80,7 @@ def chart(reading: Reading, focus: Focus) -> tuple[str, Spec | None]:
     if step > 1:
         notes.append(
             f"Each point spans {step:,} windows, from their lowest value to their highest, and shows "
-            "their lowest weight. Select a range and zoom in to see single ones."
+            "their lowest weight." + " Select a range and zoom in to see single ones." * is_live
         )
     if focus.metric == "entropy":
         notes.append("Entropy falls when a few values take a larger share of the rows.")
@@ -90,8 +88,18 @@ def chart(reading: Reading, focus: Focus) -> tuple[str, Spec | None]:
         notes.append(
             f"Not drawn: {display.count(reading.strays, 'window')} of stray stamps, far from the rest."
         )
-    keys = "".join(f'<span><i class="dq-key-{name}"></i>{text}</span>' for name, text in _KEYS.items())
-    return f'<p class="dq-keys">{keys}</p>' + "".join(map(markup.note, notes)), spec
+    return KEYS + "".join(map(markup.note, notes)), spec
+
+
+def strip(weights: pd.Series, visible: range) -> list[Spec]:
+    """The lowest weight under each point of the timeline."""
+    step = -(-len(visible) // MOST_POINTS)
+    under = weights.iloc[visible.start : visible.stop].groupby(np.arange(len(visible)) // step)
+    levels = under.min().round(4).tolist()
+    return [
+        {"left": left, "weight": _plain(level)}
+        for left, level in zip([*visible[::step], visible.stop], [*levels, levels[-1]], strict=True)
+    ]
 
 
 def _points(band: pd.DataFrame, spans: list[range], axis: Axis, sign: str, is_rate: bool) -> list[Spec]:

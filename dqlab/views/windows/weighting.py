@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 OFF = "off"
 _MOST_RANGES = 12
 _WEIGHTS = {f"{step / 20:g}": step / 20 for step in range(41)}
-_ANOMALY_WEIGHTS = {text: weight for text, weight in _WEIGHTS.items() if weight <= 1}
+ANOMALY_WEIGHTS = {text: weight for text, weight in _WEIGHTS.items() if weight <= 1}
 _SENSITIVITIES = {f"{step / 10:g}": step / 10 for step in range(3, 31)}
 _DURATIONS = [
     *(f"{amount}{unit}" for unit in ("s", "min") for amount in (1, 2, 5, 10, 30)),
@@ -30,7 +30,7 @@ _COUNTS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 100, 200, 500, 1000, 2000, 5000)
 
 def panel(reading: Reading, focus: Focus) -> str:
     sliders = markup.guarded(lambda: _range(reading, focus) + _sliders(reading) + _by_hand(reading))
-    figures = markup.guarded(lambda: _figures(reading, focus))
+    figures = markup.guarded(lambda: compared(metric_rows(reading, focus), *score_rows(reading.dq)))
     return f'<div class="dq-pair"><div>{sliders}</div><div>{figures}</div></div>'
 
 
@@ -72,7 +72,7 @@ def _sliders(reading: Reading) -> str:
         + controls.slider(
             "anomalous",
             "Anomaly weight",
-            _ANOMALY_WEIGHTS,
+            ANOMALY_WEIGHTS,
             factor,
             f"{factor:g}",
             "what a flagged window counts",
@@ -116,25 +116,28 @@ def _by_hand(reading: Reading) -> str:
     return f'<div class="dq-by-hand">{controls.row("<span>Set by hand</span>", *chips, clear_all)}</div>'
 
 
-def _figures(reading: Reading, focus: Focus) -> str:
-    dq = reading.dq
-    plain, by_rows, by_windows = (_measured(dq, focus, way) for way in (None, "rows", "windows"))
-    rows = [
-        _line("dq-metric", focus.subject(reading), plain + by_rows),
-        _line("dq-part", "mean over the windows", "<td></td>" + by_windows),
-    ]
-    note = ""
+def compared(of_metric: str, of_score: str, note: str) -> str:
+    head = "<thead><tr><td></td><th>Unweighted</th><th>Weighted</th></tr></thead>"
+    return f'<table class="dq-compare">{head}<tbody>{of_metric}{of_score}</tbody></table>{note}'
+
+
+def metric_rows(reading: Reading, focus: Focus) -> str:
+    plain, by_rows, by_windows = (_measured(reading.dq, focus, way) for way in (None, "rows", "windows"))
+    first = _line("dq-metric", focus.subject(reading), plain + by_rows)
+    return first + _line("dq-part", "mean over the windows", "<td></td>" + by_windows)
+
+
+def score_rows(dq: "DataQuality") -> tuple[str, str]:
+    """The rows, or else a note."""
     try:
         scores = [dq.score(weighted=False), dq.score(weighted=True)]
     except errors.RowsUnavailable as error:
-        note = markup.note(f"There is no score. {error}")
-    else:
-        rows.append(_line("dq-score", "Quality score", "".join(_share(s, s.approximate) for s in scores)))
-        for part, meaning in scores[0].to_frame()["meaning"].items():
-            cells = "".join(_share(s.parts[part], s.approximate and part == "validity") for s in scores)
-            rows.append(_line("dq-part", part, cells, meaning))
-    head = "<thead><tr><td></td><th>Unweighted</th><th>Weighted</th></tr></thead>"
-    return f'<table class="dq-compare">{head}<tbody>{"".join(rows)}</tbody></table>{note}'
+        return "", markup.note(f"There is no score. {error}")
+    rows = [_line("dq-score", "Quality score", "".join(_share(s, s.approximate) for s in scores))]
+    for part, meaning in scores[0].to_frame()["meaning"].items():
+        cells = "".join(_share(s.parts[part], s.approximate and part == "validity") for s in scores)
+        rows.append(_line("dq-part", part, cells, meaning))
+    return "".join(rows), ""
 
 
 def _line(style: str, title: str, cells: str, meaning: str = "") -> str:

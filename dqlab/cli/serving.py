@@ -1,0 +1,106 @@
+"""`dqlab serve`."""
+
+import ipaddress
+import os
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from dqlab import errors
+from dqlab.cli.reporting import check_not_data, is_saved, quality_of
+from dqlab.cli.shared import FILE, any_failure_is_status_2, reading_options, show
+from dqlab.state import envelope
+
+
+@click.command()
+@FILE
+@click.option("--address", default="127.0.0.1", show_default=True, help="Where to listen. There is no login.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=5006, show_default=True, help="0 is any free one."
+)
+@click.option(
+    "--allow-websocket-origin",
+    "origins",
+    metavar="HOST[:PORT]",
+    multiple=True,
+    help="Another name under which visitors reach this machine. May be repeated.",
+)
+@click.option(
+    "--editable", is_flag=True, help="Let visitors change the rules or give feedback, and save that."
+)
+@reading_options
+def serve(
+    file: str, address: str, port: int, origins: tuple[str, ...], editable: bool, reading: dict[str, Any]
+) -> None:
+    """Serve a dashboard of FILE: data, a saved state, a saved monitor or a feeds.yaml.
+
+    The exit status is 2 if it could not start.
+    """
+    from dqlab.views.served import addresses
+
+    with any_failure_is_status_2():
+        # Before a large file is read.
+        address = address or addresses.LOCAL
+        port = addresses.free_port(address, port)
+        subject, keep = _opened(file, reading)
+        dashboard = subject.explore()._dashboard(editable, keep)
+        title = "dqlab" if "connection" in reading or "://" in file else os.path.basename(file) or "dqlab"
+        server = dashboard.show(title, port, address, list(origins), open=False, verbose=False, start=False)
+        server.start()
+    if not _is_local(address):
+        click.echo(f"Warning: there is no login, so whoever reaches {address} can see the data.", err=True)
+    host = f"[{address}]" if ":" in address else address
+    show(f"Serving at http://{host}:{port}/ until Ctrl+C.")
+    server.io_loop.start()
+
+
+def _opened(file: str, reading: dict[str, Any]) -> tuple[Any, Callable[[Any], None] | None]:
+    """What to serve, and the function that saves a visitor's change. Feeds keep their own."""
+    from dqlab.feeds.landing.feeds import Feeds
+    from dqlab.feeds.monitoring import saving
+    from dqlab.feeds.monitoring.monitor import Monitor
+
+    if file.lower().endswith((".yaml", ".yml")):
+        check_not_data(file, reading)
+        feeds = Feeds.load(file)
+        feeds.quality()  # Reads the state folder, so that damage there is told now.
+        return feeds, None
+    if is_saved(file, saving.FORMAT, ".dqm"):
+        check_not_data(file, reading)
+        keep: Any = _saver(file)
+        return Monitor.load(file), keep
+    keep = _saver(file) if is_saved(file, envelope.STATE, ".dq") else None
+    return quality_of(file, reading), keep
+
+
+def _saver(file: str) -> Callable[[Any], None]:
+    """It never saves over what another program has written since."""
+    path = envelope.as_path(file)
+
+    def mark() -> tuple[int, ...]:
+        try:
+            found = path.stat()
+        except OSError as cause:
+            raise errors.file_problem("open", path, cause) from cause
+        return found.st_ino, found.st_size, found.st_mtime_ns
+
+    known = mark()
+
+    def save(subject: Any) -> None:
+        nonlocal known
+        if mark() != known:
+            raise errors.FileProblem(
+                f"{path.name} has changed since it was opened. The owner must serve it again."
+            )
+        subject.save(path)
+        known = mark()
+
+    return save
+
+
+def _is_local(address: str) -> bool:
+    try:
+        return ipaddress.ip_address(address).is_loopback
+    except ValueError:
+        return address == "localhost"

@@ -1,0 +1,138 @@
+"""The parts of a report, but for the windows.
+
+Without `values`, a part is made only of labels, kinds, counts and shares. No sentence from below is let
+through, not even an error's: any may quote a cell.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+from dqlab import display, errors
+from dqlab.constraints.rule import Rule
+from dqlab.findings.finding import Finding, Findings
+from dqlab.tables.labels import as_key
+from dqlab.views import charts, column_detail, column_table, headline, maps, markup, wording
+from dqlab.views.constraints.outcomes import LOOKS, verdict
+from dqlab.views.searching import Found
+
+if TYPE_CHECKING:
+    from dqlab.quality import DataQuality
+
+MOST_FINDINGS, MOST_CHARTED, MOST_RULES = 300, 60, 500
+NOT_SHOWN = markup.empty("There is nothing to show here without cell values.")
+
+
+class Sections:
+    """`charts` gathers the specs that the HTML refers to."""
+
+    def __init__(self, dq: "DataQuality", *, values: bool) -> None:
+        self.dq, self.values = dq, values
+        self.names = wording.names(dq.columns)
+        self.charts: list[charts.Spec] = []
+
+    def failure(self, error: Exception) -> str:
+        return markup.failure(error) if self.values else markup.empty("This part could not be shown.")
+
+    def guarded(self, build: Callable[[], str]) -> str:
+        try:
+            return build()
+        except Exception as error:
+            return self.failure(error)
+
+    def charted(self, title: str, read: Callable[[], tuple[str, list[charts.Spec]]]) -> str:
+        def build() -> str:
+            html, parts = read()
+            if not parts:
+                return html
+            self.charts.append(charts.side_by_side(parts))
+            return f'{html}<div class="dq-figure-box" data-chart="{len(self.charts) - 1}"></div>'
+
+        return markup.heading(title) + self.guarded(build)
+
+    @cached_property
+    def found(self) -> Found:
+        findings = self.dq.findings()
+        return Found(findings if self.values else _without_values(findings))
+
+    def findings(self) -> str:
+        return headline.findings(self.dq, self.found, MOST_FINDINGS)
+
+    def table(self) -> str:
+        return column_table.table(self.dq, values=self.values)
+
+    def maps(self) -> str:
+        missing = self.charted("Missing values", lambda: maps.missing(self.dq, values=self.values))
+        return missing + self.charted("Correlations", lambda: maps.correlations(self.dq, values=self.values))
+
+    def columns(self) -> list[dict[str, Any]]:
+        """What a click on each column shows. Charts are the bulk, so columns with findings get them first."""
+        try:
+            worst = self.found.findings.to_frame()["position"].dropna().tolist()
+        except Exception:
+            worst = []  # The list of findings shows the error.
+        order = list(dict.fromkeys([*worst, *range(len(self.names))]))
+        opened = {at: self._column(at, is_charted=rank < MOST_CHARTED) for rank, at in enumerate(order)}
+        return [opened[at] | {"first": at == order[0]} for at in sorted(opened)]
+
+    def _column(self, position: int, *, is_charted: bool) -> dict[str, Any]:
+        try:
+            html, parts = column_detail.describe(
+                self.dq, position, lambda: self.found, values=self.values, is_charted=is_charted
+            )
+        except Exception as error:
+            html, parts = self.failure(error), []
+        if self.values and not is_charted:
+            html += markup.note(f"A report has charts for {MOST_CHARTED} columns. The explorer has them all.")
+        return {"html": html, "chart": charts.side_by_side(parts) if parts else None}
+
+    def rules(self) -> str:
+        dq = self.dq
+        if not len(rules := dq.constraints):
+            return markup.empty("No rule has been accepted.")
+        try:
+            report, of = dq.validate(rules=rules), "The check of all the rows"
+        except errors.RowsUnavailable:
+            report, of = dq.last_report, "The last check"  # type: ignore[assignment]
+        if report is None:
+            lead = "The rows are not held, so none was checked."
+            rows = [("not evaluated", self._rule(rule), "") for rule in rules]
+        else:
+            lead, frame = verdict(report, of), report.to_frame()
+            said = frame["message"] if self.values else map(_tally, frame["failing"], frame["tested"])
+            rows = list(zip(frame["status"], map(self._rule, report.rules), said, strict=True))
+            rows.sort(key=lambda row: list(LOOKS).index(row[0]))
+        body = "".join(
+            f"<tr><td>{markup.badge(status, LOOKS[status])}</td><td>{escape(name)}</td>"
+            f'<td class="dq-muted">{escape(words)}</td></tr>'
+            for status, name, words in rows[:MOST_RULES]
+        )
+        return (
+            f'<p class="dq-lead"><b>{display.count(len(rules), "accepted rule")}.</b> {lead}</p>'
+            f'<div class="dq-scroll dq-outcomes"><table><tbody>{body}</tbody></table></div>'
+            + markup.note(f"The first {MOST_RULES} of {len(rows):,}, worst first.")
+            * (len(rows) > MOST_RULES)
+        )
+
+    def _rule(self, rule: Rule) -> str:
+        if self.values:
+            return display.printable(rule.name)
+        labels = display.listing([display.cell(str(as_key(label))) for label in rule.columns])
+        return f"{labels or 'the table'}: {rule.kind}"
+
+
+def _without_values(findings: Findings) -> Findings:
+    def plain(one: Finding) -> Finding:
+        subject = "The table" if one.column is None else str(one.column)
+        rows = f" ({display.count(one.rows, 'row')})" * bool(one.rows)
+        return Finding(
+            one.severity, one.column, one.kind, f"{subject}: {one.kind.replace('_', ' ')}{rows}.", one.rows
+        )
+
+    skipped = [f"{display.count(len(findings.skipped), 'check')} could not be made."] * bool(findings.skipped)
+    return Findings(map(plain, findings._found), skipped, findings._keys)
+
+
+def _tally(failing: int, tested: int) -> str:
+    return f"{failing:,} of {tested:,} failed" if tested else ""

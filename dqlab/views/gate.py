@@ -1,0 +1,44 @@
+"""The one way in which a page changes what others see too: rules, feedback and streams."""
+
+import copy
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from dqlab import errors
+
+Change = Callable[[Any], object]
+
+
+class Gate:
+    """`keep` stores a changed subject. If it fails, the change is not made."""
+
+    def __init__(self, subject: Any, *, is_open: bool = True, keep: Change | None = None) -> None:
+        self.subject, self.is_open, self._keep = subject, is_open, keep
+        self._turn = threading.RLock()
+
+    def check(self, what: str) -> None:
+        if not self.is_open:
+            raise errors.NotAllowed(f"The owner of this dashboard has not allowed visitors to {what}.")
+
+    def apply(self, what: str, change: Change) -> None:
+        self.check(what)
+        with self._turn:
+            if self._keep is not None:
+                change(trial := copy.copy(self.subject))
+                self._keep(trial)
+            change(self.subject)
+
+
+def gate_of(dq: Any) -> Gate | None:
+    """None, unless `dq` is a visitor's."""
+    return getattr(dq, "gate", None)
+
+
+def lacks_rows(dq: Any) -> bool:
+    """Whether this is a visitor's and has only summaries. The usual advice, to sync, is of no use then."""
+    return gate_of(dq) is not None and not dq._state.store.has_rows
+
+
+def is_locked(dq: Any) -> bool:
+    return (gate := gate_of(dq)) is not None and not gate.is_open

@@ -1,0 +1,1 @@
+"""Dashboards: the notebook's live pages, each visitor's on its own, behind Panel's server."""

@@ -1,0 +1,25 @@
+// Gives host.js, which this follows, Panel's messages in the form of a widget's.
+
+function asWidget(model) {
+  const bytes = (part) => new TextEncoder().encode(part);
+  return {
+    get: (name) => model[name],
+    send: (message) => model.send_msg(JSON.stringify(message)),
+    on(name, receive) {
+      if (name !== "msg:custom") return;
+      model.on(name, (data) => {
+        const [message, parts] = JSON.parse(data);
+        receive(message, parts.map(bytes));
+      });
+    },
+    off() {}, // Panel drops a view's listeners with it.
+  };
+}
+
+export function render({ model }) {
+  if (model.page_style) document.head.appendChild(document.createElement("style")).textContent = model.page_style;
+  const el = document.createElement("div");
+  const leave = host({ model: asWidget(model), el }, "server");
+  model.on("remove", leave);
+  return el;
+}
