@@ -1,6 +1,8 @@
 """dqlab as users get it: built, and installed away from the checkout."""
 
+import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -8,7 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from dqlab.tables.files import locating, stored
+
 ROOT = Path(__file__).parent.parent
+PREBUILT = Path("extensions", "prebuilt")
 PIP = [sys.executable, "-m", "pip", "--disable-pip-version-check"]
 USE = """
 import dqlab, pandas
@@ -38,6 +43,7 @@ def git_url(folder):
         pytest.skip("git is not on PATH")
     # A repository of its own, so that uncommitted work is tested too.
     shutil.copytree(ROOT / "dqlab", folder / "dqlab")
+    shutil.copytree(ROOT / PREBUILT, folder / PREBUILT)
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, folder)
     # Inside a git hook, GIT_DIR and its like would point these commands at the checkout.
@@ -59,6 +65,11 @@ def test_an_installed_copy_is_whole_and_works(tmp_path, source):
     assert Path("py.typed") in shipped
     assert {".js", ".css"} <= {path.suffix for path in shipped if path.parts[0] == "views"}
 
+    manifest = json.loads((ROOT / PREBUILT / "package.json").read_text())
+    extension = site / "share" / "jupyter" / "labextensions" / manifest["name"]
+    assert files_in(extension) == files_in(ROOT / PREBUILT)
+    assert (extension / manifest["jupyterlab"]["_build"]["load"]).is_file()
+
     outside = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(site)}}
     location, mean = run(sys.executable, "-c", USE, **outside).splitlines()
     assert Path(location) == site / "dqlab" / "__init__.py"
@@ -68,3 +79,19 @@ def test_an_installed_copy_is_whole_and_works(tmp_path, source):
     report = run(site / "bin" / "dqlab", "report", "table.csv", **outside)
     assert "3 rows" in report
     assert "height" in report
+
+
+def test_the_extension_offers_every_ending_that_the_reader_knows():
+    offered = json.loads((ROOT / "extensions" / "src" / "endings.json").read_text())
+    tables, packed = re.findall(r"\\\.\(([^()]+)\)", locating._DATA.pattern)
+
+    def spelled(choices):
+        """Each choice is a stem, perhaps with an optional last letter: `arrows?` or `xls[xmb]?`."""
+        for choice in choices.split("|"):
+            stem, letters = re.fullmatch(r"(\w+?)(?:\[?((?<=\[)\w+|\w)]?\?)?", choice).groups("")
+            yield from (stem + letter for letter in ["", *letters])
+
+    # A folder's reader passes over these names, since they are often no tables. One by one, they are read.
+    assert set(offered["table"]) == {*spelled(tables), "txt", "dat", "fwf"}
+    assert set(offered["packed"]) == set(spelled(packed))
+    assert len(offered["packed"]) == len(stored._CODECS)

@@ -9,6 +9,7 @@ import sys
 import time
 from urllib.parse import urlsplit
 
+import ipykernel.kernelspec
 import nbformat
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -30,11 +31,13 @@ class Lab:
         self.root = home / "notebooks"
         self.root.mkdir()
         self.token = secrets.token_hex(16)
-        self._home = home
+        self.home = home
         for plugin, values in SETTINGS.items():
             path = home / "settings" / "@jupyterlab" / f"{plugin}.jupyterlab-settings"
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(json.dumps(values))
+        # A default that is not the usual one, to tell it from a fixed name.
+        ipykernel.kernelspec.write_kernel_spec(home / "data" / "kernels" / "preferred")
         folders = {
             "JUPYTER_CONFIG_DIR": "config",
             "JUPYTER_DATA_DIR": "data",
@@ -49,6 +52,7 @@ class Lab:
             "--ip=127.0.0.1",
             "--port=0",
             f"--IdentityProvider.token={self.token}",
+            "--MappingKernelManager.default_kernel_name=preferred",
             "--LabApp.expose_app_in_browser=True",
             "--LabApp.extension_manager=readonly",
             "--ServerApp.jpserver_extensions=jupyter_lsp=False",
@@ -66,25 +70,22 @@ class Lab:
         deadline = time.monotonic() + PATIENCE
         while time.monotonic() < deadline and self._process.poll() is None:
             # The server writes this page after the file with its port.
-            if any(self._home.glob("runtime/jpserver-*-open.html")):
-                [info] = self._home.glob("runtime/jpserver-*.json")
+            if any(self.home.glob("runtime/jpserver-*-open.html")):
+                [info] = self.home.glob("runtime/jpserver-*.json")
                 self.url = f"http://127.0.0.1:{json.loads(info.read_text())['port']}"
                 return
             time.sleep(0.1)
-        pytest.fail(f"JupyterLab did not start:\n{(self._home / 'server.log').read_text()}")
+        pytest.fail(f"JupyterLab did not start:\n{(self.home / 'server.log').read_text()}")
 
     def stop(self):
         self._process.terminate()
         self._process.wait(PATIENCE)
 
 
-class Notebook:
-    """A notebook open in the browser, with its own kernel."""
+class Window:
+    """A page of the browser, watched for requests to the outside and for failing scripts."""
 
-    def __init__(self, lab, browser, name, cells):
-        self.path = lab.root / f"{name}.ipynb"
-        kernel = {"name": "python3", "display_name": "Python 3"}
-        nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), self.path)
+    def __init__(self, browser):
         self.outside_requests = []
         self.page_errors = []
         # Far from the zones of the data, so that a date read in the browser's own zone is a wrong one.
@@ -92,6 +93,30 @@ class Notebook:
         self.page.set_default_timeout(PATIENCE * 1000)
         self.page.on("request", self._note_request)
         self.page.on("pageerror", lambda error: self.page_errors.append(error.stack or error.message))
+
+    def command(self, name):
+        self.page.evaluate("name => jupyterapp.commands.execute(name).then(() => null)", name)
+
+    def check_conduct(self):
+        """Since the last check, no request has left 127.0.0.1 and no script has failed."""
+        faults = self.outside_requests + self.page_errors
+        self.outside_requests, self.page_errors = [], []
+        assert faults == []
+
+    def _note_request(self, request):
+        address = urlsplit(request.url)
+        if address.scheme not in ("data", "blob") and address.hostname != "127.0.0.1":
+            self.outside_requests.append(request.url)
+
+
+class Notebook(Window):
+    """A notebook open in the browser, with its own kernel."""
+
+    def __init__(self, lab, browser, name, cells):
+        super().__init__(browser)
+        self.path = lab.root / f"{name}.ipynb"
+        kernel = {"name": "python3", "display_name": "Python 3"}
+        nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), self.path)
         self.page.goto(f"{lab.url}/lab/workspaces/{name}/tree/{self.path.name}?token={lab.token}")
         self._wait_for_kernel()
 
@@ -133,9 +158,6 @@ class Notebook:
     def output(self, index):
         return self.page.locator(".jp-Notebook .jp-Cell").nth(index).locator(".jp-OutputArea").first
 
-    def command(self, name):
-        self.page.evaluate("name => jupyterapp.commands.execute(name).then(() => null)", name)
-
     def save(self):
         self.page.evaluate("jupyterapp.shell.currentWidget.context.save()")
 
@@ -147,12 +169,6 @@ class Notebook:
     def restart_kernel(self):
         self.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
 
-    def check_conduct(self):
-        """Since the last check, no request has left 127.0.0.1 and no script has failed."""
-        faults = self.outside_requests + self.page_errors
-        self.outside_requests, self.page_errors = [], []
-        assert faults == []
-
     def close(self):
         self.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
         self.page.close()
@@ -162,11 +178,6 @@ class Notebook:
             "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
         )
         self.page.evaluate("jupyterapp.restored.then(() => jupyterapp.shell.collapseLeft())")
-
-    def _note_request(self, request):
-        address = urlsplit(request.url)
-        if address.scheme not in ("data", "blob") and address.hostname != "127.0.0.1":
-            self.outside_requests.append(request.url)
 
 
 @pytest.fixture(scope="package")
@@ -222,3 +233,14 @@ def open_notebook(lab, browser):
     for each in opened:
         each.close()
         each.check_conduct()
+
+
+@pytest.fixture
+def window(lab, browser):
+    """JupyterLab with the launcher and the file browser, and no notebook."""
+    opened = Window(browser)
+    opened.page.goto(f"{lab.url}/lab/workspaces/bare?reset&token={lab.token}")
+    expect(opened.page.locator(".jp-Launcher")).to_be_visible()
+    yield opened
+    opened.page.close()
+    opened.check_conduct()
