@@ -20,7 +20,7 @@ def hostile_quality():
     times = pd.date_range("2024-01-01", periods=1440, freq="h")
     frame = pd.DataFrame({"at": times, HOSTILE: random.normal(50, 2, 1440)})
     frame["note"] = random.choice([HOSTILE, "</script><script>window.hit=1</script>"], 1440)
-    frame.loc[frame["at"].dt.dayofyear == 40, HOSTILE] += 12
+    frame.loc[frame["at"].dt.day_of_year == 40, HOSTILE] += 12
     return dqlab.DataQuality(frame, window="1D").accept(dqlab.rules.one_of("note", [HOSTILE]))
 
 

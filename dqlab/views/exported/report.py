@@ -8,7 +8,6 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dqlab import __version__
 from dqlab.state import envelope
 from dqlab.views import bridge, headline, markup, theme
 from dqlab.views.exported import over_time, sections
@@ -41,7 +40,7 @@ def _page(dq: "DataQuality", title: str, values: bool) -> str:
     }
     links = "".join(f'<a href="#{name}">{name}</a>' for name in chapters)
     body = [
-        f'<p class="dq-status">A report by dqlab {__version__}</p>{headline.header(dq)}',
+        f'<p class="dq-status">A dqlab report</p>{headline.header(dq)}',
         markup.note(_WITHHELD) * (not values),
         f"<noscript>{markup.note('The charts and the slider need JavaScript.')}</noscript><nav>{links}</nav>",
         *(f'<h2 class="dq-title" id="{name}">{name}</h2>{html}' for name, html in chapters.items()),

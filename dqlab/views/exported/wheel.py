@@ -8,7 +8,6 @@ import zipfile
 from importlib import metadata
 from pathlib import Path
 
-import dqlab
 from dqlab import errors
 
 _WHEEL = b"Wheel-Version: 1.0\nGenerator: dqlab\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
@@ -25,14 +24,16 @@ def of_this_package() -> tuple[str, str, bytes]:
         raise errors.MissingFile(
             "An app takes dqlab along, so dqlab must be installed with pip first."
         ) from None
-    home = Path(dqlab.__file__).parent
+    home = Path(errors.__file__).parent
     files = {
         path.relative_to(home.parent).as_posix(): path.read_bytes()
         for path in sorted(home.rglob("*"))
         if path.is_file()
         and not any(part.startswith((".", "__pycache__")) for part in path.relative_to(home).parts)
     }
-    version = f"{dqlab.__version__}+app{hashlib.sha256(b''.join(files.values())).hexdigest()[:8]}"
+    version = (
+        f"{installed.version.partition('+')[0]}+app{hashlib.sha256(b''.join(files.values())).hexdigest()[:8]}"
+    )
     info = f"dqlab-{version}.dist-info"
     described = installed.read_text("METADATA") or ""
     files[f"{info}/METADATA"] = re.sub(

@@ -1,5 +1,6 @@
 """The Panel object. It holds no page: every document that it is put in gets a visit of its own."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 import panel as pn
@@ -43,6 +44,8 @@ class Dashboard(pn.Column):
         port = addresses.free_port(address, port)
         options |= {"title": title, "threaded": threaded, "verbose": verbose, "location": location}
         origins = addresses.origins(address, port, websocket_origin)
+        # The imports take seconds, which the first visitor should not be the one to wait for.
+        importlib.import_module("dqlab.views.page")
         return pn.serve(self, port=port, address=address, websocket_origin=origins, show=open, **options)
 
     def _get_model(self, doc: Any, root: Any = None, parent: Any = None, comm: Any = None) -> Any:
