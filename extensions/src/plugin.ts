@@ -39,7 +39,7 @@ export function plugin(lab: Lab): JupyterFrontEndPlugin<void> {
     ) {
       addCommands(app, lab, browsers, manager);
       app.contextMenu.addItem({ command: OPEN, selector: ".jp-DirListing-item[data-isdir]", rank: 2 });
-      launcher?.add({ command: NEW, args: { isLauncher: true }, rank: 0 });
+      launcher?.add({ command: NEW, args: { isLauncher: true } });
       for (const command of [OPEN, CHOOSE, NEW]) palette?.addItem({ command, category: "dqlab" });
     },
   };
