@@ -19,7 +19,7 @@ help:
 install: $(INSTALLED)
 
 # The mark is written last, so that an interrupted install is taken up again.
-$(INSTALLED): pyproject.toml
+$(INSTALLED): pyproject.toml extensions/prebuilt/package.json
 	@$(BIN)/python -m pip --version >/dev/null 2>&1 || { \
 	    $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
 	        echo "dqlab needs Python 3.11 or later, but $(PYTHON) is $$($(PYTHON) -V 2>&1 | grep '^Python ' || echo missing)." >&2; \
@@ -38,7 +38,8 @@ demo: $(INSTALLED)
 
 # A process for each core, so the numerical libraries get no threads of their own.
 test: $(INSTALLED)
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n logical --maxprocesses 4 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n logical --maxprocesses 4 --dist loadfile \
+	    --no-loadscope-reorder $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -18,6 +18,11 @@ settings.register_profile("thorough", settings.get_profile("seeded"), derandomiz
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Playwright keeps an event loop running in the main thread, which other tests must not meet."""
+    items.sort(key=lambda item: item.path.parent.name == "browser")
+
+
 @pytest.fixture(scope="session")
 def all_flights():
     return dqlab.datasets.load("flights")
