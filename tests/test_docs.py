@@ -40,6 +40,7 @@ PAGES = [
             "jobs",
             "job-view",
             "extending",
+            "dashboards",
         )
     ),
 ]
