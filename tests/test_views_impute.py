@@ -165,7 +165,7 @@ def test_ties_and_failures_are_told(tab, pool):
     def broken(values):
         raise ValueError(HOSTILE)
 
-    pool += [twin, broken]
+    pool += map(dqlab.define_imputer, [twin, broken])
     act(tab, "compare")
     assert re.search("cannot be told apart from (twin|linear)", tab.board.verdict)
     assert ">tied<" in tab.board.leaders
