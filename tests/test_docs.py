@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import dqlab
-from dqlab import cli
 import dqlab.feeds
+from dqlab import cli
 from dqlab.findings.finding import KINDS
 from dqlab.metrics.definition import BUILT_IN
 
