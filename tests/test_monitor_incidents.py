@@ -46,6 +46,14 @@ def test_quality_adds_up_the_tests_and_the_loss(outage):
     assert row.completeness == pytest.approx(1 - 1176 / (1200 * hours), abs=1e-4)
 
 
+def test_a_feed_is_not_ok_at_night_if_it_stopped_by_day():
+    events = steady(10.6)
+    monitor = watching(events[events["timestamp"].dt.hour.between(8, 17)]).advance(at(11, 2))
+    assert (monitor.alerts()["state"].tolist(), monitor.quality()["health"][0]) == (["ended"], "silent")
+    assert "1 feed has sent nothing since an outage" in repr(monitor.explore())
+    assert monitor.observe(steady(0.05, start=at(11, 8))).quality()["health"][0] == "ok"
+
+
 def test_a_silent_feed_alerts_when_the_clock_is_advanced():
     monitor = watching(steady(0.25), intervals=["10min", "1h", "3h"])
     assert monitor.quality()["health"].item() == "learning"

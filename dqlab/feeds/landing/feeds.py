@@ -19,9 +19,8 @@ from dqlab.feeds.landing.keeper import Keeper
 from dqlab.feeds.landing.polling import Polled, Poller
 from dqlab.feeds.landing.results import Results
 from dqlab.feeds.monitoring.monitor import Monitor
+from dqlab.feeds.monitoring.reports import SILENT
 from dqlab.tables import times
-
-SILENT = "silent"
 
 
 class Feeds(display.Served):

@@ -9,9 +9,10 @@ import pandas as pd
 from dqlab import display, errors
 from dqlab.feeds.landing import unmatched
 from dqlab.feeds.landing.definition import UNMATCHED
-from dqlab.feeds.landing.feeds import SILENT, Feeds
+from dqlab.feeds.landing.feeds import Feeds
 from dqlab.feeds.landing.journal import Journal
 from dqlab.feeds.landing.polling import Polled
+from dqlab.feeds.monitoring.reports import SILENT
 
 # However large the folder, scanning leaves the disk alone for most of the time.
 _REST, _LONGEST_REST, _NAP = 3, 300, 0.1
@@ -88,7 +89,7 @@ class Watcher:
         feeds = display.count(len(self._config.definition.feeds), "feed")
         files = display.count(int(quality["events"].sum()), "file")
         yield f"Watching {self._config.landing} for {feeds}. Counted so far: {files}."
-        if silent := quality.loc[quality["health"] == SILENT, "group"].tolist():
+        if silent := quality.loc[(quality["health"] == SILENT) & (quality["events"] == 0), "group"].tolist():
             yield f"No file has come for {display.listing(silent, 10)}."
 
     def _unmatched(self, before: dict[str, Any], said: dict[str, Any]) -> Iterator[str]:

@@ -7,12 +7,14 @@ import pandas as pd
 
 from dqlab.baselines.ahead.arrays import padded
 from dqlab.feeds.monitoring.frames import Choice, framed
-from dqlab.feeds.monitoring.incidents import OPEN, Incident
+from dqlab.feeds.monitoring.incidents import ENDED, OPEN, Incident
 from dqlab.feeds.monitoring.options import spelled
 from dqlab.feeds.monitoring.pages import ALARMS, EXPECTED, LACKING, TESTS
 from dqlab.feeds.monitoring.sentences import sentence
 from dqlab.feeds.monitoring.severity import SEVERITIES
 from dqlab.feeds.monitoring.state import State
+
+SILENT = "silent"
 
 
 def alerts(state: State, choice: Choice) -> pd.DataFrame:
@@ -74,6 +76,13 @@ def quality(state: State) -> pd.DataFrame:
         if incident.state == OPEN and incident.feedback != "expected":
             worst[group] = min(worst[group], severity)
     health = np.array([*SEVERITIES, "ok"], object)[worst]
+    # An outage raises no alarms at hours when nothing is due, but it is not over until something comes.
+    for incident in state.incidents.values():
+        alarm = incident.headline
+        is_loss = alarm.role == "longest_gap" or (alarm.role == "count" and alarm.score < 0)
+        is_unanswered = incident.feedback != "expected" and tallies["last"][alarm.group] < incident.end
+        if is_loss and is_unanswered and incident.state == ENDED and health[alarm.group] == "ok":
+            health[alarm.group] = SILENT
     rows = {"group": np.arange(groups), "health": np.where(totals[TESTS] > 0, health, "learning")}
     rows |= {"events": tallies["events"], "late": tallies["late"], "last_arrival": tallies["last"]}
     rows |= {"tests": totals[TESTS].astype(np.int64), "alerted": totals[ALARMS].astype(np.int64)}

@@ -33,7 +33,8 @@ def verdict(reading: Reading) -> tuple[str, str]:
     """The finding, and what there is to add."""
     health, alerts = reading.feeds["health"], reading.alerts
     total, ill, learning = len(health), int(health.isin(SEVERITIES).sum()), int((health == "learning").sum())
-    silent = int((health == "silent").sum())
+    silent = int(((health == "silent") & (reading.feeds["events"] == 0)).sum())
+    stopped = int((health == "silent").sum()) - silent
     if total == silent:
         way = "feeds.poll() or feeds.observe(files)" if reading.is_landing else "monitor.observe(events)"
         return f"No {reading.noun} have arrived yet.", f"Add some with {way}."
@@ -41,6 +42,7 @@ def verdict(reading: Reading) -> tuple[str, str]:
     if learning + silent == total:
         rest.insert(0, f"The models judge after about two days of {reading.noun}.")
         return "Still learning what is usual.", " ".join(rest)
+    stops = [f"{_feeds(stopped, 'has', 'have')} sent nothing since an outage."] * bool(stopped)
     rest += [f"{_feeds(learning, 'is', 'are')} still learning."] * bool(learning)
     if ill:
         who = "The feed" if total == 1 else f"{ill:,} of {total:,} feeds"
@@ -48,9 +50,9 @@ def verdict(reading: Reading) -> tuple[str, str]:
             f"{display.printable(one.message)}. Raised at {words.moment(one.raised_at)}."
             for one in alerts.head(1).itertuples()
         ]
-        return f"{who} {'has' if ill == 1 else 'have'} an open incident.", " ".join(worst + rest)
+        return f"{who} {'has' if ill == 1 else 'have'} an open incident.", " ".join(worst + stops + rest)
     last = f"The last was raised at {words.moment(alerts['raised_at'].max())}." if len(alerts) else ""
-    return "No incident is open.", " ".join([last or "None has been raised.", *rest])
+    return stops[0] if stops else "No incident is open.", " ".join([last or "None has been raised.", *rest])
 
 
 def _feeds(amount: int, one: str, many: str) -> str:
