@@ -51,7 +51,7 @@ def test_a_feed_is_not_ok_at_night_if_it_stopped_by_day():
     monitor = watching(events[events["timestamp"].dt.hour.between(8, 17)]).advance(at(11, 2))
     assert (monitor.alerts()["state"].tolist(), monitor.quality()["health"][0]) == (["ended"], "silent")
     assert "1 feed has sent nothing since an outage" in repr(monitor.explore())
-    assert monitor.observe(steady(0.05, start=at(11, 8))).quality()["health"][0] == "ok"
+    assert monitor.observe(steady(0.25, start=at(11, 8))).quality()["health"][0] == "ok"
 
 
 def test_a_silent_feed_alerts_when_the_clock_is_advanced():
