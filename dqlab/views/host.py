@@ -4,6 +4,7 @@ The page and its scripts travel as messages, never as widget state, so no notebo
 """
 
 import threading
+import uuid
 import weakref
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -23,9 +24,10 @@ Start = Callable[[Any, threading.RLock, ExitStack], "Viewable"]
 
 
 class Host(anywidget.AnyWidget):
-    _esm = theme.asset("host.js") + "export default { render: (view) => host(view, 'kernel') };"
+    _esm = theme.asset("host.js") + theme.asset("widget.js")
     _css = theme.STYLESHEET
     picture = traitlets.Unicode().tag(sync=True)
+    address = traitlets.Unicode(help="The model's id, by which widget.js finds its comm.").tag(sync=True)
 
     def __init__(self, subject: Any, picture: str, start: Start, *, keep_data: bool) -> None:
         # ipywidgets holds every open widget for good, so a cleared view must let go of the data itself.
@@ -39,7 +41,8 @@ class Host(anywidget.AnyWidget):
             lambda *message: self.send(*message),
             lock=self._page_lock,
         )
-        super().__init__(picture=picture)
+        address = uuid.uuid4().hex
+        super().__init__(picture=picture, address=address, model_id=address)
         self.on_msg(self._receive)
 
     def close(self) -> None:

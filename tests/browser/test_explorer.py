@@ -172,3 +172,14 @@ def test_it_survives_a_reload_and_leaves_a_snapshot(notebook):
     exported.set_content(notebook.path.with_suffix(".html").read_text())
     expect(exported.locator(".dq-title:visible")).to_have_text(["4 rows × 3 columns"])
     exported.close()
+
+
+def test_it_goes_live_in_a_browser_too_slow_for_anywidget(notebook):
+    late = """
+from unittest.mock import patch
+from dqlab.views.host import Host
+with patch.object(Host, "_esm", "await new Promise((go) => setTimeout(go, 2100));" + Host._esm):
+    display(dq)
+"""
+    expect(notebook.explore(1, SMALL + late).locator(".dq-title")).to_have_text("4 rows × 3 columns")
+    notebook.page_errors = [error for error in notebook.page_errors if "Failed to initialize" not in error]
