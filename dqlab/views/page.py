@@ -51,6 +51,10 @@ _TABS_STYLE = """
 }
 .bk-tab.bk-active { color: var(--dq-text) !important; font-weight: 600; }
 .bk-tab.bk-active { box-shadow: inset 0 -2px var(--dq-data) !important; }
+/* The browser alone decides which tab shows, so that switching works while Python is busy.
+   A closed tab takes no room: Bokeh would keep its height, and leave a blank below a shorter one. */
+.bk-panel-models-layout-Column { display: flex !important; }
+.bk-panel-models-layout-Column[aria-hidden="true"] { display: none !important; }
 """
 
 
@@ -94,7 +98,7 @@ class Page:
 
     def refresh(self) -> None:
         self._header.show(f'<p class="dq-status dq-busy" role="status">Updating…</p>{self._header_html}')
-        # Bokeh keeps a closed tab's height, which would leave a blank below a shorter one.
+        # A closed tab stops its polling and searching.
         for at, tab in enumerate(self.tabs):
             tab.layout.visible = at == self._switcher.active
         try:
