@@ -31,7 +31,7 @@ BATCH = pd.DataFrame({"a": [1.0, None, 4], "b": list("xyy")})
 
 
 def threads():
-    return [thread for thread in threading.enumerate() if thread.name in ("dqlab-poll", "dqlab-refresh")]
+    return [thread for thread in threading.enumerate() if thread.name in ("dqlab-poll", "dqlab-tab")]
 
 
 @pytest.fixture(autouse=True)
@@ -205,10 +205,10 @@ def test_errors_show_and_users_text_stays_text(open_tab):
 def test_a_failing_read_or_refresh_is_shown_and_passes(open_tab, dq, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(dqlab.DataQuality, "tracked", lambda _: 1 / 0)
-        patch.setattr(dqlab.DataQuality, "refresh", lambda _: 1 / 0)
         tab = open_tab(dq)
         assert "ZeroDivisionError" in tab.board.lead
     until(lambda: tab.board.table)
+    monkeypatch.setattr(dqlab.DataQuality, "refresh", lambda _: 1 / 0)
     act(tab, "refresh")
     until(lambda: "ZeroDivisionError" in tab.board.problem)
 

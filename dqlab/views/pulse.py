@@ -69,28 +69,3 @@ class Pulse:
         elif now - self._asked_at >= PATIENCE:
             self.stop()
             self.is_unanswered = True
-
-
-class Runner:
-    """One refresh at a time, on a thread that holds no lock: a slow metric freezes nothing."""
-
-    def __init__(self, refresh: Callable[[], object], on_end: Callable[[], None]) -> None:
-        self.is_busy = False
-        self.failure: Exception | None = None
-        self._refresh, self._on_end = refresh, on_end
-
-    def start(self) -> None:
-        if not self.is_busy:
-            self.is_busy = True
-            threading.Thread(target=self._run, name="dqlab-refresh", daemon=True).start()
-
-    def _run(self) -> None:
-        try:
-            self._refresh()
-            self.failure = None
-        except Exception as error:
-            self.failure = error
-        except BaseException as error:  # A user's function may call sys.exit().
-            self.failure = RuntimeError(f"The refresh ended with {error!r}.")
-        self.is_busy = False
-        self._on_end()

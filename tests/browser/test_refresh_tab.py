@@ -20,7 +20,7 @@ def runs_in(refreshes):
     return (dq.refreshes(last=refreshes)["name"] == f"costly({{hostile}})").sum()
 
 def threads():
-    return [one for one in threading.enumerate() if one.name in ("dqlab-poll", "dqlab-refresh")]
+    return [one for one in threading.enumerate() if one.name in ("dqlab-poll", "dqlab-tab")]
 
 dq = dqlab.DataQuality(batch).track(costly, hostile).track("rows")
 dq

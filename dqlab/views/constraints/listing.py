@@ -92,7 +92,8 @@ def page(desk: Desk, place: Place, rows: outcomes.FailingRows) -> str:
     body = "".join(_group(desk, column, [card for _, card in pairs]) for column, pairs in groups)
     # With another key the list is a new one, which starts at its top.
     key = escape(f"{place.section}-{place.page}-{place.search}")
-    footer = controls.row(_pager(place, len(drafts)), strips.KEYS * (place.section != REJECTED))
+    pages = controls.pager("page", place.page, PAGE, len(drafts))
+    footer = controls.row(strips.KEYS * (place.section != REJECTED), '<span class="dq-spacer"></span>', pages)
     return (
         f'<div class="dq-scroll dq-rules" data-key="{key}">{body}</div><div class="dq-footer">{footer}</div>'
     )
@@ -106,17 +107,6 @@ def _group(desk: Desk, column: ColumnKey | None, cards: list[str]) -> str:
     name = "The whole table" if column is None else desk.names.get(column, display.cell(str(column)))
     heading = markup.heading(name, display.count(len(cards), "rule"))
     return f'<section data-key="column-{escape(repr(column))}">{heading}{"".join(cards)}</section>'
-
-
-def _pager(place: Place, total: int) -> str:
-    first, last = place.page * PAGE + 1, min(total, (place.page + 1) * PAGE)
-    if total <= PAGE:
-        return '<span class="dq-spacer"></span>'
-    return (
-        controls.button("page", "Previous", place.page - 1, enabled=first > 1)
-        + controls.button("page", "Next", place.page + 1, enabled=last < total)
-        + f'<span class="dq-muted dq-spacer">{first:,} to {last:,} of {total:,}</span>'
-    )
 
 
 def _card(draft: Draft, section: str, strip: str, rows: str, is_editable: bool) -> str:

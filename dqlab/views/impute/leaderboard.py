@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from dqlab import display
-from dqlab.views import markup
+from dqlab.views import markup, wording
 from dqlab.views.impute.trial import Trial
 
 _TIE = "The leaders cannot be told apart"
@@ -24,10 +24,6 @@ def rounded(value: float) -> str:
     if pd.isna(value):
         return "–"
     return f"{value:,.0f}" if 999 <= abs(value) < 1e9 else f"{value:.3g}"
-
-
-def duration(seconds: float) -> str:
-    return f"{max(seconds * 1000, 1):.0f} ms" if seconds < 0.9995 else f"{seconds:.1f} s"
 
 
 def error(figures: Any) -> str:
@@ -95,7 +91,7 @@ def _row(trial: Trial, name: str, figures: pd.Series, top: float) -> str:
         f'aria-current="{str(name == trial.picked).lower()}">'
         f'<td title="{escape(name)}">{escape(method)}<small>{escape(bracket + settings)}</small></td>'
         f'<td><span class="dq-error-bar{" dq-leading" * bool(word)}">{bar}</span></td>'
-        f'<td>{escape(error(figures))}</td><td class="dq-figure">{duration(figures["seconds"])}</td>'
+        f'<td>{escape(error(figures))}</td><td class="dq-figure">{wording.duration(figures["seconds"])}</td>'
         f"<td>{standing}</td></tr>"
     )
 

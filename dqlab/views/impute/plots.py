@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dqlab import display
-from dqlab.views import charts, theme
+from dqlab.views import charts, theme, wording
 from dqlab.views.axis import Axis, Ticks, offsets
 from dqlab.views.charts import Spec
 from dqlab.views.impute import leaderboard
@@ -25,7 +25,7 @@ def tradeoff(trial: Trial) -> Spec:
     ranked = trial.ranked
     rows = [
         {"method": name, "seconds": max(figures["seconds"], _QUICKEST), "figure": figures[trial.figure]}
-        | {"error": leaderboard.error(figures), "time": leaderboard.duration(figures["seconds"])}
+        | {"error": leaderboard.error(figures), "time": wording.duration(figures["seconds"])}
         | {"tied": bool(figures["tied"]), "picked": name == trial.picked}
         for name, figures in ranked.iterrows()
     ]

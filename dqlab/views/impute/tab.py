@@ -126,7 +126,7 @@ class Impute:
         if (gaps := bench.gaps) is None:
             return {"lead": markup.empty("There are no values yet. Add some with dq.append(batch).")}
         if not gaps.absent and not any(column.missing for column in bench.columns.values()):
-            return {"lead": markup.empty("No value is missing, so there is nothing to fill.")}
+            return {"lead": '<p class="dq-lead"><b>There is nothing to fill.</b> No value is missing.</p>'}
         parts = {
             "columns": header.columns(bench),
             "lead": gaps.lead(),

@@ -9,7 +9,8 @@ import param
 from dqlab import errors
 from dqlab.views import board, markup, panes
 from dqlab.views.gate import gate_of, is_locked
-from dqlab.views.pulse import Pulse, Runner
+from dqlab.views.jobs import Worker
+from dqlab.views.pulse import Pulse
 from dqlab.views.refresh import header, plots
 from dqlab.views.refresh.form import Form
 from dqlab.views.refresh.reading import Reading
@@ -47,7 +48,9 @@ class Refresh:
         self._reading = Reading(dq)
         self.board = RefreshBoard(sizing_mode="stretch_width", margin=0)
         self._table, self._form = Table(self._reading), Form(dq)
-        self._pulse, self._runner = Pulse(self._beat, self.board.ask), Runner(dq.refresh, self._refreshed)
+        self._pulse, self._worker = Pulse(self._beat, self.board.ask), Worker(self._refreshed)
+        self.share(threading.RLock())
+        self._failure: Exception | None = None
         self._own_policy: Any = None
         self._chart = 0, ""
         self._problem = ""
@@ -58,11 +61,12 @@ class Refresh:
         self.layout.param.watch(self._shown_or_hidden, "visible")
 
     def share(self, lock: threading.RLock) -> None:
-        self._pulse.lock = lock
+        self._pulse.lock = self._worker.lock = lock
 
     def close(self) -> None:
         with self._pulse.lock:
             self._is_closed = True
+            self._worker.close()
             self._pulse.stop()
 
     def refresh(self) -> None:
@@ -90,13 +94,16 @@ class Refresh:
         self._draw()
         is_wanted = self._is_repeating and self._pulse.is_going and not self._reading.is_streaming
         if is_wanted and self._reading.has_work:
-            self._runner.start()
+            self._start_refresh()
+
+    def _start_refresh(self) -> None:
+        self._worker.start("", lambda **_pace: self._dq.refresh(), lambda _result: None)
 
     def _refreshed(self) -> None:
-        with self._pulse.lock:
-            self._is_asked = False
-            if self._pulse.is_going:
-                self._draw()
+        # The worker forgets a failure when the next refresh starts, so its message would blink.
+        self._is_asked, self._failure = False, self._worker.failure
+        if self._pulse.is_going:
+            self._draw()
 
     def _answer(self, action: board.Action) -> None:
         with self._pulse.lock:
@@ -117,7 +124,7 @@ class Refresh:
                 dq.policy = self._own_policy if value == header.OWN_POLICY else value
             case "refresh":
                 self._is_asked = True
-                self._runner.start()
+                self._start_refresh()
             case "repeat":
                 self._is_repeating = bool(value)
             case "pause" | "resume" | "stop":
@@ -139,7 +146,7 @@ class Refresh:
             case _:
                 self._form.act(action.name, value)
                 if action.name in ("track", "rules", "usual") and not self._reading.is_streaming:
-                    self._runner.start()  # So that the click brings values, and not rows that are pending.
+                    self._start_refresh()  # So that the click brings values, and not rows that are pending.
 
     def _draw(self) -> None:
         try:
@@ -172,7 +179,7 @@ class Refresh:
 
     def _problems(self) -> str:
         html, laps = self._problem, self._reading.laps
-        if (failure := self._runner.failure) is not None:
+        if (failure := self._failure) is not None:
             html += markup.alert(f"The last refresh from this tab failed. {errors.reason(failure)}")
         if laps and laps[-1].note.startswith(_POLICY_FAILED):
             html += markup.alert(laps[-1].note)
