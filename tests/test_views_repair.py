@@ -242,3 +242,14 @@ def test_cells_are_not_searched_while_a_stream_is_going(live):
     gate.set()
     stream.wait()
     until(lambda: "Birminghxm" in browser.findings)
+
+
+def test_find_narrows_the_list_and_what_untick_all_reaches(offered):
+    tab = opened(towns().dq)
+    act(tab, "find", " CITY")
+    assert tab.board.cards.count('class="dq-fix"') == 2
+    act(tab, "none")
+    assert [one.base.kind for one in tab._desk.ticked] == ["collapse"]
+    act(tab, "find", HOSTILE)
+    assert "No fix matches" in tab.board.cards
+    assert HOSTILE not in tab.board.cards

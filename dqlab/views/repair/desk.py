@@ -26,7 +26,7 @@ class Desk:
         self.notes: tuple[str, ...] = ()
         self.asked_at: int | None = None
         self.proposed_at: int | None = None
-        self.page = 0
+        self.page, self.search = 0, ""
         self.sought: tuple[ColumnKey | None, str] | None = None
         self.previewed: Outcome | None = None
         self.applied: Outcome | None = None
@@ -38,6 +38,12 @@ class Desk:
     @property
     def ticked(self) -> list[Proposal]:
         return [one for one in self.proposals if one.is_ticked]
+
+    @property
+    def listed(self) -> list[Proposal]:
+        """Those that the search leaves."""
+        wanted = self.search.strip().casefold()
+        return [one for one in self.proposals if wanted in f"{one.base} {one.base.reason}".casefold()]
 
     @property
     def found(self) -> list[Proposal]:
@@ -58,7 +64,7 @@ class Desk:
         return "" if is_same else "The ticks or edits have changed"
 
     def seek(self, column: ColumnKey | None, finding: str) -> None:
-        self.sought = column, finding
+        self.sought, self.search = (column, finding), ""
         if self.is_stale:  # The finding is of the present data.
             self.suggest()
         self._turn_to_found()
@@ -112,4 +118,4 @@ class Desk:
 
     def _turn_to_found(self) -> None:
         if found := self.found:
-            self.page = self.proposals.index(found[0]) // PAGE
+            self.page, self.search = self.proposals.index(found[0]) // PAGE, ""

@@ -17,10 +17,16 @@ _MOST_EXAMPLES, _MOST_ENTRIES, _FEW_ENTRIES = 3, 50, 8
 def cards(desk: Desk) -> str:
     if not desk.proposals:
         return ""
-    found, shown = desk.found, desk.proposals[desk.page * PAGE :][:PAGE]
-    html = "".join(_card(one, one in found) for one in shown)
-    pages = controls.pager("page", desk.page, PAGE, len(desk.proposals))
-    return f'<div class="dq-scroll dq-fixes" data-key="page-{desk.page}">{html}</div>{pages}'
+    found, listed = desk.found, desk.listed
+    html = "".join(_card(one, one in found) for one in listed[desk.page * PAGE :][:PAGE])
+    box = controls.row(controls.text_box("find", "Find", desk.search, "a column or a word", "medium"))
+    # With another key the list is a new one, which starts at its top.
+    key = escape(f"page-{desk.page}-{desk.search}")
+    return (
+        box * (len(desk.proposals) > _FEW_ENTRIES or bool(desk.search))
+        + f'<div class="dq-scroll dq-fixes" data-key="{key}">{html or markup.empty("No fix matches.")}</div>'
+        + controls.pager("page", desk.page, PAGE, len(listed))
+    )
 
 
 def _card(one: Proposal, is_sought: bool) -> str:

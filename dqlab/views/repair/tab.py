@@ -81,8 +81,10 @@ class Repair:
         desk, outcome = self._desk, self._desk.previewed
         match name:
             case "all" | "none":
-                for one in desk.proposals:  # A question is answered only by its own box.
+                for one in desk.listed:  # A question is answered only by its own box.
                     one.is_ticked = name == "all" and (one.is_ticked or not one.base.question)
+            case "find":
+                desk.search, desk.page = value, 0
             case "page":
                 desk.page = int(value)
             case "show" if outcome:
