@@ -241,3 +241,12 @@ def test_a_stand_in_is_blanked_with_either_minus_sign():
 def test_parsing_alone_moves_no_distribution():
     result = cleaned(pd.DataFrame({"x": [f"{n % 9} oz" for n in range(90)], "id": range(90)}))
     assert result.moved.loc["x", ["changed", "ks", "jensen_shannon"]].tolist() == [90, 0, 0]
+
+
+@pytest.mark.parametrize("groups", [["site"], None])
+def test_a_line_is_drawn_within_groups_whether_or_not_they_are_named(groups):
+    days = pd.date_range("2024-01-01", periods=30).repeat(2)
+    whole = pd.DataFrame({"other": 0, "x": np.arange(30.0).repeat(2) * ([1, 10] * 30), "at": days})
+    whole["site"] = ["a", "b"] * 30
+    fix = {"fix": "impute", "column": "x", "method": "linear", "time": "at", "groups": groups}
+    pd.testing.assert_frame_equal(Fixes([fix]).apply(whole.assign(x=whole.x.drop([20, 21]))).data, whole)

@@ -16,6 +16,10 @@ from dqlab.repair.slate import Slate
 from dqlab.repair.step import Edit, Step
 from dqlab.state.options import Options
 from dqlab.state.state import State
+from dqlab.tables.labels import ColumnKey, as_key
+
+# These are proposed for every column with gaps. Given the whole table, each would cost as much as it is wide.
+_OF_ONE_COLUMN = ("linear", "median")
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,7 @@ class Impute(Step):
         key, given = slate.key(self.column), self.options
         if not slate.columns[key].hasnans:
             return {}, None
+        slate = self._needed(slate, key)
         state = State(options=Options().changed({"time": self.time, "by": self.groups})).synced(
             slate.to_frame(), revive
         )
@@ -62,3 +67,12 @@ class Impute(Step):
         if result.quality["method"].isna().all():
             raise errors.BadValue(" ".join(result.notes))
         return {key: result.data.iloc[:, list(slate.columns).index(key)].set_axis(slate.rows)}, None
+
+    def _needed(self, slate: Slate, key: ColumnKey) -> Slate:
+        order = [as_key(label) for label in (self.time, *(self.groups or ())) if label is not None]
+        if self.method not in _OF_ONE_COLUMN or not set(order) <= set(slate.columns):
+            return slate
+        # Where times repeat, any other column may be the one that tells the series apart.
+        if self.time is not None and slate.only(order).to_frame().duplicated().any():
+            return slate
+        return slate.only([key, *order])

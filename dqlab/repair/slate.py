@@ -59,6 +59,14 @@ class Slate:
             self.source, {key: own[~is_dropped] for key, own in self.columns.items()}, self.rows[~is_dropped]
         )
 
+    def only(self, keys: list[ColumnKey]) -> "Slate":
+        """All of it, if labels repeat: a key among fewer columns could then name another one."""
+        if self.source.columns.has_duplicates:
+            return self
+        places = [at for at, key in enumerate(self.columns) if key in keys]
+        columns = {key: own for key, own in self.columns.items() if key in keys}
+        return Slate(self.source.iloc[:, places], columns, self.rows)
+
     def to_frame(self) -> pd.DataFrame:
         frame = pd.DataFrame(dict(enumerate(self.columns.values())), index=self.rows, copy=True)
         is_whole = len(self.rows) == len(self.source)
