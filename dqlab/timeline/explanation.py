@@ -109,6 +109,5 @@ def _segment_sentence(move: Move, part: Segment) -> str:
         "all" if part.share >= 0.995 else f"{part.share:.0%}",
         "rows" if one.columns else "usual rows",
     )
-    return display.printable(
-        f"{part.column} = {value} holds {share} of {what}, and {part.size:.0%} of the {rows}."
-    )
+    size = display.percent(part.size) if part.size < 0.01 else f"{part.size:.0%}"
+    return display.printable(f"{part.column} = {value} holds {share} of {what}, and {size} of the {rows}.")
