@@ -261,3 +261,15 @@ def test_a_saved_scan_still_opens_with_what_reading_lost():
     found = dqlab.load(Path(__file__).parent / "samples" / "scanned-with-losses.dq").findings()
     assert found.cells()[["row", "value"]].to_numpy().tolist() == [[1, "n/k"]]
     assert "skipped_rows" in set(found.to_frame()["kind"])
+
+
+@pytest.mark.parametrize("files", [1, 3])
+def test_progress_rises_to_the_whole(tmp_path, monkeypatch, files):
+    shares = []
+    monkeypatch.setattr("dqlab.imputation.pacing.Pace.report", lambda _pace, share, _: shares.append(share))
+    for part in range(files):
+        pd.DataFrame({"n": range(900)}).to_parquet(tmp_path / f"{part}.parquet", row_group_size=300)
+    dqlab.scan(tmp_path, keep_rows=0)
+    assert shares == sorted(shares)
+    assert shares[0] <= 1 / files
+    assert shares[-1] == 1

@@ -14,8 +14,10 @@ import pyarrow as pa
 
 from dqlab import display, errors
 from dqlab.findings.losses import lost_in_reading
+from dqlab.imputation.pacing import Pace
 from dqlab.metrics.users import revive
 from dqlab.quality import DataQuality
+from dqlab.scanning.meter import Meter
 from dqlab.scanning.summary import Summariser, Summary, merged
 from dqlab.scanning.windowing import TimeSample
 from dqlab.state import reblocking, sources
@@ -51,21 +53,27 @@ def scan(source: Any, *, client: Any = None, **options: Any) -> DataQuality:
     found = sources.opened(source, client, {name: v for name, v in options.items() if name not in own})
     if not isinstance(found, Files):
         return DataQuality._of(state_of(found, chosen))
-    return DataQuality._of(found.revising(partial(_of_files, found, chosen)))
+    with Pace(1, progress=True) as pace:
+        return DataQuality._of(found.revising(partial(_of_files, found, chosen, Meter(pace, found.size))))
 
 
-def state_of(source: Source, options: Options, first: Summary | None = None) -> State:
+def state_of(
+    source: Source, options: Options, first: Summary | None = None, meter: Meter | None = None
+) -> State:
     """One pass nearly always does. Another is made if the first rows misled the "auto" choices."""
-    summary = first or source.total(partial(_summarised, options, True), merged)
+    summary = first or source.total(partial(_summarised, options, True, meter=meter), merged)
     while again := summary.second_thoughts():
         del summary
         summary = source.total(partial(_summarised, *again), merged)
     return summary.state()
 
 
-def _summarised(options: Options, widening: bool, task: FileTask | pd.DataFrame) -> Summary:
+def _summarised(
+    options: Options, widening: bool, task: FileTask | pd.DataFrame, meter: Meter | None = None
+) -> Summary:
     if isinstance(task, FileTask):
-        return _of_chunks(options, widening, task, task.chunks()).packed()
+        chunks = meter.counted(task.chunks()) if meter else task.chunks()
+        return _of_chunks(options, widening, task, chunks).packed()
     summariser = Summariser(options, widening=widening)
     summariser.add(task)
     return summariser.summary().packed()
@@ -83,7 +91,7 @@ def _of_chunks(
     return summariser.summary()
 
 
-def _of_files(files: Files, options: Options) -> State:
+def _of_files(files: Files, options: Options, meter: Meter) -> State:
     tasks, limit = files.tasks(), options.keep_rows
     whole = replace(tasks[0], parts=files.input.parts)
     with contextlib.closing(whole.chunks()) as chunks:  # type: ignore[type-var]
@@ -98,10 +106,11 @@ def _of_files(files: Files, options: Options) -> State:
         if len(tasks) == 1 and files.client is None:
             # What was read so far is not read again: a query may be slow, or give other rows.
             head.reverse()
-            rest = itertools.chain((head.pop() for _ in range(len(head))), chunks)
+            rest = meter.counted(itertools.chain((head.pop() for _ in range(len(head))), chunks))
             return _told(files, state_of(files, options, _of_chunks(options, True, whole, rest)))
         head.clear()
-    return _told(files, state_of(files, _by_a_glance(files, options)))
+    local = meter if files.client is None else None
+    return _told(files, state_of(files, _by_a_glance(files, options), meter=local))
 
 
 def _told(files: Files, state: State) -> State:
