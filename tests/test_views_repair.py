@@ -161,7 +161,7 @@ def test_many_fixes_come_in_pages(dq, offered, monkeypatch):
 def test_the_empty_busy_and_error_states(dq, monkeypatch):
     assert "no rows yet" in html_of(opened(dqlab.DataQuality()))
     assert "nothing to repair" in opened(dqlab.DataQuality(clinics()[["visits"]][:9])).board.lead
-    assert "Repairs need the rows" in opened(dqlab.load(dq.to_bytes())).board.lead
+    assert "needs the rows" in opened(dqlab.load(dq.to_bytes())).board.lead
     gate = threading.Event()
     monkeypatch.setattr(dqlab.DataQuality, "suggest_fixes", lambda _dq: gate.wait(60) / 0)
     (tab := Repair(dq)).refresh()

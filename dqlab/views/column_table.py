@@ -25,7 +25,7 @@ _SPARK_WIDTH, _SPARK_HEIGHT = 100, 20
 _LONGEST_FIGURE = 11
 _HEAD = (
     '<th tabindex="0">Column</th><th tabindex="0" style="width:10%">Kind</th>'
-    '<th tabindex="0" style="width:14%">Missing</th><th style="width:13%">Distribution</th>'
+    '<th tabindex="0" style="width:14%">Missing</th><th style="width:14%">Distribution</th>'
 )
 
 

@@ -63,5 +63,5 @@ def status(worker: Worker) -> str:
     if (failure := worker.failure) is None:
         return ""
     if isinstance(failure, errors.RowsUnavailable):
-        return markup.empty(f"Repairs need the rows. {failure}")
+        return markup.empty(str(failure))
     return markup.not_done(failure)
