@@ -14,6 +14,7 @@ import pandas as pd
 import panel as pn
 import pytest
 from helpers import is_freed
+from panel.io.resources import CDN_DIST
 
 import dqlab
 from dqlab.views import bridge, column_detail, column_table, follower, maps, page, snapshot
@@ -202,7 +203,8 @@ def test_a_closed_widget_frees_its_page_and_its_data():
 
 def test_the_page_names_no_outside_file(dq):
     link = bridge.Bridge(drawn(dq).layout, print)
-    addresses = set(re.findall(r"https?://[^/\"]+", link.document().decode()))
+    # Newer Panels name the folder of their CDN, which is no file.
+    addresses = set(re.findall(r"https?://[^/\"]+", link.document().decode().replace(f'"{CDN_DIST}"', "")))
     link.close()
     assert addresses <= {"https://vega.github.io"}  # A schema's name, which is never fetched.
 
