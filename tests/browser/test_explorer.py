@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 
+import nbformat
 from playwright.sync_api import expect
 
 SMALL = """
@@ -149,7 +150,10 @@ def test_500_columns(notebook):
     assert notebook.path.stat().st_size < 300_000
 
 
-def test_it_survives_a_reload_and_leaves_a_snapshot(notebook):
+def test_it_survives_a_reload_and_leaves_a_snapshot(open_notebook):
+    # A kernel of its own, so that the reload need not restore the widgets of all earlier tests.
+    notebook = open_notebook("reloaded", [nbformat.v4.new_code_cell() for _ in range(3)])
+    notebook.run(0, "import numpy as np, pandas as pd, dqlab")
     notebook.explore(1, SMALL + "dq")
     notebook.reload()
     explorer = notebook.explorer(1)
