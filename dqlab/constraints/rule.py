@@ -139,8 +139,12 @@ class Rule:
         return self.code
 
     def __eq__(self, other: object) -> bool:
+        def held(rule: Rule) -> tuple[Any, ...]:
+            # Not the check itself: from Python 3.13, a dataclass that holds the label NaN equals no other.
+            return rule.kind, rule._check.parameters, rule._options
+
         try:
-            return isinstance(other, Rule) and (self._check, self._options) == (other._check, other._options)
+            return isinstance(other, Rule) and held(self) == held(other)
         except ValueError:  # A function's arguments may be two arrays.
             return False
 
