@@ -74,7 +74,7 @@ SLIDER = """(stop) => {
   const [slider] = all(output(), 'input[data-action="anomalous"]');
   const board = slider.closest(".dq-board");
   const figures = () => board.querySelector(".dq-weights-part table").textContent;
-  const chart = () => board.querySelector(".dq-chart-part svg");
+  const chart = () => [...board.querySelectorAll(".dq-chart-part .mark-area path")].at(-1).getAttribute("d");
   const before = [figures(), chart()];
   const move = () => {
     slider.value = stop;

@@ -3,6 +3,7 @@
 import html
 import math
 import numbers
+import pkgutil
 import re
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -116,9 +117,15 @@ class Result:
         return "".join([*parts, "</div>"])
 
 
-class Shown:
-    """An object with a view of its own. `_view` names it in `dqlab.views`, which is loaded on first use."""
+def view(name: str) -> Any:
+    """A "module:member" of `dqlab.views`, loaded on first use. It is the one way up from the core."""
+    return pkgutil.resolve_name(f"dqlab.views.{name}")
 
+
+class Shown:
+    """An object with a view of its own, which `_view` names."""
+
+    __slots__ = ()
     _view: ClassVar[str]
 
     def explore(self) -> Any:
@@ -133,16 +140,16 @@ class Shown:
         return self._shown()._repr_mimebundle_(include, exclude)
 
     def _shown(self, *arguments: Any) -> Any:
-        from dqlab import views
-
-        return getattr(views, self._view)(self, *arguments)
+        return view(self._view)(self, *arguments)
 
 
 class Served(Shown):
     """An object whose view can be served to visitors too."""
 
+    __slots__ = ()
+
     def dashboard(self, *, editable: bool = False) -> Any:
-        """The view as a Panel app. Visitors can give feedback only if it is `editable`."""
+        """The view as a Panel app. Visitors change rules or give feedback only if it is `editable`."""
         return self._shown()._dashboard(editable)
 
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Hashable
 from functools import partial
-from types import ModuleType
 from typing import Any
 
 import pandas as pd
@@ -52,7 +51,7 @@ from dqlab.timeline.timestamps import Timestamps
 from dqlab.timeline.weights import Weights
 
 
-class DataQuality:
+class DataQuality(display.Served):
     """The quality of a table that grows and changes: a snapshot of `data`, plus the batches appended to it.
 
     >>> dq = DataQuality(pd.DataFrame({"price": [2.0, None]}))
@@ -61,6 +60,7 @@ class DataQuality:
     """
 
     __slots__ = ("__weakref__", "_holder", "_tracker")
+    _view = "explorer:Explorer"
 
     def __init__(self, data: Any = None, **options: Any) -> None:
         """The options are those of `configure`."""
@@ -478,28 +478,13 @@ class DataQuality:
         """Those that `follow` has going, and those that have ended since it was last called."""
         return self._tracker.streams
 
-    def explore(self) -> Any:
-        """The explorer, for a notebook."""
-        return _views().explore(self)
-
-    def widget(self) -> Any:
-        """The explorer as an ipywidget."""
-        return _views().widget(self)
-
-    def dashboard(self, *, editable: bool = False) -> Any:
-        """The explorer as a Panel app. Visitors have their own sliders, and change rules if `editable`."""
-        return self.explore()._dashboard(editable)
-
     def export(self, path: str | os.PathLike[str], *, values: bool = True) -> None:
         """Writes a report as one HTML file that needs no network. `values=False` leaves out all cells."""
-        _views().export(self, path, values=values)
+        display.view("exported:export")(self, path, values=values)
 
     def export_app(self, folder: str | os.PathLike[str], *, rows: bool = False) -> None:
         """Writes an app for `panel serve` into a new or empty folder, with the `rows` only if asked."""
-        _views().export_app(self, folder, rows=rows)
-
-    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
-        return self.explore()._repr_mimebundle_(include, exclude)
+        display.view("exported:export_app")(self, folder, rows=rows)
 
     def __repr__(self) -> str:
         state = self._state
@@ -530,9 +515,3 @@ def _loaded(state: State, rules: Any, tracked: Any) -> DataQuality:
 
 def following(frame: pd.DataFrame) -> DataQuality:
     return DataQuality._of(State().synced(frame, revive), frame)
-
-
-def _views() -> ModuleType:
-    from dqlab import views
-
-    return views

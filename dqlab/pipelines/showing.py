@@ -6,7 +6,7 @@ from dqlab import display, errors
 
 
 class ShownJob(display.Shown):
-    _view = "JobExplorer"
+    _view = "job:JobExplorer"
 
     def explore(self, *, against: Any = None) -> Any:
         """The Job view, for a notebook. `against` is another Job to compare this one with."""

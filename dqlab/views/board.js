@@ -59,39 +59,6 @@ function download(text, name) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-// Panel's Vega pane would blink at each redraw, and drop a brush that is still being dragged.
-// While `overlay` gives an element, that stays on top and a new chart waits for `resume`.
-function vegaChart(box, overlay = () => null) {
-  let wanted = "";
-  let drawn = "";
-  let shown = null;
-  let isDrawing = false;
-
-  async function draw() {
-    if (isDrawing || overlay() || wanted === drawn) return;
-    isDrawing = true;
-    drawn = wanted;
-    const stage = document.createElement("div");
-    let next = null;
-    try {
-      if (drawn) next = await vegaEmbed(stage, JSON.parse(drawn), { actions: false });
-    } catch (error) {
-      stage.textContent = `Error. The chart could not be drawn: ${error.message}`;
-    }
-    shown?.finalize();
-    shown = next;
-    box.replaceChildren(stage, ...(overlay() ? [overlay()] : []));
-    isDrawing = false;
-    draw();
-  }
-
-  function paint(json) {
-    wanted = json;
-    draw();
-  }
-  return { paint, resume: draw, spec: () => shown.spec };
-}
-
 function answerPings(model) {
   // An answer and not a timer, which a browser slows down in the background.
   const answer = () => (model.pong = String(Math.random()));

@@ -51,7 +51,7 @@ class PolledBoard(Board):
 
 def script(folder: str) -> str:
     """Joined, because a module that arrives as text cannot import another."""
-    return theme.asset("board.js") + theme.asset(f"{folder}/tab.js")
+    return "".join(map(theme.asset, ("chart.js", "board.js", f"{folder}/tab.js")))
 
 
 def styles(folder: str) -> list[str]:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from dqlab.views import applied, snapshot
 from dqlab.views.follower import Follower
 from dqlab.views.gate import Gate
-from dqlab.views.host import Host
 from dqlab.views.output import Defer, Output
 
 if TYPE_CHECKING:
@@ -56,11 +55,3 @@ class Explorer(Output):
     def cleaning(self) -> "Cleaning | None":
         """What a Repair tab of this DataQuality applied last, or None. Its `data` is the new frame."""
         return applied.CLEANED.get(self._subject)
-
-
-def explore(dq: "DataQuality") -> Explorer:
-    return Explorer(dq)
-
-
-def widget(dq: "DataQuality") -> Host:
-    return Explorer(dq)._widget()

@@ -26,7 +26,7 @@ from dqlab.tables import times
 class Feeds(display.Served):
     """Make one with `load` or `of_patterns`. A loaded one shows what its state folder holds at the moment."""
 
-    _view = "FeedsExplorer"
+    _view = "feeds:FeedsExplorer"
 
     def __init__(self, setup: config.Config | Definition) -> None:
         self._lock = threading.RLock()

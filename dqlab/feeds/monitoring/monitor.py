@@ -29,7 +29,7 @@ class Monitor(display.Served):
     ['expected about 30 events from 00:30 to 01:00, received none']
     """
 
-    _view = "FeedsExplorer"
+    _view = "feeds:FeedsExplorer"
 
     def __init__(
         self,

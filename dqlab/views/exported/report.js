@@ -1,4 +1,4 @@
-// A report's browser half. It follows board.js and column_browser.js, and computes nothing.
+// A report's browser half. It follows chart.js, board.js and column_browser.js, and computes nothing.
 
 const data = JSON.parse(document.getElementById("data").textContent);
 const painter = (box) => {

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from dqlab.quality import DataQuality
 
 _STYLES = ("board.css", "windows/tab.css", "exported/report.css")
-_SCRIPTS = ("board.js", "column_browser.js", "exported/report.js")
+_SCRIPTS = ("chart.js", "board.js", "column_browser.js", "exported/report.js")
 _WITHHELD = (
     "This report holds no cell values: no examples, extremes, averages, dates, group names or rule arguments."
 )

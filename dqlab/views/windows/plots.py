@@ -42,7 +42,7 @@ def _timeline(span: range, ticks: Ticks, title: str, is_rate: bool) -> tuple[Spe
         ).encode(y=y("least"), y2="most:Q"),
         points.mark_circle(color=theme.DATA, size=18, opacity=1).encode(y=y("alone")),
         points.mark_circle(color=theme.ERROR, size=30, opacity=1).encode(y=y("outside")),
-        # board.js measures a brush against this layer, which spans the plot.
+        # tab.js measures a brush against this layer, which spans the plot.
         only("point")
         .mark_rect(color="transparent")
         .encode(tooltip=["when:N", "observed:N", alt.Tooltip("band:N", title="expected")], **across)
