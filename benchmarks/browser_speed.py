@@ -98,7 +98,7 @@ def timed(notebook, script, argument):
 
 def explorer(lab, browser, name):
     notebook = prepared(lab, browser, name, LOAD, "flights.dq")
-    goals = {"first paint": ".dq-host table", "live": ".dq-live", "charts": "svg.marks"}
+    goals = {"first paint": ".dq table", "live": ".dq-live", "charts": "svg.marks"}
     yield "flights.dq", timed(notebook, CELL, goals)
     # The search for wrong cells follows in the background, while a user reads the findings.
     notebook.output(1).get_by_text("once the data rests").first.wait_for(state="hidden")

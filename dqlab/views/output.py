@@ -11,10 +11,11 @@ from IPython.display import publish_display_data
 from dqlab import errors
 from dqlab.views import snapshot
 from dqlab.views.gate import Change, Gate
-from dqlab.views.host import Host
 
 if TYPE_CHECKING:
     from panel.viewable import Viewable
+
+    from dqlab.views.host import Host
 
 WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
 # Runs work on a visitor's own thread.
@@ -53,17 +54,22 @@ class Output:
         if shell is not None and "text/html" not in shell.display_formatter.active_types:
             return bundle  # A terminal.
         picture = self._picture()
-        host = Host(self._subject, picture, self._start, keep_data=False)
+        if hasattr(shell, "kernel"):
+            publish_display_data({"text/html": snapshot.understudy(picture), "text/plain": ""})
+        host = self._host(picture, keep_data=False)
         self._hosts.append(host)
         bundle["text/html"] = snapshot.standalone(picture)
         bundle[WIDGET_TYPE] = {"version_major": 2, "version_minor": 0, "model_id": host.model_id}
-        if hasattr(shell, "kernel"):
-            publish_display_data({"text/html": snapshot.understudy(picture), "text/plain": ""})
         return bundle
 
-    def _widget(self) -> Host:
+    def _widget(self) -> "Host":
         # A layout may drop a widget and show it again, so it keeps its data until it is closed.
-        return Host(self._subject, self._picture(), self._start, keep_data=True)
+        return self._host(self._picture(), keep_data=True)
+
+    def _host(self, picture: str, *, keep_data: bool) -> "Host":
+        from dqlab.views.host import Host  # The snapshot need not wait for ipywidgets to load.
+
+        return Host(self._subject, picture, self._start, keep_data=keep_data)
 
     def close(self) -> None:
         """Stop following the data, and free every view that this explorer has shown."""

@@ -13,9 +13,12 @@ MOST_COLUMNS = 40
 
 _SLOT = ".jp-OutputArea-child:has(.dq-understudy)"
 _LOST_WIDGET = ".jp-OutputArea-output.jupyter-widgets"
+# Its advice to run the cell comes late, because a cell that is running shows it for a moment too.
 _UNDERSTUDY_STYLE = f"""
-{_SLOT}:not(:has(+ * {_LOST_WIDGET})), {_SLOT} + :has({_LOST_WIDGET}) {{ display: none; }}
+{_SLOT}:has(+ * :is(.dq, .dq-host)), {_SLOT} + :has({_LOST_WIDGET}) {{ display: none; }}
 .jp-OutputArea-child .dq-understudy {{ display: block !important; }}
+.dq-understudy .dq-status {{ animation: dq-late 0s 2s backwards; }}
+@keyframes dq-late {{ from {{ visibility: hidden; }} }}
 """
 
 
@@ -48,7 +51,7 @@ def standalone(picture: str) -> str:
 
 
 def understudy(picture: str) -> str:
-    """A hidden output, placed before the widget, that shows only when the widget cannot.
+    """An output, placed before the widget, that JupyterLab shows for as long as the widget does not.
 
     For a widget whose kernel is gone, JupyterLab prints "model not found" and ignores its `text/html`.
     """
