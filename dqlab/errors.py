@@ -1,9 +1,14 @@
-"""The exceptions. Each is a `dqlab.Error` and also the matching built-in."""
+"""The exceptions, and warnings. Each exception is a `dqlab.Error` and also the matching built-in."""
 
 import difflib
+import inspect
+import warnings
 from collections.abc import Iterable
 
+import pandas as pd
+
 _CHOICES_LISTED = 12
+_NOT_THE_USERS = ("dqlab", "contextlib", "functools")
 
 
 class Error(Exception):
@@ -83,11 +88,19 @@ def reason(cause: BaseException) -> str:
     return str(cause) if isinstance(cause, Error) else f"{type(cause).__name__}: {cause}"
 
 
+def warn(message: str) -> None:
+    """Points at the user's line, however deep in dqlab the cause lies."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] in _NOT_THE_USERS:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
+
+
 def checked_flag(value: object, name: str) -> bool:
     """For an option that guards data, where "no" must not count as true."""
-    if not isinstance(value, bool):
+    if not pd.api.types.is_bool(value):
         raise BadType(f"{name}= is True or False, not {value!r}.")
-    return value
+    return bool(value)
 
 
 def file_problem(action: str, path: object, cause: OSError) -> FileProblem:

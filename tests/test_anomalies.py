@@ -289,3 +289,24 @@ def test_a_flag_is_not_taken_for_the_hour():
     flag = np.random.default_rng(0).random(len(at)) < np.where(at.normalize() == "2024-01-21", 0.9, 0.03)
     found = pd.DataFrame({"at": at, "flag": flag.astype(int)}).dq.anomalies()
     assert found[["start", "column"]].iloc[0].tolist() == [pd.Timestamp("2024-01-21"), "flag"]
+
+
+@pytest.mark.parametrize("names", [(1, 2, 3, 4), ("winter", "spring", "summer", "autumn")])
+def test_the_turn_of_a_season_is_no_anomaly_but_a_change_that_does_not_return_is(names):
+    at = pd.date_range("2021-01-01", "2022-12-31")
+    season = np.take(names, (at - pd.Timedelta(days=20)).month % 12 // 3)
+    found = pd.DataFrame({"at": at, "season": season}).dq.anomalies()
+    assert found.empty
+    assert "Only missing values are watched in season." in found.attrs["notes"]
+    version = np.take(names, np.arange(len(at)) // 200)
+    found = pd.DataFrame({"at": at, "version": version}).dq.anomalies()
+    assert found.attrs["notes"] == []
+    assert isinstance(names[0], str) or at[200] in set(found["start"])
+
+
+def test_a_small_segment_is_not_rounded_to_no_rows():
+    frame = pd.DataFrame({"at": pd.date_range(START, periods=40 * 1440, freq="1min"), "shop": "big"})
+    frame["x"] = np.random.default_rng(0).normal(100, 1, len(frame))
+    frame.loc[::360, "shop"] = "tiny"
+    frame.loc[(frame["shop"] == "tiny") & (frame.index // 1440 == 30), "x"] += 500
+    assert "and 0.3% of the rows" in repr(frame.dq.explain(day(30), day(31)))

@@ -68,6 +68,18 @@ def test_files_that_do_not_belong_together(tmp_path):
         dqlab.read(tmp_path / "empty")
 
 
+@pytest.mark.parametrize("reader", [dqlab.read, dqlab.scan])
+def test_a_folders_documents_are_not_data_and_the_warning_points_at_the_caller(tmp_path, reader):
+    put(tmp_path, "# Sales\n\nWhat we sold, by day.\n", "notes.md")
+    with pytest.raises(errors.BadValue, match=r"no data files, only notes\.md"):
+        reader(tmp_path)
+    put(tmp_path, "a,b\n1,2\n", "part-00000")
+    with pytest.warns(UserWarning, match=r"left out notes\.md") as caught:
+        found = reader(tmp_path)
+    assert getattr(found, "dq", found).metric("rows") == 1
+    assert [one.filename for one in caught] == [__file__]
+
+
 @pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="needs /dev/fd")
 def test_a_pipe():
     out, into = os.pipe()

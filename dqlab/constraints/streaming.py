@@ -4,7 +4,6 @@ One pass decides the rules of single rows, of keys and of summaries. For each of
 that it reads are gathered, and it is checked as on any table.
 """
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -55,7 +54,7 @@ def _validated(rules: Sequence[Rule], source: Source, tables: Any, context: dict
     work = partial(partials.examined, local, wanted, {"tables": blank.tables, "bound": blank.bound})
     found = source.total(work, partials.merged)
     for note in source.input.notes if isinstance(source, Files) else ():
-        warnings.warn(display.printable(note), stacklevel=6)
+        errors.warn(display.printable(note))
     if not found.schema.rows:
         return SourceReport(validation.outcomes(rules, blank), source, found)
 

@@ -88,8 +88,7 @@ def simulate(*, days: int = 35, seed: int = 0, stories: bool = True, feeds: int 
     _check_whole("days", days, 1)
     _check_whole("seed", seed, 0)
     _check_whole("feeds", feeds := len(_FEEDS) if feeds is None else feeds, 1)
-    if not isinstance(stories, bool | np.bool_):
-        raise errors.BadType(f"stories must be True or False, not {stories!r}.")
+    errors.checked_flag(stories, "stories")
     spans = _spans(days, np.random.default_rng([seed, 0]))
     parts, patterns, told = [], {}, []
     for place in range(feeds):

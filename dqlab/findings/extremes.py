@@ -85,7 +85,9 @@ def range_ends(column: Evidence) -> Iterator[Finding]:
             amount = mark + display.count(rows, "extreme value")
             sentence = f"has {amount}: {listed}. The next {word} is {mark}{following}."
             found = column.finding(ERROR if is_sure else WARNING, "extreme_values", rows, sentence)
-            yield replace(found, sound=tuple(sorted([side.values[count], other.values[0]])))
+            yield replace(
+                found, sound=tuple(sorted([side.values[count], other.values[0]])), is_high=side is high
+            )
 
 
 def _spikes(counts: Counts) -> np.ndarray:

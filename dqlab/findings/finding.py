@@ -38,6 +38,7 @@ class Finding:
     """`rows` is how many rows it is about.
 
     The values that it calls wrong are the `stand_ins`, and those outside the `sound` range, as stored.
+    Extreme values lie above that range if it `is_high`, and else below.
     """
 
     severity: str
@@ -48,6 +49,7 @@ class Finding:
     stand_ins: tuple[Any, ...] = ()
     sound: tuple[Any, ...] = ()
     cells: tuple[Cells, ...] = ()
+    is_high: bool = False
 
 
 class Findings(display.Result):

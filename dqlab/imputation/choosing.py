@@ -1,7 +1,6 @@
 """`impute`: for each column a method is chosen or verified, and then fitted on all that is known."""
 
 import math
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -115,7 +114,7 @@ def _choose(
         )
         return Choice(key, notes=[why])
     if case.caution:
-        warnings.warn(case.caution, stacklevel=5)
+        errors.warn(case.caution)
     pace.report(1, str(entry.imputer))
     try:
         filler = pace.run(lambda task: entry.imputer.fit(task, terms.seed), case.task)
@@ -127,11 +126,10 @@ def _choose(
         )
     found = comparison.Comparison(str(key), [], (space, case, race))
     notes = [*case.notes, *filter(None, [case.caution]), *(f"{key}: {note}" for note in found.notes)]
-    # The network is too slow for most budgets, and seldom missed.
     if slow := [
         str(e.imputer)
         for e in race.entries
-        if e.status == TOO_SLOW and e is not entry and not str(e.imputer).startswith("gru")
+        if e.status == TOO_SLOW and e is not entry and not e.imputer.is_heavy
     ]:
         notes.append(f"{key}: Too slow for the budget: {display.listing(slow)}. One of them may do better.")
     return Choice(key, entry.imputer, filler, case.features, case.limits, entry.attempts, figures, notes)

@@ -1,7 +1,6 @@
 """The jobs that were run, by key: a folder with a copy of each manifest."""
 
 import os
-import warnings
 from pathlib import Path
 
 import pandas as pd
@@ -55,7 +54,7 @@ class Catalogue(display.Result):
             try:
                 job = Job.load(self._folder / f"{key}.json")
             except errors.Error as problem:
-                warnings.warn(str(problem), stacklevel=2)
+                errors.warn(str(problem))
                 continue
             made, counts = job._held["provenance"], [job.rows[name] for name in _COUNTS.values()]
             head = key, job._held["definition"]["name"], pd.Timestamp(made["started"]), made["seconds"]

@@ -3,7 +3,6 @@
 import copy
 import functools
 import os
-import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -209,7 +208,7 @@ class Job(ShownJob, display.Result):
             causes = differing[differing["section"].isin(["code", "version"])]
             named = [f"the {own.section} of {own.name}" for own in causes.itertuples()]
             why = f"What changed is {display.listing(named)}." if named else "A step may not be repeatable."
-            warnings.warn(f"The files of {job.output} differ from those of {self.key}. {why}", stacklevel=2)
+            errors.warn(f"The files of {job.output} differ from those of {self.key}. {why}")
         return job
 
     def _heading(self) -> str:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -137,7 +136,7 @@ class Pipeline(display.Result):
             if catalogue is not False:
                 catalogue.add(job)
         except errors.FileProblem as problem:
-            warnings.warn(f"The job is done, but it is not in the catalogue. {problem}", stacklevel=3)
+            errors.warn(f"The job is done, but it is not in the catalogue. {problem}")
         return job
 
     def to_frame(self) -> pd.DataFrame:

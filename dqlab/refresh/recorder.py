@@ -9,7 +9,6 @@ import os
 import sqlite3
 import threading
 import time
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from typing import Any
 import pandas as pd
 import platformdirs
 
-from dqlab import display
+from dqlab import display, errors
 from dqlab.refresh import database
 from dqlab.refresh.runs import Run, Subject
 
@@ -142,7 +141,7 @@ class Recorder:
         if self.problem and not self._has_warned:
             self._has_warned = True
             with contextlib.suppress(Warning):  # Not even a filter that makes it an error may fail the call.
-                warnings.warn(self.problem, stacklevel=5)
+                errors.warn(self.problem)
 
 
 class History(display.Result):

@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import warnings
 from typing import Any
 
 import pandas as pd
@@ -25,10 +24,9 @@ def saved(tracker: Tracker, *, values: bool) -> dict[str, Any]:
             job = _saved_job(entry.job)
             codec.Writer().write(job)
         except (errors.Error, TypeError):
-            warnings.warn(
+            errors.warn(
                 f"The tracked {entry.name} is left out, as its function has no name of its own, or an option "
-                "cannot be saved. Name a function with dqlab.define_metric or dqlab.define_rule.",
-                stacklevel=4,
+                "cannot be saved. Name a function with dqlab.define_metric or dqlab.define_rule."
             )
             continue
         readings = [kept for reading in entry.readings if values and (kept := _saved_reading(reading))]

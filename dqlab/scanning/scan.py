@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import time
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -115,7 +114,7 @@ def _of_files(files: Files, options: Options, meter: Meter) -> State:
 
 def _told(files: Files, state: State) -> State:
     for note in [*files.input.notes, *(finding.message for finding in lost_in_reading(state.losses))]:
-        warnings.warn(display.printable(note), stacklevel=5)
+        errors.warn(display.printable(note))
     return state
 
 

@@ -1,6 +1,5 @@
 """What a saved state holds: options, schema, batch ids, rules and summaries, and never rows."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -107,10 +106,9 @@ def _can_be_saved(name: str, pieces: tuple[Any, ...]) -> bool:
     try:
         codec.Writer().write(pieces)
     except TypeError as cause:
-        warnings.warn(
+        errors.warn(
             f"The state of the {name} holds {cause}, which cannot be saved, so it is left out. "
-            "Use numbers, text, lists, tuples, sets, dicts, NumPy arrays or Series.",
-            stacklevel=5,
+            "Use numbers, text, lists, tuples, sets, dicts, NumPy arrays or Series."
         )
         return False
     return True

@@ -68,7 +68,7 @@ def _read(
             )
         frame = pd.DataFrame(dict(enumerate(columns)), index=pd.RangeIndex(len(found.table)), copy=False)
         frame.columns = pd.Index(found.table.column_names)
-    found.warn(stacklevel=3)
+    found.warn()
     return frame
 
 

@@ -67,7 +67,7 @@ def read_source(path: str | os.PathLike[str], *, other_dates: bool = True, **opt
         raise errors.BadValue(
             f"Cannot read {found.name}: {found.misfit(at)}. Give it the type text in the schema."
         )
-    found.warn(stacklevel=2)
+    found.warn()
     if found.has_own_types:
         return Source(found.table, [None] * found.table.num_columns, found.metadata)
     pairs = [_with_spelling(found, at) for at in range(found.table.num_columns)]

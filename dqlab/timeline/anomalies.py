@@ -1,7 +1,6 @@
 """Anomalous windows, joined into ranked regions."""
 
 import itertools
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -30,7 +29,7 @@ _TYPES |= {"score": float, "windows": int, "message": str, "options": object}
 def anomalies(state: State, columns: Any, metrics: Any, outliers: Any) -> pd.DataFrame:
     found = _chosen(state, verdicts(state), columns, metrics, outliers)
     if note := short_history(found):
-        warnings.warn(note, stacklevel=3)
+        errors.warn(note)
     frame = _regions(state, found)
     frame.attrs["notes"] = [note, *found.watch.notes] if note else list(found.watch.notes)
     return frame

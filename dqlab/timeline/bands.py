@@ -1,6 +1,5 @@
 """One metric's series with what was expected of it, and its lasting shifts."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -85,9 +84,7 @@ def change_points(state: State, request: Request, scope: Scope) -> pd.DataFrame:
                 (shift.at, before, after, shift.score, display.printable(sentence[0].upper() + sentence[1:]))
             )
     if known < (needed := 2 * shifts.shortest(watch.seasons)):
-        warnings.warn(
-            f"The history is too short to find shifts: it takes {needed} windows with a value.", stacklevel=3
-        )
+        errors.warn(f"The history is too short to find shifts: it takes {needed} windows with a value.")
     types = {"start": int, "before": float, "after": float, "score": float, "message": str}
     frame = pd.DataFrame(rows, columns=list(types)).astype(types)
     return frame.assign(start=watch.grid.index[frame["start"]])

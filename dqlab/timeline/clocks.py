@@ -7,27 +7,31 @@ from dqlab.metrics.frequencies import most_frequent
 from dqlab.state import ragged
 from dqlab.state.column import ColumnSummary
 from dqlab.state.grid import Grid
+from dqlab.state.lane import Lane
 from dqlab.tables import kinds, times
 from dqlab.timeline.signal import typical
 
 _MOST_PROBED = 200
+_MOST_SEASONS = 12
 _PARTS = ("year", "years", "quarter", "month", "day", "yearday", "week", *["weekday"] * 3, "hour")
 
 
 def tells_the_time(content: ColumnSummary, grid: Grid) -> bool:
-    """A running number, a part of the date, or text that changes with the windows, such as a month's name."""
+    """A running number, a part of the date, a season, or text that changes with the windows."""
     lane, filled = content.ordered, content.present > 0
     if np.count_nonzero(filled) < 3:
         return False
     if lane.family != kinds.NUMBER or not lane.count.any():
-        return _changes_in_turn(content, filled)
+        return _changes_in_turn(content, filled) or _returns_yearly(content.lanes.get(kinds.TEXT), grid)
     assert lane.tally is not None
     low, high = lane.tally.low[filled].astype(float), lane.tally.high[filled].astype(float)
     if np.any(low % 1):
         return False
     if np.all(low[1:] > high[:-1]) and np.array_equal(lane.distinct[1], lane.count) and lane.count.max() > 1:
         return True
-    return bool(np.ptp(high) or low[0] > 366) and bool(calendar_parts(content, grid))
+    if (np.ptp(high) or low[0] > 366) and calendar_parts(content, grid):
+        return True
+    return _returns_yearly(lane, grid)
 
 
 def calendar_parts(content: ColumnSummary, grid: Grid) -> list[str]:
@@ -70,3 +74,21 @@ def _changes_in_turn(content: ColumnSummary, filled: np.ndarray) -> bool:
         most_frequent(total, 1, None)[0].rows < 0.4 * content.present.sum()
         and typical(lane.count[filled]) >= 5
     )
+
+
+def _returns_yearly(lane: Lane | None, grid: Grid) -> bool:
+    """A few values that take turns as they did a year before, such as seasons or fiscal quarters."""
+    if not grid.by_time or lane is None or lane.counts is None or lane.distinct[1].max() > 2:
+        return False
+    filled = ragged.sizes_of(lane.counts.bounds) > 0
+    codes, seen = pd.factorize(lane.counts.values[lane.counts.bounds[:-1][filled]])
+    starts = grid.starts[filled]
+    if not 2 <= len(seen) <= _MOST_SEASONS:
+        return False
+    earlier = np.searchsorted(starts, starts - 365 * times.DAY, side="right") - 1
+    now, then = codes[earlier >= 0], codes[earlier[earlier >= 0]]
+    # A turn may come a window early or late, but a value that is seldom left says nothing of the year.
+    turns = np.count_nonzero(np.diff(now))
+    if not 2 <= turns <= len(now) / 3 or np.bincount(now).max() > 0.7 * len(now):
+        return False
+    return bool(np.count_nonzero(now != then) <= min(max(turns, 0.02 * len(now)), 0.1 * len(now)))

@@ -6,7 +6,6 @@ So a crash leaves both or neither, and another broker is only a copy, which can 
 import os
 import secrets
 import time
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -183,5 +182,5 @@ def publish(
     finally:
         outbox.close()
     for problem in sent.problems:
-        warnings.warn(problem, stacklevel=2)
+        errors.warn(problem)
     return sent

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -108,10 +108,7 @@ class Definition:
         for name in [options["values"]] if isinstance(options["values"], str) else options["values"] or ():
             if name not in (choices := ["size", "name", *self.fields]):
                 raise errors.BadValue(f"values: {errors.unknown('field', name, choices)}")
-        # Watched from the start, so that its first files meet a history of none. A prior would do that too,
-        # but would also settle the "auto" options before any file is seen.
-        groups = tuple(dict.fromkeys([*monitor._state.roster.groups, (UNMATCHED,)]))
-        return monitor._change(lambda state: replace(state, roster=state.roster.with_groups(groups)))
+        return monitor._watching(UNMATCHED)  # So that its first files meet a history of none.
 
     def content_settings(self) -> dict[str, Any] | None:
         if not self.samples:

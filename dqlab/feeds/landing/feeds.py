@@ -4,7 +4,6 @@ import contextlib
 import os
 import threading
 import time
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -106,7 +105,7 @@ class Feeds(display.Served):
         with self._watching() as poll:
             polled = poll(moment, bool)
         for note in (*polled.news, *polled.problems):
-            warnings.warn(note, stacklevel=2)
+            errors.warn(note)
         return self
 
     @contextlib.contextmanager

@@ -2,7 +2,6 @@
 
 import os
 import threading
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab import display
+from dqlab import display, errors
 from dqlab.feeds.monitoring import frames, intake, options, reports, saving, state
 from dqlab.feeds.monitoring.feedback import with_feedback
 from dqlab.feeds.monitoring.frames import Choice
@@ -60,6 +59,11 @@ class Monitor(display.Served):
             if (changed := change(self._state)) is not self._state:
                 self._state, self._version = changed, self._version + 1
         return self
+
+    def _watching(self, label: Any) -> "Monitor":
+        """Lists a group before its first event. A prior would too, but also settles the "auto" options."""
+        groups = tuple(dict.fromkeys([*self._state.roster.groups, (label,)]))
+        return self._change(lambda old: replace(old, roster=old.roster.with_groups(groups)))
 
     def observe(self, events: Any) -> "Monitor":
         """Takes in a table of events, and moves the clock to the latest arrival."""
@@ -228,12 +232,9 @@ def _warn_if_mostly_lost(old: State, new: State, taken: int) -> None:
         reasons = {
             why: own[0] - old.roster.set_aside.get(why, (0,))[0] for why, own in new.roster.set_aside.items()
         }
-        warnings.warn(
-            f"{lost:,} events were set aside: {max(reasons, key=reasons.__getitem__)}.", stacklevel=5
-        )
+        errors.warn(f"{lost:,} events were set aside: {max(reasons, key=reasons.__getitem__)}.")
     elif late > max(taken / 2, 100) and new.options.arrival is None:
-        warnings.warn(
+        errors.warn(
             f"{late:,} events are older than the monitor's clock, and too late for their windows. Give the "
-            "events of all groups together, in order of time, or allow a longer delay.",
-            stacklevel=5,
+            "events of all groups together, in order of time, or allow a longer delay."
         )

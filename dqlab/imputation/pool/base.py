@@ -22,7 +22,8 @@ _FIRST_FIT = 64
 class Imputer:
     """One that is `online` gives each row an estimate that no later row can change.
 
-    One that `uses_order` reads a row's neighbours in time.
+    One that `uses_order` reads a row's neighbours in time. One that `is_heavy` is too slow for most
+    budgets and seldom missed, so no note says that it was left out.
     """
 
     name: ClassVar[str]
@@ -30,6 +31,7 @@ class Imputer:
     numbers: ClassVar[bool] = True
     categories: ClassVar[bool] = False
     uses_order: ClassVar[bool] = True
+    is_heavy: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):

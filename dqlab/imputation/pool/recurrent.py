@@ -31,6 +31,7 @@ class Gru(Imputer):
     """A recurrent network that reads towards the gap from both sides, and forgets as time passes."""
 
     name = "gru"
+    is_heavy = True
     steps: int = 300
     hidden: int = 24
 

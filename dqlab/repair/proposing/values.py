@@ -47,7 +47,7 @@ def _stand_ins(bench: Bench, key: ColumnKey, found: Finding) -> None:
 def _extremes(bench: Bench, key: ColumnKey, found: Finding) -> None:
     values = pd.to_numeric(bench.slate.columns[key], errors="coerce").astype(float)
     values = values[np.isfinite(values)]
-    (low, high), is_high = map(float, found.sound), "highest" in found.message.rpartition("The next")[2]
+    (low, high), is_high = map(float, found.sound), found.is_high
     side, edge = (1, high) if is_high else (-1, low)
     if not len(beyond := values[side * values > side * edge]):
         return

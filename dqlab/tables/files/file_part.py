@@ -1,6 +1,5 @@
 """One file or query as a part: its rows, converted by the plan."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -93,7 +92,7 @@ class FilePart:
             ]
             for one in late:
                 told.add(one.reason)
-                warnings.warn(f"{display.printable(self.name)}, {one}.", stacklevel=2)
+                errors.warn(f"{display.printable(self.name)}, {one}.")
             waiting, rows = Chunk(batch, unparsed, (*raw.skipped, *late), raw.bytes_read), rows + len(batch)
             if batch.num_rows or waiting.skipped:
                 yield waiting

@@ -21,6 +21,10 @@ _DATA = re.compile(
     r"(?i)\.(csv|tsv|tab|psv|json|jsonl|ndjson|parquet|pq|arrows?|feather|ipc|xls[xmb]?|ods)"
     r"(\.(gz|bz2|zst|lz4|xz|zip))?$"
 )
+# With no file named like data, a folder's files are read as they are (part-00000, day.txt), but not these.
+_DOCUMENT = re.compile(
+    r"(?i)(^|/)(readme|licen[cs]e)(\.txt)?$|\.(md|rst|html?|pdf|py|ipynb|ya?ml|toml|png|jpe?g)$"
+)
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -75,14 +79,16 @@ def _files(source: str, notes: list[str]) -> list[Stored]:
             for below, size in (_listing(top, base, pattern) if pattern else ())
             if not _is_hidden(below, pattern)
         }
+        if is_folder and all(map(_DOCUMENT.search, found)):
+            only = f", only {display.printable(display.listing(sorted(found)))}" if found else ""
+            raise errors.BadValue(f"it is a folder with no data files{only}.")
         if not found:
-            if is_folder:
-                raise errors.BadValue("it is a folder with no data files.")
             raise FileNotFoundError(errno.ENOENT, "No file matches" if pattern else os.strerror(errno.ENOENT))
-    if is_folder and 0 < len(others := [b for b in found if not _DATA.search(b)]) < len(found):
+    data = {b for b in found if _DATA.search(b)} or {b for b in found if not _DOCUMENT.search(b)}
+    if is_folder and (others := found.keys() - data):
         listed = display.printable(display.listing(sorted(others)))
         notes.append(f"{name}: left out {listed}, not named like data. A glob chooses the files.")
-        found = {below: size for below, size in found.items() if _DATA.search(below)}
+        found = {below: size for below, size in found.items() if below in data}
     shown = name if is_folder else _split(name)[0]
     root = base if top.system else os.path.abspath(base)
     return [

@@ -1,13 +1,12 @@
 """A source read to its end, so that the types rest on every value."""
 
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab import display
+from dqlab import display, errors
 from dqlab.tables.files import cells, dates, opening, plan
 from dqlab.tables.files.file_part import with_partition
 from dqlab.tables.files.opening import Opened
@@ -37,10 +36,10 @@ class Whole:
             f"did not fit {field.type}, first {display.quoted(text[row].as_py())} in row {row + 1:,}"
         )
 
-    def warn(self, stacklevel: int) -> None:
+    def warn(self) -> None:
         kept = [f"{self.name}: {self.misfit(at)}. The text was kept." for at in self.misfits]
         for note in self.notes + kept:
-            warnings.warn(note, stacklevel=stacklevel + 1)
+            errors.warn(note)
 
 
 def load(opened: Opened, *, as_text: Any = (), as_spelled: Any = (), other_dates: bool = True) -> Whole:
