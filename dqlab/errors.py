@@ -2,13 +2,14 @@
 
 import difflib
 import inspect
+import re
 import warnings
 from collections.abc import Iterable
 
 import pandas as pd
 
 _CHOICES_LISTED = 12
-_NOT_THE_USERS = ("dqlab", "contextlib", "functools")
+_INSIDE = re.compile(r"dqlab\.(?!views)|(contextlib|functools)$")
 
 
 class Error(Exception):
@@ -89,9 +90,9 @@ def reason(cause: BaseException) -> str:
 
 
 def warn(message: str) -> None:
-    """Points at the user's line, however deep in dqlab the cause lies."""
+    """Points at the line that called dqlab, however deep the cause lies. A view is a caller too."""
     frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] in _NOT_THE_USERS:
+    while frame is not None and _INSIDE.match(frame.f_globals.get("__name__", "")):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, stacklevel=level)
 

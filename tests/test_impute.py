@@ -13,6 +13,7 @@ from test_awkward_frames import COLUMNS, FRAMES
 
 import dqlab
 from dqlab import DataQuality, rules
+from dqlab.imputation.ranks import Ranks
 
 
 def wave(rows=400, missing=0.1, seed=0, start="2024-01-01"):
@@ -328,3 +329,11 @@ def test_a_ten_month_hole_stays_missing_however_long_the_series(freq):
     options = {"method": "linear", "budget": 0.01, "progress": False}
     assert frame.dq.impute(**options).data["x"].isna().tolist() == is_hole.tolist()
     assert frame.dq.impute(max_gap="400D", **options).data["x"].notna().all()
+
+
+def test_the_closeness_of_columns_is_that_of_pandas():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(300, 6)).cumsum(axis=1).round(1)).assign(flat=1.0, none=np.nan)
+    table = table.mask(random.random(table.shape) < 0.2)
+    found = Ranks(list(table.to_numpy().T)).closeness(table[2].to_numpy())
+    np.testing.assert_allclose(found, table.rank().corr()[2].abs().fillna(0))

@@ -89,6 +89,8 @@ def likeness(attempts: Sequence[Attempt]) -> tuple[float, float]:
     table = table[:, table.any(axis=0)]
     if attempts[0].is_categorical:
         p_value = stats.chi2_contingency(table, correction=False).pvalue
+    elif min(len(truth), len(estimates)) < 2:
+        p_value = np.nan
     else:
         p_value = stats.ks_2samp(truth, estimates, method="asymp").pvalue
     # Half a value in each bin keeps an empty one from making it infinite.

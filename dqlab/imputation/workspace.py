@@ -10,6 +10,7 @@ import pandas as pd
 
 from dqlab.imputation.arranging import Arrangement, arrange
 from dqlab.imputation.encoding import Encoded, encoded
+from dqlab.imputation.ranks import Ranks
 from dqlab.imputation.task import Task
 from dqlab.state.state import State
 from dqlab.tables import kinds
@@ -79,13 +80,17 @@ class Workspace:
         others = [other for other in self._readable if other != key and other not in without]
         if len(others) <= _MOST_FEATURES:
             return others
-        step = max(self.table.length // _PROBED_ROWS, 1)
-        ranks = pd.DataFrame(
-            {at: self.encoded(k).values[::step] for at, k in enumerate([*others, key])}
-        ).rank()
-        with np.errstate(all="ignore"):
-            closeness = ranks.iloc[:, :-1].corrwith(ranks.iloc[:, -1]).abs().fillna(0)
-        return [others[at] for at in sorted(closeness.nlargest(_MOST_FEATURES).index)]
+        closeness = pd.Series(self._ranks.closeness(self._probed(key)), range(len(self._readable)))
+        places = {other: at for at, other in enumerate(self._readable)}
+        closest = closeness[[places[other] for other in others]].nlargest(_MOST_FEATURES)
+        return [self._readable[at] for at in sorted(closest.index)]
+
+    def _probed(self, key: ColumnKey) -> np.ndarray:
+        return self.encoded(key).values[:: max(self.table.length // _PROBED_ROWS, 1)]
+
+    @cached_property
+    def _ranks(self) -> Ranks:
+        return Ranks(list(map(self._probed, self._readable)))
 
     def task(self, key: ColumnKey, features: Sequence[ColumnKey], *, add_rows: bool = False) -> Task:
         """An infinite value is neither filled nor filled from."""

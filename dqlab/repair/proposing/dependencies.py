@@ -96,16 +96,18 @@ def _screened(bench: Bench) -> dict[ColumnKey, list[ColumnKey]]:
         if (own := bench.coded(key)) and 1 < len(own.counts) < 0.8 * own.counts.sum()
     }
     rows = np.random.default_rng(0).permutation(len(bench.slate.rows))[:_SCREENED_ROWS]
-    keys, matrix = list(coded), np.array([own.codes[rows] for own in coded.values()])
+    # A row's codes lie side by side, so that taking rows is quick.
+    keys, matrix = list(coded), np.array([own.codes[rows] for own in coded.values()], np.int32).T.copy()
     agreement = np.zeros((len(keys), len(keys)))
-    for at, codes in enumerate(matrix):
-        order = np.argsort(codes, kind="stable")
+    for at, key in enumerate(keys):
+        if not _can_be_a_key(coded[key]):
+            continue
+        order = np.argsort(codes := coded[key].codes[rows], kind="stable")
         pairs = np.flatnonzero((np.diff(codes[order]) == 0) & (codes[order][1:] >= 0))
         pairs = pairs[:: max(len(pairs) // _SCREENED_PAIRS, 1)]
-        a, b = matrix[:, order[pairs]], matrix[:, order[pairs + 1]]
-        both = ((a >= 0) & (b >= 0)).sum(axis=1)
-        if _can_be_a_key(coded[keys[at]]):
-            agreement[at] = ((a == b) & (a >= 0)).sum(axis=1) / np.maximum(both, 1) * (both >= _FEWEST_PAIRS)
+        a, b = matrix[order[pairs]], matrix[order[pairs + 1]]
+        both = ((a >= 0) & (b >= 0)).sum(axis=0)
+        agreement[at] = ((a == b) & (a >= 0)).sum(axis=0) / np.maximum(both, 1) * (both >= _FEWEST_PAIRS)
         agreement[at, at] = 0
     return {
         key: [keys[at] for at in np.argsort(-own, kind="stable")[:_MOST_CAUSES] if own[at] >= _AGREE]
