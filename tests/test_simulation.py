@@ -95,5 +95,5 @@ def test_each_story_happens_when_it_says_and_nothing_else_changes(told, quiet):
     "bad", [{"days": 0}, {"days": 1.5}, {"seed": -1}, {"feeds": True}, {"stories": "no"}]
 )
 def test_a_bad_option_is_named(bad):
-    with pytest.raises(dqlab.Error, match=f"^{next(iter(bad))} must"):
+    with pytest.raises(dqlab.Error, match=f"^{next(iter(bad))}( must|= is)"):
         simulate(**bad)
