@@ -88,7 +88,7 @@ def _returns_yearly(lane: Lane | None, grid: Grid) -> bool:
     earlier = np.searchsorted(starts, starts - 365 * times.DAY, side="right") - 1
     now, then = codes[earlier >= 0], codes[earlier[earlier >= 0]]
     # A turn may come a window early or late, but a value that is seldom left says nothing of the year.
-    turns = np.count_nonzero(np.diff(now))
+    turns = int(np.count_nonzero(np.diff(now)))
     if not 2 <= turns <= len(now) / 3 or np.bincount(now).max() > 0.7 * len(now):
         return False
-    return bool(np.count_nonzero(now != then) <= min(max(turns, 0.02 * len(now)), 0.1 * len(now)))
+    return int(np.count_nonzero(now != then)) <= min(max(turns, 0.02 * len(now)), 0.1 * len(now))
