@@ -155,3 +155,16 @@ def test_a_defined_imputer_joins_the_pool():
     dqlab.define_imputer(lambda values: truth, name="oracle", online=True)
     assert dqlab.imputers().set_index("method").loc["oracle", "online"]
     assert frame.dq.compare_imputers("x", online=True, budget=2).best == "oracle"
+
+
+def test_a_rare_huge_miss_does_not_pass_for_a_tie():
+    def wild(values):
+        filled = values.interpolate(limit_direction="both")
+        filled[filled.index[values.isna()][::300]] += 1e4
+        return filled
+
+    frame, _ = wave(1500)
+    comparison = frame.dq.compare_imputers("x", methods=["linear", wild])
+    linear, other = comparison.to_frame()["rmse"]
+    assert other > 100 * linear
+    assert comparison.tied == ("linear",)

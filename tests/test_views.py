@@ -243,3 +243,9 @@ print(bundle["text/plain"])
     text = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert "3 rows × 1 column" in text
     assert "a is missing in 1 row" in text
+
+
+def test_only_correlations_that_are_there_are_called_strong():
+    frame = pd.DataFrame({"a": [1, 2, 3, 4] * 5, "b": [1, -1, -1, 1] * 5})
+    assert "No two columns are correlated beyond ±0.1." in maps.correlations(frame.dq)[0]
+    assert "Strongest: a with c (-1.00).<" in maps.correlations(frame.assign(c=-frame["a"]).dq)[0]

@@ -114,7 +114,7 @@ class Case:
         if case.doubtful.any():
             count = display.count(int(case.doubtful.sum()), "value")
             notes.append(
-                f"{key} has {count} that the findings call wrong. Imputers read them, so blank them first."
+                f"{key} has {count} that the findings call wrong. Blank such values before filling."
             )
         if causes := pattern.depends_on(task, features):
             case.caution = (

@@ -17,6 +17,8 @@ from dqlab.state.state import State
 from dqlab.tables.labels import find_column
 
 _TOLD_APART = 2
+# A few huge misses are their own standard error, and would pass for a tie however huge they are.
+_MOST_TIMES_THE_RMSE = 3
 _SHOWN = 12
 _STATUSES = (COMPARED, DROPPED, TOO_SLOW, FAILED, UNFIT)
 _FIGURES = ("rmse", "mse", "mae", "accuracy", "margin", "p_value", "kl_divergence", "seconds", "persistence")
@@ -55,8 +57,10 @@ def _is_tied(entry: Entry, leader: Entry | None) -> bool:
     if leader is None or not entry.attempts:
         return False
     alike = leader.attempts[: len(entry.attempts)]
-    behind = scores.mean_loss(entry.attempts) - scores.mean_loss(alike)
-    return behind <= _TOLD_APART * scores.standard_error(entry.attempts, alike)
+    loss, least = scores.mean_loss(entry.attempts), scores.mean_loss(alike)
+    if not alike[0].is_categorical and loss > _MOST_TIMES_THE_RMSE**2 * least:
+        return False
+    return loss - least <= _TOLD_APART * scores.standard_error(entry.attempts, alike)
 
 
 class Comparison(display.Result):

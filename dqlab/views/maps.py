@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from dqlab.quality import DataQuality
 
 MOST_COLUMNS = 25
+_WEAKEST_NAMED = 0.1
 
 
 def missing(dq: "DataQuality", *, values: bool = True) -> tuple[str, list[charts.Spec]]:
@@ -73,8 +74,10 @@ def correlations(dq: "DataQuality", *, values: bool = True) -> tuple[str, list[c
         if a in shown and b in shown
         for x, y in [sorted((a, b))]
     ]
-    strongest = display.listing([f"{names[a]} with {names[b]} ({r:.2f})" for a, b, r in ranked[:3]])
-    sentence = f"Strongest: {strongest}."
+    strongest = [f"{names[a]} with {names[b]} ({r:.2f})" for a, b, r in ranked[:3] if abs(r) > _WEAKEST_NAMED]
+    sentence = f"No two columns are correlated beyond ±{_WEAKEST_NAMED}."
+    if strongest:
+        sentence = f"Strongest: {display.listing(strongest)}."
     if len(involved) > MOST_COLUMNS:
         sentence += f" The map shows the {MOST_COLUMNS} columns with the strongest."
     return f"<p>{escape(sentence)}</p>{cap}", [charts.correlation_map(cells)]

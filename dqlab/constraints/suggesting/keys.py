@@ -116,5 +116,5 @@ def order(study: Study, known: dict[ColumnKey, Role]) -> Iterator[Candidate]:
             if rises >= 2 * _FEWEST_ROWS and falls <= _NEARLY_ORDERED * rises and not is_blocked:
                 rule = study.rule("increasing", column=study.label(key), by=list(by))
                 evidence = f"It rises {rises:,} times and falls {display.count(falls, 'time')}."
-                yield Candidate(rule, "The rows come in its order.", evidence, worth=2)
+                yield Candidate(rule, "The rows are sorted by it.", evidence, worth=2)
                 break

@@ -66,7 +66,7 @@ def table(trial: Trial) -> str:
     top = 1 if trial.is_categorical else min(reach.max(), _WIDEST * reach.iloc[0]) or reach.max() or 1
     measure = "Accuracy, more is better" if trial.is_categorical else "RMSE, less is better"
     head = f'<th>Method</th><th colspan="2">{measure}</th><th class="dq-figure">Time</th><th></th>'
-    widths = "".join(f'<col style="width:{width}%">' for width in (38, 18, 21, 12, 11))
+    widths = "".join(f'<col style="width:{width}%">' for width in (36, 15, 26, 12, 11))
     aside = f"{display.count(len(ranked), 'method')}; click one to pick it. ± is two standard errors."
     rows = "".join(_row(trial, name, figures, top) for name, figures in ranked.iterrows())
     return (
@@ -91,7 +91,8 @@ def _row(trial: Trial, name: str, figures: pd.Series, top: float) -> str:
         f'aria-current="{str(name == trial.picked).lower()}">'
         f'<td title="{escape(name)}">{escape(method)}<small>{escape(bracket + settings)}</small></td>'
         f'<td><span class="dq-error-bar{" dq-leading" * bool(word)}">{bar}</span></td>'
-        f'<td>{escape(error(figures))}</td><td class="dq-figure">{wording.duration(figures["seconds"])}</td>'
+        f'<td title="{escape(error(figures))}">{escape(error(figures))}</td>'
+        f'<td class="dq-figure">{wording.duration(figures["seconds"])}</td>'
         f"<td>{standing}</td></tr>"
     )
 
