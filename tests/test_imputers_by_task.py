@@ -155,3 +155,12 @@ def test_an_imputer_that_hangs_is_given_up(frame):
 def test_bad_options(frame, options, words):
     with pytest.raises(dqlab.Error, match=words):
         compare(frame, **options)
+
+
+def test_one_ruined_fold_does_not_pass_for_a_tie(frame):
+    scores = iter([0.9] * 5 + [0.9, 0.9, 0.9, 0.9, -1000])
+    found = frame.dq.compare_imputers_for(
+        Ridge(), "y", methods=["mean", "median"], scoring=lambda *_: next(scores)
+    )
+    assert found.to_frame()["score"].tolist() == pytest.approx([0.9, -199.28])
+    assert found.tied == (found.best,)

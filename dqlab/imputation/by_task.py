@@ -41,14 +41,20 @@ def _margin(scores: np.ndarray) -> float:
     return float(_TOLD_APART * scores.std(ddof=1) / np.sqrt(len(scores)))
 
 
+def _is_tied(scores: np.ndarray, best: np.ndarray) -> bool:
+    """Folds differ far more than imputers do, so scores are compared fold by fold."""
+    behind = best - scores
+    # One ruined fold is its own standard error, and would pass for a tie however bad it is.
+    return bool(behind.mean() <= min(_margin(behind), 2 * np.abs(best).mean()))
+
+
 class TaskComparison(display.Result):
     """`best` is a method for `impute`, or None if none could be scored."""
 
     def __init__(self, name: str, trials: list[Trial], notes: list[str], *, is_complete: bool = True) -> None:
         self._name, self.is_complete = name, is_complete
         scored = sorted((t for t in trials if t.status == COMPARED), key=lambda t: -t.scores.mean())
-        # Folds differ far more than imputers do, so scores are compared fold by fold.
-        tied = [t for t in scored if (behind := scored[0].scores - t.scores).mean() <= _margin(behind)]
+        tied = [t for t in scored if _is_tied(t.scores, scored[0].scores)]
         rows = [
             (str(t.imputer), t.scores.mean(), _margin(t.scores), t.seconds, t in tied, t.status, t.reason)
             for t in [*scored, *(t for t in trials if t.status != COMPARED)]

@@ -113,9 +113,7 @@ class Case:
         case = cls(key, features, whole, task, limits, _doubtful(state, space, key, whole), notes)
         if case.doubtful.any():
             count = display.count(int(case.doubtful.sum()), "value")
-            notes.append(
-                f"{key} has {count} that the findings call wrong. Blank such values before filling."
-            )
+            notes.append(f"{key} has {count} that the findings call wrong. Blank such values before filling.")
         if causes := pattern.depends_on(task, features):
             case.caution = (
                 f"Whether {key} is missing depends on {display.listing(list(map(str, causes)))}. Its missing "
