@@ -141,6 +141,9 @@ def test_a_series_spikes_zeros_and_stuck_runs_by_group():
     [[row, _, value, expected]] = cells(dirty, "spikes")
     assert (dirty.index[row], value, expected) == (80, 270, pytest.approx(clean["kelvin"][80], abs=1))
     assert sorted(dirty.index[[cell[0] for cell in cells(dirty, "flat_runs")]]) == list(range(503, 541, 2))
+    said = dirty.dq.findings().to_frame().set_index("kind")["message"]["flat_runs"]
+    assert said.endswith(").")
+    assert "for about" not in said
     result = cleaned(dirty)
     assert sorted(dirty.index[result.changes["row"]]) == [80, 300, 411]
 

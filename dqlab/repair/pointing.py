@@ -126,11 +126,8 @@ def _examples(cells: Cells, fix: Fix, slate: Slate) -> Iterator[str]:
             ]
             words += f" ({', '.join(place)})"
         last = value
-        yield (
-            words
-            if expected is None
-            else f"{words} for {'about ' * ('time' in given)}{display.quoted(expected)}"
-        )
+        due = display.quoted(expected)  # Empty for any missing value.
+        yield f"{words} for {'about ' * ('time' in given)}{due}" if due else words
 
 
 def _with_disagreements(found: Finding, slate: Slate, state: State) -> Finding:
