@@ -17,7 +17,10 @@ function host({ model, el }, peer) {
   el.classList.add("dq-host");
   el.innerHTML = `<div class="dq dq-waiting"><p class="dq-status" role="status"></p>${model.get("picture")}</div>`;
   const waiting = el.firstChild;
-  const say = (words) => (waiting.firstChild.textContent = words);
+  function say(words, isFault = false) {
+    waiting.firstChild.textContent = words;
+    waiting.firstChild.classList.toggle("dq-stopped", isFault);
+  }
   // Notebooks read single keys as commands, and cannot see a text box inside a shadow root.
   el.dataset.lmSuppressShortcuts = "true";
   el.addEventListener("keydown", (event) => event.stopPropagation());
@@ -60,7 +63,7 @@ function host({ model, el }, peer) {
   function fail(reason) {
     clearTimeout(patience);
     drop().catch(console.error);
-    say(`A snapshot. The live view stopped: ${reason}.`);
+    say(`A snapshot. The live view stopped: ${reason}.`, true);
   }
 
   async function receive(message, buffers) {

@@ -88,7 +88,9 @@ def test_each_visitor_has_their_own_sliders_and_none_can_change_the_file(browser
     dq.save(tmp_path / "state.dq")
     saved = (tmp_path / "state.dq").read_bytes()
     command = ["-c", "from dqlab.cli import main; main()", "serve", "state.dq", "--port", "0"]
-    with server(*command, cwd=tmp_path) as url, visit(browser, url) as first:
+    with contextlib.ExitStack() as serving, contextlib.ExitStack() as visits:
+        url = serving.enter_context(server(*command, cwd=tmp_path))
+        first = visits.enter_context(visit(browser, url))
         first.locator(".dq-live .dq-columns tr", has_text="note").click()
         expect(first.locator(".dq-column-charts")).to_contain_text("<img src=x")
         open_tab(first, "Windows")
@@ -97,7 +99,9 @@ def test_each_visitor_has_their_own_sliders_and_none_can_change_the_file(browser
             open_tab(second, "Windows")
             expect(weighted_mean(second)).to_have_text(untouched)
         open_tab(first, "Constraints")
-        first.get_by_role("button", name="Accepted (1)").click()
         expect(first.locator(".dq-rule.dq-accepted")).to_contain_text("<img src=x")
         expect(first.get_by_role("button", name="Remove")).to_have_count(0)
+        serving.close()
+        expect(first.locator(".dq-stopped")).to_contain_text("the server is gone")
+        expect(first.locator(".dq-live")).to_have_count(0)
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"state.dq": saved}

@@ -37,7 +37,8 @@ class Constraints:
         self._dq = dq
         self._desk = Desk(dq)
         self._form = Form(self._desk)
-        self._place = listing.Place()
+        is_for_reading = not self._desk.is_editable and len(dq.constraints)
+        self._place = listing.Place(section=ACCEPTED if is_for_reading else SUGGESTED)
         self._rows = outcomes.FailingRows()
         self._notice = self._receipt = ""
         self._is_acting = False
