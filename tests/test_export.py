@@ -166,3 +166,49 @@ def test_a_refused_app_leaves_everything_as_it_was(tmp_path):
         with pytest.raises(dqlab.Error, match=words):
             dq.export_app(folder, rows=True)
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"app.py": "mine"}
+
+
+@pytest.mark.parametrize("base", [0, 700])
+def test_the_app_keeps_each_batch_a_window(tmp_path, base):
+    random = np.random.default_rng(0)
+    dq = dqlab.DataQuality(pd.DataFrame({"x": random.normal(size=base)}) if base else None)
+    for extra in range(12):
+        dq.append(pd.DataFrame({"x": random.normal(size=90 + extra)}), batch_id=extra)
+    dq.weights.set(500, 800, 0.0)
+    dq.export_app(tmp_path, rows=True)
+    loaded = runpy.run_path(str(tmp_path / "app.py"))["load"]()
+    pd.testing.assert_frame_equal(loaded.weights.to_frame(), dq.weights.to_frame())
+    assert loaded.metric("rows", weighted="rows") == dq.metric("rows", weighted="rows") < dq.metric("rows")
+    assert loaded.metric("mean", "x", weighted="rows") == pytest.approx(
+        dq.metric("mean", "x", weighted="rows")
+    )
+
+
+def test_what_the_apps_rules_lack_is_named(tmp_path):
+    @dqlab.define_rule
+    def is_small(a):
+        return a < 5
+
+    frame = pd.DataFrame({"a": [1, 2]})
+    needy = [rules.foreign_key("a", "all\nids"), rules.satisfies(is_small, "a"), rules.not_null("a")]
+    dq = dqlab.DataQuality(frame).accept(needy, tables={"all\nids": frame})
+    with pytest.warns(UserWarning, match="the table 'all.*ids'.* and the function 'is_small'"):
+        dq.export_app(tmp_path, rows=True)
+    assert (tmp_path / "app.py").read_text().count("# The rules need") == 2
+    assert len(runpy.run_path(str(tmp_path / "app.py"))["load"]().constraints) == 3
+
+
+def test_a_report_gives_no_advice_that_needs_python(frame, tmp_path):
+    rowless = dqlab.load(dqlab.DataQuality(frame).to_bytes())
+    assert "dq.sync" in " ".join(rowless.findings().skipped)
+    for dq, words in [(rowless, "were let go."), (dqlab.DataQuality(), "There are no rows yet.")]:
+        dq.export(tmp_path / "report.html")
+        page = (tmp_path / "report.html").read_text()
+        assert words in page
+        assert not re.search(r"dq\.(sync|append)\(", page)
+
+
+def test_a_monitor_is_not_taken_for_data(tmp_path):
+    dqlab.Monitor().save(tmp_path / "orders.bin")
+    result = CliRunner().invoke(main, ["report", str(tmp_path / "orders.bin")])
+    assert (result.exit_code, "is a saved monitor" in result.output) == (1, True)

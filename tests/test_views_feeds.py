@@ -260,7 +260,7 @@ def test_a_landing_folder_adds_contents_silent_feeds_and_what_was_set_aside(show
     orders = f"  orders:\n    pattern: {ORDERS}\n    contents: {{numbers: [amount]}}\n"
     site = Site(tmp_path, f"feeds:\n{orders}  latest: latest.csv\n{MONITOR}")
     screen = show(site.opened())  # As in a notebook beside a watcher.
-    assert "No files have arrived yet" in screen.html
+    assert "No files have been seen yet" in screen.html
     for name, minute, content in traffic(60, each=1):
         site.put(
             name,
@@ -270,7 +270,7 @@ def test_a_landing_folder_adds_contents_silent_feeds_and_what_was_set_aside(show
     site.poll(3615, 3616)
     screen.page.catch_up()
     assert screen.tiles["latest"][1] == "silent"
-    assert "never sent a file" in screen.act("feed", repr("latest")).board.caption
+    assert "No file of this feed" in screen.act("feed", repr("latest")).board.caption
     assert escape(site.feeds.set_aside()["reason"][0]) in screen.board.leftovers
     assert "Contents (1 open)" in screen.board.toolbar
     assert screen.act("source", "contents").chosen[0] == "amount.mean"
@@ -285,7 +285,7 @@ def test_an_unreadable_subject_is_told_and_the_view_recovers(show, monkeypatch):
         screen.page.catch_up()
         assert "ZeroDivisionError" in screen.board.lead
     screen.page.catch_up()
-    assert "No files have arrived yet" in screen.board.lead
+    assert "No files have been seen yet" in screen.board.lead
 
 
 def test_the_page_names_no_outside_file(show, monitor):

@@ -17,7 +17,7 @@ from dqlab.tables.reading import read
 _MOST_HELD_BYTES = 256 << 20
 
 
-def is_saved(file: str, kind: envelope.Format, suffix: str) -> bool:
+def is_saved(file: str, kind: envelope.Format, *suffixes: str) -> bool:
     """By its mark or, so that a damaged start is called that, by its name. A pipe must not be read here."""
     path = os.path.expanduser(file)
     if not os.path.isfile(path):
@@ -25,7 +25,13 @@ def is_saved(file: str, kind: envelope.Format, suffix: str) -> bool:
     with contextlib.suppress(OSError), open(path, "rb") as stream:
         if stream.read(len(kind.mark)) == kind.mark:
             return True
-    return path.lower().endswith(suffix)
+    return path.lower().endswith(suffixes)
+
+
+def is_monitor(file: str) -> bool:
+    from dqlab.feeds.monitoring import saving
+
+    return is_saved(file, saving.FORMAT, ".dqm", ".monitor")
 
 
 def check_not_data(file: str, reading: dict[str, Any]) -> None:
@@ -38,6 +44,8 @@ def quality_of(file: str, reading: dict[str, Any]) -> DataQuality:
     if is_saved(file, envelope.STATE, ".dq"):
         check_not_data(file, reading)
         return load(file)
+    if is_monitor(file):
+        raise errors.BadValue(f"{file} is a saved monitor, which has no report. See it with dqlab serve.")
     size = 0 if "connection" in reading else sum(one.size or 0 for one in files_of(file))
     with warnings_in_one_line():
         return scan(file, **reading) if size > _MOST_HELD_BYTES else DataQuality(read(file, **reading))

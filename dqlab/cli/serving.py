@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from dqlab import errors
-from dqlab.cli.reporting import check_not_data, is_saved, quality_of
+from dqlab.cli.reporting import check_not_data, is_monitor, is_saved, quality_of
 from dqlab.cli.shared import FILE, any_failure_is_status_2, reading_options, show
 from dqlab.state import envelope
 
@@ -58,15 +58,18 @@ def serve(
 def _opened(file: str, reading: dict[str, Any]) -> tuple[Any, Callable[[Any], None] | None]:
     """What to serve, and the function that saves a visitor's change. Feeds keep their own."""
     from dqlab.feeds.landing.feeds import Feeds
-    from dqlab.feeds.monitoring import saving
     from dqlab.feeds.monitoring.monitor import Monitor
 
     if file.lower().endswith((".yaml", ".yml")):
         check_not_data(file, reading)
         feeds = Feeds.load(file)
-        feeds.quality()  # Reads the state folder, so that damage there is told now.
+        # Reads the state folder, so that damage there is told now.
+        if not feeds.quality()["events"].any():
+            click.echo(
+                f"No file has been seen yet. The page shows what `dqlab watch {file}` reads.", err=True
+            )
         return feeds, None
-    if is_saved(file, saving.FORMAT, ".dqm"):
+    if is_monitor(file):
         check_not_data(file, reading)
         keep: Any = _saver(file)
         return Monitor.load(file), keep

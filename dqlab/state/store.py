@@ -19,6 +19,7 @@ from dqlab.tables.table import Table, stack
 
 T = TypeVar("T")
 _MOST_RESULTS = 48
+CAUSE_AND_REMEDY = " (past keep_rows, or by scan, save or merge). Give the data again with dq.sync(data)"
 
 
 class Store:
@@ -57,8 +58,8 @@ class Store:
     def rows_unavailable(self, need: Need | None = None) -> errors.RowsUnavailable:
         is_keys = need is not None and need.scanner == KEYS
         return errors.RowsUnavailable(
-            f"This needs the rows, and {self.appended.gone.rows:,} of {self.schema.rows:,} were let go (past "
-            "keep_rows, or by scan, save or merge). Give the data again with dq.sync(data)"
+            f"This needs the rows, and {self.appended.gone.rows:,} of {self.schema.rows:,} were let go"
+            + CAUSE_AND_REMEDY
             + (", or from the start use key= or add 'duplicates' to summaries=." if is_keys else ".")
         )
 

@@ -10,6 +10,7 @@ from dqlab.errors import RowsUnavailable
 from dqlab.metrics.measurement import ERROR, Measurement, is_known
 from dqlab.views import charts, headline, markup, wording
 from dqlab.views.column_table import BINNED_KINDS
+from dqlab.views.gate import for_reader
 from dqlab.views.searching import Found, quick
 from dqlab.views.wording import mark
 
@@ -66,7 +67,7 @@ def describe(
         try:
             measurement = dq.measure(metric, column)
         except RowsUnavailable as error:
-            notes.append(str(error))
+            notes.append(for_reader(dq, str(error)))
             continue
         if is_known(measurement):
             measured[metric] = measurement

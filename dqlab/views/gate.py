@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from dqlab import errors
+from dqlab.state.store import CAUSE_AND_REMEDY
 
 Change = Callable[[Any], object]
 
@@ -38,6 +39,16 @@ def gate_of(dq: Any) -> Gate | None:
 def lacks_rows(dq: Any) -> bool:
     """Whether this is a visitor's and has only summaries. The usual advice, to sync, is of no use then."""
     return gate_of(dq) is not None and not dq._state.store.has_rows
+
+
+def for_reader(dq: Any, reason: str) -> str:
+    """A visitor has no Python in which to give the rows again."""
+    said, remedy, _ = reason.partition(CAUSE_AND_REMEDY)
+    return f"{said}." if remedy and gate_of(dq) else reason
+
+
+def none_yet(dq: Any, things: str) -> str:
+    return f"There are no {things} yet." + " Add some with dq.append(batch)." * (gate_of(dq) is None)
 
 
 def is_locked(dq: Any) -> bool:

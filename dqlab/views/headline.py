@@ -7,6 +7,7 @@ import pandas as pd
 
 from dqlab import display
 from dqlab.views import markup
+from dqlab.views.gate import for_reader, none_yet
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
@@ -41,14 +42,12 @@ def findings(dq: "DataQuality", reading: "Found", most: int) -> str:
         rows = "".join(map(_row, shown["severity"], shown["message"], shown["position"], mended))
         parts.append(f'<div class="dq-scroll dq-findings"><table><tbody>{rows}</tbody></table></div>')
     elif dq.metric("rows"):
-        parts.append(markup.empty("The checks that were made found nothing wrong."))
+        parts.append(markup.empty("These checks found nothing wrong. Changes over time are under Windows."))
     else:
-        return markup.heading("Findings") + markup.empty(
-            "There are no rows yet. Add some with dq.append(batch)."
-        )
+        return markup.heading("Findings") + markup.empty(none_yet(dq, "rows"))
     if len(table) > most:
         parts.append(markup.note(f"The first {most} of {len(table):,} findings. dq.findings() has them all."))
-    parts += map(markup.note, found.skipped[:3])
+    parts += (markup.note(for_reader(dq, reason)) for reason in found.skipped[:3])
     if len(found.skipped) > 3:
         parts.append(markup.note(f"dq.findings().skipped lists all {len(found.skipped):,} checks not made."))
     return "".join(parts)

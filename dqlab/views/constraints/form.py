@@ -10,6 +10,7 @@ from dqlab.tables.labels import ColumnKey
 from dqlab.views import controls, markup
 from dqlab.views.constraints import fields
 from dqlab.views.constraints.desk import Desk
+from dqlab.views.gate import none_yet
 
 # Each function of dqlab.rules, with its title and its fields. The first are its positional arguments.
 KINDS = {
@@ -120,7 +121,7 @@ class Form:
 
     def html(self) -> str:
         if not self._desk.names:
-            return markup.empty("There are no columns yet. Add some with dq.append(batch).")
+            return markup.empty(none_yet(self._desk.dq, "columns"))
         kinds = [(kind, title) for kind, (title, _) in KINDS.items()]
         names = self._names()
         picked = "".join(self._control(name) for name in names if name in _POSITIONAL)

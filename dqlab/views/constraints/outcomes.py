@@ -8,6 +8,7 @@ from dqlab.rules import Rule
 from dqlab.views import controls, markup
 from dqlab.views.constraints.desk import ACCEPTED, Desk
 from dqlab.views.constraints.strips import Strips
+from dqlab.views.gate import lacks_rows
 
 if TYPE_CHECKING:
     from dqlab.constraints.report import Report
@@ -62,6 +63,7 @@ def verdict(report: "Report", check: str = "The last check") -> str:
 def last_check(desk: Desk, opened: str) -> str:
     report = desk.dq.last_report
     check = controls.button("validate", "Check the rows held", enabled=bool(desk.lists[ACCEPTED]))
+    check *= not lacks_rows(desk.dq)
     top = controls.row(
         '<span class="dq-muted dq-spacer">Each append checks the accepted rules.</span>', check
     )

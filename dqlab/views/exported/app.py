@@ -3,13 +3,18 @@
 import contextlib
 import copy
 import io
+import json
 import warnings
+from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from dqlab import display, errors
+from dqlab.constraints.checks import functions
+from dqlab.constraints.suite import Suite
+from dqlab.metrics import users
 from dqlab.tables.frames import to_table
 from dqlab.views.exported import wheel
 
@@ -24,7 +29,7 @@ _APP = '''"""A dqlab dashboard. In this folder:
 Then open http://localhost:5006/app. Without --address, Panel serves it to your whole network.
 """
 
-from pathlib import Path
+{standard}from pathlib import Path
 
 {imports}import panel as pn
 
@@ -41,6 +46,13 @@ def load():
 # The files are read once. Each visitor has their own sliders, and cannot change the rules.
 pn.state.as_cached(str(HERE), load).dashboard(editable=False).servable()
 '''
+_IN_BATCHES = (
+    'rows = pd.read_parquet(HERE / "rows.parquet")',
+    'ends = json.loads((HERE / "batches.json").read_text())  # With no time column, each batch is a window.',
+    "dq.sync(rows.iloc[: ends[0]])",
+    "for start, end in pairwise(ends):",
+    "    dq.append(rows.iloc[start:end])",
+)
 _REQUIREMENTS = """# dqlab comes from the wheel beside this file, and what it needs from your package index.
 --find-links .
 dqlab=={version}
@@ -80,11 +92,19 @@ def _check_empty(folder: Path) -> None:
 
 
 def _files(dq: "DataQuality", rows: bool) -> dict[str, bytes]:
-    files, rules, weights = {}, dq.constraints, dq.weights
+    files, rules, weights, imports = {}, dq.constraints, dq.weights, ""
     steps = ['dq = dqlab.load(HERE / "state.dq")  # summaries, options and weights; no rows']
     if rows:
-        files["rows.parquet"] = _rows(dq)
-        steps.append('dq.sync(pd.read_parquet(HERE / "rows.parquet"))')
+        files["rows.parquet"], imports = _rows(dq), "import pandas as pd\n"
+        ends = list(accumulate(table.length for table in dq._state.store.tables()))
+        if dq._state.layout.time is None and len(ends) > 1:
+            files["batches.json"] = json.dumps(ends).encode()
+            steps += _IN_BATCHES
+        else:
+            steps.append('dq.sync(pd.read_parquet(HERE / "rows.parquet"))')
+        if lacking := _not_copied(rules):
+            errors.warn(f"The app's rules need {display.listing(lacking, 10)}. Add that to its app.py.")
+            steps += [f"# The rules need {need}." for need in lacking]
     files["rules.yaml"] = rules.to_yaml().encode()
     steps += [
         'dq.accept(dqlab.Suite.load(HERE / "rules.yaml"))',
@@ -95,13 +115,28 @@ def _files(dq: "DataQuality", rows: bool) -> dict[str, bytes]:
     files["state.dq"] = dq.reject(rules, remember=False).to_bytes()
     version, name, package = wheel.of_this_package()
     script = _APP.format(
-        imports="import pandas as pd\n" * rows, steps="\n".join(f"    {step}" for step in steps)
+        standard="import json\nfrom itertools import pairwise\n" * ("batches.json" in files),
+        imports=imports,
+        steps="\n".join(f"    {step}" for step in steps),
     )
     return files | {
         name: package,
         "requirements.txt": _REQUIREMENTS.format(version=version).encode(),
         "app.py": script.encode(),
     }
+
+
+def _not_copied(rules: Suite) -> list[str]:
+    """Other tables, and users' code. `!r` keeps a name on the one line of its comment."""
+    needs = []
+    for given in (rule.parameters | {"kind": rule.kind} for rule in rules):
+        if given["kind"] == "foreign_key":
+            needs.append(f"the table {given['table']!r} (dq.accept's tables=)")
+        elif given["kind"] == "satisfies" and given["function"] in functions.DEFINED:
+            needs.append(f"the function {given['function']!r} (@dqlab.define_rule)")
+        elif given["kind"] == "metric" and given["metric"] in users.DEFINED:
+            needs.append(f"the metric {given['metric']!r} (@dqlab.define_metric)")
+    return list(dict.fromkeys(needs))
 
 
 def _rows(dq: "DataQuality") -> bytes:

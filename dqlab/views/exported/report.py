@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 from dqlab.state import envelope
 from dqlab.views import bridge, headline, markup, theme
 from dqlab.views.exported import over_time, sections
+from dqlab.views.gate import Gate
+from dqlab.views.served.guest import Guest
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
@@ -23,8 +25,8 @@ _WITHHELD = (
 
 
 def write(dq: "DataQuality", path: Path, *, values: bool) -> None:
-    # A copy is a snapshot, and its weights can be moved.
-    page = _page(copy.copy(dq), path.stem, values)
+    # A copy is a snapshot, and its reader is a visitor who can change nothing.
+    page = _page(Guest(Gate(copy.copy(dq), is_open=False), defer=lambda work: work()), path.stem, values)
     envelope.write_file(path, page.encode(errors="backslashreplace"))
 
 

@@ -119,13 +119,15 @@ class Sections:
         if self.values:
             return display.printable(rule.name)
         labels = display.listing([display.cell(str(as_key(label))) for label in rule.columns])
-        return f"{labels or 'the table'}: {rule.kind}"
+        what = rule.parameters["metric"] if rule.kind == "metric" else rule.kind
+        return f"{labels or 'the table'}: {what if isinstance(what, str) else rule.kind}"
 
 
 def _without_values(findings: Findings) -> Findings:
     def plain(one: Finding) -> Finding:
         subject = "The table" if one.column is None else str(one.column)
-        rows = f" ({display.count(one.rows, 'row')})" * bool(one.rows)
+        unit = "timestamp" if one.kind == "absent_times" else "row"
+        rows = f" ({display.count(one.rows, unit)})" * bool(one.rows)
         return Finding(
             one.severity, one.column, one.kind, f"{subject}: {one.kind.replace('_', ' ')}{rows}.", one.rows
         )

@@ -63,7 +63,7 @@ def parts(reading: Reading, focus: Focus) -> dict[str, str]:
 
 def _why_no_chart(reading: Reading, focus: Focus) -> str:
     if not reading.is_known(focus.feed):
-        return "This feed has never sent a file."
+        return "No file of this feed has been seen."
     if (scales := focus.tested(reading)) is not None:
         interval, delay = map(words.length, scales)
         return f"This measure has no tests at these settings. Try interval {interval}, delay {delay}."

@@ -36,8 +36,9 @@ def verdict(reading: Reading) -> tuple[str, str]:
     silent = int(((health == "silent") & (reading.feeds["events"] == 0)).sum())
     stopped = int((health == "silent").sum()) - silent
     if total == silent:
-        way = "feeds.poll() or feeds.observe(files)" if reading.is_landing else "monitor.observe(events)"
-        return f"No {reading.noun} have arrived yet.", f"Add some with {way}."
+        if reading.is_landing:
+            return f"No {reading.noun} have been seen yet.", "Files are read by dqlab watch or feeds.poll()."
+        return f"No {reading.noun} have arrived yet.", "Add some with monitor.observe(events)."
     rest = [f"{_feeds(silent, 'has', 'have')} never sent a file."] * bool(silent)
     if learning + silent == total:
         rest.insert(0, f"The models judge after about two days of {reading.noun}.")

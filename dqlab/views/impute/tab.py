@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 import param
 
 from dqlab.views import board, markup, panes
-from dqlab.views.gate import lacks_rows
+from dqlab.views.gate import lacks_rows, none_yet
 from dqlab.views.impute import header, leaderboard, plots, receipt, zoom
 from dqlab.views.impute.bench import Bench
 from dqlab.views.impute.trial import Trial
@@ -124,7 +124,7 @@ class Impute:
         except Exception as error:  # Another column may still do.
             return {"columns": header.columns(bench) * bool(bench.columns), "lead": markup.failure(error)}
         if (gaps := bench.gaps) is None:
-            return {"lead": markup.empty("There are no values yet. Add some with dq.append(batch).")}
+            return {"lead": markup.empty(none_yet(bench.dq, "values"))}
         if not gaps.absent and not any(column.missing for column in bench.columns.values()):
             return {"lead": '<p class="dq-lead"><b>There is nothing to fill.</b> No value is missing.</p>'}
         parts = {

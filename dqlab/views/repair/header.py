@@ -4,7 +4,7 @@ from html import escape
 
 from dqlab import display, errors
 from dqlab.views import controls, markup
-from dqlab.views.gate import lacks_rows
+from dqlab.views.gate import lacks_rows, none_yet
 from dqlab.views.jobs import Worker
 from dqlab.views.repair.desk import Desk
 
@@ -17,7 +17,7 @@ def lead(desk: Desk) -> str:
     is_idle = desk.worker.job is None
     if desk.proposed_at is None:
         if desk.asked_at is None:
-            return markup.empty("There are no rows yet. Add some with dq.append(batch).")
+            return markup.empty(none_yet(desk.dq, "rows"))
         return controls.row(controls.button("suggest", "Try again")) * is_idle
     asked = sum(bool(one.base.question) for one in desk.proposals)
     sure = len(desk.proposals) - asked

@@ -73,7 +73,7 @@ def ranked(reading: Reading, focus: Focus | None) -> str:
     rows = "".join(
         f'<tr data-action="region" data-value="{span.start}" tabindex="0" '
         f'aria-current="{str(span == selection).lower()}"><td>{escape(when)}</td>'
-        f'<td class="dq-figure">{score:,.1f}</td><td>{escape(message)}</td></tr>'
+        f'<td class="dq-figure">{_score(score)}</td><td>{escape(message)}</td></tr>'
         for span, when, score, message in zip(
             spans, reading.axis.spelled(spans), shown["score"], shown["message"], strict=True
         )
@@ -156,3 +156,12 @@ def heat_map(reading: Reading) -> tuple[str, list[charts.Spec]]:
     if axis.by_time and any(column.label == reading.dq.options.time for column in reading.columns):
         sentence += f" Row counts show under {display.cell(reading.dq.options.time)}."
     return f"<p>{escape(sentence)}</p>", [plots.heat_map(cells, axis)]
+
+
+def _score(score: float) -> str:
+    """Short enough for its column.
+
+    >>> [_score(score) for score in (21.84, 1234.5, 1089911.2)]
+    ['21.8', '1,234', '&gt;9,999']
+    """
+    return "&gt;9,999" if score > 9999 else f"{score:,.{int(score < 1000)}f}"

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import param
 
 from dqlab.views import board, charts, markup, panes
+from dqlab.views.gate import none_yet
 from dqlab.views.windows import regions, timeline, weighting
 from dqlab.views.windows.reading import Focus, Reading
 
@@ -125,7 +126,7 @@ class Windows:
 
     def _parts(self, is_dragging: bool) -> dict[str, str]:
         if not self._dq.metric("rows") or not self._dq.columns:
-            return {"lead": markup.empty("There are no values yet. Add some with dq.append(batch).")}
+            return {"lead": markup.empty(none_yet(self._dq, "values"))}
         reading, focus = Reading(self._dq), self._focus
         if not reading.axis.everything:
             return {"lead": markup.empty("No row has a time, so there are no windows.")}

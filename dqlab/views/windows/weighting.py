@@ -10,6 +10,7 @@ from dqlab import display, errors
 from dqlab.metrics.measurement import is_known
 from dqlab.views import controls, markup, wording
 from dqlab.views.axis import Axis, runs
+from dqlab.views.gate import for_reader
 from dqlab.views.windows.reading import Focus, Reading
 
 if TYPE_CHECKING:
@@ -132,7 +133,7 @@ def score_rows(dq: "DataQuality") -> tuple[str, str]:
     try:
         scores = [dq.score(weighted=False), dq.score(weighted=True)]
     except errors.RowsUnavailable as error:
-        return "", markup.note(f"There is no score. {error}")
+        return "", markup.note(for_reader(dq, f"There is no score. {error}"))
     rows = [_line("dq-score", "Quality score", "".join(_share(s, s.approximate) for s in scores))]
     for part, meaning in scores[0].to_frame()["meaning"].items():
         cells = "".join(_share(s.parts[part], s.approximate and part == "validity") for s in scores)
