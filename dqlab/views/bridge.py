@@ -48,6 +48,8 @@ class Bridge:
     """Keeps a layout and its copy in the browser alike, by exchanging Bokeh patches."""
 
     def __init__(self, layout: Viewable, send: Callable[[bytes], None]) -> None:
+        # Every kernel counts its ids from the same start, and the notebooks of one page would share them.
+        settings.simple_ids.set_value(False)
         self._layout = layout
         self._send = send
         self._document = _EagerDocument()

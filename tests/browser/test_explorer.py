@@ -187,3 +187,12 @@ with patch.object(Host, "_esm", "await new Promise((go) => setTimeout(go, 2100))
 """
     expect(notebook.explore(1, SMALL + late).locator(".dq-title")).to_have_text("4 rows × 3 columns")
     notebook.page_errors = [error for error in notebook.page_errors if "Failed to initialize" not in error]
+
+
+def test_two_kernels_can_share_a_page(notebook):
+    # Each new kernel starts Bokeh's count of models afresh.
+    afresh = "import bokeh.util.serialization as ids; assert ids._simple_id; ids._simple_id = 900_000\n"
+    for index in (1, 2):
+        notebook.explore(index, afresh + SMALL + "dq")
+    for index in (1, 2):
+        open_column(notebook.explorer(index), "place")
