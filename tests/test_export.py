@@ -212,3 +212,24 @@ def test_a_monitor_is_not_taken_for_data(tmp_path):
     dqlab.Monitor().save(tmp_path / "orders.bin")
     result = CliRunner().invoke(main, ["report", str(tmp_path / "orders.bin")])
     assert (result.exit_code, "is a saved monitor" in result.output) == (1, True)
+
+
+@pytest.mark.parametrize("has_time", [False, True])
+def test_the_app_keeps_batches_whose_columns_differ(tmp_path, has_time):
+    dq = dqlab.DataQuality()
+    for day in range(6):
+        batch = pd.DataFrame({"tag": pd.Categorical(list("ab" if day else "aa") * 10), "blank": None})
+        if has_time:
+            batch["at"] = pd.date_range(f"2024-01-0{day + 1}", periods=20, freq="h")
+        dq.append(batch.assign(id=2**60 + 20 * day + np.arange(20)) if day > 1 else batch)
+    dq.export_app(tmp_path, rows=True)
+    loaded = runpy.run_path(str(tmp_path / "app.py"))["load"]()
+    assert loaded.metric("distinct", "id") == 80
+    pd.testing.assert_frame_equal(loaded.profile().to_frame(), dq.profile().to_frame())
+    pd.testing.assert_frame_equal(loaded.findings().to_frame(), dq.findings().to_frame())
+
+
+def test_like_batches_with_a_time_column_share_one_file(frame, tmp_path):
+    dqlab.DataQuality().append(frame[:100]).append(frame[100:]).export_app(tmp_path, rows=True)
+    assert len(pd.read_parquet(tmp_path / "rows.parquet")) == len(frame)
+    assert not (tmp_path / "batches").exists()

@@ -2,21 +2,15 @@
 
 import contextlib
 import copy
-import io
-import json
-import warnings
-from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-import pandas as pd
 
 from dqlab import display, errors
 from dqlab.constraints.checks import functions
 from dqlab.constraints.suite import Suite
 from dqlab.metrics import users
-from dqlab.tables.frames import to_table
 from dqlab.views.exported import wheel
+from dqlab.views.exported.rows import parquet_files
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
@@ -29,7 +23,7 @@ _APP = '''"""A dqlab dashboard. In this folder:
 Then open http://localhost:5006/app. Without --address, Panel serves it to your whole network.
 """
 
-{standard}from pathlib import Path
+from pathlib import Path
 
 {imports}import panel as pn
 
@@ -46,13 +40,7 @@ def load():
 # The files are read once. Each visitor has their own sliders, and cannot change the rules.
 pn.state.as_cached(str(HERE), load).dashboard(editable=False).servable()
 '''
-_IN_BATCHES = (
-    'rows = pd.read_parquet(HERE / "rows.parquet")',
-    'ends = json.loads((HERE / "batches.json").read_text())  # With no time column, each batch is a window.',
-    "dq.sync(rows.iloc[: ends[0]])",
-    "for start, end in pairwise(ends):",
-    "    dq.append(rows.iloc[start:end])",
-)
+_APPEND = ('for batch in sorted(HERE.glob("batches/*.parquet")):', "    dq.append(pd.read_parquet(batch))")
 _REQUIREMENTS = """# dqlab comes from the wheel beside this file, and what it needs from your package index.
 --find-links .
 dqlab=={version}
@@ -66,6 +54,7 @@ def write(dq: "DataQuality", folder: Path, *, rows: bool) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for name, content in files.items():
+            (folder / name).parent.mkdir(exist_ok=True)
             with (folder / name).open("xb") as file:
                 written.append(folder / name)
                 file.write(content)
@@ -73,6 +62,8 @@ def write(dq: "DataQuality", folder: Path, *, rows: bool) -> None:
         with contextlib.suppress(OSError):
             for path in written:
                 path.unlink()
+            for inner in {path.parent for path in written} - {folder}:
+                inner.rmdir()
             if is_new:
                 folder.rmdir()
         if isinstance(cause, OSError):
@@ -92,16 +83,13 @@ def _check_empty(folder: Path) -> None:
 
 
 def _files(dq: "DataQuality", rows: bool) -> dict[str, bytes]:
-    files, rules, weights, imports = {}, dq.constraints, dq.weights, ""
+    files: dict[str, bytes] = {}
+    rules, weights, imports = dq.constraints, dq.weights, ""
     steps = ['dq = dqlab.load(HERE / "state.dq")  # summaries, options and weights; no rows']
     if rows:
-        files["rows.parquet"], imports = _rows(dq), "import pandas as pd\n"
-        ends = list(accumulate(table.length for table in dq._state.store.tables()))
-        if dq._state.layout.time is None and len(ends) > 1:
-            files["batches.json"] = json.dumps(ends).encode()
-            steps += _IN_BATCHES
-        else:
-            steps.append('dq.sync(pd.read_parquet(HERE / "rows.parquet"))')
+        files, imports = parquet_files(dq._state), "import pandas as pd\n"
+        steps.append('dq.sync(pd.read_parquet(HERE / "rows.parquet"))')
+        steps += _APPEND * (len(files) > 1)
         if lacking := _not_copied(rules):
             errors.warn(f"The app's rules need {display.listing(lacking, 10)}. Add that to its app.py.")
             steps += [f"# The rules need {need}." for need in lacking]
@@ -115,7 +103,6 @@ def _files(dq: "DataQuality", rows: bool) -> dict[str, bytes]:
     files["state.dq"] = dq.reject(rules, remember=False).to_bytes()
     version, name, package = wheel.of_this_package()
     script = _APP.format(
-        standard="import json\nfrom itertools import pairwise\n" * ("batches.json" in files),
         imports=imports,
         steps="\n".join(f"    {step}" for step in steps),
     )
@@ -137,23 +124,3 @@ def _not_copied(rules: Suite) -> list[str]:
         elif given["kind"] == "metric" and given["metric"] in users.DEFINED:
             needs.append(f"the metric {given['metric']!r} (@dqlab.define_metric)")
     return list(dict.fromkeys(needs))
-
-
-def _rows(dq: "DataQuality") -> bytes:
-    """Read back, because Parquet would turn some labels and values into others without a word."""
-    state, advice = dq._state, "Clean or rename it, or export with rows=False."
-    frame, sink = state.store.rows().to_frame(), io.BytesIO()
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            frame.to_parquet(sink, compression="zstd")
-            kinds = to_table(pd.read_parquet(io.BytesIO(sink.getvalue())))[1].kinds
-    except Exception as cause:  # Arrow has many kinds.
-        why = display.printable(str(cause.args[-1] if cause.args else cause))
-        raise errors.BadType(f"Parquet cannot hold one of the columns ({why}). {advice}") from cause
-    for key, kind in state.schema.kinds.items():
-        if kinds.get(key) != kind:
-            raise errors.BadType(
-                f"Parquet cannot hold the column {display.cell(str(key))} as it is. {advice}"
-            )
-    return sink.getvalue()
