@@ -37,8 +37,9 @@ function host({ model, el }, peer) {
 
   async function drop() {
     if (live === null) return;
-    const { stage, views } = live;
+    const { stage, views, banner } = live;
     live = null;
+    banner?.remove();
     stage.replaceWith(waiting);
     (await views).clear();
   }
@@ -66,12 +67,27 @@ function host({ model, el }, peer) {
     say(`A snapshot. The live view stopped: ${reason}.`, true);
   }
 
+  // The snapshot is older than what is shown, and may be an all-clear that no longer holds.
+  function freeze(reason) {
+    if (live === null) return fail(reason);
+    const { stage } = live;
+    if (stage.inert) return;
+    stage.inert = true;
+    stage.style.setProperty("--dq-status", "hidden");
+    const banner = el.insertBefore(waiting.cloneNode(), stage);
+    banner.append(waiting.firstChild.cloneNode());
+    banner.firstChild.classList.add("dq-stopped");
+    banner.firstChild.textContent = `Not updated since ${new Date().toLocaleString()}: ${reason}.`;
+    live.banner = banner;
+  }
+
   async function receive(message, buffers) {
     try {
       if (message.kind === "scripts") runScripts(message.globals, buffers);
       if (message.kind === "document" && window.dqlabScriptsLoaded) await mount(JSON.parse(text(buffers[0])));
       if (message.kind === "patch") live?.doc.apply_json_patch(JSON.parse(text(buffers[0])));
       if (message.kind === "released") await Promise.all([drop(), ask()]);
+      if (message.kind === "lost") freeze(message.reason);
       if (message.kind === "failed") fail(message.reason);
     } catch (error) {
       console.error(error);

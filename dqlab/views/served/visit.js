@@ -8,7 +8,7 @@ function asWidget(model, doc) {
     on(name, receive) {
       if (name !== "msg:custom") return;
       const tell = (event, message) => doc.on_event(event, () => receive(message, []));
-      tell("connection_lost", { kind: "failed", reason: "the server is gone. Reload the page when it is back" });
+      tell("connection_lost", { kind: "lost", reason: "the server is gone. Reload the page when it is back" });
       tell("client_reconnected", { kind: "released" });
       model.on(name, (data) => {
         const [message, parts] = JSON.parse(data);

@@ -7,6 +7,7 @@ import pandas as pd
 
 from dqlab import display, errors
 from dqlab.views import charts, controls, markup
+from dqlab.views.gate import gate_of
 from dqlab.views.windows import plots
 from dqlab.views.windows.reading import Focus, Reading
 
@@ -40,9 +41,8 @@ def is_judged(reading: Reading) -> bool:
 
 def _stamps(reading: Reading) -> str:
     if not reading.axis.by_time:
-        return markup.note(
-            "There is no time column, so windows are ranges of rows. Name one with dq.configure(time=...)."
-        )
+        advice = " Name one with dq.configure(time=...)." * (gate_of(reading.dq) is None)
+        return markup.note(f"There is no time column, so windows are ranges of rows.{advice}")
     try:
         stamps = reading.dq.timestamps()
     except errors.RowsUnavailable:
