@@ -128,8 +128,11 @@ class _Chains:
         return np.column_stack([own, self._design(task, rows)])
 
     def _chain(self, rows: np.ndarray, random: np.random.Generator | None) -> Filler:
-        from sklearn.experimental import enable_iterative_imputer  # noqa: F401
-        from sklearn.impute import IterativeImputer
+        try:
+            from sklearn.impute import IterativeImputer
+        except ImportError:  # Before scikit-learn 1.10. Since then, enabling it gives a warning.
+            from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+            from sklearn.impute import IterativeImputer
 
         task, seed = self._task, self._seed if random is None else int(random.integers(2**32))
         chain = IterativeImputer(
