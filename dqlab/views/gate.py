@@ -47,8 +47,13 @@ def for_reader(dq: Any, reason: str) -> str:
     return f"{said}." if remedy and gate_of(dq) else reason
 
 
+def for_owner(dq: Any, advice: str) -> str:
+    """Advice that needs Python, and so nothing for a visitor."""
+    return advice if gate_of(dq) is None else ""
+
+
 def none_yet(dq: Any, things: str) -> str:
-    return f"There are no {things} yet." + " Add some with dq.append(batch)." * (gate_of(dq) is None)
+    return f"There are no {things} yet." + for_owner(dq, " Add some with dq.append(batch).")
 
 
 def is_locked(dq: Any) -> bool:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from dqlab import display
 from dqlab.views import charts, markup, wording
-from dqlab.views.gate import gate_of
+from dqlab.views.gate import for_owner
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
@@ -56,7 +56,7 @@ def correlations(dq: "DataQuality", *, values: bool = True) -> tuple[str, list[c
     if pairs.capped:
         cap = markup.note(
             f"The cap was hit: only {len(pairs):,} of {pairs.possible:,} pairs were compared. "
-            + "dq.configure(max_pairs=...) raises the cap." * (gate_of(dq) is None)
+            + for_owner(dq, "dq.configure(max_pairs=...) raises the cap.")
         )
     if not ranked:
         why = "It takes two columns of numbers that vary."

@@ -84,10 +84,10 @@ def _check_empty(folder: Path) -> None:
 
 def _files(dq: "DataQuality", rows: bool) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
-    rules, weights, imports = dq.constraints, dq.weights, ""
+    rules, weights = dq.constraints, dq.weights
     steps = ['dq = dqlab.load(HERE / "state.dq")  # summaries, options and weights; no rows']
     if rows:
-        files, imports = parquet_files(dq._state), "import pandas as pd\n"
+        files = parquet_files(dq._state)
         steps.append('dq.sync(pd.read_parquet(HERE / "rows.parquet"))')
         steps += _APPEND * (len(files) > 1)
         if lacking := _not_copied(rules):
@@ -103,7 +103,7 @@ def _files(dq: "DataQuality", rows: bool) -> dict[str, bytes]:
     files["state.dq"] = dq.reject(rules, remember=False).to_bytes()
     version, name, package = wheel.of_this_package()
     script = _APP.format(
-        imports=imports,
+        imports="import pandas as pd\n" * rows,
         steps="\n".join(f"    {step}" for step in steps),
     )
     return files | {
@@ -116,11 +116,12 @@ def _files(dq: "DataQuality", rows: bool) -> dict[str, bytes]:
 def _not_copied(rules: Suite) -> list[str]:
     """Other tables, and users' code. `!r` keeps a name on the one line of its comment."""
     needs = []
-    for given in (rule.parameters | {"kind": rule.kind} for rule in rules):
-        if given["kind"] == "foreign_key":
+    for rule in rules:
+        given = rule.parameters
+        if rule.kind == "foreign_key":
             needs.append(f"the table {given['table']!r} (dq.accept's tables=)")
-        elif given["kind"] == "satisfies" and given["function"] in functions.DEFINED:
+        elif rule.kind == "satisfies" and given["function"] in functions.DEFINED:
             needs.append(f"the function {given['function']!r} (@dqlab.define_rule)")
-        elif given["kind"] == "metric" and given["metric"] in users.DEFINED:
+        elif rule.kind == "metric" and given["metric"] in users.DEFINED:
             needs.append(f"the metric {given['metric']!r} (@dqlab.define_metric)")
     return list(dict.fromkeys(needs))

@@ -20,7 +20,7 @@ def parquet_files(state: State) -> dict[str, bytes]:
     schemas = [store.base.schema, *(batch.schema for batch in store.appended.kept)]
     parts = [(_frame(table, schema), schema) for table, schema in zip(store.tables(), schemas, strict=True)]
     types = [frame.dtypes for frame, _ in parts if frame.shape != (0, 0)]
-    if state.layout.time is not None and all(own.equals(types[0]) for own in types):
+    if len(parts) > 1 and state.layout.time is not None and all(own.equals(types[0]) for own in types):
         parts = [(store.rows().to_frame(), state.schema)]
     names = ["rows.parquet", *(f"batches/{number:07}.parquet" for number in range(1, len(parts)))]
     return {name: _parquet(*part) for name, part in zip(names, parts, strict=True)}

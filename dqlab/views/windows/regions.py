@@ -7,7 +7,7 @@ import pandas as pd
 
 from dqlab import display, errors
 from dqlab.views import charts, controls, markup
-from dqlab.views.gate import gate_of
+from dqlab.views.gate import for_owner
 from dqlab.views.windows import plots
 from dqlab.views.windows.reading import Focus, Reading
 
@@ -41,7 +41,7 @@ def is_judged(reading: Reading) -> bool:
 
 def _stamps(reading: Reading) -> str:
     if not reading.axis.by_time:
-        advice = " Name one with dq.configure(time=...)." * (gate_of(reading.dq) is None)
+        advice = for_owner(reading.dq, " Name one with dq.configure(time=...).")
         return markup.note(f"There is no time column, so windows are ranges of rows.{advice}")
     try:
         stamps = reading.dq.timestamps()
