@@ -101,8 +101,9 @@ def test_each_visitor_has_their_own_sliders_and_none_can_change_the_file(browser
         open_tab(first, "Constraints")
         expect(first.locator(".dq-rule.dq-accepted")).to_contain_text("<img src=x")
         expect(first.get_by_role("button", name="Remove")).to_have_count(0)
+        expect(status := first.get_by_text("Live", exact=True)).to_be_visible()
         serving.close()
         expect(first.locator(".dq-stopped")).to_contain_text("the server is gone")
-        expect(first.locator(".dq-live")).to_be_hidden()
+        expect(status).to_be_hidden()
         expect(first.locator(".dq-rule.dq-accepted")).to_be_visible()
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"state.dq": saved}
