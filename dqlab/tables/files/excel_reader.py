@@ -49,7 +49,8 @@ def _sheet(file: Stored, wanted: str | None) -> tuple[list[list[Any]], tuple[str
         if wanted is not None and wanted not in book.sheet_names:
             raise errors.BadValue(str(errors.unknown("sheet", wanted, book.sheet_names)))
         visible = [s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible]
-        sheet = _first_table(map(book.get_sheet_by_name, visible if wanted is None else [wanted]))
+        names = visible if wanted is None else [wanted]
+        sheet = _first_table(book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
         # The empty rows above are kept, so that lines are numbered as in the sheet.
         rows = sheet.to_python(skip_empty_area=False)
         for row, column, text in xlsx.cells_with_no_value(content, book.sheet_names.index(sheet.name)):
