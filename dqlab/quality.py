@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from dqlab import display, errors
+from dqlab.common.files import FileVersions, as_path
 from dqlab.constraints import rulebook
 from dqlab.constraints.applicability import Applicability
 from dqlab.constraints.report import Report
@@ -75,8 +76,9 @@ class DataQuality(display.Served):
         dq._tracker = Tracker(dq._holder)
         return dq
 
-    def _heir(self, state: State) -> "DataQuality":
+    def _heir(self, state: State, *others: "DataQuality") -> "DataQuality":
         dq = DataQuality._of(state)
+        dq._holder.files = FileVersions(*(one._holder.files for one in (*others, self)))
         tracking.inherit(dq._tracker, self._tracker)
         return dq
 
@@ -148,7 +150,7 @@ class DataQuality(display.Served):
         if not isinstance(other, DataQuality):
             name = type(other).__name__
             raise errors.BadType(f"merge takes a DataQuality, not {name}. To add rows, use append.")
-        return self._heir(rulebook.reported(merging.merged(self._state, other._state, revive), None))
+        return self._heir(rulebook.reported(merging.merged(self._state, other._state, revive), None), other)
 
     def to_bytes(self, *, values: bool = True) -> bytes:
         """The state, with no rows. With `values=False`, without the value counts too."""
@@ -156,8 +158,8 @@ class DataQuality(display.Served):
         return saving.to_bytes(self._state, revive, tracked, values=values)
 
     def save(self, path: str | os.PathLike[str], *, values: bool = True) -> None:
-        """Writes `to_bytes()` to a file, whole or not at all."""
-        envelope.write_file(envelope.as_path(path), self.to_bytes(values=values))
+        """Writes `to_bytes()` to a file, whole or not at all, and never over another writer's change."""
+        self._holder.files.write(as_path(path), self.to_bytes(values=values), envelope.STATE.file_kind)
 
     def profile(self, *, metrics: Any = None) -> Profile:
         """The usual metrics, or the listed ones, for every column."""
@@ -503,7 +505,10 @@ class DataQuality(display.Served):
 
 def load(source: str | os.PathLike[str] | bytes) -> DataQuality:
     """Opens what `save` or `to_bytes` made. It runs no code."""
-    return saving.from_bytes(*envelope.contents(source), _loaded)
+    files = FileVersions()
+    dq = saving.from_bytes(*envelope.contents(source, files), _loaded)
+    dq._holder.files = files
+    return dq
 
 
 def _loaded(state: State, rules: Any, tracked: Any) -> DataQuality:

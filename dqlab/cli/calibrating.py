@@ -6,9 +6,9 @@ import click
 
 from dqlab import errors
 from dqlab.cli.shared import any_failure_is_status_2
+from dqlab.common.files import FileKind, write_file
 from dqlab.refresh import calibration, costs
 from dqlab.refresh.recorder import home
-from dqlab.state.envelope import write_file
 
 
 @click.command()
@@ -22,5 +22,5 @@ def calibrate() -> None:
             raise errors.file_problem("save to", path, cause) from cause
         with click.progressbar(length=calibration.STEPS, label="Timing the metrics", file=sys.stderr) as bar:
             text = calibration.calibrated(lambda: bar.update(1))
-        write_file(path, text.encode())
+        write_file(path, text.encode(), FileKind("a table of costs", rb'\{\s*"format": \d+,\s*"costs"'))
     click.echo(f"Wrote {path}. Delete it to go back to the shipped costs.")

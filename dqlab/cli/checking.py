@@ -1,7 +1,6 @@
 """`dqlab suggest` and `dqlab check`."""
 
 import sys
-from pathlib import Path
 from typing import Any
 
 import click
@@ -16,11 +15,13 @@ from dqlab.cli.shared import (
     show,
     warnings_in_one_line,
 )
+from dqlab.common.files import as_path, check_replaceable, write_file
 from dqlab.constraints import files
+from dqlab.constraints.exports.reports import JSON_FILE, JUNIT_FILE
 from dqlab.constraints.outcome import FAILED
+from dqlab.constraints.report import Report
 from dqlab.constraints.suite import Suite
 from dqlab.quality import DataQuality
-from dqlab.state.envelope import write_file
 from dqlab.tables.files.locating import without_secrets
 from dqlab.tables.reading import read
 
@@ -113,6 +114,10 @@ def check(
     """Check a FILE. The exit status is 0 passed, 1 failed or 2 could not run."""
     with any_failure_is_status_2():
         check_outputs([json, junit], [file, rules, *tables.values(), *modules])
+        wanted = ((json, JSON_FILE, Report.to_json), (junit, JUNIT_FILE, Report.to_junit))
+        outputs = [(as_path(path), kind, export) for path, kind, export in wanted if path is not None]
+        for path, kind, _ in outputs:
+            check_replaceable(path, kind)
         for module in modules:
             import_code(module)
         if not (suite := Suite.load(rules)):
@@ -120,8 +125,7 @@ def check(
         with warnings_in_one_line():
             frame, others = files.read_for(list(suite), file, tables, reading)
         found = suite.validate(frame, tables=others)
-        for path, export in ((json, found.to_json), (junit, found.to_junit)):
-            if path is not None:
-                write_file(Path(path).expanduser(), export().encode())
+        for path, kind, export in outputs:
+            write_file(path, export(found).encode(), kind)
         show(repr(found))
     sys.exit(0 if found.passed else 1 if FAILED in set(found.to_frame()["status"]) else 2)

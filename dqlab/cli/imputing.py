@@ -19,10 +19,10 @@ from dqlab.cli.shared import (
     show,
     warnings_in_one_line,
 )
+from dqlab.common.files import write_file
 from dqlab.constraints.checks.values import Between
 from dqlab.constraints.suite import Suite
 from dqlab.quality import DataQuality
-from dqlab.state.envelope import write_file
 from dqlab.tables import writing
 from dqlab.tables.labels import as_key
 from dqlab.tables.source import read_source
@@ -92,7 +92,11 @@ def impute(
             result = dq.impute(list(columns) or None, **options)
         added = result.added.to_numpy()
         origins = np.where(added, -1, np.cumsum(~added) - 1)
-        write_file(path, source.to_bytes(result.data, origins, suffix, for_people=for_people))
+        write_file(
+            path,
+            source.to_bytes(result.data, origins, suffix, for_people=for_people),
+            writing.file_kind(suffix),
+        )
     show(f"{_with_flags(repr(result))}\n{_order_of(dq)}")
     click.echo(f"Wrote {display.count(len(added), 'row')} to {display.printable(output)}.", err=True)
 

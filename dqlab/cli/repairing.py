@@ -1,6 +1,5 @@
 """`dqlab fixes` and `dqlab clean`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -17,10 +16,10 @@ from dqlab.cli.shared import (
     show,
     warnings_in_one_line,
 )
+from dqlab.common.files import as_path, check_replaceable, write_file
 from dqlab.quality import DataQuality
 from dqlab.repair.cleaning import Cleaning
 from dqlab.repair.fixes import Fixes
-from dqlab.state.envelope import write_file
 from dqlab.tables import writing
 from dqlab.tables.source import Source, read_source
 
@@ -75,6 +74,7 @@ def clean(
     with any_failure_is_status_2():
         check_outputs([output, log], [file, fix_file])
         suffix, log_suffix = writing.suffix_of(output), writing.suffix_of(log or output)
+        check_replaceable(as_path(output), writing.file_kind(suffix))
         chosen = Fixes.load(fix_file)
         with warnings_in_one_line():
             source = _read(file, reading)
@@ -84,8 +84,9 @@ def clean(
         content, summary = source.to_bytes(result.data, kept, suffix, for_people=for_people), repr(result)
         if log is not None:
             changes = _log_of(result, is_guarded=log_suffix != writing.PARQUET)
-            write_file(Path(log).expanduser(), writing.to_bytes(changes, log_suffix, for_people=for_people))
-        write_file(Path(output).expanduser(), content)
+            listed = writing.to_bytes(changes, log_suffix, for_people=for_people)
+            write_file(as_path(log), listed, writing.file_kind(log_suffix))
+        write_file(as_path(output), content, writing.file_kind(suffix))
     show(summary)
     click.echo(f"Wrote {display.count(len(kept), 'row')} to {display.printable(output)}.", err=True)
     if len(result.problems):

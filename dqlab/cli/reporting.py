@@ -8,6 +8,7 @@ import click
 
 from dqlab import errors
 from dqlab.cli.shared import FILE, check_outputs, files_of, reading_options, show, warnings_in_one_line
+from dqlab.common.files import as_path
 from dqlab.quality import DataQuality, load
 from dqlab.scanning.scan import scan
 from dqlab.state import envelope
@@ -68,7 +69,7 @@ def report(file: str, output: str | None, no_values: bool, reading: dict[str, An
             return
         from dqlab.views.exported import check_report_path
 
-        check_report_path(envelope.as_path(output))
+        check_report_path(as_path(output))
         check_outputs([output], [] if "connection" in reading else [file])
         quality_of(file, reading).export(output, values=not no_values)
     except errors.Error as error:

@@ -7,9 +7,10 @@ from typing import Any
 
 import click
 
-from dqlab import errors
+from dqlab import quality
 from dqlab.cli.reporting import check_not_data, is_monitor, is_saved, quality_of
 from dqlab.cli.shared import FILE, any_failure_is_status_2, reading_options, show
+from dqlab.common.files import FileVersions, as_path
 from dqlab.state import envelope
 
 
@@ -58,6 +59,7 @@ def serve(
 def _opened(file: str, reading: dict[str, Any]) -> tuple[Any, Callable[[Any], None] | None]:
     """What to serve, and the function that saves a visitor's change. Feeds keep their own."""
     from dqlab.feeds.landing.feeds import Feeds
+    from dqlab.feeds.monitoring import saving
     from dqlab.feeds.monitoring.monitor import Monitor
 
     if file.lower().endswith((".yaml", ".yml")):
@@ -69,37 +71,18 @@ def _opened(file: str, reading: dict[str, Any]) -> tuple[Any, Callable[[Any], No
                 f"No file has been seen yet. The page shows what `dqlab watch {file}` reads.", err=True
             )
         return feeds, None
+    load: Callable[[str], Any]
     if is_monitor(file):
-        check_not_data(file, reading)
-        keep: Any = _saver(file)
-        return Monitor.load(file), keep
-    keep = _saver(file) if is_saved(file, envelope.STATE, ".dq") else None
-    return quality_of(file, reading), keep
-
-
-def _saver(file: str) -> Callable[[Any], None]:
-    """It never saves over what another program has written since."""
-    path = envelope.as_path(file)
-
-    def mark() -> tuple[int, ...]:
-        try:
-            found = path.stat()
-        except OSError as cause:
-            raise errors.file_problem("open", path, cause) from cause
-        return found.st_ino, found.st_size, found.st_mtime_ns
-
-    known = mark()
-
-    def save(subject: Any) -> None:
-        nonlocal known
-        if mark() != known:
-            raise errors.FileProblem(
-                f"{path.name} has changed since it was opened. The owner must serve it again."
-            )
-        subject.save(path)
-        known = mark()
-
-    return save
+        kind, load = saving.FORMAT, Monitor.load
+    elif is_saved(file, envelope.STATE, ".dq"):
+        kind, load = envelope.STATE, quality.load
+    else:
+        return quality_of(file, reading), None
+    check_not_data(file, reading)
+    # A change is saved from a trial copy, so the file's version is followed here.
+    files = FileVersions()
+    envelope.contents(file, files, kind)
+    return load(file), lambda changed: files.write(as_path(file), changed.to_bytes(), kind.file_kind)
 
 
 def _is_local(address: str) -> bool:

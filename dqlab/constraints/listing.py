@@ -9,8 +9,8 @@ from typing import Any, Generic, TypeVar
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from dqlab import display, errors
+from dqlab.common.files import FileKind, write_file
 from dqlab.constraints.yaml_text import Document, Fault, written
-from dqlab.state.envelope import write_file
 
 T = TypeVar("T")
 
@@ -32,6 +32,12 @@ class Listing(Generic[T]):
             f"with a list of {self.plural}."
         )
 
+    @property
+    def file_kind(self) -> FileKind:
+        """By the two top-level keys, so that a file with a slip in it can still be replaced."""
+        keys = (rf"(?=(?s:.*)^(\xef\xbb\xbf)?[\"']?{key}[\"']? *:)" for key in ("version", self.plural))
+        return FileKind(f"a {self.noun} file", f"(?m){''.join(keys)}".encode())
+
     def to_yaml(self, entries: list[dict[str, Any]]) -> str:
         listed = "\n".join(written([entry], open_levels=2) for entry in entries)
         return f"version: {self.version}\n{self.plural}:" + (f"\n{listed}" if listed else " []\n")
@@ -49,7 +55,7 @@ class Listing(Generic[T]):
             raise errors.BadValue(display.printable(f"{source}, {fault}")) from None
 
     def save(self, text: str, path: Any) -> None:
-        write_file(self._path(path), text.encode())
+        write_file(self._path(path), text.encode(), self.file_kind)
 
     def load(self, path: Any) -> list[T]:
         file = self._path(path)

@@ -6,10 +6,11 @@ from pathlib import Path
 import pandas as pd
 
 from dqlab import display, errors
+from dqlab.common.files import as_path, write_file
 from dqlab.pipelines import manifest
 from dqlab.pipelines.job import Job
+from dqlab.pipelines.workplace import MANIFEST_FILE
 from dqlab.refresh.recorder import home
-from dqlab.state.envelope import as_path, write_file
 
 _SHOWN = 30
 _COUNTS = {"rows_in": "in", "rows_out": "out", "filtered": "filtered", "quarantined": "quarantined"}
@@ -33,7 +34,7 @@ class Catalogue(display.Result):
             self._folder.mkdir(parents=True, exist_ok=True)
         except OSError as cause:
             raise errors.file_problem("make", self._folder, cause) from cause
-        write_file(self._folder / f"{job.key}.json", manifest.to_bytes(held))
+        write_file(self._folder / f"{job.key}.json", manifest.to_bytes(held), MANIFEST_FILE)
 
     def keys(self) -> list[str]:
         return sorted(path.stem for path in self._folder.glob("*.json"))

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from dqlab import display, errors
+from dqlab.common.files import as_path
 from dqlab.constraints import arguments, outcome
 from dqlab.pipelines import definition, frames, manifest
 from dqlab.pipelines.showing import ShownJob
 from dqlab.quality import DataQuality, load
-from dqlab.state.envelope import as_path
 
 if TYPE_CHECKING:
     from dqlab.pipelines.pipeline import Pipeline

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from dqlab import display, errors
+from dqlab.common.files import as_path
 from dqlab.constraints import arguments
 from dqlab.imputation.pacing import Pace
 from dqlab.pipelines import definition, pipeline_file, sources
@@ -17,7 +18,6 @@ from dqlab.pipelines.job import Job
 from dqlab.pipelines.kinds.base import WIRING, blaming
 from dqlab.pipelines.running import Run
 from dqlab.state import spreading
-from dqlab.state.envelope import as_path
 
 
 class Pipeline(display.Result):

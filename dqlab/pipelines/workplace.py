@@ -15,10 +15,11 @@ from pathlib import Path
 from typing import Any
 
 from dqlab import errors
+from dqlab.common.files import FileKind, write_file
 from dqlab.pipelines.parts import digest_of, file_digest
-from dqlab.state.envelope import write_file
 
 _RECORD = "record.json"
+MANIFEST_FILE = FileKind("a job's manifest", rb'\{\s*"format": "dqlab-manifest"')
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class Workplace:
                 os.link(place / path, draft / path)
             except OSError:  # Some file systems have no links.
                 shutil.copyfile(place / path, draft / path)
-        write_file(draft / name, manifest)
+        write_file(draft / name, manifest, MANIFEST_FILE)
         with contextlib.suppress(FileNotFoundError):
             self.output.rmdir()  # It refuses a folder that has anything in it.
         draft.rename(self.output)

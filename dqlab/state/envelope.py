@@ -1,18 +1,15 @@
 """The outside of a saved state or monitor: a mark, a version, a checksum and compressed content."""
 
-import contextlib
 import json
-import os
-import secrets
-import shutil
+import re
 import struct
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 import xxhash
 
 from dqlab import errors
+from dqlab.common.files import FileKind, FileVersions, as_path
 from dqlab.state import codec
 
 VERSION = 2
@@ -29,6 +26,10 @@ class Format(NamedTuple):
     noun: str
     hint: str
     records: codec.Records
+
+    @property
+    def file_kind(self) -> FileKind:
+        return FileKind(f"a saved dqlab {self.noun}", re.escape(self.mark))
 
 
 STATE = Format(
@@ -75,13 +76,7 @@ def damaged(name: str, why: str, kind: Format = STATE) -> errors.BadValue:
     return errors.BadValue(f"{name} is damaged: {why}. Restore a copy, or build the {kind.noun} again.")
 
 
-def as_path(path: Any) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise errors.BadType(f"Expected a path, not {type(path).__name__}.")
-    return Path(path).expanduser()
-
-
-def contents(source: Any, kind: Format = STATE) -> tuple[bytes, str]:
+def contents(source: Any, versions: FileVersions, kind: Format = STATE) -> tuple[bytes, str]:
     """The bytes that were given or are at a path, and what to call them."""
     if isinstance(source, bytes | bytearray | memoryview):
         return bytes(source), f"The {kind.noun}"
@@ -91,28 +86,11 @@ def contents(source: Any, kind: Format = STATE) -> tuple[bytes, str]:
             # A large data file given by mistake is refused before it is read.
             mark = file.read(len(kind.mark))
             _check_mark(mark, str(path), kind)
-            return mark + file.read(), str(path)
+            saved = mark + file.read()
     except OSError as cause:
         raise errors.file_problem("open", path, cause) from cause
-
-
-def write_file(path: Path, content: bytes) -> None:
-    """All or nothing: a reader sees the old file or the new one."""
-    target = path.resolve()
-    draft = target.parent / f".dqlab-{secrets.token_hex(8)}.tmp"
-    try:
-        with draft.open("xb") as file:
-            with contextlib.suppress(FileNotFoundError):
-                shutil.copymode(target, draft)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
-    except OSError as cause:
-        raise errors.file_problem("save to", path, cause) from cause
-    finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()
+    versions.record(path, saved)
+    return saved, str(path)
 
 
 def _check_mark(saved: bytes, name: str, kind: Format) -> None:

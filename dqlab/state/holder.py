@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from dqlab.common.files import FileVersions
 from dqlab.state.state import State
 from dqlab.tables.watch import Watch
 
@@ -17,7 +18,7 @@ class Holder:
     def __init__(self, state: State, followed: pd.DataFrame | None = None) -> None:
         self._state, self.revision = state, 0
         self._watch = None if followed is None else Watch(followed)
-        self._lock = threading.RLock()
+        self._lock, self.files = threading.RLock(), FileVersions()
         self._listeners: dict[object, Callable[[], None]] = {}
 
     def current(self, *, thorough: bool = True) -> State:

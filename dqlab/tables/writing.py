@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab import display, errors
+from dqlab.common.files import FileKind
 
 PARQUET = ".parquet"
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
@@ -24,6 +25,13 @@ def suffix_of(path: str | os.PathLike[str]) -> str:
         shown = display.printable(os.fspath(path))
         raise errors.BadValue(f"Cannot tell the format of {shown}. End its name with .csv, .tsv or .parquet.")
     return suffix
+
+
+def file_kind(suffix: str) -> FileKind:
+    if suffix == PARQUET:
+        return FileKind("a Parquet file", b"PAR1")
+    # Any text can be a table. Databases, workbooks, archives and saved states have control characters.
+    return FileKind("a table in text", rb"\xff\xfe|\xfe\xff|[^\x00-\x08]*\Z")
 
 
 def check_writable(table: pa.Table, suffix: str) -> None:

@@ -11,9 +11,14 @@ import numpy as np
 import pandas as pd
 
 from dqlab import display
+from dqlab.common.files import FileKind
 from dqlab.constraints.outcome import ERROR, FAILED, NOT_EVALUATED, STATUSES, WARNED, Outcome
 
 VERSION = 1
+JSON_FILE = FileKind("a dqlab report in JSON", rb'\{\s*"version": \d+,\s*"passed"')
+JUNIT_FILE = FileKind(
+    "a dqlab report in JUnit XML", rb'<\?xml[^>]*>\s*<testsuites>\s*<testsuite name="dqlab"'
+)
 _ELEMENTS = {FAILED: "failure", ERROR: "error", NOT_EVALUATED: "skipped"}
 
 

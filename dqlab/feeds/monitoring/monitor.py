@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from dqlab import display, errors
+from dqlab.common.files import FileVersions, as_path
 from dqlab.feeds.monitoring import frames, intake, options, reports, saving, state
 from dqlab.feeds.monitoring.feedback import with_feedback
 from dqlab.feeds.monitoring.frames import Choice
@@ -49,9 +50,10 @@ class Monitor(display.Served):
         noun: str = "events",
     ) -> None:
         given = {name: value for name, value in locals().items() if name != "self"}
-        self._start(State.blank(options.checked(**given)))
+        self._start(State.blank(options.checked(**given)), FileVersions())
 
-    def _start(self, first: State) -> None:
+    def _start(self, first: State, files: FileVersions) -> None:
+        self._files = files
         self._state, self._version, self._lock = first, 0, threading.Lock()
 
     def _change(self, change: Callable[[State], State]) -> "Monitor":
@@ -191,13 +193,13 @@ class Monitor(display.Served):
         return saving.to_bytes(self._state)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        envelope.write_file(envelope.as_path(path), self.to_bytes())
+        self._files.write(as_path(path), self.to_bytes(), saving.FORMAT.file_kind)
 
     @classmethod
     def load(cls, source: str | os.PathLike[str] | bytes) -> "Monitor":
         """Opens what `save` or `to_bytes` made. It runs no code."""
-        monitor = cls.__new__(cls)
-        monitor._start(saving.from_bytes(*envelope.contents(source, saving.FORMAT)))
+        monitor, files = cls.__new__(cls), FileVersions()
+        monitor._start(saving.from_bytes(*envelope.contents(source, files, saving.FORMAT)), files)
         return monitor
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -4,10 +4,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dqlab import display, errors
-from dqlab.state import envelope
+from dqlab.common.files import FileKind, as_path, check_replaceable
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
+
+REPORT_FILE = FileKind(
+    "a dqlab report", rb'<!DOCTYPE html>.*"Content-Security-Policy".*<title>[^<]*: data quality</title>'
+)
 
 
 def check_report_path(path: Path) -> Path:
@@ -17,16 +21,17 @@ def check_report_path(path: Path) -> Path:
         raise errors.BadValue(f"Cannot write a report to {shown}: its name must end with .html.")
     if not path.parent.is_dir():
         raise errors.MissingFile(f"Cannot write a report to {shown}: its folder does not exist.")
+    check_replaceable(path, REPORT_FILE)
     return path
 
 
 def export(dq: "DataQuality", path: Any, *, values: bool) -> None:
     from dqlab.views.exported import report
 
-    report.write(dq, check_report_path(envelope.as_path(path)), values=errors.checked_flag(values, "values"))
+    report.write(dq, check_report_path(as_path(path)), values=errors.checked_flag(values, "values"))
 
 
 def export_app(dq: "DataQuality", folder: Any, *, rows: bool) -> None:
     from dqlab.views.exported import app
 
-    app.write(dq, envelope.as_path(folder), rows=errors.checked_flag(rows, "rows"))
+    app.write(dq, as_path(folder), rows=errors.checked_flag(rows, "rows"))

@@ -8,9 +8,9 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dqlab.state import envelope
+from dqlab.common.files import write_file
 from dqlab.views import bridge, headline, markup, theme
-from dqlab.views.exported import over_time, sections
+from dqlab.views.exported import REPORT_FILE, over_time, sections
 from dqlab.views.gate import Gate
 from dqlab.views.served.guest import Guest
 
@@ -27,7 +27,7 @@ _WITHHELD = (
 def write(dq: "DataQuality", path: Path, *, values: bool) -> None:
     # A copy is a snapshot, and its reader is a visitor who can change nothing.
     page = _page(Guest(Gate(copy.copy(dq), is_open=False), defer=lambda work: work()), path.stem, values)
-    envelope.write_file(path, page.encode(errors="backslashreplace"))
+    write_file(path, page.encode(errors="backslashreplace"), REPORT_FILE)
 
 
 def _page(dq: "DataQuality", title: str, values: bool) -> str:
