@@ -12,7 +12,7 @@ from dqlab import errors
 from dqlab.common.files import FileKind, FileVersions, as_path
 from dqlab.state import codec
 
-VERSION = 2
+VERSION = 3
 _VERSION = struct.Struct("<I")
 _SIZES = struct.Struct("<QQ")
 _CHECKSUM_BYTES = 16
