@@ -130,7 +130,7 @@ def test_an_index_can_be_the_key_across_batches():
 def test_keys_that_are_gone_give_no_pass_and_hide_no_failure():
     late = DataQuality(keep_rows=0).append(ids(1)).accept(KEY)
     for dq in (late, reloaded(DataQuality(ids(1)).accept(KEY), values=False)):
-        assert status(dq.validate(ids(1))) == ["not evaluated"]
+        assert status(dq.validate(ids(1))) == ["error"]
         assert status(dq.validate(ids(2, 2))) == ["failed"]
 
 

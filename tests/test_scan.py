@@ -242,7 +242,7 @@ def test_rules_of_rows_keys_and_summaries_take_one_pass_and_gather_nothing(tmp_p
     monkeypatch.setattr(sources.FileTask, "chunks", lambda task: passes.append(task) or chunks(task))
     listed = [rules.between("items", 0, 9), rules.unique("id"), rules.metric("mean", "price", low=1)]
     report = dqlab.Suite([*listed, rules.increasing("id")]).validate(write_parts(orders(), tmp_path / "p", 1))
-    assert report.to_frame()["status"].tolist() == ["failed", "failed", "passed", "not evaluated"]
+    assert report.to_frame()["status"].tolist() == ["failed", "failed", "passed", "error"]
     assert "needs its columns in one place" in report.to_frame()["message"].iloc[-1]
     assert len(passes) == 1
 

@@ -18,7 +18,7 @@ from dqlab.cli.shared import (
 from dqlab.common.files import as_path, check_replaceable, write_file
 from dqlab.constraints import files
 from dqlab.constraints.exports.reports import JSON_FILE, JUNIT_FILE
-from dqlab.constraints.outcome import FAILED
+from dqlab.constraints.outcome import exit_status
 from dqlab.constraints.report import Report
 from dqlab.constraints.suite import Suite
 from dqlab.quality import DataQuality
@@ -128,4 +128,4 @@ def check(
         for path, kind, export in outputs:
             write_file(path, export(found).encode(), kind)
         show(repr(found))
-    sys.exit(0 if found.passed else 1 if FAILED in set(found.to_frame()["status"]) else 2)
+    sys.exit(exit_status(found.to_frame()["status"]))

@@ -105,6 +105,18 @@ def cut_off(spans: Spans, sizes: np.ndarray, expected: int | None) -> np.ndarray
     return spans.partial & (sizes[: len(spans)] < (FULL_ENOUGH * expected if expected else np.inf))
 
 
+def _fill(spans: Spans, sizes: np.ndarray, expected: int | None) -> np.ndarray:
+    """Each window's share of the usual rows. If the rule expects none, only a cut-off window is short."""
+    if expected:
+        return np.minimum(sizes / expected, 1)
+    fill, is_short = np.ones(len(sizes)), cut_off(spans, sizes, None)
+    if is_short.any():
+        whole = sizes[: len(spans)][~is_short]
+        usual = np.median(whole) if len(whole) else sizes.sum()
+        fill[: len(spans)][is_short] = np.minimum(sizes[: len(spans)][is_short] / max(usual, 1), 1)
+    return fill
+
+
 def _of_batches(rule: Rule, check: BatchCheck, parts: Parts, sizes: np.ndarray) -> Verdict:
     spans, expected = parts.spans, rule._per.rows
     windows = parts.window_of(np.arange(parts.count))
@@ -113,7 +125,7 @@ def _of_batches(rule: Rule, check: BatchCheck, parts: Parts, sizes: np.ndarray) 
         what = "The batch has" if spans.index is None else "No window has more than"
         rows = display.count(int(sizes.max()), "row")
         raise NotEvaluated(f"{what} {rows}, too few for a band that expects about {expected:,}.")
-    known, failing, observed, told = check.readings(parts)
+    known, failing, observed, told = check.readings_at(parts, _fill(spans, sizes, expected)[windows])
     is_cut_off = np.append(cut_off(spans, sizes, expected), False)[windows] & check.excused_if_cut_off(parts)
     known = known & ~is_small[windows] & ~is_cut_off & (windows < len(spans))
     failing = failing & known

@@ -1,6 +1,7 @@
 """What became of one rule, in a status and a sentence."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -39,6 +40,23 @@ class Outcome:
     observed: Any = None
     rows: np.ndarray | None = None
     segments: dict[str, Any] = field(default_factory=dict)
+
+
+def has_passed(statuses: Iterable[str]) -> bool:
+    """The one verdict on a set of rules: none failed or had an error, and not all had nothing to judge."""
+    found = set(statuses)
+    return not found & {FAILED, ERROR} and found != {NOT_EVALUATED}
+
+
+def exit_status(statuses: Iterable[str]) -> int:
+    """0 passed, 1 failed, or 2 could not be judged."""
+    found = set(statuses)
+    return 0 if has_passed(found) else 1 if FAILED in found else 2
+
+
+def unjudged(rule: Rule, reason: str) -> Outcome:
+    """For a rule that had rows and could not judge them. A warning could not have changed the verdict."""
+    return Outcome(rule, NOT_EVALUATED if rule.severity == WARNING else ERROR, reason)
 
 
 def status_if_broken(rule: Rule) -> str:

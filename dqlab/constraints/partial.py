@@ -9,10 +9,9 @@ import numpy as np
 
 from dqlab.constraints import validation
 from dqlab.constraints.checks.base import BatchCheck
-from dqlab.constraints.checks.keys import ForeignKey, Unique, joint_hashes
-from dqlab.constraints.checks.relations import Relation
-from dqlab.constraints.checks.values import NotNull, ValueCheck
+from dqlab.constraints.checks.keys import Unique, joint_hashes
 from dqlab.constraints.judging import judge
+from dqlab.constraints.locality import is_in_one_piece
 from dqlab.constraints.rule import Rule
 from dqlab.constraints.sheet import Sheet
 from dqlab.constraints.spans import WHOLE
@@ -28,19 +27,15 @@ _MERGED_AT_ONCE = 8
 Labels = tuple[Any, ...]
 
 
-def _is_in_one_piece(rule: Rule) -> bool:
-    return "by" not in rule._options and rule._per.window is None
-
-
 def is_marked_by_block(rule: Rule) -> bool:
     """Whether a row's verdict depends on no other row, or only on the hashes of their keys."""
     check = rule._check
-    is_local = isinstance(check, NotNull | ValueCheck | Relation | ForeignKey)
-    return _is_in_one_piece(rule) and (is_local or (isinstance(check, Unique) and not check.across_batches))
+    is_key = isinstance(check, Unique) and not check.across_batches
+    return is_in_one_piece(rule) and (check.is_row_local or is_key)
 
 
 def may_read_summaries(rule: Rule) -> bool:
-    return isinstance(rule._check, BatchCheck) and _is_in_one_piece(rule) and "where" not in rule._options
+    return isinstance(rule._check, BatchCheck) and is_in_one_piece(rule) and "where" not in rule._options
 
 
 class Marked(NamedTuple):

@@ -9,7 +9,7 @@ import pandas as pd
 
 from dqlab import display, errors
 from dqlab.constraints.exports import reports
-from dqlab.constraints.outcome import ERROR, FAILED, NOT_EVALUATED, PASSED, STATUSES, Outcome
+from dqlab.constraints.outcome import PASSED, STATUSES, Outcome, has_passed
 from dqlab.constraints.rule import WARNING, Rule
 from dqlab.tables.frames import as_pandas
 
@@ -31,8 +31,7 @@ class Report(display.Result):
     @property
     def passed(self) -> bool:
         """No rule failed or had an error, and not all went unevaluated. Warnings do not count."""
-        statuses = {outcome.status for outcome in self._outcomes}
-        return not statuses & {FAILED, ERROR} and statuses != {NOT_EVALUATED}
+        return has_passed(outcome.status for outcome in self._outcomes)
 
     @property
     def rules(self) -> tuple[Rule, ...]:

@@ -24,6 +24,10 @@ class NotEvaluated(Exception):
     """Raised, with the reason, by a check that has nothing to judge."""
 
 
+class CannotJudge(NotEvaluated):
+    """Raised, with the reason, by a check that has rows and cannot judge them. That is not a pass."""
+
+
 @dataclass(frozen=True, eq=False)
 class Sheet:
     """`source` is None once rows are gone. `positions` are those in the whole, if these rows are filtered.

@@ -15,10 +15,10 @@ import pandas as pd
 from dqlab import display, errors
 from dqlab.constraints import partial as partials
 from dqlab.constraints import validation
-from dqlab.constraints.checks.leakage import NoLeakage
 from dqlab.constraints.checks.shape import SchemaCheck
 from dqlab.constraints.judging import verdict_of_rows
-from dqlab.constraints.outcome import ERROR, NOT_EVALUATED, Outcome, outcome_of
+from dqlab.constraints.locality import labels_needed
+from dqlab.constraints.outcome import ERROR, NOT_EVALUATED, Outcome, outcome_of, unjudged
 from dqlab.constraints.partial import Marked, Partial
 from dqlab.constraints.parts import Parts
 from dqlab.constraints.picking import MOST_GATHERED_BYTES, SourceReport
@@ -142,8 +142,7 @@ def _passes(
 ) -> Iterator[tuple[set[ColumnKey], list[Rule]]]:
     passes: list[tuple[set[ColumnKey], list[Rule]]] = []
     for rule in rules:
-        labels = [*rule._inputs, *[rule._per.time] * bool(rule._per.window)]
-        reads_all = isinstance(rule._check, NoLeakage) or (not rule.columns and rule.kind != "row_count")
+        labels, reads_all = labels_needed(rule), rule._check.reads_all_columns
         keys = set(sheet.schema.types) if reads_all else {sheet.locate(x) for x in labels if sheet.has(x)}
         for held, group in passes:
             size = sum(found.sizes[key] for key in held | keys)
@@ -159,9 +158,8 @@ def _passes(
 def _too_large(rule: Rule, size: int, guess: Outcome | None) -> Outcome:
     if guess is not None and guess.status not in (NOT_EVALUATED, ERROR):
         return replace(guess, message=f"{guess.message} That is approximate, but the verdict is sure.")
-    return Outcome(
+    return unjudged(
         rule,
-        NOT_EVALUATED,
         f"This rule needs its columns in one place. They take {size / 2**20:,.0f} MB, and the limit is "
         f"{MOST_GATHERED_BYTES / 2**20:,.0f} MB. Check it on a part of the data at a time.",
     )

@@ -8,9 +8,10 @@ from typing import Any
 from dqlab import display, errors
 from dqlab.constraints.checks.shape import SchemaCheck
 from dqlab.constraints.judging import judge
-from dqlab.constraints.outcome import NOT_EVALUATED, Outcome, outcome_of, outcome_of_failure
+from dqlab.constraints.locality import labels_needed
+from dqlab.constraints.outcome import NOT_EVALUATED, Outcome, outcome_of, outcome_of_failure, unjudged
 from dqlab.constraints.rule import ERROR, WARNING, Rule, make
-from dqlab.constraints.sheet import Sheet, sheets_of
+from dqlab.constraints.sheet import CannotJudge, Sheet, sheets_of
 from dqlab.constraints.spans import WHOLE, Per, Spans, spans_in
 from dqlab.state.need import Need
 from dqlab.tables.labels import ColumnKey
@@ -36,6 +37,8 @@ def outcome(rule: Rule, sheet: Sheet, spans: Callable[[Rule, Sheet], Spans]) -> 
         return Outcome(rule, NOT_EVALUATED, f"There is no column {display.listing(list(map(repr, absent)))}.")
     try:
         found = outcome_of(rule, judge(rule, sheet, spans(rule, sheet)))
+    except (CannotJudge, errors.RowsUnavailable) as cause:
+        return unjudged(rule, str(cause))
     except Exception as cause:  # A user's function, or an awkward column, must not stop the other rules.
         return outcome_of_failure(rule, cause)
     for label in rule._inputs:
@@ -73,7 +76,7 @@ def implied_schema(rules: Sequence[Rule], sheet: Sheet) -> list[Rule]:
     lacking = [
         (label, rule.severity)
         for rule in rules
-        for label in [*rule._inputs, *[rule._per.time] * bool(rule._per.window)]
+        for label in labels_needed(rule)
         if not sheet.has(label) and (label, rule.severity) not in told
     ]
     severity = ERROR if any(severity == ERROR for _, severity in lacking) else WARNING

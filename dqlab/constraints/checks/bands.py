@@ -68,6 +68,10 @@ class MetricBand(BatchCheck):
             find_metric(self.metric, len(self.labels), self.arguments or {})
 
     @property
+    def reads_all_columns(self) -> bool:
+        return not self.columns
+
+    @property
     def topic(self) -> Any:
         return self._name, self.arguments or None
 

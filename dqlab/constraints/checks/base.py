@@ -55,10 +55,14 @@ class WithArguments:
 
 @dataclass(frozen=True)
 class Check(WithArguments):
-    """`positional` fields are written with no keyword in code."""
+    """`positional` fields are written with no keyword in code.
+
+    In one that `is_row_local`, a row's verdict depends on no other row.
+    """
 
     kind: ClassVar[str]
     positional: ClassVar[tuple[str, ...]] = ("column",)
+    is_row_local: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         if "kind" in vars(cls):
@@ -79,6 +83,10 @@ class Check(WithArguments):
         held = self.parameters
         single = [held[name] for name in ("column", "left", "right", "dependent", "target") if name in held]
         return [*(held.get("columns") or ()), *single]
+
+    @property
+    def reads_all_columns(self) -> bool:
+        return False
 
     @property
     def topic(self) -> Any:
@@ -123,6 +131,10 @@ class BatchCheck(Check):
 
     def readings(self, parts: Parts) -> Readings:
         raise NotImplementedError
+
+    def readings_at(self, parts: Parts, fill: np.ndarray) -> Readings:
+        """With bounds that fit each part's size. `fill` is its window's share of the usual rows, up to 1."""
+        return self.readings(parts)
 
     def excused_if_cut_off(self, parts: Parts) -> Any:
         """The parts whose reading may be off only because the data starts or stops inside their window."""

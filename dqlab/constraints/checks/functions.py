@@ -84,6 +84,10 @@ class Satisfies(RowCheck):
     arguments: dict[str, Any] | None = argument(parsers.keywords, None)
 
     @property
+    def reads_all_columns(self) -> bool:
+        return not self.columns
+
+    @property
     def topic(self) -> Any:
         return self.function if isinstance(self.function, str) else name_of(self.function)
 

@@ -88,6 +88,7 @@ class ForeignKey(RowCheck):
 
     kind = "foreign_key"
     positional = ("columns", "table")
+    is_row_local = True
     columns: list[Any] = argument(arguments.some_labels)
     table: str = argument(arguments.text)
     references: list[Any] | None = argument(arguments.some_labels, None)

@@ -133,6 +133,10 @@ class NoLeakage(BatchCheck):
     max_strength: float = argument(arguments.share, 0.9)
     ignore: list[Any] | None = argument(arguments.labels, None)
 
+    @property
+    def reads_all_columns(self) -> bool:
+        return True
+
     def sentence(self) -> str:
         return f"no single column may explain more than {display.percent(self.max_strength)} of {self.target}"
 

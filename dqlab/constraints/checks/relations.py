@@ -14,6 +14,7 @@ from dqlab.tables.column import Column
 
 @dataclass(frozen=True)
 class Relation(RowCheck):
+    is_row_local = True
     left: Any = argument(arguments.label)
     right: Any = argument(arguments.label)
 

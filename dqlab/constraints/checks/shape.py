@@ -49,6 +49,10 @@ class SchemaCheck(BatchCheck):
     def labels(self) -> list[Any]:
         return []
 
+    @property
+    def reads_all_columns(self) -> bool:
+        return True
+
     def sentence(self) -> str:
         listed = display.listing(list(map(str, self.columns)), 3)
         return f"the table must have the column{'s' * (len(self.columns) > 1)} {listed}" + (

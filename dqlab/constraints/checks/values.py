@@ -29,6 +29,7 @@ _INLINE_FLAGS = {re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s"}
 @dataclass(frozen=True)
 class NotNull(RowCheck):
     kind = "not_null"
+    is_row_local = True
     column: Any = argument(arguments.label)
 
     def sentence(self) -> str:
@@ -46,6 +47,7 @@ class NotNull(RowCheck):
 class ValueCheck(RowCheck):
     """It looks at a few values that stand for all, and at the rows only if one of those is refused."""
 
+    is_row_local = True
     scanner: ClassVar[Scanner] = witnesses.DISTINCT
     column: Any = argument(arguments.label)
 
