@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dqlab import errors
+from dqlab.imputation.index_levels import level_of
 from dqlab.imputation.workspace import Workspace
 from dqlab.tables import rewriting
 from dqlab.tables.labels import INDEX, ColumnKey
@@ -53,11 +54,26 @@ class Page:
         index, count = self.original.frame.index, len(self._added)
         if self._space.arrangement.layout.time == INDEX and isinstance(index, pd.DatetimeIndex):
             return self._stamps(index).astype(index.dtype).rename(index.name)
+        layout = self._space.arrangement.layout
+        if levels := {at: key for key in layout.columns if (at := level_of(key)) is not None}:
+            arrays = [
+                self._new_level(index.get_level_values(at), levels.get(at)) for at in range(index.nlevels)
+            ]
+            return pd.MultiIndex.from_arrays(arrays, names=index.names) if arrays[1:] else arrays[0]
         if pd.api.types.is_integer_dtype(index.dtype):
             return pd.Index(np.arange(count) + index.max() + 1, name=index.name)
         if isinstance(index, pd.MultiIndex):
             return pd.MultiIndex.from_arrays([[None] * count] * index.nlevels, names=index.names)
         return pd.Index([None] * count, name=index.name).astype(index.dtype)
+
+    def _new_level(self, level: pd.Index, key: ColumnKey | None) -> pd.Index:
+        space, added = self._space, self._added
+        if key is None:
+            return pd.Index([None] * len(added))
+        if key == space.arrangement.layout.time:
+            return pd.Index(self._stamps(level), name=level.name).astype(level.dtype)
+        groups = space.table.column(key).take(space.arrangement.group_rows(added))
+        return pd.Index(groups.to_list(), name=level.name).astype(level.dtype)
 
     def written(
         self, keys: Sequence[ColumnKey], new: dict[ColumnKey, tuple[np.ndarray, pd.Series]]

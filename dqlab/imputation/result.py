@@ -16,6 +16,7 @@ from dqlab.constraints.sheet import Sheet
 from dqlab.imputation import choosing, filling, scores
 from dqlab.imputation.case import Terms
 from dqlab.imputation.filling import Choice, Fill, Ranges
+from dqlab.imputation.index_levels import level_of
 from dqlab.imputation.methods import as_method
 from dqlab.imputation.pacing import Pace
 from dqlab.imputation.page import Page
@@ -44,7 +45,7 @@ class Plan:
 
 def impute(state: State, columns: Any, method: Any, terms: Terms, pace: Pace) -> "Imputation":
     space = Workspace.of(state)
-    if terms.add_rows and state.layout.time is None:
+    if terms.add_rows and space.arrangement.layout.time is None:
         raise errors.BadValue("add_rows needs a time column. Name one with dq.configure(time=...).")
     if terms.add_rows and not space.arrangement.clock.is_regular:
         space.notes.append("No rows were added, as the stamps keep no regular step with one row for each.")
@@ -184,9 +185,8 @@ class Imputation(display.Result):
         """Fills a later batch with the same fitted methods. The rows seen so far are its context."""
         table, schema = to_table(batch)
         self._schema.check_accepts(schema, "the batch")
-        if table.length and (
-            lacking := [key for key in self._space.arrangement.layout.columns if key not in schema.types]
-        ):
+        placing = [key for key in self._space.arrangement.layout.columns if level_of(key) is None]
+        if table.length and (lacking := [key for key in placing if key not in schema.types]):
             raise errors.UnknownName(
                 f"The batch lacks {lacking[0]}, which places its rows in time or in groups."
             )

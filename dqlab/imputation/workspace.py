@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dqlab.imputation import index_levels
 from dqlab.imputation.arranging import Arrangement, arrange
 from dqlab.imputation.encoding import Encoded, encoded
 from dqlab.imputation.ranks import Ranks
@@ -44,7 +45,11 @@ class Workspace:
         table, layout, schema, notes = state.store.rows(), state.layout, state.schema, []
         if layout.time is not None and (offered := state.remembered(suggested_by)):
             layout = replace(layout, by=offered[:1])
-            notes.append(f"The table holds a series for each {offered[0]}, so each is filled on its own.")
+        table, layout = index_levels.laid_out(table, state.store.tables(), layout)
+        if found := [str(key) for key in layout.by if key not in state.layout.by]:
+            notes.append(
+                f"The table holds a series for each {' and '.join(found)}, so each is filled on its own."
+            )
         usable = {
             key: kind
             for key, kind in schema.kinds.items()
@@ -56,8 +61,9 @@ class Workspace:
 
     def extended(self, batch: Table) -> "Workspace":
         """For these rows followed by later ones."""
-        table, own = stack([self.table, batch]), self.arrangement
-        return Workspace(table, self.kinds, arrange(table, own.layout, own.clock), [*self.parts, batch])
+        own, parts = self.arrangement, [*self.parts, batch]
+        table = index_levels.with_levels(stack([self.table, batch]), parts, own.layout.columns)
+        return Workspace(table, self.kinds, arrange(table, own.layout, own.clock), parts)
 
     def cells(self, key: ColumnKey, rows: np.ndarray) -> list[Any]:
         return cells_of(self.parts, key, rows)

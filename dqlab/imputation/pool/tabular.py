@@ -141,7 +141,7 @@ class _Chains:
             skip_complete=True,
             keep_empty_features=True,
             random_state=seed,
-        )
+        ).set_output(transform="default")
         matrix = self._matrix(task, rows)
         # Only a column that lacks a value gets an equation.
         completed = chain.fit_transform(np.vstack([matrix, np.append(np.nan, matrix[0, 1:])]))[:-1]
