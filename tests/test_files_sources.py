@@ -191,13 +191,13 @@ def test_check_keeps_the_spelling_of_dates_for_rules_about_text(tmp_path):
     assert run("check", path, "--rules", tmp_path / "rules.yaml").exit_code == 0
 
 
-def test_the_log_of_clean_changes_only_text_that_could_call_a_function(tmp_path):
+def test_the_log_of_clean_holds_no_formula(tmp_path):
     values = ["-5 kg", "+44 20", "@home", "=A1", "+SUM(A1)"]
     path = put(tmp_path, "n,note\n" + "".join(f"{n},{v} \n{n},{v}\n" for n, v in enumerate(values * 4)))
     fixes, log = tmp_path / "fixes.yaml", tmp_path / "log.csv"
     run("fixes", path, "-o", fixes)
     run("clean", path, "--fixes", fixes, "-o", tmp_path / "clean.csv", "--log", log)
-    assert set(dqlab.read(log)["new"].dropna()) == {"-5 kg", "+44 20", "@home", "'=A1", "'+SUM(A1)"}
+    assert set(dqlab.read(log)["new"].dropna()) == {f"'{value}" for value in values}
 
 
 def test_a_state_with_dates_as_text_names_the_way_to_append_a_file(tmp_path):

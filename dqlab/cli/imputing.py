@@ -19,7 +19,7 @@ from dqlab.cli.shared import (
     show,
     warnings_in_one_line,
 )
-from dqlab.common.files import write_file
+from dqlab.common.files import check_replaceable, write_file
 from dqlab.constraints.checks.values import Between
 from dqlab.constraints.suite import Suite
 from dqlab.quality import DataQuality
@@ -76,8 +76,7 @@ def impute(
     with any_failure_is_status_2():
         check_outputs([output], [file, *filter(None, [rules])])
         suffix, path = writing.suffix_of(output), Path(output).expanduser()
-        if not path.resolve().parent.is_dir():
-            raise errors.MissingFile(f"Cannot save to {output}: its folder does not exist.")
+        check_replaceable(path, writing.file_kind(suffix))
         with warnings_in_one_line():
             source = read_source(file, **reading)
         writing.check_writable(source.table, suffix)

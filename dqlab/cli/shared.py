@@ -18,6 +18,7 @@ from dqlab import display, errors
 from dqlab.tables.files import OPTIONS, locating
 from dqlab.tables.files.stored import Stored
 
+_DATABASE = "dqlab.database"
 FILE = click.argument("file", type=click.Path(readable=False))
 ENCODING = click.option("--encoding", default="utf-8", show_default=True, help="The encoding of a text file.")
 FOR_SPREADSHEETS = click.option(
@@ -60,6 +61,7 @@ def _connect(context: click.Context, _option: click.Parameter, url: str | None) 
             connection = sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True, check_same_thread=False)
         else:
             connection = importlib.import_module("sqlalchemy").create_engine(url).connect()
+            file = Path((connection.engine.url.database or "").removeprefix("file:"))
     except ImportError as cause:
         raise click.BadParameter(f"this database needs another package: pip install {cause.name}.") from None
     except Exception as cause:  # Each driver has exceptions of its own.
@@ -70,6 +72,7 @@ def _connect(context: click.Context, _option: click.Parameter, url: str | None) 
         )
         raise click.BadParameter(display.printable(said)) from None
     context.call_on_close(connection.close)
+    context.meta[_DATABASE] = file
     return connection
 
 
@@ -158,17 +161,30 @@ def files_of(source: str) -> list[Stored]:
 
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
+    """Refuses an output that has no folder, or is another output, an input or the `--connection` database."""
+    if not (wanted := [path for path in outputs if path is not None]):
+        return
     local = [source for source in inputs if "://" not in source or source.startswith("file://")]
-    taken = [Path(file.path).resolve() for source in local for file in files_of(source)]
-    for output in (path for path in outputs if path is not None):
-        path = Path(output).expanduser().resolve()
+    taken = [Path(file.path).resolve() for source in local for file in files_of(source)] + _database_files()
+    for output in wanted:
+        path, shown = Path(output).expanduser().resolve(), display.printable(output)
         if path.exists() and not path.is_file():
-            raise errors.BadValue(f"Cannot write to {output}: it is not a regular file.")
+            raise errors.BadValue(f"Cannot write to {shown}: it is not a regular file.")
+        if not path.parent.is_dir():
+            raise errors.MissingFile(f"Cannot save to {shown}: its folder does not exist.")
         if any(
             path == other or (path.exists() and other.exists() and path.samefile(other)) for other in taken
         ):
-            raise errors.BadValue(f"Writing to {output} would overwrite another of this command's files.")
+            raise errors.BadValue(f"Writing to {shown} would overwrite another of this command's files.")
         taken.append(path)
+
+
+def _database_files() -> list[Path]:
+    context = click.get_current_context(silent=True)
+    file = context.meta.get(_DATABASE) if context else None
+    if file is None or not os.path.isfile(file):
+        return []
+    return [Path(f"{file.resolve()}{suffix}") for suffix in ("", "-wal", "-shm", "-journal", ".wal")]
 
 
 def import_code(module: str) -> None:

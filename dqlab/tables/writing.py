@@ -14,8 +14,6 @@ PARQUET = ".parquet"
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 # Every separator is quoted, so that a reader which has to guess cannot be misled.
 _NEEDS_QUOTES = r'^$|^[ \x{feff}]|[",;|\t\r\n]'
-# The least that can call a function or reach outside of the sheet. -5 kg and +44 20 cannot.
-_CALL = r"(?s)^\s*(=|[+@-].*[(!|])"
 _FORMULA, _SIGNED = r"^\s*[=+@-]", r"^\s*[+-]([\d.,]*([eE][+-]?\d+)?|inf)\s*$"
 
 
@@ -70,13 +68,17 @@ def to_bytes(table: pa.Table, suffix: str, *, for_people: bool = False) -> bytes
         pa.concat_arrays([pa.array([name], pa.large_string()), as_text(column)])
         for name, column in zip(table.column_names, table.columns, strict=True)
     ]
-    columns = [_quoted(_inert(text) if for_people else text).fill_null(missing) for text in columns]
+    columns = [_quoted(without_formulas(text) if for_people else text).fill_null(missing) for text in columns]
     return ("\n".join(_joined(columns, _SEPARATORS[suffix]).to_pylist()) + "\n").encode()
 
 
-def without_calls(text: pa.Array) -> pa.Array:
-    """For a record that both people and programs read: it changes less than `for_people`."""
-    return pc.if_else(pc.match_substring_regex(text, _CALL), _joined(["'", text], ""), text)
+def without_formulas(text: pa.Array) -> pa.Array:
+    """Puts an apostrophe before text that a spreadsheet would run. A signed number is no formula."""
+    runs = pc.and_not(pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _SIGNED))
+    return pc.if_else(runs, _joined(["'", text], ""), text) if runs.true_count else text
+
+
+without_calls = without_formulas
 
 
 def as_text(values: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -100,12 +102,6 @@ def as_text(values: pa.Array | pa.ChunkedArray) -> pa.Array:
 def _joined(parts: list[Any], separator: str) -> pa.Array:
     parts = [pa.scalar(p, pa.large_string()) if isinstance(p, str) else p for p in [*parts, separator]]
     return pc.binary_join_element_wise(*parts)
-
-
-def _inert(text: pa.Array) -> pa.Array:
-    """A signed number starts like a formula, but is none."""
-    runs = pc.and_not(pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _SIGNED))
-    return pc.if_else(runs, _joined(["'", text], ""), text) if runs.true_count else text
 
 
 def _quoted(text: pa.Array) -> pa.Array:
