@@ -12,7 +12,7 @@ from dqlab.tables.files.csv_layout import Layout
 from dqlab.tables.files.csv_parser import Parser
 from dqlab.tables.files.decoding import Text, count_lines, line_ends
 from dqlab.tables.files.options import Options
-from dqlab.tables.files.parts import Skipped
+from dqlab.tables.files.parts import ASKED, Skipped
 from dqlab.tables.files.plan import Raw, Request
 from dqlab.tables.files.stored import Stored
 
@@ -33,7 +33,7 @@ def skip_lines(text: Text, count: int | None) -> tuple[Skipped, ...]:
         ]
         text.take(ends[-1] + 1 if len(ends) else 0)
         if text.line > int(count or 0):
-            return (Skipped("line 1" if count == 1 else f"lines 1 to {count}", "skip_rows", count or 0),)
+            return (Skipped("line 1" if count == 1 else f"lines 1 to {count}", ASKED, count or 0),)
         if len(text.data) > limits.ROW_BYTES:
             raise limits.too_long(f"line {text.line}")
     if count:

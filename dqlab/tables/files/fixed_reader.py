@@ -11,7 +11,7 @@ from dqlab import display, errors
 from dqlab.tables.files import cells, limits
 from dqlab.tables.files.decoding import Text
 from dqlab.tables.files.fixed_layout import Field
-from dqlab.tables.files.parts import BLANK, Skipped
+from dqlab.tables.files.parts import ASKED, BLANK, Skipped
 from dqlab.tables.files.plan import Raw, Request, keys_of
 from dqlab.tables.files.stored import Stored
 from dqlab.tables.parsing import mask
@@ -43,7 +43,7 @@ def read(file: Stored, request: Request) -> Iterator[Raw]:
             is_blank = mask(pc.equal(pc.utf8_trim_whitespace(records), "")) & ~is_title
             skipped = tuple(
                 Skipped.lines(numbers[gone].tolist(), reason, unit)
-                for gone, reason in ((is_title, "skip_rows or header"), (is_blank, BLANK))
+                for gone, reason in ((is_title, ASKED), (is_blank, BLANK))
                 if gone.any()
             )
             records, numbers = records.filter(keep := ~(is_title | is_blank)), numbers[keep]

@@ -10,6 +10,7 @@ from dqlab import display
 
 EMPTY = "every cell is empty"
 BLANK = "an empty line"
+ASKED = "skip_rows"
 
 
 class Unforeseen(Exception):
@@ -24,7 +25,12 @@ class Skipped(NamedTuple):
     @classmethod
     def lines(cls, numbers: Sequence[int], reason: str, unit: str = "line") -> "Skipped":
         listed = display.listing(list(map(str, numbers)))
-        return cls(f"{unit}{'s' * (len(numbers) > 1)} {listed}", reason, len(numbers))
+        return cls(f"{unit}s {listed}" if len(numbers) > 1 else f"{unit} {listed}", reason, len(numbers))
+
+    @property
+    def is_news(self) -> bool:
+        """An empty line is no row, and the user knows what she asked to skip."""
+        return self.reason not in (BLANK, ASKED)
 
     def __str__(self) -> str:
         return f"{self.place}: {self.reason}"

@@ -1,0 +1,57 @@
+"""Rows with more or fewer cells than the table has."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from dqlab import display, errors
+from dqlab.tables.files import csv_layout
+from dqlab.tables.files.csv_blocks import Block
+from dqlab.tables.files.csv_layout import Layout
+
+
+def _rows(block: Block, layout: Layout) -> Iterator[tuple[csv_layout.Record, str]]:
+    text = block.data.decode()
+    for record in csv_layout.records(text, layout.separator):
+        if record.start < len(text):
+            yield record, text[record.start : record.end]
+
+
+def _place(row: str, block: Block) -> str:
+    """pyarrow counts rows, and an editor counts lines."""
+    loose = " *".join(map(re.escape, islice(row.rstrip("\r\n").replace(" ", ""), 200)))
+    whole = r" *(?![^\r\n])" if len(row) < 200 else ""
+    text = block.original.decode()
+    exact = re.search(rf"(?<![^\r\n]){re.escape(row.rstrip(chr(10) + chr(13)))}(?![^\r\n])", text)
+    found = exact or re.search(rf"(?<![^\r\n]) *{loose}{whole}", text)
+    return f"line {block.line + csv_layout.lines_in(text, found.start() if found else 0)}"
+
+
+def evened(block: Block, layout: Layout) -> bytes:
+    """Rows may differ in their trailing separators, if the table has those, and in nothing else."""
+    rows, named = [], max(layout.names) + 1
+    for record, row in _rows(block, layout):
+        found = record.cells
+        if not named <= len(found) <= layout.widest or any(cell.strip() for cell in found[layout.width :]):
+            is_cut = block.is_last and len(found) < named and not row.endswith(("\n", "\r"))
+            advice = (
+                "The file ends there, so it may be cut short. Copy it again, or complete the row."
+                if is_cut
+                else "Complete short rows, put quotes around values that contain the separator, and delete "
+                "notes. The skip_rows option passes over titles."
+            )
+            raise errors.BadValue(
+                f"{_place(row, block)} has {display.count(len(found), 'cell')} where the table has "
+                f"{layout.width}: {display.quoted(row.rstrip(chr(10) + chr(13)))}. {advice}"
+            )
+        rows.append(layout.separator.join((found + [""] * layout.width)[: layout.width]) + "\n")
+    return "".join(rows).encode()
+
+
+def no_name(at: int, block: Block, layout: Layout) -> errors.BadValue:
+    filled = (row for record, row in _rows(block, layout) if "".join(record.cells[at : at + 1]).strip('" '))
+    return errors.BadValue(
+        f"column {at + 1} has values but no name in line {layout.first_line}; the first is in "
+        f"{_place(next(filled, ''), block)}. If a title was taken for the header, set the skip_rows option. "
+        f"Otherwise name the column, or put quotes around values that contain {layout.separator!r}."
+    )
