@@ -41,6 +41,7 @@ from dqlab.repair.cleaning import Cleaning, original_of
 from dqlab.repair.fixes import Fixes, fixes_in
 from dqlab.repair.proposing import suggest_fixes
 from dqlab.state import envelope, merging, saving
+from dqlab.state.batch_ids import check_batch_id
 from dqlab.state.holder import Holder
 from dqlab.state.options import Options
 from dqlab.state.settings import Settings, describe, settings_of
@@ -131,7 +132,7 @@ class DataQuality(display.Served):
 
     def append(self, batch: Any, batch_id: Hashable = None) -> "DataQuality":
         """Adds a copy of a batch, unless its `batch_id` was seen before, and checks the accepted rules."""
-        saving.check_batch_id(batch_id)
+        check_batch_id(batch_id)
         self._holder.change(lambda state: rulebook.appended(state, batch, batch_id, revive))
         return self
 

@@ -52,7 +52,9 @@ def test_append_copies_its_batch_and_ignores_a_known_id():
     dq.append(pa.table({"x": values}), batch_id=0)
     values[:] = 100
     for state in (dq, reloaded(dq), dq.merge(DataQuality())):
-        state.append(frame_of(5), batch_id=("day", 1)).append(frame_of(5), batch_id=0)
+        state.append(frame_of(2, 1), batch_id=("day", 1)).append(frame_of(1, 2), batch_id=0)
+        with pytest.raises(dqlab.Error, match="used before, for other rows"):
+            state.append(frame_of(5), batch_id=0)
         assert state.metric("sum", "x") == 6
 
 

@@ -15,7 +15,7 @@ import pandas as pd
 from dqlab import display, errors
 from dqlab.refresh import sources
 from dqlab.refresh.tracker import Tracker
-from dqlab.state.saving import check_batch_id
+from dqlab.state.batch_ids import check_batch_id
 from dqlab.state.windows import Width
 
 log = logging.getLogger("dqlab")

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -16,11 +16,12 @@ _MOST_PIECES = 16
 
 
 class Batch(NamedTuple):
-    """`label` is its id, or else its number."""
+    """`label` is its id if it `is_named`, or else its number."""
 
     table: Table
     schema: Schema
     label: Hashable
+    is_named: bool = False
 
 
 class Running(NamedTuple):
@@ -40,19 +41,27 @@ class Progress(NamedTuple):
 
 @dataclass(frozen=True)
 class Appended:
-    """Reading fills in `running`. Every other change makes a new object."""
+    """Reading fills in `running`. Every other change makes a new object.
+
+    It `has_ranges` if the rows that are gone include those of a base frame or a scan.
+    """
 
     schema: Schema = field(default_factory=Schema)
     kept: tuple[Batch, ...] = ()
     gone: Schema = field(default_factory=Schema)
     gone_batches: int = 0
     running: dict[Need, Running] = field(default_factory=dict)
+    has_ranges: bool = False
 
     @classmethod
-    def without_rows(cls, schema: Schema, pieces: dict[Need, tuple[Any, ...]]) -> "Appended":
+    def without_rows(
+        cls, schema: Schema, pieces: dict[Need, tuple[Any, ...]], *, has_ranges: bool
+    ) -> "Appended":
         if not schema.rows:
             return cls(schema)
-        return cls(schema, (), schema, 1, {need: Running(held, 1) for need, held in pieces.items()})
+        return cls(
+            schema, (), schema, 1, {need: Running(held, 1) for need, held in pieces.items()}, has_ranges
+        )
 
     @property
     def batches(self) -> int:
@@ -67,9 +76,7 @@ class Appended:
 
     def add(self, batch: Batch) -> "Appended":
         kept = (*self.kept, batch) if batch.table.length else self.kept
-        return Appended(
-            self.schema.merge(batch.schema), kept, self.gone, self.gone_batches, dict(self.running)
-        )
+        return replace(self, schema=self.schema.merge(batch.schema), kept=kept, running=dict(self.running))
 
     def continues(self, earlier: "Appended") -> bool:
         """Whether these batches start with the earlier ones. A copy may have gone another way."""
@@ -92,10 +99,10 @@ class Appended:
         for need, (pieces, _, _) in self.catch_up(lagging).items():
             if not need.scanner.is_users and isinstance(pieces[-1], Exception):
                 raise pieces[-1]
-        for _, schema, _ in self.kept[:count]:
-            gone = gone.merge(schema)
+        for batch in self.kept[:count]:
+            gone = gone.merge(batch.schema)
         running = {n: held for n in needs if (held := self.running.get(n)) and held.batches >= gone_batches}
-        return Appended(self.schema, self.kept[count:], gone, gone_batches, running)
+        return replace(self, kept=self.kept[count:], gone=gone, gone_batches=gone_batches, running=running)
 
     def start(self, need: Need) -> Running | None:
         """What is known so far; None if it does not cover the rows that are gone."""
@@ -135,7 +142,7 @@ class Appended:
     def _chunks(self, first: int) -> Iterator[Table]:
         """Small batches are scanned together."""
         waiting, rows = [], 0
-        for table, _, _ in self.kept[first - self.gone_batches :]:
+        for table, *_ in self.kept[first - self.gone_batches :]:
             waiting.append(table)
             rows += table.length
             if rows >= _ROWS_PER_SCAN:

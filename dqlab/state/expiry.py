@@ -13,13 +13,10 @@ from dqlab.state.by_cell import CellSummary, cell_need
 from dqlab.state.cells import Layout, distinct_cells
 from dqlab.state.column import COLUMN
 from dqlab.state.comoments import MOMENTS
-from dqlab.state.grid import newest_window
 from dqlab.state.need import Need
-from dqlab.state.options import Options
 from dqlab.state.stamps import stamps_need
 from dqlab.state.store import Store
 from dqlab.state.thinning import WHOLE_COLUMN, Resolution
-from dqlab.state.windows import Width
 from dqlab.tables import times
 from dqlab.tables.schema import Schema
 from dqlab.tables.table import Table
@@ -41,27 +38,9 @@ def recent(table: Table, schema: Schema, layout: Layout, cutoff: int | None) -> 
     )
 
 
-def rolling_cutoff(store: Store, options: Options) -> int | None:
-    layout = options.layout
-    if not (options.keep_for or options.keep_windows) or layout is None or layout.width is None:
-        return None
-    if (found := newest_window(store, layout)) is None:
-        return None
-    newest = np.array([found])
-    cutoffs = (
-        [layout.width.shifted(newest, 1 - options.keep_windows, layout.zone)] if options.keep_windows else []
-    )
-    if options.keep_for:
-        end = layout.width.shifted(newest, 1, layout.zone)
-        cutoffs.append(
-            layout.width.floor(Width.parse(options.keep_for).moved(end, -1, layout.zone), layout.zone)
-        )
-    return int(np.max(cutoffs))
-
-
 def expired(store: Store, layout: Layout, cutoff: int, needs: Sequence[Need]) -> Store:
     old = store.appended
-    kept = tuple(Batch(*recent(b.table, b.schema, layout, cutoff), b.label) for b in old.kept)
+    kept = tuple(Batch(*recent(b.table, b.schema, layout, cutoff), b.label, b.is_named) for b in old.kept)
     table, schema = recent(store.base.table, store.base.schema, layout, cutoff)
     base = store.base if table is store.base.table else Base(table, schema, store.base)
     schema = Schema()
@@ -82,7 +61,9 @@ def expired(store: Store, layout: Layout, cutoff: int, needs: Sequence[Need]) ->
         return Store(base, Appended(_emptied(old.schema).merge(schema), kept, running=asked))
     gone = _shrunk(old.gone, left - schema.rows)
     running = {need: Running((summary,), 1 + len(kept)) for need, summary in summaries.items()}
-    return Store(base, Appended(_recounted(gone.merge(schema), summaries), kept, gone, 1, running))
+    return Store(
+        base, Appended(_recounted(gone.merge(schema), summaries), kept, gone, 1, running, old.has_ranges)
+    )
 
 
 def _appended_summaries(store: Store, layout: Layout, cutoff: int, needs: Sequence[Need]) -> dict[Need, Any]:

@@ -1,20 +1,27 @@
 """Merging two states."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 
-from dqlab import errors
+from dqlab import display, errors
+from dqlab.state import rewindowing, rolling
+from dqlab.state.appended import Appended, Running
+from dqlab.state.batch_ids import Fingerprint
 from dqlab.state.cells import Layout
+from dqlab.state.losses import Losses
 from dqlab.state.need import Revive
 from dqlab.state.options import AUTO, Options
 from dqlab.state.settings import describe
 from dqlab.state.state import State
 from dqlab.state.store import Store
+from dqlab.tables import times
 
 
 def merged(ours: State, theirs: State, revive: Revive) -> State:
     ours.schema.check_accepts(theirs.schema, "the other state")
-    left, right = _on_one_layout(ours, theirs)
+    left, right = _on_one_layout(*_without_shared_batches(ours, theirs))
     schema = left.schema.merge(right.schema)
+    has_ranges = left.store.has_ranges or right.store.has_ranges
     options = replace(ours.options, layout=left.options.layout or right.options.layout)
     needs = ours.lasting_needs(schema, options)
     sides = [side.store for side in (left, right) if side.schema.rows]
@@ -27,14 +34,62 @@ def merged(ours: State, theirs: State, revive: Revive) -> State:
             pieces[need.by_name()] = (need.merge(saved),)
     cutoffs = [side.cutoff for side in (left, right) if side.schema.rows]
     cutoff = None if None in cutoffs else min((at for at in cutoffs if at is not None), default=None)
-    store, batch_ids = Store.without_rows(schema, pieces), ours.batch_ids | theirs.batch_ids
-    losses = ours.losses.merge(theirs.losses, ours.schema.rows)
-    state = replace(ours, store=store, options=options, batch_ids=batch_ids, cutoff=cutoff, losses=losses)
-    return ours.succeeded_by(state.within_limits(revive), theirs.schema.rows)
+    state = replace(
+        ours,
+        store=Store.without_rows(schema, pieces, has_ranges=has_ranges),
+        options=options,
+        batch_ids=ours.batch_ids.merge(theirs.batch_ids),
+        cutoff=cutoff,
+        losses=left.losses.merge(right.losses, left.schema.rows),
+        arrivals=rolling.merged_arrivals(((side.arrivals, side.store) for side in (left, right)), options),
+    )
+    state = state.on_layout(rewindowing.suitable_layout(state.store, options, schema))
+    return ours.succeeded_by(state.within_limits(revive), schema.rows - ours.schema.rows)
+
+
+def _without_shared_batches(left: State, right: State) -> tuple[State, State]:
+    """A batch that both have is taken out of one of them."""
+    if not (shared := left.batch_ids.shared_with(right.batch_ids)):
+        return left, right
+    in_right = right.batch_ids.shared_with(left.batch_ids)
+    # An id outlives its rows, which may have expired or made way for a new base frame.
+    sides = (left, shared), (right, in_right)
+    if left.cutoff == right.cutoff and all(
+        not side.store.has_ranges or _holds(side, own) for side, own in sides
+    ):
+        if rest := _without(right, in_right):
+            return left, rest
+        if rest := _without(left, shared):
+            return rest, right
+    named = display.listing(sorted(map(display.quoted, shared)), 3)
+    raise errors.BadValue(
+        f"Both states have the batch_id {named}, so a merge would count those rows twice, and they can no "
+        "longer be taken out. Merge states that were built from different batches, or append to one of "
+        "them the batches of the other: it ignores those that it has."
+    )
+
+
+def _holds(state: State, batches: dict[Hashable, Fingerprint]) -> bool:
+    return state.store.has_rows and batches.keys() <= {
+        b.label for b in state.store.appended.kept if b.is_named
+    }
+
+
+def _without(state: State, batches: dict[Hashable, Fingerprint]) -> State | None:
+    """None if their rows are gone, and are only a part of the summaries."""
+    if any(one.digest is None for one in batches.values()):
+        return None
+    if not _holds(state, batches):
+        is_all = sum(one.rows or 0 for one in batches.values()) == state.schema.rows
+        return replace(state, store=Store(), losses=Losses()) if is_all else None
+    appended = Appended(running=dict.fromkeys(state.store.users_needs(lambda _: None), Running((), 0)))
+    for batch in state.store.appended.kept:
+        appended = appended if batch.is_named and batch.label in batches else appended.add(batch)
+    return replace(state, store=Store(state.store.base, appended))
 
 
 def _on_one_layout(left: State, right: State) -> tuple[State, State]:
-    """Choices that were left to "auto" give way, on a side that still has its rows."""
+    """Choices that were left to "auto" give way, on a side that has its rows or the narrower windows."""
     ours, theirs = left.options.layout, right.options.layout
     if ours == theirs:
         return left, right
@@ -47,11 +102,26 @@ def _on_one_layout(left: State, right: State) -> tuple[State, State]:
         return left, replace(right, options=replace(right.options, layout=ours))
     if theirs and ours and _may_adopt(left, theirs):
         return replace(left, options=replace(left.options, layout=theirs)), right
+    wider = ours and theirs and _wider(ours, theirs)
+    if wider and _allows(left.options, wider) and _allows(right.options, wider):
+        return left.on_layout(wider), right.on_layout(wider)
     sides = [describe(s.options) if s.options.layout else f"{s.options}." for s in (left, right)]
     raise errors.BadValue(
         f"States with differing time, window, tz or by cannot merge. This one: {sides[0]} "
         f"The other: {sides[1]} Give both the same options while they have their rows."
     )
+
+
+def _wider(ours: Layout, theirs: Layout) -> Layout | None:
+    """The one whose windows hold whole windows of the other."""
+    if not (ours.width and theirs.width) or replace(ours, width=theirs.width) != theirs:
+        return None
+    narrow, wide = sorted((ours.width, theirs.width), key=lambda width: width.shortest)
+    if narrow.months:
+        nests = wide.months and wide.months % narrow.months == 0
+    else:
+        nests = (wide.micros or times.DAY) % narrow.micros == 0
+    return replace(ours, width=wide) if nests else None
 
 
 def _allows(options: Options, layout: Layout) -> bool:

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 from dqlab import errors
 from dqlab.state import codec, envelope
-from dqlab.state.by_cell import CellSummary
+from dqlab.state.batch_ids import BatchIds
+from dqlab.state.by_cell import CellSummary, cell_need
 from dqlab.state.cells import Layout
 from dqlab.state.column import ColumnSummary
 from dqlab.state.duplicates import KEYS
@@ -44,7 +45,9 @@ def to_bytes(state: State, revive: Revive, tracking: Any, *, values: bool) -> by
         "layout": layout and [layout.time, layout.width and str(layout.width), layout.zone, layout.by],
         "schema": state.schema,
         "weighting": state.weighting.saved(lambda: grid_of(state.store, state.layout).ages),
-        "batch_ids": state.batch_ids,
+        "batch_ids": state.batch_ids.saved(values=values),
+        "arrivals": state.arrivals,
+        "has_ranges": state.store.has_ranges,
         "appends": state.appends,
         "cutoff": state.cutoff,
         "rules": state.rules and state.rules.saved(values=values),
@@ -72,28 +75,24 @@ def from_bytes(saved: bytes, name: str, finish: Callable[[State, Any, Any], T]) 
             Need(Scanner(kind, call=call), columns): held
             for kind, columns, call, held in content["summaries"]
         }
-        store, weighting = (
-            Store.without_rows(content["schema"], pieces),
-            Weighting.loaded(content["weighting"]),
-        )
-        state = State(store, options, weighting, content["batch_ids"], content["appends"], content["cutoff"])
+        has_ranges = content["has_ranges"] if "has_ranges" in content else _has_ranges(pieces, content)
+        store = Store.without_rows(content["schema"], pieces, has_ranges=has_ranges)
+        weighting, batch_ids = Weighting.loaded(content["weighting"]), BatchIds.loaded(content["batch_ids"])
+        state = State(store, options, weighting, batch_ids, content["appends"], content["cutoff"])
         # Format version 1 has none of these.
         turnover, version = content.get("turnover", (state.schema.rows, 1))
         losses = Losses.loaded(content.get("losses", ()))
         state = replace(state, turnover=turnover, version=version, losses=losses)
+        state = replace(state, arrivals=content.get("arrivals", ()))
         return finish(state, content.get("rules"), content.get("tracking"))
     except (KeyError, TypeError, ValueError, AttributeError) as cause:
         raise envelope.damaged(name, f"a part is missing or wrong ({cause})") from cause
 
 
-def check_batch_id(batch_id: Any) -> None:
-    try:
-        hash(batch_id)
-        codec.Writer().write(batch_id)
-    except TypeError:
-        raise errors.BadType(
-            f"batch_id must be text, a number, a date, a path or a tuple, not {type(batch_id).__name__}."
-        ) from None
+def _has_ranges(pieces: dict[Need, Any], content: dict[str, Any]) -> bool:
+    """Before format version 3, it shows only in there being more windows than batches."""
+    held = pieces.get(cell_need(Layout()).by_name(), ())
+    return bool(sum(len(set(piece.cells.windows.tolist())) for piece in held) > content["appends"])
 
 
 def _without_values(summary: Any) -> Any:

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from dqlab import errors
-from dqlab.state import expiry
+from dqlab.state import expiry, rewindowing, rolling
 from dqlab.state.appended import Batch
+from dqlab.state.batch_ids import BatchIds
 from dqlab.state.cells import Layout
 from dqlab.state.losses import Losses
 from dqlab.state.need import Need, Revive
@@ -33,7 +34,7 @@ class State:
     store: Store = field(default_factory=Store)
     options: Options = field(default_factory=Options)
     weighting: Weighting = field(default_factory=Weighting)
-    batch_ids: frozenset[Hashable] = frozenset()
+    batch_ids: BatchIds = field(default_factory=BatchIds)
     appends: int = 0
     cutoff: int | None = None
     rules: Any = None
@@ -41,6 +42,7 @@ class State:
     turnover: int = 0
     version: int = 0
     losses: Losses = field(default_factory=Losses)
+    arrivals: rolling.Arrivals = ()
 
     def remembered(self, compute: Callable[["State"], T]) -> T:
         """For what depends on the data and the options, and not on the weights."""
@@ -63,7 +65,8 @@ class State:
                 f"The time, window, tz and by options cannot change. {self.store.rows_unavailable()}"
             )
         same_time = options.layout is None or options.layout.time == self.layout.time
-        state = replace(self, options=options, cutoff=self.cutoff if same_time else None)
+        state = replace(self, options=options)
+        state = state if same_time else replace(state, cutoff=None, arrivals=())
         return self.succeeded_by(state.within_limits(revive), 0)
 
     def succeeded_by(self, after: "State", new: int, replaced: int = 0) -> "State":
@@ -73,22 +76,52 @@ class State:
         return replace(after, turnover=self.turnover + moved, version=self.version + 1) if moved else after
 
     def appended(self, batch: Any, batch_id: Hashable, revive: Revive) -> "State":
-        if batch_id in self.batch_ids:
-            return self
+        """A retry gives this very state."""
         table, schema = to_table(batch, copy=True)
+        if batch_id is not None and batch_id in self.batch_ids:
+            self.batch_ids.check_retry(batch_id, table)
+            return self
         self.schema.check_accepts(schema, "the batch")
         text = [key for key, kind in self.schema.kinds.items() if kind == kinds.TEXT]
         table = table.completed(self.schema.keys, text)
         label = self.appends if batch_id is None else batch_id
-        store = self.store.append(Batch(*expiry.recent(table, schema, self.layout, self.cutoff), label))
-        options = self.options if self.options.layout else self.options.settled(store)
-        batch_ids = self.batch_ids if batch_id is None else self.batch_ids | {batch_id}
-        state = replace(self, store=store, options=options, batch_ids=batch_ids, appends=self.appends + 1)
-        return self.succeeded_by(state.within_limits(revive), store.schema.rows - self.schema.rows)
+        added = Batch(*expiry.recent(table, schema, self.layout, self.cutoff), label, batch_id is not None)
+        store = self.store.append(added)
+        # A batch that added no row leaves its id free for a second try.
+        is_named = batch_id is not None and added.table.length
+        state = replace(
+            self,
+            store=store,
+            options=self.options if self.options.layout else self.options.settled(store),
+            batch_ids=self.batch_ids.added(batch_id, table) if is_named else self.batch_ids,
+            appends=self.appends + 1,
+            arrivals=rolling.with_arrival(self.arrivals, self.store, self.options, added.table),
+        )
+        if self.options.layout:
+            state = state.on_layout(rewindowing.suitable_layout(store, state.options, self.schema))
+        return self.succeeded_by(state.within_limits(revive), added.table.length)
+
+    def on_layout(self, layout: Layout | None) -> "State":
+        """With windows that each hold whole ones of now."""
+        if layout is None or layout == self.layout:
+            return self
+        needs = self.lasting_needs(self.schema, self.options)
+        store = rewindowing.rewindowed(self.store, self.layout, layout, needs)
+        return replace(self, store=store, options=replace(self.options, layout=layout))
 
     def synced(self, data: Any, revive: Revive) -> "State":
         store = self.store.rebase(*to_table(data), keep_appended=False)
-        state = replace(self, store=store, options=self.options.settled(store), cutoff=None, losses=Losses())
+        state = replace(
+            self,
+            store=store,
+            options=self.options.settled(store),
+            batch_ids=self.batch_ids.without_rows(),
+            cutoff=None,
+            losses=Losses(),
+            arrivals=(),
+        )
+        if self.options.layout:
+            state = state.on_layout(rewindowing.suitable_layout(store, state.options, store.schema))
         return self.succeeded_by(state.within_limits(revive), store.schema.rows, self.schema.rows)
 
     def edited(self, frame: Any) -> "State":
@@ -111,18 +144,18 @@ class State:
         return self.succeeded_by(self.since(times.bound(before, self.layout.zone, "before"), revive), 0)
 
     def within_limits(self, revive: Revive) -> "State":
-        cutoff = expiry.rolling_cutoff(self.store, self.options)
+        cutoff = rolling.cutoff(self.store, self.options, self.arrivals)
         state = self if cutoff is None else self.since(cutoff, revive)
         if not (excess := state.store.appended.excess(self.options.keep_rows)):
             return state
-        return replace(state, store=state.store.let_go(excess, state._lasting(revive)))
+        store = state.store.let_go(excess, state._lasting(revive))
+        return replace(state, store=store, batch_ids=state.batch_ids.without_rows())
 
     def since(self, cutoff: int, revive: Revive) -> "State":
         if self.cutoff is not None and cutoff <= self.cutoff:
             return self
-        return replace(
-            self, store=expiry.expired(self.store, self.layout, cutoff, self._lasting(revive)), cutoff=cutoff
-        )
+        store = expiry.expired(self.store, self.layout, cutoff, self._lasting(revive))
+        return replace(self, store=store, cutoff=cutoff, batch_ids=self.batch_ids.without_rows())
 
     def _lasting(self, revive: Revive) -> list[Need]:
         return [*self.lasting_needs(self.schema, self.options), *self.store.users_needs(revive)]

@@ -34,8 +34,15 @@ class Store:
         self._newest = [weakref.ref(self)]
 
     @classmethod
-    def without_rows(cls, schema: Schema, pieces: dict[Need, tuple[Any, ...]]) -> "Store":
-        return cls(None, Appended.without_rows(schema, pieces))
+    def without_rows(
+        cls, schema: Schema, pieces: dict[Need, tuple[Any, ...]], *, has_ranges: bool = True
+    ) -> "Store":
+        return cls(None, Appended.without_rows(schema, pieces, has_ranges=has_ranges))
+
+    @property
+    def has_ranges(self) -> bool:
+        """Whether some rows came in no batch. With no time column, dqlab then sets their windows' sizes."""
+        return bool(self.base.table.length) or self.appended.has_ranges
 
     @property
     def has_rows(self) -> bool:

@@ -88,7 +88,7 @@ def watched(state: State) -> Watched:
 def _signals(state: State, grid: Grid, columns: Columns, content: Any, *, is_clock: bool) -> Iterator[Signal]:
     if not columns:
         # Ranges of rows are as long as dqlab cut them.
-        if grid.by_time or not state.store.base.table.length:
+        if grid.by_time or not state.store.has_ranges:
             lengths = (
                 (grid.ends - grid.starts) / np.median(grid.ends - grid.starts)
                 if grid.by_time

@@ -1,0 +1,127 @@
+"""The ids of the appended batches, with fingerprints that tell a retry from other rows."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from dqlab import display, errors
+from dqlab.state import codec
+from dqlab.state.withholding import FEWEST_VALUES
+from dqlab.tables.hashing import hash_rows, mix
+from dqlab.tables.labels import INDEX
+from dqlab.tables.table import Table
+
+_HASHED = "hashed id"
+
+
+class Fingerprint(NamedTuple):
+    """The same for the same rows, in any order or container. None stands for what was not saved."""
+
+    rows: int | None = None
+    digest: int | None = None
+
+    @classmethod
+    def of(cls, table: Table) -> "Fingerprint":
+        # Mixed before the sum, or a value could move to another row unnoticed.
+        return cls(table.length, int(mix(hash_rows(table, (*table.keys, INDEX))).sum()))
+
+    def may_equal(self, other: "Fingerprint") -> bool:
+        return all(None in pair or pair[0] == pair[1] for pair in zip(self, other, strict=True))
+
+
+@dataclass(frozen=True)
+class BatchIds:
+    """An id has several fingerprints if merged states used it for different rows.
+
+    The rows of an id in `unhashed` are still held, so hashing them can wait until it is needed.
+    """
+
+    hashed: dict[Hashable, tuple[Fingerprint, ...]] = field(default_factory=dict)
+    unhashed: dict[Hashable, Table] = field(default_factory=dict)
+    has_hidden_ids: bool = False
+
+    def __contains__(self, batch_id: Hashable) -> bool:
+        return batch_id in self.unhashed or self._key(batch_id) in self.hashed
+
+    def _key(self, batch_id: Hashable) -> Hashable:
+        is_plain = not self.has_hidden_ids or batch_id in self.hashed
+        return batch_id if is_plain else _hidden(batch_id)
+
+    def fingerprints(self, batch_id: Hashable) -> tuple[Fingerprint, ...]:
+        if (table := self.unhashed.get(batch_id)) is not None:
+            return (table.derived("fingerprint", lambda: Fingerprint.of(table)),)
+        return self.hashed.get(self._key(batch_id), ())
+
+    def check_retry(self, batch_id: Hashable, table: Table) -> None:
+        """Refuses other rows than those that came under this id before."""
+        known, given = self.fingerprints(batch_id), Fingerprint.of(table)
+        if table.length and not any(map(given.may_equal, known)):
+            raise errors.BadValue(
+                f"The batch_id {display.quoted(batch_id)} was used before, for other rows: "
+                f"{known[0].rows:,} then, and {table.length:,} now. Nothing was changed. Give new rows an id "
+                "of their own. To replace a batch, give all the data to dq.sync(data)."
+            )
+
+    def added(self, batch_id: Hashable, table: Table) -> "BatchIds":
+        return BatchIds(self.hashed, self.unhashed | {batch_id: table}, self.has_hidden_ids)
+
+    def without_rows(self) -> "BatchIds":
+        if not self.unhashed:
+            return self
+        fresh = {batch_id: self.fingerprints(batch_id) for batch_id in self.unhashed}
+        return BatchIds(self.hashed | fresh, {}, self.has_hidden_ids)
+
+    def shared_with(self, other: "BatchIds") -> dict[Hashable, Fingerprint]:
+        """The ids under which the other has, or may have, the same rows."""
+        theirs = other.without_rows().hashed
+        if self.has_hidden_ids:
+            theirs = theirs | {_hidden(batch_id): known for batch_id, known in theirs.items()}
+        return {
+            batch_id: own
+            for batch_id, known in self.without_rows().hashed.items()
+            for own in known
+            if any(map(own.may_equal, theirs.get(batch_id) or other.fingerprints(batch_id)))
+        }
+
+    def merge(self, other: "BatchIds") -> "BatchIds":
+        hashed = dict(self.without_rows().hashed)
+        for batch_id, known in other.without_rows().hashed.items():
+            hashed[batch_id] = tuple(dict.fromkeys([*hashed.get(batch_id, ()), *known]))
+        return BatchIds(hashed, {}, self.has_hidden_ids or other.has_hidden_ids)
+
+    def saved(self, *, values: bool) -> list[list[Any]]:
+        """An id may be a value, and the digest of a few rows could be found by trying values."""
+        entries = [
+            [batch_id, *one]
+            if values
+            else [_hidden(batch_id), one.rows, one.digest if (one.rows or 0) >= FEWEST_VALUES else None]
+            for batch_id, known in self.without_rows().hashed.items()
+            for one in known
+        ]
+        return sorted(entries, key=repr)
+
+    @classmethod
+    def loaded(cls, saved: list[list[Any]] | frozenset[Hashable]) -> "BatchIds":
+        """Before format version 3 there was only the set of ids."""
+        hashed: dict[Hashable, tuple[Fingerprint, ...]] = {}
+        for batch_id, *parts in saved if isinstance(saved, list) else ([one] for one in saved):
+            hashed[batch_id] = (*hashed.get(batch_id, ()), Fingerprint(*parts))
+        return cls(hashed, {}, any(map(_is_hidden, hashed)))
+
+
+def check_batch_id(batch_id: Any) -> None:
+    try:
+        hash(batch_id)
+        codec.Writer().write(batch_id)
+    except TypeError:
+        raise errors.BadType(
+            f"batch_id must be text, a number, a date, a path or a tuple, not {type(batch_id).__name__}."
+        ) from None
+
+
+def _is_hidden(batch_id: Hashable) -> bool:
+    return isinstance(batch_id, tuple) and batch_id[:1] == (_HASHED,)
+
+
+def _hidden(batch_id: Hashable) -> Hashable:
+    return batch_id if _is_hidden(batch_id) else (_HASHED, codec.digest(batch_id))

@@ -1,0 +1,75 @@
+"""Automatic windows that the first rows suggested, and that later rows have outgrown."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from dqlab import errors
+from dqlab.state.appended import Running
+from dqlab.state.by_cell import cell_need
+from dqlab.state.cells import Layout
+from dqlab.state.extent import core_of
+from dqlab.state.grid import filled_windows
+from dqlab.state.need import Need
+from dqlab.state.options import AUTO, Options
+from dqlab.state.store import Store
+from dqlab.state.windows import Width
+from dqlab.tables import kinds, times
+from dqlab.tables.schema import Schema
+
+_MOST_WINDOWS, _MOST_SPARSE_WINDOWS, _SPARSE_SHARE = 10_000, 500, 0.1
+
+
+def suitable_layout(store: Store, options: Options, before: Schema) -> Layout | None:
+    """`before` is the schema without the newest rows."""
+    layout = options.layout
+    if layout is None:
+        return None
+    if layout.time is None:
+        return _with_late_time(store, options, before) or layout
+    if options.window != AUTO or layout.width is None or layout.width.shortest >= times.DAY:
+        return layout
+    try:
+        windows, rows = filled_windows(store, layout)
+    except errors.RowsUnavailable:  # No windows are kept.
+        return layout
+    if store.has_rows:
+        # A date years ahead is a slip, and with the rows at hand the windows can still be changed later.
+        is_near = windows < (pd.Timestamp.now("UTC") + pd.DateOffset(years=1)).value // 1000
+        windows, rows = (windows[is_near], rows[is_near]) if is_near.any() else (windows, rows)
+    if not len(windows) or windows[-1] - windows[0] <= _MOST_SPARSE_WINDOWS * layout.width.shortest:
+        return layout
+    core = windows[core_of(windows, rows, layout.width.shortest)]
+    span = int(core[-1] - core[0])
+    count = span // layout.width.shortest
+    is_sparse = count > _MOST_SPARSE_WINDOWS and len(core) < _SPARSE_SHARE * count
+    return replace(layout, width=Width.for_span(span)) if is_sparse or count > _MOST_WINDOWS else layout
+
+
+def _with_late_time(store: Store, options: Options, before: Schema) -> Layout | None:
+    """The layout by a time column that the first rows had, but left blank."""
+    stamps = [key for key, kind in store.schema.kinds.items() if kind == kinds.TIMESTAMP]
+    if options.time != AUTO or len(stamps) != 1 or before.kinds.get(stamps[0]) != kinds.EMPTY:
+        return None
+    newest = store.appended.kept[-1]
+    latest = store if store.has_rows else Store().rebase(newest.table, store.schema, keep_appended=False)
+    return replace(options, layout=None).settled(latest).layout
+
+
+def rewindowed(store: Store, old: Layout, new: Layout, needs: Sequence[Need]) -> Store:
+    """Each old window lies within a new one, or has no time. Rows that are held are just scanned again."""
+    if store.has_rows:
+        return store
+    assert new.width is not None
+    appended = store.appended
+    running = {n: held for n, held in appended.running.copy().items() if n.scanner.name != "windows"}
+    for need in needs:
+        if need.scanner.layout == old and (held := appended.start(need)) and held.pieces:
+            summary = need.merge(held.pieces)
+            windows = summary.cells.windows.copy() if old.time else np.full(len(summary.cells), times.NO_TIME)
+            known = windows != times.NO_TIME
+            windows[known] = new.width.floor(windows[known], new.zone)
+            running[cell_need(new, need.columns)] = Running((summary.rewindowed(windows),), held.batches)
+    return Store(store.base, replace(appended, running=running))
