@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+import numpy as np
 import pandas as pd
 
 APPROXIMATE = "≈"
@@ -70,6 +71,42 @@ def cell(value: Any) -> str:
         return number(value)
     text = printable(str(value))
     return text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…"
+
+
+def exact(value: Any) -> str:
+    """As `cell`, with every digit: for a bound, or a value that is shown because it may be wrong.
+
+    >>> exact(2000.04), exact(1e-7), exact(25000.0), exact(pd.Timedelta("90.5s"))
+    ('2,000.04', '1e-07', '25,000', '00:01:30.500000')
+    """
+    if isinstance(value, pd.Timestamp) and (value.microsecond % 1000 or value.nanosecond):
+        return str(value)
+    if (
+        isinstance(value, pd.Timedelta)
+        and abs(value) >= pd.Timedelta(minutes=1)
+        and value != value.round("s")
+    ):
+        return "-" + exact(-value) if value < pd.Timedelta(0) else str(value).removeprefix("0 days ")
+    if isinstance(value, float | np.floating) and math.isfinite(value):
+        shortest = float(str(value))  # A float32 has fewer digits than the float that equals it.
+        return number(shortest) if shortest.is_integer() and abs(shortest) < 1e15 else f"{shortest:,}"
+    return cell(value)
+
+
+def beside(value: Any, *bounds: Any) -> str:
+    """A figure that is held against bounds: rounded, but never onto or across one of them.
+
+    >>> beside(2000.0412, 2000), beside(2345.678, 2000), beside(0.10004321, None, 0.1)
+    ('2,000.04', '2,345.7', '0.10004')
+    """
+    ends = [end for end in bounds if end is not None]
+    if not isinstance(value, float) or not math.isfinite(value):
+        return exact(value) if cell(value) in map(cell, ends) else cell(value)
+    for text in (number(value), *(exact(float(f"{value:.{digits}g}")) for digits in range(5, 17))):
+        shown = float(text.replace(",", ""))
+        if all((shown < end, shown > end) == (value < end, value > end) for end in ends):
+            return text
+    return exact(value)
 
 
 def quoted(value: Any) -> str:

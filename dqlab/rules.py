@@ -14,7 +14,7 @@ from typing import Any
 import pandas as pd
 
 from dqlab.constraints import arguments as parsers
-from dqlab.constraints.checks.drift import reference_of
+from dqlab.constraints.checks.drift import reference_of, with_sample
 from dqlab.constraints.checks.functions import available
 from dqlab.constraints.rule import Rule, make
 from dqlab.constraints.sheet import Sheet
@@ -208,7 +208,7 @@ def drift(column: Any, reference: Any, *, max_distance: float = 0.1, **options: 
         )._state
         key = find_column(column, state.schema.keys)
         summary, held = state.store.summary(Need(COLUMN, (key,))), state.schema.types[key]
-        reference = reference_of(summary, held.kind, held.zone)
+        reference = with_sample(reference_of(summary, held.kind, held.zone), summary)
     return _rule("drift", options, column=column, reference=reference, max_distance=max_distance)
 
 
@@ -222,9 +222,19 @@ def frequency(column: Any, every: Any, **options: Any) -> Rule:
     return _rule("frequency", options, column=column, every=every)
 
 
-def freshness(column: Any, max_age: Any, **options: Any) -> Rule:
-    """The newest stamp is at most `max_age` old."""
-    return _rule("freshness", options, column=column, max_age=max_age)
+def freshness(column: Any, max_age: Any, *, tz: str | None = None, **options: Any) -> Rule:
+    """The newest stamp is at most `max_age` old.
+
+    Parameters
+    ----------
+    column
+        A column of timestamps, or of ISO 8601 text.
+    max_age
+        A duration, such as "2h".
+    tz
+        The zone of stamps that have none. Without it, that of the DataQuality, or else this machine's.
+    """
+    return _rule("freshness", options, column=column, max_age=max_age, tz=tz)
 
 
 def no_leakage(target: Any, *, max_strength: float = 0.9, ignore: Any = None, **options: Any) -> Rule:

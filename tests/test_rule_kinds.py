@@ -148,7 +148,8 @@ def test_a_missing_column_fails_the_schema(rule):
 
 @pytest.mark.parametrize("blank", [np.nan, None])
 def test_missing_values_break_only_what_is_about_them(kind, rule, blank):
-    expected = "failed" if kind in ("not_null", "primary_key", "expected_groups") else "not evaluated"
+    needs_values = kind in ("not_null", "primary_key", "expected_groups", "freshness")
+    expected = "failed" if needs_values else "not evaluated"
     for column in rule.columns:
         assert check(rule, CLEAN.assign(**{column: blank})).status == expected
 
@@ -199,7 +200,8 @@ def test_tolerance_is_exact_or_refused(kind, rule, dirty):
 def test_an_expected_size_takes_effect_or_is_refused(kind, rule, dirty):
     if kind in ("metric", "correlation", "drift", "no_leakage"):
         assert check(rule.replace(per={"rows": 300}), dirty).status == "failed"
-        assert check(rule.replace(per={"rows": 3000}), dirty).status == "not evaluated"
+        assert "far smaller" in check(rule.replace(per={"rows": 3000}), dirty).message
+        assert check(rule.replace(per={"rows": 3000}), CLEAN).status == "passed"
     elif is_of_rows(kind) or kind in ("schema", "freshness"):
         with pytest.raises(dqlab.Error, match="cannot take per"):
             rule.replace(per={"rows": 300})

@@ -11,6 +11,7 @@ _BINS = 10
 _MOST_CATEGORIES, _FEWEST_ROWS, _MATCHES_TO_JUDGE = 100, 5, 100
 # What PSI takes for the share of an empty bin.
 _LEAST_SHARE = 1e-4
+_LEAST_RATIO, _SMALL_EFFECT = 3, 0.2
 
 
 class Distances(NamedTuple):
@@ -94,6 +95,48 @@ def from_reference(
     return np.abs(apart).sum(axis=1) / 2, special.chdtrc(
         np.maximum((pooled > 0).sum(axis=1) - 1, 1), chi_square
     )
+
+
+def surplus(table: np.ndarray, most: np.ndarray, *, is_ordered: bool) -> np.ndarray:
+    """For each row of counts: the share of it beyond the `most` that each bin, or each tail, may have."""
+    over = table / table.sum(axis=1, keepdims=True) - most
+    if is_ordered:
+        return np.maximum(np.cumsum(over, axis=1), np.cumsum(over[:, ::-1], axis=1)).max(axis=1)
+    return over.clip(0).sum(axis=1)
+
+
+def has_multiplied(ours: np.ndarray, theirs: np.ndarray, totals: tuple[int, int], level: float) -> np.ndarray:
+    """Which of these counts have a far larger share on our side, by more than chance gives at this level.
+
+    A distance overlooks a change from none to a few percent. Cohen's h, the difference of the arcsines,
+    weighs that as it does one from 45% to 55%.
+    """
+    a, b = ours / totals[0], theirs / totals[1]
+    found = (a >= _LEAST_RATIO * b) & (2 * (np.arcsin(np.sqrt(a)) - np.arcsin(np.sqrt(b))) >= _SMALL_EFFECT)
+    if found.any():
+        from scipy import stats
+
+        # Fisher's exact test.
+        found[found] = (
+            stats.hypergeom.sf(ours[found] - 1, sum(totals), (ours + theirs)[found], totals[0]) < level
+        )
+    return found
+
+
+def far_outside(ours: Counts, theirs: Counts) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of each side that lie far below, and far above, the middle 98% of theirs.
+
+    Far is by more than the width of that middle or, below positive values, by a factor of ten. Where a sketch
+    leaves doubt, ours are the fewest and theirs the most.
+    """
+    total, own_total = int(theirs.row_bounds[-1]), int(ours.row_bounds[-1])
+    ranks = np.array([total // 100, total - 1 - total // 100])
+    low, high = map(float, theirs.order_statistics(ranks)[0])
+    width = high - low or abs(high)
+    floor, ceiling = np.array([[max(low - width, low / 10 if low > 0 else -np.inf)], [high + width]])
+    (a_below, _), (_, b_below) = ours.rows_below(floor), theirs.rows_below(floor)
+    (_, a_up_to), (b_up_to, _) = ours.rows_below(ceiling, or_at=True), theirs.rows_below(ceiling, or_at=True)
+    return np.append(a_below, own_total - a_up_to), np.append(b_below, total - b_up_to)
 
 
 def _rows_up_to(counts: Counts, values: np.ndarray) -> tuple[np.ndarray, float]:

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from dqlab import display, errors
-from dqlab.constraints.checks.base import BatchCheck, Marks, RowCheck
+from dqlab.constraints.checks.base import BatchCheck, Marks, Readings, RowCheck
 from dqlab.constraints.checks.keys import ForeignKey, Unique
 from dqlab.constraints.parts import Parts
 from dqlab.constraints.rule import Rule
-from dqlab.constraints.sheet import NotEvaluated, Sheet
-from dqlab.constraints.spans import Spans
+from dqlab.constraints.sheet import CannotJudge, Sheet
+from dqlab.constraints.spans import FULL_ENOUGH, SMALL_BATCH, WHOLE, Spans
 
-# Shares of the rows that a rule expects: the least for a band to apply, and for a cut-off window to count.
-SMALLEST_BATCH, FULL_ENOUGH = 0.3, 0.9
+# In fewer rows, a statistic may be undefined by chance, as a correlation is of values that are all equal.
+_ENOUGH_FOR_A_BAND = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +57,24 @@ def judge(rule: Rule, sheet: Sheet, spans: Spans) -> Verdict:
             return _of_rows(rule, rule._check, parts)
         assert isinstance(rule._check, BatchCheck)
         return _of_batches(rule, rule._check, parts, parts_of(sheet, spans, []).rows)
+
+
+def judge_batch(rule: Rule, sheet: Sheet, spans: Spans) -> Verdict:
+    """As `judge`, for a verdict on all of these rows: values that were there must not go unjudged."""
+    verdict, check = judge(rule, sheet, spans), rule._check
+    chosen = verdict.parts.sheet
+    if verdict.tested.any() or chosen.source is None:
+        return verdict
+    if isinstance(check, BatchCheck) and not check.needs_a_whole_batch:
+        is_cut_off = spans.partial is not None and spans.partial.all()
+        return _of_all_windows(rule, check, sheet) if is_cut_off else verdict
+    complete = np.ones(chosen.schema.rows, dtype=bool)
+    for label in rule.columns:
+        complete &= chosen.column(label).present()
+    if verdict.parts.tally(complete).max() >= (1 if isinstance(check, RowCheck) else _ENOUGH_FOR_A_BAND):
+        rows = display.count(int(complete.sum()), "row")
+        raise CannotJudge(f"It has {rows} with values and cannot judge them. {check.why_unjudged}")
+    return verdict
 
 
 def _of_rows(rule: Rule, check: RowCheck, parts: Parts) -> Verdict:
@@ -120,22 +138,31 @@ def _fill(spans: Spans, sizes: np.ndarray, expected: int | None) -> np.ndarray:
 def _of_batches(rule: Rule, check: BatchCheck, parts: Parts, sizes: np.ndarray) -> Verdict:
     spans, expected = parts.spans, rule._per.rows
     windows = parts.window_of(np.arange(parts.count))
-    is_small = sizes < SMALLEST_BATCH * (expected or 0) * check.needs_a_whole_batch
-    if is_small.all():
-        what = "The batch has" if spans.index is None else "No window has more than"
-        rows = display.count(int(sizes.max()), "row")
-        raise NotEvaluated(f"{what} {rows}, too few for a band that expects about {expected:,}.")
     known, failing, observed, told = check.readings_at(parts, _fill(spans, sizes, expected)[windows])
-    is_cut_off = np.append(cut_off(spans, sizes, expected), False)[windows] & check.excused_if_cut_off(parts)
-    known = known & ~is_small[windows] & ~is_cut_off & (windows < len(spans))
-    failing = failing & known
-    tested, failed = known.astype(np.int64), failing.astype(np.int64)
-    return Verdict(parts, tested, failed, failing, told, observed, remark=_remark(spans, sizes, expected))
+    known = known & (windows < len(spans))
+    if expected and check.needs_a_whole_batch:
+        known &= sizes[windows] > 0
+    known &= ~(np.append(cut_off(spans, sizes, expected), False)[windows] & check.excused_if_cut_off(parts))
+    return _of_readings(parts, Readings(known, failing, observed, told), _remark(spans, sizes, expected))
+
+
+def _of_all_windows(rule: Rule, check: BatchCheck, sheet: Sheet) -> Verdict:
+    """No window is whole. But they span more than one, so together they must have what one should."""
+    parts = parts_for(rule, sheet, WHOLE)
+    found = check.readings(parts)
+    found = found._replace(failing=found.failing & check.excused_if_cut_off(parts))
+    return _of_readings(parts, found, "No window is whole, so all were taken together.")
+
+
+def _of_readings(parts: Parts, found: Readings, remark: str) -> Verdict:
+    failing = found.failing & found.known
+    tested, failed = found.known.astype(np.int64), failing.astype(np.int64)
+    return Verdict(parts, tested, failed, failing, found.told, found.observed, remark=remark)
 
 
 def _remark(spans: Spans, sizes: np.ndarray, expected: int | None) -> str:
     if spans.index is None:
-        is_small = sizes[0] < SMALLEST_BATCH * (expected or 0)
+        is_small = sizes[0] < SMALL_BATCH * (expected or 0)
         return f"The batch is far smaller than the {expected:,} rows expected." if is_small else ""
     strays = display.count(int(sizes[-1]), "row")
     return f"No window holds the {strays} with a missing or stray time." if sizes[-1] else ""

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dqlab import display, errors
-from dqlab.constraints.checks.base import RowCheck
+from dqlab.constraints.checks.base import RowCheck, as_listed
 from dqlab.constraints.judging import Verdict, tolerated
 from dqlab.constraints.parts import Parts
 from dqlab.constraints.rule import WARNING, Rule
@@ -112,7 +112,7 @@ def _why_untested(rule: Rule, parts: Parts) -> str:
 
 
 def _places(parts: Parts, chosen: np.ndarray) -> list[str]:
-    groups = [display.quoted(group) or "no group" for group in parts.group_of(chosen)]
+    groups = [as_listed(group) or "no group" for group in parts.group_of(chosen)]
     starts = [display.cell(start) or "no window" for start in parts.starts_of(chosen)]
     if parts.spans.index is None:
         return groups

@@ -57,6 +57,13 @@ class Parts:
     def is_grouped(self) -> bool:
         return self._group_of_row is not None
 
+    @property
+    def is_partial(self) -> np.ndarray:
+        """The parts in whose window the data starts or stops."""
+        if self.spans.partial is None:
+            return np.zeros(self.count, dtype=bool)
+        return np.append(self.spans.partial, False)[self.window_of(np.arange(self.count))]
+
     @cached_property
     def of_row(self) -> np.ndarray:
         length, windows, positions = self.sheet.table.length, self.spans.of_row, self.sheet.positions

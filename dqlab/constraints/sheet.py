@@ -33,13 +33,14 @@ class Sheet:
     """`source` is None once rows are gone. `positions` are those in the whole, if these rows are filtered.
 
     `earlier` gives the hashes of the keys of earlier batches. `tables` are those given for foreign keys,
-    and `bound` those that the rules were made with.
+    and `bound` those that the rules were made with. `zone` is that of the stamps that have none of their own.
     """
 
     source: Table | None
     schema: Schema
     tables: Mapping[str, "Sheet"] = field(default_factory=dict)
     now: Any = None
+    zone: str | None = None
     earlier: Callable[[Columns], np.ndarray] | None = None
     positions: np.ndarray | None = None
     bound: Mapping[str, "Sheet"] = field(default_factory=dict)

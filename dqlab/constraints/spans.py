@@ -17,6 +17,8 @@ from dqlab.tables.column import Column
 # A few late rows do not turn one batch into many windows.
 _STRAGGLERS = 0.02
 _COVERED = 0.95
+# Shares of the rows that a rule expects: below one a batch is small, and from the other it is whole.
+SMALL_BATCH, FULL_ENOUGH = 0.3, 0.9
 _PARSERS = {
     "time": arguments.label,
     "window": arguments.duration,

@@ -7,7 +7,7 @@ from typing import Any
 
 from dqlab import display, errors
 from dqlab.constraints.checks.shape import SchemaCheck
-from dqlab.constraints.judging import judge
+from dqlab.constraints.judging import judge_batch
 from dqlab.constraints.locality import labels_needed
 from dqlab.constraints.outcome import NOT_EVALUATED, Outcome, outcome_of, outcome_of_failure, unjudged
 from dqlab.constraints.rule import ERROR, WARNING, Rule, make
@@ -36,7 +36,7 @@ def outcome(rule: Rule, sheet: Sheet, spans: Callable[[Rule, Sheet], Spans]) -> 
     if absent := absent_from(sheet, rule):
         return Outcome(rule, NOT_EVALUATED, f"There is no column {display.listing(list(map(repr, absent)))}.")
     try:
-        found = outcome_of(rule, judge(rule, sheet, spans(rule, sheet)))
+        found = outcome_of(rule, judge_batch(rule, sheet, spans(rule, sheet)))
     except (CannotJudge, errors.RowsUnavailable) as cause:
         return unjudged(rule, str(cause))
     except Exception as cause:  # A user's function, or an awkward column, must not stop the other rules.

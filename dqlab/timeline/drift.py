@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab import errors
+from dqlab import display, errors
 from dqlab.baselines import distances
 from dqlab.metrics.definition import counts_of
 from dqlab.metrics.frequencies import most_unlisted
@@ -26,6 +26,7 @@ from dqlab.tables.labels import ColumnKey
 # A tenth of the rows would have to change for the two to agree.
 LEAST_EFFECT = 0.1
 _FALSE_ALARMS = 0.01
+_NEGLIGIBLE = 0.002
 _SCORES = ("ks", "wasserstein", "chi_square", "psi", "jensen_shannon", "p_value", "missing_change")
 
 
@@ -103,35 +104,51 @@ def _compared(ours: ColumnSummary, theirs: ColumnSummary, is_ordered: bool, leve
         "missing_change": float(theirs.present[0] / theirs.rows[0] - ours.present[0] / ours.rows[0])
     }
     # The mix of missing values, infinities and types.
-    mixes = (np.array([side.lane(family).count[0] for family in kinds.FAMILIES]) for side in (ours, theirs))
-    mix = distances.between_categories(next(mixes), next(mixes), (int(ours.rows[0]), int(theirs.rows[0])), 0)
-    row["drifted"] = _is_drift(mix, level) or None
+    totals = int(ours.rows[0]), int(theirs.rows[0])
+    a, b = (np.array([side.lane(family).count[0] for family in kinds.FAMILIES]) for side in (ours, theirs))
+    row["drifted"] = _is_drift(distances.between_categories(a, b, totals, 0), level) or None
+    if _differ_manyfold(np.append(a, totals[0] - a.sum()), np.append(b, totals[1] - b.sum()), totals, level):
+        row |= {"drifted": True, "reason": "One side has far more missing values, or values of another type."}
     if not all(side.ordered.count[0] if is_ordered else side.present[0] for side in (ours, theirs)):
         return row | {"status": NOT_EVALUATED, "reason": "One side has no values."}
     try:
-        found = _ordered(ours, theirs) if is_ordered else _categories(ours, theirs)
+        found, rare = _ordered(ours, theirs, level) if is_ordered else _categories(ours, theirs, level)
     except errors.RowsUnavailable as cause:
         return row | {"status": NOT_EVALUATED, "reason": str(cause)}
     if found is None:
-        return row | {"status": NOT_EVALUATED, "reason": "Nearly every value is different, as ids are."}
+        return {"reason": "Nearly every value is different, as ids are."} | row | {"status": NOT_EVALUATED}
     row["drifted"] = row["drifted"] or _is_drift(found, level)
+    if rare and not row["drifted"]:
+        row |= {"drifted": True, "reason": rare}
     return row | found._asdict() | {"status": APPROXIMATE if found.error else EXACT}
+
+
+def _differ_manyfold(a: np.ndarray, b: np.ndarray, totals: tuple[int, int], level: float) -> bool:
+    level /= 2 * np.count_nonzero(a + b)
+    sides = (a, b, totals), (b, a, totals[::-1])
+    return any(distances.has_multiplied(*side, level).any() for side in sides)
 
 
 def _is_drift(found: distances.Distances, level: float) -> bool:
     return found.ks - found.error >= LEAST_EFFECT and found.p_value < level
 
 
-def _ordered(ours: ColumnSummary, theirs: ColumnSummary) -> distances.Distances:
-    found = distances.between_ordered(counts_of(ours.ordered), counts_of(theirs.ordered))
-    return (
-        found._replace(wasserstein=found.wasserstein / 1e9)
-        if ours.ordered.family in kinds.TEMPORAL
-        else found
-    )
+def _ordered(ours: ColumnSummary, theirs: ColumnSummary, level: float) -> tuple[distances.Distances, str]:
+    """The distances, and words on any change that is too rare for them to show."""
+    a, b = counts_of(ours.ordered), counts_of(theirs.ordered)
+    found, rare = distances.between_ordered(a, b), ""
+    for one, other in ((a, b), (b, a)):
+        far, totals = distances.far_outside(one, other), (int(one.row_bounds[-1]), int(other.row_bounds[-1]))
+        if distances.has_multiplied(*far, totals, level / 4).any():
+            share = display.percent(far[0].sum() / totals[0])
+            rare = f"{share} of one side's values lie far outside the other's range."
+    is_temporal = ours.ordered.family in kinds.TEMPORAL
+    return found._replace(wasserstein=found.wasserstein / 1e9) if is_temporal else found, rare
 
 
-def _categories(ours: ColumnSummary, theirs: ColumnSummary) -> distances.Distances | None:
+def _categories(
+    ours: ColumnSummary, theirs: ColumnSummary, level: float
+) -> tuple[distances.Distances | None, str]:
     def tallied(side: ColumnSummary) -> pd.Series:
         counts = {family: counts_of(lane) for family, lane in side.lanes.items()}
         return pd.concat(
@@ -140,6 +157,8 @@ def _categories(ours: ColumnSummary, theirs: ColumnSummary) -> distances.Distanc
 
     both = pd.concat([tallied(ours), tallied(theirs)], axis=1).fillna(0).sort_index().to_numpy()
     error = math.fsum(most_unlisted(side) / side.present[0] for side in (ours, theirs))
-    return distances.between_values(
-        both[:, 0], both[:, 1], (int(ours.present[0]), int(theirs.present[0])), error
-    )
+    totals = int(ours.present[0]), int(theirs.present[0])
+    # A sketch may have dropped a value from one side only.
+    is_new = error < _NEGLIGIBLE and _differ_manyfold(both[:, 0], both[:, 1], totals, level)
+    rare = "A value is far commoner on one side." if is_new else ""
+    return distances.between_values(both[:, 0], both[:, 1], totals, error), rare

@@ -39,9 +39,11 @@ def badge(text: str, colour: str) -> str:
 
 
 def sample(rows: pd.DataFrame) -> str:
-    """A few rows of the user's data."""
+    """A few rows of the user's data, with every digit."""
     head = "".join(f"<th>{escape(display.cell(label))}</th>" for label in rows.columns)
-    body = "".join(f"<tr>{''.join(map(_cell, row))}</tr>" for row in rows.itertuples(index=False, name=None))
+    # Going through a Series, and not its array, would lengthen a float32's 0.1 to 0.10000000149.
+    cells = zip(*(column.array for _, column in rows.items()), strict=True)
+    body = "".join(f"<tr>{''.join(map(_cell, row))}</tr>" for row in cells)
     return (
         f'<div class="dq-scroll dq-table dq-sample"><table><thead><tr>{head}</tr></thead>'
         f"<tbody>{body}</tbody></table></div>"
@@ -51,7 +53,8 @@ def sample(rows: pd.DataFrame) -> str:
 def _cell(value: object) -> str:
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return '<td class="dq-muted"><i>missing</i></td>'
-    return f"<td>{escape(display.cell(value))}</td>"
+    is_padded = isinstance(value, str) and value != value.strip()
+    return f"<td>{escape(display.quoted(value) if is_padded else display.exact(value))}</td>"
 
 
 def alert(text: str) -> str:

@@ -63,6 +63,7 @@ class Check(WithArguments):
     kind: ClassVar[str]
     positional: ClassVar[tuple[str, ...]] = ("column",)
     is_row_local: ClassVar[bool] = False
+    why_unjudged: ClassVar[str] = "The statistic is undefined for them, as it may be if they are all equal."
 
     def __init_subclass__(cls) -> None:
         if "kind" in vars(cls):
@@ -125,7 +126,7 @@ class RowCheck(Check):
 
 
 class BatchCheck(Check):
-    """One that `needs_a_whole_batch` is not judged on a fraction of the rows that its rule expects."""
+    """One that `needs_a_whole_batch` bounds a statistic, which is less steady in a short batch."""
 
     needs_a_whole_batch: ClassVar[bool] = True
 
@@ -138,7 +139,7 @@ class BatchCheck(Check):
 
     def excused_if_cut_off(self, parts: Parts) -> Any:
         """The parts whose reading may be off only because the data starts or stops inside their window."""
-        return True
+        return False
 
     def check_options(self, options: dict[str, Any]) -> None:
         if "by" not in options and "window" not in options.get("per", {}):
@@ -150,7 +151,11 @@ def named(labels: list[Any]) -> str:
     return str(labels[0]) if len(labels) == 1 else f"({', '.join(map(str, labels))})"
 
 
-def spelled_range(low: Any, high: Any, spell: Callable[[Any], str] = display.cell) -> str:
+def as_listed(value: Any) -> str:
+    return display.quoted(value) if isinstance(value, str) else display.exact(value)
+
+
+def spelled_range(low: Any, high: Any, spell: Callable[[Any], str] = display.exact) -> str:
     if low is None or high is None:
         return f"at least {spell(low)}" if high is None else f"at most {spell(high)}"
     return spell(low) if low == high else f"between {spell(low)} and {spell(high)}"

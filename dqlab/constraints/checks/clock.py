@@ -35,16 +35,13 @@ class ClockCheck(BatchCheck):
     needs_a_whole_batch = False
     column: Any = argument(arguments.label)
 
-    def excused_if_cut_off(self, parts: Parts) -> Any:
-        """A gap between two stamps is real, however early the data stops."""
-        return False
+    def stamps(self, parts: Parts, zone: str | None = None) -> _Stamps:
+        """Those with no zone of their own are read in `zone`."""
+        return parts.sheet.shared(("stamps", self.column, parts, zone), lambda: self._stamps(parts, zone))
 
-    def stamps(self, parts: Parts) -> _Stamps:
-        return parts.sheet.shared(("stamps", self.column, parts), lambda: self._stamps(parts))
-
-    def _stamps(self, parts: Parts) -> _Stamps:
+    def _stamps(self, parts: Parts, zone: str | None) -> _Stamps:
         column = parts.sheet.column(self.column)
-        zone = times.own_zone(column)
+        zone = times.own_zone(column) or zone
         codes, stamps = pd.factorize(times.instants(column, zone), sort=True)
         if column.parts and not np.any(stamps != times.NO_TIME):
             raise errors.BadType(f"{self.column} holds neither timestamps nor ISO 8601 text.")
@@ -84,7 +81,7 @@ class MaxGap(ClockCheck):
 
         def told(at: int) -> str:
             worst = np.flatnonzero((owners == at) & (after - before == longest[at]))[0]
-            size = display.cell(_length(longest[at]))
+            size = display.beside(_length(longest[at]), _length(Width.parse(self.longest).shortest))
             return f"the longest gap in {self.column} is {size}, after {stamps.spelled(before[worst])}"
 
         failing = np.bincount(owners[is_long], minlength=parts.count) > 0
@@ -115,11 +112,15 @@ class Frequency(ClockCheck):
 
 @dataclass(frozen=True)
 class Freshness(ClockCheck):
-    """Stamps with no zone are on this machine's clock. A stamp far in the future makes nothing fresh."""
+    """A stamp far in the future makes nothing fresh.
+
+    Stamps with no zone are in `tz`, or in the zone of the data, or else on this machine's clock.
+    """
 
     kind = "freshness"
     positional = ("column", "max_age")
     max_age: str = argument(arguments.duration)
+    tz: str | None = argument(lambda value, _: times.zone_name(value), None)
 
     def sentence(self) -> str:
         return f"the newest {self.column} must be at most {self.max_age} old"
@@ -132,13 +133,15 @@ class Freshness(ClockCheck):
         return True
 
     def readings(self, parts: Parts) -> Readings:
-        stamps, width, given = self.stamps(parts), Width.parse(self.max_age), parts.sheet.now
+        stamps = self.stamps(parts, self.tz or parts.sheet.zone)
+        width, given = Width.parse(self.max_age), parts.sheet.now
         now = np.array(
             [times.bound(pd.Timestamp.now(stamps.zone) if given is None else given, stamps.zone, "now")]
         )
-        if parts.spans.ends is not None:
+        if (ends := parts.spans.ends) is not None:
             # A past window was fresh if it was so when it closed.
-            closes = np.append(parts.spans.ends.as_unit("us").asi8, now)
+            closes = times.from_wall_clock(ends.as_unit("us").asi8, None if ends.tz else stamps.zone)
+            closes = np.append(closes, now)
             now = np.minimum(closes[parts.window_of(np.arange(parts.count))], now)
         now = np.broadcast_to(now, parts.count)
         horizon = ragged.spread(now + max(width.shortest, times.DAY), stamps.bounds)
@@ -150,10 +153,8 @@ class Freshness(ClockCheck):
         def told(at: int) -> str:
             if not has_any[at]:
                 return f"{self.column} has no time up to now"
-            age = display.cell(_length(ages[at]))
+            age = display.beside(_length(ages[at]), _length(width.shortest))
             return f"the newest {self.column}, {stamps.spelled(newest[at])}, is {age} old"
 
         failing = ~has_any | (newest < width.moved(now.copy(), -1, stamps.zone))
-        # No rows at all are stale, but rows that lack their stamps are for not_null.
-        known = (ragged.sizes_of(stamps.bounds) > 0) | (parts.rows == 0)
-        return Readings(known, failing, ages.astype("m8[us]"), told)
+        return Readings(np.ones(parts.count, dtype=bool), failing, ages.astype("m8[us]"), told)

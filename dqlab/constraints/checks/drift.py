@@ -1,6 +1,6 @@
 """The check that a column is distributed like a reference, which the rule holds as a few counts."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,17 +10,23 @@ import pandas as pd
 from dqlab import display, errors
 from dqlab.baselines import distances
 from dqlab.constraints import arguments, comparing
+from dqlab.constraints.checks import unseen
 from dqlab.constraints.checks.base import BatchCheck, Readings, argument
 from dqlab.constraints.parts import Parts
+from dqlab.constraints.spans import SMALL_BATCH
 from dqlab.metrics.definition import counts_of
 from dqlab.metrics.frequencies import most_frequent
 from dqlab.state import ragged
 from dqlab.state.column import ColumnSummary
+from dqlab.state.counts import Counts
+from dqlab.state.sample import value_hashes
 from dqlab.tables import exact, kinds
 from dqlab.tables.labels import ColumnKey
 
 MOST_BINS = 50
 _CHANCE = 0.01
+# However short a batch is, it is taken to show at least this share of a whole one.
+_LEAST_FILL = 0.1
 _FORM = "{'values': [...], 'counts': [...]} or, for numbers and times, {'up_to': [...], 'counts': [...]}"
 
 
@@ -50,7 +56,16 @@ def reference_of(summary: ColumnSummary, kind: str, zone: str | None) -> dict[st
     return {"values": [e.value for e in common], "counts": [*sizes, int(summary.present[0]) - sum(sizes)]}
 
 
-def _reference(value: Any, name: str) -> dict[str, list[Any]]:
+def with_sample(reference: dict[str, Any], summary: ColumnSummary) -> dict[str, Any]:
+    """Counts alone would take any values that are not listed for the same."""
+    is_cut = "values" in reference and reference["counts"][-1]
+    return reference | {"sample": unseen.sample_of(summary)} if is_cut else reference
+
+
+def _reference(value: Any, name: str) -> dict[str, Any]:
+    if isinstance(value, Mapping) and {"values", "sample"} <= set(value):
+        counted = {key: held for key, held in value.items() if key != "sample"}
+        return _reference(counted, name) | {"sample": unseen.checked(value["sample"])}
     if not isinstance(value, Mapping) or set(value) not in ({"values", "counts"}, {"up_to", "counts"}):
         raise errors.BadValue(f"{name} must be {_FORM}.")
     counts = [
@@ -74,29 +89,33 @@ def binned(parts: Parts, key: ColumnKey, reference: dict[str, list[Any]]) -> np.
     """Each part's rows in each bin of the reference. References with the same bins share the work."""
 
     def count() -> np.ndarray:
-        summary = parts.summary((key,))
-        if not all(lane.is_whole for lane in summary.lanes.values()):
-            summary = parts.summary((key,), exact=True)
-        return _binned(summary, reference, parts.sheet.schema.types[key].zone)
+        bins = len(reference["counts"])
+        table = np.zeros(parts.count * bins)
+        for counts, places in _placed(parts, key, reference):
+            table += np.bincount(ragged.owners(counts.bounds) * bins + places, counts.counts, len(table))
+        return table.reshape(parts.count, bins)
 
     return parts.sheet.shared(("bins", parts, key, repr(reference | {"counts": None})), count)
 
 
-def _binned(summary: ColumnSummary, reference: dict[str, list[Any]], zone: str | None) -> np.ndarray:
-    bins, cells = len(reference["counts"]), len(summary.rows)
-    table = np.zeros(cells * bins)
-    for values, counts in comparing.stored_values(summary, zone):
-        places = np.full(len(counts.values), bins - 1)
+def _placed(parts: Parts, key: ColumnKey, reference: dict[str, Any]) -> Iterator[tuple[Counts, np.ndarray]]:
+    """The counts of each family of values, and the bin of each value."""
+    summary = parts.summary((key,))
+    if not all(lane.is_whole for lane in summary.lanes.values()):
+        summary = parts.summary((key,), exact=True)
+    for values, counts in comparing.stored_values(summary, parts.sheet.schema.types[key].zone):
+        places = np.full(len(counts.values), len(reference["counts"]) - 1)
         if edges := reference.get("up_to"):
             data, known = values.read_as(comparing.kind_of(edges[0]))
             stored, data = exact.same_dtype([values.all_stored(edges), data])
             below, up_to = (np.searchsorted(stored, data[known], side) for side in ("left", "right"))
             places[known] = np.maximum(below, up_to - 1)
-        # Text comes last, so that "7" counts as 7 only if it is not listed itself.
-        for at, value in sorted(enumerate(reference.get("values", ())), key=lambda v: isinstance(v[1], str)):
+        # A value's own kind comes last, so that "7" counts as 7 only if it is not listed itself.
+        is_text = values.family in kinds.TEXTUAL
+        listed = enumerate(reference.get("values", ()))
+        for at, value in sorted(listed, key=lambda entry: isinstance(entry[1], str) == is_text):
             places[comparing.among(values, [value])] = at
-        table += np.bincount(ragged.owners(counts.bounds) * bins + places, counts.counts, len(table))
-    return table.reshape(cells, bins)
+        yield counts, places
 
 
 @dataclass(frozen=True)
@@ -110,17 +129,48 @@ class Drift(BatchCheck):
     max_distance: float = argument(arguments.share, 0.1)
 
     def sentence(self) -> str:
-        distance = display.number(self.max_distance)
+        distance = display.exact(self.max_distance)
         return f"the distribution of {self.column} must stay within {distance} of its reference"
 
     def readings(self, parts: Parts) -> Readings:
-        table = binned(parts, parts.sheet.key(self.column), self.reference)
+        return self.readings_at(parts, np.ones(parts.count))
+
+    def readings_at(self, parts: Parts, fill: np.ndarray) -> Readings:
+        """A small or cut-off batch may be one end of a whole one, such as the night of a day.
+
+        So it fails only by the rows that a whole batch like the reference could not have held.
+        """
+        key = parts.sheet.key(self.column)
+        table = binned(parts, key, self.reference)
         expected, is_ordered = np.array(self.reference["counts"]), "up_to" in self.reference
         distance, p_value = distances.from_reference(table, expected, is_ordered=is_ordered)
         failing = (distance > self.max_distance) & (p_value < _CHANCE)
-        return Readings(
-            table.sum(axis=1) > 0,
-            failing,
-            distance,
-            lambda at: f"{self.column} is {distance[at]:.2f} from its reference",
-        )
+        if (is_short := (fill < SMALL_BATCH) | ((fill < 1) & parts.is_partial)).any():
+            whole = expected / expected.sum() / np.maximum(fill, _LEAST_FILL)[:, None]
+            failing &= ~is_short | (
+                distances.surplus(table, whole, is_ordered=is_ordered) > self.max_distance
+            )
+        if "sample" in self.reference and table[:, -1].any():
+            new, p_value = unseen.excess(
+                self.reference["sample"], self._unlisted(parts, key), table.sum(axis=1)
+            )
+            is_new = (new > self.max_distance) & (p_value < _CHANCE)
+            distance, failing = np.where(is_new, np.maximum(distance, new), distance), failing | is_new
+
+        def told(at: int) -> str:
+            is_near = abs(distance[at] - self.max_distance) < 0.01
+            apart = (
+                display.beside(float(distance[at]), self.max_distance) if is_near else f"{distance[at]:.2f}"
+            )
+            return f"{self.column} is {apart} from its reference"
+
+        return Readings(table.sum(axis=1) > 0, failing, distance, told)
+
+    def _unlisted(self, parts: Parts, key: ColumnKey) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        found = []
+        for counts, places in _placed(parts, key, self.reference):
+            rest = places == len(self.reference["values"])
+            found.append(
+                (value_hashes(counts)[rest], counts.counts[rest], ragged.owners(counts.bounds)[rest])
+            )
+        return found

@@ -129,6 +129,7 @@ def strengths(
 class NoLeakage(BatchCheck):
     kind = "no_leakage"
     positional = ("target",)
+    why_unjudged = f"It needs {_FEWEST_ROWS} rows, a target that varies and another column."
     target: Any = argument(arguments.label)
     max_strength: float = argument(arguments.share, 0.9)
     ignore: list[Any] | None = argument(arguments.labels, None)

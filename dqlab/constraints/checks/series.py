@@ -34,6 +34,7 @@ def _marks(parts: Parts, rows: pd.DataFrame, is_failing: pd.Series) -> Marks:
 class NoSpikes(RowCheck):
     kind = "no_spikes"
     positional = ("column", "size")
+    why_unjudged = "It needs numbers, and times that can be put in order."
     column: Any = argument(arguments.label)
     size: float = argument(arguments.number)
     time: Any = argument(arguments.label, None)
@@ -47,7 +48,7 @@ class NoSpikes(RowCheck):
         return [self.column] if self.time is None else [self.column, self.time]
 
     def sentence(self) -> str:
-        return f"{self.column} must not spike by more than {display.cell(self.size)}"
+        return f"{self.column} must not spike by more than {display.exact(self.size)}"
 
     def marks(self, parts: Parts) -> Marks:
         rows = _along_time(parts, self.column, self.time)
@@ -63,11 +64,11 @@ class NotFlat(RowCheck):
     time: Any = argument(arguments.label, None)
     ignore: list[Any] | None = argument(arguments.scalars, None)
 
-    labels = NoSpikes.labels
+    labels, why_unjudged = NoSpikes.labels, NoSpikes.why_unjudged
 
     def sentence(self) -> str:
         words = f"{self.column} must not keep one value for more than {display.count(self.max_rows, 'row')}"
-        resting = display.listing([display.cell(value) for value in self.ignore or ()], joiner="or")
+        resting = display.listing([display.exact(value) for value in self.ignore or ()], joiner="or")
         return f"{words}, unless it is {resting}" if resting else words
 
     def marks(self, parts: Parts) -> Marks:

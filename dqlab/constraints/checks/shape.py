@@ -8,7 +8,7 @@ import numpy as np
 
 from dqlab import display, errors
 from dqlab.constraints import arguments, comparing
-from dqlab.constraints.checks.base import BatchCheck, Readings, argument, named
+from dqlab.constraints.checks.base import BatchCheck, Readings, argument, as_listed, named
 from dqlab.constraints.checks.keys import joint_hashes
 from dqlab.constraints.parts import Parts
 from dqlab.constraints.sheet import Sheet
@@ -63,9 +63,6 @@ class SchemaCheck(BatchCheck):
         names = ("max_share", "max_count", "where", "by", "per")
         self.refuse(options, names, "it is about the whole table. For values, use has_type.")
 
-    def excused_if_cut_off(self, parts: Parts) -> Any:
-        return False
-
     def faults(self, sheet: Sheet) -> list[str]:
         present = {label: sheet.key(label) for label in self.columns if sheet.has(label)}
         others = [key for key in sheet.schema.keys if key not in present.values()]
@@ -118,11 +115,14 @@ class ExpectedGroups(BatchCheck):
 
     def _names(self, chosen: Any) -> str:
         rows = self._rows
-        return display.listing([named([display.quoted(value) for value in rows[at]]) for at in chosen], 6)
+        return display.listing([named([as_listed(value) for value in rows[at]]) for at in chosen], 6)
 
     def sentence(self) -> str:
         least = "rows" if self.min_rows == 1 else f"at least {display.count(self.min_rows, 'row')}"
         return f"{named(self.columns)} must have {least} for {self._names(range(len(self.groups)))}"
+
+    def excused_if_cut_off(self, parts: Parts) -> Any:
+        return True
 
     def readings(self, parts: Parts) -> Readings:
         lacking = np.column_stack(self._counts(parts)) < self.min_rows

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from dqlab import display, errors
 from dqlab.constraints import arguments, comparing, witnesses
-from dqlab.constraints.checks.base import Marks, RowCheck, argument, spelled_range
+from dqlab.constraints.checks.base import Marks, RowCheck, argument, as_listed, spelled_range
 from dqlab.constraints.comparing import Values, stored_values
 from dqlab.constraints.parts import Parts
 from dqlab.constraints.sheet import Sheet
@@ -137,7 +137,7 @@ class Between(ValueCheck):
     def sentence(self) -> str:
         if self.inclusive == "both":
             return f"{self.column} must be {spelled_range(self.low, self.high)}"
-        ends = " and ".join(f"{sign} {display.cell(end)}" for sign, end in self.comparisons)
+        ends = " and ".join(f"{sign} {display.exact(end)}" for sign, end in self.comparisons)
         return f"{self.column} must be {ends}"
 
     def allows(self, values: Values) -> np.ndarray:
@@ -151,7 +151,7 @@ class OneOf(ValueCheck):
     values: list[Any] = argument(arguments.scalars)
 
     def sentence(self) -> str:
-        listed = display.listing([display.quoted(value) for value in self.values], 6, "or")
+        listed = display.listing(list(map(as_listed, self.values)), 6, "or")
         return f"{self.column} must be {listed}"
 
     def allows(self, values: Values) -> np.ndarray:
