@@ -12,8 +12,9 @@ from dqlab.findings.evidence import Evidence, NotChecked
 from dqlab.findings.finding import WARNING, Finding, examples, share_of
 from dqlab.metrics.definition import counts_of
 from dqlab.metrics.frequencies import most_frequent
-from dqlab.state.text import SURE_PLACEHOLDERS, TextSummary
+from dqlab.state.text import TextSummary
 from dqlab.tables import kinds, parsing
+from dqlab.tables.parsing import markers
 
 _MOSTLY = 0.9
 _SIGNS = frozenset("-–.")
@@ -31,7 +32,7 @@ def _placeholders(column: Evidence, text: TextSummary) -> dict[str, int]:
     is_out_of_place = column.present > text.count or _mostly(text, "amount") or _mostly(text, "date")
 
     def stands_in(spelling: str, count: int) -> bool:
-        if spelling.lower() in SURE_PLACEHOLDERS or is_out_of_place:
+        if spelling.lower() in markers.SURE or is_out_of_place:
             return True
         if spelling == "NA":
             shapes = {entry.value: entry.rows for entry in most_frequent(text.shapes, 50, None)}

@@ -16,30 +16,10 @@ from dqlab.state.lane import Lane
 from dqlab.state.need import Columns, Scanner
 from dqlab.state.thinning import WHOLE_COLUMN
 from dqlab.tables import kinds, parsing
+from dqlab.tables.parsing import markers
 from dqlab.tables.table import Table
 
-# Text that nearly always stands for a missing value, and text that may be a value in its own right.
-SURE_PLACEHOLDERS = frozenset(
-    {
-        "",
-        "n/a",
-        "#n/a",
-        "n.a.",
-        "<na>",
-        "nan",
-        "nat",
-        "null",
-        "(null)",
-        "<null>",
-        "\\n",
-        "undefined",
-        "?",
-        "??",
-    }
-    | {"--", "---", "#value!", "#ref!", "#div/0!", "(blank)", "(empty)", "-999", "-9999", "-999.0", "-9999.0"}
-)
-UNSURE_PLACEHOLDERS = frozenset({"na", "none", "nil", "unknown", "missing", "empty", "tbd", "-", "–", "."})
-_PLACEHOLDERS = pa.array(sorted(SURE_PLACEHOLDERS | UNSURE_PLACEHOLDERS), pa.large_string())
+_PLACEHOLDERS = pa.array(sorted(markers.SURE | markers.UNSURE), pa.large_string())
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from dqlab import display
 from dqlab.repair.proposing import doubts, likeness, text
 from dqlab.repair.proposing.bench import Bench
 from dqlab.repair.recipes import split_amount
-from dqlab.state.text import SURE_PLACEHOLDERS, UNSURE_PLACEHOLDERS
 from dqlab.tables.labels import ColumnKey
+from dqlab.tables.parsing import markers
 
 MOSTLY, PROBED = 0.85, 300
 # For each dimension, the spellings of its units and their sizes.
@@ -56,7 +56,7 @@ _POINT_IS_DECIMAL = re.compile(r"(\d\.\d{1,2}(?!\d)|\d\.\d{4}|(?<![\d.,])0\.\d|,
 
 def without_placeholders(words: pd.Series) -> tuple[pd.Series, list[str]]:
     """Among numbers or dates, even "unknown" and "none" stand for a missing value."""
-    is_standing_in = words.index.str.lower().isin(SURE_PLACEHOLDERS | UNSURE_PLACEHOLDERS)
+    is_standing_in = words.index.str.lower().isin(markers.SURE | markers.UNSURE)
     return words[~is_standing_in], words.index[is_standing_in].tolist()
 
 

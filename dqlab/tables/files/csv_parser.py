@@ -1,14 +1,13 @@
 """One block of CSV. With a plan, pyarrow parses what it is sure to get right; the rest is text."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab import display, errors
-from dqlab.tables.files import cells, csv_guard, csv_layout
+from dqlab import errors
+from dqlab.tables.files import cells, csv_guard, csv_rows
 from dqlab.tables.files.csv_blocks import Block
 from dqlab.tables.files.csv_layout import Layout
 from dqlab.tables.files.plan import Request, keys_of
@@ -61,7 +60,7 @@ class Parser:
             columns = self._columns(block.data, {}, markers)
         except pa.ArrowInvalid:
             try:
-                columns = self._columns(_evened(block, self.layout), {}, markers)
+                columns = self._columns(csv_rows.evened(block, self.layout), {}, markers)
             except pa.ArrowInvalid as cause:
                 raise errors.BadValue(
                     f"from line {block.line} on, it is not CSV ({brief(cause)})."
@@ -107,7 +106,7 @@ class Parser:
     def _batch(self, columns: dict[int, pa.Array], block: Block) -> pa.RecordBatch:
         for at in self.unnamed:
             if pc.not_equal(pc.utf8_trim_whitespace(columns[at]), "").true_count:
-                raise _no_name(at, block, self.layout)
+                raise csv_rows.no_name(at, block, self.layout)
         if self.markers and len(block.quotes) and not self.quoted_nulls:  # "" in quotes is missing too
             columns = {a: cells.without(c, []) if c.type == pa.string() else c for a, c in columns.items()}
         batch = pa.record_batch(list(columns.values()), [self.layout.names.get(at, "") for at in columns])
@@ -120,50 +119,3 @@ def _is_plain(spelling: cells.Spelling, decimal: str) -> bool:
     if kind == pa.float64():
         return spelling.decimal == decimal
     return pa.types.is_integer(kind) or pa.types.is_timestamp(kind) or kind in (pa.bool_(), pa.date32())
-
-
-def _rows(block: Block, layout: Layout) -> Iterator[tuple[csv_layout.Record, str]]:
-    text = block.data.decode()
-    for record in csv_layout.records(text, layout.separator):
-        if record.start < len(text):
-            yield record, text[record.start : record.end]
-
-
-def _place(row: str, block: Block) -> str:
-    """pyarrow counts rows, and an editor counts lines."""
-    loose = " *".join(map(re.escape, islice(row.rstrip("\r\n").replace(" ", ""), 200)))
-    whole = r" *(?![^\r\n])" if len(row) < 200 else ""
-    text = block.original.decode()
-    exact = re.search(rf"(?<![^\r\n]){re.escape(row.rstrip(chr(10) + chr(13)))}(?![^\r\n])", text)
-    found = exact or re.search(rf"(?<![^\r\n]) *{loose}{whole}", text)
-    return f"line {block.line + csv_layout.lines_in(text, found.start() if found else 0)}"
-
-
-def _evened(block: Block, layout: Layout) -> bytes:
-    """Rows may differ in their trailing separators, if the table has those, and in nothing else."""
-    rows, named = [], max(layout.names) + 1
-    for record, row in _rows(block, layout):
-        found = record.cells
-        if not named <= len(found) <= layout.widest or any(cell.strip() for cell in found[layout.width :]):
-            is_cut = block.is_last and len(found) < named and not row.endswith(("\n", "\r"))
-            advice = (
-                "The file ends there, so it may be cut short. Copy it again, or complete the row."
-                if is_cut
-                else "Complete short rows, put quotes around values that contain the separator, and delete "
-                "notes. The skip_rows option passes over titles."
-            )
-            raise errors.BadValue(
-                f"{_place(row, block)} has {display.count(len(found), 'cell')} where the table has "
-                f"{layout.width}: {display.quoted(row.rstrip(chr(10) + chr(13)))}. {advice}"
-            )
-        rows.append(layout.separator.join((found + [""] * layout.width)[: layout.width]) + "\n")
-    return "".join(rows).encode()
-
-
-def _no_name(at: int, block: Block, layout: Layout) -> errors.BadValue:
-    filled = (row for record, row in _rows(block, layout) if "".join(record.cells[at : at + 1]).strip('" '))
-    return errors.BadValue(
-        f"column {at + 1} has values but no name in line {layout.first_line}; the first is in "
-        f"{_place(next(filled, ''), block)}. If a title was taken for the header, set the skip_rows option. "
-        f"Otherwise name the column, or put quotes around values that contain {layout.separator!r}."
-    )

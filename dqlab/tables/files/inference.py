@@ -1,33 +1,41 @@
 """The type of each column of text. It gets one only if all the values seen fit, or else stays text."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab import display, errors
-from dqlab.tables.files import cells, dates
-from dqlab.tables.files.cells import COMMA_NUMBER, GROUPED_NUMBER, POINT_NUMBER, Spelling, matches
+from dqlab.tables.files import cells
 from dqlab.tables.files.options import Options
+from dqlab.tables.parsing import dates, markers, numbers
+from dqlab.tables.parsing.arrays import matches
+from dqlab.tables.parsing.spelling import BOOLEAN, Spelling, is_numeric
 
 # A name, and how many columns of that name come before it.
 Key = tuple[str, int]
 
 _INTEGER = r"[+-]?\d+"
-_EITHER_WAY = r"[+-]?(\d+|[1-9]\d{0,2}[.,]\d{3})"
-_AMOUNT = rf"({POINT_NUMBER}|{COMMA_NUMBER}|[+-]?\d{{1,3}}(,\d{{3}})+(\.\d+)?)"
-_FORMATTED_NUMBER = rf"−?{_AMOUNT}-?|\({_AMOUNT}\)"
+_UNCLEAR = "|".join(numbers.EITHER_WAY.values())
 _TIME_TYPES = [pa.timestamp(unit, zone) for unit in ("us", "ns") for zone in (None, "UTC")]
+_PROBED = 20
 
 
 @dataclass(frozen=True)
 class Inferred:
-    """`spellings` lacks the columns that stay text."""
+    """`spellings` lacks the columns that stay text. The `markers` are missing in those columns too.
+
+    The exception is NA among other two-letter codes, for which `with_codes` has one code of each such column.
+    The `unknown` columns have nothing but empty cells and markers.
+    """
 
     spellings: dict[Key, Spelling]
     empty: set[Key]
+    unknown: set[Key]
     markers: tuple[str, ...]
+    with_codes: dict[Key, str]
     notes: list[str]
 
 
@@ -38,31 +46,50 @@ class _Column:
         self.name = display.quoted(name)
         self.is_empty = not pc.not_equal(text, "").true_count
         trimmed = pc.utf8_trim_whitespace(text.drop_null())
-        is_marker = matches(trimmed, cells.MARKERS)
-        self.markers = set(trimmed.filter(is_marker).to_pylist())
-        self.present = trimmed.filter(pc.invert(pc.or_(is_marker, pc.equal(trimmed, ""))))
+        is_marker = matches(trimmed, f"|{markers.PATTERN}")
+        self.markers = set(trimmed.filter(is_marker).to_pylist()) - {""}
+        self.present = trimmed.filter(pc.invert(is_marker))
         self._known: dict[str, bool] = {}
 
     def all(self, pattern: str) -> bool:
         if pattern not in self._known:
-            self._known[pattern] = self._every(lambda part: not matches(part, pattern).false_count)
+            # The first few values settle most columns.
+            parts = self.present[:_PROBED], self.present[_PROBED:]
+            self._known[pattern] = len(self.present) > 0 and not any(
+                matches(part, pattern).false_count for part in parts if len(part)
+            )
         return self._known[pattern]
 
-    def _every(self, test: Callable[[pa.Array], bool]) -> bool:
-        # The first few values settle most columns.
-        return len(self.present) > 0 and test(self.present[:20]) and test(self.present[20:])
+    def first(self, pattern: str) -> str | None:
+        found = self.present.filter(matches(self.present, pattern))
+        return found[0].as_py() if len(found) else None
 
-    def any(self, pattern: str) -> bool:
-        return matches(self.present, pattern).true_count > 0
+    @cached_property
+    def votes(self) -> numbers.Votes:
+        """A column that stays text for a stray word still shows how the file writes its numbers."""
+        probed = self.present[:_PROBED]
+        if self.all(_INTEGER) or 2 * numbers.is_formatted(probed).sum() < max(len(probed), 1):
+            return numbers.Votes()
+        found = numbers.votes(self.present)
+        if found.comma and _are_lists(self.present):
+            return numbers.Votes()
+        return found
 
-    def shows(self, mark: str, number: str) -> bool:
-        """Whether these are numbers in which `mark` can only be the decimal mark."""
-        return self.all(number) and not self.all(_EITHER_WAY) and self.any(f".*[{mark}].*")
+    def code_like_na(self) -> str | None:
+        """One of its values, if most are two capitals: NA is then Namibia, or North America."""
+        is_code = matches(self.present, markers.CODE_LIKE_NA)
+        return self.first(markers.CODE_LIKE_NA) if is_code.true_count >= is_code.false_count else None
 
     def has_other_dates(self) -> bool:
-        if self.all(POINT_NUMBER) or self.all(cells.TIMESTAMP):
-            return False
-        return self._every(lambda part: bool(dates.are_dates(part).all()))
+        return self.all(dates.ANY) and not self.all(dates.ISO)
+
+
+def _are_lists(text: pa.Array) -> bool:
+    """Answers such as 1,3 and 2,4,5 name several choices, in rising order."""
+    if matches(text, r"[1-9]\d?(?:,[1-9]\d?)*").false_count:
+        return False
+    lists = [list(map(int, one.split(","))) for one in text.to_pylist()]
+    return any(len(one) > 2 for one in lists) and all(one == sorted(set(one)) for one in lists)
 
 
 def infer(
@@ -71,99 +98,182 @@ def infer(
     """`text` has each column's distinct values. Formats with numbers of their own ask for `only_times`."""
     given = {key: options.schema[key[0]] for key in text if key[0] in options.schema}
     columns = {k: _Column(k[0], v) for k, v in text.items() if not (k in given and cells.is_text(given[k]))}
-    notes: list[str] = []
-    commas = _has_decimal_commas([] if only_times else list(columns.values()), options, separator)
     dated = {
-        key: dates.orders(column.present)
+        key: dates.evidence(column.present)
         for key, column in columns.items()
         if (pa.types.is_temporal(given[key]) if key in given else other_dates and column.has_other_dates())
     }
-    in_file = set().union(*(proven for proven, _ in dated.values()))
+    file = _File([] if only_times else columns.values(), dated.values(), options, separator)
     spellings = {}
     for key, column in columns.items():
-        is_comma = commas and not (options.decimal is None and column.shows(".", POINT_NUMBER))
-        style = Spelling(pa.null(), "," if is_comma else ".", options.decimal == ".", options.day_first)
-        found = None
-        proven, example = dated.get(key, (set(), None))
-        if style.day_first is None and len(order := proven or in_file) == 1:
-            style = replace(style, day_first=min(order))
-        if example and style.day_first is None:
-            doubt = (
-                "has days first and also months first" if proven else "may have its day or its month first"
-            )
-            advice = f"{example if not proven else 'it'} {doubt}. Set the day_first option."
-            if key in given:
-                raise errors.BadValue(f"in column {column.name}, {advice}")
-            notes.append(f"kept {column.name} as text, because {advice}")
+        if key in dated or (key not in given and column.all(dates.ISO)):
+            found = file.times(column, dated.get(key, dates.Evidence()), given.get(key))
         elif key in given:
-            found = replace(style, type=given[key], gave=True)
-        elif key in dated or column.all(cells.TIMESTAMP):
-            found = _time(column, style)
-            if not found and key in dated:
-                how = "" if style.day_first is None else f", read with day_first={style.day_first}"
-                notes.append(f"kept {column.name} as text, because not all its dates exist{how}.")
-        elif not only_times:
-            found = _number_or_boolean(column, style)
+            found = file.given(column, given[key])
+        elif only_times:
+            found = None
+        else:
+            found = Spelling(pa.bool_()) if column.all(BOOLEAN) else file.numbers(column)
         if found:
             spellings[key] = found
-    rest = [column for key, column in columns.items() if key not in spellings]
+    used = set().union(*(columns[key].markers for key in spellings))
+    shared = tuple(sorted(marker for marker in used if markers.is_written_by_programs(marker)))
+    rest = {key: column for key, column in columns.items() if key not in spellings and "NA" in shared}
     return Inferred(
         spellings,
         {key for key, column in columns.items() if column.is_empty},
-        tuple(sorted(set().union(*(columns[key].markers for key in spellings)))),
-        notes + ([] if only_times else _formatted_numbers(rest)),
+        {key for key, column in columns.items() if not len(column.present)},
+        shared,
+        {key: code for key, column in rest.items() if (code := column.code_like_na())},
+        file.notes + _marker_notes([columns[key] for key in spellings]),
     )
 
 
-def _has_decimal_commas(columns: list[_Column], options: Options, separator: str) -> bool:
-    if options.decimal or separator == ",":
-        return options.decimal == ","
-    commas = any(column.shows(",", COMMA_NUMBER) for column in columns)
-    points = any(column.shows(".", POINT_NUMBER) for column in columns)
-    # Semicolons come mostly from countries that write 1.200 for twelve hundred.
-    if commas == points and (commas or separator == ";"):
-        for column in columns:
-            if column.all(_EITHER_WAY) and not column.all(_INTEGER):
-                example = column.present.filter(pc.invert(matches(column.present, _INTEGER)))[0].as_py()
-                raise errors.BadValue(
-                    f"{example} in column {column.name} may have a decimal mark or a thousands mark. "
-                    'Set the decimal option to "." or ",".'
-                )
-    return commas
+def _marker_notes(typed: list[_Column]) -> list[str]:
+    """A dash may also mean nought, and an error shows a broken formula. NA and its like are no news."""
+    found = [(c.name, {m for m in c.markers if m.lower() not in markers.NULLS}) for c in typed]
+    if not (names := [name for name, signs in found if signs]):
+        return []
+    signs = map(display.quoted, sorted(set().union(*(signs for _, signs in found))))
+    return [f"read {display.listing(list(signs))} as missing in {display.listing(names)}."]
 
 
-def _time(column: _Column, style: Spelling) -> Spelling | None:
-    if (text := cells.iso_times(column.present, style.day_first)).null_count:
+class _File:
+    """What the whole file shows about decimal marks and the order of dates, for columns that do not."""
+
+    def __init__(
+        self,
+        columns: Collection[_Column],
+        dated: Collection[dates.Evidence],
+        options: Options,
+        separator: str,
+    ) -> None:
+        self._options, self._separator = options, separator
+        self._columns = [] if options.decimal else columns
+        self._orders = set[bool]().union(*(seen.orders for seen in dated))
+        self.notes: list[str] = []
+
+    @cached_property
+    def _decimal(self) -> str | None:
+        shown = {column.votes.decimal for column in self._columns} - {None}
+        return self._options.decimal or (shown.pop() if len(shown) == 1 else None)
+
+    def _decimal_of(self, column: _Column) -> str | None:
+        """None if the column has values such as 1.200, and nothing settles what they are."""
+        votes = column.votes
+        is_lone_point = votes.point == 1 and votes.unclear_point >= numbers.MANY
+        if is_lone_point and any(other.votes.decimal == "," for other in self._columns):
+            return None
+        if own := self._options.decimal or votes.decimal:
+            return own
+        if self._separator == ";" and votes.comma:
+            return ","
+        if self._separator == "," and not votes.unclear_comma:
+            return "."
+        if self._decimal or not votes.is_unclear:
+            return self._decimal or "."
+        # Semicolons come mostly from countries that write 1.200 for twelve hundred.
+        if self._separator == ";" or any(other.votes.decimal == "," for other in self._columns):
+            return None
+        if not votes.unclear_comma:
+            return "."
+        # With fixed decimals no value would be whole, and with free ones not all would have three.
+        if self._separator == "," and not votes.unclear_point and column.first(r"-?[1-9]\d{0,2}"):
+            self.notes.append(
+                f"took the comma in {column.first(_UNCLEAR)} in {column.name} for a thousands mark. If it is "
+                'a decimal mark, set the decimal option to ",".'
+            )
+            return "."
         return None
-    for kind in _TIME_TYPES:
+
+    def _spelling(self, kind: pa.DataType, decimal: str, column: _Column) -> Spelling:
+        is_shown = bool(self._options.decimal or column.votes.decimal or column.votes.unclear_comma)
+        # Between commas, a decimal comma is no guess from the rest of the file.
+        is_sure = bool(self._options.decimal) or self._separator == decimal == ","
+        commas = decimal == "." and (is_shown or self._decimal == ".")
+        return Spelling(kind, decimal, commas, self._options.day_first, decimal_is_sure=is_sure)
+
+    def _unclear(self, column: _Column) -> str:
+        return (
+            f"{column.first(_UNCLEAR)} in column {column.name} may have a decimal mark or a thousands mark. "
+            'Set the decimal option to "." or ",".'
+        )
+
+    def given(self, column: _Column, kind: pa.DataType) -> Spelling:
+        decimal = self._decimal_of(column) if is_numeric(kind) else "."
+        if decimal is None and column.first(_UNCLEAR):
+            raise errors.BadValue(self._unclear(column))
+        return replace(self._spelling(kind, decimal or ".", column), gave=True)
+
+    def numbers(self, column: _Column) -> Spelling | None:
+        if not (column.all(_INTEGER) or column.all(numbers.ANY_FORMAT)):
+            return None
+        if numbers.is_code(column.present).any() or numbers.are_codes(column.present):
+            return None
+        if column.votes.point and column.votes.comma and not self._options.decimal:
+            self.notes.append(
+                f"kept {column.name} as text, because it has decimal points and also decimal commas."
+            )
+            return None
+        if (decimal := self._decimal_of(column)) is None:
+            if self._separator == ";":
+                raise errors.BadValue(self._unclear(column))
+            self.notes.append(f"kept a column as text, because {self._unclear(column)}")
+            return None
+        if not column.all(_INTEGER) and not column.all(numbers.FORMATTED[decimal]):
+            if not column.all(numbers.PLAIN):
+                return None
+            decimal = "."
+        plain = numbers.as_plain(column.present, decimal)
+        kind = numbers.exact_type(plain)
+        if kind == pa.float64():
+            # A part number such as 12E456 is not infinity.
+            overflows = matches(plain.filter(pc.is_inf(plain.cast(kind))), r".*\d")
+            kind = None if overflows.true_count else kind
+        return self._spelling(kind, decimal, column) if kind in (pa.int64(), pa.float64()) else None
+
+    def times(self, column: _Column, seen: dates.Evidence, given: pa.DataType | None) -> Spelling | None:
+        day_first, doubt = self._options.day_first, ""
+        if day_first is None and len(orders := seen.orders or self._orders) == 1:
+            day_first = min(orders)
+        if seen.needs_order and day_first is None:
+            doubt = f"{seen.needs_order} may have its day or its month first. Set the day_first option."
+            if seen.orders:
+                doubt = "it has days first and also months first. Set the day_first option."
+        elif seen.needs_century:
+            doubt = (
+                f"{seen.needs_century} does not show its century. Write the years in four digits, or read "
+                "the column as text and answer the question that suggest_fixes asks."
+            )
+        if given is not None and doubt:
+            raise errors.BadValue(f"in column {column.name}, {doubt}")
+        kind = given or (None if doubt else _time_type(dates.as_iso(column.present, day_first)))
+        if kind is None:
+            if doubt := doubt or _misfit(column, seen, day_first):
+                self.notes.append(f"kept {column.name} as text, because {doubt}")
+            return None
+        if seen.future_year:
+            year = dates.as_iso(pa.array([seen.future_year]), day_first)[0].as_py()
+            if year:
+                self.notes.append(f"took {seen.future_year} in {column.name} for a date in {year[:4]}.")
+        return Spelling(kind, day_first=day_first, gave=given is not None)
+
+
+def _time_type(iso: pa.Array) -> pa.DataType | None:
+    for kind in [] if iso.null_count else _TIME_TYPES:
         try:
-            text[:20].cast(kind), text.cast(kind)
+            iso[:_PROBED].cast(kind), iso.cast(kind)
         except pa.ArrowInvalid:
             continue
-        return replace(style, type=kind)
+        return kind
     return None
 
 
-def _number_or_boolean(column: _Column, style: Spelling) -> Spelling | None:
-    if column.all(cells.BOOLEAN):
-        return replace(style, type=pa.bool_())
-    if not (style.decimal == "," and column.all(COMMA_NUMBER)):
-        style = replace(style, decimal=".")
-        if not column.all(f"{POINT_NUMBER}|{GROUPED_NUMBER}" if style.thousands_commas else POINT_NUMBER):
-            return None
-    if column.any(cells.CODE):
-        return None
-    numbers = cells.plain_numbers(column.present, style)
-    if not matches(numbers, r"-?\d{1,15}").false_count:
-        return replace(style, type=pa.int64())
-    overflows = matches(numbers.filter(pc.is_inf(numbers.cast(pa.float64()))), r".*\d")
-    return None if overflows.true_count else replace(style, type=pa.float64())
-
-
-def _formatted_numbers(columns: list[_Column]) -> list[str]:
-    names = [c.name for c in columns if c.all(_FORMATTED_NUMBER) and c.any(r".*[,(−].*|.*-")]
-    note = (
-        f"kept {display.listing(names or [''])} as text, because of commas, brackets or unusual minus signs. "
-        "If the values are numbers, set the decimal option, or write them like -1234.5."
-    )
-    return [note] if names else []
+def _misfit(column: _Column, seen: dates.Evidence, day_first: bool | None) -> str:
+    is_zoned = matches(dates.as_iso(column.present, day_first), dates.ZONED)
+    if is_zoned.true_count and is_zoned.false_count:
+        return "only some of its times have an offset. A type in the schema gives the others a zone."
+    if column.all(dates.ISO):
+        return ""
+    how = f", read with day_first={day_first}" if seen.needs_order else ""
+    return f"not all its dates exist{how}."
