@@ -99,6 +99,7 @@ _READING = [
         "--layout", metavar="NAME=WIDTH,...", callback=_layout, help="The fields of fixed-width records."
     ),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    click.option("--table-number", type=click.IntRange(1), help="Which of a file's tables to read, from 1."),
     click.option(
         "--connection",
         metavar="URL",

@@ -27,13 +27,15 @@ def from_pandas(values: pd.Series | pd.Index) -> Column:
     if isinstance(dtype, pd.PeriodDtype):
         return from_pandas(pd.PeriodIndex(values).to_timestamp())
     boxed = pd.api.types.is_object_dtype(dtype)
+    held = pd.api.types.infer_dtype(values) if boxed else None
     # What Arrow cannot take whole is sorted value by value.
     with contextlib.suppress(pa.ArrowException, UnicodeError):
-        if boxed and pd.api.types.infer_dtype(values) == "string":
+        if held == "string":
             return from_arrow(pa.array(values, pa.large_string(), from_pandas=True))
         if not boxed and not isinstance(dtype, pd.IntervalDtype):
             return from_arrow(pa.array(values.array if dtype.kind in "OMm" else values))
-    return from_objects(values, boxed=boxed)
+    # pandas has no dtype for these, so a column of nothing else is as typed as one of floats.
+    return from_objects(values, boxed=boxed and held not in ("decimal", "date", "datetime", "timedelta"))
 
 
 def from_arrow(array: pa.Array | pa.ChunkedArray) -> Column:

@@ -30,6 +30,7 @@ def read(
     schema: pa.Schema | Mapping[str, Any] | None = None,
     layout: Mapping[str, Any] | None = None,
     sheet: str | None = None,
+    table_number: int | None = None,
     connection: Any = None,
 ) -> pd.DataFrame:
     """A file, a glob, a folder, a URL or a list of those as a pandas frame; with a `connection`, a query.
@@ -40,7 +41,8 @@ def read(
     """
     text = {"encoding": encoding, "separator": separator, "header": header, "skip_rows": skip_rows}
     values = {"decimal": decimal, "day_first": day_first, "schema": schema}
-    return _read(path, (), {**text, **values, "layout": layout, "sheet": sheet, "connection": connection})
+    place = {"layout": layout, "sheet": sheet, "table_number": table_number, "connection": connection}
+    return _read(path, (), text | values | place)
 
 
 def read_keeping_text(

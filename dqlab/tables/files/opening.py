@@ -1,7 +1,7 @@
 """From a source and its options to a schema and parts."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from dqlab import display
-from dqlab.tables.files import formats, locating, plan
+from dqlab.tables.files import cells, formats, locating, plan
 from dqlab.tables.files.file_part import FilePart, raws_of
 from dqlab.tables.files.inference import Key
 from dqlab.tables.files.options import Options, checked
@@ -22,13 +22,14 @@ BLOCK = 2 << 20
 SAMPLED_FILES = 16
 
 
-def open_input(source: Any, **options: Any) -> Input:
-    """Reads the heads of up to 16 files, spread over all, and settles the schema."""
+def open_input(source: Any, *, as_text: Container[str] = (), **options: Any) -> Input:
+    """Reads the heads of up to 16 files, spread over all, and settles the schema. See `keep_text`."""
     opened = Opened(source, options)
     files = opened.files
     chosen = np.unique(np.linspace(0, len(files) - 1, SAMPLED_FILES).round().astype(int)).tolist()
     heads = [opened.head(files[at], max(BLOCK // len(chosen), 1)) for at in chosen]
     is_all = len(chosen) == len(files) and (opened.form.untyped == "nothing" or all(h.is_last for h in heads))
+    opened.keep_text(heads, as_text)
     found = opened.settle(heads, is_all=is_all)
     parts: list[Any] = [
         FilePart(file, opened.form, opened.options, found, opened.keys, BLOCK) for file in files
@@ -68,6 +69,13 @@ class Opened:
             self.keys = self.keys or list(raw.columns)
             self.notes += [f"{display.printable(file.name)}: {note}" for note in raw.notes]
             yield raw
+
+    def keep_text(self, raws: Sequence[Raw], names: Container[str]) -> None:
+        """Columns of these names that are stored as text stay text, unless the schema option has them."""
+        if self.form.untyped != "nothing":
+            stored = (field for raw in raws for field in raw.batch.schema if cells.is_text(field.type))
+            found = {field.name: pa.string() for field in stored if field.name in names}
+            self.options = replace(self.options, schema=found | self.options.schema)
 
     def settle(self, raws: Sequence[Raw], *, is_all: bool, other_dates: bool = True) -> Plan:
         inside = {name for raw in raws for name in raw.batch.schema.names}

@@ -35,6 +35,7 @@ class Options:
     schema: dict[str, pa.DataType] = field(default_factory=dict)
     layout: tuple[fixed_layout.Field, ...] = ()
     sheet: str | None = None
+    table_number: int | None = None
     connection: Any = None
 
 
@@ -69,6 +70,7 @@ _ALLOWED: dict[str, tuple[Any, str]] = {
     "skip_rows": (lambda value: type(value) is int and value >= 0, "a number of lines"),
     "day_first": (lambda value: isinstance(value, bool), "True or False"),
     "sheet": (lambda value: isinstance(value, str), "the name of a sheet"),
+    "table_number": (lambda value: type(value) is int and value >= 1, "a whole number, from 1"),
 }
 
 

@@ -31,6 +31,8 @@ class Raw:
     notes: tuple[str, ...] = ()
     # All the part's columns, where the batch has only some.
     names: Sequence[str] | None = None
+    # The columns that the file itself calls text, from which no other type is inferred.
+    declared_text: frozenset[Key] = frozenset()
     # For CSV. `with_nulls` reads the rows again, with null for the given markers where they have no quotes.
     separator: str = ","
     has_nulls: bool = False
@@ -184,12 +186,14 @@ def make(
     absent = [display.quoted(name) for name in options.schema if (name, 0) not in pieces]
     pieces = _with_given(pieces, options, may_add)
     stored = {key: common({values.type for values in found}) for key, found in pieces.items()}
+    declared = {key for raw in raws for key in raw.declared_text}
     text = {
         key: pa.chunked_array(
             [cells.as_text(pc.unique(v) if cells.is_text(v.type) else v) for v in found]
         ).unique()
         for key, found in pieces.items()
-        if cells.is_text(stored[key]) and (form.untyped != "nothing" or key[0] in options.schema)
+        if cells.is_text(stored[key])
+        and ((form.untyped != "nothing" and key not in declared) or key[0] in options.schema)
     }
     separators = {raw.separator for raw in raws}
     seen = infer(

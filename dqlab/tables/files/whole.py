@@ -10,7 +10,7 @@ from dqlab import display, errors
 from dqlab.tables.files import cells, dates, opening, plan
 from dqlab.tables.files.file_part import with_partition
 from dqlab.tables.files.opening import Opened
-from dqlab.tables.files.parts import BLANK, EMPTY, Skipped
+from dqlab.tables.files.parts import EMPTY, Skipped
 
 _LISTED = 3
 
@@ -51,13 +51,13 @@ def load(opened: Opened, *, as_text: Any = (), as_spelled: Any = (), other_dates
     owned = [(file, raw) for file in opened.files for raw in opened.raws(file, opening.BLOCK, is_as_stored)]
     raws, asked = [raw for _, raw in owned], opened.options.schema
     if opened.form.untyped != "nothing":
-        stored = (field for raw in raws for field in raw.batch.schema if cells.is_text(field.type))
-        found = {field.name: pa.string() for field in stored if field.name in as_text}
+        found = {}
         for raw in raws:
             for (name, _), values in raw.columns.items():
                 if name in as_spelled and cells.is_text(values.type) and _has_other_dates(values):
                     found[name] = pa.string()
         opened.options = replace(opened.options, schema=found | opened.options.schema)
+    opened.keep_text(raws, as_text)
     known = opened.settle(raws, is_all=True, other_dates=other_dates)
     if known.quotes_keep_text and plan.has_quoted(raws, known.markers):
         owned = [(file, _with_nulls(raw, known)) for file, raw in owned]
@@ -121,9 +121,7 @@ def _misfits(given: pa.Array, lost: pa.Array | None) -> pa.Array:
 
 def _skip_notes(skipped: list[Skipped]) -> list[str]:
     """Empty lines are no rows, and what the user asked to skip is no news."""
-    others = [
-        one for one in skipped if one.reason not in (BLANK, EMPTY) and not one.reason.startswith("skip_rows")
-    ]
+    others = [one for one in skipped if one.is_news and one.reason != EMPTY]
     notes = [f"left out {one}." for one in others[:_LISTED]]
     if more := others[_LISTED:]:
         notes.append(f"left out {len(more)} more, up to {more[-1]}.")
