@@ -6,14 +6,24 @@ import sys
 import click
 
 from dqlab import __version__
-from dqlab.cli import calibrating, checking, imputing, repairing, reporting, running, serving, watching
+from dqlab.cli import (
+    calibrating,
+    checking,
+    imputing,
+    repairing,
+    reporting,
+    running,
+    serving,
+    suggesting,
+    watching,
+)
 
 
 @click.group(
     commands=[
         reporting.report,
         serving.serve,
-        checking.suggest,
+        suggesting.suggest,
         checking.check,
         imputing.impute,
         repairing.fixes,

@@ -16,6 +16,7 @@ from dqlab.constraints.rule import Rule
 from dqlab.constraints.sheet import NotEvaluated
 from dqlab.constraints.spans import Spans
 from dqlab.state.state import State
+from dqlab.state.store import Store
 from dqlab.state.windows import Width
 
 _SCALES = ("1min", "1h", "1D", "7D", "1MS", "3MS", "1YS")
@@ -36,7 +37,7 @@ class Applicability(display.Result):
     """
 
     def __init__(self, state: State, rules: Sequence[Rule], every: Any, tables: Any) -> None:
-        self._state, self._sheet = state, validation.prepared(sheet_of(state), rules, tables)
+        self._state, self._sheet = state, validation.prepared(sheet_of(state), rules, tables, earlier=Store())
         self._histories: dict[Any, History] = {}
         scales = _scales(state, every) if state.schema.rows else []
         validation.share_scans(rules, self._sheet)

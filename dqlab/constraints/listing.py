@@ -1,5 +1,6 @@
 """A YAML file with a version and one list, for people to edit."""
 
+import contextlib
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,7 +10,8 @@ from typing import Any, Generic, TypeVar
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from dqlab import display, errors
-from dqlab.common.files import FileKind, write_file
+from dqlab.common.files import FileKind, FileVersions, check_replaceable
+from dqlab.constraints.yaml_comments import with_comments
 from dqlab.constraints.yaml_text import Document, Fault, written
 
 T = TypeVar("T")
@@ -54,19 +56,31 @@ class Listing(Generic[T]):
         except Fault as fault:
             raise errors.BadValue(display.printable(f"{source}, {fault}")) from None
 
-    def save(self, text: str, path: Any) -> None:
-        write_file(self._path(path), text.encode(), self.file_kind)
+    def save(self, text: str, path: Any, files: FileVersions | None = None) -> None:
+        """Keeps the file's comments. If `files` has read it, it must not have changed since."""
+        file = self._path(path)
+        # What cannot be read as YAML has no comments to tell from the rest.
+        with contextlib.suppress(errors.Error):
+            check_replaceable(file, self.file_kind)
+            text = with_comments(text, self.read(file), self.plural)
+        (files or FileVersions()).write(file, text.encode(), self.file_kind)
 
-    def load(self, path: Any) -> list[T]:
+    def load(self, path: Any, files: FileVersions | None = None) -> list[T]:
+        return self.from_yaml(self.read(path, files), str(self._path(path)))
+
+    def read(self, path: Any, files: FileVersions | None = None) -> str:
         file = self._path(path)
         try:
-            text = file.read_bytes().decode()
+            content = file.read_bytes()
+            text = content.decode("utf-8-sig")
         except OSError as cause:
             raise errors.file_problem("read", file, cause) from cause
         except UnicodeDecodeError as cause:
             line = cause.object.count(b"\n", 0, cause.start) + 1
             raise errors.BadValue(f"{file}, line {line}: This is not UTF-8 text. Save it as UTF-8.") from None
-        return self.from_yaml(text, str(file))
+        if files is not None:
+            files.record(file, content)
+        return text
 
     def _path(self, path: Any) -> Path:
         if not isinstance(path, str | os.PathLike):

@@ -12,6 +12,7 @@ from dqlab import display, errors
 from dqlab.constraints import arguments, code, spans, where
 from dqlab.constraints.checks import KINDS
 from dqlab.constraints.checks.base import Check, RowCheck, named
+from dqlab.constraints.checks.keys import Unique
 from dqlab.constraints.sheet import Sheet
 
 ERROR, WARNING = "error", "warning"
@@ -24,16 +25,24 @@ _OPTIONS = {
     "severity": arguments.choice(ERROR, WARNING),
     "name": arguments.text,
 }
+# The stamp of a suggestion that was saved without one. It matches no rule, so that rule counts as edited.
+UNKNOWN_STAMP = "unknown"
 
 
 @dataclass(frozen=True, eq=False)
 class Grounds:
-    """Why a rule was suggested. Only the words are saved."""
+    """Why a rule was suggested. The record and the exceptions are not saved.
+
+    `stamp` is the rule's `_stamp` as it was suggested, which tells later whether it has been edited.
+    A key that `spans_batches` also holds across the batches of a DataQuality that has accepted it.
+    """
 
     reason: str = ""
     evidence: str = ""
     record: pd.DataFrame | None = None
     exceptions: pd.DataFrame | None = None
+    stamp: str = ""
+    spans_batches: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,10 +114,42 @@ class Rule:
             if changes.get(one) is not None:
                 changes.setdefault(other, None)
         changed = make(self.kind, self._check.parameters | self._options | changes)
-        is_same = _without_labels(changed) == _without_labels(self)
-        grounds = self._grounds if is_same else Grounds(evidence=self.evidence * (changed.id == self.id))
+        grounds = self._grounds
+        if _without_labels(changed) != _without_labels(self):
+            # What was seen speaks for the old bounds. With other columns it is another rule altogether.
+            is_edit = changed._subject == self._subject
+            grounds = (
+                Grounds(stamp=grounds.stamp, spans_batches=grounds.spans_batches) if is_edit else Grounds()
+            )
+        if "across_batches" in changes or not may_span_batches(changed):
+            grounds = dataclasses.replace(grounds, spans_batches=False)
         table = self._table if changed._check.topic == self._check.topic else None
         return dataclasses.replace(changed, _grounds=grounds, _table=table)
+
+    @property
+    def _subject(self) -> str:
+        """What every edited form of a rule has in common."""
+        return repr((self.kind, self.columns, self._check.topic))
+
+    @property
+    def _stamp(self) -> str:
+        """A digest of what it checks, and after a hyphen one of its name and severity."""
+        labels = self._options.get("name"), self.severity, self._grounds.spans_batches
+        options = dict(sorted(_without_labels(self)._options.items()))
+        digests = (
+            xxhash.xxh32_hexdigest(text.encode(errors="backslashreplace"))
+            for text in (code.call(self._check, options), repr(labels))
+        )
+        return "{}-{:.4}".format(*digests)
+
+    @property
+    def _is_suggested(self) -> bool:
+        """Whether it began as a suggestion, edited since or not."""
+        return bool(self._grounds.stamp)
+
+    @property
+    def _is_as_suggested(self) -> bool:
+        return self._is_suggested and self._grounds.stamp == self._stamp
 
     @property
     def _per(self) -> spans.Per:
@@ -158,6 +199,25 @@ class Rule:
 def _without_labels(rule: Rule) -> Rule:
     options = {name: v for name, v in rule._options.items() if name not in ("name", "severity")}
     return Rule(rule._check, options)
+
+
+def may_span_batches(rule: Rule) -> bool:
+    is_plain_key = isinstance(rule._check, Unique) and not rule._check.across_batches
+    return is_plain_key and not rule._options.keys() & {"where", "by", "per"}
+
+
+def as_suggestion(rule: Rule, grounds: Grounds) -> Rule:
+    rule = dataclasses.replace(
+        rule, _grounds=dataclasses.replace(grounds, spans_batches=may_span_batches(rule))
+    )
+    return dataclasses.replace(rule, _grounds=dataclasses.replace(rule._grounds, stamp=rule._stamp))
+
+
+def with_own_record(edited: Rule, evidence: str, record: pd.DataFrame) -> Rule:
+    """Its stamp vouches for the new evidence, and still tells that it was edited."""
+    stamp = f"{edited._stamp.partition('-')[0]}-edited"
+    grounds = dataclasses.replace(edited._grounds, evidence=evidence, record=record, stamp=stamp)
+    return dataclasses.replace(edited, _grounds=grounds)
 
 
 def parameter_names(kind: str) -> list[str]:

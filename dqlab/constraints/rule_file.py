@@ -11,7 +11,7 @@ from dqlab.constraints.rule import Rule
 from dqlab.constraints.yaml_text import Document, Fault
 
 _FIRST = ("rule", "column", "columns", "left", "operator", "right")
-_TEXTS = ("pattern", "table", "function", "name", "reason", "evidence")
+_TEXTS = ("pattern", "table", "function", "name", *plain.GROUNDS)
 _CELLS = ("values", "groups", "where")
 
 

@@ -1,7 +1,7 @@
 """The rules that a DataQuality has accepted and rejected, and its checks of new batches."""
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -9,15 +9,16 @@ import numpy as np
 import pandas as pd
 
 from dqlab import errors
-from dqlab.constraints import plain, suite, validation
+from dqlab.constraints import edits, saved_rules, suite, validation
 from dqlab.constraints.checks.keys import Unique
 from dqlab.constraints.history import sheet_of
+from dqlab.constraints.last_check import LastCheck
 from dqlab.constraints.report import Report
 from dqlab.constraints.rule import Rule
 from dqlab.constraints.sheet import Sheet, sheets_of
-from dqlab.state.duplicates import KEYS
-from dqlab.state.need import Columns, Need, Revive, in_stored_order
+from dqlab.state.need import Revive, in_stored_order
 from dqlab.state.state import State
+from dqlab.state.store import Store
 from dqlab.tables import frames
 from dqlab.tables.schema import Schema
 from dqlab.tables.table import Table
@@ -25,78 +26,99 @@ from dqlab.tables.table import Table
 
 @dataclass(frozen=True, eq=False)
 class Rulebook:
+    """`withheld` has the ids of rejected rules that were left out of a save, since they list values."""
+
     accepted: tuple[Rule, ...] = ()
     rejected: tuple[Rule, ...] = ()
-    last_report: Report | None = None
+    withheld: frozenset[str] = frozenset()
+    last_check: LastCheck = field(default_factory=LastCheck)
+
+    @property
+    def last_report(self) -> Report | None:
+        return self.last_check.for_this_thread()
+
+    def has_rejected(self, suggestion: Rule) -> bool:
+        return suggestion.id in self.withheld or any(
+            edits.is_version_of(rule, suggestion) or rule.id == suggestion.id for rule in self.rejected
+        )
 
     def saved(self, *, values: bool) -> dict[str, Any]:
-        """The words of a suggestion quote values."""
-        # A rejected rule cannot be taken back, so one with a nameless function must not stop a save.
-        named = [rule for rule in self.rejected if not any(map(callable, rule.parameters.values()))]
-        lists = {"accepted": self.accepted, "rejected": tuple(named)}
-        return {name: [plain.to_plain(rule, grounds=values) for rule in held] for name, held in lists.items()}
+        return saved_rules.to_plain(
+            self.accepted, self.rejected, self.withheld, self.last_check, values=values
+        )
 
 
 def book_of(state: State) -> Rulebook:
     return state.rules or Rulebook()
 
 
+def _in_force(rule: Rule) -> Rule:
+    """An accepted rule as it is checked."""
+    return rule.replace(across_batches=True) if rule._grounds.spans_batches else rule
+
+
 def _with(state: State, book: Rulebook, schema: Schema | None = None) -> State:
     """Keys that must be unique across batches have to outlive the rows."""
     sheet = Sheet(None, schema or state.schema)
-    checks = [rule._check for rule in book.accepted]
+    checks = [_in_force(rule)._check for rule in book.accepted]
     wanted = [check.columns for check in checks if isinstance(check, Unique) and check.across_batches]
     keys = tuple(dict.fromkeys(in_stored_order(tuple(map(sheet.locate, labels))) for labels in wanted))
     return replace(state, rules=book, options=replace(state.options, rule_keys=keys))
 
 
-def loaded(state: State, saved: Any) -> State:
-    held = [tuple(map(plain.from_plain, saved[name])) for name in ("accepted", "rejected")]
-    return _with(state, Rulebook(held[0], held[1]))
+def loaded(state: State, saved: Mapping[str, Any]) -> State:
+    return _with(state, Rulebook(*saved_rules.from_plain(saved)))
 
 
 def accepted(state: State, rules: Sequence[Rule], tables: Any) -> State:
-    """A suggestion takes the place of an earlier suggestion with its id, and a rule that of its equal."""
     book, sheets = book_of(state), sheets_of(tables)
-    held, waiting = [], list(rules)
-    for old in book.accepted:
-        alike = (new for new in waiting if new == old or (new.id == old.id and new.evidence and old.evidence))
-        if new := next(alike, None):
-            waiting.remove(new)
-            old = new if new._table else replace(new, _table=old._table)
-        held.append(old)
-    bound = [
+    for rule in rules:
+        if rule not in book.accepted:
+            _check_filters(rule, state.schema)
+    bound = tuple(
         replace(rule, _table=sheets.get(rule._check.topic, rule._table))
         if rule.kind == "foreign_key"
         else rule
-        for rule in dict.fromkeys([*held, *waiting])
-    ]
-    ids = {rule.id for rule in rules}
-    rejected = tuple(rule for rule in book.rejected if rule.id not in ids)
-    return _with(state, replace(book, accepted=tuple(bound), rejected=rejected))
+        for rule in edits.merged(book.accepted, edits.with_records(state, rules, tables))
+    )
+    rejected = tuple(old for old in book.rejected if not any(edits.replaces(new, old) for new in rules))
+    withheld = book.withheld - {rule.id for rule in rules}
+    return _with(state, replace(book, accepted=bound, rejected=rejected, withheld=withheld))
+
+
+def _check_filters(rule: Rule, schema: Schema) -> None:
+    """A rule may ask for a column that is yet to come, but one that picks or groups rows must be there."""
+    sheet, picking = Sheet(None, schema), [label for label in rule._inputs if label not in rule.columns]
+    for label in picking if schema.keys else ():
+        if not sheet.has(label):
+            unknown = errors.unknown("column", label, (key.label for key in schema.keys))
+            raise type(unknown)(f"The rule “{rule.name}” could never be checked. {unknown}")
 
 
 def rejected(state: State, rules: Sequence[Rule], *, remember: bool) -> State:
     """Of accepted rules with one id, only the very one goes or, failing that, its edited form."""
     book = book_of(state)
-    unmatched = {rule.id for rule in rules if rule not in book.accepted}
-    kept = tuple(rule for rule in book.accepted if rule not in rules and rule.id not in unmatched)
-    remembered = {rule.id: replace(rule, _table=None) for rule in [*book.rejected, *rules]}
-    for rule in () if remember else rules:
-        remembered.pop(rule.id, None)
-    return _with(state, replace(book, accepted=kept, rejected=tuple(remembered.values())))
-
-
-def _earlier_keys(state: State) -> Callable[[Columns], np.ndarray]:
-    return lambda keys: state.store.summary(Need(KEYS, keys)).hashes
-
-
-def _no_keys(_columns: Columns) -> np.ndarray:
-    return np.zeros(0, np.uint64)
+    kept, listed = list(book.accepted), list(book.rejected)
+    for rule in rules:
+        gone = edits.meant_by(rule, kept) if rule in kept or rule not in listed else None
+        if gone is not None:
+            kept.remove(gone)
+        elif not remember and (earlier := edits.meant_by(rule, listed)) is not None:
+            listed.remove(earlier)
+        # What was in force is what can be accepted after all, with its edits.
+        own = gone or rule
+        listed = [old for old in listed if old != own and not (old._is_as_suggested and old.id == own.id)]
+        if remember:
+            listed.append(replace(own, _table=None))
+    withheld = book.withheld - {rule.id for rule in rules}
+    last_check = book.last_check if kept else LastCheck()
+    return _with(state, Rulebook(tuple(kept), tuple(listed), withheld, last_check))
 
 
 def reported(state: State, report: Report | None) -> State:
-    return replace(state, rules=replace(book_of(state), last_report=report))
+    book = book_of(state)
+    last_check = LastCheck() if report is None else book.last_check.after_validation(report)
+    return replace(state, rules=replace(book, last_check=last_check))
 
 
 def accepted_or_refuse(state: State) -> tuple[Rule, ...]:
@@ -118,12 +140,25 @@ def report_on(
 ) -> Report:
     """With no `batch`, the rows that the state holds are checked. One that `is_own` is all of its data."""
     if batch is not None or client is not None or reading:
-        earlier = _no_keys if is_own else _earlier_keys(state)
-        return suite.validate_any(rules, batch, tables, client, reading, now=now, earlier=earlier)
+        earlier = Store() if is_own else state.store
+        check = partial(
+            suite.validate_any, data=batch, tables=tables, client=client, reading=reading, now=now
+        )
+        return _across_batches(book_of(state), rules, partial(check, earlier=earlier))
     if not state.store.has_rows:
         raise state.store.rows_unavailable()
-    sheet = validation.prepared(sheet_of(state), rules, tables, now=now, earlier=_no_keys)
+    sheet = validation.prepared(sheet_of(state), rules, tables, now=now, earlier=Store())
     return Report(validation.outcomes(rules, sheet), state.schema.rows, _OwnRows(state.store.rows()))
+
+
+def _across_batches(book: Rulebook, rules: Sequence[Rule], check: Callable[[list[Rule]], Report]) -> Report:
+    """Checks the accepted among `rules` as they are in force. The report names them as they were given."""
+    in_force = [_in_force(rule) if rule in book.accepted else rule for rule in rules]
+    report = check(in_force)
+    implied = len(report._outcomes) - len(rules)
+    pairs = zip(report._outcomes[implied:], rules, strict=True)
+    report._outcomes[implied:] = [replace(outcome, rule=rule) for outcome, rule in pairs]
+    return report
 
 
 @dataclass(frozen=True)
@@ -140,14 +175,21 @@ class _OwnRows:
 
 
 def appended(state: State, batch: Any, batch_id: Hashable, revive: Revive) -> State:
-    rules = book_of(state).accepted
-    if not rules or batch_id in state.batch_ids:
+    book = book_of(state)
+    if not book.accepted:
         return state.appended(batch, batch_id, revive)
     if not frames.is_polars(batch):
         batch = frames.snapshot(batch)  # A stream can be read only once.
+    check = partial(suite.validate, data=batch, tables=None, copy=True)
+    if batch_id in state.batch_ids:
+        after = state.appended(batch, batch_id, revive)
+        # Its keys are among the earlier ones by now, so only the first check could compare them.
+        book.last_check.note_retry(batch_id, lambda: check(book.accepted, earlier=Store()))
+        return after
     if state.options.rule_keys and isinstance(batch, pd.DataFrame) and not state.schema.rows:
         # Only the first rows tell whether a key's label is that of a DatetimeIndex.
-        state = _with(state, book_of(state), Sheet.of(batch.iloc[:0]).schema)
+        state = _with(state, book, Sheet.of(batch.iloc[:0]).schema)
     # The check comes first, so that the new state inherits the keys that it gathers.
-    report = suite.validate(rules, batch, None, copy=True, earlier=_earlier_keys(state))
-    return reported(state.appended(batch, batch_id, revive), report)
+    report = _across_batches(book, book.accepted, partial(check, earlier=state.store))
+    last_check = book.last_check.after_append(report, batch_id)
+    return replace(state.appended(batch, batch_id, revive), rules=replace(book, last_check=last_check))

@@ -6,24 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab import errors
+from dqlab import display, errors
 from dqlab.constraints import arguments
 from dqlab.constraints.checks.base import Marks, RowCheck, argument, named
+from dqlab.constraints.checks.key_hashes import hashes_beside, joint_hashes, stored_hashes
 from dqlab.constraints.parts import Parts
 from dqlab.constraints.sheet import NotEvaluated, Sheet
 from dqlab.state import ragged
-from dqlab.state.need import in_stored_order
-from dqlab.state.order import row_hashes
-from dqlab.tables.hashing import hash_rows, mix
-
-
-def joint_hashes(sheet: Sheet, labels: list[Any]) -> tuple[np.ndarray, np.ndarray]:
-    """A hash of each row's values, whatever the columns are called, and the rows that have them all."""
-    first, *others = (row_hashes(sheet.table, sheet.key(label)) for label in labels)
-    hashes, complete = first, first != 0
-    for own in others:
-        hashes, complete = mix(hashes) + own, complete & (own != 0)
-    return hashes, complete
+from dqlab.state.duplicates import KEYS
+from dqlab.state.need import Need, in_stored_order
+from dqlab.tables.hashing import mix
 
 
 def _within(parts: Parts, hashes: np.ndarray) -> np.ndarray:
@@ -55,16 +47,39 @@ class Unique(RowCheck):
         super().check_options(options)
 
     def marks(self, parts: Parts) -> Marks:
-        sheet, remark = parts.sheet, ""
-        hashes, complete = joint_hashes(sheet, self.columns)
+        hashes, complete = joint_hashes(parts.sheet, self.columns)
         hashes = hashes if self.across_batches else _within(parts, hashes)
-        repeats = pd.Series(hashes, copy=False).duplicated().to_numpy()
-        if self.across_batches and sheet.earlier:
-            keys = in_stored_order(tuple(map(sheet.key, self.columns)))
-            repeats = repeats | _listed(hash_rows(sheet.table, keys), sheet.earlier(keys))
-        elif self.across_batches:
-            remark = "There are no earlier batches to compare with."
-        return Marks(np.flatnonzero(repeats & complete), complete, remark)
+        repeats = pd.Series(hashes, copy=False).duplicated().to_numpy() & complete
+        if not self.across_batches:
+            return Marks(np.flatnonzero(repeats), complete)
+        is_old = self._seen_before(parts.sheet) & complete
+        remark = (
+            f"An earlier batch has the key of {display.count(int(is_old.sum()), 'row')}."
+            if is_old.any()
+            else ""
+        )
+        return Marks(np.flatnonzero(repeats | is_old), complete, remark)
+
+    def _seen_before(self, sheet: Sheet) -> np.ndarray:
+        if (store := sheet.earlier) is None:
+            raise errors.RowsUnavailable(
+                "Only a DataQuality remembers the keys of earlier batches. Accept the rule on one and "
+                "append the batch there, or leave out across_batches."
+            )
+        if not store.schema.rows:
+            return np.zeros(sheet.schema.rows, dtype=bool)
+        keys = in_stored_order(tuple(map(sheet.key, self.columns)))
+        try:
+            earlier = store.summary(Need(KEYS, keys)).hashes
+        except errors.RowsUnavailable:
+            raise errors.RowsUnavailable(
+                "The keys of earlier batches are gone: their rows were let go before the rule was accepted, "
+                "or they were saved with values=False. Give the data again with dq.sync(data), or put "
+                "rule.replace(across_batches=False) in the rule's place."
+            ) from None
+        return np.any(
+            [_listed(form, earlier) for form in stored_hashes(sheet.table, keys, store.schema)], axis=0
+        )
 
 
 @dataclass(frozen=True)
@@ -126,9 +141,12 @@ class ForeignKey(RowCheck):
             a, b = parts.sheet.column(ours).type, other.column(theirs).type
             if a.families and b.families and not a.comparable & b.comparable:
                 remark = f"{ours} is of kind {a.kind}, but {self.table}.{theirs} is of kind {b.kind}."
-        hashes, complete = joint_hashes(parts.sheet, self.columns)
-        is_known = pd.Series(hashes, copy=False).isin(joint_hashes(other, self.theirs)[0]).to_numpy()
-        return Marks(np.flatnonzero(complete & ~is_known), complete, remark)
+        hashes, complete = hashes_beside(parts.sheet, self.columns, other, self.theirs)
+        theirs = hashes_beside(other, self.theirs, parts.sheet, self.columns)[0]
+        is_known = pd.Series(hashes, copy=False).isin(theirs).to_numpy()
+        return Marks(
+            np.flatnonzero(complete & ~is_known), complete, "" if is_known[complete].any() else remark
+        )
 
 
 def minority(causes: np.ndarray, effects: np.ndarray) -> np.ndarray:

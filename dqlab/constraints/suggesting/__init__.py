@@ -52,8 +52,8 @@ def suggest(state: State, false_alarms: Any, target: Any, tables: Any) -> Suite:
             return _noted(
                 [], ["No window has both rows and a weight above 0, so there is nothing to learn from."]
             )
-        rejected = {rule.id for rule in book_of(state).rejected}
-        chosen = pruned(study, [c for c in _candidates(study, label) if c.rule.id not in rejected])
+        book = book_of(state)
+        chosen = pruned(study, [c for c in _candidates(study, label) if not book.has_rejected(c.rule)])
         validation.share_scans([candidate.rule for candidate in chosen], study.sheet)
         trials = [
             trial for c in chosen for trial in _guarded(study, c.rule.name, map(partial(Trial, study), [c]))

@@ -10,7 +10,7 @@ from dqlab import display
 from dqlab.baselines import distances, limits, scales
 from dqlab.baselines.spread import Noise
 from dqlab.constraints.checks.drift import binned, reference_of
-from dqlab.constraints.checks.keys import joint_hashes
+from dqlab.constraints.checks.key_hashes import joint_hashes
 from dqlab.constraints.rule import WARNING, Rule
 from dqlab.constraints.suggesting.roles import distinct_in
 from dqlab.constraints.suggesting.study import Candidate, Study

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from dqlab import display
-from dqlab.constraints.checks.keys import joint_hashes, minority
+from dqlab.constraints.checks.key_hashes import joint_hashes
+from dqlab.constraints.checks.keys import minority
 from dqlab.constraints.suggesting import roles
 from dqlab.constraints.suggesting.roles import Role
 from dqlab.constraints.suggesting.study import Candidate, Study

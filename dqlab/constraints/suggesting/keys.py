@@ -8,7 +8,7 @@ import pandas as pd
 
 from dqlab import display
 from dqlab.constraints import comparing
-from dqlab.constraints.checks.keys import joint_hashes
+from dqlab.constraints.checks.key_hashes import joint_hashes
 from dqlab.constraints.sheet import Sheet
 from dqlab.constraints.suggesting import roles
 from dqlab.constraints.suggesting.roles import Role
@@ -116,5 +116,6 @@ def order(study: Study, known: dict[ColumnKey, Role]) -> Iterator[Candidate]:
             if rises >= 2 * _FEWEST_ROWS and falls <= _NEARLY_ORDERED * rises and not is_blocked:
                 rule = study.rule("increasing", column=study.label(key), by=list(by))
                 evidence = f"It rises {rises:,} times and falls {display.count(falls, 'time')}."
-                yield Candidate(rule, "The rows are sorted by it.", evidence, worth=2)
+                candidate = Candidate(rule, "The rows are sorted by it.", evidence, worth=2)
+                yield candidate.as_warning("The same rows in another order are as good")
                 break

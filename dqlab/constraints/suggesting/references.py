@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from dqlab import display
-from dqlab.constraints.checks.keys import joint_hashes
+from dqlab.constraints.checks.key_hashes import hashes_beside, joint_hashes
 from dqlab.constraints.sheet import Sheet
 from dqlab.constraints.suggesting import roles
 from dqlab.constraints.suggesting.roles import Role
@@ -55,9 +55,9 @@ def _links(known: dict[ColumnKey, Role], name: str, other: Sheet) -> Iterator[tu
 def foreign_keys(study: Study, known: dict[ColumnKey, Role]) -> Iterator[Candidate]:
     for name, other in study.sheet.tables.items():
         for ours, theirs, least in _links(known, name, other):
-            hashes, complete = joint_hashes(study.sheet, list(ours))
+            hashes, complete = hashes_beside(study.sheet, ours, other, theirs)
             hashes = hashes[complete]
-            found = int(pd.Series(hashes).isin(joint_hashes(other, list(theirs))[0]).sum())
+            found = int(pd.Series(hashes).isin(hashes_beside(other, theirs, study.sheet, ours)[0]).sum())
             if not len(hashes) or found < least * len(hashes):
                 continue
             references = None if theirs == ours else list(theirs)

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -76,6 +76,27 @@ def _wrong(study: Study, key: ColumnKey, rows: pd.Series) -> np.ndarray:
     return is_wrong
 
 
+def _trimmed_forms(study: Study, key: ColumnKey, rows: pd.Series) -> list[str]:
+    """The categories that came only with padding. A batch without it is as good, or better."""
+    if not has_padding(rows.index):
+        return []
+    rows = rows[rows > 0]
+    merged = rows.groupby(rows.index.str.strip()).sum()
+    return [value for value in merged.index[~_wrong(study, key, merged)] if value and value not in rows.index]
+
+
+def has_padding(values: Iterable[object]) -> bool:
+    return any(isinstance(value, str) and value != value.strip() for value in values)
+
+
+def padded_share(study: Study, key: ColumnKey) -> float:
+    """A rule that counts rows by value would fail once the padding is mended."""
+    if (table := tallied(study, key)) is None:
+        return 0
+    rows = table.sum()
+    return float(rows[[has_padding([value]) for value in rows.index]].sum() / max(rows.sum(), 1))
+
+
 def _is_a_slip(rare: str, common: str) -> bool:
     """Of two texts that are much alike. Another number, a prefix or another word is another meaning."""
     if (rare[-1].isdigit() and common[-1].isdigit()) or abs(len(rare) - len(common)) > 1:
@@ -113,9 +134,10 @@ def closed(study: Study, key: ColumnKey) -> Iterator[Candidate]:
     if (table := tallied(study, key)) is None:
         return
     is_wrong = _wrong(study, key, table.sum())
+    trimmed = _trimmed_forms(study, key, table[study.cells(study.trusted)].sum())
     table = table.loc[:, ~is_wrong & table[study.cells(study.trusted)].any().to_numpy()]
     rows = table.sum()
-    if len(rows) == 1 and not is_wrong.any():
+    if len(rows) == 1 and not is_wrong.any() and not trimmed:
         yield from constant(study, key)
         return
     if not 0 < len(rows) <= MOST_LISTED or rows.sum() < _FEWEST_ROWS * len(rows):
@@ -135,7 +157,7 @@ def closed(study: Study, key: ColumnKey) -> Iterator[Candidate]:
         return
 
     def fit(seen: np.ndarray, _slack: float) -> Rule | None:
-        values = sorted(table.columns[table[study.cells(seen)].any().to_numpy()])
+        values = sorted([*table.columns[table[study.cells(seen)].any().to_numpy()], *trimmed])
         severity = None if is_sure else WARNING
         return study.rule("one_of", column=key, values=values, severity=severity) if values else None
 

@@ -98,6 +98,7 @@ def groups(study: Study, labels: list[ColumnKey]) -> Iterator[Candidate]:
         return
     shares = (present[:-1][study.usable] > 0).mean()
     regular = [g for g in shares.index[shares >= 0.9] if None not in (g if isinstance(g, tuple) else [g])]
+    regular = [g for g in regular if not sets.has_padding(g if isinstance(g, tuple) else [g])]
     if 0 < len(regular) <= _MOST_GROUPS and len(shares) > 1:
         is_sure = bool(series_keys(study)) or study.usable.sum() >= _WINDOWS_TO_INSIST
         severity = None if is_sure else WARNING

@@ -19,7 +19,7 @@ from dqlab.state.text import TEXT
 from dqlab.tables import kinds, parsing
 from dqlab.tables.labels import ColumnKey
 
-_MOSTLY, _RARE = 0.95, 0.002
+_MOSTLY, _RARE, _SLIGHT = 0.95, 0.002, 0.02
 _FEWEST_ROWS = 15
 _NEW_TO_MOVE = 0.3
 
@@ -61,6 +61,7 @@ def suggestions(study: Study, key: ColumnKey) -> Iterator[Candidate]:
         is_closed or (listed and study.is_long)
     )
     is_varied = roles.distinct_in(study.overall(key))[0] > 1
+    is_few = is_few and sets.padded_share(study, key) <= _SLIGHT
     yield from (is_few and is_varied and list(bands.distribution(study, key))) or bands.variety(study, key)
 
 
@@ -104,7 +105,10 @@ def _form(study: Study, key: ColumnKey) -> Iterator[Candidate]:
     sound = ~words.is_wrong & ~_odd_ones(study, words)
 
     def chosen(seen: np.ndarray) -> pa.Array:
-        return words.text.filter(sound & words.seen_in(study.cells(seen)))
+        own = words.text.filter(sound & words.seen_in(study.cells(seen)))
+        # Where padding is the habit, a batch without it is as good.
+        trimmed = pc.utf8_trim_whitespace(own)
+        return pa.concat_arrays([own, trimmed.filter(pc.not_equal(own, trimmed))])
 
     def fit(seen: np.ndarray, _slack: float) -> Rule | None:
         pattern = patterns.pattern_for(chosen(seen), is_moving=words.is_moving)

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from dqlab import display
-from dqlab.constraints.checks.keys import joint_hashes, minority
+from dqlab.constraints.checks.key_hashes import joint_hashes
+from dqlab.constraints.checks.keys import minority
 from dqlab.constraints.checks.leakage import MOST_CLASSES, strengths
 from dqlab.constraints.rule import WARNING, Rule
 from dqlab.constraints.suggesting import bands, roles, sets
@@ -58,6 +59,8 @@ def _balance(study: Study, target: ColumnKey, role: Role) -> Iterator[Candidate]
     reason = "A change in the balance of the classes changes what a model learns."
     reason += " They are imbalanced, so accuracy will flatter." * bool(is_skewed)
     for value in totals.index[: min(len(totals) - 1, _MOST_WATCHED)]:
+        if sets.has_padding([value]):
+            continue
         hits = table.iloc[:-1, table.columns.get_loc(value)].to_numpy()
         rates = signal.of_rate("share", (target,), hits, table.sum(axis=1).to_numpy()[:-1])
 

@@ -1,6 +1,5 @@
 """A candidate, tried on the data it came from and on windows that it was not fitted to."""
 
-import dataclasses
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +9,7 @@ from dqlab import display, errors
 from dqlab.constraints.applicability import per_window
 from dqlab.constraints.checks.base import RowCheck
 from dqlab.constraints.judging import judge, tolerated
-from dqlab.constraints.rule import ERROR, WARNING, Grounds, Rule
+from dqlab.constraints.rule import ERROR, WARNING, Grounds, Rule, as_suggestion
 from dqlab.constraints.sheet import NotEvaluated
 from dqlab.constraints.spans import WHOLE
 from dqlab.constraints.suggesting.bands import outwards
@@ -155,7 +154,7 @@ class Trial:
             evidence += (
                 f" It held in {int(np.sum(tested & ~broken)):,} of {study.counted(tested.sum())}{unseen}."
             )
-        return dataclasses.replace(rule, _grounds=Grounds(reason, evidence, record, exceptions))
+        return as_suggestion(rule, Grounds(reason, evidence, record, exceptions))
 
     def _exceptions(self) -> pd.DataFrame:
         own, starts, of_row = self._own, self._study.grid.index, self._study.history.spans.of_row

@@ -1,0 +1,72 @@
+"""`dqlab suggest`."""
+
+from typing import Any
+
+import click
+
+from dqlab import display, errors
+from dqlab.cli.checking import _TABLES
+from dqlab.cli.shared import (
+    FILE,
+    any_failure_is_status_2,
+    check_outputs,
+    reading_options,
+    warnings_in_one_line,
+)
+from dqlab.common.files import as_path
+from dqlab.constraints import files, updating
+from dqlab.quality import DataQuality
+from dqlab.tables.files.locating import without_secrets
+from dqlab.tables.reading import read
+
+
+@click.command()
+@FILE
+@click.option(
+    "-o", "--output", metavar="PATH", help="The rule file to write or update. Without it, standard output."
+)
+@click.option("--time", metavar="COLUMN", help="The time column. Without it, one is looked for.")
+@click.option("--window", metavar="DURATION", help="The time that one batch covers, such as 1D.")
+@click.option("--tz", metavar="ZONE", help="The time zone of the windows, such as Europe/Oslo.")
+@click.option("--by", metavar="COLUMN", multiple=True, help="A column of groups. May be repeated.")
+@click.option("--target", metavar="COLUMN", help="Adds rules for training a model on this column.")
+@click.option(
+    "--false-alarms", default=0.02, show_default=True, help="The share of clean batches that may fail."
+)
+@_TABLES
+@reading_options
+def suggest(
+    file: str,
+    output: str | None,
+    target: str | None,
+    false_alarms: float,
+    tables: dict[str, str],
+    reading: dict[str, Any],
+    **options: Any,
+) -> None:
+    """Learn rules from a FILE, and write them as YAML. Your edits of the file stay."""
+    with any_failure_is_status_2():
+        check_outputs([output], [file, *tables.values()])
+        existing = None if output is None else updating.RuleFile(as_path(output))
+        with warnings_in_one_line():
+            frame = read(file, **reading)
+            others = {name: read(path, **files.for_other_tables(reading)) for name, path in tables.items()}
+        options["by"] = list(options["by"]) or None
+        dq = DataQuality(frame, **{name: value for name, value in options.items() if value is not None})
+        suite = dq.suggest(false_alarms=false_alarms, target=target, tables=others or None)
+        for note in suite.notes:
+            click.echo(display.printable(note), err=True)
+        if not suite:
+            raise errors.BadValue(f"No rule could be learned from {without_secrets(file)[0]}.")
+        if existing is None:
+            # As bytes, so that a redirected file is UTF-8 whatever the terminal's encoding.
+            click.echo(updating.to_yaml(list(suite)).encode(), nl=False)
+        else:
+            done = existing.update(list(suite))
+            click.echo(f"Wrote {display.count(done.rules, 'rule')} to {output}.", err=True)
+            if done.kept:
+                click.echo(f"Kept as you wrote or edited them: {display.count(done.kept, 'rule')}.", err=True)
+            if done.left_out:
+                click.echo(
+                    f"Left out since you deleted them: {display.count(done.left_out, 'rule')}.", err=True
+                )
