@@ -117,7 +117,7 @@ def test_the_relations_that_were_put_in_are_found(learned):
         rules.compare("paid", "<=", "price"),
         rules.same_sign("change", "effect"),
         rules.determines("zip", "city"),
-        rules.increasing("at"),
+        rules.increasing("at", severity="warning"),
         rules.one_of("shop", ["north", "south", "west"]),
     ]
     assert [rule for rule in expected if rule not in learned] == []

@@ -30,7 +30,7 @@ _FRACTION = r"^-?(0|[1-9]\d{0,14})\.\d*[1-9]\d*$"
 
 def joint_hashes(sheet: Sheet, labels: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
     """A hash of each row's values, whatever the columns are called, and the rows that have them all."""
-    return _joined([_own_hashes(sheet.table, sheet.key(label)) for label in labels])
+    return _joined([_within_column(sheet.table, sheet.key(label)) for label in labels])
 
 
 def hashes_beside(
@@ -63,6 +63,15 @@ def _joined(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     for own in columns[1:]:
         hashes, complete = mix(hashes) + own, complete & (own != 0)
     return hashes, complete
+
+
+def _within_column(table: Table, key: ColumnKey) -> np.ndarray:
+    """A column that holds both 3 and "3" did not get them from a reader, and they stay two values."""
+    hashes, column = _own_hashes(table, key), table.column(key)
+    if not (_parts(column, kinds.TEXT) and _parts(column, kinds.NUMBER)):
+        return hashes
+    stored = row_hashes(table, key)
+    return np.where(np.isin(hashes, stored), stored, hashes)
 
 
 def _own_hashes(table: Table, key: ColumnKey) -> np.ndarray:

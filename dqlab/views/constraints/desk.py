@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from dqlab import display
+from dqlab.constraints import edits
 from dqlab.rules import Rule
 from dqlab.tables.labels import ColumnKey
 from dqlab.views import wording
@@ -32,6 +33,8 @@ class Desk:
         self.revision: int | None = None
         self._learned: list[Draft] = []
         self._removed: dict[Rule, Rule] = {}
+        self._were_accepted: set[Rule] = set()
+        self._were_suggested: set[Rule] = set()
         self._shape: tuple[Any, ...] = ()
         self._book: tuple[Any, ...] = ()
 
@@ -81,7 +84,7 @@ class Desk:
         """One with a bad edit stays where it is. Returns what happened, in words."""
         sound = [draft for draft in drafts if not draft.problem]
         if sound:
-            self.dq.accept([self._removed.pop(draft.rule, draft.rule) for draft in sound])
+            self.dq.accept([self._removed.get(draft.rule, draft.rule) for draft in sound])
         for draft in sound:
             draft.is_ticked = False
         words = [f"Accepted {_named([draft.rule for draft in sound])}."] if sound else []
@@ -90,31 +93,64 @@ class Desk:
         return " ".join(words)
 
     def reject(self, drafts: Sequence[Draft]) -> str:
-        self.dq.reject([draft.base for draft in drafts])
-        # Its copy in `dq.rejected` has let go of the other table, which an undo needs.
-        self._removed |= {draft.base: draft.base for draft in drafts if draft.base.kind == "foreign_key"}
+        """A rule goes with its edits, so that they are still there if it comes back."""
+        rules = [draft.rule for draft in drafts]
         for draft in drafts:
+            if draft in self.lists[ACCEPTED]:
+                if draft.rule != draft.base:
+                    self._exchange(draft.base, draft.rule)
+                self._were_suggested.discard(draft.rule)
+                self._were_accepted.add(draft.rule)
+            else:
+                self._were_accepted.discard(draft.rule)
+                self._were_suggested.add(draft.rule)
             draft.is_ticked = False
-        return f"Moved {_named([draft.base for draft in drafts])} to Rejected."
+        self.dq.reject(rules)
+        # Its copy in `dq.rejected` has let go of the other table, which an undo needs.
+        self._removed |= {rule: rule for rule in rules if rule.kind == "foreign_key"}
+        return f"Moved {_named(rules)} to Rejected."
+
+    def restore(self, draft: Draft) -> str:
+        """Undoes a rejection. If its earlier place is not known, a rule that cannot be learned is accepted."""
+        rule = draft.base
+        if rule in self._were_accepted or not (rule in self._were_suggested or rule._is_as_suggested):
+            return self.accept([draft])
+        self.dq.reject(rule, remember=False)
+        self.read(after_own_change=True)
+        self.learn()
+        if not rule._is_as_suggested:
+            for suggested in self.lists[SUGGESTED]:
+                if suggested.id == rule.id and not suggested.typed:
+                    suggested.take_edits(rule)
+        return ""
 
     def save(self, draft: Draft) -> str:
         """Puts the edited form of an accepted rule in its place."""
         if draft.problem:
             return f"Correct the edit of {_named([draft.base])} first."
-        old, new = draft.base, draft.rule
-        self.dq.reject(old)
-        try:
-            self.dq.accept(new)
-        except BaseException:
-            self.dq.accept(old)
-            raise
+        new = draft.rule
+        self._exchange(draft.base, new)
         draft.typed.clear()
         draft.rebase(new)
         return f"Saved {_named([new])}."
 
+    def _exchange(self, old: Rule, new: Rule) -> None:
+        self.dq.accept(new)
+        if old != new and old in self.dq.constraints:
+            # A suggestion gives way to its edited form for as long as that is there.
+            self.dq.reject(old, remember=False).accept(new)
+
     def _list_undecided(self) -> None:
-        decided = {draft.id for name in (ACCEPTED, REJECTED) for draft in self.lists[name]}
-        self.lists[SUGGESTED] = [draft for draft in self._learned if draft.id not in decided]
+        decided = [draft for name in (ACCEPTED, REJECTED) for draft in self.lists[name]]
+        ids = {draft.id for draft in decided}
+        edited = [
+            draft.base for draft in decided if draft.base._is_suggested and not draft.base._is_as_suggested
+        ]
+        self.lists[SUGGESTED] = [
+            draft
+            for draft in self._learned
+            if draft.id not in ids and not any(edits.is_version_of(rule, draft.base) for rule in edited)
+        ]
 
 
 def _named(rules: Sequence[Rule]) -> str:

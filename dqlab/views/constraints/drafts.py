@@ -37,6 +37,11 @@ class Draft:
             self.typed[name] = text
         self._apply()
 
+    def take_edits(self, edited: Rule) -> None:
+        for name, text in fields.texts_of(edited).items():
+            if name in self._original:
+                self.edit(name, text)
+
     def reset(self) -> None:
         self.typed.clear()
         self._apply()

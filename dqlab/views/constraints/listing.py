@@ -49,6 +49,8 @@ def toolbar(desk: Desk, place: Place) -> str:
     if place.section == SUGGESTED:
         ticked = len(desk.ticked)
         accept = f"Accept {ticked:,} ticked" if ticked else "Accept ticked"
+        if hidden := ticked - sum(draft.is_ticked for draft in found(desk, place)):
+            accept += f" ({hidden:,} hidden by Find)"
         parts += [
             controls.button("tick_all", "Tick all", "on", look="link"),
             controls.button("tick_all", "Untick all", look="link", enabled=ticked > 0),
@@ -144,6 +146,8 @@ def _rejected(draft: Draft, is_editable: bool) -> str:
 def _grounds(draft: Draft) -> str:
     evidence = _RECORD.sub("", draft.base.evidence)
     words = ["No longer suggested." * draft.is_outdated, draft.base.reason, evidence]
+    if draft.rule._grounds.spans_batches:
+        words.append("Once accepted, it holds across batches too.")
     return f'<p class="dq-reason">{escape(display.printable(" ".join(filter(None, words))))}</p>'
 
 

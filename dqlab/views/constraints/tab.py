@@ -127,9 +127,8 @@ class Constraints:
             case ["reject"]:
                 self._receipt = header.notice(self._desk.reject([draft]))
             case ["restore"]:
-                self._dq.reject(draft.base, remember=False)
-                self._desk.read(after_own_change=True)
-                self._learn()
+                words = self._desk.restore(draft)
+                self._receipt = header.notice(words) if words else ""
             case ["save"]:
                 self._receipt = header.notice(self._desk.save(draft))
 
@@ -147,8 +146,10 @@ class Constraints:
         """The rules in force; or the ticked suggestions, and if there are none, all that were found."""
         desk = self._desk
         if self._place.section == ACCEPTED:
-            suite = self._dq.constraints
-            return suite, display.count(len(suite), "accepted rule")
+            suite, what = self._dq.constraints, display.count(len(self._dq.constraints), "accepted rule")
+            if unsaved := sum(bool(draft.typed) for draft in desk.lists[ACCEPTED]):
+                what += f" (without {display.count(unsaved, 'unsaved edit')})"
+            return suite, what
         drafts = desk.ticked or listing.found(desk, self._place)
         if faulty := next((draft for draft in drafts if draft.problem), None):
             raise errors.BadValue(f"Correct the edit of “{faulty.base.name}” first.")
