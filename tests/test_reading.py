@@ -177,11 +177,11 @@ def test_markers_are_missing_among_numbers_booleans_and_timestamps(load, marker)
 
 
 def test_a_marker_in_text_is_missing_only_if_the_numbers_use_it(load):
-    assert cells(load("n,land\n1,NA\nnull,ZA\n")["land"]) == ["NA", "ZA"]
-    assert cells(load("n,land\n1,NA\nNA,ZA\n")["land"]) == [None, "ZA"]
-    assert cells(load('"n","land"\n"1","NA"\n"NA","ZA"\n')["land"]) == [None, "ZA"]
-    as_r_writes = '"","n","land"\n"1",1,"NA"\n"2",NA,NA\n"3",2,"ZA"\n'
-    assert cells(load(as_r_writes)["land"]) == ["NA", None, "ZA"]
+    assert cells(load("n,land\n1,NA\nnull,Chad\n")["land"]) == ["NA", "Chad"]
+    assert cells(load("n,land\n1,NA\nNA,Chad\n")["land"]) == [None, "Chad"]
+    assert cells(load('"n","land"\n"1","NA"\n"NA","Chad"\n')["land"]) == [None, "Chad"]
+    as_r_writes = '"","n","land"\n"1",1,"NA"\n"2",NA,NA\n"3",2,"Chad"\n'
+    assert cells(load(as_r_writes)["land"]) == ["NA", None, "Chad"]
 
 
 def test_decimal_commas_in_one_column_settle_the_others(load):
