@@ -57,7 +57,7 @@ def test_append_checks_the_batch_and_is_not_blocked(container):
     report = dq.append(container(ids(1, 7)), batch_id=1).last_report
     assert status(report) == ["failed", "failed", "error", "not evaluated"]
     assert (dq.metric("rows"), report.failing_rows().id.tolist()) == (3, [7])
-    assert dq.append(ids(1), batch_id=1).last_report is report
+    assert dq.append(ids(7, 1), batch_id=1).last_report is report
 
 
 def test_validate_adds_nothing_and_other_rules_leave_the_last_report():

@@ -195,7 +195,7 @@ def test_one_batch_gets_bounds_from_sampling_error():
     assert width(small) > 2 * 2.58 / np.sqrt(60) > width(large) - 0.5
     assert sum(not small.validate(batch(60, seed)).passed for seed in range(1, 41)) <= 1
     assert not large.validate(batch(1500, 1, shift=0.5)).passed
-    assert "expects about 1,500" in repr(large.validate(batch(5, 1)))
+    assert "far smaller than the 1,500" in repr(large.validate(batch(5, 1)))
 
 
 def test_a_tighter_budget_gives_wider_bounds(past):

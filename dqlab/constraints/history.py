@@ -19,7 +19,7 @@ from dqlab.state.state import State
 
 
 def sheet_of(state: State) -> Sheet:
-    return Sheet(state.store.rows() if state.store.has_rows else None, state.schema)
+    return Sheet(state.store.rows() if state.store.has_rows else None, state.schema, zone=state.options.tz)
 
 
 class History:

@@ -144,7 +144,7 @@ def report_on(
         check = partial(
             suite.validate_any, data=batch, tables=tables, client=client, reading=reading, now=now
         )
-        return _across_batches(book_of(state), rules, partial(check, earlier=earlier))
+        return _across_batches(book_of(state), rules, partial(check, earlier=earlier, zone=state.options.tz))
     if not state.store.has_rows:
         raise state.store.rows_unavailable()
     sheet = validation.prepared(sheet_of(state), rules, tables, now=now, earlier=Store())
@@ -180,7 +180,7 @@ def appended(state: State, batch: Any, batch_id: Hashable, revive: Revive) -> St
         return state.appended(batch, batch_id, revive)
     if not frames.is_polars(batch):
         batch = frames.snapshot(batch)  # A stream can be read only once.
-    check = partial(suite.validate, data=batch, tables=None, copy=True)
+    check = partial(suite.validate, data=batch, tables=None, copy=True, zone=state.options.tz)
     if batch_id in state.batch_ids:
         after = state.appended(batch, batch_id, revive)
         # Its keys are among the earlier ones by now, so only the first check could compare them.

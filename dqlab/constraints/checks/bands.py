@@ -9,6 +9,7 @@ import pandas as pd
 from dqlab import display, errors
 from dqlab.constraints import arguments as parsers
 from dqlab.constraints.checks.base import BatchCheck, Readings, argument, spelled_range
+from dqlab.constraints.checks.short import ShortParts
 from dqlab.constraints.comparing import kind_of
 from dqlab.constraints.parts import Parts
 from dqlab.constraints.sheet import NotEvaluated
@@ -19,6 +20,7 @@ from dqlab.tables import kinds
 
 # Sums taken in another order differ by about this share.
 _ROUNDING = 1e-12
+_SECOND = pd.Timedelta(seconds=1)
 _NAMES = {"distinct": "number of distinct values", "unique": "number of values that occur once"}
 
 
@@ -90,14 +92,24 @@ class MetricBand(BatchCheck):
             f" {'in' if self._name in _NAMES else 'of'} {columns}" * bool(columns)
         )
 
-    def _spelled(self, value: Any) -> str:
+    def _spelled(self, value: Any, *bounds: Any) -> str:
+        """A bound has all its digits, and a reading enough to tell it from the `bounds`."""
         is_rate = self._name == "share" or self._name.endswith("_rate")
-        return display.percent(value) if is_rate and isinstance(value, int | float) else display.cell(value)
+        if not (is_rate and all(isinstance(one, int | float) for one in (value, *bounds))):
+            return display.beside(value, *bounds) if bounds else display.exact(value)
+        if not bounds:
+            return f"{display.exact(round(100 * value, 10))}%"
+        if display.percent(value) not in map(display.percent, bounds):
+            return display.percent(value)
+        return f"{display.beside(100 * value, *(100 * bound for bound in bounds))}%"
 
     def sentence(self) -> str:
         return f"{self._subject} must be {spelled_range(self.low, self.high, self._spelled)}"
 
     def readings(self, parts: Parts) -> Readings:
+        return self.readings_at(parts, np.ones(parts.count))
+
+    def readings_at(self, parts: Parts, fill: np.ndarray) -> Readings:
         metric, options = find_metric(self.metric, len(self.labels), self.arguments or {})
         request = Request(metric, tuple(map(parts.sheet.key, self.labels)), options)
         if obstacle := request.obstacle(parts.sheet.schema):
@@ -107,17 +119,38 @@ class MetricBand(BatchCheck):
         values = pd.Series(found.values)
         known = values.notna().to_numpy()
         surely, possibly = np.zeros((2, len(values)), dtype=bool)
+        short, is_outside = ShortParts(parts, fill, request.columns), np.zeros(len(values), dtype=bool)
         for end, side in ((self.low, -1), (self.high, 1)):
             if end is not None and known.any():
                 beyond = side * self._distance(values[known].infer_objects(), end)
                 slack = _ROUNDING * abs(end) if isinstance(end, float) and np.isfinite(end) else 0
+                is_outside[known] |= beyond > slack
+                if (short.is_short[known] & (beyond > slack - found.errors[known])).any():
+                    beyond = beyond - self._allowance(short, end, side)[known]
                 surely[known] |= beyond > found.errors[known] + slack
                 possibly[known] |= beyond > slack - found.errors[known]
 
         def told(at: int) -> str:
-            return f"{self._subject} is {self._spelled(parsers.scalar(values.iloc[at], 'metric'))}"
+            bounds = [end for end in (self.low, self.high) if end is not None]
+            words = f"{self._subject} is {self._spelled(parsers.scalar(values.iloc[at], 'metric'), *bounds)}"
+            if not (short.is_short[at] and is_outside[at]):
+                return words
+            verdict = "too far out even for" if surely[at] else "which is near enough for"
+            return f"{words}, {verdict} a short batch of {display.count(int(parts.rows[at]), 'row')}"
 
         return Readings(known & (surely == possibly), surely, values.to_numpy(object), told)
+
+    def _allowance(self, short: ShortParts, end: Any, side: int) -> np.ndarray:
+        def number(bound: Any) -> float:
+            return (
+                0
+                if isinstance(bound, pd.Timestamp)
+                else float(bound / _SECOND if isinstance(bound, pd.Timedelta) else bound)
+            )
+
+        width = np.inf if self.low is None or self.high is None else number(self.high - self.low)
+        name = self.metric if isinstance(self.metric, str) else ""
+        return short.allowance(name, number(end), side, width / 2 if np.isfinite(width) else None)
 
     def _distance(self, values: pd.Series, end: Any) -> np.ndarray:
         """How far the values lie above a bound. Times are in seconds, as their errors are."""
@@ -152,3 +185,6 @@ class Correlation(BatchCheck):
 
     def readings(self, parts: Parts) -> Readings:
         return self._band.readings(parts)
+
+    def readings_at(self, parts: Parts, fill: np.ndarray) -> Readings:
+        return self._band.readings_at(parts, fill)

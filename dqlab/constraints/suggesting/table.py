@@ -151,9 +151,10 @@ def clock(study: Study) -> Iterator[Candidate]:
     lag = times.bound(pd.Timestamp.now(layout.zone), layout.zone, "now") - int(stamps[-1])
     window = float(np.median(study.grid.ends - study.grid.starts))
     if -window <= lag <= 2 * max(window, np.median(steps)):
-        rule = study.rule(
-            "freshness", column=column, max_age=_round_length(2 * max(window, np.median(steps), lag))
-        )
+        max_age = _round_length(2 * max(window, np.median(steps), lag))
+        is_naive = not study.state.schema.types[layout.time].zone
+        zone = study.state.options.tz if is_naive else None
+        rule = study.rule("freshness", column=column, max_age=max_age, tz=zone)
         evidence = f"The newest row is {_round_length(max(lag, 1))} old."
         yield Candidate(
             rule,
