@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab import display, errors
+from dqlab import display, errors, recording
 from dqlab.common.files import FileVersions, as_path
 from dqlab.constraints import rulebook
 from dqlab.constraints.applicability import Applicability
@@ -36,7 +36,6 @@ from dqlab.refresh import saving as tracking
 from dqlab.refresh.recorder import History
 from dqlab.refresh.stream import Stream
 from dqlab.refresh.tracker import Tracker
-from dqlab.repair import pointing
 from dqlab.repair.cleaning import Cleaning, original_of
 from dqlab.repair.fixes import Fixes, fixes_in
 from dqlab.repair.proposing import suggest_fixes
@@ -44,6 +43,8 @@ from dqlab.state import envelope, merging, saving
 from dqlab.state.batch_ids import check_batch_id
 from dqlab.state.holder import Holder
 from dqlab.state.options import Options
+from dqlab.state.origin import Origin
+from dqlab.state.saving import Disclosure
 from dqlab.state.settings import Settings, describe, settings_of
 from dqlab.state.state import State
 from dqlab.tables.labels import ColumnKey
@@ -131,7 +132,16 @@ class DataQuality(display.Served):
         return self
 
     def append(self, batch: Any, batch_id: Hashable = None) -> "DataQuality":
-        """Adds a copy of a batch, unless its `batch_id` was seen before, and checks the accepted rules."""
+        """Adds a copy of a batch, and checks the accepted rules on it.
+
+        Parameters
+        ----------
+        batch
+            A pandas or polars frame, or anything that offers an Arrow stream.
+        batch_id
+            Makes a retry harmless. Under a known id, the same rows in any order are ignored, and other
+            rows are refused.
+        """
         check_batch_id(batch_id)
         self._holder.change(lambda state: rulebook.appended(state, batch, batch_id, revive))
         return self
@@ -147,20 +157,37 @@ class DataQuality(display.Served):
         return self
 
     def merge(self, other: "DataQuality") -> "DataQuality":
-        """A new DataQuality with the summaries of both, and no rows."""
+        """A new DataQuality with the summaries of both, and no rows.
+
+        Parameters
+        ----------
+        other
+            A batch that it shares with this one, by `batch_id` and rows, is counted once. If that batch can
+            no longer be told from the other rows, the merge is refused.
+        """
         if not isinstance(other, DataQuality):
             name = type(other).__name__
             raise errors.BadType(f"merge takes a DataQuality, not {name}. To add rows, use append.")
-        return self._heir(rulebook.reported(merging.merged(self._state, other._state, revive), None), other)
+        merged = merging.merged(recording.with_roles(self._state), other._state, revive)
+        return self._heir(rulebook.reported(merged, None), other)
 
     def to_bytes(self, *, values: bool = True) -> bytes:
-        """The state, with no rows. With `values=False`, without the value counts too."""
-        tracked = tracking.saved(self._tracker, values=values)
-        return saving.to_bytes(self._state, revive, tracked, values=values)
+        """The state as bytes that `dqlab.load` opens. It has no rows.
+
+        Parameters
+        ----------
+        values
+            If false, it also has no value counts, no names of groups or batches, and no figure of a
+            window or group that gives a row's value back.
+        """
+        return recording.to_bytes(self._state, self._tracker, Disclosure.ALL if values else Disclosure.NONE)
 
     def save(self, path: str | os.PathLike[str], *, values: bool = True) -> None:
         """Writes `to_bytes()` to a file, whole or not at all, and never over another writer's change."""
-        self._holder.files.write(as_path(path), self.to_bytes(values=values), envelope.STATE.file_kind)
+        holder, target = self._holder, as_path(path)
+        holder.files.write(target, self.to_bytes(values=values), envelope.STATE.file_kind)
+        if holder.origin and holder.origin.path.resolve() == target.resolve():
+            holder.origin = holder.origin.now()
 
     def profile(self, *, metrics: Any = None) -> Profile:
         """The usual metrics, or the listed ones, for every column."""
@@ -173,7 +200,7 @@ class DataQuality(display.Served):
 
     def findings(self, *, cells: bool | None = None) -> Findings:
         """What looks wrong, worst first. Single `cells` are checked too, unless there are very many."""
-        return pointing.findings(self._state, cells)
+        return recording.findings(self._state, cells)
 
     def missing_map(self, *, bins: int = 60) -> pd.DataFrame:
         """Each column's missing rate in up to `bins` stretches of time, or of rows."""
@@ -287,7 +314,10 @@ class DataQuality(display.Served):
         return suggest(self._state, false_alarms, target, tables)
 
     def accept(self, rules: Any, *, tables: Any = None) -> "DataQuality":
-        """Adds a rule, or several, to `constraints`. `tables` are those that their foreign keys refer to."""
+        """Adds a rule, or several, to `constraints`. `tables` are those that their foreign keys refer to.
+
+        A new suggestion replaces an earlier one, but never one that was edited.
+        """
         self._holder.change(lambda state: rulebook.accepted(state, rules_in(rules), tables))
         return self
 
@@ -307,7 +337,10 @@ class DataQuality(display.Served):
 
     @property
     def last_report(self) -> Report | None:
-        """That of the latest check of the accepted rules, by `append` or `validate`."""
+        """That of the latest check of the accepted rules, by `append` or `validate`.
+
+        In a thread that appends, it is that of the thread's own batch.
+        """
         return rulebook.book_of(self._state).last_report
 
     def validate(
@@ -486,7 +519,15 @@ class DataQuality(display.Served):
         display.view("exported:export")(self, path, values=values)
 
     def export_app(self, folder: str | os.PathLike[str], *, rows: bool = False) -> None:
-        """Writes an app for `panel serve` into a new or empty folder, with the `rows` only if asked."""
+        """Writes an app for `panel serve`.
+
+        Parameters
+        ----------
+        folder
+            A new or empty one.
+        rows
+            Whether to copy the rows. Without them, the app holds only the values that its pages show.
+        """
         display.view("exported:export_app")(self, folder, rows=rows)
 
     def __repr__(self) -> str:
@@ -506,9 +547,9 @@ class DataQuality(display.Served):
 
 def load(source: str | os.PathLike[str] | bytes) -> DataQuality:
     """Opens what `save` or `to_bytes` made. It runs no code."""
-    files = FileVersions()
+    files, origin = FileVersions(), Origin.of(source) if isinstance(source, str | os.PathLike) else None
     dq = saving.from_bytes(*envelope.contents(source, files), _loaded)
-    dq._holder.files = files
+    dq._holder.files, dq._holder.origin = files, origin
     return dq
 
 

@@ -177,7 +177,8 @@ def test_a_copy_goes_its_own_way_and_values_can_be_left_out():
     dq = sample_state()
     copy.copy(dq).untrack("max", "at").refresh()
     assert list(shown(dq, "refreshes").values()) == [2] * 6
-    assert dqlab.load(dq.to_bytes(values=False)).versions().empty
+    with pytest.warns(UserWarning, match="not saved, as they may name values"):
+        assert dqlab.load(dq.to_bytes(values=False)).versions().empty
     with pytest.warns(UserWarning, match="<lambda>.* is left out"):
         assert len(dqlab.load(dq.track(lambda values: 1, 7).to_bytes()).tracked()) == 6
 

@@ -10,8 +10,11 @@ COUNT_SCATTER = 0.1
 
 
 class Scale(NamedTuple):
+    """`recipe` is plain data from which it can be made again, if it is to be saved."""
+
     forward: Callable[[Any], Any]
     back: Callable[[Any], Any]
+    recipe: tuple[Any, ...] = ()
 
 
 PLAIN = Scale(lambda values: values, lambda values: values)

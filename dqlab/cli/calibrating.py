@@ -17,7 +17,7 @@ def calibrate() -> None:
     with any_failure_is_status_2():
         path = home() / costs.FILE
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as cause:
             raise errors.file_problem("save to", path, cause) from cause
         with click.progressbar(length=calibration.STEPS, label="Timing the metrics", file=sys.stderr) as bar:

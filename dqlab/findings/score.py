@@ -21,6 +21,8 @@ from dqlab.tables import kinds, parsing
 from dqlab.timeline import timestamps, weights
 from dqlab.timeline.verdicts import short_history, verdicts
 
+STAMP_COUNTS, CELL_COUNTS = "stamp counts", "cell counts"
+_Cells = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, bool]
 _MEANINGS = {
     "completeness": "the share of cells that are not missing",
     "validity": "the share of values that no finding calls wrong",
@@ -72,7 +74,7 @@ def score(state: State, *, weighted: bool) -> Score:
         # An outage is anomalous. If that lowered its weight here, it would raise the score.
         by_hand, decay = weights.chosen_weights(state)
         chosen, overall = np.where(np.isnan(by_hand), decay, by_hand), weights.window_weights(state)
-    windows, cells, present, wrong, is_estimate = state.remembered(_cells)
+    windows, cells, present, wrong, is_estimate = cell_counts(state)
     of_cell, of_window = np.append(overall, 1)[grid.place(windows)], np.append(chosen, 1)
     is_judged = not short_history(verdicts(state))
     parts = {
@@ -83,14 +85,29 @@ def score(state: State, *, weighted: bool) -> Score:
         if is_judged
         else math.nan,
     }
-    spacings = _spacings(state)
-    there = sum(of_window[grid.place(spacing.stamps)].sum() for spacing in spacings)
-    absent = sum(of_window[grid.place(spacing.holes)] @ spacing.hole_sizes for spacing in spacings)
+    there, absent = (of_window @ counts for counts in stamp_counts(state))
     return Score(parts | {"coverage": _share(there, there + absent)}, is_estimate)
 
 
 def _share(part: float, whole: float) -> float:
     return float(part / whole) if whole else math.nan
+
+
+def stamp_counts(state: State) -> tuple[np.ndarray, np.ndarray]:
+    """The expected stamps that are there, and those that are absent: in each window, and lastly in none."""
+    if recorded := state.store.recorded.get(STAMP_COUNTS):
+        return recorded[0], recorded[1]
+    grid = grid_of(state.store, state.layout)
+    there, absent = np.zeros((2, size := len(grid) + 1))
+    for spacing in _spacings(state):
+        there += np.bincount(grid.place(spacing.stamps) % size, minlength=size)
+        absent += np.bincount(grid.place(spacing.holes) % size, spacing.hole_sizes, minlength=size)
+    return there, absent
+
+
+def cell_counts(state: State) -> _Cells:
+    recorded: _Cells | None = state.store.recorded.get(CELL_COUNTS)
+    return recorded or state.remembered(_cells)
 
 
 def _spacings(state: State) -> list[Any]:
@@ -101,7 +118,7 @@ def _spacings(state: State) -> list[Any]:
     return [line.spacing for line in lines if timestamps.expects_every_stamp(state, line)]
 
 
-def _cells(state: State) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, bool]:
+def _cells(state: State) -> _Cells:
     """For each window and group: its start, its cells, those with a value, and those with a wrong one."""
     keys, findings = state.schema.keys, state.remembered(survey)._found
     whole, *columns = by_cell(state.store, state.layout, [(), *((key,) for key in keys)])
@@ -109,7 +126,7 @@ def _cells(state: State) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray
     for key, summary in zip(keys, columns, strict=True):
         if any(lane.counts is None for lane in summary.content.lanes.values()):
             wrong = wrong + np.nan  # With no value counts, the checks were not made.
-            present = present + summary.content.present
+            present, is_estimate = present + summary.content.present, True
             continue
         fewest, most = _wrong_values(summary.content, [found for found in findings if found.column == key])
         present, wrong = present + summary.content.present, wrong + (fewest + most) / 2

@@ -20,6 +20,7 @@ from dqlab.tables.schema import Schema
 
 KEYWORDS_OF_A_CALL = frozenset({"start", "end", "group", "exact", "weighted", "every"})
 NO_VALUES = "There are no values."
+_SHARED = "the state was saved with values=False, or for an app with no rows"
 
 
 class Subject(NamedTuple):
@@ -57,6 +58,7 @@ class Metric:
     """`arities` are the numbers of columns that it takes; none listed means any.
 
     With no scanner, the summary is the schema alone. `read` gives a Measurement, or a Reading of all cells.
+    `withheld_with` is the level of withholding (see `state.lane`) from which a cell has no value.
     """
 
     name: str
@@ -67,6 +69,7 @@ class Metric:
     parameters: dict[str, Any] = field(default_factory=dict)
     reads_values: bool = True
     reads_one_cell: bool = False
+    withheld_with: int | None = None
 
     def checked(self, given: dict[str, Any]) -> dict[str, Any]:
         for name in given.keys() - self.parameters.keys():
@@ -107,10 +110,18 @@ def built_in(**traits: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]
 
 def counts_of(lane: Lane) -> Counts:
     if lane.counts is None:
-        raise errors.RowsUnavailable(
-            "This needs the value counts, and the state was saved with values=False."
-        )
+        raise errors.RowsUnavailable(f"This needs the value counts, and {_SHARED}.")
     return lane.counts
+
+
+def without_withheld(reading: Reading, is_withheld: np.ndarray) -> Reading:
+    """A series has gaps where figures were withheld. If nothing else is left, it raises."""
+    if not is_withheld.any():
+        return reading
+    known = ~is_withheld if reading.known is None else reading.known & ~is_withheld
+    if not known.any():
+        raise errors.RowsUnavailable(f"This figure could give a row's value away, and {_SHARED}.")
+    return reading._replace(known=known)
 
 
 def table_of(columns: dict[str, Any]) -> Measurement:

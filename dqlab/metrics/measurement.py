@@ -38,6 +38,21 @@ class Measurement:
         margin = f" ± {display.cell(self.error)}" if self.error and not pd.isna(self.error) else ""
         return f"{self}{margin} ({self.status})"
 
+    def _saved(self) -> list[Any]:
+        is_table = isinstance(self.value, pd.DataFrame)
+        return [
+            self.status,
+            self.reason,
+            self.error,
+            is_table,
+            self.value.to_dict("split") if is_table else self.value,
+        ]
+
+    @classmethod
+    def _loaded(cls, saved: list[Any]) -> "Measurement":
+        status, reason, error, is_table, value = saved
+        return cls(pd.DataFrame(**value) if is_table else value, error, status, reason)
+
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame({name: [getattr(self, name)] for name in ("value", "error", "status", "reason")})
 

@@ -5,10 +5,11 @@ from functools import partial
 import numpy as np
 
 from dqlab.metrics.definition import Reading, Subject, built_in
+from dqlab.state.lane import EXTREMES, MOMENTS
 from dqlab.state.tally import Tally
 from dqlab.tables import exact, kinds
 
-of_tally = partial(built_in, reads_values=False)
+of_tally = partial(built_in, reads_values=False, withheld_with=MOMENTS)
 _TOO_FEW = "It takes {} finite values."
 
 
@@ -17,13 +18,13 @@ def _tally(subject: Subject) -> tuple[Tally, str]:
     return lane.tally, lane.family
 
 
-@of_tally(kinds=kinds.ORDERED)
+@of_tally(kinds=kinds.ORDERED, withheld_with=EXTREMES)
 def min_(subject: Subject) -> Reading:
     tally, family = _tally(subject)
     return Reading(tally.low, tally.count > 0, family=family)
 
 
-@of_tally(kinds=kinds.ORDERED)
+@of_tally(kinds=kinds.ORDERED, withheld_with=EXTREMES)
 def max_(subject: Subject) -> Reading:
     tally, family = _tally(subject)
     return Reading(tally.high, tally.count > 0, family=family)

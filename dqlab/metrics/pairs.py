@@ -4,13 +4,14 @@ import numpy as np
 
 from dqlab.metrics.definition import Reading, Subject, built_in
 from dqlab.metrics.measurement import Measurement, not_evaluated
+from dqlab.state import lane
 from dqlab.state.comoments import MOMENTS, CoMoments
 from dqlab.state.joint import JOINT
 from dqlab.state.order import ORDER
 from dqlab.state.retention import are_comparable
 from dqlab.tables import kinds
 
-of_moments = built_in(scanner=MOMENTS, arities=(2,), kinds=kinds.NUMERIC)
+of_moments = built_in(scanner=MOMENTS, withheld_with=lane.MOMENTS, arities=(2,), kinds=kinds.NUMERIC)
 of_order = built_in(scanner=ORDER, arities=(2,), kinds=kinds.ORDERED)
 _NO_ROWS = not_evaluated("No row has a value in both columns.")
 _ROWS_TO_JUDGE_VARIETY = 20

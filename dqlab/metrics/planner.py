@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.measurement import APPROXIMATE, Measurement, is_known
 from dqlab.metrics.request import Request
 from dqlab.state import workers
@@ -18,7 +19,7 @@ from dqlab.tables.table import Table
 
 def evaluate(store: Store, requests: Sequence[Request]) -> list[Measurement]:
     schema = store.schema
-    obstacles = [request.obstacle(schema) for request in requests]
+    obstacles = [request.obstacle(schema) or _recorded(store, request) for request in requests]
     needs = [
         None if obstacle else request.need for request, obstacle in zip(requests, obstacles, strict=True)
     ]
@@ -32,6 +33,16 @@ def evaluate(store: Store, requests: Sequence[Request]) -> list[Measurement]:
             obstacle or request.read(summaries.get(need), schema)
             for request, obstacle, need in zip(requests, obstacles, needs, strict=True)
         ]
+
+
+def _recorded(store: Store, request: Request) -> Measurement | None:
+    """Only built-in metrics are recorded, and with their default options."""
+    metric = request.metric
+    if (saved := store.recorded.get((metric.name, request.columns))) is None or metric is not BUILT_IN[
+        metric.name
+    ]:
+        return None
+    return Measurement._loaded(saved) if request.options.items() <= metric.parameters.items() else None
 
 
 def summary_of(store: Store, need: Need) -> Any:

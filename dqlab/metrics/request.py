@@ -6,7 +6,7 @@ from typing import Any
 
 from dqlab import display, errors
 from dqlab.metrics import counting, frequencies, moments, pairs, ranks, table, text, users  # noqa: F401
-from dqlab.metrics.definition import BUILT_IN, NO_VALUES, Metric, Reading, Subject
+from dqlab.metrics.definition import BUILT_IN, NO_VALUES, Metric, Reading, Subject, without_withheld
 from dqlab.metrics.measurement import Measurement, failed, not_evaluated
 from dqlab.state.need import Columns, Need, in_stored_order
 from dqlab.tables import kinds
@@ -49,7 +49,10 @@ class Request:
         if self.metric.arities == (2,) and in_stored_order(self.columns) != self.columns:
             summary = summary.flipped()
         try:
-            return self.metric.read(Subject(summary, self.columns, schema), **self.options)
+            found = self.metric.read(Subject(summary, self.columns, schema), **self.options)
+            if isinstance(found, Reading) and (level := self.metric.withheld_with):
+                return without_withheld(found, summary.withheld >= level)
+            return found
         except Exception as cause:
             return failed(self.metric.name, cause)
 

@@ -13,6 +13,7 @@ from dqlab.state.cells import Layout
 from dqlab.state.state import State
 from dqlab.tables import times
 from dqlab.tables.labels import find_column
+from dqlab.tables.objects import from_objects
 from dqlab.tables.table import Table
 
 ALL: Any = type("All", (), {"__repr__": lambda _: "<all>"})()
@@ -92,8 +93,10 @@ def groups_of(state: State) -> dict[Any, Any]:
     for key in by:
         find_column(key, state.schema.keys)
     summary = state.store.summary(cell_need(state.layout.groups_only))
-    labels = {code: summary.cells.labels[code] for code in summary.cells.groups.tolist()}
-    sizes = dict(zip(labels, summary.content.rows.tolist(), strict=True))
+    sizes = dict(zip(summary.cells.groups.tolist(), summary.content.rows.tolist(), strict=True))
+    labels = {
+        code: summary.cells.labels.get(code) or (f"group {code % 16**6:06x}",) * len(by) for code in sizes
+    }
     codes = sorted(labels, key=lambda code: (-sizes[code], str(labels[code])))
     return {code: labels[code] if len(by) > 1 else labels[code][0] for code in codes}
 
@@ -120,4 +123,15 @@ def _find_group(state: State, group: Any) -> int:
     for code, label in known.items():
         if label == wanted:
             return int(code)
+    # A state with no values has only the hash of a group's name.
+    if len(values) == len(state.layout.by):
+        columns = {
+            key: from_objects([value], boxed=True) for key, value in zip(state.layout.by, values, strict=True)
+        }
+        if (
+            code := int(
+                state.layout.groups(Table(state.layout.by, 1, columns.__getitem__, lambda _: None))[0]
+            )
+        ) in known:
+            return code
     raise errors.unknown("group", group, known.values())

@@ -45,9 +45,12 @@ def is_locked(cause: Exception) -> bool:
 def _opened(path: Path, patience: float, *, writes: bool) -> Iterator[sqlite3.Connection | None]:
     """In one transaction. A reader gets None if nothing was ever written."""
     if writes:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not os.access(path.parent, os.W_OK):  # SQLite would only say that it cannot open the file.
             raise PermissionError("the folder cannot be written")
+        # It names columns, so it starts private. SQLite gives its journal the same permissions.
+        with contextlib.suppress(FileExistsError):
+            path.touch(mode=0o600, exist_ok=False)
     elif not path.exists():
         yield None
         return
@@ -56,6 +59,8 @@ def _opened(path: Path, patience: float, *, writes: bool) -> Iterator[sqlite3.Co
         [version] = db.execute("PRAGMA user_version").fetchone()
         if version > VERSION:
             raise sqlite3.DatabaseError(f"it is in format version {version}, from a newer dqlab")
+        if not version and db.execute("SELECT 1 FROM sqlite_master").fetchone():
+            raise sqlite3.DatabaseError("it is another program's database")
         for statement in _SCHEMA if writes and not version else ():
             db.execute(statement)
         yield db if writes or version else None

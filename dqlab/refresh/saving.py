@@ -4,10 +4,9 @@ import copy
 import dataclasses
 from typing import Any
 
-import pandas as pd
-
-from dqlab import errors
-from dqlab.constraints import plain
+from dqlab import display, errors
+from dqlab.constraints import plain, rulebook
+from dqlab.constraints.saved_rules import _may_be_saved as may_be_saved
 from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.measurement import Measurement
 from dqlab.metrics.scope import ALL
@@ -15,11 +14,20 @@ from dqlab.refresh.entry import Entry, Reading
 from dqlab.refresh.jobs import Job, MetricJob, RuleJob
 from dqlab.refresh.tracker import Tracker
 from dqlab.state import codec
+from dqlab.state.state import State
 
 
 def saved(tracker: Tracker, *, values: bool) -> dict[str, Any]:
     entries, state = [], tracker.holder.current(thorough=False)
+    quoting = [] if values else [entry for entry in tracker.entries if _may_quote_cells(entry.job, state)]
+    if quoting:
+        names = display.listing([entry.name for entry in quoting], 3)
+        errors.warn(
+            f"With values=False, these are not saved, as they may name values: {names}. Track them again."
+        )
     for entry in tracker.entries:
+        if entry in quoting:
+            continue
         try:
             job = _saved_job(entry.job)
             codec.Writer().write(job)
@@ -36,6 +44,13 @@ def saved(tracker: Tracker, *, values: bool) -> dict[str, Any]:
     return {"budget": tracker.budget, "policy": policy, "entries": entries}
 
 
+def _may_quote_cells(job: Job, state: State) -> bool:
+    """An accepted rule is in the saved state anyway."""
+    if isinstance(job, RuleJob):
+        return job.rule not in rulebook.book_of(state).accepted and not may_be_saved(job.rule, values=False)
+    return job.group is not ALL or bool(job.options.keys() - {"q", "k", "bins"})
+
+
 def _saved_job(job: Job) -> dict[str, Any]:
     if isinstance(job, RuleJob):
         return {"rule": plain.to_plain(job.rule, grounds=False)}
@@ -47,10 +62,7 @@ def _saved_job(job: Job) -> dict[str, Any]:
 
 def _saved_reading(reading: Reading) -> list[Any] | None:
     """None for a value that has no saved form."""
-    found = reading.found
-    is_table = isinstance(found.value, pd.DataFrame)
-    value = found.value.to_dict("split") if is_table else found.value
-    kept = [*reading[1:], found.status, found.reason, found.error, is_table, value]
+    kept = [*reading[1:], *reading.found._saved()]
     return kept if codec.digest(kept) else None
 
 
@@ -64,10 +76,7 @@ def restore(tracker: Tracker, content: dict[str, Any]) -> None:
             job = RuleJob(plain.from_plain(held["rule"]))
         else:
             job = MetricJob(held["metric"], held["columns"], held["options"], held.get("group", ALL))
-        readings = [
-            Reading(Measurement(pd.DataFrame(**value) if is_table else value, error, status, reason), *of)
-            for *of, status, reason, error, is_table, value in held["readings"]
-        ]
+        readings = [Reading(Measurement._loaded(kept[4:]), *kept[:4]) for kept in held["readings"]]
         entry = Entry(held["name"], job, held["importance"], readings, refreshes=len(readings))
         entry.basis = None if held.get("outdated") else job.basis(tracker.holder.current())
         entry.failures = int(bool(readings) and readings[-1].found.status == "error")

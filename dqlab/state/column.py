@@ -58,6 +58,10 @@ class ColumnSummary:
         """The finite values of a column of numbers, booleans, timestamps or durations."""
         return next((lane for lane in self.lanes.values() if lane.tally), None) or self.lane(kinds.NUMBER)
 
+    @property
+    def withheld(self) -> np.ndarray:
+        return self.ordered.withheld
+
     def thinned(self, resolution: Resolution) -> "ColumnSummary":
         return ColumnSummary(self.rows, {name: lane.thinned(resolution) for name, lane in self.lanes.items()})
 

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from dqlab.state import ragged
+from dqlab.state import lane, ragged
 from dqlab.state.column import all_into_one
 from dqlab.state.need import Columns, Scanner
 from dqlab.state.products import products_of
@@ -32,6 +32,11 @@ class CoMoments:
     aa: np.ndarray
     bb: np.ndarray
     ab: np.ndarray
+
+    @property
+    def withheld(self) -> np.ndarray:
+        """As for a column. A withheld cell has no origin."""
+        return np.isnan(self.origin_a.astype(float)) * lane.MOMENTS
 
     @classmethod
     def blank(cls, rows: np.ndarray) -> "CoMoments":

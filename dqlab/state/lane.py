@@ -16,6 +16,9 @@ from dqlab.state.tally import Tally, regroup_tallies
 from dqlab.state.thinning import Resolution, thin
 from dqlab.tables import kinds
 
+# What a shared state withholds of a cell: its extremes, or its sums and moments too.
+EXTREMES, MOMENTS = 1, 2
+
 
 @dataclass(frozen=True)
 class Digest:
@@ -25,6 +28,7 @@ class Digest:
     fewest_distinct: np.ndarray
     most_distinct: np.ndarray
     tally: Tally | None
+    withheld: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,12 @@ class Lane:
             return self.digest.fewest_distinct, self.digest.most_distinct
         sizes = ragged.sizes_of(self._exact.bounds)
         return sizes, sizes
+
+    @property
+    def withheld(self) -> np.ndarray:
+        """For each cell: 0, EXTREMES or MOMENTS."""
+        levels = self.digest.withheld if self.digest else None
+        return np.zeros_like(self.count) if levels is None else levels
 
     @property
     def is_whole(self) -> bool:
@@ -112,6 +122,9 @@ def regroup_lanes(lanes: Sequence[Lane], regrouping: Regrouping) -> Lane:
         regrouping.sums(np.concatenate([digest.most_distinct for digest in digests])),
         regroup_tallies(tallies, regrouping) if tallies else None,
     )
+    if any(own.withheld is not None for own in digests):
+        levels = np.concatenate([lane.withheld for lane in lanes])
+        digest = replace(digest, withheld=regrouping.reduce(np.maximum, levels))
     if counts is None:
         return Lane(family, None, digest)
     if any(lane.sample for lane in lanes) and all(lane.sample or lane.is_whole for lane in lanes):

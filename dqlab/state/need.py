@@ -8,6 +8,7 @@ from dqlab.tables.labels import INDEX, ColumnKey
 from dqlab.tables.table import Table
 
 Columns = tuple[ColumnKey, ...]
+USERS_PREFIX = "metric "
 
 
 @dataclass(frozen=True)

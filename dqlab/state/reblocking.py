@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 from dqlab.state import losses
 from dqlab.state.losses import Loss, Losses
 from dqlab.tables.files import Chunk
-from dqlab.tables.files.parts import BLANK
 from dqlab.tables.frames import table_of_snapshot
 from dqlab.tables.schema import Schema
 from dqlab.tables.table import Table
@@ -79,8 +78,7 @@ def _block_rows(columns: int) -> int:
 
 def losses_of(chunk: Chunk, name: str) -> Losses:
     found, cells = Losses(), chunk.unparsed
-    # An empty line is no row, and what the user asked to skip is no news.
-    for skipped in (one for one in chunk.skipped if one.reason not in (BLANK, "skip_rows")):
+    for skipped in (one for one in chunk.skipped if one.is_news):
         found = found.merge(
             Losses({}, {skipped.reason: Loss(skipped.rows, (f"{name}, {skipped.place}",))}), 0
         )

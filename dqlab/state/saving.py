@@ -1,62 +1,69 @@
 """What a saved state holds: options, schema, batch ids, rules and summaries, and never rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
+from enum import Enum
 from typing import Any, TypeVar
 
 from dqlab import errors
-from dqlab.state import codec, envelope
+from dqlab.state import codec, envelope, withholding
 from dqlab.state.batch_ids import BatchIds
-from dqlab.state.by_cell import CellSummary, cell_need
+from dqlab.state.by_cell import cell_need
 from dqlab.state.cells import Layout
-from dqlab.state.column import ColumnSummary
-from dqlab.state.duplicates import KEYS
 from dqlab.state.grid import grid_of
-from dqlab.state.joint import JOINT
 from dqlab.state.losses import Losses
-from dqlab.state.need import Need, Revive, Scanner
+from dqlab.state.need import USERS_PREFIX, Need, Revive, Scanner
 from dqlab.state.options import Options
-from dqlab.state.state import State
+from dqlab.state.state import Roles, State
 from dqlab.state.store import Store
 from dqlab.state.weighting import Weighting
 from dqlab.state.windows import Width
+from dqlab.tables.schema import Schema
 
 T = TypeVar("T")
-USERS_PREFIX = "metric "
 
 
-def to_bytes(state: State, revive: Revive, tracking: Any, *, values: bool) -> bytes:
-    """`tracking` is plain data, from a part that lies above the state."""
-    needs = state.lasting_needs(state.schema, state.options)
-    # A hash gives a short value away, and a user's state may hold anything.
-    private = () if values else (KEYS.name, JOINT.name, "stamps", USERS_PREFIX)
-    needs = [need for need in needs if not need.scanner.name.startswith(private)]
-    summaries = []
-    for need, pieces in state.store.lasting(needs, revive).items():
-        name = need.scanner.name
-        if name.startswith(private):
-            continue
-        pieces = pieces if values else tuple(map(_without_values, pieces))
-        if not name.startswith(USERS_PREFIX) or _can_be_saved(name.rpartition(" ")[0], pieces):
-            summaries.append([name, need.columns, need.scanner.call, pieces])
+class Disclosure(Enum):
+    """How much of the values a saved state holds."""
+
+    ALL, SHOWN_IN_APP, NONE = range(3)
+
+
+def to_bytes(
+    state: State,
+    kept: dict[Need, tuple[Any, ...]],
+    disclosure: Disclosure,
+    *,
+    tracking: Any,
+    recorded: dict[Hashable, Any],
+) -> bytes:
+    """`kept` are the `saved_summaries`. `tracking` and `recorded` are plain data, from the layers above."""
+    is_whole = disclosure is Disclosure.ALL
+    summaries = [
+        [need.scanner.name, need.columns, need.scanner.call, pieces]
+        for need, pieces in kept.items()
+        if _can_be_saved(need.scanner.name, pieces)
+    ]
     layout = state.options.layout
     content = {
         "options": state.options.given(),
         "layout": layout and [layout.time, layout.width and str(layout.width), layout.zone, layout.by],
-        "schema": state.schema,
+        "schema": state.schema if disclosure is not Disclosure.NONE else _without_causes(state.schema),
         "weighting": state.weighting.saved(lambda: grid_of(state.store, state.layout).ages),
-        "batch_ids": state.batch_ids.saved(values=values),
+        "batch_ids": state.batch_ids.saved(values=is_whole),
         "arrivals": state.arrivals,
         "has_ranges": state.store.has_ranges,
         "appends": state.appends,
         "cutoff": state.cutoff,
-        "rules": state.rules and state.rules.saved(values=values),
+        "rules": state.rules and _saved_rules(state.rules, disclosure),
+        "roles": list(state.roles),
+        "recorded": recorded,
         "turnover": [state.turnover, state.version],
         "tracking": tracking,
         "summaries": sorted(summaries, key=lambda entry: (entry[0], repr(entry[1]))),
     }
     if state.losses:
-        content["losses"] = state.losses.saved(values=values)
+        content["losses"] = state.losses.saved(values=is_whole)
     try:
         return envelope.seal(content)
     except TypeError as cause:
@@ -83,7 +90,8 @@ def from_bytes(saved: bytes, name: str, finish: Callable[[State, Any, Any], T]) 
         turnover, version = content.get("turnover", (state.schema.rows, 1))
         losses = Losses.loaded(content.get("losses", ()))
         state = replace(state, turnover=turnover, version=version, losses=losses)
-        state = replace(state, arrivals=content.get("arrivals", ()))
+        state = replace(state, arrivals=content.get("arrivals", ()), roles=Roles(*content.get("roles", ())))
+        store.recorded = content.get("recorded", {})
         return finish(state, content.get("rules"), content.get("tracking"))
     except (KeyError, TypeError, ValueError, AttributeError) as cause:
         raise envelope.damaged(name, f"a part is missing or wrong ({cause})") from cause
@@ -95,18 +103,40 @@ def _has_ranges(pieces: dict[Need, Any], content: dict[str, Any]) -> bool:
     return bool(sum(len(set(piece.cells.windows.tolist())) for piece in held) > content["appends"])
 
 
-def _without_values(summary: Any) -> Any:
-    if isinstance(summary, CellSummary):
-        return summary.without_values
-    return summary.without_values() if isinstance(summary, ColumnSummary) else summary
+def saved_summaries(state: State, revive: Revive, disclosure: Disclosure) -> dict[Need, tuple[Any, ...]]:
+    needs = state.lasting_needs(state.schema, state.options)
+    if disclosure is Disclosure.ALL:
+        return state.store.lasting(needs, revive)
+    needs = [need for need in needs if not need.scanner.name.startswith(withholding.PRIVATE)]
+    known = {need.by_name() for need in needs}
+    whole = {need: pieces[0] for need, pieces in state.store.lasting(needs, revive).items() if need in known}
+    withhold = withholding.without_values if disclosure is Disclosure.NONE else withholding.for_app
+    return {need: (summary,) for need, summary in withhold(whole).items()}
+
+
+def _saved_rules(rules: Any, disclosure: Disclosure) -> dict[str, Any]:
+    saved: dict[str, Any] = rules.saved(values=disclosure is not Disclosure.NONE)
+    if disclosure is Disclosure.SHOWN_IN_APP:
+        # A rejected rule may list far more values than its name shows.
+        bare = rules.saved(values=False)
+        saved |= {name: bare[name] for name in ("rejected", "withheld")}
+    return saved
+
+
+def _without_causes(schema: Schema) -> Schema:
+    """An exception may quote a cell."""
+    return replace(schema, problems={key: f"The values of {key} cannot be read." for key in schema.problems})
 
 
 def _can_be_saved(name: str, pieces: tuple[Any, ...]) -> bool:
+    if not name.startswith(USERS_PREFIX):
+        return True
     try:
         codec.Writer().write(pieces)
     except TypeError as cause:
+        metric = name.rpartition(" ")[0]
         errors.warn(
-            f"The state of the {name} holds {cause}, which cannot be saved, so it is left out. "
+            f"The state of the {metric} holds {cause}, which cannot be saved, so it is left out. "
             "Use numbers, text, lists, tuples, sets, dicts, NumPy arrays or Series."
         )
         return False

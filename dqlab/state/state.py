@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from dqlab import errors
 from dqlab.state import expiry, rewindowing, rolling
@@ -17,9 +17,20 @@ from dqlab.state.store import Store
 from dqlab.state.weighting import Weighting
 from dqlab.tables import kinds, times
 from dqlab.tables.frames import to_table
+from dqlab.tables.labels import ColumnKey
 from dqlab.tables.schema import Schema
 
 T = TypeVar("T")
+
+
+class Roles(NamedTuple):
+    """What the rows showed of some columns, for when they are gone.
+
+    `clocks` only tell the time. `series_by` tells apart the rows at one stamp, by so many values.
+    """
+
+    clocks: frozenset[ColumnKey] = frozenset()
+    series_by: tuple[ColumnKey, int] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +54,7 @@ class State:
     version: int = 0
     losses: Losses = field(default_factory=Losses)
     arrivals: rolling.Arrivals = ()
+    roles: Roles = field(default_factory=Roles)
 
     def remembered(self, compute: Callable[["State"], T]) -> T:
         """For what depends on the data and the options, and not on the weights."""
@@ -119,6 +131,7 @@ class State:
             cutoff=None,
             losses=Losses(),
             arrivals=(),
+            roles=Roles(),
         )
         if self.options.layout:
             state = state.on_layout(rewindowing.suitable_layout(store, state.options, store.schema))

@@ -23,6 +23,11 @@ CAUSE_AND_REMEDY = " (past keep_rows, or by scan, save or merge). Give the data 
 
 
 class Store:
+    """`recorded` has results, as plain data, that were worked out before a save and need what it left out.
+
+    They hold for these very rows, so no other store inherits them.
+    """
+
     def __init__(self, base: Base | None = None, appended: Appended | None = None) -> None:
         self.base = base or Base(Table.blank(0), Schema())
         self.appended = appended or Appended()
@@ -30,6 +35,7 @@ class Store:
         # Each summary of the base and of so many batches.
         self._totals: dict[Need, tuple[Any, int]] = {}
         self._results: dict[Hashable, Any] = {}
+        self.recorded: dict[Hashable, Any] = {}
         # The stores that follow from one another by appending share this reference to the newest.
         self._newest = [weakref.ref(self)]
 

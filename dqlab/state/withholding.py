@@ -1,3 +1,170 @@
-"""What a state that is saved without values leaves out of its summaries."""
+"""What a state that is made for sharing leaves out of its summaries.
 
+The extremes of a window are values of its rows, and so is the mean of a window with one row. This follows
+the cell suppression of official statistics: a threshold on a cell's size, and secondary suppression so
+that a total less the other cells does not give a withheld one back. It is not differential privacy.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dqlab.state.by_cell import CellSummary
+from dqlab.state.column import COLUMN, ColumnSummary
+from dqlab.state.comoments import CoMoments
+from dqlab.state.duplicates import KEYS
+from dqlab.state.joint import JOINT
+from dqlab.state.lane import EXTREMES, MOMENTS, Lane
+from dqlab.state.need import USERS_PREFIX, Columns, Need
+from dqlab.state.tally import Tally
+from dqlab.tables import exact
+
+Summaries = dict[Need, Any]
 FEWEST_VALUES = 10
+# A count and four moments can be solved for fewer distinct values than this.
+_FEWEST_DISTINCT = 5
+# An app lists so many of a column's most frequent values.
+_SHOWN_VALUES = 10
+_MOST_EXPOSED = 0.1
+# A hash gives a short value away, and a user's state may hold anything.
+PRIVATE = (KEYS.name, USERS_PREFIX)
+
+
+def without_values(summaries: Summaries) -> Summaries:
+    """With no value counts, no group's name, and no figure of a window or group that gives a value back."""
+    hidden: dict[Columns, np.ndarray] = {}
+    found = {}
+    # A group that is withheld must be so in every window.
+    for need in sorted(summaries, key=lambda need: need.scanner.name != "groups"):
+        summary = summaries[need]
+        if isinstance(summary, CellSummary):
+            cells, content = summary.cells, summary.content
+            is_hidden = _is_small(content) | _is_uniform(content)
+            if need.scanner.name == "groups":
+                is_hidden = _with_secondary(is_hidden, content, cells.groups * 0)
+                hidden[need.columns] = cells.groups[is_hidden]
+            else:
+                is_hidden |= np.isin(cells.groups, hidden.get(need.columns, cells.groups[:0]))
+                is_hidden = _with_secondary(is_hidden, content, cells.groups)
+            found[need] = CellSummary(replace(cells, labels={}), _withheld(content, is_hidden))
+        elif not need.scanner.name.startswith((*PRIVATE, JOINT.name, "stamps")):
+            found[need] = _of_all_rows(summary)
+    return found
+
+
+def for_app(summaries: Summaries) -> Summaries:
+    """With the value counts of only those columns whose every value is shown.
+
+    An app draws each window's mean. It does without if the means would be a fair part of the rows.
+    """
+    listed = {
+        need.columns[0]
+        for need, summary in summaries.items()
+        if need.scanner == COLUMN and need.columns and _distinct(summary)[0] <= _SHOWN_VALUES
+    }
+    found = {}
+    for need, summary in summaries.items():
+        is_listed = listed.issuperset(need.columns)
+        if isinstance(summary, CellSummary):
+            content = summary.content
+            is_hidden = _is_small(content) | (not is_listed and _is_constant(content))
+            sizes = _sizes(content)
+            is_hidden &= sizes[is_hidden].sum() > _MOST_EXPOSED * sizes.sum()
+            if is_hidden.any() or not is_listed or isinstance(content, CoMoments):
+                is_hidden = _with_secondary(is_hidden, content, summary.cells.groups)
+                summary = CellSummary(summary.cells, _withheld(content, is_hidden))
+            found[need] = summary
+        elif isinstance(summary, ColumnSummary) and is_listed:
+            found[need] = summary
+        elif not need.scanner.name.startswith(PRIVATE) and (is_listed or need.scanner != JOINT):
+            found[need] = _of_all_rows(summary)
+    return found
+
+
+def _sizes(content: ColumnSummary | CoMoments) -> np.ndarray:
+    return content.count if isinstance(content, CoMoments) else content.present
+
+
+def _distinct(content: ColumnSummary) -> np.ndarray:
+    return sum((lane.distinct[1] for lane in content.lanes.values()), start=content.rows * 0)
+
+
+def _is_small(content: ColumnSummary | CoMoments) -> np.ndarray:
+    return (_sizes(content) > 0) & (_sizes(content) < FEWEST_VALUES)
+
+
+def _is_uniform(content: ColumnSummary | CoMoments) -> np.ndarray:
+    """Cells with few distinct values. In a flag, which has no more, a mean is only a share."""
+    if isinstance(content, CoMoments):
+        return _is_constant(content)
+    lane = content.ordered
+    if (tally := lane.tally) is None or not (filled := lane.count > 0).any():
+        return content.rows < 0
+    distinct = lane.distinct[1]
+    in_all = max(distinct.max(), len(np.unique(np.append(tally.low[filled], tally.high[filled]))))
+    return filled & (distinct < min(_FEWEST_DISTINCT, (in_all + 1) // 2))
+
+
+def _is_constant(content: ColumnSummary | CoMoments) -> np.ndarray:
+    if isinstance(content, CoMoments):
+        sides = ((content.aa, content.origin_a), (content.bb, content.origin_b))
+        return (content.count > 0) & np.any(
+            [(squares == 0) & (origin != 0) for squares, origin in sides], axis=0
+        )
+    lane = content.ordered
+    assert lane.tally is not None
+    return (lane.distinct[1] == 1) & (lane.tally.zeros == 0)
+
+
+def _with_secondary(
+    is_hidden: np.ndarray, content: ColumnSummary | CoMoments, totals: np.ndarray
+) -> np.ndarray:
+    """Also the smallest other cell of each total that has a hidden one."""
+    sizes = _sizes(content)
+    others = np.flatnonzero(~is_hidden & (sizes > 0) & np.isin(totals, totals[is_hidden]))
+    others = others[np.argsort(sizes[others], kind="stable")]
+    is_hidden = is_hidden.copy()
+    is_hidden[others[np.unique(totals[others], return_index=True)[1]]] = True
+    return is_hidden
+
+
+def _of_all_rows(summary: Any) -> Any:
+    if isinstance(summary, CoMoments):
+        return _pair_withheld(summary, _is_small(summary) & (summary.count < summary.rows))
+    return summary.without_values() if isinstance(summary, ColumnSummary) else summary
+
+
+def _withheld(content: ColumnSummary | CoMoments, is_hidden: np.ndarray) -> ColumnSummary | CoMoments:
+    if isinstance(content, CoMoments):
+        return _pair_withheld(content, is_hidden)
+    lanes = {family: _lane_withheld(lane, is_hidden) for family, lane in content.lanes.items()}
+    return ColumnSummary(content.rows, lanes)
+
+
+def _lane_withheld(lane: Lane, is_hidden: np.ndarray) -> Lane:
+    """The extremes of the whole column take the place of each cell's, and still bound its values."""
+    digest, filled = lane.digested(), lane.count > 0
+    if (tally := digest.tally) is None or not filled.any():
+        return lane.without_values()
+    is_hidden = filled & is_hidden
+    low = np.full_like(tally.low, tally.low[filled].min())
+    high = np.full_like(tally.high, tally.high[filled].max())
+    offset = np.where(filled, exact.rise(np.where(filled, tally.low, low), low) + tally.offset, 0)
+    offset, m2, m3, m4 = (np.where(is_hidden, np.nan, own) for own in (offset, tally.m2, tally.m3, tally.m4))
+    total, zeros, negatives = (
+        np.where(is_hidden, 0, own) for own in (tally.total, tally.zeros, tally.negatives)
+    )
+    tally = Tally(tally.count, low, high, total, offset, m2, m3, m4, zeros, negatives)
+    withheld = np.maximum(np.where(is_hidden, MOMENTS, EXTREMES * filled), lane.withheld)
+    return Lane(lane.family, None, replace(digest, tally=tally, withheld=withheld))
+
+
+def _pair_withheld(pair: CoMoments, is_hidden: np.ndarray) -> CoMoments:
+    """An origin is a value of some row, so the mean takes its place."""
+    means = [
+        np.where(pair.count > 0, origin.astype(float) + offset, 0)
+        for origin, offset in ((pair.origin_a, pair.offset_a), (pair.origin_b, pair.offset_b))
+    ]
+    figures = (*means, pair.count * 0.0, pair.count * 0.0, pair.aa, pair.bb, pair.ab)
+    return CoMoments(pair.rows, pair.count, *(np.where(is_hidden, np.nan, own) for own in figures))

@@ -20,17 +20,24 @@ def _verdict(state: State, request: Request, scope: Scope) -> tuple[Verdicts, fl
     found = verdicts(state)
     name = {"correlation": "related"}.get(request.metric.name, request.metric.name)
     columns = set() if name == "rows" else set(request.columns)
-    values = series.per_window(state.store, request, scope, found.watch.grid)
+    wanted = name, columns, scope.group, request.options
+    watched = [
+        replace(found, signals=[one], judged=[judged])
+        for one, judged in zip(found.signals, found.judged, strict=True)
+        if (one.metric, set(one.columns), one.group, one.options) == wanted
+    ]
+    try:
+        values = series.per_window(state.store, request, scope, found.watch.grid)
+    except errors.RowsUnavailable:
+        # An app has the watched series, and not the value counts behind them.
+        if not watched:
+            raise
+        return watched[0], 0.0
     observed, error = pd.Series(values.values), float(values.errors.max(initial=0))
+    if watched:
+        return watched[0], error
     if observed.dtype.kind == "m":
         observed = observed.dt.total_seconds()
-    for one, judged in zip(found.signals, found.judged, strict=True):
-        if (one.metric, set(one.columns), one.group) == (
-            name,
-            columns,
-            scope.group,
-        ) and one.options == request.options:
-            return replace(found, signals=[one], judged=[judged]), error
     if observed.dtype.kind not in "biuf":
         raise errors.BadType(
             f"The values of {request.metric.name} here are not numbers, so they have no baseline."

@@ -24,6 +24,8 @@ def tells_the_time(content: ColumnSummary, grid: Grid) -> bool:
     if lane.family != kinds.NUMBER or not lane.count.any():
         return _changes_in_turn(content, filled) or _returns_yearly(content.lanes.get(kinds.TEXT), grid)
     assert lane.tally is not None
+    if lane.withheld.any():
+        return False
     low, high = lane.tally.low[filled].astype(float), lane.tally.high[filled].astype(float)
     if np.any(low % 1):
         return False
@@ -37,7 +39,7 @@ def tells_the_time(content: ColumnSummary, grid: Grid) -> bool:
 def calendar_parts(content: ColumnSummary, grid: Grid) -> list[str]:
     """The parts of the windows' dates that a column of whole numbers agrees with."""
     tally, filled = content.ordered.tally, content.ordered.count > 0
-    if not grid.by_time or tally is None or not filled.any():
+    if not grid.by_time or tally is None or content.withheld.any() or not filled.any():
         return []
     probed = np.flatnonzero(filled)[:: int(filled.sum()) // _MOST_PROBED | 1]
     starts = grid.index[probed].tz_localize(None)

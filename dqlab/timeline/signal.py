@@ -1,12 +1,13 @@
 """A metric's series, on a scale where its scatter is about the same at any level."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import astuple, dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from dqlab import display
+from dqlab.baselines.judge import Judged
 from dqlab.baselines.scales import COUNT, COUNT_SCATTER, PLAIN, Scale
 from dqlab.baselines.spread import Noise
 from dqlab.state.need import Columns
@@ -30,6 +31,26 @@ FISHER = Scale(
 )
 
 
+def scale_of(name: str, parameter: Any = None) -> Scale:
+    """By its `recipe`: `parameter` is the knee of a logarithm, or the windows' lengths for counts."""
+    scales = {
+        "plain": PLAIN,
+        "angle": ANGLE,
+        "fisher": FISHER,
+        "count": Scale(lambda n: COUNT.forward(n / parameter), lambda value: COUNT.back(value) * parameter),
+        "arcsinh": Scale(lambda v: np.arcsinh(v / parameter), lambda v: np.sinh(v) * parameter),
+        "log": Scale(lambda v: np.log(v + parameter), lambda v: np.maximum(np.exp(v) - parameter, 0)),
+    }
+    return scales[name]._replace(recipe=(name, parameter))
+
+
+class Withheld(NamedTuple):
+    """What stands for a signal's figures where they would be values of rows: how they were judged."""
+
+    has_value: np.ndarray
+    judged: Judged
+
+
 @dataclass(frozen=True, eq=False)
 class Signal:
     """`sizes` are the values behind each window's figure. `detail` is a category, or the outliers' bounds."""
@@ -42,6 +63,24 @@ class Signal:
     noise: Noise
     detail: Any = None
     group: int | None = None
+    withheld: Withheld | None = None
+
+    @property
+    def has_value(self) -> np.ndarray:
+        return ~np.isnan(self.observed) if self.withheld is None else self.withheld.has_value
+
+    def saved(self) -> list[Any]:
+        withheld = self.withheld and [self.withheld.has_value, astuple(self.withheld.judged)]
+        about = [self.metric, self.columns, self.observed, self.sizes]
+        return [about, self.scale.recipe, astuple(self.noise), self.detail, self.group, withheld]
+
+    @classmethod
+    def loaded(cls, saved: list[Any]) -> "Signal":
+        (metric, columns, observed, sizes), recipe, noise, detail, group, withheld = saved
+        withheld = withheld and Withheld(withheld[0], Judged(*withheld[1]))
+        return cls(
+            metric, columns, observed, sizes, scale_of(*recipe), Noise(*noise), detail, group, withheld
+        )
 
     @property
     def scaled(self) -> np.ndarray:
@@ -102,7 +141,7 @@ def of_rate(metric: str, columns: Columns, hits: np.ndarray, sizes: np.ndarray, 
         columns,
         rates,
         sizes,
-        ANGLE,
+        scale_of("angle"),
         Noise(0.5 / np.sqrt(np.maximum(sizes, 1)), _LEAST_ANGLE, widest_tail=_WIDEST_TAIL_OF_RATES),
         detail,
     )
@@ -110,7 +149,7 @@ def of_rate(metric: str, columns: Columns, hits: np.ndarray, sizes: np.ndarray, 
 
 def of_rows(rows: np.ndarray, lengths: np.ndarray) -> Signal:
     """`lengths` are the windows' own, as shares of the usual: days and months are not all equally long."""
-    scale = Scale(lambda count: COUNT.forward(count / lengths), lambda value: COUNT.back(value) * lengths)
+    scale = scale_of("count", lengths)
     usual = typical(rows.astype(float))
     sampling = 0.5 / np.sqrt(1 + COUNT_SCATTER**2 * usual)
     noise = Noise(
@@ -129,13 +168,10 @@ def of_level(
     is_skewed: bool,
 ) -> Signal:
     """`errors` are standard errors, and `within` is the usual spread inside a window."""
-    usual, scale, slope = typical(values), PLAIN, 1.0
+    usual, scale, slope = typical(values), scale_of("plain"), 1.0
     if is_skewed and usual > 0:
         knee = _knee(usual)
-        scale, slope = (
-            Scale(lambda v: np.arcsinh(v / knee), lambda v: np.sinh(v) * knee),
-            1 / np.hypot(usual, knee),
-        )
+        scale, slope = scale_of("arcsinh", knee), 1 / np.hypot(usual, knee)
     steps = np.abs(np.diff(values[~np.isnan(values)]))
     # A history that is constant, or a straight line, has no scatter to measure a change against.
     unit = 2 * within or typical(steps) or abs(usual) or 1.0
@@ -160,12 +196,11 @@ def is_skewed(values: np.ndarray) -> bool:
 
 
 def of_spread(columns: Columns, spreads: np.ndarray, sizes: np.ndarray, kurtosis: float) -> Signal:
-    knee = _knee(typical(spreads))
-    scale = Scale(lambda spread: np.log(spread + knee), lambda value: np.maximum(np.exp(value) - knee, 0))
+    scale = scale_of("log", _knee(typical(spreads)))
     sampling = np.sqrt((max(kurtosis, 3) - 1) / 4 / np.maximum(sizes - 2, 1))
     return Signal("std", columns, spreads, sizes, scale, Noise(sampling, 3 * _LEAST_SHARE, intermittent=True))
 
 
 def of_correlation(columns: Columns, values: np.ndarray, sizes: np.ndarray) -> Signal:
     noise = Noise(1 / np.sqrt(np.maximum(sizes - 3, 1)), _LEAST_FISHER)
-    return Signal("related", columns, values, sizes, FISHER, noise)
+    return Signal("related", columns, values, sizes, scale_of("fisher"), noise)

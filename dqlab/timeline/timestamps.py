@@ -100,8 +100,10 @@ def suggested_by(state: State) -> tuple[ColumnKey, int] | None:
     lines, layout = state.remembered(lines_of), state.layout
     duplicates = sum(line.counts["duplicates"] for line in lines)
     stamped = sum(line.stamped for line in lines)
-    if layout.by or duplicates <= _DUPLICATES_OF_A_SERIES * stamped or not state.store.has_rows:
+    if layout.by or duplicates <= _DUPLICATES_OF_A_SERIES * stamped:
         return None
+    if not state.store.has_rows:
+        return state.roles.series_by
     allowed = (kinds.TEXT, kinds.CATEGORY, kinds.NUMBER, kinds.BOOLEAN)
     keys = [key for key, kind in state.schema.kinds.items() if kind in allowed and key != layout.time]
     summaries, per_stamp = (

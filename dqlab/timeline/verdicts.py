@@ -13,7 +13,7 @@ from dqlab.state.state import State
 from dqlab.timeline.signal import Signal
 from dqlab.timeline.watching import Watched, watched
 
-_SHOULDER = 0.7
+SHOULDER = 0.7
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,11 @@ class Verdicts:
     @cached_property
     def history(self) -> int:
         """The windows that have rows and may be used."""
-        filled = [~np.isnan(one.observed) for one in self.watch.signals if one.columns and one.group is None]
+        filled = [one.has_value for one in self.watch.signals if one.columns and one.group is None]
         return int(np.count_nonzero(self.usable & np.any(filled, axis=0) if filled else self.usable))
 
     def has_history(self, one: Signal) -> bool:
-        return min(int(np.sum(self.usable & ~np.isnan(one.observed))), self.history) >= FEWEST_WINDOWS
+        return min(int(np.sum(self.usable & one.has_value)), self.history) >= FEWEST_WINDOWS
 
     @cached_property
     def scores(self) -> np.ndarray:
@@ -50,7 +50,7 @@ class Verdicts:
         critical = self.critical(sensitivity)
         scores = self.scores[self.scores.max(axis=1, initial=0) > critical]
         flat = np.pad(scores, ((0, 0), (0, 1))).ravel()
-        starts = np.flatnonzero(ragged.run_starts(flat > _SHOULDER * critical))
+        starts = np.flatnonzero(ragged.run_starts(flat > SHOULDER * critical))
         peaks = np.repeat(np.maximum.reduceat(flat, starts), np.diff(starts, append=len(flat)))
         return np.asarray((peaks > critical).reshape(len(scores), len(self.watch.grid) + 1).any(axis=0))[:-1]
 
@@ -58,9 +58,13 @@ class Verdicts:
 def verdicts_on(watch: Watched, signals: list[Signal], usable: np.ndarray) -> Verdicts:
     with np.errstate(all="ignore"):
         partial = np.where(watch.covered < 1, np.nan, 0)
-        values = [one.scaled + partial if one.metric == "rows" else one.scaled for one in signals]
-        judged = judge(values, [one.noise for one in signals], watch.seasons, usable)
-        allowed = [_allowing_for(watch.covered, *pair) for pair in zip(signals, judged, strict=True)]
+        open_ = [one for one in signals if one.withheld is None]
+        values = [one.scaled + partial if one.metric == "rows" else one.scaled for one in open_]
+        judged = iter(judge(values, [one.noise for one in open_], watch.seasons, usable))
+        allowed = [
+            one.withheld.judged if one.withheld else _allowing_for(watch.covered, one, next(judged))
+            for one in signals
+        ]
     return Verdicts(watch, signals, allowed, usable)
 
 

@@ -16,6 +16,7 @@ from dqlab.metrics.ranks import lane_quantile, rows_outside
 from dqlab.metrics.scope import groups_of
 from dqlab.metrics.scoped import by_cell_or_failure
 from dqlab.state import ragged
+from dqlab.state.by_cell import CellSummary
 from dqlab.state.grid import Grid, grid_of
 from dqlab.state.lane import Lane
 from dqlab.state.need import Columns
@@ -29,6 +30,7 @@ from dqlab.timeline.clocks import tells_the_time
 from dqlab.timeline.signal import Signal, typical
 
 MOST_GROUPS = 20
+WATCHED, COVERED = "watched", "covered"
 _MOST_CATEGORIES, _LEAST_CATEGORY = 8, 0.01
 _FEWEST_FOR_SPREAD, _FEWEST_FOR_CORRELATION = 5, 10
 _FENCE_IN_IQRS = 3
@@ -57,6 +59,10 @@ def watched(state: State) -> Watched:
     grid, schema, layout = whole.cut(whole.core), state.schema, state.layout
     if not len(grid):
         return Watched(grid, seasons_of(grid), [], frozenset(), np.ones(0), [])
+    if recorded := state.store.recorded.get(WATCHED):
+        saved, notes = recorded
+        signals = list(map(Signal.loaded, saved))
+        return Watched(grid, seasons_of(grid), signals, state.roles.clocks, covered_of(state, grid), notes)
     keys = [key for key in schema.keys if key not in schema.problems and key != layout.time]
     subjects = [(), *((key,) for key in keys), *windowed_pairs(schema, state.options)]
     summaries = dict(zip(subjects, by_cell_or_failure(state.store, layout, subjects), strict=True))
@@ -67,8 +73,12 @@ def watched(state: State) -> Watched:
     if len(groups) > MOST_GROUPS:
         notes.append(f"Only the {MOST_GROUPS} largest of {len(groups):,} groups are watched one by one.")
     cells = summaries[()].cells
-    signals: list[Signal] = []
-    clocks: set[ColumnKey] = set()
+    signals, clocks = [], set(state.roles.clocks)
+    if shared := [str(key) for key in keys if _lacks_counts(summaries[key,])]:
+        notes.append(
+            "The state was saved with no values, so medians, outliers, categories and small windows are "
+            f"not watched in {display.listing(shared, 6)}."
+        )
     with np.errstate(all="ignore"):
         for group in (None, *(groups[:MOST_GROUPS] if len(groups) > 1 else ())):
             targets = np.where(group is None or cells.groups == group, grid.place(cells.windows), -1)
@@ -82,7 +92,13 @@ def watched(state: State) -> Watched:
                 signals += (replace(one, group=group) for one in found if not np.isnan(one.observed).all())
     if plain := [str(key) for key in keys if key in clocks or schema.kinds[key] in _ONLY_FOR_MISSING]:
         notes.append(f"Only missing values are watched in {display.listing(plain, 6)}.")
-    return Watched(grid, seasons_of(grid), signals, frozenset(clocks), _covered(state, grid), notes)
+    return Watched(grid, seasons_of(grid), signals, frozenset(clocks), covered_of(state, grid), notes)
+
+
+def _lacks_counts(summary: CellSummary | Exception) -> bool:
+    return isinstance(summary, CellSummary) and any(
+        lane.counts is None for lane in summary.content.lanes.values()
+    )
 
 
 def _signals(state: State, grid: Grid, columns: Columns, content: Any, *, is_clock: bool) -> Iterator[Signal]:
@@ -121,7 +137,7 @@ def _of_numbers(columns: Columns, lane: Lane, unit: float) -> Iterator[Signal]:
         return
     means = np.where(n > 0, tally.low.astype(float) + tally.offset, np.nan) / unit
     if np.isin(np.append(tally.low[n > 0], tally.high[n > 0]), (0, 1)).all() and np.all(
-        tally.total + tally.zeros == n
+        (tally.total + tally.zeros == n) | np.isnan(means)
     ):
         yield replace(signal.of_rate("mean", columns, tally.total, n), observed=means)
         return
@@ -181,8 +197,10 @@ def _of_categories(columns: Columns, lanes: list[Lane], present: np.ndarray) -> 
             yield signal.of_rate("share", columns, hits, present, kinds.decode(lane.family, value))
 
 
-def _covered(state: State, grid: Grid) -> np.ndarray:
+def covered_of(state: State, grid: Grid) -> np.ndarray:
     """The share of each window that lies within the data: the first and the last may be partial."""
+    if (recorded := state.store.recorded.get(COVERED)) is not None:
+        return np.asarray(recorded)
     covered = np.ones(len(grid))
     if not grid.by_time:
         return covered

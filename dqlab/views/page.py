@@ -9,6 +9,7 @@ import panel as pn
 from dqlab.tables.labels import ColumnKey
 from dqlab.views import headline, markup, panes, theme
 from dqlab.views.constraints import Constraints
+from dqlab.views.gate import staleness
 from dqlab.views.impute import Impute
 from dqlab.views.overview import Overview
 from dqlab.views.refresh import Refresh
@@ -105,4 +106,6 @@ class Page:
             self.tabs[self._switcher.active].refresh()
         finally:
             self._header_html = markup.guarded(lambda: headline.header(self._dq))
-            self._header.show(f'<p class="dq-status" role="status">Live</p>{self._header_html}')
+            stale = staleness(self._dq)
+            status = f'<p class="dq-status" role="status">{"Not live" if stale else "Live"}</p>'
+            self._header.show(status + self._header_html + (markup.note(stale) if stale else ""))

@@ -5,11 +5,12 @@ import copy
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dqlab import display, errors
+from dqlab import display, errors, recording
 from dqlab.constraints.checks import functions
 from dqlab.constraints.suite import Suite
 from dqlab.metrics import users
-from dqlab.views.exported import wheel
+from dqlab.state.saving import Disclosure
+from dqlab.views.exported import loading, wheel
 from dqlab.views.exported.rows import parquet_files
 
 if TYPE_CHECKING:
@@ -25,9 +26,9 @@ Then open http://localhost:5006/app. Without --address, Panel serves it to your 
 
 from pathlib import Path
 
-{imports}import panel as pn
+import panel as pn
 
-import dqlab
+from dqlab.views.exported.loading import open_app
 
 HERE = Path(__file__).parent
 
@@ -40,7 +41,6 @@ def load():
 # The files are read once. Each visitor has their own sliders, and cannot change the rules.
 pn.state.as_cached(str(HERE), load).dashboard(editable=False).servable()
 '''
-_APPEND = ('for batch in sorted(HERE.glob("batches/*.parquet")):', "    dq.append(pd.read_parquet(batch))")
 _REQUIREMENTS = """# dqlab comes from the wheel beside this file, and what it needs from your package index.
 --find-links .
 dqlab=={version}
@@ -83,29 +83,26 @@ def _check_empty(folder: Path) -> None:
 
 
 def _files(dq: "DataQuality", rows: bool) -> dict[str, bytes]:
-    files: dict[str, bytes] = {}
-    rules, weights = dq.constraints, dq.weights
-    steps = ['dq = dqlab.load(HERE / "state.dq")  # summaries, options and weights; no rows']
-    if rows:
-        files = parquet_files(dq._state)
-        steps.append('dq.sync(pd.read_parquet(HERE / "rows.parquet"))')
-        steps += _APPEND * (len(files) > 1)
-        if lacking := _not_copied(rules):
-            errors.warn(f"The app's rules need {display.listing(lacking, 10)}. Add that to its app.py.")
-            steps += [f"# The rules need {need}." for need in lacking]
-    files["rules.yaml"] = rules.to_yaml().encode()
-    steps += [
-        'dq.accept(dqlab.Suite.load(HERE / "rules.yaml"))',
+    state, rules, weights = dq._state, dq.constraints, dq.weights
+    steps = [
+        f"dq = open_app(HERE)  # state.dq and rules.yaml, {'and the rows' if rows else 'with no rows'}",
         f"dq.weights.anomalous = {weights.anomalous!r}",
         f"dq.weights.sensitivity = {weights.sensitivity!r}",
     ]
-    # The rule file is their one home, so that a rule deleted there is gone.
-    files["state.dq"] = dq.reject(rules, remember=False).to_bytes()
+    files = parquet_files(state) if rows else {}
+    lacking = _not_copied(rules)
+    steps += [f"# The rules need {need}." for need in lacking]
+    files["rules.yaml"] = rules.to_yaml().encode()
+    if rows:
+        batches = {loading.BATCHES: loading.batches_of(state.store)}
+        files["state.dq"] = recording.to_bytes(state, dq._tracker, Disclosure.ALL, batches)
+        # With no rows, the app checks no rule: it shows the last check.
+        if lacking:
+            errors.warn(f"The app's rules need {display.listing(lacking, 10)}. Add that to its app.py.")
+    else:
+        files["state.dq"] = recording.to_bytes(state, dq._tracker, Disclosure.SHOWN_IN_APP)
     version, name, package = wheel.of_this_package()
-    script = _APP.format(
-        imports="import pandas as pd\n" * rows,
-        steps="\n".join(f"    {step}" for step in steps),
-    )
+    script = _APP.format(steps="\n".join(f"    {step}" for step in steps))
     return files | {
         name: package,
         "requirements.txt": _REQUIREMENTS.format(version=version).encode(),

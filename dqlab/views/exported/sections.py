@@ -9,7 +9,8 @@ from functools import cached_property
 from html import escape
 from typing import TYPE_CHECKING, Any
 
-from dqlab import display, errors
+from dqlab import display
+from dqlab.constraints.report import Report
 from dqlab.constraints.rule import Rule
 from dqlab.findings.finding import Finding, Findings
 from dqlab.tables.labels import as_key
@@ -91,18 +92,17 @@ class Sections:
         dq = self.dq
         if not len(rules := dq.constraints):
             return markup.empty("No rule has been accepted.")
-        try:
-            report, of = dq.validate(rules=rules), "The check of all the rows"
-        except errors.RowsUnavailable:
-            report, of = dq.last_report, "The last check"  # type: ignore[assignment]
-        if report is None:
-            lead = "The rows are not held, so none was checked."
-            rows = [("not evaluated", self._rule(rule), "") for rule in rules]
-        else:
-            lead, frame = verdict(report, of), report.to_frame()
+        report, lead = self._check()
+        rows = []
+        if report is not None:
+            frame = report.to_frame()
             said = frame["message"] if self.values else map(_tally, frame["failing"], frame["tested"])
             rows = list(zip(frame["status"], map(self._rule, report.rules), said, strict=True))
-            rows.sort(key=lambda row: list(LOOKS).index(row[0]))
+        checked = [] if report is None else list(report.rules)
+        rows += [
+            ("not evaluated", self._rule(rule), "Not checked yet.") for rule in rules if rule not in checked
+        ]
+        rows.sort(key=lambda row: list(LOOKS).index(row[0]))
         body = "".join(
             f"<tr><td>{markup.badge(status, LOOKS[status])}</td><td>{escape(name)}</td>"
             f'<td class="dq-muted">{escape(words)}</td></tr>'
@@ -115,12 +115,30 @@ class Sections:
             * (len(rows) > MOST_RULES)
         )
 
+    def _check(self) -> tuple[Report | None, str]:
+        """The last check; else one of all the rows, but for the rules that speak of a single batch."""
+        dq = self.dq
+        if (report := dq.last_report) is not None:
+            return report, verdict(report)
+        if not dq._state.store.has_rows:
+            return None, "The rows are not held, so none was checked."
+        has_batches = bool(dq._state.store.appended.kept)
+        if not (rules := [rule for rule in dq.constraints if not (has_batches and _is_of_one_batch(rule))]):
+            return None, "No batch has been checked yet."
+        report = dq.validate(rules=rules)
+        return report, verdict(report, "The check of all the rows")
+
     def _rule(self, rule: Rule) -> str:
         if self.values:
             return display.printable(rule.name)
         labels = display.listing([display.cell(str(as_key(label))) for label in rule.columns])
         what = rule.parameters["metric"] if rule.kind == "metric" else rule.kind
         return f"{labels or 'the table'}: {what if isinstance(what, str) else rule.kind}"
+
+
+def _is_of_one_batch(rule: Rule) -> bool:
+    """Its bounds may be on a count or a sum, which all the batches together would exceed."""
+    return rule.kind in ("row_count", "metric") and not rule.parameters.get("per")
 
 
 def _without_values(findings: Findings) -> Findings:

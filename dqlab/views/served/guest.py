@@ -1,8 +1,10 @@
 """A visitor's DataQuality: the owner's data and rules as they change, under the visitor's own settings."""
 
 import contextlib
+import threading
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from dqlab import errors
@@ -14,17 +16,18 @@ from dqlab.refresh.stream import Stream
 from dqlab.refresh.tracker import Tracker
 from dqlab.state.holder import Holder
 from dqlab.state.state import State
-from dqlab.views.gate import Gate
+from dqlab.views.gate import Gate, staleness
 from dqlab.views.output import Defer
 
 _RULES = "change the rules"
+SECONDS_BETWEEN_LOOKS = 5.0
 
 
 class _Overlay(Holder):
     """Its own changes never reach the owner. The owner's reach it, but for weights and options set here."""
 
-    def __init__(self, owner: Holder, defer: Defer) -> None:
-        self._owner, self._defer, self._seen = owner, defer, owner.current()
+    def __init__(self, owner: Holder, defer: Defer, stale: Callable[[], str]) -> None:
+        self._owner, self._defer, self._seen, self._stale = owner, defer, owner.current(), stale
         self.given: dict[str, Any] = {}
         super().__init__(self._seen)
 
@@ -44,12 +47,26 @@ class _Overlay(Holder):
     def subscribe(self, listener: Callable[[], None]) -> Callable[[], None]:
         # Deferred, so that the owner's append does not draw every visitor's page.
         own, owners = super().subscribe(listener), self._owner.subscribe(lambda: self._defer(listener))
+        stopped = threading.Event()
+        threading.Thread(
+            target=self._watch_source, args=[listener, stopped], name="dqlab-source", daemon=True
+        ).start()
 
         def stop() -> None:
+            stopped.set()
             own()
             owners()
 
         return stop
+
+    def _watch_source(self, listener: Callable[[], None], stopped: threading.Event) -> None:
+        """A source that changes or fails tells nobody, and an open page must not go on saying "Live"."""
+        said = ""
+        while not stopped.wait(SECONDS_BETWEEN_LOOKS):
+            if (now := self._stale()) != said:
+                with self._lock:
+                    said, self.revision = now, self.revision + 1
+                self._defer(listener)
 
 
 class Guest(DataQuality):
@@ -59,7 +76,7 @@ class Guest(DataQuality):
 
     def __init__(self, gate: Gate, defer: Defer) -> None:
         self.gate = gate
-        self._holder = _Overlay(gate.subject._holder, defer)
+        self._holder = _Overlay(gate.subject._holder, defer, partial(staleness, gate.subject))
         self._tracker = gate.subject._tracker
 
     def configure(self, **options: Any) -> DataQuality:

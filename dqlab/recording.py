@@ -1,0 +1,139 @@
+"""Saving a DataQuality so that it gives the answers that it gave before.
+
+Some answers need what a save leaves out: the rows, or for an app the value counts too. Those are worked
+out first, and saved beside the summaries.
+"""
+
+import contextlib
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dqlab import errors
+from dqlab.baselines.judge import Judged
+from dqlab.findings import score
+from dqlab.findings.finding import Finding, Findings
+from dqlab.metrics import planner
+from dqlab.metrics.definition import BUILT_IN
+from dqlab.metrics.measurement import is_known
+from dqlab.metrics.request import Request
+from dqlab.metrics.users import revive
+from dqlab.refresh import saving as tracking
+from dqlab.refresh.tracker import Tracker
+from dqlab.repair import pointing
+from dqlab.state import saving
+from dqlab.state.column import COLUMN
+from dqlab.state.grid import grid_of
+from dqlab.state.lane import MOMENTS
+from dqlab.state.saving import Disclosure
+from dqlab.state.stamps import stamps_need
+from dqlab.state.state import State
+from dqlab.state.withholding import FEWEST_VALUES
+from dqlab.timeline import timestamps, watching
+from dqlab.timeline.signal import Signal, Withheld
+from dqlab.timeline.verdicts import SHOULDER, verdicts
+
+Recorded = dict[Hashable, Any]
+_FINDINGS = "findings"
+_WITHHELD_VALUE = "(withheld)"
+
+
+def to_bytes(state: State, tracker: Tracker, disclosure: Disclosure, more: Recorded | None = None) -> bytes:
+    """`more` is recorded too."""
+    has_values = disclosure is not Disclosure.NONE
+    state = with_roles(state, clocks=disclosure is not Disclosure.ALL)
+    summaries = saving.saved_summaries(state, revive, disclosure)
+    recorded = state.store.recorded | (more or {}) if has_values else {}
+    if disclosure is Disclosure.SHOWN_IN_APP:
+        recorded |= _shown_in_app(state, summaries)
+        if not any(map(np.any, recorded.get(score.STAMP_COUNTS, ()))):
+            # Stamps that follow no rhythm are a list of values, of which the app shows nothing.
+            summaries.pop(stamps_need(state.layout).by_name(), None)
+    if state.layout.time and summaries.get(stamps_need(state.layout).by_name(), (None,))[0] is None:
+        recorded |= _of_stamps(state)
+    tracked = tracking.saved(tracker, values=has_values)
+    return saving.to_bytes(state, summaries, disclosure, tracking=tracked, recorded=recorded)
+
+
+def with_roles(state: State, *, clocks: bool = False) -> State:
+    """Clocks are told by the windows' extremes and value counts, so a state that keeps those needs none."""
+    roles = state.roles
+    with contextlib.suppress(errors.Error):  # There is no time column, or its stamps were not kept.
+        if state.store.has_rows:
+            roles = roles._replace(series_by=state.remembered(timestamps.suggested_by))
+    with contextlib.suppress(errors.Error):
+        if clocks:
+            roles = roles._replace(clocks=state.remembered(watching.watched).clocks)
+    return replace(state, roles=roles)
+
+
+def findings(state: State, cells: bool | None) -> Findings:
+    if not isinstance(cells, bool | None) or (saved := state.store.recorded.get((_FINDINGS, cells))) is None:
+        return pointing.findings(state, cells)
+    return Findings((Finding(*one) for one in saved[0]), saved[1], state.schema.keys)
+
+
+def _of_stamps(state: State) -> Recorded:
+    try:
+        whole = grid_of(state.store, state.layout)
+        covered = watching.covered_of(state, whole.cut(whole.core)) if len(whole) else None
+        return {watching.COVERED: covered, score.STAMP_COUNTS: score.stamp_counts(state)}
+    except errors.Error:  # The live object has no windows to show either.
+        return {}
+
+
+def _shown_in_app(state: State, summaries: dict[Any, Any]) -> Recorded:
+    recorded: Recorded = dict(_profile(state))
+    for cells in (None, False):
+        found = findings(state, cells)
+        plain = [(one.severity, one.column, one.kind, one.message, one.rows) for one in found._found]
+        recorded[_FINDINGS, cells] = [plain, found.skipped]
+    with contextlib.suppress(errors.Error):
+        if state.schema.rows:
+            recorded[score.STAMP_COUNTS] = score.stamp_counts(state)
+            recorded[score.CELL_COUNTS] = score.cell_counts(state)
+            recorded[watching.WATCHED] = _watched(state, summaries)
+    return recorded
+
+
+def _profile(state: State) -> Iterator[tuple[Hashable, Any]]:
+    """Each metric of a whole column that needs its value counts, and takes no option of the user's."""
+    names = ["unique", "median", "mode", "entropy", "top_values", "histogram"]
+    requests = [Request(BUILT_IN[name], (key,)) for name in names for key in state.schema.keys]
+    requests.append(Request(BUILT_IN["duplicate_rows"]))
+    for request, found in zip(requests, planner.evaluate(state.store, requests), strict=True):
+        if is_known(found):
+            yield (request.metric.name, request.columns), found._saved()
+
+
+def _watched(state: State, summaries: dict[Any, Any]) -> list[Any]:
+    found = verdicts(state)
+    windows = {need.columns: held for need, (held,) in summaries.items() if need.scanner.name == "windows"}
+    exposed = {columns for columns, held in windows.items() if np.any(held.content.withheld == MOMENTS)}
+    listed = {
+        need.columns
+        for need, (held,) in summaries.items()
+        if need.scanner == COLUMN and all(lane.counts is not None for lane in held.lanes.values())
+    }
+    least = SHOULDER * found.critical(state.weighting.sensitivity)
+    signals = []
+    for one, judged, scores in zip(found.signals, found.judged, found.scores, strict=True):
+        is_shown = scores > least
+        if one.metric == "share" and one.columns not in listed and not is_shown.any():
+            one = replace(one, detail=_WITHHELD_VALUE)
+        if one.columns in exposed and one.metric != "missing_rate" and one.withheld is None:
+            is_pooled = bool(state.layout.by) and one.group is None
+            one = _only(one, judged, is_shown | (is_pooled & (one.sizes >= FEWEST_VALUES)))
+        signals.append(one.saved())
+    return [signals, found.watch.notes]
+
+
+def _only(one: Signal, judged: Judged, is_shown: np.ndarray) -> Signal:
+    """With the figures of only some windows. A score, too, tells a window's value."""
+    observed, expected, down, up = (
+        np.where(is_shown, own, np.nan) for own in (one.observed, judged.expected, judged.down, judged.up)
+    )
+    kept = Judged(expected, down, up, np.where(is_shown, judged.scores, 0), judged.is_shift)
+    return replace(one, observed=observed, withheld=Withheld(one.has_value, kept))
