@@ -417,3 +417,70 @@ def test_a_rule_that_can_tolerate_nothing_has_no_box_for_it():
     assert "tolerance" not in fields.texts_of(rules.schema(["a"]))
     assert "tolerance" not in fields.texts_of(rules.row_count(low=1))
     assert "tolerance" in fields.texts_of(rules.row_count(low=1, by="a"))
+
+
+def test_undo_brings_back_a_removed_rule_with_its_edit(dq, offered):
+    own = rules.between("level", 0, 50, where="site == 'a'")
+    tab = opened(dq.accept(own))
+    act(tab, "section", "accepted")
+    act(tab, "edit:high", "60", on="level must be")
+    act(tab, "reject", on="level must be")
+    assert (list(dq.constraints), list(dq.rejected)) == ([], [own.replace(high=60)])
+    for again in (tab, opened(dq)):
+        dq.reject(dq.constraints)
+        again.refresh()
+        act(again, "section", "rejected")
+        act(again, "restore", on="level must be")
+        assert (list(dq.constraints), list(dq.rejected)) == ([own.replace(high=60)], [])
+
+
+@pytest.mark.parametrize("way_back", ["accept", "restore"])
+def test_the_edit_of_a_rejected_suggestion_comes_back_with_it(dq, way_back):
+    tab = opened(dq)
+    act(tab, "edit:high", "777", on="level must be")
+    act(tab, "reject", on="level must be")
+    act(tab, "learn")
+    act(tab, "section", "rejected")
+    act(tab, way_back, on="level must be")
+    if way_back == "restore":
+        assert not dq.constraints
+        act(tab, "section", "suggested")
+        act(tab, "accept", on="level must be")
+    assert ([rule.parameters["high"] for rule in dq.constraints], len(dq.rejected)) == ([777], 0)
+
+
+def test_a_suggestion_can_be_edited_and_edited_back(dq):
+    [suggested] = (rule for rule in dq.suggest() if rule == PRESENT)
+    tab = opened(dq.accept(suggested))
+    act(tab, "section", "accepted")
+    for severity in ("warning", "error"):
+        act(tab, "edit:severity", severity, on="level must not")
+        act(tab, "save", on="level must not")
+        assert (list(dq.constraints), len(dq.rejected)) == ([PRESENT.replace(severity=severity)], 0)
+
+
+def test_the_form_refuses_a_filter_on_no_column(dq, tab):
+    fill(tab, column=1, where="sight == 'a'")
+    act(tab, "add")
+    assert not dq.constraints
+    assert "could never be checked" in tab.board.notice
+
+
+def test_ticks_that_find_hides_and_edits_that_a_download_lacks_are_told(dq, tab):
+    act(tab, "tick_all", "on")
+    act(tab, "search", "site")
+    assert "Accept 3 ticked (2 hidden by Find)" in tab.board.toolbar
+    act(tab, "accept_ticked")
+    act(tab, "section", "accepted")
+    act(tab, "edit:high", "7", on="level must be")
+    act(tab, "download")
+    assert "without 1 unsaved edit" in tab.board.notice
+
+
+def test_a_saved_last_check_shows_without_its_rows(dq, offered):
+    dq.accept(RANGE.replace(high=5)).validate()
+    tab = opened(dqlab.load(dq.to_bytes()))
+    act(tab, "section", "checked")
+    act(tab, "rows", on="level must be")
+    assert "did not pass" in tab.board.lead
+    assert "saved without its rows" in tab.board.body

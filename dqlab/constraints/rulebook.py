@@ -153,7 +153,8 @@ def report_on(
 
 def _across_batches(book: Rulebook, rules: Sequence[Rule], check: Callable[[list[Rule]], Report]) -> Report:
     """Checks the accepted among `rules` as they are in force. The report names them as they were given."""
-    in_force = [_in_force(rule) if rule in book.accepted else rule for rule in rules]
+    spanning = [rule for rule in book.accepted if rule._grounds.spans_batches]
+    in_force = [_in_force(rule) if rule in spanning else rule for rule in rules]
     report = check(in_force)
     implied = len(report._outcomes) - len(rules)
     pairs = zip(report._outcomes[implied:], rules, strict=True)

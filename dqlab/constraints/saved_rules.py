@@ -32,7 +32,7 @@ def to_plain(
     if last.report is None:
         return saved
     report = stored_report.to_plain(_saveable(last.report, accepted, values), values=values)
-    return saved | {"last_check": report, "last_batch_id": last.batch_id}
+    return saved | {"last_check": report, "last_batch_id": last.batch_id if values else None}
 
 
 def from_plain(

@@ -3,7 +3,9 @@
 from html import escape
 from typing import TYPE_CHECKING
 
-from dqlab import display
+import pandas as pd
+
+from dqlab import display, errors
 from dqlab.rules import Rule
 from dqlab.views import controls, markup
 from dqlab.views.constraints.desk import ACCEPTED, Desk
@@ -96,7 +98,11 @@ def _failures(report: "Report", rule: Rule, *, said: bool = False) -> str:
     outcome = report.to_frame().iloc[report.rules.index(rule)]
     status = outcome["status"].capitalize()
     html = "" if said else f"<p><b>{escape(status)} on the rows held.</b> {escape(outcome['message'])}</p>"
-    rows = report.failing_rows(rule, limit=MOST_ROWS).iloc[:, :-1]
+    try:
+        rows = report.failing_rows(rule, limit=MOST_ROWS).iloc[:, :-1]
+    except errors.RowsUnavailable:
+        rows = pd.DataFrame()
+        html += "" if rule.kind in OF_BATCHES else markup.note("This check was saved without its rows.")
     if len(rows):
         own = [getattr(label, "label", label) for label in rule.columns]
         kept = sorted(range(rows.shape[1]), key=lambda at: rows.columns[at] not in own)[:MOST_COLUMNS]
