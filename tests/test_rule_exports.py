@@ -2,11 +2,15 @@ import contextlib
 import json
 import sqlite3
 import sys
+from datetime import date
+from decimal import Decimal
 from xml.etree import ElementTree
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pandera.pandas as pandera
+import pyarrow as pa
 import pytest
 from ruamel.yaml import YAML
 
@@ -118,6 +122,7 @@ def test_dbt():
         rules.one_of("b", ["var('x')"]),
         rules.unique("a", "b"),
     ]
+    lost.append(rules.schema({"a": "number"}))
     export = Suite([*kept, *lost]).to_dbt("orders")
     assert list(export.skipped) == lost
     [model] = YAML(typ="safe").load(export.text)["models"]
@@ -128,6 +133,90 @@ def test_dbt():
     assert listed["accepted_values"]["arguments"] == {"values": ["'var(''x'')'"], "quote": False}
     key = model["data_tests"][0]["dbt_utils.unique_combination_of_columns"]
     assert key["config"] == {"where": '"a" IS NOT NULL AND "b" IS NOT NULL'}
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        rules.not_null("vat", where="ts > '2024-01-01'"),
+        rules.not_null("vat", where={"ts": ["2024-01-01"]}),
+        rules.not_null("vat", where="wait > '90min'"),
+        rules.not_null("vat", where="name > 'm'"),
+        rules.one_of("ts", ["2024-01-01"]),
+    ],
+    ids=str,
+)
+def test_text_that_may_mean_a_time_or_an_order_is_left_out_of_sql(rule):
+    suite = Suite([rule])
+    for export in (suite.to_sql("t"), suite.to_sql("t", dialect="postgresql"), suite.to_dbt("t")):
+        assert list(export.skipped) == [rule]
+
+
+def test_text_that_is_stated_to_be_text_is_carried():
+    assert not Suite([rules.schema({"day": "text"}), rules.one_of("day", ["2024-01-01"])]).to_sql("t").skipped
+
+
+def test_the_postgresql_key_keeps_both_of_an_hour_that_comes_twice():
+    text = (
+        Suite([rules.schema({"ts": "timestamp"}), rules.primary_key("ts")])
+        .to_sql("t", dialect="postgresql")
+        .text
+    )
+    with duckdb.connect() as database:
+        database.execute(text)
+        database.execute("INSERT INTO t VALUES ('2013-11-03 01:00:00-04'), ('2013-11-03 01:00:00-05')")
+        assert database.execute("SELECT count(*) FROM t").fetchone() == (2,)
+
+
+@pytest.mark.parametrize("dtype", ["int64", "float32", "str"])
+@pytest.mark.parametrize(
+    "rule",
+    [
+        rules.between("a", 5, 10),
+        rules.one_of("a", [9, 10]),
+        rules.same_sign("a", "b"),
+        rules.length("a", 1, 1),
+    ],
+    ids=str,
+)
+def test_dbt_finds_the_same_rows_however_numbers_are_stored(rule, dtype):
+    frame = pd.DataFrame({"a": pd.Series([9, 10, 100, -1]).astype(dtype), "b": 1})
+    export = Suite([rule]).to_dbt("model")
+    if rule.kind == "length":
+        assert "type of a is not known" in export.skipped[rule]
+        return
+    [test] = YAML(typ="safe").load(export.text)["models"][0]["data_tests"]
+    with duckdb.connect() as database:
+        database.register("model", pa.table(frame))
+        condition = test["dbt_utils.expression_is_true"]["arguments"]["expression"]
+        failing = [a for (a,) in database.execute(f"SELECT a FROM model WHERE NOT ({condition})").fetchall()]
+    assert failing == Suite([rule]).validate(frame).failing_rows()["a"].tolist() != []
+
+
+@pytest.mark.parametrize(
+    ("good", "bad", "rule"),
+    [
+        ([Decimal("0.10"), Decimal("19.99")], Decimal("20.00"), rules.between("a", 0.1, 19.99)),
+        ([Decimal("0.10")], Decimal("0.30"), rules.one_of("a", [0.1])),
+        ([date(2024, 1, 5)], date(2024, 3, 1), rules.between("a", "2024-01-01", "2024-02-01")),
+        (["9", "10"], "100", rules.between("a", 5, 10)),
+        ([12345], 123, rules.length("a", 5, 5)),
+        ([12345], 123, rules.matches("a", r"\d{5}")),
+        (["1.5"], "many", rules.has_type("a", "number", parse=True)),
+    ],
+    ids=str,
+)
+def test_pandera_agrees_however_values_are_stored(good, bad, rule):
+    schema = Suite([rule]).to_pandera().schema
+    schema.validate(pd.DataFrame({"a": good}))
+    with pytest.raises(pandera.errors.SchemaError) as caught:
+        schema.validate(pd.DataFrame({"a": [*good, bad]}))
+    assert caught.value.failure_cases["failure_case"].tolist() == [bad]
+
+
+def test_pandera_does_not_pass_what_no_rule_judged():
+    with pytest.raises(pandera.errors.SchemaError, match="must be evaluated"):
+        Suite([rules.between("a", 0, 1)]).to_pandera().schema.validate(pd.DataFrame({"a": [np.nan]}))
 
 
 def test_reports_are_valid_with_any_text():

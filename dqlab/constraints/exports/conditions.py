@@ -1,10 +1,12 @@
 """Rules and filters as conditions in standard SQL, for DDL and for dbt."""
 
+import contextlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
-from dqlab.constraints import where
+from dqlab import errors
+from dqlab.constraints import arguments, where
 from dqlab.constraints.checks.shape import ANY
 from dqlab.constraints.checks.values import INTEGER
 from dqlab.constraints.comparing import kind_of
@@ -15,6 +17,9 @@ from dqlab.tables.labels import ColumnKey
 
 WITH_A_CONDITION = ("not_null", "between", "one_of", "length", "compare", "same_sign")
 NO_PATTERNS = "Databases do not share RE2's syntax for patterns."
+_NO_TIMES = "A time's meaning depends on how the database stores it, and in which zone."
+_NO_ORDER = "A database orders text differently."
+_TEMPORAL = {kinds.TIMESTAMP, kinds.DURATION}
 _SIGNS = {"==": "=", "!=": "<>"}
 
 
@@ -26,6 +31,10 @@ def identifier(label: Any) -> str:
     return '"' + str(label).replace('"', '""') + '"'
 
 
+def unknown_type(label: Hashable) -> NotCarried:
+    return NotCarried(f"The type of {label} is not known. State it in a schema rule.")
+
+
 def stated_kinds(rule: Rule) -> dict[Any, str]:
     check: Any = rule._check
     if rule.kind == "schema":
@@ -35,32 +44,60 @@ def stated_kinds(rule: Rule) -> dict[Any, str]:
     return {}
 
 
-def _implied_kinds(rule: Rule) -> Iterator[tuple[Any, str]]:
+def _kind_meant(value: object) -> str:
+    """Beside a column of times or durations, text such as '2024-01-01' or '90min' is one of those."""
+    with contextlib.suppress(errors.BadValue):
+        return kind_of(arguments.bound(value, "The value"))
+    return kind_of(value)
+
+
+def _compared_values(rule: Rule) -> Iterator[tuple[Hashable, object]]:
+    """Each column with a value that the rule or its filter holds it against."""
     check: Any = rule._check
     if rule.kind == "between":
-        yield check.column, kind_of(check.comparisons[0][1])
+        yield check.column, check.comparisons[0][1]
     elif rule.kind == "one_of" and check.values:
-        yield check.column, kind_of(check.values[0])
+        yield check.column, check.values[0]
     elif rule.kind == "same_sign":
-        yield from ((label, kinds.NUMBER) for label in rule.columns)
+        yield from ((label, 0) for label in rule.columns)
     nodes = [where.tree(rule._options["where"])] if "where" in rule._options else []
     for node in nodes:
         nodes += node.children
         if node.value not in (None, []):
-            yield node.column, kind_of(node.value[0] if node.sign == "in" else node.value)
+            yield node.column, node.value[0] if node.sign == "in" else node.value
 
 
 class Conditions:
-    """A condition is true or NULL for a good row, so a missing value passes, as it does in dqlab."""
+    """A condition is true or NULL for a good row, so a missing value passes, as it does in dqlab.
 
-    def __init__(self, rules: Sequence[Rule]) -> None:
-        implied = dict(reversed([pair for rule in rules for pair in _implied_kinds(rule)]))
-        self.kinds = implied | {key: kind for rule in rules[::-1] for key, kind in stated_kinds(rule).items()}
+    An export that `declares_types` gives a column the type that its rules imply. Any other meets columns
+    that exist, and knows only the types that the rules state.
+    """
+
+    def __init__(self, rules: Sequence[Rule], *, declares_types: bool) -> None:
+        compared = [pair for rule in rules for pair in _compared_values(rule)]
+        implied = {label: kind_of(v) for label, v in compared[::-1] if kind_of(v) == _kind_meant(v)}
+        stated = {key: kind for rule in rules[::-1] for key, kind in stated_kinds(rule).items()}
+        self.kinds, self._declares_types = implied | stated, declares_types
+        self._stated = stated.keys()
+
+    def is_typed(self, label: Hashable) -> bool:
+        return self._declares_types or label in self._stated
+
+    def operand(self, label: Hashable, values: Sequence[object]) -> str:
+        """The column, to be compared with these values. Numbers may be stored as text."""
+        if self.is_typed(label) or kind_of(values[0]) != kinds.NUMBER:
+            return identifier(label)
+        if any(isinstance(value, int | float) and abs(value) >= 2**53 for value in values):
+            raise unknown_type(label)
+        # By way of text, the 0.1 of a single-precision column stays 0.1.
+        return f"CAST(CAST({identifier(label)} AS VARCHAR) AS DOUBLE PRECISION)"
 
     def literal(self, value: Any, label: Any) -> str:
-        kind = kind_of(value)
-        if {kind, self.kinds.get(label)} & {kinds.TIMESTAMP, kinds.DURATION}:
-            raise NotCarried("A time's meaning depends on how the database stores it, and in which zone.")
+        is_text = self.kinds.get(label) == kinds.TEXT and label in self._stated
+        kind = kind_of(value) if is_text else _kind_meant(value)
+        if {kind, self.kinds.get(label)} & _TEMPORAL:
+            raise NotCarried(_NO_TIMES)
         self.require(label, kind)
         if isinstance(value, str):
             if not value.replace("\t", "").isprintable():
@@ -81,18 +118,21 @@ class Conditions:
             case "not_null":
                 return f"{name} IS NOT NULL"
             case "between":
-                return " AND ".join(f"{name} {s} {self.literal(end, label)}" for s, end in check.comparisons)
+                return " AND ".join(self._against(label, sign, end) for sign, end in check.comparisons)
             case "one_of":
                 return self._among(label, check.values)
             case "length":
                 self.require(label, kinds.TEXT)
+                if not self.is_typed(label):
+                    raise unknown_type(label)
                 ends = ((">=", check.low), ("<=", check.high))
                 return " AND ".join(f"LENGTH({name}) {s} {end}" for s, end in ends if end is not None)
             case "compare":
                 return self._compared(label, check.operator, check.right)
         for label in rule.columns:
             self.require(label, kinds.NUMBER)
-        other, (first, second) = identifier(check.right), "><" if check.opposite else "<>"
+        name, other = (self.operand(label, [0]) for label in rule.columns)
+        first, second = "><" if check.opposite else "<>"
         return f"NOT (({name} > 0 AND {other} {first} 0) OR ({name} < 0 AND {other} {second} 0))"
 
     def of_filter(self, rule: Rule) -> str | None:
@@ -112,17 +152,27 @@ class Conditions:
             return self._among(node.column, node.value)
         if node.other is not None:
             return self._compared(node.column, node.sign, node.other)
-        sign = _SIGNS.get(node.sign, node.sign)
-        return f"{identifier(node.column)} {sign} {self.literal(node.value, node.column)}"
+        return self._against(node.column, node.sign, node.value)
+
+    def _against(self, label: Hashable, sign: str, value: object) -> str:
+        literal = self.literal(value, label)
+        if sign not in _SIGNS and isinstance(value, str):
+            raise NotCarried(_NO_ORDER)
+        return f"{self.operand(label, [value])} {_SIGNS.get(sign, sign)} {literal}"
 
     def _among(self, label: Any, values: Sequence[Any]) -> str:
         if not values:
             raise NotCarried("It lists no values.")
-        return f"{identifier(label)} IN ({', '.join(self.literal(value, label) for value in values)})"
+        return (
+            f"{self.operand(label, values)} IN ({', '.join(self.literal(value, label) for value in values)})"
+        )
 
     def _compared(self, left: Any, sign: str, right: Any) -> str:
+        for label in (left, right):
+            if not self.is_typed(label):
+                raise unknown_type(label)
         if left in self.kinds:
             self.require(right, self.kinds[left])
         if sign not in _SIGNS and kinds.TEXT in (self.kinds.get(left), self.kinds.get(right)):
-            raise NotCarried("A database orders text differently.")
+            raise NotCarried(_NO_ORDER)
         return f"{identifier(left)} {_SIGNS.get(sign, sign)} {identifier(right)}"

@@ -37,7 +37,7 @@ def to_dbt(rules: Sequence[Rule], name: str) -> TextExport:
 
 class _Model:
     def __init__(self, rules: Sequence[Rule], name: str) -> None:
-        self.name, self.conditions = name, Conditions(rules)
+        self.name, self.conditions = name, Conditions(rules, declares_types=False)
         self.columns: dict[str, list[Any]] = {}
         self.tests: list[Any] = []
         self.notes = ["Each test runs on the whole model, and passes if it has no rows to test."]
@@ -102,10 +102,11 @@ class _Model:
         condition = self.conditions.of_rule(rule)
         if rule.kind == "not_null":
             return [("not_null", label, {})]
+        is_typed = self.conditions.is_typed(label)
         # That test counts distinct values, not rows.
-        if rule.kind == "one_of" and not is_counted:
+        if rule.kind == "one_of" and not is_counted and (is_typed or isinstance(check.values[0], str | bool)):
             return [("accepted_values", label, self._accepted(check.values, label))]
-        if rule.kind == "between" and check.inclusive in ("both", "neither"):
+        if rule.kind == "between" and is_typed and check.inclusive in ("both", "neither"):
             ends = {"min_value": check.low, "max_value": check.high, "inclusive": check.inclusive == "both"}
             return [("dbt_utils.accepted_range", label, {k: v for k, v in ends.items() if v is not None})]
         return [("dbt_utils.expression_is_true", None, {"expression": condition})]

@@ -1,4 +1,4 @@
-"""Rules as a pandera schema: its own checks where they mean the same, and else functions of the frame."""
+"""Rules as a pandera schema: its columns, with checks that call dqlab, so that both give one verdict."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,21 +7,20 @@ import numpy as np
 import pandas as pd
 
 from dqlab import errors
-from dqlab.constraints import where
-from dqlab.constraints.comparing import kind_of
-from dqlab.constraints.exports import frame_tests, result
-from dqlab.constraints.exports.conditions import stated_kinds
+from dqlab.constraints import validation
+from dqlab.constraints.exports import result
 from dqlab.constraints.exports.result import NotCarried, SchemaExport
-from dqlab.constraints.judging import tolerated
+from dqlab.constraints.outcome import NOT_EVALUATED, PASSED, Outcome
 from dqlab.constraints.rule import WARNING, Rule
-from dqlab.tables import kinds
+from dqlab.constraints.sheet import Sheet
+from dqlab.tables.frames import to_table
 from dqlab.tables.labels import ColumnKey
 
-_NOTES = (
-    "pandera takes values as they are: text is not read as a number or a time, nor a number as text.",
-    "A check that has no rows to test passes.",
+_NOTES = ("The checks call dqlab, so the schema cannot be written as YAML.",)
+_KINDS = (
+    *("not_null", "has_type", "between", "one_of", "matches", "length", "schema", "row_count"),
+    *("unique", "primary_key", "compare", "same_sign", "increasing"),
 )
-_BUILT_IN = {">=": "ge", ">": "gt", "<=": "le", "<": "lt"}
 
 
 def to_pandera(rules: Sequence[Rule]) -> SchemaExport:
@@ -31,6 +30,10 @@ def to_pandera(rules: Sequence[Rule]) -> SchemaExport:
         raise errors.MissingExtra("to_pandera needs pandera 0.24 or later: pip install pandera") from cause
     parts = _Parts(pandera.Check)
     skipped = result.carry_each(rules, parts.add)
+    # A filter may rightly match no row.
+    carried = [rule for rule in rules if rule not in skipped]
+    if carried and all("where" not in rule._options for rule in carried):
+        parts.checks.append(pandera.Check(_SomeRuleIsEvaluated(carried), name="some rule must be evaluated"))
     columns = {label: pandera.Column(**settings) for label, settings in parts.columns.items()}
     return SchemaExport(
         pandera.DataFrameSchema(columns, checks=parts.checks), "pandera", rules, skipped, _NOTES
@@ -46,14 +49,12 @@ class _Parts:
     def add(self, rule: Rule) -> None:
         given = rule._check.parameters
         labels = [*(given["columns"] if rule.kind == "schema" else ()), *rule._inputs]
-        if rule.kind not in (*frame_tests.KINDS, "schema", "row_count"):
+        if rule.kind not in _KINDS:
             raise NotCarried("pandera has no check for it.")
         if any(isinstance(label, ColumnKey) for label in labels):
             raise NotCarried("pandera cannot tell columns of one name apart.")
         if given.get("across_batches"):
             raise NotCarried("pandera sees one batch at a time.")
-        if given.get("parse"):
-            raise NotCarried("pandera reads text differently.")
         if rule.kind in ("schema", "row_count") and rule._options.keys() & {"where", *result.TOLERANCES}:
             raise NotCarried("It is a rule of batches with a filter or a tolerance.")
         if rule.kind != "schema":
@@ -62,53 +63,44 @@ class _Parts:
         for label in labels:
             self.columns.setdefault(label, {"nullable": True, "required": False, "checks": []})
             self.columns[label]["required"] |= not is_warning
-        if rule._options.keys() & {"where", *result.TOLERANCES} or not self._add_to_column(rule):
+        if rule._options.keys() & {"where", *result.TOLERANCES} or not self._add_natively(rule):
             options = {"name": rule.name, "error": rule.name, "raise_warning": is_warning}
-            self.checks.append(self.check_class(_Test(rule, labels), ignore_na=False, **options))
+            is_of_one_column = len(labels) == 1 and rule.kind in result.ROW_BY_ROW
+            checks = self.columns[labels[0]]["checks"] if is_of_one_column else self.checks
+            checks.append(self.check_class(_Test(rule), ignore_na=False, **options))
 
-    def _add_to_column(self, rule: Rule) -> bool:
-        """False if pandera has no words of its own for the rule."""
-        check: Any = rule._check
-        if len(rule.columns) != 1 or rule.severity == WARNING:
+    def _add_natively(self, rule: Rule) -> bool:
+        """False unless pandera has words of its own that mean the same, whatever the column's dtype."""
+        if rule.kind != "not_null" or rule.severity == WARNING:
             return False
-        column = self.columns[rule.columns[0]]
-        # Not `unique` alone: pandera would count missing values as repeats.
-        if rule.kind in ("not_null", "primary_key"):
-            column.update({"nullable": False} | ({"unique": True} if rule.kind == "primary_key" else {}))
-        elif rule.kind == "between" and kind_of(check.comparisons[0][1]) == kinds.NUMBER:
-            column["checks"] += [getattr(self.check_class, _BUILT_IN[s])(end) for s, end in check.comparisons]
-        elif rule.kind == "one_of" and check.values and not frame_tests.has_times(check.values):
-            column["checks"].append(self.check_class.isin(check.values))
-        else:
-            return False
+        self.columns[rule.columns[0]]["nullable"] = False
         return True
 
 
+def _outcomes(rules: Sequence[Rule], frame: pd.DataFrame) -> list[Outcome]:
+    return validation.outcomes(rules, validation.prepared(Sheet(*to_table(frame)), rules))
+
+
 class _Test:
-    """A verdict for each row, so that pandera can list them; with a tolerance, one for the frame."""
+    """dqlab's own verdict: one for each row, so that pandera can list them, or else one for the frame."""
 
-    def __init__(self, rule: Rule, labels: list[Any]) -> None:
-        self.rule, self.labels = rule, labels
+    def __init__(self, rule: Rule) -> None:
+        self.rule = rule
 
-    def __call__(self, frame: pd.DataFrame) -> Any:
-        rule, given = self.rule, self.rule._check.parameters
-        if any(label not in frame.columns for label in self.labels):
-            return False
-        if rule.kind == "row_count":
-            return (given["low"] or 0) <= len(frame) and (
-                given["high"] is None or len(frame) <= given["high"]
-            )
-        if rule.kind == "schema":
-            fits = (frame_tests.of_type(frame[c].dropna(), k).all() for c, k in stated_kinds(rule).items())
-            return all(fits) and not (given["exact"] and set(frame.columns) - set(self.labels))
-        tested, good = np.ones((2, len(frame)), dtype=bool)
-        if "where" in rule._options:
-            tested &= frame_tests.meeting(frame, where.tree(rule._options["where"]))
-        for label in () if rule.kind in ("not_null", "primary_key") else rule.columns:
-            tested &= frame[label].notna().to_numpy()
-        if tested.any():
-            good[tested] = frame_tests.good_rows(rule, [frame[label][tested] for label in rule.columns])
-        if rule._options.keys() & result.TOLERANCES:
-            return bool((~good).sum() <= tolerated(rule, tested.sum()))
+    def __call__(self, data: pd.DataFrame | pd.Series) -> pd.Series | bool:
+        frame = data.to_frame(self.rule.columns[0]) if isinstance(data, pd.Series) else data
+        broken = [one for one in _outcomes([self.rule], frame) if one.status not in (PASSED, NOT_EVALUATED)]
+        if not broken:
+            return True
         # pandera cannot list failing rows whose index repeats.
-        return pd.Series(good, index=frame.index) if frame.index.is_unique else bool(good.all())
+        if (rows := broken[0].rows) is None or not len(rows) or not frame.index.is_unique:
+            return False
+        return pd.Series(~np.isin(np.arange(len(frame)), rows), index=frame.index)
+
+
+class _SomeRuleIsEvaluated:
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self.rules = rules
+
+    def __call__(self, frame: pd.DataFrame) -> bool:
+        return any(one.status != NOT_EVALUATED for rule in self.rules for one in _outcomes([rule], frame))

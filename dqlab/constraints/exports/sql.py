@@ -16,6 +16,7 @@ from dqlab.constraints.exports.conditions import (
     Conditions,
     identifier,
     stated_kinds,
+    unknown_type,
 )
 from dqlab.constraints.exports.result import NotCarried, TextExport
 from dqlab.constraints.rule import WARNING, Rule
@@ -50,7 +51,11 @@ def _labels(rule: Rule) -> list[Any]:
 
 class _Table:
     def __init__(self, rules: Sequence[Rule], name: str, is_sqlite: bool) -> None:
-        self.name, self.is_sqlite, self.conditions = identifier(name), is_sqlite, Conditions(rules)
+        self.name, self.is_sqlite, self.conditions = (
+            identifier(name),
+            is_sqlite,
+            Conditions(rules, declares_types=True),
+        )
         self.required: set[Any] = set()
         self.constraints: list[str] = []
         self.indexes: list[str] = []
@@ -63,6 +68,8 @@ class _Table:
         self.columns = list(by_name.values())
         if not is_sqlite and any(self.conditions.kinds.get(label) not in _TYPES for label in self.columns):
             self.notes.append("A column is TEXT unless a rule shows it to hold numbers, booleans or times.")
+        if not is_sqlite and kinds.TIMESTAMP in self.conditions.kinds.values():
+            self.notes.append("Times keep their zone. Load those that have none after SET TIME ZONE 'UTC'.")
 
     def add(self, rule: Rule) -> None:
         if rule.kind not in (*WITH_A_CONDITION, *_KEYS, "foreign_key", "schema", "has_type"):
@@ -103,7 +110,13 @@ class _Table:
             compared += [node.column, node.other] if node.other is not None else []
         for label in compared:
             if not self.is_sqlite and self.conditions.kinds.get(label) not in _TYPES:
-                raise NotCarried(f"The type of {label} is not known. State it in a schema rule.")
+                raise unknown_type(label)
+            if (
+                self.is_sqlite
+                and rule.kind != "foreign_key"
+                and self.conditions.kinds.get(label) == kinds.TIMESTAMP
+            ):
+                raise NotCarried("SQLite would compare the times as text.")
 
     def _type_tests(self, wanted: dict[Any, str]) -> list[str]:
         tested = {label: kind for label, kind in wanted.items() if self.is_sqlite and kind in _SQLITE_TESTS}
@@ -122,7 +135,11 @@ class _Table:
                 raise NotCarried(f"No type is checked for {label}, which is of kind {kind}.")
         self._add_checks(self._type_tests(wanted))
         if given.get("type") == INTEGER:
-            self._add_checks(["{0} = CAST({0} AS BIGINT)".format(identifier(given["column"]))])
+            # A cast to BIGINT would fail for larger integers, and SQLite's ROUND gives a float.
+            name = identifier(given["column"])
+            self._add_checks(
+                [f"{name} = ROUND({name})"], f"typeof({name}) = 'real'" if self.is_sqlite else None
+            )
 
     def _add_key(self, rule: Rule, chosen: str | None) -> None:
         names, is_primary = ", ".join(map(identifier, rule.columns)), rule.kind == "primary_key"
@@ -144,9 +161,10 @@ class _Table:
         self.notes.append(f"A foreign key needs a unique key in the other table.{switch}")
 
     def statements(self) -> str:
-        lines = []
+        # PostgreSQL's TIMESTAMP drops the zone, and makes one of the hour that comes twice.
+        lines, types = [], _TYPES if self.is_sqlite else _TYPES | {kinds.TIMESTAMP: "TIMESTAMPTZ"}
         for label in self.columns:
-            held = _TYPES.get(self.conditions.kinds.get(label, ""), "" if self.is_sqlite else "TEXT")
+            held = types.get(self.conditions.kinds.get(label, ""), "" if self.is_sqlite else "TEXT")
             lines.append(f"{identifier(label)} {held}".rstrip() + " NOT NULL" * (label in self.required))
         body = ",\n".join(f"    {line}" for line in dict.fromkeys([*lines, *self.constraints]))
         return f"CREATE TABLE {self.name} (\n{body}\n);\n" + "".join(dict.fromkeys(self.indexes))
