@@ -12,6 +12,7 @@ from dqlab.feeds.monitoring import severity
 from dqlab.feeds.monitoring.events import ODD_CODE
 from dqlab.feeds.monitoring.pages import Page, Reading
 from dqlab.feeds.monitoring.priors import model_in
+from dqlab.feeds.monitoring.punctuality import allowing_for_jitter
 
 Rows = dict[str, np.ndarray]
 _MOSTLY_FILLED = 0.75
@@ -39,6 +40,7 @@ class Judged:
 
     @classmethod
     def of(cls, reading: Reading, model: Model) -> "Judged":
+        model = allowing_for_jitter(reading, model)
         missed = records.misses(reading.setting.plan, model.expected, model.size, reading.seen)
         sides = records.sides_of(reading.setting.plan, model, reading.seen, missed)
         return cls(reading, model, missed, sides, records.agreed(sides))

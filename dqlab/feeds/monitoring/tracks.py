@@ -103,7 +103,8 @@ def _judged(
     sheet, latest = _sheet(setting, pending, start, span, earlier, latest)
     page = replace(page, sheet=page.sheet + sheet if page.sheet else sheet)
 
-    judged = Judged.of(Reading(setting, [*earlier, page], span), model_in(setting, page.models[-1][1]))
+    model = model_in(setting, page.models[-1][1])
+    judged = Judged.of(Reading(setting, [*earlier, page], span), model)
     alarms = np.argwhere(judged.alarms) + np.array([0, 0, span.start])
     totals = padded(page.totals, groups, 0) + judged.totals()
     page = replace(page, alarms=np.vstack([page.alarms, alarms]), totals=totals)
@@ -120,7 +121,7 @@ def _judged(
     forecaster, verdicts = track.forecaster, dict(track.verdicts)
     if span.stop == len(windows.starts):
         if span.start:
-            judged = Judged.of(Reading(setting, [*earlier, page], slice(0, span.stop)), judged.model)
+            judged = Judged.of(Reading(setting, [*earlier, page], slice(0, span.stop)), model)
         cycle = learning.remembered(
             setting.plan,
             windows.number,

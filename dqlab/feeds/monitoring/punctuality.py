@@ -1,0 +1,69 @@
+"""A delivery that is due near the edge of a window may fall on either side of it, and is not lost."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dqlab.baselines.ahead.records import Model
+from dqlab.feeds.monitoring.pages import Reading
+from dqlab.tables.times import DAY, HOUR, MINUTE
+
+_GRACE = 15 * MINUTE
+# Deliveries that come once, twice or four times a day are a multiple of this apart.
+_ROUND = 6 * HOUR
+# A delivery's two windows have this share of what is expected in five. Steady traffic has 40%.
+_ISOLATED, _AROUND = 0.8, (-2, -1, 0, 1, 2)
+# Expected counts: of windows that usually hold a delivery, and of one that holds a single event.
+_SOME, _ONE = 0.3, 1.5
+# Beside a delivery's window, less than this share of it is nothing.
+_TRACE = 0.02
+
+
+def allowing_for_jitter(reading: Reading, model: Model) -> Model:
+    """The model with each delivery's expected count in the window that it came in, or is now overdue in."""
+    counts, slots = model.expected[:, 0], reading.seen.slots
+    usual = counts[-1]
+    is_due, is_single = _is_delivery(usual), (usual >= _SOME) & (usual < _ONE)
+    if usual.shape[1] < len(_AROUND) and reading.setting.interval > reading.setting.schedule.intervals[0]:
+        # Such long windows cannot tell a burst from steady traffic, but the shorter ones see a real loss.
+        is_single = usual >= _SOME
+    if not len(groups := np.flatnonzero((is_due | is_single).any(1))):
+        return model
+    usual, is_due, own = usual[groups], is_due[groups], counts[:, groups]
+    received, wait = reading.read("count")[groups], reading.read("longest_gap")[groups] * 1e6
+    length, grace = reading.ends - reading.starts, min(_GRACE, reading.setting.interval / 4)
+    before, after = (slots - 1) % usual.shape[1], (slots + 1) % usual.shape[1]
+
+    def was_before_edge(waited: np.ndarray) -> np.ndarray:
+        return np.asarray((waited % length > 0) & (waited % length <= grace))
+
+    def may_be_late(at: np.ndarray, waited: np.ndarray) -> np.ndarray:
+        """Whether the delivery before came at about the end of a window, as this one may."""
+        earlier, later = (np.roll(usual, step, 1)[:, at] > _TRACE * usual[:, at] for step in (1, -1))
+        is_at_edge = ~earlier & (was_before_edge(waited) | ((-waited % length <= grace) & later))
+        is_at_edge |= (waited + grace) % _ROUND <= 2 * grace
+        return np.asarray(is_due[:, at] & (waited >= 2 * length - grace) & is_at_edge)
+
+    is_excused = may_be_late(slots, wait) | (is_due[:, slots] & (wait <= length + grace))
+    is_excused |= is_due[:, slots] & (usual[:, slots] < _ONE) & (wait < 2 * length)
+    # Where each window has its one event, only the wait can tell later that one was left out.
+    is_after_pause = wait >= (2 * length if reading.setting.interval >= DAY else np.inf)
+    is_excused |= is_single[groups][:, slots] & was_before_edge(wait) & ((wait < 2 * length) | is_after_pause)
+    # Past midnight, only the wait tells that yesterday had a delivery due.
+    is_overdue = may_be_late(before, wait - length) & ((slots > 0) | (wait <= DAY + length + grace))
+    when_empty = own[..., slots] * ~is_excused + own[..., before] * is_overdue
+
+    beside = np.maximum(own[..., before] * is_due[:, before], own[..., after] * is_due[:, after])
+    moved = np.clip(received, own[..., slots], own[..., slots] + beside * (wait >= 2 * length - grace))
+    expected = model.expected.copy()
+    expected[:, 0, groups[:, None], slots] = np.where(received == 0, when_empty, moved)
+    return replace(model, expected=expected)
+
+
+def _is_delivery(usual: np.ndarray) -> np.ndarray:
+    """By group and slot: whether events come in a burst there or just beside it, with none around."""
+    if usual.shape[1] < len(_AROUND):
+        return np.zeros(usual.shape, dtype=bool)
+    pair = usual + np.maximum(np.roll(usual, 1, 1), np.roll(usual, -1, 1))
+    around = sum(np.roll(usual, step, 1) for step in _AROUND)
+    return np.asarray((pair >= _SOME) & (pair >= _ISOLATED * around))
