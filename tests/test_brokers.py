@@ -49,6 +49,15 @@ def test_messages_come_back_in_order_and_topics_are_apart(broker):
     assert (broker.last("a"), broker.last("b")) == (12, 2**40)
 
 
+def test_a_url_that_asks_for_text_still_gives_bytes(server):
+    with contextlib.closing(
+        connect(f"{server.url}{'&' if '?' in server.url else '?'}decode_responses=True")
+    ) as broker:
+        assert broker.claim("me") == "me"
+        broker.publish("alerts", [(1, b"\xff\x00")])
+        assert [tuple(message) for message in broker.read("alerts")] == [(1, b"\xff\x00")]
+
+
 def test_publishing_again_adds_nothing_twice(broker):
     broker.publish("a", numbered(1, 2, 4))
     assert broker.publish("a", [(2, b"other"), (3, b"too late"), *numbered(4, 5, 5)]) == 5

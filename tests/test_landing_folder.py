@@ -118,12 +118,47 @@ def test_a_name_with_a_time_counts_once_and_one_without_each_time(site):
     assert site.aside() == {AGAIN: 2}
 
 
-def test_a_file_that_goes_before_it_settles_is_set_aside(site):
-    path = site.put(order(1), 1)
+def test_a_file_that_goes_before_it_settles_is_counted(site):
+    path = site.poll(0).put(order(1), 1)
     site.poll(1.1)
     path.unlink()
-    assert site.poll(2, 3).counted() == []
-    assert site.aside() == {"the file was gone before it had settled": 1}
+    site.put(order(2), 1.2)  # It may get the freed inode.
+    site.poll(1.3).feeds = site.opened()
+    assert site.poll(2, 3).counted() == [order(1), order(2)]
+    assert (site.arrivals()[0], site.aside()) == (1, {})
+
+
+@pytest.mark.parametrize("draft", ["upload-17", order(1), order(1, "b")])
+def test_a_file_that_is_moved_before_it_settles_is_counted_once(site, draft):
+    path = site.poll(0).put(draft, 1)
+    site.poll(1.1)
+    (site.folder / "done").mkdir()
+    path.rename(site.folder / "done" / order(1))
+    assert site.poll(1.2, 2, 3).counted() == [f"done/{order(1)}"]
+
+
+def test_feeds_whose_watcher_has_stopped_say_so(site):
+    site.put(order(1), 1)
+    assert site.poll(2).feeds.stale_since is None
+    later = site.opened()
+    assert later.stale_since == at(2)
+    assert later.quality().set_index("group")["health"].to_dict() == {"orders": "stale", "latest": "silent"}
+    assert "Nothing has been read since 2025-03-03 00:02 UTC" in repr(later)
+    assert "Nothing has been read since" in repr(later.explore())
+
+
+@pytest.mark.parametrize(("polls", "is_stale"), [([9], False), ([61, 60], True), ([120, 60], False)])
+def test_a_watcher_is_overdue_by_its_own_pace(site, polls, is_stale):
+    for minutes_ago in polls:
+        site.feeds.poll(pd.Timestamp.now("UTC") - pd.Timedelta(minutes=minutes_ago))
+    assert (site.opened().stale_since is not None) == is_stale
+
+
+def test_a_change_to_the_feeds_monitor_is_refused_and_not_lost(site):
+    monitor = site.poll(2).feeds.monitor
+    with pytest.raises(dqlab.Error, match="for reading"):
+        monitor.advance(at(60))
+    assert monitor.now < site.poll(10).feeds.monitor.now + pd.Timedelta("1s") < at(11)
 
 
 def test_odd_names_and_things_that_are_no_files(site):

@@ -3,9 +3,10 @@
 import os
 import re
 from dataclasses import dataclass, field
-from urllib.parse import quote, unquote
+from urllib.parse import quote
 
 from dqlab import display, errors
+from dqlab.common.secrets import scrub, secrets_in
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _PARTS = re.compile(r"[^:]*://(?:(?P<login>.*)@)?(?P<host>[^/?]*)(?P<rest>.*)", re.DOTALL)
@@ -36,14 +37,10 @@ class Address:
 
     def hide(self, message: str) -> str:
         """A library's message on one line, without anything of this address that may be a secret."""
-        hidden = {self.text, *self._values}
+        hidden = {self.text, *self._values, *secrets_in(self.text)}
         if parts := _PARTS.fullmatch(self.text):
             hidden |= set((parts["login"] or "").split(":", 1))
-            hidden |= set(re.findall(r"[?&](?:pass|password|token)=([^&]+)", parts["rest"]))
             # Several chat services have a token where the host would be.
             tokens = re.split(r"[/?&=]", parts["rest"]) + ([] if "." in parts["host"] else [parts["host"]])
             hidden |= {token for token in tokens if len(token) >= _SHORTEST_TOKEN}
-        hidden |= {*map(unquote, hidden), *(quote(secret, safe="", errors="replace") for secret in hidden)}
-        for secret in sorted(filter(None, hidden), key=len, reverse=True):
-            message = re.sub(rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])", "***", message)
-        return display.printable(" ".join(message.split())).rstrip(".")
+        return display.printable(" ".join(scrub(message, hidden).split())).rstrip(".")

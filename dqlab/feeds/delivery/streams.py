@@ -49,6 +49,8 @@ class Streams(Broker):
             parts = urlsplit(address.text)
             options = dict(parse_qsl(parts.query))
             self._prefix = options.pop("prefix", "dqlab")
+            # Messages are binary, whatever the URL asks for the sake of its other users.
+            options = {name: v for name, v in options.items() if name not in ("decode_responses", "encoding")}
             # An unescaped password would be taken for a host and a path.
             if not parts.hostname or parts.fragment or not f"0{parts.path.strip('/')}".isdigit():
                 raise ValueError

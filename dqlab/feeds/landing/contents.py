@@ -1,6 +1,7 @@
 """The records of the files that are sampled."""
 
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from dqlab.feeds.landing import entries, sampling
 from dqlab.feeds.landing.definition import FILE_ARRIVAL, FILE_FEED, FILE_TIME, Definition, Sample
 from dqlab.feeds.landing.entries import Entry
 from dqlab.feeds.landing.patterns import TIME, readable
+from dqlab.tables import parsing
 from dqlab.tables.reading import read_keeping_text
 
 _FILES_AT_ONCE, _RECORDS_AT_ONCE = 300, 1_000_000
@@ -95,8 +97,7 @@ def _records(frame: pd.DataFrame, file: pd.Series, sample: Sample, definition: D
     for name in sample.numbers:
         numbers, wrong = _numbers(frame[name])
         examples = [f"{file['name']}: {name} is {display.quoted(value)}" for value in wrong.head(1)]
-        # Where many cells fail, those that pass may be misread: 1.234 beside 1,5.
-        if len(wrong) > max(1, frame[name].count() / 10) or wrong.astype(str).str.match(r".*\d,\d").any():
+        if numbers is None:
             return entries.aside("a column of the file is not numbers", examples)
         notes += entries.aside("a cell is not a number", examples, len(wrong))
         columns[name] = pa.array(numbers, pa.float64(), from_pandas=True)
@@ -105,8 +106,19 @@ def _records(frame: pd.DataFrame, file: pd.Series, sample: Sample, definition: D
     return [*notes, Entry(entries.RECORDS, table=pa.table(columns))] if rows else notes
 
 
-def _numbers(cells: pd.Series) -> tuple[np.ndarray, pd.Series]:
-    """And the cells that are no numbers, of which one is enough to make a CSV column text."""
-    is_numeric = pd.api.types.is_numeric_dtype(cells)
-    numbers = cells if is_numeric else pd.to_numeric(cells.astype("string").str.strip(), errors="coerce")
-    return numbers.to_numpy(float, na_value=np.nan), cells[cells.notna() & numbers.isna()]
+def _numbers(cells: pd.Series) -> tuple[np.ndarray | None, pd.Series]:
+    """And the strays that made the column text. With no numbers, the column cannot be read in one way."""
+    if pd.api.types.is_numeric_dtype(cells):
+        return cells.to_numpy(float, na_value=np.nan), cells[:0]
+    text = pa.array(cells.astype("string"), pa.large_string(), from_pandas=True)
+    found = parsing.infer(text)
+    if found and found.doubt:
+        return None, cells.dropna()
+    spelling = (
+        replace(found.spelling, type=pa.float64()) if found else parsing.Spelling(pa.float64(), gave=True)
+    )
+    values, strays = parsing.parse(text, spelling)
+    # With no spelling of the whole column, a stray such as 1,5 EUR puts 1.234 in doubt.
+    is_mixed = not found and cells[strays].astype(str).str.match(r".*\d,\d").any()
+    is_doubtful = is_mixed or strays.sum() > max(1, cells.count() / 10)
+    return None if is_doubtful else values.to_numpy(zero_copy_only=False), cells[strays]

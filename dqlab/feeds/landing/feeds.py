@@ -17,9 +17,13 @@ from dqlab.feeds.landing.journal import Journal
 from dqlab.feeds.landing.keeper import Keeper
 from dqlab.feeds.landing.polling import Polled, Poller
 from dqlab.feeds.landing.results import Results
-from dqlab.feeds.monitoring.monitor import Monitor
+from dqlab.feeds.monitoring.monitor import Monitor, ReadOnly
 from dqlab.feeds.monitoring.reports import SILENT
 from dqlab.tables import times
+
+STALE = "stale"
+# A watcher is taken for dead after three of its pauses, which count as at least the longest that it rests.
+_MISSED_POLLS, _SHORTEST_PAUSE, _LONGEST_PAUSE = 3, 5 * times.MINUTE, times.DAY
 
 
 class Feeds(display.Served):
@@ -30,6 +34,8 @@ class Feeds(display.Served):
     def __init__(self, setup: config.Config | Definition) -> None:
         self._lock = threading.RLock()
         self._kept: Keeper | Results
+        self._sets_the_clock = False
+        self._readers: dict[str, ReadOnly] = {}
         if isinstance(setup, config.Config):
             self._config, self._kept = setup, Keeper(Journal(setup.state), setup.definition, setup.span)
             self._poller = Poller(setup, self._kept)
@@ -72,17 +78,35 @@ class Feeds(display.Served):
                 self._kept.apply(entry)
         return self
 
+    def _for_reading(self, source: str, monitor: Monitor) -> Monitor:
+        if source not in self._readers or self._readers[source]._monitor is not monitor:
+            self._readers[source] = ReadOnly(monitor, "Call observe, poll or feedback on the feeds.")
+        return self._readers[source]
+
     @property
     def monitor(self) -> Monitor:
-        """Of the files' names, sizes and arrivals. It is for reading: a change made to it is not kept."""
+        """Of the files' names, sizes and arrivals. It is for reading, and refuses a change."""
         with self._held() as results:
-            return results.files
+            return self._for_reading("files", results.files)
 
     @property
     def contents(self) -> Monitor | None:
         """Of the records in the sampled files."""
         with self._held() as results:
-            return results.contents
+            return None if results.contents is None else self._for_reading("contents", results.contents)
+
+    @property
+    def stale_since(self) -> pd.Timestamp | None:
+        """The time of the last poll, if the next is long overdue, as when the watcher has stopped."""
+        if not isinstance(self._kept, Keeper) or self._sets_the_clock or not self._kept.journal.exists():
+            return None
+        with self._kept.journal.open() as held:
+            looked, pause = held.mark("looked"), held.mark("pause", 0)
+        # Under cron, only the last pause tells how often the folder is read.
+        patience = _MISSED_POLLS * max(self._config.every, _SHORTEST_PAUSE, min(pause, _LONGEST_PAUSE))
+        if looked is None or time.time_ns() // 1000 - looked <= patience:
+            return None
+        return pd.Timestamp(looked, unit="us", tz="UTC").tz_convert(self._config.definition.zone)
 
     def observe(self, files: Any) -> "Feeds":
         """Takes files known from elsewhere, such as a log: name, size, arrival and perhaps status."""
@@ -104,6 +128,7 @@ class Feeds(display.Served):
                 return self._enter([entries.Entry(entries.CLOCK, moment)])
         with self._watching() as poll:
             polled = poll(moment, bool)
+        self._sets_the_clock = now is not None
         for note in (*polled.news, *polled.problems):
             errors.warn(note)
         return self
@@ -154,7 +179,10 @@ class Feeds(display.Served):
         return _stacked(found).sort_values("raised_at", kind="stable", ignore_index=True)
 
     def quality(self) -> pd.DataFrame:
-        """The monitor's, with the health "silent" for a feed of the config that has never sent a file."""
+        """The monitor's, with the health "silent" for a feed of the config that has never sent a file.
+
+        Once the watcher has stopped, no feed is "ok" or "learning": those are "stale".
+        """
         with self._held() as results:
             found, names = results.files.quality(), [feed.name for feed in results.definition.feeds]
         found = found[(found["group"] != UNMATCHED) | (found["events"] > 0)]
@@ -165,7 +193,8 @@ class Feeds(display.Served):
         found = found.fillna(dict.fromkeys(counts, 0)).astype(counts)
         # With a prior, a feed that never sent anything can have an incident, which says more.
         is_silent = (found["events"] == 0) & found["health"].fillna("ok").isin(["ok", "learning"])
-        return found.assign(health=found["health"].mask(is_silent, SILENT))
+        health = found["health"].mask(is_silent, SILENT)
+        return found.assign(health=health if self.stale_since is None else as_stale(health))
 
     def files(self) -> pd.DataFrame:
         """Each feed's latest files: feed, name, size, time, arrival, status and the fields of the name."""
@@ -194,7 +223,13 @@ class Feeds(display.Served):
             f"{display.count(int(found['events'].sum()), 'file')} in {display.count(len(found), 'feed')}"
         )
         table.columns = ["feed", "health", "files", "latest"]
+        if (since := self.stale_since) is not None:
+            heading += f". Nothing has been read since {since:%Y-%m-%d %H:%M %Z}."
         return f"{heading}\n{table.to_string(index=False)}"
+
+
+def as_stale(health: pd.Series) -> pd.Series:
+    return health.astype(object).replace(["ok", "learning"], STALE)
 
 
 def _stacked(frames: dict[str, pd.DataFrame]) -> pd.DataFrame:

@@ -4,6 +4,7 @@ A file leaves the waiting list in the transaction that holds its entry, so it is
 The monitors' clock runs `settle` behind the real one, so that no file that waits can arrive before it.
 """
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -23,7 +24,7 @@ from dqlab.tables.times import DAY, MINUTE
 
 _FILES_AT_ONCE = 50_000
 _NO_FILE, _AGAIN = "it is a broken link, a pipe or a device", "the file was delivered again"
-_OLD, _WITHDRAWN = "the file is older than the history", "the file was gone before it had settled"
+_OLD = "the file is older than the history"
 _KNOWN, _EXCUSE = "known", "why not counted"
 _CHANGES = {
     "files": "The stored names, sizes and arrivals were judged again, and their incidents have new ids.",
@@ -40,6 +41,12 @@ class Polled:
     is_cut_short: bool = False
     news: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+
+
+def _marks(file: Waiting) -> list[tuple[object, ...]]:
+    """What stays of a file that is renamed, that is moved as it grows, and that is moved to another disk."""
+    own = os.path.basename(file.name)
+    return [(file.inode, file.size, file.modified), (own, file.inode), (own, file.size, file.modified)]
 
 
 class Poller:
@@ -111,14 +118,27 @@ class Poller:
 
     def _note(self, seen: Seen, look: Look, now: int, is_first: bool) -> None:
         with self._journal.open(writes=True) as held:
-            lost = seen.note(held, look, now)
-            held.append(entries.aside(_WITHDRAWN, [readable(file.name) for file in lost]))
+            seen.note(held, look, now, self._renamed(look))
+            held.set_mark("pause", now - held.mark("looked", now))
             held.set_mark("looked", now)
             if is_first and look.fresh:
                 start = max(file.changed for file in look.fresh) - self._config.span
                 old = [file for file in look.fresh if file.changed < start and file.size != NO_FILE]
                 seen.count(held, old)
                 held.append(entries.aside(_OLD, [readable(file.name) for file in old]))
+
+    def _renamed(self, look: Look) -> list[Waiting]:
+        """Those that wait under a new name. An inode alone is no proof: a new file may get a freed one."""
+        if not look.withdrawn or not look.fresh:
+            return []
+        inodes = {file.inode for file in look.fresh}
+        moved = {mark for file in look.fresh for mark in _marks(file)}
+        is_draft = self._classified(look.withdrawn)["feed"] == UNMATCHED
+        return [
+            file
+            for file, is_unmatched in zip(look.withdrawn, is_draft, strict=True)
+            if moved.intersection(_marks(file)) or (is_unmatched and file.inode in inodes)
+        ]
 
     def _take_all(self, seen: Seen, files: list[Waiting], polled: Polled, stop: Callable[[], bool]) -> None:
         for start in range(0, len(files), _FILES_AT_ONCE):

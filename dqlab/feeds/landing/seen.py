@@ -24,7 +24,7 @@ class Waiting(NamedTuple):
 
 @dataclass
 class Look:
-    """How the folder differs from the record."""
+    """How the folder differs from the record. `withdrawn` are the waiting files that have left it."""
 
     fresh: list[Waiting] = field(default_factory=list)
     withdrawn: list[Waiting] = field(default_factory=list)
@@ -67,18 +67,16 @@ class Seen:
         look.withdrawn = [self.waiting[name] for name in sorted(unmet) if not name.startswith(hidden)]
         return look
 
-    def note(self, held: Transaction, look: Look, now: int) -> list[Waiting]:
-        """Returns the files that were taken away before they had settled."""
+    def note(self, held: Transaction, look: Look, now: int, renamed: list[Waiting]) -> None:
+        """A file that was taken away goes on waiting, and is counted. One that was `renamed` waits anew."""
         held.db.executemany("UPDATE seen SET gone = ? WHERE name = ?", [(now, name) for name in look.gone])
-        held.db.executemany("DELETE FROM waiting WHERE name = ?", [file[:1] for file in look.withdrawn])
+        held.db.executemany("DELETE FROM waiting WHERE name = ?", [file[:1] for file in renamed])
         held.db.executemany("INSERT OR REPLACE INTO waiting VALUES (?, ?, ?, ?, ?)", look.fresh)
         for name in look.gone:
             del self.counted[name]
-        for file in look.withdrawn:
+        for file in renamed:
             del self.waiting[file.name]
         self.waiting.update((file.name, file) for file in look.fresh)
-        renamed = {file.inode for file in look.fresh}
-        return [file for file in look.withdrawn if file.inode not in renamed]
 
     def settled(self, by: int, closed: dict[bytes, str]) -> list[Waiting]:
         """In order of arrival."""

@@ -215,6 +215,21 @@ class Monitor(display.Served):
         return f"<Monitor: {', '.join(parts)}. {plan}.>"
 
 
+class ReadOnly(Monitor):
+    """Another monitor as it changes. A change made here would not be kept, so it is refused."""
+
+    def __init__(self, monitor: Monitor, advice: str) -> None:
+        self._monitor, self._advice, self._files = monitor, advice, FileVersions()
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("_state", "_version"):
+            return getattr(self._monitor, name)
+        raise AttributeError(name)
+
+    def _change(self, change: Callable[[State], State]) -> Monitor:
+        raise errors.BadValue(f"This monitor is for reading. {self._advice}")
+
+
 def _zone_of(moment: Any) -> str | None:
     try:
         zone = pd.Timestamp(moment).tzinfo

@@ -31,6 +31,9 @@ def header(reading: Reading) -> str:
 
 def verdict(reading: Reading) -> tuple[str, str]:
     """The finding, and what there is to add."""
+    if reading.stale_since is not None:
+        since = f"{words.moment(reading.stale_since)} {reading.stale_since.tz}"
+        return f"Nothing has been read since {since}.", "Is dqlab watch running? All below is of that time."
     health, alerts = reading.feeds["health"], reading.alerts
     total, ill, learning = len(health), int(health.isin(SEVERITIES).sum()), int((health == "learning").sum())
     silent = int(((health == "silent") & (reading.feeds["events"] == 0)).sum())

@@ -10,7 +10,7 @@ from dqlab.views import board, controls, markup, theme
 from dqlab.views.feeds import chart, health, leftovers
 from dqlab.views.feeds.focus import SWITCHES, Focus
 from dqlab.views.feeds.incidents import Incidents
-from dqlab.views.feeds.reading import FILES, Reading, monitors
+from dqlab.views.feeds.reading import FILES, Reading, monitors, stale_since
 from dqlab.views.gate import Gate
 from dqlab.views.pulse import Pulse
 
@@ -68,13 +68,17 @@ class Page:
             if self._is_behind():
                 self._say("Updating…", " dq-busy")
                 self._draw()
-            self._say("Resting until the browser answers" if self._pulse.is_unanswered else "Live")
+            if any(reading.stale_since is not None for reading in self._readings.values()):
+                self._say("Not being updated")
+            else:
+                self._say("Resting until the browser answers" if self._pulse.is_unanswered else "Live")
 
     def _say(self, words: str, look: str = "") -> None:
         self.board.status = f'<p class="dq-status{look}" role="status">{words}</p>'
 
     def _current_version(self) -> object:
-        return [(monitor, monitor._version) for monitor in monitors(self._subject).values()]
+        versions = [(monitor, monitor._version) for monitor in monitors(self._subject).values()]
+        return versions, stale_since(self._subject)
 
     def _is_behind(self) -> bool:
         try:

@@ -6,12 +6,13 @@ from typing import Any
 import pandas as pd
 
 from dqlab import display
+from dqlab.feeds.landing.feeds import STALE, as_stale
 from dqlab.feeds.monitoring.monitor import Monitor
 from dqlab.feeds.monitoring.severity import SEVERITIES
 from dqlab.views.gate import Change
 
 FILES, CONTENTS = "files", "contents"
-HEALTHS = (*SEVERITIES, "silent", "learning", "ok")
+HEALTHS = (*SEVERITIES, "silent", STALE, "learning", "ok")
 
 
 def monitors(subject: Any) -> dict[str, Monitor]:
@@ -20,6 +21,10 @@ def monitors(subject: Any) -> dict[str, Monitor]:
         return {FILES: subject}
     both = {FILES: subject.monitor, CONTENTS: subject.contents}
     return {source: monitor for source, monitor in both.items() if monitor is not None}
+
+
+def stale_since(subject: Any) -> pd.Timestamp | None:
+    return None if isinstance(subject, Monitor) else subject.stale_since
 
 
 def key_of(group: Any) -> str:
@@ -45,6 +50,7 @@ class Reading:
         self.is_landing = self.monitor is not subject
         self.is_of_files = self.is_landing and source == FILES
         self.now: pd.Timestamp | None = self.monitor.now
+        self.stale_since = stale_since(subject)
         options = self.monitor._state.options
         self._is_grouped = bool(options.by)
         self.noun, self.status = options.noun, None if options.status is None else str(options.status)
@@ -53,6 +59,8 @@ class Reading:
     def feeds(self) -> pd.DataFrame:
         """`quality()`, the worst first, by key."""
         quality = (self.subject if self.source == FILES else self.monitor).quality()
+        if self.stale_since is not None:
+            quality = quality.assign(health=as_stale(quality["health"]))
         groups = quality["group"].tolist()
         names = [name_of(group) if self._is_grouped else f"all {self.noun}" for group in groups]
         feeds = quality.assign(name=names, rank=quality["health"].map(HEALTHS.index))
