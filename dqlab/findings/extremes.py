@@ -15,28 +15,8 @@ from dqlab.findings.finding import ERROR, WARNING, Finding, examples, share_of
 from dqlab.metrics.definition import counts_of
 from dqlab.state.counts import Counts
 from dqlab.tables import kinds
+from dqlab.tables.parsing import markers
 
-_NINES = [10**digits - 1 for digits in range(1, 11)]
-_STAND_IN_NUMBERS = frozenset(
-    {-1, *(-nines for nines in _NINES), *_NINES[1:], -99.9, -99.99, -999.9, -999.25, -999.99, -9999.9}
-    | {
-        99.9,
-        999.9,
-        9999.9,
-        -(2**15),
-        2**15 - 1,
-        2**16 - 1,
-        -(2**31),
-        2**31 - 1,
-        2**32 - 1,
-        -(2**63),
-        2**63 - 1,
-    }
-)
-_STAND_IN_DAYS = frozenset(
-    {"0001-01-01", "1753-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "1970-01-01"}
-    | {"2099-12-31", "9999-12-31"}
-)
 _OUTERMOST, _ROWS_TO_RECUR = 12, 100
 
 
@@ -93,7 +73,7 @@ def range_ends(column: Evidence) -> Iterator[Finding]:
 def _spikes(counts: Counts) -> np.ndarray:
     """-999 and its like, where they are far more frequent than the values around them."""
     found = []
-    for at in np.flatnonzero(np.isin(counts.values, [-nines for nines in _NINES[1:]])).tolist():
+    for at in np.flatnonzero(np.isin(counts.values, [-nines for nines in markers.NINES])).tolist():
         around = np.delete(counts.counts[max(at - 10, 0) : at + 11], min(at, 10))
         if len(around) >= 10 and counts.counts[at] >= max(10 * around.max(), 0.005 * counts.row_bounds[-1]):
             found.append(at)
@@ -103,9 +83,9 @@ def _spikes(counts: Counts) -> np.ndarray:
 def _is_stand_in(value: Any, family: str) -> bool:
     if family == kinds.NUMBER:
         # Rounded, because a float32 holds -999.9 only roughly.
-        return (round(value, 2) if isinstance(value, float) else value) in _STAND_IN_NUMBERS
+        return (round(value, 2) if isinstance(value, float) else value) in markers.NUMBERS
     stamp = kinds.decode(family, value)
-    return isinstance(stamp, pd.Timestamp) and str(stamp)[:10] in _STAND_IN_DAYS
+    return isinstance(stamp, pd.Timestamp) and str(stamp)[:10] in markers.DAYS
 
 
 def _stand_ins(side: Side, family: str) -> np.ndarray:

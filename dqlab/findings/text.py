@@ -14,10 +14,9 @@ from dqlab.metrics.definition import counts_of
 from dqlab.metrics.frequencies import most_frequent
 from dqlab.state.text import TextSummary
 from dqlab.tables import kinds, parsing
-from dqlab.tables.parsing import markers
+from dqlab.tables.parsing import markers, numbers
 
 _MOSTLY = 0.9
-_SIGNS = frozenset("-–.")
 
 
 def _mostly(text: TextSummary, trait: str) -> bool:
@@ -31,14 +30,19 @@ def _placeholders(column: Evidence, text: TextSummary) -> dict[str, int]:
     """A word such as "None" may be a real category, so it takes values of another type around it."""
     is_out_of_place = column.present > text.count or _mostly(text, "amount") or _mostly(text, "date")
 
+    def shapes() -> dict[str, int]:
+        return {entry.value: entry.rows for entry in most_frequent(text.shapes, 50, None)}
+
     def stands_in(spelling: str, count: int) -> bool:
+        if spelling.startswith("-9"):  # Among other negative numbers it may be real.
+            negative = sum(rows for shape, rows in shapes().items() if shape.startswith(("-9", "−9", "(9")))
+            return negative <= sum(rows for one, rows in text.placeholders.items() if one.startswith("-9"))
         if spelling.lower() in markers.SURE or is_out_of_place:
             return True
         if spelling == "NA":
-            shapes = {entry.value: entry.rows for entry in most_frequent(text.shapes, 50, None)}
-            return shapes.get("AA", 0) <= count  # Among two-letter codes it is Namibia or North America.
+            return shapes().get("AA", 0) <= count  # Among two-letter codes it is Namibia or North America.
         longest = text.lengths.ordered.tally
-        return spelling in _SIGNS and longest is not None and longest.high[0] > 1
+        return spelling in markers.SIGNS and longest is not None and longest.high[0] > 1
 
     return {spelling: count for spelling, count in text.placeholders.items() if stands_in(spelling, count)}
 
@@ -59,6 +63,8 @@ def stored_as_text(column: Evidence) -> Iterator[Finding]:
         return
     # Digits with leading zeros, or too many for a float, are codes and belong in text.
     if _mostly(text, "amount") and text.traits.get("code", 0) < text.count / 100:
+        if _holds_codes(column):
+            return
         trait, rows = "number", text.traits["amount"]
     elif _mostly(text, "date"):
         trait, rows = "date", text.traits["date"]
@@ -69,12 +75,19 @@ def stored_as_text(column: Evidence) -> Iterator[Finding]:
     yield column.finding(WARNING, f"{trait}s_as_text", rows, sentence)
 
 
+def _holds_codes(column: Evidence) -> bool:
+    counts = column.summary.lanes[kinds.TEXT].counts
+    if counts is None or counts.labels is None:
+        return False
+    return numbers.are_codes(markers.present(counts.labels).drop_null())
+
+
 def _exceptions(column: Evidence, trait: str) -> str:
     counts = column.summary.lanes[kinds.TEXT].counts
     if counts is None or counts.opens is not None:
         return ""
-    folded = pc.utf8_lower(pc.utf8_trim_whitespace(counts.labels))
-    others = np.flatnonzero(~(parsing.is_amount if trait == "number" else parsing.is_date)(folded))
+    trimmed = pc.utf8_trim_whitespace(counts.labels)
+    others = np.flatnonzero(~(parsing.is_amount if trait == "number" else parsing.is_date)(trimmed))
     if not len(others):
         return ""
     assert counts.labels is not None

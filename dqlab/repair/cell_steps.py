@@ -160,15 +160,17 @@ class ParseNumber(CellStep):
 class ParseDate(CellStep):
     kind, recipe, parses = "parse_date", recipes.parse_date, "a date"
     formats: list[str] = argument(_formats)
+    latest_year: int | None = argument(arguments.amount, None)
 
     def __post_init__(self) -> None:
-        if len({"%z" in spelling for spelling in self.formats}) > 1:
+        if len({"%z" in spelling.lower() for spelling in self.formats}) > 1:
             raise errors.BadValue(
                 "Either all formats have an offset (%z) or none: a column cannot hold both."
             )
 
     def sentence(self) -> str:
-        return f"Parse {self.column} as dates, by {display.listing(self.formats)}"
+        until = f", with years up to {self.latest_year}" if self.latest_year else ""
+        return f"Parse {self.column} as dates, by {display.listing(self.formats)}{until}"
 
 
 @dataclass(frozen=True)

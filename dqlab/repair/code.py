@@ -19,6 +19,7 @@ from dqlab.tables.labels import ColumnKey
 
 _HEAD = """import re
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np

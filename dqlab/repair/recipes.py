@@ -1,16 +1,18 @@
 """What each fix does, in plain pandas. dqlab runs these functions, and copies their source for users.
 
-So they use nothing else of dqlab's, and `values` may have any dtype.
+So they use only functions that can be copied with them, and `values` may have any dtype.
 """
 
 import re
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dqlab.baselines.glitches import along_time, flat_repeats, spike_heights
+from dqlab.tables.parsing.numbers import currency_pattern, digits_pattern
 
 
 def replaced(values: pd.Series, where: Any, new: Any) -> pd.Series:
@@ -77,41 +79,55 @@ def correct(
     return replaced(values, expected.notna() & differs & (values.notna() | fill_missing), expected)
 
 
-def split_amount(text: str, decimal: str) -> tuple[float, str] | None:
-    """The number, and its unit or currency in lower case."""
-    marks = "[ '\u00a0\u202f" + ("," if decimal == "." else ".") + "]"
-    whole = rf"[1-9]\d{{0,2}}(?:{marks}\d{{3}})+(?!\d)|\d+|(?=[{decimal}]\d)"
-    digits = rf"(?:{whole})(?:[{decimal}]\d*)?(?:[eE][-+]?\d+)?"
-    found = re.fullmatch(rf"([-+−(\s$€£¥₹]*)({digits})(.*)", text.strip(), re.DOTALL)
-    if not found or re.fullmatch(r"\d{16,}", found[2]):  # A float would lose digits.
+def split_amount(text: str, decimal: str) -> tuple[int | float | Decimal, str] | None:
+    """The number, with every digit, and its unit or currency in lower case."""
+    start = rf"(?:[-+−–(\s]|{currency_pattern()})*"
+    found = re.fullmatch(rf"({start})({digits_pattern(decimal)})(?!\d)(.*)", text.strip(), re.DOTALL)
+    if not found or re.fullmatch(r"\d{16,}", found[2]):  # It is an id.
         return None
-    before, after = found[1], found[3].removesuffix(")") if "(" in found[1] else found[3]
-    plain = re.sub(marks, "", found[2]).replace(",", ".")
-    number = int(plain) if plain.isdigit() and len(plain) < 16 else float(plain)
-    return -number if set(before) & set("-−(") else number, (
-        re.sub(r"[-+−(\s]", "", before) + after
-    ).strip().lower()
+    before, digits, after = found.groups()
+    signs = re.findall("[-−–(]", before)
+    if "(" in before:
+        if ")" not in after:
+            return None
+        after = after.replace(")", "", 1)
+    if trailing := re.fullmatch(r"[-−](\s.*|\W?)|(\s*\W)[-−]", after):
+        signs, after = [*signs, "-"], trailing[1] or trailing[2] or ""
+    plain = re.sub(rf"[^\d{decimal}eE+-]", "", digits).replace(",", ".")
+    if len(signs) > 1 or float(plain) == np.inf:
+        return None
+    plain = f"-{plain}" if signs else plain
+    number = int(plain) if plain.lstrip("-").isdigit() else float(plain)
+    is_exact = len(plain) < 16 or Decimal(repr(number)) == Decimal(plain)
+    unit = re.sub(r"[-+−–(\s]", "", before) + after
+    return number if is_exact else Decimal(plain), unit.strip().lower()
 
 
 def parse_number(values: pd.Series, decimal: str = ".", units: dict[str, float] | None = None) -> pd.Series:
     """`units` has the factor of each unit that is allowed."""
     factors = {"": 1} | {str(unit).lower(): factor for unit, factor in (units or {}).items()}
 
-    def parsed(text: str) -> float | None:
+    def parsed(text: str) -> int | float | Decimal | None:
         number, unit = split_amount(text, decimal) or (0.0, "?")
         if unit not in factors:
             return None
-        return number if factors[unit] == 1 else float(f"{number * factors[unit]:.15g}")
+        return number if factors[unit] == 1 else float(f"{float(number) * factors[unit]:.15g}")
 
     return each_text(values, parsed)
 
 
-def parse_date(values: pd.Series, formats: Sequence[str]) -> pd.Series:
-    """The first format that fits is taken. Times with an offset are brought to UTC."""
+def parse_date(values: pd.Series, formats: Sequence[str], latest_year: int | None = None) -> pd.Series:
+    """The first format that fits is taken. Times with an offset are brought to UTC.
+
+    Years of two digits go up to 2068, or to an earlier `latest_year`.
+    """
     waiting = pd.Series([value for value in values.dropna().unique() if isinstance(value, str)], dtype=object)
     stamps: dict[str, Any] = {}
     for spelling in formats:
-        found = pd.to_datetime(waiting.str.strip(), format=spelling, errors="coerce", utc="%z" in spelling)
+        is_zoned = "%z" in spelling.lower()
+        found = pd.to_datetime(waiting.str.strip(), format=spelling, errors="coerce", utc=is_zoned)
+        if latest_year and "%y" in spelling:
+            found = found.mask(found.dt.year > latest_year, found - pd.DateOffset(years=100))
         stamps.update(zip(waiting[found.notna()], found.dropna(), strict=True))
         waiting = waiting[found.isna()]
     return each_text(values, stamps.get)

@@ -62,8 +62,8 @@ def _of_distinct(text: pa.Array, counts: np.ndarray) -> TextSummary:
         "number": parsing.is_number(trimmed),
         "amount": parsing.is_amount(trimmed),
         "code": parsing.is_code(trimmed),
-        "date": parsing.is_date(folded),
-        "boolean": parsing.is_boolean(folded),
+        "date": parsing.is_date(trimmed),
+        "boolean": parsing.is_boolean(trimmed),
         "padded": parsing.mask(pc.and_(pc.not_equal(text, trimmed), pc.not_equal(trimmed, ""))),
     }
     is_placeholder = parsing.mask(pc.is_in(folded, _PLACEHOLDERS))

@@ -3,13 +3,16 @@
 import re
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from dqlab import display
-from dqlab.repair.proposing import doubts, likeness, text
+from dqlab.repair.proposing import doubts, text
 from dqlab.repair.proposing.bench import Bench
+from dqlab.repair.proposing.doubts import NONE, Doubt
 from dqlab.repair.recipes import split_amount
 from dqlab.tables.labels import ColumnKey
-from dqlab.tables.parsing import markers
+from dqlab.tables.parsing import markers, numbers
 
 MOSTLY, PROBED = 0.85, 300
 # For each dimension, the spellings of its units and their sizes.
@@ -49,14 +52,20 @@ _MAGNITUDES = {
     "thousand": 1e3,
 }
 # What follows the number is then the rest of a date, an address or a code.
-_NO_UNIT = re.compile(r"^[^\w$€£¥₹%°]|\d.|^\d|\W\d")
-_COMMA_IS_DECIMAL = re.compile(r"(\d,\d{1,2}(?!\d)|\d,\d{4}|(?<![\d.,])0,\d|\.\d{3},\d|\.\d{3}\.\d{3})")
-_POINT_IS_DECIMAL = re.compile(r"(\d\.\d{1,2}(?!\d)|\d\.\d{4}|(?<![\d.,])0\.\d|,\d{3}\.\d|,\d{3},\d{3})")
+_NO_UNIT = re.compile(rf"^(?![\w%°]|{numbers.CURRENCY}).|\d.|^\d|\W\d")
+_CURRENCY = re.compile(numbers.CURRENCY, re.IGNORECASE)
+_DIGITS = "(?P<digits>[.,]?\\d(?:[\\d.,' \u00a0\u2009\u202f\u2019]*\\d)?(?:[eE][+-]?\\d+)?)"
 
 
 def without_placeholders(words: pd.Series) -> tuple[pd.Series, list[str]]:
-    """Among numbers or dates, even "unknown" and "none" stand for a missing value."""
+    """Among numbers or dates, even "unknown" and "none" stand for a missing value.
+
+    Among other negative numbers, -999 may be real.
+    """
     is_standing_in = words.index.str.lower().isin(markers.SURE | markers.UNSURE)
+    is_negative = words.index.str.match(r"[-−(]\d")
+    if (is_negative & ~is_standing_in).any():
+        is_standing_in &= ~is_negative
     return words[~is_standing_in], words.index[is_standing_in].tolist()
 
 
@@ -69,42 +78,42 @@ def _name_of(unit: str) -> str:
     )
 
 
-def _decimal_mark(words: pd.Series) -> str:
-    commas, points = (
-        sum(bool(mark.search(word)) for word in words.index[:5000])
-        for mark in (_COMMA_IS_DECIMAL, _POINT_IS_DECIMAL)
-    )
-    return "," if commas > points else "."
+def _votes(words: pd.Series) -> numbers.Votes:
+    digits = pc.extract_regex(pa.array(words.index, pa.string()), _DIGITS).field("digits")
+    return numbers.votes(digits, words.to_numpy())
 
 
-def _is_amount(word: str, decimal: str) -> bool:
-    return (found := split_amount(word, decimal)) is not None and not _NO_UNIT.search(found[1])
+def _is_amount(word: str) -> bool:
+    found = (split_amount(word, decimal) for decimal in ".,")
+    return any(not _NO_UNIT.search(one[1]) for one in found if one)
 
 
 def amounts(bench: Bench, key: ColumnKey) -> None:
     if not len(bench.words(key)):
         return
     words, stand_ins = without_placeholders(bench.words(key))
-    probed, decimal = words[:PROBED], _decimal_mark(words[:PROBED])
-    if (
-        not len(words)
-        or probed[[_is_amount(word, decimal) for word in probed.index]].sum() < probed.sum() / 2
-    ):
+    probed = words[:PROBED]
+    if not len(words) or probed[list(map(_is_amount, probed.index))].sum() < probed.sum() / 2:
         return
-    decimal = _decimal_mark(words)
-    rows = [(word, *found, count) for word, count in words.items() if (found := split_amount(word, decimal))]
-    read = pd.DataFrame(rows, columns=["word", "number", "unit", "count"])
     # Digits with leading zeros are codes, and so are phone numbers.
-    if read["count"][read["word"].str.match(r"0\d|\+\d{9,}$")].sum() >= 0.01 * words.sum():
+    if words[words.index.str.match(r"0\d|\+\d{9,}$")].sum() >= 0.01 * words.sum():
         return
-    read = read[[not _NO_UNIT.search(unit) for unit in read["unit"]]]
-    read = read.assign(name=read["unit"].map({unit: _name_of(unit) for unit in read["unit"].unique()}))
     coded = bench.coded(key)
     assert coded is not None
     # Cells that are numbers already speak for the column too.
-    _Column(
-        bench, key, read, decimal, stand_ins, words.sum(), coded.counts.sum() - bench.words(key).sum()
-    ).propose()
+    others = coded.counts.sum() - bench.words(key).sum()
+    for decimal, doubt in doubts.of_decimal_mark(words, _votes(words), key):
+        _Column(bench, key, words, decimal, doubt, stand_ins, others).propose()
+
+
+def _split(words: pd.Series, decimal: str) -> pd.DataFrame:
+    """Each `word` that is an amount, with its `number`, its `unit`, the unit's `name`, and its `count`."""
+    found = ((word, split_amount(word, decimal), count) for word, count in words.items())
+    rows = [(word, float(one[0]), one[1], count) for word, one, count in found if one]
+    read = pd.DataFrame(rows, columns=["word", "number", "unit", "count"])
+    names = {unit: _name_of(unit) for unit in read["unit"].unique() if not _NO_UNIT.search(unit)}
+    read = read[read["unit"].isin(list(names))]
+    return read.assign(name=read["unit"].map(names))
 
 
 class _Column:
@@ -112,68 +121,74 @@ class _Column:
         self,
         bench: Bench,
         key: ColumnKey,
-        read: pd.DataFrame,
+        words: pd.Series,
         decimal: str,
+        doubt: Doubt,
         stand_ins: list[str],
-        texts: int,
         others: int,
     ) -> None:
-        self._bench, self._key, self._read, self._decimal = bench, key, read, decimal
-        self._stand_ins, self._texts, self._others = stand_ins, texts, others
+        self._bench, self._key, self._decimal, self._doubt = bench, key, decimal, doubt
+        self._stand_ins, self._others, self._rows = stand_ins, others, words.sum() + others
+        self._read = read = _split(words, decimal)
         named = read[read["name"] != ""].groupby("name")["count"].sum()
         self._usual = named.idxmax() if len(named) else ""
 
     def _covers(self, factors: dict[str, float]) -> bool:
         count = self._read["count"][self._read["unit"].isin([*factors, ""])].sum()
-        return bool(count) and count + self._others >= MOSTLY * (self._texts + self._others)
+        return bool(count) and count + self._others >= MOSTLY * self._rows
 
-    def _offer(self, factors: dict[str, float], reason: str, confidence: float, question: str = "") -> None:
+    def _offer(self, factors: dict[str, float], reason: str, doubt: Doubt) -> None:
         if not any(fix.kind == "blank" and fix.column == self._key.label for fix in self._bench.fixes[-1:]):
             text.blank_words(self._bench, self._key, self._stand_ins)
         finding = "numbers_with_units" if factors else "numbers_as_text"
         given = {"column": self._key, "decimal": self._decimal, "units": factors}
+        question, confidence = doubt & self._doubt & doubts.of_zeros(self._read["word"], self._key)
         self._bench.propose("parse_number", reason, confidence, finding, question, **given)
 
     def propose(self) -> None:
         read, key, usual = self._read, self._key, self._usual
         units = dict(zip(read["unit"], read["name"], strict=True))
-        same = {
-            unit: 1.0
-            for unit, name in units.items()
-            if unit and (name == usual or _is_misspelled(name, usual))
-        }
+        same = {unit: 1.0 for unit, name in units.items() if unit and name == usual}
         if magnitudes := self._magnitudes(units):
             question = f"Do the suffixes in {key} stand for thousands, millions and billions?"
-            self._offer(magnitudes, "Its numbers have suffixes such as k and M.", 0.7, question)
+            self._offer(magnitudes, "Its numbers have suffixes such as k and M.", Doubt(question, 0.7))
         elif len(set((converted := self._converted(units)).values())) > 1 and self._covers(converted):
-            question = f"{key} mixes units. Should all be converted to {usual}?"
-            self._offer(converted, f"Its numbers are in several units, most often {usual}.", 0.8, question)
+            doubt = Doubt(f"{key} mixes units. Should all be converted to {usual}?", 0.8)
+            self._offer(converted, f"Its numbers are in several units, most often {usual}.", doubt)
         elif usual == "%" and self._covers(same):
             self._percentages(same)
         elif usual and self._has_a_unit() and self._covers(same):
-            question = doubts.of_units(read[read["unit"].isin(list(same))], key, usual in _UNITS)
+            is_known = usual in _UNITS or bool(_CURRENCY.fullmatch(usual))
+            doubt = doubts.of_units(read[read["unit"].isin(list(same))], key, is_known)
             reason = f"Its numbers are written with the unit {usual}, which is dropped."
-            self._offer(same, reason, 0.4 if question else 0.95, question)
+            self._offer(same, reason, doubt if doubt.question else self._doubt_about_bare_numbers())
         elif self._covers({}):
-            question = doubts.of_digits(read["word"][:PROBED].tolist(), key)
-            self._offer({}, "It holds numbers as text.", 0.4 if question else 0.95, question)
+            bare = read["word"][read["unit"] == ""].tolist()
+            self._offer({}, "It holds numbers as text.", doubts.of_digits(bare, key))
+
+    def _doubt_about_bare_numbers(self) -> Doubt:
+        is_in_label = len(self._usual) > 2 and self._usual in str(self._key).lower()
+        if is_in_label or not (self._others or self._read["number"][self._read["unit"] == ""].any()):
+            return NONE
+        return Doubt(f"Are the numbers with no unit in {self._key} in {self._usual} too?", doubts.LIKELY)
 
     def _has_a_unit(self) -> bool:
         """A stray letter after a few numbers is a slip, and in "12a" or "3rd" it is part of a code."""
         own = self._read[self._read["name"] == self._usual]
-        is_common = own["count"].sum() >= 0.5 * (self._texts + self._others)
+        is_common = own["count"].sum() >= 0.5 * self._rows
         is_word = len(self._usual) > 2 and (is_common or self._usual in str(self._key).lower())
         return self._usual in _UNITS or not self._usual.isalpha() or is_word
 
     def _magnitudes(self, units: dict[str, str]) -> dict[str, float]:
-        bare = {unit: unit.strip("$€£¥₹ ") for unit in units if unit}
+        bare = {unit: _CURRENCY.sub("", unit).strip() for unit in units if unit}
         found = {
             unit: _MAGNITUDES.get(rest, 1.0) for unit, rest in bare.items() if rest in _MAGNITUDES or not rest
         }
         used = {bare[unit] for unit in found} - {""}
+        currencies = {sign for unit in found for sign in _CURRENCY.findall(unit)}
         # "5 m" is metres and "5b" a code, but "5M" and "$5m" are millions.
-        is_plain = used in ({"m"}, {"b"}) and not self._read["word"].str.contains(r"M$|[$€£¥₹]").any()
-        return found if used and not is_plain and self._covers(found) else {}
+        is_plain = used in ({"m"}, {"b"}) and not (currencies or self._read["word"].str.endswith("M").any())
+        return found if used and len(currencies) < 2 and not is_plain and self._covers(found) else {}
 
     def _converted(self, units: dict[str, str]) -> dict[str, float]:
         _, dimension, size = _UNITS.get(self._usual, ("", -1, 1))
@@ -185,23 +200,14 @@ class _Column:
     def _percentages(self, signs: dict[str, float]) -> None:
         """Dropping the sign is safe unless the bare numbers look like fractions of the others."""
         read, key = self._read, self._key
-        with_sign, bare = (
-            read["number"][chosen].abs() for chosen in (read["unit"].isin(list(signs)), read["unit"] == "")
-        )
+        signed = read[read["unit"].isin(list(signs))]
+        with_sign, bare = signed["number"].abs(), read["number"][read["unit"] == ""].abs()
         are_fractions = len(bare) > 0 and bare.max() <= 1 and with_sign.median() > 10 * bare.median() > 0
-        example = display.quoted(read["word"][read["unit"].isin(list(signs))].iloc[0])
-        question = f"Should values such as {example} in {key} be divided by 100?"
-        self._offer(
-            dict.fromkeys(signs, 0.01),
-            "A percent sign means hundredths.",
-            0.8 if are_fractions else 0.3,
-            question,
+        question = (
+            f"Should values such as {display.quoted(signed['word'].iloc[0])} in {key} be divided by 100?"
         )
+        doubt = Doubt(question, 0.8 if are_fractions else 0.3)
+        self._offer(dict.fromkeys(signs, 0.01), "A percent sign means hundredths.", doubt)
         if not are_fractions:
-            self._offer(signs, "Its numbers are written with a percent sign, which is dropped.", 0.9)
-
-
-def _is_misspelled(name: str, usual: str) -> bool:
-    return (
-        len(usual) > 5 and len(name) - len(usual) in (0, 1) and likeness.distances([name], [usual])[0, 0] <= 2
-    )
+            doubt = doubts.of_units(signed, key, is_known=True) & self._doubt_about_bare_numbers()
+            self._offer(signs, "Its numbers are written with a percent sign, which is dropped.", doubt)

@@ -71,7 +71,7 @@ class _Column:
         if self.all(_INTEGER) or 2 * numbers.is_formatted(probed).sum() < max(len(probed), 1):
             return numbers.Votes()
         found = numbers.votes(self.present)
-        if found.comma and _are_lists(self.present):
+        if found.comma and numbers.are_lists(self.present):
             return numbers.Votes()
         return found
 
@@ -82,14 +82,6 @@ class _Column:
 
     def has_other_dates(self) -> bool:
         return self.all(dates.ANY) and not self.all(dates.ISO)
-
-
-def _are_lists(text: pa.Array) -> bool:
-    """Answers such as 1,3 and 2,4,5 name several choices, in rising order."""
-    if matches(text, r"[1-9]\d?(?:,[1-9]\d?)*").false_count:
-        return False
-    lists = [list(map(int, one.split(","))) for one in text.to_pylist()]
-    return any(len(one) > 2 for one in lists) and all(one == sorted(set(one)) for one in lists)
 
 
 def infer(
@@ -205,15 +197,23 @@ class _File:
             raise errors.BadValue(self._unclear(column))
         return replace(self._spelling(kind, decimal or ".", column), gave=True)
 
+    def _doubt_about_commas(self, column: _Column) -> str:
+        if not column.votes.comma:
+            return ""
+        if column.votes.point:
+            return "it has decimal points and also decimal commas."
+        if self._separator == "," and (self._decimal != "," or numbers.are_lists(column.present, 2)):
+            example = column.first(".*,.*") or column.first(r".*\..*")
+            return f'{example} may be a number or a list. If it is a number, set the decimal option to ",".'
+        return ""
+
     def numbers(self, column: _Column) -> Spelling | None:
         if not (column.all(_INTEGER) or column.all(numbers.ANY_FORMAT)):
             return None
         if numbers.is_code(column.present).any() or numbers.are_codes(column.present):
             return None
-        if column.votes.point and column.votes.comma and not self._options.decimal:
-            self.notes.append(
-                f"kept {column.name} as text, because it has decimal points and also decimal commas."
-            )
+        if not self._options.decimal and (doubt := self._doubt_about_commas(column)):
+            self.notes.append(f"kept {column.name} as text, because {doubt}")
             return None
         if (decimal := self._decimal_of(column)) is None:
             if self._separator == ";":

@@ -54,7 +54,12 @@ def _numbers(text: pa.Array, counts: np.ndarray, fewest: float) -> Reading | Non
     fits, is_code = numbers.is_formatted(text, decimal), numbers.is_code(text)
     # A lone 007 is a stray, and must not turn its neighbours into codes.
     has_codes = counts[is_code].sum() >= max(_FEWEST_CODES * counts.sum(), min(2, counts.sum() / 10))
-    if counts[fits].sum() < fewest or has_codes or numbers.are_codes(text.filter(fits)):
+    if (
+        counts[fits].sum() < fewest
+        or has_codes
+        or numbers.are_codes(text.filter(fits))
+        or numbers.are_lists(text)
+    ):
         return None
     if (kind := numbers.exact_type(numbers.as_plain(text.filter(fits), decimal))) is None:
         return None

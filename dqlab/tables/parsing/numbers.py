@@ -19,6 +19,11 @@ def digits_pattern(decimal: str) -> str:
     return rf"(?:(?:{'|'.join(grouped)})(?:[{decimal}]\d+)?|(?:{bare})(?:[eE][+-]?\d{{1,3}})?)"
 
 
+def currency_pattern() -> str:
+    """A regular expression for a currency sign, or the code of a common currency."""
+    return r"(?:(?:US|R|A|C|NZ|HK)?\$|[€£¥₹₩₽₺₪₫₱฿]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN)"
+
+
 def _signed(digits: str) -> str:
     return rf"(?:[-+−–]?{digits}|{digits}[-−]|\({digits}\))"
 
@@ -29,7 +34,7 @@ def _with_unit(digits: str) -> str:
     return f"{_signed(f'(?:{before}{digits}|{digits}{after})')}|{before}{signed}|{signed}{after}"
 
 
-CURRENCY = "[$€£¥₹₩₽₺₪₫₱฿]"
+CURRENCY = currency_pattern()
 _INFINITY = r"[+-]?(?i:inf|infinity)"
 _FINITE = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?"
 PLAIN = f"{_FINITE}|{_INFINITY}"
@@ -70,7 +75,7 @@ def is_code(trimmed: pa.Array) -> np.ndarray:
 
 
 def are_codes(distinct: pa.Array) -> bool:
-    """Whether values that each read as a number are, taken together, versions, part numbers or ids."""
+    """Whether values that look like numbers are, taken together, versions, part numbers, ids or lists."""
     if not len(distinct):
         return False
 
@@ -79,12 +84,22 @@ def are_codes(distinct: pa.Array) -> bool:
 
     if all_(r"\d+(?:E\d+)?"):
         return bool(pc.match_substring(distinct, "E").true_count)
+    if are_lists(distinct[:20], 1) and are_lists(distinct):
+        return True
     if all_(r"\(\d+\)|\d+-"):  # The numbers of footnotes or of a list.
         return True
     if all_(r"\d{1,3}(?:(?:\.\d{3}){2,}|(?: \d{3})+)"):
         lengths = pc.utf8_length(distinct)
         return len(pc.unique(lengths)) == 1 and (lengths[0].as_py() >= 11 or len(distinct) >= 5)
     return all_(r"\d{1,4}(?:\.(?:0|[1-9]\d?))?") and _are_versions(set(distinct.to_pylist()))
+
+
+def are_lists(distinct: pa.Array, longest: int = 3) -> bool:
+    """Whether these are answers such as 1,3 and 2,4,5: choices in rising order, some `longest` of them."""
+    if not len(distinct) or matches(distinct, r"[1-9]\d?(?:,[1-9]\d?)*").false_count:
+        return False
+    lists = [list(map(int, one.split(","))) for one in distinct.to_pylist()]
+    return max(map(len, lists)) >= longest and all(one == sorted(set(one)) for one in lists)
 
 
 def _are_versions(words: set[str]) -> bool:
