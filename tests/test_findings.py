@@ -81,7 +81,7 @@ FAULTS = [
     (planted("holiday", "NA"), "disguised_missing", 1, '"NA"'),
     (planted("normal", np.inf), "infinite_values", 1, "1 infinite value"),
     (planted("rating", "five"), "mixed_types", 1, '1 text value (such as "five")'),
-    (planted("rating", "12 oz").astype(str), "numbers_as_text", 2000, 'but not "12 oz"'),
+    (planted("rating", "12 oz").astype(str), "numbers_as_text", 1, '"12 oz"'),
     (planted("time", pd.Timestamp("2024-02-01")).astype(str), "dates_as_text", 2001, "every value"),
     (planted("country", "us", "US ", "de"), "spellings", 3, '"US " (1)'),
     (planted("country", " FR"), "spellings", 1, "padded"),

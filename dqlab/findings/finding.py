@@ -38,7 +38,8 @@ class Finding:
     """`rows` is how many rows it is about.
 
     The values that it calls wrong are the `stand_ins`, and those outside the `sound` range, as stored.
-    Extreme values lie above that range if it `is_high`, and else below.
+    Extreme values lie above that range if it `is_high`, and else below. A finding of numbers or dates in text
+    `is_about_strays` if it is about the few cells that are neither.
     """
 
     severity: str
@@ -50,6 +51,7 @@ class Finding:
     sound: tuple[Any, ...] = ()
     cells: tuple[Cells, ...] = ()
     is_high: bool = False
+    is_about_strays: bool = False
 
 
 class Findings(display.Result):

@@ -19,11 +19,14 @@ from dqlab.tables.parsing import markers, numbers
 _MOSTLY = 0.9
 
 
+def _real(text: TextSummary, trait: str) -> int:
+    """The count of the text that is no stand-in for a missing value. -999 is an amount all the same."""
+    standing_in = (n for s, n in text.placeholders.items() if trait != "amount" or not s.startswith("-9"))
+    return text.count - sum(standing_in)
+
+
 def _mostly(text: TextSummary, trait: str) -> bool:
-    """Of the text that is no stand-in for a missing value."""
-    standing_in = {s: n for s, n in text.placeholders.items() if trait != "amount" or not s.startswith("-9")}
-    real = text.count - sum(standing_in.values())
-    return real > 0 and text.traits.get(trait, 0) >= _MOSTLY * real
+    return (real := _real(text, trait)) > 0 and text.traits.get(trait, 0) >= _MOSTLY * real
 
 
 def _placeholders(column: Evidence, text: TextSummary) -> dict[str, int]:
@@ -58,41 +61,52 @@ def disguised_missing(column: Evidence) -> Iterator[Finding]:
 
 
 def stored_as_text(column: Evidence) -> Iterator[Finding]:
+    """Where a few stray cells keep a column from being numbers or dates, those are what is wrong."""
     text = column.text
     if not text or column.type.kind != kinds.TEXT:
         return
-    # Digits with leading zeros, or too many for a float, are codes and belong in text.
-    if _mostly(text, "amount") and text.traits.get("code", 0) < text.count / 100:
-        if _holds_codes(column):
-            return
-        trait, rows = "number", text.traits["amount"]
+    if _mostly(text, "amount") and not _holds_codes(column, text):
+        trait, noun = "amount", "number"
     elif _mostly(text, "date"):
-        trait, rows = "date", text.traits["date"]
+        trait, noun = "date", "date"
     else:
         return
-    share = "every value reads" if rows == text.count else f"{share_of(rows, text.count, 'value')} read"
-    sentence = f"holds {trait}s stored as text: {share} as a {trait}{_exceptions(column, trait)}."
-    yield column.finding(WARNING, f"{trait}s_as_text", rows, sentence)
+    kind, rows = f"{noun}s_as_text", text.traits[trait]
+    if strays := _real(text, trait) - rows:
+        named = _named_strays(column, kind)
+        sentence = f"holds {noun}s stored as text, and something else in {share_of(strays, column.rows)}"
+        found = column.finding(WARNING, kind, strays, f"{sentence}: {named}." if named else f"{sentence}.")
+        yield replace(found, is_about_strays=True)
+    else:
+        share = "every value reads" if rows == text.count else f"{share_of(rows, text.count, 'value')} read"
+        yield column.finding(WARNING, kind, rows, f"holds {noun}s stored as text: {share} as a {noun}.")
 
 
-def _holds_codes(column: Evidence) -> bool:
+def are_strays(text: pa.Array, kind: str) -> np.ndarray:
+    """The cells that a finding of this kind is about, if it `is_about_strays`."""
+    trimmed = pc.utf8_trim_whitespace(text)
+    fits = parsing.is_amount(trimmed) if kind == "numbers_as_text" else parsing.is_date(trimmed)
+    return parsing.mask(text.is_valid()) & ~fits & ~markers.is_placeholder(trimmed)
+
+
+def _holds_codes(column: Evidence, text: TextSummary) -> bool:
+    """Digits with leading zeros, long ids, versions and the like belong in text."""
+    counts = column.summary.lanes[kinds.TEXT].counts
+    if text.traits.get("code", 0) >= text.count / 100:
+        return True
+    return counts is not None and numbers.are_codes(markers.present(counts.labels).drop_null())
+
+
+def _named_strays(column: Evidence, kind: str) -> str:
     counts = column.summary.lanes[kinds.TEXT].counts
     if counts is None or counts.labels is None:
-        return False
-    return numbers.are_codes(markers.present(counts.labels).drop_null())
-
-
-def _exceptions(column: Evidence, trait: str) -> str:
-    counts = column.summary.lanes[kinds.TEXT].counts
-    if counts is None or counts.opens is not None:
         return ""
-    trimmed = pc.utf8_trim_whitespace(counts.labels)
-    others = np.flatnonzero(~(parsing.is_amount if trait == "number" else parsing.is_date)(trimmed))
-    if not len(others):
-        return ""
-    assert counts.labels is not None
-    found = zip(counts.labels.take(others).to_pylist(), counts.counts[others].tolist(), strict=True)
-    return ", but not " + examples(sorted(found, key=lambda entry: (-entry[1], entry[0])))
+    strays = np.flatnonzero(are_strays(counts.labels, kind))
+    times = counts.counts[strays].tolist() if counts.opens is None else [1] * len(strays)
+    found = sorted(
+        zip(counts.labels.take(strays).to_pylist(), times, strict=True), key=lambda e: (-e[1], e[0])
+    )
+    return examples(found) if found else ""
 
 
 def spellings(column: Evidence) -> Iterator[Finding]:

@@ -19,8 +19,6 @@ from dqlab.tables import kinds, parsing
 from dqlab.tables.parsing import markers
 from dqlab.tables.table import Table
 
-_PLACEHOLDERS = pa.array(sorted(markers.SURE | markers.UNSURE), pa.large_string())
-
 
 @dataclass(frozen=True)
 class TextSummary:
@@ -57,7 +55,6 @@ def _count_shared(table: Table, columns: Columns) -> TextSummary:
 
 def _of_distinct(text: pa.Array, counts: np.ndarray) -> TextSummary:
     trimmed = pc.utf8_trim_whitespace(text)
-    folded = pc.utf8_lower(trimmed)
     traits = {
         "number": parsing.is_number(trimmed),
         "amount": parsing.is_amount(trimmed),
@@ -66,7 +63,7 @@ def _of_distinct(text: pa.Array, counts: np.ndarray) -> TextSummary:
         "boolean": parsing.is_boolean(trimmed),
         "padded": parsing.mask(pc.and_(pc.not_equal(text, trimmed), pc.not_equal(trimmed, ""))),
     }
-    is_placeholder = parsing.mask(pc.is_in(folded, _PLACEHOLDERS))
+    is_placeholder = markers.is_placeholder(trimmed)
     spellings, uses = _added_up(trimmed.filter(is_placeholder), counts[is_placeholder])
     lengths, of_length = _added_up(pc.utf8_length(text), counts)
     order = np.argsort(lengths.to_numpy())

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab.tables.parsing.arrays import matches, matching, only
+from dqlab.tables.parsing.arrays import mask, matches, matching, only
 
 # What programs write for a missing value.
 NULLS = frozenset({"na", "n/a", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none", "\\n"})
@@ -57,6 +57,11 @@ def is_marker(text: pa.Array) -> np.ndarray:
     [True, True, True, False, False]
     """
     return matching(pc.utf8_trim_whitespace(text), f"|{PATTERN}")
+
+
+def is_placeholder(trimmed: pa.Array) -> np.ndarray:
+    """Whatever may stand for a missing value: the plain markers, and words such as "unknown"."""
+    return mask(pc.is_in(pc.utf8_lower(trimmed), pa.array(sorted(SURE | UNSURE), trimmed.type)))
 
 
 def present(text: pa.Array) -> pa.Array:
