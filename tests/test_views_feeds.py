@@ -305,3 +305,26 @@ def test_a_closed_widget_stops_polling_and_frees_its_monitor():
     freed = weakref.ref(monitor)
     del monitor
     assert is_freed(freed)
+
+
+def test_the_view_of_a_stopped_watcher_is_not_live(tmp_path):
+    site = Site(tmp_path)
+    for name, minute, content in traffic(2):
+        site.put(name, minute, content)
+    screen = Screen(site.poll(125).opened())
+    assert text_of(screen.board.status).strip() == "Not live"
+    assert "Nothing has been read since" in screen.board.lead
+    assert "dq-is-stale" in screen.board.tiles
+    site.feeds.poll()
+    screen.page.catch_up()
+    assert text_of(screen.board.status).strip() == "Live"
+    assert "dq-is-stale" not in screen.board.tiles
+
+
+def test_the_view_of_a_saved_monitor_says_when_its_file_has_moved_on(monitor, tmp_path):
+    monitor.save(tmp_path / "m.monitor")
+    screen = Screen(dqlab.Monitor.load(tmp_path / "m.monitor"))
+    assert text_of(screen.board.status).strip() == "Live"
+    monitor.advance(START + 300 * HOUR).save(tmp_path / "m.monitor")
+    screen.page.catch_up()
+    assert "Not live: m.monitor has changed" in screen.board.status

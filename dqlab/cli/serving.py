@@ -12,6 +12,7 @@ from dqlab.cli.reporting import check_not_data, is_monitor, is_saved, quality_of
 from dqlab.cli.shared import FILE, any_failure_is_status_2, reading_options, show
 from dqlab.common.files import FileVersions, as_path
 from dqlab.state import envelope
+from dqlab.state.origin import Origin
 
 
 @click.command()
@@ -71,18 +72,24 @@ def _opened(file: str, reading: dict[str, Any]) -> tuple[Any, Callable[[Any], No
                 f"No file has been seen yet. The page shows what `dqlab watch {file}` reads.", err=True
             )
         return feeds, None
-    load: Callable[[str], Any]
-    if is_monitor(file):
-        kind, load = saving.FORMAT, Monitor.load
-    elif is_saved(file, envelope.STATE, ".dq"):
-        kind, load = envelope.STATE, quality.load
-    else:
-        return quality_of(file, reading), None
+    kind = saving.FORMAT if is_monitor(file) else envelope.STATE
+    if kind is envelope.STATE and not is_saved(file, kind, ".dq"):
+        origin = Origin.of(file)
+        dq = quality_of(file, reading)
+        dq._holder.origin = origin
+        return dq, None
     check_not_data(file, reading)
     # A change is saved from a trial copy, so the file's version is followed here.
     files = FileVersions()
     envelope.contents(file, files, kind)
-    return load(file), lambda changed: files.write(as_path(file), changed.to_bytes(), kind.file_kind)
+    subject = quality.load(file) if kind is envelope.STATE else Monitor.load(file)
+
+    def keep(changed: quality.DataQuality | Monitor) -> None:
+        files.write(as_path(file), changed.to_bytes(), kind.file_kind)
+        if isinstance(subject, Monitor):
+            subject._origin = Origin.of(file)
+
+    return subject, keep
 
 
 def _is_local(address: str) -> bool:

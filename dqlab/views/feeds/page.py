@@ -2,6 +2,7 @@
 
 import threading
 from collections import defaultdict
+from html import escape
 from typing import Any, ClassVar
 
 import param
@@ -69,7 +70,9 @@ class Page:
                 self._say("Updating…", " dq-busy")
                 self._draw()
             if any(reading.stale_since is not None for reading in self._readings.values()):
-                self._say("Not being updated")
+                self._say("Not live")
+            elif (origin := getattr(self._subject, "_origin", None)) and (change := origin.change()):
+                self._say(f"Not live: {escape(change)}")
             else:
                 self._say("Resting until the browser answers" if self._pulse.is_unanswered else "Live")
 
