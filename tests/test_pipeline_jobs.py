@@ -24,7 +24,7 @@ import dqlab
 from dqlab import rules
 from dqlab.cli import main
 from dqlab.pipelines import Catalogue, Job, define_step, steps
-from dqlab.pipelines.code_digest import code_digest
+from dqlab.pipelines.code_digest import Code
 
 # ruff: noqa: F811
 SAMPLES = Path(__file__).parent / "samples"
@@ -287,7 +287,7 @@ def test_the_digest_of_code_follows_what_it_reads():
     def made(rate=1, body="x * RATES['a']"):
         scope = {"RATES": {"a": rate}}
         exec(f"def inner(x): return {body}\nclass Step:\n def __call__(self, x): return inner(x)", scope)
-        return code_digest(scope["Step"])
+        return Code(scope["Step"]).digest
 
     assert made() == made()
     assert len({made(), made(2), made(body="x + RATES['a']")}) == 3
@@ -302,9 +302,12 @@ def test_the_digest_of_code_ignores_what_it_writes():
         counts["rows"] += len(batch)
         seen.append(batch)
 
-    before = code_digest(logging)
+    before = Code(logging)
     logging([1])
-    assert code_digest(logging) == before
+    before.forgive_own_changes()
+    assert Code(logging).digest == before.digest
+    counts["rows"] = 100
+    assert Code(logging).digest != before.digest
 
 
 @pytest.mark.parametrize("cuts", [[150], []])
@@ -396,6 +399,8 @@ def test_the_commands(job_file, tmp_path):
     def command(*words):
         return CliRunner().invoke(main, [*map(str, words), "--catalogue", str(tmp_path / "jobs")])
 
+    assert command("run", job_file, "-o", tmp_path / "third").exit_code == 1
+    job_file.write_text(job_file.read_text().replace("steps:", "max_quarantine_share: 0.5\nsteps:"))
     done = command("run", job_file)
     assert (done.exit_code, done.stderr.splitlines()[-1]) == (0, "100% Wrote 1 of 1 partition")
     assert "6 rows in = 3 out + 1 filtered + 2 quarantined" in done.stdout

@@ -207,7 +207,9 @@ def test_validate_sets_aside_the_rows_that_the_suite_does(run, tmp_path):
         ]
     )
     suite.save(tmp_path / "rules.yaml")
-    job = run([steps.validate(tmp_path / "rules.yaml", tables={"shops": shops})], frame)
+    job = run(
+        [steps.validate(tmp_path / "rules.yaml", tables={"shops": shops})], frame, max_quarantine_share=1
+    )
     report = suite.validate(frame, tables={"shops": shops})
     good, bad = report.split()
     same(frame_of(job), good)

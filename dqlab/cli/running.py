@@ -63,8 +63,8 @@ def run(
 
     If FILE is a job's folder or manifest, that job is run again into --output.
 
-    The exit status is 0 if the output was written, 1 if it was written but a rule failed that quarantine does
-    not cure, and 2 if it was not written.
+    The exit status is 0 if the job passed, and 2 if no output was written. It is 1 if the output was written
+    but a rule failed, no rule could be judged, or more rows were quarantined than the file allows.
     """
     from dqlab.pipelines.job import Job
     from dqlab.pipelines.pipeline import Pipeline

@@ -7,7 +7,7 @@ import pandas as pd
 
 from dqlab import display, errors
 from dqlab.common.files import as_path, write_file
-from dqlab.pipelines import manifest
+from dqlab.pipelines import manifest, output_folder
 from dqlab.pipelines.job import Job
 from dqlab.pipelines.workplace import MANIFEST_FILE
 from dqlab.refresh.recorder import home
@@ -20,6 +20,7 @@ class Catalogue(display.Result):
     """Without a `folder`, it is the user's own, to which every run adds."""
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
+        self._is_own = folder is None
         self._folder = (home() / "jobs" if folder is None else as_path(folder)).absolute()
 
     def add(self, job: Job) -> None:
@@ -28,16 +29,20 @@ class Catalogue(display.Result):
             raise errors.BadType(f"add takes a Job, not {type(job).__name__}. Open one with Job.load.")
         if Path(job.key).name != job.key:
             raise manifest.damaged(job.output / manifest.NAME, f"its key is {job.key!r}")
-        held = job.manifest
+        held, entry = job.manifest, self._folder / f"{job.key}.json"
         held["provenance"]["folder"] = str(job.output)
         try:
-            self._folder.mkdir(parents=True, exist_ok=True)
+            self._folder.mkdir(0o700 if self._is_own else 0o777, parents=True, exist_ok=True)
+            if output_folder.is_private(job.output):  # The file that replaces it keeps its mode.
+                entry.touch(0o600)
         except OSError as cause:
-            raise errors.file_problem("make", self._folder, cause) from cause
-        write_file(self._folder / f"{job.key}.json", manifest.to_bytes(held), MANIFEST_FILE)
+            raise errors.file_problem("write to", self._folder, cause) from cause
+        write_file(entry, manifest.to_bytes(held), MANIFEST_FILE)
 
     def keys(self) -> list[str]:
-        return sorted(path.stem for path in self._folder.glob("*.json"))
+        return sorted(
+            path.stem for path in self._folder.glob("*.json") if path.is_file() and path.stat().st_size
+        )
 
     def get(self, key: str) -> Job:
         """The job with this key, or the latest run of the pipeline with this name."""
@@ -59,9 +64,9 @@ class Catalogue(display.Result):
                 continue
             made, counts = job._held["provenance"], [job.rows[name] for name in _COUNTS.values()]
             head = key, job._held["definition"]["name"], pd.Timestamp(made["started"]), made["seconds"]
-            rows.append((*head, *counts, job.passed, str(job.output)))
+            rows.append((*head, *counts, job.passed, str(job.output), job.output_status))
         frame = pd.DataFrame(
-            rows, columns=["key", "name", "started", "seconds", *_COUNTS, "passed", "output"]
+            rows, columns=["key", "name", "started", "seconds", *_COUNTS, "passed", "output", "output_status"]
         )
         return frame.sort_values("started", ascending=False, ignore_index=True)
 
@@ -74,7 +79,10 @@ class Catalogue(display.Result):
             **{name.replace("_", " "): frame[name].map("{:,}".format) for name in _COUNTS}
         )
         rules = frame["passed"].map({True: "passed", False: "failed"})
-        return table.assign(rules=rules, output=frame["output"]).map(display.printable)
+        gone = (" (" + frame["output_status"].astype(str) + ")").where(
+            frame["output_status"] != "present", ""
+        )
+        return table.assign(rules=rules, output=frame["output"].astype(str) + gone).map(display.printable)
 
     def _notes(self) -> list[str]:
         return [f"The latest {_SHOWN} are shown; .to_frame() has all."] * (len(self.keys()) > _SHOWN)

@@ -1,102 +1,187 @@
-"""A digest of the user's code, so that a rerun does not mix partitions from before and after an edit."""
+"""A digest of the user's code and its values, so that a rerun never gives output from before an edit."""
 
+import contextlib
 import dis
 import functools
+import importlib
+import importlib.util
 import inspect
-import itertools
+import io
 import os
 import pickle
+import site
+import sys
 import sysconfig
 import types
+from collections.abc import Iterator
 from typing import Any
 
 from dqlab.pipelines.parts import digest_of
 
-_GROWING = ("append", "extend", "add", "update", "setdefault")
-_INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
+_INSTALLED = tuple(
+    os.path.join(folder, "")
+    for folder in (
+        *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
+        *site.getsitepackages(),
+        site.getusersitepackages(),
+        os.path.dirname(os.path.dirname(__file__)),
+    )
+)
+# The digest that code had before a job, by the one that it had after.
+_BEFORE: dict[str, str] = {}
 
 
-def code_digest(code: Any) -> str:
-    """It covers the user's own functions and classes that `code` reaches, and the values that they read."""
-    return digest_of(repr(_traits(code, {})).encode(errors="backslashreplace"))
+def is_installed(path: str) -> bool:
+    return path.startswith((*_INSTALLED, "<frozen")) or "site-packages" in path
 
 
-def _is_users(function: Any) -> bool:
-    file = function.__code__.co_filename
-    return not file.startswith((*_INSTALLED, "<frozen", os.path.dirname(os.path.dirname(__file__)) + os.sep))
+class Code:
+    """A function, class or object, with the user's own code that it reaches and the values that they read.
+
+    `texts` are the strings and paths among those values.
+    """
+
+    def __init__(self, code: object) -> None:
+        self._code, walk = code, _Walk(code)
+        self.digest, self.texts = _BEFORE.get(walk.digest, walk.digest), walk.texts
+
+    def forgive_own_changes(self) -> None:
+        """Call it after a job. What the code did to its own log or cache is no edit."""
+        _BEFORE[_Walk(self._code).digest] = self.digest
 
 
-def _names(code: types.CodeType) -> set[str]:
-    inner = (_names(own) for own in code.co_consts if isinstance(own, types.CodeType))
-    return set(code.co_names).union(*inner)
+class _Walk:
+    def __init__(self, code: object) -> None:
+        self.texts: list[str] = []
+        self._seen: dict[int, tuple[int, object]] = {}
+        # The package that a step comes from is the user's, even if it is installed.
+        inner = code.func if isinstance(code, functools.partial) else code
+        self._package = str(getattr(inner, "__module__", "")).partition(".")[0]
+        self.digest = digest_of(ascii(self.traits(code)).encode())
 
+    def _is_users(self, name: str, file: str | None) -> bool:
+        package = name.partition(".")[0]
+        if package == self._package and package not in ("dqlab", *sys.stdlib_module_names):
+            return True
+        return file is not None and not is_installed(file)
 
-def _written(code: types.CodeType) -> set[str]:
-    """The outer names that it changes itself, as with a log or a cache. They are no part of what it does."""
-    steps = [own for own in dis.get_instructions(code) if own.opname != "EXTENDED_ARG"]
-    stores = {_start(own) for own in steps if own.opname in ("STORE_SUBSCR", "STORE_ATTR")}
-    found = {own.argval for own in steps if own.opname in ("STORE_GLOBAL", "STORE_DEREF")}
-    for own, following in itertools.pairwise(steps):
-        is_grown = following.opname in ("LOAD_ATTR", "LOAD_METHOD") and following.argval in _GROWING
-        if own.opname in ("LOAD_GLOBAL", "LOAD_DEREF") and (is_grown or _start(own) in stores - {None}):
-            found.add(own.argval)
-    return found.union(*(_written(own) for own in code.co_consts if isinstance(own, types.CodeType)))
+    def _is_users_module(self, module: object) -> bool:
+        if not isinstance(module, types.ModuleType):
+            return False
+        is_built_in = module.__name__.partition(".")[0] in sys.stdlib_module_names
+        return self._is_users(module.__name__, vars(module).get("__file__", None if is_built_in else ""))
 
+    def traits(self, value: Any) -> object:
+        if isinstance(value, str | os.PathLike):
+            self.texts.append(text := os.fsdecode(value))
+            return text
+        if value is None or isinstance(value, bytes | int | float):
+            return value
+        if type(value) is tuple:
+            return tuple(map(self.traits, value))
+        if id(value) in self._seen:
+            return {"again": self._seen[id(value)][0]}
+        self._seen[id(value)] = len(self._seen), value
+        return self._of_new(value)
 
-def _start(step: dis.Instruction) -> tuple[Any, int] | None:
-    place = step.positions
-    return (place.lineno, place.col_offset) if place and place.col_offset is not None else None
+    def _of_new(self, value: Any) -> object:
+        if type(value) in (list, dict):
+            return self.traits(tuple(value.items() if isinstance(value, dict) else value))
+        if isinstance(value, set | frozenset):
+            return sorted(ascii(self.traits(item)) for item in sorted(value, key=repr))
+        if isinstance(value, types.CodeType):
+            return value.co_code, value.co_names, self.traits(value.co_consts)
+        if isinstance(value, types.MethodType):
+            return self.traits((value.__func__, value.__self__))
+        if isinstance(value, types.FunctionType):
+            return self._of_function(value)
+        if isinstance(value, type):
+            return self._of_class(value)
+        if isinstance(value, property | functools.cached_property):
+            return self.traits(value.fget if isinstance(value, property) else value.func)
+        if isinstance(wrapped := inspect.getattr_static(value, "__wrapped__", None), types.FunctionType):
+            return self.traits(wrapped)
+        if isinstance(value, staticmethod | classmethod):
+            return self.traits(value.__func__)
+        if isinstance(value, types.BuiltinMethodType) and not inspect.ismodule(value.__self__):
+            return value.__name__, self.traits(value.__self__)
+        if inspect.ismodule(value) or inspect.isroutine(value):
+            return getattr(value, "__name__", "")
+        return self._of_object(value)
 
+    def _of_function(self, function: types.FunctionType) -> object:
+        code = function.__code__
+        if not self._is_users(function.__module__ or "", code.co_filename):
+            return function.__qualname__, self.traits(vars(function).get("__wrapped__"))
+        names = sorted(
+            {name for own in _nested(code) for name in (*own.co_names, *own.co_consts) if type(name) is str}
+        )
+        read = [cell.cell_contents for cell in function.__closure__ or () if cell != types.CellType()]
+        read += [function.__globals__[name] for name in names if name in function.__globals__]
+        read += self._imported(code)
+        modules = list(filter(self._is_users_module, read))
+        for module in modules:  # It grows by the modules that these hold.
+            members = [vars(module)[name] for name in names if name in vars(module)]
+            modules += [own for own in members if self._is_users_module(own) and own not in modules]
+            read += members
+        return self.traits((code, function.__defaults__, function.__kwdefaults__, vars(function), *read))
 
-def _traits(value: Any, seen: dict[int, Any]) -> Any:
-    def of(*items: Any) -> list[Any]:
-        return [_traits(item, seen) for item in items]
+    def _imported(self, code: types.CodeType) -> Iterator[types.ModuleType]:
+        """The user's modules that a function imports in its body."""
+        for step in (step for own in _nested(code) for step in dis.get_instructions(own)):
+            if step.opname == "IMPORT_NAME":
+                with contextlib.suppress(ImportError, ValueError):
+                    spec = importlib.util.find_spec(step.argval.partition(".")[0])
+                    if spec and spec.has_location and self._is_users(spec.name, spec.origin):
+                        yield from map(importlib.import_module, (spec.name, step.argval))
 
-    if value is None or isinstance(value, str | bytes | int | float):
-        return value
-    if isinstance(value, tuple):
-        return of(*value)
-    if id(value) in seen:
-        return "again"
-    seen[id(value)] = value
-    if isinstance(value, list | dict):
-        return of(*(value.items() if isinstance(value, dict) else value))
-    if isinstance(value, set | frozenset):
-        return sorted(map(repr, value))
-    if isinstance(value, types.CodeType):
-        return [value.co_code, value.co_names, of(*value.co_consts)]
-    if isinstance(value, functools.partial):
-        return of(value.func, value.args, value.keywords)
-    if isinstance(value, types.MethodType):
-        return of(value.__func__, value.__self__)
-    if isinstance(wrapped := inspect.getattr_static(value, "__wrapped__", None), types.FunctionType):
-        return of(wrapped, getattr(value, "__code__", None))
-    if isinstance(value, types.FunctionType) and _is_users(value):
-        written = _written(value.__code__)
-        used = sorted(_names(value.__code__) - written)
-        read = [value.__globals__[name] for name in used if name in value.__globals__]
-        modules = [own for own in read if isinstance(own, types.ModuleType)]
-        read += [f for own in modules for name in used if inspect.isfunction(f := vars(own).get(name))]
-        outer = zip(value.__code__.co_freevars, value.__closure__ or (), strict=True)
-        cells = [
-            cell.cell_contents for name, cell in outer if name not in written and cell != types.CellType()
+    def _is_users_class(self, cls: type) -> bool:
+        module = sys.modules.get(cls.__module__)
+        functions = (own for own in vars(cls).values() if inspect.isfunction(own))
+        has_own_code = any(own.__globals__.get("__name__") is None for own in functions)  # Made by exec.
+        return module is None or has_own_code or self._is_users_module(module)
+
+    def _of_class(self, cls: type) -> object:
+        members = [
+            (name, member)
+            for base in filter(self._is_users_class, cls.__mro__)
+            for name, member in vars(base).items()
+            if inspect.isfunction(member) or not name.startswith(("__", "_abc_"))
         ]
-        return of(value.__code__, value.__defaults__, value.__kwdefaults__, *cells, *read)
-    if isinstance(value, type):
-        members = [own for cls in value.__mro__ for name, own in vars(cls).items() if _counts(name, own)]
-        is_users = any(inspect.isfunction(own) and _is_users(own) for own in members)
-        return [value.__qualname__, of(*members) if is_users else []]
-    if isinstance(value, staticmethod | classmethod | property):
-        return of(value.fget if isinstance(value, property) else value.__func__)
-    if isinstance(value, types.ModuleType) or inspect.isroutine(value):
-        return getattr(value, "__name__", "")
-    if hasattr(value, "__dict__") and (kind := of(type(value))[0]) != [type(value).__qualname__, []]:
-        return [kind, of(vars(value))]
-    try:
-        return digest_of(pickle.dumps(value))  # It is only hashed, and never loaded.
-    except Exception:  # A lock or a connection has no content to go by.
-        return type(value).__qualname__
+        return cls.__qualname__, self.traits(tuple(members))
+
+    def _of_object(self, value: object) -> object:
+        """By its pickle, which is only hashed and never loaded. The code inside goes by its traits."""
+        if (
+            self._is_users_class(type(value))
+            and type(value).__base__ is object
+            and hasattr(value, "__dict__")
+        ):
+            return self.traits((type(value), vars(value)))
+        saved = io.BytesIO()
+        try:
+            _Pickler(saved, self).dump(value)
+        except Exception:  # A lock or a connection has no content to go by.
+            return self.traits((type(value), getattr(value, "__dict__", None)))
+        return digest_of(saved.getvalue())
 
 
-def _counts(name: str, member: Any) -> bool:
-    return inspect.isfunction(member) or not name.startswith(("__", "_abc_"))
+class _Pickler(pickle.Pickler):
+    def __init__(self, file: io.BytesIO, walk: _Walk) -> None:
+        super().__init__(file)
+        self._walk = walk
+
+    def persistent_id(self, value: object) -> str | None:
+        # A pickle has only the name of a function, and the items of a set in no fixed order.
+        if isinstance(value, types.FunctionType | types.ModuleType | type | set | frozenset | os.PathLike):
+            return ascii(self._walk.traits(value))
+        if type(value) is str and os.sep in value:
+            self._walk.texts.append(value)
+        return None
+
+
+def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for own in code.co_consts:
+        if isinstance(own, types.CodeType):
+            yield from _nested(own)

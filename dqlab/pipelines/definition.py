@@ -1,9 +1,10 @@
 """A pipeline as plain data, which files and manifests hold."""
 
 import inspect
+import numbers
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,8 @@ from dqlab.pipelines.kinds.base import KINDS, WIRING, Step, blaming, checked_nam
 
 VERSION = 1
 BATCH_ROWS, _MOST_BATCH_ROWS = 2**16, 2**26  # Parquet's writer cuts longer row groups.
-SETTINGS = ("name", "format", "batch_rows", "outputs")
+SETTINGS = ("name", "format", "batch_rows", "outputs", "max_quarantine_share")
+MAX_QUARANTINE_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,10 @@ class Definition:
     name: str
     format: str
     batch_rows: int
+    max_quarantine_share: float
+
+    def with_steps(self, steps: list[Step]) -> "Definition":
+        return replace(self, graph=Graph(steps, self.graph.outputs))
 
     def to_plain(self) -> dict[str, Any]:
         listed = []
@@ -34,6 +40,8 @@ class Definition:
                     {"step": step.kind, **{key: getattr(step, key) for key in WIRING}, **step.arguments()}
                 )
         settings = {"name": self.name, "format": self.format, "batch_rows": self.batch_rows}
+        if self.max_quarantine_share != MAX_QUARANTINE_SHARE:
+            settings["max_quarantine_share"] = self.max_quarantine_share
         return {"version": VERSION, **settings, "outputs": self.graph.outputs, "steps": listed}
 
 
@@ -44,6 +52,10 @@ def checked_setting(name: str, value: Any) -> Any:
         if not 0 < (arguments.amount(value, name) or 0) <= _MOST_BATCH_ROWS:
             raise errors.BadValue(f"batch_rows must be from 1 to {_MOST_BATCH_ROWS:,}, not {value!r}.")
         return int(value)
+    if name == "max_quarantine_share":
+        if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
+            raise errors.BadValue(f"{name} is a share from 0 to 1, such as 0.25, not {value!r}.")
+        return float(value)
     if name == "outputs":
         listed = [] if value is None else value if isinstance(value, list | tuple) else [value]
         return list(dict.fromkeys(checked_name(one, "An output") for one in listed))

@@ -35,6 +35,7 @@ class Flow:
     first: int
     tally: meters.Tally = field(default_factory=Counter)
     quarantined: dict[str, pa.RecordBatch] = field(default_factory=dict)
+    messages: dict[str, dict[str, str]] = field(default_factory=dict)
     _streams: dict[str, _Stream] = field(default_factory=dict)
     _rows: int = 0
 
@@ -97,6 +98,8 @@ class Flow:
             sieves = None
         self._streams[output] = _Stream(effect.batch, sieves)
         self.tally.update({(step, meters.COUNTS, key): n for key, n in effect.counts.items()})
+        if effect.messages:
+            self.messages[step] = dict(effect.messages)
         if counts:
             self.count(step, came.batch.num_rows, effect.batch.num_rows, bad)
 

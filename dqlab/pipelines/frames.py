@@ -101,6 +101,7 @@ def _facts(held: Manifest) -> dict[tuple[str, str, str], Any]:
         facts |= {("check", own["name"], one["rule"]): one["status"] for one in own.get("checks", ())}
         facts["time", own["name"], "step seconds"] = own["seconds"]
     settings = {name: held["definition"][name] for name in ("format", "batch_rows")}
+    settings["max_quarantine_share"] = summary.get("quarantine", {}).get("limit")
     settings["outputs"] = ", ".join(own["name"] for own in made["outputs"])
     facts |= {("definition", "job", name): str(value) for name, value in settings.items()}
     options = {name: value for name, value in made["read"].items() if value is not None}
@@ -110,15 +111,18 @@ def _facts(held: Manifest) -> dict[tuple[str, str, str], Any]:
             ("definition", own["name"], name): str(value) for name, value in own.items() if name != "name"
         }
     facts |= {("code", own["step"], own["name"]): own["digest"] for own in made["functions"]}
-    facts |= {("input", own["name"], "digest"): own["digest"] for own in [*made["inputs"], *made["tables"]]}
+    facts |= {("code", own["step"], "secrets"): own["digest"] for own in made.get("secrets", ())}
+    inputs = [*made["inputs"], *made["tables"], *made.get("dependencies", ())]
+    facts |= {("input", own["name"], "digest"): own["digest"] for own in inputs}
     for own in made["outputs"]:
         facts |= {("column", own["name"], one["name"]): one["type"] for one in own["columns"]}
         facts |= {("output", one["path"], "digest"): one["digest"] for one in own["files"]}
     return facts | {("version", name, "version"): version for name, version in made["versions"].items()}
 
 
-def comparison(ours: Manifest, theirs: Manifest) -> pd.DataFrame:
+def comparison(ours: Manifest, theirs: Manifest, statuses: tuple[str, str]) -> pd.DataFrame:
     a, b, rows = _facts(ours), _facts(theirs), []
+    a["folder", "job", "status"], b["folder", "job", "status"] = statuses
     sections = list(dict.fromkeys(key[0] for key in a | b))
     for key in sorted(a | b, key=lambda key: sections.index(key[0])):
         absent: Any = 0 if key[0] == "quarantine" else None

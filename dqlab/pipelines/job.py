@@ -1,8 +1,8 @@
 """Job: a finished run, as its manifest tells it."""
 
 import copy
-import functools
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 from dqlab import display, errors
 from dqlab.common.files import as_path
 from dqlab.constraints import arguments, outcome
-from dqlab.pipelines import definition, frames, manifest
+from dqlab.pipelines import definition, frames, manifest, output_folder, verdict
 from dqlab.pipelines.showing import ShownJob
 from dqlab.quality import DataQuality, load
 
@@ -32,6 +32,7 @@ class Job(ShownJob, display.Result):
     ) -> None:
         self._held, self._output, self._pipeline, self._was_there = held, output, pipeline, was_there
         self._steps = {own["name"]: own for own in held["summary"]["steps"]}
+        self._dq: DataQuality | None = None
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Job":
@@ -55,6 +56,21 @@ class Job(ShownJob, display.Result):
         return self._output
 
     @property
+    def output_status(self) -> str:
+        """What has become of the output: "present", "missing", "damaged", or "replaced" by another job's."""
+        return self._state().status
+
+    def _state(self) -> output_folder.State:
+        return output_folder.state_of(self._output, self.key, output_folder.files_of(self._held))
+
+    def _require(self, files: list[output_folder.File], *, by_digest: bool) -> None:
+        """Nothing is read from the folder unless it is this job's."""
+        state = output_folder.state_of(self._output, self.key, files, by_digest=by_digest)
+        if state.message:
+            kind = errors.MissingFile if state.status == "missing" else errors.FileProblem
+            raise kind(display.printable(state.message))
+
+    @property
     def rows(self) -> dict[str, int]:
         """From the source to the main output: in + added = out + filtered + quarantined + merged."""
         return dict(self._held["summary"]["accounts"][0]["rows"])
@@ -66,16 +82,18 @@ class Job(ShownJob, display.Result):
 
     @property
     def passed(self) -> bool:
-        """No rule failed in a way that quarantine does not cure. See `checks`."""
+        """As for a suite, except that quarantine cures broken rows up to `max_quarantine_share`."""
         return bool(self._held["summary"]["passed"])
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """Failed rules, further outputs, what was resumed, and what the steps have to say."""
+        """First any loss of the output. Then failed rules, further outputs, resuming and steps' remarks."""
         inputs, checks = self._held["provenance"]["inputs"], self.checks()
         resumed = sum(own["resumed"] for own in inputs)
         shown = checks[checks["status"].isin([outcome.FAILED, outcome.ERROR, outcome.WARNED])]
         return (
+            *filter(None, [self._state().message]),
+            *verdict.notes(self._held["summary"]),
             *["This job was in the folder already, so nothing was run."] * self._was_there,
             *(f"{own.status.capitalize()}: {own.rule}. {own.message}" for own in shown.itertuples()),
             *(
@@ -87,9 +105,14 @@ class Job(ShownJob, display.Result):
             *(f"{name}: {note}" for name, own in self._steps.items() for note in own["notes"]),
         )
 
-    @functools.cached_property
+    @property
     def dq(self) -> DataQuality:
         """The summaries of the main output: from a profile step that saw it, or else from a scan."""
+        if self._dq is None or self.output_status == "replaced":
+            self._dq = self._summaries()
+        return self._dq
+
+    def _summaries(self) -> DataQuality:
         makers = {own["output"]: own for own in self._steps.values()}
 
         def origin(stream: str) -> str:
@@ -102,6 +125,7 @@ class Job(ShownJob, display.Result):
                 return self.profile(name)
         from dqlab.scanning.scan import scan
 
+        self._require(main["files"], by_digest=True)
         return scan([str(manifest.inside(self._output, own["path"])) for own in main["files"]])
 
     def profile(self, step: str) -> DataQuality:
@@ -109,6 +133,7 @@ class Job(ShownJob, display.Result):
         states = {name: own["state"] for name, own in self._steps.items() if "state" in own}
         if step not in states:
             raise errors.unknown("profile step", step, states)
+        self._require([states[step]], by_digest=True)
         return load(manifest.inside(self._output, states[step]["path"]))
 
     def results(self, step: str) -> list[Any]:
@@ -157,17 +182,20 @@ class Job(ShownJob, display.Result):
         First come `_step`, `_reasons`, `_input` (the partition) and `_row` (the position there, from 0).
         """
         entries = list(self._steps.values()) if step is None else [self._entry(step)]
+        if files := [file for own in entries for file in own["quarantine"]]:
+            self._require(files, by_digest=limit is None)
         return frames.quarantine(entries, self._output, arguments.amount(limit, "limit"))
 
     def compare(self, other: "Job") -> pd.DataFrame:
         """The facts of two runs: `section`, `name`, `measure`, `this`, `other`, `change` and `same`.
 
         The sections are "rows" (of each output), "time", "step" (its rows), "quarantine", "check",
-        "definition", "code", "input", "column", "output" and "version". `change` is this less the other.
+        "definition", "code", "input", "column", "output", "version" and "folder" (`output_status`).
+        `change` is this less the other.
         """
         if not isinstance(other, Job):
             raise errors.BadType(f"compare takes a Job, not {type(other).__name__}. Open one with Job.load.")
-        return frames.comparison(self._held, other._held)
+        return frames.comparison(self._held, other._held, (self.output_status, other.output_status))
 
     @property
     def pipeline(self) -> "Pipeline":
@@ -177,7 +205,10 @@ class Job(ShownJob, display.Result):
         if self._pipeline is None:
             held = manifest.with_floats(self._held["definition"])
             steps = [definition.step_from(own, self._output) for own in held["steps"]]
-            self._pipeline = Pipeline(steps, **{name: held[name] for name in definition.SETTINGS})
+            self._pipeline = Pipeline(
+                steps, **{name: held[name] for name in definition.SETTINGS if name in held}
+            )
+            self._pipeline._masked = {own["step"] for own in self._held["provenance"].get("secrets", ())}
         return self._pipeline
 
     def rerun(
@@ -185,6 +216,7 @@ class Job(ShownJob, display.Result):
         output: str | os.PathLike[str],
         *,
         source: Any = None,
+        arguments: Mapping[str, Mapping[str, Any]] | None = None,
         client: Any = None,
         progress: Any = True,
         catalogue: Any = True,
@@ -192,7 +224,18 @@ class Job(ShownJob, display.Result):
     ) -> "Job":
         """The same job into a new folder. It refuses inputs that changed, and warns if the output differs.
 
-        Give `source` if that was a frame or has moved, and the reading `options` that JSON cannot hold.
+        Parameters
+        ----------
+        output
+            A new or empty folder.
+        source
+            Needed if that was a frame, has moved, or is a URL with credentials.
+        arguments
+            The passwords and tokens that a manifest leaves out, by step: `{"geocode": {"api_key": key}}`.
+        client, progress, catalogue
+            As for `Pipeline.run`.
+        **options
+            The reading options that JSON cannot hold, such as `connection`.
         """
         made = self._held["provenance"]
         lacking = ["source"] * (source is None and made["source"] is None)
@@ -201,7 +244,8 @@ class Job(ShownJob, display.Result):
                 f"A manifest cannot hold this job's {lacking[0]}. Give {lacking[0]}= again."
             )
         source, options = made["source"] if source is None else source, made["read"] | options
-        job = self.pipeline._run(source, output, client, progress, True, catalogue, options, self._held)
+        pipeline = self.pipeline._with_arguments(arguments or {})
+        job = pipeline._run(source, output, client, progress, True, catalogue, options, self._held)
         facts = job.compare(self)
         differing = facts[~facts["same"]]
         if (differing["section"] == "output").any():

@@ -7,8 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from dqlab import display, errors
-from dqlab.constraints import outcome
-from dqlab.pipelines import meters, sinks
+from dqlab.pipelines import meters, sinks, verdict
 from dqlab.pipelines.graph import SOURCE
 from dqlab.pipelines.kinds.aggregating import Aggregate
 from dqlab.pipelines.kinds.base import Step, blaming
@@ -51,7 +50,7 @@ def outputs_of(steering: Steering, form: str) -> list[dict[str, Any]]:
     ]
 
 
-def summary_of(steering: Steering, states: dict[str, Any], notes: list[str]) -> dict[str, Any]:
+def summary_of(steering: Steering, states: dict[str, Any], notes: list[str], limit: float) -> dict[str, Any]:
     graph, tally = steering.graph, steering.tally
     steps = {SOURCE: _entry(steering, SOURCE, {"kind": "read", "inputs": [], "output": SOURCE})}
     histograms = meters.histograms(tally, SOURCE)
@@ -83,9 +82,8 @@ def summary_of(steering: Steering, states: dict[str, Any], notes: list[str]) -> 
         }
         _check_balance(rows, stream)
         accounts.append({"output": stream, "rows": rows})
-    statuses = {check["status"] for step in steps.values() for check in step.get("checks", ())}
     return {
-        "passed": not statuses & {outcome.FAILED, outcome.ERROR},
+        **verdict.judged(list(steps.values()), limit),
         "accounts": accounts,
         "skipped": {"rows": skipped, "places": skips[:100]},
         "writing_seconds": sum(record["writing"] for record in records),

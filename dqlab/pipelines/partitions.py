@@ -11,6 +11,7 @@ import pyarrow as pa
 from dqlab import errors
 from dqlab.pipelines import meters, sinks, values
 from dqlab.pipelines.definition import BATCH_ROWS
+from dqlab.pipelines.dependencies import Dependencies
 from dqlab.pipelines.graph import SOURCE
 from dqlab.pipelines.kinds.base import blaming
 from dqlab.pipelines.passes import Route, Task, Visit
@@ -30,14 +31,18 @@ class Writing:
     form: str
     batch_rows: int
     workplace: Workplace
+    dependencies: Dependencies
     basis: Any
 
     def __call__(self, task: Task) -> tuple[Path, Record, bool]:
         """Also says whether an earlier run did the work."""
         visit = Visit(self.route, task)
         place = self.workplace.place(self.basis, self.route.root, task.at, task.part.name, visit.digest)
-        if record := self.workplace.finished(place):
-            return place, record, True
+        # Its code read other files then. That place stays, as another run may be using it.
+        while record := self.workplace.finished(place):
+            if not self.dependencies.changed(record["dependencies"]):
+                return place, record, True
+            place = self.workplace.place(place.name)
         draft = self.workplace.draft()
         try:
             return place, self.workplace.keep(draft, place, self._written(visit, task, draft)), False
@@ -91,6 +96,8 @@ class Writing:
             "files": files,
             "tally": meters.to_plain(visit.tally),
             "results": {name: result for name, result in visit.results.items() if name not in pieces},
+            "messages": visit.messages,
+            "dependencies": self.dependencies.listed(),
             "skipped": visit.skipped,
             "writing": writing,
         }

@@ -87,7 +87,6 @@ class Route:
     tell: Callable[[int, int], None] | None = None
 
     def survey(self, task: Task) -> Survey:
-
         [(step, stream)], visit = self.gathers, Visit(self, task)
         sizes = [flow.batch(stream).num_rows for flow in visit.flows()]
         with blaming(step):
@@ -104,6 +103,7 @@ class Visit:
         self.tally: meters.Tally = collections.Counter()
         self.results: dict[str, Any] = {}
         self.skipped: list[str] = []
+        self.messages: dict[str, dict[str, str]] = {}
 
     def flows(self) -> Iterator[Flow]:
         """In the order of the rows, although several batches may be under way."""
@@ -153,6 +153,7 @@ class Visit:
             flow.count(step.name, flow.batch(stream).num_rows)
             flow.timed(step.name, time.perf_counter() - start)
         self.tally.update(flow.tally)
+        self.messages |= {step: own | self.messages.get(step, {}) for step, own in flow.messages.items()}
         self.tally[SOURCE, meters.ROWS, "skipped"] += sum(skip.rows for skip in chunk.skipped)
         self.skipped += map(str, chunk.skipped[: _MOST_SKIPS - len(self.skipped)])
         meters.observe(self.tally, SOURCE, "memory_bytes", pa.total_allocated_bytes())

@@ -1,14 +1,16 @@
 """Pipeline: a definition that can be saved, loaded and run."""
 
+import copy
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from dqlab import display, errors
-from dqlab.common.files import as_path
+from dqlab.common.files import FileVersions, as_path
 from dqlab.constraints import arguments
 from dqlab.imputation.pacing import Pace
 from dqlab.pipelines import definition, pipeline_file, sources
@@ -23,9 +25,23 @@ from dqlab.state import spreading
 class Pipeline(display.Result):
     """Steps over a stream of Arrow batches. A cycle or an unknown input is refused here.
 
-    `format` is "parquet" or "ipc". `outputs` names the streams to write, the main one first; left out, they
-    are those that no step reads.
+    Parameters
+    ----------
+    steps
+        Those of `dqlab.pipelines.steps`, or your own functions and classes.
+    name
+        The start of each job's key.
+    format
+        "parquet" or "ipc".
+    batch_rows
+        The rows in each written batch or row group.
+    outputs
+        The streams to write, the main one first. Left out, they are those that no step reads.
+    max_quarantine_share
+        A job that sets aside a larger share of its rows does not pass.
 
+    Examples
+    --------
     >>> import tempfile
     >>> from dqlab.pipelines import steps
     >>> late = Pipeline([steps.filter("delay > 15"), steps.derive({"hours": "delay / 60"})])
@@ -42,25 +58,30 @@ class Pipeline(display.Result):
         format: str = "parquet",
         batch_rows: int = definition.BATCH_ROWS,
         outputs: Any = None,
+        max_quarantine_share: float = definition.MAX_QUARANTINE_SHARE,
     ) -> None:
         given = {"name": name, "format": format, "batch_rows": batch_rows, "outputs": outputs}
+        given["max_quarantine_share"] = max_quarantine_share
         held = {key: definition.checked_setting(key, value) for key, value in given.items()}
         self._definition = definition.Definition(
             Graph(definition.steps_in(steps), held.pop("outputs")), **held
         )
         # What a file says to read and write.
         self._defaults: dict[str, Any] = {}
-        self._base = Path()
+        self._base, self._files = Path(), FileVersions()
+        # The steps whose secrets a manifest left out.
+        self._masked: set[str] = set()
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Pipeline":
         """Reads a YAML file. It runs no code, and an error names the line and the cause."""
-        [held] = pipeline_file.file_at(path).load(path)
+        [held] = pipeline_file.file_at(path).load(path, files := FileVersions())
         defaults = {name: held.pop(name) for name in ("source", "read", "output") if name in held}
         if "name" not in held and (stem := Path(path).stem).isidentifier():
             held["name"] = stem.strip("_")[:64] or "job"
         pipeline = cls(**held)
         pipeline._defaults, pipeline._base = defaults, as_path(path).absolute().parent
+        pipeline._files = files
         return pipeline
 
     def to_yaml(self) -> str:
@@ -74,11 +95,13 @@ class Pipeline(display.Result):
         defaults = self._defaults.copy()
         if (source := defaults.get("source")) and not re.match(r"(?i)\s*(select|with)\s", str(source)):
             defaults["source"] = sources.absolute(source, self._base)
-        return pipeline_file.to_yaml({"version": definition.VERSION} | defaults | self._definition.to_plain())
+        return pipeline_file.to_yaml(
+            {"version": definition.VERSION} | defaults | self._reloaded()._definition.to_plain()
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes `to_yaml()`, whole or not at all."""
-        pipeline_file.file_at(path).save(self.to_yaml(), path)
+        pipeline_file.file_at(path).save(self.to_yaml(), path, self._files)
 
     def run(
         self,
@@ -97,7 +120,24 @@ class Pipeline(display.Result):
         `progress` is True for a bar, False, or a function of the share done and some words. With `resume`,
         the partitions that a broken run finished are kept. `catalogue` is True, False or a folder.
         """
-        return self._run(source, output, client, progress, resume, catalogue, options)
+        return self._reloaded()._run(source, output, client, progress, resume, catalogue, options)
+
+    def _reloaded(self) -> "Pipeline":
+        """With the rules and fixes that their files hold now."""
+        own = copy.copy(self)
+        own._definition = self._definition.with_steps([s.reloaded() for s in self._definition.graph.listed])
+        return own
+
+    def _with_arguments(self, given: Mapping[str, Mapping[str, Any]]) -> "Pipeline":
+        """`given` has, by the names of steps, other values for some arguments of the user's code."""
+        steps = {step.name: step for step in self._definition.graph.listed}
+        for name, values in given.items():
+            if name not in steps:
+                raise errors.unknown("step", name, steps)
+            steps[name] = steps[name].with_user_arguments(values)
+        own = copy.copy(self)
+        own._definition, own._masked = self._definition.with_steps([*steps.values()]), self._masked - {*given}
+        return own
 
     def _run(
         self,
@@ -110,6 +150,11 @@ class Pipeline(display.Result):
         options: dict[str, Any],
         earlier: dict[str, Any] | None = None,
     ) -> Job:
+        if step := min(self._masked, default=None):
+            raise errors.BadValue(
+                f"A manifest holds no password or token, and the step {step!r} needs one. Run the pipeline's "
+                f"own file, or give it again: job.rerun(output, arguments={{{step!r}: {{...}}}})."
+            )
         if source is None:  # In a file, it is a query if there is a connection, and otherwise a path.
             source = self._defaults.get("source")
             source = source if options.get("connection") is not None else sources.absolute(source, self._base)
@@ -128,6 +173,10 @@ class Pipeline(display.Result):
         if not isinstance(catalogue, Catalogue) and catalogue is not False:
             catalogue = Catalogue(None if catalogue is True else catalogue)
         folder, resume = as_path(output).resolve(), arguments.flag(resume, "resume")
+        if catalogue is not False and catalogue._folder.resolve().is_relative_to(folder):
+            raise errors.BadValue(
+                f"The catalogue is inside the output {folder}. Give it a folder of its own."
+            )
         client = spreading.checked_client(client)
         with Pace(1, progress) as pace:
             held, is_new = Run(self._definition, source, options, folder, client, pace, resume, earlier)()
@@ -142,7 +191,8 @@ class Pipeline(display.Result):
     def to_frame(self) -> pd.DataFrame:
         """A row for each step, in the order in which they run."""
         rows = [
-            (s.name, s.kind, tuple(s.inputs), s.output, dict(s.given)) for s in self._definition.graph.steps
+            (s.name, s.kind, tuple(s.inputs), s.output, s.shown_arguments())
+            for s in self._definition.graph.steps
         ]
         return pd.DataFrame(rows, columns=["step", "kind", "inputs", "output", "arguments"])
 

@@ -4,10 +4,9 @@ import contextlib
 import datetime as dt
 import functools
 import json
-import os
 import secrets
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +14,7 @@ import pyarrow as pa
 
 from dqlab import display, errors
 from dqlab.imputation.pacing import Pace
-from dqlab.pipelines import manifest, sinks, sources
-from dqlab.pipelines.code_digest import code_digest
+from dqlab.pipelines import dependencies, manifest, output_folder, sinks, sources
 from dqlab.pipelines.definition import Definition
 from dqlab.pipelines.graph import SOURCE
 from dqlab.pipelines.kinds.base import blaming
@@ -25,6 +23,7 @@ from dqlab.pipelines.kinds.watching import Profile
 from dqlab.pipelines.partitions import PIECE, Writing
 from dqlab.pipelines.parts import digest_of, spooled
 from dqlab.pipelines.passes import Route
+from dqlab.pipelines.provenance import Provenance
 from dqlab.pipelines.steering import Steering
 from dqlab.pipelines.workplace import Workplace
 from dqlab.scanning.summary import merged
@@ -45,12 +44,15 @@ class Run:
     pace: Pace
     resume: bool = True
     earlier: dict[str, Any] | None = None
-    _facts: dict[str, Any] = field(default_factory=dict)
 
     def __call__(self) -> tuple[dict[str, Any], bool]:
         """The manifest, and whether this run published it."""
         self._started, self._clock = dt.datetime.now(dt.UTC), time.perf_counter()
-        self._check_output()
+        tables = [own.source for step in self.definition.graph.steps for own in step.lookups]
+        inputs = [one for own in (self.source, *tables) for one in (own if isinstance(own, list) else [own])]
+        output_folder.check_new(self.output, inputs)
+        self._dependencies = dependencies.Dependencies(self.output)
+        self._provenance = Provenance(self.definition, self._dependencies)
         found, workplace, is_done = self._opened(), Workplace(self.output), False
         is_read_once = sources.is_read_once(self.source, self.options)
         try:
@@ -70,56 +72,18 @@ class Run:
             raise
         finally:
             workplace.close(is_done=is_done)
+            self._provenance.forgive_own_changes()
 
     def _is_taken(self) -> bool:
-        return (self.output / manifest.NAME).exists()
-
-    def _check_output(self) -> None:
-        output = self.output
-        if output == Path.cwd().resolve() or os.path.ismount(output):
-            raise errors.BadValue(
-                f"The output comes into view by a rename, so name a folder inside {output}."
-            )
-        try:
-            is_full = output.exists() and (not output.is_dir() or any(output.iterdir()))
-        except OSError as cause:
-            raise errors.file_problem("write to", output, cause) from cause
-        if is_full and not self._is_taken():
-            raise errors.BadValue(
-                f"{output} is there already, and an output is written once. Name a new folder."
-            )
-        for one in self.source if isinstance(self.source, list) else [self.source]:
-            if isinstance(one, str) and os.path.isdir(one) and output.is_relative_to(os.path.realpath(one)):
-                raise errors.BadValue(f"{output} is inside the source {one}, which a job never changes.")
+        return output_folder.is_taken(self.output)
 
     def _opened(self) -> Input:
         """All that can be refused without data is refused here."""
-        graph, functions, tables = self.definition.graph, [], {}
-        for step in graph.steps:
-            with blaming(step):
-                for name, code in step.functions().items():
-                    functions.append({"step": step.name, "name": name, "digest": code_digest(code)})
-        plain, found = self.definition.to_plain(), sources.opened(self.source, self.options)
-        for step in graph.steps:
-            for lookup in step.lookups:
-                with blaming(step):
-                    lookup.refresh()
-                tables[lookup.name] = {
-                    "name": lookup.name,
-                    "digest": lookup.digest,
-                    "rows": len(lookup.table()),
-                }
+        found = sources.opened(self.source, self.options)
+        self._provenance.complete(self.options, found.schema.names)
         if any(map(self._fits, revising.guesses(found))) and not self._fits(found.schema):
             found = self._revised(found)
-        graph.check(sources.working_schema(found.schema))
-        read, omitted = sources.plain_options(self.options)
-        self._facts = {
-            "functions": functions,
-            "tables": list(tables.values()),
-            "read": read,
-            "omitted": omitted,
-        }
-        self._plain = json.loads(manifest.to_bytes(plain))
+        self.definition.graph.check(sources.working_schema(found.schema))
         return found
 
     def _fits(self, schema: pa.Schema) -> bool:
@@ -134,9 +98,10 @@ class Run:
         parts = {part.name: part for part in found.parts}
         if {*(names := [own["name"] for own in then["inputs"]])} <= parts.keys():
             found = replace(found, parts=[parts[name] for name in names])
-        digests = [*self._digests(found), *(own["digest"] for own in self._facts["tables"])]
+        digests = [*self._digests(found), *(own["digest"] for own in self._provenance.facts["tables"])]
         wanted = [*then["inputs"], *then["tables"]]
-        if changed := [own["name"] for own in wanted if own["digest"] not in digests]:
+        changed = [own["name"] for own in wanted if own["digest"] not in digests]
+        if changed := changed + self._dependencies.changed(then.get("dependencies", ())):
             raise errors.BadValue(
                 f"The job cannot give the same output again: {display.listing(changed)} changed or went. "
                 "To run its steps on today's data, use job.pipeline.run."
@@ -154,13 +119,9 @@ class Run:
     def _existing(self, found: Input) -> dict[str, Any]:
         """Running a finished job again is no mistake: it may have been killed in its last moment."""
         held = manifest.read(self.output / manifest.NAME)
-        then, now = held["provenance"], self._facts
-        differences = {
-            "other steps or settings": held["definition"] != self._plain or then["read"] != now["read"],
-            "other code": then["functions"] != now["functions"],
-            "other look-up tables": then["tables"] != now["tables"],
-        }
-        why = next((words for words, differs in differences.items() if differs), "")
+        then, why = held["provenance"], self._provenance.difference(held)
+        if not why and not self.resume and then["functions"]:
+            why = "code whose earlier results resume=False rules out"
         inputs = [(own["name"], own["digest"]) for own in then["inputs"]]
         if why or inputs != list(zip((part.name for part in found.parts), self._digests(found), strict=True)):
             raise errors.BadValue(
@@ -168,6 +129,9 @@ class Run:
                 "An output is written once, so name a new folder. A job that recurs needs one for each run, "
                 f"as in --output {self.output.name}-{self._started:%Y-%m-%d}."
             )
+        state = output_folder.state_of(self.output, held["key"], output_folder.files_of(held), by_digest=True)
+        if state.message:
+            raise errors.FileProblem(state.message)
         return held
 
     def _attempted(self, found: Input, workplace: Workplace) -> dict[str, Any]:
@@ -193,17 +157,17 @@ class Run:
     def _published(self, found: Input, workplace: Workplace, left: set[Path]) -> dict[str, Any]:
         """`left` are the partitions that earlier runs finished."""
         own, graph, versions = self.definition, self.definition.graph, manifest.versions()
-        steering = Steering(graph, found, self.client, self.pace)
+        steering = Steering(graph, found, self.client, self.pace, self._dependencies)
         # An object's state would lack the partitions that were passed over.
         is_fresh = not self.resume or self._has_shared_object
-        facts = [self._plain, self._facts, versions, workplace.token * is_fresh]
+        facts = [self._provenance.plain, self._provenance.facts, versions, workplace.token * is_fresh]
 
         def writing(route: Route, basis: Any) -> Writing:
             folders = {
                 s: manifest.folder_of(graph.outputs, s) for s in graph.outputs if graph.root(s) == route.root
             }
             digest = digest_of(json.dumps([facts, basis]).encode())
-            return Writing(route, folders, own.format, own.batch_rows, workplace, digest)
+            return Writing(route, folders, own.format, own.batch_rows, workplace, self._dependencies, digest)
 
         steering.prepare()
         steering.write(writing)
@@ -212,19 +176,22 @@ class Run:
         if not is_fresh and (stale := left - {place for place, _, _ in done}):
             lost = display.count(len(stale), "partition")
             notes.append(f"{lost} of an earlier run went unused, as the inputs, steps or code had changed.")
-        summary = manifest.summary_of(steering, self._stored(steering, draft), notes)
+        summary = manifest.summary_of(
+            steering, self._stored(steering, draft), notes, own.max_quarantine_share
+        )
         is_named = sources.is_named(self.source)
         held = {
             "format": manifest.FORMAT,
             "version": manifest.VERSION,
             "key": f"{own.name}-{self._started:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}",
-            "definition": self._plain,
+            "definition": self._provenance.plain,
             "provenance": {
                 "started": self._started.isoformat(),
                 "seconds": time.perf_counter() - self._clock,
                 "versions": versions,
                 "source": sources.without_secrets(self.source) if is_named else None,
-                **self._facts,
+                **self._provenance.facts,
+                "dependencies": self._dependencies.merged(record["dependencies"] for _, record, _ in done),
                 "inputs": [record["input"] | {"resumed": was} for _, record, was in steering.done[SOURCE]],
                 "folder": str(self.output),
                 "outputs": manifest.outputs_of(steering, own.format),

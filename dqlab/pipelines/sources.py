@@ -11,8 +11,9 @@ import pandas as pd
 import pyarrow as pa
 
 from dqlab import errors
+from dqlab.common.secrets import redact, split_url
 from dqlab.pipelines import parts, values
-from dqlab.tables.files import Input, locating, open_input
+from dqlab.tables.files import Input, open_input
 from dqlab.tables.files import options as reading
 from dqlab.tables.rewriting import without_views
 
@@ -90,7 +91,7 @@ def absolute(source: Any, base: Path = Path()) -> Any:
 def without_secrets(source: Any) -> Any:
     if isinstance(source, list):
         return list(map(without_secrets, source))
-    return locating.without_secrets(source)[0]
+    return redact(split_url(source)[0])
 
 
 def plain_options(options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:

@@ -15,6 +15,7 @@ import pyarrow as pa
 from dqlab import display, errors
 from dqlab.imputation.pacing import Pace
 from dqlab.pipelines import meters, sources, values
+from dqlab.pipelines.dependencies import Dependencies
 from dqlab.pipelines.graph import SOURCE, Graph
 from dqlab.pipelines.kinds.aggregating import Aggregate
 from dqlab.pipelines.kinds.base import Effect, Step, blaming
@@ -44,7 +45,10 @@ def _shared(steps: list[Step]) -> list[Function]:
 class Steering:
     """`steps` are bound, by name. `done` has the folder and the record of each partition, in order."""
 
-    def __init__(self, graph: Graph, found: Input, client: Any, pace: Pace) -> None:
+    def __init__(
+        self, graph: Graph, found: Input, client: Any, pace: Pace, dependencies: Dependencies
+    ) -> None:
+        self._dependencies = dependencies
         self.graph, self.client, self._pace = graph, client, pace
         schema = sources.working_schema(found.schema)
         self.schemas = {SOURCE: pa.schema(map(schema.field, graph.columns(schema)))}
@@ -66,6 +70,7 @@ class Steering:
                 step = step.looking_in(self._survey(step, step.lookup)[0])
             with blaming(step):
                 own = self.steps[step.name] = step.bound(self.schemas[step.input])
+            own.dependencies = self._dependencies
             if own.peeks:
                 self._peek(own)
             if own.surveys:
@@ -91,6 +96,8 @@ class Steering:
             self.done[root] = done = self._run(route, "Wrote", functools.partial(writing, basis=basis))
             for _, record, _ in done:
                 self.tally.update(meters.from_plain(record["tally"]))
+                for name, messages in record["messages"].items():
+                    self.steps[name].messages = messages | dict(self.steps[name].messages)
                 for name, result in record["results"].items():
                     self.results.setdefault(name, []).append(result)
             if root == SOURCE:

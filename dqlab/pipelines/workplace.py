@@ -9,6 +9,7 @@ import json
 import os
 import secrets
 import shutil
+import stat
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -36,7 +37,27 @@ class Workplace:
         return self.folder / f"run-{self.token}"
 
     def open(self) -> None:
+        """It holds the same rows as the output will, so the same people may read it."""
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        self.folder.mkdir(0o700 if self.output.is_dir() else 0o777, exist_ok=True)
+        self._copy_access(self.folder)
         self._scratch.mkdir(parents=True)
+
+    def _copy_access(self, folder: Path) -> None:
+        """Gives it the group, the mode and the access lists of an output folder that the user made."""
+        with contextlib.suppress(FileNotFoundError):
+            wanted, held = self.output.stat(), folder.stat()
+            if held.st_uid != wanted.st_uid:
+                with contextlib.suppress(PermissionError):  # Only root can give a folder away.
+                    shutil.chown(folder, user=wanted.st_uid)
+            if held.st_gid != wanted.st_gid:
+                with contextlib.suppress(PermissionError):
+                    shutil.chown(folder, group=wanted.st_gid)
+            with contextlib.suppress(PermissionError):  # Some mounts have one mode for everything.
+                shutil.copystat(self.output, folder)
+                os.utime(folder)
+                if folder.stat().st_gid != wanted.st_gid:  # What that group may do is not for this one.
+                    folder.chmod(wanted.st_mode & ~stat.S_IRWXG)
 
     def draft(self) -> Path:
         try:
@@ -84,8 +105,10 @@ class Workplace:
             except OSError:  # Some file systems have no links.
                 shutil.copyfile(place / path, draft / path)
         write_file(draft / name, manifest, MANIFEST_FILE)
-        with contextlib.suppress(FileNotFoundError):
-            self.output.rmdir()  # It refuses a folder that has anything in it.
+        self._copy_access(draft)
+        if os.name == "nt":  # Elsewhere the rename replaces an empty folder. Both refuse one with content.
+            with contextlib.suppress(FileNotFoundError):
+                self.output.rmdir()
         draft.rename(self.output)
 
     def close(self, *, is_done: bool) -> None:

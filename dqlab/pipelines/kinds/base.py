@@ -2,18 +2,25 @@
 
 import contextlib
 import copy
+import os
 import re
+import traceback
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
 
 from dqlab import display, errors
+from dqlab.common.files import as_path
+from dqlab.common.secrets import redact, scrub, secrets_in
 from dqlab.constraints import arguments
 from dqlab.pipelines import values
+from dqlab.pipelines.dependencies import Dependencies
 
 if TYPE_CHECKING:
     from dqlab.pipelines.kinds.lookup import Lookup
@@ -42,9 +49,19 @@ def blaming(step: "Step", where: str = "") -> Iterator[None]:
     except (errors.Stopped, MemoryError):
         raise
     except Exception as cause:
-        said = f"Step {step.name!r}{where}: {errors.reason(cause)}"
+        said = f"Step {step.name!r}{where}: {step.scrubbed(errors.reason(cause))}"
         kind = type(cause) if isinstance(cause, errors.Error) else errors.BadValue
-        raise kind(display.printable(", ".join(filter(None, [step.place, said])))) from cause
+        problem = kind(display.printable(", ".join(filter(None, [step.place, said]))))
+        # A traceback prints the message of each cause.
+        trace = "".join(traceback.format_exception(cause))
+        raise problem from cause if step.scrubbed(trace) == trace else None
+
+
+def with_arguments(held: dict[str, Any], change: Callable[[dict[str, Any]], Any]) -> dict[str, Any]:
+    """A step as plain data, with a `change` to the arguments that it or its rules give to the user's code."""
+    if isinstance(held.get("rules"), list):
+        return held | {"rules": [with_arguments(rule, change) for rule in held["rules"]]}
+    return held | {"arguments": change(held["arguments"])} if held.get("arguments") else held
 
 
 def names(value: Any, what: str) -> list[str]:
@@ -83,13 +100,15 @@ class Reasons:
 class Effect:
     """`batch` goes on. `kept` marks its rows among those that came; None means all, or that it is unknown.
 
-    `counts` are added up over the job, and given to the step's `report`.
+    `counts` are added up over the job, and given to the step's `report`. Of the `messages` with one key, the
+    first in the order of the rows is kept.
     """
 
     batch: pa.RecordBatch
     kept: pa.Array | None = None
     reasons: Reasons | None = None
     counts: Mapping[str, int] = field(default_factory=dict)
+    messages: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def sifted(
@@ -122,6 +141,13 @@ class Step:
     spilled: Sequence[str] = ()
     # Where a file defines it.
     place = ""
+    # The argument that was given as a path, and that path.
+    file: tuple[str, Path] | None = None
+    # Its input's columns. An argument such as key="id" that names one is no secret.
+    _public: Sequence[str] = ()
+    # A job sets these: where the user's code is heard reading, and before `report`, the batches' messages.
+    dependencies = Dependencies()
+    messages: Mapping[str, str] = MappingProxyType({})
     schema: pa.Schema
 
     def __init_subclass__(cls) -> None:
@@ -152,6 +178,38 @@ class Step:
         """The user's code that it runs, by the names that its arguments give."""
         return {}
 
+    def user_arguments(self) -> list[Mapping[str, Any]]:
+        """What it hands to the user's code, which may hold a password or a path."""
+        return []
+
+    def scrubbed(self, text: str) -> str:
+        return scrub(text, secrets_in(self.user_arguments(), public=self._public))
+
+    def note_file(self, argument: str, given: object) -> None:
+        """If the argument is a path, each run reads that file again."""
+        if isinstance(given, str | os.PathLike):
+            self.file = argument, as_path(given).absolute()
+
+    def reloaded(self) -> Self:
+        """With what its file holds now."""
+        return self._replaced(dict([self.file])) if self.file else self
+
+    def with_user_arguments(self, values: Mapping[str, Any]) -> Self:
+        raise errors.BadValue(f"The step {self.name!r} runs no code of yours, so it takes no arguments.")
+
+    def _replaced(self, changes: dict[str, Any]) -> Self:
+        with blaming(self):
+            wiring = {key: getattr(self, key) or None for key in WIRING}
+            step = type(self)(**self.given | wiring | changes)
+        step.place = self.place
+        return step
+
+    def shown_arguments(self) -> dict[str, Any]:
+        """`given`, with no secrets."""
+        if not secrets_in(self.user_arguments()):
+            return dict(self.given)
+        return with_arguments(self.arguments(), redact)
+
     def reads(self, wanted: Wanted) -> Wanted:
         """The columns that it needs in order to give those that are wanted."""
         return None
@@ -159,6 +217,7 @@ class Step:
     def bound(self, schema: pa.Schema) -> Self:
         """Refuses unknown columns and unfit types. It sees no data."""
         own = copy.copy(self)
+        own._public = schema.names
         own.schema = own.fit(schema)
         return own
 
@@ -195,7 +254,7 @@ class Step:
         return {}
 
     def __repr__(self) -> str:
-        given = self.given | {key: getattr(self, key) for key in WIRING if getattr(self, key)}
+        given = self.shown_arguments() | {key: getattr(self, key) for key in WIRING if getattr(self, key)}
         return f"steps.{self.kind}({', '.join(f'{name}={value!r}' for name, value in given.items())})"
 
 

@@ -1,5 +1,6 @@
 """The step that fills missing values."""
 
+import contextlib
 import math
 from collections import Counter
 from typing import Any
@@ -118,7 +119,8 @@ class Impute(WholeOrBatch):
             # A method that is named needs no time to be chosen.
             options = {"max_gap": self.max_gap or math.inf, "budget": 0.01, "progress": False}
             dq = DataQuality(table, time=self.time, by=self.by or None, keep_rows=len(table))
-            table = dq.impute(gappy, method=self.own_method, seed=self.seed or 0, **options).data  # type: ignore[arg-type]
+            with self.dependencies.recording() if self.functions() else contextlib.nullcontext():
+                table = dq.impute(gappy, method=self.own_method, seed=self.seed or 0, **options).data  # type: ignore[arg-type]
         return [table[name].combine_chunks() for name in self.columns]
 
     def _fills(self, batch: pa.RecordBatch) -> list[Any]:

@@ -88,6 +88,12 @@ class Function(Step):
             )
         return {self.label: DEFINED[self.label] if self.code is None else self.code}
 
+    def user_arguments(self) -> list[Mapping[str, Any]]:
+        return [self.keywords or {}]
+
+    def with_user_arguments(self, values: Mapping[str, Any]) -> Self:
+        return self._replaced({"function": self.code or self.label, "arguments": {**self.keywords, **values}})
+
     @property
     def is_shared(self) -> bool:
         """The user's own object, whose state runs through all partitions."""
@@ -121,19 +127,29 @@ class Function(Step):
         return any(map(len, results)) and not any(map(pa.types.is_null, self.schema.types))
 
     def hook(self, name: str) -> Any:
-        result = getattr(self.code, name)() if hasattr(self.code, name) else None
+        with self.dependencies.recording():
+            result = getattr(self.code, name)() if hasattr(self.code, name) else None
         try:
-            return json.loads(json.dumps(result, default=lambda own: own.item(), allow_nan=False))
+            held = json.loads(json.dumps(result, default=lambda own: own.item(), allow_nan=False))
+            return self._without_secrets(held)
         except (AttributeError, TypeError, ValueError):
             if name == "start":
                 return None
             raise errors.BadType(f"finish() must return what JSON can hold, not {result!r}.") from None
 
+    def _without_secrets(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self.scrubbed(key): self._without_secrets(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(self._without_secrets, value))
+        return self.scrubbed(value) if isinstance(value, str) else value
+
     def started(self) -> Self:
         own = copy.copy(self)
         own.is_made = isinstance(self.code, type)
         if own.is_made:
-            own.code, own.keywords = self.code(**self.keywords), {}  # type: ignore[misc]
+            with self.dependencies.recording():
+                own.code = self.code(**self.keywords)  # type: ignore[misc]
             own.hook("start")
         return own
 
@@ -144,7 +160,8 @@ class Function(Step):
         """The rows on which it raises are found by halving the batch."""
         call: Callable[..., Any] = self.code  # type: ignore[assignment]
         try:
-            result = call(batch, **self.keywords)
+            with self.dependencies.recording():
+                result = call(batch) if self.is_made else call(batch, **self.keywords)
         except Exception as cause:
             if self.on_error == "stop" or isinstance(cause, MemoryError):
                 raise

@@ -1,37 +1,31 @@
 """The step that checks rules, and sends the rows that break one to quarantine."""
 
+import contextlib
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
-from dqlab import display, errors
-from dqlab.constraints import outcome, plain, validation
-from dqlab.constraints.checks import functions, keys, relations, shape
-from dqlab.constraints.checks import values as value_checks
+from dqlab import errors
+from dqlab.constraints import locality, outcome, plain, validation
+from dqlab.constraints.checks import functions, keys
 from dqlab.constraints.checks.base import RowCheck
-from dqlab.constraints.judging import tolerated
+from dqlab.constraints.checks.shape import SchemaCheck
 from dqlab.constraints.rule import WARNING, Rule
 from dqlab.constraints.sheet import Sheet
 from dqlab.constraints.suite import Suite, rules_in
-from dqlab.metrics.users import name_of
+from dqlab.metrics import users as metrics
 from dqlab.pipelines import values
+from dqlab.pipelines.kinds import rule_counts
 from dqlab.pipelines.kinds.base import MEMORY_MB, Effect, Reasons, WholeOrBatch, between, by_column, spans
 from dqlab.pipelines.kinds.lookup import Lookup
 from dqlab.tables.frames import to_table
 
 QUARANTINED = "quarantined"
-_OF_ONE_ROW = (
-    value_checks.NotNull,
-    value_checks.ValueCheck,
-    relations.Relation,
-    keys.ForeignKey,
-    functions.Satisfies,
-    shape.SchemaCheck,
-)
 
 
 def _has_tolerance(rule: Rule) -> bool:
@@ -39,31 +33,22 @@ def _has_tolerance(rule: Rule) -> bool:
 
 
 def _is_local(rule: Rule) -> bool:
-    is_cut = bool({"by", "per"} & rule._options.keys())
-    sees_groups = _has_tolerance(rule) or isinstance(rule._check, functions.Satisfies)
-    return isinstance(rule._check, _OF_ONE_ROW) and not (is_cut and sees_groups)
+    return locality.is_row_local(rule) or isinstance(rule._check, SchemaCheck)
 
 
 def _is_plain_key(rule: Rule) -> bool:
     return isinstance(rule._check, keys.Unique) and not {"where", "by", "per"} & rule._options.keys()
 
 
-def _columns(rule: Rule) -> list[Any]:
-    return [*rule._inputs, *[rule._per.time] * bool(rule._per.window)]
-
-
 def _read_by(rule: Rule, schema: pa.Schema) -> list[Any]:
-    is_of_all = rule.kind == "no_leakage" or not (
-        rule.columns or rule.kind in ("row_count", "expected_groups")
-    )
-    return schema.names if is_of_all else _columns(rule) or schema.names[:1]
+    return schema.names if rule._check.reads_all_columns else locality.labels_needed(rule) or schema.names[:1]
 
 
 class Validate(WholeOrBatch):
     """Checks `rules`: a Suite, or the path of a rule file. `tables` are those of its foreign keys.
 
-    Rules that compare rows, such as unique, see all rows in a pass of their own, which holds up to
-    `memory_mb` of their columns. With `per_batch`, they see one batch at a time instead.
+    Rules that may compare rows, such as unique and satisfies, see all rows in a pass of their own, which
+    holds up to `memory_mb` of their columns. With `per_batch`, they see one batch at a time instead.
     """
 
     kind = "validate"
@@ -77,12 +62,13 @@ class Validate(WholeOrBatch):
         memory_mb: int = MEMORY_MB,
         **wiring: Any,
     ) -> None:
+        self.note_file("rules", rules)
         if isinstance(rules, list):
             rules = [plain.from_plain(one) if isinstance(one, Mapping) else one for one in rules]
         self.rules = rules_in(Suite.load(rules) if isinstance(rules, str | os.PathLike) else rules)
         given = {rule._check.topic: rule._table.table.to_frame() for rule in self.rules if rule._table}
         given |= by_column(tables, "tables", "{planes: planes.csv}") if tables else {}
-        self.tables = {name: Lookup(table) for name, table in given.items()}
+        self.tables = {name: own if isinstance(own, Lookup) else Lookup(own) for name, own in given.items()}
         super().__init__({"rules": list(self.rules), "tables": self.tables or None}, wiring)
         self.limit(per_batch, memory_mb)
         wide = [at for at, rule in enumerate(self.rules) if not (per_batch or _is_local(rule))]
@@ -101,11 +87,24 @@ class Validate(WholeOrBatch):
         found = {
             c.topic: c.function if callable(c.function) else functions.DEFINED.get(c.function) for c in checks
         }
+        for rule in self.rules:
+            if isinstance(metric := rule._check.parameters.get("metric"), str) and metric in metrics.DEFINED:
+                found[metric] = metrics.DEFINED[metric].function
         return {name: function for name, function in found.items() if function}
+
+    def user_arguments(self) -> list[Mapping[str, Any]]:
+        return [given for rule in self.rules if (given := rule._check.parameters.get("arguments"))]
+
+    def with_user_arguments(self, values: Mapping[str, Any]) -> Self:
+        def changed(rule: Rule) -> Rule:
+            given = rule._check.parameters.get("arguments")
+            return rule.replace(arguments={k: values.get(k, v) for k, v in given.items()}) if given else rule
+
+        return self._replaced({"rules": list(map(changed, self.rules))})
 
     def arguments(self) -> dict[str, Any]:
         def named(rule: Rule) -> Rule:
-            held = {name: name_of(v) for name, v in rule._check.parameters.items() if callable(v)}
+            held = {name: metrics.name_of(v) for name, v in rule._check.parameters.items() if callable(v)}
             return rule.replace(**held) if held else rule
 
         tables = (
@@ -114,7 +113,7 @@ class Validate(WholeOrBatch):
         return self.given | {"rules": [plain.to_plain(named(r), grounds=False) for r in self.rules]} | tables
 
     def fit(self, schema: pa.Schema) -> pa.Schema:
-        values.need(schema, (name for rule in self.rules for name in _columns(rule)))
+        values.need(schema, (name for rule in self.rules for name in locality.labels_needed(rule)))
         self.sheets = {name: Sheet.of(lookup.table()) for name, lookup in self.tables.items()}
         for rule in self.rules:
             if isinstance(rule._check, keys.ForeignKey) and rule._check.table not in self.sheets:
@@ -124,12 +123,16 @@ class Validate(WholeOrBatch):
         }
         late = {name for at in self.late for name in _read_by(self.rules[at], schema)}
         self.spilled = [name for name in schema.names if name in late]
-        self.tables, self.given, self.verdicts = {}, {}, dict[int, dict[str, Any]]()
+        self.tables, self.given, self.verdicts = {}, {}, dict[int, outcome.Outcome]()
         return schema
+
+    def _recording(self) -> contextlib.AbstractContextManager[None]:
+        return self.dependencies.recording() if self.functions() else contextlib.nullcontext()
 
     def _outcomes(self, rules: Sequence[Rule], data: Any) -> list[outcome.Outcome]:
         functions.DEFINED.update(self.defined)  # A worker process has not run the user's definitions.
-        found = validation.outcomes(rules, Sheet(*to_table(data), tables=self.sheets))
+        with self._recording():
+            found = validation.outcomes(rules, Sheet(*to_table(data), tables=self.sheets))
         for own in found:
             if own.status == outcome.ERROR and isinstance(own.rule._check, RowCheck):
                 # Going on would publish rows that were never checked.
@@ -163,45 +166,43 @@ class Validate(WholeOrBatch):
         self._note(dict(zip(self.late, found._outcomes, strict=True)))
 
     def _note(self, found: dict[int, outcome.Outcome]) -> None:
-        for at, own in found.items():
-            self.verdicts[at] = {
-                name: getattr(own, name) for name in ("status", "tested", "failing", "message")
-            }
+        self.verdicts |= {at: replace(own, rows=None, segments={}) for at, own in found.items()}
 
     def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
-        local = self.local
-        rows, counts, reasons = dict(hint or {}), Counter[str](), Reasons(batch.num_rows)
-        for at, own in zip(local, self._outcomes([self.rules[at] for at in local], batch), strict=True):
-            counts.update({f"tested {at}": own.tested, f"failing {at}": own.failing})
+        rows, counts, messages = dict(hint or {}), Counter(rows=batch.num_rows), {}
+        found = self._outcomes([self.rules[at] for at in self.local], batch)
+        for at, own in zip(self.local, found, strict=True):
+            counts.update(rule_counts.counts_of(at, own))
             if own.rows is not None:
                 rows[at] = own.rows
             elif own.failing or own.status == outcome.ERROR:
-                counts[f"said {at} {own.message}"] += 1
+                messages[str(at)] = self.scrubbed(own.message)
+        reasons, is_strict = Reasons(batch.num_rows), np.zeros(batch.num_rows, dtype=bool)
         for at in sorted(rows):
-            if self.rules[at].severity != WARNING:
-                reasons.add(rows[at], self.rules[at].name)
-        return Effect.sifted(batch, reasons, counts=counts)
+            if (rule := self.rules[at]).severity != WARNING:
+                reasons.add(rows[at], rule.name)
+                is_strict[rows[at]] |= not _has_tolerance(rule)
+        counts["tolerated"] = int((reasons.is_bad & ~is_strict).sum())
+        return replace(Effect.sifted(batch, reasons, counts=counts), messages=messages)
 
     def report(self, counts: Counter[str]) -> dict[str, Any]:
-        checks = []
+        """`tolerated` rows broke only rules that say themselves how many are too many."""
+        checks, blank = [], Sheet.of(values.empty(self.schema))
         for at, rule in enumerate(self.rules):
-            verdict = self.verdicts.get(at) or _verdict(rule, at, counts)
-            # Quarantine is the cure for a bad row, unless the rule says how many are too many.
-            is_cured = isinstance(rule._check, RowCheck) and verdict["failing"] and rule.severity != WARNING
-            if is_cured and not (verdict["status"] == outcome.FAILED and _has_tolerance(rule)):
-                verdict = verdict | {"status": QUARANTINED}
-            checks.append({"rule": rule.name, **verdict})
-        return super().report(counts) | {"checks": checks}
-
-
-def _verdict(rule: Rule, at: int, counts: Counter[str]) -> dict[str, Any]:
-    tested, failing = counts[f"tested {at}"], counts[f"failing {at}"]
-    said = [key.removeprefix(f"said {at} ") for key in counts if key.startswith(f"said {at} ")]
-    status = outcome.PASSED if tested else outcome.ERROR if said else outcome.NOT_EVALUATED
-    unit = "row" if isinstance(rule._check, RowCheck) else "batch"
-    return {
-        "status": outcome.status_if_broken(rule) if failing > tolerated(rule, tested) else status,
-        "tested": tested,
-        "failing": failing,
-        "message": said[0] if said else f"It breaks in {failing:,} of {display.count(tested, unit)} tested.",
-    }
+            own = self.verdicts.get(at) or rule_counts.total(
+                at, rule, counts, self.messages.get(str(at)), blank
+            )
+            is_broken = own.status == outcome.FAILED
+            is_set_aside = isinstance(rule._check, RowCheck) and own.failing and rule.severity != WARNING
+            is_cured = is_set_aside and not (is_broken and _has_tolerance(rule))
+            checks.append(
+                {
+                    "rule": self.scrubbed(rule.name) if self.user_arguments() else rule.name,
+                    "status": QUARANTINED if is_cured else own.status,
+                    "tested": own.tested,
+                    "failing": own.failing,
+                    "message": self.scrubbed(own.message),
+                    "is_broken": is_broken,
+                }
+            )
+        return super().report(counts) | {"checks": checks, "tolerated": counts["tolerated"]}

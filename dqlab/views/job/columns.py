@@ -27,8 +27,8 @@ def html(job: "Job", other: "Job", *, is_asked: bool) -> str:
     heading = markup.heading(
         "Columns", "of the main outputs. A figure that differs is bold, with the other run's below."
     )
-    if gone := [own for own in (job, other) if summary.is_gone(own)]:
-        return markup.heading("Columns") + markup.empty(summary.moved(gone[0]))
+    if gone := summary.why_gone(job) or summary.why_gone(other):
+        return markup.heading("Columns") + markup.empty(gone)
     if not is_asked and (rows := job.rows["out"] + other.rows["out"]) > FEW_ROWS:
         cost = f"An output with no profile step is scanned, and these have {rows:,} rows together."
         offer = controls.row(controls.button("columns", "Compare the columns"), markup.note(cost))

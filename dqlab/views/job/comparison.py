@@ -19,6 +19,7 @@ MOST_FACTS = 60
 _CAUSES = {"definition": "definition", "code": "code", "input": "inputs", "version": "library versions"}
 _SECTIONS = {name: name.capitalize() for name in (*_CAUSES, "check", "quarantine")} | {"column": "Output"}
 _CONTEXT = 6
+_FATES = {"missing": "gone", "replaced": "gone, replaced by that of a later job", "damaged": "damaged"}
 
 
 def verdict(job: "Job", other: "Job") -> tuple[str, str]:
@@ -39,7 +40,11 @@ def verdict(job: "Job", other: "Job") -> tuple[str, str]:
         else "Their definition, code and inputs are the same."
     )
     ours, theirs = (wording.duration(own.manifest["provenance"]["seconds"]) for own in (job, other))
-    return finding, f"{why} This one took {ours}, and the other {theirs}."
+    rest = f"{why} This one took {ours}, and the other {theirs}."
+    for whose, own in (("This", job), ("The other", other)):
+        if (status := own.output_status) != "present":
+            rest += f" {whose} run's output is {_FATES[status]}."
+    return finding, rest
 
 
 def html(job: "Job", other: "Job") -> str:

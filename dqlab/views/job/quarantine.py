@@ -56,8 +56,8 @@ def rows(job: "Job", step: str, page: int) -> str:
         ),
         controls.picker("quarantined", "Step", choices, step) * (len(counts) > 1),
     )
-    if summary.is_gone(job):
-        return head + markup.empty("The rows are in the output folder, which is no longer there.")
+    if summary.why_gone(job):
+        return head + markup.empty("The rows were in this job's output, which is no longer there.")
     page = max(0, min(page, (counts[step] - 1) // PAGE))
     try:
         # Pages are turned one by one, so this reads little however large the quarantine is.

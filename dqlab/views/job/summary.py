@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from dqlab import display
+from dqlab.constraints import outcome
 from dqlab.views import markup, wording
 from dqlab.views.job import cells
 
@@ -21,8 +22,11 @@ def html(job: "Job") -> str:
         f"Read {display.count(len(made['inputs']), 'partition')} in {wording.duration(made['seconds'])}, "
         f"from {moment(made['started'])}, and wrote to {job.output}"
     )
-    failed = f" {markup.badge('failed', 'error')} Not every rule held." * (not job.passed)
-    notes = job.notes
+    is_broken = job.checks()["status"].isin([outcome.FAILED, outcome.ERROR]).any()
+    why = "Not every rule held." if is_broken else "The job did not pass."
+    failed = "" if job.passed else f" {markup.badge('failed', 'error')} {why}"
+    gone = why_gone(job)
+    notes = job.notes[1:] if gone else job.notes
     listed = "".join(f"<li>{escape(cells.plain(note))}</li>" for note in notes[:MOST_NOTES])
     return (
         f'<p class="dq-title">Job {escape(cells.plain(job.key))}</p>'
@@ -30,7 +34,7 @@ def html(job: "Job") -> str:
         f'<p class="dq-muted dq-facts">{escape(cells.plain(facts))}</p>'
         + f'<ul class="dq-notes">{listed}</ul>' * bool(notes)
         + cells.rest(MOST_NOTES, len(notes), "job.notes")
-        + (markup.empty(moved(job)) if is_gone(job) else "")
+        + (markup.empty(gone) if gone else "")
     )
 
 
@@ -42,12 +46,8 @@ def moment(time: str | pd.Timestamp) -> str:
     return pd.to_datetime(time, utc=True).strftime("%Y-%m-%d %H:%M:%S UTC")
 
 
-def is_gone(job: "Job") -> bool:
-    return not job.output.is_dir()
-
-
-def moved(job: "Job") -> str:
-    return (
-        f"The output is no longer in {cells.plain(job.output)}, so only what the manifest holds is shown. "
-        "If it has moved, open it with Job.load(folder)."
-    )
+def why_gone(job: "Job") -> str:
+    """Empty while the folder holds this job's output, or some of it."""
+    status, message = job._state()
+    is_gone = status in ("missing", "replaced")
+    return f"{cells.plain(message, 1000)} Only what the manifest holds is shown." if is_gone else ""

@@ -1,0 +1,69 @@
+"""All that a job's output depends on besides its input, and how that differs from an earlier job's."""
+
+import json
+from collections.abc import Collection
+from typing import Any
+
+from dqlab import display
+from dqlab.common.secrets import redact, secrets_in
+from dqlab.pipelines import manifest, sources, verdict
+from dqlab.pipelines.code_digest import Code
+from dqlab.pipelines.definition import Definition
+from dqlab.pipelines.dependencies import Dependencies, slow_digest
+from dqlab.pipelines.kinds.base import blaming, with_arguments
+
+
+class Provenance:
+    """`plain` is the definition and `facts` are the rest, both as a manifest holds them: with no secrets."""
+
+    def __init__(self, definition: Definition, dependencies: Dependencies) -> None:
+        self._definition, self._dependencies = definition, dependencies
+        self._codes: list[Code] = []
+        self.facts: dict[str, Any] = {"functions": [], "tables": [], "secrets": []}
+        for step in definition.graph.steps:
+            with blaming(step):
+                for name, function in step.functions().items():
+                    self._codes.append(code := Code(function))
+                    self.facts["functions"].append({"step": step.name, "name": name, "digest": code.digest})
+                    dependencies.add_named([*Code(step.user_arguments()).texts, *code.texts])
+        self.plain = definition.to_plain()
+
+    def complete(self, options: dict[str, Any], columns: Collection[str]) -> None:
+        """Reads the look-up tables. An argument such as key="id" is no secret if it is one of `columns`."""
+        tables = {}
+        for step in self._definition.graph.steps:
+            with blaming(step):
+                for own in step.lookups:
+                    own.refresh()
+                    tables[own.name] = {"name": own.name, "digest": own.digest, "rows": len(own.table())}
+            if secrets := secrets_in(step.user_arguments(), public=columns):
+                salt = json.dumps([self._definition.name, step.name, self.facts["functions"]])
+                self.facts["secrets"].append({"step": step.name, "digest": slow_digest(repr(secrets), salt)})
+        read, omitted = sources.plain_options(options)
+        self.facts |= {"tables": list(tables.values()), "read": read, "omitted": omitted}
+        steps = [
+            with_arguments(own, lambda given: redact(given, public=columns)) for own in self.plain["steps"]
+        ]
+        self.plain = json.loads(manifest.to_bytes(self.plain | {"steps": steps}))
+
+    def forgive_own_changes(self) -> None:
+        for code in self._codes:
+            code.forgive_own_changes()
+
+    def difference(self, held: dict[str, Any]) -> str | None:
+        """What the job of this manifest had that this one has not."""
+        then, now = held["provenance"], self.facts
+        changed = self._dependencies.changed(then.get("dependencies", ()))
+        # A manifest from before there was a limit may have passed beyond it.
+        is_past_limit = (
+            verdict.quarantine_share(held["summary"]["steps"]) > self._definition.max_quarantine_share
+        )
+        differences = {
+            "other steps or settings": held["definition"] != self.plain or then["read"] != now["read"],
+            "other code": then["functions"] != now["functions"],
+            "other look-up tables": then["tables"] != now["tables"],
+            "another password or token": then.get("secrets", []) != now["secrets"],
+            f"another version of {display.listing(changed or [''])}": bool(changed),
+            "no limit on its quarantine": is_past_limit and held["summary"]["passed"],
+        }
+        return next((words for words, differs in differences.items() if differs), None)

@@ -1,0 +1,48 @@
+"""Whether a job passed: by its rules, as a suite does, and by the share of its rows that it set aside."""
+
+from fractions import Fraction
+from typing import Any
+
+from dqlab import display
+from dqlab.constraints import outcome
+from dqlab.pipelines.kinds.validating import QUARANTINED
+
+Entry = dict[str, Any]
+
+
+def quarantine_share(steps: list[Entry]) -> float:
+    """The share that is set aside on the way to the worst off stream, from the steps of a manifest.
+
+    Each step's share is of the rows that reached it, so a filter before it cannot hide the loss.
+    """
+    kept: dict[str, Fraction] = {}
+    for step in steps:
+        lost = step["rows"]["quarantined"] - step.get("tolerated", 0)
+        before = kept[step["inputs"][0]] if step["inputs"] else Fraction(1)
+        kept[step["output"]] = before * (1 - Fraction(lost, max(step["rows"]["in"], 1)))
+    return float(1 - min(kept.values()))
+
+
+def judged(steps: list[Entry], limit: float) -> Entry:
+    """The verdict's fields of a summary. Past the `limit`, quarantine cures no rule, and `steps` say so."""
+    share = quarantine_share(steps)
+    checks = [check for step in steps for check in step.get("checks", ())]
+    for check in checks:
+        if check.pop("is_broken") and check["status"] == QUARANTINED and share > limit:
+            check["status"] = outcome.FAILED
+    passed = share <= limit and outcome.has_passed(check["status"] for check in checks)
+    return {"passed": passed, "quarantine": {"share": share, "limit": limit}}
+
+
+def notes(summary: Entry) -> list[str]:
+    """Why a job did not pass, where no single rule tells."""
+    found, quarantine = [], summary.get("quarantine")
+    if quarantine and quarantine["share"] > quarantine["limit"]:
+        found.append(
+            f"Failed: {display.percent(quarantine['share'])} of the rows were quarantined, which is more "
+            f"than max_quarantine_share={quarantine['limit']:g}. See the reasons, or raise that."
+        )
+    statuses = {check["status"] for step in summary["steps"] for check in step.get("checks", ())}
+    if statuses == {outcome.NOT_EVALUATED}:
+        found.append("No rule had any values to judge.")
+    return found
