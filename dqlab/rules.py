@@ -14,13 +14,11 @@ from typing import Any
 import pandas as pd
 
 from dqlab.constraints import arguments as parsers
-from dqlab.constraints.checks.drift import reference_of, with_sample
+from dqlab.constraints.checks.drift import reference_in
 from dqlab.constraints.checks.functions import available
 from dqlab.constraints.rule import Rule, make
 from dqlab.constraints.sheet import Sheet
 from dqlab.quality import DataQuality
-from dqlab.state.column import COLUMN
-from dqlab.state.need import Need
 from dqlab.tables.labels import find_column
 
 __all__ = [
@@ -206,9 +204,7 @@ def drift(column: Any, reference: Any, *, max_distance: float = 0.1, **options: 
         state = (
             reference if isinstance(reference, DataQuality) else DataQuality(reference, time=None)
         )._state
-        key = find_column(column, state.schema.keys)
-        summary, held = state.store.summary(Need(COLUMN, (key,))), state.schema.types[key]
-        reference = with_sample(reference_of(summary, held.kind, held.zone), summary)
+        reference = reference_in(state, find_column(column, state.schema.keys))
     return _rule("drift", options, column=column, reference=reference, max_distance=max_distance)
 
 

@@ -1,11 +1,11 @@
-"""`dqlab suggest` and `dqlab check`."""
+"""`dqlab check`."""
 
 import sys
 from typing import Any
 
 import click
 
-from dqlab import display, errors
+from dqlab import errors
 from dqlab.cli.shared import (
     FILE,
     any_failure_is_status_2,
@@ -16,14 +16,10 @@ from dqlab.cli.shared import (
     warnings_in_one_line,
 )
 from dqlab.common.files import as_path, check_replaceable, write_file
-from dqlab.constraints import files
 from dqlab.constraints.exports.reports import JSON_FILE, JUNIT_FILE
 from dqlab.constraints.outcome import exit_status
 from dqlab.constraints.report import Report
 from dqlab.constraints.suite import Suite
-from dqlab.quality import DataQuality
-from dqlab.tables.files.locating import without_secrets
-from dqlab.tables.reading import read
 
 
 def _named_files(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -43,49 +39,6 @@ _TABLES = click.option(
     callback=_named_files,
     help="Another table, for foreign keys. May be repeated.",
 )
-
-
-@click.command()
-@FILE
-@click.option("-o", "--output", metavar="PATH", help="The rule file to write. Without it, standard output.")
-@click.option("--time", metavar="COLUMN", help="The time column. Without it, one is looked for.")
-@click.option("--window", metavar="DURATION", help="The time that one batch covers, such as 1D.")
-@click.option("--tz", metavar="ZONE", help="The time zone of the windows, such as Europe/Oslo.")
-@click.option("--by", metavar="COLUMN", multiple=True, help="A column of groups. May be repeated.")
-@click.option("--target", metavar="COLUMN", help="Adds rules for training a model on this column.")
-@click.option(
-    "--false-alarms", default=0.02, show_default=True, help="The share of clean batches that may fail."
-)
-@_TABLES
-@reading_options
-def suggest(
-    file: str,
-    output: str | None,
-    target: str | None,
-    false_alarms: float,
-    tables: dict[str, str],
-    reading: dict[str, Any],
-    **options: Any,
-) -> None:
-    """Learn rules from a FILE, and write them as YAML."""
-    with any_failure_is_status_2():
-        check_outputs([output], [file, *tables.values()])
-        with warnings_in_one_line():
-            frame = read(file, **reading)
-            others = {name: read(path, **files.for_other_tables(reading)) for name, path in tables.items()}
-        options["by"] = list(options["by"]) or None
-        dq = DataQuality(frame, **{name: value for name, value in options.items() if value is not None})
-        suite = dq.suggest(false_alarms=false_alarms, target=target, tables=others or None)
-        for note in suite.notes:
-            click.echo(display.printable(note), err=True)
-        if not suite:
-            raise errors.BadValue(f"No rule could be learned from {without_secrets(file)[0]}.")
-        if output is None:
-            # As bytes, so that a redirected file is UTF-8 whatever the terminal's encoding.
-            click.echo(suite.to_yaml().encode(), nl=False)
-        else:
-            suite.save(output)
-            click.echo(f"Wrote {display.count(len(suite), 'rule')} to {output}.", err=True)
 
 
 @click.command()
@@ -123,8 +76,7 @@ def check(
         if not (suite := Suite.load(rules)):
             raise errors.BadValue(f"{rules} has no rules.")
         with warnings_in_one_line():
-            frame, others = files.read_for(list(suite), file, tables, reading)
-        found = suite.validate(frame, tables=others)
+            found = suite.validate(file, tables=tables, **reading)
         for path, kind, export in outputs:
             write_file(path, export(found).encode(), kind)
         show(repr(found))

@@ -1,7 +1,9 @@
 """A column's values held against given values, or against another column's."""
 
 import operator
+import re
 from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,13 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab import errors
-from dqlab.constraints import arguments
+from dqlab.constraints import arguments, strays
 from dqlab.metrics.definition import counts_of
 from dqlab.state.column import ColumnSummary
 from dqlab.state.counts import Counts
 from dqlab.tables import exact, kinds, parsing, times
 from dqlab.tables.column import Column, Part
 from dqlab.tables.hashing import hash_values
+from dqlab.tables.parsing import dates
 
 OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt,
@@ -56,7 +59,10 @@ class Values(NamedTuple):
         if self.family == kinds.TEXT and kind == kinds.NUMBER:
             trimmed = pc.utf8_trim_whitespace(self.data)
             known = parsing.is_number(trimmed)
-            return pc.if_else(known, trimmed, "0").cast(pa.float64()).to_numpy(), known
+            return _numbers(pc.if_else(known, trimmed, "0")), known
+        if self.family == kinds.TEXT and kind == kinds.BOOLEAN:
+            found = parsing.parse(self.data, parsing.Spelling(pa.bool_())).values
+            return parsing.mask(found.fill_null(False)).astype(np.int64), parsing.mask(found.is_valid())
         if self.family == kinds.TEXT and kind == kinds.TIMESTAMP:
             micros = times.instants(self._as_column(), None)
             known = micros != times.NO_TIME
@@ -95,6 +101,17 @@ class Values(NamedTuple):
         return Column(len(self.data), (Part(kinds.TEXT, pa.chunked_array([self.data])),))
 
 
+def _numbers(plain: pa.Array) -> np.ndarray:
+    """Long integers keep their digits."""
+    floats = plain.cast(pa.float64()).to_numpy()
+    is_long = (np.abs(floats) >= exact.LARGEST_SAFE) & np.isfinite(floats)
+    if not is_long.any():
+        return floats
+    found = floats.astype(object)
+    found[is_long] = [int(Decimal(digits)) for digits in plain.filter(is_long).to_pylist()]
+    return found
+
+
 def stored_values(summary: ColumnSummary, zone: str | None) -> Iterator[tuple[Values, Counts]]:
     """The values that a summary has counts of, family by family."""
     for family, lane in summary.lanes.items():
@@ -112,8 +129,39 @@ def kind_of(value: Any) -> str:
     return next((kind for cls, kind in by_class.items() if isinstance(value, cls)), kinds.NUMBER)
 
 
+def is_word(value: Any) -> bool:
+    """Text that stands for itself. A date in ISO 8601 stands for that time, however the data writes it."""
+    return isinstance(value, str) and not re.fullmatch(dates.ISO, value)
+
+
+def _number_spelled(value: Any) -> int | float | None:
+    """The number whose digits this text is: "7" and "2.5", but not "007"."""
+    if not isinstance(value, str) or not re.fullmatch(r"0|-?[1-9]\d*|-?(0|[1-9]\d*)\.\d*[1-9]", value):
+        return None
+    return float(value) if "." in value else int(value)
+
+
+def as_filter_means(column: Column, sign: str, value: Any, label: Any) -> Any:
+    """As in pandas, True is 1 in a filter. One that no value of the column's kind could meet is refused.
+
+    Its rule would have nothing to judge, and the mistake would go unseen.
+    """
+    held, kind = {kinds.kind_of_family(family) for family in column.type.families}, kind_of(value)
+    if not held or held & {kind, *kinds.TEXTUAL} or (kind == kinds.TEXT and held & kinds.TEMPORAL):
+        return value
+    if kind in kinds.NUMERIC and held & kinds.NUMERIC and value in (0, 1):
+        return int(value) if kind == kinds.BOOLEAN else bool(value)
+    # Codes are read as numbers in a batch that has none with a letter.
+    may_be_code = kind == kinds.TEXT and (sign in ("==", "!=", "in") or _number_spelled(value) is not None)
+    if may_be_code and kinds.NUMBER in held:
+        return value
+    raise errors.BadType(f"where compares {label}, which is of kind {column.type.kind}, with {value!r}.")
+
+
 def _as_meant(value: Any, values: Values) -> Any:
-    """Beside times or durations, text means one of those."""
+    """Beside times or durations, text means one of those. Beside numbers, so do digits."""
+    if values.family == kinds.NUMBER and (number := _number_spelled(value)) is not None:
+        return number
     return arguments.bound(value, "The value") if values.family in kinds.TEMPORAL else value
 
 
@@ -147,6 +195,8 @@ def holds(values: Values, sign: str, value: Any) -> np.ndarray:
     value = _as_meant(value, values) if isinstance(value, str) else value
     if sign in ("==", "!="):
         return among(values, [value]) == (sign == "==")
+    if isinstance(value, str) and not is_word(value) and values.family == kinds.TEXT:
+        value = arguments.bound(value, "The value")  # In the order of characters, "?" would be a late date.
     if isinstance(value, str):
         if values.family != kinds.TEXT:
             return values.none()
@@ -191,10 +241,23 @@ def compared(left: Column, sign: str, right: Column) -> np.ndarray:
         (a, has_a), (b, has_b) = in_order([left, right])
         return has_a & has_b & np.asarray(OPERATORS[sign](a, b), dtype=bool)
     equal = hash_values(left) == hash_values(right)
-    for kind in {kinds.kind_of_family(family) for family in families[0] ^ families[1]} - kinds.TEXTUAL:
+    wanted = {kinds.kind_of_family(family) for family in families[0] ^ families[1]} - kinds.TEXTUAL
+    for kind in wanted or _kind_despite_strays([left, right]):
         (a, has_a), (b, has_b) = read_as(left, kind), read_as(right, kind)
         equal |= has_a & has_b & np.asarray(operator.eq(*exact.same_dtype([a, b])), dtype=bool)
     return left.present() & right.present() & (equal == (sign == "=="))
+
+
+def _kind_despite_strays(columns: Sequence[Column]) -> set[str]:
+    """The kind of two columns of text, if only a stray cell made them so. Then "7.0" equals "7"."""
+    if not all(map(strays.holds_values, columns)):
+        return set()
+    read = list(map(strays.without_strays, columns))
+    has_strays = any(
+        own.missing_count > column.missing_count for own, column in zip(read, columns, strict=True)
+    )
+    found = {own.type.kind for own in read}
+    return found if has_strays and len(found) == 1 and found < kinds.ORDERED else set()
 
 
 def read_as(column: Column, kind: str) -> tuple[np.ndarray, np.ndarray]:
@@ -214,8 +277,9 @@ def _ranks(columns: Sequence[Column]) -> list[tuple[np.ndarray, np.ndarray]]:
     """Text that mostly reads as numbers or as times sorts as those, and other text by its characters."""
     for kind in (kinds.NUMBER, kinds.TIMESTAMP):
         found = [read_as(column, kind) for column in columns]
-        if all(k.sum() > c.present().sum() / 2 for c, (_, k) in zip(columns, found, strict=True)):
-            return found
+        known = [int(is_read.sum()) for _, is_read in found]
+        if all(known) and sum(known) > sum(column.length - column.missing_count for column in columns) / 2:
+            return list(zip(exact.same_dtype([d for d, _ in found]), (k for _, k in found), strict=True))
     words = [part.text() for column in columns for part in column.parts]
     ranks, done = pc.rank(pa.concat_arrays(words), tiebreaker="dense").to_numpy().astype(np.int64), 0
     found = []

@@ -43,7 +43,7 @@ def tolerated(rule: Rule, tested: Any) -> Any:
 
 def parts_for(rule: Rule, sheet: Sheet, spans: Spans) -> Parts:
     where, by = rule._options.get("where"), rule._options.get("by", [])
-    return parts_of(sheet.filtered(where), spans, by)
+    return parts_of(rule._check.view_of(sheet).filtered(where), spans, by)
 
 
 def parts_of(sheet: Sheet, spans: Spans, by: list[Any]) -> Parts:

@@ -2,14 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dqlab.constraints import validation
+from dqlab.constraints import strays, validation, where
 from dqlab.constraints.checks.base import BatchCheck
-from dqlab.constraints.checks.keys import Unique, joint_hashes
+from dqlab.constraints.checks.key_hashes import joint_hashes
+from dqlab.constraints.checks.keys import Determines, Unique
+from dqlab.constraints.checks.relations import Compare
+from dqlab.constraints.identities import identities, labels_read
 from dqlab.constraints.judging import judge
 from dqlab.constraints.locality import is_in_one_piece
 from dqlab.constraints.rule import Rule
@@ -19,19 +22,21 @@ from dqlab.state import sources, workers
 from dqlab.state.column import COLUMN
 from dqlab.state.comoments import MOMENTS
 from dqlab.state.reblocking import Blocks
+from dqlab.tables.files import Chunk
 from dqlab.tables.labels import ColumnKey
 from dqlab.tables.schema import Schema
 from dqlab.tables.table import Table
 
 _MERGED_AT_ONCE = 8
+MOST_SKIPS = 3
 Labels = tuple[Any, ...]
 
 
 def is_marked_by_block(rule: Rule) -> bool:
     """Whether a row's verdict depends on no other row, or only on the hashes of their keys."""
     check = rule._check
-    is_key = isinstance(check, Unique) and not check.across_batches
-    return is_in_one_piece(rule) and (check.is_row_local or is_key)
+    is_of_keys = isinstance(check, Determines) or (isinstance(check, Unique) and not check.across_batches)
+    return is_in_one_piece(rule) and (check.is_row_local or is_of_keys)
 
 
 def may_read_summaries(rule: Rule) -> bool:
@@ -39,13 +44,18 @@ def may_read_summaries(rule: Rule) -> bool:
 
 
 class Marked(NamedTuple):
-    """`keys` has arrays with a hash for every row, or 0 for none. `chosen` rows met the where filter."""
+    """`chosen` rows met the where filter.
+
+    For a rule of keys, `keys` has each block's hashes: a line for each side, with 0 for an untested row.
+    `hashes` has each block's `identities`, if they are asked for: of the failing rows, or with keys of all.
+    """
 
     chosen: int
     tested: int
     failing: np.ndarray
     remark: str
-    keys: tuple[np.ndarray, ...]
+    keys: tuple[np.ndarray, ...] = ()
+    hashes: tuple[np.ndarray, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -57,27 +67,43 @@ class Partial:
     marked: Sequence[Marked | None] = ()
     summaries: Mapping[Labels, Any] = field(default_factory=dict)
     rows_by_task: tuple[int, ...] = ()
+    skipped: tuple[str, ...] = ()
 
 
-def blocks_of(task: Any) -> Iterator[tuple[Table, Schema]]:
+def blocks_of(task: Any, skipped: list[str]) -> Iterator[tuple[Table, Schema]]:
+    """What the reader left out is added to `skipped`."""
     blocks = Blocks()
+    if isinstance(task, sources.FileTask):
+        task = _NotingTask(task.parts, task.columns, task.is_alone, skipped)
     for data in sources.read(task):
         yield from blocks.add(data)
     yield from blocks.rest()
 
 
+@dataclass(frozen=True)
+class _NotingTask(sources.FileTask):
+    skipped: list[str] = field(default_factory=list)
+
+    def chunks(self) -> Iterator[tuple[Chunk, str]]:
+        for chunk, name in super().chunks():
+            # A column that was left out has no rows, and the reader has told of it.
+            news = [f"{name}: left out {one}." for one in chunk.skipped if one.is_news and one.rows]
+            self.skipped.extend(news[: max(MOST_SKIPS + 1 - len(self.skipped), 0)])
+            yield chunk, name
+
+
 def examined(rules: Sequence[Rule], wanted: Sequence[Labels], context: dict[str, Any], task: Any) -> Partial:
     """`wanted` are the columns and pairs to summarise, and `context` is for each block's sheet."""
-    pieces: list[Partial] = []
-    for table, schema in blocks_of(task):
+    pieces, skipped = list[Partial](), list[str]()
+    for table, schema in blocks_of(task, skipped):
         sheet = Sheet(table, schema, **context)
         sizes = {key: sum(part.data.nbytes for part in table.column(key).parts) for key in schema.types}
-        marked = [_or_none(_marked, rule, sheet) for rule in rules]
+        marked = [_or_none(_marked, rule, sheet, not isinstance(task, sources.FileTask)) for rule in rules]
         pieces.append(Partial(schema, sizes, marked, {own: _or_none(_summary, own, sheet) for own in wanted}))
         if len(pieces) >= _MERGED_AT_ONCE:
             pieces = [merged(pieces)]
     whole = merged(pieces)
-    return Partial(whole.schema, whole.sizes, whole.marked, whole.summaries, (whole.schema.rows,))
+    return replace(whole, rows_by_task=(whole.schema.rows,), skipped=tuple(skipped))
 
 
 def _or_none(work: Any, *arguments: Any) -> Any:
@@ -90,18 +116,49 @@ def _summary(labels: Labels, sheet: Sheet) -> Any:
     return (COLUMN if len(labels) == 1 else MOMENTS).scan(sheet.table, tuple(map(sheet.key, labels)))
 
 
-def _marked(rule: Rule, sheet: Sheet) -> Marked | None:
-    if validation.absent_from(sheet, rule):
+def _marked(rule: Rule, sheet: Sheet, may_reorder: bool) -> Marked | None:
+    if validation.absent_from(sheet, rule) or _needs_whole_columns(rule, sheet):
         return None
-    verdict, keys = judge(rule, sheet, WHOLE), ()
-    chosen = verdict.parts.sheet
-    if isinstance(rule._check, Unique):
-        hashes, complete = joint_hashes(chosen, rule._check.columns)
-        spread = np.zeros(sheet.schema.rows, dtype=np.uint64)
-        spread[slice(None) if chosen.positions is None else chosen.positions] = hashes * complete
-        keys = (spread,)  # type: ignore[assignment]
-    assert verdict.rows is not None
-    return Marked(chosen.schema.rows, int(verdict.tested.sum()), verdict.rows, verdict.remark, keys)
+    if isinstance(check := rule._check, Determines):
+        chosen = sheet.filtered(rule._options.get("where"))
+        keys = _keys(sheet, chosen, [check.columns, [check.dependent]])
+        found = Marked(
+            chosen.schema.rows, np.count_nonzero(keys[0]), np.zeros(0, dtype=np.int64), "", (keys,)
+        )
+    else:
+        verdict = judge(rule, sheet, WHOLE)
+        assert verdict.rows is not None
+        chosen = verdict.parts.sheet
+        found = Marked(chosen.schema.rows, int(verdict.tested.sum()), verdict.rows, verdict.remark)
+        if isinstance(check, Unique):
+            found = found._replace(keys=(_keys(sheet, chosen, [check.columns]),))
+    if not may_reorder:
+        return found
+    return found._replace(
+        hashes=(identities(sheet, labels_read(rule), None if found.keys else found.failing),)
+    )
+
+
+def _needs_whole_columns(rule: Rule, sheet: Sheet) -> bool:
+    """One block cannot tell whether text such as "1.200" or "01/02/2024" is a value, or which."""
+    check, compared = rule._check, list[list[Any]]()
+    if isinstance(check, Compare):
+        compared.append(check.labels)
+    if "where" in rule._options:
+        tree = where.tree(rule._options["where"])
+        compared += tree.pairs()
+        if sheet.respelled(tree.value_labels()) is not sheet:
+            return True
+    are_text_values = (all(strays.holds_values(sheet.column(label)) for label in pair) for pair in compared)
+    return check.view_of(sheet) is not sheet or any(are_text_values)
+
+
+def _keys(sheet: Sheet, chosen: Sheet, sides: list[list[Any]]) -> np.ndarray:
+    hashes, complete = zip(*(joint_hashes(chosen, labels) for labels in sides), strict=True)
+    spread = np.zeros((len(sides), sheet.schema.rows), dtype=np.uint64)
+    rows = slice(None) if chosen.positions is None else chosen.positions
+    spread[:, rows] = np.array(hashes) * np.logical_and.reduce(complete)
+    return spread
 
 
 @np.errstate(all="ignore")
@@ -111,6 +168,7 @@ def merged(pieces: Sequence[Partial]) -> Partial:
         schema = schema.merge(piece.schema)
         sizes.update(piece.sizes)
     rows_by_task = tuple(rows for piece in pieces for rows in piece.rows_by_task)
+    skipped = tuple(note for piece in pieces for note in piece.skipped)[: MOST_SKIPS + 1]
     pieces = [piece for piece in pieces if piece.schema.rows]
     starts = np.cumsum([0, *(piece.schema.rows for piece in pieces)])[:-1]
     marked = [_joined(own, starts) for own in zip(*(piece.marked for piece in pieces), strict=True)]
@@ -118,7 +176,7 @@ def merged(pieces: Sequence[Partial]) -> Partial:
     for labels in pieces[0].summaries if pieces else ():
         own, scanner = [piece.summaries[labels] for piece in pieces], COLUMN if len(labels) == 1 else MOMENTS
         summaries[labels] = None if any(held is None for held in own) else _or_none(scanner.merge, own)
-    return Partial(schema, sizes, marked, summaries, rows_by_task)
+    return Partial(schema, sizes, marked, summaries, rows_by_task, skipped)
 
 
 def _joined(pieces: Sequence[Marked | None], starts: np.ndarray) -> Marked | None:
@@ -131,4 +189,5 @@ def _joined(pieces: Sequence[Marked | None], starts: np.ndarray) -> Marked | Non
         np.concatenate([piece.failing + start for piece, start in zip(known, starts, strict=True)]),
         next((piece.remark for piece in known if piece.remark), ""),
         tuple(keys for piece in known for keys in piece.keys),
+        tuple(hashes for piece in known for hashes in piece.hashes),
     )

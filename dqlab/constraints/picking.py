@@ -1,87 +1,66 @@
-"""The report on files or a Dask dataframe, which reads them again for the rows that it is asked for."""
+"""Reports on files, queries and Dask dataframes, which go back to them for the rows that are asked for."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dqlab import errors
+from dqlab.constraints.holding import HeldFiles
+from dqlab.constraints.identities import CHANGED, Failures, labels_read
 from dqlab.constraints.outcome import Outcome
 from dqlab.constraints.partial import Partial
-from dqlab.constraints.report import Report
+from dqlab.constraints.report import Report, with_reasons
+from dqlab.constraints.rule import Rule
+from dqlab.constraints.sheet import Sheet
 from dqlab.state import sources, spreading
-from dqlab.state.sources import Files, Source
+from dqlab.state.sources import FileTask, Partitions
 
 MOST_GATHERED_BYTES = 2**30
 
 
-class SourceReport(Report):
-    def __init__(self, outcomes: Sequence[Outcome], source: Source, found: Partial) -> None:
+class _SourceReport(Report):
+    def __init__(self, outcomes: Sequence[Outcome], found: Partial) -> None:
         super().__init__(outcomes, found.schema.rows, self._rows_at)
-        self._source, self._starts = source, np.cumsum([0, *found.rows_by_task])
+        self._starts = np.cumsum([0, *found.rows_by_task])
         self._row_bytes = sum(found.sizes.values()) / max(found.schema.rows, 1)
 
-    def split(self, *, warnings: bool = False) -> tuple[Any, Any]:
-        """A Dask dataframe gives two that are not computed yet, and files give pandas frames."""
-        if isinstance(self._source, Files):
-            return super().split(warnings=warnings)
-        from dask.dataframe import from_delayed
-
-        frame, bad = self._source.frame, np.flatnonzero(self._bad(warnings))
-        return tuple(
-            from_delayed(
-                [spreading.task(_side, job, is_bad) for job in self._jobs(bad, all_tasks=True)],
-                frame._meta,
-                verify_meta=False,
-            )
-            for is_bad in (False, True)
-        )
-
-    def _jobs(self, positions: np.ndarray, *, all_tasks: bool = False) -> list[Any]:
-        """Each task that has some of these rows, with their positions in it and where it starts."""
-        cuts, jobs = np.searchsorted(positions, self._starts), []
-        for at, task in enumerate(self._source.tasks()):
-            own, start = positions[cuts[at] : cuts[at + 1]] - self._starts[at], self._starts[at]
-            if len(own) or all_tasks or not at:
-                job = (task, own, start, self._starts[at + 1] - start)
-                jobs.append(job if isinstance(self._source, Files) else spreading.task(_packed, *job))
-        return jobs
-
     def _rows_at(self, positions: np.ndarray) -> pd.DataFrame:
-        if len(positions) * self._row_bytes > MOST_GATHERED_BYTES:
+        raise NotImplementedError
+
+    def _check_size(self, rows: int) -> None:
+        if rows * self._row_bytes > MOST_GATHERED_BYTES:
             raise errors.RowsUnavailable(
-                f"These {len(positions):,} rows take over {MOST_GATHERED_BYTES / 2**20:,.0f} MB. Ask for "
+                f"These {rows:,} rows take over {MOST_GATHERED_BYTES / 2**20:,.0f} MB. Ask for "
                 "fewer with failing_rows(limit=...), or write them to files with a Pipeline's validate step."
             )
-        jobs, client = self._jobs(positions), self._source.client
-        if isinstance(self._source, Files):
-            picked = dict(spreading.each(_picked, jobs, client=client))
-            frames = [picked[at] for at in sorted(picked)]
-        else:
-            frames = spreading.computed([spreading.task(_picked, job) for job in jobs], client)
-        return _joined(frames)
+
+    def _within(self, task: int, positions: np.ndarray) -> slice:
+        return slice(*np.searchsorted(positions, self._starts[task : task + 2]))
 
 
-def _packed(*job: Any) -> tuple[Any, ...]:
-    return job
+class FileReport(_SourceReport):
+    """Rows are indexed by their positions."""
+
+    def __init__(self, outcomes: Sequence[Outcome], found: Partial, files: HeldFiles) -> None:
+        super().__init__(outcomes, found)
+        self._files = files
+
+    def _rows_at(self, positions: np.ndarray) -> pd.DataFrame:
+        self._check_size(len(positions))
+        if self._files.have_changed():
+            raise errors.RowsUnavailable(CHANGED)
+        jobs, source = [], self._files.source
+        for at, task in enumerate(source.tasks()):
+            if len(own := positions[self._within(at, positions)]) or not at:
+                jobs.append((task, own - self._starts[at], self._starts[at]))
+        picked = dict(spreading.each(_picked, jobs, client=source.client))
+        return _joined([picked[at] for at in sorted(picked)])
 
 
-def _joined(frames: list[pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat([frame for frame in frames if len(frame)] or frames[:1] or [pd.DataFrame()])
-
-
-def _side(job: tuple[Any, ...], is_bad: bool) -> pd.DataFrame:
-    frame, bad, _, rows = job
-    _check_length(len(frame), rows)
-    return frame.take(bad if is_bad else np.delete(np.arange(rows), bad))
-
-
-def _picked(job: tuple[Any, ...]) -> pd.DataFrame:
-    """A partition's rows keep their index, and those of files get their positions."""
-    task, positions, first, rows = job
-    if isinstance(task, pd.DataFrame):
-        return _side(job, True)
+def _picked(job: tuple[FileTask, np.ndarray, int]) -> pd.DataFrame:
+    task, positions, first = job
     frames: list[pd.DataFrame] = []
     start = 0
     for batch in sources.read(task):
@@ -94,10 +73,99 @@ def _picked(job: tuple[Any, ...]) -> pd.DataFrame:
         start += len(batch)
         if not len(positions) or start > positions[-1]:
             return _joined(frames)
-    _check_length(start, rows)
+    if len(positions):
+        raise errors.RowsUnavailable(CHANGED)
     return _joined(frames)
 
 
-def _check_length(found: int, expected: int) -> None:
-    if found != expected:
-        raise errors.RowsUnavailable("The data has changed since it was checked. Check it again.")
+def _joined(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat([frame for frame in frames if len(frame)] or frames[:1] or [pd.DataFrame()])
+
+
+class PartitionReport(_SourceReport):
+    """Rows keep their index. `hashes` has the `identities` of each rule's failing rows."""
+
+    def __init__(
+        self,
+        outcomes: Sequence[Outcome],
+        found: Partial,
+        source: Partitions,
+        hashes: Mapping[Rule, np.ndarray],
+    ) -> None:
+        super().__init__(outcomes, found)
+        self._source, self._hashes = source, hashes
+
+    def split(self, *, warnings: bool = False) -> tuple[Any, Any]:
+        """The good rows and the bad, as two Dask dataframes that are not computed yet."""
+        from dask.dataframe import from_delayed
+
+        chosen, tasks = self._with_rows(self._counted(warnings)), self._source.tasks()
+        failures = [self._failures(chosen, at) for at in range(len(tasks))]
+        if not all(outcome.rule._check.is_row_local for outcome in chosen):
+            wanting = [at for at, own in enumerate(failures) if any(len(one.positions) for one in own)]
+            settling = [spreading.task(_settled, tasks[at], self._size(at), failures[at]) for at in wanting]
+            for at, own in zip(wanting, spreading.computed(settling, self._source.client), strict=True):
+                failures[at] = own
+        return tuple(
+            from_delayed(
+                [
+                    spreading.task(_side, t, self._size(at), failures[at], is_bad)
+                    for at, t in enumerate(tasks)
+                ],
+                self._source.frame._meta,
+                verify_meta=False,
+            )
+            for is_bad in (False, True)
+        )
+
+    def _failing(self, chosen: Sequence[Outcome], limit: int | None) -> pd.DataFrame:
+        positions = np.flatnonzero(self._marked(chosen))[:limit]
+        self._check_size(len(positions))
+        names, jobs = [outcome.rule.name for outcome in chosen], []
+        for at, task in enumerate(self._source.tasks()):
+            if (wanted := len(positions[self._within(at, positions)])) or not at:
+                most = None if limit is None else wanted
+                jobs.append(
+                    spreading.task(_failing, task, self._size(at), self._failures(chosen, at), names, most)
+                )
+        return _joined(spreading.computed(jobs, self._source.client))
+
+    def _size(self, task: int) -> int:
+        return int(self._starts[task + 1] - self._starts[task])
+
+    def _failures(self, outcomes: Sequence[Outcome], task: int) -> list[Failures]:
+        found = []
+        for outcome in outcomes:
+            assert outcome.rows is not None
+            own, hashes = self._within(task, outcome.rows), self._hashes[outcome.rule]
+            found.append(
+                Failures(labels_read(outcome.rule), outcome.rows[own] - self._starts[task], hashes[own])
+            )
+        return found
+
+
+def _sheet_of(frame: pd.DataFrame, rows: int, failures: list[Failures]) -> Sheet:
+    if len(frame) != rows:
+        raise errors.RowsUnavailable(CHANGED)
+    return Sheet.of(frame if any(len(one.positions) for one in failures) else frame.iloc[:0])
+
+
+def _settled(frame: pd.DataFrame, rows: int, failures: list[Failures]) -> list[Failures]:
+    sheet = _sheet_of(frame, rows, failures)
+    return [one.by_whole_rows(sheet) for one in failures]
+
+
+def _side(frame: pd.DataFrame, rows: int, failures: list[Failures], is_bad: bool) -> pd.DataFrame:
+    sheet, marked = _sheet_of(frame, rows, failures), np.zeros(rows, dtype=bool)
+    for one in failures:
+        marked[one.found_in(sheet)] = True
+    return frame.take(np.flatnonzero(marked == is_bad))
+
+
+def _failing(
+    frame: pd.DataFrame, rows: int, failures: list[Failures], names: list[str], limit: int | None
+) -> pd.DataFrame:
+    sheet = _sheet_of(frame, rows, failures)
+    found = [one.found_in(sheet) for one in failures]
+    positions = np.unique(np.concatenate([np.zeros(0, dtype=np.int64), *found]))[:limit]
+    return with_reasons(frame.take(positions), positions, zip(names, found, strict=True))

@@ -1,7 +1,7 @@
 """The result of a validation."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,21 @@ _SEGMENTS = ["rule", "start", "group", "tested", "failing", "observed", "broken"
 def subject_of(rule: Rule) -> Any:
     """A label, a tuple of several, or None for a rule of the whole table."""
     return rule.columns[0] if len(rule.columns) == 1 else rule.columns or None
+
+
+def with_reasons(
+    frame: pd.DataFrame, positions: np.ndarray, failing: Iterable[tuple[str, np.ndarray]]
+) -> pd.DataFrame:
+    """Adds a column to the rows at these positions, from each rule's name and failing positions."""
+    reasons, name = np.full(len(positions), "", dtype=object), "reasons"
+    for rule_name, rows in failing:
+        own = np.isin(positions, rows)
+        reasons[own] += np.where(reasons[own] == "", "", "; ").astype(object) + rule_name
+    while name in frame.columns:
+        name += "_"
+    label = (name, *[""] * (frame.columns.nlevels - 1)) if frame.columns.nlevels > 1 else name
+    frame.insert(frame.shape[1], label, pd.array(reasons, dtype=str))
+    return frame
 
 
 class Report(display.Result):
@@ -82,23 +97,12 @@ class Report(display.Result):
         """The rows that break a rule, or any rule, with their own index and a column of `reasons`."""
         if rule is not None and rule not in self.rules:
             raise errors.UnknownName(f"This report has no rule {rule!r}. Pick one from report.rules.")
-        chosen = [o for o in self._outcomes if o.rows is not None and (rule is None or o.rule == rule)]
-        positions = np.flatnonzero(self._marked(chosen))[:limit]
-        reasons = np.full(len(positions), "", dtype=object)
-        for outcome in chosen:
-            own = np.isin(positions, outcome.rows)  # type: ignore[arg-type]
-            reasons[own] += np.where(reasons[own] == "", "", "; ").astype(object) + outcome.rule.name
-        frame, name = as_pandas(self._pick(positions), positions), "reasons"
-        while name in frame.columns:
-            name += "_"
-        label = (name, *[""] * (frame.columns.nlevels - 1)) if frame.columns.nlevels > 1 else name
-        frame.insert(frame.shape[1], label, pd.array(reasons, dtype=str))
-        return frame
+        return self._failing(self._with_rows([o for o in self._outcomes if rule in (None, o.rule)]), limit)
 
     def split(self, *, warnings: bool = False) -> tuple[Any, Any]:
         """The good rows and the bad, each like the data. Rows that are only warned about are good, unless
         `warnings`. A row is bad even if its rule tolerates it."""
-        is_bad = self._bad(warnings)
+        is_bad = self._marked(self._counted(warnings))
         return self._pick(np.flatnonzero(~is_bad)), self._pick(np.flatnonzero(is_bad))
 
     def raise_for_failure(self) -> None:
@@ -108,8 +112,17 @@ class Report(display.Result):
             failure.report = self
             raise failure
 
-    def _bad(self, warnings: bool) -> np.ndarray:
-        return self._marked([o for o in self._outcomes if warnings or o.rule.severity != WARNING])
+    def _failing(self, chosen: Sequence[Outcome], limit: int | None) -> pd.DataFrame:
+        positions = np.flatnonzero(self._marked(chosen))[:limit]
+        frame = as_pandas(self._pick(positions), positions)
+        return with_reasons(frame, positions, ((o.rule.name, o.rows) for o in chosen if o.rows is not None))
+
+    def _counted(self, warnings: bool) -> list[Outcome]:
+        return [o for o in self._outcomes if warnings or o.rule.severity != WARNING]
+
+    @staticmethod
+    def _with_rows(outcomes: Sequence[Outcome]) -> list[Outcome]:
+        return [o for o in outcomes if o.rows is not None and len(o.rows)]
 
     def _marked(self, outcomes: Sequence[Outcome]) -> np.ndarray:
         marked = np.zeros(self._rows, dtype=bool)

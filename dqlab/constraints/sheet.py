@@ -2,14 +2,18 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from dqlab import errors
+from dqlab.constraints import strays
 from dqlab.constraints import where as filters
 from dqlab.metrics import planner
-from dqlab.state.need import Columns, Need
+from dqlab.state.need import Need
+from dqlab.state.store import Store
 from dqlab.tables.column import Column
 from dqlab.tables.frames import to_table
 from dqlab.tables.labels import INDEX, ColumnKey, as_key
@@ -32,8 +36,9 @@ class CannotJudge(NotEvaluated):
 class Sheet:
     """`source` is None once rows are gone. `positions` are those in the whole, if these rows are filtered.
 
-    `earlier` gives the hashes of the keys of earlier batches. `tables` are those given for foreign keys,
+    `earlier` has the earlier batches, if any are remembered. `tables` are those given for foreign keys,
     and `bound` those that the rules were made with. `zone` is that of the stamps that have none of their own.
+    If it `has_header` from a file, whose labels are all text, the label 2013 finds the column "2013".
     """
 
     source: Table | None
@@ -41,14 +46,15 @@ class Sheet:
     tables: Mapping[str, "Sheet"] = field(default_factory=dict)
     now: Any = None
     zone: str | None = None
-    earlier: Callable[[Columns], np.ndarray] | None = None
+    earlier: Store | None = None
     positions: np.ndarray | None = None
     bound: Mapping[str, "Sheet"] = field(default_factory=dict)
+    has_header: bool = False
     _shared: dict[Hashable, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, data: Any) -> "Sheet":
-        return cls(*to_table(data))
+    def of(cls, data: Any, *, has_header: bool = False) -> "Sheet":
+        return cls(*to_table(data), has_header=has_header)
 
     @property
     def table(self) -> Table:
@@ -62,10 +68,12 @@ class Sheet:
         return self._shared[name]
 
     def has(self, label: Any) -> bool:
-        return as_key(label) in self.schema.types or self._is_index(label)
+        return self.locate(label) in self.schema.types
 
     def locate(self, label: Any) -> ColumnKey:
         """A DatetimeIndex goes by its name, or by "index". A repeated label means its first column."""
+        if self.has_header and type(label) is int:
+            label = str(label)
         return INDEX if self._is_index(label) else as_key(label)
 
     def key(self, label: Any) -> ColumnKey:
@@ -89,26 +97,55 @@ class Sheet:
 
     def filtered(self, where: Any) -> "Sheet":
         def pick() -> Sheet:
-            rows = np.flatnonzero(filters.tree(where).mask(self.column))
+            tree = filters.tree(where)
+            rows = np.flatnonzero(tree.mask(self.respelled(tree.value_labels()).column))
             schema = replace(self.schema, rows=len(rows))
             return replace(self, source=self.table.take(rows), schema=schema, positions=rows, _shared={})
 
         return self if where is None else self.shared(("where", repr(where)), pick)
 
+    def respelled(self, labels: Iterable[Any]) -> "Sheet":
+        """With the numbers and dates in these columns of text in plain spelling. Mostly it is this sheet."""
+        return self if self.source is None else self._with_columns(strays.respelled, labels)
+
+    def without_strays(self, labels: Iterable[Any]) -> "Sheet":
+        """With these columns as numbers, dates or booleans, if all but a few of their cells are."""
+        return self._with_columns(strays.without_strays, labels)
+
+    def _with_columns(self, change: Callable[[Column], Column], labels: Iterable[Any]) -> "Sheet":
+        table, keys = self.table, map(self.key, labels)
+        made = {key: self.shared((change, key), partial(change, table.column(key))) for key in keys}
+        if not (new := {key: column for key, column in made.items() if column is not table.column(key)}):
+            return self
+
+        def build() -> Sheet:
+            def series(key: ColumnKey) -> pd.Series | None:
+                return pd.Series(new[key].to_list()) if key in new else table._series(key)
+
+            source = Table(table.keys, table.length, lambda key: new.get(key) or table.column(key), series)
+            types = {**self.schema.types, **{key: column.type for key, column in new.items()}}
+            return replace(self, source=source, schema=replace(self.schema, types=types), _shared={})
+
+        return self.shared((change, frozenset(new)), build)
+
     def __reduce__(self) -> tuple[Any, ...]:
         """A foreign key takes its table's values along to another process."""
-        return _of_columns, ({key: self.table.column(key) for key in self.schema.types}, self.schema)
+        columns = {key: self.table.column(key) for key in self.schema.types}
+        return _of_columns, (columns, self.schema, self.has_header)
 
     def _is_index(self, label: Any) -> bool:
         is_named = isinstance(label, str) and label in ("index", self.schema.index_name)
         return is_named and INDEX in self.schema.types and as_key(label) not in self.schema.types
 
 
-def _of_columns(columns: dict[ColumnKey, Column], schema: Schema) -> Sheet:
-    return Sheet(Table(schema.keys, schema.rows, columns.__getitem__, lambda _: None), schema)
+def _of_columns(columns: dict[ColumnKey, Column], schema: Schema, has_header: bool = False) -> Sheet:
+    table = Table(schema.keys, schema.rows, columns.__getitem__, lambda _: None)
+    return Sheet(table, schema, has_header=has_header)
 
 
 def sheets_of(tables: Any) -> dict[str, Sheet]:
     if not isinstance(tables, Mapping | None) or not all(isinstance(name, str) for name in tables or ()):
         raise errors.BadType("tables maps names to tables, as in tables={'planes': planes}.")
-    return {name: Sheet.of(data) for name, data in (tables or {}).items()}
+    return {
+        name: data if isinstance(data, Sheet) else Sheet.of(data) for name, data in (tables or {}).items()
+    }

@@ -70,12 +70,15 @@ class Spans:
     ends: pd.Index | None = None
     of_row: np.ndarray | None = None
     partial: np.ndarray | None = None
+    is_fragment: bool = False
 
     def __len__(self) -> int:
         return 1 if self.index is None else len(self.index)
 
 
 WHOLE = Spans()
+# One batch whose stamps cover only a stretch of a window, such as a morning.
+_FRAGMENT = Spans(is_fragment=True)
 
 
 def spans_in(column: Column, per: Per) -> Spans:
@@ -90,7 +93,10 @@ def spans_in(column: Column, per: Per) -> Spans:
     known, before = stamps[is_known], np.cumsum(rows[is_known])
     first, last = known[np.searchsorted(before, before[-1] * np.array([_STRAGGLERS, 1 - _STRAGGLERS]))]
     if last < width.moved(np.array([first]), 1, zone)[0]:
-        return WHOLE
+        # Dates with no time of day say nothing of how much of it is covered.
+        is_dated = first == last == width.starts(int(first), int(first), zone)[0]
+        early, late = known[np.searchsorted(before, before[-1] * np.array([0.25, 0.75]))]
+        return _FRAGMENT if late - early < width.shortest / 4 and not is_dated else WHOLE
     core = known[core_of(known, rows[is_known], width.shortest)]
     starts = width.starts(int(core[0]), int(core[-1]), zone)
     ends = width.shifted(starts, 1, zone)

@@ -13,15 +13,18 @@ import numpy as np
 import pandas as pd
 
 from dqlab import display, errors
+from dqlab.constraints import files, validation
 from dqlab.constraints import partial as partials
-from dqlab.constraints import validation
+from dqlab.constraints.checks.keys import Determines, minority
 from dqlab.constraints.checks.shape import SchemaCheck
+from dqlab.constraints.holding import CHANGED_MEANWHILE, HeldFiles
+from dqlab.constraints.identities import identities, labels_read
 from dqlab.constraints.judging import verdict_of_rows
 from dqlab.constraints.locality import labels_needed
 from dqlab.constraints.outcome import ERROR, NOT_EVALUATED, Outcome, outcome_of, unjudged
-from dqlab.constraints.partial import Marked, Partial
+from dqlab.constraints.partial import MOST_SKIPS, Marked, Partial
 from dqlab.constraints.parts import Parts
-from dqlab.constraints.picking import MOST_GATHERED_BYTES, SourceReport
+from dqlab.constraints.picking import MOST_GATHERED_BYTES, FileReport, PartitionReport
 from dqlab.constraints.report import Report
 from dqlab.constraints.rule import Rule
 from dqlab.constraints.sheet import ROWS_GONE, Sheet
@@ -41,44 +44,96 @@ _SHARED_BYTES = 256 * 2**20
 
 
 def validate(rules: Sequence[Rule], source: Source, tables: Any, **context: Any) -> Report:
-    work = partial(_validated, rules, source, tables, context)
-    return source.revising(work) if isinstance(source, Files) else work()
+    if isinstance(source, Files):
+        return source.revising(lambda: _of_files(rules, source, tables, context))
+    run = _Run(rules, source, validation.prepared(Sheet.of(source.frame._meta), rules, tables, **context))
+    return PartitionReport(run.in_order(rules), run.found, source, run.hashes)
 
 
-def _validated(rules: Sequence[Rule], source: Source, tables: Any, context: dict[str, Any]) -> Report:
-    empty = source.input.schema.empty_table() if isinstance(source, Files) else source.frame._meta
-    blank = validation.prepared(Sheet.of(empty), rules, tables, **context)
-    local = [rule for rule in rules if partials.is_marked_by_block(rule)]
-    summed = [rule for rule in rules if partials.may_read_summaries(rule)]
-    wanted = list(dict.fromkeys(rule.columns for rule in summed if len(rule.columns) in (1, 2)))
-    work = partial(partials.examined, local, wanted, {"tables": blank.tables, "bound": blank.bound})
-    found = source.total(work, partials.merged)
-    for note in source.input.notes if isinstance(source, Files) else ():
+def _of_files(rules: Sequence[Rule], source: Files, tables: Any, context: dict[str, Any]) -> Report:
+    def checked(own: Sequence[Rule], read: Files) -> _Run:
+        empty = Sheet.of(read.input.schema.empty_table(), has_header=True)
+        return _Run(own, read, validation.prepared(empty, rules, tables, **context))
+
+    held = HeldFiles(source)
+    spelled, written = files.about_spelling(rules, source)
+    run = checked([rule for rule in rules if rule not in spelled], held.source)
+    if spelled:
+        again = checked(spelled, written)
+        run.check_length(again.found.schema.rows)
+        run.outcomes |= again.outcomes
+    held.check_unchanged()
+    more = ["More rows were left out."] if len(run.found.skipped) > MOST_SKIPS else []
+    for note in [*source.input.notes, *run.found.skipped[:MOST_SKIPS], *more]:
         errors.warn(display.printable(note))
-    if not found.schema.rows:
-        return SourceReport(validation.outcomes(rules, blank), source, found)
+    return FileReport(run.in_order(rules), run.found, held)
 
-    sheet = replace(blank, source=None, schema=found.schema, _shared={})
-    implied = validation.implied_schema(rules, sheet)
-    sheet.shared(("parts", WHOLE), lambda: _Summarised(sheet, found))
-    outcomes = {r: _of_marks(r, m, sheet) for r, m in zip(local, found.marked, strict=True) if m is not None}
-    guesses: dict[Rule, Outcome] = {}
-    for rule in [*implied, *rules]:
-        if validation.absent_from(sheet, rule) or rule in summed or rule in implied:
-            outcome, is_sure = _of_summaries(rule, sheet)
-            (outcomes if is_sure else guesses)[rule] = outcome
-    for keys, group in _passes([rule for rule in rules if rule not in outcomes], sheet, found):
-        if (size := sum(found.sizes[key] for key in keys)) > MOST_GATHERED_BYTES:
-            outcomes |= {rule: _too_large(rule, size, guesses.get(rule)) for rule in group}
-            continue
-        batches = source.results(_batches, [key.label for key in keys])
+
+class _Run:
+    """The `outcomes` of some rules on a source. `blank` is a sheet of its columns, with no rows.
+
+    For a Dask dataframe, `hashes` has the `identities` of each rule's failing rows.
+    """
+
+    def __init__(self, rules: Sequence[Rule], source: Source, blank: Sheet) -> None:
+        self._source, self.outcomes, self.hashes = source, dict[Rule, Outcome](), dict[Rule, np.ndarray]()
+        local = [rule for rule in rules if partials.is_marked_by_block(rule)]
+        summed = [rule for rule in rules if partials.may_read_summaries(rule)]
+        wanted = list(dict.fromkeys(rule.columns for rule in summed if len(rule.columns) in (1, 2)))
+        context = {"tables": blank.tables, "bound": blank.bound, "has_header": blank.has_header}
+        self.found = source.total(partial(partials.examined, local, wanted, context), partials.merged)
+        if not self.found.schema.rows:
+            self._sheet = blank
+            self.outcomes = {rule: validation.outcome(rule, blank, validation.spans_for) for rule in rules}
+            return
+        self._sheet = sheet = replace(blank, source=None, schema=self.found.schema, _shared={})
+        sheet.shared(("parts", WHOLE), lambda: _Summarised(sheet, self.found))
+        for rule, marked in zip(local, self.found.marked, strict=True):
+            if marked is not None:
+                self._add_marks(rule, marked)
+        guesses: dict[Rule, Outcome] = {}
+        for rule in rules:
+            if validation.absent_from(sheet, rule) or rule in summed:
+                outcome, is_sure = _of_summaries(rule, sheet)
+                (self.outcomes if is_sure else guesses)[rule] = outcome
+        for keys, group in _passes([rule for rule in rules if rule not in self.outcomes], sheet, self.found):
+            if (size := sum(self.found.sizes[key] for key in keys)) > MOST_GATHERED_BYTES:
+                self.outcomes |= {rule: _too_large(rule, size, guesses.get(rule)) for rule in group}
+            else:
+                self._add_gathered(group, keys)
+
+    def in_order(self, rules: Sequence[Rule]) -> list[Outcome]:
+        implied = validation.implied_schema(rules, self._sheet)
+        lacking = [validation.outcome(rule, self._sheet, validation.spans_for) for rule in implied]
+        return [*lacking, *(self.outcomes[rule] for rule in rules)]
+
+    def check_length(self, rows: int) -> None:
+        if rows != self.found.schema.rows:
+            raise errors.BadValue(CHANGED_MEANWHILE)
+
+    def _add_marks(self, rule: Rule, marked: Marked) -> None:
+        rows, sheet = marked.failing, self._sheet
+        if marked.keys:
+            rows = np.union1d(
+                rows, (_minority if isinstance(rule._check, Determines) else _repeats)(marked.keys)
+            )
+        if marked.hashes:
+            self.hashes[rule] = np.concatenate(marked.hashes)[rows if marked.keys else slice(None)]
+        if "where" in rule._options:
+            sheet = replace(sheet, schema=replace(sheet.schema, rows=marked.chosen), positions=rows)
+        tested, failing = np.array([marked.tested]), np.array([len(rows)])
+        verdict = verdict_of_rows(rule, Parts(sheet, WHOLE), tested, failing, rows, marked.remark)
+        self.outcomes[rule] = outcome_of(rule, verdict)
+
+    def _add_gathered(self, rules: Sequence[Rule], keys: set[ColumnKey]) -> None:
+        batches = self._source.results(_batches, [key.label for key in keys])
         rows = stack([to_table(batch)[0] for own in batches for batch in own])
-        if rows.length != found.schema.rows:
-            raise errors.BadValue("The data changed while it was being checked. Check it again.")
-        whole = replace(sheet, source=rows, _shared={})
-        outcomes |= {rule: validation.outcome(rule, whole, validation.spans_for) for rule in group}
-        del batches, rows, whole
-    return SourceReport([outcomes[rule] for rule in [*implied, *rules]], source, found)
+        self.check_length(rows.length)
+        whole = replace(self._sheet, source=rows, _shared={})
+        for rule in rules:
+            self.outcomes[rule] = found = validation.outcome(rule, whole, validation.spans_for)
+            if found.rows is not None and not isinstance(self._source, Files):
+                self.hashes[rule] = identities(whole, labels_read(rule), found.rows)
 
 
 def _batches(task: Any) -> list[Any]:
@@ -118,16 +173,15 @@ def _of_summaries(rule: Rule, sheet: Sheet) -> tuple[Outcome, bool]:
     return outcome, outcome.status not in (NOT_EVALUATED, ERROR) and not parts.was_approximate
 
 
-def _of_marks(rule: Rule, marked: Marked, sheet: Sheet) -> Outcome:
-    rows = np.union1d(marked.failing, _repeats(marked.keys)) if marked.keys else marked.failing
-    if "where" in rule._options:
-        sheet = replace(sheet, schema=replace(sheet.schema, rows=marked.chosen), positions=rows)
-    tested, failing = np.array([marked.tested]), np.array([len(rows)])
-    return outcome_of(rule, verdict_of_rows(rule, Parts(sheet, WHOLE), tested, failing, rows, marked.remark))
+def _minority(keys: Sequence[np.ndarray]) -> np.ndarray:
+    causes, effects = np.concatenate(keys, axis=1)
+    rows = np.flatnonzero(causes)
+    return rows[minority(causes[rows], effects[rows])] if len(rows) else rows
 
 
 def _repeats(keys: Sequence[np.ndarray]) -> np.ndarray:
     """The rows whose key came before. Sorting first takes less memory than a hash table of all keys."""
+    keys = [own[0] for own in keys]
     ordered = np.concatenate(keys)
     ordered.sort()
     repeated = pd.Index(np.unique(ordered[1:][(ordered[1:] == ordered[:-1]) & (ordered[1:] != 0)]))

@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 
 from dqlab import display, errors
-from dqlab.constraints import code, streaming, validation
+from dqlab.common.files import FileVersions
+from dqlab.constraints import code, files, streaming, validation
 from dqlab.constraints.exports.result import SchemaExport, TextExport
 from dqlab.constraints.report import Report, subject_of
 from dqlab.constraints.rule import Rule
@@ -40,7 +41,10 @@ def validate_any(
     rules: Sequence[Rule], data: Any, tables: Any, client: Any, reading: dict[str, Any], **context: Any
 ) -> Report:
     """`validate`, also for files and Dask dataframes."""
+    tables = files.with_files_read(tables, rules, reading)
     if sources.is_source(data):
+        if not sources.is_dask_frame(data):
+            reading = reading | {"as_text": files.stated_text(rules)}
         return streaming.validate(rules, sources.opened(data, client, reading), tables, **context)
     for name in [*reading, *["client"] * (client is not None)]:
         raise errors.BadType(f"validate takes no {name}= for a table that is in memory.")
@@ -57,11 +61,12 @@ class Suite(display.Result):
     1  7  a must be between 0 and 5
     """
 
-    __slots__ = ("_remarks", "_rules")
+    __slots__ = ("_files", "_remarks", "_rules")
 
     def __init__(self, rules: Iterable[Rule] | Rule = ()) -> None:
         self._rules = rules_in(rules)
         self._remarks: tuple[str, ...] = ()
+        self._files: FileVersions = rules._files if isinstance(rules, Suite) else FileVersions()
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -71,9 +76,25 @@ class Suite(display.Result):
     def validate(
         self, data: Any, *, tables: Any = None, now: Any = None, client: Any = None, **reading: Any
     ) -> Report:
-        """`tables` maps names to the tables of foreign keys. `now` is the time that freshness counts to.
+        """Check the rules on some data.
 
-        `data` may be files, with the options of `read`, or a Dask dataframe. A Dask `client` shares the work.
+        Parameters
+        ----------
+        data
+            A pandas, polars or Dask dataframe, an Arrow stream, files, or a query with `connection=`.
+        tables
+            The tables of foreign keys by name, as frames or paths.
+        now
+            The time that freshness counts to.
+        client
+            A Dask client to share the work on files or partitions.
+        **reading
+            The options of `dqlab.read`.
+
+        Returns
+        -------
+        Report
+            It has `passed` only if the data was judged and is good.
         """
         return validate_any(self._rules, data, tables, client, reading, now=now)
 
@@ -85,14 +106,17 @@ class Suite(display.Result):
         """Writes a rule file, whole or not at all."""
         from dqlab.constraints import rule_file
 
-        rule_file.FILE.save(self.to_yaml(), path)
+        rule_file.FILE.save(self.to_yaml(), path, self._files)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Suite":
         """Reads a rule file. It runs no code, and an error names the line and the cause."""
         from dqlab.constraints import rule_file
 
-        return cls(rule_file.FILE.load(path))
+        versions = FileVersions()
+        suite = cls(rule_file.FILE.load(path, versions))
+        suite._files = versions
+        return suite
 
     def to_yaml(self) -> str:
         """The text of a rule file."""
@@ -151,14 +175,20 @@ class Suite(display.Result):
         return iter(self._rules)
 
     def __getitem__(self, place: Any) -> Any:
-        return Suite(self._rules[place]) if isinstance(place, slice) else self._rules[place]
+        return self._with(self._rules[place]) if isinstance(place, slice) else self._rules[place]
 
     def __add__(self, other: Any) -> "Suite":
-        return Suite([*self, *rules_in(other)])
+        return self._with([*self, *rules_in(other)])
 
     def __sub__(self, other: Any) -> "Suite":
         unwanted = rules_in(other)
-        return Suite(rule for rule in self if rule not in unwanted)
+        return self._with(rule for rule in self if rule not in unwanted)
+
+    def _with(self, rules: Iterable[Rule]) -> "Suite":
+        """Other rules, which are saved over a file only if it is still as this suite read it."""
+        suite = Suite(rules)
+        suite._files = self._files
+        return suite
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Suite) and self._rules == other._rules

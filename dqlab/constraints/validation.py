@@ -51,7 +51,7 @@ def spans_for(rule: Rule, sheet: Sheet) -> Spans:
     per = Per(*rule._per[:3])
     if per.window is None or not sheet.has(per.time):
         return WHOLE
-    return sheet.shared(per, lambda: spans_in(sheet.column(per.time), per))
+    return sheet.shared(per, lambda: spans_in(sheet.respelled([per.time]).column(per.time), per))
 
 
 def share_scans(rules: Sequence[Rule], sheet: Sheet) -> None:

@@ -42,6 +42,30 @@ class Node:
         for child in self.children:
             yield from child.labels()
 
+    def spelled_labels(self) -> Iterator[Any]:
+        """The columns that it holds against text, to see if they are equal."""
+        tests = (test for test in self._tests() if test.sign in ("==", "!=", "in"))
+        return (test.column for test in tests if any(map(comparing.is_word, test._values())))
+
+    def value_labels(self) -> Iterator[Any]:
+        """The columns that it holds against numbers, times or each other."""
+        for test in self._tests():
+            if test.other is not None or not all(map(comparing.is_word, test._values())):
+                yield from test.labels()
+
+    def pairs(self) -> list[list[Any]]:
+        """The columns that it compares with each other."""
+        return [[test.column, test.other] for test in self._tests() if test.other is not None]
+
+    def _tests(self) -> Iterator["Node"]:
+        if not self.children:
+            yield self
+        for child in self.children:
+            yield from child._tests()
+
+    def _values(self) -> list[Any]:
+        return self.value if self.sign == "in" else [] if self.value is None else [self.value]
+
     def mask(self, column: Callable[[Any], Column]) -> np.ndarray:
         if self.sign == "not":
             return ~self.children[0].mask(column)
@@ -53,9 +77,10 @@ class Node:
             return ~own.present()
         if self.other is not None:
             return comparing.compared(own, self.sign, column(self.other))
+        given = [comparing.as_filter_means(own, self.sign, value, self.column) for value in self._values()]
         if self.sign == "in":
-            return comparing.rows_where(own, lambda values: comparing.among(values, self.value))
-        return comparing.rows_where(own, lambda values: comparing.holds(values, self.sign, self.value))
+            return comparing.rows_where(own, lambda values: comparing.among(values, given))
+        return comparing.rows_where(own, lambda values: comparing.holds(values, self.sign, given[0]))
 
 
 def checked(value: Any, name: str) -> Any:

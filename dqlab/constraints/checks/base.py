@@ -90,6 +90,15 @@ class Check(WithArguments):
         return False
 
     @property
+    def spelled_labels(self) -> list[Any]:
+        """The columns that it holds against text. In a file it sees them as they are written."""
+        return []
+
+    def view_of(self, sheet: Sheet) -> Sheet:
+        """The sheet as it reads it. A check of numbers or dates reads them in a column of text too."""
+        return sheet
+
+    @property
     def topic(self) -> Any:
         """What sets it apart from others of its kind on the same columns, whatever their bounds."""
         return None

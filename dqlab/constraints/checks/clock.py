@@ -10,6 +10,7 @@ from dqlab import display, errors
 from dqlab.constraints import arguments
 from dqlab.constraints.checks.base import BatchCheck, Readings, argument
 from dqlab.constraints.parts import Parts
+from dqlab.constraints.sheet import Sheet
 from dqlab.state import ragged
 from dqlab.state.windows import Width
 from dqlab.tables import times
@@ -34,6 +35,9 @@ class _Stamps:
 class ClockCheck(BatchCheck):
     needs_a_whole_batch = False
     column: Any = argument(arguments.label)
+
+    def view_of(self, sheet: Sheet) -> Sheet:
+        return sheet.respelled(self.labels)
 
     def stamps(self, parts: Parts, zone: str | None = None) -> _Stamps:
         """Those with no zone of their own are read in `zone`."""

@@ -12,21 +12,22 @@ from dqlab.baselines import distances
 from dqlab.constraints import arguments, comparing
 from dqlab.constraints.checks import unseen
 from dqlab.constraints.checks.base import BatchCheck, Readings, argument
+from dqlab.constraints.checks.short import ShortParts
 from dqlab.constraints.parts import Parts
-from dqlab.constraints.spans import SMALL_BATCH
+from dqlab.constraints.sheet import Sheet
 from dqlab.metrics.definition import counts_of
 from dqlab.metrics.frequencies import most_frequent
 from dqlab.state import ragged
-from dqlab.state.column import ColumnSummary
+from dqlab.state.column import COLUMN, ColumnSummary
 from dqlab.state.counts import Counts
+from dqlab.state.need import Need
 from dqlab.state.sample import value_hashes
+from dqlab.state.state import State
 from dqlab.tables import exact, kinds
 from dqlab.tables.labels import ColumnKey
 
 MOST_BINS = 50
 _CHANCE = 0.01
-# However short a batch is, it is taken to show at least this share of a whole one.
-_LEAST_FILL = 0.1
 _FORM = "{'values': [...], 'counts': [...]} or, for numbers and times, {'up_to': [...], 'counts': [...]}"
 
 
@@ -34,7 +35,7 @@ def reference_of(summary: ColumnSummary, kind: str, zone: str | None) -> dict[st
     """Counts `up_to` each of some quantiles, or of the commonest `values`. The last count is of the rest.
 
     A common value is listed twice, for the rows below it and those at it. Otherwise a batch that moved from
-    that value to just above the one before would look the same.
+    that value to just above the one before would look the same. So is the least, to tell what is below it.
     """
     if not summary.present[0]:
         raise errors.BadValue("The reference has no values.")
@@ -43,7 +44,8 @@ def reference_of(summary: ColumnSummary, kind: str, zone: str | None) -> dict[st
         ranks = np.ceil(np.arange(1, MOST_BINS + 1) / MOST_BINS * lane.count[0])
         cuts = np.unique(np.searchsorted(counts.at_most, ranks).clip(max=len(counts.values) - 1))
         cuts = np.arange(len(counts.values)) if len(counts.values) <= MOST_BINS else cuts
-        cuts = np.repeat(cuts, 1 + (counts.counts[cuts] * MOST_BINS > lane.count[0]))
+        cuts = np.union1d(cuts, [0])
+        cuts = np.repeat(cuts, 1 + ((counts.counts[cuts] * MOST_BINS > lane.count[0]) | (cuts == 0)))
         is_below = np.append(cuts[:-1] == cuts[1:], False)
         rows = np.append(np.diff(counts.at_most[cuts] - counts.counts[cuts] * is_below, prepend=0), 0)
         if kinds.INFINITE in summary.lanes:
@@ -56,8 +58,15 @@ def reference_of(summary: ColumnSummary, kind: str, zone: str | None) -> dict[st
     return {"values": [e.value for e in common], "counts": [*sizes, int(summary.present[0]) - sum(sizes)]}
 
 
-def with_sample(reference: dict[str, Any], summary: ColumnSummary) -> dict[str, Any]:
-    """Counts alone would take any values that are not listed for the same."""
+def reference_in(state: State, key: ColumnKey) -> dict[str, Any]:
+    """That of a whole column. Where only a stray cell made it text, it is that of the other cells."""
+    summary, held = state.store.summary(Need(COLUMN, (key,))), state.schema.types[key]
+    if kinds.TEXT in held.families and state.store.has_rows:
+        read = Sheet(state.store.rows(), state.schema).without_strays([key])
+        if read.column(key).missing_count > state.schema.rows - summary.present[0]:
+            summary, held = COLUMN.scan(read.table, (key,)), read.schema.types[key]
+    reference: dict[str, Any] = reference_of(summary, held.kind, held.zone)
+    # Counts alone would take any values that are not listed for the same.
     is_cut = "values" in reference and reference["counts"][-1]
     return reference | {"sample": unseen.sample_of(summary)} if is_cut else reference
 
@@ -128,6 +137,14 @@ class Drift(BatchCheck):
     reference: dict[str, list[Any]] = argument(_reference)
     max_distance: float = argument(arguments.share, 0.1)
 
+    @property
+    def spelled_labels(self) -> list[Any]:
+        return self.labels if any(map(comparing.is_word, self.reference.get("values", ()))) else []
+
+    def view_of(self, sheet: Sheet) -> Sheet:
+        is_text = sheet.schema.types[sheet.key(self.column)].families == {kinds.TEXT}
+        return sheet.without_strays(self.labels) if is_text and "up_to" in self.reference else sheet
+
     def sentence(self) -> str:
         distance = display.exact(self.max_distance)
         return f"the distribution of {self.column} must stay within {distance} of its reference"
@@ -136,20 +153,22 @@ class Drift(BatchCheck):
         return self.readings_at(parts, np.ones(parts.count))
 
     def readings_at(self, parts: Parts, fill: np.ndarray) -> Readings:
-        """A small or cut-off batch may be one end of a whole one, such as the night of a day.
-
-        So it fails only by the rows that a whole batch like the reference could not have held.
-        """
         key = parts.sheet.key(self.column)
         table = binned(parts, key, self.reference)
         expected, is_ordered = np.array(self.reference["counts"]), "up_to" in self.reference
         distance, p_value = distances.from_reference(table, expected, is_ordered=is_ordered)
         failing = (distance > self.max_distance) & (p_value < _CHANCE)
-        if (is_short := (fill < SMALL_BATCH) | ((fill < 1) & parts.is_partial)).any():
-            whole = expected / expected.sum() / np.maximum(fill, _LEAST_FILL)[:, None]
-            failing &= ~is_short | (
-                distances.surplus(table, whole, is_ordered=is_ordered) > self.max_distance
-            )
+        short = ShortParts(parts, fill, (key,))
+        if (failing & short.is_short).any():
+            # However short a batch is, most of its values are not beyond all of the reference's.
+            is_foreign = failing & (table[:, expected == 0].sum(axis=1) > table.sum(axis=1) / 2)
+            failing &= distance > self.max_distance + short.distance_allowance()
+            if is_ordered:
+                # The night of a day is one end of it. So it fails only by rows that no whole day could hold.
+                whole = expected / expected.sum() / np.maximum(fill, 1e-9)[:, None]
+                is_surplus = distances.surplus(table, whole, is_ordered=True) > self.max_distance
+                failing &= is_surplus | ~(short.is_short & short.is_cut_off)
+            failing |= is_foreign
         if "sample" in self.reference and table[:, -1].any():
             new, p_value = unseen.excess(
                 self.reference["sample"], self._unlisted(parts, key), table.sum(axis=1)

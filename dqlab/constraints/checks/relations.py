@@ -8,6 +8,7 @@ import numpy as np
 from dqlab.constraints import arguments, comparing
 from dqlab.constraints.checks.base import Marks, RowCheck, argument
 from dqlab.constraints.parts import Parts
+from dqlab.constraints.sheet import Sheet
 from dqlab.tables import kinds
 from dqlab.tables.column import Column
 
@@ -20,6 +21,9 @@ class Relation(RowCheck):
 
     def holds(self, left: Column, right: Column) -> np.ndarray:
         raise NotImplementedError
+
+    def view_of(self, sheet: Sheet) -> Sheet:
+        return sheet.respelled(self.labels)
 
     def marks(self, parts: Parts) -> Marks:
         left, right = map(parts.sheet.column, (self.left, self.right))
@@ -75,6 +79,9 @@ class Increasing(RowCheck):
 
     def sentence(self) -> str:
         return f"{self.column} must {'rise' if self.strict else 'never fall'} from row to row"
+
+    def view_of(self, sheet: Sheet) -> Sheet:
+        return sheet.respelled(self.labels)
 
     def marks(self, parts: Parts) -> Marks:
         column = parts.sheet.column(self.column)

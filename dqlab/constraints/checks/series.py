@@ -11,6 +11,7 @@ from dqlab.baselines import glitches
 from dqlab.constraints import arguments, comparing
 from dqlab.constraints.checks.base import Marks, RowCheck, argument
 from dqlab.constraints.parts import Parts
+from dqlab.constraints.sheet import Sheet
 from dqlab.tables import kinds
 
 
@@ -47,6 +48,9 @@ class NoSpikes(RowCheck):
     def labels(self) -> list[Any]:
         return [self.column] if self.time is None else [self.column, self.time]
 
+    def view_of(self, sheet: Sheet) -> Sheet:
+        return sheet.respelled(self.labels)
+
     def sentence(self) -> str:
         return f"{self.column} must not spike by more than {display.exact(self.size)}"
 
@@ -64,7 +68,7 @@ class NotFlat(RowCheck):
     time: Any = argument(arguments.label, None)
     ignore: list[Any] | None = argument(arguments.scalars, None)
 
-    labels, why_unjudged = NoSpikes.labels, NoSpikes.why_unjudged
+    labels, view_of, why_unjudged = NoSpikes.labels, NoSpikes.view_of, NoSpikes.why_unjudged
 
     def sentence(self) -> str:
         words = f"{self.column} must not keep one value for more than {display.count(self.max_rows, 'row')}"

@@ -113,6 +113,11 @@ class ExpectedGroups(BatchCheck):
     def _rows(self) -> list[list[Any]]:
         return [group if isinstance(group, list) else [group] for group in self.groups]
 
+    @property
+    def spelled_labels(self) -> list[Any]:
+        listed = zip(self.columns, zip(*self._rows, strict=True), strict=True)
+        return [label for label, values in listed if any(map(comparing.is_word, values))]
+
     def _names(self, chosen: Any) -> str:
         rows = self._rows
         return display.listing([named([as_listed(value) for value in rows[at]]) for at in chosen], 6)

@@ -31,7 +31,7 @@ class ShortParts:
 
     def __init__(self, parts: Parts, fill: np.ndarray, columns: Columns) -> None:
         self._parts, self._fill, self._columns = parts, np.maximum(fill, 1e-9), columns
-        self.is_cut_off = parts.is_partial
+        self.is_cut_off = parts.is_partial | parts.spans.is_fragment
         self.is_short = fill < np.where(parts.is_partial, FULL_ENOUGH, SMALL_BATCH)
 
     @cached_property

@@ -140,6 +140,9 @@ class Between(ValueCheck):
         ends = " and ".join(f"{sign} {display.exact(end)}" for sign, end in self.comparisons)
         return f"{self.column} must be {ends}"
 
+    def view_of(self, sheet: Sheet) -> Sheet:
+        return sheet.respelled(self.labels)
+
     def allows(self, values: Values) -> np.ndarray:
         return np.logical_and.reduce([comparing.holds(values, *test) for test in self.comparisons])
 
@@ -153,6 +156,13 @@ class OneOf(ValueCheck):
     def sentence(self) -> str:
         listed = display.listing(list(map(as_listed, self.values)), 6, "or")
         return f"{self.column} must be {listed}"
+
+    @property
+    def spelled_labels(self) -> list[Any]:
+        return self.labels if any(map(comparing.is_word, self.values)) else []
+
+    def view_of(self, sheet: Sheet) -> Sheet:
+        return sheet if all(isinstance(value, str) for value in self.values) else sheet.respelled(self.labels)
 
     def allows(self, values: Values) -> np.ndarray:
         return comparing.among(values, self.values)
@@ -185,6 +195,10 @@ class Matches(ValueCheck):
     positional = ("column", "pattern")
     pattern: str = argument(_pattern)
 
+    @property
+    def spelled_labels(self) -> list[Any]:
+        return self.labels
+
     def sentence(self) -> str:
         words = "have no spaces at its ends" if self.pattern == UNPADDED else f"match {self.pattern}"
         return f"{self.column} must {words}"
@@ -202,6 +216,10 @@ class Length(ValueCheck):
 
     def __post_init__(self) -> None:
         arguments.check_range(self.low, self.high)
+
+    @property
+    def spelled_labels(self) -> list[Any]:
+        return self.labels
 
     def sentence(self) -> str:
         return f"{self.column} must have {spelled_range(self.low, self.high)} characters"

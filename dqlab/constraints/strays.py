@@ -1,0 +1,76 @@
+"""Columns of numbers or dates that a stray cell, such as "?", made text. The others keep their meaning."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dqlab.tables import convert, kinds, parsing
+from dqlab.tables.column import Column, Part, contiguous
+from dqlab.tables.parsing import columns, dates, markers, numbers, spelling
+from dqlab.tables.parsing.arrays import matching
+
+_PROBED_ROWS = 200
+_PLAIN = f"{numbers.PLAIN}|{dates.ISO}"
+_FORMATTED = f"{numbers.ANY_FORMAT}|{dates.ANY}"
+_TYPES = {
+    kinds.NUMBER: pa.float64(),
+    kinds.BOOLEAN: pa.bool_(),
+    kinds.TIMESTAMP: pa.timestamp("us"),
+    kinds.INSTANT: pa.timestamp("us", "UTC"),
+}
+
+
+def respelled(column: Column) -> Column:
+    """With cells such as "1.234,5" or "31/01/2024" as programs write them, which `comparing` reads.
+
+    Only the whole column can tell how to read those. If no cell changes, this is the very same column.
+    """
+    if not holds_values(column):
+        return column
+    text = _text_of(column)
+    distinct = pc.utf8_trim_whitespace(pc.unique(text))
+    if not matching(distinct.filter(~matching(distinct, _PLAIN)), _FORMATTED).any():
+        return column
+    if (reading := parsing.infer(text)) is None or reading.doubt:
+        return column
+    plain = pc.coalesce(parsing.parse(text, reading.spelling).values.cast(pa.large_string()), text)
+    return Column(column.length, (Part(kinds.TEXT, pa.chunked_array([plain])),), column.type)
+
+
+def holds_values(column: Column) -> bool:
+    """Whether it is all text, and some of its first cells are numbers or dates. Words take no longer."""
+    if not column.parts or any(part.family != kinds.TEXT for part in column.parts):
+        return False
+    head = markers.present(
+        contiguous(column.parts[0].data.drop_null()[:_PROBED_ROWS].cast(pa.large_string()))
+    )
+    return head.null_count == len(head) or bool(matching(head, _FORMATTED).any())
+
+
+def without_strays(column: Column) -> Column:
+    """Its numbers, dates or booleans, with the stray cells missing. Words are the very same column."""
+    families = column.type.comparable - {kinds.TEXT}
+    if kinds.TEXT not in column.type.families or len(families) > 1 or not families <= _TYPES.keys():
+        return column
+    text = _text_of(column)
+    if families:
+        how = parsing.Spelling(_TYPES[min(families)])
+    elif (reading := parsing.infer(text)) and not reading.doubt:
+        how = reading.spelling
+    elif matching(text[:_PROBED_ROWS], spelling.BOOLEAN).any():
+        how = parsing.Spelling(pa.bool_())
+    else:
+        return column
+    values, is_stray = parsing.parse(text, how)
+    if np.count_nonzero(is_stray) > max((1 - columns.MOSTLY) * (column.length - column.missing_count), 1):
+        return column
+    read = convert.from_arrow(values)
+    parts = (*(part for part in column.parts if part.family != kinds.TEXT), *read.parts)
+    zone = column.type.zone or read.type.zone
+    return Column(column.length, parts, kinds.ColumnType(frozenset(p.family for p in parts), zone=zone))
+
+
+def _text_of(column: Column) -> pa.Array:
+    """With an entry for every row."""
+    text = [part.data.cast(pa.large_string()) for part in column.parts if part.family == kinds.TEXT]
+    return contiguous(pc.coalesce(*text))
