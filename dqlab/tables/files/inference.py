@@ -11,13 +11,12 @@ from dqlab import display, errors
 from dqlab.tables.files import cells
 from dqlab.tables.files.options import Options
 from dqlab.tables.parsing import dates, markers, numbers
-from dqlab.tables.parsing.arrays import matches
+from dqlab.tables.parsing.arrays import Texts, matches
 from dqlab.tables.parsing.spelling import BOOLEAN, Spelling, is_numeric
 
 # A name, and how many columns of that name come before it.
 Key = tuple[str, int]
 
-_INTEGER = r"[+-]?\d+"
 _UNCLEAR = "|".join(numbers.EITHER_WAY.values())
 _TIME_TYPES = [pa.timestamp(unit, zone) for unit in ("us", "ns") for zone in (None, "UTC")]
 _PROBED = 20
@@ -39,49 +38,33 @@ class Inferred:
     notes: list[str]
 
 
-class _Column:
+class _Column(Texts):
     """A column's distinct values, which are all that has to be matched and parsed."""
 
     def __init__(self, name: str, text: pa.Array) -> None:
         self.name = display.quoted(name)
         self.is_empty = not pc.not_equal(text, "").true_count
         trimmed = pc.utf8_trim_whitespace(text.drop_null())
-        is_marker = matches(trimmed, f"|{markers.PATTERN}")
-        self.markers = set(trimmed.filter(is_marker).to_pylist()) - {""}
-        self.present = trimmed.filter(pc.invert(is_marker))
-        self._known: dict[str, bool] = {}
-
-    def all(self, pattern: str) -> bool:
-        if pattern not in self._known:
-            # The first few values settle most columns.
-            parts = self.present[:_PROBED], self.present[_PROBED:]
-            self._known[pattern] = len(self.present) > 0 and not any(
-                matches(part, pattern).false_count for part in parts if len(part)
-            )
-        return self._known[pattern]
-
-    def first(self, pattern: str) -> str | None:
-        found = self.present.filter(matches(self.present, pattern))
-        return found[0].as_py() if len(found) else None
+        is_marker = markers.is_marker(trimmed)
+        self.markers = set(trimmed.filter(is_marker).to_pylist()) - {""} if is_marker.any() else set()
+        super().__init__(trimmed.filter(~is_marker) if is_marker.any() else trimmed)
 
     @cached_property
     def votes(self) -> numbers.Votes:
         """A column that stays text for a stray word still shows how the file writes its numbers."""
-        probed = self.present[:_PROBED]
-        if self.all(_INTEGER) or 2 * numbers.is_formatted(probed).sum() < max(len(probed), 1):
+        if self.all(numbers.SIMPLE_INTEGER) or self.share(numbers.ANY_FORMAT) < 0.5:
             return numbers.Votes()
-        found = numbers.votes(self.present)
-        if found.comma and numbers.are_lists(self.present):
+        found = numbers.votes(self.values)
+        if found.comma and numbers.are_lists(self.values):
             return numbers.Votes()
         return found
 
     def code_like_na(self) -> str | None:
         """One of its values, if most are two capitals: NA is then Namibia, or North America."""
-        is_code = matches(self.present, markers.CODE_LIKE_NA)
-        return self.first(markers.CODE_LIKE_NA) if is_code.true_count >= is_code.false_count else None
+        return self.first(markers.CODE_LIKE_NA) if self.share(markers.CODE_LIKE_NA) >= 0.5 else None
 
     def has_other_dates(self) -> bool:
-        return self.all(dates.ANY) and not self.all(dates.ISO)
+        return not self.all(dates.ISO) and self.all(dates.ANY)
 
 
 def infer(
@@ -91,7 +74,7 @@ def infer(
     given = {key: options.schema[key[0]] for key in text if key[0] in options.schema}
     columns = {k: _Column(k[0], v) for k, v in text.items() if not (k in given and cells.is_text(given[k]))}
     dated = {
-        key: dates.evidence(column.present)
+        key: dates.evidence(column.values)
         for key, column in columns.items()
         if (pa.types.is_temporal(given[key]) if key in given else other_dates and column.has_other_dates())
     }
@@ -114,7 +97,7 @@ def infer(
     return Inferred(
         spellings,
         {key for key, column in columns.items() if column.is_empty},
-        {key for key, column in columns.items() if not len(column.present)},
+        {key for key, column in columns.items() if not len(column.values)},
         shared,
         {key: code for key, column in rest.items() if (code := column.code_like_na())},
         file.notes + _marker_notes([columns[key] for key in spellings]),
@@ -202,15 +185,18 @@ class _File:
             return ""
         if column.votes.point:
             return "it has decimal points and also decimal commas."
-        if self._separator == "," and (self._decimal != "," or numbers.are_lists(column.present, 2)):
+        if self._separator == "," and (self._decimal != "," or numbers.are_lists(column.values, 2)):
             example = column.first(".*,.*") or column.first(r".*\..*")
             return f'{example} may be a number or a list. If it is a number, set the decimal option to ",".'
         return ""
 
     def numbers(self, column: _Column) -> Spelling | None:
-        if not (column.all(_INTEGER) or column.all(numbers.ANY_FORMAT)):
+        if column.all(numbers.SIMPLE_INTEGER):
+            return self._spelling(pa.int64(), self._decimal_of(column) or ".", column)
+        is_simple = column.all(numbers.SIMPLE)
+        if not is_simple and (not column.all(numbers.ANY_FORMAT) or numbers.is_code(column.values).any()):
             return None
-        if numbers.is_code(column.present).any() or numbers.are_codes(column.present):
+        if numbers.are_codes(column.values):
             return None
         if not self._options.decimal and (doubt := self._doubt_about_commas(column)):
             self.notes.append(f"kept {column.name} as text, because {doubt}")
@@ -220,11 +206,13 @@ class _File:
                 raise errors.BadValue(self._unclear(column))
             self.notes.append(f"kept a column as text, because {self._unclear(column)}")
             return None
-        if not column.all(_INTEGER) and not column.all(numbers.FORMATTED[decimal]):
+        if is_simple and decimal == ".":
+            return self._spelling(pa.float64(), decimal, column)
+        if not column.all(numbers.FORMATTED[decimal]):
             if not column.all(numbers.PLAIN):
                 return None
             decimal = "."
-        plain = numbers.as_plain(column.present, decimal)
+        plain = numbers.as_plain(column.values, decimal)
         kind = numbers.exact_type(plain)
         if kind == pa.float64():
             # A part number such as 12E456 is not infinity.
@@ -247,7 +235,7 @@ class _File:
             )
         if given is not None and doubt:
             raise errors.BadValue(f"in column {column.name}, {doubt}")
-        kind = given or (None if doubt else _time_type(dates.as_iso(column.present, day_first)))
+        kind = given or (None if doubt else _time_type(dates.as_iso(column.values, day_first)))
         if kind is None:
             if doubt := doubt or _misfit(column, seen, day_first):
                 self.notes.append(f"kept {column.name} as text, because {doubt}")
@@ -270,7 +258,7 @@ def _time_type(iso: pa.Array) -> pa.DataType | None:
 
 
 def _misfit(column: _Column, seen: dates.Evidence, day_first: bool | None) -> str:
-    is_zoned = matches(dates.as_iso(column.present, day_first), dates.ZONED)
+    is_zoned = matches(dates.as_iso(column.values, day_first), dates.ZONED)
     if is_zoned.true_count and is_zoned.false_count:
         return "only some of its times have an offset. A type in the schema gives the others a zone."
     if column.all(dates.ISO):

@@ -1,10 +1,13 @@
 """Small operations on Arrow arrays that all the parsers need."""
 
+import re
 from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+_PROBED, _LONGEST_PROBED = 40, 100
 
 
 def mask(flags: pa.Array) -> np.ndarray:
@@ -19,6 +22,38 @@ def matching(text: pa.Array, pattern: str) -> np.ndarray:
     """As `matches`, with False for null."""
     found = matches(text, pattern)
     return mask(found.fill_null(False) if found.null_count else found)
+
+
+class Texts:
+    """Text with no nulls, to be tested against many patterns.
+
+    The first few values settle most tests. Python matches those, because Arrow compiles a pattern anew in
+    every call.
+    """
+
+    def __init__(self, values: pa.Array) -> None:
+        self.values = values
+        self.probed = [word for word in values[:_PROBED].to_pylist() if len(word) <= _LONGEST_PROBED]
+        self._known: dict[str, bool] = {}
+
+    def all(self, pattern: str) -> bool:
+        """False if there are no values."""
+        if pattern not in self._known:
+            self._known[pattern] = (
+                len(self.values) > 0
+                and all(map(re.compile(pattern, re.ASCII).fullmatch, self.probed))
+                and (len(self.probed) == len(self.values) or not matches(self.values, pattern).false_count)
+            )
+        return self._known[pattern]
+
+    def share(self, pattern: str) -> float:
+        """Among the first few values."""
+        fits = re.compile(pattern, re.ASCII).fullmatch
+        return sum(bool(fits(word)) for word in self.probed) / max(len(self.probed), 1)
+
+    def first(self, pattern: str) -> str | None:
+        found = self.values.filter(matches(self.values, pattern))
+        return found[0].as_py() if len(found) else None
 
 
 def only(values: pa.Array, keep: pa.Array) -> pa.Array:

@@ -146,7 +146,7 @@ def parse(text: pa.Array, kind: pa.DataType, day_first: bool | None, *, localize
 
 def _fields(text: pa.Array) -> Iterator[tuple[np.ndarray, pa.StructArray, bool]]:
     """For each spelling in use: its rows, their fields, and whether day and month may change places."""
-    rows = np.flatnonzero(are_dates(text))
+    rows = np.flatnonzero(are_dates(text)) if len(text) else np.zeros(0, np.int64)
     left = text.take(rows).cast(pa.string())
     for spelling in SPELLINGS:
         if not len(rows):

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab.tables.parsing.arrays import mask, matches, matching, only
+from dqlab.tables.parsing.arrays import mask, only
 
 # What programs write for a missing value.
 NULLS = frozenset({"na", "n/a", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none", "\\n"})
@@ -42,6 +42,9 @@ SURE = (PLAIN - UNSURE) | frozenset(
     | {f"{number}{end}" for number in PLAIN_NUMBERS if number < 0 for end in ("", ".0")}
 )
 CODE_LIKE_NA = "[A-Z]{2}"
+_BLANK_OR_PLAIN, _PLACEHOLDERS = (
+    pa.array(sorted(some), pa.large_string()) for some in ({"", *PLAIN}, SURE | UNSURE)
+)
 
 
 def is_written_by_programs(marker: str) -> bool:
@@ -56,15 +59,19 @@ def is_marker(text: pa.Array) -> np.ndarray:
     >>> is_marker(pa.array([" n/a", "#DIV/0!", "", "0", None])).tolist()
     [True, True, True, False, False]
     """
-    return matching(pc.utf8_trim_whitespace(text), f"|{PATTERN}")
+    return mask(_is_among(pc.utf8_trim_whitespace(text), _BLANK_OR_PLAIN))
 
 
 def is_placeholder(trimmed: pa.Array) -> np.ndarray:
     """Whatever may stand for a missing value: the plain markers, and words such as "unknown"."""
-    return mask(pc.is_in(pc.utf8_lower(trimmed), pa.array(sorted(SURE | UNSURE), trimmed.type)))
+    return mask(_is_among(trimmed, _PLACEHOLDERS))
 
 
 def present(text: pa.Array) -> pa.Array:
     """Trimmed, with null for blank text and the plain markers."""
     trimmed = pc.utf8_trim_whitespace(text)
-    return only(trimmed, pc.invert(matches(trimmed, f"|{PATTERN}")))
+    return only(trimmed, pc.invert(_is_among(trimmed, _BLANK_OR_PLAIN)))
+
+
+def _is_among(trimmed: pa.Array, spellings: pa.Array) -> pa.Array:
+    return pc.is_in(pc.ascii_lower(trimmed), spellings)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab.tables.parsing.arrays import cast_or_null, matches, matching, only
+from dqlab.tables.parsing.arrays import Texts, cast_or_null, matches, matching, only
 
 
 def digits_pattern(decimal: str) -> str:
@@ -38,6 +38,9 @@ CURRENCY = currency_pattern()
 _INFINITY = r"[+-]?(?i:inf|infinity)"
 _FINITE = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?"
 PLAIN = f"{_FINITE}|{_INFINITY}"
+# What most files hold. It needs no respelling and loses nothing, which spares the slower tests.
+SIMPLE_INTEGER = r"-?(?:0|[1-9]\d{0,14})"
+SIMPLE = rf"{SIMPLE_INTEGER}(?:\.\d+)?(?:e[+-]\d\d)?"
 # By decimal mark.
 FORMATTED = {mark: f"{_signed(digits_pattern(mark))}|{_INFINITY}" for mark in ".,"}
 ANY_FORMAT = "|".join(FORMATTED.values())
@@ -76,15 +79,11 @@ def is_code(trimmed: pa.Array) -> np.ndarray:
 
 def are_codes(distinct: pa.Array) -> bool:
     """Whether values that look like numbers are, taken together, versions, part numbers, ids or lists."""
-    if not len(distinct):
-        return False
-
-    def all_(pattern: str) -> bool:
-        return not matches(distinct[:20], pattern).false_count and not matches(distinct, pattern).false_count
+    all_ = Texts(distinct).all
 
     if all_(r"\d+(?:E\d+)?"):
         return bool(pc.match_substring(distinct, "E").true_count)
-    if are_lists(distinct[:20], 1) and are_lists(distinct):
+    if are_lists(distinct):
         return True
     if all_(r"\(\d+\)|\d+-"):  # The numbers of footnotes or of a list.
         return True
@@ -96,7 +95,7 @@ def are_codes(distinct: pa.Array) -> bool:
 
 def are_lists(distinct: pa.Array, longest: int = 3) -> bool:
     """Whether these are answers such as 1,3 and 2,4,5: choices in rising order, some `longest` of them."""
-    if not len(distinct) or matches(distinct, r"[1-9]\d?(?:,[1-9]\d?)*").false_count:
+    if not Texts(distinct).all(r"[1-9]\d?(?:,[1-9]\d?)*"):
         return False
     lists = [list(map(int, one.split(","))) for one in distinct.to_pylist()]
     return max(map(len, lists)) >= longest and all(one == sorted(set(one)) for one in lists)
@@ -139,8 +138,13 @@ def votes(trimmed: pa.Array, counts: np.ndarray | None = None) -> Votes:
     >>> votes(pa.array(["1.234,5", "2,5", "1.200", "7", "k.A."]))
     Votes(point=0, comma=2, unclear_point=1, unclear_comma=0)
     """
-    point, comma = (matching(trimmed, FORMATTED[mark]) for mark in ".,")
     weights = np.ones(len(trimmed), np.int64) if counts is None else counts
+    if not matches(trimmed, SIMPLE).false_count:
+        dotted, unclear_points = (
+            int(weights[matching(trimmed, p)].sum()) for p in (r".*\..*", EITHER_WAY["."])
+        )
+        return Votes(point=dotted - unclear_points, unclear_point=unclear_points)
+    point, comma = (matching(trimmed, FORMATTED[mark]) for mark in ".,")
     both = np.flatnonzero(point & comma)
     either = trimmed.take(both)
     unclear = (weights[both][matching(either, EITHER_WAY[mark])] for mark in ".,")
@@ -177,6 +181,9 @@ def exact_type(plain: pa.Array) -> pa.DataType | None:
 
 def parse(trimmed: pa.Array, kind: pa.DataType, decimal: str, *, commas: bool, codes: bool) -> pa.Array:
     """Null for what is no number of this type. `commas` makes 1,200 twelve hundred, and `codes` 007 seven."""
+    simple = SIMPLE if decimal == "." and pa.types.is_floating(kind) else SIMPLE_INTEGER
+    if not matches(trimmed, simple).false_count:
+        return cast_or_null(trimmed, kind)
     text = only(trimmed, matches(trimmed, FORMATTED[decimal]))
     refused = [EITHER_WAY[","]] if decimal == "." and not commas else []
     if refused := refused + ([] if codes else [_PADDED]):
