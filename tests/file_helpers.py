@@ -6,6 +6,7 @@ import pandas as pd
 import pyarrow as pa
 
 import dqlab
+from dqlab.pipelines import steps
 from dqlab.tables.files import open_input
 
 
@@ -49,3 +50,10 @@ def both(source, **options):
         [],
     )
     return found, "\n".join(str(warning.message) for warning in warned)
+
+
+def through_a_job(source, folder, **options):
+    """The columns that a job which changes nothing writes. It must set no row aside."""
+    job = dqlab.Pipeline([steps.profile()]).run(source, output=folder / "out", progress=False, **options)
+    assert not len(job.quarantine())
+    return streamed(folder / "out")[0].to_pydict()

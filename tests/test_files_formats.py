@@ -15,7 +15,7 @@ from file_helpers import both, columns_of, put, streamed
 
 import dqlab
 from dqlab import errors
-from dqlab.tables.files import open_input, opening, query_reader
+from dqlab.tables.files import drivers, open_input, opening
 
 RECORDS = [
     {"id": 1, "zip": "00501", "net": 2.5, "ok": True, "at": "2024-01-02T10:00:00"},
@@ -224,7 +224,7 @@ def test_a_query(database):
 
 
 def test_a_query_runs_once_and_may_change_its_type(database, monkeypatch):
-    monkeypatch.setattr(query_reader, "_ROWS", 2)
+    monkeypatch.setattr(drivers, "_ROWS", 2)
     database.set_trace_callback((ran := []).append)
     [part] = open_input("select id from orders union all select 'oops'", connection=database).parts
     chunks = list(part.chunks())

@@ -7,14 +7,17 @@ from typing import Any
 import click
 
 from dqlab import errors
-from dqlab.cli.shared import FILE, check_outputs, files_of, reading_options, show, warnings_in_one_line
+from dqlab.cli.shared import FILE, check_outputs, reading_options, show, warnings_in_one_line
 from dqlab.common.files import as_path
 from dqlab.quality import DataQuality, load
 from dqlab.scanning.scan import scan
 from dqlab.state import envelope
-from dqlab.tables.reading import read
+from dqlab.tables.files import limits, sizes, whole
+from dqlab.tables.files.opening import Opened
+from dqlab.tables.files.query_reader import Query
+from dqlab.tables.reading import frame_of
 
-# Up to this size, the rows are held: then the types rest on every value, and every finding can be made.
+# Up to this size unpacked, the rows are held: the types then rest on all values, and all findings are made.
 _MOST_HELD_BYTES = 256 << 20
 
 
@@ -47,9 +50,20 @@ def quality_of(file: str, reading: dict[str, Any]) -> DataQuality:
         return load(file)
     if is_monitor(file):
         raise errors.BadValue(f"{file} is a saved monitor, which has no report. See it with dqlab serve.")
-    size = 0 if "connection" in reading else sum(one.size or 0 for one in files_of(file))
     with warnings_in_one_line():
-        return scan(file, **reading) if size > _MOST_HELD_BYTES else DataQuality(read(file, **reading))
+        return _of_data(file, reading)
+
+
+def _of_data(file: str, reading: dict[str, Any]) -> DataQuality:
+    opened = Opened(file, reading)
+    first = opened.files[0]
+    is_query = isinstance(first, Query)
+    if not is_query and first.content is not None:  # a pipe, which cannot be read again
+        return DataQuality(frame_of(whole.load(opened)))
+    if is_query or not sizes.unpacks_past(opened.files, _MOST_HELD_BYTES):
+        with contextlib.suppress(limits.TooLarge):
+            return DataQuality(frame_of(whole.load(opened, most_held=2 * _MOST_HELD_BYTES)))
+    return scan(file, **reading)
 
 
 @click.command()

@@ -15,6 +15,7 @@ from typing import Any
 import click
 
 from dqlab import display, errors
+from dqlab.common.secrets import scrub, split_url
 from dqlab.tables.files import OPTIONS, locating
 from dqlab.tables.files.stored import Stored
 
@@ -65,11 +66,7 @@ def _connect(context: click.Context, _option: click.Parameter, url: str | None) 
     except ImportError as cause:
         raise click.BadParameter(f"this database needs another package: pip install {cause.name}.") from None
     except Exception as cause:  # Each driver has exceptions of its own.
-        said = functools.reduce(
-            lambda text, secret: text.replace(secret, ""),
-            locating.without_secrets(url)[1],
-            errors.reason(cause),
-        )
+        said = scrub(errors.reason(cause), split_url(url)[1])
         raise click.BadParameter(display.printable(said)) from None
     context.call_on_close(connection.close)
     context.meta[_DATABASE] = file
@@ -141,7 +138,7 @@ def any_failure_is_status_2() -> Iterator[None]:
     except errors.Error as error:
         raise _CouldNotRun(str(error)) from error
     except (Exception, SystemExit, KeyboardInterrupt) as error:
-        raise _CouldNotRun(display.printable(f"Stopped by {error!r}.")) from error
+        raise _CouldNotRun(display.printable(scrub(f"Stopped by {error!r}."))) from error
 
 
 def show(text: str) -> None:

@@ -27,9 +27,11 @@ from dqlab.state.sources import Files, FileTask, Source
 from dqlab.state.state import State
 from dqlab.state.store import Store
 from dqlab.state.windows import Width
-from dqlab.tables.files import OPTIONS, Chunk
+from dqlab.tables.files import OPTIONS, Chunk, whole
+from dqlab.tables.files.opening import Opened
+from dqlab.tables.files.query_reader import Query
 from dqlab.tables.frames import to_table
-from dqlab.tables.reading import read
+from dqlab.tables.reading import frame_of
 
 _MOST_KEPT_BYTES = 96 * 2**20
 _OWN_SHARE, _NOISE = 0.7, 0.05
@@ -92,8 +94,8 @@ def _of_chunks(
 
 def _of_files(files: Files, options: Options, meter: Meter) -> State:
     tasks, limit = files.tasks(), options.keep_rows
-    whole = replace(tasks[0], parts=files.input.parts)
-    with contextlib.closing(whole.chunks()) as chunks:  # type: ignore[type-var]
+    task = replace(tasks[0], parts=files.input.parts)
+    with contextlib.closing(task.chunks()) as chunks:  # type: ignore[type-var]
         head: list[tuple[Chunk, str]] = []
         if (
             files.client is None
@@ -103,10 +105,10 @@ def _of_files(files: Files, options: Options, meter: Meter) -> State:
         ):
             return _with_rows(files, head, options)
         if len(tasks) == 1 and files.client is None:
-            # What was read so far is not read again: a query may be slow, or give other rows.
+            # What was read so far is not read again.
             head.reverse()
             rest = meter.counted(itertools.chain((head.pop() for _ in range(len(head))), chunks))
-            return _told(files, state_of(files, options, _of_chunks(options, True, whole, rest)))
+            return _told(files, state_of(files, options, _of_chunks(options, True, task, rest)))
         head.clear()
     local = meter if files.client is None else None
     return _told(files, state_of(files, _by_a_glance(files, options), meter=local))
@@ -135,16 +137,12 @@ def _with_rows(files: Files, chunks: list[tuple[Chunk, str]], options: Options) 
     losses, rows = Losses(), 0
     for chunk, name in chunks:
         losses, rows = losses.merge(reblocking.losses_of(chunk, name), rows), rows + len(chunk.batch)
-    if files.options.get("connection") is None:
-        # Read whole, the types rest on every value, and a cell that fits none keeps its text.
-        chunks.clear()
-        state = State(options=options).synced(read(files.source, **files.options), revive)
-        return replace(state, losses=replace(losses, unparsed={}))
-    tables = [pa.Table.from_batches([chunk.batch]) for chunk, _ in chunks] or [
-        files.input.schema.empty_table()
-    ]
-    frame = pa.concat_tables(tables, promote_options="permissive").to_pandas(date_as_object=False)
-    return _told(files, replace(State(options=options).synced(frame, revive), losses=losses))
+    chunks.clear()
+    # Read whole, the types rest on every value, and a cell that fits none keeps its text.
+    first = files.input.parts[0].file  # type: ignore[attr-defined]
+    again = first if isinstance(first, Query) or first.content is not None else None
+    frame = frame_of(whole.load(Opened(files.source, files.options, again)))
+    return replace(State(options=options).synced(frame, revive), losses=replace(losses, unparsed={}))
 
 
 def _by_a_glance(files: Files, options: Options) -> Options:
@@ -153,7 +151,9 @@ def _by_a_glance(files: Files, options: Options) -> Options:
     for part in (files.input.parts[0], files.input.parts[-1]):
         with contextlib.closing(part.chunks()) as chunks:  # type: ignore[type-var]
             heads += itertools.islice((chunk.batch for chunk in chunks if len(chunk.batch)), 1)
-    table, schema = to_table(pa.Table.from_batches(heads, files.input.schema))
+    # A head with a fraction among whole numbers comes as floats.
+    alike = [head for head in heads if head.schema == heads[0].schema]
+    table, schema = to_table(pa.Table.from_batches(alike, None if alike else files.input.schema))
     layout = options.settled(Store(Base(table, schema))).layout
     if layout is None or layout.time is None or options.window != AUTO:
         return options

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from dqlab import errors
-from dqlab.tables import convert
+from dqlab.tables import convert, to_pandas
 from dqlab.tables.column import Column
 from dqlab.tables.labels import INDEX, ROW_LABELS, ColumnKey, keys_of
 from dqlab.tables.schema import Schema
@@ -55,7 +55,11 @@ def is_polars(data: Any) -> bool:
 
 def as_pandas(rows: Any, positions: np.ndarray) -> pd.DataFrame:
     """Rows that have no index of their own get their positions."""
-    return rows.copy() if isinstance(rows, pd.DataFrame) else rows.to_pandas().set_axis(pd.Index(positions))
+    return (
+        rows.copy()
+        if isinstance(rows, pd.DataFrame)
+        else to_pandas.frame_of(rows).set_axis(pd.Index(positions))
+    )
 
 
 def table_of_snapshot(frame: Any) -> tuple[Table, Schema]:
@@ -81,7 +85,7 @@ def _from_arrow(arrow: pa.Table) -> tuple[Table, Schema]:
         arrays,
         arrow.num_rows,
         convert.from_arrow,
-        lambda array: array.to_pandas(),
+        to_pandas.series_of,
         pd.RangeIndex(arrow.num_rows),
     )
 

@@ -5,17 +5,16 @@ import os
 from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from dqlab.tables.exact import LARGEST_SAFE
+from dqlab.tables import to_pandas
 from dqlab.tables.files import whole
 from dqlab.tables.files.arrow_reader import UNNAMED_INDEX
 from dqlab.tables.files.opening import Opened
 
 _Path = str | os.PathLike[str]
-_NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
 
 
 def read(
@@ -58,34 +57,22 @@ def read_keeping_text(
 def _read(
     source: Any, as_text: Container[str], options: dict[str, Any], as_spelled: Container[str] = ()
 ) -> pd.DataFrame:
-    found = whole.load(Opened(source, options), as_text=as_text, as_spelled=as_spelled)
+    return frame_of(whole.load(Opened(source, options), as_text=as_text, as_spelled=as_spelled))
+
+
+def frame_of(found: whole.Whole) -> pd.DataFrame:
+    """It also warns of what was left out or assumed."""
     frame = _as_pandas_stored_it(found) if found.metadata and b"pandas" in found.metadata else None
     if frame is None:
-        nullable = dict(_NULLABLE) if any(map(_would_round, found.table.columns)) else {}
-        columns = [_series(column, nullable, found.has_own_types) for column in found.table.columns]
+        frame = to_pandas.frame_of(
+            found.table, {} if found.has_own_types else {pa.bool_(): pd.BooleanDtype()}
+        )
         for at, text in found.misfits.items():
             values = found.table.column(at).to_pandas(date_as_object=False, integer_object_nulls=True)
-            columns[at] = values.astype(object).mask(
-                text.is_valid().to_numpy(), text.to_pandas().astype(object)
-            )
-        frame = pd.DataFrame(dict(enumerate(columns)), index=pd.RangeIndex(len(found.table)), copy=False)
-        frame.columns = pd.Index(found.table.column_names)
+            kept = text.to_pandas().astype(object)
+            frame.isetitem(at, values.astype(object).mask(text.is_valid().to_numpy(), kept))
     found.warn()
     return frame
-
-
-def _would_round(column: pa.ChunkedArray) -> bool:
-    if column.type not in _NULLABLE or not column.null_count:
-        return False
-    return any(abs(end or 0) > LARGEST_SAFE for end in pc.min_max(column).as_py().values())
-
-
-def _series(column: pa.ChunkedArray, nullable: dict[pa.DataType, Any], has_own_type: bool) -> pd.Series:
-    if column.null_count and not has_own_type:
-        nullable = nullable | {pa.bool_(): pd.BooleanDtype()}
-    # With no chunks, pyarrow would make text an object column.
-    values = column if len(column) else pa.nulls(0, column.type)
-    return values.to_pandas(date_as_object=False, types_mapper=nullable.get)
 
 
 def _as_pandas_stored_it(found: whole.Whole) -> pd.DataFrame:
@@ -97,7 +84,13 @@ def _as_pandas_stored_it(found: whole.Whole) -> pd.DataFrame:
         columns = sum(one.get("field_name") != UNNAMED_INDEX for one in stored["columns"])
         if table.num_columns > columns and table.column_names[-1] == "index":
             table = table.rename_columns([*table.column_names[:-1], UNNAMED_INDEX])
-    mapper = _NULLABLE.get if any(map(_would_round, table.columns)) else None
+    mapper = to_pandas.nullable_dtypes(table).get
     frame = table.replace_schema_metadata(metadata).to_pandas(date_as_object=False, types_mapper=mapper)
+    levels = [level for level in stored.get("index_columns", ()) if isinstance(level, str)]
+    for at, column in enumerate(
+        c for name, c in zip(table.column_names, table.columns, strict=True) if name not in levels
+    ):
+        if pa.types.is_nested(column.type) and frame.dtypes.iloc[at] == np.dtype(object):
+            frame.isetitem(at, to_pandas.series_of(column).set_axis(frame.index))
     only_row_numbers = frame.index.name is None and pd.api.types.is_integer_dtype(frame.index.dtype)
     return frame.reset_index(drop=only_row_numbers, allow_duplicates=True)

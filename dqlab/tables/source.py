@@ -1,7 +1,7 @@
 """A file read in order to be written again, with the types or the spelling that its cells have there."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab import errors
-from dqlab.tables import writing
+from dqlab.tables import pandas_metadata, writing
 from dqlab.tables.files import cells, whole
 from dqlab.tables.files.opening import Opened
+from dqlab.tables.parsing import dates, numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,20 +22,30 @@ class Source:
     table: pa.Table
     spellings: list[pa.Array | None]
     metadata: dict[bytes, bytes] | None = None
+    # The unnamed levels of a pandas index. They are not profiled, but may hold ids.
+    labels: dict[str, pa.ChunkedArray] = field(default_factory=dict)
 
     def to_bytes(self, edited: pa.Table, rows: np.ndarray, suffix: str, *, for_people: bool = False) -> bytes:
         """A file of `edited`, in which unchanged cells are as they were.
 
         `rows` has, for each of its rows, the position in `table`, or -1 for a new one.
         """
+        origins, before = pa.array(rows, mask=rows < 0), self.table.schema
         if suffix != writing.PARQUET:
-            origins = pa.array(rows, mask=rows < 0)
             columns = [
                 new if text is None else _respelled(new.combine_chunks(), old.combine_chunks(), text, origins)
                 for new, old, text in zip(edited.columns, self.table.columns, self.spellings, strict=True)
             ]
             edited = pa.table(columns, names=edited.column_names)
-        return writing.to_bytes(edited.replace_schema_metadata(self.metadata), suffix, for_people=for_people)
+            for at, level in enumerate(self.labels.values()):
+                name = "index" if len(self.labels) == 1 else f"level_{at}"
+                edited = edited.add_column(at, name, level.take(origins))
+        else:
+            for name, level in self.labels.items():
+                edited = edited.append_column(name, level.take(origins))
+                before = before.append(pa.field(name, level.type))
+            edited = pandas_metadata.for_copy(edited, before, self.metadata)
+        return writing.to_bytes(edited, suffix, for_people=for_people)
 
 
 def _respelled(new: pa.Array, old: pa.Array, text: pa.Array, origins: pa.Array) -> pa.Array:
@@ -46,7 +57,7 @@ def _respelled(new: pa.Array, old: pa.Array, text: pa.Array, origins: pa.Array) 
     is_same = pc.equal(new, old.take(origins)).fill_null(False)
     known = text.take(pc.if_else(is_same, origins, pc.index_in(new, old, skip_nulls=True).cast(pa.int64())))
     plain = writing.as_text(new)
-    if pa.types.is_temporal(new.type) and cells.matches(text, cells.TIMESTAMP).false_count:
+    if pa.types.is_temporal(new.type) and cells.matches(text, dates.ISO).false_count:
         # New dates cannot be spelled like 31/01/2024, and a column must not mix two spellings.
         return plain if known.null_count > new.null_count else known
     if pa.types.is_timestamp(new.type) and pc.match_substring(text, "T").true_count:
@@ -61,7 +72,7 @@ def read_source(path: str | os.PathLike[str], *, other_dates: bool = True, **opt
 
     Without `other_dates`, dates that are not in ISO 8601 stay text.
     """
-    found = whole.load(Opened(path, options), other_dates=other_dates)
+    found = whole.load(Opened(path, options), other_dates=other_dates, to_rewrite=True)
     if found.misfits:
         at = min(found.misfits)
         raise errors.BadValue(
@@ -69,7 +80,9 @@ def read_source(path: str | os.PathLike[str], *, other_dates: bool = True, **opt
         )
     found.warn()
     if found.has_own_types:
-        return Source(found.table, [None] * found.table.num_columns, found.metadata)
+        labels = {n: found.table[n] for n in found.table.column_names if n.startswith("__index_level_")}
+        table = found.table.drop_columns(list(labels))
+        return Source(table, [None] * table.num_columns, found.metadata, labels)
     pairs = [_with_spelling(found, at) for at in range(found.table.num_columns)]
     table = pa.table([values for values, _ in pairs], names=found.table.column_names)
     return Source(table, [text for _, text in pairs])
@@ -84,7 +97,8 @@ def _with_spelling(found: whole.Whole, at: int) -> tuple[pa.Array, pa.Array | No
     spelling = found.spellings[at]
     if pa.types.is_timestamp(values.type) and not (spelling.gave or pc.match_substring(text, ":").true_count):
         return values.cast(pa.date32()), text
-    if cells.is_number(values.type) and (spelling.decimal == "," or spelling.thousands_commas):
+    needs_option = spelling.decimal == "," or (spelling.thousands_commas and spelling.decimal_is_sure)
+    if cells.is_number(values.type) and needs_option:
         # Decimal commas and thousands marks mean something else in a comma-separated file.
-        text = pc.if_else(cells.matches(text, r"[+-]?\d+"), text, cells.plain_numbers(text, spelling))
+        text = pc.if_else(cells.matches(text, r"[+-]?\d+"), text, numbers.as_plain(text, spelling.decimal))
     return values, text

@@ -2,14 +2,14 @@
 
 import contextlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from dqlab import display, errors
-from dqlab.tables.files import limits
+from dqlab.tables.files import driver_types, limits, widening
 from dqlab.tables.files.plan import Raw, Request, keys_of
 from dqlab.tables.files.stored import Stored, brief
 
@@ -21,7 +21,10 @@ def read_parquet(file: Stored, request: Request) -> Iterator[Raw]:
     import pyarrow.parquet as pq
 
     with file.seekable() as handle, _damage("Parquet") as progress:
-        parquet = pq.ParquetFile(handle, buffer_size=1 << 20, pre_buffer=False)
+        # In nanoseconds, Spark's timestamps would wrap round after the year 2262.
+        parquet = pq.ParquetFile(
+            handle, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit="us"
+        )
         schema, facts = parquet.schema_arrow, parquet.metadata
         columns = _Columns(schema, request, facts.num_rows)
         yield columns.first()
@@ -30,12 +33,28 @@ def read_parquet(file: Stored, request: Request) -> Iterator[Raw]:
         is_plain = len(set(schema.names)) == len(schema) and not any("." in name for name in names)
         stored = sum(facts.row_group(at).total_byte_size for at in range(facts.num_row_groups))
         rows = min(_ROWS, _CELLS // max(len(schema), 1), _BYTES * facts.num_rows // max(stored, 1))
+        int96 = [one.path for one in parquet.schema if one.physical_type == "INT96" and one.path in names]
         # Read by row groups, or pyarrow keeps what it has read of the earlier ones.
         for group in range(facts.num_row_groups):
-            for batch in parquet.iter_batches(max(rows, 1), [group], names if is_plain else None):
+            batches = parquet.iter_batches(max(rows, 1), [group], names if is_plain else None)
+            if int96 and is_plain:
+                nanos = pq.ParquetFile(handle, metadata=facts, pre_buffer=False).read_row_group(group, int96)
+                batches = _with_nanoseconds(batches, nanos)
+            for batch in batches:
                 batch = columns.named(batch if is_plain else batch.select(columns.positions), progress[0])
                 progress[0] += batch.num_rows
                 yield columns.raw(batch, (file.size or 0) * progress[0] // max(facts.num_rows, 1))
+
+
+def _with_nanoseconds(batches: Iterable[pa.RecordBatch], nanos: pa.Table) -> Iterator[pa.RecordBatch]:
+    """Hive and pandas may have written nanoseconds. They are used if there are any, and none wrapped."""
+    for batch in batches:
+        own, nanos = nanos[: len(batch)], nanos[len(batch) :]
+        for name, column in zip(own.column_names, own.columns, strict=True):
+            fine = column.combine_chunks()
+            if ((), "fine") in widening.traits(fine) and ((), "far") not in widening.traits(batch[name]):
+                batch = batch.set_column(batch.schema.get_field_index(name), name, fine)
+        yield batch
 
 
 def read_ipc_file(file: Stored, request: Request) -> Iterator[Raw]:
@@ -70,8 +89,8 @@ class _Columns:
         for field in schema:
             if _depth(field.type) > limits.NESTING:
                 raise limits.too_deep(f"column {display.quoted(field.name)}")
-        self._schema, names = schema, dict(enumerate(schema.names))
-        stored = _index_of(schema)
+        self._schema, self._is_exact = schema, request.to_rewrite
+        names, stored = dict(enumerate(schema.names)), _index_of(schema)
         index = [] if request.as_stored else stored
         levels = [
             at for level in index if isinstance(level, str) and (at := schema.get_field_index(level)) >= 0
@@ -80,14 +99,18 @@ class _Columns:
         if len(levels) > 1:
             names |= {at: f"level_{n}" for n, at in enumerate(levels) if names[at] == f"__index_level_{n}__"}
         elif (at := schema.get_field_index(UNNAMED_INDEX)) >= 0 and len(stored) < 2:
-            names[at] = "index"
-            if pa.types.is_integer(schema.types[at]):
+            if not pa.types.is_integer(schema.types[at]):
+                names[at] = "index"
+            elif not request.to_rewrite:
                 del names[at]
         # An index of evenly spaced numbers is stored as its ends only.
-        for level in index:
-            if isinstance(level, dict) and level.get("name") not in (None, *schema.names):
+        for level in stored if request.to_rewrite else index:
+            if isinstance(level, dict) and level.get("name") not in schema.names:
                 self._range = range(level["start"], level["stop"], level["step"])
-                names = {-1: str(level["name"])} | names if rows in (None, len(self._range)) else names
+                is_counter = (self._range.start, self._range.step) == (0, 1)
+                is_wanted = level.get("name") is not None or (request.to_rewrite and not is_counter)
+                if is_wanted and rows in (None, len(self._range)):
+                    names = {-1: UNNAMED_INDEX if level.get("name") is None else str(level["name"])} | names
         self._all = list(names.values())
         keys = zip(names, keys_of(self._all), strict=True)
         self._names = {at: key[0] for at, key in keys if request.keys is None or key in request.keys}
@@ -100,7 +123,7 @@ class _Columns:
         return self.raw(batch.replace_schema_metadata(self._schema.metadata), 0)
 
     def named(self, batch: pa.RecordBatch, start: int) -> pa.RecordBatch:
-        columns = batch.columns
+        columns = batch.columns if self._is_exact else list(map(driver_types.finite, batch.columns))
         if -1 in self._names:
             rows = np.arange(start, start + batch.num_rows)
             columns = [pa.array(self._range.start + self._range.step * rows), *columns]

@@ -29,6 +29,7 @@ class Parser:
         self.decimal = "," if has_commas else "."
         self.types = {at: s.type for at, s in spellings.items() if _is_plain(s, self.decimal)}
         self.numbers = {at for at, kind in self.types.items() if cells.is_number(kind)}
+        self.with_codes = [at for at in self.wanted if plan and keys[at] in plan.with_codes]
         self.failed: set[int] = set()
 
     def parse(self, block: Block) -> pa.RecordBatch:
@@ -56,16 +57,18 @@ class Parser:
         return self.as_text(block, self.markers)
 
     def as_text(self, block: Block, markers: Sequence[str]) -> pa.RecordBatch:
+        return self._batch(self._text(block, markers), block)
+
+    def _text(self, block: Block, markers: Sequence[str]) -> dict[int, pa.Array]:
         try:
-            columns = self._columns(block.data, {}, markers)
+            return self._columns(block.data, {}, markers)
         except pa.ArrowInvalid:
             try:
-                columns = self._columns(csv_rows.evened(block, self.layout), {}, markers)
+                return self._columns(csv_rows.evened(block, self.layout), {}, markers)
             except pa.ArrowInvalid as cause:
                 raise errors.BadValue(
                     f"from line {block.line} on, it is not CSV ({brief(cause)})."
                 ) from cause
-        return self._batch(columns, block)
 
     def _columns(
         self, data: bytes, types: Mapping[int, pa.DataType], markers: Sequence[str]
@@ -107,6 +110,10 @@ class Parser:
         for at in self.unnamed:
             if pc.not_equal(pc.utf8_trim_whitespace(columns[at]), "").true_count:
                 raise csv_rows.no_name(at, block, self.layout)
+        if coded := [at for at in self.with_codes if columns[at].null_count]:
+            # pyarrow has one list of markers for all columns, and here NA is a value.
+            again = self._text(block, [marker for marker in self.markers if marker != "NA"])
+            columns = columns | {at: again[at] for at in coded}
         if self.markers and len(block.quotes) and not self.quoted_nulls:  # "" in quotes is missing too
             columns = {a: cells.without(c, []) if c.type == pa.string() else c for a, c in columns.items()}
         batch = pa.record_batch(list(columns.values()), [self.layout.names.get(at, "") for at in columns])

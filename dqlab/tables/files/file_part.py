@@ -101,16 +101,26 @@ class FilePart:
             yield replace(waiting, bytes_read=self.size or waiting.bytes_read)
 
     def _converted(self, raw: Raw, keys: Sequence[Key]) -> tuple[pa.RecordBatch, pa.Table | None]:
-        batch, unparsed = self.plan.apply(raw, keys)
-        if unparsed is None or not (self.is_elastic or self.is_watchful):
-            return batch, unparsed
-        names, known = unparsed["column"].unique().to_pylist(), self.plan
-        for key, kind in self.wider(raw, [key for key in keys if key[0] in names]).items():
+        if not (self.is_elastic or self.is_watchful):
+            return self.plan.apply(raw, keys)
+        # A cast may round, or drop a zone, and yet succeed. Text shows a misfit only when it is parsed.
+        typed = {key for key, values in raw.columns.items() if not cells.is_text(values.type)}
+        first = [key for key in keys if key in typed or self.plan.untyped == "nothing"]
+        known = self._widened(self.plan, raw, first)
+        batch, unparsed = known.apply(raw, keys)
+        if unparsed is None:
+            return batch, None
+        names = unparsed["column"].unique().to_pylist()
+        wide = self._widened(known, raw, [key for key in keys if key[0] in names and key not in typed])
+        return (batch, unparsed) if wide is known else wide.apply(raw, keys)
+
+    def _widened(self, known: Plan, raw: Raw, keys: Sequence[Key]) -> Plan:
+        for key, kind in self.wider(raw, keys).items():
             if self.is_elastic and (known.types[key], kind) == (pa.int64(), pa.float64()):
                 known = known.with_type(key, kind)
             elif self.is_watchful:
                 raise Unforeseen
-        return (batch, unparsed) if known is self.plan else known.apply(raw, keys)
+        return known
 
     def wider(self, raw: Raw, keys: Sequence[Key]) -> dict[Key, pa.DataType]:
         """A type that the user gave stands."""
@@ -128,7 +138,9 @@ class FilePart:
             if (values := raw.columns.get(key)) is not None and values.null_count < len(values):
                 # If a few are words, the column is text.
                 few = values.drop_null()[:2000]
-                kind = self.type_of(Raw(pa.record_batch([few], [key[0]]), separator=raw.separator))
+                field = raw.batch.field(list(raw.columns).index(key))
+                sample = pa.record_batch([few], schema=pa.schema([field]))
+                kind = self.type_of(Raw(sample, separator=raw.separator))
                 if kind is not None and not cells.is_text(kind):
                     return True
         return False

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from dqlab import display, errors
-from dqlab.tables.files import csv_guard, limits, python_values
+from dqlab.tables.files import csv_guard, limits, python_values, widening
 from dqlab.tables.files.csv_layout import lines_in
 from dqlab.tables.files.csv_reader import skip_lines
 from dqlab.tables.files.decoding import Text, count_lines
@@ -129,8 +129,10 @@ def _batch(records: list[dict[str, Any]]) -> pa.RecordBatch:
         )
     if not names:
         return pa.record_batch({"": pa.nulls(len(records))}).select([])
-    columns = [python_values.array_of([record.get(name) for record in records], name) for name in names]
-    return pa.record_batch(columns, [name.encode(errors="backslashreplace").decode() for name in names])
+    columns = ([record.get(name) for record in records] for name in names)
+    return python_values.batch_of(
+        columns, [name.encode(errors="backslashreplace").decode() for name in names]
+    )
 
 
 def _fast(text: Text, request: Request) -> pa.RecordBatch | None:
@@ -152,7 +154,8 @@ def _fast(text: Text, request: Request) -> pa.RecordBatch | None:
     except pa.ArrowException:
         return None
     columns = [column.combine_chunks() for column in table.columns]
-    if len(table) != lines or not all(csv_guard.is_exact(c) for c in columns if c.type == pa.float64()):
+    floats = (leaf for column in columns for _, leaf in widening.leaves(column) if leaf.type == pa.float64())
+    if len(table) != lines or not all(map(csv_guard.is_exact, floats)):
         return None
     text.take(size)
     return pa.record_batch(columns, schema.names)

@@ -7,6 +7,12 @@ COLUMNS = 100_000
 NESTING = 64
 SHEET_CELLS = 50_000_000
 WORKBOOK_BYTES = 2 << 30
+# What is read whole may unpack to this size, or to so many times its own if that is more.
+UNPACKED_BYTES, UNPACKED_TIMES = 512 << 20, 100
+
+
+class TooLarge(errors.BadValue):
+    """The rows are too many to hold. They can still be streamed."""
 
 
 def check_columns(count: int) -> None:

@@ -7,15 +7,17 @@ import importlib
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
 
 from dqlab import display, errors
+from dqlab.common.secrets import split_url
+from dqlab.tables.files import lakes
 from dqlab.tables.files.stored import Stored, named
 
-_URL = re.compile(r"(?s)(\w[\w+.-]+://)([^/?]*@|[^/:?]*:[^?@\d/][^?@]*@)?(.*)")
+_URL = re.compile(r"\w[\w+.-]+://")
 _ARROW_SCHEMES = ("s3://", "gs://", "gcs://", "hdfs://", "viewfs://", "abfs://", "abfss://")
 _DATA = re.compile(
     r"(?i)\.(csv|tsv|tab|psv|json|jsonl|ndjson|parquet|pq|arrows?|feather|ipc|xls[xmb]?|ods)"
@@ -24,6 +26,11 @@ _DATA = re.compile(
 # With no file named like data, a folder's files are read as they are (part-00000, day.txt), but not these.
 _DOCUMENT = re.compile(
     r"(?i)(^|/)(readme|licen[cs]e)(\.txt)?$|\.(md|rst|html?|pdf|py|ipynb|ya?ml|toml|png|jpe?g)$"
+)
+# What dqlab, Spark, Hadoop and Dask leave beside the data that they write.
+_BOOKKEEPING = re.compile(
+    r"(?i)_+(manifest|(common_|spark_)?metadata|meta|schema|success|started|committed|temporary|tmp|logs?"
+    r"|quarantine|checkpoints?|delta_log|change_data|symlink_format_manifest|macosx)(\b|_).*"
 )
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
@@ -38,28 +45,11 @@ def locate(source: Any, notes: list[str]) -> list[Stored]:
     return [file for one in sources for file in _files(os.fspath(one), notes)]
 
 
-def without_secrets(source: str) -> tuple[str, tuple[str, ...]]:
-    """A name that is safe to show and to store, and what it leaves out.
-
-    >>> without_secrets("https://ann:pw@example.org/a.csv?token=7")[0]
-    'https://example.org/a.csv'
-    """
-    if not (url := _URL.fullmatch(source)):
-        return source, ()
-    user, rest = url[2] or "", url[3]
-    if url[1].startswith("abfs") and ":" not in user:  # container@account
-        user, rest = "", user + rest
-    query = re.search(r"(?s)\?.*" if url[1].startswith("http") else r"(?s)\?\w+=.*", rest)
-    hidden = [user, query[0] if query else ""]
-    password = user.partition(":")[2][:-1]
-    values = [pair.partition("=")[2] for pair in hidden[1].split("&")]
-    hidden += [value for value in [password, *values] if len(value) > 5]
-    secrets = tuple(dict.fromkeys(form for text in hidden if text for form in (text, unquote(text))))
-    return url[1] + (rest[: query.start()] if query else rest), secrets
+without_secrets = split_url
 
 
 def _files(source: str, notes: list[str]) -> list[Stored]:
-    name, secrets = without_secrets(source)
+    name, secrets = split_url(source)
     with named(name, secrets):
         if source.startswith("file://"):
             from urllib.request import url2pathname
@@ -74,11 +64,10 @@ def _files(source: str, notes: list[str]) -> list[Stored]:
             return [file]
         is_folder = _is_folder(top)
         base, pattern = (top.path, "**/*") if is_folder else _split(top.path)
-        found = {
-            below: size
-            for below, size in (_listing(top, base, pattern) if pattern else ())
-            if not _is_hidden(below, pattern)
-        }
+        listed = dict(_listing(top, base, pattern) if pattern else ())
+        visible = _visible(listed, pattern)
+        root = base if top.system else os.path.abspath(base)
+        found = lakes.current(replace(top, path=root), visible, lambda *where: dict(_listing(top, *where)))
         if is_folder and all(map(_DOCUMENT.search, found)):
             only = f", only {display.printable(display.listing(sorted(found)))}" if found else ""
             raise errors.BadValue(f"it is a folder with no data files{only}.")
@@ -86,15 +75,19 @@ def _files(source: str, notes: list[str]) -> list[Stored]:
             raise FileNotFoundError(errno.ENOENT, "No file matches" if pattern else os.strerror(errno.ENOENT))
     data = {b for b in found if _DATA.search(b)} or {b for b in found if not _DOCUMENT.search(b)}
     if is_folder and (others := found.keys() - data):
-        listed = display.printable(display.listing(sorted(others)))
-        notes.append(f"{name}: left out {listed}, not named like data. A glob chooses the files.")
+        notes.append(f"{name}: left out {_listed(others)}, not named like data. A glob chooses the files.")
         found = {below: size for below, size in found.items() if below in data}
     shown = name if is_folder else _split(name)[0]
-    root = base if top.system else os.path.abspath(base)
+    if unread := [b for b in listed if _DATA.search(b) and b not in visible and not _is_bookkeeping(b)]:
+        notes.append(f"{name}: left out {_listed(unread)}, marked by _ as no data. A glob chooses the files.")
     return [
         replace(top, name=_join(shown, b), size=found[b], path=_join(root, b), partition=_partition(b))
         for b in sorted(found, key=_naturally)
     ]
+
+
+def _listed(names: Iterable[str]) -> str:
+    return display.printable(display.listing(sorted(names)))
 
 
 def _system(url: str) -> tuple[Any, str]:
@@ -156,6 +149,10 @@ def _listing(top: Stored, base: str, pattern: str) -> Iterator[tuple[str, int | 
         for below in glob.iglob(pattern, root_dir=base or None, recursive=True):
             if os.path.isfile(path := os.path.join(base, below)):
                 yield below.replace(os.sep, "/"), os.path.getsize(path)
+            elif _DATA.search(below) and not os.path.exists(
+                path
+            ):  # A broken link is reported when it is read.
+                yield below.replace(os.sep, "/"), None
         return
     base = base.rstrip("/")
     if hasattr(top.system, "get_file_info"):
@@ -178,11 +175,39 @@ def _fits(steps: list[str], pattern: list[str]) -> bool:
     return fnmatch.fnmatchcase(steps[0], pattern[0]) and _fits(steps[1:], pattern[1:])
 
 
-def _is_hidden(below: str, pattern: str) -> bool:
-    """Manifests, quarantines and Excel's lock files are not data, unless the pattern spells them out."""
+def _visible(listed: dict[str, int | None], pattern: str) -> dict[str, int | None]:
+    """A name that starts with _ is data if it is a partition, or a file of the same type as the others."""
     spelled = [step for step in pattern.split("/") if step.startswith(("_", "."))]
-    hidden = [step for step in below.split("/") if step.startswith(("_", ".", "~$"))]
-    return any(not any(fnmatch.fnmatchcase(step, own) for own in spelled) for step in hidden)
+    hidden = {
+        below: [
+            step
+            for step in below.split("/")
+            if step.startswith(("_", ".", "~$")) and not any(fnmatch.fnmatchcase(step, s) for s in spelled)
+        ]
+        for below in listed
+    }
+    endings = {_ending(below) for below, steps in hidden.items() if not steps} - {None}
+
+    def is_data(below: str, step: str) -> bool:
+        if _is_bookkeeping(step):
+            return False
+        if step != below.rpartition("/")[2]:
+            return "=" in step
+        return _ending(step) is not None and (not endings or _ending(step) in endings)
+
+    return {b: size for b, size in listed.items() if all(is_data(b, step) for step in hidden[b])}
+
+
+def _ending(below: str) -> str | None:
+    return found[1].lower() if (found := _DATA.search(below)) else None
+
+
+def _is_bookkeeping(below: str) -> bool:
+    """Also hidden files, and Excel's lock files."""
+    return any(
+        step.startswith((".", "~$")) or (_BOOKKEEPING.fullmatch(step) and "=" not in step)
+        for step in below.split("/")
+    )
 
 
 def _join(folder: str, below: str) -> str:

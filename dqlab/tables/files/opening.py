@@ -7,16 +7,18 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dqlab import display
-from dqlab.tables.files import cells, formats, locating, plan
+from dqlab.tables.files import cells, formats, locating, plan, revising
 from dqlab.tables.files.file_part import FilePart, raws_of
 from dqlab.tables.files.inference import Key
 from dqlab.tables.files.options import Options, checked
 from dqlab.tables.files.parts import Input
 from dqlab.tables.files.plan import Plan, Raw, Request
 from dqlab.tables.files.query_reader import Query
-from dqlab.tables.files.stored import named
+from dqlab.tables.files.stored import Stored, named
+from dqlab.tables.parsing import numbers
 
 BLOCK = 2 << 20
 SAMPLED_FILES = 16
@@ -25,7 +27,10 @@ SAMPLED_FILES = 16
 def open_input(source: Any, *, as_text: Container[str] = (), **options: Any) -> Input:
     """Reads the heads of up to 16 files, spread over all, and settles the schema. See `keep_text`."""
     opened = Opened(source, options)
-    files = opened.files
+    files, is_even = opened.files, True
+    if isinstance(files[0], Query):
+        with named(files[0].name):
+            is_even = files[0].fetch()
     chosen = np.unique(np.linspace(0, len(files) - 1, SAMPLED_FILES).round().astype(int)).tolist()
     heads = [opened.head(files[at], max(BLOCK // len(chosen), 1)) for at in chosen]
     is_all = len(chosen) == len(files) and (opened.form.untyped == "nothing" or all(h.is_last for h in heads))
@@ -34,19 +39,26 @@ def open_input(source: Any, *, as_text: Container[str] = (), **options: Any) -> 
     parts: list[Any] = [
         FilePart(file, opened.form, opened.options, found, opened.keys, BLOCK) for file in files
     ]
-    return Input(found.schema, parts, tuple(opened.notes))
+    first = Input(found.schema, parts, tuple(opened.notes))
+    if is_even:
+        return first
+    # The query's rows are at hand, so no work has to start on a guess.
+    return replace(
+        revising.revised(first, lambda work, parts: enumerate(map(work, parts))), notes=first.notes
+    )
 
 
 class Opened:
     """The files of a source, their format, and the columns that the names of their folders add."""
 
-    def __init__(self, source: Any, options: dict[str, Any]) -> None:
+    def __init__(self, source: Any, options: dict[str, Any], again: Query | Stored | None = None) -> None:
+        """`again` is a query or a pipe of this source that has been read, and has kept its content."""
         self.options, self.notes = checked(options), list[str]()
         self.files: list[Any]
         if self.options.connection is not None:
-            self.files, self.form = [Query(source, self.options.connection)], formats.QUERY
+            self.files, self.form = [again or Query(source, self.options.connection)], formats.QUERY
         else:
-            self.files = locating.locate(source, self.notes)
+            self.files = [again] if again else locating.locate(source, self.notes)
             # Jobs leave files of no bytes for partitions with no rows.
             if 0 < len(empty := [file.name for file in self.files if file.size == 0]) < len(self.files):
                 self.notes.append(f"left out {display.printable(display.listing(empty))}, with no content.")
@@ -58,14 +70,12 @@ class Opened:
         self.keys: list[Key] = []
 
     def head(self, file: Any, block: int) -> Raw:
-        if isinstance(file, Query):
-            with named(file.name):
-                return file.head()
         with contextlib.closing(self.raws(file, block)) as raws:  # type: ignore[type-var]
             return next(raws)
 
-    def raws(self, file: Any, block: int, as_stored: bool = False) -> Iterator[Raw]:
-        for raw in raws_of(file, self.form, Request(self.options, block, as_stored=as_stored), self.keys):
+    def raws(self, file: Any, block: int, as_stored: bool = False, to_rewrite: bool = False) -> Iterator[Raw]:
+        request = Request(self.options, block, as_stored=as_stored, to_rewrite=to_rewrite)
+        for raw in raws_of(file, self.form, request, self.keys):
             self.keys = self.keys or list(raw.columns)
             self.notes += [f"{display.printable(file.name)}: {note}" for note in raw.notes]
             yield raw
@@ -96,9 +106,17 @@ class Opened:
                     name: pa.array([folder.get(name) for folder in folders], pa.string()) for name in names
                 }
                 theirs = Options(schema={n: given[n] for n in names if n in given}, day_first=ours.day_first)
-                more, _ = plan.make([Raw(pa.record_batch(values))], formats.CSV, theirs, is_all=True)
+                batch = pa.record_batch(values)
+                codes = frozenset((name, 0) for name in names if _has_codes(values[name]))
+                more, _ = plan.make([Raw(batch, declared_text=codes)], formats.CSV, theirs, is_all=True)
                 found = replace(
                     found, types=found.types | more.types, spellings=found.spellings | more.spellings
                 )
         self.notes += [f"{display.printable(self.name)}: {note}" for note in notes]
         return found
+
+
+def _has_codes(names: pa.Array) -> bool:
+    """Programs name a folder after a number in one way. So 1.10, 1e5 and (7) are names, not numbers."""
+    is_plain = cells.matches(names, r"-?(0|[1-9]\d*)(\.(0|\d*[1-9]))?")
+    return cells.matches(names.filter(pc.invert(is_plain)), numbers.ANY_FORMAT).true_count > 0

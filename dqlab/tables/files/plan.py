@@ -9,14 +9,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab import display, errors
-from dqlab.tables.files import cells, limits
+from dqlab.tables.files import cells, limits, python_values, widening
 from dqlab.tables.files.cells import Spelling
 from dqlab.tables.files.inference import Key, infer
 from dqlab.tables.files.options import Options
 from dqlab.tables.files.parts import Skipped
+from dqlab.tables.parsing import numbers
 
 # Between semicolons, 1.500 is mostly a whole number.
 _THOUSANDS = r"\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*"
+_FEW_STRAYS = 10
+_NO_TYPES = (pa.null(), pa.struct([]))
+Untyped = Literal["all", "times", "nothing"]
 _UNPARSED = pa.schema({"row": pa.int64(), "column": pa.string(), "text": pa.string()})
 
 
@@ -53,6 +57,8 @@ class Request(NamedTuple):
     keys: Collection[Key] | None = None
     # Leaves a pandas index to the file's metadata, for those who use that.
     as_stored: bool = False
+    # Keeps what only a copy of the file needs: the labels of its rows, and dates of 'infinity'.
+    to_rewrite: bool = False
 
 
 class Format(NamedTuple):
@@ -60,27 +66,35 @@ class Format(NamedTuple):
 
     name: str
     read: Callable[[Any, Request], Iterator[Raw]]
-    untyped: Literal["all", "times", "nothing"]
+    untyped: Untyped
 
 
 @dataclass(frozen=True)
 class Plan:
     """`stored` has the types before text is parsed, and `spellings` says how it is parsed.
 
-    The `blank` columns are text only because they had no values.
+    The `blank` columns are text only because they had no values. In those `with_codes`, NA is a value.
     """
 
     types: dict[Key, pa.DataType]
     stored: dict[Key, pa.DataType]
     spellings: dict[Key, Spelling]
-    has_markers: bool
+    untyped: Untyped
     markers: tuple[str, ...]
     quotes_keep_text: bool
     blank: frozenset[Key] = frozenset()
+    with_codes: frozenset[Key] = frozenset()
+
+    @property
+    def has_markers(self) -> bool:
+        return self.untyped == "all"
 
     @property
     def schema(self) -> pa.Schema:
         return pa.schema([(name, kind) for (name, _), kind in self.types.items()])
+
+    def markers_of(self, key: Key) -> list[str]:
+        return [marker for marker in self.markers if marker != "NA" or key not in self.with_codes]
 
     def keys(self, columns: Sequence[str] | None) -> list[Key]:
         for key in (keys := list(self.types) if columns is None else keys_of(columns)):
@@ -110,30 +124,45 @@ class Plan:
                 yield Skipped(f"row {rows_before + values.is_valid().index(True).as_py() + 1:,}", reason, 0)
 
     def wider(self, key: Key, values: pa.Array, raw: Raw) -> pa.DataType | None:
-        """A type that loses fewer of these values, short of text."""
+        """A type that loses fewer of these values. A few stray words do not make a column text."""
         kind = self.types[key]
-        if cells.is_text(values.type) and kind != pa.int64():
+        if cells.is_text(kind) or values.null_count == len(values):
             return None
+        if not cells.is_text(values.type):
+            if values.type == kind:
+                return None
+            wide = widening.common([kind, values.type], widening.traits(values))
+            return None if wide == kind else wide
+        if self.untyped == "nothing" and key not in self.spellings:
+            return pa.string()
         if (lost := self.convert(key, values, raw)[1]) is None:
             return None
-        wide = pa.float64() if cells.is_text(values.type) else common({kind, values.type})
-        if cells.is_text(wide) or wide == kind:
+        if self.untyped == "times" and _are_no_strays(values, lost):
+            fit = kind == pa.int64() and self.with_type(key, pa.float64()).convert(key, values, raw)[1]
+            if fit is False or (fit is not None and _are_no_strays(values, fit)):
+                return pa.string()
+        if kind != pa.int64():
             return None
+        wide = pa.float64()
         own = self.spellings.get(key)
         is_in_doubt = raw.separator == ";" and own and own.decimal == "." and not own.decimal_is_sure
         if is_in_doubt and cells.matches(cells.as_text(values.filter(lost)), _THOUSANDS).false_count == 0:
+            return None
+        if cells.is_text(values.type) and numbers.are_codes(values.filter(lost)):
             return None
         still = self.with_type(key, wide).convert(key, values, raw)[1]
         return wide if still is None or still.true_count < lost.true_count else None
 
     def with_type(self, key: Key, kind: pa.DataType) -> "Plan":
         is_stored = key in self.stored and not cells.is_text(self.stored[key])
-        spelling = {key: replace(self.spellings[key], type=kind)} if key in self.spellings else {}
+        spellings = {other: own for other, own in self.spellings.items() if other != key}
+        if key in self.spellings and not cells.is_text(kind):
+            spellings[key] = replace(self.spellings[key], type=kind)
         return replace(
             self,
             types=self.types | {key: kind},
             stored=self.stored | {key: kind} if is_stored else self.stored,
-            spellings=self.spellings | spelling,
+            spellings=spellings,
         )
 
     def convert(self, key: Key, values: pa.Array, raw: Raw) -> tuple[pa.Array, pa.Array | None]:
@@ -144,9 +173,9 @@ class Plan:
             spelling = self.spellings.get(key) or Spelling(kind)
             if spelling.decimal == "," and raw.separator == "," and not spelling.decimal_is_sure:
                 spelling = replace(spelling, decimal=".")
-            return cells.converted(values, spelling)
+            return cells.converted(widening.castable(values, kind), spelling)
         if self.has_markers and key in self.stored and not raw.has_nulls:
-            values = cells.without(values, self.markers)
+            values = cells.without(values, self.markers_of(key))
         if values.type != kind and pa.types.is_dictionary(kind):
             values = values.cast(kind.value_type)
         return values if values.type == kind else values.cast(kind), None
@@ -159,6 +188,12 @@ def keys_of(names: Sequence[str]) -> list[Key]:
         keys.append((name, seen[name]))
         seen[name] += 1
     return keys
+
+
+def _are_no_strays(text: pa.Array, lost: pa.Array) -> bool:
+    """The cells that did not fit are too many for slips, or are ids that a number cannot hold."""
+    is_many = lost.true_count > max(_FEW_STRAYS, (len(text) - text.null_count) // 10)
+    return is_many or cells.matches(cells.as_text(text.filter(lost)), r"-?\d+").true_count > 0
 
 
 def _unparsed(key: Key, values: pa.Array, lost: pa.Array) -> pa.Table:
@@ -185,7 +220,7 @@ def make(
     limits.check_columns(len(pieces))
     absent = [display.quoted(name) for name in options.schema if (name, 0) not in pieces]
     pieces = _with_given(pieces, options, may_add)
-    stored = {key: common({values.type for values in found}) for key, found in pieces.items()}
+    stored = {key: widening.holding(found) for key, found in pieces.items()}
     declared = {key for raw in raws for key in raw.declared_text}
     text = {
         key: pa.chunked_array(
@@ -203,10 +238,16 @@ def make(
         only_times=form.untyped != "all",
         other_dates=other_dates,
     )
+    if form.untyped == "times":
+        # SQLite and JSON may have "" or "n/a" for a missing number, or a number in quotes.
+        numeric = {key: text[key] for key in _with_numbers(raws) if key in text and key not in seen.spellings}
+        more = infer(numeric, options, ",", only_times=False, other_dates=False)
+        seen = replace(seen, spellings=seen.spellings | more.spellings, notes=seen.notes + more.notes)
     types, blank = {}, set()
     for key, kind in stored.items():
         is_empty = key in seen.empty if form.untyped == "all" else pa.types.is_null(kind)
-        if is_empty and not is_all:
+        is_open = key in seen.unknown or any(widening.has_empty_struct(v.type) for v in pieces[key])
+        if (is_empty or (is_open and cells.is_text(kind))) and not is_all:
             kind = pa.string()  # Whatever comes later will fit.
             blank |= set() if key[0] in options.schema or key[1] else {key}
         elif is_empty and form.untyped != "nothing" and any(raw.batch.num_rows for raw in raws):
@@ -218,22 +259,38 @@ def make(
         if key[0] in options.schema and not cells.is_text(kind)
     }
     spellings = {
-        key: replace(s, decimal_is_sure=bool(options.decimal)) for key, s in (given | seen.spellings).items()
+        key: replace(s, decimal_is_sure=True) if options.decimal else s
+        for key, s in (given | seen.spellings).items()
     }
     keeps = _quotes_keep_text(raws, seen.markers, seen.spellings)
     mixed = [
         display.quoted(k[0])
         for k, kind in stored.items()
-        if cells.is_text(kind)
+        if cells.is_text(types[k])
+        and cells.is_text(kind)
         and k[0] not in options.schema
         and not all(
-            cells.is_text(v.type) or v.null_count == len(v) > 0 or v.type == pa.null() for v in pieces[k]
+            cells.is_text(v.type) or v.null_count == len(v) > 0 or v.type in _NO_TYPES for v in pieces[k]
         )
     ]
     notes = [f"read {display.listing(mixed)} as text, because the type changes."] if mixed else []
     notes += [f"the schema names {display.listing(absent)}, which the first rows lack."] if absent else []
-    found = Plan(types, stored, spellings, form.untyped == "all", seen.markers, keeps, frozenset(blank))
+    # Where text has quotes and a missing value has none, the quotes tell them apart.
+    coded = frozenset(
+        key for key, code in seen.with_codes.items() if not (keeps and has_quoted(raws, [code]))
+    )
+    found = Plan(types, stored, spellings, form.untyped, seen.markers, keeps, frozenset(blank), coded)
     return found, seen.notes + notes
+
+
+def _with_numbers(raws: Sequence[Raw]) -> list[Key]:
+    found = (
+        key
+        for raw in raws
+        for key, field in zip(keys_of(raw.batch.schema.names), raw.batch.schema, strict=True)
+        if cells.is_number(field.type) or python_values.has_numbers(field)
+    )
+    return list(dict.fromkeys(found))
 
 
 def _with_given(
@@ -249,17 +306,6 @@ def _with_given(
     if len(options.schema) == len(pieces):
         return {(name, 0): pieces[name, 0] for name in options.schema}
     return pieces
-
-
-def common(kinds: set[pa.DataType]) -> pa.DataType:
-    """The type that holds them all; text, if no other does."""
-    if len(kinds) == 1:
-        return next(iter(kinds))
-    plain = sorted((k.value_type if pa.types.is_dictionary(k) else k for k in kinds), key=str)
-    try:
-        return pa.unify_schemas([pa.schema({"": k}) for k in plain], promote_options="permissive").types[0]
-    except pa.ArrowException:
-        return pa.string()
 
 
 def _quotes_keep_text(raws: Sequence[Raw], markers: Sequence[str], typed: Collection[Key]) -> bool:

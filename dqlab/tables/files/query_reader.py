@@ -1,98 +1,96 @@
-"""The result of a query, through the user's connection. Nothing is committed or closed."""
+"""The result of a query, through the user's connection."""
 
 import contextlib
-import itertools
+import tempfile
+import threading
+import weakref
 from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
 
 from dqlab import errors
-from dqlab.tables.files import limits, python_values
+from dqlab.tables.files import drivers
 from dqlab.tables.files.plan import Raw, Request
 from dqlab.tables.files.stored import brief
 
-_ROWS, _CELLS = 20_000, 1_000_000
+_MOST_IN_MEMORY = 16 << 20
 
 
 class Query:
-    """The rows that were fetched for a look at the head are kept, so that the query runs once."""
+    """It runs at each `read`, until its rows are kept by `fetch`."""
 
     name, size, secrets, partition = "query", None, (), ()
 
     def __init__(self, text: Any, connection: Any) -> None:
         if not isinstance(text, str):
             raise errors.BadType(f"With a connection, the source is SQL text, not a {type(text).__name__}.")
-        if not any(hasattr(connection, name) for name in ("cursor", "exec_driver_sql", "raw_connection")):
-            raise errors.BadType(
-                "The connection option takes an open DB-API, ADBC or SQLAlchemy connection, "
-                f"not a {type(connection).__name__}."
-            )
+        drivers.check_connection(connection)
         self._text, self._connection = text, connection
-        self._started: Iterator[Raw] | None = None
+        self._kept: _Spool | None = None
 
     def digest(self) -> None:
         return None
 
-    def head(self) -> Raw:
-        first = next(rest := self._run())
-        self._started = itertools.chain([first], rest)
-        return first
+    def fetch(self) -> bool:
+        """Keeps the rows, and says whether all batches have the same types.
+
+        A second run may be slow, or give other rows in another order, and a cursor that waits holds locks.
+        """
+        kept, schemas = _Spool(), set()
+        with contextlib.closing(self._run()) as batches:  # type: ignore[type-var]
+            for batch in batches:
+                kept.append(batch)
+                schemas.add(tuple(batch.schema.types))
+        self._kept = kept
+        return len(schemas) == 1
 
     def read(self, _request: Request) -> Iterator[Raw]:
-        started, self._started = self._started, None
-        yield from started or self._run()
+        with contextlib.closing(self._run() if self._kept is None else iter(self._kept)) as batches:  # type: ignore[type-var]
+            batch = next(batches)
+            for following in batches:
+                yield Raw(batch)
+                batch = following
+        yield Raw(batch, is_last=True)
 
-    def _run(self) -> Iterator[Raw]:
+    def _run(self) -> Iterator[pa.RecordBatch]:
         rows = 0
         try:
-            with contextlib.ExitStack() as stack:
-                batches = self._batches(stack)
-                batch = next(batches)
-                limits.check_columns(batch.num_columns)
-                for following in batches:
-                    yield Raw(batch)
-                    rows, batch = rows + batch.num_rows, following
+            with contextlib.closing(drivers.batches(self._connection, self._text)) as batches:
+                for batch in batches:
+                    yield batch
+                    rows += batch.num_rows
         except errors.Error:
             raise
         except Exception as cause:  # Each driver has exceptions of its own.
             place = f" after row {rows:,}" if rows else ""
             raise errors.BadValue(f"it failed{place} ({type(cause).__name__}: {brief(cause)}).") from cause
-        yield Raw(batch, is_last=True)
-
-    def _batches(self, stack: contextlib.ExitStack) -> Iterator[pa.RecordBatch]:
-        connection = self._connection
-        if hasattr(connection, "raw_connection"):  # a SQLAlchemy engine
-            connection = stack.enter_context(connection.connect())
-        if hasattr(connection, "exec_driver_sql"):
-            streaming = {"stream_results": True, "no_parameters": True}
-            cursor = connection.exec_driver_sql(self._text, execution_options=streaming)
-            stack.callback(_close, cursor)
-            names = list(cursor.keys()) if cursor.returns_rows else []
-        elif hasattr(connection, "from_arrow"):  # DuckDB's cursors do not see temporary tables
-            cursor = connection.sql(self._text)
-            names = [] if cursor is None else cursor.columns
-        else:
-            stack.callback(_close, cursor := connection.cursor())
-            cursor.execute(self._text)
-            names = [str(column[0]) for column in cursor.description or ()]
-        if not names:
-            raise errors.BadValue("it gives no table. Use a SELECT.")
-        if fetch := getattr(cursor, "to_arrow_reader", None) or getattr(cursor, "fetch_record_batch", None):
-            reader = fetch()
-            yield next(iter(reader), None) or pa.RecordBatch.from_pylist([], reader.schema)
-            yield from reader
-            return
-        rows = cursor.fetchmany(size := min(_ROWS, _CELLS // len(names) + 1))
-        while True:
-            columns = zip(*(row.values() if isinstance(row, dict) else row for row in rows), strict=True)
-            arrays = list(map(python_values.array_of, columns, names))
-            yield pa.record_batch(arrays or [pa.nulls(0)] * len(names), names)
-            if not (rows := cursor.fetchmany(size)):
-                return
 
 
-def _close(cursor: Any) -> None:
-    # The user may have closed the connection before an unfinished read is let go.
-    with contextlib.suppress(Exception):
-        cursor.close()
+class _Spool:
+    """Batches, each with a schema of its own, in a private temporary file that goes when this object does."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.SpooledTemporaryFile(_MOST_IN_MEMORY)  # noqa: SIM115 (closed by the finalizer)
+        weakref.finalize(self, self._file.close)
+        self._places: list[tuple[int, int]] = []
+        self._lock = threading.Lock()
+
+    def append(self, batch: pa.RecordBatch) -> None:
+        sink, options = pa.BufferOutputStream(), pa.ipc.IpcWriteOptions(compression="lz4")
+        with pa.ipc.new_stream(sink, batch.schema, options=options) as writer:
+            writer.write_batch(batch)
+        try:
+            self._places.append((self._file.tell(), self._file.write(sink.getvalue())))
+        except OSError as cause:
+            raise errors.FileProblem(
+                f"Cannot keep the rows of the query in {tempfile.gettempdir()}: {cause.strerror}. "
+                "Set TMPDIR to a folder with more room."
+            ) from cause
+
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
+        for start, size in self._places:
+            with self._lock:
+                self._file.seek(start)
+                content = self._file.read(size)
+            yield pa.ipc.open_stream(content).read_next_batch()

@@ -6,22 +6,26 @@ then starts over with the `revised` one, which costs a pass.
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab import display
-from dqlab.tables.files import cells, plan
+from dqlab.tables.files import cells, widening
 from dqlab.tables.files.file_part import FilePart
 from dqlab.tables.files.inference import Key
 from dqlab.tables.files.parts import Input
 from dqlab.tables.files.plan import Raw
-from dqlab.tables.files.query_reader import Query
 from dqlab.tables.files.stored import named
 
-# Wider types for settled columns, and a sample of each sort of block that the other columns have.
-_Seen = tuple[set[tuple[Key, pa.DataType]], dict[Any, Raw]]
+
+class _Seen(NamedTuple):
+    """Wider types for settled columns, and a sample of each sort of block that the other columns have."""
+
+    wider: dict[Key, list[pa.DataType]]
+    traits: set[tuple[Key, widening.Trait]]
+    samples: dict[Any, Raw]
 
 
 def elastic(found: Input) -> Input:
@@ -31,7 +35,7 @@ def elastic(found: Input) -> Input:
 
 
 def can_revise(found: Input) -> bool:
-    return all(isinstance(part, FilePart) and not isinstance(part.file, Query) for part in found.parts)
+    return all(isinstance(part, FilePart) for part in found.parts)
 
 
 def guesses(found: Input) -> Iterator[pa.Schema]:
@@ -51,20 +55,21 @@ def watchful(found: Input, *, new_columns: bool = True) -> Input:
 
 def revised(found: Input, each: Callable[..., Iterable[tuple[int, _Seen]]]) -> Input:
     """`each` runs a function on the parts, and gives each result with its position, in any order."""
-    parts, wider, samples = _parts(found), set[tuple[Key, pa.DataType]](), dict[Any, Any]()
-    for at, (types, raws) in each(_survey, parts):
-        wider |= types
-        for order, (sort, raw) in enumerate(raws.items()):
-            if sort not in samples or (at, order) < samples[sort][0]:
-                samples[sort] = (at, order), raw
-    first = parts[0]
+    parts = _parts(found)
+    first, all_seen = parts[0], _Seen({}, set(), {})
+    for _, seen in sorted(each(_survey, parts), key=lambda result: result[0]):
+        for key, kinds in seen.wider.items():
+            all_seen.wider.setdefault(key, []).extend(kinds)
+        all_seen.traits.update(seen.traits)
+        for sort, raw in seen.samples.items():
+            all_seen.samples.setdefault(sort, raw)
     known, notes = replace(first.plan, blank=frozenset()), list[str]()
-    for key in {key for key, _ in wider}:
-        known = known.with_type(key, plan.common({kind for other, kind in wider if other == key}))
-    if samples:
-        ordered = [raw for _, raw in sorted(samples.values(), key=lambda held: held[0])]
+    for key, kinds in all_seen.wider.items():
+        traits = {trait for other, trait in all_seen.traits if other == key}
+        known = known.with_type(key, widening.common([known.types[key], *kinds], traits))
+    if all_seen.samples:
         with named(first.name):
-            more, notes = first.planned(ordered)
+            more, notes = first.planned(list(all_seen.samples.values()))
         known = replace(
             known,
             types=known.types | more.types,
@@ -86,14 +91,19 @@ def _parts(found: Input) -> list[Any]:
 
 
 def _survey(part: FilePart) -> _Seen:
-    wider: set[tuple[Key, pa.DataType]] = set()
-    samples: dict[Any, Raw] = {}
+    seen = _Seen({}, set(), {})
     for raw in part.raws():
-        wider.update(part.wider(raw, list(part.plan.types)).items())
-        for key, values in raw.columns.items():
+        for key, kind in part.wider(raw, list(part.plan.types)).items():
+            if kind not in (kinds := seen.wider.setdefault(key, [])):
+                kinds.append(kind)
+        for (key, values), field in zip(raw.columns.items(), raw.batch.schema, strict=True):
+            traits = widening.traits(values)
+            seen.traits.update((key, trait) for trait in traits)
             is_new = key not in part.plan.types and not key[1] and part.wants_columns
             if is_new or key in part.plan.blank:
-                values = pc.unique(values) if cells.is_text(values.type) else values[:1]
-                sample = Raw(pa.record_batch([values], [key[0]]), separator=raw.separator)
-                samples.setdefault((key, values.type, part.type_of(sample)), sample)
-    return wider, samples
+                values = pc.unique(values) if cells.is_text(values.type) else values
+                batch = pa.record_batch([values], schema=pa.schema([field]))
+                sample = Raw(batch, separator=raw.separator)
+                is_blank = values.null_count == len(values)
+                seen.samples.setdefault((key, values.type, traits, is_blank, part.type_of(sample)), sample)
+    return seen

@@ -14,6 +14,7 @@ import pyarrow as pa
 import xxhash
 
 from dqlab import display, errors
+from dqlab.common.secrets import scrub
 
 _CODECS = {
     rb"\x1f\x8b": "gzip",
@@ -70,6 +71,17 @@ class Stored:
         with self._open() as file:
             start = _filled(file.read, 8)
         return next((codec for magic, codec in _CODECS.items() if re.match(magic, start)), None)
+
+    def unpacked_size(self, enough: int) -> int:
+        """Counted up to `enough`. The size that gzip records wraps round at 4 GB, and bz2 records none."""
+        with named(self.name, self.secrets):
+            if not self._codec():
+                return self.size or 0
+            size = 0
+            with self.stream() as stream:
+                while size <= enough and (block := stream.read(1 << 20)):
+                    size += len(block)
+        return size
 
     @contextlib.contextmanager
     def stream(self) -> Iterator[Stream]:
@@ -150,7 +162,8 @@ def _decompressing(codec: str | None, file: Any = None) -> Iterator[None]:
 
 
 def brief(cause: BaseException) -> str:
-    return display.printable(str(cause).strip().partition("\n")[0][:200].rstrip("."))
+    """Secrets go before the text is cut, or the start of one would be left."""
+    return display.printable(scrub(str(cause).strip().partition("\n")[0][:2000])[:200].rstrip("."))
 
 
 @contextlib.contextmanager
@@ -164,15 +177,15 @@ def named(name: str, secrets: tuple[str, ...] = ()) -> Iterator[None]:
         if isinstance(cause, errors.BadValue):
             problem = errors.BadValue(f"Cannot read {shown}: {cause}")
         elif isinstance(cause, errors.Error):
-            raise
+            if not secrets:
+                raise
+            problem = cause
         elif isinstance(cause, OSError):
             problem = errors.file_problem("read", shown, cause)
         elif "://" in name:  # Each file system has exceptions of its own.
             problem = errors.FileProblem(f"Cannot read {shown}: {errors.reason(cause)}.")
         else:
             raise
-        said = str(problem)
-        for secret in secrets:
-            said = said.replace(secret, "")
+        said = scrub(str(problem), secrets) if secrets else str(problem)
         origin = cause.__cause__ if isinstance(cause, errors.BadValue) else cause
         raise type(problem)(said) from None if secrets else origin

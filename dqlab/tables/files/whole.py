@@ -1,5 +1,6 @@
 """A source read to its end, so that the types rest on every value."""
 
+import contextlib
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab import display, errors
-from dqlab.tables.files import cells, dates, opening, plan
+from dqlab.tables.files import cells, dates, opening, plan, sizes
 from dqlab.tables.files.file_part import with_partition
 from dqlab.tables.files.opening import Opened
 from dqlab.tables.files.parts import EMPTY, Skipped
@@ -42,13 +43,27 @@ class Whole:
             errors.warn(note)
 
 
-def load(opened: Opened, *, as_text: Any = (), as_spelled: Any = (), other_dates: bool = True) -> Whole:
+def load(
+    opened: Opened,
+    *,
+    as_text: Any = (),
+    as_spelled: Any = (),
+    other_dates: bool = True,
+    to_rewrite: bool = False,
+    most_held: int | None = None,
+) -> Whole:
     """Columns of CSV-like files that are named in `as_text` stay text, whatever they hold.
 
     Those in `as_spelled` do if they hold dates that are not in ISO 8601.
     """
     is_as_stored = len(opened.files) == 1 and not (opened.options.schema or opened.files[0].partition)
-    owned = [(file, raw) for file in opened.files for raw in opened.raws(file, opening.BLOCK, is_as_stored)]
+    stream = (
+        (file, raw)
+        for file in opened.files
+        for raw in opened.raws(file, opening.BLOCK, is_as_stored, to_rewrite)
+    )
+    with contextlib.closing(stream):
+        owned = list(sizes.within_limits(stream, opened.files, opened.name, most_held))
     raws, asked = [raw for _, raw in owned], opened.options.schema
     if opened.form.untyped != "nothing":
         found = {}

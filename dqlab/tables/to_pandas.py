@@ -1,0 +1,63 @@
+"""From Arrow to pandas with no digit lost. Arrow would make floats of whole numbers with gaps."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dqlab.tables.exact import LARGEST_SAFE
+
+_NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+
+
+def frame_of(
+    table: pa.Table | pa.RecordBatch, dtypes: Mapping[pa.DataType, Any] | None = None
+) -> pd.DataFrame:
+    """If one column with gaps has integers past 2**53, all 64-bit integers get pandas' nullable dtype.
+
+    `dtypes` are for columns with gaps. Metadata from pandas is not used.
+    """
+    nullable = nullable_dtypes(table)
+    columns = [
+        series_of(c, nullable | dict(dtypes or {}) if c.null_count else nullable) for c in table.columns
+    ]
+    frame = pd.DataFrame(dict(enumerate(columns)), index=pd.RangeIndex(len(table)), copy=False)
+    frame.columns = pd.Index(table.column_names)
+    return frame
+
+
+def series_of(
+    column: pa.ChunkedArray | pa.Array, dtypes: Mapping[pa.DataType, Any] | None = None
+) -> pd.Series:
+    if needs_python_values(column.type):
+        return pd.Series(column.to_pylist(), dtype=object)
+    if dtypes is None:
+        dtypes = _NULLABLE if _would_round(column) else {}
+    # With no chunks, pyarrow would make text an object column.
+    values = column if len(column) else pa.nulls(0, column.type)
+    is_nested = pa.types.is_nested(column.type)
+    try:
+        return values.to_pandas(date_as_object=False, types_mapper=dtypes.get, integer_object_nulls=is_nested)
+    except (pa.ArrowException, ValueError, OverflowError):  # such as a time of day in nanoseconds
+        return values.to_pandas(types_mapper=pd.ArrowDtype)
+
+
+def nullable_dtypes(table: pa.Table | pa.RecordBatch) -> dict[pa.DataType, Any]:
+    return dict(_NULLABLE) if any(map(_would_round, table.columns)) else {}
+
+
+def needs_python_values(kind: pa.DataType) -> bool:
+    """Inside a list or a struct, Arrow would drop a time's zone, or give its nanoseconds as an integer."""
+    inner = [kind.field(at).type for at in range(kind.num_fields)]
+    return any(
+        getattr(one, "tz", None) or getattr(one, "unit", None) == "ns" or needs_python_values(one)
+        for one in inner
+    )
+
+
+def _would_round(column: pa.ChunkedArray | pa.Array) -> bool:
+    if column.type not in _NULLABLE or not column.null_count:
+        return False
+    return any(abs(end or 0) > LARGEST_SAFE for end in pc.min_max(column).as_py().values())

@@ -1,0 +1,154 @@
+"""Types that a file declares are kept, and those of its first rows are widened: in read, scan and a job."""
+
+import datetime as dt
+import json
+import uuid
+from decimal import Decimal
+
+import duckdb
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from click.testing import CliRunner
+from file_helpers import put, through_a_job
+
+import dqlab
+from dqlab.cli import main
+from dqlab.tables.files import opening
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+LONG, NOON, END = 2**60 + 1, dt.datetime(2024, 1, 1, 12), dt.datetime(9999, 12, 31)
+UTC_NOON, KEY = NOON.replace(tzinfo=dt.UTC), uuid.UUID(int=7)
+
+
+def one(value, kind=None):
+    return pa.array([value], kind)
+
+
+PARTS = {
+    "zones": (one(UTC_NOON), one(UTC_NOON, pa.timestamp("ms", "Europe/Rome")), [UTC_NOON, UTC_NOON]),
+    "a zone and none": (
+        one(NOON, pa.timestamp("ms")),
+        one(UTC_NOON, pa.timestamp("ms", "UTC")),
+        ["2024-01-01 12:00:00.000", "2024-01-01 12:00:00.000Z"],
+    ),
+    "a far date": (one(NOON, pa.timestamp("ns")), one(END), [NOON, END]),
+    "a date and a time": (one(END.date()), one(NOON, pa.timestamp("ns")), [END, NOON]),
+    "float32": (one(0.5, pa.float32()), one(0.1), [0.5, 0.1]),
+    "int8": (one(1, pa.int8()), one(LONG), [1, LONG]),
+    "an int past float32": (one(0.5, pa.float32()), one(2**24 + 1, pa.int32()), [0.5, 2**24 + 1]),
+    "unsigned": (one(1), one(2**64 - 1, pa.uint64()), [1, 2**64 - 1]),
+    "unsigned and negative": (one(-1), one(2**64 - 1, pa.uint64()), [-1, 2**64 - 1]),
+    "a long id and a fraction": (one(LONG), one(0.5), [str(LONG), "0.5"]),
+    "a fraction and a long id": (one(0.5), one(LONG), ["0.5", str(LONG)]),
+    "decimals": (one(Decimal("1.125")), one(Decimal("12345.5")), [Decimal("1.125"), Decimal("12345.5")]),
+    "a decimal and an int": (one(Decimal("1.5")), one(LONG), [Decimal("1.5"), LONG]),
+    "a decimal and a float": (one(Decimal("19.99"), pa.decimal128(38, 18)), one(0.1), [19.99, 0.1]),
+    "text": (one(1), one("A1"), ["1", "A1"]),
+    "a uuid and text": (one(KEY.bytes, pa.uuid()), one("none"), [str(KEY), "none"]),
+    "durations": (
+        one(1, pa.duration("s")),
+        one(1, pa.duration("us")),
+        [dt.timedelta(0, 1), dt.timedelta(0, 0, 1)],
+    ),
+    "members": (
+        one({"id": LONG, "net": 1}),
+        one({"net": 1.5, "new": "x"}),
+        [{"id": LONG, "net": 1, "new": None}, {"id": None, "net": 1.5, "new": "x"}],
+    ),
+    "lists": (one([], pa.list_(pa.null())), one([LONG, None]), [[], [LONG, None]]),
+}
+
+
+@pytest.mark.parametrize("sampled", [1, 16])
+@pytest.mark.parametrize("case", PARTS)
+def test_parts_of_two_types_lose_nothing(tmp_path, monkeypatch, case, sampled):
+    monkeypatch.setattr(opening, "SAMPLED_FILES", sampled)
+    *parts, expected = PARTS[case]
+    (folder := tmp_path / "in").mkdir()
+    for at, values in enumerate(parts):
+        pq.write_table(pa.table({"v": values}), folder / f"{at}.parquet")
+    assert [v.tolist() if hasattr(v, "tolist") else v for v in dqlab.read(folder)["v"]] == expected
+    assert through_a_job(folder, tmp_path)["v"] == expected
+    scanned = dqlab.scan(folder, keep_rows=0)
+    assert (scanned.metric("rows"), scanned.metric("missing_count", "v")) == (2, 0)
+
+
+LATE = {
+    "a long id inside": ({"n": 0.5}, {"n": LONG}, ['{"n": 0.5}', f'{{"n": {LONG}}}']),
+    "an id past 64 bits": (1, 10**30, ["1", str(10**30)]),
+    "an unsigned id": (1, 2**64 - 1, [1, 2**64 - 1]),
+    "a padded code": (1, "007", ["1", "007"]),
+    "a marker": (1, "n/a", [1, None]),
+    "a number in quotes": (1, "2.5", [1, 2.5]),
+    "an object after empty ones": ({}, {"a": 1}, [{"a": None}, {"a": 1}]),
+    "an empty object": ({"a": 1}, {}, [{"a": 1}, {"a": None}]),
+    "a list after nothing": (None, [LONG], [None, [LONG]]),
+}
+
+
+@pytest.mark.parametrize("case", LATE)
+def test_late_json_values_lose_nothing(tmp_path, monkeypatch, case):
+    monkeypatch.setattr(opening, "BLOCK", 200)
+    first, last, expected = LATE[case]
+    lines = [json.dumps({"k": 1, "v": value}) for value in [first] * 40 + [last] * 40]
+    path = put(tmp_path, "\n".join(lines), "in.jsonl")
+    found = through_a_job(path, tmp_path)["v"]
+    assert found == [expected[0]] * 40 + [expected[1]] * 40
+    pd.testing.assert_frame_equal(dqlab.read(path), dqlab.read(tmp_path / "out"), check_dtype=False)
+
+
+@pytest.mark.parametrize("by_pandas", [False, True])
+def test_nested_values_keep_their_digits_and_zones(tmp_path, by_pandas):
+    columns = {"user": [{"id": LONG}, {"id": None}], "ids": [[LONG, None], []], "at": [[UTC_NOON], []]}
+    table = pa.Table.from_pandas(pd.DataFrame(columns)) if by_pandas else pa.table(columns)
+    pq.write_table(table, tmp_path / "a.parquet")
+    frame = dqlab.read(tmp_path / "a.parquet")
+    assert (frame["user"][0], list(frame["ids"][0]), list(frame["at"][0])) == (
+        {"id": LONG},
+        [LONG, None],
+        [UTC_NOON],
+    )
+
+
+@pytest.mark.parametrize(
+    "stamps", [[NOON, END, dt.datetime(1, 1, 1)], [pd.Timestamp("2024-01-01 00:00:00.000000001")]]
+)
+def test_spark_timestamps(tmp_path, stamps):
+    table = pa.table({"t": pa.array(stamps, pa.timestamp("us" if END in stamps else "ns"))})
+    pq.write_table(
+        table, path := tmp_path / "a.parquet", use_deprecated_int96_timestamps=True, store_schema=False
+    )
+    assert dqlab.read(path)["t"].tolist() == through_a_job(path, tmp_path)["t"] == stamps
+
+
+def test_infinite_dates_in_parquet_are_the_ends_of_the_calendar(tmp_path):
+    with duckdb.connect() as connection:
+        connection.sql("select 'infinity'::date as d").write_parquet(str(path := tmp_path / "a.parquet"))
+    assert dqlab.read(path)["d"].tolist() == [END]
+
+
+INDEXES = [
+    pd.Index([1001, 1005, 1009, 1100]),
+    pd.RangeIndex(1000, 1008, 2),
+    pd.RangeIndex(4, name="id"),
+    pd.Index(list("wxyz")),
+    pd.Index([5, 3, 9, 1], name="id"),
+    pd.date_range("2024", periods=4, tz="Europe/Rome"),
+    pd.MultiIndex.from_arrays([[4, 3, 2, 1], list("wxyz")], names=[None, "k"]),
+    pd.MultiIndex.from_arrays([[4, 3, 2, 1], list("wxyz")]),
+]
+
+
+@pytest.mark.parametrize("index", INDEXES)
+def test_commands_keep_a_pandas_index(tmp_path, monkeypatch, index):
+    monkeypatch.chdir(tmp_path)
+    frame = pd.DataFrame({"x": [1.0, None, 3, 4], "n": pd.array([1, 2, None, 4], "Int8"), "s": list("abbc")})
+    frame.set_axis(index).to_parquet("in.parquet")
+    for output in ("out.parquet", "out.csv"):
+        words = ["impute", "in.parquet", "-o", output, "--column", "x", "--method", "linear"]
+        assert CliRunner().invoke(main, words).exit_code == 0
+    expected = frame.fillna({"x": 2}).set_axis(index)
+    pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), expected, check_freq=False)
+    assert pd.read_csv("out.csv").shape == (4, 3 + index.nlevels)
