@@ -49,3 +49,9 @@ def test_a_key_across_batches_cannot_be_judged_without_a_memory_of_them():
         suite.validate(pd.DataFrame({"id": ids})).to_frame().loc[0, "status"] for ids in ([1, 2], [1, 1])
     ]
     assert found == ["error", "failed"]
+
+
+def test_bands_read_the_numbers_around_a_stray_cell():
+    frame = pd.DataFrame({"x": [*map(str, range(1, 30)), "?"], "y": range(30)})
+    suite = dqlab.Suite([rules.metric("mean", "x", low=15, high=15), rules.correlation("x", "y", 0.99, 1)])
+    assert suite.validate(frame).to_frame()["status"].tolist() == ["passed", "passed"]

@@ -221,3 +221,32 @@ def test_mending_the_padding_breaks_no_suggestion(padded):
     suite = people.dq.suggest()
     assert suite.validate(people.apply(lambda column: column.str.strip())).passed
     assert not suite.validate(people.replace({"sex": {" Male": "Mail"}})).passed
+
+
+def test_the_code_of_a_suggested_key_makes_a_rule_that_means_the_same():
+    dq = DataQuality(parts())
+    pasted = eval(one(dq.suggest(), "primary_key", "part").code)
+    assert Suite(pasted).validate(parts()).passed
+    assert not dq.accept(pasted).validate(parts()).passed
+
+
+def test_a_learned_row_count_is_held_against_each_batch_that_is_held():
+    dq = DataQuality()
+    for day in range(10):
+        dq.append(parts(48 * day, days=1).drop(columns="at"), f"day {day}")
+    assert dq.accept(dq.suggest()).validate().passed
+    report = dq.append(parts(480, days=3).drop(columns="at"), "thrice").validate()
+    assert report.segments()[["start", "observed"]].to_numpy().tolist() == [["thrice", 144]]
+
+
+def test_a_suite_does_not_erase_what_another_writer_saved(rule_file):
+    ours, theirs = Suite.load(rule_file), Suite.load(rule_file)
+    (theirs + SMALL).save(rule_file)
+    with pytest.raises(dqlab.Error, match="has changed"):
+        ours[1:].save(rule_file)
+    assert SMALL in Suite.load(rule_file)
+
+
+def test_a_rule_on_a_column_labelled_nan_can_be_read_back():
+    [rule] = Suite.from_yaml(Suite(rules.not_null(np.nan)).to_yaml())
+    assert np.isnan(rule.columns[0])

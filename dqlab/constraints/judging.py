@@ -65,7 +65,7 @@ def judge_batch(rule: Rule, sheet: Sheet, spans: Spans) -> Verdict:
     chosen = verdict.parts.sheet
     if verdict.tested.any() or chosen.source is None:
         return verdict
-    if isinstance(check, BatchCheck) and not check.needs_a_whole_batch:
+    if isinstance(check, BatchCheck) and not check.is_band:
         is_cut_off = spans.partial is not None and spans.partial.all()
         return _of_all_windows(rule, check, sheet) if is_cut_off else verdict
     complete = np.ones(chosen.schema.rows, dtype=bool)
@@ -140,7 +140,7 @@ def _of_batches(rule: Rule, check: BatchCheck, parts: Parts, sizes: np.ndarray) 
     windows = parts.window_of(np.arange(parts.count))
     known, failing, observed, told = check.readings_at(parts, _fill(spans, sizes, expected)[windows])
     known = known & (windows < len(spans))
-    if expected and check.needs_a_whole_batch:
+    if expected and check.is_band:
         known &= sizes[windows] > 0
     known &= ~(np.append(cut_off(spans, sizes, expected), False)[windows] & check.excused_if_cut_off(parts))
     return _of_readings(parts, Readings(known, failing, observed, told), _remark(spans, sizes, expected))

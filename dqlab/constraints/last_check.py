@@ -34,8 +34,8 @@ class LastCheck:
 
     def note_retry(self, batch_id: Hashable, check_again: Callable[[], Report]) -> None:
         """A batch that comes again changes nothing, but its caller still asks for its verdict."""
-        is_latest = self.report is not None and batch_id == self.batch_id
-        self._by_thread[threading.current_thread()] = self.report if is_latest else check_again()
+        first = self.report if batch_id == self.batch_id else None
+        self._by_thread[threading.current_thread()] = check_again() if first is None else first
 
     def _of_other_threads(self) -> dict[threading.Thread, Report]:
         # By keyrefs, which is a copy: the main thread may take its report out meanwhile.

@@ -13,13 +13,12 @@ import pandas as pd
 from dqlab import errors
 from dqlab.constraints import arguments
 from dqlab.constraints.checks import KINDS
-from dqlab.constraints.rule import UNKNOWN_STAMP, Grounds, Rule, make, may_span_batches, parameter_names
+from dqlab.constraints.rule import ONCE_ACCEPTED, UNKNOWN_STAMP, Grounds, Rule, make, parameter_names
 from dqlab.metrics.users import name_of
 from dqlab.state.scalars import FORMS
 from dqlab.tables.labels import ColumnKey
 
 GROUNDS = ("reason", "evidence", "suggested")
-_ONCE_ACCEPTED = "once accepted"
 _ODD_LABELS = ("date", "time", "period", "interval", "bytes", "uuid", "NA")
 _READERS = {
     **{tag: FORMS[tag].read for tag in _ODD_LABELS},
@@ -35,8 +34,8 @@ MISFITS = (TypeError, ValueError, ArithmeticError)
 
 def to_plain(rule: Rule, *, grounds: bool = True) -> dict[str, Any]:
     """Without `grounds`, the reason and evidence are left out. They quote the data."""
-    given = rule._check.given | ({"across_batches": _ONCE_ACCEPTED} if rule._grounds.spans_batches else {})
-    held = {name: written(value, name) for name, value in (given | rule._options).items()}
+    given = rule._check.given | rule._reach | rule._options
+    held = {name: written(value, name) for name, value in given.items()}
     words = {"reason": rule.reason, "evidence": rule.evidence} if grounds else {}
     words |= {"suggested": rule._grounds.stamp}
     return {"rule": rule.kind, **held, **{name: text for name, text in words.items() if text}}
@@ -47,13 +46,11 @@ def from_plain(held: Mapping[str, Any]) -> Rule:
     if "rule" not in given:
         raise errors.BadValue("A rule starts with its kind, as in 'rule: not_null'.")
     reason, evidence, stamp = (arguments.text(given.pop(name, None) or "", name) for name in GROUNDS)
-    if spans_batches := given.get("across_batches") == _ONCE_ACCEPTED:
-        given["across_batches"] = False
     rule = make(given.pop("rule"), given)
     if stamp not in ("", UNKNOWN_STAMP) and stamp.partition("-")[0] != rule._stamp.partition("-")[0]:
         evidence = ""  # The file was edited by hand, and this is the record of the old bounds.
     stamp = stamp or (UNKNOWN_STAMP if evidence else "")
-    grounds = Grounds(reason, evidence, stamp=stamp, spans_batches=spans_batches and may_span_batches(rule))
+    grounds = Grounds(reason, evidence, stamp=stamp, spans_batches=rule._grounds.spans_batches)
     return dataclasses.replace(rule, _grounds=grounds)
 
 
@@ -64,7 +61,7 @@ def key_at_fault(held: Mapping[str, Any], failure: Exception) -> str | None:
     parsers = {own.name: own.metadata["parse"] for own in dataclasses.fields(KINDS[kind])}
     for name, value in held.items():
         try:
-            if (name, value) == ("across_batches", _ONCE_ACCEPTED) and name in parsers:
+            if (name, value) == ("across_batches", ONCE_ACCEPTED) and name in parsers:
                 continue
             if name in parsers and value is not None:
                 parsers[name](read(value, name), name)

@@ -27,6 +27,7 @@ _OPTIONS = {
 }
 # The stamp of a suggestion that was saved without one. It matches no rule, so that rule counts as edited.
 UNKNOWN_STAMP = "unknown"
+ONCE_ACCEPTED = "once accepted"
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +87,7 @@ class Rule:
     @property
     def code(self) -> str:
         """Python that makes this rule, after `from dqlab import rules`."""
-        return code.call(self._check, self._options)
+        return code.call(self._check, self._reach | self._options)
 
     @property
     def reason(self) -> str:
@@ -113,18 +114,19 @@ class Rule:
         for one, other in (("max_share", "max_count"), ("max_count", "max_share")):
             if changes.get(one) is not None:
                 changes.setdefault(other, None)
-        changed = make(self.kind, self._check.parameters | self._options | changes)
+        changed = make(self.kind, self._check.parameters | self._reach | self._options | changes)
         grounds = self._grounds
         if _without_labels(changed) != _without_labels(self):
             # What was seen speaks for the old bounds. With other columns it is another rule altogether.
-            is_edit = changed._subject == self._subject
-            grounds = (
-                Grounds(stamp=grounds.stamp, spans_batches=grounds.spans_batches) if is_edit else Grounds()
-            )
-        if "across_batches" in changes or not may_span_batches(changed):
-            grounds = dataclasses.replace(grounds, spans_batches=False)
+            grounds = Grounds(stamp=grounds.stamp if changed._subject == self._subject else "")
+        grounds = dataclasses.replace(grounds, spans_batches=changed._grounds.spans_batches)
         table = self._table if changed._check.topic == self._check.topic else None
         return dataclasses.replace(changed, _grounds=grounds, _table=table)
+
+    @property
+    def _reach(self) -> dict[str, str]:
+        """It is spelled as an argument, though the check is the same without it."""
+        return {"across_batches": ONCE_ACCEPTED} if self._grounds.spans_batches else {}
 
     @property
     def _subject(self) -> str:
@@ -201,14 +203,14 @@ def _without_labels(rule: Rule) -> Rule:
     return Rule(rule._check, options)
 
 
-def may_span_batches(rule: Rule) -> bool:
+def _may_span_batches(rule: Rule) -> bool:
     is_plain_key = isinstance(rule._check, Unique) and not rule._check.across_batches
     return is_plain_key and not rule._options.keys() & {"where", "by", "per"}
 
 
 def as_suggestion(rule: Rule, grounds: Grounds) -> Rule:
     rule = dataclasses.replace(
-        rule, _grounds=dataclasses.replace(grounds, spans_batches=may_span_batches(rule))
+        rule, _grounds=dataclasses.replace(grounds, spans_batches=_may_span_batches(rule))
     )
     return dataclasses.replace(rule, _grounds=dataclasses.replace(rule._grounds, stamp=rule._stamp))
 
@@ -237,6 +239,14 @@ def make(kind: str, given: dict[str, Any]) -> Rule:
     options = {name: v for name, v in parsed.items() if v and (name, v) != ("severity", ERROR)}
     if "max_share" in options and "max_count" in options:
         raise errors.BadValue("Give max_share or max_count, not both.")
-    check = KINDS[kind].built({name: v for name, v in given.items() if name not in _OPTIONS})
+    own = {name: v for name, v in given.items() if name not in _OPTIONS}
+    if once_accepted := isinstance(own.get("across_batches"), str) and own["across_batches"] == ONCE_ACCEPTED:
+        del own["across_batches"]
+    check = KINDS[kind].built(own)
     check.check_options(options)
-    return Rule(check, options)
+    rule = Rule(check, options)
+    return (
+        Rule(check, options, Grounds(spans_batches=True))
+        if once_accepted and _may_span_batches(rule)
+        else rule
+    )

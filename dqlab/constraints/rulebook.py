@@ -13,15 +13,17 @@ from dqlab.constraints import edits, saved_rules, suite, validation
 from dqlab.constraints.checks.keys import Unique
 from dqlab.constraints.history import sheet_of
 from dqlab.constraints.last_check import LastCheck
+from dqlab.constraints.outcome import Outcome
 from dqlab.constraints.report import Report
 from dqlab.constraints.rule import Rule
 from dqlab.constraints.sheet import Sheet, sheets_of
+from dqlab.constraints.spans import Spans
 from dqlab.state.need import Revive, in_stored_order
 from dqlab.state.state import State
 from dqlab.state.store import Store
 from dqlab.tables import frames
 from dqlab.tables.schema import Schema
-from dqlab.tables.table import Table
+from dqlab.tables.table import Table, stack
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,7 +150,20 @@ def report_on(
     if not state.store.has_rows:
         raise state.store.rows_unavailable()
     sheet = validation.prepared(sheet_of(state), rules, tables, now=now, earlier=Store())
-    return Report(validation.outcomes(rules, sheet), state.schema.rows, _OwnRows(state.store.rows()))
+    found = [_by_batch(state, one.rule) or one for one in validation.outcomes(rules, sheet)]
+    return Report(found, state.schema.rows, _OwnRows(state.store.rows()))
+
+
+def _by_batch(state: State, rule: Rule) -> Outcome | None:
+    """A row count that speaks of a batch is held against each appended one, and not against their sum."""
+    batches = state.store.appended.kept
+    if rule.kind != "row_count" or not rule._per.rows or rule._per.window or not batches:
+        return None
+    sizes = [batch.table.length for batch in batches]
+    sheet = Sheet(stack([batch.table for batch in batches]), replace(state.schema, rows=sum(sizes)))
+    labels = pd.Index([batch.label for batch in batches], dtype=object, tupleize_cols=False)
+    spans = Spans(labels, labels, np.repeat(np.arange(len(batches)), sizes))
+    return validation.outcome(rule, sheet, lambda _rule, _sheet: spans)
 
 
 def _across_batches(book: Rulebook, rules: Sequence[Rule], check: Callable[[list[Rule]], Report]) -> Report:

@@ -23,7 +23,7 @@ def to_plain(
     values: bool,
 ) -> dict[str, Any]:
     """An accepted rule is saved whole, or it would check something else. No other rule is worth a leak."""
-    listed = [rule for rule in rejected if _may_be_saved(rule, values)]
+    listed = [rule for rule in rejected if may_be_saved(rule, values)]
     saved = {
         "accepted": [plain.to_plain(rule, grounds=values) for rule in accepted],
         "rejected": [plain.to_plain(rule, grounds=values) for rule in listed],
@@ -49,7 +49,7 @@ def from_plain(
     )
 
 
-def _may_be_saved(rule: Rule, values: bool) -> bool:
+def may_be_saved(rule: Rule, values: bool) -> bool:
     given = rule._check.given | rule._options
     return not any(map(callable, given.values())) and (values or not given.keys() & _QUOTING)
 
@@ -59,7 +59,7 @@ def _saveable(report: Report, accepted: Sequence[Rule], values: bool) -> Report:
     report = copy.copy(report)
     report._outcomes = [
         one
-        if one.rule in accepted or _may_be_saved(one.rule, values)
+        if one.rule in accepted or may_be_saved(one.rule, values)
         else replace(one, rule=_described(one.rule))
         for one in report._outcomes
     ]

@@ -18,7 +18,7 @@ from dqlab import errors
 
 _TAG = "tag:yaml.org,2002:"
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
-_WORDS_OF_NUMBERS = {".inf": math.inf, "+.inf": math.inf, "-.inf": -math.inf}
+_WORDS_OF_NUMBERS = {".inf": math.inf, "+.inf": math.inf, "-.inf": -math.inf, ".nan": math.nan}
 _NUMBER = re.compile(r"[+-]?((0|[1-9]\d{0,400})(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 # A part number such as 1e3, or a phone number.
 _CODE_OR_NUMBER = re.compile(r"\+\d+|\d+[eE]\d+")
@@ -137,4 +137,4 @@ def _node(data: Any, open_levels: int) -> Node:
 def _spelled(value: float | None) -> str:
     if value is None or isinstance(value, bool):
         return "null" if value is None else str(value).lower()
-    return re.sub(r"^(-?\d+)e", r"\1.0e", repr(value)).replace("inf", ".inf")
+    return re.sub(r"^(-?\d+)e", r"\1.0e", repr(value)).replace("inf", ".inf").replace("nan", ".nan")

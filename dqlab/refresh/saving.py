@@ -6,7 +6,7 @@ from typing import Any
 
 from dqlab import display, errors
 from dqlab.constraints import plain, rulebook
-from dqlab.constraints.saved_rules import _may_be_saved as may_be_saved
+from dqlab.constraints.saved_rules import may_be_saved as may_be_saved
 from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.measurement import Measurement
 from dqlab.metrics.scope import ALL

@@ -10,9 +10,9 @@ from dqlab import display, errors
 from dqlab.constraints import arguments as parsers
 from dqlab.constraints.checks.base import BatchCheck, Readings, argument, spelled_range
 from dqlab.constraints.checks.short import ShortParts
-from dqlab.constraints.comparing import kind_of
+from dqlab.constraints.comparing import is_word, kind_of
 from dqlab.constraints.parts import Parts
-from dqlab.constraints.sheet import NotEvaluated
+from dqlab.constraints.sheet import NotEvaluated, Sheet
 from dqlab.metrics import users
 from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.request import Request, find_metric
@@ -34,7 +34,7 @@ def _metric(value: Any, name: str) -> Any:
 class RowCount(BatchCheck):
     kind = "row_count"
     positional = ()
-    needs_a_whole_batch = False
+    is_band = False
     low: int | None = argument(parsers.amount, None)
     high: int | None = argument(parsers.amount, None)
 
@@ -105,6 +105,20 @@ class MetricBand(BatchCheck):
 
     def sentence(self) -> str:
         return f"{self._subject} must be {spelled_range(self.low, self.high, self._spelled)}"
+
+    @property
+    def spelled_labels(self) -> list[Any]:
+        of_text = self._name in ("min_length", "mean_length", "max_length")
+        return self.labels if of_text or is_word((self.arguments or {}).get("value")) else []
+
+    def view_of(self, sheet: Sheet) -> Sheet:
+        """A metric of values takes a stray cell, which made their column text, for a missing one."""
+        metric, options = find_metric(self.metric, len(self.labels), self.arguments or {})
+        of_values = kinds.TEXT not in metric.kinds or not isinstance(options.get("value", ""), str)
+        texts = [
+            label for label in self.labels if kinds.TEXT in sheet.schema.types[sheet.key(label)].families
+        ]
+        return sheet.without_strays(texts) if of_values and texts else sheet
 
     def readings(self, parts: Parts) -> Readings:
         return self.readings_at(parts, np.ones(parts.count))
@@ -182,6 +196,9 @@ class Correlation(BatchCheck):
 
     def sentence(self) -> str:
         return self._band.sentence()
+
+    def view_of(self, sheet: Sheet) -> Sheet:
+        return self._band.view_of(sheet)
 
     def readings(self, parts: Parts) -> Readings:
         return self._band.readings(parts)

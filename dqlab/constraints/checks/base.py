@@ -135,9 +135,9 @@ class RowCheck(Check):
 
 
 class BatchCheck(Check):
-    """One that `needs_a_whole_batch` bounds a statistic, which is less steady in a short batch."""
+    """A band bounds a statistic, which is less steady in a short batch."""
 
-    needs_a_whole_batch: ClassVar[bool] = True
+    is_band: ClassVar[bool] = True
 
     def readings(self, parts: Parts) -> Readings:
         raise NotImplementedError

@@ -33,7 +33,7 @@ class _Stamps:
 
 @dataclass(frozen=True)
 class ClockCheck(BatchCheck):
-    needs_a_whole_batch = False
+    is_band = False
     column: Any = argument(arguments.label)
 
     def view_of(self, sheet: Sheet) -> Sheet:

@@ -41,7 +41,7 @@ class SchemaCheck(BatchCheck):
 
     kind = "schema"
     positional = ("columns",)
-    needs_a_whole_batch = False
+    is_band = False
     columns: dict[Any, str] = argument(_columns)
     exact: bool = argument(arguments.flag, False)
 
@@ -100,7 +100,7 @@ def _groups(value: Any, name: str) -> list[Any]:
 class ExpectedGroups(BatchCheck):
     kind = "expected_groups"
     positional = ("columns", "groups")
-    needs_a_whole_batch = False
+    is_band = False
     columns: list[Any] = argument(arguments.some_labels)
     groups: list[Any] = argument(_groups)
     min_rows: int = argument(arguments.amount, 1)
