@@ -1,6 +1,6 @@
 """Precision, recall and speed of the proposed fixes. Usage: repairs.py DATA_FOLDER
 
-Every proposal that is not a question is applied, and cells are compared with the clean table by position.
+The proposals are applied with accept(confidence=0.9), and cells are compared with the clean table by position.
 """
 
 import math
@@ -38,7 +38,7 @@ def cells_where(test, a, b):
 
 def cleaned(frame):
     dq = dqlab.DataQuality(frame)
-    return dq.clean(dq.suggest_fixes())
+    return dq.clean(dq.suggest_fixes().accept(confidence=0.9))
 
 
 def changed_in_value(frame):

@@ -40,9 +40,9 @@ def spoiled(frame, column, cells):
     return frame.infer_objects()
 
 
-def cleaned(frame, **options):
+def cleaned(frame, confidence=None, **options):
     dq = DataQuality(frame, **options)
-    return dq.clean(dq.suggest_fixes())
+    return dq.clean(dq.suggest_fixes().accept(confidence=confidence))
 
 
 def listed(values):

@@ -1,5 +1,6 @@
 """Applying fixes: the log, replays, files, code and the command line."""
 
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -147,7 +148,7 @@ def test_what_cannot_be_done_is_reported_and_the_cell_stays(container):
     result = Fixes(fixes).apply(data)
     assert type(result.data) is type(data)
     a, b = (listed(np.asarray(result.data[name], dtype=object)) for name in "ab")
-    assert (a, b) == ([1 if container is pd.DataFrame else "1", "2 lb", None], [1, 2, None])
+    assert (a, b) == (["1", "2 lb", None], [1, 2, None])
     assert [listed(row) for row in result.problems[["column", "row", "value"]].to_numpy()] == [
         ["gone", None, None],
         ["a", 1, "2 lb"],
@@ -200,7 +201,8 @@ def test_the_commands(tmp_path, monkeypatch):
     def run(line):
         return CliRunner().invoke(main, line.split())
 
-    assert "Parse size" in run("fixes in.csv -o f.yaml --key id").output
+    assert "only with --accept" in run("fixes in.csv --key id").output
+    assert "Parse size" in run("fixes in.csv -o f.yaml --key id --accept 0.9").output
     assert run("clean in.csv --fixes f.yaml -o out.csv --log log.csv").exit_code == 0
     assert Path("out.csv").read_text() == "id,size,price\n007,12,1.50\n008,16,2.00\n009,8,3.10\n"
     assert pd.read_csv("log.csv")["row"].tolist() == [0, 1, 2, 3]
@@ -217,7 +219,7 @@ def test_the_commands(tmp_path, monkeypatch):
 
 def test_proposed_corrections_load_from_their_file(tmp_path):
     dirty = spoiled(clinics(), "city", {3: "Birminghxm"})
-    dirty.dq.suggest_fixes().save(tmp_path / "fixes.yaml")
+    dirty.dq.suggest_fixes().accept(confidence=0.9).save(tmp_path / "fixes.yaml")
     pd.testing.assert_frame_equal(Fixes.load(tmp_path / "fixes.yaml").apply(dirty).data, clinics())
 
 
@@ -250,3 +252,129 @@ def test_a_line_is_drawn_within_groups_whether_or_not_they_are_named(groups):
     whole["site"] = ["a", "b"] * 30
     fix = {"fix": "impute", "column": "x", "method": "linear", "time": "at", "groups": groups}
     pd.testing.assert_frame_equal(Fixes([fix]).apply(whole.assign(x=whole.x.drop([20, 21]))).data, whole)
+
+
+INDEPENDENT = Fixes(
+    [
+        {
+            "fix": "correct",
+            "column": "city",
+            "by": "shop",
+            "table": {1: "Oslo", 2: "Bodø"},
+            "only_strays": True,
+            "always": [1],
+            "independent": True,
+            "assumes": [{"fix": "trim", "column": "city"}],
+        },
+        {
+            "fix": "parse_number",
+            "column": "size",
+            "decimal": ",",
+            "units": ["kg", "g"],
+            "exact_decimals": 1,
+            "missing": ["N/A"],
+            "independent": True,
+        },
+        {
+            "fix": "parse_date",
+            "column": "at",
+            "formats": ["%d/%m/%y"],
+            "latest_year": 2030,
+            "question": "So?",
+        },
+        {
+            "fix": "impute",
+            "column": 7,
+            "method": "median",
+            "only": "blanked",
+            "independent": True,
+            "assumes": [{"fix": "blank", "column": 7, "high": 50}],
+        },
+    ]
+)
+
+
+def test_version_2_opens_whole():
+    sample = SAMPLE.with_name("fixes-v2.yaml")
+    assert (Fixes.load(sample), INDEPENDENT.to_yaml()) == (INDEPENDENT, sample.read_text(encoding="utf-8"))
+    data = Fixes.load(sample).apply(dirty()).data
+    assert listed(data["city"][:4]) == [" Oslo", "Oslo", None, "NO"]
+    assert (listed(data["size"][:3]), data[7].tolist()[:3]) == ([1.5, 500, None], [10, 5, 12])
+
+
+def test_a_confidence_answers_the_questions_at_or_above_it():
+    fixes = Fixes(
+        {"fix": "blank", "column": "x", "values": [at], "question": "Wrong?", "confidence": confidence}
+        for at, confidence in enumerate([0.95, 0.9, 0.89, None])
+    )
+    assert [not fix.question for fix in fixes.accept(confidence=0.9)] == [True, True, False, False]
+    assert [not fix.question for fix in fixes.accept(-1, confidence=0.95)] == [True, False, False, True]
+    with pytest.raises(dqlab.Error, match="from 0 to 1"):
+        fixes.accept(confidence=90)
+
+
+@pytest.mark.parametrize(
+    ("cities", "expected"),
+    [
+        (["Anchorage"] * 20, None),
+        (["Anchorage"], None),
+        (["Birmingham"] * 12 + ["Anchorage"] * 8, None),
+        (["Bellingham"] * 3 + [None], None),
+        (["Birmingham"] * 9 + ["Anchorage", None], ["Birmingham"] * 11),
+        (["Birmnigham"], ["Birmingham"]),
+    ],
+)
+def test_a_replayed_correction_defers_to_its_batch(cities, expected):
+    fixes = spoiled(clinics(), "city", {3: "Anchorage", 50: None}).dq.suggest_fixes().accept(confidence=0.7)
+    result = fixes.apply(pd.DataFrame({"clinic": 101, "city": cities}))
+    assert listed(result.data["city"]) == (expected or cities)
+    assert ("do not outvote" in "".join(result.notes), result.problems.empty) == (not expected, True)
+
+
+def test_an_edited_entry_reaches_its_whole_group():
+    frame = spoiled(clinics(), "city", {3: "Birminghxm"})
+    fix = frame.dq.suggest_fixes()[0]
+    edited = fix.accept().replace(table=fix.parameters["table"] | {102: "Hoover"})
+    assert frame.dq.clean(edited).data["city"].tolist()[:40] == ["Birmingham"] * 20 + ["Hoover"] * 20
+
+
+@pytest.mark.parametrize(
+    ("independent", "second", "kept", "words"),
+    [(True, {"a": "c"}, "b", "The first decides"), (False, {"b": "a"}, "a", "The second undoes the first")],
+)
+def test_a_conflict_is_named(independent, second, kept, words):
+    fixes = Fixes(
+        {"fix": "map", "column": "x", "mapping": mapping, "independent": independent}
+        for mapping in ({"a": "b", "y": "z"}, second)
+    )
+    result = fixes.apply(pd.DataFrame({"x": ["a", "y"]}))
+    assert (result.data["x"].tolist(), result.problems["row"].tolist()) == ([kept, "z"], [0])
+    assert result.notes == (f"“{fixes[0]}” and “{fixes[1]}” conflict in 1 cell of x. {words}.",)
+
+
+@pytest.mark.parametrize(
+    ("values", "fix", "expected"),
+    [
+        (["9,007,199,254,740,993", None], {"fix": "parse_number"}, [9007199254740993, None]),
+        (["9,007,199,254,740,993", "0.5"], {"fix": "parse_number"}, [9007199254740993, 0.5]),
+        (["99,999,999,999,999,999,999", "1"], {"fix": "parse_number"}, [10**20 - 1, 1]),
+        ([2**60 + 1, -5], {"fix": "clip", "low": 0.5}, [2**60 + 1, 0.5]),
+        ([Decimal("1.25"), Decimal(-5)], {"fix": "clip", "low": 0.5}, [1.25, 0.5]),
+        ([1, 2], {"fix": "map", "mapping": {1: "one"}}, ["one", "2"]),
+        ([1.5, 2.5], {"fix": "map", "mapping": {1.5: "007"}}, ["007", "2.5"]),
+        (pd.Categorical([1, 2]), {"fix": "map", "mapping": {1: "one"}}, ["one", "2"]),
+        ([True, False], {"fix": "map", "mapping": {True: "yes"}}, ["yes", "False"]),
+        (
+            ["1 Jan 2024", "soon"],
+            {"fix": "parse_date", "formats": "%d %b %Y"},
+            ["2024-01-01 00:00:00", "soon"],
+        ),
+    ],
+)
+def test_the_result_can_be_stored_and_keeps_every_digit(values, fix, expected):
+    fixes, frame, scope = Fixes(fix | {"column": "x"}), pd.DataFrame({"x": values}), {}
+    exec(fixes.to_code(), scope)
+    result = fixes.apply(frame)
+    for data in (result.data, scope["clean"](frame), fixes.apply(pa.table(frame)).data):
+        assert pa.table(data)["x"].to_pylist() == expected
+    pd.testing.assert_frame_equal(result.undo(), frame)

@@ -35,7 +35,7 @@ CLAIMS = {
         "fills a later batch": r"80 before, 0 after",
     },
     "repair": {
-        "three fixes": r"3 fixes and \d+ questions",
+        "three likely faults": r"(?s)(confidence 0\.8\).*){3}",
         "between two readings of 57 °F": r"57\.\d+ .*\n.* 13\.10 .*\n.* 57\.",
         "becomes 57.1 °F": r"02:00:00\+00:00 +57\.11",
         "rebuild the original": r"The original is back: True",

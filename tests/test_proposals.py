@@ -29,11 +29,12 @@ def test_a_dependency_points_at_the_wrong_cells_and_not_at_rare_true_ones():
         [50, "city", "Montgomery"],
         [90, "city", "Huntsville"],
     ]
-    pd.testing.assert_frame_equal(cleaned(dirty).data, clinics())
+    pd.testing.assert_frame_equal(cleaned(dirty, 0.7).data, clinics())
+    assert cleaned(dirty).changes.empty
 
 
 def test_a_correction_serves_a_later_batch_with_other_faults_and_dtypes():
-    fixes = spoiled(clinics(), "city", {3: "Birminghxm"}).dq.suggest_fixes()
+    fixes = spoiled(clinics(), "city", {3: "Birminghxm"}).dq.suggest_fixes().accept(confidence=0.9)
     later = pd.DataFrame(
         {"clinic": ["112", "104", "999"], "city": ["Fairbnks", "Montgomery", "Nome"], "state": "AL"}
     )
@@ -43,7 +44,7 @@ def test_a_correction_serves_a_later_batch_with_other_faults_and_dtypes():
 def test_a_dependency_with_real_exceptions_is_left_alone():
     frame = clinics()
     frame.loc[14:19, "city"], frame.loc[70, "city"] = "Anchorage", "Fairbanks"
-    assert cleaned(frame).changes.empty
+    assert cleaned(frame, 0.6).changes.empty
 
 
 def test_near_spellings():
@@ -55,7 +56,7 @@ def test_near_spellings():
         [160, "x", "pnuemonia", "pneumonia"],
         [161, "x", "hearx failure", "heart failure"],
     ]
-    assert cleaned(column(*usual, *rare)).data["x"].tolist()[160:] == [
+    assert cleaned(column(*usual, *rare), 0.8).data["x"].tolist()[160:] == [
         "pneumonia",
         *["heart failure"] * 2,
         *rare[3:],
@@ -64,7 +65,7 @@ def test_near_spellings():
 
 @pytest.mark.parametrize("name", ["weather", "planes", "airports", "airlines"])
 def test_the_samples_lose_only_what_is_wrong(name):
-    changes = cleaned(dqlab.datasets.load(name)).changes
+    changes = cleaned(dqlab.datasets.load(name), 0.8).changes
     wrong = [["wind_speed", 1048.36058], ["temp", 13.1], ["dewp", 12.02]] * (name == "weather")
     assert changes[["column", "old"]].to_numpy().tolist() == wrong
 
@@ -95,7 +96,7 @@ def test_flights_need_no_fix(flights):
     ],
 )
 def test_parsing(texts, expected):
-    assert listed(cleaned(column(*texts)).data["x"]) == expected
+    assert listed(cleaned(column(*texts), 0.9).data["x"]) == expected
 
 
 @pytest.mark.parametrize(
@@ -144,7 +145,7 @@ def test_a_series_spikes_zeros_and_stuck_runs_by_group():
     said = dirty.dq.findings().to_frame().set_index("kind")["message"]["flat_runs"]
     assert said.endswith(").")
     assert "for about" not in said
-    result = cleaned(dirty)
+    result = cleaned(dirty, 0.8)
     assert sorted(dirty.index[result.changes["row"]]) == [80, 300, 411]
 
     fixes = dirty.dq.suggest_fixes()
@@ -163,7 +164,7 @@ def test_rows_that_share_a_key():
     )
     dq = DataQuality(frame, key="id")
     assert "The 5 rows that share one disagree on tag (3) and x (2)" in repr(dq.findings())
-    result = dq.clean(fixes := dq.suggest_fixes())
+    result = dq.clean(fixes := dq.suggest_fixes().accept(confidence=0.8))
     assert result.data[["x", "tag"]].to_numpy().tolist() == [
         [2.5, "b"],
         [2, "x"],
@@ -181,7 +182,7 @@ def test_rows_that_share_a_key():
 
 def test_an_accepted_range_clips_what_is_near_and_blanks_what_is_far():
     dq = DataQuality(column(*np.linspace(0, 100, 50), 101.5, 130)).accept(rules.between("x", 0, 100))
-    assert listed(dq.clean(dq.suggest_fixes()).data["x"][-3:]) == [100, 100, None]
+    assert listed(dq.clean(dq.suggest_fixes().accept(confidence=0.85)).data["x"][-3:]) == [100, 100, None]
 
 
 def test_cells_are_checked_only_with_rows_and_within_a_size(monkeypatch):
@@ -207,7 +208,7 @@ def test_a_lone_near_spelling_that_recurs_is_only_asked(usual, rare, count):
 
 def test_slips_that_scatter_are_mended_although_they_recur():
     frame = column(*["Boston"] * 90, *["Bostn", "Botson", "Bosron"] * 5)
-    assert set(cleaned(frame).data["x"]) == {"Boston"}
+    assert set(cleaned(frame, 0.9).data["x"]) == {"Boston"}
 
 
 @pytest.mark.parametrize(
@@ -241,7 +242,7 @@ def test_a_rare_unit_is_dropped_if_the_label_names_it():
 )
 def test_an_amount_does_not_show_that_equal_rows_are_copies(told_apart_by, dropped):
     frame = pd.DataFrame({"x": told_apart_by, "shop": [f"s{n * 7 % 23}" for n in range(40)]})
-    assert cleaned(pd.concat([frame, frame[:5]])).dropped.tolist() == dropped
+    assert cleaned(pd.concat([frame, frame[:5]]), 0.8).dropped.tolist() == dropped
 
 
 def test_a_discount_is_only_asked_about():
@@ -257,13 +258,13 @@ def test_a_burst_in_a_rough_series_is_only_asked_about():
     counts[300] += 80
     frame = pd.DataFrame({"at": pd.date_range("2024", periods=600, freq="h"), "visits": counts})
     assert [cell[0] for cell in cells(frame, "spikes")] == [300]
-    assert cleaned(frame).changes.empty
+    assert cleaned(frame, 0.7).changes.empty
 
 
 def test_spikes_are_found_where_many_times_have_several_rows():
     frame = spoiled(sensor()[::2].drop(columns="station"), "kelvin", {80: 270.0})
     frame = pd.concat([frame, frame[1::5].assign(rain=0.5)])
-    assert cleaned(frame).changes["old"].tolist() == [270]
+    assert cleaned(frame, 0.8).changes["old"].tolist() == [270]
 
 
 def test_lone_cells_in_a_dependency_with_real_exceptions_are_asked_about():
@@ -274,3 +275,52 @@ def test_lone_cells_in_a_dependency_with_real_exceptions_are_asked_about():
     assert dirty.dq.clean(fixes).changes.empty
     assert cells(dirty, "broken_dependency") == []
     pd.testing.assert_frame_equal(dirty.dq.clean(fixes.accept(0)).data, clean)
+
+
+@pytest.mark.parametrize(
+    ("others", "marker", "is_blanked"),
+    [
+        (["Oslo", "Bergen"], "N/A", True),
+        (["Oslo", "Bergen"], "NULL", True),
+        (["Oslo", "Bergen"], " ", True),
+        (["Oslo", "Bergen"], "Null", False),
+        (["SMITH", "JONES"], "NULL", False),
+        (["roti", "paratha"], "nan", False),
+        (["++", "+"], "--", False),
+        (["12", "30"], "None", True),
+        (["12", "30"], "unknown", False),
+        (range(100, 150), -999, True),
+        (range(100, 150), -99999, False),
+        (range(5000, 5050), 9999, False),
+    ],
+)
+def test_only_a_plain_marker_that_cannot_be_real_is_blanked_unasked(others, marker, is_blanked):
+    assert cleaned(column(*list(others) * 20, *[marker] * 3)).data["x"].isna().sum() == 3 * is_blanked
+
+
+def test_a_mostly_constant_column_is_no_dependency():
+    repair = np.r_[np.zeros(900, int), np.arange(100) // 4 * 100 + 100]
+    other = np.where(np.arange(1000) % 60 == 7, np.arange(1000) * 13, 0) * (repair == 0)
+    frame = pd.DataFrame({"repair": repair, "other": other, "total": repair + other})
+    assert "correct" not in set(frame.dq.suggest_fixes().to_frame()["kind"])
+
+
+def test_a_value_on_the_border_of_two_ranges_is_no_slip_but_one_far_from_it_is():
+    age = np.arange(18, 78).repeat(12)
+    frame = pd.DataFrame({"age": age, "band": [f"{n // 20 * 20} and over" for n in age]})
+    frame.loc[[np.flatnonzero(age == 39)[0], np.flatnonzero(age == 70)[0]], "band"] = "40 and over"
+    assert [age[cell[0]] for cell in cells(frame, "broken_dependency")] == [70]
+
+
+def test_a_valid_value_that_is_outvoted_is_less_sure_than_a_misspelled_one():
+    moved, slipped = (spoiled(clinics(), "city", {3: city}) for city in ("Fairbanks", "Birminghxm"))
+    assert [len(cleaned(frame, 0.9).changes) for frame in (moved, slipped)] == [0, 1]
+
+
+def test_gaps_are_filled_without_replacing_a_spike_that_was_not_accepted():
+    frame = spoiled(sensor(), "kelvin", {80: 270.0, 82: np.nan})
+    fixes = frame.dq.suggest_fixes()
+    [gaps] = [at for at, fix in enumerate(fixes) if fix.parameters.get("only") == "gaps"]
+    result = frame.dq.clean(fixes.accept(gaps))
+    assert result.changes["row"].tolist() == [82]
+    assert result.data["kelvin"][82] == pytest.approx(sensor()["kelvin"][82], abs=1)

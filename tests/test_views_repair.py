@@ -253,3 +253,14 @@ def test_find_narrows_the_list_and_what_untick_all_reaches(offered):
     act(tab, "find", HOSTILE)
     assert "No fix matches" in tab.board.cards
     assert HOSTILE not in tab.board.cards
+
+
+def test_one_control_ticks_the_questions_of_a_confidence(dq, offered):
+    offered[:] = [BLANK | {"confidence": 0.8}, MAP | {"question": "Slips?", "confidence": 0.9}]
+    assert "Tick 1 question" in (tab := opened(dq)).board.toolbar
+    act(tab, "accept")
+    assert [one.base.kind for one in tab._desk.ticked] == ["map"]
+    act(tab, "confidence", 0.8)
+    act(tab, "accept")
+    act(tab, "download")
+    assert tab.board.parcel == dqlab.Fixes(offered).accept(confidence=0.8).to_yaml()

@@ -32,6 +32,14 @@ from dqlab.tables.source import Source, read_source
 @click.option("--key", metavar="COLUMN", multiple=True, help="A column of the key. May be repeated.")
 @click.option("--time", metavar="COLUMN", help="The time column. Without it, one is looked for.")
 @click.option("--by", metavar="COLUMN", multiple=True, help="A column of groups. May be repeated.")
+@click.option(
+    "--accept",
+    "--confidence",
+    "confidence",
+    type=click.FloatRange(0, 1),
+    metavar="CONFIDENCE",
+    help="Answer yes to the questions of at least this confidence, such as 0.9.",
+)
 @reading_options
 def fixes(
     file: str,
@@ -39,6 +47,7 @@ def fixes(
     key: tuple[str, ...],
     time: str | None,
     by: tuple[str, ...],
+    confidence: float | None,
     reading: dict[str, Any],
 ) -> None:
     """Propose fixes for a FILE."""
@@ -47,13 +56,10 @@ def fixes(
         with warnings_in_one_line():
             table = _read(file, reading).table
         proposed = DataQuality(table, key=list(key), time=time or "auto", by=list(by)).suggest_fixes()
+        proposed = proposed.accept(confidence=confidence)
         if output is not None:
             proposed.save(output)
-    show(
-        repr(proposed).replace(
-            "after fixes.accept(position)", "once its `question:` line is deleted from the file"
-        )
-    )
+    show(proposed._text("with --accept, or once its `question:` line is deleted from the file"))
 
 
 @click.command()

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple
 
 import pandas as pd
 
 from dqlab import display, errors
 from dqlab.constraints import arguments
 from dqlab.constraints.checks.base import argument
-from dqlab.repair import recipes
+from dqlab.repair import recipes, strays
+from dqlab.repair.merging import differs
 from dqlab.repair.slate import Slate
 from dqlab.repair.step import Edit, Step
 
@@ -48,29 +49,48 @@ def _formats(value: Any, name: str) -> list[str]:
     return found
 
 
+class Call(NamedTuple):
+    """A recipe, with its arguments after the column that it changes."""
+
+    recipe: Callable[..., pd.Series]
+    columns: list[Any]
+    options: dict[str, Any]
+
+
 @dataclass(frozen=True)
 class CellStep(Step):
     """Its `recipe` gets the column, then those in the fields `inputs`, then the other fields by name."""
 
     recipe: ClassVar[Callable[..., pd.Series]]
     inputs: ClassVar[tuple[str, ...]] = ()
-    parses: ClassVar[str] = ""
     column: Any = argument(arguments.label)
 
-    def call(self, read: Callable[[Any], Any]) -> tuple[list[Any], dict[str, Any]]:
-        """`read` turns a label into the column, or into code that stands for it."""
+    @property
+    def is_row_local(self) -> bool:
+        return not self.inputs
+
+    def calls(self, read: Callable[[Any], Any]) -> list[Call]:
+        """In order. `read` turns a label into the column, or into code that stands for it."""
         held = [
             getattr(self, name) or [] if name == "groups" else getattr(self, name) for name in self.inputs
         ]
         columns = [list(map(read, one)) if isinstance(one, list) else read(one) for one in held]
-        options = {"listed" if name == "values" else name: v for name, v in self.given.items()}
-        return [read(self.column), *columns], {
-            n: v for n, v in options.items() if n not in ("column", *self.inputs)
+        options = {
+            "listed" if name == "values" else name: value
+            for name, value in self.given.items()
+            if name not in ("column", "exact_decimals", *self.inputs)
         }
+        # A parse takes the column's markers with it, so that it needs no other fix to leave no text.
+        blanking = (
+            [Call(recipes.blank, [], {"listed": options.pop("missing")})] if "missing" in options else []
+        )
+        return [*blanking, Call(type(self).recipe, columns, options)]
 
     def edit(self, slate: Slate) -> Edit:
-        key, (columns, options) = slate.key(self.column), self.call(slate.read)
-        return {key: type(self).recipe(*columns, **options)}, None
+        values = slate.columns[key := slate.key(self.column)]
+        for recipe, columns, options in self.calls(slate.read):
+            values = recipe(values, *columns, **options)
+        return {key: values}, None
 
 
 @dataclass(frozen=True)
@@ -138,9 +158,54 @@ class Correct(CellStep):
     by: Any = argument(arguments.label)
     table: dict[Any, Any] = argument(pairs)
     fill_missing: bool = argument(arguments.flag, False)
+    only_strays: bool = argument(arguments.flag, False)
+    always: list[Any] | None = argument(arguments.scalars, None)
+
+    def __post_init__(self) -> None:
+        if self.always and not self.only_strays:
+            raise errors.BadValue("always lists the exceptions to only_strays. Give both, or neither.")
+
+    @property
+    def is_row_local(self) -> bool:
+        return not self.only_strays
+
+    def calls(self, read: Callable[[Any], Any]) -> list[Call]:
+        [call] = super().calls(read)
+        return [
+            call._replace(recipe=strays.correct_strays) if call.options.pop("only_strays", False) else call
+        ]
+
+    def edited(self, changes: Mapping[str, Any]) -> Step:
+        """An entry that the user gave is meant for its whole group."""
+        step = super().edited(changes)
+        assert isinstance(step, Correct)
+        if not step.only_strays or "always" in changes:
+            return step
+        own = [
+            key for key, new in step.table.items() if key in (self.always or ()) or self.table.get(key) != new
+        ]
+        return replace(step, always=own or None)
+
+    def remark(self, after: Slate) -> str:
+        if not self.only_strays:
+            return ""
+        values = after.read(self.column)
+        left = differs(values, recipes.correct(values, after.read(self.by), self.table))
+        if not left.any():
+            return ""
+        keys = display.listing([display.quoted(key) for key in after.read(self.by)[left].unique()])
+        return (
+            f"Left {display.count(int(left.sum()), 'cell')} of {self.column} that the table for {self.by} "
+            f"would change, as their own rows do not outvote them: {keys}. To change them, list these under always."
+        )
 
     def sentence(self) -> str:
         return f"Correct {self.column} from {self.by}"
+
+
+def _as_missing(markers: list[Any] | None) -> str:
+    named = [display.quoted(marker) if marker != "" else "blank text" for marker in markers or ()]
+    return f", and {display.listing(named, 4, 'or')} as missing" if named else ""
 
 
 @dataclass(frozen=True)
@@ -148,12 +213,16 @@ class ParseNumber(CellStep):
     kind, recipe, parses = "parse_number", recipes.parse_number, "a number"
     decimal: str = argument(arguments.choice(".", ","), ".")
     units: dict[str, float] | None = argument(_factors, None)
+    # For a pipeline, which must know a column's type before it has seen the values.
+    exact_decimals: int | None = argument(arguments.amount, None)
+    missing: list[Any] | None = argument(arguments.scalars, None)
 
     def sentence(self) -> str:
         scaled = [
             f"{display.quoted(unit)} × {display.cell(k)}" for unit, k in (self.units or {}).items() if k != 1
         ]
-        return f"Parse {self.column} as numbers" + (f", with {display.listing(scaled)}" if scaled else "")
+        scaling = f", with {display.listing(scaled)}" if scaled else ""
+        return f"Parse {self.column} as numbers{scaling}{_as_missing(self.missing)}"
 
 
 @dataclass(frozen=True)
@@ -161,6 +230,7 @@ class ParseDate(CellStep):
     kind, recipe, parses = "parse_date", recipes.parse_date, "a date"
     formats: list[str] = argument(_formats)
     latest_year: int | None = argument(arguments.amount, None)
+    missing: list[Any] | None = argument(arguments.scalars, None)
 
     def __post_init__(self) -> None:
         if len({"%z" in spelling.lower() for spelling in self.formats}) > 1:
@@ -170,7 +240,7 @@ class ParseDate(CellStep):
 
     def sentence(self) -> str:
         until = f", with years up to {self.latest_year}" if self.latest_year else ""
-        return f"Parse {self.column} as dates, by {display.listing(self.formats)}{until}"
+        return f"Parse {self.column} as dates, by {display.listing(self.formats)}{until}{_as_missing(self.missing)}"
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The result of applying fixes: the new frame, and the log that leads back to the old one."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -17,7 +17,8 @@ from dqlab.metrics.table import labels_of
 from dqlab.metrics.users import revive
 from dqlab.repair import running
 from dqlab.repair.fix import Fix
-from dqlab.repair.slate import Slate, differs, objects
+from dqlab.repair.merging import differs, objects
+from dqlab.repair.slate import Slate
 from dqlab.state.options import AUTO, Options
 from dqlab.state.state import State
 from dqlab.tables.frames import to_table
@@ -43,9 +44,27 @@ def state_like(frame: pd.DataFrame, options: Options) -> State:
     return State(options=Options(time=None)).synced(frame, revive)
 
 
+def _held(values: pd.Series) -> object:
+    """What a column's Arrow type goes by. More categories of one kind leave it as it is."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return "category", values.dtype.categories.inferred_type
+    return str(values.dtype)
+
+
 def clean_data(data: Any, fixes: Sequence[Fix]) -> "Cleaning":
     own = data.__dict__.get("_dqlab") if isinstance(data, pd.DataFrame) else None
     return Cleaning(Original.of([to_table(data)[0]]), fixes, own._state.options if own else Options())
+
+
+def conflicts_in(
+    fixes: Sequence[Fix], effects: Sequence[running.Effect]
+) -> Iterator[tuple[Fix, running.Conflict, str]]:
+    """Each with the later of its two fixes, and in words."""
+    for fix, effect in zip(fixes, effects, strict=True):
+        for one in effect.conflicts:
+            cells = f"{display.count(len(one.rows), 'cell')} of {one.key}"
+            outcome = "The second undoes the first." if fix._assumed is None else "The first decides."
+            yield fix, one, f"“{fixes[one.rival]}” and “{fix}” conflict in {cells}. {outcome}"
 
 
 class Cleaning(display.Result):
@@ -57,14 +76,21 @@ class Cleaning(display.Result):
             [fix for fix in fixes if not fix.question],
             sum(bool(fix.question) for fix in fixes),
         )
-        self._after, self._effects, is_settled = running.run([fix._step for fix in self._fixes], self._before)
+        self._parsed, self._effects, is_settled = running.run(
+            [fix._task for fix in self._fixes], self._before
+        )
+        self._after = running.finished(self._before, self._parsed, self._effects)
         self.data = self._like_the_original(self._after.to_frame())
         notes = [f"Not applied: {fix}. {effect.failure}" for fix, effect in self._pairs if effect.failure]
+        notes += [words for _, _, words in conflicts_in(self._fixes, self._effects)]
+        notes += [effect.remark for effect in self._effects if effect.remark]
         for (fix, _), left in zip(self._pairs, self._unparsed, strict=True):
             if left is not None and len(left):
                 count = display.count(len(left), "value")
                 shown = display.listing([display.quoted(value) for value in left.unique()], _SHOWN)
-                notes.append(f"In {fix.column}, {count} stayed unparsed: {shown}.")
+                notes.append(
+                    f"In {fix.column}, {count} stayed unparsed, so the column is still text: {shown}."
+                )
         notes += ["Some fixes undo one another, so cleaning again would change more."] * (not is_settled)
         self.notes = (
             *notes,
@@ -84,7 +110,7 @@ class Cleaning(display.Result):
                 (later.kind, later.column) == (fix.kind, fix.column) for later in self._fixes[at + 1 :]
             )
             found.append(
-                None if effect.failure or is_tried_again else running.unparsed(fix._step, self._after)
+                None if effect.failure or is_tried_again else running.unparsed(fix._step, self._parsed)
             )
         return found
 
@@ -100,15 +126,7 @@ class Cleaning(display.Result):
         for at, (old, new) in enumerate(
             zip(self._before.columns.values(), self._after.columns.values(), strict=True)
         ):
-            if (
-                new.dtype == object
-                and old.dtype != object
-                and pd.api.types.infer_dtype(new).startswith("mixed")
-            ):
-                frame.isetitem(
-                    at, new.map(str, na_action="ignore").array
-                )  # Arrow holds one type to a column.
-            if frame.dtypes.iloc[at] != old.dtype and not isinstance(new.dtype, pd.CategoricalDtype):
+            if _held(new) != _held(old):
                 schema = schema.set(at, pa.field(schema.names[at], pa.null()))
         return replace(self._original, arrow_schema=schema).like(frame)
 
@@ -188,11 +206,15 @@ class Cleaning(display.Result):
 
     @property
     def problems(self) -> pd.DataFrame:
-        """The fixes that could not be applied, and the cells that could not be parsed."""
-        rows: list[tuple[Any, ...]] = []
+        """The fixes that could not be applied, their conflicts, and the cells that could not be parsed."""
+        rows: list[tuple[Any, ...]] = [
+            (str(fix), one.key.label, row, self._before.columns[one.key].loc[row], words)
+            for fix, one, words in conflicts_in(self._fixes, self._effects)
+            for row in one.rows
+        ]
         for (fix, effect), left in zip(self._pairs, self._unparsed, strict=True):
             rows += [(str(fix), fix.column, None, None, effect.failure)] * bool(effect.failure)
-            message = f"It is not {getattr(fix._step, 'parses', '')} that this fix knows."
+            message = f"It is not {fix._step.parses} that this fix knows."
             rows += [] if left is None else [(str(fix), fix.column, *cell, message) for cell in left.items()]
         frame = pd.DataFrame(rows, columns=["fix", "column", "row", "value", "message"], dtype=object)
         return frame.astype({"row": "Int64"})
@@ -216,7 +238,7 @@ class Cleaning(display.Result):
         """For each column, how far its distribution moved, as `dq.drift` has it, and its `changed` cells."""
         before, after = self._states
         # "12 oz" and 12 mean the same, so both sides are parsed.
-        if parsing := [fix._step for fix in self._fixes if getattr(fix._step, "parses", "")]:
+        if parsing := [fix._task for fix in self._fixes if fix._step.parses]:
             before = state_like(running.run(parsing, self._before)[0].to_frame(), self._options)
         counts = {key: len(reasons) for key, reasons, _, _ in self._log}
         frame = drift(after, before, (None, None), (None, None), ALL)

@@ -3,38 +3,45 @@
 import inspect
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from dqlab import display, errors
 from dqlab.baselines import glitches
 from dqlab.constraints.code import literal
-from dqlab.repair import recipes
+from dqlab.repair import merging, recipes, strays
 from dqlab.repair.cell_steps import CellStep
 from dqlab.repair.fix import Fix
 from dqlab.repair.imputing import Impute
 from dqlab.repair.row_steps import Collapse
-from dqlab.repair.running import MOST_PASSES
+from dqlab.repair.running import MOST_PASSES, Task, in_order
 from dqlab.repair.step import Step
 from dqlab.tables.labels import ColumnKey
 
-_HEAD = """import re
-from collections.abc import Callable, Sequence
-from decimal import Decimal
-from typing import Any
-
-import numpy as np
-import pandas as pd
-"""
-_CLEAN = f"""def clean(data):
-    df = data.reset_index(drop=True)
-    stamps = pd.Series(data.index if isinstance(data.index, pd.DatetimeIndex) else 0, df.index)
-    for _ in range({MOST_PASSES}):  # One fix can bring up work for an earlier one.
-        before, df = df, fix(df.copy(), stamps).infer_objects()
-        if df.equals(before):
-            break
+_IMPORTS = {
+    "contextlib": "import contextlib",
+    "difflib": "import difflib",
+    "numbers.Real": "import numbers",
+    "re": "import re",
+    "Callable|Iterable|Sequence": "from collections.abc import Callable, Iterable, Sequence",
+    "Decimal": "from decimal import Decimal",
+    "Any": "from typing import Any",
+}
+_CLEAN = """def clean(data):
+    given = data.reset_index(drop=True)
+    stamps = pd.Series(data.index if isinstance(data.index, pd.DatetimeIndex) else 0, given.index)
+    df = fix(given.copy(), given, stamps)
+{again}    for at in range(df.shape[1]):
+        df.isetitem(at, storable(given.iloc[:, at], df.iloc[:, at]))
     return df.set_axis(data.index[df.index])
 """
+_AGAIN = f"""    for _ in range({MOST_PASSES - 1}):  # One fix can bring up work for an earlier one.
+        before, df = df, fix(df.copy(), given, stamps, again=True)
+        if df.equals(before):
+            break
+"""
 _LONGEST_LINE = 100
+_RECIPES = vars(glitches) | vars(recipes) | vars(merging) | vars(strays)
 
 
 class _Code(str):
@@ -48,8 +55,10 @@ def _label(label: Any) -> str:
     return literal(label.label if isinstance(label, ColumnKey) else label)
 
 
-def _column(label: Any) -> _Code:
-    return _Code('df.get("index", stamps[df.index])' if label == "index" else f"df[{_label(label)}]")
+def _column(frame: str, label: Any) -> _Code:
+    if label == "index":
+        return _Code(f'{frame}.get("index", stamps[{frame}.index])')
+    return _Code(f"{frame}[{_label(label)}]")
 
 
 def _spelled(value: Any) -> str:
@@ -60,34 +69,62 @@ def _spelled(value: Any) -> str:
     return literal(value)
 
 
-def _lines(step: Step) -> list[str]:
+def _lines(step: Step, df: str) -> list[str]:
+    """Code that applies a step to the frame named `df`."""
     if isinstance(step, CellStep):
-        columns, options = step.call(_column)
-        given = [*map(_spelled, columns), *(f"{name}={_spelled(value)}" for name, value in options.items())]
-        return [f"df[{_label(step.column)}] = {type(step).recipe.__name__}({', '.join(given)})"]
+        values = own = f"{df}[{_label(step.column)}]"
+        for recipe, columns, options in step.calls(partial(_column, df)):
+            given = [*map(_spelled, columns), *(f"{name}={_spelled(held)}" for name, held in options.items())]
+            values = f"{recipe.__name__}({', '.join([values, *given])})"
+        return [f"{own} = typed({own}, {values})"]
     if isinstance(step, Collapse):
+        key = [_column(df, label) for label in step.key]
         return [
-            f"codes, choices = key_codes({list(map(_column, step.key))!r}), {_spelled(step.choices or {})}",
-            "for label in df:",
-            '    df[label] = collapsed(df[label], codes, choices.get(label, "first"))',
-            "df = df[~codes.duplicated()].copy()",
+            f"codes, choices = key_codes({key!r}), {_spelled(step.choices or {})}",
+            f"for label in {df}:",
+            f'    {df}[label] = typed({df}[label], collapsed({df}[label], codes, choices.get(label, "first")))',
+            f"{df} = {df}[~codes.duplicated()].copy()",
         ]
     if isinstance(step, Impute):
         label = _label(step.column)
         terms = ", ".join(f"{name}={literal(value)}" for name, value in step.options.items())
-        frame = "df.infer_objects()" + ".set_axis(stamps[df.index])" * (step.time == "index")
+        frame = f"{df}.set_axis(stamps[{df}.index])" if step.time == "index" else df
+        only = f"given[{label}].{'isna' if step.only == 'gaps' else 'notna'}().loc[{df}.index]"
         return [
             "import dqlab  # The imputers are not plain pandas.",
             f"dq = dqlab.DataQuality({frame}, time={literal(step.time)}, by={literal(step.groups)})",
-            f"df[{label}] = dq.impute([{label}], {terms}).data[{label}].array",
+            f"filled = dq.impute([{label}], {terms}).data[{label}].set_axis({df}.index)",
+            *([f"filled = replaced({df}[{label}], {only}, filled)"] if step.only else []),
+            f"{df}[{label}] = typed({df}[{label}], filled)",
         ]
-    return ["df = df[~codes_of([*(df[label] for label in df), stamps[df.index]]).duplicated()].copy()"]
+    columns = f"[*(values for _, values in {df}.items()), stamps[{df}.index]]"
+    return [f"{df} = {df}[~codes_of({columns}).duplicated()].copy()"]
+
+
+def _independently(task: Task) -> list[str]:
+    step = task.step
+    if step.parses:
+        return _lines(step, "df")
+    lines = [
+        "assumed = given.copy()",
+        *(line for one in task.assumed or () for line in _lines(one, "assumed")),
+    ]
+    lines += ["new = assumed.copy()", *_lines(step, "new")]
+    merging = "df[{0}] = merged(df[{0}], given[{0}], assumed[{0}], new[{0}])"
+    if isinstance(step, CellStep | Impute):
+        return [*lines, merging.format(_label(step.column))]
+    lines.append("df = df[df.index.isin(new.index)].copy()")
+    return (
+        [*lines, "for label in df:", f"    {merging.format('label')}"]
+        if isinstance(step, Collapse)
+        else lines
+    )
 
 
 def _sources(code: str, found: dict[str, str]) -> dict[str, str]:
     """Those of the recipes that some code calls, each after the ones that it calls."""
     for name in re.findall(r"(?<![\w.])([a-z_]+)(?=[(,)])", code):
-        function: Callable[..., Any] | None = (vars(glitches) | vars(recipes)).get(name)
+        function: Callable[..., Any] | None = _RECIPES.get(name)
         if inspect.isfunction(function) and name not in found:
             found[name] = ""
             _sources(source := inspect.getsource(function), found)
@@ -96,11 +133,20 @@ def _sources(code: str, found: dict[str, str]) -> dict[str, str]:
 
 
 def script(fixes: Sequence[Fix]) -> str:
-    lines = []
-    for fix in fixes:
-        if fix.question:
-            lines.append(f"# Left out, as it is a question: {fix}")
-        else:
-            lines += [f"# {display.printable(fix.reason) or fix}", *_lines(fix._step)]
+    lines = [f"# Left out, as it is a question: {fix}" for fix in fixes if fix.question]
+    chosen = [fix for fix in fixes if not fix.question]
+    runs_again = any(fix._assumed is None for fix in chosen)
+    for fix in (chosen[at] for at in in_order([fix._task for fix in chosen])):
+        own = _lines(fix._step, "df") if fix._assumed is None else _independently(fix._task)
+        if runs_again and fix._assumed is not None:
+            own = ["if not again:", *(f"    {line}" for line in own)]
+        lines += [f"# {display.printable(fix.reason) or fix}", *own]
     body = "".join(f"    {line}\n" for line in [*lines, "return df"])
-    return "\n\n".join([_HEAD, *_sources(body, {}).values(), f"def fix(df, stamps):\n{body}", _CLEAN])
+    own_code = [
+        f"def fix(df, given, stamps{', again=False' if runs_again else ''}):\n{body}",
+        _CLEAN.format(again=_AGAIN if runs_again else ""),
+    ]
+    sources = list(_sources("".join(own_code), {}).values())
+    imports = [line for name, line in _IMPORTS.items() if re.search(rf"\b({name})\b", "".join(sources))]
+    head = "\n".join([*imports, "", "import numpy as np", "import pandas as pd", ""])
+    return "\n\n".join([head, *sources, *own_code])

@@ -15,8 +15,8 @@ from dqlab import display, errors
 from dqlab.constraints import arguments, plain
 from dqlab.metrics.table import labels_of
 from dqlab.repair import cell_steps, imputing, row_steps  # noqa: F401
-from dqlab.repair.running import Effect
-from dqlab.repair.slate import objects
+from dqlab.repair.merging import objects
+from dqlab.repair.running import Effect, Task
 from dqlab.repair.step import Step, make
 
 _EXAMPLES = 5
@@ -33,6 +33,11 @@ class Fix:
     question: str = ""
     finding: str = ""
     _effect: Effect = field(default_factory=Effect)
+    _assumed: tuple[Step, ...] | None = None
+
+    @property
+    def _task(self) -> Task:
+        return Task(self._step, self._assumed)
 
     @property
     def kind(self) -> str:
@@ -69,7 +74,7 @@ class Fix:
 
     def replace(self, **changes: Any) -> "Fix":
         """The fix with other arguments. None takes one away. Its count and examples are gone."""
-        step = make(self.kind, self._step.given | changes)
+        step = self._step.edited(changes)
         return self if step == self._step else dataclasses.replace(self, _step=step, _effect=Effect())
 
     def __str__(self) -> str:
@@ -79,7 +84,7 @@ class Fix:
         return f"<{'question' if self.question else 'fix'}: {self}>"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Fix) and (self._step, self.question) == (other._step, other.question)
+        return isinstance(other, Fix) and (self._task, self.question) == (other._task, other.question)
 
     def __hash__(self) -> int:
         return hash((self.kind, self.column))
@@ -108,7 +113,12 @@ def to_plain(fix: Fix) -> dict[str, Any]:
     given = {name: plain.written(value) for name, value in fix._step.given.items()}
     head = {"fix": fix.kind} | {name: given.pop(name) for name in ("column", "by") if name in given}
     words = {name: getattr(fix, name) for name in _WORDS if getattr(fix, name)}
-    return head | words | ({} if math.isnan(fix.confidence) else {"confidence": fix.confidence}) | given
+    held = head | words | ({} if math.isnan(fix.confidence) else {"confidence": fix.confidence}) | given
+    if fix._assumed is not None:
+        held["independent"] = True
+    if fix._assumed:
+        held["assumes"] = [to_plain(Fix(step)) for step in fix._assumed]
+    return held
 
 
 def from_given(given: Mapping[str, Any]) -> Fix:
@@ -117,14 +127,32 @@ def from_given(given: Mapping[str, Any]) -> Fix:
         raise errors.BadValue("A fix starts with its kind, as in 'fix: trim'.")
     question, reason = (arguments.text(given.pop(name, None) or "", name) for name in _WORDS)
     confidence = arguments.share(given.pop("confidence", None), "confidence")
-    return Fix(
-        make(given.pop("fix"), given), reason, math.nan if confidence is None else confidence, question
-    )
+    assumed = _assumed(given.pop("independent", False), given.pop("assumes", []))
+    step = make(given.pop("fix"), given)
+    return Fix(step, reason, math.nan if confidence is None else confidence, question, _assumed=assumed)
+
+
+def _assumed(independent: object, listed: object) -> tuple[Step, ...] | None:
+    if not isinstance(listed, list) or not all(isinstance(one, Mapping | Fix) for one in listed):
+        raise errors.BadValue("assumes must be a list of fixes, in which each starts like '- fix: trim'.")
+    if not arguments.flag(independent, "independent"):
+        if listed:
+            raise errors.BadValue("assumes goes with 'independent: true'.")
+        return None
+    fixes = [one if isinstance(one, Fix) else from_given(one) for one in listed]
+    if any(fix.column is None or fix.question or fix._assumed for fix in fixes):
+        raise errors.BadValue("A fix under assumes changes one column, asks nothing and assumes nothing.")
+    return tuple(fix._step for fix in fixes)
 
 
 def from_plain(held: Mapping[str, Any]) -> Fix:
     # As in a mapping of columns, a value may be called "date" or "time".
     as_pairs = ("mapping", "table", "units", "choices")
-    return from_given(
-        {name: plain.read(value, "columns" * (name in as_pairs)) for name, value in held.items()}
-    )
+    given = {
+        name: plain.read(value, "columns" * (name in as_pairs))
+        for name, value in held.items()
+        if name != "assumes"
+    }
+    if isinstance(listed := held.get("assumes", []), list):
+        listed = [from_plain(one) if isinstance(one, Mapping) else one for one in listed]
+    return from_given(given | {"assumes": listed})

@@ -1,5 +1,6 @@
 """Files of fixes: YAML with a version and a list, for people to edit."""
 
+import dataclasses
 from collections.abc import Iterable
 
 from ruamel.yaml.nodes import Node
@@ -11,7 +12,8 @@ from dqlab.constraints.yaml_text import Document, Fault
 from dqlab.repair.fix import Fix, from_plain, to_plain
 
 _TEXTS = ("question", "reason", "method", "decimal")
-_CELLS = ("values", "mapping", "table")
+_CELLS = ("values", "mapping", "table", "missing", "always")
+_SINCE_VERSION_2 = {"independent", "missing", "only_strays", "only", "exact_decimals", "latest_year"}
 
 
 def _fix(document: Document, node: Node) -> Fix:
@@ -22,8 +24,17 @@ def _fix(document: Document, node: Node) -> Fix:
         raise Fault(node, str(cause)) from None
 
 
-FILE: Listing[Fix] = Listing("fix", "fixes", 1, "- fix: trim", _fix)
+class _FixFile(Listing[Fix]):
+    def _check_version(self, version: object, node: Node) -> None:
+        if str(version) not in ("1", "1.0"):
+            super()._check_version(version, node)
+
+
+FILE = _FixFile("fix", "fixes", 2, "- fix: trim", _fix)
 
 
 def to_yaml(fixes: Iterable[Fix]) -> str:
-    return FILE.to_yaml([to_plain(fix) for fix in fixes])
+    """In the lowest version that can hold them, which more releases can read."""
+    entries = [to_plain(fix) for fix in fixes]
+    version = 2 if any(_SINCE_VERSION_2 & entry.keys() for entry in entries) else 1
+    return dataclasses.replace(FILE, version=version).to_yaml(entries)

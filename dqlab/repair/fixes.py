@@ -8,10 +8,13 @@ import numpy as np
 import pandas as pd
 
 from dqlab import display, errors
+from dqlab.common.files import FileVersions
+from dqlab.constraints import arguments
 from dqlab.repair.cleaning import Cleaning, clean_data
 from dqlab.repair.fix import Fix, from_given
 
 _SHOWN = 100
+_ACCEPTING = "after fixes.accept(position) or fixes.accept(confidence=0.9)"
 
 
 def fixes_in(given: Any) -> tuple[Fix, ...]:
@@ -41,26 +44,51 @@ class Fixes(display.Result):
     [12, 1600]
     """
 
-    __slots__ = ("_fixes", "_remarks")
+    __slots__ = ("_files", "_fixes", "_remarks")
 
     def __init__(self, fixes: Any = ()) -> None:
         self._fixes = fixes_in(fixes)
         self._remarks: tuple[str, ...] = ()
+        self._files = FileVersions()
+
+    def _derived(self, fixes: Iterable[Fix]) -> "Fixes":
+        """It knows which version of a file this one loaded or saved."""
+        derived = Fixes(fixes)
+        derived._files = self._files
+        return derived
 
     @property
     def notes(self) -> tuple[str, ...]:
         """For proposals: what could not be looked at."""
         return self._remarks
 
-    def accept(self, *places: int) -> "Fixes":
-        """With the questions at these positions answered by yes."""
+    def accept(self, *places: int, confidence: float | None = None) -> "Fixes":
+        """Another list, with some questions answered by yes.
+
+        Parameters
+        ----------
+        *places
+            The positions of the questions.
+        confidence
+            Also answers every question whose confidence is at least this, from 0 to 1.
+
+        Examples
+        --------
+        >>> asked = {"fix": "blank", "column": "x", "high": 9, "question": "Too high?", "confidence": 0.9}
+        >>> Fixes([asked]).accept(confidence=0.9)[0].question
+        ''
+        """
         chosen = {self._place(place) for place in places}
-        return Fixes(fix.accept() if at in chosen else fix for at, fix in enumerate(self))
+        if (lowest := arguments.share(confidence, "confidence")) is not None:
+            chosen |= {at for at, fix in enumerate(self) if fix.confidence >= lowest}
+        accepted = self._derived(fix.accept() if at in chosen else fix for at, fix in enumerate(self))
+        accepted._remarks = self._remarks
+        return accepted
 
     def replace(self, place: int, /, **changes: Any) -> "Fixes":
         """With other arguments for the fix at a position."""
         chosen = self._place(place)
-        return Fixes(fix.replace(**changes) if at == chosen else fix for at, fix in enumerate(self))
+        return self._derived(fix.replace(**changes) if at == chosen else fix for at, fix in enumerate(self))
 
     def _place(self, place: Any) -> int:
         if (
@@ -92,14 +120,16 @@ class Fixes(display.Result):
         """Writes `to_yaml()`, whole or not at all."""
         from dqlab.repair import fix_file
 
-        fix_file.FILE.save(self.to_yaml(), path)
+        fix_file.FILE.save(self.to_yaml(), path, self._files)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Fixes":
         """It runs no code, and an error names the line and the cause."""
         from dqlab.repair import fix_file
 
-        return cls(fix_file.FILE.load(path))
+        fixes = cls(fix_file.FILE.load(path, files := FileVersions()))
+        fixes._files = files
+        return fixes
 
     def to_frame(self) -> pd.DataFrame:
         types = {"kind": str, "column": object, "count": int, "confidence": float}
@@ -119,19 +149,19 @@ class Fixes(display.Result):
     def __getitem__(self, place: Any) -> Any:
         """A position gives a fix. A slice, a list of positions or a mask gives those, in their own order."""
         if isinstance(place, slice):
-            return Fixes(self._fixes[place])
+            return self._derived(self._fixes[place])
         if not pd.api.types.is_list_like(place):
             return self._fixes[self._place(place)]
         is_mask = np.asarray(place).dtype == bool and len(place) == len(self)
         chosen = set(map(self._place, np.flatnonzero(place) if is_mask else place))
-        return Fixes(fix for at, fix in enumerate(self) if at in chosen)
+        return self._derived(fix for at, fix in enumerate(self) if at in chosen)
 
     def __add__(self, other: Any) -> "Fixes":
-        return Fixes([*self, *fixes_in(other)])
+        return self._derived([*self, *fixes_in(other)])
 
     def __sub__(self, other: Any) -> "Fixes":
         unwanted = fixes_in(other)
-        return Fixes(fix for fix in self if fix not in unwanted)
+        return self._derived(fix for fix in self if fix not in unwanted)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Fixes) and self._fixes == other._fixes
@@ -154,18 +184,21 @@ class Fixes(display.Result):
             table.loc[:, (table != "").any()].rename_axis("").reset_index().astype(str).map(display.printable)
         )
 
-    def _notes(self) -> list[str]:
-        asked = ["A question is applied only after fixes.accept(position)."] * any(
-            fix.question for fix in self
-        )
+    def _notes(self, accepting: str = _ACCEPTING) -> list[str]:
+        asked = [f"A question is applied only {accepting}."] if any(fix.question for fix in self) else []
         return [*self._remarks, *asked, *[f"The first {_SHOWN} are shown."] * (len(self) > _SHOWN)]
 
     def __repr__(self) -> str:
+        return self._text()
+
+    def _text(self, accepting: str = _ACCEPTING) -> str:
         lines = []
         for at, fix in enumerate(self._fixes[:_SHOWN]):
             lines.append(
                 f"{at:>3}{'?' if fix.question else ' '} {fix}"
                 + f" ({fix.count:,}): {_example(fix)}" * bool(fix.count)
             )
-            lines += [f"     {fix.question}"] * bool(fix.question)
-        return "\n".join(map(display.printable, [self._heading(), *lines, *self._notes()]))
+            if fix.question:
+                sureness = f" (confidence {fix.confidence:g})" if fix.confidence >= 0 else ""
+                lines.append(f"     {fix.question}{sureness}")
+        return "\n".join(map(display.printable, [self._heading(), *lines, *self._notes(accepting)]))

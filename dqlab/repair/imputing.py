@@ -12,6 +12,7 @@ from dqlab.imputation.case import Terms
 from dqlab.imputation.pacing import Pace
 from dqlab.imputation.result import impute
 from dqlab.metrics.users import revive
+from dqlab.repair.recipes import replaced
 from dqlab.repair.slate import Slate
 from dqlab.repair.step import Edit, Step
 from dqlab.state.options import Options
@@ -24,7 +25,10 @@ _OF_ONE_COLUMN = ("linear", "median")
 
 @dataclass(frozen=True)
 class Impute(Step):
-    """`max_gap` is fixed, as a limit that went by the values known would let a second run fill more."""
+    """`max_gap` is fixed, as a limit that went by the values known would let a second run fill more.
+
+    `only` limits it to the cells that came missing ("gaps"), or to those that came with a value ("blanked").
+    """
 
     kind = "impute"
     column: Any = argument(arguments.label)
@@ -32,6 +36,7 @@ class Impute(Step):
     time: Any = argument(arguments.label, None)
     groups: list[Any] | None = argument(arguments.labels, None)
     max_gap: int | None = argument(arguments.amount, None)
+    only: str | None = argument(arguments.choice("gaps", "blanked"), None)
 
     def __post_init__(self) -> None:
         if self.method not in (methods.AUTO, methods.LOOKUP, *methods.DEFINED):
@@ -49,9 +54,10 @@ class Impute(Step):
         }
 
     def sentence(self) -> str:
-        return f"Fill {self.column} by {self.method}" + f", in gaps of up to {self.max_gap}" * bool(
-            self.max_gap
+        subject = (
+            f"Estimate the wrong cells of {self.column}" if self.only == "blanked" else f"Fill {self.column}"
         )
+        return f"{subject} by {self.method}" + (f", in gaps of up to {self.max_gap}" if self.max_gap else "")
 
     def edit(self, slate: Slate) -> Edit:
         key, given = slate.key(self.column), self.options
@@ -66,7 +72,10 @@ class Impute(Step):
         )
         if result.quality["method"].isna().all():
             raise errors.BadValue(" ".join(result.notes))
-        return {key: result.data.iloc[:, list(slate.columns).index(key)].set_axis(slate.rows)}, None
+        filled = result.data.iloc[:, list(slate.columns).index(key)].set_axis(slate.rows)
+        if self.only:
+            filled = replaced(slate.columns[key], slate.given(key).isna() == (self.only == "gaps"), filled)
+        return {key: filled}, None
 
     def _needed(self, slate: Slate, key: ColumnKey) -> Slate:
         order = [as_key(label) for label in (self.time, *(self.groups or ())) if label is not None]

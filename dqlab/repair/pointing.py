@@ -14,9 +14,10 @@ from dqlab.findings.finding import ERROR, WARNING, Cells, Finding, Findings
 from dqlab.findings.survey import survey
 from dqlab.repair import proposing
 from dqlab.repair.fix import Fix
+from dqlab.repair.merging import objects
 from dqlab.repair.proposing import rows
-from dqlab.repair.proposing.bench import Bench
-from dqlab.repair.slate import Slate, objects
+from dqlab.repair.proposing.bench import Bench, is_presumed
+from dqlab.repair.slate import Slate
 from dqlab.state.state import State
 from dqlab.tables.labels import ColumnKey, as_key
 
@@ -78,8 +79,8 @@ def _with_cells(state: State) -> Findings:
 def _cells(slate: Slate, bench: Bench, fixes: list[Fix]) -> Cells:
     """What only the user can decide has no expected value."""
     parts = [
-        pd.Series(objects(new) if not fix.question else None, new.index, dtype=object)
-        for fix in sorted(fixes, key=lambda fix: bool(fix.question))
+        pd.Series(objects(new) if is_presumed(fix) else None, new.index, dtype=object)
+        for fix in sorted(fixes, key=lambda fix: not is_presumed(fix))
         for _, _, new in fix._effect.cells
     ]
     expected = pd.concat(parts)

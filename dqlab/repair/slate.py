@@ -1,18 +1,13 @@
 """The columns as fixes work on them. Each is indexed by the rows' positions in the original."""
 
-import contextlib
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from dqlab import errors
 from dqlab.tables.labels import INDEX, ColumnKey, as_key, keys_of
-
-_MISFITS = (TypeError, ValueError, OverflowError, pa.ArrowException)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +40,12 @@ class Slate:
             return self.stamps[0]
         return self.columns[self.key(label)]
 
-    def with_values(self, key: ColumnKey, values: pd.Series) -> tuple["Slate", pd.Index]:
-        """Also gives the rows that changed."""
-        old = self.columns[key]
-        if not (changed := differs(old, values)).any():
-            return self, self.rows[:0]
-        return replace(self, columns=self.columns | {key: _typed(old, changed, values)}), self.rows[changed]
+    def with_column(self, key: ColumnKey, values: pd.Series) -> "Slate":
+        return self if values is self.columns[key] else replace(self, columns=self.columns | {key: values})
+
+    def given(self, key: ColumnKey) -> pd.Series:
+        """A column before any fix, in the rows that are left."""
+        return self.source.iloc[self.rows, list(self.columns).index(key)].set_axis(self.rows)
 
     def without(self, is_dropped: np.ndarray) -> "Slate":
         if not is_dropped.any():
@@ -74,54 +69,3 @@ class Slate:
         frame.index = self.source.index if is_whole else self.source.index[self.rows]
         frame.attrs = dict(self.source.attrs)
         return frame
-
-
-def objects(values: pd.Series) -> np.ndarray:
-    """With None for every missing value."""
-    return np.where(values.isna(), np.array(None), values.to_numpy(object))
-
-
-def differs(old: pd.Series, new: pd.Series) -> np.ndarray:
-    a, b = objects(old), objects(new)
-    try:
-        return np.asarray(a != b, dtype=bool)
-    except ValueError:  # Arrays in cells.
-        return np.array([x is not y and repr(x) != repr(y) for x, y in zip(a, b, strict=True)], dtype=bool)
-
-
-def _typed(old: pd.Series, changed: np.ndarray, values: pd.Series) -> pd.Series:
-    """In the old dtype if that can hold the new values exactly. Blanked NumPy integers become pandas' own."""
-    new = pd.Series(objects(values[changed]), dtype=object)
-    merged = pd.Series(np.where(changed, objects(values), old.to_numpy(object)), old.index, dtype=object)
-    was_parsed = _has_text(old[changed]) and new.notna().any() and not _has_text(new)
-    if not was_parsed and isinstance(old.dtype, pd.CategoricalDtype):
-        gone = old[changed].dropna().unique()
-        wider = old.cat.add_categories(
-            pd.Index(new.dropna().unique().tolist()).difference(old.cat.categories)
-        )
-        wider[changed] = new.tolist()
-        return wider.cat.remove_categories([value for value in gone if not (wider == value).any()])
-    if not was_parsed and old.dtype == object:
-        return merged
-    if not was_parsed and (fitted := _fitted(old, changed, new)) is not None:
-        return fitted
-    inferred = pd.Series(objects(merged), old.index, dtype=object)
-    kind = pd.api.types.infer_dtype(inferred)
-    if kind in ("floating", "mixed-integer-float") or (kind == "integer" and inferred.hasnans):
-        return inferred.astype(float)
-    return inferred.infer_objects()
-
-
-def _has_text(values: Sequence[Any]) -> bool:
-    return any(isinstance(value, str) for value in values)
-
-
-def _fitted(old: pd.Series, changed: np.ndarray, new: pd.Series) -> pd.Series | None:
-    with contextlib.suppress(*_MISFITS):
-        needs_blanks = isinstance(old.dtype, np.dtype) and old.dtype.kind in "iub" and new.isna().any()
-        fitted = old.convert_dtypes() if needs_blanks else old.copy()
-        typed = pd.Series(new.tolist(), dtype=fitted.dtype)
-        if old.dtype.kind == "f" or not differs(typed, new).any():
-            fitted[changed] = typed.array
-            return fitted
-    return None

@@ -20,6 +20,8 @@ Edit = tuple[dict[ColumnKey, pd.Series], np.ndarray | None]
 @dataclass(frozen=True)
 class Step(WithArguments):
     kind: ClassVar[str]
+    # What a step that parses text makes of it, as in "a number".
+    parses: ClassVar[str] = ""
 
     def __init_subclass__(cls) -> None:
         if "kind" in vars(cls):
@@ -30,6 +32,25 @@ class Step(WithArguments):
 
     def edit(self, slate: Slate) -> Edit:
         raise NotImplementedError
+
+    def remark(self, after: Slate) -> str:
+        """What it has left alone on purpose."""
+        return ""
+
+    def edited(self, changes: Mapping[str, Any]) -> "Step":
+        return make(self.kind, self.given | dict(changes))
+
+    @property
+    def labels(self) -> list[Any]:
+        """The columns that it names."""
+        held = self.parameters
+        single = [held[name] for name in ("column", "by", "time") if held.get(name) is not None]
+        return [*single, *(label for name in ("groups", "key", "choices") for label in held.get(name) or ())]
+
+    @property
+    def is_row_local(self) -> bool:
+        """Whether what it does to a row depends on no other row."""
+        return False
 
 
 def make(kind: Any, given: Mapping[str, Any]) -> Step:

@@ -31,6 +31,8 @@ def test_from_a_finding_to_the_cleaned_frame(notebook):
     expect(fix).to_be_in_viewport()
 
     explorer.get_by_label("Parse size as numbers").uncheck()
+    explorer.get_by_label("Questions with a confidence of at least").select_option("0.8")
+    press(explorer, "Tick 1 question")
     press(fix, "Edit")
     fix.locator(".dq-entry", has_text="Montgomxry").get_by_label("Becomes").fill("Mobile")
     press(fix.locator(".dq-entry", has_text="Birminghxm"), "Drop")

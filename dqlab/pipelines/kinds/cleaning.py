@@ -3,6 +3,8 @@
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,11 +17,14 @@ from dqlab.pipelines import values
 from dqlab.pipelines.kinds.base import MEMORY_MB, Effect, Reasons, WholeOrBatch, between, spans
 from dqlab.repair import fix, running
 from dqlab.repair.fixes import Fixes, fixes_in
-from dqlab.repair.slate import Slate, differs, objects
+from dqlab.repair.merging import differs, fits_a_float, objects
+from dqlab.repair.slate import Slate
+from dqlab.repair.step import Step
 from dqlab.tables.hashing import hash_rows
 
-_OF_ONE_ROW = ("trim", "blank", "clip", "map", "correct", "parse_number", "parse_date")
 _DEDUPE = "drop_duplicates"
+# Sets the count of a conflict apart from those of columns.
+_CONFLICT = "\0"
 
 
 class Patch(NamedTuple):
@@ -28,12 +33,16 @@ class Patch(NamedTuple):
     columns: dict[str, pa.Array]
     dropped: np.ndarray
     unfit: dict[str, np.ndarray]
+    conflicts: dict[str, np.ndarray]
 
     def part(self, start: int, end: int) -> "Patch":
         # A slice would take the whole column along to a worker.
         columns = {name: own.take(np.arange(start, end)) for name, own in self.columns.items()}
-        unfit = {name: between(rows, start, end) for name, rows in self.unfit.items()}
-        return Patch(columns, between(self.dropped, start, end), unfit)
+        unfit, conflicts = (
+            {name: between(np.sort(rows), start, end) for name, rows in own.items()}
+            for own in (self.unfit, self.conflicts)
+        )
+        return Patch(columns, between(self.dropped, start, end), unfit, conflicts)
 
 
 class Clean(WholeOrBatch):
@@ -51,34 +60,39 @@ class Clean(WholeOrBatch):
         if isinstance(fixes, list):
             fixes = [fix.from_plain(one) if isinstance(one, Mapping) else one for one in fixes]
         self.all = fixes_in(Fixes.load(fixes) if isinstance(fixes, str | os.PathLike) else fixes)
-        self.fixes = [fix.Fix(one._step) for one in self.all if not one.question]
+        self.fixes = [_bare(one) for one in self.all if not one.question]
         for one in self.fixes:
             refuse_a_race(one.parameters.get("method"))
         super().__init__({"fixes": list(self.all)}, wiring)
         self.limit(per_batch, memory_mb)
-        wide = {one.kind for one in self.fixes} - {*_OF_ONE_ROW}
-        self.surveys, self.only_hashes = bool(wide) and not per_batch, wide == {_DEDUPE} and not per_batch
+        wide = [one for one in self.fixes if not all(step.is_row_local for step in _steps(one))]
+        self.surveys = bool(wide) and not per_batch
+        self.only_hashes = self.surveys and _can_hash(wide)
 
     def arguments(self) -> dict[str, Any]:
-        return self.given | {"fixes": [fix.to_plain(fix.Fix(f._step, question=f.question)) for f in self.all]}
+        return self.given | {"fixes": [fix.to_plain(_bare(one)) for one in self.all]}
 
     def fit(self, schema: pa.Schema) -> pa.Schema:
-        used = [name for one in self.fixes for name in _columns(one)]
+        used = [name for one in self.fixes for step in _steps(one) for name in step.labels]
         values.need(schema, used)
         if self.only_hashes:
+            self.hashed = next(one for one in self.fixes if one.kind == _DEDUPE)._assumed
             self.fixes = [one for one in self.fixes if one.kind != _DEDUPE]
         is_of_rows = any(one.column is None for one in self.fixes)
         self.used = [name for name in schema.names if is_of_rows or name in used]
         self.types = {name: schema.field(name).type for name in self.used}
-        for one in self.fixes:
+        for one in (self.fixes[at] for at in running.in_order([one._task for one in self.fixes])):
             for name in self.used if one.column is None else [one.column]:
                 self.types[name] = _type_after(one, name, self.types[name])
         return pa.schema((field.name, self.types.get(field.name, field.type)) for field in schema)
 
-    def _patch(self, data: Any) -> Patch:
+    def _slate(self, data: Any) -> Slate:
         columns = {name: values.column(data, name) for name in self.used}
-        before = Slate.of(pa.table(columns).to_pandas(types_mapper=pd.ArrowDtype))
-        after, effects, _ = running.run([one._step for one in self.fixes], before)
+        return Slate.of(pa.table(columns).to_pandas(types_mapper=pd.ArrowDtype))
+
+    def _patch(self, data: Any) -> Patch:
+        columns, before = {name: values.column(data, name) for name in self.used}, self._slate(data)
+        after, effects, _ = running.run([one._task for one in self.fixes], before)
         for one, effect in zip(self.fixes, effects, strict=True):
             # An imputer that finds nothing to go by leaves its gaps, which a rule can then judge.
             if effect.failure and one.kind != "impute":
@@ -90,15 +104,28 @@ class Clean(WholeOrBatch):
                 cells[rows] = objects(new)
                 columns[name], unfit[name] = _typed(cells, values.decoded(self.types[name]))
         typed = {name: own.cast(self.types[name]) for name, own in columns.items()}
-        return Patch(typed, np.setdiff1d(before.rows, rows), unfit)
+        conflicts = {
+            f"“{self.fixes[own.rival]}” and “{one}”": own.rows.to_numpy()
+            for one, effect in zip(self.fixes, effects, strict=True)
+            for own in effect.conflicts
+        }
+        return Patch(typed, np.setdiff1d(before.rows, rows), unfit, conflicts)
 
     def look(self, batch: pa.RecordBatch) -> pa.Table:
         if not self.only_hashes:
             return pa.table(batch.select(self.used))
         patch = self._patch(batch)
-        table = Sheet.of(values.with_columns(batch, patch.columns)).table
+        table = Sheet.of(values.with_columns(batch, self._compared(batch, patch))).table
         is_unfit = np.isin(np.arange(batch.num_rows), np.concatenate([[], *patch.unfit.values()]))
         return pa.table({"row": pa.array(hash_rows(table, table.keys).view(np.int64), mask=is_unfit)})
+
+    def _compared(self, batch: pa.RecordBatch, patch: Patch) -> dict[str, pa.Array]:
+        """The columns that drop_duplicates sees changed: by the other fixes, or by those that it assumes."""
+        if self.hashed is None:
+            return patch.columns
+        assumed = running.Copies(self._slate(batch)).after(self.hashed)
+        changed = {step.labels[0] for step in self.hashed}
+        return {name: _typed(objects(assumed.read(name)), pa.large_string())[0] for name in changed}
 
     def learn(self, seen: pa.Table, sizes: list[int]) -> list[Any]:
         if not self.only_hashes:
@@ -118,10 +145,17 @@ class Clean(WholeOrBatch):
         for name in patch.unfit:
             old, new = (own.to_pandas() for own in (values.column(batch, name), patch.columns[name]))
             counts[name] = int((differs(old, new) & stays).sum())
+        counts |= {f"{_CONFLICT}{pair}": len(rows) for pair, rows in patch.conflicts.items()}
         return Effect.sifted(values.with_columns(batch, patch.columns), reasons, is_dropped, counts)
 
     def report(self, counts: Counter[str]) -> dict[str, Any]:
-        notes = [f"Changed {display.count(n, 'cell')} of {name}." for name, n in sorted(counts.items()) if n]
+        notes = [
+            f"{name.removeprefix(_CONFLICT)} conflict in {display.count(n, 'cell')}."
+            if name.startswith(_CONFLICT)
+            else f"Changed {display.count(n, 'cell')} of {name}."
+            for name, n in sorted(counts.items())
+            if n
+        ]
         if asked := sum(bool(one.question) for one in self.all):
             notes.append(f"{display.count(asked, 'question')} went unanswered, and unapplied.")
         return {"notes": [*super().report(counts)["notes"], *notes]}
@@ -135,10 +169,23 @@ def refuse_a_race(method: Any) -> None:
         )
 
 
-def _columns(one: fix.Fix) -> Sequence[Any]:
-    held = one.parameters
-    single = [held[name] for name in ("column", "by", "time") if held.get(name) is not None]
-    return [*single, *(label for name in ("groups", "key", "choices") for label in held.get(name) or ())]
+def _bare(one: fix.Fix) -> fix.Fix:
+    """Without its reason and examples, which do not bear on the output."""
+    return fix.Fix(one._step, question=one.question, _assumed=one._assumed)
+
+
+def _steps(one: fix.Fix) -> list[Step]:
+    return [*(one._assumed or ()), one._step]
+
+
+def _can_hash(wide: Sequence[fix.Fix]) -> bool:
+    """Whether all that compares rows is one way of dropping duplicates, for which a hash of each will do."""
+    first = wide[0]
+    return (
+        first.kind == _DEDUPE
+        and all(one == first for one in wide)
+        and all(step.is_row_local for step in first._assumed or ())
+    )
 
 
 def _type_after(one: fix.Fix, name: str, dtype: pa.DataType) -> pa.DataType:
@@ -146,7 +193,9 @@ def _type_after(one: fix.Fix, name: str, dtype: pa.DataType) -> pa.DataType:
     held, plain = one.parameters, values.decoded(dtype)
     is_open = values.is_text(plain) or pa.types.is_null(plain)
     if one.kind == "parse_number" and is_open:
-        return pa.float64()
+        if (decimals := held["exact_decimals"]) is None:
+            return pa.float64()
+        return pa.decimal128(38, decimals) if decimals else pa.int64()
     if one.kind == "parse_date" and is_open:
         return pa.timestamp("us", "UTC" if "%z" in held["formats"][0] else None)
     new = [*held.get("mapping", {}).values(), *[held.get("low"), held.get("high")] * (one.kind == "clip")]
@@ -161,7 +210,33 @@ def _typed(cells: np.ndarray, dtype: pa.DataType) -> tuple[pa.Array, np.ndarray]
     """Also gives the positions of the cells that the type cannot hold, which become missing."""
     if values.is_text(dtype):
         return pa.array([cell if cell is None else str(cell) for cell in cells], dtype), np.zeros(0, int)
-    is_unfit = np.fromiter((isinstance(cell, str) for cell in cells), bool, len(cells))
+    is_unfit = np.fromiter((cell is not None and not _fits(cell, dtype) for cell in cells), bool, len(cells))
     cells[is_unfit] = None
-    typed = pa.array(cells, dtype if dtype == pa.uint64() else None, from_pandas=True)
-    return typed.cast(dtype, safe=not pa.types.is_floating(dtype)), np.flatnonzero(is_unfit)
+    if pa.types.is_decimal(dtype):
+        typed = pa.array([cell if cell is None else Decimal(str(cell)) for cell in cells], dtype)
+    elif pa.types.is_floating(dtype):
+        typed = pa.array(cells.astype(float), from_pandas=True).cast(dtype, safe=False)
+    elif pa.types.is_integer(dtype):
+        typed = pa.array([cell if cell is None else int(cell) for cell in cells], dtype)
+    else:
+        typed = pa.array(cells, from_pandas=True).cast(dtype)
+    return typed, np.flatnonzero(is_unfit)
+
+
+def _fits(cell: object, dtype: pa.DataType) -> bool:
+    """A number fits if it keeps every digit."""
+    if isinstance(cell, str) or not isinstance(cell, int | float | Decimal):
+        return not isinstance(cell, str)
+    if pa.types.is_floating(dtype):
+        return isinstance(cell, float) or fits_a_float(cell)
+    if pa.types.is_integer(dtype):
+        limits = np.iinfo(dtype.to_pandas_dtype())
+        return limits.min <= cell <= limits.max and not cell % 1
+    if pa.types.is_decimal(dtype):
+        own = Decimal(str(cell))
+        return (
+            own.is_finite()
+            and own.adjusted() < dtype.precision - dtype.scale
+            and round(Fraction(own), dtype.scale) == own
+        )
+    return True

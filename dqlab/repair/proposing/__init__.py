@@ -1,7 +1,6 @@
 """Proposing fixes. Each proposer sees the columns as the earlier fixes leave them."""
 
 import copy
-import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -9,11 +8,20 @@ import numpy as np
 
 from dqlab import errors
 from dqlab.constraints.rulebook import book_of
-from dqlab.repair import running
 from dqlab.repair.fixes import Fixes
-from dqlab.repair.proposing import amounts, dates, dependencies, loners, rows, series, spellings, text, values
+from dqlab.repair.proposing import (
+    amounts,
+    asking,
+    dates,
+    dependencies,
+    loners,
+    rows,
+    series,
+    spellings,
+    text,
+    values,
+)
 from dqlab.repair.proposing.bench import Bench
-from dqlab.repair.slate import Slate
 from dqlab.state.state import State
 
 _MOST_ROUNDS = 3
@@ -47,7 +55,6 @@ def examined(state: State) -> Bench:
         _each(bench, "Spellings", spellings.near_spellings, search)
         if bench.slate is before:
             break
-        bench.slate = running.run([fix._step for fix in bench.fixes if not fix.question], bench.slate)[0]
     _each(bench, "Dependencies", loners.loners, search)
     _each(bench, "Dates", dates.dates)
     _each(bench, "Numbers", amounts.amounts)
@@ -66,12 +73,6 @@ def suggest_fixes(state: State) -> Fixes:
         _attempt(bench, "Accepted ranges", values.outside_the_rules, book_of(state).accepted)
         _attempt(bench, "Duplicates", rows.duplicates, found)
         _attempt(bench, "Gaps", series.fillings, found)
-    # The counts are those of a real run, in which a fix may get a second turn.
-    sure = [fix for fix in bench.fixes if not fix.question]
-    effects = iter(running.run([fix._step for fix in sure], Slate.of(bench.slate.source))[1])
-    counted = [
-        fix if fix.question else dataclasses.replace(fix, _effect=next(effects)) for fix in bench.fixes
-    ]
-    fixes = Fixes(fix for fix in counted if fix.count)
+    fixes = Fixes(asking.offered(bench))
     fixes._remarks = tuple(dict.fromkeys([*state.schema.problems.values(), *bench.notes]))
     return fixes

@@ -19,6 +19,12 @@ from dqlab.tables.labels import INDEX, ColumnKey
 
 _CODED = (kinds.TEXT, kinds.CATEGORY, kinds.MIXED, kinds.NUMBER, kinds.BOOLEAN)
 _FEWEST_ALIKE, _MOSTLY = 3, 0.6
+LIKELY = 0.9
+
+
+def is_presumed(fix: Fix) -> bool:
+    """Whether the search goes on as if the fix were right."""
+    return not fix.question or fix.confidence >= LIKELY
 
 
 class Coded(NamedTuple):
@@ -85,7 +91,10 @@ class Bench:
     def propose(
         self, kind: str, reason: str, confidence: float, finding: str, question: str = "", **given: Any
     ) -> bool:
-        """Later proposers see its result, unless it is a question. One that changes nothing is left out."""
+        """Later proposers see its result, if it is presumed right. One that changes nothing is left out.
+
+        `question` says what is in doubt. With none, `asking` still asks about all but changes of form.
+        """
         step, effect = make(kind, given), running.Effect()
         after = running.applied(step, self.slate, effect)
         if effect.failure:
@@ -94,7 +103,7 @@ class Bench:
         fix = Fix(step, reason, float(confidence), question, finding, effect)
         if effect.count and not (question and fix in self.fixes):
             self.fixes.append(fix)
-            self.slate = self.slate if question else after
+            self.slate = after if is_presumed(fix) else self.slate
         return bool(effect.count)
 
     def unexplained(self, suspects: np.ndarray, apart_from: Sequence[ColumnKey]) -> np.ndarray:

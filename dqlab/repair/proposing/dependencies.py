@@ -15,6 +15,7 @@ _SCREENED_ROWS, _SCREENED_PAIRS, _FEWEST_PAIRS, _AGREE = 50_000, 2000, 15, 0.8
 _MOST_CAUSES, _MOST_FIXES, _MOST_KEYS = 12, 3, 2000
 # For a dependency to be tight: the share of rows that are outvoted, and of those that stand in real blocks.
 _MOST_BROKEN, _MOST_IN_BLOCKS, _MOST_FILLED = 0.08, 0.25, 0.2
+_IN_RANGES, _FEWEST_SLIPS = 0.7, 3
 _FINDING = "broken_dependency"
 
 
@@ -73,6 +74,27 @@ class Votes:
         size = self.size[self.group]
         is_few = (self.count <= 0.1 * size) | ((self.count <= 2) & (self.count <= 0.25 * size))
         return self.is_outvoted & is_few & (self.won[self.group] >= 0.6 * size)
+
+    @cached_property
+    def is_uninformed(self) -> np.ndarray:
+        """Groups that hold most rows, or that only vote for what a mostly constant column has anyway."""
+        counts = self.effect.counts
+        is_default = (self.winner == counts.argmax()) & (counts.max() >= _AGREE * counts.sum())
+        return is_default | (2 * self.size > self.size.sum())
+
+    @cached_property
+    def is_on_a_border(self) -> np.ndarray:
+        """Where ranges of a number give the effect, as days give months, the next range may reach in."""
+        if self.cause.values.dtype.kind not in "iuf":
+            return np.zeros(len(self.count), dtype=bool)
+        order = np.argsort(self.cause.values.to_numpy(float))
+        winners = self.winner[order]
+        before, after = np.empty_like(winners), np.empty_like(winners)
+        before[order], after[order] = np.append(-1, winners[:-1]), np.append(winners[1:], -1)
+        has_ranges = np.mean(winners[1:] == winners[:-1]) >= _IN_RANGES
+        is_ordered = np.sum(winners[1:] != winners[:-1]) <= 2 * self.wins.sum()
+        is_next = (self.value == before[self.group]) | (self.value == after[self.group])
+        return is_next & has_ranges & is_ordered
 
     @cached_property
     def is_tight(self) -> bool:
@@ -147,7 +169,8 @@ class Search:
             return votes.of_rows(votes.count < 0)
         found = votes.of_rows(votes.is_misspelled)
         if votes.is_tight:
-            found |= votes.of_rows(votes.is_stray) & ~self._are_strangers(cause)
+            is_stray = votes.is_stray & ~votes.is_uninformed[votes.group] & ~votes.is_on_a_border
+            found |= votes.of_rows(is_stray) & ~self._are_strangers(cause)
         for other in (self.votes(other, effect) for other in self.causes[effect] if other != cause):
             if (
                 other.broken <= votes.broken + 0.01 and other.is_telling
@@ -182,7 +205,11 @@ class Search:
         votes = self.votes(cause, effect)
         is_missing = votes.effect.codes < 0
         is_usable = 0 < is_missing.mean() <= _MOST_FILLED and votes.is_telling and votes.is_tight
-        return is_missing & np.append(votes.is_clear, False)[votes.cause.codes] & is_usable
+        return (
+            is_missing
+            & np.append(votes.is_clear & ~votes.is_uninformed, False)[votes.cause.codes]
+            & is_usable
+        )
 
     def propose(self, effect: ColumnKey) -> bool:
         """By the cause that settles the most cells."""
@@ -212,7 +239,9 @@ class Search:
             np.bincount(groups[votes.of_rows(votes.is_outvoted) & ~suspects], minlength=len(votes.won)) > 0
         )
         # Groups with no fault today are listed too, for the batches to come.
-        is_listed = is_needed | (votes.won >= 3) & (np.sum(votes.won >= 3) <= _MOST_KEYS)
+        is_first = not any(fix.kind == "correct" and fix.column == label_of(effect) for fix in bench.fixes)
+        is_sound = (votes.won >= 3) & ~votes.is_uninformed
+        is_listed = is_needed | is_sound & (is_first and np.sum(is_sound) <= _MOST_KEYS)
         listed = np.flatnonzero(is_listed & ~has_real_exception)
         table = dict(
             zip(votes.cause.values[listed].tolist(), values[votes.winner[listed]].tolist(), strict=True)
@@ -221,9 +250,18 @@ class Search:
         reason += ", and these cells are outvoted" + " or missing" * bool(blanks.any()) + "."
         # A price or a measurement has real exceptions, such as a discount.
         question = f"Must each {cause} always have the same {effect}?" * _has_fractions(votes.effect)
+        confidence = 0.6 if question else _confidence(votes, suspects)
         return bool(table) and bench.propose(
-            "correct", reason, 0.6 if question else round(0.97 - votes.broken, 2), _FINDING, question, **given
+            "correct", reason, confidence, _FINDING, question, only_strays=True, **given
         )
+
+
+def _confidence(votes: Votes, suspects: np.ndarray) -> float:
+    """A valid value that is outvoted may be a real exception. Misspellings of the winner seldom are."""
+    slips = votes.of_rows(votes.is_misspelled) & suspects
+    if not slips.any() or slips.sum() < _AGREE * suspects.sum():
+        return 0.7
+    return 0.95 if len(np.unique(votes.effect.codes[slips])) >= _FEWEST_SLIPS else 0.9
 
 
 def outvoted(_bench: Bench, search: Search) -> None:

@@ -47,7 +47,7 @@ def duplicates(bench: Bench, series: Series | None) -> None:
         bench.propose(
             "drop_duplicates",
             "Each equals an earlier row.",
-            0.95 if is_sure else 0.5,
+            0.95 if bench.options.key else 0.8 if is_sure else 0.5,
             "duplicate_rows",
             question,
         )

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from dqlab import display
 from dqlab.baselines import glitches
@@ -74,21 +73,17 @@ def glitches_in(bench: Bench, key: ColumnKey, series: Series) -> None:
 def fillings(bench: Bench, series: Series | None) -> None:
     """Outside a series, a value is often missing for a reason. There only blanked columns are offered."""
     blanked = {fix.column for fix in bench.fixes if fix.kind.startswith("blank")}
+    given = {"method": "linear", "max_gap": _LONGEST_GAP, **series.given} if series else {"method": "median"}
     for key in measured(bench, series):
-        missing = pd.isna(bench.slate.columns[key]).mean()
-        if 0 < missing <= _MOST_MISSING and (series or label_of(key) in blanked):
-            given = (
-                {"method": "linear", "max_gap": _LONGEST_GAP, **series.given}
-                if series
-                else {"method": "median"}
-            )
-            reason = f"{key} is {display.percent(missing)} missing. compare_imputers may find a better way."
-            bench.propose(
-                "impute",
-                reason,
-                0.5,
-                "",
-                f"Should the gaps in {key} be filled with estimates?",
-                column=key,
-                **given,
-            )
+        is_missing, came_missing = bench.slate.columns[key].isna(), bench.slate.given(key).isna()
+        if not (0 < is_missing.mean() <= _MOST_MISSING and (series or label_of(key) in blanked)):
+            continue
+        reason = (
+            f"{key} is {display.percent(is_missing.mean())} missing. compare_imputers may find a better way."
+        )
+        if came_missing.any():
+            question = f"Should the gaps in {key} be filled with estimates?"
+            bench.propose("impute", reason, 0.5, "", question, column=key, only="gaps", **given)
+        if (is_missing & ~came_missing).any():
+            question = f"Should estimates replace the cells of {key} that other fixes would blank?"
+            bench.propose("impute", reason, 0.5, "", question, column=key, only="blanked", **given)

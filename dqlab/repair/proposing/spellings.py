@@ -126,7 +126,9 @@ def near_spellings(bench: Bench, key: ColumnKey, search: Search) -> None:
     recurring = {w: sure.pop(w) for w in sorted(_may_be_real(sure, words))}
     reason = "Each is rare, and a few letters from one value that is far more frequent."
     if sure:
-        bench.propose("map", reason, 0.9 if is_closed else 0.8, "near_spellings", column=key, mapping=sure)
+        # One near spelling may be a word, as Slovenia is beside Slovakia. Several in a closed set are slips.
+        confidence = 0.9 if is_closed and len(sure) >= _SCATTERED else 0.8
+        bench.propose("map", reason, confidence, "near_spellings", column=key, mapping=sure)
     if recurring:
         question = f"These spellings of {key} recur. Are they slips, and not values of their own?"
         bench.propose("map", reason, 0.6, "near_spellings", question, column=key, mapping=recurring)

@@ -5,10 +5,11 @@ from collections import defaultdict
 
 from dqlab import display
 from dqlab.findings.survey import wrong_values
+from dqlab.repair.proposing import markers
 from dqlab.repair.proposing.bench import Bench
 from dqlab.tables.labels import ColumnKey
 
-_SHORTEST_WORD = 3
+_SHORTEST_WORD, _PROBED = 3, 200
 _AMOUNT = re.compile(r"[\d.,]+ ?[^\W\d]+\.?( |$)")
 
 
@@ -27,10 +28,17 @@ def placeholders(bench: Bench, key: ColumnKey) -> None:
 
 
 def blank_words(bench: Bench, key: ColumnKey, words: list[str]) -> None:
-    if words:
-        named = display.listing([display.quoted(word) if word else "blank text" for word in words])
-        reason = f"In {key}, {named} {'stands' if len(words) == 1 else 'stand'} for a missing value."
-        bench.propose("blank", reason, 0.95, "disguised_missing", column=key, values=words)
+    """Plain markers get a fix of their own, which needs no question."""
+    plain = markers.plain_in(bench.slate.given(key), words) if words else []
+    rest = [word for word in words if word not in plain]
+    others = bench.words(key).drop(words, errors="ignore")[:_PROBED]
+    # Among words, another word may be a name or an answer.
+    is_among_words = others[[word[:1].isalpha() for word in others.index]].sum() > others.sum() / 2
+    for own, confidence in ((plain, 0.95), (rest, 0.7 if is_among_words else 0.9)):
+        if own:
+            named = display.listing([display.quoted(word) if word else "blank text" for word in own])
+            reason = f"In {key}, {named} {'stands' if len(own) == 1 else 'stand'} for a missing value."
+            bench.propose("blank", reason, confidence, "disguised_missing", column=key, values=own)
 
 
 def case(bench: Bench, key: ColumnKey) -> None:
@@ -50,8 +58,19 @@ def case(bench: Bench, key: ColumnKey) -> None:
     }
     reason = "These differ from a more common spelling only by case or spaces."
     if sure := {word: usual for word, usual in mapping.items() if word not in unsure}:
-        bench.propose("map", reason, 0.95, "spellings", column=key, mapping=sure)
+        # A word in capitals or in lower case is the same word. "LaMar" and "MW" may be others.
+        likely = {word: usual for word, usual in sure.items() if _is_recased(word, usual)}
+        for own, confidence in ((likely, 0.9), ({w: u for w, u in sure.items() if w not in likely}, 0.7)):
+            if own:
+                bench.propose("map", reason, confidence, "spellings", column=key, mapping=own)
     if unsure:
         bench.propose(
             "map", reason, 0.5, "spellings", f"Is case without meaning in {key}?", column=key, mapping=unsure
         )
+
+
+def _is_recased(word: str, usual: str) -> bool:
+    word, usual = (" ".join(text.split()) for text in (word, usual))
+    is_word = sum(map(str.isalpha, word)) > _SHORTEST_WORD
+    whole = (usual.upper(), usual.lower(), usual.title(), usual.capitalize(), usual.swapcase())
+    return word == usual or (is_word and word in whole)

@@ -12,6 +12,7 @@ from dqlab.constraints.rule import Rule
 from dqlab.constraints.suggesting.bands import outwards
 from dqlab.findings.finding import ERROR, Finding
 from dqlab.findings.survey import wrong_values
+from dqlab.repair.proposing import markers
 from dqlab.repair.proposing.bench import Bench
 from dqlab.tables import kinds
 from dqlab.tables.labels import ColumnKey, as_key
@@ -37,11 +38,15 @@ def _stand_ins(bench: Bench, key: ColumnKey, found: Finding) -> None:
             pd.Timestamp(value, tz="UTC").tz_convert(zone) if zone else pd.Timestamp(value)
             for value in values
         ]
-    named = display.listing([display.cell(value) for value in values], joiner="or")
-    question = f"Does {named} stand for a missing value in {key}?" * (found.severity != ERROR)
-    bench.propose(
-        "blank", found.message, 0.6 if question else 0.95, found.kind, question, column=key, values=values
-    )
+    if found.severity != ERROR:
+        named = display.listing([display.cell(value) for value in values], joiner="or")
+        question = f"Does {named} stand for a missing value in {key}?"
+        bench.propose("blank", found.message, 0.6, found.kind, question, column=key, values=values)
+        return
+    plain = markers.plain_in(own, values)
+    for listed, confidence in ((plain, 0.95), ([value for value in values if value not in plain], 0.9)):
+        if listed:
+            bench.propose("blank", found.message, confidence, found.kind, column=key, values=listed)
 
 
 def _extremes(bench: Bench, key: ColumnKey, found: Finding) -> None:
@@ -58,7 +63,7 @@ def _extremes(bench: Bench, key: ColumnKey, found: Finding) -> None:
     is_far = bench.slate.rows.isin(beyond.index)
     is_scattered = bench.unexplained(is_far, [key]).sum() > len(beyond) / 2
     if is_scattered and (found.severity == ERROR or not beyond.any()):
-        bench.propose("blank", found.message, 0.9, found.kind, column=key, **{name: bound})
+        bench.propose("blank", found.message, 0.8, found.kind, column=key, **{name: bound})
         return
     question = f"The {'highest' if is_high else 'lowest'} values of {key} may be real. Should they be"
     bench.propose(

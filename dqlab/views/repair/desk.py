@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from dqlab.quality import DataQuality
 
 PAGE = 50
+CONFIDENCES = (0.95, 0.9, 0.8, 0.7, 0.6, 0.5)
 
 
 class Desk:
@@ -26,7 +27,7 @@ class Desk:
         self.notes: tuple[str, ...] = ()
         self.asked_at: int | None = None
         self.proposed_at: int | None = None
-        self.page, self.search = 0, ""
+        self.page, self.search, self.confidence = 0, "", 0.9
         self.sought: tuple[ColumnKey | None, str] | None = None
         self.previewed: Outcome | None = None
         self.applied: Outcome | None = None
@@ -49,6 +50,12 @@ class Desk:
     def found(self) -> list[Proposal]:
         """The fixes of the finding that the user came from."""
         return [one for one in self.proposals if self.sought and one.mends(*self.sought)]
+
+    @property
+    def confident(self) -> list[Proposal]:
+        """The listed questions that are still open, and have at least the chosen confidence."""
+        open_ones = (one for one in self.listed if one.base.question and not one.is_ticked)
+        return [one for one in open_ones if one.base.confidence >= self.confidence]
 
     def chosen(self) -> Fixes:
         """A tick answers a question with yes."""

@@ -6,7 +6,7 @@ from dqlab import display, errors
 from dqlab.views import controls, markup
 from dqlab.views.gate import lacks_rows, none_yet
 from dqlab.views.jobs import Worker
-from dqlab.views.repair.desk import Desk
+from dqlab.views.repair.desk import CONFIDENCES, Desk
 
 _MOST_NOTES = 3
 
@@ -39,12 +39,22 @@ def lead(desk: Desk) -> str:
     return html + markup.note(notes) * bool(notes)
 
 
+def _accepting(desk: Desk) -> str:
+    if not any(one.base.question for one in desk.proposals):
+        return ""
+    levels, count = [(level, display.percent(level)) for level in CONFIDENCES], len(desk.confident)
+    return controls.row(
+        controls.picker("confidence", "Questions with a confidence of at least", levels, desk.confidence),
+        controls.button("accept", f"Tick {display.count(count, 'question')}", enabled=bool(count)),
+    )
+
+
 def toolbar(desk: Desk) -> str:
     if not desk.proposals:
         return ""
     ticked = len(desk.ticked)
     can_run = bool(ticked) and desk.worker.job is None
-    return controls.row(
+    return _accepting(desk) + controls.row(
         f"<span>{ticked:,} of {len(desk.proposals):,} ticked</span>",
         controls.button("all", "Tick all fixes", look="link"),
         controls.button("none", "Untick all", look="link"),

@@ -26,8 +26,15 @@ class Proposal:
         self.base = self.fix = base
         self.examples = base.examples
         given = base.parameters
-        self.identity = (base.kind, base.column, base.finding, base.question, given.get("by"))
-        self.by = given.get("by")
+        self.identity = (
+            base.kind,
+            base.column,
+            base.finding,
+            base.question,
+            base.confidence,
+            given.get("by"),
+        )
+        self.by, self._has_markers = given.get("by"), bool(given.get("missing"))
         self.entries: dict[Any, Any] = given.get(_ENTRIES.get(base.kind, "")) or {}
         self.bounds = {name: given[name] for name in BOUNDS if name in given and not given.get("values")}
         self.typed: dict[Any, str] = {}
@@ -41,9 +48,10 @@ class Proposal:
         return bool(self.typed or self.typed_bounds or self.dropped)
 
     def mends(self, column: ColumnKey | None, finding: str) -> bool:
-        kinds = (finding, _COVERED.get(finding))
         own = self.base.column
-        return self.base.finding in kinds and (own is None or as_key(own) == column)
+        takes_markers = finding == "disguised_missing" and self._has_markers
+        is_its_kind = takes_markers or self.base.finding in (finding, _COVERED.get(finding))
+        return is_its_kind and (own is None or as_key(own) == column)
 
     def retarget(self, at: int, text: str) -> None:
         old = list(self.entries)[at]

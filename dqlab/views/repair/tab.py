@@ -81,8 +81,13 @@ class Repair:
         desk, outcome = self._desk, self._desk.previewed
         match name:
             case "all" | "none":
-                for one in desk.listed:  # A question is answered only by its own box.
+                for one in desk.listed:  # Questions have a control of their own.
                     one.is_ticked = name == "all" and (one.is_ticked or not one.base.question)
+            case "confidence":
+                desk.confidence = float(value)
+            case "accept":
+                for one in desk.confident:
+                    one.is_ticked = True
             case "find":
                 desk.search, desk.page = value, 0
             case "page":

@@ -1,0 +1,53 @@
+"""A correction that defers to the table which it is applied to. Plain pandas, like the recipes."""
+
+import difflib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab.repair.merging import differs
+from dqlab.repair.recipes import as_text, codes_of, correct, each, replaced
+
+
+def correct_strays(
+    values: pd.Series,
+    keys: pd.Series,
+    table: dict[Any, Any],
+    fill_missing: bool = False,
+    always: Sequence[Any] = (),
+) -> pd.Series:
+    """As `correct`, but only for a cell that its own group outvotes, or a lone misspelling.
+
+    So a customer who has moved keeps her new city. The keys in `always` are corrected regardless.
+    """
+    new = correct(values, keys, table, fill_missing)
+    is_present, names = values.notna().to_numpy(), each(keys, as_text)
+    is_off = differs(values, new)
+    group, pair = codes_of([names]).to_numpy(), codes_of([names, values]).to_numpy()
+    size, agreeing = (np.bincount(group, rows)[group] for rows in (is_present, is_present & ~is_off))
+    count, known = np.bincount(pair)[pair], set(map(as_text, table.values()))
+    likeness = np.zeros(len(values))
+    rows = np.flatnonzero(is_off & is_present & ((count <= 2) | (4 * count <= size)))
+    likeness[rows] = [
+        similarity(old, due) if as_text(old) not in known else 0
+        for old, due in zip(values.iloc[rows], new.iloc[rows], strict=True)
+    ]
+    is_few = (10 * count <= size) | ((count <= 2) & (4 * count <= size))
+    is_wrong = ((2 * agreeing > size) & (is_few | (likeness >= 0.5))) | ((count == 1) & (likeness > 0.8))
+    is_disputed = np.bincount(group, is_off & is_present & ~is_wrong)[group] > 0
+    is_forced = names.isin(list(map(as_text, always))).to_numpy()
+    return replaced(values, is_off & (is_forced | np.where(is_present, is_wrong, ~is_disputed)), new)
+
+
+def similarity(value: object, usual: object) -> float:
+    """From 0 to 1. Other digits make another value, and added words may, so neither is a sure slip."""
+    if not isinstance(value, str) or not isinstance(usual, str):
+        return 0
+    if value.startswith(f"{usual} "):
+        return 0.5
+    ratio = difflib.SequenceMatcher(None, value.lower(), usual.lower()).ratio()
+    is_short = min(len(max(text.split(), key=len, default="")) for text in (value, usual)) < 5
+    has_other_digits = list(filter(str.isdigit, value)) != list(filter(str.isdigit, usual))
+    return min(ratio, 0.8) if is_short or has_other_digits else ratio
