@@ -90,3 +90,51 @@ def test_values_that_are_all_replaced_are_drift_however_rare_each_is():
     assert drifted(numbers, numbers.astype(str))
     assert drifted(numbers, np.where(np.arange(1000) % 2, numbers, np.inf))
     assert drifted(numbers.astype(str), (numbers + 1).astype(str)) is pd.NA
+
+
+def shop(rows, seed):
+    random = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "price": random.lognormal(2, 0.6, rows).round(2),
+            "country": random.choice(["NO", "SE", "DK"], rows),
+            "sku": [f"sku{number}" for number in random.integers(0, 2000, rows)],
+        }
+    )
+
+
+@pytest.mark.parametrize(
+    ("column", "change", "every", "reason"),
+    [
+        ("price", lambda values: values * 100, 25, "far outside"),
+        ("price", lambda values: values / 100, 25, "far outside"),
+        ("price", lambda values: values * 0 - 999, 25, "far outside"),
+        ("price", lambda values: np.nan, 25, "missing"),
+        ("country", lambda values: None, 25, "missing"),
+        ("sku", lambda values: None, 25, "missing"),
+        ("country", lambda values: values.str.lower(), 25, "far commoner"),
+        ("sku", lambda values: values.str.upper(), 3, "the other lacks"),
+    ],
+)
+def test_a_fault_in_a_few_rows_is_drift_whichever_side_has_it(column, change, every, reason):
+    old, new = shop(5000, 0), shop(5000, 1)
+    new.loc[::every, column] = change(new.loc[::every, column])
+    for table in (new.dq.drift(old), old.dq.drift(new)):
+        assert list(table.index[table["drifted"]]) == [column]
+        assert reason in table.loc[column, "reason"]
+
+
+@pytest.mark.parametrize("rows", [40, 1000, 6000])
+def test_samples_of_one_table_have_not_drifted(flights, rows):
+    shuffled = flights.drop(columns="time_hour").sample(frac=1, random_state=rows)
+    assert not shuffled[:rows].dq.drift(shuffled[-5000:])["drifted"].any()
+
+
+def test_a_drift_rule_tells_new_categories_from_those_that_it_does_not_list():
+    suite = dqlab.Suite.from_yaml(dqlab.Suite([dqlab.rules.drift("sku", shop(6000, 0))]).to_yaml())
+    for rows in (100, 1000, 10_000):
+        like = shop(rows, rows)
+        assert suite.validate(like).passed
+        assert not suite.validate(like.assign(sku=like["sku"].str.upper())).passed
+    half = like.assign(sku=like["sku"].where(like["sku"].str[-1] < "5", like["sku"].str.upper()))
+    assert suite.validate(half).to_frame()["observed"][0] == pytest.approx(0.5, abs=0.1)

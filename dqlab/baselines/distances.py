@@ -61,7 +61,8 @@ def between_values(
     due = np.sqrt(repeats[0] * repeats[1]) * totals[0] * totals[1]
     if not error and due >= _MATCHES_TO_JUDGE and ours @ theirs < due / 4:
         return between_categories(ours, theirs, totals, 0)
-    common = np.argsort(-(ours / totals[0] + theirs / totals[1]), kind="stable")[:_MOST_CATEGORIES]
+    # By their rows on both sides: by shares, those that chance favoured on the smaller side would be picked.
+    common = np.argsort(-(ours + theirs), kind="stable")[:_MOST_CATEGORIES]
     if len(ours) > 2 * _BINS:
         common = common[(ours + theirs)[common] >= _FEWEST_ROWS]
     if not len(common) and (error or due < _MATCHES_TO_JUDGE):
@@ -121,6 +122,26 @@ def has_multiplied(ours: np.ndarray, theirs: np.ndarray, totals: tuple[int, int]
             stats.hypergeom.sf(ours[found] - 1, sum(totals), (ours + theirs)[found], totals[0]) < level
         )
     return found
+
+
+def beyond_unseen(new: np.ndarray, draws: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """The chance that at least the share `new` of so many draws are new values, if `expected` are due."""
+    from scipy import special
+
+    # No finite reference shows that new values never come.
+    expected = np.clip(expected, 1 / (draws + 1), 1)
+    return np.nan_to_num(special.betainc(new * draws, (1 - new) * draws + 1, expected), nan=1)
+
+
+def new_values(ours: np.ndarray, theirs: np.ndarray) -> tuple[float, float]:
+    """From each value's counts: the share of our rows with values that they lack, beyond chance; a p-value.
+
+    By chance as many are new as they have values that occur once (Good, 1953).
+    """
+    new, expected = ours[theirs == 0].sum() / ours.sum(), np.count_nonzero(theirs == 1) / theirs.sum()
+    # The rows of one value are one draw, and their estimate is no surer than ours.
+    draws = 1 / sum(side @ side / side.sum() ** 2 for side in (ours, theirs))
+    return float(new - expected), float(beyond_unseen(new, draws, expected))
 
 
 def far_outside(ours: Counts, theirs: Counts) -> tuple[np.ndarray, np.ndarray]:

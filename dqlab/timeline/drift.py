@@ -161,4 +161,8 @@ def _categories(
     # A sketch may have dropped a value from one side only.
     is_new = error < _NEGLIGIBLE and _differ_manyfold(both[:, 0], both[:, 1], totals, level)
     rare = "A value is far commoner on one side." if is_new else ""
+    for one, other in (both.T, both.T[::-1]) if not error else ():
+        share, p_value = distances.new_values(one, other)
+        if share >= LEAST_EFFECT and p_value < level / 2:
+            rare = f"At least {display.percent(share)} of one side's rows hold values that the other lacks."
     return distances.between_values(both[:, 0], both[:, 1], totals, error), rare

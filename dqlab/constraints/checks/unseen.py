@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from dqlab import errors
+from dqlab.baselines import distances
 from dqlab.constraints import arguments
 from dqlab.metrics.definition import counts_of
 from dqlab.state.column import ColumnSummary
@@ -54,8 +55,6 @@ def excess(
 
     `unlisted` has the hashes, counts and parts of the values that the reference does not list.
     """
-    from scipy import special
-
     known = np.frombuffer(bytes.fromhex(sample["hashes"]), _STORED)
     hashes, counts, owners = map(np.concatenate, zip(*unlisted, strict=True))
     is_sampled = _short(hashes) <= (known.max() if len(known) == _SIZE else np.inf)
@@ -67,6 +66,5 @@ def excess(
     rest, new = total(counts) / sizes, total(weights * ~np.isin(_short(hashes), known)) / total(weights)
     # The sample is of values, so the rows of one value count as one draw (Kish's effective size).
     draws = total(weights) ** 2 / total(weights**2)
-    expected = np.clip(sample["unseen"] / rest, 1 / (draws + 1), 1)
-    p_value = special.betainc(new * draws, (1 - new) * draws + 1, expected)
-    return np.nan_to_num(rest * new - sample["unseen"]).clip(0), np.nan_to_num(p_value, nan=1)
+    p_value = distances.beyond_unseen(new, draws, sample["unseen"] / rest)
+    return np.nan_to_num(rest * new - sample["unseen"]).clip(0), p_value
