@@ -7,11 +7,12 @@ INSTALLED := $(VENV)/.installed
 # Jupyter refuses to start as root, as in a container, unless it is told to.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),--allow-root)
 
-.PHONY: help install demo test lint extension
+.PHONY: help install demo test bench lint extension
 
 help:
 	@echo "make demo      open the tour in JupyterLab (options for Jupyter: ARGS=--no-browser)"
 	@echo "make test      run the tests (options for pytest: ARGS='-k reading')"
+	@echo "make bench     run the benchmarks and print one table (DATA=folder; ARGS=--help lists the options)"
 	@echo "make lint      run ruff, mypy and import-linter"
 	@echo "make extension rebuild the JupyterLab extension after a change to extensions/src (needs Node)"
 	@echo "make install   only install into $(VENV); the others do that when it is needed"
@@ -40,6 +41,10 @@ demo: $(INSTALLED)
 test: $(INSTALLED)
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n logical --maxprocesses 4 --dist loadfile \
 	    --no-loadscope-reorder $(ARGS)
+
+bench: $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --group bench
+	$(BIN)/python benchmarks/run.py $(DATA) $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from figures import record
 
 import dqlab
 
@@ -68,6 +69,8 @@ def planted(name, frame, time, columns):
         for day, fault in chosen.items():
             found[fault].append(flagged[day])
     recall = ", ".join(f"{fault} {sum(hits)}/{len(hits)}" for fault, hits in found.items())
+    record(f"{name}: days flagged", clean.mean(), "share")
+    record(f"{name}: faults found", np.mean(list(found.values())), "share")
     print(f"{name}: {clean.mean():.1%} of days flagged as it is; found: {recall}")
 
 

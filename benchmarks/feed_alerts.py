@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from figures import record
 
 import dqlab
 
@@ -52,5 +53,6 @@ def score(table):
 if __name__ == "__main__":
     table = results(Path(sys.argv[1]))
     print(table.round(2).to_string(), table.sum().round(1).to_dict(), f"score {score(table):.1f}", sep="\n")
+    record("NAB, default threshold", score(table), "of 100")
     for sensitivity in (0.8, 1.25):
         print(f"sensitivity {sensitivity}: {score(results(Path(sys.argv[1]), sensitivity=sensitivity)):.1f}")

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import pandas as pd
+from figures import record
 
 import dqlab
 
@@ -78,6 +79,7 @@ def main():
         runs = [in_process("pandas", path) + in_process("dqlab", path) for _ in range(3)]
     peer, replay, hour, worst, peak = pd.DataFrame(runs).min()
     print(f"{files:,.0f} files, pandas {peer:.1f} s")
+    record("replay", replay / peer, "times pandas' aggregates")
     print(f"replay {replay:.1f} s ({replay / peer:.2f}x), {peak:,.0f} MB")
     print(f"one more hour: median {hour / replay:.1%}, worst of a day {worst / replay:.1%} of the replay")
 

@@ -3,6 +3,7 @@
 import sys
 
 import pandas as pd
+from figures import record
 
 import dqlab
 from dqlab.feeds.simulation import simulate
@@ -38,4 +39,6 @@ if __name__ == "__main__":
         sep="\n",
     )
     monthly = false["group"].value_counts() / len(seeds) / (DAYS / 30)
+    record("false incidents", monthly.sum() / 10, "a feed and month")
+    record("stories told as one incident", stories["incidents"].eq(1).mean(), "share")
     print(f"false incidents a feed and month: {monthly.sum() / 10:.2f}", monthly.round(2).to_dict())

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from figures import record
 
 import dqlab
 
@@ -47,6 +48,7 @@ def main(data, seeds):
             {name: measure(data, name, seed) for name in IMPUTE_TS}, orient="index"
         )
         print(f"seed {seed}\n{table.round(3).to_string()}")
+        record(f"error, seed {seed}", np.exp(np.log(table["of imputeTS"]).mean()), "of imputeTS's")
         print(f"geometric mean {np.exp(np.log(table['of imputeTS']).mean()):.3f} of imputeTS")
         print(f"reported error: off by {(table['reported / true'] - 1).abs().median():.0%} in the median\n")
 

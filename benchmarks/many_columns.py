@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from figures import record
 from workloads import seconds
 
 import dqlab
@@ -21,7 +22,8 @@ def sensors():
 def main():
     dq = dqlab.DataQuality(sensors())
     for name in ("profile", "findings", "anomalies", "suggest", "suggest_fixes"):
-        print(f"{name:20}{seconds(getattr(dq, name)):5.1f} s", flush=True)
+        record(f"{name} on 500 columns", took := seconds(getattr(dq, name)), "s")
+        print(f"{name:20}{took:5.1f} s", flush=True)
     print(f"{'one missing_pattern':20}{seconds(lambda: dq.missing_pattern(['s0'])):5.1f} s")
 
 

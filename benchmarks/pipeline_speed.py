@@ -14,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from figures import record
 from pyarrow import csv
 from workloads import best_of_three, flights
 
@@ -63,6 +64,7 @@ def against_the_loop(folder, fresh):
             ours=lambda paths=paths: PIPELINE.run(paths, output=fresh(), progress=False),
         )
         ratio = taken["ours"] / taken["hand"]
+        record(f"select and filter, {name}", ratio, "times a pyarrow loop")
         print(f"{name}: by hand {taken['hand']:.2f} s, ours {taken['ours']:.2f} s, {ratio:.2f}x (goal 1.3)")
 
 

@@ -13,6 +13,7 @@ import polars as pl
 import psutil
 import pyarrow as pa
 import workloads
+from figures import record
 from workloads import best_of_three, pandas_profile, seconds
 
 import dqlab
@@ -35,6 +36,7 @@ def first_profile(name, frame):
     peers = [
         f"{peer} {took[peer]:.2f} s ({took[peer] / took['dqlab']:.1f}×)" for peer in ("pandas", "polars")
     ]
+    record(f"first profile of {name}", took["polars"] / took["dqlab"], "times as fast as polars")
     print(f"first profile of {name}: dqlab {took['dqlab']:.2f} s; {'; '.join(peers)}")
 
 
@@ -49,6 +51,7 @@ def appends(large):
     took = best_of_three(
         large=appender(large), small=appender(workloads.flights()), pandas=partial(pandas_profile, large)
     )
+    record("append 1,000 rows and profile", took["large"] * 100, "ms")
     each = took["large"] / 10
     print(
         f"append 1,000 rows and profile: {each * 1000:.1f} ms on flights×10, "
@@ -74,6 +77,7 @@ def extra_memory(path):
     frame.dq.profile()
     done.set()
     extra, size = max(sizes) - sizes[0], frame.memory_usage(deep=True).sum()
+    record("extra memory on flights×10", extra / 1e6, "MB")
     print(f"extra memory on flights×10: {extra / 1e6:.0f} MB, {extra / size:.0%} of {size / 1e6:.0f} MB")
 
 
@@ -84,6 +88,7 @@ def import_time():
         )
 
     took = best_of_three(dqlab=partial(importing, "dqlab"), peers=partial(importing, "pandas, pyarrow"))
+    record("import dqlab", took["dqlab"] / took["peers"], "times pandas and pyarrow")
     print(f"import dqlab: {took['dqlab'] / took['peers']:.2f}× import pandas, pyarrow")
 
 

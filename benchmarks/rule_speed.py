@@ -1,6 +1,7 @@
 """The speed of validate against pandera, and of suggest against a pandas profile."""
 
 import pandera.pandas as pandera
+from figures import record
 from pandera import Check
 from workloads import best_of_three, flights, flights_x10, pandas_profile
 
@@ -64,6 +65,7 @@ def compare_validation(name, frame, suite, schema):
     assert suite.validate(frame).to_frame()["failing"].sum() == with_pandera()
     timed = best_of_three(dqlab=lambda: suite.validate(frame).to_frame(), pandera=with_pandera)
     ratio = timed["pandera"] / timed["dqlab"]
+    record(f"validate, {name}", ratio, "times as fast as pandera")
     print(f"validate, {name}: {timed['dqlab']:.3f} s; pandera {timed['pandera']:.3f} s; {ratio:.1f}x")
 
 
@@ -76,6 +78,7 @@ def main():
         dqlab=lambda: dqlab.DataQuality(year).suggest(),
         pandas=lambda: pandas_profile(year),
     )
+    record("suggest on flights", timed["dqlab"] / timed["pandas"], "pandas profiles")
     print(f"suggest: {timed['dqlab']:.2f} s, or {timed['dqlab'] / timed['pandas']:.1f} pandas profiles")
 
 

@@ -4,6 +4,7 @@ from functools import partial
 
 import pandas as pd
 import workloads
+from figures import record
 from workloads import best_of_three, seconds
 
 import dqlab
@@ -47,9 +48,11 @@ def main():
     print(
         f"daily state, flights×10: dqlab {took['dqlab']:.2f} s; pandas {took['pandas']:.2f} s ({ratio(took)})"
     )
+    record("daily figures of flights×10", took["pandas"] / took["dqlab"], "times as fast as pandas")
     range_queries(large)
     flights = workloads.flights()
     sizes = [len(dqlab.DataQuality(flights, max_pairs=pairs).to_bytes()) / 1e6 for pairs in (0, 500)]
+    record("saved state of flights", sizes[1], "MB")
     print(f"saved daily state of flights: {sizes[0]:.2f} MB, and {sizes[1]:.2f} MB with pairs")
     dq = dqlab.DataQuality(flights)
     print(f"first anomalies() of flights: {seconds(dq.anomalies):.2f} s")
