@@ -25,8 +25,9 @@ def cases(root):
     for path in sorted((root / "pollock/csv").iterdir()):
         with (root / "pollock/clean" / path.name).open(encoding="utf-8-sig", newline="") as file:
             header, *rows = filter(None, csv.reader(file))
-        # R leaves no cell in the header for its row labels.
-        yield "Pollock", path, [[""] * (len(rows[0]) - len(header)) + header, *rows]
+        # R leaves no cell in the header for its row labels. A blank cell after the last is not one of those.
+        has_labels = len(rows[0]) > len(header) and rows[0][-1].strip()
+        yield "Pollock", path, [["", *header] if has_labels else header, *rows]
 
 
 def is_same(value, text):
@@ -38,7 +39,7 @@ def is_same(value, text):
         return str(value).lower() == text.strip().lower()
     if isinstance(value, pd.Timestamp):
         return value == pd.to_datetime(text, dayfirst="/" in text)
-    return value == pd.to_numeric(text.strip(), errors="coerce")
+    return value == pd.to_numeric(text.strip().replace(",", ""), errors="coerce")
 
 
 def verdict(path, expected):

@@ -44,9 +44,11 @@ def test_titles_and_notes_are_left_out_and_named(tmp_path, content, place):
     assert place in said
 
 
-def test_a_row_of_units_or_a_second_table_is_no_reason_to_drop_rows(tmp_path):
-    assert both(put(tmp_path, "t,v\ns,kg\n1,2\n3,4\n"))[0] == {"t": ["s", "1", "3"], "v": ["kg", "2", "4"]}
-    assert both(put(tmp_path, "a,b\n1,2\n\nc,d\n3,4\n"))[0] == {"a": ["1", "c", "3"], "b": ["2", "d", "4"]}
+def test_a_stated_header_has_one_row_and_all_below_it_is_data(tmp_path):
+    found, said = both(put(tmp_path, "t,v\ns,kg\n1,2\n3,4\n"), header=True)
+    assert (list(map(str, found["v"])), "left out" in said) == (["kg", "2", "4"], False)
+    found, said = both(put(tmp_path, "a,b\n1,2\n\nc,d\n3,4\n"), header=True)
+    assert (list(map(str, found["a"])), "left out" in said) == (["1", "c", "3"], False)
 
 
 def test_a_last_row_with_an_empty_first_cell_is_no_note(tmp_path):
@@ -164,23 +166,23 @@ def test_late_codes_and_words_keep_their_text(tmp_path, small_blocks, separator)
         for text in LATE:
             rows += [clean] * 6 + [[*clean[:at], text, *clean[at + 1 :]]]
             expected.append((len(rows) - 1, name, text.strip('"')))
-    path = put(tmp_path, "\n".join(map(separator.join, [list("abcde"), *[clean] * 10, *rows])))
+    path = put(tmp_path, "\n".join(map(separator.join, [list("abcde"), *[clean] * 400, *rows])))
     table, unparsed, _ = streamed(path)
     assert table.schema.types == [pa.int64(), pa.string(), pa.float64(), pa.timestamp("us"), pa.int64()]
-    assert unparsed == [(row + 10, name, text) for row, name, text in expected]
+    assert unparsed == [(row + 400, name, text) for row, name, text in expected]
     assert [column.null_count for column in table.columns] == [10, 0, 10, 0, 10]
     assert streamed(path, ["e", "b"])[1] == [cell for cell in unparsed if cell[1] == "e"]
 
 
 def test_late_values_that_fit(tmp_path, small_blocks):
     late = "9007199254740993,9007199254740993,x\n 2 ,n/a,\n3.0,2,7\n1.5,inf,\n"
-    table, unparsed, _ = streamed(put(tmp_path, "i,f,blank\n" + "1,0.5,\n" * 100 + late))
-    assert table[100:].to_pydict() == {
+    table, unparsed, _ = streamed(put(tmp_path, "i,f,blank\n" + "1,0.5,\n" * 400 + late))
+    assert table[400:].to_pydict() == {
         "i": [2**53 + 1, 2, 3, None],
         "f": [None, None, 2, float("inf")],
         "blank": ["x", None, "7", None],
     }
-    assert unparsed == [(100, "f", "9007199254740993"), (103, "i", "1.5")]
+    assert unparsed == [(400, "f", "9007199254740993"), (403, "i", "1.5")]
 
 
 @pytest.mark.parametrize(("end", "encoding"), [("\n", "utf-8"), ("\r\n", "utf-16"), ("\r", "utf-8-sig")])
@@ -248,6 +250,6 @@ def test_a_part(tmp_path, small_blocks):
     [part] = pickle.loads(pickle.dumps(open_input(put(tmp_path, content, "a.csv.gz")).parts))
     assert (part.size, part.digest()) == (len(content), f"xxh3_128:{xxhash.xxh3_128_hexdigest(content)}")
     chunks = list(part.chunks())
-    assert (max(len(chunk.batch) for chunk in chunks) <= 200, chunks[-1].bytes_read) == (True, part.size)
+    assert (max(len(chunk.batch) for chunk in chunks) <= 300, chunks[-1].bytes_read) == (True, part.size)
     with pytest.raises(errors.UnknownName, match="no column 'b'"):
         next(part.chunks(["b"]))

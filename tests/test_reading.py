@@ -105,10 +105,10 @@ def zipped(*members):
 REFUSED = {
     "empty": ("", "is empty"),
     "only blanks": ("\ufeff \n,,\n", "is empty"),
-    "a name is missing": ("a,,c\n1,2,3\n4,5,6\n", "column 2 has values but no name in line 1"),
+    "two tables": ("a,b\n1,2\n3,4\n\nc,d,e\n5,6,7\n", "several tables: one starts in line 1, and the next"),
     "every row short": ("a,b,c\n1,2\n4,5\n", "line 2 has 2 cells where the table has 3"),
     "cut short": (CLEAN[:-28], "line 4 has 4 cells.*may be cut short"),
-    "footnote": (CLEAN + "Source: us\n", 'line 5 has 1 cell where the table has 6: "Source: us"'),
+    "a lone last cell": (CLEAN + "4\n", 'line 5 has 1 cell where the table has 6: "4"'),
     "short row": ('a,b\n"x\ny",1\n\n2\n3,4\n', "line 5 has 1 cell where the table has 2"),
     "long row": ("a,b\r\n1,2,3\r\n4,5\r\n", "line 2 has 3 cells where the table has 2"),
     "every row long": ("a,b\n1,2,3\n4,5,6\n", "column 3 has values but no name"),

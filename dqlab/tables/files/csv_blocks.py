@@ -1,4 +1,4 @@
-"""The body of a CSV file as blocks of whole rows, with sound quotes and no empty rows."""
+"""The body of a CSV table as blocks of whole rows of data, with sound quotes."""
 
 import re
 from collections.abc import Iterator
@@ -6,18 +6,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dqlab import display, errors
+from dqlab import errors
 from dqlab.tables.files import limits
-from dqlab.tables.files.csv_layout import QUOTED, Layout
+from dqlab.tables.files.csv_breaks import Breaks, one_of
+from dqlab.tables.files.csv_layout import Layout
+from dqlab.tables.files.csv_records import QUOTED
 from dqlab.tables.files.decoding import Text, count_lines, line_ends
-from dqlab.tables.files.parts import BLANK, EMPTY, Skipped
-
-_LONGEST_FOOTER = 10
+from dqlab.tables.files.parts import Skipped
 
 
 @dataclass(frozen=True)
 class Block:
-    """`original` has the lines as the file has them, from `line` on. `quotes` open and close values."""
+    """`original` has the lines as the file has them, from `line` on. `quotes` open and close values.
+
+    If another table follows the last block, `next_header` has the line and the text of its header.
+    """
 
     data: bytes
     quotes: np.ndarray
@@ -25,36 +28,70 @@ class Block:
     line: int
     skipped: tuple[Skipped, ...]
     is_last: bool
+    next_header: tuple[int, str] | None = None
 
 
 def blocks(text: Text, layout: Layout) -> Iterator[Block]:
+    """Leaves the text at the titles of the next table."""
     for _ in text.pieces():
         line, ends = text.line, line_ends(text.data)
         quotes = quotes_in(text.data, layout, line, text.is_all)
-        row_ends = ends[np.searchsorted(quotes, ends) % 2 == 0] if len(quotes) else ends
-        size = len(text.data)
-        if np.diff(row_ends[:1] if len(row_ends) else [size], prepend=0)[0] > limits.ROW_BYTES:
-            if len(quotes) % 2 and not len(row_ends):
-                raise _unclosed(text.data, quotes[-1], line, f"within {limits.ROW_BYTES >> 20} MB, the limit")
-            raise limits.too_long(f"the row in line {line}")
-        if not text.is_all:
-            # A CR at the very end may be half of a CRLF.
-            if not len(row_ends := row_ends[row_ends < size - 1]):
-                continue
-            size = row_ends[-1] + 1
+        bounds = _bounds(text, ends, quotes)
+        known = _row_in_line(layout.next_line, line, ends, bounds)
+        breaks = Breaks(text.data, bounds, layout, text.is_all, known)
+        is_last = text.is_all or breaks.next_header is not None
+        if not (breaks.count or is_last):
+            continue
+        size = int(bounds[breaks.count])
         data = original = text.take(size, int(np.searchsorted(ends, size)))
-        data, skipped = _without_empty_rows(data, row_ends, ends, layout, line, text.is_all)
+        if gone := sorted(at for at in breaks.reasons if at < breaks.count):
+            kept = zip([0, *(at + 1 for at in gone)], [*gone, breaks.count], strict=True)
+            data = b"".join(original[bounds[start] : bounds[stop]] for start, stop in kept)
         if layout.is_spaced:
-            edge = re.escape(layout.separator)
-            data = re.sub(rf"(^|[{edge}\r\n]) *({QUOTED})?".encode(), rb"\1\2", data)
+            data = _without_padding(data, layout.separator)
         quotes = quotes[quotes < size] if data is original else quotes_in(data, layout, line, True)
-        yield Block(data, quotes, original, line, skipped, text.is_all)
+        by_reason: dict[str, list[int]] = {}
+        for at in gone:
+            by_reason.setdefault(breaks.reasons[at], []).append(at)
+        skipped = tuple(
+            Skipped.lines((line + np.searchsorted(ends, bounds[rows])).tolist(), reason)
+            for reason, rows in by_reason.items()
+            if reason
+        )
+        following = None
+        if (row := breaks.next_header) is not None:
+            following = line + int(np.searchsorted(ends, bounds[row])), str(breaks.row(row))
+        yield Block(data, quotes, original, line, skipped, is_last, following)
+        if is_last:
+            return
 
 
-def one_of(characters: str) -> np.ndarray:
-    table = np.zeros(256, bool)
-    table[list(characters.encode())] = True
-    return table
+def _bounds(text: Text, ends: np.ndarray, quotes: np.ndarray) -> np.ndarray:
+    """Where each whole row starts, and where the last ends."""
+    size = len(text.data)
+    row_ends = ends[np.searchsorted(quotes, ends) % 2 == 0] if len(quotes) else ends
+    # A CR at the very end may be half of a CRLF.
+    bounds = np.append(0, row_ends[row_ends < size - 1] + 1)
+    if size > limits.ROW_BYTES and (lengths := np.diff(bounds, append=size)).max() > limits.ROW_BYTES:
+        at = int(np.argmax(lengths > limits.ROW_BYTES))
+        if len(quotes) % 2 and at == len(bounds) - 1:
+            raise _unclosed(
+                text.data, quotes[-1], text.line, f"within {limits.ROW_BYTES >> 20} MB, the limit"
+            )
+        raise limits.too_long(f"the row in line {text.line + np.searchsorted(ends, bounds[at])}")
+    return np.append(bounds, size) if text.is_all and size else bounds
+
+
+def _row_in_line(line: int | None, first_line: int, ends: np.ndarray, bounds: np.ndarray) -> int | None:
+    if line is None or not 0 <= line - first_line <= len(ends):
+        return None
+    return int(np.searchsorted(bounds, ends[line - first_line - 1] + 1)) if line > first_line else 0
+
+
+def _without_padding(data: bytes, separator: str) -> bytes:
+    if separator == " ":
+        return re.sub(rf"({QUOTED})|(?<![^\r\n]) +| +(?=[ \r\n]|\Z)".encode(), rb"\1", data)
+    return re.sub(rf"(^|[{re.escape(separator)}\r\n]) *({QUOTED})?".encode(), rb"\1\2", data)
 
 
 def quotes_in(data: bytes, layout: Layout, line: int, is_all: bool) -> np.ndarray:
@@ -83,59 +120,3 @@ def _unclosed(data: bytes, position: int, line: int, where: str) -> errors.BadVa
         f"a quote opens a value in line {line + count_lines(data[:position])} and does not close {where}. "
         'Close it, and write a quote inside a quoted value twice (""). Or the file is cut short.'
     )
-
-
-def _without_empty_rows(
-    data: bytes, row_ends: np.ndarray, ends: np.ndarray, layout: Layout, line: int, is_last: bool
-) -> tuple[bytes, tuple[Skipped, ...]]:
-    if not data:
-        return data, ()
-    bounds = np.append(0, row_ends + 1)
-    bounds = bounds if bounds[-1] == len(data) else np.append(bounds, len(data))
-    empty = _empty_rows(data, bounds, layout.separator)
-    if not empty:
-        return data, ()
-
-    def row(at: int) -> bytes:
-        return data[bounds[at] : bounds[at + 1]]
-
-    end, notes = len(bounds) - 1, []
-    while is_last and end - 1 in empty:
-        end -= 1
-    if layout.width == 1:
-        # An empty line is the only way that a spreadsheet writes a missing value here.
-        return data[: bounds[end]], ()
-    if is_last:
-        # Sentences below an empty row. Anything else that is short is a ragged row.
-        above = range(end - 1, max(end - 1 - _LONGEST_FOOTER, -1), -1)
-        words = f"[^{re.escape(layout.separator)}]+"
-        prose = rf'"[^"]+ [^"]+"|(?=.*[A-Za-z]){words} {words}'
-        for at in above:
-            if at in empty:
-                end = at
-            elif not re.fullmatch(prose.encode(), row(at).rstrip(b"\r\n")):
-                break
-        notes = [at for at in range(end, len(bounds) - 1) if at not in empty]
-    reasons = {
-        at: EMPTY if at < end and row(at).strip() else BLANK for at in empty if at < end or row(at).strip()
-    }
-    reasons |= {at: f"a note below the table, {display.quoted(row(at).decode().strip())}" for at in notes}
-    skipped = []
-    for reason in dict.fromkeys(reasons.values()):
-        rows = [at for at in reasons if reasons[at] == reason]
-        skipped.append(Skipped.lines((line + np.searchsorted(ends, bounds[rows])).tolist(), reason))
-    gone = sorted({*empty, *notes})
-    starts, stops = [0, *(at + 1 for at in gone)], [*gone, len(bounds) - 1]
-    return b"".join(data[bounds[a] : bounds[b]] for a, b in zip(starts, stops, strict=True)), tuple(skipped)
-
-
-def _empty_rows(data: bytes, bounds: np.ndarray, separator: str) -> dict[int, None]:
-    """Their positions, in order. A look at both ends of each row clears nearly all."""
-    codes, is_blank = np.frombuffer(data, np.uint8), one_of(f'{separator} \t"\r\n')
-    rows = np.flatnonzero(is_blank.take(codes.take(bounds[:-1])))
-    for step in range(1, 5):
-        first, last = bounds[rows], bounds[rows + 1] - 1
-        inward = np.minimum(first + step, last), np.maximum(last - step, first)
-        rows = rows[is_blank[codes[inward[0]]] & is_blank[codes[inward[1]]]]
-    empty = re.compile(rf'(?:[{re.escape(separator)} \t\r\n]++|"[ \t]*"(?!"))*+'.encode())
-    return {at: None for at in rows.tolist() if empty.fullmatch(data, bounds[at], bounds[at + 1])}

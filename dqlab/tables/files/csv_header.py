@@ -1,103 +1,224 @@
 """Tells titles, the header and data apart, among the first rows of a table."""
 
 import re
-import statistics
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
 
-from dqlab.tables.files import cells, dates
+from dqlab.tables.files import csv_names
+from dqlab.tables.files.csv_shapes import Columns, Kind, Row, is_common_name, kind_of
 
-_MOST_TITLES = 50
-_YEAR = r"(19|20)\d\d"
-_KINDS = {
-    "missing": [re.compile(cells.MARKERS), re.compile("")],
-    "number": [re.compile(f"{cells.POINT_NUMBER}|{cells.COMMA_NUMBER}|{cells.GROUPED_NUMBER}")],
-    "boolean": [re.compile(cells.BOOLEAN)],
-    "time": list(map(re.compile, dates.SPELLINGS)),
-}
+_MOST_HEADER_ROWS = 6
 
 
-def reach(row: list[str]) -> int:
-    return max((position for position, cell in enumerate(row, 1) if cell), default=0)
+@dataclass(frozen=True)
+class Head:
+    """Positions of rows. Those above `start` are titles, and the data begins at `body`.
 
-
-def _kind(cell: str) -> str:
-    return next((kind for kind, forms in _KINDS.items() if any(f.fullmatch(cell) for f in forms)), "text")
-
-
-def _typed(rows: list[list[str]], width: int) -> dict[int, str]:
-    """The kind of each column that is not text."""
-    typed = {}
-    for position in range(width):
-        kinds: set[str] = set()
-        for cell in {row[position] for row in rows if position < len(row)}:
-            if "text" in (kinds := kinds | {_kind(cell)} - {"missing"}):
-                break
-        if len(kinds) == 1 and "text" not in kinds:
-            typed[position] = kinds.pop()
-    return typed
-
-
-def is_data(row: list[str], below: list[list[str]]) -> bool:
-    """Going by its cells above the columns that are not text."""
-    if not below:
-        typed = dict(enumerate(map(_kind, row))) if "text" not in map(_kind, row) else {}
-    elif all(_kind(cell) in ("text", "missing") for cell in row):
-        return False
-    else:
-        typed = _typed(below, len(row))
-    typed = {position: kind for position, kind in typed.items() if _kind(row[position]) != "missing"}
-    if not typed or any(_kind(row[position]) != kind for position, kind in typed.items()):
-        return False
-    under = [other[position] for other in below for position in typed if position < len(other)]
-    if all(re.fullmatch(_YEAR, row[position]) for position in typed):
-        return bool(under) and all(re.fullmatch(_YEAR, cell) for cell in under)
-    # pandas numbers the columns of a frame that has no labels.
-    labels = list(filter(None, row))
-    return labels != [str(position) for position in range(len(labels))]
-
-
-def _is_header(row: list[str], below: list[list[str]]) -> bool:
-    """Whether it has words above every column of numbers or times."""
-    if any(_kind(cell) not in ("text", "missing") for cell in row):
-        return False
-    typed = _typed(below, len(row))
-    return any(row[p] for p in typed) and all(_kind(row[p]) == "text" or not (p or row[p]) for p in typed)
-
-
-def first_row(rows: list[list[str]], set_off: list[bool]) -> int:
-    """How many rows are titles. In doubt none is: a faulty header or row is then reported as such.
-
-    `set_off` says of each row whether an empty one stands above it.
+    The rows between them make the names, except for the `remarks`, which say what their row is.
     """
-    usual = statistics.mode(map(len, rows))
-    if usual == 1 and len(rows[-1]) > 1:
-        at = next(at for at, row in enumerate(rows) if len(row) > 1)
-        return at if at <= _MOST_TITLES and _is_header(rows[at], rows[at + 1 :]) else 0
-    for at, row in enumerate(rows[: _MOST_TITLES + 1]):
-        below = rows[at + 1 :]
-        regular = [other for other in below if len(other) == usual] or [row + [""] * usual]
-        used = [position for position in range(usual) if any(other[position] for other in regular)]
-        if reach(row) > usual or len(row) < max(used, default=0) + 1:
-            continue
-        names_all = all(row[position] for position in used if position) and (any(row[1:]) or used == [0])
-        if names_all or is_data(row, below):
-            most = max((sum(map(bool, title)) for title in rows[:at]), default=0)
-            if most > max(1, len(used) // 2) and not _is_header(row, below):
-                return 0
-            # Above two columns of values, one cell is rather a faulty header, or names numbers like 1,5.
-            if (
-                at
-                and usual <= 2
-                and not all(_kind(c) in ("text", "missing") or re.fullmatch(_YEAR, c) for c in row)
-            ):
-                return 0
-            return _after_preamble(rows, set_off, at)
-    return 0
+
+    start: int
+    body: int
+    remarks: dict[int, str] = field(default_factory=dict)
+
+    def names(self, rows: Sequence[Row]) -> list[Row]:
+        return [rows[at] for at in range(self.start, self.body) if at not in self.remarks]
 
 
-def _after_preamble(rows: list[list[str]], set_off: list[bool], start: int) -> int:
-    """Lines such as "Exported,2024-01-31" are as wide as a narrow table, and pass for its header."""
-    for at in range(start + 1, min(len(rows) - 1, _MOST_TITLES + 1)):
-        has_value = at == start + 1 and any(_kind(cell) in ("number", "time") for cell in rows[start][1:])
-        if (set_off[at] or has_value) and all(rows[at][1:]) and _is_header(rows[at], rows[at + 1 :]):
-            return start if any(is_data(row, rows[at + 1 :]) for row in rows[start:at]) else at
-    return start
+def find(rows: Sequence[Row], start: int | None, has_header: bool | None) -> Head:
+    """The arguments are what the user said. A header that she stated has one row."""
+    start = _after_titles(rows) if start is None else start
+    if has_header is not None:
+        return Head(start, start + has_header)
+    head = Head(start, start + 1)
+    for at in range(start + 1, min(len(rows) - 1, start + _MOST_HEADER_ROWS)):
+        if _is_plainly_data(rows[at]):
+            break
+        names, body = head.names(rows), _body(rows, at + 1)
+        if csv_names.continues(names, rows[at], body):
+            head = Head(start, at + 1, head.remarks)
+        elif what := csv_names.remark(rows[start:at], rows[at], body, Columns(rows[at + 1 :])):
+            head = Head(start, at + 1, head.remarks | {at: what})
+        else:
+            break
+    is_headless = head.body == start + 1 and _is_data(rows[start], Columns(rows[start + 1 :]))
+    return Head(start, start) if is_headless else head
+
+
+def _is_plainly_data(row: Row) -> bool:
+    """Spares most files a look at all their columns."""
+    return any(row[at] not in csv_names.NO_UNIT and kind_of(row[at]) is Kind.NUMBER for at in row.filled)
+
+
+def _body(rows: Sequence[Row], start: int) -> Columns:
+    """The rows from `start` on, less those that may be the rest of a header."""
+    near = range(start, min(len(rows), start + _MOST_HEADER_ROWS))
+    return Columns(rows[next((at for at in near if rows[at].has_values), start) :])
+
+
+def _after_titles(rows: Sequence[Row]) -> int:
+    """In doubt no row is a title: a faulty header or row is then reported as such."""
+    wide = [at for at, row in enumerate(rows) if not row.is_single]
+    if not wide:
+        return _start_of_one_column(rows)
+    at = wide[0]
+    for following in wide[1:]:
+        if not _gives_way(rows, at, following):
+            break
+        at = following
+    return _start_below_lone_cells(rows, at) if at and rows[at - 1].is_single else at
+
+
+def _start_of_one_column(rows: Sequence[Row]) -> int:
+    at = next((at for at, row in enumerate(rows[:_MOST_HEADER_ROWS]) if at and row.is_set_off), 0)
+    is_header = at and Columns(rows[at + 1 :]).named_by(rows[at])
+    return at if is_header and not any(row.has_values for row in rows[:at]) else 0
+
+
+def _start_below_lone_cells(rows: Sequence[Row], at: int) -> int:
+    """`at` is the first row of several cells that is no title."""
+    row, above, body = rows[at], rows[at - 1], _body(rows, at + 1)
+    if body.rows and body.width == 1:
+        return 0  # one column, with a stray separator
+    if (body.named_by(row) and not body.values_in(row)) or row.is_mostly_names:
+        return at
+    if row.reach <= 2 and not row.is_set_off:
+        # Above two columns, one cell is rather the header: of a pandas series, or of numbers like 1,5.
+        if above.filled == [1]:
+            return at - 1
+        if row.has_values or (is_common_name(above[0]) and " " not in above[0]):
+            return 0
+    while (
+        at and len(rows[at - 1].cells) == len(row.cells) and body.values_in(rows[at - 1]) and row.has_values
+    ):
+        at -= 1
+    # More lone cells than rows below them are rather rows of a table whose other columns are mostly empty.
+    return at if at <= max(len(rows) - at, 3) or row.is_set_off else 0
+
+
+def _gives_way(rows: Sequence[Row], at: int, following: int) -> bool:
+    """Whether a row of several cells is a title, and the next such row is a better header."""
+    row, other = rows[at], rows[following]
+    if _is_plainly_data(other) or following + 1 == len(rows):
+        return False
+    body = _body(rows, following + 1)
+    if body.values_in(other) or body.repeats_in(other) or _is_data(row, body):
+        return False
+    is_ragged = row.reach > body.width or len(row.cells) <= max(body.counts, default=0)
+    is_setting = row[0].endswith(":") or (row.has_values and not _is_periods(row, body))
+    may_span = following == at + 1 and row.reach <= body.width and not is_setting
+    if may_span and csv_names.continues([row], other, body) and _spans(row, other):
+        return False
+    is_faulty = is_ragged or is_setting or bool(body.unnamed_by(row))
+    is_sound = not is_faulty and not (other.is_set_off and other.is_mostly_names and not row.is_mostly_names)
+    if is_sound and csv_names.remark([row], other, body, Columns(rows[following + 1 :])):
+        return False
+    if 2 * len(body.unnamed_by(other)) > len(other.filled):
+        # It may be the top of a header of several rows.
+        return is_faulty and csv_names.continues([other], rows[following + 1], _body(rows, following + 2))
+    named = body.named_by(other)
+    if (
+        named
+        and len(named) >= sum(map(body.is_full, body.typed)) - 1
+        and not csv_names.are_excuses(other, named)
+    ):
+        if csv_names.is_units(other, body) and not (is_ragged or is_setting):
+            return False
+        return is_faulty or other.is_set_off or following > at + 1
+    # Columns of text say little, so the row has to be much the narrower, or the other must sound like names.
+    if not is_faulty or other.has_values:
+        return other.is_set_off and other.is_mostly_names and not any(map(is_common_name, row.cells))
+    return 2 * len(row.filled) <= len(other.filled) or (other.is_mostly_names and not row.is_mostly_names)
+
+
+def _is_periods(row: Row, body: Columns) -> bool:
+    """Whether its values are dates that name columns, unlike the date in "Exported,2024-01-31"."""
+    kinds = [kind_of(row[at]) for at in row.filled]
+    return kinds.count(Kind.TIME) > 1 and Kind.NUMBER not in kinds and not body.values_in(row)
+
+
+def _spans(row: Row, below: Row) -> bool:
+    """Whether a row with gaps names groups of columns, and is no title such as "Sales,,Page 1"."""
+    names = [below[at] for at in below.filled]
+    if len(set(names)) < len(names) or any(below[at] in ("", row[at]) for at in row.filled):
+        return True
+    if any(row[at] == row[at + 1] for at in row.filled[1:]):
+        return not below.is_set_off  # merged cells
+    starts = [at for at in row.filled if at]
+    widths = [end - start for start, end in pairwise([*starts, below.reach])]
+    return not below.is_set_off and (len(widths) > 1 or not row[0]) and min(widths, default=0) > 1
+
+
+def _is_data(row: Row, below: Columns) -> bool:
+    if not below.rows:
+        return all(kind_of(row[at]) is not Kind.WORD for at in row.filled) and row.has_values
+    if not row.has_values and all(kind_of(row[at]) is not Kind.YEAR for at in row.filled):
+        return _is_text_data(row, below)
+    if below.named_by(row) or not (values := below.values_in(row)):
+        return False
+    # pandas numbers the columns of a frame that has no labels.
+    labels = [row[at] for at in row.filled]
+    if labels == [str(at) for at in range(len(labels))]:
+        return False
+    return not _is_matrix_header(row, below, values)
+
+
+def _is_matrix_header(row: Row, below: Columns, values: list[int]) -> bool:
+    """Numbers such as wavelengths may be names too. Then they rise, beside a corner that is no label."""
+    if len(values) < 3 or 0 not in below.worded or not below.is_full(0):
+        return False
+    is_corner = not row[0] or (is_common_name(row[0]) and not any(is_common_name(o[0]) for o in below.rows))
+    numbers = [float(row[at]) for at in values if re.fullmatch(r"\d+(\.\d+)?", row[at])]
+    return is_corner and len(numbers) == len(values) and all(a < b for a, b in pairwise(numbers))
+
+
+def _is_text_data(row: Row, below: Columns) -> bool:
+    """Words are data if they come again in their column, or have the form of its codes or addresses."""
+    others = Columns([other for other in below.rows if other.cells != row.cells])
+    signs = [at for at in row.filled if _is_of_a_kind(row[at], others.column(at))]
+    if not signs or others.named_by(row):
+        return False
+    rest = [at for at in row.filled if at not in signs]
+    against = [at for at in rest if _is_outside(row[at], others.column(at)) or is_common_name(row[at])]
+    return len(against) < len(signs)
+
+
+def _is_of_a_kind(cell: str, column: list[str]) -> bool:
+    if len(column) < 2:
+        return False
+    if cell in column:
+        # The columns of a survey's tick boxes hold their own name and nothing else.
+        return len(set(column)) > 1 and len(cell) > 1 and kind_of(cell) is Kind.WORD
+    form = _form(cell)
+    return (form in ("address", "link") or sum(map(str.isdigit, cell)) > 1) and all(
+        _form(t) == form for t in column
+    )
+
+
+def _is_outside(cell: str, column: list[str]) -> bool:
+    """Whether the column repeats a few words, and this is none of them."""
+    once = sum(count == 1 for count in Counter(column).values())
+    return cell not in column and len(column) > 3 and 5 * once < len(column)
+
+
+def _form(text: str) -> str:
+    if re.fullmatch(r"[^@\s]+@[^@\s]+\.\w+", text):
+        return "address"
+    return "link" if re.match(r"\w+://", text) else re.sub(r"[^\W\d_]", "A", re.sub(r"\d+", "9", text[:80]))
+
+
+def may_be_data(row: Row, below: Columns) -> bool:
+    """Whether nothing tells this header from the rows of text below it."""
+    if len(below.rows) < 2 or below.rows[0].has_values or all(len(row[at]) == 1 for at in row.filled):
+        return False
+    columns = {at: below.column(at) for at in row.filled if below.counts[at]}
+    return not below.typed and not any(
+        is_common_name(row[at]) or _is_outside(row[at], column) or _style(row[at]) not in map(_style, column)
+        for at, column in columns.items()
+    )
+
+
+def _style(text: str) -> tuple[bool, ...]:
+    return text.isupper(), text[0].isupper(), "_" in text, " " in text, any(map(str.isdigit, text))

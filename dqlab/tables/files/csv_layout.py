@@ -1,159 +1,181 @@
-"""Where the table starts in a CSV text: its separator, the titles above it and its header."""
+"""Where the table is in a CSV text, and what its columns are called."""
 
-import re
 import statistics
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import dropwhile, pairwise
-from typing import NamedTuple
+from itertools import pairwise
 
 from dqlab import display, errors
-from dqlab.tables.files import cells, limits
-from dqlab.tables.files.csv_header import first_row, is_data, reach
+from dqlab.tables.files import csv_header, csv_names, csv_tables
+from dqlab.tables.files.csv_header import Head
+from dqlab.tables.files.csv_records import Record, Sample, sample_of, unquoted
+from dqlab.tables.files.csv_shapes import Columns, Row, is_common_name
+from dqlab.tables.files.csv_tables import Table
 from dqlab.tables.files.options import Options
 from dqlab.tables.files.parts import Skipped
-
-# pandas and R write their row labels first, with no name. This is what pandas calls them on reading.
-ROW_LABELS = "Unnamed: 0"
-QUOTED = r'"(?:[^"]++|"")*+"'
-# A comma is the likeliest to be part of a value, so it loses a tie.
-_SEPARATORS = "\t;|,"
-_SAMPLED_ROWS, _SAMPLED_CELLS = 100, 50_000
-
-
-class Record(NamedTuple):
-    start: int
-    end: int
-    cells: list[str]
 
 
 @dataclass(frozen=True)
 class Layout:
-    """A row has `width` cells, or up to `widest` with trailing separators. `names` go by position."""
+    """A row has `width` cells, or from `fewest` to `widest` if it leaves out or adds empty ones at its end.
+
+    `names` go by position. Those of the `unnamed` are made up, and are columns only where they have values.
+    The header is `header_span` of the text, and the next table's is in `next_line`, if the head shows one.
+    `table` is None where every row below the header is to be data.
+    """
 
     separator: str
     names: dict[int, str]
+    unnamed: frozenset[int]
     width: int
+    fewest: int
     widest: int
     is_spaced: bool
-    has_header: bool
-    first: Record
+    header_span: tuple[int, int]
     first_line: int
-    titles: tuple[Skipped, ...]
-
-
-class TooShort(Exception):
-    """More of the text is needed."""
+    next_line: int | None
+    table: Table | None
+    side_by_side: list[range]
+    skipped: tuple[Skipped, ...]
+    notes: tuple[str, ...]
+    # How many columns to the left belong to other tables.
+    first_column: int = 0
 
 
 def detect(text: str, options: Options, line: int, is_all: bool) -> Layout:
     """`text` is the head of a file, and starts in `line`."""
-    start, separator = 0, options.separator
-    if hint := re.match(r'"?sep=([\t;|,])"?(?=[\r\n])', text):  # a line for Excel
-        start, separator = hint.end(), separator or hint[1]
-    candidates = separator or [s for s in _SEPARATORS if s in text or s == ","]
-    samples = {candidate: _sample(text, candidate, start, is_all) for candidate in candidates}
-    separator = max(samples, key=lambda candidate: _fit(samples[candidate], candidate))
-    sample = samples[separator]
-    if (
-        options.decimal == ","
-        and not options.separator
-        and sample
-        and len(sample[0].cells) == 1
-        and all(re.fullmatch(cells.COMMA_NUMBER, ",".join(record.cells)) for record in sample[1:])
-    ):
-        separator, sample = ";", _sample(text, ";", start, is_all)  # one column, of numbers like 1,5
-    if len(sample) < 3 and not is_all:
-        raise TooShort
-    if not sample:
+    sample = sample_of(text, options, is_all)
+    if not sample.records:
         raise errors.BadValue("it is empty. Export it again, with a header row.")
-    rows = [[_unquoted(cell) for cell in record.cells] for record in sample]
-    set_off = [False, *(below.start > above.end for above, below in pairwise(sample))]
-    at = 0 if options.skip_rows is not None else first_row(rows, set_off)
-    first, names, below = sample[at], rows[at], rows[at + 1 :]
-    has_header = not is_data(names, below) if options.header is None else options.header
-    usual = statistics.mode(map(len, rows[at:]))
-    if has_header and _lacks_a_name_for_labels(sample[at:]):
-        names, usual = ["", *names], len(names) + 1
-    width = max(reach(names), usual)
-    if not has_header:
-        used = max(reach(row[:width]) for row in rows[at:])
-        given = list(options.schema) if used <= len(options.schema) <= width else []
-        # Only a last column can be a trailing separator. Any other may get its first value later.
-        count = len(given) or max(used, width - 1)
-        names = given or [f"column_{position + 1}" for position in range(count)]
-    elif not names[0] and any(row[0] for row in below):
-        names = [ROW_LABELS, *names[1:]]
-    after = first.cells[1:]
-    return Layout(
-        separator,
-        {position: name for position, name in enumerate(names) if name},
-        width,
-        max(width, len(first.cells)),
-        bool(after and after[0]) and all(cell.startswith(" ") for cell in after if cell),
-        has_header,
-        first,
-        line + lines_in(text, first.start),
-        tuple(
-            Skipped(f"line {line + lines_in(text, record.start)}", f"a title above the table, {_shown(row)}")
-            for record, row in zip(sample[:at], rows, strict=False)
-        ),
+    start = None if options.skip_rows is None else 0
+    comments = sample.comments if start is None else 0
+    found = sample.records[comments:]
+    set_off = [False, *(below.start > above.end for above, below in pairwise(found))]
+    rows = [Row(list(map(unquoted, record.cells)), flag) for record, flag in zip(found, set_off, strict=True)]
+    head, end, following = csv_tables.first_table(rows, start, options.header)
+    is_plain = options.header is not None and options.table_number is None
+    if is_plain:
+        end, following = len(rows), None
+    header, body = head.names(rows), Columns(rows[head.body : end])
+    shift = int(
+        len(header) == 1 and _lacks_a_name_for_labels(sample, found[head.start], found[head.body : end], body)
     )
-
-
-def records(text: str, separator: str, start: int = 0) -> Iterator[Record]:
-    mark = re.escape(separator)
-    padding = "" if separator == " " else " *"
-    cell = re.compile(rf"((?:{padding}{QUOTED})?[^{mark}\r\n]*)({mark}|\r\n|\r|\n|\Z)")
-    found = []
-    for match in cell.finditer(text, start):
-        found.append(match[1])
-        if match[2] != separator:
-            yield Record(start, match.end(), found)
-            start, found = match.end(), []
-        elif len(found) >= limits.COLUMNS:
-            limits.check_columns(len(found) + 1)
+    reach = shift + max((row.reach for row in header), default=0)
+    width = max(reach, min(statistics.multimode(len(row.cells) for row in body.rows or header)))
+    if header:
+        named = {at + shift: name for at, name in csv_names.joined(header).items()}
+        room = min(shift + max(len(row.cells) for row in header), width)
+    else:
+        named, room = _made_up_names(body, width, options), width
+    # This is what pandas calls them.
+    unnamed = {
+        at: f"Unnamed: {at}" if header else f"column_{at + 1}" for at in range(room) if at not in named
+    }
+    first, after = found[head.start], found[head.start].cells[1:]
+    lines = [line + lines_in(text, record.start) for record in found[: head.body + 1]]
+    return Layout(
+        separator=sample.separator,
+        names=dict(sorted((named | unnamed).items())),
+        unnamed=frozenset(unnamed),
+        width=width,
+        fewest=_fewest(max(named) + 1, body),
+        widest=max(
+            width,
+            len(first.cells),
+            *(len(row.cells) for row in body.rows if row.reach <= width and len(first.cells) > reach),
+        ),
+        is_spaced=sample.is_aligned
+        or (bool(after and after[0]) and all(c.startswith(" ") for c in after if c)),
+        header_span=(first.start, found[head.body - 1].end if header else first.start),
+        first_line=lines[head.start],
+        next_line=None if following is None else line + lines_in(text, found[following].start),
+        table=None if is_plain else Table(rows[head.start : head.body], body),
+        side_by_side=csv_tables.side_by_side(list(named), body) if header and not is_plain else [],
+        skipped=_comments(sample.records[:comments], text, line) + _left_out(rows, head, lines),
+        notes=_notes(rows, head, body, lines, named) if options.header is None else (),
+    )
 
 
 def lines_in(text: str, end: int) -> int:
     return text.count("\n", 0, end) + text.count("\r", 0, end) - text.count("\r\n", 0, end)
 
 
-def _shown(row: list[str]) -> str:
-    return display.quoted(" ".join(filter(None, row)))
+def _made_up_names(body: Columns, width: int, options: Options) -> dict[int, str]:
+    used = max(at + 1 for at in [0, *body.counts] if at < width)
+    given = list(options.schema) if used <= len(options.schema) <= width else []
+    # Only a last column can be a trailing separator.
+    return dict(enumerate(given or [f"column_{at + 1}" for at in range(max(used, width - 1))]))
 
 
-def _unquoted(cell: str) -> str:
-    cell = cell.strip()
-    return cell[1:-1].replace('""', '"').strip() if cell[:1] == '"' and re.fullmatch(QUOTED, cell) else cell
+def _lacks_a_name_for_labels(sample: Sample, header: Record, below: Sequence[Record], body: Columns) -> bool:
+    """R's write.table leaves no cell in the header for its row labels.
+
+    Rows with a trailing separator or a decimal comma have one more cell too, and must not be shifted.
+    """
+    count = len(header.cells)
+    if not below or any(len(record.cells) != count + 1 for record in below) or not unquoted(header.cells[-1]):
+        return False
+    labels = [row[0] for row in body.rows]
+    if len(set(labels)) < len(labels) or not body.is_full(0) or not body.counts[count]:
+        return False
+    is_numbered = labels == [str(number) for number in range(1, len(labels) + 1)]
+    if all(cell[:1] == '"' for cell in [*header.cells, *(record.cells[0] for record in below)]):
+        return body.is_full(count) or (is_numbered and not is_common_name(header.cells[0]))
+    is_matrix = 0 in body.worded and len(body.typed) == count > 1 and not is_common_name(header.cells[0])
+    return sample.separator in "\t " and body.is_full(count) and len(labels) > 2 and is_matrix
 
 
-def _sample(text: str, separator: str, start: int, is_all: bool) -> list[Record]:
-    sample, size = [], 0
-    for record in records(text, separator, start):
-        if record.end == len(text) and not is_all:
-            break
-        if any(map(_unquoted, record.cells)):
-            sample.append(record)
-            size += len(record.cells)
-        if len(sample) == _SAMPLED_ROWS or (size > _SAMPLED_CELLS and len(sample) > 5):
-            break
-    return sample
+def _fewest(named: int, body: Columns) -> int:
+    """Some programs leave out a row's last cells if they are empty. One short row is rather a damaged one."""
+    short = [row for row in body.rows if len(row.cells) < named]
+    if not max(3, len(body.rows) / 10) <= len(short) < len(body.rows):
+        return named
+    # A line break in a value with no quotes makes two short rows of one.
+    whole = Columns([row for row in body.rows if len(row.cells) >= named])
+    halves = [
+        second
+        for first, second in pairwise(body.rows)
+        if len(first.cells) + len(second.cells) - 1 == whole.width
+        and max(len(first.cells), len(second.cells)) < named
+        and (whole.named_by(second) or not whole.values_in(second))
+    ]
+    return min(2, *(len(row.cells) for row in short)) if 4 * len(halves) < len(short) else named
 
 
-def _fit(sample: list[Record], separator: str) -> tuple[float, bool]:
-    """The share of the first rows that this separator cuts into equally many cells."""
-    widths = [len(record.cells) for record in sample] or [1]
-    usual = statistics.mode(widths)
-    if usual == 1:
-        # One column, unless the header shows the separator or a short table stands below a long title.
-        below = list(dropwhile(lambda width: width == 1, widths))
-        return 0, widths[0] > 1 or (len(below) > 1 and len(set(below)) == 1) or separator == ","
-    return widths.count(usual) / len(widths), True
+def _comments(found: Sequence[Record], text: str, line: int) -> tuple[Skipped, ...]:
+    if not found:
+        return ()
+    first, last = (line + lines_in(text, record.start) for record in (found[0], found[-1]))
+    place = f"line {first}" if first == last else f"lines {first} to {last}"
+    shown = display.quoted(text[found[0].start : found[0].end].strip())
+    return (Skipped(place, f"comments above the table, {shown}", len(found)),)
 
 
-def _lacks_a_name_for_labels(sample: list[Record]) -> bool:
-    """R's write.table quotes its names and its row labels, and leaves no cell for those in the header."""
-    header, *rows = (record.cells for record in sample)
-    labels = {row[0] for row in rows if len(row) == len(header) + 1 and row[-1].strip()}
-    return 0 < len(labels) == len(rows) and all(cell[:1] == '"' for cell in [*header, *labels])
+def _left_out(rows: Sequence[Row], head: Head, lines: Sequence[int]) -> tuple[Skipped, ...]:
+    reasons = dict.fromkeys(range(head.start), "a title above the table") | head.remarks
+    return tuple(
+        Skipped(f"line {lines[at]}", f"{what}, {display.quoted(str(rows[at]))}")
+        for at, what in reasons.items()
+    )
+
+
+def _notes(
+    rows: Sequence[Row], head: Head, body: Columns, lines: Sequence[int], names: dict[int, str]
+) -> tuple[str, ...]:
+    line, header = lines[head.start], head.names(rows)
+    if not header:
+        return (
+            f"line {line} holds values, so it was read as data, and the columns are named "
+            f"{display.listing(list(names.values()), 2)}. If it is the header, set the header option.",
+        )
+    if len(header) > 1:
+        return (
+            f"the header takes lines {line} to {lines[head.body - 1]}, which were joined into names such as "
+            f"{display.quoted(max(names.values(), key=len))}.",
+        )
+    if head.body == 1 and csv_header.may_be_data(header[0], body):
+        return (
+            f"line {line} was read as the header, though it looks like the rows below it: "
+            f"{display.quoted(str(header[0]))}. The header option says whether it is one.",
+        )
+    return ()

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from itertools import islice
 
 from dqlab import display, errors
-from dqlab.tables.files import csv_layout
+from dqlab.tables.files import csv_layout, csv_records
 from dqlab.tables.files.csv_blocks import Block
 from dqlab.tables.files.csv_layout import Layout
+from dqlab.tables.files.csv_shapes import Row
 
 
-def _rows(block: Block, layout: Layout) -> Iterator[tuple[csv_layout.Record, str]]:
+def _rows(block: Block, layout: Layout) -> Iterator[tuple[csv_records.Record, str]]:
     text = block.data.decode()
-    for record in csv_layout.records(text, layout.separator):
+    for record in csv_records.records(text, layout.separator):
         if record.start < len(text):
             yield record, text[record.start : record.end]
 
@@ -28,11 +29,11 @@ def _place(row: str, block: Block) -> str:
 
 
 def evened(block: Block, layout: Layout) -> bytes:
-    """Rows may differ in their trailing separators, if the table has those, and in nothing else."""
-    rows, named = [], max(layout.names) + 1
+    """Rows may differ in the empty cells at their end, as far as the layout allows, and in nothing else."""
+    rows, named = [], max(layout.names.keys() - layout.unnamed) + 1
     for record, row in _rows(block, layout):
         found = record.cells
-        if not named <= len(found) <= layout.widest or any(cell.strip() for cell in found[layout.width :]):
+        if not _fits(found, named, layout):
             is_cut = block.is_last and len(found) < named and not row.endswith(("\n", "\r"))
             advice = (
                 "The file ends there, so it may be cut short. Copy it again, or complete the row."
@@ -46,6 +47,16 @@ def evened(block: Block, layout: Layout) -> bytes:
             )
         rows.append(layout.separator.join((found + [""] * layout.width)[: layout.width]) + "\n")
     return "".join(rows).encode()
+
+
+def _fits(cells: list[str], named: int, layout: Layout) -> bool:
+    if len(cells) >= named:
+        return len(cells) <= layout.widest and not any(map(csv_records.unquoted, cells[layout.width :]))
+    if len(cells) < layout.fewest or layout.table is None:
+        return len(cells) >= layout.fewest
+    # A row that lacks a cell in its middle may have words where values belong.
+    row, body = Row(list(map(csv_records.unquoted, cells))), layout.table.body
+    return not body.named_by(row)
 
 
 def no_name(at: int, block: Block, layout: Layout) -> errors.BadValue:

@@ -1,7 +1,6 @@
 """A sheet of a workbook. Its cells go the way of a CSV file's, so titles and types are found alike."""
 
 import csv
-import datetime
 import io
 import zipfile
 import zlib
@@ -9,29 +8,50 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+import pyarrow as pa
+
 from dqlab import display, errors
-from dqlab.tables.files import csv_reader, limits, xlsx
+from dqlab.tables.files import csv_reader, excel_cells, limits, xlsx
 from dqlab.tables.files.decoding import Text
-from dqlab.tables.files.plan import Raw, Request
+from dqlab.tables.files.excel_cells import Cell
+from dqlab.tables.files.plan import Raw, Request, keys_of
 from dqlab.tables.files.stored import Stored, Stream, brief
 
 
 def read(file: Stored, request: Request) -> Iterator[Raw]:
     rows, notes = _sheet(file, request.options.sheet)
-    out = io.StringIO()
+    options, out = replace(request.options, separator=","), io.StringIO()
     # The numbers are written here with points, and text cells may have the user's decimal commas.
-    mark = request.options.decimal or "."
-    csv.writer(out).writerows([_spelled(cell, mark) for cell in row] for row in rows)
+    mark = options.decimal or "."
+    csv.writer(out).writerows([excel_cells.spelled(cell, mark) for cell in row] for row in rows)
     content = io.BytesIO(out.getvalue().encode())
-    del rows, out
+    del out
     size = max(len(content.getbuffer()), 1)
     text = Text(Stream(content.read, content.tell), "utf-8", request.block)
-    for raw in csv_reader.read_text(text, request._replace(options=replace(request.options, separator=","))):
-        yield replace(raw, bytes_read=raw.bytes_read * (file.size or 0) // size, notes=notes + raw.notes)
+    layout = csv_reader.find_table(text, options)
+    raws = list(csv_reader.read_table(text, layout, request._replace(options=options, plan=None)))
+    pieces, typings = [raw.columns for raw in raws], {}
+    for at, key in zip(layout.names, keys_of(list(layout.names.values())), strict=True):
+        if key[0] not in options.schema and (body := [piece[key] for piece in pieces if key in piece]):
+            cells = [row[at + layout.first_column] for row in rows]
+            typings[key] = excel_cells.typing_of(cells, pa.chunked_array(body), options)
+    del rows
+    declared = frozenset(key for key, typing in typings.items() if typing.is_text)
+    for raw, piece in zip(raws, pieces, strict=True):
+        columns = [typings[key].applied(text) if key in typings else text for key, text in piece.items()]
+        yield replace(
+            raw,
+            batch=pa.record_batch(columns, raw.batch.schema.names) if columns else raw.batch,
+            bytes_read=raw.bytes_read * (file.size or 0) // size,
+            notes=notes + raw.notes,
+            declared_text=declared,
+            quoted=b"",
+            with_nulls=None,
+        )
         notes = ()
 
 
-def _sheet(file: Stored, wanted: str | None) -> tuple[list[list[Any]], tuple[str, ...]]:
+def _sheet(file: Stored, wanted: str | None) -> tuple[list[list[Cell]], tuple[str, ...]]:
     try:
         import python_calamine as calamine
     except ImportError as cause:
@@ -50,10 +70,14 @@ def _sheet(file: Stored, wanted: str | None) -> tuple[list[list[Any]], tuple[str
             raise errors.BadValue(str(errors.unknown("sheet", wanted, book.sheet_names)))
         visible = [s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible]
         names = visible if wanted is None else [wanted]
-        sheet = _first_table(book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        knows_merged = xlsx.tells_merged_cells(content)
+        sheet = _first_table(book.get_sheet_by_name(name, load_merged_cells=knows_merged) for name in names)
         # The empty rows above are kept, so that lines are numbered as in the sheet.
-        rows = sheet.to_python(skip_empty_area=False)
-        for row, column, text in xlsx.cells_with_no_value(content, book.sheet_names.index(sheet.name)):
+        rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+        for row in rows:
+            if calamine.CellError in map(type, row):
+                row[:] = [cell.value if isinstance(cell, calamine.CellError) else cell for cell in row]
+        for row, column, text in xlsx.formulas_with_no_value(content, book.sheet_names.index(sheet.name)):
             rows += [[] for _ in range(row + 1 - len(rows))]
             rows[row] += [""] * (column + 1 - len(rows[row]))
             rows[row][column] = text
@@ -65,9 +89,10 @@ def _sheet(file: Stored, wanted: str | None) -> tuple[list[list[Any]], tuple[str
     others = [display.quoted(name) for name in book.sheet_names if name != sheet.name and wanted is None]
     note = f"read the sheet {display.quoted(sheet.name)}. The sheet option chooses another: "
     width = max(map(len, rows))
-    return [row + [""] * (width - len(row)) for row in rows], (
-        f"{note}{display.listing(others)}.",
-    ) if others else ()
+    for row in rows:
+        row += [""] * (width - len(row))
+    excel_cells.fill_merged(rows, (sheet.merged_cell_ranges or ()) if knows_merged else ())
+    return rows, (f"{note}{display.listing(others)}.",) if others else ()
 
 
 def _first_table(sheets: Iterator[Any]) -> Any:
@@ -81,9 +106,3 @@ def _first_table(sheets: Iterator[Any]) -> Any:
     if first is None:
         raise errors.BadValue("the sheet is empty.")
     return first
-
-
-def _spelled(cell: Any, mark: str) -> Any:
-    if type(cell) is float:
-        return int(cell) if cell.is_integer() and abs(cell) < 1e21 else repr(cell).replace(".", mark)
-    return cell.isoformat() if isinstance(cell, datetime.date | datetime.time) else cell

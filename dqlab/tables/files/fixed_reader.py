@@ -8,13 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab import display, errors
-from dqlab.tables.files import cells, limits
+from dqlab.tables.files import limits
 from dqlab.tables.files.decoding import Text
 from dqlab.tables.files.fixed_layout import Field
 from dqlab.tables.files.parts import ASKED, BLANK, Skipped
 from dqlab.tables.files.plan import Raw, Request, keys_of
 from dqlab.tables.files.stored import Stored
 from dqlab.tables.parsing import mask
+from dqlab.tables.parsing.numbers import PLAIN
 
 # U+0085 is what EBCDIC's line end decodes to.
 _LINE_END = re.compile("\r\n|[\r\n\x85]")
@@ -115,7 +116,7 @@ def _number(text: str, decimals: int) -> str:
     ('-123.41', '-50', '0.5', 'none')
     """
     if not (zoned := re.fullmatch(r"([+-]?)([0-9]*)([0-9{}A-R])([+-]?)", text)):
-        return re.sub(r"^([+-]?)0+(?=\d)", r"\1", text) if re.fullmatch(cells.POINT_NUMBER, text) else text
+        return re.sub(r"^([+-]?)0+(?=\d)", r"\1", text) if re.fullmatch(PLAIN, text) else text
     before, digits, last, after = zoned.groups()
     sign = "-" if "-" in (before, after) or last in _MINUS else ""
     last = last if last.isdigit() else str((_PLUS + _MINUS).index(last) % 10)

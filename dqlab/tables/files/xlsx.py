@@ -1,4 +1,4 @@
-"""What calamine does not tell of an .xlsx file: its size, and the cells that have no value."""
+"""What calamine does not tell of an .xlsx file: its size, and the formulas that have no value."""
 
 import html
 import io
@@ -23,13 +23,34 @@ def check_size(content: io.BytesIO) -> None:
             raise errors.BadValue(f"it unpacks to more than {limits.WORKBOOK_BYTES >> 30} GB, the limit.")
         for name in filter(re.compile(r"xl/worksheets/.*\.xml$").match, archive.namelist()):
             with archive.open(name) as member:
-                corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', member.read(4096))
-            if corner:
-                _check_cell(corner[1], corner[2])
+                corner = re.search(rb'<dimension ref="(?:\w+:)?([A-Z]{1,3})(\d{1,9})"', member.read(4096))
+            # The stated corner also counts cells with only a format, which calamine passes over.
+            if corner is None or _number(corner[1]) * int(corner[2]) > limits.SHEET_CELLS:
+                _check_values(archive.read(name))
+
+
+def _check_values(sheet: bytes) -> None:
+    places = re.findall(rb'<(?:\w+:)?c (?:[^>]*? )?r="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>\s*<(?!/)', sheet)
+    if places:
+        _check_cell(
+            max({letters for letters, _ in places}, key=_number), max((row for _, row in places), key=int)
+        )
+
+
+def tells_merged_cells(content: io.BytesIO) -> bool:
+    """Calamine knows them in .xlsx and .xls, and refuses to look in .xlsb and .ods."""
+    if not zipfile.is_zipfile(content):
+        return True
+    with zipfile.ZipFile(content) as archive:
+        return "xl/workbook.xml" in archive.namelist()
+
+
+def _number(letters: bytes) -> int:
+    return sum(26**at * (letter - 64) for at, letter in enumerate(letters[::-1]))
 
 
 def _check_cell(letters: bytes, row: bytes) -> tuple[int, int]:
-    column = sum(26**at * (letter - 64) for at, letter in enumerate(letters[::-1]))
+    column = _number(letters)
     if column * int(row) > limits.SHEET_CELLS:
         raise errors.BadValue(
             f"a sheet reaches to cell {(letters + row).decode()}, past the limit of "
@@ -38,8 +59,8 @@ def _check_cell(letters: bytes, row: bytes) -> tuple[int, int]:
     return int(row) - 1, column - 1
 
 
-def cells_with_no_value(content: io.BytesIO, position: int) -> Iterator[tuple[int, int, str]]:
-    """Row, column and text of errors such as #DIV/0!, and of formulas that were never worked out."""
+def formulas_with_no_value(content: io.BytesIO, position: int) -> Iterator[tuple[int, int, str]]:
+    """Row, column and text of formulas that were never worked out."""
     if not zipfile.is_zipfile(content):
         return
     with zipfile.ZipFile(content) as archive:
@@ -50,9 +71,7 @@ def cells_with_no_value(content: io.BytesIO, position: int) -> Iterator[tuple[in
             sheet = archive.read("xl/" + re.findall(rb'Target="(?:/xl/)?([^"]+)"', own)[0].decode())
         except LookupError:  # another kind of workbook
             return
-    for cell in _CELL.finditer(sheet) if b't="e"' in sheet or b"</f>" in sheet else ():
+    for cell in _CELL.finditer(sheet) if b"</f>" in sheet else ():
         letters, row, attributes, formula, value = cell.groups()
-        if b't="e"' in attributes and value:
-            yield *_check_cell(letters, row), html.unescape(value.decode())
-        elif formula and not value and b't="str"' not in attributes:
+        if formula and not value and b't="str"' not in attributes:
             yield *_check_cell(letters, row), "=" + html.unescape(formula.decode())

@@ -1,0 +1,149 @@
+"""A header of several rows: names that span columns, and the rows of units or questions below them."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from dqlab.tables.files.csv_shapes import Columns, Kind, Row, is_common_name, kind_of
+
+_SYMBOL = (
+    r"(?:[kMGTcdmµμun]?(?:m|g|s|l|L|A|V|W|Wh|J|N|Pa|Hz|bar|mol|B|S|Ω)|[KCFtph]|min|hr|sec|[°º]\w?|deg\w*|"
+    r"ppm|ppb|dBm?|rpm|psi|PSU|mph|kph|ft|in|lbs?|oz|mi|ha|yr|mmHg|bpm|k?cal|[%‰]\w*|[$£€¥₹]\S*|"
+    r"USD|EUR|GBP|CHF|JPY|UTC|GMT|TS|RN)(?:\^?-?\d|[²³])?"
+)
+_SPELLED = (
+    r"(?:milli|centi|kilo)?(?:second|minute|hour|day|week|month|year|met(?:er|re)|gram|lit(?:er|re)|volt|"
+    r"watt|mile|knot|tonne|dollar|euro|pound|count|unit|number|thousand|million)s?|per ?cent|celsius|kelvin"
+)
+_TYPES = r"(?:str(?:ing)?|text|int(?:eger)?|float|double|numeric|decimal|bool(?:ean)?|(?:date)?time|date)\d*"
+_UNIT = re.compile(
+    rf"(?:1/)?{_SYMBOL}(?:[/ .·*]{_SYMBOL})*|{_SYMBOL}/\S+|[(\[][^\d()\[\]][^()\[\]]*[)\]]|(?i:{_SPELLED}|{_TYPES})|"
+    r"(?i:(?:y{2,4}|mm|dd|hh|ss)(?:[-/.: T](?:y{2,4}|m{2,3}|dd|hh|ss))+)|'000s?|"
+    # Hashtags of the Humanitarian Exchange Language, the formats of USGS files, and SurveyMonkey's fillers.
+    r"#[a-z_]+(?: ?\+\w+)*|\d\d?[sdn]|(?:Open-Ended )?Response"
+)
+NO_UNIT = ("1", "1e-3")
+# What people write for a value that they lack.
+_EXCUSE = re.compile(
+    r"(?i:unknown|missing|absent|pending|error|tb[acd]|n\.?[ad]\.?|n/k|nil\b.*|not? .*|"
+    r"\W?(redacted|suppressed)\W?)|"
+    r"[A-Zx]|[(\[]\w[)\]]|[<>]?\d[\d.,]*( ?[^\W\d_]{1,3}|\W.*)"
+)
+
+
+def remark(header: Sequence[Row], row: Row, body: Columns, below: Columns) -> str | None:
+    """What a row under the names is, if it describes the columns and holds no data.
+
+    `below` are all the rows under it, and `body` those that are sure to be data.
+    """
+    texts = [row[at] for at in row.filled]
+    if row.filled == header[-1].filled and all(re.fullmatch("[-=+: ]+", text) for text in texts):
+        return "a rule under the names" if any(len(text) > 2 for text in texts) else None
+    if not body.typed or body.repeats_in(row):
+        return None
+    if is_units(row, body):
+        return "a row of units"
+    return (
+        "a row that describes the columns"
+        if not below.repeats_in(row) and _describes(header, row, body)
+        else None
+    )
+
+
+def is_units(row: Row, body: Columns) -> bool:
+    units = {at for at in row.filled if _UNIT.fullmatch(row[at])}
+    # ERDDAP writes 1 for what has no unit.
+    units |= {at for at in row.filled if row[at] in NO_UNIT and len(units) > 2}
+    if not units or not units.issuperset(body.values_in(row)):
+        return False
+    rest = [at for at in row.filled if at not in units and kind_of(row[at]) is not Kind.MISSING]
+    above_values = [at for at in units if at in body.typed]
+    if rest:
+        # A label beside marks such as (D) or S is a row whose values are withheld.
+        is_record = any(at in body.worded and not is_common_name(row[at]) for at in rest)
+        return len(above_values) >= max(2, len(rest)) and not is_record and not are_excuses(row, above_values)
+    is_word = len(units) == 1 and min(units) in body.worded and row[min(units)] != "Response"
+    return bool(above_values) or (_lacks_a_value(row, body) and len(body.rows) > 2 and not is_word)
+
+
+def _describes(header: Sequence[Row], row: Row, body: Columns) -> bool:
+    named = [at for at in body.named_by(row) if kind_of(row[at]) is Kind.WORD]
+    if not named or body.values_in(row) or are_excuses(row, named):
+        return False
+    if len(header) > 1 and _lacks_a_value(row, body) and named == row.filled and not row[0]:
+        return True  # such as a logger's Avg, Min and Max
+    if 2 * len(named) < sum(map(body.is_full, body.typed)) or 2 * len({row[at] for at in named}) <= len(
+        named
+    ):
+        return False
+    echoes = sum(_echoes(row[at], header[0][at]) for at in row.filled)
+    asks = any(cell.endswith("?") or cell.startswith('{"ImportId"') for cell in row.cells)
+    if len(named) == 1:
+        return echoes + asks > 1
+    return bool(echoes or asks or len(named) > 2 or 0 in named)
+
+
+def are_excuses(row: Row, columns: Sequence[int]) -> bool:
+    """Whether the row's words in these columns of values are what people write in place of a value."""
+    return 2 * sum(bool(_EXCUSE.fullmatch(row[at])) for at in columns) >= len(columns) > 0
+
+
+def _lacks_a_value(row: Row, body: Columns) -> bool:
+    return any(not row[at] and body.is_full(at) for at in body.typed)
+
+
+def _echoes(text: str, name: str) -> bool:
+    text, name = (re.sub(r"[\W_]", "", each).casefold() for each in (text, name))
+    return len(name) > 1 and name in text
+
+
+def continues(header: Sequence[Row], row: Row, body: Columns) -> bool:
+    """Whether the row names columns that the rows above leave unnamed or name alike."""
+    if not body.rows or body.values_in(row):
+        return False
+    names = [
+        tuple(above[at] for above in header if above[at]) for at in range(max(len(row.cells), body.width))
+    ]
+    named = [at for at in body.named_by(row) if not body.has(at, row[at])]
+    if not names[0] and row[0]:
+        if row.is_single:
+            return len(header) > 1  # pandas gives the name of the index a row of its own
+        if len(named) == len(body.typed) > 0 and is_common_name(row[0]) and not are_excuses(row, named):
+            return True
+    counts = Counter(names)
+    lacking = [
+        at for at, name in enumerate(names) if at and body.counts[at] and (not name or counts[name] > 1)
+    ]
+    if not (told := {at for at in lacking if row[at]}):
+        return False
+    if told.intersection(named) and len({row[at] for at in named}) > 1:
+        return True
+    # Text can only tell by what it lacks: a cell that every row of data has.
+    lacks = any(name and not row[at] and body.is_full(at) for at, name in enumerate(names))
+    return (
+        lacks and len(told) == len(lacking) and len(body.rows) > 2 and not (row.is_single or row.has_values)
+    )
+
+
+def joined(header: Sequence[Row]) -> dict[int, str]:
+    """Each column's name: its cells from the top down. A cell spans the empty ones to its right.
+
+    >>> joined([Row(["Region", "2023", "", "All"]), Row(["", "Units", "Sales", ""])])
+    {0: 'Region', 1: '2023 Units', 2: '2023 Sales', 3: 'All'}
+    """
+    width = max(row.reach for row in header)
+    parts: list[list[str]] = [[] for _ in range(width)]
+    for level, row in enumerate(header):
+        # Where a span is written out, as for merged cells, an empty cell is just that.
+        is_written_out = any(row[at] == row[at + 1] for at in row.filled)
+        text = ""
+        for at in range(width):
+            has_below = any(lower[at] for lower in header[level + 1 :])
+            starts_a_group = any(upper[at] not in ("", upper[at - 1]) for upper in header[:level])
+            if row[at] or is_written_out or starts_a_group or not has_below:
+                text = row[at]
+            if text and text not in parts[at][-1:]:
+                parts[at].append(text)
+            if not has_below:
+                text = ""
+    return {at: " ".join(own) for at, own in enumerate(parts) if own}

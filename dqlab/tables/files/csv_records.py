@@ -1,0 +1,129 @@
+"""The head of a CSV text as records, and the separator that cuts it best."""
+
+import re
+import statistics
+from collections.abc import Iterator
+from itertools import dropwhile
+from typing import NamedTuple
+
+from dqlab.tables.files import limits
+from dqlab.tables.files.options import Options
+from dqlab.tables.parsing import numbers
+
+QUOTED = r'"(?:[^"]++|"")*+"'
+# A comma is the likeliest to be part of a value, so it loses a tie.
+_SEPARATORS = "\t;|,"
+_SAMPLED_ROWS, _SAMPLED_CELLS, _MOST_COMMENTS = 100, 50_000, 5000
+
+
+class Record(NamedTuple):
+    start: int
+    end: int
+    cells: list[str]
+
+
+class Sample(NamedTuple):
+    """The first records that are not empty. It `is_aligned` if any number of spaces parts two cells."""
+
+    separator: str
+    records: list[Record]
+    comments: int
+    is_aligned: bool = False
+
+
+class TooShort(Exception):
+    """More of the text is needed."""
+
+
+def records(text: str, separator: str, start: int = 0, is_aligned: bool = False) -> Iterator[Record]:
+    mark = re.escape(separator)
+    padding = "" if separator == " " else " *"
+    edge = " *" if is_aligned else ""
+    cell = re.compile(rf"{edge}((?:{padding}{QUOTED})?[^{mark}\r\n]*)(?:{edge}(\r\n|\r|\n|\Z)|{mark})")
+    found = []
+    for match in cell.finditer(text, start):
+        found.append(match[1])
+        if match[2] is not None:
+            yield Record(start, match.end(), found)
+            start, found = match.end(), []
+        elif len(found) >= limits.COLUMNS:
+            limits.check_columns(len(found) + 1)
+
+
+def unquoted(cell: str) -> str:
+    cell = cell.strip()
+    return cell[1:-1].replace('""', '"').strip() if cell[:1] == '"' and re.fullmatch(QUOTED, cell) else cell
+
+
+def sample_of(text: str, options: Options, is_all: bool) -> Sample:
+    """The same however much of the file `text` has, or else `TooShort` is raised."""
+    start, given = 0, options.separator
+    if hint := re.match(r'"?sep=([\t;|,])"?[\t;|,]*(?=[\r\n])', text):  # a line for Excel
+        start, given = hint.end(), given or hint[1]
+    candidates = given or [s for s in _SEPARATORS if s in text or s == ","]
+    samples = [_sample(text, candidate, start, is_all) for candidate in candidates]
+    best, is_whole = max(samples, key=lambda pair: _fit(pair[0]))
+    if not is_whole and (len(text) < limits.ROW_BYTES or len(best.records) < 3):
+        raise TooShort
+    rows = [record.cells for record in best.records[best.comments :]]
+    if given or not rows:
+        return best
+    if (
+        options.decimal == ","
+        and len(rows[0]) == 1
+        and all(re.fullmatch(numbers.FORMATTED[","], ",".join(row)) for row in rows[1:])
+    ):
+        return _sample(text, ";", start, is_all)[0]  # one column, of numbers like 1,5
+    if _fit(best)[0] == 0 and " " in rows[-1][0]:
+        spaced, _ = _sample(text, " ", start, is_all, is_aligned=True)
+        return spaced if _is_parted_by_spaces(spaced) else best
+    return best
+
+
+def _sample(
+    text: str, separator: str, start: int, is_all: bool, is_aligned: bool = False
+) -> tuple[Sample, bool]:
+    """And whether the text was long enough for it."""
+    found: list[Record] = []
+    size, comments, is_whole = 0, 0, is_all
+    for record in records(text, separator, start, is_aligned):
+        if record.end == len(text) and not is_all:
+            break
+        if any(map(unquoted, record.cells)):
+            comments += comments == len(found) < _MOST_COMMENTS and record.cells[0].startswith(("#", '"#'))
+            found.append(record)
+            size += len(record.cells)
+        if len(found) - comments == _SAMPLED_ROWS or (size > _SAMPLED_CELLS and len(found) > 10):
+            is_whole = True
+            break
+    # Rows that start with # are data if they are cut like the rest. The last may be the header.
+    is_data = comments == len(found) or len({len(record.cells) for record in found[: comments + 1]}) == 1
+    return Sample(separator, found, 0 if is_data else max(comments - 1, 0), is_aligned), is_whole
+
+
+def _fit(sample: Sample) -> tuple[float, bool]:
+    """The share of the first rows that this separator cuts into equally many cells."""
+    widths = [len(record.cells) for record in sample.records[sample.comments :]] or [1]
+    usual = statistics.mode(widths)
+    if usual == 1:
+        # One column, unless the header shows the separator or a short table stands below a long title.
+        below = list(dropwhile(lambda width: width == 1, widths))
+        return 0, widths[0] > 1 or (len(below) > 1 and len(set(below)) == 1) or sample.separator == ","
+    return widths.count(usual) / len(widths), True
+
+
+def _is_parted_by_spaces(sample: Sample) -> bool:
+    """Only measurements or R's quotes show that. "5 kg" and "020 555 1234" are one value each."""
+    header, *rows = [
+        record.cells for record in sample.records[sample.comments + bool(sample.comments) :]
+    ] or [[]]
+    if len(rows) < 2 or len({len(row) for row in rows}) > 1 or len(rows[0]) - len(header) not in (0, 1):
+        return False
+    if all(re.fullmatch(QUOTED, name) for name in header):
+        return len(header) > 1
+    measured = [own for own in zip(*rows, strict=True) if all(re.fullmatch(numbers.PLAIN, c) for c in own)]
+    return (
+        len(header) == len(rows[0])
+        and len(measured) > 1
+        and any("." in cell for own in measured for cell in own)
+    )

@@ -1,0 +1,254 @@
+"""Where a table ends: at notes below it, at another table, or at a gap beside it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from dqlab.tables.files import csv_header, csv_names
+from dqlab.tables.files.csv_header import Head
+from dqlab.tables.files.csv_shapes import Columns, Kind, Row, is_common_name, kind_of
+
+# How many rows below a row that may be a header are looked at.
+ROWS_BELOW = 10
+_TOTALS = re.compile(r"(?i)\s*(grand )?totals?:?\s*")
+_NOTE = re.compile(
+    r"(?is)((foot)?notes?|sources?|key|legend|n\.?b\.?)\s*(\d*:.*)?|"
+    r"(\*+|[†‡©#]|\(\w\)|\[\w+\])\s*[^\W\d].* .*|"
+    r"\(\d+ rows?( affected)?\)|end of (report|file|data)\W*"
+)
+
+
+class Gap(NamedTuple):
+    """What stands between a row and the last row of several cells above it."""
+
+    has_empty_row: bool
+    titles: Sequence[Row]
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows of a table's header, its remarks included, and its first rows of data."""
+
+    header: Sequence[Row]
+    body: Columns
+
+    def has_in_header(self, row: Row) -> bool:
+        return any(row.folded == own.folded for own in self.header)
+
+    def starts_again(self, row: Row) -> bool:
+        return bool(self.header) and not row.is_single and row.folded == self.header[0].folded
+
+    def is_ended_by(self, row: Row, gap: Gap, below: Sequence[Row]) -> bool:
+        """Whether the row is the header of another table, and not just an odd row of this one."""
+        kinds = {kind_of(row[at]) for at in row.filled}
+        if row.is_single or row.has_values or Kind.MISSING in kinds or Kind.WORD not in kinds:
+            return False
+        if self.has_in_header(row) or self.body.repeats_in(row):
+            return False
+        # In a table of two columns, a lone cell is as likely a row with a missing value.
+        has_gap = gap.has_empty_row or (bool(gap.titles) and len(row.cells) > 2)
+        names = self.header[0].folded if self.header else [""]
+        starts_alike = row.folded[0] == names[0] != ""
+        shared = len({name for name in row.folded if name and name in names})
+        if shared > 1 and 2 * shared >= len(row.filled) and (has_gap or starts_alike):
+            return True
+        rest = Columns(_until_an_empty_row(below))
+        if not _could_head(row, rest) or (
+            not rest.typed and any(_NOTE.fullmatch(str(t)) for t in gap.titles)
+        ):
+            return False
+        named = rest.named_by(row)
+        if self._has_other_columns(row, rest, is_announced=has_gap or starts_alike):
+            return True
+        changed = {*self.body.worded.intersection(named), *rest.worded.intersection(self.body.named_by(row))}
+        if not has_gap:
+            return (len(changed) > 1 and len(named) > 1) or (starts_alike and bool(named))
+        if starts_alike or (row.is_mostly_names and bool(named or changed)):
+            return True
+        if gap.has_empty_row and all(is_common_name(row[at]) for at in row.filled):
+            return bool(gap.titles) or all(row[at].isalpha() for at in row.filled)
+        if gap.has_empty_row and gap.titles:
+            return bool(named or changed)
+        return (
+            bool(changed and named and len(rest.rows) > 1)
+            or len({row[at] for at in named}) == len(rest.typed) > 1
+        )
+
+    def _has_other_columns(self, row: Row, rest: Columns, is_announced: bool) -> bool:
+        used = {*self.body.counts, *(at for own in self.header for at in own.filled)}
+        added = [at for at in row.filled if at not in used and 2 * rest.counts[at] > len(rest.rows)]
+        named = rest.named_by(row)
+        if added:
+            return bool(named) or row.is_mostly_names or (is_announced and len(added) > 1)
+        # Rows that only leave out their last, empty cells do not make a table.
+        is_resized = len(row.cells) == rest.width != self.body.width
+        return is_resized and (len(named) > 1 or (is_announced and (bool(named) or row.is_mostly_names)))
+
+    def is_title(self, row: Row) -> bool:
+        """Whether a lone cell between the data and a header is no record."""
+        at = row.filled[0]
+        is_usual = any(own.is_single for own in self.body.rows[:-1]) and at not in self.body.typed
+        return kind_of(row[at]) is Kind.WORD and not (is_usual and self.body.has(at, row[at]))
+
+    def footer(self, last: Sequence[Row]) -> list[str]:
+        """What each of the table's last rows is, from the bottom up, as long as they are not data."""
+        end = len(last)
+        for at in reversed(range(len(last))):
+            row = last[at]
+            if not row.is_single and (row.has_values or len(row.filled) > 2):
+                break
+            # A note that is set off or named as one takes the prose below it along.
+            is_named = bool(_NOTE.fullmatch(row[row.filled[0]]))
+            if self._is_note(row) and (at + 1 == end or is_named or all(r.is_single for r in last[at:end])):
+                end = at
+        found = ["a note below the table"] * (len(last) - end)
+        if end and is_totals(last[end - 1][at := last[end - 1].filled[0]]) and at in self._data_types:
+            found.append("totals")  # Among dates or numbers, "Total" cannot be the name of a record.
+        return found
+
+    @cached_property
+    def _records(self) -> Columns:
+        return Columns(
+            [row for row in self.body.rows if not row.is_single and not is_totals(row[row.filled[0]])]
+        )
+
+    @property
+    def _data_types(self) -> dict[int, Kind]:
+        return self._records.typed if len(self._records.rows) > 1 else {}
+
+    def _is_misfit(self, row: Row) -> bool:
+        return row.filled[0] in self._records.typed or len(row.cells) <= max(self._records.counts, default=0)
+
+    def _is_note(self, row: Row) -> bool:
+        at = row.filled[0]
+        if kind_of(row[at]) is not Kind.WORD or not self._records.rows:
+            return False
+        if _NOTE.fullmatch(row[at]):
+            is_narrow = row.is_single or len(self._records.counts) > 2
+            return is_narrow and (
+                row.is_set_off or self._is_misfit(row) or (":" in row[at] and row.is_single)
+            )
+        words = len(row[at].split())
+        if not row.is_single:
+            return False
+        if not row.is_set_off:
+            return at in self._records.typed and words > 3
+        longest = max(len(own[at].split()) for own in self._records.rows)
+        return words > (1 if self._is_misfit(row) else max(longest, 4))
+
+
+def is_totals(label: object) -> bool:
+    """Whether a row with this first cell looks like the totals of the rows above it."""
+    return isinstance(label, str) and bool(_TOTALS.fullmatch(label))
+
+
+def _could_head(row: Row, rest: Columns) -> bool:
+    if (
+        not rest.rows
+        or rest.repeats_in(row)
+        or rest.values_in(row)
+        or csv_names.are_excuses(row, rest.named_by(row))
+    ):
+        return False
+    return len(rest.unnamed_by(row)) <= len(row.filled) <= 2 * len(set(filter(None, row.cells)))
+
+
+def _until_an_empty_row(rows: Sequence[Row]) -> Sequence[Row]:
+    rows = rows[:ROWS_BELOW]
+    return rows[: next((at for at, row in enumerate(rows) if at and row.is_set_off), len(rows))]
+
+
+def first_table(
+    rows: Sequence[Row], start: int | None, has_header: bool | None
+) -> tuple[Head, int, int | None]:
+    """Its head, where its rows end, and where the header of the next table is, if the rows show one."""
+    top = 0
+    while True:
+        head = _shifted(csv_header.find(rows[top:], start, has_header), top)
+        following = _next_header(rows, head)
+        if following is None:
+            return head, len(rows), None
+        end = _above_titles(rows, head.body, following)
+        # The next table has no say in what this one's header is.
+        head = _shifted(csv_header.find(rows[top:end], head.start - top, has_header), top)
+        if start is not None or not _is_preamble(rows[:end], head, rows[following:]):
+            return head, end, following
+        top = following
+
+
+def _shifted(head: Head, by: int) -> Head:
+    return Head(head.start + by, head.body + by, {at + by: what for at, what in head.remarks.items()})
+
+
+def _above_titles(rows: Sequence[Row], body: int, end: int) -> int:
+    while end > body and rows[end - 1].is_single:
+        end -= 1
+    return end
+
+
+def _next_header(rows: Sequence[Row], head: Head) -> int | None:
+    header = rows[head.start : head.body]
+    for at in range(head.body + 1, len(rows)):
+        row, above = rows[at], rows[at - 1]
+        is_odd = (
+            row.is_set_off
+            or above.is_single
+            or len(row.cells) != len(above.cells)
+            or row[0] == rows[head.start][0]
+        )
+        if row.has_values or not (
+            is_odd or row.reach > above.reach or (at + 1 < len(rows) and rows[at + 1].has_values)
+        ):
+            continue
+        end = _above_titles(rows, head.body, at)
+        gap = Gap(any(own.is_set_off for own in rows[end : at + 1]), rows[end:at])
+        if Table(header, Columns(rows[head.body : end])).is_ended_by(row, gap, rows[at + 1 :]):
+            return at
+    return None
+
+
+def _is_preamble(rows: Sequence[Row], head: Head, below: Sequence[Row]) -> bool:
+    """Whether what seemed a table is a list of settings, such as instruments write above their readings."""
+    header, body = rows[head.start], Columns([row for row in rows[head.body :] if not row.is_single])
+    if not body.rows:
+        return True
+    keys = [row[0] for row in (header, *body.rows)]
+    if 2 * sum(key.startswith(("#", "%", "!")) or key.endswith((":", "=")) for key in keys) > len(keys):
+        return True
+    if 0 in body.typed and len(body.rows) > 1:
+        return False
+    is_table = (
+        head.body > head.start and not header.has_values and len(body.unnamed_by(header)) < len(header.filled)
+    )
+    if len(body.rows) == 1:
+        return (
+            not is_table
+            or (len(header.filled) == 2 and len(body.named_by(header)) < 2)
+            or (not head.start and len(below) > ROWS_BELOW)
+        )
+    if is_table and (len(header.filled) > 2 or body.named_by(header) or header.is_mostly_names):
+        return False
+    if len(body.typed) > 1:
+        return len(body.rows) < 3
+    # Settings have numbers here and words there. Words alone are settings if they are the fewer rows.
+    return body.worded != body.counts.keys() or len(body.rows) < max(len(below), ROWS_BELOW)
+
+
+def side_by_side(names: Sequence[int], body: Columns) -> list[range]:
+    """The columns of each table, where empty columns part groups whose rows end at different heights."""
+    used = sorted({*names, *body.counts})
+    runs = [[at for _, at in run] for _, run in groupby(enumerate(used), lambda pair: pair[1] - pair[0])]
+    groups = [range(run[0], run[-1] + 1) for run in runs]
+    if len(groups) < 2 or min(map(len, groups)) < 2:
+        return []
+    heights = []
+    for group in groups:
+        is_used = [any(row[at] for at in group) for row in body.rows]
+        if sum(is_used) < 2 or any(later and not earlier for earlier, later in pairwise(is_used)):
+            return []
+        heights.append(sum(is_used))
+    # One more row may be the totals of one table.
+    return groups if max(heights) - min(heights) > 1 else []
