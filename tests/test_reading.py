@@ -143,7 +143,7 @@ def test_a_totals_row_is_kept_with_a_warning(load):
         assert cells(load("item,n\na,1\nb,2\nTotal,3\n")["n"]) == [1, 2, 3]
 
 
-@pytest.mark.parametrize(("text", "value"), [("1,234.5", 1234.5), ("(7)", -7), ("7-", -7), ("−7", -7)])
+@pytest.mark.parametrize(("text", "value"), [("1,234.5", 1234.5), ("(17)", -17), ("17-", -17), ("−7", -7)])
 def test_formatted_numbers_are_numbers(load, text, value):
     assert cells(load(f'item,n\na,"{text}"\nb,2\n')["n"]) == [value, 2]
 

@@ -10,6 +10,8 @@ from dqlab import errors
 from dqlab.pipelines import sources, values
 from dqlab.pipelines.kinds.base import Effect, Reasons, Step, by_column
 from dqlab.tables.files import cells, options
+from dqlab.tables.parsing import markers, numbers
+from dqlab.tables.parsing.arrays import matching
 
 
 class Cast(Step):
@@ -31,7 +33,9 @@ class Cast(Step):
         options.checked(given := {"decimal": decimal, "day_first": day_first})
         types = sources.types_of(by_column(columns, "columns", "{flight: text}"))
         self.spellings = {
-            name: cells.Spelling(dtype, decimal or ".", day_first=day_first, gave=True)
+            name: cells.Spelling(
+                dtype, decimal or ".", decimal == ".", day_first, gave=True, decimal_is_sure=bool(decimal)
+            )
             for name, dtype in types.items()
         }
         super().__init__({"columns": sources.plain_types(types), **given}, wiring)
@@ -50,10 +54,23 @@ class Cast(Step):
     def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
         reasons, columns = Reasons(batch.num_rows), {}
         for name, spelling in self.spellings.items():
-            columns[name], lost = _converted(values.column(batch, name), spelling)
-            if lost is not None:
-                reasons.add(np.flatnonzero(values.flags(lost)), f"{name} cannot be read as {spelling.type}")
+            old = values.column(batch, name)
+            columns[name], lost = _converted(old, spelling)
+            if lost is None:
+                continue
+            reasons.add(np.flatnonzero(values.flags(lost)), f"{name} cannot be read as {spelling.type}")
+            if len(unclear := _unclear_rows(old, spelling)):
+                reasons.add(unclear, f"{name} may have a thousands point: set decimal")
         return Effect.sifted(values.with_columns(batch, columns), reasons)
+
+
+def _unclear_rows(old: pa.Array, spelling: cells.Spelling) -> np.ndarray:
+    """Beside values with a decimal comma, 1.200 must not pass as 1.2."""
+    if spelling.decimal_is_sure or not (cells.is_text(old.type) and cells.is_number(spelling.type)):
+        return np.zeros(0, np.int64)
+    text = markers.present(old.cast(pa.large_string()))
+    has_commas = numbers.votes(text).decimal == ","
+    return np.flatnonzero(matching(text, numbers.EITHER_WAY["."]) & has_commas)
 
 
 def _converted(old: pa.Array, spelling: cells.Spelling) -> tuple[pa.Array, pa.Array | None]:

@@ -59,6 +59,13 @@ class _Column(Texts):
             return numbers.Votes()
         return found
 
+    def has_thousands_points(self) -> bool:
+        """As 850 beside 1.200 suggests: with three fixed decimals, it would be 850.000."""
+        if not self.votes.unclear_point or not self.all(rf"-?\d{{1,3}}|{numbers.EITHER_WAY['.']}"):
+            return False
+        has_fixed_decimals = self.votes.unclear_point >= numbers.MANY or self.first(r".*\..*0")
+        return bool(has_fixed_decimals and self.first(r"-?\d{3}"))
+
     def code_like_na(self) -> str | None:
         """One of its values, if most are two capitals: NA is then Namibia, or North America."""
         return self.first(markers.CODE_LIKE_NA) if self.share(markers.CODE_LIKE_NA) >= 0.5 else None
@@ -143,7 +150,7 @@ class _File:
             return own
         if self._separator == ";" and votes.comma:
             return ","
-        if self._separator == "," and not votes.unclear_comma:
+        if self._separator == "," and not votes.unclear_comma and not column.has_thousands_points():
             return "."
         if self._decimal or not votes.is_unclear:
             return self._decimal or "."
@@ -151,7 +158,7 @@ class _File:
         if self._separator == ";" or any(other.votes.decimal == "," for other in self._columns):
             return None
         if not votes.unclear_comma:
-            return "."
+            return None if column.has_thousands_points() else "."
         # With fixed decimals no value would be whole, and with free ones not all would have three.
         if self._separator == "," and not votes.unclear_point and column.first(r"-?[1-9]\d{0,2}"):
             self.notes.append(
@@ -218,7 +225,12 @@ class _File:
             # A part number such as 12E456 is not infinity.
             overflows = matches(plain.filter(pc.is_inf(plain.cast(kind))), r".*\d")
             kind = None if overflows.true_count else kind
-        return self._spelling(kind, decimal, column) if kind in (pa.int64(), pa.float64()) else None
+        if kind not in (pa.int64(), pa.float64()):
+            return None
+        # (1) may also point to a note, and 2- be a grade.
+        if (small := column.first(r"\(\d\)|\d-")) and not column.first(r"\(..+\)|..+-"):
+            self.notes.append(f"took {small} in {column.name} for a negative number.")
+        return self._spelling(kind, decimal, column)
 
     def times(self, column: _Column, seen: dates.Evidence, given: pa.DataType | None) -> Spelling | None:
         day_first, doubt = self._options.day_first, ""

@@ -19,7 +19,7 @@ _DAYS_IN_MONTH = np.array([31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
 # The groups are named after the codes of strptime.
 _CLOCK = (
     r"(?:(?:t|,? +)(?P<H>\d\d?):(?P<M>\d\d)(?::(?P<S>\d\d)(?:[.,](?P<f>\d{1,9}))?)?(?: ?(?P<p>[ap]m))?"
-    r"(?: ?(?P<z>z|utc|gmt|[+-]\d\d(?::?\d\d)?))?)?"
+    r"(?: ?(?:utc|gmt)??(?P<z>z|utc|gmt|[+-]\d\d(?::?\d\d)?))?)?"
 )
 _WEEKDAY = r"(?:(?P<a>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*),? )?"
 _NAME = r"(?P<m>(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)\.?"

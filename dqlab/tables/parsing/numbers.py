@@ -49,9 +49,12 @@ _AMOUNT = f"{_signed(_EITHER_DIGITS)}|{_with_unit(_EITHER_DIGITS)}"
 # A thousand times larger with one decimal mark than with the other.
 EITHER_WAY = {mark: _signed(rf"[1-9]\d{{0,2}}[{mark}]\d{{3}}") for mark in ".,"}
 # A leading zero or a phone number's plus, which a number would lose.
-_PADDED = r"[-+−–(]?0\d[\d.,eE+-]*\)?|\+\d{7,}|\+\d{1,3}(?: \d{3}){3,}"
+_PADDED = r"[-+−–(]?0\d[\d.,eE+-]*\)?|\+\d{7,}|\+\d{1,3}(?: \d{3}){2,}"
 _LONG = r"[+-]?\d{16,}"
 _BEYOND_FLOAT = r"-?\d{16,}(?:\.\d+[1-9]\d*|\.[1-9]\d+)?"
+_YEAR = r"(?:1[5-9]|20)\d\d"
+_BYTE = r"(?:25[0-5]|2[0-4]\d|1?\d?\d)"
+_IP_ADDRESS = rf"{_BYTE}(?:\.{_BYTE}){{3}}"
 # One cell does not decide what so many others mean.
 MANY = 10
 _MOST_DIGITS, _LAST_MINOR_VERSION = 38, 40
@@ -85,8 +88,10 @@ def are_codes(distinct: pa.Array) -> bool:
         return bool(pc.match_substring(distinct, "E").true_count)
     if are_lists(distinct):
         return True
-    if all_(r"\(\d+\)|\d+-"):  # The numbers of footnotes or of a list.
+    if all_(r"\(\d+\)|\d+-") or all_(_IP_ADDRESS):  # The first are the numbers of notes or of a list.
         return True
+    if all_(rf"{_YEAR}-?|\({_YEAR}\)"):  # An open range of years, or one that is not certain.
+        return not all_(_YEAR)
     if all_(r"\d{1,3}(?:(?:\.\d{3}){2,}|(?: \d{3})+)"):
         lengths = pc.utf8_length(distinct)
         return len(pc.unique(lengths)) == 1 and (lengths[0].as_py() >= 11 or len(distinct) >= 5)
