@@ -111,3 +111,17 @@ def test_durations_and_times_are_allowed_for_too():
     early = dqlab.Suite(rules.metric("max", "x", low="2024-02-01", high="2024-03-01", per=USUAL))
     stamps = (pd.DataFrame({"x": pd.to_datetime([day])}) for day in ("2024-01-01", "2024-04-01"))
     assert [early.validate(data).passed for data in stamps] == [True, False]
+
+
+@pytest.mark.parametrize("hours", [1, 12, 20])
+def test_a_cut_off_window_is_not_excused_by_its_own_wild_values(hours):
+    stamps = pd.date_range("2024-01-01", periods=480 + 10 * hours, freq="6min")
+    good = pd.DataFrame({"at": stamps, "x": np.random.default_rng(0).normal(1, 0.1, len(stamps))})
+    is_last = good.index >= 480
+    faults = {
+        "mean": good["x"].mask(is_last & (good.index % 10 == 0), 1e6),
+        "median": good["x"] + 2 * is_last,
+    }
+    for metric, bad in faults.items():
+        suite = dqlab.Suite(rules.metric(metric, "x", high=2, per={"time": "at", "window": "1D"}))
+        assert [suite.validate(data).passed for data in (good, good.assign(x=bad))] == [True, False]

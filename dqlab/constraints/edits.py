@@ -1,6 +1,7 @@
 """Suggestions and the user's edits of them: which version of a rule takes the place of which."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +14,14 @@ from dqlab.constraints.rule import UNKNOWN_STAMP, Rule, with_own_record
 from dqlab.state.state import State
 
 
+def by_subject(rules: Iterable[Rule]) -> defaultdict[str, list[Rule]]:
+    """Only rules with one subject can be versions of each other, which spares comparing all pairs."""
+    groups = defaultdict(list)
+    for rule in rules:
+        groups[rule._subject].append(rule)
+    return groups
+
+
 def is_version_of(held: Rule, new: Rule) -> bool:
     """Whether both began as the same suggestion. An edit may have changed even the filter."""
     if not (held._is_suggested and new._is_suggested) or held.kind != new.kind:
@@ -21,7 +30,7 @@ def is_version_of(held: Rule, new: Rule) -> bool:
 
 
 def replaces(new: Rule, old: Rule) -> bool:
-    return new == old or (new.kind == old.kind and old._is_as_suggested and new.id == old.id)
+    return new == old or (old._is_as_suggested and new.id == old.id)
 
 
 def meant_by(rule: Rule, held: Sequence[Rule]) -> Rule | None:
@@ -29,14 +38,15 @@ def meant_by(rule: Rule, held: Sequence[Rule]) -> Rule | None:
     equal = (one for one in held if one == rule)
     versions = (one for one in held if is_version_of(one, rule))
     # A suggestion never stands for a rule that the user wrote.
-    alike = (one for one in held if not rule._is_suggested and one.kind == rule.kind and one.id == rule.id)
+    alike = (one for one in held if not rule._is_suggested and one.id == rule.id)
     return next((one for found in (equal, versions, alike) for one in found), None)
 
 
 def merged(held: Sequence[Rule], rules: Sequence[Rule]) -> list[Rule]:
     """`held` with `rules` added. A new suggestion replaces an earlier one, and gives way to an edited one."""
-    waiting, kept = list(rules), []
+    groups, kept = by_subject(rules), []
     for old in held:
+        waiting = groups[old._subject]
         equal = (new for new in waiting if new == old)
         later = (new for new in waiting if _may_update(new, old))
         if new := next(equal, None) or next(later, None):
@@ -47,9 +57,11 @@ def merged(held: Sequence[Rule], rules: Sequence[Rule]) -> list[Rule]:
                 is_hers = False
             old = replace(old if is_hers else new, _table=new._table or old._table)
         kept.append(old)
-    edited = [rule for rule in kept if rule._is_suggested and not rule._is_as_suggested]
+    edited = by_subject(rule for rule in kept if rule._is_suggested and not rule._is_as_suggested)
     added = [
-        new for new in waiting if not (new._is_as_suggested and any(is_version_of(e, new) for e in edited))
+        new
+        for new in rules
+        if new in groups[new._subject] and not (new._is_as_suggested and edited[new._subject])
     ]
     return list(dict.fromkeys([*kept, *added]))
 

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -78,7 +79,7 @@ class Rule:
     def name(self) -> str:
         return str(self._options.get("name") or self)
 
-    @property
+    @cached_property
     def id(self) -> str:
         """The same for rules that differ only in bounds, tolerance, severity or name."""
         topic = self.kind, self.columns, self._check.topic, *map(self._options.get, ("where", "by"))
@@ -128,12 +129,12 @@ class Rule:
         """It is spelled as an argument, though the check is the same without it."""
         return {"across_batches": ONCE_ACCEPTED} if self._grounds.spans_batches else {}
 
-    @property
+    @cached_property
     def _subject(self) -> str:
         """What every edited form of a rule has in common."""
         return repr((self.kind, self.columns, self._check.topic))
 
-    @property
+    @cached_property
     def _stamp(self) -> str:
         """A digest of what it checks, and after a hyphen one of its name and severity."""
         labels = self._options.get("name"), self.severity, self._grounds.spans_batches

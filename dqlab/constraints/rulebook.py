@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -39,9 +40,14 @@ class Rulebook:
     def last_report(self) -> Report | None:
         return self.last_check.for_this_thread()
 
+    @cached_property
+    def rejected_by_subject(self) -> Mapping[str, list[Rule]]:
+        return edits.by_subject(self.rejected)
+
     def has_rejected(self, suggestion: Rule) -> bool:
+        alike = self.rejected_by_subject.get(suggestion._subject, ())
         return suggestion.id in self.withheld or any(
-            edits.is_version_of(rule, suggestion) or rule.id == suggestion.id for rule in self.rejected
+            rule.id == suggestion.id or (rule._is_suggested and not rule._is_as_suggested) for rule in alike
         )
 
     def saved(self, *, values: bool) -> dict[str, Any]:
@@ -74,8 +80,9 @@ def loaded(state: State, saved: Mapping[str, Any]) -> State:
 
 def accepted(state: State, rules: Sequence[Rule], tables: Any) -> State:
     book, sheets = book_of(state), sheets_of(tables)
+    known, alike = set(book.accepted), edits.by_subject(rules)
     for rule in rules:
-        if rule not in book.accepted:
+        if rule not in known:
             _check_filters(rule, state.schema)
     bound = tuple(
         replace(rule, _table=sheets.get(rule._check.topic, rule._table))
@@ -83,7 +90,9 @@ def accepted(state: State, rules: Sequence[Rule], tables: Any) -> State:
         else rule
         for rule in edits.merged(book.accepted, edits.with_records(state, rules, tables))
     )
-    rejected = tuple(old for old in book.rejected if not any(edits.replaces(new, old) for new in rules))
+    rejected = tuple(
+        old for old in book.rejected if not any(edits.replaces(new, old) for new in alike[old._subject])
+    )
     withheld = book.withheld - {rule.id for rule in rules}
     return _with(state, replace(book, accepted=bound, rejected=rejected, withheld=withheld))
 
@@ -100,8 +109,9 @@ def _check_filters(rule: Rule, schema: Schema) -> None:
 def rejected(state: State, rules: Sequence[Rule], *, remember: bool) -> State:
     """Of accepted rules with one id, only the very one goes or, failing that, its edited form."""
     book = book_of(state)
-    kept, listed = list(book.accepted), list(book.rejected)
+    in_force, refused = edits.by_subject(book.accepted), edits.by_subject(book.rejected)
     for rule in rules:
+        kept, listed = in_force[rule._subject], refused[rule._subject]
         gone = edits.meant_by(rule, kept) if rule in kept or rule not in listed else None
         if gone is not None:
             kept.remove(gone)
@@ -109,12 +119,13 @@ def rejected(state: State, rules: Sequence[Rule], *, remember: bool) -> State:
             listed.remove(earlier)
         # What was in force is what can be accepted after all, with its edits.
         own = gone or rule
-        listed = [old for old in listed if old != own and not (old._is_as_suggested and old.id == own.id)]
+        listed[:] = [old for old in listed if not edits.replaces(own, old)]
         if remember:
             listed.append(replace(own, _table=None))
+    staying = tuple(rule for rule in book.accepted if rule in in_force[rule._subject])
     withheld = book.withheld - {rule.id for rule in rules}
-    last_check = book.last_check if kept else LastCheck()
-    return _with(state, Rulebook(tuple(kept), tuple(listed), withheld, last_check))
+    last_check = book.last_check if staying else LastCheck()
+    return _with(state, Rulebook(staying, tuple(chain(*refused.values())), withheld, last_check))
 
 
 def reported(state: State, report: Report | None) -> State:

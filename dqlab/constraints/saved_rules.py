@@ -27,7 +27,7 @@ def to_plain(
     saved = {
         "accepted": [plain.to_plain(rule, grounds=values) for rule in accepted],
         "rejected": [plain.to_plain(rule, grounds=values) for rule in listed],
-        "withheld": sorted(withheld | {rule.id for rule in rejected if rule not in listed}),
+        "withheld": sorted(withheld | {rule.id for rule in rejected if not may_be_saved(rule, values)}),
     }
     if last.report is None:
         return saved
@@ -56,10 +56,10 @@ def may_be_saved(rule: Rule, values: bool) -> bool:
 
 def _saveable(report: Report, accepted: Sequence[Rule], values: bool) -> Report:
     """A rule that was removed since the check keeps its outcome, if need be under a mere description."""
-    report = copy.copy(report)
+    report, known = copy.copy(report), set(accepted)
     report._outcomes = [
         one
-        if one.rule in accepted or may_be_saved(one.rule, values)
+        if one.rule in known or may_be_saved(one.rule, values)
         else replace(one, rule=_described(one.rule))
         for one in report._outcomes
     ]

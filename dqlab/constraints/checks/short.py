@@ -1,6 +1,6 @@
 """How far a metric of a short batch may lie outside a band that was set for whole ones."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,8 @@ from dqlab.constraints.spans import FULL_ENOUGH, SMALL_BATCH
 from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.request import Request
 from dqlab.state.need import Columns
-from dqlab.state.order import row_hashes
 from dqlab.tables import kinds
+from dqlab.tables.hashing import hash_values
 from dqlab.tables.labels import ColumnKey
 
 # Standard errors of allowance, on top of the room that the band has.
@@ -22,6 +22,8 @@ _MOST_IF_CUT_OFF, _BIAS_IF_CUT_OFF = 30, 2.0
 # Missing values come in runs, also in faults. So a rate counts for at least so many rows.
 _FEWEST_FOR_RATES = 20
 _COUNTS = ("rows", "missing_count", "unique", "zeros", "negatives", "infinite", "duplicate_rows")
+# The standard error of each, in those of the mean.
+_LEVELS = {"mean": 1.0, "median": 1.5, "quantile": 4.0}
 # The side on which fewer rows can only fall short.
 _EXTREMES = {"min": 1, "min_length": 1, "max": -1, "max_length": -1}
 
@@ -46,7 +48,8 @@ class ShortParts:
             return np.ones(parts.count)
         rows = self._rows.astype(float)
         for key in self._columns:
-            present, alike = _serial_correlation(parts, key)
+            name = "serial correlation", parts, key, self.is_short.tobytes()
+            present, alike = parts.sheet.shared(name, partial(_serial_correlation, parts, key, self.is_short))
             # One value throughout is a stuck column, or in a cut-off window perhaps the hour.
             alike = np.where(np.isnan(alike), self.is_cut_off, alike).clip(0, 1)
             rows = np.minimum(rows, present * (1 - alike) / (1 + alike))
@@ -68,8 +71,8 @@ class ShortParts:
             error = _Z / np.sqrt(np.maximum(self._effective - 3, 1e-3))
             extra = side * (np.tanh(np.arctanh(np.clip(bound, -0.999, 0.999)) + side * error) - bound)
             extra = np.where(self._effective > 3, extra, np.inf)
-        elif name == "mean":
-            extra = self._of_mean(bound, half_width)
+        elif name in _LEVELS:
+            extra = self._of_level(bound, half_width, _LEVELS[name])
         else:
             extra = self._scaled(abs(bound) / 2 if half_width is None else half_width)
             if name == "sum" or name not in BUILT_IN:  # It may grow with the rows.
@@ -97,18 +100,21 @@ class ShortParts:
         """The most that can be due: as if the whole band were sampling error."""
         return half_width * (np.sqrt(self._rows / self._fill / self._effective) - 1)
 
-    def _of_mean(self, bound: float, half_width: float | None) -> np.ndarray:
+    def _of_level(self, bound: float, half_width: float | None, factor: float) -> np.ndarray:
         spread = pd.Series(
             self._parts.measure(Request(BUILT_IN["std"], self._columns)).values
         ).infer_objects()
         spread = spread.dt.total_seconds() if spread.dtype.kind == "m" else spread
         deviation = spread.to_numpy(float, na_value=np.nan)
         # Roughly Student's t.
-        own = (_Z + 6 / self._effective) * deviation / np.sqrt(self._effective)
+        own = (_Z + 6 / self._effective) * factor * deviation / np.sqrt(self._effective)
         most = self._scaled(abs(bound) if half_width is None else half_width)
         bias = _BIAS_IF_CUT_OFF * (1 - self._fill) * self.is_cut_off
         if half_width is None:
-            return np.where(np.isnan(own), most, np.maximum(own, bias * deviation))
+            # Without the cap, wild values would excuse the mean that they cause.
+            return np.fmin(
+                np.maximum(own, bias * deviation), most if bound else np.where(np.isnan(own), 0, np.inf)
+            )
         # A few rows may not show how widely the values spread. A learned band does: it is at least a
         # quarter of their standard deviation, and four standard errors, to each side.
         whole = np.sqrt(self._rows / self._fill)
@@ -117,23 +123,24 @@ class ShortParts:
         return np.maximum(np.where(np.isnan(own), most, own.clip(least, most)), bias * implied)
 
 
-def _serial_correlation(parts: Parts, key: ColumnKey) -> tuple[np.ndarray, np.ndarray]:
-    """Each part's values, and how much one resembles the next: 0 by chance, 1 fully, NaN if all are equal."""
-    hashes, column = row_hashes(parts.sheet.table, key), parts.sheet.table.column(key)
-    rows = np.flatnonzero(hashes)
+def _serial_correlation(parts: Parts, key: ColumnKey, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A chosen part's values, and how much one is like the next: 0 by chance, NaN if all are equal."""
+    column = parts.sheet.table.column(key)
+    rows = np.flatnonzero(chosen[parts.of_row] & column.present())
     rows = rows[np.argsort(parts.of_row[rows], kind="stable")]
-    owners = parts.of_row[rows]
+    column, owners = column.take(rows), parts.of_row[rows]
     follows, present = owners[1:] == owners[:-1], np.bincount(owners, minlength=parts.count)
 
     def mean_step(steps: np.ndarray) -> np.ndarray:
         return np.bincount(owners[1:][follows], steps[follows], parts.count) / (present - 1)
 
     numbers, is_number = column.numbers(kinds.NUMBER, *kinds.TEMPORAL)
-    if is_number[rows].all():
+    if is_number.all():
         # Von Neumann's ratio, of ranks.
-        ranks = pd.Series(numbers[rows].astype(float)).groupby(owners).rank().to_numpy()
+        ranks = pd.Series(numbers.astype(float)).groupby(owners).rank().to_numpy()
         squares = np.bincount(owners, (ranks - (present[owners] + 1) / 2) ** 2, parts.count)
         return present, 1 - mean_step(np.diff(ranks) ** 2) / (2 * squares / (present - 1))
-    equals = pd.Series(owners).groupby([owners, hashes[rows]]).transform("size").to_numpy()
+    hashes = hash_values(column)
+    equals = pd.Series(owners).groupby([owners, hashes]).transform("size").to_numpy()
     by_chance = np.bincount(owners, present[owners] - equals, parts.count) / (present * (present - 1))
-    return present, 1 - mean_step(hashes[rows][1:] != hashes[rows][:-1]) / by_chance
+    return present, 1 - mean_step(hashes[1:] != hashes[:-1]) / by_chance
