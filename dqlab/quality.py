@@ -168,7 +168,7 @@ class DataQuality(display.Served):
         if not isinstance(other, DataQuality):
             name = type(other).__name__
             raise errors.BadType(f"merge takes a DataQuality, not {name}. To add rows, use append.")
-        merged = merging.merged(recording.with_roles(self._state), other._state, revive)
+        merged = merging.merged(recording.with_roles(self._state), recording.with_roles(other._state), revive)
         return self._heir(rulebook.reported(merged, None), other)
 
     def to_bytes(self, *, values: bool = True) -> bytes:

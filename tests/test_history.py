@@ -259,3 +259,14 @@ def test_a_forked_worker_writes_its_own_runs_only(monkeypatch):
     worker.start()
     worker.join(30)
     assert dq.history.to_frame()["metric"].tolist() == ["rows", "rows"]
+
+
+def test_a_new_history_is_private_and_another_programs_database_is_left_alone(home):
+    database.write(path := home / "history.sqlite", [], 1)
+    assert [one.stat().st_mode & 0o777 for one in (home, path)] == [0o700, 0o600]
+    with contextlib.closing(sqlite3.connect(other := home / "other.sqlite")) as db:
+        db.execute("CREATE TABLE visits (url)")
+    before = other.read_bytes()
+    with pytest.raises(sqlite3.DatabaseError, match="another program's"):
+        database.write(other, [], 1)
+    assert other.read_bytes() == before

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import xxhash
 
+from dqlab import errors
 from dqlab.state import ragged
 from dqlab.state.need import Columns, Scanner
 from dqlab.tables.hashing import hash_rows, hash_values
@@ -18,13 +19,19 @@ _GLANCE_ROWS = 64
 
 @dataclass(frozen=True)
 class KeySet:
-    """The distinct rows' hashes, in rising order. It grows by eight bytes a row."""
+    """The distinct rows' hashes, in rising order. It grows by eight bytes a row.
+
+    If it `has_expired` rows too, it still tells which keys came before, but no longer counts repeats.
+    """
 
     rows: int
     hashes: np.ndarray
+    has_expired: bool = False
 
     @property
     def repeats(self) -> int:
+        if self.has_expired:
+            raise errors.RowsUnavailable("This needs the rows: some expired after they were let go.")
         return self.rows - len(self.hashes)
 
 
@@ -36,7 +43,8 @@ def _scan_keys(table: Table, columns: Columns) -> KeySet:
 def _merge_keys(sets: Sequence[KeySet]) -> KeySet:
     hashes = np.concatenate([keys.hashes for keys in sets])
     hashes.sort(kind="stable" if len(sets) == 2 else None)  # The stable sort merges runs.
-    return KeySet(sum(keys.rows for keys in sets), hashes[ragged.run_starts(hashes)])
+    has_expired = any(keys.has_expired for keys in sets)
+    return KeySet(sum(keys.rows for keys in sets), hashes[ragged.run_starts(hashes)], has_expired)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from dqlab.state.by_cell import CellSummary, cell_need
 from dqlab.state.cells import Layout, distinct_cells
 from dqlab.state.column import COLUMN
 from dqlab.state.comoments import MOMENTS
+from dqlab.state.duplicates import KEYS
 from dqlab.state.need import Need
 from dqlab.state.stamps import stamps_need
 from dqlab.state.store import Store
@@ -59,6 +60,8 @@ def expired(store: Store, layout: Layout, cutoff: int, needs: Sequence[Need]) ->
         return Store(base, old)
     if left == schema.rows:
         return Store(base, Appended(_emptied(old.schema).merge(schema), kept, running=asked))
+    keys = old.catch_up([need for need in needs if need.scanner == KEYS and need.columns])
+    summaries |= {need: replace(need.merge(step.pieces), has_expired=True) for need, step in keys.items()}
     gone = _shrunk(old.gone, left - schema.rows)
     running = {need: Running((summary,), 1 + len(kept)) for need, summary in summaries.items()}
     return Store(

@@ -8,11 +8,10 @@ from dqlab.state import rewindowing, rolling
 from dqlab.state.appended import Appended, Running
 from dqlab.state.batch_ids import Fingerprint
 from dqlab.state.cells import Layout
-from dqlab.state.losses import Losses
 from dqlab.state.need import Revive
 from dqlab.state.options import AUTO, Options
 from dqlab.state.settings import describe
-from dqlab.state.state import State
+from dqlab.state.state import Roles, State
 from dqlab.state.store import Store
 from dqlab.tables import times
 
@@ -40,6 +39,7 @@ def merged(ours: State, theirs: State, revive: Revive) -> State:
         options=options,
         batch_ids=ours.batch_ids.merge(theirs.batch_ids),
         cutoff=cutoff,
+        roles=Roles(ours.roles.clocks | theirs.roles.clocks, ours.roles.series_by or theirs.roles.series_by),
         losses=left.losses.merge(right.losses, left.schema.rows),
         arrivals=rolling.merged_arrivals(((side.arrivals, side.store) for side in (left, right)), options),
     )
@@ -76,16 +76,17 @@ def _holds(state: State, batches: dict[Hashable, Fingerprint]) -> bool:
 
 
 def _without(state: State, batches: dict[Hashable, Fingerprint]) -> State | None:
-    """None if their rows are gone, and are only a part of the summaries."""
+    """None if some of their rows are gone, and share their summaries with other rows."""
     if any(one.digest is None for one in batches.values()):
         return None
-    if not _holds(state, batches):
-        is_all = sum(one.rows or 0 for one in batches.values()) == state.schema.rows
-        return replace(state, store=Store(), losses=Losses()) if is_all else None
-    appended = Appended(running=dict.fromkeys(state.store.users_needs(lambda _: None), Running((), 0)))
-    for batch in state.store.appended.kept:
+    store = state.store
+    kept = {batch.label for batch in store.appended.kept if batch.is_named}
+    if sum(one.rows or 0 for label, one in batches.items() if label not in kept) != store.appended.gone.rows:
+        return None
+    appended = Appended(running=dict.fromkeys(store.users_needs(lambda _: None), Running((), 0)))
+    for batch in store.appended.kept:
         appended = appended if batch.is_named and batch.label in batches else appended.add(batch)
-    return replace(state, store=Store(state.store.base, appended))
+    return replace(state, store=Store(store.base, appended))
 
 
 def _on_one_layout(left: State, right: State) -> tuple[State, State]:

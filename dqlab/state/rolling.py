@@ -9,6 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from dqlab.state.cells import Layout
+from dqlab.state.extent import core_of
 from dqlab.state.grid import filled_windows, newest_window
 from dqlab.state.options import Options
 from dqlab.state.store import Store
@@ -57,9 +58,14 @@ def cutoff(store: Store, options: Options, arrivals: Arrivals) -> int | None:
     if (layout := _layout_of(options)) is None or (newest := newest_window(store, layout)) is None:
         return None
     assert layout.width is not None
-    windows, step = filled_windows(store, layout)[0], layout.width.shortest
+    (windows, rows), step = filled_windows(store, layout), layout.width.shortest
     period = newest + step - _counted_back(newest, options, layout)
-    trusted = _last_trusted(windows[windows <= newest], arrivals or (newest,), step, period)
+    if not arrivals and newest + step - windows[0] < period / 4:
+        return None  # A short first batch may be the one with the wrong date. It must not bar the others.
+    windows = windows[
+        (windows <= newest) & (windows >= min(windows[core_of(windows, rows, step).start], newest))
+    ]
+    trusted = _last_trusted(windows, arrivals or (newest,), step, period)
     return _counted_back(trusted, options, layout)
 
 

@@ -18,6 +18,7 @@ from dqlab.state.state import Roles, State
 from dqlab.state.store import Store
 from dqlab.state.weighting import Weighting
 from dqlab.state.windows import Width
+from dqlab.tables import times
 from dqlab.tables.schema import Schema
 
 T = TypeVar("T")
@@ -45,11 +46,13 @@ def to_bytes(
         if _can_be_saved(need.scanner.name, pieces)
     ]
     layout = state.options.layout
+    # Months differ in length, so their ages are any number of days.
+    step = (layout.width.micros or times.DAY) if layout and layout.width else 1
     content = {
         "options": state.options.given(),
         "layout": layout and [layout.time, layout.width and str(layout.width), layout.zone, layout.by],
         "schema": state.schema if disclosure is not Disclosure.NONE else _without_causes(state.schema),
-        "weighting": state.weighting.saved(lambda: grid_of(state.store, state.layout).ages),
+        "weighting": state.weighting.saved(lambda: grid_of(state.store, state.layout).ages, step),
         "batch_ids": state.batch_ids.saved(values=is_whole),
         "arrivals": state.arrivals,
         "has_ranges": state.store.has_ranges,

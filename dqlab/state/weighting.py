@@ -1,5 +1,6 @@
 """The rules that give each window its weight. They are plain data, so that a state can save them."""
 
+import contextlib
 import math
 import numbers
 from collections.abc import Callable
@@ -12,6 +13,7 @@ import pandas as pd
 from dqlab import errors
 
 EXPONENTIAL, LINEAR, STEPS, FUNCTION = "half_life", "linear", "steps", "function"
+_AGES_AHEAD, _MOST_AGES = 3660, 20_000
 
 
 class Range(NamedTuple):
@@ -49,10 +51,13 @@ class Decay:
             ) from cause
         return np.array([checked_weight(weight, "The decay function's result") for weight in weights])
 
-    def as_steps(self, ages: np.ndarray) -> "Decay":
-        """A function cannot be saved, but its values at these ages can."""
+    def as_steps(self, ages: np.ndarray, step: int) -> "Decay":
+        """A function cannot be saved, but its values at these ages can, and at those of later windows."""
         if self.function is None:
             return self
+        ahead = np.union1d(ages, np.arange(min(2 * len(ages), _MOST_AGES) + _AGES_AHEAD) * step)
+        with contextlib.suppress(errors.Error):  # It may be defined only for the ages so far.
+            return Decay(STEPS, self.by_time, tuple(ahead.tolist()), tuple(self.at(ahead).tolist()))
         ages = np.unique(ages)
         return Decay(STEPS, self.by_time, tuple(ages.tolist()), tuple(self.at(ages).tolist()))
 
@@ -83,8 +88,8 @@ class Weighting:
                 weights[(ends > held.start) & (starts < held.end)] = held.weight
         return weights
 
-    def saved(self, ages: Callable[[], np.ndarray]) -> list[Any]:
-        decay = self.decay.as_steps(ages()) if self.decay and self.decay.function else self.decay
+    def saved(self, ages: Callable[[], np.ndarray], step: int) -> list[Any]:
+        decay = self.decay.as_steps(ages(), step) if self.decay and self.decay.function else self.decay
         plain = decay and [decay.kind, decay.by_time, decay.ages, decay.weights]
         return [[list(held) for held in self.ranges], plain, self.anomalous, self.sensitivity]
 

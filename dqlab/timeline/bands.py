@@ -30,7 +30,7 @@ def _verdict(state: State, request: Request, scope: Scope) -> tuple[Verdicts, fl
         values = series.per_window(state.store, request, scope, found.watch.grid)
     except errors.RowsUnavailable:
         # An app has the watched series, and not the value counts behind them.
-        if not watched:
+        if not watched or np.isnan(watched[0].signals[0].observed).all():
             raise
         return watched[0], 0.0
     observed, error = pd.Series(values.values), float(values.errors.max(initial=0))

@@ -49,7 +49,7 @@ class _Overlay(Holder):
         own, owners = super().subscribe(listener), self._owner.subscribe(lambda: self._defer(listener))
         stopped = threading.Event()
         threading.Thread(
-            target=self._watch_source, args=[listener, stopped], name="dqlab-source", daemon=True
+            target=self._watch_source, args=[listener, stopped], name="dqlab-staleness", daemon=True
         ).start()
 
         def stop() -> None:
