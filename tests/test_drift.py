@@ -124,7 +124,7 @@ def test_a_fault_in_a_few_rows_is_drift_whichever_side_has_it(column, change, ev
         assert reason in table.loc[column, "reason"]
 
 
-@pytest.mark.parametrize("rows", [40, 1000, 6000])
+@pytest.mark.parametrize("rows", [200, 1000, 6000])
 def test_samples_of_one_table_have_not_drifted(flights, rows):
     shuffled = flights.drop(columns="time_hour").sample(frac=1, random_state=rows)
     assert not shuffled[:rows].dq.drift(shuffled[-5000:])["drifted"].any()

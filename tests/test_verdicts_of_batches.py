@@ -37,8 +37,14 @@ def test_a_part_of_a_day_passes_if_it_is_good_and_fails_if_it_is_not(rule, hours
     report = dqlab.Suite([rule]).validate(frame)
     assert (report.passed, report.to_frame()["tested"][0]) == (True, 4)
     assert list(dqlab.Suite([rule]).validate(bad).segments()["start"]) == [pd.Timestamp("2024-01-04")]
-    alone = dqlab.Suite([rules.not_null("x"), rule.replace(per=DAILY | {"rows": 240})])
-    assert (alone.validate(frame[720:]).passed, alone.validate(bad[720:]).passed) == (True, False)
+
+
+@pytest.mark.parametrize("rule", BANDS, ids=lambda rule: rule.name[:12])
+def test_a_small_batch_passes_if_it_is_good_and_fails_if_it_is_not(rule):
+    suite = dqlab.Suite([rules.not_null("x"), rule.replace(per=DAILY | {"rows": 240})])
+    for batch in (readings(2), readings(24)[::5]):
+        assert suite.validate(batch).passed
+        assert not suite.validate(batch.assign(x=batch["x"] * 100)).passed
 
 
 def test_a_quiet_day_among_others_is_judged():
