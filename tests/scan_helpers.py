@@ -50,7 +50,7 @@ def rules_of_every_sort():
         rules.metric("duplicate_rows", high=0),
         rules.correlation("price", "items", low=0.5),
         rules.max_gap("at", "10min"),
-        rules.schema({"id": "text"}),
+        rules.schema({"id": "timestamp"}),
         rules.not_null("absent"),
         rules.metric("mean", "shop", low=0),
     ]

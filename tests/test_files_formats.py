@@ -41,6 +41,8 @@ FORMS = {
     "array": json.dumps(RECORDS, indent=2),
     "under a key": json.dumps({"count": 2, "rows": RECORDS}),
     "by columns": FRAME.to_json(),
+    "by rows": FRAME.to_json(orient="index"),
+    "under two keys": json.dumps({"data": {"items": RECORDS}}),
     "split": FRAME.to_json(orient="split"),
     "lists": json.dumps({name: [record[name] for record in RECORDS] for name in FRAME}),
     "Arrow file": ipc(pa.ipc.new_file),
@@ -63,17 +65,25 @@ def test_the_content_tells_the_format(tmp_path, form):
         (LINES + "{'id': 3}\n" + LINES, "line 3, character 2 is not valid JSON"),
         (json.dumps(RECORDS)[:-1], "the array is still open.*cut short"),
         (LINES + '{"id": 3,}', "line 3, character (9|10) is not valid JSON.*Correct it"),
+        (json.dumps(RECORDS)[:-1] + ",]", "Remove the comma"),
+        ('{"columns": ["a", "a"], "data": [[1, 2]]}', "a name is repeated"),
         ("[1, 2]", "line 1, character 2 has.*an object"),
         ('{"a":' * 70 + "1" + "}" * 70, "more than 64 levels"),
         ('{"a":' + "[" * 100_000, "more than 64 levels"),
         (ipc(pa.ipc.new_file)[:-30], "Arrow file is damaged or cut short"),
         (ipc(pa.ipc.new_stream)[:-30], "Arrow file is damaged or cut short after row 1"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_faults(tmp_path, content, said):
     with pytest.raises(errors.BadValue, match=f"table.csv: .*{said}"):
         dqlab.read(put(tmp_path, content))
+
+
+@pytest.mark.parametrize("orient", ["columns", "index", "split"])
+def test_json_from_pandas_keeps_the_ids_in_its_index(tmp_path, orient):
+    columns, said = both(put(tmp_path, FRAME.set_axis([1005, 1001]).to_json(orient=orient)))
+    assert (list(map(int, columns.pop("index"))), columns, said) == ([1005, 1001], COLUMNS, "")
 
 
 def test_json_values_are_not_bent_to_one_type(tmp_path):

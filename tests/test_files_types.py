@@ -99,6 +99,23 @@ def test_late_json_values_lose_nothing(tmp_path, monkeypatch, case):
     pd.testing.assert_frame_equal(dqlab.read(path), dqlab.read(tmp_path / "out"), check_dtype=False)
 
 
+@pytest.mark.parametrize(
+    ("first", "last", "times"),
+    [
+        ("10001", "00501", 1),
+        ("7", "1234567890123456789012", 1),
+        ("7", "A7", 40),
+        ("7", "1,5", 1),
+        ("7", "1.234,5", 40),
+        ("2024-01-02 10:00:00", "2024-01-02 10:00:00.000000001", 1),
+    ],
+)
+def test_late_csv_values_are_read_as_in_the_whole_file(tmp_path, monkeypatch, first, last, times):
+    monkeypatch.setattr(opening, "BLOCK", 200)
+    path = put(tmp_path, "k;v\n" + f"a;{first}\n" * 60 + f"a;{last}\n" * times)
+    assert through_a_job(path, tmp_path)["v"] == dqlab.read(path)["v"].tolist()
+
+
 @pytest.mark.parametrize("by_pandas", [False, True])
 def test_nested_values_keep_their_digits_and_zones(tmp_path, by_pandas):
     columns = {"user": [{"id": LONG}, {"id": None}], "ids": [[LONG, None], []], "at": [[UTC_NOON], []]}

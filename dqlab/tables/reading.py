@@ -35,29 +35,48 @@ def read(
     """A file, a glob, a folder, a URL or a list of those as a pandas frame; with a `connection`, a query.
 
     The format, the separator, the header and the column types are found from the content, and the options
-    overrule that. Codes such as 00501 stay text. What is left out is named in a warning. A file that cannot
-    be read faithfully raises a `dqlab.Error` that says what to change.
+    overrule that. Codes such as 00501 stay text. What is left out is named in a warning.
+
+    Parameters
+    ----------
+    path
+        CSV, JSON, Parquet, Arrow, Excel or fixed-width records, compressed or not. With `connection`, SQL.
+    encoding, separator, decimal
+        How text is written, such as "cp1252", ";" and ",".
+    header
+        Whether the first row holds the names.
+    skip_rows
+        The number of lines above the table.
+    day_first
+        Whether 01/02/2024 is in February.
+    schema
+        Types for some or all columns, such as ``{"zip": "text"}``.
+    layout
+        The width of each field of fixed-width records.
+    sheet, table_number
+        Which sheet of a workbook to read, and which of its tables, from 1.
+    connection
+        An open DB-API, ADBC or DuckDB connection, or a SQLAlchemy engine or connection.
+
+    Raises
+    ------
+    dqlab.Error
+        If the source cannot be read faithfully. The message says what to change.
     """
-    text = {"encoding": encoding, "separator": separator, "header": header, "skip_rows": skip_rows}
+    text: dict[str, Any] = {
+        "encoding": encoding,
+        "separator": separator,
+        "header": header,
+        "skip_rows": skip_rows,
+    }
     values = {"decimal": decimal, "day_first": day_first, "schema": schema}
     place = {"layout": layout, "sheet": sheet, "table_number": table_number, "connection": connection}
-    return _read(path, (), text | values | place)
+    return frame_of(whole.load(Opened(path, text | values | place)))
 
 
-def read_keeping_text(
-    path: _Path, encoding: str, as_text: Container[str], *, as_spelled: Container[str] = (), **options: Any
-) -> pd.DataFrame:
-    """As `read`. The CSV columns named in `as_text` stay text, whatever they hold.
-
-    Those in `as_spelled` stay text if they hold dates that are not in ISO 8601.
-    """
-    return _read(path, as_text, {"encoding": encoding, **options}, as_spelled)
-
-
-def _read(
-    source: Any, as_text: Container[str], options: dict[str, Any], as_spelled: Container[str] = ()
-) -> pd.DataFrame:
-    return frame_of(whole.load(Opened(source, options), as_text=as_text, as_spelled=as_spelled))
+def read_keeping_text(path: _Path, encoding: str, as_text: Container[str], **options: Any) -> pd.DataFrame:
+    """As `read`. The CSV columns named in `as_text` stay text, whatever they hold."""
+    return frame_of(whole.load(Opened(path, {"encoding": encoding, **options}), as_text=as_text))
 
 
 def frame_of(found: whole.Whole) -> pd.DataFrame:

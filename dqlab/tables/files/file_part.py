@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dqlab import display, errors
 from dqlab.tables.files import cells, formats, plan
@@ -111,7 +112,10 @@ class FilePart:
         if unparsed is None:
             return batch, None
         names = unparsed["column"].unique().to_pylist()
-        wide = self._widened(known, raw, [key for key in keys if key[0] in names and key not in typed])
+        misfits = [key for key in keys if key[0] in names and key not in typed]
+        if self.is_watchful and any(self.has_new_marks(raw, key) for key in misfits):
+            raise Unforeseen
+        wide = self._widened(known, raw, misfits)
         return (batch, unparsed) if wide is known else wide.apply(raw, keys)
 
     def _widened(self, known: Plan, raw: Raw, keys: Sequence[Key]) -> Plan:
@@ -127,6 +131,18 @@ class FilePart:
         held = raw.columns
         inferred = (key for key in keys if key in held and key[0] not in self.options.schema)
         return {key: kind for key in inferred if (kind := self.plan.wider(key, held[key], raw))}
+
+    def has_new_marks(self, raw: Raw, key: Key) -> bool:
+        """Whole numbers show no decimal mark, so a later 1,5 may call for another spelling."""
+        values, own = raw.columns.get(key), self.plan.spellings.get(key)
+        if values is None or own is None or own.gave or own.type != pa.int64() or own.decimal_is_sure:
+            return False
+        if not cells.is_text(values.type) or self.plan.convert(key, values, raw)[1] is None:
+            return False
+        if self.plan.with_type(key, pa.float64()).convert(key, values, raw)[1] is None:
+            return False
+        sample = Raw(pa.record_batch([pc.unique(values)], [key[0]]), separator=raw.separator)
+        return (kind := self.type_of(sample)) is not None and cells.is_number(kind)
 
     def _has_news(self, raw: Raw, keys: Sequence[Key]) -> bool:
         """A column that the heads lacked, or values other than text in one that was empty there."""

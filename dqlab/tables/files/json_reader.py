@@ -8,15 +8,20 @@ from typing import Any
 import pyarrow as pa
 
 from dqlab import display, errors
-from dqlab.tables.files import csv_guard, limits, python_values, widening
+from dqlab.tables.files import csv_guard, json_tables, limits, python_values, widening
 from dqlab.tables.files.csv_layout import lines_in
 from dqlab.tables.files.csv_reader import skip_lines
 from dqlab.tables.files.decoding import Text, count_lines
-from dqlab.tables.files.parts import Skipped
 from dqlab.tables.files.plan import Raw, Request
 from dqlab.tables.files.stored import Stored, brief
 
 _SPACE = re.compile(r"\s*")
+_OBJECTS = "A row has to be an object."
+_ADVICE = {
+    **dict.fromkeys("/#", "JSON has no comments: remove it, or pass over it with skip_rows."),
+    "`": "Remove the Markdown fence.",
+    "]": "Remove the comma before it.",
+}
 _CUT = "The file may be cut short. Copy it again."
 
 
@@ -36,7 +41,7 @@ def read(file: Stored, request: Request) -> Iterator[Raw]:
                         parser.held = records  # Whether it is the only one is not known yet.
                         continue
                     if text.is_all:
-                        records, left_out = _unwrapped(records[0])
+                        records, left_out = json_tables.rows_of(records[0])
                         skipped += left_out
                 batch = _batch(records)
             yield Raw(batch, skipped, text.tell(), text.is_all)
@@ -59,7 +64,7 @@ class _Parser:
             if (sign := data[at]) not in self._expected:
                 raise errors.BadValue(
                     f"{self._place(data, at)} has {display.quoted(data[at : at + 20].splitlines()[0])} where "
-                    f"{' or '.join(self._expected) or 'nothing'} is expected. A row has to be an object."
+                    f"{' or '.join(self._expected) or 'nothing'} is expected. {_ADVICE.get(sign, _OBJECTS)}"
                 )
             if sign != "{":
                 self._expected, at = {"[": "{]", ",": "{", "]": ""}[sign], at + 1
@@ -96,26 +101,6 @@ class _Parser:
             if start >= 0 or self._text.is_whole_line
             else f"line {line}"
         )
-
-
-def _unwrapped(only: dict[str, Any]) -> tuple[list[dict[str, Any]], tuple[Skipped, ...]]:
-    """A file of one object holds its table by columns, as pandas writes it, or under one of its keys."""
-    values = list(only.values())
-    kinds = set(map(type, values))
-    if kinds == {dict} and all(v.keys() == values[0].keys() and all(map(str.isdigit, v)) for v in values):
-        return [{name: column[row] for name, column in only.items()} for row in values[0]], ()
-    names, rows = only.get("columns"), only.get("data")
-    if type(names) is type(rows) is list and all(type(r) is list and len(r) == len(names) for r in rows):
-        used, records = ["columns", "data"], [dict(zip(map(str, names), row, strict=True)) for row in rows]
-    else:
-        used = [k for k, v in only.items() if type(v) is list and v and all(type(r) is dict for r in v)]
-        if not used and kinds == {list} and len(set(map(len, values))) == 1:
-            return [dict(zip(only, row, strict=True)) for row in zip(*values, strict=True)], ()
-        if len(used) != 1:
-            return [only], ()
-        records = only[used[0]]
-    reason = f"it stands beside the rows in {display.quoted(used[-1])}"
-    return records, tuple(Skipped(f"key {display.quoted(key)}", reason, 0) for key in only if key not in used)
 
 
 def _batch(records: list[dict[str, Any]]) -> pa.RecordBatch:

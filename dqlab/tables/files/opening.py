@@ -40,7 +40,7 @@ def open_input(source: Any, *, as_text: Container[str] = (), **options: Any) -> 
         FilePart(file, opened.form, opened.options, found, opened.keys, BLOCK) for file in files
     ]
     first = Input(found.schema, parts, tuple(opened.notes))
-    if is_even:
+    if is_all or not isinstance(files[0], Query) or (is_even and not found.blank and not found.spellings):
         return first
     # The query's rows are at hand, so no work has to start on a guess.
     return replace(

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab import display, errors
-from dqlab.tables.files import cells, limits, python_values, widening
+from dqlab.tables.files import cells, limits, python_values, strays, widening
 from dqlab.tables.files.cells import Spelling
 from dqlab.tables.files.inference import Key, infer
 from dqlab.tables.files.options import Options
@@ -18,7 +18,6 @@ from dqlab.tables.parsing import numbers
 
 # Between semicolons, 1.500 is mostly a whole number.
 _THOUSANDS = r"\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*"
-_FEW_STRAYS = 10
 _NO_TYPES = (pa.null(), pa.struct([]))
 Untyped = Literal["all", "times", "nothing"]
 _UNPARSED = pa.schema({"row": pa.int64(), "column": pa.string(), "text": pa.string()})
@@ -137,21 +136,23 @@ class Plan:
             return pa.string()
         if (lost := self.convert(key, values, raw)[1]) is None:
             return None
-        if self.untyped == "times" and _are_no_strays(values, lost):
-            fit = kind == pa.int64() and self.with_type(key, pa.float64()).convert(key, values, raw)[1]
-            if fit is False or (fit is not None and _are_no_strays(values, fit)):
-                return pa.string()
-        if kind != pa.int64():
-            return None
-        wide = pa.float64()
-        own = self.spellings.get(key)
-        is_in_doubt = raw.separator == ";" and own and own.decimal == "." and not own.decimal_is_sure
-        if is_in_doubt and cells.matches(cells.as_text(values.filter(lost)), _THOUSANDS).false_count == 0:
-            return None
-        if cells.is_text(values.type) and numbers.are_codes(values.filter(lost)):
-            return None
-        still = self.with_type(key, wide).convert(key, values, raw)[1]
+        wide = self._finer(key, values, lost, raw)
+        still = lost if wide is None else self.with_type(key, wide).convert(key, values, raw)[1]
+        if still is not None and strays.call_for_text(values, still):
+            return pa.string()
         return wide if still is None or still.true_count < lost.true_count else None
+
+    def _finer(self, key: Key, text: pa.Array, lost: pa.Array, raw: Raw) -> pa.DataType | None:
+        """The type for fractions of the column's unit, if the cells that did not fit may be such."""
+        kind, own = self.types[key], self.spellings.get(key)
+        if pa.types.is_timestamp(kind):
+            return pa.timestamp("ns", kind.tz)
+        if not pa.types.is_integer(kind) or numbers.are_codes(text.filter(lost)):
+            return None
+        is_in_doubt = raw.separator == ";" and own and own.decimal == "." and not own.decimal_is_sure
+        if is_in_doubt and cells.matches(cells.as_text(text.filter(lost)), _THOUSANDS).false_count == 0:
+            return None
+        return pa.float64()
 
     def with_type(self, key: Key, kind: pa.DataType) -> "Plan":
         is_stored = key in self.stored and not cells.is_text(self.stored[key])
@@ -188,12 +189,6 @@ def keys_of(names: Sequence[str]) -> list[Key]:
         keys.append((name, seen[name]))
         seen[name] += 1
     return keys
-
-
-def _are_no_strays(text: pa.Array, lost: pa.Array) -> bool:
-    """The cells that did not fit are too many for slips, or are ids that a number cannot hold."""
-    is_many = lost.true_count > max(_FEW_STRAYS, (len(text) - text.null_count) // 10)
-    return is_many or cells.matches(cells.as_text(text.filter(lost)), r"-?\d+").true_count > 0
 
 
 def _unparsed(key: Key, values: pa.Array, lost: pa.Array) -> pa.Table:

@@ -64,9 +64,6 @@ def revised(found: Input, each: Callable[..., Iterable[tuple[int, _Seen]]]) -> I
         for sort, raw in seen.samples.items():
             all_seen.samples.setdefault(sort, raw)
     known, notes = replace(first.plan, blank=frozenset()), list[str]()
-    for key, kinds in all_seen.wider.items():
-        traits = {trait for other, trait in all_seen.traits if other == key}
-        known = known.with_type(key, widening.common([known.types[key], *kinds], traits))
     if all_seen.samples:
         with named(first.name):
             more, notes = first.planned(list(all_seen.samples.values()))
@@ -76,6 +73,9 @@ def revised(found: Input, each: Callable[..., Iterable[tuple[int, _Seen]]]) -> I
             stored=known.stored | more.stored,
             spellings=known.spellings | more.spellings,
         )
+    for key, kinds in all_seen.wider.items():
+        traits = {trait for other, trait in all_seen.traits if other == key}
+        known = known.with_type(key, widening.common([known.types[key], *kinds], traits))
     before = first.plan.types
     if changed := [f"{display.quoted(k[0])} as {t}" for k, t in known.types.items() if before.get(k) != t]:
         notes.append(
@@ -93,14 +93,15 @@ def _parts(found: Input) -> list[Any]:
 def _survey(part: FilePart) -> _Seen:
     seen = _Seen({}, set(), {})
     for raw in part.raws():
-        for key, kind in part.wider(raw, list(part.plan.types)).items():
+        respelled = {key for key in part.plan.spellings if part.has_new_marks(raw, key)}
+        for key, kind in part.wider(raw, [key for key in part.plan.types if key not in respelled]).items():
             if kind not in (kinds := seen.wider.setdefault(key, [])):
                 kinds.append(kind)
         for (key, values), field in zip(raw.columns.items(), raw.batch.schema, strict=True):
             traits = widening.traits(values)
             seen.traits.update((key, trait) for trait in traits)
             is_new = key not in part.plan.types and not key[1] and part.wants_columns
-            if is_new or key in part.plan.blank:
+            if is_new or key in part.plan.blank or key in respelled:
                 values = pc.unique(values) if cells.is_text(values.type) else values
                 batch = pa.record_batch([values], schema=pa.schema([field]))
                 sample = Raw(batch, separator=raw.separator)

@@ -1,14 +1,13 @@
 """A source read to its end, so that the types rest on every value."""
 
 import contextlib
+from collections.abc import Container
 from dataclasses import dataclass, replace
-from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from dqlab import display, errors
-from dqlab.tables.files import cells, dates, opening, plan, sizes
+from dqlab.tables.files import cells, opening, plan, sizes
 from dqlab.tables.files.file_part import with_partition
 from dqlab.tables.files.opening import Opened
 from dqlab.tables.files.parts import EMPTY, Skipped
@@ -46,16 +45,12 @@ class Whole:
 def load(
     opened: Opened,
     *,
-    as_text: Any = (),
-    as_spelled: Any = (),
+    as_text: Container[str] = (),
     other_dates: bool = True,
     to_rewrite: bool = False,
     most_held: int | None = None,
 ) -> Whole:
-    """Columns of CSV-like files that are named in `as_text` stay text, whatever they hold.
-
-    Those in `as_spelled` do if they hold dates that are not in ISO 8601.
-    """
+    """For `as_text` see `Opened.keep_text`, for `to_rewrite` `Request`, and for `most_held` `sizes`."""
     is_as_stored = len(opened.files) == 1 and not (opened.options.schema or opened.files[0].partition)
     stream = (
         (file, raw)
@@ -65,13 +60,6 @@ def load(
     with contextlib.closing(stream):
         owned = list(sizes.within_limits(stream, opened.files, opened.name, most_held))
     raws, asked = [raw for _, raw in owned], opened.options.schema
-    if opened.form.untyped != "nothing":
-        found = {}
-        for raw in raws:
-            for (name, _), values in raw.columns.items():
-                if name in as_spelled and cells.is_text(values.type) and _has_other_dates(values):
-                    found[name] = pa.string()
-        opened.options = replace(opened.options, schema=found | opened.options.schema)
     opened.keep_text(raws, as_text)
     known = opened.settle(raws, is_all=True, other_dates=other_dates)
     if known.quotes_keep_text and plan.has_quoted(raws, known.markers):
@@ -114,12 +102,6 @@ def load(
         opened.form.untyped == "nothing",
         notes + opened.notes,
     )
-
-
-def _has_other_dates(text: pa.Array) -> bool:
-    values = cells.present(text.unique().cast(pa.large_string())).drop_null()
-    others = values.filter(pc.invert(cells.matches(values, f"{cells.TIMESTAMP}|{cells.POINT_NUMBER}")))
-    return len(others) > 0 and bool(dates.are_dates(others[:20]).all())
 
 
 def _with_nulls(raw: plan.Raw, known: plan.Plan) -> plan.Raw:
