@@ -1,6 +1,7 @@
 """In how many published tables `clean(suggest_fixes())` changes what a cell means. Usage: harm.py first|next
 
-The judge compares the frames before and after, and uses nothing of dqlab's. Only the first set's tables are named.
+The judge compares the frames before and after, and uses nothing of dqlab's.
+Only the first set's tables are named, so that nothing is tuned to the next.
 """
 
 import datetime as dt

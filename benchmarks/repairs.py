@@ -1,6 +1,7 @@
 """Precision, recall and speed of the proposed fixes. Usage: repairs.py DATA_FOLDER
 
-The proposals are applied with accept(confidence=0.9), and cells are compared with the clean table by position.
+The proposals are applied with accept(confidence=0.9), and cells are compared with the clean table
+by position.
 """
 
 import math

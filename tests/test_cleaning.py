@@ -14,6 +14,7 @@ from repair_helpers import cleaned, clinics, listed, spoiled
 import dqlab
 from dqlab import DataQuality, Fixes
 from dqlab.cli import main
+from dqlab.pipelines import steps
 from dqlab.repair.step import KINDS
 
 SAMPLE = Path(__file__).parent / "samples/fixes-v1.yaml"
@@ -378,3 +379,31 @@ def test_the_result_can_be_stored_and_keeps_every_digit(values, fix, expected):
     for data in (result.data, scope["clean"](frame), fixes.apply(pa.table(frame)).data):
         assert pa.table(data)["x"].to_pylist() == expected
     pd.testing.assert_frame_equal(result.undo(), frame)
+
+
+def job_of(fixes, frame, folder):
+    frame.to_parquet(folder / "in.parquet", row_group_size=2)
+    pipeline = dqlab.Pipeline([steps.clean(fixes)])
+    return pipeline.run(folder / "in.parquet", output=folder / "out", catalogue=False)
+
+
+def test_a_job_drops_the_same_copies_in_any_split(tmp_path):
+    parse = {"fix": "parse_number", "column": "x"}
+    fixes = [{"fix": "drop_duplicates", "independent": True, "assumes": [parse]}]
+    frame = pd.DataFrame({"x": ["1,000", "2", "1000", None]})
+    job_of(fixes, frame, tmp_path)
+    assert listed(pd.read_parquet(tmp_path / "out")["x"]) == ["1,000", "2", None]
+    assert Fixes(fixes).apply(frame).dropped.tolist() == [2]
+
+
+def test_a_job_names_conflicts_and_spared_cells_and_loses_no_digit(tmp_path):
+    fixes = [
+        *({"fix": "map", "column": "x", "mapping": {"a": new}, "independent": True} for new in "bc"),
+        {"fix": "correct", "column": "x", "by": "k", "table": {2: "z"}, "only_strays": True},
+        {"fix": "parse_number", "column": "n"},
+    ]
+    frame = pd.DataFrame({"k": [1, 2, 2], "x": list("ayy"), "n": ["1", "2", "9,007,199,254,740,993"]})
+    job = job_of(fixes, frame, tmp_path)
+    assert job.quarantine()["n"].tolist() == ["9,007,199,254,740,993"]
+    assert "conflict in 1 cell" in str(job.manifest)
+    assert "deferred to the data in 2 cells" in str(job.manifest)

@@ -257,7 +257,8 @@ def test_find_narrows_the_list_and_what_untick_all_reaches(offered):
 
 def test_one_control_ticks_the_questions_of_a_confidence(dq, offered):
     offered[:] = [BLANK | {"confidence": 0.8}, MAP | {"question": "Slips?", "confidence": 0.9}]
-    assert "Tick 1 question" in (tab := opened(dq)).board.toolbar
+    tab = opened(dq)
+    assert "Tick 1 question" in tab.board.toolbar
     act(tab, "accept")
     assert [one.base.kind for one in tab._desk.ticked] == ["map"]
     act(tab, "confidence", 0.8)

@@ -186,18 +186,11 @@ class Correct(CellStep):
         ]
         return replace(step, always=own or None)
 
-    def remark(self, after: Slate) -> str:
+    def spared(self, after: Slate) -> pd.Index:
         if not self.only_strays:
-            return ""
+            return super().spared(after)
         values = after.read(self.column)
-        left = differs(values, recipes.correct(values, after.read(self.by), self.table))
-        if not left.any():
-            return ""
-        keys = display.listing([display.quoted(key) for key in after.read(self.by)[left].unique()])
-        return (
-            f"Left {display.count(int(left.sum()), 'cell')} of {self.column} that the table for {self.by} "
-            f"would change, as their own rows do not outvote them: {keys}. To change them, list these under always."
-        )
+        return after.rows[differs(values, recipes.correct(values, after.read(self.by), self.table))]
 
     def sentence(self) -> str:
         return f"Correct {self.column} from {self.by}"
@@ -240,7 +233,8 @@ class ParseDate(CellStep):
 
     def sentence(self) -> str:
         until = f", with years up to {self.latest_year}" if self.latest_year else ""
-        return f"Parse {self.column} as dates, by {display.listing(self.formats)}{until}{_as_missing(self.missing)}"
+        spelled = display.listing(self.formats)
+        return f"Parse {self.column} as dates, by {spelled}{until}{_as_missing(self.missing)}"
 
 
 @dataclass(frozen=True)

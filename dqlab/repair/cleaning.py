@@ -83,7 +83,7 @@ class Cleaning(display.Result):
         self.data = self._like_the_original(self._after.to_frame())
         notes = [f"Not applied: {fix}. {effect.failure}" for fix, effect in self._pairs if effect.failure]
         notes += [words for _, _, words in conflicts_in(self._fixes, self._effects)]
-        notes += [effect.remark for effect in self._effects if effect.remark]
+        notes += [self._sparing(fix, effect.spared) for fix, effect in self._pairs if effect.spared]
         for (fix, _), left in zip(self._pairs, self._unparsed, strict=True):
             if left is not None and len(left):
                 count = display.count(len(left), "value")
@@ -100,6 +100,13 @@ class Cleaning(display.Result):
     @property
     def _pairs(self) -> list[tuple[Fix, running.Effect]]:
         return list(zip(self._fixes, self._effects, strict=True))
+
+    def _sparing(self, fix: Fix, rows: list[int]) -> str:
+        keys = self._before.read(fix.parameters["by"]).loc[rows].unique()
+        return (
+            f"“{fix}” left {display.count(len(rows), 'cell')}, as their own groups do not outvote them: "
+            f"{display.listing(list(map(display.quoted, keys)))}. To change them, list these under always."
+        )
 
     @cached_property
     def _unparsed(self) -> list[pd.Series | None]:

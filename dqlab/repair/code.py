@@ -82,7 +82,8 @@ def _lines(step: Step, df: str) -> list[str]:
         return [
             f"codes, choices = key_codes({key!r}), {_spelled(step.choices or {})}",
             f"for label in {df}:",
-            f'    {df}[label] = typed({df}[label], collapsed({df}[label], codes, choices.get(label, "first")))',
+            f'    values = collapsed({df}[label], codes, choices.get(label, "first"))',
+            f"    {df}[label] = typed({df}[label], values)",
             f"{df} = {df}[~codes.duplicated()].copy()",
         ]
     if isinstance(step, Impute):

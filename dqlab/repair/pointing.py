@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from dqlab import display, errors
 from dqlab.baselines import glitches
 from dqlab.findings.finding import ERROR, WARNING, Cells, Finding, Findings
 from dqlab.findings.survey import survey
+from dqlab.findings.text import are_strays
 from dqlab.repair import proposing
 from dqlab.repair.fix import Fix
 from dqlab.repair.merging import objects
@@ -67,13 +69,25 @@ def _with_cells(state: State) -> Findings:
         fixes = grouped.pop((one.column, one.kind), [])
         if one.kind == "numbers_as_text":  # It covers currency and percent signs already.
             fixes += grouped.pop((one.column, "numbers_with_units"), [])
-        found.append(dataclasses.replace(one, cells=(_cells(slate, bench, fixes),)) if fixes else one)
+        if one.is_about_strays:
+            grouped.pop((one.column, "mixed_dates"), None)
+            found.append(dataclasses.replace(one, cells=(_strays(slate, one),)))
+        else:
+            found.append(dataclasses.replace(one, cells=(_cells(slate, bench, fixes),)) if fixes else one)
     found = [_with_disagreements(one, slate, state) if one.kind == "duplicate_keys" else one for one in found]
     found += [
         _finding(key, kind, fixes, _cells(slate, bench, fixes), slate)
         for (key, kind), fixes in grouped.items()
     ]
     return Findings(found, [*general.skipped, *bench.notes], state.schema.keys)
+
+
+def _strays(slate: Slate, found: Finding) -> Cells:
+    """The few cells that keep a column of numbers or dates from being read as such."""
+    key = as_key(found.column)
+    values = objects(slate.columns[key])
+    rows = np.flatnonzero(are_strays(pa.array(values, pa.large_string()), found.kind))
+    return Cells(key, rows, values[rows], np.full(len(rows), None))
 
 
 def _cells(slate: Slate, bench: Bench, fixes: list[Fix]) -> Cells:

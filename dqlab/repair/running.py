@@ -45,7 +45,7 @@ class Effect:
     cells: list[tuple[ColumnKey, pd.Series, pd.Series]] = field(default_factory=list)
     dropped: list[int] = field(default_factory=list)
     failure: str = ""
-    remark: str = ""
+    spared: list[int] = field(default_factory=list)
     conflicts: list[Conflict] = field(default_factory=list)
 
     @property
@@ -71,7 +71,7 @@ def applied(step: Step, slate: Slate, effect: Effect) -> Slate:
             (columns, is_dropped), after = step.edit(slate), slate
             for key, values in columns.items():
                 after = after.with_column(key, typed(slate.columns[key], values))
-            effect.remark = step.remark(after)
+            effect.spared = step.spared(after).tolist()
     except Exception as cause:  # One awkward column must not stop the other fixes.
         effect.failure = errors.reason(cause)
         return slate

@@ -33,9 +33,9 @@ class Step(WithArguments):
     def edit(self, slate: Slate) -> Edit:
         raise NotImplementedError
 
-    def remark(self, after: Slate) -> str:
-        """What it has left alone on purpose."""
-        return ""
+    def spared(self, after: Slate) -> pd.Index:
+        """The rows that it would have changed, had their own table not spoken against it."""
+        return after.rows[:0]
 
     def edited(self, changes: Mapping[str, Any]) -> "Step":
         return make(self.kind, self.given | dict(changes))

@@ -18,31 +18,35 @@ from dqlab.pipelines.kinds.base import MEMORY_MB, Effect, Reasons, WholeOrBatch,
 from dqlab.repair import fix, running
 from dqlab.repair.fixes import Fixes, fixes_in
 from dqlab.repair.merging import differs, fits_a_float, objects
+from dqlab.repair.recipes import as_text, each
 from dqlab.repair.slate import Slate
 from dqlab.repair.step import Step
 from dqlab.tables.hashing import hash_rows
 
 _DEDUPE = "drop_duplicates"
-# Sets the count of a conflict apart from those of columns.
-_CONFLICT = "\0"
+# Sets the count of a remark apart from those of columns.
+_REMARK = "\0"
 
 
 class Patch(NamedTuple):
-    """The columns with a value for every row that came, and the positions of those that must go."""
+    """The columns with a value for every row that came, and the positions of those that must go.
+
+    `remarks` has the starts of sentences, each with the rows that it is about.
+    """
 
     columns: dict[str, pa.Array]
     dropped: np.ndarray
     unfit: dict[str, np.ndarray]
-    conflicts: dict[str, np.ndarray]
+    remarks: dict[str, np.ndarray]
 
     def part(self, start: int, end: int) -> "Patch":
         # A slice would take the whole column along to a worker.
         columns = {name: own.take(np.arange(start, end)) for name, own in self.columns.items()}
-        unfit, conflicts = (
+        unfit, remarks = (
             {name: between(np.sort(rows), start, end) for name, rows in own.items()}
-            for own in (self.unfit, self.conflicts)
+            for own in (self.unfit, self.remarks)
         )
-        return Patch(columns, between(self.dropped, start, end), unfit, conflicts)
+        return Patch(columns, between(self.dropped, start, end), unfit, remarks)
 
 
 class Clean(WholeOrBatch):
@@ -104,12 +108,12 @@ class Clean(WholeOrBatch):
                 cells[rows] = objects(new)
                 columns[name], unfit[name] = _typed(cells, values.decoded(self.types[name]))
         typed = {name: own.cast(self.types[name]) for name, own in columns.items()}
-        conflicts = {
-            f"“{self.fixes[own.rival]}” and “{one}”": own.rows.to_numpy()
-            for one, effect in zip(self.fixes, effects, strict=True)
-            for own in effect.conflicts
-        }
-        return Patch(typed, np.setdiff1d(before.rows, rows), unfit, conflicts)
+        remarks = {}
+        for one, effect in zip(self.fixes, effects, strict=True):
+            remarks[f"“{one}” deferred to the data in"] = np.array(effect.spared, dtype=int)
+            for own in effect.conflicts:
+                remarks[f"“{self.fixes[own.rival]}” and “{one}” conflict in"] = own.rows.to_numpy()
+        return Patch(typed, np.setdiff1d(before.rows, rows), unfit, remarks)
 
     def look(self, batch: pa.RecordBatch) -> pa.Table:
         if not self.only_hashes:
@@ -125,7 +129,9 @@ class Clean(WholeOrBatch):
             return patch.columns
         assumed = running.Copies(self._slate(batch)).after(self.hashed)
         changed = {step.labels[0] for step in self.hashed}
-        return {name: _typed(objects(assumed.read(name)), pa.large_string())[0] for name in changed}
+        # One batch may parse to 1, and another, which has gaps, to 1.0.
+        texts = {name: each(assumed.read(name), lambda v: v if isinstance(v, str) else as_text(v)) for name in changed}
+        return {name: pa.array(own, pa.large_string()) for name, own in texts.items()}
 
     def learn(self, seen: pa.Table, sizes: list[int]) -> list[Any]:
         if not self.only_hashes:
@@ -145,13 +151,13 @@ class Clean(WholeOrBatch):
         for name in patch.unfit:
             old, new = (own.to_pandas() for own in (values.column(batch, name), patch.columns[name]))
             counts[name] = int((differs(old, new) & stays).sum())
-        counts |= {f"{_CONFLICT}{pair}": len(rows) for pair, rows in patch.conflicts.items()}
+        counts |= {f"{_REMARK}{words}": len(rows) for words, rows in patch.remarks.items()}
         return Effect.sifted(values.with_columns(batch, patch.columns), reasons, is_dropped, counts)
 
     def report(self, counts: Counter[str]) -> dict[str, Any]:
         notes = [
-            f"{name.removeprefix(_CONFLICT)} conflict in {display.count(n, 'cell')}."
-            if name.startswith(_CONFLICT)
+            f"{name.removeprefix(_REMARK)} {display.count(n, 'cell')}."
+            if name.startswith(_REMARK)
             else f"Changed {display.count(n, 'cell')} of {name}."
             for name, n in sorted(counts.items())
             if n

@@ -26,14 +26,7 @@ class Proposal:
         self.base = self.fix = base
         self.examples = base.examples
         given = base.parameters
-        self.identity = (
-            base.kind,
-            base.column,
-            base.finding,
-            base.question,
-            base.confidence,
-            given.get("by"),
-        )
+        self.identity = (base.kind, base.column, base.finding, base.question, given.get("by"))
         self.by, self._has_markers = given.get("by"), bool(given.get("missing"))
         self.entries: dict[Any, Any] = given.get(_ENTRIES.get(base.kind, "")) or {}
         self.bounds = {name: given[name] for name in BOUNDS if name in given and not given.get("values")}
