@@ -1,17 +1,21 @@
 """The ids of the appended batches, with fingerprints that tell a retry from other rows."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from dqlab import display, errors
 from dqlab.state import codec
 from dqlab.state.withholding import FEWEST_VALUES
 from dqlab.tables.hashing import hash_rows, mix
 from dqlab.tables.labels import INDEX
-from dqlab.tables.table import Table
+from dqlab.tables.table import Table, stack
 
 _HASHED = "hashed id"
+_ROWS_AT_ONCE = 2**15
 
 
 class Fingerprint(NamedTuple):
@@ -21,9 +25,14 @@ class Fingerprint(NamedTuple):
     digest: int | None = None
 
     @classmethod
-    def of(cls, table: Table) -> "Fingerprint":
+    def of(cls, tables: Sequence[Table]) -> list["Fingerprint"]:
+        """Of each. Small tables are hashed far quicker together."""
+        if len(tables) > 1 and sum(table.length for table in tables) > _ROWS_AT_ONCE:
+            return [*cls.of(tables[: len(tables) // 2]), *cls.of(tables[len(tables) // 2 :])]
+        rows, sizes = stack(tables), [table.length for table in tables]
         # Mixed before the sum, or a value could move to another row unnoticed.
-        return cls(table.length, int(mix(hash_rows(table, (*table.keys, INDEX))).sum()))
+        parts = np.split(mix(hash_rows(rows, (*rows.keys, INDEX))), np.cumsum(sizes)[:-1])
+        return [cls(len(hashes), int(hashes.sum())) for hashes in parts]
 
     def may_equal(self, other: "Fingerprint") -> bool:
         return all(None in pair or pair[0] == pair[1] for pair in zip(self, other, strict=True))
@@ -49,12 +58,12 @@ class BatchIds:
 
     def fingerprints(self, batch_id: Hashable) -> tuple[Fingerprint, ...]:
         if (table := self.unhashed.get(batch_id)) is not None:
-            return (table.derived("fingerprint", lambda: Fingerprint.of(table)),)
+            return tuple(Fingerprint.of([table]))
         return self.hashed.get(self._key(batch_id), ())
 
     def check_retry(self, batch_id: Hashable, table: Table) -> None:
         """Refuses other rows than those that came under this id before."""
-        known, given = self.fingerprints(batch_id), Fingerprint.of(table)
+        known, [given] = self.fingerprints(batch_id), Fingerprint.of([table])
         if table.length and not any(map(given.may_equal, known)):
             raise errors.BadValue(
                 f"The batch_id {display.quoted(batch_id)} was used before, for other rows: "
@@ -65,27 +74,28 @@ class BatchIds:
     def added(self, batch_id: Hashable, table: Table) -> "BatchIds":
         return BatchIds(self.hashed, self.unhashed | {batch_id: table}, self.has_hidden_ids)
 
+    @cached_property
     def without_rows(self) -> "BatchIds":
         if not self.unhashed:
-            return self
-        fresh = {batch_id: self.fingerprints(batch_id) for batch_id in self.unhashed}
-        return BatchIds(self.hashed | fresh, {}, self.has_hidden_ids)
+            return replace(self)
+        fresh = zip(self.unhashed, Fingerprint.of(list(self.unhashed.values())), strict=True)
+        return BatchIds(self.hashed | {batch_id: (one,) for batch_id, one in fresh}, {}, self.has_hidden_ids)
 
     def shared_with(self, other: "BatchIds") -> dict[Hashable, Fingerprint]:
         """The ids under which the other has, or may have, the same rows."""
-        theirs = other.without_rows().hashed
+        theirs = other.without_rows.hashed
         if self.has_hidden_ids:
             theirs = theirs | {_hidden(batch_id): known for batch_id, known in theirs.items()}
         return {
             batch_id: own
-            for batch_id, known in self.without_rows().hashed.items()
+            for batch_id, known in self.without_rows.hashed.items()
             for own in known
-            if any(map(own.may_equal, theirs.get(batch_id) or other.fingerprints(batch_id)))
+            if any(map(own.may_equal, theirs.get(batch_id) or other.without_rows.fingerprints(batch_id)))
         }
 
     def merge(self, other: "BatchIds") -> "BatchIds":
-        hashed = dict(self.without_rows().hashed)
-        for batch_id, known in other.without_rows().hashed.items():
+        hashed = dict(self.without_rows.hashed)
+        for batch_id, known in other.without_rows.hashed.items():
             hashed[batch_id] = tuple(dict.fromkeys([*hashed.get(batch_id, ()), *known]))
         return BatchIds(hashed, {}, self.has_hidden_ids or other.has_hidden_ids)
 
@@ -95,7 +105,7 @@ class BatchIds:
             [batch_id, *one]
             if values
             else [_hidden(batch_id), one.rows, one.digest if (one.rows or 0) >= FEWEST_VALUES else None]
-            for batch_id, known in self.without_rows().hashed.items()
+            for batch_id, known in self.without_rows.hashed.items()
             for one in known
         ]
         return sorted(entries, key=repr)

@@ -18,8 +18,27 @@ from dqlab.state.store import Store
 from dqlab.state.windows import Width
 from dqlab.tables import kinds, times
 from dqlab.tables.schema import Schema
+from dqlab.tables.table import Table
 
 _MOST_WINDOWS, _MOST_SPARSE_WINDOWS, _SPARSE_SHARE = 10_000, 500, 0.1
+_WINDOWS_BETWEEN_CHECKS = 100
+
+
+def may_outgrow(options: Options, batch: Table, checked: range) -> range | None:
+    """None if the batch lies among the times for which the windows were `checked`; else the next such range.
+
+    Counting the windows at every append would double its cost.
+    """
+    layout = options.layout
+    if layout is None or (layout.width and (options.window != AUTO or layout.width.shortest >= times.DAY)):
+        return None
+    if layout.width is None:
+        return range(0)
+    instants = layout.instants(batch)
+    if not len(known := instants[instants != times.NO_TIME]):
+        return None
+    first, last, slack = int(known.min()), int(known.max()), _WINDOWS_BETWEEN_CHECKS * layout.width.shortest
+    return None if first in checked and last in checked else range(last - slack, last + slack)
 
 
 def suitable_layout(store: Store, options: Options, before: Schema) -> Layout | None:

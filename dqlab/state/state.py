@@ -40,6 +40,7 @@ class State:
     `rules` belongs to the constraints, which lie above the state. It has a method `saved`.
     `tracked` gives the summary of each tracked metric, if it has one that can outlive the rows.
     `turnover` counts all rows that came, went or may have changed, and `version` the calls that moved it.
+    Rows with times among `checked_times` need no new look at whether automatic windows still suit.
     """
 
     store: Store = field(default_factory=Store)
@@ -54,6 +55,7 @@ class State:
     version: int = 0
     losses: Losses = field(default_factory=Losses)
     arrivals: rolling.Arrivals = ()
+    checked_times: range = range(0)
     roles: Roles = field(default_factory=Roles)
 
     def remembered(self, compute: Callable[["State"], T]) -> T:
@@ -109,8 +111,9 @@ class State:
             appends=self.appends + 1,
             arrivals=rolling.with_arrival(self.arrivals, self.store, self.options, added.table),
         )
-        if self.options.layout:
-            state = state.on_layout(rewindowing.suitable_layout(store, state.options, self.schema))
+        if (checked := rewindowing.may_outgrow(self.options, added.table, self.checked_times)) is not None:
+            layout = rewindowing.suitable_layout(store, state.options, self.schema)
+            state = replace(state, checked_times=checked).on_layout(layout)
         return self.succeeded_by(state.within_limits(revive), added.table.length)
 
     def on_layout(self, layout: Layout | None) -> "State":
@@ -127,7 +130,7 @@ class State:
             self,
             store=store,
             options=self.options.settled(store),
-            batch_ids=self.batch_ids.without_rows(),
+            batch_ids=self.batch_ids.without_rows,
             cutoff=None,
             losses=Losses(),
             arrivals=(),
@@ -162,13 +165,13 @@ class State:
         if not (excess := state.store.appended.excess(self.options.keep_rows)):
             return state
         store = state.store.let_go(excess, state._lasting(revive))
-        return replace(state, store=store, batch_ids=state.batch_ids.without_rows())
+        return replace(state, store=store, batch_ids=state.batch_ids.without_rows)
 
     def since(self, cutoff: int, revive: Revive) -> "State":
         if self.cutoff is not None and cutoff <= self.cutoff:
             return self
         store = expiry.expired(self.store, self.layout, cutoff, self._lasting(revive))
-        return replace(self, store=store, cutoff=cutoff, batch_ids=self.batch_ids.without_rows())
+        return replace(self, store=store, cutoff=cutoff, batch_ids=self.batch_ids.without_rows)
 
     def _lasting(self, revive: Revive) -> list[Need]:
         return [*self.lasting_needs(self.schema, self.options), *self.store.users_needs(revive)]

@@ -34,7 +34,7 @@ PRIVATE = (KEYS.name, USERS_PREFIX)
 def without_values(summaries: Summaries) -> Summaries:
     """With no value counts, no group's name, and no figure of a window or group that gives a value back."""
     hidden: dict[Columns, np.ndarray] = {}
-    found = {}
+    found: Summaries = {}
     # A group that is withheld must be so in every window.
     for need in sorted(summaries, key=lambda need: need.scanner.name != "groups"):
         summary = summaries[need]
@@ -63,7 +63,7 @@ def for_app(summaries: Summaries) -> Summaries:
         for need, summary in summaries.items()
         if need.scanner == COLUMN and need.columns and _distinct(summary)[0] <= _SHOWN_VALUES
     }
-    found = {}
+    found: Summaries = {}
     for need, summary in summaries.items():
         is_listed = listed.issuperset(need.columns)
         if isinstance(summary, CellSummary):

@@ -94,7 +94,7 @@ def _files(dq: "DataQuality", rows: bool) -> dict[str, bytes]:
     steps += [f"# The rules need {need}." for need in lacking]
     files["rules.yaml"] = rules.to_yaml().encode()
     if rows:
-        batches = {loading.BATCHES: loading.batches_of(state.store)}
+        batches: recording.Recorded = {loading.BATCHES: loading.batches_of(state.store)}
         files["state.dq"] = recording.to_bytes(state, dq._tracker, Disclosure.ALL, batches)
         # With no rows, the app checks no rule: it shows the last check.
         if lacking:
