@@ -250,3 +250,10 @@ def test_a_suite_does_not_erase_what_another_writer_saved(rule_file):
 def test_a_rule_on_a_column_labelled_nan_can_be_read_back():
     [rule] = Suite.from_yaml(Suite(rules.not_null(np.nan)).to_yaml())
     assert np.isnan(rule.columns[0])
+
+
+def test_stored_suggestions_are_still_known_to_be_unedited():
+    stored = Suite.load(Path(__file__).parent / "samples" / "rules-v1-suggested.yaml")
+    dq = DataQuality(parts(level=70)).accept(stored)
+    assert not dq.validate(parts(), rules=one(stored, "primary_key", "part")).passed
+    assert one(dq.accept(dq.suggest()).constraints, "between", "size").parameters["high"] > 75

@@ -469,7 +469,7 @@ def test_the_form_refuses_a_filter_on_no_column(dq, tab):
 def test_ticks_that_find_hides_and_edits_that_a_download_lacks_are_told(dq, tab):
     act(tab, "tick_all", "on")
     act(tab, "search", "site")
-    assert "Accept 3 ticked (2 hidden by Find)" in tab.board.toolbar
+    assert "Accept 3 (2 hidden)" in tab.board.toolbar
     act(tab, "accept_ticked")
     act(tab, "section", "accepted")
     act(tab, "edit:high", "7", on="level must be")
@@ -484,3 +484,10 @@ def test_a_saved_last_check_shows_without_its_rows(dq, offered):
     act(tab, "rows", on="level must be")
     assert "did not pass" in tab.board.lead
     assert "saved without its rows" in tab.board.body
+
+
+def test_a_failing_value_shows_the_digits_by_which_it_fails(offered):
+    tab = opened(dqlab.DataQuality(pd.DataFrame({"x": [1.5, 2000.04]})).accept(rules.between("x", high=2000)))
+    act(tab, "section", "accepted")
+    act(tab, "rows", on="x must be")
+    assert "2,000.04" in tab.board.body

@@ -80,7 +80,7 @@ def loaded(state: State, saved: Mapping[str, Any]) -> State:
 
 def accepted(state: State, rules: Sequence[Rule], tables: Any) -> State:
     book, sheets = book_of(state), sheets_of(tables)
-    known, alike = set(book.accepted), edits.by_subject(rules)
+    known = set(book.accepted)
     for rule in rules:
         if rule not in known:
             _check_filters(rule, state.schema)
@@ -90,10 +90,8 @@ def accepted(state: State, rules: Sequence[Rule], tables: Any) -> State:
         else rule
         for rule in edits.merged(book.accepted, edits.with_records(state, rules, tables))
     )
-    rejected = tuple(
-        old for old in book.rejected if not any(edits.replaces(new, old) for new in alike[old._subject])
-    )
-    withheld = book.withheld - {rule.id for rule in rules}
+    ids = {rule.id for rule in rules}
+    rejected, withheld = tuple(rule for rule in book.rejected if rule.id not in ids), book.withheld - ids
     return _with(state, replace(book, accepted=bound, rejected=rejected, withheld=withheld))
 
 

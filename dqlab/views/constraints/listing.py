@@ -50,7 +50,7 @@ def toolbar(desk: Desk, place: Place) -> str:
         ticked = len(desk.ticked)
         accept = f"Accept {ticked:,} ticked" if ticked else "Accept ticked"
         if hidden := ticked - sum(draft.is_ticked for draft in found(desk, place)):
-            accept += f" ({hidden:,} hidden by Find)"
+            accept = f"Accept {ticked:,} ({hidden:,} hidden)"
         parts += [
             controls.button("tick_all", "Tick all", "on", look="link"),
             controls.button("tick_all", "Untick all", look="link", enabled=ticked > 0),
