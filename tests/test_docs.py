@@ -35,6 +35,7 @@ PAGES = [
             "subscribing",
             "feeds-view",
             "files",
+            "values",
             "scanning",
             "pipelines",
             "jobs",

@@ -3,6 +3,7 @@
 import contextlib
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -44,6 +45,10 @@ def converted(cells: pa.Array, spelling: Spelling) -> tuple[pa.Array, pa.Array |
         lost = pc.and_(text.is_valid(), values.is_null())
         return values, lost if lost.true_count else None
     values, strays = parsing.parse(cells, spelling)
+    if spelling.decimal_is_open and strays.any():
+        votes = numbers.votes(present(pc.unique(cells).cast(pa.large_string())))
+        if votes.decimal == "," and not votes.point:
+            values, strays = parsing.parse(cells, replace(spelling, decimal=","))
     return values, pa.array(strays) if strays.any() else None
 
 

@@ -199,7 +199,8 @@ class _File:
 
     def numbers(self, column: _Column) -> Spelling | None:
         if column.all(numbers.SIMPLE_INTEGER):
-            return self._spelling(pa.int64(), self._decimal_of(column) or ".", column)
+            whole = self._spelling(pa.int64(), self._decimal_of(column) or ".", column)
+            return replace(whole, decimal_is_open=self._decimal is None and self._separator != ",")
         is_simple = column.all(numbers.SIMPLE)
         if not is_simple and (not column.all(numbers.ANY_FORMAT) or numbers.is_code(column.values).any()):
             return None

@@ -19,7 +19,8 @@ class Spelling:
     """A column's type, and how its text writes it.
 
     With `thousands_commas`, 1,200 is known to be twelve hundred. Under a type that the user `gave`, 007 is 7,
-    yes is true, and a time with no offset is in the type's zone.
+    yes is true, and a time with no offset is in the type's zone. `decimal_is_open` says that only whole
+    numbers were seen, so that later rows may show either mark.
     """
 
     type: pa.DataType
@@ -28,6 +29,7 @@ class Spelling:
     day_first: bool | None = None
     gave: bool = False
     decimal_is_sure: bool = False
+    decimal_is_open: bool = False
 
 
 class Parsed(NamedTuple):
