@@ -1,4 +1,4 @@
-"""The reader, the findings, has_type, cast and repair agree on what text means. Python's formatting writes it."""
+"""The reader, the findings, has_type, cast and repair agree on what text means."""
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,9 @@ def assert_all_read(texts, expected, kind, folder, marker, **options):
     frame = pd.DataFrame({"id": range(len(texts) + 1), "v": [*texts, marker]})
     frame.to_csv(folder / "in.csv", sep=";", index=False)
     dq = dqlab.DataQuality(frame)
-    job = dqlab.Pipeline([steps.cast({"v": kind}, **options)]).run(frame, folder / "out")
+    job = dqlab.Pipeline([steps.cast({"v": kind}, **options)]).run(
+        frame, output=folder / "out", catalogue=False
+    )
     for found in (dqlab.read(folder / "in.csv"), frame_of(job), dq.clean(dq.suggest_fixes()).data):
         assert columns_of(found)["v"] == [*expected, None]
     noun = "numbers" if kind == "number" else "dates"

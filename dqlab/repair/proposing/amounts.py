@@ -95,8 +95,7 @@ def amounts(bench: Bench, key: ColumnKey) -> None:
     probed = words[:PROBED]
     if not len(words) or probed[list(map(_is_amount, probed.index))].sum() < probed.sum() / 2:
         return
-    # Digits with leading zeros are codes, and so are phone numbers.
-    if words[words.index.str.match(r"0\d|\+\d{9,}$")].sum() >= 0.01 * words.sum():
+    if words[doubts.are_codes(words.index)].sum() >= 0.01 * words.sum():
         return
     coded = bench.coded(key)
     assert coded is not None

@@ -4,12 +4,14 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from dqlab import display
 from dqlab.tables.labels import ColumnKey
 from dqlab.tables.parsing import numbers
+from dqlab.tables.parsing.arrays import matching
 
 LIKELY, _EVEN, _UNLIKELY = 0.9, 0.5, 0.4
 _MOSTLY, _SHORTEST_CODE, _FEW_REMARKS, _PROBED = 0.85, 5, 1 / 3, 300
@@ -81,8 +83,14 @@ def of_units(read: pd.DataFrame, key: ColumnKey, is_known: bool) -> Doubt:
     return NONE
 
 
+def are_codes(words: pd.Series | pd.Index) -> np.ndarray:
+    """Phone numbers, long ids, and digits with leading zeros, also beside a unit."""
+    text = pa.array(words, pa.string())
+    return numbers.is_code(text) | matching(text, r"[^\d.,]*0\d.*")
+
+
 def of_zeros(words: pd.Series, key: ColumnKey) -> Doubt:
-    padded = words[words.str.match(r"\D*(?<![.,])0\d|\+\d{7,}$")]
+    padded = words[are_codes(words)]
     if not len(padded):
         return NONE
     return Doubt(f"Is {display.quoted(padded.iloc[0])} in {key} a number, and not a code?", 0.8)
