@@ -92,9 +92,11 @@ def are_strays(text: pa.Array, kind: str) -> np.ndarray:
 def _holds_codes(column: Evidence, text: TextSummary) -> bool:
     """Digits with leading zeros, long ids, versions and the like belong in text."""
     counts = column.summary.lanes[kinds.TEXT].counts
-    if text.traits.get("code", 0) >= text.count / 100:
+    if text.traits.get("code", 0) >= numbers.FEWEST_CODES * text.count:
         return True
-    return counts is not None and numbers.are_codes(markers.present(counts.labels).drop_null())
+    return counts is not None and numbers.are_codes(
+        markers.present(counts.labels).drop_null(), numbers.FEWEST_CODES
+    )
 
 
 def _named_strays(column: Evidence, kind: str) -> str:

@@ -35,7 +35,7 @@ def each_text(values: pd.Series, change: Callable[[str], Any]) -> pd.Series:
 
 def as_text(value: Any) -> str:
     """A code is the same whether a batch has it as text, as an integer or as a float."""
-    return str(value).strip().removesuffix(".0").replace("\u2212", "-")
+    return re.sub(r"(?<=\d)\.0$", "", str(value).strip()).replace("\u2212", "-")
 
 
 def trim(values: pd.Series) -> pd.Series:

@@ -11,7 +11,6 @@ from dqlab.tables.parsing.arrays import mask, matching
 from dqlab.tables.parsing.spelling import Spelling, encode
 
 MOSTLY = 0.9
-_FEWEST_CODES = 0.01
 
 
 class Reading(NamedTuple):
@@ -53,11 +52,11 @@ def _numbers(text: pa.Array, counts: np.ndarray, fewest: float) -> Reading | Non
     decimal = votes.decimal or "."
     fits, is_code = numbers.is_formatted(text, decimal), numbers.is_code(text)
     # A lone 007 is a stray, and must not turn its neighbours into codes.
-    has_codes = counts[is_code].sum() >= max(_FEWEST_CODES * counts.sum(), min(2, counts.sum() / 10))
+    has_codes = counts[is_code].sum() >= max(numbers.FEWEST_CODES * counts.sum(), min(2, counts.sum() / 10))
     if (
         counts[fits].sum() < fewest
         or has_codes
-        or numbers.are_codes(text.filter(fits))
+        or numbers.are_codes(text.filter(fits), numbers.FEWEST_CODES)
         or numbers.are_lists(text)
     ):
         return None

@@ -55,6 +55,7 @@ _BEYOND_FLOAT = r"-?\d{16,}(?:\.\d+[1-9]\d*|\.[1-9]\d+)?"
 _YEAR = r"(?:1[5-9]|20)\d\d"
 _BYTE = r"(?:25[0-5]|2[0-4]\d|1?\d?\d)"
 _IP_ADDRESS = rf"{_BYTE}(?:\.{_BYTE}){{3}}"
+FEWEST_CODES = 0.01
 # One cell does not decide what so many others mean.
 MANY = 10
 _MOST_DIGITS, _LAST_MINOR_VERSION = 38, 40
@@ -80,12 +81,15 @@ def is_code(trimmed: pa.Array) -> np.ndarray:
     return matching(trimmed, f"{_PADDED}|{_LONG}")
 
 
-def are_codes(distinct: pa.Array) -> bool:
-    """Whether values that look like numbers are, taken together, versions, part numbers, ids or lists."""
+def are_codes(distinct: pa.Array, fewest: float = 0) -> bool:
+    """Whether values that look like numbers are, taken together, versions, part numbers, ids or lists.
+
+    More than the share `fewest` of whole numbers must be like 12E3 to make them part numbers.
+    """
     all_ = Texts(distinct).all
 
     if all_(r"\d+(?:E\d+)?"):
-        return bool(pc.match_substring(distinct, "E").true_count)
+        return pc.match_substring(distinct, "E").true_count > fewest * len(distinct)
     if are_lists(distinct):
         return True
     if all_(r"\(\d+\)|\d+-") or all_(_IP_ADDRESS):  # The first are the numbers of notes or of a list.
