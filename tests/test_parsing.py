@@ -163,14 +163,14 @@ def test_a_late_cell_reads_alike_in_memory_in_a_scan_and_in_a_job(tmp_path, head
     job = dqlab.Pipeline([steps.select(["k", "v"])]).run(path, output=tmp_path / "out", catalogue=False)
     for values in (dqlab.read(path)["v"], frame_of(job)["v"]):
         assert (len(values), values.sum(), values.isna().sum()) == (1001, total, missing)
-    assert dqlab.scan(path).metric("sum", "v") == total
+    assert dqlab.scan(path, keep_rows=0).metric("sum", "v") == total
 
 
 @pytest.mark.usefixtures("small_blocks")
 def test_a_late_part_number_is_reported_and_not_multiplied(tmp_path):
     path = put(tmp_path, "k,v\n" + "".join(f"r{at},{at}\n" for at in range(1000)) + "z,12E3\n")
     assert streamed(path)[1] == [(1000, "v", "12E3")]
-    assert dqlab.scan(path).metric("max", "v") == 999
+    assert dqlab.scan(path, keep_rows=0).metric("max", "v") == 999
 
 
 def test_a_cast_does_not_take_a_thousands_point_for_a_decimal_point(tmp_path):
