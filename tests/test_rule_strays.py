@@ -67,20 +67,25 @@ def test_the_other_rows_fail_as_they_would_without_it(spelling, stray, tmp_path)
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
-def test_rules_of_batches_take_it_for_a_missing_value(spelling):
+def test_rules_of_batches_take_it_for_a_missing_value(spelling, tmp_path):
     dirty, clean = as_text(spelling, "abc"), CLEAN.drop(STRAY)
     suite = dqlab.Suite(
         [
+            rules.metric("mean", "x", low=0),
+            rules.metric("max", "day", low="2024-01-01"),
+            rules.metric("mean", "flag", low=0),
+            rules.correlation("x", "y", low=0),
             rules.max_gap("day", "1D"),
             rules.drift("x", clean),
             rules.drift("x", dirty),
             rules.row_count(20, per={"time": "day", "window": "1MS"}),
         ]
     )
-    found, expected = (
-        suite.validate(frame).to_frame()[["status", "tested", "observed"]] for frame in (dirty, clean)
-    )
-    pd.testing.assert_frame_equal(found, expected)
+    dirty.to_parquet(tmp_path / "a.parquet")
+    figures = ["status", "tested", "observed"]
+    for data in (dirty, tmp_path / "a.parquet"):
+        found, expected = (suite.validate(one).to_frame()[figures] for one in (data, clean))
+        pd.testing.assert_frame_equal(found, expected)
 
 
 def test_codes_and_versions_stay_text():

@@ -68,6 +68,14 @@ def test_two_windows_that_are_both_cut_off_must_hold_as_much_as_one(rule, status
     assert dqlab.Suite([rule]).validate(readings(42)[120:]).to_frame()["status"][0] == status
 
 
+def test_a_whole_window_in_which_a_band_is_undefined_is_no_pass():
+    frame = readings(74).assign(y=lambda f: f["x"] * 2)
+    suite = dqlab.Suite([rules.correlation("x", "y", low=0.9, per=DAILY)])
+    for day, status in ((2, "error"), (4, "passed")):
+        stuck = frame.assign(y=frame["y"].where(frame["t"].dt.day != day, 0))
+        assert suite.validate(stuck).to_frame()["status"][0] == status
+
+
 def test_a_warning_that_cannot_be_judged_fails_no_check_and_makes_no_pass():
     rule = rules.no_leakage("x", severity="warning")
     assert dqlab.Suite([rule, rules.not_null("x")]).validate(readings(2)).passed

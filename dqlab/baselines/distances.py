@@ -7,6 +7,7 @@ import numpy as np
 from dqlab.state.counts import Counts
 from dqlab.tables import exact
 
+_Shares = np.ndarray | float
 _BINS = 10
 _MOST_CATEGORIES, _FEWEST_ROWS, _MATCHES_TO_JUDGE = 100, 5, 100
 # What PSI takes for the share of an empty bin.
@@ -124,7 +125,7 @@ def has_multiplied(ours: np.ndarray, theirs: np.ndarray, totals: tuple[int, int]
     return found
 
 
-def beyond_unseen(new: np.ndarray, draws: np.ndarray, expected: np.ndarray) -> np.ndarray:
+def beyond_unseen(new: _Shares, draws: _Shares, expected: _Shares) -> np.ndarray:
     """The chance that at least the share `new` of so many draws are new values, if `expected` are due."""
     from scipy import special
 

@@ -19,7 +19,7 @@ from dqlab.common.files import as_path, check_replaceable, write_file
 from dqlab.constraints.exports.reports import JSON_FILE, JUNIT_FILE
 from dqlab.constraints.outcome import exit_status
 from dqlab.constraints.report import Report
-from dqlab.constraints.suite import Suite
+from dqlab.constraints.suite import Suite, validate_any
 
 
 def _named_files(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -76,7 +76,8 @@ def check(
         if not (suite := Suite.load(rules)):
             raise errors.BadValue(f"{rules} has no rules.")
         with warnings_in_one_line():
-            found = suite.validate(file, tables=tables, **reading)
+            # The command has the process to itself, so no rule goes unjudged for the size of its columns.
+            found = validate_any(list(suite), file, tables, None, reading, may_hold_all=True)
         for path, kind, export in outputs:
             write_file(path, export(found).encode(), kind)
         show(repr(found))

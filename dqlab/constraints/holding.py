@@ -31,10 +31,11 @@ class _HeldPart:
         if self.held is not None:
             yield from self.held
             return
-        room, kept = _MOST_GROWTH * (self.size or 0) + _SMALL_BYTES, []
+        room, kept = _MOST_GROWTH * (self.size or 0) + _SMALL_BYTES, list[Chunk]()
         for chunk in self._part.chunks(columns):
             room -= chunk.batch.nbytes
-            kept = [*kept, chunk] if room >= 0 else []
+            if room >= 0:
+                kept.append(chunk)
             yield chunk
         if room >= 0 and columns is None:
             self.held = kept

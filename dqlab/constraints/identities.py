@@ -10,7 +10,8 @@ from dqlab import errors
 from dqlab.constraints.locality import labels_needed
 from dqlab.constraints.rule import Rule
 from dqlab.constraints.sheet import Sheet
-from dqlab.tables.hashing import hash_rows
+from dqlab.state.order import row_hashes
+from dqlab.tables.hashing import mix
 
 CHANGED = "The data has changed since it was checked. Check it again."
 
@@ -22,8 +23,11 @@ def labels_read(rule: Rule) -> list[Any] | None:
 
 def identities(sheet: Sheet, labels: Sequence[Any] | None, rows: np.ndarray | None = None) -> np.ndarray:
     """A hash of each row, or of some. To a rule that reads these columns, rows with one hash are alike."""
-    keys = sheet.schema.keys if labels is None else tuple(dict.fromkeys(map(sheet.locate, labels)))
-    return hash_rows(sheet.table if rows is None else sheet.table.take(rows), keys)
+    table = sheet.table if rows is None else sheet.table.take(rows)
+    hashes = np.zeros(table.length, dtype=np.uint64)
+    for key in sheet.schema.keys if labels is None else map(sheet.locate, labels):
+        hashes = mix(hashes) + row_hashes(table, key)
+    return hashes
 
 
 class Failures(NamedTuple):

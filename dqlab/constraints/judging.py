@@ -62,19 +62,31 @@ def judge(rule: Rule, sheet: Sheet, spans: Spans) -> Verdict:
 def judge_batch(rule: Rule, sheet: Sheet, spans: Spans) -> Verdict:
     """As `judge`, for a verdict on all of these rows: values that were there must not go unjudged."""
     verdict, check = judge(rule, sheet, spans), rule._check
-    chosen = verdict.parts.sheet
-    if verdict.tested.any() or chosen.source is None:
+    if verdict.parts.sheet.source is None or verdict.failing.any() or verdict.tested.all():
         return verdict
     if isinstance(check, BatchCheck) and not check.is_band:
-        is_cut_off = spans.partial is not None and spans.partial.all()
+        is_cut_off = spans.partial is not None and spans.partial.all() and not verdict.tested.any()
         return _of_all_windows(rule, check, sheet) if is_cut_off else verdict
-    complete = np.ones(chosen.schema.rows, dtype=bool)
-    for label in rule.columns:
-        complete &= chosen.column(label).present()
-    if verdict.parts.tally(complete).max() >= (1 if isinstance(check, RowCheck) else _ENOUGH_FOR_A_BAND):
-        rows = display.count(int(complete.sum()), "row")
-        raise CannotJudge(f"It has {rows} with values and cannot judge them. {check.why_unjudged}")
+    if rows := _unjudged_rows(rule, verdict):
+        raise CannotJudge(f"It cannot judge {display.count(rows, 'row')} with values. {check.why_unjudged}")
     return verdict
+
+
+def _unjudged_rows(rule: Rule, verdict: Verdict) -> int:
+    """The rows with values in the parts that should have been tested, and were not."""
+    parts, is_of_rows = verdict.parts, isinstance(rule._check, RowCheck)
+    # Among others that were judged, a group may have too little. So may a window, if the band was fitted so.
+    if verdict.tested.any() and (is_of_rows or parts.is_grouped or rule._per.rows):
+        return 0
+    complete = np.ones(parts.sheet.schema.rows, dtype=bool)
+    for label in rule.columns:
+        complete &= parts.sheet.column(label).present()
+    rows = parts.tally(complete) * (verdict.tested == 0)
+    if is_of_rows:
+        return int(rows.sum())
+    is_whole = ~parts.is_partial & (parts.rows >= SMALL_BATCH * (rule._per.rows or 0))
+    is_due = is_whole & (parts.window_of(np.arange(parts.count)) < len(parts.spans))
+    return int(rows[is_due & (rows >= _ENOUGH_FOR_A_BAND)].sum())
 
 
 def _of_rows(rule: Rule, check: RowCheck, parts: Parts) -> Verdict:

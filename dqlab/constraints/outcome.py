@@ -134,9 +134,9 @@ def _of_rows(verdict: Verdict, tested: int, failing: int) -> str:
         f"{verdict.told(at)} in {place}"
         for at, place in zip(worst, _places(verdict.parts, worst), strict=True)
     ]
-    return f"{message}: {', '.join(named)}" + f", and in {len(broken) - len(worst):,} more" * (
-        len(broken) > len(worst)
-    )
+    if more := len(broken) - len(worst):
+        named.append(f"and in {more:,} more")
+    return f"{message}: {', '.join(named)}"
 
 
 def _of_batches(verdict: Verdict, tested: int, failing: int) -> str:

@@ -123,7 +123,7 @@ def _marked(rule: Rule, sheet: Sheet, may_reorder: bool) -> Marked | None:
         chosen = sheet.filtered(rule._options.get("where"))
         keys = _keys(sheet, chosen, [check.columns, [check.dependent]])
         found = Marked(
-            chosen.schema.rows, np.count_nonzero(keys[0]), np.zeros(0, dtype=np.int64), "", (keys,)
+            chosen.schema.rows, int(np.count_nonzero(keys[0])), np.zeros(0, dtype=np.int64), "", (keys,)
         )
     else:
         verdict = judge(rule, sheet, WHOLE)

@@ -16,6 +16,7 @@ from dqlab.constraints.rule import Rule
 from dqlab.constraints.sheet import Sheet
 from dqlab.state import sources, spreading
 from dqlab.state.sources import FileTask, Partitions
+from dqlab.tables.to_pandas import frame_of
 
 MOST_GATHERED_BYTES = 2**30
 
@@ -68,7 +69,7 @@ def _picked(job: tuple[FileTask, np.ndarray, int]) -> pd.DataFrame:
         if len(own) or not frames:
             taken = batch.take(own - start)
             frames.append(
-                (taken if isinstance(taken, pd.DataFrame) else taken.to_pandas()).set_axis(own + first)
+                (taken if isinstance(taken, pd.DataFrame) else frame_of(taken)).set_axis(own + first)
             )
         start += len(batch)
         if not len(positions) or start > positions[-1]:

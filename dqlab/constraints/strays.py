@@ -1,5 +1,7 @@
 """Columns of numbers or dates that a stray cell, such as "?", made text. The others keep their meaning."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -29,7 +31,8 @@ def respelled(column: Column) -> Column:
         return column
     text = _text_of(column)
     distinct = pc.utf8_trim_whitespace(pc.unique(text))
-    if not matching(distinct.filter(~matching(distinct, _PLAIN)), _FORMATTED).any():
+    others = distinct.filter(~matching(distinct, _PLAIN)).drop_null()
+    if not len(others) or not matching(others, _FORMATTED).any():
         return column
     if (reading := parsing.infer(text)) is None or reading.doubt:
         return column
@@ -41,10 +44,9 @@ def holds_values(column: Column) -> bool:
     """Whether it is all text, and some of its first cells are numbers or dates. Words take no longer."""
     if not column.parts or any(part.family != kinds.TEXT for part in column.parts):
         return False
-    head = markers.present(
-        contiguous(column.parts[0].data.drop_null()[:_PROBED_ROWS].cast(pa.large_string()))
-    )
-    return head.null_count == len(head) or bool(matching(head, _FORMATTED).any())
+    head = (cell.strip() for cell in column.parts[0].data.drop_null()[:_PROBED_ROWS].unique().to_pylist())
+    cells = [cell for cell in head if cell and cell.lower() not in markers.PLAIN]
+    return not cells or any(re.search(r"\d", cell) and re.fullmatch(_FORMATTED, cell) for cell in cells)
 
 
 def without_strays(column: Column) -> Column:

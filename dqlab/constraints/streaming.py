@@ -4,6 +4,7 @@ One pass decides the rules of single rows, of keys and of summaries. For each of
 that it reads are gathered, and it is checked as on any table.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -43,17 +44,24 @@ from dqlab.tables.table import stack
 _SHARED_BYTES = 256 * 2**20
 
 
-def validate(rules: Sequence[Rule], source: Source, tables: Any, **context: Any) -> Report:
+def validate(
+    rules: Sequence[Rule], source: Source, tables: Any, *, may_hold_all: bool = False, **context: Any
+) -> Report:
+    """With `may_hold_all`, there is no limit on the columns that are gathered."""
+    most_bytes = math.inf if may_hold_all else MOST_GATHERED_BYTES
     if isinstance(source, Files):
-        return source.revising(lambda: _of_files(rules, source, tables, context))
-    run = _Run(rules, source, validation.prepared(Sheet.of(source.frame._meta), rules, tables, **context))
+        return source.revising(lambda: _of_files(rules, source, tables, context, most_bytes))
+    blank = validation.prepared(Sheet.of(source.frame._meta), rules, tables, **context)
+    run = _Run(rules, source, blank, most_bytes)
     return PartitionReport(run.in_order(rules), run.found, source, run.hashes)
 
 
-def _of_files(rules: Sequence[Rule], source: Files, tables: Any, context: dict[str, Any]) -> Report:
+def _of_files(
+    rules: Sequence[Rule], source: Files, tables: Any, context: dict[str, Any], most_bytes: float
+) -> Report:
     def checked(own: Sequence[Rule], read: Files) -> _Run:
         empty = Sheet.of(read.input.schema.empty_table(), has_header=True)
-        return _Run(own, read, validation.prepared(empty, rules, tables, **context))
+        return _Run(own, read, validation.prepared(empty, rules, tables, **context), most_bytes)
 
     held = HeldFiles(source)
     spelled, written = files.about_spelling(rules, source)
@@ -75,7 +83,7 @@ class _Run:
     For a Dask dataframe, `hashes` has the `identities` of each rule's failing rows.
     """
 
-    def __init__(self, rules: Sequence[Rule], source: Source, blank: Sheet) -> None:
+    def __init__(self, rules: Sequence[Rule], source: Source, blank: Sheet, most_bytes: float) -> None:
         self._source, self.outcomes, self.hashes = source, dict[Rule, Outcome](), dict[Rule, np.ndarray]()
         local = [rule for rule in rules if partials.is_marked_by_block(rule)]
         summed = [rule for rule in rules if partials.may_read_summaries(rule)]
@@ -97,7 +105,7 @@ class _Run:
                 outcome, is_sure = _of_summaries(rule, sheet)
                 (self.outcomes if is_sure else guesses)[rule] = outcome
         for keys, group in _passes([rule for rule in rules if rule not in self.outcomes], sheet, self.found):
-            if (size := sum(self.found.sizes[key] for key in keys)) > MOST_GATHERED_BYTES:
+            if (size := sum(self.found.sizes[key] for key in keys)) > most_bytes:
                 self.outcomes |= {rule: _too_large(rule, size, guesses.get(rule)) for rule in group}
             else:
                 self._add_gathered(group, keys)

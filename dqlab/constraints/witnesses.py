@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab.constraints.comparing import Values
+from dqlab.constraints.cell_values import Values
 from dqlab.state import workers
 from dqlab.state.counting import count_part, tally_text
 from dqlab.state.need import Columns, Scanner

@@ -164,3 +164,5 @@ def test_data_too_large_to_gather_passes_only_if_it_is_good(seed, tmp_path, monk
         is_gathered = rule.kind == "increasing" or rule.parameters["by"]
         expected = "error" if is_gathered else "failed" if breaks(frame).any() else "passed"
         assert (report.to_frame()["status"][1], report.passed) == (expected, expected == "passed")
+    is_bad = any(breaks(frame).any() for breaks in ORACLES.values())
+    assert exit_status(dqlab.Suite(list(ORACLES)), folder, tmp_path) == is_bad

@@ -134,7 +134,7 @@ class Drift(BatchCheck):
     kind = "drift"
     positional = ("column", "reference")
     column: Any = argument(arguments.label)
-    reference: dict[str, list[Any]] = argument(_reference)
+    reference: dict[str, Any] = argument(_reference)
     max_distance: float = argument(arguments.share, 0.1)
 
     @property

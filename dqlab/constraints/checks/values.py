@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 
 from dqlab import display, errors
 from dqlab.constraints import arguments, comparing, witnesses
+from dqlab.constraints.cell_values import Values
 from dqlab.constraints.checks.base import Marks, RowCheck, argument, as_listed, spelled_range
-from dqlab.constraints.comparing import Values, stored_values
+from dqlab.constraints.comparing import stored_values
 from dqlab.constraints.parts import Parts
 from dqlab.constraints.sheet import Sheet
 from dqlab.metrics.definition import counts_of

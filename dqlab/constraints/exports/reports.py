@@ -80,7 +80,8 @@ def to_junit(outcomes: Sequence[Outcome]) -> str:
         # XML cannot hold control characters, and CI servers merge tests of one name.
         name, message = display.printable(name), display.printable(message)
         seen[name] += 1
-        name += f" ({seen[name]})" * (seen[name] > 1)
+        if seen[name] > 1:
+            name += f" ({seen[name]})"
         case = ElementTree.SubElement(suite, "testcase", classname=f"dqlab.{kind}", name=name)
         if status in _ELEMENTS:
             ElementTree.SubElement(case, _ELEMENTS[status], message=message).text = message
