@@ -370,7 +370,7 @@ class DataQuality(display.Served):
 
     def applicability(self, rules: Any = None, *, every: Any = None, tables: Any = None) -> Applicability:
         """The windows in which the accepted rules, or other `rules`, held: at three scales, or `every`."""
-        return Applicability(
+        return recording.applicability(
             self._state, rules_in(self.constraints if rules is None else rules), every, tables
         )
 

@@ -5,7 +5,8 @@ out first, and saved beside the summaries.
 """
 
 import contextlib
-from collections.abc import Hashable, Iterator
+import copy
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,17 +14,22 @@ import numpy as np
 
 from dqlab import errors
 from dqlab.baselines.judge import Judged
+from dqlab.constraints import plain, rulebook
+from dqlab.constraints.applicability import Applicability
+from dqlab.constraints.rule import Rule
 from dqlab.findings import score
 from dqlab.findings.finding import Finding, Findings
 from dqlab.metrics import planner
 from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.measurement import is_known
 from dqlab.metrics.request import Request
+from dqlab.metrics.scope import groups_of
 from dqlab.metrics.users import revive
 from dqlab.refresh import saving as tracking
 from dqlab.refresh.tracker import Tracker
 from dqlab.repair import pointing
-from dqlab.state import saving
+from dqlab.state import codec, saving, withholding
+from dqlab.state.by_cell import cell_need
 from dqlab.state.column import COLUMN
 from dqlab.state.grid import grid_of
 from dqlab.state.lane import MOMENTS
@@ -36,7 +42,9 @@ from dqlab.timeline.signal import Signal, Withheld
 from dqlab.timeline.verdicts import SHOULDER, verdicts
 
 Recorded = dict[Hashable, Any]
-_FINDINGS = "findings"
+_FINDINGS, _HELD = "findings", "held"
+_OUTCOME, _SHOWN_SEGMENTS = ["status", "tested", "failing"], 10
+_MOST_NAMED_GROUPS = 100
 _WITHHELD_VALUE = "(withheld)"
 
 
@@ -48,6 +56,10 @@ def to_bytes(state: State, tracker: Tracker, disclosure: Disclosure, more: Recor
     recorded = state.store.recorded | (more or {}) if has_values else {}
     if disclosure is Disclosure.SHOWN_IN_APP:
         recorded |= _shown_in_app(state, summaries)
+        state, summaries = (
+            _with_first_segments(state),
+            withholding.naming_only(summaries, _shown_groups(state)),
+        )
         if not any(map(np.any, recorded.get(score.STAMP_COUNTS, ()))):
             # Stamps that follow no rhythm are a list of values, of which the app shows nothing.
             summaries.pop(stamps_need(state.layout).by_name(), None)
@@ -75,6 +87,57 @@ def findings(state: State, cells: bool | None) -> Findings:
     return Findings((Finding(*one) for one in saved[0]), saved[1], state.schema.keys)
 
 
+def applicability(state: State, rules: Sequence[Rule], every: Any, tables: Any) -> Applicability:
+    found = Applicability(state, rules, every, tables)
+    if state.store.recorded:
+        frame = found._frame
+        for (at, scale), own in frame.groupby(["position", "scale"]):
+            if saved := state.store.recorded.get((_HELD, _digest(rules[at]), scale)):
+                frame.loc[own.index, [*_OUTCOME, "message"]] = [[*row, ""] for row in saved]
+    return found
+
+
+def _held(state: State) -> Iterator[tuple[Hashable, Any]]:
+    """In which windows each accepted rule held. The messages, which quote cells, are not shown."""
+    rules, width = rulebook.book_of(state).accepted, state.layout.width
+    frame = applicability(state, rules, width and str(width), None).to_frame()
+    for (at, scale), own in frame.groupby(["position", "scale"]):
+        if own["tested"].any():
+            yield (_HELD, _digest(rules[at]), scale), own[_OUTCOME].to_numpy().tolist()
+
+
+def _digest(rule: Rule) -> str | None:
+    try:
+        return codec.digest(plain.to_plain(rule, grounds=False))
+    except errors.Error:  # Its function has no name, so it was never saved.
+        return None
+
+
+def _with_first_segments(state: State) -> State:
+    """The last check lists every group that failed, and a page shows only the first."""
+    if (report := copy.copy(rulebook.book_of(state).last_check.report)) is None:
+        return state
+    report._outcomes = [
+        replace(one, segments={name: column[:_SHOWN_SEGMENTS] for name, column in one.segments.items()})
+        if any(group is not None for group in one.segments.get("group", ()))
+        else one
+        for one in report._outcomes
+    ]
+    return rulebook.reported(state, report)
+
+
+def _shown_groups(state: State) -> list[int]:
+    """Those that are watched, and all large ones unless they are so many as to be a list of customers."""
+    try:
+        codes = list(state.remembered(groups_of))
+    except errors.Error:  # No groups are kept.
+        return []
+    if not watching.MOST_GROUPS < len(codes) <= _MOST_NAMED_GROUPS:
+        return codes[: watching.MOST_GROUPS]
+    sizes = state.store.summary(cell_need(state.layout.groups_only)).content.rows
+    return codes[: max(watching.MOST_GROUPS, int(np.count_nonzero(sizes >= FEWEST_VALUES)))]
+
+
 def _of_stamps(state: State) -> Recorded:
     try:
         whole = grid_of(state.store, state.layout)
@@ -88,13 +151,14 @@ def _shown_in_app(state: State, summaries: dict[Any, Any]) -> Recorded:
     recorded: Recorded = dict(_profile(state))
     for cells in (None, False):
         found = findings(state, cells)
-        plain = [(one.severity, one.column, one.kind, one.message, one.rows) for one in found._found]
-        recorded[_FINDINGS, cells] = [plain, found.skipped]
+        listed = [(one.severity, one.column, one.kind, one.message, one.rows) for one in found._found]
+        recorded[_FINDINGS, cells] = [listed, found.skipped]
     with contextlib.suppress(errors.Error):
         if state.schema.rows:
             recorded[score.STAMP_COUNTS] = score.stamp_counts(state)
             recorded[score.CELL_COUNTS] = score.cell_counts(state)
             recorded[watching.WATCHED] = _watched(state, summaries)
+            recorded |= _held(state)
     return recorded
 
 

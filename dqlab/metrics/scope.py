@@ -97,7 +97,9 @@ def groups_of(state: State) -> dict[Any, Any]:
     labels = {
         code: summary.cells.labels.get(code) or (f"group {code % 16**6:06x}",) * len(by) for code in sizes
     }
-    codes = sorted(labels, key=lambda code: (-sizes[code], str(labels[code])))
+    codes = sorted(
+        labels, key=lambda code: (-sizes[code], code not in summary.cells.labels, str(labels[code]))
+    )
     return {code: labels[code] if len(by) > 1 else labels[code][0] for code in codes}
 
 

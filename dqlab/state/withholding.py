@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 
 from dqlab.state.by_cell import CellSummary
+from dqlab.state.cells import Cells
 from dqlab.state.column import COLUMN, ColumnSummary
 from dqlab.state.comoments import CoMoments
 from dqlab.state.duplicates import KEYS
 from dqlab.state.joint import JOINT
 from dqlab.state.lane import EXTREMES, MOMENTS, Lane
 from dqlab.state.need import USERS_PREFIX, Columns, Need
+from dqlab.state.stamps import Stamps
 from dqlab.state.tally import Tally
 from dqlab.tables import exact
 
@@ -80,6 +82,19 @@ def for_app(summaries: Summaries) -> Summaries:
         elif not need.scanner.name.startswith(PRIVATE) and (is_listed or need.scanner != JOINT):
             found[need] = _of_all_rows(summary)
     return found
+
+
+def naming_only(summaries: dict[Need, tuple[Any, ...]], groups: list[int]) -> dict[Need, tuple[Any, ...]]:
+    """With the names of only these groups."""
+
+    def renamed(part: Any) -> Any:
+        if isinstance(part, CellSummary):
+            return replace(part, cells=renamed(part.cells))
+        if isinstance(part, Cells | Stamps):
+            return replace(part, labels={code: part.labels[code] for code in groups if code in part.labels})
+        return part
+
+    return {need: tuple(map(renamed, pieces)) for need, pieces in summaries.items()}
 
 
 def _sizes(content: ColumnSummary | CoMoments) -> np.ndarray:

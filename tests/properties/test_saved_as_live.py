@@ -83,6 +83,8 @@ def test_a_loaded_state_a_copy_and_an_app_answer_as_the_live_object(seed, layout
             pd.testing.assert_frame_equal(found, wanted, rtol=1e-6)
     for app in apps:
         pd.testing.assert_frame_equal(app.findings().to_frame(), dq.findings().to_frame())
+        held = (side.applicability(every=dq.options.window).to_frame() for side in (app, dq))
+        pd.testing.assert_frame_equal(*(frame.drop(columns="message") for frame in held))
     pd.testing.assert_series_equal(*(side.series("rows", every="batch") for side in (apps[1], dq)))
 
 
@@ -181,6 +183,13 @@ def test_an_app_with_no_rows_holds_few_values_beyond_the_ten_that_it_lists(seed,
     ]:
         with pytest.raises(dqlab.RowsUnavailable, match="an app with no rows"):
             call()
+
+
+def test_an_app_names_only_the_first_of_many_groups(app_of):
+    frame = payroll(0, 400).assign(at=pd.date_range("2024", periods=400, freq="h"))
+    dq = DataQuality(by="email").accept(rules.between("pay", 0, 1, by="email")).append(frame)
+    assert app_of(dq).last_report.to_frame().equals(dq.last_report.to_frame())
+    assert given_back((app_of.folder / "state.dq").read_bytes(), frame)["email"] <= 30
 
 
 def test_an_app_follows_an_edit_of_its_rule_file(app_of):
