@@ -407,3 +407,13 @@ def test_a_job_names_conflicts_and_spared_cells_and_loses_no_digit(tmp_path):
     assert job.quarantine()["n"].tolist() == ["9,007,199,254,740,993"]
     assert "conflict in 1 cell" in str(job.manifest)
     assert "deferred to the data in 2 cells" in str(job.manifest)
+
+
+def test_a_job_keeps_nanoseconds(tmp_path):
+    stamps = pd.date_range("2024-01-01 10:00:00.123456789", periods=4, freq="s")
+    frame = pd.DataFrame({"text": stamps.astype(str), "at": stamps})
+    job_of(
+        frame.dq.suggest_fixes() + {"fix": "blank", "column": "at", "values": [stamps[0]]}, frame, tmp_path
+    )
+    written = pd.read_parquet(tmp_path / "out")
+    assert (written["text"].tolist(), listed(written["at"])) == (list(stamps), [None, *stamps[1:]])

@@ -324,3 +324,11 @@ def test_gaps_are_filled_without_replacing_a_spike_that_was_not_accepted():
     result = frame.dq.clean(fixes.accept(gaps))
     assert result.changes["row"].tolist() == [82]
     assert result.data["kelvin"][82] == pytest.approx(sensor()["kelvin"][82], abs=1)
+
+
+def test_a_misspelled_unit_is_mended_by_a_map_and_never_by_the_parse():
+    frame = column(*(f"{n} patients" for n in range(90)), "91 patiexts", "92 pxtients", "93 paxienxs")
+    fixes = frame.dq.suggest_fixes().accept(confidence=0)
+    assert [(fix.kind, fix.count) for fix in fixes] == [("map", 3), ("parse_number", 90)]
+    assert frame.dq.clean(fixes).data["x"].tolist()[89:] == [89, 91, 92, 93]
+    assert frame.dq.clean(fixes[1]).data["x"].tolist()[89:] == ["89", *frame["x"][90:]]

@@ -14,6 +14,7 @@ from dqlab.repair import recipes, strays
 from dqlab.repair.merging import differs
 from dqlab.repair.slate import Slate
 from dqlab.repair.step import Edit, Step
+from dqlab.tables.labels import as_key
 
 
 def pairs(value: Any, name: str) -> dict[Any, Any]:
@@ -68,6 +69,10 @@ class CellStep(Step):
     @property
     def is_row_local(self) -> bool:
         return not self.inputs
+
+    def reads(self, slate: Slate) -> list[pd.Series] | None:
+        keys = list(map(as_key, self.labels))
+        return [slate.columns[key] for key in keys] if slate.columns.keys() >= set(keys) else None
 
     def calls(self, read: Callable[[Any], Any]) -> list[Call]:
         """In order. `read` turns a label into the column, or into code that stands for it."""
@@ -223,6 +228,7 @@ class ParseDate(CellStep):
     kind, recipe, parses = "parse_date", recipes.parse_date, "a date"
     formats: list[str] = argument(_formats)
     latest_year: int | None = argument(arguments.amount, None)
+    exact_decimals: int | None = argument(arguments.amount, None)
     missing: list[Any] | None = argument(arguments.scalars, None)
 
     def __post_init__(self) -> None:

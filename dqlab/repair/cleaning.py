@@ -16,6 +16,7 @@ from dqlab.metrics.scope import ALL
 from dqlab.metrics.table import labels_of
 from dqlab.metrics.users import revive
 from dqlab.repair import running
+from dqlab.repair.effects import Conflict, Effect
 from dqlab.repair.fix import Fix
 from dqlab.repair.merging import differs, objects
 from dqlab.repair.slate import Slate
@@ -56,9 +57,7 @@ def clean_data(data: Any, fixes: Sequence[Fix]) -> "Cleaning":
     return Cleaning(Original.of([to_table(data)[0]]), fixes, own._state.options if own else Options())
 
 
-def conflicts_in(
-    fixes: Sequence[Fix], effects: Sequence[running.Effect]
-) -> Iterator[tuple[Fix, running.Conflict, str]]:
+def conflicts_in(fixes: Sequence[Fix], effects: Sequence[Effect]) -> Iterator[tuple[Fix, Conflict, str]]:
     """Each with the later of its two fixes, and in words."""
     for fix, effect in zip(fixes, effects, strict=True):
         for one in effect.conflicts:
@@ -98,7 +97,7 @@ class Cleaning(display.Result):
         )
 
     @property
-    def _pairs(self) -> list[tuple[Fix, running.Effect]]:
+    def _pairs(self) -> list[tuple[Fix, Effect]]:
         return list(zip(self._fixes, self._effects, strict=True))
 
     def _sparing(self, fix: Fix, rows: list[int]) -> str:

@@ -11,10 +11,11 @@ from dqlab.baselines import glitches
 from dqlab.constraints.code import literal
 from dqlab.repair import merging, recipes, strays
 from dqlab.repair.cell_steps import CellStep
+from dqlab.repair.effects import Task
 from dqlab.repair.fix import Fix
 from dqlab.repair.imputing import Impute
 from dqlab.repair.row_steps import Collapse
-from dqlab.repair.running import MOST_PASSES, Task, in_order
+from dqlab.repair.running import MOST_PASSES, in_order
 from dqlab.repair.step import Step
 from dqlab.tables.labels import ColumnKey
 

@@ -15,8 +15,8 @@ from dqlab import display, errors
 from dqlab.constraints import arguments, plain
 from dqlab.metrics.table import labels_of
 from dqlab.repair import cell_steps, imputing, row_steps  # noqa: F401
+from dqlab.repair.effects import Effect, Task
 from dqlab.repair.merging import objects
-from dqlab.repair.running import Effect, Task
 from dqlab.repair.step import Step, make
 
 _EXAMPLES = 5

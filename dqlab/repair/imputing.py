@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
+
 from dqlab import errors
 from dqlab.constraints import arguments
 from dqlab.constraints.checks.base import argument
@@ -76,6 +78,10 @@ class Impute(Step):
         if self.only:
             filled = replaced(slate.columns[key], slate.given(key).isna() == (self.only == "gaps"), filled)
         return {key: filled}, None
+
+    def reads(self, slate: Slate) -> list[pd.Series] | None:
+        key = as_key(self.column)
+        return list(self._needed(slate, key).columns.values()) if key in slate.columns else None
 
     def _needed(self, slate: Slate, key: ColumnKey) -> Slate:
         order = [as_key(label) for label in (self.time, *(self.groups or ())) if label is not None]

@@ -37,13 +37,14 @@ def merged(current: pd.Series, given: pd.Series, assumed: pd.Series, new: pd.Ser
     return typed(current, pd.Series(cells, current.index, dtype=object))
 
 
-def typed(old: pd.Series, values: pd.Series) -> pd.Series:
+def typed(old: pd.Series, values: pd.Series, changed: np.ndarray | None = None) -> pd.Series:
     """In the old dtype if that can hold the new values exactly. `old` itself if no cell differs."""
-    if not (changed := differs(old, values)).any():
+    changed = differs(old, values) if changed is None else changed
+    if not changed.any():
         return old
     new = pd.Series(objects(values[changed]), dtype=object)
     cells = pd.Series(np.where(changed, objects(values), old.to_numpy(object)), old.index, dtype=object)
-    was_parsed = has_text(old[changed]) and new.notna().any() and not has_text(new)
+    was_parsed = not has_text(new) and new.notna().any() and has_text(old[changed])
     if not was_parsed and isinstance(old.dtype, pd.CategoricalDtype):
         gone = old[changed].dropna().unique()
         wider = old.cat.add_categories(

@@ -1,111 +1,20 @@
 """Applying a list of fixes, and keeping what each one changed."""
 
 import itertools
-import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from dqlab import errors
+from dqlab.repair.effects import Conflict, Copies, Effect, Task, applied
 from dqlab.repair.imputing import Impute
-from dqlab.repair.merging import as_texts, differs, has_text, merged, storable, typed
+from dqlab.repair.merging import as_texts, differs, has_text, merged, storable
 from dqlab.repair.slate import Slate
 from dqlab.repair.step import Step
 from dqlab.tables.labels import ColumnKey
 
 MOST_PASSES = 5
-
-
-class Task(NamedTuple):
-    """With `assumed`, the step is independent: it runs once, on a copy of the table as it was given.
-
-    The copy has had the `assumed` steps, whose own changes stay in it. Without `assumed`, the step
-    sees the table as the fixes before it have left it.
-    """
-
-    step: Step
-    assumed: tuple[Step, ...] | None = None
-
-
-class Conflict(NamedTuple):
-    """Rows in which a fix wants other values than the one at position `rival` gave."""
-
-    rival: int
-    key: ColumnKey
-    rows: pd.Index
-
-
-@dataclass(eq=False)
-class Effect:
-    """For each column the old and new values of its changed cells, by row; and the rows that were dropped."""
-
-    cells: list[tuple[ColumnKey, pd.Series, pd.Series]] = field(default_factory=list)
-    dropped: list[int] = field(default_factory=list)
-    failure: str = ""
-    spared: list[int] = field(default_factory=list)
-    conflicts: list[Conflict] = field(default_factory=list)
-
-    @property
-    def count(self) -> int:
-        return len(self.dropped) or sum(len(old) for _, old, _ in self.cells)
-
-    def add(self, key: ColumnKey, old: pd.Series, new: pd.Series) -> None:
-        if (changed := differs(old, new)).any():
-            self.cells.append((key, old[changed], new[changed]))
-
-    def matches(self, other: "Effect") -> bool:
-        """Whether both give the same cells the same values, and drop the same rows."""
-        return (self.dropped, len(self.cells)) == (other.dropped, len(other.cells)) and all(
-            key == theirs and a.index.equals(b.index) and not differs(a, b).any()
-            for (key, _, a), (theirs, _, b) in zip(self.cells, other.cells, strict=True)
-        )
-
-
-def applied(step: Step, slate: Slate, effect: Effect) -> Slate:
-    """A step that fails changes nothing."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            (columns, is_dropped), after = step.edit(slate), slate
-            for key, values in columns.items():
-                after = after.with_column(key, typed(slate.columns[key], values))
-            effect.spared = step.spared(after).tolist()
-    except Exception as cause:  # One awkward column must not stop the other fixes.
-        effect.failure = errors.reason(cause)
-        return slate
-    for key in columns:
-        effect.add(key, slate.columns[key], after.columns[key])
-    if is_dropped is None:
-        return after
-    effect.dropped += after.rows[is_dropped].tolist()
-    return after.without(is_dropped)
-
-
-class Copies:
-    """The table as it was given, and as independent fixes assume it. Many assume the same steps."""
-
-    def __init__(self, given: Slate) -> None:
-        self.given = given
-        self._known: dict[tuple[str, ...], Slate] = {}
-
-    def after(self, steps: Sequence[Step]) -> Slate:
-        slate, names = self.given, tuple(map(repr, steps))
-        for done, step in enumerate(steps, 1):
-            if names[:done] not in self._known:
-                self._known[names[:done]] = applied(step, slate, Effect())
-            slate = self._known[names[:done]]
-        return slate
-
-    def alone(self, task: Task) -> tuple[Slate, Slate, Effect]:
-        """An independent task's copy before and after its step, and what that changes in the given table."""
-        before, own = self.after(task.assumed or ()), Effect()
-        after = applied(task.step, before, own)
-        effect = replace(own, cells=[])
-        for key, _, new in own.cells:
-            effect.add(key, self.given.columns[key].loc[new.index], new)
-        return before, after, effect
 
 
 def in_order(tasks: Sequence[Task]) -> list[int]:
@@ -126,7 +35,8 @@ def run(tasks: Sequence[Task], given: Slate) -> tuple[Slate, list[Effect], bool]
     slate, copies, done = given, Copies(given), dict[int, Effect]()
     for at in in_order(tasks):
         if tasks[at].assumed is None:
-            slate = applied(tasks[at].step, slate, effect := Effect())
+            slate, effect = applied(tasks[at].step, slate)
+            effect.spared = [] if effect.failure else tasks[at].step.spared(slate).tolist()
             effect.conflicts = _undone(effect, done)
         else:
             # A parse also reads what other fixes wrote, so only another parse can be at odds with it.
@@ -142,9 +52,10 @@ def run(tasks: Sequence[Task], given: Slate) -> tuple[Slate, list[Effect], bool]
     if not repeated or _is_same(before, slate):
         return slate, effects, True
     for _ in range(MOST_PASSES - 1):
-        before, fresh = slate, [Effect() for _ in repeated]
-        for (step, _), effect in zip(repeated, fresh, strict=True):
-            slate = applied(step, slate, effect)
+        before, fresh = slate, []
+        for step, _ in repeated:
+            slate, effect = applied(step, slate)
+            fresh.append(effect)
         if _is_same(before, slate):
             return before, effects, True
         for (_, total), effect in zip(repeated, fresh, strict=True):
@@ -157,16 +68,13 @@ def _independently(
 ) -> tuple[Slate, Effect]:
     """Where an earlier fix has given a cell another value, that stays."""
     before, after, wanted = copies.alone(task)
-    effect, earlier = replace(wanted, cells=[], conflicts=[]), slate
+    effect, earlier = replace(wanted, cells=[]), slate
+    effect.spared = [] if wanted.failure else task.step.spared(after).tolist()
     slate = slate.without(slate.rows.isin(wanted.dropped)) if wanted.dropped else slate
     if task.step.parses and not wanted.failure:
         key = slate.key(task.step.labels[0])
         is_untouched = slate.columns[key] is before.columns[key]
-        slate = (
-            slate.with_column(key, after.columns[key])
-            if is_untouched
-            else applied(task.step, slate, Effect())
-        )
+        slate = slate.with_column(key, after.columns[key]) if is_untouched else applied(task.step, slate)[0]
     for key, old, new in wanted.cells:
         current, given, assumed = slate.columns[key], copies.given.columns[key], before.columns[key]
         if not task.step.parses:

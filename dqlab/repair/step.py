@@ -33,6 +33,10 @@ class Step(WithArguments):
     def edit(self, slate: Slate) -> Edit:
         raise NotImplementedError
 
+    def reads(self, slate: Slate) -> list[pd.Series] | None:
+        """All the columns that its result depends on. None if it drops rows, or a column is not there."""
+        return None
+
     def spared(self, after: Slate) -> pd.Index:
         """The rows that it would have changed, had their own table not spoken against it."""
         return after.rows[:0]

@@ -22,6 +22,11 @@ def correct_strays(
 
     So a customer who has moved keeps her new city. The keys in `always` are corrected regardless.
     """
+    listed = set(map(as_text, table))
+    is_listed = each(keys, lambda key: as_text(key) in listed or None).notna().to_numpy()
+    column, values, keys = values, values[is_listed], keys[is_listed]
+    if not len(values):
+        return column
     new = correct(values, keys, table, fill_missing)
     is_present, names = values.notna().to_numpy(), each(keys, as_text)
     is_off = differs(values, new)
@@ -38,7 +43,8 @@ def correct_strays(
     is_wrong = ((2 * agreeing > size) & (is_few | (likeness >= 0.5))) | ((count == 1) & (likeness > 0.8))
     is_disputed = np.bincount(group, is_off & is_present & ~is_wrong)[group] > 0
     is_forced = names.isin(list(map(as_text, always))).to_numpy()
-    return replaced(values, is_off & (is_forced | np.where(is_present, is_wrong, ~is_disputed)), new)
+    chosen = new[is_off & (is_forced | np.where(is_present, is_wrong, ~is_disputed))]
+    return replaced(column, column.index.isin(chosen.index), chosen.reindex(column.index))
 
 
 def similarity(value: object, usual: object) -> float:

@@ -16,6 +16,7 @@ from dqlab.constraints.sheet import Sheet
 from dqlab.pipelines import values
 from dqlab.pipelines.kinds.base import MEMORY_MB, Effect, Reasons, WholeOrBatch, between, spans
 from dqlab.repair import fix, running
+from dqlab.repair.effects import Copies
 from dqlab.repair.fixes import Fixes, fixes_in
 from dqlab.repair.merging import differs, fits_a_float, objects
 from dqlab.repair.recipes import as_text, each
@@ -127,10 +128,13 @@ class Clean(WholeOrBatch):
         """The columns that drop_duplicates sees changed: by the other fixes, or by those that it assumes."""
         if self.hashed is None:
             return patch.columns
-        assumed = running.Copies(self._slate(batch)).after(self.hashed)
+        assumed = Copies(self._slate(batch)).after(self.hashed)
         changed = {step.labels[0] for step in self.hashed}
         # One batch may parse to 1, and another, which has gaps, to 1.0.
-        texts = {name: each(assumed.read(name), lambda v: v if isinstance(v, str) else as_text(v)) for name in changed}
+        texts = {
+            name: each(assumed.read(name), lambda v: v if isinstance(v, str) else as_text(v))
+            for name in changed
+        }
         return {name: pa.array(own, pa.large_string()) for name, own in texts.items()}
 
     def learn(self, seen: pa.Table, sizes: list[int]) -> list[Any]:
@@ -203,7 +207,8 @@ def _type_after(one: fix.Fix, name: str, dtype: pa.DataType) -> pa.DataType:
             return pa.float64()
         return pa.decimal128(38, decimals) if decimals else pa.int64()
     if one.kind == "parse_date" and is_open:
-        return pa.timestamp("us", "UTC" if "%z" in held["formats"][0] else None)
+        unit = "ns" if (held["exact_decimals"] or 0) > 6 else "us"
+        return pa.timestamp(unit, "UTC" if "%z" in held["formats"][0].lower() else None)
     new = [*held.get("mapping", {}).values(), *[held.get("low"), held.get("high")] * (one.kind == "clip")]
     if not values.is_text(plain) and any(isinstance(value, str) for value in new):
         return pa.string()
@@ -224,13 +229,17 @@ def _typed(cells: np.ndarray, dtype: pa.DataType) -> tuple[pa.Array, np.ndarray]
         typed = pa.array(cells.astype(float), from_pandas=True).cast(dtype, safe=False)
     elif pa.types.is_integer(dtype):
         typed = pa.array([cell if cell is None else int(cell) for cell in cells], dtype)
+    elif getattr(dtype, "unit", "") == "ns":  # By itself, Arrow would take microseconds.
+        typed = pa.array(cells, dtype)
     else:
         typed = pa.array(cells, from_pandas=True).cast(dtype)
     return typed, np.flatnonzero(is_unfit)
 
 
 def _fits(cell: object, dtype: pa.DataType) -> bool:
-    """A number fits if it keeps every digit."""
+    """A number or a time fits if it keeps every digit."""
+    if isinstance(cell, pd.Timestamp):
+        return not cell.nanosecond or getattr(dtype, "unit", "") == "ns"
     if isinstance(cell, str) or not isinstance(cell, int | float | Decimal):
         return not isinstance(cell, str)
     if pa.types.is_floating(dtype):

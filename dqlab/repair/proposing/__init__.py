@@ -49,6 +49,7 @@ def examined(state: State) -> Bench:
     _each(bench, "Placeholders", text.placeholders)
     _each(bench, "Spaces", text.padding)
     _each(bench, "Spellings", text.case)
+    _each(bench, "Spellings", spellings.misspelled_units)
     for _ in range(_MOST_ROUNDS):  # A key that was corrected can settle more cells.
         before, search = bench.slate, dependencies.Search(bench)
         _attempt(bench, "Dependencies", dependencies.outvoted, search)
@@ -67,7 +68,7 @@ def examined(state: State) -> Bench:
 
 def suggest_fixes(state: State) -> Fixes:
     bench = copy.copy(state.remembered(examined))
-    bench.fixes, bench.notes = list(bench.fixes), list(bench.notes)
+    bench.fixes, bench.notes, bench.copies = list(bench.fixes), list(bench.notes), bench.copies.copy()
     if state.schema.rows:
         found = _attempt(bench, "Series", series.series_in)
         _attempt(bench, "Accepted ranges", values.outside_the_rules, book_of(state).accepted)

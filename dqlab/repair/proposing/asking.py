@@ -5,12 +5,14 @@ independent, so that it changes the cells that it shows whichever others are app
 """
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 from decimal import Decimal
 
 from dqlab import display
 from dqlab.repair import running
 from dqlab.repair.cell_steps import Blank, ParseNumber, Trim
+from dqlab.repair.effects import Copies, Effect, Task
 from dqlab.repair.fix import Fix
 from dqlab.repair.proposing import markers
 from dqlab.repair.proposing.bench import Bench, is_presumed
@@ -25,16 +27,16 @@ _QUESTIONS = {
     "blank_spikes": "Are the spikes in {column} faults, and not real?",
     "drop_duplicates": "Are equal rows copies, and not separate cases?",
     "collapse": "Should there be one row for each key?",
-    "parse_number": "Should {column} be read in this way?",
-    "parse_date": "Should {column} be read in this way?",
+    "parse_number": "{column} can be read as numbers in several ways. Is this the right one?",
+    "parse_date": "{column} can be read as dates in several ways. Is this the right one?",
 }
 _PARTLY_PARSED = 0.5
 
 
 def offered(bench: Bench) -> Iterator[Fix]:
-    copies = running.Copies(given := Slate.of(bench.slate.source))
+    copies, given = bench.copies, bench.copies.given
     presumed: list[Step] = []
-    for fix, is_applied in _with_markers_in_parses(bench.fixes, given):
+    for fix, is_applied in _with_markers_in_parses(bench.fixes, copies):
         task, after, effect = _independent(fix, presumed, copies)
         presumed += [fix._step] if is_applied and fix.column is not None else []
         left = running.unparsed(fix._step, after)
@@ -50,8 +52,15 @@ def offered(bench: Bench) -> Iterator[Fix]:
         elif fix.question or _changes_only_form(fix, bench.fixes, given):
             yield fix
         else:
-            question = _QUESTIONS.get(fix.kind, "Should this be done?").format(column=fix.column)
-            yield dataclasses.replace(fix, question=display.printable(question))
+            yield dataclasses.replace(fix, question=display.printable(_question(fix, given)))
+
+
+def _question(fix: Fix, given: Slate) -> str:
+    words = _listed(fix._step) or fix.parameters.get("missing") or []
+    plain = markers.plain_in(given.read(fix.column), words) if words else []
+    if doubtful := [display.quoted(word) for word in words if word not in plain]:
+        return f"Does {display.listing(doubtful, 4, 'or')} stand for a missing value in {fix.column}?"
+    return _QUESTIONS.get(fix.kind, "Should this be done?").format(column=fix.column)
 
 
 def _changes_only_form(fix: Fix, proposed: Sequence[Fix], given: Slate) -> bool:
@@ -69,53 +78,48 @@ def _are_plain(values: Sequence[object] | None, fix: Fix, given: Slate) -> bool:
     return not values or markers.plain_in(given.read(fix.column), values) == list(values)
 
 
-def _with_markers_in_parses(fixes: Sequence[Fix], given: Slate) -> Iterator[tuple[Fix, bool]]:
+def _with_markers_in_parses(fixes: Sequence[Fix], copies: Copies) -> Iterator[tuple[Fix, bool]]:
     """A parse takes over its column's padding and markers, so that it needs no other fix to leave no text.
 
     Also says whether the search went on from each fix.
     """
     last_parse = {fix.column: at for at, fix in enumerate(fixes) if fix._step.parses}
-    folded = {
-        at: fix
-        for at, fix in enumerate(fixes)
-        if at < last_parse.get(fix.column, 0) and (fix.kind == "trim" or _listed(fix._step))
-    }
+    tidying: dict[Hashable, list[Fix]] = defaultdict(list)
+    for at, fix in enumerate(fixes):
+        if at < last_parse.get(fix.column, 0) and (fix.kind == "trim" or _listed(fix._step)):
+            tidying[fix.column].append(fix)
     parses, absorbed = {}, set()
     for at, fix in enumerate(fixes):
-        if not fix._step.parses:
-            continue
-        own = {place: one for place, one in folded.items() if one.column == fix.column}
-        words = list(dict.fromkeys(word for one in own.values() for word in _listed(one._step)))
-        asked = [one.question for one in (fix, *own.values()) if one.question]
-        parses[at] = parse = dataclasses.replace(
-            fix,
-            _step=fix._step.edited({"missing": words}),
-            question=" ".join(asked),
-            confidence=min(one.confidence for one in (fix, *own.values())),
-        )
-        # What is safe on its own need not wait for the answer.
-        left = (
-            running.unparsed(parse._step, running.applied(parse._step, given, running.Effect()))
-            if own
-            else None
-        )
-        if left is None or not len(left):
-            is_asked = bool(asked) or not _changes_only_form(parse, fixes, given)
-            absorbed |= {
-                place for place, one in own.items() if not is_asked or (one.question and not fix.question)
-            }
+        if fix._step.parses and (own := tidying[fix.column]):
+            parses[at] = parse = _folded(fix, own)
+            left = running.unparsed(parse._step, copies.after([parse._step]))
+            # What is safe on its own need not wait for the answer to a question.
+            if (
+                (left is None or not len(left))
+                and not parse.question
+                and _changes_only_form(parse, fixes, copies.given)
+            ):
+                absorbed.add(fix.column)
     for at, fix in enumerate(fixes):
-        if at not in absorbed:
+        if fix.column not in absorbed or fix not in tidying[fix.column]:
             yield parses.get(at, fix), is_presumed(fix)
+
+
+def _folded(parse: Fix, tidying: Sequence[Fix]) -> Fix:
+    words = list(dict.fromkeys(word for fix in tidying for word in _listed(fix._step)))
+    return dataclasses.replace(
+        parse,
+        _step=parse._step.edited({"missing": words}),
+        question=" ".join(fix.question for fix in (parse, *tidying) if fix.question),
+        confidence=min(fix.confidence for fix in (parse, *tidying)),
+    )
 
 
 def _listed(step: Step) -> list[object]:
     return (step.values or []) if isinstance(step, Blank) and step.low is None and step.high is None else []
 
 
-def _independent(
-    fix: Fix, presumed: Sequence[Step], copies: running.Copies
-) -> tuple[running.Task, Slate, running.Effect]:
+def _independent(fix: Fix, presumed: Sequence[Step], copies: Copies) -> tuple[Task, Slate, Effect]:
     """It assumes as few of the earlier fixes as give the result that its proposer saw."""
     step, tried = fix._step, None
     labels = step.labels if fix.column is not None else [one.labels[0] for one in presumed]
@@ -124,7 +128,7 @@ def _independent(
     of_its_column = [one for one in earlier if one in of_form or one.labels[0] == fix.column]
     for assumed in (of_form, of_its_column, earlier):
         if assumed != tried:
-            task, tried = running.Task(step, tuple(assumed)), assumed
+            task, tried = Task(step, tuple(assumed)), assumed
             _, after, effect = copies.alone(task)
             if effect.matches(fix._effect):
                 break
@@ -132,9 +136,11 @@ def _independent(
 
 
 def _exact(step: Step, after: Slate) -> Step:
-    """Notes the decimals of numbers that a float cannot hold."""
-    if not isinstance(step, ParseNumber) or (values := after.read(step.column).dropna()).dtype.kind == "f":
+    """Notes the decimals of numbers that a float cannot hold, and of times finer than a microsecond."""
+    if not step.parses or (values := after.read(step.labels[0]).dropna()).dtype.kind == "f":
         return step
+    if values.dtype.kind == "M":
+        return step.edited({"exact_decimals": 9}) if values.dt.nanosecond.any() else step
     if values.dtype.kind == "i":
         return step.edited({"exact_decimals": 0}) if values.abs().max() > 2**53 else step
     if not len(values) or not all(isinstance(value, Decimal) for value in values):

@@ -8,8 +8,8 @@ import pandas as pd
 
 from dqlab import display
 from dqlab.constraints import arguments
-from dqlab.repair import running
 from dqlab.repair.cleaning import original_of, state_like
+from dqlab.repair.effects import Copies
 from dqlab.repair.fix import Fix
 from dqlab.repair.slate import Slate
 from dqlab.repair.step import make
@@ -42,6 +42,7 @@ class Bench:
             state.options,
             state.schema.kinds,
         )
+        self.copies = Copies(self.slate)
         self.fixes: list[Fix] = []
         self.notes: list[str] = []
         self._state: tuple[Slate, State] = self.slate, state
@@ -95,8 +96,7 @@ class Bench:
 
         `question` says what is in doubt. With none, `asking` still asks about all but changes of form.
         """
-        step, effect = make(kind, given), running.Effect()
-        after = running.applied(step, self.slate, effect)
+        after, effect = self.copies.applied(step := make(kind, given), self.slate)
         if effect.failure:
             self.notes.append(f"Left out: {step.sentence()}. {effect.failure}")
         reason, question = display.printable(reason), display.printable(question)

@@ -17,6 +17,8 @@ _COMPARED, _AFFIX, _BLOCK = 200, 3, 4096
 _CROWDED, _CLOSED, _FEW_VALUES = 0.1, 0.3, 6
 _SHORT, _LONG = 5, 8
 _SCATTERED, _NEGLIGIBLE = 3, 0.02
+_USUAL_UNIT = 0.8
+_COUNTED = re.compile(r"([\d.,]+ )([^\W\d_]{5,})")
 _TOKEN = re.compile(r"[^\W\d_]+")
 
 
@@ -135,3 +137,24 @@ def near_spellings(bench: Bench, key: ColumnKey, search: Search) -> None:
     if unsure:
         question = f"{key} has many rare values. Are these ones misspelled, and not real?"
         bench.propose("map", reason, 0.5, "near_spellings", question, column=key, mapping=unsure)
+
+
+def misspelled_units(bench: Bench, key: ColumnKey) -> None:
+    """In "33 patiexts" the slip is in the unit, although "33 patients" may occur nowhere."""
+    words = bench.words(key)
+    if not any(map(_COUNTED.fullmatch, words.index[:_FEW_VALUES])):
+        return
+    counted = {word: found for word in words.index if (found := _COUNTED.fullmatch(word))}
+    units = words[list(counted)].groupby([found[2] for found in counted.values()]).sum()
+    usual = str(units.idxmax())
+    if len(usual) <= _SHORT or units[usual] < _USUAL_UNIT * words.sum():
+        return
+    slips = {
+        unit
+        for unit in units.index[units <= max(1, _NEGLIGIBLE * units[usual])]
+        if unit.lower().removesuffix("s") != usual.lower().removesuffix("s") and is_slip(unit, usual, 1 / 4)
+    }
+    if mapping := {word: found[1] + usual for word, found in counted.items() if found[2] in slips}:
+        reason = f"Their unit is a few letters from {usual}, which nearly all the others have."
+        confidence = 0.9 if len(slips) >= _SCATTERED else 0.7
+        bench.propose("map", reason, confidence, "near_spellings", column=key, mapping=mapping)

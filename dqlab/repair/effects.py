@@ -1,0 +1,119 @@
+"""What one fix changes: in a table, or in its own copy of one."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import pandas as pd
+
+from dqlab import errors
+from dqlab.repair.merging import differs, typed
+from dqlab.repair.slate import Slate
+from dqlab.repair.step import Step
+from dqlab.tables.labels import ColumnKey
+
+
+class Task(NamedTuple):
+    """With `assumed`, the step is independent: it runs once, on a copy of the table as it was given.
+
+    The copy has had the `assumed` steps, whose own changes stay in it. Without `assumed`, the step
+    sees the table as the fixes before it have left it.
+    """
+
+    step: Step
+    assumed: tuple[Step, ...] | None = None
+
+
+class Conflict(NamedTuple):
+    """Rows in which a fix wants other values than the one at position `rival` gave."""
+
+    rival: int
+    key: ColumnKey
+    rows: pd.Index
+
+
+@dataclass(eq=False)
+class Effect:
+    """For each column the old and new values of its changed cells, by row; and the rows that were dropped."""
+
+    cells: list[tuple[ColumnKey, pd.Series, pd.Series]] = field(default_factory=list)
+    dropped: list[int] = field(default_factory=list)
+    failure: str = ""
+    spared: list[int] = field(default_factory=list)
+    conflicts: list[Conflict] = field(default_factory=list)
+
+    @property
+    def count(self) -> int:
+        return len(self.dropped) or sum(len(old) for _, old, _ in self.cells)
+
+    def add(self, key: ColumnKey, old: pd.Series, new: pd.Series) -> None:
+        if (changed := differs(old, new)).any():
+            self.cells.append((key, old[changed], new[changed]))
+
+    def matches(self, other: "Effect") -> bool:
+        """Whether both give the same cells the same values, and drop the same rows."""
+        return (self.dropped, len(self.cells)) == (other.dropped, len(other.cells)) and all(
+            key == theirs and a.index.equals(b.index) and not differs(a, b).any()
+            for (key, _, a), (theirs, _, b) in zip(self.cells, other.cells, strict=True)
+        )
+
+
+def applied(step: Step, slate: Slate) -> tuple[Slate, Effect]:
+    """A step that fails changes nothing."""
+    after, effect = slate, Effect()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            columns, is_dropped = step.edit(slate)
+            for key, values in columns.items():
+                if (changed := differs(old := slate.columns[key], values)).any():
+                    after = after.with_column(key, typed(old, values, changed))
+                    effect.cells.append((key, old[changed], after.columns[key][changed]))
+    except Exception as cause:  # One awkward column must not stop the other fixes.
+        return slate, Effect(failure=errors.reason(cause))
+    if is_dropped is None:
+        return after, effect
+    effect.dropped = after.rows[is_dropped].tolist()
+    return after.without(is_dropped), effect
+
+
+class Copies:
+    """The table as it was given, and as independent fixes assume it. No step runs twice on a column."""
+
+    def __init__(self, given: Slate) -> None:
+        self.given = given
+        # The columns that a step read are held, so that their ids stay theirs.
+        self._known: dict[tuple[object, ...], tuple[list[pd.Series], dict[ColumnKey, pd.Series], Effect]] = {}
+
+    def copy(self) -> "Copies":
+        other = Copies(self.given)
+        other._known = dict(self._known)
+        return other
+
+    def applied(self, step: Step, slate: Slate) -> tuple[Slate, Effect]:
+        if (read := step.reads(slate)) is None:
+            return applied(step, slate)
+        if (name := (repr(step), len(slate.rows), *map(id, read))) not in self._known:
+            after, effect = applied(step, slate)
+            self._known[name] = read, {key: after.columns[key] for key, _, _ in effect.cells}, effect
+        _, columns, effect = self._known[name]
+        after = replace(slate, columns=slate.columns | columns) if columns else slate
+        return after, replace(effect, cells=list(effect.cells), conflicts=[])
+
+    def after(self, steps: Sequence[Step]) -> Slate:
+        slate = self.given
+        for step in steps:
+            slate, _ = self.applied(step, slate)
+        return slate
+
+    def alone(self, task: Task) -> tuple[Slate, Slate, Effect]:
+        """An independent task's copy before and after its step, and what that changes in the given table."""
+        before = self.after(task.assumed or ())
+        after, effect = self.applied(task.step, before)
+        cells, effect.cells = effect.cells, []
+        for key, old, new in cells:
+            if before.columns[key] is self.given.columns[key]:
+                effect.cells.append((key, old, new))
+            else:
+                effect.add(key, self.given.columns[key].loc[new.index], new)
+        return before, after, effect
