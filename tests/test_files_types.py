@@ -140,6 +140,19 @@ def test_spark_timestamps(tmp_path, stamps):
     assert dqlab.read(path)["t"].tolist() == through_a_job(path, tmp_path)["t"] == stamps
 
 
+@pytest.mark.parametrize("zone", ["Europe/Rome", "America/New_York"])
+def test_the_ends_of_the_calendar_in_any_zone(tmp_path, zone):
+    ends = [dt.datetime.min.replace(tzinfo=dt.UTC), dt.datetime.max.replace(tzinfo=dt.UTC)]
+    pq.write_table(
+        pa.table({"t": pa.array(ends).cast(pa.timestamp("us", zone))}), path := tmp_path / "a.parquet"
+    )
+    frame = dqlab.read(path)
+    assert "9999-12-31" in repr(frame)
+    for dq in (dqlab.DataQuality(frame), dqlab.scan(path, keep_rows=0)):
+        assert [dq.metric("min", "t"), dq.metric("max", "t")] == ends
+        assert "9999" in repr(dq.profile()) + repr(dq.findings())
+
+
 def test_infinite_dates_in_parquet_are_the_ends_of_the_calendar(tmp_path):
     with duckdb.connect() as connection:
         connection.sql("select 'infinity'::date as d").write_parquet(str(path := tmp_path / "a.parquet"))

@@ -57,6 +57,8 @@ def from_arrow(array: pa.Array | pa.ChunkedArray) -> Column:
         family = kinds.DURATION if types.is_duration(dtype) else kinds.INSTANT if zone else kinds.TIMESTAMP
         ticks = Part(family, data.cast(pa.int64()), kinds.NANOSECONDS[dtype.unit])
         return column_of(len(data), [ticks], zone=zone)
+    if dtype == pa.time64("ns"):  # Spelled as Python spells its own times, which end at microseconds.
+        return from_arrow(pc.replace_substring_regex(data.cast(pa.string()), r"\.0{9}$|000$", ""))
     if types.is_string_view(dtype):
         return from_arrow(data.cast(pa.large_string()))
     if types.is_string(dtype) or types.is_large_string(dtype):

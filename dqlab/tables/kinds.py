@@ -65,6 +65,16 @@ class ColumnType:
         return len(ours) == len(theirs) == 1 and ours != theirs and not (self.boxed and other.boxed)
 
 
+def has_wall_clock(stamp: pd.Timestamp, zone: str) -> bool:
+    """The last second of 9999 in UTC, which often marks "no end", is past the calendar in Rome."""
+    if 1 < stamp.year < 9999:
+        return True
+    try:
+        return 1 <= stamp.tz_localize("UTC").tz_convert(zone).year <= 9999
+    except (OverflowError, NotImplementedError, ValueError):
+        return False
+
+
 def decode(family: str, value: Any, zone: str | None = None) -> Any:
     """A stored value as the Python value that a user would expect."""
     if family in TEMPORAL:
@@ -74,7 +84,9 @@ def decode(family: str, value: Any, zone: str | None = None) -> Any:
         if family == DURATION:
             return pd.Timedelta(np.timedelta64(ticks, unit))  # type: ignore[call-overload]
         stamp = pd.Timestamp(np.datetime64(ticks, unit))  # type: ignore[call-overload]
-        return stamp.tz_localize("UTC").tz_convert(zone or "UTC") if family == INSTANT else stamp
+        if family != INSTANT:
+            return stamp
+        return stamp.tz_localize("UTC").tz_convert(zone if zone and has_wall_clock(stamp, zone) else "UTC")
     if family == BOOLEAN:
         return bool(value)
     return value.item() if isinstance(value, np.generic) else value

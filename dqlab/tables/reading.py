@@ -5,7 +5,6 @@ import os
 from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -14,6 +13,7 @@ from dqlab.tables.files import whole
 from dqlab.tables.files.arrow_reader import UNNAMED_INDEX
 from dqlab.tables.files.opening import Opened
 
+_OWN_DTYPES = (pd.ArrowDtype, pd.IntervalDtype)
 _Path = str | os.PathLike[str]
 
 
@@ -109,7 +109,7 @@ def _as_pandas_stored_it(found: whole.Whole) -> pd.DataFrame:
     for at, column in enumerate(
         c for name, c in zip(table.column_names, table.columns, strict=True) if name not in levels
     ):
-        if pa.types.is_nested(column.type) and frame.dtypes.iloc[at] == np.dtype(object):
+        if to_pandas.differs_from_arrow(column) and not isinstance(frame.dtypes.iloc[at], _OWN_DTYPES):
             frame.isetitem(at, to_pandas.series_of(column).set_axis(frame.index))
     only_row_numbers = frame.index.name is None and pd.api.types.is_integer_dtype(frame.index.dtype)
     return frame.reset_index(drop=only_row_numbers, allow_duplicates=True)

@@ -14,6 +14,7 @@ from dqlab.tables.column import Column, Part
 
 NO_TIME = np.iinfo(np.int64).min  # NumPy's NaT
 MINUTE, HOUR, DAY = 60 * 10**6, 3_600 * 10**6, 86_400 * 10**6
+_WELL_INSIDE = np.array(["0001-01-03", "9999-12-30"], "M8[us]").view(np.int64)
 _HAS_OFFSET = r"\d:\d\d.*(Z|[+-]\d\d(:?\d\d)?)\s*$"
 
 
@@ -31,7 +32,10 @@ def as_index(micros: np.ndarray, zone: str | None) -> pd.DatetimeIndex:
 
 
 def to_wall_clock(micros: np.ndarray, zone: str | None) -> np.ndarray:
-    return as_index(micros, zone).tz_localize(None).asi8 if zone not in (None, "UTC") else micros
+    if zone in (None, "UTC"):
+        return micros
+    inner = _inside_the_calendar(micros)
+    return as_index(inner, zone).tz_localize(None).asi8 + (micros - inner)
 
 
 def from_wall_clock(micros: np.ndarray, zone: str | None) -> np.ndarray:
@@ -39,7 +43,14 @@ def from_wall_clock(micros: np.ndarray, zone: str | None) -> np.ndarray:
     if zone in (None, "UTC"):
         return micros
     first = np.ones(len(micros), dtype=bool)
-    return as_index(micros, None).tz_localize(zone, ambiguous=first, nonexistent="shift_forward").asi8
+    inner = _inside_the_calendar(micros)
+    found = as_index(inner, None).tz_localize(zone, ambiguous=first, nonexistent="shift_forward")
+    return found.asi8 + (micros - inner)
+
+
+def _inside_the_calendar(micros: np.ndarray) -> np.ndarray:
+    """Zones have no rules beyond it, so a time at its very end takes the offset of two days before."""
+    return np.where(micros == NO_TIME, NO_TIME, micros.clip(*_WELL_INSIDE))
 
 
 def instants(column: Column, zone: str | None) -> np.ndarray:

@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.tables.exact import LARGEST_SAFE
+from dqlab.tables.kinds import has_wall_clock
 
 _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
 
@@ -37,6 +39,8 @@ def series_of(
         dtypes = _NULLABLE if _would_round(column) else {}
     # With no chunks, pyarrow would make text an object column.
     values = column if len(column) else pa.nulls(0, column.type)
+    if _is_past_its_calendar(column):
+        values = values.cast(pa.timestamp(column.type.unit, "UTC"))
     is_nested = pa.types.is_nested(column.type)
     try:
         return values.to_pandas(date_as_object=False, types_mapper=dtypes.get, integer_object_nulls=is_nested)
@@ -48,12 +52,27 @@ def nullable_dtypes(table: pa.Table | pa.RecordBatch) -> dict[pa.DataType, Any]:
     return dict(_NULLABLE) if any(map(_would_round, table.columns)) else {}
 
 
+def differs_from_arrow(column: pa.ChunkedArray) -> bool:
+    """Whether `series_of` is needed even where pandas' own metadata gives the dtypes."""
+    return pa.types.is_nested(column.type) or _is_past_its_calendar(column)
+
+
 def needs_python_values(kind: pa.DataType) -> bool:
     """Inside a list or a struct, Arrow would drop a time's zone, or give its nanoseconds as an integer."""
     inner = [kind.field(at).type for at in range(kind.num_fields)]
     return any(
         getattr(one, "tz", None) or getattr(one, "unit", None) == "ns" or needs_python_values(one)
         for one in inner
+    )
+
+
+def _is_past_its_calendar(column: pa.ChunkedArray | pa.Array) -> bool:
+    """pandas could not show such a column."""
+    if getattr(column.type, "tz", None) in (None, "UTC") or column.null_count == len(column):
+        return False
+    ends = pc.min_max(column.cast(pa.int64())).as_py().values()
+    return not all(
+        has_wall_clock(pd.Timestamp(np.datetime64(end, column.type.unit)), column.type.tz) for end in ends
     )
 
 

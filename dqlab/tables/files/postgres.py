@@ -44,8 +44,6 @@ def psycopg_rows(
             from psycopg.rows import tuple_row
 
             cursor.row_factory = tuple_row
-            for kind in ("date", "timestamp", "timestamptz"):
-                cursor.adapters.register_loader(kind, _finite_loader(kind))
         if is_idle and connection.autocommit:
             cursor.execute("BEGIN")
             stack.callback(_quietly, cursor.execute, "COMMIT")
@@ -64,7 +62,12 @@ def psycopg_rows(
         def fetch(rows: int) -> Sequence[Any]:
             # psycopg would prepare a statement that recurs, and leave it on the connection.
             cursor.execute(f"FETCH FORWARD {rows} FROM {name} -- {uuid.uuid4().hex}")
-            return cursor.fetchall()
+            try:
+                return cursor.fetchall()
+            except connection.DataError:
+                if not hasattr(cursor, "adapters"):
+                    raise
+                return _with_infinities(cursor)
 
         fetch(0)
         yield cursor.description or (), fetch
@@ -111,9 +114,19 @@ def _quietly(call: Callable[..., object], *arguments: str) -> None:
         call(*arguments)
 
 
+def _with_infinities(cursor: Any) -> Sequence[Any]:
+    """psycopg 3 refuses the date 'infinity'. Loaders that take it are slow, so they come only when needed."""
+    from psycopg.adapt import Transformer
+
+    for kind in ("date", "timestamp", "timestamptz"):
+        cursor.adapters.register_loader(kind, _finite_loader(kind))
+    loading = Transformer(cursor)
+    loading.set_pgresult(cursor.pgresult)
+    return loading.load_rows(0, cursor.pgresult.ntuples, tuple)
+
+
 @functools.cache
 def _finite_loader(kind: str) -> type:
-    """psycopg 3 refuses 'infinity'."""
     import psycopg
 
     own: Any = psycopg.adapters.get_loader(psycopg.adapters.types[kind].oid, psycopg.pq.Format.TEXT)

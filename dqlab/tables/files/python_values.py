@@ -54,6 +54,9 @@ def _decimals(values: Sequence[Any], kinds: set[type]) -> pa.Array:
     """Arrow's decimals have no NaN, which is a missing value, and no infinity, which only floats have."""
     if not kinds <= {Decimal, int, float}:
         return _as_text(values)
+    if kinds == {Decimal}:
+        with contextlib.suppress(*_FAULTS):
+            return pa.array(values)
     values = [None if value != value else value for value in values]
     if float not in kinds:
         with contextlib.suppress(*_FAULTS):
