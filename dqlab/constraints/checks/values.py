@@ -106,6 +106,10 @@ class HasType(ValueCheck):
         noun = {kinds.TEXT: "text", kinds.NESTED: "nested", INTEGER: "an integer"}.get(self.type)
         return f"{self.column} must {'read as' if self.parse else 'be'} {noun or f'a {self.type}'}"
 
+    def view_of(self, sheet: Sheet) -> Sheet:
+        is_of_numbers = self.parse and self.type in (kinds.NUMBER, INTEGER)
+        return sheet.respelled(self.labels) if is_of_numbers else sheet
+
     def allows(self, values: Values) -> np.ndarray:
         is_parsed = self.parse and values.family == kinds.TEXT
         if is_parsed and self.type in (kinds.TIMESTAMP, kinds.BOOLEAN):
