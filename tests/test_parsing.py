@@ -130,6 +130,12 @@ def test_a_column_with_a_stray_word_still_shows_the_decimal_mark(tmp_path):
     assert found == {"a": ["1,5", "k.A.", "2,5"], "b": [2.869, 1.2, 3]}
 
 
+def test_versions_and_a_few_points_do_not_outweigh_a_file_of_decimal_commas(tmp_path):
+    rows = "".join(f"{at},5;1.{at};0.5;2,869\n" for at in range(30))
+    found, _ = both(put(tmp_path, "a;version;share;b\n" + rows))
+    assert (found["version"][10], found["share"][0], found["b"][0]) == ("1.10", 0.5, 2.869)
+
+
 def test_a_marker_stays_where_it_can_be_a_value(tmp_path):
     text = "n,land,town,pain,sign\nNA,NA,NA,None,-\nNone,ZA,Oslo,Mild,+\n-,DE,Rome,Mild,-\n1,US,Bern,None,+\n"
     assert both(put(tmp_path, text))[0] == {
@@ -170,7 +176,8 @@ def test_a_late_cell_reads_alike_in_memory_in_a_scan_and_in_a_job(tmp_path, head
 def test_a_late_part_number_is_reported_and_not_multiplied(tmp_path):
     path = put(tmp_path, "k,v\n" + "".join(f"r{at},{at}\n" for at in range(1000)) + "z,12E3\n")
     assert streamed(path)[1] == [(1000, "v", "12E3")]
-    assert dqlab.scan(path, keep_rows=0).metric("max", "v") == 999
+    with pytest.warns(UserWarning, match="12E3"):
+        assert dqlab.scan(path, keep_rows=0).metric("max", "v") == 999
 
 
 def test_a_cast_does_not_take_a_thousands_point_for_a_decimal_point(tmp_path):

@@ -10,17 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.tables import parsing
-from dqlab.tables.parsing import dates, markers, numbers
+from dqlab.tables.parsing import numbers
 from dqlab.tables.parsing.arrays import cast_or_null
 from dqlab.tables.parsing.arrays import matches as matches
 from dqlab.tables.parsing.arrays import only as only
 from dqlab.tables.parsing.markers import present as present
-from dqlab.tables.parsing.spelling import BOOLEAN as BOOLEAN
 from dqlab.tables.parsing.spelling import Spelling as Spelling
 from dqlab.tables.parsing.spelling import is_numeric, values_of
 
-MARKERS, TIMESTAMP, POINT_NUMBER = markers.PATTERN, dates.ISO, numbers.PLAIN
-COMMA_NUMBER, GROUPED_NUMBER = numbers.FORMATTED[","], numbers.FORMATTED["."]
 is_number = is_numeric
 
 
@@ -50,10 +47,6 @@ def converted(cells: pa.Array, spelling: Spelling) -> tuple[pa.Array, pa.Array |
         if votes.decimal == "," and not votes.point:
             values, strays = parsing.parse(cells, replace(spelling, decimal=","))
     return values, pa.array(strays) if strays.any() else None
-
-
-def plain_numbers(text: pa.Array, spelling: Spelling) -> pa.Array:
-    return numbers.as_plain(text, spelling.decimal)
 
 
 def _nested(text: str | None, kind: pa.DataType) -> Any:
