@@ -31,6 +31,8 @@ RULES = [
     rules.between("long", high=2**60 + 50),
     rules.one_of("x", list(AMOUNTS[:40])),
     rules.one_of("flag", [True]),
+    rules.one_of("day", ["2024-01-02", "2024-02-01"]),
+    rules.not_null("gap", where="day == '2024-02-01'"),
     rules.compare("x", "<=", "y"),
     rules.compare("x", "==", "y"),
     rules.increasing("x"),

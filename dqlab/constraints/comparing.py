@@ -94,6 +94,9 @@ def _as_listed(value: Any, values: Values) -> Any:
 
 def among(values: Values, wanted: Sequence[Any]) -> np.ndarray:
     wanted = [_as_listed(value, values) for value in wanted]
+    if values.family == kinds.TEXT:
+        days = (pd.to_datetime(v, errors="coerce") for v in wanted if isinstance(v, str) and not is_word(v))
+        wanted += [day for day in days if day is not pd.NaT]
     found = values.none()
     for kind in {kind_of(value) for value in wanted}:
         own = [value for value in wanted if kind_of(value) == kind]

@@ -167,7 +167,7 @@ class OneOf(ValueCheck):
         return self.labels if any(map(comparing.is_word, self.values)) else []
 
     def view_of(self, sheet: Sheet) -> Sheet:
-        return sheet if all(isinstance(value, str) for value in self.values) else sheet.respelled(self.labels)
+        return sheet if all(map(comparing.is_word, self.values)) else sheet.respelled(self.labels)
 
     def allows(self, values: Values) -> np.ndarray:
         return comparing.among(values, self.values)
