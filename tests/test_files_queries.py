@@ -176,6 +176,16 @@ def test_the_users_transaction_outlives_a_query_even_one_that_fails(connect):
         dqlab.read("select * from draft", connection=connection)
 
 
+def test_what_a_query_writes_is_left_for_the_user_to_commit(connect):
+    connection, execute = connect()
+    execute("create temporary table log (n integer)")
+    connection.commit()
+    for end, rows in ((connection.rollback, 0), (connection.commit, 1)):
+        assert len(dqlab.read("insert into log values (1) returning n", connection=connection)) == 1
+        end()
+        assert len(dqlab.read("select * from log", connection=connection)) == rows
+
+
 def test_psycopg_fetches_from_a_cursor_on_the_server(server):
     with pytest.importorskip("psycopg").connect(f"postgresql://{server}") as connection:
         rows = drivers.batches(connection, "select 1 / (n - 9) from generate_series(1, 30) n")

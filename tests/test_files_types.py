@@ -182,3 +182,16 @@ def test_commands_keep_a_pandas_index(tmp_path, monkeypatch, index):
     expected = frame.fillna({"x": 2}).set_axis(index)
     pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), expected, check_freq=False)
     assert pd.read_csv("out.csv").shape == (4, 3 + index.nlevels)
+
+
+@pytest.mark.parametrize("index", INDEXES[:5])
+def test_cleaning_keeps_the_index_of_the_rows_that_stay(tmp_path, monkeypatch, index):
+    monkeypatch.chdir(tmp_path)
+    frame = pd.DataFrame({"k": [1, 1, 2, 3], "net": pd.array(["1", "1", "2.5", "4"], "string")}, index)
+    frame.to_parquet("in.parquet")
+    dqlab.Fixes([{"fix": "drop_duplicates"}, {"fix": "parse_number", "column": "net"}]).save("fixes.yaml")
+    result = CliRunner().invoke(main, ["clean", "in.parquet", "--fixes", "fixes.yaml", "-o", "out.parquet"])
+    assert result.exit_code == 0
+    cleaned = pd.read_parquet("out.parquet")
+    assert (list(cleaned.index), cleaned.index.name) == (list(index[[0, 2, 3]]), index.name)
+    assert cleaned["net"].tolist() == [1, 2.5, 4]

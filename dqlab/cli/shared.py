@@ -66,7 +66,7 @@ def _connect(context: click.Context, _option: click.Parameter, url: str | None) 
     except ImportError as cause:
         raise click.BadParameter(f"this database needs another package: pip install {cause.name}.") from None
     except Exception as cause:  # Each driver has exceptions of its own.
-        said = scrub(errors.reason(cause), split_url(url)[1])
+        said = scrub(errors.reason(cause), split_url(url)[1]).partition("\n")[0]
         raise click.BadParameter(display.printable(said)) from None
     context.call_on_close(connection.close)
     context.meta[_DATABASE] = file

@@ -55,11 +55,9 @@ def is_polars(data: Any) -> bool:
 
 def as_pandas(rows: Any, positions: np.ndarray) -> pd.DataFrame:
     """Rows that have no index of their own get their positions."""
-    return (
-        rows.copy()
-        if isinstance(rows, pd.DataFrame)
-        else to_pandas.frame_of(rows).set_axis(pd.Index(positions))
-    )
+    if isinstance(rows, pd.DataFrame):
+        return rows.copy()
+    return to_pandas.frame_of(rows.to_arrow() if is_polars(rows) else rows).set_axis(pd.Index(positions))
 
 
 def table_of_snapshot(frame: Any) -> tuple[Table, Schema]:

@@ -17,7 +17,7 @@
 `OPTIONS` holds the names of the options. A batch may have no rows. A column that first
 appears after the heads is left out, with a warning and a `Skipped` of no rows; `revising` keeps it.
 
-A reader for each format gives `Raw` batches. `plan.make` settles the types from some of them: from the heads
+A reader for each format gives `Raw` batches. `planning.make` settles the types from some of them: from the heads
 for a stream, and from all for `dqlab.read` (see `whole`). The same plan then converts every batch.
 """
 

@@ -1,6 +1,7 @@
 """The rows of a query as Arrow batches, through each kind of connection."""
 
 import contextlib
+import sqlite3
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any
 
@@ -44,15 +45,25 @@ def batches(connection: Any, text: str) -> Generator[pa.RecordBatch, None, None]
 def _of_sqlalchemy(connection: Any, text: str) -> Iterator[pa.RecordBatch]:
     driver = connection.connection.driver_connection
     with contextlib.ExitStack() as stack:
-        # SQLAlchemy would begin a transaction by itself, and leave it open.
         if not connection.in_transaction():
-            stack.callback(connection.begin().rollback)
+            stack.callback(_end_transaction, connection.begin(), driver)
         if postgres.is_psycopg(driver):
             yield from batches(driver, text)
             return
-        options = {"stream_results": True, "no_parameters": True}
+        # A cursor on the server needs a transaction.
+        options = {"stream_results": getattr(driver, "autocommit", None) is not True, "no_parameters": True}
         result = stack.enter_context(connection.exec_driver_sql(text, execution_options=options))
         yield from _of_rows(list(result.keys()) if result.returns_rows else [], result.fetchmany)
+
+
+def _end_transaction(transaction: Any, driver: Any) -> None:
+    """SQLAlchemy would leave it open. That is right only if the query wrote something."""
+    if postgres.is_psycopg(driver):
+        has_written = postgres.is_in_transaction(driver)
+    else:
+        has_written = isinstance(driver, sqlite3.Connection) and driver.in_transaction
+    if not has_written:
+        transaction.rollback()
 
 
 def _of_duckdb(connection: Any, text: str) -> Iterator[pa.RecordBatch]:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab import display, errors
-from dqlab.tables.files import cells, formats, plan
+from dqlab.tables.files import cells, formats, plan, planning
 from dqlab.tables.files.inference import Key
 from dqlab.tables.files.options import Options
 from dqlab.tables.files.parts import Chunk, Unforeseen
@@ -167,7 +167,7 @@ class FilePart:
         options = replace(
             self.options, schema={}, decimal=self.options.decimal or ("," if has_commas else None)
         )
-        return plan.make(samples, self.form, options, is_all=False)
+        return planning.make(samples, self.form, options, is_all=False)
 
     def type_of(self, sample: Raw) -> pa.DataType | None:
         """None if it has no values yet, or ambiguous ones."""

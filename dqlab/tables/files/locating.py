@@ -30,7 +30,7 @@ _DOCUMENT = re.compile(
 # What dqlab, Spark, Hadoop and Dask leave beside the data that they write.
 _BOOKKEEPING = re.compile(
     r"(?i)_+(manifest|(common_|spark_)?metadata|meta|schema|success|started|committed|temporary|tmp|logs?"
-    r"|quarantine|checkpoints?|delta_log|change_data|symlink_format_manifest|macosx)(\b|_).*"
+    r"|quarantine|tables|checkpoints?|delta_log|change_data|symlink_format_manifest|macosx)(\b|_).*"
 )
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 

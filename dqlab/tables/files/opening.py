@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab import display
-from dqlab.tables.files import cells, formats, locating, plan, revising
+from dqlab.tables.files import cells, formats, locating, planning, revising
 from dqlab.tables.files.file_part import FilePart, raws_of
 from dqlab.tables.files.inference import Key
 from dqlab.tables.files.options import Options, checked
@@ -98,7 +98,7 @@ class Opened:
             ours = replace(self.options, schema={n: kind for n, kind in given.items() if n not in names})
             # Columns may still come in the rows or files that were not looked at.
             may_add = not is_all and (self.form is formats.JSON or len(self.files) > SAMPLED_FILES)
-            found, notes = plan.make(
+            found, notes = planning.make(
                 raws, self.form, ours, is_all=is_all, other_dates=other_dates, may_add=may_add
             )
             if names:
@@ -108,7 +108,7 @@ class Opened:
                 theirs = Options(schema={n: given[n] for n in names if n in given}, day_first=ours.day_first)
                 batch = pa.record_batch(values)
                 codes = frozenset((name, 0) for name in names if _has_codes(values[name]))
-                more, _ = plan.make([Raw(batch, declared_text=codes)], formats.CSV, theirs, is_all=True)
+                more, _ = planning.make([Raw(batch, declared_text=codes)], formats.CSV, theirs, is_all=True)
                 found = replace(
                     found, types=found.types | more.types, spellings=found.spellings | more.spellings
                 )

@@ -29,8 +29,14 @@ _TYPES = {
 }
 
 
+def is_in_transaction(connection: Any) -> bool:
+    return bool(connection.info.transaction_status != _IDLE)
+
+
 def is_psycopg(connection: Any) -> bool:
-    return hasattr(getattr(connection, "info", None), "transaction_status")
+    """Redshift, which has no savepoints, calls itself version 8."""
+    info = getattr(connection, "info", None)
+    return hasattr(info, "transaction_status") and connection.info.server_version >= 9_00_00
 
 
 @contextlib.contextmanager
@@ -38,7 +44,7 @@ def psycopg_rows(
     connection: Any, text: str
 ) -> Iterator[tuple[Sequence[Any], Callable[[int], Sequence[Any]]]]:
     """Gives the description of the columns, and a function that fetches so many rows."""
-    is_idle = connection.info.transaction_status == _IDLE
+    is_idle = not is_in_transaction(connection)
     with connection.cursor() as cursor, contextlib.ExitStack() as stack:
         if hasattr(cursor, "adapters"):
             from psycopg.rows import tuple_row
@@ -48,7 +54,7 @@ def psycopg_rows(
             cursor.execute("BEGIN")
             stack.callback(_quietly, cursor.execute, "COMMIT")
         elif is_idle:
-            stack.callback(_quietly, connection.rollback)
+            stack.callback(_quietly, _end_transaction, connection)
         name = stack.enter_context(_savepoint(cursor.execute))
         try:
             cursor.execute(f"DECLARE {name} NO SCROLL CURSOR FOR {text}")
@@ -93,7 +99,17 @@ def adbc_transaction(connection: Any) -> Iterator[None]:
         yield
     finally:
         if is_ours:
-            _quietly(connection.rollback)
+            _quietly(_end_transaction, connection)
+
+
+def _end_transaction(connection: Any) -> None:
+    """One in which the query wrote something is the user's to commit or roll back."""
+    has_written = False
+    with contextlib.suppress(connection.Error), connection.cursor() as cursor:
+        cursor.execute("SELECT 1 WHERE txid_current_if_assigned() IS NOT NULL")
+        has_written = bool(cursor.fetchall())
+    if not has_written:
+        connection.rollback()
 
 
 @contextlib.contextmanager
@@ -108,7 +124,7 @@ def _savepoint(execute: Callable[[str], object]) -> Iterator[str]:
         _quietly(execute, f"RELEASE {name}")
 
 
-def _quietly(call: Callable[..., object], *arguments: str) -> None:
+def _quietly(call: Callable[..., object], *arguments: object) -> None:
     """On a broken connection, the error that broke it is the one to report."""
     with contextlib.suppress(Exception):
         call(*arguments)

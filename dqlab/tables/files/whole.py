@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from dqlab import display, errors
-from dqlab.tables.files import cells, opening, plan, sizes
+from dqlab.tables.files import cells, opening, plan, planning, sizes
 from dqlab.tables.files.file_part import with_partition
 from dqlab.tables.files.opening import Opened
 from dqlab.tables.files.parts import EMPTY, Skipped
@@ -62,7 +62,7 @@ def load(
     raws, asked = [raw for _, raw in owned], opened.options.schema
     opened.keep_text(raws, as_text)
     known = opened.settle(raws, is_all=True, other_dates=other_dates)
-    if known.quotes_keep_text and plan.has_quoted(raws, known.markers):
+    if known.quotes_keep_text and planning.has_quoted(raws, known.markers):
         owned = [(file, _with_nulls(raw, known)) for file, raw in owned]
     raws = [with_partition(raw, file, known) for file, raw in owned]
     pieces = [raw.columns for raw in raws]
