@@ -111,7 +111,7 @@ class Desk:
         return f"Moved {_named(rules)} to Rejected."
 
     def restore(self, draft: Draft) -> str:
-        """Undoes a rejection. If its earlier place is not known, a rule that cannot be learned is accepted."""
+        """Undoes a rejection. If its earlier place is unknown, a rule that cannot be learned is accepted."""
         rule = draft.base
         if rule in self._were_accepted or not (rule in self._were_suggested or rule._is_as_suggested):
             return self.accept([draft])
