@@ -226,11 +226,14 @@ def test_repair_parses_what_reads_in_one_way(texts, expected):
         ["$5"] * 20 + ["€5"],
         ["5 mW", "5 MW", "7 mW"],
         ["1990s", "1980s"],
+        ["12°S", "14°S"],
+        ["2019 Q1", "2020 Q1"],
+        ["5 lakh", "7 lakh"],
         ["5 kg", "7 kg", "900"],
         ["2024.1.5", "2024.2.1"],
     ],
 )
-def test_repair_drops_no_unit_that_differs(texts):
+def test_repair_drops_nothing_that_has_a_meaning(texts):
     assert cleaned(texts) == texts
 
 

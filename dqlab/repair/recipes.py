@@ -91,7 +91,7 @@ def split_amount(text: str, decimal: str) -> tuple[int | float | Decimal, str] |
         if ")" not in after:
             return None
         after = after.replace(")", "", 1)
-    if trailing := re.fullmatch(r"[-−](\s.*|\W?)|(\s*\W)[-−]", after):
+    if trailing := re.fullmatch(r"[-−](\s.*|\W?)|(\s*[^\w\s])[-−]", after):
         signs, after = [*signs, "-"], trailing[1] or trailing[2] or ""
     plain = re.sub(rf"[^\d{decimal}eE+-]", "", digits).replace(",", ".")
     if len(signs) > 1 or float(plain) == np.inf:

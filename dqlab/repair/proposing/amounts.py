@@ -50,6 +50,11 @@ _MAGNITUDES = {
     "bn": 1e9,
     "billion": 1e9,
     "thousand": 1e3,
+    "hundred": 1e2,
+    "dozen": 12,
+    "lakh": 1e5,
+    "crore": 1e7,
+    "trillion": 1e12,
 }
 # What follows the number is then the rest of a date, an address or a code.
 _NO_UNIT = re.compile(rf"^(?![\w%°]|{numbers.CURRENCY}).|\d.|^\d|\W\d")

@@ -53,6 +53,9 @@ def of_decimal_mark(words: pd.Series, votes: numbers.Votes, key: ColumnKey) -> l
     has_whole = votes.unclear_point + votes.unclear_comma < words.sum()
     if is_only_mark and mark == "," and has_whole:
         return [(other, Doubt(as_thousands, LIKELY)), (mark, Doubt(as_decimal, 1 - LIKELY))]
+    is_bare = re.fullmatch(numbers.PLAIN, unclear.string)
+    if is_only_mark and mark == "." and is_bare and not has_whole and len(words) >= numbers.MANY:
+        return [(mark, Doubt(as_decimal, LIKELY)), (other, Doubt(as_thousands, 1 - LIKELY))]
     return [(mark, Doubt(as_decimal, _EVEN)), (other, Doubt(as_thousands, _EVEN))]
 
 
@@ -77,6 +80,9 @@ def of_units(read: pd.DataFrame, key: ColumnKey, is_known: bool) -> Doubt:
         if len(cases) == len(sign):
             shown = display.listing([display.quoted(unit) for unit in spelled[cases.index]])
             return Doubt(f"Are {shown} in {key} the same unit?", _EVEN)
+    if re.search(r"[\d\s°][NSEW]$", word) or not (is_known or read["unit"].iloc[0].rstrip(".").isalpha()):
+        # A bearing has a sign, and "2019 Q1" is no amount.
+        return Doubt(f"Can what follows the number be dropped, as in {display.quoted(word)} in {key}?", _EVEN)
     # "1990s" is a decade, "12C" a seat, and "7abc" a code.
     if re.search(r"\d[^\W\d]$" if is_known else r"\d[^\W\d]", word):
         return Doubt(f"Is {display.quoted(word)} in {key} a number with a unit?", LIKELY)

@@ -97,7 +97,8 @@ def evidence(text: pa.Array) -> Evidence:
                 day_first += int(np.sum(as_written & ~swapped))
             month_first += int(np.sum(swapped & ~as_written))
             differs = stamps.day != stamps.month
-            doubts["needs_order"] = differs if differs.any() else ~differs
+            best_examples = differs & as_written & swapped, differs, ~differs
+            doubts["needs_order"] = next(flags for flags in best_examples if flags.any())
         for name, flags in doubts.items():
             if flags.any():
                 examples.setdefault(name, text[int(rows[np.argmax(flags)])].as_py())
