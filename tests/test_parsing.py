@@ -173,6 +173,18 @@ def test_a_late_cell_reads_alike_in_memory_in_a_scan_and_in_a_job(tmp_path, head
 
 
 @pytest.mark.usefixtures("small_blocks")
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("head", "late", "first"), [("01/02/2024", "01/13/2024", T(2024, 1, 2)), ("1,200", "1,200.50", 1200)]
+)
+def test_later_rows_settle_what_the_first_left_open(tmp_path, head, late, first):
+    path = put(tmp_path, written([head] * 500 + [late] * 5))
+    job = dqlab.Pipeline([steps.select(["v"])]).run(path, output=tmp_path / "out", catalogue=False)
+    assert frame_of(job)["v"].tolist() == dqlab.read(path)["v"].tolist()
+    assert dqlab.scan(path, keep_rows=0).metric("min", "v") == first
+
+
+@pytest.mark.usefixtures("small_blocks")
 def test_a_late_part_number_is_reported_and_not_multiplied(tmp_path):
     path = put(tmp_path, "k,v\n" + "".join(f"r{at},{at}\n" for at in range(1000)) + "z,12E3\n")
     assert streamed(path)[1] == [(1000, "v", "12E3")]

@@ -33,6 +33,7 @@ class Conventions:
         self._columns = [] if options.decimal else columns
         self._orders = set[bool]().union(*(seen.orders for seen in dated))
         self.notes: list[str] = []
+        self.undecided: list[TextColumn] = []
 
     @cached_property
     def _decimal(self) -> str | None:
@@ -114,6 +115,7 @@ class Conventions:
         if (decimal := self._decimal_of(column)) is None:
             if self._separator == ";":
                 raise errors.BadValue(self._unclear(column))
+            self.undecided.append(column)
             self.notes.append(f"kept a column as text, because {self._unclear(column)}")
             return None
         if is_simple and decimal == ".":
@@ -143,6 +145,8 @@ class Conventions:
             doubt = f"{seen.needs_order} may have its day or its month first. Set the day_first option."
             if seen.orders:
                 doubt = "it has days first and also months first. Set the day_first option."
+            else:
+                self.undecided.append(column)
         elif seen.needs_century:
             doubt = (
                 f"{seen.needs_century} does not show its century. Write the years in four digits, or read "

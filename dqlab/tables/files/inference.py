@@ -22,7 +22,7 @@ class Inferred:
     """`spellings` lacks the columns that stay text. The `markers` are missing in those columns too.
 
     The exception is NA among other two-letter codes, for which `with_codes` has one code of each such column.
-    The `unknown` columns have nothing but empty cells and markers.
+    Later rows may settle the `unknown` columns, which have only markers, or only values such as 01/02/2024.
     """
 
     spellings: dict[Key, Spelling]
@@ -65,7 +65,7 @@ def infer(
     return Inferred(
         spellings,
         {key for key, column in columns.items() if column.is_empty},
-        {key for key, column in columns.items() if not len(column.values)},
+        {key for key, column in columns.items() if not len(column.values) or column in file.undecided},
         shared,
         {key: code for key, column in rest.items() if (code := column.code_like_na())},
         file.notes + _marker_notes([columns[key] for key in spellings]),
