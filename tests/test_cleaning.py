@@ -417,3 +417,21 @@ def test_a_job_keeps_nanoseconds(tmp_path):
     )
     written = pd.read_parquet(tmp_path / "out")
     assert (written["text"].tolist(), listed(written["at"])) == (list(stamps), [None, *stamps[1:]])
+
+
+def test_proposing_again_keeps_the_users_edits_of_the_file(tmp_path):
+    source, path = tmp_path / "in.csv", tmp_path / "fixes.yaml"
+
+    def proposed(**slips):
+        columns = {name: ["Boston"] * 40 + [slip] for name, slip in slips.items()}
+        pd.DataFrame({"id": range(41), **columns}).to_csv(source, index=False)
+        done = CliRunner().invoke(main, ["fixes", str(source), "-o", str(path)])
+        return {fix.column: fix.parameters["mapping"] for fix in Fixes.load(path)}, done.output
+
+    proposed(a="Bostn", b="Bostn", c="Bostn", gone="Bostn")
+    fixes = Fixes.load(path)
+    (fixes.replace(0, mapping={"Bostn": "Salem"}) - fixes[1]).save(path)
+    for _ in range(2):
+        mappings, said = proposed(a="Botson", b="Botson", c="Botson", d="Botson")
+        assert mappings == {"a": {"Bostn": "Salem"}, "c": {"Botson": "Boston"}, "d": {"Botson": "Boston"}}
+        assert "in favour of your edits there: 2 proposals" in said

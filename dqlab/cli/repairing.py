@@ -20,6 +20,7 @@ from dqlab.common.files import as_path, check_replaceable, write_file
 from dqlab.quality import DataQuality
 from dqlab.repair.cleaning import Cleaning
 from dqlab.repair.fixes import Fixes
+from dqlab.repair.updating import FixFile
 from dqlab.tables import writing
 from dqlab.tables.source import Source, read_source
 
@@ -27,7 +28,10 @@ from dqlab.tables.source import Source, read_source
 @click.command()
 @FILE
 @click.option(
-    "-o", "--output", metavar="PATH", help="The file of fixes to write. Without it, they are only shown."
+    "-o",
+    "--output",
+    metavar="PATH",
+    help="The file of fixes to write or update. Without it, they are only shown.",
 )
 @click.option("--key", metavar="COLUMN", multiple=True, help="A column of the key. May be repeated.")
 @click.option("--time", metavar="COLUMN", help="The time column. Without it, one is looked for.")
@@ -50,16 +54,22 @@ def fixes(
     confidence: float | None,
     reading: dict[str, Any],
 ) -> None:
-    """Propose fixes for a FILE."""
+    """Propose fixes for a FILE. Your edits of the output stay."""
     with any_failure_is_status_2():
         check_outputs([output], [file])
+        existing = None if output is None else FixFile(as_path(output))
         with warnings_in_one_line():
             table = _read(file, reading).table
         proposed = DataQuality(table, key=list(key), time=time or "auto", by=list(by)).suggest_fixes()
         proposed = proposed.accept(confidence=confidence)
-        if output is not None:
-            proposed.save(output)
+        left_out = existing.update(list(proposed)) if existing else 0
     show(proposed._text("with --accept, or once its `question:` line is deleted from the file"))
+    if left_out:
+        click.echo(
+            f"Left out of {display.printable(str(output))}, in favour of your edits there: "
+            f"{display.count(left_out, 'proposal')}. Remove the file to start afresh.",
+            err=True,
+        )
 
 
 @click.command()

@@ -99,8 +99,8 @@ def _lines(step: Step, df: str) -> list[str]:
             *([f"filled = replaced({df}[{label}], {only}, filled)"] if step.only else []),
             f"{df}[{label}] = typed({df}[{label}], filled)",
         ]
-    columns = f"[*(values for _, values in {df}.items()), stamps[{df}.index]]"
-    return [f"{df} = {df}[~codes_of({columns}).duplicated()].copy()"]
+    compared = f"[*(values for _, values in {df}.items()), stamps[{df}.index]]"
+    return [f"{df} = {df}[~codes_of({compared}).duplicated()].copy()"]
 
 
 def _independently(task: Task) -> list[str]:

@@ -95,7 +95,8 @@ def inferred(cells: pd.Series) -> pd.Series:
 
 
 def fits_a_float(number: int | Decimal) -> bool:
-    return abs(number) <= 2**53 and (isinstance(number, int) or Decimal(repr(float(number))) == number)
+    is_small = -(2**53) <= number <= 2**53
+    return is_small and (isinstance(number, int) or Decimal(repr(float(number))) == number)
 
 
 def storable(given: pd.Series, values: pd.Series) -> pd.Series:

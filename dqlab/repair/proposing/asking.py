@@ -22,7 +22,7 @@ from dqlab.repair.step import Step
 _QUESTIONS = {
     "map": "Are these spellings of {column} slips, and not values of their own?",
     "correct": "Are these cells of {column} wrong, and not real exceptions?",
-    "blank": "Are these values of {column} wrong, so that they should be blanked?",
+    "blank": "Are these values of {column} faults, and not real?",
     "clip": "Should these values of {column} be replaced by the bound?",
     "blank_spikes": "Are the spikes in {column} faults, and not real?",
     "drop_duplicates": "Are equal rows copies, and not separate cases?",

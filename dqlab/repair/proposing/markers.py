@@ -34,8 +34,19 @@ def _is_plain(text: str, others: list[str]) -> bool:
         return _is_out_of_reach(int(text), others)
     if text not in _WORDS | _SIGNS and text.lower() not in markers.SPREADSHEET_ERRORS:
         return False
+    if (text == "None" and _may_count(others)) or (text[:1] == "-" and any(o.endswith("+") for o in others)):
+        return False
     words = [other for other in others if not any(map(str.isdigit, other))]
     return not text or len(words) < _MOSTLY * len(others) or not any(_is_like(text, word) for word in words)
+
+
+def _may_count(others: list[str]) -> bool:
+    """Beside 1, 2 and 3, or beside "5 mg", "None" may well mean 0."""
+    numbers = [found for text in others if (found := _NUMBER.match(text))]
+    has_zero = any(not found[0].strip("0.") for found in numbers)
+    return not has_zero and any(
+        found[0] == "1" or found.string[found.end() :].strip().isalpha() for found in numbers
+    )
 
 
 def _is_out_of_reach(marker: int, others: list[str]) -> bool:
@@ -47,5 +58,5 @@ def _is_like(marker: str, word: str) -> bool:
     """As "NA" is like "US", "nan" like "roti", and "-" like "++"."""
     if marker.isalpha():
         is_cased_alike = any(test(marker) and test(word) for test in (str.isupper, str.islower, str.istitle))
-        return marker == "None" or (is_cased_alike and (marker != "NA" or len(word) <= 4))
+        return marker == "None" or (is_cased_alike)
     return marker in _SIGNS and bool(word) and not any(map(str.isalnum, word))

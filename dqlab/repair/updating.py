@@ -1,0 +1,64 @@
+"""Writing new proposals into a fix file that the user may have edited."""
+
+import json
+import re
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from dqlab import errors
+from dqlab.common.files import FileVersions, check_replaceable
+from dqlab.constraints.yaml_comments import with_comments
+from dqlab.repair import fix_file
+from dqlab.repair.fix import Fix, to_plain
+
+_PROPOSED = "# Checksums of the proposals, so that your edits and deletions stay:"
+_PROPOSED_LINE = re.compile(rf"^[ \t]*{re.escape(_PROPOSED)}(.*)\n?", re.MULTILINE)
+_SUBJECT = ("fix", "column", "by", "only")
+
+
+class FixFile:
+    """It is read at once, so that a slip is told before the search, and a change during it refused."""
+
+    def __init__(self, path: Path) -> None:
+        check_replaceable(path, fix_file.FILE.file_kind)
+        self._path, self._files = path, FileVersions()
+        self._text = fix_file.FILE.read(path, self._files) if path.exists() else ""
+        try:
+            self._held = fix_file.FILE.from_yaml(self._text, str(path)) if self._text.strip() else []
+        except errors.BadValue as cause:
+            raise errors.BadValue(f"{cause} Correct the file or remove it: it may hold your edits.") from None
+
+    def update(self, proposals: Sequence[Fix]) -> int:
+        """Says how many of the proposals gave way to the user's.
+
+        Where she has added, answered, edited or deleted a fix, all of that kind and column stay as they are.
+        """
+        proposed = {word for line in _PROPOSED_LINE.findall(self._text) for word in line.split()}
+        hers = {word.partition(":")[0] for word in proposed ^ set(map(_checksum, self._held))}
+        fresh = [fix for fix in proposals if _subject(fix) not in hers]
+        fixes, waiting = list[Fix](), fresh
+        # Order can matter, so hers keep their places, and a proposal takes that of the one it replaces.
+        for old in self._held if hers else ():
+            subject = _subject(old)
+            fixes += [old] if subject in hers else [fix for fix in waiting if _subject(fix) == subject]
+            waiting = [fix for fix in waiting if _subject(fix) != subject]
+        fixes += waiting
+        checksums = {word for word in proposed if word.partition(":")[0] in hers} | set(map(_checksum, fresh))
+        text = with_comments(fix_file.to_yaml(fixes), _PROPOSED_LINE.sub("", self._text), "fixes")
+        content = f"{text}\n{_PROPOSED} {' '.join(sorted(checksums))}\n"
+        self._files.write(self._path, content.encode(), fix_file.FILE.file_kind)
+        return len(proposals) - len(fresh)
+
+
+def _subject(fix: Fix) -> str:
+    held = to_plain(fix)
+    return _crc([held.get(name) for name in _SUBJECT])
+
+
+def _checksum(fix: Fix) -> str:
+    return f"{_subject(fix)}:{_crc(to_plain(fix))}"
+
+
+def _crc(held: object) -> str:
+    return f"{zlib.crc32(json.dumps(held).encode()):08x}"
