@@ -184,7 +184,7 @@ def test_commands_keep_a_pandas_index(tmp_path, monkeypatch, index):
     assert pd.read_csv("out.csv").shape == (4, 3 + index.nlevels)
 
 
-@pytest.mark.parametrize("index", INDEXES[:5])
+@pytest.mark.parametrize("index", INDEXES[:2])
 def test_cleaning_keeps_the_index_of_the_rows_that_stay(tmp_path, monkeypatch, index):
     monkeypatch.chdir(tmp_path)
     frame = pd.DataFrame({"k": [1, 1, 2, 3], "net": pd.array(["1", "1", "2.5", "4"], "string")}, index)

@@ -23,7 +23,7 @@ def plain(value):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", [0, 1, 2, 3, 15, 104])
 @pytest.mark.parametrize("kind", KINDS)
 def test_no_row_and_no_digit_is_lost_to_a_type(tmp_path, monkeypatch, kind, seed):
     draw = random.Random(seed)

@@ -17,8 +17,8 @@
 `OPTIONS` holds the names of the options. A batch may have no rows. A column that first
 appears after the heads is left out, with a warning and a `Skipped` of no rows; `revising` keeps it.
 
-A reader for each format gives `Raw` batches. `planning.make` settles the types from some of them: from the heads
-for a stream, and from all for `dqlab.read` (see `whole`). The same plan then converts every batch.
+A reader for each format gives `Raw` batches. `planning.make` settles the types from some of them: from the
+heads for a stream, and from all for `dqlab.read` (see `whole`). The same plan then converts every batch.
 """
 
 from dqlab.tables.files.opening import open_input

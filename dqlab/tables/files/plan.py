@@ -137,7 +137,7 @@ class Plan:
             return None
         wide = self._finer(key, values, lost, raw)
         still = lost if wide is None else self.with_type(key, wide).convert(key, values, raw)[1]
-        if still is not None and strays.call_for_text(values, still):
+        if still is not None and (pa.types.is_nested(kind) or strays.call_for_text(values, still)):
             return pa.string()
         return wide if still is None or still.true_count < lost.true_count else None
 
