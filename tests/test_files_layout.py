@@ -30,6 +30,9 @@ def small_blocks(monkeypatch):
         "string,int,float",
         "#adm1+name,#affected,#value",
         "----,-,---",
+        "-----+---+-----",
+        "1,2,3",
+        "Which one is it?,How many are there?,",
         "City,How many were there?,Net amount",
         'Where?,How many?,How much?\n"{""ImportId"":""a""}","{""ImportId"":""b""}","{""ImportId"":""c""}"',
         "Response,Response,Open-Ended Response",
@@ -79,6 +82,7 @@ def test_an_odd_first_row_is_data(tmp_path, first):
         (",Sales,Sales\nCity,2023,2024", ["City", "Sales 2023", "Sales 2024"]),
         (",Units,Net\nCity,sum,sum", ["City", "Units sum", "Net sum"]),
         (",net,net\n,min,max\ncity,,", ["city", "net min", "net max"]),
+        ("City,Units,Net\n,,amount", ["City", "Units", "Net amount"]),
         ("City,Sales,\n,Units,Net\n,kg,$", ["City", "Sales Units", "Sales Net"]),
     ],
 )
@@ -131,6 +135,7 @@ def test_settings_and_comments_above_the_table(tmp_path, small_blocks, above):
         "Source: us",
         "Source: us,,",
         "(4 rows affected)",
+        "\nBalance,22",
         ",,\nAll of these payments were made by card in that month,,",
         ",,\nNotes,,\nNet,Less tax and fees,\nn,How many were sold,",
         "\n* provisional figures,,\n1. Counted in May,,\n,,\n,,",
@@ -151,7 +156,7 @@ def test_a_sparse_last_row_is_data(tmp_path, last):
 def test_totals_among_dates_are_no_record(tmp_path):
     found, said = both(put(tmp_path, "day,n\n2024-01-01,1\n2024-01-02,2\nTotal,3\n"))
     assert found == {"day": list(pd.date_range("2024-01-01", periods=2)), "n": [1, 2]}
-    assert 'left out line 4: totals, "Total 3"' in said
+    assert 'left out line 4: a summary of the table, "Total 3"' in said
 
 
 @pytest.mark.parametrize("between", ["", "\n", "\ufeff", ",,\nIn the south,,\n,,\n"])
@@ -276,3 +281,37 @@ def test_spaces_part_measurements_and_nothing_else(tmp_path):
     assert both(put(tmp_path, "   t     v\n 0.5  10.1 \n10.0   2.0\n"))[0] == {"t": [0.5, 10], "v": [10.1, 2]}
     for content in ("net weight\n5.5 kg\n7.5 kg\n", "home phone number\n20 555 1234\n20 555 1235\n"):
         assert len(both(put(tmp_path, content))[0]) == 1
+
+
+@pytest.mark.parametrize("names", ["5%,95%", "$5,$10", "<18,>18", "Jan-24,Feb-24", "00:00,00:30"])
+def test_values_of_another_form_are_names(tmp_path, names):
+    assert both(put(tmp_path, f"city,{names}\n{ROWS}")) == (
+        dict(zip(["city", *names.split(",")], VALUES, strict=True)),
+        "",
+    )
+
+
+def test_the_header_of_a_later_table_does_not_make_the_first_one_data(tmp_path):
+    path = put(tmp_path, "Host,Guest,\nAnn,Bob,\nCy,Di,\n,,\nTrips,,\nHost,Guest,Miles\nAnn,Ed,5\n")
+    with pytest.raises(errors.BadValue, match="several tables"):
+        dqlab.read(path)
+    assert both(path, table_number=1)[0] == {"Host": ["Ann", "Cy"], "Guest": ["Bob", "Di"]}
+
+
+def test_a_stated_header_still_leaves_out_notes(tmp_path):
+    assert both(put(tmp_path, f"{TABLE}\nSource: us\n\x1a"), header=True)[0] == COLUMNS
+
+
+@pytest.mark.parametrize("last", ["Total,x,3", ",,3", ",Total,3"])
+def test_totals_beside_text_are_kept_and_pointed_out(tmp_path, last):
+    found, said = both(put(tmp_path, f"a,b,n\np,q,1\nr,s,2\n{last}\n"))
+    assert (found["n"], "looks like totals" in said) == ([1, 2, 3], True)
+
+
+@pytest.mark.parametrize("above", ["CITY   N  NET\n", "Shops\n\nTown  No Paid\n----- -- ----\n"])
+def test_the_header_of_fixed_width_lines_is_left_out(tmp_path, above):
+    lines = "".join(f"{city:5}{n:3}{net:5}\n" for city, n, net in zip(*VALUES, strict=True))
+    layout = {"city": 5, "n": 3, "net": 5}
+    found, said = both(put(tmp_path, above + lines), layout=layout)
+    assert (found, "the header" in said) == (COLUMNS, True)
+    assert len(both(put(tmp_path, "Graz  na n/k.\n" + lines), layout=layout)[0]["n"]) == 5

@@ -28,7 +28,8 @@ class Block:
     line: int
     skipped: tuple[Skipped, ...]
     is_last: bool
-    next_header: tuple[int, str] | None = None
+    next_header: tuple[int, str] | None
+    ends_in_totals: bool
 
 
 def blocks(text: Text, layout: Layout) -> Iterator[Block]:
@@ -61,7 +62,7 @@ def blocks(text: Text, layout: Layout) -> Iterator[Block]:
         following = None
         if (row := breaks.next_header) is not None:
             following = line + int(np.searchsorted(ends, bounds[row])), str(breaks.row(row))
-        yield Block(data, quotes, original, line, skipped, is_last, following)
+        yield Block(data, quotes, original, line, skipped, is_last, following, breaks.ends_in_totals)
         if is_last:
             return
 

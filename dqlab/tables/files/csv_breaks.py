@@ -2,21 +2,24 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice, takewhile
+from itertools import islice, product, takewhile
 
 import numpy as np
 
 from dqlab import display
 from dqlab.tables.files import csv_records, csv_tables
+from dqlab.tables.files.csv_footer import Footer
 from dqlab.tables.files.csv_layout import Layout
 from dqlab.tables.files.csv_shapes import Row
 from dqlab.tables.files.csv_tables import Gap, Table
 from dqlab.tables.files.parts import BLANK, EMPTY
 
 # Titles between two tables and notes below one take up to so many rows.
-_MOST_PROSE = 40
+_MOST_PROSE, _FEW_SUMMARIES = 40, 8
 # The last rows of a piece of text wait for the next piece, as what they are depends on what follows.
 _HELD_ROWS, _HELD_BYTES = _MOST_PROSE + csv_tables.ROWS_BELOW, 16 << 20
+# A block with more gaps than this is not made of tables: that is how its rows are written.
+_MOST_GAPS, _MOST_SUSPECTS = 5000, 50
 _BOM = b"\xef\xbb\xbf"
 
 
@@ -42,12 +45,12 @@ class Breaks:
         self.next_header: int | None = None
         self.reasons: dict[int, str] = {}
         self.count = self._size if is_all else self._settled()
-        table = layout.table if layout.width > 1 else None
-        if table:
-            self._find_headers(table, known)
+        self.ends_in_totals = False
+        if layout.width > 1 and not layout.is_stated:
+            self._find_headers(layout.table, known)
         end = self.count
         if is_all or self.next_header is not None:
-            end = self._find_notes(table)
+            end = self._find_footer()
         # An empty line is the only way that a spreadsheet writes a missing value in a table of one column.
         for at in takewhile(lambda at: at < self.count, self._empty):
             if at >= end or at in self.reasons:
@@ -125,33 +128,35 @@ class Breaks:
         return start
 
     def _suspects(self, table: Table, known: int | None) -> list[int]:
-        """Rows that start like the header, or stand below an empty row or a lone cell, by their bytes."""
-        starts, layout = self._bounds[: self.count], self._layout
-        found = [np.array([*self._empty, *([] if known is None else [known - 1])], np.intp) + 1]
-        if table.header:
-            name = (table.header[0][0] or layout.separator).partition('"')[0].encode()
-            for lead in (b"", b'"', _BOM, _BOM + b'"') if name else ():
-                found.append(self._having(starts, lead + name[:12], 1))
-            found.append(self._having(starts, b'""', 1) if not table.header[0][0] else found[0])
-        if layout.width > 2:
-            lasts = self._bounds[1 : self.count + 1] - 1
-            lasts = lasts - (self._codes[lasts] == 10)
-            lasts = lasts - (self._codes[lasts] == 13)
-            found.append(self._having(lasts, layout.separator.encode() * min(layout.width - 1, 12), -1) + 1)
-        rows = np.unique(np.concatenate(found))
-        # A row with a number for a cell is data, unless the header has one. That clears most at little cost.
-        edge = re.escape(layout.separator)
-        number = re.compile(
-            rf'(?<![^{edge}\r\n])[ "-]*(?!(19|20)\d\d\b(?![-/.]))\d[\d.:/ -]*"?[{edge}\r\n]'.encode()
-        )
-        is_numbered = any(row.has_values for row in table.header)
-        return [
-            at
-            for at in rows[rows < self.count].tolist()
-            if is_numbered
-            or at == known
-            or not number.search(self._data, self._bounds[at], self._bounds[at + 1])
-        ]
+        """The rows that may be a header, going by their bytes alone."""
+        found = {*self._starting_like(table.header[0])} if table.header else set()
+        # A row with a number for a cell is data. That clears most at little cost.
+        edge = re.escape(self._layout.separator)
+        number = rf'(?<![^{edge}\r\n])[ "-]*(?!(19|20)\d\d\b(?![-/.]))\d[\d.:/ -]*"?[{edge}\r\n]'
+        search, bounds = re.compile(number.encode()).search, self._bounds
+        worded = (at for at in self._below_gaps() if not search(self._data, bounds[at], bounds[at + 1]))
+        found.update(islice(worded, _MOST_SUSPECTS), [] if known is None else [known])
+        return sorted(at for at in found if at < self.count)
+
+    def _starting_like(self, header: Row) -> Iterator[int]:
+        separator, starts = self._layout.separator, self._bounds[: self.count]
+        first = header.filled[0]
+        name = header[first].replace('"', '""')
+        for empty, quote in product(("", '""') if first else ("",), ("", '"')):
+            text = f"{(empty + separator) * first}{quote}{name}{quote}".encode()
+            for lead in (b"", _BOM):
+                rows = self._having(starts, lead + text, 1)
+                after = self._codes.take(starts[rows] + len(lead + text), mode="clip")
+                yield from rows[one_of(f"{separator} ")[after]].tolist()
+
+    def _below_gaps(self) -> Iterator[int]:
+        """The rows below an empty row or a lone cell."""
+        width, lasts = self._layout.width, self._bounds[1 : self.count + 1] - 1
+        lasts = lasts - (self._codes[lasts] == 10)
+        lasts = lasts - (self._codes[lasts] == 13)
+        padded = self._having(lasts, self._layout.separator.encode() * min(width - 1, 12), -1)
+        rows = np.union1d(np.fromiter(self._empty, np.intp), padded) + 1
+        return (at for at in rows[rows < self.count][:_MOST_GAPS].tolist() if at not in self._empty)
 
     def _having(self, places: np.ndarray, text: bytes, step: int) -> np.ndarray:
         """The positions of the places from which on, forwards or backwards, this text stands."""
@@ -160,16 +165,22 @@ class Breaks:
             rows = rows[self._codes.take(places[rows] + step * offset, mode="clip") == code]
         return rows
 
-    def _find_notes(self, table: Table | None) -> int:
+    def _find_footer(self) -> int:
         """Gives the row after the last that is data."""
         last = list(islice(self._above(self.count), _MOST_PROSE + 1))
         end = last[0] + 1 if last else 0
-        if table is None:
+        if self._layout.width == 1:
             return end
-        last = list(takewhile(lambda at: at not in self.reasons and self.row(at).filled, last))
-        tail = [self.row(at) for at in reversed(last)]
-        for at, what in zip(last, table.footer(tail), strict=False):
+        rows = []
+        for at in takewhile(lambda at: at not in self.reasons and self.row(at).filled, last):
+            rows.append(self.row(at))
+            if len(rows) > _FEW_SUMMARIES and len(self.row(at).filled) > 2:
+                break
+        footer = Footer(self._layout.table.body)
+        reasons = footer.reasons(rows[::-1])
+        for at, what in zip(last, reasons, strict=False):
             self.reasons[at], end = self._quoted(what, at), next(self._above(at), -1) + 1
+        self.ends_in_totals = any(map(footer.may_be_totals, rows[len(reasons) :][:1]))
         return end
 
     def _quoted(self, what: str, at: int) -> str:
@@ -178,11 +189,11 @@ class Breaks:
     def _empty_rows(self) -> dict[int, None]:
         """Their positions, in order. A look at both ends of each row clears nearly all."""
         codes, bounds, separator = self._codes, self._bounds, self._layout.separator
-        is_blank = one_of(f'{separator} \t"\r\n')
+        is_blank = one_of(f'{separator} \t"\r\n\x1a')  # Old programs end a file with Ctrl-Z.
         rows = np.flatnonzero(is_blank.take(codes.take(bounds[:-1])))
         for step in range(1, 5):
             first, last = bounds[rows], bounds[rows + 1] - 1
             inward = np.minimum(first + step, last), np.maximum(last - step, first)
             rows = rows[is_blank[codes[inward[0]]] & is_blank[codes[inward[1]]]]
-        empty = re.compile(rf'(?:[{re.escape(separator)} \t\r\n]++|"[ \t]*"(?!"))*+'.encode())
+        empty = re.compile(rf'(?:[{re.escape(separator)} \t\r\n\x1a]++|"[ \t]*"(?!"))*+'.encode())
         return {at: None for at in rows.tolist() if empty.fullmatch(self._data, bounds[at], bounds[at + 1])}

@@ -1,13 +1,12 @@
 """Tells titles, the header and data apart, among the first rows of a table."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from dqlab.tables.files import csv_names
-from dqlab.tables.files.csv_shapes import Columns, Kind, Row, is_common_name, kind_of
+from dqlab.tables.files.csv_shapes import VALUES, Columns, Kind, Row, is_common_name, kind_of
 
 _MOST_HEADER_ROWS = 6
 
@@ -34,12 +33,18 @@ def find(rows: Sequence[Row], start: int | None, has_header: bool | None) -> Hea
         return Head(start, start + has_header)
     head = Head(start, start + 1)
     for at in range(start + 1, min(len(rows) - 1, start + _MOST_HEADER_ROWS)):
+        if _numbers_the_columns(rows[at], rows[at + 1 :]):
+            head = Head(start, at + 1, head.remarks | {at: "the numbers of the columns"})
+            continue
         if _is_plainly_data(rows[at]):
             break
         names, body = head.names(rows), _body(rows, at + 1)
-        if csv_names.continues(names, rows[at], body):
+        wraps = (
+            not head.remarks and csv_names.wraps(rows[at], body) and not csv_names.is_units(rows[at], body)
+        )
+        if wraps or csv_names.continues(names, rows[at], body):
             head = Head(start, at + 1, head.remarks)
-        elif what := csv_names.remark(rows[start:at], rows[at], body, Columns(rows[at + 1 :])):
+        elif what := csv_names.remark(rows[start:at], rows[at], body, _below(rows, at + 1)):
             head = Head(start, at + 1, head.remarks | {at: what})
         else:
             break
@@ -47,15 +52,30 @@ def find(rows: Sequence[Row], start: int | None, has_header: bool | None) -> Hea
     return Head(start, start) if is_headless else head
 
 
+def _numbers_the_columns(row: Row, below: Sequence[Row]) -> bool:
+    if len(row.filled) < 3 or any(row[at] != str(at + 1) for at in range(row.reach)):
+        return False
+    return len(below) > 1 and not Columns(below).worded.isdisjoint(row.filled)
+
+
 def _is_plainly_data(row: Row) -> bool:
     """Spares most files a look at all their columns."""
     return any(row[at] not in csv_names.NO_UNIT and kind_of(row[at]) is Kind.NUMBER for at in row.filled)
 
 
+def _below(rows: Sequence[Row], start: int) -> Columns:
+    """The rows from `start` on, up to where the header comes again."""
+    above = [row.cells for row in rows[max(start - _MOST_HEADER_ROWS, 0) : start - 1] if not row.is_single]
+    return Columns(list(takewhile(lambda row: row.cells not in above, rows[start:])))
+
+
 def _body(rows: Sequence[Row], start: int) -> Columns:
-    """The rows from `start` on, less those that may be the rest of a header."""
-    near = range(start, min(len(rows), start + _MOST_HEADER_ROWS))
-    return Columns(rows[next((at for at in near if rows[at].has_values), start) :])
+    """Those rows, less lone words, and the first if they may be the rest of a header."""
+    below = _below(rows, start).rows
+    below = [row for row in below if not row.is_single or row.has_values] or below
+    return Columns(
+        below[next((at for at, row in enumerate(below[:_MOST_HEADER_ROWS]) if row.has_values), 0) :]
+    )
 
 
 def _after_titles(rows: Sequence[Row]) -> int:
@@ -80,7 +100,7 @@ def _start_of_one_column(rows: Sequence[Row]) -> int:
 def _start_below_lone_cells(rows: Sequence[Row], at: int) -> int:
     """`at` is the first row of several cells that is no title."""
     row, above, body = rows[at], rows[at - 1], _body(rows, at + 1)
-    if body.rows and body.width == 1:
+    if _below(rows, at + 1).width == 1:
         return 0  # one column, with a stray separator
     if (body.named_by(row) and not body.values_in(row)) or row.is_mostly_names:
         return at
@@ -88,7 +108,9 @@ def _start_below_lone_cells(rows: Sequence[Row], at: int) -> int:
         # Above two columns, one cell is rather the header: of a pandas series, or of numbers like 1,5.
         if above.filled == [1]:
             return at - 1
-        if row.has_values or (is_common_name(above[0]) and " " not in above[0]):
+        if (row.has_values and body.width <= 2 and not is_common_name(row[0])) or (
+            is_common_name(above[0]) and " " not in above[0]
+        ):
             return 0
     while (
         at and len(rows[at - 1].cells) == len(row.cells) and body.values_in(rows[at - 1]) and row.has_values
@@ -104,7 +126,11 @@ def _gives_way(rows: Sequence[Row], at: int, following: int) -> bool:
     if _is_plainly_data(other) or following + 1 == len(rows):
         return False
     body = _body(rows, following + 1)
-    if body.values_in(other) or body.repeats_in(other) or _is_data(row, body):
+    if body.values_in(other) or body.repeats_in(other):
+        return False
+    if row[0].endswith(":") and len(row.filled) == 2 and not (row[1].endswith(":") or other.has_values):
+        return True
+    if _is_data(row, body):
         return False
     is_ragged = row.reach > body.width or len(row.cells) <= max(body.counts, default=0)
     is_setting = row[0].endswith(":") or (row.has_values and not _is_periods(row, body))
@@ -113,7 +139,7 @@ def _gives_way(rows: Sequence[Row], at: int, following: int) -> bool:
         return False
     is_faulty = is_ragged or is_setting or bool(body.unnamed_by(row))
     is_sound = not is_faulty and not (other.is_set_off and other.is_mostly_names and not row.is_mostly_names)
-    if is_sound and csv_names.remark([row], other, body, Columns(rows[following + 1 :])):
+    if is_sound and csv_names.remark([row], other, body, _below(rows, following + 1)):
         return False
     if 2 * len(body.unnamed_by(other)) > len(other.filled):
         # It may be the top of a header of several rows.
@@ -126,7 +152,12 @@ def _gives_way(rows: Sequence[Row], at: int, following: int) -> bool:
     ):
         if csv_names.is_units(other, body) and not (is_ragged or is_setting):
             return False
-        return is_faulty or other.is_set_off or following > at + 1
+        # Words that more words follow may be the rows of a narrower table.
+        after = rows[following + 1]
+        is_last = (
+            after.has_values or after.is_single or csv_names.is_units(after, body) or other.is_mostly_names
+        )
+        return (is_faulty or other.is_set_off or following > at + 1) and (is_last or is_setting)
     # Columns of text say little, so the row has to be much the narrower, or the other must sound like names.
     if not is_faulty or other.has_values:
         return other.is_set_off and other.is_mostly_names and not any(map(is_common_name, row.cells))
@@ -154,15 +185,25 @@ def _spans(row: Row, below: Row) -> bool:
 def _is_data(row: Row, below: Columns) -> bool:
     if not below.rows:
         return all(kind_of(row[at]) is not Kind.WORD for at in row.filled) and row.has_values
-    if not row.has_values and all(kind_of(row[at]) is not Kind.YEAR for at in row.filled):
+    kinds = {at: kind_of(row[at]) for at in row.filled}
+    if not row.has_values and Kind.YEAR not in kinds.values():
         return _is_text_data(row, below)
-    if below.named_by(row) or not (values := below.values_in(row)):
+    # 5% above 1.5 and 2.5 is a name.
+    values = [at for at in below.values_in(row) if _signs(row[at]) in map(_signs, below.column(at))]
+    named = below.named_by(row)
+    # A year among amounts may be one of them, if the row has other values.
+    amounts = [at for at in values if kinds[at] is not Kind.YEAR]
+    if not values or len(named) > len(amounts) or any(kinds[at] is not Kind.YEAR for at in named):
         return False
     # pandas numbers the columns of a frame that has no labels.
     labels = [row[at] for at in row.filled]
     if labels == [str(at) for at in range(len(labels))]:
         return False
     return not _is_matrix_header(row, below, values)
+
+
+def _signs(value: str) -> set[str]:
+    return set(value) & set("%<>$£€")
 
 
 def _is_matrix_header(row: Row, below: Columns, values: list[int]) -> bool:
@@ -176,12 +217,14 @@ def _is_matrix_header(row: Row, below: Columns, values: list[int]) -> bool:
 
 def _is_text_data(row: Row, below: Columns) -> bool:
     """Words are data if they come again in their column, or have the form of its codes or addresses."""
-    others = Columns([other for other in below.rows if other.cells != row.cells])
+    # The header of a later table has the same words too.
+    rows = takewhile(lambda other: not other.is_set_off and other.is_single == row.is_single, below.rows)
+    others = Columns([other for other in rows if other.cells != row.cells])
     signs = [at for at in row.filled if _is_of_a_kind(row[at], others.column(at))]
-    if not signs or others.named_by(row):
+    if not signs or row.is_mostly_names or below.named_by(row):
         return False
     rest = [at for at in row.filled if at not in signs]
-    against = [at for at in rest if _is_outside(row[at], others.column(at)) or is_common_name(row[at])]
+    against = [at for at in rest if others.excludes(at, row[at]) or is_common_name(row[at])]
     return len(against) < len(signs)
 
 
@@ -197,12 +240,6 @@ def _is_of_a_kind(cell: str, column: list[str]) -> bool:
     )
 
 
-def _is_outside(cell: str, column: list[str]) -> bool:
-    """Whether the column repeats a few words, and this is none of them."""
-    once = sum(count == 1 for count in Counter(column).values())
-    return cell not in column and len(column) > 3 and 5 * once < len(column)
-
-
 def _form(text: str) -> str:
     if re.fullmatch(r"[^@\s]+@[^@\s]+\.\w+", text):
         return "address"
@@ -210,13 +247,25 @@ def _form(text: str) -> str:
 
 
 def may_be_data(row: Row, below: Columns) -> bool:
-    """Whether nothing tells this header from the rows of text below it."""
-    if len(below.rows) < 2 or below.rows[0].has_values or all(len(row[at]) == 1 for at in row.filled):
+    """Whether nothing tells this header from the rows below it."""
+    if (
+        len(below.rows) < 2
+        or all(len(row[at]) == 1 for at in row.filled)
+        or any(map(is_common_name, row.cells))
+    ):
         return False
-    columns = {at: below.column(at) for at in row.filled if below.counts[at]}
-    return not below.typed and not any(
-        is_common_name(row[at]) or _is_outside(row[at], column) or _style(row[at]) not in map(_style, column)
-        for at, column in columns.items()
+    columns = {at: below.column(at) for at in row.filled if below.counts[at] and row[at]}
+    # Most headers are told by their first word above a value, which spares a look at all columns.
+    if any(kind_of(row[at]) is Kind.WORD and kind_of(column[0]) in VALUES for at, column in columns.items()):
+        return False
+    words = {at: column for at, column in columns.items() if kind_of(row[at]) is Kind.WORD}
+    return (
+        bool(words)
+        and not (below.named_by(row) or row.has_values)
+        and not any(
+            below.excludes(at, row[at]) or _style(row[at]) not in map(_style, column)
+            for at, column in words.items()
+        )
     )
 
 

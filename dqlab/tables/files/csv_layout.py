@@ -21,7 +21,7 @@ class Layout:
 
     `names` go by position. Those of the `unnamed` are made up, and are columns only where they have values.
     The header is `header_span` of the text, and the next table's is in `next_line`, if the head shows one.
-    `table` is None where every row below the header is to be data.
+    If the header `is_stated`, no other is looked for.
     """
 
     separator: str
@@ -34,7 +34,8 @@ class Layout:
     header_span: tuple[int, int]
     first_line: int
     next_line: int | None
-    table: Table | None
+    table: Table
+    is_stated: bool
     side_by_side: list[range]
     skipped: tuple[Skipped, ...]
     notes: tuple[str, ...]
@@ -53,10 +54,11 @@ def detect(text: str, options: Options, line: int, is_all: bool) -> Layout:
     set_off = [False, *(below.start > above.end for above, below in pairwise(found))]
     rows = [Row(list(map(unquoted, record.cells)), flag) for record, flag in zip(found, set_off, strict=True)]
     head, end, following = csv_tables.first_table(rows, start, options.header)
-    is_plain = options.header is not None and options.table_number is None
-    if is_plain:
+    is_stated = options.header is not None and options.table_number is None
+    if is_stated:
         end, following = len(rows), None
-    header, body = head.names(rows), Columns(rows[head.body : end])
+    header, again = head.names(rows), [row.cells for row in rows[head.start : head.body]]
+    body = Columns([row for row in rows[head.body : end] if row.cells not in again])
     shift = int(
         len(header) == 1 and _lacks_a_name_for_labels(sample, found[head.start], found[head.body : end], body)
     )
@@ -71,7 +73,7 @@ def detect(text: str, options: Options, line: int, is_all: bool) -> Layout:
     unnamed = {
         at: f"Unnamed: {at}" if header else f"column_{at + 1}" for at in range(room) if at not in named
     }
-    first, after = found[head.start], found[head.start].cells[1:]
+    first = found[head.start]
     lines = [line + lines_in(text, record.start) for record in found[: head.body + 1]]
     return Layout(
         separator=sample.separator,
@@ -79,18 +81,14 @@ def detect(text: str, options: Options, line: int, is_all: bool) -> Layout:
         unnamed=frozenset(unnamed),
         width=width,
         fewest=_fewest(max(named) + 1, body),
-        widest=max(
-            width,
-            len(first.cells),
-            *(len(row.cells) for row in body.rows if row.reach <= width and len(first.cells) > reach),
-        ),
-        is_spaced=sample.is_aligned
-        or (bool(after and after[0]) and all(c.startswith(" ") for c in after if c)),
+        widest=max(width, len(first.cells)),
+        is_spaced=sample.is_aligned or _is_spaced(first.cells[1:]),
         header_span=(first.start, found[head.body - 1].end if header else first.start),
         first_line=lines[head.start],
         next_line=None if following is None else line + lines_in(text, found[following].start),
-        table=None if is_plain else Table(rows[head.start : head.body], body),
-        side_by_side=csv_tables.side_by_side(list(named), body) if header and not is_plain else [],
+        table=Table(rows[head.start : head.body], body),
+        is_stated=is_stated,
+        side_by_side=csv_tables.side_by_side(list(named), body) if header and not is_stated else [],
         skipped=_comments(sample.records[:comments], text, line) + _left_out(rows, head, lines),
         notes=_notes(rows, head, body, lines, named) if options.header is None else (),
     )
@@ -98,6 +96,10 @@ def detect(text: str, options: Options, line: int, is_all: bool) -> Layout:
 
 def lines_in(text: str, end: int) -> int:
     return text.count("\n", 0, end) + text.count("\r", 0, end) - text.count("\r\n", 0, end)
+
+
+def _is_spaced(cells: Sequence[str]) -> bool:
+    return any(cells[:1]) and all(cell.startswith(" ") for cell in cells if cell)
 
 
 def _made_up_names(body: Columns, width: int, options: Options) -> dict[int, str]:

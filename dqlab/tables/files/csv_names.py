@@ -17,7 +17,8 @@ _SPELLED = (
 )
 _TYPES = r"(?:str(?:ing)?|text|int(?:eger)?|float|double|numeric|decimal|bool(?:ean)?|(?:date)?time|date)\d*"
 _UNIT = re.compile(
-    rf"(?:1/)?{_SYMBOL}(?:[/ .·*]{_SYMBOL})*|{_SYMBOL}/\S+|[(\[][^\d()\[\]][^()\[\]]*[)\]]|(?i:{_SPELLED}|{_TYPES})|"
+    rf"(?:1/)?{_SYMBOL}(?:[/ .·*]{_SYMBOL})*|{_SYMBOL}/\S+|[(\[][^\d()\[\]][^()\[\]]*[)\]]|"
+    rf"(?i:{_SPELLED}|{_TYPES})|"
     r"(?i:(?:y{2,4}|mm|dd|hh|ss)(?:[-/.: T](?:y{2,4}|m{2,3}|dd|hh|ss))+)|'000s?|"
     # Hashtags of the Humanitarian Exchange Language, the formats of USGS files, and SurveyMonkey's fillers.
     r"#[a-z_]+(?: ?\+\w+)*|\d\d?[sdn]|(?:Open-Ended )?Response"
@@ -36,18 +37,35 @@ def remark(header: Sequence[Row], row: Row, body: Columns, below: Columns) -> st
 
     `below` are all the rows under it, and `body` those that are sure to be data.
     """
-    texts = [row[at] for at in row.filled]
-    if row.filled == header[-1].filled and all(re.fullmatch("[-=+: ]+", text) for text in texts):
-        return "a rule under the names" if any(len(text) > 2 for text in texts) else None
-    if not body.typed or body.repeats_in(row):
+    is_whole = row.filled == header[-1].filled or len(row.cells) == 1 < len(header[-1].cells)
+    if is_whole and re.fullmatch("[-=+: ]*[-=]{3}[-=+: ]*", str(row)) and not below.has(0, row[0]):
+        return "a rule under the names"
+    if body.repeats_in(row):
         return None
-    if is_units(row, body):
+    if _asks(row, below):
+        return "a row of questions"
+    if body.typed and is_units(row, body):
         return "a row of units"
-    return (
-        "a row that describes the columns"
-        if not below.repeats_in(row) and _describes(header, row, body)
-        else None
+    if body.typed and not below.repeats_in(row) and (_describes(header, row, body) or wraps(row, body)):
+        return "a row that describes the columns"
+    return None
+
+
+def _asks(row: Row, below: Columns) -> bool:
+    """Whether it has questions where the rows below have answers."""
+    questions = [at for at in row.filled if row[at].endswith("?") and row[at].count(" ") > 1]
+    if not questions or below.values_in(row) or any("?" in cell for own in below.rows for cell in own.cells):
+        return False
+    return len(below.rows) > 1 and (
+        2 * len(questions) > len(row.filled) or questions[0] in below.named_by(row)
     )
+
+
+def wraps(row: Row, body: Columns) -> bool:
+    """Whether the row has only words above values, and lacks the first cell that every row of data has."""
+    named = body.named_by(row)
+    lacks_a_key = not row[0] and body.is_full(0) and len(body.rows) > 1 and _lacks_a_value(row, body)
+    return lacks_a_key and named == row.filled and not (are_excuses(row, named) or body.repeats_in(row))
 
 
 def is_units(row: Row, body: Columns) -> bool:
@@ -70,11 +88,8 @@ def _describes(header: Sequence[Row], row: Row, body: Columns) -> bool:
     named = [at for at in body.named_by(row) if kind_of(row[at]) is Kind.WORD]
     if not named or body.values_in(row) or are_excuses(row, named):
         return False
-    if len(header) > 1 and _lacks_a_value(row, body) and named == row.filled and not row[0]:
-        return True  # such as a logger's Avg, Min and Max
-    if 2 * len(named) < sum(map(body.is_full, body.typed)) or 2 * len({row[at] for at in named}) <= len(
-        named
-    ):
+    distinct = {row[at] for at in named}
+    if 2 * len(named) < sum(map(body.is_full, body.typed)) or 2 * len(distinct) <= len(named):
         return False
     echoes = sum(_echoes(row[at], header[0][at]) for at in row.filled)
     asks = any(cell.endswith("?") or cell.startswith('{"ImportId"') for cell in row.cells)
@@ -102,7 +117,8 @@ def continues(header: Sequence[Row], row: Row, body: Columns) -> bool:
     if not body.rows or body.values_in(row):
         return False
     names = [
-        tuple(above[at] for above in header if above[at]) for at in range(max(len(row.cells), body.width))
+        tuple(above[at] for above in header if above[at])
+        for at in range(max(len(row.cells), header[0].reach, body.width))
     ]
     named = [at for at in body.named_by(row) if not body.has(at, row[at])]
     if not names[0] and row[0]:
@@ -110,6 +126,11 @@ def continues(header: Sequence[Row], row: Row, body: Columns) -> bool:
             return len(header) > 1  # pandas gives the name of the index a row of its own
         if len(named) == len(body.typed) > 0 and is_common_name(row[0]) and not are_excuses(row, named):
             return True
+    # The row is the header's own if it fills each of several gaps there, and has gaps under names.
+    gaps = [at for at in range(1, header[0].reach) if not names[at]]
+    is_complement = len(gaps) > 1 and all(row[at] for at in gaps) and bool(names[0]) and not row[0]
+    if is_complement and named and not row.has_values and not body.repeats_in(row):
+        return True
     counts = Counter(names)
     lacking = [
         at for at, name in enumerate(names) if at and body.counts[at] and (not name or counts[name] > 1)

@@ -52,11 +52,9 @@ def evened(block: Block, layout: Layout) -> bytes:
 def _fits(cells: list[str], named: int, layout: Layout) -> bool:
     if len(cells) >= named:
         return len(cells) <= layout.widest and not any(map(csv_records.unquoted, cells[layout.width :]))
-    if len(cells) < layout.fewest or layout.table is None:
-        return len(cells) >= layout.fewest
     # A row that lacks a cell in its middle may have words where values belong.
-    row, body = Row(list(map(csv_records.unquoted, cells))), layout.table.body
-    return not body.named_by(row)
+    row = Row(list(map(csv_records.unquoted, cells)))
+    return len(cells) >= layout.fewest and not layout.table.body.named_by(row)
 
 
 def no_name(at: int, block: Block, layout: Layout) -> errors.BadValue:

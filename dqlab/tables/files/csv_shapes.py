@@ -43,13 +43,14 @@ _TYPED_SHARE = 0.8
 
 _NAME_WORDS = """
 account address age amount answer area author balance body brand capital category city class client code
-color colour column comment company content cost count country county currency customer data date day
-department description destination detail email employee file first gender genre grade group header id index
-item job key kind label land language last level link location message method month name note number order
-organisation organization owner password path person phone place position price product purpose quantity
-question rank rate reason reference response region result role sample score sex size sku source state
-status subject supplier tag target team term text time title topic total type unit url user username value
-vendor version word year zip
+color colour column comment company content cost count country county created currency customer data date
+day department description destination detail device email employee exported file first gender generated
+genre grade group header id index instrument item job key kind label land language last level link location
+message method model month name note number operator order organisation organization owner password path
+period person phone place position price product purpose quantity question rank rate reason reference region
+response result role sample score serial sex site size sku source state station status subject supplier tag
+target team term text time title topic total type unit updated url user username value vendor version word
+year zip
 """
 _NAMES = frozenset(_NAME_WORDS.split())
 
@@ -161,8 +162,19 @@ class Columns:
     def has(self, at: int, cell: str) -> bool:
         return any(row[at] == cell for row in self.rows)
 
+    def excludes(self, at: int, cell: str) -> bool:
+        """Whether the column repeats a few words, and this is none of them."""
+        counts = Counter(self.column(at))
+        once = sum(count == 1 for count in counts.values())
+        return cell not in counts and counts.total() > max(3, 5 * once)
+
     def is_full(self, at: int) -> bool:
-        return self.counts[at] == len(self.rows)
+        """Whether it has no gaps. A lone first cell is the heading of a section, and does not count."""
+        return 0 < self.counts[at] == (self._record_count if at else len(self.rows))
+
+    @cached_property
+    def _record_count(self) -> int:
+        return sum(row.filled != [0] for row in self.rows)
 
     def named_by(self, row: Row) -> list[int]:
         """The columns of values above which the row has something else: a word, or a year above amounts."""

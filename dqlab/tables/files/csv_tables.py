@@ -1,24 +1,17 @@
-"""Where a table ends: at notes below it, at another table, or at a gap beside it."""
+"""Where a table ends: at another table below it, or at a gap beside it."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from dqlab.tables.files import csv_header, csv_names
+from dqlab.tables.files.csv_footer import NOTE
 from dqlab.tables.files.csv_header import Head
 from dqlab.tables.files.csv_shapes import Columns, Kind, Row, is_common_name, kind_of
 
 # How many rows below a row that may be a header are looked at.
 ROWS_BELOW = 10
-_TOTALS = re.compile(r"(?i)\s*(grand )?totals?:?\s*")
-_NOTE = re.compile(
-    r"(?is)((foot)?notes?|sources?|key|legend|n\.?b\.?)\s*(\d*:.*)?|"
-    r"(\*+|[†‡©#]|\(\w\)|\[\w+\])\s*[^\W\d].* .*|"
-    r"\(\d+ rows?( affected)?\)|end of (report|file|data)\W*"
-)
 
 
 class Gap(NamedTuple):
@@ -48,17 +41,16 @@ class Table:
             return False
         if self.has_in_header(row) or self.body.repeats_in(row):
             return False
-        # In a table of two columns, a lone cell is as likely a row with a missing value.
-        has_gap = gap.has_empty_row or (bool(gap.titles) and len(row.cells) > 2)
+        # A lone cell may as well be a row with missing values.
+        is_titled = any(self._is_heading(title) for title in gap.titles)
+        has_gap = gap.has_empty_row or is_titled
         names = self.header[0].folded if self.header else [""]
         starts_alike = row.folded[0] == names[0] != ""
         shared = len({name for name in row.folded if name and name in names})
         if shared > 1 and 2 * shared >= len(row.filled) and (has_gap or starts_alike):
             return True
         rest = Columns(_until_an_empty_row(below))
-        if not _could_head(row, rest) or (
-            not rest.typed and any(_NOTE.fullmatch(str(t)) for t in gap.titles)
-        ):
+        if not _could_head(row, rest) or (not rest.typed and any(NOTE.fullmatch(str(t)) for t in gap.titles)):
             return False
         named = rest.named_by(row)
         if self._has_other_columns(row, rest, is_announced=has_gap or starts_alike):
@@ -70,12 +62,16 @@ class Table:
             return True
         if gap.has_empty_row and all(is_common_name(row[at]) for at in row.filled):
             return bool(gap.titles) or all(row[at].isalpha() for at in row.filled)
-        if gap.has_empty_row and gap.titles:
-            return bool(named or changed)
-        return (
-            bool(changed and named and len(rest.rows) > 1)
-            or len({row[at] for at in named}) == len(rest.typed) > 1
-        )
+        if is_titled or (changed and named and len(rest.rows) > 1):
+            return bool(named or changed) or all(rest.excludes(at, row[at]) for at in row.filled)
+        is_all_named = len({row[at] for at in named}) == len(rest.typed) > 0
+        return is_all_named and (len(named) > 1 or any(map(is_common_name, row.cells)))
+
+    def _is_heading(self, row: Row) -> bool:
+        at = row.filled[0]
+        is_misfit = at in self.body.typed or len(row.cells) < self.body.width
+        is_unusual = row.is_set_off or sum(own.is_single for own in self.body.rows) == 0
+        return kind_of(row[at]) is Kind.WORD and (is_misfit or is_unusual or len(row.cells) > 2)
 
     def _has_other_columns(self, row: Row, rest: Columns, is_announced: bool) -> bool:
         used = {*self.body.counts, *(at for own in self.header for at in own.filled)}
@@ -92,57 +88,6 @@ class Table:
         at = row.filled[0]
         is_usual = any(own.is_single for own in self.body.rows[:-1]) and at not in self.body.typed
         return kind_of(row[at]) is Kind.WORD and not (is_usual and self.body.has(at, row[at]))
-
-    def footer(self, last: Sequence[Row]) -> list[str]:
-        """What each of the table's last rows is, from the bottom up, as long as they are not data."""
-        end = len(last)
-        for at in reversed(range(len(last))):
-            row = last[at]
-            if not row.is_single and (row.has_values or len(row.filled) > 2):
-                break
-            # A note that is set off or named as one takes the prose below it along.
-            is_named = bool(_NOTE.fullmatch(row[row.filled[0]]))
-            if self._is_note(row) and (at + 1 == end or is_named or all(r.is_single for r in last[at:end])):
-                end = at
-        found = ["a note below the table"] * (len(last) - end)
-        if end and is_totals(last[end - 1][at := last[end - 1].filled[0]]) and at in self._data_types:
-            found.append("totals")  # Among dates or numbers, "Total" cannot be the name of a record.
-        return found
-
-    @cached_property
-    def _records(self) -> Columns:
-        return Columns(
-            [row for row in self.body.rows if not row.is_single and not is_totals(row[row.filled[0]])]
-        )
-
-    @property
-    def _data_types(self) -> dict[int, Kind]:
-        return self._records.typed if len(self._records.rows) > 1 else {}
-
-    def _is_misfit(self, row: Row) -> bool:
-        return row.filled[0] in self._records.typed or len(row.cells) <= max(self._records.counts, default=0)
-
-    def _is_note(self, row: Row) -> bool:
-        at = row.filled[0]
-        if kind_of(row[at]) is not Kind.WORD or not self._records.rows:
-            return False
-        if _NOTE.fullmatch(row[at]):
-            is_narrow = row.is_single or len(self._records.counts) > 2
-            return is_narrow and (
-                row.is_set_off or self._is_misfit(row) or (":" in row[at] and row.is_single)
-            )
-        words = len(row[at].split())
-        if not row.is_single:
-            return False
-        if not row.is_set_off:
-            return at in self._records.typed and words > 3
-        longest = max(len(own[at].split()) for own in self._records.rows)
-        return words > (1 if self._is_misfit(row) else max(longest, 4))
-
-
-def is_totals(label: object) -> bool:
-    """Whether a row with this first cell looks like the totals of the rows above it."""
-    return isinstance(label, str) and bool(_TOTALS.fullmatch(label))
 
 
 def _could_head(row: Row, rest: Columns) -> bool:
@@ -165,7 +110,7 @@ def first_table(
     rows: Sequence[Row], start: int | None, has_header: bool | None
 ) -> tuple[Head, int, int | None]:
     """Its head, where its rows end, and where the header of the next table is, if the rows show one."""
-    top = 0
+    top = _after_settings(rows) if start is None else 0
     while True:
         head = _shifted(csv_header.find(rows[top:], start, has_header), top)
         following = _next_header(rows, head)
@@ -177,6 +122,30 @@ def first_table(
         if start is not None or not _is_preamble(rows[:end], head, rows[following:]):
             return head, end, following
         top = following
+
+
+def _after_settings(rows: Sequence[Row]) -> int:
+    """Passes over paragraphs such as "Site,North" and "Rate,10", as far as a header follows them."""
+    top = start = 0
+    for end in (at for at, row in enumerate(rows[:-1]) if at and row.is_set_off):
+        pairs = [row for row in rows[start:end] if not row.is_single]
+        if pairs and not _are_settings(pairs):
+            break
+        start = end
+        header = next((row for row in rows[end:] if not row.is_single), None)
+        if pairs and header and not header.has_values:
+            top = end
+    return top
+
+
+def _are_settings(rows: Sequence[Row]) -> bool:
+    if any(len(row.filled) > 2 for row in rows):
+        return False
+    keys = [row[row.filled[0]] for row in rows]
+    if len(rows) == 1:
+        return keys[0].endswith(":") or (rows[0].has_values and is_common_name(keys[0]))
+    count = sum(key.endswith(":") or is_common_name(key) for key in keys)
+    return 2 * count > len(keys) == len(set(keys)) and not rows[0].is_mostly_names
 
 
 def _shifted(head: Head, by: int) -> Head:
@@ -215,26 +184,28 @@ def _is_preamble(rows: Sequence[Row], head: Head, below: Sequence[Row]) -> bool:
     header, body = rows[head.start], Columns([row for row in rows[head.body :] if not row.is_single])
     if not body.rows:
         return True
-    keys = [row[0] for row in (header, *body.rows)]
-    if 2 * sum(key.startswith(("#", "%", "!")) or key.endswith((":", "=")) for key in keys) > len(keys):
+    keys = [row[0] for row in rows[head.start :] if not row.is_single]
+    if all(key.startswith(("#", "%", "!")) for key in keys) or 2 * sum(
+        key.endswith(":") for key in keys
+    ) > len(keys):
         return True
-    if 0 in body.typed and len(body.rows) > 1:
+    if len({*header.folded} & {*below[0].folded} - {""}) > 1 or (0 in body.typed and len(body.rows) > 1):
         return False
-    is_table = (
+    has_names = (
         head.body > head.start and not header.has_values and len(body.unnamed_by(header)) < len(header.filled)
     )
+    is_wide = len(header.filled) > 2
     if len(body.rows) == 1:
-        return (
-            not is_table
-            or (len(header.filled) == 2 and len(body.named_by(header)) < 2)
-            or (not head.start and len(below) > ROWS_BELOW)
-        )
-    if is_table and (len(header.filled) > 2 or body.named_by(header) or header.is_mostly_names):
+        # Some programs write their settings as a table of one row, in the first two lines.
+        is_table = has_names and (is_wide or len(body.named_by(header)) > 1)
+        return not is_table or (not head.start and len(below) > ROWS_BELOW)
+    if has_names and (is_wide or body.named_by(header) or header.is_mostly_names):
         return False
-    if len(body.typed) > 1:
+    if len(body.typed) > 1 or len(body.counts) > 4:
         return len(body.rows) < 3
-    # Settings have numbers here and words there. Words alone are settings if they are the fewer rows.
-    return body.worded != body.counts.keys() or len(body.rows) < max(len(below), ROWS_BELOW)
+    # Settings have numbers here and words there.
+    is_mixed = not body.counts.keys() <= body.worded | body.typed.keys()
+    return (is_mixed or not has_names or _are_settings([header, *body.rows])) and len(set(keys)) == len(keys)
 
 
 def side_by_side(names: Sequence[int], body: Columns) -> list[range]:

@@ -1,7 +1,7 @@
 """Fixed-width records, with or without line ends."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +9,8 @@ import pyarrow.compute as pc
 
 from dqlab import display, errors
 from dqlab.tables.files import limits
+from dqlab.tables.files.csv_names import are_excuses
+from dqlab.tables.files.csv_shapes import Columns, Row
 from dqlab.tables.files.decoding import Text
 from dqlab.tables.files.fixed_layout import Field
 from dqlab.tables.files.parts import ASKED, BLANK, Skipped
@@ -17,6 +19,7 @@ from dqlab.tables.files.stored import Stored
 from dqlab.tables.parsing import mask
 from dqlab.tables.parsing.numbers import PLAIN
 
+_SAMPLED_LINES = 40
 # U+0085 is what EBCDIC's line end decodes to.
 _LINE_END = re.compile("\r\n|[\r\n\x85]")
 # A zoned decimal keeps its sign in its last digit.
@@ -36,6 +39,7 @@ def read(file: Stored, request: Request) -> Iterator[Raw]:
         has_lines = bool(_LINE_END.search(text.data.decode().rstrip("\r\n\x85\x1a")))
         unit, done = "line" if has_lines else "record", 0
         titles = (options.skip_rows or 0) + bool(options.header)
+        seeks_header = has_lines and options.header is None
         for _ in text.pieces():
             records = _lines(text, done) if has_lines else _records(text, length, done)
             numbers = done + 1 + np.arange(len(records))
@@ -48,11 +52,41 @@ def read(file: Stored, request: Request) -> Iterator[Raw]:
                 if gone.any()
             )
             records, numbers = records.filter(keep := ~(is_title | is_blank)), numbers[keep]
+            if seeks_header and len(records):
+                above = _above_the_data(records[:_SAMPLED_LINES], fields)
+                skipped += tuple(
+                    Skipped(f"line {number}", f"{what}, {display.quoted(' '.join(line.split()))}")
+                    for what, number, line in zip(
+                        above, numbers, records[: len(above)].to_pylist(), strict=False
+                    )
+                )
+                records, numbers, seeks_header = records[len(above) :], numbers[len(above) :], False
             _check_lengths(records, numbers, length)
             is_ascii = not pc.string_is_ascii(records).false_count
             columns = [_cells(records, field, is_ascii) for field in wanted]
             batch = pa.record_batch([*columns, records], [*(field.name for field in wanted), ""])
             yield Raw(batch.select(range(len(wanted))), skipped, text.tell(), text.is_all, names=names)
+
+
+def _above_the_data(lines: pa.Array, fields: Sequence[Field]) -> list[str]:
+    """What each line is, down to a header that the first lines show. With no header, all are data."""
+    columns = [_cells(lines, field, False).to_pylist() for field in fields]
+    rows = [Row(list(own)) for own in zip(*columns, strict=True)]
+    for at, row in enumerate(rows[: _SAMPLED_LINES // 2]):
+        is_ruled = at + 1 < len(rows) and bool(re.fullmatch("[-= ]{3,}", str(rows[at + 1])))
+        body = Columns(rows[at + 1 + is_ruled :])
+        spelled = sum(row[n].casefold() == field.name.casefold() for n, field in enumerate(fields))
+        if 2 * spelled > len(fields) or (not row.has_values and _is_above_values(row, body, is_ruled)):
+            return ["a title above the table"] * at + ["the header", "a rule under the names"][: 1 + is_ruled]
+        if row.has_values and len(lines[at].as_py()) > fields[-1].start:
+            break
+    return []
+
+
+def _is_above_values(row: Row, body: Columns, is_ruled: bool) -> bool:
+    named = body.named_by(row)
+    is_all = len(row.filled) == len(row.cells) and len(named) == len(body.typed)
+    return is_all and len(named) + is_ruled > 1 and not are_excuses(row, named)
 
 
 def _lines(text: Text, done: int) -> pa.Array:
