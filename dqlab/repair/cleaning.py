@@ -204,6 +204,8 @@ class Cleaning(display.Result):
             cells[dropped.index] = np.fromiter((row[at] for row in rows), object, len(rows))
             for reasons, old in ((reasons, old) for own, reasons, old, _ in edits if own == key):
                 cells[reasons.index] = old
+            is_missing = source.iloc[:, at].isna().to_numpy()  # A new dtype may spell a gap in its own way.
+            cells[is_missing] = source.iloc[:, at].to_numpy(object)[is_missing]
             restored, dtype = pd.Series(cells, dtype=object), source.dtypes.iloc[at]
             columns[key] = (
                 restored if dtype == np.dtype(object) else pd.Series(objects(restored).tolist(), dtype=dtype)
