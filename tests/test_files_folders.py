@@ -35,6 +35,15 @@ def test_names_that_start_with_an_underscore(tmp_path):
     assert (columns["n"], "left out _job.json and _old/a.csv" in said) == ([0, 1, 2], True)
 
 
+@pytest.mark.parametrize(
+    "names", [["_states.csv", "a.csv"], ["_b.txt", "a.txt"], ["_b", "a"], ["_a.csv", "_b.csv"]]
+)
+def test_a_file_like_the_others_is_data_whatever_its_first_character(tmp_path, names):
+    for name in [*names, "_SUCCESS"]:
+        put(tmp_path, "n\n1\n", name)
+    assert both(tmp_path) == ({"n": [1, 1]}, "")
+
+
 def test_a_broken_link_is_no_file_to_pass_over(tmp_path):
     put(tmp_path, "n\n1\n")
     (tmp_path / "moved.csv").symlink_to(tmp_path / "gone")

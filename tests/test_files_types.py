@@ -116,6 +116,24 @@ def test_late_csv_values_are_read_as_in_the_whole_file(tmp_path, monkeypatch, fi
     assert through_a_job(path, tmp_path)["v"] == dqlab.read(path)["v"].tolist()
 
 
+@pytest.mark.parametrize("value", [NOON, LONG, True])
+def test_a_part_with_no_values_says_nothing_of_their_type(tmp_path, value):
+    (folder := tmp_path / "in").mkdir()
+    for at, values in enumerate([one(None, pa.float64()), one(value), pa.array([], pa.string())]):
+        pq.write_table(pa.table({"v": values}), folder / f"{at}.parquet")
+    assert through_a_job(folder, tmp_path)["v"] == [None, value]
+    assert dqlab.read(folder)["v"].dropna().tolist() == [value]
+
+
+def test_categories_that_outgrow_their_codes(tmp_path, monkeypatch):
+    monkeypatch.setattr(opening, "SAMPLED_FILES", 1)
+    (folder := tmp_path / "in").mkdir()
+    names = [f"n{number}" for number in range(300)]
+    for at, some in enumerate([names[:2], names[2:]]):
+        pd.DataFrame({"v": pd.Categorical(some)}).to_parquet(folder / f"{at}.parquet")
+    assert through_a_job(folder, tmp_path)["v"] == names
+
+
 @pytest.mark.parametrize("by_pandas", [False, True])
 def test_nested_values_keep_their_digits_and_zones(tmp_path, by_pandas):
     columns = {"user": [{"id": LONG}, {"id": None}], "ids": [[LONG, None], []], "at": [[UTC_NOON], []]}

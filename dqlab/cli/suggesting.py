@@ -14,9 +14,9 @@ from dqlab.cli.shared import (
     warnings_in_one_line,
 )
 from dqlab.common.files import as_path
+from dqlab.common.secrets import split_url
 from dqlab.constraints import files, updating
 from dqlab.quality import DataQuality
-from dqlab.tables.files.locating import without_secrets
 from dqlab.tables.reading import read
 
 
@@ -57,7 +57,7 @@ def suggest(
         for note in suite.notes:
             click.echo(display.printable(note), err=True)
         if not suite:
-            raise errors.BadValue(f"No rule could be learned from {without_secrets(file)[0]}.")
+            raise errors.BadValue(f"No rule could be learned from {split_url(file)[0]}.")
         if existing is None:
             # As bytes, so that a redirected file is UTF-8 whatever the terminal's encoding.
             click.echo(updating.to_yaml(list(suite)).encode(), nl=False)

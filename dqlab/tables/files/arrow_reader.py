@@ -3,6 +3,7 @@
 import contextlib
 import json
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow as pa
 
 from dqlab import display, errors
 from dqlab.tables.files import driver_types, limits, widening
+from dqlab.tables.files.inference import Key
 from dqlab.tables.files.plan import Raw, Request, keys_of
 from dqlab.tables.files.stored import Stored, brief
 
@@ -27,7 +29,7 @@ def read_parquet(file: Stored, request: Request) -> Iterator[Raw]:
         )
         schema, facts = parquet.schema_arrow, parquet.metadata
         columns = _Columns(schema, request, facts.num_rows)
-        yield columns.first()
+        yield replace(columns.first(), empty=_empty_columns(facts))
         # With a dot, a name also stands for the members of another column.
         names = [schema.names[at] for at in columns.positions]
         is_plain = len(set(schema.names)) == len(schema) and not any("." in name for name in names)
@@ -44,6 +46,18 @@ def read_parquet(file: Stored, request: Request) -> Iterator[Raw]:
                 batch = columns.named(batch if is_plain else batch.select(columns.positions), progress[0])
                 progress[0] += batch.num_rows
                 yield columns.raw(batch, (file.size or 0) * progress[0] // max(facts.num_rows, 1))
+
+
+def _empty_columns(facts: Any) -> frozenset[Key]:
+    """By the statistics in the file's footer."""
+    groups = [facts.row_group(at) for at in range(facts.num_row_groups)]
+
+    def is_empty(group: Any, at: int) -> bool:
+        counted = group.column(at).statistics
+        return not group.num_rows or (counted is not None and counted.null_count == group.num_rows)
+
+    places = (at for at in range(facts.num_columns) if all(is_empty(group, at) for group in groups))
+    return frozenset((facts.schema.column(at).path, 0) for at in places)
 
 
 def _with_nanoseconds(batches: Iterable[pa.RecordBatch], nanos: pa.Table) -> Iterator[pa.RecordBatch]:

@@ -152,11 +152,12 @@ class FilePart:
             return True
         for key in self.plan.blank.intersection(keys):
             if (values := raw.columns.get(key)) is not None and values.null_count < len(values):
-                # If a few are words, the column is text.
-                few = values.drop_null()[:2000]
-                field = raw.batch.field(list(raw.columns).index(key))
-                sample = pa.record_batch([few], schema=pa.schema([field]))
-                kind = self.type_of(Raw(sample, separator=raw.separator))
+                field, present = raw.batch.field(list(raw.columns).index(key)), values.drop_null()
+                # If a few are words, the column is text. If they settle nothing, the rest may.
+                for some in (present[:2000], present):
+                    sample = pa.record_batch([some], schema=pa.schema([field]))
+                    if kind := self.type_of(Raw(sample, separator=raw.separator)):
+                        break
                 if kind is not None and not cells.is_text(kind):
                     return True
         return False

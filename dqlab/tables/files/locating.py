@@ -28,10 +28,12 @@ _DOCUMENT = re.compile(
     r"(?i)(^|/)(readme|licen[cs]e)(\.txt)?$|\.(md|rst|html?|pdf|py|ipynb|ya?ml|toml|png|jpe?g)$"
 )
 # What dqlab, Spark, Hadoop and Dask leave beside the data that they write.
-_BOOKKEEPING = re.compile(
-    r"(?i)_+(manifest|(common_|spark_)?metadata|meta|schema|success|started|committed|temporary|tmp|logs?"
-    r"|quarantine|tables|checkpoints?|delta_log|change_data|symlink_format_manifest|macosx)(\b|_).*"
+_RESERVED = re.compile(
+    r"(?i)_+(manifest\.json|(common_)?metadata|success|(started|committed)_\w+|spark_metadata|temporary|logs"
+    r"|quarantine|outputs|tables|states|checkpoints?|delta_log|change_data|symlink_format_manifest|macosx)"
 )
+# A file that describes the others, or is still being written. It may also be a table, so it is named.
+_DOUBTFUL = re.compile(r"(?i)_+(manifest|meta(data)?|schema|te?mp(orary)?)(\b|_).*")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -43,9 +45,6 @@ def locate(source: Any, notes: list[str]) -> list[Stored]:
         if not isinstance(one, str | os.PathLike):
             raise errors.BadType(f"Reading takes the path of a file, not a {type(one).__name__}.")
     return [file for one in sources for file in _files(os.fspath(one), notes)]
-
-
-without_secrets = split_url
 
 
 def _files(source: str, notes: list[str]) -> list[Stored]:
@@ -186,28 +185,27 @@ def _visible(listed: dict[str, int | None], pattern: str) -> dict[str, int | Non
         ]
         for below in listed
     }
-    endings = {_ending(below) for below, steps in hidden.items() if not steps} - {None}
+    endings = {_ending(below) for below, steps in hidden.items() if not steps}
 
     def is_data(below: str, step: str) -> bool:
         if _is_bookkeeping(step):
             return False
         if step != below.rpartition("/")[2]:
             return "=" in step
-        return _ending(step) is not None and (not endings or _ending(step) in endings)
+        return not _DOUBTFUL.fullmatch(step) and (
+            _ending(step) in endings if endings else bool(_DATA.search(step))
+        )
 
     return {b: size for b, size in listed.items() if all(is_data(b, step) for step in hidden[b])}
 
 
-def _ending(below: str) -> str | None:
-    return found[1].lower() if (found := _DATA.search(below)) else None
+def _ending(below: str) -> str:
+    return (f".{found[1]}" if (found := _DATA.search(below)) else os.path.splitext(below)[1]).lower()
 
 
 def _is_bookkeeping(below: str) -> bool:
     """Also hidden files, and Excel's lock files."""
-    return any(
-        step.startswith((".", "~$")) or (_BOOKKEEPING.fullmatch(step) and "=" not in step)
-        for step in below.split("/")
-    )
+    return any(step.startswith((".", "~$")) or _RESERVED.fullmatch(step) for step in below.split("/"))
 
 
 def _join(folder: str, below: str) -> str:

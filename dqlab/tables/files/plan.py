@@ -35,6 +35,8 @@ class Raw:
     names: Sequence[str] | None = None
     # The columns that the file itself calls text, from which no other type is inferred.
     declared_text: frozenset[Key] = frozenset()
+    # The columns that have no value in the whole part, whatever type it gives them.
+    empty: frozenset[Key] = frozenset()
     # For CSV. `with_nulls` reads the rows again, with null for the given markers where they have no quotes.
     separator: str = ","
     has_nulls: bool = False
@@ -71,7 +73,8 @@ class Format(NamedTuple):
 class Plan:
     """`stored` has the types before text is parsed, and `spellings` says how it is parsed.
 
-    The `blank` columns are text only because they had no values. In those `with_codes`, NA is a value.
+    The `blank` columns are text only because they had no values, or only ambiguous ones. In those
+    `with_codes`, NA is a value.
     """
 
     types: dict[Key, pa.DataType]
@@ -124,9 +127,11 @@ class Plan:
     def wider(self, key: Key, values: pa.Array, raw: Raw) -> pa.DataType | None:
         """A type that loses fewer of these values. A few stray words do not make a column text."""
         kind = self.types[key]
-        if cells.is_text(kind) or values.null_count == len(values):
+        # Categories may outgrow their codes.
+        is_coded = pa.types.is_dictionary(kind)
+        if (cells.is_text(kind) and not is_coded) or values.null_count == len(values):
             return None
-        if not cells.is_text(values.type):
+        if is_coded or not cells.is_text(values.type):
             if values.type == kind:
                 return None
             wide = widening.common([kind, values.type], widening.traits(values))

@@ -29,7 +29,8 @@ def make(
     pieces: dict[Key, list[pa.Array]] = {}
     for raw in raws:
         for key, values in raw.columns.items():
-            pieces.setdefault(key, []).append(values)
+            # pandas writes a column of nothing as floats.
+            pieces.setdefault(key, []).append(pa.nulls(1, values.type) if key in raw.empty else values)
     limits.check_columns(len(pieces))
     absent = [display.quoted(name) for name in options.schema if (name, 0) not in pieces]
     pieces = _with_given(pieces, options, may_add)
