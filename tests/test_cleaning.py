@@ -435,3 +435,16 @@ def test_proposing_again_keeps_the_users_edits_of_the_file(tmp_path):
         mappings, said = proposed(a="Botson", b="Botson", c="Botson", d="Botson")
         assert mappings == {"a": {"Bostn": "Salem"}, "c": {"Botson": "Boston"}, "d": {"Botson": "Boston"}}
         assert "in favour of your edits there: 2 proposals" in said
+
+
+def test_a_row_that_another_fix_moves_under_an_edited_entry_is_a_conflict():
+    entry = {"table": {"ami": "New"}, "only_strays": True, "always": ["ami"], "independent": True}
+    fixes = Fixes(
+        [
+            {"fix": "correct", "column": "name", "by": "code", **entry},
+            {"fix": "map", "column": "code", "mapping": {"amx": "ami"}, "independent": True},
+        ]
+    )
+    result = fixes.apply(pd.DataFrame({"code": ["ami", "amx", "hf"], "name": "Old"}))
+    assert result.data["name"].tolist() == ["New", "Old", "Old"]
+    assert result.problems[["column", "row"]].to_numpy().tolist() == [["name", 1]]

@@ -7,12 +7,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from dqlab.repair.cell_steps import Correct
 from dqlab.repair.effects import Conflict, Copies, Effect, Task, applied
 from dqlab.repair.imputing import Impute
 from dqlab.repair.merging import as_texts, differs, has_text, merged, storable
+from dqlab.repair.recipes import as_text, correct, each
 from dqlab.repair.slate import Slate
 from dqlab.repair.step import Step
-from dqlab.tables.labels import ColumnKey
+from dqlab.tables.labels import ColumnKey, as_key
 
 MOST_PASSES = 5
 
@@ -43,6 +45,9 @@ def run(tasks: Sequence[Task], given: Slate) -> tuple[Slate, list[Effect], bool]
             rivals = {n: own for n, own in done.items() if tasks[n].step.parses or not tasks[at].step.parses}
             slate, effect = _independently(tasks[at], slate, copies, rivals)
         done[at] = effect
+    for at, (step, assumed) in enumerate(tasks):
+        if isinstance(step, Correct) and step.always and assumed is not None and not done[at].failure:
+            done[at].conflicts += _joined(step, copies.after(assumed), slate, done)
     effects, before = [done[at] for at in range(len(tasks))], given
     repeated = [
         (step, effect)
@@ -100,6 +105,16 @@ def _blamed(key: ColumnKey, rows: pd.Index, rivals: dict[int, Effect]) -> Iterat
             if own == key and (is_theirs := rows.isin(new.index)).any():
                 yield Conflict(at, key, rows[is_theirs])
                 rows = rows[~is_theirs]
+
+
+def _joined(step: Correct, assumed: Slate, slate: Slate, done: dict[int, Effect]) -> list[Conflict]:
+    """Rows that another fix has moved into a group with the user's own entry, which they do not get."""
+    listed = set(map(as_text, step.always or ()))
+    entries = {key: value for key, value in step.table.items() if as_text(key) in listed}
+    values, keys = slate.read(step.column), slate.read(step.by)
+    was_outside = ~each(assumed.read(step.by).loc[slate.rows], as_text).isin(listed)
+    rows = slate.rows[differs(values, correct(values, keys, entries)) & was_outside.to_numpy()]
+    return [one._replace(key=slate.key(step.column)) for one in _blamed(as_key(step.by), rows, done)]
 
 
 def _undone(effect: Effect, earlier: dict[int, Effect]) -> list[Conflict]:
