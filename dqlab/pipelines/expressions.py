@@ -34,10 +34,14 @@ class Expression:
         self.text, self._quoted = text, dict[str, str]()
         self.columns: list[str] = []
         try:
-            self._tree = ast.parse(f"({where._QUOTED.sub(self._hide, text)}\n)", mode="eval").body
-            self._check(self._tree, 0)
+            self.tree = ast.parse(f"({where._QUOTED.sub(self._hide, text)}\n)", mode="eval").body
+            self._check(self.tree, 0)
         except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
             raise errors.BadValue(f"The expression {text!r} cannot be read. {_ADVICE}") from None
+
+    def column_of(self, name: str) -> str:
+        """The column that a name in the `tree` stands for."""
+        return self._quoted.get(name, name)
 
     def _hide(self, match: re.Match[str]) -> str:
         if match[3]:
@@ -56,7 +60,7 @@ class Expression:
             case ast.Constant(str() | int() | float() | None):
                 pass
             case ast.Name(name):
-                self.columns.append(self._quoted.get(name, name))
+                self.columns.append(self.column_of(name))
             case ast.BoolOp() | ast.UnaryOp() | ast.IfExp():
                 inner = [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
             case ast.BinOp(left, sign, right) if type(sign) in operations.ARITHMETIC:
@@ -83,7 +87,7 @@ class Expression:
 
     def values(self, batch: pa.RecordBatch, *, is_condition: bool = False) -> pa.Array:
         try:
-            found = self._value(self._tree, batch)
+            found = self._value(self.tree, batch)
             return spread(operations.truth(found) if is_condition else found, batch.num_rows)
         except (*ARROW_FAULTS, AttributeError) as cause:
             types = ", ".join(
@@ -103,7 +107,7 @@ class Expression:
             case ast.Constant(value):
                 return pa.scalar(value)
             case ast.Name(name):
-                return column(batch, self._quoted.get(name, name))
+                return column(batch, self.column_of(name))
             case ast.BoolOp(sign, values):
                 join = pc.and_ if isinstance(sign, ast.And) else pc.or_
                 return functools.reduce(join, (operations.truth(of(one)) for one in values))

@@ -12,7 +12,9 @@ import pyarrow.compute as pc
 
 from dqlab import errors
 from dqlab.pipelines import meters, values
-from dqlab.pipelines.kinds.base import Effect, Reasons, Step, blaming
+from dqlab.pipelines.graph import SOURCE
+from dqlab.pipelines.kinds.base import WRITTEN, Effect, Reasons, Step, blaming
+from dqlab.tables import parsing
 from dqlab.tables.files import Chunk, cells
 from dqlab.tables.writing import as_text
 
@@ -37,10 +39,21 @@ class Flow:
     quarantined: dict[str, pa.RecordBatch] = field(default_factory=dict)
     messages: dict[str, dict[str, str]] = field(default_factory=dict)
     _streams: dict[str, _Stream] = field(default_factory=dict)
+    # Some of the chunk's columns as the file writes them.
+    written: pa.RecordBatch | None = None
     _rows: int = 0
 
     def batch(self, stream: str) -> pa.RecordBatch:
         return self._streams[stream].batch
+
+    def input_of(self, step: Step, stream: str) -> pa.RecordBatch:
+        """With the columns that the step wants as they were written, under names that start with WRITTEN."""
+        came, written = self._streams[stream], self.written
+        if not step.written or written is None or came.sieves is None:
+            return came.batch
+        for sieve in came.sieves:
+            written = written.filter(sieve)
+        return values.with_columns(came.batch, {WRITTEN + name: written[name] for name in step.written})
 
     def begin(self, root: str, chunk: Chunk, schema: pa.Schema, *, counts: bool) -> None:
         batch = chunk.batch if chunk.batch.schema.equals(schema) else chunk.batch.cast(schema)
@@ -50,6 +63,7 @@ class Flow:
             effect = Effect.sifted(batch, reasons)
         self._pass(root, root, _Stream(came), effect, counts)
         if counts:
+            self.tally.update(cell_counts(chunk))
             meters.observe(self.tally, root, "batch_bytes", batch.get_total_buffer_size())
 
     def through(self, steps: Sequence[Step], hints: dict[str, Any]) -> None:
@@ -61,7 +75,7 @@ class Flow:
                     raise errors.BadValue(
                         "Other rows reached it than in its first pass. A step before it varies."
                     )
-                effect = step.apply(came.batch, hint)
+                effect = step.apply(self.input_of(step, step.input), hint)
             self._pass(step.name, step.output, came, effect, True)
             self.timed(step.name, time.perf_counter() - start)
 
@@ -116,6 +130,17 @@ class Flow:
             names = [f"{name}_" if name.rstrip("_") == clash else name for name in names]
         notes = [reasons.texts(), pa.repeat(self.name, batch.num_rows), rows]
         return pa.record_batch([*batch.columns, *notes], names=[*names, *NOTES])
+
+
+def cell_counts(chunk: Chunk) -> meters.Tally:
+    pairs = zip(chunk.batch.schema.names, chunk.batch.columns, strict=True)
+    found: meters.Tally = Counter({(SOURCE, meters.CELLS, n): len(own) - own.null_count for n, own in pairs})
+    if chunk.unparsed:
+        names = chunk.unparsed["column"].combine_chunks()
+        is_code = parsing.is_code(pc.utf8_trim_whitespace(chunk.unparsed["text"].combine_chunks()))
+        for topic, own in zip(meters.OF_CELLS, (names, names, names.filter(is_code)), strict=True):
+            found.update({(SOURCE, topic, o["values"]): o["counts"] for o in own.value_counts().to_pylist()})
+    return found
 
 
 def _with_raw_text(batch: pa.RecordBatch, unparsed: pa.Table) -> tuple[pa.RecordBatch, Reasons]:

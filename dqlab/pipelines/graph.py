@@ -2,7 +2,7 @@
 
 import copy
 import graphlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import pyarrow as pa
 
@@ -88,8 +88,11 @@ class Graph:
         chosen = wanted[SOURCE]
         return [name for name in schema.names if chosen is None or name in chosen] or schema.names[:1]
 
-    def check(self, schema: pa.Schema) -> None:
-        """With no data. What comes after a user's function with no stated schema has to wait."""
+    def check(self, schema: pa.Schema, waits: Callable[..., object] | None = None) -> None:
+        """With no data. What comes after a user's function with no stated schema has to wait.
+
+        So does a step for which `waits(graph, step, schemas)` is true.
+        """
         schemas = {SOURCE: schema}
         for step in self.steps:
             with blaming(step):
@@ -97,6 +100,8 @@ class Graph:
                 if all(name in schemas for name in step.inputs) and not (
                     isinstance(step, Function) and step.peeks
                 ):
+                    if waits and waits(self, step, schemas):
+                        continue
                     if isinstance(step, Join) and step.lookup:
                         step = step.looking_in(pa.table(values.empty(schemas[step.lookup])))
                     schemas[step.output] = step.bound(schemas[step.input]).schema

@@ -8,6 +8,8 @@ from typing import Any
 Tally = Counter[tuple[str, str, Any]]
 ROWS, COUNTS, REASONS, SECONDS = "rows", "counts", "reasons", "time"
 MEASURES = ("seconds", "batch_rows", "batch_bytes", "partition_bytes", "memory_bytes", "errors")
+# By column of the source: its cells that are not missing, those that do not fit, and of these the codes.
+CELLS, STRAYS, CODES = OF_CELLS = "cells", "strays", "codes"
 _ZERO = -100
 
 

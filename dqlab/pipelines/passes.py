@@ -25,12 +25,20 @@ _MOST_SKIPS = 20
 
 @dataclass(frozen=True)
 class Task:
-    """`hints` has, for some steps, the rows and the hint of each chunk. `digest` is from an earlier pass."""
+    """`hints` has, for some steps, the rows and the hint of each chunk. `digest` is from an earlier pass.
+
+    `written` is the part with some columns as the file writes them.
+    """
 
     at: int
     part: Part
     hints: dict[str, list[Any]] = field(default_factory=dict)
     digest: str | None = None
+    written: Part | None = None
+
+
+# A chunk's number, its first row, itself, its written columns, and the seconds that reading took.
+_Read = tuple[int, int, Chunk, pa.RecordBatch | None, float]
 
 
 class Survey(NamedTuple):
@@ -114,11 +122,14 @@ class Visit:
         # From the first step that keeps state, batches go in single file.
         split = next((at for at, step in enumerate(steps) if step.keeps_state), len(steps))
 
-        def begun(read: tuple[int, int, Chunk, float]) -> tuple[Flow, Chunk, dict[str, Any]]:
-            number, first, chunk, seconds = read
+        def begun(read: _Read) -> tuple[Flow, Chunk, dict[str, Any]]:
+            number, first, chunk, written, seconds = read
             if any(number >= len(own) for own in task.hints.values()):
                 raise _changed(task.part)
-            flow, hints = Flow(task.part.name, first), {name: own[number] for name, own in task.hints.items()}
+            flow, hints = (
+                Flow(task.part.name, first, written=written),
+                {name: own[number] for name, own in task.hints.items()},
+            )
             flow.begin(route.root, chunk, route.schemas[route.root], counts=route.root == SOURCE)
             if route.root == SOURCE:
                 flow.timed(SOURCE, seconds)
@@ -139,17 +150,23 @@ class Visit:
             self.tally[step.name, meters.SECONDS, ""] += time.perf_counter() - start  # type: ignore[assignment]
             self.results |= {} if result is None else {step.name: result}
 
-    def _chunks(self) -> Iterator[tuple[int, int, Chunk, float]]:
-        first, start = 0, time.perf_counter()
-        for number, chunk in enumerate(self._task.part.chunks(self._route.schemas[self._route.root].names)):
-            yield number, first, chunk, time.perf_counter() - start
+    def _chunks(self) -> Iterator[_Read]:
+        first, start, route, task = 0, time.perf_counter(), self._route, self._task
+        steps = [*route.steps, *(step for step, _ in route.gathers)]
+        wishes = [wish for step in steps for wish in step.written.items()]
+        texts = enumerate(task.written.chunks([*dict(wishes)]) if task.written and wishes else ())
+        for number, chunk in enumerate(task.part.chunks(route.schemas[route.root].names)):
+            written = None
+            if any(chunk.batch[name].null_count or not only_gaps for name, only_gaps in wishes):
+                written = next((own.batch for at, own in texts if at == number), None)
+            yield number, first, chunk, written, time.perf_counter() - start
             first, start = first + chunk.batch.num_rows, time.perf_counter()
 
     def _note(self, flow: Flow, chunk: Chunk) -> None:
         for step, stream in self._route.gathers:
             start = time.perf_counter()
             with blaming(step, flow.place):
-                self.piles[step.name].add(step.look(flow.batch(stream)))
+                self.piles[step.name].add(step.look(flow.input_of(step, stream)))
             flow.count(step.name, flow.batch(stream).num_rows)
             flow.timed(step.name, time.perf_counter() - start)
         self.tally.update(flow.tally)

@@ -13,18 +13,22 @@ from typing import Any
 import pyarrow as pa
 
 from dqlab import display, errors
+from dqlab.constraints import files
 from dqlab.imputation.pacing import Pace
-from dqlab.pipelines import dependencies, manifest, output_folder, sinks, sources
+from dqlab.pipelines import conversions, dependencies, manifest, output_folder, sinks, sources
 from dqlab.pipelines.definition import Definition
 from dqlab.pipelines.graph import SOURCE
 from dqlab.pipelines.kinds.base import blaming
 from dqlab.pipelines.kinds.users import Function
+from dqlab.pipelines.kinds.validating import Validate
 from dqlab.pipelines.kinds.watching import Profile
 from dqlab.pipelines.partitions import PIECE, Writing
-from dqlab.pipelines.parts import digest_of, spooled
+from dqlab.pipelines.parts import Stream, digest_of, spooled
 from dqlab.pipelines.passes import Route
 from dqlab.pipelines.provenance import Provenance
+from dqlab.pipelines.source_types import SourceTypes
 from dqlab.pipelines.steering import Steering
+from dqlab.pipelines.text_survey import Hints
 from dqlab.pipelines.workplace import Workplace
 from dqlab.scanning.summary import merged
 from dqlab.state import spreading
@@ -79,11 +83,17 @@ class Run:
 
     def _opened(self) -> Input:
         """All that can be refused without data is refused here."""
-        found = sources.opened(self.source, self.options)
+        graph = self.definition.graph
+        rules = [rule for step in graph.steps if isinstance(step, Validate) for rule in step.rules]
+        found = sources.opened(self.source, self.options, files.stated_text(rules))
         self._provenance.complete(self.options, found.schema.names)
         if any(map(self._fits, revising.guesses(found))) and not self._fits(found.schema):
             found = self._revised(found)
-        self.definition.graph.check(sources.working_schema(found.schema))
+        self._stated = sources.types_of(self.options.get("schema") or {})
+        # A stream can be read only once, so its types are taken as they are while it is still unread.
+        is_stream = isinstance(found.parts[0], Stream)
+        waits = None if is_stream else functools.partial(conversions.wanted, self._stated)
+        graph.check(sources.working_schema(found.schema), waits)
         return found
 
     def _fits(self, schema: pa.Schema) -> bool:
@@ -137,15 +147,25 @@ class Run:
     def _attempted(self, found: Input, workplace: Workplace) -> dict[str, Any]:
         """An output has one schema, so the job starts over if later rows call for another."""
         graph, left = self.definition.graph, workplace.places()
-        if not revising.can_revise(found):
-            return self._published(found, workplace, left)
-        other = pa.field(workplace.token, pa.string())
-        wants_all = other.name in graph.columns(sources.working_schema(found.schema).append(other))
-        found = revising.watchful(found, new_columns=wants_all)
-        if not self._has_shared_object:  # That is promised to see each batch once.
-            with contextlib.suppress(Unforeseen):
-                return self._published(found, workplace, left)
-        return self._published(self._revised(found), workplace, set())
+        if revising.can_revise(found):
+            other = pa.field(workplace.token, pa.string())
+            wants_all = other.name in graph.columns(sources.working_schema(found.schema).append(other))
+            found = revising.watchful(found, new_columns=wants_all)
+            if not self._has_shared_object:  # That is promised to see each batch once.
+                with contextlib.suppress(Unforeseen):
+                    return self._published(self._written(found, workplace), workplace, left)
+            found, left = self._revised(found), set()
+        return self._published(self._written(found, workplace), workplace, left)
+
+    def _written(self, found: Input, workplace: Workplace) -> Steering:
+        types = SourceTypes(found, self.definition.graph, self.client)
+        found = types.without_rare_text(found)
+        if self._has_shared_object:
+            found = types.with_common_text(found, types.counted(found)) or found
+        steering = self._steered(found, workplace, types.hints)
+        if again := types.with_common_text(found, steering.tally):
+            return self._steered(again, workplace, types.hints)
+        return steering
 
     def _revised(self, found: Input) -> Input:
         return revising.revised(found, functools.partial(spreading.each, client=self.client))
@@ -154,13 +174,16 @@ class Run:
     def _has_shared_object(self) -> bool:
         return any(isinstance(step, Function) and step.is_shared for step in self.definition.graph.steps)
 
-    def _published(self, found: Input, workplace: Workplace, left: set[Path]) -> dict[str, Any]:
-        """`left` are the partitions that earlier runs finished."""
-        own, graph, versions = self.definition, self.definition.graph, manifest.versions()
-        steering = Steering(graph, found, self.client, self.pace, self._dependencies)
-        # An object's state would lack the partitions that were passed over.
-        is_fresh = not self.resume or self._has_shared_object
-        facts = [self._provenance.plain, self._provenance.facts, versions, workplace.token * is_fresh]
+    @property
+    def _is_fresh(self) -> bool:
+        """An object's state would lack the partitions that were passed over."""
+        return not self.resume or self._has_shared_object
+
+    def _steered(self, found: Input, workplace: Workplace, hints: Hints) -> Steering:
+        own, graph = self.definition, self.definition.graph
+        steering = Steering(graph, found, self.client, self.pace, self._dependencies, self._stated, hints)
+        token = workplace.token if self._is_fresh else ""
+        facts = [self._provenance.plain, self._provenance.facts, manifest.versions(), token]
 
         def writing(route: Route, basis: Any) -> Writing:
             folders = {
@@ -171,9 +194,16 @@ class Run:
 
         steering.prepare()
         steering.write(writing)
-        draft = workplace.draft()
-        done, notes = [one for records in steering.done.values() for one in records], list(found.notes)
-        if not is_fresh and (stale := left - {place for place, _, _ in done}):
+        return steering
+
+    def _published(self, steering: Steering, workplace: Workplace, left: set[Path]) -> dict[str, Any]:
+        """`left` are the partitions that earlier runs finished."""
+        own, draft = self.definition, workplace.draft()
+        done, notes = (
+            [one for records in steering.done.values() for one in records],
+            list(steering.found.notes),
+        )
+        if not self._is_fresh and (stale := left - {place for place, _, _ in done}):
             lost = display.count(len(stale), "partition")
             notes.append(f"{lost} of an earlier run went unused, as the inputs, steps or code had changed.")
         summary = manifest.summary_of(
@@ -188,7 +218,7 @@ class Run:
             "provenance": {
                 "started": self._started.isoformat(),
                 "seconds": time.perf_counter() - self._clock,
-                "versions": versions,
+                "versions": manifest.versions(),
                 "source": sources.without_secrets(self.source) if is_named else None,
                 **self._provenance.facts,
                 "dependencies": self._dependencies.merged(record["dependencies"] for _, record, _ in done),
@@ -199,10 +229,10 @@ class Run:
             },
             "summary": summary,
         }
-        files = [
+        paths = [
             (place, f["path"]) for place, record, _ in done for f in record["files"] if f["role"] != PIECE
         ]
-        workplace.publish(draft, files, manifest.NAME, saved := manifest.to_bytes(held))
+        workplace.publish(draft, paths, manifest.NAME, saved := manifest.to_bytes(held))
         return dict(json.loads(saved))
 
     def _stored(self, steering: Steering, draft: Path) -> dict[str, Any]:

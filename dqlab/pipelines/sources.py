@@ -4,6 +4,7 @@ import base64
 import contextlib
 import json
 import os
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -63,9 +64,11 @@ def check_options(options: dict[str, Any]) -> None:
     reading.checked(options | {"schema": types_of(options.get("schema") or {})})
 
 
-def opened(source: Any, options: dict[str, Any]) -> Input:
+def opened(source: Any, options: dict[str, Any], as_text: Container[str] = ()) -> Input:
     if is_named(source):
-        return open_input(source, **options | {"schema": types_of(options.get("schema") or {}) or None})
+        return open_input(
+            source, as_text=as_text, **options | {"schema": types_of(options.get("schema") or {}) or None}
+        )
     if options:
         raise errors.BadValue(f"{next(iter(options))} is an option for files, and this source is none.")
     if is_read_once(source, options) and hasattr(source, "__arrow_c_stream__"):

@@ -1,11 +1,12 @@
 """The passes of a job, in order: those in which steps get to know the rows, and then those that write."""
 
 import contextlib
+import copy
 import functools
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,18 +15,22 @@ import pyarrow as pa
 
 from dqlab import display, errors
 from dqlab.imputation.pacing import Pace
-from dqlab.pipelines import meters, sources, values
+from dqlab.pipelines import conversions, meters, sources, values
 from dqlab.pipelines.dependencies import Dependencies
 from dqlab.pipelines.graph import SOURCE, Graph
 from dqlab.pipelines.kinds.aggregating import Aggregate
 from dqlab.pipelines.kinds.base import Effect, Step, blaming
 from dqlab.pipelines.kinds.joining import Join
 from dqlab.pipelines.kinds.users import Function
+from dqlab.pipelines.kinds.validating import Validate
+from dqlab.pipelines.kinds.watching import Histogram
 from dqlab.pipelines.partitions import PIECE, Record, Writing
 from dqlab.pipelines.parts import Rows
 from dqlab.pipelines.passes import Pile, Route, Survey, Task, Visit, check_memory
+from dqlab.pipelines.step_uses import keeps
+from dqlab.pipelines.text_survey import Hints, TextSurvey
 from dqlab.state import spreading
-from dqlab.tables.files import Input, Part
+from dqlab.tables.files import Input, Part, as_written
 
 
 class _Blind(Step):
@@ -46,9 +51,18 @@ class Steering:
     """`steps` are bound, by name. `done` has the folder and the record of each partition, in order."""
 
     def __init__(
-        self, graph: Graph, found: Input, client: Any, pace: Pace, dependencies: Dependencies
+        self,
+        graph: Graph,
+        found: Input,
+        client: Any,
+        pace: Pace,
+        dependencies: Dependencies,
+        stated: Collection[str],
+        hints: Hints,
     ) -> None:
-        self._dependencies = dependencies
+        self._dependencies, self.found = dependencies, found
+        self._stated, self._reading = stated, hints
+        self._written: list[Part] = []
         self.graph, self.client, self._pace = graph, client, pace
         schema = sources.working_schema(found.schema)
         self.schemas = {SOURCE: pa.schema(map(schema.field, graph.columns(schema)))}
@@ -65,21 +79,59 @@ class Steering:
                 raise errors.BadValue("An object's state cannot be shared among workers. Give its class.")
 
     def prepare(self) -> None:
-        for step in self.graph.steps:
-            if isinstance(step, Join) and step.lookup:
-                step = step.looking_in(self._survey(step, step.lookup)[0])
-            with blaming(step):
-                own = self.steps[step.name] = step.bound(self.schemas[step.input])
-            own.dependencies = self._dependencies
-            if own.peeks:
-                self._peek(own)
-            if own.surveys:
-                seen, sizes = self._survey(own, own.input)
-                with self._timing(own), blaming(own):
-                    hints = iter(own.learn(seen, [size for part in sizes for size in part]) or ())
-                if not own.folds:
-                    self._hints[own.name] = [[(rows, next(hints)) for rows in part] for part in sizes]
-            self.schemas[own.output] = own.schema
+        for name in [step.name for step in self.graph.steps]:
+            self._prepare(self._converting(next(step for step in self.graph.steps if step.name == name)))
+
+    def _converting(self, step: Step) -> Step:
+        """The step, after a cast of the text that it takes for numbers or times."""
+        if not (wanted := conversions.wanted(self._stated, self.graph, step, self.schemas)):
+            return step
+        self._peek(survey := TextSurvey(list(wanted), step.name, step.input))
+        if not survey.columns:
+            return step
+        seen = self._survey(survey, step.input)[0]
+        with blaming(step):
+            spellings = conversions.spellings(
+                {name: wanted[name] for name in survey.columns}, seen, self._reading
+            )
+        if not spellings:
+            return step
+        if isinstance(step, Histogram):  # It only watches, so the rows must go on as they are.
+            step, spelling = copy.copy(step), spellings[step.column]
+            step.spelling = spelling if values.is_number(spelling.type) else None
+            return step
+        self.graph, cast = conversions.cast_before(self.graph, step, spellings)
+        self._prepare(cast)
+        return step.after(cast.output)
+
+    def _prepare(self, step: Step) -> None:
+        if isinstance(step, Join) and step.lookup:
+            step = step.looking_in(self._survey(step, step.lookup)[0])
+        with blaming(step):
+            own = self.steps[step.name] = step.bound(self.schemas[step.input])
+        own.dependencies = self._dependencies
+        if isinstance(own, Validate):
+            self._offer_written(own)
+        if own.peeks:
+            self._peek(own)
+        if own.surveys:
+            seen, sizes = self._survey(own, own.input)
+            with self._timing(own), blaming(own):
+                hints = iter(own.learn(seen, [size for part in sizes for size in part]) or ())
+            if not own.folds:
+                self._hints[own.name] = [[(rows, next(hints)) for rows in part] for part in sizes]
+        self.schemas[own.output] = own.schema
+
+    def _offer_written(self, step: Validate) -> None:
+        """Those of the columns that it wants as written which come straight from a file's text."""
+        parsed, before = as_written.parsed_names(self.found), self.graph.lineage(step.input)
+        step.written = {
+            name: only_gaps
+            for name, only_gaps in step.wanted_as_written(step.schema).items()
+            if name in parsed and all(keeps(own, name) for own in before)
+        }
+        if names := {name for own in self.steps.values() for name in own.written}:
+            self._written = as_written.as_written(self.found, names).parts
 
     def write(self, writing: Callable[..., Writing]) -> None:
         """`writing` gets a route, and what its result depends on besides the definition and the part."""
@@ -148,6 +200,7 @@ class Steering:
                 part,
                 {n: self._hints[n][at] for n in hinted},
                 self._digests[at] if route.root == SOURCE else None,
+                self._written[at] if route.root == SOURCE and self._written else None,
             )
             for at, part in enumerate(self._parts[route.root])
         ]

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 KINDS: dict[str, type["Step"]] = {}
 WIRING = ("name", "input", "output")
 MEMORY_MB = 2000
+WRITTEN = "\2"
 Wanted = set[str] | None  # None is all columns.
 
 
@@ -139,6 +140,8 @@ class Step:
     memory_mb: int | None = None
     # The columns of its input that are put into files, for `judge` at the end.
     spilled: Sequence[str] = ()
+    # The source's columns that it gets as they were written too, each with whether only its gaps matter.
+    written: Mapping[str, bool] = MappingProxyType({})
     # Where a file defines it.
     place = ""
     # The argument that was given as a path, and that path.
@@ -213,6 +216,11 @@ class Step:
     def reads(self, wanted: Wanted) -> Wanted:
         """The columns that it needs in order to give those that are wanted."""
         return None
+
+    def after(self, stream: str) -> Self:
+        own = copy.copy(self)
+        own.input = stream
+        return own
 
     def bound(self, schema: pa.Schema) -> Self:
         """Refuses unknown columns and unfit types. It sees no data."""

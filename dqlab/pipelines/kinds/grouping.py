@@ -14,8 +14,8 @@ from dqlab.pipelines.expressions import Expression
 
 # These are exact, and so need a count for each value in each group.
 _BY_VALUE = ("distinct", "median", "mode")
-_OF_NUMBERS = ("sum", "mean", "variance", "std", "median")
-FIGURES = ("rows", "count", "missing_count", "min", "max", *_OF_NUMBERS, "distinct", "mode")
+OF_NUMBERS = ("sum", "mean", "variance", "std", "median")
+FIGURES = ("rows", "count", "missing_count", "min", "max", *OF_NUMBERS, "distinct", "mode")
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Grouping:
                 counted.append(name)
             elif function in ("min", "max"):
                 wanted[f"{function}{at}"] = name, function
-            elif function in _OF_NUMBERS:
+            elif function in OF_NUMBERS:
                 columns[f"f{at}"] = own.cast(pa.float64(), safe=False)
                 wanted[f"total{at}"] = f"f{at}", "sum"
                 wanted |= {f"sum{at}": (name, "sum")} if function == "sum" else {}
@@ -111,9 +111,9 @@ class Grouping:
 
 
 def _prepared(figure: Figure, own: pa.Array) -> pa.Array:
-    if figure.function in _OF_NUMBERS and (pa.types.is_boolean(own.type) or pa.types.is_null(own.type)):
+    if figure.function in OF_NUMBERS and (pa.types.is_boolean(own.type) or pa.types.is_null(own.type)):
         own = own.cast(pa.int64())
-    if figure.function in _OF_NUMBERS and not values.is_number(own.type):
+    if figure.function in OF_NUMBERS and not values.is_number(own.type):
         raise errors.BadType(
             f"{figure.function} needs numbers, and {figure.of and figure.of.text} is {own.type}."
         )

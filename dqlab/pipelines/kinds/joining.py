@@ -14,6 +14,7 @@ from dqlab.constraints import arguments
 from dqlab.pipelines import values
 from dqlab.pipelines.kinds.base import Effect, Reasons, Step, checked_name, names
 from dqlab.pipelines.kinds.lookup import Lookup
+from dqlab.tables import parsing
 
 
 class Join(Step):
@@ -65,6 +66,11 @@ class Join(Step):
     def arguments(self) -> dict[str, Any]:
         return self.given | ({"table": self.source.to_plain()} if self.source else {})
 
+    def adds(self, column: str) -> bool:
+        """Whether a column of this name may come from the table."""
+        names = self.taken or (self.source.table().column_names if self.source else None)
+        return names is None or column in (self.prefix + name for name in names)
+
     def look(self, batch: pa.RecordBatch) -> pa.Table:
         return pa.table(batch)
 
@@ -83,12 +89,16 @@ class Join(Step):
             raise errors.BadValue(
                 f"Both tables have {display.listing(both)}. Give a prefix, or list the columns."
             )
-        pairs = zip(self.ours, self.theirs, strict=True)
+        pairs = list(zip(self.ours, self.theirs, strict=True))
+        self.added = {self.prefix + name: table[name].combine_chunks() for name in taken}
+        table = table.select(self.theirs).append_column("", pa.array(np.arange(table.num_rows)))
+        for ours, theirs in pairs:
+            table = _with_key_read(table, theirs, values.decoded(schema.field(ours).type))
         self.types = [_common(schema.field(ours), table.schema.field(theirs)) for ours, theirs in pairs]
         for name in self.theirs:  # As in SQL, a missing key matches nothing.
             table = table.filter(values.column(table, name).is_valid())
         self.keys = self._keys(table, self.theirs)
-        self.added = {self.prefix + name: table[name].combine_chunks() for name in taken}
+        self.added = {name: own.take(table.columns[-1].combine_chunks()) for name, own in self.added.items()}
         firsts = values.matches(self.keys, self.keys).to_numpy()
         if len(repeats := np.flatnonzero(firsts != np.arange(len(firsts)))):
             key = ", ".join(display.quoted(own[repeats[0]].as_py()) for own in self.keys)
@@ -116,6 +126,17 @@ class Join(Step):
     def report(self, counts: Counter[str]) -> dict[str, Any]:
         lone = counts["unmatched"]
         return {"notes": [f"No match was found for {display.count(lone, 'row')}."] * bool(lone)}
+
+
+def _with_key_read(table: pa.Table, name: str, ours: pa.DataType) -> pa.Table:
+    """Beside numbers or times, a key of text that mostly spells them is those. A stray matches nothing."""
+    if not (values.is_number(ours) or pa.types.is_temporal(ours)):
+        return table
+    text = values.column(table, name)
+    if not values.is_text(text.type) or not (reading := parsing.infer(text, share=0.5)) or reading.doubt:
+        return table
+    read = parsing.parse(text, reading.spelling).values
+    return table.set_column(table.column_names.index(name), name, read)
 
 
 def _common(ours: pa.Field, theirs: pa.Field) -> pa.DataType:

@@ -11,6 +11,9 @@ import pyarrow as pa
 from dqlab import display, errors
 from dqlab.pipelines import sources, values
 from dqlab.pipelines.parts import Rows, digest_of
+from dqlab.state import spreading
+from dqlab.tables.files import Chunk, Input, revising
+from dqlab.tables.files.as_written import as_written
 
 FOLDER = "_tables"
 
@@ -51,18 +54,27 @@ class Lookup:
         digest = digests[0] if len(digests) == 1 else digest_of(repr(digests).encode())
         if digest and digest == self.digest and None not in digests:
             return
-        batches = []
-        for part in found.parts:
-            for chunk in part.chunks():
-                if chunk.unparsed:
-                    name, text = (chunk.unparsed[field][0].as_py() for field in ("column", "text"))
-                    raise errors.BadValue(
-                        f"In the table {part.name}, {name} has {display.quoted(text)}, which is not of type "
-                        f"{found.schema.field(name).type}. Correct it, or give the table a schema."
-                    )
-                batches.append(chunk.batch)
-        self._table = sources.as_table(pa.Table.from_batches(batches, found.schema))
+        chunks = [chunk for part in found.parts for chunk in part.chunks()]
+        if any(chunk.unparsed or not all(skip.rows for skip in chunk.skipped) for chunk in chunks):
+            found, chunks = self._read_again(found)
+        self._table = sources.as_table(pa.Table.from_batches([own.batch for own in chunks], found.schema))
         self.digest = digest if digest and None not in digests else Rows("", self._table).digest()
+
+    def _read_again(self, found: Input) -> tuple[Input, list[Chunk]]:
+        """With types that all rows fit. A stray cell makes its column text, as it does in the first rows."""
+        found = revising.revised(found, spreading.each) if revising.can_revise(found) else found
+        chunks = [chunk for part in found.parts for chunk in part.chunks()]
+        misfits = [cell for chunk in chunks if chunk.unparsed for cell in chunk.unparsed.to_pylist()]
+        if not misfits:
+            return found, chunks
+        for cell in misfits:
+            if (name := cell["column"]) in sources.types_of(self.options.get("schema") or {}):
+                raise errors.BadValue(
+                    f"In the table {self.name}, {name} has {display.quoted(cell['text'])}, which is not of "
+                    f"type {found.schema.field(name).type}. Correct it, or give the table another schema."
+                )
+        found = as_written(found, {cell["column"] for cell in misfits})
+        return found, [chunk for part in found.parts for chunk in part.chunks()]
 
     def table(self) -> pa.Table:
         return self._table

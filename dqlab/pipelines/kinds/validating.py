@@ -3,15 +3,16 @@
 import contextlib
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dqlab import errors
-from dqlab.constraints import locality, outcome, plain, validation
+from dqlab.constraints import files, locality, outcome, plain, validation
 from dqlab.constraints.checks import functions, keys
 from dqlab.constraints.checks.base import RowCheck
 from dqlab.constraints.checks.shape import SchemaCheck
@@ -21,14 +22,24 @@ from dqlab.constraints.suite import Suite, rules_in
 from dqlab.metrics import users as metrics
 from dqlab.pipelines import values
 from dqlab.pipelines.kinds import rule_counts
-from dqlab.pipelines.kinds.base import MEMORY_MB, Effect, Reasons, WholeOrBatch, between, by_column, spans
+from dqlab.pipelines.kinds.base import (
+    MEMORY_MB,
+    WRITTEN,
+    Effect,
+    Reasons,
+    WholeOrBatch,
+    between,
+    by_column,
+    spans,
+)
 from dqlab.pipelines.kinds.lookup import Lookup
 from dqlab.tables.frames import to_table
+from dqlab.tables.parsing import markers
 
 QUARANTINED = "quarantined"
 
 
-def _has_tolerance(rule: Rule) -> bool:
+def has_tolerance(rule: Rule) -> bool:
     return bool({"max_share", "max_count"} & rule._options.keys())
 
 
@@ -42,6 +53,25 @@ def _is_plain_key(rule: Rule) -> bool:
 
 def _read_by(rule: Rule, schema: pa.Schema) -> list[Any]:
     return schema.names if rule._check.reads_all_columns else locality.labels_needed(rule) or schema.names[:1]
+
+
+def _column(batch: pa.RecordBatch, name: str, otherwise: str) -> pa.Array:
+    return batch[name if name in batch.schema.names else otherwise]
+
+
+def _view(
+    data: pa.RecordBatch | pa.Table, names: Iterable[str], only_gaps: bool
+) -> pa.RecordBatch | pa.Table:
+    """With these columns as they were written, or with only their missing cells so."""
+    for name in names:
+        text = data[WRITTEN + name].cast(pa.large_string())
+        if only_gaps:
+            is_sign = pc.is_in(
+                pc.utf8_trim_whitespace(text), pa.array(markers.PLAIN - markers.NULLS, text.type)
+            )
+            text = pc.if_else(is_sign, text, data[name].cast(text.type))
+        data = data.set_column(data.schema.names.index(name), name, text)
+    return data.select([name for name in data.schema.names if not name.startswith(WRITTEN)])
 
 
 class Validate(WholeOrBatch):
@@ -112,6 +142,18 @@ class Validate(WholeOrBatch):
         )
         return self.given | {"rules": [plain.to_plain(named(r), grounds=False) for r in self.rules]} | tables
 
+    def wanted_as_written(self, schema: pa.Schema) -> dict[str, bool]:
+        """For `written`. A pattern needs 10.50 and not 10.5, and a key written as "?" is in no table."""
+        keyed = [
+            name for rule in self.rules if isinstance(rule._check, keys.ForeignKey) for name in rule.columns
+        ]
+        whole = [
+            name for name in keyed if name in schema.names and pa.types.is_integer(schema.field(name).type)
+        ]
+        return dict.fromkeys(whole, True) | {
+            name: False for rule in self.rules for name in files.spelled_names(rule)
+        }
+
     def fit(self, schema: pa.Schema) -> pa.Schema:
         values.need(schema, (name for rule in self.rules for name in locality.labels_needed(rule)))
         self.sheets = {name: Sheet.of(lookup.table()) for name, lookup in self.tables.items()}
@@ -131,13 +173,23 @@ class Validate(WholeOrBatch):
 
     def _outcomes(self, rules: Sequence[Rule], data: Any) -> list[outcome.Outcome]:
         functions.DEFINED.update(self.defined)  # A worker process has not run the user's definitions.
-        with self._recording():
-            found = validation.outcomes(rules, Sheet(*to_table(data), tables=self.sheets))
+        by_view: dict[tuple[bool, frozenset[str]], list[Rule]] = {}
+        for rule in rules:
+            is_key = isinstance(rule._check, keys.ForeignKey)
+            names = {*rule.columns} if is_key else files.spelled_names(rule) if self.written else set()
+            names = {name for name in names if f"{WRITTEN}{name}" in data.schema.names}
+            by_view.setdefault((is_key and bool(names), frozenset(names)), []).append(rule)
+        by_rule = {}
+        for (only_gaps, chosen), group in by_view.items():
+            sheet = Sheet(*to_table(_view(data, chosen, only_gaps)), tables=self.sheets)
+            with self._recording():
+                by_rule |= zip(map(id, group), validation.outcomes(group, sheet)[-len(group) :], strict=True)
+        found = [by_rule[id(rule)] for rule in rules]
         for own in found:
             if own.status == outcome.ERROR and isinstance(own.rule._check, RowCheck):
                 # Going on would publish rows that were never checked.
                 raise errors.BadValue(f"The rule '{own.rule.name}' cannot be checked. {own.message}")
-        return found[len(found) - len(rules) :]
+        return found
 
     def look(self, batch: pa.RecordBatch) -> pa.Table:
         """Of a key, only a hash is kept, under a name that starts with a control character."""
@@ -148,6 +200,9 @@ class Validate(WholeOrBatch):
                 columns[f"\1{at}"] = pa.array(hashes.view(np.int64), mask=~is_complete)
             else:
                 columns |= {name: batch[name] for name in _read_by(rule, batch.schema)}
+        for name, only_gaps in self.written.items():
+            if name in columns and not only_gaps:
+                columns[WRITTEN + name] = _column(batch, WRITTEN + name, name).cast(pa.large_string())
         return pa.table(columns)
 
     def learn(self, seen: pa.Table, sizes: list[int]) -> list[Any]:
@@ -181,8 +236,9 @@ class Validate(WholeOrBatch):
         for at in sorted(rows):
             if (rule := self.rules[at]).severity != WARNING:
                 reasons.add(rows[at], rule.name)
-                is_strict[rows[at]] |= not _has_tolerance(rule)
+                is_strict[rows[at]] |= not has_tolerance(rule)
         counts["tolerated"] = int((reasons.is_bad & ~is_strict).sum())
+        batch = batch.select(self.schema.names)
         return replace(Effect.sifted(batch, reasons, counts=counts), messages=messages)
 
     def report(self, counts: Counter[str]) -> dict[str, Any]:
@@ -194,7 +250,7 @@ class Validate(WholeOrBatch):
             )
             is_broken = own.status == outcome.FAILED
             is_set_aside = isinstance(rule._check, RowCheck) and own.failing and rule.severity != WARNING
-            is_cured = is_set_aside and not (is_broken and _has_tolerance(rule))
+            is_cured = is_set_aside and not (is_broken and has_tolerance(rule))
             checks.append(
                 {
                     "rule": self.scrubbed(rule.name) if self.user_arguments() else rule.name,

@@ -22,6 +22,7 @@ from dqlab.state import envelope
 from dqlab.state.cells import Layout
 from dqlab.state.options import Options
 from dqlab.state.windows import Width
+from dqlab.tables import parsing
 
 _MOST_BINS = 10_000
 _MISSING, _OUTSIDE = "missing", "outside"
@@ -93,6 +94,8 @@ class Histogram(Step):
     """
 
     kind, only_watches, folds = "histogram", True, True
+    # How to read a column of text that holds numbers. Its stray cells count as missing.
+    spelling: parsing.Spelling | None = None
 
     def __init__(
         self, column: Any, *, bins: Any = 20, low: Any = None, high: Any = None, **wiring: Any
@@ -112,6 +115,7 @@ class Histogram(Step):
         if not all(map(math.isfinite, known)) or any(a >= b for a, b in itertools.pairwise(known)):
             raise errors.BadValue(f"The edges of a histogram must be finite and rise, and these are {known}.")
         self.surveys = None in edges
+        self.has_range = isinstance(self.bins, list) or self.low is not None or self.high is not None
         super().__init__(
             {"column": self.column, "bins": self.bins, "low": self.low, "high": self.high}, wiring
         )
@@ -122,9 +126,9 @@ class Histogram(Step):
     def fit(self, schema: pa.Schema) -> pa.Schema:
         values.need(schema, [self.column])
         self.edges: Any = None
-        self.is_of_numbers = values.is_number(dtype := values.decoded(schema.field(self.column).type))
-        has_range = isinstance(self.bins, list) or self.low is not None or self.high is not None
-        if not self.is_of_numbers and (has_range or pa.types.is_nested(dtype)):
+        dtype = self.spelling.type if self.spelling else values.decoded(schema.field(self.column).type)
+        self.is_of_numbers = values.is_number(dtype)
+        if not self.is_of_numbers and (self.has_range or pa.types.is_nested(dtype)):
             raise errors.BadType(f"{self.column} is {dtype}, and bins need numbers.")
         if isinstance(self.bins, list):
             self.edges = np.array(self.bins, dtype=float)
@@ -134,7 +138,9 @@ class Histogram(Step):
         return schema
 
     def _numbers(self, batch: pa.RecordBatch) -> np.ndarray:
-        return np.asarray(values.column(batch, self.column).drop_null().cast(pa.float64(), safe=False))
+        own = values.column(batch, self.column)
+        own = parsing.parse(own, self.spelling).values if self.spelling else own
+        return np.asarray(own.drop_null().cast(pa.float64(), safe=False))
 
     def look(self, batch: pa.RecordBatch) -> pa.Table:
         numbers = self._numbers(batch)

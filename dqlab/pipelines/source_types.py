@@ -1,0 +1,151 @@
+"""The type of a file's column that has stray cells. It rests on all rows, so their place does not matter.
+
+A reader infers types from the first rows, where one word makes a column text, and later words do not fit.
+Here a rare stray is quarantined wherever it stands, and a column with more is text wherever they stand.
+"""
+
+import contextlib
+import functools
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+
+from dqlab import display
+from dqlab.pipelines import flow, meters, values
+from dqlab.pipelines.expression_uses import Use
+from dqlab.pipelines.graph import SOURCE, Graph
+from dqlab.pipelines.passes import Pile
+from dqlab.pipelines.step_uses import uses_of
+from dqlab.pipelines.text_survey import Hints, TextSurvey, verdict_on
+from dqlab.state import spreading
+from dqlab.tables import parsing
+from dqlab.tables.files import Chunk, Input, Part
+from dqlab.tables.files.file_part import FilePart
+
+# Rare is two cells or one in 10,000, within 1% of a column's cells, or within 10% if a step goes by it.
+_FEW, _RARE, _OF_ANY, _OF_USED = 2, 1e-4, 0.01, 0.1
+
+
+class SourceTypes:
+    """`inferred` are the columns whose types neither the format nor the user states."""
+
+    def __init__(self, found: Input, graph: Graph, client: Any) -> None:
+        self._client, first = client, found.parts[0]
+        self._file = first if isinstance(first, FilePart) and first.form.untyped != "nothing" else None
+        self.inferred: list[str] = []
+        self._as_text: set[str] = set()
+        self._used: set[str] = set()
+        if self._file is None:
+            return
+        stored = {name for name, _ in self._file.plan.stored}
+        self.inferred = [
+            n for n in graph.columns(found.schema) if n in stored - self._file.options.schema.keys()
+        ]
+        types = {field.name: field.type for field in found.schema}
+        for name, use in (own for step in graph.steps for own in uses_of(step, types)):
+            (self._as_text if use is Use.TEXT else self._used).add(name)
+
+    @property
+    def hints(self) -> Hints:
+        return Hints(self._decimal, self._file.options.day_first if self._file else None)
+
+    def _decimal(self) -> str | None:
+        if self._file is None:
+            return "."
+        if self._file.options.decimal:
+            return self._file.options.decimal
+        if any(own.decimal == "," for own in self._file.plan.spellings.values()):
+            return ","
+        with contextlib.closing(self._file.raws()) as raws:  # type: ignore[type-var]
+            return None if next(raws).separator == ";" else "."
+
+    def _are_rare(self, name: str, cells: int, strays: int, codes: int) -> bool:
+        """A few numbers such as 00501 show that all are codes."""
+        most = min(max(_FEW, _RARE * cells), (_OF_USED if name in self._used else _OF_ANY) * cells)
+        return codes < strays <= most and name not in self._as_text
+
+    def without_rare_text(self, found: Input) -> Input:
+        """The columns that are text only for a rare stray in the first rows get the type of the others."""
+        names = [
+            n for n in self.inferred if n not in self._as_text and values.is_text(found.schema.field(n).type)
+        ]
+        if not names:
+            return found
+        survey = TextSurvey(names, SOURCE, SOURCE)
+        with contextlib.closing(_chunks(found, names)) as chunks:  # type: ignore[type-var]
+            first = next(chunks, None)
+        if first is None:
+            return found
+        survey.settle(first.batch)
+        if not survey.columns:
+            return found
+        size = sum(part.size or 0 for part in found.parts)
+        # Generously, how many times as long as its first chunk the input is.
+        scale, seen = 2 * size / max(first.bytes_read, 1), survey.look(first.batch)
+        heads = {name: verdict_on(seen, name, 0.5, self.hints) for name in survey.columns}
+        names = [
+            n
+            for n, own in heads.items()
+            if own and own.strays <= max(_FEW, _RARE * own.cells * scale) and own.codes < own.strays
+        ]
+        if not names:
+            return found
+        survey = TextSurvey(names, SOURCE, SOURCE)
+        results = dict(spreading.each(functools.partial(_surveyed, survey), found.parts, client=self._client))
+        seen = survey.fold(pa.concat_tables(results.values()))
+        verdicts = {name: verdict_on(seen, name, 1 - _OF_USED, self.hints) for name in names}
+        rare = {n: v.spelling for n, v in verdicts.items() if v and not v.doubt and self._are_rare(n, *v[2:])}
+        return _retyped(found, rare)
+
+    def with_common_text(self, found: Input, tally: meters.Tally) -> Input | None:
+        """The input to start over with, if the `tally` of a pass shows later strays that are not rare."""
+        counts = {topic: meters.topic(tally, SOURCE, topic) for topic in meters.OF_CELLS}
+        names = [
+            name
+            for name in self.inferred
+            if counts[meters.STRAYS][name]
+            and not self._are_rare(name, *(own[name] for own in counts.values()))
+        ]
+        if not names:
+            return None
+        listed = display.listing(list(map(display.quoted, names)))
+        note = (
+            f"Later rows called for {listed} as text, so the input was read again. "
+            "The schema option spares that."
+        )
+        found = _retyped(found, dict.fromkeys(names, parsing.Spelling(pa.string())))
+        return replace(found, notes=(*found.notes, note))
+
+    def counted(self, found: Input) -> meters.Tally:
+        """The tally for `with_common_text`, from a pass of its own."""
+        tally = meters.Tally()
+        for chunk in _chunks(found, self.inferred) if self.inferred else ():
+            tally.update(flow.cell_counts(chunk))
+        return tally
+
+
+def _chunks(found: Input, names: list[str]) -> Iterator[Chunk]:
+    return (chunk for part in found.parts for chunk in part.chunks(names) if chunk.batch.num_rows)
+
+
+def _surveyed(survey: TextSurvey, part: Part) -> pa.Table:
+    pile = Pile(survey, pa.schema(dict.fromkeys(survey.columns, pa.string())))
+    for chunk in part.chunks(survey.columns):
+        pile.add(survey.look(chunk.batch))
+    return pile.total()
+
+
+def _retyped(found: Input, spellings: Mapping[str, parsing.Spelling]) -> Input:
+    if not spellings:
+        return found
+    parts = [part for part in found.parts if isinstance(part, FilePart)]
+    plan = parts[0].plan
+    for name, spelling in spellings.items():
+        plan = plan.with_type((name, 0), spelling.type)
+        rest = {key: own for key, own in plan.spellings.items() if key != (name, 0)}
+        plan = replace(
+            plan, spellings=rest if values.is_text(spelling.type) else rest | {(name, 0): spelling}
+        )
+    return Input(plan.schema, [replace(part, plan=plan) for part in parts], found.notes)
