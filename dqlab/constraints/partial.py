@@ -117,7 +117,7 @@ def _summary(labels: Labels, sheet: Sheet) -> Any:
 
 
 def _marked(rule: Rule, sheet: Sheet, may_reorder: bool) -> Marked | None:
-    if validation.absent_from(sheet, rule) or _needs_whole_columns(rule, sheet):
+    if validation.absent_from(sheet, rule) or needs_whole_columns(rule, sheet):
         return None
     if isinstance(check := rule._check, Determines):
         chosen = sheet.filtered(rule._options.get("where"))
@@ -139,7 +139,7 @@ def _marked(rule: Rule, sheet: Sheet, may_reorder: bool) -> Marked | None:
     )
 
 
-def _needs_whole_columns(rule: Rule, sheet: Sheet) -> bool:
+def needs_whole_columns(rule: Rule, sheet: Sheet) -> bool:
     """One block cannot tell whether text such as "1.200" or "01/02/2024" is a value, or which."""
     check, compared = rule._check, list[list[Any]]()
     if isinstance(check, Compare):

@@ -49,7 +49,7 @@ def _is_stated(name: str, stated: Collection[str], lineage: Iterable[Step]) -> b
 
 def spellings(wanted: dict[str, Use], seen: pa.Table, hints: Hints) -> dict[str, parsing.Spelling]:
     """`seen` is what a TextSurvey saw of them."""
-    found = {}
+    found: dict[str, parsing.Spelling] = {}
     for name, use in wanted.items():
         if (verdict := verdict_on(seen, name, _SHARES[use], hints)) is None:
             continue

@@ -101,7 +101,7 @@ def test_the_other_cells_keep_their_meaning_at_any_place_and_split(tmp_path, nam
         expected = list(oracle(CLEAN.drop(rows)))
         found = dqlab.read(job.output)["y"].tolist()
         assert found == (expected if name == "latest" else pytest.approx(expected))
-        assert (job.quarantine()[column] == "see note").sum() == strays
+        assert (job.quarantine() == "see note").sum().sum() == strays
 
 
 @pytest.mark.parametrize("name", ["max", "mean", "latest", "filter", "join", "impute"])
@@ -112,7 +112,7 @@ def test_the_same_holds_for_a_frame_with_a_column_of_text(tmp_path, name):
     job = dqlab.Pipeline(listed).run(frame, output=tmp_path / "out")
     expected = list(oracle(CLEAN.drop(5)))
     assert dqlab.read(job.output)["y"].tolist() == (expected if name == "latest" else pytest.approx(expected))
-    assert job.quarantine()[["id" if name not in ("max", "mean", "latest") else "_row"]].squeeze() == 5
+    assert job.quarantine()["_row"].tolist() == [5]
 
 
 @pytest.mark.parametrize("first", [0, 200])
@@ -128,11 +128,11 @@ def test_codes_that_no_step_computes_with_stay_as_they_are(tmp_path, first, cell
 
 @pytest.mark.parametrize("row", [0, 200])
 def test_a_step_that_deals_with_the_stray_gets_it(tmp_path, row):
-    source = write(with_strays("x", [row]), tmp_path / "in", [])
+    source = write(with_strays("x", [row, row + 1]), tmp_path / "in", [])
     fix = steps.clean([{"fix": "map", "column": "x", "mapping": {"see note": "5000"}}])
     job = dqlab.Pipeline([fix, steps.aggregate({"y": "max(x)"})]).run(source, output=tmp_path / "a")
     assert (dqlab.read(job.output)["y"].tolist(), job.rows["quarantined"]) == ([5000], 0)
-    strict = steps.validate([rules.has_type("x", "number", max_count=0)])
+    strict = steps.validate([rules.has_type("x", "number", max_count=1)])
     assert not dqlab.Pipeline([strict]).run(source, output=tmp_path / "b").passed
 
 

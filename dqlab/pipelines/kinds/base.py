@@ -202,7 +202,7 @@ class Step:
 
     def _replaced(self, changes: dict[str, Any]) -> Self:
         with blaming(self):
-            wiring = {key: getattr(self, key) or None for key in WIRING}
+            wiring: dict[str, Any] = {key: getattr(self, key) or None for key in WIRING}
             step = type(self)(**self.given | wiring | changes)
         step.place = self.place
         return step

@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab import errors
-from dqlab.constraints import files, locality, outcome, plain, validation
+from dqlab.constraints import files, locality, outcome, partial, plain, validation
 from dqlab.constraints.checks import functions, keys
-from dqlab.constraints.checks.base import RowCheck
+from dqlab.constraints.checks.base import Check, RowCheck
 from dqlab.constraints.checks.shape import SchemaCheck
 from dqlab.constraints.rule import WARNING, Rule
 from dqlab.constraints.sheet import Sheet
@@ -37,6 +37,7 @@ from dqlab.tables.frames import to_table
 from dqlab.tables.parsing import markers
 
 QUARANTINED = "quarantined"
+_PEEKED_ROWS = 1000
 
 
 def has_tolerance(rule: Rule) -> bool:
@@ -49,6 +50,15 @@ def _is_local(rule: Rule) -> bool:
 
 def _is_plain_key(rule: Rule) -> bool:
     return isinstance(rule._check, keys.Unique) and not {"where", "by", "per"} & rule._options.keys()
+
+
+def _needs_earlier_runs(rule: Rule) -> bool:
+    return isinstance(rule._check, keys.Unique) and bool(rule._check.across_batches)
+
+
+def _may_read_text_as_values(rule: Rule, schema: pa.Schema) -> bool:
+    reads_values = "where" in rule._options or type(rule._check).view_of is not Check.view_of
+    return reads_values and any(values.is_text(values.decoded(schema.field(n).type)) for n in rule._inputs)
 
 
 def _read_by(rule: Rule, schema: pa.Schema) -> list[Any]:
@@ -163,10 +173,24 @@ class Validate(WholeOrBatch):
         self.defined: dict[str, Any] = {
             name: f for name, f in self.functions().items() if functions.DEFINED.get(name) is f
         }
+        self._doubtful = [at for at in self.local if _may_read_text_as_values(self.rules[at], schema)]
+        self.peeks, self._rows_peeked = bool(self._doubtful) and not self.per_batch, 0
         late = {name for at in self.late for name in _read_by(self.rules[at], schema)}
         self.spilled = [name for name in schema.names if name in late]
         self.tables, self.given, self.verdicts = {}, {}, dict[int, outcome.Outcome]()
         return schema
+
+    def settle(self, batch: pa.RecordBatch) -> bool:
+        """Only a whole column can tell how to read text such as 01/02/2024."""
+        sheet = Sheet.of(batch)
+        wide = [
+            at
+            for at in self._doubtful
+            if at in self.local and partial.needs_whole_columns(self.rules[at], sheet)
+        ]
+        self.local, self.whole = [at for at in self.local if at not in wide], sorted([*self.whole, *wide])
+        self.surveys, self._rows_peeked = bool(self.whole), self._rows_peeked + batch.num_rows
+        return self._rows_peeked >= _PEEKED_ROWS
 
     def _recording(self) -> contextlib.AbstractContextManager[None]:
         return self.dependencies.recording() if self.functions() else contextlib.nullcontext()
@@ -179,14 +203,18 @@ class Validate(WholeOrBatch):
             names = {*rule.columns} if is_key else files.spelled_names(rule) if self.written else set()
             names = {name for name in names if f"{WRITTEN}{name}" in data.schema.names}
             by_view.setdefault((is_key and bool(names), frozenset(names)), []).append(rule)
-        by_rule = {}
+        by_rule: dict[int, outcome.Outcome] = {}
         for (only_gaps, chosen), group in by_view.items():
             sheet = Sheet(*to_table(_view(data, chosen, only_gaps)), tables=self.sheets)
             with self._recording():
                 by_rule |= zip(map(id, group), validation.outcomes(group, sheet)[-len(group) :], strict=True)
         found = [by_rule[id(rule)] for rule in rules]
         for own in found:
-            if own.status == outcome.ERROR and isinstance(own.rule._check, RowCheck):
+            if (
+                own.status == outcome.ERROR
+                and isinstance(own.rule._check, RowCheck)
+                and not _needs_earlier_runs(own.rule)
+            ):
                 # Going on would publish rows that were never checked.
                 raise errors.BadValue(f"The rule '{own.rule.name}' cannot be checked. {own.message}")
         return found
@@ -210,7 +238,7 @@ class Validate(WholeOrBatch):
         others = [at for at in self.whole if not _is_plain_key(self.rules[at])]
         found = dict(zip(others, self._outcomes([self.rules[at] for at in others], real), strict=True))
         for at in [at for at in self.whole if at not in found]:
-            hashed = self.rules[at].replace(columns=[f"\1{at}"], across_batches=None)
+            hashed = self.rules[at].replace(columns=[f"\1{at}"])
             [found[at]] = self._outcomes([hashed], seen.select([f"\1{at}"]))
         self._note(found)
         rows = {at: np.sort(own.rows) for at, own in sorted(found.items()) if own.rows is not None}
@@ -250,7 +278,9 @@ class Validate(WholeOrBatch):
             )
             is_broken = own.status == outcome.FAILED
             is_set_aside = isinstance(rule._check, RowCheck) and own.failing and rule.severity != WARNING
-            is_cured = is_set_aside and not (is_broken and has_tolerance(rule))
+            is_cured = (
+                is_set_aside and not (is_broken and has_tolerance(rule)) and not _needs_earlier_runs(rule)
+            )
             checks.append(
                 {
                     "rule": self.scrubbed(rule.name) if self.user_arguments() else rule.name,
