@@ -442,3 +442,17 @@ def test_a_cluster_gives_what_one_machine_does(run, client, tmp_path, is_killed)
     same(there.quarantine(), here.quarantine())
     same(there.checks(), here.checks())
     assert there.dq.to_bytes() == here.dq.to_bytes()
+
+
+def test_a_cluster_reads_strays_and_hears_the_files_that_a_function_opens(client, tmp_path):
+    (tmp_path / "in.csv").write_text("x,price\n" + "".join(f"{n or 'zero'},{n}.50\n" for n in range(20)))
+    (tmp_path / "rate.txt").write_text("2")
+
+    def scaled(batch):
+        return batch.to_pandas().assign(rate=int(next(tmp_path.glob("*.txt")).read_text()))
+
+    check = steps.validate([rules.matches("price", r"\d+\.\d\d")])
+    pipeline = dqlab.Pipeline([check, scaled, steps.aggregate({"top": "max(x * rate)"})])
+    job = pipeline.run(tmp_path / "in.csv", output=tmp_path / "out", client=client)
+    assert (table_of(job).to_pydict(), job.rows["quarantined"]) == ({"top": [38]}, 1)
+    assert str(tmp_path / "rate.txt") in [own["name"] for own in job.manifest["provenance"]["dependencies"]]

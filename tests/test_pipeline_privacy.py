@@ -1,5 +1,6 @@
 """A job stores and shows no password, and opens no private folder to others."""
 
+import functools
 import os
 import stat
 import traceback
@@ -84,3 +85,19 @@ def test_the_output_its_work_and_its_entry_are_as_private_as_the_folder(tmp_path
     assert seen == {stat.S_IMODE(output.stat().st_mode)} == {mode}
     entry = Catalogue()._folder / f"{job.key}.json"
     assert [stat.S_IMODE(own.stat().st_mode) for own in (entry, entry.parent)] == [0o600, 0o700]
+
+
+def test_a_secret_that_is_bound_to_a_function_is_not_stored_as_its_name(tmp_path):
+    def asking(batch, url):
+        return batch
+
+    pipeline = dqlab.Pipeline([functools.partial(asking, url=GIVEN[0])])
+    job = pipeline.run(FRAME, output=tmp_path / "out")
+    assert SECRET not in repr([pipeline, job, job.manifest])
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Modes are POSIX's.")
+def test_a_new_pipeline_file_with_a_secret_is_for_its_owner(tmp_path):
+    dqlab.Pipeline([steps.function("asking", arguments={"url": GIVEN[0]})]).save(tmp_path / "job.yaml")
+    assert stat.S_IMODE((tmp_path / "job.yaml").stat().st_mode) == 0o600
+    assert GIVEN[0] in dqlab.Pipeline.load(tmp_path / "job.yaml").to_yaml()

@@ -422,3 +422,22 @@ def test_a_cell_that_does_not_parse_is_quarantined_with_its_text(tmp_path):
         {"_step": "source", "_reasons": "n cannot be read as int64", "_row": 1, "id": "2", "n": "five"}
     ]
     assert re.search(r"passed over \d lines?", repr(job))
+
+
+def test_the_named_levels_of_an_index_become_columns(tmp_path):
+    job = dqlab.Pipeline([steps.filter("units > 0")]).run(
+        SALES.set_index(["id", "at"]), output=tmp_path / "o"
+    )
+    same(frame_of(job)[SALES.columns], SALES.query("units > 0"))
+
+
+def test_a_warning_about_a_column_that_is_gone_only_warns(run):
+    checks = [rules.unique("gone", severity="warning"), rules.not_null("id")]
+    job = run([steps.validate(checks)])
+    assert job.checks()["status"].tolist() == ["warned", "passed"]
+    assert job.passed == dqlab.Suite(checks).validate(SALES).passed
+
+
+def test_a_key_across_batches_does_not_pass_with_no_memory_of_earlier_runs(run):
+    job = run([steps.validate([rules.unique("id", across_batches=True)])])
+    assert (job.passed, job.checks()["status"].tolist()) == (False, ["error"])

@@ -13,7 +13,7 @@ import site
 import sys
 import sysconfig
 import types
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from dqlab.pipelines.parts import digest_of
@@ -27,6 +27,7 @@ _INSTALLED = tuple(
         os.path.dirname(os.path.dirname(__file__)),
     )
 )
+_GLOBAL_LOADS = ("LOAD_GLOBAL", "LOAD_NAME")
 # The digest that code had before a job, by the one that it had after.
 _BEFORE: dict[str, str] = {}
 
@@ -44,6 +45,7 @@ class Code:
     def __init__(self, code: object) -> None:
         self._code, walk = code, _Walk(code)
         self.digest, self.texts = _BEFORE.get(walk.digest, walk.digest), walk.texts
+        self.reads_environment = walk.reads_environment
 
     def forgive_own_changes(self) -> None:
         """Call it after a job. What the code did to its own log or cache is no edit."""
@@ -53,6 +55,7 @@ class Code:
 class _Walk:
     def __init__(self, code: object) -> None:
         self.texts: list[str] = []
+        self.reads_environment = False
         self._seen: dict[int, tuple[int, object]] = {}
         # The package that a step comes from is the user's, even if it is installed.
         inner = code.func if isinstance(code, functools.partial) else code
@@ -77,6 +80,8 @@ class _Walk:
             return text
         if value is None or isinstance(value, bytes | int | float):
             return value
+        if value is os.environ:
+            return "environ"
         if type(value) is tuple:
             return tuple(map(self.traits, value))
         if id(value) in self._seen:
@@ -112,28 +117,32 @@ class _Walk:
     def _of_function(self, function: types.FunctionType) -> object:
         code = function.__code__
         if not self._is_users(function.__module__ or "", code.co_filename):
-            return function.__qualname__, self.traits(vars(function).get("__wrapped__"))
-        names = sorted(
-            {name for own in _nested(code) for name in (*own.co_names, *own.co_consts) if type(name) is str}
-        )
+            cells = [cell.cell_contents for cell in function.__closure__ or () if cell != types.CellType()]
+            inner = [vars(function).get("__wrapped__"), *filter(inspect.isfunction, cells)]
+            return function.__qualname__, self.traits(tuple(inner))
+        steps = [step for own in _nested(code) for step in dis.get_instructions(own)]
+        names = {name for own in _nested(code) for name in own.co_names}
+        self.reads_environment |= bool(names & {"environ", "getenv"})
+        # A text may be a name too, as in getattr(settings, "rate").
+        names |= {step.argval for step in steps if type(step.argval) is str and step.opname == "LOAD_CONST"}
+        loaded = names if "globals" in names else {s.argval for s in steps if s.opname in _GLOBAL_LOADS}
         read = [cell.cell_contents for cell in function.__closure__ or () if cell != types.CellType()]
-        read += [function.__globals__[name] for name in names if name in function.__globals__]
-        read += self._imported(code)
+        read += [function.__globals__[name] for name in sorted(loaded) if name in function.__globals__]
+        read += self._imported(step.argval for step in steps if step.opname == "IMPORT_NAME")
         modules = list(filter(self._is_users_module, read))
         for module in modules:  # It grows by the modules that these hold.
-            members = [vars(module)[name] for name in names if name in vars(module)]
+            members = [vars(module)[name] for name in sorted(names) if name in vars(module)]
             modules += [own for own in members if self._is_users_module(own) and own not in modules]
             read += members
         return self.traits((code, function.__defaults__, function.__kwdefaults__, vars(function), *read))
 
-    def _imported(self, code: types.CodeType) -> Iterator[types.ModuleType]:
-        """The user's modules that a function imports in its body."""
-        for step in (step for own in _nested(code) for step in dis.get_instructions(own)):
-            if step.opname == "IMPORT_NAME":
-                with contextlib.suppress(ImportError, ValueError):
-                    spec = importlib.util.find_spec(step.argval.partition(".")[0])
-                    if spec and spec.has_location and self._is_users(spec.name, spec.origin):
-                        yield from map(importlib.import_module, (spec.name, step.argval))
+    def _imported(self, names: Iterable[str]) -> Iterator[types.ModuleType]:
+        """The user's own among the modules that a function imports in its body."""
+        for name in names:
+            with contextlib.suppress(ImportError, ValueError):
+                spec = importlib.util.find_spec(name.partition(".")[0])
+                if spec and spec.has_location and self._is_users(spec.name, spec.origin):
+                    yield from map(importlib.import_module, (spec.name, name))
 
     def _is_users_class(self, cls: type) -> bool:
         module = sys.modules.get(cls.__module__)

@@ -56,11 +56,14 @@ class Dependencies:
         finally:
             _RECORDING.reset(token)
 
-    def add_named(self, texts: Iterable[str]) -> None:
+    def add_named(self, texts: Iterable[str], *, variables: bool) -> None:
         """Each of the texts that is a variable or a path, alone or below a folder that is among them."""
-        names = [text for text in dict.fromkeys(texts) if 0 < len(text) < _LONGEST_NAME][:_MOST_NAMES]
-        for name in os.environ.keys() & names:
+        names = [text for text in dict.fromkeys(texts) if len(text) < _LONGEST_NAME]
+        for name in os.environ.keys() & names if variables else ():
             self._add(f"${name}", opened=False)
+        # Signs alone, such as "." and "/", are mostly separators.
+        names.sort(key=lambda name: os.sep not in name and "." not in name)
+        names = [name for name in names[:_MOST_NAMES] if any(map(str.isalnum, name))]
         paths = [os.path.expanduser(name.rpartition(":///")[2].partition("*")[0]) for name in names]
         folders = [path for path in paths if os.path.isdir(path)][:_MOST_FOLDERS]
         for folder, path in itertools.product(["", *folders], filter(None, paths)):

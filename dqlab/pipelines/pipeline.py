@@ -1,5 +1,6 @@
 """Pipeline: a definition that can be saved, loaded and run."""
 
+import contextlib
 import copy
 import os
 import re
@@ -11,6 +12,7 @@ import pandas as pd
 
 from dqlab import display, errors
 from dqlab.common.files import FileVersions, as_path
+from dqlab.common.secrets import secrets_in
 from dqlab.constraints import arguments
 from dqlab.imputation.pacing import Pace
 from dqlab.pipelines import definition, pipeline_file, sources
@@ -100,8 +102,12 @@ class Pipeline(display.Result):
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes `to_yaml()`, whole or not at all."""
-        pipeline_file.file_at(path).save(self.to_yaml(), path, self._files)
+        """Writes `to_yaml()`, whole or not at all. A new file with a password is for its owner alone."""
+        text, file = self.to_yaml(), as_path(path)
+        if secrets_in([step.user_arguments() for step in self._definition.graph.steps]):
+            with contextlib.suppress(OSError):  # An existing file keeps its mode, and saving names any fault.
+                file.touch(0o600, exist_ok=False)
+        pipeline_file.file_at(path).save(text, path, self._files)
 
     def run(
         self,

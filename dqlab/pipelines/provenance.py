@@ -25,7 +25,8 @@ class Provenance:
                 for name, function in step.functions().items():
                     self._codes.append(code := Code(function))
                     self.facts["functions"].append({"step": step.name, "name": name, "digest": code.digest})
-                    dependencies.add_named([*Code(step.user_arguments()).texts, *code.texts])
+                    texts = [*Code(step.user_arguments()).texts, *code.texts]
+                    dependencies.add_named(texts, variables=code.reads_environment)
         self.plain = definition.to_plain()
 
     def complete(self, options: dict[str, Any], columns: Collection[str]) -> None:

@@ -89,7 +89,7 @@ class Run:
         self._provenance.complete(self.options, found.schema.names)
         if any(map(self._fits, revising.guesses(found))) and not self._fits(found.schema):
             found = self._revised(found)
-        self._stated = sources.types_of(self.options.get("schema") or {})
+        self._stated = {*sources.types_of(self.options.get("schema") or {}), *files.stated_text(rules)}
         # A stream can be read only once, so its types are taken as they are while it is still unread.
         is_stream = isinstance(found.parts[0], Stream)
         waits = None if is_stream else functools.partial(conversions.wanted, self._stated)

@@ -84,10 +84,10 @@ class SourceTypes:
         size = sum(part.size or 0 for part in found.parts)
         # Generously, how many times as long as its first chunk the input is.
         scale, seen = 2 * size / max(first.bytes_read, 1), survey.look(first.batch)
-        heads = {name: verdict_on(seen, name, 0.5, self.hints) for name in survey.columns}
+        early = {name: verdict_on(seen, name, 0.5, self.hints) for name in survey.columns}
         names = [
             n
-            for n, own in heads.items()
+            for n, own in early.items()
             if own and own.strays <= max(_FEW, _RARE * own.cells * scale) and own.codes < own.strays
         ]
         if not names:
@@ -126,6 +126,10 @@ class SourceTypes:
         return tally
 
 
+def _files(found: Input) -> list[FilePart]:
+    return [part for part in found.parts if isinstance(part, FilePart)]
+
+
 def _chunks(found: Input, names: list[str]) -> Iterator[Chunk]:
     return (chunk for part in found.parts for chunk in part.chunks(names) if chunk.batch.num_rows)
 
@@ -140,7 +144,7 @@ def _surveyed(survey: TextSurvey, part: Part) -> pa.Table:
 def _retyped(found: Input, spellings: Mapping[str, parsing.Spelling]) -> Input:
     if not spellings:
         return found
-    parts = [part for part in found.parts if isinstance(part, FilePart)]
+    parts = _files(found)
     plan = parts[0].plan
     for name, spelling in spellings.items():
         plan = plan.with_type((name, 0), spelling.type)

@@ -37,12 +37,14 @@ def working_schema(schema: pa.Schema) -> pa.Schema:
 
 
 def as_table(data: Any) -> pa.Table:
-    """A DatetimeIndex carries meaning, and becomes a column. Any other index does not."""
+    """A time index and the named levels of an index carry meaning, and become columns."""
     if not isinstance(data, pd.DataFrame) and not hasattr(data, "__arrow_c_stream__"):
         raise errors.BadType(f"Expected a path, a frame or an Arrow stream, not {type(data).__name__}.")
     try:
         if isinstance(data, pd.DataFrame):
-            frame = data.reset_index() if isinstance(data.index, pd.DatetimeIndex) else data
+            levels = [name for name in data.index.names if name is not None and name not in data.columns]
+            is_bare_time = isinstance(data.index, pd.DatetimeIndex) and data.index.name is None
+            frame = data.reset_index(levels or None) if levels or is_bare_time else data
             data = pa.Table.from_pandas(frame.rename(columns=str), preserve_index=False)
         table = pa.table(data)
     except values.ARROW_FAULTS as cause:

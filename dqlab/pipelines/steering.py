@@ -128,7 +128,7 @@ class Steering:
         step.written = {
             name: only_gaps
             for name, only_gaps in step.wanted_as_written(step.schema).items()
-            if name in parsed and all(keeps(own, name) for own in before)
+            if name in parsed and name in step.schema.names and all(keeps(own, name) for own in before)
         }
         if names := {name for own in self.steps.values() for name in own.written}:
             self._written = as_written.as_written(self.found, names).parts

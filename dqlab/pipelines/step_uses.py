@@ -16,8 +16,9 @@ from dqlab.pipelines.kinds.columns import Derive, Filter, Select
 from dqlab.pipelines.kinds.grouping import OF_NUMBERS
 from dqlab.pipelines.kinds.imputing import Impute
 from dqlab.pipelines.kinds.joining import Join
+from dqlab.pipelines.kinds.rule_needs import has_tolerance
 from dqlab.pipelines.kinds.users import Function
-from dqlab.pipelines.kinds.validating import Validate, has_tolerance
+from dqlab.pipelines.kinds.validating import Validate
 from dqlab.pipelines.kinds.watching import Histogram
 
 Types = Mapping[str, pa.DataType]

@@ -3,25 +3,23 @@
 import contextlib
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from dqlab import errors
 from dqlab.constraints import files, locality, outcome, partial, plain, validation
 from dqlab.constraints.checks import functions, keys
-from dqlab.constraints.checks.base import Check, RowCheck
-from dqlab.constraints.checks.shape import SchemaCheck
+from dqlab.constraints.checks.base import RowCheck
 from dqlab.constraints.rule import WARNING, Rule
 from dqlab.constraints.sheet import Sheet
 from dqlab.constraints.suite import Suite, rules_in
 from dqlab.metrics import users as metrics
 from dqlab.pipelines import values
-from dqlab.pipelines.kinds import rule_counts
+from dqlab.pipelines.kinds import rule_counts, rule_needs
 from dqlab.pipelines.kinds.base import (
     MEMORY_MB,
     WRITTEN,
@@ -34,54 +32,9 @@ from dqlab.pipelines.kinds.base import (
 )
 from dqlab.pipelines.kinds.lookup import Lookup
 from dqlab.tables.frames import to_table
-from dqlab.tables.parsing import markers
 
 QUARANTINED = "quarantined"
 _PEEKED_ROWS = 1000
-
-
-def has_tolerance(rule: Rule) -> bool:
-    return bool({"max_share", "max_count"} & rule._options.keys())
-
-
-def _is_local(rule: Rule) -> bool:
-    return locality.is_row_local(rule) or isinstance(rule._check, SchemaCheck)
-
-
-def _is_plain_key(rule: Rule) -> bool:
-    return isinstance(rule._check, keys.Unique) and not {"where", "by", "per"} & rule._options.keys()
-
-
-def _needs_earlier_runs(rule: Rule) -> bool:
-    return isinstance(rule._check, keys.Unique) and bool(rule._check.across_batches)
-
-
-def _may_read_text_as_values(rule: Rule, schema: pa.Schema) -> bool:
-    reads_values = "where" in rule._options or type(rule._check).view_of is not Check.view_of
-    return reads_values and any(values.is_text(values.decoded(schema.field(n).type)) for n in rule._inputs)
-
-
-def _read_by(rule: Rule, schema: pa.Schema) -> list[Any]:
-    return schema.names if rule._check.reads_all_columns else locality.labels_needed(rule) or schema.names[:1]
-
-
-def _column(batch: pa.RecordBatch, name: str, otherwise: str) -> pa.Array:
-    return batch[name if name in batch.schema.names else otherwise]
-
-
-def _view(
-    data: pa.RecordBatch | pa.Table, names: Iterable[str], only_gaps: bool
-) -> pa.RecordBatch | pa.Table:
-    """With these columns as they were written, or with only their missing cells so."""
-    for name in names:
-        text = data[WRITTEN + name].cast(pa.large_string())
-        if only_gaps:
-            is_sign = pc.is_in(
-                pc.utf8_trim_whitespace(text), pa.array(markers.PLAIN - markers.NULLS, text.type)
-            )
-            text = pc.if_else(is_sign, text, data[name].cast(text.type))
-        data = data.set_column(data.schema.names.index(name), name, text)
-    return data.select([name for name in data.schema.names if not name.startswith(WRITTEN)])
 
 
 class Validate(WholeOrBatch):
@@ -111,7 +64,7 @@ class Validate(WholeOrBatch):
         self.tables = {name: own if isinstance(own, Lookup) else Lookup(own) for name, own in given.items()}
         super().__init__({"rules": list(self.rules), "tables": self.tables or None}, wiring)
         self.limit(per_batch, memory_mb)
-        wide = [at for at, rule in enumerate(self.rules) if not (per_batch or _is_local(rule))]
+        wide = [at for at, rule in enumerate(self.rules) if not (per_batch or rule_needs.is_local(rule))]
         self.local = [at for at in range(len(self.rules)) if at not in wide]
         self.whole = [at for at in wide if isinstance(self.rules[at]._check, RowCheck)]
         # These mark no rows, so their verdicts can wait until all has been read.
@@ -165,7 +118,18 @@ class Validate(WholeOrBatch):
         }
 
     def fit(self, schema: pa.Schema) -> pa.Schema:
-        values.need(schema, (name for rule in self.rules for name in locality.labels_needed(rule)))
+        self.verdicts = dict[int, outcome.Outcome]()
+        for at, rule in enumerate(self.rules):
+            try:
+                values.need(schema, locality.labels_needed(rule))
+            except errors.UnknownName as problem:
+                if rule.severity != WARNING:
+                    raise
+                self.verdicts[at] = outcome.Outcome(rule, outcome.WARNED, str(problem))
+        self.local, self.whole, self.late = (
+            [at for at in own if at not in self.verdicts] for own in (self.local, self.whole, self.late)
+        )
+        self.surveys = bool(self.whole)
         self.sheets = {name: Sheet.of(lookup.table()) for name, lookup in self.tables.items()}
         for rule in self.rules:
             if isinstance(rule._check, keys.ForeignKey) and rule._check.table not in self.sheets:
@@ -173,11 +137,13 @@ class Validate(WholeOrBatch):
         self.defined: dict[str, Any] = {
             name: f for name, f in self.functions().items() if functions.DEFINED.get(name) is f
         }
-        self._doubtful = [at for at in self.local if _may_read_text_as_values(self.rules[at], schema)]
+        self._doubtful = [
+            at for at in self.local if rule_needs.may_read_text_as_values(self.rules[at], schema)
+        ]
         self.peeks, self._rows_peeked = bool(self._doubtful) and not self.per_batch, 0
-        late = {name for at in self.late for name in _read_by(self.rules[at], schema)}
+        late = {name for at in self.late for name in rule_needs.read_by(self.rules[at], schema)}
         self.spilled = [name for name in schema.names if name in late]
-        self.tables, self.given, self.verdicts = {}, {}, dict[int, outcome.Outcome]()
+        self.tables, self.given = {}, {}
         return schema
 
     def settle(self, batch: pa.RecordBatch) -> bool:
@@ -205,7 +171,7 @@ class Validate(WholeOrBatch):
             by_view.setdefault((is_key and bool(names), frozenset(names)), []).append(rule)
         by_rule: dict[int, outcome.Outcome] = {}
         for (only_gaps, chosen), group in by_view.items():
-            sheet = Sheet(*to_table(_view(data, chosen, only_gaps)), tables=self.sheets)
+            sheet = Sheet(*to_table(rule_needs.as_written(data, chosen, only_gaps)), tables=self.sheets)
             with self._recording():
                 by_rule |= zip(map(id, group), validation.outcomes(group, sheet)[-len(group) :], strict=True)
         found = [by_rule[id(rule)] for rule in rules]
@@ -213,7 +179,7 @@ class Validate(WholeOrBatch):
             if (
                 own.status == outcome.ERROR
                 and isinstance(own.rule._check, RowCheck)
-                and not _needs_earlier_runs(own.rule)
+                and not rule_needs.needs_earlier_runs(own.rule)
             ):
                 # Going on would publish rows that were never checked.
                 raise errors.BadValue(f"The rule '{own.rule.name}' cannot be checked. {own.message}")
@@ -223,19 +189,19 @@ class Validate(WholeOrBatch):
         """Of a key, only a hash is kept, under a name that starts with a control character."""
         columns, sheet = {}, Sheet.of(batch)
         for at in self.whole:
-            if _is_plain_key(rule := self.rules[at]):
+            if rule_needs.is_plain_key(rule := self.rules[at]):
                 hashes, is_complete = keys.joint_hashes(sheet, list(rule.columns))
                 columns[f"\1{at}"] = pa.array(hashes.view(np.int64), mask=~is_complete)
             else:
-                columns |= {name: batch[name] for name in _read_by(rule, batch.schema)}
+                columns |= {name: batch[name] for name in rule_needs.read_by(rule, batch.schema)}
         for name, only_gaps in self.written.items():
             if name in columns and not only_gaps:
-                columns[WRITTEN + name] = _column(batch, WRITTEN + name, name).cast(pa.large_string())
+                columns[WRITTEN + name] = batch[WRITTEN + name].cast(pa.large_string())
         return pa.table(columns)
 
     def learn(self, seen: pa.Table, sizes: list[int]) -> list[Any]:
         real = seen.select([name for name in seen.column_names if name[:1] != "\1"] or [0])
-        others = [at for at in self.whole if not _is_plain_key(self.rules[at])]
+        others = [at for at in self.whole if not rule_needs.is_plain_key(self.rules[at])]
         found = dict(zip(others, self._outcomes([self.rules[at] for at in others], real), strict=True))
         for at in [at for at in self.whole if at not in found]:
             hashed = self.rules[at].replace(columns=[f"\1{at}"])
@@ -264,7 +230,7 @@ class Validate(WholeOrBatch):
         for at in sorted(rows):
             if (rule := self.rules[at]).severity != WARNING:
                 reasons.add(rows[at], rule.name)
-                is_strict[rows[at]] |= not has_tolerance(rule)
+                is_strict[rows[at]] |= not rule_needs.has_tolerance(rule)
         counts["tolerated"] = int((reasons.is_bad & ~is_strict).sum())
         batch = batch.select(self.schema.names)
         return replace(Effect.sifted(batch, reasons, counts=counts), messages=messages)
@@ -279,7 +245,9 @@ class Validate(WholeOrBatch):
             is_broken = own.status == outcome.FAILED
             is_set_aside = isinstance(rule._check, RowCheck) and own.failing and rule.severity != WARNING
             is_cured = (
-                is_set_aside and not (is_broken and has_tolerance(rule)) and not _needs_earlier_runs(rule)
+                is_set_aside
+                and not (is_broken and rule_needs.has_tolerance(rule))
+                and not rule_needs.needs_earlier_runs(rule)
             )
             checks.append(
                 {

@@ -135,5 +135,6 @@ class Page:
         runs = runs.sort_values("name", key=lambda names: names != name, kind="stable").head(MOST_RUNS)
         return {
             run.key: f"{cells.plain(run.name)}, {summary.moment(run.started)}, {run.rows_out:,} out"
+            + ("" if run.output_status == "present" else f" ({run.output_status})")
             for run in runs.itertuples()
         }
