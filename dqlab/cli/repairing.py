@@ -91,6 +91,8 @@ def clean(
         check_outputs([output, log], [file, fix_file])
         suffix, log_suffix = writing.suffix_of(output), writing.suffix_of(log or output)
         check_replaceable(as_path(output), writing.file_kind(suffix))
+        if log is not None:
+            check_replaceable(as_path(log), writing.file_kind(log_suffix))
         chosen = Fixes.load(fix_file)
         with warnings_in_one_line():
             source = _read(file, reading)
@@ -99,8 +101,7 @@ def clean(
         kept = np.setdiff1d(np.arange(source.table.num_rows), result.dropped)
         content, summary = source.to_bytes(result.data, kept, suffix, for_people=for_people), repr(result)
         if log is not None:
-            changes = _log_of(result, is_guarded=log_suffix != writing.PARQUET)
-            listed = writing.to_bytes(changes, log_suffix, for_people=for_people)
+            listed = writing.to_bytes(_log_of(result), log_suffix, for_people=True)
             write_file(as_path(log), listed, writing.file_kind(log_suffix))
         write_file(as_path(output), content, writing.file_kind(suffix))
     show(summary)
@@ -114,13 +115,11 @@ def _read(file: str, reading: dict[str, Any]) -> Source:
     return read_source(file, other_dates="day_first" in reading, **reading)
 
 
-def _log_of(result: Cleaning, *, is_guarded: bool) -> pa.Table:
+def _log_of(result: Cleaning) -> pa.Table:
     changes = result.changes
     columns = {
         name: changes[name].map(str, na_action="ignore").astype(object)
         for name in ("column", "old", "new", "reason")
     }
     text = {name: pa.array(values, pa.large_string(), from_pandas=True) for name, values in columns.items()}
-    if is_guarded:
-        text = {name: writing.without_calls(values) for name, values in text.items()}
     return pa.table({"row": changes["row"].to_numpy(), **text})

@@ -78,9 +78,6 @@ def without_formulas(text: pa.Array) -> pa.Array:
     return pc.if_else(runs, _joined(["'", text], ""), text) if runs.true_count else text
 
 
-without_calls = without_formulas
-
-
 def as_text(values: pa.Array | pa.ChunkedArray) -> pa.Array:
     """Each value in the shortest spelling that reads back as the same value."""
     if pa.types.is_dictionary(values.type):

@@ -3,8 +3,6 @@
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from decimal import Decimal
-from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,10 +13,11 @@ from dqlab import display, errors
 from dqlab.constraints.sheet import Sheet
 from dqlab.pipelines import values
 from dqlab.pipelines.kinds.base import MEMORY_MB, Effect, Reasons, WholeOrBatch, between, spans
+from dqlab.pipelines.kinds.cleaned_types import type_after, typed_array
 from dqlab.repair import fix, running
 from dqlab.repair.effects import Copies
 from dqlab.repair.fixes import Fixes, fixes_in
-from dqlab.repair.merging import differs, fits_a_float, objects
+from dqlab.repair.merging import differs, objects
 from dqlab.repair.recipes import as_text, each
 from dqlab.repair.slate import Slate
 from dqlab.repair.step import Step
@@ -62,6 +61,7 @@ class Clean(WholeOrBatch):
     def __init__(
         self, fixes: Any, *, per_batch: bool = False, memory_mb: int = MEMORY_MB, **wiring: Any
     ) -> None:
+        self.note_file("fixes", fixes)
         if isinstance(fixes, list):
             fixes = [fix.from_plain(one) if isinstance(one, Mapping) else one for one in fixes]
         self.all = fixes_in(Fixes.load(fixes) if isinstance(fixes, str | os.PathLike) else fixes)
@@ -88,7 +88,7 @@ class Clean(WholeOrBatch):
         self.types = {name: schema.field(name).type for name in self.used}
         for one in (self.fixes[at] for at in running.in_order([one._task for one in self.fixes])):
             for name in self.used if one.column is None else [one.column]:
-                self.types[name] = _type_after(one, name, self.types[name])
+                self.types[name] = type_after(one, name, self.types[name])
         return pa.schema((field.name, self.types.get(field.name, field.type)) for field in schema)
 
     def _slate(self, data: Any) -> Slate:
@@ -107,7 +107,7 @@ class Clean(WholeOrBatch):
             if new is not old or columns[name].type != values.decoded(self.types[name]):
                 cells = objects(old)
                 cells[rows] = objects(new)
-                columns[name], unfit[name] = _typed(cells, values.decoded(self.types[name]))
+                columns[name], unfit[name] = typed_array(cells, values.decoded(self.types[name]))
         typed = {name: own.cast(self.types[name]) for name, own in columns.items()}
         remarks = {}
         for one, effect in zip(self.fixes, effects, strict=True):
@@ -196,62 +196,3 @@ def _can_hash(wide: Sequence[fix.Fix]) -> bool:
         and all(one == first for one in wide)
         and all(step.is_row_local for step in first._assumed or ())
     )
-
-
-def _type_after(one: fix.Fix, name: str, dtype: pa.DataType) -> pa.DataType:
-    """It goes by the fix alone. By the values, each batch could end with a type of its own."""
-    held, plain = one.parameters, values.decoded(dtype)
-    is_open = values.is_text(plain) or pa.types.is_null(plain)
-    if one.kind == "parse_number" and is_open:
-        if (decimals := held["exact_decimals"]) is None:
-            return pa.float64()
-        return pa.decimal128(38, decimals) if decimals else pa.int64()
-    if one.kind == "parse_date" and is_open:
-        unit = "ns" if (held["exact_decimals"] or 0) > 6 else "us"
-        return pa.timestamp(unit, "UTC" if "%z" in held["formats"][0].lower() else None)
-    new = [*held.get("mapping", {}).values(), *[held.get("low"), held.get("high")] * (one.kind == "clip")]
-    if not values.is_text(plain) and any(isinstance(value, str) for value in new):
-        return pa.string()
-    averages = (held.get("choices") or {}).get(name) in ("mean", "median")
-    has_fractions = averages or any(isinstance(value, float) and value % 1 for value in new)
-    return pa.float64() if pa.types.is_integer(plain) and has_fractions else dtype
-
-
-def _typed(cells: np.ndarray, dtype: pa.DataType) -> tuple[pa.Array, np.ndarray]:
-    """Also gives the positions of the cells that the type cannot hold, which become missing."""
-    if values.is_text(dtype):
-        return pa.array([cell if cell is None else str(cell) for cell in cells], dtype), np.zeros(0, int)
-    is_unfit = np.fromiter((cell is not None and not _fits(cell, dtype) for cell in cells), bool, len(cells))
-    cells[is_unfit] = None
-    if pa.types.is_decimal(dtype):
-        typed = pa.array([cell if cell is None else Decimal(str(cell)) for cell in cells], dtype)
-    elif pa.types.is_floating(dtype):
-        typed = pa.array(cells.astype(float), from_pandas=True).cast(dtype, safe=False)
-    elif pa.types.is_integer(dtype):
-        typed = pa.array([cell if cell is None else int(cell) for cell in cells], dtype)
-    elif getattr(dtype, "unit", "") == "ns":  # By itself, Arrow would take microseconds.
-        typed = pa.array(cells, dtype)
-    else:
-        typed = pa.array(cells, from_pandas=True).cast(dtype)
-    return typed, np.flatnonzero(is_unfit)
-
-
-def _fits(cell: object, dtype: pa.DataType) -> bool:
-    """A number or a time fits if it keeps every digit."""
-    if isinstance(cell, pd.Timestamp):
-        return not cell.nanosecond or getattr(dtype, "unit", "") == "ns"
-    if isinstance(cell, str) or not isinstance(cell, int | float | Decimal):
-        return not isinstance(cell, str)
-    if pa.types.is_floating(dtype):
-        return isinstance(cell, float) or fits_a_float(cell)
-    if pa.types.is_integer(dtype):
-        limits = np.iinfo(dtype.to_pandas_dtype())
-        return limits.min <= cell <= limits.max and not cell % 1
-    if pa.types.is_decimal(dtype):
-        own = Decimal(str(cell))
-        return (
-            own.is_finite()
-            and own.adjusted() < dtype.precision - dtype.scale
-            and round(Fraction(own), dtype.scale) == own
-        )
-    return True

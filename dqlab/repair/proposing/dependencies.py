@@ -1,6 +1,5 @@
 """Cells that are outvoted by the rows which share another column's value."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -8,106 +7,13 @@ import pandas as pd
 
 from dqlab import display
 from dqlab.repair.proposing.bench import Bench, Coded, label_of
-from dqlab.repair.proposing.likeness import digits, is_slip
+from dqlab.repair.proposing.votes import AGREE, Votes
 from dqlab.tables.labels import ColumnKey
 
-_SCREENED_ROWS, _SCREENED_PAIRS, _FEWEST_PAIRS, _AGREE = 50_000, 2000, 15, 0.8
+_SCREENED_ROWS, _SCREENED_PAIRS, _FEWEST_PAIRS = 50_000, 2000, 15
 _MOST_CAUSES, _MOST_FIXES, _MOST_KEYS = 12, 3, 2000
-# For a dependency to be tight: the share of rows that are outvoted, and of those that stand in real blocks.
-_MOST_BROKEN, _MOST_IN_BLOCKS, _MOST_FILLED = 0.08, 0.25, 0.2
-_IN_RANGES, _FEWEST_SLIPS = 0.7, 3
+_MOST_FILLED, _FEWEST_SLIPS = 0.2, 3
 _FINDING = "broken_dependency"
-
-
-@dataclass(eq=False)
-class Votes:
-    """Of the groups of a `cause`, on an `effect`. Arrays are over groups, or over pairs of values."""
-
-    cause: Coded
-    effect: Coded
-
-    def __post_init__(self) -> None:
-        a, b = self.cause.codes, self.effect.codes
-        self.rows = np.flatnonzero((a >= 0) & (b >= 0))
-        self.pair_of_row, pairs = pd.factorize(a[self.rows] * len(self.effect.counts) + b[self.rows])
-        self.group, self.value = np.divmod(pairs, len(self.effect.counts))
-        self.count, groups = np.bincount(self.pair_of_row, minlength=len(pairs)), len(self.cause.counts)
-        self.winner, self.won = np.full(groups, -1), np.zeros(groups, dtype=int)
-        order = np.argsort(self.count, kind="stable")
-        self.winner[self.group[order]], self.won[self.group[order]] = self.value[order], self.count[order]
-        self.size = np.bincount(self.group, self.count, groups)
-        self.is_clear = (self.won >= 2) & (2 * self.won > self.size)
-        self.is_outvoted = self.value != self.winner[self.group]
-        self.broken = self.count[self.is_outvoted].sum() / max(self.size[self.size >= 2].sum(), 1)
-        self.wins = np.bincount(self.winner[self.is_clear], minlength=len(self.effect.counts)) > 0
-
-    @cached_property
-    def is_telling(self) -> bool:
-        """Anything seems to determine a nearly constant column. So its other values must keep to groups."""
-        others = (
-            self.wins[self.value] & (self.value != self.effect.counts.argmax()) & (self.size[self.group] >= 2)
-        )
-        total = self.count[others].sum()
-        return bool(total >= 5 and self.count[others & ~self.is_outvoted].sum() >= _AGREE * total)
-
-    @cached_property
-    def is_misspelled(self) -> np.ndarray:
-        """Outvoted by a like text, and in the majority nowhere."""
-        found = np.zeros(len(self.count), dtype=bool)
-        chosen = np.flatnonzero(self.is_outvoted & ~self.wins[self.value] & self.is_clear[self.group])
-        sides = (
-            self.effect.values[codes].tolist()
-            for codes in (self.value[chosen], self.winner[self.group[chosen]])
-        )
-        found[chosen] = [
-            isinstance(word, str)
-            and isinstance(usual, str)
-            and (
-                is_slip(word, usual, 0.5) or (word.startswith(f"{usual} ") and not digits(word[len(usual) :]))
-            )
-            for word, usual in zip(*sides, strict=True)
-        ]
-        return found
-
-    @cached_property
-    def is_stray(self) -> np.ndarray:
-        size = self.size[self.group]
-        is_few = (self.count <= 0.1 * size) | ((self.count <= 2) & (self.count <= 0.25 * size))
-        return self.is_outvoted & is_few & (self.won[self.group] >= 0.6 * size)
-
-    @cached_property
-    def is_uninformed(self) -> np.ndarray:
-        """Groups that hold most rows, or that only vote for what a mostly constant column has anyway."""
-        counts = self.effect.counts
-        is_default = (self.winner == counts.argmax()) & (counts.max() >= _AGREE * counts.sum())
-        return is_default | (2 * self.size > self.size.sum())
-
-    @cached_property
-    def is_on_a_border(self) -> np.ndarray:
-        """Where ranges of a number give the effect, as days give months, the next range may reach in."""
-        if self.cause.values.dtype.kind not in "iuf":
-            return np.zeros(len(self.count), dtype=bool)
-        order = np.argsort(self.cause.values.to_numpy(float))
-        winners = self.winner[order]
-        before, after = np.empty_like(winners), np.empty_like(winners)
-        before[order], after[order] = np.append(-1, winners[:-1]), np.append(winners[1:], -1)
-        has_ranges = np.mean(winners[1:] == winners[:-1]) >= _IN_RANGES
-        is_ordered = np.sum(winners[1:] != winners[:-1]) <= 2 * self.wins.sum()
-        is_next = (self.value == before[self.group]) | (self.value == after[self.group])
-        return is_next & has_ranges & is_ordered
-
-    @cached_property
-    def is_tight(self) -> bool:
-        """One with real exceptions, such as a plane that changed its airline, says little of a single row."""
-        is_unlike = self.is_outvoted & ~self.is_misspelled & (self.size[self.group] >= 4)
-        blocks = self.count[is_unlike & ~self.is_stray].sum()
-        is_even = blocks <= _MOST_IN_BLOCKS * self.count[self.is_outvoted].sum()
-        return bool(self.broken <= _MOST_BROKEN and is_even)
-
-    def of_rows(self, marked: np.ndarray) -> np.ndarray:
-        found = np.zeros(len(self.cause.codes), dtype=bool)
-        found[self.rows] = marked[self.pair_of_row]
-        return found
 
 
 def _screened(bench: Bench) -> dict[ColumnKey, list[ColumnKey]]:
@@ -132,7 +38,7 @@ def _screened(bench: Bench) -> dict[ColumnKey, list[ColumnKey]]:
         agreement[at] = ((a == b) & (a >= 0)).sum(axis=0) / np.maximum(both, 1) * (both >= _FEWEST_PAIRS)
         agreement[at, at] = 0
     return {
-        key: [keys[at] for at in np.argsort(-own, kind="stable")[:_MOST_CAUSES] if own[at] >= _AGREE]
+        key: [keys[at] for at in np.argsort(-own, kind="stable")[:_MOST_CAUSES] if own[at] >= AGREE]
         for key, own in zip(keys, agreement.T, strict=True)
     }
 
@@ -165,7 +71,7 @@ class Search:
     def suspects(self, cause: ColumnKey, effect: ColumnKey) -> np.ndarray:
         """A mask of rows."""
         votes = self.votes(cause, effect)
-        if not votes.broken or votes.broken > 1 - _AGREE or not votes.is_telling:
+        if not votes.broken or votes.broken > 1 - AGREE or not votes.is_telling:
             return votes.of_rows(votes.count < 0)
         found = votes.of_rows(votes.is_misspelled)
         if votes.is_tight:
@@ -259,7 +165,7 @@ class Search:
 def _confidence(votes: Votes, suspects: np.ndarray) -> float:
     """A valid value that is outvoted may be a real exception. Misspellings of the winner seldom are."""
     slips = votes.of_rows(votes.is_misspelled) & suspects
-    if not slips.any() or slips.sum() < _AGREE * suspects.sum():
+    if not slips.any() or slips.sum() < AGREE * suspects.sum():
         return 0.7
     return 0.95 if len(np.unique(votes.effect.codes[slips])) >= _FEWEST_SLIPS else 0.9
 
