@@ -85,3 +85,10 @@ def test_a_rule_reads_formatted_text_by_the_whole_column(run, tmp_path):
         pd.DataFrame({"day": days}).to_parquet(folder / f"{at}.parquet")
     job = run([steps.validate([rules.between("day", "2024-02-01", "2024-02-28")])], folder)
     assert job.quarantine()["day"].tolist() == ["03/04/2024"]
+
+
+def test_words_among_the_numbers_of_a_frame_are_strays(run):
+    frame = pd.DataFrame({"x": [9, "ask", 10, None, "later", 100, 7.5]})
+    job = run([steps.aggregate({"y": "max(x)"})], frame)
+    assert (column(job, "y"), job.quarantine()["x"].tolist()) == ([100], ["ask", "later"])
+    assert frame["x"][0] == 9

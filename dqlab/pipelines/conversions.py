@@ -17,7 +17,7 @@ from dqlab.tables import parsing
 # The type of a column with no values, for each use that text cannot serve.
 _NEEDED = {Use.NUMBER: pa.float64(), Use.TIME: pa.timestamp("us"), Use.BOOLEAN: pa.bool_()}
 # The share of its cells that must be values. Where text would do too, it takes more to overrule that.
-_SHARES = dict.fromkeys(_NEEDED, 0.5) | {Use.ORDER: 0.9, Use.VALUE: 0.9}
+_SHARES = dict.fromkeys([*_NEEDED, Use.ORDER], 0.5) | {Use.VALUE: 0.9}
 
 
 def wanted(

@@ -4,14 +4,16 @@ import base64
 import contextlib
 import json
 import os
+from collections import Counter
 from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dqlab import errors
+from dqlab import display, errors
 from dqlab.common.secrets import redact, split_url
 from dqlab.pipelines import parts, values
 from dqlab.tables.files import Input, open_input
@@ -23,9 +25,11 @@ _SCHEMA = "$arrow_schema"
 
 def working_schema(schema: pa.Schema) -> pa.Schema:
     """With no metadata, which would soon be wrong, and no views, which Arrow cannot pick rows from."""
-    if len(set(schema.names)) < len(schema) or not len(schema):
+    if not len(schema):
+        raise errors.BadValue("A pipeline needs columns, and there are none.")
+    if repeated := [display.quoted(name) for name, times in Counter(schema.names).items() if times > 1]:
         raise errors.BadValue(
-            f"A pipeline needs columns with names that differ, and these are {schema.names}."
+            f"A pipeline needs columns with names that differ, and these repeat: {display.listing(repeated)}."
         )
 
     def plain(own: pa.Field) -> pa.DataType:
@@ -45,12 +49,23 @@ def as_table(data: Any) -> pa.Table:
             levels = [name for name in data.index.names if name is not None and name not in data.columns]
             is_bare_time = isinstance(data.index, pd.DatetimeIndex) and data.index.name is None
             frame = data.reset_index(levels or None) if levels or is_bare_time else data
-            data = pa.Table.from_pandas(frame.rename(columns=str), preserve_index=False)
+            data = pa.Table.from_pandas(_unmixed(frame.rename(columns=str)), preserve_index=False)
         table = pa.table(data)
     except values.ARROW_FAULTS as cause:
         said = "; ".join(map(str, cause.args))
         raise errors.BadType(f"Arrow needs one type to a column, and names that differ: {said}.") from cause
     return table.cast(working_schema(table.schema))
+
+
+def _unmixed(frame: pd.DataFrame) -> pd.DataFrame:
+    """Arrow has one type to a column, so words among numbers or times make it text, as in a file."""
+    for at in np.flatnonzero(frame.dtypes == np.dtype(object)):
+        cells = frame.iloc[:, at]
+        if pd.api.types.infer_dtype(cells, skipna=True).startswith("mixed"):
+            known = cells.dropna()
+            if any(isinstance(cell, str) for cell in known) and all(map(pd.api.types.is_scalar, known)):
+                frame.isetitem(at, cells.map(str, na_action="ignore"))
+    return frame
 
 
 def is_named(source: Any) -> bool:

@@ -17,7 +17,9 @@ def run(longest):
         steps.histogram("air_time", bins=12, low=0, high=600),
         steps.histogram(hostile),
         steps.aggregate({{"flights": "rows()"}}, by="carrier", input="flown"),
-    ], name=f"under{{longest}}").run(flights, output=f"under{{longest}}", progress=False)
+    ], name=f"under{{longest}}", max_quarantine_share=0.2).run(
+        flights, output=f"under{{longest}}", progress=False
+    )
 
 earlier, job = run(400), run(300)
 job
