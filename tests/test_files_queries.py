@@ -63,7 +63,8 @@ def test_late_rows_of_a_query_widen_its_types(shop, tmp_path, first, last, expec
 def test_duckdb_types(tmp_path):
     query = """select interval '1 month 2 days 3 seconds' as wait, 'infinity'::date as day,
         'infinity'::timestamptz as "until", 1.5::decimal(9, 2) as net, (2::hugeint << 100) as sum,
-        18446744073709551615::ubigint as id, '10:00:00+02'::timetz as opens, union_value(n := 2) as either"""
+        18446744073709551615::ubigint as id, '10:00:00+02'::timetz as opens, union_value(n := 2) as either,
+        {'waits': [interval 1 day, null]} as nested"""
     expected = {
         "wait": [dt.timedelta(32, 3)],
         "day": [END.date()],
@@ -75,8 +76,10 @@ def test_duckdb_types(tmp_path):
         "either": [2],
     }
     with duckdb.connect() as connection:
-        assert columns_of(dqlab.read(query, connection=connection)) == expected | {"day": [END]}
-        assert through_a_job(query, tmp_path, connection=connection) == expected
+        frame = dqlab.read(query, connection=connection).drop(columns="nested")
+        assert columns_of(frame) == expected | {"day": [END]}
+        nested = {"nested": [{"waits": [dt.timedelta(1), None]}]}
+        assert through_a_job(query, tmp_path, connection=connection) == expected | nested
         assert dqlab.scan(query, connection=connection, keep_rows=0).metric("max", "day") == END
 
 

@@ -81,11 +81,13 @@ def test_a_folders_documents_are_not_data_and_the_warning_points_at_the_caller(t
 
 
 @pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="needs /dev/fd")
-def test_a_pipe():
+@pytest.mark.parametrize("reader", [dqlab.read, dqlab.scan])
+def test_a_pipe(reader):
     out, into = os.pipe()
     os.write(into, b"a\n1\n")
     os.close(into)
-    assert dqlab.read(f"/dev/fd/{out}")["a"].tolist() == [1]
+    found = reader(f"/dev/fd/{out}")
+    assert [getattr(found, "dq", found).metric(*call) for call in (["rows"], ["sum", "a"])] == [1, 1]
     os.close(out)
 
 

@@ -171,10 +171,19 @@ def test_the_ends_of_the_calendar_in_any_zone(tmp_path, zone):
         assert "9999" in repr(dq.profile()) + repr(dq.findings())
 
 
-def test_infinite_dates_in_parquet_are_the_ends_of_the_calendar(tmp_path):
+def test_infinite_dates_and_intervals_in_parquet(tmp_path):
     with duckdb.connect() as connection:
-        connection.sql("select 'infinity'::date as d").write_parquet(str(path := tmp_path / "a.parquet"))
-    assert dqlab.read(path)["d"].tolist() == [END]
+        connection.sql("select 'infinity'::date as d, interval '2 days 1 hour' as i").write_parquet(
+            str(path := tmp_path / "a.parquet")
+        )
+    assert dqlab.read(path).iloc[0].tolist() == [END, dt.timedelta(2, 3600)]
+
+
+def test_periods_in_several_files(tmp_path):
+    months = pd.period_range("2024-01", periods=2, freq="M")
+    pd.DataFrame({"month": months}).to_parquet(path := tmp_path / "a.parquet")
+    assert dqlab.read([path, path])["month"].tolist() == [*months, *months]
+    assert dqlab.scan(path, keep_rows=0).metric("max", "month") == pd.Timestamp("2024-02-01")
 
 
 INDEXES = [
@@ -200,6 +209,21 @@ def test_commands_keep_a_pandas_index(tmp_path, monkeypatch, index):
     expected = frame.fillna({"x": 2}).set_axis(index)
     pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), expected, check_freq=False)
     assert pd.read_csv("out.csv").shape == (4, 3 + index.nlevels)
+
+
+@pytest.mark.parametrize(("index", "written"), [(range(4), None), ([7, 9, 4, 2], [7, 9, 4, 2])])
+def test_the_index_of_a_frame_in_several_files(tmp_path, monkeypatch, index, written):
+    monkeypatch.chdir(tmp_path)
+    frame = pd.DataFrame({"x": [1.0, None, 3, 4]}, index)
+    for start in (0, 2):
+        frame.iloc[start : start + 2].to_parquet(f"{start}.parquet")
+    for output in ("out.csv", "out.parquet"):
+        assert (
+            CliRunner().invoke(main, ["impute", "?.parquet", "-o", output, "--method", "linear"]).exit_code
+            == 0
+        )
+    assert pd.read_csv("out.csv").to_dict("list").get("index") == written
+    assert pd.read_parquet("out.parquet").index.tolist() == list(index)
 
 
 @pytest.mark.parametrize("index", INDEXES[:2])

@@ -140,7 +140,8 @@ def _with_rows(files: Files, chunks: list[tuple[Chunk, str]], options: Options) 
     chunks.clear()
     # Read whole, the types rest on every value, and a cell that fits none keeps its text.
     first = files.input.parts[0].file  # type: ignore[attr-defined]
-    again = first if isinstance(first, Query) or first.content is not None else None
+    is_pipe = not isinstance(first, Query) and first.content is not None and len(files.input.parts) == 1
+    again = first if isinstance(first, Query) or is_pipe else None
     frame = frame_of(whole.load(Opened(files.source, files.options, again)))
     return replace(State(options=options).synced(frame, revive), losses=replace(losses, unparsed={}))
 

@@ -43,6 +43,8 @@ def from_arrow(array: pa.Array | pa.ChunkedArray) -> Column:
     dtype = data.type
     if data.null_count == len(data):
         return column_of(len(data), [], zone=getattr(dtype, "tz", None))
+    if getattr(dtype, "extension_name", "").startswith("pandas."):  # periods and intervals
+        return from_pandas(data.to_pandas())
     if types.is_floating(dtype):
         return _from_floats(data.to_numpy())
     if types.is_dictionary(dtype):

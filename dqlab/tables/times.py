@@ -27,7 +27,8 @@ def zone_name(zone: Any) -> str:
 
 
 def as_index(micros: np.ndarray, zone: str | None) -> pd.DatetimeIndex:
-    stamps = pd.DatetimeIndex(micros.view("M8[us]"))
+    held = micros if zone in (None, "UTC") else _inside_the_calendar(micros)
+    stamps = pd.DatetimeIndex(held.view("M8[us]"))
     return stamps.tz_localize("UTC").tz_convert(zone) if zone else stamps
 
 

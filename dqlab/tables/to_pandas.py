@@ -42,8 +42,10 @@ def series_of(
     if _is_past_its_calendar(column):
         values = values.cast(pa.timestamp(column.type.unit, "UTC"))
     is_nested = pa.types.is_nested(column.type)
+    # With a mapper, pyarrow would pass over the dtype of an extension type.
+    mapper = dtypes.get if column.type in list(dtypes) else None
     try:
-        return values.to_pandas(date_as_object=False, types_mapper=dtypes.get, integer_object_nulls=is_nested)
+        return values.to_pandas(date_as_object=False, types_mapper=mapper, integer_object_nulls=is_nested)
     except (pa.ArrowException, ValueError, OverflowError):  # such as a time of day in nanoseconds
         return values.to_pandas(types_mapper=pd.ArrowDtype)
 

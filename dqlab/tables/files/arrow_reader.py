@@ -1,12 +1,14 @@
 """Parquet and Arrow IPC, which say what their columns are."""
 
 import contextlib
+import functools
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from dqlab import display, errors
@@ -22,13 +24,15 @@ _ROWS, _CELLS, _BYTES = 1 << 16, 1 << 22, 32 << 20
 def read_parquet(file: Stored, request: Request) -> Iterator[Raw]:
     import pyarrow.parquet as pq
 
+    _register_pandas_types()
     with file.seekable() as handle, _damage("Parquet") as progress:
         # In nanoseconds, Spark's timestamps would wrap round after the year 2262.
         parquet = pq.ParquetFile(
             handle, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit="us"
         )
         schema, facts = parquet.schema_arrow, parquet.metadata
-        columns = _Columns(schema, request, facts.num_rows)
+        intervals = {one.path for one in parquet.schema if one.converted_type == "INTERVAL"}
+        columns = _Columns(schema, request, facts.num_rows, intervals)
         yield replace(columns.first(), empty=_empty_columns(facts))
         # With a dot, a name also stands for the members of another column.
         names = [schema.names[at] for at in columns.positions]
@@ -46,6 +50,12 @@ def read_parquet(file: Stored, request: Request) -> Iterator[Raw]:
                 batch = columns.named(batch if is_plain else batch.select(columns.positions), progress[0])
                 progress[0] += batch.num_rows
                 yield columns.raw(batch, (file.size or 0) * progress[0] // max(facts.num_rows, 1))
+
+
+@functools.cache
+def _register_pandas_types() -> None:
+    """Until pandas has handed it a period, Arrow reads periods as integers and intervals as structs."""
+    pa.array(pd.array([], "period[D]"))
 
 
 def _empty_columns(facts: Any) -> frozenset[Key]:
@@ -98,7 +108,9 @@ def _slices(batch: pa.RecordBatch, columns: "_Columns", done: int, progress: lis
 class _Columns:
     """Only columns are profiled, so a pandas index that holds data becomes the first of them."""
 
-    def __init__(self, schema: pa.Schema, request: Request, rows: int | None = None) -> None:
+    def __init__(
+        self, schema: pa.Schema, request: Request, rows: int | None = None, intervals: Collection[str] = ()
+    ) -> None:
         limits.check_columns(len(schema))
         for field in schema:
             if _depth(field.type) > limits.NESTING:
@@ -129,6 +141,7 @@ class _Columns:
         keys = zip(names, keys_of(self._all), strict=True)
         self._names = {at: key[0] for at, key in keys if request.keys is None or key in request.keys}
         self.positions = [at for at in self._names if at >= 0]
+        self._intervals = [n for n, at in enumerate(self.positions) if schema.field(at).name in intervals]
 
     def first(self) -> Raw:
         """No rows, so that a look at the head reads none."""
@@ -138,6 +151,8 @@ class _Columns:
 
     def named(self, batch: pa.RecordBatch, start: int) -> pa.RecordBatch:
         columns = batch.columns if self._is_exact else list(map(driver_types.finite, batch.columns))
+        for at in self._intervals:
+            columns[at] = driver_types.from_parquet_intervals(columns[at])
         if -1 in self._names:
             rows = np.arange(start, start + batch.num_rows)
             columns = [pa.array(self._range.start + self._range.step * rows), *columns]

@@ -13,7 +13,8 @@ from dqlab.tables.files import cells, python_values, widening
 LAST_DAY, FIRST_DAY = dt.date(9999, 12, 31), dt.date(1, 1, 2)
 _POSTGRES_EPOCH_DAYS = 10_957
 _DAY_MICROS, _MONTH_DAYS = 86_400 * 10**6, 30
-_INTERVAL = np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")])
+_INTERVAL = np.dtype([("months", "i4"), ("days", "i4"), ("nanos", "i8")])
+_PARQUET_INTERVAL = np.dtype([("months", "<u4"), ("days", "<u4"), ("millis", "<u4")])
 
 
 def plain(values: pa.Array, field: pa.Field) -> pa.Array:
@@ -28,6 +29,15 @@ def plain(values: pa.Array, field: pa.Field) -> pa.Array:
         return _duration(values)
     if pa.types.is_union(kind):
         return python_values.array_of(values.to_pylist(), field.name)
+    if pa.types.is_struct(kind) and kind.num_fields:
+        members = list(map(plain, values.flatten(), kind))
+        return pa.StructArray.from_arrays(members, [one.name for one in kind], mask=values.is_null())
+    if pa.types.is_list(kind):
+        lengths = values.value_lengths().fill_null(0).to_numpy()
+        offsets = pa.array(np.append(0, lengths.cumsum()), pa.int32())
+        return pa.ListArray.from_arrays(
+            offsets, plain(values.flatten(), kind.value_field), mask=values.is_null()
+        )
     return finite(values)
 
 
@@ -66,12 +76,18 @@ def _numeric(text: pa.Array, modifier: int) -> pa.Array:
     return python_values.array_of([one and Decimal(one) for one in text.to_pylist()], "")
 
 
-def _duration(intervals: pa.Array) -> pa.Array:
+def from_parquet_intervals(values: pa.Array) -> pa.Array:
+    """Arrow leaves Parquet's INTERVAL as 12 bytes."""
+    return _duration(values, _PARQUET_INTERVAL)
+
+
+def _duration(intervals: pa.Array, layout: np.dtype = _INTERVAL) -> pa.Array:
     """A month counts as 30 days, as it does when DuckDB and PostgreSQL compare intervals."""
     if intervals.null_count == len(intervals):
         return pa.nulls(len(intervals), pa.duration("us"))
-    parts = np.frombuffer(intervals.buffers()[1], _INTERVAL, len(intervals), intervals.offset * 16)
+    parts = np.frombuffer(intervals.buffers()[1], layout, len(intervals), intervals.offset * layout.itemsize)
     days = parts["months"].astype(np.int64) * _MONTH_DAYS + parts["days"]
+    rest = parts["nanos"] // 1000 if layout is _INTERVAL else parts["millis"].astype(np.int64) * 1000
     missing = intervals.is_null().to_numpy(zero_copy_only=False)
     micros = pc.multiply_checked(pa.array(days, mask=missing), _DAY_MICROS)
-    return pc.add_checked(micros, pa.array(parts["nanoseconds"] // 1000)).cast(pa.duration("us"))
+    return pc.add_checked(micros, pa.array(rest)).cast(pa.duration("us"))
