@@ -114,6 +114,7 @@ def _of_fixes(step: Clean, types: Types) -> Uses:
                 (n for n, how in choices.items() if how in ("min", "max", "mean", "median")), Use.VALUE
             )
         elif one.kind != "trim":
-            listed = [*held.get("mapping", ()), *held.get("values", ())]
+            listed = [*(held.get("mapping") or ()), *(held.get("values") or ())]
+            listed += [held[end] for end in ("low", "high") if held.get(end) is not None]
             is_of_numbers = listed and not any(isinstance(value, str) for value in listed)
             yield str(one.column), Use.VALUE if is_of_numbers or one.kind in _FIXES_OF_NUMBERS else Use.TEXT

@@ -57,6 +57,11 @@ JOBS = {
         [steps.clean([{"fix": "clip", "column": "x", "high": 500}]), steps.derive({"y": "x"})],
         lambda f: f.x.clip(upper=500),
     ),
+    "blank": (
+        "x",
+        [steps.clean([{"fix": "blank", "column": "x", "high": 500}]), steps.aggregate({"y": "count(x)"})],
+        lambda f: [(f.x <= 500).sum()],
+    ),
     "rule": (
         "x",
         [steps.validate([rules.between("x", 0, 1000)]), steps.derive({"y": "x * 1"})],
