@@ -68,6 +68,15 @@ class Listing(Generic[T]):
     def load(self, path: Any, files: FileVersions | None = None) -> list[T]:
         return self.from_yaml(self.read(path, files), str(self._path(path)))
 
+    def read_for_update(self, path: Path, files: FileVersions) -> tuple[str, list[T]]:
+        """The text and entries of a file that is about to be rewritten. It need not exist."""
+        check_replaceable(path, self.file_kind)
+        text = self.read(path, files) if path.exists() else ""
+        try:
+            return text, self.from_yaml(text, str(path)) if text.strip() else []
+        except errors.BadValue as cause:
+            raise errors.BadValue(f"{cause} Correct the file or remove it: it may hold your edits.") from None
+
     def read(self, path: Any, files: FileVersions | None = None) -> str:
         file = self._path(path)
         try:

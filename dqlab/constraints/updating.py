@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from dqlab import errors
-from dqlab.common.files import FileVersions, check_replaceable
+from dqlab.common.files import FileVersions
 from dqlab.constraints import edits, rule_file
 from dqlab.constraints.rule import Rule
 from dqlab.constraints.yaml_comments import with_comments
@@ -28,13 +27,8 @@ class RuleFile:
     """It is read at once, so that a slip is told before the learning, and a change during it refused."""
 
     def __init__(self, path: Path) -> None:
-        check_replaceable(path, rule_file.FILE.file_kind)
         self._path, self._files = path, FileVersions()
-        self._text = rule_file.FILE.read(path, self._files) if path.exists() else ""
-        try:
-            self._held = rule_file.FILE.from_yaml(self._text, str(path)) if self._text.strip() else []
-        except errors.BadValue as cause:
-            raise errors.BadValue(f"{cause} Correct the file or remove it: it may hold your edits.") from None
+        self._text, self._held = rule_file.FILE.read_for_update(path, self._files)
 
     def update(self, suggestions: Sequence[Rule]) -> Update:
         """Only suggestions that are as they were written are replaced, or dropped if they no longer apply."""

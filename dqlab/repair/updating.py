@@ -6,8 +6,7 @@ import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from dqlab import errors
-from dqlab.common.files import FileVersions, check_replaceable
+from dqlab.common.files import FileVersions
 from dqlab.constraints.yaml_comments import with_comments
 from dqlab.repair import fix_file
 from dqlab.repair.fix import Fix, to_plain
@@ -21,13 +20,8 @@ class FixFile:
     """It is read at once, so that a slip is told before the search, and a change during it refused."""
 
     def __init__(self, path: Path) -> None:
-        check_replaceable(path, fix_file.FILE.file_kind)
         self._path, self._files = path, FileVersions()
-        self._text = fix_file.FILE.read(path, self._files) if path.exists() else ""
-        try:
-            self._held = fix_file.FILE.from_yaml(self._text, str(path)) if self._text.strip() else []
-        except errors.BadValue as cause:
-            raise errors.BadValue(f"{cause} Correct the file or remove it: it may hold your edits.") from None
+        self._text, self._held = fix_file.FILE.read_for_update(path, self._files)
 
     def update(self, proposals: Sequence[Fix]) -> int:
         """Says how many of the proposals gave way to the user's.
