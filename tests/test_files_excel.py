@@ -34,7 +34,7 @@ def column(folder, cells, **options):
         ["1.1", "1.10", "12E3"],
         ["1", "2", None],
         ["true", "FALSE", "true"],
-        ["2024-01-31", "2024-02-01", "2024-02-02"],
+        ["1-2", "3/4", "MAR1"],
         [" 5", "a, b", 'say "x"\nnow'],
         [True, False, None],
         [1.5, 2, -0.001],
@@ -60,7 +60,8 @@ def test_text_among_numbers(tmp_path):
     ]
 
 
-def test_options_say_that_text_is_to_be_read(tmp_path):
+def test_dates_and_options_say_that_text_is_to_be_read(tmp_path):
+    assert column(tmp_path, ["31 Jan 2024"]) == [pd.Timestamp(2024, 1, 31)]
     assert column(tmp_path, ["1,5", "2,25"], decimal=",") == [1.5, 2.25]
     assert column(tmp_path, ["01/02/2024"], day_first=True) == [pd.Timestamp(2024, 2, 1)]
     assert column(tmp_path, ["1.10", "2"], day_first=True) == ["1.10", "2"]

@@ -24,6 +24,7 @@ def small_blocks(monkeypatch):
     [
         ",,$",
         ",-,$",
+        ",-,-",
         ",s,m/s",
         "-,[kg],(£000)",
         ",°C,%",
@@ -260,6 +261,11 @@ def test_a_header_that_may_be_data_is_pointed_out(tmp_path):
 
 def test_numbers_as_names(tmp_path):
     assert list(both(put(tmp_path, "Sample,400,410,420\nA,.1,.3,.2\nB,.2,.1,.4\n"))[0])[1] == "400"
+
+
+def test_numbers_name_columns_of_another_kind(tmp_path):
+    assert list(both(put(tmp_path, "gene,17,12\ng1,TRUE,FALSE\ng2,TRUE,TRUE\n"))[0]) == ["gene", "17", "12"]
+    assert list(both(put(tmp_path, "id,1,2\nland,no,se\nsize,5,10\n"))[0]) == ["id", "1", "2"]
 
 
 def test_a_blank_cell_after_the_last_is_no_row_label(tmp_path):

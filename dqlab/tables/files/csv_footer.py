@@ -7,7 +7,7 @@ from dqlab.tables.files.csv_shapes import Columns, Kind, Row, kind_of
 
 NOTE = re.compile(
     r"(?is)((foot)?notes?|sources?|key|legend|n\.?b\.?)\s*(\d*:.*)?|"
-    r"(\*+|[†‡©#]|\(\w\)|\[\w+\])\s*[^\W\d].* .*|\(\d+ rows?( affected)?\)|end of (report|file|data)\W*"
+    r"(\*+|[†‡©#]|\(\w\)|\[\w+\])\s*[^\W\d].* .*|\(\d+ rows?( affected)?\)|end of (report|file|data)\W*|```"
 )
 _TOTALS = re.compile(r"(?i)\s*(grand )?totals?:?\s*")
 _SUMMARY = re.compile(r"(?is)(grand |sub-? ?)?totals?\b.*|(sum|summe|average|mean|m(in|ax)(imum)?)\W*")

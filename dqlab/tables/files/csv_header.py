@@ -108,9 +108,8 @@ def _start_below_lone_cells(rows: Sequence[Row], at: int) -> int:
         # Above two columns, one cell is rather the header: of a pandas series, or of numbers like 1,5.
         if above.filled == [1]:
             return at - 1
-        if (row.has_values and body.width <= 2 and not is_common_name(row[0])) or (
-            is_common_name(above[0]) and " " not in above[0]
-        ):
+        is_name = is_common_name(above[0]) and " " not in above[0]
+        if (is_name or (row.has_values and body.width <= 2)) and not any(map(is_common_name, row.cells)):
             return 0
     while (
         at and len(rows[at - 1].cells) == len(row.cells) and body.values_in(rows[at - 1]) and row.has_values
@@ -123,17 +122,16 @@ def _start_below_lone_cells(rows: Sequence[Row], at: int) -> int:
 def _gives_way(rows: Sequence[Row], at: int, following: int) -> bool:
     """Whether a row of several cells is a title, and the next such row is a better header."""
     row, other = rows[at], rows[following]
-    if _is_plainly_data(other) or following + 1 == len(rows):
-        return False
-    body = _body(rows, following + 1)
-    if body.values_in(other) or body.repeats_in(other):
+    has_records = sum(kind_of(str(lone)) in VALUES for lone in rows[at + 1 : following]) > 1
+    if _is_plainly_data(other) or has_records or following + 1 == len(rows):
         return False
     if row[0].endswith(":") and len(row.filled) == 2 and not (row[1].endswith(":") or other.has_values):
         return True
-    if _is_data(row, body):
+    body = _body(rows, following + 1)
+    if body.values_in(other) or body.repeats_in(other) or _is_data(row, body):
         return False
     is_ragged = row.reach > body.width or len(row.cells) <= max(body.counts, default=0)
-    is_setting = row[0].endswith(":") or (row.has_values and not _is_periods(row, body))
+    is_setting = row[0].endswith(":") or (row.has_values and not _are_names(row))
     may_span = following == at + 1 and row.reach <= body.width and not is_setting
     if may_span and csv_names.continues([row], other, body) and _spans(row, other):
         return False
@@ -164,10 +162,10 @@ def _gives_way(rows: Sequence[Row], at: int, following: int) -> bool:
     return 2 * len(row.filled) <= len(other.filled) or (other.is_mostly_names and not row.is_mostly_names)
 
 
-def _is_periods(row: Row, body: Columns) -> bool:
-    """Whether its values are dates that name columns, unlike the date in "Exported,2024-01-31"."""
+def _are_names(row: Row) -> bool:
+    """Whether its values are dates or numbers that name columns, unlike the date in "Exported,2024-01-31"."""
     kinds = [kind_of(row[at]) for at in row.filled]
-    return kinds.count(Kind.TIME) > 1 and Kind.NUMBER not in kinds and not body.values_in(row)
+    return kinds.count(Kind.TIME) > 1 or 2 * kinds.count(Kind.NUMBER) > len(kinds)
 
 
 def _spans(row: Row, below: Row) -> bool:

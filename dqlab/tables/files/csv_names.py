@@ -28,7 +28,7 @@ NO_UNIT = ("1", "1e-3")
 _EXCUSE = re.compile(
     r"(?i:unknown|missing|absent|pending|error|tb[acd]|n\.?[ad]\.?|n/k|nil\b.*|not? .*|"
     r"\W?(redacted|suppressed)\W?)|"
-    r"[A-Zx]|[(\[]\w[)\]]|[<>]?\d[\d.,]*( ?[^\W\d_]{1,3}|\W.*)"
+    r"[A-Z]|[(\[]\w[)\]]|[<>]?\d[\d.,]*( ?[^\W\d_]{1,3}|\W.*)"
 )
 
 
@@ -72,6 +72,8 @@ def is_units(row: Row, body: Columns) -> bool:
     units = {at for at in row.filled if _UNIT.fullmatch(row[at])}
     # ERDDAP writes 1 for what has no unit.
     units |= {at for at in row.filled if row[at] in NO_UNIT and len(units) > 2}
+    if {row[at] for at in row.filled} == {"-"}:  # none has a unit
+        return not row[0] and body.is_full(0) and body.typed.keys() >= set(row.filled)
     if not units or not units.issuperset(body.values_in(row)):
         return False
     rest = [at for at in row.filled if at not in units and kind_of(row[at]) is not Kind.MISSING]

@@ -23,15 +23,22 @@ class Kind(Enum):
 
 
 VALUES = (Kind.NUMBER, Kind.YEAR, Kind.TIME, Kind.BOOLEAN)
+# The kinds of columns that a cell of each kind can name.
+_NAMES_FOR = {
+    Kind.WORD: VALUES,
+    Kind.YEAR: (Kind.NUMBER, Kind.BOOLEAN),
+    Kind.TIME: (Kind.NUMBER, Kind.BOOLEAN),
+    Kind.NUMBER: (Kind.TIME, Kind.BOOLEAN),
+}
 _DIGITS = r"(\d+([.,' \u00a0\u202f]\d+)*\.?|\.\d+)([eE][+-]?\d+)?"
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _FORMS = [
-    (Kind.MISSING, r"[-–—.:?*]*"),
+    (Kind.MISSING, r"[-–—.:?*]*|(?i:[+-]?inf(inity)?)"),
     (Kind.MISSING, markers.PATTERN),
     (Kind.WORD, r"\(?([$£€] ?'?|')000s?\)?"),  # a unit
     (Kind.YEAR, r"(19|20)\d\d"),
     (Kind.TIME, r"(?i)-?\d+:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?|\d{4}[-/]\d\d|\d\d?\.\d\d?\.\d{2,4}"),
-    (Kind.NUMBER, rf"[<>~]?\(?[-+−]?[$£€¥₹]? ?[-−]?{_DIGITS} ?[%$£€]?[-)]?|(?i:[+-]?inf(inity)?)"),
+    (Kind.NUMBER, rf"[<>~]?\(?[-+−]?[$£€¥₹]? ?[-−]?{_DIGITS} ?[%$£€]?[-)]?"),
     (Kind.BOOLEAN, BOOLEAN),
     (Kind.TIME, rf"(?i){_MONTH}[- ]\d\d(\d\d)?|\d\d?[- ]{_MONTH}"),
     (Kind.TIME, dates.ANY),
@@ -178,12 +185,11 @@ class Columns:
 
     def named_by(self, row: Row) -> list[int]:
         """The columns of values above which the row has something else: a word, or a year above amounts."""
-        others = {Kind.WORD: VALUES, Kind.YEAR: (Kind.NUMBER,), Kind.TIME: (Kind.NUMBER,)}
         kinds = {at: kind_of(row[at]) for at in row.filled if at in self.typed}
         return [
             at
             for at, kind in kinds.items()
-            if self.typed[at] in others.get(kind, ()) and (kind is Kind.WORD or not self._kinds[at][kind])
+            if self.typed[at] in _NAMES_FOR.get(kind, ()) and (kind is Kind.WORD or not self._kinds[at][kind])
         ]
 
     def values_in(self, row: Row) -> list[int]:

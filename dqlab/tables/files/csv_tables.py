@@ -8,7 +8,7 @@ from typing import NamedTuple
 from dqlab.tables.files import csv_header, csv_names
 from dqlab.tables.files.csv_footer import NOTE
 from dqlab.tables.files.csv_header import Head
-from dqlab.tables.files.csv_shapes import Columns, Kind, Row, is_common_name, kind_of
+from dqlab.tables.files.csv_shapes import VALUES, Columns, Kind, Row, is_common_name, kind_of
 
 # How many rows below a row that may be a header are looked at.
 ROWS_BELOW = 10
@@ -36,8 +36,13 @@ class Table:
 
     def is_ended_by(self, row: Row, gap: Gap, below: Sequence[Row]) -> bool:
         """Whether the row is the header of another table, and not just an odd row of this one."""
-        kinds = {kind_of(row[at]) for at in row.filled}
-        if row.is_single or row.has_values or Kind.MISSING in kinds or Kind.WORD not in kinds:
+        kinds = [kind_of(row[at]) for at in row.filled]
+        if (
+            row.is_single
+            or row.has_values
+            or Kind.WORD not in kinds
+            or 4 * kinds.count(Kind.MISSING) > len(kinds)
+        ):
             return False
         if self.has_in_header(row) or self.body.repeats_in(row):
             return False
@@ -55,6 +60,12 @@ class Table:
         named = rest.named_by(row)
         if self._has_other_columns(row, rest, is_announced=has_gap or starts_alike):
             return True
+        if (
+            is_titled
+            and len(rest.rows) > 1
+            and {len(own.cells) for own in rest.rows} == {len(row.cells)} != {self.body.width}
+        ):
+            return True
         changed = {*self.body.worded.intersection(named), *rest.worded.intersection(self.body.named_by(row))}
         if not has_gap:
             return (len(changed) > 1 and len(named) > 1) or (starts_alike and bool(named))
@@ -62,7 +73,7 @@ class Table:
             return True
         if gap.has_empty_row and all(is_common_name(row[at]) for at in row.filled):
             return bool(gap.titles) or all(row[at].isalpha() for at in row.filled)
-        if is_titled or (changed and named and len(rest.rows) > 1):
+        if is_titled or (changed and (named or len(changed) > 1) and len(rest.rows) > 1):
             return bool(named or changed) or all(rest.excludes(at, row[at]) for at in row.filled)
         is_all_named = len({row[at] for at in named}) == len(rest.typed) > 0
         return is_all_named and (len(named) > 1 or any(map(is_common_name, row.cells)))
@@ -183,7 +194,7 @@ def _is_preamble(rows: Sequence[Row], head: Head, below: Sequence[Row]) -> bool:
     """Whether what seemed a table is a list of settings, such as instruments write above their readings."""
     header, body = rows[head.start], Columns([row for row in rows[head.body :] if not row.is_single])
     if not body.rows:
-        return True
+        return sum(kind_of(str(row)) in VALUES for row in rows[head.body :]) < 3
     keys = [row[0] for row in rows[head.start :] if not row.is_single]
     if all(key.startswith(("#", "%", "!")) for key in keys) or 2 * sum(
         key.endswith(":") for key in keys

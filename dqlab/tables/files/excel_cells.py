@@ -46,6 +46,7 @@ def fill_merged(rows: list[list[Cell]], ranges: Iterable[Range]) -> None:
         0
     ]
     body = next((at for at, row in enumerate(top) if counts[at] > 1 and any(map(_is_amount, row))), len(top))
+    header = next((at for at, count in enumerate(counts) if count > 1), 0)
     for (first, left), (last, right) in ranges:
         if (
             first >= len(rows)
@@ -55,7 +56,9 @@ def fill_merged(rows: list[list[Cell]], ranges: Iterable[Range]) -> None:
             continue
         is_group = first < body and (counts[first] > 1 or left > used[0])
         columns = range(left, min(right + 1, len(rows[0])) if is_group else left + 1)
-        for row in rows[first : last + 1] if is_group or left == right else ():
+        # A name that is merged downwards is said once.
+        is_label = left == right and first > header
+        for row in rows[first : last + 1 if is_label else first + 1]:
             for at in columns:
                 row[at] = cell if row[at] == "" else row[at]
 
@@ -83,9 +86,8 @@ def typing_of(cells: Sequence[Cell], body: pa.ChunkedArray, options: Options) ->
     is_typed_in = pc.is_in(present, pa.array({cell for cell in cells if type(cell) is str}, pa.string()))
     texts = present.filter(is_typed_in)
     if len(texts) == len(present) > 0:
-        # These options say how text is to be read.
-        asked = options.day_first if parsing.is_date(texts[:20]).all() else options.decimal
-        return Typing(is_text=asked is None)
+        # Dates are dates, as in JSON. The decimal option says that other text is to be read as numbers.
+        return Typing(is_text=options.decimal is None and not parsing.is_date(texts[:20]).all())
     if len(texts):
         # Among numbers, the text 7 loses nothing as a number. 1.10 and 12E3 do.
         plain = (text for text in texts.to_pylist() if re.fullmatch(numbers.PLAIN, text))
