@@ -321,3 +321,11 @@ def test_the_header_of_fixed_width_lines_is_left_out(tmp_path, above):
     found, said = both(put(tmp_path, above + lines), layout=layout)
     assert (found, "the header" in said) == (COLUMNS, True)
     assert len(both(put(tmp_path, "Graz  na n/k.\n" + lines), layout=layout)[0]["n"]) == 5
+
+
+def test_a_scan_finds_the_table_that_read_finds(tmp_path):
+    path = put(tmp_path, f"who,age\nAnn,3\nBob,4\n\nShops\ncity,n,net\n,kg,$\n{ROWS}\nSource: us\n")
+    with pytest.warns(UserWarning, match="a row of units"):
+        assert dqlab.scan(path, table_number=2).metric("sum", "net") == 22
+    with pytest.raises(errors.BadValue, match="several tables"):
+        dqlab.scan(path)

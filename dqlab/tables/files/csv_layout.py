@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from dqlab import display, errors
-from dqlab.tables.files import csv_header, csv_names, csv_tables
+from dqlab.tables.files import csv_headless, csv_names, csv_tables
 from dqlab.tables.files.csv_header import Head
 from dqlab.tables.files.csv_records import Record, Sample, sample_of, unquoted
 from dqlab.tables.files.csv_shapes import Columns, Row, is_common_name
@@ -175,7 +175,7 @@ def _notes(
             f"the header takes lines {line} to {lines[head.body - 1]}, which were joined into names such as "
             f"{display.quoted(max(names.values(), key=len))}.",
         )
-    if head.body == 1 and csv_header.may_be_data(header[0], body):
+    if head.body == 1 and csv_headless.may_be_data(header[0], body):
         return (
             f"line {line} was read as the header, though it looks like the rows below it: "
             f"{display.quoted(str(header[0]))}. The header option says whether it is one.",
