@@ -329,3 +329,14 @@ def test_a_scan_finds_the_table_that_read_finds(tmp_path):
         assert dqlab.scan(path, table_number=2).metric("sum", "net") == 22
     with pytest.raises(errors.BadValue, match="several tables"):
         dqlab.scan(path)
+
+
+def test_late_rows_may_leave_out_a_column_that_is_empty(tmp_path, small_blocks):
+    content = "a,b,vat\n" + "1,2,\n" * 400 + "3,4\n" * 16
+    assert both(put(tmp_path, content))[0]["b"] == [2] * 400 + [4] * 16
+    with pytest.raises(errors.BadValue, match="cut short"):
+        dqlab.read(put(tmp_path, "a,b,vat\n" + "1,25,\n" * 20 + "1,2"))
+
+
+def test_a_sparse_row_above_a_repeated_header_is_data(tmp_path):
+    assert both(put(tmp_path, f"{TABLE}Graz,,\n{TABLE}"))[0]["city"] == [*VALUES[0], "Graz", *VALUES[0]]

@@ -111,7 +111,7 @@ class Breaks:
                 }
                 self.reasons |= dict.fromkeys(range(start, at), BLANK) | titles
             elif at == known or (not row.has_values and self._is_another_header(table, at)):
-                self.count, self.next_header = self._titles_above(table, at), at
+                self.count, self.next_header = self._titles_above(table, at, is_new=True), at
                 return
 
     def _is_another_header(self, table: Table, at: int) -> bool:
@@ -120,10 +120,10 @@ class Breaks:
         below = [self.row(other) for other in islice(self._below(at), csv_tables.ROWS_BELOW)]
         return table.is_ended_by(self.row(at), Gap(len(titles) < len(gap), titles), below)
 
-    def _titles_above(self, table: Table, at: int) -> int:
-        """A lone cell that follows on from the data, and could be a record, stays one."""
-        start = self._gap_above(at)
-        while start < at and start not in self._empty and not table.is_title(self.row(start)):
+    def _titles_above(self, table: Table, at: int, is_new: bool = False) -> int:
+        """Lone cells that follow on from the data, and could be records, stay data."""
+        start, last = self._gap_above(at), next(self._above(at), -1) if is_new else at
+        while start < at and start not in self._empty and not table.is_title(self.row(start), start == last):
             start += 1
         return start
 

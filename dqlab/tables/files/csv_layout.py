@@ -14,6 +14,8 @@ from dqlab.tables.files.csv_tables import Table
 from dqlab.tables.files.options import Options
 from dqlab.tables.files.parts import Skipped
 
+_FEWEST_WHOLE = 10
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -131,7 +133,8 @@ def _fewest(named: int, body: Columns) -> int:
     """Some programs leave out a row's last cells if they are empty. One short row is rather a damaged one."""
     short = [row for row in body.rows if len(row.cells) < named]
     if not max(3, len(body.rows) / 10) <= len(short) < len(body.rows):
-        return named
+        # Excel leaves out columns that have no value in some sixteen rows, which may start anywhere.
+        return min(named, max(body.counts) + 1) if len(body.rows) - len(short) >= _FEWEST_WHOLE else named
     # A line break in a value with no quotes makes two short rows of one.
     whole = Columns([row for row in body.rows if len(row.cells) >= named])
     halves = [

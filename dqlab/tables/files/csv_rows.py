@@ -31,10 +31,11 @@ def _place(row: str, block: Block) -> str:
 def evened(block: Block, layout: Layout) -> bytes:
     """Rows may differ in the empty cells at their end, as far as the layout allows, and in nothing else."""
     rows, named = [], max(layout.names.keys() - layout.unnamed) + 1
+    lengths = set[int]()
     for record, row in _rows(block, layout):
         found = record.cells
-        if not _fits(found, named, layout):
-            is_cut = block.is_last and len(found) < named and not row.endswith(("\n", "\r"))
+        is_cut = block.is_last and len(found) < named and not row.endswith(("\n", "\r"))
+        if not _fits(found, named, layout) or (is_cut and len(found) not in lengths):
             advice = (
                 "The file ends there, so it may be cut short. Copy it again, or complete the row."
                 if is_cut
@@ -45,6 +46,7 @@ def evened(block: Block, layout: Layout) -> bytes:
                 f"{_place(row, block)} has {display.count(len(found), 'cell')} where the table has "
                 f"{layout.width}: {display.quoted(row.rstrip(chr(10) + chr(13)))}. {advice}"
             )
+        lengths.add(len(found))
         rows.append(layout.separator.join((found + [""] * layout.width)[: layout.width]) + "\n")
     return "".join(rows).encode()
 

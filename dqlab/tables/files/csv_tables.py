@@ -94,11 +94,12 @@ class Table:
         is_resized = len(row.cells) == rest.width != self.body.width
         return is_resized and (len(named) > 1 or (is_announced and (bool(named) or row.is_mostly_names)))
 
-    def is_title(self, row: Row) -> bool:
+    def is_title(self, row: Row, heads_a_table: bool) -> bool:
         """Whether a lone cell between the data and a header is no record."""
         at = row.filled[0]
-        is_usual = any(own.is_single for own in self.body.rows[:-1]) and at not in self.body.typed
-        return kind_of(row[at]) is Kind.WORD and not (is_usual and self.body.has(at, row[at]))
+        is_misfit = at in self.body.typed or len(row.cells) < self.body.width
+        is_prose = (heads_a_table or row[at].count(" ") > 1) and not self.body.has(at, row[at])
+        return kind_of(row[at]) is Kind.WORD and (is_misfit or is_prose)
 
 
 def _could_head(row: Row, rest: Columns) -> bool:
