@@ -340,3 +340,11 @@ def test_late_rows_may_leave_out_a_column_that_is_empty(tmp_path, small_blocks):
 
 def test_a_sparse_row_above_a_repeated_header_is_data(tmp_path):
     assert both(put(tmp_path, f"{TABLE}Graz,,\n{TABLE}"))[0]["city"] == [*VALUES[0], "Graz", *VALUES[0]]
+
+
+@pytest.mark.parametrize("first", ["year,cpi,gdp\n1610,,\n1620,,\n1630,,\n", "p,q\nA1,C1\nA2,C2\nA3,C3\n"])
+def test_a_first_table_with_little_in_it_is_not_dropped(tmp_path, first):
+    path = put(tmp_path, f"{first}\n{TABLE}{ROWS * 30}")
+    with pytest.raises(errors.BadValue, match="several tables"):
+        dqlab.read(path)
+    assert {len(values) for values in both(path, table_number=1)[0].values()} == {3}

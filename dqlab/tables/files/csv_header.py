@@ -141,7 +141,9 @@ def _gives_way(rows: Sequence[Row], at: int, following: int) -> bool:
         return False
     if 2 * len(body.unnamed_by(other)) > len(other.filled):
         # It may be the top of a header of several rows.
-        return is_faulty and csv_names.continues([other], rows[following + 1], _body(rows, following + 2))
+        after = rows[following + 1]
+        is_top = csv_names.continues([other], after, _body(rows, following + 2)) and _spans(other, after)
+        return is_faulty and is_top
     named = body.named_by(other)
     if (
         named

@@ -9,7 +9,7 @@ from dqlab.tables.files.csv_shapes import Columns, Kind, Row, is_common_name, ki
 _SYMBOL = (
     r"(?:[kMGTcdmµμun]?(?:m|g|s|l|L|A|V|W|Wh|J|N|Pa|Hz|bar|mol|B|S|Ω)|[KCFtph]|min|hr|sec|[°º]\w?|deg\w*|"
     r"ppm|ppb|dBm?|rpm|psi|PSU|mph|kph|ft|in|lbs?|oz|mi|ha|yr|mmHg|bpm|k?cal|[%‰]\w*|[$£€¥₹]\S*|"
-    r"USD|EUR|GBP|CHF|JPY|UTC|GMT|TS|RN)(?:\^?-?\d|[²³])?"
+    r"USD|EUR|GBP|CHF|JPY|UTC|GMT|TS|RN)(?:\^-?\d|(?<=[a-zL])-\d|(?<=[mst])[23]|[²³])?"
 )
 _SPELLED = (
     r"(?:milli|centi|kilo)?(?:second|minute|hour|day|week|month|year|met(?:er|re)|gram|lit(?:er|re)|volt|"
@@ -90,6 +90,8 @@ def _describes(header: Sequence[Row], row: Row, body: Columns) -> bool:
     named = [at for at in body.named_by(row) if kind_of(row[at]) is Kind.WORD]
     if not named or body.values_in(row) or are_excuses(row, named):
         return False
+    if any(at >= max(own.reach for own in header) and body.is_full(at) for at in body.counts):
+        return False  # The values are those of a wider table below.
     distinct = {row[at] for at in named}
     if 2 * len(named) < sum(map(body.is_full, body.typed)) or 2 * len(distinct) <= len(named):
         return False

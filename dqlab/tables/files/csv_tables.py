@@ -165,7 +165,10 @@ def _shifted(head: Head, by: int) -> Head:
 
 
 def _above_titles(rows: Sequence[Row], body: int, end: int) -> int:
+    """One lone value may be a title, such as a year. Two in a row are records."""
     while end > body and rows[end - 1].is_single:
+        if all(kind_of(str(row)) in VALUES for row in rows[end - 2 : end]):
+            break
         end -= 1
     return end
 
