@@ -10,9 +10,11 @@ import pyarrow.compute as pc
 
 from dqlab import errors
 from dqlab.tables import pandas_metadata, writing
-from dqlab.tables.files import cells, whole
+from dqlab.tables.files import whole
 from dqlab.tables.files.opening import Opened
 from dqlab.tables.parsing import dates, numbers
+from dqlab.tables.parsing.arrays import matches
+from dqlab.tables.parsing.spelling import is_numeric
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +59,7 @@ def _respelled(new: pa.Array, old: pa.Array, text: pa.Array, origins: pa.Array) 
     is_same = pc.equal(new, old.take(origins)).fill_null(False)
     known = text.take(pc.if_else(is_same, origins, pc.index_in(new, old, skip_nulls=True).cast(pa.int64())))
     plain = writing.as_text(new)
-    if pa.types.is_temporal(new.type) and cells.matches(text, dates.ISO).false_count:
+    if pa.types.is_temporal(new.type) and matches(text, dates.ISO).false_count:
         # New dates cannot be spelled like 31/01/2024, and a column must not mix two spellings.
         return plain if known.null_count > new.null_count else known
     if pa.types.is_timestamp(new.type) and pc.match_substring(text, "T").true_count:
@@ -108,7 +110,7 @@ def _with_spelling(found: whole.Whole, at: int) -> tuple[pa.Array, pa.Array | No
     if pa.types.is_timestamp(values.type) and not (spelling.gave or pc.match_substring(text, ":").true_count):
         return values.cast(pa.date32()), text
     needs_option = spelling.decimal == "," or (spelling.thousands_commas and spelling.decimal_is_sure)
-    if cells.is_number(values.type) and needs_option:
+    if is_numeric(values.type) and needs_option:
         # Decimal commas and thousands marks mean something else in a comma-separated file.
-        text = pc.if_else(cells.matches(text, r"[+-]?\d+"), text, numbers.as_plain(text, spelling.decimal))
+        text = pc.if_else(matches(text, r"[+-]?\d+"), text, numbers.as_plain(text, spelling.decimal))
     return values, text

@@ -11,10 +11,8 @@ import pyarrow.compute as pc
 
 from dqlab.tables import parsing
 from dqlab.tables.parsing import numbers
-from dqlab.tables.parsing.arrays import cast_or_null
-from dqlab.tables.parsing.arrays import matches as matches
-from dqlab.tables.parsing.arrays import only as only
-from dqlab.tables.parsing.markers import present as present
+from dqlab.tables.parsing.arrays import cast_or_null, only
+from dqlab.tables.parsing.markers import present
 from dqlab.tables.parsing.spelling import Spelling as Spelling
 from dqlab.tables.parsing.spelling import is_numeric, values_of
 
@@ -75,7 +73,7 @@ def _recast(values: pa.Array, kind: pa.DataType) -> pa.Array:
         spelled = (None if v is None else json.dumps(_pruned(v), default=str) for v in values.to_pylist())
         return pa.array([_nested(text, kind) for text in spelled], kind)
     # Arrow would make 7 true, true 1, and a number a time.
-    families = (pa.types.is_boolean, is_number, pa.types.is_temporal)
+    families = (pa.types.is_boolean, is_numeric, pa.types.is_temporal)
     if any(test(values.type) != test(kind) for test in families) and not pa.types.is_null(values.type):
         return values_of(as_text(values), Spelling(kind, gave=pa.types.is_boolean(kind)))
     if pa.types.is_timestamp(values.type) and pa.types.is_date(kind):

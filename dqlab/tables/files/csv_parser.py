@@ -12,6 +12,7 @@ from dqlab.tables.files.csv_blocks import Block
 from dqlab.tables.files.csv_layout import Layout
 from dqlab.tables.files.plan import Request, keys_of
 from dqlab.tables.files.stored import brief
+from dqlab.tables.parsing.spelling import Spelling, is_numeric
 
 
 class Parser:
@@ -28,7 +29,7 @@ class Parser:
         has_commas = any(s.decimal == "," for s in spellings.values()) and layout.separator != ","
         self.decimal = "," if has_commas else "."
         self.types = {at: s.type for at, s in spellings.items() if _is_plain(s, self.decimal)}
-        self.numbers = {at for at, kind in self.types.items() if cells.is_number(kind)}
+        self.numbers = {at for at, kind in self.types.items() if is_numeric(kind)}
         self.with_codes = [at for at in self.wanted if plan and keys[at] in plan.with_codes]
         self.failed: set[int] = set()
 
@@ -120,7 +121,7 @@ class Parser:
         return batch.select(range(len(self.wanted))) if len(columns) > len(self.wanted) else batch
 
 
-def _is_plain(spelling: cells.Spelling, decimal: str) -> bool:
+def _is_plain(spelling: Spelling, decimal: str) -> bool:
     """Whether pyarrow gives the values that `cells.converted` would, or else fails."""
     kind = spelling.type
     if kind == pa.float64():

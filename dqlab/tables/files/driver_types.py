@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.tables.files import cells, python_values, widening
+from dqlab.tables.parsing.arrays import only
 
 # What 'infinity' and '-infinity' become. These days exist in every zone.
 LAST_DAY, FIRST_DAY = dt.date(9999, 12, 31), dt.date(1, 1, 2)
@@ -72,7 +73,7 @@ def _numeric(text: pa.Array, modifier: int) -> pa.Array:
         return text
     digits, scale = divmod(modifier - 4, 1 << 16)
     if modifier >= 4 and scale <= digits and (kind := widening.decimal(digits, scale)) is not None:
-        return cells.only(text, pc.not_equal(pc.ascii_lower(text), "nan")).cast(kind)
+        return only(text, pc.not_equal(pc.ascii_lower(text), "nan")).cast(kind)
     return python_values.array_of([one and Decimal(one) for one in text.to_pylist()], "")
 
 

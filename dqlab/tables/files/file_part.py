@@ -15,6 +15,7 @@ from dqlab.tables.files.parts import Chunk, Unforeseen
 from dqlab.tables.files.plan import Format, Plan, Raw, Request
 from dqlab.tables.files.query_reader import Query
 from dqlab.tables.files.stored import Stored, named
+from dqlab.tables.parsing.spelling import is_numeric
 
 
 def with_partition(raw: Raw, file: Stored, known: Plan) -> Raw:
@@ -142,7 +143,7 @@ class FilePart:
         if self.plan.with_type(key, pa.float64()).convert(key, values, raw)[1] is None:
             return False
         sample = Raw(pa.record_batch([pc.unique(values)], [key[0]]), separator=raw.separator)
-        return (kind := self.type_of(sample)) is not None and cells.is_number(kind)
+        return (kind := self.type_of(sample)) is not None and is_numeric(kind)
 
     def _has_news(self, raw: Raw, keys: Sequence[Key]) -> bool:
         """A column that the heads lacked, or values other than text in one that was empty there."""

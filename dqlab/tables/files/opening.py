@@ -19,6 +19,7 @@ from dqlab.tables.files.plan import Plan, Raw, Request
 from dqlab.tables.files.query_reader import Query
 from dqlab.tables.files.stored import Stored, named
 from dqlab.tables.parsing import numbers
+from dqlab.tables.parsing.arrays import matches
 
 BLOCK = 2 << 20
 SAMPLED_FILES = 16
@@ -118,5 +119,5 @@ class Opened:
 
 def _has_codes(names: pa.Array) -> bool:
     """Programs name a folder after a number in one way. So 1.10, 1e5 and (7) are names, not numbers."""
-    is_plain = cells.matches(names, r"-?(0|[1-9]\d*)(\.(0|\d*[1-9]))?")
-    return cells.matches(names.filter(pc.invert(is_plain)), numbers.ANY_FORMAT).true_count > 0
+    is_plain = matches(names, r"-?(0|[1-9]\d*)(\.(0|\d*[1-9]))?")
+    return matches(names.filter(pc.invert(is_plain)), numbers.ANY_FORMAT).true_count > 0

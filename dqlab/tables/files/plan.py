@@ -10,11 +10,12 @@ import pyarrow.compute as pc
 
 from dqlab import display, errors
 from dqlab.tables.files import cells, strays, widening
-from dqlab.tables.files.cells import Spelling
 from dqlab.tables.files.inference import Key
 from dqlab.tables.files.options import Options
 from dqlab.tables.files.parts import Skipped
 from dqlab.tables.parsing import numbers
+from dqlab.tables.parsing.arrays import matches
+from dqlab.tables.parsing.spelling import Spelling
 
 # Between semicolons, 1.500 is mostly a whole number.
 _THOUSANDS = r"\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*"
@@ -154,7 +155,7 @@ class Plan:
         if not pa.types.is_integer(kind) or numbers.are_codes(text.filter(lost)):
             return None
         is_in_doubt = raw.separator == ";" and own and own.decimal == "." and not own.decimal_is_sure
-        if is_in_doubt and cells.matches(cells.as_text(text.filter(lost)), _THOUSANDS).false_count == 0:
+        if is_in_doubt and matches(cells.as_text(text.filter(lost)), _THOUSANDS).false_count == 0:
             return None
         return pa.float64()
 

@@ -8,10 +8,10 @@ import pyarrow.compute as pc
 
 from dqlab import display, errors
 from dqlab.tables.files import cells, limits, python_values, widening
-from dqlab.tables.files.cells import Spelling
 from dqlab.tables.files.inference import Key, infer
 from dqlab.tables.files.options import Options
 from dqlab.tables.files.plan import Format, Plan, Raw, keys_of
+from dqlab.tables.parsing.spelling import Spelling, is_numeric
 
 _NO_TYPES = (pa.null(), pa.struct([]))
 
@@ -102,7 +102,7 @@ def _with_numbers(raws: Sequence[Raw]) -> list[Key]:
         key
         for raw in raws
         for key, field in zip(keys_of(raw.batch.schema.names), raw.batch.schema, strict=True)
-        if cells.is_number(field.type) or python_values.has_numbers(field)
+        if is_numeric(field.type) or python_values.has_numbers(field)
     )
     return list(dict.fromkeys(found))
 

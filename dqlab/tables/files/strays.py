@@ -4,6 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.tables.files import cells
+from dqlab.tables.parsing.arrays import matches
 
 _FEW, _SHARE = 10, 0.1
 _LONG_ID, _PADDED = r"-?\d{16,}", r"0\d+"
@@ -15,7 +16,7 @@ def call_for_text(text: pa.Array, lost: pa.Array) -> bool:
         return True
     trimmed = pc.utf8_trim_whitespace(cells.as_text(text))
     misfits = trimmed.filter(lost)
-    if cells.matches(misfits, _LONG_ID).true_count:
+    if matches(misfits, _LONG_ID).true_count:
         return True
-    widths = pc.utf8_length(trimmed.filter(cells.matches(trimmed, r"\d+")))
-    return cells.matches(misfits, _PADDED).true_count > 0 and len(widths.unique()) == 1
+    widths = pc.utf8_length(trimmed.filter(matches(trimmed, r"\d+")))
+    return matches(misfits, _PADDED).true_count > 0 and len(widths.unique()) == 1

@@ -11,6 +11,8 @@ from dqlab.tables.files import cells, opening, plan, planning, sizes
 from dqlab.tables.files.file_part import with_partition
 from dqlab.tables.files.opening import Opened
 from dqlab.tables.files.parts import EMPTY, Skipped
+from dqlab.tables.parsing.arrays import only
+from dqlab.tables.parsing.spelling import Spelling
 
 _LISTED = 3
 
@@ -23,7 +25,7 @@ class Whole:
     table: pa.Table
     text: dict[int, pa.ChunkedArray]
     misfits: dict[int, pa.ChunkedArray]
-    spellings: dict[int, cells.Spelling]
+    spellings: dict[int, Spelling]
     metadata: dict[bytes, bytes] | None
     has_own_types: bool
     notes: list[str]
@@ -113,7 +115,7 @@ def _with_nulls(raw: plan.Raw, known: plan.Plan) -> plan.Raw:
 
 
 def _misfits(given: pa.Array, lost: pa.Array | None) -> pa.Array:
-    return pa.nulls(len(given), pa.large_string()) if lost is None else cells.only(cells.as_text(given), lost)
+    return pa.nulls(len(given), pa.large_string()) if lost is None else only(cells.as_text(given), lost)
 
 
 def _skip_notes(skipped: list[Skipped]) -> list[str]:

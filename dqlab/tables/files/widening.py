@@ -15,6 +15,7 @@ from pyarrow import types
 from dqlab.tables.exact import INT64_LIMIT, LARGEST_SAFE
 from dqlab.tables.files import cells
 from dqlab.tables.kinds import NANOSECONDS
+from dqlab.tables.parsing.spelling import is_numeric
 
 # The names of the struct members that lead to a value. A list adds "".
 Path = tuple[str, ...]
@@ -119,7 +120,7 @@ def _merged(kinds: list[pa.DataType], path: Path, known: Collection[Trait]) -> p
             else (pa.large_list if any(map(types.is_large_list, kinds)) else pa.list_)(items)
         )
     shown = {trait for place, trait in known if place == path}
-    if all(map(cells.is_number, kinds)):
+    if all(map(is_numeric, kinds)):
         return _number(kinds, shown)
     if all(types.is_timestamp(k) or types.is_date(k) for k in kinds) or all(map(types.is_duration, kinds)):
         return _time(kinds, shown)
