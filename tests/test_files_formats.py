@@ -241,3 +241,44 @@ def test_a_query_runs_once_and_may_change_its_type(database, monkeypatch):
     assert [chunk.batch["id"].to_pylist() for chunk in chunks] == [[1, 2], [None]]
     assert (chunks[1].unparsed["text"].to_pylist(), len(ran), part.digest()) == (["oops"], 1, None)
     assert sum(len(chunk.batch) for chunk in part.chunks()) == 3
+
+
+@pytest.mark.parametrize(
+    "index", [[1001, 1005, 1009, 1100], range(1001, 1005), [2**63 + 1, 2, 2, 1], range(4)]
+)
+def test_read_gives_the_ids_that_pandas_wrote_as_an_index(tmp_path, index):
+    (frame := pd.DataFrame({"x": [1.5, 2, 3, 4]}, index)).to_parquet(path := tmp_path / "whole.parquet")
+    for start in (0, 2):
+        frame.iloc[start : start + 2].to_parquet(tmp_path / f"part{start}.parquet")
+    for found in (dqlab.read(path), dqlab.read(path, schema={"x": "number"}), dqlab.read(tmp_path / "part*")):
+        pd.testing.assert_frame_equal(found, frame)
+
+
+def test_a_repeated_json_key_loses_no_value(tmp_path):
+    found, said = both(put(tmp_path, '{"a": 1, "b": 5, "a": 2, "b": 5}\n{"a": 3}\n', "a.jsonl"))
+    assert found == {"a": [2, 3], "b": [5, None], "a.1": [1, None]}
+    assert 'the key "a" twice' in said
+
+
+def test_a_json_amount_too_long_for_a_float_keeps_its_cents(tmp_path):
+    path = put(tmp_path, '{"a": 12345678901234567.89, "b": 0.1}\n{"a": 1.5, "b": 2}\n', "a.jsonl")
+    assert both(path)[0] == {"a": ["12345678901234567.89", "1.5"], "b": [0.1, 2]}
+
+
+@pytest.mark.parametrize("orient", ["columns", "index"])
+def test_json_from_pandas_with_names_in_its_index(tmp_path, orient):
+    frame = pd.DataFrame({"n": [1, 2], "city": ["Rome", "Oslo"]}, ["ann", "bob"])
+    assert both(put(tmp_path, frame.to_json(orient=orient), "a.json"))[0] == columns_of(frame.reset_index())
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ('{"count": 0, "results": []}', {}),
+        ('{"data": [{"a": 1}, {"a": 2}], "links": [{"rel": "next"}]}', {"a": [1, 2]}),
+    ],
+)
+def test_the_rows_of_a_web_service_are_found_by_their_usual_key(tmp_path, content, expected):
+    found, said = both(put(tmp_path, content, "a.json"))
+    assert found == expected
+    assert "beside the rows" in said

@@ -221,3 +221,13 @@ def test_postgresql_types(connect, tmp_path):
         }
     assert str(open_input(query, connection=connection).schema.field("net").type) == "decimal128(12, 2)"
     assert dqlab.Suite([rules.between("net", 0, 2000)]).validate(query, connection=connection).passed
+
+
+def test_money_through_adbc_is_an_amount(server):
+    with pytest.importorskip("adbc_driver_postgresql.dbapi").connect(f"postgresql://{server}") as connection:
+        query = "select unnest(array['1234.5', '-0.07', null]::money[]) as net"
+        assert dqlab.read(query, connection=connection)["net"].tolist() == [
+            Decimal("1234.5"),
+            Decimal("-0.07"),
+            None,
+        ]

@@ -100,6 +100,7 @@ def test_codes_stay_text_everywhere(tmp_path, texts):
         (["1,2", "1,3"], "a number or a list"),
         (["01/02/03", "04/05/06"], "day or its month first"),
         (["1/31/55", "1/31/24"], "century"),
+        (["1/31/1925", "1/31/15"], "1/31/15 does not show its century"),
         (["31-Jan-60"], "century"),
         (["2024-01-31 10:00Z", "2024-01-31 10:00"], "offset"),
     ],

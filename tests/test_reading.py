@@ -301,7 +301,7 @@ def test_parquet_is_known_by_its_content(load, clean):
 def test_a_pandas_index_that_holds_data_becomes_columns(load, clean):
     assert_same(load(clean.set_index("id").to_parquet()), clean)
     assert_same(load(clean.set_index(["id", "zip"]).to_parquet()), clean)
-    assert_same(load(clean.set_axis([7, 2, 5]).to_parquet()), clean)
+    assert_same(load(clean.set_axis([7, 2, 5]).to_parquet()), clean.set_axis([7, 2, 5]))
     by_time = clean.set_index("at").rename_axis(None)
     assert cells(load(by_time.to_parquet())["index"]) == cells(clean["at"])
 

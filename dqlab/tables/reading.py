@@ -90,16 +90,23 @@ def frame_of(found: whole.Whole) -> pd.DataFrame:
             values = found.table.column(at).to_pandas(date_as_object=False, integer_object_nulls=True)
             kept = text.to_pandas().astype(object)
             frame.isetitem(at, values.astype(object).mask(text.is_valid().to_numpy(), kept))
+    if found.has_own_types and UNNAMED_INDEX in frame.columns:
+        frame = frame.drop(columns=UNNAMED_INDEX)
+        if (labels := found.labels().get(UNNAMED_INDEX)) is not None:
+            frame.index = pd.Index(labels.to_numpy())
     found.warn()
     return frame
 
 
 def _as_pandas_stored_it(found: whole.Whole) -> pd.DataFrame:
-    """With the dtypes and labels that the frame had. Only columns are profiled, so the index joins them."""
+    """With the dtypes and labels that the frame had. Only columns are profiled, so the index joins them.
+
+    An unnamed index of integers stays the index, since it mostly holds the numbers of rows.
+    """
     table, metadata = found.table, found.metadata or {}
     stored = json.loads(metadata[b"pandas"])
     if stored.get("index_columns") == [UNNAMED_INDEX]:
-        # The reader has dropped row numbers, and called any other unnamed index "index".
+        # The reader has called an unnamed index "index", unless it is of integers.
         columns = sum(one.get("field_name") != UNNAMED_INDEX for one in stored["columns"])
         if table.num_columns > columns and table.column_names[-1] == "index":
             table = table.rename_columns([*table.column_names[:-1], UNNAMED_INDEX])
@@ -111,5 +118,6 @@ def _as_pandas_stored_it(found: whole.Whole) -> pd.DataFrame:
     ):
         if to_pandas.differs_from_arrow(column) and not isinstance(frame.dtypes.iloc[at], _OWN_DTYPES):
             frame.isetitem(at, to_pandas.series_of(column).set_axis(frame.index))
-    only_row_numbers = frame.index.name is None and pd.api.types.is_integer_dtype(frame.index.dtype)
-    return frame.reset_index(drop=only_row_numbers, allow_duplicates=True)
+    if frame.index.name is None and pd.api.types.is_integer_dtype(frame.index.dtype):
+        return frame
+    return frame.reset_index(allow_duplicates=True)

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from dqlab import errors
 from dqlab.tables import pandas_metadata, writing
 from dqlab.tables.files import whole
+from dqlab.tables.files.arrow_reader import UNNAMED_LEVEL
 from dqlab.tables.files.opening import Opened
 from dqlab.tables.parsing import dates, numbers
 from dqlab.tables.parsing.arrays import matches
@@ -82,22 +83,11 @@ def read_source(path: str | os.PathLike[str], *, other_dates: bool = True, **opt
         )
     found.warn()
     if found.has_own_types:
-        labels = {n: found.table[n] for n in found.table.column_names if n.startswith("__index_level_")}
-        table = found.table.drop_columns(list(labels))
-        return Source(table, [None] * table.num_columns, found.metadata, _telling(labels))
+        table = found.table.drop_columns([n for n in found.table.column_names if n.startswith(UNNAMED_LEVEL)])
+        return Source(table, [None] * table.num_columns, found.metadata, found.labels())
     pairs = [_with_spelling(found, at) for at in range(found.table.num_columns)]
     table = pa.table([values for values, _ in pairs], names=found.table.column_names)
     return Source(table, [text for _, text in pairs])
-
-
-def _telling(labels: dict[str, pa.ChunkedArray]) -> dict[str, pa.ChunkedArray]:
-    """A part whose rows are numbered from 0 stores no labels. Mere positions need not be kept."""
-    if len(labels) != 1:
-        return labels
-    [(name, level)] = labels.items()
-    positions = pa.chunked_array([np.arange(len(level))])
-    level = pc.coalesce(level, positions) if level.null_count else level
-    return {} if level.equals(positions) else {name: level}
 
 
 def _with_spelling(found: whole.Whole, at: int) -> tuple[pa.Array, pa.Array | None]:

@@ -17,7 +17,7 @@ from dqlab.tables.files.inference import Key
 from dqlab.tables.files.plan import Raw, Request, keys_of
 from dqlab.tables.files.stored import Stored, brief
 
-UNNAMED_INDEX = "__index_level_0__"
+UNNAMED_LEVEL, UNNAMED_INDEX = "__index_level_", "__index_level_0__"
 _ROWS, _CELLS, _BYTES = 1 << 16, 1 << 22, 32 << 20
 
 
@@ -127,14 +127,14 @@ class _Columns:
         elif (at := schema.get_field_index(UNNAMED_INDEX)) >= 0 and len(stored) < 2:
             if not pa.types.is_integer(schema.types[at]):
                 names[at] = "index"
-            elif not request.to_rewrite:
+            elif not request.with_labels:
                 del names[at]
         # An index of evenly spaced numbers is stored as its ends only.
         for level in stored if request.to_rewrite else index:
             if isinstance(level, dict) and level.get("name") not in schema.names:
                 self._range = range(level["start"], level["stop"], level["step"])
                 is_counter = (self._range.start, self._range.step) == (0, 1)
-                is_wanted = level.get("name") is not None or (request.to_rewrite and not is_counter)
+                is_wanted = level.get("name") is not None or (request.with_labels and not is_counter)
                 if is_wanted and rows in (None, len(self._range)):
                     names = {-1: UNNAMED_INDEX if level.get("name") is None else str(level["name"])} | names
         self._all = list(names.values())

@@ -32,8 +32,11 @@ class Conventions:
         self._options, self._separator = options, separator
         self._columns = [] if options.decimal else columns
         self._orders = set[bool]().union(*(seen.orders for seen in dated))
-        self.notes: list[str] = []
+        self.notes: list[tuple[TextColumn, str]] = []
         self.undecided: list[TextColumn] = []
+
+    def _note(self, column: TextColumn, note: str) -> None:
+        self.notes.append((column, note))
 
     @cached_property
     def _decimal(self) -> str | None:
@@ -66,9 +69,10 @@ class Conventions:
             return None if column.has_thousands_points() else "."
         # With fixed decimals no value would be whole, and with free ones not all would have three.
         if self._separator == "," and not votes.unclear_point and column.first(r"-?[1-9]\d{0,2}"):
-            self.notes.append(
+            self._note(
+                column,
                 f"took the comma in {column.first(_UNCLEAR)} in {column.name} for a thousands mark. If it is "
-                'a decimal mark, set the decimal option to ",".'
+                'a decimal mark, set the decimal option to ",".',
             )
             return "."
         return None
@@ -110,13 +114,13 @@ class Conventions:
         if not (is_simple or column.all(numbers.ANY_FORMAT)) or column.holds_codes:
             return None
         if not self._options.decimal and (doubt := self._doubt_about_commas(column)):
-            self.notes.append(f"kept {column.name} as text, because {doubt}")
+            self._note(column, f"kept {column.name} as text, because {doubt}")
             return None
         if (decimal := self._decimal_of(column)) is None:
             if self._separator == ";":
                 raise errors.BadValue(self._unclear(column))
             self.undecided.append(column)
-            self.notes.append(f"kept a column as text, because {self._unclear(column)}")
+            self._note(column, f"kept a column as text, because {self._unclear(column)}")
             return None
         if is_simple and decimal == ".":
             return self._spelling(pa.float64(), decimal, column)
@@ -134,7 +138,7 @@ class Conventions:
             return None
         # (1) may also point to a note, and 2- be a grade.
         if (small := column.first(r"\(\d\)|\d-")) and not column.first(r"\(..+\)|..+-"):
-            self.notes.append(f"took {small} in {column.name} for a negative number.")
+            self._note(column, f"took {small} in {column.name} for a negative number.")
         return self._spelling(kind, decimal, column)
 
     def times(self, column: TextColumn, seen: dates.Evidence, given: pa.DataType | None) -> Spelling | None:
@@ -157,12 +161,12 @@ class Conventions:
         kind = given or (None if doubt else _time_type(dates.as_iso(column.values, day_first)))
         if kind is None:
             if doubt := doubt or _misfit(column, seen, day_first):
-                self.notes.append(f"kept {column.name} as text, because {doubt}")
+                self._note(column, f"kept {column.name} as text, because {doubt}")
             return None
         if seen.future_year:
             year = dates.as_iso(pa.array([seen.future_year]), day_first)[0].as_py()
             if year:
-                self.notes.append(f"took {seen.future_year} in {column.name} for a date in {year[:4]}.")
+                self._note(column, f"took {seen.future_year} in {column.name} for a date in {year[:4]}.")
         return Spelling(kind, day_first=day_first, gave=given is not None)
 
 

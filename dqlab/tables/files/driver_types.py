@@ -12,6 +12,7 @@ from dqlab.tables.parsing.arrays import only
 
 # What 'infinity' and '-infinity' become. These days exist in every zone.
 LAST_DAY, FIRST_DAY = dt.date(9999, 12, 31), dt.date(1, 1, 2)
+MONEY_SCALE = 2
 _POSTGRES_EPOCH_DAYS = 10_957
 _DAY_MICROS, _MONTH_DAYS = 86_400 * 10**6, 30
 _INTERVAL = np.dtype([("months", "i4"), ("days", "i4"), ("nanos", "i8")])
@@ -22,6 +23,8 @@ def plain(values: pa.Array, field: pa.Field) -> pa.Array:
     kind, said = values.type, field.metadata or {}
     if b"numeric" in (said.get(b"ADBC:postgresql:typname"), said.get(b"POSTGRESQL:type")):
         return _numeric(getattr(values, "storage", values), int(said.get(b"POSTGRESQL:typmod", -1)))
+    if is_money(field):
+        return values.cast(pa.decimal128(19, 0)).view(pa.decimal128(19, MONEY_SCALE))
     if isinstance(kind, pa.BaseExtensionType):
         return (
             widening.castable(values, pa.string()) if kind.extension_name == "arrow.uuid" else values.storage
@@ -40,6 +43,11 @@ def plain(values: pa.Array, field: pa.Field) -> pa.Array:
             offsets, plain(values.flatten(), kind.value_field), mask=values.is_null()
         )
     return finite(values)
+
+
+def is_money(field: pa.Field) -> bool:
+    """ADBC gives PostgreSQL's money as a count of cents."""
+    return (field.metadata or {}).get(b"POSTGRESQL:type") == b"money" and field.type == pa.int64()
 
 
 def as_declared(values: pa.Array, kind: pa.DataType | None) -> pa.Array:

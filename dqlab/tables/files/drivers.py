@@ -82,7 +82,10 @@ def _of_cursor(connection: Any, text: str) -> Iterator[pa.RecordBatch]:
         cursor.execute(text)
         _check_names(names := [str(column[0]) for column in cursor.description or ()])
         if fetch := getattr(cursor, "to_arrow_reader", None) or getattr(cursor, "fetch_record_batch", None):
-            yield from _of_reader(fetch(), names)
+            has_money = any(map(driver_types.is_money, (reader := fetch()).schema))
+            yield from _of_reader(reader, names)
+            if has_money:
+                postgres.check_money(cursor)
         else:
             yield from _of_rows(names, cursor.fetchmany)
 

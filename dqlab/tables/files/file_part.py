@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab import display, errors
-from dqlab.tables.files import cells, formats, plan, planning
+from dqlab.tables.files import cells, formats, late_markers, plan, planning
 from dqlab.tables.files.inference import Key
 from dqlab.tables.files.options import Options
 from dqlab.tables.files.parts import Chunk, Unforeseen
@@ -146,10 +146,12 @@ class FilePart:
         return (kind := self.type_of(sample)) is not None and is_numeric(kind)
 
     def _has_news(self, raw: Raw, keys: Sequence[Key]) -> bool:
-        """A column that the heads lacked, or values other than text in one that was empty there."""
+        """A column that the heads lacked, a new marker, or values other than text in an empty column."""
         if self.wants_columns and any(
             (n, 0) not in self.plan.types for n in raw.names or raw.batch.schema.names
         ):
+            return True
+        if late_markers.are_in_doubt(raw, self.plan, keys):
             return True
         for key in self.plan.blank.intersection(keys):
             if (values := raw.columns.get(key)) is not None and values.null_count < len(values):

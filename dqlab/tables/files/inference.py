@@ -30,6 +30,7 @@ class Inferred:
     unknown: set[Key]
     markers: tuple[str, ...]
     with_codes: dict[Key, str]
+    column_notes: list[tuple[Key, str]]
     notes: list[str]
 
 
@@ -62,13 +63,15 @@ def infer(
     used = set().union(*(columns[key].markers for key in spellings))
     shared = tuple(sorted(marker for marker in used if markers.is_written_by_programs(marker)))
     rest = {key: column for key, column in columns.items() if key not in spellings and "NA" in shared}
+    keys = {column: key for key, column in columns.items()}
     return Inferred(
         spellings,
         {key for key, column in columns.items() if column.is_empty},
         {key for key, column in columns.items() if not len(column.values) or column in file.undecided},
         shared,
         {key: code for key, column in rest.items() if (code := column.code_like_na())},
-        file.notes + _marker_notes([columns[key] for key in spellings]),
+        [(keys[column], note) for column, note in file.notes],
+        _marker_notes([columns[key] for key in spellings]),
     )
 
 

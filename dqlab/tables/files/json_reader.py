@@ -1,8 +1,10 @@
 """JSON Lines, and JSON that holds a table. Each object is a row."""
 
+import itertools
 import json
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
@@ -14,8 +16,10 @@ from dqlab.tables.files.csv_reader import skip_lines
 from dqlab.tables.files.decoding import Text, count_lines
 from dqlab.tables.files.plan import Raw, Request
 from dqlab.tables.files.stored import Stored, brief
+from dqlab.tables.parsing import numbers
 
 _SPACE = re.compile(r"\s*")
+_DIGITS_AS_ZEROS, _LONG_FRACTION = bytes.maketrans(b"123456789", b"0" * 9), b"0" * 16 + b"."
 _OBJECTS = "A row has to be an object."
 _ADVICE = {
     **dict.fromkeys("/#", "JSON has no comments: remove it, or pass over it with skip_rows."),
@@ -44,15 +48,17 @@ def read(file: Stored, request: Request) -> Iterator[Raw]:
                         records, left_out = json_tables.rows_of(records[0])
                         skipped += left_out
                 batch = _batch(records)
-            yield Raw(batch, skipped, text.tell(), text.is_all)
-            skipped, is_first = (), False
+            yield Raw(batch, skipped, text.tell(), text.is_all, tuple(parser.notes))
+            skipped, parser.notes, is_first = (), [], False
 
 
 class _Parser:
     """Objects one after another, or the items of one array, without holding the whole of it."""
 
     def __init__(self, text: Text) -> None:
-        self._text, self._decode = text, json.JSONDecoder().raw_decode
+        self._text = text
+        self.notes: list[str] = []
+        self._repeated: set[str] = set()
         self.in_array = text.data.lstrip().startswith(b"[")
         self._expected = "[" if self.in_array else "{"
         self.held: list[dict[str, Any]] = []
@@ -60,6 +66,9 @@ class _Parser:
     def take(self) -> list[dict[str, Any]]:
         text, records, self.held = self._text, self.held, []
         data, at = text.data.decode(), 0
+        # A hook for fractions is slow, so it comes only where one is long.
+        has_long = _LONG_FRACTION in text.data.translate(_DIGITS_AS_ZEROS)
+        decoder = json.JSONDecoder(object_pairs_hook=self._object, parse_float=_exact if has_long else None)
         while (at := _SPACE.match(data, at).end()) < len(data):  # type: ignore[union-attr]
             if (sign := data[at]) not in self._expected:
                 raise errors.BadValue(
@@ -70,7 +79,7 @@ class _Parser:
                 self._expected, at = {"[": "{]", ",": "{", "]": ""}[sign], at + 1
                 continue
             try:
-                record, at = self._decode(data, at)
+                record, at = decoder.raw_decode(data, at)
             except json.JSONDecodeError as cause:
                 at_end = cause.pos > len(data) - 20 or cause.msg.startswith("Unterminated")
                 if at_end and not text.is_all:
@@ -93,6 +102,24 @@ class _Parser:
         text.take(len(data[:at].encode()))
         return records
 
+    def _object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        record = dict(pairs)
+        return record if len(record) == len(pairs) else self._with_repeats(record, pairs)
+
+    def _with_repeats(self, record: dict[str, Any], pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        """A key has its last value, as in other parsers. The others get keys of their own."""
+        for key, value in pairs:
+            if value is not record[key] and value != record[key]:
+                other = next(name for n in itertools.count(1) if (name := f"{key}.{n}") not in record)
+                record[other] = value
+                if key not in self._repeated:
+                    self._repeated.add(key)
+                    self.notes.append(
+                        f"an object has the key {display.quoted(key)} twice. Its last value has that name, "
+                        f"and the one before is in {display.quoted(other)}."
+                    )
+        return record
+
     def _place(self, data: str, at: int) -> str:
         line, start = self._text.line + lines_in(data, at), data.rfind("\n", 0, at)
         # The start of a long line may have gone with an earlier block.
@@ -101,6 +128,10 @@ class _Parser:
             if start >= 0 or self._text.is_whole_line
             else f"line {line}"
         )
+
+
+def _exact(fraction: str) -> float | Decimal:
+    return Decimal(fraction) if re.fullmatch(numbers.BEYOND_FLOAT, fraction) else float(fraction)
 
 
 def _batch(records: list[dict[str, Any]]) -> pa.RecordBatch:

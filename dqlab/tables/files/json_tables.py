@@ -1,5 +1,6 @@
 """The rows in a JSON file of one object: as pandas writes a frame, by columns, or under one of its keys."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from dqlab import display, errors
@@ -7,6 +8,7 @@ from dqlab.tables.files.parts import Skipped
 
 Record = dict[str, Any]
 Found = tuple[list[Record], tuple[Skipped, ...]]
+_USUAL_KEYS = ("data", "items", "records", "results", "rows", "value")
 
 
 def rows_of(only: Record) -> Found:
@@ -15,14 +17,24 @@ def rows_of(only: Record) -> Found:
 
 
 def _by_labels(only: Record) -> Found | None:
-    """pandas' "columns" and "index" forms, with whole numbers for labels."""
+    """pandas' "columns" and "index" forms. Whole numbers as labels, or else the types, tell which."""
     values = list(only.values())
     if set(map(type, values)) != {dict}:
         return None
-    if all(one.keys() == values[0].keys() and all(map(str.isdigit, one)) for one in values):
-        labels = list(values[0])
+    labels, by_columns, by_rows = list(values[0]), False, all(map(str.isdigit, only))
+    if all(one.keys() == values[0].keys() for one in values):
+        by_columns = all(map(str.isdigit, labels))
+        if not (by_columns or by_rows) and min(len(values), len(labels)) > 1:
+            across = all(_are_of_one_type(one.values()) for one in values)
+            down = all(_are_of_one_type(one[label] for one in values) for label in labels)
+            by_columns, by_rows = across and not down, down and not across
+    if by_columns:
         return _labelled([{name: one[row] for name, one in only.items()} for row in labels], labels), ()
-    return (_labelled(values, list(only)), ()) if all(map(str.isdigit, only)) else None
+    return (_labelled(values, list(only)), ()) if by_rows else None
+
+
+def _are_of_one_type(values: Iterable[object]) -> bool:
+    return len({float if type(one) is int else type(one) for one in values if one is not None}) <= 1
 
 
 def _split(only: Record) -> Found | None:
@@ -50,6 +62,10 @@ def _labelled(records: list[Record], labels: list[Any]) -> list[Record]:
 def _under_a_key(only: Record, depth: int = 2) -> Found | None:
     """Web services also wrap their rows twice, as in {"data": {"items": [...]}}."""
     used = [k for k, v in only.items() if type(v) is list and v and all(type(row) is dict for row in v)]
+    if len(used) != 1:
+        # Only its name shows that an empty list is the table, or which of several is.
+        named = [k for k in used or only if k.lower() in _USUAL_KEYS and (used or only[k] == [])]
+        used = named if len(named) == 1 else used
     if len(used) == 1:
         return only[used[0]], _beside(only, used)
     if used or depth == 1:

@@ -44,9 +44,7 @@ def open_input(source: Any, *, as_text: Container[str] = (), **options: Any) -> 
     if is_all or not isinstance(files[0], Query) or (is_even and not found.blank and not found.spellings):
         return first
     # The query's rows are at hand, so no work has to start on a guess.
-    return replace(
-        revising.revised(first, lambda work, parts: enumerate(map(work, parts))), notes=first.notes
-    )
+    return revising.revised(first, lambda work, parts: enumerate(map(work, parts)), is_restart=False)
 
 
 class Opened:
@@ -71,11 +69,10 @@ class Opened:
         self.keys: list[Key] = []
 
     def head(self, file: Any, block: int) -> Raw:
-        with contextlib.closing(self.raws(file, block)) as raws:  # type: ignore[type-var]
+        with contextlib.closing(self.raws(file, Request(self.options, block))) as raws:  # type: ignore[type-var]
             return next(raws)
 
-    def raws(self, file: Any, block: int, as_stored: bool = False, to_rewrite: bool = False) -> Iterator[Raw]:
-        request = Request(self.options, block, as_stored=as_stored, to_rewrite=to_rewrite)
+    def raws(self, file: Any, request: Request) -> Iterator[Raw]:
         for raw in raws_of(file, self.form, request, self.keys):
             self.keys = self.keys or list(raw.columns)
             self.notes += [f"{display.printable(file.name)}: {note}" for note in raw.notes]
@@ -113,7 +110,9 @@ class Opened:
                 found = replace(
                     found, types=found.types | more.types, spellings=found.spellings | more.spellings
                 )
-        self.notes += [f"{display.printable(self.name)}: {note}" for note in notes]
+        name = display.printable(self.name)
+        found = replace(found, notes=tuple((key, f"{name}: {note}") for key, note in found.notes))
+        self.notes += [note for _, note in found.notes] + [f"{name}: {note}" for note in notes]
         return found
 
 

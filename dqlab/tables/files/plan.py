@@ -58,7 +58,9 @@ class Request(NamedTuple):
     keys: Collection[Key] | None = None
     # Leaves a pandas index to the file's metadata, for those who use that.
     as_stored: bool = False
-    # Keeps what only a copy of the file needs: the labels of its rows, and dates of 'infinity'.
+    # Keeps an unnamed pandas index of integers, as a column for the caller to take off.
+    with_labels: bool = False
+    # Keeps what only a copy of the file needs: a range as its index, and dates of 'infinity'.
     to_rewrite: bool = False
 
 
@@ -75,7 +77,7 @@ class Plan:
     """`stored` has the types before text is parsed, and `spellings` says how it is parsed.
 
     The `blank` columns are text only because they had no values, or only ambiguous ones. In those
-    `with_codes`, NA is a value.
+    `with_codes`, NA is a value. The `notes` on a column lapse if it is planned again.
     """
 
     types: dict[Key, pa.DataType]
@@ -86,6 +88,9 @@ class Plan:
     quotes_keep_text: bool
     blank: frozenset[Key] = frozenset()
     with_codes: frozenset[Key] = frozenset()
+    notes: tuple[tuple[Key, str], ...] = ()
+    # It rests on the heads only.
+    is_provisional: bool = False
 
     @property
     def has_markers(self) -> bool:

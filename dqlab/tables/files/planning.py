@@ -25,7 +25,7 @@ def make(
     other_dates: bool = True,
     may_add: bool = False,
 ) -> tuple[Plan, list[str]]:
-    """The plan that these rows call for, and what the user should know about it."""
+    """The plan that these rows call for, and what the user should know beyond the plan's own notes."""
     pieces: dict[Key, list[pa.Array]] = {}
     for raw in raws:
         for key, values in raw.columns.items():
@@ -56,7 +56,12 @@ def make(
         # SQLite and JSON may have "" or "n/a" for a missing number, or a number in quotes.
         numeric = {key: text[key] for key in _with_numbers(raws) if key in text and key not in seen.spellings}
         more = infer(numeric, options, ",", only_times=False, other_dates=False)
-        seen = replace(seen, spellings=seen.spellings | more.spellings, notes=seen.notes + more.notes)
+        seen = replace(
+            seen,
+            spellings=seen.spellings | more.spellings,
+            column_notes=seen.column_notes + more.column_notes,
+            notes=seen.notes + more.notes,
+        )
     types, blank = {}, set()
     for key, kind in stored.items():
         is_empty = key in seen.empty if form.untyped == "all" else pa.types.is_null(kind)
@@ -76,7 +81,7 @@ def make(
         key: replace(s, decimal_is_sure=True) if options.decimal else s
         for key, s in (given | seen.spellings).items()
     }
-    keeps = _quotes_keep_text(raws, seen.markers, seen.spellings)
+    keeps = quotes_keep_text(raws, seen.markers, seen.spellings)
     mixed = [
         display.quoted(k[0])
         for k, kind in stored.items()
@@ -94,7 +99,7 @@ def make(
         key for key, code in seen.with_codes.items() if not (keeps and has_quoted(raws, [code]))
     )
     found = Plan(types, stored, spellings, form.untyped, seen.markers, keeps, frozenset(blank), coded)
-    return found, seen.notes + notes
+    return replace(found, notes=tuple(seen.column_notes), is_provisional=not is_all), seen.notes + notes
 
 
 def _with_numbers(raws: Sequence[Raw]) -> list[Key]:
@@ -122,7 +127,7 @@ def _with_given(
     return pieces
 
 
-def _quotes_keep_text(raws: Sequence[Raw], markers: Sequence[str], typed: Collection[Key]) -> bool:
+def quotes_keep_text(raws: Sequence[Raw], markers: Sequence[str], typed: Collection[Key]) -> bool:
     """R writes a missing value as NA, and Namibia as "NA". Other programs put quotes around everything."""
     if not has_quoted(raws, markers):
         return True

@@ -13,6 +13,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from dqlab import errors
 from dqlab.tables.files import driver_types, widening
 
 _IDLE, _NUMERIC = 0, 1700
@@ -100,6 +101,15 @@ def adbc_transaction(connection: Any) -> Iterator[None]:
     finally:
         if is_ours:
             _quietly(_end_transaction, connection)
+
+
+def check_money(cursor: Any) -> None:
+    """The server's currency sets the number of decimals. It cannot be asked while rows are coming."""
+    cursor.execute("SELECT scale(0::money::numeric)")
+    if (scale := cursor.fetchone()[0]) != driver_types.MONEY_SCALE:
+        raise errors.BadValue(
+            f"its money has {scale} decimals, which ADBC does not tell. Cast it to numeric."
+        )
 
 
 def _end_transaction(connection: Any) -> None:

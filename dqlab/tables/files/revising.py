@@ -5,8 +5,8 @@ then starts over with the `revised` one, which costs a pass.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,17 +15,20 @@ from dqlab import display
 from dqlab.tables.files import cells, widening
 from dqlab.tables.files.file_part import FilePart
 from dqlab.tables.files.inference import Key
+from dqlab.tables.files.late_markers import LateMarkers
 from dqlab.tables.files.parts import Input
 from dqlab.tables.files.plan import Raw
 from dqlab.tables.files.stored import named
 
 
-class _Seen(NamedTuple):
+@dataclass
+class _Seen:
     """Wider types for settled columns, and a sample of each sort of block that the other columns have."""
 
-    wider: dict[Key, list[pa.DataType]]
-    traits: set[tuple[Key, widening.Trait]]
-    samples: dict[Any, Raw]
+    wider: dict[Key, list[pa.DataType]] = field(default_factory=dict)
+    traits: set[tuple[Key, widening.Trait]] = field(default_factory=set)
+    samples: dict[Any, Raw] = field(default_factory=dict)
+    markers: LateMarkers = field(default_factory=LateMarkers)
 
 
 def elastic(found: Input) -> Input:
@@ -53,20 +56,26 @@ def watchful(found: Input, *, new_columns: bool = True) -> Input:
     return replace(found, parts=list(parts))
 
 
-def revised(found: Input, each: Callable[..., Iterable[tuple[int, _Seen]]]) -> Input:
+def revised(
+    found: Input, each: Callable[..., Iterable[tuple[int, _Seen]]], *, is_restart: bool = True
+) -> Input:
     """`each` runs a function on the parts, and gives each result with its position, in any order."""
     parts = _parts(found)
-    first, all_seen = parts[0], _Seen({}, set(), {})
+    first, all_seen = parts[0], _Seen()
     for _, seen in sorted(each(_survey, parts), key=lambda result: result[0]):
         for key, kinds in seen.wider.items():
             all_seen.wider.setdefault(key, []).extend(kinds)
         all_seen.traits.update(seen.traits)
+        all_seen.markers.merge(seen.markers)
         for sort, raw in seen.samples.items():
             all_seen.samples.setdefault(sort, raw)
-    known, notes = replace(first.plan, blank=frozenset()), list[str]()
+    known, notes = replace(first.plan, blank=frozenset()), list(found.notes)
     if all_seen.samples:
         with named(first.name):
-            more, notes = first.planned(list(all_seen.samples.values()))
+            more, others = first.planned(list(all_seen.samples.values()))
+        all_seen.markers.found |= set(more.markers) - set(known.markers)
+        lapsed = {note for key, note in known.notes if key in more.types}
+        notes = [note for note in notes if note not in lapsed] + [note for _, note in more.notes] + others
         known = replace(
             known,
             types=known.types | more.types,
@@ -76,34 +85,36 @@ def revised(found: Input, each: Callable[..., Iterable[tuple[int, _Seen]]]) -> I
     for key, kinds in all_seen.wider.items():
         traits = {trait for other, trait in all_seen.traits if other == key}
         known = known.with_type(key, widening.common([known.types[key], *kinds], traits))
-    before = first.plan.types
-    if changed := [f"{display.quoted(k[0])} as {t}" for k, t in known.types.items() if before.get(k) != t]:
+    known, before = all_seen.markers.added_to(known), first.plan.types
+    changed = [f"{display.quoted(k[0])} as {t}" for k, t in known.types.items() if before.get(k) != t]
+    if changed and is_restart:
         notes.append(
             f"Later rows called for {display.listing(changed)}, which the first did not show, so the input "
             "was read again. The schema option spares that."
         )
     new = [replace(part, plan=known, is_watchful=False) for part in parts]
-    return Input(known.schema, list(new), (*found.notes, *notes))
+    return Input(known.schema, list(new), tuple(notes))
 
 
-def _parts(found: Input) -> list[Any]:
-    return found.parts
+def _parts(found: Input) -> list[FilePart]:
+    return [part for part in found.parts if isinstance(part, FilePart)]
 
 
 def _survey(part: FilePart) -> _Seen:
-    seen = _Seen({}, set(), {})
+    seen = _Seen()
     for raw in part.raws():
+        seen.markers.add(raw, part.plan)
         respelled = {key for key in part.plan.spellings if part.has_new_marks(raw, key)}
         for key, kind in part.wider(raw, [key for key in part.plan.types if key not in respelled]).items():
             if kind not in (kinds := seen.wider.setdefault(key, [])):
                 kinds.append(kind)
-        for (key, values), field in zip(raw.columns.items(), raw.batch.schema, strict=True):
+        for (key, values), own in zip(raw.columns.items(), raw.batch.schema, strict=True):
             traits = widening.traits(values)
             seen.traits.update((key, trait) for trait in traits)
             is_new = key not in part.plan.types and not key[1] and part.wants_columns
             if is_new or key in part.plan.blank or key in respelled:
                 values = pc.unique(values) if cells.is_text(values.type) else values
-                batch = pa.record_batch([values], schema=pa.schema([field]))
+                batch = pa.record_batch([values], schema=pa.schema([own]))
                 sample = Raw(batch, separator=raw.separator)
                 is_blank = values.null_count == len(values)
                 seen.samples.setdefault((key, values.type, traits, is_blank, part.type_of(sample)), sample)

@@ -4,10 +4,13 @@ import contextlib
 from collections.abc import Container
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dqlab import display, errors
 from dqlab.tables.files import cells, opening, plan, planning, sizes
+from dqlab.tables.files.arrow_reader import UNNAMED_LEVEL
 from dqlab.tables.files.file_part import with_partition
 from dqlab.tables.files.opening import Opened
 from dqlab.tables.files.parts import EMPTY, Skipped
@@ -38,6 +41,16 @@ class Whole:
             f"did not fit {field.type}, first {display.quoted(text[row].as_py())} in row {row + 1:,}"
         )
 
+    def labels(self) -> dict[str, pa.ChunkedArray]:
+        """The unnamed levels of a pandas index, unless they merely count the rows."""
+        names = [name for name in self.table.column_names if name.startswith(UNNAMED_LEVEL)]
+        if len(names) != 1 or not pa.types.is_integer((level := self.table[names[0]]).type):
+            return {name: self.table[name] for name in names}
+        # A part whose rows are numbered from 0 stores no labels.
+        positions = pa.chunked_array([np.arange(len(level))])
+        level = pc.coalesce(level, positions) if level.null_count else level
+        return {} if level.equals(positions) else {names[0]: level}
+
     def warn(self) -> None:
         kept = [f"{self.name}: {self.misfit(at)}. The text was kept." for at in self.misfits]
         for note in self.notes + kept:
@@ -54,11 +67,10 @@ def load(
 ) -> Whole:
     """For `as_text` see `Opened.keep_text`, for `to_rewrite` `Request`, and for `most_held` `sizes`."""
     is_as_stored = len(opened.files) == 1 and not (opened.options.schema or opened.files[0].partition)
-    stream = (
-        (file, raw)
-        for file in opened.files
-        for raw in opened.raws(file, opening.BLOCK, is_as_stored, to_rewrite)
+    request = plan.Request(
+        opened.options, opening.BLOCK, as_stored=is_as_stored, with_labels=True, to_rewrite=to_rewrite
     )
+    stream = ((file, raw) for file in opened.files for raw in opened.raws(file, request))
     with contextlib.closing(stream):
         owned = list(sizes.within_limits(stream, opened.files, opened.name, most_held))
     raws, asked = [raw for _, raw in owned], opened.options.schema

@@ -40,12 +40,8 @@ _EITHER_WAY = (
 ONE_WAY, EITHER_WAY = (tuple(f"(?i)^{one}{_CLOCK}$" for one in some) for some in (_ONE_WAY, _EITHER_WAY))
 SPELLINGS = ONE_WAY + EITHER_WAY
 ANY = re.sub(r"\?P<\w>", "?:", f"(?i:(?:{'|'.join(_ONE_WAY + _EITHER_WAY)}){_CLOCK})")
-_FIRST_SHORT_YEAR, _YEARS_AHEAD = 1969, 5
-
-
-def short_years() -> range:
-    """The years that two digits are taken for. Others, such as 55, are as likely to be past as to come."""
-    return range(_FIRST_SHORT_YEAR, dt.date.today().year + _YEARS_AHEAD + 1)
+# Excel takes two digits for 1930 to 2029, and POSIX for 1969 to 2068. They agree on these.
+_FIRST_SHORT_YEAR, _LAST_SHORT_YEAR = 1969, 2029
 
 
 def are_dates(text: pa.Array) -> np.ndarray:
@@ -86,10 +82,13 @@ def evidence(text: pa.Array) -> Evidence:
     day_first = month_first = 0
     examples: dict[str, str] = {}
     text = text.filter(pc.invert(matches(text, ISO)))
-    for rows, fields, either_way in _fields(text):
-        stamps = _stamps(fields)
+    spelled = [(rows, _stamps(fields), either_way) for rows, fields, either_way in _fields(text)]
+    # Beside 1/31/1925, 1/31/15 may be in 1915.
+    has_early_years = any(np.any(stamps.year < _FIRST_SHORT_YEAR) for _, stamps, _ in spelled)
+    for rows, stamps, either_way in spelled:
         is_ahead = stamps.is_short & (stamps.year > dt.date.today().year)
-        doubts = {"future_year": is_ahead, "needs_century": stamps.lack_century()}
+        lacks_century = stamps.lack_century() | (stamps.is_short & (stamps.year >= 2000) & has_early_years)
+        doubts = {"future_year": is_ahead, "needs_century": lacks_century}
         if either_way:
             as_written, swapped = stamps.exist(), stamps.swapped().exist()
             # 24/01/31 may also have its year first.
@@ -177,7 +176,8 @@ class _Stamps(NamedTuple):
         return is_day & (self.hour < 24) & (self.minute < 60) & (self.second < 60)
 
     def lack_century(self) -> np.ndarray:
-        return self.is_short & (self.year >= short_years().stop)
+        """55 is as likely to be past as to come. The present year is never in doubt."""
+        return self.is_short & (self.year > max(_LAST_SHORT_YEAR, dt.date.today().year))
 
 
 def _years_repeat(stamps: _Stamps) -> bool:

@@ -51,7 +51,7 @@ EITHER_WAY = {mark: _signed(rf"[1-9]\d{{0,2}}[{mark}]\d{{3}}") for mark in ".,"}
 # A leading zero or a phone number's plus, which a number would lose.
 _PADDED = r"[-+−–(]?0\d[\d.,eE+-]*\)?|\+\d{7,}|\+\d{1,3}(?: \d{3}){2,}"
 _LONG = r"[+-]?\d{16,}"
-_BEYOND_FLOAT = r"-?\d{16,}(?:\.\d+[1-9]\d*|\.[1-9]\d+)?"
+BEYOND_FLOAT = r"-?\d{16,}(?:\.\d+[1-9]\d*|\.[1-9]\d+)?"
 _YEAR = r"(?:1[5-9]|20)\d\d"
 _BYTE = r"(?:25[0-5]|2[0-4]\d|1?\d?\d)"
 _IP_ADDRESS = rf"{_BYTE}(?:\.{_BYTE}){{3}}"
@@ -96,7 +96,7 @@ def are_codes(distinct: pa.Array, fewest: float = 0) -> bool:
         return True
     if all_(rf"{_YEAR}-?|\({_YEAR}\)"):  # An open range of years, or one that is not certain.
         return not all_(_YEAR)
-    if all_(r"\d{1,3}(?:(?:\.\d{3}){2,}|(?: \d{3})+)"):
+    if all_(r"\d{3}(?:(?:\.\d{3}){2,}|(?: \d{3})+)"):
         lengths = pc.utf8_length(distinct)
         return len(pc.unique(lengths)) == 1 and (lengths[0].as_py() >= 11 or len(distinct) >= 5)
     return all_(r"\d{1,4}(?:\.(?:0|[1-9]\d?))?") and _are_versions(set(distinct.to_pylist()))
@@ -182,7 +182,7 @@ def exact_type(plain: pa.Array) -> pa.DataType | None:
         long = plain.filter(pc.greater(pc.binary_length(plain), 18))
         if not cast_or_null(long, pa.int64()).null_count:
             return pa.int64()
-    if not matches(plain, _BEYOND_FLOAT).true_count:
+    if not matches(plain, BEYOND_FLOAT).true_count:
         return pa.float64()
     scale = pc.max(pc.binary_length(pc.replace_substring_regex(plain, r"^[^.]*\.?", ""))).as_py()
     return pa.decimal128(_MOST_DIGITS, scale) if scale < _MOST_DIGITS - 16 else None
@@ -203,7 +203,7 @@ def parse(trimmed: pa.Array, kind: pa.DataType, decimal: str, *, commas: bool, c
         text = only(text, matches(text, r"-?\d{1,20}"))
     if not pa.types.is_floating(kind):
         return cast_or_null(text, kind)
-    values = cast_or_null(text if codes else only(text, pc.invert(matches(text, _BEYOND_FLOAT))), kind)
+    values = cast_or_null(text if codes else only(text, pc.invert(matches(text, BEYOND_FLOAT))), kind)
     if not (infinite := pc.is_inf(values)).true_count:
         return values
     # A part number such as 12E456 is not infinity.
