@@ -92,3 +92,41 @@ def test_words_among_the_numbers_of_a_frame_are_strays(run):
     job = run([steps.aggregate({"y": "max(x)"})], frame)
     assert (column(job, "y"), job.quarantine()["x"].tolist()) == ([100], ["ask", "later"])
     assert frame["x"][0] == 9
+
+
+@pytest.mark.parametrize(
+    "step", [steps.select(drop="id"), steps.filter("id >= 0"), steps.clean([{"fix": "drop_duplicates"}])]
+)
+def test_a_column_that_a_job_only_carries_is_as_read_gives_it(run, tmp_path, step):
+    job = run([step], "id,year\n" + "".join(f"{n},{'unknown' if n == 7 else 1700 + n}\n" for n in range(300)))
+    assert column(job, "year") == dqlab.read(tmp_path / "in.csv")["year"].tolist()
+
+
+def test_a_stray_does_not_keep_duplicates_apart(run):
+    text = "x,y\n" + "1.5,a\n1.50,a\n" * 20 + "oops,a\n"
+    job = run([steps.clean([{"fix": "drop_duplicates"}])], text)
+    assert (column(job, "x"), job.quarantine()["x"].tolist()) == ([1.5], ["oops"])
+
+
+@pytest.mark.parametrize(
+    ("words", "options", "groups"),
+    [
+        (["ask"] * 3, {}, {"1": 40, "ask": 3}),
+        (["ask"] * 3, {"schema": {"k": "text"}}, {"1": 20, "1.0": 20, "ask": 3}),
+        (["E9", "V4", "V5"], {}, {"1": 20, "1.0": 20, "E9": 1, "V4": 1, "V5": 1}),
+    ],
+)
+def test_a_number_is_one_group_however_it_is_spelled_unless_it_is_a_code(run, words, options, groups):
+    text = "k,v\n" + "".join(f"{key},1\n" for key in ["1.0", "1"] * 20 + words)
+    job = run([steps.aggregate({"n": "rows()"}, by="k")], text, **options)
+    assert dict(zip(column(job, "k"), column(job, "n"), strict=True)) == groups
+    assert column(run([steps.aggregate({"n": "distinct(k)"})], text, **options), "n") == [len(groups)]
+
+
+@pytest.mark.parametrize("odd", ["oops", ""])
+def test_an_expression_may_deal_with_a_stray_whether_or_not_there_is_one(run, odd):
+    text = f"id,x\n0,3\n1,{odd}\n2,10\n3,7\n"
+    assert column(run([steps.filter("x != 'oops' and x > 5")], text), "id") == [2, 3]
+    job = run([steps.derive({"y": "0 if x == 'oops' else coalesce(x, 0) * 2"})], text)
+    assert column(job, "y") == [6, 0, 20, 14]
+    assert column(run([steps.aggregate({"y": "sum(0 if x == 'oops' else x)"})], text), "y") == [20]

@@ -1,6 +1,10 @@
-"""Text that reaches a step which needs numbers or times: a cast before the step reads what it spells."""
+"""Text that reaches a step which needs numbers or times: a cast before the step reads what it spells.
 
-from collections.abc import Collection, Iterable
+A step that must see the text too, or only watches, reads the values itself, and no row is set aside.
+"""
+
+import copy
+from collections.abc import Collection, Iterable, Mapping
 
 import pyarrow as pa
 
@@ -8,9 +12,12 @@ from dqlab import errors
 from dqlab.pipelines import values
 from dqlab.pipelines.expression_uses import Use
 from dqlab.pipelines.graph import Graph
+from dqlab.pipelines.kinds.aggregating import Aggregate
 from dqlab.pipelines.kinds.base import Step
 from dqlab.pipelines.kinds.casting import Cast
-from dqlab.pipelines.step_uses import keeps, uses_of
+from dqlab.pipelines.kinds.columns import Derive, Filter
+from dqlab.pipelines.kinds.watching import Histogram
+from dqlab.pipelines.step_uses import keeps, mentions_in, uses_of
 from dqlab.pipelines.text_survey import Hints, verdict_on
 from dqlab.tables import parsing
 
@@ -23,7 +30,7 @@ _SHARES = dict.fromkeys([*_NEEDED, Use.ORDER], 0.5) | {Use.VALUE: 0.9}
 def wanted(
     stated: Collection[str], graph: Graph, step: Step, schemas: dict[str, pa.Schema]
 ) -> dict[str, Use]:
-    """The columns of text that the step takes for values, and not also for text.
+    """The columns of text that the step takes for values.
 
     `stated` are the source's columns whose types the user gave. Those stay text, as does a cast to text.
     """
@@ -34,9 +41,18 @@ def wanted(
         for name, dtype in types.items()
         if values.is_text(values.decoded(dtype))
         and (uses := [use for use in _SHARES if (name, use) in found])
-        and (name, Use.TEXT) not in found
+        and ((name, Use.TEXT) not in found or isinstance(step, Filter | Derive | Aggregate))
         and not _is_stated(name, stated, graph.lineage(step.input))
     }
+
+
+def with_inferred_keys(stated: Collection[str], graph: Graph, step: Step, schema: pa.Schema) -> Step:
+    """An aggregate is told which columns nobody declared to be text."""
+    if not isinstance(step, Aggregate):
+        return step
+    own, before = copy.deepcopy(step), graph.lineage(step.input)
+    own.grouping.inferred = {name for name in schema.names if not _is_stated(name, stated, before)}
+    return own
 
 
 def _is_stated(name: str, stated: Collection[str], lineage: Iterable[Step]) -> bool:
@@ -69,6 +85,24 @@ def spellings(wanted: dict[str, Use], seen: pa.Table, hints: Hints) -> dict[str,
             )
         found[name] = spelling
     return found
+
+
+def read_in_place(
+    step: Step, schema: pa.Schema, spellings: Mapping[str, parsing.Spelling]
+) -> tuple[Step, dict[str, parsing.Spelling]]:
+    """The step with the `spellings` that it applies itself, and those that are left for a cast."""
+    if isinstance(step, Histogram) and spellings:
+        step, spelling = copy.copy(step), spellings[step.column]
+        step.spelling = spelling if values.is_number(spelling.type) else None
+        return step, {}
+    types = {field.name: field.type for field in schema}
+    both = spellings.keys() & {own.column for own in mentions_in(step, types) if own.use is Use.TEXT}
+    if both:
+        step = copy.deepcopy(step)
+        for own in mentions_in(step, types):
+            if own.column in both and own.use in _SHARES:
+                own.expression.spellings[own.node] = spellings[own.column]
+    return step, {name: spelling for name, spelling in spellings.items() if name not in both}
 
 
 def cast_before(graph: Graph, step: Step, spellings: dict[str, parsing.Spelling]) -> tuple[Graph, Step]:

@@ -3,6 +3,7 @@
 import ast
 import enum
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -21,10 +22,20 @@ class Use(enum.Enum):
     # As in a + b, which is right as it is for two columns that are meant as text.
     VALUE = enum.auto()
     KEY = enum.auto()
+    # Compared from row to row, and passed on.
+    DUPLICATES = enum.auto()
     TEXT = enum.auto()
 
 
-Uses = Iterator[tuple[str, Use]]
+class Mention(NamedTuple):
+    """One place where an expression names a column."""
+
+    column: str
+    use: Use
+    expression: Expression
+    node: ast.AST
+
+
 _OF_TIMES = ("year", "month", "day", "hour", "minute", "weekday", "date")
 _OF_NUMBERS = ("abs", "round", "floor", "ceil", "sqrt", "exp", "log", "log10")
 _OF_PEERS = ("least", "greatest", "coalesce")
@@ -46,21 +57,22 @@ def use_beside(dtype: pa.DataType | None) -> Use | None:
 class ExpressionUses:
     """`types` has the columns whose types are known.
 
-    >>> [(name, use.name) for name, use in ExpressionUses(Expression("a > 1 and upper(b) == 'X'"), {}).all()]
+    >>> found = ExpressionUses(Expression("a > 1 and upper(b) == 'X'"), {}).all()
+    >>> [(own.column, own.use.name) for own in found]
     [('a', 'NUMBER'), ('b', 'TEXT')]
     """
 
     def __init__(self, expression: Expression, types: Mapping[str, pa.DataType]) -> None:
         self._expression, self._types = expression, types
 
-    def all(self, wanted: Use | None = None) -> Uses:
+    def all(self, wanted: Use | None = None) -> Iterator[Mention]:
         """`wanted` is what the result is taken for."""
         return self._of(self._expression.tree, wanted)
 
-    def _of(self, node: ast.AST, wanted: Use | None) -> Uses:
+    def _of(self, node: ast.AST, wanted: Use | None) -> Iterator[Mention]:
         match node:
             case ast.Name(name) if wanted:
-                yield self._expression.column_of(name), wanted
+                yield Mention(self._expression.column_of(name), wanted, self._expression, node)
             case ast.BoolOp(_, parts):
                 yield from self._each(parts, Use.BOOLEAN)
             case ast.UnaryOp(sign, operand):
@@ -92,11 +104,11 @@ class ExpressionUses:
                 use = Use.TIME if name in _OF_TIMES else Use.NUMBER if name in _OF_NUMBERS else Use.TEXT
                 yield from self._each(given, use)
 
-    def _each(self, nodes: Sequence[ast.AST], wanted: Use | None) -> Uses:
+    def _each(self, nodes: Sequence[ast.AST], wanted: Use | None) -> Iterator[Mention]:
         for node in nodes:
             yield from self._of(node, wanted)
 
-    def _peers(self, nodes: Sequence[ast.AST], wanted: Use | None) -> Uses:
+    def _peers(self, nodes: Sequence[ast.AST], wanted: Use | None) -> Iterator[Mention]:
         """They must be of one kind, which any of them may show."""
         return self._each(nodes, next(filter(None, map(self._shown_by, nodes)), wanted))
 

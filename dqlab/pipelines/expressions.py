@@ -1,6 +1,6 @@
 """Expressions over a batch. They are parsed into a tree and worked out by Arrow's kernels, never run as code.
 
-Conditions are written like the `where` of a rule, and mean the same.
+Conditions are written like the `where` of a rule, whose code compares values of unlike types here too.
 """
 
 import ast
@@ -15,6 +15,7 @@ from dqlab import errors
 from dqlab.constraints import where
 from dqlab.pipelines import operations
 from dqlab.pipelines.values import ARROW_FAULTS, column, spread
+from dqlab.tables import parsing
 
 _LONGEST, _DEEPEST = 10_000, 100
 _ADVICE = "Write as in Python, such as: `dep delay` / 60 > 1 and lower(origin) in ['jfk', 'lga']."
@@ -33,6 +34,8 @@ class Expression:
             raise errors.BadValue(f"An expression has at most {_LONGEST:,} characters. Join a table instead.")
         self.text, self._quoted = text, dict[str, str]()
         self.columns: list[str] = []
+        # The names in the `tree` at which a column of text is read as values. A stray is missing there.
+        self.spellings: dict[ast.AST, parsing.Spelling] = {}
         try:
             self.tree = ast.parse(f"({where._QUOTED.sub(self._hide, text)}\n)", mode="eval").body
             self._check(self.tree, 0)
@@ -107,7 +110,8 @@ class Expression:
             case ast.Constant(value):
                 return pa.scalar(value)
             case ast.Name(name):
-                return column(batch, self.column_of(name))
+                own = column(batch, self.column_of(name))
+                return parsing.parse(own, self.spellings[node]).values if node in self.spellings else own
             case ast.BoolOp(sign, values):
                 join = pc.and_ if isinstance(sign, ast.And) else pc.or_
                 return functools.reduce(join, (operations.truth(of(one)) for one in values))

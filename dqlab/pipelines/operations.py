@@ -8,16 +8,19 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab.pipelines.values import is_text
+from dqlab.constraints import where
+from dqlab.constraints.sheet import Sheet
+from dqlab.pipelines.values import is_number, is_text
 
 COMPARISONS = {
-    ast.Lt: pc.less,
-    ast.LtE: pc.less_equal,
-    ast.Eq: pc.equal,
-    ast.NotEq: pc.not_equal,
-    ast.GtE: pc.greater_equal,
-    ast.Gt: pc.greater,
+    ast.Lt: ("<", pc.less),
+    ast.LtE: ("<=", pc.less_equal),
+    ast.Eq: ("==", pc.equal),
+    ast.NotEq: ("!=", pc.not_equal),
+    ast.GtE: (">=", pc.greater_equal),
+    ast.Gt: (">", pc.greater),
 }
+_MIRRORED: dict[type, type] = {ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE}
 
 
 def _concat(*parts: Any) -> Any:
@@ -113,15 +116,43 @@ def _like(value: Any, other: Any) -> Any:
     return pa.scalar(stamp, pa.timestamp("ns" if stamp.nanosecond else "us", zone))
 
 
+def _are_unlike(own: Any, other: pa.DataType) -> bool:
+    """Whether Arrow would refuse or round where it compares a column of numbers or booleans with `other`."""
+    if not isinstance(own, pa.Array) or not (is_number(own.type) or pa.types.is_boolean(own.type)):
+        return False
+    is_small_whole = pa.types.is_integer(own.type) and own.type.bit_width < 64 and other == pa.int64()
+    return own.type != other and not is_small_whole and not pa.types.is_null(other)
+
+
+def _as_in_a_rule(sign: str, left: pa.Array, right: Any) -> pa.Array:
+    if isinstance(right, pa.Array):
+        sides, test = {"left": left, "right": right}, where.Node(sign, column="left", other="right")
+    else:
+        sides, test = {"a column": left}, where.Node(sign, column="a column", value=right)
+    return pa.array(test.mask(Sheet.of(pa.record_batch(sides)).column), pa.bool_())
+
+
 def compared(a: Any, sign: ast.cmpop, b: Any) -> Any:
-    return truth(COMPARISONS[type(sign)](_like(a, b), _like(b, a)))
+    written, kernel = COMPARISONS[type(sign)]
+    if isinstance(a, pa.Scalar) and isinstance(b, pa.Array):
+        return compared(b, _MIRRORED.get(type(sign), type(sign))(), a)
+    if _are_unlike(a, b.type):
+        if isinstance(b, pa.Scalar) and b.is_valid:
+            return _as_in_a_rule(written, a, b.as_py())
+        if _are_unlike(b, a.type):
+            return _as_in_a_rule(written, a, b)
+    return truth(kernel(_like(a, b), _like(b, a)))
 
 
 def among(values: Any, items: list[Any], is_wanted: bool) -> Any:
-    listed = pa.array([_like(pa.scalar(item), values).as_py() for item in items if item is not None])
-    if len(listed):
-        pc.equal(values, listed[0])  # is_in would turn numbers into text, where == refuses.
-    found = pc.is_in(values, listed if len(listed) else listed.cast(values.type))
+    given = [item for item in items if item is not None]
+    if any(_are_unlike(values, pa.scalar(item).type) for item in given):
+        found = _as_in_a_rule("in", values, given)
+    else:
+        listed = pa.array([_like(pa.scalar(item), values).as_py() for item in given])
+        if len(listed):
+            pc.equal(values, listed[0])  # is_in would turn numbers into text, where == refuses.
+        found = pc.is_in(values, listed if len(listed) else listed.cast(values.type))
     if is_wanted:
         return pc.or_(found, missing(values, True)) if None in items else found
     return pc.and_not(missing(values, False), found)

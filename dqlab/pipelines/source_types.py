@@ -2,10 +2,12 @@
 
 A reader infers types from the first rows, where one word makes a column text, and later words do not fit.
 Here a rare stray is quarantined wherever it stands, and a column with more is text wherever they stand.
+A small input's column that the job only carries is as `read` gives it, and so loses no row.
 """
 
 import contextlib
 import functools
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -21,7 +23,7 @@ from dqlab.pipelines.step_uses import uses_of
 from dqlab.pipelines.text_survey import Hints, TextSurvey, verdict_on
 from dqlab.state import spreading
 from dqlab.tables import parsing
-from dqlab.tables.files import Chunk, Input, Part
+from dqlab.tables.files import Chunk, Input, Part, opening
 from dqlab.tables.files.file_part import FilePart
 
 # Rare is two cells or one in 10,000, within 1% of a column's cells, or within 10% if a step goes by it.
@@ -35,8 +37,8 @@ class SourceTypes:
         self._client, first = client, found.parts[0]
         self._file = first if isinstance(first, FilePart) and first.form.untyped != "nothing" else None
         self.inferred: list[str] = []
-        self._as_text: set[str] = set()
-        self._used: set[str] = set()
+        self._uses: defaultdict[str, set[Use]] = defaultdict(set)
+        self._is_small = sum(part.size or 0 for part in found.parts) <= opening.BLOCK
         if self._file is None:
             return
         stored = {name for name, _ in self._file.plan.stored}
@@ -45,7 +47,7 @@ class SourceTypes:
         ]
         types = {field.name: field.type for field in found.schema}
         for name, use in (own for step in graph.steps for own in uses_of(step, types)):
-            (self._as_text if use is Use.TEXT else self._used).add(name)
+            self._uses[name].add(use)
 
     @property
     def hints(self) -> Hints:
@@ -61,15 +63,26 @@ class SourceTypes:
         with contextlib.closing(self._file.raws()) as raws:  # type: ignore[type-var]
             return None if next(raws).separator == ";" else "."
 
-    def _are_rare(self, name: str, cells: int, strays: int, codes: int) -> bool:
+    def _share(self, name: str, dtype: pa.DataType) -> float:
+        """Of its cells, the most that may be quarantined so that a column has this type."""
+        uses = self._uses[name]
+        if Use.TEXT in uses:
+            return 0
+        # Text tells duplicates apart as well as values do, unless it has 1.5 beside 1.50.
+        if uses - {Use.DUPLICATES} or (uses and pa.types.is_floating(dtype)):
+            return _OF_USED
+        return 0 if self._is_small else _OF_ANY
+
+    def _are_rare(self, name: str, dtype: pa.DataType, cells: int, strays: int, codes: int) -> bool:
         """A few numbers such as 00501 show that all are codes."""
-        most = min(max(_FEW, _RARE * cells), (_OF_USED if name in self._used else _OF_ANY) * cells)
-        return codes < strays <= most and name not in self._as_text
+        return codes < strays <= min(max(_FEW, _RARE * cells), self._share(name, dtype) * cells)
 
     def without_rare_text(self, found: Input) -> Input:
         """The columns that are text only for a rare stray in the first rows get the type of the others."""
         names = [
-            n for n in self.inferred if n not in self._as_text and values.is_text(found.schema.field(n).type)
+            name
+            for name in self.inferred
+            if values.is_text(found.schema.field(name).type) and self._share(name, pa.float64())
         ]
         if not names:
             return found
@@ -96,7 +109,11 @@ class SourceTypes:
         results = dict(spreading.each(functools.partial(_surveyed, survey), found.parts, client=self._client))
         seen = survey.fold(pa.concat_tables(results.values()))
         verdicts = {name: verdict_on(seen, name, 1 - _OF_USED, self.hints) for name in names}
-        rare = {n: v.spelling for n, v in verdicts.items() if v and not v.doubt and self._are_rare(n, *v[2:])}
+        rare = {
+            name: own.spelling
+            for name, own in verdicts.items()
+            if own and not own.doubt and self._are_rare(name, own.spelling.type, *own[2:])
+        }
         return _retyped(found, rare)
 
     def with_common_text(self, found: Input, tally: meters.Tally) -> Input | None:
@@ -106,7 +123,9 @@ class SourceTypes:
             name
             for name in self.inferred
             if counts[meters.STRAYS][name]
-            and not self._are_rare(name, *(own[name] for own in counts.values()))
+            and not self._are_rare(
+                name, found.schema.field(name).type, *(own[name] for own in counts.values())
+            )
         ]
         if not names:
             return None

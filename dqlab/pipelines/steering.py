@@ -1,7 +1,6 @@
 """The passes of a job, in order: those in which steps get to know the rows, and then those that write."""
 
 import contextlib
-import copy
 import functools
 import threading
 import time
@@ -23,7 +22,6 @@ from dqlab.pipelines.kinds.base import Effect, Step, blaming
 from dqlab.pipelines.kinds.joining import Join
 from dqlab.pipelines.kinds.users import Function
 from dqlab.pipelines.kinds.validating import Validate
-from dqlab.pipelines.kinds.watching import Histogram
 from dqlab.pipelines.partitions import PIECE, Record, Writing
 from dqlab.pipelines.parts import Rows
 from dqlab.pipelines.passes import Pile, Route, Survey, Task, Visit, check_memory
@@ -84,6 +82,7 @@ class Steering:
 
     def _converting(self, step: Step) -> Step:
         """The step, after a cast of the text that it takes for numbers or times."""
+        step = conversions.with_inferred_keys(self._stated, self.graph, step, self.schemas[step.input])
         if not (wanted := conversions.wanted(self._stated, self.graph, step, self.schemas)):
             return step
         self._peek(survey := TextSurvey(list(wanted), step.name, step.input))
@@ -94,11 +93,8 @@ class Steering:
             spellings = conversions.spellings(
                 {name: wanted[name] for name in survey.columns}, seen, self._reading
             )
+        step, spellings = conversions.read_in_place(step, self.schemas[step.input], spellings)
         if not spellings:
-            return step
-        if isinstance(step, Histogram):  # It only watches, so the rows must go on as they are.
-            step, spelling = copy.copy(step), spellings[step.column]
-            step.spelling = spelling if values.is_number(spelling.type) else None
             return step
         self.graph, cast = conversions.cast_before(self.graph, step, spellings)
         self._prepare(cast)

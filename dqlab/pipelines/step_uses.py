@@ -1,13 +1,13 @@
 """What each step takes its columns for. A stray cell can make a column text, and must not change that."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import pyarrow as pa
 
 from dqlab.constraints import files
 from dqlab.constraints.rule import WARNING
 from dqlab.pipelines import values
-from dqlab.pipelines.expression_uses import ExpressionUses, Use, Uses, use_beside
+from dqlab.pipelines.expression_uses import ExpressionUses, Mention, Use, use_beside
 from dqlab.pipelines.kinds.aggregating import Aggregate
 from dqlab.pipelines.kinds.base import Step
 from dqlab.pipelines.kinds.casting import Cast
@@ -22,28 +22,16 @@ from dqlab.pipelines.kinds.validating import Validate
 from dqlab.pipelines.kinds.watching import Histogram
 
 Types = Mapping[str, pa.DataType]
+Uses = Iterator[tuple[str, Use]]
 _FIXES_OF_NUMBERS = ("clip", "blank_spikes", "blank_flat", "impute")
 
 
 def uses_of(step: Step, types: Types, looked_in: pa.Schema | None = None) -> Uses:
     """`types` are those of its input, as far as they are known. `looked_in` is a join's other stream."""
+    yield from ((own.column, own.use) for own in mentions_in(step, types))
     match step:
-        case Filter():
-            yield from ExpressionUses(step.condition, types).all(Use.BOOLEAN)
-        case Derive():
-            made: set[str] = set()
-            for name, formula in step.formulas.items():
-                known = {column: dtype for column, dtype in types.items() if column not in made}
-                yield from (use for use in ExpressionUses(formula, known).all() if use[0] not in made)
-                made.add(name)
         case Aggregate():
             yield from _as(step.grouping.by, Use.KEY)
-            for figure in step.grouping.figures:
-                use = Use.ORDER if figure.function in ("min", "max") else Use.KEY
-                if figure.of:
-                    yield from ExpressionUses(figure.of, types).all(
-                        Use.NUMBER if figure.function in OF_NUMBERS else use
-                    )
         case Join():
             theirs = step.source.table().schema if step.source else looked_in or pa.schema([])
             for ours, name in zip(step.ours, step.theirs, strict=True):
@@ -64,6 +52,26 @@ def uses_of(step: Step, types: Types, looked_in: pa.Schema | None = None) -> Use
             yield from _of_fixes(step, types)
         case Function():
             yield from _as(types, Use.KEY)
+
+
+def mentions_in(step: Step, types: Types) -> Iterator[Mention]:
+    """The places where the step's expressions name a column of its input."""
+    match step:
+        case Filter():
+            yield from ExpressionUses(step.condition, types).all(Use.BOOLEAN)
+        case Derive():
+            made: set[str] = set()
+            for name, formula in step.formulas.items():
+                known = {column: dtype for column, dtype in types.items() if column not in made}
+                yield from (own for own in ExpressionUses(formula, known).all() if own.column not in made)
+                made.add(name)
+        case Aggregate():
+            for figure in step.grouping.figures:
+                use = Use.ORDER if figure.function in ("min", "max") else Use.KEY
+                if figure.of:
+                    yield from ExpressionUses(figure.of, types).all(
+                        Use.NUMBER if figure.function in OF_NUMBERS else use
+                    )
 
 
 def keeps(step: Step, column: str) -> bool:
@@ -108,7 +116,7 @@ def _of_fixes(step: Clean, types: Types) -> Uses:
     for one in step.fixes:
         held = one.parameters
         if one.column is None:
-            yield from _as(types, Use.KEY)
+            yield from _as(types, Use.DUPLICATES)
             choices = held.get("choices") or {}
             yield from _as(
                 (n for n, how in choices.items() if how in ("min", "max", "mean", "median")), Use.VALUE

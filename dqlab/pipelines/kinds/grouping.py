@@ -11,11 +11,13 @@ import pyarrow.compute as pc
 from dqlab import errors
 from dqlab.pipelines import values
 from dqlab.pipelines.expressions import Expression
+from dqlab.tables import parsing
 
 # These are exact, and so need a count for each value in each group.
 _BY_VALUE = ("distinct", "median", "mode")
 OF_NUMBERS = ("sum", "mean", "variance", "std", "median")
 FIGURES = ("rows", "count", "missing_count", "min", "max", *OF_NUMBERS, "distinct", "mode")
+_MOST_STRAY_WORDS = 2
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Grouping:
     def __init__(self, by: Sequence[str], figures: Sequence[Figure]) -> None:
         self.by, self.figures = list(by), list(figures)
         self.keys = [f"k{at}" for at in range(len(by) or 1)]
+        # The columns that may be text only because of a stray cell.
+        self.inferred: set[str] = set()
 
     def partial(self, batch: pa.RecordBatch) -> pa.Table:
         keys = [values.key(batch, name) for name in self.by] or [np.zeros(batch.num_rows, np.int8)]
@@ -92,12 +96,24 @@ class Grouping:
             merged = merged.set_column(merged.column_names.index(name), name, pa.array(spread))
         return merged.drop_columns("at"), groups
 
+    def _respelled(self, partials: pa.Table) -> pa.Table:
+        """With one spelling for each number among the keys and the counted values."""
+        held = {key: (name, "rows") for key, name in zip(self.keys, self.by, strict=False)}
+        for at, figure in enumerate(self.figures):
+            if figure.of and figure.function in _BY_VALUE:
+                held[f"v{at}"] = figure.of.text.strip("`"), "times"
+        for key, (name, counts) in held.items():
+            if name in self.inferred and values.is_text(partials[key].type):
+                text = _with_one_spelling(partials[key].combine_chunks(), _floats(partials[counts]))
+                partials = partials.set_column(partials.column_names.index(key), key, text)
+        return partials
+
     def result(self, partials: pa.Table) -> tuple[list[pa.Array], list[pa.Array]]:
         """The keys and the figures, in the order of the keys. With no keys there is always one row."""
         if not self.by:
             lone = pa.table({"k0": np.zeros(1, np.int8)})
             partials = pa.concat_tables([partials, lone], promote_options="default")
-        partials = self.fold(partials)
+        partials = self.fold(self._respelled(partials))
         merged, groups = self._merged(partials, self.keys)
         order = pc.sort_indices(merged, [(key, "ascending") for key in self.keys])
         figures = [
@@ -108,6 +124,20 @@ class Grouping:
         ]
         keys = [merged[key].combine_chunks() for key in self.keys[: len(self.by)]]
         return [own.take(order) for own in keys], [own.take(order) for own in figures]
+
+
+def _with_one_spelling(text: pa.Array, counts: np.ndarray) -> pa.Array:
+    """1 and 1.0 are one number beside a stray word. Beside many, such as V57 and E909, they are codes."""
+    is_known = values.flags(text.is_valid())
+    reading = parsing.infer(text.drop_null(), counts[is_known].astype(np.int64), share=0.5)
+    if not reading or reading.doubt or not values.is_number(reading.spelling.type):
+        return text
+    numbers, is_stray = parsing.parse(text, reading.spelling)
+    if not 0 < len(text.filter(is_stray).unique()) <= _MOST_STRAY_WORDS:
+        return text
+    order = pc.sort_indices(text)
+    least = text.take(order).take(pc.index_in(numbers, numbers.take(order), skip_nulls=True))
+    return pc.coalesce(least, text)
 
 
 def _prepared(figure: Figure, own: pa.Array) -> pa.Array:
