@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
-from file_helpers import put, through_a_job
+from file_helpers import columns_of, put, through_a_job
 
 import dqlab
 from dqlab.cli import main
@@ -237,3 +237,29 @@ def test_cleaning_keeps_the_index_of_the_rows_that_stay(tmp_path, monkeypatch, i
     cleaned = pd.read_parquet("out.parquet")
     assert (list(cleaned.index), cleaned.index.name) == (list(index[[0, 2, 3]]), index.name)
     assert cleaned["net"].tolist() == [1, 2.5, 4]
+
+
+def test_imputing_one_column_leaves_the_signs_in_the_others(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = "x,net,paid\n1.5,(35.10),TRUE\n{},-,?\n3.5,#DIV/0!,FALSE\n"
+    put(tmp_path, text.format("-"), "in.csv")
+    words = ["impute", "in.csv", "-o", "out.csv", "--column", "x", "--method", "linear"]
+    assert CliRunner().invoke(main, words).exit_code == 0
+    assert (tmp_path / "out.csv").read_text() == text.format(2.5)
+
+
+def test_failing_rows_of_a_file_with_text_as_views(tmp_path):
+    names = pa.array(["a", "b"], pa.string_view())
+    nested = {
+        "tags": pa.LargeListArray.from_arrays([0, 1, 2], names),
+        "kind": pa.DictionaryArray.from_arrays([0, 1], names),
+    }
+    table = pa.table({"x": [1, None], "name": names, **nested})
+    with pa.ipc.new_file(tmp_path / "a.arrow", table.schema) as writer:
+        writer.write_table(table)
+    report = dqlab.Suite([dqlab.rules.not_null("x")]).validate(tmp_path / "a.arrow")
+    assert columns_of(report.failing_rows()[["name", *nested]]) == {
+        "name": ["b"],
+        "tags": [["b"]],
+        "kind": ["b"],
+    }

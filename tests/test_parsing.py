@@ -54,6 +54,7 @@ def readings(values):
         (["12,34,567", "1,200"], ",", [1234567, 1200]),
         (["1.234.567", "12", "1.200"], ",", [1234567, 12, 1200]),
         (["9,007,199,254,740,993", "1"], ",", [9007199254740993, 1]),
+        (["1 000", "2 500", "3 100", "4 000", "5 500"], ";", [1000, 2500, 3100, 4000, 5500]),
         (["1.5", "2.10", "3.25"], ",", [1.5, 2.1, 3.25]),
         (["1E+03", "12"], ",", [1000, 12]),
         (["0", "1.250", "2"], ",", [0, 1.25, 2]),
@@ -100,7 +101,6 @@ def test_codes_stay_text_everywhere(tmp_path, texts):
         (["1,2", "1,3"], "a number or a list"),
         (["01/02/03", "04/05/06"], "day or its month first"),
         (["1/31/55", "1/31/24"], "century"),
-        (["1/31/1925", "1/31/15"], "1/31/15 does not show its century"),
         (["31-Jan-60"], "century"),
         (["2024-01-31 10:00Z", "2024-01-31 10:00"], "offset"),
     ],
@@ -109,6 +109,12 @@ def test_what_is_ambiguous_stays_text_with_its_cause(tmp_path, texts, cause):
     found, warned = read(tmp_path, texts)
     assert found == texts == cleaned(texts)
     assert cause in warned
+
+
+def test_two_digits_beside_an_early_year_show_no_century(tmp_path):
+    found, warned = read(tmp_path, texts := ["1/31/1925", "1/31/15"])
+    assert found == texts
+    assert "1/31/15 does not show its century" in warned
 
 
 @pytest.mark.parametrize(

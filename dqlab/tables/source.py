@@ -13,9 +13,11 @@ from dqlab.tables import pandas_metadata, writing
 from dqlab.tables.files import whole
 from dqlab.tables.files.arrow_reader import UNNAMED_LEVEL
 from dqlab.tables.files.opening import Opened
-from dqlab.tables.parsing import dates, numbers
-from dqlab.tables.parsing.arrays import matches
+from dqlab.tables.parsing import dates, markers, numbers
+from dqlab.tables.parsing.arrays import matches, only
 from dqlab.tables.parsing.spelling import is_numeric
+
+_SIGNS = pa.array(sorted(markers.PLAIN - markers.NULLS), pa.large_string())
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,11 +54,17 @@ class Source:
 
 
 def _respelled(new: pa.Array, old: pa.Array, text: pa.Array, origins: pa.Array) -> pa.Array:
-    """A new value is spelled like an equal one in the file, if there is one."""
+    """A cell that is still missing keeps its sign: a dash may mean nought, and #REF! is worth knowing."""
     if new.type != old.type:
         if not (pa.types.is_floating(new.type) and pa.types.is_integer(old.type)):
             return new
         old = old.cast(new.type, safe=False)
+    spelled = _like_equal_values(new, old, only(text, old.is_valid()), origins)
+    return pc.coalesce(spelled, only(text, old.is_null()).take(origins))
+
+
+def _like_equal_values(new: pa.Array, old: pa.Array, text: pa.Array, origins: pa.Array) -> pa.Array:
+    """A new value is spelled like an equal one in the file, if there is one."""
     is_same = pc.equal(new, old.take(origins)).fill_null(False)
     known = text.take(pc.if_else(is_same, origins, pc.index_in(new, old, skip_nulls=True).cast(pa.int64())))
     plain = writing.as_text(new)
@@ -95,12 +103,14 @@ def _with_spelling(found: whole.Whole, at: int) -> tuple[pa.Array, pa.Array | No
     values = (column.cast(pa.large_string()) if column.type == pa.string() else column).combine_chunks()
     if at not in found.text:
         return values, None
-    text = pc.if_else(values.is_valid(), pc.utf8_trim_whitespace(found.text[at].combine_chunks()), None)
-    spelling = found.spellings[at]
+    written = pc.utf8_trim_whitespace(found.text[at].combine_chunks())
+    text, spelling = only(written, values.is_valid()), found.spellings[at]
     if pa.types.is_timestamp(values.type) and not (spelling.gave or pc.match_substring(text, ":").true_count):
-        return values.cast(pa.date32()), text
+        values = values.cast(pa.date32())
     needs_option = spelling.decimal == "," or (spelling.thousands_commas and spelling.decimal_is_sure)
     if is_numeric(values.type) and needs_option:
         # Decimal commas and thousands marks mean something else in a comma-separated file.
         text = pc.if_else(matches(text, r"[+-]?\d+"), text, numbers.as_plain(text, spelling.decimal))
-    return values, text
+    return values, pc.coalesce(
+        text, only(written, pc.is_in(pc.ascii_lower(written), _SIGNS))
+    ) if values.null_count else text

@@ -1,4 +1,4 @@
-"""What stands for a missing value. All spellings are in lower case, and match in any case."""
+"""What stands for a missing value. Spellings in lower case match in any case."""
 
 import re
 
@@ -18,6 +18,10 @@ SPREADSHEET_ERRORS = frozenset(
 # Among numbers, dates or booleans these can mean nothing else. Among words, some can.
 PLAIN = NULLS | SIGNS | SPREADSHEET_ERRORS
 PATTERN = f"(?i:{'|'.join(map(re.escape, sorted(PLAIN)))})"
+# The only spellings that a repair blanks unasked, besides a spreadsheet's errors. Case counts: Nan is a name.
+EXACT = frozenset(
+    {"", "-", "--", "?", ".", ":", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "None", "\\N"}
+)
 
 # Numbers that stand for a missing value, where they are far from a column's other values.
 PLAIN_NUMBERS = frozenset({-999, -9999, 9999, 99999})
