@@ -180,7 +180,8 @@ def compare_for(
 ) -> TaskComparison:
     if isinstance(count, bool) or not isinstance(count, numbers.Integral) or int(count) < 2:
         raise errors.BadValue(f"folds is a whole number, 2 or more, not {count!r}.")
-    key, space = find_column(target, state.schema.keys), Workspace.of(state)
+    key = find_column(target, state.schema.keys)
+    space = Workspace.of(state, key)
     judge, features = (
         Judge(model, scoring, space, key, terms.seed),
         model_features(state, space, key, columns),

@@ -177,7 +177,8 @@ class Comparison(display.Result):
 
 
 def compare(state: State, column: Any, listed: Any, terms: Terms, pace: Pace) -> Comparison:
-    key, space = find_column(column, state.schema.keys), Workspace.of(state)
+    key = find_column(column, state.schema.keys)
+    space = Workspace.of(state, key)
     if obstacle := cases.why_not(state, space, key):
         return Comparison(str(key), [obstacle])
     case = Case.of(state, space, key, terms)

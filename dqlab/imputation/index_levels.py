@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dqlab import errors
+from dqlab.imputation.panels import SHORTEST_SERIES
 from dqlab.state.cells import Layout
 from dqlab.tables import convert, kinds, times
 from dqlab.tables.hashing import hash_rows
@@ -16,8 +17,6 @@ from dqlab.tables.table import Table
 
 # As with INDEX, a negative occurrence keeps a level apart from a column of its name.
 _FIRST_LEVEL = -3
-# Groups of fewer rows than this, on average, are labels of rows and not series.
-_SHORTEST_SERIES = 3
 
 
 def level_of(key: ColumnKey | None) -> int | None:
@@ -47,11 +46,14 @@ def with_levels(table: Table, parts: Sequence[Table], keys: Sequence[ColumnKey])
     )
 
 
-def laid_out(table: Table, parts: Sequence[Table], layout: Layout) -> tuple[Table, Layout]:
-    """A level of times is the time, if there is no other. The levels that tell series apart are groups."""
+def laid_out(table: Table, parts: Sequence[Table], layout: Layout) -> tuple[Table, Layout, list[ColumnKey]]:
+    """A level of times is the time, if there is no other. The levels that tell series apart are groups.
+
+    Also gives the levels that are neither, which count as columns do.
+    """
     names = next((list(index.names) for index in _indexes(parts)), [None])
     if layout.time == INDEX or names == [None] or any(list(one.names) != names for one in _indexes(parts)):
-        return table, layout
+        return table, layout, []
     keys = [ColumnKey(f"level {at}" if n is None else n, _FIRST_LEVEL - at) for at, n in enumerate(names)]
     table = with_levels(table, parts, keys)
     stamped = [key for key in keys if table.column(key).type.kind == kinds.TIMESTAMP]
@@ -62,13 +64,17 @@ def laid_out(table: Table, parts: Sequence[Table], layout: Layout) -> tuple[Tabl
     groups = [key for key in usable if key not in stamped and key.label not in [k.label for k in layout.by]]
     if layout.time is None and len(keys) > 1 and groups and not stamped:
         groups = _without_the_step(table, groups, keys)
-    while groups and _distinct(table, groups) * _SHORTEST_SERIES > table.length:
+    while groups and _distinct(table, groups) * SHORTEST_SERIES > table.length:
         groups.remove(max(groups, key=lambda key: _distinct(table, [key])))
     if groups and layout.time is not None and level_of(layout.time) is None:
         # Beside a time column, an index of customers, say, is no series unless it explains repeated stamps.
         before, after = (_distinct(table, [*layout.columns, *more]) for more in ([], groups))
         groups = groups if table.length - after < (table.length - before) / 2 else []
-    return table, replace(layout, by=(*layout.by, *groups))
+    return (
+        table,
+        replace(layout, by=(*layout.by, *groups)),
+        [key for key in usable if key not in (*groups, *stamped)],
+    )
 
 
 def _without_the_step(table: Table, groups: list[ColumnKey], keys: list[ColumnKey]) -> list[ColumnKey]:
@@ -76,6 +82,8 @@ def _without_the_step(table: Table, groups: list[ColumnKey], keys: list[ColumnKe
     if len(groups) < len(keys) or _distinct(table, keys) < table.length:
         return groups
     numbers = [key for key in keys if table.column(key).type.kind in (kinds.NUMBER, kinds.DURATION)]
+    if len(numbers) > 1:  # As in (year, id) and (year, month). Only the values can tell.
+        return [key for key in groups if key not in numbers]
     return [key for key in groups if key != (numbers or keys)[-1]]
 
 

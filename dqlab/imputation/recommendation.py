@@ -54,7 +54,8 @@ class Recommendation(display.Result):
 
 def recommend(state: State, column: Any, priority: Any, online: bool) -> Recommendation:
     priority = lookup.checked_priority(priority)
-    key, space = find_column(column, state.schema.keys), Workspace.of(state)
+    key = find_column(column, state.schema.keys)
+    space = Workspace.of(state, key)
     if obstacle := cases.why_not(state, space, key):
         return Recommendation(str(key), priority, Advice.unmeasured([], obstacle))
     whole = space.task(key, space.features_for(key))

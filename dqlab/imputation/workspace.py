@@ -11,6 +11,7 @@ import pandas as pd
 from dqlab.imputation import index_levels
 from dqlab.imputation.arranging import Arrangement, arrange
 from dqlab.imputation.encoding import Encoded, encoded
+from dqlab.imputation.panels import series_columns
 from dqlab.imputation.ranks import Ranks
 from dqlab.imputation.task import Task
 from dqlab.state.state import State
@@ -41,22 +42,26 @@ class Workspace:
         self._encoded: dict[ColumnKey, Encoded] = {}
 
     @classmethod
-    def of(cls, state: State) -> "Workspace":
-        table, layout, schema, notes = state.store.rows(), state.layout, state.schema, []
+    def of(cls, state: State, subject: ColumnKey | None = None) -> "Workspace":
+        """The `subject` is to be filled or predicted, so it is not taken for the name of a series."""
+        table, layout, schema = state.store.rows(), state.layout, state.schema
         if layout.time is not None and (offered := state.remembered(suggested_by)):
             layout = replace(layout, by=offered[:1])
-        table, layout = index_levels.laid_out(table, state.store.tables(), layout)
-        if found := [str(key) for key in layout.by if key not in state.layout.by]:
-            notes.append(
-                f"The table holds a series for each {' and '.join(found)}, so each is filled on its own."
-            )
+        table, layout, levels = index_levels.laid_out(table, state.store.tables(), layout)
         usable = {
             key: kind
             for key, kind in schema.kinds.items()
             if kind in FILLABLE and key not in layout.columns and key not in schema.problems
         }
-        space = cls(table, usable, arrange(table, layout), state.store.tables())
-        space.notes += notes
+        arrangement = arrange(table, layout)
+        offers = {key: table.column(key).type.kind for key in levels} | usable
+        if not state.layout.by and (more := series_columns(table, offers, arrangement, subject)):
+            arrangement = arrange(table, replace(layout, by=(*layout.by, *more)))
+        space = cls(table, usable, arrangement, state.store.tables())
+        if found := [str(key) for key in arrangement.layout.by if key not in state.layout.by]:
+            space.notes.append(
+                f"The table holds a series for each {' and '.join(found)}, so each is filled on its own."
+            )
         return space
 
     def extended(self, batch: Table) -> "Workspace":
