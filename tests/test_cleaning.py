@@ -185,7 +185,7 @@ def test_options_scores_and_moves():
     ],
 )
 def test_awkward_frames(frame):
-    result = cleaned(frame)
+    result = cleaned(frame, 0.95)
     assert not frame.dq.suggest_fixes().notes
     assert result.problems.empty
     assert not any(isinstance(value, str) and " " in value for value in result.data.to_numpy().ravel())
@@ -242,7 +242,7 @@ def test_a_stand_in_is_blanked_with_either_minus_sign():
 
 
 def test_parsing_alone_moves_no_distribution():
-    result = cleaned(pd.DataFrame({"x": [f"{n % 9} oz" for n in range(90)], "id": range(90)}))
+    result = cleaned(pd.DataFrame({"x": [f"{n % 9} oz" for n in range(90)], "id": range(90)}), 0.95)
     assert result.moved.loc["x", ["changed", "ks", "jensen_shannon"]].tolist() == [90, 0, 0]
 
 

@@ -87,4 +87,5 @@ def test_a_target_does_not_name_the_series():
     found = dqlab.DataQuality(frame).compare_imputers_for(
         LogisticRegression(), "label", methods=["mean"], progress=False
     )
-    assert len(found.to_frame()) and not any("series" in note for note in found.notes)
+    assert len(found.to_frame())
+    assert not any("series" in note for note in found.notes)

@@ -29,6 +29,7 @@ class Terms:
     max_gap: Any = None
     add_rows: bool = False
     seed: int = 0
+    verifies: bool = True
 
     @classmethod
     def checked(

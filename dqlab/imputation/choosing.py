@@ -95,7 +95,7 @@ def _choose(
     if len(imputers) > 1 and not is_enough:
         why = f"{key} has too few observed values to choose a method, so it stays missing. Give method=."
         return Choice(key, notes=[why])
-    race = Race(case.task, case.digger() if is_enough else None, imputers, terms.seed)
+    race = Race(case.task, case.digger() if is_enough and terms.verifies else None, imputers, terms.seed)
     race.run(pace, seconds, reserve=True)
     if race.ending in ("cancelled", "interrupted"):
         raise (

@@ -127,7 +127,7 @@ def _mean_step(values: np.ndarray, groups: np.ndarray) -> float:
 
 
 def _jump(values: np.ndarray, before: np.ndarray, after: np.ndarray) -> float:
-    """The steps that the finer groups cut, as a multiple of those that they keep. 0 if that shows no series."""
+    """The steps that the finer groups cut, over those that they keep. 0 if that shows no series."""
     is_known = np.isfinite(values)
     first, second = (np.flatnonzero(is_known)[rows] for rows in _neighbours(before[is_known]))
     cuts = np.abs(values[second] - values[first])[after[first] != after[second]]

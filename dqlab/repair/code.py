@@ -31,13 +31,13 @@ _IMPORTS = {
 _CLEAN = """def clean(data):
     given = data.reset_index(drop=True)
     stamps = pd.Series(data.index if isinstance(data.index, pd.DatetimeIndex) else 0, given.index)
-    df = fix(given.copy(), given, stamps)
+    df = fix(given.copy(), given, stamps, data.index)
 {again}    for at in range(df.shape[1]):
         df.isetitem(at, storable(given.iloc[:, at], df.iloc[:, at]))
     return df.set_axis(data.index[df.index])
 """
 _AGAIN = f"""    for _ in range({MOST_PASSES - 1}):  # One fix can bring up work for an earlier one.
-        before, df = df, fix(df.copy(), given, stamps, again=True)
+        before, df = df, fix(df.copy(), given, stamps, data.index, again=True)
         if df.equals(before):
             break
 """
@@ -90,11 +90,16 @@ def _lines(step: Step, df: str) -> list[str]:
     if isinstance(step, Impute):
         label = _label(step.column)
         terms = ", ".join(f"{name}={literal(value)}" for name, value in step.options.items())
-        frame = f"{df}.set_axis(stamps[{df}.index])" if step.time == "index" else df
+        frame = df
+        if step.reads_one_column and step.time != "index":
+            frame = f"{df}[[{', '.join(map(_label, dict.fromkeys(step.labels)))}]]"
+            if step.time is not None and not step.groups:
+                frame = f"({df} if {_column(df, step.time)}.duplicated().any() else {frame})"
         only = f"given[{label}].{'isna' if step.only == 'gaps' else 'notna'}().loc[{df}.index]"
         return [
             "import dqlab  # The imputers are not plain pandas.",
-            f"dq = dqlab.DataQuality({frame}, time={literal(step.time)}, by={literal(step.groups)})",
+            f"read = {frame}.set_axis(index[{df}.index])",
+            f"dq = dqlab.DataQuality(read, time={literal(step.time)}, by={literal(step.groups)})",
             f"filled = dq.impute([{label}], {terms}).data[{label}].set_axis({df}.index)",
             *([f"filled = replaced({df}[{label}], {only}, filled)"] if step.only else []),
             f"{df}[{label}] = typed({df}[{label}], filled)",
@@ -145,7 +150,7 @@ def script(fixes: Sequence[Fix]) -> str:
         lines += [f"# {display.printable(fix.reason) or fix}", *own]
     body = "".join(f"    {line}\n" for line in [*lines, "return df"])
     own_code = [
-        f"def fix(df, given, stamps{', again=False' if runs_again else ''}):\n{body}",
+        f"def fix(df, given, stamps, index{', again=False' if runs_again else ''}):\n{body}",
         _CLEAN.format(again=_AGAIN if runs_again else ""),
     ]
     sources = list(_sources("".join(own_code), {}).values())

@@ -34,6 +34,8 @@ class Fix:
     finding: str = ""
     _effect: Effect = field(default_factory=Effect)
     _assumed: tuple[Step, ...] | None = None
+    # Shared by the fixes that were proposed for one table, or loaded from one file.
+    _origin: object = None
 
     @property
     def _task(self) -> Task:

@@ -1,5 +1,6 @@
 """A list of fixes."""
 
+import dataclasses
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -127,7 +128,8 @@ class Fixes(display.Result):
         """It runs no code, and an error names the line and the cause."""
         from dqlab.repair import fix_file
 
-        fixes = cls(fix_file.FILE.load(path, files := FileVersions()))
+        loaded, origin = fix_file.FILE.load(path, files := FileVersions()), object()
+        fixes = cls(dataclasses.replace(fix, _origin=origin) for fix in loaded)
         fixes._files = files
         return fixes
 
@@ -157,11 +159,17 @@ class Fixes(display.Result):
         return self._derived(fix for at, fix in enumerate(self) if at in chosen)
 
     def __add__(self, other: Any) -> "Fixes":
-        return self._derived([*self, *fixes_in(other)])
+        """Proposals for another table, such as this list's result, run in turn on what this list leaves."""
+        origins = {None, *(fix._origin for fix in self)}
+        later = [
+            fix if fix._origin in origins or len(origins) == 1 else dataclasses.replace(fix, _assumed=None)
+            for fix in fixes_in(other)
+        ]
+        return self._derived([*self, *later])
 
     def __sub__(self, other: Any) -> "Fixes":
-        unwanted = fixes_in(other)
-        return self._derived(fix for fix in self if fix not in unwanted)
+        unwanted = [(fix._step, fix.question) for fix in fixes_in(other)]
+        return self._derived(fix for fix in self if (fix._step, fix.question) not in unwanted)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Fixes) and self._fixes == other._fixes

@@ -1,7 +1,7 @@
 """The fix that fills missing values, by one of the imputers."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -20,9 +20,6 @@ from dqlab.repair.step import Edit, Step
 from dqlab.state.options import Options
 from dqlab.state.state import State
 from dqlab.tables.labels import ColumnKey, as_key
-
-# These are proposed for every column with gaps. Given the whole table, each would cost as much as it is wide.
-_OF_ONE_COLUMN = ("linear", "median")
 
 
 @dataclass(frozen=True)
@@ -45,6 +42,11 @@ class Impute(Step):
             methods.built_in(self.method)
 
     @property
+    def reads_one_column(self) -> bool:
+        """These are proposed for each column with gaps, and get only the columns that they need."""
+        return self.method in ("linear", "median")
+
+    @property
     def options(self) -> dict[str, Any]:
         """A method that is named needs no time to be chosen."""
         budget = 30 if self.method == methods.AUTO else 0.01
@@ -63,31 +65,31 @@ class Impute(Step):
 
     def edit(self, slate: Slate) -> Edit:
         key, given = slate.key(self.column), self.options
-        if not slate.columns[key].hasnans:
+        is_wanted = slate.columns[key].isna()
+        if self.only:
+            is_wanted &= slate.given(key).isna() == (self.only == "gaps")
+        if not is_wanted.any():
             return {}, None
         slate = self._needed(slate, key)
         state = State(options=Options().changed({"time": self.time, "by": self.groups})).synced(
             slate.to_frame(), revive
         )
-        result = impute(
-            state, [key], self.method, Terms.checked(max_gap=given["max_gap"]), Pace(given["budget"])
-        )
+        terms = replace(Terms.checked(max_gap=given["max_gap"]), verifies=not self.reads_one_column)
+        result = impute(state, [key], self.method, terms, Pace(given["budget"]))
         if result.quality["method"].isna().all():
             raise errors.BadValue(" ".join(result.notes))
         filled = result.data.iloc[:, list(slate.columns).index(key)].set_axis(slate.rows)
-        if self.only:
-            filled = replaced(slate.columns[key], slate.given(key).isna() == (self.only == "gaps"), filled)
-        return {key: filled}, None
+        return {key: replaced(slate.columns[key], is_wanted, filled) if self.only else filled}, None
 
     def reads(self, slate: Slate) -> list[pd.Series] | None:
         key = as_key(self.column)
         return list(self._needed(slate, key).columns.values()) if key in slate.columns else None
 
     def _needed(self, slate: Slate, key: ColumnKey) -> Slate:
-        order = [as_key(label) for label in (self.time, *(self.groups or ())) if label is not None]
-        if self.method not in _OF_ONE_COLUMN or not set(order) <= set(slate.columns):
+        keys = list(map(as_key, self.labels))
+        if not self.reads_one_column or not set(keys) <= set(slate.columns):
             return slate
         # Where times repeat, any other column may be the one that tells the series apart.
-        if self.time is not None and slate.only(order).to_frame().duplicated().any():
+        if self.time is not None and not self.groups and slate.read(self.time).duplicated().any():
             return slate
-        return slate.only([key, *order])
+        return slate.only(keys)

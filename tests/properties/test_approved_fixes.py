@@ -26,7 +26,7 @@ def table(seed):
         "shop": [f"shop {number}" for number in shop],
         "town": [TOWNS[number % 6] for number in shop],
         "mayor": [f"Mayor of {TOWNS[number % 6][::-1].title()}" for number in shop],
-        "weight": random.integers(900_000, 1_500_000, ROWS).tolist(),
+        "price": random.integers(900_000, 1_500_000, ROWS).tolist(),
         "serial": [2**60 + 1001 * int(number) for number in random.permutation(ROWS)],
         "level": (50 + 9 * np.sin(n / 20) + random.normal(0, 0.1, ROWS)).round(2).tolist(),
     }
@@ -38,15 +38,15 @@ def table(seed):
         for change in (lambda text: f"{text[:-3]}x{text[-2:]}", str.upper, lambda _: meant[name][0]):  # noqa: B023
             for row in some():
                 meant[name][row] = change(meant[name][row])
-    for name, value in (("weight", 9_000_000_000), ("level", 35.0), ("level", None)):
+    for name, value in (("price", 9_000_000_000), ("level", 35.0), ("level", None)):
         meant[name][some(1)[0]] = value
     written = {name: list(values) for name, values in meant.items()}
     written["day"] = [f"{day:%d %b %Y}" for day in at]
-    written["weight"] = [f"{number:,} kg" for number in meant["weight"]]
+    written["price"] = [f"${number:,}" for number in meant["price"]]
     written["serial"] = [f"{number:,}" for number in meant["serial"]]
     for row in some(30):
         written["town"][row] += " "
-    for name, marker in (("weight", "N/A"), ("serial", "-"), ("town", ""), ("level", -999.0)):
+    for name, marker in (("price", "N/A"), ("serial", "-"), ("town", ""), ("level", -999.0)):
         for row in some():
             meant[name][row], written[name][row] = None, marker
     rows = np.append(n, some(8))

@@ -136,6 +136,8 @@ class _Column:
         self._read = read = _split(words, decimal)
         named = read[read["name"] != ""].groupby("name")["count"].sum()
         self._usual = named.idxmax() if len(named) else ""
+        label = str(key).lower()
+        self._is_in_label = self._usual in (label if len(self._usual) > 2 else re.split(r"[\W_]+", label)[1:])
 
     def _covers(self, factors: dict[str, float]) -> bool:
         count = self._read["count"][self._read["unit"].isin([*factors, ""])].sum()
@@ -165,14 +167,25 @@ class _Column:
             is_known = usual in _UNITS or bool(_CURRENCY.fullmatch(usual))
             doubt = doubts.of_units(read[read["unit"].isin(list(same))], key, is_known)
             reason = f"Its numbers are written with the unit {usual}, which is dropped."
-            self._offer(same, reason, doubt if doubt.question else self._doubt_about_bare_numbers())
+            self._offer(same, reason, doubt if doubt.question else self._doubt_about_the_unit())
         elif self._covers({}):
             bare = read["word"][read["unit"] == ""].tolist()
             self._offer({}, "It holds numbers as text.", doubts.of_digits(bare, key))
 
+    def _doubt_about_the_unit(self) -> Doubt:
+        """A currency sign is a number's format. Without any other unit, 5 kg and 5 lb look alike."""
+        if (
+            (doubt := self._doubt_about_bare_numbers()).question
+            or self._is_in_label
+            or _CURRENCY.fullmatch(self._usual)
+        ):
+            return doubt
+        return NONE._replace(
+            question=f"Can the unit {self._usual} be dropped from the values of {self._key}?"
+        )
+
     def _doubt_about_bare_numbers(self) -> Doubt:
-        is_in_label = len(self._usual) > 2 and self._usual in str(self._key).lower()
-        if is_in_label or not (self._others or self._read["number"][self._read["unit"] == ""].any()):
+        if self._is_in_label or not (self._others or self._read["number"][self._read["unit"] == ""].any()):
             return NONE
         return Doubt(f"Are the numbers with no unit in {self._key} in {self._usual} too?", doubts.LIKELY)
 

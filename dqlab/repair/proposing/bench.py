@@ -42,7 +42,7 @@ class Bench:
             state.options,
             state.schema.kinds,
         )
-        self.copies = Copies(self.slate)
+        self.copies, self.origin = Copies(self.slate), object()
         self.fixes: list[Fix] = []
         self.notes: list[str] = []
         self._state: tuple[Slate, State] = self.slate, state
@@ -100,7 +100,7 @@ class Bench:
         if effect.failure:
             self.notes.append(f"Left out: {step.sentence()}. {effect.failure}")
         reason, question = display.printable(reason), display.printable(question)
-        fix = Fix(step, reason, float(confidence), question, finding, effect)
+        fix = Fix(step, reason, float(confidence), question, finding, effect, _origin=self.origin)
         if effect.count and not (question and fix in self.fixes):
             self.fixes.append(fix)
             self.slate = after if is_presumed(fix) else self.slate

@@ -110,6 +110,8 @@ def of_digits(words: list[str], key: ColumnKey) -> Doubt:
     if length >= _SHORTEST_CODE and count >= _MOSTLY * len(probed):
         question = f"The values of {key} all have {length} digits. Are they amounts, and not codes?"
         return Doubt(question, _UNLIKELY)
+    if all(re.fullmatch(r"\+\d+", word) for word in probed):
+        return Doubt(f"Is {display.quoted(probed[0])} in {key} a number, and not a code?", _EVEN)
     dotted = {word for word in probed if "." in word}
     twins = [word for word in probed if re.fullmatch(r"\d+\.[1-9]", word) and f"{word}0" in dotted]
     if twins and not any(re.search(r"\.0\d", word) for word in dotted):

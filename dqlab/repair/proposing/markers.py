@@ -14,7 +14,7 @@ T = TypeVar("T")
 # "Nan" and "Null" are names, and "none" is an answer, so a word counts only as programs spell it.
 _WORDS = frozenset({"NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "None", "\\N"})
 _SIGNS = frozenset({"", "-", "--", "?", ".", ":"})
-_TIMES_AS_FAR, _MOSTLY = 4, 0.5
+_TIMES_AS_FAR, _MOSTLY = 5, 0.5
 _NUMBER = re.compile(r"[-+]?\d[\d,]*(?:\.\d+)?")
 
 
@@ -26,7 +26,10 @@ def plain_in(column: pd.Series, values: Sequence[T]) -> list[T]:
         rest = distinct[~distinct.isin([v for v in values if not isinstance(v, str)])]
         distinct = pd.Series([rest.min(), rest.max()]).dropna()
     others = [text for text in map(as_text, distinct.tolist()) if text not in listed]
-    return [value for value in values if _is_plain(as_text(value), others)]
+    plain = [value for value in values if _is_plain(as_text(value), others)]
+    # Among words, several signs are punctuation or a scale.
+    signs = listed & _SIGNS - {""}
+    return [v for v in plain if as_text(v) not in signs] if len(signs) > 1 and _are_words(others) else plain
 
 
 def _is_plain(text: str, others: list[str]) -> bool:
@@ -36,8 +39,15 @@ def _is_plain(text: str, others: list[str]) -> bool:
         return False
     if (text == "None" and _may_count(others)) or (text[:1] == "-" and any(o.endswith("+") for o in others)):
         return False
-    words = [other for other in others if not any(map(str.isdigit, other))]
-    return not text or len(words) < _MOSTLY * len(others) or not any(_is_like(text, word) for word in words)
+    return not text or not _are_words(others) or not any(_is_like(text, word) for word in _words(others))
+
+
+def _words(others: list[str]) -> list[str]:
+    return [other for other in others if not any(map(str.isdigit, other))]
+
+
+def _are_words(others: list[str]) -> bool:
+    return len(_words(others)) >= _MOSTLY * len(others)
 
 
 def _may_count(others: list[str]) -> bool:
@@ -50,13 +60,18 @@ def _may_count(others: list[str]) -> bool:
 
 
 def _is_out_of_reach(marker: int, others: list[str]) -> bool:
+    """It has a sign that no other value has, or is far from them both for their size and their range."""
     numbers = [float(found[0].replace(",", "")) for text in others if (found := _NUMBER.search(text))]
-    return _TIMES_AS_FAR * max((number / marker for number in numbers), default=0) <= 1
+    low, high = min(numbers, default=0), max(numbers, default=0)
+    if marker < 0 <= low:
+        return True
+    nearest = high if marker > 0 else low
+    return nearest / marker <= 0.25 and abs(marker - nearest) >= _TIMES_AS_FAR * (high - low)
 
 
 def _is_like(marker: str, word: str) -> bool:
-    """As "NA" is like "US", "nan" like "roti", and "-" like "++"."""
+    """As "NA" is like "US", "nan" like "roti", and "?" like "!". Among any words, a dash may mean no."""
     if marker.isalpha():
         is_cased_alike = any(test(marker) and test(word) for test in (str.isupper, str.islower, str.istitle))
-        return marker == "None" or (is_cased_alike)
-    return marker in _SIGNS and bool(word) and not any(map(str.isalnum, word))
+        return marker == "None" or is_cased_alike
+    return marker in _SIGNS and bool(word) and (marker[0] == "-" or not any(map(str.isalnum, word)))

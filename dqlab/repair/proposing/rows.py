@@ -37,7 +37,7 @@ def disagreeing(slate: Slate, key: Sequence[Any]) -> tuple[pd.Index, dict[Column
 def duplicates(bench: Bench, series: Series | None) -> None:
     """In a table of a few coarse columns, rows are bound to repeat. The findings know when they are not."""
     has_repeats = any(found.kind == "duplicate_rows" for found in bench.state.remembered(survey)._found)
-    if has_repeats or bench.options.key:
+    if (has_repeats or bench.options.key) and not _levels_tell_apart(bench.slate):
         is_sure = bool(bench.options.key or (series and series.repeated <= _FEW_REPEATED)) or _has_an_id(
             bench
         )
@@ -59,6 +59,18 @@ def duplicates(bench: Bench, series: Series | None) -> None:
             + f" and {display.listing(list(map(str, series.groups)))}" * bool(series.groups)
         )
         _collapse(bench, [*series.groups, series.time], "duplicate_times", f"{question}?")
+
+
+def _levels_tell_apart(slate: Slate) -> bool:
+    """Whether rows that are equal in their columns differ in the index's named levels, such as a station."""
+    index = slate.source.index[slate.rows]
+    levels = [
+        pd.Series(index.get_level_values(at), slate.rows)
+        for at, name in enumerate(index.names)
+        if name is not None
+    ]
+    columns = [*slate.columns.values(), *slate.stamps]
+    return bool(levels) and recipes.codes_of(columns + levels).max() > recipes.codes_of(columns).max()
 
 
 def _has_an_id(bench: Bench) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 
 from dqlab import display
 from dqlab.baselines import glitches
+from dqlab.imputation.workspace import Workspace
 from dqlab.repair.proposing.bench import Bench, label_of
 from dqlab.tables import kinds
 from dqlab.tables.labels import ColumnKey
@@ -73,11 +74,18 @@ def glitches_in(bench: Bench, key: ColumnKey, series: Series) -> None:
 def fillings(bench: Bench, series: Series | None) -> None:
     """Outside a series, a value is often missing for a reason. There only blanked columns are offered."""
     blanked = {fix.column for fix in bench.fixes if fix.kind.startswith("blank")}
+    keys = [
+        key
+        for key in measured(bench, series)
+        if (series or label_of(key) in blanked)
+        and 0 < bench.slate.columns[key].isna().mean() <= _MOST_MISSING
+    ]
+    if keys and series and not series.groups:  # The imputers also tell apart series that share no stamp.
+        by = Workspace.of(bench.numbers_state).arrangement.layout.by
+        series = series._replace(groups=[label_of(key) for key in by if key in bench.keys])
     given = {"method": "linear", "max_gap": _LONGEST_GAP, **series.given} if series else {"method": "median"}
-    for key in measured(bench, series):
+    for key in keys:
         is_missing, came_missing = bench.slate.columns[key].isna(), bench.slate.given(key).isna()
-        if not (0 < is_missing.mean() <= _MOST_MISSING and (series or label_of(key) in blanked)):
-            continue
         reason = (
             f"{key} is {display.percent(is_missing.mean())} missing. compare_imputers may find a better way."
         )
