@@ -96,8 +96,18 @@ def test_a_secret_that_is_bound_to_a_function_is_not_stored_as_its_name(tmp_path
     assert SECRET not in repr([pipeline, job, job.manifest])
 
 
-@pytest.mark.skipif(os.name != "posix", reason="Modes are POSIX's.")
-def test_a_new_pipeline_file_with_a_secret_is_for_its_owner(tmp_path):
-    dqlab.Pipeline([steps.function("asking", arguments={"url": GIVEN[0]})]).save(tmp_path / "job.yaml")
-    assert stat.S_IMODE((tmp_path / "job.yaml").stat().st_mode) == 0o600
-    assert GIVEN[0] in dqlab.Pipeline.load(tmp_path / "job.yaml").to_yaml()
+@pytest.mark.parametrize("given", [*({"where": own} for own in GIVEN), {"api_key": "letters"}])
+def test_a_pipeline_file_is_not_written_with_a_secret(tmp_path, given):
+    with pytest.raises(dqlab.Error, match=r"os\.environ"):
+        dqlab.Pipeline([steps.function("asking", arguments=given)]).save(tmp_path / "job.yaml")
+    assert not list(tmp_path.iterdir())
+    assert "order_id" in dqlab.Pipeline([steps.function("asking", arguments={"key": "order_id"})]).to_yaml()
+
+
+def test_a_password_from_the_environment_is_in_no_message(tmp_path, monkeypatch):
+    def asking(batch):
+        raise OSError(f"Login with {os.environ['SHOP_PASSWORD']} failed")
+
+    monkeypatch.setenv("SHOP_PASSWORD", SECRET)
+    with pytest.raises(dqlab.Error, match=r"Login with \*\*\* failed"):
+        dqlab.Pipeline([asking]).run(FRAME, output=tmp_path / "out")

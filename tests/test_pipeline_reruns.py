@@ -1,6 +1,7 @@
 """Running a job again never gives old output, and a job never takes another's output for its own."""
 
 import importlib
+import os
 import shutil
 import sqlite3
 import types
@@ -20,6 +21,11 @@ SOURCES = {
     "an opened file": "int(open(os.path.join(str(HERE), 'rate' + '.' + name())).read())",
     "a file given": "pq.read_table(path)['rate'][0].as_py()",
     "a file in a named folder": "pq.read_table(f'{HERE}/rate.parquet')['rate'][0].as_py()",
+    "a file that Arrow opens": "pq.read_table(f'rate_{len(name())}.parquet')['rate'][0].as_py()",
+    "a file in a query": "pq.read_table('from rate_3.parquet'.split()[1])['rate'][0].as_py()",
+    "a file opened for update": "int(open(name().upper(), 'r+').read())",
+    "a file that comes": "2 + os.path.exists('extra.json')",
+    "a variable that comes": "int(os.environ.get('EXTRA_OF_TEST', 2))",
     "a database": "sqlite3.connect(HERE / 'rate.db').execute('pragma user_version').fetchone()[0]",
     "a variable": "int(os.environ['RATE_OF_TEST'])",
     "a global": "RATE",
@@ -58,6 +64,12 @@ def test_a_change_in_what_a_function_reads_is_never_resumed_or_called_done(tmp_p
     def run(rate, output="out"):
         (tmp_path / "rate.txt").write_text(str(rate))
         pq.write_table(pa.table({"rate": [rate]}), tmp_path / "rate.parquet")
+        (tmp_path / "TXT").write_text(str(rate))
+        if not os.path.exists("rate_3.parquet") or pq.read_table("rate_3.parquet")["rate"][0].as_py() != rate:
+            shutil.copy("rate.parquet", "rate_3.parquet")
+        if rate > 2:
+            (tmp_path / "extra.json").write_text(str(rate))
+            monkeypatch.setenv("EXTRA_OF_TEST", str(rate))
         with sqlite3.connect(tmp_path / "rate.db") as database:
             if database.execute("pragma user_version").fetchone()[0] != rate:
                 database.execute(f"pragma user_version = {rate}")
@@ -74,6 +86,7 @@ def test_a_change_in_what_a_function_reads_is_never_resumed_or_called_done(tmp_p
         step = steps.function(scope["scaled"], arguments=given.get(source))
         return dqlab.Pipeline([step]).run(tmp_path / "in", output=tmp_path / output)
 
+    monkeypatch.chdir(tmp_path)
     write_parts(FRAME, tmp_path / "in", [10, 20])
     for rate, output in [(2, "out"), (3, "same")]:
         (tmp_path / "broken").touch()
@@ -104,6 +117,40 @@ def test_a_log_that_the_function_keeps_is_no_change(tmp_path):
     assert len(calls) == before
     with pytest.raises(dqlab.Error, match="resume=False"):
         dqlab.Pipeline([logging]).run(FRAME, output=tmp_path / "out", resume=False)
+
+
+def test_a_file_that_the_function_writes_with_arrow_is_no_change(tmp_path, monkeypatch):
+    def dumping(batch):
+        pq.write_table(pa.table(batch), f"dump_{len(batch)}.parquet")
+        return batch
+
+    monkeypatch.chdir(tmp_path)
+    first = dqlab.Pipeline([dumping]).run(FRAME, output="out")
+    assert dqlab.Pipeline([dumping]).run(FRAME, output="out").key == first.key
+
+
+def test_a_rerun_names_the_variable_that_changed_its_output(tmp_path, monkeypatch):
+    first = dqlab.Pipeline([lambda batch: batch.to_pandas() * int(os.getenv("RATE_OF_TEST", "1"))]).run(
+        FRAME, output=tmp_path / "a"
+    )
+    monkeypatch.setenv("RATE_OF_TEST", "2")
+    with pytest.warns(UserWarning, match="differ.*RATE_OF_TEST"):
+        assert frame_of(first.rerun(tmp_path / "b", source=FRAME))["n"].max() == 58
+
+
+@pytest.mark.parametrize(
+    ("function", "listens"),
+    [
+        (lambda batch: pd.DataFrame({"n": batch["n"].to_pandas() * 2}), False),
+        (lambda batch, read=pd.read_csv: batch, True),
+        (lambda batch: sqlite3.threadsafety and batch, True),
+    ],
+)
+def test_code_that_only_computes_leaves_no_hook_in_the_process(tmp_path, monkeypatch, function, listens):
+    calls = []
+    monkeypatch.setattr("dqlab.pipelines.dependencies._listen", lambda: calls.append(1))
+    dqlab.Pipeline([function]).run(FRAME, output=tmp_path / "out")
+    assert bool(calls) == listens
 
 
 def test_a_helper_that_is_imported_in_the_function_counts(tmp_path, monkeypatch):

@@ -65,6 +65,17 @@ def secrets_in(value: object, *, public: Collection[str] = ()) -> tuple[str, ...
     return tuple(found)
 
 
+def plain_keys(options: Mapping[str, object]) -> list[str]:
+    """For `public` where the columns are unknown: words under names such as `key`, but not `api_key`."""
+    return [
+        value
+        for name, value in options.items()
+        if isinstance(value, str)
+        and not _is_secret_name(_words(name), with_keys=False)
+        and re.fullmatch(r"[A-Za-z_ ]{1,30}\d?", value)
+    ]
+
+
 def scrub(message: str, secrets: Iterable[str] = ()) -> str:
     """A library's message without the known `secrets`, plain or escaped, and without any that it shows."""
     forms = {form for secret in secrets for form in _forms(secret) if form}

@@ -9,6 +9,7 @@ import inspect
 import io
 import os
 import pickle
+import re
 import site
 import sys
 import sysconfig
@@ -28,6 +29,12 @@ _INSTALLED = tuple(
     )
 )
 _GLOBAL_LOADS = ("LOAD_GLOBAL", "LOAD_NAME")
+# These open files only through calls with such names. Of other packages, nothing is known.
+_COMPUTING = {"builtins", "collections", "datetime", "decimal", "functools", "itertools", "math", "operator"}
+_COMPUTING |= {"re", "numpy", "pandas", "pyarrow"}
+_OPENING = re.compile(
+    "(?i)open|read|load|file|store|dataset|memmap|genfromtxt|fromregex|glob|walk|dir|exec|import"
+)
 # The digest that code had before a job, by the one that it had after.
 _BEFORE: dict[str, str] = {}
 
@@ -45,7 +52,8 @@ class Code:
     def __init__(self, code: object) -> None:
         self._code, walk = code, _Walk(code)
         self.digest, self.texts = _BEFORE.get(walk.digest, walk.digest), walk.texts
-        self.reads_environment = walk.reads_environment
+        self.reads_environment = bool(walk.names & {"environ", "getenv"})
+        self.may_open_files = bool(walk.packages - _COMPUTING) or any(map(_OPENING.search, walk.names))
 
     def forgive_own_changes(self) -> None:
         """Call it after a job. What the code did to its own log or cache is no edit."""
@@ -55,7 +63,9 @@ class Code:
 class _Walk:
     def __init__(self, code: object) -> None:
         self.texts: list[str] = []
-        self.reads_environment = False
+        # What the user's code calls things, and the installed packages that it reaches.
+        self.names: set[str] = set()
+        self.packages: set[str] = set()
         self._seen: dict[int, tuple[int, object]] = {}
         # The package that a step comes from is the user's, even if it is installed.
         inner = code.func if isinstance(code, functools.partial) else code
@@ -87,7 +97,15 @@ class _Walk:
         if id(value) in self._seen:
             return {"again": self._seen[id(value)][0]}
         self._seen[id(value)] = len(self._seen), value
+        self._note_origin(value if callable(value) or inspect.ismodule(value) else type(value))
         return self._of_new(value)
+
+    def _note_origin(self, value: object) -> None:
+        name = vars(value).get("__name__") if inspect.ismodule(value) else getattr(value, "__module__", None)
+        if isinstance(name, str) and name in sys.modules and not self._is_users_module(sys.modules[name]):
+            self.packages.add(name.partition(".")[0])
+        if inspect.isroutine(value) or inspect.isclass(value):
+            self.names.add(getattr(value, "__name__", ""))
 
     def _of_new(self, value: Any) -> object:
         if type(value) in (list, dict):
@@ -122,7 +140,8 @@ class _Walk:
             return function.__qualname__, self.traits(tuple(inner))
         steps = [step for own in _nested(code) for step in dis.get_instructions(own)]
         names = {name for own in _nested(code) for name in own.co_names}
-        self.reads_environment |= bool(names & {"environ", "getenv"})
+        self.names |= names
+        self.packages |= {step.argval.partition(".")[0] for step in steps if step.opname == "IMPORT_NAME"}
         # A text may be a name too, as in getattr(settings, "rate").
         names |= {step.argval for step in steps if type(step.argval) is str and step.opname == "LOAD_CONST"}
         loaded = names if "globals" in names else {s.argval for s in steps if s.opname in _GLOBAL_LOADS}

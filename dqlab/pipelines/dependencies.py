@@ -10,6 +10,7 @@ import functools
 import hashlib
 import itertools
 import os
+import re
 import stat
 import sys
 from collections.abc import Iterable, Iterator
@@ -17,21 +18,23 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypedDict
 
-from dqlab.pipelines.code_digest import is_installed
+from dqlab.pipelines import named_paths
+from dqlab.pipelines.code_digest import Code, is_installed
 from dqlab.pipelines.parts import digest_of, file_digest
 
-_OPENS = frozenset(("open", "sqlite3.connect"))
 _LISTS = frozenset(("os.listdir", "os.scandir"))
-_NOT_DATA = ("/proc/", "/sys/", "/dev/")
+_EVENTS = _LISTS | {"open", "sqlite3.connect"}
+_NOT_DATA = re.compile(r"/(proc|sys|dev(?!/shm))/")
+_VARIABLE = re.compile(r"[A-Z]{2,16}(_[A-Z0-9]+)*")
 # A larger file goes by its size and time of change, and a folder by those of its first files.
 _MOST_HASHED_BYTES, _MOST_LISTED = 2**28, 10_000
-_MOST_NAMES, _MOST_FOLDERS, _LONGEST_NAME = 2000, 10, 4096
+_MOST_NAMES, _LONGEST_NAME = 2000, 4096
 _ABSENT = "absent"
 _RECORDING: contextvars.ContextVar["Dependencies | None"] = contextvars.ContextVar("recording", default=None)
 
 
 class Dependency(TypedDict):
-    """`name` is a path, or $ and a variable. What the code only names may be a marker that comes and goes."""
+    """`name` is a path, a pattern, or $ and a variable. A file only named may be a marker that goes."""
 
     name: str
     digest: str
@@ -46,29 +49,38 @@ class Dependencies:
     _found: dict[str, Dependency] = field(default_factory=dict)
     _written: set[str] = field(default_factory=set)
     _digests: dict[str, str] = field(default_factory=dict)
+    _matches: dict[str, list[str]] = field(default_factory=dict)
+    _may_open_files: bool = False
 
     @contextlib.contextmanager
     def recording(self) -> Iterator[None]:
-        _listen()
+        if self._may_open_files:
+            _listen()
         token = _RECORDING.set(self)
         try:
             yield
         finally:
             _RECORDING.reset(token)
 
-    def add_named(self, texts: Iterable[str], *, variables: bool) -> None:
-        """Each of the texts that is a variable or a path, alone or below a folder that is among them."""
-        names = [text for text in dict.fromkeys(texts) if len(text) < _LONGEST_NAME]
-        for name in os.environ.keys() & names if variables else ():
-            self._add(f"${name}", opened=False)
-        # Signs alone, such as "." and "/", are mostly separators.
-        names.sort(key=lambda name: os.sep not in name and "." not in name)
-        names = [name for name in names[:_MOST_NAMES] if any(map(str.isalnum, name))]
-        paths = [os.path.expanduser(name.rpartition(":///")[2].partition("*")[0]) for name in names]
-        folders = [path for path in paths if os.path.isdir(path)][:_MOST_FOLDERS]
-        for folder, path in itertools.product(["", *folders], filter(None, paths)):
-            if os.path.exists(joined := os.path.join(folder, path.lstrip("/")) if folder else path):
-                self._add_path(os.path.abspath(joined), opened=False)
+    def add(self, code: Code, arguments: Code) -> None:
+        """The variables and paths that it names, whether or not they exist yet."""
+        self._may_open_files |= code.may_open_files or arguments.may_open_files
+        texts = [text for text in (*arguments.texts, *code.texts) if len(text) < _LONGEST_NAME]
+        for name in dict.fromkeys(texts) if code.reads_environment else ():
+            if name in os.environ or _VARIABLE.fullmatch(name):
+                self._add(f"${name}", opened=False)
+        likely = sorted(dict.fromkeys(texts), key=lambda name: os.sep not in name and "." not in name)
+        for path in named_paths.existing(likely[:_MOST_NAMES]):
+            self._add_path(path, opened=False)
+        for pattern in named_paths.patterns(texts[:_MOST_NAMES]):
+            if pattern not in self._found and not Path(pattern).is_relative_to(self.output):
+                self._matches[pattern] = named_paths.matches(pattern)
+                self._add_path(pattern, opened=False)
+
+    def variables(self) -> dict[str, str]:
+        """Those of the environment that the code names."""
+        names = (name[1:] for name in self._found.copy() if name.startswith("$"))
+        return {name: os.environ[name] for name in names if name in os.environ}
 
     def listed(self) -> list[Dependency]:
         return self.merged([])
@@ -77,28 +89,35 @@ class Dependencies:
         """With those that partitions met elsewhere, and without what the code writes, such as a log."""
         found = self._found.copy() | {own["name"]: own for listed in others for own in listed}
         written = {str(own) for path in self._written.copy() for own in (Path(path), *Path(path).parents)}
+        written |= {
+            pattern
+            for pattern, then in self._matches.items()
+            if (now := named_paths.matches(pattern)) != then or written.intersection(now)
+        }
         return [found[name] for name in sorted(found.keys() - written)]
 
     def changed(self, earlier: Iterable[Dependency]) -> list[str]:
         def has_changed(own: Dependency) -> bool:
             now = self._digest(own["name"])
-            return now != own["digest"] and (own["opened"] or now != _ABSENT)
+            return now != own["digest"] and (own["opened"] or now != _ABSENT or own["name"].startswith("$"))
 
         return [own["name"] for own in earlier if has_changed(own)]
 
     def note(self, event: str, arguments: tuple[object, ...]) -> None:
         if not isinstance(given := arguments[0], str | bytes | os.PathLike):
             return
+        if event in _LISTS and given in sys.path:  # An import lists every folder in which it looks.
+            return
         path = os.path.abspath(os.fsdecode(given))
         flags = arguments[2] if event == "open" else 0
-        if isinstance(flags, int) and flags & (os.O_WRONLY | os.O_RDWR):
+        if isinstance(flags, int) and flags & (os.O_WRONLY | os.O_CREAT | os.O_EXCL):
             self._written.add(path)
         elif "__pycache__" not in path:
             self._add_path(path, opened=True)
 
     def _add_path(self, path: str, *, opened: bool) -> None:
         is_around_output = self.output.is_relative_to(os.path.realpath(path))
-        if not (is_around_output or is_installed(path) or path.startswith(_NOT_DATA)):
+        if not (is_around_output or is_installed(path) or _NOT_DATA.match(path)):
             self._add(path, opened=opened)
 
     def _add(self, name: str, *, opened: bool) -> None:
@@ -123,18 +142,22 @@ def _of_variable(name: str) -> str:
 
 def _of_path(path: str) -> str:
     try:
+        if "*" in path and not os.path.exists(path):
+            return _of_stamps(named_paths.matches(path))
         status = os.stat(path)
         if stat.S_ISREG(status.st_mode) and status.st_size <= _MOST_HASHED_BYTES:
             # SQLite keeps its latest changes in a file beside the database.
             files = [Path(path), *filter(Path.is_file, [Path(f"{path}-wal")])]
             return digest_of(*(file_digest(file).encode() for file in files))
-        paths = (
-            [path] if stat.S_ISREG(status.st_mode) else sorted(itertools.islice(_below(path), _MOST_LISTED))
-        )
-        stamps = [(own, (held := os.stat(own)).st_size, held.st_mtime_ns) for own in paths]
-        return digest_of(ascii(stamps).encode())
+        is_file = stat.S_ISREG(status.st_mode)
+        return _of_stamps([path] if is_file else sorted(itertools.islice(_below(path), _MOST_LISTED)))
     except (OSError, ValueError):
         return _ABSENT
+
+
+def _of_stamps(paths: list[str]) -> str:
+    stamps = [(own, (held := os.stat(own)).st_size, held.st_mtime_ns) for own in paths]
+    return digest_of(ascii(stamps).encode())
 
 
 def _below(folder: str) -> Iterator[str]:
@@ -145,16 +168,13 @@ def _below(folder: str) -> Iterator[str]:
 
 @functools.cache
 def _listen() -> None:
-    """Python cannot take a hook back, so it is added only once a job runs the user's code."""
+    """Python cannot take a hook back, so it is added only once a job runs code that may open files."""
 
     def hook(event: str, arguments: tuple[object, ...]) -> None:
-        if (event in _OPENS or event in _LISTS) and (dependencies := _RECORDING.get()) is not None:
-            # An import lists every folder in which it looks for a module.
-            if event in _LISTS and arguments[0] in sys.path:
-                return
+        if event in _EVENTS and (dependencies := _RECORDING.get()) is not None:
             token = _RECORDING.set(None)  # Taking a digest opens the file too.
             try:
-                with contextlib.suppress(OSError, ValueError):
+                with contextlib.suppress(Exception):  # It would be raised by the user's own call.
                     dependencies.note(event, arguments)
             finally:
                 _RECORDING.reset(token)

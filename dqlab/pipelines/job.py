@@ -249,8 +249,11 @@ class Job(ShownJob, display.Result):
         facts = job.compare(self)
         differing = facts[~facts["same"]]
         if (differing["section"] == "output").any():
-            causes = differing[differing["section"].isin(["code", "version"])]
-            named = [f"the {own.section} of {own.name}" for own in causes.itertuples()]
+            causes = differing[differing["section"].isin(["code", "input", "version"])]
+            named = [
+                str(own.name) if own.section == "input" else f"the {own.section} of {own.name}"
+                for own in causes.itertuples()
+            ]
             why = f"What changed is {display.listing(named)}." if named else "A step may not be repeatable."
             errors.warn(f"The files of {job.output} differ from those of {self.key}. {why}")
         return job

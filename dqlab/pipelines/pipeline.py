@@ -1,6 +1,5 @@
 """Pipeline: a definition that can be saved, loaded and run."""
 
-import contextlib
 import copy
 import os
 import re
@@ -12,7 +11,7 @@ import pandas as pd
 
 from dqlab import display, errors
 from dqlab.common.files import FileVersions, as_path
-from dqlab.common.secrets import secrets_in
+from dqlab.common.secrets import plain_keys, secrets_in
 from dqlab.constraints import arguments
 from dqlab.imputation.pacing import Pace
 from dqlab.pipelines import definition, pipeline_file, sources
@@ -87,27 +86,35 @@ class Pipeline(display.Result):
         return pipeline
 
     def to_yaml(self) -> str:
-        """The text of a file. Rules and fixes are written into it, and functions only named."""
+        """The text of a file. Rules and fixes are written into it, and functions only named.
+
+        A password or a token is refused, since such files are shared.
+        """
         for step in self._definition.graph.steps:
             with blaming(step):
                 if any(lookup.is_frame for lookup in step.lookups):
                     raise errors.BadValue("A file cannot hold a frame. Save the table, and give its path.")
                 if not getattr(step, "label", "f").isidentifier():
                     raise errors.BadValue("A file names its functions. Give it a name with define_step.")
+                given = step.user_arguments()
+                if secrets_in(given, public=[name for own in given for name in plain_keys(own)]):
+                    raise errors.BadValue(
+                        "A file would show the password or token in its arguments. "
+                        "Have your function take that from os.environ."
+                    )
         defaults = self._defaults.copy()
+        if secrets_in(defaults.get("source")):
+            raise errors.BadValue(
+                "A file would show the password or token in the source. Leave that out, and give it to run."
+            )
         if (source := defaults.get("source")) and not re.match(r"(?i)\s*(select|with)\s", str(source)):
             defaults["source"] = sources.absolute(source, self._base)
-        return pipeline_file.to_yaml(
-            {"version": definition.VERSION} | defaults | self._reloaded()._definition.to_plain()
-        )
+        held = self._reloaded()._definition.to_plain()
+        return pipeline_file.to_yaml({"version": held["version"]} | defaults | held)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes `to_yaml()`, whole or not at all. A new file with a password is for its owner alone."""
-        text, file = self.to_yaml(), as_path(path)
-        if secrets_in([step.user_arguments() for step in self._definition.graph.steps]):
-            with contextlib.suppress(OSError):  # An existing file keeps its mode, and saving names any fault.
-                file.touch(0o600, exist_ok=False)
-        pipeline_file.file_at(path).save(text, path, self._files)
+        """Writes `to_yaml()`, whole or not at all."""
+        pipeline_file.file_at(path).save(self.to_yaml(), path, self._files)
 
     def run(
         self,

@@ -25,8 +25,7 @@ class Provenance:
                 for name, function in step.functions().items():
                     self._codes.append(code := Code(function))
                     self.facts["functions"].append({"step": step.name, "name": name, "digest": code.digest})
-                    texts = [*Code(step.user_arguments()).texts, *code.texts]
-                    dependencies.add_named(texts, variables=code.reads_environment)
+                    dependencies.add(code, Code(step.user_arguments()))
         self.plain = definition.to_plain()
 
     def complete(self, options: dict[str, Any], columns: Collection[str]) -> None:
@@ -60,7 +59,10 @@ class Provenance:
             verdict.quarantine_share(held["summary"]["steps"]) > self._definition.max_quarantine_share
         )
         differences = {
-            "other steps or settings": held["definition"] != self.plain or then["read"] != now["read"],
+            "other steps or settings": (
+                held["definition"] | {"version": self.plain["version"]} != self.plain
+                or then["read"] != now["read"]
+            ),
             "other code": then["functions"] != now["functions"],
             "other look-up tables": then["tables"] != now["tables"],
             "another password or token": then.get("secrets", []) != now["secrets"],

@@ -111,7 +111,9 @@ class Run:
         digests = [*self._digests(found), *(own["digest"] for own in self._provenance.facts["tables"])]
         wanted = [*then["inputs"], *then["tables"]]
         changed = [own["name"] for own in wanted if own["digest"] not in digests]
-        if changed := changed + self._dependencies.changed(then.get("dependencies", ())):
+        # What the code only names may not bear on it. If it does, the files differ, and a warning tells.
+        opened = [own for own in then.get("dependencies", ()) if own["opened"]]
+        if changed := changed + self._dependencies.changed(opened):
             raise errors.BadValue(
                 f"The job cannot give the same output again: {display.listing(changed)} changed or went. "
                 "To run its steps on today's data, use job.pipeline.run."

@@ -186,7 +186,8 @@ class Step:
         return []
 
     def scrubbed(self, text: str) -> str:
-        return scrub(text, secrets_in(self.user_arguments(), public=self._public))
+        given = [*self.user_arguments(), self.dependencies.variables()]
+        return scrub(text, secrets_in(given, public=self._public))
 
     def note_file(self, argument: str, given: object) -> None:
         """If the argument is a path, each run reads that file again."""

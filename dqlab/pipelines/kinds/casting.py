@@ -12,6 +12,7 @@ from dqlab.pipelines.kinds.base import Effect, Reasons, Step, by_column
 from dqlab.tables.files import cells, options
 from dqlab.tables.parsing import markers, numbers
 from dqlab.tables.parsing.arrays import matching
+from dqlab.tables.parsing.spelling import Spelling, is_numeric
 
 
 class Cast(Step):
@@ -33,7 +34,7 @@ class Cast(Step):
         options.checked(given := {"decimal": decimal, "day_first": day_first})
         types = sources.types_of(by_column(columns, "columns", "{flight: text}"))
         self.spellings = {
-            name: cells.Spelling(
+            name: Spelling(
                 dtype, decimal or ".", decimal == ".", day_first, gave=True, decimal_is_sure=bool(decimal)
             )
             for name, dtype in types.items()
@@ -64,16 +65,16 @@ class Cast(Step):
         return Effect.sifted(values.with_columns(batch, columns), reasons)
 
 
-def _unclear_rows(old: pa.Array, spelling: cells.Spelling) -> np.ndarray:
+def _unclear_rows(old: pa.Array, spelling: Spelling) -> np.ndarray:
     """Beside values with a decimal comma, 1.200 must not pass as 1.2."""
-    if spelling.decimal_is_sure or not (cells.is_text(old.type) and cells.is_number(spelling.type)):
+    if spelling.decimal_is_sure or not (cells.is_text(old.type) and is_numeric(spelling.type)):
         return np.zeros(0, np.int64)
     text = markers.present(old.cast(pa.large_string()))
     has_commas = numbers.votes(text).decimal == ","
     return np.flatnonzero(matching(text, numbers.EITHER_WAY["."]) & has_commas)
 
 
-def _converted(old: pa.Array, spelling: cells.Spelling) -> tuple[pa.Array, pa.Array | None]:
+def _converted(old: pa.Array, spelling: Spelling) -> tuple[pa.Array, pa.Array | None]:
     new = spelling.type
     if cells.is_text(new):
         return cells.as_text(old).cast(values.decoded(new)).cast(new), None
