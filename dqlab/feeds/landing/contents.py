@@ -14,6 +14,7 @@ from dqlab.feeds.landing.definition import FILE_ARRIVAL, FILE_FEED, FILE_TIME, D
 from dqlab.feeds.landing.entries import Entry
 from dqlab.feeds.landing.patterns import TIME, readable
 from dqlab.tables import parsing
+from dqlab.tables.files.csv_footer import is_totals
 from dqlab.tables.reading import read_keeping_text
 
 _FILES_AT_ONCE, _RECORDS_AT_ONCE = 300, 1_000_000
@@ -60,8 +61,7 @@ def _read(path: Path, file: pd.Series, definition: Definition) -> list[Entry]:
         return entries.aside("the file is larger than largest_mb", [name])
     try:
         # Most of its warnings are about any column. What matters in the watched ones is counted below.
-        with warnings.catch_warnings(record=True) as warned:
-            warnings.simplefilter("always")
+        with warnings.catch_warnings(action="ignore"):
             frame = read_keeping_text(path, sample.encoding, sample.text)
     except Exception as cause:  # No file may stop the watcher, whatever a library makes of it.
         said = errors.reason(cause).replace(display.printable(str(path)), name)
@@ -78,7 +78,7 @@ def _read(path: Path, file: pd.Series, definition: Definition) -> list[Entry]:
             )
             return entries.aside("the file lacks a column, or repeats it", [readable(f"{name}: {said}")])
     notes = []
-    if any("last row looks like totals" in str(warning.message) for warning in warned):
+    if len(frame) and is_totals(frame.iloc[-1, 0]):
         frame, notes = frame.iloc[:-1], entries.aside("the last row looks like totals", [name])
     return notes + _records(frame.set_axis(labels, axis=1), file, sample, definition)
 
