@@ -35,6 +35,8 @@ def column(folder, cells, **options):
         ["1", "2", None],
         ["true", "FALSE", "true"],
         ["1-2", "3/4", "MAR1"],
+        ["2024-01-31", "2024-02-01"],
+        ["01/02/2024", "03/04/2024"],
         [" 5", "a, b", 'say "x"\nnow'],
         [True, False, None],
         [1.5, 2, -0.001],
@@ -60,8 +62,9 @@ def test_text_among_numbers(tmp_path):
     ]
 
 
-def test_dates_and_options_say_that_text_is_to_be_read(tmp_path):
-    assert column(tmp_path, ["31 Jan 2024"]) == [pd.Timestamp(2024, 1, 31)]
+def test_options_say_that_text_is_to_be_read(tmp_path):
+    assert column(tmp_path, ["31 Jan 2024"], schema={"x": "date"}) == [pd.Timestamp(2024, 1, 31)]
+    assert column(tmp_path, [dt.date(2024, 1, 1), "2024-01-02"]) == list(pd.date_range("2024", periods=2))
     assert column(tmp_path, ["1,5", "2,25"], decimal=",") == [1.5, 2.25]
     assert column(tmp_path, ["01/02/2024"], day_first=True) == [pd.Timestamp(2024, 2, 1)]
     assert column(tmp_path, ["1.10", "2"], day_first=True) == ["1.10", "2"]

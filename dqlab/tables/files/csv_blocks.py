@@ -10,7 +10,7 @@ from dqlab import errors
 from dqlab.tables.files import limits
 from dqlab.tables.files.csv_breaks import Breaks, one_of
 from dqlab.tables.files.csv_layout import Layout
-from dqlab.tables.files.csv_records import QUOTED
+from dqlab.tables.files.csv_records import ESCAPED, QUOTED, with_doubled_quotes
 from dqlab.tables.files.decoding import Text, count_lines, line_ends
 from dqlab.tables.files.parts import Skipped
 
@@ -48,6 +48,8 @@ def blocks(text: Text, layout: Layout) -> Iterator[Block]:
         if gone := sorted(at for at in breaks.reasons if at < breaks.count):
             kept = zip([0, *(at + 1 for at in gone)], [*gone, breaks.count], strict=True)
             data = b"".join(original[bounds[start] : bounds[stop]] for start, stop in kept)
+        if len(quotes) and b'\\"' in data:
+            data = _without_escapes(data, quotes_in(data, layout, line, True))
         if layout.is_spaced:
             data = _without_padding(data, layout.separator)
         quotes = quotes[quotes < size] if data is original else quotes_in(data, layout, line, True)
@@ -89,6 +91,17 @@ def _row_in_line(line: int | None, first_line: int, ends: np.ndarray, bounds: np
     return int(np.searchsorted(bounds, ends[line - first_line - 1] + 1)) if line > first_line else 0
 
 
+def _without_escapes(data: bytes, quotes: np.ndarray) -> bytes:
+    """pyarrow takes backslashes for escapes in all values or in none."""
+    places, ends = quotes[::2].tolist(), (quotes[1::2] + 1).tolist()
+    pieces, done = [], 0
+    for start, end in zip(places, ends, strict=True):
+        if data.find(b'"', start + 1, end - 1) >= 0:
+            pieces += [data[done:start], with_doubled_quotes(data[start:end].decode()).encode()]
+            done = end
+    return b"".join([*pieces, data[done:]]) if pieces else data
+
+
 def _without_padding(data: bytes, separator: str) -> bytes:
     if separator == " ":
         return re.sub(rf"({QUOTED})|(?<![^\r\n]) +| +(?=[ \r\n]|\Z)".encode(), rb"\1", data)
@@ -107,12 +120,16 @@ def quotes_in(data: bytes, layout: Layout, line: int, is_all: bool) -> np.ndarra
         return quotes
     # Some quotes are just characters, as in 5" disk, or something is wrong.
     edge, padding = rf"{re.escape(layout.separator)}\r\n", " *" if layout.is_spaced else ""
-    value = rf'(?<![^{edge}]){padding}(")(?:[^"]++|"")*+(?:(")( *(?![^{edge}]))?)?'
+    value = rf'(?<![^{edge}]){padding}(?:({QUOTED}|{ESCAPED}) *(?![^{edge}])|")'
+    is_cut = re.compile(rb'(?:[^"]++|"")*+\Z|(?:[^"\\]++|\\[\s\S])*+\\?\Z').match
     found = []
     for match in re.finditer(value.encode(), data):
-        if match[3] is None and (is_all or match[2]):
+        if match[1]:
+            found += [match.start(1), match.end(1) - 1]
+        elif not is_all and is_cut(data, match.end()):
+            return np.array([*found, match.end() - 1], np.intp)
+        else:
             raise _unclosed(data, match.start(), line, "at its end")
-        found += [match.start(1), match.start(2)] if match[2] else [match.start(1)]
     return np.array(found, np.intp)
 
 

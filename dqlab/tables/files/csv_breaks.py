@@ -15,7 +15,7 @@ from dqlab.tables.files.csv_tables import Gap, Table
 from dqlab.tables.files.parts import BLANK, EMPTY
 
 # Titles between two tables and notes below one take up to so many rows.
-_MOST_PROSE, _FEW_SUMMARIES = 40, 8
+_MOST_PROSE = 40
 # The last rows of a piece of text wait for the next piece, as what they are depends on what follows.
 _HELD_ROWS, _HELD_BYTES = _MOST_PROSE + csv_tables.ROWS_BELOW, 16 << 20
 # A block with more gaps than this is not made of tables: that is how its rows are written.
@@ -149,14 +149,17 @@ class Breaks:
                 after = self._codes.take(starts[rows] + len(lead + text), mode="clip")
                 yield from rows[one_of(f"{separator} ")[after]].tolist()
 
-    def _below_gaps(self) -> Iterator[int]:
+    def _below_gaps(self) -> list[int]:
         """The rows below an empty row or a lone cell."""
         width, lasts = self._layout.width, self._bounds[1 : self.count + 1] - 1
         lasts = lasts - (self._codes[lasts] == 10)
         lasts = lasts - (self._codes[lasts] == 13)
         padded = self._having(lasts, self._layout.separator.encode() * min(width - 1, 12), -1)
-        rows = np.union1d(np.fromiter(self._empty, np.intp), padded) + 1
-        return (at for at in rows[rows < self.count][:_MOST_GAPS].tolist() if at not in self._empty)
+        empty, is_below = np.fromiter(self._empty, np.intp), np.zeros(self._size + 2, bool)
+        # The row after an empty one may be a title that has no separators.
+        is_below[empty + 1] = is_below[empty + 2] = is_below[padded + 1] = True
+        is_below[empty] = False
+        return np.flatnonzero(is_below[: self.count])[:_MOST_GAPS].tolist()
 
     def _having(self, places: np.ndarray, text: bytes, step: int) -> np.ndarray:
         """The positions of the places from which on, forwards or backwards, this text stands."""
@@ -174,13 +177,13 @@ class Breaks:
         rows = []
         for at in takewhile(lambda at: at not in self.reasons and self.row(at).filled, last):
             rows.append(self.row(at))
-            if len(rows) > _FEW_SUMMARIES and len(self.row(at).filled) > 2:
+            if len(self.row(at).filled) > 2:
                 break
         footer = Footer(self._layout.table.body)
-        reasons = footer.reasons(rows[::-1])
-        for at, what in zip(last, reasons, strict=False):
-            self.reasons[at], end = self._quoted(what, at), next(self._above(at), -1) + 1
-        self.ends_in_totals = any(map(footer.may_be_totals, rows[len(reasons) :][:1]))
+        notes = footer.count_notes(rows[::-1])
+        for at in last[:notes]:
+            self.reasons[at], end = self._quoted("a note below the table", at), next(self._above(at), -1) + 1
+        self.ends_in_totals = any(map(footer.may_be_totals, rows[notes : notes + 1]))
         return end
 
     def _quoted(self, what: str, at: int) -> str:

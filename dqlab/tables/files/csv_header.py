@@ -8,7 +8,7 @@ from dqlab.tables.files import csv_names
 from dqlab.tables.files.csv_headless import is_data
 from dqlab.tables.files.csv_shapes import VALUES, Columns, Kind, Row, is_common_name, kind_of
 
-_MOST_HEADER_ROWS = 6
+_MOST_HEADER_ROWS, _MOST_ATTRIBUTES = 6, 12
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,9 @@ def find(rows: Sequence[Row], start: int | None, has_header: bool | None) -> Hea
     start = _after_titles(rows) if start is None else start
     if has_header is not None:
         return Head(start, start + has_header)
+    if count := _count_attributes(rows[start:]):
+        body = start + 1 + count
+        return Head(start, body, dict.fromkeys(range(start + 1, body), "a row that describes the columns"))
     head = Head(start, start + 1)
     for at in range(start + 1, min(len(rows) - 1, start + _MOST_HEADER_ROWS)):
         if _numbers_the_columns(rows[at], rows[at + 1 :]):
@@ -50,6 +53,22 @@ def find(rows: Sequence[Row], start: int | None, has_header: bool | None) -> Hea
             break
     is_headless = head.body == start + 1 and is_data(rows[start], Columns(rows[start + 1 :]))
     return Head(start, start) if is_headless else head
+
+
+def _count_attributes(rows: Sequence[Row]) -> int:
+    """The rows such as "Unit,Percent" and "Released,2024-07-17" between the names and a series by date."""
+    above = list(takewhile(lambda row: kind_of(row[0]) is Kind.WORD, rows[:_MOST_ATTRIBUTES]))
+    if len(above) < 3 or not all(row[0] and len(row.cells) == len(above[0].cells) for row in above):
+        return 0
+    body = Columns(rows[len(above) :])
+    if len(body.rows) < 3 or any(kind_of(row[0]) not in (Kind.TIME, Kind.YEAR) for row in body.rows[:3]):
+        return 0
+    worded = [row for row in above[1:] if not body.values_in(row)]
+    is_described = 4 * len(worded) >= 3 * len(above[1:]) and any(
+        len(body.named_by(row)) > 1 for row in worded
+    )
+    is_named = not body.unnamed_by(above[0]) and not above[0].has_values
+    return len(above) - 1 if is_described and is_named and len({row[0] for row in above}) == len(above) else 0
 
 
 def _numbers_the_columns(row: Row, below: Sequence[Row]) -> bool:

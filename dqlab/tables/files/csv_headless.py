@@ -32,9 +32,10 @@ def _signs(value: str) -> set[str]:
 
 def _is_matrix_header(row: Row, below: Columns, values: list[int]) -> bool:
     """Numbers such as wavelengths may be names too. Then they rise, beside a corner that is no label."""
-    if len(values) < 3 or 0 not in below.worded or not below.is_full(0):
+    if len(values) < 3 or not below.is_full(0):
         return False
-    is_corner = not row[0] or (is_common_name(row[0]) and not any(is_common_name(o[0]) for o in below.rows))
+    is_name = is_common_name(row[0]) and not any(is_common_name(other[0]) for other in below.rows)
+    is_corner = not row[0] or (is_name and 0 in below.worded)
     numbers = [float(row[at]) for at in values if re.fullmatch(r"\d+(\.\d+)?", row[at])]
     return is_corner and len(numbers) == len(values) and all(a < b for a, b in pairwise(numbers))
 

@@ -1,5 +1,6 @@
 """Where the table is in a CSV text, and what its columns are called."""
 
+import re
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from dqlab.tables.files.options import Options
 from dqlab.tables.files.parts import Skipped
 
 _FEWEST_WHOLE = 10
+_OPTIONAL = re.compile(r"(?i)comment|remark|notes?\b|flag|error|warning|other|optional")
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ def detect(text: str, options: Options, line: int, is_all: bool) -> Layout:
         names=dict(sorted((named | unnamed).items())),
         unnamed=frozenset(unnamed),
         width=width,
-        fewest=_fewest(max(named) + 1, body),
+        fewest=_fewest(named, body),
         widest=max(width, len(first.cells)),
         is_spaced=sample.is_aligned or _is_spaced(first.cells[1:]),
         header_span=(first.start, found[head.body - 1].end if header else first.start),
@@ -129,10 +131,15 @@ def _lacks_a_name_for_labels(sample: Sample, header: Record, below: Sequence[Rec
     return sample.separator in "\t " and body.is_full(count) and len(labels) > 2 and is_matrix
 
 
-def _fewest(named: int, body: Columns) -> int:
+def _fewest(names: dict[int, str], body: Columns) -> int:
     """Some programs leave out a row's last cells if they are empty. One short row is rather a damaged one."""
+    named = max(names) + 1
     short = [row for row in body.rows if len(row.cells) < named]
-    if not max(3, len(body.rows) / 10) <= len(short) < len(body.rows):
+    if len(short) == len(body.rows) > 0 and len({len(row.cells) for row in short}) < 3:
+        # Only the names can show that it is the last columns that are left out.
+        are_optional = all(_OPTIONAL.search(name) for at, name in names.items() if at >= body.width)
+        return body.width if are_optional else named
+    if len(short) < max(3, len(body.rows) / 10):
         # Excel leaves out columns that have no value in some sixteen rows, which may start anywhere.
         return min(named, max(body.counts) + 1) if len(body.rows) - len(short) >= _FEWEST_WHOLE else named
     # A line break in a value with no quotes makes two short rows of one.

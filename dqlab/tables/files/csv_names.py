@@ -42,7 +42,7 @@ def remark(header: Sequence[Row], row: Row, body: Columns, below: Columns) -> st
         return "a rule under the names"
     if body.repeats_in(row):
         return None
-    if _asks(row, below):
+    if _asks(header[0], row, below):
         return "a row of questions"
     if body.typed and is_units(row, body):
         return "a row of units"
@@ -51,14 +51,17 @@ def remark(header: Sequence[Row], row: Row, body: Columns, below: Columns) -> st
     return None
 
 
-def _asks(row: Row, below: Columns) -> bool:
+def _asks(names: Row, row: Row, below: Columns) -> bool:
     """Whether it has questions where the rows below have answers."""
     questions = [at for at in row.filled if row[at].endswith("?") and row[at].count(" ") > 1]
     if not questions or below.values_in(row) or any("?" in cell for own in below.rows for cell in own.cells):
         return False
-    return len(below.rows) > 1 and (
-        2 * len(questions) > len(row.filled) or questions[0] in below.named_by(row)
+    named = below.named_by(row)
+    fits_names = any(_echoes(row[at], names[at]) or re.search(r"\d", names[at]) for at in questions)
+    are_most = 2 * len(questions) > len(row.filled) and (
+        bool(named) or fits_names or not below.has_label_like(row)
     )
+    return len(below.rows) > 1 and (are_most or questions[0] in named)
 
 
 def wraps(row: Row, body: Columns) -> bool:
@@ -74,7 +77,7 @@ def is_units(row: Row, body: Columns) -> bool:
     units |= {at for at in row.filled if row[at] in NO_UNIT and len(units) > 2}
     if {row[at] for at in row.filled} == {"-"}:  # none has a unit
         return not row[0] and body.is_full(0) and body.typed.keys() >= set(row.filled)
-    if not units or not units.issuperset(body.values_in(row)):
+    if not units or not units.issuperset(body.values_in(row)) or any(_lists_units(body, at) for at in units):
         return False
     rest = [at for at in row.filled if at not in units and kind_of(row[at]) is not Kind.MISSING]
     above_values = [at for at in units if at in body.typed]
@@ -84,6 +87,10 @@ def is_units(row: Row, body: Columns) -> bool:
         return len(above_values) >= max(2, len(rest)) and not is_record and not are_excuses(row, above_values)
     is_word = len(units) == 1 and min(units) in body.worded and row[min(units)] != "Response"
     return bool(above_values) or (_lacks_a_value(row, body) and len(body.rows) > 2 and not is_word)
+
+
+def _lists_units(body: Columns, at: int) -> bool:
+    return at in body.worded and all(map(_UNIT.fullmatch, body.column(at)))
 
 
 def _describes(header: Sequence[Row], row: Row, body: Columns) -> bool:
@@ -97,9 +104,16 @@ def _describes(header: Sequence[Row], row: Row, body: Columns) -> bool:
         return False
     echoes = sum(_echoes(row[at], header[0][at]) for at in row.filled)
     asks = any(cell.endswith("?") or cell.startswith('{"ImportId"') for cell in row.cells)
+    labels = [at for at in row.filled if at in body.counts and at not in body.typed]
+    heads_codes = any(is_common_name(row[at]) for at in labels) and any(
+        body.is_unlike(at, row[at]) for at in labels
+    )
     if len(named) == 1:
-        return echoes + asks > 1
-    return bool(echoes or asks or len(named) > 2 or 0 in named)
+        return echoes + asks > 1 or (heads_codes and len(labels) > 1)
+    # "Ann,DNS,DNF,DSQ" is a record with no results.
+    return bool(echoes or asks or heads_codes) or (
+        not body.has_label_like(row) and (len(named) > 2 or 0 in named)
+    )
 
 
 def are_excuses(row: Row, columns: Sequence[int]) -> bool:
@@ -142,7 +156,7 @@ def continues(header: Sequence[Row], row: Row, body: Columns) -> bool:
     if not (told := {at for at in lacking if row[at]}):
         return False
     if told.intersection(named) and len({row[at] for at in named}) > 1:
-        return True
+        return not (are_excuses(row, named) and body.has_label_like(row))
     # Text can only tell by what it lacks: a cell that every row of data has.
     lacks = any(name and not row[at] and body.is_full(at) for at, name in enumerate(names))
     return (

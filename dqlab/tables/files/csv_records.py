@@ -7,10 +7,13 @@ from itertools import dropwhile
 from typing import NamedTuple
 
 from dqlab.tables.files import limits
+from dqlab.tables.files.csv_shapes import VALUES, kind_of
 from dqlab.tables.files.options import Options
 from dqlab.tables.parsing import numbers
 
 QUOTED = r'"(?:[^"]++|"")*+"'
+# MySQL and PHP write a quote inside a value as \".
+ESCAPED = r'"(?:[^"\\]++|\\[\s\S])*+"'
 # A comma is the likeliest to be part of a value, so it loses a tie.
 _SEPARATORS = "\t;|,"
 _SAMPLED_ROWS, _SAMPLED_CELLS, _MOST_COMMENTS = 100, 50_000, 5000
@@ -39,7 +42,8 @@ def records(text: str, separator: str, start: int = 0, is_aligned: bool = False)
     mark = re.escape(separator)
     padding = "" if separator == " " else " *"
     edge = " *" if is_aligned else ""
-    cell = re.compile(rf"{edge}((?:{padding}{QUOTED})?[^{mark}\r\n]*)(?:{edge}(\r\n|\r|\n|\Z)|{mark})")
+    quoted = rf"{padding}(?:(?:{QUOTED}|{ESCAPED})(?= *(?![^{mark}\r\n]))|{QUOTED})"
+    cell = re.compile(rf"{edge}((?:{quoted})?[^{mark}\r\n]*)(?:{edge}(\r\n|\r|\n|\Z)|{mark})")
     found = []
     for match in cell.finditer(text, start):
         found.append(match[1])
@@ -52,7 +56,17 @@ def records(text: str, separator: str, start: int = 0, is_aligned: bool = False)
 
 def unquoted(cell: str) -> str:
     cell = cell.strip()
-    return cell[1:-1].replace('""', '"').strip() if cell[:1] == '"' and re.fullmatch(QUOTED, cell) else cell
+    if cell[:1] != '"':
+        return cell
+    value = with_doubled_quotes(cell)
+    return value[1:-1].replace('""', '"').strip() if re.fullmatch(QUOTED, value) else cell
+
+
+def with_doubled_quotes(value: str) -> str:
+    """Backslashes escape only in a value that cannot be read otherwise, so paths keep theirs."""
+    if re.fullmatch(QUOTED, value) or not re.fullmatch(ESCAPED, value):
+        return value
+    return re.sub(r'\\(["\\])', lambda escape: escape[1].replace('"', '""'), value)
 
 
 def sample_of(text: str, options: Options, is_all: bool) -> Sample:
@@ -101,15 +115,20 @@ def _sample(
     return Sample(separator, found, 0 if is_data else max(comments - 1, 0), is_aligned), is_whole
 
 
-def _fit(sample: Sample) -> tuple[float, bool]:
-    """The share of the first rows that this separator cuts into equally many cells."""
-    widths = [len(record.cells) for record in sample.records[sample.comments :]] or [1]
+def _fit(sample: Sample) -> tuple[float, bool, bool]:
+    """The share of the first rows that this separator cuts into equally many cells, and what breaks a tie."""
+    rows = [record.cells for record in sample.records[sample.comments :]]
+    widths = list(map(len, rows)) or [1]
     usual = statistics.mode(widths)
     if usual == 1:
         # One column, unless the header shows the separator or a short table stands below a long title.
         below = list(dropwhile(lambda width: width == 1, widths))
-        return 0, widths[0] > 1 or (len(below) > 1 and len(set(below)) == 1) or sample.separator == ","
-    return widths.count(usual) / len(widths), True
+        is_shown = widths[0] > 1 or (len(below) > 1 and len(set(below)) == 1)
+        return 0, is_shown or sample.separator == ",", False
+    # In "1,Ann;;" and "1,Ann,red|blue", the comma is the separator.
+    parts_values = any(any(row[1:]) for row in rows) and not all(row[0].endswith(",") for row in rows)
+    has_numbers = any(kind_of(unquoted(cell)) in VALUES for row in rows[-3:] for cell in row[:50])
+    return widths.count(usual) / len(widths), parts_values, has_numbers
 
 
 def _is_parted_by_spaces(sample: Sample) -> bool:
@@ -121,9 +140,9 @@ def _is_parted_by_spaces(sample: Sample) -> bool:
         return False
     if all(re.fullmatch(QUOTED, name) for name in header):
         return len(header) > 1
-    measured = [own for own in zip(*rows, strict=True) if all(re.fullmatch(numbers.PLAIN, c) for c in own)]
-    return (
-        len(header) == len(rows[0])
-        and len(measured) > 1
-        and any("." in cell for own in measured for cell in own)
-    )
+    columns = zip(*rows[len(rows) > 2 :], strict=True)  # The first row may hold units.
+    measured = [own for own in columns if all(re.fullmatch(numbers.PLAIN, cell) for cell in own)]
+    has_fractions = any("." in cell for own in measured for cell in own)
+    # The groups of a phone number or of 1 234 567 keep their length.
+    are_counts = len(measured) == len(header) and sum(len(set(map(len, own))) > 1 for own in measured[1:]) > 1
+    return len(header) == len(rows[0]) and len(measured) > 1 and (has_fractions or are_counts)

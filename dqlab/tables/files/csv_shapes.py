@@ -41,9 +41,11 @@ _FORMS = [
     (Kind.NUMBER, rf"[<>~]?\(?[-+−]?[$£€¥₹]? ?[-−]?{_DIGITS} ?[%$£€]?[-)]?"),
     (Kind.BOOLEAN, BOOLEAN),
     (Kind.TIME, rf"(?i){_MONTH}[- ]\d\d(\d\d)?|\d\d?[- ]{_MONTH}"),
+    (Kind.TIME, rf"(?i)(19|20)\d\d[- ]?(q[1-4]|m\d\d|{_MONTH})"),
     (Kind.TIME, dates.ANY),
 ]
 _PATTERNS = [(kind, re.compile(form).fullmatch) for kind, form in _FORMS]
+_DIGIT = re.compile(r"\d").search
 _LONGEST_VALUE = 60
 # So many of a column's cells have to be values. The rest may be faults in the data.
 _TYPED_SHARE = 0.8
@@ -174,6 +176,18 @@ class Columns:
         counts = Counter(self.column(at))
         once = sum(count == 1 for count in counts.values())
         return cell not in counts and counts.total() > max(3, 5 * once)
+
+    def is_unlike(self, at: int, cell: str) -> bool:
+        """Whether the word cannot be one of the column's: it is none of a few, or no code among codes."""
+        is_coded = len(column := self.column(at)) > 2 and all(map(_DIGIT, column))
+        return self.excludes(at, cell) or (is_coded and not _DIGIT(cell))
+
+    def has_label_like(self, row: Row) -> bool:
+        """Whether the row's words in the columns of text could be those of a record."""
+        labels = [at for at in row.filled if at in self.counts and at not in self.typed]
+        return bool(labels) and not any(
+            is_common_name(row[at]) or self.is_unlike(at, row[at]) for at in labels
+        )
 
     def is_full(self, at: int) -> bool:
         """Whether it has no gaps. A lone first cell is the heading of a section, and does not count."""

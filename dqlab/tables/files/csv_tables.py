@@ -28,6 +28,10 @@ class Table:
     header: Sequence[Row]
     body: Columns
 
+    @property
+    def _width(self) -> int:
+        return self.body.width or max((len(row.cells) for row in self.header), default=0)
+
     def has_in_header(self, row: Row) -> bool:
         return any(row.folded == own.folded for own in self.header)
 
@@ -58,18 +62,24 @@ class Table:
         if not _could_head(row, rest) or (not rest.typed and any(NOTE.fullmatch(str(t)) for t in gap.titles)):
             return False
         named = rest.named_by(row)
+        if not (self.body.rows or named or row.is_mostly_names or len(row.cells) > self._width):
+            return False  # The lone cells above it are the first rows of data.
         if self._has_other_columns(row, rest, is_announced=has_gap or starts_alike):
             return True
         if (
             is_titled
             and len(rest.rows) > 1
-            and {len(own.cells) for own in rest.rows} == {len(row.cells)} != {self.body.width}
+            and {len(own.cells) for own in rest.rows} == {len(row.cells)} != {self._width}
         ):
             return True
         changed = {*self.body.worded.intersection(named), *rest.worded.intersection(self.body.named_by(row))}
         if not has_gap:
             return (len(changed) > 1 and len(named) > 1) or (starts_alike and bool(named))
-        if starts_alike or (row.is_mostly_names and bool(named or changed)):
+        if (
+            starts_alike
+            or (row.is_mostly_names and bool(named or changed))
+            or self._has_other_values(row, rest)
+        ):
             return True
         if gap.has_empty_row and all(is_common_name(row[at]) for at in row.filled):
             return bool(gap.titles) or all(row[at].isalpha() for at in row.filled)
@@ -91,8 +101,22 @@ class Table:
         if added:
             return bool(named) or row.is_mostly_names or (is_announced and len(added) > 1)
         # Rows that only leave out their last, empty cells do not make a table.
-        is_resized = len(row.cells) == rest.width != self.body.width
+        is_resized = len(row.cells) == rest.width != self._width
         return is_resized and (len(named) > 1 or (is_announced and (bool(named) or row.is_mostly_names)))
+
+    def _has_other_values(self, row: Row, rest: Columns) -> bool:
+        """Whether most columns hold something else from here on: no values, or none of their few words."""
+        body = self.body
+
+        def differs(at: int) -> bool:
+            if not row[at]:
+                return body.is_full(at) and not rest.counts[at]
+            if at in body.typed:
+                return at in rest.worded
+            return body.excludes(at, row[at]) and set(rest.column(at)).isdisjoint(body.column(at))
+
+        is_unlike_the_rest = rest.named_by(row) or any(rest.excludes(at, row[at]) for at in row.filled)
+        return bool(is_unlike_the_rest) and sum(map(differs, body.counts)) >= max(2, len(body.counts) / 2)
 
     def is_title(self, row: Row, heads_a_table: bool) -> bool:
         """Whether a lone cell between the data and a header is no record."""
@@ -144,10 +168,16 @@ def _after_settings(rows: Sequence[Row]) -> int:
         if pairs and not _are_settings(pairs):
             break
         start = end
-        header = next((row for row in rows[end:] if not row.is_single), None)
-        if pairs and header and not header.has_values:
+        if pairs and _starts_with_a_header([row for row in rows[end:] if not row.is_single]):
             top = end
     return top
+
+
+def _starts_with_a_header(rows: Sequence[Row]) -> bool:
+    """Two words above more words may as well go on with a table of two columns."""
+    if not rows or rows[0].has_values:
+        return False
+    return len(rows[0].filled) > 2 or rows[0].is_mostly_names or bool(Columns(rows[1:]).named_by(rows[0]))
 
 
 def _are_settings(rows: Sequence[Row]) -> bool:

@@ -17,7 +17,7 @@ Range = tuple[tuple[int, int], tuple[int, int]]
 
 _HEADER_ROWS = 20
 # Text of so many digits is kept as an id. In a sheet it is a number all the same.
-_LARGE = 1e15
+_LARGE = r"^-?\d{16}|e\+"
 
 
 def spelled(cell: Cell, mark: str) -> str:
@@ -86,14 +86,15 @@ def typing_of(cells: Sequence[Cell], body: pa.ChunkedArray, options: Options) ->
     is_typed_in = pc.is_in(present, pa.array({cell for cell in cells if type(cell) is str}, pa.string()))
     texts = present.filter(is_typed_in)
     if len(texts) == len(present) > 0:
-        # Dates are dates, as in JSON. The decimal option says that other text is to be read as numbers.
-        return Typing(is_text=options.decimal is None and not parsing.is_date(texts[:20]).all())
+        # These options say how text is to be read.
+        has_dates = options.day_first is not None and parsing.is_date(texts[:20]).all()
+        return Typing(is_text=options.decimal is None and not has_dates)
     if len(texts):
         # Among numbers, the text 7 loses nothing as a number. 1.10 and 12E3 do.
         plain = (text for text in texts.to_pylist() if re.fullmatch(numbers.PLAIN, text))
         return Typing(is_text=mark == "." and any(spelled(float(text), mark) != text for text in plain))
     kinds = set(map(type, cells))
-    is_large = float in kinds and any(type(cell) is float and abs(cell) >= _LARGE for cell in cells)
+    is_large = float in kinds and pc.match_substring_regex(present, _LARGE).true_count
     if not (len(present) and (is_large or kinds & {dt.time, dt.timedelta})):
         return Typing()
     by_text = {spelled(cell, mark): cell for cell in cells if type(cell) is not str}
