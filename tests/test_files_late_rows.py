@@ -43,3 +43,10 @@ def test_a_doubt_that_later_rows_settle_leaves_no_note(tmp_path):
     assert set(dqlab.read(tmp_path / "out")["day"].dt.month) == {2}
     assert len(job.notes) == 1
     assert "Later rows" in job.notes[0]
+
+
+@pytest.mark.parametrize("code", ["007", "+441632960961"])
+def test_a_late_code_keeps_its_spelling_in_a_scan(tmp_path, code):
+    path = put(tmp_path, "id,agent\n" + "".join(f"{at},{at}\n" for at in range(900)) + f"900,{code}\n")
+    assert dqlab.read(path)["agent"].iloc[-1] == through_a_job(path, tmp_path)["agent"][-1] == code
+    assert dqlab.scan(path, keep_rows=0).metric("distinct", "agent") == 901

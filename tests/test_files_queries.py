@@ -21,7 +21,7 @@ from file_helpers import columns_of, through_a_job
 import dqlab
 from dqlab import errors, rules
 from dqlab.cli import main
-from dqlab.tables.files import drivers, open_input
+from dqlab.tables.files import drivers, open_input, query_reader
 
 END = dt.datetime(9999, 12, 31)
 
@@ -29,6 +29,7 @@ END = dt.datetime(9999, 12, 31)
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     monkeypatch.setattr(drivers, "_ROWS", 4)
+    monkeypatch.setattr(query_reader, "_MOST_IN_MEMORY", 100)
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab import display, errors
-from dqlab.tables.files import cells, strays, widening
+from dqlab.tables.files import cells, widening
 from dqlab.tables.files.inference import Key
 from dqlab.tables.files.options import Options
 from dqlab.tables.files.parts import Skipped
@@ -19,6 +19,7 @@ from dqlab.tables.parsing.spelling import Spelling
 
 # Between semicolons, 1.500 is mostly a whole number.
 _THOUSANDS = r"\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*"
+_FEW_STRAYS, _STRAY_SHARE = 10, 0.1
 Untyped = Literal["all", "times", "nothing"]
 _UNPARSED = pa.schema({"row": pa.int64(), "column": pa.string(), "text": pa.string()})
 
@@ -148,7 +149,7 @@ class Plan:
             return None
         wide = self._finer(key, values, lost, raw)
         still = lost if wide is None else self.with_type(key, wide).convert(key, values, raw)[1]
-        if still is not None and (pa.types.is_nested(kind) or strays.call_for_text(values, still)):
+        if still is not None and (pa.types.is_nested(kind) or _call_for_text(values, still)):
             return pa.string()
         return wide if still is None or still.true_count < lost.true_count else None
 
@@ -199,6 +200,13 @@ def keys_of(names: Sequence[str]) -> list[Key]:
         keys.append((name, seen[name]))
         seen[name] += 1
     return keys
+
+
+def _call_for_text(text: pa.Array, lost: pa.Array) -> bool:
+    """The cells that do not fit are too many for slips, or are mostly codes such as 00501."""
+    if lost.true_count > max(_FEW_STRAYS, _STRAY_SHARE * (len(text) - text.null_count)):
+        return True
+    return bool(numbers.is_code(pc.utf8_trim_whitespace(cells.as_text(text.filter(lost)))).mean() > 0.5)
 
 
 def _unparsed(key: Key, values: pa.Array, lost: pa.Array) -> pa.Table:

@@ -14,7 +14,7 @@ from dqlab.tables.files import drivers
 from dqlab.tables.files.plan import Raw, Request
 from dqlab.tables.files.stored import brief
 
-_MOST_IN_MEMORY = 16 << 20
+_MOST_IN_MEMORY = 32 << 20
 
 
 class Query:
@@ -68,15 +68,22 @@ class Query:
 
 
 class _Spool:
-    """Batches, each with a schema of its own, in a private temporary file that goes when this object does."""
+    """Batches, each with a schema of its own. Those past the first few go to a private temporary file."""
 
     def __init__(self) -> None:
-        self._file = tempfile.SpooledTemporaryFile(_MOST_IN_MEMORY)  # noqa: SIM115 (closed by the finalizer)
+        self._first: list[pa.RecordBatch] = []
+        self._size = 0
+        # It reaches the disk at its first write.
+        self._file = tempfile.SpooledTemporaryFile(1)  # noqa: SIM115 (closed by the finalizer)
         weakref.finalize(self, self._file.close)
         self._places: list[tuple[int, int]] = []
         self._lock = threading.Lock()
 
     def append(self, batch: pa.RecordBatch) -> None:
+        self._size += batch.nbytes
+        if self._size <= _MOST_IN_MEMORY:
+            self._first.append(batch)
+            return
         sink, options = pa.BufferOutputStream(), pa.ipc.IpcWriteOptions(compression="lz4")
         with pa.ipc.new_stream(sink, batch.schema, options=options) as writer:
             writer.write_batch(batch)
@@ -89,6 +96,7 @@ class _Spool:
             ) from cause
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
+        yield from self._first
         for start, size in self._places:
             with self._lock:
                 self._file.seek(start)
