@@ -12,13 +12,13 @@ import pandas as pd
 import pyarrow as pa
 
 from dqlab import display, errors
+from dqlab.tables.arrow_views import without_views
 from dqlab.tables.files import driver_types, limits, widening
 from dqlab.tables.files.inference import Key
 from dqlab.tables.files.plan import Raw, Request, keys_of
 from dqlab.tables.files.stored import Stored, brief
 
 UNNAMED_LEVEL, UNNAMED_INDEX = "__index_level_", "__index_level_0__"
-_FOR_VIEWS = ((pa.string_view(), pa.large_string()), (pa.binary_view(), pa.large_binary()))
 _ROWS, _CELLS, _BYTES = 1 << 16, 1 << 22, 32 << 20
 
 
@@ -151,7 +151,10 @@ class _Columns:
         return self.raw(batch.replace_schema_metadata(self._schema.metadata), 0)
 
     def named(self, batch: pa.RecordBatch, start: int) -> pa.RecordBatch:
-        columns = [c if (kind := _without_views(c.type)) == c.type else c.cast(kind) for c in batch.columns]
+        columns = [
+            c if (kind := without_views(pa.field("", c.type)).type) == c.type else c.cast(kind)
+            for c in batch.columns
+        ]
         columns = columns if self._is_exact else list(map(driver_types.finite, columns))
         for at in self._intervals:
             columns[at] = driver_types.from_parquet_intervals(columns[at])
@@ -162,20 +165,6 @@ class _Columns:
 
     def raw(self, batch: pa.RecordBatch, done: int) -> Raw:
         return Raw(batch, bytes_read=done, names=self._all)
-
-
-def _without_views(kind: pa.DataType) -> pa.DataType:
-    """Polars writes text and bytes as views, which Arrow can neither filter nor match."""
-    if pa.types.is_dictionary(kind):
-        return pa.dictionary(kind.index_type, _without_views(kind.value_type), kind.ordered)
-    members = [kind.field(at).with_type(_without_views(kind.field(at).type)) for at in range(kind.num_fields)]
-    if pa.types.is_struct(kind):
-        return pa.struct(members)
-    if pa.types.is_large_list(kind):
-        return pa.large_list(*members)
-    if pa.types.is_list(kind) or pa.types.is_fixed_size_list(kind):
-        return pa.list_(*members, getattr(kind, "list_size", -1))
-    return next((plain for view, plain in _FOR_VIEWS if kind == view), kind)
 
 
 def _index_of(schema: pa.Schema) -> list[Any]:

@@ -13,10 +13,7 @@ from dqlab.tables import parsing
 from dqlab.tables.parsing import numbers
 from dqlab.tables.parsing.arrays import cast_or_null, only
 from dqlab.tables.parsing.markers import present
-from dqlab.tables.parsing.spelling import Spelling as Spelling
-from dqlab.tables.parsing.spelling import is_numeric, values_of
-
-is_number = is_numeric
+from dqlab.tables.parsing.spelling import Spelling, is_numeric, values_of
 
 
 def is_text(kind: pa.DataType) -> bool:
