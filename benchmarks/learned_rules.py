@@ -8,6 +8,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+import figures
 import numpy as np
 import pandas as pd
 
@@ -60,7 +61,7 @@ def failed_rules(report):
     return frame["rule"][frame["status"].isin(["failed", "error"])].tolist()
 
 
-def recall(suite, batches, size, rounds):
+def recall(work, suite, batches, size, rounds):
     random, tried, missed = np.random.default_rng(0), Counter(), Counter()
     for batch in batches * rounds:
         faulty = None
@@ -70,7 +71,9 @@ def recall(suite, batches, size, rounds):
         tried[fault] += 1
         missed[fault] += suite.validate(faulty).passed
     misses = ", ".join(f"{fault} {missed[fault]}/{tried[fault]}" for fault in FAULTS if missed[fault])
-    return f"{1 - missed.total() / max(tried.total(), 1):.1%} of {tried.total()} (missed: {misses or 'none'})"
+    share = 1 - missed.total() / max(tried.total(), 1)
+    figures.record(work, 100 * share, "%")
+    return f"{share:.1%} of {tried.total()} (missed: {misses or 'none'})"
 
 
 def measure(name, batches, *, appended=False, **options):
@@ -86,8 +89,10 @@ def measure(name, batches, *, appended=False, **options):
     print(f"  false alarms {len(later) - len(clean)} of {len(later)} ({1 - len(clean) / len(later):.1%})")
     for rule, count in Counter(rule for failed in alarms for rule in failed).most_common(6):
         print(f"    {count} by: {rule[:110]}")
-    print(f"  recall {recall(suite, clean, 1, rounds)}")
-    print(f"  on a tenth the size {recall(suite, clean, 0.1, rounds)}")
+    work = f"suggested rules, {name}"
+    figures.record(f"{work}: false alarms", 100 * (1 - len(clean) / len(later)), "%")
+    print("  recall", recall(f"{work}: recall", suite, clean, 1, rounds))
+    print("  on a tenth the size", recall(f"{work}: recall of small faults", suite, clean, 0.1, rounds))
 
 
 def real_faults(data, appended):

@@ -14,8 +14,8 @@ from typing import Any
 import pandas as pd
 
 from dqlab.constraints import arguments as parsers
-from dqlab.constraints.checks.drift import reference_in
 from dqlab.constraints.checks.functions import available
+from dqlab.constraints.checks.references import reference_in
 from dqlab.constraints.rule import Rule, make
 from dqlab.constraints.sheet import Sheet
 from dqlab.quality import DataQuality
@@ -197,6 +197,7 @@ def drift(column: Any, reference: Any, *, max_distance: float = 0.1, **options: 
     """The column is distributed like that of a reference: a table, a Series or a DataQuality.
 
     The distance is Kolmogorov and Smirnov's for numbers and times, and else the total variation.
+    It also fails on a few percent of new gaps, or of numbers far outside the reference's.
     """
     if not isinstance(reference, Mapping):
         if isinstance(reference, pd.Series | list):

@@ -104,7 +104,7 @@ def test_suggesting_again_keeps_edits_own_rules_comments_and_deletions(rule_file
         assert one(new, "between", "size") == size.replace(high=999)
         assert (new[0], present in new) == (rules.length("mail", high=40), False)
         assert text.startswith(
-            "# Reviewed in May.\nversion: 1\nrules:\n  # From the contract.\n  - rule: length"
+            "# Reviewed in May.\nversion: 2\nrules:\n  # From the contract.\n  - rule: length"
         )
         assert text.count("high: 999  # agreed with Ann\n") == text.count("Suggested so far") == 1
         means = [rule.parameters for rule in new if rule.parameters.get("metric") == "mean"]
@@ -145,11 +145,14 @@ def test_saving_moves_comments_with_their_rules(tmp_path):
 def test_a_suggested_key_holds_within_a_file_and_across_batches_once_accepted(rule_file):
     assert run("check", "old.csv", "--rules", "rules.yaml").exit_code == 0
     key = one(Suite.load(rule_file), "primary_key", "part")
-    dq = DataQuality(parts()).accept(key)
+    dq = DataQuality(pd.concat([parts(), parts(480)])).accept(key)
     assert dq.constraints.validate(parts()).passed
     report = dq.validate("old.csv")
     assert (report.rules, len(report.failing_rows(key))) == ((key,), 480)
-    assert not dqlab.load(dq.to_bytes(values=False)).validate(parts(480)).passed
+    later = dqlab.load(dq.to_bytes(values=False)).append(parts(960))
+    assert later.last_report.passed
+    assert "were let go" in later.last_report.to_frame()["message"][0]
+    assert len(later.append(parts(960)).last_report.failing_rows()) == 480
     assert (
         dq.accept(key.replace(across_batches=False)).accept(dq.suggest()).validate(parts(), rules=key).passed
     )
@@ -227,7 +230,7 @@ def test_the_code_of_a_suggested_key_makes_a_rule_that_means_the_same():
     dq = DataQuality(parts())
     pasted = eval(one(dq.suggest(), "primary_key", "part").code)
     assert Suite(pasted).validate(parts()).passed
-    assert not dq.accept(pasted).validate(parts()).passed
+    assert not dq.accept(pasted).append(parts()).last_report.passed
 
 
 def test_a_learned_row_count_is_held_against_each_batch_that_is_held():
@@ -253,7 +256,7 @@ def test_a_rule_on_a_column_labelled_nan_can_be_read_back():
 
 
 def test_stored_suggestions_are_still_known_to_be_unedited():
-    stored = Suite.load(Path(__file__).parent / "samples" / "rules-v1-suggested.yaml")
+    stored = Suite.load(Path(__file__).parent / "samples" / "rules-v2.yaml")
     dq = DataQuality(parts(level=70)).accept(stored)
     assert not dq.validate(parts(), rules=one(stored, "primary_key", "part")).passed
     assert one(dq.accept(dq.suggest()).constraints, "between", "size").parameters["high"] > 75

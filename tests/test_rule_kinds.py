@@ -148,7 +148,7 @@ def test_a_missing_column_fails_the_schema(rule):
 
 @pytest.mark.parametrize("blank", [np.nan, None])
 def test_missing_values_break_only_what_is_about_them(kind, rule, blank):
-    needs_values = kind in ("not_null", "primary_key", "expected_groups", "freshness")
+    needs_values = kind in ("not_null", "primary_key", "expected_groups", "freshness", "drift")
     expected = "failed" if needs_values else "not evaluated"
     for column in rule.columns:
         assert check(rule, CLEAN.assign(**{column: blank})).status == expected

@@ -12,7 +12,7 @@ _BINS = 10
 _MOST_CATEGORIES, _FEWEST_ROWS, _MATCHES_TO_JUDGE = 100, 5, 100
 # What PSI takes for the share of an empty bin.
 _LEAST_SHARE = 1e-4
-_LEAST_RATIO, _SMALL_EFFECT = 3, 0.2
+_LEAST_RATIO = 3
 
 
 class Distances(NamedTuple):
@@ -92,11 +92,23 @@ def from_reference(
     if is_ordered:
         distance = np.abs(np.cumsum(apart, axis=1)).max(axis=1)
         return distance, special.kolmogorov(distance * np.sqrt(effective))
-    pooled = (table + reference) / (sizes + total)[:, None]
-    chi_square = effective * np.nansum(apart**2 / pooled, axis=1)
-    return np.abs(apart).sum(axis=1) / 2, special.chdtrc(
-        np.maximum((pooled > 0).sum(axis=1) - 1, 1), chi_square
-    )
+    both = np.stack(np.broadcast_arrays(table, reference), axis=-2)
+    return np.abs(apart).sum(axis=1) / 2, _chi_square(both)[1]
+
+
+def _chi_square(tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pearson's statistic and a p-value, for each table of counts that has a row for each of two sides.
+
+    Where few rows are expected in a bin, one of them inflates it. Then the likelihood ratio has to agree.
+    """
+    from scipy import special
+
+    sides, bins = tables.sum(axis=-1, keepdims=True), tables.sum(axis=-2, keepdims=True)
+    expected = np.where(bins > 0, sides * bins / sides.sum(axis=-2, keepdims=True), np.nan)
+    pearson = np.nansum((tables - expected) ** 2 / expected, axis=(-2, -1))
+    ratio = 2 * np.nansum(special.rel_entr(tables, expected), axis=(-2, -1))
+    statistic = np.where((expected < _FEWEST_ROWS).any(axis=(-2, -1)), np.minimum(pearson, ratio), pearson)
+    return pearson, special.chdtrc(np.maximum((bins > 0).sum(axis=(-2, -1)) - 1, 1), statistic.clip(0))
 
 
 def surplus(table: np.ndarray, most: np.ndarray, *, is_ordered: bool) -> np.ndarray:
@@ -107,21 +119,23 @@ def surplus(table: np.ndarray, most: np.ndarray, *, is_ordered: bool) -> np.ndar
     return over.clip(0).sum(axis=1)
 
 
-def has_multiplied(ours: np.ndarray, theirs: np.ndarray, totals: tuple[int, int], level: float) -> np.ndarray:
+def has_multiplied(
+    ours: np.ndarray, theirs: np.ndarray, totals: tuple[_Shares, _Shares], level: float, least: float = 0.1
+) -> np.ndarray:
     """Which of these counts have a far larger share on our side, by more than chance gives at this level.
 
-    A distance overlooks a change from none to a few percent. Cohen's h, the difference of the arcsines,
-    weighs that as it does one from 45% to 55%.
+    A distance overlooks a change from none to a few percent. The difference of the arcsines, which is half
+    of Cohen's h, weighs that as it does one from 45% to 55%. It must be at `least` so large.
     """
-    a, b = ours / totals[0], theirs / totals[1]
-    found = (a >= _LEAST_RATIO * b) & (2 * (np.arcsin(np.sqrt(a)) - np.arcsin(np.sqrt(b))) >= _SMALL_EFFECT)
+    ours, theirs, own_total, their_total = np.broadcast_arrays(ours, theirs, *totals)
+    a, b = ours / own_total, theirs / their_total
+    found = (a >= _LEAST_RATIO * b) & (np.arcsin(np.sqrt(a)) - np.arcsin(np.sqrt(b)) >= least)
     if found.any():
         from scipy import stats
 
         # Fisher's exact test.
-        found[found] = (
-            stats.hypergeom.sf(ours[found] - 1, sum(totals), (ours + theirs)[found], totals[0]) < level
-        )
+        table = ours - 1, own_total + their_total, ours + theirs, own_total
+        found[found] = stats.hypergeom.sf(*(counts[found] for counts in table)) < level
     return found
 
 
@@ -145,17 +159,20 @@ def new_values(ours: np.ndarray, theirs: np.ndarray) -> tuple[float, float]:
     return float(new - expected), float(beyond_unseen(new, draws, expected))
 
 
+def far_bounds(low: float, high: float) -> tuple[float, float]:
+    """Far from a range is by more than its width or, below positive values, by a factor of ten."""
+    width = high - low or abs(high)
+    return max(low - width, low / 10 if low > 0 else -np.inf), high + width
+
+
 def far_outside(ours: Counts, theirs: Counts) -> tuple[np.ndarray, np.ndarray]:
     """The rows of each side that lie far below, and far above, the middle 98% of theirs.
 
-    Far is by more than the width of that middle or, below positive values, by a factor of ten. Where a sketch
-    leaves doubt, ours are the fewest and theirs the most.
+    Where a sketch leaves doubt, ours are the fewest and theirs the most.
     """
     total, own_total = int(theirs.row_bounds[-1]), int(ours.row_bounds[-1])
     ranks = np.array([total // 100, total - 1 - total // 100])
-    low, high = map(float, theirs.order_statistics(ranks)[0])
-    width = high - low or abs(high)
-    floor, ceiling = np.array([[max(low - width, low / 10 if low > 0 else -np.inf)], [high + width]])
+    floor, ceiling = np.array(far_bounds(*map(float, theirs.order_statistics(ranks)[0])))[:, None]
     (a_below, _), (_, b_below) = ours.rows_below(floor), theirs.rows_below(floor)
     (_, a_up_to), (b_up_to, _) = ours.rows_below(ceiling, or_at=True), theirs.rows_below(ceiling, or_at=True)
     return np.append(a_below, own_total - a_up_to), np.append(b_below, total - b_up_to)
@@ -171,9 +188,7 @@ def _of_bins(ours: np.ndarray, theirs: np.ndarray) -> tuple[float, float, float,
     from scipy import special
 
     table = np.array([ours, theirs], dtype=np.float64)[:, ours + theirs > 0]
-    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
-    chi_square = float(((table - expected) ** 2 / expected).sum())
-    p_value = float(special.chdtrc(table.shape[1] - 1, chi_square)) if table.shape[1] > 1 else 1.0
+    chi_square, p_value = map(float, _chi_square(table))
     shares = table / table.sum(axis=1, keepdims=True)
     p, q = np.where(shares > 0, shares, np.minimum(_LEAST_SHARE, shares.max(axis=0)))
     divergence = special.rel_entr(shares, shares.mean(axis=0)).sum() / 2 / np.log(2)

@@ -81,4 +81,4 @@ def check(
         for path, kind, export in outputs:
             write_file(path, export(found).encode(), kind)
         show(repr(found))
-    sys.exit(exit_status(found.to_frame()["status"]))
+    sys.exit(exit_status(found._deciding))

@@ -17,6 +17,8 @@ from dqlab.common.files import as_path
 from dqlab.common.secrets import split_url
 from dqlab.constraints import files, updating
 from dqlab.quality import DataQuality
+from dqlab.scanning.scan import scan
+from dqlab.tables.files import limits
 from dqlab.tables.reading import read
 
 
@@ -48,11 +50,14 @@ def suggest(
     with any_failure_is_status_2():
         check_outputs([output], [file, *tables.values()])
         existing = None if output is None else updating.RuleFile(as_path(output))
-        with warnings_in_one_line():
-            frame = read(file, **reading)
-            others = {name: read(path, **files.for_other_tables(reading)) for name, path in tables.items()}
         options["by"] = list(options["by"]) or None
-        dq = DataQuality(frame, **{name: value for name, value in options.items() if value is not None})
+        given = {name: value for name, value in options.items() if value is not None}
+        with warnings_in_one_line():
+            try:
+                dq = DataQuality(read(file, **reading), **given)
+            except limits.TooLarge:
+                dq = scan(file, **reading, **given)
+            others = {name: read(path, **files.for_other_tables(reading)) for name, path in tables.items()}
         suite = dq.suggest(false_alarms=false_alarms, target=target, tables=others or None)
         for note in suite.notes:
             click.echo(display.printable(note), err=True)

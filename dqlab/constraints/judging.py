@@ -1,7 +1,7 @@
 """One rule's verdict on each part of the data."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from dqlab.constraints.spans import FULL_ENOUGH, SMALL_BATCH, WHOLE, Spans
 
 # In fewer rows, a statistic may be undefined by chance, as a correlation is of values that are all equal.
 _ENOUGH_FOR_A_BAND = 10
+_FEW_UNTIMED = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +86,7 @@ def _unjudged_rows(rule: Rule, verdict: Verdict) -> int:
     if is_of_rows:
         return int(rows.sum())
     is_whole = ~parts.is_partial & (parts.rows >= SMALL_BATCH * (rule._per.rows or 0))
-    is_due = is_whole & (parts.window_of(np.arange(parts.count)) < len(parts.spans))
-    return int(rows[is_due & (rows >= _ENOUGH_FOR_A_BAND)].sum())
+    return int(rows[is_whole & ~parts.is_untimed & (rows >= _ENOUGH_FOR_A_BAND)].sum())
 
 
 def _of_rows(rule: Rule, check: RowCheck, parts: Parts) -> Verdict:
@@ -119,11 +119,11 @@ def _marks(rule: Rule, check: RowCheck, parts: Parts) -> Marks:
     except errors.RowsUnavailable:
         if not isinstance(check, Unique):
             raise
-        # The earlier keys are gone, but the batch may break the rule on its own.
-        marks = replace(check, across_batches=False).marks(parts)
-        if len(marks.failing) <= tolerated(rule, parts.sheet.schema.rows):
+        # A suggested key promises no more than the state remembers. Another may be broken even so.
+        marks = check.marks_by_kept_rows(parts)
+        if not rule._grounds.spans_batches and len(marks.failing) <= tolerated(rule, parts.sheet.schema.rows):
             raise
-        return marks._replace(remark="The keys of earlier batches were let go, so there may be more.")
+        return marks
 
 
 def cut_off(spans: Spans, sizes: np.ndarray, expected: int | None) -> np.ndarray:
@@ -140,10 +140,10 @@ def _fill(spans: Spans, sizes: np.ndarray, expected: int | None) -> np.ndarray:
     if expected:
         return np.minimum(sizes / expected, 1)
     fill, is_short = np.ones(len(sizes)), cut_off(spans, sizes, None)
-    if is_short.any():
-        whole = sizes[: len(spans)][~is_short]
-        usual = np.median(whole) if len(whole) else sizes.sum()
-        fill[: len(spans)][is_short] = np.minimum(sizes[: len(spans)][is_short] / max(usual, 1), 1)
+    if spans.index is not None:
+        is_short = np.append(is_short, True)  # So are the rows in no window.
+        usual = np.median(sizes[~is_short]) if not is_short.all() else sizes.sum()
+        fill[is_short] = np.minimum(sizes[is_short] / max(usual, 1), 1)
     return fill
 
 
@@ -151,11 +151,20 @@ def _of_batches(rule: Rule, check: BatchCheck, parts: Parts, sizes: np.ndarray) 
     spans, expected = parts.spans, rule._per.rows
     windows = parts.window_of(np.arange(parts.count))
     known, failing, observed, told = check.readings_at(parts, _fill(spans, sizes, expected)[windows])
-    known = known & (windows < len(spans))
+    judges_untimed = _judges_untimed(rule, check, sizes)
+    known = known & (~parts.is_untimed | judges_untimed)
     if expected and check.is_band:
         known &= sizes[windows] > 0
     known &= ~(np.append(cut_off(spans, sizes, expected), False)[windows] & check.excused_if_cut_off(parts))
-    return _of_readings(parts, Readings(known, failing, observed, told), _remark(spans, sizes, expected))
+    remark = _remark(spans, sizes, expected, judges_untimed)
+    return _of_readings(parts, Readings(known, failing, observed, told), remark)
+
+
+def _judges_untimed(rule: Rule, check: BatchCheck, sizes: np.ndarray) -> bool:
+    """Whether the rows in no window are judged as one more. A band with a usual size spares a few."""
+    if not check.suits_any_rows or rule._per.time is None or rule._per.time in rule.columns:
+        return False
+    return bool(sizes[-1] > (_FEW_UNTIMED * sizes.sum() if rule._per.rows else 0))
 
 
 def _of_all_windows(rule: Rule, check: BatchCheck, sheet: Sheet) -> Verdict:
@@ -172,9 +181,10 @@ def _of_readings(parts: Parts, found: Readings, remark: str) -> Verdict:
     return Verdict(parts, tested, failed, failing, found.told, found.observed, remark=remark)
 
 
-def _remark(spans: Spans, sizes: np.ndarray, expected: int | None) -> str:
+def _remark(spans: Spans, sizes: np.ndarray, expected: int | None, judges_untimed: bool) -> str:
     if spans.index is None:
         is_small = sizes[0] < SMALL_BATCH * (expected or 0)
         return f"The batch is far smaller than the {expected:,} rows expected." if is_small else ""
     strays = display.count(int(sizes[-1]), "row")
-    return f"No window holds the {strays} with a missing or stray time." if sizes[-1] else ""
+    ending = ", so they were judged as one more." if judges_untimed else "."
+    return f"No window holds the {strays} with a missing or stray time{ending}" if sizes[-1] else ""

@@ -40,9 +40,10 @@ class Listing(Generic[T]):
         keys = (rf"(?=(?s:.*)^(\xef\xbb\xbf)?[\"']?{key}[\"']? *:)" for key in ("version", self.plural))
         return FileKind(f"a {self.noun} file", f"(?m){''.join(keys)}".encode())
 
-    def to_yaml(self, entries: list[dict[str, Any]]) -> str:
+    def to_yaml(self, entries: list[dict[str, Any]], version: int | None = None) -> str:
+        """Give the lowest `version` that can hold the entries, which more releases can read."""
         listed = "\n".join(written([entry], open_levels=2) for entry in entries)
-        return f"version: {self.version}\n{self.plural}:" + (f"\n{listed}" if listed else " []\n")
+        return f"version: {version or self.version}\n{self.plural}:" + (f"\n{listed}" if listed else " []\n")
 
     def from_yaml(self, text: str, source: str) -> list[T]:
         if not isinstance(text, str):
@@ -119,8 +120,9 @@ class Listing(Generic[T]):
             raise Fault(
                 node, f"This is version {version}, and this dqlab reads {self.version}. Upgrade dqlab."
             )
-        if str(version) not in (str(self.version), f"{self.version}.0"):
-            raise Fault(node, f"version must be {self.version}, not {version!r}.")
+        known = [str(number) for number in range(1, self.version + 1)]
+        if str(version).removesuffix(".0") not in known:
+            raise Fault(node, f"version must be {' or '.join(known)}, not {version!r}.")
 
     def fields(
         self, document: Document, node: Node, texts: tuple[str, ...], cells: tuple[str, ...]

@@ -22,6 +22,7 @@ FAILED, ERROR, WARNED, NOT_EVALUATED, PASSED = STATUSES = (
     "not evaluated",
     "passed",
 )
+NOTHING_JUDGED = "No rule had any values to judge."
 _NAMED_PARTS = 3
 
 
@@ -40,6 +41,15 @@ class Outcome:
     observed: Any = None
     rows: np.ndarray | None = None
     segments: dict[str, Any] = field(default_factory=dict)
+
+
+def deciding(outcomes: Iterable[tuple[str, str]]) -> set[str]:
+    """The statuses that decide a verdict, from each rule's kind and status.
+
+    A schema holds for an empty load too. So beside other rules, it does not show that any data was judged.
+    """
+    found = set(outcomes)
+    return {status for _, status in found - {("schema", PASSED)} or found}
 
 
 def has_passed(statuses: Iterable[str]) -> bool:
@@ -113,7 +123,7 @@ def _why_untested(rule: Rule, parts: Parts) -> str:
 
 def _places(parts: Parts, chosen: np.ndarray) -> list[str]:
     groups = [as_listed(group) or "no group" for group in parts.group_of(chosen)]
-    starts = [display.cell(start) or "no window" for start in parts.starts_of(chosen)]
+    starts = [display.cell(start) or "the rows with no time" for start in parts.starts_of(chosen)]
     if parts.spans.index is None:
         return groups
     return [f"{g} from {s}" for g, s in zip(groups, starts, strict=True)] if parts.is_grouped else starts

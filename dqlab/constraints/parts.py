@@ -64,6 +64,11 @@ class Parts:
             return np.zeros(self.count, dtype=bool)
         return np.append(self.spans.partial, False)[self.window_of(np.arange(self.count))]
 
+    @property
+    def is_untimed(self) -> np.ndarray:
+        """The parts of the rows that no window holds."""
+        return self.window_of(np.arange(self.count)) == len(self.spans)
+
     @cached_property
     def of_row(self) -> np.ndarray:
         length, windows, positions = self.sheet.table.length, self.spans.of_row, self.sheet.positions

@@ -9,7 +9,15 @@ import pandas as pd
 
 from dqlab import display, errors
 from dqlab.constraints.exports import reports
-from dqlab.constraints.outcome import PASSED, STATUSES, Outcome, has_passed
+from dqlab.constraints.outcome import (
+    NOT_EVALUATED,
+    NOTHING_JUDGED,
+    PASSED,
+    STATUSES,
+    Outcome,
+    deciding,
+    has_passed,
+)
 from dqlab.constraints.rule import WARNING, Rule
 from dqlab.tables.frames import as_pandas
 
@@ -45,8 +53,12 @@ class Report(display.Result):
 
     @property
     def passed(self) -> bool:
-        """No rule failed or had an error, and not all went unevaluated. Warnings do not count."""
-        return has_passed(outcome.status for outcome in self._outcomes)
+        """No rule failed or had an error, and some data was judged. Warnings do not count."""
+        return has_passed(self._deciding)
+
+    @property
+    def _deciding(self) -> set[str]:
+        return deciding((outcome.rule.kind, outcome.status) for outcome in self._outcomes)
 
     @property
     def rules(self) -> tuple[Rule, ...]:
@@ -150,7 +162,8 @@ class Report(display.Result):
 
     def _notes(self) -> list[str]:
         more = len(self._noteworthy()) - _SHOWN
-        return [f"And {more:,} more; .to_frame() has all."] if more > 0 else []
+        notes = [f"And {more:,} more; .to_frame() has all."] if more > 0 else []
+        return [*notes, NOTHING_JUDGED] if self._deciding == {NOT_EVALUATED} else notes
 
     def __repr__(self) -> str:
         lines = [

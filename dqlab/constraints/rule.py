@@ -33,8 +33,9 @@ ONCE_ACCEPTED = "once accepted"
 
 @dataclass(frozen=True, eq=False)
 class Grounds:
-    """Why a rule was suggested. The record and the exceptions are not saved.
+    """Why a rule was suggested. The record, the exceptions and what was `seen` are not saved.
 
+    `seen` is the evidence without its sentence on the record, for where the record itself is shown.
     `stamp` is the rule's `_stamp` as it was suggested, which tells later whether it has been edited.
     A key that `spans_batches` also holds across the batches of a DataQuality that has accepted it.
     """
@@ -45,6 +46,7 @@ class Grounds:
     exceptions: pd.DataFrame | None = None
     stamp: str = ""
     spans_batches: bool = False
+    seen: str = ""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -219,7 +221,9 @@ def as_suggestion(rule: Rule, grounds: Grounds) -> Rule:
 def with_own_record(edited: Rule, evidence: str, record: pd.DataFrame) -> Rule:
     """Its stamp vouches for the new evidence, and still tells that it was edited."""
     stamp = f"{edited._stamp.partition('-')[0]}-edited"
-    grounds = dataclasses.replace(edited._grounds, evidence=evidence, record=record, stamp=stamp)
+    grounds = dataclasses.replace(
+        edited._grounds, evidence=evidence, seen="Edited.", record=record, stamp=stamp
+    )
     return dataclasses.replace(edited, _grounds=grounds)
 
 

@@ -1,23 +1,36 @@
 """Rule files: YAML with a version and a list of rules, for people to edit."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from ruamel.yaml.nodes import Node
 
 from dqlab import errors
 from dqlab.constraints import plain
 from dqlab.constraints.listing import Listing
-from dqlab.constraints.rule import Rule
+from dqlab.constraints.rule import ONCE_ACCEPTED, Rule
 from dqlab.constraints.yaml_text import Document, Fault
 
 _FIRST = ("rule", "column", "columns", "left", "operator", "right")
 _TEXTS = ("pattern", "table", "function", "name", *plain.GROUNDS)
 _CELLS = ("values", "groups", "where")
+_SINCE_VERSION_2 = {"suggested", "tz", "sample", "missing"}
 
 
 def to_yaml(rules: Iterable[Rule]) -> str:
     entries = [plain.to_plain(rule) for rule in rules]
-    return FILE.to_yaml([{name: one[name] for name in _FIRST if name in one} | one for one in entries])
+    ordered = [{name: one[name] for name in _FIRST if name in one} | one for one in entries]
+    return FILE.to_yaml(ordered, version_of(entries))
+
+
+def version_of(entries: Iterable[Mapping[str, Any]]) -> int:
+    """The lowest version that can hold these rules."""
+    return 2 if any(map(_needs_version_2, entries)) else 1
+
+
+def _needs_version_2(entry: Mapping[str, Any]) -> bool:
+    names = {*entry, *entry.get("reference", ())}
+    return bool(names & _SINCE_VERSION_2) or entry.get("across_batches") == ONCE_ACCEPTED
 
 
 def _rule(document: Document, node: Node) -> Rule:
@@ -30,4 +43,4 @@ def _rule(document: Document, node: Node) -> Rule:
         raise Fault(entries[name][0] if name in entries else node, words) from None
 
 
-FILE: Listing[Rule] = Listing("rule", "rules", 1, "- rule: not_null", _rule)
+FILE: Listing[Rule] = Listing("rule", "rules", 2, "- rule: not_null", _rule)

@@ -6,25 +6,20 @@ from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from dqlab import errors
-from dqlab.constraints import edits, saved_rules, suite, validation
+from dqlab.constraints import edits, held_rows, saved_rules, suite
 from dqlab.constraints.checks.keys import Unique
-from dqlab.constraints.history import sheet_of
 from dqlab.constraints.last_check import LastCheck
-from dqlab.constraints.outcome import Outcome
 from dqlab.constraints.report import Report
 from dqlab.constraints.rule import Rule
 from dqlab.constraints.sheet import Sheet, sheets_of
-from dqlab.constraints.spans import Spans
 from dqlab.state.need import Revive, in_stored_order
 from dqlab.state.state import State
 from dqlab.state.store import Store
 from dqlab.tables import frames
 from dqlab.tables.schema import Schema
-from dqlab.tables.table import Table, stack
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +57,9 @@ def book_of(state: State) -> Rulebook:
 
 def _in_force(rule: Rule) -> Rule:
     """An accepted rule as it is checked."""
-    return rule.replace(across_batches=True) if rule._grounds.spans_batches else rule
+    if isinstance(rule._check, Unique) and rule._grounds.spans_batches:
+        return replace(rule, _check=replace(rule._check, across_batches=True))
+    return rule
 
 
 def _with(state: State, book: Rulebook, schema: Schema | None = None) -> State:
@@ -150,29 +147,21 @@ def report_on(
     **reading: Any,
 ) -> Report:
     """With no `batch`, the rows that the state holds are checked. One that `is_own` is all of its data."""
-    if batch is not None or client is not None or reading:
-        earlier = Store() if is_own else state.store
-        check = partial(
-            suite.validate_any, data=batch, tables=tables, client=client, reading=reading, now=now
-        )
-        return _across_batches(book_of(state), rules, partial(check, earlier=earlier, zone=state.options.tz))
-    if not state.store.has_rows:
-        raise state.store.rows_unavailable()
-    sheet = validation.prepared(sheet_of(state), rules, tables, now=now, earlier=Store())
-    found = [_by_batch(state, one.rule) or one for one in validation.outcomes(rules, sheet)]
-    return Report(found, state.schema.rows, _OwnRows(state.store.rows()))
+    if batch is None and client is None and not reading:
+        return held_rows.report_on(state, rules, tables, now)
 
+    def check(chosen: Sequence[Rule]) -> Report:
+        context = {"now": now, "zone": state.options.tz, "earlier": Store() if is_own else state.store}
+        return suite.validate_any(chosen, batch, tables, client, reading, **context)
 
-def _by_batch(state: State, rule: Rule) -> Outcome | None:
-    """A row count that speaks of a batch is held against each appended one, and not against their sum."""
-    batches = state.store.appended.kept
-    if rule.kind != "row_count" or not rule._per.rows or rule._per.window or not batches:
-        return None
-    sizes = [batch.table.length for batch in batches]
-    sheet = Sheet(stack([batch.table for batch in batches]), replace(state.schema, rows=sum(sizes)))
-    labels = pd.Index([batch.label for batch in batches], dtype=object, tupleize_cols=False)
-    spans = Spans(labels, labels, np.repeat(np.arange(len(batches)), sizes))
-    return validation.outcome(rule, sheet, lambda _rule, _sheet: spans)
+    report = _across_batches(book_of(state), rules, check)
+    # Suggestions pass on the data that they came from: it is no new batch.
+    seen = [one for one in report._outcomes if one.rule._grounds.spans_batches and one.failing]
+    is_all_seen = seen and all(one.failing == one.tested for one in seen)
+    if is_all_seen and held_rows.is_held(state.store, batch, report._rows):
+        again = dict(zip(seen, check([one.rule for one in seen])._outcomes, strict=True))
+        report._outcomes = [again.get(one, one) for one in report._outcomes]
+    return report
 
 
 def _across_batches(book: Rulebook, rules: Sequence[Rule], check: Callable[[list[Rule]], Report]) -> Report:
@@ -184,19 +173,6 @@ def _across_batches(book: Rulebook, rules: Sequence[Rule], check: Callable[[list
     pairs = zip(report._outcomes[implied:], rules, strict=True)
     report._outcomes[implied:] = [replace(outcome, rule=rule) for outcome, rule in pairs]
     return report
-
-
-@dataclass(frozen=True)
-class _OwnRows:
-    """It holds the rows and not the state, which would keep every earlier report alive."""
-
-    table: Table
-
-    def __call__(self, positions: np.ndarray) -> Any:
-        return self.table.take(positions).to_labelled_frame()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return partial, (self.table.to_labelled_frame().take,)
 
 
 def appended(state: State, batch: Any, batch_id: Hashable, revive: Revive) -> State:

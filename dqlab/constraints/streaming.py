@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from dqlab import display, errors
-from dqlab.constraints import files, validation
+from dqlab.constraints import files, signs, validation
 from dqlab.constraints import partial as partials
 from dqlab.constraints.checks.keys import Determines, minority
 from dqlab.constraints.checks.shape import SchemaCheck
@@ -66,8 +66,13 @@ def _of_files(
     held = HeldFiles(source)
     spelled, written = files.about_spelling(rules, source)
     run = checked([rule for rule in rules if rule not in spelled], held.source)
-    if spelled:
-        again = checked(spelled, written)
+    passes = [(spelled, written)] if spelled else []
+    for rule, outcome in run.outcomes.items():
+        # Only a key with gaps can hide a sign.
+        if outcome.tested < run.found.schema.rows and (signed := signs.showing_signs(rule, source)):
+            passes.append(([rule], signed))
+    for own, read in passes:
+        again = checked(own, read)
         run.check_length(again.found.schema.rows)
         run.outcomes |= again.outcomes
     held.check_unchanged()

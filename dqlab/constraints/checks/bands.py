@@ -9,13 +9,14 @@ import pandas as pd
 from dqlab import display, errors
 from dqlab.constraints import arguments as parsers
 from dqlab.constraints.checks.base import BatchCheck, Readings, argument, spelled_range
-from dqlab.constraints.checks.short import ShortParts
+from dqlab.constraints.checks.short import GROWING, ShortParts
 from dqlab.constraints.comparing import is_word, kind_of
 from dqlab.constraints.parts import Parts
 from dqlab.constraints.sheet import NotEvaluated, Sheet
 from dqlab.metrics import users
-from dqlab.metrics.definition import BUILT_IN
+from dqlab.metrics.definition import BUILT_IN, counts_of
 from dqlab.metrics.request import Request, find_metric
+from dqlab.state import ragged
 from dqlab.tables import kinds
 
 # Sums taken in another order differ by about this share.
@@ -74,6 +75,10 @@ class MetricBand(BatchCheck):
         return not self.columns
 
     @property
+    def suits_any_rows(self) -> bool:
+        return self.metric in BUILT_IN and self.metric not in GROWING
+
+    @property
     def topic(self) -> Any:
         return self._name, self.arguments or None
 
@@ -130,7 +135,7 @@ class MetricBand(BatchCheck):
             is_empty = any(not parts.sheet.schema.has_values(key) for key in request.columns)
             raise (NotEvaluated if is_empty else errors.BadType)(obstacle.reason)
         found = parts.measure(request)
-        values = pd.Series(found.values)
+        values = self._with_infinities(pd.Series(found.values), parts, request)
         known = values.notna().to_numpy()
         surely, possibly = np.zeros((2, len(values)), dtype=bool)
         short, is_outside = ShortParts(parts, fill, request.columns), np.zeros(len(values), dtype=bool)
@@ -153,6 +158,14 @@ class MetricBand(BatchCheck):
             return f"{words}, {verdict} a short batch of {display.count(int(parts.rows[at]), 'row')}"
 
         return Readings(known & (surely == possibly), surely, values.to_numpy(object), told)
+
+    def _with_infinities(self, values: pd.Series, parts: Parts, request: Request) -> pd.Series:
+        """The metrics pass over infinite values, but a bound on the greatest or least must not."""
+        side = {"max": np.inf, "min": -np.inf}.get(self._name) if self.metric in BUILT_IN else None
+        if side is None or (lane := parts.summary(request.columns).lanes.get(kinds.INFINITE)) is None:
+            return values
+        counts = counts_of(lane)
+        return values.mask(ragged.sums(counts.counts * (counts.values == side), counts.bounds) > 0, side)
 
     def _allowance(self, short: ShortParts, end: Any, side: int) -> np.ndarray:
         def number(bound: Any) -> float:
@@ -189,6 +202,10 @@ class Correlation(BatchCheck):
         parsers.check_range(self.low, self.high)
         if any(abs(end or 0) > 1 for end in (self.low, self.high)):
             raise errors.BadValue("A correlation lies between -1 and 1, and so must its bounds.")
+
+    @property
+    def suits_any_rows(self) -> bool:
+        return True
 
     @property
     def _band(self) -> MetricBand:

@@ -139,6 +139,11 @@ class BatchCheck(Check):
 
     is_band: ClassVar[bool] = True
 
+    @property
+    def suits_any_rows(self) -> bool:
+        """Whether its bounds also fit rows that are no window, as those of a mean do and of a sum do not."""
+        return False
+
     def readings(self, parts: Parts) -> Readings:
         raise NotImplementedError
 

@@ -28,9 +28,15 @@ _WHOLE = r"^(0|-?[1-9]\d{0,17})(\.0*)?$"
 _FRACTION = r"^-?(0|[1-9]\d{0,14})\.\d*[1-9]\d*$"
 
 
-def joint_hashes(sheet: Sheet, labels: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
-    """A hash of each row's values, whatever the columns are called, and the rows that have them all."""
-    return _joined([_within_column(sheet.table, sheet.key(label)) for label in labels])
+def joint_hashes(
+    sheet: Sheet, labels: Sequence[Any], *, alone: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """A hash of each row's values, whatever the columns are called, and the rows that have them all.
+
+    Hashes that are compared `alone`, with those of no other block, need no reading of their text.
+    """
+    hashed = row_hashes if alone else _within_column
+    return _joined([hashed(sheet.table, sheet.key(label)) for label in labels])
 
 
 def hashes_beside(

@@ -1,6 +1,6 @@
 """Checks of keys. Rows are compared by 64-bit hashes of their values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,10 @@ from dqlab.constraints.checks.key_hashes import hashes_beside, joint_hashes, sto
 from dqlab.constraints.parts import Parts
 from dqlab.constraints.sheet import NotEvaluated, Sheet
 from dqlab.state import ragged
+from dqlab.state.appended import Appended
 from dqlab.state.duplicates import KEYS
 from dqlab.state.need import Need, in_stored_order
+from dqlab.state.store import Store
 from dqlab.tables.hashing import mix
 
 
@@ -47,7 +49,7 @@ class Unique(RowCheck):
         super().check_options(options)
 
     def marks(self, parts: Parts) -> Marks:
-        hashes, complete = joint_hashes(parts.sheet, self.columns)
+        hashes, complete = joint_hashes(parts.sheet, self.columns, alone=True)
         hashes = hashes if self.across_batches else _within(parts, hashes)
         repeats = pd.Series(hashes, copy=False).duplicated().to_numpy() & complete
         if not self.across_batches:
@@ -59,6 +61,15 @@ class Unique(RowCheck):
             else ""
         )
         return Marks(np.flatnonzero(repeats | is_old), complete, remark)
+
+    def marks_by_kept_rows(self, parts: Parts) -> Marks:
+        """For when the keys of some earlier batches are gone."""
+        earlier = (parts.sheet.earlier or Store()).appended
+        schema = replace(earlier.schema, rows=earlier.schema.rows - earlier.gone.rows)
+        kept = Store(None, Appended(schema, earlier.kept))
+        marks = self.marks(Parts(replace(parts.sheet, earlier=kept), parts.spans))
+        gone = "The keys of earlier rows that were let go are not known, so it was not held against those."
+        return marks._replace(remark=f"{marks.remark} {gone}".strip())
 
     def _seen_before(self, sheet: Sheet) -> np.ndarray:
         if (store := sheet.earlier) is None:
@@ -173,8 +184,8 @@ class Determines(RowCheck):
         return f"rows that agree in {causes} must agree in {self.dependent}"
 
     def marks(self, parts: Parts) -> Marks:
-        causes, has_cause = joint_hashes(parts.sheet, self.columns)
-        effects, has_effect = joint_hashes(parts.sheet, [self.dependent])
+        causes, has_cause = joint_hashes(parts.sheet, self.columns, alone=True)
+        effects, has_effect = joint_hashes(parts.sheet, [self.dependent], alone=True)
         if not len(rows := np.flatnonzero(tested := has_cause & has_effect)):
             raise NotEvaluated("No row has all of these values.")
         return Marks(rows[minority(_within(parts, causes)[rows], effects[rows])], tested)

@@ -9,7 +9,7 @@ import numpy as np
 from dqlab import display, errors
 from dqlab.constraints import arguments, comparing
 from dqlab.constraints.checks.base import BatchCheck, Readings, argument, as_listed, named
-from dqlab.constraints.checks.keys import joint_hashes
+from dqlab.constraints.checks.key_hashes import joint_hashes
 from dqlab.constraints.parts import Parts
 from dqlab.constraints.sheet import Sheet
 from dqlab.state import ragged

@@ -22,6 +22,7 @@ _MOST_IF_CUT_OFF, _BIAS_IF_CUT_OFF = 30, 2.0
 # Missing values come in runs, also in faults. So a rate counts for at least so many rows.
 _FEWEST_FOR_RATES = 20
 _COUNTS = ("rows", "missing_count", "unique", "zeros", "negatives", "infinite", "duplicate_rows")
+GROWING = (*_COUNTS, "distinct", "sum")
 # The standard error of each, in those of the mean.
 _LEVELS = {"mean": 1.0, "median": 1.5, "quantile": 4.0}
 # The side on which fewer rows can only fall short.
@@ -33,8 +34,8 @@ class ShortParts:
 
     def __init__(self, parts: Parts, fill: np.ndarray, columns: Columns) -> None:
         self._parts, self._fill, self._columns = parts, np.maximum(fill, 1e-9), columns
-        self.is_cut_off = parts.is_partial | parts.spans.is_fragment
-        self.is_short = fill < np.where(parts.is_partial, FULL_ENOUGH, SMALL_BATCH)
+        self.is_cut_off = parts.is_partial | parts.is_untimed | parts.spans.is_fragment
+        self.is_short = fill < np.where(parts.is_partial | parts.is_untimed, FULL_ENOUGH, SMALL_BATCH)
 
     @cached_property
     def _rows(self) -> np.ndarray:

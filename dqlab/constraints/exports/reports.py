@@ -12,7 +12,16 @@ import pandas as pd
 
 from dqlab import display
 from dqlab.common.files import FileKind
-from dqlab.constraints.outcome import ERROR, FAILED, NOT_EVALUATED, STATUSES, WARNED, Outcome
+from dqlab.constraints.outcome import (
+    ERROR,
+    FAILED,
+    NOT_EVALUATED,
+    NOTHING_JUDGED,
+    STATUSES,
+    WARNED,
+    Outcome,
+    deciding,
+)
 
 VERSION = 1
 JSON_FILE = FileKind("a dqlab report in JSON", rb'\{\s*"version": \d+,\s*"passed"')
@@ -67,9 +76,9 @@ def _plain(value: Any) -> Any:
 def to_junit(outcomes: Sequence[Outcome]) -> str:
     """A warning is a test that passes and has output, since JUnit has no warnings."""
     cases = [(o.rule.kind, o.rule.name, o.status, o.message) for o in outcomes]
-    if {outcome.status for outcome in outcomes} == {NOT_EVALUATED}:
+    if deciding((outcome.rule.kind, outcome.status) for outcome in outcomes) == {NOT_EVALUATED}:
         # Skipped tests alone would show as a success.
-        cases.append(("report", "some rule must be evaluated", ERROR, "No rule could be evaluated."))
+        cases.append(("report", "some rule must be evaluated", ERROR, NOTHING_JUDGED))
     counts = Counter(status for _, _, status, _ in cases)
     totals = {"failures": counts[FAILED], "errors": counts[ERROR], "skipped": counts[NOT_EVALUATED]}
     attributes = {"name": "dqlab", "tests": str(len(cases))} | {k: str(n) for k, n in totals.items()}

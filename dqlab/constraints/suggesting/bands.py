@@ -9,8 +9,8 @@ import numpy as np
 from dqlab import display
 from dqlab.baselines import distances, limits, scales
 from dqlab.baselines.spread import Noise
-from dqlab.constraints.checks.drift import binned, reference_of
 from dqlab.constraints.checks.key_hashes import joint_hashes
+from dqlab.constraints.checks.references import binned, reference_of
 from dqlab.constraints.rule import WARNING, Rule
 from dqlab.constraints.suggesting.roles import distinct_in
 from dqlab.constraints.suggesting.study import Candidate, Study
@@ -79,12 +79,22 @@ def presence(study: Study, key: ColumnKey) -> Iterator[Candidate]:
         evidence = f"None of {display.count(rows, 'row')} lacks it."
         yield Candidate(study.rule("not_null", column=key), "It was never missing.", evidence, worth=5)
         return
+    reason = "Some values are missing as a matter of course, but far more would mean that a source broke."
+    # Gaps that come with a missing time are in no window.
     is_rare = np.mean(lacking[study.usable] > 0) <= study.false_alarms / 2
+    is_rare &= missing - lacking.sum() <= _NEARLY_NEVER * rows
     if is_rare or missing <= _NEARLY_NEVER * rows:
         rule = study.rule("not_null", column=key, severity=None if is_rare else WARNING)
         evidence = f"{missing:,} of {display.count(rows, 'row')} lack it."
         yield Candidate(rule, "It was nearly never missing.", evidence, worth=5 if is_rare else 1)
     if is_rare:
+        return
+    if not lacking.any():
+        high = outwards(rate := 2 * missing / rows + _ROOM_OF_RATES, 1, rate)
+        if high < 1:
+            rule = study.rule("metric", metric="missing_rate", columns=key, high=high)
+            evidence = f"{missing:,} of {display.count(rows, 'row')} lack it, all of them rows with no time."
+            yield Candidate(rule, reason, evidence, worth=5)
         return
     rates = signal.of_rate("missing_rate", (key,), lacking, study.rows)
 
@@ -94,7 +104,6 @@ def presence(study: Study, key: ColumnKey) -> Iterator[Candidate]:
             return None
         return study.rule("metric", metric="missing_rate", columns=key, high=high, per=study.per)
 
-    reason = "Some values are missing as a matter of course, but far more would mean that a source broke."
     yield from fitted(
         study, fit, reason, lambda: f"Missing: {seen_range(study, rates.observed, display.percent)}", 5
     )

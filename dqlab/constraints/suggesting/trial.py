@@ -37,6 +37,7 @@ class Outcomes:
     broken: np.ndarray
     rows: np.ndarray | None = None
     shares: np.ndarray | None = None
+    breaks_untimed: bool = False
 
 
 def _outcomes(study: Study, rule: Rule) -> Outcomes:
@@ -52,7 +53,7 @@ def _outcomes(study: Study, rule: Rule) -> Outcomes:
     if not is_whole:
         places = verdict.parts.window_of(np.arange(verdict.parts.count))
         tested, _, broken = per_window(verdict, places, windows)
-        return Outcomes(tested > 0, broken > 0)
+        return Outcomes(tested > 0, broken > 0, breaks_untimed=verdict.broken[verdict.parts.is_untimed].any())
     tested = (study.rows > 0) & verdict.tested.any()
     if verdict.rows is None or history.spans.of_row is None:
         return Outcomes(tested, tested & verdict.broken.any())
@@ -146,6 +147,9 @@ class Trial:
             )
             reason += f" It has exceptions, which may be errors: {amount}."
         reason += self._remark
+        if self._own.breaks_untimed and rule.severity == ERROR:
+            rule = rule.replace(severity=WARNING)
+            reason += " The rows with no time break it, so it only warns."
         if self._is_habit and rule._per.window and rule.severity == ERROR:
             rule = rule.replace(max_share=_WINDOWS_OF_A_HABIT)
             reason += " Such windows recur, so a frame of many windows may have a few."
@@ -154,7 +158,9 @@ class Trial:
             evidence += (
                 f" It held in {int(np.sum(tested & ~broken)):,} of {study.counted(tested.sum())}{unseen}."
             )
-        return as_suggestion(rule, Grounds(reason, evidence, record, exceptions))
+        return as_suggestion(
+            rule, Grounds(reason, evidence, record, exceptions, seen=self._candidate.evidence)
+        )
 
     def _exceptions(self) -> pd.DataFrame:
         own, starts, of_row = self._own, self._study.grid.index, self._study.history.spans.of_row

@@ -1,7 +1,6 @@
 """A page of rules, grouped by column, each with its boxes, its strip and its buttons."""
 
 import itertools
-import re
 from dataclasses import dataclass
 from html import escape
 
@@ -14,8 +13,6 @@ from dqlab.views.constraints.desk import ACCEPTED, REJECTED, SUGGESTED, Desk
 from dqlab.views.constraints.drafts import Draft
 
 PAGE = 100
-# The strip tells this, and stays true after an edit.
-_RECORD = re.compile(r" ?It held in [\d,]+ of [^.]*\.$")
 _NONE = {
     SUGGESTED: "There is nothing to suggest.",
     ACCEPTED: "No rule is accepted yet. Tick some suggestions, or add a rule of your own.",
@@ -144,7 +141,8 @@ def _rejected(draft: Draft, is_editable: bool) -> str:
 
 
 def _grounds(draft: Draft) -> str:
-    evidence = _RECORD.sub("", draft.base.evidence)
+    # The strip tells the record, and stays true after an edit.
+    evidence = draft.base._grounds.seen or draft.rule.evidence
     words = ["No longer suggested." * draft.is_outdated, draft.base.reason, evidence]
     if draft.rule._grounds.spans_batches:
         words.append("Once accepted, it holds across batches too.")
