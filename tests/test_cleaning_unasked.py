@@ -93,3 +93,23 @@ def test_code_fills_as_dqlab_does(levels, method):
     fixes, names = Fixes([{"fix": "impute", "column": "x", "method": method}]), {}
     exec(fixes.to_code(), names)
     pd.testing.assert_frame_equal(names["clean"](frame), fixes.apply(frame).data)
+
+
+def test_a_plain_marker_does_not_wait_on_a_correction():
+    frame = pd.DataFrame({"zone": [f"zone {n % 9}" for n in range(120)], "x": np.arange(120) % 9})
+    due = [None, *frame["x"][1:]]
+    frame.loc[0, "x"] = -999
+    assert listed(cleaned(frame).data["x"]) == due
+
+
+def test_a_short_year_beside_an_early_one_is_asked_about():
+    days = ["1/31/1925", "1/31/15"] * 5
+    fixes = (frame := pd.DataFrame({"x": days})).dq.suggest_fixes()
+    assert after(days) == days
+    assert [fixes.accept(at).apply(frame).data["x"][1].year for at in (0, 1)] == [2015, 1915]
+
+
+def test_the_accounting_format_of_zero():
+    amounts = ["$1,234.50", "($35.10)", " $ -   ", "$5.00"] * 4
+    assert after(amounts) == [amount.strip() for amount in amounts]
+    assert after(amounts, 0.5) == [1234.5, -35.1, 0, 5] * 4

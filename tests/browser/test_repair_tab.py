@@ -7,7 +7,7 @@ ORDERS = f"""
 hostile = {HOSTILE!r}
 frame = pd.DataFrame(
     {{
-        "size": [f"{{n + 1}} oz" for n in range(90)],
+        "price": [f"${{n + 1}}" for n in range(90)],
         "note": [f"{{hostile}} "] + [hostile] * 44 + ["none of that"] * 45,
         hostile: ["Montgomery", "Birmingham"] * 45,
     }}
@@ -30,7 +30,7 @@ def test_from_a_finding_to_the_cleaned_frame(notebook):
     expect(fix).to_contain_text(f"Map 2 spellings of {HOSTILE}")
     expect(fix).to_be_in_viewport()
 
-    explorer.get_by_label("Parse size as numbers").uncheck()
+    explorer.get_by_label("Parse price as numbers").uncheck()
     explorer.get_by_label("Questions with a confidence of at least").select_option("0.8")
     press(explorer, "Tick 1 question")
     press(fix, "Edit")

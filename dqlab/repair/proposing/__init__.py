@@ -47,6 +47,7 @@ def examined(state: State) -> Bench:
     if not state.schema.rows:
         return bench
     _each(bench, "Placeholders", text.placeholders)
+    _each(bench, "Placeholders", values.plain_stand_ins)
     _each(bench, "Spaces", text.padding)
     _each(bench, "Spellings", text.case)
     _each(bench, "Spellings", spellings.misspelled_units)

@@ -59,6 +59,7 @@ _MAGNITUDES = {
 # What follows the number is then the rest of a date, an address or a code.
 _NO_UNIT = re.compile(rf"^(?![\w%°]|{numbers.CURRENCY}).|\d.|^\d|\W\d")
 _CURRENCY = re.compile(numbers.CURRENCY, re.IGNORECASE)
+_ACCOUNTING_ZERO = re.compile(rf"(?:{numbers.CURRENCY})\s*-|-\s*(?:{numbers.CURRENCY})", re.IGNORECASE)
 _DIGITS = "(?P<digits>[.,]?\\d(?:[\\d.,' \u00a0\u2009\u202f\u2019]*\\d)?(?:[eE][+-]?\\d+)?)"
 
 
@@ -93,9 +94,20 @@ def _is_amount(word: str) -> bool:
     return any(not _NO_UNIT.search(one[1]) for one in found if one)
 
 
+def _accounting_zeros(bench: Bench, key: ColumnKey) -> None:
+    """A spreadsheet's accounting format writes 0 as a currency sign and a dash."""
+    words = bench.words(key)[:PROBED].index
+    zeros = {word: word.replace("-", "0") for word in words if _ACCOUNTING_ZERO.fullmatch(word)}
+    if zeros and sum(map(_is_amount, words)) >= len(words) / 2:
+        question = f"Does {display.quoted(next(iter(zeros)))} in {key} stand for 0?"
+        reason = "The accounting format of spreadsheets writes 0 as a dash."
+        bench.propose("map", reason, doubts.LIKELY, "", question, column=key, mapping=zeros)
+
+
 def amounts(bench: Bench, key: ColumnKey) -> None:
     if not len(bench.words(key)):
         return
+    _accounting_zeros(bench, key)
     words, stand_ins = without_placeholders(bench.words(key))
     probed = words[:PROBED]
     if not len(words) or probed[list(map(_is_amount, probed.index))].sum() < probed.sum() / 2:

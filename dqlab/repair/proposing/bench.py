@@ -46,7 +46,7 @@ class Bench:
         self.fixes: list[Fix] = []
         self.notes: list[str] = []
         self._state: tuple[Slate, State] = self.slate, state
-        # `numbers_state` is from after the parsing, and from before any number is blanked.
+        # `numbers_state` is from after the parsing, and from before extreme values are blanked.
         self.first_state = self.numbers_state = state
         self._coded: dict[ColumnKey, tuple[pd.Series, Coded | None]] = {}
         self._words: dict[ColumnKey, tuple[Coded, pd.Series]] = {}

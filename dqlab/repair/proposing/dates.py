@@ -122,13 +122,16 @@ def _resolved(spellings: list[str], seen: dict[str, grammar.Evidence], day_first
 
 def _centuries(words: pd.Series, formats: list[str], key: ColumnKey) -> list[tuple[int | None, Doubt]]:
     """The values of `latest_year` to offer. 55 may be a birth in 1955, or a debt that is due in 2055."""
-    now, short = pd.Timestamp.now().year, [spelling for spelling in formats if "%y" in spelling]
-    stamps = parse_date(words.index.to_series(), short).items() if short else ()
-    ahead = [(stamp.year, word) for word, stamp in stamps if getattr(stamp, "year", now) > now]
-    if not ahead:
+    seen, now = grammar.evidence(_arrow(words)), pd.Timestamp.now().year
+    short = [spelling for spelling in formats if "%y" in spelling]
+    if not short or not (seen.needs_century or seen.future_year):
         return [(None, NONE)]
-    year, word = max(ahead)
+    stamps = parse_date(words.index.to_series(), short).items()
+    year, word = max(((s.year, w) for w, s in stamps if isinstance(s, pd.Timestamp)), default=(0, ""))
+    if year < 2000:
+        return [(None, NONE)]
+    # Beside 1/31/1925, even a year that has passed may be a century earlier.
     return [
         (latest, Doubt(f"Is {display.quoted(word)} in {key} a date in {meant}?", _OPEN))
-        for latest, meant in ((None, year), (now, year - 100))
+        for latest, meant in ((None, year), (now if year > now else 1999, year - 100))
     ]

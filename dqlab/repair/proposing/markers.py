@@ -11,9 +11,7 @@ from dqlab.tables.parsing import markers
 
 T = TypeVar("T")
 
-# "Nan" and "Null" are names, and "none" is an answer, so a word counts only as programs spell it.
-_WORDS = frozenset({"NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "None", "\\N"})
-_SIGNS = frozenset({"", "-", "--", "?", ".", ":"})
+_SIGNS = frozenset(marker for marker in markers.EXACT if not any(map(str.isalpha, marker)))
 _TIMES_AS_FAR, _MOSTLY = 5, 0.5
 _NUMBER = re.compile(r"[-+]?\d[\d,]*(?:\.\d+)?")
 
@@ -35,7 +33,7 @@ def plain_in(column: pd.Series, values: Sequence[T]) -> list[T]:
 def _is_plain(text: str, others: list[str]) -> bool:
     if text in map(str, markers.PLAIN_NUMBERS):
         return _is_out_of_reach(int(text), others)
-    if text not in _WORDS | _SIGNS and text.lower() not in markers.SPREADSHEET_ERRORS:
+    if text not in markers.EXACT and text.lower() not in markers.SPREADSHEET_ERRORS:
         return False
     if (text == "None" and _may_count(others)) or (text[:1] == "-" and any(o.endswith("+") for o in others)):
         return False

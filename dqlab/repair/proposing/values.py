@@ -20,6 +20,14 @@ from dqlab.tables.labels import ColumnKey, as_key
 _NEARLY = 0.1
 
 
+def plain_stand_ins(bench: Bench, key: ColumnKey) -> None:
+    """These go first, so that blanking them never waits on a question that would also mend them."""
+    for found in wrong_values(bench.first_state, key) if bench.kinds[key] == kinds.NUMBER else ():
+        is_sure = found.stand_ins and found.severity == ERROR
+        if is_sure and (plain := markers.plain_in(bench.slate.columns[key], found.stand_ins)):
+            bench.propose("blank", found.message, 0.95, found.kind, column=key, values=plain)
+
+
 def out_of_range(bench: Bench, key: ColumnKey) -> None:
     if (kind := bench.numbers_state.schema.kinds.get(key)) not in (kinds.NUMBER, kinds.TIMESTAMP):
         return
