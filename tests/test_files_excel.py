@@ -102,3 +102,20 @@ def test_the_second_of_two_tables_side_by_side_keeps_its_types(tmp_path):
 
 def test_a_far_cell_with_only_a_format_is_passed_over(tmp_path):
     assert both(saved(tmp_path, [["a", "b"], [1, 2]], formats=["XFD900000"])) == ({"a": [1], "b": [2]}, "")
+
+
+def test_a_stored_fraction_never_becomes_thousands(tmp_path):
+    assert column(tmp_path, [1.234, "2,5", "3,5"]) == ["1.234", "2,5", "3,5"]
+    assert column(tmp_path, [1.234, "2,5", "3,5"], decimal=",") == [1.234, 2.5, 3.5]
+    assert column(tmp_path, [1.234, "1,000.5", 850]) == [1.234, 1000.5, 850]
+    rows = [["a", "b"], [1.234, 1], [850, "2,5"], [2.125, "3,5"]]
+    assert both(saved(tmp_path, rows))[0]["a"] == [1.234, 850, 2.125]
+
+
+def test_a_space_before_each_name_takes_none_off_the_cells(tmp_path):
+    assert both(saved(tmp_path, [["a", " b"], ["x", " y"], ["z", "  w"]]))[0]["b"] == [" y", "  w"]
+
+
+def test_a_merged_amount_in_the_first_column_is_counted_once(tmp_path):
+    rows = [["rent", "room"], [100.5, "a"], [None, "b"], [200.5, "c"]]
+    assert both(saved(tmp_path, rows, ["A2:A3"]))[0]["rent"] == [100.5, None, 200.5]

@@ -422,3 +422,9 @@ def test_all_rows_may_leave_out_a_column_of_remarks(tmp_path):
 @pytest.mark.parametrize("content", [TABLE.replace("\n", ";;\n"), TABLE.replace(",", ",\t")])
 def test_a_mark_that_parts_no_values_is_not_the_separator(tmp_path, content):
     assert list(both(put(tmp_path, content))[0].values())[:2] == VALUES[:2]
+
+
+def test_fixed_width_pages_repeat_their_header_and_units(tmp_path, small_blocks):
+    page = "city   n  net\n      kg  m/s\n" + "Oslo   1  2.5\n" * 30
+    found, said = both(put(tmp_path, page * 3), layout={"city": 5, "n": 3, "net": 5})
+    assert (found["net"], "a row of units" in said, "header again" in said) == ([2.5] * 90, True, True)

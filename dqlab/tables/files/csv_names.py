@@ -19,7 +19,7 @@ _TYPES = r"(?:str(?:ing)?|text|int(?:eger)?|float|double|numeric|decimal|bool(?:
 _UNIT = re.compile(
     rf"(?:1/)?{_SYMBOL}(?:[/ .·*]{_SYMBOL})*|{_SYMBOL}/\S+|[(\[][^\d()\[\]][^()\[\]]*[)\]]|"
     rf"(?i:{_SPELLED}|{_TYPES})|"
-    r"(?i:(?:y{2,4}|mm|dd|hh|ss)(?:[-/.: T](?:y{2,4}|m{2,3}|dd|hh|ss))+)|'000s?|"
+    r"(?i:(?:y{2,4}|mm|dd|hh?|ss)(?:[-/.: T](?:y{2,4}|m{2,3}|dd|hh|ss))+)|'000s?|"
     # Hashtags of the Humanitarian Exchange Language, the formats of USGS files, and SurveyMonkey's fillers.
     r"#[a-z_]+(?: ?\+\w+)*|\d\d?[sdn]|(?:Open-Ended )?Response"
 )

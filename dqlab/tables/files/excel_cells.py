@@ -18,6 +18,7 @@ Range = tuple[tuple[int, int], tuple[int, int]]
 _HEADER_ROWS = 20
 # Text of so many digits is kept as an id. In a sheet it is a number all the same.
 _LARGE = r"^-?\d{16}|e\+"
+_FRACTION = r"^-?\d+\.\d+$"
 
 
 def spelled(cell: Cell, mark: str) -> str:
@@ -51,7 +52,9 @@ def fill_merged(rows: list[list[Cell]], ranges: Iterable[Range]) -> None:
         if (
             first >= len(rows)
             or left >= len(rows[0])
-            or (_is_amount(cell := rows[first][left]) and left > used[0])
+            or (
+                _is_amount(cell := rows[first][left]) and (left > used[0] or not spelled(cell, ".").isdigit())
+            )
         ):
             continue
         is_group = first < body and (counts[first] > 1 or left > used[0])
@@ -89,17 +92,30 @@ def typing_of(cells: Sequence[Cell], body: pa.ChunkedArray, options: Options) ->
         # These options say how text is to be read.
         has_dates = options.day_first is not None and parsing.is_date(texts[:20]).all()
         return Typing(is_text=options.decimal is None and not has_dates)
-    if len(texts):
-        # Among numbers, the text 7 loses nothing as a number. 1.10 and 12E3 do.
-        plain = (text for text in texts.to_pylist() if re.fullmatch(numbers.PLAIN, text))
-        return Typing(is_text=mark == "." and any(spelled(float(text), mark) != text for text in plain))
-    kinds = set(map(type, cells))
-    is_large = float in kinds and pc.match_substring_regex(present, _LARGE).true_count
-    if not (len(present) and (is_large or kinds & {dt.time, dt.timedelta})):
+    if mark == "." and any(map(_would_change, texts.to_pylist())):
+        return Typing(is_text=True)
+    # The point of a stored 1.234 never groups thousands, whatever text stands near it.
+    if mark == "." and pc.match_substring_regex(present.filter(pc.invert(is_typed_in)), _FRACTION).true_count:
+        if not pc.match_substring_regex(present, f"^(?:{numbers.PLAIN})$").false_count:
+            return Typing(texts=present, values=present.cast(pa.float64()))
+        return Typing(is_text=any(map(_has_a_decimal_comma, texts.to_pylist())))
+    if len(texts) or not len(present):
+        return Typing()
+    is_large = pc.match_substring_regex(present, _LARGE).true_count
+    if not (is_large or {dt.time, dt.timedelta}.intersection(map(type, cells))):
         return Typing()
     by_text = {spelled(cell, mark): cell for cell in cells if type(cell) is not str}
     values = _of_one_type([by_text.get(text) for text in present.to_pylist()])
     return Typing() if values is None else Typing(texts=present, values=values)
+
+
+def _would_change(text: str) -> bool:
+    """Among numbers, the text 7 loses nothing as a number. 1.10 and 12E3 do."""
+    return bool(re.fullmatch(numbers.PLAIN, text)) and spelled(float(text), ".") != text
+
+
+def _has_a_decimal_comma(text: str) -> bool:
+    return bool(re.fullmatch(numbers.FORMATTED[","], text)) and not re.fullmatch(numbers.FORMATTED["."], text)
 
 
 def _of_one_type(cells: Sequence[Cell | None]) -> pa.Array | None:

@@ -28,7 +28,7 @@ def read(file: Stored, request: Request) -> Iterator[Raw]:
     del out
     size = max(len(content.getbuffer()), 1)
     text = Text(Stream(content.read, content.tell), "utf-8", request.block)
-    layout = csv_reader.find_table(text, options)
+    layout = replace(csv_reader.find_table(text, options), is_spaced=False)  # Spaces are a cell's own.
     raws = list(csv_reader.read_table(text, layout, request._replace(options=options, plan=None)))
     pieces, typings = [raw.columns for raw in raws], {}
     for at, key in zip(layout.names, keys_of(list(layout.names.values())), strict=True):

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from dqlab import display, errors
 from dqlab.tables.files import limits
-from dqlab.tables.files.csv_names import are_excuses
+from dqlab.tables.files.csv_names import are_excuses, is_units
 from dqlab.tables.files.csv_shapes import Columns, Row
 from dqlab.tables.files.decoding import Text
 from dqlab.tables.files.fixed_layout import Field
@@ -20,6 +20,7 @@ from dqlab.tables.parsing import mask
 from dqlab.tables.parsing.numbers import PLAIN
 
 _SAMPLED_LINES = 40
+_TITLE = "a title above the table"
 # U+0085 is what EBCDIC's line end decodes to.
 _LINE_END = re.compile("\r\n|[\r\n\x85]")
 # A zoned decimal keeps its sign in its last digit.
@@ -39,7 +40,7 @@ def read(file: Stored, request: Request) -> Iterator[Raw]:
         has_lines = bool(_LINE_END.search(text.data.decode().rstrip("\r\n\x85\x1a")))
         unit, done = "line" if has_lines else "record", 0
         titles = (options.skip_rows or 0) + bool(options.header)
-        seeks_header = has_lines and options.header is None
+        seeks_header, header = has_lines and options.header is None, pa.array([], pa.string())
         for _ in text.pieces():
             records = _lines(text, done) if has_lines else _records(text, length, done)
             numbers = done + 1 + np.arange(len(records))
@@ -60,7 +61,11 @@ def read(file: Stored, request: Request) -> Iterator[Raw]:
                         above, numbers, records[: len(above)].to_pylist(), strict=False
                     )
                 )
+                header = pc.utf8_trim_whitespace(records[above.count(_TITLE) : len(above)])
                 records, numbers, seeks_header = records[len(above) :], numbers[len(above) :], False
+            if len(header) and (is_again := mask(pc.is_in(pc.utf8_trim_whitespace(records), header))).any():
+                skipped += (Skipped.lines(numbers[is_again].tolist(), "the header again"),)
+                records, numbers = records.filter(~is_again), numbers[~is_again]
             _check_lengths(records, numbers, length)
             is_ascii = not pc.string_is_ascii(records).false_count
             columns = [_cells(records, field, is_ascii) for field in wanted]
@@ -77,7 +82,9 @@ def _above_the_data(lines: pa.Array, fields: Sequence[Field]) -> list[str]:
         body = Columns(rows[at + 1 + is_ruled :])
         spelled = sum(row[n].casefold() == field.name.casefold() for n, field in enumerate(fields))
         if 2 * spelled > len(fields) or (not row.has_values and _is_above_values(row, body, is_ruled)):
-            return ["a title above the table"] * at + ["the header", "a rule under the names"][: 1 + is_ruled]
+            found = [_TITLE] * at + ["the header", "a rule under the names"][: 1 + is_ruled]
+            has_units = len(body.rows) > 1 and is_units(body.rows[0], Columns(body.rows[1:]))
+            return [*found, "a row of units"] if has_units else found
         if row.has_values and len(lines[at].as_py()) > fields[-1].start:
             break
     return []
