@@ -50,3 +50,10 @@ def test_a_late_code_keeps_its_spelling_in_a_scan(tmp_path, code):
     path = put(tmp_path, "id,agent\n" + "".join(f"{at},{at}\n" for at in range(900)) + f"900,{code}\n")
     assert dqlab.read(path)["agent"].iloc[-1] == through_a_job(path, tmp_path)["agent"][-1] == code
     assert dqlab.scan(path, keep_rows=0).metric("distinct", "agent") == 901
+
+
+def test_late_decimal_commas_show_that_the_early_points_were_thousands(tmp_path):
+    path = put(tmp_path, "id\tnet\n" + "1\t1.200\n" * 900 + "2\t1.200,5\n3\t7,25\n")
+    expected = [1200] * 900 + [1200.5, 7.25]
+    assert dqlab.read(path)["net"].tolist() == through_a_job(path, tmp_path)["net"] == expected
+    assert dqlab.scan(path, keep_rows=0).metric("sum", "net") == sum(expected)

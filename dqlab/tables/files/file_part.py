@@ -134,9 +134,12 @@ class FilePart:
         return {key: kind for key in inferred if (kind := self.plan.wider(key, held[key], raw))}
 
     def has_new_marks(self, raw: Raw, key: Key) -> bool:
-        """Whole numbers show no decimal mark, so a later 1,5 may call for another spelling."""
+        """Whole numbers and 1.200 show no decimal mark, so a later 1,5 may call for another spelling."""
         values, own = raw.columns.get(key), self.plan.spellings.get(key)
-        if values is None or own is None or own.gave or own.type != pa.int64() or own.decimal_is_sure:
+        if values is None or own is None or own.gave or own.decimal_is_sure:
+            return False
+        is_guess = own.type == pa.float64() and own.decimal == "." and not own.thousands_commas
+        if own.type != pa.int64() and not is_guess:
             return False
         if not cells.is_text(values.type) or self.plan.convert(key, values, raw)[1] is None:
             return False
