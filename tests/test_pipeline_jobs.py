@@ -150,7 +150,7 @@ def test_a_version_1_manifest_opens_and_its_steps_run(job_file, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
-        ('"version": 1', '"version": 2', "Upgrade dqlab"),
+        ('"version": 1', '"version": 3', "Upgrade dqlab"),
         ('"accounts"', '"acounts"', "damaged: the manifest.summary lacks accounts"),
         ('"summary": {', '"summary": ', "not JSON"),
         ("dqlab-manifest", "other", "not the manifest"),

@@ -13,7 +13,8 @@ from dqlab.constraints import arguments, plain
 from dqlab.pipelines import sinks, sources
 from dqlab.pipelines import steps as built_in
 from dqlab.pipelines.graph import Graph
-from dqlab.pipelines.kinds.base import KINDS, WIRING, Step, blaming, checked_name
+from dqlab.pipelines.kinds.base import KINDS, WIRING, Step, blaming
+from dqlab.pipelines.kinds.given import checked_name
 
 VERSION = 1
 BATCH_ROWS, _MOST_BATCH_ROWS = 2**16, 2**26  # Parquet's writer cuts longer row groups.

@@ -13,7 +13,8 @@ import pyarrow.compute as pc
 from dqlab import errors
 from dqlab.pipelines import meters, values
 from dqlab.pipelines.graph import SOURCE
-from dqlab.pipelines.kinds.base import WRITTEN, Effect, Reasons, Step, blaming
+from dqlab.pipelines.kinds.base import WRITTEN, Step, blaming
+from dqlab.pipelines.kinds.effects import Effect, Reasons
 from dqlab.tables import parsing
 from dqlab.tables.files import Chunk, cells
 from dqlab.tables.writing import as_text

@@ -10,8 +10,8 @@ import pandas as pd
 
 from dqlab import display, errors
 from dqlab.common.files import as_path
-from dqlab.constraints import arguments, outcome
-from dqlab.pipelines import definition, frames, manifest, output_folder, verdict
+from dqlab.constraints import arguments
+from dqlab.pipelines import definition, frames, job_text, manifest, output_folder, reruns
 from dqlab.pipelines.showing import ShownJob
 from dqlab.quality import DataQuality, load
 
@@ -78,7 +78,7 @@ class Job(ShownJob, display.Result):
     @property
     def account(self) -> str:
         """`rows` as a sentence."""
-        return _account(self.rows)
+        return job_text.account(self.rows)
 
     @property
     def passed(self) -> bool:
@@ -88,22 +88,8 @@ class Job(ShownJob, display.Result):
     @property
     def notes(self) -> tuple[str, ...]:
         """First any loss of the output. Then failed rules, further outputs, resuming and steps' remarks."""
-        inputs, checks = self._held["provenance"]["inputs"], self.checks()
-        resumed = sum(own["resumed"] for own in inputs)
-        shown = checks[checks["status"].isin([outcome.FAILED, outcome.ERROR, outcome.WARNED])]
-        return (
-            *filter(None, [self._state().message]),
-            *verdict.notes(self._held["summary"]),
-            *["This job was in the folder already, so nothing was run."] * self._was_there,
-            *(f"{own.status.capitalize()}: {own.rule}. {own.message}" for own in shown.itertuples()),
-            *(
-                f"_outputs/{o['output']}: {_account(o['rows'])}."
-                for o in self._held["summary"]["accounts"][1:]
-            ),
-            *[f"An earlier run had finished {resumed:,} of {display.count(len(inputs), 'partition')}."]
-            * bool(resumed),
-            *(f"{name}: {note}" for name, own in self._steps.items() for note in own["notes"]),
-        )
+        loss = filter(None, [self._state().message])
+        return (*loss, *job_text.notes(self._held, was_there=self._was_there))
 
     @property
     def dq(self) -> DataQuality:
@@ -246,15 +232,7 @@ class Job(ShownJob, display.Result):
         source, options = made["source"] if source is None else source, made["read"] | options
         pipeline = self.pipeline._with_arguments(arguments or {})
         job = pipeline._run(source, output, client, progress, True, catalogue, options, self._held)
-        facts = job.compare(self)
-        differing = facts[~facts["same"]]
-        if (differing["section"] == "output").any():
-            causes = differing[differing["section"].isin(["code", "input", "version"])]
-            named = [
-                str(own.name) if own.section == "input" else f"the {own.section} of {own.name}"
-                for own in causes.itertuples()
-            ]
-            why = f"What changed is {display.listing(named)}." if named else "A step may not be repeatable."
+        if why := reruns.why_files_differ(job.compare(self)):
             errors.warn(f"The files of {job.output} differ from those of {self.key}. {why}")
         return job
 
@@ -262,19 +240,7 @@ class Job(ShownJob, display.Result):
         return display.printable(f"Job {self.key}, in {self._output}: {self.account}.")
 
     def _table(self) -> pd.DataFrame:
-        frame = self.to_frame()
-        flows = [name for name in manifest.FLOWS if name in ("filtered", "quarantined") or frame[name].any()]
-        table = frame[["step", "kind"]].assign(input=frame["inputs"].map(", ".join))
-        counts = {
-            name.replace("_", " "): frame[name].map("{:,}".format) for name in ("rows_in", "rows_out", *flows)
-        }
-        return table.assign(**counts, seconds=frame["seconds"].map("{:.2f}".format)).map(display.printable)
+        return job_text.table(self.to_frame())
 
     def _notes(self) -> list[str]:
         return list(self.notes)
-
-
-def _account(rows: dict[str, int]) -> str:
-    came = f"{display.count(rows['in'], 'row')} in" + f" + {rows['added']:,} added" * bool(rows["added"])
-    went = " + ".join(f"{rows[name]:,} {name}" for name in ("out", "filtered", "quarantined"))
-    return f"{came} = {went}" + f" + {rows['merged']:,} merged into groups" * bool(rows["merged"])

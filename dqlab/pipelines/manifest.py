@@ -15,7 +15,7 @@ from dqlab.pipelines.partitions import OUTPUT, QUARANTINE
 from dqlab.pipelines.steering import Steering
 from dqlab.refresh.database import environment
 
-NAME, FORMAT, VERSION = "_manifest.json", "dqlab-manifest", 1
+NAME, FORMAT, VERSION = "_manifest.json", "dqlab-manifest", 2
 FLOWS = ("filtered", "quarantined", "merged", "added")
 _FLOAT = "$float"
 

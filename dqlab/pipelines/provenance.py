@@ -10,14 +10,15 @@ from dqlab.pipelines import manifest, sources, verdict
 from dqlab.pipelines.code_digest import Code
 from dqlab.pipelines.definition import Definition
 from dqlab.pipelines.dependencies import Dependencies, slow_digest
-from dqlab.pipelines.kinds.base import blaming, with_arguments
+from dqlab.pipelines.kinds.base import blaming
+from dqlab.pipelines.kinds.given import with_arguments
 
 
 class Provenance:
     """`plain` is the definition and `facts` are the rest, both as a manifest holds them: with no secrets."""
 
     def __init__(self, definition: Definition, dependencies: Dependencies) -> None:
-        self._definition, self._dependencies = definition, dependencies
+        self._definition, self.dependencies = definition, dependencies
         self._codes: list[Code] = []
         self.facts: dict[str, Any] = {"functions": [], "tables": [], "secrets": []}
         for step in definition.graph.steps:
@@ -53,7 +54,7 @@ class Provenance:
     def difference(self, held: dict[str, Any]) -> str | None:
         """What the job of this manifest had that this one has not."""
         then, now = held["provenance"], self.facts
-        changed = self._dependencies.changed(then.get("dependencies", ()))
+        changed = self.dependencies.changed(then.get("dependencies", ()))
         # A manifest from before there was a limit may have passed beyond it.
         is_past_limit = (
             verdict.quarantine_share(held["summary"]["steps"]) > self._definition.max_quarantine_share

@@ -6,7 +6,7 @@ import functools
 import json
 import secrets
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ import pyarrow as pa
 from dqlab import display, errors
 from dqlab.constraints import files
 from dqlab.imputation.pacing import Pace
-from dqlab.pipelines import conversions, dependencies, manifest, output_folder, sinks, sources
+from dqlab.pipelines import conversions, dependencies, manifest, output_folder, reruns, sinks, sources
 from dqlab.pipelines.definition import Definition
 from dqlab.pipelines.graph import SOURCE
 from dqlab.pipelines.kinds.base import blaming
@@ -59,18 +59,19 @@ class Run:
         self._provenance = Provenance(self.definition, self._dependencies)
         found, workplace, is_done = self._opened(), Workplace(self.output), False
         is_read_once = sources.is_read_once(self.source, self.options)
+        existing = functools.partial(reruns.finished_job, self.output, self._provenance, self.resume)
         try:
             if is_read_once or not self._is_taken():
                 workplace.open()
             found = spooled(found, workplace.draft()) if is_read_once else found
             if self.earlier:
-                found = self._as_before(found)
+                found = reruns.as_before(found, self.earlier, self._provenance)
             held = None if self._is_taken() else self._attempted(found, workplace)
             is_done = True
-            return held or self._existing(found), held is not None
+            return held or existing(found), held is not None
         except Exception as cause:
             if not is_done and self._is_taken():  # Another run was quicker, and has cleared the work away.
-                return self._existing(found), not (is_done := True)
+                return existing(found), not (is_done := True)
             if isinstance(cause, OSError) and not isinstance(cause, errors.Error):
                 raise errors.file_problem("write to", self.output, cause) from cause
             raise
@@ -101,50 +102,6 @@ class Run:
             self.definition.graph.check(sources.working_schema(schema))
             return True
         return False
-
-    def _as_before(self, found: Input) -> Input:
-        """Only the partitions that the earlier job read, and only if they are as they were."""
-        then = self.earlier["provenance"]  # type: ignore[index]
-        parts = {part.name: part for part in found.parts}
-        if {*(names := [own["name"] for own in then["inputs"]])} <= parts.keys():
-            found = replace(found, parts=[parts[name] for name in names])
-        digests = [*self._digests(found), *(own["digest"] for own in self._provenance.facts["tables"])]
-        wanted = [*then["inputs"], *then["tables"]]
-        changed = [own["name"] for own in wanted if own["digest"] not in digests]
-        # What the code only names may not bear on it. If it does, the files differ, and a warning tells.
-        opened = [own for own in then.get("dependencies", ()) if own["opened"]]
-        if changed := changed + self._dependencies.changed(opened):
-            raise errors.BadValue(
-                f"The job cannot give the same output again: {display.listing(changed)} changed or went. "
-                "To run its steps on today's data, use job.pipeline.run."
-            )
-        if digests[: len(found.parts)] != [own["digest"] for own in then["inputs"]]:
-            raise errors.BadValue(
-                "The job cannot give the same output again: the source has other partitions."
-            )
-        return found
-
-    def _digests(self, found: Input) -> list[str | None]:
-        digests = dict(spreading.each(lambda part: part.digest(), found.parts))
-        return [digests[at] for at in range(len(found.parts))]
-
-    def _existing(self, found: Input) -> dict[str, Any]:
-        """Running a finished job again is no mistake: it may have been killed in its last moment."""
-        held = manifest.read(self.output / manifest.NAME)
-        then, why = held["provenance"], self._provenance.difference(held)
-        if not why and not self.resume and then["functions"]:
-            why = "code whose earlier results resume=False rules out"
-        inputs = [(own["name"], own["digest"]) for own in then["inputs"]]
-        if why or inputs != list(zip((part.name for part in found.parts), self._digests(found), strict=True)):
-            raise errors.BadValue(
-                f"{self.output} holds the job {held['key']}, which had {why or 'other inputs'}. "
-                "An output is written once, so name a new folder. A job that recurs needs one for each run, "
-                f"as in --output {self.output.name}-{self._started:%Y-%m-%d}."
-            )
-        state = output_folder.state_of(self.output, held["key"], output_folder.files_of(held), by_digest=True)
-        if state.message:
-            raise errors.FileProblem(state.message)
-        return held
 
     def _attempted(self, found: Input, workplace: Workplace) -> dict[str, Any]:
         """An output has one schema, so the job starts over if later rows call for another."""

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
@@ -12,19 +11,21 @@ from typing import Any
 
 import pyarrow as pa
 
-from dqlab import display, errors
+from dqlab import errors
 from dqlab.imputation.pacing import Pace
 from dqlab.pipelines import conversions, meters, sources, values
 from dqlab.pipelines.dependencies import Dependencies
 from dqlab.pipelines.graph import SOURCE, Graph
 from dqlab.pipelines.kinds.aggregating import Aggregate
-from dqlab.pipelines.kinds.base import Effect, Step, blaming
+from dqlab.pipelines.kinds.base import Step, blaming
+from dqlab.pipelines.kinds.effects import Effect
 from dqlab.pipelines.kinds.joining import Join
 from dqlab.pipelines.kinds.users import Function
 from dqlab.pipelines.kinds.validating import Validate
 from dqlab.pipelines.partitions import PIECE, Record, Writing
 from dqlab.pipelines.parts import Rows
 from dqlab.pipelines.passes import Pile, Route, Survey, Task, Visit, check_memory
+from dqlab.pipelines.progress import WROTE, Progress
 from dqlab.pipelines.step_uses import keeps
 from dqlab.pipelines.text_survey import Hints, TextSurvey
 from dqlab.state import spreading
@@ -61,7 +62,7 @@ class Steering:
         self._dependencies, self.found = dependencies, found
         self._stated, self._reading = stated, hints
         self._written: list[Part] = []
-        self.graph, self.client, self._pace = graph, client, pace
+        self.graph, self.client = graph, client
         schema = sources.working_schema(found.schema)
         self.schemas = {SOURCE: pa.schema(map(schema.field, graph.columns(schema)))}
         self.steps: dict[str, Step] = {}
@@ -71,7 +72,7 @@ class Steering:
         self._parts: dict[str, list[Part]] = {SOURCE: list(found.parts)}
         self._hints: dict[str, list[list[Any]]] = {}
         self._digests: list[str | None] = [None] * len(found.parts)
-        self._passes, self._expected = 0, 1 + sum(step.surveys + len(step.inputs) - 1 for step in graph.steps)
+        self._progress = Progress(pace, 1 + sum(step.surveys + len(step.inputs) - 1 for step in graph.steps))
         if client is not None and (shared := _shared(graph.steps)):
             with blaming(shared[0]):
                 raise errors.BadValue("An object's state cannot be shared among workers. Give its class.")
@@ -141,7 +142,7 @@ class Steering:
             # What one step learned from all rows, or from the first, goes into every partition.
             learned = [str(getattr(step, "options", "")) for step in own], self._digests
             basis = [learned, {name: str(schema) for name, schema in self.schemas.items()}]
-            self.done[root] = done = self._run(route, "Wrote", functools.partial(writing, basis=basis))
+            self.done[root] = done = self._run(route, WROTE, functools.partial(writing, basis=basis))
             for _, record, _ in done:
                 self.tally.update(meters.from_plain(record["tally"]))
                 for name, messages in record["messages"].items():
@@ -229,21 +230,8 @@ class Steering:
 
     def _run(self, route: Route, verb: str, work: Callable[[Route], Any], check: Any = None) -> list[Any]:
         tasks, shared = self._tasks(route), _shared(route.steps)
-        sizes, found = [task.part.size or 1 for task in tasks], dict[int, Any]()
-        read, lock = [0] * len(tasks), threading.Lock()
-        if route.root == SOURCE:
-            self._expected = self._passes + 1 if verb == "Wrote" else max(self._expected, self._passes + 2)
-            start = self._pace.stage[1] if self._passes else 0.0
-            self._pace.stage = start, start + (1 - start) / (self._expected - self._passes)
-            self._passes += 1
-
-        def tell(at: int, done: int) -> None:
-            with lock:
-                read[at] = sizes[at] if at in found else min(done, sizes[at] * 99 // 100)
-                if route.root == SOURCE:
-                    words = f"{verb} {len(found):,} of {display.count(len(tasks), 'partition')}"
-                    self._pace.report(sum(read) / sum(sizes), words)
-
+        found: dict[int, Any] = {}
+        tell = self._progress.next_pass(tasks, verb, found) if route.root == SOURCE else None
         if self.client is None:
             route = replace(route, tell=tell, lanes=pa.cpu_count() // (1 if shared else len(tasks)))
         for step in shared:
@@ -252,7 +240,8 @@ class Steering:
         results = spreading.each(work(route), tasks, client=self.client, threads=1 if shared else None)
         try:
             for at, found[at] in results:
-                tell(at, sizes[at])
+                if tell:
+                    tell(at, 0)
                 if check:
                     check(found[at])
         finally:

@@ -30,7 +30,7 @@ def judged(steps: list[Entry], limit: float) -> Entry:
     for check in checks:
         if check.pop("is_broken") and check["status"] == QUARANTINED and share > limit:
             check["status"] = outcome.FAILED
-    passed = share <= limit and outcome.has_passed(check["status"] for check in checks)
+    passed = share <= limit and outcome.has_passed(_deciding(steps))
     return {"passed": passed, "quarantine": {"share": share, "limit": limit}}
 
 
@@ -42,7 +42,12 @@ def notes(summary: Entry) -> list[str]:
             f"Failed: {display.percent(quarantine['share'])} of the rows were quarantined, which is more "
             f"than max_quarantine_share={quarantine['limit']:g}. See the reasons, or raise that."
         )
-    statuses = {check["status"] for step in summary["steps"] for check in step.get("checks", ())}
-    if statuses == {outcome.NOT_EVALUATED}:
-        found.append("No rule had any values to judge.")
+    if _deciding(summary["steps"]) == {outcome.NOT_EVALUATED}:
+        found.append(outcome.NOTHING_JUDGED)
     return found
+
+
+def _deciding(steps: list[Entry]) -> set[str]:
+    """A manifest of version 1 has no kinds."""
+    checks = (check for step in steps for check in step.get("checks", ()))
+    return outcome.deciding((check.get("kind", ""), check["status"]) for check in checks)

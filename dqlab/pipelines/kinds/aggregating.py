@@ -9,7 +9,8 @@ import pyarrow as pa
 from dqlab import errors
 from dqlab.pipelines import values
 from dqlab.pipelines.expressions import Expression
-from dqlab.pipelines.kinds.base import Step, Wanted, by_column, names
+from dqlab.pipelines.kinds.base import Step, Wanted
+from dqlab.pipelines.kinds.given import by_column, names
 from dqlab.pipelines.kinds.grouping import FIGURES, Figure, Grouping
 
 

@@ -1,13 +1,11 @@
-"""What a step is, and what it makes of one batch."""
+"""What a step is."""
 
 import contextlib
 import copy
 import os
-import re
 import traceback
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -21,6 +19,9 @@ from dqlab.common.secrets import redact, scrub, secrets_in
 from dqlab.constraints import arguments
 from dqlab.pipelines import values
 from dqlab.pipelines.dependencies import Dependencies
+from dqlab.pipelines.kinds.effects import Effect as Effect
+from dqlab.pipelines.kinds.effects import Reasons as Reasons
+from dqlab.pipelines.kinds.given import checked_name, with_arguments
 
 if TYPE_CHECKING:
     from dqlab.pipelines.kinds.lookup import Lookup
@@ -30,16 +31,6 @@ WIRING = ("name", "input", "output")
 MEMORY_MB = 2000
 WRITTEN = "\2"
 Wanted = set[str] | None  # None is all columns.
-
-
-def checked_name(value: Any, what: str) -> str:
-    """Names become those of folders, so they must be safe on every system."""
-    if not isinstance(value, str) or not re.fullmatch(r"[^\W_](?:[\w .-]{0,62}\w)?", value):
-        raise errors.BadValue(
-            f"{what} takes up to 64 letters, digits, spaces and _ . -, and starts with a letter or a digit; "
-            f"not {value!r}."
-        )
-    return value
 
 
 @contextlib.contextmanager
@@ -56,70 +47,6 @@ def blaming(step: "Step", where: str = "") -> Iterator[None]:
         # A traceback prints the message of each cause.
         trace = "".join(traceback.format_exception(cause))
         raise problem from cause if step.scrubbed(trace) == trace else None
-
-
-def with_arguments(held: dict[str, Any], change: Callable[[dict[str, Any]], Any]) -> dict[str, Any]:
-    """A step as plain data, with a `change` to the arguments that it or its rules give to the user's code."""
-    if isinstance(held.get("rules"), list):
-        return held | {"rules": [with_arguments(rule, change) for rule in held["rules"]]}
-    return held | {"arguments": change(held["arguments"])} if held.get("arguments") else held
-
-
-def names(value: Any, what: str) -> list[str]:
-    """A header is text, although `2013` in YAML is a number."""
-    listed = arguments.labels(list(value) if isinstance(value, tuple) else value, what)
-    if len(set(found := list(map(str, listed)))) < len(found):
-        raise errors.BadValue(f"{what} lists a column twice: {found}.")
-    return found
-
-
-def by_column(value: Any, what: str, example: str) -> dict[str, Any]:
-    if not isinstance(value, Mapping) or not value:
-        raise errors.BadValue(f"{what} must be a mapping such as {example}, not {value!r}.")
-    return {str(name): item for name, item in value.items()}
-
-
-class Reasons:
-    """Why rows of a batch go to quarantine."""
-
-    def __init__(self, rows: int) -> None:
-        self.is_bad, self._texts = np.zeros(rows, dtype=bool), np.full(rows, "", dtype=object)
-        self.counts: Counter[str] = Counter()
-
-    def add(self, positions: np.ndarray, reason: str) -> None:
-        if len(positions):
-            self._texts[positions[self.is_bad[positions]]] += "; "
-            self._texts[positions] += reason
-            self.is_bad[positions] = True
-            self.counts[reason] += len(positions)
-
-    def texts(self) -> pa.Array:
-        return pa.array(self._texts[self.is_bad], pa.string())
-
-
-@dataclass
-class Effect:
-    """`batch` goes on. `kept` marks its rows among those that came; None means all, or that it is unknown.
-
-    `counts` are added up over the job, and given to the step's `report`. Of the `messages` with one key, the
-    first in the order of the rows is kept.
-    """
-
-    batch: pa.RecordBatch
-    kept: pa.Array | None = None
-    reasons: Reasons | None = None
-    counts: Mapping[str, int] = field(default_factory=dict)
-    messages: Mapping[str, str] = field(default_factory=dict)
-
-    @classmethod
-    def sifted(
-        cls, batch: pa.RecordBatch, reasons: Reasons, dropped: Any = False, counts: Any = ()
-    ) -> "Effect":
-        """`batch` still has every row that came."""
-        if not (is_out := reasons.is_bad | dropped).any():
-            return cls(batch, counts=dict(counts))
-        kept = pa.array(~is_out)
-        return cls(batch.filter(kept), kept, reasons if reasons.counts else None, dict(counts))
 
 
 class Step:

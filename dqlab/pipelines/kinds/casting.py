@@ -8,7 +8,9 @@ import pyarrow as pa
 
 from dqlab import errors
 from dqlab.pipelines import sources, values
-from dqlab.pipelines.kinds.base import Effect, Reasons, Step, by_column
+from dqlab.pipelines.kinds.base import Step
+from dqlab.pipelines.kinds.effects import Effect, Reasons
+from dqlab.pipelines.kinds.given import by_column
 from dqlab.tables.files import cells, options
 from dqlab.tables.parsing import markers, numbers
 from dqlab.tables.parsing.arrays import matching

@@ -14,8 +14,10 @@ from dqlab.constraints import arguments, plain
 from dqlab.imputation import methods
 from dqlab.pipelines import values
 from dqlab.pipelines.expressions import Expression
-from dqlab.pipelines.kinds.base import MEMORY_MB, Effect, WholeOrBatch, names, spans
+from dqlab.pipelines.kinds.base import MEMORY_MB, WholeOrBatch, spans
 from dqlab.pipelines.kinds.cleaning import refuse_a_race
+from dqlab.pipelines.kinds.effects import Effect
+from dqlab.pipelines.kinds.given import names
 from dqlab.pipelines.kinds.grouping import Figure, Grouping
 from dqlab.quality import DataQuality
 

@@ -12,7 +12,9 @@ import pyarrow.compute as pc
 from dqlab import display, errors
 from dqlab.constraints import arguments
 from dqlab.pipelines import values
-from dqlab.pipelines.kinds.base import Effect, Reasons, Step, checked_name, names
+from dqlab.pipelines.kinds.base import Step
+from dqlab.pipelines.kinds.effects import Effect, Reasons
+from dqlab.pipelines.kinds.given import checked_name, names
 from dqlab.pipelines.kinds.lookup import Lookup
 from dqlab.tables import parsing
 

@@ -4,18 +4,14 @@ from collections.abc import Iterable
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from dqlab.constraints import files, locality
+from dqlab.constraints import files, locality, signs
 from dqlab.constraints.checks import keys
 from dqlab.constraints.checks.base import Check
 from dqlab.constraints.checks.shape import SchemaCheck
 from dqlab.constraints.rule import Rule
 from dqlab.pipelines import values
-from dqlab.pipelines.kinds.base import (
-    WRITTEN,
-)
-from dqlab.tables.parsing import markers
+from dqlab.pipelines.kinds.base import WRITTEN
 
 
 def has_tolerance(rule: Rule) -> bool:
@@ -51,9 +47,6 @@ def as_written(
     for name in names:
         text = data[WRITTEN + name].cast(pa.large_string())
         if only_gaps:
-            is_sign = pc.is_in(
-                pc.utf8_trim_whitespace(text), pa.array(markers.PLAIN - markers.NULLS, text.type)
-            )
-            text = pc.if_else(is_sign, text, data[name].cast(text.type))
+            text = signs.with_signs(data[name], text)
         data = data.set_column(data.schema.names.index(name), name, text)
     return data.select([name for name in data.schema.names if not name.startswith(WRITTEN)])

@@ -15,7 +15,8 @@ from dqlab.constraints import arguments as parsers
 from dqlab.constraints import plain
 from dqlab.metrics.users import name_of
 from dqlab.pipelines import sources, values
-from dqlab.pipelines.kinds.base import Effect, Reasons, Step
+from dqlab.pipelines.kinds.base import Step
+from dqlab.pipelines.kinds.effects import Effect, Reasons
 
 DEFINED: dict[str, Any] = {}
 

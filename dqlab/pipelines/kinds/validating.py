@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from dqlab import errors
-from dqlab.constraints import files, locality, outcome, partial, plain, validation
+from dqlab.constraints import files, locality, outcome, partial, plain, signs, validation
 from dqlab.constraints.checks import functions, keys
 from dqlab.constraints.checks.base import RowCheck
 from dqlab.constraints.rule import WARNING, Rule
@@ -20,16 +20,9 @@ from dqlab.constraints.suite import Suite, rules_in
 from dqlab.metrics import users as metrics
 from dqlab.pipelines import values
 from dqlab.pipelines.kinds import rule_counts, rule_needs
-from dqlab.pipelines.kinds.base import (
-    MEMORY_MB,
-    WRITTEN,
-    Effect,
-    Reasons,
-    WholeOrBatch,
-    between,
-    by_column,
-    spans,
-)
+from dqlab.pipelines.kinds.base import MEMORY_MB, WRITTEN, WholeOrBatch, between, spans
+from dqlab.pipelines.kinds.effects import Effect, Reasons
+from dqlab.pipelines.kinds.given import by_column
 from dqlab.pipelines.kinds.lookup import Lookup
 from dqlab.tables.frames import to_table
 
@@ -107,15 +100,8 @@ class Validate(WholeOrBatch):
 
     def wanted_as_written(self, schema: pa.Schema) -> dict[str, bool]:
         """For `written`. A pattern needs 10.50 and not 10.5, and a key written as "?" is in no table."""
-        keyed = [
-            name for rule in self.rules if isinstance(rule._check, keys.ForeignKey) for name in rule.columns
-        ]
-        whole = [
-            name for name in keyed if name in schema.names and pa.types.is_integer(schema.field(name).type)
-        ]
-        return dict.fromkeys(whole, True) | {
-            name: False for rule in self.rules for name in files.spelled_names(rule)
-        }
+        keyed = {name: True for rule in self.rules for name in signs.signed_keys(rule, schema)}
+        return keyed | {name: False for rule in self.rules for name in files.spelled_names(rule)}
 
     def fit(self, schema: pa.Schema) -> pa.Schema:
         self.verdicts = dict[int, outcome.Outcome]()
@@ -252,6 +238,7 @@ class Validate(WholeOrBatch):
             checks.append(
                 {
                     "rule": self.scrubbed(rule.name) if self.user_arguments() else rule.name,
+                    "kind": rule.kind,
                     "status": QUARANTINED if is_cured else own.status,
                     "tested": own.tested,
                     "failing": own.failing,

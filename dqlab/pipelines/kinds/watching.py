@@ -15,7 +15,9 @@ import pyarrow.compute as pc
 from dqlab import errors
 from dqlab.constraints import arguments
 from dqlab.pipelines import values
-from dqlab.pipelines.kinds.base import Effect, Step, Wanted, names
+from dqlab.pipelines.kinds.base import Step, Wanted
+from dqlab.pipelines.kinds.effects import Effect
+from dqlab.pipelines.kinds.given import names
 from dqlab.scanning.summary import Summariser, Summary, settled
 from dqlab.scanning.windowing import TimeSample
 from dqlab.state import envelope
