@@ -29,7 +29,7 @@ def readings(first=0, rows=960):
 
 
 @pytest.mark.filterwarnings("ignore:.*as missing")
-@pytest.mark.parametrize("sign", ["?", " - "])
+@pytest.mark.parametrize("sign", ["?", " - ", "#REF!"])
 def test_a_sign_in_a_foreign_key_is_an_orphan_in_a_file_as_in_a_job(tmp_path, sign):
     cells = ["1", sign, "", "NA", '"1,234,567"', "8", *["2"] * 40]
     file = tmp_path / "in.csv"
