@@ -34,7 +34,7 @@ _RECORDING: contextvars.ContextVar["Dependencies | None"] = contextvars.ContextV
 
 
 class Dependency(TypedDict):
-    """`name` is a path, a pattern, or $ and a variable. A file only named may be a marker that goes."""
+    """`name` is a path, a pattern, or $ and a variable."""
 
     name: str
     digest: str
@@ -86,8 +86,10 @@ class Dependencies:
         return self.merged([])
 
     def merged(self, others: Iterable[Iterable[Dependency]]) -> list[Dependency]:
-        """With those that partitions met elsewhere, and without what the code writes, such as a log."""
-        found = self._found.copy() | {own["name"]: own for listed in others for own in listed}
+        """With those that partitions opened, and without what the code writes, such as a log."""
+        found = self._found.copy() | {
+            own["name"]: own for listed in others for own in listed if own["opened"]
+        }
         written = {str(own) for path in self._written.copy() for own in (Path(path), *Path(path).parents)}
         written |= {
             pattern
@@ -97,11 +99,13 @@ class Dependencies:
         return [found[name] for name in sorted(found.keys() - written)]
 
     def changed(self, earlier: Iterable[Dependency]) -> list[str]:
-        def has_changed(own: Dependency) -> bool:
-            now = self._digest(own["name"])
-            return now != own["digest"] and (own["opened"] or now != _ABSENT or own["name"].startswith("$"))
+        return [own["name"] for own in earlier if self._digest(own["name"]) != own["digest"]]
 
-        return [own["name"] for own in earlier if has_changed(own)]
+    def allow_resuming(self, earlier: Iterable[Dependency]) -> bool:
+        """What the code only named, and is gone now, may have been the switch that broke the earlier run."""
+        return not self.changed(
+            own for own in earlier if own["opened"] or self._digest(own["name"]) != _ABSENT
+        )
 
     def note(self, event: str, arguments: tuple[object, ...]) -> None:
         if not isinstance(given := arguments[0], str | bytes | os.PathLike):

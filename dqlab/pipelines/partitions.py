@@ -40,7 +40,7 @@ class Writing:
         place = self.workplace.place(self.basis, self.route.root, task.at, task.part.name, visit.digest)
         # Its code read other files then. That place stays, as another run may be using it.
         while record := self.workplace.finished(place):
-            if not self.dependencies.changed(record["dependencies"]):
+            if self.dependencies.allow_resuming(record["dependencies"]):
                 return place, record, True
             place = self.workplace.place(place.name)
         draft = self.workplace.draft()
