@@ -106,6 +106,10 @@ class Trim(CellStep):
         return f"Trim the spaces around {self.column}"
 
 
+def _named(values: list[Any] | None) -> list[str]:
+    return ["blank text" if value == "" else display.quoted(value) for value in values or ()]
+
+
 def _beyond(low: Any, high: Any) -> list[str]:
     return [
         f"{word} {display.cell(end)}" for word, end in (("below", low), ("above", high)) if end is not None
@@ -125,7 +129,7 @@ class Blank(CellStep):
         arguments.check_range(-math.inf if self.low is None else self.low, self.high)
 
     def sentence(self) -> str:
-        which = [*map(display.quoted, self.values or ()), *_beyond(self.low, self.high)]
+        which = [*_named(self.values), *_beyond(self.low, self.high)]
         return f"Blank {self.column} where it is {display.listing(which, 4, 'or')}"
 
 
@@ -202,8 +206,7 @@ class Correct(CellStep):
 
 
 def _as_missing(markers: list[Any] | None) -> str:
-    named = [display.quoted(marker) if marker != "" else "blank text" for marker in markers or ()]
-    return f", and {display.listing(named, 4, 'or')} as missing" if named else ""
+    return f", and {display.listing(_named(markers), 4, 'or')} as missing" if markers else ""
 
 
 @dataclass(frozen=True)

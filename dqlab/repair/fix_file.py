@@ -1,7 +1,6 @@
 """Files of fixes: YAML with a version and a list, for people to edit."""
 
-import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from ruamel.yaml.nodes import Node
 
@@ -24,17 +23,14 @@ def _fix(document: Document, node: Node) -> Fix:
         raise Fault(node, str(cause)) from None
 
 
-class _FixFile(Listing[Fix]):
-    def _check_version(self, version: object, node: Node) -> None:
-        if str(version) not in ("1", "1.0"):
-            super()._check_version(version, node)
+FILE = Listing("fix", "fixes", 2, "- fix: trim", _fix)
 
 
-FILE = _FixFile("fix", "fixes", 2, "- fix: trim", _fix)
+def version_of(entries: Iterable[Mapping[str, object]]) -> int:
+    """The lowest that can hold them, which more releases can read."""
+    return 2 if any(_SINCE_VERSION_2 & entry.keys() for entry in entries) else 1
 
 
 def to_yaml(fixes: Iterable[Fix]) -> str:
-    """In the lowest version that can hold them, which more releases can read."""
     entries = [to_plain(fix) for fix in fixes]
-    version = 2 if any(_SINCE_VERSION_2 & entry.keys() for entry in entries) else 1
-    return dataclasses.replace(FILE, version=version).to_yaml(entries)
+    return FILE.to_yaml(entries, version_of(entries))

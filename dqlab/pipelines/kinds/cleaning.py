@@ -12,8 +12,9 @@ import pyarrow as pa
 from dqlab import display, errors
 from dqlab.constraints.sheet import Sheet
 from dqlab.pipelines import values
-from dqlab.pipelines.kinds.base import MEMORY_MB, Effect, Reasons, WholeOrBatch, between, spans
+from dqlab.pipelines.kinds.base import MEMORY_MB, WholeOrBatch, between, spans
 from dqlab.pipelines.kinds.cleaned_types import type_after, typed_array
+from dqlab.pipelines.kinds.effects import Effect, Reasons
 from dqlab.repair import fix, running
 from dqlab.repair.effects import Copies
 from dqlab.repair.fixes import Fixes, fixes_in
