@@ -43,7 +43,6 @@ from dqlab.state import envelope, merging, saving
 from dqlab.state.batch_ids import check_batch_id
 from dqlab.state.holder import Holder
 from dqlab.state.options import Options
-from dqlab.state.origin import Origin
 from dqlab.state.saving import Disclosure
 from dqlab.state.settings import Settings, describe, settings_of
 from dqlab.state.state import State
@@ -80,13 +79,17 @@ class DataQuality(display.Served):
 
     def _heir(self, state: State, *others: "DataQuality") -> "DataQuality":
         dq = DataQuality._of(state)
-        dq._holder.files = FileVersions(*(one._holder.files for one in (*others, self)))
+        dq._holder.files = FileVersions(*(one._files for one in (*others, self)))
         tracking.inherit(dq._tracker, self._tracker)
         return dq
 
     @property
     def _state(self) -> State:
         return self._holder.current()
+
+    @property
+    def _files(self) -> FileVersions:
+        return self._holder.files
 
     @property
     def _steered(self) -> Tracker:
@@ -184,10 +187,8 @@ class DataQuality(display.Served):
 
     def save(self, path: str | os.PathLike[str], *, values: bool = True) -> None:
         """Writes `to_bytes()` to a file, whole or not at all, and never over another writer's change."""
-        holder, target = self._holder, as_path(path)
-        holder.files.write(target, self.to_bytes(values=values), envelope.STATE.file_kind)
-        if holder.origin and holder.origin.path.resolve() == target.resolve():
-            holder.origin = holder.origin.now()
+        with self._files.turn:
+            self._files.write(as_path(path), self.to_bytes(values=values), envelope.STATE.file_kind)
 
     def profile(self, *, metrics: Any = None) -> Profile:
         """The usual metrics, or the listed ones, for every column."""
@@ -547,9 +548,8 @@ class DataQuality(display.Served):
 
 def load(source: str | os.PathLike[str] | bytes) -> DataQuality:
     """Opens what `save` or `to_bytes` made. It runs no code."""
-    files, origin = FileVersions(), Origin.of(source) if isinstance(source, str | os.PathLike) else None
-    dq = saving.from_bytes(*envelope.contents(source, files), _loaded)
-    dq._holder.files, dq._holder.origin = files, origin
+    dq = saving.from_bytes(*envelope.contents(source, files := FileVersions()), _loaded)
+    dq._holder.files = files
     return dq
 
 

@@ -1,12 +1,16 @@
 """A dashboard whose source has changed, gone or failed says so."""
 
+import os
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
+import pytest
 
 import dqlab
 from dqlab import DataQuality, rules
-from dqlab.state.origin import Origin
+from dqlab.cli import serving
+from dqlab.common.files import FileVersions
 from dqlab.views.gate import Gate, staleness
 from dqlab.views.served import guest
 
@@ -15,10 +19,10 @@ FRAME = pd.DataFrame({"x": [1, 2]})
 
 def test_another_writer_makes_a_state_stale_and_its_own_saves_do_not(tmp_path):
     DataQuality(FRAME).save(path := tmp_path / "orders.dq")
-    (dq := dqlab.load(path)).append(FRAME).save(path)
-    visitor = guest.Guest(
-        Gate(dq, keep=lambda changed: path.write_bytes(changed.to_bytes())), lambda work: work()
-    )
+    dq, keep = serving._opened(str(path), {})
+    dq.append(FRAME).save(path)
+    path.write_bytes(path.read_bytes())
+    visitor = guest.Guest(Gate(dq, keep=keep), lambda work: work())
     assert staleness(visitor.accept(rules.not_null("x"))) == ""
     dqlab.load(path).append(FRAME).save(path)
     assert "orders.dq has changed since it was read" in staleness(visitor)
@@ -28,9 +32,42 @@ def test_another_writer_makes_a_state_stale_and_its_own_saves_do_not(tmp_path):
 
 def test_a_new_file_changes_a_folder_and_a_pattern_that_it_matches(tmp_path):
     (tmp_path / "a.csv").write_text("x")
-    origins = [Origin.of(tmp_path / name) for name in ("", "*.csv", "*.json", "a.csv")]
+    followers = {name: FileVersions() for name in ("", "*.csv", "*.json", "a.csv")}
+    for name, files in followers.items():
+        files.follow(tmp_path / name)
     (tmp_path / "b.csv").write_text("x")
-    assert [bool(origin.change()) for origin in origins] == [True, True, False, False]
+    assert [bool(files.source_change()) for files in followers.values()] == [True, True, False, False]
+
+
+def test_threads_that_append_and_save_one_object_lose_nothing(tmp_path):
+    dq, path = DataQuality(), tmp_path / "orders.dq"
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: dq.append(FRAME).save(path), range(12)))
+    assert dqlab.load(path).metric("rows") == 24
+
+
+def test_a_replaced_file_keeps_its_group_or_gives_the_new_one_no_more_than_others(tmp_path, monkeypatch):
+    DataQuality(FRAME).save(path := tmp_path / "orders.dq")
+    others = [4321] if os.geteuid() == 0 else [gid for gid in os.getgroups() if gid != path.stat().st_gid]
+    if not others:
+        pytest.skip("This user is in one group only.")
+    os.chown(path, -1, others[0])
+    path.chmod(0o640)
+    DataQuality(FRAME).save(path)
+    assert (path.stat().st_gid, path.stat().st_mode & 0o777) == (others[0], 0o640)
+    monkeypatch.delattr(os, "chown")
+    DataQuality(FRAME).save(path)
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_policy_or_rating_that_cannot_be_saved_is_named():
+    dq = DataQuality(FRAME)
+    dq.policy = lambda stale: stale["importance"]
+    with pytest.warns(UserWarning, match="Set dq.policy again"):
+        assert dqlab.load(dq.to_bytes()).policy == "value"
+    dq.policy, dq.rating = "rank", lambda overhead, change, importance: change
+    with pytest.warns(UserWarning, match="Set dq.rating again"):
+        assert dqlab.load(dq.to_bytes()).policy == "rank"
 
 
 def test_an_open_page_is_told_that_the_stream_has_failed(monkeypatch):

@@ -12,7 +12,6 @@ from dqlab.cli.reporting import check_not_data, is_monitor, is_saved, quality_of
 from dqlab.cli.shared import FILE, any_failure_is_status_2, reading_options, show
 from dqlab.common.files import FileVersions, as_path
 from dqlab.state import envelope
-from dqlab.state.origin import Origin
 
 
 @click.command()
@@ -74,20 +73,16 @@ def _opened(file: str, reading: dict[str, Any]) -> tuple[Any, Callable[[Any], No
         return feeds, None
     kind = saving.FORMAT if is_monitor(file) else envelope.STATE
     if kind is envelope.STATE and not is_saved(file, kind, ".dq"):
-        origin = Origin.of(file)
+        files = FileVersions()
+        files.follow(file)
         dq = quality_of(file, reading)
-        dq._holder.origin = origin
+        dq._holder.files = files
         return dq, None
     check_not_data(file, reading)
-    # A change is saved from a trial copy, so the file's version is followed here.
-    files = FileVersions()
-    envelope.contents(file, files, kind)
     subject = quality.load(file) if kind is envelope.STATE else Monitor.load(file)
 
     def keep(changed: quality.DataQuality | Monitor) -> None:
-        files.write(as_path(file), changed.to_bytes(), kind.file_kind)
-        if isinstance(subject, Monitor):
-            subject._origin = Origin.of(file)
+        subject._files.write(as_path(file), changed.to_bytes(), kind.file_kind)
 
     return subject, keep
 

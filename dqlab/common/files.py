@@ -1,12 +1,14 @@
 """Writing a file: whole or not at all, and never over another kind of file or another writer's change."""
 
 import contextlib
+import glob
 import os
 import re
-import shutil
+import stat
+import threading
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import xxhash
 
@@ -61,9 +63,10 @@ def write_file(path: Path, content: bytes, kind: FileKind, *, expected: bytes | 
                     f"{display.printable(str(path))} has changed since it was opened, and saving would "
                     "erase that change. Open it again and repeat yours, or save under another name."
                 )
-            with draft.open("xb") as file:
+            draft.touch(0o600 if target.exists() else 0o666, exist_ok=False)
+            with draft.open("wb") as file:
                 with contextlib.suppress(FileNotFoundError):
-                    shutil.copymode(target, draft)
+                    copy_access(target, draft)
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
@@ -74,18 +77,86 @@ def write_file(path: Path, content: bytes, kind: FileKind, *, expected: bytes | 
         raise errors.file_problem("save to", path, cause) from cause
 
 
+def copy_access(old: Path, new: Path) -> None:
+    """Gives the owner, group and mode of `old` to `new`, as far as this user may."""
+    status = old.stat()
+    mode = stat.S_IMODE(status.st_mode)
+    if hasattr(os, "chown"):
+        for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
+            with contextlib.suppress(OSError):
+                os.chown(new, owner, group)
+    if new.stat().st_gid != status.st_gid:
+        # What the old group was allowed is not meant for this one, which gets what others have.
+        mode = mode & ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
+    new.chmod(mode)
+
+
+class _Version(NamedTuple):
+    """`stamp` is the size and the time of change. Either part is None if it was not taken."""
+
+    stamp: tuple[int, int] | None
+    digest: bytes | None
+
+
 class FileVersions:
-    """What one object last read from, or wrote to, each file. It saves only over that version."""
+    """What one object last read from, or wrote to, each file.
+
+    It saves only over that version, and tells when the source that it follows has changed. A thread holds
+    `turn` while it makes the content and writes it, so that an older content never replaces a newer.
+    """
 
     def __init__(self, *earlier: "FileVersions") -> None:
-        self._digests: dict[Path, bytes] = {path: d for one in earlier for path, d in one._digests.items()}
+        self._versions: dict[Path, _Version] = {p: v for one in earlier for p, v in one._versions.items()}
+        self._source: Path | None = None
+        self._listed: set[Path] = set()
+        self.turn = threading.RLock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FileVersions, (), {name: part for name, part in vars(self).items() if name != "turn"}
+
+    def follow(self, source: str | os.PathLike[str]) -> None:
+        """Takes a file, folder or pattern. Call it before reading, so that a change meanwhile is noticed."""
+        self._source = Path(source).expanduser().absolute()
+        stamps = _stamps(self._source)
+        self._listed = set(stamps)
+        self._versions |= {path: _Version(stamp, None) for path, stamp in stamps.items()}
 
     def record(self, path: Path, content: bytes) -> None:
-        self._digests[path.resolve()] = _digest(content)
+        self._versions[path.resolve()] = _Version(None, _digest(content))
 
     def write(self, path: Path, content: bytes, kind: FileKind) -> None:
-        write_file(path, content, kind, expected=self._digests.get(path.resolve()))
-        self.record(path, content)
+        with self.turn:
+            known = self._versions.get(path.resolve())
+            write_file(path, content, kind, expected=known.digest if known else None)
+            self.record(path, content)
+
+    def source_change(self) -> str:
+        """What has become of the followed source, in words; empty if it is as it was."""
+        if self._source is None:
+            return ""
+        with self.turn:
+            stamps = _stamps(self._source)
+            if stamps.keys() == self._listed and all(self._is_same(*entry) for entry in stamps.items()):
+                return ""
+        return f"{self._source.name} has {'changed' if stamps else 'been removed'} since it was read"
+
+    def _is_same(self, path: Path, stamp: tuple[int, int]) -> bool:
+        known = self._versions[path]
+        if known.stamp != stamp and known.digest:
+            with contextlib.suppress(OSError):
+                if _digest(path.read_bytes()) == known.digest:
+                    self._versions[path] = known = _Version(stamp, known.digest)
+        return known.stamp == stamp
+
+
+def _stamps(source: Path) -> dict[Path, tuple[int, int]]:
+    stamps = {}
+    for found in [source] if source.exists() else map(Path, glob.glob(str(source), recursive=True)):
+        for file in found.rglob("[!.]*") if found.is_dir() else [found]:
+            with contextlib.suppress(OSError):
+                if stat.S_ISREG((status := file.stat()).st_mode):
+                    stamps[file.resolve()] = status.st_size, status.st_mtime_ns
+    return stamps
 
 
 def _digest(content: bytes) -> bytes:

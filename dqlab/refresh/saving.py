@@ -6,12 +6,13 @@ from typing import Any
 
 from dqlab import display, errors
 from dqlab.constraints import plain, rulebook
-from dqlab.constraints.saved_rules import may_be_saved as may_be_saved
+from dqlab.constraints.saved_rules import may_be_saved
 from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.measurement import Measurement
 from dqlab.metrics.scope import ALL
 from dqlab.refresh.entry import Entry, Reading
 from dqlab.refresh.jobs import Job, MetricJob, RuleJob
+from dqlab.refresh.policies import default_rating
 from dqlab.refresh.tracker import Tracker
 from dqlab.state import codec
 from dqlab.state.state import State
@@ -40,7 +41,13 @@ def saved(tracker: Tracker, *, values: bool) -> dict[str, Any]:
         readings = [kept for reading in entry.readings if values and (kept := _saved_reading(reading))]
         job |= {"outdated": True} if entry.is_outdated_in(state) else {}
         entries.append({"name": entry.name, "importance": entry.importance, "readings": readings, **job})
-    policy = tracker.policy if isinstance(tracker.policy, str) else "value"
+    if callable(policy := tracker.policy):
+        policy = "value"
+        errors.warn(
+            'A policy that is a function cannot be saved, so "value" is. Set dq.policy again after load.'
+        )
+    elif policy in ("rank", "proportional") and tracker.rating is not default_rating:
+        errors.warn("The rating is a function, which cannot be saved. Set dq.rating again after load.")
     return {"budget": tracker.budget, "policy": policy, "entries": entries}
 
 

@@ -80,7 +80,7 @@ def contents(source: Any, versions: FileVersions, kind: Format = STATE) -> tuple
     """The bytes that were given or are at a path, and what to call them."""
     if isinstance(source, bytes | bytearray | memoryview):
         return bytes(source), f"The {kind.noun}"
-    path = as_path(source)
+    versions.follow(path := as_path(source))
     try:
         with path.open("rb") as file:
             # A large data file given by mistake is refused before it is read.

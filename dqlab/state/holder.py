@@ -8,7 +8,6 @@ from typing import Any
 import pandas as pd
 
 from dqlab.common.files import FileVersions
-from dqlab.state.origin import Origin
 from dqlab.state.state import State
 from dqlab.tables.watch import Watch
 
@@ -20,7 +19,6 @@ class Holder:
         self._state, self.revision = state, 0
         self._watch = None if followed is None else Watch(followed)
         self._lock, self.files = threading.RLock(), FileVersions()
-        self.origin: Origin | None = None
         self._listeners: dict[object, Callable[[], None]] = {}
 
     def current(self, *, thorough: bool = True) -> State:

@@ -28,9 +28,6 @@ class Gate:
             if self._keep is not None:
                 change(trial := copy.copy(self.subject))
                 self._keep(trial)
-                # The dashboard's own save leaves it up to date.
-                if (holder := getattr(self.subject, "_holder", None)) and holder.origin:
-                    holder.origin = holder.origin.now()
             change(self.subject)
 
 
@@ -42,7 +39,7 @@ def gate_of(dq: Any) -> Gate | None:
 def staleness(dq: Any) -> str:
     """Why the figures no longer follow their source; empty while they do."""
     owner = gate.subject if (gate := gate_of(dq)) else dq
-    if owner._holder.origin and (change := owner._holder.origin.change()):
+    if change := owner._files.source_change():
         return f"Out of date: {change}. These are the earlier figures."
     if owner.streams and all(stream.error is not None for stream in owner.streams):
         return "Out of date: the stream of batches has failed. These are the figures up to then."

@@ -17,7 +17,6 @@ from dqlab.feeds.monitoring.frames import Choice
 from dqlab.feeds.monitoring.incidents import OPEN
 from dqlab.feeds.monitoring.state import State
 from dqlab.state import envelope
-from dqlab.state.origin import Origin
 from dqlab.tables import times
 
 
@@ -30,7 +29,6 @@ class Monitor(display.Served):
     ['expected about 30 events from 00:30 to 01:00, received none']
     """
 
-    _origin: Origin | None = None
     _view = "feeds:FeedsExplorer"
 
     def __init__(
@@ -195,15 +193,13 @@ class Monitor(display.Served):
         return saving.to_bytes(self._state)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        self._files.write(as_path(path), self.to_bytes(), saving.FORMAT.file_kind)
-        if self._origin is not None and self._origin.path.resolve() == as_path(path).resolve():
-            self._origin = self._origin.now()
+        with self._files.turn:
+            self._files.write(as_path(path), self.to_bytes(), saving.FORMAT.file_kind)
 
     @classmethod
     def load(cls, source: str | os.PathLike[str] | bytes) -> "Monitor":
         """Opens what `save` or `to_bytes` made. It runs no code."""
         monitor, files = cls.__new__(cls), FileVersions()
-        monitor._origin = Origin.of(source) if isinstance(source, str | os.PathLike) else None
         monitor._start(saving.from_bytes(*envelope.contents(source, files, saving.FORMAT)), files)
         return monitor
 

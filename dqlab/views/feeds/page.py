@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import param
 
+from dqlab.feeds.monitoring.monitor import Monitor
 from dqlab.views import board, controls, markup, theme
 from dqlab.views.feeds import chart, health, leftovers
 from dqlab.views.feeds.focus import SWITCHES, Focus
@@ -71,7 +72,7 @@ class Page:
                 self._draw()
             if any(reading.stale_since is not None for reading in self._readings.values()):
                 self._say("Not live")
-            elif (origin := getattr(self._subject, "_origin", None)) and (change := origin.change()):
+            elif isinstance(self._subject, Monitor) and (change := self._subject._files.source_change()):
                 self._say(f"Not live: {escape(change)}")
             else:
                 self._say("Resting until the browser answers" if self._pulse.is_unanswered else "Live")
