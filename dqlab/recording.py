@@ -1,6 +1,6 @@
 """Saving a DataQuality so that it gives the answers that it gave before.
 
-Some answers need what a save leaves out: the rows, or for an app the value counts too. Those are worked
+Some answers need what a save leaves out: the rows, or for sharing the value counts too. Those are worked
 out first, and saved beside the summaries.
 """
 
@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from dqlab import errors
-from dqlab.baselines.judge import Judged
 from dqlab.constraints import plain, rulebook
 from dqlab.constraints.applicability import Applicability
 from dqlab.constraints.rule import Rule
@@ -30,22 +29,17 @@ from dqlab.refresh.tracker import Tracker
 from dqlab.repair import pointing
 from dqlab.state import codec, saving, withholding
 from dqlab.state.by_cell import cell_need
-from dqlab.state.column import COLUMN
 from dqlab.state.grid import grid_of
-from dqlab.state.lane import MOMENTS
 from dqlab.state.saving import Disclosure
 from dqlab.state.stamps import stamps_need
 from dqlab.state.state import State
 from dqlab.state.withholding import FEWEST_VALUES
-from dqlab.timeline import timestamps, watching
-from dqlab.timeline.signal import Signal, Withheld
-from dqlab.timeline.verdicts import SHOULDER, verdicts
+from dqlab.timeline import saved_signals, timestamps, watching
 
 Recorded = dict[Hashable, Any]
 _FINDINGS, _HELD = "findings", "held"
 _OUTCOME, _SHOWN_SEGMENTS = ["status", "tested", "failing"], 10
 _MOST_NAMED_GROUPS = 100
-_WITHHELD_VALUE = "(withheld)"
 
 
 def to_bytes(state: State, tracker: Tracker, disclosure: Disclosure, more: Recorded | None = None) -> bytes:
@@ -63,6 +57,10 @@ def to_bytes(state: State, tracker: Tracker, disclosure: Disclosure, more: Recor
         if not any(map(np.any, recorded.get(score.STAMP_COUNTS, ()))):
             # Stamps that follow no rhythm are a list of values, of which the app shows nothing.
             summaries.pop(stamps_need(state.layout).by_name(), None)
+    if not has_values and state.schema.rows:
+        with contextlib.suppress(errors.Error):  # The live object has no windows to show either.
+            recorded[watching.WATCHED] = saved_signals.without_values(state, summaries)
+            recorded[score.CELL_COUNTS] = score.cell_counts(state)
     if state.layout.time and summaries.get(stamps_need(state.layout).by_name(), (None,))[0] is None:
         recorded |= _of_stamps(state)
     tracked = tracking.saved(tracker, values=has_values)
@@ -157,7 +155,7 @@ def _shown_in_app(state: State, summaries: dict[Any, Any]) -> Recorded:
         if state.schema.rows:
             recorded[score.STAMP_COUNTS] = score.stamp_counts(state)
             recorded[score.CELL_COUNTS] = score.cell_counts(state)
-            recorded[watching.WATCHED] = _watched(state, summaries)
+            recorded[watching.WATCHED] = saved_signals.for_app(state, summaries)
             recorded |= _held(state)
     return recorded
 
@@ -170,34 +168,3 @@ def _profile(state: State) -> Iterator[tuple[Hashable, Any]]:
     for request, found in zip(requests, planner.evaluate(state.store, requests), strict=True):
         if is_known(found):
             yield (request.metric.name, request.columns), found._saved()
-
-
-def _watched(state: State, summaries: dict[Any, Any]) -> list[Any]:
-    found = verdicts(state)
-    windows = {need.columns: held for need, (held,) in summaries.items() if need.scanner.name == "windows"}
-    exposed = {columns for columns, held in windows.items() if np.any(held.content.withheld == MOMENTS)}
-    listed = {
-        need.columns
-        for need, (held,) in summaries.items()
-        if need.scanner == COLUMN and all(lane.counts is not None for lane in held.lanes.values())
-    }
-    least = SHOULDER * found.critical(state.weighting.sensitivity)
-    signals = []
-    for one, judged, scores in zip(found.signals, found.judged, found.scores, strict=True):
-        is_shown = scores > least
-        if one.metric == "share" and one.columns not in listed and not is_shown.any():
-            one = replace(one, detail=_WITHHELD_VALUE)
-        if one.columns in exposed and one.metric != "missing_rate" and one.withheld is None:
-            is_pooled = bool(state.layout.by) and one.group is None
-            one = _only(one, judged, is_shown | (is_pooled & (one.sizes >= FEWEST_VALUES)))
-        signals.append(one.saved())
-    return [signals, found.watch.notes]
-
-
-def _only(one: Signal, judged: Judged, is_shown: np.ndarray) -> Signal:
-    """With the figures of only some windows. A score, too, tells a window's value."""
-    observed, expected, down, up = (
-        np.where(is_shown, own, np.nan) for own in (one.observed, judged.expected, judged.down, judged.up)
-    )
-    kept = Judged(expected, down, up, np.where(is_shown, judged.scores, 0), judged.is_shift)
-    return replace(one, observed=observed, withheld=Withheld(one.has_value, kept))

@@ -54,6 +54,16 @@ def add_counts(a, b):
     return {"n": a["n"] + b["n"]}
 
 
+@pytest.mark.parametrize("name", ["state-v1.dq", "state-v2.dq"])
+def test_an_id_with_no_hash_takes_a_retry_and_refuses_rows_that_the_state_cannot_have_had(name):
+    frame, dq, known = sample_frame(), dqlab.load(SAMPLES / name), dt.date(2024, 4, 7)
+    assert dq.append(frame[::-1], batch_id=known).metric("rows") == 240
+    later = frame.assign(at=frame["at"] + pd.Timedelta("30D"))
+    for other in (later, frame.assign(price=frame["price"] + 0.1), pd.concat([frame[:24]] * 2)):
+        with pytest.raises(dqlab.Error, match="used before, for other rows"):
+            dq.append(other, batch_id=known)
+
+
 def test_version_1_opens_whole_and_keeps_merging():
     frame, dq = sample_frame(), dqlab.load(SAMPLES / "state-v1.dq")
     assert dq.options == sample_state().options

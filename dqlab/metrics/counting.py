@@ -5,7 +5,7 @@ import numpy as np
 from dqlab.metrics.definition import Reading, Subject, built_in, counts_of, table_of
 from dqlab.metrics.measurement import Measurement
 from dqlab.state import ragged, sample
-from dqlab.state.lane import MOMENTS, Lane
+from dqlab.state.lane import SPREAD, Lane
 from dqlab.tables import kinds
 
 _SIGNED = frozenset({kinds.NUMBER, kinds.DURATION})
@@ -66,12 +66,12 @@ def _unique(lane: Lane) -> tuple[np.ndarray, np.ndarray]:
     return np.maximum(certain, 2 * fewest - lane.count), most - repeated
 
 
-@built_in(kinds=_SIGNED, reads_values=False, withheld_with=MOMENTS)
+@built_in(kinds=_SIGNED, reads_values=False, withheld_with=SPREAD)
 def zeros(subject: Subject) -> Reading:
     return Reading(subject.summary.ordered.tally.zeros)
 
 
-@built_in(kinds=_SIGNED, reads_values=False, withheld_with=MOMENTS)
+@built_in(kinds=_SIGNED, reads_values=False, withheld_with=SPREAD)
 def negatives(subject: Subject) -> Reading:
     return Reading(subject.summary.ordered.tally.negatives)
 

@@ -5,11 +5,11 @@ from functools import partial
 import numpy as np
 
 from dqlab.metrics.definition import Reading, Subject, built_in
-from dqlab.state.lane import EXTREMES, MOMENTS
+from dqlab.state.lane import EXTREMES, MOMENTS, SPREAD
 from dqlab.state.tally import Tally
 from dqlab.tables import exact, kinds
 
-of_tally = partial(built_in, reads_values=False, withheld_with=MOMENTS)
+of_tally = partial(built_in, reads_values=False, withheld_with=SPREAD)
 _TOO_FEW = "It takes {} finite values."
 
 
@@ -30,13 +30,13 @@ def max_(subject: Subject) -> Reading:
     return Reading(tally.high, tally.count > 0, family=family)
 
 
-@of_tally(kinds=kinds.NUMERIC | {kinds.DURATION})
+@of_tally(kinds=kinds.NUMERIC | {kinds.DURATION}, withheld_with=MOMENTS)
 def sum_(subject: Subject) -> Reading:
     tally, family = _tally(subject)
     return Reading(tally.total, tally.count > 0, family=family if family in kinds.TEMPORAL else kinds.NUMBER)
 
 
-@of_tally(kinds=kinds.ORDERED)
+@of_tally(kinds=kinds.ORDERED, withheld_with=MOMENTS)
 def mean(subject: Subject) -> Reading:
     tally, family = _tally(subject)
     if family in kinds.TEMPORAL:

@@ -43,9 +43,7 @@ def saved(tracker: Tracker, *, values: bool) -> dict[str, Any]:
         entries.append({"name": entry.name, "importance": entry.importance, "readings": readings, **job})
     if callable(policy := tracker.policy):
         policy = "value"
-        errors.warn(
-            'A policy that is a function cannot be saved, so "value" is. Set dq.policy again after load.'
-        )
+        errors.warn('The policy is a function, so "value" is saved. Set dq.policy again after load.')
     elif policy in ("rank", "proportional") and tracker.rating is not default_rating:
         errors.warn("The rating is a function, which cannot be saved. Set dq.rating again after load.")
     return {"budget": tracker.budget, "policy": policy, "entries": entries}

@@ -1,6 +1,6 @@
 """The ids of the appended batches, with fingerprints that tell a retry from other rows."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -61,15 +61,17 @@ class BatchIds:
             return tuple(Fingerprint.of([table]))
         return self.hashed.get(self._key(batch_id), ())
 
-    def check_retry(self, batch_id: Hashable, table: Table) -> None:
-        """Refuses other rows than those that came under this id before."""
+    def check_retry(self, batch_id: Hashable, table: Table, may_have_had: Callable[[], bool]) -> None:
+        """Refuses other rows than the id had before. `may_have_had` decides where no hash was saved."""
         known, [given] = self.fingerprints(batch_id), Fingerprint.of([table])
-        if table.length and not any(map(given.may_equal, known)):
-            raise errors.BadValue(
-                f"The batch_id {display.quoted(batch_id)} was used before, for other rows: "
-                f"{known[0].rows:,} then, and {table.length:,} now. Nothing was changed. Give new rows an id "
-                "of their own. To replace a batch, give all the data to dq.sync(data)."
-            )
+        if not table.length or given in known or (any(map(given.may_equal, known)) and may_have_had()):
+            return
+        sizes = "" if known[0].rows is None else f": {known[0].rows:,} then, and {table.length:,} now"
+        raise errors.BadValue(
+            f"The batch_id {display.quoted(batch_id)} was used before, for other rows{sizes}. Nothing was "
+            "changed. Give new rows an id of their own. "
+            "To replace a batch, give all the data to dq.sync(data)."
+        )
 
     def added(self, batch_id: Hashable, table: Table) -> "BatchIds":
         return BatchIds(self.hashed, self.unhashed | {batch_id: table}, self.has_hidden_ids)

@@ -16,8 +16,8 @@ from dqlab.state.tally import Tally, regroup_tallies
 from dqlab.state.thinning import Resolution, thin
 from dqlab.tables import kinds
 
-# What a shared state withholds of a cell: its extremes, or its sums and moments too.
-EXTREMES, MOMENTS = 1, 2
+# What a shared state withholds of a cell: its extremes; its higher moments too; or its sum and mean as well.
+EXTREMES, SPREAD, MOMENTS = 1, 2, 3
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Lane:
 
     @property
     def withheld(self) -> np.ndarray:
-        """For each cell: 0, EXTREMES or MOMENTS."""
+        """For each cell: 0, EXTREMES, SPREAD or MOMENTS."""
         levels = self.digest.withheld if self.digest else None
         return np.zeros_like(self.count) if levels is None else levels
 

@@ -20,7 +20,7 @@ from dqlab.tables.table import Table
 # The middle window of each of the latest batches, in the order in which they came.
 Arrivals = tuple[int, ...]
 _BATCHES_TO_TRUST = 3
-_SHORTEST_MONTH = 28 * times.DAY
+_SHORTEST_MONTH, _YEAR = 28 * times.DAY, 365.25 * times.DAY
 
 
 def _layout_of(options: Options) -> Layout | None:
@@ -75,9 +75,13 @@ def _last_trusted(windows: np.ndarray, arrivals: Arrivals, step: int, period: in
     usual = np.quantile(gaps, 0.5, method="lower") if len(gaps) > 1 else step
     longest_before = np.maximum.accumulate(np.append(0, gaps))[:-1]
     is_unusual = gaps > np.maximum(3.5 * usual, 2 * longest_before)
+    slack = max(3.5 * usual, 7 * times.DAY)
     for at in np.flatnonzero(is_unusual & (gaps >= min(period / 4, _SHORTEST_MONTH))):
         gone_on = arrivals[-1] + step - windows[at + 1]
-        if min(arrivals) <= windows[at] or gone_on < min(period / 4, gaps[at] / 16):
+        # Data that goes on whole years later may just have the wrong year, however long it goes on.
+        is_years = gaps[at] > _YEAR / 2 and abs((gaps[at] + _YEAR / 2) % _YEAR - _YEAR / 2) <= slack
+        needed = min(period, gaps[at]) if is_years else min(period / 4, gaps[at] / 16)
+        if min(arrivals) <= windows[at] or gone_on < needed:
             return int(windows[at])
     return int(windows[-1])
 

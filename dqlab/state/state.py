@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from dqlab import errors
-from dqlab.state import expiry, rewindowing, rolling
+from dqlab.state import containment, expiry, rewindowing, rolling
 from dqlab.state.appended import Batch
 from dqlab.state.batch_ids import BatchIds
 from dqlab.state.cells import Layout
@@ -19,6 +20,7 @@ from dqlab.tables import kinds, times
 from dqlab.tables.frames import to_table
 from dqlab.tables.labels import ColumnKey
 from dqlab.tables.schema import Schema
+from dqlab.tables.table import Table
 
 T = TypeVar("T")
 
@@ -93,7 +95,7 @@ class State:
         """A retry gives this very state."""
         table, schema = to_table(batch, copy=True)
         if batch_id is not None and batch_id in self.batch_ids:
-            self.batch_ids.check_retry(batch_id, table)
+            self.batch_ids.check_retry(batch_id, table, partial(self._may_have_had, table, schema))
             return self
         self.schema.check_accepts(schema, "the batch")
         text = [key for key, kind in self.schema.kinds.items() if kind == kinds.TEXT]
@@ -115,6 +117,12 @@ class State:
             layout = rewindowing.suitable_layout(store, state.options, self.schema)
             state = replace(state, checked_times=checked).on_layout(layout)
         return self.succeeded_by(state.within_limits(revive), added.table.length)
+
+    def _may_have_had(self, table: Table, schema: Schema) -> bool:
+        if self.cutoff is None and self.turnover > self.schema.rows:
+            return True  # A sync or an edit may have taken its rows away.
+        recent, _ = expiry.recent(table, schema, self.layout, self.cutoff)
+        return not recent.length or containment.may_contain(self.store, self.layout, recent)
 
     def on_layout(self, layout: Layout | None) -> "State":
         """With windows that each hold whole ones of now."""

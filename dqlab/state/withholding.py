@@ -16,7 +16,7 @@ from dqlab.state.column import COLUMN, ColumnSummary
 from dqlab.state.comoments import CoMoments
 from dqlab.state.duplicates import KEYS
 from dqlab.state.joint import JOINT
-from dqlab.state.lane import EXTREMES, MOMENTS, Lane
+from dqlab.state.lane import EXTREMES, MOMENTS, SPREAD, Lane
 from dqlab.state.need import USERS_PREFIX, Columns, Need
 from dqlab.state.stamps import Stamps
 from dqlab.state.tally import Tally
@@ -37,6 +37,7 @@ def without_values(summaries: Summaries) -> Summaries:
     """With no value counts, no group's name, and no figure of a window or group that gives a value back."""
     hidden: dict[Columns, np.ndarray] = {}
     found: Summaries = {}
+    summaries = _with_small_columns_blurred(summaries)
     # A group that is withheld must be so in every window.
     for need in sorted(summaries, key=lambda need: need.scanner.name != "groups"):
         summary = summaries[need]
@@ -51,7 +52,7 @@ def without_values(summaries: Summaries) -> Summaries:
                 is_hidden = _with_secondary(is_hidden, content, cells.groups)
             found[need] = CellSummary(replace(cells, labels={}), _withheld(content, is_hidden))
         elif not need.scanner.name.startswith((*PRIVATE, JOINT.name, "stamps")):
-            found[need] = _of_all_rows(summary)
+            found[need] = _of_all_rows(summary, strictly=True)
     return found
 
 
@@ -95,6 +96,37 @@ def naming_only(summaries: dict[Need, tuple[Any, ...]], groups: list[int]) -> di
         return part
 
     return {need: tuple(map(renamed, pieces)) for need, pieces in summaries.items()}
+
+
+def _with_small_columns_blurred(summaries: Summaries) -> Summaries:
+    """The extremes and moments of a few values can be solved for them, so only their mean stays."""
+    found = dict(summaries)
+    for need, column in summaries.items():
+        if need.scanner != COLUMN or not need.columns:
+            continue
+        for family, lane in column.lanes.items():
+            if not (lane.tally and 0 < lane.count[0] < FEWEST_VALUES):
+                continue
+            level = SPREAD if lane.distinct[0][0] > 1 and lane.withheld[0] < MOMENTS else MOMENTS
+            mean = lane.tally.low.astype(float)[0] + lane.tally.offset[0] if level == SPREAD else np.nan
+            for other, held in found.items():
+                content = held.content if isinstance(held, CellSummary) else held
+                if other.columns == need.columns and isinstance(content, ColumnSummary):
+                    blurred = _mean_only(content.lane(family), mean, level if held is content else MOMENTS)
+                    fresh = ColumnSummary(content.rows, content.lanes | {family: blurred})
+                    found[other] = fresh if held is content else CellSummary(held.cells, fresh)
+    return found
+
+
+def _mean_only(lane: Lane, mean: float, level: int) -> Lane:
+    digest = lane.digested()
+    assert digest.tally is not None
+    count, known = digest.count, np.nan_to_num(mean)
+    low, high = (np.full_like(digest.tally.low, rounded(known)) for rounded in (np.floor, np.ceil))
+    total, unknown = digest.tally.total if level == SPREAD else count * 0, np.where(count > 0, np.nan, 0)
+    offset = np.where(count > 0, mean - np.floor(known), 0)
+    tally = Tally(count, low, high, total, offset, unknown, unknown, unknown, count * 0, count * 0)
+    return Lane(lane.family, None, replace(digest, tally=tally, withheld=level * (count > 0)))
 
 
 def _sizes(content: ColumnSummary | CoMoments) -> np.ndarray:
@@ -144,9 +176,9 @@ def _with_secondary(
     return is_hidden
 
 
-def _of_all_rows(summary: Any) -> Any:
+def _of_all_rows(summary: Any, *, strictly: bool = False) -> Any:
     if isinstance(summary, CoMoments):
-        return _pair_withheld(summary, _is_small(summary) & (summary.count < summary.rows))
+        return _pair_withheld(summary, _is_small(summary) & ((summary.count < summary.rows) | strictly))
     return summary.without_values() if isinstance(summary, ColumnSummary) else summary
 
 

@@ -37,6 +37,9 @@ class Explanation(display.Result):
             found = verdicts_on(found.watch, found.signals, found.usable & ~inside)
         self._span, self._starts, self._groups = _span(grid, inside), grid.index, state.remembered(groups_of)
         self.notes = [note] if (note := short_history(found)) else []
+        pairs = zip(found.signals, found.scores, strict=True)
+        if any(np.isnan(one.observed[inside & flagged & (scores > 0)]).any() for one, scores in pairs):
+            self.notes.append("Some figures of this range were not saved, so more may have moved.")
         self._segments: list[tuple[Move, Segment]] = []
         self.rows = pd.DataFrame()
         with np.errstate(all="ignore"):

@@ -115,6 +115,8 @@ class Signal:
         return f"the {name} of {' and '.join(map(str, self.columns))}" if self.columns else name
 
     def comparison(self, observed: float, expected: float, *, verb: str = "was", when: str = "") -> str:
+        if np.isnan(observed) or np.isnan(expected):
+            return f"{self.subject} was unusual. Its figures were not saved."
         seen = f"{self.subject} {verb} {self.spelled(observed)}{when}"
         return f"{seen}; about {self.spelled(expected)} was expected."
 

@@ -104,6 +104,17 @@ def test_batches_with_a_wrong_date_expire_nothing(option, seed):
         assert dq.metric("rows", end=day(number + 1)) == 24 * min(number + 1, 14)
 
 
+@pytest.mark.parametrize(("kept", "wrong"), [(7, 3), (7, 6), (30, 12)])
+def test_a_run_of_batches_with_the_wrong_year_expires_nothing_before_its_time(kept, wrong):
+    dq = DataQuality(hours(day(0), kept), window="1D", keep_windows=kept)
+    for number in range(kept, kept + wrong):
+        dq.append(hours(day(number + 365)))
+    assert dq.append(hours(day(kept))).metric("rows", end=day(365)) == 24 * kept
+    for number in range(kept + wrong, 2 * kept + 3):
+        dq.append(hours(day(number + 365)))
+    assert (dq.metric("rows", end=day(365)), dq.metric("rows")) == (0, 24 * kept)
+
+
 def test_a_wrong_year_within_the_first_frame_bars_no_later_rows():
     dq = DataQuality(pd.concat([hours(day(0), 30), hours(day(365), 3)]), keep_for="30D")
     assert dq.append(hours(day(30))).metric("rows", end=day(31)) == 24 * 30

@@ -88,6 +88,30 @@ def test_a_loaded_state_a_copy_and_an_app_answer_as_the_live_object(seed, layout
     pd.testing.assert_series_equal(*(side.series("rows", every="batch") for side in (apps[1], dq)))
 
 
+@pytest.mark.parametrize(("seed", "layout"), list(enumerate(LAYOUTS)))
+def test_a_state_with_no_values_has_the_live_anomalies_weights_and_score(seed, layout):
+    dq, same = built(layout, seed), ["start", "end", "metric", "column", "score", "windows"]
+    once = reloaded(dq, values=False)
+    for loaded in (once, reloaded(once), reloaded(once, values=False)):
+        pd.testing.assert_frame_equal(loaded.anomalies()[same], dq.anomalies()[same])
+        pd.testing.assert_frame_equal(loaded.weights.to_frame(), dq.weights.to_frame())
+        assert loaded.score() == pytest.approx(dq.score())
+        assert not loaded.anomalies()["message"].str.contains("nan|zq").any()
+
+
+@pytest.mark.parametrize("rows", [1, 2, 3, 6, 9])
+@pytest.mark.parametrize("by", [None, "site"])
+def test_a_tiny_table_with_no_values_keeps_only_its_means(rows, by):
+    frame = payroll(0, 90)[:rows]
+    saved = DataQuality(frame, by=by).to_bytes(values=False)
+    assert given_back(saved, frame) == {"pay": 0, "phone": 0, "email": 0, "names": 0}
+    for loaded in (dqlab.load(saved), reloaded(dqlab.load(saved), values=False)):
+        for call in [("min", "pay"), ("std", "pay"), ("covariance", "pay", "phone")][: 3 if rows > 1 else 1]:
+            with pytest.raises(dqlab.RowsUnavailable):
+                loaded.metric(*call)
+        assert rows == 1 or loaded.metric("mean", "pay") == pytest.approx(frame["pay"].mean())
+
+
 def test_a_scan_takes_its_short_last_range_for_no_anomaly(tmp_path):
     pd.DataFrame({"x": np.random.default_rng(0).normal(size=18_635)}).to_parquet(tmp_path / "x.parquet")
     assert dqlab.scan(tmp_path / "x.parquet").anomalies(metrics="rows").empty
