@@ -16,13 +16,7 @@ from dqlab.constraints.suggesting import suggest
 from dqlab.constraints.suite import Suite, rules_in
 from dqlab.findings.finding import Findings
 from dqlab.findings.score import Score, score
-from dqlab.imputation.by_task import TaskComparison, compare_for
-from dqlab.imputation.case import Terms
-from dqlab.imputation.comparison import Comparison, compare
-from dqlab.imputation.pacing import Pace
-from dqlab.imputation.pattern import MissingPattern, pattern_of
-from dqlab.imputation.recommendation import Recommendation, recommend
-from dqlab.imputation.result import Imputation, impute
+from dqlab.imputation.facade import ImputationMethods
 from dqlab.metrics import series
 from dqlab.metrics.definition import checked_size
 from dqlab.metrics.measurement import Measurement, value_of
@@ -31,9 +25,9 @@ from dqlab.metrics.reports import Pairs, Profile
 from dqlab.metrics.request import request_for
 from dqlab.metrics.scope import ALL, Scope, groups_of
 from dqlab.metrics.users import revive
-from dqlab.refresh import calls, reports
+from dqlab.refresh import calls
 from dqlab.refresh import saving as tracking
-from dqlab.refresh.recorder import History
+from dqlab.refresh.facade import TrackingMethods
 from dqlab.refresh.stream import Stream
 from dqlab.refresh.tracker import Tracker
 from dqlab.repair.cleaning import Cleaning, original_of
@@ -53,7 +47,7 @@ from dqlab.timeline.timestamps import Timestamps
 from dqlab.timeline.weights import Weights
 
 
-class DataQuality(display.Served):
+class DataQuality(ImputationMethods, TrackingMethods, display.Served):
     """The quality of a table that grows and changes: a snapshot of `data`, plus the batches appended to it.
 
     >>> dq = DataQuality(pd.DataFrame({"price": [2.0, None]}))
@@ -61,7 +55,7 @@ class DataQuality(display.Served):
     4.0
     """
 
-    __slots__ = ("__weakref__", "_holder", "_tracker")
+    __slots__ = ("__weakref__", "_holder")
     _view = "explorer:Explorer"
 
     def __init__(self, data: Any = None, **options: Any) -> None:
@@ -90,11 +84,6 @@ class DataQuality(display.Served):
     @property
     def _files(self) -> FileVersions:
         return self._holder.files
-
-    @property
-    def _steered(self) -> Tracker:
-        """The tracker, for a call that changes it. A dashboard's visitor then gets one of their own."""
-        return self._tracker
 
     @property
     def columns(self) -> tuple[ColumnKey, ...]:
@@ -375,69 +364,6 @@ class DataQuality(display.Served):
             self._state, rules_in(self.constraints if rules is None else rules), every, tables
         )
 
-    def missing_pattern(self, columns: Any = None) -> MissingPattern:
-        """The gaps of the columns that have any, what goes missing together, and what that depends on."""
-        return pattern_of(self._state, columns)
-
-    def compare_imputers(
-        self,
-        column: Any,
-        *,
-        methods: Any = None,
-        seed: int = 0,
-        online: bool = False,
-        max_gap: Any = None,
-        add_rows: bool = False,
-        budget: float = 30,
-        progress: Any = True,
-        cancel: Any = None,
-    ) -> Comparison:
-        """Hides known values in the pattern of the real gaps, and ranks the imputers on them."""
-        terms = Terms.checked(online=online, max_gap=max_gap, add_rows=add_rows, seed=seed)
-        return compare(self._state, column, methods, terms, Pace(budget, progress, cancel))
-
-    def recommend_imputer(
-        self, column: Any, *, priority: str = "accuracy", online: bool = False
-    ) -> Recommendation:
-        """What did best on like benchmarks, for "accuracy", "speed" or "persistence". No imputer is run."""
-        return recommend(self._state, column, priority, Terms.checked(online=online).online)
-
-    def compare_imputers_for(
-        self,
-        model: Any,
-        target: Any,
-        *,
-        columns: Any = None,
-        methods: Any = None,
-        scoring: Any = None,
-        folds: int = 5,
-        seed: int = 0,
-        online: bool = False,
-        budget: float = 30,
-        progress: Any = True,
-        cancel: Any = None,
-    ) -> TaskComparison:
-        """Ranks the imputers by the cross-validated score of a scikit-learn model that predicts `target`."""
-        terms, pace = Terms.checked(online=online, seed=seed), Pace(budget, progress, cancel)
-        return compare_for(self._state, model, target, columns, methods, scoring, folds, terms, pace)
-
-    def impute(
-        self,
-        columns: Any = None,
-        *,
-        method: Any = "auto",
-        seed: int = 0,
-        online: bool = False,
-        max_gap: Any = None,
-        add_rows: bool = False,
-        budget: float = 30,
-        progress: Any = True,
-        cancel: Any = None,
-    ) -> Imputation:
-        """A new frame with the missing values filled by the best method, or a given one, and its error."""
-        terms = Terms.checked(online=online, max_gap=max_gap, add_rows=add_rows, seed=seed)
-        return impute(self._state, columns, method, terms, Pace(budget, progress, cancel))
-
     def suggest_fixes(self) -> Fixes:
         """Repairs for the cells and rows that look wrong. One that may change meaning is a question."""
         return suggest_fixes(self._state)
@@ -446,65 +372,6 @@ class DataQuality(display.Served):
         """A new frame with the fixes applied, but not the questions, and a log of every change."""
         state = self._state
         return Cleaning(original_of(state), fixes_in(fixes), state.options)
-
-    def track(
-        self, metric: Any, /, *columns: Any, importance: float | None = None, group: Any = ALL, **options: Any
-    ) -> "DataQuality":
-        """Has `refresh` keep a metric, a function or rules current. Again, it sets the importance."""
-        self._steered.track(metric, columns, options, group, importance)
-        return self
-
-    def untrack(self, metric: Any, /, *columns: Any, group: Any = ALL, **options: Any) -> "DataQuality":
-        """Ends the tracking, and forgets the values. It takes what `track` does, or a name in `tracked()`."""
-        self._steered.untrack(metric, columns, options, group)
-        return self
-
-    @property
-    def budget(self) -> float:
-        """The seconds for one refresh. There is no limit at first."""
-        return self._tracker.budget
-
-    @budget.setter
-    def budget(self, seconds: float | None) -> None:
-        self._steered.set_budget(seconds)
-
-    @property
-    def policy(self) -> Any:
-        """Which metric goes first: "value", "rank", "proportional", "round_robin" or a function."""
-        return self._tracker.policy
-
-    @policy.setter
-    def policy(self, policy: Any) -> None:
-        self._steered.set_policy(policy)
-
-    @property
-    def rating(self) -> Callable[[float, float, float], float]:
-        """The function of overhead, change and importance that "rank" and "proportional" go by."""
-        return self._tracker.rating
-
-    @rating.setter
-    def rating(self, rating: Callable[[float, float, float], float] | None) -> None:
-        self._steered.set_rating(rating)
-
-    def refresh(self) -> reports.Refresh:
-        """Brings as many tracked metrics up to date as the budget allows."""
-        return reports.Refresh(self._steered.refresh())
-
-    def tracked(self) -> pd.DataFrame:
-        """Each tracked metric's latest value, with its age and the rows that it has not seen."""
-        return reports.tracked(self._tracker)
-
-    def versions(self) -> pd.DataFrame:
-        """The tracked metrics' values for each version of the data at which they were refreshed."""
-        return reports.versions(self._tracker)
-
-    def refreshes(self, *, last: int = 300) -> pd.DataFrame:
-        """What ran in the latest refreshes, and its predicted and real time."""
-        return reports.runs_of(list(self._tracker.outcomes.copy())[-checked_size(last, "last") :])
-
-    @property
-    def history(self) -> History:
-        return History()
 
     def follow(self, batches: Any, *, every: Any = "1s") -> Stream:
         """Appends the batches of an iterable or async iterable in the background, and refreshes."""
