@@ -64,6 +64,43 @@ def test_an_id_with_no_hash_takes_a_retry_and_refuses_rows_that_the_state_cannot
             dq.append(other, batch_id=known)
 
 
+def checked_state():
+    """The state behind samples/state-v3.dq and, with no values, state-v3-no-values.dq."""
+    frame = sample_frame()
+    frame.loc[120:143, "price"] += 40
+    dq = DataQuality(by="shop", key=7, keep_for="90D", window="12h")
+    dq.accept([rules.not_null("price"), rules.between("price", 0, 50)]).reject(
+        rules.one_of("shop", ["north"])
+    )
+    dq.append(frame[:200], batch_id="first").append(frame[200:], batch_id=dt.date(2024, 4, 7))
+    dq.weights.set("2024-03-30", "2024-03-31", 0.5)
+    dq.weights.anomalous, dq.policy = 0.3, "round_robin"
+    dq.track("mean", "price", importance=2).refresh()
+    return dq, frame
+
+
+@pytest.mark.parametrize("name", ["state-v3.dq", "state-v3-no-values.dq"])
+def test_version_3_opens_whole_and_keeps_appending_and_merging(name):
+    (live, frame), dq, has_values = checked_state(), dqlab.load(SAMPLES / name), name == "state-v3.dq"
+    prices = frame["price"][np.isfinite(frame["price"])]
+    assert (dq.options, dq.policy, dq.weights.anomalous) == (live.options, "round_robin", 0.3)
+    assert (list(dq.constraints), len(dq.rejected)) == (list(live.constraints), int(has_values))
+    check = dq.last_report.to_frame()[["status", "failing"]].to_numpy().tolist()
+    assert check == [["failed", frame["price"][200:].isna().sum()], ["passed", 0]]
+    assert dq.weights.to_frame()["weight"].tolist() == [1] * 4 + [0.5] * 2 + [1] * 4 + [0.3] * 2 + [1] * 9
+    assert dq.anomalies()["start"].tolist() == [pd.Timestamp("2024-04-02", tz="Europe/Berlin")]
+    assert dq.tracked()["importance"].tolist() == [2]
+    assert pd.notna(dq.tracked()["value"].item()) == has_values == ("süd" in dq.groups)
+    assert dq.metric("mean", "price") == pytest.approx(prices.mean())
+    assert dq.metric("rows", group="süd") == 80
+
+    assert dq.append(frame[:200], batch_id="first").metric("rows") == 240
+    with pytest.raises(dqlab.Error, match="used before"):
+        dq.append(frame[1:201], batch_id="first")
+    assert dq.merge(DataQuality(by="shop").append(frame[200:], dt.date(2024, 4, 7))).metric("rows") == 240
+    assert dq.append(frame, batch_id="again").metric("sum", "price") == pytest.approx(2 * prices.sum())
+
+
 def test_version_1_opens_whole_and_keeps_merging():
     frame, dq = sample_frame(), dqlab.load(SAMPLES / "state-v1.dq")
     assert dq.options == sample_state().options

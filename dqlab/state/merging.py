@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import replace
 
 from dqlab import display, errors
-from dqlab.state import rewindowing, rolling
+from dqlab.state import expiry, rewindowing, rolling
 from dqlab.state.appended import Appended, Running
 from dqlab.state.batch_ids import Fingerprint
 from dqlab.state.cells import Layout
@@ -54,18 +54,29 @@ def _without_shared_batches(left: State, right: State) -> tuple[State, State]:
     in_right = right.batch_ids.shared_with(left.batch_ids)
     # An id outlives its rows, which may have expired or made way for a new base frame.
     sides = (left, shared), (right, in_right)
-    if left.cutoff == right.cutoff and all(
-        not side.store.has_ranges or _holds(side, own) for side, own in sides
-    ):
-        if rest := _without(right, in_right):
+    if all(not side.store.has_ranges or _holds(side, own) for side, own in sides):
+        if _has_not_expired(left, right, in_right) and (rest := _without(right, in_right)):
             return left, rest
-        if rest := _without(left, shared):
+        if _has_not_expired(right, left, shared) and (rest := _without(left, shared)):
             return rest, right
-    named = display.listing(sorted(map(display.quoted, shared)), 3)
+    named = display.listing(
+        sorted(map(display.quoted, in_right if left.batch_ids.has_hidden_ids else shared)), 3
+    )
     raise errors.BadValue(
         f"Both states have the batch_id {named}, so a merge would count those rows twice, and they can no "
         "longer be taken out. Merge states that were built from different batches, or append to one of "
         "them the batches of the other: it ignores those that it has."
+    )
+
+
+def _has_not_expired(state: State, other: State, batches: dict[Hashable, Fingerprint]) -> bool:
+    """Whether the state's cutoff spared every row that the other has of these batches."""
+    if state.cutoff is None or (other.cutoff is not None and state.cutoff <= other.cutoff):
+        return True
+    kept = [batch for batch in other.store.appended.kept if batch.is_named and batch.label in batches]
+    return len(kept) == len(batches) and all(
+        expiry.recent(batch.table, batch.schema, state.layout, state.cutoff)[0] is batch.table
+        for batch in kept
     )
 
 

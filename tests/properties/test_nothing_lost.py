@@ -84,6 +84,16 @@ def test_a_merge_of_saved_states_takes_out_what_it_can_and_else_refuses():
         reloaded(left).merge(reloaded(right))
 
 
+def test_a_state_with_retention_merges_with_a_batch_that_it_has_and_loses_none_that_it_let_expire():
+    dq = DataQuality(window="1D", keep_windows=3)
+    for number in range(5):
+        dq.append(hours(day(number)), batch_id=number)
+    recent, old = (DataQuality(window="1D").append(hours(day(n)), batch_id=n) for n in (4, 0))
+    assert reloaded(dq).merge(recent).metric("rows") == recent.merge(reloaded(dq)).metric("rows") == 72
+    with pytest.raises(dqlab.Error, match="Both states have"):
+        old.merge(reloaded(dq))
+
+
 def test_two_shops_may_each_have_a_monday():
     north, south = (reloaded(DataQuality().append(orders(seed), batch_id="monday")) for seed in (1, 2))
     both = reloaded(north.merge(south)).append(orders(1), "monday").append(orders(2), "monday")
