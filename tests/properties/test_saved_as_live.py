@@ -250,6 +250,17 @@ def test_private_folders_and_files_stay_private(tmp_path):
     assert [path.stat().st_mode & 0o777 for path in (folder, report)] == [0o700, 0o600]
 
 
+@pytest.mark.parametrize("mode", [0o750, 0o755])
+def test_the_state_of_feeds_is_private_if_their_landing_folder_is(mode, tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in").chmod(mode)
+    (tmp_path / "usual").mkdir()
+    (config := tmp_path / "feeds.yaml").write_text("version: 1\nlanding: in\nfeeds:\n  pay: pay_*.csv\n")
+    dqlab.feeds.Feeds.load(config).poll()
+    made, usual = ((tmp_path / name).stat().st_mode & 0o777 for name in ("feeds.state", "usual"))
+    assert made == (0o700 if mode == 0o750 else usual)
+
+
 def test_a_decay_function_goes_on_after_loading():
     days = pd.DataFrame({"at": pd.date_range("2024", periods=60), "x": 1.0})
     dq = DataQuality(days[:20])

@@ -37,7 +37,10 @@ class Feeds(display.Served):
         self._sets_the_clock = False
         self._readers: dict[str, ReadOnly] = {}
         if isinstance(setup, config.Config):
-            self._config, self._kept = setup, Keeper(Journal(setup.state), setup.definition, setup.span)
+            self._config, self._kept = (
+                setup,
+                Keeper(Journal(setup.state, setup.landing), setup.definition, setup.span),
+            )
             self._poller = Poller(setup, self._kept)
         elif isinstance(setup, Definition):
             self._kept = Results(setup)

@@ -6,7 +6,9 @@ Each use has a connection of its own, so that any thread or process may read and
 import contextlib
 import itertools
 import json
+import os
 import sqlite3
+import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -124,8 +126,10 @@ def merged(given: Iterable[Entry], rows: int = 100_000) -> Iterator[Entry]:
 
 
 class Journal:
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.path = folder, folder / FILE
+    """It has names and samples of the files in `landing`, so a new folder is private if that one is."""
+
+    def __init__(self, folder: Path, landing: Path) -> None:
+        self.folder, self.path, self._landing = folder, folder / FILE, landing
 
     def exists(self) -> bool:
         try:
@@ -137,7 +141,8 @@ class Journal:
 
     def _connect(self, path: Path, patience: float) -> sqlite3.Connection:
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
+            is_private = os.path.isdir(self._landing) and not self._landing.stat().st_mode & stat.S_IXOTH
+            self.folder.mkdir(0o700 if is_private else 0o777, parents=True, exist_ok=True)
         except OSError as cause:
             raise errors.file_problem("make the state folder", self.folder, cause) from cause
         return sqlite3.connect(path, timeout=patience, isolation_level=None)

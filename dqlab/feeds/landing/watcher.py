@@ -22,7 +22,7 @@ _KINDS_AT_ONCE, _MOST_KINDS, _ALIKE = 3, 1000, 0.5
 class Watcher:
     def __init__(self, feeds: Feeds, say: Callable[[str], None], warn: Callable[[str], None]) -> None:
         self._feeds, self._config, self._say, self._warn = feeds, feeds._config, say, warn
-        self._journal = Journal(self._config.state)
+        self._journal = Journal(self._config.state, self._config.landing)
         self._problems: list[str] = []
         self._is_stopped = False
 

@@ -22,13 +22,13 @@ def at_edges(
     `has_pause` in some window are looked at.
     """
     found = np.zeros(has_pause.shape, np.float32)
-    if not len(chosen := np.flatnonzero(has_pause.any(1)[events.group])):
+    if not len(chosen := np.flatnonzero(np.asarray(has_pause.any(1))[events.group])):
         return found
     chosen = chosen[np.argsort(events.group[chosen], kind="stable")]
     group, time, window = events.group[chosen].astype(np.int64), events.time[chosen], window[chosen]
     earlier = np.where(ragged.run_starts(group), before[group], np.roll(time, 1))
     earlier = np.where(earlier == NO_TIME, bounds[0] - 2 * GRACE, earlier)
-    cell = group * found.shape[1] + window
+    cell = group * (len(bounds) - 1) + window
     firsts = np.flatnonzero(ragged.run_starts(cell) | (time - earlier > _TOGETHER))
     lasts = np.append(firsts[1:], len(time)) - 1
     sizes = np.where(time[lasts] - time[firsts] <= GRACE, lasts - firsts + 1, 0)
