@@ -16,6 +16,7 @@ from dqlab.cli import main
 from dqlab.pipelines import steps
 from dqlab.scanning import scan
 from dqlab.tables.files import limits, sizes
+from dqlab.views.constraints import outcomes
 
 DAILY = {"time": "at", "window": "1D"}
 
@@ -42,6 +43,12 @@ def test_a_sign_in_a_foreign_key_is_an_orphan_in_a_file_as_in_a_job(tmp_path, si
     assert sorted(set(range(len(cells))) - set(dqlab.read(tmp_path / "out")["id"])) == [1, 5]
 
 
+@pytest.mark.filterwarnings("ignore:.*as missing")
+def test_a_sign_is_found_in_the_first_of_two_columns_of_one_name(tmp_path):
+    (tmp_path / "in.csv").write_text("shop,shop,n\n" + "1,1,0\n" * 20 + "?,1,0\n1,?,0\n")
+    assert failing(rules.foreign_key("shop", pd.DataFrame({"shop": [1]})), tmp_path / "in.csv") == [20]
+
+
 @pytest.mark.parametrize("rows", ["", "1,\n2,\n"])
 def test_a_load_with_no_values_does_not_pass_by_its_schema(tmp_path, rows):
     file, suite = tmp_path / "in.csv", Suite([rules.schema(["id", "x"]), rules.between("x", 0, 1)])
@@ -51,6 +58,7 @@ def test_a_load_with_no_values_does_not_pass_by_its_schema(tmp_path, rows):
     assert not json.loads(report.to_json())["passed"]
     assert 'errors="1"' in report.to_junit()
     assert "No rule had any values" in repr(report)
+    assert outcomes.verdict(report).endswith("No rule had any values to judge.")
     suite.save(tmp_path / "rules.yaml")
     assert (
         CliRunner().invoke(main, ["check", str(file), "--rules", str(tmp_path / "rules.yaml")]).exit_code == 2

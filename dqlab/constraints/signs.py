@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,9 +24,22 @@ def signed_keys(rule: Rule, schema: pa.Schema) -> list[str]:
 def with_signs(values: pa.Array, written: pa.Array) -> pa.Array:
     """The values as text, with the signs that the reader took for missing ones back in their place."""
     written = written.cast(pa.large_string())
-    signs = pa.array(markers.PLAIN - markers.NULLS, written.type)
-    is_sign = pc.is_in(pc.ascii_lower(pc.utf8_trim_whitespace(written)), signs)
-    return pc.if_else(is_sign, written, values.cast(written.type))
+    return pc.if_else(_is_sign(written), written, values.cast(written.type))
+
+
+def _is_sign(text: pa.Array) -> pa.Array:
+    signs = pa.array(markers.PLAIN - markers.NULLS, text.type)
+    return pc.is_in(pc.ascii_lower(pc.utf8_trim_whitespace(text)), signs)
+
+
+def _first(chunk: Chunk, name: str) -> pa.Array:
+    """A label that repeats means its first column."""
+    return chunk.batch.column(chunk.batch.schema.names.index(name))
+
+
+def _has_sign(names: Sequence[str], task: sources.FileTask) -> bool:
+    columns = (_first(chunk, name) for chunk, _ in task.chunks() for name in names)
+    return any(pc.any(_is_sign(pc.unique(column))).as_py() for column in columns)
 
 
 @dataclass(frozen=True)
@@ -34,7 +48,7 @@ class _SignedPart:
 
     part: Part
     written: Part
-    columns: Sequence[str]
+    columns: Sequence[str] | None
     names: Sequence[str]
 
     @property
@@ -49,22 +63,26 @@ class _SignedPart:
         return self.part.digest()
 
     def chunks(self, columns: Sequence[str] | None = None) -> Iterator[Chunk]:
-        for chunk, text in zip(self.part.chunks(self.columns), self.written.chunks(self.names), strict=True):
+        for chunk, text in zip(
+            self.part.chunks(self.columns), self.written.chunks(self.columns), strict=True
+        ):
             batch = chunk.batch
             for name in self.names:
-                signed = with_signs(batch[name], text.batch[name])
-                batch = batch.set_column(batch.schema.get_field_index(name), name, signed)
+                signed = with_signs(_first(chunk, name), _first(text, name))
+                batch = batch.set_column(batch.schema.names.index(name), name, signed)
             yield replace(chunk, batch=batch)
 
 
 def showing_signs(rule: Rule, source: sources.Files) -> sources.Files | None:
-    """The source of a rule's columns, if it has `signed_keys` that were read from text."""
+    """The source of a rule's columns, if any of its `signed_keys` has a sign."""
     found = source.input
     if not (names := sorted({*signed_keys(rule, found.schema)} & as_written.parsed_names(found))):
         return None
-    needed = set(map(str, labels_needed(rule)))
-    columns = [name for name in found.schema.names if name in needed]
-    pairs = zip(found.parts, as_written.as_written(found, names).parts, strict=True)
     signed = copy.copy(source)
+    signed.input = as_written.as_written(found, names)
+    if not any(signed.results(partial(_has_sign, names), names)):
+        return None
+    columns = source.tasks(list(map(str, labels_needed(rule))))[0].columns
+    pairs = zip(found.parts, signed.input.parts, strict=True)
     signed.input = replace(found, parts=[_SignedPart(*pair, columns, names) for pair in pairs])
     return signed

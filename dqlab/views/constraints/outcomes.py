@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from dqlab import display, errors
+from dqlab.constraints.outcome import NOT_EVALUATED, NOTHING_JUDGED
 from dqlab.rules import Rule
 from dqlab.views import controls, markup
 from dqlab.views.constraints.desk import ACCEPTED, Desk
@@ -59,6 +60,8 @@ def verdict(report: "Report", check: str = "The last check") -> str:
     counts = report.to_frame()["status"].value_counts()
     words = {"error": "could not be checked"}
     tally = ", ".join(f"{counts[one]:,} {words.get(one, one)}" for one in LOOKS if one in counts)
+    if report._deciding == {NOT_EVALUATED}:
+        return f"{check} did not pass: {tally}. {NOTHING_JUDGED}"
     return f"{check} {'passed' if report.passed else 'did not pass'}: {tally}."
 
 
