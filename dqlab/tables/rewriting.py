@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from dqlab.tables.arrow_views import without_views
 from dqlab.tables.labels import ColumnKey
 from dqlab.tables.table import Table, stack
 
@@ -65,19 +66,6 @@ def cells_of(tables: Sequence[Table], key: ColumnKey, rows: np.ndarray) -> list[
             cells = Original.of([table]).frame.iloc[:, table.keys.index(key)].take(own)
             found[owners == at] = cells.astype(object).to_numpy()
     return found.tolist()
-
-
-def without_views(field: pa.Field) -> pa.Field:
-    """Arrow cannot pick rows from views, which is how polars hands over text."""
-    dtype = field.type
-    if pa.types.is_struct(dtype):
-        return field.with_type(pa.struct(map(without_views, dtype)))
-    if pa.types.is_fixed_size_list(dtype):
-        return field.with_type(pa.list_(without_views(dtype.value_field), dtype.list_size))
-    if pa.types.is_large_list(dtype):
-        return field.with_type(pa.large_list(without_views(dtype.value_field)))
-    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
-    return field.with_type(next((plain[view] for view in plain if view == dtype), dtype))
 
 
 def _arrow_dtype(dtype: pa.DataType) -> Any:
