@@ -134,10 +134,10 @@ def test_a_rerun_names_the_variable_that_changed_its_output(tmp_path, monkeypatc
         FRAME, output=tmp_path / "a"
     )
     monkeypatch.setenv("RATE_OF_TEST", "2")
-    with pytest.warns(UserWarning, match="differ.*RATE_OF_TEST"):
+    with pytest.warns(UserWarning, match=r"differ.*RATE_OF_TEST"):
         assert frame_of(first.rerun(tmp_path / "b", source=FRAME))["n"].max() == 58
     monkeypatch.delenv("RATE_OF_TEST")
-    with pytest.raises(dqlab.Error, match="another version of .RATE_OF_TEST"):
+    with pytest.raises(dqlab.Error, match=r"another version of \$RATE_OF_TEST"):
         first.pipeline.run(FRAME, output=tmp_path / "b")
 
 

@@ -116,12 +116,14 @@ def _like(value: Any, other: Any) -> Any:
     return pa.scalar(stamp, pa.timestamp("ns" if stamp.nanosecond else "us", zone))
 
 
-def _are_unlike(own: Any, other: pa.DataType) -> bool:
-    """Whether Arrow would refuse or round where it compares a column of numbers or booleans with `other`."""
+def _are_unlike(own: Any, other: Any) -> bool:
+    """Whether Arrow might refuse or round where it compares a column of numbers or booleans with `other`."""
     if not isinstance(own, pa.Array) or not (is_number(own.type) or pa.types.is_boolean(own.type)):
         return False
-    is_small_whole = pa.types.is_integer(own.type) and own.type.bit_width < 64 and other == pa.int64()
-    return own.type != other and not is_small_whole and not pa.types.is_null(other)
+    if isinstance(other, pa.Scalar) and other.type == pa.int64() and other.is_valid:
+        is_exact = pa.types.is_signed_integer(own.type) or own.type == pa.float64()
+        return not (is_exact and abs(other.as_py()) <= 2**53)
+    return own.type != other.type and not pa.types.is_null(other.type)
 
 
 def _as_in_a_rule(sign: str, left: pa.Array, right: Any) -> pa.Array:
@@ -136,17 +138,17 @@ def compared(a: Any, sign: ast.cmpop, b: Any) -> Any:
     written, kernel = COMPARISONS[type(sign)]
     if isinstance(a, pa.Scalar) and isinstance(b, pa.Array):
         return compared(b, _MIRRORED.get(type(sign), type(sign))(), a)
-    if _are_unlike(a, b.type):
+    if _are_unlike(a, b):
         if isinstance(b, pa.Scalar) and b.is_valid:
             return _as_in_a_rule(written, a, b.as_py())
-        if _are_unlike(b, a.type):
+        if _are_unlike(b, a):
             return _as_in_a_rule(written, a, b)
     return truth(kernel(_like(a, b), _like(b, a)))
 
 
 def among(values: Any, items: list[Any], is_wanted: bool) -> Any:
     given = [item for item in items if item is not None]
-    if any(_are_unlike(values, pa.scalar(item).type) for item in given):
+    if any(_are_unlike(values, pa.scalar(item)) for item in given):
         found = _as_in_a_rule("in", values, given)
     else:
         listed = pa.array([_like(pa.scalar(item), values).as_py() for item in given])

@@ -12,6 +12,7 @@ from dqlab import errors
 from dqlab.pipelines import values
 from dqlab.pipelines.expressions import Expression
 from dqlab.tables import parsing
+from dqlab.tables.parsing import numbers
 
 # These are exact, and so need a count for each value in each group.
 _BY_VALUE = ("distinct", "median", "mode")
@@ -128,15 +129,17 @@ class Grouping:
 
 def _with_one_spelling(text: pa.Array, counts: np.ndarray) -> pa.Array:
     """1 and 1.0 are one number beside a stray word. Beside many, such as V57 and E909, they are codes."""
+    if not numbers.is_formatted(text).any():
+        return text
     is_known = values.flags(text.is_valid())
     reading = parsing.infer(text.drop_null(), counts[is_known].astype(np.int64), share=0.5)
     if not reading or reading.doubt or not values.is_number(reading.spelling.type):
         return text
-    numbers, is_stray = parsing.parse(text, reading.spelling)
+    parsed, is_stray = parsing.parse(text, reading.spelling)
     if not 0 < len(text.filter(is_stray).unique()) <= _MOST_STRAY_WORDS:
         return text
     order = pc.sort_indices(text)
-    least = text.take(order).take(pc.index_in(numbers, numbers.take(order), skip_nulls=True))
+    least = text.take(order).take(pc.index_in(parsed, parsed.take(order), skip_nulls=True))
     return pc.coalesce(least, text)
 
 
