@@ -120,6 +120,7 @@ def test_the_choices_of_a_survey_name_their_columns(tmp_path):
         "[Header]\nName,run one\nDate,2024-01-31\n[Data]",
         "\n".join(f"# remark {n}, with commas{',' * (n % 4)}" for n in range(300)),
         "\n".join(f"setting {n},{n if n % 2 else 'on'}" for n in range(60)),
+        "# by us\n# version 1, May, draft",
         "Sales report,,Page 1\n,,",
     ],
 )
@@ -244,12 +245,14 @@ def test_rows_that_leave_out_their_empty_last_cells(tmp_path):
         "ann@a.org,Ann\nbob@b.org,Bob\ncy@c.org,Cy\n",
         "AB-123,red\nCD-456,blue\nEF-789,green\n",
         "Ann,$5\nBob,$7\nCy,$9\n",
+        "nan,nan\n1.5,2\n2.5,3\n",
+        "# made by us\n# on Monday\n1,2.5\n2,3.5\n3,4.5\n",
     ],
 )
 def test_text_with_no_header_keeps_every_row(tmp_path, content):
     found, said = both(put(tmp_path, content))
     assert (list(found), len(found["column_1"])) == (["column_1", "column_2"], 3)
-    assert "line 1 holds values" in said
+    assert "holds values, so it was read as data" in said
 
 
 def test_a_header_that_may_be_data_is_pointed_out(tmp_path):
@@ -365,6 +368,7 @@ def test_a_first_table_with_little_in_it_is_not_dropped(tmp_path, first):
         "title,author\n\nEmma,Austen\n\nUlysses,Joyce\n\nDune,Herbert\n\nOne Flew Over the Old Nest,\n",
         "supplier,check\nold supplier,pass\n\nold supplier,fail\nnew supplier,pass\nnew supplier,fail\n",
         "field,meaning\nage,Years\nsex,\n\n,Whether they took any drug that year\n",
+        "\r\r\n".join(["short,SAS,long", "role,ROLE,Its role", "a,B,One", "c,D,Two", "e,F,Three"]),
         ",1,2,3\n1,.5,.25,.25\n2,.1,.8,.1\n3,.3,.3,.4\n",
     ],
 )
@@ -428,3 +432,37 @@ def test_fixed_width_pages_repeat_their_header_and_units(tmp_path, small_blocks)
     page = "city   n  net\n      kg  m/s\n" + "Oslo   1  2.5\n" * 30
     found, said = both(put(tmp_path, page * 3), layout={"city": 5, "n": 3, "net": 5})
     assert (found["net"], "a row of units" in said, "header again" in said) == ([2.5] * 90, True, True)
+
+
+@pytest.mark.parametrize("content", ["p,x,s\ne,b,y\np,x,y\ne,b,s\n", "0,1\n1,5\n2,3\n3,8\n", "Ann,31,Oslo\n"])
+def test_letters_a_counter_or_one_record_have_no_header(tmp_path, content):
+    found, said = both(put(tmp_path, content))
+    assert (len(found["column_1"]), "line 1 holds values" in said) == (content.count("\n"), True)
+
+
+def test_numbered_columns_that_hold_their_own_numbers_are_pointed_out(tmp_path):
+    assert "line 1 was read as the header" in both(put(tmp_path, "0,1\n1,1\n0,0\n0,1\n"))[1]
+    assert both(put(tmp_path, "0,1\n.5,1.5\n.25,3.5\n")) == ({"0": [0.5, 0.25], "1": [1.5, 3.5]}, "")
+
+
+def test_names_in_a_second_language_are_left_out(tmp_path):
+    found, _ = both(
+        put(tmp_path, "Who,Weight,Height,Age\nNom,Poids,Taille,Âge\nAnn,60,170,30\nBo,70,180,40\n")
+    )
+    assert found["Weight"] == [60, 70]
+
+
+def test_a_title_with_commas_and_a_year_is_no_header(tmp_path):
+    found, _ = both(put(tmp_path, f"Payments, April, 2016\ncity,count,amount\n{ROWS}"))
+    assert found == dict(zip(["city", "count", "amount"], VALUES, strict=True))
+
+
+def test_a_header_of_two_rows_above_a_nil_return(tmp_path):
+    found, _ = both(put(tmp_path, "Day,Travel,,,Total\n,Air,Rail,Taxi,\nNil return,,,,\n"))
+    assert list(found) == ["Day", "Travel Air", "Travel Rail", "Travel Taxi", "Total"]
+
+
+def test_a_spare_separator_is_harmless_after_a_column_with_no_gaps(tmp_path):
+    assert both(put(tmp_path, TABLE.replace("4.5", "4.5,,")))[0] == COLUMNS
+    with pytest.raises(errors.BadValue, match="line 3 has 4 cells"):
+        dqlab.read(put(tmp_path, "who,town,note\nAnn,Oslo,\nBob, Jr,Rome,\nCy,Bern,late\n"))

@@ -11,7 +11,7 @@ from dqlab.tables.files import csv_records, csv_tables
 from dqlab.tables.files.csv_footer import Footer
 from dqlab.tables.files.csv_layout import Layout
 from dqlab.tables.files.csv_shapes import Row
-from dqlab.tables.files.csv_tables import Gap, Table
+from dqlab.tables.files.csv_tables import Table
 from dqlab.tables.files.parts import BLANK, EMPTY
 
 # Titles between two tables and notes below one take up to so many rows.
@@ -63,7 +63,8 @@ class Breaks:
             separator = self._layout.separator
             is_aligned = self._layout.is_spaced and separator == " "
             cells = next(csv_records.records(self._text(at).decode(), separator, 0, is_aligned)).cells
-            self._rows[at] = Row(list(map(csv_records.unquoted, cells)), at - 1 in self._empty)
+            is_set_off = at - 1 in self._empty and at - 1 - self._layout.spacing in self._empty
+            self._rows[at] = Row(list(map(csv_records.unquoted, cells)), is_set_off)
         return self._rows[at]
 
     def _text(self, at: int) -> bytes:
@@ -118,7 +119,7 @@ class Breaks:
         gap = range(self._gap_above(at), at)
         titles = [self.row(other) for other in gap if other not in self._empty]
         below = [self.row(other) for other in islice(self._below(at), csv_tables.ROWS_BELOW)]
-        return table.is_ended_by(self.row(at), Gap(len(titles) < len(gap), titles), below)
+        return table.is_ended_by(self.row(at), titles, below)
 
     def _titles_above(self, table: Table, at: int, is_new: bool = False) -> int:
         """Lone cells that follow on from the data, and could be records, stay data."""

@@ -21,9 +21,6 @@ class Footer:
         self._records = Columns(
             [row for row in body.rows if not (row.is_single or _SUMMARY.fullmatch(row[row.filled[0]]))]
         )
-        self._is_double_spaced = sum(row.is_set_off for row in self._records.rows) > max(
-            2, len(self._records.rows) / 2
-        )
 
     def count_notes(self, last: Sequence[Row]) -> int:
         """How many of the last rows are notes."""
@@ -57,9 +54,8 @@ class Footer:
         return len(row.cells) <= max(self._records.counts, default=0)
 
     def _is_note(self, row: Row) -> bool:
-        at, records = row.filled[0], self._records
+        at, records, is_set_off = row.filled[0], self._records, row.is_set_off
         is_called_so = bool(NOTE.fullmatch(row[at]))
-        is_set_off = row.is_set_off and not self._is_double_spaced
         if not (row.is_single or is_set_off or is_called_so) or not records.rows:
             return False
         if kind_of(row[at]) is not Kind.WORD:
@@ -71,5 +67,7 @@ class Footer:
             return is_set_off or is_misfit or ":" in row[at]
         if not is_set_off:
             return len(re.findall(r"[^\W\d]{2,}", row[at])) > 3 and at in records.typed
+        if at in records.typed and self._is_short(row):
+            return True
         longest = 1 if is_misfit else max(4, *(len(own[at].split()) for own in records.rows))
         return len(row[at].split()) > longest and (is_misfit or at == min(records.counts))

@@ -9,6 +9,7 @@ from dqlab.tables.files.csv_headless import is_data
 from dqlab.tables.files.csv_shapes import VALUES, Columns, Kind, Row, is_common_name, kind_of
 
 _MOST_HEADER_ROWS, _MOST_ATTRIBUTES = 6, 12
+_COMMENT_MARKS = ("# ", "% ", "// ")
 
 
 @dataclass(frozen=True)
@@ -92,9 +93,9 @@ def _body(rows: Sequence[Row], start: int) -> Columns:
     """Those rows, less lone words, and the first if they may be the rest of a header."""
     below = _below(rows, start).rows
     below = [row for row in below if not row.is_single or row.has_values] or below
-    return Columns(
-        below[next((at for at, row in enumerate(below[:_MOST_HEADER_ROWS]) if row.has_values), 0) :]
-    )
+    first = next((at for at, row in enumerate(below[:_MOST_HEADER_ROWS]) if row.has_values), 0)
+    # Words below an empty row rather head another table.
+    return Columns(below if any(row.is_set_off for row in below[1:first]) else below[first:])
 
 
 def _after_titles(rows: Sequence[Row]) -> int:
@@ -123,7 +124,7 @@ def _start_below_lone_cells(rows: Sequence[Row], at: int) -> int:
         return 0  # one column, with a stray separator
     if (body.named_by(row) and not body.values_in(row)) or row.is_mostly_names:
         return at
-    if row.reach <= 2 and not row.is_set_off:
+    if row.reach <= 2 and not row.is_set_off and not above[0].startswith(_COMMENT_MARKS):
         # Above two columns, one cell is rather the header: of a pandas series, or of numbers like 1,5.
         if above.filled == [1]:
             return at - 1
@@ -151,6 +152,11 @@ def _gives_way(rows: Sequence[Row], at: int, following: int) -> bool:
         return False
     is_ragged = row.reach > body.width or len(row.cells) <= max(body.counts, default=0)
     is_setting = row[0].endswith(":") or (row.has_values and not _are_names(row))
+    is_comment = row[0].startswith(_COMMENT_MARKS) and not csv_names.is_units(other, body)
+    # As in "Payments, April, 2016", above "Date,Supplier,Amount".
+    ends_in_a_year = [kind_of(row[at]) for at in row.filled][-2:] == [Kind.WORD, Kind.YEAR]
+    is_dated = ends_in_a_year and other.is_mostly_names and not is_common_name(row[0])
+    is_setting = is_setting or is_comment or is_dated
     may_span = following == at + 1 and row.reach <= body.width and not is_setting
     if may_span and csv_names.continues([row], other, body) and _spans(row, other):
         return False

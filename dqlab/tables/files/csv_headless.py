@@ -8,8 +8,10 @@ from dqlab.tables.files.csv_shapes import VALUES, Columns, Kind, Row, is_common_
 
 def is_data(row: Row, below: Columns) -> bool:
     if not below.rows:
-        return all(kind_of(row[at]) is not Kind.WORD for at in row.filled) and row.has_values
+        return row.has_values and not any(map(is_common_name, row.cells))
     kinds = {at: kind_of(row[at]) for at in row.filled}
+    if set(kinds.values()) == {Kind.MISSING} and len(kinds) > len({row[at] for at in kinds}):
+        return True
     if not row.has_values and Kind.YEAR not in kinds.values():
         return _is_text_data(row, below)
     # 5% above 1.5 and 2.5 is a name.
@@ -19,11 +21,15 @@ def is_data(row: Row, below: Columns) -> bool:
     amounts = [at for at in values if kinds[at] is not Kind.YEAR]
     if not values or len(named) > len(amounts) or any(kinds[at] is not Kind.YEAR for at in named):
         return False
-    # pandas numbers the columns of a frame that has no labels.
-    labels = [row[at] for at in row.filled]
-    if labels == [str(at) for at in range(len(labels))]:
-        return False
+    if _is_numbering(row):
+        # It is the first record if a counter goes on from it.
+        return len(below.rows) > 2 and all(own[0] == str(at) for at, own in enumerate(below.rows, 1))
     return not _is_matrix_header(row, below, values)
+
+
+def _is_numbering(row: Row) -> bool:
+    """pandas numbers the columns of a frame that has no labels."""
+    return all(row[at] == str(number) for number, at in enumerate(row.filled))
 
 
 def _signs(value: str) -> set[str]:
@@ -46,6 +52,8 @@ def _is_text_data(row: Row, below: Columns) -> bool:
     rows = takewhile(lambda other: not other.is_set_off and other.is_single == row.is_single, below.rows)
     others = Columns([other for other in rows if other.cells != row.cells])
     signs = [at for at in row.filled if _is_of_a_kind(row[at], others.column(at))]
+    if len(signs) < 3:  # A name of one letter may be among the values by chance.
+        signs = [at for at in signs if len(row[at]) > 1]
     if not signs or row.is_mostly_names or below.named_by(row):
         return False
     rest = [at for at in row.filled if at not in signs]
@@ -58,7 +66,7 @@ def _is_of_a_kind(cell: str, column: list[str]) -> bool:
         return False
     if cell in column:
         # The columns of a survey's tick boxes hold their own name and nothing else.
-        return len(set(column)) > 1 and len(cell) > 1 and kind_of(cell) is Kind.WORD
+        return len(set(column)) > 1 and kind_of(cell) is Kind.WORD
     form = _form(cell)
     return (form in ("address", "link") or sum(map(str.isdigit, cell)) > 1) and all(
         _form(t) == form for t in column
@@ -73,12 +81,12 @@ def _form(text: str) -> str:
 
 def may_be_data(row: Row, below: Columns) -> bool:
     """Whether nothing tells this header from the rows below it."""
-    if (
-        len(below.rows) < 2
-        or all(len(row[at]) == 1 for at in row.filled)
-        or any(map(is_common_name, row.cells))
-    ):
+    if len(below.rows) < 2 or any(map(is_common_name, row.cells)):
         return False
+    if _is_numbering(row):
+        return bool(row[0]) and all(below.has(at, row[at]) for at in row.filled)
+    if all(len(row[at]) == 1 for at in row.filled):
+        return len(row.filled) > 1 and all(below.has(at, row[at]) for at in row.filled)
     columns = {at: below.column(at) for at in row.filled if below.counts[at] and row[at]}
     # Most headers are told by their first word above a value, which spares a look at all columns.
     if any(kind_of(row[at]) is Kind.WORD and kind_of(column[0]) in VALUES for at, column in columns.items()):

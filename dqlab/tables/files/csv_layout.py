@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from dqlab import display, errors
-from dqlab.tables.files import csv_headless, csv_names, csv_tables
+from dqlab.tables.files import csv_first_table, csv_headless, csv_names, csv_tables
 from dqlab.tables.files.csv_header import Head
 from dqlab.tables.files.csv_records import Record, Sample, sample_of, unquoted
 from dqlab.tables.files.csv_shapes import Columns, Row, is_common_name
 from dqlab.tables.files.csv_tables import Table
+from dqlab.tables.files.decoding import count_lines
 from dqlab.tables.files.options import Options
 from dqlab.tables.files.parts import Skipped
 
@@ -35,6 +36,8 @@ class Layout:
     fewest: int
     widest: int
     is_spaced: bool
+    # How many empty lines follow every row, and so set nothing off.
+    spacing: int
     header_span: tuple[int, int]
     first_line: int
     next_line: int | None
@@ -55,9 +58,13 @@ def detect(text: str, options: Options, line: int, is_all: bool) -> Layout:
     start = None if options.skip_rows is None else 0
     comments = sample.comments if start is None else 0
     found = sample.records[comments:]
-    set_off = [False, *(below.start > above.end for above, below in pairwise(found))]
-    rows = [Row(list(map(unquoted, record.cells)), flag) for record, flag in zip(found, set_off, strict=True)]
-    head, end, following = csv_tables.first_table(rows, start, options.header)
+    gaps = [count_lines(text[above.end : below.start].encode()) for above, below in pairwise(found)]
+    spacing = int(len(gaps) > 3 and min(gaps) > 0)
+    rows = [
+        Row(list(map(unquoted, record.cells)), gap > spacing)
+        for record, gap in zip(found, [0, *gaps], strict=True)
+    ]
+    head, end, following = csv_first_table.find(rows, start, options.header)
     is_stated = options.header is not None and options.table_number is None
     if is_stated:
         end, following = len(rows), None
@@ -87,6 +94,7 @@ def detect(text: str, options: Options, line: int, is_all: bool) -> Layout:
         fewest=_fewest(named, body),
         widest=max(width, len(first.cells)),
         is_spaced=sample.is_aligned or _is_spaced(first.cells[1:]),
+        spacing=spacing,
         header_span=(first.start, found[head.body - 1].end if header else first.start),
         first_line=lines[head.start],
         next_line=None if following is None else line + lines_in(text, found[following].start),

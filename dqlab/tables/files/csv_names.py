@@ -27,7 +27,7 @@ NO_UNIT = ("1", "1e-3")
 # What people write for a value that they lack.
 _EXCUSE = re.compile(
     r"(?i:unknown|missing|absent|pending|error|tb[acd]|n\.?[ad]\.?|n/k|nil\b.*|not? .*|"
-    r"\W?(redacted|suppressed)\W?)|"
+    r"see .*|refused|withdrawn|closed|trace|\W?(redacted|suppressed)\W?)|"
     r"[A-Z]|[(\[]\w[)\]]|[<>]?\d[\d.,]*( ?[^\W\d_]{1,3}|\W.*)"
 )
 
@@ -110,10 +110,11 @@ def _describes(header: Sequence[Row], row: Row, body: Columns) -> bool:
     )
     if len(named) == 1:
         return echoes + asks > 1 or (heads_codes and len(labels) > 1)
-    # "Ann,DNS,DNF,DSQ" is a record with no results.
-    return bool(echoes or asks or heads_codes) or (
-        not body.has_label_like(row) and (len(named) > 2 or 0 in named)
-    )
+    if echoes or asks or heads_codes:
+        return True
+    # "Ann,DNS,DNF,DSQ" is a record with no results. Names differ, and are longer or have a capital.
+    are_names = all(" " in text or text.istitle() for text in distinct) or not body.has_label_like(row)
+    return are_names and len(distinct) == len(named) and (len(named) > 2 or 0 in named)
 
 
 def are_excuses(row: Row, columns: Sequence[int]) -> bool:
@@ -147,7 +148,8 @@ def continues(header: Sequence[Row], row: Row, body: Columns) -> bool:
     # The row is the header's own if it fills each of several gaps there, and has gaps under names.
     gaps = [at for at in range(1, header[0].reach) if not names[at]]
     is_complement = len(gaps) > 1 and all(row[at] for at in gaps) and bool(names[0]) and not row[0]
-    if is_complement and named and not row.has_values and not body.repeats_in(row):
+    is_unused = not any(body.counts[at] for at in row.filled)
+    if is_complement and (named or is_unused) and not row.has_values and not body.repeats_in(row):
         return True
     counts = Counter(names)
     lacking = [

@@ -53,7 +53,9 @@ def evened(block: Block, layout: Layout) -> bytes:
 
 def _fits(cells: list[str], named: int, layout: Layout) -> bool:
     if len(cells) >= named:
-        return len(cells) <= layout.widest and not any(map(csv_records.unquoted, cells[layout.width :]))
+        # A separator that lacks its quotes adds an empty cell only where the last column may be empty.
+        is_allowed = len(cells) <= layout.widest or layout.table.body.is_full(layout.width - 1)
+        return is_allowed and not any(map(csv_records.unquoted, cells[layout.width :]))
     # A row that lacks a cell in its middle may have words where values belong.
     row = Row(list(map(csv_records.unquoted, cells)))
     return len(cells) >= layout.fewest and not layout.table.body.named_by(row)

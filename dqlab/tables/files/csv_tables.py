@@ -3,22 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
-from typing import NamedTuple
 
-from dqlab.tables.files import csv_header, csv_names
+from dqlab.tables.files import csv_names
 from dqlab.tables.files.csv_footer import NOTE
-from dqlab.tables.files.csv_header import Head
-from dqlab.tables.files.csv_shapes import VALUES, Columns, Kind, Row, is_common_name, kind_of
+from dqlab.tables.files.csv_shapes import Columns, Kind, Row, is_common_name, kind_of
 
 # How many rows below a row that may be a header are looked at.
 ROWS_BELOW = 10
-
-
-class Gap(NamedTuple):
-    """What stands between a row and the last row of several cells above it."""
-
-    has_empty_row: bool
-    titles: Sequence[Row]
 
 
 @dataclass(frozen=True)
@@ -38,8 +29,11 @@ class Table:
     def starts_again(self, row: Row) -> bool:
         return bool(self.header) and not row.is_single and row.folded == self.header[0].folded
 
-    def is_ended_by(self, row: Row, gap: Gap, below: Sequence[Row]) -> bool:
-        """Whether the row is the header of another table, and not just an odd row of this one."""
+    def is_ended_by(self, row: Row, titles: Sequence[Row], below: Sequence[Row]) -> bool:
+        """Whether the row is the header of another table, and not just an odd row of this one.
+
+        `titles` are the lone cells right above it.
+        """
         kinds = [kind_of(row[at]) for at in row.filled]
         if (
             row.is_single
@@ -51,15 +45,16 @@ class Table:
         if self.has_in_header(row) or self.body.repeats_in(row):
             return False
         # A lone cell may as well be a row with missing values.
-        is_titled = any(self._is_heading(title) for title in gap.titles)
-        has_gap = gap.has_empty_row or is_titled
+        is_titled = any(self._is_heading(title) for title in titles)
+        has_empty_row = any(own.is_set_off for own in [*titles, row])
+        has_gap = has_empty_row or is_titled
         names = self.header[0].folded if self.header else [""]
         starts_alike = row.folded[0] == names[0] != ""
         shared = len({name for name in row.folded if name and name in names})
         if shared > 1 and 2 * shared >= len(row.filled) and (has_gap or starts_alike):
             return True
         rest = Columns(_until_an_empty_row(below))
-        if not _could_head(row, rest) or (not rest.typed and any(NOTE.fullmatch(str(t)) for t in gap.titles)):
+        if not _could_head(row, rest) or (not rest.typed and any(NOTE.fullmatch(str(t)) for t in titles)):
             return False
         named = rest.named_by(row)
         if not (self.body.rows or named or row.is_mostly_names or len(row.cells) > self._width):
@@ -81,8 +76,8 @@ class Table:
             or self._has_other_values(row, rest)
         ):
             return True
-        if gap.has_empty_row and all(is_common_name(row[at]) for at in row.filled):
-            return bool(gap.titles) or all(row[at].isalpha() for at in row.filled)
+        if has_empty_row and all(is_common_name(row[at]) for at in row.filled):
+            return bool(titles) or all(row[at].isalpha() for at in row.filled)
         if is_titled or (changed and (named or len(changed) > 1) and len(rest.rows) > 1):
             return bool(named or changed) or all(rest.excludes(at, row[at]) for at in row.filled)
         is_all_named = len({row[at] for at in named}) == len(rest.typed) > 0
@@ -140,117 +135,6 @@ def _could_head(row: Row, rest: Columns) -> bool:
 def _until_an_empty_row(rows: Sequence[Row]) -> Sequence[Row]:
     rows = rows[:ROWS_BELOW]
     return rows[: next((at for at, row in enumerate(rows) if at and row.is_set_off), len(rows))]
-
-
-def first_table(
-    rows: Sequence[Row], start: int | None, has_header: bool | None
-) -> tuple[Head, int, int | None]:
-    """Its head, where its rows end, and where the header of the next table is, if the rows show one."""
-    top = _after_settings(rows) if start is None else 0
-    while True:
-        head = _shifted(csv_header.find(rows[top:], start, has_header), top)
-        following = _next_header(rows, head)
-        if following is None:
-            return head, len(rows), None
-        end = _above_titles(rows, head.body, following)
-        # The next table has no say in what this one's header is.
-        head = _shifted(csv_header.find(rows[top:end], head.start - top, has_header), top)
-        if start is not None or not _is_preamble(rows[:end], head, rows[following:]):
-            return head, end, following
-        top = following
-
-
-def _after_settings(rows: Sequence[Row]) -> int:
-    """Passes over paragraphs such as "Site,North" and "Rate,10", as far as a header follows them."""
-    top = start = 0
-    for end in (at for at, row in enumerate(rows[:-1]) if at and row.is_set_off):
-        pairs = [row for row in rows[start:end] if not row.is_single]
-        if pairs and not _are_settings(pairs):
-            break
-        start = end
-        if pairs and _starts_with_a_header([row for row in rows[end:] if not row.is_single]):
-            top = end
-    return top
-
-
-def _starts_with_a_header(rows: Sequence[Row]) -> bool:
-    """Two words above more words may as well go on with a table of two columns."""
-    if not rows or rows[0].has_values:
-        return False
-    return len(rows[0].filled) > 2 or rows[0].is_mostly_names or bool(Columns(rows[1:]).named_by(rows[0]))
-
-
-def _are_settings(rows: Sequence[Row]) -> bool:
-    if any(len(row.filled) > 2 for row in rows):
-        return False
-    keys = [row[row.filled[0]] for row in rows]
-    if len(rows) == 1:
-        return keys[0].endswith(":") or (rows[0].has_values and is_common_name(keys[0]))
-    count = sum(key.endswith(":") or is_common_name(key) for key in keys)
-    return 2 * count > len(keys) == len(set(keys)) and not rows[0].is_mostly_names
-
-
-def _shifted(head: Head, by: int) -> Head:
-    return Head(head.start + by, head.body + by, {at + by: what for at, what in head.remarks.items()})
-
-
-def _above_titles(rows: Sequence[Row], body: int, end: int) -> int:
-    """One lone value may be a title, such as a year. Two in a row are records."""
-    while end > body and rows[end - 1].is_single:
-        if all(kind_of(str(row)) in VALUES for row in rows[end - 2 : end]):
-            break
-        end -= 1
-    return end
-
-
-def _next_header(rows: Sequence[Row], head: Head) -> int | None:
-    header = rows[head.start : head.body]
-    for at in range(head.body + 1, len(rows)):
-        row, above = rows[at], rows[at - 1]
-        is_odd = (
-            row.is_set_off
-            or above.is_single
-            or len(row.cells) != len(above.cells)
-            or row[0] == rows[head.start][0]
-        )
-        if row.has_values or not (
-            is_odd or row.reach > above.reach or (at + 1 < len(rows) and rows[at + 1].has_values)
-        ):
-            continue
-        end = _above_titles(rows, head.body, at)
-        gap = Gap(any(own.is_set_off for own in rows[end : at + 1]), rows[end:at])
-        if Table(header, Columns(rows[head.body : end])).is_ended_by(row, gap, rows[at + 1 :]):
-            return at
-    return None
-
-
-def _is_preamble(rows: Sequence[Row], head: Head, below: Sequence[Row]) -> bool:
-    """Whether what seemed a table is a list of settings, such as instruments write above their readings."""
-    header, body = rows[head.start], Columns([row for row in rows[head.body :] if not row.is_single])
-    if not body.rows:
-        return sum(kind_of(str(row)) in VALUES for row in rows[head.body :]) < 3
-    keys = [row[0] for row in rows[head.start :] if not row.is_single]
-    if all(key.startswith(("#", "%", "!")) for key in keys) or 2 * sum(
-        key.endswith(":") for key in keys
-    ) > len(keys):
-        return True
-    if len({*header.folded} & {*below[0].folded} - {""}) > 1 or (0 in body.typed and len(body.rows) > 1):
-        return False
-    has_names = (
-        head.body > head.start and not header.has_values and len(body.unnamed_by(header)) < len(header.filled)
-    )
-    is_wide = len(header.filled) > 2
-    if len(body.rows) == 1:
-        # Some programs write their settings as a table of one row, in the first two lines.
-        is_table = has_names and (is_wide or len(body.named_by(header)) > 1)
-        return not is_table or (not head.start and len(below) > ROWS_BELOW)
-    if has_names and (is_wide or body.named_by(header) or header.is_mostly_names):
-        return False
-    if len(body.typed) > 1 or len(body.counts) > 4:
-        return len(body.rows) < 3
-    # Settings have numbers here and words there.
-    is_mixed = not body.counts.keys() <= body.worded | body.typed.keys()
-    return (is_mixed or not has_names or _are_settings([header, *body.rows])) and len(set(keys)) == len(keys)
 
 
 def side_by_side(names: Sequence[int], body: Columns) -> list[range]:
