@@ -136,4 +136,6 @@ def _is_hidden(batch_id: Hashable) -> bool:
 
 
 def _hidden(batch_id: Hashable) -> Hashable:
+    if isinstance(batch_id, float) and batch_id.is_integer():
+        batch_id = int(batch_id)
     return batch_id if _is_hidden(batch_id) else (_HASHED, codec.digest(batch_id))

@@ -60,11 +60,10 @@ def cutoff(store: Store, options: Options, arrivals: Arrivals) -> int | None:
     assert layout.width is not None
     (windows, rows), step = filled_windows(store, layout), layout.width.shortest
     period = newest + step - _counted_back(newest, options, layout)
-    if not arrivals and newest + step - windows[0] < period / 4:
-        return None  # A short first batch may be the one with the wrong date. It must not bar the others.
-    windows = windows[
-        (windows <= newest) & (windows >= min(windows[core_of(windows, rows, step).start], newest))
-    ]
+    if newest + step - windows[0] < period:
+        return None  # Nothing is due, and these first rows may have the wrong date: they must bar no others.
+    first = min(windows[core_of(windows, rows, step).start], newest, *arrivals)
+    windows = windows[(first <= windows) & (windows <= newest)]
     trusted = _last_trusted(windows, arrivals or (newest,), step, period)
     return _counted_back(trusted, options, layout)
 

@@ -125,6 +125,20 @@ def test_a_run_of_batches_with_the_wrong_year_expires_nothing_before_its_time(ke
     assert (dq.metric("rows", end=day(365)), dq.metric("rows")) == (0, 24 * kept)
 
 
+@pytest.mark.parametrize(("batches", "days"), [(1, 10), (5, 1)])
+def test_first_batches_with_the_wrong_year_bar_no_later_rows(batches, days):
+    dq = DataQuality(window="1D", keep_for="30D")
+    for number in range(batches):
+        dq.append(hours(day(365 + number), days))
+    for number in range(10, 15):
+        assert dq.append(hours(day(number))).metric("rows", end=day(365)) == 24 * (number - 9)
+
+
+def test_with_no_values_an_id_is_still_equal_to_its_float():
+    dq = reloaded(DataQuality().append(orders(0), batch_id=7), values=False)
+    assert dq.append(orders(0), batch_id=7.0).metric("rows") == 12
+
+
 def test_a_wrong_year_within_the_first_frame_bars_no_later_rows():
     dq = DataQuality(pd.concat([hours(day(0), 30), hours(day(365), 3)]), keep_for="30D")
     assert dq.append(hours(day(30))).metric("rows", end=day(31)) == 24 * 30
