@@ -10,8 +10,13 @@ NOTE = re.compile(
     r"(\*+|[†‡©#]|\(\w\)|\[\w+\])\s*[^\W\d].* .*|\(\d+ rows?( affected)?\)|end of (report|file|data)\W*|"
     r"```|-{3,}"
 )
-_TOTALS = re.compile(r"(?is)(grand )?totals?\s*(:.*)?")
+_TOTALS = re.compile(r"(?i)\s*(grand )?totals?:?\s*")
 _SUMMARY = re.compile(r"(?is).*\b(sub-?)?totals?\b.*|(sum|summe|average|mean|m(in|ax)(imum)?)\W*")
+
+
+def is_totals(label: object) -> bool:
+    """Whether a row with this first cell looks like the totals of the rows above it."""
+    return isinstance(label, str) and bool(_TOTALS.fullmatch(label))
 
 
 class Footer:
@@ -38,7 +43,7 @@ class Footer:
     def may_be_totals(self, row: Row) -> bool:
         """Whether the last row of data is labelled as totals, or has only amounts."""
         at = row.filled[0]
-        if _TOTALS.fullmatch(row[at]) or (_SUMMARY.fullmatch(row[at]) and at in self._records.typed):
+        if is_totals(row[at].partition(":")[0]) or (_SUMMARY.fullmatch(row[at]) and at in self._records.typed):
             return True
         above = Columns([own for own in self._records.rows if own.cells != row.cells])
         if at < 2 or len(above.rows) < 2 or not all(map(above.is_full, range(at))):

@@ -33,8 +33,8 @@ def find(rows: Sequence[Row], start: int | None, has_header: bool | None) -> Hea
     if has_header is not None:
         return Head(start, start + has_header)
     if count := _count_attributes(rows[start:]):
-        body = start + 1 + count
-        return Head(start, body, dict.fromkeys(range(start + 1, body), "a row that describes the columns"))
+        labelled = range(start + 1, start + 1 + count)
+        return Head(start, labelled.stop, dict.fromkeys(labelled, csv_names.DESCRIPTION))
     head = Head(start, start + 1)
     for at in range(start + 1, min(len(rows) - 1, start + _MOST_HEADER_ROWS)):
         if _numbers_the_columns(rows[at], rows[at + 1 :]):

@@ -23,6 +23,7 @@ _UNIT = re.compile(
     # Hashtags of the Humanitarian Exchange Language, the formats of USGS files, and SurveyMonkey's fillers.
     r"#[a-z_]+(?: ?\+\w+)*|\d\d?[sdn]|(?:Open-Ended )?Response"
 )
+DESCRIPTION = "a row that describes the columns"
 NO_UNIT = ("1", "1e-3")
 # What people write for a value that they lack.
 _EXCUSE = re.compile(
@@ -47,7 +48,7 @@ def remark(header: Sequence[Row], row: Row, body: Columns, below: Columns) -> st
     if body.typed and is_units(row, body):
         return "a row of units"
     if body.typed and not below.repeats_in(row) and (_describes(header, row, body) or wraps(row, body)):
-        return "a row that describes the columns"
+        return DESCRIPTION
     return None
 
 
