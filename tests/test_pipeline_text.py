@@ -95,7 +95,13 @@ def test_words_among_the_numbers_of_a_frame_are_strays(run):
 
 
 @pytest.mark.parametrize(
-    "step", [steps.select(drop="id"), steps.filter("id >= 0"), steps.clean([{"fix": "drop_duplicates"}])]
+    "step",
+    [
+        steps.select(drop="id"),
+        steps.filter("id >= 0"),
+        steps.histogram("year"),
+        steps.clean([{"fix": "drop_duplicates"}]),
+    ],
 )
 def test_a_column_that_a_job_only_carries_is_as_read_gives_it(run, tmp_path, step):
     job = run([step], "id,year\n" + "".join(f"{n},{'unknown' if n == 7 else 1700 + n}\n" for n in range(300)))
@@ -127,6 +133,19 @@ def test_a_number_is_one_group_however_it_is_spelled_unless_it_is_a_code(run, wo
 def test_an_expression_may_deal_with_a_stray_whether_or_not_there_is_one(run, odd):
     text = f"id,x\n0,3\n1,{odd}\n2,10\n3,7\n"
     assert column(run([steps.filter("x != 'oops' and x > 5")], text), "id") == [2, 3]
+    assert column(run([steps.filter("x not in ['oops', 3]")], text), "id") == [2, 3]
     job = run([steps.derive({"y": "0 if x == 'oops' else coalesce(x, 0) * 2"})], text)
     assert column(job, "y") == [6, 0, 20, 14]
     assert column(run([steps.aggregate({"y": "sum(0 if x == 'oops' else x)"})], text), "y") == [20]
+
+
+def test_a_join_goes_by_the_numbers_if_both_keys_have_a_stray(run, tmp_path):
+    (tmp_path / "shops.csv").write_text("shop,rate\n1.0,10\n2.0,20\nother,5\n4.0,40\n")
+    job = run([steps.join(tmp_path / "shops.csv", on="shop")], "shop\n1\nother\n4\n2.0\n")
+    assert column(job, "rate") == [10, 5, 40, 20]
+
+
+def test_a_stray_in_the_stream_that_a_join_looks_in_matches_nothing(run):
+    join = steps.join(input="source", lookup="bosses", on="id", references="boss", unmatched="drop")
+    job = run([steps.select(["boss"], name="bosses"), join], "id,boss\n1,3\n2,vacant\n3,4\n4,9\n")
+    assert column(job, "id") == [3, 4]

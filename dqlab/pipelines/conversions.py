@@ -16,6 +16,7 @@ from dqlab.pipelines.kinds.aggregating import Aggregate
 from dqlab.pipelines.kinds.base import Step
 from dqlab.pipelines.kinds.casting import Cast
 from dqlab.pipelines.kinds.columns import Derive, Filter
+from dqlab.pipelines.kinds.joining import Join
 from dqlab.pipelines.kinds.watching import Histogram
 from dqlab.pipelines.step_uses import keeps, mentions_in, uses_of
 from dqlab.pipelines.text_survey import Hints, verdict_on
@@ -44,6 +45,15 @@ def wanted(
         and ((name, Use.TEXT) not in found or isinstance(step, Filter | Derive | Aggregate))
         and not _is_stated(name, stated, graph.lineage(step.input))
     }
+
+
+def must_wait(stated: Collection[str], graph: Graph, step: Step, schemas: dict[str, pa.Schema]) -> bool:
+    """Whether the step can be checked only once some text has been seen."""
+    if isinstance(step, Join) and step.lookup:
+        keys = (own.type for own in schemas[step.lookup] if own.name in step.theirs)
+        if any(map(values.is_text, keys)):
+            return True
+    return bool(wanted(stated, graph, step, schemas))
 
 
 def with_inferred_keys(stated: Collection[str], graph: Graph, step: Step, schema: pa.Schema) -> Step:

@@ -91,7 +91,8 @@ class ExpressionUses:
             case ast.Compare(
                 left, [ast.In() | ast.NotIn()], [ast.List(items) | ast.Tuple(items) | ast.Set(items)]
             ):
-                yield from self._peers([left, *items], None)
+                has_word = Use.TEXT in map(self._shown_by, items)
+                yield from self._of(left, Use.TEXT) if has_word else self._peers([left, *items], None)
             case ast.Compare(left, signs, others) if not any(map(_is_none, others)):
                 yield from self._peers(
                     [left, *others], Use.ORDER if isinstance(signs[0], _ORDERS) else Use.KEY

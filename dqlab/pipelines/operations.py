@@ -139,7 +139,8 @@ def compared(a: Any, sign: ast.cmpop, b: Any) -> Any:
     if isinstance(a, pa.Scalar) and isinstance(b, pa.Array):
         return compared(b, _MIRRORED.get(type(sign), type(sign))(), a)
     if _are_unlike(a, b):
-        if isinstance(b, pa.Scalar) and b.is_valid:
+        # An order beside text is refused: a stray cell would turn it into that of the characters.
+        if isinstance(b, pa.Scalar) and b.is_valid and (not is_text(b.type) or written in ("==", "!=")):
             return _as_in_a_rule(written, a, b.as_py())
         if _are_unlike(b, a):
             return _as_in_a_rule(written, a, b)
@@ -148,7 +149,8 @@ def compared(a: Any, sign: ast.cmpop, b: Any) -> Any:
 
 def among(values: Any, items: list[Any], is_wanted: bool) -> Any:
     given = [item for item in items if item is not None]
-    if any(_are_unlike(values, pa.scalar(item)) for item in given):
+    is_mixed = {isinstance(item, str) for item in given} == {True, False} and isinstance(values, pa.Array)
+    if is_mixed or any(_are_unlike(values, pa.scalar(item)) for item in given):
         found = _as_in_a_rule("in", values, given)
     else:
         listed = pa.array([_like(pa.scalar(item), values).as_py() for item in given])

@@ -93,7 +93,7 @@ class Run:
         self._stated = {*sources.types_of(self.options.get("schema") or {}), *files.stated_text(rules)}
         # A stream can be read only once, so its types are taken as they are while it is still unread.
         is_stream = isinstance(found.parts[0], Stream)
-        waits = None if is_stream else functools.partial(conversions.wanted, self._stated)
+        waits = None if is_stream else functools.partial(conversions.must_wait, self._stated)
         graph.check(sources.working_schema(found.schema), waits)
         return found
 

@@ -46,7 +46,9 @@ class SourceTypes:
             n for n in graph.columns(found.schema) if n in stored - self._file.options.schema.keys()
         ]
         types = {field.name: field.type for field in found.schema}
-        for name, use in (own for step in graph.steps for own in uses_of(step, types)):
+        for name, use in (
+            own for step in graph.steps if not step.only_watches for own in uses_of(step, types)
+        ):
             self._uses[name].add(use)
 
     @property

@@ -16,9 +16,9 @@ import pyarrow as pa
 from dqlab import display, errors
 from dqlab.common.secrets import redact, split_url
 from dqlab.pipelines import parts, values
+from dqlab.tables.arrow_views import without_views
 from dqlab.tables.files import Input, open_input
 from dqlab.tables.files import options as reading
-from dqlab.tables.rewriting import without_views
 
 _SCHEMA = "$arrow_schema"
 

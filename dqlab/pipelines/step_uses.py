@@ -23,6 +23,8 @@ from dqlab.pipelines.kinds.watching import Histogram
 
 Types = Mapping[str, pa.DataType]
 Uses = Iterator[tuple[str, Use]]
+_OF_FIGURES = {"min": Use.ORDER, "max": Use.ORDER, "distinct": Use.KEY, "mode": Use.KEY}
+_OF_FIGURES |= dict.fromkeys(OF_NUMBERS, Use.NUMBER)
 _FIXES_OF_NUMBERS = ("clip", "blank_spikes", "blank_flat", "impute")
 
 
@@ -67,11 +69,8 @@ def mentions_in(step: Step, types: Types) -> Iterator[Mention]:
                 made.add(name)
         case Aggregate():
             for figure in step.grouping.figures:
-                use = Use.ORDER if figure.function in ("min", "max") else Use.KEY
                 if figure.of:
-                    yield from ExpressionUses(figure.of, types).all(
-                        Use.NUMBER if figure.function in OF_NUMBERS else use
-                    )
+                    yield from ExpressionUses(figure.of, types).all(_OF_FIGURES.get(figure.function))
 
 
 def keeps(step: Step, column: str) -> bool:

@@ -30,7 +30,7 @@ FRAME = pd.DataFrame(
 )
 NUMBERS = ["whole", "small", "unsigned", "real", "single"]
 SIGNS = ["<", "<=", "==", "!=", ">=", ">"]
-VALUES = dict.fromkeys(NUMBERS, (2, -1, 0.1, 2.0, "2", True, 2**60 + 1)) | {
+VALUES = dict.fromkeys(NUMBERS, (2, -1, 0.1, 2.0, True, 2**60 + 1)) | {
     "flag": (True, 0),
     "word": ("a", "5"),
     "kind": ("b", "z"),
@@ -47,9 +47,11 @@ def conditions(name):
     for sign, listed in itertools.product(["in", "not in"], [[*given], [given[0], None]]):
         yield f"{name} {sign} {listed!r}"
     yield from (f"{name} is None", f"not {name} == {given[0]!r}", f"{name}.notna() & (id > 2) | (id == 0)")
+    if name == "word":
+        yield from ("word in [1, 'a']", "word not in ['a', 5]")
     if name in NUMBERS:
         yield from (f"{name} {sign} {other}" for sign, other in itertools.product(["<", "==", "!="], NUMBERS))
-        yield from (f"{name} != 'oops'", f"0 < {name} <= 2")
+        yield from (f"{name} != 'oops'", f"{name} == '2'", f"{name} not in ['oops', 2]", f"0 < {name} <= 2")
 
 
 @pytest.mark.parametrize("name", VALUES)

@@ -9,16 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab import errors
-from dqlab.pipelines import values
+from dqlab.pipelines import number_keys, values
 from dqlab.pipelines.expressions import Expression
-from dqlab.tables import parsing
-from dqlab.tables.parsing import numbers
 
 # These are exact, and so need a count for each value in each group.
 _BY_VALUE = ("distinct", "median", "mode")
 OF_NUMBERS = ("sum", "mean", "variance", "std", "median")
 FIGURES = ("rows", "count", "missing_count", "min", "max", *OF_NUMBERS, "distinct", "mode")
-_MOST_STRAY_WORDS = 2
 
 
 @dataclass(frozen=True)
@@ -104,8 +101,9 @@ class Grouping:
             if figure.of and figure.function in _BY_VALUE:
                 held[f"v{at}"] = figure.of.text.strip("`"), "times"
         for key, (name, counts) in held.items():
-            if name in self.inferred and values.is_text(partials[key].type):
-                text = _with_one_spelling(partials[key].combine_chunks(), _floats(partials[counts]))
+            own, sizes = partials[key].combine_chunks(), _floats(partials[counts]).astype(np.int64)
+            if name in self.inferred and (spelling := number_keys.spelling_of(own, sizes)):
+                text = number_keys.spelled_like(own, own.sort(), spelling)
                 partials = partials.set_column(partials.column_names.index(key), key, text)
         return partials
 
@@ -125,22 +123,6 @@ class Grouping:
         ]
         keys = [merged[key].combine_chunks() for key in self.keys[: len(self.by)]]
         return [own.take(order) for own in keys], [own.take(order) for own in figures]
-
-
-def _with_one_spelling(text: pa.Array, counts: np.ndarray) -> pa.Array:
-    """1 and 1.0 are one number beside a stray word. Beside many, such as V57 and E909, they are codes."""
-    if not numbers.is_formatted(text).any():
-        return text
-    is_known = values.flags(text.is_valid())
-    reading = parsing.infer(text.drop_null(), counts[is_known].astype(np.int64), share=0.5)
-    if not reading or reading.doubt or not values.is_number(reading.spelling.type):
-        return text
-    parsed, is_stray = parsing.parse(text, reading.spelling)
-    if not 0 < len(text.filter(is_stray).unique()) <= _MOST_STRAY_WORDS:
-        return text
-    order = pc.sort_indices(text)
-    least = text.take(order).take(pc.index_in(parsed, parsed.take(order), skip_nulls=True))
-    return pc.coalesce(least, text)
 
 
 def _prepared(figure: Figure, own: pa.Array) -> pa.Array:

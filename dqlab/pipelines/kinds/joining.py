@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from dqlab import display, errors
 from dqlab.constraints import arguments
-from dqlab.pipelines import values
+from dqlab.pipelines import number_keys, values
 from dqlab.pipelines.kinds.base import Step
 from dqlab.pipelines.kinds.effects import Effect, Reasons
 from dqlab.pipelines.kinds.given import checked_name, names
@@ -100,6 +100,7 @@ class Join(Step):
         for name in self.theirs:  # As in SQL, a missing key matches nothing.
             table = table.filter(values.column(table, name).is_valid())
         self.keys = self._keys(table, self.theirs)
+        self.spellings = list(map(number_keys.spelling_of, self.keys))
         self.added = {name: own.take(table.columns[-1].combine_chunks()) for name, own in self.added.items()}
         firsts = values.matches(self.keys, self.keys).to_numpy()
         if len(repeats := np.flatnonzero(firsts != np.arange(len(firsts)))):
@@ -115,7 +116,13 @@ class Join(Step):
         return [values.key(batch, name).cast(dtype) for name, dtype in zip(columns, self.types, strict=True)]
 
     def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
-        found = values.matches(self._keys(batch, self.ours), self.keys)
+        keys = self._keys(batch, self.ours)
+        for at, (own, known, spelling) in enumerate(zip(keys, self.keys, self.spellings, strict=True)):
+            if spelling:
+                keys[at] = pc.if_else(
+                    pc.is_in(own, known), own, number_keys.spelled_like(own, known, spelling)
+                )
+        found = values.matches(keys, self.keys)
         batch = values.with_columns(batch, {name: own.take(found) for name, own in self.added.items()})
         counts = {"unmatched": found.null_count}
         if self.unmatched == "keep":
