@@ -87,7 +87,7 @@ def test_a_step_that_cannot_work_is_refused_before_any_data_is_read(tmp_path, st
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
-        ("version: 1", "version: 2", "line 1: This is version 2"),
+        ("version: 1", "version: 3", "line 1: This is version 3"),
         ("format: ipc", "format: csv", "line 6: There is no format"),
         ("separator", "seperator", "line 4: .*Did you mean 'separator'"),
         ("where: total", "were: total", "line 35: .*Did you mean 'where'"),
@@ -117,7 +117,7 @@ def test_a_version_1_file_runs_and_leaves_a_manifest_that_fits_the_schema(job_fi
 
     held = json.loads((job.output / "_manifest.json").read_text(), parse_constant=pytest.fail)
     schema = json.loads((resources.files("dqlab.pipelines") / "manifest.schema.json").read_text())
-    for one in (held, json.loads((SAMPLES / "manifest-v1.json").read_text())):
+    for one in (held, *(json.loads(own.read_text()) for own in SAMPLES.glob("manifest-*.json"))):
         jsonschema.validate(one, schema)
     assert held == job.manifest
     made = held["provenance"]
@@ -136,6 +136,17 @@ def test_a_version_1_file_runs_and_leaves_a_manifest_that_fits_the_schema(job_fi
     again = Job.load(job.output).rerun(tmp_path / "again")
     facts = again.compare(job)
     assert set(facts["section"][~facts["same"]]) == {"time"}
+
+
+def test_the_samples_of_version_2_open_with_their_limit_and_without_their_password(job_file, tmp_path):
+    job = dqlab.Pipeline.load(shutil.copy(SAMPLES / "pipeline-v2.yaml", job_file)).run()
+    assert (job.passed, job.account) == (True, "6 rows in = 5 out + 0 filtered + 1 quarantined")
+    assert job.pipeline.to_yaml().startswith("version: 2")
+    assert dqlab.Pipeline([steps.filter("id > 1")]).to_yaml().startswith("version: 1")
+    stored = Job.load(SAMPLES / "manifest-v2.json")
+    assert (stored.passed, stored.manifest["summary"]["quarantine"]["limit"]) == (True, 0.25)
+    with pytest.raises(dqlab.Error, match="'converted' needs one"):
+        stored.rerun(tmp_path / "again")
 
 
 def test_a_version_1_manifest_opens_and_its_steps_run(job_file, tmp_path):

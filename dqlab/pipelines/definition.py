@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from dqlab import errors
-from dqlab.constraints import arguments, plain
+from dqlab.constraints import arguments, plain, rule_file
 from dqlab.pipelines import sinks, sources
 from dqlab.pipelines import steps as built_in
 from dqlab.pipelines.graph import Graph
 from dqlab.pipelines.kinds.base import KINDS, WIRING, Step, blaming
 from dqlab.pipelines.kinds.given import checked_name
+from dqlab.repair import fix_file
 
-VERSION = 1
+VERSION = 2
 BATCH_ROWS, _MOST_BATCH_ROWS = 2**16, 2**26  # Parquet's writer cuts longer row groups.
 SETTINGS = ("name", "format", "batch_rows", "outputs", "max_quarantine_share")
 MAX_QUARANTINE_SHARE = 0.1
@@ -43,7 +44,13 @@ class Definition:
         settings = {"name": self.name, "format": self.format, "batch_rows": self.batch_rows}
         if self.max_quarantine_share != MAX_QUARANTINE_SHARE:
             settings["max_quarantine_share"] = self.max_quarantine_share
-        return {"version": VERSION, **settings, "outputs": self.graph.outputs, "steps": listed}
+        # The lowest version that can hold it, which more releases can read.
+        version = max(
+            2 if "max_quarantine_share" in settings else 1,
+            rule_file.version_of([rule for step in listed for rule in step.get("rules", ())]),
+            fix_file.version_of([fix for step in listed for fix in step.get("fixes", ())]),
+        )
+        return {"version": version, **settings, "outputs": self.graph.outputs, "steps": listed}
 
 
 def checked_setting(name: str, value: Any) -> Any:

@@ -19,8 +19,7 @@ from dqlab.common.secrets import redact, scrub, secrets_in
 from dqlab.constraints import arguments
 from dqlab.pipelines import values
 from dqlab.pipelines.dependencies import Dependencies
-from dqlab.pipelines.kinds.effects import Effect as Effect
-from dqlab.pipelines.kinds.effects import Reasons as Reasons
+from dqlab.pipelines.kinds.effects import Effect
 from dqlab.pipelines.kinds.given import checked_name, with_arguments
 
 if TYPE_CHECKING:
