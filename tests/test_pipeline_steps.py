@@ -441,3 +441,12 @@ def test_a_warning_about_a_column_that_is_gone_only_warns(run):
 def test_a_key_across_batches_does_not_pass_with_no_memory_of_earlier_runs(run):
     job = run([steps.validate([rules.unique("id", across_batches=True)])])
     assert (job.passed, job.checks()["status"].tolist()) == (False, ["error"])
+
+
+def test_one_series_is_not_filled_from_another(run):
+    days = pd.date_range("2024", periods=10).repeat(2)
+    frame = pd.DataFrame({"day": days, "station": ["a", "b"] * 10, "x": [1.0, 1000.0] * 10})
+    frame.loc[6, "x"] = np.nan
+    with pytest.raises(dqlab.Error, match=r"several series.*by="):
+        run([steps.impute("x", method="linear", time="day")], frame)
+    assert frame_of(run([steps.impute("x", method="linear", time="day", by="station")], frame))["x"][6] == 1

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from dqlab import display, errors
 from dqlab.constraints import arguments, plain
 from dqlab.imputation import methods
+from dqlab.imputation.pool.base import POOL
 from dqlab.pipelines import values
 from dqlab.pipelines.expressions import Expression
 from dqlab.pipelines.kinds.base import MEMORY_MB, WholeOrBatch, spans
@@ -118,12 +119,27 @@ class Impute(WholeOrBatch):
     def _imputed(self, data: Any) -> list[pa.Array]:
         table = pa.table({name: values.column(data, name) for name in self.used})
         if gappy := [name for name in self.columns if 0 < table[name].null_count < len(table)]:
+            self._refuse_mixed_series(table)
             # A method that is named needs no time to be chosen.
             options = {"max_gap": self.max_gap or math.inf, "budget": 0.01, "progress": False}
             dq = DataQuality(table, time=self.time, by=self.by or None, keep_rows=len(table))
             with self.dependencies.recording() if self.functions() else contextlib.nullcontext():
                 table = dq.impute(gappy, method=self.own_method, seed=self.seed or 0, **options).data  # type: ignore[arg-type]
         return [table[name].combine_chunks() for name in self.columns]
+
+    def _refuse_mixed_series(self, table: pa.Table) -> None:
+        """The step does not see the column that tells them apart, and would fill one from another."""
+        if not self.time or self.method not in POOL or not POOL[self.method].uses_order:
+            return
+        labels = [name for name in self.using if not pa.types.is_floating(table[name].type)]
+        keys = table.select([*dict.fromkeys([*self.by, self.time, *labels])]).to_pandas()
+        sizes = keys.dropna(subset=self.time).value_counts(dropna=False)
+        # Events share a stamp by chance. Series that run side by side share most stamps equally often.
+        if len(sizes) > 2 and (usual := sizes.mode()[0]) > 1 and (sizes == usual).mean() > 0.5:
+            raise errors.BadValue(
+                f"Most values of {self.time} have {usual:,} rows, so these are several series. "
+                "Name the columns that tell them apart with by=."
+            )
 
     def _fills(self, batch: pa.RecordBatch) -> list[Any]:
         if self.method is None:
