@@ -182,6 +182,7 @@ def test_a_repeated_header_is_left_out(tmp_path, small_blocks, between):
         ),
         ("", "city,a,b,c\nGraz,1,2,3\n", {"city": ["Graz"], "a": [1], "b": [2], "c": [3]}),
         ("\n", "shop,low,high\nA,1,2\n", {"shop": ["A"], "low": [1], "high": [2]}),
+        ("\n", "Q,P,D,F,A\n1,2,3,4,5\n", {name: [at] for at, name in enumerate("QPDFA", 1)}),
         ("\n", "name,role\nAnn,cook\nBob,chef\n", {"name": ["Ann", "Bob"], "role": ["cook", "chef"]}),
     ],
 )

@@ -43,7 +43,9 @@ class Footer:
     def may_be_totals(self, row: Row) -> bool:
         """Whether the last row of data is labelled as totals, or has only amounts."""
         at = row.filled[0]
-        if is_totals(row[at].partition(":")[0]) or (_SUMMARY.fullmatch(row[at]) and at in self._records.typed):
+        if is_totals(row[at].partition(":")[0]) or (
+            _SUMMARY.fullmatch(row[at]) and at in self._records.typed
+        ):
             return True
         above = Columns([own for own in self._records.rows if own.cells != row.cells])
         if at < 2 or len(above.rows) < 2 or not all(map(above.is_full, range(at))):

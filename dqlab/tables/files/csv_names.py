@@ -106,9 +106,8 @@ def _describes(header: Sequence[Row], row: Row, body: Columns) -> bool:
     echoes = sum(_echoes(row[at], header[0][at]) for at in row.filled)
     asks = any(cell.endswith("?") or cell.startswith('{"ImportId"') for cell in row.cells)
     labels = [at for at in row.filled if at in body.counts and at not in body.typed]
-    heads_codes = any(is_common_name(row[at]) for at in labels) and any(
-        body.is_unlike(at, row[at]) for at in labels
-    )
+    is_misfit = any(body.is_unlike(at, row[at]) for at in labels)
+    heads_codes = is_misfit and any(is_common_name(row[at]) for at in labels)
     if len(named) == 1:
         return echoes + asks > 1 or (heads_codes and len(labels) > 1)
     if echoes or asks or heads_codes:

@@ -54,6 +54,8 @@ class Table:
         if shared > 1 and 2 * shared >= len(row.filled) and (has_gap or starts_alike):
             return True
         rest = Columns(_until_an_empty_row(below))
+        if has_gap and len(self._added_columns(row, rest)) > 1:
+            return True
         if not _could_head(row, rest) or (not rest.typed and any(NOTE.fullmatch(str(t)) for t in titles)):
             return False
         named = rest.named_by(row)
@@ -89,11 +91,13 @@ class Table:
         is_unusual = row.is_set_off or sum(own.is_single for own in self.body.rows) == 0
         return kind_of(row[at]) is Kind.WORD and (is_misfit or is_unusual or len(row.cells) > 2)
 
-    def _has_other_columns(self, row: Row, rest: Columns, is_announced: bool) -> bool:
+    def _added_columns(self, row: Row, rest: Columns) -> list[int]:
         used = {*self.body.counts, *(at for own in self.header for at in own.filled)}
-        added = [at for at in row.filled if at not in used and 2 * rest.counts[at] > len(rest.rows)]
+        return [at for at in row.filled if at not in used and 2 * rest.counts[at] > len(rest.rows)]
+
+    def _has_other_columns(self, row: Row, rest: Columns, is_announced: bool) -> bool:
         named = rest.named_by(row)
-        if added:
+        if added := self._added_columns(row, rest):
             return bool(named) or row.is_mostly_names or (is_announced and len(added) > 1)
         # Rows that only leave out their last, empty cells do not make a table.
         is_resized = len(row.cells) == rest.width != self._width
