@@ -406,10 +406,11 @@ def test_a_second_table_of_words_is_known_by_its_other_values(tmp_path):
 
 
 @pytest.mark.parametrize("above", [0, 500])
-def test_quotes_that_a_backslash_escapes(tmp_path, small_blocks, above):
+def test_quotes_that_are_escaped_by_a_backslash_or_not_at_all(tmp_path, small_blocks, above):
     cells = {
         r'"say \"hi\" twice, now"': 'say "hi" twice, now',
         r'"5\""': '5"',
+        '"Weird Al" Yankovic': '"Weird Al" Yankovic',
         '"a \\"b\\" c\\\\d\ne"': 'a "b" c\\d\ne',
         r'"C:\tmp\\x\"': "C:\\tmp\\\\x\\",
         r'"\""q"""': '\\"q"',

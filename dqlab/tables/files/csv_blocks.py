@@ -48,11 +48,12 @@ def blocks(text: Text, layout: Layout) -> Iterator[Block]:
         if gone := sorted(at for at in breaks.reasons if at < breaks.count):
             kept = zip([0, *(at + 1 for at in gone)], [*gone, breaks.count], strict=True)
             data = b"".join(original[bounds[start] : bounds[stop]] for start, stop in kept)
-        if len(quotes) and b'\\"' in data:
-            data = _without_escapes(data, quotes_in(data, layout, line, True))
+        quotes = quotes[quotes < size]
+        if len(quotes) and (b'\\"' in data or (np.frombuffer(original, np.uint8)[quotes] != ord('"')).any()):
+            data = _with_doubled_quotes(data, quotes_in(data, layout, line, True))
         if layout.is_spaced:
             data = _without_padding(data, layout.separator)
-        quotes = quotes[quotes < size] if data is original else quotes_in(data, layout, line, True)
+        quotes = quotes if data is original else quotes_in(data, layout, line, True)
         by_reason: dict[str, list[int]] = {}
         for at in gone:
             by_reason.setdefault(breaks.reasons[at], []).append(at)
@@ -91,8 +92,8 @@ def _row_in_line(line: int | None, first_line: int, ends: np.ndarray, bounds: np
     return int(np.searchsorted(bounds, ends[line - first_line - 1] + 1)) if line > first_line else 0
 
 
-def _without_escapes(data: bytes, quotes: np.ndarray) -> bytes:
-    """pyarrow takes backslashes for escapes in all values or in none."""
+def _with_doubled_quotes(data: bytes, quotes: np.ndarray) -> bytes:
+    """pyarrow takes backslashes for escapes in all values or in none, and drops a value's first quote."""
     places, ends = quotes[::2].tolist(), (quotes[1::2] + 1).tolist()
     pieces, done = [], 0
     for start, end in zip(places, ends, strict=True):
@@ -120,7 +121,9 @@ def quotes_in(data: bytes, layout: Layout, line: int, is_all: bool) -> np.ndarra
         return quotes
     # Some quotes are just characters, as in 5" disk, or something is wrong.
     edge, padding = rf"{re.escape(layout.separator)}\r\n", " *" if layout.is_spaced else ""
-    value = rf'(?<![^{edge}]){padding}(?:({QUOTED}|{ESCAPED}) *(?![^{edge}])|")'
+    # As in "Weird Al" Yankovic, which has no quotes around it.
+    bare = rf'"[^{edge}"]++" [^{edge}"]*[^{edge}" ]'
+    value = rf'(?<![^{edge}]){padding}(?:({QUOTED}|{ESCAPED}|{bare}) *(?![^{edge}])|")'
     is_cut = re.compile(rb'(?:[^"]++|"")*+\Z|(?:[^"\\]++|\\[\s\S])*+\\?\Z').match
     found = []
     for match in re.finditer(value.encode(), data):

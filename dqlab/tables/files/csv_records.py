@@ -56,16 +56,15 @@ def records(text: str, separator: str, start: int = 0, is_aligned: bool = False)
 
 def unquoted(cell: str) -> str:
     cell = cell.strip()
-    if cell[:1] != '"':
-        return cell
-    value = with_doubled_quotes(cell)
-    return value[1:-1].replace('""', '"').strip() if re.fullmatch(QUOTED, value) else cell
+    return with_doubled_quotes(cell)[1:-1].replace('""', '"').strip() if cell[:1] == '"' else cell
 
 
 def with_doubled_quotes(value: str) -> str:
-    """Backslashes escape only in a value that cannot be read otherwise, so paths keep theirs."""
-    if re.fullmatch(QUOTED, value) or not re.fullmatch(ESCAPED, value):
+    """As RFC 4180 writes it. Backslashes escape only where nothing else fits, so paths keep theirs."""
+    if re.fullmatch(QUOTED, value):
         return value
+    if not re.fullmatch(ESCAPED, value):
+        return '"' + value.replace('"', '""') + '"'
     return re.sub(r'\\(["\\])', lambda escape: escape[1].replace('"', '""'), value)
 
 
