@@ -1,6 +1,7 @@
 """Running a job again never gives old output, and a job never takes another's output for its own."""
 
 import importlib
+import math
 import os
 import shutil
 import sqlite3
@@ -144,7 +145,7 @@ def test_a_rerun_names_the_variable_that_changed_its_output(tmp_path, monkeypatc
 @pytest.mark.parametrize(
     ("function", "listens"),
     [
-        (lambda batch: pd.DataFrame({"n": batch["n"].to_pandas() * 2}), False),
+        (lambda batch: batch.to_pandas() * math.pi, False),
         (lambda batch, read=pd.read_csv: batch, True),
         (lambda batch: sqlite3.threadsafety and batch, True),
     ],
