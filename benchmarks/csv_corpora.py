@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+from figures import record
 
 import dqlab
 from dqlab.tables.files import open_input
@@ -72,4 +73,5 @@ if __name__ == "__main__":
         counts[corpus, outcome] += 1
         print(f"{outcome:12} {path.name[:40]:40} {detail[:200]}")
     for (corpus, outcome), count in sorted(counts.items()):
+        record(f"{corpus}: {outcome}", count, "files")
         print(f"{corpus}: {count} {outcome}")

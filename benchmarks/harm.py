@@ -12,6 +12,7 @@ import warnings
 from fractions import Fraction
 
 import pandas as pd
+from figures import record
 from published import tables
 
 import dqlab
@@ -102,6 +103,7 @@ def main(which):
         )
         if found and which == "first":
             print(f"{name}: {found}")
+    record(f"harm, {which} 300 tables", harmed, "tables")
     print(f"harm: {harmed} of {total} tables")
     print(f"questions of confidence 0.9: in {with_likely} tables, on {likely_cells:,} of {cells:,} cells")
 

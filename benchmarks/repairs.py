@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from figures import record
 from workloads import best_of_three, flights, flights_x10, pandas_profile
 
 import dqlab
@@ -60,6 +61,8 @@ def quality(folder):
     is_changed = ~cells_where(equal, result, dirty) | (
         is_wrong & cells_where(lambda a, b: type(a) is not type(b), result, dirty)
     )
+    record(f"{folder.name}: precision", is_right[is_changed].mean(), "share")
+    record(f"{folder.name}: recall", is_right[is_wrong].mean(), "share")
     print(
         f"{folder.name}: precision {is_right[is_changed].mean():.3f} of {is_changed.sum():,} changed cells, "
         f"recall {is_right[is_wrong].mean():.3f} of {is_wrong.sum():,}. Clean: {changed_in_value(clean)}"
@@ -74,6 +77,7 @@ def speed():
         pandas=lambda: pandas_profile(year),
         tenfold=lambda: dqlab.DataQuality(decade).suggest_fixes(),
     )
+    record("suggest_fixes on flights", timed["dqlab"] / timed["pandas"], "pandas profiles")
     print(f"suggest_fixes: {timed['dqlab']:.2f} s, or {timed['dqlab'] / timed['pandas']:.1f} pandas profiles")
     print(f"on ten times the rows: {timed['tenfold'] / timed['dqlab']:.1f} times as long")
 
