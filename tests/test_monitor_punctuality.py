@@ -27,38 +27,6 @@ def test_jitter_raises_no_alert(start, every, files, lateness):
     assert dqlab.Monitor().observe(deliveries(start, every, files, lateness)).alerts().empty
 
 
-def bursts(start, every, files, lateness, count):
-    events = deliveries(start, every, files, lateness, count)
-    return events.assign(timestamp=events["timestamp"] + pd.to_timedelta(events.index % files * 3, unit="s"))
-
-
-@pytest.mark.parametrize(
-    ("start", "every", "files", "lateness", "count"),
-    [
-        ("2025-01-01 06:00", "D", 5, 0, 25),
-        ("2025-01-01 06:00", "D", 20, -100, 25),
-        ("2025-01-06 00:00", "D", 5, 100, 25),
-        ("2025-01-01 00:00", "6h", 5, 100, 60),
-        ("2025-01-01 00:00", "h", 20, 100, 240),
-    ],
-)
-def test_files_that_come_seconds_apart_are_one_delivery(start, every, files, lateness, count):
-    events = bursts(start, every, files, lateness, count)
-    assert dqlab.Monitor().observe(events).alerts().empty
-    lost = events.index // files == count - 4
-    [raised] = dqlab.Monitor().observe(events[~lost]).alerts()["raised_at"]
-    assert pd.Timedelta(0) < raised - events["timestamp"][lost].min() < pd.Timedelta("130min")
-
-
-@pytest.mark.parametrize("times", [0.25, 3])
-def test_a_delivery_near_an_edge_with_far_too_few_or_many_files_is_an_incident(times):
-    events = bursts("2025-01-01 06:00", "D", 20, -300, 25)
-    odd = events.index // 20 == 21
-    changed = events[odd][: int(20 * times)] if times < 1 else pd.concat([events[odd]] * times)
-    [start] = dqlab.Monitor().observe(pd.concat([events[~odd], changed])).alerts()["start"]
-    assert start.date() == events["timestamp"][odd].min().date()
-
-
 @pytest.mark.parametrize("lateness", [-100, 100, 1800])
 def test_a_delivery_that_does_not_come_is_critical_within_an_hour(lateness):
     events = deliveries("2025-01-01 17:00", "D", lateness=lateness).drop(35)

@@ -8,7 +8,7 @@ import numpy as np
 from dqlab.baselines.ahead import learning
 from dqlab.baselines.ahead.arrays import padded
 from dqlab.baselines.ahead.forecaster import Forecaster
-from dqlab.feeds.monitoring import bursts, sheets
+from dqlab.feeds.monitoring import sheets
 from dqlab.feeds.monitoring.events import Events, rank_key, value_key
 from dqlab.feeds.monitoring.judging import Answered, Judged, Rows
 from dqlab.feeds.monitoring.pages import Page, Reading, Setting
@@ -157,7 +157,7 @@ def _sheet(
     if not (is_in_time := events.arrival < ends[window] + setting.delay).all():
         events, window = events.take(is_in_time), window[is_in_time]
     count = sheets.tally(events.group, window, shape)
-    grids, newest = sheets.gaps(events, count, ends, latest)
+    grids, latest = sheets.gaps(events, count, ends, latest)
     if earlier:
         is_new = count != sheets.figure(
             [page.sheet for page in earlier if page.sheet], "count", shape[0], span
@@ -169,6 +169,4 @@ def _sheet(
             grids[name] = sheets.tally(arrived.group[chosen], when[chosen], shape)
     texts = [place for place, kind in enumerate(setting.roster.kinds) if kind == "text"]
     cells, figures = sheets.summarised(events, window, is_new, texts, pending.rankings)
-    has_pause = is_new & (grids["longest_gap"] * 1e6 > bursts.GRACE)
-    figures[bursts.EDGE_BURST] = bursts.at_edges(events, window, bounds, latest, has_pause).T[is_new.T]
-    return Sheet(grids | {"count": count}, cells, figures), newest
+    return Sheet(grids | {"count": count}, cells, figures), latest
