@@ -1,6 +1,6 @@
 """Summaries and values as JSON plus one run of bytes. Reading builds only the classes listed here.
 
-These classes' names and fields are the saved format.
+Their tags and fields are the saved format.
 A new field needs a default; any other change, a migration.
 """
 
@@ -37,13 +37,26 @@ from dqlab.tables.labels import ColumnKey
 from dqlab.tables.schema import Schema
 
 Records = dict[str, Any]
+# A tag is part of the saved format and never changes, whatever its class comes to be called.
 RECORDS: Records = {
-    record.__name__: record
-    for records in (
-        (Schema, ColumnType, ColumnSummary, Lane, Digest, Counts, Tally, Sample, Cells, CellSummary),
-        (TextSummary, MissingSummary, KeySet, Twins, CoMoments, Order, Joint, Stamps),
-    )
-    for record in records
+    "Schema": Schema,
+    "ColumnType": ColumnType,
+    "ColumnSummary": ColumnSummary,
+    "Lane": Lane,
+    "Digest": Digest,
+    "Counts": Counts,
+    "Tally": Tally,
+    "Sample": Sample,
+    "Cells": Cells,
+    "CellSummary": CellSummary,
+    "TextSummary": TextSummary,
+    "MissingSummary": MissingSummary,
+    "KeySet": KeySet,
+    "Twins": Twins,
+    "CoMoments": CoMoments,
+    "Order": Order,
+    "Joint": Joint,
+    "Stamps": Stamps,
 }
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 
@@ -52,7 +65,7 @@ class Writer:
     """`write` raises TypeError, naming the type, for a value that has no saved form."""
 
     def __init__(self, records: Records = RECORDS) -> None:
-        self.data, self._records = bytearray(), records
+        self.data, self._tags = bytearray(), {record: tag for tag, record in records.items()}
         self._places: dict[bytes, int] = {}
 
     def write(self, value: Any) -> Any:
@@ -70,9 +83,9 @@ class Writer:
             return {"array": self._array(value)}
         if isinstance(value, Counts) and value.labels is not None:
             value = dataclasses.replace(value, values=None)  # type: ignore[arg-type]
-        if self._records.get(type(value).__name__) is type(value):
+        if type(value) in self._tags:
             names = getattr(value, "_fields", None) or [field.name for field in dataclasses.fields(value)]
-            return {type(value).__name__: {name: self.write(getattr(value, name)) for name in names}}
+            return {self._tags[type(value)]: {name: self.write(getattr(value, name)) for name in names}}
         tag, plain = _plain(value)
         return {tag: self.write(plain)}
 

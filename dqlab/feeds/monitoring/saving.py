@@ -20,28 +20,29 @@ from dqlab.feeds.monitoring.state import State
 from dqlab.feeds.monitoring.tracks import Track
 from dqlab.state import envelope
 
-_RECORDS = (
-    State,
-    Options,
-    Prior,
-    Roster,
-    Schedule,
-    Habits,
-    Events,
-    Track,
-    Page,
-    Sheet,
-    Cycle,
-    Model,
-    Incident,
-    Alarm,
-)
+# A tag is part of the saved format and never changes, whatever its class comes to be called.
+_RECORDS = {
+    "State": State,
+    "Options": Options,
+    "Prior": Prior,
+    "Roster": Roster,
+    "Schedule": Schedule,
+    "Habits": Habits,
+    "Events": Events,
+    "Track": Track,
+    "Page": Page,
+    "Sheet": Sheet,
+    "Cycle": Cycle,
+    "Model": Model,
+    "Incident": Incident,
+    "Alarm": Alarm,
+}
 FORMAT = envelope.Format(
     mark=b"\x89dqmon\r\n",
     version=1,
     noun="monitor",
     hint="Monitor.load opens what monitor.save wrote.",
-    records={record.__name__: record for record in _RECORDS},
+    records=_RECORDS,
 )
 
 
