@@ -15,7 +15,7 @@ import pyarrow as pa
 from figures import record
 
 import dqlab
-from dqlab.tables.files import open_input
+from dqlab.io import open_input
 
 
 def cases(root):

@@ -16,8 +16,8 @@ from statsmodels import datasets
 
 import dqlab
 from dqlab.imputation import lookup, traits
+from dqlab.imputation.evaluation import estimates_of
 from dqlab.imputation.pool import POOL
-from dqlab.imputation.race import estimates_of
 from dqlab.imputation.task import Task
 
 TABLE = Path(lookup.__file__).with_name(lookup.FILE)

@@ -4,20 +4,20 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from dqlab import accessor  # noqa: F401
-from dqlab.errors import Error, RowsUnavailable
+from dqlab.common.errors import Error, RowsUnavailable
 
 if TYPE_CHECKING:
     from dqlab import datasets, feeds, pipelines, rules
-    from dqlab.constraints.checks.functions import define_rule
-    from dqlab.constraints.suite import Suite
     from dqlab.feeds.monitoring.monitor import Monitor
     from dqlab.imputation.methods import define_imputer, imputers
+    from dqlab.io.reading import read
     from dqlab.metrics.users import define_metric
     from dqlab.pipelines.pipeline import Pipeline
     from dqlab.quality import DataQuality, load
     from dqlab.repair.fixes import Fixes
     from dqlab.scanning.scan import scan
-    from dqlab.tables.reading import read
+    from dqlab.validation.checks.functions import define_rule
+    from dqlab.validation.suite import Suite
 
 __version__ = "0.1.0"
 __all__ = [
@@ -47,12 +47,12 @@ _HOMES = {
     "load": "quality",
     "define_imputer": "imputation.methods",
     "imputers": "imputation.methods",
-    "Suite": "constraints.suite",
-    "define_rule": "constraints.checks.functions",
+    "Suite": "validation.suite",
+    "define_rule": "validation.checks.functions",
     "Monitor": "feeds.monitoring.monitor",
     "Fixes": "repair.fixes",
     "define_metric": "metrics.users",
-    "read": "tables.reading",
+    "read": "io.reading",
     "scan": "scanning.scan",
     "Pipeline": "pipelines.pipeline",
 }

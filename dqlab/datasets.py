@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab import errors
-from dqlab.state.windows import Width
+from dqlab.common import errors
+from dqlab.summaries.windows import Width
 
 __all__ = ["load", "replay"]
 

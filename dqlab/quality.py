@@ -7,15 +7,15 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab import display, errors, recording
+from dqlab import recording
+from dqlab.anomalies import bands, drift, measuring, regions
+from dqlab.anomalies.explanation import Explanation
+from dqlab.anomalies.timestamps import Timestamps
+from dqlab.anomalies.weights import Weights
+from dqlab.common import display, errors
 from dqlab.common.files import FileVersions, as_path
-from dqlab.constraints import rulebook
-from dqlab.constraints.applicability import Applicability
-from dqlab.constraints.report import Report
-from dqlab.constraints.suggesting import suggest
-from dqlab.constraints.suite import Suite, rules_in
-from dqlab.findings.finding import Findings
-from dqlab.findings.score import Score, score
+from dqlab.detectors.finding import Findings
+from dqlab.detectors.score import Score, score
 from dqlab.imputation.facade import ImputationMethods
 from dqlab.metrics import series
 from dqlab.metrics.definition import checked_size
@@ -33,18 +33,19 @@ from dqlab.refresh.tracker import Tracker
 from dqlab.repair.cleaning import Cleaning, original_of
 from dqlab.repair.fixes import Fixes, fixes_in
 from dqlab.repair.proposing import suggest_fixes
-from dqlab.state import envelope, merging, saving
+from dqlab.state import container, merging, saving
 from dqlab.state.batch_ids import check_batch_id
-from dqlab.state.holder import Holder
+from dqlab.state.holder import StateRef
 from dqlab.state.options import Options
 from dqlab.state.saving import Disclosure
 from dqlab.state.settings import Settings, describe, settings_of
 from dqlab.state.state import State
-from dqlab.tables.labels import ColumnKey
-from dqlab.timeline import anomalies, bands, drift, measuring
-from dqlab.timeline.explanation import Explanation
-from dqlab.timeline.timestamps import Timestamps
-from dqlab.timeline.weights import Weights
+from dqlab.table.labels import ColumnKey
+from dqlab.validation import rulebook
+from dqlab.validation.applicability import Applicability
+from dqlab.validation.report import Report
+from dqlab.validation.suggesting import suggest
+from dqlab.validation.suite import Suite, rules_in
 
 
 class DataQuality(ImputationMethods, TrackingMethods, display.Served):
@@ -61,13 +62,13 @@ class DataQuality(ImputationMethods, TrackingMethods, display.Served):
     def __init__(self, data: Any = None, **options: Any) -> None:
         """The options are those of `configure`."""
         state = State(options=Options().changed(options))
-        self._holder = Holder(state if data is None else state.synced(data, revive))
+        self._holder = StateRef(state if data is None else state.synced(data, revive))
         self._tracker = Tracker(self._holder)
 
     @classmethod
     def _of(cls, state: State, followed: pd.DataFrame | None = None) -> "DataQuality":
         dq = cls.__new__(cls)
-        dq._holder = Holder(state, followed)
+        dq._holder = StateRef(state, followed)
         dq._tracker = Tracker(dq._holder)
         return dq
 
@@ -177,7 +178,7 @@ class DataQuality(ImputationMethods, TrackingMethods, display.Served):
     def save(self, path: str | os.PathLike[str], *, values: bool = True) -> None:
         """Writes `to_bytes()` to a file, whole or not at all, and never over another writer's change."""
         with self._files.turn:
-            self._files.write(as_path(path), self.to_bytes(values=values), envelope.STATE.file_kind)
+            self._files.write(as_path(path), self.to_bytes(values=values), container.STATE.file_kind)
 
     def profile(self, *, metrics: Any = None) -> Profile:
         """The usual metrics, or the listed ones, for every column."""
@@ -262,11 +263,11 @@ class DataQuality(ImputationMethods, TrackingMethods, display.Served):
 
     def anomalies(self, *, columns: Any = None, metrics: Any = None, outliers: Any = None) -> pd.DataFrame:
         """The anomalous regions, highest score first, each with the measure that tells most about it."""
-        return anomalies.anomalies(self._state, columns, metrics, outliers)
+        return regions.anomalies(self._state, columns, metrics, outliers)
 
     def anomaly_map(self, *, bins: int = 60) -> pd.DataFrame:
         """Each column's highest score in up to `bins` stretches of time, where above 1 is anomalous."""
-        return anomalies.anomaly_map(self._state, checked_size(bins, "bins"))
+        return regions.anomaly_map(self._state, checked_size(bins, "bins"))
 
     def explain(self, start: Any, end: Any, *, group: Any = ALL) -> Explanation:
         """What moved in `[start, end)`, which segments account for it, and some of its rows."""
@@ -415,7 +416,7 @@ class DataQuality(ImputationMethods, TrackingMethods, display.Served):
 
 def load(source: str | os.PathLike[str] | bytes) -> DataQuality:
     """Opens what `save` or `to_bytes` made. It runs no code."""
-    dq = saving.from_bytes(*envelope.contents(source, files := FileVersions()), _loaded)
+    dq = saving.from_bytes(*container.contents(source, files := FileVersions()), _loaded)
     dq._holder.files = files
     return dq
 

@@ -12,29 +12,29 @@ from typing import Any
 
 import numpy as np
 
-from dqlab import errors
-from dqlab.constraints import plain, rulebook
-from dqlab.constraints.applicability import Applicability
-from dqlab.constraints.rule import Rule
-from dqlab.findings import score
-from dqlab.findings.finding import Finding, Findings
+from dqlab.anomalies import saved_signals, signals, timestamps
+from dqlab.common import errors
+from dqlab.detectors import score
+from dqlab.detectors.finding import Finding, Findings
 from dqlab.metrics import planner
 from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.measurement import is_known
-from dqlab.metrics.request import Request
+from dqlab.metrics.request import MetricRequest
 from dqlab.metrics.scope import groups_of
 from dqlab.metrics.users import revive
 from dqlab.refresh import saving as tracking
 from dqlab.refresh.tracker import Tracker
 from dqlab.repair import pointing
 from dqlab.state import codec, saving, withholding
-from dqlab.state.by_cell import cell_need
 from dqlab.state.grid import grid_of
 from dqlab.state.saving import Disclosure
-from dqlab.state.stamps import stamps_need
 from dqlab.state.state import State
 from dqlab.state.withholding import FEWEST_VALUES
-from dqlab.timeline import saved_signals, timestamps, watching
+from dqlab.summaries.by_cell import cell_need
+from dqlab.summaries.stamps import stamps_need
+from dqlab.validation import plain, rulebook
+from dqlab.validation.applicability import Applicability
+from dqlab.validation.rule import Rule
 
 Recorded = dict[Hashable, Any]
 _FINDINGS, _HELD = "findings", "held"
@@ -59,7 +59,7 @@ def to_bytes(state: State, tracker: Tracker, disclosure: Disclosure, more: Recor
             summaries.pop(stamps_need(state.layout).by_name(), None)
     if not has_values and state.schema.rows:
         with contextlib.suppress(errors.Error):  # The live object has no windows to show either.
-            recorded[watching.WATCHED] = saved_signals.without_values(state, summaries)
+            recorded[signals.WATCHED] = saved_signals.without_values(state, summaries)
             recorded[score.CELL_COUNTS] = score.cell_counts(state)
     if state.layout.time and summaries.get(stamps_need(state.layout).by_name(), (None,))[0] is None:
         recorded |= _of_stamps(state)
@@ -75,7 +75,7 @@ def with_roles(state: State, *, clocks: bool = False) -> State:
             roles = roles._replace(series_by=state.remembered(timestamps.suggested_by))
     with contextlib.suppress(errors.Error):
         if clocks:
-            roles = roles._replace(clocks=state.remembered(watching.watched).clocks)
+            roles = roles._replace(clocks=state.remembered(signals.watched).clocks)
     return replace(state, roles=roles)
 
 
@@ -130,17 +130,17 @@ def _shown_groups(state: State) -> list[int]:
         codes = list(state.remembered(groups_of))
     except errors.Error:  # No groups are kept.
         return []
-    if not watching.MOST_GROUPS < len(codes) <= _MOST_NAMED_GROUPS:
-        return codes[: watching.MOST_GROUPS]
+    if not signals.MOST_GROUPS < len(codes) <= _MOST_NAMED_GROUPS:
+        return codes[: signals.MOST_GROUPS]
     sizes = state.store.summary(cell_need(state.layout.groups_only)).content.rows
-    return codes[: max(watching.MOST_GROUPS, int(np.count_nonzero(sizes >= FEWEST_VALUES)))]
+    return codes[: max(signals.MOST_GROUPS, int(np.count_nonzero(sizes >= FEWEST_VALUES)))]
 
 
 def _of_stamps(state: State) -> Recorded:
     try:
         whole = grid_of(state.store, state.layout)
-        covered = watching.covered_of(state, whole.cut(whole.core)) if len(whole) else None
-        return {watching.COVERED: covered, score.STAMP_COUNTS: score.stamp_counts(state)}
+        covered = signals.covered_of(state, whole.cut(whole.core)) if len(whole) else None
+        return {signals.COVERED: covered, score.STAMP_COUNTS: score.stamp_counts(state)}
     except errors.Error:  # The live object has no windows to show either.
         return {}
 
@@ -155,7 +155,7 @@ def _shown_in_app(state: State, summaries: dict[Any, Any]) -> Recorded:
         if state.schema.rows:
             recorded[score.STAMP_COUNTS] = score.stamp_counts(state)
             recorded[score.CELL_COUNTS] = score.cell_counts(state)
-            recorded[watching.WATCHED] = saved_signals.for_app(state, summaries)
+            recorded[signals.WATCHED] = saved_signals.for_app(state, summaries)
             recorded |= _held(state)
     return recorded
 
@@ -163,8 +163,8 @@ def _shown_in_app(state: State, summaries: dict[Any, Any]) -> Recorded:
 def _profile(state: State) -> Iterator[tuple[Hashable, Any]]:
     """Each metric of a whole column that needs its value counts, and takes no option of the user's."""
     names = ["unique", "median", "mode", "entropy", "top_values", "histogram"]
-    requests = [Request(BUILT_IN[name], (key,)) for name in names for key in state.schema.keys]
-    requests.append(Request(BUILT_IN["duplicate_rows"]))
+    requests = [MetricRequest(BUILT_IN[name], (key,)) for name in names for key in state.schema.keys]
+    requests.append(MetricRequest(BUILT_IN["duplicate_rows"]))
     for request, found in zip(requests, planner.evaluate(state.store, requests), strict=True):
         if is_known(found):
             yield (request.metric.name, request.columns), found._saved()

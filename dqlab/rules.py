@@ -13,13 +13,13 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab.constraints import arguments as parsers
-from dqlab.constraints.checks.functions import available
-from dqlab.constraints.checks.references import reference_in
-from dqlab.constraints.rule import Rule, make
-from dqlab.constraints.sheet import Sheet
 from dqlab.quality import DataQuality
-from dqlab.tables.labels import find_column
+from dqlab.table.labels import find_column
+from dqlab.validation import arguments as parsers
+from dqlab.validation.checks.functions import available
+from dqlab.validation.checks.references import reference_in
+from dqlab.validation.context import ValidationContext
+from dqlab.validation.rule import Rule, make
 
 __all__ = [
     "Rule",
@@ -125,7 +125,7 @@ def foreign_key(columns: Any, table: Any, references: Any = None, **options: Any
         theirs = parsers.labels(columns if references is None else references, "references")
         table, data = "_".join([*map(str, theirs), "table"]), table
     rule = _rule("foreign_key", options, columns=columns, table=table, references=references)
-    return rule if data is None else dataclasses.replace(rule, _table=Sheet.of(data))
+    return rule if data is None else dataclasses.replace(rule, _table=ValidationContext.of(data))
 
 
 def compare(left: Any, operator: str, right: Any, **options: Any) -> Rule:

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import dqlab
-from dqlab.constraints.checks import functions
 from dqlab.imputation import methods
 from dqlab.metrics import users
+from dqlab.validation.checks import functions
 
 settings.register_profile(
     "seeded",

@@ -6,8 +6,8 @@ import pandas as pd
 import pyarrow as pa
 
 import dqlab
+from dqlab.io import open_input
 from dqlab.pipelines import steps
-from dqlab.tables.files import open_input
 
 
 def put(folder, content, name="table.csv"):

@@ -14,7 +14,7 @@ from helpers import reloaded
 
 import dqlab
 from dqlab import DataQuality, rules
-from dqlab.state import duplicates
+from dqlab.summaries import duplicates
 
 SMALL, PRESENT = rules.between("id", 0, 5), rules.not_null("id")
 KEY = rules.unique("id", across_batches=True)

@@ -17,9 +17,9 @@ from landing_helpers import Site, as_frame, traffic
 import dqlab
 from dqlab import rules
 from dqlab.cli import main, serving
-from dqlab.views.constraints import Constraints
+from dqlab.views.constraints import ConstraintsTab
 from dqlab.views.gate import Gate
-from dqlab.views.refresh import Refresh
+from dqlab.views.refresh import RefreshTab
 from dqlab.views.served.guest import Guest
 
 SERIALS = itertools.count()
@@ -41,7 +41,7 @@ def act(board, name, value="", key=""):
 
 
 def remove_the_rule(dashboard):
-    tab = Constraints(guest_of(dashboard._gate))
+    tab = ConstraintsTab(guest_of(dashboard._gate))
     tab.refresh()
     act(tab.board, "section", "accepted")
     act(tab.board, "reject", key=re.search(r'data-key="(rule-\d+)"', tab.board.body)[1])
@@ -94,7 +94,7 @@ def test_a_visitor_sees_the_owners_tracking_but_steers_only_a_copy(dq):
 def test_a_visitor_cannot_stop_the_owners_stream(dq):
     done = threading.Event()
     stream = dq.follow(iter(done.wait, True), every="1h")
-    tab = Refresh(guest_of(dq.dashboard()._gate))
+    tab = RefreshTab(guest_of(dq.dashboard()._gate))
     try:
         act(tab.board, "stop", str(id(stream)))
         assert "has not allowed" in tab.board.problem

@@ -14,7 +14,8 @@ from scan_helpers import TABLES, orders, rules_of_every_sort, write_parts
 
 import dqlab
 from dqlab import rules
-from dqlab.state import sources, spreading
+from dqlab.common import parallel
+from dqlab.engines import sources
 
 dd = pytest.importorskip("dask.dataframe")
 # ruff: noqa: F811
@@ -70,7 +71,7 @@ def test_rules_hold_across_partitions(client):
 
 def test_the_tree_has_one_shape_wherever_it_runs(client):
     for parts in (1, 5, 18):
-        trees = [spreading.in_a_tree(str, range(parts), tuple, client=where) for where in (None, client)]
+        trees = [parallel.in_a_tree(str, range(parts), tuple, client=where) for where in (None, client)]
         assert trees[0] == trees[1]
     assert trees[0][1] == ("16", "17")
 
@@ -116,7 +117,7 @@ def test_a_killed_worker_changes_nothing(client, tmp_path, monkeypatch):
 
 
 def test_a_late_column_is_kept_on_a_cluster(client, tmp_path, monkeypatch):
-    monkeypatch.setattr("dqlab.tables.files.opening.SAMPLED_FILES", 2)
+    monkeypatch.setattr("dqlab.io.opening.SAMPLED_FILES", 2)
     (folder := tmp_path / "parts").mkdir()
     for at, text in enumerate(["a\n1\n", "a,b\n2.5,x\n", "a\n3\n"]):
         (folder / f"{at}.csv").write_text(text)

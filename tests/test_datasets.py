@@ -5,7 +5,8 @@ import sys
 import pandas as pd
 import pytest
 
-from dqlab import datasets, errors
+from dqlab import datasets
+from dqlab.common import errors
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 import dqlab
 import dqlab.feeds
 from dqlab import cli
-from dqlab.findings.finding import KINDS
+from dqlab.detectors.finding import KINDS
 from dqlab.metrics.definition import BUILT_IN
 
 ROOT = Path(__file__).parent.parent

@@ -13,8 +13,8 @@ import xxhash
 from file_helpers import both, columns_of, put, streamed
 
 import dqlab
-from dqlab import errors
-from dqlab.tables.files import limits, open_input, opening
+from dqlab.common import errors
+from dqlab.io import limits, open_input, opening
 
 TABLE = "id,city,net\n1,Oslo,2.5\n2,Rome,4\n"
 COLUMNS = {"id": [1, 2], "city": ["Oslo", "Rome"], "net": [2.5, 4]}

@@ -10,9 +10,9 @@ from click.testing import CliRunner
 from file_helpers import both, put
 
 import dqlab
-from dqlab import errors
 from dqlab.cli import main, reporting
-from dqlab.tables.files import limits, sizes
+from dqlab.common import errors
+from dqlab.io import limits, sizes
 
 
 def test_names_that_start_with_an_underscore(tmp_path):

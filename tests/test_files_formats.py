@@ -14,8 +14,9 @@ import pytest
 from file_helpers import both, columns_of, put, streamed
 
 import dqlab
-from dqlab import errors
-from dqlab.tables.files import drivers, open_input, opening
+from dqlab.common import errors
+from dqlab.io import open_input, opening
+from dqlab.io.databases import drivers
 
 RECORDS = [
     {"id": 1, "zip": "00501", "net": 2.5, "ok": True, "at": "2024-01-02T10:00:00"},

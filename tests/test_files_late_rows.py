@@ -5,8 +5,8 @@ from file_helpers import columns_of, put, through_a_job
 
 import dqlab
 from dqlab import rules
+from dqlab.io import opening
 from dqlab.pipelines import steps
-from dqlab.tables.files import opening
 
 pytestmark = pytest.mark.filterwarnings("ignore:Later rows called for")
 

@@ -4,8 +4,8 @@ import pytest
 from file_helpers import both, put, streamed
 
 import dqlab
-from dqlab import errors
-from dqlab.tables.files import opening
+from dqlab.common import errors
+from dqlab.io import opening
 
 ROWS = "Oslo,1,2.5\nRome,2,4.5\nBern,3,6.5\nRiga,4,8.5\n"
 VALUES = [["Oslo", "Rome", "Bern", "Riga"], [1, 2, 3, 4], [2.5, 4.5, 6.5, 8.5]]

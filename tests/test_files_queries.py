@@ -19,9 +19,12 @@ from click.testing import CliRunner
 from file_helpers import columns_of, through_a_job
 
 import dqlab
-from dqlab import errors, rules
+from dqlab import rules
 from dqlab.cli import main
-from dqlab.tables.files import drivers, open_input, query_reader
+from dqlab.common import errors
+from dqlab.io import open_input
+from dqlab.io.databases import drivers
+from dqlab.io.databases import reader as query_reader
 
 END = dt.datetime(9999, 12, 31)
 

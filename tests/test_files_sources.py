@@ -16,10 +16,9 @@ from fsspec.implementations.memory import MemoryFileSystem
 from pyarrow import fs
 
 import dqlab
-from dqlab import errors
 from dqlab.cli import main, reporting
-from dqlab.tables import writing
-from dqlab.tables.files import locating, open_input, opening
+from dqlab.common import errors
+from dqlab.io import locating, open_input, opening, writing
 
 
 def test_a_glob_a_folder_and_a_list_give_one_schema(tmp_path):

@@ -15,7 +15,7 @@ from file_helpers import columns_of, put, through_a_job
 
 import dqlab
 from dqlab.cli import main
-from dqlab.tables.files import opening
+from dqlab.io import opening
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 LONG, NOON, END = 2**60 + 1, dt.datetime(2024, 1, 1, 12), dt.datetime(9999, 12, 31)

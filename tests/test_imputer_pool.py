@@ -11,7 +11,7 @@ from scipy import interpolate
 import dqlab
 from dqlab.imputation.methods import built_in
 from dqlab.imputation.pool import POOL
-from dqlab.imputation.task import Stopped, Task
+from dqlab.imputation.task import Abandoned, Task
 
 HAS_TORCH = importlib.util.find_spec("torch") is not None
 needs_torch = pytest.mark.skipif(not HAS_TORCH, reason="needs the deep extra")
@@ -113,7 +113,7 @@ def test_a_constant_stays_constant_or_the_method_says_why_not(imputer, size):
 def test_a_slow_one_stops_when_told_to(name):
     task, _ = two_stations()
     task.stop.set()
-    with pytest.raises(Stopped):
+    with pytest.raises(Abandoned):
         filled(built_in(name), task)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from dqlab.tables.files import locating, stored
+from dqlab.io import locating, stored
 
 ROOT = Path(__file__).parent.parent
 PREBUILT = Path("extensions", "prebuilt")

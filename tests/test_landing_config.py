@@ -8,7 +8,7 @@ import pytest
 
 import dqlab
 from dqlab.feeds.landing import config
-from dqlab.feeds.landing.definition import Sample
+from dqlab.feeds.landing.definition import ContentSample
 
 SAMPLE = Path(__file__).parent / "samples" / "feeds-v1.yaml"
 
@@ -22,7 +22,7 @@ def test_the_sample_opens_from_anywhere_and_without_its_secrets(tmp_path, monkey
     assert (found.every, found.settle, found.ignore) == (60e6, 30e6, ("archive", "*.md5"))
     feeds = {feed.name: feed for feed in found.definition.feeds}
     assert feeds["ledger"].patterns == ("ledger_{time:%Y-%m-%d}.csv", "LEDGER{time:%d%b%y}.CSV")
-    assert feeds["orders"].contents == Sample(("amount",), ("sku",), 0.5, ("store",), "utf-8", 50)
+    assert feeds["orders"].contents == ContentSample(("amount",), ("sku",), 0.5, ("store",), "utf-8", 50)
     assert found.definition.file_monitor().intervals == ("1h", "1D")
     contents = found.definition.content_monitor()
     assert (contents.intervals, contents.histories) == (("3h",), ("7D", "28D"))

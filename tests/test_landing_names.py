@@ -14,7 +14,7 @@ from landing_helpers import ORDERS, START, as_frame, at, order, traffic
 
 import dqlab
 from dqlab.feeds.landing import results, unmatched
-from dqlab.feeds.landing.definition import Definition, Feed
+from dqlab.feeds.landing.definition import Feed, FeedsDefinition
 from dqlab.feeds.landing.feeds import Feeds
 from dqlab.feeds.landing.patterns import Pattern
 
@@ -23,7 +23,7 @@ LATER = "2026-01-01"
 
 
 def read(pattern, name, arrival=LATER, zone=None):
-    definition = Definition([Feed("feed", [pattern], zone)])
+    definition = FeedsDefinition([Feed("feed", [pattern], zone)])
     return definition.classify([name], np.array([pd.Timestamp(arrival).value // 1000])).iloc[0]
 
 

@@ -9,8 +9,8 @@ import pytest
 
 import dqlab
 from dqlab import rules
+from dqlab.io import opening
 from dqlab.pipelines import Job, steps
-from dqlab.tables.files import opening
 
 pytestmark = pytest.mark.filterwarnings("ignore:Later rows called for")
 

@@ -6,7 +6,7 @@ import pytest
 from monitor_helpers import HOURLY, at, during, noisy, steady, watching
 
 import dqlab
-from dqlab.baselines.ahead import reach
+from dqlab.baselines.online import reach
 from dqlab.feeds import simulate
 
 

@@ -150,7 +150,7 @@ def test_an_interrupt_leaves_the_monitor_as_it_was(monkeypatch):
     events = traffic(3)
     monitor = watching(events[:300], **COLUMNS)
     with monkeypatch.context() as patch:
-        patch.setattr("dqlab.feeds.monitoring.incidents.Casebook.closed", interrupt)
+        patch.setattr("dqlab.feeds.monitoring.incidents.IncidentLog.closed", interrupt)
         with pytest.raises(KeyboardInterrupt):
             monitor.observe(events[300:])
     assert_alike(monitor.observe(events[300:]), watching(events, **COLUMNS))

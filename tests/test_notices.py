@@ -11,7 +11,7 @@ from delivery_helpers import HOST, running_smtp, running_webhook
 import dqlab
 from dqlab.feeds.delivery import settings
 from dqlab.feeds.delivery.embedded import Embedded
-from dqlab.feeds.delivery.news import Source
+from dqlab.feeds.delivery.news import PublishedMonitor
 from dqlab.feeds.delivery.notices import Destination
 
 NOW = pd.Timestamp("2025-03-20 12:00", tz="UTC")
@@ -36,7 +36,7 @@ def tell(tmp_path):
 
     def call(destination, *incidents, now=NOW, wall=None):
         alerts = pd.DataFrame(list(incidents), columns=list(incident(0)), dtype=object)
-        source = Source("monitor", types.SimpleNamespace(now=now, alerts=lambda: alerts))
+        source = PublishedMonitor("monitor", types.SimpleNamespace(now=now, alerts=lambda: alerts))
         log = Embedded(tmp_path / "published.sqlite")
         return Destination(settings.notice(destination), 1).tell([source], log, (wall or now).timestamp)
 

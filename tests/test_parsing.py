@@ -12,7 +12,7 @@ from pipeline_helpers import frame_of
 import dqlab
 from dqlab import DataQuality
 from dqlab.pipelines import steps
-from dqlab.tables import parsing
+from dqlab.table import parsing
 
 T = pd.Timestamp
 
@@ -156,7 +156,7 @@ def test_a_marker_stays_where_it_can_be_a_value(tmp_path):
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr("dqlab.tables.files.opening.BLOCK", 2_000)
+    monkeypatch.setattr("dqlab.io.opening.BLOCK", 2_000)
 
 
 @pytest.mark.usefixtures("small_blocks")

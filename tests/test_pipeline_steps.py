@@ -12,10 +12,10 @@ from pipeline_helpers import frame_of, run, sales, same, table_of  # noqa: F401
 
 import dqlab
 from dqlab import rules
-from dqlab.constraints import where
-from dqlab.constraints.sheet import Sheet
 from dqlab.pipelines import steps
 from dqlab.pipelines.expressions import Expression
+from dqlab.validation import where
+from dqlab.validation.context import ValidationContext
 
 # ruff: noqa: F811
 SALES = sales()
@@ -38,7 +38,7 @@ BATCH = pa.RecordBatch.from_pandas(SALES)
     ],
 )
 def test_a_condition_means_what_it_does_in_a_rule(text):
-    expected = where.tree(text).mask(Sheet.of(SALES).column)
+    expected = where.tree(text).mask(ValidationContext.of(SALES).column)
     assert 0 < expected.sum() < len(SALES)
     assert Expression(text).values(BATCH, is_condition=True).to_pylist() == expected.tolist()
 

@@ -15,8 +15,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dqlab import datasets, errors
-from dqlab.tables.reading import read
+from dqlab import datasets
+from dqlab.common import errors
+from dqlab.io.reading import read
 
 CLEAN = """\
 id,zip,city,amount,ok,at
@@ -314,5 +315,5 @@ def test_big_integers_with_gaps_stay_exact_in_parquet(tmp_path):
 
 
 def test_the_file_libraries_load_on_first_use():
-    code = "import sys, dqlab.tables.reading; print({'pyarrow.csv', 'pyarrow.parquet'} & set(sys.modules))"
+    code = "import sys, dqlab.io.reading; print({'pyarrow.csv', 'pyarrow.parquet'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

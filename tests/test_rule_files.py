@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import dqlab
 from dqlab import Suite, rules
-from dqlab.constraints.checks import KINDS
+from dqlab.validation.checks import KINDS
 
 SAMPLE = Path(__file__).parent / "samples" / "rules-v1.yaml"
 DAILY = {"time": "ts", "window": "1D", "tz": "Europe/Oslo", "rows": 900}

@@ -13,9 +13,9 @@ from rule_helpers import report_of, result
 
 import dqlab
 from dqlab import rules
-from dqlab.constraints import plain
-from dqlab.constraints.checks import KINDS
-from dqlab.constraints.checks.base import RowCheck
+from dqlab.validation import plain
+from dqlab.validation.checks import KINDS
+from dqlab.validation.checks.base import RowCheck
 
 NOW = "2024-01-07"
 DAILY = {"time": "at", "window": "1D"}

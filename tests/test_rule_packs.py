@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from dqlab import Suite, rules
-from dqlab.constraints.checks.functions import available
+from dqlab.validation.checks.functions import available
 
 
 def failing(function, values):

@@ -16,8 +16,8 @@ from hypothesis.extra import numpy as arrays
 
 import dqlab
 from dqlab import DataQuality, rules
-from dqlab.constraints import plain
-from dqlab.state import envelope
+from dqlab.state import container
+from dqlab.validation import plain
 
 SAMPLES = Path(__file__).parent / "samples"
 
@@ -196,8 +196,8 @@ def test_saving_again_changes_nothing(tmp_path):
 def test_without_values_no_text_is_saved():
     frame = pd.DataFrame({"name": ["Ada Quill", "Bo Tarn", None], "age": [31, 45, 60]})
     saved = DataQuality(frame, key="name").to_bytes(values=False)
-    content = repr(envelope.unseal(saved, "it"))
-    assert "Ada" in repr(envelope.unseal(frame.dq.to_bytes(), "it"))
+    content = repr(container.unseal(saved, "it"))
+    assert "Ada" in repr(container.unseal(frame.dq.to_bytes(), "it"))
     assert not any(part in content for part in ("Ada", "KeySet", "Joint"))
     dq = dqlab.load(saved)
     assert (dq.metric("distinct", "name"), dq.metric("missing_count", "name")) == (2, 1)
@@ -266,7 +266,7 @@ def test_what_cannot_be_saved_is_named():
 
 
 def round_trip(value):
-    return envelope.unseal(envelope.seal({"value": value}), "it")["value"]
+    return container.unseal(container.seal({"value": value}), "it")["value"]
 
 
 @given(

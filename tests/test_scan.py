@@ -14,9 +14,10 @@ from scan_helpers import TABLES, orders, rules_of_every_sort, write_parts
 
 import dqlab
 from dqlab import rules
-from dqlab.constraints import streaming
+from dqlab.common import parallel
+from dqlab.engines import reblocking, sources
 from dqlab.scanning import summary
-from dqlab.state import reblocking, sources, spreading
+from dqlab.validation import streaming
 
 
 @pytest.fixture(autouse=True)
@@ -250,11 +251,11 @@ def test_rules_of_rows_keys_and_summaries_take_one_pass_and_gather_nothing(tmp_p
 def test_a_failing_part_stops_the_others():
     def work(part):
         while part:
-            spreading.stop_if_given_up()
+            parallel.stop_if_given_up()
         raise KeyError(part)
 
     with pytest.raises(KeyError):
-        list(spreading.each(work, [1, 0, 2], threads=2))
+        list(parallel.each(work, [1, 0, 2], threads=2))
 
 
 def test_a_saved_scan_still_opens_with_what_reading_lost():
@@ -266,7 +267,9 @@ def test_a_saved_scan_still_opens_with_what_reading_lost():
 @pytest.mark.parametrize("files", [1, 3])
 def test_progress_rises_to_the_whole(tmp_path, monkeypatch, files):
     shares = []
-    monkeypatch.setattr("dqlab.imputation.pacing.Pace.report", lambda _pace, share, _: shares.append(share))
+    monkeypatch.setattr(
+        "dqlab.imputation.time_budget.TimeBudget.report", lambda _pace, share, _: shares.append(share)
+    )
     for part in range(files):
         pd.DataFrame({"n": range(900)}).to_parquet(tmp_path / f"{part}.parquet", row_group_size=300)
     dqlab.scan(tmp_path, keep_rows=0)

@@ -19,7 +19,7 @@ POLICIES = ["value", "rank", "proportional", "round_robin"]
 def _no_history_and_no_rows(monkeypatch):
     monkeypatch.setenv("DQLAB_HISTORY", "off")
     # The rig's functions ignore their rows, and take as long whatever the size.
-    monkeypatch.setattr("dqlab.tables.table.Table.to_series", lambda *_: None)
+    monkeypatch.setattr("dqlab.table.table.Table.to_series", lambda *_: None)
     monkeypatch.setattr("dqlab.refresh.pricing.starting_terms", lambda *_: (0.001, 0, 0))
 
 
@@ -157,14 +157,14 @@ def test_age_is_by_the_clock():
 def test_metrics_that_share_a_scan_pay_for_it_once(monkeypatch, group):
     rig = Rig(1.0)
     rig.dq.configure(by="x")
-    summaries = dqlab.state.store.Store.summaries
+    summaries = dqlab.engines.cache.SummaryCache.summaries
 
     def slow(store, needs):
         needs = list(needs)
         rig.seconds += 0.8 * sum(any(store.unscanned(need)) for need in needs if need.columns)
         return summaries(store, needs)
 
-    monkeypatch.setattr("dqlab.state.store.Store.summaries", slow)
+    monkeypatch.setattr("dqlab.engines.cache.SummaryCache.summaries", slow)
     for name in ("mean", "max", "std", "median"):
         rig.dq.track(name, "x", **group)
     runs = rig.start().advance().to_frame()

@@ -15,7 +15,7 @@ from helpers import appended, assert_same_value, reloaded
 
 import dqlab
 from dqlab import DataQuality
-from dqlab.state import column
+from dqlab.summaries import column
 
 
 def frame_of(*values):

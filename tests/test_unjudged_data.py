@@ -13,9 +13,9 @@ from rule_helpers import failing, result
 import dqlab
 from dqlab import DataQuality, Suite, rules
 from dqlab.cli import main
+from dqlab.io import limits, sizes
 from dqlab.pipelines import steps
 from dqlab.scanning import scan
-from dqlab.tables.files import limits, sizes
 from dqlab.views.constraints import outcomes
 
 DAILY = {"time": "at", "window": "1D"}

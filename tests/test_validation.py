@@ -14,8 +14,8 @@ from rule_helpers import failing, report_of, result
 
 import dqlab
 from dqlab import Suite, rules
-from dqlab.constraints import parts, plain
 from dqlab.metrics import planner
+from dqlab.validation import plain, segments
 
 FRAME = pd.DataFrame({"a": [1, 7, None, 9], "b": ["x", "y", "z", "x"], "none": None})
 BY_STATUS = {
@@ -113,7 +113,7 @@ def test_rules_share_their_scans(monkeypatch):
         monkeypatch.setattr(owner, name, lambda *given: scans.update([subject(*given)]) or real(*given))
 
     counting(planner, "_scan_exactly", lambda need, table: (need, table.length))
-    counting(parts, "summarise_cells", lambda table, columns, *_: (columns, table.length))
+    counting(segments, "summarise_cells", lambda table, columns, *_: (columns, table.length))
     of_text = [
         rules.one_of("b", ["x"]),
         rules.matches("b", "x"),

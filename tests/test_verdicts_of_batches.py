@@ -8,7 +8,7 @@ import pytest
 
 import dqlab
 from dqlab import rules
-from dqlab.constraints import stored_report
+from dqlab.validation import stored_report
 from dqlab.views import markup
 
 DAILY = {"time": "t", "window": "1D"}

@@ -58,7 +58,7 @@ def html_of(shown):
 
 
 def drawn(dq):
-    shown = page.Page(dq)
+    shown = page.ExplorerPage(dq)
     shown.refresh()
     return shown
 

@@ -12,9 +12,9 @@ from test_views import AWKWARD, FORMS, HOSTILE
 
 import dqlab
 from dqlab import rules
-from dqlab.constraints.checks import KINDS
-from dqlab.constraints.checks.base import BatchCheck
-from dqlab.views.constraints import Constraints, fields, form, listing, outcomes
+from dqlab.validation.checks import KINDS
+from dqlab.validation.checks.base import BatchCheck
+from dqlab.views.constraints import ConstraintsTab, fields, form, listing, outcomes
 
 SERIALS = itertools.count()
 SECTIONS = ("accepted", "rejected", "checked", "form", "suggested")
@@ -62,7 +62,7 @@ def tab(dq, offered):
 
 
 def opened(dq):
-    tab = Constraints(dq)
+    tab = ConstraintsTab(dq)
     tab.refresh()
     return tab
 
@@ -98,7 +98,7 @@ def fill(tab, **typed):
 
 
 def test_it_learns_when_opened_and_groups_by_column(dq, offered):
-    revision, tab = dq.revision, Constraints(dq)
+    revision, tab = dq.revision, ConstraintsTab(dq)
     assert not offered.calls
     tab.refresh()
     assert "3 rules are suggested." in tab.board.lead

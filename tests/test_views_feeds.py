@@ -20,7 +20,7 @@ import dqlab
 from dqlab.feeds.landing.feeds import Feeds
 from dqlab.feeds.simulation import simulate
 from dqlab.views import bridge, pulse
-from dqlab.views.feeds.page import PARTS, Page
+from dqlab.views.feeds.page import PARTS, FeedsPage
 
 START = pd.Timestamp("2025-03-03", tz="Asia/Tokyo")
 HOUR = pd.Timedelta(hours=1)
@@ -56,7 +56,7 @@ class Screen:
     """Does to a page what a browser does."""
 
     def __init__(self, subject):
-        self.page = Page(subject)
+        self.page = FeedsPage(subject)
         self.board = self.page.board
         self.page.catch_up()
 

@@ -17,7 +17,7 @@ from test_views_constraints import text_of
 
 import dqlab
 from dqlab.views import theme
-from dqlab.views.impute import Impute
+from dqlab.views.impute import ImputeTab
 from dqlab.views.impute.tab import PARTS
 
 SERIALS = itertools.count()
@@ -81,7 +81,7 @@ def tab(dq):
 
 
 def opened(dq):
-    tab = Impute(dq)
+    tab = ImputeTab(dq)
     tab.refresh()
     return tab
 

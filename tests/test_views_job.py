@@ -18,7 +18,7 @@ import dqlab
 from dqlab import rules
 from dqlab.pipelines import Catalogue, Job, steps
 from dqlab.views.job import columns, graph
-from dqlab.views.job.page import COMPARE, PARTS, QUARANTINE, RUNNING, VALUES, Page
+from dqlab.views.job.page import COMPARE, PARTS, QUARANTINE, RUNNING, VALUES, JobPage
 
 FRAME = pd.DataFrame({"n": range(100), "x": np.arange(100) + 0.123456, HOSTILE: [HOSTILE, " b"] * 50})
 SERIALS = itertools.count()
@@ -59,7 +59,7 @@ class Screen:
     """Does to a page what a browser does."""
 
     def __init__(self, *jobs):
-        self.board = Page(*jobs).board
+        self.board = JobPage(*jobs).board
 
     def act(self, name, value=""):
         self.board.action = json.dumps({"name": name, "value": str(value), "id": next(SERIALS)})

@@ -21,7 +21,7 @@ from test_views_constraints import text_of
 
 import dqlab
 from dqlab.views import bridge, page, pulse
-from dqlab.views.refresh import Refresh, table
+from dqlab.views.refresh import RefreshTab, table
 from dqlab.views.refresh.reading import MOST_LAPS
 from dqlab.views.refresh.tab import PARTS
 
@@ -49,7 +49,7 @@ def open_tab(quick_pulse):
     tabs = []
 
     def open_one(dq):
-        tabs.append(Refresh(dq))
+        tabs.append(RefreshTab(dq))
         tabs[-1].refresh()
         return tabs[-1]
 
@@ -278,7 +278,7 @@ def test_many_metrics_are_found_and_sorted_once(open_tab, monkeypatch):
     assert (list(rows(tab)), "1 of 5" in tab.board.toolbar) == (["quantile(a, q=0.1)"], True)
 
 
-@pytest.mark.parametrize("leave", [lambda shown: show(shown, "Overview"), page.Page.close])
+@pytest.mark.parametrize("leave", [lambda shown: show(shown, "Overview"), page.ExplorerPage.close])
 def test_it_has_no_thread_while_hidden_or_closed(dq, leave):
     shown = drawn(dq)
     assert not threads()

@@ -19,7 +19,7 @@ from test_views_constraints import text_of
 
 import dqlab
 from dqlab.views import page, searching, snapshot
-from dqlab.views.repair import Repair, cells, desk
+from dqlab.views.repair import RepairTab, cells, desk
 from dqlab.views.repair.tab import PARTS
 
 SERIALS = itertools.count()
@@ -40,7 +40,7 @@ def settle(tab):
 
 
 def opened(dq):
-    tab = Repair(dq)
+    tab = RepairTab(dq)
     tab.refresh()
     return settle(tab)
 
@@ -164,7 +164,7 @@ def test_the_empty_busy_and_error_states(dq, monkeypatch):
     assert "needs the rows" in opened(dqlab.load(dq.to_bytes())).board.lead
     gate = threading.Event()
     monkeypatch.setattr(dqlab.DataQuality, "suggest_fixes", lambda _dq: gate.wait(60) / 0)
-    (tab := Repair(dq)).refresh()
+    (tab := RepairTab(dq)).refresh()
     assert "Looking for fixes" in tab.board.lead
     gate.set()
     assert re.search(r"ZeroDivisionError.*Try again", html_of(settle(tab)))
@@ -207,7 +207,7 @@ def live(monkeypatch):
     monkeypatch.setattr(searching, "SHORTEST_REST", 0.01)
     frame = spoiled(clinics(), "city", {3: "Birminghxm"}).assign(share=[f"{n}%" for n in range(240)])
     dq, lock = dqlab.DataQuality(frame), threading.RLock()
-    shown = page.Page(dq, lock)
+    shown = page.ExplorerPage(dq, lock)
     yield dq, shown, lock
     shown.close()
 

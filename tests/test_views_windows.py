@@ -12,7 +12,7 @@ from test_views import AWKWARD, FORMS, HOSTILE, drawn, rows_of
 
 import dqlab
 from dqlab.metrics import users
-from dqlab.views.windows import Windows, timeline
+from dqlab.views.windows import WindowsTab, timeline
 
 SERIALS = itertools.count()
 
@@ -26,7 +26,7 @@ def readings(days=60, zone="America/New_York", freq="h"):
 
 
 def opened(dq):
-    tab = Windows(dq)
+    tab = WindowsTab(dq)
     tab.refresh()
     return tab
 
@@ -91,7 +91,7 @@ def test_the_overview_does_not_pay_for_it(dq, monkeypatch):
     calls = []
     for call in ("anomalies", "anomaly_map", "baseline", "score"):
         monkeypatch.setattr(dqlab.DataQuality, call, lambda *_, call=call, **__: calls.append(call))
-    assert not drawn(dq).layout.select(type(Windows(dq).board))
+    assert not drawn(dq).layout.select(type(WindowsTab(dq).board))
     assert calls == []
 
 

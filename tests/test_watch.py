@@ -247,9 +247,9 @@ def test_a_failed_write_loses_no_file(tmp_path, monkeypatch):
 
     site = Site(tmp_path).poll(0)
     site.put(order(1), 1)
-    count = dqlab.feeds.landing.seen.Seen.count
+    count = dqlab.feeds.landing.seen.FileLedger.count
     with monkeypatch.context() as patch:
-        patch.setattr("dqlab.feeds.landing.seen.Seen.count", full)
+        patch.setattr("dqlab.feeds.landing.seen.FileLedger.count", full)
         with pytest.raises(dqlab.Error, match="disk is full"):
             site.poll(5)
     assert site.poll(6).arrivals() == [1]

@@ -9,7 +9,7 @@ from helpers import assert_same_value, reloaded
 
 import dqlab
 from dqlab import DataQuality
-from dqlab.state import by_cell
+from dqlab.summaries import by_cell
 
 
 @pytest.fixture

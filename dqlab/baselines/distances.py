@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dqlab.state.counts import Counts
-from dqlab.tables import exact
+from dqlab.summaries.counts import Counts
+from dqlab.table import exact
 
 _Shares = np.ndarray | float
 _BINS = 10

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from dqlab.baselines.seasons import FOLDS, Cycle, Seasons
+from dqlab.baselines.seasons import FOLDS, Season, Seasons
 
 _FEWEST_FOR_SLOPE = 6
 
@@ -41,7 +41,7 @@ def _slope(history: pd.DataFrame, lag: int) -> np.ndarray:
     return np.where(changes.count() >= _FEWEST_FOR_SLOPE, changes.median() / lag, 0.0)
 
 
-def _seasonal(rest: pd.DataFrame, cycles: tuple[Cycle, ...]) -> np.ndarray:
+def _seasonal(rest: pd.DataFrame, cycles: tuple[Season, ...]) -> np.ndarray:
     season = np.zeros(rest.shape)
     for slots, fewest in cycles:
         codes = pd.factorize(slots)[0]

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from dqlab.tables.times import DAY
+from dqlab.table.times import DAY
 
 FOLDS = 5
 _REACH = 57
 
 
-class Cycle(NamedTuple):
+class Season(NamedTuple):
     """Each window's place in a cycle. It takes `fewest` values of one place to outvote an anomaly."""
 
     slots: np.ndarray
@@ -26,7 +26,7 @@ class Seasons:
     The level is a running median over `reach` blocks of `block` windows. A lag of `period` keeps the season.
     """
 
-    cycles: tuple[Cycle, ...]
+    cycles: tuple[Season, ...]
     folds: np.ndarray
     period: int = 1
     block: int = 1
@@ -45,12 +45,12 @@ class Seasons:
         # Neighbours in time and in the cycle must fall into different folds.
         if micros >= 28 * DAY:
             return cls(
-                (Cycle(wall.month.to_numpy()),) if micros < 300 * DAY else (), order % FOLDS, 12, reach=25
+                (Season(wall.month.to_numpy()),) if micros < 300 * DAY else (), order % FOLDS, 12, reach=25
             )
         if micros > DAY:
             weeks = wall.isocalendar().week.to_numpy(int)
             return cls(
-                (Cycle(weeks),) if days > 3.5 * 365 else (),
+                (Season(weeks),) if days > 3.5 * 365 else (),
                 order % FOLDS,
                 reach=17 if days < 3.5 * 365 else _REACH,
             )
@@ -58,7 +58,7 @@ class Seasons:
             yearly = (
                 [wall.month.to_numpy(), (wall.month * 32 + wall.day).to_numpy()] if days > 3.5 * 365 else []
             )
-            return cls((Cycle(weekday >= 5, 5), *map(Cycle, (weekday, *yearly))), (order + year) % FOLDS, 7)
+            return cls((Season(weekday >= 5, 5), *map(Season, (weekday, *yearly))), (order + year) % FOLDS, 7)
         day, clock = np.divmod(wall.as_unit("us").asi8, DAY)
         # Quarter hours pool enough values to learn from a few days.
         clock, per_day = clock // max(micros, DAY // 96), max(DAY // micros, 1)
@@ -68,7 +68,7 @@ class Seasons:
         alike = max(per_day // 96, 1)
         cycles = (clock, 3), (clock * 2 + (weekday >= 5), 5), (clock * 7 + weekday, 3)
         block = max(round(per_day * min(days / 3, 7) / _REACH), 1)
-        return cls(tuple(Cycle(slots, (n - 1) * alike + 1) for slots, n in cycles), folds, per_day, block)
+        return cls(tuple(Season(slots, (n - 1) * alike + 1) for slots, n in cycles), folds, per_day, block)
 
     @property
     def span(self) -> int:

@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dqlab.state.counts import Counts
-from dqlab.tables import exact
+from dqlab.summaries.counts import Counts
+from dqlab.table import exact
 
 _FEWEST_ROWS, _TAIL_ROWS, _FEW_VALUES = 4, 50, 10
 _TAIL_SHARE, _BEYOND_DOUBT_SHARE = 0.02, 0.2
 _CHANCE = 1e-3
 
 
-class Side(NamedTuple):
+class TailValues(NamedTuple):
     """A column's values from one end inwards. The first `certain` are known to be next to each other."""
 
     values: np.ndarray
@@ -20,9 +20,9 @@ class Side(NamedTuple):
     certain: int
     sign: int
 
-    def without(self, unwanted: np.ndarray) -> "Side":
+    def without(self, unwanted: np.ndarray) -> "TailValues":
         kept = ~np.isin(self.values, unwanted)
-        return Side(self.values[kept], self.rows[kept], int(kept[: self.certain].sum()), self.sign)
+        return TailValues(self.values[kept], self.rows[kept], int(kept[: self.certain].sum()), self.sign)
 
     def heights(self) -> np.ndarray:
         """How far each value lies outwards from the innermost."""
@@ -37,19 +37,19 @@ class Extremes(NamedTuple):
     is_sure: bool = False
 
 
-def sides(counts: Counts) -> tuple[Side, Side]:
+def sides(counts: Counts) -> tuple[TailValues, TailValues]:
     rows, unsure = np.diff(counts.at_most, prepend=0), np.flatnonzero(counts.gaps)
     low, high = (unsure[0], len(rows) - unsure[-1] - 2) if len(unsure) else (len(rows), len(rows))
-    return Side(counts.values, rows, low, -1), Side(counts.values[::-1], rows[::-1], high, 1)
+    return TailValues(counts.values, rows, low, -1), TailValues(counts.values[::-1], rows[::-1], high, 1)
 
 
-def extremes(side: Side) -> Extremes:
+def extremes(side: TailValues) -> Extremes:
     if len(side.rows) < 3 or side.rows.sum() < _FEWEST_ROWS:
         return Extremes()
     return max(_beyond_doubt(side), _beyond_the_tail(side))
 
 
-def _beyond_doubt(side: Side) -> Extremes:
+def _beyond_doubt(side: TailValues) -> Extremes:
     """Values many times the whole range of the rest away. A few rows have no tail to go by."""
     heights, outer, total = side.heights(), np.cumsum(side.rows)[:-2], side.rows.sum()
     ranges = heights[:-2] / heights[1:-1]
@@ -62,7 +62,7 @@ def _beyond_doubt(side: Side) -> Extremes:
     return Extremes(int(found[-1]) + 1, bool(ranges[found[-1]] >= 40)) if len(found) else Extremes()
 
 
-def _beyond_the_tail(side: Side) -> Extremes:
+def _beyond_the_tail(side: TailValues) -> Extremes:
     """Values beyond a gap that the tail beneath them cannot explain.
 
     In a Pareto tail the scaled log-spacings are exponential (Rényi, 1953), with a mean that Hill's (1975)

@@ -4,8 +4,8 @@ import sys
 
 import click
 
-from dqlab import errors
 from dqlab.cli.shared import any_failure_is_status_2
+from dqlab.common import errors
 from dqlab.common.files import FileKind, write_file
 from dqlab.refresh import calibration, costs
 from dqlab.refresh.recorder import home

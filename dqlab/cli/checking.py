@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from dqlab import errors
 from dqlab.cli.shared import (
     FILE,
     any_failure_is_status_2,
@@ -15,11 +14,12 @@ from dqlab.cli.shared import (
     show,
     warnings_in_one_line,
 )
+from dqlab.common import errors
 from dqlab.common.files import as_path, check_replaceable, write_file
-from dqlab.constraints.exports.reports import JSON_FILE, JUNIT_FILE
-from dqlab.constraints.outcome import exit_status
-from dqlab.constraints.report import Report
-from dqlab.constraints.suite import Suite, validate_any
+from dqlab.validation.exports.reports import JSON_FILE, JUNIT_FILE
+from dqlab.validation.outcome import exit_status
+from dqlab.validation.report import Report
+from dqlab.validation.suite import Suite, validate_any
 
 
 def _named_files(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:

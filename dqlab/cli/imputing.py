@@ -9,7 +9,6 @@ from typing import Any
 import click
 import numpy as np
 
-from dqlab import display, errors
 from dqlab.cli.shared import (
     FILE,
     FOR_SPREADSHEETS,
@@ -19,13 +18,14 @@ from dqlab.cli.shared import (
     show,
     warnings_in_one_line,
 )
+from dqlab.common import display, errors
 from dqlab.common.files import check_replaceable, write_file
-from dqlab.constraints.checks.values import Between
-from dqlab.constraints.suite import Suite
+from dqlab.io import writing
+from dqlab.io.rewritable import read_source
 from dqlab.quality import DataQuality
-from dqlab.tables import writing
-from dqlab.tables.labels import as_key
-from dqlab.tables.source import read_source
+from dqlab.table.labels import as_key
+from dqlab.validation.checks.values import Between
+from dqlab.validation.suite import Suite
 
 
 def _count_or_duration(_context: click.Context, _option: click.Parameter, given: str | None) -> Any:

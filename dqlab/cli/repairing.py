@@ -6,7 +6,6 @@ import click
 import numpy as np
 import pyarrow as pa
 
-from dqlab import display
 from dqlab.cli.shared import (
     FILE,
     FOR_SPREADSHEETS,
@@ -16,13 +15,14 @@ from dqlab.cli.shared import (
     show,
     warnings_in_one_line,
 )
+from dqlab.common import display
 from dqlab.common.files import as_path, check_replaceable, write_file
+from dqlab.io import writing
+from dqlab.io.rewritable import RewritableFile, read_source
 from dqlab.quality import DataQuality
 from dqlab.repair.cleaning import Cleaning
 from dqlab.repair.fixes import Fixes
 from dqlab.repair.updating import FixFile
-from dqlab.tables import writing
-from dqlab.tables.source import Source, read_source
 
 
 @click.command()
@@ -110,7 +110,7 @@ def clean(
         raise SystemExit(1)
 
 
-def _read(file: str, reading: dict[str, Any]) -> Source:
+def _read(file: str, reading: dict[str, Any]) -> RewritableFile:
     """Respelling dates is a fix, and belongs in the log, unless an option says how to read them."""
     return read_source(file, other_dates="day_first" in reading, **reading)
 

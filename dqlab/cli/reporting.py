@@ -6,22 +6,22 @@ from typing import Any
 
 import click
 
-from dqlab import errors
 from dqlab.cli.shared import FILE, check_outputs, reading_options, show, warnings_in_one_line
+from dqlab.common import errors
 from dqlab.common.files import as_path
+from dqlab.io import limits, sizes, whole
+from dqlab.io.databases.reader import Query
+from dqlab.io.opening import Opened
+from dqlab.io.reading import frame_of
 from dqlab.quality import DataQuality, load
 from dqlab.scanning.scan import scan
-from dqlab.state import envelope
-from dqlab.tables.files import limits, sizes, whole
-from dqlab.tables.files.opening import Opened
-from dqlab.tables.files.query_reader import Query
-from dqlab.tables.reading import frame_of
+from dqlab.state import container
 
 # Up to this size unpacked, the rows are held: the types then rest on all values, and all findings are made.
 _MOST_HELD_BYTES = 256 << 20
 
 
-def is_saved(file: str, kind: envelope.Format, *suffixes: str) -> bool:
+def is_saved(file: str, kind: container.SavedFormat, *suffixes: str) -> bool:
     """By its mark or, so that a damaged start is called that, by its name. A pipe must not be read here."""
     path = os.path.expanduser(file)
     if not os.path.isfile(path):
@@ -45,7 +45,7 @@ def check_not_data(file: str, reading: dict[str, Any]) -> None:
 
 def quality_of(file: str, reading: dict[str, Any]) -> DataQuality:
     """Of data or of a saved state."""
-    if is_saved(file, envelope.STATE, ".dq"):
+    if is_saved(file, container.STATE, ".dq"):
         check_not_data(file, reading)
         return load(file)
     if is_monitor(file):

@@ -11,7 +11,7 @@ from dqlab import quality
 from dqlab.cli.reporting import check_not_data, is_monitor, is_saved, quality_of
 from dqlab.cli.shared import FILE, any_failure_is_status_2, reading_options, show
 from dqlab.common.files import FileVersions, as_path
-from dqlab.state import envelope
+from dqlab.state import container
 
 
 @click.command()
@@ -71,15 +71,15 @@ def _opened(file: str, reading: dict[str, Any]) -> tuple[Any, Callable[[Any], No
                 f"No file has been seen yet. The page shows what `dqlab watch {file}` reads.", err=True
             )
         return feeds, None
-    kind = saving.FORMAT if is_monitor(file) else envelope.STATE
-    if kind is envelope.STATE and not is_saved(file, kind, ".dq"):
+    kind = saving.FORMAT if is_monitor(file) else container.STATE
+    if kind is container.STATE and not is_saved(file, kind, ".dq"):
         files = FileVersions()
         files.follow(file)
         dq = quality_of(file, reading)
         dq._holder.files = files
         return dq, None
     check_not_data(file, reading)
-    subject = quality.load(file) if kind is envelope.STATE else Monitor.load(file)
+    subject = quality.load(file) if kind is container.STATE else Monitor.load(file)
 
     def keep(changed: quality.DataQuality | Monitor) -> None:
         subject._files.write(as_path(file), changed.to_bytes(), kind.file_kind)

@@ -14,10 +14,10 @@ from typing import Any
 
 import click
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.common.secrets import scrub, split_url
-from dqlab.tables.files import OPTIONS, locating
-from dqlab.tables.files.stored import Stored
+from dqlab.io import OPTIONS, locating
+from dqlab.io.stored import Stored
 
 _DATABASE = "dqlab.database"
 FILE = click.argument("file", type=click.Path(readable=False))

@@ -4,7 +4,6 @@ from typing import Any
 
 import click
 
-from dqlab import display, errors
 from dqlab.cli.checking import _TABLES
 from dqlab.cli.shared import (
     FILE,
@@ -13,13 +12,14 @@ from dqlab.cli.shared import (
     reading_options,
     warnings_in_one_line,
 )
+from dqlab.common import display, errors
 from dqlab.common.files import as_path
 from dqlab.common.secrets import split_url
-from dqlab.constraints import files, updating
+from dqlab.io import limits
+from dqlab.io.reading import read
 from dqlab.quality import DataQuality
 from dqlab.scanning.scan import scan
-from dqlab.tables.files import limits
-from dqlab.tables.reading import read
+from dqlab.validation import files, updating
 
 
 @click.command()

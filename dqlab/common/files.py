@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import xxhash
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 
 _HEAD_BYTES = 1 << 18
 _LOCK_SECONDS = 120

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.feeds.landing.definition import UNMATCHED
 from dqlab.feeds.landing.feeds import Feeds
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from dqlab.state import ragged
-from dqlab.state.cells import Layout
-from dqlab.state.windows import Width
-from dqlab.tables import times
-from dqlab.tables.table import Table
-from dqlab.timeline.spacing import recurring, spacing_of
+from dqlab.anomalies.spacing import recurring, spacing_of
+from dqlab.summaries import ragged
+from dqlab.summaries.cells import Layout
+from dqlab.summaries.windows import Width
+from dqlab.table import times
+from dqlab.table.table import Table
 
 _MONTH = round(30.436875 * times.DAY)
 _MOST_REPEATED, _MOST_UNEVEN = 0.02, 0.05
@@ -19,7 +19,7 @@ _LONGEST_ABSENCE, _MOST_ABSENT = 20, 5_000_000
 
 
 @dataclass(frozen=True)
-class Clock:
+class Cadence:
     """A series that `is_regular` has one row for each step of its `frequency`."""
 
     frequency: Width | None = None
@@ -38,7 +38,7 @@ class Arrangement:
     """
 
     layout: Layout
-    clock: Clock
+    clock: Cadence
     rows: np.ndarray
     moments: np.ndarray
     bounds: np.ndarray
@@ -58,7 +58,7 @@ class Arrangement:
         )
 
 
-def arrange(table: Table, layout: Layout, clock: Clock | None = None) -> Arrangement:
+def arrange(table: Table, layout: Layout, clock: Cadence | None = None) -> Arrangement:
     """Groups are numbered as they first appear, so rows added at the end change no number."""
     moments = np.arange(table.length) if layout.time is None else layout.instants(table)
     rows = np.flatnonzero(moments != times.NO_TIME)
@@ -69,7 +69,7 @@ def arrange(table: Table, layout: Layout, clock: Clock | None = None) -> Arrange
     moments, sizes = moments[rows], np.bincount(groups, minlength=1)
     bounds = ragged.bounds_of(sizes)
     if layout.time is None:
-        return Arrangement(layout, Clock(), rows, moments, bounds)
+        return Arrangement(layout, Cadence(), rows, moments, bounds)
     clock = clock or _clock_of(moments[slice(*bounds[sizes.argmax() :][:2])], layout.zone)
     if clock.is_regular and clock.frequency:
         after, absent = _absent(moments, groups, clock, layout.zone)
@@ -78,17 +78,17 @@ def arrange(table: Table, layout: Layout, clock: Clock | None = None) -> Arrange
     return Arrangement(layout, clock, rows, moments, bounds)
 
 
-def _clock_of(moments: np.ndarray, zone: str | None) -> Clock:
+def _clock_of(moments: np.ndarray, zone: str | None) -> Cadence:
     stamps, repeats = ragged.run_lengths(moments)
     spacing = spacing_of(stamps, repeats, zone)
     is_even = spacing.uneven <= _MOST_UNEVEN * len(stamps) and len(stamps) >= (1 - _MOST_REPEATED) * len(
         moments
     )
-    return Clock(spacing.frequency or Width(times.DAY), spacing.is_regular and is_even)
+    return Cadence(spacing.frequency or Width(times.DAY), spacing.is_regular and is_even)
 
 
 def _absent(
-    moments: np.ndarray, groups: np.ndarray, clock: Clock, zone: str | None
+    moments: np.ndarray, groups: np.ndarray, clock: Cadence, zone: str | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The absent stamps, each with the place it follows. Closed hours and days are not absent."""
     frequency = clock.frequency

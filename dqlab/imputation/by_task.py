@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.imputation import methods
-from dqlab.imputation.case import Terms
+from dqlab.imputation.case import ImputeOptions
+from dqlab.imputation.evaluation import COMPARED, FAILED, TOO_SLOW, UNFIT
 from dqlab.imputation.folds import Fold, splits, stand_in
 from dqlab.imputation.judge import Judge, model_features
-from dqlab.imputation.methods import DEFINED, Users
-from dqlab.imputation.pacing import Cancelled, OutOfTime, Pace
+from dqlab.imputation.methods import DEFINED, UserImputer
 from dqlab.imputation.pool import POOL, Imputer
-from dqlab.imputation.race import COMPARED, FAILED, TOO_SLOW, UNFIT
 from dqlab.imputation.task import Task
+from dqlab.imputation.time_budget import Cancelled, OutOfTime, TimeBudget
 from dqlab.imputation.workspace import Workspace
 from dqlab.state.state import State
-from dqlab.tables.labels import ColumnKey, find_column
+from dqlab.table.labels import ColumnKey, find_column
 
 _TOLD_APART, _SHOWN = 2, 12
 # The share of the budget after which one imputer is given up, unless the model itself is that slow.
@@ -28,7 +28,7 @@ _LONGEST_RUN = 0.4
 
 
 @dataclass(eq=False)
-class Trial:
+class CrossValidation:
     imputer: Imputer
     status: str = TOO_SLOW
     reason: str = "The comparison ended before it was done."
@@ -51,7 +51,9 @@ def _is_tied(scores: np.ndarray, best: np.ndarray) -> bool:
 class TaskComparison(display.Result):
     """`best` is a method for `impute`, or None if none could be scored."""
 
-    def __init__(self, name: str, trials: list[Trial], notes: list[str], *, is_complete: bool = True) -> None:
+    def __init__(
+        self, name: str, trials: list[CrossValidation], notes: list[str], *, is_complete: bool = True
+    ) -> None:
         self._name, self.is_complete = name, is_complete
         scored = sorted((t for t in trials if t.status == COMPARED), key=lambda t: -t.scores.mean())
         tied = [t for t in scored if _is_tied(t.scores, scored[0].scores)]
@@ -93,10 +95,10 @@ class TaskComparison(display.Result):
 class Trials:
     """Takes each imputer through all the folds, the quickest first."""
 
-    def __init__(self, judge: Judge, folds: list[Fold], terms: Terms, pace: Pace) -> None:
+    def __init__(self, judge: Judge, folds: list[Fold], terms: ImputeOptions, pace: TimeBudget) -> None:
         self._judge, self._folds, self._terms, self._pace = judge, folds, terms, pace
 
-    def run(self, trials: list[Trial]) -> None:
+    def run(self, trials: list[CrossValidation]) -> None:
         pace, largest = self._pace, self._folds[-1]
         # Unlike a call of `seconds` for every column, one task stands for them all.
         task = largest.training_task(largest.gappy[0])
@@ -113,7 +115,7 @@ class Trials:
             if not at:
                 longest = max(_LONGEST_RUN * pace.budget, 2 * np.nan_to_num(trial.seconds))
 
-    def _try(self, trial: Trial, limit: float) -> None:
+    def _try(self, trial: CrossValidation, limit: float) -> None:
         start, scores = time.monotonic(), []
         try:
             for at, fold in enumerate(self._folds):
@@ -134,7 +136,7 @@ class Trials:
         trial.status = COMPARED
         trial.reason = f"Where it does not apply, {display.listing(others)}." if others else ""
 
-    def _run(self, trial: Trial, fold: Fold, limit: float) -> tuple[float, bool]:
+    def _run(self, trial: CrossValidation, fold: Fold, limit: float) -> tuple[float, bool]:
         """The score, and whether the imputer applied to none of the columns."""
 
         def work(signal: Task) -> tuple[float, bool]:
@@ -155,14 +157,16 @@ class _Failed(Exception):
     """Keeps a failure of the imputer or the model apart from one of the user's `progress`."""
 
 
-def _trials(listed: Any, space: Workspace, online: bool) -> list[Trial]:
+def _trials(listed: Any, space: Workspace, online: bool) -> list[CrossValidation]:
     if listed is not None:
-        return [Trial(imputer) for imputer in methods.listed_imputers(listed, space, [], online=online)]
+        return [
+            CrossValidation(imputer) for imputer in methods.listed_imputers(listed, space, [], online=online)
+        ]
     pool = [methods.imputer_for(name, space, []) for name in (*POOL, *DEFINED)]
-    trials = [Trial(imputer) for imputer in pool if imputer.online or not online]
+    trials = [CrossValidation(imputer) for imputer in pool if imputer.online or not online]
     for trial in trials if space.arrangement.layout.time is None else []:
         # In a table that is sorted by its target, a row's neighbours give the label away.
-        if trial.imputer.uses_order and not isinstance(trial.imputer, Users):
+        if trial.imputer.uses_order and not isinstance(trial.imputer, UserImputer):
             trial.status, trial.reason = UNFIT, "It reads neighbouring rows, and there is no time column."
     return trials
 
@@ -175,8 +179,8 @@ def compare_for(
     listed: Any,
     scoring: Any,
     count: Any,
-    terms: Terms,
-    pace: Pace,
+    terms: ImputeOptions,
+    pace: TimeBudget,
 ) -> TaskComparison:
     if isinstance(count, bool) or not isinstance(count, numbers.Integral) or int(count) < 2:
         raise errors.BadValue(f"folds is a whole number, 2 or more, not {count!r}.")

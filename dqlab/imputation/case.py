@@ -6,23 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from dqlab import display, errors
-from dqlab.findings.survey import wrong_values
-from dqlab.imputation import holes, pattern
-from dqlab.imputation.holes import Digger
+from dqlab.common import display, errors
+from dqlab.detectors.detect import wrong_values
+from dqlab.imputation import masking, pattern
 from dqlab.imputation.limits import checked_limit, default_limits, too_long
+from dqlab.imputation.masking import MaskSampler
 from dqlab.imputation.task import Task
 from dqlab.imputation.workspace import Workspace
 from dqlab.state.state import State
-from dqlab.tables import kinds
-from dqlab.tables.labels import ColumnKey
+from dqlab.table import kinds
+from dqlab.table.labels import ColumnKey
 
 FEWEST_TO_FILL, FEWEST_TO_COMPARE = 2, 8
 _MOSTLY_DISTINCT = 0.5
 
 
 @dataclass(frozen=True)
-class Terms:
+class ImputeOptions:
     """The options that the calls share."""
 
     online: bool = False
@@ -34,7 +34,7 @@ class Terms:
     @classmethod
     def checked(
         cls, *, online: Any = False, max_gap: Any = None, add_rows: Any = False, seed: Any = 0
-    ) -> "Terms":
+    ) -> "ImputeOptions":
         for name, value in (("online", online), ("add_rows", add_rows)):
             if not isinstance(value, bool | np.bool_):
                 raise errors.BadType(f"{name} is True or False, not {value!r}.")
@@ -105,7 +105,12 @@ class Case:
 
     @classmethod
     def of(
-        cls, state: State, space: Workspace, key: ColumnKey, terms: Terms, without: Sequence[ColumnKey] = ()
+        cls,
+        state: State,
+        space: Workspace,
+        key: ColumnKey,
+        terms: ImputeOptions,
+        without: Sequence[ColumnKey] = (),
     ) -> "Case":
         features = space.features_for(key, without=without)
         whole = space.task(key, features, add_rows=terms.add_rows)
@@ -126,8 +131,8 @@ class Case:
     def columns(self) -> list[ColumnKey]:
         return [self.key, *self.features]
 
-    def digger(self) -> Digger:
-        digger = Digger(self.task, self.doubtful)
+    def digger(self) -> MaskSampler:
+        digger = MaskSampler(self.task, self.doubtful)
         if not digger.has_gaps:
             self.notes.append(f"{self.key} has no gaps to fill, so single values were hidden.")
         elif digger.is_crowded:
@@ -136,7 +141,7 @@ class Case:
                 "were hidden. That widens the gaps, and the verified error may be too high."
             )
         elif (
-            digger.longest_real > (longest := holes.longest_hole(self.task))
+            digger.longest_real > (longest := masking.longest_hole(self.task))
             and self.task.known.sum() >= FEWEST_TO_COMPARE
         ):
             self.notes.append(

@@ -7,24 +7,26 @@ from typing import Any
 
 import numpy as np
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.imputation import case as cases
 from dqlab.imputation import comparison, lookup, methods
-from dqlab.imputation.case import Case, Terms
-from dqlab.imputation.filling import Choice
-from dqlab.imputation.pacing import Cancelled, Pace
+from dqlab.imputation.case import Case, ImputeOptions
+from dqlab.imputation.evaluation import FAILED, TOO_SLOW, UNFIT, Evaluation, ImputerRecord
+from dqlab.imputation.filling import FittedImputer
 from dqlab.imputation.pool import Imputer
-from dqlab.imputation.race import FAILED, TOO_SLOW, UNFIT, Entry, Race
+from dqlab.imputation.time_budget import Cancelled, TimeBudget
 from dqlab.imputation.workspace import Workspace, keys_for
 from dqlab.state.state import State
-from dqlab.tables.labels import ColumnKey
+from dqlab.table.labels import ColumnKey
 
 # The share of the budget that is planned with, as the frame has still to be written.
 _PLANNED = 0.85
 _LEAST_ACCURACY = 0.1
 
 
-def _wanted(state: State, space: Workspace, columns: Any, method: Any, terms: Terms) -> dict[ColumnKey, Any]:
+def _wanted(
+    state: State, space: Workspace, columns: Any, method: Any, terms: ImputeOptions
+) -> dict[ColumnKey, Any]:
     """Each column to fill, with its method."""
     by_column = {}
     if isinstance(method, Mapping):
@@ -43,8 +45,8 @@ def _wanted(state: State, space: Workspace, columns: Any, method: Any, terms: Te
 
 
 def choose(
-    state: State, space: Workspace, columns: Any, method: Any, terms: Terms, pace: Pace
-) -> list[Choice]:
+    state: State, space: Workspace, columns: Any, method: Any, terms: ImputeOptions, pace: TimeBudget
+) -> list[FittedImputer]:
     wanted, choices = _wanted(state, space, columns, method, terms), []
     for given in [*wanted.values(), *[method] * (not isinstance(method, Mapping))]:
         if not (isinstance(given, str) and given in (methods.AUTO, methods.LOOKUP)):
@@ -55,10 +57,10 @@ def choose(
             pace.stage = (at / len(wanted), (at + 1) / len(wanted))
             seconds = max(pace.left - (1 - _PLANNED) * pace.budget, 0.1 * pace.budget) / (len(wanted) - at)
             if obstacle := cases.why_not(state, space, key):
-                choices.append(Choice(key, notes=[obstacle]))
+                choices.append(FittedImputer(key, notes=[obstacle]))
             elif not is_named and cases.is_like_an_id(space, key):
                 choices.append(
-                    Choice(
+                    FittedImputer(
                         key,
                         notes=[f"Nearly every value of {key} is different, so it is only filled if named."],
                     )
@@ -69,7 +71,7 @@ def choose(
     return choices
 
 
-def _imputers(space: Workspace, case: Case, method: Any, terms: Terms) -> list[Imputer]:
+def _imputers(space: Workspace, case: Case, method: Any, terms: ImputeOptions) -> list[Imputer]:
     if isinstance(method, str) and method == methods.LOOKUP:
         method = lookup.recommended(case.task, "accuracy", online=terms.online)
     listed = None if isinstance(method, str) and method == methods.AUTO else method
@@ -81,11 +83,11 @@ def _choose(
     space: Workspace,
     key: ColumnKey,
     method: Any,
-    terms: Terms,
-    pace: Pace,
+    terms: ImputeOptions,
+    pace: TimeBudget,
     seconds: float,
     is_named: bool,
-) -> Choice:
+) -> FittedImputer:
     case = Case.of(state, space, key, terms)
     imputers = _imputers(space, case, method, terms)
     if len(imputers) == 1 and terms.max_gap is None and not case.task.step and not imputers[0].uses_order:
@@ -94,8 +96,10 @@ def _choose(
     is_enough = case.task.known.sum() >= cases.FEWEST_TO_COMPARE
     if len(imputers) > 1 and not is_enough:
         why = f"{key} has too few observed values to choose a method, so it stays missing. Give method=."
-        return Choice(key, notes=[why])
-    race = Race(case.task, case.digger() if is_enough and terms.verifies else None, imputers, terms.seed)
+        return FittedImputer(key, notes=[why])
+    race = Evaluation(
+        case.task, case.digger() if is_enough and terms.verifies else None, imputers, terms.seed
+    )
     race.run(pace, seconds, reserve=True)
     if race.ending in ("cancelled", "interrupted"):
         raise (
@@ -105,14 +109,14 @@ def _choose(
         )
     entry = race.leader or _unverified(race, case, is_named)
     if entry is None:
-        return Choice(key, notes=[_why_none(race, key)])
+        return FittedImputer(key, notes=[_why_none(race, key)])
     figures = comparison.figures_of(entry, race.leader)
     if not is_named and len(imputers) > 1 and figures["accuracy"] < _LEAST_ACCURACY:
         why = (
             f"The best method for {key} was right for {display.percent(figures['accuracy'])} of the hidden "
             "values, so it is only filled if named."
         )
-        return Choice(key, notes=[why])
+        return FittedImputer(key, notes=[why])
     if case.caution:
         errors.warn(case.caution)
     pace.report(1, str(entry.imputer))
@@ -121,7 +125,7 @@ def _choose(
     except Cancelled:
         raise errors.Stopped("The imputation was cancelled.") from None
     except Exception as cause:
-        return Choice(
+        return FittedImputer(
             key, notes=[f"{key} stays missing, as {entry.imputer} failed: {type(cause).__name__}: {cause}"]
         )
     found = comparison.Comparison(str(key), [], (space, case, race))
@@ -132,10 +136,12 @@ def _choose(
         if e.status == TOO_SLOW and e is not entry and not e.imputer.is_heavy
     ]:
         notes.append(f"{key}: Too slow for the budget: {display.listing(slow)}. One of them may do better.")
-    return Choice(key, entry.imputer, filler, case.features, case.limits, entry.attempts, figures, notes)
+    return FittedImputer(
+        key, entry.imputer, filler, case.features, case.limits, entry.attempts, figures, notes
+    )
 
 
-def _why_none(race: Race, key: ColumnKey) -> str:
+def _why_none(race: Evaluation, key: ColumnKey) -> str:
     [entry, *others] = race.entries
     if not others and entry.status == UNFIT:
         return f"{key} stays missing, as {entry.imputer} does not apply. {entry.reason}"
@@ -144,7 +150,7 @@ def _why_none(race: Race, key: ColumnKey) -> str:
     return " ".join([f"{key} stays missing, as no method could be verified.", *reasons])
 
 
-def _unverified(race: Race, case: Case, is_named: bool) -> Entry | None:
+def _unverified(race: Evaluation, case: Case, is_named: bool) -> ImputerRecord | None:
     """A method that the user named is used even if there is too little data, or time, to verify it."""
     [entry, *others] = race.entries
     if not others and entry.status == UNFIT and is_named:

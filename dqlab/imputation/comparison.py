@@ -6,15 +6,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.imputation import case as cases
 from dqlab.imputation import methods, pattern, scores
-from dqlab.imputation.case import Case, Terms
-from dqlab.imputation.pacing import Pace
-from dqlab.imputation.race import COMPARED, DROPPED, FAILED, TOO_SLOW, UNFIT, Entry, Race, estimates_of
+from dqlab.imputation.case import Case, ImputeOptions
+from dqlab.imputation.evaluation import (
+    COMPARED,
+    DROPPED,
+    FAILED,
+    TOO_SLOW,
+    UNFIT,
+    Evaluation,
+    ImputerRecord,
+    estimates_of,
+)
+from dqlab.imputation.time_budget import TimeBudget
 from dqlab.imputation.workspace import Workspace
 from dqlab.state.state import State
-from dqlab.tables.labels import find_column
+from dqlab.table.labels import find_column
 
 _TOLD_APART = 2
 # A few huge misses are their own standard error, and would pass for a tie however huge they are.
@@ -29,7 +38,7 @@ _ENDINGS = {
 }
 
 
-def figures_of(entry: Entry, leader: Entry | None) -> dict[str, float]:
+def figures_of(entry: ImputerRecord, leader: ImputerRecord | None) -> dict[str, float]:
     """One that left early is moved by how much easier or harder the leader found its rounds."""
     found = dict.fromkeys(_FIGURES, np.nan)
     if not (attempts := entry.attempts) or leader is None:
@@ -53,7 +62,7 @@ def figures_of(entry: Entry, leader: Entry | None) -> dict[str, float]:
     }
 
 
-def _is_tied(entry: Entry, leader: Entry | None) -> bool:
+def _is_tied(entry: ImputerRecord, leader: ImputerRecord | None) -> bool:
     if leader is None or not entry.attempts:
         return False
     alike = leader.attempts[: len(entry.attempts)]
@@ -67,7 +76,7 @@ class Comparison(display.Result):
     """`best` is a method for `impute`, or None if none could be verified."""
 
     def __init__(
-        self, name: str, notes: list[str], found: tuple[Workspace, Case, Race] | None = None
+        self, name: str, notes: list[str], found: tuple[Workspace, Case, Evaluation] | None = None
     ) -> None:
         self._name, self._found = name, found
         race = found[2] if found else None
@@ -137,7 +146,7 @@ class Comparison(display.Result):
             columns[name] = space.decoded(case.key, found)
         return pd.DataFrame(columns).set_axis(space.arrangement.labels(rows))
 
-    def _require(self) -> tuple[Workspace, Case, Race]:
+    def _require(self) -> tuple[Workspace, Case, Evaluation]:
         if self._found is None:
             raise errors.BadValue(f"Nothing was compared. {' '.join(self.notes)}")
         return self._found
@@ -176,7 +185,7 @@ class Comparison(display.Result):
         ]
 
 
-def compare(state: State, column: Any, listed: Any, terms: Terms, pace: Pace) -> Comparison:
+def compare(state: State, column: Any, listed: Any, terms: ImputeOptions, pace: TimeBudget) -> Comparison:
     key = find_column(column, state.schema.keys)
     space = Workspace.of(state, key)
     if obstacle := cases.why_not(state, space, key):
@@ -185,7 +194,7 @@ def compare(state: State, column: Any, listed: Any, terms: Terms, pace: Pace) ->
     imputers = methods.candidates(listed, case.task, space, case.columns, online=terms.online)
     if case.task.known.sum() < cases.FEWEST_TO_COMPARE:
         return Comparison(str(key), [f"{key} has too few observed values to compare imputers on."])
-    race = Race(case.task, case.digger(), imputers, terms.seed)
+    race = Evaluation(case.task, case.digger(), imputers, terms.seed)
     with pace:
         race.run(pace, max(pace.left, pace.budget / 2), reserve=False)
         pace.report(1, "")

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab import errors
-from dqlab.tables import kinds
-from dqlab.tables.column import Column
-from dqlab.tables.exact import LARGEST_SAFE
-from dqlab.tables.hashing import hash_values
+from dqlab.common import errors
+from dqlab.table import kinds
+from dqlab.table.column import Column
+from dqlab.table.exact import LARGEST_SAFE
+from dqlab.table.hashing import hash_values
 
 
 @dataclass(frozen=True, eq=False)

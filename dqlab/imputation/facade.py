@@ -3,12 +3,12 @@
 from typing import Any
 
 from dqlab.imputation.by_task import TaskComparison, compare_for
-from dqlab.imputation.case import Terms
+from dqlab.imputation.case import ImputeOptions
 from dqlab.imputation.comparison import Comparison, compare
-from dqlab.imputation.pacing import Pace
 from dqlab.imputation.pattern import MissingPattern, pattern_of
 from dqlab.imputation.recommendation import Recommendation, recommend
 from dqlab.imputation.result import Imputation, impute
+from dqlab.imputation.time_budget import TimeBudget
 from dqlab.state.state import State
 
 
@@ -37,14 +37,14 @@ class ImputationMethods:
         cancel: Any = None,
     ) -> Comparison:
         """Hides known values in the pattern of the real gaps, and ranks the imputers on them."""
-        terms = Terms.checked(online=online, max_gap=max_gap, add_rows=add_rows, seed=seed)
-        return compare(self._state, column, methods, terms, Pace(budget, progress, cancel))
+        terms = ImputeOptions.checked(online=online, max_gap=max_gap, add_rows=add_rows, seed=seed)
+        return compare(self._state, column, methods, terms, TimeBudget(budget, progress, cancel))
 
     def recommend_imputer(
         self, column: Any, *, priority: str = "accuracy", online: bool = False
     ) -> Recommendation:
         """What did best on like benchmarks, for "accuracy", "speed" or "persistence". No imputer is run."""
-        return recommend(self._state, column, priority, Terms.checked(online=online).online)
+        return recommend(self._state, column, priority, ImputeOptions.checked(online=online).online)
 
     def compare_imputers_for(
         self,
@@ -62,7 +62,7 @@ class ImputationMethods:
         cancel: Any = None,
     ) -> TaskComparison:
         """Ranks the imputers by the cross-validated score of a scikit-learn model that predicts `target`."""
-        terms, pace = Terms.checked(online=online, seed=seed), Pace(budget, progress, cancel)
+        terms, pace = ImputeOptions.checked(online=online, seed=seed), TimeBudget(budget, progress, cancel)
         return compare_for(self._state, model, target, columns, methods, scoring, folds, terms, pace)
 
     def impute(
@@ -79,5 +79,5 @@ class ImputationMethods:
         cancel: Any = None,
     ) -> Imputation:
         """A new frame with the missing values filled by the best method, or a given one, and its error."""
-        terms = Terms.checked(online=online, max_gap=max_gap, add_rows=add_rows, seed=seed)
-        return impute(self._state, columns, method, terms, Pace(budget, progress, cancel))
+        terms = ImputeOptions.checked(online=online, max_gap=max_gap, add_rows=add_rows, seed=seed)
+        return impute(self._state, columns, method, terms, TimeBudget(budget, progress, cancel))

@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab import display
-from dqlab.constraints.checks.values import Between
-from dqlab.constraints.rule import Rule
-from dqlab.constraints.sheet import Sheet
+from dqlab.common import display
 from dqlab.imputation import case as cases
-from dqlab.imputation.case import Terms
+from dqlab.imputation.case import ImputeOptions
+from dqlab.imputation.evaluation import estimates_of
 from dqlab.imputation.limits import gap_lengths
 from dqlab.imputation.pool import Filler, Imputer
-from dqlab.imputation.race import estimates_of
 from dqlab.imputation.scores import Attempt
 from dqlab.imputation.task import Task
 from dqlab.imputation.workspace import Workspace
-from dqlab.tables.labels import ColumnKey, as_key
+from dqlab.table.labels import ColumnKey, as_key
+from dqlab.validation.checks.values import Between
+from dqlab.validation.context import ValidationContext
+from dqlab.validation.rule import Rule
 
 
 @dataclass(eq=False)
-class Choice:
+class FittedImputer:
     """How one column is filled. With no imputer it is not, and the notes say why."""
 
     key: ColumnKey
@@ -40,7 +40,7 @@ class Choice:
 class Fill:
     """Estimates for some places of the arrangement, with their gaps' lengths and their allowed range."""
 
-    choice: Choice
+    choice: FittedImputer
     task: Task | None = None
     places: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
     values: np.ndarray = field(default_factory=lambda: np.zeros(0))
@@ -51,7 +51,12 @@ class Fill:
 
 
 def estimate(
-    choice: Choice, space: Workspace, is_new: np.ndarray, terms: Terms, ranges: "Ranges", decimals: int | None
+    choice: FittedImputer,
+    space: Workspace,
+    is_new: np.ndarray,
+    terms: ImputeOptions,
+    ranges: "Ranges",
+    decimals: int | None,
 ) -> Fill:
     """`is_new` marks the places of the rows that are being filled. The others are only context."""
     if choice.filler is None:
@@ -91,7 +96,7 @@ def estimate(
 class Ranges:
     """The accepted `between` rules."""
 
-    def __init__(self, rules: Sequence[Rule], sheet: Sheet) -> None:
+    def __init__(self, rules: Sequence[Rule], sheet: ValidationContext) -> None:
         self._rules, self._sheet = [rule for rule in rules if isinstance(rule._check, Between)], sheet
 
     def at(

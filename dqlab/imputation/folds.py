@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dqlab import display, errors
-from dqlab.imputation.methods import Users
+from dqlab.common import display, errors
+from dqlab.imputation.evaluation import estimates_of
+from dqlab.imputation.methods import UserImputer
 from dqlab.imputation.pool import POOL, Imputer
-from dqlab.imputation.race import estimates_of
 from dqlab.imputation.task import Task
 from dqlab.imputation.workspace import Workspace
-from dqlab.tables.labels import ColumnKey
+from dqlab.table.labels import ColumnKey
 
 
 def splits(
@@ -39,7 +39,7 @@ def splits(
 
 
 @dataclass(frozen=True, eq=False)
-class Filled:
+class FilledFold:
     """Each feature in the training rows and then the held-out ones, and those that needed a stand-in."""
 
     columns: dict[ColumnKey, np.ndarray]
@@ -90,8 +90,8 @@ class Fold:
     def training_task(self, key: ColumnKey) -> Task:
         return self._part(self.space.task(key, self._others(key)), self.train, self.train)[0]
 
-    def filled(self, imputer: Imputer, seed: int, stop: threading.Event, *, online: bool) -> Filled:
-        found = Filled({key: self._values(key) for key in self.features}, {})
+    def filled(self, imputer: Imputer, seed: int, stop: threading.Event, *, online: bool) -> FilledFold:
+        found = FilledFold({key: self._values(key) for key in self.features}, {})
         for key in self.gappy:
             others, values = self._others(key), found.columns[key]
             task = replace(self.space.task(key, others), stop=stop)
@@ -102,7 +102,7 @@ class Fold:
             if not seen.known.any():
                 values[:] = 0  # The model can learn nothing from it here.
                 continue
-            own = replace(imputer, columns=[key, *others]) if isinstance(imputer, Users) else imputer
+            own = replace(imputer, columns=[key, *others]) if isinstance(imputer, UserImputer) else imputer
             estimates = _estimates_or_obstacle(own, parts, seed, len(task))
             if isinstance(estimates, str):
                 found.obstacles[key] = estimates
@@ -125,7 +125,7 @@ def _estimates_or_obstacle(
     imputer: Imputer, parts: list[tuple[Task, np.ndarray]], seed: int, size: int
 ) -> np.ndarray | str:
     seen = parts[0][0]
-    if not (isinstance(imputer, Users) and seen.classes):
+    if not (isinstance(imputer, UserImputer) and seen.classes):
         return imputer.obstacle(seen) or _estimates(imputer, parts, seed, size)
     with contextlib.suppress(Exception):  # Only a trial tells whether it takes categories.
         return _estimates(imputer, parts, seed, size)

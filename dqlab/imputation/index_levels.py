@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from dqlab import errors
+from dqlab.common import errors
 from dqlab.imputation.panels import SHORTEST_SERIES
-from dqlab.state.cells import Layout
-from dqlab.tables import convert, kinds, times
-from dqlab.tables.hashing import hash_rows
-from dqlab.tables.labels import INDEX, ColumnKey
-from dqlab.tables.rewriting import Original
-from dqlab.tables.table import Table
+from dqlab.summaries.cells import Layout
+from dqlab.table import convert, kinds, times
+from dqlab.table.hashing import hash_rows
+from dqlab.table.labels import INDEX, ColumnKey
+from dqlab.table.rewriting import Original
+from dqlab.table.table import Table
 
 # As with INDEX, a negative occurrence keeps a level apart from a column of its name.
 _FIRST_LEVEL = -3

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.imputation import case as cases
 from dqlab.imputation.encoding import Codes
-from dqlab.imputation.folds import Filled, Fold
+from dqlab.imputation.folds import FilledFold, Fold
 from dqlab.imputation.workspace import Workspace, keys_for
 from dqlab.state.state import State
-from dqlab.tables import kinds
-from dqlab.tables.labels import ColumnKey
+from dqlab.table import kinds
+from dqlab.table.labels import ColumnKey
 
 _MOST_CATEGORIES = 250
 
@@ -72,7 +72,7 @@ class Judge:
         self._space, self._target = space, target
         self.labels = space.arranged(space.encoded(target).values)
 
-    def score(self, fold: Fold, filled: Filled) -> float:
+    def score(self, fold: Fold, filled: FilledFold) -> float:
         from sklearn.base import clone
 
         cut, labels = len(fold.train), self.labels[fold.places]

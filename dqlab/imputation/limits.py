@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from dqlab import errors
-from dqlab.imputation.holes import longest_hole
+from dqlab.common import errors
+from dqlab.imputation.masking import longest_hole
 from dqlab.imputation.task import Task
-from dqlab.state.windows import Width
-from dqlab.tables import times
+from dqlab.summaries.windows import Width
+from dqlab.table import times
 
 _BEYOND_VERIFIED, _ALWAYS_FILLED, _USUAL_STEPS = 3, 10, 0.99
 _HALF_A_YEAR = 183 * times.DAY

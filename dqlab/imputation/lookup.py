@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab import errors
+from dqlab.common import errors
 from dqlab.imputation import traits
 from dqlab.imputation.case import FEWEST_TO_COMPARE
 from dqlab.imputation.pool import POOL

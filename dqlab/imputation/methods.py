@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab import errors
+from dqlab.common import errors
 from dqlab.imputation.pool import POOL, Filler, Imputer
 from dqlab.imputation.pool.base import each_series
 from dqlab.imputation.task import Task
 from dqlab.imputation.workspace import Workspace
 from dqlab.metrics.users import name_of
-from dqlab.tables import times
-from dqlab.tables.labels import ColumnKey
+from dqlab.table import times
+from dqlab.table.labels import ColumnKey
 
 AUTO, LOOKUP = "auto", "lookup"
 DEFINED: dict[str, tuple[Any, bool]] = {}
@@ -73,7 +73,7 @@ def _check_users(given: Any) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class Users(Imputer):
+class UserImputer(Imputer):
     """It gets copies of the values as the user knows them."""
 
     categories = True
@@ -154,7 +154,9 @@ def _matrix(task: Task) -> np.ndarray:
 
 def as_method(imputer: Imputer) -> Any:
     """As `impute` takes it."""
-    return imputer.given if isinstance(imputer, Users) and imputer.title not in DEFINED else str(imputer)
+    return (
+        imputer.given if isinstance(imputer, UserImputer) and imputer.title not in DEFINED else str(imputer)
+    )
 
 
 def _takes_two(function: Callable[..., Any]) -> bool:
@@ -177,7 +179,7 @@ def imputer_for(method: Any, space: Workspace, columns: Sequence[ColumnKey]) -> 
     )
     given, online = DEFINED[name] if name else (method, False)
     _check_users(given)
-    return Users(given, name or name_of(given), online, space, columns)
+    return UserImputer(given, name or name_of(given), online, space, columns)
 
 
 def built_in(method: str) -> Imputer:
@@ -223,8 +225,8 @@ def listed_imputers(
 def _named_apart(found: list[Imputer]) -> list[Imputer]:
     named: dict[str, Imputer] = {}
     for imputer in found:
-        if isinstance(imputer, Users) and str(imputer) in named:
-            imputer = Users(
+        if isinstance(imputer, UserImputer) and str(imputer) in named:
+            imputer = UserImputer(
                 imputer.given, f"{imputer} {len(named) + 1}", imputer.online, imputer.space, imputer.columns
             )
         named.setdefault(str(imputer), imputer)

@@ -9,10 +9,10 @@ import pandas as pd
 
 from dqlab.imputation.arranging import Arrangement
 from dqlab.imputation.encoding import encoded
-from dqlab.tables import kinds
-from dqlab.tables.hashing import hash_values
-from dqlab.tables.labels import ColumnKey
-from dqlab.tables.table import Table
+from dqlab.table import kinds
+from dqlab.table.hashing import hash_values
+from dqlab.table.labels import ColumnKey
+from dqlab.table.table import Table
 
 # Groups of fewer rows than this, on average, are labels of rows and not series.
 SHORTEST_SERIES = 3

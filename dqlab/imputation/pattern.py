@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab import display
 from dqlab.baselines import distances
+from dqlab.common import display
 from dqlab.imputation.task import Task
 from dqlab.imputation.workspace import Workspace, keys_for
 from dqlab.metrics.reports import label_index
 from dqlab.metrics.table import labels_of
 from dqlab.state.state import State
-from dqlab.tables.labels import ColumnKey
+from dqlab.table.labels import ColumnKey
 
 _LEAST_DISTANCE, _CHANCE, _FEWEST_GAPS, _PROBED_ROWS = 0.15, 0.001, 8, 50_000
 _OFTEN = 0.5

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dqlab.tables.times import DAY, HOUR
+from dqlab.table.times import DAY, HOUR
 
 _CALENDAR = (HOUR, DAY, 7 * DAY)
 _MOST_ROWS, _MOST_PERIODS, _PEAKS = 2**17, 3, 6

@@ -4,14 +4,14 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab import display
+from dqlab.common import display
 from dqlab.imputation import case as cases
 from dqlab.imputation import lookup
 from dqlab.imputation.limits import default_limits
 from dqlab.imputation.lookup import Advice
 from dqlab.imputation.workspace import Workspace
 from dqlab.state.state import State
-from dqlab.tables.labels import find_column
+from dqlab.table.labels import find_column
 
 _SHOWN, _CASES_SHOWN = 6, 3
 

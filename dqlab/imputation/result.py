@@ -8,55 +8,57 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab import display, errors
-from dqlab.constraints.code import literal
-from dqlab.constraints.rule import Rule
-from dqlab.constraints.rulebook import book_of
-from dqlab.constraints.sheet import Sheet
+from dqlab.common import display, errors
 from dqlab.imputation import choosing, filling, scores
-from dqlab.imputation.case import Terms
-from dqlab.imputation.filling import Choice, Fill, Ranges
+from dqlab.imputation.case import ImputeOptions
+from dqlab.imputation.filling import Fill, FittedImputer, Ranges
+from dqlab.imputation.frame_writer import FrameWriter
 from dqlab.imputation.index_levels import level_of
 from dqlab.imputation.methods import as_method
-from dqlab.imputation.pacing import Pace
-from dqlab.imputation.page import Page
+from dqlab.imputation.time_budget import TimeBudget
 from dqlab.imputation.workspace import Workspace
 from dqlab.metrics.reports import label_index
 from dqlab.metrics.table import labels_of
 from dqlab.state.state import State
-from dqlab.state.windows import Width
-from dqlab.tables.frames import to_table
-from dqlab.tables.labels import ColumnKey
-from dqlab.tables.rewriting import Original, decimals_of
-from dqlab.tables.schema import Schema
-from dqlab.tables.table import Table, stack
+from dqlab.summaries.windows import Width
+from dqlab.table.frames import to_table
+from dqlab.table.labels import ColumnKey
+from dqlab.table.rewriting import Original, decimals_of
+from dqlab.table.schema import Schema
+from dqlab.table.table import Table, stack
+from dqlab.validation.code import literal
+from dqlab.validation.context import ValidationContext
+from dqlab.validation.rule import Rule
+from dqlab.validation.rulebook import book_of
 
 _FIGURES = ("rmse", "mae", "accuracy", "margin")
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class ImputationPlan:
     """What is needed to fill later batches alike."""
 
-    choices: Sequence[Choice]
-    terms: Terms
+    choices: Sequence[FittedImputer]
+    terms: ImputeOptions
     rules: Sequence[Rule]
 
 
-def impute(state: State, columns: Any, method: Any, terms: Terms, pace: Pace) -> "Imputation":
+def impute(state: State, columns: Any, method: Any, terms: ImputeOptions, pace: TimeBudget) -> "Imputation":
     space = Workspace.of(state)
     if terms.add_rows and space.arrangement.layout.time is None:
         raise errors.BadValue("add_rows needs a time column. Name one with dq.configure(time=...).")
     if terms.add_rows and not space.arrangement.clock.is_regular:
         space.notes.append("No rows were added, as the stamps keep no regular step with one row for each.")
-    plan = Plan(choosing.choose(state, space, columns, method, terms, pace), terms, book_of(state).accepted)
+    plan = ImputationPlan(
+        choosing.choose(state, space, columns, method, terms, pace), terms, book_of(state).accepted
+    )
     return Imputation(plan, space, state.schema, space.parts)
 
 
 class Imputation(display.Result):
     """`data` is a new frame, `filled` marks its cells that were filled, and `added` its rows that are new."""
 
-    def __init__(self, plan: Plan, space: Workspace, schema: Schema, own: Sequence[Table]) -> None:
+    def __init__(self, plan: ImputationPlan, space: Workspace, schema: Schema, own: Sequence[Table]) -> None:
         """The last rows of the workspace are its `own`. Any before them are context."""
         self._plan, self._space, self._schema = plan, space, schema
         original, table, rows = Original.of(own), stack(own), space.arrangement.rows
@@ -66,8 +68,10 @@ class Imputation(display.Result):
             ::-1
         ]
         is_new = rows[following] >= first
-        self._page = Page(space, original, first, np.flatnonzero(is_new & (rows < 0) & plan.terms.add_rows))
-        ranges = Ranges(plan.rules, Sheet(space.table, schema))
+        self._page = FrameWriter(
+            space, original, first, np.flatnonzero(is_new & (rows < 0) & plan.terms.add_rows)
+        )
+        ranges = Ranges(plan.rules, ValidationContext(space.table, schema))
         columns = {key: original.frame.iloc[:, at] for at, key in enumerate(table.keys)}
         self._fills = [
             filling.estimate(choice, space, is_new, plan.terms, ranges, decimals_of(columns[choice.key]))
@@ -237,7 +241,7 @@ def _label(key: ColumnKey) -> Any:
     return key if key.occurrence else key.label
 
 
-def _spelled(choice: Choice) -> str:
+def _spelled(choice: FittedImputer) -> str:
     imputer = choice.imputer
     assert imputer is not None
     method = as_method(imputer)

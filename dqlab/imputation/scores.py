@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dqlab.imputation.holes import Holes, length_class
+from dqlab.imputation.masking import Mask, length_class
 
 _FEWEST_FOR_A_CLASS = 20
 _MOST_BINS = 20
@@ -15,7 +15,7 @@ _MOST_BINS = 20
 class Attempt:
     """One imputer's estimates in one round. Errors are squared in a `unit` that keeps them in a float."""
 
-    holes: Holes
+    holes: Mask
     truth: np.ndarray
     estimates: np.ndarray
     seconds: float

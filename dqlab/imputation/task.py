@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from dqlab.imputation.encoding import Encoded
-from dqlab.state import ragged
+from dqlab.summaries import ragged
 
 
-class Stopped(Exception):
+class Abandoned(Exception):
     """Raised inside an imputer that nobody waits for any more."""
 
 
@@ -133,4 +133,4 @@ class Task:
     def check(self) -> None:
         """Slow imputers call this as they go."""
         if self.stop.is_set():
-            raise Stopped
+            raise Abandoned

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dqlab.anomalies.timestamps import suggested_by
 from dqlab.imputation import index_levels
 from dqlab.imputation.arranging import Arrangement, arrange
 from dqlab.imputation.encoding import Encoded, encoded
@@ -15,11 +16,10 @@ from dqlab.imputation.panels import series_columns
 from dqlab.imputation.ranks import Ranks
 from dqlab.imputation.task import Task
 from dqlab.state.state import State
-from dqlab.tables import kinds
-from dqlab.tables.labels import ColumnKey, find_column
-from dqlab.tables.rewriting import cells_of
-from dqlab.tables.table import Table, stack
-from dqlab.timeline.timestamps import suggested_by
+from dqlab.table import kinds
+from dqlab.table.labels import ColumnKey, find_column
+from dqlab.table.rewriting import cells_of
+from dqlab.table.table import Table, stack
 
 FILLABLE = (kinds.NUMBER, kinds.DURATION, kinds.TEXT, kinds.CATEGORY, kinds.BOOLEAN)
 _MOST_CODES, _MOST_FEATURES, _PROBED_ROWS = 250, 25, 5000

@@ -9,21 +9,21 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from dqlab import errors
+from dqlab.common import errors
 from dqlab.metrics.measurement import Measurement, not_evaluated, within
-from dqlab.state.column import COLUMN
-from dqlab.state.counts import Counts
-from dqlab.state.lane import Lane
-from dqlab.state.need import Columns, Scanner
-from dqlab.tables import kinds
-from dqlab.tables.schema import Schema
+from dqlab.summaries.column import COLUMN
+from dqlab.summaries.counts import Counts
+from dqlab.summaries.request import Aggregator, Columns
+from dqlab.summaries.typed import TypedSummary
+from dqlab.table import kinds
+from dqlab.table.schema import Schema
 
 KEYWORDS_OF_A_CALL = frozenset({"start", "end", "group", "exact", "weighted", "every"})
 NO_VALUES = "There are no values."
 _SHARED = "the state was saved with values=False, or for an app with no rows"
 
 
-class Subject(NamedTuple):
+class MetricInput(NamedTuple):
     """What a metric is read from."""
 
     summary: Any
@@ -35,7 +35,7 @@ class Subject(NamedTuple):
         return self.schema.types[self.columns[0]].zone if self.columns else None
 
 
-class Reading(NamedTuple):
+class MetricValues(NamedTuple):
     """A metric for every cell of a summary. It has a value where `known`, within `errors` of the truth."""
 
     values: np.ndarray
@@ -62,8 +62,8 @@ class Metric:
     """
 
     name: str
-    read: Callable[..., Measurement | Reading]
-    scanner: Scanner | None = COLUMN
+    read: Callable[..., Measurement | MetricValues]
+    scanner: Aggregator | None = COLUMN
     arities: tuple[int, ...] = (1,)
     kinds: frozenset[str] = kinds.KINDS
     parameters: dict[str, Any] = field(default_factory=dict)
@@ -108,13 +108,13 @@ def built_in(**traits: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]
     return register
 
 
-def counts_of(lane: Lane) -> Counts:
+def counts_of(lane: TypedSummary) -> Counts:
     if lane.counts is None:
         raise errors.RowsUnavailable(f"This needs the value counts, and {_SHARED}.")
     return lane.counts
 
 
-def without_withheld(reading: Reading, is_withheld: np.ndarray) -> Reading:
+def without_withheld(reading: MetricValues, is_withheld: np.ndarray) -> MetricValues:
     """A series has gaps where figures were withheld. If nothing else is left, it raises."""
     if not is_withheld.any():
         return reading

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from dqlab.metrics.definition import NO_VALUES, Reading, Subject, built_in, counts_of, table_of
+from dqlab.metrics.definition import NO_VALUES, MetricInput, MetricValues, built_in, counts_of, table_of
 from dqlab.metrics.measurement import APPROXIMATE, Measurement, not_evaluated
-from dqlab.state import ragged, sample
-from dqlab.state.column import ColumnSummary
-from dqlab.state.counts import Counts
-from dqlab.state.lane import Lane
-from dqlab.tables import exact, kinds
-from dqlab.tables.hashing import hash_text
-from dqlab.tables.objects import from_objects
+from dqlab.summaries import kmv, ragged
+from dqlab.summaries.column import ColumnSummary
+from dqlab.summaries.counts import Counts
+from dqlab.summaries.typed import TypedSummary
+from dqlab.table import exact, kinds
+from dqlab.table.hashing import hash_text
+from dqlab.table.objects import from_objects
 
 
 class Frequent(NamedTuple):
@@ -69,12 +69,12 @@ def frequent_table(summary: ColumnSummary, k: int, zone: str | None, name: str) 
 
 
 @built_in()
-def top_values(subject: Subject, k: int = 10) -> Measurement:
+def top_values(subject: MetricInput, k: int = 10) -> Measurement:
     return frequent_table(subject.summary, k, subject.zone, "value")
 
 
 @built_in()
-def mode(subject: Subject) -> Measurement:
+def mode(subject: MetricInput) -> Measurement:
     unlisted = most_unlisted(subject.summary)
     found = most_frequent(subject.summary, 2 if unlisted else 1, subject.zone)
     if not found:
@@ -85,7 +85,7 @@ def mode(subject: Subject) -> Measurement:
 
 
 @built_in()
-def share(subject: Subject, value: Any) -> Reading:
+def share(subject: MetricInput, value: Any) -> MetricValues:
     """The share of the values that are present which equal `value`."""
     present = subject.summary.present
     fewest = unsure = present * 0
@@ -98,24 +98,24 @@ def share(subject: Subject, value: Any) -> Reading:
         fewest = ragged.sums(counts.counts * is_it, counts.bounds)
         unlisted = ragged.reduce(np.maximum, counts.gaps, counts.bounds) if len(counts.values) else 0
         unsure = np.where(fewest > 0, ragged.sums(counts.uncounted * is_it, counts.bounds), unlisted)
-    return Reading((fewest + unsure / 2) / present, present > 0, unsure / 2 / present)
+    return MetricValues((fewest + unsure / 2) / present, present > 0, unsure / 2 / present)
 
 
 @built_in()
-def entropy(subject: Subject) -> Reading:
+def entropy(subject: MetricInput) -> MetricValues:
     """In nats: log(n) less the mean over rows of the log of their value's count."""
     count = subject.summary.present
     bounds = [_sum_of_log_counts(lane) for lane in subject.summary.lanes.values()]
     least, most = (sum((pair[side] for pair in bounds), start=count * 0.0) / count for side in (0, 1))
     values = np.log(count) - (least + most) / 2
-    return Reading(np.where(values < 1e-13, 0.0, values), count > 0, (most - least) / 2)
+    return MetricValues(np.where(values < 1e-13, 0.0, values), count > 0, (most - least) / 2)
 
 
 def _times_log(counts: np.ndarray) -> np.ndarray:
     return counts * np.log(np.maximum(counts, 1))
 
 
-def _sum_of_log_counts(lane: Lane) -> tuple[np.ndarray, np.ndarray]:
+def _sum_of_log_counts(lane: TypedSummary) -> tuple[np.ndarray, np.ndarray]:
     counts = counts_of(lane)
     least = ragged.sums(_times_log(counts.counts), counts.bounds)
     if counts.opens is None:
@@ -131,15 +131,13 @@ def _sum_of_log_counts(lane: Lane) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _estimated_from_sample(
-    lane: Lane, counts: Counts, possible: np.ndarray, widest: int
+    lane: TypedSummary, counts: Counts, possible: np.ndarray, widest: int
 ) -> tuple[float, float]:
     """Frequent values from the counts, the rest scaled up from the sample (Horvitz and Thompson, 1952)."""
     assert lane.sample is not None
     frequent = possible > widest
     low, high = _times_log(counts.counts[frequent]).sum(), _times_log(possible[frequent]).sum()
-    terms = _times_log(
-        lane.sample.counts[~np.isin(lane.sample.hashes, sample.value_hashes(counts)[frequent])]
-    )
+    terms = _times_log(lane.sample.counts[~np.isin(lane.sample.hashes, kmv.value_hashes(counts)[frequent])])
     scale = lane.sample.distinct / len(lane.sample.hashes)
     # Five standard errors, and room for five values that are just too rare to be listed and were not drawn.
     margin = 5 * scale * (math.sqrt((terms**2).sum()) + widest * math.log(max(widest, 1)))

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 
 EXACT, APPROXIMATE, NOT_EVALUATED, ERROR = "exact", "approximate", "not evaluated", "error"
 

@@ -6,9 +6,9 @@ import pandas as pd
 from dqlab.metrics.reports import label_index
 from dqlab.metrics.scoped import by_cell
 from dqlab.state.grid import sparse_if_need_be
-from dqlab.state.ragged import Regrouping
 from dqlab.state.state import State
-from dqlab.tables import times
+from dqlab.summaries.ragged import Regrouping
+from dqlab.table import times
 
 
 def missing_map(state: State, bins: int) -> pd.DataFrame:

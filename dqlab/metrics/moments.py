@@ -4,76 +4,80 @@ from functools import partial
 
 import numpy as np
 
-from dqlab.metrics.definition import Reading, Subject, built_in
-from dqlab.state.lane import EXTREMES, MOMENTS, SPREAD
-from dqlab.state.tally import Tally
-from dqlab.tables import exact, kinds
+from dqlab.metrics.definition import MetricInput, MetricValues, built_in
+from dqlab.summaries.moments import Moments
+from dqlab.summaries.typed import EXTREMES, MOMENTS, SPREAD
+from dqlab.table import exact, kinds
 
 of_tally = partial(built_in, reads_values=False, withheld_with=SPREAD)
 _TOO_FEW = "It takes {} finite values."
 
 
-def _tally(subject: Subject) -> tuple[Tally, str]:
+def _tally(subject: MetricInput) -> tuple[Moments, str]:
     lane = subject.summary.ordered
     return lane.tally, lane.family
 
 
 @of_tally(kinds=kinds.ORDERED, withheld_with=EXTREMES)
-def min_(subject: Subject) -> Reading:
+def min_(subject: MetricInput) -> MetricValues:
     tally, family = _tally(subject)
-    return Reading(tally.low, tally.count > 0, family=family)
+    return MetricValues(tally.low, tally.count > 0, family=family)
 
 
 @of_tally(kinds=kinds.ORDERED, withheld_with=EXTREMES)
-def max_(subject: Subject) -> Reading:
+def max_(subject: MetricInput) -> MetricValues:
     tally, family = _tally(subject)
-    return Reading(tally.high, tally.count > 0, family=family)
+    return MetricValues(tally.high, tally.count > 0, family=family)
 
 
 @of_tally(kinds=kinds.NUMERIC | {kinds.DURATION}, withheld_with=MOMENTS)
-def sum_(subject: Subject) -> Reading:
+def sum_(subject: MetricInput) -> MetricValues:
     tally, family = _tally(subject)
-    return Reading(tally.total, tally.count > 0, family=family if family in kinds.TEMPORAL else kinds.NUMBER)
+    return MetricValues(
+        tally.total, tally.count > 0, family=family if family in kinds.TEMPORAL else kinds.NUMBER
+    )
 
 
 @of_tally(kinds=kinds.ORDERED, withheld_with=MOMENTS)
-def mean(subject: Subject) -> Reading:
+def mean(subject: MetricInput) -> MetricValues:
     tally, family = _tally(subject)
     if family in kinds.TEMPORAL:
-        return Reading(exact.moved(tally.low, tally.offset), tally.count > 0, family=family)
+        return MetricValues(exact.moved(tally.low, tally.offset), tally.count > 0, family=family)
     average = (tally.total / np.maximum(tally.count, 1)).astype(np.float64)
     # A float sum rounds, which must not put the mean of a constant beside it.
-    return Reading(np.where(tally.low == tally.high, tally.low.astype(np.float64), average), tally.count > 0)
+    return MetricValues(
+        np.where(tally.low == tally.high, tally.low.astype(np.float64), average), tally.count > 0
+    )
 
 
 @of_tally(kinds=kinds.NUMERIC)
-def variance(subject: Subject) -> Reading:
+def variance(subject: MetricInput) -> MetricValues:
     tally, _ = _tally(subject)
-    return Reading(tally.m2 / (tally.count - 1), tally.count > 1, reason=_TOO_FEW.format(2))
+    return MetricValues(tally.m2 / (tally.count - 1), tally.count > 1, reason=_TOO_FEW.format(2))
 
 
 @of_tally(kinds=kinds.ORDERED)
-def std(subject: Subject) -> Reading:
+def std(subject: MetricInput) -> MetricValues:
     spread = variance(subject)
     family = kinds.DURATION if _tally(subject)[1] in kinds.TEMPORAL else kinds.NUMBER
     return spread._replace(values=np.sqrt(spread.values), family=family)
 
 
 @of_tally(kinds=frozenset({kinds.NUMBER}))
-def skewness(subject: Subject) -> Reading:
+def skewness(subject: MetricInput) -> MetricValues:
     tally, _ = _tally(subject)
     n = tally.count.astype(np.float64)
     adjusted = n * np.sqrt(n - 1) / (n - 2) * tally.m3 / tally.m2**1.5
-    return Reading(
+    return MetricValues(
         adjusted, (n > 2) & (tally.m2 > 0), reason="It takes 3 finite values that are not all equal."
     )
 
 
 @of_tally(kinds=frozenset({kinds.NUMBER}))
-def kurtosis(subject: Subject) -> Reading:
+def kurtosis(subject: MetricInput) -> MetricValues:
     tally, _ = _tally(subject)
     n = tally.count.astype(np.float64)
     excess = (n - 1) / ((n - 2) * (n - 3)) * (n * (n + 1) * tally.m4 / tally.m2**2 - 3 * (n - 1))
-    return Reading(
+    return MetricValues(
         excess, (n > 3) & (tally.m2 > 0), reason="It takes 4 finite values that are not all equal."
     )

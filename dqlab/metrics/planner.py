@@ -6,25 +6,27 @@ from typing import Any
 
 import numpy as np
 
+from dqlab.engines.cache import SummaryCache
 from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.measurement import APPROXIMATE, Measurement, is_known
-from dqlab.metrics.request import Request
-from dqlab.state import workers
-from dqlab.state.column import COLUMN, all_missing
-from dqlab.state.need import Need
-from dqlab.state.store import Store
-from dqlab.tables.schema import Schema
-from dqlab.tables.table import Table
+from dqlab.metrics.request import MetricRequest
+from dqlab.summaries import workers
+from dqlab.summaries.column import COLUMN, all_missing
+from dqlab.summaries.request import SummaryRequest
+from dqlab.table.schema import Schema
+from dqlab.table.table import Table
 
 
-def evaluate(store: Store, requests: Sequence[Request]) -> list[Measurement]:
+def evaluate(store: SummaryCache, requests: Sequence[MetricRequest]) -> list[Measurement]:
     schema = store.schema
     obstacles = [request.obstacle(schema) or _recorded(store, request) for request in requests]
     needs = [
         None if obstacle else request.need for request, obstacle in zip(requests, obstacles, strict=True)
     ]
     wanted = dict.fromkeys(filter(None, needs))
-    summaries: dict[Any, Any] = {Need(COLUMN): all_missing(schema.rows)}  # The schema has the row count.
+    summaries: dict[Any, Any] = {
+        SummaryRequest(COLUMN): all_missing(schema.rows)
+    }  # The schema has the row count.
     summaries |= store.summaries(n for n in wanted if n.scanner.merge is not None and n not in summaries)
     # What cannot merge, or outgrew its summary, is read from the rows.
     summaries |= _from_rows(store, [n for n in wanted if n not in summaries or _outgrown(n, summaries[n])])
@@ -35,7 +37,7 @@ def evaluate(store: Store, requests: Sequence[Request]) -> list[Measurement]:
         ]
 
 
-def _recorded(store: Store, request: Request) -> Measurement | None:
+def _recorded(store: SummaryCache, request: MetricRequest) -> Measurement | None:
     """Only built-in metrics are recorded, and with their default options."""
     metric = request.metric
     if (saved := store.recorded.get((metric.name, request.columns))) is None or metric is not BUILT_IN[
@@ -45,18 +47,18 @@ def _recorded(store: Store, request: Request) -> Measurement | None:
     return Measurement._loaded(saved) if request.options.items() <= metric.parameters.items() else None
 
 
-def summary_of(store: Store, need: Need) -> Any:
+def summary_of(store: SummaryCache, need: SummaryRequest) -> Any:
     """From the state or, if it outgrew that, from the rows."""
     summary = store.summary(need)
     return _scan_exactly(need, store.rows()) if _outgrown(need, summary) else summary
 
 
-def evaluate_exactly(store: Store, request: Request) -> Measurement:
+def evaluate_exactly(store: SummaryCache, request: MetricRequest) -> Measurement:
     [found] = evaluate(store, [request])
     return evaluate_on(store.rows(), request, store.schema) if found.status == APPROXIMATE else found
 
 
-def evaluate_on(table: Table, request: Request, schema: Schema) -> Measurement:
+def evaluate_on(table: Table, request: MetricRequest, schema: Schema) -> Measurement:
     """From these rows alone, with no sketch."""
     if obstacle := request.obstacle(schema):
         return obstacle
@@ -70,21 +72,21 @@ def is_settled(found: Measurement) -> bool:
     return found.status != APPROXIMATE and (is_known(found) or found._cause is None)
 
 
-def _outgrown(need: Need, summary: Any) -> bool:
+def _outgrown(need: SummaryRequest, summary: Any) -> bool:
     return summary is None and need.scanner.exact is not None
 
 
-def _from_rows(store: Store, needs: Sequence[Need]) -> dict[Need, Any]:
+def _from_rows(store: SummaryCache, needs: Sequence[SummaryRequest]) -> dict[SummaryRequest, Any]:
     if not needs or not store.has_rows:
         return dict.fromkeys(needs, store.rows_unavailable()) if needs else {}
     return scan_all(store.rows(), needs)
 
 
-def scan_all(rows: Table, needs: Sequence[Need]) -> dict[Need, Any]:
+def scan_all(rows: Table, needs: Sequence[SummaryRequest]) -> dict[SummaryRequest, Any]:
     """Each summary of these rows, with no sketch, or the exception that says why there is none."""
     found = workers.run([(need, partial(_scan_exactly, need, rows)) for need in needs], rows.length)
     return dict(zip(needs, found, strict=True))
 
 
-def _scan_exactly(need: Need, table: Table) -> Any:
+def _scan_exactly(need: SummaryRequest, table: Table) -> Any:
     return (need.scanner.exact or need.scanner.scan)(table, need.columns)

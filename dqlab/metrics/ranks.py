@@ -4,32 +4,32 @@ from typing import Any
 
 import numpy as np
 
-from dqlab.metrics.definition import NO_VALUES, Reading, Subject, built_in, counts_of, table_of
+from dqlab.metrics.definition import NO_VALUES, MetricInput, MetricValues, built_in, counts_of, table_of
 from dqlab.metrics.measurement import Measurement, not_evaluated
-from dqlab.state import ragged
-from dqlab.state.counts import Counts
-from dqlab.state.lane import Lane
-from dqlab.tables import exact, kinds
+from dqlab.summaries import ragged
+from dqlab.summaries.counts import Counts
+from dqlab.summaries.typed import TypedSummary
+from dqlab.table import exact, kinds
 
 _CONTINUOUS = kinds.ORDERED - {kinds.BOOLEAN}
 _SECOND = 10**9
 
 
 @built_in(kinds=_CONTINUOUS)
-def quantile(subject: Subject, q: float) -> Reading:
+def quantile(subject: MetricInput, q: float) -> MetricValues:
     return lane_quantile(subject.summary.ordered, q)
 
 
 @built_in(kinds=_CONTINUOUS)
-def median(subject: Subject) -> Reading:
+def median(subject: MetricInput) -> MetricValues:
     return lane_quantile(subject.summary.ordered, 0.5)
 
 
-def lane_quantile(lane: Lane, q: float) -> Reading:
+def lane_quantile(lane: TypedSummary, q: float) -> MetricValues:
     """Between two ranks it interpolates linearly, as pandas does."""
     counts, known = counts_of(lane), lane.count > 0
     if not len(counts.values):
-        return Reading(lane.count, known)
+        return MetricValues(lane.count, known)
     position = q * np.maximum(lane.count - 1, 0)
     first, share = np.floor(position).astype(np.int64), position % 1
     ranks = np.minimum(counts.row_bounds[:-1] + first, counts.row_bounds[-1] - 1)
@@ -45,24 +45,24 @@ def lane_quantile(lane: Lane, q: float) -> Reading:
 
     guess = between(0)
     if counts.opens is None:
-        return Reading(guess, known, family=lane.family)
+        return MetricValues(guess, known, family=lane.family)
     lowest, guess, highest = exact.same_dtype([between(1), guess, between(2)])
-    return Reading(
+    return MetricValues(
         guess, known, np.maximum(exact.rise(guess, lowest), exact.rise(highest, guess)), lane.family
     )
 
 
 @built_in(kinds=frozenset({kinds.NUMBER}))
-def outlier_rate(subject: Subject, low: float | None = None, high: float | None = None) -> Reading:
+def outlier_rate(subject: MetricInput, low: float | None = None, high: float | None = None) -> MetricValues:
     """The share of the finite values that are below `low` or above `high`."""
     lane = subject.summary.ordered
     if low is None and high is None:
-        return Reading(lane.count, lane.count < 0, reason="outlier_rate needs low=, high= or both.")
+        return MetricValues(lane.count, lane.count < 0, reason="outlier_rate needs low=, high= or both.")
     fewest, most = rows_outside(lane, low, high)
-    return Reading((fewest + most) / 2 / lane.count, lane.count > 0, (most - fewest) / 2 / lane.count)
+    return MetricValues((fewest + most) / 2 / lane.count, lane.count > 0, (most - fewest) / 2 / lane.count)
 
 
-def rows_outside(lane: Lane, low: Any, high: Any) -> tuple[np.ndarray, np.ndarray]:
+def rows_outside(lane: TypedSummary, low: Any, high: Any) -> tuple[np.ndarray, np.ndarray]:
     """The fewest and the most rows of each cell that can lie outside these bounds."""
     counts = counts_of(lane)
     first, fewest, most = counts.bounds[:-1], lane.count * 0, lane.count * 0
@@ -78,7 +78,7 @@ def rows_outside(lane: Lane, low: Any, high: Any) -> tuple[np.ndarray, np.ndarra
 
 
 @built_in(kinds=_CONTINUOUS)
-def histogram(subject: Subject, bins: int = 20) -> Measurement:
+def histogram(subject: MetricInput, bins: int = 20) -> Measurement:
     """Bins of equal width, from `left` up to but not including `right`. The last includes the maximum."""
     lane = subject.summary.ordered
     counts = counts_of(lane)

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.metrics import planner
 from dqlab.metrics.measurement import APPROXIMATE, ERROR, Measurement, is_known
-from dqlab.metrics.request import Request, find_metric
+from dqlab.metrics.request import MetricRequest, find_metric
 from dqlab.metrics.table import labels_of
-from dqlab.state.need import Columns
 from dqlab.state.retention import capped_pairs
 from dqlab.state.state import State
-from dqlab.tables import exact
-from dqlab.tables.labels import find_column
+from dqlab.summaries.request import Columns
+from dqlab.table import exact
+from dqlab.table.labels import find_column
 
 _SHOWN = ("kind", "missing_count", "missing_rate", "distinct", "min", "median", "mean", "max", "std", "mode")
 PROFILE_METRICS = (
@@ -56,7 +56,7 @@ class _Grid(display.Result):
         by_name = {metric.name: metric for metric in found}
         if any(by_name[metric.name].scanner != metric.scanner for metric in found):
             raise errors.BadValue("Two of the metrics have the same name. Use dqlab.define_metric(name=...).")
-        requests = [Request(metric, columns) for metric in by_name.values() for columns in subjects]
+        requests = [MetricRequest(metric, columns) for metric in by_name.values() for columns in subjects]
         measured = planner.evaluate(state.store, requests)
         self._schema, self._subjects = state.schema, subjects
         self._places = {columns: at for at, columns in enumerate(subjects)}

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.metrics import counting, frequencies, moments, pairs, ranks, table, text, users  # noqa: F401
-from dqlab.metrics.definition import BUILT_IN, NO_VALUES, Metric, Reading, Subject, without_withheld
+from dqlab.metrics.definition import BUILT_IN, NO_VALUES, Metric, MetricInput, MetricValues, without_withheld
 from dqlab.metrics.measurement import Measurement, failed, not_evaluated
-from dqlab.state.need import Columns, Need, in_stored_order
-from dqlab.tables import kinds
-from dqlab.tables.labels import find_column
-from dqlab.tables.schema import Schema
+from dqlab.summaries.request import Columns, SummaryRequest, in_stored_order
+from dqlab.table import kinds
+from dqlab.table.labels import find_column
+from dqlab.table.schema import Schema
 
 # The nearest spelling of these would be another metric.
 _KNOWN_ELSEWHERE = {"nunique": "distinct", "n_unique": "distinct", "count": "rows", "size": "rows"}
@@ -19,18 +19,18 @@ _KNOWN_ELSEWHERE |= {"var": "variance", "null_count": "missing_count", "corr": "
 
 
 @dataclass(frozen=True)
-class Request:
+class MetricRequest:
     metric: Metric
     columns: Columns = ()
     options: dict[str, Any] = field(default_factory=dict)
 
     @property
-    def need(self) -> Need | None:
+    def need(self) -> SummaryRequest | None:
         scanner = self.metric.scanner
         if scanner is None:
             return None
         is_ordered = scanner.is_users or len(self.columns) < 2
-        return Need(scanner, self.columns if is_ordered else in_stored_order(self.columns))
+        return SummaryRequest(scanner, self.columns if is_ordered else in_stored_order(self.columns))
 
     def obstacle(self, schema: Schema) -> Measurement | None:
         """What stands in for the value if the schema alone shows that there is none."""
@@ -43,14 +43,14 @@ class Request:
                 return not_evaluated(NO_VALUES if kind == kinds.EMPTY else mismatch)
         return None
 
-    def read_cells(self, summary: Any, schema: Schema) -> Measurement | Reading:
+    def read_cells(self, summary: Any, schema: Schema) -> Measurement | MetricValues:
         if isinstance(summary, Exception):
             return failed(self.metric.name, summary)
         if self.metric.arities == (2,) and in_stored_order(self.columns) != self.columns:
             summary = summary.flipped()
         try:
-            found = self.metric.read(Subject(summary, self.columns, schema), **self.options)
-            if isinstance(found, Reading) and (level := self.metric.withheld_with):
+            found = self.metric.read(MetricInput(summary, self.columns, schema), **self.options)
+            if isinstance(found, MetricValues) and (level := self.metric.withheld_with):
                 return without_withheld(found, summary.withheld >= level)
             return found
         except Exception as cause:
@@ -58,7 +58,7 @@ class Request:
 
     def read(self, summary: Any, schema: Schema) -> Measurement:
         found = self.read_cells(summary, schema)
-        return found.at(0, self.zone(schema)) if isinstance(found, Reading) else found
+        return found.at(0, self.zone(schema)) if isinstance(found, MetricValues) else found
 
     def zone(self, schema: Schema) -> str | None:
         return schema.types[self.columns[0]].zone if self.columns else None
@@ -89,6 +89,6 @@ def find_metric(given: Any, columns: int, options: dict[str, Any]) -> tuple[Metr
     return defined.with_options(options), {}
 
 
-def request_for(given: Any, labels: Sequence[Any], options: dict[str, Any], schema: Schema) -> Request:
+def request_for(given: Any, labels: Sequence[Any], options: dict[str, Any], schema: Schema) -> MetricRequest:
     metric, options = find_metric(given, len(labels), options)
-    return Request(metric, tuple(find_column(label, schema.kinds) for label in labels), options)
+    return MetricRequest(metric, tuple(find_column(label, schema.kinds) for label in labels), options)

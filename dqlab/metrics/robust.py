@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dqlab.state import ragged
-from dqlab.state.counts import Counts
-from dqlab.state.lane import Lane
-from dqlab.tables import kinds
+from dqlab.summaries import ragged
+from dqlab.summaries.counts import Counts
+from dqlab.summaries.typed import TypedSummary
+from dqlab.table import kinds
 
 
 class Ranking(NamedTuple):
@@ -40,8 +40,8 @@ class SortedCells(NamedTuple):
     bounds: np.ndarray
 
     @property
-    def lane(self) -> Lane:
-        return Lane(kinds.NUMBER, Counts(self.bounds, self.values, ragged.ones(len(self.values))))
+    def lane(self) -> TypedSummary:
+        return TypedSummary(kinds.NUMBER, Counts(self.bounds, self.values, ragged.ones(len(self.values))))
 
     def trimmed_mean(self, share: float) -> np.ndarray:
         """Without that share of the values at each end, rounded down as SciPy does."""

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab import errors
-from dqlab.state.by_cell import CellSummary, cell_need
-from dqlab.state.cells import Layout
+from dqlab.common import errors
 from dqlab.state.state import State
-from dqlab.tables import times
-from dqlab.tables.labels import find_column
-from dqlab.tables.objects import from_objects
-from dqlab.tables.table import Table
+from dqlab.summaries.by_cell import CellSummary, cell_need
+from dqlab.summaries.cells import Layout
+from dqlab.table import times
+from dqlab.table.labels import find_column
+from dqlab.table.objects import from_objects
+from dqlab.table.table import Table
 
 ALL: Any = type("All", (), {"__repr__": lambda _: "<all>"})()
 FIRST_MOMENT, LAST_MOMENT = times.NO_TIME + 1, np.iinfo(np.int64).max

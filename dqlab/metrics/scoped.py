@@ -5,20 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from dqlab import errors
+from dqlab.common import errors
+from dqlab.engines.cache import SummaryCache
 from dqlab.metrics import planner
 from dqlab.metrics.measurement import APPROXIMATE, Measurement
-from dqlab.metrics.request import Request
+from dqlab.metrics.request import MetricRequest
 from dqlab.metrics.scope import Scope
-from dqlab.state.by_cell import CellSummary, cell_need
-from dqlab.state.cells import Layout
-from dqlab.state.column import COLUMN
-from dqlab.state.comoments import MOMENTS
-from dqlab.state.need import Columns
-from dqlab.state.store import Store
+from dqlab.summaries.by_cell import CellSummary, cell_need
+from dqlab.summaries.cells import Layout
+from dqlab.summaries.column import COLUMN
+from dqlab.summaries.comoments import MOMENTS
+from dqlab.summaries.request import Columns
 
 
-def measure(store: Store, request: Request, scope: Scope, *, exact: bool) -> Measurement:
+def measure(store: SummaryCache, request: MetricRequest, scope: Scope, *, exact: bool) -> Measurement:
     if scope.is_everything or request.need is None:
         return planner.evaluate_exactly(store, request) if exact else planner.evaluate(store, [request])[0]
     if obstacle := request.obstacle(store.schema):
@@ -37,16 +37,18 @@ def measure(store: Store, request: Request, scope: Scope, *, exact: bool) -> Mea
     return planner.evaluate_on(rows.take(np.flatnonzero(scope.mask(rows))), request, store.schema)
 
 
-def is_final(found: Measurement, store: Store, *, exact: bool) -> bool:
+def is_final(found: Measurement, store: SummaryCache, *, exact: bool) -> bool:
     """An estimate will do only when the rows are gone."""
     return planner.is_settled(found) or not (store.has_rows or (exact and found.status == APPROXIMATE))
 
 
-def is_kept_by_cell(request: Request) -> bool:
+def is_kept_by_cell(request: MetricRequest) -> bool:
     return request.metric.scanner in (COLUMN, MOMENTS)
 
 
-def cells_for(store: Store, request: Request, scope: Scope, layout: Layout) -> CellSummary | None:
+def cells_for(
+    store: SummaryCache, request: MetricRequest, scope: Scope, layout: Layout
+) -> CellSummary | None:
     """The state per cell that can answer for this scope. If there is none, the rows can."""
     need = request.need
     if need is None or not is_kept_by_cell(request):
@@ -59,7 +61,7 @@ def cells_for(store: Store, request: Request, scope: Scope, layout: Layout) -> C
     raise errors.RowsUnavailable(f"The range cuts through a window. {store.rows_unavailable()}")
 
 
-def by_cell(store: Store, layout: Layout, columns: Sequence[Columns]) -> list[CellSummary]:
+def by_cell(store: SummaryCache, layout: Layout, columns: Sequence[Columns]) -> list[CellSummary]:
     """The summaries of these columns or pairs, all on the same cells. No column stands for the rows."""
     found = by_cell_or_failure(store, layout, columns)
     for summary in found:
@@ -68,7 +70,7 @@ def by_cell(store: Store, layout: Layout, columns: Sequence[Columns]) -> list[Ce
     return found
 
 
-def by_cell_or_failure(store: Store, layout: Layout, columns: Sequence[Columns]) -> list[Any]:
+def by_cell_or_failure(store: SummaryCache, layout: Layout, columns: Sequence[Columns]) -> list[Any]:
     needs = [cell_need(layout), *(cell_need(layout, chosen) for chosen in columns)]
     found = store.summaries(needs)
     if isinstance(whole := found[needs[0]], Exception):

@@ -7,28 +7,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab import display, errors
+from dqlab.common import display, errors
+from dqlab.engines.cache import SummaryCache
 from dqlab.metrics import planner, scoped
-from dqlab.metrics.definition import Reading
+from dqlab.metrics.definition import MetricValues
 from dqlab.metrics.measurement import Measurement, value_of
 from dqlab.metrics.reports import as_array
-from dqlab.metrics.request import Request
+from dqlab.metrics.request import MetricRequest
 from dqlab.metrics.scope import Scope
-from dqlab.state import ragged
-from dqlab.state.by_cell import CellSummary, summarise_cells
-from dqlab.state.cells import Cells
 from dqlab.state.grid import Grid, grid_for, grid_of
 from dqlab.state.state import State
-from dqlab.state.store import Store
-from dqlab.state.windows import Width
-from dqlab.tables import exact as exactly
-from dqlab.tables import kinds, times
-from dqlab.tables.schema import Schema
-from dqlab.tables.table import Table, stack
+from dqlab.summaries import ragged
+from dqlab.summaries.by_cell import CellSummary, summarise_cells
+from dqlab.summaries.cells import Cells
+from dqlab.summaries.windows import Width
+from dqlab.table import exact as exactly
+from dqlab.table import kinds, times
+from dqlab.table.schema import Schema
+from dqlab.table.table import Table, stack
 
 
 @dataclass(frozen=True)
-class Values:
+class WindowValues:
     """A metric's value in each of some windows, and its error: 0 if exact, NaN if no distance applies."""
 
     values: Any
@@ -39,7 +39,7 @@ class Values:
         return bool(np.any(self.errors != 0))
 
 
-def series(state: State, request: Request, scope: Scope, every: Any, *, exact: bool) -> pd.Series:
+def series(state: State, request: MetricRequest, scope: Scope, every: Any, *, exact: bool) -> pd.Series:
     if isinstance(every, str) and every == "batch":
         index, found = _per_batch(state, request, scope)
     else:
@@ -63,7 +63,9 @@ def grid_in(state: State, scope: Scope, every: Any = None) -> Grid:
     return grid_for(state.store, layout, wanted, scope.start, scope.end)
 
 
-def per_window(store: Store, request: Request, scope: Scope, grid: Grid, *, exact: bool = False) -> Values:
+def per_window(
+    store: SummaryCache, request: MetricRequest, scope: Scope, grid: Grid, *, exact: bool = False
+) -> WindowValues:
     if request.need is None or request.obstacle(store.schema):
         return _collected([planner.evaluate(store, [request])[0]] * len(grid))
     summary = scoped.cells_for(store, request, scope, scope.layout)
@@ -89,7 +91,7 @@ def nests(summary: CellSummary, scope: Scope, grid: Grid) -> bool:
     return np.array_equal(grid.place(starts), grid.place(own.width.shifted(starts, 1, own.zone) - 1))
 
 
-def _per_batch(state: State, request: Request, scope: Scope) -> tuple[pd.Index, Values]:
+def _per_batch(state: State, request: MetricRequest, scope: Scope) -> tuple[pd.Index, WindowValues]:
     store = state.store
     if not store.has_rows:
         hint = " With no time column the windows are the batches: leave out every=." * (
@@ -107,7 +109,9 @@ def _per_batch(state: State, request: Request, scope: Scope) -> tuple[pd.Index, 
     )
 
 
-def from_rows(rows: Table, targets: np.ndarray, cells: int, request: Request, schema: Schema) -> Values:
+def from_rows(
+    rows: Table, targets: np.ndarray, cells: int, request: MetricRequest, schema: Schema
+) -> WindowValues:
     regrouping, need = ragged.Regrouping(targets, cells), request.need
     sizes = ragged.sizes_of(regrouping.bounds)
     if need and scoped.is_kept_by_cell(request) and not request.obstacle(schema):
@@ -128,7 +132,7 @@ def from_rows(rows: Table, targets: np.ndarray, cells: int, request: Request, sc
     )
 
 
-def read_cells(request: Request, content: Any, schema: Schema) -> Values:
+def read_cells(request: MetricRequest, content: Any, schema: Schema) -> WindowValues:
     cells = len(content.rows)
     if not cells:
         return _collected([])
@@ -143,7 +147,7 @@ def read_cells(request: Request, content: Any, schema: Schema) -> Values:
     return _decoded(reading, request.zone(schema))
 
 
-def _decoded(reading: Reading, zone: str | None) -> Values:
+def _decoded(reading: MetricValues, zone: str | None) -> WindowValues:
     values, known = reading.values, reading.known
     is_plain = values.dtype.kind == "f" or (
         values.dtype.kind == "i" and exactly.magnitude(values) <= exactly.LARGEST_SAFE
@@ -152,11 +156,11 @@ def _decoded(reading: Reading, zone: str | None) -> Values:
         return _collected([reading.at(cell, zone) for cell in range(len(values))])
     margins = np.zeros(len(values)) if reading.errors is None else reading.errors
     if known is None or known.all():
-        return Values(values.copy(), margins)
-    return Values(np.where(known, values, np.nan), np.where(known, margins, 0))
+        return WindowValues(values.copy(), margins)
+    return WindowValues(np.where(known, values, np.nan), np.where(known, margins, 0))
 
 
-def _collected(measured: Sequence[Measurement]) -> Values:
+def _collected(measured: Sequence[Measurement]) -> WindowValues:
     margins = [found.error if found.status == "approximate" else 0 for found in measured]
     seconds = [margin.total_seconds() if isinstance(margin, pd.Timedelta) else margin for margin in margins]
-    return Values(as_array([value_of(found) for found in measured]), np.array(seconds, dtype=float))
+    return WindowValues(as_array([value_of(found) for found in measured]), np.array(seconds, dtype=float))

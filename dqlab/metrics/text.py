@@ -3,20 +3,20 @@
 from collections.abc import Callable
 
 from dqlab.metrics import moments
-from dqlab.metrics.definition import Reading, Subject, built_in, counts_of, table_of
+from dqlab.metrics.definition import MetricInput, MetricValues, built_in, counts_of, table_of
 from dqlab.metrics.frequencies import frequent_table
 from dqlab.metrics.measurement import Measurement, not_evaluated
-from dqlab.state.text import TEXT
-from dqlab.tables import kinds
+from dqlab.summaries.text import TEXT
+from dqlab.table import kinds
 
 of_text = built_in(scanner=TEXT, kinds=frozenset({kinds.TEXT, kinds.CATEGORY, kinds.MIXED}))
 
 
-def _of_lengths(subject: Subject, read: Callable[[Subject], Reading]) -> Measurement:
+def _of_lengths(subject: MetricInput, read: Callable[[MetricInput], MetricValues]) -> Measurement:
     return read(subject._replace(summary=subject.summary.lengths)).at(0, None)
 
 
-def _share(subject: Subject, trait: str) -> Measurement:
+def _share(subject: MetricInput, trait: str) -> Measurement:
     text = subject.summary
     return (
         Measurement(text.traits.get(trait, 0) / text.count)
@@ -26,41 +26,41 @@ def _share(subject: Subject, trait: str) -> Measurement:
 
 
 @of_text
-def min_length(subject: Subject) -> Measurement:
+def min_length(subject: MetricInput) -> Measurement:
     return _of_lengths(subject, moments.min_)
 
 
 @of_text
-def mean_length(subject: Subject) -> Measurement:
+def mean_length(subject: MetricInput) -> Measurement:
     return _of_lengths(subject, moments.mean)
 
 
 @of_text
-def max_length(subject: Subject) -> Measurement:
+def max_length(subject: MetricInput) -> Measurement:
     return _of_lengths(subject, moments.max_)
 
 
 @of_text
-def lengths(subject: Subject) -> Measurement:
+def lengths(subject: MetricInput) -> Measurement:
     counts = counts_of(subject.summary.lengths.ordered)
     return table_of({"length": counts.values, "count": counts.counts})
 
 
 @of_text
-def shapes(subject: Subject, k: int = 10) -> Measurement:
+def shapes(subject: MetricInput, k: int = 10) -> Measurement:
     return frequent_table(subject.summary.shapes, k, None, "shape")
 
 
 @of_text
-def number_rate(subject: Subject) -> Measurement:
+def number_rate(subject: MetricInput) -> Measurement:
     return _share(subject, "number")
 
 
 @of_text
-def date_rate(subject: Subject) -> Measurement:
+def date_rate(subject: MetricInput) -> Measurement:
     return _share(subject, "date")
 
 
 @of_text
-def boolean_rate(subject: Subject) -> Measurement:
+def boolean_rate(subject: MetricInput) -> Measurement:
     return _share(subject, "boolean")

@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from dqlab import errors
-from dqlab.metrics.definition import BUILT_IN, KEYWORDS_OF_A_CALL, Metric, Subject
+from dqlab.common import errors
+from dqlab.metrics.definition import BUILT_IN, KEYWORDS_OF_A_CALL, Metric, MetricInput
 from dqlab.metrics.measurement import Measurement
 from dqlab.state import codec
-from dqlab.state.need import Columns, Need, Scanner
 from dqlab.state.saving import USERS_PREFIX
-from dqlab.tables.table import Table
+from dqlab.summaries.request import Aggregator, Columns, SummaryRequest
+from dqlab.table.table import Table
 
 DEFINED: dict[str, "UsersMetric"] = {}
 
@@ -36,7 +36,7 @@ class UsersMetric:
     def with_options(self, options: dict[str, Any]) -> Metric:
         # Options that cannot be saved cannot be told apart either, so their results are not kept.
         digest = codec.digest(dict(sorted(options.items()))) if self.merge else None
-        scanner = Scanner(
+        scanner = Aggregator(
             f"{USERS_PREFIX}{self.name} {digest}",
             self,
             scan=functools.partial(self._scan, options),
@@ -70,7 +70,7 @@ class UsersMetric:
         assert self.merge is not None
         return functools.reduce(self.merge, map(copy.deepcopy, states))
 
-    def _read(self, subject: Subject) -> Measurement:
+    def _read(self, subject: MetricInput) -> Measurement:
         state = copy.deepcopy(subject.summary) if self.merge else subject.summary
         return Measurement(self.finish(state) if self.finish else state)
 
@@ -113,8 +113,8 @@ def name_of(function: Callable[..., Any]) -> str:
     return str(getattr(function, "__name__", type(function).__name__))
 
 
-def revive(saved: Need) -> Need | None:
+def revive(saved: SummaryRequest) -> SummaryRequest | None:
     name, options = saved.scanner.call or (None, {})
     metric = DEFINED.get(name or "")
     scanner = metric.with_options(options).scanner if metric and metric.merge else None
-    return Need(scanner, saved.columns) if scanner else None
+    return SummaryRequest(scanner, saved.columns) if scanner else None

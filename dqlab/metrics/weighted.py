@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab import errors
+from dqlab.common import errors
 from dqlab.metrics import planner, scoped, series
-from dqlab.metrics.definition import Reading
+from dqlab.metrics.definition import MetricValues
 from dqlab.metrics.measurement import APPROXIMATE, Measurement, is_known, not_evaluated, within
-from dqlab.metrics.request import Request
+from dqlab.metrics.request import MetricRequest
 from dqlab.metrics.scope import Scope
-from dqlab.state.by_cell import CellSummary, summarise_cells
-from dqlab.state.cells import Cells
 from dqlab.state.grid import Grid, grid_of
-from dqlab.state.ragged import Regrouping
 from dqlab.state.state import State
+from dqlab.summaries.by_cell import CellSummary, summarise_cells
+from dqlab.summaries.cells import Cells
+from dqlab.summaries.ragged import Regrouping
 
 _SUMS = frozenset({"rows", "missing_count", "zeros", "negatives", "infinite", "sum"})
 _TABLES_OF_COUNTS = frozenset({"histogram", "top_values", "types"})
@@ -27,7 +27,7 @@ _NO_WEIGHT = not_evaluated("Every window with a value has weight 0.")
 
 
 def over_windows(
-    state: State, request: Request, scope: Scope, weights: np.ndarray, *, exact: bool
+    state: State, request: MetricRequest, scope: Scope, weights: np.ndarray, *, exact: bool
 ) -> Measurement:
     """The weighted mean of the windows' values."""
     if obstacle := request.obstacle(state.schema):
@@ -53,7 +53,7 @@ def over_windows(
 
 
 def over_rows(
-    state: State, request: Request, scope: Scope, weights: np.ndarray, *, exact: bool
+    state: State, request: MetricRequest, scope: Scope, weights: np.ndarray, *, exact: bool
 ) -> Measurement:
     """Each row counts as much as its window. A row with no time counts in full."""
     if obstacle := request.obstacle(state.schema):
@@ -70,7 +70,9 @@ def over_rows(
     return _from_rows(state, request, scope, grid, weights)
 
 
-def _from_rows(state: State, request: Request, scope: Scope, grid: Grid, weights: np.ndarray) -> Measurement:
+def _from_rows(
+    state: State, request: MetricRequest, scope: Scope, grid: Grid, weights: np.ndarray
+) -> Measurement:
     rows, need = state.store.rows(), request.need
     of_row = weights[grid.place(scope.places(rows))] * scope.mask(rows)
     kept = np.flatnonzero(of_row)
@@ -85,7 +87,7 @@ def _from_rows(state: State, request: Request, scope: Scope, grid: Grid, weights
     return _read(state, request, CellSummary(Cells(levels, levels), content), levels)
 
 
-def _read(state: State, request: Request, summary: CellSummary, weights: np.ndarray) -> Measurement:
+def _read(state: State, request: MetricRequest, summary: CellSummary, weights: np.ndarray) -> Measurement:
     """Each cell is repeated a whole, huge number of times, so that a metric reads it like any other."""
     content = summary.content if request.metric.reads_values else summary.without_values.content
     name, targets = request.metric.name, (weights > 0) - 1
@@ -97,7 +99,7 @@ def _read(state: State, request: Request, summary: CellSummary, weights: np.ndar
             times = np.rint(weights / unit).astype(np.int64)
             content = content.repeated(times)
         found = request.read_cells(content.regroup([content], Regrouping(targets, 1)), state.schema)
-    if isinstance(found, Reading):
+    if isinstance(found, MetricValues):
         found = found._replace(values=found.values * unit) if name in _SUMS and unit != 1 else found
         found = found.at(0, request.zone(state.schema))
     if not is_known(found):

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab import errors
+from dqlab.common import errors
 
 __all__ = ["country_code", "currency_code", "email", "latitude", "longitude", "url", "uuid"]
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.common.files import as_path, write_file
 from dqlab.pipelines import manifest, output_folder
 from dqlab.pipelines.job import Job
-from dqlab.pipelines.workplace import MANIFEST_FILE
+from dqlab.pipelines.staging import MANIFEST_FILE
 from dqlab.refresh.recorder import home
 
 _SHOWN = 30

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 import pyarrow as pa
 
-from dqlab import errors
+from dqlab.common import errors
 from dqlab.pipelines import values
 from dqlab.pipelines.expression_uses import Use
 from dqlab.pipelines.graph import Graph
@@ -20,7 +20,7 @@ from dqlab.pipelines.kinds.joining import Join
 from dqlab.pipelines.kinds.watching import Histogram
 from dqlab.pipelines.step_uses import keeps, mentions_in, uses_of
 from dqlab.pipelines.text_survey import Hints, verdict_on
-from dqlab.tables import parsing
+from dqlab.table import parsing
 
 # The type of a column with no values, for each use that text cannot serve.
 _NEEDED = {Use.NUMBER: pa.float64(), Use.TIME: pa.timestamp("us"), Use.BOOLEAN: pa.bool_()}

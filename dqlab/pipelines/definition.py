@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from dqlab import errors
-from dqlab.constraints import arguments, plain, rule_file
+from dqlab.common import errors
 from dqlab.pipelines import sinks, sources
 from dqlab.pipelines import steps as built_in
 from dqlab.pipelines.graph import Graph
 from dqlab.pipelines.kinds.base import KINDS, WIRING, Step, blaming
 from dqlab.pipelines.kinds.given import checked_name
 from dqlab.repair import fix_file
+from dqlab.validation import arguments, plain, rule_file
 
 VERSION = 2
 BATCH_ROWS, _MOST_BATCH_ROWS = 2**16, 2**26  # Parquet's writer cuts longer row groups.
@@ -24,14 +24,14 @@ MAX_QUARANTINE_SHARE = 0.1
 
 
 @dataclass(frozen=True)
-class Definition:
+class PipelineDefinition:
     graph: Graph
     name: str
     format: str
     batch_rows: int
     max_quarantine_share: float
 
-    def with_steps(self, steps: list[Step]) -> "Definition":
+    def with_steps(self, steps: list[Step]) -> "PipelineDefinition":
         return replace(self, graph=Graph(steps, self.graph.outputs))
 
     def to_plain(self) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from dqlab.pipelines import values
 from dqlab.pipelines.expressions import Expression
-from dqlab.tables import parsing
+from dqlab.table import parsing
 
 
 class Use(enum.Enum):

@@ -11,11 +11,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab import errors
-from dqlab.constraints import where
+from dqlab.common import errors
 from dqlab.pipelines import operations
 from dqlab.pipelines.values import ARROW_FAULTS, column, spread
-from dqlab.tables import parsing
+from dqlab.table import parsing
+from dqlab.validation import where
 
 _LONGEST, _DEEPEST = 10_000, 100
 _ADVICE = "Write as in Python, such as: `dep delay` / 60 > 1 and lower(origin) in ['jfk', 'lga']."

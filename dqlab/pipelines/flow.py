@@ -10,14 +10,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab import errors
+from dqlab.common import errors
+from dqlab.io import Chunk, cells
+from dqlab.io.writing import as_text
 from dqlab.pipelines import meters, values
 from dqlab.pipelines.graph import SOURCE
 from dqlab.pipelines.kinds.base import WRITTEN, Step, blaming
 from dqlab.pipelines.kinds.effects import Effect, Reasons
-from dqlab.tables import parsing
-from dqlab.tables.files import Chunk, cells
-from dqlab.tables.writing import as_text
+from dqlab.table import parsing
 
 NOTES = ("_reasons", "_input", "_row")
 

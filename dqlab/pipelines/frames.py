@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dqlab import errors
+from dqlab.common import errors
 from dqlab.pipelines import manifest
 from dqlab.pipelines.flow import NOTES
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import pyarrow as pa
 
-from dqlab import errors
+from dqlab.common import errors
 from dqlab.pipelines import values
 from dqlab.pipelines.kinds.aggregating import Aggregate
 from dqlab.pipelines.kinds.base import Step, Wanted, blaming

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.common.files import as_path
-from dqlab.constraints import arguments
 from dqlab.pipelines import definition, frames, job_text, manifest, output_folder, reruns
 from dqlab.pipelines.showing import ShownJob
 from dqlab.quality import DataQuality, load
+from dqlab.validation import arguments
 
 if TYPE_CHECKING:
     from dqlab.pipelines.pipeline import Pipeline
@@ -60,7 +60,7 @@ class Job(ShownJob, display.Result):
         """What has become of the output: "present", "missing", "damaged", or "replaced" by another job's."""
         return self._state().status
 
-    def _state(self) -> output_folder.State:
+    def _state(self) -> output_folder.OutputStatus:
         return output_folder.state_of(self._output, self.key, output_folder.files_of(self._held))
 
     def _require(self, files: list[output_folder.File], *, by_digest: bool) -> None:

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab import display
-from dqlab.constraints import outcome
+from dqlab.common import display
 from dqlab.pipelines import manifest, verdict
+from dqlab.validation import outcome
 
 
 def account(rows: dict[str, int]) -> str:

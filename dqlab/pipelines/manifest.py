@@ -6,13 +6,13 @@ from collections import Counter
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.pipelines import meters, sinks, verdict
 from dqlab.pipelines.graph import SOURCE
 from dqlab.pipelines.kinds.aggregating import Aggregate
 from dqlab.pipelines.kinds.base import Step, blaming
 from dqlab.pipelines.partitions import OUTPUT, QUARANTINE
-from dqlab.pipelines.steering import Steering
+from dqlab.pipelines.runner import Runner
 from dqlab.refresh.database import environment
 
 NAME, FORMAT, VERSION = "_manifest.json", "dqlab-manifest", 2
@@ -29,13 +29,13 @@ def folder_of(outputs: list[str], stream: str) -> str:
     return "" if stream == outputs[0] else f"_outputs/{stream}/"
 
 
-def files_of(steering: Steering, role: str, owner: str) -> list[dict[str, Any]]:
+def files_of(steering: Runner, role: str, owner: str) -> list[dict[str, Any]]:
     files = (own for done in steering.done.values() for _, record, _ in done for own in record["files"])
     chosen = (own for own in files if (own["role"], own["of"]) == (role, owner))
     return [{name: own[name] for name in ("path", "rows", "bytes", "digest")} for own in chosen]
 
 
-def outputs_of(steering: Steering, form: str) -> list[dict[str, Any]]:
+def outputs_of(steering: Runner, form: str) -> list[dict[str, Any]]:
     return [
         {
             "name": name,
@@ -50,7 +50,7 @@ def outputs_of(steering: Steering, form: str) -> list[dict[str, Any]]:
     ]
 
 
-def summary_of(steering: Steering, states: dict[str, Any], notes: list[str], limit: float) -> dict[str, Any]:
+def summary_of(steering: Runner, states: dict[str, Any], notes: list[str], limit: float) -> dict[str, Any]:
     graph, tally = steering.graph, steering.tally
     steps = {SOURCE: _entry(steering, SOURCE, {"kind": "read", "inputs": [], "output": SOURCE})}
     histograms = meters.histograms(tally, SOURCE)
@@ -92,7 +92,7 @@ def summary_of(steering: Steering, states: dict[str, Any], notes: list[str], lim
     }
 
 
-def _entry(steering: Steering, name: str, wiring: dict[str, Any], step: Step | None = None) -> dict[str, Any]:
+def _entry(steering: Runner, name: str, wiring: dict[str, Any], step: Step | None = None) -> dict[str, Any]:
     counted = meters.topic(steering.tally, name, meters.ROWS)
     if isinstance(step, Aggregate):
         came, left = counted["in"], steering.rows_of(step)

@@ -5,8 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.pipelines import values
-from dqlab.tables import parsing
-from dqlab.tables.parsing import numbers
+from dqlab.table import parsing
+from dqlab.table.parsing import numbers
 
 # Beside more kinds of words, such as V57 and E909, the numbers are codes too.
 _MOST_STRAY_WORDS = 2

@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab.constraints import where
-from dqlab.constraints.sheet import Sheet
 from dqlab.pipelines.values import is_number, is_text
+from dqlab.validation import where
+from dqlab.validation.context import ValidationContext
 
 COMPARISONS = {
     ast.Lt: ("<", pc.less),
@@ -131,7 +131,7 @@ def _as_in_a_rule(sign: str, left: pa.Array, right: Any) -> pa.Array:
         sides, test = {"left": left, "right": right}, where.Node(sign, column="left", other="right")
     else:
         sides, test = {"a column": left}, where.Node(sign, column="a column", value=right)
-    return pa.array(test.mask(Sheet.of(pa.record_batch(sides)).column), pa.bool_())
+    return pa.array(test.mask(ValidationContext.of(pa.record_batch(sides)).column), pa.bool_())
 
 
 def compared(a: Any, sign: ast.cmpop, b: Any) -> Any:

@@ -9,14 +9,14 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.pipelines import manifest
 from dqlab.pipelines.parts import file_digest
 
 File = dict[str, Any]
 
 
-class State(NamedTuple):
+class OutputStatus(NamedTuple):
     status: Literal["present", "missing", "replaced", "damaged"]
     message: str = ""
 
@@ -81,21 +81,21 @@ def files_of(held: dict[str, Any]) -> list[File]:
     ]
 
 
-def state_of(folder: Path, key: str, files: Iterable[File], *, by_digest: bool = False) -> State:
+def state_of(folder: Path, key: str, files: Iterable[File], *, by_digest: bool = False) -> OutputStatus:
     """Whether `folder` holds these `files` of the job `key`. Sizes are quick to compare, and digests sure."""
     if (found := _key_in(folder)) not in (key, None):
-        return State("replaced", f"The output of {key} is gone: {folder} now holds the job {found}.")
+        return OutputStatus("replaced", f"The output of {key} is gone: {folder} now holds the job {found}.")
     wrong = [own["path"] for own in files if not _is_intact(folder, own, by_digest or found is None)]
     if not os.path.isdir(folder) or (wrong and found is None):
         advice = "If it has moved, open it with Job.load(folder)."
-        return State("missing", f"The output is no longer in {folder}. {advice}")
+        return OutputStatus("missing", f"The output is no longer in {folder}. {advice}")
     if wrong:
         advice = "Restore a copy, or remove the folder and run the job again."
-        return State(
+        return OutputStatus(
             "damaged",
             f"The output in {folder} is damaged: {display.listing(wrong)} changed or went. {advice}",
         )
-    return State("present")
+    return OutputStatus("present")
 
 
 def _is_intact(folder: Path, file: File, by_digest: bool) -> bool:

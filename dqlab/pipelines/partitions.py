@@ -8,14 +8,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from dqlab import errors
+from dqlab.common import errors
 from dqlab.pipelines import meters, sinks, values
 from dqlab.pipelines.definition import BATCH_ROWS
 from dqlab.pipelines.dependencies import Dependencies
 from dqlab.pipelines.graph import SOURCE
 from dqlab.pipelines.kinds.base import blaming
-from dqlab.pipelines.passes import Route, Task, Visit
-from dqlab.pipelines.workplace import Workplace
+from dqlab.pipelines.passes import PartPass, PartTask, Route
+from dqlab.pipelines.staging import StagingDir
 
 OUTPUT, QUARANTINE, PIECE = "output", "quarantine", "piece"
 Record = dict[str, Any]
@@ -30,13 +30,13 @@ class Writing:
     folders: dict[str, str]
     form: str
     batch_rows: int
-    workplace: Workplace
+    workplace: StagingDir
     dependencies: Dependencies
     basis: Any
 
-    def __call__(self, task: Task) -> tuple[Path, Record, bool]:
+    def __call__(self, task: PartTask) -> tuple[Path, Record, bool]:
         """Also says whether an earlier run did the work."""
-        visit = Visit(self.route, task)
+        visit = PartPass(self.route, task)
         place = self.workplace.place(self.basis, self.route.root, task.at, task.part.name, visit.digest)
         # Its code read other files then. That place stays, as another run may be using it.
         while record := self.workplace.finished(place):
@@ -51,7 +51,7 @@ class Writing:
                 raise
             raise errors.file_problem("write to", self.workplace.folder, cause) from cause
 
-    def _written(self, visit: Visit, task: Task, draft: Path) -> Record:
+    def _written(self, visit: PartPass, task: PartTask, draft: Path) -> Record:
         stem, writing = f"part-{task.at:06d}", 0.0
         with contextlib.ExitStack() as stack:
 

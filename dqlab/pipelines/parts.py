@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
-from dqlab import errors
+from dqlab.common import errors
+from dqlab.io import Chunk, Input, InputPart
 from dqlab.pipelines import values
-from dqlab.tables.files import Chunk, Input, Part
 
 PART_ROWS, CHUNK_ROWS = 2**20, 2**16
 
@@ -97,7 +97,7 @@ class Spooled:
 
 
 @dataclass(frozen=True, eq=False)
-class Stream:
+class StreamPart:
     reader: pa.RecordBatchReader
     name: str = "the stream"
     size: int | None = None
@@ -116,7 +116,7 @@ class Stream:
 
 def spooled(found: Input, folder: Path) -> Input:
     """What can be read only once is put into files, in parts of about a million rows."""
-    parts: list[Part] = []
+    parts: list[InputPart] = []
     for part in found.parts:
         chunks = part.chunks()
         chunk = next(chunks, None) or Chunk(values.empty(found.schema))

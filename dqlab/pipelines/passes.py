@@ -11,30 +11,29 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from dqlab import errors
+from dqlab.common import errors, parallel
+from dqlab.io import Chunk, InputPart
 from dqlab.pipelines import meters, values
 from dqlab.pipelines.flow import Flow
 from dqlab.pipelines.graph import SOURCE
 from dqlab.pipelines.kinds.base import Step, blaming
-from dqlab.state import spreading
-from dqlab.tables.files import Chunk, Part
 
 _FOLD_ROWS, _FOLD_TABLES = 100_000, 256
 _MOST_SKIPS = 20
 
 
 @dataclass(frozen=True)
-class Task:
+class PartTask:
     """`hints` has, for some steps, the rows and the hint of each chunk. `digest` is from an earlier pass.
 
     `written` is the part with some columns as the file writes them.
     """
 
     at: int
-    part: Part
+    part: InputPart
     hints: dict[str, list[Any]] = field(default_factory=dict)
     digest: str | None = None
-    written: Part | None = None
+    written: InputPart | None = None
 
 
 # A chunk's number, its first row, itself, its written columns, and the seconds that reading took.
@@ -50,7 +49,7 @@ class Survey(NamedTuple):
     tally: meters.Tally
 
 
-class Pile:
+class PartialFits:
     """What a step has seen. It is folded when it has doubled, so that folding costs little in all."""
 
     def __init__(self, step: Step, schema: pa.Schema | None = None) -> None:
@@ -94,20 +93,20 @@ class Route:
     lanes: int = 1
     tell: Callable[[int, int], None] | None = None
 
-    def survey(self, task: Task) -> Survey:
-        [(step, stream)], visit = self.gathers, Visit(self, task)
+    def survey(self, task: PartTask) -> Survey:
+        [(step, stream)], visit = self.gathers, PartPass(self, task)
         sizes = [flow.batch(stream).num_rows for flow in visit.flows()]
         with blaming(step):
             return Survey(visit.piles[step.name].total(), sizes, visit.digest, visit.tally)
 
 
-class Visit:
-    def __init__(self, route: Route, task: Task, *, hashes: bool = True) -> None:
+class PartPass:
+    def __init__(self, route: Route, task: PartTask, *, hashes: bool = True) -> None:
         self._route, self._task, self._stamp = route, task, _stamp(task.part)
         self.digest = (task.part.digest() if hashes else task.digest) or ""
         if task.digest not in (None, self.digest):
             raise _changed(task.part)
-        self.piles = {step.name: Pile(step, route.schemas[stream]) for step, stream in route.gathers}
+        self.piles = {step.name: PartialFits(step, route.schemas[stream]) for step, stream in route.gathers}
         self.tally: meters.Tally = collections.Counter()
         self.results: dict[str, Any] = {}
         self.skipped: list[str] = []
@@ -138,7 +137,7 @@ class Visit:
 
         with contextlib.closing(_in_order(begun, self._chunks(), route.lanes)) as under_way:
             for flow, chunk, hints in under_way:
-                spreading.stop_if_given_up()
+                parallel.stop_if_given_up()
                 flow.through(steps[split:], hints)
                 self._note(flow, chunk)
                 yield flow
@@ -184,16 +183,16 @@ def _in_order(work: Callable[[Any], Any], items: Iterable[Any], lanes: int) -> A
         return
     with ThreadPoolExecutor(lanes, "dqlab-batch") as pool:
         # The reader's thread hands out the work, so that reading goes on while the caller writes.
-        handed = spreading.ahead((pool.submit(work, item) for item in items), lanes)
+        handed = parallel.ahead((pool.submit(work, item) for item in items), lanes)
         with contextlib.closing(handed):  # type: ignore[type-var]
             yield from (future.result() for future in handed)
 
 
-def _stamp(part: Part) -> Any:
+def _stamp(part: InputPart) -> Any:
     with contextlib.suppress(OSError, ValueError):
         held = os.stat(part.name)
         return held.st_size, held.st_mtime_ns
 
 
-def _changed(part: Part) -> errors.Error:
+def _changed(part: InputPart) -> errors.Error:
     return errors.BadValue(f"{part.name} changed while the job was reading it. Run the job again.")

@@ -9,18 +9,17 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab import display, errors
+from dqlab.common import display, errors, parallel
 from dqlab.common.files import FileVersions, as_path
 from dqlab.common.secrets import plain_keys, secrets_in
-from dqlab.constraints import arguments
-from dqlab.imputation.pacing import Pace
+from dqlab.imputation.time_budget import TimeBudget
 from dqlab.pipelines import definition, pipeline_file, sources
 from dqlab.pipelines.catalogue import Catalogue
 from dqlab.pipelines.graph import Graph
 from dqlab.pipelines.job import Job
 from dqlab.pipelines.kinds.base import WIRING, blaming
-from dqlab.pipelines.running import Run
-from dqlab.state import spreading
+from dqlab.pipelines.running import JobRun
+from dqlab.validation import arguments
 
 
 class Pipeline(display.Result):
@@ -64,7 +63,7 @@ class Pipeline(display.Result):
         given = {"name": name, "format": format, "batch_rows": batch_rows, "outputs": outputs}
         given["max_quarantine_share"] = max_quarantine_share
         held = {key: definition.checked_setting(key, value) for key, value in given.items()}
-        self._definition = definition.Definition(
+        self._definition = definition.PipelineDefinition(
             Graph(definition.steps_in(steps), held.pop("outputs")), **held
         )
         # What a file says to read and write.
@@ -190,9 +189,9 @@ class Pipeline(display.Result):
             raise errors.BadValue(
                 f"The catalogue is inside the output {folder}. Give it a folder of its own."
             )
-        client = spreading.checked_client(client)
-        with Pace(1, progress) as pace:
-            held, is_new = Run(self._definition, source, options, folder, client, pace, resume, earlier)()
+        client = parallel.checked_client(client)
+        with TimeBudget(1, progress) as pace:
+            held, is_new = JobRun(self._definition, source, options, folder, client, pace, resume, earlier)()
         job = Job(held, folder, self, was_there=not is_new)
         try:
             if catalogue is not False:

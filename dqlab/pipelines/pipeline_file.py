@@ -7,47 +7,47 @@ from typing import Any
 
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
-from dqlab import display, errors
-from dqlab.constraints import plain, rule_file
-from dqlab.constraints.listing import Listing
-from dqlab.constraints.yaml_text import Document, Fault, written
+from dqlab.common import display, errors
+from dqlab.common.config_file import ConfigFile
+from dqlab.common.yaml_text import ConfigError, Document, written
 from dqlab.pipelines import definition, sources
 from dqlab.pipelines.graph import Graph
 from dqlab.pipelines.kinds.base import WIRING, Step
 from dqlab.repair import fix_file
+from dqlab.validation import plain, rule_file
 
 _KEYS = ("version", "source", "read", "output", *definition.SETTINGS, "steps")
 _TEXTS = ("step", *WIRING, "where", "prefix", "lookup", "function", "method", "column")
-_INLINE: dict[str, Listing[Any]] = {"rules": rule_file.FILE, "fixes": fix_file.FILE}
+_INLINE: dict[str, ConfigFile[Any]] = {"rules": rule_file.FILE, "fixes": fix_file.FILE}
 
 
 @contextlib.contextmanager
 def _at(node: Node) -> Iterator[None]:
     try:
         yield
-    except Fault:
+    except ConfigError:
         raise
     except (errors.Error, *plain.MISFITS) as cause:
-        raise Fault(node, str(cause)) from None
+        raise ConfigError(node, str(cause)) from None
 
 
-class _JobFile(Listing[Any]):
+class _JobFile(ConfigFile[Any]):
     """Its one entry is the whole file: Pipeline's arguments, and `source`, `read` and `output`."""
 
     def _listed(self, document: Document) -> list[Node]:
         if not isinstance(root := document.root, MappingNode):
-            raise Fault(root or 1, self._layout)
+            raise ConfigError(root or 1, self._layout)
         entries = document.entries(root)
         if "version" in entries:
             self._check_version(document.value(entries["version"][1]), entries["version"][0])
         for name, (key, _) in entries.items():
             if name not in _KEYS:
-                raise Fault(key, str(errors.unknown("top-level key", name, _KEYS)))
+                raise ConfigError(key, str(errors.unknown("top-level key", name, _KEYS)))
         for name in {"version", "steps"} - entries.keys():
-            raise Fault(root, f"'{name}:' is missing. {self._layout}")
+            raise ConfigError(root, f"'{name}:' is missing. {self._layout}")
         key, listed = entries["steps"]
         if not isinstance(listed, SequenceNode) or not listed.value:
-            raise Fault(key, f"steps must be a list, in which each starts like '{self.example}'.")
+            raise ConfigError(key, f"steps must be a list, in which each starts like '{self.example}'.")
         return [root]
 
 
@@ -100,7 +100,7 @@ def _setting(name: str, value: Any, base: Path) -> Any:
 
 def _step(document: Document, node: Node, path: Path, base: Path) -> Step:
     if not isinstance(node, MappingNode):
-        raise Fault(node, "A step starts with its kind, as in '- step: filter'.")
+        raise ConfigError(node, "A step starts with its kind, as in '- step: filter'.")
     entries, held = document.entries(node), dict[str, Any]()
     for name, (key, value) in entries.items():
         if name in _INLINE and isinstance(value, SequenceNode):
@@ -108,12 +108,12 @@ def _step(document: Document, node: Node, path: Path, base: Path) -> Step:
             continue
         held[name] = document.value(value, as_text=name in _TEXTS, codes=name == "value")
         if held[name] is None and not value.value:
-            raise Fault(key, f"{name} has no value. Give it one, or remove it. A # starts a comment.")
+            raise ConfigError(key, f"{name} has no value. Give it one, or remove it. A # starts a comment.")
     if "step" in held:
         with _at(entries["step"][0]):
             known = [*definition.parameters_of(held["step"]), *WIRING]
         for name in [name for name in held if name not in (*known, "step")]:
-            raise Fault(entries[name][0], str(errors.unknown(f"{held['step']} argument", name, known)))
+            raise ConfigError(entries[name][0], str(errors.unknown(f"{held['step']} argument", name, known)))
     with _at(node):
         step = definition.step_from(held, base)
     step.place = display.printable(f"{path}, line {node.start_mark.line + 1}")

@@ -3,20 +3,20 @@
 import threading
 from collections.abc import Callable, Collection, Sequence
 
-from dqlab import display
-from dqlab.imputation.pacing import Pace
-from dqlab.pipelines.passes import Task
+from dqlab.common import display
+from dqlab.imputation.time_budget import TimeBudget
+from dqlab.pipelines.passes import PartTask
 
 # The verb of the last pass over the source.
 WROTE = "Wrote"
 
 
 class Progress:
-    def __init__(self, pace: Pace, expected_passes: int) -> None:
+    def __init__(self, pace: TimeBudget, expected_passes: int) -> None:
         self._pace, self._passes, self._expected = pace, 0, expected_passes
 
     def next_pass(
-        self, tasks: Sequence[Task], verb: str, finished: Collection[int]
+        self, tasks: Sequence[PartTask], verb: str, finished: Collection[int]
     ) -> Callable[[int, int], None]:
         """A function of a task's position and the bytes that it has read. The caller fills `finished`."""
         self._expected = self._passes + 1 if verb == WROTE else max(self._expected, self._passes + 2)

@@ -4,11 +4,11 @@ import json
 from collections.abc import Collection
 from typing import Any
 
-from dqlab import display
+from dqlab.common import display
 from dqlab.common.secrets import redact, secrets_in
 from dqlab.pipelines import manifest, sources, verdict
 from dqlab.pipelines.code_digest import Code
-from dqlab.pipelines.definition import Definition
+from dqlab.pipelines.definition import PipelineDefinition
 from dqlab.pipelines.dependencies import Dependencies, slow_digest
 from dqlab.pipelines.kinds.base import blaming
 from dqlab.pipelines.kinds.given import with_arguments
@@ -17,7 +17,7 @@ from dqlab.pipelines.kinds.given import with_arguments
 class Provenance:
     """`plain` is the definition and `facts` are the rest, both as a manifest holds them: with no secrets."""
 
-    def __init__(self, definition: Definition, dependencies: Dependencies) -> None:
+    def __init__(self, definition: PipelineDefinition, dependencies: Dependencies) -> None:
         self._definition, self.dependencies = definition, dependencies
         self._codes: list[Code] = []
         self.facts: dict[str, Any] = {"functions": [], "tables": [], "secrets": []}

@@ -7,11 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab import display, errors
+from dqlab.common import display, errors, parallel
+from dqlab.io import Input
 from dqlab.pipelines import manifest, output_folder
 from dqlab.pipelines.provenance import Provenance
-from dqlab.state import spreading
-from dqlab.tables.files import Input
 
 
 def finished_job(output: Path, provenance: Provenance, resume: bool, found: Input) -> dict[str, Any]:
@@ -66,5 +65,5 @@ def why_files_differ(facts: pd.DataFrame) -> str | None:
 
 
 def _digests(found: Input) -> list[str | None]:
-    digests = dict(spreading.each(lambda part: part.digest(), found.parts))
+    digests = dict(parallel.each(lambda part: part.digest(), found.parts))
     return [digests[at] for at in range(len(found.parts))]

@@ -12,40 +12,39 @@ from typing import Any
 
 import pyarrow as pa
 
-from dqlab import display, errors
-from dqlab.constraints import files
-from dqlab.imputation.pacing import Pace
+from dqlab.common import display, errors, parallel
+from dqlab.imputation.time_budget import TimeBudget
+from dqlab.io import Input, revising
+from dqlab.io.parts import Unforeseen
 from dqlab.pipelines import conversions, dependencies, manifest, output_folder, reruns, sinks, sources
-from dqlab.pipelines.definition import Definition
+from dqlab.pipelines.definition import PipelineDefinition
 from dqlab.pipelines.graph import SOURCE
 from dqlab.pipelines.kinds.base import blaming
 from dqlab.pipelines.kinds.users import Function
 from dqlab.pipelines.kinds.validating import Validate
-from dqlab.pipelines.kinds.watching import Profile
+from dqlab.pipelines.kinds.watching import ProfileStep
 from dqlab.pipelines.partitions import PIECE, Writing
-from dqlab.pipelines.parts import Stream, digest_of, spooled
+from dqlab.pipelines.parts import StreamPart, digest_of, spooled
 from dqlab.pipelines.passes import Route
 from dqlab.pipelines.provenance import Provenance
+from dqlab.pipelines.runner import Runner
 from dqlab.pipelines.source_types import SourceTypes
-from dqlab.pipelines.steering import Steering
+from dqlab.pipelines.staging import StagingDir
 from dqlab.pipelines.text_survey import Hints
-from dqlab.pipelines.workplace import Workplace
 from dqlab.scanning.summary import merged
-from dqlab.state import spreading
-from dqlab.tables.files import Input, revising
-from dqlab.tables.files.parts import Unforeseen
+from dqlab.validation import files
 
 
 @dataclass
-class Run:
+class JobRun:
     """`earlier` is the manifest of a job that this one must repeat."""
 
-    definition: Definition
+    definition: PipelineDefinition
     source: Any
     options: dict[str, Any]
     output: Path
     client: Any
-    pace: Pace
+    pace: TimeBudget
     resume: bool = True
     earlier: dict[str, Any] | None = None
 
@@ -57,7 +56,7 @@ class Run:
         output_folder.check_new(self.output, inputs)
         self._dependencies = dependencies.Dependencies(self.output)
         self._provenance = Provenance(self.definition, self._dependencies)
-        found, workplace, is_done = self._opened(), Workplace(self.output), False
+        found, workplace, is_done = self._opened(), StagingDir(self.output), False
         is_read_once = sources.is_read_once(self.source, self.options)
         existing = functools.partial(reruns.finished_job, self.output, self._provenance, self.resume)
         try:
@@ -92,7 +91,7 @@ class Run:
             found = self._revised(found)
         self._stated = {*sources.types_of(self.options.get("schema") or {}), *files.stated_text(rules)}
         # A stream can be read only once, so its types are taken as they are while it is still unread.
-        is_stream = isinstance(found.parts[0], Stream)
+        is_stream = isinstance(found.parts[0], StreamPart)
         waits = None if is_stream else functools.partial(conversions.must_wait, self._stated)
         graph.check(sources.working_schema(found.schema), waits)
         return found
@@ -103,7 +102,7 @@ class Run:
             return True
         return False
 
-    def _attempted(self, found: Input, workplace: Workplace) -> dict[str, Any]:
+    def _attempted(self, found: Input, workplace: StagingDir) -> dict[str, Any]:
         """An output has one schema, so the job starts over if later rows call for another."""
         graph, left = self.definition.graph, workplace.places()
         if revising.can_revise(found):
@@ -116,7 +115,7 @@ class Run:
             found, left = self._revised(found), set()
         return self._published(self._written(found, workplace), workplace, left)
 
-    def _written(self, found: Input, workplace: Workplace) -> Steering:
+    def _written(self, found: Input, workplace: StagingDir) -> Runner:
         types = SourceTypes(found, self.definition.graph, self.client)
         found = types.without_rare_text(found)
         if self._has_shared_object:
@@ -127,7 +126,7 @@ class Run:
         return steering
 
     def _revised(self, found: Input) -> Input:
-        return revising.revised(found, functools.partial(spreading.each, client=self.client))
+        return revising.revised(found, functools.partial(parallel.each, client=self.client))
 
     @property
     def _has_shared_object(self) -> bool:
@@ -138,9 +137,9 @@ class Run:
         """An object's state would lack the partitions that were passed over."""
         return not self.resume or self._has_shared_object
 
-    def _steered(self, found: Input, workplace: Workplace, hints: Hints) -> Steering:
+    def _steered(self, found: Input, workplace: StagingDir, hints: Hints) -> Runner:
         own, graph = self.definition, self.definition.graph
-        steering = Steering(graph, found, self.client, self.pace, self._dependencies, self._stated, hints)
+        steering = Runner(graph, found, self.client, self.pace, self._dependencies, self._stated, hints)
         token = workplace.token if self._is_fresh else ""
         facts = [self._provenance.plain, self._provenance.facts, manifest.versions(), token]
 
@@ -155,7 +154,7 @@ class Run:
         steering.write(writing)
         return steering
 
-    def _published(self, steering: Steering, workplace: Workplace, left: set[Path]) -> dict[str, Any]:
+    def _published(self, steering: Runner, workplace: StagingDir, left: set[Path]) -> dict[str, Any]:
         """`left` are the partitions that earlier runs finished."""
         own, draft = self.definition, workplace.draft()
         done, notes = (
@@ -194,7 +193,7 @@ class Run:
         workplace.publish(draft, paths, manifest.NAME, saved := manifest.to_bytes(held))
         return dict(json.loads(saved))
 
-    def _stored(self, steering: Steering, draft: Path) -> dict[str, Any]:
+    def _stored(self, steering: Runner, draft: Path) -> dict[str, Any]:
         """Writes the frames that were looked up in, and the merged state of each profile step."""
         states = {}
         for lookup in (lookup for step in steering.graph.steps for lookup in step.lookups if lookup.is_frame):
@@ -202,10 +201,10 @@ class Run:
             with pa.ipc.new_file(str(draft / lookup.name), lookup.table().schema) as writer:
                 writer.write_table(lookup.table())
         for name, step in steering.steps.items():
-            if isinstance(step, Profile):
+            if isinstance(step, ProfileStep):
                 (draft / "_states").mkdir(exist_ok=True)
                 with blaming(step):
-                    total = spreading.in_a_tree(
+                    total = parallel.in_a_tree(
                         step.restored, steering.pieces(step), merged, client=self.client
                     )
                     total.quality().save(draft / f"_states/{name}.dq")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 
 
 class ShownJob(display.Shown):

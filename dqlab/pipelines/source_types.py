@@ -14,17 +14,16 @@ from typing import Any
 
 import pyarrow as pa
 
-from dqlab import display
+from dqlab.common import display, parallel
+from dqlab.io import Chunk, Input, InputPart, opening
+from dqlab.io.file_part import FilePart
 from dqlab.pipelines import flow, meters, values
 from dqlab.pipelines.expression_uses import Use
 from dqlab.pipelines.graph import SOURCE, Graph
-from dqlab.pipelines.passes import Pile
+from dqlab.pipelines.passes import PartialFits
 from dqlab.pipelines.step_uses import uses_of
 from dqlab.pipelines.text_survey import Hints, TextSurvey, verdict_on
-from dqlab.state import spreading
-from dqlab.tables import parsing
-from dqlab.tables.files import Chunk, Input, Part, opening
-from dqlab.tables.files.file_part import FilePart
+from dqlab.table import parsing
 
 # Rare is two cells or one in 10,000, within 1% of a column's cells, or within 10% if a step goes by it.
 _FEW, _RARE, _OF_ANY, _OF_USED = 2, 1e-4, 0.01, 0.1
@@ -108,7 +107,7 @@ class SourceTypes:
         if not names:
             return found
         survey = TextSurvey(names, SOURCE, SOURCE)
-        results = dict(spreading.each(functools.partial(_surveyed, survey), found.parts, client=self._client))
+        results = dict(parallel.each(functools.partial(_surveyed, survey), found.parts, client=self._client))
         seen = survey.fold(pa.concat_tables(results.values()))
         verdicts = {name: verdict_on(seen, name, 1 - _OF_USED, self.hints) for name in names}
         rare = {
@@ -155,8 +154,8 @@ def _chunks(found: Input, names: list[str]) -> Iterator[Chunk]:
     return (chunk for part in found.parts for chunk in part.chunks(names) if chunk.batch.num_rows)
 
 
-def _surveyed(survey: TextSurvey, part: Part) -> pa.Table:
-    pile = Pile(survey, pa.schema(dict.fromkeys(survey.columns, pa.string())))
+def _surveyed(survey: TextSurvey, part: InputPart) -> pa.Table:
+    pile = PartialFits(survey, pa.schema(dict.fromkeys(survey.columns, pa.string())))
     for chunk in part.chunks(survey.columns):
         pile.add(survey.look(chunk.batch))
     return pile.total()

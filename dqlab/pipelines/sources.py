@@ -13,12 +13,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.common.secrets import redact, split_url
+from dqlab.io import Input, open_input
+from dqlab.io import options as reading
 from dqlab.pipelines import parts, values
-from dqlab.tables.arrow_views import without_views
-from dqlab.tables.files import Input, open_input
-from dqlab.tables.files import options as reading
+from dqlab.table.arrow_views import without_views
 
 _SCHEMA = "$arrow_schema"
 
@@ -90,7 +90,7 @@ def opened(source: Any, options: dict[str, Any], as_text: Container[str] = ()) -
         raise errors.BadValue(f"{next(iter(options))} is an option for files, and this source is none.")
     if is_read_once(source, options) and hasattr(source, "__arrow_c_stream__"):
         reader = pa.RecordBatchReader.from_stream(source)
-        return Input(reader.schema, [parts.Stream(reader)])
+        return Input(reader.schema, [parts.StreamPart(reader)])
     table = as_table(source)
     starts = enumerate(range(0, max(table.num_rows, 1), parts.PART_ROWS), 1)
     return Input(

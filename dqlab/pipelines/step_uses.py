@@ -4,8 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import pyarrow as pa
 
-from dqlab.constraints import files
-from dqlab.constraints.rule import WARNING
 from dqlab.pipelines import values
 from dqlab.pipelines.expression_uses import ExpressionUses, Mention, Use, use_beside
 from dqlab.pipelines.kinds.aggregating import Aggregate
@@ -14,12 +12,14 @@ from dqlab.pipelines.kinds.casting import Cast
 from dqlab.pipelines.kinds.cleaning import Clean
 from dqlab.pipelines.kinds.columns import Derive, Filter, Select
 from dqlab.pipelines.kinds.grouping import OF_NUMBERS
-from dqlab.pipelines.kinds.imputing import Impute
+from dqlab.pipelines.kinds.imputing import ImputeStep
 from dqlab.pipelines.kinds.joining import Join
 from dqlab.pipelines.kinds.rule_needs import has_tolerance
 from dqlab.pipelines.kinds.users import Function
 from dqlab.pipelines.kinds.validating import Validate
 from dqlab.pipelines.kinds.watching import Histogram
+from dqlab.validation import files
+from dqlab.validation.rule import WARNING
 
 Types = Mapping[str, pa.DataType]
 Uses = Iterator[tuple[str, Use]]
@@ -39,7 +39,7 @@ def uses_of(step: Step, types: Types, looked_in: pa.Schema | None = None) -> Use
             for ours, name in zip(step.ours, step.theirs, strict=True):
                 if name in theirs.names:
                     yield ours, use_beside(theirs.field(name).type) or Use.TEXT
-        case Impute():
+        case ImputeStep():
             yield from _of_impute(step)
         case Histogram():
             yield step.column, Use.NUMBER if step.has_range else Use.VALUE
@@ -82,7 +82,7 @@ def keeps(step: Step, column: str) -> bool:
             return column not in step.formulas
         case Cast():
             return column not in step.spellings
-        case Impute():
+        case ImputeStep():
             return column not in step.columns
         case Clean():
             return all(
@@ -101,7 +101,7 @@ def _is_text(dtype: pa.DataType) -> bool:
     return values.is_text(values.decoded(dtype))
 
 
-def _of_impute(step: Impute) -> Uses:
+def _of_impute(step: ImputeStep) -> Uses:
     if step.method is None:
         use = Use.TEXT if isinstance(step.value, str) else Use.VALUE
     else:

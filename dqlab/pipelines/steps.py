@@ -10,12 +10,12 @@ from dqlab.pipelines.kinds.cleaning import Clean as clean
 from dqlab.pipelines.kinds.columns import Derive as derive
 from dqlab.pipelines.kinds.columns import Filter as filter
 from dqlab.pipelines.kinds.columns import Select as select
-from dqlab.pipelines.kinds.imputing import Impute as impute
+from dqlab.pipelines.kinds.imputing import ImputeStep as impute
 from dqlab.pipelines.kinds.joining import Join as join
 from dqlab.pipelines.kinds.users import Function as function
 from dqlab.pipelines.kinds.validating import Validate as validate
 from dqlab.pipelines.kinds.watching import Histogram as histogram
-from dqlab.pipelines.kinds.watching import Profile as profile
+from dqlab.pipelines.kinds.watching import ProfileStep as profile
 
 __all__ = [
     "aggregate",

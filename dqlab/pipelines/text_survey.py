@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 
 from dqlab.pipelines import values
 from dqlab.pipelines.kinds.base import Step
-from dqlab.tables import parsing
-from dqlab.tables.parsing import dates, markers, numbers
-from dqlab.tables.parsing.arrays import matches
-from dqlab.tables.parsing.spelling import BOOLEAN
+from dqlab.table import parsing
+from dqlab.table.parsing import dates, markers, numbers
+from dqlab.table.parsing.arrays import matches
+from dqlab.table.parsing.spelling import BOOLEAN
 
 # If under a quarter of a column's first cells are values, it holds words, and needs no pass.
 _PROBED_CELLS, _FEWEST_VALUES = 200, 0.25
@@ -27,7 +27,7 @@ class Hints(NamedTuple):
     day_first: bool | None = None
 
 
-class Verdict(NamedTuple):
+class TextTyping(NamedTuple):
     """Of the `cells` that are not missing, `strays` do not fit, and `codes` of these are such as 007."""
 
     spelling: parsing.Spelling
@@ -80,14 +80,14 @@ class TextSurvey(Step):
         )
 
 
-def verdict_on(seen: pa.Table, column: str, share: float, hints: Hints) -> Verdict | None:
+def verdict_on(seen: pa.Table, column: str, share: float, hints: Hints) -> TextTyping | None:
     """None unless `share` of the cells fit one type, or all but one. With no cells the type is null."""
     own = seen.filter(pc.field("column") == column).sort_by("shape")
     sizes = own["cells"].to_numpy()
     text = pa.concat_arrays([own[end].combine_chunks() for end in ("least", "most")])
     counts = np.concatenate([sizes - sizes // 2, sizes // 2])
     if not (cells := int(counts.sum())):
-        return Verdict(parsing.Spelling(pa.null()), "", 0, 0, 0)
+        return TextTyping(parsing.Spelling(pa.null()), "", 0, 0, 0)
     if counts[values.flags(matches(text, BOOLEAN))].sum() >= max(min(share * cells, cells - 1), 2):
         spelling, doubt = parsing.Spelling(pa.bool_()), ""
     elif reading := parsing.infer(text, counts, share=share):
@@ -95,22 +95,24 @@ def verdict_on(seen: pa.Table, column: str, share: float, hints: Hints) -> Verdi
     else:
         return None
     is_stray = parsing.parse(text, spelling).strays
-    return Verdict(
+    return TextTyping(
         spelling, doubt, cells, *(int(counts[m].sum()) for m in (is_stray, is_stray & parsing.is_code(text)))
     )
 
 
-def _hinted(reading: parsing.Reading, hints: Hints) -> parsing.Reading:
+def _hinted(reading: parsing.InferredSpelling, hints: Hints) -> parsing.InferredSpelling:
     spelling = reading.spelling
     if pa.types.is_timestamp(spelling.type):
         if hints.day_first is None:
             return reading
-        return parsing.Reading(replace(spelling, day_first=hints.day_first))
+        return parsing.InferredSpelling(replace(spelling, day_first=hints.day_first))
     if not reading.doubt or (decimal := hints.decimal()) is None:
         return reading
     if decimal == spelling.decimal:
-        return parsing.Reading(spelling)
-    return parsing.Reading(parsing.Spelling(pa.float64(), decimal, decimal == ".", decimal_is_sure=True))
+        return parsing.InferredSpelling(spelling)
+    return parsing.InferredSpelling(
+        parsing.Spelling(pa.float64(), decimal, decimal == ".", decimal_is_sure=True)
+    )
 
 
 def _text(batch: pa.RecordBatch, name: str) -> pa.Array:

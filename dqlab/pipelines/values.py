@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab import errors
+from dqlab.common import errors
 
 ARROW_FAULTS = (pa.ArrowException, TypeError, ValueError, OverflowError)
 

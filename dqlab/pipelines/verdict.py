@@ -3,9 +3,9 @@
 from fractions import Fraction
 from typing import Any
 
-from dqlab import display
-from dqlab.constraints import outcome
+from dqlab.common import display
 from dqlab.pipelines.kinds.validating import QUARANTINED
+from dqlab.validation import outcome
 
 Entry = dict[str, Any]
 

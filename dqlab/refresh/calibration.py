@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab.constraints.rule import make
 from dqlab.metrics import users
 from dqlab.metrics.definition import BUILT_IN
 from dqlab.refresh import costs
 from dqlab.refresh.jobs import Job, MetricJob, RuleJob
 from dqlab.state.state import State
-from dqlab.tables.labels import ColumnKey
+from dqlab.table.labels import ColumnKey
+from dqlab.validation.rule import make
 
 # The rows of the base, and then the number and the rows of the batches of each step.
 _STREAMS = ((500, [(1, 100), (8, 100)]), (100_000, [(1, 100), (1, 20_000), (30, 200)]))

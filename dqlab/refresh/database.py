@@ -14,11 +14,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dqlab.refresh.runs import Run, Subject
+from dqlab.refresh.runs import MetricRun, RunSubject
 
 VERSION, MOST_RUNS = 1, 50_000
 _LOOKED_AT, _TOO_LARGE = 300, 1e15
-_FIELDS = (*Subject._fields, *Run._fields)
+_FIELDS = (*RunSubject._fields, *MetricRun._fields)
 _LISTED = ", ".join(f'"{name}"' for name in _FIELDS)
 _SCHEMA = (
     "CREATE TABLE environments (id INTEGER PRIMARY KEY, hardware, versions, UNIQUE (hardware, versions))",
@@ -67,7 +67,7 @@ def _opened(path: Path, patience: float, *, writes: bool) -> Iterator[sqlite3.Co
         db.execute("COMMIT")
 
 
-def write(path: Path, runs: Sequence[tuple[Subject, Run]], patience: float) -> bool:
+def write(path: Path, runs: Sequence[tuple[RunSubject, MetricRun]], patience: float) -> bool:
     """The oldest runs make room, and SQLite uses their pages again."""
     with _opened(path, patience, writes=True) as db:
         assert db is not None
@@ -86,7 +86,7 @@ def clear(path: Path, patience: float) -> None:
         db.execute("DELETE FROM runs")
 
 
-def alike(path: Path, subject: Subject, patience: float) -> list[tuple[Subject, Run]]:
+def alike(path: Path, subject: RunSubject, patience: float) -> list[tuple[RunSubject, MetricRun]]:
     """This environment's latest refreshes of a metric on such kinds of column, newest first."""
     query = (
         f"SELECT {_LISTED} FROM runs WHERE metric = ? AND kinds = ? AND source = 'refresh' "
@@ -94,10 +94,10 @@ def alike(path: Path, subject: Subject, patience: float) -> list[tuple[Subject, 
     )
     with _opened(path, patience, writes=False) as db:
         rows = db.execute(query, [subject.metric, subject.kinds, *environment()]).fetchall() if db else []
-    return [(Subject(*row[: len(subject)]), _sound(Run(*row[len(subject) :]))) for row in rows]
+    return [(RunSubject(*row[: len(subject)]), _sound(MetricRun(*row[len(subject) :]))) for row in rows]
 
 
-def _sound(run: Run) -> Run:
+def _sound(run: MetricRun) -> MetricRun:
     """SQLite has no checksums, and the cost model would take in a damaged number."""
     sizes = run.rows, run.batches, run.scanned_rows, run.scanned_batches
     for number in (*sizes, run.wall_seconds, run.scan_seconds or 0):

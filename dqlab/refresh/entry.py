@@ -14,7 +14,7 @@ PENDING = Measurement(math.nan, math.nan, "pending", "It has not been refreshed 
 _LONGEST_REST = 64
 
 
-class Reading(NamedTuple):
+class TrackedValue(NamedTuple):
     """A value, and the data that it is of. `turnover` is that of the state."""
 
     found: Measurement
@@ -24,7 +24,7 @@ class Reading(NamedTuple):
     turnover: int
 
 
-def stale_rows(latest: Reading | None, rows: int, turnover: int, is_outdated: bool) -> int:
+def stale_rows(latest: TrackedValue | None, rows: int, turnover: int, is_outdated: bool) -> int:
     """A refresh on another thread may have seen a newer state than the caller's."""
     if latest is None or is_outdated:
         return rows
@@ -33,7 +33,7 @@ def stale_rows(latest: Reading | None, rows: int, turnover: int, is_outdated: bo
 
 
 @dataclass(eq=False)
-class Entry:
+class TrackedMetric:
     """`waited` counts the refreshes that passed it over, and `rest` those that it sits out after failing.
 
     `basis` is that of its job at the latest run. It `is_outdated` if that differed when it was last priced.
@@ -42,7 +42,7 @@ class Entry:
     name: str
     job: Job
     importance: float = 1.0
-    readings: list[Reading] = field(default_factory=list)
+    readings: list[TrackedValue] = field(default_factory=list)
     change: Change = field(default_factory=Change)
     refreshes: int = 0
     waited: int = 0
@@ -53,7 +53,7 @@ class Entry:
     is_outdated: bool = False
 
     @property
-    def latest(self) -> Reading | None:
+    def latest(self) -> TrackedValue | None:
         readings = self.readings
         return readings[-1] if readings else None
 
@@ -83,7 +83,7 @@ class Entry:
         if len(kept) >= (most := values.most_kept(found.value)):
             kept = kept[: -most // 2 : 2] + kept[-most // 2 :]
         # A new list, so that a reader on another thread sees the old or the new.
-        self.readings = [*kept, Reading(found, time, state.version, rows, state.turnover)]
+        self.readings = [*kept, TrackedValue(found, time, state.version, rows, state.turnover)]
         self.refreshes, self.waited, self.basis = self.refreshes + 1, 0, basis
         self.is_outdated = False
         return moved

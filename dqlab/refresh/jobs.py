@@ -7,23 +7,23 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from dqlab import display, errors
-from dqlab.constraints import rulebook
-from dqlab.constraints.outcome import ERROR, NOT_EVALUATED
-from dqlab.constraints.rule import Rule
+from dqlab.common import display, errors
 from dqlab.metrics import scoped, users
 from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.measurement import Measurement, not_evaluated
-from dqlab.metrics.request import Request, find_metric
+from dqlab.metrics.request import MetricRequest, find_metric
 from dqlab.metrics.scope import ALL, Scope
 from dqlab.refresh import values
 from dqlab.refresh.costs import FUNCTION, RULE
-from dqlab.refresh.runs import Subject
-from dqlab.state.by_cell import cell_need
-from dqlab.state.need import Columns, Need
+from dqlab.refresh.runs import RunSubject
 from dqlab.state.state import State
-from dqlab.tables.labels import as_key, find_column
-from dqlab.tables.schema import Schema
+from dqlab.summaries.by_cell import cell_need
+from dqlab.summaries.request import Columns, SummaryRequest
+from dqlab.table.labels import as_key, find_column
+from dqlab.table.schema import Schema
+from dqlab.validation import rulebook
+from dqlab.validation.outcome import ERROR, NOT_EVALUATED
+from dqlab.validation.rule import Rule
 
 
 @dataclass(eq=False)
@@ -34,7 +34,7 @@ class MetricJob:
     columns: Columns
     options: dict[str, Any]
     group: Any = ALL
-    _resolved: tuple[Any, Request] | None = field(default=None, repr=False)
+    _resolved: tuple[Any, MetricRequest] | None = field(default=None, repr=False)
     ages = False
 
     @classmethod
@@ -93,23 +93,23 @@ class MetricJob:
     def function(self) -> Any:
         return users.DEFINED.get(self.given) if isinstance(self.given, str) else self.given
 
-    def _request(self) -> Request | None:
+    def _request(self) -> MetricRequest | None:
         function = self.function
         if self._resolved is None or self._resolved[0] is not function:
             if function is None and not self._is_built_in:
                 return None
             metric, options = find_metric(self.given, len(self.columns), self.options)
-            self._resolved = function, Request(metric, self.columns, options)
+            self._resolved = function, MetricRequest(metric, self.columns, options)
         return self._resolved[1]
 
-    def need(self, schema: Schema) -> Need | None:
+    def need(self, schema: Schema) -> SummaryRequest | None:
         """The summary that it reads, if that merges. Other metrics may share it."""
         request = self._readable(schema) if self.group is ALL else None
         if request is None or (need := request.need) is None:
             return None
         return need if need.scanner.merge is not None and (need.columns or self.metric != "rows") else None
 
-    def scan(self, state: State) -> Need | None:
+    def scan(self, state: State) -> SummaryRequest | None:
         """Its `need` or, for a group, the summary that all groups share."""
         if self.group is ALL:
             return self.need(state.schema)
@@ -119,7 +119,7 @@ class MetricJob:
         has_groups = layout.by and _present(layout.by, state) == layout.by
         return cell_need(layout, request.need.columns) if has_groups else None
 
-    def _readable(self, schema: Schema) -> Request | None:
+    def _readable(self, schema: Schema) -> MetricRequest | None:
         try:
             request = self._request() if self._lacking(schema) is None else None
         except errors.Error:
@@ -149,8 +149,8 @@ class MetricJob:
             return [self.metric]
         return ["rows"] if getattr(self.function, "merge", None) and self.group is ALL else [FUNCTION]
 
-    def subject(self, schema: Schema) -> Subject:
-        return Subject.of(
+    def subject(self, schema: Schema) -> RunSubject:
+        return RunSubject.of(
             self.metric, self._all_options, self.columns, schema, is_users=not self._is_built_in
         )
 
@@ -224,8 +224,8 @@ class RuleJob:
     def cost_names(self) -> list[str]:
         return [self.metric, RULE]
 
-    def subject(self, schema: Schema) -> Subject:
-        return Subject.of(self.metric, {}, self.columns, schema)
+    def subject(self, schema: Schema) -> RunSubject:
+        return RunSubject.of(self.metric, {}, self.columns, schema)
 
 
 Job = MetricJob | RuleJob

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from dqlab import errors
-from dqlab.refresh.entry import Entry
+from dqlab.common import errors
+from dqlab.refresh.entry import TrackedMetric
 from dqlab.refresh.pricing import Price, Scan
 
 Rating = Callable[[float, float, float], float]
@@ -19,10 +19,10 @@ _SPREAD, _MOST_CREDIT, _LARGE, _TURNS = 10, 3.0, 0.25, 3
 _PATIENCE, LEAST_PATIENCE = 10, 20
 
 
-class Candidate(NamedTuple):
+class RefreshCandidate(NamedTuple):
     """`change` is how far its value is expected to have moved."""
 
-    entry: Entry
+    entry: TrackedMetric
     price: Price
     change: float
     stale_rows: int
@@ -32,13 +32,15 @@ def default_rating(overhead: float, change: float, importance: float) -> float:
     return -overhead + change + importance
 
 
-def patience(candidates: Sequence[Candidate], budget: float) -> float:
+def patience(candidates: Sequence[RefreshCandidate], budget: float) -> float:
     scans = {one.price.scan for one in candidates}
     everything = sum(one.price.own for one in candidates) + sum(scan.seconds for scan in scans if scan)
     return max(_PATIENCE * everything / budget, LEAST_PATIENCE) if budget else math.inf
 
 
-def overdue_first(order: list[Candidate], among: Sequence[Candidate], budget: float) -> list[Candidate]:
+def overdue_first(
+    order: list[RefreshCandidate], among: Sequence[RefreshCandidate], budget: float
+) -> list[RefreshCandidate]:
     """One at a time, and not in every refresh: many that fall due together would hold up all the others."""
     oldest = max(among, key=lambda one: one.entry.waited, default=None)
     if oldest is None or oldest.entry.waited % _TURNS or oldest.entry.waited <= patience(order, budget):
@@ -50,17 +52,17 @@ def overdue_first(order: list[Candidate], among: Sequence[Candidate], budget: fl
 class Policy:
     rating: Rating = default_rating
 
-    def ratings(self, candidates: Sequence[Candidate]) -> list[float]:
+    def ratings(self, candidates: Sequence[RefreshCandidate]) -> list[float]:
         raise NotImplementedError
 
-    def ordered(self, candidates: Sequence[Candidate], budget: float) -> list[Candidate]:
+    def ordered(self, candidates: Sequence[RefreshCandidate], budget: float) -> list[RefreshCandidate]:
         return _highest_first(candidates, self.ratings(candidates))
 
-    def settle(self, candidates: Sequence[Candidate], ran: Sequence[Entry]) -> None:
+    def settle(self, candidates: Sequence[RefreshCandidate], ran: Sequence[TrackedMetric]) -> None:
         """After a refresh."""
 
 
-def _highest_first(candidates: Sequence[Candidate], keys: Sequence[Any]) -> list[Candidate]:
+def _highest_first(candidates: Sequence[RefreshCandidate], keys: Sequence[Any]) -> list[RefreshCandidate]:
     return [candidates[at] for at in sorted(range(len(keys)), key=keys.__getitem__, reverse=True)]
 
 
@@ -71,7 +73,7 @@ class Value(Policy):
     intervals go with the square root of cost over importance and rate, which gives the least mean error.
     """
 
-    def ratings(self, candidates: Sequence[Candidate]) -> list[float]:
+    def ratings(self, candidates: Sequence[RefreshCandidate]) -> list[float]:
         gains = list(map(_gain, candidates))
         found = [gain / one.price.own for gain, one in zip(gains, candidates, strict=True)]
         sharing: dict[Scan, list[int]] = defaultdict(list)
@@ -89,7 +91,7 @@ class Value(Policy):
                 found[at] = gain / seconds
         return found
 
-    def ordered(self, candidates: Sequence[Candidate], budget: float) -> list[Candidate]:
+    def ordered(self, candidates: Sequence[RefreshCandidate], budget: float) -> list[RefreshCandidate]:
         are_new = [not one.entry.refreshes for one in candidates]
         order = _highest_first(candidates, list(zip(are_new, self.ratings(candidates), strict=True)))
         fitting = [one for one in order if one.price.seconds <= budget]
@@ -105,11 +107,11 @@ class Value(Policy):
         return other if _packed(other, budget)[0] > gain else order
 
 
-def _gain(one: Candidate) -> float:
+def _gain(one: RefreshCandidate) -> float:
     return one.entry.importance * one.change * (one.entry.waited + 1)
 
 
-def _packed(order: Sequence[Candidate], budget: float) -> tuple[float, Candidate | None]:
+def _packed(order: Sequence[RefreshCandidate], budget: float) -> tuple[float, RefreshCandidate | None]:
     """The gain of what fits in this order, and the first large one that does not."""
     gain, left, scanned, shut_out = 0.0, budget, set(), None
     for one in order:
@@ -126,7 +128,7 @@ def _packed(order: Sequence[Candidate], budget: float) -> tuple[float, Candidate
 class Rank(Policy):
     """In order of rating. Overhead and rate of change are given as shares of the largest."""
 
-    def ratings(self, candidates: Sequence[Candidate]) -> list[float]:
+    def ratings(self, candidates: Sequence[RefreshCandidate]) -> list[float]:
         costliest = max((one.price.seconds for one in candidates), default=1)
         fastest = max((one.entry.change.rate for one in candidates), default=1)
         return _checked(
@@ -146,18 +148,18 @@ class Proportional(Rank):
 
     _ordered_by: list[float] = field(default_factory=list)
 
-    def ratings(self, candidates: Sequence[Candidate]) -> list[float]:
+    def ratings(self, candidates: Sequence[RefreshCandidate]) -> list[float]:
         found = super().ratings(candidates)
         low, high = min(found, default=1), max(found, default=1)
         shift = 0 if low > 0 else ((high - low) / (_SPREAD - 1) or 1) - low
         return [max(rating + shift, (high + shift) / _SPREAD) for rating in found]
 
-    def ordered(self, candidates: Sequence[Candidate], budget: float) -> list[Candidate]:
+    def ordered(self, candidates: Sequence[RefreshCandidate], budget: float) -> list[RefreshCandidate]:
         self._ordered_by[:] = self.ratings(candidates)
         keys = zip((one.entry.credit for one in candidates), self._ordered_by, strict=True)
         return _highest_first(candidates, list(keys))
 
-    def settle(self, candidates: Sequence[Candidate], ran: Sequence[Entry]) -> None:
+    def settle(self, candidates: Sequence[RefreshCandidate], ran: Sequence[TrackedMetric]) -> None:
         """The turns that were taken are shared out as credit, and each costs one."""
         ratings, taken = self._ordered_by, set(ran)
         total = sum(ratings)
@@ -167,15 +169,15 @@ class Proportional(Rank):
 
 
 class RoundRobin(Policy):
-    def ratings(self, candidates: Sequence[Candidate]) -> list[float]:
+    def ratings(self, candidates: Sequence[RefreshCandidate]) -> list[float]:
         return [float(one.entry.waited) for one in candidates]
 
 
 @dataclass(frozen=True)
-class Users(Policy):
+class UserPolicy(Policy):
     function: Any = None
 
-    def ratings(self, candidates: Sequence[Candidate]) -> list[float]:
+    def ratings(self, candidates: Sequence[RefreshCandidate]) -> list[float]:
         rows = [
             (e.name, e.job.metric, e.importance, price.seconds, change, stale_rows, e.waited, e.refreshes)
             for e, price, change, stale_rows in candidates
@@ -203,7 +205,7 @@ NAMED = {"value": Value, "rank": Rank, "proportional": Proportional, "round_robi
 
 def policy_for(given: Any, rating: Rating) -> Policy:
     if callable(given):
-        return Users(rating, given)
+        return UserPolicy(rating, given)
     if not isinstance(given, str) or given not in NAMED:
         raise errors.unknown("policy", given, NAMED)
     return NAMED[given](rating)

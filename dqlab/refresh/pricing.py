@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from dqlab.metrics.definition import BUILT_IN
 from dqlab.refresh.costs import FUNCTION, Cost, starting_terms
-from dqlab.refresh.entry import Entry
+from dqlab.refresh.entry import TrackedMetric
 from dqlab.refresh.recorder import recorder
-from dqlab.refresh.runs import GAVE_UP, Run, Subject
-from dqlab.state.need import Need
+from dqlab.refresh.runs import GAVE_UP, MetricRun, RunSubject
 from dqlab.state.state import State
+from dqlab.summaries.request import SummaryRequest
 
 _REPLAYED, _AVOIDABLE = 12, 0.3
 
@@ -20,7 +20,7 @@ _REPLAYED, _AVOIDABLE = 12, 0.3
 class Scan:
     """It brings one summary up to date. `seconds` is 0 once that is done."""
 
-    need: Need
+    need: SummaryRequest
     cost: Cost
     rows: int = 0
     batches: int = 0
@@ -37,7 +37,7 @@ class Scan:
 class Price:
     """`width` is the number of columns that it reads."""
 
-    subject: Subject
+    subject: RunSubject
     width: int
     reads_rows: bool
     cost: Cost
@@ -50,7 +50,7 @@ class Price:
     def seconds(self) -> float:
         return self.own + self.scan.seconds if self.scan else self.own
 
-    def learn(self, run: Run) -> None:
+    def learn(self, run: MetricRun) -> None:
         self.cost.learn(
             run.rows * self.width, run.batches * self.width, run.wall_seconds - (run.scan_seconds or 0)
         )
@@ -62,14 +62,14 @@ class Price:
 
 class Pricing:
     def __init__(self) -> None:
-        self.latest: dict[Entry, Price] = {}
+        self.latest: dict[TrackedMetric, Price] = {}
         self._shape: object = None
 
-    def prices(self, entries: Iterable[Entry], state: State) -> dict[Entry, Price]:
+    def prices(self, entries: Iterable[TrackedMetric], state: State) -> dict[TrackedMetric, Price]:
         schema, store, known = state.schema, state.store, self.latest
         # What is learned stays, unless a metric's own columns change their kind.
         shape = schema.kinds, schema.problems, state.options.layout
-        found: dict[Entry, Price] = {}
+        found: dict[TrackedMetric, Price] = {}
         is_same, rows, batches = shape == self._shape, schema.rows, len(store.appended.kept)
         for entry in entries:
             price = known.get(entry)
@@ -84,7 +84,7 @@ class Pricing:
         return found
 
 
-def _checked(price: Price | None, entry: Entry, state: State, others: Iterable[Price]) -> Price:
+def _checked(price: Price | None, entry: TrackedMetric, state: State, others: Iterable[Price]) -> Price:
     """For one that is new, or whose function or columns may have changed."""
     job, schema = entry.job, state.schema
     entry.is_outdated = entry.is_outdated_in(state)
@@ -105,7 +105,7 @@ def _checked(price: Price | None, entry: Entry, state: State, others: Iterable[P
     return price
 
 
-def _first_price(entry: Entry, state: State, others: Iterable[Price]) -> Price:
+def _first_price(entry: TrackedMetric, state: State, others: Iterable[Price]) -> Price:
     """From the benchmark."""
     job, schema, scan = entry.job, state.schema, None
     kind = schema.kinds.get(job.columns[0], "") if job.columns else ""

@@ -16,9 +16,9 @@ from typing import Any
 import pandas as pd
 import platformdirs
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.refresh import database
-from dqlab.refresh.runs import Run, Subject
+from dqlab.refresh.runs import MetricRun, RunSubject
 
 _WAIT, _MOST_WAITING = 2.0, 20_000
 # How long a lock is waited for: by the background thread, by a call for the history, and by any other call.
@@ -50,7 +50,9 @@ class Recorder:
 
     def __init__(self, path: Path | None) -> None:
         self.path, self.problem = path, ""
-        self._waiting: collections.deque[tuple[Subject, Run]] = collections.deque(maxlen=_MOST_WAITING)
+        self._waiting: collections.deque[tuple[RunSubject, MetricRun]] = collections.deque(
+            maxlen=_MOST_WAITING
+        )
         self._is_usable, self._has_warned, self._process = path is not None, False, os.getpid()
         self._timer: threading.Timer | None = None
         self._writing, self._locked_until = threading.Lock(), 0.0
@@ -58,7 +60,7 @@ class Recorder:
         if multiprocessing.parent_process():  # A forked worker ends without atexit.
             multiprocessing.util.Finalize(None, self.close, exitpriority=0)
 
-    def record(self, subject: Subject, run: Run) -> None:
+    def record(self, subject: RunSubject, run: MetricRun) -> None:
         if self._is_usable:
             self._waiting.append((subject, run))
             self._write_soon()
@@ -97,7 +99,7 @@ class Recorder:
             self._writing.release()
         self._warn()
 
-    def alike(self, subject: Subject) -> list[tuple[Subject, Run]]:
+    def alike(self, subject: RunSubject) -> list[tuple[RunSubject, MetricRun]]:
         """Newest first. Another kernel that is writing just now is no problem."""
         own = [pair for pair in reversed(self._waiting.copy()) if pair[0].metric == subject.metric]
         own = [(s, run) for s, run in own if s.kinds == subject.kinds and run.source == "refresh"]

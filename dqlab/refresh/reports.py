@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab import display
+from dqlab.common import display
 from dqlab.refresh import policies
 from dqlab.refresh.entry import PENDING, stale_rows
-from dqlab.refresh.scheduler import Outcome, candidates_in
+from dqlab.refresh.scheduler import RefreshOutcome, candidates_in
 from dqlab.refresh.tracker import Tracker
 from dqlab.refresh.values import snapshot
 
@@ -45,7 +45,7 @@ def _frame(rows: Sequence[Sequence[Any]], types: dict[str, Any]) -> pd.DataFrame
     return pd.DataFrame(columns)
 
 
-def _ratings(tracker: Tracker, candidates: Sequence[policies.Candidate]) -> list[float]:
+def _ratings(tracker: Tracker, candidates: Sequence[policies.RefreshCandidate]) -> list[float]:
     """A user's policy may itself read `tracked()`."""
     unknown = [math.nan] * len(candidates)
     if not candidates or _IS_RATING.get():
@@ -97,7 +97,7 @@ def versions(tracker: Tracker) -> pd.DataFrame:
     return _frame(sorted(rows, key=lambda row: row[0]), _VERSIONS)
 
 
-def runs_of(outcomes: Iterable[Outcome]) -> pd.DataFrame:
+def runs_of(outcomes: Iterable[RefreshOutcome]) -> pd.DataFrame:
     rows: list[tuple[Any, ...]] = []
     for one in outcomes:
         whole, note = (one.number, one.time, one.budget, one.seconds, one.waiting), " ".join(one.notes)
@@ -111,7 +111,7 @@ def runs_of(outcomes: Iterable[Outcome]) -> pd.DataFrame:
 class Refresh(display.Result):
     """It took `seconds` of its `budget`, and left so many stale metrics `waiting`."""
 
-    def __init__(self, outcome: Outcome) -> None:
+    def __init__(self, outcome: RefreshOutcome) -> None:
         self._outcome, self.notes = outcome, tuple(outcome.notes)
         self.seconds, self.budget, self.waiting = outcome.seconds, outcome.budget, outcome.waiting
 

@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from dqlab.engines.cache import SummaryCache
 from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.measurement import ERROR, NOT_EVALUATED
-from dqlab.state.need import Columns
-from dqlab.state.store import Store
-from dqlab.tables.schema import Schema
+from dqlab.summaries.request import Columns
+from dqlab.table.schema import Schema
 
 # Any other option may be a cell's value, as in share(value="JFK"), and so may any of a user's function.
 _HARMLESS = frozenset({"q", "k", "bins"})
@@ -28,7 +28,7 @@ class Clock:
     now: Callable[[], float] = time.time
 
 
-class Subject(NamedTuple):
+class RunSubject(NamedTuple):
     """What ran, with no cell value. All but the metric are JSON."""
 
     metric: str
@@ -45,7 +45,7 @@ class Subject(NamedTuple):
         schema: Schema,
         *,
         is_users: bool = False,
-    ) -> "Subject":
+    ) -> "RunSubject":
         """A function that has the name of a built-in metric does not have its cost."""
         metric = f"function {metric}" if is_users and metric in BUILT_IN else metric
         shown = {
@@ -61,7 +61,7 @@ class Subject(NamedTuple):
         return cls(name, json.dumps(shown, default=str), json.dumps(labels), json.dumps(kinds))
 
 
-class Run(NamedTuple):
+class MetricRun(NamedTuple):
     """The fields are the columns of the history. A `scan` brings a summary that metrics share up to date."""
 
     time: float
@@ -81,7 +81,7 @@ class Run(NamedTuple):
     saved_up: bool = False
 
 
-def bytes_in(store: Store, columns: Columns, rows: int) -> int:
+def bytes_in(store: SummaryCache, columns: Columns, rows: int) -> int:
     """Estimated from one stretch of the rows. No columns stands for all."""
     table = (
         store.base.table if store.base.table.length else next((b.table for b in store.appended.kept), None)

@@ -4,18 +4,18 @@ import copy
 import dataclasses
 from typing import Any
 
-from dqlab import display, errors
-from dqlab.constraints import plain, rulebook
-from dqlab.constraints.saved_rules import may_be_saved
+from dqlab.common import display, errors
 from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.measurement import Measurement
 from dqlab.metrics.scope import ALL
-from dqlab.refresh.entry import Entry, Reading
+from dqlab.refresh.entry import TrackedMetric, TrackedValue
 from dqlab.refresh.jobs import Job, MetricJob, RuleJob
 from dqlab.refresh.policies import default_rating
 from dqlab.refresh.tracker import Tracker
 from dqlab.state import codec
 from dqlab.state.state import State
+from dqlab.validation import plain, rulebook
+from dqlab.validation.saved_rules import may_be_saved
 
 
 def saved(tracker: Tracker, *, values: bool) -> dict[str, Any]:
@@ -65,7 +65,7 @@ def _saved_job(job: Job) -> dict[str, Any]:
     return {"metric": job.metric, "columns": job.columns, "options": job.options, **group}
 
 
-def _saved_reading(reading: Reading) -> list[Any] | None:
+def _saved_reading(reading: TrackedValue) -> list[Any] | None:
     """None for a value that has no saved form."""
     kept = [*reading[1:], *reading.found._saved()]
     return kept if codec.digest(kept) else None
@@ -81,8 +81,8 @@ def restore(tracker: Tracker, content: dict[str, Any]) -> None:
             job = RuleJob(plain.from_plain(held["rule"]))
         else:
             job = MetricJob(held["metric"], held["columns"], held["options"], held.get("group", ALL))
-        readings = [Reading(Measurement._loaded(kept[4:]), *kept[:4]) for kept in held["readings"]]
-        entry = Entry(held["name"], job, held["importance"], readings, refreshes=len(readings))
+        readings = [TrackedValue(Measurement._loaded(kept[4:]), *kept[:4]) for kept in held["readings"]]
+        entry = TrackedMetric(held["name"], job, held["importance"], readings, refreshes=len(readings))
         entry.basis = None if held.get("outdated") else job.basis(tracker.holder.current())
         entry.failures = int(bool(readings) and readings[-1].found.status == "error")
         entries.append(entry)

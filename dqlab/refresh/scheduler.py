@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from dqlab.metrics.measurement import failed
 from dqlab.refresh import policies
-from dqlab.refresh.entry import Entry, stale_rows
-from dqlab.refresh.policies import Candidate, Policy
+from dqlab.refresh.entry import TrackedMetric, stale_rows
+from dqlab.refresh.policies import Policy, RefreshCandidate
 from dqlab.refresh.pricing import Price
 from dqlab.refresh.recorder import recorder
-from dqlab.refresh.runs import GAVE_UP, Clock, Run, bytes_in
+from dqlab.refresh.runs import GAVE_UP, Clock, MetricRun, bytes_in
 from dqlab.state.state import State
 
 # As shares of the budget: the most that a refresh gives up to repay or to save, and is charged for planning.
@@ -22,11 +22,11 @@ _LEAST_REPAID, _REFRESHES_TO_REPAY = 0.1, 25
 
 class Turn(NamedTuple):
     name: str
-    run: Run
+    run: MetricRun
 
 
 @dataclass
-class Outcome:
+class RefreshOutcome:
     number: int
     time: float
     budget: float
@@ -36,7 +36,7 @@ class Outcome:
     notes: list[str] = field(default_factory=list)
 
 
-def candidates_in(prices: dict[Entry, Price], state: State) -> list[Candidate]:
+def candidates_in(prices: dict[TrackedMetric, Price], state: State) -> list[RefreshCandidate]:
     """A value that is lacking counts as wholly wrong."""
     found, rows, turnover = [], state.schema.rows, state.turnover
     for entry, price in prices.items():
@@ -44,7 +44,7 @@ def candidates_in(prices: dict[Entry, Price], state: State) -> list[Candidate]:
         stale = stale_rows(readings[-1] if readings else None, rows, turnover, entry.is_outdated)
         is_lacking = not readings or entry.failures or entry.is_outdated
         change = 1.0 if is_lacking else entry.change.expected(1 if entry.job.ages else stale / (rows or 1))
-        found.append(Candidate(entry, price, change, stale))
+        found.append(RefreshCandidate(entry, price, change, stale))
     return found
 
 
@@ -55,7 +55,12 @@ class Scheduler:
         self.clock, self.balance, self._planning = clock, 0.0, math.inf
 
     def refresh(
-        self, prices: dict[Entry, Price], state: State, policy: Policy, outcome: Outcome, start: float
+        self,
+        prices: dict[TrackedMetric, Price],
+        state: State,
+        policy: Policy,
+        outcome: RefreshOutcome,
+        start: float,
     ) -> None:
         timer, budget = self.clock.timer, outcome.budget
         due = [
@@ -89,9 +94,11 @@ class Scheduler:
         for entry in {one.entry for one in due}.difference(ran):
             entry.waited += 1
 
-    def _work(self, order: Sequence[Candidate], state: State, outcome: Outcome, start: float) -> list[Entry]:
+    def _work(
+        self, order: Sequence[RefreshCandidate], state: State, outcome: RefreshOutcome, start: float
+    ) -> list[TrackedMetric]:
         timer, budget, saved = self.clock.timer, outcome.budget, self.balance
-        ran: list[Entry] = []
+        ran: list[TrackedMetric] = []
         due = max(-saved / _REFRESHES_TO_REPAY, _LEAST_REPAID * budget)
         end, is_saving = start + budget - min(max(-saved, 0), due, _MOST_WITHHELD * budget), False
         for entry, price, _, _ in order:
@@ -116,7 +123,7 @@ class Scheduler:
                 )
         return ran
 
-    def _run(self, entry: Entry, price: Price, state: State, *, saved_up: bool) -> Run:
+    def _run(self, entry: TrackedMetric, price: Price, state: State, *, saved_up: bool) -> MetricRun:
         clock, store, scan, predicted = self.clock, state.store, price.scan, price.seconds
         job = entry.job  # Another thread may put a new version in its place.
         basis, cpu, start, found = job.basis(state), clock.cpu(), clock.timer(), None
@@ -140,7 +147,7 @@ class Scheduler:
         moved = entry.note(found, basis, state, now)
         if entry.job is not job:
             entry.is_outdated = entry.is_outdated_in(state)
-        run = Run(
+        run = MetricRun(
             now, "refresh", found.status, *size, seconds, cpu, read, *scanned, predicted, moved, saved_up
         )
         # What gave up at once says nothing of a whole run.
@@ -150,7 +157,7 @@ class Scheduler:
         return run
 
 
-def _overdue_first(order: list[Candidate], budget: float) -> list[Candidate]:
+def _overdue_first(order: list[RefreshCandidate], budget: float) -> list[RefreshCandidate]:
     """Under any policy, time gets saved for a metric that is too costly and has waited too long."""
     costly = [one for one in order if one.price.seconds > budget]
     return policies.overdue_first(order, costly, budget)

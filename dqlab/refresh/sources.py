@@ -8,12 +8,12 @@ from collections.abc import AsyncIterable, Iterable, Mapping
 from concurrent.futures import Future
 from typing import Any
 
-from dqlab import errors
+from dqlab.common import errors
 
 END = object()
 
 
-def source_of(batches: Any) -> "Source | AsyncSource":
+def source_of(batches: Any) -> "BatchSource | AsyncSource":
     if isinstance(batches, AsyncIterable):
         return AsyncSource(batches)
     if hasattr(batches, "shape") and hasattr(batches, "columns"):
@@ -21,10 +21,10 @@ def source_of(batches: Any) -> "Source | AsyncSource":
     if isinstance(batches, str | bytes | Mapping) or not isinstance(batches, Iterable):
         hint = " Call it first." * callable(batches)
         raise errors.BadType(f"follow takes an iterable of frames, not {type(batches).__name__}.{hint}")
-    return Source(batches)
+    return BatchSource(batches)
 
 
-class Source:
+class BatchSource:
     """Its thread is a daemon, as an iterator that blocks cannot be interrupted."""
 
     users_loop = None

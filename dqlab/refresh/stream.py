@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.refresh import sources
 from dqlab.refresh.tracker import Tracker
 from dqlab.state.batch_ids import check_batch_id
-from dqlab.state.windows import Width
+from dqlab.summaries.windows import Width
 
 log = logging.getLogger("dqlab")
 RUNNING, PAUSED, STOPPED, FINISHED, FAILED = "running", "paused", "stopped", "finished", "failed"

@@ -9,20 +9,20 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-from dqlab import errors
-from dqlab.constraints.rule import Rule
-from dqlab.constraints.suite import Suite, rules_in
+from dqlab.common import errors
 from dqlab.metrics import users
 from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.scope import ALL
 from dqlab.refresh import policies
-from dqlab.refresh.entry import Entry
+from dqlab.refresh.entry import TrackedMetric
 from dqlab.refresh.jobs import Job, MetricJob, RuleJob
 from dqlab.refresh.pricing import Price, Pricing
 from dqlab.refresh.runs import Clock
-from dqlab.refresh.scheduler import Outcome, Scheduler
-from dqlab.state.holder import Holder
+from dqlab.refresh.scheduler import RefreshOutcome, Scheduler
+from dqlab.state.holder import StateRef
 from dqlab.state.state import State
+from dqlab.validation.rule import Rule
+from dqlab.validation.suite import Suite, rules_in
 
 _MOST_OUTCOMES = 300
 
@@ -36,10 +36,10 @@ def _amount(value: Any, words: str, most: float) -> float:
 class Tracker:
     """`entries` is replaced and never changed, so reading it takes no lock."""
 
-    def __init__(self, holder: Holder, clock: Clock | None = None) -> None:
+    def __init__(self, holder: StateRef, clock: Clock | None = None) -> None:
         self.holder, self.scheduler = holder, Scheduler(clock or Clock())
-        self.entries: tuple[Entry, ...] = ()
-        self.outcomes: collections.deque[Outcome] = collections.deque(maxlen=_MOST_OUTCOMES)
+        self.entries: tuple[TrackedMetric, ...] = ()
+        self.outcomes: collections.deque[RefreshOutcome] = collections.deque(maxlen=_MOST_OUTCOMES)
         self.streams: tuple[Any, ...] = ()
         # With a lock each, two streams whose subscribers pause the other would wait for ever.
         self.streams_turn = threading.RLock()
@@ -71,7 +71,7 @@ class Tracker:
             entries = list(self.entries)
             for job in self._jobs(given, labels, options, group, state):
                 if (entry := _held(job, entries)) is None:
-                    entries.append(entry := Entry(_free_name(job.label, entries), job))
+                    entries.append(entry := TrackedMetric(_free_name(job.label, entries), job))
                 elif entry.job.function != job.function or isinstance(job, RuleJob):
                     entry.job = job
                     entry.is_outdated = entry.is_outdated_in(state)
@@ -102,7 +102,7 @@ class Tracker:
             return named
         return [MetricJob.checked(given, labels, options, group, state)]
 
-    def hold(self, entries: Sequence[Entry]) -> None:
+    def hold(self, entries: Sequence[TrackedMetric]) -> None:
         """The state learns which summaries must outlive the rows."""
         self.entries = tuple(entries)
         needs = tuple(entry.job.need for entry in entries if isinstance(entry.job, MetricJob))
@@ -110,7 +110,7 @@ class Tracker:
             lambda state: state if state.tracked == needs else dataclasses.replace(state, tracked=needs)
         )
 
-    def prices(self, state: State) -> dict[Entry, Price]:
+    def prices(self, state: State) -> dict[TrackedMetric, Price]:
         """During a refresh, those that it goes by."""
         if not _has_begun(state) or self._is_refreshing or not self._refreshing.acquire(blocking=False):
             return self.pricing.latest
@@ -124,7 +124,7 @@ class Tracker:
         state = self.holder.current(thorough=False)
         return _has_begun(state) and any(entry.is_due(state) for entry in self.entries)
 
-    def refresh(self) -> Outcome:
+    def refresh(self) -> RefreshOutcome:
         with self._refreshing:
             if self._is_refreshing:
                 raise errors.BadValue("refresh cannot be called from a tracked function or a policy.")
@@ -134,12 +134,15 @@ class Tracker:
             finally:
                 self._is_refreshing = False
 
-    def _refresh(self, state: State) -> Outcome:
+    def _refresh(self, state: State) -> RefreshOutcome:
         scheduler, clock, budget = self.scheduler, self.scheduler.clock, self.budget
         start, number = clock.timer(), self.outcomes[-1].number + 1 if self.outcomes else 1
         if budget != self._last_budget:  # A new budget counts at once, and in full.
             scheduler.balance, self._last_budget = 0.0, budget
-        outcome, policy = Outcome(number, clock.now(), budget), policies.policy_for(self.policy, self.rating)
+        outcome, policy = (
+            RefreshOutcome(number, clock.now(), budget),
+            policies.policy_for(self.policy, self.rating),
+        )
         try:
             if _has_begun(state):
                 scheduler.refresh(self.pricing.prices(self.entries, state), state, policy, outcome, start)
@@ -157,11 +160,11 @@ def _has_begun(state: State) -> bool:
     return bool(state.schema.keys or state.version)
 
 
-def _held(job: Job, entries: Sequence[Entry]) -> Entry | None:
+def _held(job: Job, entries: Sequence[TrackedMetric]) -> TrackedMetric | None:
     return next((entry for entry in entries if entry.job is job or entry.job.is_version_of(job)), None)
 
 
-def _free_name(label: str, entries: Sequence[Entry]) -> str:
+def _free_name(label: str, entries: Sequence[TrackedMetric]) -> str:
     taken = {entry.name for entry in entries}
     names = itertools.chain([label], (f"{label} {number}" for number in itertools.count(2)))
     return next(name for name in names if name not in taken)

@@ -7,14 +7,14 @@ from typing import Any, ClassVar, NamedTuple
 
 import pandas as pd
 
-from dqlab import display, errors
-from dqlab.constraints import arguments
-from dqlab.constraints.checks.base import argument
+from dqlab.common import display, errors
 from dqlab.repair import recipes, strays
 from dqlab.repair.merging import differs
-from dqlab.repair.slate import Slate
-from dqlab.repair.step import Edit, Step
-from dqlab.tables.labels import as_key
+from dqlab.repair.step import Edit, FixStep
+from dqlab.repair.working_frame import WorkingFrame
+from dqlab.table.labels import as_key
+from dqlab.validation import arguments
+from dqlab.validation.checks.base import argument
 
 
 def pairs(value: Any, name: str) -> dict[Any, Any]:
@@ -59,7 +59,7 @@ class Call(NamedTuple):
 
 
 @dataclass(frozen=True)
-class CellStep(Step):
+class CellStep(FixStep):
     """Its `recipe` gets the column, then those in the fields `inputs`, then the other fields by name."""
 
     recipe: ClassVar[Callable[..., pd.Series]]
@@ -70,7 +70,7 @@ class CellStep(Step):
     def is_row_local(self) -> bool:
         return not self.inputs
 
-    def reads(self, slate: Slate) -> list[pd.Series] | None:
+    def reads(self, slate: WorkingFrame) -> list[pd.Series] | None:
         keys = list(map(as_key, self.labels))
         return [slate.columns[key] for key in keys] if slate.columns.keys() >= set(keys) else None
 
@@ -91,7 +91,7 @@ class CellStep(Step):
         )
         return [*blanking, Call(type(self).recipe, columns, options)]
 
-    def edit(self, slate: Slate) -> Edit:
+    def edit(self, slate: WorkingFrame) -> Edit:
         values = slate.columns[key := slate.key(self.column)]
         for recipe, columns, options in self.calls(slate.read):
             values = recipe(values, *columns, **options)
@@ -184,7 +184,7 @@ class Correct(CellStep):
             call._replace(recipe=strays.correct_strays) if call.options.pop("only_strays", False) else call
         ]
 
-    def edited(self, changes: Mapping[str, Any]) -> Step:
+    def edited(self, changes: Mapping[str, Any]) -> FixStep:
         """An entry that the user gave is meant for its whole group."""
         step = super().edited(changes)
         assert isinstance(step, Correct)
@@ -195,7 +195,7 @@ class Correct(CellStep):
         ]
         return replace(step, always=own or None)
 
-    def spared(self, after: Slate) -> pd.Index:
+    def spared(self, after: WorkingFrame) -> pd.Index:
         if not self.only_strays:
             return super().spared(after)
         values = after.read(self.column)

@@ -10,22 +10,22 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dqlab import display, errors
-from dqlab.findings.score import Score, score
+from dqlab.anomalies.drift import drift
+from dqlab.common import display, errors
+from dqlab.detectors.score import Score, score
 from dqlab.metrics.scope import ALL
 from dqlab.metrics.table import labels_of
 from dqlab.metrics.users import revive
 from dqlab.repair import running
-from dqlab.repair.effects import Conflict, Effect
+from dqlab.repair.effects import Conflict, FixEffect
 from dqlab.repair.fix import Fix
 from dqlab.repair.merging import differs, objects
-from dqlab.repair.slate import Slate
+from dqlab.repair.working_frame import WorkingFrame
 from dqlab.state.options import AUTO, Options
 from dqlab.state.state import State
-from dqlab.tables.frames import to_table
-from dqlab.tables.labels import ColumnKey
-from dqlab.tables.rewriting import Original
-from dqlab.timeline.drift import drift
+from dqlab.table.frames import to_table
+from dqlab.table.labels import ColumnKey
+from dqlab.table.rewriting import Original
 
 _SHOWN = 5
 
@@ -57,7 +57,7 @@ def clean_data(data: Any, fixes: Sequence[Fix]) -> "Cleaning":
     return Cleaning(Original.of([to_table(data)[0]]), fixes, own._state.options if own else Options())
 
 
-def conflicts_in(fixes: Sequence[Fix], effects: Sequence[Effect]) -> Iterator[tuple[Fix, Conflict, str]]:
+def conflicts_in(fixes: Sequence[Fix], effects: Sequence[FixEffect]) -> Iterator[tuple[Fix, Conflict, str]]:
     """Each with the later of its two fixes, and in words."""
     for fix, effect in zip(fixes, effects, strict=True):
         for one in effect.conflicts:
@@ -70,7 +70,7 @@ class Cleaning(display.Result):
     """`data` is the new frame. Rows are named by their position in the old one."""
 
     def __init__(self, original: Original, fixes: Sequence[Fix], options: Options) -> None:
-        self._original, self._options, self._before = original, options, Slate.of(original.frame)
+        self._original, self._options, self._before = original, options, WorkingFrame.of(original.frame)
         self._fixes, asked = (
             [fix for fix in fixes if not fix.question],
             sum(bool(fix.question) for fix in fixes),
@@ -97,7 +97,7 @@ class Cleaning(display.Result):
         )
 
     @property
-    def _pairs(self) -> list[tuple[Fix, Effect]]:
+    def _pairs(self) -> list[tuple[Fix, FixEffect]]:
         return list(zip(self._fixes, self._effects, strict=True))
 
     def _sparing(self, fix: Fix, rows: list[int]) -> str:

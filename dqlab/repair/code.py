@@ -6,18 +6,18 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from dqlab import display, errors
-from dqlab.baselines import glitches
-from dqlab.constraints.code import literal
+from dqlab.common import display, errors
+from dqlab.detectors import spikes
 from dqlab.repair import merging, recipes, strays
 from dqlab.repair.cell_steps import CellStep
-from dqlab.repair.effects import Task
+from dqlab.repair.effects import FixTask
 from dqlab.repair.fix import Fix
-from dqlab.repair.imputing import Impute
+from dqlab.repair.imputing import ImputeCells
 from dqlab.repair.row_steps import Collapse
 from dqlab.repair.running import MOST_PASSES, in_order
-from dqlab.repair.step import Step
-from dqlab.tables.labels import ColumnKey
+from dqlab.repair.step import FixStep
+from dqlab.table.labels import ColumnKey
+from dqlab.validation.code import literal
 
 _IMPORTS = {
     "contextlib": "import contextlib",
@@ -42,7 +42,7 @@ _AGAIN = f"""    for _ in range({MOST_PASSES - 1}):  # One fix can bring up work
             break
 """
 _LONGEST_LINE = 100
-_RECIPES = vars(glitches) | vars(recipes) | vars(merging) | vars(strays)
+_RECIPES = vars(spikes) | vars(recipes) | vars(merging) | vars(strays)
 
 
 class _Code(str):
@@ -70,7 +70,7 @@ def _spelled(value: Any) -> str:
     return literal(value)
 
 
-def _lines(step: Step, df: str) -> list[str]:
+def _lines(step: FixStep, df: str) -> list[str]:
     """Code that applies a step to the frame named `df`."""
     if isinstance(step, CellStep):
         values = own = f"{df}[{_label(step.column)}]"
@@ -87,7 +87,7 @@ def _lines(step: Step, df: str) -> list[str]:
             f"    {df}[label] = typed({df}[label], values)",
             f"{df} = {df}[~codes.duplicated()].copy()",
         ]
-    if isinstance(step, Impute):
+    if isinstance(step, ImputeCells):
         label = _label(step.column)
         terms = ", ".join(f"{name}={literal(value)}" for name, value in step.options.items())
         frame = df
@@ -108,7 +108,7 @@ def _lines(step: Step, df: str) -> list[str]:
     return [f"{df} = {df}[~codes_of({compared}).duplicated()].copy()"]
 
 
-def _independently(task: Task) -> list[str]:
+def _independently(task: FixTask) -> list[str]:
     step = task.step
     if step.parses:
         return _lines(step, "df")
@@ -118,7 +118,7 @@ def _independently(task: Task) -> list[str]:
     ]
     lines += ["new = assumed.copy()", *_lines(step, "new")]
     merging = "df[{0}] = merged(df[{0}], given[{0}], assumed[{0}], new[{0}])"
-    if isinstance(step, CellStep | Impute):
+    if isinstance(step, CellStep | ImputeCells):
         return [*lines, merging.format(_label(step.column))]
     lines.append("df = df[df.index.isin(new.index)].copy()")
     return (

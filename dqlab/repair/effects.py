@@ -7,22 +7,22 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from dqlab import errors
+from dqlab.common import errors
 from dqlab.repair.merging import differs, typed
-from dqlab.repair.slate import Slate
-from dqlab.repair.step import Step
-from dqlab.tables.labels import ColumnKey
+from dqlab.repair.step import FixStep
+from dqlab.repair.working_frame import WorkingFrame
+from dqlab.table.labels import ColumnKey
 
 
-class Task(NamedTuple):
+class FixTask(NamedTuple):
     """With `assumed`, the step is independent: it runs once, on a copy of the table as it was given.
 
     The copy has had the `assumed` steps, whose own changes stay in it. Without `assumed`, the step
     sees the table as the fixes before it have left it.
     """
 
-    step: Step
-    assumed: tuple[Step, ...] | None = None
+    step: FixStep
+    assumed: tuple[FixStep, ...] | None = None
 
 
 class Conflict(NamedTuple):
@@ -34,7 +34,7 @@ class Conflict(NamedTuple):
 
 
 @dataclass(eq=False)
-class Effect:
+class FixEffect:
     """For each column the old and new values of its changed cells, by row; and the rows that were dropped."""
 
     cells: list[tuple[ColumnKey, pd.Series, pd.Series]] = field(default_factory=list)
@@ -51,7 +51,7 @@ class Effect:
         if (changed := differs(old, new)).any():
             self.cells.append((key, old[changed], new[changed]))
 
-    def matches(self, other: "Effect") -> bool:
+    def matches(self, other: "FixEffect") -> bool:
         """Whether both give the same cells the same values, and drop the same rows."""
         return (self.dropped, len(self.cells)) == (other.dropped, len(other.cells)) and all(
             key == theirs and a.index.equals(b.index) and not differs(a, b).any()
@@ -59,9 +59,9 @@ class Effect:
         )
 
 
-def applied(step: Step, slate: Slate) -> tuple[Slate, Effect]:
+def applied(step: FixStep, slate: WorkingFrame) -> tuple[WorkingFrame, FixEffect]:
     """A step that fails changes nothing."""
-    after, effect = slate, Effect()
+    after, effect = slate, FixEffect()
     try:
         with warnings.catch_warnings(action="ignore"):
             columns, is_dropped = step.edit(slate)
@@ -70,7 +70,7 @@ def applied(step: Step, slate: Slate) -> tuple[Slate, Effect]:
                     after = after.with_column(key, typed(old, values, changed))
                     effect.cells.append((key, old[changed], after.columns[key][changed]))
     except Exception as cause:  # One awkward column must not stop the other fixes.
-        return slate, Effect(failure=errors.reason(cause))
+        return slate, FixEffect(failure=errors.reason(cause))
     if is_dropped is None:
         return after, effect
     effect.dropped = after.rows[is_dropped].tolist()
@@ -80,17 +80,19 @@ def applied(step: Step, slate: Slate) -> tuple[Slate, Effect]:
 class Copies:
     """The table as it was given, and as independent fixes assume it. No step runs twice on a column."""
 
-    def __init__(self, given: Slate) -> None:
+    def __init__(self, given: WorkingFrame) -> None:
         self.given = given
         # The columns that a step read are held, so that their ids stay theirs.
-        self._known: dict[tuple[object, ...], tuple[list[pd.Series], dict[ColumnKey, pd.Series], Effect]] = {}
+        self._known: dict[
+            tuple[object, ...], tuple[list[pd.Series], dict[ColumnKey, pd.Series], FixEffect]
+        ] = {}
 
     def copy(self) -> "Copies":
         other = Copies(self.given)
         other._known = dict(self._known)
         return other
 
-    def applied(self, step: Step, slate: Slate) -> tuple[Slate, Effect]:
+    def applied(self, step: FixStep, slate: WorkingFrame) -> tuple[WorkingFrame, FixEffect]:
         if (read := step.reads(slate)) is None:
             return applied(step, slate)
         if (name := (repr(step), len(slate.rows), *map(id, read))) not in self._known:
@@ -100,13 +102,13 @@ class Copies:
         after = replace(slate, columns=slate.columns | columns) if columns else slate
         return after, replace(effect, cells=list(effect.cells), conflicts=[])
 
-    def after(self, steps: Sequence[Step]) -> Slate:
+    def after(self, steps: Sequence[FixStep]) -> WorkingFrame:
         slate = self.given
         for step in steps:
             slate, _ = self.applied(step, slate)
         return slate
 
-    def alone(self, task: Task) -> tuple[Slate, Slate, Effect]:
+    def alone(self, task: FixTask) -> tuple[WorkingFrame, WorkingFrame, FixEffect]:
         """An independent task's copy before and after its step, and what that changes in the given table."""
         before = self.after(task.assumed or ())
         after, effect = self.applied(task.step, before)

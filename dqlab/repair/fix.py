@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab import display, errors
-from dqlab.constraints import arguments, plain
+from dqlab.common import display, errors
 from dqlab.metrics.table import labels_of
 from dqlab.repair import cell_steps, imputing, row_steps  # noqa: F401
-from dqlab.repair.effects import Effect, Task
+from dqlab.repair.effects import FixEffect, FixTask
 from dqlab.repair.merging import objects
-from dqlab.repair.step import Step, make
+from dqlab.repair.step import FixStep, make
+from dqlab.validation import arguments, plain
 
 _EXAMPLES = 5
 _WORDS = ("question", "reason")
@@ -27,19 +27,19 @@ _WORDS = ("question", "reason")
 class Fix:
     """It does not change: `replace` and `accept` give another. One that has a `question` is never applied."""
 
-    _step: Step
+    _step: FixStep
     reason: str = ""
     confidence: float = math.nan
     question: str = ""
     finding: str = ""
-    _effect: Effect = field(default_factory=Effect)
-    _assumed: tuple[Step, ...] | None = None
+    _effect: FixEffect = field(default_factory=FixEffect)
+    _assumed: tuple[FixStep, ...] | None = None
     # Shared by the fixes that were proposed for one table, or loaded from one file.
     _origin: object = None
 
     @property
-    def _task(self) -> Task:
-        return Task(self._step, self._assumed)
+    def _task(self) -> FixTask:
+        return FixTask(self._step, self._assumed)
 
     @property
     def kind(self) -> str:
@@ -77,7 +77,7 @@ class Fix:
     def replace(self, **changes: Any) -> "Fix":
         """The fix with other arguments. None takes one away. Its count and examples are gone."""
         step = self._step.edited(changes)
-        return self if step == self._step else dataclasses.replace(self, _step=step, _effect=Effect())
+        return self if step == self._step else dataclasses.replace(self, _step=step, _effect=FixEffect())
 
     def __str__(self) -> str:
         return display.printable(self._step.sentence())
@@ -92,7 +92,7 @@ class Fix:
         return hash((self.kind, self.column))
 
 
-def cells_in(effect: Effect, most: int | None = None) -> pd.DataFrame:
+def cells_in(effect: FixEffect, most: int | None = None) -> pd.DataFrame:
     """A dropped row has no column."""
     parts = [
         (old.index[:most], key, objects(old.iloc[:most]), objects(new.iloc[:most]))
@@ -134,7 +134,7 @@ def from_given(given: Mapping[str, Any]) -> Fix:
     return Fix(step, reason, math.nan if confidence is None else confidence, question, _assumed=assumed)
 
 
-def _assumed(independent: object, listed: object) -> tuple[Step, ...] | None:
+def _assumed(independent: object, listed: object) -> tuple[FixStep, ...] | None:
     if not isinstance(listed, list) or not all(isinstance(one, Mapping | Fix) for one in listed):
         raise errors.BadValue("assumes must be a list of fixes, in which each starts like '- fix: trim'.")
     if not arguments.flag(independent, "independent"):

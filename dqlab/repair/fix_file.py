@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 
 from ruamel.yaml.nodes import Node
 
-from dqlab import errors
-from dqlab.constraints import plain
-from dqlab.constraints.listing import Listing
-from dqlab.constraints.yaml_text import Document, Fault
+from dqlab.common import errors
+from dqlab.common.config_file import ConfigFile
+from dqlab.common.yaml_text import ConfigError, Document
 from dqlab.repair.fix import Fix, from_plain, to_plain
+from dqlab.validation import plain
 
 _TEXTS = ("question", "reason", "method", "decimal")
 _CELLS = ("values", "mapping", "table", "missing", "always")
@@ -20,10 +20,10 @@ def _fix(document: Document, node: Node) -> Fix:
     try:
         return from_plain(held)
     except (errors.Error, *plain.MISFITS) as cause:
-        raise Fault(node, str(cause)) from None
+        raise ConfigError(node, str(cause)) from None
 
 
-FILE = Listing("fix", "fixes", 2, "- fix: trim", _fix)
+FILE = ConfigFile("fix", "fixes", 2, "- fix: trim", _fix)
 
 
 def version_of(entries: Iterable[Mapping[str, object]]) -> int:

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.common.files import FileVersions
-from dqlab.constraints import arguments
 from dqlab.repair.cleaning import Cleaning, clean_data
 from dqlab.repair.fix import Fix, from_given
+from dqlab.validation import arguments
 
 _SHOWN = 100
 _ACCEPTING = "after fixes.accept(position) or fixes.accept(confidence=0.9)"

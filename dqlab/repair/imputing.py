@@ -6,24 +6,24 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab import errors
-from dqlab.constraints import arguments
-from dqlab.constraints.checks.base import argument
+from dqlab.common import errors
 from dqlab.imputation import methods
-from dqlab.imputation.case import Terms
-from dqlab.imputation.pacing import Pace
+from dqlab.imputation.case import ImputeOptions
 from dqlab.imputation.result import impute
+from dqlab.imputation.time_budget import TimeBudget
 from dqlab.metrics.users import revive
 from dqlab.repair.recipes import replaced
-from dqlab.repair.slate import Slate
-from dqlab.repair.step import Edit, Step
+from dqlab.repair.step import Edit, FixStep
+from dqlab.repair.working_frame import WorkingFrame
 from dqlab.state.options import Options
 from dqlab.state.state import State
-from dqlab.tables.labels import ColumnKey, as_key
+from dqlab.table.labels import ColumnKey, as_key
+from dqlab.validation import arguments
+from dqlab.validation.checks.base import argument
 
 
 @dataclass(frozen=True)
-class Impute(Step):
+class ImputeCells(FixStep):
     """`max_gap` is fixed, as a limit that went by the values known would let a second run fill more.
 
     `only` limits it to the cells that came missing ("gaps"), or to those that came with a value ("blanked").
@@ -63,7 +63,7 @@ class Impute(Step):
         )
         return f"{subject} by {self.method}" + (f", in gaps of up to {self.max_gap}" if self.max_gap else "")
 
-    def edit(self, slate: Slate) -> Edit:
+    def edit(self, slate: WorkingFrame) -> Edit:
         key, given = slate.key(self.column), self.options
         is_wanted = slate.columns[key].isna()
         if self.only:
@@ -74,18 +74,18 @@ class Impute(Step):
         state = State(options=Options().changed({"time": self.time, "by": self.groups})).synced(
             slate.to_frame(), revive
         )
-        terms = replace(Terms.checked(max_gap=given["max_gap"]), verifies=not self.reads_one_column)
-        result = impute(state, [key], self.method, terms, Pace(given["budget"]))
+        terms = replace(ImputeOptions.checked(max_gap=given["max_gap"]), verifies=not self.reads_one_column)
+        result = impute(state, [key], self.method, terms, TimeBudget(given["budget"]))
         if result.quality["method"].isna().all():
             raise errors.BadValue(" ".join(result.notes))
         filled = result.data.iloc[:, list(slate.columns).index(key)].set_axis(slate.rows)
         return {key: replaced(slate.columns[key], is_wanted, filled) if self.only else filled}, None
 
-    def reads(self, slate: Slate) -> list[pd.Series] | None:
+    def reads(self, slate: WorkingFrame) -> list[pd.Series] | None:
         key = as_key(self.column)
         return list(self._needed(slate, key).columns.values()) if key in slate.columns else None
 
-    def _needed(self, slate: Slate, key: ColumnKey) -> Slate:
+    def _needed(self, slate: WorkingFrame, key: ColumnKey) -> WorkingFrame:
         keys = list(map(as_key, self.labels))
         if not self.reads_one_column or not set(keys) <= set(slate.columns):
             return slate

@@ -9,19 +9,19 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dqlab import display, errors
-from dqlab.baselines import glitches
-from dqlab.findings.finding import ERROR, WARNING, Cells, Finding, Findings
-from dqlab.findings.survey import survey
-from dqlab.findings.text import are_strays
+from dqlab.common import display, errors
+from dqlab.detectors import spikes
+from dqlab.detectors.detect import survey
+from dqlab.detectors.finding import ERROR, WARNING, Finding, Findings, FlaggedCells
+from dqlab.detectors.text import are_strays
 from dqlab.repair import proposing
 from dqlab.repair.fix import Fix
 from dqlab.repair.merging import objects
 from dqlab.repair.proposing import rows
-from dqlab.repair.proposing.bench import Bench, is_presumed
-from dqlab.repair.slate import Slate
+from dqlab.repair.proposing.context import ProposalContext, is_presumed
+from dqlab.repair.working_frame import WorkingFrame
 from dqlab.state.state import State
-from dqlab.tables.labels import ColumnKey, as_key
+from dqlab.table.labels import ColumnKey, as_key
 
 MOST_CELLS = 10_000_000
 _SUBJECT = "Single cells were not checked"
@@ -57,7 +57,7 @@ def findings(state: State, cells: Any) -> Findings:
 
 def _with_cells(state: State) -> Findings:
     bench, general = state.remembered(proposing.examined), state.remembered(survey)
-    slate = Slate.of(bench.slate.source)
+    slate = WorkingFrame.of(bench.slate.source)
     grouped: dict[tuple[Any, Any], list[Fix]] = defaultdict(list)
     for fix in bench.fixes:
         # A question about a spelling, a code or a loose dependency is no evidence of a fault.
@@ -82,15 +82,15 @@ def _with_cells(state: State) -> Findings:
     return Findings(found, [*general.skipped, *bench.notes], state.schema.keys)
 
 
-def _strays(slate: Slate, found: Finding) -> Cells:
+def _strays(slate: WorkingFrame, found: Finding) -> FlaggedCells:
     """The few cells that keep a column of numbers or dates from being read as such."""
     key = as_key(found.column)
     values = objects(slate.columns[key])
     rows = np.flatnonzero(are_strays(pa.array(values, pa.large_string()), found.kind))
-    return Cells(key, rows, values[rows], np.full(len(rows), None))
+    return FlaggedCells(key, rows, values[rows], np.full(len(rows), None))
 
 
-def _cells(slate: Slate, bench: Bench, fixes: list[Fix]) -> Cells:
+def _cells(slate: WorkingFrame, bench: ProposalContext, fixes: list[Fix]) -> FlaggedCells:
     """What only the user can decide has no expected value."""
     parts = [
         pd.Series(objects(new) if is_presumed(fix) else None, new.index, dtype=object)
@@ -105,9 +105,9 @@ def _cells(slate: Slate, bench: Bench, fixes: list[Fix]) -> Cells:
             bench.slate.read(given["time"]),
             [bench.slate.read(label) for label in given["groups"] or ()],
         )
-        series = glitches.along_time(bench.slate.columns[key], *placing)
-        expected = pd.Series(glitches.surroundings(series)[1], series.index).reindex(expected.index)
-    return Cells(
+        series = spikes.along_time(bench.slate.columns[key], *placing)
+        expected = pd.Series(spikes.surroundings(series)[1], series.index).reindex(expected.index)
+    return FlaggedCells(
         key,
         expected.index.to_numpy(),
         slate.columns[key].loc[expected.index].to_numpy(object),
@@ -115,7 +115,9 @@ def _cells(slate: Slate, bench: Bench, fixes: list[Fix]) -> Cells:
     )
 
 
-def _finding(key: ColumnKey, kind: str, fixes: list[Fix], cells: Cells, slate: Slate) -> Finding:
+def _finding(
+    key: ColumnKey, kind: str, fixes: list[Fix], cells: FlaggedCells, slate: WorkingFrame
+) -> Finding:
     severity, claim = _CLAIMS[kind]
     causes = [f"their {fix.parameters['by']}" for fix in fixes if fix.kind == "correct"] or [
         "another column's value"
@@ -125,7 +127,7 @@ def _finding(key: ColumnKey, kind: str, fixes: list[Fix], cells: Cells, slate: S
     return Finding(severity, key, kind, f"{key} {claim}: {shown}.", len(cells.rows), cells=(cells,))
 
 
-def _examples(cells: Cells, fix: Fix, slate: Slate) -> Iterator[str]:
+def _examples(cells: FlaggedCells, fix: Fix, slate: WorkingFrame) -> Iterator[str]:
     given, step = fix.parameters, max(len(cells.rows) // 200, 1)
     last = -2
     for row, value, expected in zip(
@@ -145,7 +147,7 @@ def _examples(cells: Cells, fix: Fix, slate: Slate) -> Iterator[str]:
         yield f"{words} for {'about ' * ('time' in given)}{due}" if due else words
 
 
-def _with_disagreements(found: Finding, slate: Slate, state: State) -> Finding:
+def _with_disagreements(found: Finding, slate: WorkingFrame, state: State) -> Finding:
     shared, split = rows.disagreeing(slate, state.options.key)
     counted = [
         f"{key} ({len(own):,})" for key, own in sorted(split.items(), key=lambda entry: -len(entry[1]))
@@ -153,7 +155,9 @@ def _with_disagreements(found: Finding, slate: Slate, state: State) -> Finding:
     verdict = f"disagree on {display.listing(counted, 6)}" if split else "agree in every column"
     keyed = [(as_key(label), shared) for label in state.options.key[:1] if as_key(label) in slate.columns]
     cells = tuple(
-        Cells(key, own.to_numpy(), slate.columns[key].loc[own].to_numpy(object), np.full(len(own), None))
+        FlaggedCells(
+            key, own.to_numpy(), slate.columns[key].loc[own].to_numpy(object), np.full(len(own), None)
+        )
         for key, own in [*keyed, *split.items()]
     )
     message = (

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab.baselines.glitches import along_time, flat_repeats, spike_heights
-from dqlab.tables.parsing.numbers import currency_pattern, digits_pattern
+from dqlab.detectors.spikes import along_time, flat_repeats, spike_heights
+from dqlab.table.parsing.numbers import currency_pattern, digits_pattern
 
 
 def replaced(values: pd.Series, where: Any, new: Any) -> pd.Series:

@@ -4,22 +4,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from dqlab import errors
-from dqlab.constraints import arguments
-from dqlab.constraints.checks.base import argument, named
+from dqlab.common import errors
 from dqlab.repair import recipes
-from dqlab.repair.slate import Slate
-from dqlab.repair.step import Edit, Step
+from dqlab.repair.step import Edit, FixStep
+from dqlab.repair.working_frame import WorkingFrame
+from dqlab.validation import arguments
+from dqlab.validation.checks.base import argument, named
 
 
 @dataclass(frozen=True)
-class DropDuplicates(Step):
+class DropDuplicates(FixStep):
     kind = "drop_duplicates"
 
     def sentence(self) -> str:
         return "Drop the rows that repeat an earlier one"
 
-    def edit(self, slate: Slate) -> Edit:
+    def edit(self, slate: WorkingFrame) -> Edit:
         columns = [*slate.columns.values(), *slate.stamps]
         return {}, recipes.codes_of(columns).duplicated().to_numpy() if columns else None
 
@@ -37,7 +37,7 @@ def _choices(value: Any, name: str) -> dict[Any, str]:
 
 
 @dataclass(frozen=True)
-class Collapse(Step):
+class Collapse(FixStep):
     """A column with no choice keeps its first value."""
 
     kind = "collapse"
@@ -47,7 +47,7 @@ class Collapse(Step):
     def sentence(self) -> str:
         return f"Collapse the rows that share {named(self.key)}"
 
-    def edit(self, slate: Slate) -> Edit:
+    def edit(self, slate: WorkingFrame) -> Edit:
         codes = recipes.key_codes([slate.read(label) for label in self.key])
         choices = {slate.key(label): how for label, how in (self.choices or {}).items()}
         if not (is_repeat := codes.duplicated().to_numpy()).any():

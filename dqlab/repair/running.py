@@ -8,18 +8,18 @@ import numpy as np
 import pandas as pd
 
 from dqlab.repair.cell_steps import Correct
-from dqlab.repair.effects import Conflict, Copies, Effect, Task, applied
-from dqlab.repair.imputing import Impute
+from dqlab.repair.effects import Conflict, Copies, FixEffect, FixTask, applied
+from dqlab.repair.imputing import ImputeCells
 from dqlab.repair.merging import as_texts, differs, has_text, merged, storable
 from dqlab.repair.recipes import as_text, correct, each
-from dqlab.repair.slate import Slate
-from dqlab.repair.step import Step
-from dqlab.tables.labels import ColumnKey, as_key
+from dqlab.repair.step import FixStep
+from dqlab.repair.working_frame import WorkingFrame
+from dqlab.table.labels import ColumnKey, as_key
 
 MOST_PASSES = 5
 
 
-def in_order(tasks: Sequence[Task]) -> list[int]:
+def in_order(tasks: Sequence[FixTask]) -> list[int]:
     """Among independent fixes the parses go last, so that they also read what the others have written."""
     runs = itertools.groupby(range(len(tasks)), lambda at: tasks[at].assumed is None)
     return [
@@ -29,12 +29,12 @@ def in_order(tasks: Sequence[Task]) -> list[int]:
     ]
 
 
-def run(tasks: Sequence[Task], given: Slate) -> tuple[Slate, list[Effect], bool]:
+def run(tasks: Sequence[FixTask], given: WorkingFrame) -> tuple[WorkingFrame, list[FixEffect], bool]:
     """Also says whether the fixes that are not independent came to rest.
 
     Those run again until nothing changes, since one can bring up work for an earlier one.
     """
-    slate, copies, done = given, Copies(given), dict[int, Effect]()
+    slate, copies, done = given, Copies(given), dict[int, FixEffect]()
     for at in in_order(tasks):
         if tasks[at].assumed is None:
             slate, effect = applied(tasks[at].step, slate)
@@ -52,7 +52,7 @@ def run(tasks: Sequence[Task], given: Slate) -> tuple[Slate, list[Effect], bool]
     repeated = [
         (step, effect)
         for (step, assumed), effect in zip(tasks, effects, strict=True)
-        if assumed is None and not (isinstance(step, Impute) and step.method == "auto")
+        if assumed is None and not (isinstance(step, ImputeCells) and step.method == "auto")
     ]
     if not repeated or _is_same(before, slate):
         return slate, effects, True
@@ -69,8 +69,8 @@ def run(tasks: Sequence[Task], given: Slate) -> tuple[Slate, list[Effect], bool]
 
 
 def _independently(
-    task: Task, slate: Slate, copies: Copies, rivals: dict[int, Effect]
-) -> tuple[Slate, Effect]:
+    task: FixTask, slate: WorkingFrame, copies: Copies, rivals: dict[int, FixEffect]
+) -> tuple[WorkingFrame, FixEffect]:
     """Where an earlier fix has given a cell another value, that stays."""
     before, after, wanted = copies.alone(task)
     effect, earlier = replace(wanted, cells=[]), slate
@@ -98,7 +98,7 @@ def _independently(
     return slate, effect
 
 
-def _blamed(key: ColumnKey, rows: pd.Index, rivals: dict[int, Effect]) -> Iterator[Conflict]:
+def _blamed(key: ColumnKey, rows: pd.Index, rivals: dict[int, FixEffect]) -> Iterator[Conflict]:
     """Each row goes to the last fix that changed it."""
     for at, effect in reversed(rivals.items()):
         for own, _, new in effect.cells:
@@ -107,7 +107,9 @@ def _blamed(key: ColumnKey, rows: pd.Index, rivals: dict[int, Effect]) -> Iterat
                 rows = rows[~is_theirs]
 
 
-def _joined(step: Correct, assumed: Slate, slate: Slate, done: dict[int, Effect]) -> list[Conflict]:
+def _joined(
+    step: Correct, assumed: WorkingFrame, slate: WorkingFrame, done: dict[int, FixEffect]
+) -> list[Conflict]:
     """Rows that another fix has moved into a group with the user's own entry, which they do not get."""
     listed = set(map(as_text, step.always or ()))
     entries = {key: value for key, value in step.table.items() if as_text(key) in listed}
@@ -117,7 +119,7 @@ def _joined(step: Correct, assumed: Slate, slate: Slate, done: dict[int, Effect]
     return [one._replace(key=slate.key(step.column)) for one in _blamed(as_key(step.by), rows, done)]
 
 
-def _undone(effect: Effect, earlier: dict[int, Effect]) -> list[Conflict]:
+def _undone(effect: FixEffect, earlier: dict[int, FixEffect]) -> list[Conflict]:
     """The cells to which a fix gives back the value that an earlier one took away."""
     found = []
     for (key, _, new), (at, other) in itertools.product(effect.cells, earlier.items()):
@@ -128,13 +130,13 @@ def _undone(effect: Effect, earlier: dict[int, Effect]) -> list[Conflict]:
     return found
 
 
-def _is_same(a: Slate, b: Slate) -> bool:
+def _is_same(a: WorkingFrame, b: WorkingFrame) -> bool:
     return len(a.rows) == len(b.rows) and not any(
         differs(old, new).any() for old, new in zip(a.columns.values(), b.columns.values(), strict=True)
     )
 
 
-def finished(given: Slate, slate: Slate, effects: Sequence[Effect]) -> Slate:
+def finished(given: WorkingFrame, slate: WorkingFrame, effects: Sequence[FixEffect]) -> WorkingFrame:
     """With one type to a column. The `effects` are brought in line with the cells that this turns to text."""
     for key in {key for effect in effects for key, _, _ in effect.cells}:
         if (values := storable(given.columns[key], mixed := slate.columns[key])) is mixed:
@@ -150,7 +152,7 @@ def finished(given: Slate, slate: Slate, effects: Sequence[Effect]) -> Slate:
     return slate
 
 
-def unparsed(step: Step, slate: Slate) -> pd.Series | None:
+def unparsed(step: FixStep, slate: WorkingFrame) -> pd.Series | None:
     """The cells that are still text after a fix that parses."""
     if not step.parses or (values := slate.read(step.labels[0])).dtype.kind in "iufMb":
         return None

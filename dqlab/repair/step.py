@@ -7,18 +7,18 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from dqlab import errors
-from dqlab.constraints.checks.base import WithArguments
-from dqlab.repair.slate import Slate
-from dqlab.tables.labels import ColumnKey
+from dqlab.common import errors
+from dqlab.repair.working_frame import WorkingFrame
+from dqlab.table.labels import ColumnKey
+from dqlab.validation.checks.base import WithArguments
 
-KINDS: dict[str, type["Step"]] = {}
+KINDS: dict[str, type["FixStep"]] = {}
 # New values for some columns, and a mask of the rows to drop.
 Edit = tuple[dict[ColumnKey, pd.Series], np.ndarray | None]
 
 
 @dataclass(frozen=True)
-class Step(WithArguments):
+class FixStep(WithArguments):
     kind: ClassVar[str]
     # What a step that parses text makes of it, as in "a number".
     parses: ClassVar[str] = ""
@@ -30,18 +30,18 @@ class Step(WithArguments):
     def sentence(self) -> str:
         raise NotImplementedError
 
-    def edit(self, slate: Slate) -> Edit:
+    def edit(self, slate: WorkingFrame) -> Edit:
         raise NotImplementedError
 
-    def reads(self, slate: Slate) -> list[pd.Series] | None:
+    def reads(self, slate: WorkingFrame) -> list[pd.Series] | None:
         """All the columns that its result depends on. None if it drops rows, or a column is not there."""
         return None
 
-    def spared(self, after: Slate) -> pd.Index:
+    def spared(self, after: WorkingFrame) -> pd.Index:
         """The rows that it would have changed, had their own table not spoken against it."""
         return after.rows[:0]
 
-    def edited(self, changes: Mapping[str, Any]) -> "Step":
+    def edited(self, changes: Mapping[str, Any]) -> "FixStep":
         return make(self.kind, self.given | dict(changes))
 
     @property
@@ -57,7 +57,7 @@ class Step(WithArguments):
         return False
 
 
-def make(kind: Any, given: Mapping[str, Any]) -> Step:
+def make(kind: Any, given: Mapping[str, Any]) -> FixStep:
     if not isinstance(kind, str) or kind not in KINDS:
         raise errors.unknown("fix", kind, KINDS)
     own = {field.name: field for field in fields(KINDS[kind])}

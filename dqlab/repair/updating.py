@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dqlab.common.files import FileVersions
-from dqlab.constraints.yaml_comments import with_comments
+from dqlab.common.yaml_comments import with_comments
 from dqlab.repair import fix_file
 from dqlab.repair.fix import Fix, to_plain
 

@@ -3,14 +3,14 @@
 import threading
 from collections.abc import Iterator
 
-from dqlab.imputation.pacing import Pace
-from dqlab.tables.files import Chunk
+from dqlab.imputation.time_budget import TimeBudget
+from dqlab.io import Chunk
 
 
 class Meter:
     """The threads of one scan share it. It cannot be sent to Dask's workers."""
 
-    def __init__(self, pace: Pace, size: int) -> None:
+    def __init__(self, pace: TimeBudget, size: int) -> None:
         self._pace, self._size = pace, size
         self._done = 0
         self._read_of: dict[str, int] = {}

@@ -3,22 +3,22 @@
 from dataclasses import replace
 from typing import Any
 
-from dqlab import errors
-from dqlab.constraints.report import Report
+from dqlab.common import errors
+from dqlab.engines.sources import Partitions
 from dqlab.metrics.users import revive
 from dqlab.quality import DataQuality
 from dqlab.refresh.tracker import Tracker
 from dqlab.scanning.scan import state_of
-from dqlab.state.holder import Holder
+from dqlab.state.holder import StateRef
 from dqlab.state.options import Options
-from dqlab.state.sources import Partitions
 from dqlab.state.state import State
+from dqlab.validation.report import Report
 
 # A change of these needs the rows, which a Dask dataframe can give again.
 _RESCANNED = ("time", "window", "tz", "by", "key", "max_pairs", "summaries")
 
 
-class _Rescanning(Holder):
+class _Rescanning(StateRef):
     """`frame` is None once `sync` has put other data in its place."""
 
     def __init__(self, frame: Any) -> None:

@@ -11,27 +11,27 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from dqlab import display, errors
-from dqlab.findings.losses import lost_in_reading
-from dqlab.imputation.pacing import Pace
+from dqlab.common import display, errors
+from dqlab.detectors.losses import lost_in_reading
+from dqlab.engines import reblocking, sources
+from dqlab.engines.base import Base
+from dqlab.engines.cache import SummaryCache
+from dqlab.engines.read_errors import ReadErrors
+from dqlab.engines.sources import Files, FileTask, Source
+from dqlab.imputation.time_budget import TimeBudget
+from dqlab.io import OPTIONS, Chunk, whole
+from dqlab.io.databases.reader import Query
+from dqlab.io.opening import Opened
+from dqlab.io.reading import frame_of
 from dqlab.metrics.users import revive
 from dqlab.quality import DataQuality
 from dqlab.scanning.meter import Meter
 from dqlab.scanning.summary import Summariser, Summary, merged
 from dqlab.scanning.windowing import TimeSample
-from dqlab.state import reblocking, sources
-from dqlab.state.base import Base
-from dqlab.state.losses import Losses
 from dqlab.state.options import AUTO, Options
-from dqlab.state.sources import Files, FileTask, Source
 from dqlab.state.state import State
-from dqlab.state.store import Store
-from dqlab.state.windows import Width
-from dqlab.tables.files import OPTIONS, Chunk, whole
-from dqlab.tables.files.opening import Opened
-from dqlab.tables.files.query_reader import Query
-from dqlab.tables.frames import to_table
-from dqlab.tables.reading import frame_of
+from dqlab.summaries.windows import Width
+from dqlab.table.frames import to_table
 
 _MOST_KEPT_BYTES = 96 * 2**20
 _OWN_SHARE, _NOISE = 0.7, 0.05
@@ -54,7 +54,7 @@ def scan(source: Any, *, client: Any = None, **options: Any) -> DataQuality:
     found = sources.opened(source, client, {name: v for name, v in options.items() if name not in own})
     if not isinstance(found, Files):
         return DataQuality._of(state_of(found, chosen))
-    with Pace(1, progress=True) as pace:
+    with TimeBudget(1, progress=True) as pace:
         return DataQuality._of(found.revising(partial(_of_files, found, chosen, Meter(pace, found.size))))
 
 
@@ -63,7 +63,7 @@ def state_of(
 ) -> State:
     """One pass nearly always does. Another is made if the first rows misled the "auto" choices."""
     summary = first or source.total(partial(_summarised, options, True, meter=meter), merged)
-    while again := summary.second_thoughts():
+    while again := summary.options_for_rescan():
         del summary
         summary = source.total(partial(_summarised, *again), merged)
     return summary.state()
@@ -134,7 +134,7 @@ def _fits(files: Files, chunks: Iterator[tuple[Chunk, str]], head: list[Any], mo
 
 
 def _with_rows(files: Files, chunks: list[tuple[Chunk, str]], options: Options) -> State:
-    losses, rows = Losses(), 0
+    losses, rows = ReadErrors(), 0
     for chunk, name in chunks:
         losses, rows = losses.merge(reblocking.losses_of(chunk, name), rows), rows + len(chunk.batch)
     chunks.clear()
@@ -155,7 +155,7 @@ def _by_a_glance(files: Files, options: Options) -> Options:
     # A head with a fraction among whole numbers comes as floats.
     alike = [head for head in heads if head.schema == heads[0].schema]
     table, schema = to_table(pa.Table.from_batches(alike, None if alike else files.input.schema))
-    layout = options.settled(Store(Base(table, schema))).layout
+    layout = options.settled(SummaryCache(Base(table, schema))).layout
     if layout is None or layout.time is None or options.window != AUTO:
         return options
     width = Width.for_span(TimeSample.of(layout.instants(table)).span())

@@ -15,24 +15,24 @@ from typing import Any
 
 import numpy as np
 
+from dqlab.engines.base import Base
+from dqlab.engines.cache import SummaryCache
+from dqlab.engines.read_errors import ReadErrors
+from dqlab.engines.reblocking import Blocks, losses_of
+from dqlab.io import Chunk
 from dqlab.quality import DataQuality
 from dqlab.scanning import windowing
-from dqlab.scanning.piles import Pile, add_block, totals_of
+from dqlab.scanning.accumulator import Accumulator, add_block, totals_of
 from dqlab.scanning.totals import Summary, by_name, merged, scanned_needs, stand_in, widest, with_width
 from dqlab.scanning.windowing import TimeSample
-from dqlab.state import workers
-from dqlab.state.base import Base
-from dqlab.state.cells import Layout
-from dqlab.state.losses import Losses
-from dqlab.state.need import Need
 from dqlab.state.options import AUTO, Options
-from dqlab.state.reblocking import Blocks, losses_of
-from dqlab.state.store import Store
-from dqlab.state.windows import Width
-from dqlab.tables.files import Chunk
-from dqlab.tables.frames import to_table
-from dqlab.tables.schema import Schema
-from dqlab.tables.table import Table
+from dqlab.summaries import workers
+from dqlab.summaries.cells import Layout
+from dqlab.summaries.request import SummaryRequest
+from dqlab.summaries.windows import Width
+from dqlab.table.frames import to_table
+from dqlab.table.schema import Schema
+from dqlab.table.table import Table
 
 __all__ = ["Summariser", "Summary", "merged", "settled"]
 _BLOCKS_TO_PROJECT = 8
@@ -40,7 +40,7 @@ _BLOCKS_TO_PROJECT = 8
 
 def settled(head: Any, **options: Any) -> Options:
     """DataQuality's options, checked against some rows and with the time, window and zone chosen by them."""
-    return Options().changed(options).settled(Store(Base(*to_table(head))))
+    return Options().changed(options).settled(SummaryCache(Base(*to_table(head))))
 
 
 class Summariser:
@@ -53,9 +53,9 @@ class Summariser:
         self._options = options or Options()
         self._widening, self.threads = widening and self._options.window == AUTO, threads
         self._blocks, self._schema = Blocks(), Schema()
-        self._piles: dict[Need, Pile] = {}
+        self._piles: dict[SummaryRequest, Accumulator] = {}
         self._planned_for: Any = None
-        self._times, self._losses = TimeSample(), Losses()
+        self._times, self._losses = TimeSample(), ReadErrors()
         self._added, self._expected = 0, 0.0
 
     def add(self, data: Any) -> None:
@@ -81,7 +81,7 @@ class Summariser:
         return self.summary().quality()
 
     @np.errstate(all="ignore")
-    def _totals(self) -> dict[Need, Any]:
+    def _totals(self) -> dict[SummaryRequest, Any]:
         return totals_of(self._piles, self._run)
 
     @np.errstate(all="ignore")
@@ -107,11 +107,11 @@ class Summariser:
             if need in self._piles:
                 piles[need] = self._piles[need]
             elif (pieces := stand_in(need, before)) is not None:
-                piles[need] = Pile(need, pieces)
+                piles[need] = Accumulator(need, pieces)
         self._piles, self._planned_for = piles, self._schema.types
 
     def _settle(self, table: Table, schema: Schema) -> Layout:
-        options = self._options.settled(Store(Base(table, schema)))
+        options = self._options.settled(SummaryCache(Base(table, schema)))
         assert options.layout is not None
         is_open = self._widening and options.layout.width
         self._options = with_width(options, Width.for_span(0)) if is_open else options
@@ -137,8 +137,8 @@ class Summariser:
             self._options = with_width(self._options, width)
             self._restart(windowing.widened(totals, layout, replace(layout, width=width)))
 
-    def _restart(self, totals: dict[Need, Any]) -> None:
-        self._piles = {need: Pile(need, [total]) for need, total in totals.items()}
+    def _restart(self, totals: dict[SummaryRequest, Any]) -> None:
+        self._piles = {need: Accumulator(need, [total]) for need, total in totals.items()}
 
     def _run(self, work: Callable[[Any], Any], jobs: Sequence[Any]) -> list[Any]:
         return workers.each(work, jobs) if self.threads else list(map(work, jobs))

@@ -6,22 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from dqlab import errors
+from dqlab.common import errors
+from dqlab.engines import blocks
+from dqlab.engines.cache import SummaryCache
+from dqlab.engines.read_errors import ReadErrors
 from dqlab.metrics.users import revive
 from dqlab.quality import DataQuality
 from dqlab.scanning import windowing
-from dqlab.scanning.piles import packed, unpacked, weight
+from dqlab.scanning.accumulator import packed, unpacked, weight
 from dqlab.scanning.windowing import TimeSample
-from dqlab.state import blocks
-from dqlab.state.comoments import MOMENTS
-from dqlab.state.losses import Losses
-from dqlab.state.need import Columns, Need
 from dqlab.state.options import AUTO, Options
 from dqlab.state.retention import lasting_needs
 from dqlab.state.state import State
-from dqlab.state.store import Store
-from dqlab.state.windows import Width
-from dqlab.tables.schema import Schema
+from dqlab.summaries.comoments import MOMENTS
+from dqlab.summaries.request import Columns, SummaryRequest
+from dqlab.summaries.windows import Width
+from dqlab.table.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -32,16 +32,16 @@ class Summary:
     schema: Schema = field(default_factory=Schema)
     named: dict[tuple[str, Columns], Any] = field(default_factory=dict)
     times: TimeSample = field(default_factory=TimeSample)
-    losses: Losses = field(default_factory=Losses)
+    losses: ReadErrors = field(default_factory=ReadErrors)
     widening: bool = False
     # False if its parts settled on different time columns or zones. It then has no summaries.
     is_sound: bool = True
 
-    def second_thoughts(self) -> tuple[Options, bool] | None:
+    def options_for_rescan(self) -> tuple[Options, bool] | None:
         """The options and `widening` for another pass, if all the rows call for other windows than these."""
         if (layout := self.options.layout) is None:
             return None
-        wanted = replace(self.options, layout=None).settled(Store.without_rows(self.schema, {})).layout
+        wanted = replace(self.options, layout=None).settled(SummaryCache.without_rows(self.schema, {})).layout
         assert wanted is not None
         if wanted.time != layout.time:
             narrowest = wanted.width and self.options.window == AUTO and Width.for_span(0)
@@ -52,7 +52,7 @@ class Summary:
             return with_width(self.options, width), False
         return None
 
-    def by_need(self, width: Width | None = None) -> dict[Need, Any]:
+    def by_need(self, width: Width | None = None) -> dict[SummaryRequest, Any]:
         """On windows of `width`, which is no narrower than its own."""
         needs = {(n.scanner.name, n.columns): n for n in scanned_needs(self.schema, self.options)}
         found = {need: self.named[name] for name, need in needs.items() if name in self.named}
@@ -83,8 +83,10 @@ class Summary:
                 found = windowing.in_ranges(found, options.layout, blocks.range_size(rows))
             for need, cells in list(found.items()):
                 if need.scanner.layout == options.layout and len(need.columns) == 2:
-                    found[Need(MOMENTS, need.columns)] = cells.regrouped(np.zeros(len(cells.cells), int), 1)
-        store = Store.without_rows(self.schema, {need: (held,) for need, held in found.items()})
+                    found[SummaryRequest(MOMENTS, need.columns)] = cells.regrouped(
+                        np.zeros(len(cells.cells), int), 1
+                    )
+        store = SummaryCache.without_rows(self.schema, {need: (held,) for need, held in found.items()})
         state = State(store, options, turnover=rows, version=int(rows > 0), losses=self.losses)
         return state.within_limits(revive)
 
@@ -95,7 +97,7 @@ class Summary:
 @np.errstate(all="ignore")
 def merged(summaries: Sequence[Summary]) -> Summary:
     """In the order of their rows. All were made with the same settled options."""
-    schema, times, losses = Schema(), TimeSample(), Losses()
+    schema, times, losses = Schema(), TimeSample(), ReadErrors()
     for summary in summaries:
         schema.check_accepts(summary.schema, "a later part")
         losses = losses.merge(summary.losses, schema.rows)
@@ -121,14 +123,14 @@ def merged(summaries: Sequence[Summary]) -> Summary:
     return Summary(options, schema, by_name(found), times, losses, widening)
 
 
-def scanned_needs(schema: Schema, options: Options) -> list[Need]:
+def scanned_needs(schema: Schema, options: Options) -> list[SummaryRequest]:
     """A pair's co-moments over all rows are left to be read from those of its windows."""
     needs = lasting_needs(schema, options)
     windowed = {need.columns for need in needs if need.scanner.layout == options.layout}
     return [need for need in needs if need.scanner != MOMENTS or need.columns not in windowed]
 
 
-def stand_in(need: Need, schema: Schema) -> list[Any] | None:
+def stand_in(need: SummaryRequest, schema: Schema) -> list[Any] | None:
     """What stands for rows that were not scanned for a need; None if it is too late for it."""
     blank, family = need.scanner.blank, need.scanner.family
     if not schema.rows:
@@ -138,7 +140,7 @@ def stand_in(need: Need, schema: Schema) -> list[Any] | None:
     return None
 
 
-def by_name(summaries: dict[Need, Any]) -> dict[tuple[str, Columns], Any]:
+def by_name(summaries: dict[SummaryRequest, Any]) -> dict[tuple[str, Columns], Any]:
     return {(need.scanner.name, need.columns): summary for need, summary in summaries.items()}
 
 

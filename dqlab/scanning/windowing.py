@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from dqlab.scanning.piles import packed, unpacked
-from dqlab.state import ragged
-from dqlab.state.by_cell import CellSummary, cell_need
-from dqlab.state.cells import Layout
-from dqlab.state.extent import core_of
-from dqlab.state.need import Need
+from dqlab.scanning.accumulator import packed, unpacked
 from dqlab.state.options import SAMPLED_ROWS
-from dqlab.state.windows import Width
-from dqlab.tables import times
+from dqlab.summaries import ragged
+from dqlab.summaries.by_cell import CellSummary, cell_need
+from dqlab.summaries.cells import Layout
+from dqlab.summaries.extent import core_of
+from dqlab.summaries.request import SummaryRequest
+from dqlab.summaries.windows import Width
+from dqlab.table import times
 
 _MOST_SAMPLED = 2**15
 _MOST_RANGES = 500
@@ -71,7 +71,7 @@ def range_step(rows: int) -> int:
     return step
 
 
-def widened(summaries: dict[Need, Any], old: Layout, new: Layout) -> dict[Need, Any]:
+def widened(summaries: dict[SummaryRequest, Any], old: Layout, new: Layout) -> dict[SummaryRequest, Any]:
     """On wider windows, each of which holds whole old ones. It empties `summaries` as it goes."""
     assert new.width is not None
     found = {}
@@ -86,7 +86,7 @@ def widened(summaries: dict[Need, Any], old: Layout, new: Layout) -> dict[Need, 
     return found
 
 
-def in_ranges(summaries: dict[Need, Any], layout: Layout, size: int) -> dict[Need, Any]:
+def in_ranges(summaries: dict[SummaryRequest, Any], layout: Layout, size: int) -> dict[SummaryRequest, Any]:
     """Joins the ranges of rows that start within the same stretch of `size` rows."""
     whole: CellSummary | None = summaries.get(cell_need(layout))
     if whole is None:

@@ -1,1 +1,1 @@
-"""Summaries that merge, the rows behind them, and the saved format."""
+"""What a DataQuality knows: its options, windows and kept rows, and its saved format."""

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.state import codec
 from dqlab.state.withholding import FEWEST_VALUES
-from dqlab.tables.hashing import hash_rows, mix
-from dqlab.tables.labels import INDEX
-from dqlab.tables.table import Table, stack
+from dqlab.table.hashing import hash_rows, mix
+from dqlab.table.labels import INDEX
+from dqlab.table.table import Table, stack
 
 _HASHED = "hashed id"
 _ROWS_AT_ONCE = 2**15

@@ -16,25 +16,25 @@ import pyarrow as pa
 import xxhash
 
 from dqlab.state import packing
-from dqlab.state.by_cell import CellSummary
-from dqlab.state.cells import Cells
-from dqlab.state.column import ColumnSummary
-from dqlab.state.comoments import CoMoments
-from dqlab.state.counts import Counts
-from dqlab.state.duplicates import KeySet, Twins
-from dqlab.state.joint import Joint
-from dqlab.state.lane import Digest, Lane
-from dqlab.state.missing import MissingSummary
-from dqlab.state.order import Order
-from dqlab.state.sample import Sample
 from dqlab.state.scalars import FORMS
-from dqlab.state.stamps import Stamps
-from dqlab.state.tally import Tally
-from dqlab.state.text import TextSummary
-from dqlab.tables.hashing import hash_text
-from dqlab.tables.kinds import ColumnType
-from dqlab.tables.labels import ColumnKey
-from dqlab.tables.schema import Schema
+from dqlab.summaries.by_cell import CellSummary
+from dqlab.summaries.cells import Cells
+from dqlab.summaries.column import ColumnSummary
+from dqlab.summaries.comoments import CoMoments
+from dqlab.summaries.contingency import ContingencyTable
+from dqlab.summaries.counts import Counts
+from dqlab.summaries.duplicates import ColumnFingerprints, KeySet
+from dqlab.summaries.kmv import KmvSketch
+from dqlab.summaries.missing import MissingSummary
+from dqlab.summaries.moments import Moments
+from dqlab.summaries.order import Order
+from dqlab.summaries.stamps import Stamps
+from dqlab.summaries.text import TextSummary
+from dqlab.summaries.typed import ExactTotals, TypedSummary
+from dqlab.table.hashing import hash_text
+from dqlab.table.kinds import ColumnType
+from dqlab.table.labels import ColumnKey
+from dqlab.table.schema import Schema
 
 Records = dict[str, Any]
 # A tag is part of the saved format and never changes, whatever its class comes to be called.
@@ -42,20 +42,20 @@ RECORDS: Records = {
     "Schema": Schema,
     "ColumnType": ColumnType,
     "ColumnSummary": ColumnSummary,
-    "Lane": Lane,
-    "Digest": Digest,
+    "Lane": TypedSummary,
+    "Digest": ExactTotals,
     "Counts": Counts,
-    "Tally": Tally,
-    "Sample": Sample,
+    "Tally": Moments,
+    "Sample": KmvSketch,
     "Cells": Cells,
     "CellSummary": CellSummary,
     "TextSummary": TextSummary,
     "MissingSummary": MissingSummary,
     "KeySet": KeySet,
-    "Twins": Twins,
+    "Twins": ColumnFingerprints,
     "CoMoments": CoMoments,
     "Order": Order,
-    "Joint": Joint,
+    "Joint": ContingencyTable,
     "Stamps": Stamps,
 }
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}

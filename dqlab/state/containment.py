@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from dqlab.state.by_cell import cell_need
-from dqlab.state.cells import Layout
-from dqlab.state.column import COLUMN
-from dqlab.state.lane import Lane
-from dqlab.state.need import Need
-from dqlab.state.store import Store
-from dqlab.tables.table import Table
+from dqlab.engines.cache import SummaryCache
+from dqlab.summaries.by_cell import cell_need
+from dqlab.summaries.cells import Layout
+from dqlab.summaries.column import COLUMN
+from dqlab.summaries.request import SummaryRequest
+from dqlab.summaries.typed import TypedSummary
+from dqlab.table.table import Table
 
 
-def may_contain(store: Store, layout: Layout, batch: Table) -> bool:
+def may_contain(store: SummaryCache, layout: Layout, batch: Table) -> bool:
     """False if the batch has a value that the state lacks, or more rows in all or in some window."""
     if batch.length > store.schema.rows or not set(batch.keys) <= set(store.schema.keys):
         return False
-    needs = [Need(COLUMN, (key,)) for key in batch.keys if key not in store.schema.problems]
+    needs = [SummaryRequest(COLUMN, (key,)) for key in batch.keys if key not in store.schema.problems]
     for need, held in store.summaries(needs).items():
         lanes = {} if isinstance(held, Exception) else need.scan(batch).lanes
         if not all(_is_within(lane, held.lane(family)) for family, lane in lanes.items()):
@@ -32,7 +32,7 @@ def may_contain(store: Store, layout: Layout, batch: Table) -> bool:
     )
 
 
-def _is_within(part: Lane, whole: Lane) -> bool:
+def _is_within(part: TypedSummary, whole: TypedSummary) -> bool:
     if not part.count[0] or part.count[0] > whole.count[0]:
         return not part.count[0]
     if part.counts and whole.counts and whole.is_whole:

@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from dqlab import errors
-from dqlab.state.appended import Appended, Batch, Running
-from dqlab.state.base import Base
-from dqlab.state.by_cell import CellSummary, cell_need
-from dqlab.state.cells import Layout, distinct_cells
-from dqlab.state.column import COLUMN
-from dqlab.state.comoments import MOMENTS
-from dqlab.state.duplicates import KEYS
-from dqlab.state.need import Need
-from dqlab.state.stamps import stamps_need
-from dqlab.state.store import Store
-from dqlab.state.thinning import WHOLE_COLUMN, Resolution
-from dqlab.tables import times
-from dqlab.tables.schema import Schema
-from dqlab.tables.table import Table
+from dqlab.common import errors
+from dqlab.engines.appended import Appended, Batch, Running
+from dqlab.engines.base import Base
+from dqlab.engines.cache import SummaryCache
+from dqlab.summaries.by_cell import CellSummary, cell_need
+from dqlab.summaries.cells import Layout, distinct_cells
+from dqlab.summaries.column import COLUMN
+from dqlab.summaries.comoments import MOMENTS
+from dqlab.summaries.compaction import WHOLE_COLUMN, Resolution
+from dqlab.summaries.duplicates import KEYS
+from dqlab.summaries.request import SummaryRequest
+from dqlab.summaries.stamps import stamps_need
+from dqlab.table import times
+from dqlab.table.schema import Schema
+from dqlab.table.table import Table
 
 
 def recent(table: Table, schema: Schema, layout: Layout, cutoff: int | None) -> tuple[Table, Schema]:
@@ -39,7 +39,9 @@ def recent(table: Table, schema: Schema, layout: Layout, cutoff: int | None) -> 
     )
 
 
-def expired(store: Store, layout: Layout, cutoff: int, needs: Sequence[Need]) -> Store:
+def expired(
+    store: SummaryCache, layout: Layout, cutoff: int, needs: Sequence[SummaryRequest]
+) -> SummaryCache:
     old = store.appended
     kept = tuple(Batch(*recent(b.table, b.schema, layout, cutoff), b.label, b.is_named) for b in old.kept)
     table, schema = recent(store.base.table, store.base.schema, layout, cutoff)
@@ -51,25 +53,27 @@ def expired(store: Store, layout: Layout, cutoff: int, needs: Sequence[Need]) ->
     asked = {need: Running((), 0) for need in needs if need.scanner.is_users}
     if store.has_rows:
         is_same = schema.rows == old.schema.rows
-        return Store(
+        return SummaryCache(
             base, old if is_same else Appended(_emptied(old.schema).merge(schema), kept, running=asked)
         )
     summaries = _appended_summaries(store, layout, cutoff, needs)
     left = int(summaries[cell_need(layout)].content.rows.sum())
     if left == old.schema.rows:
-        return Store(base, old)
+        return SummaryCache(base, old)
     if left == schema.rows:
-        return Store(base, Appended(_emptied(old.schema).merge(schema), kept, running=asked))
+        return SummaryCache(base, Appended(_emptied(old.schema).merge(schema), kept, running=asked))
     keys = old.catch_up([need for need in needs if need.scanner == KEYS and need.columns])
     summaries |= {need: replace(need.merge(step.pieces), has_expired=True) for need, step in keys.items()}
     gone = _shrunk(old.gone, left - schema.rows)
     running = {need: Running((summary,), 1 + len(kept)) for need, summary in summaries.items()}
-    return Store(
+    return SummaryCache(
         base, Appended(_recounted(gone.merge(schema), summaries), kept, gone, 1, running, old.has_ranges)
     )
 
 
-def _appended_summaries(store: Store, layout: Layout, cutoff: int, needs: Sequence[Need]) -> dict[Need, Any]:
+def _appended_summaries(
+    store: SummaryCache, layout: Layout, cutoff: int, needs: Sequence[SummaryRequest]
+) -> dict[SummaryRequest, Any]:
     """What the windows that stay can tell of the appended rows, when some of those are gone."""
     assert layout.width is not None
     by_window = [need for need in needs if need.scanner.layout == layout or need == stamps_need(layout)]
@@ -83,7 +87,7 @@ def _appended_summaries(store: Store, layout: Layout, cutoff: int, needs: Sequen
     if start != cutoff and start in windows:
         raise errors.RowsUnavailable(f"That time cuts through a window. {store.rows_unavailable()}")
     old = windows[(windows < cutoff) & (windows != times.NO_TIME)]
-    found: dict[Need, Any] = {stamps_need(layout): stamps.since(cutoff)} if stamps else {}
+    found: dict[SummaryRequest, Any] = {stamps_need(layout): stamps.since(cutoff)} if stamps else {}
     for need, summary in held.items():
         found[need] = summary = summary.aligned_with(whole).without_windows(old)
         if not len(summary.cells):
@@ -92,7 +96,7 @@ def _appended_summaries(store: Store, layout: Layout, cutoff: int, needs: Sequen
             summary.regrouped(np.zeros(len(summary.cells), dtype=np.int64), 1),
             len(need.columns) == 2,
         )
-        found[Need(MOMENTS if is_pair else COLUMN, need.columns)] = (
+        found[SummaryRequest(MOMENTS if is_pair else COLUMN, need.columns)] = (
             total if is_pair else total.thinned(WHOLE_COLUMN)
         )
         if layout.by:
@@ -116,10 +120,10 @@ def _shrunk(schema: Schema, rows: int) -> Schema:
     return replace(schema, rows=rows, rows_with=dict.fromkeys(schema.types, rows))
 
 
-def _recounted(schema: Schema, summaries: dict[Need, Any]) -> Schema:
+def _recounted(schema: Schema, summaries: dict[SummaryRequest, Any]) -> Schema:
     types = dict(schema.types)
     for key in types:
-        if column := summaries.get(Need(COLUMN, (key,))):
+        if column := summaries.get(SummaryRequest(COLUMN, (key,))):
             families = frozenset(family for family, lane in column.lanes.items() if lane.count[0])
             types[key] = replace(types[key], families=families)
     return replace(schema, types=types)

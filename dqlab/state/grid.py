@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from dqlab import errors
-from dqlab.state.by_cell import cell_need
-from dqlab.state.cells import Layout
-from dqlab.state.extent import core_of, newest_of
-from dqlab.state.store import Store
-from dqlab.tables import times
-from dqlab.tables.labels import find_column
+from dqlab.common import errors
+from dqlab.engines.cache import SummaryCache
+from dqlab.summaries.by_cell import cell_need
+from dqlab.summaries.cells import Layout
+from dqlab.summaries.extent import core_of, newest_of
+from dqlab.table import times
+from dqlab.table.labels import find_column
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class Grid:
         return Grid(self.layout, self.starts[kept], self.ends[kept], slice(None))
 
 
-def filled_windows(store: Store, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
+def filled_windows(store: SummaryCache, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
     """The starts of the windows that have rows, and how many."""
     summary = store.summary(cell_need(layout))
     known = summary.cells.windows != times.NO_TIME
@@ -60,16 +60,16 @@ def filled_windows(store: Store, layout: Layout) -> tuple[np.ndarray, np.ndarray
     return windows, np.bincount(places, summary.content.rows[known])
 
 
-def newest_window(store: Store, layout: Layout) -> int | None:
+def newest_window(store: SummaryCache, layout: Layout) -> int | None:
     windows, rows = filled_windows(store, layout)
     return newest_of(windows, rows, layout.width.shortest) if len(windows) and layout.width else None
 
 
-def grid_of(store: Store, layout: Layout) -> Grid:
+def grid_of(store: SummaryCache, layout: Layout) -> Grid:
     return store.remembered(("grid", layout), lambda: grid_for(store, layout, layout))
 
 
-def sparse_if_need_be(store: Store, layout: Layout) -> Grid:
+def sparse_if_need_be(store: SummaryCache, layout: Layout) -> Grid:
     """Past the limit on windows, only those that have rows."""
     try:
         return grid_of(store, layout)
@@ -80,7 +80,7 @@ def sparse_if_need_be(store: Store, layout: Layout) -> Grid:
 
 
 def grid_for(
-    store: Store, layout: Layout, wanted: Layout, start: int | None = None, end: int | None = None
+    store: SummaryCache, layout: Layout, wanted: Layout, start: int | None = None, end: int | None = None
 ) -> Grid:
     """Windows of the `wanted` width that cover the data, or else the range that is given."""
     if layout.time is not None:

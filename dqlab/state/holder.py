@@ -9,12 +9,12 @@ import pandas as pd
 
 from dqlab.common.files import FileVersions
 from dqlab.state.state import State
-from dqlab.tables.watch import Watch
+from dqlab.table.watch import Watch
 
 log = logging.getLogger("dqlab")
 
 
-class Holder:
+class StateRef:
     def __init__(self, state: State, followed: pd.DataFrame | None = None) -> None:
         self._state, self.revision = state, 0
         self._watch = None if followed is None else Watch(followed)

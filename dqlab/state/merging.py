@@ -3,17 +3,17 @@
 from collections.abc import Hashable
 from dataclasses import replace
 
-from dqlab import display, errors
+from dqlab.common import display, errors
+from dqlab.engines.appended import Appended, Running
+from dqlab.engines.cache import SummaryCache
 from dqlab.state import expiry, rewindowing, rolling
-from dqlab.state.appended import Appended, Running
 from dqlab.state.batch_ids import Fingerprint
-from dqlab.state.cells import Layout
-from dqlab.state.need import Revive
 from dqlab.state.options import AUTO, Options
 from dqlab.state.settings import describe
 from dqlab.state.state import Roles, State
-from dqlab.state.store import Store
-from dqlab.tables import times
+from dqlab.summaries.cells import Layout
+from dqlab.summaries.request import Revive
+from dqlab.table import times
 
 
 def merged(ours: State, theirs: State, revive: Revive) -> State:
@@ -35,7 +35,7 @@ def merged(ours: State, theirs: State, revive: Revive) -> State:
     cutoff = None if None in cutoffs else min((at for at in cutoffs if at is not None), default=None)
     state = replace(
         ours,
-        store=Store.without_rows(schema, pieces, has_ranges=has_ranges),
+        store=SummaryCache.without_rows(schema, pieces, has_ranges=has_ranges),
         options=options,
         batch_ids=ours.batch_ids.merge(theirs.batch_ids),
         cutoff=cutoff,
@@ -97,7 +97,7 @@ def _without(state: State, batches: dict[Hashable, Fingerprint]) -> State | None
     appended = Appended(running=dict.fromkeys(store.users_needs(lambda _: None), Running((), 0)))
     for batch in store.appended.kept:
         appended = appended if batch.is_named and batch.label in batches else appended.add(batch)
-    return replace(state, store=Store(store.base, appended))
+    return replace(state, store=SummaryCache(store.base, appended))
 
 
 def _on_one_layout(left: State, right: State) -> tuple[State, State]:

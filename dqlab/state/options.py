@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from dqlab import display, errors
-from dqlab.state.cells import Layout
-from dqlab.state.need import in_stored_order
-from dqlab.state.store import Store
-from dqlab.state.windows import Width
-from dqlab.tables import kinds, times
-from dqlab.tables.labels import INDEX, ColumnKey, as_key, find_column
-from dqlab.tables.schema import Schema
+from dqlab.common import display, errors
+from dqlab.engines.cache import SummaryCache
+from dqlab.summaries.cells import Layout
+from dqlab.summaries.request import in_stored_order
+from dqlab.summaries.windows import Width
+from dqlab.table import kinds, times
+from dqlab.table.labels import INDEX, ColumnKey, as_key, find_column
+from dqlab.table.schema import Schema
 
 AUTO = "auto"
 SUMMARIES = ("columns", "windows", "pairs", "duplicates")
@@ -50,7 +50,7 @@ class Options:
     def key_columns(self) -> tuple[ColumnKey, ...]:
         return in_stored_order(tuple(map(as_key, self.key)))
 
-    def settled(self, store: Store, *, keep_choices: bool = True) -> "Options":
+    def settled(self, store: SummaryCache, *, keep_choices: bool = True) -> "Options":
         """Checked against the data, with a layout. Earlier automatic choices stand while they can."""
         schema, before = store.schema, self.layout if keep_choices or not store.has_rows else None
         if not schema.rows and not schema.keys:
@@ -103,27 +103,27 @@ def _time_advice(schema: Schema) -> str:
     )
 
 
-def _sampled_times(store: Store, time: ColumnKey) -> Any:
+def _sampled_times(store: SummaryCache, time: ColumnKey) -> Any:
     column = store.rows().column(time)
     if column.missing_count:
         column = column.take(np.flatnonzero(column.present()))
     return column.take(np.linspace(0, column.length - 1, min(column.length, SAMPLED_ROWS)).astype(np.int64))
 
 
-def _own_zone(store: Store, time: ColumnKey) -> str | None:
+def _own_zone(store: SummaryCache, time: ColumnKey) -> str | None:
     return times.own_zone(_sampled_times(store, time)) if store.has_rows else None
 
 
-def _suitable_width(store: Store, time: ColumnKey, zone: str | None) -> Width:
+def _suitable_width(store: SummaryCache, time: ColumnKey, zone: str | None) -> Width:
     sampled = times.instants(_sampled_times(store, time), zone) if store.has_rows else np.zeros(0, np.int64)
     return Width.suited_to(sampled)
 
 
-def _check_window_count(store: Store, time: ColumnKey, width: Width, zone: str | None) -> None:
+def _check_window_count(store: SummaryCache, time: ColumnKey, width: Width, zone: str | None) -> None:
     width.check_covers(times.instants(_sampled_times(store, time), zone), zone)
 
 
-def _check_holds_times(store: Store, time: ColumnKey) -> None:
+def _check_holds_times(store: SummaryCache, time: ColumnKey) -> None:
     sampled = _sampled_times(store, time)
     if sampled.length and (times.instants(sampled, None) == times.NO_TIME).all():
         example = display.quoted(sampled.slice(0, 1).to_list()[0])

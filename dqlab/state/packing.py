@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dqlab.tables import exact
-from dqlab.tables.column import text_buffers
+from dqlab.table import exact
+from dqlab.table.column import text_buffers
 
 _PLAIN_KINDS = "biufcmMU"
 

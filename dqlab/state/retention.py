@@ -3,28 +3,38 @@
 import itertools
 from collections.abc import Iterator
 
-from dqlab.state.by_cell import cell_need
-from dqlab.state.column import COLUMN
-from dqlab.state.comoments import MOMENTS
-from dqlab.state.duplicates import KEYS, TWINS
-from dqlab.state.joint import JOINT
-from dqlab.state.missing import MISSING
-from dqlab.state.need import Columns, Need, in_stored_order
 from dqlab.state.options import Options
-from dqlab.state.order import ORDER
-from dqlab.state.stamps import stamps_need
-from dqlab.state.text import TEXT
-from dqlab.tables import kinds
-from dqlab.tables.schema import Schema
+from dqlab.summaries.by_cell import cell_need
+from dqlab.summaries.column import COLUMN
+from dqlab.summaries.comoments import MOMENTS
+from dqlab.summaries.contingency import JOINT
+from dqlab.summaries.duplicates import KEYS, TWINS
+from dqlab.summaries.missing import MISSING
+from dqlab.summaries.order import ORDER
+from dqlab.summaries.request import Columns, SummaryRequest, in_stored_order
+from dqlab.summaries.stamps import stamps_need
+from dqlab.summaries.text import TEXT
+from dqlab.table import kinds
+from dqlab.table.schema import Schema
 
 _MOST_WINDOWED_PAIRS = 105
 
 
-def lasting_needs(schema: Schema, options: Options) -> list[Need]:
-    needs = [Need(KEYS, keys) for keys in dict.fromkeys([options.key_columns, *options.rule_keys]) if keys]
+def lasting_needs(schema: Schema, options: Options) -> list[SummaryRequest]:
+    needs = [
+        SummaryRequest(KEYS, keys)
+        for keys in dict.fromkeys([options.key_columns, *options.rule_keys])
+        if keys
+    ]
     if "columns" in options.summaries:
-        needs += [Need(MISSING), Need(TWINS), *(Need(COLUMN, (key,)) for key in schema.keys)]
-        needs += [Need(TEXT, (key,)) for key in schema.keys if kinds.TEXT in schema.types[key].families]
+        needs += [
+            SummaryRequest(MISSING),
+            SummaryRequest(TWINS),
+            *(SummaryRequest(COLUMN, (key,)) for key in schema.keys),
+        ]
+        needs += [
+            SummaryRequest(TEXT, (key,)) for key in schema.keys if kinds.TEXT in schema.types[key].families
+        ]
     if "windows" in options.summaries and (layout := options.layout):
         pairs = windowed_pairs(schema, options) if "pairs" in options.summaries else []
         for cells in [layout, layout.groups_only] if layout.by else [layout]:
@@ -32,9 +42,13 @@ def lasting_needs(schema: Schema, options: Options) -> list[Need]:
         needs += [stamps_need(layout)] if layout.time else []
     if "pairs" in options.summaries:
         for pair in map(in_stored_order, capped_pairs(schema, options.max_pairs)):
-            needs += [Need(JOINT, pair), Need(ORDER, pair)]
-            needs += [Need(MOMENTS, pair)] if all(schema.kinds[key] in kinds.NUMERIC for key in pair) else []
-    return [*needs, Need(KEYS)] if "duplicates" in options.summaries else needs
+            needs += [SummaryRequest(JOINT, pair), SummaryRequest(ORDER, pair)]
+            needs += (
+                [SummaryRequest(MOMENTS, pair)]
+                if all(schema.kinds[key] in kinds.NUMERIC for key in pair)
+                else []
+            )
+    return [*needs, SummaryRequest(KEYS)] if "duplicates" in options.summaries else needs
 
 
 def capped_pairs(schema: Schema, most: int) -> list[Columns]:

@@ -6,19 +6,19 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from dqlab import errors
-from dqlab.state.appended import Running
-from dqlab.state.by_cell import cell_need
-from dqlab.state.cells import Layout
-from dqlab.state.extent import core_of
+from dqlab.common import errors
+from dqlab.engines.appended import Running
+from dqlab.engines.cache import SummaryCache
 from dqlab.state.grid import filled_windows
-from dqlab.state.need import Need
 from dqlab.state.options import AUTO, Options
-from dqlab.state.store import Store
-from dqlab.state.windows import Width
-from dqlab.tables import kinds, times
-from dqlab.tables.schema import Schema
-from dqlab.tables.table import Table
+from dqlab.summaries.by_cell import cell_need
+from dqlab.summaries.cells import Layout
+from dqlab.summaries.extent import core_of
+from dqlab.summaries.request import SummaryRequest
+from dqlab.summaries.windows import Width
+from dqlab.table import kinds, times
+from dqlab.table.schema import Schema
+from dqlab.table.table import Table
 
 _MOST_WINDOWS, _MOST_SPARSE_WINDOWS, _SPARSE_SHARE = 10_000, 500, 0.1
 _WINDOWS_BETWEEN_CHECKS = 100
@@ -41,7 +41,7 @@ def may_outgrow(options: Options, batch: Table, checked: range) -> range | None:
     return None if first in checked and last in checked else range(last - slack, last + slack)
 
 
-def suitable_layout(store: Store, options: Options, before: Schema) -> Layout | None:
+def suitable_layout(store: SummaryCache, options: Options, before: Schema) -> Layout | None:
     """`before` is the schema without the newest rows."""
     layout = options.layout
     if layout is None:
@@ -67,17 +67,21 @@ def suitable_layout(store: Store, options: Options, before: Schema) -> Layout | 
     return replace(layout, width=Width.for_span(span)) if is_sparse or count > _MOST_WINDOWS else layout
 
 
-def _with_late_time(store: Store, options: Options, before: Schema) -> Layout | None:
+def _with_late_time(store: SummaryCache, options: Options, before: Schema) -> Layout | None:
     """The layout by a time column that the first rows had, but left blank."""
     stamps = [key for key, kind in store.schema.kinds.items() if kind == kinds.TIMESTAMP]
     if options.time != AUTO or len(stamps) != 1 or before.kinds.get(stamps[0]) != kinds.EMPTY:
         return None
     newest = store.appended.kept[-1]
-    latest = store if store.has_rows else Store().rebase(newest.table, store.schema, keep_appended=False)
+    latest = (
+        store if store.has_rows else SummaryCache().rebase(newest.table, store.schema, keep_appended=False)
+    )
     return replace(options, layout=None).settled(latest).layout
 
 
-def rewindowed(store: Store, old: Layout, new: Layout, needs: Sequence[Need]) -> Store:
+def rewindowed(
+    store: SummaryCache, old: Layout, new: Layout, needs: Sequence[SummaryRequest]
+) -> SummaryCache:
     """Each old window lies within a new one, or has no time. Rows that are held are just scanned again."""
     if store.has_rows:
         return store
@@ -91,4 +95,4 @@ def rewindowed(store: Store, old: Layout, new: Layout, needs: Sequence[Need]) ->
             known = windows != times.NO_TIME
             windows[known] = new.width.floor(windows[known], new.zone)
             running[cell_need(new, need.columns)] = Running((summary.rewindowed(windows),), held.batches)
-    return Store(store.base, replace(appended, running=running))
+    return SummaryCache(store.base, replace(appended, running=running))

@@ -8,14 +8,14 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from dqlab.state.cells import Layout
-from dqlab.state.extent import core_of
+from dqlab.engines.cache import SummaryCache
 from dqlab.state.grid import filled_windows, newest_window
 from dqlab.state.options import Options
-from dqlab.state.store import Store
-from dqlab.state.windows import Width
-from dqlab.tables import times
-from dqlab.tables.table import Table
+from dqlab.summaries.cells import Layout
+from dqlab.summaries.extent import core_of
+from dqlab.summaries.windows import Width
+from dqlab.table import times
+from dqlab.table.table import Table
 
 # The middle window of each of the latest batches, in the order in which they came.
 Arrivals = tuple[int, ...]
@@ -29,13 +29,13 @@ def _layout_of(options: Options) -> Layout | None:
     return layout if (options.keep_for or options.keep_windows) and layout and layout.width else None
 
 
-def _or_newest(arrivals: Arrivals, store: Store, layout: Layout) -> Arrivals:
+def _or_newest(arrivals: Arrivals, store: SummaryCache, layout: Layout) -> Arrivals:
     if arrivals or not store.schema.rows or (newest := newest_window(store, layout)) is None:
         return arrivals
     return (newest,)
 
 
-def with_arrival(arrivals: Arrivals, store: Store, options: Options, batch: Table) -> Arrivals:
+def with_arrival(arrivals: Arrivals, store: SummaryCache, options: Options, batch: Table) -> Arrivals:
     """`store` is still without the batch."""
     if (layout := _layout_of(options)) is None:
         return ()
@@ -47,14 +47,14 @@ def with_arrival(arrivals: Arrivals, store: Store, options: Options, batch: Tabl
     return (*_or_newest(arrivals, store, layout), int(middle[0]))[-_BATCHES_TO_TRUST:]
 
 
-def merged_arrivals(sides: Iterable[tuple[Arrivals, Store]], options: Options) -> Arrivals:
+def merged_arrivals(sides: Iterable[tuple[Arrivals, SummaryCache]], options: Options) -> Arrivals:
     if (layout := _layout_of(options)) is None:
         return ()
     in_order = sorted(filter(None, (_or_newest(*side, layout) for side in sides)), key=min)
     return tuple(window for arrivals in in_order for window in arrivals)[-_BATCHES_TO_TRUST:]
 
 
-def cutoff(store: Store, options: Options, arrivals: Arrivals) -> int | None:
+def cutoff(store: SummaryCache, options: Options, arrivals: Arrivals) -> int | None:
     if (layout := _layout_of(options)) is None or (newest := newest_window(store, layout)) is None:
         return None
     assert layout.width is not None

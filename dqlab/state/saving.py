@@ -5,21 +5,21 @@ from dataclasses import replace
 from enum import Enum
 from typing import Any, TypeVar
 
-from dqlab import errors
-from dqlab.state import codec, envelope, withholding
+from dqlab.common import errors
+from dqlab.engines.cache import SummaryCache
+from dqlab.engines.read_errors import ReadErrors
+from dqlab.state import codec, container, withholding
 from dqlab.state.batch_ids import BatchIds
-from dqlab.state.by_cell import cell_need
-from dqlab.state.cells import Layout
 from dqlab.state.grid import grid_of
-from dqlab.state.losses import Losses
-from dqlab.state.need import USERS_PREFIX, Need, Revive, Scanner
 from dqlab.state.options import Options
 from dqlab.state.state import Roles, State
-from dqlab.state.store import Store
 from dqlab.state.weighting import Weighting
-from dqlab.state.windows import Width
-from dqlab.tables import times
-from dqlab.tables.schema import Schema
+from dqlab.summaries.by_cell import cell_need
+from dqlab.summaries.cells import Layout
+from dqlab.summaries.request import USERS_PREFIX, Aggregator, Revive, SummaryRequest
+from dqlab.summaries.windows import Width
+from dqlab.table import times
+from dqlab.table.schema import Schema
 
 T = TypeVar("T")
 
@@ -32,7 +32,7 @@ class Disclosure(Enum):
 
 def to_bytes(
     state: State,
-    kept: dict[Need, tuple[Any, ...]],
+    kept: dict[SummaryRequest, tuple[Any, ...]],
     disclosure: Disclosure,
     *,
     tracking: Any,
@@ -68,45 +68,47 @@ def to_bytes(
     if state.losses:
         content["losses"] = state.losses.saved(values=is_whole)
     try:
-        return envelope.seal(content)
+        return container.seal(content)
     except TypeError as cause:
         raise errors.BadType(f"A column label cannot be saved: it is {cause}. Rename it to text.") from cause
 
 
 def from_bytes(saved: bytes, name: str, finish: Callable[[State, Any, Any], T]) -> T:
     """`finish` gets the state, and the saved rules and tracking."""
-    content = envelope.unseal(saved, name)
+    content = container.unseal(saved, name)
     try:
         options = Options(**content["options"])
         if content["layout"]:
             time, width, zone, by = content["layout"]
             options = replace(options, layout=Layout(time, width and Width.parse(width), zone, by))
         pieces = {
-            Need(Scanner(kind, call=call), columns): held
+            SummaryRequest(Aggregator(kind, call=call), columns): held
             for kind, columns, call, held in content["summaries"]
         }
         has_ranges = content["has_ranges"] if "has_ranges" in content else _has_ranges(pieces, content)
-        store = Store.without_rows(content["schema"], pieces, has_ranges=has_ranges)
+        store = SummaryCache.without_rows(content["schema"], pieces, has_ranges=has_ranges)
         weighting, batch_ids = Weighting.loaded(content["weighting"]), BatchIds.loaded(content["batch_ids"])
         state = State(store, options, weighting, batch_ids, content["appends"], content["cutoff"])
         # Format version 1 has none of these.
         turnover, version = content.get("turnover", (state.schema.rows, 1))
-        losses = Losses.loaded(content.get("losses", ()))
+        losses = ReadErrors.loaded(content.get("losses", ()))
         state = replace(state, turnover=turnover, version=version, losses=losses)
         state = replace(state, arrivals=content.get("arrivals", ()), roles=Roles(*content.get("roles", ())))
         store.recorded = content.get("recorded", {})
         return finish(state, content.get("rules"), content.get("tracking"))
     except (KeyError, TypeError, ValueError, AttributeError) as cause:
-        raise envelope.damaged(name, f"a part is missing or wrong ({cause})") from cause
+        raise container.damaged(name, f"a part is missing or wrong ({cause})") from cause
 
 
-def _has_ranges(pieces: dict[Need, Any], content: dict[str, Any]) -> bool:
+def _has_ranges(pieces: dict[SummaryRequest, Any], content: dict[str, Any]) -> bool:
     """Before format version 3, it shows only in there being more windows than batches."""
     held = pieces.get(cell_need(Layout()).by_name(), ())
     return bool(sum(len(set(piece.cells.windows.tolist())) for piece in held) > content["appends"])
 
 
-def saved_summaries(state: State, revive: Revive, disclosure: Disclosure) -> dict[Need, tuple[Any, ...]]:
+def saved_summaries(
+    state: State, revive: Revive, disclosure: Disclosure
+) -> dict[SummaryRequest, tuple[Any, ...]]:
     needs = state.lasting_needs(state.schema, state.options)
     if disclosure is Disclosure.ALL:
         return state.store.lasting(needs, revive)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from dqlab import display
+from dqlab.common import display
 from dqlab.state.options import AUTO, Options
-from dqlab.tables.labels import INDEX
+from dqlab.table.labels import INDEX
 
 
 @dataclass(frozen=True)

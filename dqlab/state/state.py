@@ -5,22 +5,22 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from dqlab import errors
+from dqlab.common import errors
+from dqlab.engines.appended import Batch
+from dqlab.engines.cache import SummaryCache
+from dqlab.engines.read_errors import ReadErrors
 from dqlab.state import containment, expiry, rewindowing, rolling
-from dqlab.state.appended import Batch
 from dqlab.state.batch_ids import BatchIds
-from dqlab.state.cells import Layout
-from dqlab.state.losses import Losses
-from dqlab.state.need import Need, Revive
 from dqlab.state.options import AUTO, Options
 from dqlab.state.retention import lasting_needs
-from dqlab.state.store import Store
 from dqlab.state.weighting import Weighting
-from dqlab.tables import kinds, times
-from dqlab.tables.frames import to_table
-from dqlab.tables.labels import ColumnKey
-from dqlab.tables.schema import Schema
-from dqlab.tables.table import Table
+from dqlab.summaries.cells import Layout
+from dqlab.summaries.request import Revive, SummaryRequest
+from dqlab.table import kinds, times
+from dqlab.table.frames import to_table
+from dqlab.table.labels import ColumnKey
+from dqlab.table.schema import Schema
+from dqlab.table.table import Table
 
 T = TypeVar("T")
 
@@ -45,17 +45,17 @@ class State:
     Rows with times among `checked_times` need no new look at whether automatic windows still suit.
     """
 
-    store: Store = field(default_factory=Store)
+    store: SummaryCache = field(default_factory=SummaryCache)
     options: Options = field(default_factory=Options)
     weighting: Weighting = field(default_factory=Weighting)
     batch_ids: BatchIds = field(default_factory=BatchIds)
     appends: int = 0
     cutoff: int | None = None
     rules: Any = None
-    tracked: tuple[Callable[[Schema], Need | None], ...] = ()
+    tracked: tuple[Callable[[Schema], SummaryRequest | None], ...] = ()
     turnover: int = 0
     version: int = 0
-    losses: Losses = field(default_factory=Losses)
+    losses: ReadErrors = field(default_factory=ReadErrors)
     arrivals: rolling.Arrivals = ()
     checked_times: range = range(0)
     roles: Roles = field(default_factory=Roles)
@@ -140,7 +140,7 @@ class State:
             options=self.options.settled(store),
             batch_ids=self.batch_ids.without_rows,
             cutoff=None,
-            losses=Losses(),
+            losses=ReadErrors(),
             arrivals=(),
             roles=Roles(),
         )
@@ -181,9 +181,9 @@ class State:
         store = expiry.expired(self.store, self.layout, cutoff, self._lasting(revive))
         return replace(self, store=store, cutoff=cutoff, batch_ids=self.batch_ids.without_rows)
 
-    def _lasting(self, revive: Revive) -> list[Need]:
+    def _lasting(self, revive: Revive) -> list[SummaryRequest]:
         return [*self.lasting_needs(self.schema, self.options), *self.store.users_needs(revive)]
 
-    def lasting_needs(self, schema: Schema, options: Options) -> list[Need]:
+    def lasting_needs(self, schema: Schema, options: Options) -> list[SummaryRequest]:
         tracked = filter(None, (need_of(schema) for need_of in self.tracked))
         return list(dict.fromkeys([*lasting_needs(schema, options), *tracked]))

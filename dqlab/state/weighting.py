@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from dqlab import errors
+from dqlab.common import errors
 
 EXPONENTIAL, LINEAR, STEPS, FUNCTION = "half_life", "linear", "steps", "function"
 _AGES_AHEAD, _MOST_AGES = 3660, 20_000

@@ -10,19 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from dqlab.state.by_cell import CellSummary
-from dqlab.state.cells import Cells
-from dqlab.state.column import COLUMN, ColumnSummary
-from dqlab.state.comoments import CoMoments
-from dqlab.state.duplicates import KEYS
-from dqlab.state.joint import JOINT
-from dqlab.state.lane import EXTREMES, MOMENTS, SPREAD, Lane
-from dqlab.state.need import USERS_PREFIX, Columns, Need
-from dqlab.state.stamps import Stamps
-from dqlab.state.tally import Tally
-from dqlab.tables import exact
+from dqlab.summaries.by_cell import CellSummary
+from dqlab.summaries.cells import Cells
+from dqlab.summaries.column import COLUMN, ColumnSummary
+from dqlab.summaries.comoments import CoMoments
+from dqlab.summaries.contingency import JOINT
+from dqlab.summaries.duplicates import KEYS
+from dqlab.summaries.moments import Moments
+from dqlab.summaries.request import USERS_PREFIX, Columns, SummaryRequest
+from dqlab.summaries.stamps import Stamps
+from dqlab.summaries.typed import EXTREMES, MOMENTS, SPREAD, TypedSummary
+from dqlab.table import exact
 
-Summaries = dict[Need, Any]
+Summaries = dict[SummaryRequest, Any]
 FEWEST_VALUES = 10
 # A count and four moments can be solved for fewer distinct values than this.
 _FEWEST_DISTINCT = 5
@@ -85,7 +85,9 @@ def for_app(summaries: Summaries) -> Summaries:
     return found
 
 
-def naming_only(summaries: dict[Need, tuple[Any, ...]], groups: list[int]) -> dict[Need, tuple[Any, ...]]:
+def naming_only(
+    summaries: dict[SummaryRequest, tuple[Any, ...]], groups: list[int]
+) -> dict[SummaryRequest, tuple[Any, ...]]:
     """With the names of only these groups."""
 
     def renamed(part: Any) -> Any:
@@ -118,15 +120,15 @@ def _with_small_columns_blurred(summaries: Summaries) -> Summaries:
     return found
 
 
-def _mean_only(lane: Lane, mean: float, level: int) -> Lane:
+def _mean_only(lane: TypedSummary, mean: float, level: int) -> TypedSummary:
     digest = lane.digested()
     assert digest.tally is not None
     count, known = digest.count, np.nan_to_num(mean)
     low, high = (np.full_like(digest.tally.low, rounded(known)) for rounded in (np.floor, np.ceil))
     total, unknown = digest.tally.total if level == SPREAD else count * 0, np.where(count > 0, np.nan, 0)
     offset = np.where(count > 0, mean - np.floor(known), 0)
-    tally = Tally(count, low, high, total, offset, unknown, unknown, unknown, count * 0, count * 0)
-    return Lane(lane.family, None, replace(digest, tally=tally, withheld=level * (count > 0)))
+    tally = Moments(count, low, high, total, offset, unknown, unknown, unknown, count * 0, count * 0)
+    return TypedSummary(lane.family, None, replace(digest, tally=tally, withheld=level * (count > 0)))
 
 
 def _sizes(content: ColumnSummary | CoMoments) -> np.ndarray:
@@ -189,7 +191,7 @@ def _withheld(content: ColumnSummary | CoMoments, is_hidden: np.ndarray) -> Colu
     return ColumnSummary(content.rows, lanes)
 
 
-def _lane_withheld(lane: Lane, is_hidden: np.ndarray) -> Lane:
+def _lane_withheld(lane: TypedSummary, is_hidden: np.ndarray) -> TypedSummary:
     """The extremes of the whole column take the place of each cell's, and still bound its values."""
     digest, filled = lane.digested(), lane.count > 0
     if (tally := digest.tally) is None or not filled.any():
@@ -202,9 +204,9 @@ def _lane_withheld(lane: Lane, is_hidden: np.ndarray) -> Lane:
     total, zeros, negatives = (
         np.where(is_hidden, 0, own) for own in (tally.total, tally.zeros, tally.negatives)
     )
-    tally = Tally(tally.count, low, high, total, offset, m2, m3, m4, zeros, negatives)
+    tally = Moments(tally.count, low, high, total, offset, m2, m3, m4, zeros, negatives)
     withheld = np.maximum(np.where(is_hidden, MOMENTS, EXTREMES * filled), lane.withheld)
-    return Lane(lane.family, None, replace(digest, tally=tally, withheld=withheld))
+    return TypedSummary(lane.family, None, replace(digest, tally=tally, withheld=withheld))
 
 
 def _pair_withheld(pair: CoMoments, is_hidden: np.ndarray) -> CoMoments:

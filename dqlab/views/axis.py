@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab import display
+from dqlab.common import display
 
 Ticks = tuple[tuple[int, str], ...]
 

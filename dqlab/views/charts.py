@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import altair as alt
 import pandas as pd
 
-from dqlab import display
+from dqlab.common import display
 from dqlab.views import theme
 
 Spec = dict[str, Any]

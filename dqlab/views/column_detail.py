@@ -5,8 +5,8 @@ from html import escape
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
-from dqlab import display
-from dqlab.errors import RowsUnavailable
+from dqlab.common import display
+from dqlab.common.errors import RowsUnavailable
 from dqlab.metrics.measurement import ERROR, Measurement, is_known
 from dqlab.views import charts, headline, markup, wording
 from dqlab.views.column_table import BINNED_KINDS

@@ -12,7 +12,7 @@ import pandas as pd
 
 from dqlab.metrics.measurement import ERROR, Measurement, is_known
 from dqlab.metrics.reports import Profile
-from dqlab.tables.labels import ColumnKey
+from dqlab.table.labels import ColumnKey
 from dqlab.views import markup, theme, wording
 from dqlab.views.wording import mark
 

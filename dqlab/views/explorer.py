@@ -31,9 +31,9 @@ class Explorer(Output):
 
     @staticmethod
     def _start(subject: "DataQuality", lock: threading.RLock, teardown: ExitStack) -> "Viewable":
-        from dqlab.views.page import Page
+        from dqlab.views.page import ExplorerPage
 
-        page = Page(subject, lock)
+        page = ExplorerPage(subject, lock)
         teardown.callback(page.close)
         follower = Follower(subject, page.refresh, lock)
         teardown.callback(follower.stop)

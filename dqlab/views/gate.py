@@ -5,8 +5,8 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from dqlab import errors
-from dqlab.state.store import CAUSE_AND_REMEDY
+from dqlab.common import errors
+from dqlab.engines.cache import CAUSE_AND_REMEDY
 
 Change = Callable[[Any], object]
 

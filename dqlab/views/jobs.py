@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Job:
+class BackgroundJob:
     title: str
     share: float = 0.0
     words: str = ""
@@ -37,7 +37,7 @@ class Worker:
 
     def __init__(self, on_end: Callable[[], None], on_progress: Callable[[], None] = lambda: None) -> None:
         self.lock = threading.RLock()
-        self.job: Job | None = None
+        self.job: BackgroundJob | None = None
         self.failure: Exception | None = None
         self._on_end, self._on_progress = on_end, on_progress
         self._is_closed = False
@@ -45,7 +45,7 @@ class Worker:
     def start(self, title: str, work: Callable[..., Any], keep: Callable[[Any], None]) -> None:
         """`work` is given `progress` and `cancel`, and `keep` is given what it returns."""
         if self.job is None and not self._is_closed:
-            self.job, self.failure = Job(title), None
+            self.job, self.failure = BackgroundJob(title), None
             _started(self._watch, self.job, work, keep)
 
     def cancel(self) -> None:
@@ -57,7 +57,7 @@ class Worker:
         self._is_closed = True
         self.cancel()
 
-    def _watch(self, job: Job, work: Callable[..., Any], keep: Callable[[Any], None]) -> None:
+    def _watch(self, job: BackgroundJob, work: Callable[..., Any], keep: Callable[[Any], None]) -> None:
         # The job has a second thread, so that waiting for the lock never uses up its time budget.
         thread = _started(job.run, work)
         while thread.is_alive():

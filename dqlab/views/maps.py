@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from dqlab import display
+from dqlab.common import display
 from dqlab.views import charts, markup, wording
 from dqlab.views.gate import for_owner
 

@@ -6,7 +6,7 @@ from html import escape
 
 import pandas as pd
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 
 log = logging.getLogger(__name__)
 

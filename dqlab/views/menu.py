@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from dqlab import display
+from dqlab.common import display
 from dqlab.metrics.users import DEFINED
-from dqlab.tables.labels import ColumnKey
+from dqlab.table.labels import ColumnKey
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from IPython import get_ipython
 from IPython.display import publish_display_data
 
-from dqlab import errors
+from dqlab.common import errors
 from dqlab.views import snapshot
 from dqlab.views.gate import Change, Gate
 

@@ -9,9 +9,9 @@ import panel as pn
 import param
 from panel.custom import JSComponent
 
-from dqlab.tables.labels import ColumnKey
+from dqlab.table.labels import ColumnKey
 from dqlab.views import column_detail, column_table, headline, maps, markup, panes, theme
-from dqlab.views.searching import Search
+from dqlab.views.searching import BackgroundSearch
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
@@ -36,7 +36,7 @@ class Overview:
     def __init__(self, dq: "DataQuality") -> None:
         self._dq = dq
         self._columns: tuple[ColumnKey, ...] = ()
-        self._search = Search(dq, self._show_cell_findings, lambda: self.layout.visible)
+        self._search = BackgroundSearch(dq, self._show_cell_findings, lambda: self.layout.visible)
         self.browser = ColumnBrowser(sizing_mode="stretch_width", margin=0)
         self.browser.param.watch(lambda _event: self._show_column(), "selected")
         self._charts = panes.Charts("column-charts")

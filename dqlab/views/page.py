@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import panel as pn
 
-from dqlab.tables.labels import ColumnKey
+from dqlab.table.labels import ColumnKey
 from dqlab.views import headline, markup, panes, theme
-from dqlab.views.constraints import Constraints
+from dqlab.views.constraints import ConstraintsTab
 from dqlab.views.gate import staleness
-from dqlab.views.impute import Impute
+from dqlab.views.impute import ImputeTab
 from dqlab.views.overview import Overview
-from dqlab.views.refresh import Refresh
-from dqlab.views.repair import Repair
-from dqlab.views.windows import Windows
+from dqlab.views.refresh import RefreshTab
+from dqlab.views.repair import RepairTab
+from dqlab.views.windows import WindowsTab
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
@@ -37,11 +37,11 @@ class Working(Protocol):
 
 TABS: dict[str, Callable[["DataQuality"], Tab]] = {
     "Overview": Overview,
-    "Windows": Windows,
-    "Constraints": Constraints,
-    "Repair": Repair,
-    "Impute": Impute,
-    "Refresh": Refresh,
+    "Windows": WindowsTab,
+    "Constraints": ConstraintsTab,
+    "Repair": RepairTab,
+    "Impute": ImputeTab,
+    "Refresh": RefreshTab,
 }
 
 _TABS_STYLE = """
@@ -59,7 +59,7 @@ _TABS_STYLE = """
 """
 
 
-class Page:
+class ExplorerPage:
     def __init__(self, dq: "DataQuality", lock: "threading.RLock | None" = None) -> None:
         self._dq = dq
         self.tabs = [build(dq) for build in TABS.values()]
@@ -93,7 +93,7 @@ class Page:
 
     def _open_fix(self, column: ColumnKey | None, finding: str) -> None:
         for at, tab in enumerate(self.tabs):
-            if isinstance(tab, Repair):
+            if isinstance(tab, RepairTab):
                 tab.seek(column, finding)
                 self._switcher.active = at
 

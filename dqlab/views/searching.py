@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from dqlab.views.jobs import Worker
 
 if TYPE_CHECKING:
-    from dqlab.findings.finding import Findings
+    from dqlab.detectors.finding import Findings
     from dqlab.quality import DataQuality
 
 SHORTEST_REST = 1.0
@@ -32,7 +32,7 @@ def quick(dq: "DataQuality", aside: str = "single cells are not checked here") -
     return Found(dq.findings(cells=False), aside)
 
 
-class Search:
+class BackgroundSearch:
     """It searches only once it has a page's lock to draw under."""
 
     def __init__(self, dq: "DataQuality", on_end: Callable[[], None], is_shown: Callable[[], bool]) -> None:

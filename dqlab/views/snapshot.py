@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from dqlab import display
+from dqlab.common import display
 from dqlab.views import column_table, headline, markup, searching, theme
 
 if TYPE_CHECKING:

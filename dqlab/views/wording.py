@@ -4,9 +4,9 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from dqlab import display
+from dqlab.common import display
 from dqlab.metrics.measurement import APPROXIMATE, Measurement
-from dqlab.tables.labels import ColumnKey
+from dqlab.table.labels import ColumnKey
 
 _COUNTS = ("missing_count", "distinct", "unique", "zeros", "negatives", "infinite")
 _UNITS = (

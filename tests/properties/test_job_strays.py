@@ -8,8 +8,8 @@ import pytest
 
 import dqlab
 from dqlab import rules
+from dqlab.io import opening
 from dqlab.pipelines import steps
-from dqlab.tables.files import opening
 
 ROWS = 240
 RANDOM = np.random.default_rng(3)

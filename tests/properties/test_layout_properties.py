@@ -8,7 +8,7 @@ import warnings
 import pytest
 
 import dqlab
-from dqlab.tables.files import open_input, opening
+from dqlab.io import open_input, opening
 
 MAKERS = {
     "count": lambda draw: draw.randrange(1000),

@@ -14,7 +14,8 @@ from helpers import reloaded
 
 import dqlab
 from dqlab import DataQuality, rules
-from dqlab.state import envelope, stamps
+from dqlab.state import container
+from dqlab.summaries import stamps
 from dqlab.views.exported import wheel
 
 
@@ -141,7 +142,7 @@ def leaves(part):
 
 def given_back(saved, frame):
     """How many values of each column are in the bytes, or can be read from the state's series."""
-    held, dq = leaves(envelope.unseal(saved, "it")), dqlab.load(saved)
+    held, dq = leaves(container.unseal(saved, "it")), dqlab.load(saved)
     text = " ".join(leaf for leaf in held if isinstance(leaf, str))
     for column in ("pay", "phone"):
         for metric in ("min", "max", "sum", "mean"):

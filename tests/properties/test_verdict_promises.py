@@ -13,8 +13,8 @@ from click.testing import CliRunner
 import dqlab
 from dqlab import rules
 from dqlab.cli import main
-from dqlab.constraints import streaming
 from dqlab.pipelines import steps
+from dqlab.validation import streaming
 
 ROWS = 240
 SEEDS = range(6)

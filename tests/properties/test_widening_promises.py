@@ -6,7 +6,7 @@ import random
 import pytest
 from file_helpers import put, through_a_job
 
-from dqlab.tables.files import opening, whole
+from dqlab.io import opening, whole
 
 NUMBERS = [None, 0, -7, 2.5, 2**60 + 1, 2**64 - 1]
 KINDS = {

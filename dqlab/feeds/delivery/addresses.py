@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.common.secrets import scrub, secrets_in
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from dqlab import errors
+from dqlab.common import errors
 from dqlab.feeds.delivery import settings
 from dqlab.feeds.delivery.addresses import Address
 from dqlab.feeds.delivery.embedded import Embedded

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from dqlab import display
-from dqlab.feeds.delivery.news import Source
+from dqlab.common import display
+from dqlab.feeds.delivery.news import PublishedMonitor
 from dqlab.feeds.monitoring.severity import SEVERITIES
 
 DEFAULT_SOURCE = "monitor"
@@ -53,7 +53,7 @@ class Item:
         return f"{SEVERITIES[self.told.rank].upper()}: {text} ({', '.join(facts)})."
 
 
-def untold(source: Source, told: Mapping[str, Told], horizon: int, severity: str) -> Iterator[Item]:
+def untold(source: PublishedMonitor, told: Mapping[str, Told], horizon: int, severity: str) -> Iterator[Item]:
     """An incident that was over before the horizon is history, and no news."""
     stories: dict[Any, dict[str, Any]] = collections.defaultdict(dict)
     for key, row in zip(source.keys, source.alerts.itertuples(index=False), strict=True):
@@ -76,7 +76,7 @@ def _is_current(row: Any, horizon: int) -> bool:
     return bool(row.state == "open" or (row.updated_at.value >= horizon and pd.isna(row.feedback)))
 
 
-def _item(source: Source, members: dict[str, Any], *, is_resolved: bool) -> Item:
+def _item(source: PublishedMonitor, members: dict[str, Any], *, is_resolved: bool) -> Item:
     ranks = {key: SEVERITIES.index(row.severity) for key, row in members.items()}
     feeds = len({row.group for row in members.values()})
     ordered = {key: members[key] for key in sorted(members, key=ranks.__getitem__)}

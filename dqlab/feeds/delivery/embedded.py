@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from dqlab import errors
+from dqlab.common import errors
 from dqlab.feeds.delivery.interface import Broker, BrokerDown, Message
 from dqlab.refresh.database import is_locked
 

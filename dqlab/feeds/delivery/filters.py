@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.feeds.delivery import payload
 from dqlab.feeds.delivery.news import SCALES
 from dqlab.feeds.monitoring.options import length_of

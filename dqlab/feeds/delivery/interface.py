@@ -4,7 +4,7 @@ import abc
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dqlab import errors
+from dqlab.common import errors
 
 
 class BrokerDown(errors.Error, ConnectionError):

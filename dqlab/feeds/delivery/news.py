@@ -11,7 +11,7 @@ import xxhash
 
 from dqlab.feeds.delivery import payload
 from dqlab.feeds.monitoring.monitor import Monitor
-from dqlab.feeds.monitoring.tracks import WINDOWS_WITH_MODELS
+from dqlab.feeds.monitoring.scales import WINDOWS_WITH_MODELS
 
 TOPICS = ("aggregates", "models", "outliers", "alerts", "quality")
 SCALES = {"interval": "intervals", "history": "histories", "delay": "delays"}
@@ -21,7 +21,7 @@ _MOST_REMEMBERED = 20_000
 
 
 @dataclass
-class Batch:
+class MessageBatch:
     """The new messages of one topic, oldest first. It is cut if older rows are missing."""
 
     payloads: list[bytes] = field(default_factory=list)
@@ -33,7 +33,7 @@ def latest(remembered: dict[str, Any]) -> dict[str, Any]:
     return dict(list(remembered.items())[-_MOST_REMEMBERED:])
 
 
-class Source:
+class PublishedMonitor:
     """A monitor under its published name, held at one reading of its clock."""
 
     def __init__(self, name: str, monitor: Monitor) -> None:
@@ -48,13 +48,13 @@ class Source:
             alike[spelled] += 1
             self.keys.append(xxhash.xxh3_64_hexdigest(f"{spelled}{alike[spelled]}".encode()))
 
-    def windows(self, topic: str, mark: int | None, room: int) -> tuple[Batch, int | None]:
+    def windows(self, topic: str, mark: int | None, room: int) -> tuple[MessageBatch, int | None]:
         """The rows judged after the mark, and the new mark.
 
         The newest are taken first, so that weeks of history cost no more than what retention would keep.
         """
         since = None if mark is None else pd.Timestamp(mark, tz=self.now.tz)
-        batch, rows = Batch(), None
+        batch, rows = MessageBatch(), None
         for rows in self._slices(topic, since):
             if not batch.payloads:
                 mark = rows["judged_at"].iloc[-1].value
@@ -109,18 +109,18 @@ class Source:
         in_a_second = series * sum(1 / pd.Timedelta(width).total_seconds() for width in monitor.intervals)
         return pd.Timedelta(seconds=min(int(ROWS_IN_SLICE / in_a_second) + 1, 366 * 86_400))
 
-    def changed_alerts(self, revisions: dict[str, int]) -> tuple[Batch, dict[str, int]]:
+    def changed_alerts(self, revisions: dict[str, int]) -> tuple[MessageBatch, dict[str, int]]:
         keys = [f"{key} {number}" for key, number in zip(self.keys, self.alerts["id"], strict=True)]
         current = zip(keys, self.alerts["revision"].tolist(), strict=True)
         changed = {key: revision for key, revision in current if revision > revisions.get(key, -1)}
         return self._whole(self.alerts.loc[[key in changed for key in keys]]), latest(revisions | changed)
 
-    def quality(self, scales: dict[str, list[str]]) -> Batch:
+    def quality(self, scales: dict[str, list[str]]) -> MessageBatch:
         return self._whole(self.monitor.quality().assign(as_of=self.now), scales)
 
-    def _whole(self, rows: pd.DataFrame, scales: dict[str, list[str]] | None = None) -> Batch:
+    def _whole(self, rows: pd.DataFrame, scales: dict[str, list[str]] | None = None) -> MessageBatch:
         starts = range(0, len(rows), ROWS_IN_MESSAGE)
-        return Batch(
+        return MessageBatch(
             [self._encode(rows.iloc[start : start + ROWS_IN_MESSAGE], scales) for start in starts], len(rows)
         )
 

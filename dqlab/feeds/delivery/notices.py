@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from dqlab import errors
+from dqlab.common import errors
 from dqlab.feeds.delivery import digest, news, settings
 from dqlab.feeds.delivery.addresses import Address
 from dqlab.feeds.delivery.embedded import Embedded
@@ -39,7 +39,9 @@ class Destination:
         self._apprise: Any = apprise.Apprise(service, asset=asset)
         self._room, self._capture = int(service.body_maxlen), apprise.LogCapture
 
-    def tell(self, sources: Sequence[news.Source], log: Embedded, clock: Callable[[], float]) -> bool | str:
+    def tell(
+        self, sources: Sequence[news.PublishedMonitor], log: Embedded, clock: Callable[[], float]
+    ) -> bool | str:
         """Whether a digest went out, or else the problem.
 
         Nothing is queued. A digest is worded when it is sent, so a retry tells how things stand by then.

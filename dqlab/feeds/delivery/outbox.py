@@ -13,11 +13,11 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.feeds.delivery import brokers, embedded, settings
 from dqlab.feeds.delivery.digest import DEFAULT_SOURCE
 from dqlab.feeds.delivery.interface import Broker, Message
-from dqlab.feeds.delivery.news import SCALES, TOPICS, Batch, Source
+from dqlab.feeds.delivery.news import SCALES, TOPICS, MessageBatch, PublishedMonitor
 from dqlab.feeds.delivery.notices import Destination
 from dqlab.feeds.monitoring.monitor import Monitor
 
@@ -68,7 +68,9 @@ class Outbox:
         # One sender at a time, without keeping subscribers out of the file while a mail server dawdles.
         with embedded.transaction(Path(f"{self._log.path}-lock"), "IMMEDIATE"):
             publisher = self._log.claim(secrets.token_hex(8))
-            sources = [Source(name, monitor) for name, monitor in named.items() if monitor.now is not None]
+            sources = [
+                PublishedMonitor(name, monitor) for name, monitor in named.items() if monitor.now is not None
+            ]
             for source in sources:
                 self._record(source, self._keep // len(sources), sent)
             for destination in self._destinations:
@@ -88,9 +90,9 @@ class Outbox:
         if self._broker is not None:
             self._broker.close()
 
-    def _record(self, source: Source, room: int, sent: Sent) -> None:
+    def _record(self, source: PublishedMonitor, room: int, sent: Sent) -> None:
         marks = self._log.note(f"marks {source.name}") or {}
-        batches: dict[str, Batch] = {}
+        batches: dict[str, MessageBatch] = {}
         moved = {}
         for topic in ("aggregates", "models", "outliers"):
             batches[topic], moved[topic] = source.windows(topic, marks.get(topic), room)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dqlab import errors
+from dqlab.common import errors
 
 VERSION = 1
 _VERSION_KEY, _SCALES_KEY = b"dqlab.version", b"dqlab.scales"

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from dqlab import errors
+from dqlab.common import errors
 from dqlab.feeds.monitoring.severity import SEVERITIES, rank_of
 
 KEEP_MB = 128

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from dqlab import errors
+from dqlab.common import errors
 from dqlab.feeds.delivery.addresses import Address
 from dqlab.feeds.delivery.interface import Broker, BrokerDown, Message
 

@@ -11,16 +11,23 @@ from typing import Any
 
 from ruamel.yaml.nodes import MappingNode, Node
 
-from dqlab import errors
-from dqlab.constraints.listing import Listing
-from dqlab.constraints.yaml_text import Document, Fault
+from dqlab.common import errors
+from dqlab.common.config_file import ConfigFile
+from dqlab.common.yaml_text import ConfigError, Document
 from dqlab.feeds.delivery import settings
 from dqlab.feeds.landing import sampling
-from dqlab.feeds.landing.definition import CONTENT_OPTIONS, FILE_OPTIONS, UNMATCHED, Definition, Feed, Sample
+from dqlab.feeds.landing.definition import (
+    CONTENT_OPTIONS,
+    FILE_OPTIONS,
+    UNMATCHED,
+    ContentSample,
+    Feed,
+    FeedsDefinition,
+)
 from dqlab.feeds.landing.patterns import Pattern
-from dqlab.feeds.landing.sections import Section, at, items
-from dqlab.state.windows import Width
-from dqlab.tables import times
+from dqlab.feeds.landing.sections import ConfigSection, at, items
+from dqlab.summaries.windows import Width
+from dqlab.table import times
 
 VERSION = 1
 _KEYS = ("version", "landing", "state", "every", "settle", "keep", "ignore", "feeds", "monitor", "contents")
@@ -38,7 +45,7 @@ _PASSWORD = re.compile(
 class Config:
     """Lengths of time are microseconds. `span` is how much history is replayed and kept."""
 
-    definition: Definition
+    definition: FeedsDefinition
     landing: Path
     state: Path
     every: int
@@ -54,7 +61,7 @@ class Config:
         return self.state / "published.sqlite"
 
 
-class _File(Listing[Config]):
+class _File(ConfigFile[Config]):
     """Read like a rule file, with the whole document as its one entry."""
 
     def from_yaml(self, text: str, source: str) -> list[Config]:
@@ -66,7 +73,7 @@ class _File(Listing[Config]):
 
     def _listed(self, document: Document) -> list[Node]:
         if not isinstance(root := document.root, MappingNode):
-            raise Fault(root or 1, self._layout)
+            raise ConfigError(root or 1, self._layout)
         if "version" in (entries := document.entries(root)):
             self._check_version(document.value(entries["version"][1]), entries["version"][0])
         return [root]
@@ -78,13 +85,13 @@ class _File(Listing[Config]):
 
 def load(path: Any) -> Config:
     def read(document: Document, root: Node) -> Config:
-        top = Section(document, root, "the file", (*_KEYS, *_DELIVERY_KEYS))
+        top = ConfigSection(document, root, "the file", (*_KEYS, *_DELIVERY_KEYS))
         return _config(top, Path(os.path.expanduser(path)).absolute())
 
     return _File("feeds", "feeds", VERSION, _EXAMPLE, read).load(path)[0]
 
 
-def _config(top: Section, file: Path) -> Config:
+def _config(top: ConfigSection, file: Path) -> Config:
     def place(text: str) -> Path:
         if "://" in text or not text.isprintable() or "${" in text:
             raise errors.BadValue(
@@ -98,7 +105,7 @@ def _config(top: Section, file: Path) -> Config:
     state = top.get("state", place, text=True) or Path(os.path.realpath(file.with_suffix(".state")))
     broker = top.get("broker", lambda text: _without_secret(settings.broker(text)), text=True)
     if state.is_relative_to(landing):
-        raise Fault(
+        raise ConfigError(
             top.keys.get("state", top.keys["landing"]),
             "The state would be in the landing folder, which is only read. Set 'state:' elsewhere.",
         )
@@ -138,39 +145,41 @@ def _length(name: str, given: Any) -> int:
     return micros
 
 
-def _definition(top: Section) -> Definition:
-    listed = Section(top.document, top.need("feeds", f"{{orders: '{_EXAMPLE}'}}"), "feeds")
+def _definition(top: ConfigSection) -> FeedsDefinition:
+    listed = ConfigSection(top.document, top.need("feeds", f"{{orders: '{_EXAMPLE}'}}"), "feeds")
     if not listed.keys:
-        raise Fault(listed.node, f"There are no feeds. Add one, such as 'orders: {_EXAMPLE}'.")
+        raise ConfigError(listed.node, f"There are no feeds. Add one, such as 'orders: {_EXAMPLE}'.")
     owners: dict[str, str] = {}
     columns: dict[str, str] = {}
     with at(top.keys["feeds"]):
-        definition = Definition([_feed(listed, name, owners, columns) for name in listed.keys])
+        definition = FeedsDefinition([_feed(listed, name, owners, columns) for name in listed.keys])
         definition.content_monitor()
     if "monitor" in top:
-        section = Section(top.document, top.values["monitor"], "monitor", FILE_OPTIONS)
+        section = ConfigSection(top.document, top.values["monitor"], "monitor", FILE_OPTIONS)
         options = section.options(lambda given: replace(definition, options=given).file_monitor())
         definition = replace(definition, options=options)
         _check_priors(section, [*listed.keys, UNMATCHED])
     if "contents" in top:
         if not definition.samples:
-            raise Fault(top.keys["contents"], "No feed has 'contents:', so these options would do nothing.")
-        section = Section(top.document, top.values["contents"], "contents", CONTENT_OPTIONS)
+            raise ConfigError(
+                top.keys["contents"], "No feed has 'contents:', so these options would do nothing."
+            )
+        section = ConfigSection(top.document, top.values["contents"], "contents", CONTENT_OPTIONS)
         options = section.options(lambda given: replace(definition, content_options=given).content_monitor())
         definition = replace(definition, content_options=options)
         _check_priors(section, list(definition.samples))
     return definition
 
 
-def _check_priors(section: Section, feeds: list[str]) -> None:
+def _check_priors(section: ConfigSection, feeds: list[str]) -> None:
     """A misspelt name would make a feed of its own, which is always silent."""
     for node in items(section.values["priors"]) if "priors" in section else ():
         prior = section.document.value(node)
         if isinstance(prior, dict) and prior.get("group") not in (None, *feeds):
-            raise Fault(node, str(errors.unknown("feed", prior["group"], feeds)))
+            raise ConfigError(node, str(errors.unknown("feed", prior["group"], feeds)))
 
 
-def _feed(listed: Section, name: str, owners: dict[str, str], columns: dict[str, str]) -> Feed:
+def _feed(listed: ConfigSection, name: str, owners: dict[str, str], columns: dict[str, str]) -> Feed:
     def claim(text: str) -> None:
         if owners.setdefault(Pattern(text).regex, name) != name:
             raise errors.BadValue(
@@ -182,17 +191,17 @@ def _feed(listed: Section, name: str, owners: dict[str, str], columns: dict[str,
         if not isinstance(node, MappingNode):
             return Feed(name, listed.texts(name, claim))
         if node.flow_style and node.value and not node.value[0][1].value:
-            raise Fault(node, "A pattern that starts with { needs quotes around it.")
-        own = Section(listed.document, node, name, ("pattern", "tz", "contents"))
+            raise ConfigError(node, "A pattern that starts with { needs quotes around it.")
+        own = ConfigSection(listed.document, node, name, ("pattern", "tz", "contents"))
         own.need("pattern", _EXAMPLE)
         feed = Feed(name, own.texts("pattern", claim), own.get("tz", times.zone_name, text=True))
         if "contents" not in own:
             return feed
-        section = Section(own.document, own.values["contents"], "contents", _SAMPLE_KEYS)
+        section = ConfigSection(own.document, own.values["contents"], "contents", _SAMPLE_KEYS)
         return replace(feed, contents=_sample(section, feed, columns))
 
 
-def _sample(section: Section, feed: Feed, columns: dict[str, str]) -> Sample:
+def _sample(section: ConfigSection, feed: Feed, columns: dict[str, str]) -> ContentSample:
     def claim(kind: str, column: str) -> None:
         if columns.setdefault(column, kind) != kind:
             raise errors.BadValue(f"{column!r} is under both numbers and text. In all feeds it must be one.")
@@ -204,14 +213,16 @@ def _sample(section: Section, feed: Feed, columns: dict[str, str]) -> Sample:
 
     numbers, text = (section.texts(kind, functools.partial(claim, kind)) for kind in ("numbers", "text"))
     if not numbers and not text:
-        raise Fault(section.node, "Name the columns to watch, as in 'numbers: [amount]' or 'text: [code]'.")
-    return Sample(
+        raise ConfigError(
+            section.node, "Name the columns to watch, as in 'numbers: [amount]' or 'text: [code]'."
+        )
+    return ContentSample(
         numbers,
         text,
-        rate=section.get("rate", lambda given: sampling.share(given, "rate"), Sample.rate),
+        rate=section.get("rate", lambda given: sampling.share(given, "rate"), ContentSample.rate),
         panel=section.texts("panel", check_field),
-        encoding=section.get("encoding", _encoding, Sample.encoding, text=True),
-        largest_mb=section.get("largest_mb", _megabytes, Sample.largest_mb),
+        encoding=section.get("encoding", _encoding, ContentSample.encoding, text=True),
+        largest_mb=section.get("largest_mb", _megabytes, ContentSample.largest_mb),
     )
 
 

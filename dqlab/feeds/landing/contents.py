@@ -8,19 +8,19 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.feeds.landing import entries, sampling
-from dqlab.feeds.landing.definition import FILE_ARRIVAL, FILE_FEED, FILE_TIME, Definition, Sample
-from dqlab.feeds.landing.entries import Entry
+from dqlab.feeds.landing.definition import FILE_ARRIVAL, FILE_FEED, FILE_TIME, ContentSample, FeedsDefinition
+from dqlab.feeds.landing.entries import JournalEntry
 from dqlab.feeds.landing.patterns import TIME, readable
-from dqlab.tables import parsing
-from dqlab.tables.files.csv_footer import is_totals
-from dqlab.tables.reading import read_keeping_text
+from dqlab.io.csv.footer import is_totals
+from dqlab.io.reading import read_keeping_text
+from dqlab.table import parsing
 
 _FILES_AT_ONCE, _RECORDS_AT_ONCE = 300, 1_000_000
 
 
-def chosen(files: pd.DataFrame, definition: Definition) -> np.ndarray:
+def chosen(files: pd.DataFrame, definition: FeedsDefinition) -> np.ndarray:
     """Which files are in the sample. A panel draws once for all that share its fields, in any feed."""
     is_chosen = np.zeros(len(files), dtype=bool)
     for feed, sample in definition.samples.items():
@@ -31,12 +31,12 @@ def chosen(files: pd.DataFrame, definition: Definition) -> np.ndarray:
     return is_chosen
 
 
-class Batch:
+class ContentBatch:
     """The files that are read for one transaction."""
 
-    def __init__(self, definition: Definition) -> None:
+    def __init__(self, definition: FeedsDefinition) -> None:
         self._definition = definition
-        self._entries: list[Entry] = []
+        self._entries: list[JournalEntry] = []
         self._files = self._records = 0
 
     @property
@@ -48,13 +48,13 @@ class Batch:
         self._files += 1
         self._records += sum(len(entry.table) for entry in new if entry.table is not None)
 
-    def to_entries(self) -> list[Entry]:
+    def to_entries(self) -> list[JournalEntry]:
         tables = [entry.table for entry in self._entries if entry.table is not None]
         notes = [entry for entry in self._entries if entry.table is None]
-        return [*notes, Entry(entries.RECORDS, table=pa.concat_tables(tables))] if tables else notes
+        return [*notes, JournalEntry(entries.RECORDS, table=pa.concat_tables(tables))] if tables else notes
 
 
-def _read(path: Path, file: pd.Series, definition: Definition) -> list[Entry]:
+def _read(path: Path, file: pd.Series, definition: FeedsDefinition) -> list[JournalEntry]:
     """A file's records, which take the file's time, or the reason why it is set aside."""
     sample, name = definition.samples[file["feed"]], file["name"]
     if file["size"] > sample.largest_mb * 10**6:
@@ -83,7 +83,9 @@ def _read(path: Path, file: pd.Series, definition: Definition) -> list[Entry]:
     return notes + _records(frame.set_axis(labels, axis=1), file, sample, definition)
 
 
-def _records(frame: pd.DataFrame, file: pd.Series, sample: Sample, definition: Definition) -> list[Entry]:
+def _records(
+    frame: pd.DataFrame, file: pd.Series, sample: ContentSample, definition: FeedsDefinition
+) -> list[JournalEntry]:
     notes, rows = [], len(frame)
     columns = {
         FILE_FEED: pa.repeat(file["feed"], rows),
@@ -103,7 +105,7 @@ def _records(frame: pd.DataFrame, file: pd.Series, sample: Sample, definition: D
         columns[name] = pa.array(numbers, pa.float64(), from_pandas=True)
     for name in sample.text:
         columns[name] = pa.array(frame[name].astype("string"), from_pandas=True).cast(pa.string())
-    return [*notes, Entry(entries.RECORDS, table=pa.table(columns))] if rows else notes
+    return [*notes, JournalEntry(entries.RECORDS, table=pa.table(columns))] if rows else notes
 
 
 def _numbers(cells: pd.Series) -> tuple[np.ndarray | None, pd.Series]:

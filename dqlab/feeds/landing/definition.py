@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dqlab import errors
+from dqlab.common import errors
 from dqlab.feeds.landing.patterns import COLUMNS, TIME, Pattern
+from dqlab.feeds.monitoring.groups import MOST_GROUPS
 from dqlab.feeds.monitoring.monitor import Monitor
-from dqlab.feeds.monitoring.roster import MOST_GROUPS
-from dqlab.tables import times
+from dqlab.table import times
 
 UNMATCHED = "unmatched"
 # With a space, so that they are unlikely to be a column of a user's file too.
@@ -27,7 +27,7 @@ _INHERITED = ("sensitivity", "intervals", "histories", "delays", "model")
 
 
 @dataclass(frozen=True)
-class Sample:
+class ContentSample:
     """Which of a feed's files are opened, and which of their columns are watched."""
 
     numbers: Sequence[str] = ()
@@ -43,7 +43,7 @@ class Feed:
     name: str
     patterns: Sequence[str]
     tz: str | None = None
-    contents: Sample | None = None
+    contents: ContentSample | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name.strip() or not self.name.isprintable():
@@ -59,7 +59,7 @@ class Feed:
 
 
 @dataclass(frozen=True)
-class Definition:
+class FeedsDefinition:
     feeds: Sequence[Feed]
     options: Mapping[str, Any] = field(default_factory=dict)
     content_options: Mapping[str, Any] = field(default_factory=dict)
@@ -75,8 +75,10 @@ class Definition:
         return asdict(self)
 
     @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> "Definition":
-        feeds = [Feed(**f | {"contents": f["contents"] and Sample(**f["contents"])}) for f in plain["feeds"]]
+    def from_plain(cls, plain: dict[str, Any]) -> "FeedsDefinition":
+        feeds = [
+            Feed(**f | {"contents": f["contents"] and ContentSample(**f["contents"])}) for f in plain["feeds"]
+        ]
         return cls(feeds, plain["options"], plain["content_options"])
 
     @functools.cached_property
@@ -93,7 +95,7 @@ class Definition:
         return [name for name in dict.fromkeys(named) if name not in COLUMNS]
 
     @property
-    def samples(self) -> dict[str, Sample]:
+    def samples(self) -> dict[str, ContentSample]:
         return {feed.name: feed.contents for feed in self.feeds if feed.contents}
 
     def file_monitor(self) -> Monitor:

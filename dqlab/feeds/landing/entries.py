@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dqlab import errors
+from dqlab.common import errors
 from dqlab.feeds.landing.patterns import readable
-from dqlab.tables import convert, frames, times
+from dqlab.table import convert, frames, times
 
 FILES, RECORDS, ASIDE, CLOCK, FEEDBACK = "files", "records", "aside", "clock", "feedback"
 _SCHEMA = pa.schema(
@@ -17,7 +17,7 @@ _SCHEMA = pa.schema(
 )
 
 
-class Entry(NamedTuple):
+class JournalEntry(NamedTuple):
     """`note` is what JSON can hold. Times are microseconds since 1970 in UTC."""
 
     kind: str
@@ -30,13 +30,15 @@ def file_table(names: Any, sizes: Any, arrivals: Any, statuses: Any = None) -> p
     return pa.table([names, sizes, arrivals, statuses], schema=_SCHEMA)
 
 
-def aside(reason: str, examples: Sequence[str], amount: int | None = None) -> list[Entry]:
+def aside(reason: str, examples: Sequence[str], amount: int | None = None) -> list[JournalEntry]:
     if not len(examples):
         return []
-    return [Entry(ASIDE, {"reason": reason, "count": amount or len(examples), "example": examples[-1]})]
+    return [
+        JournalEntry(ASIDE, {"reason": reason, "count": amount or len(examples), "example": examples[-1]})
+    ]
 
 
-def of_frame(files: Any, zone: str) -> list[Entry]:
+def of_frame(files: Any, zone: str) -> list[JournalEntry]:
     """A user's table of name, size, arrival and perhaps status."""
     held = frames.snapshot(files)
     frame = held if isinstance(held, pd.DataFrame) else held.to_pandas()
@@ -64,7 +66,7 @@ def of_frame(files: Any, zone: str) -> list[Entry]:
         statuses = _codes(frame["status"])[rows] if "status" in frame else None
         table = file_table(names[rows], sizes[rows].round().astype(np.int64), arrivals[rows], statuses)
         # First, so that nothing has been counted if the monitor refuses them.
-        entries.insert(0, Entry(FILES, table=table))
+        entries.insert(0, JournalEntry(FILES, table=table))
     return entries
 
 

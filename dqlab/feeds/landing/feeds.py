@@ -9,17 +9,17 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.feeds.delivery.outbox import Outbox
 from dqlab.feeds.landing import config, entries, unmatched
-from dqlab.feeds.landing.definition import UNMATCHED, Definition, Feed
+from dqlab.feeds.landing.definition import UNMATCHED, Feed, FeedsDefinition
 from dqlab.feeds.landing.journal import Journal
 from dqlab.feeds.landing.keeper import Keeper
 from dqlab.feeds.landing.polling import Polled, Poller
 from dqlab.feeds.landing.results import Results
 from dqlab.feeds.monitoring.monitor import Monitor, ReadOnly
 from dqlab.feeds.monitoring.reports import SILENT
-from dqlab.tables import times
+from dqlab.table import times
 
 STALE = "stale"
 # A watcher is taken for dead after three of its pauses, which count as at least the longest that it rests.
@@ -31,7 +31,7 @@ class Feeds(display.Served):
 
     _view = "feeds:FeedsExplorer"
 
-    def __init__(self, setup: config.Config | Definition) -> None:
+    def __init__(self, setup: config.Config | FeedsDefinition) -> None:
         self._lock = threading.RLock()
         self._kept: Keeper | Results
         self._sets_the_clock = False
@@ -42,7 +42,7 @@ class Feeds(display.Served):
                 Keeper(Journal(setup.state, setup.landing), setup.definition, setup.span),
             )
             self._poller = Poller(setup, self._kept)
-        elif isinstance(setup, Definition):
+        elif isinstance(setup, FeedsDefinition):
             self._kept = Results(setup)
         else:
             raise errors.BadType("Make feeds with Feeds.load('feeds.yaml') or Feeds.of_patterns({...}).")
@@ -66,14 +66,14 @@ class Feeds(display.Served):
             raise errors.BadType("patterns must map each feed to its pattern: {'orders': 'orders_*.csv'}.")
         given: Mapping[str, Any] = patterns
         feeds = [Feed(name, p if isinstance(p, list | tuple) else [p]) for name, p in given.items()]
-        return cls(Definition(feeds, options))
+        return cls(FeedsDefinition(feeds, options))
 
     @contextlib.contextmanager
     def _held(self) -> Iterator[Results]:
         with self._lock:
             yield self._kept.current() if isinstance(self._kept, Keeper) else self._kept
 
-    def _enter(self, new: list[entries.Entry]) -> "Feeds":
+    def _enter(self, new: list[entries.JournalEntry]) -> "Feeds":
         if isinstance(self._kept, Keeper):
             self._kept.append(new)
         else:
@@ -128,7 +128,7 @@ class Feeds(display.Served):
                 time.time_ns() // 1000 if now is None else times.bound(now, results.definition.zone, "now")
             )
             if not isinstance(self._kept, Keeper):
-                return self._enter([entries.Entry(entries.CLOCK, moment)])
+                return self._enter([entries.JournalEntry(entries.CLOCK, moment)])
         with self._watching() as poll:
             polled = poll(moment, bool)
         self._sets_the_clock = now is not None

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from dqlab import errors
+from dqlab.common import errors
 from dqlab.feeds.landing.patterns import readable
 
 # What rsync, FTP and SFTP servers, browsers, Hadoop and editors call a file while they write it.

@@ -17,9 +17,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
-from dqlab import errors
+from dqlab.common import errors
 from dqlab.feeds.landing import entries
-from dqlab.feeds.landing.entries import Entry
+from dqlab.feeds.landing.entries import JournalEntry
 from dqlab.refresh.database import is_locked
 
 VERSION, FILE = 1, "journal.sqlite"
@@ -40,15 +40,15 @@ _SCHEMA = (
 _STORED = "kind, note, data, checksum"
 
 
-def _stored(entry: Entry) -> tuple[str, str, bytes, str]:
+def _stored(entry: JournalEntry) -> tuple[str, str, bytes, str]:
     note, data = json.dumps(entry.note), b"" if entry.table is None else entries.packed(entry.table)
     return entry.kind, note, data, xxhash.xxh3_64_hexdigest(f"{entry.kind}{note}".encode() + data)
 
 
-def _entry(kind: str, note: str, data: bytes, checksum: str) -> Entry:
+def _entry(kind: str, note: str, data: bytes, checksum: str) -> JournalEntry:
     if not isinstance(data, bytes) or xxhash.xxh3_64_hexdigest(f"{kind}{note}".encode() + data) != checksum:
         raise sqlite3.DatabaseError("an entry's checksum does not match")
-    return Entry(kind, json.loads(note), entries.unpacked(data) if data else None)
+    return JournalEntry(kind, json.loads(note), entries.unpacked(data) if data else None)
 
 
 class Transaction:
@@ -62,14 +62,14 @@ class Transaction:
     def set_mark(self, name: str, value: Any) -> None:
         self.db.execute("INSERT OR REPLACE INTO marks VALUES (?, ?)", [name, json.dumps(value)])
 
-    def append(self, new: Iterable[Entry]) -> None:
+    def append(self, new: Iterable[JournalEntry]) -> None:
         self.db.executemany(f"INSERT INTO entries ({_STORED}) VALUES (?, ?, ?, ?)", map(_stored, new))
 
-    def after(self, number: int, most: int = -1) -> Iterator[tuple[int, Entry]]:
+    def after(self, number: int, most: int = -1) -> Iterator[tuple[int, JournalEntry]]:
         query = f"SELECT number, {_STORED} FROM entries WHERE number > ? ORDER BY number LIMIT ?"
         return ((row[0], _entry(*row[1:])) for row in self.db.execute(query, [number, most]).fetchall())
 
-    def archived(self, number: int) -> tuple[int, Entry] | None:
+    def archived(self, number: int) -> tuple[int, JournalEntry] | None:
         query = f"SELECT number, {_STORED} FROM archive WHERE number > ? ORDER BY number LIMIT 1"
         row = self.db.execute(query, [number]).fetchone()
         return row and (row[0], _entry(*row[1:]))
@@ -109,14 +109,14 @@ def _checksums(parts: dict[str, bytes]) -> dict[str, str]:
     return {part: xxhash.xxh3_64_hexdigest(data) for part, data in parts.items()}
 
 
-def merged(given: Iterable[Entry], rows: int = 100_000) -> Iterator[Entry]:
+def merged(given: Iterable[JournalEntry], rows: int = 100_000) -> Iterator[JournalEntry]:
     """The same, with each run of small tables of files as one."""
     tables: list[pa.Table] = []
     held = 0
     for entry in itertools.chain(given, [None]):
         is_files = entry is not None and entry.kind == entries.FILES
         if tables and (not is_files or held >= rows):
-            yield Entry(entries.FILES, table=pa.concat_tables(tables))
+            yield JournalEntry(entries.FILES, table=pa.concat_tables(tables))
             tables, held = [], 0
         if entry is not None and entry.table is not None and is_files:
             tables.append(entry.table)

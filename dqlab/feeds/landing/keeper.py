@@ -5,8 +5,8 @@ import time
 from collections.abc import Iterator
 
 from dqlab.feeds.landing import entries
-from dqlab.feeds.landing.definition import Definition
-from dqlab.feeds.landing.entries import Entry
+from dqlab.feeds.landing.definition import FeedsDefinition
+from dqlab.feeds.landing.entries import JournalEntry
 from dqlab.feeds.landing.journal import Journal, merged
 from dqlab.feeds.landing.results import Results
 
@@ -17,7 +17,7 @@ _AT_ONCE = 20
 
 
 class Keeper:
-    def __init__(self, journal: Journal, definition: Definition, span: int) -> None:
+    def __init__(self, journal: Journal, definition: FeedsDefinition, span: int) -> None:
         """`definition` is the config's. The results have the journal's, until `adopt` is called."""
         self.journal, self.definition, self._span = journal, definition, span
         self._results = Results(definition)
@@ -47,7 +47,7 @@ class Keeper:
         self._results = Results.from_parts(parts)
         self._number, self._replay_seconds, self._save_seconds = number, 0.0, time.perf_counter() - began
 
-    def _apply(self, number: int, entry: Entry) -> None:
+    def _apply(self, number: int, entry: JournalEntry) -> None:
         # After an interrupt the entry may be half applied, so the checkpoint must be loaded again.
         self._number, began = None, time.perf_counter()
         self._results.replay(entry)
@@ -61,7 +61,7 @@ class Keeper:
                 held.set_checkpoint(0, Results(self.definition).to_parts())
                 held.set_mark("edition", 0)
 
-    def append(self, new: list[Entry]) -> None:
+    def append(self, new: list[JournalEntry]) -> None:
         self.begin()
         with self.journal.open(writes=True) as held:
             held.append(new)
@@ -107,7 +107,7 @@ class Keeper:
         self._save(new)
         return [name for name in new.monitors if new.born[name] == new.edition]
 
-    def _history(self) -> Iterator[Entry]:
+    def _history(self) -> Iterator[JournalEntry]:
         number = 0
         while True:
             with self.journal.open() as held:
@@ -123,11 +123,11 @@ class Keeper:
                 yield entry
 
 
-def _for_files(definition: Definition) -> object:
+def _for_files(definition: FeedsDefinition) -> object:
     return [[(feed.name, feed.patterns, feed.tz) for feed in definition.feeds], definition.options]
 
 
-def _for_contents(definition: Definition) -> object:
+def _for_contents(definition: FeedsDefinition) -> object:
     samples = {name: (s.numbers, s.text, s.rate, s.panel) for name, s in definition.samples.items()}
     return [samples, definition.content_settings()]
 

@@ -12,8 +12,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab import display, errors
-from dqlab.tables import times
+from dqlab.common import display, errors
+from dqlab.table import times
 
 TIME = "time"
 COLUMNS = ("feed", "name", "size", TIME, "arrival", "status")

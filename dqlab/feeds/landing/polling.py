@@ -14,13 +14,13 @@ import pandas as pd
 from dqlab.feeds.landing import contents, entries
 from dqlab.feeds.landing.config import Config
 from dqlab.feeds.landing.definition import IS_DATED, UNMATCHED
-from dqlab.feeds.landing.entries import Entry
+from dqlab.feeds.landing.entries import JournalEntry
 from dqlab.feeds.landing.folder import NO_FILE, Folder
 from dqlab.feeds.landing.journal import Transaction
 from dqlab.feeds.landing.keeper import Keeper
 from dqlab.feeds.landing.patterns import TIME, readable
-from dqlab.feeds.landing.seen import Look, Seen, Waiting
-from dqlab.tables.times import DAY, MINUTE
+from dqlab.feeds.landing.seen import FileLedger, Look, Waiting
+from dqlab.table.times import DAY, MINUTE
 
 _FILES_AT_ONCE = 50_000
 _NO_FILE, _AGAIN = "it is a broken link, a pipe or a device", "the file was delivered again"
@@ -57,7 +57,7 @@ class Poller:
         self._definition = config.definition
         patterns = [pattern.text for pattern in self._definition.patterns]
         self._folder = Folder(config.landing, config.ignore, patterns)
-        self._seen: Seen | None = None
+        self._seen: FileLedger | None = None
         self._polls = 0
 
     def poll(self, now: int, is_stopped: Callable[[], bool] = bool) -> Polled:
@@ -70,7 +70,7 @@ class Poller:
             previous, polled.is_first = held.mark("looked"), held.mark("clock") is None
             # Another process may have polled since, or a failure have left the memory ahead of the file.
             is_current = self._seen is not None and held.mark("polls") == self._polls
-            seen = self._seen if self._seen is not None and is_current else Seen(held)
+            seen = self._seen if self._seen is not None and is_current else FileLedger(held)
             self._seen, self._polls = None, held.mark("polls", 0) + 1
             held.set_mark("polls", self._polls)
         if previous is None:
@@ -86,7 +86,7 @@ class Poller:
         self._take_all(seen, seen.settled(now - self._config.settle, look.closed), polled, is_stopped)
         if not polled.is_cut_short:
             with self._journal.open(writes=True) as held:
-                held.append([Entry(entries.CLOCK, now - self._config.settle)])
+                held.append([JournalEntry(entries.CLOCK, now - self._config.settle)])
                 held.set_mark("clock", now - self._config.settle)
                 if polled.files:
                     seen.forget(held, 2 * polled.files)
@@ -116,7 +116,7 @@ class Poller:
             for file, arrival in zip(files, arrivals, strict=True)
         ]
 
-    def _note(self, seen: Seen, look: Look, now: int, is_first: bool) -> None:
+    def _note(self, seen: FileLedger, look: Look, now: int, is_first: bool) -> None:
         with self._journal.open(writes=True) as held:
             seen.note(held, look, now, self._renamed(look))
             held.set_mark("pause", now - held.mark("looked", now))
@@ -140,7 +140,9 @@ class Poller:
             if moved.intersection(_marks(file)) or (is_unmatched and file.inode in inodes)
         ]
 
-    def _take_all(self, seen: Seen, files: list[Waiting], polled: Polled, stop: Callable[[], bool]) -> None:
+    def _take_all(
+        self, seen: FileLedger, files: list[Waiting], polled: Polled, stop: Callable[[], bool]
+    ) -> None:
         for start in range(0, len(files), _FILES_AT_ONCE):
             batch = files[start : start + _FILES_AT_ONCE]
             found = self._classified(batch)
@@ -154,7 +156,9 @@ class Poller:
                 end = self._take(seen, batch, found, is_read, polled)
                 batch, found, is_read = batch[end:], found.iloc[end:], is_read[end:]
 
-    def _excuses(self, seen: Seen, held: Transaction, files: list[Waiting], found: pd.DataFrame) -> pd.Series:
+    def _excuses(
+        self, seen: FileLedger, held: Transaction, files: list[Waiting], found: pd.DataFrame
+    ) -> pd.Series:
         """Why a file is no arrival, if it is not."""
         excuses: list[str | None] = [None] * len(files)
         moved = {}
@@ -177,10 +181,10 @@ class Poller:
         return pd.Series(excuses, dtype=object)
 
     def _take(
-        self, seen: Seen, files: list[Waiting], found: pd.DataFrame, is_read: np.ndarray, polled: Polled
+        self, seen: FileLedger, files: list[Waiting], found: pd.DataFrame, is_read: np.ndarray, polled: Polled
     ) -> int:
         """As many files as one transaction should hold. Returns how many that was."""
-        read, end = contents.Batch(self._definition), len(files)
+        read, end = contents.ContentBatch(self._definition), len(files)
         for row in np.flatnonzero(is_read):
             if read.is_full:
                 end = int(row)
@@ -190,7 +194,7 @@ class Poller:
         new = []
         if len(arrived := found[found[_EXCUSE].isna()]):
             table = entries.file_table(*(arrived[name].tolist() for name in ("name", "size", "arrival")))
-            new.append(Entry(entries.FILES, table=table))
+            new.append(JournalEntry(entries.FILES, table=table))
         for excuse in (_NO_FILE, _AGAIN):
             new += entries.aside(excuse, found.loc[found[_EXCUSE] == excuse, "name"].tolist())
         with self._journal.open(writes=True) as held:

@@ -7,20 +7,20 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dqlab import errors
+from dqlab.common import errors
 from dqlab.feeds.landing import entries
-from dqlab.feeds.landing.definition import FILE_ARRIVAL, FILE_TIME, UNMATCHED, Definition
-from dqlab.feeds.landing.entries import Entry
+from dqlab.feeds.landing.definition import FILE_ARRIVAL, FILE_TIME, UNMATCHED, FeedsDefinition
+from dqlab.feeds.landing.entries import JournalEntry
+from dqlab.feeds.monitoring.groups import MOST_CODES
 from dqlab.feeds.monitoring.monitor import Monitor
-from dqlab.feeds.monitoring.roster import MOST_CODES
-from dqlab.tables import times
+from dqlab.table import times
 
 RECENT_OF_FEED, RECENT_UNMATCHED = 500, 50_000
 _MOST_PIECES = 200
 
 
 class Results:
-    def __init__(self, definition: Definition) -> None:
+    def __init__(self, definition: FeedsDefinition) -> None:
         self.definition = definition
         self.files = definition.file_monitor()
         self.contents = definition.content_monitor()
@@ -35,7 +35,7 @@ class Results:
     def monitors(self) -> dict[str, Monitor]:
         return {"files": self.files} | ({} if self.contents is None else {"contents": self.contents})
 
-    def apply(self, entry: Entry) -> None:
+    def apply(self, entry: JournalEntry) -> None:
         if entry.kind == entries.FILES:
             self._observe_files(entry.table)
         elif entry.kind == entries.RECORDS:
@@ -48,7 +48,7 @@ class Results:
             before = self.aside.get(entry.note["reason"], {"count": 0})["count"]
             self.aside[entry.note["reason"]] = entry.note | {"count": before + entry.note["count"]}
 
-    def replay(self, entry: Entry) -> None:
+    def replay(self, entry: JournalEntry) -> None:
         """A stored entry cannot be taken back, so one that is refused must not block those after it."""
         try:
             self.apply(entry)
@@ -79,7 +79,7 @@ class Results:
                 records[name] = times.as_index(table[name].to_numpy(), self.definition.zone)
             self.contents.observe(records)
 
-    def feedback_entry(self, source: str, incident: Any, verdict: str) -> Entry:
+    def feedback_entry(self, source: str, incident: Any, verdict: str) -> JournalEntry:
         """It describes the incident too, so that it can be found under another id."""
         if source not in self.monitors:
             raise errors.unknown("source", source, self.monitors)
@@ -96,7 +96,7 @@ class Results:
         note = {"source": source, "edition": self.edition, "id": int(incident), "verdict": verdict}
         stamps = {"start": row["start"], "end": row["end"], "now": self.monitors[source].now}
         about = {name: stamp.isoformat() for name, stamp in stamps.items()}
-        return Entry(entries.FEEDBACK, note | about | {"group": row["group"]})
+        return JournalEntry(entries.FEEDBACK, note | about | {"group": row["group"]})
 
     def _take_feedback(self, note: dict[str, Any]) -> None:
         if (monitor := self.monitors.get(note["source"])) is None:
@@ -131,7 +131,7 @@ class Results:
     @classmethod
     def from_parts(cls, parts: dict[str, bytes]) -> "Results":
         plain = json.loads(parts["plain"])
-        results = cls(Definition.from_plain(plain["definition"]))
+        results = cls(FeedsDefinition.from_plain(plain["definition"]))
         results.aside, results.edition, results.born = plain["aside"], plain["edition"], plain["born"]
         results.files = Monitor.load(parts["files"])
         results.contents = Monitor.load(parts["contents"]) if "contents" in parts else None

@@ -9,12 +9,12 @@ import pandas as pd
 import pyarrow as pa
 from scipy import special
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.feeds.landing.patterns import readable
 from dqlab.feeds.monitoring.monitor import Monitor
-from dqlab.state.windows import Width
-from dqlab.tables import frames, times
-from dqlab.tables.hashing import hash_text, mix
+from dqlab.summaries.windows import Width
+from dqlab.table import frames, times
+from dqlab.table.hashing import hash_text, mix
 
 RATES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 _REPEATS, _FEWEST = 5, 3

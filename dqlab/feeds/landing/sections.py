@@ -6,8 +6,8 @@ from typing import Any
 
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
-from dqlab import errors
-from dqlab.constraints.yaml_text import Document, Fault
+from dqlab.common import errors
+from dqlab.common.yaml_text import ConfigError, Document
 
 _NUMBERS = ("rate", "largest_mb", "keep_mb", "sensitivity", "expected", "spread")
 
@@ -17,10 +17,10 @@ def at(node: Node) -> Iterator[None]:
     """Any refusal inside is about this node."""
     try:
         yield
-    except Fault:
+    except ConfigError:
         raise
     except errors.Error as error:
-        raise Fault(node, str(error)) from None
+        raise ConfigError(node, str(error)) from None
 
 
 def items(node: Node) -> list[Node]:
@@ -28,17 +28,21 @@ def items(node: Node) -> list[Node]:
     return list(node.value) if isinstance(node, SequenceNode) else [node]
 
 
-class Section:
+class ConfigSection:
     def __init__(self, document: Document, node: Node, title: str, keys: Sequence[str] | None = None) -> None:
         if not isinstance(node, MappingNode):
-            raise Fault(node, f"{title} must be indented lines of 'name: value', with no '- ' before them.")
+            raise ConfigError(
+                node, f"{title} must be indented lines of 'name: value', with no '- ' before them."
+            )
         self.document, self.node, self.keys, self.values = document, node, {}, {}
         for key, value in document.entries(node).values():
             name = document.value(key, as_text=True)
             if keys is not None and name not in keys:
-                raise Fault(key, str(errors.unknown(f"key of {title} named", name, keys)))
+                raise ConfigError(key, str(errors.unknown(f"key of {title} named", name, keys)))
             if isinstance(value, ScalarNode) and not value.value and not value.style:
-                raise Fault(key, f"{name} has no value. Give it one, or remove it. A # starts a comment.")
+                raise ConfigError(
+                    key, f"{name} has no value. Give it one, or remove it. A # starts a comment."
+                )
             self.keys[name], self.values[name] = key, value
 
     def __contains__(self, name: str) -> bool:
@@ -46,12 +50,12 @@ class Section:
 
     def need(self, name: str, example: str) -> Node:
         if name not in self:
-            raise Fault(self.node, f"'{name}:' is missing. Add a line such as '{name}: {example}'.")
+            raise ConfigError(self.node, f"'{name}:' is missing. Add a line such as '{name}: {example}'.")
         return self.values[name]
 
     def text_of(self, node: Node) -> str:
         if not (text := self.document.value(node, as_text=True)) or not text.strip():
-            raise Fault(node, "This is empty. Give it a value, or remove it.")
+            raise ConfigError(node, "This is empty. Give it a value, or remove it.")
         return str(text)
 
     def value_of(self, name: str) -> Any:
@@ -79,12 +83,12 @@ class Section:
             named = [name for name in given if str(error).startswith(name)]
             named = named or [name for name in given if not _fails(build, _without(given, name), error)]
             if not named:
-                raise Fault(self.node, str(error)) from None
+                raise ConfigError(self.node, str(error)) from None
             name, place = named[0], self.keys[named[0]]
             if isinstance(given[name], list):
                 for end, item in reversed(list(enumerate(self.values[name].value, 1))):
                     place = item if _fails(build, given | {name: given[name][:end]}, error) else place
-            raise Fault(place, str(error)) from None
+            raise ConfigError(place, str(error)) from None
         return given
 
 

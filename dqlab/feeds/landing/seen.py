@@ -43,7 +43,7 @@ def _changed(file: File, previous: int | None, now: int) -> int:
     return max(max((s for s in stamps if previous - _COARSE < s <= now), default=now), previous)
 
 
-class Seen:
+class FileLedger:
     def __init__(self, held: Transaction) -> None:
         """The files that are there stay in memory, as small as can be, since every look needs them all."""
         rows = held.db.execute("SELECT name, size, modified FROM seen WHERE gone IS NULL")

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from rapidfuzz import fuzz
 
-from dqlab.feeds.landing.definition import UNMATCHED, Definition
+from dqlab.feeds.landing.definition import UNMATCHED, FeedsDefinition
 
 COLUMNS = ["shape", "example", "files", "median_size", "median_gap", "first", "last", "nearest", "similarity"]
 MOST_CLUSTERS, _MOST_SHAPES = 50, 300
@@ -105,7 +105,7 @@ def _spelling(shaped: str) -> str:
     return re.sub(r"[^\w.]|[9_]", "", shaped.rpartition("/")[2].casefold())
 
 
-def _profiles(known: pd.DataFrame, definition: Definition) -> dict[str, tuple[set[str], float, float]]:
+def _profiles(known: pd.DataFrame, definition: FeedsDefinition) -> dict[str, tuple[set[str], float, float]]:
     profiles = {}
     for feed in definition.feeds:
         files = known[known["feed"] == feed.name]
@@ -134,7 +134,7 @@ def _described(files: pd.DataFrame, shaped: str) -> dict[str, Any]:
     }
 
 
-def clustered(events: pd.DataFrame, definition: Definition) -> pd.DataFrame:
+def clustered(events: pd.DataFrame, definition: FeedsDefinition) -> pd.DataFrame:
     """The largest clusters first. Whatever is left over is one last row, with the shape *."""
     is_unmatched = events["feed"] == UNMATCHED
     files = events.loc[is_unmatched, ["name", "size", "arrival"]]

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.feeds.landing import unmatched
 from dqlab.feeds.landing.definition import UNMATCHED
 from dqlab.feeds.landing.feeds import Feeds

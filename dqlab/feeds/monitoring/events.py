@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dqlab.tables.times import MINUTE
+from dqlab.table.times import MINUTE
 
 # Clocks differ a little. A stamp that is further ahead of its arrival is from the future.
 CLOCK_SKEW = 5 * MINUTE

@@ -4,21 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from dqlab import errors
-from dqlab.baselines.ahead.arrays import padded
-from dqlab.baselines.ahead.reach import with_precedent
-from dqlab.baselines.ahead.records import ACCEPTED, REJECTED
-from dqlab.feeds.monitoring.incidents import Casebook, Incident
-from dqlab.feeds.monitoring.judging import Judged
-from dqlab.feeds.monitoring.pages import Reading, Setting
+from dqlab.baselines.online.arrays import padded
+from dqlab.baselines.online.reach import with_precedent
+from dqlab.baselines.online.records import ACCEPTED, REJECTED
+from dqlab.common import errors
+from dqlab.feeds.monitoring.cycles import ScaleSetting, WindowSpan
+from dqlab.feeds.monitoring.incidents import Incident, IncidentLog
+from dqlab.feeds.monitoring.judging import JudgedWindows
 from dqlab.feeds.monitoring.priors import model_in
-from dqlab.feeds.monitoring.state import State
-from dqlab.feeds.monitoring.tracks import Track
+from dqlab.feeds.monitoring.scales import ScaleState
+from dqlab.feeds.monitoring.state import MonitorState
 
 _VERDICTS = {"expected": ACCEPTED, "real": REJECTED}
 
 
-def with_feedback(state: State, alert_id: object, verdict: object) -> State:
+def with_feedback(state: MonitorState, alert_id: object, verdict: object) -> MonitorState:
     if not isinstance(verdict, str) or verdict not in _VERDICTS:
         raise errors.unknown("verdict", verdict, _VERDICTS)
     if (
@@ -28,7 +28,7 @@ def with_feedback(state: State, alert_id: object, verdict: object) -> State:
     ):
         raise errors.unknown("alert", alert_id, reversed(state.incidents))
     assert state.clock is not None
-    book = Casebook(state.incidents, 0, state.clock)
+    book = IncidentLog(state.incidents, 0, state.clock)
     if (incident := book.editable(int(alert_id))).feedback == verdict:
         return state
     incident.feedback = verdict
@@ -38,7 +38,7 @@ def with_feedback(state: State, alert_id: object, verdict: object) -> State:
 
 
 @np.errstate(all="ignore")
-def _ruled(setting: Setting, tracks: list[Track], incident: Incident, verdict: int) -> Track:
+def _ruled(setting: ScaleSetting, tracks: list[ScaleState], incident: Incident, verdict: int) -> ScaleState:
     track, group = tracks[-1], incident.headline.group
     topics = {topic for topic, _ in incident.symptoms}
     measures = [at for at, measure in enumerate(setting.measures) if measure.topic in topics]
@@ -59,8 +59,8 @@ def _ruled(setting: Setting, tracks: list[Track], incident: Incident, verdict: i
     # The rest of the cycle that is under way gets a new model.
     page, model = track.pages[-1], forecaster.model(windows.number, setting.groups)
     if windows.number in ahead:
-        reading = Reading(setting, [own.page(page.start) for own in tracks], slice(0, page.judged))
-        missed = Judged.of(reading, model_in(setting, model)).missed
+        reading = WindowSpan(setting, [own.page(page.start) for own in tracks], slice(0, page.judged))
+        missed = JudgedWindows.of(reading, model_in(setting, model)).missed
         peaks = np.stack([-np.fmin.reduce(missed, -1), np.fmax.reduce(missed, -1)], 1)
         is_accepted = padded(ahead[windows.number], setting.groups, 0) == ACCEPTED
         reach, least = (with_precedent(own, peaks * is_accepted) for own in (model.reach, model.least))

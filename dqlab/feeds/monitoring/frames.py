@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab import errors
+from dqlab.common import errors
+from dqlab.feeds.monitoring.cycles import CycleRecord, ScaleSetting, WindowSpan
 from dqlab.feeds.monitoring.events import CODE, ODD_CODE, shape_key, value_key
-from dqlab.feeds.monitoring.judging import Judged, Rows
+from dqlab.feeds.monitoring.judging import JudgedWindows, Rows
 from dqlab.feeds.monitoring.options import length_of, spelled
-from dqlab.feeds.monitoring.pages import Page, Reading, Setting
 from dqlab.feeds.monitoring.priors import model_in
 from dqlab.feeds.monitoring.severity import SEVERITIES, rank_of
-from dqlab.feeds.monitoring.state import State
-from dqlab.tables import times
+from dqlab.feeds.monitoring.state import MonitorState
+from dqlab.table import times
 
 MOST_ROWS = 20_000_000
 _SCALES = {"interval": "intervals", "history": "histories", "delay": "delays"}
@@ -41,7 +41,7 @@ _EARLIEST, _LATEST = -(2**62), 2**62
 
 
 @dataclass(frozen=True)
-class Choice:
+class ResultFilter:
     """A user's filters. `exact` has the scales, group and measure that were named."""
 
     exact: dict[str, Any]
@@ -51,7 +51,7 @@ class Choice:
     severity: int
 
     @classmethod
-    def of(cls, state: State, **given: Any) -> "Choice":
+    def of(cls, state: MonitorState, **given: Any) -> "ResultFilter":
         named, exact = {name: value for name, value in given.items() if value is not None}, {}
         for name in named.keys() & _SCALES.keys():
             exact[name], known = length_of(named[name], name), getattr(state.schedule, _SCALES[name], None)
@@ -81,7 +81,9 @@ class Choice:
         return np.asarray((ends > self.start) & (starts < self.end) & (ends + delays > self.since))
 
 
-def _spans(state: State, choice: Choice) -> Iterator[tuple[Setting, list[Page], slice]]:
+def _spans(
+    state: MonitorState, choice: ResultFilter
+) -> Iterator[tuple[ScaleSetting, list[CycleRecord], slice]]:
     for setting, tracks in state.each_track():
         if choice.admits("interval", setting.interval) and choice.admits("delay", setting.delay):
             for page in tracks[-1].pages:
@@ -101,13 +103,13 @@ def _check_rows(rows: int) -> None:
         )
 
 
-def aggregates(state: State, choice: Choice) -> pd.DataFrame:
+def aggregates(state: MonitorState, choice: ResultFilter) -> pd.DataFrame:
     groups = np.flatnonzero(choice.admits("group", np.arange(len(state.roster.groups))))
     spans, figures = list(_spans(state, choice)), _figures(state)
     _check_rows(sum(span.stop - span.start for *_, span in spans) * len(groups))
     chunks = []
     for setting, pages, span in spans:
-        reading = Reading(setting, pages, span)
+        reading = WindowSpan(setting, pages, span)
         window, place = np.nonzero(reading.is_live[groups].T)
         cells = groups[place] * len(reading.starts) + window
         rows = {
@@ -127,7 +129,7 @@ def aggregates(state: State, choice: Choice) -> pd.DataFrame:
     return framed(state, rows)
 
 
-def _figures(state: State) -> dict[str, str]:
+def _figures(state: MonitorState) -> dict[str, str]:
     """Each column of the aggregates, with its name in the sheets."""
     found = {name: name for name in ("count", "late", "future", "gap", "longest_gap")}
     for place, (label, kind) in enumerate(zip(state.options.values, state.roster.kinds, strict=True)):
@@ -149,7 +151,7 @@ def _figures(state: State) -> dict[str, str]:
 
 
 @np.errstate(all="ignore")
-def models(state: State, choice: Choice) -> pd.DataFrame:
+def models(state: MonitorState, choice: ResultFilter) -> pd.DataFrame:
     groups = np.flatnonzero(choice.admits("group", np.arange(len(state.roster.groups))))
     work = []
     for setting, pages, span in _spans(state, choice):
@@ -165,13 +167,13 @@ def models(state: State, choice: Choice) -> pd.DataFrame:
     )
     chunks = []
     for setting, pages, own, model, is_chosen in work:
-        reading = Reading(setting, pages, own)
-        judged = Judged.of(reading, model_in(setting, model))
+        reading = WindowSpan(setting, pages, own)
+        judged = JudgedWindows.of(reading, model_in(setting, model))
         chunks.append(judged.rows(groups, is_chosen[..., None, None] & reading.is_live[groups]))
     return framed(state, _in_order(_together(chunks, [*_PLACE, *_TEST, "outlier"])))
 
 
-def outliers(state: State, choice: Choice) -> pd.DataFrame:
+def outliers(state: MonitorState, choice: ResultFilter) -> pd.DataFrame:
     chunks = []
     for rows in state.outliers:
         is_chosen = choice.in_time(rows["start"], rows["end"], rows["delay"]) & (
@@ -201,7 +203,7 @@ def _in_order(rows: Rows) -> Rows:
     return {name: values[order] for name, values in rows.items()}
 
 
-def framed(state: State, rows: Rows) -> pd.DataFrame:
+def framed(state: MonitorState, rows: Rows) -> pd.DataFrame:
     columns: dict[str, Any] = dict(rows)
     for name, values in rows.items():
         if name in _TIMES:

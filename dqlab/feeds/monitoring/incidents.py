@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dqlab.feeds.monitoring.judging import Answered
-from dqlab.tables.times import DAY, HOUR
+from dqlab.table.times import DAY, HOUR
 
 OPEN, ENDED, RESOLVED = "open", "ended", "resolved"
 MOST_KEPT = 10_000
@@ -85,7 +85,7 @@ class Incident:
         self.updated_at, self.revision = max(moment, self.updated_at), self.revision + 1
 
 
-class Casebook:
+class IncidentLog:
     """Changes a copy of the incidents, so that a call that fails leaves them as they were."""
 
     def __init__(self, incidents: dict[int, Incident], last_delay: int, clock: int) -> None:

@@ -8,18 +8,18 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab import display, errors
-from dqlab.constraints import arguments
+from dqlab.common import display, errors
 from dqlab.feeds.monitoring.events import CLOCK_SKEW, CODE, Events, shape_key, value_key
-from dqlab.feeds.monitoring.options import Options
-from dqlab.feeds.monitoring.roster import MOST_CODES, MOST_GROUPS, Roster
-from dqlab.tables import kinds, parsing, times
-from dqlab.tables.column import Column
-from dqlab.tables.frames import to_table
-from dqlab.tables.hashing import hash_rows
-from dqlab.tables.labels import INDEX, ColumnKey, find_column
-from dqlab.tables.table import Table
-from dqlab.tables.times import DAY, HOUR, NO_TIME
+from dqlab.feeds.monitoring.groups import MOST_CODES, MOST_GROUPS, GroupRegistry
+from dqlab.feeds.monitoring.options import MonitorOptions
+from dqlab.table import kinds, parsing, times
+from dqlab.table.column import Column
+from dqlab.table.frames import to_table
+from dqlab.table.hashing import hash_rows
+from dqlab.table.labels import INDEX, ColumnKey, find_column
+from dqlab.table.table import Table
+from dqlab.table.times import DAY, HOUR, NO_TIME
+from dqlab.validation import arguments
 
 LONGEST_LEAP = 60 * DAY
 _VALUES_THAT_TELL = 16
@@ -29,10 +29,10 @@ _QUANTITIES = (kinds.NUMBER, kinds.BOOLEAN)
 
 
 @dataclass(frozen=True)
-class Batch:
+class EventBatch:
     """Where the events have a text's shape, it is a place in `shapes`."""
 
-    roster: Roster
+    roster: GroupRegistry
     events: Events
     shapes: dict[str, list[str]]
 
@@ -49,10 +49,10 @@ class _Sieve:
             self.kept[rows] = False
 
 
-def read(data: Any, options: Options, roster: Roster, clock: int | None) -> Batch:
+def read(data: Any, options: MonitorOptions, roster: GroupRegistry, clock: int | None) -> EventBatch:
     table, schema = to_table(data)
     if not table.length:
-        return Batch(roster, Events(), {})
+        return EventBatch(roster, Events(), {})
 
     def key_of(label: Any) -> ColumnKey:
         is_index = label == (schema.index_name or INDEX.label) and ColumnKey(label) not in table.keys
@@ -94,7 +94,7 @@ def read(data: Any, options: Options, roster: Roster, clock: int | None) -> Batc
         columns[CODE], codes = np.full(len(rows), np.nan), listed
         columns[CODE][has_code] = places
     roster = replace(roster, kinds=tuple(found), zone=zone, codes=codes, set_aside=sieve.set_aside)
-    return Batch(roster.with_groups(groups), Events(time[order], arrival[order], group, columns), shapes)
+    return EventBatch(roster.with_groups(groups), Events(time[order], arrival[order], group, columns), shapes)
 
 
 def _zone(clocks: dict[Any, Column], known: str | None, *, is_settled: bool) -> str | None:

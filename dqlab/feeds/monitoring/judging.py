@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dqlab.baselines.ahead import records
-from dqlab.baselines.ahead.records import Model
+from dqlab.baselines.online import records
+from dqlab.baselines.online.records import Model
 from dqlab.feeds.monitoring import severity
+from dqlab.feeds.monitoring.cycles import CycleRecord, WindowSpan
 from dqlab.feeds.monitoring.events import ODD_CODE
-from dqlab.feeds.monitoring.pages import Page, Reading
 from dqlab.feeds.monitoring.priors import model_in
 from dqlab.feeds.monitoring.punctuality import allowing_for_jitter
 
@@ -29,17 +29,17 @@ class Answered(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Judged:
+class JudgedWindows:
     """`alarms` are the sides on which all histories have an outlier."""
 
-    reading: Reading
+    reading: WindowSpan
     model: Model
     missed: np.ndarray
     sides: np.ndarray
     alarms: np.ndarray
 
     @classmethod
-    def of(cls, reading: Reading, model: Model) -> "Judged":
+    def of(cls, reading: WindowSpan, model: Model) -> "JudgedWindows":
         model = allowing_for_jitter(reading, model)
         missed = records.misses(reading.setting.plan, model.expected, model.size, reading.seen)
         sides = records.sides_of(reading.setting.plan, model, reading.seen, missed)
@@ -105,7 +105,7 @@ class Judged:
             rows["code"] = self.reading.read(ODD_CODE)[rows["group"], window]
         return rows
 
-    def answered(self, earlier: Sequence[tuple[Page, Reading]]) -> list[Answered]:
+    def answered(self, earlier: Sequence[tuple[CycleRecord, WindowSpan]]) -> list[Answered]:
         """Alarms at shorter delays whose figure has since come nearer to what was expected."""
         reading, found = self.reading, []
         names = [measure.name for measure in reading.setting.measures]
@@ -114,7 +114,7 @@ class Judged:
             is_here = (windows >= 0) & (windows < len(reading.starts))
             if not is_here.any():
                 continue
-            missed_before = Judged.of(before, model_in(before.setting, page.models[-1][1])).missed[0]
+            missed_before = JudgedWindows.of(before, model_in(before.setting, page.models[-1][1])).missed[0]
             for place in np.unique(page.alarms[is_here, 0]):
                 if (measure := before.setting.measures[place]).name not in names:
                     continue

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dqlab.baselines import scales
-from dqlab.baselines.ahead.records import Traits
+from dqlab.baselines.online.records import Traits
 from dqlab.baselines.scales import Scale
 from dqlab.feeds.monitoring.events import ODD_CODE, shape_key, value_key
-from dqlab.feeds.monitoring.options import Options
-from dqlab.tables.times import HOUR
+from dqlab.feeds.monitoring.options import MonitorOptions
+from dqlab.table.times import HOUR
 
 VOLUME = "volume"
 _FEWEST_FOR_SPREAD = 20
@@ -47,7 +47,11 @@ class Measure:
 
 @functools.lru_cache(maxsize=256)
 def measures_of(
-    options: Options, kinds: tuple[str | None, ...], interval: int, is_shortest: bool, is_earliest: bool
+    options: MonitorOptions,
+    kinds: tuple[str | None, ...],
+    interval: int,
+    is_shortest: bool,
+    is_earliest: bool,
 ) -> tuple[Measure, ...]:
     """Waits are the same at every interval, and what is counted by its arrival is the same at every delay."""
     # One event that is missing from a steady feed is news in an hour's window, and not in a minute's.

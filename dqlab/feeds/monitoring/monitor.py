@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.common.files import FileVersions, as_path
 from dqlab.feeds.monitoring import frames, intake, options, reports, saving, state
 from dqlab.feeds.monitoring.feedback import with_feedback
-from dqlab.feeds.monitoring.frames import Choice
+from dqlab.feeds.monitoring.frames import ResultFilter
 from dqlab.feeds.monitoring.incidents import OPEN
-from dqlab.feeds.monitoring.state import State
-from dqlab.state import envelope
-from dqlab.tables import times
+from dqlab.feeds.monitoring.state import MonitorState
+from dqlab.state import container
+from dqlab.table import times
 
 
 class Monitor(display.Served):
@@ -50,13 +50,13 @@ class Monitor(display.Served):
         noun: str = "events",
     ) -> None:
         given = {name: value for name, value in locals().items() if name != "self"}
-        self._start(State.blank(options.checked(**given)), FileVersions())
+        self._start(MonitorState.blank(options.checked(**given)), FileVersions())
 
-    def _start(self, first: State, files: FileVersions) -> None:
+    def _start(self, first: MonitorState, files: FileVersions) -> None:
         self._files = files
         self._state, self._version, self._lock = first, 0, threading.Lock()
 
-    def _change(self, change: Callable[[State], State]) -> "Monitor":
+    def _change(self, change: Callable[[MonitorState], MonitorState]) -> "Monitor":
         with self._lock:
             if (changed := change(self._state)) is not self._state:
                 self._state, self._version = changed, self._version + 1
@@ -70,7 +70,7 @@ class Monitor(display.Served):
     def observe(self, events: Any) -> "Monitor":
         """Takes in a table of events, and moves the clock to the latest arrival."""
 
-        def change(old: State) -> State:
+        def change(old: MonitorState) -> MonitorState:
             batch = intake.read(events, old.options, old.roster, old.clock)
             new = state.observed(old, batch)
             _warn_if_mostly_lost(old, new, len(batch.events))
@@ -81,7 +81,7 @@ class Monitor(display.Served):
     def advance(self, now: Any) -> "Monitor":
         """Moves the clock with no events, so that a silent feed can alert. It never goes back."""
 
-        def change(old: State) -> State:
+        def change(old: MonitorState) -> MonitorState:
             if old.clock is None and not old.roster.zone:
                 old = replace(old, roster=replace(old.roster, zone=_zone_of(now)))
             return state.advanced(old, times.bound(now, old.roster.zone, "now"))
@@ -148,9 +148,13 @@ class Monitor(display.Served):
         """A row for each incident, oldest first. `severity` keeps that one and worse."""
         return self._read(reports.alerts, locals())
 
-    def _read(self, reader: Callable[[State, Choice], pd.DataFrame], given: dict[str, Any]) -> pd.DataFrame:
+    def _read(
+        self, reader: Callable[[MonitorState, ResultFilter], pd.DataFrame], given: dict[str, Any]
+    ) -> pd.DataFrame:
         held = self._state
-        return reader(held, Choice.of(held, **{name: own for name, own in given.items() if name != "self"}))
+        return reader(
+            held, ResultFilter.of(held, **{name: own for name, own in given.items() if name != "self"})
+        )
 
     def quality(self) -> pd.DataFrame:
         """A row for each group: its health, the share of tests that alerted, incidents and completeness."""
@@ -200,7 +204,7 @@ class Monitor(display.Served):
     def load(cls, source: str | os.PathLike[str] | bytes) -> "Monitor":
         """Opens what `save` or `to_bytes` made. It runs no code."""
         monitor, files = cls.__new__(cls), FileVersions()
-        monitor._start(saving.from_bytes(*envelope.contents(source, files, saving.FORMAT)), files)
+        monitor._start(saving.from_bytes(*container.contents(source, files, saving.FORMAT)), files)
         return monitor
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -227,7 +231,7 @@ class ReadOnly(Monitor):
             return getattr(self._monitor, name)
         raise AttributeError(name)
 
-    def _change(self, change: Callable[[State], State]) -> Monitor:
+    def _change(self, change: Callable[[MonitorState], MonitorState]) -> Monitor:
         raise errors.BadValue(f"This monitor is for reading. {self._advice}")
 
 
@@ -239,11 +243,11 @@ def _zone_of(moment: Any) -> str | None:
     return times.zone_name(zone) if zone else None
 
 
-def _lost(held: State) -> int:
+def _lost(held: MonitorState) -> int:
     return sum(count for count, _ in held.roster.set_aside.values())
 
 
-def _warn_if_mostly_lost(old: State, new: State, taken: int) -> None:
+def _warn_if_mostly_lost(old: MonitorState, new: MonitorState, taken: int) -> None:
     """A few bad events are counted in silence. Most of a table means that something was misunderstood."""
     lost, late = _lost(new) - _lost(old), new.roster.tallies["late"].sum() - old.roster.tallies["late"].sum()
     if lost > max(taken, 10):

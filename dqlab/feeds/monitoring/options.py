@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab import errors
-from dqlab.constraints import arguments
-from dqlab.feeds.monitoring.roster import MOST_GROUPS
-from dqlab.state.windows import Width
-from dqlab.tables import times
-from dqlab.tables.times import DAY, HOUR
+from dqlab.common import errors
+from dqlab.feeds.monitoring.groups import MOST_GROUPS
+from dqlab.summaries.windows import Width
+from dqlab.table import times
+from dqlab.table.times import DAY, HOUR
+from dqlab.validation import arguments
 
 MOST_VALUES, MOST_SCALES, MOST_CYCLES_DELAYED = 50, 8, 400
 _LONGEST = 3660 * DAY
@@ -35,7 +35,7 @@ class Prior:
 
 
 @dataclass(frozen=True)
-class Options:
+class MonitorOptions:
     """Lengths of time are in microseconds, and rise. None are given for "auto"."""
 
     time: Any
@@ -54,7 +54,7 @@ class Options:
     noun: str
 
 
-def checked(**given: Any) -> Options:
+def checked(**given: Any) -> MonitorOptions:
     values, by = (tuple(dict.fromkeys(_labels(given[name], name))) for name in ("values", "by"))
     if len(values) > MOST_VALUES:
         raise errors.BadValue(f"values has {len(values)} columns, and the limit is {MOST_VALUES}.")
@@ -70,7 +70,7 @@ def checked(**given: Any) -> Options:
         zone = None if given["tz"] is None else times.zone_name(given["tz"])
     except errors.Error as cause:
         raise errors.BadValue(f"tz: {cause}") from None
-    options = Options(
+    options = MonitorOptions(
         time=arguments.label(given["time"], "time"),
         values=values,
         by=by,
@@ -130,7 +130,7 @@ def _lengths(given: Any, name: str) -> tuple[int, ...]:
     return tuple(found)
 
 
-def _check_scales(options: Options) -> None:
+def _check_scales(options: MonitorOptions) -> None:
     cycle = cycle_of(options.histories)
     unit = "day" if cycle == DAY else "hour"
     for interval in options.intervals:

@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from dqlab.baselines.ahead.arrays import padded
-from dqlab.baselines.ahead.records import Model, steadied
+from dqlab.baselines.online.arrays import padded
+from dqlab.baselines.online.records import Model, steadied
+from dqlab.feeds.monitoring.cycles import ScaleSetting
 from dqlab.feeds.monitoring.measures import Measure
 from dqlab.feeds.monitoring.options import EVERY_GROUP, Prior
-from dqlab.feeds.monitoring.pages import Setting
 
 _BAND_IN_SPREADS = 4
 
 
-def model_in(setting: Setting, model: Model) -> Model:
+def model_in(setting: ScaleSetting, model: Model) -> Model:
     """For all the groups that there are now, with the priors in place."""
     options, roster, measures, interval = setting.options, setting.roster, setting.measures, setting.interval
     model = model.of_groups(lambda array, axis: padded(array, setting.groups, np.nan, axis))

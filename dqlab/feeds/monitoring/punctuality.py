@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from dqlab.baselines.ahead.records import Model
-from dqlab.feeds.monitoring.pages import Reading
-from dqlab.tables.times import DAY, HOUR, MINUTE
+from dqlab.baselines.online.records import Model
+from dqlab.feeds.monitoring.cycles import WindowSpan
+from dqlab.table.times import DAY, HOUR, MINUTE
 
 _GRACE = 15 * MINUTE
 # Deliveries that come once, twice or four times a day are a multiple of this apart.
@@ -19,7 +19,7 @@ _SOME, _ONE = 0.3, 1.5
 _TRACE = 0.02
 
 
-def allowing_for_jitter(reading: Reading, model: Model) -> Model:
+def allowing_for_jitter(reading: WindowSpan, model: Model) -> Model:
     """The model with each delivery's expected count in the window that it came in, or is now overdue in."""
     counts, slots = model.expected[:, 0], reading.seen.slots
     usual = counts[-1]

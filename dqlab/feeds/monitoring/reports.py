@@ -5,19 +5,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab.baselines.ahead.arrays import padded
-from dqlab.feeds.monitoring.frames import Choice, framed
+from dqlab.baselines.online.arrays import padded
+from dqlab.feeds.monitoring.cycles import ALARMS, EXPECTED, LACKING, TESTS
+from dqlab.feeds.monitoring.frames import ResultFilter, framed
 from dqlab.feeds.monitoring.incidents import ENDED, OPEN, Incident
 from dqlab.feeds.monitoring.options import spelled
-from dqlab.feeds.monitoring.pages import ALARMS, EXPECTED, LACKING, TESTS
 from dqlab.feeds.monitoring.sentences import sentence
 from dqlab.feeds.monitoring.severity import SEVERITIES
-from dqlab.feeds.monitoring.state import State
+from dqlab.feeds.monitoring.state import MonitorState
 
 SILENT = "silent"
 
 
-def alerts(state: State, choice: Choice) -> pd.DataFrame:
+def alerts(state: MonitorState, choice: ResultFilter) -> pd.DataFrame:
     chosen = [incident for incident in state.incidents.values() if _is_chosen(incident, choice)]
     histories = tuple(map(spelled, state.schedule.histories)) if state.schedule else ()
 
@@ -49,7 +49,7 @@ def alerts(state: State, choice: Choice) -> pd.DataFrame:
     return framed(state, rows | {"delays": scales(1)})
 
 
-def _is_chosen(incident: Incident, choice: Choice) -> bool:
+def _is_chosen(incident: Incident, choice: ResultFilter) -> bool:
     wanted = choice.exact
     return (
         incident.headline.severity <= choice.severity
@@ -59,7 +59,7 @@ def _is_chosen(incident: Incident, choice: Choice) -> bool:
 
 
 @np.errstate(all="ignore")
-def quality(state: State) -> pd.DataFrame:
+def quality(state: MonitorState) -> pd.DataFrame:
     groups, tallies = len(state.roster.groups), state.roster.tallies
     totals, lost = np.zeros((4, groups)), np.full(groups, np.nan)
     for setting, tracks in state.each_track():
@@ -90,6 +90,6 @@ def quality(state: State) -> pd.DataFrame:
     return framed(state, rows | {"completeness": 1 - lost})
 
 
-def set_aside(state: State) -> pd.DataFrame:
+def set_aside(state: MonitorState) -> pd.DataFrame:
     rows = [(reason, count, example) for reason, (count, example) in sorted(state.roster.set_aside.items())]
     return pd.DataFrame(rows, columns=["reason", "count", "example"]).astype({"count": np.int64})

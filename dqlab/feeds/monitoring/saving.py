@@ -6,38 +6,38 @@ A new field needs a default; any other change, a migration.
 import dataclasses
 from typing import Any
 
-from dqlab.baselines.ahead.forecaster import Forecaster
-from dqlab.baselines.ahead.records import Cycle, Model
+from dqlab.baselines.online.forecaster import Forecaster
+from dqlab.baselines.online.records import Cycle, Model
+from dqlab.feeds.monitoring.aggregates import WindowAggregates
+from dqlab.feeds.monitoring.cycles import CycleRecord
 from dqlab.feeds.monitoring.events import Events
-from dqlab.feeds.monitoring.habits import Habits
+from dqlab.feeds.monitoring.groups import GroupRegistry
 from dqlab.feeds.monitoring.incidents import Alarm, Incident
-from dqlab.feeds.monitoring.options import Options, Prior
-from dqlab.feeds.monitoring.pages import Page
-from dqlab.feeds.monitoring.roster import Roster
+from dqlab.feeds.monitoring.options import MonitorOptions, Prior
+from dqlab.feeds.monitoring.scales import ScaleState
 from dqlab.feeds.monitoring.schedule import Schedule
-from dqlab.feeds.monitoring.sheets import Sheet
-from dqlab.feeds.monitoring.state import State
-from dqlab.feeds.monitoring.tracks import Track
-from dqlab.state import envelope
+from dqlab.feeds.monitoring.state import MonitorState
+from dqlab.feeds.monitoring.usual_values import UsualValues
+from dqlab.state import container
 
 # A tag is part of the saved format and never changes, whatever its class comes to be called.
 _RECORDS = {
-    "State": State,
-    "Options": Options,
+    "State": MonitorState,
+    "Options": MonitorOptions,
     "Prior": Prior,
-    "Roster": Roster,
+    "Roster": GroupRegistry,
     "Schedule": Schedule,
-    "Habits": Habits,
+    "Habits": UsualValues,
     "Events": Events,
-    "Track": Track,
-    "Page": Page,
-    "Sheet": Sheet,
+    "Track": ScaleState,
+    "Page": CycleRecord,
+    "Sheet": WindowAggregates,
     "Cycle": Cycle,
     "Model": Model,
     "Incident": Incident,
     "Alarm": Alarm,
 }
-FORMAT = envelope.Format(
+FORMAT = container.SavedFormat(
     mark=b"\x89dqmon\r\n",
     version=1,
     noun="monitor",
@@ -46,14 +46,14 @@ FORMAT = envelope.Format(
 )
 
 
-def to_bytes(state: State) -> bytes:
+def to_bytes(state: MonitorState) -> bytes:
     # A forecaster's plan follows from the options, so only its past is saved.
     tracks: Any = tuple(dataclasses.replace(own, forecaster=own.forecaster.past) for own in state.tracks)  # type: ignore[arg-type]
-    return envelope.seal({"state": dataclasses.replace(state, tracks=tracks)}, FORMAT)
+    return container.seal({"state": dataclasses.replace(state, tracks=tracks)}, FORMAT)
 
 
-def from_bytes(saved: bytes, name: str) -> State:
-    state: State = envelope.unseal(saved, name, FORMAT)["state"]
+def from_bytes(saved: bytes, name: str) -> MonitorState:
+    state: MonitorState = container.unseal(saved, name, FORMAT)["state"]
     tracks = [
         dataclasses.replace(track, forecaster=Forecaster(setting.plan, track.forecaster))  # type: ignore[arg-type]
         for setting, track in zip(state.settings, state.tracks, strict=False)

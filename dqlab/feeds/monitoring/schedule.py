@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from dqlab.feeds.monitoring.events import Events
-from dqlab.feeds.monitoring.options import Options, cycle_of
-from dqlab.state.windows import Width
-from dqlab.tables import times
-from dqlab.tables.times import DAY, HOUR, MINUTE
+from dqlab.feeds.monitoring.options import MonitorOptions, cycle_of
+from dqlab.summaries.windows import Width
+from dqlab.table import times
+from dqlab.table.times import DAY, HOUR, MINUTE
 
 FIRST_STAMPS, _FEWEST_STAMPS, _PATIENCE = 16, 4, 8 * DAY
 _A_MONDAY = 4 * DAY
@@ -38,7 +38,7 @@ class Schedule:
         return sum(self.histories[-1] // interval for interval in self.intervals)
 
 
-def first_events(options: Options, events: Events, origin: int, clock: int) -> Events | None:
+def first_events(options: MonitorOptions, events: Events, origin: int, clock: int) -> Events | None:
     """Those that settle what is "auto", or None while more may come. Later events must have no say."""
     if options.intervals and (options.delays or options.arrival is None):
         return events.take(slice(0))
@@ -64,7 +64,7 @@ def _first_stamps(stamps: np.ndarray) -> np.ndarray:
     return places[:FIRST_STAMPS]
 
 
-def schedule_for(options: Options, first: Events) -> Schedule:
+def schedule_for(options: MonitorOptions, first: Events) -> Schedule:
     intervals = options.intervals or _intervals(options, np.diff(np.unique(first.time)))
     unit = max(intervals[0], DAY)
     histories = options.histories or ((7 * DAY, 28 * DAY) if intervals[0] < DAY else (14 * unit, 112 * unit))
@@ -72,7 +72,7 @@ def schedule_for(options: Options, first: Events) -> Schedule:
     return Schedule(intervals, histories, delays)
 
 
-def _intervals(options: Options, steps: np.ndarray) -> tuple[int, ...]:
+def _intervals(options: MonitorOptions, steps: np.ndarray) -> tuple[int, ...]:
     if cycle_of(options.histories) == HOUR:
         return MINUTE, 5 * MINUTE, 15 * MINUTE
     step = np.median(steps) if len(steps) and not options.priors else 0
@@ -90,7 +90,7 @@ def _delays(lags: np.ndarray) -> tuple[int, ...]:
     return first, 2 * first, max(4 * first, 6 * HOUR)
 
 
-class Windows(NamedTuple):
+class CycleWindows(NamedTuple):
     """Those of one cycle. Cycle 0 is a Monday, if cycles are days."""
 
     number: int
@@ -100,7 +100,7 @@ class Windows(NamedTuple):
 
 
 @functools.lru_cache(maxsize=512)
-def windows_at(moment: int, cycle: int, interval: int, zone: str | None) -> Windows:
+def windows_at(moment: int, cycle: int, interval: int, zone: str | None) -> CycleWindows:
     whole = Width(cycle)
     start = whole.floor(np.array([moment]), zone)
     end = whole.shifted(start, 1, zone)
@@ -108,4 +108,4 @@ def windows_at(moment: int, cycle: int, interval: int, zone: str | None) -> Wind
     wall = times.to_wall_clock(starts, zone) - _A_MONDAY
     # The hour that a clock shows twice is two cycles.
     number = (start[0] if cycle == HOUR else wall[0]) // cycle
-    return Windows(int(number), starts, np.append(starts[1:], end), wall % cycle // interval)
+    return CycleWindows(int(number), starts, np.append(starts[1:], end), wall % cycle // interval)

@@ -5,12 +5,12 @@ import re
 
 import numpy as np
 
-from dqlab import display
+from dqlab.common import display
+from dqlab.feeds.monitoring.groups import GroupRegistry
 from dqlab.feeds.monitoring.incidents import Alarm
-from dqlab.feeds.monitoring.options import Options
-from dqlab.feeds.monitoring.roster import Roster
-from dqlab.tables import times
-from dqlab.tables.times import DAY
+from dqlab.feeds.monitoring.options import MonitorOptions
+from dqlab.table import times
+from dqlab.table.times import DAY
 
 _AVERAGES = {"mean": "mean", "std": "spread of", "length": "length of"}
 _MISHAPS = {
@@ -21,12 +21,12 @@ _MISHAPS = {
 }
 
 
-def sentence(alarm: Alarm, options: Options, roster: Roster) -> str:
+def sentence(alarm: Alarm, options: MonitorOptions, roster: GroupRegistry) -> str:
     name, text = roster.name(alarm.group), _trouble(alarm, options.noun, roster)
     return f"{name}: {text}" if name else text
 
 
-def _trouble(alarm: Alarm, noun: str, roster: Roster) -> str:
+def _trouble(alarm: Alarm, noun: str, roster: GroupRegistry) -> str:
     when, topic = _when(alarm, roster.zone), display.printable(alarm.topic)
     observed, expected = alarm.observed, alarm.expected
     if alarm.role == "count":

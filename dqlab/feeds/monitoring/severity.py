@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dqlab import errors
+from dqlab.common import errors
 
 SEVERITIES = ("critical", "major", "warning", "status")
 CRITICAL, MAJOR, WARNING, STATUS = range(4)

@@ -6,65 +6,65 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from dqlab import display, errors
-from dqlab.feeds.monitoring import tracks
+from dqlab.common import display, errors
+from dqlab.feeds.monitoring import scales as tracks
+from dqlab.feeds.monitoring.cycles import ScaleSetting
 from dqlab.feeds.monitoring.events import Events
-from dqlab.feeds.monitoring.habits import Habits, against_habits
-from dqlab.feeds.monitoring.incidents import Alarm, Casebook, Incident
-from dqlab.feeds.monitoring.intake import Batch
+from dqlab.feeds.monitoring.groups import GroupRegistry
+from dqlab.feeds.monitoring.incidents import Alarm, Incident, IncidentLog
+from dqlab.feeds.monitoring.intake import EventBatch
 from dqlab.feeds.monitoring.judging import Answered, Rows
-from dqlab.feeds.monitoring.options import Options, cycle_of
-from dqlab.feeds.monitoring.pages import Setting
-from dqlab.feeds.monitoring.roster import Roster
+from dqlab.feeds.monitoring.options import MonitorOptions, cycle_of
+from dqlab.feeds.monitoring.scales import News, Pending, ScaleState
 from dqlab.feeds.monitoring.schedule import Schedule, first_events, schedule_for
-from dqlab.feeds.monitoring.tracks import News, Pending, Track
-from dqlab.state import workers
-from dqlab.tables import times
+from dqlab.feeds.monitoring.usual_values import UsualValues, against_habits
+from dqlab.summaries import workers
+from dqlab.table import times
 
 # A long replay goes in steps of so many cycles, which bounds its memory.
 _CYCLES_A_STEP, MOST_CYCLES = 8, 20_000
 _SMALL_CHUNK, _GROUPS_FOR_THREADS = 10_000, 30
-Followed = list[tuple[Setting, Track]]
+Followed = list[tuple[ScaleSetting, ScaleState]]
 
 
 @dataclass(frozen=True)
-class State:
+class MonitorState:
     """`tracks` are by interval, then delay. There are none until the `schedule` is settled."""
 
-    options: Options
-    roster: Roster
+    options: MonitorOptions
+    roster: GroupRegistry
     origin: int | None = None
     clock: int | None = None
     schedule: Schedule | None = None
-    habits: Habits = field(default_factory=Habits)
+    habits: UsualValues = field(default_factory=UsualValues)
     pending: Events = field(default_factory=Events)
-    tracks: tuple[Track, ...] = ()
+    tracks: tuple[ScaleState, ...] = ()
     outliers: tuple[Rows, ...] = ()
     incidents: dict[int, Incident] = field(default_factory=dict)
 
     @classmethod
-    def blank(cls, options: Options) -> "State":
+    def blank(cls, options: MonitorOptions) -> "MonitorState":
         kinds = tuple({None: None, "text": "text"}.get(own, "number") for own in options.transforms)
         groups = [prior.group for prior in options.priors if len(prior.group) == len(options.by)]
-        state = cls(options, Roster(kinds, options.tz).with_groups(tuple(dict.fromkeys(groups))))
+        state = cls(options, GroupRegistry(kinds, options.tz).with_groups(tuple(dict.fromkeys(groups))))
         if (first := first_events(options, Events(), 0, 0)) is not None:
             state = replace(state, schedule=schedule_for(options, first))
         return state
 
     @functools.cached_property
-    def settings(self) -> list[Setting]:
+    def settings(self) -> list[ScaleSetting]:
         if (schedule := self.schedule) is None:
             return []
         scales = [(interval, delay) for interval in schedule.intervals for delay in schedule.delays]
-        return [Setting(self.options, self.roster, schedule, *scale) for scale in scales]
+        return [ScaleSetting(self.options, self.roster, schedule, *scale) for scale in scales]
 
-    def each_track(self) -> Iterator[tuple[Setting, list[Track]]]:
+    def each_track(self) -> Iterator[tuple[ScaleSetting, list[ScaleState]]]:
         """With the tracks of its interval up to its own delay."""
         for at, (setting, _) in enumerate(zip(self.settings, self.tracks, strict=False)):
             yield setting, list(self.tracks[at - setting.schedule.delays.index(setting.delay) : at + 1])
 
 
-def observed(state: State, batch: Batch) -> State:
+def observed(state: MonitorState, batch: EventBatch) -> MonitorState:
     events, expected = batch.events, len(state.roster.groups)
     state = replace(state, roster=batch.roster)
     if not len(events):
@@ -75,19 +75,19 @@ def observed(state: State, batch: Batch) -> State:
     return _moved(state, events, int(events.arrival[-1]))
 
 
-def advanced(state: State, now: int) -> State:
+def advanced(state: MonitorState, now: int) -> MonitorState:
     if state.clock is not None and now <= state.clock:
         return state
     return _moved(_started(state, now, len(state.roster.groups)), Events(), now)
 
 
-def _started(state: State, origin: int, expected: int) -> State:
+def _started(state: MonitorState, origin: int, expected: int) -> MonitorState:
     if state.origin is not None:
         return state
     return replace(state, origin=origin, clock=origin, roster=state.roster.expecting(expected, origin))
 
 
-def _moved(state: State, events: Events, now: int) -> State:
+def _moved(state: MonitorState, events: Events, now: int) -> MonitorState:
     assert state.origin is not None
     assert state.clock is not None
     clock = state.clock if state.tracks else state.origin
@@ -98,7 +98,9 @@ def _moved(state: State, events: Events, now: int) -> State:
         ) is None or not state.roster.groups:
             return replace(state, pending=events, clock=now)
         state = replace(state, schedule=schedule_for(state.options, first), pending=Events())
-        state = replace(state, tracks=tuple(Track.starting(setting, clock) for setting in state.settings))
+        state = replace(
+            state, tracks=tuple(ScaleState.starting(setting, clock) for setting in state.settings)
+        )
     assert state.schedule is not None
     state.roster.check_size(state.schedule.windows_kept)
     cycle = max(state.schedule.cycle, state.schedule.intervals[0])
@@ -113,7 +115,7 @@ def _moved(state: State, events: Events, now: int) -> State:
     return state
 
 
-def _step(state: State, events: Events, clock: int) -> State:
+def _step(state: MonitorState, events: Events, clock: int) -> MonitorState:
     assert state.schedule is not None
     events, pairs = state.pending + events, list(zip(state.settings, state.tracks, strict=True))
     news = News()
@@ -121,7 +123,7 @@ def _step(state: State, events: Events, clock: int) -> State:
         pairs, news = _judged(pairs, Pending.of(events, state.roster.kinds), clock)
     kept = tuple(track.forgetting(setting, clock) for setting, track in pairs)
     oldest = min(track.position for track in kept)
-    book = Casebook(state.incidents, state.schedule.delays[-1], state.clock or clock)
+    book = IncidentLog(state.incidents, state.schedule.delays[-1], state.clock or clock)
     outliers = _filed(state, news, book)
     return replace(
         state,
@@ -156,7 +158,7 @@ def joined(chunks: list[Rows]) -> Rows:
     return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
 
 
-def _filed(state: State, news: News, book: Casebook) -> Rows | None:
+def _filed(state: MonitorState, news: News, book: IncidentLog) -> Rows | None:
     """Enters the news in order of time, and gives the outliers with their incidents."""
     assert state.schedule is not None
     rows = joined(news.outliers) if news.outliers else None

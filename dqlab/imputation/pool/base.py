@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from dqlab import errors
+from dqlab.common import errors
 from dqlab.imputation.task import Task
 
 # An entry for every row of a task. Only the wanted ones are read; NaN says that there is no estimate.

@@ -8,7 +8,7 @@ import numpy as np
 from dqlab.imputation.pool.base import Filler, Imputer, each_series
 from dqlab.imputation.pool.state_space import Kalman, Logged
 from dqlab.imputation.task import Task
-from dqlab.state import ragged
+from dqlab.summaries import ragged
 
 _NO_PERIOD = "No period was found."
 _PASSES = 3

@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from dqlab import errors
+from dqlab.common import errors
 from dqlab.pipelines import values
 from dqlab.pipelines.expressions import Expression
 from dqlab.pipelines.kinds.base import Step, Wanted

@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pyarrow as pa
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.common.files import as_path
 from dqlab.common.secrets import redact, scrub, secrets_in
-from dqlab.constraints import arguments
 from dqlab.pipelines import values
 from dqlab.pipelines.dependencies import Dependencies
 from dqlab.pipelines.kinds.effects import Effect
 from dqlab.pipelines.kinds.given import checked_name, with_arguments
+from dqlab.validation import arguments
 
 if TYPE_CHECKING:
     from dqlab.pipelines.kinds.lookup import Lookup

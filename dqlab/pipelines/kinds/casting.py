@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dqlab import errors
+from dqlab.common import errors
+from dqlab.io import cells, options
 from dqlab.pipelines import sources, values
 from dqlab.pipelines.kinds.base import Step
 from dqlab.pipelines.kinds.effects import Effect, Reasons
 from dqlab.pipelines.kinds.given import by_column
-from dqlab.tables.files import cells, options
-from dqlab.tables.parsing import markers, numbers
-from dqlab.tables.parsing.arrays import matching
-from dqlab.tables.parsing.spelling import Spelling, is_numeric
+from dqlab.table.parsing import markers, numbers
+from dqlab.table.parsing.arrays import matching
+from dqlab.table.parsing.spelling import Spelling, is_numeric
 
 
 class Cast(Step):

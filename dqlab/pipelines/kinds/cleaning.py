@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dqlab import display, errors
-from dqlab.constraints.sheet import Sheet
+from dqlab.common import display, errors
 from dqlab.pipelines import values
 from dqlab.pipelines.kinds.base import MEMORY_MB, WholeOrBatch, between, spans
 from dqlab.pipelines.kinds.cleaned_types import type_after, typed_array
@@ -20,9 +19,10 @@ from dqlab.repair.effects import Copies
 from dqlab.repair.fixes import Fixes, fixes_in
 from dqlab.repair.merging import differs, objects
 from dqlab.repair.recipes import as_text, each
-from dqlab.repair.slate import Slate
-from dqlab.repair.step import Step
-from dqlab.tables.hashing import hash_rows
+from dqlab.repair.step import FixStep
+from dqlab.repair.working_frame import WorkingFrame
+from dqlab.table.hashing import hash_rows
+from dqlab.validation.context import ValidationContext
 
 _DEDUPE = "drop_duplicates"
 # Sets the count of a remark apart from those of columns.
@@ -92,9 +92,9 @@ class Clean(WholeOrBatch):
                 self.types[name] = type_after(one, name, self.types[name])
         return pa.schema((field.name, self.types.get(field.name, field.type)) for field in schema)
 
-    def _slate(self, data: Any) -> Slate:
+    def _slate(self, data: Any) -> WorkingFrame:
         columns = {name: values.column(data, name) for name in self.used}
-        return Slate.of(pa.table(columns).to_pandas(types_mapper=pd.ArrowDtype))
+        return WorkingFrame.of(pa.table(columns).to_pandas(types_mapper=pd.ArrowDtype))
 
     def _patch(self, data: Any) -> Patch:
         columns, before = {name: values.column(data, name) for name in self.used}, self._slate(data)
@@ -121,7 +121,7 @@ class Clean(WholeOrBatch):
         if not self.only_hashes:
             return pa.table(batch.select(self.used))
         patch = self._patch(batch)
-        table = Sheet.of(values.with_columns(batch, self._compared(batch, patch))).table
+        table = ValidationContext.of(values.with_columns(batch, self._compared(batch, patch))).table
         is_unfit = np.isin(np.arange(batch.num_rows), np.concatenate([[], *patch.unfit.values()]))
         return pa.table({"row": pa.array(hash_rows(table, table.keys).view(np.int64), mask=is_unfit)})
 
@@ -185,7 +185,7 @@ def _bare(one: fix.Fix) -> fix.Fix:
     return fix.Fix(one._step, question=one.question, _assumed=one._assumed)
 
 
-def _steps(one: fix.Fix) -> list[Step]:
+def _steps(one: fix.Fix) -> list[FixStep]:
     return [*(one._assumed or ()), one._step]
 
 

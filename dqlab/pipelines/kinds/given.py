@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from dqlab import errors
-from dqlab.constraints import arguments
+from dqlab.common import errors
+from dqlab.validation import arguments
 
 
 def checked_name(value: Any, what: str) -> str:

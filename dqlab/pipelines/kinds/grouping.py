@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab import errors
+from dqlab.common import errors
 from dqlab.pipelines import number_keys, values
 from dqlab.pipelines.expressions import Expression
 

@@ -9,8 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab import display, errors
-from dqlab.constraints import arguments, plain
+from dqlab.common import display, errors
 from dqlab.imputation import methods
 from dqlab.imputation.pool.base import POOL
 from dqlab.pipelines import values
@@ -21,11 +20,12 @@ from dqlab.pipelines.kinds.effects import Effect
 from dqlab.pipelines.kinds.given import names
 from dqlab.pipelines.kinds.grouping import Figure, Grouping
 from dqlab.quality import DataQuality
+from dqlab.validation import arguments, plain
 
 _FROM_TOTALS = ("mean", "median", "mode")
 
 
-class Impute(WholeOrBatch):
+class ImputeStep(WholeOrBatch):
     """Fills `columns` with a `value`, or by a `method` of `dqlab.imputers()`, within each group of `by`.
 
     "mean", "median" and "mode" come from totals. Other methods get the whole columns, with `time` and those

@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab import display, errors
-from dqlab.constraints import arguments
+from dqlab.common import display, errors
 from dqlab.pipelines import number_keys, values
 from dqlab.pipelines.kinds.base import Step
 from dqlab.pipelines.kinds.effects import Effect, Reasons
 from dqlab.pipelines.kinds.given import checked_name, names
 from dqlab.pipelines.kinds.lookup import Lookup
-from dqlab.tables import parsing
+from dqlab.table import parsing
+from dqlab.validation import arguments
 
 
 class Join(Step):

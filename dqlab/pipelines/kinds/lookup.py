@@ -8,12 +8,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from dqlab import display, errors
+from dqlab.common import display, errors, parallel
+from dqlab.io import Chunk, Input, revising
+from dqlab.io.as_written import as_written
 from dqlab.pipelines import sources, values
 from dqlab.pipelines.parts import Rows, digest_of
-from dqlab.state import spreading
-from dqlab.tables.files import Chunk, Input, revising
-from dqlab.tables.files.as_written import as_written
 
 FOLDER = "_tables"
 
@@ -62,7 +61,7 @@ class Lookup:
 
     def _read_again(self, found: Input) -> tuple[Input, list[Chunk]]:
         """With types that all rows fit. A stray cell makes its column text, as it does in the first rows."""
-        found = revising.revised(found, spreading.each) if revising.can_revise(found) else found
+        found = revising.revised(found, parallel.each) if revising.can_revise(found) else found
         chunks = [chunk for part in found.parts for chunk in part.chunks()]
         misfits = [cell for chunk in chunks if chunk.unparsed for cell in chunk.unparsed.to_pylist()]
         if not misfits:

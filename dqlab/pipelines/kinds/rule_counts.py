@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from dqlab import display
-from dqlab.constraints import outcome
-from dqlab.constraints.checks.base import RowCheck
-from dqlab.constraints.checks.shape import SchemaCheck
-from dqlab.constraints.judging import tolerated, verdict_of_rows
-from dqlab.constraints.outcome import Outcome
-from dqlab.constraints.parts import Parts
-from dqlab.constraints.rule import Rule
-from dqlab.constraints.sheet import Sheet
-from dqlab.constraints.spans import WHOLE
+from dqlab.common import display
+from dqlab.validation import outcome
+from dqlab.validation.checks.base import RowCheck
+from dqlab.validation.checks.shape import SchemaCheck
+from dqlab.validation.context import ValidationContext
+from dqlab.validation.judging import tolerated, verdict_of_rows
+from dqlab.validation.outcome import Outcome
+from dqlab.validation.rule import Rule
+from dqlab.validation.segments import Segments
+from dqlab.validation.spans import WHOLE
 
 
 def counts_of(at: int, found: Outcome) -> dict[str, int]:
@@ -23,11 +23,13 @@ def counts_of(at: int, found: Outcome) -> dict[str, int]:
     return {f"tested {at}": found.tested, f"failing {at}": found.failing, f"errors {at}": int(is_error)}
 
 
-def total(at: int, rule: Rule, counts: Counter[str], message: str | None, blank: Sheet) -> Outcome:
+def total(
+    at: int, rule: Rule, counts: Counter[str], message: str | None, blank: ValidationContext
+) -> Outcome:
     """`message` is that of the first batch that broke a rule of batches. `blank` has only the columns."""
     tested, failing = counts[f"tested {at}"], counts[f"failing {at}"]
     if isinstance(rule._check, RowCheck):
-        parts = Parts(replace(blank, schema=replace(blank.schema, rows=counts["rows"])), WHOLE)
+        parts = Segments(replace(blank, schema=replace(blank.schema, rows=counts["rows"])), WHOLE)
         verdict = verdict_of_rows(rule, parts, np.array([tested]), np.array([failing]), None, "")
         return outcome.outcome_of(rule, verdict)
     if isinstance(rule._check, SchemaCheck):

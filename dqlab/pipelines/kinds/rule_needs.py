@@ -5,13 +5,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from dqlab.constraints import files, locality, signs
-from dqlab.constraints.checks import keys
-from dqlab.constraints.checks.base import Check
-from dqlab.constraints.checks.shape import SchemaCheck
-from dqlab.constraints.rule import Rule
 from dqlab.pipelines import values
 from dqlab.pipelines.kinds.base import WRITTEN
+from dqlab.validation import files, locality, signs
+from dqlab.validation.checks import keys
+from dqlab.validation.checks.base import Check
+from dqlab.validation.checks.shape import SchemaCheck
+from dqlab.validation.rule import Rule
 
 
 def has_tolerance(rule: Rule) -> bool:

@@ -10,13 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from dqlab import errors
-from dqlab.constraints import files, locality, outcome, partial, plain, signs, validation
-from dqlab.constraints.checks import functions, keys
-from dqlab.constraints.checks.base import RowCheck
-from dqlab.constraints.rule import WARNING, Rule
-from dqlab.constraints.sheet import Sheet
-from dqlab.constraints.suite import Suite, rules_in
+from dqlab.common import errors
 from dqlab.metrics import users as metrics
 from dqlab.pipelines import values
 from dqlab.pipelines.kinds import rule_counts, rule_needs
@@ -24,7 +18,13 @@ from dqlab.pipelines.kinds.base import MEMORY_MB, WRITTEN, WholeOrBatch, between
 from dqlab.pipelines.kinds.effects import Effect, Reasons
 from dqlab.pipelines.kinds.given import by_column
 from dqlab.pipelines.kinds.lookup import Lookup
-from dqlab.tables.frames import to_table
+from dqlab.table.frames import to_table
+from dqlab.validation import files, locality, outcome, partial, plain, signs, validation
+from dqlab.validation.checks import functions, keys
+from dqlab.validation.checks.base import RowCheck
+from dqlab.validation.context import ValidationContext
+from dqlab.validation.rule import WARNING, Rule
+from dqlab.validation.suite import Suite, rules_in
 
 QUARANTINED = "quarantined"
 _PEEKED_ROWS = 1000
@@ -116,7 +116,7 @@ class Validate(WholeOrBatch):
             [at for at in own if at not in self.verdicts] for own in (self.local, self.whole, self.late)
         )
         self.surveys = bool(self.whole)
-        self.sheets = {name: Sheet.of(lookup.table()) for name, lookup in self.tables.items()}
+        self.sheets = {name: ValidationContext.of(lookup.table()) for name, lookup in self.tables.items()}
         for rule in self.rules:
             if isinstance(rule._check, keys.ForeignKey) and rule._check.table not in self.sheets:
                 raise errors.BadValue(f"The rule '{rule.name}' needs {rule._check.table} in tables.")
@@ -134,7 +134,7 @@ class Validate(WholeOrBatch):
 
     def settle(self, batch: pa.RecordBatch) -> bool:
         """Only a whole column can tell how to read text such as 01/02/2024."""
-        sheet = Sheet.of(batch)
+        sheet = ValidationContext.of(batch)
         wide = [
             at
             for at in self._doubtful
@@ -157,7 +157,9 @@ class Validate(WholeOrBatch):
             by_view.setdefault((is_key and bool(names), frozenset(names)), []).append(rule)
         by_rule: dict[int, outcome.Outcome] = {}
         for (only_gaps, chosen), group in by_view.items():
-            sheet = Sheet(*to_table(rule_needs.as_written(data, chosen, only_gaps)), tables=self.sheets)
+            sheet = ValidationContext(
+                *to_table(rule_needs.as_written(data, chosen, only_gaps)), tables=self.sheets
+            )
             with self._recording():
                 by_rule |= zip(map(id, group), validation.outcomes(group, sheet)[-len(group) :], strict=True)
         found = [by_rule[id(rule)] for rule in rules]
@@ -173,7 +175,7 @@ class Validate(WholeOrBatch):
 
     def look(self, batch: pa.RecordBatch) -> pa.Table:
         """Of a key, only a hash is kept, under a name that starts with a control character."""
-        columns, sheet = {}, Sheet.of(batch)
+        columns, sheet = {}, ValidationContext.of(batch)
         for at in self.whole:
             if rule_needs.is_plain_key(rule := self.rules[at]):
                 hashes, is_complete = keys.joint_hashes(sheet, list(rule.columns))
@@ -223,7 +225,7 @@ class Validate(WholeOrBatch):
 
     def report(self, counts: Counter[str]) -> dict[str, Any]:
         """`tolerated` rows broke only rules that say themselves how many are too many."""
-        checks, blank = [], Sheet.of(values.empty(self.schema))
+        checks, blank = [], ValidationContext.of(values.empty(self.schema))
         for at, rule in enumerate(self.rules):
             own = self.verdicts.get(at) or rule_counts.total(
                 at, rule, counts, self.messages.get(str(at)), blank

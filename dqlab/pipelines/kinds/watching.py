@@ -12,25 +12,25 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab import errors
-from dqlab.constraints import arguments
+from dqlab.common import errors
 from dqlab.pipelines import values
 from dqlab.pipelines.kinds.base import Step, Wanted
 from dqlab.pipelines.kinds.effects import Effect
 from dqlab.pipelines.kinds.given import names
 from dqlab.scanning.summary import Summariser, Summary, settled
 from dqlab.scanning.windowing import TimeSample
-from dqlab.state import envelope
-from dqlab.state.cells import Layout
+from dqlab.state import container
 from dqlab.state.options import Options
-from dqlab.state.windows import Width
-from dqlab.tables import parsing
+from dqlab.summaries.cells import Layout
+from dqlab.summaries.windows import Width
+from dqlab.table import parsing
+from dqlab.validation import arguments
 
 _MOST_BINS = 10_000
 _MISSING, _OUTSIDE = "missing", "outside"
 
 
-class Profile(Step):
+class ProfileStep(Step):
     """Summarises the rows into a DataQuality that is saved with the job. The options are DataQuality's."""
 
     kind, only_watches, peeks, keeps_state = "profile", True, True, True
@@ -78,10 +78,10 @@ class Profile(Step):
         layout = own.options.layout
         held: dict[str, Any] = {"schema": own.schema, "named": list(own.named.items())}
         held["layout"] = layout and [layout.time, layout.width and str(layout.width), layout.zone, layout.by]
-        return envelope.seal(held | {"times": [own.times.micros, own.times.stride, own.times.seen]})
+        return container.seal(held | {"times": [own.times.micros, own.times.stride, own.times.seen]})
 
     def restored(self, path: Path) -> Summary:
-        held, options = envelope.unseal(path.read_bytes(), str(path)), self.options
+        held, options = container.unseal(path.read_bytes(), str(path)), self.options
         if held["layout"]:
             time, width, zone, by = held["layout"]
             options = replace(options, layout=Layout(time, width and Width.parse(width), zone, by))

@@ -6,28 +6,28 @@ from typing import Any
 
 import numpy as np
 
-from dqlab import errors
-from dqlab.constraints.rulebook import book_of
+from dqlab.common import errors
 from dqlab.repair.fixes import Fixes
 from dqlab.repair.proposing import (
     amounts,
     asking,
     dates,
     dependencies,
-    loners,
+    fd_exceptions,
     rows,
     series,
     spellings,
     text,
     values,
 )
-from dqlab.repair.proposing.bench import Bench
+from dqlab.repair.proposing.context import ProposalContext
 from dqlab.state.state import State
+from dqlab.validation.rulebook import book_of
 
 _MOST_ROUNDS = 3
 
 
-def _attempt(bench: Bench, subject: str, proposer: Callable[..., Any], *given: Any) -> Any:
+def _attempt(bench: ProposalContext, subject: str, proposer: Callable[..., Any], *given: Any) -> Any:
     try:
         with np.errstate(all="ignore"):
             return proposer(bench, *given)
@@ -36,14 +36,16 @@ def _attempt(bench: Bench, subject: str, proposer: Callable[..., Any], *given: A
         return None
 
 
-def _each(bench: Bench, subject: str, proposer: Callable[..., None], *given: Any, keys: Any = None) -> None:
+def _each(
+    bench: ProposalContext, subject: str, proposer: Callable[..., None], *given: Any, keys: Any = None
+) -> None:
     for key in bench.keys if keys is None else keys:
         _attempt(bench, f"{subject} in {key}", proposer, key, *given)
 
 
-def examined(state: State) -> Bench:
+def examined(state: State) -> ProposalContext:
     """All that the data alone shows. The findings read this too."""
-    bench = Bench(state)
+    bench = ProposalContext(state)
     if not state.schema.rows:
         return bench
     _each(bench, "Placeholders", text.placeholders)
@@ -52,12 +54,12 @@ def examined(state: State) -> Bench:
     _each(bench, "Spellings", text.case)
     _each(bench, "Spellings", spellings.misspelled_units)
     for _ in range(_MOST_ROUNDS):  # A key that was corrected can settle more cells.
-        before, search = bench.slate, dependencies.Search(bench)
+        before, search = bench.slate, dependencies.DependencySearch(bench)
         _attempt(bench, "Dependencies", dependencies.outvoted, search)
         _each(bench, "Spellings", spellings.near_spellings, search)
         if bench.slate is before:
             break
-    _each(bench, "Dependencies", loners.loners, search)
+    _each(bench, "Dependencies", fd_exceptions.loners, search)
     _each(bench, "Dates", dates.dates)
     _each(bench, "Numbers", amounts.amounts)
     bench.numbers_state = bench.state

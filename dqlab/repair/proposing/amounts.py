@@ -6,13 +6,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab import display
-from dqlab.repair.proposing import doubts, text
-from dqlab.repair.proposing.bench import Bench
-from dqlab.repair.proposing.doubts import NONE, Doubt
+from dqlab.common import display
+from dqlab.repair.proposing import ambiguous_numbers, text
+from dqlab.repair.proposing.ambiguous_numbers import NONE, Doubt
+from dqlab.repair.proposing.context import ProposalContext
 from dqlab.repair.recipes import split_amount
-from dqlab.tables.labels import ColumnKey
-from dqlab.tables.parsing import markers, numbers
+from dqlab.table.labels import ColumnKey
+from dqlab.table.parsing import markers, numbers
 
 MOSTLY, PROBED = 0.85, 300
 # For each dimension, the spellings of its units and their sizes.
@@ -84,7 +84,7 @@ def _name_of(unit: str) -> str:
     )
 
 
-def _votes(words: pd.Series) -> numbers.Votes:
+def _votes(words: pd.Series) -> numbers.DecimalMarkVotes:
     digits = pc.extract_regex(pa.array(words.index, pa.string()), _DIGITS).field("digits")
     return numbers.votes(digits, words.to_numpy())
 
@@ -94,17 +94,17 @@ def _is_amount(word: str) -> bool:
     return any(not _NO_UNIT.search(one[1]) for one in found if one)
 
 
-def _accounting_zeros(bench: Bench, key: ColumnKey) -> None:
+def _accounting_zeros(bench: ProposalContext, key: ColumnKey) -> None:
     """A spreadsheet's accounting format writes 0 as a currency sign and a dash."""
     words = bench.words(key)[:PROBED].index
     zeros = {word: word.replace("-", "0") for word in words if _ACCOUNTING_ZERO.fullmatch(word)}
     if zeros and sum(map(_is_amount, words)) >= len(words) / 2:
         question = f"Does {display.quoted(next(iter(zeros)))} in {key} stand for 0?"
         reason = "The accounting format of spreadsheets writes 0 as a dash."
-        bench.propose("map", reason, doubts.LIKELY, "", question, column=key, mapping=zeros)
+        bench.propose("map", reason, ambiguous_numbers.LIKELY, "", question, column=key, mapping=zeros)
 
 
-def amounts(bench: Bench, key: ColumnKey) -> None:
+def amounts(bench: ProposalContext, key: ColumnKey) -> None:
     if not len(bench.words(key)):
         return
     _accounting_zeros(bench, key)
@@ -112,14 +112,14 @@ def amounts(bench: Bench, key: ColumnKey) -> None:
     probed = words[:PROBED]
     if not len(words) or probed[list(map(_is_amount, probed.index))].sum() < probed.sum() / 2:
         return
-    if words[doubts.are_codes(words.index)].sum() >= 0.01 * words.sum():
+    if words[ambiguous_numbers.are_codes(words.index)].sum() >= 0.01 * words.sum():
         return
     coded = bench.coded(key)
     assert coded is not None
     # Cells that are numbers already speak for the column too.
     others = coded.counts.sum() - bench.words(key).sum()
-    for decimal, doubt in doubts.of_decimal_mark(words, _votes(words), key):
-        _Column(bench, key, words, decimal, doubt, stand_ins, others).propose()
+    for decimal, doubt in ambiguous_numbers.of_decimal_mark(words, _votes(words), key):
+        _AmountColumn(bench, key, words, decimal, doubt, stand_ins, others).propose()
 
 
 def _split(words: pd.Series, decimal: str) -> pd.DataFrame:
@@ -132,10 +132,10 @@ def _split(words: pd.Series, decimal: str) -> pd.DataFrame:
     return read.assign(name=read["unit"].map(names))
 
 
-class _Column:
+class _AmountColumn:
     def __init__(
         self,
-        bench: Bench,
+        bench: ProposalContext,
         key: ColumnKey,
         words: pd.Series,
         decimal: str,
@@ -160,7 +160,7 @@ class _Column:
             text.blank_words(self._bench, self._key, self._stand_ins)
         finding = "numbers_with_units" if factors else "numbers_as_text"
         given = {"column": self._key, "decimal": self._decimal, "units": factors}
-        question, confidence = doubt & self._doubt & doubts.of_zeros(self._read["word"], self._key)
+        question, confidence = doubt & self._doubt & ambiguous_numbers.of_zeros(self._read["word"], self._key)
         self._bench.propose("parse_number", reason, confidence, finding, question, **given)
 
     def propose(self) -> None:
@@ -177,12 +177,12 @@ class _Column:
             self._percentages(same)
         elif usual and self._has_a_unit() and self._covers(same):
             is_known = usual in _UNITS or bool(_CURRENCY.fullmatch(usual))
-            doubt = doubts.of_units(read[read["unit"].isin(list(same))], key, is_known)
+            doubt = ambiguous_numbers.of_units(read[read["unit"].isin(list(same))], key, is_known)
             reason = f"Its numbers are written with the unit {usual}, which is dropped."
             self._offer(same, reason, doubt if doubt.question else self._doubt_about_the_unit())
         elif self._covers({}):
             bare = read["word"][read["unit"] == ""].tolist()
-            self._offer({}, "It holds numbers as text.", doubts.of_digits(bare, key))
+            self._offer({}, "It holds numbers as text.", ambiguous_numbers.of_digits(bare, key))
 
     def _doubt_about_the_unit(self) -> Doubt:
         """A currency sign is a number's format. Without any other unit, 5 kg and 5 lb look alike."""
@@ -199,7 +199,9 @@ class _Column:
     def _doubt_about_bare_numbers(self) -> Doubt:
         if self._is_in_label or not (self._others or self._read["number"][self._read["unit"] == ""].any()):
             return NONE
-        return Doubt(f"Are the numbers with no unit in {self._key} in {self._usual} too?", doubts.LIKELY)
+        return Doubt(
+            f"Are the numbers with no unit in {self._key} in {self._usual} too?", ambiguous_numbers.LIKELY
+        )
 
     def _has_a_unit(self) -> bool:
         """A stray letter after a few numbers is a slip, and in "12a" or "3rd" it is part of a code."""
@@ -238,5 +240,5 @@ class _Column:
         doubt = Doubt(question, 0.8 if are_fractions else 0.3)
         self._offer(dict.fromkeys(signs, 0.01), "A percent sign means hundredths.", doubt)
         if not are_fractions:
-            doubt = doubts.of_units(signed, key, is_known=True) & self._doubt_about_bare_numbers()
+            doubt = ambiguous_numbers.of_units(signed, key, is_known=True) & self._doubt_about_bare_numbers()
             self._offer(signs, "Its numbers are written with a percent sign, which is dropped.", doubt)

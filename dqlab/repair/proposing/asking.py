@@ -9,15 +9,15 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from decimal import Decimal
 
-from dqlab import display
+from dqlab.common import display
 from dqlab.repair import running
 from dqlab.repair.cell_steps import Blank, ParseNumber, Trim
-from dqlab.repair.effects import Copies, Effect, Task
+from dqlab.repair.effects import Copies, FixEffect, FixTask
 from dqlab.repair.fix import Fix
 from dqlab.repair.proposing import markers
-from dqlab.repair.proposing.bench import Bench, is_presumed
-from dqlab.repair.slate import Slate
-from dqlab.repair.step import Step
+from dqlab.repair.proposing.context import ProposalContext, is_presumed
+from dqlab.repair.step import FixStep
+from dqlab.repair.working_frame import WorkingFrame
 
 _QUESTIONS = {
     "map": "Are these spellings of {column} slips, and not values of their own?",
@@ -33,9 +33,9 @@ _QUESTIONS = {
 _PARTLY_PARSED = 0.5
 
 
-def offered(bench: Bench) -> Iterator[Fix]:
+def offered(bench: ProposalContext) -> Iterator[Fix]:
     copies, given = bench.copies, bench.copies.given
-    presumed: list[Step] = []
+    presumed: list[FixStep] = []
     for fix, is_applied in _with_markers_in_parses(bench.fixes, copies):
         task, after, effect = _independent(fix, presumed, copies)
         presumed += [fix._step] if is_applied and fix.column is not None else []
@@ -55,7 +55,7 @@ def offered(bench: Bench) -> Iterator[Fix]:
             yield dataclasses.replace(fix, question=display.printable(_question(fix, given)))
 
 
-def _question(fix: Fix, given: Slate) -> str:
+def _question(fix: Fix, given: WorkingFrame) -> str:
     words = _listed(fix._step) or fix.parameters.get("missing") or []
     plain = markers.plain_in(given.read(fix.column), words) if words else []
     if doubtful := [display.quoted(word) for word in words if word not in plain]:
@@ -63,7 +63,7 @@ def _question(fix: Fix, given: Slate) -> str:
     return _QUESTIONS.get(fix.kind, "Should this be done?").format(column=fix.column)
 
 
-def _changes_only_form(fix: Fix, proposed: Sequence[Fix], given: Slate) -> bool:
+def _changes_only_form(fix: Fix, proposed: Sequence[Fix], given: WorkingFrame) -> bool:
     step = fix._step
     if isinstance(step, Blank):
         return step.low is None and step.high is None and _are_plain(step.values, fix, given)
@@ -74,7 +74,7 @@ def _changes_only_form(fix: Fix, proposed: Sequence[Fix], given: Slate) -> bool:
     return isinstance(step, Trim)
 
 
-def _are_plain(values: Sequence[object] | None, fix: Fix, given: Slate) -> bool:
+def _are_plain(values: Sequence[object] | None, fix: Fix, given: WorkingFrame) -> bool:
     return not values or markers.plain_in(given.read(fix.column), values) == list(values)
 
 
@@ -115,11 +115,13 @@ def _folded(parse: Fix, tidying: Sequence[Fix]) -> Fix:
     )
 
 
-def _listed(step: Step) -> list[object]:
+def _listed(step: FixStep) -> list[object]:
     return (step.values or []) if isinstance(step, Blank) and step.low is None and step.high is None else []
 
 
-def _independent(fix: Fix, presumed: Sequence[Step], copies: Copies) -> tuple[Task, Slate, Effect]:
+def _independent(
+    fix: Fix, presumed: Sequence[FixStep], copies: Copies
+) -> tuple[FixTask, WorkingFrame, FixEffect]:
     """It assumes as few of the earlier fixes as give the result that its proposer saw."""
     step, tried = fix._step, None
     labels = step.labels if fix.column is not None else [one.labels[0] for one in presumed]
@@ -128,14 +130,14 @@ def _independent(fix: Fix, presumed: Sequence[Step], copies: Copies) -> tuple[Ta
     of_its_column = [one for one in earlier if one in of_form or one.labels[0] == fix.column]
     for assumed in (of_form, of_its_column, earlier):
         if assumed != tried:
-            task, tried = Task(step, tuple(assumed)), assumed
+            task, tried = FixTask(step, tuple(assumed)), assumed
             _, after, effect = copies.alone(task)
             if effect.matches(fix._effect):
                 break
     return task, after, effect
 
 
-def _exact(step: Step, after: Slate) -> Step:
+def _exact(step: FixStep, after: WorkingFrame) -> FixStep:
     """Notes the decimals of numbers that a float cannot hold, and of times finer than a microsecond."""
     if not step.parses or (values := after.read(step.labels[0]).dropna()).dtype.kind == "f":
         return step

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 import pandas as pd
 import pyarrow as pa
 
-from dqlab import display
+from dqlab.common import display
 from dqlab.repair.proposing import text
+from dqlab.repair.proposing.ambiguous_numbers import NONE, Doubt
 from dqlab.repair.proposing.amounts import MOSTLY, PROBED, without_placeholders
-from dqlab.repair.proposing.bench import Bench
-from dqlab.repair.proposing.doubts import NONE, Doubt
+from dqlab.repair.proposing.context import ProposalContext
 from dqlab.repair.recipes import parse_date
-from dqlab.tables.labels import ColumnKey
-from dqlab.tables.parsing import dates as grammar
+from dqlab.table.labels import ColumnKey
+from dqlab.table.parsing import dates as grammar
 
 _MOST_VALUES, _MOST_FORMATS = 50_000, 24
 _SPELLINGS = [re.compile(spelling, re.ASCII) for spelling in grammar.SPELLINGS]
@@ -46,7 +46,7 @@ def _code_of(name: str, found: re.Match[str]) -> str:
     return "%I" if name == "H" and found["p"] else f"%{name.upper() if is_capital else name}"
 
 
-def dates(bench: Bench, key: ColumnKey) -> None:
+def dates(bench: ProposalContext, key: ColumnKey) -> None:
     if not len(bench.words(key)):
         return
     words, stand_ins = without_placeholders(bench.words(key))
@@ -110,7 +110,7 @@ def _readings(spellings: list[str], words: pd.Series, key: ColumnKey) -> Iterato
         yield year_first, Doubt(f"Does the year come first in {place}?", _OPEN)
 
 
-def _resolved(spellings: list[str], seen: dict[str, grammar.Evidence], day_first: bool) -> list[str]:
+def _resolved(spellings: list[str], seen: dict[str, grammar.DayOrderEvidence], day_first: bool) -> list[str]:
     """Where values show both orders, the other one is kept for those that the preferred cannot read."""
     found = []
     for spelling in spellings:

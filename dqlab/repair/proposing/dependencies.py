@@ -5,10 +5,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from dqlab import display
-from dqlab.repair.proposing.bench import Bench, Coded, label_of
+from dqlab.common import display
+from dqlab.repair.proposing.context import CodedColumn, ProposalContext, label_of
 from dqlab.repair.proposing.votes import AGREE, Votes
-from dqlab.tables.labels import ColumnKey
+from dqlab.table.labels import ColumnKey
 
 _SCREENED_ROWS, _SCREENED_PAIRS, _FEWEST_PAIRS = 50_000, 2000, 15
 _MOST_CAUSES, _MOST_FIXES, _MOST_KEYS = 12, 3, 2000
@@ -16,7 +16,7 @@ _MOST_FILLED, _FEWEST_SLIPS = 0.2, 3
 _FINDING = "broken_dependency"
 
 
-def _screened(bench: Bench) -> dict[ColumnKey, list[ColumnKey]]:
+def _screened(bench: ProposalContext) -> dict[ColumnKey, list[ColumnKey]]:
     """For each column, those within whose groups two rows picked at random mostly agree on it."""
     coded = {
         key: own
@@ -43,16 +43,16 @@ def _screened(bench: Bench) -> dict[ColumnKey, list[ColumnKey]]:
     }
 
 
-def _can_be_a_key(coded: Coded) -> bool:
+def _can_be_a_key(coded: CodedColumn) -> bool:
     return len(coded.counts) >= 3 and not _has_fractions(coded)
 
 
-def _has_fractions(coded: Coded) -> bool:
+def _has_fractions(coded: CodedColumn) -> bool:
     return coded.values.dtype.kind == "f" and bool(np.any(coded.values.to_numpy(float) % 1))
 
 
-class Search:
-    def __init__(self, bench: Bench) -> None:
+class DependencySearch:
+    def __init__(self, bench: ProposalContext) -> None:
         self._bench = bench
         self._votes: dict[tuple[ColumnKey, ColumnKey], Votes] = {}
 
@@ -170,7 +170,7 @@ def _confidence(votes: Votes, suspects: np.ndarray) -> float:
     return 0.95 if len(np.unique(votes.effect.codes[slips])) >= _FEWEST_SLIPS else 0.9
 
 
-def outvoted(_bench: Bench, search: Search) -> None:
+def outvoted(_bench: ProposalContext, search: DependencySearch) -> None:
     # Of two columns that determine each other, the later is more likely the one that describes.
     for effect in reversed(search.causes):
         for _ in range(_MOST_FIXES):

@@ -7,7 +7,7 @@ from typing import TypeVar
 import pandas as pd
 
 from dqlab.repair.recipes import as_text
-from dqlab.tables.parsing import markers
+from dqlab.table.parsing import markers
 
 T = TypeVar("T")
 

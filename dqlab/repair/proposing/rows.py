@@ -6,19 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab import display
-from dqlab.findings.survey import survey
+from dqlab.common import display
+from dqlab.detectors.detect import survey
 from dqlab.repair import recipes
-from dqlab.repair.proposing.bench import Bench, label_of
+from dqlab.repair.proposing.context import ProposalContext, label_of
 from dqlab.repair.proposing.series import Series
-from dqlab.repair.slate import Slate
-from dqlab.tables import kinds
-from dqlab.tables.labels import ColumnKey
+from dqlab.repair.working_frame import WorkingFrame
+from dqlab.table import kinds
+from dqlab.table.labels import ColumnKey
 
 _NEARLY_ALL, _MOST_COPIES, _SPARSEST_IDS, _FEW_REPEATED = 0.8, 4, 10, 0.1
 
 
-def disagreeing(slate: Slate, key: Sequence[Any]) -> tuple[pd.Index, dict[ColumnKey, pd.Index]]:
+def disagreeing(slate: WorkingFrame, key: Sequence[Any]) -> tuple[pd.Index, dict[ColumnKey, pd.Index]]:
     """The rows that share a key, and for each column those among whom it has several values."""
     codes = recipes.key_codes([slate.read(label) for label in key])
     codes, found = codes[codes.duplicated(keep=False)], {}
@@ -34,7 +34,7 @@ def disagreeing(slate: Slate, key: Sequence[Any]) -> tuple[pd.Index, dict[Column
     return codes.index, found
 
 
-def duplicates(bench: Bench, series: Series | None) -> None:
+def duplicates(bench: ProposalContext, series: Series | None) -> None:
     """In a table of a few coarse columns, rows are bound to repeat. The findings know when they are not."""
     has_repeats = any(found.kind == "duplicate_rows" for found in bench.state.remembered(survey)._found)
     if (has_repeats or bench.options.key) and not _levels_tell_apart(bench.slate):
@@ -61,7 +61,7 @@ def duplicates(bench: Bench, series: Series | None) -> None:
         _collapse(bench, [*series.groups, series.time], "duplicate_times", f"{question}?")
 
 
-def _levels_tell_apart(slate: Slate) -> bool:
+def _levels_tell_apart(slate: WorkingFrame) -> bool:
     """Whether rows that are equal in their columns differ in the index's named levels, such as a station."""
     index = slate.source.index[slate.rows]
     levels = [
@@ -73,7 +73,7 @@ def _levels_tell_apart(slate: Slate) -> bool:
     return bool(levels) and recipes.codes_of(columns + levels).max() > recipes.codes_of(columns).max()
 
 
-def _has_an_id(bench: Bench) -> bool:
+def _has_an_id(bench: ProposalContext) -> bool:
     columns = [*bench.slate.columns.values(), *bench.slate.stamps]
     different = recipes.codes_of(columns).nunique()
     return len(bench.slate.rows) <= _MOST_COPIES * different and any(
@@ -91,7 +91,7 @@ def _holds_amounts(values: pd.Series) -> bool:
     return bool(np.any(own % 1)) or not (is_dense or len(f"{own.min():.0f}") == len(f"{own.max():.0f}") > 4)
 
 
-def _collapse(bench: Bench, key: list[Any], finding: str, question: str) -> None:
+def _collapse(bench: ProposalContext, key: list[Any], finding: str, question: str) -> None:
     rows, split = disagreeing(bench.slate, key)
     if len(rows):
         choices = {label_of(column): _choice(bench, column) for column in split}
@@ -104,7 +104,7 @@ def _collapse(bench: Bench, key: list[Any], finding: str, question: str) -> None
         )
 
 
-def _choice(bench: Bench, key: ColumnKey) -> str:
+def _choice(bench: ProposalContext, key: ColumnKey) -> str:
     """Whole numbers may be codes, whose mean would be another code."""
     values = bench.slate.columns[key]
     is_number = bench.numbers_state.schema.kinds[key] == kinds.NUMBER

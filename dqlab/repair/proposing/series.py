@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dqlab import display
-from dqlab.baselines import glitches
+from dqlab.anomalies.timestamps import lines_of, suggested_by
+from dqlab.common import display
+from dqlab.detectors import spikes
 from dqlab.imputation.workspace import Workspace
-from dqlab.repair.proposing.bench import Bench, label_of
-from dqlab.tables import kinds
-from dqlab.tables.labels import ColumnKey
-from dqlab.timeline.timestamps import lines_of, suggested_by
+from dqlab.repair.proposing.context import ProposalContext, label_of
+from dqlab.table import kinds
+from dqlab.table.labels import ColumnKey
 
 _MOST_REPEATED, _MOST_MISSING, _LONGEST_GAP = 0.3, 0.2, 12
 
@@ -27,7 +27,7 @@ class Series(NamedTuple):
         return {"time": self.time, "groups": self.groups}
 
 
-def series_in(bench: Bench) -> Series | None:
+def series_in(bench: ProposalContext) -> Series | None:
     """None for a table of events, or with no time."""
     state = bench.numbers_state
     if (layout := state.layout).time is None:
@@ -40,12 +40,12 @@ def series_in(bench: Bench) -> Series | None:
     return found if repeated <= _MOST_REPEATED else None
 
 
-def measured(bench: Bench, series: Series | None) -> list[ColumnKey]:
+def measured(bench: ProposalContext, series: Series | None) -> list[ColumnKey]:
     placing, own = [series.time, *series.groups] if series else [], bench.numbers_state.schema.kinds
     return [key for key in bench.keys if own[key] == kinds.NUMBER and label_of(key) not in placing]
 
 
-def glitches_in(bench: Bench, key: ColumnKey, series: Series) -> None:
+def glitches_in(bench: ProposalContext, key: ColumnKey, series: Series) -> None:
     slate, coded = bench.slate, bench.coded(key)
     if (
         coded
@@ -53,25 +53,25 @@ def glitches_in(bench: Bench, key: ColumnKey, series: Series) -> None:
         and np.ptp(coded.values) < len(slate.rows) <= 1.01 * len(coded.counts)
     ):
         return  # A running number.
-    rows = glitches.along_time(
+    rows = spikes.along_time(
         slate.columns[key], slate.read(series.time), list(map(slate.read, series.groups))
     )
-    if np.isfinite(size := glitches.spike_size(rows)) and (glitches.spike_heights(rows) > size).any():
+    if np.isfinite(size := spikes.spike_size(rows)) and (spikes.spike_heights(rows) > size).any():
         reason = (
             f"Each jumps by over {display.cell(size)} and straight back, far more than any step that lasted."
         )
         question = f"{key} is a jumpy series. Are its spikes faults, and not real bursts?"
-        question *= glitches.is_jumpy(rows, size)
+        question *= spikes.is_jumpy(rows, size)
         given = {"column": key, "size": size, **series.given}
         bench.propose("blank_spikes", reason, 0.6 if question else 0.8, "spikes", question, **given)
-    if (limit := glitches.flat_limit(rows)) and glitches.flat_repeats(rows, *limit).any():
+    if (limit := spikes.flat_limit(rows)) and spikes.flat_repeats(rows, *limit).any():
         reason = f"It keeps one value for over {limit[0]:,} rows, far longer than its other runs explain."
         question = f"Was {key} stuck, and not really steady?"
         given = {"column": key, "max_rows": limit[0], "ignore": limit[1], **series.given}
         bench.propose("blank_flat", reason, 0.7, "flat_runs", question, **given)
 
 
-def fillings(bench: Bench, series: Series | None) -> None:
+def fillings(bench: ProposalContext, series: Series | None) -> None:
     """Outside a series, a value is often missing for a reason. There only blanked columns are offered."""
     blanked = {fix.column for fix in bench.fixes if fix.kind.startswith("blank")}
     keys = [

@@ -6,10 +6,10 @@ from collections import Counter, defaultdict
 import numpy as np
 import pandas as pd
 
-from dqlab.repair.proposing.bench import Bench
-from dqlab.repair.proposing.dependencies import Search
-from dqlab.repair.proposing.likeness import digits, distances, is_slip
-from dqlab.tables.labels import ColumnKey
+from dqlab.repair.proposing.context import ProposalContext
+from dqlab.repair.proposing.dependencies import DependencySearch
+from dqlab.repair.proposing.edit_distance import digits, distances, is_slip
+from dqlab.table.labels import ColumnKey
 
 _FREQUENT, _TIMES_AS_OFTEN = 4, 4
 # Each rare value is compared with the commonest, and with as many that start or end like it.
@@ -88,7 +88,7 @@ def _may_be_real(found: dict[str, str], words: pd.Series) -> set[str]:
     }
 
 
-def near_spellings(bench: Bench, key: ColumnKey, search: Search) -> None:
+def near_spellings(bench: ProposalContext, key: ColumnKey, search: DependencySearch) -> None:
     words, coded = bench.words(key), bench.coded(key)
     frequent = words[words >= _FREQUENT]
     if coded is None or not len(frequent) or frequent.sum() < words.sum() / 2:
@@ -139,7 +139,7 @@ def near_spellings(bench: Bench, key: ColumnKey, search: Search) -> None:
         bench.propose("map", reason, 0.5, "near_spellings", question, column=key, mapping=unsure)
 
 
-def misspelled_units(bench: Bench, key: ColumnKey) -> None:
+def misspelled_units(bench: ProposalContext, key: ColumnKey) -> None:
     """In "33 patiexts" the slip is in the unit, although "33 patients" may occur nowhere."""
     words = bench.words(key)
     if not any(map(_COUNTED.fullmatch, words.index[:_FEW_VALUES])):

@@ -3,31 +3,31 @@
 import re
 from collections import defaultdict
 
-from dqlab import display
-from dqlab.findings.survey import wrong_values
+from dqlab.common import display
+from dqlab.detectors.detect import wrong_values
 from dqlab.repair.proposing import markers
-from dqlab.repair.proposing.bench import Bench
-from dqlab.tables.labels import ColumnKey
+from dqlab.repair.proposing.context import ProposalContext
+from dqlab.table.labels import ColumnKey
 
 _SHORTEST_WORD, _PROBED = 3, 200
 _AMOUNT = re.compile(r"[\d.,]+ ?[^\W\d]+\.?( |$)")
 
 
-def padding(bench: Bench, key: ColumnKey) -> None:
+def padding(bench: ProposalContext, key: ColumnKey) -> None:
     if any(word != word.strip() for word in bench.words(key).index):
         bench.propose(
             "trim", "Spaces before or after a text make it another value.", 0.99, "spellings", column=key
         )
 
 
-def placeholders(bench: Bench, key: ColumnKey) -> None:
+def placeholders(bench: ProposalContext, key: ColumnKey) -> None:
     """The findings know which words are out of place, and which may be a category."""
     if len(bench.words(key)):
         found = [f for f in wrong_values(bench.first_state, key) if f.kind == "disguised_missing"]
         blank_words(bench, key, [word for f in found for word in f.stand_ins if isinstance(word, str)])
 
 
-def blank_words(bench: Bench, key: ColumnKey, words: list[str]) -> None:
+def blank_words(bench: ProposalContext, key: ColumnKey, words: list[str]) -> None:
     """Plain markers get a fix of their own, which needs no question."""
     plain = markers.plain_in(bench.slate.given(key), words) if words else []
     rest = [word for word in words if word not in plain]
@@ -41,7 +41,7 @@ def blank_words(bench: Bench, key: ColumnKey, words: list[str]) -> None:
             bench.propose("blank", reason, confidence, "disguised_missing", column=key, values=own)
 
 
-def case(bench: Bench, key: ColumnKey) -> None:
+def case(bench: ProposalContext, key: ColumnKey) -> None:
     words, groups = bench.words(key), defaultdict(list)
     # The case of a unit is left to the parser.
     if sum(bool(_AMOUNT.match(word)) for word in words.index[:200]) > 0.9 * len(words[:200]):

@@ -6,21 +6,21 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from dqlab import display
-from dqlab.constraints.checks.values import Between
-from dqlab.constraints.rule import Rule
-from dqlab.constraints.suggesting.bands import outwards
-from dqlab.findings.finding import ERROR, Finding
-from dqlab.findings.survey import wrong_values
+from dqlab.common import display
+from dqlab.detectors.detect import wrong_values
+from dqlab.detectors.finding import ERROR, Finding
 from dqlab.repair.proposing import markers
-from dqlab.repair.proposing.bench import Bench
-from dqlab.tables import kinds
-from dqlab.tables.labels import ColumnKey, as_key
+from dqlab.repair.proposing.context import ProposalContext
+from dqlab.table import kinds
+from dqlab.table.labels import ColumnKey, as_key
+from dqlab.validation.checks.values import Between
+from dqlab.validation.rule import Rule
+from dqlab.validation.suggesting.bands import outwards
 
 _NEARLY = 0.1
 
 
-def plain_stand_ins(bench: Bench, key: ColumnKey) -> None:
+def plain_stand_ins(bench: ProposalContext, key: ColumnKey) -> None:
     """These go first, so that blanking them never waits on a question that would also mend them."""
     for found in wrong_values(bench.first_state, key) if bench.kinds[key] == kinds.NUMBER else ():
         is_sure = found.stand_ins and found.severity == ERROR
@@ -28,7 +28,7 @@ def plain_stand_ins(bench: Bench, key: ColumnKey) -> None:
             bench.propose("blank", found.message, 0.95, found.kind, column=key, values=plain)
 
 
-def out_of_range(bench: Bench, key: ColumnKey) -> None:
+def out_of_range(bench: ProposalContext, key: ColumnKey) -> None:
     if (kind := bench.numbers_state.schema.kinds.get(key)) not in (kinds.NUMBER, kinds.TIMESTAMP):
         return
     for found in wrong_values(bench.numbers_state, key):
@@ -38,7 +38,7 @@ def out_of_range(bench: Bench, key: ColumnKey) -> None:
             _extremes(bench, key, found)
 
 
-def _stand_ins(bench: Bench, key: ColumnKey, found: Finding) -> None:
+def _stand_ins(bench: ProposalContext, key: ColumnKey, found: Finding) -> None:
     values, own = list(found.stand_ins), bench.slate.columns[key]
     if own.dtype.kind == "M":
         zone = own.dt.tz
@@ -57,7 +57,7 @@ def _stand_ins(bench: Bench, key: ColumnKey, found: Finding) -> None:
             bench.propose("blank", found.message, confidence, found.kind, column=key, values=listed)
 
 
-def _extremes(bench: Bench, key: ColumnKey, found: Finding) -> None:
+def _extremes(bench: ProposalContext, key: ColumnKey, found: Finding) -> None:
     values = pd.to_numeric(bench.slate.columns[key], errors="coerce").astype(float)
     values = values[np.isfinite(values)]
     (low, high), is_high = map(float, found.sound), found.is_high
@@ -80,7 +80,7 @@ def _extremes(bench: Bench, key: ColumnKey, found: Finding) -> None:
     bench.propose("clip", found.message, 0.4, found.kind, f"{question} clipped?", column=key, **{name: edge})
 
 
-def outside_the_rules(bench: Bench, rules: Sequence[Rule]) -> None:
+def outside_the_rules(bench: ProposalContext, rules: Sequence[Rule]) -> None:
     """A value that is just outside is clipped. One that is far outside says nothing, and is blanked."""
     for rule in rules:
         check = rule._check

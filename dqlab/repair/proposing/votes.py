@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from dqlab.repair.proposing.bench import Coded
-from dqlab.repair.proposing.likeness import digits, is_slip
+from dqlab.repair.proposing.context import CodedColumn
+from dqlab.repair.proposing.edit_distance import digits, is_slip
 
 AGREE, _IN_RANGES = 0.8, 0.7
 # For a dependency to be tight: the share of rows that are outvoted, and of those that stand in real blocks.
@@ -18,8 +18,8 @@ _MOST_BROKEN, _MOST_IN_BLOCKS = 0.08, 0.25
 class Votes:
     """Of the groups of a `cause`, on an `effect`. Arrays are over groups, or over pairs of values."""
 
-    cause: Coded
-    effect: Coded
+    cause: CodedColumn
+    effect: CodedColumn
 
     def __post_init__(self) -> None:
         a, b = self.cause.codes, self.effect.codes

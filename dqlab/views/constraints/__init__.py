@@ -1,5 +1,5 @@
 """The Constraints tab: suggested rules to tick, edit and accept, and how the accepted ones fare."""
 
-from dqlab.views.constraints.tab import Constraints
+from dqlab.views.constraints.tab import ConstraintsTab
 
-__all__ = ["Constraints"]
+__all__ = ["ConstraintsTab"]

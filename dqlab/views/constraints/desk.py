@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from dqlab import display
-from dqlab.constraints import edits
+from dqlab.common import display
 from dqlab.rules import Rule
-from dqlab.tables.labels import ColumnKey
+from dqlab.table.labels import ColumnKey
+from dqlab.validation import edits
 from dqlab.views import wording
 from dqlab.views.constraints.drafts import Draft, matched
 from dqlab.views.constraints.strips import Strips
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 SUGGESTED, ACCEPTED, REJECTED = "suggested", "accepted", "rejected"
 
 
-class Desk:
+class ConstraintsViewModel:
     def __init__(self, dq: "DataQuality") -> None:
         self.dq = dq
         self.is_editable = not is_locked(dq)

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable
 from functools import cached_property
 
-from dqlab import errors
+from dqlab.common import errors
 from dqlab.rules import Rule
 from dqlab.views.constraints import fields
 

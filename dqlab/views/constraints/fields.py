@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab import errors
+from dqlab.common import errors
 from dqlab.rules import Rule
 from dqlab.views import controls
 

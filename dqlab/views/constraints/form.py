@@ -5,11 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab import errors, rules
-from dqlab.tables.labels import ColumnKey
+from dqlab import rules
+from dqlab.common import errors
+from dqlab.table.labels import ColumnKey
 from dqlab.views import controls, markup
 from dqlab.views.constraints import fields
-from dqlab.views.constraints.desk import Desk
+from dqlab.views.constraints.desk import ConstraintsViewModel
 from dqlab.views.gate import none_yet
 
 # Each function of dqlab.rules, with its title and its fields. The first are its positional arguments.
@@ -61,10 +62,10 @@ _OF_SERIES = ("no_spikes", "not_flat")
 _POSITIONAL = (*_COLUMNS, *_CHOICES, "function", "columns")
 
 
-class Form:
+class RuleForm:
     """What is typed stays when the kind changes. Columns are held by key, since their places can change."""
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: ConstraintsViewModel) -> None:
         self._desk = desk
         self.kind = "not_null"
         self._texts = {"severity": "error", "per": "on"}

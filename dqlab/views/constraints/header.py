@@ -2,10 +2,10 @@
 
 from html import escape
 
-from dqlab import display
+from dqlab.common import display
 from dqlab.views import controls, markup
 from dqlab.views.constraints import outcomes
-from dqlab.views.constraints.desk import ACCEPTED, SUGGESTED, Desk
+from dqlab.views.constraints.desk import ACCEPTED, SUGGESTED, ConstraintsViewModel
 
 CHECKED, FORM = "checked", "form"
 _BUDGETS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
@@ -13,7 +13,7 @@ _MOST_NOTES = 3
 _CLOSE = controls.button("dismiss", "Close", look="link")
 
 
-def lead(desk: Desk) -> str:
+def lead(desk: ConstraintsViewModel) -> str:
     waiting, accepted = len(desk.lists[SUGGESTED]), len(desk.lists[ACCEPTED])
     first = f"{display.count(accepted, 'rule')} {'is' if accepted == 1 else 'are'} checked on every append."
     rest = f"{waiting:,} more {'is' if waiting == 1 else 'are'} suggested." * bool(waiting)
@@ -35,7 +35,7 @@ def lead(desk: Desk) -> str:
     return f'<p class="dq-lead"><b>{first}</b> {rest}</p>'
 
 
-def sections(desk: Desk, chosen: str) -> str:
+def sections(desk: ConstraintsViewModel, chosen: str) -> str:
     titles = {name: f"{name.capitalize()} ({len(drafts):,})" for name, drafts in desk.lists.items()}
     titles |= {CHECKED: "Last check"} | ({FORM: "Add a rule"} if desk.is_editable else {})
     buttons = "".join(
@@ -45,7 +45,7 @@ def sections(desk: Desk, chosen: str) -> str:
     return f'<div class="dq-sections">{buttons}</div>'
 
 
-def learning(desk: Desk) -> str:
+def learning(desk: ConstraintsViewModel) -> str:
     budgets = [(share, f"{display.percent(share)} of clean batches") for share in _BUDGETS]
     columns = list(desk.names)
     target = columns.index(desk.target) if desk.target is not None and desk.target in desk.names else -1

@@ -4,12 +4,12 @@ import itertools
 from dataclasses import dataclass
 from html import escape
 
-from dqlab import display
+from dqlab.common import display
 from dqlab.rules import Rule
-from dqlab.tables.labels import ColumnKey, as_key
+from dqlab.table.labels import ColumnKey, as_key
 from dqlab.views import controls, markup
 from dqlab.views.constraints import fields, outcomes, strips
-from dqlab.views.constraints.desk import ACCEPTED, REJECTED, SUGGESTED, Desk
+from dqlab.views.constraints.desk import ACCEPTED, REJECTED, SUGGESTED, ConstraintsViewModel
 from dqlab.views.constraints.drafts import Draft
 
 PAGE = 100
@@ -30,7 +30,7 @@ class Place:
     opened: str = ""
 
 
-def found(desk: Desk, place: Place) -> list[Draft]:
+def found(desk: ConstraintsViewModel, place: Place) -> list[Draft]:
     """Those that the search leaves, in the order of the columns."""
     drafts, wanted = desk.lists.get(place.section, []), place.search.strip().casefold()
     order = {key: at for at, key in enumerate([None, *desk.names])}
@@ -39,7 +39,7 @@ def found(desk: Desk, place: Place) -> list[Draft]:
     return sorted(drafts, key=lambda draft: order.get(_column(draft.base), len(order)))
 
 
-def toolbar(desk: Desk, place: Place) -> str:
+def toolbar(desk: ConstraintsViewModel, place: Place) -> str:
     if not desk.lists.get(place.section):
         return ""
     parts = [controls.text_box("search", "Find", place.search, "a column or a word", "medium")]
@@ -64,7 +64,7 @@ def toolbar(desk: Desk, place: Place) -> str:
     return controls.row(*parts)
 
 
-def page(desk: Desk, place: Place, rows: outcomes.FailingRows) -> str:
+def page(desk: ConstraintsViewModel, place: Place, rows: outcomes.FailingRows) -> str:
     drafts = found(desk, place)
     if not drafts:
         if desk.lists[place.section]:
@@ -102,7 +102,7 @@ def _column(rule: Rule) -> ColumnKey | None:
     return as_key(rule.columns[0]) if rule.columns else None
 
 
-def _group(desk: Desk, column: ColumnKey | None, cards: list[str]) -> str:
+def _group(desk: ConstraintsViewModel, column: ColumnKey | None, cards: list[str]) -> str:
     name = "The whole table" if column is None else desk.names.get(column, display.cell(str(column)))
     heading = markup.heading(name, display.count(len(cards), "rule"))
     return f'<section data-key="column-{escape(repr(column))}">{heading}{"".join(cards)}</section>'

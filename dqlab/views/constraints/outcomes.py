@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from dqlab import display, errors
-from dqlab.constraints.outcome import NOT_EVALUATED, NOTHING_JUDGED
+from dqlab.common import display, errors
 from dqlab.rules import Rule
+from dqlab.validation.outcome import NOT_EVALUATED, NOTHING_JUDGED
 from dqlab.views import controls, markup
-from dqlab.views.constraints.desk import ACCEPTED, Desk
+from dqlab.views.constraints.desk import ACCEPTED, ConstraintsViewModel
 from dqlab.views.constraints.strips import Strips
 from dqlab.views.gate import lacks_rows
 
 if TYPE_CHECKING:
-    from dqlab.constraints.report import Report
+    from dqlab.validation.report import Report
 
 MOST_ROWS, MOST_COLUMNS, MOST_OUTCOMES = 20, 20, 100
 LOOKS = {"failed": "error", "error": "error", "warned": "warning", "not evaluated": "info", "passed": "info"}
@@ -31,7 +31,7 @@ class FailingRows:
         self._asked: tuple[Rule, Strips] | None = None
         self._html = ""
 
-    def held(self, desk: Desk, rule: Rule) -> str:
+    def held(self, desk: ConstraintsViewModel, rule: Rule) -> str:
         # The strips are replaced whenever the data may have changed.
         if self._asked != (asked := (rule, desk.strips)):
             self._asked = asked
@@ -65,7 +65,7 @@ def verdict(report: "Report", check: str = "The last check") -> str:
     return f"{check} {'passed' if report.passed else 'did not pass'}: {tally}."
 
 
-def last_check(desk: Desk, opened: str) -> str:
+def last_check(desk: ConstraintsViewModel, opened: str) -> str:
     report = desk.dq.last_report
     check = controls.button("validate", "Check the rows held", enabled=bool(desk.lists[ACCEPTED]))
     check *= not lacks_rows(desk.dq)

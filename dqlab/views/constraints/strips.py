@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from dqlab import display
+from dqlab.common import display
 from dqlab.rules import Rule
 from dqlab.views.axis import Axis, runs
 

@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, ClassVar
 
 import param
 
-from dqlab import display, errors
-from dqlab.constraints.suite import Suite
+from dqlab.common import display, errors
+from dqlab.validation.suite import Suite
 from dqlab.views import board, markup, panes
 from dqlab.views.constraints import header, listing, outcomes
-from dqlab.views.constraints.desk import ACCEPTED, SUGGESTED, Desk
+from dqlab.views.constraints.desk import ACCEPTED, SUGGESTED, ConstraintsViewModel
 from dqlab.views.constraints.drafts import Draft
-from dqlab.views.constraints.form import Form
+from dqlab.views.constraints.form import RuleForm
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
@@ -32,11 +32,11 @@ class ConstraintsBoard(board.Board):
     _stylesheets: ClassVar = board.styles("constraints")
 
 
-class Constraints:
+class ConstraintsTab:
     def __init__(self, dq: "DataQuality") -> None:
         self._dq = dq
-        self._desk = Desk(dq)
-        self._form = Form(self._desk)
+        self._desk = ConstraintsViewModel(dq)
+        self._form = RuleForm(self._desk)
         is_for_reading = not self._desk.is_editable and len(dq.constraints)
         self._place = listing.Place(section=ACCEPTED if is_for_reading else SUGGESTED)
         self._rows = outcomes.FailingRows()

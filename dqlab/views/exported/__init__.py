@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.common.files import FileKind, as_path, check_replaceable
 
 if TYPE_CHECKING:

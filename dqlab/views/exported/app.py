@@ -5,11 +5,12 @@ import copy
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dqlab import display, errors, recording
-from dqlab.constraints.checks import functions
-from dqlab.constraints.suite import Suite
+from dqlab import recording
+from dqlab.common import display, errors
 from dqlab.metrics import users
 from dqlab.state.saving import Disclosure
+from dqlab.validation.checks import functions
+from dqlab.validation.suite import Suite
 from dqlab.views.exported import loading, wheel
 from dqlab.views.exported.rows import parquet_files
 

@@ -7,12 +7,12 @@ from pathlib import Path
 import pandas as pd
 
 from dqlab import quality
-from dqlab.constraints.suite import Suite
-from dqlab.state.appended import Batch
+from dqlab.engines.appended import Batch
+from dqlab.engines.cache import SummaryCache
 from dqlab.state.state import State
-from dqlab.state.store import Store
-from dqlab.tables import kinds
-from dqlab.tables.frames import to_table
+from dqlab.table import kinds
+from dqlab.table.frames import to_table
+from dqlab.validation.suite import Suite
 
 BATCHES = "batches"
 
@@ -44,5 +44,5 @@ def _with_rows(state: State, frames: list[pd.DataFrame]) -> State:
     return replace(state, store=store)
 
 
-def batches_of(store: Store) -> list[tuple[object, bool, int]]:
+def batches_of(store: SummaryCache) -> list[tuple[object, bool, int]]:
     return [(batch.label, batch.is_named, batch.table.length) for batch in store.appended.kept]

@@ -5,14 +5,14 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab import display
+from dqlab.common import display
 from dqlab.metrics.measurement import is_known
 from dqlab.views import controls, markup
 from dqlab.views.axis import Axis, Ticks
 from dqlab.views.exported.sections import NOT_SHOWN, Sections
 from dqlab.views.menu import title_of
 from dqlab.views.windows import regions, timeline, weighting
-from dqlab.views.windows.reading import Focus, Reading
+from dqlab.views.windows.reading import WindowsFocus, WindowsViewModel
 
 MOST_TIMELINES, _MOST_OF_REGIONS = 12, 5
 
@@ -48,7 +48,7 @@ def _drawn(parts: Sections) -> tuple[str, dict[str, Any] | None]:
     dq = parts.dq
     if not dq.metric("rows") or not dq.columns:
         return markup.empty("There are no values."), None
-    reading = Reading(dq)
+    reading = WindowsViewModel(dq)
     if not reading.axis.everything:
         return markup.empty("No row has a time, so there are no windows."), None
     if not parts.values:
@@ -82,7 +82,7 @@ def _drawn(parts: Sections) -> tuple[str, dict[str, Any] | None]:
     return html, data
 
 
-def _withhold(reading: Reading) -> None:
+def _withhold(reading: WindowsViewModel) -> None:
     reading.axis = Numbered(reading.axis.starts)
     found = reading.regions
     messages = [
@@ -100,8 +100,8 @@ def _of(metric: str, column: Any) -> str:
     return " of " * bool(labels) + " and ".join(map(display.cell, labels))
 
 
-def _focuses(reading: Reading, values: bool) -> list[Focus]:
-    kept: list[Focus] = []
+def _focuses(reading: WindowsViewModel, values: bool) -> list[WindowsFocus]:
+    kept: list[WindowsFocus] = []
     for focus in _candidates(reading, values):
         if focus not in kept:
             kept.append(focus)
@@ -110,27 +110,29 @@ def _focuses(reading: Reading, values: bool) -> list[Focus]:
     return kept
 
 
-def _candidates(reading: Reading, values: bool) -> Iterator[Focus]:
+def _candidates(reading: WindowsViewModel, values: bool) -> Iterator[WindowsFocus]:
     """What the worst regions are about, then the row count, missing rates and means."""
     for _, region in reading.regions.head(_MOST_OF_REGIONS * values).iterrows():
-        focus = Focus()
+        focus = WindowsFocus()
         focus.turn_to(region)
         yield focus
-    yield Focus()
+    yield WindowsFocus()
     profile = reading.dq.profile(metrics=["kind", "missing_rate"])
     rates = {key: profile.measure("missing_rate", key) for key in reading.columns}
     gappy = sorted(
         (key for key in rates if is_known(rates[key]) and rates[key].value), key=lambda k: -rates[k].value
     )
     numbers = [key for key in reading.columns if values and profile.measure("kind", key).value == "number"]
-    yield from (Focus("missing_rate", (key,)) for key in gappy[: MOST_TIMELINES // 4 if numbers else None])
+    yield from (
+        WindowsFocus("missing_rate", (key,)) for key in gappy[: MOST_TIMELINES // 4 if numbers else None]
+    )
     # Those that vary over time say most, and anomalies tell which do.
     moved = reading.dq.anomaly_map().max().fillna(0).tolist() if numbers else []
     score = dict(zip(reading.columns, moved, strict=False))
-    yield from (Focus("mean", (key,)) for key in sorted(numbers, key=lambda key: -score.get(key, 0)))
+    yield from (WindowsFocus("mean", (key,)) for key in sorted(numbers, key=lambda key: -score.get(key, 0)))
 
 
-def _line(parts: Sections, reading: Reading, focus: Focus) -> dict[str, Any]:
+def _line(parts: Sections, reading: WindowsViewModel, focus: WindowsFocus) -> dict[str, Any]:
     try:
         caption, spec = timeline.chart(reading, focus, is_live=False)
     except Exception as error:
@@ -140,7 +142,9 @@ def _line(parts: Sections, reading: Reading, focus: Focus) -> dict[str, Any]:
     return {"caption": caption, "chart": spec}
 
 
-def _stop(parts: Sections, reading: Reading, focuses: list[Focus], weight: float) -> dict[str, Any]:
+def _stop(
+    parts: Sections, reading: WindowsViewModel, focuses: list[WindowsFocus], weight: float
+) -> dict[str, Any]:
     dq = reading.dq
     dq.weights.anomalous = weight
     weights = dq.weights.to_series().reindex(reading.axis.starts)
@@ -151,7 +155,7 @@ def _stop(parts: Sections, reading: Reading, focuses: list[Focus], weight: float
     }
 
 
-def _other_weights(reading: Reading) -> str:
+def _other_weights(reading: WindowsViewModel) -> str:
     weights = reading.weights
     kept = [f"the weights set by hand for {display.count(int(weights['by_hand'].count()), 'window')}"]
     kept = kept * reading.has_hand_set + ["the decay with age"] * bool((weights["decay"].dropna() != 1).any())

@@ -5,11 +5,11 @@ import warnings
 
 import pandas as pd
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.state.state import State
-from dqlab.tables.frames import to_table
-from dqlab.tables.schema import Schema
-from dqlab.tables.table import Table
+from dqlab.table.frames import to_table
+from dqlab.table.schema import Schema
+from dqlab.table.table import Table
 
 _ADVICE = "Clean or rename it, or export with rows=False."
 

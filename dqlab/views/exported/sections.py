@@ -9,11 +9,11 @@ from functools import cached_property
 from html import escape
 from typing import TYPE_CHECKING, Any
 
-from dqlab import display
-from dqlab.constraints.report import Report
-from dqlab.constraints.rule import Rule
-from dqlab.findings.finding import Finding, Findings
-from dqlab.tables.labels import as_key
+from dqlab.common import display
+from dqlab.detectors.finding import Finding, Findings
+from dqlab.table.labels import as_key
+from dqlab.validation.report import Report
+from dqlab.validation.rule import Rule
 from dqlab.views import charts, column_detail, column_table, headline, maps, markup, wording
 from dqlab.views.constraints.outcomes import LOOKS, verdict
 from dqlab.views.searching import Found

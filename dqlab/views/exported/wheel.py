@@ -8,7 +8,7 @@ import zipfile
 from importlib import metadata
 from pathlib import Path
 
-from dqlab import errors
+from dqlab.common import errors
 
 _WHEEL = b"Wheel-Version: 1.0\nGenerator: dqlab\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
@@ -24,7 +24,7 @@ def of_this_package() -> tuple[str, str, bytes]:
         raise errors.MissingFile(
             "An app takes dqlab along, so dqlab must be installed with pip first."
         ) from None
-    home = Path(errors.__file__).parent
+    home = Path(__file__).parents[2]
     files = {
         path.relative_to(home.parent).as_posix(): path.read_bytes()
         for path in sorted(home.rglob("*"))

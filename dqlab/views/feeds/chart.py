@@ -7,19 +7,19 @@ from html import escape
 import numpy as np
 import pandas as pd
 
-from dqlab import display
+from dqlab.common import display
 from dqlab.views import controls, markup
 from dqlab.views.axis import Axis
 from dqlab.views.charts import Spec
 from dqlab.views.feeds import health, plots, words
-from dqlab.views.feeds.focus import Focus, choices
-from dqlab.views.feeds.reading import Reading
+from dqlab.views.feeds.focus import FeedsFocus, choices
+from dqlab.views.feeds.reading import FeedsViewModel
 
 MOST_CODES = 8
 _KEYS = {"observed": "observed", "expected": "expected", "band": "usual range", "outlier": "outlier"}
 
 
-def switches(reading: Reading, focus: Focus) -> str:
+def switches(reading: FeedsViewModel, focus: FeedsFocus) -> str:
     pickers = []
     for switch, offered in choices(reading.monitor).items():
         texts = [
@@ -33,7 +33,7 @@ def switches(reading: Reading, focus: Focus) -> str:
     return heading + controls.row(*pickers)
 
 
-def parts(reading: Reading, focus: Focus) -> dict[str, str]:
+def parts(reading: FeedsViewModel, focus: FeedsFocus) -> dict[str, str]:
     """The chart as JSON, and its caption."""
     every = focus.models(reading)
     if every.empty:
@@ -61,7 +61,7 @@ def parts(reading: Reading, focus: Focus) -> dict[str, str]:
     return {"chart": json.dumps(spec), "caption": caption}
 
 
-def _why_no_chart(reading: Reading, focus: Focus) -> str:
+def _why_no_chart(reading: FeedsViewModel, focus: FeedsFocus) -> str:
     if not reading.is_known(focus.feed):
         return "No file of this feed has been seen."
     if (scales := focus.tested(reading)) is not None:
@@ -100,7 +100,9 @@ def _extent(models: pd.DataFrame) -> tuple[float, float]:
     return (float(low), float(high)) if low < high else (min(least, 0), max(most, 0) + room / 2)
 
 
-def _codes(reading: Reading, focus: Focus, models: pd.DataFrame, axis: Axis) -> tuple[list[Spec], int]:
+def _codes(
+    reading: FeedsViewModel, focus: FeedsFocus, models: pd.DataFrame, axis: Axis
+) -> tuple[list[Spec], int]:
     """Bars for the commonest status codes of these windows, and the number of other codes."""
     if (status := reading.status) is None:
         return [], 0

@@ -4,10 +4,10 @@ import threading
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.views import markup, theme
 from dqlab.views.feeds import health, incidents
-from dqlab.views.feeds.reading import Reading, monitors
+from dqlab.views.feeds.reading import FeedsViewModel, monitors
 from dqlab.views.gate import Gate
 from dqlab.views.output import Defer, Output
 
@@ -24,7 +24,7 @@ class FeedsExplorer(Output):
         lines = []
         try:
             for source in monitors(self._subject):
-                reading = Reading(self._subject, source)
+                reading = FeedsViewModel(self._subject, source)
                 lines += ["; ".join(filter(None, health.title(reading))), health.verdict(reading)[0]]
                 shown = reading.alerts.head(MOST_INCIDENTS)
                 lines += map("{} ({}): {}".format, shown["severity"], shown["state"], shown["message"])
@@ -38,7 +38,7 @@ class FeedsExplorer(Output):
         return f'{style}<div class="dq-feeds">{parts}</div>'
 
     def _part(self, source: str) -> str:
-        reading = Reading(self._subject, source)
+        reading = FeedsViewModel(self._subject, source)
         html = health.header(reading) + health.lead(reading) + health.tiles(reading, MOST_TILES)
         return f'<div class="dq-source">{html}{incidents.latest(reading, MOST_INCIDENTS)}</div>'
 
@@ -52,9 +52,9 @@ class FeedsExplorer(Output):
 
 
 def _started(gate: Gate, lock: threading.RLock, teardown: ExitStack) -> "Viewable":
-    from dqlab.views.feeds.page import Page
+    from dqlab.views.feeds.page import FeedsPage
 
-    page = Page(gate.subject, lock, gate)
+    page = FeedsPage(gate.subject, lock, gate)
     teardown.callback(page.close)
     page.wake()
     return page.board

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab.views.feeds.reading import Reading
+from dqlab.views.feeds.reading import FeedsViewModel
 
 WINDOWS = 168  # A week of hours, at which the dots still stand apart.
 SWITCHES = ("measure", "interval", "history", "delay")
@@ -18,7 +18,7 @@ def choices(monitor: Any) -> dict[str, tuple[str, ...]]:
 
 
 @dataclass
-class Focus:
+class FeedsFocus:
     """`around` is the time in the middle of the chart. Without one, the chart ends with the latest window."""
 
     feed: str = ""
@@ -29,7 +29,7 @@ class Focus:
     around: pd.Timestamp | None = None
     picked: int | None = None
 
-    def keep_valid(self, reading: Reading) -> None:
+    def keep_valid(self, reading: FeedsViewModel) -> None:
         """Starts on the worst feed, and on what is wrong with it."""
         if self.feed not in reading.feeds.index:
             self.turn_to_feed(reading, reading.feeds.index[0])
@@ -37,7 +37,7 @@ class Focus:
             if offered and getattr(self, switch) not in offered:
                 setattr(self, switch, _usual(switch, offered, reading))
 
-    def turn_to_feed(self, reading: Reading, key: str) -> None:
+    def turn_to_feed(self, reading: FeedsViewModel, key: str) -> None:
         """The switches stay, so that feeds can be compared, unless this one has an open incident to show."""
         self.feed, self.picked = key, None
         alerts = reading.alerts
@@ -45,7 +45,7 @@ class Focus:
             self.turn_to_incident(reading, ongoing.iloc[0])
             self.around = None
 
-    def turn_to_incident(self, reading: Reading, incident: pd.Series) -> None:
+    def turn_to_incident(self, reading: FeedsViewModel, incident: pd.Series) -> None:
         """Chooses a model by which the incident has outliers, in windows that the monitor still holds."""
         self.feed, self.picked, self.around = incident["key"], int(incident["id"]), incident["start"]
         self.measure, self.interval = incident["measure"], incident["interval"]
@@ -64,12 +64,12 @@ class Focus:
                 self.interval, self.history, self.delay = model
                 break
 
-    def switch(self, reading: Reading, name: str, value: str) -> None:
+    def switch(self, reading: FeedsViewModel, name: str, value: str) -> None:
         setattr(self, name, value)
         if name == "measure" and (scales := self.tested(reading)) is not None:
             self.interval, self.delay = scales
 
-    def tested(self, reading: Reading) -> tuple[str, str] | None:
+    def tested(self, reading: FeedsViewModel) -> tuple[str, str] | None:
         """The nearest interval and delay at which the measure is tested. Some are at the shortest only."""
         monitor = reading.monitor
         nearest = product([self.interval, *monitor.intervals[:1]], [self.delay, *monitor.delays[:1]])
@@ -78,7 +78,7 @@ class Focus:
                 return interval, delay
         return None
 
-    def models(self, reading: Reading) -> pd.DataFrame:
+    def models(self, reading: FeedsViewModel) -> pd.DataFrame:
         if not reading.monitor.intervals or not reading.is_known(self.feed):
             return pd.DataFrame({"start": []})
         switches = {switch: getattr(self, switch) for switch in SWITCHES}
@@ -89,7 +89,7 @@ class Focus:
         stop = min(len(starts), max(WINDOWS, middle + WINDOWS // 2))
         return range(max(0, stop - WINDOWS), stop)
 
-    def move(self, reading: Reading, way: str) -> None:
+    def move(self, reading: FeedsViewModel, way: str) -> None:
         """Half a chart "earlier" or "later", or to the "latest" window."""
         starts = self.models(reading)["start"]
         stop = self.visible(starts).stop + WINDOWS // 2 * (-1 if way == "earlier" else 1)
@@ -97,7 +97,7 @@ class Focus:
         self.around = None if is_at_end else starts.iloc[max(WINDOWS, stop) - WINDOWS // 2]
 
 
-def _usual(switch: str, offered: tuple[str, ...], reading: Reading) -> str:
+def _usual(switch: str, offered: tuple[str, ...], reading: FeedsViewModel) -> str:
     if switch == "measure" and not reading.is_of_files:
         # Whoever names a column wants to see it, and the count of a regular series is a flat line.
         return next((name for name in offered if name.endswith(".mean")), offered[0])

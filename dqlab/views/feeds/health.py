@@ -6,16 +6,16 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab import display
+from dqlab.common import display
 from dqlab.views import markup
 from dqlab.views.feeds import words
-from dqlab.views.feeds.reading import CONTENTS, SEVERITIES, Reading
+from dqlab.views.feeds.reading import CONTENTS, SEVERITIES, FeedsViewModel
 
 STRIP_DAYS = 14
 _STRIP_STEPS, _MOST_ROOMY = 112, 21
 
 
-def title(reading: Reading) -> tuple[str, str]:
+def title(reading: FeedsViewModel) -> tuple[str, str]:
     feeds = reading.feeds
     subject = "Contents of " * (reading.source == CONTENTS) + display.count(len(feeds), "feed")
     if reading.now is None:
@@ -24,12 +24,12 @@ def title(reading: Reading) -> tuple[str, str]:
     return subject, f"{int(feeds['events'].sum()):,} {reading.noun} up to {clock}"
 
 
-def header(reading: Reading) -> str:
+def header(reading: FeedsViewModel) -> str:
     subject, aside = title(reading)
     return f'<p class="dq-title">{subject}</p><p class="dq-muted">{escape(aside)}</p>'
 
 
-def verdict(reading: Reading) -> tuple[str, str]:
+def verdict(reading: FeedsViewModel) -> tuple[str, str]:
     """The finding, and what there is to add."""
     if reading.stale_since is not None:
         since = f"{words.moment(reading.stale_since)} {reading.stale_since.tz}"
@@ -63,7 +63,7 @@ def _feeds(amount: int, one: str, many: str) -> str:
     return f"{display.count(amount, 'feed')} {one if amount == 1 else many}"
 
 
-def lead(reading: Reading) -> str:
+def lead(reading: FeedsViewModel) -> str:
     finding, rest = verdict(reading)
     look = "dq-lead" if len(reading.feeds) else "dq-lead dq-empty"
     return f'<p class="{look}"><b>{escape(finding)}</b> {escape(rest)}</p>'
@@ -73,7 +73,7 @@ def badge(health: str) -> str:
     return markup.badge(health, f"is-{health}")
 
 
-def tiles(reading: Reading, most: int, chosen: str | None = None, search: str = "") -> str:
+def tiles(reading: FeedsViewModel, most: int, chosen: str | None = None, search: str = "") -> str:
     """With no feed `chosen` this is a snapshot, whose tiles are not buttons."""
     feeds = reading.feeds
     if feeds.empty:
@@ -115,7 +115,7 @@ def _path(steps: list[int]) -> str:
     return "".join(edges)
 
 
-def _strips(reading: Reading) -> dict[str, dict[int, str]]:
+def _strips(reading: FeedsViewModel) -> dict[str, dict[int, str]]:
     """For each feed, the worst incident in each step of the last days."""
     strips: dict[str, dict[int, str]] = defaultdict(dict)
     if reading.now is None or reading.alerts.empty:
@@ -131,7 +131,7 @@ def _strips(reading: Reading) -> dict[str, dict[int, str]]:
     return strips
 
 
-def facts(reading: Reading, key: str) -> str:
+def facts(reading: FeedsViewModel, key: str) -> str:
     """One feed's row of `quality()`."""
     feed = reading.feeds.loc[key]
     parts = [f"{feed['events']:,} {reading.noun}"]

@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab import display
+from dqlab.common import display
 from dqlab.views import controls, markup
 from dqlab.views.feeds import health, words
-from dqlab.views.feeds.reading import SEVERITIES, Reading
+from dqlab.views.feeds.reading import SEVERITIES, FeedsViewModel
 
 PAGE = 8
 VERDICTS = {"expected": "Expected", "real": "Real"}
@@ -26,7 +26,7 @@ class Incidents:
         self._verdicts = VERDICTS if takes_feedback else {}
         self.page, self.floor, self.is_of_one_feed = 0, SEVERITIES[-1], False
 
-    def html(self, reading: Reading, feed: str, picked: int | None) -> str:
+    def html(self, reading: FeedsViewModel, feed: str, picked: int | None) -> str:
         every = alerts = reading.alerts
         if every.empty:
             return markup.heading("Incidents") + markup.empty("No incident has been raised.")
@@ -50,7 +50,7 @@ class Incidents:
         return top + _table("".join(rows)) + foot
 
 
-def latest(reading: Reading, most: int) -> str:
+def latest(reading: FeedsViewModel, most: int) -> str:
     """For a snapshot."""
     every = reading.alerts
     if every.empty:

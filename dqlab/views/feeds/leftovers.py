@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab import display
+from dqlab.common import display
 from dqlab.views import markup, wording
 from dqlab.views.feeds import words
 

@@ -10,9 +10,9 @@ import param
 from dqlab.feeds.monitoring.monitor import Monitor
 from dqlab.views import board, controls, markup, theme
 from dqlab.views.feeds import chart, health, leftovers
-from dqlab.views.feeds.focus import SWITCHES, Focus
+from dqlab.views.feeds.focus import SWITCHES, FeedsFocus
 from dqlab.views.feeds.incidents import Incidents
-from dqlab.views.feeds.reading import FILES, Reading, monitors, stale_since
+from dqlab.views.feeds.reading import FILES, FeedsViewModel, monitors, stale_since
 from dqlab.views.gate import Gate
 from dqlab.views.pulse import Pulse
 
@@ -36,13 +36,13 @@ class FeedsBoard(board.PolledBoard):
     _stylesheets: ClassVar = [*board.styles("feeds"), theme.asset("feeds/health.css")]
 
 
-class Page:
+class FeedsPage:
     def __init__(self, subject: Any, lock: "threading.RLock | None" = None, gate: Gate | None = None) -> None:
         self._subject, self._gate = subject, gate or Gate(subject)
         self._source, self._search, self._problem = FILES, "", ""
-        self._focuses: dict[str, Focus] = defaultdict(Focus)
+        self._focuses: dict[str, FeedsFocus] = defaultdict(FeedsFocus)
         self._incidents = Incidents(takes_feedback=self._gate.is_open)
-        self._readings: dict[str, Reading] = {}
+        self._readings: dict[str, FeedsViewModel] = {}
         self._leftovers = ""
         self._version: object = None
         self._is_closed = False
@@ -92,11 +92,13 @@ class Page:
             self._version = None
             return True
 
-    def _read(self) -> Reading:
+    def _read(self) -> FeedsViewModel:
         if self._is_behind():
             # Taken first, so that a change during the reading is drawn next time.
             version = self._current_version()
-            self._readings = {source: Reading(self._subject, source) for source in monitors(self._subject)}
+            self._readings = {
+                source: FeedsViewModel(self._subject, source) for source in monitors(self._subject)
+            }
             self._leftovers = self._read_leftovers()
             self._version = version
         return self._readings[self._source]
@@ -118,7 +120,7 @@ class Page:
                 self._problem = markup.not_done(error)
             self._draw()
 
-    def _act(self, action: board.Action, reading: Reading, focus: Focus) -> None:
+    def _act(self, action: board.Action, reading: FeedsViewModel, focus: FeedsFocus) -> None:
         value, incidents = action.value, self._incidents
         match action.name:
             case "source" if value in self._readings:
@@ -149,7 +151,7 @@ class Page:
             parts = {"lead": markup.failure(error)}
         self.board.param.update(dict.fromkeys(PARTS, "") | parts | {"problem": self._problem})
 
-    def _parts(self, reading: Reading, focus: Focus) -> dict[str, str]:
+    def _parts(self, reading: FeedsViewModel, focus: FeedsFocus) -> dict[str, str]:
         parts = {"lead": health.header(reading) + health.lead(reading), "leftovers": self._leftovers}
         parts["toolbar"] = self._toolbar(reading)
         if reading.feeds.empty:
@@ -165,7 +167,7 @@ class Page:
         parts["incidents"] = markup.guarded(lambda: self._incidents.html(reading, focus.feed, focus.picked))
         return parts
 
-    def _toolbar(self, reading: Reading) -> str:
+    def _toolbar(self, reading: FeedsViewModel) -> str:
         parts = []
         for source, other in self._readings.items() if len(self._readings) > 1 else ():
             ongoing = int(other.alerts["is_pressing"].sum())

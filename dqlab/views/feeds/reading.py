@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab import display
+from dqlab.common import display
 from dqlab.feeds.landing.feeds import STALE, as_stale
 from dqlab.feeds.monitoring.monitor import Monitor
 from dqlab.feeds.monitoring.severity import SEVERITIES
@@ -43,7 +43,7 @@ def _spelled(part: Any) -> str:
     return display.printable(part if part and part == part.strip() else f'"{part}"')[:200]
 
 
-class Reading:
+class FeedsViewModel:
     def __init__(self, subject: Any, source: str) -> None:
         self.subject, self.source = subject, source
         self.monitor = monitors(subject)[source]

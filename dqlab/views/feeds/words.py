@@ -5,7 +5,7 @@ import re
 
 import pandas as pd
 
-from dqlab import display
+from dqlab.common import display
 
 _UNITS = {"s": "second", "min": "minute", "h": "hour", "D": "day"}
 _OF_EVENTS = {

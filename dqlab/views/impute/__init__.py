@@ -1,5 +1,5 @@
 """The Impute tab: a column's gaps, the imputers compared on them, and the filled frame."""
 
-from dqlab.views.impute.tab import Impute
+from dqlab.views.impute.tab import ImputeTab
 
-__all__ = ["Impute"]
+__all__ = ["ImputeTab"]

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.imputation.workspace import FILLABLE
-from dqlab.tables.labels import ColumnKey
+from dqlab.table.labels import ColumnKey
 from dqlab.views import applied, wording
 from dqlab.views.impute.gaps import Gaps
-from dqlab.views.impute.trial import Trial
+from dqlab.views.impute.trial import ComparisonModel
 from dqlab.views.jobs import Worker
 
 if TYPE_CHECKING:
@@ -20,14 +20,14 @@ if TYPE_CHECKING:
     from dqlab.quality import DataQuality
 
 
-class Column(NamedTuple):
+class ColumnChoice(NamedTuple):
     name: str
     missing: int
     is_fillable: bool
 
 
 @dataclass(frozen=True)
-class Filled:
+class FilledFrame:
     """`left_out` are the columns of the frame before this one that it could not take over."""
 
     result: "Imputation"
@@ -38,21 +38,21 @@ class Filled:
     left_out: list[str]
 
 
-class Bench:
+class ImputeViewModel:
     def __init__(self, dq: "DataQuality", worker: Worker) -> None:
         self.dq, self.worker = dq, worker
         self.online = self.add_rows = False
         self.budget = 30.0
         self.keys: tuple[ColumnKey, ...] = ()
-        self.columns: dict[ColumnKey, Column] = {}
+        self.columns: dict[ColumnKey, ColumnChoice] = {}
         self.column: ColumnKey | None = None
         self.gaps: Gaps | None = None
-        self.filled: Filled | None = None
+        self.filled: FilledFrame | None = None
         self.revision: int | None = None
-        self._trial: Trial | None = None
+        self._trial: ComparisonModel | None = None
 
     @property
-    def trial(self) -> Trial | None:
+    def trial(self) -> ComparisonModel | None:
         """The latest comparison, if it is of the chosen column."""
         return self._trial if self._trial is not None and self._trial.column == self.column else None
 
@@ -84,11 +84,11 @@ class Bench:
         # A copy is a snapshot, so the thread never reads a frame that a cell is editing.
         compare = partial(copy.copy(self.dq).compare_imputers, column, budget=self.budget, **terms)
 
-        def work(**pace: Any) -> Trial:
+        def work(**pace: Any) -> ComparisonModel:
             comparison = compare(**pace)
             if comparison.best is None and not comparison.is_complete:
                 raise errors.Stopped("The comparison was cancelled before any method was verified.")
-            return Trial(comparison, column, terms, revision)
+            return ComparisonModel(comparison, column, terms, revision)
 
         self.worker.start(f"Comparing imputers on {name}", work, partial(setattr, self, "_trial"))
 
@@ -110,7 +110,7 @@ class Bench:
             return snapshot.impute(method=methods, budget=budget, **trial.terms, **pace)
 
         def keep(result: "Imputation") -> None:
-            self.filled = Filled(result, methods, names, trial.terms, revision, left_out)
+            self.filled = FilledFrame(result, methods, names, trial.terms, revision, left_out)
             applied.LATEST[self.dq] = result
 
         self.worker.start(f"Filling {display.listing(names)}", work, keep)
@@ -121,7 +121,7 @@ class Bench:
         self.filled = None
 
 
-def _columns(dq: "DataQuality") -> dict[ColumnKey, Column]:
+def _columns(dq: "DataQuality") -> dict[ColumnKey, ColumnChoice]:
     """Those with gaps first; of these, the ones that can be filled, and then by what they lack."""
     profile, options = dq.profile(metrics=["kind", "missing_count"]), dq.options
     found = {}
@@ -129,6 +129,8 @@ def _columns(dq: "DataQuality") -> dict[ColumnKey, Column]:
         missing = profile.measure("missing_count", key).value
         is_fillable = profile.measure("kind", key).value in FILLABLE
         is_fillable = is_fillable and key.label not in (options.time, *options.by)
-        found[key] = Column(display.cell(name), int(missing) if missing and missing > 0 else 0, is_fillable)
+        found[key] = ColumnChoice(
+            display.cell(name), int(missing) if missing and missing > 0 else 0, is_fillable
+        )
     order = sorted(found, key=lambda k: (not found[k].missing, not found[k].is_fillable, -found[k].missing))
     return {key: found[key] for key in order}

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from dqlab import display
-from dqlab.tables.labels import ColumnKey
+from dqlab.common import display
+from dqlab.table.labels import ColumnKey
 from dqlab.views import charts
 from dqlab.views.axis import offsets
 

@@ -2,15 +2,15 @@
 
 from html import escape
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.views import controls, markup
-from dqlab.views.impute.bench import Bench
+from dqlab.views.impute.bench import ImputeViewModel
 from dqlab.views.jobs import Worker
 
 _BUDGETS = (2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0)
 
 
-def columns(bench: Bench) -> str:
+def columns(bench: ImputeViewModel) -> str:
     places = {key: at for at, key in enumerate(bench.keys)}
     choices = [
         (places[key], column.name + f" ({column.missing:,} missing)" * bool(column.missing))
@@ -20,7 +20,7 @@ def columns(bench: Bench) -> str:
     return _resting(bench, controls.picker("column", "Column", choices, chosen))
 
 
-def options(bench: Bench) -> str:
+def options(bench: ImputeViewModel) -> str:
     absent = bench.gaps.absent if bench.gaps else 0
     budgets = [(budget, f"{budget:g} s") for budget in _BUDGETS]
     title = "Compare imputers" if bench.trial is None else "Compare again"
@@ -37,12 +37,12 @@ def options(bench: Bench) -> str:
     )
 
 
-def _resting(bench: Bench, *parts: str) -> str:
+def _resting(bench: ImputeViewModel, *parts: str) -> str:
     """Controls that wait while a job runs, as it is of the column and the options that they show."""
     return f"<fieldset{' disabled' * (bench.worker.job is not None)}>{controls.row(*parts)}</fieldset>"
 
 
-def outdated(bench: Bench) -> str:
+def outdated(bench: ImputeViewModel) -> str:
     if bench.trial is not None and bench.trial.revision != bench.revision:
         return "The data or its settings have changed since this comparison."
     if bench.trial is not None and bench.trial.terms != bench.terms:
@@ -50,7 +50,7 @@ def outdated(bench: Bench) -> str:
     return ""
 
 
-def invitation(bench: Bench) -> str:
+def invitation(bench: ImputeViewModel) -> str:
     if bench.has_work:
         return markup.empty(
             "A comparison hides known values in holes like these gaps, and ranks the imputers by how well "

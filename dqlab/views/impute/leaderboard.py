@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab import display
+from dqlab.common import display
 from dqlab.views import markup, wording
-from dqlab.views.impute.trial import Trial
+from dqlab.views.impute.trial import ComparisonModel
 
 _TIE = "The leaders cannot be told apart"
 _ABSENCES = {"failed": "Failed", "too slow": "Too slow for the budget", "not applicable": "Not applicable"}
@@ -42,7 +42,7 @@ def error(figures: Any) -> str:
     return " ± ".join(f"{one:,.{digits}f}" for one in [value, *shown])
 
 
-def verdict(trial: Trial, outdated: str) -> str:
+def verdict(trial: ComparisonModel, outdated: str) -> str:
     comparison = trial.comparison
     html = f'<p class="dq-notice dq-stale" role="status">{outdated}</p>' * bool(outdated)
     notes = [_for_the_tab(note) for note in comparison.notes if not note.startswith(_TIE)]
@@ -58,7 +58,7 @@ def verdict(trial: Trial, outdated: str) -> str:
     return html + markup.note(display.printable(" ".join(notes))) * bool(notes)
 
 
-def table(trial: Trial) -> str:
+def table(trial: ComparisonModel) -> str:
     if trial.picked is None:
         return ""
     ranked = trial.ranked
@@ -76,7 +76,7 @@ def table(trial: Trial) -> str:
     )
 
 
-def _row(trial: Trial, name: str, figures: pd.Series, top: float) -> str:
+def _row(trial: ComparisonModel, name: str, figures: pd.Series, top: float) -> str:
     value, margin = figures[trial.figure], figures["margin"] if pd.notna(figures["margin"]) else 0
     low, size, high = (100 * min(max(end / top, 0), 1) for end in (value - margin, value, value + margin))
     whisker = f'<b style="left:{low:.1f}%;width:{high - low:.1f}%"></b>' * bool(high > low)
@@ -97,7 +97,7 @@ def _row(trial: Trial, name: str, figures: pd.Series, top: float) -> str:
     )
 
 
-def absences(trial: Trial) -> str:
+def absences(trial: ComparisonModel) -> str:
     """The methods that have no place on the board, and why."""
     parts = []
     for status, title in _ABSENCES.items():
@@ -121,7 +121,7 @@ def _for_the_tab(text: str) -> str:
     return text.replace("Raise budget=", "Raise the time budget")
 
 
-def details(trial: Trial) -> str:
+def details(trial: ComparisonModel) -> str:
     """The picked method's other figures."""
     figures = trial.ranked.loc[trial.picked]
     p_value = "<0.001" if figures["p_value"] < 0.001 else rounded(figures["p_value"])

@@ -8,12 +8,12 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from dqlab import display
+from dqlab.common import display
 from dqlab.views import charts, theme, wording
 from dqlab.views.axis import Axis, Ticks, offsets
 from dqlab.views.charts import Spec
 from dqlab.views.impute import leaderboard
-from dqlab.views.impute.trial import Trial
+from dqlab.views.impute.trial import ComparisonModel
 
 _GREY = "#909090"
 _MOST_POINTS, _MOST_DOTS = 1200, 120
@@ -21,7 +21,7 @@ _DASHES = ([1, 0], [1, 0], [6, 3], [2, 3])
 _QUICKEST = 0.001
 
 
-def tradeoff(trial: Trial) -> Spec:
+def tradeoff(trial: ComparisonModel) -> Spec:
     ranked = trial.ranked
     rows = [
         {"method": name, "seconds": max(figures["seconds"], _QUICKEST), "figure": figures[trial.figure]}

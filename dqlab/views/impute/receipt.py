@@ -4,16 +4,16 @@ from html import escape
 
 import pandas as pd
 
-from dqlab import display
+from dqlab.common import display
 from dqlab.views import applied, controls, markup
 from dqlab.views.gate import gate_of
 from dqlab.views.impute import leaderboard
-from dqlab.views.impute.bench import Bench
+from dqlab.views.impute.bench import ImputeViewModel
 
 _WAY = "dq.explore().imputation.data"
 
 
-def offer(bench: Bench) -> str:
+def offer(bench: ImputeViewModel) -> str:
     if (trial := bench.trial) is None or trial.picked is None:
         return ""
     title = f"Fill {bench.columns[trial.column].name} with this method"
@@ -22,7 +22,7 @@ def offer(bench: Bench) -> str:
     return controls.row(markup.heading(trial.picked, aside), button) + leaderboard.details(trial)
 
 
-def result(bench: Bench) -> str:
+def result(bench: ImputeViewModel) -> str:
     if (filled := bench.filled) is None:
         return ""
     made, quality = filled.result, filled.result.quality

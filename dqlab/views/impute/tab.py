@@ -9,8 +9,8 @@ import param
 from dqlab.views import board, markup, panes
 from dqlab.views.gate import lacks_rows, none_yet
 from dqlab.views.impute import header, leaderboard, plots, receipt, zoom
-from dqlab.views.impute.bench import Bench
-from dqlab.views.impute.trial import Trial
+from dqlab.views.impute.bench import ImputeViewModel
+from dqlab.views.impute.trial import ComparisonModel
 from dqlab.views.jobs import Worker
 
 if TYPE_CHECKING:
@@ -43,11 +43,11 @@ class ImputeBoard(board.Board):
     _stylesheets: ClassVar = board.styles("impute")
 
 
-class Impute:
+class ImputeTab:
     def __init__(self, dq: "DataQuality") -> None:
         self._worker = Worker(self._draw, self._draw_progress)
         self._previewer = Worker(self._draw)
-        self._bench = Bench(dq, self._worker)
+        self._bench = ImputeViewModel(dq, self._worker)
         self._status_part = "comparing"
         self.board = ImputeBoard(sizing_mode="stretch_width", margin=0)
         self.board.on_action(self._answer)
@@ -140,7 +140,7 @@ class Impute:
         except Exception as error:
             return parts | {"verdict": markup.failure(error)}
 
-    def _results(self, trial: Trial, name: str) -> dict[str, str]:
+    def _results(self, trial: ComparisonModel, name: str) -> dict[str, str]:
         if trial.is_preview_behind:
             self._previewer.start("", trial.load_preview, lambda _: None)
         return {

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from dqlab.tables.labels import ColumnKey
+from dqlab.table.labels import ColumnKey
 
 if TYPE_CHECKING:
     from dqlab.imputation.comparison import Comparison
@@ -15,7 +15,7 @@ MOST_DRAWN = 3
 Zoom = tuple[int, tuple[str, ...]]
 
 
-class Trial:
+class ComparisonModel:
     """`ranked` has the methods with a verified error, best first. `gaps` are those to fill, longest first."""
 
     def __init__(

@@ -5,17 +5,17 @@ import json
 import numpy as np
 import pandas as pd
 
-from dqlab import display
+from dqlab.common import display
 from dqlab.views import controls, markup
 from dqlab.views.axis import Axis
 from dqlab.views.impute import plots
-from dqlab.views.impute.trial import Trial
+from dqlab.views.impute.trial import ComparisonModel
 
 _LONGEST_LISTED, _OTHERS_LISTED = 20, 60
 _ROWS_AROUND, _MOST_ROWS = 2, 60
 
 
-def picker(trial: Trial) -> str:
+def picker(trial: ComparisonModel) -> str:
     """Of very many gaps it lists the longest and a spread of the rest. The buttons reach every one."""
     if trial.gap is None:
         return ""
@@ -44,7 +44,7 @@ def picker(trial: Trial) -> str:
     )
 
 
-def drawn(trial: Trial, name: str) -> dict[str, str]:
+def drawn(trial: ComparisonModel, name: str) -> dict[str, str]:
     """A `zoom` chart for numbers, and `cells` for categories."""
     if trial.shown is None:
         return {}

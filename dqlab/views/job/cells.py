@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.views import markup
 
 _LONGEST = 300

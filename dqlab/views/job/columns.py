@@ -3,7 +3,7 @@
 from html import escape
 from typing import TYPE_CHECKING
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.metrics.measurement import is_known
 from dqlab.views import controls, markup, wording
 from dqlab.views.job import cells, summary

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from dqlab import display
+from dqlab.common import display
 from dqlab.views import markup, wording
 from dqlab.views.job import cells
 

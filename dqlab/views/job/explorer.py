@@ -43,6 +43,6 @@ class JobExplorer(Output):
 
 
 def _start(other: "Job | None", job: "Job", _lock: threading.RLock, _teardown: ExitStack) -> "Viewable":
-    from dqlab.views.job.page import Page
+    from dqlab.views.job.page import JobPage
 
-    return Page(job, other).board
+    return JobPage(job, other).board

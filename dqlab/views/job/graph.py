@@ -18,7 +18,7 @@ _HEIGHT, _LANE, _MOST_WIDTH = 24, 14, 140
 _FLOWS = ("filtered", "quarantined", "merged", "added")
 
 
-class Place(NamedTuple):
+class NodeLanes(NamedTuple):
     """Lanes: the step's own, those of its inputs (the main one first), and those that go past it."""
 
     lane: int
@@ -27,7 +27,7 @@ class Place(NamedTuple):
     is_read: bool
 
 
-def places(wiring: Sequence[tuple[Sequence[str], str]]) -> list[Place]:
+def places(wiring: Sequence[tuple[Sequence[str], str]]) -> list[NodeLanes]:
     """`wiring` has each step's inputs and output, in the order in which they ran.
 
     >>> [place.lane for place in places([((), "a"), (["a"], "b"), (["b"], "c"), (["a", "c"], "d")])]
@@ -41,7 +41,7 @@ def places(wiring: Sequence[tuple[Sequence[str], str]]) -> list[Place]:
         lanes = {name: lane for name, lane in lanes.items() if last_reader[name] > at}
         passing = list(lanes.values())
         lane = next(one for one in itertools.chain(came[:1], itertools.count()) if one not in passing)
-        found.append(Place(lane, came, passing, output in last_reader))
+        found.append(NodeLanes(lane, came, passing, output in last_reader))
         if output in last_reader:
             lanes[output] = lane
     return found
@@ -89,7 +89,7 @@ def _flows(step: Any) -> str:
     return f'<td title="{said}"><span class="{look}">{said}</span></td>'
 
 
-def _lanes(step: Any, place: Place, gap: float, width: int) -> str:
+def _lanes(step: Any, place: NodeLanes, gap: float, width: int) -> str:
     """An image, because JupyterLab strips inline SVG from a notebook that is not trusted."""
 
     def x(lane: int) -> str:

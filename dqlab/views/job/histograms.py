@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from dqlab import display
+from dqlab.common import display
 from dqlab.views import charts, controls, markup, wording
 from dqlab.views.charts import Bar, Spec
 from dqlab.views.feeds.words import size

@@ -29,7 +29,7 @@ class JobBoard(board.Board):
     _stylesheets: ClassVar = [*board.styles("job"), theme.asset("job/look.css")]
 
 
-class Page:
+class JobPage:
     def __init__(self, job: Job, other: Job | None = None) -> None:
         self._job, self._given, self._other = job, other, other
         self._steps = job.to_frame()

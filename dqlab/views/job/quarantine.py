@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from dqlab import errors
+from dqlab.common import errors
 from dqlab.views import controls, markup
 from dqlab.views.job import cells, summary
 

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from dqlab import display
-from dqlab.constraints import outcome
+from dqlab.common import display
+from dqlab.validation import outcome
 from dqlab.views import markup, wording
 from dqlab.views.job import cells
 

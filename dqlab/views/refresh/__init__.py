@@ -1,5 +1,5 @@
 """The Refresh tab: the tracked metrics, their budget, and what each refresh ran."""
 
-from dqlab.views.refresh.tab import Refresh
+from dqlab.views.refresh.tab import RefreshTab
 
-__all__ = ["Refresh"]
+__all__ = ["RefreshTab"]

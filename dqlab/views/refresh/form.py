@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from dqlab import display
-from dqlab.tables.labels import ColumnKey
+from dqlab.common import display
+from dqlab.table.labels import ColumnKey
 from dqlab.views import controls, markup, menu, wording
 
 if TYPE_CHECKING:
@@ -13,7 +13,7 @@ MOST_USUAL_COLUMNS = 40
 _USUAL = {"number": "mean", "duration": "mean", "boolean": "mean", "text": "distinct", "category": "distinct"}
 
 
-class Form:
+class TrackForm:
     def __init__(self, dq: "DataQuality") -> None:
         self._dq = dq
         self._columns: tuple[ColumnKey, ...] | None = None

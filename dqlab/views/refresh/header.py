@@ -5,10 +5,10 @@ from collections import Counter
 from html import escape
 from typing import Any
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.metrics.measurement import ERROR, NOT_EVALUATED
 from dqlab.views import controls, markup, wording
-from dqlab.views.refresh.reading import CURRENT, PENDING, RECENT, STALE, Reading
+from dqlab.views.refresh.reading import CURRENT, PENDING, RECENT, STALE, RefreshViewModel
 
 OWN_POLICY = "own"
 _STEPS = [round(step * 10.0**power, 4) for power in range(-3, 1) for step in (1, 1.5, 2, 3, 5, 7)]
@@ -28,7 +28,7 @@ def _budget(seconds: float) -> str:
 BUDGETS = {_budget(seconds): seconds for seconds in (*_STEPS, 10.0, math.inf)}
 
 
-def lead(reading: Reading) -> str:
+def lead(reading: RefreshViewModel) -> str:
     tally, total = Counter(map(reading.standing, reading.metrics)), len(reading.metrics)
     of = f"of {display.count(total, 'metric')}"
     if tally[CURRENT] == total:
@@ -57,7 +57,7 @@ def _is(amount: int) -> str:
     return "is" if amount == 1 else "are"
 
 
-def _spending(reading: Reading) -> str:
+def _spending(reading: RefreshViewModel) -> str:
     if not reading.laps:
         return "" if reading.is_streaming else "Press Refresh now."
     lap = reading.laps[-1]
@@ -67,7 +67,7 @@ def _spending(reading: Reading) -> str:
     return f"The last refresh ran {display.count(len(lap.runs), 'metric')} in {_budget(lap.spent)}{budget}."
 
 
-def settings(reading: Reading, own_policy: Any, *, is_repeating: bool, is_busy: bool) -> str:
+def settings(reading: RefreshViewModel, own_policy: Any, *, is_repeating: bool, is_busy: bool) -> str:
     """`own_policy` is the user's latest function, which stays on offer."""
     budget, policy = reading.dq.budget, reading.dq.policy
     hint = "for one refresh, from the next one on" if budget else "nothing runs on a budget of 0"

@@ -13,7 +13,7 @@ MOST_LAPS = 40
 CURRENT, RECENT, STALE, PENDING = "current", "recent", "stale", "pending"
 
 
-class Run(NamedTuple):
+class RunRow(NamedTuple):
     predicted: float
     seconds: float
     saved_up: bool
@@ -28,7 +28,7 @@ class Lap(NamedTuple):
     spent: float
     waiting: int
     note: str
-    runs: dict[str, Run]
+    runs: dict[str, RunRow]
 
 
 class Tracked(NamedTuple):
@@ -52,7 +52,7 @@ class Tracked(NamedTuple):
         return str(hash(self.name))
 
 
-class Reading:
+class RefreshViewModel:
     def __init__(self, dq: "DataQuality") -> None:
         self.dq = dq
         self.metrics: list[Tracked] = []
@@ -75,12 +75,12 @@ class Reading:
             return
         if new > 1:
             frame = self.dq.refreshes(last=min(new + 1, MOST_LAPS))
-        fields = ("refresh", "budget", "spent", "waiting", "note", "name", *Run._fields)
+        fields = ("refresh", "budget", "spent", "waiting", "note", "name", *RunRow._fields)
         rows = zip(*(frame[field].tolist() for field in fields), strict=True)
         for number, group in itertools.groupby(rows, lambda row: row[0]):
             if number > self.last_number:
                 same = list(group)
-                runs = {row[5]: Run(*row[6:]) for row in same if isinstance(row[5], str)}
+                runs = {row[5]: RunRow(*row[6:]) for row in same if isinstance(row[5], str)}
                 self.laps.append(Lap._make([*same[0][:5], runs]))
 
     @property

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import param
 
-from dqlab import errors
+from dqlab.common import errors
 from dqlab.views import board, markup, panes
 from dqlab.views.gate import gate_of, is_locked
 from dqlab.views.jobs import Worker
 from dqlab.views.pulse import Pulse
 from dqlab.views.refresh import header, plots
-from dqlab.views.refresh.form import Form
-from dqlab.views.refresh.reading import Reading
-from dqlab.views.refresh.table import Table
+from dqlab.views.refresh.form import TrackForm
+from dqlab.views.refresh.reading import RefreshViewModel
+from dqlab.views.refresh.table import TrackedTable
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
@@ -42,12 +42,12 @@ class RefreshBoard(board.PolledBoard):
     _stylesheets: ClassVar = board.styles("refresh")
 
 
-class Refresh:
+class RefreshTab:
     def __init__(self, dq: "DataQuality") -> None:
         self._dq = dq
-        self._reading = Reading(dq)
+        self._reading = RefreshViewModel(dq)
         self.board = RefreshBoard(sizing_mode="stretch_width", margin=0)
-        self._table, self._form = Table(self._reading), Form(dq)
+        self._table, self._form = TrackedTable(self._reading), TrackForm(dq)
         self._pulse, self._worker = Pulse(self._beat, self.board.ask), Worker(self._refreshed)
         self.share(threading.RLock())
         self._failure: Exception | None = None

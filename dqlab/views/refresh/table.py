@@ -5,10 +5,10 @@ import numbers
 from html import escape
 from typing import NamedTuple
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.metrics.measurement import APPROXIMATE, ERROR, EXACT, NOT_EVALUATED, Measurement
 from dqlab.views import controls, markup, wording
-from dqlab.views.refresh.reading import CURRENT, MOST_LAPS, PENDING, RECENT, STALE, Reading, Tracked
+from dqlab.views.refresh.reading import CURRENT, MOST_LAPS, PENDING, RECENT, STALE, RefreshViewModel, Tracked
 
 MOST_ROWS = 150
 _MOST_REASONS = 3
@@ -24,7 +24,7 @@ _SORTED = {
 _MARKS = {"ran": "ran", "saved": "ran on saved-up time", "broke": "error"}
 
 
-class Draft(NamedTuple):
+class TypedImportance(NamedTuple):
     """What was typed into a box. It stays for as long as the metric has this `importance`."""
 
     text: str
@@ -32,10 +32,10 @@ class Draft(NamedTuple):
     problem: str = ""
 
 
-class Table:
-    def __init__(self, reading: Reading) -> None:
+class TrackedTable:
+    def __init__(self, reading: RefreshViewModel) -> None:
         self._reading = reading
-        self._drafts: dict[str, Draft] = {}
+        self._drafts: dict[str, TypedImportance] = {}
         self._places: dict[str, int] = {}
         self.search = ""
 
@@ -50,11 +50,13 @@ class Table:
     def edit(self, one: Tracked, text: str) -> None:
         try:
             self._reading.dq.track(one.name, importance=float(text))
-            self._drafts[one.name] = Draft(text, float(text))
+            self._drafts[one.name] = TypedImportance(text, float(text))
         except errors.Error as error:
-            self._drafts[one.name] = Draft(text, one.importance, str(error))
+            self._drafts[one.name] = TypedImportance(text, one.importance, str(error))
         except ValueError:
-            self._drafts[one.name] = Draft(text, one.importance, f"importance is a number, not {text!r}.")
+            self._drafts[one.name] = TypedImportance(
+                text, one.importance, f"importance is a number, not {text!r}."
+            )
 
     def parts(self) -> dict[str, str]:
         metrics, places = self._reading.metrics, self._places
@@ -104,7 +106,7 @@ class Table:
 
     def _row(self, one: Tracked, marks: dict[str, list[int]]) -> str:
         name, standing = escape(one.name), self._reading.standing(one)
-        draft = self._drafts.get(one.name) or Draft(f"{one.importance:.10g}", one.importance)
+        draft = self._drafts.get(one.name) or TypedImportance(f"{one.importance:.10g}", one.importance)
         figures = (
             "" if math.isnan(one.age) else "<1 s" if one.age < 1 else wording.duration(int(one.age)),
             f"{one.stale_rows:,}",

@@ -1,5 +1,5 @@
 """The Repair tab: proposed fixes to tick and edit, a preview of them, and the cleaned frame."""
 
-from dqlab.views.repair.tab import Repair
+from dqlab.views.repair.tab import RepairTab
 
-__all__ = ["Repair"]
+__all__ = ["RepairTab"]

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab import display
+from dqlab.common import display
 
 _LONGEST, _MARGIN = 30, 10
 _SPACES = re.compile(r"^ +| +$| {2,}")

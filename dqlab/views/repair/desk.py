@@ -5,12 +5,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from dqlab import errors
+from dqlab.common import errors
 from dqlab.repair.fixes import Fixes
-from dqlab.tables.labels import ColumnKey
+from dqlab.table.labels import ColumnKey
 from dqlab.views import applied
 from dqlab.views.jobs import Worker
-from dqlab.views.repair.outcome import Outcome
+from dqlab.views.repair.outcome import CleaningPane
 from dqlab.views.repair.proposal import Proposal
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ PAGE = 50
 CONFIDENCES = (0.95, 0.9, 0.8, 0.7, 0.6, 0.5)
 
 
-class Desk:
+class RepairViewModel:
     def __init__(self, dq: "DataQuality", worker: Worker) -> None:
         self.dq, self.worker = dq, worker
         self.proposals: list[Proposal] = []
@@ -29,8 +29,8 @@ class Desk:
         self.proposed_at: int | None = None
         self.page, self.search, self.confidence = 0, "", 0.9
         self.sought: tuple[ColumnKey | None, str] | None = None
-        self.previewed: Outcome | None = None
-        self.applied: Outcome | None = None
+        self.previewed: CleaningPane | None = None
+        self.applied: CleaningPane | None = None
 
     @property
     def is_stale(self) -> bool:
@@ -64,7 +64,7 @@ class Desk:
                 raise errors.BadValue(f"Correct or untick “{one.base}” first. {one.problem}")
         return Fixes(one.fix.accept() for one in self.ticked)
 
-    def outdated(self, outcome: Outcome) -> str:
+    def outdated(self, outcome: CleaningPane) -> str:
         if outcome.revision != self.dq.revision:
             return "The data or its settings have changed"
         is_same = not any(one.problem for one in self.ticked) and outcome.fixes == self.chosen()
@@ -102,7 +102,7 @@ class Desk:
         self._clean("Trying the fixes on a copy…", partial(setattr, self, "previewed"))
 
     def apply(self) -> None:
-        def keep(outcome: Outcome) -> None:
+        def keep(outcome: CleaningPane) -> None:
             self.applied = self.previewed = outcome
             applied.CLEANED[self.dq] = outcome.result
 
@@ -119,9 +119,9 @@ class Desk:
             self.previewed = None
         self.applied = None
 
-    def _clean(self, title: str, keep: Callable[[Outcome], None]) -> None:
+    def _clean(self, title: str, keep: Callable[[CleaningPane], None]) -> None:
         fixes, revision, snapshot = self.chosen(), self.dq.revision, copy.copy(self.dq)
-        self.worker.start(title, lambda **_pace: Outcome(snapshot, fixes, revision), keep)
+        self.worker.start(title, lambda **_pace: CleaningPane(snapshot, fixes, revision), keep)
 
     def _turn_to_found(self) -> None:
         if found := self.found:

@@ -2,16 +2,16 @@
 
 from html import escape
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.views import controls, markup
 from dqlab.views.gate import lacks_rows, none_yet
 from dqlab.views.jobs import Worker
-from dqlab.views.repair.desk import CONFIDENCES, Desk
+from dqlab.views.repair.desk import CONFIDENCES, RepairViewModel
 
 _MOST_NOTES = 3
 
 
-def lead(desk: Desk) -> str:
+def lead(desk: RepairViewModel) -> str:
     if lacks_rows(desk.dq):
         return markup.needs_rows("Repair")
     is_idle = desk.worker.job is None
@@ -39,7 +39,7 @@ def lead(desk: Desk) -> str:
     return html + markup.note(notes) * bool(notes)
 
 
-def _accepting(desk: Desk) -> str:
+def _accepting(desk: RepairViewModel) -> str:
     if not any(one.base.question for one in desk.proposals):
         return ""
     levels, count = [(level, display.percent(level)) for level in CONFIDENCES], len(desk.confident)
@@ -49,7 +49,7 @@ def _accepting(desk: Desk) -> str:
     )
 
 
-def toolbar(desk: Desk) -> str:
+def toolbar(desk: RepairViewModel) -> str:
     if not desk.proposals:
         return ""
     ticked = len(desk.ticked)

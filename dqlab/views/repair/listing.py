@@ -3,18 +3,18 @@
 from html import escape
 from typing import Any
 
-from dqlab import display
+from dqlab.common import display
 from dqlab.repair.row_steps import CHOICES
 from dqlab.views import controls, markup
 from dqlab.views.constraints.fields import spelled
 from dqlab.views.repair import cells
-from dqlab.views.repair.desk import PAGE, Desk
+from dqlab.views.repair.desk import PAGE, RepairViewModel
 from dqlab.views.repair.proposal import BOUNDS, Proposal
 
 _MOST_EXAMPLES, _MOST_ENTRIES, _FEW_ENTRIES = 3, 50, 8
 
 
-def cards(desk: Desk) -> str:
+def cards(desk: RepairViewModel) -> str:
     if not desk.proposals:
         return ""
     found, listed = desk.found, desk.listed

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dqlab import display
-from dqlab.tables.labels import ColumnKey
+from dqlab.common import display
+from dqlab.table.labels import ColumnKey
 from dqlab.views import wording
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ ALL, DROPPED = -2, -1
 PAGE = 40
 
 
-class Outcome:
+class CleaningPane:
     """`shown` is the position of the column whose changes are listed, or ALL, or DROPPED."""
 
     def __init__(self, dq: "DataQuality", fixes: "Fixes", revision: int) -> None:

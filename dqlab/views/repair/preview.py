@@ -5,12 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab import display
+from dqlab.common import display
 from dqlab.views import applied, controls, markup
 from dqlab.views.gate import gate_of
 from dqlab.views.repair import cells
-from dqlab.views.repair.desk import Desk
-from dqlab.views.repair.outcome import ALL, DROPPED, PAGE, Outcome
+from dqlab.views.repair.desk import RepairViewModel
+from dqlab.views.repair.outcome import ALL, DROPPED, PAGE, CleaningPane
 
 _WAY = "dq.explore().cleaning.data"
 _MOST_NOTES, _MOST_COLUMNS, _MOST_MOVED = 5, 20, 200
@@ -23,7 +23,7 @@ _HEAD = (
 _PROBLEM = markup.badge("problem", "warning")
 
 
-def receipt(desk: Desk) -> str:
+def receipt(desk: RepairViewModel) -> str:
     if (made := desk.applied) is None:
         return ""
     where = f'It is <code class="dq-code">{_WAY}</code>. Your own data is unchanged.'
@@ -37,7 +37,7 @@ def receipt(desk: Desk) -> str:
     return f'<div class="dq-notice dq-cleaned">{top}{_stale(desk, made, "this frame was made")}</div>'
 
 
-def verdict(desk: Desk, outcome: Outcome) -> str:
+def verdict(desk: RepairViewModel, outcome: CleaningPane) -> str:
     score = f"The score {escape(outcome.scores)}." * bool(outcome.scores)
     aside = f"Its parts: {outcome.parts}. " * bool(outcome.parts) + "It does not see misspellings or spikes."
     first = f"<b>{_extent(outcome, 'This would change', 'drop')}.</b> " * (outcome is not desk.applied)
@@ -51,17 +51,17 @@ def verdict(desk: Desk, outcome: Outcome) -> str:
     )
 
 
-def _extent(outcome: Outcome, changed: str, dropped: str) -> str:
+def _extent(outcome: CleaningPane, changed: str, dropped: str) -> str:
     rows = f" and {dropped} {display.count(len(outcome.dropped), 'row')}" * bool(len(outcome.dropped))
     return f"{changed} {display.count(outcome.cells, 'cell')}{rows}"
 
 
-def _stale(desk: Desk, outcome: Outcome, since: str) -> str:
+def _stale(desk: RepairViewModel, outcome: CleaningPane, since: str) -> str:
     why = desk.outdated(outcome)
     return f'<p class="dq-stale" role="status">{why} since {since}.</p>' * bool(why)
 
 
-def moved(outcome: Outcome) -> str:
+def moved(outcome: CleaningPane) -> str:
     if outcome.moved is None or not len(outcome.changes):
         return ""
     table = outcome.moved.reset_index(drop=True)
@@ -75,7 +75,7 @@ def moved(outcome: Outcome) -> str:
     return (markup.heading("Columns", "click one for its changes") + html) * bool(lines)
 
 
-def _column(outcome: Outcome, at: Any, figures: pd.Series) -> str:
+def _column(outcome: CleaningPane, at: Any, figures: pd.Series) -> str:
     distance, change = figures["jensen_shannon"], figures["missing_change"]
     if pd.isna(distance):
         reason = escape(str(figures["reason"]))
@@ -95,7 +95,7 @@ def _column(outcome: Outcome, at: Any, figures: pd.Series) -> str:
     )
 
 
-def changes(outcome: Outcome) -> str:
+def changes(outcome: CleaningPane) -> str:
     if not len(outcome.changes):
         return ""
     listed = outcome.listed()

@@ -3,8 +3,8 @@
 import itertools
 from typing import TYPE_CHECKING, Any
 
-from dqlab import errors
-from dqlab.tables.labels import ColumnKey, as_key
+from dqlab.common import errors
+from dqlab.table.labels import ColumnKey, as_key
 from dqlab.views.constraints import fields
 
 if TYPE_CHECKING:

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, ClassVar
 
 import param
 
-from dqlab.tables.labels import ColumnKey
+from dqlab.table.labels import ColumnKey
 from dqlab.views import board, markup, panes
 from dqlab.views.constraints.header import copied
 from dqlab.views.gate import lacks_rows
 from dqlab.views.jobs import Worker
 from dqlab.views.repair import header, listing, preview
-from dqlab.views.repair.desk import Desk
+from dqlab.views.repair.desk import RepairViewModel
 from dqlab.views.repair.proposal import Proposal
 
 if TYPE_CHECKING:
@@ -37,10 +37,10 @@ class RepairBoard(board.Board):
     _stylesheets: ClassVar = board.styles("repair")
 
 
-class Repair:
+class RepairTab:
     def __init__(self, dq: "DataQuality") -> None:
         self._worker = Worker(self._draw)
-        self._desk = Desk(dq, self._worker)
+        self._desk = RepairViewModel(dq, self._worker)
         self._notice, self._visits = "", 0
         self.board = RepairBoard(sizing_mode="stretch_width", margin=0)
         self.board.on_action(self._answer)

@@ -3,7 +3,7 @@
 import errno
 import socket
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 
 LOCAL = "127.0.0.1"
 

@@ -8,7 +8,7 @@ import panel as pn
 from dqlab.views import theme
 from dqlab.views.gate import Gate
 from dqlab.views.served import addresses
-from dqlab.views.served.visit import Visit
+from dqlab.views.served.visit import Session
 
 if TYPE_CHECKING:
     from dqlab.views.output import Output
@@ -22,7 +22,7 @@ class Dashboard(pn.Column):
     def __init__(self, view: "Output", gate: Gate) -> None:
         super().__init__(sizing_mode="stretch_width", max_width=theme.PAGE_WIDTH, margin=0)
         self._view, self._gate = view, gate
-        self._visits: dict[str, Visit] = {}
+        self._visits: dict[str, Session] = {}
 
     def servable(self, title: str | None = TITLE, *arguments: Any, **options: Any) -> "Dashboard":
         return super().servable(title, *arguments, **options)
@@ -51,7 +51,7 @@ class Dashboard(pn.Column):
     def _get_model(self, doc: Any, root: Any = None, parent: Any = None, comm: Any = None) -> Any:
         model: Any = super()._get_model(doc, root, parent, comm)
         top = root or model
-        visit = self._visits[top.ref["id"]] = Visit(self._view, self._gate, is_alone=root is None)
+        visit = self._visits[top.ref["id"]] = Session(self._view, self._gate, is_alone=root is None)
         model.children = [visit._get_model(doc, top, model, comm)]
         return model
 

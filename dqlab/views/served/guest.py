@@ -7,15 +7,15 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from dqlab import errors
-from dqlab.constraints.suite import rules_in
+from dqlab.common import errors
 from dqlab.metrics.users import revive
 from dqlab.quality import DataQuality
 from dqlab.refresh import saving
 from dqlab.refresh.stream import Stream
 from dqlab.refresh.tracker import Tracker
-from dqlab.state.holder import Holder
+from dqlab.state.holder import StateRef
 from dqlab.state.state import State
+from dqlab.validation.suite import rules_in
 from dqlab.views.gate import Gate, staleness
 from dqlab.views.output import Defer
 
@@ -23,10 +23,10 @@ _RULES = "change the rules"
 SECONDS_BETWEEN_LOOKS = 5.0
 
 
-class _Overlay(Holder):
+class _Overlay(StateRef):
     """Its own changes never reach the owner. The owner's reach it, but for weights and options set here."""
 
-    def __init__(self, owner: Holder, defer: Defer, stale: Callable[[], str]) -> None:
+    def __init__(self, owner: StateRef, defer: Defer, stale: Callable[[], str]) -> None:
         self._owner, self._defer, self._seen, self._stale = owner, defer, owner.current(), stale
         self.given: dict[str, Any] = {}
         super().__init__(self._seen)

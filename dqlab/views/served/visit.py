@@ -40,7 +40,7 @@ class _PageLock:
         self._lock.release()
 
 
-class Visit(JSComponent):
+class Session(JSComponent):
     picture = param.String()
     page_style = param.String(doc="For the whole page, unless the dashboard is part of someone's own app.")
 

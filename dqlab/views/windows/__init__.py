@@ -1,5 +1,5 @@
 """The Windows tab: when the data went wrong, why, and how much each stretch of it counts."""
 
-from dqlab.views.windows.tab import Windows
+from dqlab.views.windows.tab import WindowsTab
 
-__all__ = ["Windows"]
+__all__ = ["WindowsTab"]

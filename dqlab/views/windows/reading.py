@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from dqlab import display
+from dqlab.common import display
 from dqlab.metrics.users import DEFINED
-from dqlab.tables.labels import ColumnKey
+from dqlab.table.labels import ColumnKey
 from dqlab.views import menu, wording
 from dqlab.views.axis import Axis
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _METRIC_OF_REGION = {"related": "correlation"}
 
 
-class Reading:
+class WindowsViewModel:
     def __init__(self, dq: "DataQuality") -> None:
         self.dq = dq
         self.columns = dq.columns
@@ -38,7 +38,7 @@ class Reading:
 
 
 @dataclass
-class Focus:
+class WindowsFocus:
     """`group` holds one label or none. Ranges are kept as bounds, because appends move positions."""
 
     metric: str = "rows"
@@ -56,7 +56,7 @@ class Focus:
     def is_rate(self) -> bool:
         return self.metric == "share" or self.metric.endswith("_rate")
 
-    def subject(self, reading: Reading) -> str:
+    def subject(self, reading: WindowsViewModel) -> str:
         words = menu.title_of(self.metric)
         if self.metric not in DEFINED:
             words = words.capitalize()
@@ -79,7 +79,7 @@ class Focus:
         self.options = region["options"]
         self.group = () if region["group"] is None else (region["group"],)
 
-    def choose(self, reading: Reading, metric: str, columns: tuple[ColumnKey, ...]) -> None:
+    def choose(self, reading: WindowsViewModel, metric: str, columns: tuple[ColumnKey, ...]) -> None:
         """Keeps as much of a choice as fits together."""
         if (metric, columns) == (self.metric, self.columns) and self.options:
             return
@@ -91,7 +91,7 @@ class Focus:
             numbers = (key for key in others if reading.dq.metric("kind", key) == "number")
             self.columns += columns[1:] or (next(numbers, columns[0]),)
 
-    def keep_valid(self, reading: Reading) -> None:
+    def keep_valid(self, reading: WindowsViewModel) -> None:
         """A sync or an expiry may have taken a column or a group away."""
         if not set(self.columns) <= set(reading.columns):
             self.metric, self.columns, self.options = "rows", (), {}

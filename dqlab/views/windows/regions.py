@@ -5,18 +5,18 @@ from html import escape
 import numpy as np
 import pandas as pd
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.views import charts, controls, markup
 from dqlab.views.gate import for_owner
 from dqlab.views.windows import plots
-from dqlab.views.windows.reading import Focus, Reading
+from dqlab.views.windows.reading import WindowsFocus, WindowsViewModel
 
 MOST_REGIONS = 100
 MOST_COLUMNS = 20
 _MOST_MOVES = 6
 
 
-def lead(reading: Reading, *, is_live: bool = True) -> str:
+def lead(reading: WindowsViewModel, *, is_live: bool = True) -> str:
     """Only a live page can offer anything."""
     regions, notes = reading.regions, list(reading.regions.attrs["notes"])
     if len(regions):
@@ -35,11 +35,11 @@ def lead(reading: Reading, *, is_live: bool = True) -> str:
     return f'<p class="dq-lead">{words}</p>{"".join(map(markup.note, notes))}{stamps}'
 
 
-def is_judged(reading: Reading) -> bool:
+def is_judged(reading: WindowsViewModel) -> bool:
     return not reading.dq.baseline("rows").attrs.get("notes")
 
 
-def _stamps(reading: Reading) -> str:
+def _stamps(reading: WindowsViewModel) -> str:
     if not reading.axis.by_time:
         advice = for_owner(reading.dq, " Name one with dq.configure(time=...).")
         return markup.note(f"There is no time column, so windows are ranges of rows.{advice}")
@@ -60,11 +60,11 @@ def _stamps(reading: Reading) -> str:
     return html
 
 
-def _spans(reading: Reading, regions: pd.DataFrame) -> list[range]:
+def _spans(reading: WindowsViewModel, regions: pd.DataFrame) -> list[range]:
     return list(map(reading.axis.span, regions["start"], regions["end"]))
 
 
-def ranked(reading: Reading, focus: Focus | None) -> str:
+def ranked(reading: WindowsViewModel, focus: WindowsFocus | None) -> str:
     """With no `focus`, as in a report, a region cannot be opened."""
     shown = reading.regions.head(MOST_REGIONS)
     if shown.empty:
@@ -93,7 +93,7 @@ def ranked(reading: Reading, focus: Focus | None) -> str:
     return html
 
 
-def explanation(reading: Reading, focus: Focus) -> str:
+def explanation(reading: WindowsViewModel, focus: WindowsFocus) -> str:
     span = focus.selection(reading.axis)
     if not span:
         return ""
@@ -134,7 +134,7 @@ def _sample(rows: pd.DataFrame, moved: list[object]) -> str:
     return markup.heading("Sample rows", aside) + markup.sample(shown)
 
 
-def heat_map(reading: Reading) -> tuple[str, list[charts.Spec]]:
+def heat_map(reading: WindowsViewModel) -> tuple[str, list[charts.Spec]]:
     scores, axis = reading.dq.anomaly_map(), reading.axis
     if scores.empty or not is_judged(reading):
         return markup.empty("There is too little history to map."), []

@@ -8,7 +8,7 @@ import param
 from dqlab.views import board, charts, markup, panes
 from dqlab.views.gate import none_yet
 from dqlab.views.windows import regions, timeline, weighting
-from dqlab.views.windows.reading import Focus, Reading
+from dqlab.views.windows.reading import WindowsFocus, WindowsViewModel
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
@@ -29,11 +29,11 @@ class WindowsBoard(board.Board):
     _stylesheets: ClassVar = board.styles("windows")
 
 
-class Windows:
+class WindowsTab:
     def __init__(self, dq: "DataQuality") -> None:
         self._dq = dq
-        self._focus = Focus()
-        self._reading: Reading | None = None
+        self._focus = WindowsFocus()
+        self._reading: WindowsViewModel | None = None
         self._drawn: int | None = None
         self._windows: tuple[Any, ...] = ()
         self._is_touched = self._is_acting = False
@@ -59,7 +59,7 @@ class Windows:
             self._is_acting = False
         self._draw(problem, is_dragging=action.dragging)
 
-    def _act(self, reading: Reading, name: str, value: str) -> None:
+    def _act(self, reading: WindowsViewModel, name: str, value: str) -> None:
         """Positions refer to `reading`, which is what the user saw."""
         dq, focus, axis = self._dq, self._focus, reading.axis
         match name:
@@ -96,11 +96,11 @@ class Windows:
                 weighting.set_half_life(dq, value)
 
     @staticmethod
-    def _span(reading: Reading, value: str) -> range:
+    def _span(reading: WindowsViewModel, value: str) -> range:
         start, stop = map(int, value.split())
         return reading.axis.everything[start:stop]
 
-    def _open_region(self, reading: Reading, position: int) -> None:
+    def _open_region(self, reading: WindowsViewModel, position: int) -> None:
         axis, table = reading.axis, reading.regions
         for _, region in table[table["start"].isin(axis.starts[position : position + 1])].iterrows():
             span = axis.span(region["start"], region["end"])
@@ -127,7 +127,7 @@ class Windows:
     def _parts(self, is_dragging: bool) -> dict[str, str]:
         if not self._dq.metric("rows") or not self._dq.columns:
             return {"lead": markup.empty(none_yet(self._dq, "values"))}
-        reading, focus = Reading(self._dq), self._focus
+        reading, focus = WindowsViewModel(self._dq), self._focus
         if not reading.axis.everything:
             return {"lead": markup.empty("No row has a time, so there are no windows.")}
         self._reading, options = reading, self._dq.options

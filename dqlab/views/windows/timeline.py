@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab import display
+from dqlab.common import display
 from dqlab.views import controls, markup
 from dqlab.views.axis import Axis, runs
 from dqlab.views.charts import Spec
 from dqlab.views.menu import title_of
 from dqlab.views.windows import plots
-from dqlab.views.windows.reading import Focus, Reading
+from dqlab.views.windows.reading import WindowsFocus, WindowsViewModel
 
 MOST_POINTS = 400
 _MOST_GROUPS = 300
@@ -28,7 +28,7 @@ KEYS = '<p class="dq-keys">{}</p>'.format(
 )
 
 
-def pickers(reading: Reading, focus: Focus) -> str:
+def pickers(reading: WindowsViewModel, focus: WindowsFocus) -> str:
     names = list(enumerate(reading.names.values()))
     chosen = [reading.columns.index(column) for column in focus.columns] or [-1]
     metrics = dict.fromkeys([*reading.metrics_for(focus.columns), focus.metric])
@@ -52,7 +52,7 @@ def pickers(reading: Reading, focus: Focus) -> str:
     return markup.heading("Timeline", f"{size} of {kind}") + controls.row(*parts)
 
 
-def chart(reading: Reading, focus: Focus, *, is_live: bool = True) -> tuple[str, Spec | None]:
+def chart(reading: WindowsViewModel, focus: WindowsFocus, *, is_live: bool = True) -> tuple[str, Spec | None]:
     dq, axis = reading.dq, reading.axis
     band = dq.baseline(focus.metric, *focus.columns, **focus.in_group, **focus.options)
     if band["observed"].isna().all():

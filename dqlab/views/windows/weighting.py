@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from dqlab import display, errors
+from dqlab.common import display, errors
 from dqlab.metrics.measurement import is_known
 from dqlab.views import controls, markup, wording
 from dqlab.views.axis import Axis, runs
 from dqlab.views.gate import for_reader
-from dqlab.views.windows.reading import Focus, Reading
+from dqlab.views.windows.reading import WindowsFocus, WindowsViewModel
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
@@ -29,7 +29,7 @@ _DURATIONS = [
 _COUNTS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 100, 200, 500, 1000, 2000, 5000)
 
 
-def panel(reading: Reading, focus: Focus) -> str:
+def panel(reading: WindowsViewModel, focus: WindowsFocus) -> str:
     sliders = markup.guarded(lambda: _range(reading, focus) + _sliders(reading) + _by_hand(reading))
     figures = markup.guarded(lambda: compared(metric_rows(reading, focus), *score_rows(reading.dq)))
     return f'<div class="dq-pair"><div>{sliders}</div><div>{figures}</div></div>'
@@ -39,7 +39,7 @@ def set_half_life(dq: "DataQuality", stop: str) -> None:
     dq.weights.decay(half_life=None if stop == OFF else int(stop) if stop.isdigit() else stop)
 
 
-def _range(reading: Reading, focus: Focus) -> str:
+def _range(reading: WindowsViewModel, focus: WindowsFocus) -> str:
     axis = reading.axis
     span = focus.selection(axis)
     zoom_out = controls.button("zoom_out", "Zoom out") * (focus.visible(axis) != axis.everything)
@@ -64,7 +64,7 @@ def around(span: range, axis: Axis, least: int = 5) -> range:
     return range(max(span.start - margin, 0), min(span.stop + margin, len(axis.starts)))
 
 
-def _sliders(reading: Reading) -> str:
+def _sliders(reading: WindowsViewModel) -> str:
     weights = reading.dq.weights
     keen, factor = weights.sensitivity, weights.anomalous
     flagged = display.count(int(reading.weights["anomalous"].sum()), "window")
@@ -82,7 +82,7 @@ def _sliders(reading: Reading) -> str:
     )
 
 
-def _half_life(reading: Reading) -> str:
+def _half_life(reading: WindowsViewModel) -> str:
     starts, half_life = reading.axis.starts, reading.dq.weights.half_life
     stops: dict[str, float] = {str(count): count for count in _COUNTS if count <= 2 * len(starts)}
     hint = "the age, in windows, at which one counts half"
@@ -99,7 +99,7 @@ def _half_life(reading: Reading) -> str:
     return controls.slider("half_life", "Half-life", stops, size, text, hint)
 
 
-def _by_hand(reading: Reading) -> str:
+def _by_hand(reading: WindowsViewModel) -> str:
     if not reading.has_hand_set:
         return ""
     every = list(runs(reading.weights["by_hand"].to_numpy(float)))
@@ -122,7 +122,7 @@ def compared(of_metric: str, of_score: str, note: str) -> str:
     return f'<table class="dq-compare">{head}<tbody>{of_metric}{of_score}</tbody></table>{note}'
 
 
-def metric_rows(reading: Reading, focus: Focus) -> str:
+def metric_rows(reading: WindowsViewModel, focus: WindowsFocus) -> str:
     plain, by_rows, by_windows = (_measured(reading.dq, focus, way) for way in (None, "rows", "windows"))
     first = _line("dq-metric", focus.subject(reading), plain + by_rows)
     return first + _line("dq-part", "mean over the windows", "<td></td>" + by_windows)
@@ -145,7 +145,7 @@ def _line(style: str, title: str, cells: str, meaning: str = "") -> str:
     return f'<tr class="{style}"><th title="{escape(meaning or title)}">{escape(title)}</th>{cells}</tr>'
 
 
-def _measured(dq: "DataQuality", focus: Focus, way: str | None) -> str:
+def _measured(dq: "DataQuality", focus: WindowsFocus, way: str | None) -> str:
     try:
         found = dq.measure(focus.metric, *focus.columns, weighted=way, **focus.in_group, **focus.options)
     except errors.Error as error:

@@ -1,0 +1,116 @@
+"""Why a range of time differs from the rest: what moved, in which segments, and some of its rows."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab.anomalies.moves import Move, moves_in, trace
+from dqlab.anomalies.regions import in_group
+from dqlab.anomalies.scores import short_history, verdicts, verdicts_on
+from dqlab.anomalies.segments import Segment
+from dqlab.common import display, errors
+from dqlab.metrics.scope import Scope, groups_of
+from dqlab.state.grid import Grid
+from dqlab.state.state import State
+
+_MOVES_SHOWN = 10
+_WHAT_CHANGED = {"missing_rate": "missing values", "outlier_rate": "outliers", "rows": "rows"}
+
+
+class Explanation(display.Result):
+    """`to_frame()` has what moved, most telling first; `segments` who accounts for it; `rows` a sample.
+
+    `notes` say what could not be looked at.
+    """
+
+    def __init__(self, state: State, scope: Scope) -> None:
+        found, sensitivity = verdicts(state), state.weighting.sensitivity
+        grid, flagged = found.watch.grid, found.flagged(sensitivity)
+        inside = (grid.ends > scope.span[0]) & (grid.starts < scope.span[1])
+        if not inside.any() or inside.all():
+            problem = "leaves no other window to compare with" if inside.any() else "holds no window"
+            extent = f" The data runs from {_span(grid, slice(None))}." if len(grid) else ""
+            raise errors.BadValue(f"That range {problem}.{extent}")
+        if not flagged[inside].all() and inside.sum() > 1:
+            # A long range would be a part of its own baseline.
+            found = verdicts_on(found.watch, found.signals, found.usable & ~inside)
+        self._span, self._starts, self._groups = _span(grid, inside), grid.index, state.remembered(groups_of)
+        self.notes = [note] if (note := short_history(found)) else []
+        pairs = zip(found.signals, found.scores, strict=True)
+        if any(np.isnan(one.observed[inside & flagged & (scores > 0)]).any() for one, scores in pairs):
+            self.notes.append("Some figures of this range were not saved, so more may have moved.")
+        self._segments: list[tuple[Move, Segment]] = []
+        self.rows = pd.DataFrame()
+        with np.errstate(all="ignore"):
+            self._moves = moves_in(found, inside, scope.group, found.critical(sensitivity))
+            if not state.store.has_rows:
+                self.notes.append("Segments and sample rows need the rows, which were let go.")
+                return
+            ordinary = np.flatnonzero(~flagged & found.usable & ~inside)
+            nearest = ordinary[np.argsort(np.abs(ordinary - np.flatnonzero(inside).mean()))]
+            reference = nearest[: max(found.watch.seasons.span, int(inside.sum()))]
+            self._segments, self.rows = trace(state, scope, found.watch, self._moves, reference)
+
+    def to_frame(self) -> pd.DataFrame:
+        names = ["group", "metric", "column", "observed", "expected", "score", "message"]
+        rows = [(*self._about(move), *move[1:4], self._sentence(move)) for move in self._moves]
+        return pd.DataFrame(rows, columns=names, dtype=object).astype(dict.fromkeys(names[3:6], float))
+
+    @property
+    def segments(self) -> pd.DataFrame:
+        """The rows where `segment` is `value` hold `share` of the change, and `size` of the rows."""
+        names = ["group", "metric", "column", "segment", "value", "share", "size", "message"]
+        rows = [
+            (*self._about(m), s.column.label, *s[1:4], _segment_sentence(m, s)) for m, s in self._segments
+        ]
+        return pd.DataFrame(rows, columns=names, dtype=object).astype({"share": float, "size": float})
+
+    def _about(self, move: Move) -> tuple[Any, str, Any]:
+        return self._groups.get(move.signal.group), move.signal.metric, move.signal.label
+
+    def _sentence(self, move: Move) -> str:
+        when = "" if move.at is None else f" at {display.cell(self._starts[move.at])}"
+        return in_group(
+            move.signal.comparison(move.observed, move.expected, when=when), move.signal, self._groups
+        )
+
+    def _heading(self) -> str:
+        what = f"{display.count(len(self._moves), 'measure')} moved" if self._moves else "nothing stands out"
+        return f"From {self._span}, {what}"
+
+    def _lines(self) -> list[str]:
+        lines = []
+        for move in self._moves[:_MOVES_SHOWN]:
+            lines.append(self._sentence(move))
+            lines += ["  " + _segment_sentence(move, part) for own, part in self._segments if own is move]
+        return lines
+
+    def _table(self) -> pd.DataFrame:
+        return pd.DataFrame({"what moved, and where": self._lines()})
+
+    def _notes(self) -> list[str]:
+        return self.notes
+
+    def __repr__(self) -> str:
+        return "\n".join([self._heading(), *self._lines(), *self.notes])
+
+
+def _span(grid: Grid, windows: Any) -> str:
+    return " to ".join(
+        map(display.cell, grid.labels(np.array([grid.starts[windows][0], grid.ends[windows][-1]])))
+    )
+
+
+def _segment_sentence(move: Move, part: Segment) -> str:
+    one, what = move.signal, f"the change in {move.signal.subject}"
+    if one.metric in _WHAT_CHANGED:
+        noun = _WHAT_CHANGED[one.metric] + (f" in {one.columns[0]}" if one.columns else "")
+        what = f"the extra {noun}" if move.observed > move.expected else f"the drop in {noun}"
+    value = "nothing" if part.value is None else display.cell(part.value)
+    share, rows = (
+        "all" if part.share >= 0.995 else f"{part.share:.0%}",
+        "rows" if one.columns else "usual rows",
+    )
+    size = display.percent(part.size) if part.size < 0.01 else f"{part.size:.0%}"
+    return display.printable(f"{part.column} = {value} holds {share} of {what}, and {size} of the {rows}.")

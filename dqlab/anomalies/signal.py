@@ -1,0 +1,208 @@
+"""A metric's series, on a scale where its scatter is about the same at any level."""
+
+from dataclasses import astuple, dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dqlab.baselines.retrospective import ScoredSeries
+from dqlab.baselines.scales import COUNT, COUNT_SCATTER, PLAIN, Scale
+from dqlab.baselines.spread import Noise
+from dqlab.common import display
+from dqlab.summaries.request import Columns
+
+# Changes below about one percentage point, or one percent, are not worth a look.
+_LEAST_ANGLE, _LEAST_SHARE = 0.02, 0.01
+_MOST_CORRELATION, _LEAST_FISHER = 0.98, 0.1
+_FEWEST_FOR_STEADY = 8
+# A column that often loses a tenth of its values is not thereby entitled to lose a third.
+_WIDEST_TAIL_OF_RATES = 2
+RATES = ("missing_rate", "outlier_rate", "share")
+_NAMES = {
+    "missing_rate": "missing rate",
+    "outlier_rate": "outlier share",
+    "std": "spread",
+    "related": "correlation",
+}
+ANGLE = Scale(lambda p: np.arcsin(np.sqrt(np.clip(p, 0, 1))), lambda a: np.sin(np.clip(a, 0, np.pi / 2)) ** 2)
+FISHER = Scale(
+    lambda r: np.arctanh(_MOST_CORRELATION * r), lambda z: np.clip(np.tanh(z) / _MOST_CORRELATION, -1, 1)
+)
+
+
+def scale_of(name: str, parameter: Any = None) -> Scale:
+    """By its `recipe`: `parameter` is the knee of a logarithm, or the windows' lengths for counts."""
+    scales = {
+        "plain": PLAIN,
+        "angle": ANGLE,
+        "fisher": FISHER,
+        "count": Scale(lambda n: COUNT.forward(n / parameter), lambda value: COUNT.back(value) * parameter),
+        "arcsinh": Scale(lambda v: np.arcsinh(v / parameter), lambda v: np.sinh(v) * parameter),
+        "log": Scale(lambda v: np.log(v + parameter), lambda v: np.maximum(np.exp(v) - parameter, 0)),
+    }
+    return scales[name]._replace(recipe=(name, parameter))
+
+
+class Withheld(NamedTuple):
+    """What stands for a signal's figures where they would be values of rows: how they were judged."""
+
+    has_value: np.ndarray
+    judged: ScoredSeries
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    """`sizes` are the values behind each window's figure. `detail` is a category, or the outliers' bounds."""
+
+    metric: str
+    columns: Columns
+    observed: np.ndarray
+    sizes: np.ndarray
+    scale: Scale
+    noise: Noise
+    detail: Any = None
+    group: int | None = None
+    withheld: Withheld | None = None
+
+    @property
+    def has_value(self) -> np.ndarray:
+        return ~np.isnan(self.observed) if self.withheld is None else self.withheld.has_value
+
+    def saved(self) -> list[Any]:
+        withheld = self.withheld and [self.withheld.has_value, astuple(self.withheld.judged)]
+        about = [self.metric, self.columns, self.observed, self.sizes]
+        return [about, self.scale.recipe, astuple(self.noise), self.detail, self.group, withheld]
+
+    @classmethod
+    def loaded(cls, saved: list[Any]) -> "Signal":
+        (metric, columns, observed, sizes), recipe, noise, detail, group, withheld = saved
+        withheld = withheld and Withheld(withheld[0], ScoredSeries(*withheld[1]))
+        return cls(
+            metric, columns, observed, sizes, scale_of(*recipe), Noise(*noise), detail, group, withheld
+        )
+
+    @property
+    def scaled(self) -> np.ndarray:
+        return np.asarray(self.scale.forward(self.observed))
+
+    @property
+    def plainness(self) -> float:
+        """Lost rows and values move most other figures too, and are the better name for what happened."""
+        return {"rows": 4, "missing_rate": 4, "mean": 1.3, "share": 1.3, "related": 0.6}.get(self.metric, 1)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The keywords that its metric takes to give this series."""
+        if self.metric == "share":
+            return {"value": self.detail}
+        return dict(zip(("low", "high"), self.detail or (), strict=False))
+
+    @property
+    def label(self) -> Any:
+        """The column's label; a tuple of two for a pair."""
+        labels = tuple(key.label for key in self.columns)
+        return labels if len(labels) == 2 else labels[0] if labels else None
+
+    @property
+    def subject(self) -> str:
+        """What it measures, for a sentence."""
+        if self.metric == "rows":
+            return "the row count"
+        if self.metric == "share":
+            return f"the share of {self.columns[0]} = {display.quoted(self.detail)}"
+        name = _NAMES.get(self.metric, self.metric)
+        return f"the {name} of {' and '.join(map(str, self.columns))}" if self.columns else name
+
+    def comparison(self, observed: float, expected: float, *, verb: str = "was", when: str = "") -> str:
+        if np.isnan(observed) or np.isnan(expected):
+            return f"{self.subject} was unusual. Its figures were not saved."
+        seen = f"{self.subject} {verb} {self.spelled(observed)}{when}"
+        return f"{seen}; about {self.spelled(expected)} was expected."
+
+    def spelled(self, value: float) -> str:
+        if self.metric == "rows":
+            return f"{value:,.0f}"
+        return display.percent(value) if self.metric in RATES else display.number(value)
+
+
+def typical(values: np.ndarray, q: float = 0.5) -> float:
+    known = values[np.isfinite(values)]
+    return float(np.quantile(known, q)) if len(known) else 0.0
+
+
+def _knee(usual: float) -> float:
+    """Below this a logarithm turns straight. It is rounded, so that no one window moves it."""
+    return float(4 ** np.round(np.log2(usual / 20) / 2))
+
+
+def of_rate(metric: str, columns: Columns, hits: np.ndarray, sizes: np.ndarray, detail: Any = None) -> Signal:
+    rates = hits / np.where(sizes > 0, sizes, np.nan)
+    return Signal(
+        metric,
+        columns,
+        rates,
+        sizes,
+        scale_of("angle"),
+        Noise(0.5 / np.sqrt(np.maximum(sizes, 1)), _LEAST_ANGLE, widest_tail=_WIDEST_TAIL_OF_RATES),
+        detail,
+    )
+
+
+def of_rows(rows: np.ndarray, lengths: np.ndarray) -> Signal:
+    """`lengths` are the windows' own, as shares of the usual: days and months are not all equally long."""
+    scale = scale_of("count", lengths)
+    usual = typical(rows.astype(float))
+    sampling = 0.5 / np.sqrt(1 + COUNT_SCATTER**2 * usual)
+    noise = Noise(
+        np.full(len(rows), sampling), _LEAST_SHARE * sampling * np.sqrt(max(usual, 1)), steady=usual >= 1
+    )
+    return Signal("rows", (), rows.astype(float), np.ones(len(rows)), scale, noise)
+
+
+def of_level(
+    metric: str,
+    columns: Columns,
+    values: np.ndarray,
+    sizes: np.ndarray,
+    errors: np.ndarray,
+    within: float,
+    is_skewed: bool,
+) -> Signal:
+    """`errors` are standard errors, and `within` is the usual spread inside a window."""
+    usual, scale, slope = typical(values), scale_of("plain"), 1.0
+    if is_skewed and usual > 0:
+        knee = _knee(usual)
+        scale, slope = scale_of("arcsinh", knee), 1 / np.hypot(usual, knee)
+    steps = np.abs(np.diff(values[~np.isnan(values)]))
+    # A history that is constant, or a straight line, has no scatter to measure a change against.
+    unit = 2 * within or typical(steps) or abs(usual) or 1.0
+    noise = Noise(
+        np.nan_to_num(errors) * slope,
+        _LEAST_SHARE * unit * slope,
+        steady=metric == "mean" and typical(sizes) >= _FEWEST_FOR_STEADY,
+        intermittent=True,
+    )
+    return Signal(metric, columns, values, sizes, scale, noise)
+
+
+def of_series(metric: str, columns: Columns, values: pd.Series, sizes: np.ndarray) -> Signal:
+    """Any other metric, of whose sampling noise nothing is known."""
+    numbers = values.to_numpy(float, na_value=np.nan)
+    numbers = np.where(np.isfinite(numbers), numbers, np.nan)
+    return of_level(metric, columns, numbers, sizes, np.zeros(len(numbers)), 0, is_skewed(numbers))
+
+
+def is_skewed(values: np.ndarray) -> bool:
+    return typical(values, 0.05) >= 0 and typical(values, 0.9) > 2 * typical(values)
+
+
+def of_spread(columns: Columns, spreads: np.ndarray, sizes: np.ndarray, kurtosis: float) -> Signal:
+    scale = scale_of("log", _knee(typical(spreads)))
+    sampling = np.sqrt((max(kurtosis, 3) - 1) / 4 / np.maximum(sizes - 2, 1))
+    return Signal("std", columns, spreads, sizes, scale, Noise(sampling, 3 * _LEAST_SHARE, intermittent=True))
+
+
+def of_correlation(columns: Columns, values: np.ndarray, sizes: np.ndarray) -> Signal:
+    noise = Noise(1 / np.sqrt(np.maximum(sizes - 3, 1)), _LEAST_FISHER)
+    return Signal("related", columns, values, sizes, scale_of("fisher"), noise)

@@ -1,0 +1,216 @@
+"""Which series are watched for anomalies. All are read from the windows' state."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab.anomalies import signal
+from dqlab.anomalies.calendar_columns import tells_the_time
+from dqlab.anomalies.signal import Signal, typical
+from dqlab.baselines.seasons import Seasons
+from dqlab.common import display, errors
+from dqlab.metrics import planner
+from dqlab.metrics.definition import MetricInput
+from dqlab.metrics.pairs import correlation
+from dqlab.metrics.ranks import lane_quantile, rows_outside
+from dqlab.metrics.scope import groups_of
+from dqlab.metrics.scoped import by_cell_or_failure
+from dqlab.state.grid import Grid, grid_of
+from dqlab.state.retention import windowed_pairs
+from dqlab.state.state import State
+from dqlab.summaries import ragged
+from dqlab.summaries.by_cell import CellSummary
+from dqlab.summaries.request import Columns
+from dqlab.summaries.stamps import stamps_need
+from dqlab.summaries.typed import TypedSummary
+from dqlab.table import kinds
+from dqlab.table.labels import ColumnKey
+
+MOST_GROUPS = 20
+WATCHED, COVERED = "watched", "covered"
+_MOST_CATEGORIES, _LEAST_CATEGORY = 8, 0.01
+_FEWEST_FOR_SPREAD, _FEWEST_FOR_CORRELATION = 5, 10
+_FENCE_IN_IQRS = 3
+_ONLY_FOR_MISSING = (kinds.TIMESTAMP, kinds.NESTED)
+
+
+@dataclass(frozen=True)
+class Watched:
+    """`grid` has the windows that follow one another. `clocks` are columns that only tell the time."""
+
+    grid: Grid
+    seasons: Seasons
+    signals: list[Signal]
+    clocks: frozenset[ColumnKey]
+    covered: np.ndarray
+    notes: list[str]
+
+
+def seasons_of(grid: Grid) -> Seasons:
+    width = grid.layout.width
+    return Seasons.of(grid.index, width.shortest) if width else Seasons.none(len(grid))
+
+
+def watched(state: State) -> Watched:
+    whole = grid_of(state.store, state.layout)
+    grid, schema, layout = whole.cut(whole.core), state.schema, state.layout
+    if not len(grid):
+        return Watched(grid, seasons_of(grid), [], frozenset(), np.ones(0), [])
+    if recorded := state.store.recorded.get(WATCHED):
+        saved, notes = recorded
+        signals = list(map(Signal.loaded, saved))
+        return Watched(grid, seasons_of(grid), signals, state.roles.clocks, covered_of(state, grid), notes)
+    keys = [key for key in schema.keys if key not in schema.problems and key != layout.time]
+    subjects = [(), *((key,) for key in keys), *windowed_pairs(schema, state.options)]
+    summaries = dict(zip(subjects, by_cell_or_failure(state.store, layout, subjects), strict=True))
+    lacking = [columns for columns, summary in summaries.items() if isinstance(summary, Exception)]
+    names = display.listing([" with ".join(map(str, columns)) for columns in lacking])
+    notes = [f"Not watched, because their windows were not kept: {names}."] if lacking else []
+    groups = list(state.remembered(groups_of))
+    if len(groups) > MOST_GROUPS:
+        notes.append(f"Only the {MOST_GROUPS} largest of {len(groups):,} groups are watched one by one.")
+    cells = summaries[()].cells
+    signals, clocks = [], set(state.roles.clocks)
+    if shared := [str(key) for key in keys if _lacks_counts(summaries[key,])]:
+        notes.append(
+            "The state was saved with no values, so medians, outliers, categories and small windows are "
+            f"not watched in {display.listing(shared, 6)}."
+        )
+    with np.errstate(all="ignore"):
+        for group in (None, *(groups[:MOST_GROUPS] if len(groups) > 1 else ())):
+            targets = np.where(group is None or cells.groups == group, grid.place(cells.windows), -1)
+            for columns, summary in summaries.items():
+                if columns in lacking or (group is not None and set(columns) & set(layout.by)):
+                    continue
+                content = summary.regrouped(targets, len(grid))
+                if group is None and len(columns) == 1 and tells_the_time(content, grid):
+                    clocks.update(columns)
+                found = _signals(state, grid, columns, content, is_clock=bool(clocks & set(columns)))
+                signals += (replace(one, group=group) for one in found if not np.isnan(one.observed).all())
+    if plain := [str(key) for key in keys if key in clocks or schema.kinds[key] in _ONLY_FOR_MISSING]:
+        notes.append(f"Only missing values are watched in {display.listing(plain, 6)}.")
+    return Watched(grid, seasons_of(grid), signals, frozenset(clocks), covered_of(state, grid), notes)
+
+
+def _lacks_counts(summary: CellSummary | Exception) -> bool:
+    return isinstance(summary, CellSummary) and any(
+        lane.counts is None for lane in summary.content.lanes.values()
+    )
+
+
+def _signals(state: State, grid: Grid, columns: Columns, content: Any, *, is_clock: bool) -> Iterator[Signal]:
+    if not columns:
+        # Ranges of rows are as long as dqlab cut them.
+        if grid.by_time or not state.store.has_ranges:
+            lengths = (
+                (grid.ends - grid.starts) / np.median(grid.ends - grid.starts)
+                if grid.by_time
+                else np.ones(len(grid))
+            )
+            yield signal.of_rows(content.rows, lengths)
+    elif len(columns) == 2:
+        if not is_clock:
+            reading = correlation(MetricInput(content, columns, state.schema))
+            usable = reading.known & (content.count >= _FEWEST_FOR_CORRELATION)
+            yield signal.of_correlation(columns, np.where(usable, reading.values, np.nan), content.count)
+    else:
+        yield signal.of_rate("missing_rate", columns, content.rows - content.present, content.rows)
+        kind, lane = state.schema.kinds[columns[0]], content.ordered
+        if is_clock or kind in _ONLY_FOR_MISSING:
+            return
+        is_numeric = lane.family in (kinds.NUMBER, kinds.DURATION) and kind != kinds.CATEGORY
+        if is_numeric:
+            yield from _of_numbers(columns, lane, 1e9 if lane.family == kinds.DURATION else 1)
+        # Beside numbers, these are infinities and stray text.
+        others = [other for other in content.lanes.values() if not (is_numeric and other is lane)]
+        yield from _of_categories(columns, others, content.present)
+
+
+def _of_numbers(columns: Columns, lane: TypedSummary, unit: float) -> Iterator[Signal]:
+    """Durations are watched in seconds."""
+    tally, n = lane.tally, lane.count
+    assert tally is not None
+    if not n.any():
+        return
+    means = np.where(n > 0, tally.low.astype(float) + tally.offset, np.nan) / unit
+    if np.isin(np.append(tally.low[n > 0], tally.high[n > 0]), (0, 1)).all() and np.all(
+        (tally.total + tally.zeros == n) | np.isnan(means)
+    ):
+        yield replace(signal.of_rate("mean", columns, tally.total, n), observed=means)
+        return
+    spreads = np.sqrt(tally.m2 / np.where(n > 1, n - 1, np.nan)) / unit
+    # Most windows of a column that is mostly zero have no spread, so the few that do must speak.
+    within = typical(spreads, 0.7) or float(np.sort(np.append([0, 0], spreads[spreads > 0]))[-2])
+    is_positive = typical(np.where(n > 0, tally.low.astype(float), np.nan), 0.1) >= 0
+    is_skewed = is_positive and (within > typical(means) / 2 or signal.is_skewed(means))
+    # The mean of a handful of values is far from normal.
+    margins = within / np.sqrt(n) * (1 + 2 / n)
+    yield signal.of_level("mean", columns, means, n, margins, within, is_skewed)
+    if typical(n[n > 0]) < _FEWEST_FOR_SPREAD:
+        return
+    spreads = np.where(n >= _FEWEST_FOR_SPREAD, spreads, np.nan)
+    if typical(spreads) > 0:
+        yield signal.of_spread(columns, spreads, n, typical(n * tally.m4 / tally.m2**2))
+    if lane.counts is None:
+        return
+
+    def quantiles(q: Any) -> np.ndarray:
+        return np.where(n > 0, lane_quantile(lane, np.clip(q, 0, 1)).values.astype(float), np.nan) / unit
+
+    # The ranks three standard errors either way show when a median sits in a gap between values.
+    reach = 1.5 / np.sqrt(np.maximum(n, 1))
+    margins = np.fmax((quantiles(0.5 + reach) - quantiles(0.5 - reach)) / 3, margins)
+    yield signal.of_level("median", columns, quantiles(0.5), n, margins, within, is_skewed)
+    low, high = typical(quantiles(0.25), 0.25), typical(quantiles(0.75), 0.75)
+    if high > low and unit == 1:
+        fences = low - _FENCE_IN_IQRS * (high - low), high + _FENCE_IN_IQRS * (high - low)
+        yield _of_outliers(columns, lane, *fences)
+
+
+def _of_outliers(columns: Columns, lane: TypedSummary, low: Any, high: Any) -> Signal:
+    return signal.of_rate("outlier_rate", columns, rows_outside(lane, low, high)[0], lane.count, (low, high))
+
+
+def _of_categories(columns: Columns, lanes: list[TypedSummary], present: np.ndarray) -> Iterator[Signal]:
+    """The common values, and those that are rare overall but fill much of some window."""
+    for lane in lanes:
+        if (counts := lane.counts) is None or not len(counts.values):
+            continue
+        # A sketch may lose a value that has less of a window than this.
+        least = _LEAST_CATEGORY if lane.is_whole else 5 * _LEAST_CATEGORY
+        windows, (codes, _) = ragged.owners(counts.bounds), pd.factorize(counts.values)
+        shares = np.bincount(codes, counts.counts) / max(present.sum(), 1)
+        common = [
+            code for code in np.argsort(-shares, kind="stable")[:_MOST_CATEGORIES] if shares[code] >= least
+        ]
+        surges = np.flatnonzero(
+            (counts.counts >= 10) & (counts.counts >= present[windows] / 10) & (shares[codes] < least)
+        )
+        chosen = [*common, *pd.unique(codes[surges[np.argsort(-counts.counts[surges])]])[:_MOST_CATEGORIES]]
+        for code in chosen[:1] if len(shares) == 2 and np.array_equal(lane.count, present) else chosen:
+            entries = np.flatnonzero(codes == code)
+            hits = np.bincount(windows[entries], counts.counts[entries], minlength=len(present))
+            value = counts.values[entries[0]] if counts.labels is None else counts.labels[entries[0]].as_py()
+            yield signal.of_rate("share", columns, hits, present, kinds.decode(lane.family, value))
+
+
+def covered_of(state: State, grid: Grid) -> np.ndarray:
+    """The share of each window that lies within the data: the first and the last may be partial."""
+    if (recorded := state.store.recorded.get(COVERED)) is not None:
+        return np.asarray(recorded)
+    covered = np.ones(len(grid))
+    if not grid.by_time:
+        return covered
+    try:
+        seen = np.unique(planner.summary_of(state.store, stamps_need(state.layout)).seen.values)
+    except errors.RowsUnavailable:
+        covered[[0, -1]] = 0.5
+        return covered
+    for end in (0, -1):
+        inside = seen[np.searchsorted(seen, grid.starts[end]) : np.searchsorted(seen, grid.ends[end])]
+        length = np.ptp(inside) + typical(np.diff(seen[:1000])) if len(inside) else 0
+        covered[end] = min(length / (grid.ends[end] - grid.starts[end]) / 0.95, 1)
+    return covered

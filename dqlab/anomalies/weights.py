@@ -1,0 +1,212 @@
+"""`dq.weights`: how much each window counts."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab.anomalies.scores import verdicts
+from dqlab.common import display, errors
+from dqlab.metrics.scope import FIRST_MOMENT, LAST_MOMENT, Scope
+from dqlab.state.grid import grid_of
+from dqlab.state.holder import StateRef
+from dqlab.state.state import State
+from dqlab.state.weighting import (
+    EXPONENTIAL,
+    FUNCTION,
+    LINEAR,
+    STEPS,
+    Decay,
+    Range,
+    Weighting,
+    checked_weight,
+)
+from dqlab.summaries.windows import Width
+
+
+def chosen_weights(state: State) -> tuple[np.ndarray, np.ndarray]:
+    """For each window of the grid: its weight set by hand, or else NaN; and its decay."""
+    grid, rules = grid_of(state.store, state.layout), state.weighting
+    decays = rules.decay and rules.decay.by_time == grid.by_time
+    decay = rules.decay.at(grid.ages) if rules.decay and decays else np.ones(len(grid))
+    return rules.by_hand(grid.starts, grid.ends, grid.by_time), decay
+
+
+def anomalous_windows(state: State) -> np.ndarray:
+    grid = grid_of(state.store, state.layout)
+    flagged = np.ones(len(grid), dtype=bool)  # Windows of stray stamps stay so.
+    flagged[grid.core] = verdicts(state).flagged(state.weighting.sensitivity)
+    return flagged
+
+
+def window_weights(state: State) -> np.ndarray:
+    by_hand, decay = chosen_weights(state)
+    if state.weighting.anomalous != 1:
+        decay = decay * np.where(anomalous_windows(state), state.weighting.anomalous, 1)
+    return np.where(np.isnan(by_hand), decay, by_hand)
+
+
+class Weights(display.Result):
+    """A window's weight is its decay times, in an anomalous region, `anomalous`; unless it is set by hand."""
+
+    __slots__ = ("_holder",)
+
+    def __init__(self, holder: StateRef) -> None:
+        self._holder = holder
+
+    def _change(self, step: Callable[[State], Weighting]) -> None:
+        self._holder.change(lambda state: replace(state, weighting=step(state)))
+
+    def set(self, start: Any, end: Any, weight: float) -> None:
+        """For every window that `[start, end)` overlaps. None leaves that end open."""
+        weight = checked_weight(weight, "A weight")
+
+        def step(state: State) -> Weighting:
+            span, by_time = _span(state, start, end)
+            if span[0] == span[1]:
+                raise errors.BadValue(
+                    f"The range from {start} up to {end} is empty: its end is not included."
+                )
+            rest = state.weighting.without(*span, by_time)
+            return replace(rest, ranges=(*rest.ranges, Range(*span, weight, by_time)))
+
+        self._change(step)
+
+    def clear(self, start: Any = None, end: Any = None) -> None:
+        """Forgets the weights set by hand for the windows that this range overlaps, or all."""
+
+        def step(state: State) -> Weighting:
+            if start is None and end is None:
+                return replace(state.weighting, ranges=())
+            (first, last), by_time = _span(state, start, end)
+            grid = grid_of(state.store, state.layout)
+            overlapped = (grid.ends > first) & (grid.starts < last)
+            first, last = grid.starts[overlapped].min(initial=first), grid.ends[overlapped].max(initial=last)
+            return state.weighting.without(int(first), int(last), by_time)
+
+        self._change(step)
+
+    def decay(
+        self, *, half_life: Any = None, linear: Any = None, steps: Any = None, function: Any = None
+    ) -> None:
+        """Makes older windows count less, in one of four ways. With none, turns decay off.
+
+        `linear` is the age at which the weight reaches 0, and `steps` maps ages to the weight from then on.
+        """
+        given = {EXPONENTIAL: half_life, LINEAR: linear, STEPS: steps, FUNCTION: function}
+        given = {kind: value for kind, value in given.items() if value is not None}
+        if len(given) > 1:
+            raise errors.BadValue(f"Give one kind of decay, not {' and '.join(given)}.")
+        self._change(
+            lambda state: replace(state.weighting, decay=_decay(state, *given.popitem()) if given else None)
+        )
+
+    @property
+    def half_life(self) -> Any:
+        """That of an exponential decay; None for any other."""
+        decay = self._holder.current().weighting.decay
+        if decay is None or decay.kind != EXPONENTIAL:
+            return None
+        return pd.Timedelta(microseconds=decay.ages[0]) if decay.by_time else decay.ages[0]
+
+    @property
+    def anomalous(self) -> float:
+        """The factor for windows in anomalous regions."""
+        return self._holder.current().weighting.anomalous
+
+    @anomalous.setter
+    def anomalous(self, weight: float) -> None:
+        self._change(
+            lambda state: replace(state.weighting, anomalous=checked_weight(weight, "The anomaly weight"))
+        )
+
+    @property
+    def sensitivity(self) -> float:
+        """At 2, a window needs to be only half as far from its expected value to be anomalous."""
+        return self._holder.current().weighting.sensitivity
+
+    @sensitivity.setter
+    def sensitivity(self, value: float) -> None:
+        if not checked_weight(value, "The sensitivity"):
+            raise errors.BadValue("The sensitivity must be above 0. To ignore anomalies, set anomalous = 1.")
+        self._change(lambda state: replace(state.weighting, sensitivity=float(value)))
+
+    def to_series(self) -> pd.Series:
+        state = self._holder.current()
+        return pd.Series(window_weights(state), grid_of(state.store, state.layout).index, name="weight")
+
+    def to_frame(self) -> pd.DataFrame:
+        """Each window's `weight`, and what it comes from: `by_hand`, `decay` and being `anomalous`."""
+        state = self._holder.current()
+        by_hand, decay = chosen_weights(state)
+        parts = {
+            "weight": window_weights(state),
+            "by_hand": by_hand,
+            "decay": decay,
+            "anomalous": anomalous_windows(state),
+        }
+        return pd.DataFrame(parts, index=grid_of(state.store, state.layout).index)
+
+    def _heading(self) -> str:
+        frame, decay = self.to_frame(), self._holder.current().weighting.decay
+        kind = {EXPONENTIAL: "exponential", LINEAR: "linear", STEPS: "stepped", FUNCTION: "a function"}
+        return (
+            f"{display.count(len(frame), 'window')}: {frame['anomalous'].sum():,} anomalous "
+            f"(× {self.anomalous:g}), {frame['by_hand'].count():,} set by hand; "
+            + (f"decay: {kind[decay.kind]}" if decay else "no decay")
+        )
+
+    def _table(self) -> pd.DataFrame:
+        state = self._holder.current()
+        grid = grid_of(state.store, state.layout)
+
+        def spelled(moment: int) -> str:
+            return (
+                ""
+                if moment in (FIRST_MOMENT, LAST_MOMENT)
+                else display.cell(grid.labels(np.array([moment]))[0])
+            )
+
+        ranges = sorted(held for held in state.weighting.ranges if held.by_time == grid.by_time)
+        rows = [(spelled(held.start), spelled(held.end), f"{held.weight:g}") for held in ranges]
+        return pd.DataFrame(rows, columns=["start", "end", "weight"])
+
+
+def _span(state: State, start: Any, end: Any) -> tuple[tuple[int, int], bool]:
+    if state.options.layout is None and (start is not None or end is not None):
+        raise errors.BadValue(
+            "Weights for a range can be set once there are rows, which decide the time zone."
+        )
+    return Scope.of(state, start, end).span, state.layout.time is not None
+
+
+def _decay(state: State, kind: str, given: Any) -> Decay:
+    first = next(iter(given), None) if isinstance(given, Mapping) else given
+    by_time = state.layout.time is not None if state.options.layout else not pd.api.types.is_number(first)
+
+    def age(value: Any) -> int:
+        if by_time:
+            width = Width.parse(value, kind)
+            return width.micros or round(width.months * 365.2425 / 12 * 86_400 * 10**6)
+        if not pd.api.types.is_integer(value) or value < 1:
+            raise errors.BadValue(
+                f"There is no time column, so {kind}= counts windows: 1 or more, not {value!r}."
+            )
+        return int(value)
+
+    if kind == FUNCTION:
+        if not callable(given):
+            raise errors.BadType(f"function= takes a function of a window's age, not {given!r}.")
+        decay = Decay(kind, by_time, function=given)
+        decay.at(grid_of(state.store, state.layout).ages)  # A faulty function is refused now.
+        return decay
+    if kind != STEPS:
+        return Decay(kind, by_time, (age(given),))
+    if not isinstance(given, Mapping) or not given:
+        raise errors.BadType("steps= takes a dict of ages and weights, such as {'30D': 0.5, '90D': 0}.")
+    ages, weights = zip(
+        *sorted((age(at), checked_weight(weight, "A weight")) for at, weight in given.items()), strict=True
+    )
+    return Decay(kind, by_time, ages, weights)

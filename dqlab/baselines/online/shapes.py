@@ -1,0 +1,132 @@
+"""The shape of a cycle: what its time of day adds to the level.
+
+All days are averaged, then working days or weekends, then the one weekday. Each refinement is kept as far as
+it stands out from the scatter (an analysis of variance, and shrinkage after James and Stein, 1961).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dqlab.baselines.online.levels import is_weekend, weekday_of
+from dqlab.baselines.online.records import REJECTED, Cycle, ForecastPlan
+
+# Neighbouring slots are alike, so chance makes larger ratios than it would among independent ones.
+_DOUBT = 1.3
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Sums over some cycles."""
+
+    departures: np.ndarray
+    weights: np.ndarray
+    squares: np.ndarray
+    windows: np.ndarray
+
+    @classmethod
+    def of(
+        cls, plan: ForecastPlan, cycles: Sequence[Cycle], history: int, measures: list[int], groups: int
+    ) -> "Pool":
+        """The newest of them has the weight 1."""
+        departures, weights = np.zeros((2, len(measures), groups, plan.slots), np.float32)
+        squares, windows = np.zeros((2, len(plan.traits), groups))
+        for cycle in cycles:
+            fading = plan.fading(np.array(cycles[-1].number - cycle.number), history)
+            is_kept, own = cycle.verdict != REJECTED, slice(cycle.level.shape[1])
+            shares = is_kept * np.float32(1 if fading is None else fading)
+            is_whole, gains = bool((shares == 1).all()), shares * plan.gain(cycle.level)
+            for at, grid in cycle.departures.items():
+                place = measures.index(at)
+                departures[place, own] += grid if is_whole else shares[at, :, None] * grid
+                weights[place, own] += cycle.usable[at] * gains[at, :, None]
+            squares[:, own] += shares * cycle.squares[0]
+            windows[:, own] += is_kept * cycle.squares[1]
+        return cls(departures, weights, squares[measures], windows[measures])
+
+    def __add__(self, other: "Pool") -> "Pool":
+        return Pool(
+            self.departures + other.departures,
+            self.weights + other.weights,
+            self.squares + other.squares,
+            self.windows + other.windows,
+        )
+
+    def faded(self, share: float) -> "Pool":
+        return Pool(self.departures * share, self.weights * share, self.squares * share, self.windows)
+
+    @cached_property
+    def means(self) -> np.ndarray:
+        return np.asarray(self.departures / np.maximum(self.weights, np.float32(1e-20)))
+
+    @cached_property
+    def fit(self) -> np.ndarray:
+        """The squares that the means explain, and how many means there are."""
+        return np.array([(self.departures * self.means).sum(-1), np.count_nonzero(self.weights, axis=-1)])
+
+    def refining(self, coarser: "Pool", share: np.ndarray) -> np.ndarray:
+        return np.asarray((self.means - coarser.means) * (self.weights > 0) * share[..., None])
+
+
+Pools = dict[int, tuple[tuple[Cycle, ...], object, Pool]]
+
+
+def _renew(pools: Pools, plan: ForecastPlan, past: Sequence[Cycle], measures: list[int], groups: int) -> None:
+    """From one cycle to the next only one weekday changes, so the others' pools are kept."""
+    for weekday in range(plan.week):
+        cycles = tuple(cycle for cycle in past if weekday_of(cycle.number, plan) == weekday)
+        key = list(map(id, cycles)), measures, groups
+        if not cycles:
+            pools.pop(weekday, None)
+        elif weekday not in pools or pools[weekday][1] != key:
+            pools[weekday] = cycles, key, Pool.of(plan, cycles, plan.histories[-1], measures, groups)
+
+
+class Shapes:
+    """Of those `measures` that have any. `pools` is a cache, which is brought up to date."""
+
+    def __init__(
+        self, plan: ForecastPlan, past: Sequence[Cycle], pools: Pools, number: int, groups: int
+    ) -> None:
+        self.measures = sorted({at for cycle in past for at in cycle.departures})
+        _renew(pools, plan, past, self.measures, groups)
+        self._plan, self._weekdays, self._kinds = plan, dict[int, Pool](), dict[bool, Pool]()
+        for weekday, (cycles, _, pool) in sorted(pools.items()):
+            fading = plan.fading(np.array(past[-1].number - cycles[-1].number), plan.histories[-1])
+            self._weekdays[weekday] = own = pool if fading is None else pool.faded(float(fading))
+            kind = bool(is_weekend(np.array(weekday)))
+            self._kinds[kind] = self._kinds[kind] + own if kind in self._kinds else own
+        first, *others = self._kinds.values()
+        self._all = whole = first + others[0] if others else first
+        fits = [np.zeros_like(whole.fit), whole.fit]
+        fits += [np.sum([pool.fit for pool in own.values()], 0) for own in (self._kinds, self._weekdays)]
+        scatters = [(whole.squares - fit[0]) / (whole.windows - fit[1]) for fit in fits]
+        # Until a weekday comes again, nothing tells its own scatter.
+        gains = np.diff(fits, axis=0)
+        self._shares = [_share(gain[0], gain[1], scatters[at + 1]) for at, gain in enumerate(gains)]
+        self._daily = whole.means * self._shares[0][..., None]
+        self._lately = []
+        for history in plan.histories[:-1]:
+            recent = [cycle for cycle in past if cycle.number >= number - history]
+            own = Pool.of(plan, recent, history, self.measures, groups)
+            change = own.refining(whole, np.ones_like(self._shares[0]))
+            share = _share((own.weights * change * change).sum(-1), own.fit[1], scatters[2])
+            self._lately.append(change * share[..., None])
+
+    def expected(self, number: int) -> np.ndarray:
+        """By history."""
+        weekday, shape = weekday_of(number, self._plan), self._daily
+        if kind := self._kinds.get(bool(is_weekend(np.array(weekday)))):
+            shape = shape + kind.refining(self._all, self._shares[1])
+            if own := self._weekdays.get(weekday):
+                shape += own.refining(kind, self._shares[2])
+        return np.array([*(shape + change for change in self._lately), shape])
+
+
+def _share(explained: np.ndarray, means: np.ndarray, scatter: np.ndarray) -> np.ndarray:
+    share = 1 - _DOUBT * np.maximum(scatter, 0) * means / explained
+    return np.where(np.isfinite(scatter) & (explained > 0) & (means > 0), share.clip(0, 1), 0).astype(
+        np.float32
+    )

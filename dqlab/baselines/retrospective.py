@@ -1,0 +1,84 @@
+"""Every window of many series, held against the others."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dqlab.baselines import shifts
+from dqlab.baselines.expected import expected_values
+from dqlab.baselines.seasons import Seasons
+from dqlab.baselines.spread import FEWEST_WINDOWS, MAD_TO_SD, Noise, spreads
+
+# Smaller shifts the running level can follow by itself.
+_SHIFT_IN_SPREADS = 3
+
+
+@dataclass(frozen=True)
+class ScoredSeries:
+    """`scores` are distances from `expected` in the standard deviations `down` and `up`; 0 for no value."""
+
+    expected: np.ndarray
+    down: np.ndarray
+    up: np.ndarray
+    scores: np.ndarray
+    is_shift: np.ndarray
+
+
+class _Levels(NamedTuple):
+    """What lasting shifts add to each window, where they start, and the excursions that are no baseline."""
+
+    offsets: np.ndarray
+    is_shift: np.ndarray
+    is_excursion: np.ndarray
+
+
+def judge(
+    series: Sequence[np.ndarray], noises: Sequence[Noise], seasons: Seasons, usable: np.ndarray
+) -> list[ScoredSeries]:
+    """Windows that are not `usable` are judged, but are no part of any baseline.
+
+    Shifts are taken out first. They would leak into the seasons, and the level would hide them.
+    """
+    if not series:
+        return []
+    seen = np.where(usable[:, None], np.column_stack(series), np.nan)
+    found = shifts.shifts_in(seen, noises, seasons, least_in_spreads=_SHIFT_IN_SPREADS)
+    levels = [_levels(own, len(seen), seasons) for own in found]
+    history = seen - np.column_stack([np.where(own.is_excursion, np.nan, own.offsets) for own in levels])
+    fitted, judged = expected_values(pd.DataFrame(history), seasons), []
+    misses = pd.DataFrame(np.abs(history - fitted)).rolling(
+        seasons.span, center=True, min_periods=FEWEST_WINDOWS
+    )
+    nearby = MAD_TO_SD * misses.median().to_numpy()
+    for at, (values, noise, own) in enumerate(zip(series, noises, levels, strict=True)):
+        down, up = spreads(history[:, at] - fitted[:, at], noise, seasons.folds)
+        # Where most windows miss by more, as on a sharp curve, the model is to blame.
+        down, up = np.fmax(down, nearby[:, at]), np.fmax(up, nearby[:, at])
+        # The first window of a new level is held against the old one, so that the shift is one event.
+        expected = fitted[:, at] + np.where(own.is_shift, np.roll(own.offsets, 1), own.offsets)
+        scores = np.nan_to_num((values - expected) / np.where(values < expected, down, up))
+        judged.append(ScoredSeries(expected, down, up, scores, own.is_shift))
+    return judged
+
+
+def _levels(found: list[shifts.Shift], windows: int, seasons: Seasons) -> _Levels:
+    """A level that is undone again, or is young, is an anomaly for as long as it lasts."""
+    levels = _Levels(np.zeros(windows), np.zeros(windows, dtype=bool), np.zeros(windows, dtype=bool))
+    waiting, young = list(found), min(seasons.span // 2, windows // 3)
+    while waiting:
+        shift = waiting.pop(0)
+        stop = waiting[0].at if waiting else windows
+        is_undone = bool(waiting) and abs(shift.step + waiting[0].step) < abs(shift.step) / 3
+        if is_undone and stop - shift.at <= windows / 3:
+            levels.is_excursion[shift.at : waiting.pop(0).at] = True
+        elif not waiting and stop - shift.at <= young:
+            levels.is_excursion[shift.at :] = True
+        elif shift is found[0] and shift.at <= young and stop - shift.at > 2 * shift.at:
+            levels.is_excursion[: shift.at] = True
+        else:
+            levels.offsets[shift.at :] += shift.step
+            levels.is_shift[shift.at] = True
+    return levels

@@ -1,0 +1,74 @@
+"""Checks of what a column lacks, and of what it is made of."""
+
+from collections.abc import Iterator
+
+from dqlab.common import display
+from dqlab.detectors.evidence import ColumnEvidence
+from dqlab.detectors.finding import ERROR, INFO, WARNING, Finding, share_of
+from dqlab.metrics.frequencies import most_frequent
+from dqlab.summaries.column import ColumnSummary
+from dqlab.table import kinds
+
+_MISSING_TO_WARN = 0.05
+_NEAR_CONSTANT = 0.99
+_NOUNS = {kinds.TEXT: "text value", kinds.NESTED: "nested value", kinds.INSTANT: "zoned timestamp"}
+
+
+def missing_values(column: ColumnEvidence) -> Iterator[Finding]:
+    absent = column.rows - column.rows_with
+    missing = column.rows - column.present
+    if absent:
+        where = share_of(absent, column.rows)
+        yield column.finding(
+            WARNING, "absent_column", absent, f"is absent from some batches: {where} lack it."
+        )
+    if not column.present:
+        yield column.finding(WARNING, "empty_column", missing, "has no values: it is missing in every row.")
+    elif missing > absent:
+        severity = WARNING if missing >= _MISSING_TO_WARN * column.rows else INFO
+        yield column.finding(
+            severity, "missing_values", missing, f"is missing in {share_of(missing, column.rows)}."
+        )
+
+
+def infinite_values(column: ColumnEvidence) -> Iterator[Finding]:
+    if count := int(column.summary.lane(kinds.INFINITE).count[0]):
+        amount = display.count(count, "infinite value")
+        yield column.finding(
+            ERROR, "infinite_values", count, f"has {amount}, which its statistics leave out."
+        )
+
+
+def mixed_types(column: ColumnEvidence) -> Iterator[Finding]:
+    if len(column.type.comparable) < 2:
+        return
+    counts = dict.fromkeys(column.type.comparable, 0)
+    parts = {}
+    for family, lane in column.summary.lanes.items():
+        counted = kinds.NUMBER if family == kinds.INFINITE else family
+        counts[counted] += int(lane.count[0])
+        if lane.counts is not None and counted not in parts:
+            [example] = most_frequent(ColumnSummary(lane.count, {family: lane}), 1, column.type.zone)
+            parts[counted] = f" (such as {display.quoted(example.value)})"
+    ranked = sorted(counts, key=lambda family: (-counts[family], family))
+    mix = [
+        display.count(counts[family], _NOUNS.get(family, family)) + parts.get(family, "") for family in ranked
+    ]
+    minority = column.present - counts[ranked[0]]
+    yield column.finding(ERROR, "mixed_types", minority, f"has mixed types: {display.listing(mix, 4)}.")
+
+
+def constant(column: ColumnEvidence) -> Iterator[Finding]:
+    if column.present < 2:
+        return
+    top, *rare = most_frequent(column.summary, 4, column.type.zone)
+    value, others = display.quoted(top.value), column.present - top.rows
+    if not others:
+        yield column.finding(INFO, "constant", top.rows, f"is constant: every value is {value}.")
+    elif top.rows >= _NEAR_CONSTANT * column.present:
+        share, rest = (
+            display.percent(top.rows / column.present),
+            display.listing([display.quoted(r.value) for r in rare]),
+        )
+        sentence = f"is nearly constant: {share} is {value}. The rest include {rest}."
+        yield column.finding(INFO, "near_constant", top.rows, sentence)

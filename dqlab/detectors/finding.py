@@ -1,0 +1,122 @@
+"""A finding, and the ranked list of them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dqlab.common import display
+from dqlab.summaries.request import Columns
+from dqlab.table.labels import ColumnKey
+
+ERROR, WARNING, INFO = SEVERITIES = ("error", "warning", "info")
+# Within a severity, what would distort a result unnoticed comes first.
+KINDS = (
+    *("unreadable", "unparsed_values", "skipped_content", "skipped_rows"),
+    *("extreme_values", "spikes", "disguised_missing", "stray_times", "unparseable_times"),
+    *("infinite_values", "duplicate_keys", "mixed_types", "repeated_label", "flat_runs"),
+    *("numbers_with_units", "numbers_as_text", "mixed_dates", "dates_as_text", "broken_dependency"),
+    *("near_spellings", "spellings", "absent_times", "future_times", "duplicate_rows", "duplicate_times"),
+    *("duplicate_columns", "absent_column", "empty_column", "several_series", "missing_values"),
+    *("unordered_times", "near_constant", "constant"),
+)
+
+
+class FlaggedCells(NamedTuple):
+    """Of one column: positions, the values there, and what they should be or else None."""
+
+    column: ColumnKey
+    rows: np.ndarray
+    values: np.ndarray
+    expected: np.ndarray
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`rows` is how many rows it is about.
+
+    The values that it calls wrong are the `stand_ins`, and those outside the `sound` range, as stored.
+    Extreme values lie above that range if it `is_high`, and else below. A finding of numbers or dates in text
+    `is_about_strays` if it is about the few cells that are neither.
+    """
+
+    severity: str
+    column: ColumnKey | None
+    kind: str
+    message: str
+    rows: int
+    stand_ins: tuple[Any, ...] = ()
+    sound: tuple[Any, ...] = ()
+    cells: tuple[FlaggedCells, ...] = ()
+    is_high: bool = False
+    is_about_strays: bool = False
+
+
+class Findings(display.Result):
+    """Findings, worst first. `skipped` says which checks could not be made, and why."""
+
+    def __init__(self, found: Iterable[Finding], skipped: Iterable[str], keys: Columns) -> None:
+        self._found = sorted(
+            found, key=lambda f: (SEVERITIES.index(f.severity), KINDS.index(f.kind), -f.rows)
+        )
+        self._keys = keys
+        self.skipped = tuple(skipped)
+
+    def __len__(self) -> int:
+        return len(self._found)
+
+    def to_frame(self) -> pd.DataFrame:
+        """`column` is a label and `position` its place; both are missing for a finding on the whole table."""
+        found, position = self._found, {key: at for at, key in enumerate(self._keys)}
+        return pd.DataFrame(
+            {
+                "severity": pd.Series([f.severity for f in found], dtype=str),
+                "column": pd.Series([f.column and f.column.label for f in found], dtype=object),
+                "kind": pd.Series([f.kind for f in found], dtype=str),
+                "message": pd.Series([display.printable(f.message) for f in found], dtype=str),
+                "rows": pd.Series([f.rows for f in found], dtype=int),
+                "position": pd.Series([f.column and position[f.column] for f in found], dtype="Int64"),
+            }
+        )
+
+    def cells(self) -> pd.DataFrame:
+        """The cells that findings point at. `finding` is a row of `to_frame()`, and `row` a position."""
+        parts = [(at, found.kind, own) for at, found in enumerate(self._found) for own in found.cells]
+        sizes, none = [len(own.rows) for *_, own in parts], np.zeros(0, dtype=object)
+        labels = pd.Series([own.column.label for *_, own in parts], dtype=object)
+        return pd.DataFrame(
+            {
+                "finding": np.repeat([at for at, *_ in parts], sizes).astype(int),
+                "kind": pd.Series(np.repeat([kind for _, kind, _ in parts], sizes), dtype=str),
+                "row": np.concatenate([none, *(own.rows for *_, own in parts)]).astype(int),
+                "column": labels.repeat(sizes).reset_index(drop=True),
+                "value": pd.Series(np.concatenate([none, *(own.values for *_, own in parts)]), dtype=object),
+                "expected": pd.Series(
+                    np.concatenate([none, *(own.expected for *_, own in parts)]), dtype=object
+                ),
+            }
+        )
+
+    def __repr__(self) -> str:
+        lines = [f"{found.severity:<8}{found.message}" for found in self._found]
+        return "\n".join(map(display.printable, [self._heading(), *lines, *self._notes()]))
+
+    def _heading(self) -> str:
+        return display.count(len(self), "finding") if self._found else "No findings"
+
+    def _table(self) -> pd.DataFrame:
+        return self.to_frame()[["severity", "message"]]
+
+    def _notes(self) -> list[str]:
+        return list(self.skipped)
+
+
+def share_of(rows: int, total: int, noun: str = "row") -> str:
+    return f"{display.count(rows, noun)} ({display.percent(rows / total)})"
+
+
+def examples(counted: Iterable[tuple[object, int]]) -> str:
+    """Values, each with its count if it is repeated."""
+    return display.listing([display.quoted(v) + (f" ({n:,} times)" if n > 1 else "") for v, n in counted])

@@ -1,0 +1,148 @@
+"""Checks of text: stand-ins for missing values, other types in disguise, and spellings."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dqlab.common import display
+from dqlab.detectors.evidence import ColumnEvidence, NotChecked
+from dqlab.detectors.finding import WARNING, Finding, examples, share_of
+from dqlab.metrics.definition import counts_of
+from dqlab.metrics.frequencies import most_frequent
+from dqlab.summaries.text import TextSummary
+from dqlab.table import kinds, parsing
+from dqlab.table.parsing import markers, numbers
+
+_MOSTLY = 0.9
+
+
+def _real(text: TextSummary, trait: str) -> int:
+    """The count of the text that is no stand-in for a missing value. -999 is an amount all the same."""
+    standing_in = (n for s, n in text.placeholders.items() if trait != "amount" or not s.startswith("-9"))
+    return text.count - sum(standing_in)
+
+
+def _mostly(text: TextSummary, trait: str) -> bool:
+    return (real := _real(text, trait)) > 0 and text.traits.get(trait, 0) >= _MOSTLY * real
+
+
+def _placeholders(column: ColumnEvidence, text: TextSummary) -> dict[str, int]:
+    """A word such as "None" may be a real category, so it takes values of another type around it."""
+    is_out_of_place = column.present > text.count or _mostly(text, "amount") or _mostly(text, "date")
+
+    def shapes() -> dict[str, int]:
+        return {entry.value: entry.rows for entry in most_frequent(text.shapes, 50, None)}
+
+    def stands_in(spelling: str, count: int) -> bool:
+        if spelling.startswith("-9"):  # Among other negative numbers it may be real.
+            negative = sum(rows for shape, rows in shapes().items() if shape.startswith(("-9", "−9", "(9")))
+            return negative <= sum(rows for one, rows in text.placeholders.items() if one.startswith("-9"))
+        if spelling.lower() in markers.SURE or is_out_of_place:
+            return True
+        if spelling == "NA":
+            return shapes().get("AA", 0) <= count  # Among two-letter codes it is Namibia or North America.
+        longest = text.lengths.ordered.tally
+        return spelling in markers.SIGNS and longest is not None and longest.high[0] > 1
+
+    return {spelling: count for spelling, count in text.placeholders.items() if stands_in(spelling, count)}
+
+
+def disguised_missing(column: ColumnEvidence) -> Iterator[Finding]:
+    if (text := column.text) and (found := _placeholders(column, text)):
+        ranked = sorted(found, key=lambda spelling: (-found[spelling], spelling))
+        named = [f"{display.quoted(s) if s else 'blank text'} ({found[s]:,})" for s in ranked]
+        rows = sum(found.values())
+        where = share_of(rows, column.rows)
+        sentence = f"seems to have missing values in disguise, in {where}: {display.listing(named)}."
+        yield replace(column.finding(WARNING, "disguised_missing", rows, sentence), stand_ins=tuple(ranked))
+
+
+def stored_as_text(column: ColumnEvidence) -> Iterator[Finding]:
+    """Where a few stray cells keep a column from being numbers or dates, those are what is wrong."""
+    text = column.text
+    if not text or column.type.kind != kinds.TEXT:
+        return
+    if _mostly(text, "amount") and not _holds_codes(column, text):
+        trait, noun = "amount", "number"
+    elif _mostly(text, "date"):
+        trait, noun = "date", "date"
+    else:
+        return
+    kind, rows = f"{noun}s_as_text", text.traits[trait]
+    if strays := _real(text, trait) - rows:
+        named = _named_strays(column, kind)
+        sentence = f"holds {noun}s stored as text, and something else in {share_of(strays, column.rows)}"
+        found = column.finding(WARNING, kind, strays, f"{sentence}: {named}." if named else f"{sentence}.")
+        yield replace(found, is_about_strays=True)
+    else:
+        share = "every value reads" if rows == text.count else f"{share_of(rows, text.count, 'value')} read"
+        yield column.finding(WARNING, kind, rows, f"holds {noun}s stored as text: {share} as a {noun}.")
+
+
+def are_strays(text: pa.Array, kind: str) -> np.ndarray:
+    """The cells that a finding of this kind is about, if it `is_about_strays`."""
+    trimmed = pc.utf8_trim_whitespace(text)
+    fits = parsing.is_amount(trimmed) if kind == "numbers_as_text" else parsing.is_date(trimmed)
+    return parsing.mask(text.is_valid()) & ~fits & ~markers.is_placeholder(trimmed)
+
+
+def _holds_codes(column: ColumnEvidence, text: TextSummary) -> bool:
+    """Digits with leading zeros, long ids, versions and the like belong in text."""
+    counts = column.summary.lanes[kinds.TEXT].counts
+    if text.traits.get("code", 0) >= numbers.FEWEST_CODES * text.count:
+        return True
+    return counts is not None and numbers.are_codes(
+        markers.present(counts.labels).drop_null(), numbers.FEWEST_CODES
+    )
+
+
+def _named_strays(column: ColumnEvidence, kind: str) -> str:
+    counts = column.summary.lanes[kinds.TEXT].counts
+    if counts is None or counts.labels is None:
+        return ""
+    strays = np.flatnonzero(are_strays(counts.labels, kind))
+    times = counts.counts[strays].tolist() if counts.opens is None else [1] * len(strays)
+    found = sorted(
+        zip(counts.labels.take(strays).to_pylist(), times, strict=True), key=lambda e: (-e[1], e[0])
+    )
+    return examples(found) if found else ""
+
+
+def spellings(column: ColumnEvidence) -> Iterator[Finding]:
+    if not column.text:
+        return
+    counts = counts_of(column.summary.lanes[kinds.TEXT])
+    padded = column.text.traits.get("padded", 0)
+    variants = _variants(counts.labels, counts.counts) if counts.opens is None else []
+    if variants:
+        rows = sum(count for group in variants for _, count in group[1:])
+        spelled = display.listing([f"{display.quoted(label)} ({count:,})" for label, count in variants[0]])
+        more = (
+            f" The same goes for {display.count(len(variants) - 1, 'other value')}." if variants[1:] else ""
+        )
+        sentence = f"has spellings that differ only by case or padding: {spelled}.{more}"
+        yield column.finding(WARNING, "spellings", rows, sentence)
+    elif padded:
+        sentence = f"is padded: {share_of(padded, column.rows)} have spaces before or after the text."
+        yield column.finding(WARNING, "spellings", padded, sentence)
+    if counts.opens is not None:
+        raise NotChecked("there are too many distinct values to compare their case.")
+
+
+def _variants(labels: pa.Array, counts: np.ndarray) -> list[list[tuple[str, int]]]:
+    """The groups of spellings of one value. The commonest spelling leads, and the group with most others."""
+    folded = pc.utf8_lower(pc.utf8_trim_whitespace(labels))
+    if pc.any(pc.match_substring(folded, "  ")).as_py():
+        folded = pc.replace_substring_regex(folded, " {2,}", " ")
+    codes = folded.dictionary_encode().indices.to_numpy()
+    shared = np.flatnonzero((np.bincount(codes)[codes] > 1) & parsing.mask(pc.not_equal(folded, "")))
+    groups: dict[int, list[tuple[str, int]]] = {}
+    entries = zip(
+        labels.take(shared).to_pylist(), counts[shared].tolist(), codes[shared].tolist(), strict=True
+    )
+    for label, count, code in sorted(entries, key=lambda entry: (-entry[1], entry[0])):
+        groups.setdefault(code, []).append((label, count))
+    return sorted(groups.values(), key=lambda group: -sum(count for _, count in group[1:]))

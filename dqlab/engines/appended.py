@@ -1,0 +1,152 @@
+"""The appended batches: the rows that are still kept, and summaries that also cover those let go."""
+
+import itertools
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+from dqlab.summaries import workers
+from dqlab.summaries.request import SummaryRequest
+from dqlab.table.schema import Schema
+from dqlab.table.table import Table, stack
+
+_ROWS_PER_SCAN = 2**18
+_MOST_PIECES = 16
+
+
+class Batch(NamedTuple):
+    """`label` is its id if it `is_named`, or else its number."""
+
+    table: Table
+    schema: Schema
+    label: Hashable
+    is_named: bool = False
+
+
+class Running(NamedTuple):
+    """Summaries that together cover the first `batches` batches, in order."""
+
+    pieces: tuple[Any, ...]
+    batches: int
+
+
+class Progress(NamedTuple):
+    """`pieces` cover every batch, or are one failure. `added` cover the batches after the first `since`."""
+
+    pieces: list[Any]
+    added: list[Any]
+    since: int
+
+
+@dataclass(frozen=True)
+class Appended:
+    """Reading fills in `running`. Every other change makes a new object.
+
+    It `has_ranges` if the rows that are gone include those of a base frame or a scan.
+    """
+
+    schema: Schema = field(default_factory=Schema)
+    kept: tuple[Batch, ...] = ()
+    gone: Schema = field(default_factory=Schema)
+    gone_batches: int = 0
+    running: dict[SummaryRequest, Running] = field(default_factory=dict)
+    has_ranges: bool = False
+
+    @classmethod
+    def without_rows(
+        cls, schema: Schema, pieces: dict[SummaryRequest, tuple[Any, ...]], *, has_ranges: bool
+    ) -> "Appended":
+        if not schema.rows:
+            return cls(schema)
+        return cls(
+            schema, (), schema, 1, {need: Running(held, 1) for need, held in pieces.items()}, has_ranges
+        )
+
+    @property
+    def batches(self) -> int:
+        return self.gone_batches + len(self.kept)
+
+    def rows_from(self, batch: int) -> int:
+        return self._starts[-1] - self._starts[batch - self.gone_batches]
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [0, *itertools.accumulate([batch.table.length for batch in self.kept])]
+
+    def add(self, batch: Batch) -> "Appended":
+        kept = (*self.kept, batch) if batch.table.length else self.kept
+        return replace(self, schema=self.schema.merge(batch.schema), kept=kept, running=dict(self.running))
+
+    def continues(self, earlier: "Appended") -> bool:
+        """Whether these batches start with the earlier ones. A copy may have gone another way."""
+        last = earlier.batches - 1 - self.gone_batches
+        if not earlier.kept:
+            return not earlier.batches and not self.gone_batches
+        return 0 <= last < len(self.kept) and self.kept[last] is earlier.kept[-1]
+
+    def excess(self, keep_rows: int | None) -> int:
+        """How many of the oldest batches have to go."""
+        over, count = 0 if keep_rows is None else self.schema.rows - self.gone.rows - keep_rows, 0
+        while over > 0:
+            over, count = over - self.kept[count].table.length, count + 1
+        return count
+
+    def let_go(self, count: int, needs: Sequence[SummaryRequest]) -> "Appended":
+        """Without the oldest batches. Of the summaries, only `needs` survive."""
+        gone, gone_batches = self.gone, self.gone_batches + count
+        lagging = [n for n in needs if n not in self.running or self.running[n].batches < gone_batches]
+        for need, (pieces, _, _) in self.catch_up(lagging).items():
+            if not need.scanner.is_users and isinstance(pieces[-1], Exception):
+                raise pieces[-1]
+        for batch in self.kept[:count]:
+            gone = gone.merge(batch.schema)
+        running = {n: held for n in needs if (held := self.running.get(n)) and held.batches >= gone_batches}
+        return replace(self, kept=self.kept[count:], gone=gone, gone_batches=gone_batches, running=running)
+
+    def start(self, need: SummaryRequest) -> Running | None:
+        """What is known so far; None if it does not cover the rows that are gone."""
+        if known := self.running.get(need):
+            return known
+        if not self.gone.rows:
+            return Running((), 0)
+        if saved := self.running.get(need.by_name()):
+            return saved
+        blank, family = need.scanner.blank, need.scanner.family
+        if blank and not all(self.gone.has_values(key, family) for key in need.columns):
+            return Running((blank(self.gone.rows),), self.gone_batches)
+        return None
+
+    def catch_up(self, needs: Sequence[SummaryRequest]) -> dict[SummaryRequest, Progress]:
+        """Scans what each need has not seen. Needs that it is too late for are left out."""
+        starts = {need: start for need in needs if (start := self.start(need))}
+        chunks = {first: list(self._chunks(first)) for first in {held.batches for held in starts.values()}}
+        jobs: list[workers.Job] = [
+            (need, partial(need.scan, chunk))
+            for need, held in starts.items()
+            for chunk in chunks[held.batches]
+        ]
+        largest = max((chunk.length for tables in chunks.values() for chunk in tables), default=0)
+        scanned = iter(workers.run(jobs, largest))
+        found = {}
+        for need, held in starts.items():
+            added = [next(scanned) for _ in chunks[held.batches]]
+            pieces = [*held.pieces, *added]
+            if len(pieces) > _MOST_PIECES or any(isinstance(piece, Exception) for piece in added):
+                pieces = [workers.attempt(partial(need.merge, pieces))]
+            if not (pieces and isinstance(pieces[-1], Exception)):
+                self.running[need] = Running(tuple(pieces), self.batches)
+            found[need] = Progress(pieces, added, held.batches)
+        return found
+
+    def _chunks(self, first: int) -> Iterator[Table]:
+        """Small batches are scanned together."""
+        waiting, rows = [], 0
+        for table, *_ in self.kept[first - self.gone_batches :]:
+            waiting.append(table)
+            rows += table.length
+            if rows >= _ROWS_PER_SCAN:
+                yield stack(waiting)
+                waiting, rows = [], 0
+        if waiting:
+            yield stack(waiting)

@@ -1,0 +1,88 @@
+"""The base frame: summarised a block at a time, so that a new version rescans only what changed."""
+
+import itertools
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dqlab.engines import blocks
+from dqlab.summaries import workers
+from dqlab.summaries.cells import placement
+from dqlab.summaries.request import SummaryRequest
+from dqlab.table.hashing import fingerprint
+from dqlab.table.labels import ColumnKey
+from dqlab.table.schema import Schema
+from dqlab.table.table import Table
+
+
+class Base:
+    """What it remembers is keyed by the blocks' fingerprints, so the next version can inherit all of it."""
+
+    def __init__(self, table: Table, schema: Schema, previous: "Base | None" = None) -> None:
+        self.table, self.schema = table.cut(blocks.row_ranges(table.length)), schema
+        self._memory: dict[SummaryRequest, Any] = dict(previous._memory) if previous else {}
+        if previous and previous._memory:
+            self._cuts: list[int] = blocks.cuts_like(table, previous.table, previous._cuts)
+        else:
+            self._cuts = blocks.even_cuts(0, table.length, blocks.block_size(table.length))
+        self._spans = list(itertools.pairwise([*self._cuts, table.length]))
+        self._fingerprints: dict[tuple[int, ColumnKey], int] = {}
+
+    def pieces(self, needs: Sequence[SummaryRequest]) -> dict[SummaryRequest, list[Any]]:
+        """For each need, summaries that together cover the rows, in order. A failure takes one's place."""
+        if not self.table.length:
+            return {need: [] for need in needs}
+        whole = [need for need in needs if need.scanner.layout is not None]
+        found = workers.run([(need, partial(self._by_cells, need)) for need in whole], self.table.length)
+        by_block = self._by_blocks([need for need in needs if need.scanner.layout is None])
+        return by_block | {need: [summary] for need, summary in zip(whole, found, strict=True)}
+
+    def _by_blocks(self, needs: Sequence[SummaryRequest]) -> dict[SummaryRequest, list[Any]]:
+        fresh: dict[SummaryRequest, dict[Hashable, Any]] = {need: {} for need in needs}
+
+        def summary(need: SummaryRequest, number: int, block: Table) -> Any:
+            content, known = self._content(need, number, block), self._memory.get(need, {})
+            fresh[need][content] = known[content] if content in known else need.scan(block)
+            return fresh[need][content]
+
+        jobs: list[workers.Job] = [
+            (need, partial(summary, need, number, block))
+            for number, block in enumerate(self.table.slice(*span) for span in self._spans)
+            for need in needs
+        ]
+        found = workers.run(jobs, self._spans[0][1])
+        self._memory.update(fresh)
+        return {need: list(found[at :: len(needs)]) for at, need in enumerate(needs)}
+
+    def _by_cells(self, need: SummaryRequest) -> Any:
+        """A window's rows may lie in any block, so it is scanned whole: again only if one of them changed."""
+        layout = need.scanner.layout
+        contents = [self._content(need, n, self.table.slice(*span)) for n, span in enumerate(self._spans)]
+        summary, old_contents, old_windows = self._memory.get(need, (None, [], {}))
+        if contents == old_contents:
+            return summary
+        if layout.time is None:
+            summary, windows = need.scan(self.table), {}
+        else:
+            placed = placement(self.table, layout)
+            windows = dict(zip(contents, placed.windows_in(self._spans), strict=True))
+            new, old, touched = Counter(contents), Counter(old_contents), old_windows | windows
+            changed = [touched[content] for content in (new - old) + (old - new)]
+            stale = np.unique(np.concatenate(changed or [placed.cells.windows[:0]]))
+            rows = placed.rows_in(stale) if summary else None
+            if rows is None or len(rows) > self.table.length // 2:
+                summary = need.scan(self.table)
+            else:
+                summary = need.merge([summary.without_windows(stale), need.scan(self.table.take(rows))])
+        self._memory[need] = summary, contents, windows
+        return summary
+
+    def _content(self, need: SummaryRequest, number: int, block: Table) -> Hashable:
+        inputs = need.inputs(block)
+        for key in inputs:
+            if (number, key) not in self._fingerprints:
+                self._fingerprints[number, key] = fingerprint(block.column(key))
+        return block.length, inputs, tuple(self._fingerprints[number, key] for key in inputs)

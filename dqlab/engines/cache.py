@@ -1,0 +1,181 @@
+"""A base frame plus appended batches, and the summaries of both.
+
+A change makes a new store, so a failed one leaves nothing half done and readers need no lock.
+"""
+
+import weakref
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cached_property, partial
+from typing import Any, TypeVar, cast
+
+from dqlab.common import errors
+from dqlab.engines import blocks
+from dqlab.engines.appended import Appended, Batch, Running
+from dqlab.engines.base import Base
+from dqlab.summaries import workers
+from dqlab.summaries.duplicates import KEYS
+from dqlab.summaries.request import Revive, SummaryRequest
+from dqlab.table.schema import Schema
+from dqlab.table.table import Table, stack
+
+T = TypeVar("T")
+_MOST_RESULTS = 48
+CAUSE_AND_REMEDY = " (past keep_rows, or by scan, save or merge). Give the data again with dq.sync(data)"
+
+
+class SummaryCache:
+    """`recorded` has results, as plain data, that were worked out before a save and need what it left out.
+
+    They hold for these very rows, so no other store inherits them.
+    """
+
+    def __init__(self, base: Base | None = None, appended: Appended | None = None) -> None:
+        self.base = base or Base(Table.blank(0), Schema())
+        self.appended = appended or Appended()
+        self.schema = self.base.schema.merge(self.appended.schema)
+        # Each summary of the base and of so many batches.
+        self._totals: dict[SummaryRequest, tuple[Any, int]] = {}
+        self._results: dict[Hashable, Any] = {}
+        self.recorded: dict[Hashable, Any] = {}
+        # The stores that follow from one another by appending share this reference to the newest.
+        self._newest = [weakref.ref(self)]
+
+    @classmethod
+    def without_rows(
+        cls, schema: Schema, pieces: dict[SummaryRequest, tuple[Any, ...]], *, has_ranges: bool = True
+    ) -> "SummaryCache":
+        return cls(None, Appended.without_rows(schema, pieces, has_ranges=has_ranges))
+
+    @property
+    def has_ranges(self) -> bool:
+        """Whether some rows came in no batch. With no time column, dqlab then sets their windows' sizes."""
+        return bool(self.base.table.length) or self.appended.has_ranges
+
+    @property
+    def has_rows(self) -> bool:
+        return not self.appended.gone.rows
+
+    def rows(self) -> Table:
+        # A view of its own, so that what a caller derives from the rows is freed with it.
+        return self._all_rows.cut(self._all_rows.starts)
+
+    def tables(self) -> list[Table]:
+        """The rows as they came: the base, and then each batch."""
+        if not self.has_rows:
+            raise self.rows_unavailable()
+        return [self.base.table, *(batch.table for batch in self.appended.kept)]
+
+    @cached_property
+    def _all_rows(self) -> Table:
+        return stack(self.tables())
+
+    def rows_unavailable(self, need: SummaryRequest | None = None) -> errors.RowsUnavailable:
+        is_keys = need is not None and need.scanner == KEYS
+        return errors.RowsUnavailable(
+            f"This needs the rows, and {self.appended.gone.rows:,} of {self.schema.rows:,} were let go"
+            + CAUSE_AND_REMEDY
+            + (", or from the start use key= or add 'duplicates' to summaries=." if is_keys else ".")
+        )
+
+    def remembered(self, name: Hashable, compute: Callable[[], T]) -> T:
+        """A result that stands for as long as the data does. The oldest make room."""
+        if (found := self._results.get(name, self)) is self:
+            found = compute()
+            self._results = dict([*self._results.copy().items(), (name, found)][-_MOST_RESULTS:])
+        return cast(T, found)
+
+    def append(self, batch: Batch) -> "SummaryCache":
+        return self._with_appended(self.appended.add(batch))
+
+    def rebase(self, table: Table, schema: Schema, *, keep_appended: bool) -> "SummaryCache":
+        asked = Appended(running=dict.fromkeys(self.users_needs(lambda _: None), Running((), 0)))
+        return SummaryCache(Base(table, schema, self.base), self.appended if keep_appended else asked)
+
+    def let_go(self, batches: int, needs: Sequence[SummaryRequest]) -> "SummaryCache":
+        return self._with_appended(self.appended.let_go(batches, needs))
+
+    def _with_appended(self, appended: Appended) -> "SummaryCache":
+        store = SummaryCache(self.base, appended)
+        store._totals = {
+            need: total for need, total in self._totals.copy().items() if need in appended.running
+        }
+        store._newest, self._newest[0] = self._newest, weakref.ref(store)
+        return store
+
+    def _hand_on(self, needs: Iterable[SummaryRequest]) -> None:
+        """What was scanned while another thread appended would otherwise be scanned again."""
+        newest, own = self._newest[0](), self.appended
+        if newest is None or newest is self or not newest.appended.continues(own):
+            return
+        for need in needs:
+            known, held = newest.appended.running.get(need), own.running.get(need)
+            if held and need in self._totals and (known is None or known.batches <= held.batches):
+                newest.appended.running[need], newest._totals[need] = held, self._totals[need]
+
+    def unscanned(self, need: SummaryRequest) -> tuple[int, int]:
+        """The rows, and the batches, that bringing a summary up to date would read at most."""
+        total, appended = self._totals.get(need), self.appended
+        if (total and total[1] == appended.batches) or (held := appended.start(need)) is None:
+            return 0, 0
+        base = 0 if total else self.base.table.length
+        return base + appended.rows_from(held.batches), appended.batches - held.batches
+
+    def summaries(self, needs: Iterable[SummaryRequest]) -> dict[SummaryRequest, Any]:
+        """Each summary of all the data, or the exception that says why there is none."""
+        batches, totals = self.appended.batches, self._totals
+        found: dict[SummaryRequest, Any] = dict.fromkeys(needs)
+        stale = [need for need in found if need not in totals or totals[need][1] != batches]
+        if not stale:
+            return {need: totals[need][0] for need in found}
+        progress = self.appended.catch_up(stale)
+        follow_on = {
+            need for need, step in progress.items() if need in totals and totals[need][1] == step.since
+        }
+        pieces = self.base.pieces([need for need in progress if need not in follow_on])
+        from_base = bool(pieces)
+        for need, step in progress.items():
+            pieces[need] = [totals[need][0], *step.added] if need in follow_on else pieces[need] + step.pieces
+        jobs: list[workers.Job] = [(need, partial(_total, need, held)) for need, held in pieces.items()]
+        merged = workers.run(jobs, blocks.block_size(self.base.table.length) // 8 if from_base else 0)
+        outcomes = dict(zip(pieces, merged, strict=True))
+        totals.update(
+            {n: (total, batches) for n, total in outcomes.items() if not isinstance(total, Exception)}
+        )
+        self._hand_on(outcomes)
+        for need in stale:
+            if need not in outcomes:
+                outcomes[need] = self.rows_unavailable(need)
+        return {need: outcomes[need] if need in outcomes else totals[need][0] for need in found}
+
+    def summary(self, need: SummaryRequest) -> Any:
+        found = self.summaries([need])[need]
+        if isinstance(found, Exception):
+            raise found
+        return found
+
+    def lasting(
+        self, needs: Sequence[SummaryRequest], revive: Revive
+    ) -> dict[SummaryRequest, tuple[Any, ...]]:
+        """What outlives the rows: these summaries, and those of users' mergeable metrics."""
+        if not self.schema.rows:
+            return {}
+        appended = self.appended
+        # A loaded summary stays whole, even with no function to merge it, for as long as no row is added.
+        is_unchanged = not self.base.table.length and not appended.kept
+        loaded = appended.running.copy().items() if is_unchanged else ()
+        kept = {need: held.pieces for need, held in loaded if need.scanner.scan is None}
+        for need, summary in self.summaries([*self.users_needs(revive), *needs]).items():
+            if not isinstance(summary, Exception):
+                kept[need.by_name()] = (summary,)
+            elif not need.scanner.is_users and not isinstance(summary, errors.RowsUnavailable):
+                raise summary
+        return kept
+
+    def users_needs(self, revive: Revive) -> list[SummaryRequest]:
+        """The mergeable metrics that were asked for; of those that share a name, the newest."""
+        asked = [need if need.scanner.is_users else revive(need) for need in self.appended.running.copy()]
+        return list({need.by_name(): need for need in asked if need}.values())
+
+
+def _total(need: SummaryRequest, pieces: Sequence[Any]) -> Any:
+    return need.merge(pieces) if pieces else need.scan(Table.blank(0))

@@ -1,0 +1,192 @@
+"""How a file writes numbers and dates, and so how each of its columns is to be read."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from functools import cached_property
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dqlab.common import errors
+from dqlab.io.options import ReadOptions
+from dqlab.io.text_column import TextColumn
+from dqlab.table.parsing import dates, numbers
+from dqlab.table.parsing.arrays import matches
+from dqlab.table.parsing.spelling import Spelling, is_numeric
+
+_UNCLEAR = "|".join(numbers.EITHER_WAY.values())
+_TIME_TYPES = [pa.timestamp(unit, zone) for unit in ("us", "ns") for zone in (None, "UTC")]
+_PROBED = 20
+
+
+class Conventions:
+    """What the whole file shows about decimal marks and the order of dates, for columns that do not."""
+
+    def __init__(
+        self,
+        columns: Collection[TextColumn],
+        dated: Collection[dates.DayOrderEvidence],
+        options: ReadOptions,
+        separator: str,
+    ) -> None:
+        self._options, self._separator = options, separator
+        self._columns = [] if options.decimal else columns
+        self._orders = set[bool]().union(*(seen.orders for seen in dated))
+        self.notes: list[tuple[TextColumn, str]] = []
+        self.undecided: list[TextColumn] = []
+
+    def _note(self, column: TextColumn, note: str) -> None:
+        self.notes.append((column, note))
+
+    @cached_property
+    def _decimal(self) -> str | None:
+        """The mark that nearly all the file's evidence shows. Versions and other codes are none."""
+        shown = [c.votes for c in self._columns if c.votes.decimal and not c.holds_codes]
+        points = sum(votes.point for votes in shown if votes.decimal == ".")
+        commas = sum(votes.comma for votes in shown if votes.decimal == ",")
+        if self._options.decimal or max(points, commas) <= numbers.MANY * min(points, commas):
+            return self._options.decimal
+        return "." if points > commas else ","
+
+    def _decimal_of(self, column: TextColumn) -> str | None:
+        """None if the column has values such as 1.200, and nothing settles what they are."""
+        votes = column.votes
+        is_lone_point = votes.point == 1 and votes.unclear_point >= numbers.MANY
+        if is_lone_point and any(other.votes.decimal == "," for other in self._columns):
+            return None
+        if own := self._options.decimal or votes.decimal:
+            return own
+        if self._separator == ";" and votes.comma:
+            return ","
+        if self._separator == "," and not votes.unclear_comma and not column.has_thousands_points():
+            return "."
+        if self._decimal or not votes.is_unclear:
+            return self._decimal or "."
+        # Semicolons come mostly from countries that write 1.200 for twelve hundred.
+        if self._separator == ";" or any(other.votes.decimal == "," for other in self._columns):
+            return None
+        if not votes.unclear_comma:
+            return None if column.has_thousands_points() else "."
+        # With fixed decimals no value would be whole, and with free ones not all would have three.
+        if self._separator == "," and not votes.unclear_point and column.first(r"-?[1-9]\d{0,2}"):
+            self._note(
+                column,
+                f"took the comma in {column.first(_UNCLEAR)} in {column.name} for a thousands mark. If it is "
+                'a decimal mark, set the decimal option to ",".',
+            )
+            return "."
+        return None
+
+    def _spelling(self, kind: pa.DataType, decimal: str, column: TextColumn) -> Spelling:
+        is_shown = bool(self._options.decimal or column.votes.decimal or column.votes.unclear_comma)
+        # Between commas, a decimal comma is no guess from the rest of the file.
+        is_sure = bool(self._options.decimal) or self._separator == decimal == ","
+        commas = decimal == "." and (is_shown or self._decimal == ".")
+        return Spelling(kind, decimal, commas, self._options.day_first, decimal_is_sure=is_sure)
+
+    def _unclear(self, column: TextColumn) -> str:
+        return (
+            f"{column.first(_UNCLEAR)} in column {column.name} may have a decimal mark or a thousands mark. "
+            'Set the decimal option to "." or ",".'
+        )
+
+    def given(self, column: TextColumn, kind: pa.DataType) -> Spelling:
+        decimal = self._decimal_of(column) if is_numeric(kind) else "."
+        if decimal is None and column.first(_UNCLEAR):
+            raise errors.BadValue(self._unclear(column))
+        return replace(self._spelling(kind, decimal or ".", column), gave=True)
+
+    def _doubt_about_commas(self, column: TextColumn) -> str:
+        if not column.votes.comma:
+            return ""
+        if column.votes.point:
+            return "it has decimal points and also decimal commas."
+        if self._separator == "," and (self._decimal != "," or numbers.are_lists(column.values, 2)):
+            example = column.first(".*,.*") or column.first(r".*\..*")
+            return f'{example} may be a number or a list. If it is a number, set the decimal option to ",".'
+        return ""
+
+    def numbers(self, column: TextColumn) -> Spelling | None:
+        if column.all(numbers.SIMPLE_INTEGER):
+            whole = self._spelling(pa.int64(), self._decimal_of(column) or ".", column)
+            return replace(whole, decimal_is_open=self._decimal is None and self._separator != ",")
+        is_simple = column.all(numbers.SIMPLE)
+        if not (is_simple or column.all(numbers.ANY_FORMAT)) or column.holds_codes:
+            return None
+        if not self._options.decimal and (doubt := self._doubt_about_commas(column)):
+            self._note(column, f"kept {column.name} as text, because {doubt}")
+            return None
+        if (decimal := self._decimal_of(column)) is None:
+            if self._separator == ";":
+                raise errors.BadValue(self._unclear(column))
+            self.undecided.append(column)
+            self._note(column, f"kept a column as text, because {self._unclear(column)}")
+            return None
+        if is_simple and decimal == ".":
+            return self._spelling(pa.float64(), decimal, column)
+        if not column.all(numbers.FORMATTED[decimal]):
+            if not column.all(numbers.PLAIN):
+                return None
+            decimal = "."
+        plain = numbers.as_plain(column.values, decimal)
+        kind = numbers.exact_type(plain)
+        if kind == pa.float64():
+            # A part number such as 12E456 is not infinity.
+            overflows = matches(plain.filter(pc.is_inf(plain.cast(kind))), r".*\d")
+            kind = None if overflows.true_count else kind
+        if kind not in (pa.int64(), pa.float64()):
+            return None
+        # (1) may also point to a note, and 2- be a grade.
+        if (small := column.first(r"\(\d\)|\d-")) and not column.first(r"\(..+\)|..+-"):
+            self._note(column, f"took {small} in {column.name} for a negative number.")
+        return self._spelling(kind, decimal, column)
+
+    def times(
+        self, column: TextColumn, seen: dates.DayOrderEvidence, given: pa.DataType | None
+    ) -> Spelling | None:
+        day_first, doubt = self._options.day_first, ""
+        if day_first is None and len(orders := seen.orders or self._orders) == 1:
+            day_first = min(orders)
+        if seen.needs_order and day_first is None:
+            doubt = f"{seen.needs_order} may have its day or its month first. Set the day_first option."
+            if seen.orders:
+                doubt = "it has days first and also months first. Set the day_first option."
+            else:
+                self.undecided.append(column)
+        elif seen.needs_century:
+            doubt = (
+                f"{seen.needs_century} does not show its century. Write the years in four digits, or read "
+                "the column as text and answer the question that suggest_fixes asks."
+            )
+        if given is not None and doubt:
+            raise errors.BadValue(f"in column {column.name}, {doubt}")
+        kind = given or (None if doubt else _time_type(dates.as_iso(column.values, day_first)))
+        if kind is None:
+            if doubt := doubt or _misfit(column, seen, day_first):
+                self._note(column, f"kept {column.name} as text, because {doubt}")
+            return None
+        if seen.future_year:
+            year = dates.as_iso(pa.array([seen.future_year]), day_first)[0].as_py()
+            if year:
+                self._note(column, f"took {seen.future_year} in {column.name} for a date in {year[:4]}.")
+        return Spelling(kind, day_first=day_first, gave=given is not None)
+
+
+def _time_type(iso: pa.Array) -> pa.DataType | None:
+    for kind in [] if iso.null_count else _TIME_TYPES:
+        try:
+            iso[:_PROBED].cast(kind), iso.cast(kind)
+        except pa.ArrowInvalid:
+            continue
+        return kind
+    return None
+
+
+def _misfit(column: TextColumn, seen: dates.DayOrderEvidence, day_first: bool | None) -> str:
+    is_zoned = matches(dates.as_iso(column.values, day_first), dates.ZONED)
+    if is_zoned.true_count and is_zoned.false_count:
+        return "only some of its times have an offset. A type in the schema gives the others a zone."
+    if column.all(dates.ISO):
+        return ""
+    how = f", read with day_first={day_first}" if seen.needs_order else ""
+    return f"not all its dates exist{how}."

@@ -1,0 +1,207 @@
+"""Tells titles, the header and data apart, among the first rows of a table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise, takewhile
+
+from dqlab.io.csv import names as csv_names
+from dqlab.io.csv.headless import is_data
+from dqlab.io.csv.shapes import VALUES, Columns, Kind, Row, is_common_name, kind_of
+
+_MOST_HEADER_ROWS, _MOST_ATTRIBUTES = 6, 12
+_COMMENT_MARKS = ("# ", "% ", "// ")
+
+
+@dataclass(frozen=True)
+class Head:
+    """Positions of rows. Those above `start` are titles, and the data begins at `body`.
+
+    The rows between them make the names, except for the `remarks`, which say what their row is.
+    """
+
+    start: int
+    body: int
+    remarks: dict[int, str] = field(default_factory=dict)
+
+    def names(self, rows: Sequence[Row]) -> list[Row]:
+        return [rows[at] for at in range(self.start, self.body) if at not in self.remarks]
+
+
+def find(rows: Sequence[Row], start: int | None, has_header: bool | None) -> Head:
+    """The arguments are what the user said. A header that she stated has one row."""
+    start = _after_titles(rows) if start is None else start
+    if has_header is not None:
+        return Head(start, start + has_header)
+    if count := _count_attributes(rows[start:]):
+        labelled = range(start + 1, start + 1 + count)
+        return Head(start, labelled.stop, dict.fromkeys(labelled, csv_names.DESCRIPTION))
+    head = Head(start, start + 1)
+    for at in range(start + 1, min(len(rows) - 1, start + _MOST_HEADER_ROWS)):
+        if _numbers_the_columns(rows[at], rows[at + 1 :]):
+            head = Head(start, at + 1, head.remarks | {at: "the numbers of the columns"})
+            continue
+        if _is_plainly_data(rows[at]):
+            break
+        names, body = head.names(rows), _body(rows, at + 1)
+        wraps = (
+            not head.remarks and csv_names.wraps(rows[at], body) and not csv_names.is_units(rows[at], body)
+        )
+        if wraps or csv_names.continues(names, rows[at], body):
+            head = Head(start, at + 1, head.remarks)
+        elif what := csv_names.remark(rows[start:at], rows[at], body, _below(rows, at + 1)):
+            head = Head(start, at + 1, head.remarks | {at: what})
+        else:
+            break
+    is_headless = head.body == start + 1 and is_data(rows[start], Columns(rows[start + 1 :]))
+    return Head(start, start) if is_headless else head
+
+
+def _count_attributes(rows: Sequence[Row]) -> int:
+    """The rows such as "Unit,Percent" and "Released,2024-07-17" between the names and a series by date."""
+    above = list(takewhile(lambda row: kind_of(row[0]) is Kind.WORD, rows[:_MOST_ATTRIBUTES]))
+    if len(above) < 3 or not all(row[0] and len(row.cells) == len(above[0].cells) for row in above):
+        return 0
+    body = Columns(rows[len(above) :])
+    if len(body.rows) < 3 or any(kind_of(row[0]) not in (Kind.TIME, Kind.YEAR) for row in body.rows[:3]):
+        return 0
+    worded = [row for row in above[1:] if not body.values_in(row)]
+    is_described = 4 * len(worded) >= 3 * len(above[1:]) and any(
+        len(body.named_by(row)) > 1 for row in worded
+    )
+    is_named = not body.unnamed_by(above[0]) and not above[0].has_values
+    return len(above) - 1 if is_described and is_named and len({row[0] for row in above}) == len(above) else 0
+
+
+def _numbers_the_columns(row: Row, below: Sequence[Row]) -> bool:
+    if len(row.filled) < 3 or any(row[at] != str(at + 1) for at in range(row.reach)):
+        return False
+    return len(below) > 1 and not Columns(below).worded.isdisjoint(row.filled)
+
+
+def _is_plainly_data(row: Row) -> bool:
+    """Spares most files a look at all their columns."""
+    return any(row[at] not in csv_names.NO_UNIT and kind_of(row[at]) is Kind.NUMBER for at in row.filled)
+
+
+def _below(rows: Sequence[Row], start: int) -> Columns:
+    """The rows from `start` on, up to where the header comes again."""
+    above = [row.cells for row in rows[max(start - _MOST_HEADER_ROWS, 0) : start - 1] if not row.is_single]
+    return Columns(list(takewhile(lambda row: row.cells not in above, rows[start:])))
+
+
+def _body(rows: Sequence[Row], start: int) -> Columns:
+    """Those rows, less lone words, and the first if they may be the rest of a header."""
+    below = _below(rows, start).rows
+    below = [row for row in below if not row.is_single or row.has_values] or below
+    first = next((at for at, row in enumerate(below[:_MOST_HEADER_ROWS]) if row.has_values), 0)
+    # Words below an empty row rather head another table.
+    return Columns(below if any(row.is_set_off for row in below[1:first]) else below[first:])
+
+
+def _after_titles(rows: Sequence[Row]) -> int:
+    """In doubt no row is a title: a faulty header or row is then reported as such."""
+    wide = [at for at, row in enumerate(rows) if not row.is_single]
+    if not wide:
+        return _start_of_one_column(rows)
+    at = wide[0]
+    for following in wide[1:]:
+        if not _gives_way(rows, at, following):
+            break
+        at = following
+    return _start_below_lone_cells(rows, at) if at and rows[at - 1].is_single else at
+
+
+def _start_of_one_column(rows: Sequence[Row]) -> int:
+    at = next((at for at, row in enumerate(rows[:_MOST_HEADER_ROWS]) if at and row.is_set_off), 0)
+    is_header = at and Columns(rows[at + 1 :]).named_by(rows[at])
+    return at if is_header and not any(row.has_values for row in rows[:at]) else 0
+
+
+def _start_below_lone_cells(rows: Sequence[Row], at: int) -> int:
+    """`at` is the first row of several cells that is no title."""
+    row, above, body = rows[at], rows[at - 1], _body(rows, at + 1)
+    if _below(rows, at + 1).width == 1:
+        return 0  # one column, with a stray separator
+    if (body.named_by(row) and not body.values_in(row)) or row.is_mostly_names:
+        return at
+    if row.reach <= 2 and not row.is_set_off and not above[0].startswith(_COMMENT_MARKS):
+        # Above two columns, one cell is rather the header: of a pandas series, or of numbers like 1,5.
+        if above.filled == [1]:
+            return at - 1
+        is_name = is_common_name(above[0]) and " " not in above[0]
+        if (is_name or (row.has_values and body.width <= 2)) and not any(map(is_common_name, row.cells)):
+            return 0
+    while (
+        at and len(rows[at - 1].cells) == len(row.cells) and body.values_in(rows[at - 1]) and row.has_values
+    ):
+        at -= 1
+    # More lone cells than rows below them are rather rows of a table whose other columns are mostly empty.
+    return at if at <= max(len(rows) - at, 3) or row.is_set_off else 0
+
+
+def _gives_way(rows: Sequence[Row], at: int, following: int) -> bool:
+    """Whether a row of several cells is a title, and the next such row is a better header."""
+    row, other = rows[at], rows[following]
+    has_records = sum(kind_of(str(lone)) in VALUES for lone in rows[at + 1 : following]) > 1
+    if _is_plainly_data(other) or has_records or following + 1 == len(rows):
+        return False
+    if row[0].endswith(":") and len(row.filled) == 2 and not (row[1].endswith(":") or other.has_values):
+        return True
+    body = _body(rows, following + 1)
+    if body.values_in(other) or body.repeats_in(other) or is_data(row, body):
+        return False
+    is_ragged = row.reach > body.width or len(row.cells) <= max(body.counts, default=0)
+    is_setting = row[0].endswith(":") or (row.has_values and not _are_names(row))
+    is_comment = row[0].startswith(_COMMENT_MARKS) and not csv_names.is_units(other, body)
+    # As in "Payments, April, 2016", above "Date,Supplier,Amount".
+    ends_in_a_year = [kind_of(row[at]) for at in row.filled][-2:] == [Kind.WORD, Kind.YEAR]
+    is_dated = ends_in_a_year and other.is_mostly_names and not is_common_name(row[0])
+    is_setting = is_setting or is_comment or is_dated
+    may_span = following == at + 1 and row.reach <= body.width and not is_setting
+    if may_span and csv_names.continues([row], other, body) and _spans(row, other):
+        return False
+    is_faulty = is_ragged or is_setting or bool(body.unnamed_by(row))
+    is_sound = not is_faulty and not (other.is_set_off and other.is_mostly_names and not row.is_mostly_names)
+    if is_sound and csv_names.remark([row], other, body, _below(rows, following + 1)):
+        return False
+    if 2 * len(body.unnamed_by(other)) > len(other.filled):
+        # It may be the top of a header of several rows.
+        after = rows[following + 1]
+        is_top = csv_names.continues([other], after, _body(rows, following + 2)) and _spans(other, after)
+        return is_faulty and is_top
+    named = body.named_by(other)
+    if (
+        named
+        and len(named) >= sum(map(body.is_full, body.typed)) - 1
+        and not csv_names.are_excuses(other, named)
+    ):
+        if csv_names.is_units(other, body) and not (is_ragged or is_setting):
+            return False
+        # Words that more words follow may be the rows of a narrower table.
+        after = rows[following + 1]
+        is_last = (
+            after.has_values or after.is_single or csv_names.is_units(after, body) or other.is_mostly_names
+        )
+        return (is_faulty or other.is_set_off or following > at + 1) and (is_last or is_setting)
+    # Columns of text say little, so the row has to be much the narrower, or the other must sound like names.
+    if not is_faulty or other.has_values:
+        return other.is_set_off and other.is_mostly_names and not any(map(is_common_name, row.cells))
+    return 2 * len(row.filled) <= len(other.filled) or (other.is_mostly_names and not row.is_mostly_names)
+
+
+def _are_names(row: Row) -> bool:
+    """Whether its values are dates or numbers that name columns, unlike the date in "Exported,2024-01-31"."""
+    kinds = [kind_of(row[at]) for at in row.filled]
+    return kinds.count(Kind.TIME) > 1 or 2 * kinds.count(Kind.NUMBER) > len(kinds)
+
+
+def _spans(row: Row, below: Row) -> bool:
+    """Whether a row with gaps names groups of columns, and is no title such as "Sales,,Page 1"."""
+    names = [below[at] for at in below.filled]
+    if len(set(names)) < len(names) or any(below[at] in ("", row[at]) for at in row.filled):
+        return True
+    if any(row[at] == row[at + 1] for at in row.filled[1:]):
+        return not below.is_set_off  # merged cells
+    starts = [at for at in row.filled if at]
+    widths = [end - start for start, end in pairwise([*starts, below.reach])]
+    return not below.is_set_off and (len(widths) > 1 or not row[0]) and min(widths, default=0) > 1

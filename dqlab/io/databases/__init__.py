@@ -1,0 +1,1 @@
+"""The result of a query, through the user's connection."""

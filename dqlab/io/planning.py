@@ -1,0 +1,139 @@
+"""The plan that a sample of rows calls for: a type and a spelling for each column."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dqlab.common import display, errors
+from dqlab.io import cells, limits, python_values, widening
+from dqlab.io.inference import Key, infer
+from dqlab.io.options import ReadOptions
+from dqlab.io.plan import FileFormat, Raw, ReadPlan, keys_of
+from dqlab.table.parsing.spelling import Spelling, is_numeric
+
+_NO_TYPES = (pa.null(), pa.struct([]))
+
+
+def make(
+    raws: Sequence[Raw],
+    form: FileFormat,
+    options: ReadOptions,
+    *,
+    is_all: bool,
+    other_dates: bool = True,
+    may_add: bool = False,
+) -> tuple[ReadPlan, list[str]]:
+    """The plan that these rows call for, and what the user should know beyond the plan's own notes."""
+    pieces: dict[Key, list[pa.Array]] = {}
+    for raw in raws:
+        for key, values in raw.columns.items():
+            # pandas writes a column of nothing as floats.
+            pieces.setdefault(key, []).append(pa.nulls(1, values.type) if key in raw.empty else values)
+    limits.check_columns(len(pieces))
+    absent = [display.quoted(name) for name in options.schema if (name, 0) not in pieces]
+    pieces = _with_given(pieces, options, may_add)
+    stored = {key: widening.holding(found) for key, found in pieces.items()}
+    declared = {key for raw in raws for key in raw.declared_text}
+    text = {
+        key: pa.chunked_array(
+            [cells.as_text(pc.unique(v) if cells.is_text(v.type) else v) for v in found]
+        ).unique()
+        for key, found in pieces.items()
+        if cells.is_text(stored[key])
+        and ((form.untyped != "nothing" and key not in declared) or key[0] in options.schema)
+    }
+    separators = {raw.separator for raw in raws}
+    seen = infer(
+        text,
+        options,
+        min(separators, key=lambda s: (s != ",", s != ";")),
+        only_times=form.untyped != "all",
+        other_dates=other_dates,
+    )
+    if form.untyped == "times":
+        # SQLite and JSON may have "" or "n/a" for a missing number, or a number in quotes.
+        numeric = {key: text[key] for key in _with_numbers(raws) if key in text and key not in seen.spellings}
+        more = infer(numeric, options, ",", only_times=False, other_dates=False)
+        seen = replace(
+            seen,
+            spellings=seen.spellings | more.spellings,
+            column_notes=seen.column_notes + more.column_notes,
+            notes=seen.notes + more.notes,
+        )
+    types, blank = {}, set()
+    for key, kind in stored.items():
+        is_empty = key in seen.empty if form.untyped == "all" else pa.types.is_null(kind)
+        is_open = key in seen.unknown or any(widening.has_empty_struct(v.type) for v in pieces[key])
+        if (is_empty or (is_open and cells.is_text(kind))) and not is_all:
+            kind = pa.string()  # Whatever comes later will fit.
+            blank |= set() if key[0] in options.schema or key[1] else {key}
+        elif is_empty and form.untyped != "nothing" and any(raw.batch.num_rows for raw in raws):
+            kind = pa.float64()
+        types[key] = options.schema.get(key[0], seen.spellings[key].type if key in seen.spellings else kind)
+    given = {
+        key: Spelling(kind, options.decimal or ".", day_first=options.day_first, gave=True)
+        for key, kind in types.items()
+        if key[0] in options.schema and not cells.is_text(kind)
+    }
+    spellings = {
+        key: replace(s, decimal_is_sure=True) if options.decimal else s
+        for key, s in (given | seen.spellings).items()
+    }
+    keeps = quotes_keep_text(raws, seen.markers, seen.spellings)
+    mixed = [
+        display.quoted(k[0])
+        for k, kind in stored.items()
+        if cells.is_text(types[k])
+        and cells.is_text(kind)
+        and k[0] not in options.schema
+        and not all(
+            cells.is_text(v.type) or v.null_count == len(v) > 0 or v.type in _NO_TYPES for v in pieces[k]
+        )
+    ]
+    notes = [f"read {display.listing(mixed)} as text, because the type changes."] if mixed else []
+    notes += [f"the schema names {display.listing(absent)}, which the first rows lack."] if absent else []
+    # Where text has quotes and a missing value has none, the quotes tell them apart.
+    coded = frozenset(
+        key for key, code in seen.with_codes.items() if not (keeps and has_quoted(raws, [code]))
+    )
+    found = ReadPlan(types, stored, spellings, form.untyped, seen.markers, keeps, frozenset(blank), coded)
+    return replace(found, notes=tuple(seen.column_notes), is_provisional=not is_all), seen.notes + notes
+
+
+def _with_numbers(raws: Sequence[Raw]) -> list[Key]:
+    found = (
+        key
+        for raw in raws
+        for key, field in zip(keys_of(raw.batch.schema.names), raw.batch.schema, strict=True)
+        if is_numeric(field.type) or python_values.has_numbers(field)
+    )
+    return list(dict.fromkeys(found))
+
+
+def _with_given(
+    pieces: dict[Key, list[pa.Array]], options: ReadOptions, may_add: bool
+) -> dict[Key, list[pa.Array]]:
+    """A schema that names every column also sets their order."""
+    for name in options.schema:
+        if (name, 0) not in pieces and not may_add:
+            raise errors.BadValue(
+                f"the schema does not fit. {errors.unknown('column', name, [n for n, _ in pieces])}"
+            )
+        pieces.setdefault((name, 0), [pa.nulls(0)])
+    if len(options.schema) == len(pieces):
+        return {(name, 0): pieces[name, 0] for name in options.schema}
+    return pieces
+
+
+def quotes_keep_text(raws: Sequence[Raw], markers: Sequence[str], typed: Collection[Key]) -> bool:
+    """R writes a missing value as NA, and Namibia as "NA". Other programs put quotes around everything."""
+    if not has_quoted(raws, markers):
+        return True
+    again = (replace(raw, batch=raw.with_nulls(markers)) for raw in raws if raw.with_nulls)
+    return any(values.null_count for raw in again for key, values in raw.columns.items() if key in typed)
+
+
+def has_quoted(raws: Sequence[Raw], markers: Sequence[str]) -> bool:
+    return any(f'"{marker}"'.encode() in raw.quoted for raw in raws for marker in markers)

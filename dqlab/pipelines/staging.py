@@ -1,0 +1,117 @@
+"""The hidden folder beside the output, in which a job is put together.
+
+A finished partition becomes a folder whose name is a digest of all that went into it, by one rename. The
+dataset comes into view by another. So no lock is needed: runs at the same time can only make the same things.
+"""
+
+import contextlib
+import json
+import os
+import secrets
+import shutil
+import stat
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from dqlab.common import errors
+from dqlab.common.files import FileKind, write_file
+from dqlab.pipelines.parts import digest_of, file_digest
+
+_RECORD = "record.json"
+MANIFEST_FILE = FileKind("a job's manifest", rb'\{\s*"format": "dqlab-manifest"')
+
+
+@dataclass(frozen=True)
+class StagingDir:
+    output: Path
+    token: str = field(default_factory=lambda: secrets.token_hex(8))
+
+    @property
+    def folder(self) -> Path:
+        return self.output.with_name(f".{self.output.name}.dqlab-work")
+
+    @property
+    def _scratch(self) -> Path:
+        return self.folder / f"run-{self.token}"
+
+    def open(self) -> None:
+        """It holds the same rows as the output will, so the same people may read it."""
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        self.folder.mkdir(0o700 if self.output.is_dir() else 0o777, exist_ok=True)
+        self._copy_access(self.folder)
+        self._scratch.mkdir(parents=True)
+
+    def _copy_access(self, folder: Path) -> None:
+        """Gives it the group, the mode and the access lists of an output folder that the user made."""
+        with contextlib.suppress(FileNotFoundError):
+            wanted, held = self.output.stat(), folder.stat()
+            if held.st_uid != wanted.st_uid:
+                with contextlib.suppress(PermissionError):  # Only root can give a folder away.
+                    shutil.chown(folder, user=wanted.st_uid)
+            if held.st_gid != wanted.st_gid:
+                with contextlib.suppress(PermissionError):
+                    shutil.chown(folder, group=wanted.st_gid)
+            with contextlib.suppress(PermissionError):  # Some mounts have one mode for everything.
+                shutil.copystat(self.output, folder)
+                os.utime(folder)
+                if folder.stat().st_gid != wanted.st_gid:  # What that group may do is not for this one.
+                    folder.chmod(wanted.st_mode & ~stat.S_IRWXG)
+
+    def draft(self) -> Path:
+        try:
+            (draft := self._scratch / secrets.token_hex(8)).mkdir()
+        except FileNotFoundError:
+            raise errors.MissingFile(
+                f"{self.folder} is not there. Every worker of a cluster must see the output's folder, "
+                "under the same path."
+            ) from None
+        return draft
+
+    def places(self) -> set[Path]:
+        return set(self.folder.glob("done-*"))
+
+    def place(self, *facts: Any) -> Path:
+        return self.folder / f"done-{digest_of(json.dumps(facts).encode()).partition(':')[2]}"
+
+    def finished(self, place: Path) -> dict[str, Any] | None:
+        """The record of a partition, if all of its files are as they were written."""
+        if not place.exists():
+            return None
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+            record = json.loads((place / _RECORD).read_bytes())
+            if all(file_digest(place / own["path"]) == own["digest"] for own in record["files"]):
+                return dict(record)
+        shutil.rmtree(place, ignore_errors=True)
+        return None
+
+    def keep(self, draft: Path, place: Path, record: dict[str, Any]) -> dict[str, Any]:
+        (draft / _RECORD).write_text(json.dumps(record))
+        try:
+            draft.rename(place)
+        except OSError:
+            if (theirs := self.finished(place)) is None:  # Otherwise another run got there first.
+                raise
+            return theirs
+        return record
+
+    def publish(self, draft: Path, files: Iterable[tuple[Path, str]], name: str, manifest: bytes) -> None:
+        """The partitions are linked and not moved, so that a job killed here can still resume."""
+        for place, path in files:
+            (draft / path).parent.mkdir(parents=True, exist_ok=True)
+            try:
+                os.link(place / path, draft / path)
+            except OSError:  # Some file systems have no links.
+                shutil.copyfile(place / path, draft / path)
+        write_file(draft / name, manifest, MANIFEST_FILE)
+        self._copy_access(draft)
+        if os.name == "nt":  # Elsewhere the rename replaces an empty folder. Both refuse one with content.
+            with contextlib.suppress(FileNotFoundError):
+                self.output.rmdir()
+        draft.rename(self.output)
+
+    def close(self, *, is_done: bool) -> None:
+        shutil.rmtree(self.folder if is_done else self._scratch, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            self.folder.rmdir()

@@ -1,0 +1,1 @@
+"""Summaries that merge: moments, counts and sketches, as arrays over windows and groups."""

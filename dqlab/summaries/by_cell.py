@@ -1,0 +1,147 @@
+"""Summaries for every window and group, as arrays over the cells: of the rows, a column or a pair."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, partial
+from typing import Any
+
+import numpy as np
+
+from dqlab.summaries import workers
+from dqlab.summaries.cells import Cells, Layout, distinct_cells, placement
+from dqlab.summaries.column import ColumnSummary, all_missing
+from dqlab.summaries.comoments import CoMoments
+from dqlab.summaries.compaction import Resolution
+from dqlab.summaries.flat import Flat, flat_of
+from dqlab.summaries.ragged import Regrouping
+from dqlab.summaries.request import Aggregator, Columns, SummaryRequest
+from dqlab.table.column import Column
+from dqlab.table.table import Table
+
+_ROWS_FOR_RUNS = 2**18
+
+
+@dataclass(frozen=True)
+class CellSummary:
+    """`content` is a ColumnSummary, or the CoMoments of a pair."""
+
+    cells: Cells
+    content: Any
+
+    def regrouped(self, targets: np.ndarray, cells: int, *, values: bool = True) -> Any:
+        """Without `values`, only what needs no value counts: far less work."""
+        content = self.content if values else self.without_values.content
+        if cells == len(targets) and np.array_equal(targets, np.arange(cells)):
+            return content
+        return content.regroup([content], Regrouping(targets, cells))
+
+    def without_windows(self, windows: np.ndarray) -> "CellSummary":
+        kept = ~np.isin(self.cells.windows, windows)
+        groups = self.cells.groups[kept]
+        remaining = set(groups.tolist())
+        labels = {group: label for group, label in self.cells.labels.items() if group in remaining}
+        cells = Cells(self.cells.windows[kept], groups, labels)
+        return CellSummary(cells, self.regrouped(np.where(kept, np.cumsum(kept) - 1, -1), len(cells)))
+
+    def bounded(self, cells: int) -> "CellSummary":
+        """As a part of so many cells, which share one allowance."""
+        return CellSummary(self.cells, _bounded(self.content, cells))
+
+    def rewindowed(self, windows: np.ndarray) -> "CellSummary":
+        """With each cell moved to another window, which it may share."""
+        cells, codes = distinct_cells(windows, self.cells.groups, self.cells.labels)
+        return CellSummary(cells, _bounded(self.regrouped(codes, len(cells)), len(cells)))
+
+    def aligned_with(self, table: "CellSummary") -> "CellSummary":
+        """On the cells of the whole table. They differ if a column came after rows were let go."""
+        if self.cells.same_as(table.cells) and np.array_equal(self.content.rows, table.content.rows):
+            return self
+        _, codes = _union([table.cells, self.cells], [0, 0])
+        places = np.full(len(codes), -1)
+        places[codes[: len(table.cells)]] = np.arange(len(table.cells))
+        moved = self.regrouped(places[codes[len(table.cells) :]], len(table.cells))
+        return CellSummary(table.cells, replace(moved, rows=table.content.rows))
+
+    @cached_property
+    def without_values(self) -> "CellSummary":
+        is_column = isinstance(self.content, ColumnSummary)
+        return CellSummary(self.cells, self.content.without_values()) if is_column else self
+
+
+def cell_need(layout: Layout, columns: Columns = ()) -> SummaryRequest:
+    return SummaryRequest(_scanner(layout, len(columns) == 2), columns)
+
+
+def summarise_cells(table: Table, columns: Columns, cell_of_row: np.ndarray, rows: np.ndarray) -> Any:
+    """With no sketch."""
+    if len(columns) == 2:
+        return CoMoments.per_cell(table, columns, cell_of_row, rows)
+    column = table.column(columns[0]) if columns else Column(table.length)
+    return ColumnSummary.of(column, rows, lambda part: Flat(part).counts_per_cell(cell_of_row, len(rows)))
+
+
+@lru_cache(maxsize=64)
+def _scanner(layout: Layout, of_pair: bool) -> Aggregator:
+    name, blank = "windows" if layout.windowed else "groups", partial(_blank, of_pair)
+    many = partial(_scan_many, layout)
+    return Aggregator(
+        name, layout, partial(_scan, layout), partial(_merge, layout), blank, layout=layout, many=many
+    )
+
+
+def _bounded(content: Any, cells: int) -> Any:
+    return content.thinned(Resolution.for_cells(cells)) if isinstance(content, ColumnSummary) else content
+
+
+def _scan(layout: Layout, table: Table, columns: Columns) -> CellSummary:
+    placed = placement(table, layout)
+    size = len(placed.cells)
+
+    def summarise(rows: Table, cell_of_row: np.ndarray, sizes: np.ndarray) -> Any:
+        return _bounded(summarise_cells(rows, columns, cell_of_row, sizes), size)
+
+    if not columns or table.length < _ROWS_FOR_RUNS:
+        return CellSummary(placed.cells, summarise(table, placed.cell_of_row, placed.rows))
+    whole = table.contiguous(columns)
+    parts = workers.each(lambda run: summarise(whole.take(run[0]), *run[1:]), placed.runs)
+    return CellSummary(placed.cells, parts[0].regroup(parts, Regrouping(np.arange(size), size)))
+
+
+def _scan_many(layout: Layout, table: Table, wanted: Sequence[Columns]) -> list[CellSummary]:
+    placed = placement(table, layout)
+    size = len(placed.cells)
+    pairs: list[Columns] = [columns for columns in wanted if len(columns) == 2]
+    moments = dict(zip(pairs, CoMoments.of_pairs(table, pairs, placed.cell_of_row, placed.rows), strict=True))
+
+    def content(columns: Columns) -> Any:
+        if len(columns) != 1:
+            return moments[columns] if columns else ColumnSummary(placed.rows, {})
+        return ColumnSummary.of(
+            table.column(*columns),
+            placed.rows,
+            lambda part: flat_of(table, columns[0], part).counts_per_cell(placed.cell_of_row, size),
+        )
+
+    return [CellSummary(placed.cells, _bounded(content(columns), size)) for columns in wanted]
+
+
+def _merge(layout: Layout, summaries: Sequence[CellSummary]) -> CellSummary:
+    contents, shifts = [summary.content for summary in summaries], [0] * len(summaries)
+    if layout.windowed and layout.time is None:
+        shifts = np.cumsum([0, *(content.rows.sum() for content in contents[:-1])]).tolist()
+    cells, codes = _union([summary.cells for summary in summaries], shifts)
+    merged = contents[0].regroup(contents, Regrouping(codes, len(cells)))
+    return CellSummary(cells, _bounded(merged, len(cells)))
+
+
+def _union(parts: Sequence[Cells], shifts: Sequence[int]) -> tuple[Cells, np.ndarray]:
+    return distinct_cells(
+        np.concatenate([part.windows + shift for part, shift in zip(parts, shifts, strict=True)]),
+        np.concatenate([part.groups for part in parts]),
+        {group: label for part in parts for group, label in part.labels.items()},
+    )
+
+
+def _blank(of_pair: bool, rows: int) -> CellSummary:
+    zero = np.zeros(1, dtype=np.int64)
+    return CellSummary(Cells(zero, zero), CoMoments.blank(zero + rows) if of_pair else all_missing(rows))

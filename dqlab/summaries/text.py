@@ -1,0 +1,113 @@
+"""The summary of a column's text: lengths, shapes, and what else it could be read as."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dqlab.summaries.column import ColumnSummary, all_missing, merge_columns
+from dqlab.summaries.compaction import WHOLE_COLUMN
+from dqlab.summaries.counting import count_distinct_text, tally_text
+from dqlab.summaries.counts import Counts
+from dqlab.summaries.flat import flats_of
+from dqlab.summaries.request import Aggregator, Columns
+from dqlab.summaries.typed import TypedSummary
+from dqlab.table import kinds, parsing
+from dqlab.table.parsing import markers
+from dqlab.table.table import Table
+
+
+@dataclass(frozen=True)
+class TextSummary:
+    """`traits` counts the values that are a number, amount, code, date, boolean or padded.
+
+    `placeholders` counts the stand-ins for a missing value, by their trimmed spelling.
+    """
+
+    lengths: ColumnSummary
+    shapes: ColumnSummary
+    traits: dict[str, int]
+    placeholders: dict[str, int]
+
+    @property
+    def count(self) -> int:
+        return int(self.lengths.rows[0])
+
+
+def _count(table: Table, columns: Columns) -> TextSummary:
+    parts = [part.data for part in table.column(columns[0]).parts if part.family == kinds.TEXT]
+    if not parts:
+        return _blank(table.length)
+    if len(parts) > 1:
+        parts = [pa.chunked_array([chunk for part in parts for chunk in part.cast(pa.large_string()).chunks])]
+    return _of_distinct(*tally_text(parts[0]))
+
+
+def _count_shared(table: Table, columns: Columns) -> TextSummary:
+    flats = [flat for flat in flats_of(table, columns[0]) if flat.family == kinds.TEXT]
+    if len(flats) != 1:
+        return _count(table, columns)
+    return _of_distinct(flats[0].counts.labels, flats[0].counts.counts)
+
+
+def _of_distinct(text: pa.Array, counts: np.ndarray) -> TextSummary:
+    trimmed = pc.utf8_trim_whitespace(text)
+    traits = {
+        "number": parsing.is_number(trimmed),
+        "amount": parsing.is_amount(trimmed),
+        "code": parsing.is_code(trimmed),
+        "date": parsing.is_date(trimmed),
+        "boolean": parsing.is_boolean(trimmed),
+        "padded": parsing.mask(pc.and_(pc.not_equal(text, trimmed), pc.not_equal(trimmed, ""))),
+    }
+    is_placeholder = markers.is_placeholder(trimmed)
+    spellings, uses = _added_up(trimmed.filter(is_placeholder), counts[is_placeholder])
+    lengths, of_length = _added_up(pc.utf8_length(text), counts)
+    order = np.argsort(lengths.to_numpy())
+    rows = counts.sum(keepdims=True)
+    return TextSummary(
+        _summary(rows, kinds.NUMBER, Counts.single(lengths.to_numpy()[order], of_length[order])),
+        _summary(rows, kinds.TEXT, count_distinct_text(*_added_up(parsing.shapes(text), counts))),
+        {name: int(counts[flags].sum()) for name, flags in traits.items()},
+        dict(zip(spellings.to_pylist(), uses.tolist(), strict=True)),
+    )
+
+
+def _added_up(values: pa.Array, counts: np.ndarray) -> tuple[pa.Array, np.ndarray]:
+    encoded = values.dictionary_encode()
+    return encoded.dictionary, np.bincount(encoded.indices.to_numpy(), counts).astype(np.int64)
+
+
+def _summary(rows: np.ndarray, family: str, counts: Counts) -> ColumnSummary:
+    return ColumnSummary(rows, {family: TypedSummary(family, counts)})
+
+
+def _bounded(whole: TextSummary) -> TextSummary:
+    return TextSummary(whole.lengths, whole.shapes.thinned(WHOLE_COLUMN), whole.traits, whole.placeholders)
+
+
+def _merge(summaries: Sequence[TextSummary]) -> TextSummary:
+    return TextSummary(
+        merge_columns([summary.lengths for summary in summaries]),
+        merge_columns([summary.shapes for summary in summaries]),
+        dict(sum((Counter(summary.traits) for summary in summaries), Counter())),
+        dict(sum((Counter(summary.placeholders) for summary in summaries), Counter())),
+    )
+
+
+def _blank(_rows: int) -> TextSummary:
+    return TextSummary(all_missing(0), all_missing(0), {}, {})
+
+
+TEXT = Aggregator(
+    "text",
+    scan=lambda table, columns: _bounded(_count(table, columns)),
+    merge=_merge,
+    blank=_blank,
+    family=kinds.TEXT,
+    exact=_count,
+    many=lambda table, wanted: [_bounded(_count_shared(table, columns)) for columns in wanted],
+)

@@ -1,0 +1,1 @@
+"""Typed Arrow columns, whatever frame they came in, and the reading of values in text."""

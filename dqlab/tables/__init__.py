@@ -1,1 +1,0 @@
-"""Frames and files in, typed Arrow columns out."""

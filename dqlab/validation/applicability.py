@@ -1,0 +1,135 @@
+"""In which past windows a rule held, at several time scales."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab.common import display, errors
+from dqlab.engines.cache import SummaryCache
+from dqlab.state.state import State
+from dqlab.summaries.windows import Width
+from dqlab.validation import validation
+from dqlab.validation.checks.base import RowCheck
+from dqlab.validation.context import NotEvaluated
+from dqlab.validation.history import WindowHistory, sheet_of
+from dqlab.validation.judging import Verdict, judge, tolerated
+from dqlab.validation.outcome import NOT_EVALUATED, PASSED, outcome_of_failure, status_if_broken
+from dqlab.validation.rule import Rule
+from dqlab.validation.spans import Spans
+
+_SCALES = ("1min", "1h", "1D", "7D", "1MS", "3MS", "1YS")
+_COLUMNS = ["position", "rule", "scale", "start", "end", "status", "tested", "failing", "message"]
+
+
+def per_window(verdict: Verdict, places: np.ndarray, windows: int) -> tuple[np.ndarray, ...]:
+    """The tested, failing and broken counts in each window, where `places` has the window of each part."""
+    inside = (places >= 0) & (places < windows)
+    held = (verdict.tested, verdict.failing, verdict.broken)
+    return tuple(np.bincount(places[inside], counts[inside], windows).astype(np.int64) for counts in held)
+
+
+class Applicability(display.Result):
+    """A rule with windows of its own is judged in those, and a longer window holds if all of them do.
+
+    Any other rule is judged afresh at each scale: a key may be unique in every day but not in a month.
+    """
+
+    def __init__(self, state: State, rules: Sequence[Rule], every: Any, tables: Any) -> None:
+        self._state, self._sheet = (
+            state,
+            validation.prepared(sheet_of(state), rules, tables, earlier=SummaryCache()),
+        )
+        self._histories: dict[Any, WindowHistory] = {}
+        scales = _scales(state, every) if state.schema.rows else []
+        validation.share_scans(rules, self._sheet)
+        found = [
+            self._judged(rule, scale).assign(position=at) for at, rule in enumerate(rules) for scale in scales
+        ]
+        self._frame = (
+            pd.concat(found, ignore_index=True)[_COLUMNS] if found else pd.DataFrame(columns=_COLUMNS)
+        )
+        del self._state, self._sheet, self._histories
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each rule, scale and window. `position` is the rule's place among those given."""
+        return self._frame.copy()
+
+    def _history(self, scale: str | None) -> WindowHistory:
+        if scale not in self._histories:
+            self._histories[scale] = WindowHistory.of(self._state, self._sheet, scale)
+        return self._histories[scale]
+
+    def _own_spans(self, rule: Rule, history: WindowHistory) -> Spans:
+        per, layout, sheet = rule._per, self._state.layout, self._sheet
+        if per.window is None or not sheet.has(per.time):
+            return history.spans
+        if sheet.key(per.time) == layout.time and (per.tz or layout.zone) == layout.zone:
+            return self._history(per.window).spans
+        if layout.time is None or sheet.key(per.time) != layout.time:
+            raise NotEvaluated(f"The rule's windows are by {per.time}, and those of the data are not.")
+        spans = validation.spans_for(rule, sheet)
+        return history.spans if spans.index is None else spans
+
+    def _judged(self, rule: Rule, scale: str | None) -> pd.DataFrame:
+        history = self._history(scale)
+        grid, own = history.grid, history.spans
+        frame = {"rule": rule.name, "scale": scale or "batch", "start": own.index, "end": own.ends}
+        try:
+            if absent := validation.absent_from(self._sheet, rule):
+                raise NotEvaluated(f"There is no column {absent[0]!r}.")
+            spans = self._own_spans(rule, history)
+            verdict = judge(rule, self._sheet, spans)
+        except Exception as cause:
+            found = outcome_of_failure(rule, cause)
+            return pd.DataFrame(
+                frame | {"status": found.status, "tested": 0, "failing": 0, "message": found.message}
+            )
+        places = verdict.parts.window_of(np.arange(verdict.parts.count))
+        if spans is not history.spans:
+            assert spans.index is not None
+            # The first week may start before the first day, or month.
+            starts = np.maximum(spans.index.as_unit("us").asi8, grid.starts[0])
+            places = np.append(grid.place(starts), -1)[places]
+        tested, failing, broken = per_window(verdict, places, len(grid))
+        is_broken = broken > (0 if isinstance(rule._check, RowCheck) else tolerated(rule, tested))
+        messages = np.full(len(grid), "", dtype=object)
+        for at in np.flatnonzero(verdict.failing)[::-1]:
+            if 0 <= places[at] < len(grid):
+                messages[places[at]] = verdict.told(at)
+        status = np.select([tested == 0, is_broken], [NOT_EVALUATED, status_if_broken(rule)], PASSED)
+        return pd.DataFrame(
+            frame | {"status": status, "tested": tested, "failing": failing, "message": messages}
+        )
+
+    def _heading(self) -> str:
+        return (
+            "The windows in which each rule held" if len(self._frame) else "There are no windows or no rules."
+        )
+
+    def _table(self) -> pd.DataFrame:
+        rows: dict[int, dict[str, str]] = {}
+        for (position, scale), own in self._frame.groupby(["position", "scale"], sort=False):
+            judged = own["status"][own["tested"] > 0]
+            held = (
+                f"{(judged == PASSED).sum():,} of {len(judged):,}" if len(judged) else own["status"].iloc[0]
+            )
+            rows.setdefault(position, {"rule": display.printable(own["rule"].iloc[0])})[scale] = held
+        return pd.DataFrame(list(rows.values()))
+
+
+def _scales(state: State, every: Any) -> list[str | None]:
+    width = state.layout.width
+    if width is None:
+        if every is not None:
+            raise errors.BadValue("every= needs a time column. Name one with dq.configure(time=...).")
+        return [None]
+    if every is not None:
+        given = every if isinstance(every, list | tuple) else [every]
+        return list(dict.fromkeys(str(Width.parse(one, "every")) for one in given))
+    longer = [scale for scale in _SCALES if Width.parse(scale).shortest >= 2 * width.shortest]
+    if not state.store.has_rows and width.micros:
+        # Weeks, say, do not add up to months.
+        longer = [s for s in longer if not (Width.parse(s).micros or Width.parse("1D").micros) % width.micros]
+    return [str(width), *longer[:2]]

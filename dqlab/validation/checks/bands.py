@@ -1,0 +1,224 @@
+"""Checks that a metric of a batch lies within a band."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab.common import display, errors
+from dqlab.metrics import users
+from dqlab.metrics.definition import BUILT_IN, counts_of
+from dqlab.metrics.request import MetricRequest, find_metric
+from dqlab.summaries import ragged
+from dqlab.table import kinds
+from dqlab.validation import arguments as parsers
+from dqlab.validation.checks.base import BatchCheck, Readings, argument, spelled_range
+from dqlab.validation.checks.short import GROWING, ShortParts
+from dqlab.validation.comparing import is_word, kind_of
+from dqlab.validation.context import NotEvaluated, ValidationContext
+from dqlab.validation.segments import Segments
+
+# Sums taken in another order differ by about this share.
+_ROUNDING = 1e-12
+_SECOND = pd.Timedelta(seconds=1)
+_NAMES = {"distinct": "number of distinct values", "unique": "number of values that occur once"}
+
+
+def _metric(value: Any, name: str) -> Any:
+    if not isinstance(value, str) and not callable(value):
+        raise errors.BadType(f"{name} must be a name, such as 'mean', or a function; not {value!r}.")
+    return next((known for known, metric in users.DEFINED.items() if metric is value), value)
+
+
+@dataclass(frozen=True)
+class RowCount(BatchCheck):
+    kind = "row_count"
+    positional = ()
+    is_band = False
+    low: int | None = argument(parsers.amount, None)
+    high: int | None = argument(parsers.amount, None)
+
+    def __post_init__(self) -> None:
+        parsers.check_range(self.low, self.high)
+
+    def sentence(self) -> str:
+        return f"the row count must be {spelled_range(self.low, self.high, '{:,}'.format)}"
+
+    def readings(self, parts: Segments) -> Readings:
+        rows = parts.rows
+        failing = (rows < (self.low or 0)) | (rows > (np.inf if self.high is None else self.high))
+        return Readings(rows >= 0, failing, rows, lambda at: f"the row count is {rows[at]:,}")
+
+    def excused_if_cut_off(self, parts: Segments) -> Any:
+        return self.high is None or parts.rows <= self.high
+
+
+@dataclass(frozen=True)
+class MetricBand(BatchCheck):
+    kind = "metric"
+    positional = ("metric", "columns")
+    metric: Any = argument(_metric)
+    columns: list[Any] | None = argument(parsers.labels, None)
+    low: Any = argument(parsers.bound, None)
+    high: Any = argument(parsers.bound, None)
+    arguments: dict[str, Any] | None = argument(parsers.keywords, None)
+
+    def __post_init__(self) -> None:
+        parsers.check_range(self.low, self.high)
+        # A user's metric may be defined only after the rule is loaded.
+        if self.metric in BUILT_IN:
+            find_metric(self.metric, len(self.labels), self.arguments or {})
+
+    @property
+    def reads_all_columns(self) -> bool:
+        return not self.columns
+
+    @property
+    def suits_any_rows(self) -> bool:
+        return self.metric in BUILT_IN and self.metric not in GROWING
+
+    @property
+    def topic(self) -> Any:
+        return self._name, self.arguments or None
+
+    @property
+    def _name(self) -> str:
+        return self.metric if isinstance(self.metric, str) else users.name_of(self.metric)
+
+    @property
+    def _subject(self) -> str:
+        columns, options = " and ".join(map(str, self.labels)), self.arguments or {}
+        if self._name == "share":
+            return f"the share of {columns} = {display.quoted(options['value'])}"
+        name = _NAMES.get(self._name, self._name.replace("_", " "))
+        settings = f" ({', '.join(f'{key}={value!r}' for key, value in options.items())})" if options else ""
+        return f"the {name}{settings}" + (
+            f" {'in' if self._name in _NAMES else 'of'} {columns}" * bool(columns)
+        )
+
+    def _spelled(self, value: Any, *bounds: Any) -> str:
+        """A bound has all its digits, and a reading enough to tell it from the `bounds`."""
+        is_rate = self._name == "share" or self._name.endswith("_rate")
+        if not (is_rate and all(isinstance(one, int | float) for one in (value, *bounds))):
+            return display.beside(value, *bounds) if bounds else display.exact(value)
+        if not bounds:
+            return f"{display.exact(round(100 * value, 10))}%"
+        if display.percent(value) not in map(display.percent, bounds):
+            return display.percent(value)
+        return f"{display.beside(100 * value, *(100 * bound for bound in bounds))}%"
+
+    def sentence(self) -> str:
+        return f"{self._subject} must be {spelled_range(self.low, self.high, self._spelled)}"
+
+    @property
+    def spelled_labels(self) -> list[Any]:
+        of_text = self._name in ("min_length", "mean_length", "max_length")
+        return self.labels if of_text or is_word((self.arguments or {}).get("value")) else []
+
+    def view_of(self, sheet: ValidationContext) -> ValidationContext:
+        """A metric of values takes a stray cell, which made their column text, for a missing one."""
+        metric, options = find_metric(self.metric, len(self.labels), self.arguments or {})
+        of_values = kinds.TEXT not in metric.kinds or not isinstance(options.get("value", ""), str)
+        texts = [
+            label for label in self.labels if kinds.TEXT in sheet.schema.types[sheet.key(label)].families
+        ]
+        return sheet.without_strays(texts) if of_values and texts else sheet
+
+    def readings(self, parts: Segments) -> Readings:
+        return self.readings_at(parts, np.ones(parts.count))
+
+    def readings_at(self, parts: Segments, fill: np.ndarray) -> Readings:
+        metric, options = find_metric(self.metric, len(self.labels), self.arguments or {})
+        request = MetricRequest(metric, tuple(map(parts.sheet.key, self.labels)), options)
+        if obstacle := request.obstacle(parts.sheet.schema):
+            is_empty = any(not parts.sheet.schema.has_values(key) for key in request.columns)
+            raise (NotEvaluated if is_empty else errors.BadType)(obstacle.reason)
+        found = parts.measure(request)
+        values = self._with_infinities(pd.Series(found.values), parts, request)
+        known = values.notna().to_numpy()
+        surely, possibly = np.zeros((2, len(values)), dtype=bool)
+        short, is_outside = ShortParts(parts, fill, request.columns), np.zeros(len(values), dtype=bool)
+        for end, side in ((self.low, -1), (self.high, 1)):
+            if end is not None and known.any():
+                beyond = side * self._distance(values[known].infer_objects(), end)
+                slack = _ROUNDING * abs(end) if isinstance(end, float) and np.isfinite(end) else 0
+                is_outside[known] |= beyond > slack
+                if (short.is_short[known] & (beyond > slack - found.errors[known])).any():
+                    beyond = beyond - self._allowance(short, end, side)[known]
+                surely[known] |= beyond > found.errors[known] + slack
+                possibly[known] |= beyond > slack - found.errors[known]
+
+        def told(at: int) -> str:
+            bounds = [end for end in (self.low, self.high) if end is not None]
+            words = f"{self._subject} is {self._spelled(parsers.scalar(values.iloc[at], 'metric'), *bounds)}"
+            if not (short.is_short[at] and is_outside[at]):
+                return words
+            verdict = "too far out even for" if surely[at] else "which is near enough for"
+            return f"{words}, {verdict} a short batch of {display.count(int(parts.rows[at]), 'row')}"
+
+        return Readings(known & (surely == possibly), surely, values.to_numpy(object), told)
+
+    def _with_infinities(self, values: pd.Series, parts: Segments, request: MetricRequest) -> pd.Series:
+        """The metrics pass over infinite values, but a bound on the greatest or least must not."""
+        side = {"max": np.inf, "min": -np.inf}.get(self._name) if self.metric in BUILT_IN else None
+        if side is None or (lane := parts.summary(request.columns).lanes.get(kinds.INFINITE)) is None:
+            return values
+        counts = counts_of(lane)
+        return values.mask(ragged.sums(counts.counts * (counts.values == side), counts.bounds) > 0, side)
+
+    def _allowance(self, short: ShortParts, end: Any, side: int) -> np.ndarray:
+        def number(bound: Any) -> float:
+            return (
+                0
+                if isinstance(bound, pd.Timestamp)
+                else float(bound / _SECOND if isinstance(bound, pd.Timedelta) else bound)
+            )
+
+        width = np.inf if self.low is None or self.high is None else number(self.high - self.low)
+        name = self.metric if isinstance(self.metric, str) else ""
+        return short.allowance(name, number(end), side, width / 2 if np.isfinite(width) else None)
+
+    def _distance(self, values: pd.Series, end: Any) -> np.ndarray:
+        """How far the values lie above a bound. Times are in seconds, as their errors are."""
+        wanted = {kinds.TIMESTAMP: "M", kinds.DURATION: "m"}.get(kind_of(end), "biuf")
+        if values.dtype.kind not in wanted and not (wanted == "biuf" and all(type(v) is int for v in values)):
+            raise errors.BadType(f"{self._subject} is not a {kind_of(end)}, as its bounds are.")
+        if wanted == "M" and values.dt.tz and not end.tzinfo:
+            end = end.tz_localize(values.dt.tz)
+        return ((values - end).dt.total_seconds() if wanted in "Mm" else values - end).to_numpy(float)
+
+
+@dataclass(frozen=True)
+class Correlation(BatchCheck):
+    kind = "correlation"
+    positional = ("left", "right")
+    left: Any = argument(parsers.label)
+    right: Any = argument(parsers.label)
+    low: float | None = argument(parsers.number, None)
+    high: float | None = argument(parsers.number, None)
+
+    def __post_init__(self) -> None:
+        parsers.check_range(self.low, self.high)
+        if any(abs(end or 0) > 1 for end in (self.low, self.high)):
+            raise errors.BadValue("A correlation lies between -1 and 1, and so must its bounds.")
+
+    @property
+    def suits_any_rows(self) -> bool:
+        return True
+
+    @property
+    def _band(self) -> MetricBand:
+        return MetricBand("correlation", self.labels, self.low, self.high)
+
+    def sentence(self) -> str:
+        return self._band.sentence()
+
+    def view_of(self, sheet: ValidationContext) -> ValidationContext:
+        return self._band.view_of(sheet)
+
+    def readings(self, parts: Segments) -> Readings:
+        return self._band.readings(parts)
+
+    def readings_at(self, parts: Segments, fill: np.ndarray) -> Readings:
+        return self._band.readings_at(parts, fill)

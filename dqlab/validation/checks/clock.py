@@ -1,0 +1,164 @@
+"""Checks of a time column: its gaps, its frequency and its age."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab.anomalies.spacing import rhythm
+from dqlab.common import display, errors
+from dqlab.summaries import ragged
+from dqlab.summaries.windows import Width
+from dqlab.table import times
+from dqlab.validation import arguments
+from dqlab.validation.checks.base import BatchCheck, Readings, argument
+from dqlab.validation.context import ValidationContext
+from dqlab.validation.segments import Segments
+
+_JITTER = 0.1
+
+
+@dataclass(frozen=True)
+class _SegmentStamps:
+    """Each part's distinct stamps in rising order, end to end."""
+
+    micros: np.ndarray
+    bounds: np.ndarray
+    zone: str | None
+
+    def spelled(self, micros: Any) -> str:
+        return display.cell(times.as_index(np.array([micros]), self.zone)[0])
+
+
+@dataclass(frozen=True)
+class ClockCheck(BatchCheck):
+    is_band = False
+    column: Any = argument(arguments.label)
+
+    def view_of(self, sheet: ValidationContext) -> ValidationContext:
+        return sheet.respelled(self.labels)
+
+    def stamps(self, parts: Segments, zone: str | None = None) -> _SegmentStamps:
+        """Those with no zone of their own are read in `zone`."""
+        return parts.sheet.shared(("stamps", self.column, parts, zone), lambda: self._stamps(parts, zone))
+
+    def _stamps(self, parts: Segments, zone: str | None) -> _SegmentStamps:
+        column = parts.sheet.column(self.column)
+        zone = times.own_zone(column) or zone
+        codes, stamps = pd.factorize(times.instants(column, zone), sort=True)
+        if column.parts and not np.any(stamps != times.NO_TIME):
+            raise errors.BadType(f"{self.column} holds neither timestamps nor ISO 8601 text.")
+        owners, codes = np.divmod(np.sort(pd.unique(parts.of_row * len(stamps) + codes)), max(len(stamps), 1))
+        known = stamps[codes] != times.NO_TIME
+        bounds = ragged.bounds_of(np.bincount(owners[known], minlength=parts.count))
+        return _SegmentStamps(stamps[codes][known], bounds, zone)
+
+
+def _length(micros: Any) -> pd.Timedelta:
+    return pd.Timedelta(microseconds=int(micros))
+
+
+@dataclass(frozen=True)
+class MaxGap(ClockCheck):
+    """A gap across the start of a window counts in the window where it ends."""
+
+    kind = "max_gap"
+    positional = ("column", "longest")
+    longest: str = argument(arguments.duration)
+
+    def sentence(self) -> str:
+        return f"{self.column} must have no gap longer than {self.longest}"
+
+    def readings(self, parts: Segments) -> Readings:
+        stamps = self.stamps(parts)
+        owners = ragged.owners(stamps.bounds)
+        order = np.lexsort((stamps.micros, owners % len(parts.groups)))
+        micros, owners = stamps.micros[order], owners[order]
+        follows = np.diff(owners % len(parts.groups)) == 0
+        before, after, owners = micros[:-1][follows], micros[1:][follows], owners[1:][follows]
+        is_long = after > Width.parse(self.longest).moved(before, 1, stamps.zone)
+        # Across a change of the clock, the elapsed time may be within the limit when the wall's is not.
+        is_long &= after - before > Width.parse(self.longest).shortest
+        longest = np.zeros(parts.count, dtype=np.int64)
+        np.maximum.at(longest, owners, after - before)
+
+        def told(at: int) -> str:
+            worst = np.flatnonzero((owners == at) & (after - before == longest[at]))[0]
+            size = display.beside(_length(longest[at]), _length(Width.parse(self.longest).shortest))
+            return f"the longest gap in {self.column} is {size}, after {stamps.spelled(before[worst])}"
+
+        failing = np.bincount(owners[is_long], minlength=parts.count) > 0
+        return Readings(longest > 0, failing, longest.astype("m8[us]"), told)
+
+
+@dataclass(frozen=True)
+class Frequency(ClockCheck):
+    """It is about the usual step. Gaps are for `max_gap`."""
+
+    kind = "frequency"
+    positional = ("column", "every")
+    every: str = argument(arguments.duration)
+
+    def sentence(self) -> str:
+        return f"{self.column} must usually step by {self.every}"
+
+    def readings(self, parts: Segments) -> Readings:
+        stamps, wanted = self.stamps(parts), Width.parse(self.every)
+        known, failing = ragged.sizes_of(stamps.bounds) > 1, np.zeros(parts.count, dtype=bool)
+        observed = np.full(parts.count, None, dtype=object)
+        for at in np.flatnonzero(known):
+            usual, _ = rhythm(stamps.micros[slice(*stamps.bounds[at : at + 2])], stamps.zone)
+            failing[at] = abs(usual.shortest - wanted.shortest) > _JITTER * wanted.shortest
+            observed[at] = str(usual)
+        return Readings(known, failing, observed, lambda at: f"{self.column} usually steps by {observed[at]}")
+
+
+@dataclass(frozen=True)
+class Freshness(ClockCheck):
+    """A stamp far in the future makes nothing fresh.
+
+    Stamps with no zone are in `tz`, or in the zone of the data, or else on this machine's clock.
+    """
+
+    kind = "freshness"
+    positional = ("column", "max_age")
+    max_age: str = argument(arguments.duration)
+    tz: str | None = argument(lambda value, _: times.zone_name(value), None)
+
+    def sentence(self) -> str:
+        return f"the newest {self.column} must be at most {self.max_age} old"
+
+    def check_options(self, options: dict[str, Any]) -> None:
+        self.refuse(options, ("per",), "it is about the newest stamp of all. For the past, use max_gap.")
+        super().check_options(options)
+
+    def excused_if_cut_off(self, parts: Segments) -> Any:
+        return True
+
+    def readings(self, parts: Segments) -> Readings:
+        stamps = self.stamps(parts, self.tz or parts.sheet.zone)
+        width, given = Width.parse(self.max_age), parts.sheet.now
+        now = np.array(
+            [times.bound(pd.Timestamp.now(stamps.zone) if given is None else given, stamps.zone, "now")]
+        )
+        if (ends := parts.spans.ends) is not None:
+            # A past window was fresh if it was so when it closed.
+            closes = times.from_wall_clock(ends.as_unit("us").asi8, None if ends.tz else stamps.zone)
+            closes = np.append(closes, now)
+            now = np.minimum(closes[parts.window_of(np.arange(parts.count))], now)
+        now = np.broadcast_to(now, parts.count)
+        horizon = ragged.spread(now + max(width.shortest, times.DAY), stamps.bounds)
+        past = np.where(stamps.micros <= horizon, stamps.micros, times.NO_TIME)
+        newest = ragged.reduce(np.maximum, past, stamps.bounds)
+        has_any = (ragged.sizes_of(stamps.bounds) > 0) & (newest != times.NO_TIME)
+        ages = np.where(has_any, now - newest * has_any, times.NO_TIME)
+
+        def told(at: int) -> str:
+            if not has_any[at]:
+                return f"{self.column} has no time up to now"
+            age = display.beside(_length(ages[at]), _length(width.shortest))
+            return f"the newest {self.column}, {stamps.spelled(newest[at])}, is {age} old"
+
+        failing = ~has_any | (newest < width.moved(now.copy(), -1, stamps.zone))
+        return Readings(np.ones(parts.count, dtype=bool), failing, ages.astype("m8[us]"), told)

@@ -1,0 +1,122 @@
+"""The check that a column is distributed like a reference."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dqlab.baselines import distances
+from dqlab.common import display
+from dqlab.metrics.definition import counts_of
+from dqlab.summaries import ragged
+from dqlab.summaries.kmv import value_hashes
+from dqlab.table import kinds
+from dqlab.table.labels import ColumnKey
+from dqlab.validation import arguments, comparing
+from dqlab.validation.checks import references, unseen
+from dqlab.validation.checks.base import BatchCheck, Readings, argument
+from dqlab.validation.checks.short import ShortParts
+from dqlab.validation.context import ValidationContext
+from dqlab.validation.segments import Segments
+
+_CHANCE = 0.01
+
+
+@dataclass(frozen=True)
+class Drift(BatchCheck):
+    """A distance counts only if chance is unlikely to have made it."""
+
+    kind = "drift"
+    positional = ("column", "reference")
+    column: Any = argument(arguments.label)
+    reference: dict[str, Any] = argument(references.checked)
+    max_distance: float = argument(arguments.share, 0.1)
+
+    @property
+    def spelled_labels(self) -> list[Any]:
+        return self.labels if any(map(comparing.is_word, self.reference.get("values", ()))) else []
+
+    @property
+    def suits_any_rows(self) -> bool:
+        return True
+
+    def view_of(self, sheet: ValidationContext) -> ValidationContext:
+        is_text = sheet.schema.types[sheet.key(self.column)].families == {kinds.TEXT}
+        return sheet.without_strays(self.labels) if is_text and "up_to" in self.reference else sheet
+
+    def sentence(self) -> str:
+        distance = display.exact(self.max_distance)
+        return f"the distribution of {self.column} must stay within {distance} of its reference"
+
+    def readings(self, parts: Segments) -> Readings:
+        return self.readings_at(parts, np.ones(parts.count))
+
+    def readings_at(self, parts: Segments, fill: np.ndarray) -> Readings:
+        key = parts.sheet.key(self.column)
+        table = references.binned(parts, key, self.reference)
+        expected, is_ordered = np.array(self.reference["counts"]), "up_to" in self.reference
+        distance, p_value = distances.from_reference(table, expected, is_ordered=is_ordered)
+        failing = (distance > self.max_distance) & (p_value < _CHANCE)
+        short = ShortParts(parts, fill, (key,))
+        if (failing & short.is_short).any():
+            # However short a batch is, most of its values are not beyond all of the reference's.
+            is_foreign = failing & (table[:, expected == 0].sum(axis=1) > table.sum(axis=1) / 2)
+            failing &= distance > self.max_distance + short.distance_allowance()
+            if is_ordered:
+                # The night of a day is one end of it. So it fails only by rows that no whole day could hold.
+                whole = expected / expected.sum() / np.maximum(fill, 1e-9)[:, None]
+                is_surplus = distances.surplus(table, whole, is_ordered=True) > self.max_distance
+                failing &= is_surplus | ~(short.is_short & short.is_cut_off)
+            failing |= is_foreign
+        if "sample" in self.reference and table[:, -1].any():
+            new, p_value = unseen.excess(
+                self.reference["sample"], self._unlisted(parts, key), table.sum(axis=1)
+            )
+            is_new = (new > self.max_distance) & (p_value < _CHANCE)
+            distance, failing = np.where(is_new, np.maximum(distance, new), distance), failing | is_new
+        gaps, far = self._rare_changes(parts, key, table.sum(axis=1))
+        # A stretch of a window may have all of its gaps.
+        gaps = gaps * ~(short.is_short & short.is_cut_off)
+
+        def told(at: int) -> str:
+            if gaps[at] and not failing[at]:
+                return f"{self.column} is {display.percent(gaps[at])} missing, far more than its reference"
+            if far[at] and not failing[at]:
+                return f"{self.column} has {display.percent(far[at])} of its values far outside its reference"
+            is_near = abs(distance[at] - self.max_distance) < 0.01
+            apart = (
+                display.beside(float(distance[at]), self.max_distance) if is_near else f"{distance[at]:.2f}"
+            )
+            return f"{self.column} is {apart} from its reference"
+
+        return Readings((table.sum(axis=1) > 0) | (gaps > 0), failing | (gaps + far > 0), distance, told)
+
+    def _rare_changes(self, parts: Segments, key: ColumnKey, present: np.ndarray) -> np.ndarray:
+        """Each part's shares of gaps and of far values, where those have multiplied; else 0.
+
+        A reference that does not count its `missing` values is held to the distance alone.
+        """
+        if "missing" not in self.reference:
+            return np.zeros((2, parts.count))
+        known, missing, far = sum(self.reference["counts"]), self.reference["missing"], np.zeros(parts.count)
+        edges, lane = self.reference.get("up_to"), parts.summary((key,)).lanes.get(kinds.NUMBER)
+        if edges and lane and comparing.kind_of(edges[0]) == kinds.NUMBER:
+            places = np.searchsorted(np.cumsum(self.reference["counts"]), np.array([0.02, 0.98]) * known)
+            floor, ceiling = distances.far_bounds(*(float(edges[min(at, len(edges) - 1)]) for at in places))
+            counts = counts_of(lane)
+            is_far = (counts.values < min(floor, edges[0])) | (counts.values > max(ceiling, edges[-1]))
+            far = ragged.sums(counts.counts * is_far, counts.bounds)
+        ours, totals = np.array([parts.rows - present, far]), np.array([parts.rows, present])
+        theirs, their_totals = np.array([[missing], [0]]), np.array([[known + missing], [known]])
+        level = _CHANCE / 2 / parts.count
+        is_changed = distances.has_multiplied(ours, theirs, (totals, their_totals), level, self.max_distance)
+        return np.where(is_changed, ours / totals, 0)
+
+    def _unlisted(self, parts: Segments, key: ColumnKey) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        found = []
+        for counts, places in references.placed(parts, key, self.reference):
+            rest = places == len(self.reference["values"])
+            found.append(
+                (value_hashes(counts)[rest], counts.counts[rest], ragged.owners(counts.bounds)[rest])
+            )
+        return found

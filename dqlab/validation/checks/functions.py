@@ -1,0 +1,125 @@
+"""Checks by a function: a user's, or one from a rule pack. A file names the function and never holds it."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import metadata
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab.common import errors
+from dqlab.metrics.users import name_of
+from dqlab.validation import arguments as parsers
+from dqlab.validation.checks.base import Marks, RowCheck, argument, named
+from dqlab.validation.segments import Segments
+
+ENTRY_POINTS = "dqlab.rules"
+DEFINED: dict[str, Callable[..., Any]] = {}
+
+
+def define_rule(function: Callable[..., Any] | None = None, *, name: str | None = None) -> Any:
+    """Gives a function the name that rule files know it by. The function itself is returned unchanged.
+
+    >>> import dqlab, pandas as pd
+    >>> @dqlab.define_rule
+    ... def even(values):
+    ...     return values % 2 == 0
+    >>> dqlab.Suite([dqlab.rules.satisfies("even", "n")]).validate(pd.DataFrame({"n": [2, 3]})).passed
+    False
+    """
+    if function is None:
+        return functools.partial(define_rule, name=name)
+    if not callable(function):
+        raise errors.BadType(f"define_rule takes a function, not {function!r}. Its name goes in name=.")
+    if not isinstance(name := name or name_of(function), str) or not name.isidentifier():
+        raise errors.BadValue(
+            f"A rule's function is saved by a name such as 'is_even', not {name!r}. Give name=."
+        )
+    DEFINED[name] = function
+    return function
+
+
+def _pack(entry: metadata.EntryPoint) -> dict[str, Callable[..., Any]]:
+    module = entry.load()
+    return {f"{entry.name}.{name}": getattr(module, name) for name in module.__all__}
+
+
+def available() -> pd.DataFrame:
+    """The functions that `satisfies` knows by name: those of the installed packs, and the user's."""
+    found = {name: (inspect.getdoc(function) or "") for name, function in DEFINED.items()}
+    for entry in metadata.entry_points(group=ENTRY_POINTS):
+        try:
+            found |= {name: inspect.getdoc(function) or "" for name, function in _pack(entry).items()}
+        except Exception as cause:  # One broken pack must not hide the others.
+            found[entry.name] = f"This pack cannot be loaded: {type(cause).__name__}: {cause}"
+    return pd.DataFrame({"function": list(found), "meaning": [t.partition("\n")[0] for t in found.values()]})
+
+
+@functools.lru_cache(maxsize=64)
+def _from_pack(name: str) -> Callable[..., Any]:
+    for entry in metadata.entry_points(group=ENTRY_POINTS, name=name.partition(".")[0]):
+        if name in (pack := _pack(entry)):
+            return pack[name]
+    advice = "Define it with @dqlab.define_rule, or install its pack, before the check."
+    raise errors.UnknownName(f"{errors.unknown('function', name, available()['function'])} {advice}")
+
+
+def _function(value: Any, name: str) -> Any:
+    if not isinstance(value, str) and not callable(value):
+        raise errors.BadType(f"{name} must be a function, or the name of one, not {value!r}.")
+    return next((known for known, function in DEFINED.items() if function is value), value)
+
+
+@dataclass(frozen=True)
+class Satisfies(RowCheck):
+    """The function gets one group or window at a time and, with columns, only rows that have them all."""
+
+    kind = "satisfies"
+    positional = ("function", "columns")
+    function: Any = argument(_function)
+    columns: list[Any] | None = argument(parsers.labels, None)
+    arguments: dict[str, Any] | None = argument(parsers.keywords, None)
+
+    @property
+    def reads_all_columns(self) -> bool:
+        return not self.columns
+
+    @property
+    def topic(self) -> Any:
+        return self.function if isinstance(self.function, str) else name_of(self.function)
+
+    def sentence(self) -> str:
+        return f"{named(self.columns) if self.columns else 'each row'} must satisfy {self.topic}"
+
+    def marks(self, parts: Segments) -> Marks:
+        sheet, function = parts.sheet, self.function
+        function = DEFINED.get(function) or _from_pack(function) if isinstance(function, str) else function
+        tested = np.ones(sheet.table.length, dtype=bool)
+        for label in self.columns or ():
+            tested &= sheet.column(label).present()
+        if not len(rows := np.flatnonzero(tested)):
+            return Marks(rows, tested)
+        table, good = sheet.table.take(rows), np.ones(len(rows), dtype=bool)
+        whole = [table.to_series(sheet.key(label)) for label in self.columns or ()] or [table.to_frame()]
+        is_cut = parts.count > 1
+        for own in pd.Series(rows).groupby(parts.of_row[rows]).indices.values() if is_cut else [slice(None)]:
+            given = [held.take(own) for held in whole] if is_cut else whole
+            index = given[0].index  # Taken first, as the function may change its copy.
+            good[own] = _as_mask(function(*given, **(self.arguments or {})), index, self.topic)
+        return Marks(rows[~good], tested)
+
+
+def _as_mask(answer: Any, index: pd.Index, name: str) -> np.ndarray:
+    if isinstance(answer, bool | np.bool_):
+        return np.full(len(index), answer)
+    if np.ndim(answer) != 1 or len(answer) != len(index):
+        raise errors.BadValue(f"{name} must return True or False for each of the {len(index):,} rows.")
+    series = pd.Series(answer)
+    if pd.api.types.infer_dtype(series, skipna=True) != "boolean":
+        raise errors.BadValue(f"{name} must return True or False for each row, not {series.dtype} values.")
+    if isinstance(answer, pd.Series) and index.is_unique and answer.index.isin(index).all():
+        series = answer.reindex(index)  # The function may have sorted its rows.
+    return series.astype("boolean").to_numpy(dtype=bool, na_value=False)

@@ -1,0 +1,164 @@
+"""Checks that a batch has the columns, and the groups of rows, that it should."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dqlab.common import display, errors
+from dqlab.summaries import ragged
+from dqlab.table import kinds
+from dqlab.table.kinds import ColumnType
+from dqlab.validation import arguments, comparing
+from dqlab.validation.checks.base import BatchCheck, Readings, argument, as_listed, named
+from dqlab.validation.checks.key_hashes import joint_hashes
+from dqlab.validation.context import ValidationContext
+from dqlab.validation.segments import Segments
+
+ANY = "any"
+_KINDS = (*sorted(kinds.KINDS - {kinds.EMPTY, kinds.MIXED, kinds.CATEGORY}), ANY)
+
+
+def kind_of_values(held: ColumnType) -> str:
+    """A category is the kind of its values: a file does not say which columns were categorical."""
+    return ColumnType(held.families).kind
+
+
+def _columns(value: Any, name: str) -> dict[Any, str]:
+    held = value if isinstance(value, Mapping) else dict.fromkeys(arguments.some_labels(value, name))
+    if not held:
+        raise errors.BadValue(f"{name} needs at least one column.")
+    parse = arguments.choice(*_KINDS)
+    return {
+        arguments.label(label, name): parse(kind or ANY, "kind of column") for label, kind in held.items()
+    }
+
+
+@dataclass(frozen=True)
+class SchemaCheck(BatchCheck):
+    """A column with no values is of every kind."""
+
+    kind = "schema"
+    positional = ("columns",)
+    is_band = False
+    columns: dict[Any, str] = argument(_columns)
+    exact: bool = argument(arguments.flag, False)
+
+    @property
+    def labels(self) -> list[Any]:
+        return []
+
+    @property
+    def reads_all_columns(self) -> bool:
+        return True
+
+    def sentence(self) -> str:
+        listed = display.listing(list(map(str, self.columns)), 3)
+        return f"the table must have the column{'s' * (len(self.columns) > 1)} {listed}" + (
+            ", and no others" * self.exact
+        )
+
+    def check_options(self, options: dict[str, Any]) -> None:
+        names = ("max_share", "max_count", "where", "by", "per")
+        self.refuse(options, names, "it is about the whole table. For values, use has_type.")
+
+    def faults(self, sheet: ValidationContext) -> list[str]:
+        present = {label: sheet.key(label) for label in self.columns if sheet.has(label)}
+        others = [key for key in sheet.schema.keys if key not in present.values()]
+        alike = {"".join(str(key).casefold().split()): key for key in others}
+        faults = []
+        for label, wanted in self.columns.items():
+            if label not in present:
+                near = alike.get("".join(str(label).casefold().split()))
+                faults.append(
+                    f"the column {label} is missing" + (f" (there is {near.label!r})" if near else "")
+                )
+            elif wanted != ANY and (kind := kind_of_values(sheet.schema.types[present[label]])) not in (
+                wanted,
+                kinds.EMPTY,
+            ):
+                faults.append(f"{label} is of kind {kind}, not {wanted}")
+        return faults + [f"the column {key} is new" for key in others if self.exact]
+
+    def readings(self, parts: Segments) -> Readings:
+        faults, everywhere = self.faults(parts.sheet), np.ones(parts.count, dtype=bool)
+        words = display.listing(faults, 6) or "the columns are as expected"
+        return Readings(everywhere, everywhere & bool(faults), everywhere * len(faults), lambda _: words)
+
+
+def _groups(value: Any, name: str) -> list[Any]:
+    return [
+        [arguments.scalar(one, name) for one in group]
+        if isinstance(group, tuple | list)
+        else arguments.scalar(group, name)
+        for group in arguments.listed(value, name)
+    ]
+
+
+@dataclass(frozen=True)
+class ExpectedGroups(BatchCheck):
+    kind = "expected_groups"
+    positional = ("columns", "groups")
+    is_band = False
+    columns: list[Any] = argument(arguments.some_labels)
+    groups: list[Any] = argument(_groups)
+    min_rows: int = argument(arguments.amount, 1)
+
+    def __post_init__(self) -> None:
+        if any(len(group) != len(self.columns) or None in group for group in self._rows):
+            raise errors.BadValue(f"Each group needs a value for each of {named(self.columns)}.")
+
+    @property
+    def _rows(self) -> list[list[Any]]:
+        return [group if isinstance(group, list) else [group] for group in self.groups]
+
+    @property
+    def spelled_labels(self) -> list[Any]:
+        listed = zip(self.columns, zip(*self._rows, strict=True), strict=True)
+        return [label for label, values in listed if any(map(comparing.is_word, values))]
+
+    def _names(self, chosen: Any) -> str:
+        rows = self._rows
+        return display.listing([named([as_listed(value) for value in rows[at]]) for at in chosen], 6)
+
+    def sentence(self) -> str:
+        least = "rows" if self.min_rows == 1 else f"at least {display.count(self.min_rows, 'row')}"
+        return f"{named(self.columns)} must have {least} for {self._names(range(len(self.groups)))}"
+
+    def excused_if_cut_off(self, parts: Segments) -> Any:
+        return True
+
+    def readings(self, parts: Segments) -> Readings:
+        lacking = np.column_stack(self._counts(parts)) < self.min_rows
+
+        def told(at: int) -> str:
+            if not lacking[at].any():
+                return "every group is there"
+            few = "no rows" if self.min_rows == 1 else f"fewer than {self.min_rows:,} rows"
+            return f"{named(self.columns)} has {few} for {self._names(np.flatnonzero(lacking[at]))}"
+
+        return Readings(parts.rows >= 0, lacking.sum(axis=1) > 0, lacking.sum(axis=1), told)
+
+    def _counts(self, parts: Segments) -> list[np.ndarray]:
+        sheet = parts.sheet
+        keys = tuple(map(sheet.key, self.columns))
+        if len(keys) == 1 and all(lane.is_whole for lane in parts.summary(keys).lanes.values()):
+            counts = [np.zeros(parts.count, dtype=np.int64) for _ in self.groups]
+            for values, held in comparing.stored_values(
+                parts.summary(keys), sheet.schema.types[keys[0]].zone
+            ):
+                for own, group in zip(counts, self._rows, strict=True):
+                    own += ragged.sums(held.counts * comparing.among(values, group), held.bounds)
+            return counts
+        # The groups are looked for among one row of each combination.
+        _, firsts, codes = np.unique(joint_hashes(sheet, self.columns)[0], True, True)
+        samples, counts = [sheet.table.column(key).take(firsts) for key in keys], []
+        for group in self._rows:
+            tests = (_equal_to(column, value) for column, value in zip(samples, group, strict=True))
+            counts.append(parts.tally(np.logical_and.reduce(list(tests))[codes]))
+        return counts
+
+
+def _equal_to(column: Any, value: Any) -> np.ndarray:
+    return comparing.rows_where(column, lambda values: comparing.among(values, [value]))

@@ -1,0 +1,54 @@
+"""Rules as Python source. Every value is written as a literal, so users' text stays text."""
+
+import math
+from typing import Any
+
+import pandas as pd
+
+from dqlab.metrics.users import name_of
+from dqlab.table.labels import ColumnKey
+from dqlab.validation.checks.base import Check
+
+# These take their columns one after another.
+_SPREAD = ("unique", "primary_key", "metric", "satisfies")
+
+
+def literal(value: Any) -> str:
+    if isinstance(value, ColumnKey):
+        return f"next(key for key in dq.columns if key == {literal(tuple(value))})"
+    if isinstance(value, list):
+        return f"[{', '.join(map(literal, value))}]"
+    if isinstance(value, tuple):
+        return f"({', '.join(map(literal, value))}{',' * (len(value) == 1)})"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{literal(key)}: {literal(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, pd.Timestamp | pd.Timedelta):
+        return f"pd.{type(value).__name__}({literal(str(value))})"
+    if isinstance(value, float) and not math.isfinite(value):
+        return f'float("{value}")'
+    if isinstance(value, str) and not {"'", '"'} & set(value):
+        return f'"{repr(value)[1:-1]}"'
+    if callable(value):
+        return name if (name := name_of(value)).isidentifier() else "..."
+    return repr(value)
+
+
+def call(check: Check, options: dict[str, Any]) -> str:
+    given = check.given | options
+    words: list[str] = []
+    for name in check.positional:
+        value = given.pop(name, [])
+        if name == "columns" and isinstance(value, list) and (check.kind in _SPREAD or len(value) == 1):
+            words += map(literal, value)
+        else:
+            words.append(literal(value))
+    for name, value in given.items():
+        is_time = name in ("low", "high") and isinstance(value, pd.Timestamp | pd.Timedelta)
+        words.append(f"{name}={literal(str(value) if is_time else value)}")
+    return f"rules.{check.kind}({', '.join(words)})"
+
+
+def script(calls: list[str]) -> str:
+    imports = ["import pandas as pd"] * any("pd.Time" in one for one in calls)
+    lines = [*imports, "import dqlab", "from dqlab import rules", "", "suite = dqlab.Suite(["]
+    return "\n".join([*lines, *(f"    {one}," for one in calls), "])", ""])

@@ -1,0 +1,154 @@
+"""The rows under test, and what the rules that read them share."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from dqlab.common import errors
+from dqlab.engines.cache import SummaryCache
+from dqlab.metrics import planner
+from dqlab.summaries.request import SummaryRequest
+from dqlab.table.column import Column
+from dqlab.table.frames import to_table
+from dqlab.table.labels import INDEX, ColumnKey, as_key
+from dqlab.table.schema import Schema
+from dqlab.table.table import Table
+from dqlab.validation import strays
+from dqlab.validation import where as filters
+
+T = TypeVar("T")
+ROWS_GONE = "This needs the rows, which were let go (past keep_rows, or by save or merge)."
+
+
+class NotEvaluated(Exception):
+    """Raised, with the reason, by a check that has nothing to judge."""
+
+
+class CannotJudge(NotEvaluated):
+    """Raised, with the reason, by a check that has rows and cannot judge them. That is not a pass."""
+
+
+@dataclass(frozen=True, eq=False)
+class ValidationContext:
+    """`source` is None once rows are gone. `positions` are those in the whole, if these rows are filtered.
+
+    `earlier` has the earlier batches, if any are remembered. `tables` are those given for foreign keys,
+    and `bound` those that the rules were made with. `zone` is that of the stamps that have none of their own.
+    If it `has_header` from a file, whose labels are all text, the label 2013 finds the column "2013".
+    """
+
+    source: Table | None
+    schema: Schema
+    tables: Mapping[str, "ValidationContext"] = field(default_factory=dict)
+    now: Any = None
+    zone: str | None = None
+    earlier: SummaryCache | None = None
+    positions: np.ndarray | None = None
+    bound: Mapping[str, "ValidationContext"] = field(default_factory=dict)
+    has_header: bool = False
+    _shared: dict[Hashable, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, data: Any, *, has_header: bool = False) -> "ValidationContext":
+        return cls(*to_table(data), has_header=has_header)
+
+    @property
+    def table(self) -> Table:
+        if self.source is None:
+            raise errors.RowsUnavailable(ROWS_GONE)
+        return self.source
+
+    def shared(self, name: Hashable, compute: Callable[[], T]) -> T:
+        if name not in self._shared:
+            self._shared[name] = compute()
+        return self._shared[name]
+
+    def has(self, label: Any) -> bool:
+        return self.locate(label) in self.schema.types
+
+    def locate(self, label: Any) -> ColumnKey:
+        """A DatetimeIndex goes by its name, or by "index". A repeated label means its first column."""
+        if self.has_header and type(label) is int:
+            label = str(label)
+        return INDEX if self._is_index(label) else as_key(label)
+
+    def key(self, label: Any) -> ColumnKey:
+        if (key := self.locate(label)) in self.schema.problems:
+            raise errors.BadValue(self.schema.problems[key])
+        return key
+
+    def column(self, label: Any) -> Column:
+        return self.table.column(self.key(label))
+
+    def scan(self, needs: Iterable[SummaryRequest]) -> None:
+        """Makes the summaries that are still lacking, each once and side by side."""
+        lacking = [need for need in dict.fromkeys(needs) if need not in self._shared]
+        self._shared.update(planner.scan_all(self.table, lacking))
+
+    def summary(self, need: SummaryRequest) -> Any:
+        self.scan([need])
+        if isinstance(found := self._shared[need], Exception):
+            raise found
+        return found
+
+    def filtered(self, where: Any) -> "ValidationContext":
+        def pick() -> ValidationContext:
+            tree = filters.tree(where)
+            rows = np.flatnonzero(tree.mask(self.respelled(tree.value_labels()).column))
+            schema = replace(self.schema, rows=len(rows))
+            return replace(self, source=self.table.take(rows), schema=schema, positions=rows, _shared={})
+
+        return self if where is None else self.shared(("where", repr(where)), pick)
+
+    def respelled(self, labels: Iterable[Any]) -> "ValidationContext":
+        """With the numbers and dates in these columns of text in plain spelling. Mostly it is this sheet."""
+        return self if self.source is None else self._with_columns(strays.respelled, labels)
+
+    def without_strays(self, labels: Iterable[Any]) -> "ValidationContext":
+        """With these columns as numbers, dates or booleans, if all but a few of their cells are."""
+        return self._with_columns(strays.without_strays, labels)
+
+    def _with_columns(self, change: Callable[[Column], Column], labels: Iterable[Any]) -> "ValidationContext":
+        table, keys = self.table, map(self.key, labels)
+        made = {key: self.shared((change, key), partial(change, table.column(key))) for key in keys}
+        if not (new := {key: column for key, column in made.items() if column is not table.column(key)}):
+            return self
+
+        def build() -> ValidationContext:
+            def series(key: ColumnKey) -> pd.Series | None:
+                return pd.Series(new[key].to_list()) if key in new else table._series(key)
+
+            source = Table(table.keys, table.length, lambda key: new.get(key) or table.column(key), series)
+            types = {**self.schema.types, **{key: column.type for key, column in new.items()}}
+            return replace(self, source=source, schema=replace(self.schema, types=types), _shared={})
+
+        return self.shared((change, frozenset(new)), build)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A foreign key takes its table's values along to another process."""
+        columns = {key: self.table.column(key) for key in self.schema.types}
+        return _of_columns, (columns, self.schema, self.has_header)
+
+    def _is_index(self, label: Any) -> bool:
+        is_named = isinstance(label, str) and label in ("index", self.schema.index_name)
+        return is_named and INDEX in self.schema.types and as_key(label) not in self.schema.types
+
+
+def _of_columns(
+    columns: dict[ColumnKey, Column], schema: Schema, has_header: bool = False
+) -> ValidationContext:
+    table = Table(schema.keys, schema.rows, columns.__getitem__, lambda _: None)
+    return ValidationContext(table, schema, has_header=has_header)
+
+
+def sheets_of(tables: Any) -> dict[str, ValidationContext]:
+    if not isinstance(tables, Mapping | None) or not all(isinstance(name, str) for name in tables or ()):
+        raise errors.BadType("tables maps names to tables, as in tables={'planes': planes}.")
+    return {
+        name: data if isinstance(data, ValidationContext) else ValidationContext.of(data)
+        for name, data in (tables or {}).items()
+    }

@@ -1,0 +1,178 @@
+"""Rules and filters as conditions in standard SQL, for DDL and for dbt."""
+
+import contextlib
+import math
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
+
+from dqlab.common import errors
+from dqlab.table import kinds
+from dqlab.table.labels import ColumnKey
+from dqlab.validation import arguments, where
+from dqlab.validation.checks.shape import ANY
+from dqlab.validation.checks.values import INTEGER
+from dqlab.validation.comparing import kind_of
+from dqlab.validation.exports.result import NotCarried
+from dqlab.validation.rule import Rule
+
+WITH_A_CONDITION = ("not_null", "between", "one_of", "length", "compare", "same_sign")
+NO_PATTERNS = "Databases do not share RE2's syntax for patterns."
+_NO_TIMES = "A time's meaning depends on how the database stores it, and in which zone."
+_NO_ORDER = "A database orders text differently."
+_TEMPORAL = {kinds.TIMESTAMP, kinds.DURATION}
+_SIGNS = {"==": "=", "!=": "<>"}
+
+
+def identifier(label: Any) -> str:
+    if isinstance(label, ColumnKey):
+        raise NotCarried("A table cannot have two columns of one name.")
+    if not str(label) or not str(label).isprintable():
+        raise NotCarried(f"{label!r} cannot be a name in SQL.")
+    return '"' + str(label).replace('"', '""') + '"'
+
+
+def unknown_type(label: Hashable) -> NotCarried:
+    return NotCarried(f"The type of {label} is not known. State it in a schema rule.")
+
+
+def stated_kinds(rule: Rule) -> dict[Any, str]:
+    check: Any = rule._check
+    if rule.kind == "schema":
+        return {label: kind for label, kind in check.columns.items() if kind != ANY}
+    if rule.kind == "has_type" and not check.parse and "where" not in rule._options:
+        return {check.column: kinds.NUMBER if check.type == INTEGER else check.type}
+    return {}
+
+
+def _kind_meant(value: object) -> str:
+    """Beside a column of times or durations, text such as '2024-01-01' or '90min' is one of those."""
+    with contextlib.suppress(errors.BadValue):
+        return kind_of(arguments.bound(value, "The value"))
+    return kind_of(value)
+
+
+def _compared_values(rule: Rule) -> Iterator[tuple[Hashable, object]]:
+    """Each column with a value that the rule or its filter holds it against."""
+    check: Any = rule._check
+    if rule.kind == "between":
+        yield check.column, check.comparisons[0][1]
+    elif rule.kind == "one_of" and check.values:
+        yield check.column, check.values[0]
+    elif rule.kind == "same_sign":
+        yield from ((label, 0) for label in rule.columns)
+    nodes = [where.tree(rule._options["where"])] if "where" in rule._options else []
+    for node in nodes:
+        nodes += node.children
+        if node.value not in (None, []):
+            yield node.column, node.value[0] if node.sign == "in" else node.value
+
+
+class Conditions:
+    """A condition is true or NULL for a good row, so a missing value passes, as it does in dqlab.
+
+    An export that `declares_types` gives a column the type that its rules imply. Any other meets columns
+    that exist, and knows only the types that the rules state.
+    """
+
+    def __init__(self, rules: Sequence[Rule], *, declares_types: bool) -> None:
+        compared = [pair for rule in rules for pair in _compared_values(rule)]
+        implied = {label: kind_of(v) for label, v in compared[::-1] if kind_of(v) == _kind_meant(v)}
+        stated = {key: kind for rule in rules[::-1] for key, kind in stated_kinds(rule).items()}
+        self.kinds, self._declares_types = implied | stated, declares_types
+        self._stated = stated.keys()
+
+    def is_typed(self, label: Hashable) -> bool:
+        return self._declares_types or label in self._stated
+
+    def operand(self, label: Hashable, values: Sequence[object]) -> str:
+        """The column, to be compared with these values. Numbers may be stored as text."""
+        if self.is_typed(label) or kind_of(values[0]) != kinds.NUMBER:
+            return identifier(label)
+        if any(isinstance(value, int | float) and abs(value) >= 2**53 for value in values):
+            raise unknown_type(label)
+        # By way of text, the 0.1 of a single-precision column stays 0.1.
+        return f"CAST(CAST({identifier(label)} AS VARCHAR) AS DOUBLE PRECISION)"
+
+    def literal(self, value: Any, label: Any) -> str:
+        is_text = self.kinds.get(label) == kinds.TEXT and label in self._stated
+        kind = kind_of(value) if is_text else _kind_meant(value)
+        if {kind, self.kinds.get(label)} & _TEMPORAL:
+            raise NotCarried(_NO_TIMES)
+        self.require(label, kind)
+        if isinstance(value, str):
+            if not value.replace("\t", "").isprintable():
+                raise NotCarried(f"{value!r} has a character that cannot be printed.")
+            return "'" + value.replace("'", "''") + "'"
+        if isinstance(value, float) and math.isinf(value):
+            raise NotCarried("Standard SQL has no infinity.")
+        return str(value).upper() if isinstance(value, bool) else repr(value)
+
+    def require(self, label: Any, kind: str) -> None:
+        if self.kinds.get(label, kind) != kind:
+            raise NotCarried(f"It takes {label} as {kind}, but the column is of kind {self.kinds[label]}.")
+
+    def of_rule(self, rule: Rule) -> str:
+        check: Any = rule._check
+        label, name = rule.columns[0], identifier(rule.columns[0])
+        match rule.kind:
+            case "not_null":
+                return f"{name} IS NOT NULL"
+            case "between":
+                return " AND ".join(self._against(label, sign, end) for sign, end in check.comparisons)
+            case "one_of":
+                return self._among(label, check.values)
+            case "length":
+                self.require(label, kinds.TEXT)
+                if not self.is_typed(label):
+                    raise unknown_type(label)
+                ends = ((">=", check.low), ("<=", check.high))
+                return " AND ".join(f"LENGTH({name}) {s} {end}" for s, end in ends if end is not None)
+            case "compare":
+                return self._compared(label, check.operator, check.right)
+        for label in rule.columns:
+            self.require(label, kinds.NUMBER)
+        name, other = (self.operand(label, [0]) for label in rule.columns)
+        first, second = "><" if check.opposite else "<>"
+        return f"NOT (({name} > 0 AND {other} {first} 0) OR ({name} < 0 AND {other} {second} 0))"
+
+    def of_filter(self, rule: Rule) -> str | None:
+        """True for the rows that the rule applies to, and false or NULL for the others."""
+        return self._met(where.tree(rule._options["where"])) if "where" in rule._options else None
+
+    def _met(self, node: where.Node) -> str:
+        if node.sign == "not":
+            # In a filter, a comparison with a missing value is false, so its negation is true.
+            return f"NOT COALESCE({self._met(node.children[0])}, FALSE)"
+        if node.children:
+            parts = list(map(self._met, node.children))
+            return parts[0] if len(parts) == 1 else "(" + f" {node.sign.upper()} ".join(parts) + ")"
+        if node.sign == "missing":
+            return f"{identifier(node.column)} IS NULL"
+        if node.sign == "in":
+            return self._among(node.column, node.value)
+        if node.other is not None:
+            return self._compared(node.column, node.sign, node.other)
+        return self._against(node.column, node.sign, node.value)
+
+    def _against(self, label: Hashable, sign: str, value: object) -> str:
+        literal = self.literal(value, label)
+        if sign not in _SIGNS and isinstance(value, str):
+            raise NotCarried(_NO_ORDER)
+        return f"{self.operand(label, [value])} {_SIGNS.get(sign, sign)} {literal}"
+
+    def _among(self, label: Any, values: Sequence[Any]) -> str:
+        if not values:
+            raise NotCarried("It lists no values.")
+        return (
+            f"{self.operand(label, values)} IN ({', '.join(self.literal(value, label) for value in values)})"
+        )
+
+    def _compared(self, left: Any, sign: str, right: Any) -> str:
+        for label in (left, right):
+            if not self.is_typed(label):
+                raise unknown_type(label)
+        if left in self.kinds:
+            self.require(right, self.kinds[left])
+        if sign not in _SIGNS and kinds.TEXT in (self.kinds.get(left), self.kinds.get(right)):
+            raise NotCarried(_NO_ORDER)
+        return f"{identifier(left)} {_SIGNS.get(sign, sign)} {identifier(right)}"

@@ -1,0 +1,126 @@
+"""Rules as the data tests of a dbt model, in the syntax of dbt 1.10.8 and later."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import xxhash
+
+from dqlab.common import errors, yaml_text
+from dqlab.validation import arguments
+from dqlab.validation.exports import result
+from dqlab.validation.exports.conditions import NO_PATTERNS, WITH_A_CONDITION, Conditions, identifier
+from dqlab.validation.exports.result import NotCarried, TextExport
+from dqlab.validation.rule import WARNING, Rule
+
+_MODEL = re.compile(r"\w+")
+# dbt renders some text twice, so no escape is safe. Warehouses differ on what a backslash means.
+_UNSAFE = re.compile(r"\{[{%#]|[}%#]\}|\\")
+_KEYS = ("unique", "primary_key")
+
+# A test's macro, its column or None, and its arguments.
+_Test = tuple[str, Any, dict[str, Any]]
+
+
+def to_dbt(rules: Sequence[Rule], name: str) -> TextExport:
+    if not _MODEL.fullmatch(arguments.text(name, "model")):
+        raise errors.BadValue(
+            f"A dbt model's name has only letters, digits and underscores, unlike {name!r}."
+        )
+    model = _Model(rules, name)
+    skipped = result.carry_each(rules, model.add)
+    columns = [{"name": key, "quote": True, "data_tests": tests} for key, tests in model.columns.items()]
+    entry = {"name": name, "data_tests": model.tests, "columns": columns}
+    described = {"version": 2, "models": [{key: value for key, value in entry.items() if value}]}
+    return TextExport(yaml_text.written(described, open_levels=7), "#", "dbt", rules, skipped, model.notes)
+
+
+class _Model:
+    def __init__(self, rules: Sequence[Rule], name: str) -> None:
+        self.name, self.conditions = name, Conditions(rules, declares_types=False)
+        self.columns: dict[str, list[Any]] = {}
+        self.tests: list[Any] = []
+        self.notes = ["Each test runs on the whole model, and passes if it has no rows to test."]
+        self.labels: dict[str, Any] = {}
+
+    def add(self, rule: Rule) -> None:
+        if rule.kind not in (*WITH_A_CONDITION, *_KEYS, "foreign_key"):
+            raise NotCarried(NO_PATTERNS if rule.kind == "matches" else "dbt has no generic test for it.")
+        if "max_share" in rule._options:
+            raise NotCarried("It tolerates a share of the rows, and dbt only a count.")
+        result.require_one_batch(rule)
+        for label in rule._inputs:
+            if '"' in identifier(label)[1:-1] or self.labels.setdefault(str(label), label) != label:
+                raise NotCarried(f"dbt cannot name the column {label!r}.")
+        tests, config = self._tests(rule), self._config(rule)
+        if any(map(_UNSAFE.search, _texts([tests, config, list(map(str, rule.columns))]))):
+            raise NotCarried("dbt or the warehouse would not take its braces or backslashes as text.")
+        for macro, label, given in tests:
+            own = dict(config)
+            if macro == "dbt_utils.unique_combination_of_columns":
+                # That test would count missing values as equal.
+                present = [f"{name} IS NOT NULL" for name in given["combination_of_columns"]]
+                own["where"] = " AND ".join(filter(None, [config.get("where"), *present]))
+            self._place(rule, (macro, label, given), own)
+
+    def _place(self, rule: Rule, test: _Test, config: dict[str, Any]) -> None:
+        macro, label, given = test
+        # The names that dbt makes up are the same for tests that differ only in their config.
+        tag = xxhash.xxh3_64_hexdigest(repr((test, config)).encode())[:10]
+        body = {"name": f"{self.name}_{rule.kind}_{tag}", "arguments": given, "config": config}
+        entry = {macro: {key: value for key, value in body.items() if value}}
+        listed = self.tests if label is None else self.columns.setdefault(str(label), [])
+        if entry not in listed:
+            listed.append(entry)
+        if macro.startswith("dbt_utils"):
+            self.notes.append("It needs the package dbt-labs/dbt_utils.")
+
+    def _config(self, rule: Rule) -> dict[str, Any]:
+        config = {"where": self.conditions.of_filter(rule), "severity": "warn" * (rule.severity == WARNING)}
+        if count := rule._options.get("max_count"):
+            config |= dict.fromkeys(("error_if", "warn_if"), f">{count}")
+        return {key: value for key, value in config.items() if value}
+
+    def _tests(self, rule: Rule) -> list[_Test]:
+        check: Any = rule._check
+        label, is_counted = rule.columns[0], "max_count" in rule._options
+        if rule.kind in _KEYS:
+            if is_counted:
+                raise NotCarried("It tolerates a count of rows, and dbt would count keys.")
+            present: list[_Test] = [("not_null", c, {}) for c in rule.columns if rule.kind == "primary_key"]
+            if len(rule.columns) == 1:
+                return [*present, ("unique", label, {})]
+            names = {"combination_of_columns": list(map(identifier, rule.columns))}
+            return [*present, ("dbt_utils.unique_combination_of_columns", None, names)]
+        if rule.kind == "foreign_key":
+            if len(rule.columns) > 1:
+                raise NotCarried("dbt's test of relationships takes only one column.")
+            if not _MODEL.fullmatch(check.table):
+                raise NotCarried(f"{check.table!r} cannot be the name of a model.")
+            other = {"to": f"ref('{check.table}')", "field": identifier(check.theirs[0])}
+            return [("relationships", label, other)]
+        condition = self.conditions.of_rule(rule)
+        if rule.kind == "not_null":
+            return [("not_null", label, {})]
+        is_typed = self.conditions.is_typed(label)
+        # That test counts distinct values, not rows.
+        if rule.kind == "one_of" and not is_counted and (is_typed or isinstance(check.values[0], str | bool)):
+            return [("accepted_values", label, self._accepted(check.values, label))]
+        if rule.kind == "between" and is_typed and check.inclusive in ("both", "neither"):
+            ends = {"min_value": check.low, "max_value": check.high, "inclusive": check.inclusive == "both"}
+            return [("dbt_utils.accepted_range", label, {k: v for k, v in ends.items() if v is not None})]
+        return [("dbt_utils.expression_is_true", None, {"expression": condition})]
+
+    def _accepted(self, values: list[Any], label: Any) -> dict[str, Any]:
+        if not isinstance(values[0], str):
+            return {"values": values, "quote": False}
+        # dbt adds quotes without escaping any, and runs a value such as env_var("KEY") as Jinja.
+        if any(re.search(r"['(]", value) for value in values):
+            return {"values": [self.conditions.literal(value, label) for value in values], "quote": False}
+        return {"values": values}
+
+
+def _texts(held: Any) -> list[str]:
+    if isinstance(held, dict | list | tuple):
+        return [text for item in (held.values() if isinstance(held, dict) else held) for text in _texts(item)]
+    return [held] if isinstance(held, str) else []

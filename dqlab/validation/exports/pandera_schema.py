@@ -1,0 +1,106 @@
+"""Rules as a pandera schema: its columns, with checks that call dqlab, so that both give one verdict."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab.common import errors
+from dqlab.table.frames import to_table
+from dqlab.table.labels import ColumnKey
+from dqlab.validation import validation
+from dqlab.validation.context import ValidationContext
+from dqlab.validation.exports import result
+from dqlab.validation.exports.result import NotCarried, SchemaExport
+from dqlab.validation.outcome import NOT_EVALUATED, PASSED, Outcome
+from dqlab.validation.rule import WARNING, Rule
+
+_NOTES = ("The checks call dqlab, so the schema cannot be written as YAML.",)
+_KINDS = (
+    *("not_null", "has_type", "between", "one_of", "matches", "length", "schema", "row_count"),
+    *("unique", "primary_key", "compare", "same_sign", "increasing"),
+)
+
+
+def to_pandera(rules: Sequence[Rule]) -> SchemaExport:
+    try:
+        import pandera.pandas as pandera
+    except ImportError as cause:
+        raise errors.MissingExtra("to_pandera needs pandera 0.24 or later: pip install pandera") from cause
+    parts = _Parts(pandera.Check)
+    skipped = result.carry_each(rules, parts.add)
+    # A filter may rightly match no row.
+    carried = [rule for rule in rules if rule not in skipped]
+    if carried and all("where" not in rule._options for rule in carried):
+        parts.checks.append(pandera.Check(_SomeRuleIsEvaluated(carried), name="some rule must be evaluated"))
+    columns = {label: pandera.Column(**settings) for label, settings in parts.columns.items()}
+    return SchemaExport(
+        pandera.DataFrameSchema(columns, checks=parts.checks), "pandera", rules, skipped, _NOTES
+    )
+
+
+class _Parts:
+    def __init__(self, check_class: Any) -> None:
+        self.check_class = check_class
+        self.columns: dict[Any, dict[str, Any]] = {}
+        self.checks: list[Any] = []
+
+    def add(self, rule: Rule) -> None:
+        given = rule._check.parameters
+        labels = [*(given["columns"] if rule.kind == "schema" else ()), *rule._inputs]
+        if rule.kind not in _KINDS:
+            raise NotCarried("pandera has no check for it.")
+        if any(isinstance(label, ColumnKey) for label in labels):
+            raise NotCarried("pandera cannot tell columns of one name apart.")
+        if given.get("across_batches"):
+            raise NotCarried("pandera sees one batch at a time.")
+        if rule.kind in ("schema", "row_count") and rule._options.keys() & {"where", *result.TOLERANCES}:
+            raise NotCarried("It is a rule of batches with a filter or a tolerance.")
+        if rule.kind != "schema":
+            result.require_one_batch(rule)
+        is_warning = rule.severity == WARNING
+        for label in labels:
+            self.columns.setdefault(label, {"nullable": True, "required": False, "checks": []})
+            self.columns[label]["required"] |= not is_warning
+        if rule._options.keys() & {"where", *result.TOLERANCES} or not self._add_natively(rule):
+            options = {"name": rule.name, "error": rule.name, "raise_warning": is_warning}
+            is_of_one_column = len(labels) == 1 and rule.kind in result.ROW_BY_ROW
+            checks = self.columns[labels[0]]["checks"] if is_of_one_column else self.checks
+            checks.append(self.check_class(_Test(rule), ignore_na=False, **options))
+
+    def _add_natively(self, rule: Rule) -> bool:
+        """False unless pandera has words of its own that mean the same, whatever the column's dtype."""
+        if rule.kind != "not_null" or rule.severity == WARNING:
+            return False
+        self.columns[rule.columns[0]]["nullable"] = False
+        return True
+
+
+def _outcomes(rules: Sequence[Rule], frame: pd.DataFrame) -> list[Outcome]:
+    return validation.outcomes(rules, validation.prepared(ValidationContext(*to_table(frame)), rules))
+
+
+class _Test:
+    """dqlab's own verdict: one for each row, so that pandera can list them, or else one for the frame."""
+
+    def __init__(self, rule: Rule) -> None:
+        self.rule = rule
+
+    def __call__(self, data: pd.DataFrame | pd.Series) -> pd.Series | bool:
+        frame = data.to_frame(self.rule.columns[0]) if isinstance(data, pd.Series) else data
+        broken = [one for one in _outcomes([self.rule], frame) if one.status not in (PASSED, NOT_EVALUATED)]
+        if not broken:
+            return True
+        # pandera cannot list failing rows whose index repeats.
+        if (rows := broken[0].rows) is None or not len(rows) or not frame.index.is_unique:
+            return False
+        return pd.Series(~np.isin(np.arange(len(frame)), rows), index=frame.index)
+
+
+class _SomeRuleIsEvaluated:
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self.rules = rules
+
+    def __call__(self, frame: pd.DataFrame) -> bool:
+        return any(one.status != NOT_EVALUATED for rule in self.rules for one in _outcomes([rule], frame))

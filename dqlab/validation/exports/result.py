@@ -1,0 +1,102 @@
+"""What an export gives, and the account of the rules that it left out."""
+
+import html
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import pandas as pd
+
+from dqlab.common import display
+from dqlab.validation.rule import Rule
+
+TOLERANCES = ("max_share", "max_count")
+# A row's verdict does not depend on the other rows.
+ROW_BY_ROW = (
+    *("not_null", "has_type", "between", "one_of", "matches", "length"),
+    *("compare", "same_sign", "foreign_key"),
+)
+
+
+class NotCarried(Exception):
+    """The other tool cannot say this rule with the same meaning."""
+
+
+def carry_each(rules: Iterable[Rule], carry: Callable[[Rule], None]) -> dict[Rule, str]:
+    """Gives the rules that were not carried, with the reasons."""
+    skipped = {}
+    for rule in rules:
+        try:
+            carry(rule)
+        except NotCarried as reason:
+            skipped[rule] = str(reason)
+    return skipped
+
+
+def require_one_batch(rule: Rule) -> None:
+    """Groups and windows change nothing if each row is judged alone and none may fail."""
+    options = rule._options
+    if rule.kind in ROW_BY_ROW and not options.keys() & TOLERANCES:
+        return
+    if "by" in options or rule._per.window:
+        raise NotCarried(f"It is judged for each {'group' if 'by' in options else 'window'}.")
+
+
+class Export(display.Result):
+    """`skipped` maps each rule that was left out to the reason. `notes` tell how the rest differ."""
+
+    def __init__(
+        self, target: str, rules: Sequence[Rule], skipped: dict[Rule, str], notes: Iterable[str]
+    ) -> None:
+        self._target, self._rules = target, rules
+        self.skipped, self.notes = skipped, tuple(dict.fromkeys(notes))
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per rule: whether it was `carried`, and else the `reason`."""
+        return pd.DataFrame(
+            {
+                "rule": pd.Series([rule.name for rule in self._rules], dtype=str),
+                "kind": pd.Series([rule.kind for rule in self._rules], dtype=str),
+                "carried": pd.Series([rule not in self.skipped for rule in self._rules], dtype=bool),
+                "reason": pd.Series([self.skipped.get(rule, "") for rule in self._rules], dtype=str),
+            }
+        )
+
+    def _heading(self) -> str:
+        carried = len(self._rules) - len(self.skipped)
+        return f"{self._target}: {carried:,} of {display.count(len(self._rules), 'rule')} carried"
+
+    def _table(self) -> pd.DataFrame:
+        rows = [(rule.name, reason) for rule, reason in self.skipped.items()]
+        return pd.DataFrame(rows, columns=["not carried", "reason"]).map(display.printable)
+
+    def _notes(self) -> list[str]:
+        return list(self.notes)
+
+    def _account(self) -> list[str]:
+        """Lines with no line break inside, so that a name cannot leave a comment."""
+        left_out = [f"Not carried: {rule.name}. {reason}" for rule, reason in self.skipped.items()]
+        return list(map(display.printable, [self._heading(), *self.notes, *left_out]))
+
+    def __repr__(self) -> str:
+        return "\n".join(self._account())
+
+
+class TextExport(Export):
+    """`text` starts with comments that list what was left out."""
+
+    def __init__(self, body: str, comment: str, *account: Any) -> None:
+        super().__init__(*account)
+        self.text = "".join(f"{comment} {line}\n" for line in self._account()) + body
+
+    def _repr_html_(self) -> str:
+        shown = html.escape(self.text.split("\n", len(self._account()))[-1])
+        return f'{super()._repr_html_()}<pre class="tex2jax_ignore mathjax_ignore">{shown}</pre>'
+
+    def __repr__(self) -> str:
+        return "\n".join(map(display.printable, self.text.splitlines()))
+
+
+class SchemaExport(Export):
+    def __init__(self, schema: Any, *account: Any) -> None:
+        super().__init__(*account)
+        self.schema = schema

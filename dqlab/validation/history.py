@@ -1,0 +1,68 @@
+"""A DataQuality's past, cut into windows for rules to be learned from and judged on."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dqlab.common import errors
+from dqlab.metrics import planner, scoped, series
+from dqlab.metrics.scope import Scope
+from dqlab.state.grid import Grid
+from dqlab.state.state import State
+from dqlab.summaries.request import Columns
+from dqlab.summaries.stamps import stamps_need
+from dqlab.validation.context import ValidationContext
+from dqlab.validation.segments import Segments
+from dqlab.validation.spans import Spans, partial_ends
+
+
+def sheet_of(state: State) -> ValidationContext:
+    return ValidationContext(
+        state.store.rows() if state.store.has_rows else None, state.schema, zone=state.options.tz
+    )
+
+
+class WindowHistory:
+    """Summaries come from the state's own windows where those fit into the grid, and else from the rows."""
+
+    def __init__(self, state: State, sheet: ValidationContext, grid: Grid) -> None:
+        self.state, self.sheet, self.grid = state, sheet, grid
+        scope = Scope(state.layout)
+        of_row = None if sheet.source is None else self._placed(scope.places(sheet.source))
+        partial = partial_ends(self.stamps, grid.starts, grid.ends) if grid.by_time else None
+        self.spans = Spans(grid.index, grid.labels(grid.ends), of_row, partial)
+        [whole] = scoped.by_cell(state.store, state.layout, [()])
+        is_stored = series.nests(whole, scope, grid)
+        if not is_stored and sheet.source is None:
+            raise errors.RowsUnavailable(
+                f"These windows cut through others. {state.store.rows_unavailable()}"
+            )
+        self._targets = self._placed(whole.cells.windows)
+        self.parts = sheet.shared(
+            ("parts", self.spans),
+            lambda: Segments(sheet, self.spans, stored=self._stored if is_stored else None),
+        )
+
+    @classmethod
+    def of(cls, state: State, sheet: ValidationContext, every: Any = None) -> "WindowHistory":
+        grid = series.grid_in(state, Scope(state.layout), every)
+        return cls(state, sheet, replace(grid.cut(grid.core), newest=grid.newest))
+
+    @cached_property
+    def stamps(self) -> np.ndarray | None:
+        """The distinct stamps within the windows, if they are still known."""
+        try:
+            seen = np.unique(planner.summary_of(self.state.store, stamps_need(self.state.layout)).seen.values)
+        except errors.RowsUnavailable:
+            return None
+        return seen[self.grid.place(seen) >= 0]
+
+    def _placed(self, moments: np.ndarray) -> np.ndarray:
+        places = self.grid.place(moments)
+        return np.where(places < 0, len(self.grid), places)
+
+    def _stored(self, columns: Columns) -> Any:
+        [summary] = scoped.by_cell(self.state.store, self.state.layout, [columns])
+        return summary.regrouped(self._targets, len(self.grid) + 1)

@@ -1,0 +1,190 @@
+"""One rule's verdict on each part of the data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dqlab.common import display, errors
+from dqlab.validation.checks.base import BatchCheck, Marks, Readings, RowCheck
+from dqlab.validation.checks.keys import ForeignKey, Unique
+from dqlab.validation.context import CannotJudge, ValidationContext
+from dqlab.validation.rule import Rule
+from dqlab.validation.segments import Segments
+from dqlab.validation.spans import FULL_ENOUGH, SMALL_BATCH, WHOLE, Spans
+
+# In fewer rows, a statistic may be undefined by chance, as a correlation is of values that are all equal.
+_ENOUGH_FOR_A_BAND = 10
+_FEW_UNTIMED = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """Arrays over the parts. `tested` and `failing` count rows, or are 0 and 1 for a rule of batches.
+
+    A part is `broken` if it has more failures than the rule tolerates. `rows` are the failing positions.
+    """
+
+    parts: Segments
+    tested: np.ndarray
+    failing: np.ndarray
+    broken: np.ndarray
+    told: Callable[[int], str]
+    observed: Any = None
+    rows: np.ndarray | None = None
+    remark: str = ""
+
+
+def tolerated(rule: Rule, tested: Any) -> Any:
+    # The nudge keeps 29% of 100 at 29.
+    share = rule._options.get("max_share", 0) * (1 + 1e-12)
+    return rule._options.get("max_count") or np.floor(tested * share)
+
+
+def parts_for(rule: Rule, sheet: ValidationContext, spans: Spans) -> Segments:
+    where, by = rule._options.get("where"), rule._options.get("by", [])
+    return parts_of(rule._check.view_of(sheet).filtered(where), spans, by)
+
+
+def parts_of(sheet: ValidationContext, spans: Spans, by: list[Any]) -> Segments:
+    return sheet.shared(("parts", spans, *by), lambda: Segments(sheet, spans, by))
+
+
+def judge(rule: Rule, sheet: ValidationContext, spans: Spans) -> Verdict:
+    parts = parts_for(rule, sheet, spans)
+    with np.errstate(all="ignore"):
+        if isinstance(rule._check, RowCheck):
+            return _of_rows(rule, rule._check, parts)
+        assert isinstance(rule._check, BatchCheck)
+        return _of_batches(rule, rule._check, parts, parts_of(sheet, spans, []).rows)
+
+
+def judge_batch(rule: Rule, sheet: ValidationContext, spans: Spans) -> Verdict:
+    """As `judge`, for a verdict on all of these rows: values that were there must not go unjudged."""
+    verdict, check = judge(rule, sheet, spans), rule._check
+    if verdict.parts.sheet.source is None or verdict.failing.any() or verdict.tested.all():
+        return verdict
+    if isinstance(check, BatchCheck) and not check.is_band:
+        is_cut_off = spans.partial is not None and spans.partial.all() and not verdict.tested.any()
+        return _of_all_windows(rule, check, sheet) if is_cut_off else verdict
+    if rows := _unjudged_rows(rule, verdict):
+        raise CannotJudge(f"It cannot judge {display.count(rows, 'row')} with values. {check.why_unjudged}")
+    return verdict
+
+
+def _unjudged_rows(rule: Rule, verdict: Verdict) -> int:
+    """The rows with values in the parts that should have been tested, and were not."""
+    parts, is_of_rows = verdict.parts, isinstance(rule._check, RowCheck)
+    # Among others that were judged, a group may have too little. So may a window, if the band was fitted so.
+    if verdict.tested.any() and (is_of_rows or parts.is_grouped or rule._per.rows):
+        return 0
+    complete = np.ones(parts.sheet.schema.rows, dtype=bool)
+    for label in rule.columns:
+        complete &= parts.sheet.column(label).present()
+    rows = parts.tally(complete) * (verdict.tested == 0)
+    if is_of_rows:
+        return int(rows.sum())
+    is_whole = ~parts.is_partial & (parts.rows >= SMALL_BATCH * (rule._per.rows or 0))
+    return int(rows[is_whole & ~parts.is_untimed & (rows >= _ENOUGH_FOR_A_BAND)].sum())
+
+
+def _of_rows(rule: Rule, check: RowCheck, parts: Segments) -> Verdict:
+    if parts.sheet.source is None:
+        (tested, failing), rows, remark = check.counts_without_rows(parts), None, ""
+        # Too few failures to break the rule prove nothing if there may be more.
+        is_known = (failing > tolerated(rule, tested)) | np.logical_not(check.is_undercounted(parts))
+        tested, failing = tested * is_known, failing * is_known
+    else:
+        rows, mask, remark = _marks(rule, check, parts)
+        tested, failing = parts.rows if mask is None else parts.tally(mask), parts.tally(rows)
+        rows = rows if parts.sheet.positions is None else parts.sheet.positions[rows]
+    return verdict_of_rows(rule, parts, tested, failing, rows, remark)
+
+
+def verdict_of_rows(
+    rule: Rule, parts: Segments, tested: np.ndarray, failing: np.ndarray, rows: np.ndarray | None, remark: str
+) -> Verdict:
+    def told(at: int) -> str:
+        return f"{failing[at]:,} of {display.count(int(tested[at]), 'row')}"
+
+    return Verdict(parts, tested, failing, failing > tolerated(rule, tested), told, None, rows, remark)
+
+
+def _marks(rule: Rule, check: RowCheck, parts: Segments) -> Marks:
+    if isinstance(check, ForeignKey):
+        return check.orphans(parts, rule._table)
+    try:
+        return check.marks(parts)
+    except errors.RowsUnavailable:
+        if not isinstance(check, Unique):
+            raise
+        # A suggested key promises no more than the state remembers. Another may be broken even so.
+        marks = check.marks_by_kept_rows(parts)
+        if not rule._grounds.spans_batches and len(marks.failing) <= tolerated(rule, parts.sheet.schema.rows):
+            raise
+        return marks
+
+
+def cut_off(spans: Spans, sizes: np.ndarray, expected: int | None) -> np.ndarray:
+    """The windows in which the data starts or stops, and which are short of rows for it."""
+    if spans.partial is None or not spans.partial.any():
+        return np.zeros(len(spans), dtype=bool)
+    whole = sizes[: len(spans)][~spans.partial]
+    expected = expected or (int(np.median(whole)) if len(whole) else None)
+    return spans.partial & (sizes[: len(spans)] < (FULL_ENOUGH * expected if expected else np.inf))
+
+
+def _fill(spans: Spans, sizes: np.ndarray, expected: int | None) -> np.ndarray:
+    """Each window's share of the usual rows. If the rule expects none, only a cut-off window is short."""
+    if expected:
+        return np.minimum(sizes / expected, 1)
+    fill, is_short = np.ones(len(sizes)), cut_off(spans, sizes, None)
+    if spans.index is not None:
+        is_short = np.append(is_short, True)  # So are the rows in no window.
+        usual = np.median(sizes[~is_short]) if not is_short.all() else sizes.sum()
+        fill[is_short] = np.minimum(sizes[is_short] / max(usual, 1), 1)
+    return fill
+
+
+def _of_batches(rule: Rule, check: BatchCheck, parts: Segments, sizes: np.ndarray) -> Verdict:
+    spans, expected = parts.spans, rule._per.rows
+    windows = parts.window_of(np.arange(parts.count))
+    known, failing, observed, told = check.readings_at(parts, _fill(spans, sizes, expected)[windows])
+    judges_untimed = _judges_untimed(rule, check, sizes)
+    known = known & (~parts.is_untimed | judges_untimed)
+    if expected and check.is_band:
+        known &= sizes[windows] > 0
+    known &= ~(np.append(cut_off(spans, sizes, expected), False)[windows] & check.excused_if_cut_off(parts))
+    remark = _remark(spans, sizes, expected, judges_untimed)
+    return _of_readings(parts, Readings(known, failing, observed, told), remark)
+
+
+def _judges_untimed(rule: Rule, check: BatchCheck, sizes: np.ndarray) -> bool:
+    """Whether the rows in no window are judged as one more. A band with a usual size spares a few."""
+    if not check.suits_any_rows or rule._per.time is None or rule._per.time in rule.columns:
+        return False
+    return bool(sizes[-1] > (_FEW_UNTIMED * sizes.sum() if rule._per.rows else 0))
+
+
+def _of_all_windows(rule: Rule, check: BatchCheck, sheet: ValidationContext) -> Verdict:
+    """No window is whole. But they span more than one, so together they must have what one should."""
+    parts = parts_for(rule, sheet, WHOLE)
+    found = check.readings(parts)
+    found = found._replace(failing=found.failing & check.excused_if_cut_off(parts))
+    return _of_readings(parts, found, "No window is whole, so all were taken together.")
+
+
+def _of_readings(parts: Segments, found: Readings, remark: str) -> Verdict:
+    failing = found.failing & found.known
+    tested, failed = found.known.astype(np.int64), failing.astype(np.int64)
+    return Verdict(parts, tested, failed, failing, found.told, found.observed, remark=remark)
+
+
+def _remark(spans: Spans, sizes: np.ndarray, expected: int | None, judges_untimed: bool) -> str:
+    if spans.index is None:
+        is_small = sizes[0] < SMALL_BATCH * (expected or 0)
+        return f"The batch is far smaller than the {expected:,} rows expected." if is_small else ""
+    strays = display.count(int(sizes[-1]), "row")
+    ending = ", so they were judged as one more." if judges_untimed else "."
+    return f"No window holds the {strays} with a missing or stray time{ending}" if sizes[-1] else ""

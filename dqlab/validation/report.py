@@ -1,0 +1,172 @@
+"""The result of a validation."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab.common import display, errors
+from dqlab.table.frames import as_pandas
+from dqlab.validation.exports import reports
+from dqlab.validation.outcome import (
+    NOT_EVALUATED,
+    NOTHING_JUDGED,
+    PASSED,
+    STATUSES,
+    Outcome,
+    deciding,
+    has_passed,
+)
+from dqlab.validation.rule import WARNING, Rule
+
+_SHOWN = 40
+_SEGMENTS = ["rule", "start", "group", "tested", "failing", "observed", "broken"]
+
+
+def subject_of(rule: Rule) -> Any:
+    """A label, a tuple of several, or None for a rule of the whole table."""
+    return rule.columns[0] if len(rule.columns) == 1 else rule.columns or None
+
+
+def with_reasons(
+    frame: pd.DataFrame, positions: np.ndarray, failing: Iterable[tuple[str, np.ndarray]]
+) -> pd.DataFrame:
+    """Adds a column to the rows at these positions, from each rule's name and failing positions."""
+    reasons, name = np.full(len(positions), "", dtype=object), "reasons"
+    for rule_name, rows in failing:
+        own = np.isin(positions, rows)
+        reasons[own] += np.where(reasons[own] == "", "", "; ").astype(object) + rule_name
+    while name in frame.columns:
+        name += "_"
+    label = (name, *[""] * (frame.columns.nlevels - 1)) if frame.columns.nlevels > 1 else name
+    frame.insert(frame.shape[1], label, pd.array(reasons, dtype=str))
+    return frame
+
+
+class Report(display.Result):
+    """A status for each rule, and the way to the rows that break it."""
+
+    def __init__(self, outcomes: Sequence[Outcome], rows: int, pick: Callable[[np.ndarray], Any]) -> None:
+        self._outcomes, self._rows, self._pick = list(outcomes), rows, pick
+
+    @property
+    def passed(self) -> bool:
+        """No rule failed or had an error, and some data was judged. Warnings do not count."""
+        return has_passed(self._deciding)
+
+    @property
+    def _deciding(self) -> set[str]:
+        return deciding((outcome.rule.kind, outcome.status) for outcome in self._outcomes)
+
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        """In the order of `to_frame()`. A schema rule comes first if others lack their columns."""
+        return tuple(outcome.rule for outcome in self._outcomes)
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def to_frame(self) -> pd.DataFrame:
+        found = self._outcomes
+        tested, failing = (
+            np.array([getattr(o, name) for o in found], dtype=int) for name in ("tested", "failing")
+        )
+        return pd.DataFrame(
+            {
+                "rule": pd.Series([o.rule.name for o in found], dtype=str),
+                "kind": pd.Series([o.rule.kind for o in found], dtype=str),
+                "column": pd.Series([subject_of(o.rule) for o in found], dtype=object),
+                "severity": pd.Series([o.rule.severity for o in found], dtype=str),
+                "status": pd.Series([o.status for o in found], dtype=str),
+                "tested": tested,
+                "failing": failing,
+                "share": failing / np.where(tested > 0, tested, np.nan),
+                "observed": pd.Series([o.observed for o in found], dtype=object),
+                "message": pd.Series([display.printable(o.message) for o in found], dtype=str),
+            }
+        )
+
+    def to_json(self) -> str:
+        """The verdict and an entry per rule, as strict JSON. It holds no rows."""
+        return reports.to_json(self._outcomes, self._rows, self.passed)
+
+    def to_junit(self) -> str:
+        """JUnit XML with a test per rule, for a CI server."""
+        return reports.to_junit(self._outcomes)
+
+    def segments(self) -> pd.DataFrame:
+        """The windows and groups that have failures. One is `broken` if it has more than are tolerated."""
+        rows = [
+            (outcome.rule.name, *row)
+            for outcome in self._outcomes
+            for row in zip(*outcome.segments.values(), strict=True)
+        ]
+        return pd.DataFrame(rows, columns=_SEGMENTS)
+
+    def failing_rows(self, rule: Rule | None = None, *, limit: int | None = None) -> pd.DataFrame:
+        """The rows that break a rule, or any rule, with their own index and a column of `reasons`."""
+        if rule is not None and rule not in self.rules:
+            raise errors.UnknownName(f"This report has no rule {rule!r}. Pick one from report.rules.")
+        return self._failing(self._with_rows([o for o in self._outcomes if rule in (None, o.rule)]), limit)
+
+    def split(self, *, warnings: bool = False) -> tuple[Any, Any]:
+        """The good rows and the bad, each like the data. Rows that are only warned about are good, unless
+        `warnings`. A row is bad even if its rule tolerates it."""
+        is_bad = self._marked(self._counted(warnings))
+        return self._pick(np.flatnonzero(~is_bad)), self._pick(np.flatnonzero(is_bad))
+
+    def raise_for_failure(self) -> None:
+        """Raises a `dqlab.Error` unless the report passed. The error has it as `.report`."""
+        if not self.passed:
+            failure = errors.ValidationFailed(repr(self))
+            failure.report = self
+            raise failure
+
+    def _failing(self, chosen: Sequence[Outcome], limit: int | None) -> pd.DataFrame:
+        positions = np.flatnonzero(self._marked(chosen))[:limit]
+        frame = as_pandas(self._pick(positions), positions)
+        return with_reasons(frame, positions, ((o.rule.name, o.rows) for o in chosen if o.rows is not None))
+
+    def _counted(self, warnings: bool) -> list[Outcome]:
+        return [o for o in self._outcomes if warnings or o.rule.severity != WARNING]
+
+    @staticmethod
+    def _with_rows(outcomes: Sequence[Outcome]) -> list[Outcome]:
+        return [o for o in outcomes if o.rows is not None and len(o.rows)]
+
+    def _marked(self, outcomes: Sequence[Outcome]) -> np.ndarray:
+        marked = np.zeros(self._rows, dtype=bool)
+        for outcome in outcomes:
+            if outcome.rows is not None:
+                marked[outcome.rows] = True
+        return marked
+
+    def _heading(self) -> str:
+        if not self._outcomes:
+            return "There are no rules to check."
+        counts = Counter(outcome.status for outcome in self._outcomes)
+        tally = ", ".join(f"{counts[status]:,} {status}" for status in STATUSES if counts[status])
+        size = f"{display.count(len(self._outcomes), 'rule')} on {display.count(self._rows, 'row')}"
+        return f"{'Passed' if self.passed else 'Not passed'}: {size} ({tally})"
+
+    def _noteworthy(self) -> list[Outcome]:
+        """Worst first. In a long report, the rules that held everywhere are only counted."""
+        found = [o for o in self._outcomes if len(self._outcomes) <= 10 or o.status != PASSED or o.failing]
+        return sorted(found, key=lambda outcome: STATUSES.index(outcome.status))
+
+    def _table(self) -> pd.DataFrame:
+        rows = [(o.status, o.rule.name, o.message) for o in self._noteworthy()[:_SHOWN]]
+        return pd.DataFrame(rows, columns=["status", "rule", "message"]).map(display.printable)
+
+    def _notes(self) -> list[str]:
+        more = len(self._noteworthy()) - _SHOWN
+        notes = [f"And {more:,} more; .to_frame() has all."] if more > 0 else []
+        return [*notes, NOTHING_JUDGED] if self._deciding == {NOT_EVALUATED} else notes
+
+    def __repr__(self) -> str:
+        lines = [
+            f"{status:<15}{rule}\n{'':<15}{message}" for status, rule, message in self._table().to_numpy()
+        ]
+        return "\n".join([self._heading(), *lines, *self._notes()])

@@ -1,0 +1,257 @@
+"""A rule: a check, and the options that every kind of rule takes."""
+
+import copy
+import dataclasses
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+import xxhash
+
+from dqlab.common import display, errors
+from dqlab.validation import arguments, code, spans, where
+from dqlab.validation.checks import KINDS
+from dqlab.validation.checks.base import Check, RowCheck, named
+from dqlab.validation.checks.keys import Unique
+from dqlab.validation.context import ValidationContext
+
+ERROR, WARNING = "error", "warning"
+_OPTIONS = {
+    "max_share": arguments.share,
+    "max_count": arguments.amount,
+    "where": where.checked,
+    "by": arguments.labels,
+    "per": spans.checked,
+    "severity": arguments.choice(ERROR, WARNING),
+    "name": arguments.text,
+}
+# The stamp of a suggestion that was saved without one. It matches no rule, so that rule counts as edited.
+UNKNOWN_STAMP = "unknown"
+ONCE_ACCEPTED = "once accepted"
+
+
+@dataclass(frozen=True, eq=False)
+class Rationale:
+    """Why a rule was suggested. The record, the exceptions and what was `seen` are not saved.
+
+    `seen` is the evidence without its sentence on the record, for where the record itself is shown.
+    `stamp` is the rule's `_stamp` as it was suggested, which tells later whether it has been edited.
+    A key that `spans_batches` also holds across the batches of a DataQuality that has accepted it.
+    """
+
+    reason: str = ""
+    evidence: str = ""
+    record: pd.DataFrame | None = None
+    exceptions: pd.DataFrame | None = None
+    stamp: str = ""
+    spans_batches: bool = False
+    seen: str = ""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Rule:
+    """Made by the functions of `dqlab.rules`. It does not change: `replace` gives another."""
+
+    _check: Check
+    _options: dict[str, Any]
+    _grounds: Rationale = field(default_factory=Rationale)
+    _table: ValidationContext | None = None
+
+    @property
+    def kind(self) -> str:
+        return self._check.kind
+
+    @property
+    def columns(self) -> tuple[Any, ...]:
+        return tuple(self._check.labels)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The arguments of its kind, and then the options."""
+        options = dict.fromkeys(_OPTIONS) | {"severity": ERROR} | self._options
+        held = self._check.parameters | options
+        return {name: v if callable(v) else copy.deepcopy(v) for name, v in held.items()}
+
+    @property
+    def severity(self) -> str:
+        return str(self._options.get("severity", ERROR))
+
+    @property
+    def name(self) -> str:
+        return str(self._options.get("name") or self)
+
+    @cached_property
+    def id(self) -> str:
+        """The same for rules that differ only in bounds, tolerance, severity or name."""
+        topic = self.kind, self.columns, self._check.topic, *map(self._options.get, ("where", "by"))
+        return xxhash.xxh3_64_hexdigest(repr(topic).encode(errors="backslashreplace"))
+
+    @property
+    def code(self) -> str:
+        """Python that makes this rule, after `from dqlab import rules`."""
+        return code.call(self._check, self._reach | self._options)
+
+    @property
+    def reason(self) -> str:
+        return self._grounds.reason
+
+    @property
+    def evidence(self) -> str:
+        return self._grounds.evidence
+
+    @property
+    def record(self) -> pd.DataFrame:
+        """For a suggestion: the `start` of each past window, and if it `held` when fitted without it."""
+        held = self._grounds.record
+        return pd.DataFrame(columns=["start", "held"]) if held is None else held.copy()
+
+    @property
+    def exceptions(self) -> pd.DataFrame:
+        """For a suggestion: what breaks it in its own data. A `row` is a position; a `start`, a window's."""
+        held = self._grounds.exceptions
+        return pd.DataFrame(columns=["row", "start"]) if held is None else held.copy()
+
+    def replace(self, **changes: Any) -> "Rule":
+        """The rule with other arguments or options. None takes one away."""
+        for one, other in (("max_share", "max_count"), ("max_count", "max_share")):
+            if changes.get(one) is not None:
+                changes.setdefault(other, None)
+        changed = make(self.kind, self._check.parameters | self._reach | self._options | changes)
+        grounds = self._grounds
+        if _without_labels(changed) != _without_labels(self):
+            # What was seen speaks for the old bounds. With other columns it is another rule altogether.
+            grounds = Rationale(stamp=grounds.stamp if changed._subject == self._subject else "")
+        grounds = dataclasses.replace(grounds, spans_batches=changed._grounds.spans_batches)
+        table = self._table if changed._check.topic == self._check.topic else None
+        return dataclasses.replace(changed, _grounds=grounds, _table=table)
+
+    @property
+    def _reach(self) -> dict[str, str]:
+        """It is spelled as an argument, though the check is the same without it."""
+        return {"across_batches": ONCE_ACCEPTED} if self._grounds.spans_batches else {}
+
+    @cached_property
+    def _subject(self) -> str:
+        """What every edited form of a rule has in common."""
+        return repr((self.kind, self.columns, self._check.topic))
+
+    @cached_property
+    def _stamp(self) -> str:
+        """A digest of what it checks, and after a hyphen one of its name and severity."""
+        labels = self._options.get("name"), self.severity, self._grounds.spans_batches
+        options = dict(sorted(_without_labels(self)._options.items()))
+        digests = (
+            xxhash.xxh32_hexdigest(text.encode(errors="backslashreplace"))
+            for text in (code.call(self._check, options), repr(labels))
+        )
+        return "{}-{:.4}".format(*digests)
+
+    @property
+    def _is_suggested(self) -> bool:
+        """Whether it began as a suggestion, edited since or not."""
+        return bool(self._grounds.stamp)
+
+    @property
+    def _is_as_suggested(self) -> bool:
+        return self._is_suggested and self._grounds.stamp == self._stamp
+
+    @property
+    def _per(self) -> spans.Per:
+        return spans.Per(**self._options.get("per", {}))
+
+    @property
+    def _inputs(self) -> list[Any]:
+        """Every column without which it cannot be checked."""
+        filtered = where.tree(self._options["where"]).labels() if "where" in self._options else ()
+        return list(dict.fromkeys([*self.columns, *self._options.get("by", ()), *filtered]))
+
+    def __str__(self) -> str:
+        options, words = self._options, [self._check.sentence()]
+        unit = "row" if isinstance(self._check, RowCheck) else "part"
+        if "where" in options:
+            words.append(f"where {where.spelled(options['where'])}")
+        if "by" in options:
+            words.append(f"for each {named(options['by'])}")
+        if "per" in options:
+            words.append(str(self._per))
+        if "max_share" in options:
+            words.append(f"in all but {display.percent(options['max_share'])} of the {unit}s")
+        if "max_count" in options:
+            words.append(f"in all but {display.count(options['max_count'], unit)}")
+        return display.printable(", ".join(words))
+
+    def __repr__(self) -> str:
+        return self.code
+
+    def __eq__(self, other: object) -> bool:
+        def held(rule: Rule) -> tuple[Any, ...]:
+            # Not the check itself: from Python 3.13, a dataclass that holds the label NaN equals no other.
+            return rule.kind, rule._check.parameters, rule._options
+
+        try:
+            return isinstance(other, Rule) and held(self) == held(other)
+        except ValueError:  # A function's arguments may be two arrays.
+            return False
+
+    def __hash__(self) -> int:
+        return hash((self.kind, self.columns))
+
+    def __deepcopy__(self, _memo: Any) -> "Rule":
+        return self
+
+
+def _without_labels(rule: Rule) -> Rule:
+    options = {name: v for name, v in rule._options.items() if name not in ("name", "severity")}
+    return Rule(rule._check, options)
+
+
+def _may_span_batches(rule: Rule) -> bool:
+    is_plain_key = isinstance(rule._check, Unique) and not rule._check.across_batches
+    return is_plain_key and not rule._options.keys() & {"where", "by", "per"}
+
+
+def as_suggestion(rule: Rule, grounds: Rationale) -> Rule:
+    rule = dataclasses.replace(
+        rule, _grounds=dataclasses.replace(grounds, spans_batches=_may_span_batches(rule))
+    )
+    return dataclasses.replace(rule, _grounds=dataclasses.replace(rule._grounds, stamp=rule._stamp))
+
+
+def with_own_record(edited: Rule, evidence: str, record: pd.DataFrame) -> Rule:
+    """Its stamp vouches for the new evidence, and still tells that it was edited."""
+    stamp = f"{edited._stamp.partition('-')[0]}-edited"
+    grounds = dataclasses.replace(
+        edited._grounds, evidence=evidence, seen="Edited.", record=record, stamp=stamp
+    )
+    return dataclasses.replace(edited, _grounds=grounds)
+
+
+def parameter_names(kind: str) -> list[str]:
+    return [*(own.name for own in dataclasses.fields(KINDS[kind])), *_OPTIONS]
+
+
+def make(kind: str, given: dict[str, Any]) -> Rule:
+    """`given` has the arguments of the kind, and the options."""
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise errors.unknown("rule", kind, KINDS)
+    for name in given:
+        if name not in parameter_names(kind):
+            raise errors.BadType(str(errors.unknown(f"{kind} argument", name, parameter_names(kind))))
+    parsed = {
+        name: parse(given[name], name) for name, parse in _OPTIONS.items() if given.get(name) is not None
+    }
+    options = {name: v for name, v in parsed.items() if v and (name, v) != ("severity", ERROR)}
+    if "max_share" in options and "max_count" in options:
+        raise errors.BadValue("Give max_share or max_count, not both.")
+    own = {name: v for name, v in given.items() if name not in _OPTIONS}
+    if once_accepted := isinstance(own.get("across_batches"), str) and own["across_batches"] == ONCE_ACCEPTED:
+        del own["across_batches"]
+    check = KINDS[kind].built(own)
+    check.check_options(options)
+    rule = Rule(check, options)
+    return (
+        Rule(check, options, Rationale(spans_batches=True))
+        if once_accepted and _may_span_batches(rule)
+        else rule
+    )

@@ -1,0 +1,126 @@
+"""The parts that a rule is judged in: one for each window and group."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab.common import errors
+from dqlab.metrics import scoped, series
+from dqlab.metrics.request import MetricRequest
+from dqlab.summaries.by_cell import summarise_cells
+from dqlab.summaries.ragged import Regrouping
+from dqlab.summaries.request import Columns
+from dqlab.table.hashing import hash_rows
+from dqlab.validation.context import ValidationContext
+from dqlab.validation.spans import Spans
+
+_MOST_PARTS = 5_000_000
+
+
+class Segments:
+    """Part `w * len(groups) + g` is window `w` of group `g`. Rows in no window form a last one.
+
+    `stored` gives summaries of the parts that were made before, and so spares the rows.
+    """
+
+    def __init__(
+        self,
+        sheet: ValidationContext,
+        spans: Spans,
+        by: Sequence[Any] = (),
+        stored: Callable[[Columns], Any] | None = None,
+    ) -> None:
+        self.sheet, self.spans, self.stored = sheet, spans, stored
+        self.groups: list[Any] = [None]
+        self._group_of_row: np.ndarray | None = None
+        self._summaries: dict[Any, Any] = {}
+        if by:
+            self._find_groups(by)
+        self.windows = len(spans) + (spans.index is not None)
+        self.count = self.windows * len(self.groups)
+        if self.count > _MOST_PARTS:
+            raise errors.BadValue(
+                f"There are {self.count:,} windows by groups; the limit is {_MOST_PARTS:,}."
+            )
+
+    def _find_groups(self, by: Sequence[Any]) -> None:
+        keys = tuple(map(self.sheet.key, by))
+        self._group_of_row = pd.factorize(hash_rows(self.sheet.table, keys))[0]
+        firsts = np.flatnonzero(~pd.Series(self._group_of_row).duplicated().to_numpy())
+        values = [self.sheet.table.column(key).take(firsts).to_list() for key in keys]
+        self.groups = (list(zip(*values, strict=True)) if len(keys) > 1 else values[0]) or [None]
+
+    @property
+    def is_grouped(self) -> bool:
+        return self._group_of_row is not None
+
+    @property
+    def is_partial(self) -> np.ndarray:
+        """The parts in whose window the data starts or stops."""
+        if self.spans.partial is None:
+            return np.zeros(self.count, dtype=bool)
+        return np.append(self.spans.partial, False)[self.window_of(np.arange(self.count))]
+
+    @property
+    def is_untimed(self) -> np.ndarray:
+        """The parts of the rows that no window holds."""
+        return self.window_of(np.arange(self.count)) == len(self.spans)
+
+    @cached_property
+    def of_row(self) -> np.ndarray:
+        length, windows, positions = self.sheet.table.length, self.spans.of_row, self.sheet.positions
+        if windows is None:
+            windows = np.zeros(length, dtype=np.int64)
+        elif positions is not None:
+            windows = windows[positions]
+        return windows if self._group_of_row is None else windows * len(self.groups) + self._group_of_row
+
+    @property
+    def regrouping(self) -> Regrouping:
+        return Regrouping(self.of_row, self.count)
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        return np.asarray(self.stored(()).rows) if self.stored else self.tally(slice(None))
+
+    def tally(self, rows: Any) -> np.ndarray:
+        """How many of some rows, given as positions or a mask, each part has."""
+        if self.count > 1:
+            return np.bincount(self.of_row[rows], minlength=self.count)
+        if isinstance(rows, slice):
+            return np.array([self.sheet.schema.rows])
+        return np.array([np.count_nonzero(rows) if rows.dtype == bool else len(rows)])
+
+    def summary(self, columns: Columns, *, exact: bool = False) -> Any:
+        """That of a column or a pair, for every part. Each is made once."""
+        stored = None if exact else self.stored
+        if (name := (columns, stored is None)) not in self._summaries:
+            self._summaries[name] = (
+                stored(columns)
+                if stored
+                else summarise_cells(self.sheet.table, columns, self.of_row, self.rows)
+            )
+        return self._summaries[name]
+
+    def measure(self, request: MetricRequest) -> series.WindowValues:
+        schema, need = self.sheet.schema, request.need
+        if need is None or not scoped.is_kept_by_cell(request):
+            return series.from_rows(self.sheet.table, self.of_row, self.count, request, schema)
+        found = series.read_cells(request, self.summary(need.columns), schema)
+        if found.is_approximate and self.sheet.source is not None:
+            return series.read_cells(request, self.summary(need.columns, exact=True), schema)
+        return found
+
+    def window_of(self, parts: np.ndarray) -> np.ndarray:
+        return parts // len(self.groups)
+
+    def group_of(self, parts: np.ndarray) -> list[Any]:
+        return [self.groups[at] for at in (parts % len(self.groups)).tolist()]
+
+    def starts_of(self, parts: np.ndarray) -> pd.Series:
+        if self.spans.index is None:
+            return pd.Series([None] * len(parts), dtype=object)
+        return pd.Series(self.spans.index).reindex(self.window_of(parts)).reset_index(drop=True)

@@ -1,0 +1,234 @@
+"""Checking rules on files and Dask dataframes, with the verdicts that the whole table would get.
+
+One pass decides the rules of single rows, of keys and of summaries. For each of the others, only the columns
+that it reads are gathered, and it is checked as on any table.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab.common import display, errors
+from dqlab.engines import sources
+from dqlab.engines.sources import Files, Source
+from dqlab.metrics import series
+from dqlab.metrics.request import MetricRequest
+from dqlab.summaries.column import all_missing
+from dqlab.summaries.request import Columns
+from dqlab.table.frames import to_table
+from dqlab.table.labels import ColumnKey
+from dqlab.table.table import stack
+from dqlab.validation import files, signs, validation
+from dqlab.validation import partial as partials
+from dqlab.validation.checks.keys import Determines, minority
+from dqlab.validation.checks.shape import SchemaCheck
+from dqlab.validation.context import ROWS_GONE, ValidationContext
+from dqlab.validation.holding import CHANGED_MEANWHILE, HeldFiles
+from dqlab.validation.identities import identities, labels_read
+from dqlab.validation.judging import verdict_of_rows
+from dqlab.validation.locality import labels_needed
+from dqlab.validation.outcome import ERROR, NOT_EVALUATED, Outcome, outcome_of, unjudged
+from dqlab.validation.partial import MOST_SKIPS, Marked, Partial
+from dqlab.validation.picking import MOST_GATHERED_BYTES, FileReport, PartitionReport
+from dqlab.validation.report import Report
+from dqlab.validation.rule import Rule
+from dqlab.validation.segments import Segments
+from dqlab.validation.spans import WHOLE
+
+# Rules share a pass for as long as their columns are no larger than this together.
+_SHARED_BYTES = 256 * 2**20
+
+
+def validate(
+    rules: Sequence[Rule], source: Source, tables: Any, *, may_hold_all: bool = False, **context: Any
+) -> Report:
+    """With `may_hold_all`, there is no limit on the columns that are gathered."""
+    most_bytes = math.inf if may_hold_all else MOST_GATHERED_BYTES
+    if isinstance(source, Files):
+        return source.revising(lambda: _of_files(rules, source, tables, context, most_bytes))
+    blank = validation.prepared(ValidationContext.of(source.frame._meta), rules, tables, **context)
+    run = _Run(rules, source, blank, most_bytes)
+    return PartitionReport(run.in_order(rules), run.found, source, run.hashes)
+
+
+def _of_files(
+    rules: Sequence[Rule], source: Files, tables: Any, context: dict[str, Any], most_bytes: float
+) -> Report:
+    def checked(own: Sequence[Rule], read: Files) -> _Run:
+        empty = ValidationContext.of(read.input.schema.empty_table(), has_header=True)
+        return _Run(own, read, validation.prepared(empty, rules, tables, **context), most_bytes)
+
+    held = HeldFiles(source)
+    spelled, written = files.about_spelling(rules, source)
+    run = checked([rule for rule in rules if rule not in spelled], held.source)
+    passes = [(spelled, written)] if spelled else []
+    for rule, outcome in run.outcomes.items():
+        # Only a key with gaps can hide a sign.
+        if outcome.tested < run.found.schema.rows and (signed := signs.showing_signs(rule, source)):
+            passes.append(([rule], signed))
+    for own, read in passes:
+        again = checked(own, read)
+        run.check_length(again.found.schema.rows)
+        run.outcomes |= again.outcomes
+    held.check_unchanged()
+    more = ["More rows were left out."] if len(run.found.skipped) > MOST_SKIPS else []
+    for note in [*source.input.notes, *run.found.skipped[:MOST_SKIPS], *more]:
+        errors.warn(display.printable(note))
+    return FileReport(run.in_order(rules), run.found, held)
+
+
+class _Run:
+    """The `outcomes` of some rules on a source. `blank` is a sheet of its columns, with no rows.
+
+    For a Dask dataframe, `hashes` has the `identities` of each rule's failing rows.
+    """
+
+    def __init__(
+        self, rules: Sequence[Rule], source: Source, blank: ValidationContext, most_bytes: float
+    ) -> None:
+        self._source, self.outcomes, self.hashes = source, dict[Rule, Outcome](), dict[Rule, np.ndarray]()
+        local = [rule for rule in rules if partials.is_marked_by_block(rule)]
+        summed = [rule for rule in rules if partials.may_read_summaries(rule)]
+        wanted = list(dict.fromkeys(rule.columns for rule in summed if len(rule.columns) in (1, 2)))
+        context = {"tables": blank.tables, "bound": blank.bound, "has_header": blank.has_header}
+        self.found = source.total(partial(partials.examined, local, wanted, context), partials.merged)
+        if not self.found.schema.rows:
+            self._sheet = blank
+            self.outcomes = {rule: validation.outcome(rule, blank, validation.spans_for) for rule in rules}
+            return
+        self._sheet = sheet = replace(blank, source=None, schema=self.found.schema, _shared={})
+        sheet.shared(("parts", WHOLE), lambda: _Summarised(sheet, self.found))
+        for rule, marked in zip(local, self.found.marked, strict=True):
+            if marked is not None:
+                self._add_marks(rule, marked)
+        guesses: dict[Rule, Outcome] = {}
+        for rule in rules:
+            if validation.absent_from(sheet, rule) or rule in summed:
+                outcome, is_sure = _of_summaries(rule, sheet)
+                (self.outcomes if is_sure else guesses)[rule] = outcome
+        for keys, group in _passes([rule for rule in rules if rule not in self.outcomes], sheet, self.found):
+            if (size := sum(self.found.sizes[key] for key in keys)) > most_bytes:
+                self.outcomes |= {rule: _too_large(rule, size, guesses.get(rule)) for rule in group}
+            else:
+                self._add_gathered(group, keys)
+
+    def in_order(self, rules: Sequence[Rule]) -> list[Outcome]:
+        implied = validation.implied_schema(rules, self._sheet)
+        lacking = [validation.outcome(rule, self._sheet, validation.spans_for) for rule in implied]
+        return [*lacking, *(self.outcomes[rule] for rule in rules)]
+
+    def check_length(self, rows: int) -> None:
+        if rows != self.found.schema.rows:
+            raise errors.BadValue(CHANGED_MEANWHILE)
+
+    def _add_marks(self, rule: Rule, marked: Marked) -> None:
+        rows, sheet = marked.failing, self._sheet
+        if marked.keys:
+            rows = np.union1d(
+                rows, (_minority if isinstance(rule._check, Determines) else _repeats)(marked.keys)
+            )
+        if marked.hashes:
+            self.hashes[rule] = np.concatenate(marked.hashes)[rows if marked.keys else slice(None)]
+        if "where" in rule._options:
+            sheet = replace(sheet, schema=replace(sheet.schema, rows=marked.chosen), positions=rows)
+        tested, failing = np.array([marked.tested]), np.array([len(rows)])
+        verdict = verdict_of_rows(rule, Segments(sheet, WHOLE), tested, failing, rows, marked.remark)
+        self.outcomes[rule] = outcome_of(rule, verdict)
+
+    def _add_gathered(self, rules: Sequence[Rule], keys: set[ColumnKey]) -> None:
+        batches = self._source.results(_batches, [key.label for key in keys])
+        rows = stack([to_table(batch)[0] for own in batches for batch in own])
+        self.check_length(rows.length)
+        whole = replace(self._sheet, source=rows, _shared={})
+        for rule in rules:
+            self.outcomes[rule] = found = validation.outcome(rule, whole, validation.spans_for)
+            if found.rows is not None and not isinstance(self._source, Files):
+                self.hashes[rule] = identities(whole, labels_read(rule), found.rows)
+
+
+def _batches(task: Any) -> list[Any]:
+    return list(sources.read(task))
+
+
+class _Summarised(Segments):
+    """All rows as one part, known by their summaries. It notes whether a reading was approximate."""
+
+    def __init__(self, sheet: ValidationContext, found: Partial) -> None:
+        super().__init__(sheet, WHOLE, stored=self._of)
+        self._found = {tuple(map(sheet.locate, labels)): held for labels, held in found.summaries.items()}
+        self.was_approximate = False
+
+    def _of(self, columns: Columns) -> Any:
+        if not columns:
+            return all_missing(self.sheet.schema.rows)
+        if (held := self._found.get(columns)) is not None:
+            return held
+        if len(columns) == 2 and (held := self._found.get(columns[::-1])) is not None:
+            return held.flipped()
+        raise errors.RowsUnavailable(ROWS_GONE)
+
+    def measure(self, request: MetricRequest) -> series.WindowValues:
+        found = super().measure(request)
+        self.was_approximate |= found.is_approximate
+        return found
+
+
+def _of_summaries(rule: Rule, sheet: ValidationContext) -> tuple[Outcome, bool]:
+    """The outcome, and whether the rows could tell no more."""
+    parts = sheet._shared["parts", WHOLE]
+    parts.was_approximate = False
+    outcome = validation.outcome(rule, sheet, validation.spans_for)
+    if validation.absent_from(sheet, rule) or isinstance(rule._check, SchemaCheck):
+        return outcome, True
+    return outcome, outcome.status not in (NOT_EVALUATED, ERROR) and not parts.was_approximate
+
+
+def _minority(keys: Sequence[np.ndarray]) -> np.ndarray:
+    causes, effects = np.concatenate(keys, axis=1)
+    rows = np.flatnonzero(causes)
+    return rows[minority(causes[rows], effects[rows])] if len(rows) else rows
+
+
+def _repeats(keys: Sequence[np.ndarray]) -> np.ndarray:
+    """The rows whose key came before. Sorting first takes less memory than a hash table of all keys."""
+    keys = [own[0] for own in keys]
+    ordered = np.concatenate(keys)
+    ordered.sort()
+    repeated = pd.Index(np.unique(ordered[1:][(ordered[1:] == ordered[:-1]) & (ordered[1:] != 0)]))
+    del ordered
+    flags = [repeated.get_indexer(own) >= 0 for own in keys]
+    suspects = pd.Series(np.concatenate([own[flag] for own, flag in zip(keys, flags, strict=True)]))
+    return np.flatnonzero(np.concatenate(flags))[suspects.duplicated().to_numpy()]
+
+
+def _passes(
+    rules: Sequence[Rule], sheet: ValidationContext, found: Partial
+) -> Iterator[tuple[set[ColumnKey], list[Rule]]]:
+    passes: list[tuple[set[ColumnKey], list[Rule]]] = []
+    for rule in rules:
+        labels, reads_all = labels_needed(rule), rule._check.reads_all_columns
+        keys = set(sheet.schema.types) if reads_all else {sheet.locate(x) for x in labels if sheet.has(x)}
+        for held, group in passes:
+            size = sum(found.sizes[key] for key in held | keys)
+            if held == keys or size <= _SHARED_BYTES or (keys <= held and size <= MOST_GATHERED_BYTES):
+                held |= keys
+                group.append(rule)
+                break
+        else:
+            passes.append((keys, [rule]))
+    return iter(passes)
+
+
+def _too_large(rule: Rule, size: int, guess: Outcome | None) -> Outcome:
+    if guess is not None and guess.status not in (NOT_EVALUATED, ERROR):
+        return replace(guess, message=f"{guess.message} That is approximate, but the verdict is sure.")
+    return unjudged(
+        rule,
+        f"This rule needs its columns in one place. They take {size / 2**20:,.0f} MB, and the limit is "
+        f"{MOST_GATHERED_BYTES / 2**20:,.0f} MB. Check it on a part of the data at a time.",
+    )

@@ -1,0 +1,134 @@
+"""Rules learned from the history of a DataQuality."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dqlab.common import display, errors
+from dqlab.metrics.scoped import by_cell_or_failure
+from dqlab.state.options import AUTO
+from dqlab.state.state import State
+from dqlab.summaries.column import COLUMN
+from dqlab.summaries.request import SummaryRequest
+from dqlab.table import kinds
+from dqlab.table.labels import ColumnKey, find_column
+from dqlab.validation import arguments, validation
+from dqlab.validation.context import sheets_of
+from dqlab.validation.history import sheet_of
+from dqlab.validation.rulebook import book_of
+from dqlab.validation.suggesting import (
+    bands,
+    dependencies,
+    keys,
+    numbers,
+    references,
+    relations,
+    roles,
+    table,
+    text,
+    training,
+)
+from dqlab.validation.suggesting.backtest import Backtest
+from dqlab.validation.suggesting.batches import study_of
+from dqlab.validation.suggesting.budget import within_budget
+from dqlab.validation.suggesting.pruning import pruned
+from dqlab.validation.suggesting.roles import Role
+from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
+from dqlab.validation.suite import Suite
+
+
+def suggest(state: State, false_alarms: Any, target: Any, tables: Any) -> Suite:
+    if not 0 < (false_alarms := arguments.share(false_alarms, "false_alarms") or 0) < 1:
+        raise errors.BadValue("false_alarms must be above 0 and below 1, such as 0.02.")
+    if not state.schema.rows or not state.schema.keys:
+        return _noted([], ["There are no rows to learn from."])
+    label = None if target is None else find_column(target, state.schema.keys)
+    with np.errstate(all="ignore"):
+        study = study_of(state, replace(sheet_of(state), tables=sheets_of(tables)), false_alarms)
+        if not study.usable.any():
+            return _noted(
+                [], ["No window has both rows and a weight above 0, so there is nothing to learn from."]
+            )
+        book = book_of(state)
+        chosen = pruned(study, [c for c in _candidates(study, label) if not book.has_rejected(c.rule)])
+        validation.share_scans([candidate.rule for candidate in chosen], study.sheet)
+        trials = [
+            trial
+            for c in chosen
+            for trial in _guarded(study, c.rule.name, map(partial(Backtest, study), [c]))
+        ]
+        verdict = [within_budget(study, trials)] if trials else []
+    size = f"{study.counted(study.usable.sum())} of about {display.count(study.per['rows'], 'row')}"
+    source = f"Learned from {size}" + (f" ({study.per['window']} each)." if study.grid.by_time else ".")
+    notes = [source, *verdict, *_unused_clocks(study, chosen), *dict.fromkeys(study.notes)]
+    return _noted([trial.suggestion() for trial in trials], notes)
+
+
+def _unused_clocks(study: TrainingHistory, chosen: list[RuleCandidate]) -> list[str]:
+    """No time column is chosen from among several, or from text, and the rules are the worse for it."""
+    if study.grid.by_time or study.state.options.time != AUTO:
+        return []
+    clocks = [key for key, kind in study.state.schema.kinds.items() if kind == kinds.TIMESTAMP]
+    clocks += [c.rule.columns[0] for c in chosen if c.rule.parameters.get("type") == kinds.TIMESTAMP]
+    listed = display.listing(list(map(str, clocks)), 6)
+    return [f"No time column is set. To learn by time, name one; these hold times: {listed}."] * bool(clocks)
+
+
+def _noted(rules: Any, notes: list[str]) -> Suite:
+    suite = Suite(rules)
+    suite._remarks = tuple(notes)
+    return suite
+
+
+def _guarded(study: TrainingHistory, subject: str, work: Iterable[Any]) -> list[Any]:
+    """One awkward column does not stop the rest. What it has given by then stands."""
+    found: list[Any] = []
+    try:
+        found.extend(work)
+    except errors.RowsUnavailable:
+        study.notes.append(
+            "Some rules could not be looked for, as the rows or the value counts were not kept."
+        )
+    except Exception as cause:
+        study.notes.append(f"Not learned for {subject}: {type(cause).__name__}: {cause}")
+    return found
+
+
+def _of_column(study: TrainingHistory, key: ColumnKey, role: Role) -> Iterator[RuleCandidate]:
+    yield from bands.presence(study, key)
+    if role.name == roles.LABEL:
+        yield from text.suggestions(study, key)
+    elif role.name == roles.OTHER:
+        yield from text.majority_type(study, key)
+    elif role.name == roles.TIME:
+        yield from bands.variety(study, key)
+    else:
+        yield from numbers.suggestions(study, key, role)
+
+
+def _candidates(study: TrainingHistory, target: ColumnKey | None) -> list[RuleCandidate]:
+    state = study.state
+    # Asked for together, the summaries are made side by side.
+    by_cell_or_failure(state.store, state.layout, [(key,) for key in study.keys])
+    state.store.summaries(SummaryRequest(COLUMN, (key,)) for key in study.keys)
+    find_role = partial(roles.role_of, study)
+    known = {key: role for key in study.keys for role in _guarded(study, str(key), map(find_role, [key]))}
+    # These are generators, so each does its work, and may fail, only once it is read.
+    steps = [
+        ("the schema", table.schema(study)),
+        ("the row count", table.row_count(study)),
+        *([("the target", training.suggestions(study, target, known))] if target else []),
+        *((str(key), _of_column(study, key, role)) for key, role in known.items()),
+        ("groups", table.groups(study, [key for key, role in known.items() if role.name == roles.LABEL])),
+        ("the time column", table.clock(study)),
+    ]
+    searches = [relations.orders, relations.correlations]
+    if study.sheet.source is None:
+        study.notes.append("The rows were let go, so keys, dependencies and leakage were not looked for.")
+    else:
+        searches += [keys.keys, keys.order, dependencies.dependencies, references.foreign_keys]
+    steps += [(search.__name__.replace("_", " "), search(study, known)) for search in searches]
+    return [candidate for subject, step in steps for candidate in _guarded(study, subject, step)]

@@ -1,0 +1,172 @@
+"""A candidate, tried on the data it came from and on windows that it was not fitted to."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from dqlab.common import display, errors
+from dqlab.summaries import ragged
+from dqlab.validation.applicability import per_window
+from dqlab.validation.checks.base import RowCheck
+from dqlab.validation.context import NotEvaluated
+from dqlab.validation.judging import judge, tolerated
+from dqlab.validation.rule import ERROR, WARNING, Rationale, Rule, as_suggestion
+from dqlab.validation.spans import WHOLE
+from dqlab.validation.suggesting.bands import outwards
+from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
+
+_STRETCH, _MOST_SLACK = 1.25, 2.5
+# A window that breaks bounds this many times as wide is taken to be faulty, and so no false alarm.
+_FAULT_SLACK, _MOST_FAULTY, _FAULTS_OF_A_HABIT = 2, 0.1, 4
+_WINDOWS_OF_A_HABIT = 0.3
+# A few rows that break these are a fact of life. Many would still be a fault.
+_MAY_TOLERATE, _MOST_TOLERATED = ("compare", "same_sign", "determines", "foreign_key"), 0.5
+# These speak of all the data at once. On one window of it they would say something else.
+_OF_THE_WHOLE = ("schema", "no_leakage", "frequency", "freshness")
+
+
+@dataclass
+class Outcomes:
+    """The windows where a rule was `tested`, and where it was `broken`.
+
+    A rule of rows has the failing positions, and each window's share of failing rows.
+    """
+
+    tested: np.ndarray
+    broken: np.ndarray
+    rows: np.ndarray | None = None
+    shares: np.ndarray | None = None
+    breaks_untimed: bool = False
+
+
+def _outcomes(study: TrainingHistory, rule: Rule) -> Outcomes:
+    history, windows = study.history, len(study.grid)
+    is_whole = (
+        isinstance(rule._check, RowCheck) and study.sheet.source is not None
+    ) or rule.kind in _OF_THE_WHOLE
+    is_whole |= rule.kind == "row_count" and not rule._per.rows
+    try:
+        verdict = judge(rule, study.sheet, WHOLE if is_whole else history.spans)
+    except (NotEvaluated, errors.RowsUnavailable):
+        return Outcomes(*np.zeros((2, windows), dtype=bool))
+    if not is_whole:
+        places = verdict.parts.window_of(np.arange(verdict.parts.count))
+        tested, _, broken = per_window(verdict, places, windows)
+        return Outcomes(tested > 0, broken > 0, breaks_untimed=verdict.broken[verdict.parts.is_untimed].any())
+    tested = (study.rows > 0) & verdict.tested.any()
+    if verdict.rows is None or history.spans.of_row is None:
+        return Outcomes(tested, tested & verdict.broken.any())
+    failing = np.bincount(history.spans.of_row[verdict.rows], minlength=windows)[:windows]
+    sizes = study.rows * (verdict.tested.sum() / study.state.schema.rows)
+    return Outcomes(tested, failing > tolerated(rule, sizes), verdict.rows, failing / np.maximum(sizes, 1))
+
+
+class Backtest:
+    """`own` is how the rule does on the data it came from, and `unseen` on windows left out of its fit."""
+
+    def __init__(self, study: TrainingHistory, candidate: RuleCandidate) -> None:
+        self._study, self._candidate, self.rule = study, candidate, candidate.rule
+        self._slack, self._remark, self._is_habit = 1.0, "", False
+        self._try()
+        self.faulty = self._faulty()
+
+    def _try(self) -> None:
+        study, fit = self._study, self._candidate.fit
+        self._own = _outcomes(study, self.rule)
+        tested, broken = self._own.tested.copy(), self._own.broken.copy()
+        for fold in np.unique(study.folds) if fit else ():
+            left_out = study.folds == fold
+            has_others = (study.usable & ~left_out).any()
+            rule = fit(study.trusted & ~left_out, self._slack) if fit and has_others else None
+            if rule is None:
+                tested[left_out] = broken[left_out] = False
+            elif rule != self.rule:
+                found = _outcomes(study, rule)
+                tested[left_out], broken[left_out] = found.tested[left_out], found.broken[left_out]
+        # What the rule itself lists as an exception has not held, though a fit without it may be wider.
+        self._unseen = Outcomes(tested | self._own.broken, broken | self._own.broken)
+
+    def _faulty(self) -> np.ndarray:
+        """The windows that break it for good reason. If that is a habit, they count as alarms after all."""
+        study, fit, broken = self._study, self._candidate.fit, self._own.broken
+        if not broken.any():
+            return broken
+        if self._candidate.finds_dirt:
+            return broken & (not study.is_long or broken[study.usable].mean() <= _MOST_FAULTY)
+        wider = (
+            fit(study.trusted, _FAULT_SLACK) if fit and not isinstance(self.rule._check, RowCheck) else None
+        )
+        faulty = _outcomes(study, wider).broken if wider else broken & False
+        self._is_habit = int(np.sum(faulty & ragged.run_starts(faulty))) >= _FAULTS_OF_A_HABIT
+        return faulty & (not self._is_habit and faulty.mean() <= _MOST_FAULTY)
+
+    @property
+    def alarms(self) -> np.ndarray:
+        """A short history is too little to fit on a part of it, so only the fit on all of it counts."""
+        broken = self._unseen.broken if self._study.is_long else self._own.broken
+        return broken & self._study.usable & ~self.faulty & (self.rule.severity == ERROR)
+
+    def relax_bounds(self) -> None:
+        """Wider bounds or a tolerance if that helps, and else a mere warning."""
+        fit, before = self._candidate.fit, self.alarms.sum()
+        while fit and self._slack * _STRETCH <= _MOST_SLACK:
+            self._slack *= _STRETCH
+            self.rule = fit(self._study.trusted, self._slack) or self.rule
+            self._try()
+            if self.alarms.sum() < before:
+                return
+        if share := self._tolerance():
+            self.rule, self._remark = self.rule.replace(max_share=share), " So a few are tolerated."
+            self._try()
+            return
+        self._slack, self.rule = 1.0, self._candidate.rule
+        self._try()
+        self.rule = self.rule.replace(severity=WARNING)
+        self._remark = " It breaks too often to stop a batch, so it only warns."
+
+    def _tolerance(self) -> float | None:
+        study, shares = self._study, self._own.shares
+        if self._remark or shares is None or self.rule.kind not in _MAY_TOLERATE or not study.is_long:
+            return None
+        worst = float(shares[study.usable].max())
+        # Exceptions come in bursts, which sampling error alone does not allow for.
+        share = worst + 4 * np.sqrt(worst / study.per["rows"]) + 0.1
+        return outwards(share, 1, 0.5) if share <= _MOST_TOLERATED else None
+
+    def suggestion(self) -> Rule:
+        study, rule = self._study, self.rule
+        tested, broken = self._unseen.tested, self._unseen.broken
+        record = pd.DataFrame({"start": study.grid.index, "held": pd.arrays.BooleanArray(~broken, ~tested)})
+        reason, evidence, exceptions = self._candidate.reason, self._candidate.evidence, self._exceptions()
+        if len(exceptions) and rule.kind not in _OF_THE_WHOLE:
+            amount = (
+                study.counted(len(exceptions))
+                if self._own.rows is None
+                else display.count(len(exceptions), "row")
+            )
+            reason += f" It has exceptions, which may be errors: {amount}."
+        reason += self._remark
+        if self._own.breaks_untimed and rule.severity == ERROR:
+            rule = rule.replace(severity=WARNING)
+            reason += " The rows with no time break it, so it only warns."
+        if self._is_habit and rule._per.window and rule.severity == ERROR:
+            rule = rule.replace(max_share=_WINDOWS_OF_A_HABIT)
+            reason += " Such windows recur, so a frame of many windows may have a few."
+        if tested.sum() > 1:
+            unseen = " that it was not fitted to" * bool(self._candidate.fit)
+            evidence += (
+                f" It held in {int(np.sum(tested & ~broken)):,} of {study.counted(tested.sum())}{unseen}."
+            )
+        return as_suggestion(
+            rule, Rationale(reason, evidence, record, exceptions, seen=self._candidate.evidence)
+        )
+
+    def _exceptions(self) -> pd.DataFrame:
+        own, starts, of_row = self._own, self._study.grid.index, self._study.history.spans.of_row
+        if own.rows is None or of_row is None:
+            return pd.DataFrame(
+                {"row": pd.array([None] * own.broken.sum(), "Int64"), "start": starts[own.broken]}
+            )
+        windows = pd.Series(starts).reindex(of_row[own.rows]).array
+        return pd.DataFrame({"row": pd.array(own.rows, "Int64"), "start": windows})

@@ -1,0 +1,217 @@
+"""Bands on a batch's metrics: missing rate, mean, variety and distribution."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from dqlab.anomalies import signal
+from dqlab.anomalies.signal import Signal
+from dqlab.baselines import distances, limits, scales
+from dqlab.baselines.spread import Noise
+from dqlab.common import display
+from dqlab.summaries.ragged import Regrouping
+from dqlab.table import times
+from dqlab.table.labels import ColumnKey
+from dqlab.validation.checks.key_hashes import joint_hashes
+from dqlab.validation.checks.references import binned, reference_of
+from dqlab.validation.rule import WARNING, Rule
+from dqlab.validation.suggesting.roles import distinct_in
+from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
+
+# The least room beyond the statistical limit, as no history shows every season. Without it, a quarter of
+# clean batches fail. It is an angle for rates, a share of the values' spread for means, and a distance.
+_ROOM_OF_RATES, _ROOM_OF_MEANS, _ROOM_OF_DRIFT = 0.05, 0.25, 0.06
+_NEARLY_NEVER = 0.005
+_FEWEST_VALUES = 10
+_LOOSEST_DRIFT = 0.4
+_NEARLY_A_YEAR = 350 * times.DAY
+# A long run is a tenth of a batch, and ten times as long as chance would make it.
+_LONG_RUN = 10
+
+
+def outwards(value: float, side: int, size: float) -> Any:
+    """A bound rounded away from the data, to about two digits of `size`."""
+    if not size > 0 or not math.isfinite(size):
+        return value
+    digits = 1 - math.floor(math.log10(size))
+    rounded = round(side * math.ceil(side * value * 10.0**digits - 1e-9) / 10.0**digits, digits)
+    return int(rounded) if rounded % 1 == 0 and abs(rounded) < 1e15 else rounded
+
+
+def limits_of(
+    study: TrainingHistory, one: Signal, room: float, seen: np.ndarray, slack: float
+) -> tuple[float, float] | None:
+    values = np.where(seen & study.usable, one.scaled, np.nan)
+    if np.isnan(values).all():
+        return None
+    centre, down, up = limits.band(values, one.noise, study.chance)
+    ends = centre - (down + room) * slack, centre + (up + room) * slack
+    return float(np.median(one.scale.back(ends[0]))), float(np.median(one.scale.back(ends[1])))
+
+
+def seen_range(
+    study: TrainingHistory, values: np.ndarray, spell: Callable[[Any], str] = display.number
+) -> str:
+    known = values[study.usable & ~np.isnan(values)]
+    if len(known) == 1:
+        return f"{spell(known[0])} in the one {study.noun} seen, so the bounds come from sampling error."
+    low, middle, high = map(spell, (known.min(), np.quantile(known, 0.5, method="lower"), known.max()))
+    span = f"{low} to {high}, and usually {middle}," if low != high else low
+    return f"{span} in {study.counted(len(known))}."
+
+
+def fitted(
+    study: TrainingHistory,
+    fit: Callable[[np.ndarray, float], Rule | None],
+    reason: str,
+    evidence: Callable[[], str],
+    worth: float,
+) -> Iterator[RuleCandidate]:
+    if rule := fit(study.trusted, 1):
+        yield RuleCandidate(rule, reason, evidence(), fit, worth)
+
+
+def presence(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
+    overall, windows = study.overall(key), study.by_window(key)
+    rows, missing = int(overall.rows[0]), int(overall.rows[0] - overall.present[0])
+    lacking = (windows.rows - windows.present)[:-1]
+    if not missing:
+        evidence = f"None of {display.count(rows, 'row')} lacks it."
+        yield RuleCandidate(study.rule("not_null", column=key), "It was never missing.", evidence, worth=5)
+        return
+    reason = "Some values are missing as a matter of course, but far more would mean that a source broke."
+    # Gaps that come with a missing time are in no window.
+    is_rare = np.mean(lacking[study.usable] > 0) <= study.false_alarms / 2
+    is_rare &= missing - lacking.sum() <= _NEARLY_NEVER * rows
+    if is_rare or missing <= _NEARLY_NEVER * rows:
+        rule = study.rule("not_null", column=key, severity=None if is_rare else WARNING)
+        evidence = f"{missing:,} of {display.count(rows, 'row')} lack it."
+        yield RuleCandidate(rule, "It was nearly never missing.", evidence, worth=5 if is_rare else 1)
+    if is_rare:
+        return
+    if not lacking.any():
+        high = outwards(rate := 2 * missing / rows + _ROOM_OF_RATES, 1, rate)
+        if high < 1:
+            rule = study.rule("metric", metric="missing_rate", columns=key, high=high)
+            evidence = f"{missing:,} of {display.count(rows, 'row')} lack it, all of them rows with no time."
+            yield RuleCandidate(rule, reason, evidence, worth=5)
+        return
+    rates = signal.of_rate("missing_rate", (key,), lacking, study.rows)
+
+    def fit(seen: np.ndarray, slack: float) -> Rule | None:
+        ends = limits_of(study, rates, _ROOM_OF_RATES, seen, slack)
+        if ends is None or (high := outwards(ends[1], 1, ends[1])) >= 1:
+            return None
+        return study.rule("metric", metric="missing_rate", columns=key, high=high, per=study.per)
+
+    yield from fitted(
+        study, fit, reason, lambda: f"Missing: {seen_range(study, rates.observed, display.percent)}", 5
+    )
+
+
+def level(
+    study: TrainingHistory, key: ColumnKey, is_clean: np.ndarray, floor: float | None
+) -> Iterator[RuleCandidate]:
+    """`is_clean` marks the windows with no wrong value. Values are known not to go below `floor`."""
+    tally = study.by_window(key).ordered.tally
+    sizes = tally.count[:-1]
+    known = (sizes > 0) & is_clean & study.usable
+    if known.sum() < study.usable.sum() / 2 or np.median(sizes[known]) < _FEWEST_VALUES:
+        return
+    means = np.where(known, (tally.low.astype(float) + tally.offset)[:-1], np.nan)
+    within = signal.typical(np.sqrt(tally.m2[:-1] / np.maximum(sizes - 1, 1))[known], 0.7)
+    if not 0 < within < np.inf:
+        return
+    # The mean of a skewed sample strays further than a normal one (the Cornish-Fisher term at four sigma).
+    skew = signal.typical(np.abs(np.sqrt(sizes) * tally.m3[:-1] / tally.m2[:-1] ** 1.5)[known])
+    roots = np.sqrt(np.maximum(sizes, 1))
+    margins = within / roots * (1 + 1.4 * skew / roots)
+    one = signal.of_level("mean", (key,), means, sizes, margins, within, False)
+    # A short history in time has not shown how the level moves from day to day.
+    room = within * (_ROOM_OF_MEANS + 0.5 / known.sum() * study.grid.by_time)
+    has_every_season = study.grid.by_time and study.grid.ends[-1] - study.grid.starts[0] >= _NEARLY_A_YEAR
+
+    def fit(seen: np.ndarray, slack: float) -> Rule | None:
+        moved = 0 if has_every_season else limits.wander(means[seen])
+        if (ends := limits_of(study, one, room + moved, seen, slack)) is None:
+            return None
+        low, high = (outwards(end, side, ends[1] - ends[0]) for end, side in zip(ends, (-1, 1), strict=True))
+        low = None if floor is not None and low <= floor else low
+        return study.rule("metric", metric="mean", columns=key, low=low, high=high, per=study.per)
+
+    reason = "A mean far from its usual level points to another unit, a default value or a swapped column."
+    yield from fitted(study, fit, reason, lambda: f"The mean: {seen_range(study, means)}", 3)
+
+
+def _may_be_one_per_batch(study: TrainingHistory, key: ColumnKey) -> bool:
+    """Where the batches are unknown, a value that comes in long runs, such as a day, may fill one."""
+    if study.are_batches or study.sheet.source is None:
+        return False
+    hashes = joint_hashes(study.sheet, [key])[0]
+    changes = np.count_nonzero(hashes[1:] != hashes[:-1])
+    if changes * study.per["rows"] > _LONG_RUN * len(hashes):
+        return False
+    shares = np.unique(hashes, return_counts=True)[1] / len(hashes)
+    return bool(changes * _LONG_RUN < len(hashes) * (1 - shares @ shares))
+
+
+def variety(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
+    """The least is a quarter of the usual, as the rule also judges batches of a third of the usual size."""
+    if _may_be_one_per_batch(study, key):
+        return
+    windows = study.by_window(key)
+    distinct = np.where(windows.present > 0, distinct_in(windows), np.nan)[:-1]
+
+    def fit(seen: np.ndarray, slack: float) -> Rule | None:
+        known = distinct[seen & study.usable & ~np.isnan(distinct)]
+        if not len(known) or (few := np.quantile(known, 0.05, method="lower")) < (4 if study.is_long else 8):
+            return None
+        low = max(int(outwards(few / 4 / slack**2, -1, few)), 2)
+        return study.rule("metric", metric="distinct", columns=key, low=low, per=study.per)
+
+    reason = "Far fewer distinct values than usual mean that it is stuck, or filled with a default."
+    yield from fitted(study, fit, reason, lambda: f"Distinct values: {seen_range(study, distinct)}", 4)
+
+
+def distribution(study: TrainingHistory, key: ColumnKey, is_clean: Any = True) -> Iterator[RuleCandidate]:
+    """Only for a column whose distribution hardly changes from batch to batch."""
+    windows, held = study.by_window(key), study.state.schema.types[key]
+    sizes = windows.present[:-1]
+    known = study.usable & is_clean & (sizes > 0)
+    is_known = all(lane.counts is not None for lane in windows.lanes.values())
+    if not is_known or known.sum() < study.usable.sum() / 2 or (study.grid.by_time and not study.is_long):
+        return
+    if _may_be_one_per_batch(study, key):
+        return
+    if study.sheet.source is None and not all(lane.is_whole for lane in windows.lanes.values()):
+        return
+    pooled = study.overall(key)
+    if not np.all(is_clean & study.trusted):
+        pooled = windows.regroup([windows], Regrouping(np.append(known, False) - 1, 1))
+    bins = reference_of(pooled, held.kind, held.zone)
+    table = binned(study.history.parts, key, bins)[:-1]
+
+    def measured(seen: np.ndarray) -> tuple[Any, np.ndarray]:
+        counts = table[seen & known].sum(axis=0).astype(np.int64)
+        apart, _ = distances.from_reference(table, counts, is_ordered="up_to" in bins)
+        return bins | {"counts": counts.tolist()}, apart
+
+    def fit(seen: np.ndarray, slack: float) -> Rule | None:
+        if not (seen & known).any():
+            return None
+        reference, apart = measured(seen)
+        sampling = (0.4 + 0.05 * np.sqrt(1 if "up_to" in bins else table.shape[1])) / np.sqrt(
+            np.maximum(sizes, 1)
+        )
+        one = Signal("drift", (key,), np.where(known, apart, np.nan), sizes, scales.PLAIN, Noise(sampling, 0))
+        ends = limits_of(study, one, _ROOM_OF_DRIFT, seen, slack)
+        most = min(outwards(ends[1], 1, 0.1), 1) if ends else 1
+        return study.rule("drift", column=key, reference=reference, max_distance=most, per=study.per)
+
+    rule = fit(study.trusted, 1)
+    if rule and rule.parameters["max_distance"] <= _LOOSEST_DRIFT:
+        apart = seen_range(study, np.where(known, measured(study.trusted)[1], np.nan), "{:.2f}".format)
+        reason = "Its distribution hardly changes, so a change means stuck, swapped or lost values."
+        yield RuleCandidate(rule, reason, f"Distance from all the data: {apart}", fit, 4)

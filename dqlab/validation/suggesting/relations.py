@@ -1,0 +1,183 @@
+"""Suggestions for pairs of numbers or times: their order, their signs and their correlation."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from dqlab.anomalies import signal
+from dqlab.common import display
+from dqlab.metrics import planner
+from dqlab.metrics.definition import BUILT_IN, counts_of
+from dqlab.metrics.request import MetricRequest
+from dqlab.state.retention import are_comparable, capped_pairs
+from dqlab.summaries.comoments import MOMENTS, CoMoments
+from dqlab.summaries.order import ORDER, Order
+from dqlab.summaries.request import Aggregator, Columns, SummaryRequest, in_stored_order
+from dqlab.table import kinds
+from dqlab.table.labels import ColumnKey
+from dqlab.validation.rule import Rule
+from dqlab.validation.suggesting import bands, roles
+from dqlab.validation.suggesting.roles import Role
+from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
+
+_NEARLY = 0.01
+# If the two were unrelated, this share of the rows, and so many, would break the rule.
+_BY_CHANCE, _ROWS_BY_CHANCE = 0.05, 15
+_STRONG, _WEAKEST_BOUND, _ROOM = 0.8, 0.3, 0.3
+_PROBED_ROWS = 3000
+_PROBES = np.arange(0.5, 100) / 100
+
+
+def _pairs(study: TrainingHistory, chosen: set[ColumnKey]) -> list[Columns]:
+    pairs = capped_pairs(study.state.schema, study.state.options.max_pairs)
+    return [pair for pair in pairs if chosen.issuperset(pair) and are_comparable(study.state.schema, pair)]
+
+
+def _screened(
+    study: TrainingHistory, pairs: list[Columns], scanner: Aggregator, promises: Callable[[Any], bool]
+) -> list[Columns]:
+    """The pairs that look promising on a few rows, so that only those are scanned in full."""
+    table = study.sheet.source
+    if table is None or table.length < 4 * _PROBED_ROWS:
+        return pairs
+    probe = table.take(np.linspace(0, table.length - 1, _PROBED_ROWS).astype(np.int64))
+    return [pair for pair in pairs if promises(scanner.scan(probe, pair))]
+
+
+def _may_be_ordered(order: Order) -> bool:
+    return min(order.less, order.count - order.less - order.equal) <= 3 * _NEARLY * order.count
+
+
+def _takes_both_signs(spread: np.ndarray) -> bool:
+    return bool(min(np.mean(spread < 0), np.mean(spread > 0)) >= _BY_CHANCE)
+
+
+def _may_correlate(moments: CoMoments) -> bool:
+    return bool(moments.count[0] < 100 or moments.ab[0] ** 2 >= 0.5 * moments.aa[0] * moments.bb[0])
+
+
+def _spread_of(study: TrainingHistory, key: ColumnKey) -> np.ndarray:
+    lane = study.overall(key).ordered
+    return counts_of(lane).order_statistics((_PROBES * lane.count[0]).astype(np.int64))[0].astype(float)
+
+
+def orders(study: TrainingHistory, known: dict[ColumnKey, Role]) -> Iterator[RuleCandidate]:
+    """An order that the columns' ranges imply, or that follows from two others, is left out."""
+    wanted = {
+        key for key, role in known.items() if role.name in (roles.MEASURE, roles.TIME) and not role.bounds
+    }
+    pairs = [in_stored_order(pair) for pair in _pairs(study, wanted)]
+    spreads = {key: _spread_of(study, key) for key in dict.fromkeys(itertools.chain(*pairs))}
+    signed = [pair for pair in pairs if all(_takes_both_signs(spreads[key]) for key in pair)]
+    overlapping: list[Columns] = [
+        (a, b) for a, b in pairs if 0 < np.mean(spreads[a][:, None] > spreads[b]) < 1
+    ]
+    pairs = list(dict.fromkeys([*_screened(study, overlapping, ORDER, _may_be_ordered), *signed]))
+    summaries = study.state.store.summaries(SummaryRequest(ORDER, pair) for pair in pairs)
+    below: dict[tuple[ColumnKey, ColumnKey], RuleCandidate] = {}
+    for (a, b), order in zip(pairs, summaries.values(), strict=True):
+        if isinstance(order, Exception) or not order.count:
+            continue
+        more, rows = order.count - order.less - order.equal, display.count(order.count, "row")
+        if order.equal >= (1 - _NEARLY) * order.count and _is_telling(
+            order.count, order.count - order.equal, spreads[a][:, None] != spreads[b]
+        ):
+            rule = study.rule("compare", left=a, operator="==", right=b)
+            yield RuleCandidate(
+                rule,
+                "The two are copies of each other.",
+                f"They are equal in {order.equal:,} of {rows}.",
+                worth=2,
+            )
+            continue
+        for low, high, broken in ((a, b, more), (b, a, order.less)):
+            if _is_telling(order.count, broken, spreads[low][:, None] > spreads[high]):
+                rule = study.rule("compare", left=low, operator="<=", right=high)
+                reason = "Their ranges overlap, so the order is no accident."
+                below[low, high] = RuleCandidate(
+                    rule, reason, f"It holds in {order.count - broken:,} of {rows}.", worth=2.5
+                )
+        yield from _signs(study, (a, b), spreads, order.same_sign / order.count)
+    for (low, high), candidate in below.items():
+        if not any((low, between) in below and (between, high) in below for between in spreads):
+            yield candidate
+
+
+def _is_telling(rows: int, broken: int, by_chance: np.ndarray) -> bool:
+    share = float(by_chance.mean())
+    return (
+        share >= _BY_CHANCE and rows * share >= _ROWS_BY_CHANCE and broken <= rows * min(_NEARLY, share / 50)
+    )
+
+
+def _signs(
+    study: TrainingHistory, pair: Columns, spreads: dict[ColumnKey, np.ndarray], same: float
+) -> Iterator[RuleCandidate]:
+    a, b = (np.sign(spreads[key]) for key in pair)
+    if not (_takes_both_signs(a) and _takes_both_signs(b)):
+        return
+    zeros = np.mean(a == 0) + np.mean(b == 0) + 2 * _NEARLY
+    for opposite, is_likely in ((False, same >= 1 - zeros), (True, same <= zeros)):
+        if is_likely and study.sheet.source is not None:
+            values = [study.sheet.table.column(key).numbers(kinds.NUMBER, kinds.DURATION) for key in pair]
+            signs, rows = (
+                np.sign(values[0][0]) * np.sign(values[1][0]),
+                int(np.sum(values[0][1] & values[1][1])),
+            )
+            wrong = 1 if opposite else -1
+            if _is_telling(rows, broken := int(np.sum(signs == wrong)), a[:, None] * b == wrong):
+                rule = study.rule("same_sign", left=pair[0], right=pair[1], opposite=opposite)
+                evidence = f"It holds in {rows - broken:,} of {display.count(rows, 'row')}."
+                yield RuleCandidate(
+                    rule, "Each takes both signs, and they change sign together.", evidence, worth=2.5
+                )
+
+
+def correlations(study: TrainingHistory, known: dict[ColumnKey, Role]) -> Iterator[RuleCandidate]:
+    """The strongest first, and none between two columns that others already link."""
+    kind_of = study.state.schema.kinds
+    pairs = _pairs(
+        study,
+        {key for key, role in known.items() if role.name == roles.MEASURE and kind_of[key] == kinds.NUMBER},
+    )
+    pairs = _screened(study, pairs, MOMENTS, _may_correlate)
+    found = planner.evaluate(
+        study.state.store, [MetricRequest(BUILT_IN["correlation"], pair) for pair in pairs]
+    )
+    strong = [(pair, r.value) for pair, r in zip(pairs, found, strict=True) if abs(r.value) >= _STRONG]
+    linked = {key: {key} for key in known}
+    for pair, overall in sorted(strong, key=lambda entry: -abs(entry[1])):
+        if pair[1] not in linked[pair[0]]:
+            for candidate in _correlation(study, pair, int(np.sign(overall))):
+                joined = linked[pair[0]] | linked[pair[1]]
+                linked |= dict.fromkeys(joined, joined)
+                yield candidate
+
+
+def _correlation(study: TrainingHistory, pair: Columns, sign: int) -> Iterator[RuleCandidate]:
+    values = (
+        study.history.parts.measure(MetricRequest(BUILT_IN["correlation"], pair)).values[:-1].astype(float)
+    )
+    sizes = study.by_window(*in_stored_order(pair)).count[:-1]
+    if np.median(sizes[study.usable]) < 20 or (study.grid.by_time and not study.is_long):
+        return
+    one = signal.of_correlation(pair, values, sizes)
+
+    def fit(seen: np.ndarray, slack: float) -> Rule | None:
+        if (ends := bands.limits_of(study, one, _ROOM, seen, slack)) is None:
+            return None
+        bound = {"low" if sign > 0 else "high": bands.outwards(ends[sign < 0], -sign, 0.5)}
+        return study.rule("correlation", left=pair[0], right=pair[1], per=study.per, **bound)
+
+    rule = fit(study.trusted, 1)
+    if rule and sign * rule.parameters["low" if sign > 0 else "high"] >= _WEAKEST_BOUND:
+        evidence = f"The correlation: {bands.seen_range(study, values, '{:.2f}'.format)}"
+        yield RuleCandidate(
+            rule,
+            "They move together. If they stop, one is misaligned or is something else.",
+            evidence,
+            fit,
+            2,
+        )

@@ -1,0 +1,187 @@
+"""Lists of allowed values, for the columns whose set of values is closed."""
+
+import difflib
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab.common import display
+from dqlab.summaries import ragged
+from dqlab.table import kinds
+from dqlab.table.labels import ColumnKey
+from dqlab.validation.comparing import stored_values
+from dqlab.validation.rule import WARNING, Rule
+from dqlab.validation.suggesting import roles
+from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
+
+MOST_LISTED = 50
+_FEWEST_ROWS, _RARE, _UNCOMMON = 5, 0.005, 0.02
+_TYPO_RATIO, _TYPO_LIKENESS = 20, 0.75
+
+
+def tallied(study: TrainingHistory, key: ColumnKey) -> pd.DataFrame | None:
+    """The rows of each value (across) in each cell (down), if the values are few."""
+    windows = study.by_window(key)
+    if roles.distinct_in(study.overall(key))[0] > 2 * MOST_LISTED or len(windows.lanes) != 1:
+        return None
+    [(values, counts)] = stored_values(windows, None)
+    if counts.dropped.any():
+        return None
+    codes, _ = pd.factorize(counts.values)
+    firsts = np.unique(codes, return_index=True)[1]
+    found = values.data.take(firsts)
+    labels = (
+        found.to_pylist() if counts.labels is not None else [kinds.decode(values.family, v) for v in found]
+    )
+    table = np.zeros((len(windows.rows), len(labels)), dtype=np.int64)
+    table[ragged.owners(counts.bounds), codes] = counts.counts
+    return pd.DataFrame(table, columns=pd.Index(labels, dtype=object))
+
+
+def wrong_text(study: TrainingHistory, key: ColumnKey, rows: pd.Series) -> np.ndarray:
+    """Marks stand-ins for a missing value, padded text, and the rarer spellings by case."""
+    found = study.findings(key)
+    text = pd.Series(rows.index, dtype=object)
+    is_wrong = np.zeros(len(text), dtype=bool)
+    if stand_ins := [value for one in found for value in one.stand_ins]:
+        is_wrong |= text.str.strip().isin(stand_ins).to_numpy()
+    if any(one.kind == "spellings" for one in found):
+        order = np.argsort(-rows.to_numpy(), kind="stable")
+        folded = text.str.strip().str.lower().str.replace(" {2,}", " ", regex=True)
+        is_wrong[order] |= folded.iloc[order].duplicated().to_numpy()
+        is_padded = (text != text.str.strip()).to_numpy()
+        is_wrong |= is_padded & (rows[is_padded].sum() < rows.sum() / 2)
+    return is_wrong
+
+
+def _wrong(study: TrainingHistory, key: ColumnKey, rows: pd.Series) -> np.ndarray:
+    """Those that the findings call wrong, and rare near spellings of a common value."""
+    if not isinstance(rows.index[0], str):
+        found = study.findings(key)
+        return np.array(
+            [
+                any(v in f.stand_ins or (f.sound and not f.sound[0] <= v <= f.sound[1]) for f in found)
+                for v in rows.index
+            ]
+        )
+    is_wrong = wrong_text(study, key, rows)
+    for at, (value, count) in enumerate(rows.items()):
+        common = rows.index[rows.to_numpy() >= _TYPO_RATIO * count]
+        if len(value) > 3 and count <= max(_RARE * rows.sum() * (4 if len(value) > 8 else 1), 1):
+            near = difflib.get_close_matches(value, common, 1, _TYPO_LIKENESS)
+            is_wrong[at] |= bool(near) and _is_a_slip(value, near[0])
+    return is_wrong
+
+
+def _trimmed_forms(study: TrainingHistory, key: ColumnKey, rows: pd.Series) -> list[str]:
+    """The categories that came only with padding. A batch without it is as good, or better."""
+    if not has_padding(rows.index):
+        return []
+    rows = rows[rows > 0]
+    merged = rows.groupby(rows.index.str.strip()).sum()
+    return [value for value in merged.index[~_wrong(study, key, merged)] if value and value not in rows.index]
+
+
+def has_padding(values: Iterable[object]) -> bool:
+    return any(isinstance(value, str) and value != value.strip() for value in values)
+
+
+def padded_share(study: TrainingHistory, key: ColumnKey) -> float:
+    """A rule that counts rows by value would fail once the padding is mended."""
+    if (table := tallied(study, key)) is None:
+        return 0
+    rows = table.sum()
+    return float(rows[[has_padding([value]) for value in rows.index]].sum() / max(rows.sum(), 1))
+
+
+def _is_a_slip(rare: str, common: str) -> bool:
+    """Of two texts that are much alike. Another number, a prefix or another word is another meaning."""
+    if (rare[-1].isdigit() and common[-1].isdigit()) or abs(len(rare) - len(common)) > 1:
+        return False
+    ours, theirs = (re.split(r"[\W_]+", text.lower()) for text in (rare, common))
+    return len(ours) != len(theirs) or all(
+        difflib.SequenceMatcher(None, a, b).ratio() >= 0.5 for a, b in zip(ours, theirs, strict=True)
+    )
+
+
+def _is_succession(study: TrainingHistory, table: np.ndarray) -> bool:
+    """Whether a common value has given way to another, as the months and a program's versions do."""
+    table = table[:-1][study.usable]
+    seen = table[:, table.sum(axis=0) >= max(_UNCOMMON * table.sum(), 4 * _FEWEST_ROWS)] > 0
+    last_to_come = seen.argmax(axis=0).max(initial=0)
+    first_to_go = len(seen) - 1 - seen[::-1].argmax(axis=0).max(initial=0)
+    return bool(last_to_come > 0 and first_to_go <= min(last_to_come, len(seen) - 2))
+
+
+def _chance_of_a_new_value(study: TrainingHistory, table: np.ndarray) -> float:
+    """In the next batch, by Good and Turing: about the values that only one window had, per window."""
+    table = table[:-1][study.usable]
+    table = table[:, table.any(axis=0)]
+    if len(table) > 1 and np.any((table > 0).argmax(axis=0) >= max(len(table) / 2, 1)):
+        return 1.0
+    if not study.is_long:
+        # Where one value is rare, a rarer one may not have turned up yet.
+        return float(
+            np.any(table.sum(axis=0) < max(_FEWEST_ROWS, min(_UNCOMMON * table.sum(), 4 * _FEWEST_ROWS)))
+        )
+    return float(np.count_nonzero((table > 0).sum(axis=0) == 1) / len(table))
+
+
+def closed(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
+    if (table := tallied(study, key)) is None:
+        return
+    is_wrong = _wrong(study, key, table.sum())
+    trimmed = _trimmed_forms(study, key, table[study.cells(study.trusted)].sum())
+    table = table.loc[:, ~is_wrong & table[study.cells(study.trusted)].any().to_numpy()]
+    rows = table.sum()
+    if len(rows) == 1 and not is_wrong.any() and not trimmed:
+        yield from constant(study, key)
+        return
+    if not 0 < len(rows) <= MOST_LISTED or rows.sum() < _FEWEST_ROWS * len(rows):
+        return
+    if _is_succession(study, table.to_numpy()):
+        return
+    is_sure = _chance_of_a_new_value(study, table.to_numpy()) <= study.false_alarms / 2
+    # Names with numbers, such as those of servers, are replaced sooner than a short history shows.
+    is_numbered = all(isinstance(value, str) and re.search(r"\D\d", value) for value in rows.index)
+    is_sure &= study.is_long or not is_numbered
+    # With values that come and go, such as the names of months, the list is bound to grow.
+    late = table.to_numpy()[:-1][study.usable]
+    late = late[:, ~late[: max(len(late) // 2, 1)].any(axis=0)].sum() + rows[rows < _FEWEST_ROWS].sum()
+    if not is_sure and (late > _RARE * rows.sum() or len(rows) > MOST_LISTED / 2):
+        return
+    if not study.is_long and roles.is_named_like_a_step(key):
+        return
+
+    def fit(seen: np.ndarray, _slack: float) -> Rule | None:
+        values = sorted([*table.columns[table[study.cells(seen)].any().to_numpy()], *trimmed])
+        severity = None if is_sure else WARNING
+        return study.rule("one_of", column=key, values=values, severity=severity) if values else None
+
+    if rule := fit(study.trusted, 1):
+        reason = (
+            "The same few values keep coming."
+            if is_sure
+            else "The values are few, but a rare new one is likely."
+        )
+        evidence = f"{display.count(len(rows), 'value')}; the rarest, {display.quoted(rows.idxmin())}, has "
+        evidence += display.count(int(rows.min()), "row")
+        wrong = display.count(int(is_wrong.sum()), "value")
+        evidence += f". Left out as wrong: {wrong}." if is_wrong.any() else "."
+        yield RuleCandidate(rule, reason, evidence, fit, 5 if is_sure else 1, bool(is_wrong.any()))
+
+
+def constant(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
+    """A value that has never changed may yet be meant to, so it only warns."""
+    table = tallied(study, key)
+    if table is None or roles.is_named_like_a_step(key) or (study.are_batches and not study.is_long):
+        return
+    value: Any = table.columns[0]
+    if (rows := int(table.to_numpy().sum())) >= 4 * _FEWEST_ROWS:
+        rule = study.rule("one_of", column=key, values=[value], severity=WARNING)
+        yield RuleCandidate(
+            rule, "It has never changed, though it may.", f"It is {display.quoted(value)} in {rows:,} rows."
+        )

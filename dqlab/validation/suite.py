@@ -1,0 +1,216 @@
+"""A list of rules."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from dqlab.common import display, errors
+from dqlab.common.files import FileVersions
+from dqlab.engines import sources
+from dqlab.table import frames
+from dqlab.validation import code, files, streaming, validation
+from dqlab.validation.context import ValidationContext
+from dqlab.validation.exports.result import SchemaExport, TextExport
+from dqlab.validation.report import Report, subject_of
+from dqlab.validation.rule import Rule
+
+_SHOWN = 200
+
+
+def rules_in(given: Any) -> tuple[Rule, ...]:
+    """One rule, a suite or a list of either. A rule that is listed twice counts once."""
+    if isinstance(given, Rule):
+        return (given,)
+    if isinstance(given, str | bytes | dict | pd.DataFrame) or not isinstance(given, Iterable):
+        hint = " To read a file, use dqlab.Suite.load(path)." * isinstance(given, str)
+        raise errors.BadType(
+            f"Expected rules, such as dqlab.rules.not_null('a'), not {type(given).__name__}.{hint}"
+        )
+    return tuple(dict.fromkeys(rule for one in given for rule in rules_in(one)))
+
+
+def validate(rules: Sequence[Rule], data: Any, tables: Any, *, copy: bool = False, **context: Any) -> Report:
+    held = frames.snapshot(data, copy=copy)
+    sheet = validation.prepared(ValidationContext(*frames.table_of_snapshot(held)), rules, tables, **context)
+    return Report(validation.outcomes(rules, sheet), sheet.schema.rows, frames.row_picker(held, data))
+
+
+def validate_any(
+    rules: Sequence[Rule], data: Any, tables: Any, client: Any, reading: dict[str, Any], **context: Any
+) -> Report:
+    """`validate`, also for files and Dask dataframes."""
+    tables = files.with_files_read(tables, rules, reading)
+    if sources.is_source(data):
+        if not sources.is_dask_frame(data):
+            reading = reading | {"as_text": files.stated_text(rules)}
+        return streaming.validate(rules, sources.opened(data, client, reading), tables, **context)
+    for name in [*reading, *["client"] * (client is not None)]:
+        raise errors.BadType(f"validate takes no {name}= for a table that is in memory.")
+    return validate(rules, data, tables, **context)
+
+
+class Suite(display.Result):
+    """Rules that are checked together. It does not change: `+`, `-` and slices give others.
+
+    >>> import dqlab
+    >>> suite = Suite([dqlab.rules.not_null("a"), dqlab.rules.between("a", 0, 5)])
+    >>> suite.validate(pd.DataFrame({"a": [1, 7]})).failing_rows()
+       a                    reasons
+    1  7  a must be between 0 and 5
+    """
+
+    __slots__ = ("_files", "_remarks", "_rules")
+
+    def __init__(self, rules: Iterable[Rule] | Rule = ()) -> None:
+        self._rules = rules_in(rules)
+        self._remarks: tuple[str, ...] = ()
+        self._files: FileVersions = rules._files if isinstance(rules, Suite) else FileVersions()
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """For suggestions: what they were learned from, and what could not be looked at."""
+        return self._remarks
+
+    def validate(
+        self, data: Any, *, tables: Any = None, now: Any = None, client: Any = None, **reading: Any
+    ) -> Report:
+        """Check the rules on some data.
+
+        Parameters
+        ----------
+        data
+            A pandas, polars or Dask dataframe, an Arrow stream, files, or a query with `connection=`.
+        tables
+            The tables of foreign keys by name, as frames or paths.
+        now
+            The time that freshness counts to.
+        client
+            A Dask client to share the work on files or partitions.
+        **reading
+            The options of `dqlab.read`.
+
+        Returns
+        -------
+        Report
+            It has `passed` only if the data was judged and is good.
+        """
+        return validate_any(self._rules, data, tables, client, reading, now=now)
+
+    def to_code(self) -> str:
+        """Python that makes this suite."""
+        return code.script([rule.code for rule in self])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a rule file, whole or not at all."""
+        from dqlab.validation import rule_file
+
+        rule_file.FILE.save(self.to_yaml(), path, self._files)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Suite":
+        """Reads a rule file. It runs no code, and an error names the line and the cause."""
+        from dqlab.validation import rule_file
+
+        versions = FileVersions()
+        suite = cls(rule_file.FILE.load(path, versions))
+        suite._files = versions
+        return suite
+
+    def to_yaml(self) -> str:
+        """The text of a rule file."""
+        from dqlab.validation import rule_file
+
+        return rule_file.to_yaml(self)
+
+    @classmethod
+    def from_yaml(cls, text: str) -> "Suite":
+        """As `load`, from the text of a rule file."""
+        from dqlab.validation import rule_file
+
+        return cls(rule_file.FILE.from_yaml(text, "The rules"))
+
+    def to_sql(self, table: str, *, dialect: str = "sqlite") -> TextExport:
+        """CREATE TABLE for "sqlite" or "postgresql" as `.text`, and the rules that were `.skipped`."""
+        from dqlab.validation.exports.sql import to_sql
+
+        return to_sql(self._rules, table, dialect)
+
+    def to_pandera(self) -> SchemaExport:
+        """A pandera `.schema` for pandas frames, and the rules that were `.skipped`."""
+        from dqlab.validation.exports.pandera_schema import to_pandera
+
+        return to_pandera(self._rules)
+
+    def to_dbt(self, model: str) -> TextExport:
+        """The YAML of a dbt model's tests as `.text`, and the rules that were `.skipped`."""
+        from dqlab.validation.exports.dbt import to_dbt
+
+        return to_dbt(self._rules, model)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per rule. A suggestion `held` in so many of the past `windows` that it was not fitted to."""
+        records = [rule.record["held"].dropna() for rule in self]
+        return pd.DataFrame(
+            {
+                "rule": pd.Series([rule.name for rule in self], dtype=str),
+                "kind": pd.Series([rule.kind for rule in self], dtype=str),
+                "column": pd.Series([subject_of(rule) for rule in self], dtype=object),
+                **{
+                    name: pd.Series([getattr(rule, name) for rule in self], dtype=str)
+                    for name in ("severity", "reason", "evidence")
+                },
+                "held": pd.Series([record.sum() for record in records], dtype=int),
+                "windows": pd.Series(map(len, records), dtype=int),
+                "exceptions": pd.Series([len(rule.exceptions) for rule in self], dtype=int),
+                "code": pd.Series([rule.code for rule in self], dtype=str),
+            }
+        )
+
+    def __len__(self) -> int:
+        return len(self._rules)
+
+    def __iter__(self) -> Iterator[Rule]:
+        return iter(self._rules)
+
+    def __getitem__(self, place: Any) -> Any:
+        return self._with(self._rules[place]) if isinstance(place, slice) else self._rules[place]
+
+    def __add__(self, other: Any) -> "Suite":
+        return self._with([*self, *rules_in(other)])
+
+    def __sub__(self, other: Any) -> "Suite":
+        unwanted = rules_in(other)
+        return self._with(rule for rule in self if rule not in unwanted)
+
+    def _with(self, rules: Iterable[Rule]) -> "Suite":
+        """Other rules, which are saved over a file only if it is still as this suite read it."""
+        suite = Suite(rules)
+        suite._files = self._files
+        return suite
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Suite) and self._rules == other._rules
+
+    def __hash__(self) -> int:
+        return hash(self._rules)
+
+    def _heading(self) -> str:
+        return display.count(len(self), "rule")
+
+    def _table(self) -> pd.DataFrame:
+        frame = self[:_SHOWN].to_frame()
+        held = [f"{h:,} of {w:,}" if w else "" for h, w in zip(frame["held"], frame["windows"], strict=True)]
+        table = frame[["rule", "severity", "reason"]].assign(held=held).map(display.printable)
+        return table.loc[:, (table != "").any()]
+
+    def _notes(self) -> list[str]:
+        return [*self._remarks, *[f"The first {_SHOWN} are shown."] * (len(self) > _SHOWN)]
+
+    def __repr__(self) -> str:
+        lines = [
+            f"{at:>3}  {rule.name}" + " (warning)" * (rule.severity != "error")
+            for at, rule in enumerate(self[:_SHOWN])
+        ]
+        return "\n".join(map(display.printable, [self._heading(), *lines, *self._notes()]))

@@ -1,0 +1,91 @@
+"""Checking many rules on one batch: the schema first, then each summary once, then the verdicts."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from dqlab.common import display, errors
+from dqlab.summaries.request import SummaryRequest
+from dqlab.table.labels import ColumnKey
+from dqlab.validation.checks.shape import SchemaCheck
+from dqlab.validation.context import CannotJudge, ValidationContext, sheets_of
+from dqlab.validation.judging import judge_batch
+from dqlab.validation.locality import labels_needed
+from dqlab.validation.outcome import NOT_EVALUATED, Outcome, outcome_of, outcome_of_failure, unjudged
+from dqlab.validation.rule import ERROR, WARNING, Rule, make
+from dqlab.validation.spans import WHOLE, Per, Spans, spans_in
+
+
+def prepared(
+    sheet: ValidationContext, rules: Sequence[Rule], tables: Any = None, **context: Any
+) -> ValidationContext:
+    """With the tables that foreign keys were made with, unless others are given."""
+    bound = {rule._check.topic: rule._table for rule in rules if rule._table}
+    return replace(sheet, tables=sheets_of(tables), bound=bound, **context)
+
+
+def absent_from(sheet: ValidationContext, rule: Rule) -> list[Any]:
+    return [label for label in rule._inputs if not sheet.has(label)]
+
+
+def outcomes(rules: Sequence[Rule], sheet: ValidationContext) -> list[Outcome]:
+    share_scans(rules, sheet)
+    return [outcome(rule, sheet, spans_for) for rule in [*implied_schema(rules, sheet), *rules]]
+
+
+def outcome(
+    rule: Rule, sheet: ValidationContext, spans: Callable[[Rule, ValidationContext], Spans]
+) -> Outcome:
+    if absent := absent_from(sheet, rule):
+        return Outcome(rule, NOT_EVALUATED, f"There is no column {display.listing(list(map(repr, absent)))}.")
+    try:
+        found = outcome_of(rule, judge_batch(rule, sheet, spans(rule, sheet)))
+    except (CannotJudge, errors.RowsUnavailable) as cause:
+        return unjudged(rule, str(cause))
+    except Exception as cause:  # A user's function, or an awkward column, must not stop the other rules.
+        return outcome_of_failure(rule, cause)
+    for label in rule._inputs:
+        if not isinstance(label, ColumnKey) and ColumnKey(label, 1) in sheet.schema.types:
+            return replace(found, message=f"{found.message} Of the columns {label!r}, this is the first.")
+    return found
+
+
+def spans_for(rule: Rule, sheet: ValidationContext) -> Spans:
+    per = Per(*rule._per[:3])
+    if per.window is None or not sheet.has(per.time):
+        return WHOLE
+    return sheet.shared(per, lambda: spans_in(sheet.respelled([per.time]).column(per.time), per))
+
+
+def share_scans(rules: Sequence[Rule], sheet: ValidationContext) -> None:
+    needs: list[SummaryRequest] = []
+    for rule in rules:
+        if sheet.source is not None and "where" not in rule._options and not absent_from(sheet, rule):
+            with contextlib.suppress(errors.Error):  # The rule's own outcome will tell.
+                needs += rule._check.needs(sheet)
+    if needs:
+        sheet.scan(needs)
+
+
+def implied_schema(rules: Sequence[Rule], sheet: ValidationContext) -> list[Rule]:
+    """A rule's columns must be there, whether or not a schema rule says so."""
+    told = {
+        (label, severity)
+        for rule in rules
+        if isinstance(rule._check, SchemaCheck)
+        for label in rule._check.columns
+        for severity in (rule.severity, WARNING)
+    }
+    lacking = [
+        (label, rule.severity)
+        for rule in rules
+        for label in labels_needed(rule)
+        if not sheet.has(label) and (label, rule.severity) not in told
+    ]
+    severity = ERROR if any(severity == ERROR for _, severity in lacking) else WARNING
+    return (
+        [make("schema", {"columns": [label for label, _ in lacking], "severity": severity})]
+        if lacking
+        else []
+    )
