@@ -11,7 +11,7 @@ from dqlab import cli
 from dqlab.detectors.finding import KINDS
 from dqlab.metrics.definition import BUILT_IN
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 PAGES = [
     "README.md",
     *(

@@ -17,7 +17,7 @@ from dqlab.cli import main
 from dqlab.pipelines import steps
 from dqlab.repair.step import KINDS
 
-SAMPLE = Path(__file__).parent / "samples/fixes-v1.yaml"
+SAMPLE = Path(__file__).parents[1] / "samples/fixes-v1.yaml"
 EVERY_KIND = Fixes(
     [
         {"fix": "trim", "column": "city", "reason": "Padded.", "confidence": 0.99},

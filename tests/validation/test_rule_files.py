@@ -10,7 +10,7 @@ import dqlab
 from dqlab import Suite, rules
 from dqlab.validation.checks import KINDS
 
-SAMPLE = Path(__file__).parent / "samples" / "rules-v1.yaml"
+SAMPLE = Path(__file__).parents[1] / "samples" / "rules-v1.yaml"
 DAILY = {"time": "ts", "window": "1D", "tz": "Europe/Oslo", "rows": 900}
 EVERY_KIND = Suite(
     [

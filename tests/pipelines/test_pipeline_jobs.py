@@ -27,7 +27,7 @@ from dqlab.pipelines import Catalogue, Job, define_step, steps
 from dqlab.pipelines.code_digest import Code
 
 # ruff: noqa: F811
-SAMPLES = Path(__file__).parent / "samples"
+SAMPLES = Path(__file__).parents[1] / "samples"
 SALES = sales()
 KEPT = {"id": ["1", "2", "4"], "region": ["east", "west", "east"], "total": [5.0, 22.5, 12.0]}
 

@@ -26,7 +26,7 @@ from dqlab.feeds.monitoring.monitor import Monitor
 START, HOUR = pd.Timestamp("2025-03-03", tz="Europe/Berlin"), pd.Timedelta("1h")
 # The hours of the monitor's clock: before the outage, within it, and after it.
 STAGES = (192, 204, 240)
-SAMPLE = Path(__file__).parent / "samples" / "published-v1.sqlite"
+SAMPLE = Path(__file__).parents[1] / "samples" / "published-v1.sqlite"
 SCALES = {"intervals": ["1h", "6h"], "histories": ["3D", "14D"], "delays": ["0s", "2h"]}
 
 

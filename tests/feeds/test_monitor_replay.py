@@ -107,7 +107,10 @@ def test_feedback_survives_saving(tmp_path):
 
 def test_the_sample_of_version_1_opens_and_goes_on():
     # Saved after the first 8 days of this traffic, with the outage of "b" called real.
-    monitor, events = dqlab.Monitor.load(Path(__file__).parent / "samples" / "monitor-v1.dqm"), traffic(10)
+    monitor, events = (
+        dqlab.Monitor.load(Path(__file__).parents[1] / "samples" / "monitor-v1.dqm"),
+        traffic(10),
+    )
     assert (set(monitor.groups), monitor.delays) == ({"a", "b", "c"}, ("5min", "2h"))
     assert monitor.alerts().query("feedback == 'real'")["group"].tolist() == ["b"]
     found = monitor.aggregates(group="a", interval="6h", delay="2h", start=at(6), end=at(6, 6)).iloc[0]

@@ -8,7 +8,7 @@ import pytest
 from jupyter_client import KernelManager
 from nbclient import NotebookClient
 
-FOLDER = Path(__file__).parent.parent / "notebooks"
+FOLDER = Path(__file__).parents[2] / "notebooks"
 NAMES = sorted(path.stem for path in FOLDER.glob("*.ipynb"))
 
 # What the text says, and a pattern that the output must then hold.

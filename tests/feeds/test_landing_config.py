@@ -10,7 +10,7 @@ import dqlab
 from dqlab.feeds.landing import config
 from dqlab.feeds.landing.definition import ContentSample
 
-SAMPLE = Path(__file__).parent / "samples" / "feeds-v1.yaml"
+SAMPLE = Path(__file__).parents[1] / "samples" / "feeds-v1.yaml"
 
 
 def test_the_sample_opens_from_anywhere_and_without_its_secrets(tmp_path, monkeypatch):

@@ -259,7 +259,7 @@ def test_a_failing_part_stops_the_others():
 
 
 def test_a_saved_scan_still_opens_with_what_reading_lost():
-    found = dqlab.load(Path(__file__).parent / "samples" / "scanned-with-losses.dq").findings()
+    found = dqlab.load(Path(__file__).parents[1] / "samples" / "scanned-with-losses.dq").findings()
     assert found.cells()[["row", "value"]].to_numpy().tolist() == [[1, "n/k"]]
     assert "skipped_rows" in set(found.to_frame()["kind"])
 

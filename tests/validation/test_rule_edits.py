@@ -256,7 +256,7 @@ def test_a_rule_on_a_column_labelled_nan_can_be_read_back():
 
 
 def test_stored_suggestions_are_still_known_to_be_unedited():
-    stored = Suite.load(Path(__file__).parent / "samples" / "rules-v2.yaml")
+    stored = Suite.load(Path(__file__).parents[1] / "samples" / "rules-v2.yaml")
     dq = DataQuality(parts(level=70)).accept(stored)
     assert not dq.validate(parts(), rules=one(stored, "primary_key", "part")).passed
     assert one(dq.accept(dq.suggest()).constraints, "between", "size").parameters["high"] > 75

@@ -14,7 +14,7 @@ import pytest
 import dqlab
 from dqlab import DataQuality, rules
 
-SAMPLE = Path(__file__).parent / "samples/state-v2-tracked.dq"
+SAMPLE = Path(__file__).parents[1] / "samples/state-v2-tracked.dq"
 
 
 def spread(values):

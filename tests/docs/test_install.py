@@ -12,7 +12,7 @@ import pytest
 
 from dqlab.io import locating, stored
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 PREBUILT = Path("extensions", "prebuilt")
 PIP = [sys.executable, "-m", "pip", "--disable-pip-version-check"]
 USE = """

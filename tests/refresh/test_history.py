@@ -21,7 +21,7 @@ from dqlab.cli import main
 from dqlab.metrics.definition import BUILT_IN
 from dqlab.refresh import costs, database, recorder
 
-SAMPLE = Path(__file__).parent / "samples/history-v1.sqlite"
+SAMPLE = Path(__file__).parents[1] / "samples/history-v1.sqlite"
 
 
 @pytest.fixture(autouse=True)

@@ -22,7 +22,7 @@ from dqlab.feeds.landing import journal, results
 from dqlab.feeds.landing.feeds import Feeds
 from dqlab.feeds.landing.watcher import Watcher
 
-SAMPLES = Path(__file__).parent / "samples"
+SAMPLES = Path(__file__).parents[1] / "samples"
 READING = f"feeds:\n  orders: {{pattern: '{ORDERS}', contents: {{numbers: amount, rate: 0.1}}}}\n{MONITOR}"
 STORY, END = traffic(96, silent=range(80, 84)), 96 * 60
 

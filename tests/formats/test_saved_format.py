@@ -19,7 +19,7 @@ from dqlab import DataQuality, rules
 from dqlab.state import container
 from dqlab.validation import plain
 
-SAMPLES = Path(__file__).parent / "samples"
+SAMPLES = Path(__file__).parents[1] / "samples"
 
 
 def sample_frame():
