@@ -14,8 +14,9 @@ from dqlab.metrics.definition import BUILT_IN
 ROOT = Path(__file__).parents[2]
 PAGES = [
     "README.md",
+    "docs/how-to/extend.md",
     *(
-        f"docs/{name}.md"
+        f"docs/reference/{name}.md"
         for name in (
             "state",
             "metrics",
@@ -40,7 +41,6 @@ PAGES = [
             "pipelines",
             "jobs",
             "job-view",
-            "extending",
             "dashboards",
         )
     ),
@@ -57,7 +57,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 
 def test_every_public_name_is_documented():
     words = set(
-        re.findall(r"\w+", " ".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/*.md")))
+        re.findall(r"\w+", " ".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/**/*.md")))
     )
     owners = (dqlab.DataQuality, dqlab.DataQuality().weights, dqlab.Monitor)
     members = [name for owner in owners for name in dir(owner) if name[0] != "_"]
@@ -72,7 +72,7 @@ def test_every_public_name_is_documented():
 
 
 def test_the_reference_lists_every_public_name():
-    words = set(re.findall(r"\w+", (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")))
+    words = set(re.findall(r"\w+", (ROOT / "docs/reference/index.md").read_text(encoding="utf-8")))
     classes = [dqlab.DataQuality, dqlab.Suite, dqlab.Fixes, dqlab.Monitor, dqlab.feeds.Feeds, dqlab.Pipeline]
     classes += [dqlab.pipelines.Job, dqlab.pipelines.Catalogue]
     members = [name for owner in classes for name in dir(owner) if name[0] != "_"]
@@ -86,7 +86,7 @@ def test_links_between_pages_lead_somewhere():
         return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
 
     broken = []
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
         for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text(encoding="utf-8")):
             target = page.parent / path if path else page
             if not target.exists() or (anchor and anchor not in anchors(target)):

@@ -132,7 +132,7 @@ def test_a_failed_save_leaves_the_file(tmp_path):
 
 
 def test_the_manual(tmp_path, monkeypatch):
-    page = (SAMPLE.parents[2] / "docs" / "rule-files.md").read_text(encoding="utf-8")
+    page = (SAMPLE.parents[2] / "docs" / "reference" / "rule-files.md").read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)
     names = {"pd": pd}
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
