@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dqlab.anomalies import signal
-from dqlab.anomalies.scores import Verdicts, short_history, verdicts, verdicts_on
+from dqlab.anomalies.scores import SignalScores, scores_of, short_history, verdicts
 from dqlab.baselines import shifts
 from dqlab.common import display, errors
 from dqlab.metrics import series
@@ -15,10 +15,10 @@ from dqlab.metrics.scope import Scope
 from dqlab.state.state import State
 
 
-def _verdict(state: State, request: MetricRequest, scope: Scope) -> tuple[Verdicts, float]:
+def _scored(state: State, request: MetricRequest, scope: Scope) -> tuple[SignalScores, float]:
     """On this metric alone, as `anomalies` has it if it watches the metric; and the series' error."""
     found = verdicts(state)
-    name = {"correlation": "related"}.get(request.metric.name, request.metric.name)
+    name = request.metric.name
     columns = set() if name == "rows" else set(request.columns)
     wanted = name, columns, scope.group, request.options
     watched = [
@@ -43,7 +43,7 @@ def _verdict(state: State, request: MetricRequest, scope: Scope) -> tuple[Verdic
             f"The values of {request.metric.name} here are not numbers, so they have no baseline."
         )
     one = signal.of_series(name, request.columns, observed, np.ones(len(observed)))
-    return verdicts_on(found.watch, [one], found.usable), error
+    return scores_of(found.watch, [one], found.usable), error
 
 
 def baseline(state: State, request: MetricRequest, scope: Scope) -> pd.DataFrame:
@@ -51,9 +51,9 @@ def baseline(state: State, request: MetricRequest, scope: Scope) -> pd.DataFrame
     grid = verdicts(state).watch.grid
     if not len(grid):
         return pd.DataFrame(columns=names, index=grid.index, dtype=float)
-    found, error = _verdict(state, request, scope)
+    found, error = _scored(state, request, scope)
     [one], [judged], critical = found.signals, found.judged, found.critical(state.weighting.sensitivity)
-    bands = [judged.expected + away for away in (0, -critical * judged.down, critical * judged.up)]
+    bands = [judged.expected, *judged.edges(critical)]
     is_long = found.has_history(one)
     with np.errstate(all="ignore"):
         held = [
@@ -75,7 +75,7 @@ def change_points(state: State, request: MetricRequest, scope: Scope) -> pd.Data
     found, rows, known = verdicts(state), [], 0
     watch = found.watch
     if len(watch.grid):
-        [one] = _verdict(state, request, scope)[0].signals
+        [one] = _scored(state, request, scope)[0].signals
         with np.errstate(all="ignore"):
             values = np.where(found.usable & (watch.covered == 1), one.scaled, np.nan)
             [own] = shifts.shifts_in(

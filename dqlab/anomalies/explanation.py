@@ -7,7 +7,7 @@ import pandas as pd
 
 from dqlab.anomalies.moves import Move, moves_in, trace
 from dqlab.anomalies.regions import in_group
-from dqlab.anomalies.scores import short_history, verdicts, verdicts_on
+from dqlab.anomalies.scores import scores_of, short_history, verdicts
 from dqlab.anomalies.segments import Segment
 from dqlab.common import display, errors
 from dqlab.metrics.scope import Scope, groups_of
@@ -34,7 +34,7 @@ class Explanation(display.Result):
             raise errors.BadValue(f"That range {problem}.{extent}")
         if not flagged[inside].all() and inside.sum() > 1:
             # A long range would be a part of its own baseline.
-            found = verdicts_on(found.watch, found.signals, found.usable & ~inside)
+            found = scores_of(found.watch, found.signals, found.usable & ~inside)
         self._span, self._starts, self._groups = _span(grid, inside), grid.index, state.remembered(groups_of)
         self.notes = [note] if (note := short_history(found)) else []
         pairs = zip(found.signals, found.scores, strict=True)

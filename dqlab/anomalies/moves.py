@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dqlab.anomalies import segments
-from dqlab.anomalies.scores import Verdicts
+from dqlab.anomalies.scores import SignalScores
 from dqlab.anomalies.segments import Segment
 from dqlab.anomalies.signal import Signal
 from dqlab.anomalies.signals import Watched
@@ -30,7 +30,7 @@ class Move(NamedTuple):
     at: int | None
 
 
-def moves_in(found: Verdicts, inside: np.ndarray, group: int | None, critical: float) -> list[Move]:
+def moves_in(found: SignalScores, inside: np.ndarray, group: int | None, critical: float) -> list[Move]:
     """Of each measure, the move overall, or else that of the group which moved clearly more."""
     best: dict[tuple[Any, ...], Move] = {}
     for one, judged in zip(found.signals, found.judged, strict=True):
@@ -50,7 +50,7 @@ def moves_in(found: Verdicts, inside: np.ndarray, group: int | None, critical: f
         ):
             figures = float(shares @ one.observed[used]), float(shares @ expected[used])
             best[one.metric, one.columns] = Move(one, *figures, float(score), at)
-    return sorted(best.values(), key=lambda move: -move.score * move.signal.plainness)[:_MOST_MOVES]
+    return sorted(best.values(), key=lambda move: -move.score * move.signal.priority)[:_MOST_MOVES]
 
 
 def trace(
@@ -83,7 +83,7 @@ def trace(
         found = segments.segments(table, candidates, added, inside, expected_rows)[:2]
         traced += [(move, segment) for segment in found]
         if move is moves[0]:
-            is_rise = move.observed > move.expected or one.metric == "related"
+            is_rise = move.observed > move.expected or one.metric == "correlation"
             telling = pd.Series(added).rank(ascending=is_rise, pct=True).fillna(0).to_numpy()
             telling = telling + found[0].rows if found else telling
     sample = np.sort(np.argsort(-telling[inside], kind="stable")[:_SAMPLE_ROWS])

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dqlab.anomalies import signal
-from dqlab.anomalies.scores import Verdicts, short_history, verdicts, verdicts_on
+from dqlab.anomalies.scores import SignalScores, scores_of, short_history, verdicts
 from dqlab.anomalies.signal import Signal
 from dqlab.anomalies.signals import Watched
 from dqlab.common import display, errors
@@ -21,7 +21,7 @@ from dqlab.state.state import State
 from dqlab.summaries import ragged
 from dqlab.table.labels import as_key, find_column
 
-METRICS = ("rows", "missing_rate", "outlier_rate", "mean", "median", "std", "share", "related")
+METRICS = ("rows", "missing_rate", "outlier_rate", "mean", "median", "std", "share", "correlation")
 _TYPES = {"group": object, "metric": str, "column": object, "observed": float, "expected": float}
 _TYPES |= {"score": float, "windows": int, "message": str, "options": object}
 
@@ -35,14 +35,14 @@ def anomalies(state: State, columns: Any, metrics: Any, outliers: Any) -> pd.Dat
     return frame
 
 
-def _chosen(state: State, found: Verdicts, columns: Any, metrics: Any, outliers: Any) -> Verdicts:
+def _chosen(state: State, found: SignalScores, columns: Any, metrics: Any, outliers: Any) -> SignalScores:
     pairs = list(zip(found.signals, found.judged, strict=True))
     if outliers is not None:
         if not isinstance(outliers, Mapping):
             raise errors.BadType(
                 "outliers= takes a dict: for each column, a (low, high) range or a function."
             )
-        own = verdicts_on(
+        own = scores_of(
             found.watch, [_of_outliers(state, found.watch, *rule) for rule in outliers.items()], found.usable
         )
         replaced = {(one.metric, one.columns) for one in own.signals}
@@ -55,7 +55,8 @@ def _chosen(state: State, found: Verdicts, columns: Any, metrics: Any, outliers:
         }
         pairs = [pair for pair in pairs if keys.intersection(pair[0].columns)]
     if metrics is not None:
-        names = {"related" if name == "correlation" else name for name in _listed(metrics)}
+        # As in `dq.related`.
+        names = {"correlation" if name == "related" else name for name in _listed(metrics)}
         for name in names - set(METRICS):
             raise errors.unknown("watched metric", name, METRICS)
         pairs = [pair for pair in pairs if pair[0].metric in names]
@@ -96,7 +97,7 @@ def _of_outliers(state: State, watch: Watched, label: Any, rule: Any) -> Signal:
     )
 
 
-def _regions(state: State, found: Verdicts) -> pd.DataFrame:
+def _regions(state: State, found: SignalScores) -> pd.DataFrame:
     grid, flagged = found.watch.grid, found.flagged(state.weighting.sensitivity)
     edges = np.append(np.flatnonzero(ragged.run_starts(flagged)), len(flagged))
     spans = [(start, stop) for start, stop in itertools.pairwise(edges) if flagged[start]]
@@ -109,14 +110,15 @@ def _regions(state: State, found: Verdicts) -> pd.DataFrame:
     )
 
 
-def _described(state: State, found: Verdicts, start: int, stop: int) -> dict[str, Any]:
+def _described(state: State, found: SignalScores, start: int, stop: int) -> dict[str, Any]:
     scores, groups = found.scores[:, start:stop], state.remembered(groups_of)
     peaks = scores.max(axis=1)
     critical = np.flatnonzero(peaks > found.critical(state.weighting.sensitivity))
-    lead = max(critical, key=lambda at: peaks[at] * found.signals[at].plainness)
+    lead = max(critical, key=lambda at: peaks[at] * found.signals[at].priority)
     at, one, judged = start + int(scores[lead].argmax()), found.signals[lead], found.judged[lead]
     observed, expected = float(one.observed[at]), float(one.scale.back(judged.expected)[at])
-    verb, when = "shifted to" if judged.is_shift[at] else "was", " at worst" * int(stop - start > 1)
+    verb = "shifted to" if judged.is_shift[at] else "was"
+    when = " at worst" if stop - start > 1 else ""
     message = in_group(one.comparison(observed, expected, verb=verb, when=when), one, groups)
     if others := len({(found.signals[at].metric, found.signals[at].columns) for at in critical}) - 1:
         message += f" {display.count(others, 'other measure')} moved too."

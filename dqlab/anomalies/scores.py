@@ -1,4 +1,4 @@
-"""The watched signals, held against their baselines."""
+"""The scores of the watched signals against their baselines."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,7 +17,7 @@ SHOULDER = 0.7
 
 
 @dataclass(frozen=True)
-class Verdicts:
+class SignalScores:
     """Signals and their baselines. `usable` marks the windows that baselines were taken from."""
 
     watch: Watched
@@ -55,7 +55,7 @@ class Verdicts:
         return np.asarray((peaks > critical).reshape(len(scores), len(self.watch.grid) + 1).any(axis=0))[:-1]
 
 
-def verdicts_on(watch: Watched, signals: list[Signal], usable: np.ndarray) -> Verdicts:
+def scores_of(watch: Watched, signals: list[Signal], usable: np.ndarray) -> SignalScores:
     with np.errstate(all="ignore"):
         partial = np.where(watch.covered < 1, np.nan, 0)
         open_ = [one for one in signals if one.withheld is None]
@@ -65,7 +65,7 @@ def verdicts_on(watch: Watched, signals: list[Signal], usable: np.ndarray) -> Ve
             one.withheld.judged if one.withheld else _allowing_for(watch.covered, one, next(judged))
             for one in signals
         ]
-    return Verdicts(watch, signals, allowed, usable)
+    return SignalScores(watch, signals, allowed, usable)
 
 
 def _allowing_for(covered: np.ndarray, one: Signal, found: ScoredSeries) -> ScoredSeries:
@@ -80,19 +80,19 @@ def _allowing_for(covered: np.ndarray, one: Signal, found: ScoredSeries) -> Scor
     return replace(found, down=found.down / trust, up=found.up / trust, scores=found.scores * trust)
 
 
-def verdicts(state: State) -> Verdicts:
+def verdicts(state: State) -> SignalScores:
     """Only a window's being set to 0 by hand changes them, and even that scans nothing."""
     watch = state.remembered(watched)
     usable = state.weighting.by_hand(watch.grid.starts, watch.grid.ends, watch.grid.by_time) != 0
-    latest: list[Verdicts] = state.store.remembered(("verdicts", state.options), list)
+    latest: list[SignalScores] = state.store.remembered(("verdicts", state.options), list)
     found = next((held for held in latest if np.array_equal(held.usable, usable)), None)
     if found is None:
-        found = verdicts_on(watch, watch.signals, usable)
+        found = scores_of(watch, watch.signals, usable)
         latest[:] = [found, *latest[:1]]
     return found
 
 
-def short_history(found: Verdicts) -> str:
+def short_history(found: SignalScores) -> str:
     if found.history >= FEWEST_WINDOWS:
         return ""
     return (

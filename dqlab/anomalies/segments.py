@@ -42,7 +42,7 @@ def contributions(one: Signal, table: Table, inside: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(values), np.nan, (values < one.detail[0]) | (values > one.detail[1]))
     if one.metric == "std":
         return np.asarray((values - np.where(inside, _mean(values[inside]), _mean(values[~inside]))) ** 2)
-    if one.metric == "related":
+    if one.metric == "correlation":
         # The squared distance from the line that the other rows follow.
         a, b = (_standard(v, inside) for v in (values, _floats(table, one.columns[1])))
         return np.asarray((b - _mean((a * b)[~inside]) * a) ** 2)

@@ -1,4 +1,4 @@
-"""A metric's series, on a scale where its scatter is about the same at any level."""
+"""A metric's series, with its variance-stabilizing transform and its sampling noise."""
 
 from dataclasses import astuple, dataclass
 from typing import Any, NamedTuple
@@ -19,12 +19,10 @@ _FEWEST_FOR_STEADY = 8
 # A column that often loses a tenth of its values is not thereby entitled to lose a third.
 _WIDEST_TAIL_OF_RATES = 2
 RATES = ("missing_rate", "outlier_rate", "share")
-_NAMES = {
-    "missing_rate": "missing rate",
-    "outlier_rate": "outlier share",
-    "std": "spread",
-    "related": "correlation",
-}
+_PRIORITIES = {"rows": 4, "missing_rate": 4, "mean": 1.3, "share": 1.3, "correlation": 0.6}
+_NAMES = {"missing_rate": "missing rate", "outlier_rate": "outlier share", "std": "spread"}
+# The tag of a correlation is part of the saved format.
+_CORRELATION_TAG = "related"
 ANGLE = Scale(lambda p: np.arcsin(np.sqrt(np.clip(p, 0, 1))), lambda a: np.sin(np.clip(a, 0, np.pi / 2)) ** 2)
 FISHER = Scale(
     lambda r: np.arctanh(_MOST_CORRELATION * r), lambda z: np.clip(np.tanh(z) / _MOST_CORRELATION, -1, 1)
@@ -71,12 +69,14 @@ class Signal:
 
     def saved(self) -> list[Any]:
         withheld = self.withheld and [self.withheld.has_value, astuple(self.withheld.judged)]
-        about = [self.metric, self.columns, self.observed, self.sizes]
+        metric = _CORRELATION_TAG if self.metric == "correlation" else self.metric
+        about = [metric, self.columns, self.observed, self.sizes]
         return [about, self.scale.recipe, astuple(self.noise), self.detail, self.group, withheld]
 
     @classmethod
     def loaded(cls, saved: list[Any]) -> "Signal":
         (metric, columns, observed, sizes), recipe, noise, detail, group, withheld = saved
+        metric = "correlation" if metric == _CORRELATION_TAG else metric
         withheld = withheld and Withheld(withheld[0], ScoredSeries(*withheld[1]))
         return cls(
             metric, columns, observed, sizes, scale_of(*recipe), Noise(*noise), detail, group, withheld
@@ -87,9 +87,9 @@ class Signal:
         return np.asarray(self.scale.forward(self.observed))
 
     @property
-    def plainness(self) -> float:
+    def priority(self) -> float:
         """Lost rows and values move most other figures too, and are the better name for what happened."""
-        return {"rows": 4, "missing_rate": 4, "mean": 1.3, "share": 1.3, "related": 0.6}.get(self.metric, 1)
+        return _PRIORITIES.get(self.metric, 1)
 
     @property
     def options(self) -> dict[str, Any]:
@@ -205,4 +205,4 @@ def of_spread(columns: Columns, spreads: np.ndarray, sizes: np.ndarray, kurtosis
 
 def of_correlation(columns: Columns, values: np.ndarray, sizes: np.ndarray) -> Signal:
     noise = Noise(1 / np.sqrt(np.maximum(sizes - 3, 1)), _LEAST_FISHER)
-    return Signal("related", columns, values, sizes, scale_of("fisher"), noise)
+    return Signal("correlation", columns, values, sizes, scale_of("fisher"), noise)

@@ -10,7 +10,8 @@ import pandas as pd
 from dqlab.anomalies import signal
 from dqlab.anomalies.calendar_columns import tells_the_time
 from dqlab.anomalies.signal import Signal, typical
-from dqlab.baselines.seasons import Seasons
+from dqlab.baselines import tails
+from dqlab.baselines.seasonality import Seasons
 from dqlab.common import display, errors
 from dqlab.metrics import planner
 from dqlab.metrics.definition import MetricInput
@@ -33,7 +34,6 @@ MOST_GROUPS = 20
 WATCHED, COVERED = "watched", "covered"
 _MOST_CATEGORIES, _LEAST_CATEGORY = 8, 0.01
 _FEWEST_FOR_SPREAD, _FEWEST_FOR_CORRELATION = 5, 10
-_FENCE_IN_IQRS = 3
 _ONLY_FOR_MISSING = (kinds.TIMESTAMP, kinds.NESTED)
 
 
@@ -166,8 +166,7 @@ def _of_numbers(columns: Columns, lane: TypedSummary, unit: float) -> Iterator[S
     yield signal.of_level("median", columns, quantiles(0.5), n, margins, within, is_skewed)
     low, high = typical(quantiles(0.25), 0.25), typical(quantiles(0.75), 0.75)
     if high > low and unit == 1:
-        fences = low - _FENCE_IN_IQRS * (high - low), high + _FENCE_IN_IQRS * (high - low)
-        yield _of_outliers(columns, lane, *fences)
+        yield _of_outliers(columns, lane, *tails.fences(low, high))
 
 
 def _of_outliers(columns: Columns, lane: TypedSummary, low: Any, high: Any) -> Signal:

@@ -1,1 +1,1 @@
-"""What is normal here: expected values and bands from history, lasting shifts, and distances."""
+"""Baselines of series (retrospective, online and fixed), their seasonality and tails, and distances."""

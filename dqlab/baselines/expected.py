@@ -3,9 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from dqlab.baselines.seasons import FOLDS, Season, Seasons
-
-_FEWEST_FOR_SLOPE = 6
+from dqlab.baselines.seasonality import FOLDS, Season, Seasons
+from dqlab.baselines.tuning import RETROSPECTIVE
 
 
 def expected_values(history: pd.DataFrame, seasons: Seasons) -> np.ndarray:
@@ -38,7 +37,7 @@ def _whole_periods(windows: int, period: int) -> int:
 def _slope(history: pd.DataFrame, lag: int) -> np.ndarray:
     """The median change over a lag, which a lasting shift does not tilt."""
     changes = history.diff(lag)
-    return np.where(changes.count() >= _FEWEST_FOR_SLOPE, changes.median() / lag, 0.0)
+    return np.where(changes.count() >= RETROSPECTIVE.fewest_for_slope, changes.median() / lag, 0.0)
 
 
 def _seasonal(rest: pd.DataFrame, cycles: tuple[Season, ...]) -> np.ndarray:
@@ -58,13 +57,13 @@ def _seasonal(rest: pd.DataFrame, cycles: tuple[Season, ...]) -> np.ndarray:
 def _level(rest: pd.DataFrame, seasons: Seasons) -> np.ndarray:
     order = np.arange(len(rest))
     blocks = rest.groupby(order // seasons.block).median() if seasons.block > 1 else rest
-    level = blocks.rolling(seasons.reach, center=True, min_periods=1).median()
+    level = blocks.rolling(seasons.blocks, center=True, min_periods=1).median()
     if level.isna().to_numpy().any():
         level = level.interpolate(limit_direction="both")
-    values, half = level.to_numpy(copy=True), seasons.reach // 2
-    if len(blocks) >= 2 * seasons.reach:
+    values, half = level.to_numpy(copy=True), seasons.blocks // 2
+    if len(blocks) >= 2 * seasons.blocks:
         # Near an end the median looks mostly one way, and lags behind a local trend.
         behind = np.arange(1, half + 1)[:, None] / 2
-        values[-half:] += behind * _slope(blocks.iloc[-seasons.reach :], half // 2)
-        values[:half] -= behind[::-1] * _slope(blocks.iloc[: seasons.reach], half // 2)
+        values[-half:] += behind * _slope(blocks.iloc[-seasons.blocks :], half // 2)
+        values[:half] -= behind[::-1] * _slope(blocks.iloc[: seasons.blocks], half // 2)
     return values[order // seasons.block]

@@ -1,15 +1,13 @@
-"""Fixed limits for batches that are yet to come: a band for a series, and ends for single values."""
+"""The fixed baseline, for batches yet to come: a band for a series, and limits for single values."""
 
 import numpy as np
 
+from dqlab.baselines.band import Band
 from dqlab.baselines.spread import FEWEST_WINDOWS, Noise, usual_spread
+from dqlab.baselines.tails import TailFit
+from dqlab.baselines.tuning import FIXED
 
-_TAIL_SHARE, _ENVELOPE = 0.05, 1.4
-_FEWEST_DEGREES, _MOST_DEGREES = 8, 60
 TAIL_ROWS = 20
-_WANDERS = 0.5
-# How many times the farthest value seen a limit may be: in a light tail, and in one with no variance.
-_FARTHEST, _HEAVY = (6, 30), 0.45
 
 
 def persistence(values: np.ndarray) -> float:
@@ -24,10 +22,10 @@ def persistence(values: np.ndarray) -> float:
 def wander(means: np.ndarray) -> float:
     """How far a level has moved, if it drifts as a temperature does. It may well move as far again."""
     means = means[~np.isnan(means)]
-    return float(np.ptp(means)) if persistence(means) >= _WANDERS else 0.0
+    return float(np.ptp(means)) if persistence(means) >= FIXED.drifting else 0.0
 
 
-def band(values: np.ndarray, noise: Noise, chance: float) -> tuple[float, float, float]:
+def band(values: np.ndarray, noise: Noise, chance: float) -> Band[float]:
     """The centre of a series, and how far below and above it a new window lies with this chance.
 
     NaN marks the windows to leave out. Each side has its own spread, from a high quantile, so the few
@@ -42,21 +40,21 @@ def band(values: np.ndarray, noise: Noise, chance: float) -> tuple[float, float,
     if count < FEWEST_WINDOWS:
         # Both this batch and the next have their sampling error.
         spread = max(spread, float(np.median(noise.sampling[used])))
-        reach = -special.ndtri(chance) * spread * np.sqrt(1 + 1 / count)
-        reach = max(reach, _ENVELOPE * float(np.sort(np.abs(residuals))[-1 - (count > 3)]))
-        return centre, reach, reach
+        width = -special.ndtri(chance) * spread * np.sqrt(1 + 1 / count)
+        width = max(width, FIXED.envelope * float(np.sort(np.abs(residuals))[-1 - (count > 3)]))
+        return Band(centre, width, width)
     alike = persistence(values[used])
     effective = max(count * (1 - alike) / (1 + alike), 2)
-    critical = -special.stdtrit(np.clip(effective - 1, _FEWEST_DEGREES, _MOST_DEGREES), chance)
-    rank = max(round(_TAIL_SHARE * count), 2)
+    critical = -special.stdtrit(np.clip(effective - 1, *FIXED.degrees), chance)
+    rank = max(round(FIXED.tail_share * count), 2)
     normal = -special.ndtri((rank - 0.4) / count)
 
-    def reach_of(distances: np.ndarray) -> float:
+    def width_of(distances: np.ndarray) -> float:
         far = float(np.partition(distances, -rank)[-rank])
         own = np.clip(far / normal, spread, spread * noise.widest_tail if spread else np.inf)
-        return float(max(critical * own * np.sqrt(1 + 1 / effective), _ENVELOPE * far))
+        return float(max(critical * own * np.sqrt(1 + 1 / effective), FIXED.envelope * far))
 
-    return centre, reach_of(-residuals), reach_of(residuals)
+    return Band(centre, width_of(-residuals), width_of(residuals))
 
 
 def farthest(distances: np.ndarray, rows: np.ndarray, total: int, windows: int, chance: float) -> float:
@@ -69,6 +67,7 @@ def farthest(distances: np.ndarray, rows: np.ndarray, total: int, windows: int, 
     outermost = outermost[: max(min(total // 10, TAIL_ROWS), 3)]
     if len(outermost := outermost[outermost > 0]) < 2:
         return float(outermost.sum())
-    index = float(np.mean(np.log(outermost[:-1] / outermost[-1])))
-    reach = outermost[-1] * max(len(outermost) / (windows * chance), 1) ** min(index, 1)
-    return float(np.clip(reach, outermost[0], _FARTHEST[index > _HEAVY] * outermost[0]))
+    index = TailFit.of(outermost, np.ones(len(outermost))).tail_index()
+    width = outermost[-1] * max(len(outermost) / (windows * chance), 1) ** min(index, 1)
+    most = FIXED.farthest_heavy if index > FIXED.heavy_index else FIXED.farthest_light
+    return float(np.clip(width, outermost[0], most * outermost[0]))

@@ -1,4 +1,4 @@
-"""Every window of many series, held against the others."""
+"""The retrospective baseline: each window of a series is scored against all its other windows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,21 +8,17 @@ import numpy as np
 import pandas as pd
 
 from dqlab.baselines import shifts
+from dqlab.baselines.band import Band, score
 from dqlab.baselines.expected import expected_values
-from dqlab.baselines.seasons import Seasons
+from dqlab.baselines.seasonality import Seasons
 from dqlab.baselines.spread import FEWEST_WINDOWS, MAD_TO_SD, Noise, spreads
-
-# Smaller shifts the running level can follow by itself.
-_SHIFT_IN_SPREADS = 3
+from dqlab.baselines.tuning import RETROSPECTIVE
 
 
 @dataclass(frozen=True)
-class ScoredSeries:
-    """`scores` are distances from `expected` in the standard deviations `down` and `up`; 0 for no value."""
+class ScoredSeries(Band[np.ndarray]):
+    """A band of one standard deviation, with each window's score; 0 for no value. Saved in this order."""
 
-    expected: np.ndarray
-    down: np.ndarray
-    up: np.ndarray
     scores: np.ndarray
     is_shift: np.ndarray
 
@@ -45,7 +41,7 @@ def judge(
     if not series:
         return []
     seen = np.where(usable[:, None], np.column_stack(series), np.nan)
-    found = shifts.shifts_in(seen, noises, seasons, least_in_spreads=_SHIFT_IN_SPREADS)
+    found = shifts.shifts_in(seen, noises, seasons, least_in_spreads=RETROSPECTIVE.shift_in_spreads)
     levels = [_levels(own, len(seen), seasons) for own in found]
     history = seen - np.column_stack([np.where(own.is_excursion, np.nan, own.offsets) for own in levels])
     fitted, judged = expected_values(pd.DataFrame(history), seasons), []
@@ -59,7 +55,7 @@ def judge(
         down, up = np.fmax(down, nearby[:, at]), np.fmax(up, nearby[:, at])
         # The first window of a new level is held against the old one, so that the shift is one event.
         expected = fitted[:, at] + np.where(own.is_shift, np.roll(own.offsets, 1), own.offsets)
-        scores = np.nan_to_num((values - expected) / np.where(values < expected, down, up))
+        scores = np.nan_to_num(score(values - expected, down, up))
         judged.append(ScoredSeries(expected, down, up, scores, own.is_shift))
     return judged
 

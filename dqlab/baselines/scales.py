@@ -1,4 +1,4 @@
-"""Scales on which a series scatters about as much at any level."""
+"""Variance-stabilizing transforms."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple

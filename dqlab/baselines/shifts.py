@@ -12,11 +12,9 @@ import numpy as np
 import pandas as pd
 
 from dqlab.baselines.expected import decompose
-from dqlab.baselines.seasons import Seasons
+from dqlab.baselines.seasonality import Seasons
 from dqlab.baselines.spread import MAD_TO_SD, Noise
-
-_SHORTEST = 7
-_MARGIN = 1.6
+from dqlab.baselines.tuning import RETROSPECTIVE
 
 
 class Shift(NamedTuple):
@@ -34,7 +32,7 @@ class Shift(NamedTuple):
 
 def shortest(seasons: Seasons) -> int:
     """The windows for which a new level must hold."""
-    return max(_SHORTEST, seasons.period)
+    return max(RETROSPECTIVE.shortest_shift, seasons.period)
 
 
 def shifts_in(
@@ -82,7 +80,7 @@ def _search(
         pd.Series(np.diff(known, prepend=np.nan)).rolling(2 * hold - 1, center=True, min_periods=1).median()
     )
     calm = np.where(np.abs(known - running) > 3 * noise + hold * slopes.abs().to_numpy(), running, known)
-    needed = (np.sqrt(2 * np.log(len(known))) + _MARGIN) / sensitivity
+    needed = (np.sqrt(2 * np.log(len(known))) + RETROSPECTIVE.shift_margin) / sensitivity
     found: dict[int, tuple[int, float]] = {}
     widths = (hold * 2**power for power in itertools.count())
     for width in itertools.takewhile(lambda width: width <= max(len(known) // 5, hold), widths):

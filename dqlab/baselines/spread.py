@@ -1,18 +1,14 @@
-"""How far from its expected value an ordinary window may lie."""
+"""The standard deviation of a series' residuals, and the critical score."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from dqlab.baselines.seasons import FOLDS
+from dqlab.baselines.seasonality import FOLDS
+from dqlab.baselines.tuning import RETROSPECTIVE
 
 MAD_TO_SD = 1.4826
 FEWEST_WINDOWS = 8
-_FALSE_ALARMS = 0.002
-_FAR, _APART = 3, 2.5
-_STEADIEST = 0.1
-_TAIL_SHARE, _TAIL_QUANTILE = 0.06, 1.645
-_FEWEST_RUNS, _FEWEST_DEPARTURES, _DEPARTURE_IN_SPREADS = 4, (2, 10), 1.5
 
 
 @dataclass(frozen=True)
@@ -55,7 +51,9 @@ def critical_score(series: int, windows: int) -> float:
     """Student's t, for heavy tails and short histories, with Bonferroni's allowance for many series."""
     from scipy import special
 
-    return float(-special.stdtrit(min(max(windows, 4) / 2, 30), _FALSE_ALARMS / 2 / max(series, 1)))
+    return float(
+        -special.stdtrit(min(max(windows, 4) / 2, 30), RETROSPECTIVE.false_alarms / 2 / max(series, 1))
+    )
 
 
 def _quantile(values: np.ndarray, q: float) -> np.float64:
@@ -68,13 +66,13 @@ def _spread(residuals: np.ndarray, noise: Noise, used: np.ndarray) -> np.ndarray
     seen, usual = (MAD_TO_SD * _quantile(distances, 0.5)) ** 2, _quantile(sampling[used], 0.5)
     if noise.steady and (most := _quantile(distances, 0.85) ** 2) < usual / 2:
         # Only in windows of the usual size: a small one keeps the noise that it has beyond theirs.
-        share = max(most / usual, _STEADIEST**2)
+        share = max(most / usual, RETROSPECTIVE.steadiest**2)
         sampling = share * sampling + (1 - share) * np.maximum(sampling - usual, 0)
     if noise.intermittent and _quantile(distances, 0.3) <= floor / 100:
         departures = _peaks(distances, distances > floor)
         departures = departures[departures > floor]
-        if len(departures) >= np.clip(len(distances) / 50, *_FEWEST_DEPARTURES):
-            floor = max(floor, _quantile(departures, 0.75) / _DEPARTURE_IN_SPREADS)
+        if len(departures) >= np.clip(len(distances) / 50, *RETROSPECTIVE.fewest_departures):
+            floor = max(floor, _quantile(departures, 0.75) / RETROSPECTIVE.departure_in_spreads)
     return np.sqrt(np.maximum(sampling + max(seen - usual, 0), np.square(floor)))
 
 
@@ -85,9 +83,16 @@ def _peaks(values: np.ndarray, is_far: np.ndarray) -> np.ndarray:
 
 def _tail(scaled: np.ndarray) -> float:
     """How much wider than a normal one this side's tail is."""
-    peaks = _peaks(scaled, scaled > _FAR)
-    rank, far = max(int(_TAIL_SHARE * len(peaks)), _FEWEST_RUNS), np.sort(peaks[peaks > _FAR])[::-1]
+    peaks = _peaks(scaled, scaled > RETROSPECTIVE.far)
+    rank, far = (
+        max(int(RETROSPECTIVE.tail_share * len(peaks)), RETROSPECTIVE.fewest_runs),
+        np.sort(peaks[peaks > RETROSPECTIVE.far])[::-1],
+    )
     # A tail trails off. Windows that lie apart from all others, however many, are no part of it.
-    apart = np.flatnonzero(far >= _APART * np.append(far[1:], _FAR)[: len(far)])
+    apart = np.flatnonzero(far >= RETROSPECTIVE.apart * np.append(far[1:], RETROSPECTIVE.far)[: len(far)])
     rank += int(apart[-1]) + 1 if len(apart) and apart[-1] < len(peaks) / 4 else 0
-    return max(float(np.partition(peaks, -rank)[-rank]) / _TAIL_QUANTILE, 1.0) if len(peaks) >= rank else 1.0
+    return (
+        max(float(np.partition(peaks, -rank)[-rank]) / RETROSPECTIVE.tail_quantile, 1.0)
+        if len(peaks) >= rank
+        else 1.0
+    )

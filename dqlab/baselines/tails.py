@@ -1,5 +1,6 @@
-"""Where a column's ordinary values end."""
+"""The tails of a column: the Pareto fit, extreme values, and Tukey's fences."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -7,9 +8,23 @@ import numpy as np
 from dqlab.summaries.counts import Counts
 from dqlab.table import exact
 
-_FEWEST_ROWS, _TAIL_ROWS, _FEW_VALUES = 4, 50, 10
-_TAIL_SHARE, _BEYOND_DOUBT_SHARE = 0.02, 0.2
-_CHANCE = 1e-3
+
+@dataclass(frozen=True)
+class _TailTuning:
+    fewest_rows: int = 4
+    # A gap is held against so many rows beneath it, and is extreme if they give it less than this chance.
+    tail_rows: int = 50
+    chance: float = 1e-3
+    # At most this share of the rows is extreme, or `far_share` if they are many whole ranges away.
+    tail_share: float = 0.02
+    far_share: float = 0.2
+    # A list of up to so many prices or durations often ends with a leap.
+    few_values: int = 20
+    # Tukey's "far out".
+    fence_in_iqrs: float = 3
+
+
+_TUNING = _TailTuning()
 
 
 class TailValues(NamedTuple):
@@ -30,11 +45,39 @@ class TailValues(NamedTuple):
         return exact.rise(self.values, innermost) if self.sign > 0 else exact.rise(innermost, self.values)
 
 
+class TailFit(NamedTuple):
+    """A Pareto tail, in which the scaled log-spacings are exponential (Rényi, 1953).
+
+    `outer` counts the rows at or beyond each value, and `ratios` are of each distance to the next.
+    """
+
+    outer: np.ndarray
+    ratios: np.ndarray
+    spacings: np.ndarray
+
+    @classmethod
+    def of(cls, distances: np.ndarray, rows: np.ndarray) -> "TailFit":
+        """From positive distances in falling order, and the rows at each."""
+        outer, ratios = np.cumsum(rows), distances[:-1] / distances[1:]
+        return cls(outer, ratios, outer[:-1] * np.log(ratios))
+
+    def tail_index(self, first: int = 0, last: int | None = None) -> float:
+        """Hill's (1975) estimate of the tail index, from these values inwards. By default, from all."""
+        last = len(self.spacings) - 1 if last is None else last
+        rows = self.outer[last] - (self.outer[first - 1] if first else 0)
+        return float(self.spacings[first : last + 1].sum() / rows)
+
+
 class Extremes(NamedTuple):
     """The first `values` of a side are extreme. `is_sure` says that no ordinary column looks like this."""
 
     values: int = 0
     is_sure: bool = False
+
+
+def fences(low: float, high: float) -> tuple[float, float]:
+    """From the quartiles. Ordinary values cross them at a steady rate, which can be watched."""
+    return low - _TUNING.fence_in_iqrs * (high - low), high + _TUNING.fence_in_iqrs * (high - low)
 
 
 def sides(counts: Counts) -> tuple[TailValues, TailValues]:
@@ -44,32 +87,28 @@ def sides(counts: Counts) -> tuple[TailValues, TailValues]:
 
 
 def extremes(side: TailValues) -> Extremes:
-    if len(side.rows) < 3 or side.rows.sum() < _FEWEST_ROWS:
+    if len(side.rows) < 3 or side.rows.sum() < _TUNING.fewest_rows:
         return Extremes()
-    return max(_beyond_doubt(side), _beyond_the_tail(side))
+    return max(_beyond_the_range(side), _beyond_the_tail(side))
 
 
-def _beyond_doubt(side: TailValues) -> Extremes:
+def _beyond_the_range(side: TailValues) -> Extremes:
     """Values many times the whole range of the rest away. A few rows have no tail to go by."""
     heights, outer, total = side.heights(), np.cumsum(side.rows)[:-2], side.rows.sum()
     ranges = heights[:-2] / heights[1:-1]
-    is_few = outer <= max(_TAIL_SHARE * total, 1)
+    is_few = outer <= max(_TUNING.tail_share * total, 1)
     has_a_rest = np.arange(len(outer)) < len(heights) - 3
     found = np.flatnonzero(
         (ranges >= (10 if total < 30 else 40))
-        & (is_few | (has_a_rest & (outer <= _BEYOND_DOUBT_SHARE * total)))
+        & (is_few | (has_a_rest & (outer <= _TUNING.far_share * total)))
     )
     return Extremes(int(found[-1]) + 1, bool(ranges[found[-1]] >= 40)) if len(found) else Extremes()
 
 
 def _beyond_the_tail(side: TailValues) -> Extremes:
-    """Values beyond a gap that the tail beneath them cannot explain.
-
-    In a Pareto tail the scaled log-spacings are exponential (Rényi, 1953), with a mean that Hill's (1975)
-    estimator takes from the rows beneath the gap. Lighter tails make such gaps rarer still.
-    """
+    """Values beyond a gap that a Pareto tail beneath them cannot explain. A lighter one could still less."""
     rows, heights = side.rows.astype(np.float64), side.heights()
-    most_rows = max(_TAIL_SHARE * rows.sum(), 1 if rows.sum() < 20 else 3)
+    most_rows = max(_TUNING.tail_share * rows.sum(), 1 if rows.sum() < 20 else 3)
     # A value that fills half of the column, such as no rain, says nothing about the spread of the rest.
     ordinary = np.where(rows > rows.sum() / 2, 1, rows)
     far_quartile = int(np.searchsorted(np.cumsum(ordinary), 0.75 * ordinary.sum()))
@@ -79,17 +118,15 @@ def _beyond_the_tail(side: TailValues) -> Extremes:
     # Values that differ only in their last bit can have the same height.
     step = np.min(steps, where=steps > 0, initial=heights[0])
     distance = heights[: far_quartile + 1] - heights[far_quartile] + step
-    outer, ratios = np.cumsum(rows[: far_quartile + 1]), distance[:-1] / distance[1:]
-    spacings = outer[:-1] * np.log(ratios)
+    outer, ratios, spacings = fit = TailFit.of(distance, rows[: far_quartile + 1])
     # Hill's estimator wants a tail, so it stops short of the quartile.
     deepest = max(min(side.certain - 1, max(far_quartile * 2 // 3, 2), len(spacings) - 1), 0)
-    # A list of a few prices or durations often ends with a leap.
-    least_ratio = 2 if len(rows) > 2 * _FEW_VALUES else 6
+    least_ratio = 2 if len(rows) > _TUNING.few_values else 6
     for last in reversed(np.flatnonzero((ratios[:deepest] >= least_ratio) & (outer[:deepest] <= most_rows))):
-        end = min(int(np.searchsorted(outer, outer[last] + _TAIL_ROWS)), deepest)
+        end = min(int(np.searchsorted(outer, outer[last] + _TUNING.tail_rows)), deepest)
         tail_rows = outer[end] - outer[last]
         # Rows that tie have no spacing, and are no less a part of the tail.
-        usual = spacings[last + 1 : end + 1].sum() / tail_rows / np.sqrt(tail_rows / (end - last))
-        if (1 + spacings[last] / (tail_rows * usual)) ** -tail_rows < _CHANCE / (last + 1) ** 2:
+        usual = fit.tail_index(last + 1, end) / np.sqrt(tail_rows / (end - last))
+        if (1 + spacings[last] / (tail_rows * usual)) ** -tail_rows < _TUNING.chance / (last + 1) ** 2:
             return Extremes(int(last) + 1, bool(ratios[last] >= 10 and last < 3))
     return Extremes()

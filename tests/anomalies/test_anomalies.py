@@ -39,7 +39,7 @@ FAULTS = {
     "mean": (lambda f: f.assign(note=f.note + 0.4), "note"),
     "std": (lambda f: f.assign(note=0.5 + (f.note - 0.5) / 5), "note"),
     "share": (lambda f: f.assign(shop=f.shop.replace("north", "NORTH")), "shop"),
-    "related": (lambda f: f.assign(tax=f.tax.to_numpy()[::-1]), ("amount", "tax")),
+    "correlation": (lambda f: f.assign(tax=f.tax.to_numpy()[::-1]), ("amount", "tax")),
 }
 
 

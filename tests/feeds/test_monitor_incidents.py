@@ -6,7 +6,8 @@ import pytest
 from monitor_helpers import HOURLY, at, during, noisy, steady, watching
 
 import dqlab
-from dqlab.baselines.online import reach
+from dqlab.baselines.online import widths
+from dqlab.baselines.tuning import ONLINE
 from dqlab.feeds import simulate
 
 
@@ -263,7 +264,7 @@ def test_each_simulated_story_is_one_incident_a_feed():
 @pytest.mark.parametrize("quantile", [0.5, 0.85, 1.0])
 def test_bootstrap_ranks_equal_real_resampling(quantile):
     random = np.random.default_rng(0)
-    for count, rank in list(enumerate(reach.bootstrap_ranks(28, quantile)))[1::3]:
+    for count, rank in list(enumerate(widths.bootstrap_ranks(28, quantile)))[1::3]:
         resamples = np.sort(random.integers(0, count, (4000, count)))
         estimates = resamples[:, max(round(quantile * count), 1) - 1]
-        assert np.mean(estimates < rank) - 0.03 < reach._CONFIDENCE < np.mean(estimates <= rank) + 0.03
+        assert np.mean(estimates < rank) - 0.03 < ONLINE.confidence < np.mean(estimates <= rank) + 0.03

@@ -180,10 +180,10 @@ def test_500_columns_give_a_small_map():
     assert "<th>321</th>" in tab.board.explanation
 
 
-@pytest.mark.parametrize("metric", ["related", "share", "outlier_rate"])
+@pytest.mark.parametrize("metric", ["correlation", "share", "outlier_rate"])
 def test_every_kind_of_region_has_a_timeline(dq, monkeypatch, metric):
     options = {"share": {"value": 1}, "outlier_rate": {"high": 1}}
-    column = ("level", "other") if metric == "related" else "level"
+    column = ("level", "other") if metric == "correlation" else "level"
     found = dq.anomalies().head(1).assign(metric=metric, column=[column], options=[options.get(metric, {})])
     monkeypatch.setattr(dqlab.DataQuality, "anomalies", lambda _: found)
     tab = opened(dq)

@@ -7,11 +7,10 @@ import numpy as np
 from dqlab.baselines.online import learning
 from dqlab.baselines.online.arrays import median, stacked
 from dqlab.baselines.online.levels import Levels
-from dqlab.baselines.online.reach import limits
 from dqlab.baselines.online.records import Cycle, ForecastPlan, Model
 from dqlab.baselines.online.shapes import Pools, Shapes
-
-_REVIEW_AGES = (2, 4, 8, 15)
+from dqlab.baselines.online.widths import limits
+from dqlab.baselines.tuning import ONLINE
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ class Forecaster:
     def after(self, cycle: Cycle) -> "Forecaster":
         past = tuple(old for old in self.past if old.number > cycle.number - self.plan.histories[-1])
         learned = Forecaster(self.plan, (*past, cycle), dict(self._pools))
-        due = np.flatnonzero(np.isin(cycle.age[0], _REVIEW_AGES) & ~np.isnan(cycle.level[0]))
+        due = np.flatnonzero(np.isin(cycle.age[0], ONLINE.review_ages) & ~np.isnan(cycle.level[0]))
         return learned._reviewed(due) if len(due) else learned
 
     def _reviewed(self, groups: np.ndarray) -> "Forecaster":
@@ -64,13 +63,13 @@ class Forecaster:
         levels, shapes = theirs._fitted(self.past[-1].number + 1, len(groups))
 
         def review(cycle: Cycle, part: Cycle) -> Cycle:
-            chosen = (part.age > 0) & (part.age[0] <= learning.YOUNG) & ~self.plan.peaked
+            chosen = (part.age > 0) & (part.age[0] <= ONLINE.young) & ~self.plan.peaked
             if not chosen.any():
                 return cycle
             expected = self._expected(levels.expected(cycle.number), shapes, cycle.number)
             found = [cycle.peaks.copy(), cycle.miss.copy()]
             own = groups[: chosen.shape[1]]
-            for old, new in zip(found, learning.hindsight(self.plan, part, expected), strict=True):
+            for old, new in zip(found, learning.in_sample_residuals(self.plan, part, expected), strict=True):
                 old[..., own] = np.where(chosen & (new < old[..., own]), new, old[..., own])
             return replace(cycle, peaks=found[0], miss=found[1])
 

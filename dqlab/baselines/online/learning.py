@@ -1,15 +1,18 @@
-"""What is remembered of a cycle once it is over."""
+"""The summary of a finished cycle that later models are fitted to."""
 
 import numpy as np
 
 from dqlab.baselines.online.arrays import mean_where, padded
-from dqlab.baselines.online.records import Cycle, ForecastPlan, Model, Observations, agreed, certainty, misses
-
-# In its first week a series may show a weekend for the first time. That is learned, outlier or not.
-YOUNG = 7
-_FEWEST_TO_RECENTRE, _WILDEST = 4, 4
-# A model fits what it has seen better than what is to come.
-_HINDSIGHT = 1.4
+from dqlab.baselines.online.records import (
+    Cycle,
+    ForecastPlan,
+    Model,
+    Observations,
+    agreed,
+    certainty,
+    residuals,
+)
+from dqlab.baselines.tuning import ONLINE
 
 
 def remembered(
@@ -30,7 +33,7 @@ def remembered(
     was_away = np.zeros(missed.shape[:-1], np.int8) if before is None else padded(before.away, groups, 0)
 
     alarmed = agreed(sides) != 0
-    is_set_aside = (age > YOUNG) & (verdict <= 0)
+    is_set_aside = (age > ONLINE.young) & (verdict <= 0)
     usable = known & ~(alarmed & is_set_aside[..., None])
     level = mean_where(values, known)
     if len((few := np.nonzero(is_set_aside & alarmed.any(-1) & (2 * alarmed.sum(-1) < count)))[0]):
@@ -48,16 +51,16 @@ def remembered(
 
     flat = np.broadcast_to(level.astype(np.float32)[None, ..., None], (1, *level.shape, plan.slots))
     if (is_new := np.isnan(model.expected[..., 0]) & (count > 0)).any():
-        missed = np.where(is_new[..., None], misses(plan, flat, size, seen), missed)
+        missed = np.where(is_new[..., None], residuals(plan, flat, size, seen), missed)
     away = _away(plan, sides, count)
     if len((lasting := np.nonzero((was_away != 0) & (away == was_away) & (verdict <= 0)))[0]):
         # A change that lasts is one surprise. From its second cycle on, only the scatter about it counts.
         missed, sides = missed.copy(), sides.copy()
         own = missed[lasting]
         own -= mean_where(own, ~np.isnan(own))[:, None]
-        is_enough = (count[lasting[1:]] >= _FEWEST_TO_RECENTRE) & ~plan.peaked[lasting[1], 0]
+        is_enough = (count[lasting[1:]] >= ONLINE.fewest_to_recentre) & ~plan.peaked[lasting[1], 0]
         missed[lasting], sides[lasting] = np.where(is_enough[:, None], own, np.nan), 0
-    peaks, miss, windows = summary_of_misses(plan, missed, sides)
+    peaks, miss, windows = summary_of_residuals(plan, missed, sides)
     if plan.slots == 1 or plan.peaked.any():
         # One value is no distance from itself.
         is_unknown = is_new & ((count == 1) | plan.peaked)
@@ -66,7 +69,7 @@ def remembered(
     departures = np.where(usable, values - flat[0, ..., :1], 0)
     for at in np.flatnonzero(plan.of_measures("ranged")):
         # One spike must not come back as a season, and make its absence an outlier.
-        most = _WILDEST * mean_where(np.abs(departures[at]), usable[at])[:, None]
+        most = ONLINE.largest_departure * mean_where(np.abs(departures[at]), usable[at])[:, None]
         np.clip(departures[at], -most, most, out=departures[at], where=most > 0)
     if not np.array_equal(seen.slots, np.arange(plan.slots)):
         departures, usable = (_by_slot(array, seen.slots, plan.slots) for array in (departures, usable))
@@ -79,10 +82,12 @@ def remembered(
         inherited = padded(before.verdict, groups, 0) * ((was_away[0] != 0) & alarmed.any(-1))
         verdict = np.where(verdict == 0, inherited, verdict).astype(np.int8)
     extremes = np.array([np.fmin.reduce(values, -1), np.fmax.reduce(values, -1)])
-    luck = np.full(level.shape, np.nan, np.float32)
+    error_of_mean = np.full(level.shape, np.nan, np.float32)
     for place, error in errors.items():
         if (sizes := seen.sizes[place]) is not None:
-            luck[place] = mean_where(error * certainty(sizes, size[place]), known[place] & ~np.isnan(error))
+            error_of_mean[place] = mean_where(
+                error * certainty(sizes, size[place]), known[place] & ~np.isnan(error)
+            )
     covered = np.broadcast_to(count[0], count.shape).copy()
     return Cycle(
         number,
@@ -91,7 +96,7 @@ def remembered(
         usable,
         squares,
         size,
-        luck,
+        error_of_mean,
         extremes,
         peaks,
         miss,
@@ -103,7 +108,7 @@ def remembered(
     )
 
 
-def summary_of_misses(plan: ForecastPlan, missed: np.ndarray, sides: np.ndarray) -> tuple[np.ndarray, ...]:
+def summary_of_residuals(plan: ForecastPlan, missed: np.ndarray, sides: np.ndarray) -> tuple[np.ndarray, ...]:
     """The peaks down and up, and the mean miss of the windows inside the band, with their number."""
     peaks = np.stack([-np.fmin.reduce(missed, -1), np.fmax.reduce(missed, -1)], 1)
     distances = np.abs(missed)
@@ -128,13 +133,15 @@ def _by_slot(array: np.ndarray, slots: np.ndarray, size: int) -> np.ndarray:
     return placed
 
 
-def hindsight(plan: ForecastPlan, cycle: Cycle, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def in_sample_residuals(
+    plan: ForecastPlan, cycle: Cycle, expected: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The cycle's peaks and mean miss by a later model, which knows the seasons that a young one did not."""
     values = np.where(cycle.usable, cycle.level.astype(np.float32)[..., None], np.nan)
     for at, departures in cycle.departures.items():
         values[at] += departures
     values = np.where(plan.counted[..., None], np.maximum(values, 0), values)
     seen = Observations(np.arange(plan.slots), values, [None] * len(values))
-    missed = _HINDSIGHT * misses(plan, expected[:, :, : values.shape[1]], cycle.size, seen)
-    peaks, miss, _ = summary_of_misses(plan, missed, np.zeros(missed.shape, np.int8))
+    missed = ONLINE.in_sample_margin * residuals(plan, expected[:, :, : values.shape[1]], cycle.size, seen)
+    peaks, miss, _ = summary_of_residuals(plan, missed, np.zeros(missed.shape, np.int8))
     return peaks, miss

@@ -6,19 +6,14 @@ import numpy as np
 
 from dqlab.baselines.online.arrays import known_count, median, stacked
 from dqlab.baselines.online.records import REJECTED, Cycle, ForecastPlan
+from dqlab.baselines.seasonality import is_weekend
 from dqlab.baselines.spread import MAD_TO_SD
-
-_CLEAR = 3.0
-_FEWEST_WEEKS = 3
+from dqlab.baselines.tuning import ONLINE
 
 
 def weekday_of(number: int, plan: ForecastPlan) -> int:
     """Cycle 0 is a Monday."""
     return number % plan.week
-
-
-def is_weekend(weekdays: np.ndarray) -> np.ndarray:
-    return weekdays >= 5
 
 
 class Levels:
@@ -66,13 +61,15 @@ def _weekday_effects(weeks: np.ndarray, weekend: np.ndarray) -> np.ndarray:
     neighbours = working.take(places + np.arange(-3, 3)[:, None], axis=0, mode="clip")
     before, after = days - median(neighbours[:3]), days - median(neighbours[3:])
     nearer = np.where(np.abs(after) < np.abs(before), after, before)
-    is_shift = np.abs(before - after) > np.maximum(np.abs(nearer), _CLEAR * noise)
+    is_shift = np.abs(before - after) > np.maximum(np.abs(nearer), ONLINE.clear_effect * noise)
     weekends = np.where(is_shift, nearer, np.concatenate(lifts[:, weekend]))
     lifts[:, weekend] = weekends.reshape(len(weeks), 2, weeks.shape[-1])
 
     def if_clear(values: np.ndarray, fewest: int) -> np.ndarray:
         effect, count = median(values), known_count(values)
-        return np.where((count >= fewest) & (np.abs(effect) * np.sqrt(count) > _CLEAR * noise), effect, 0)
+        return np.where(
+            (count >= fewest) & (np.abs(effect) * np.sqrt(count) > ONLINE.clear_effect * noise), effect, 0
+        )
 
     effects = weekend[:, None] * if_clear(weekends, 1)
-    return np.asarray(effects + if_clear(lifts - effects, _FEWEST_WEEKS))
+    return np.asarray(effects + if_clear(lifts - effects, ONLINE.fewest_weeks))

@@ -1,4 +1,4 @@
-"""What a forecaster is told about its series, what it remembers of a cycle, and what it predicts."""
+"""The online baseline's plan, history and model, and the residuals and bands that a model gives."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from dqlab.baselines.band import Band
 from dqlab.baselines.scales import COUNT
 
 # Anscombe's (1948) offset evens out the scatter of small counts.
@@ -67,8 +68,9 @@ class ForecastPlan:
 @dataclass(frozen=True)
 class Cycle:
     """A finished cycle. `departures` are from its `level`, and count in the slots that are `usable`.
-    They are kept by measure, and not for one that was nil all through, as most mishaps are.
+    They are kept by measure, and not for one that was nil all through, as most counts of bad events are.
 
+    `luck` is the standard error of a mean, and a miss is a residual: the fields' names are the saved format.
     By history: `peaks` are the largest misses down and up, `miss` the mean miss of so many `windows`, and
     `away` is the side on which the cycle ended outside the band. `age` counts the cycles with data so far.
     """
@@ -100,7 +102,7 @@ class Cycle:
 
 @dataclass(frozen=True)
 class Model:
-    """`expected` has every slot. `reach` is the band down and up, and NaN for a series that is not ready.
+    """`expected` has every slot. `reach` is the band's width down and up; NaN if a series is not ready.
 
     A value beyond the `ends` of all that the history has seen is an outlier sooner: at the `least` distance.
     A window of less than the usual `size` has a wider band.
@@ -127,12 +129,12 @@ class Observations:
     sizes: list[np.ndarray | None]
 
 
-def steadied(count: np.ndarray) -> np.ndarray:
+def stabilized(count: np.ndarray) -> np.ndarray:
     """Poisson counts have a standard deviation of about 1 on this scale."""
     return np.asarray(2 * COUNT.forward(count + _ANSCOMBE))
 
 
-def unsteadied(value: np.ndarray) -> np.ndarray:
+def unstabilized(value: np.ndarray) -> np.ndarray:
     return np.asarray(np.maximum(COUNT.back(value / 2) - _ANSCOMBE, 0))
 
 
@@ -144,7 +146,7 @@ def _in_slots(expected: np.ndarray, slots: np.ndarray) -> np.ndarray:
     return expected if np.array_equal(slots, np.arange(expected.shape[-1])) else expected[..., slots]
 
 
-def misses(
+def residuals(
     plan: ForecastPlan, expected: np.ndarray, usual_size: np.ndarray, seen: Observations
 ) -> np.ndarray:
     """How far each window is from what each history expects, on the scale of the band."""
@@ -152,7 +154,7 @@ def misses(
     found = np.empty(expected.shape, np.float32)
     for at, (traits, values, sizes) in enumerate(zip(plan.traits, seen.values, seen.sizes, strict=True)):
         if traits.counted:
-            np.subtract(steadied(values), steadied(expected[:, at]), out=found[:, at])
+            np.subtract(stabilized(values), stabilized(expected[:, at]), out=found[:, at])
         else:
             np.subtract(values, expected[:, at], out=found[:, at])
         if sizes is not None:
@@ -175,23 +177,21 @@ def agreed(sides: np.ndarray) -> np.ndarray:
     return np.asarray(sides[0] * (sides[1:] == sides[0]).all(0))
 
 
-def band(plan: ForecastPlan, model: Model, seen: Observations) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The expected value, and the lowest and the highest that is no outlier."""
-    is_ready = ~np.isnan(model.reach[:, 1, ..., None])
-    expected = np.where(is_ready, _in_slots(model.expected, seen.slots), np.nan)
-    ends = np.empty((2, *expected.shape), np.float32)
-    for at, (traits, sizes) in enumerate(zip(plan.traits, seen.sizes, strict=True)):
-        for end, sign in enumerate(SIDES):
-            reach, least, farthest = (
-                own[:, end, at, :, None] for own in (model.reach, model.least, model.ends)
-            )
-            middle, sure = (
-                expected[:, at],
-                1 if sizes is None else certainty(np.where(sizes > 0, sizes, np.inf), model.size[at]),
-            )
-            reach = reach / sure
-            if traits.ranged:
-                reach = np.fmin(reach, np.maximum(least / sure, sign * (farthest - middle)))
-            reach = sign * reach
-            ends[end, :, at] = unsteadied(steadied(middle) + reach) if traits.counted else middle + reach
-    return expected, ends[0], ends[1]
+def expected_of(model: Model, slots: np.ndarray) -> np.ndarray:
+    """NaN for a series that is not ready."""
+    return np.where(np.isnan(model.reach[:, 1, ..., None]), np.nan, _in_slots(model.expected, slots))
+
+
+def band_of(
+    traits: Traits, model: Model, at: int, expected: np.ndarray, sizes: np.ndarray | None
+) -> Band[np.ndarray]:
+    """Of the measure at this place, out to its outliers. That of a count is on the stabilized scale."""
+    sure = 1 if sizes is None else certainty(np.where(sizes > 0, sizes, np.inf), model.size[at])
+    widths = []
+    for end, sign in enumerate(SIDES):
+        width, least, farthest = (own[:, end, at, :, None] for own in (model.reach, model.least, model.ends))
+        width = width / sure
+        if traits.ranged:
+            width = np.fmin(width, np.maximum(least / sure, sign * (farthest - expected)))
+        widths.append(width)
+    return Band(stabilized(expected) if traits.counted else expected, *widths)

@@ -10,11 +10,10 @@ from functools import cached_property
 
 import numpy as np
 
-from dqlab.baselines.online.levels import is_weekend, weekday_of
+from dqlab.baselines.online.levels import weekday_of
 from dqlab.baselines.online.records import REJECTED, Cycle, ForecastPlan
-
-# Neighbouring slots are alike, so chance makes larger ratios than it would among independent ones.
-_DOUBT = 1.3
+from dqlab.baselines.seasonality import is_weekend
+from dqlab.baselines.tuning import ONLINE
 
 
 @dataclass(frozen=True)
@@ -126,7 +125,7 @@ class Shapes:
 
 
 def _share(explained: np.ndarray, means: np.ndarray, scatter: np.ndarray) -> np.ndarray:
-    share = 1 - _DOUBT * np.maximum(scatter, 0) * means / explained
+    share = 1 - ONLINE.shape_shrinkage * np.maximum(scatter, 0) * means / explained
     return np.where(np.isfinite(scatter) & (explained > 0) & (means > 0), share.clip(0, 1), 0).astype(
         np.float32
     )

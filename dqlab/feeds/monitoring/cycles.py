@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dqlab.baselines.online.records import ForecastPlan, Model, Observations, band
+from dqlab.baselines.online import records
+from dqlab.baselines.online.records import ForecastPlan, Model, Observations
 from dqlab.feeds.monitoring import aggregates
 from dqlab.feeds.monitoring.aggregates import WindowAggregates
 from dqlab.feeds.monitoring.events import Events
@@ -135,15 +136,14 @@ class WindowSpan:
 
     def bands(self, model: Model, groups: np.ndarray) -> list[np.ndarray]:
         """For these groups, in the measures' own units: the expected value, the lowest and the highest."""
-        seen = self.seen
-        sizes = [None if own is None else own[groups] for own in seen.sizes]
         model = model.of_groups(lambda array, axis: array.take(groups, axis))
-        found = band(self.setting.plan, model, Observations(seen.slots, seen.values[:, groups], sizes))
-        ends = [values.astype(np.float64) for values in found]
-        for values in ends:
-            for at, measure in enumerate(self.setting.measures):
-                values[:, at] = measure.scale.back(values[:, at])
-                if measure.role != "mean":
-                    np.maximum(values[:, at], 0, out=values[:, at])
-            values[:, 0] *= (self.ends - self.starts) / self.setting.interval
-        return ends
+        expected = records.expected_of(model, self.seen.slots)
+        found = np.empty((3, *expected.shape))
+        for at, (measure, sizes) in enumerate(zip(self.setting.measures, self.seen.sizes, strict=True)):
+            sizes = None if sizes is None else sizes[groups]
+            edges = np.array(records.band_of(measure.traits, model, at, expected[:, at], sizes).edges())
+            edges = records.unstabilized(edges) if measure.traits.counted else edges
+            values = measure.scale.back(np.array([expected[:, at], *edges], np.float32).astype(np.float64))
+            found[:, :, at] = values if measure.role == "mean" else np.maximum(values, 0)
+        found[:, :, 0] *= (self.ends - self.starts) / self.setting.interval
+        return list(found)

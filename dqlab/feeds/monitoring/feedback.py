@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from dqlab.baselines.online.arrays import padded
-from dqlab.baselines.online.reach import with_precedent
 from dqlab.baselines.online.records import ACCEPTED, REJECTED
+from dqlab.baselines.online.widths import holding_accepted
 from dqlab.common import errors
 from dqlab.feeds.monitoring.cycles import ScaleSetting, WindowSpan
 from dqlab.feeds.monitoring.incidents import Incident, IncidentLog
@@ -63,7 +63,7 @@ def _ruled(setting: ScaleSetting, tracks: list[ScaleState], incident: Incident, 
         missed = JudgedWindows.of(reading, model_in(setting, model)).missed
         peaks = np.stack([-np.fmin.reduce(missed, -1), np.fmax.reduce(missed, -1)], 1)
         is_accepted = padded(ahead[windows.number], setting.groups, 0) == ACCEPTED
-        reach, least = (with_precedent(own, peaks * is_accepted) for own in (model.reach, model.least))
+        reach, least = (holding_accepted(own, peaks * is_accepted) for own in (model.reach, model.least))
         model = replace(model, reach=reach, least=least)
     models = (*(pair for pair in page.models if pair[0] < page.judged), (page.judged, model))
     return replace(track, pages=(*track.pages[:-1], replace(page, models=models)))

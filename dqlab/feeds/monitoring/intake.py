@@ -37,7 +37,7 @@ class EventBatch:
     shapes: dict[str, list[str]]
 
 
-class _Sieve:
+class _RowFilter:
     def __init__(self, rows: int, set_aside: dict[str, tuple[int, str]]) -> None:
         self.kept, self.set_aside = np.ones(rows, bool), dict(set_aside)
 
@@ -61,16 +61,16 @@ def read(data: Any, options: MonitorOptions, roster: GroupRegistry, clock: int |
             raise errors.BadValue(schema.problems[key])
         return key
 
-    sieve, clocks = _Sieve(table.length, roster.set_aside), {}
+    screen, clocks = _RowFilter(table.length, roster.set_aside), {}
     for label in [options.time] + [options.arrival] * (options.arrival is not None):
         clocks[label] = table.column(key_of(label))
     zone = _zone(clocks, options.tz or roster.zone, is_settled=clock is not None)
-    time, *others = (_instants(label, column, zone, sieve) for label, column in clocks.items())
+    time, *others = (_instants(label, column, zone, screen) for label, column in clocks.items())
     arrival = others[0] if others else time
     by = tuple(map(key_of, options.by))
     for key in by:
-        sieve.drop(~table.column(key).present(), f"{key} is missing")
-    _drop_strays(arrival, clock, zone, *list(clocks.items())[-1], sieve)
+        screen.drop(~table.column(key).present(), f"{key} is missing")
+    _drop_strays(arrival, clock, zone, *list(clocks.items())[-1], screen)
 
     columns, shapes, found = {}, {}, list(roster.kinds)
     for place, label in enumerate(options.values):
@@ -79,11 +79,11 @@ def read(data: Any, options: MonitorOptions, roster: GroupRegistry, clock: int |
         if found[place] == "text":
             columns[value_key(place)], columns[shape_key(place)], shapes[shape_key(place)] = _text(column)
         else:
-            columns[value_key(place)] = _numbers(label, column, sieve)
+            columns[value_key(place)] = _numbers(label, column, screen)
 
     arrival = arrival if clock is None else np.maximum(arrival, clock)
-    is_in_order = sieve.kept.all() and bool(np.all(arrival[1:] >= arrival[:-1]))
-    rows = np.flatnonzero(sieve.kept)
+    is_in_order = screen.kept.all() and bool(np.all(arrival[1:] >= arrival[:-1]))
+    rows = np.flatnonzero(screen.kept)
     order: Any = slice(None) if is_in_order else rows[np.argsort(arrival[rows], kind="stable")]
     rows = np.arange(table.length)[order]
     group, groups = _numbered(table, by, rows, roster.groups, "groups", MOST_GROUPS)
@@ -93,7 +93,7 @@ def read(data: Any, options: MonitorOptions, roster: GroupRegistry, clock: int |
         places, listed = _numbered(table, (status,), rows[has_code], codes, "status codes", MOST_CODES)
         columns[CODE], codes = np.full(len(rows), np.nan), listed
         columns[CODE][has_code] = places
-    roster = replace(roster, kinds=tuple(found), zone=zone, codes=codes, set_aside=sieve.set_aside)
+    roster = replace(roster, kinds=tuple(found), zone=zone, codes=codes, set_aside=screen.set_aside)
     return EventBatch(roster.with_groups(groups), Events(time[order], arrival[order], group, columns), shapes)
 
 
@@ -106,29 +106,29 @@ def _zone(clocks: dict[Any, Column], known: str | None, *, is_settled: bool) -> 
     return known or own
 
 
-def _instants(label: Any, column: Column, zone: str | None, sieve: _Sieve) -> np.ndarray:
+def _instants(label: Any, column: Column, zone: str | None, screen: _RowFilter) -> np.ndarray:
     if column.type.comparable and not column.type.comparable & {kinds.TEXT, kinds.TIMESTAMP, kinds.INSTANT}:
         raise errors.BadType(
             f"The column {label!r} is of the kind {column.type.kind}, and holds no times. For seconds since "
             "1970, use pandas.to_datetime(..., unit='s')."
         )
     found = times.instants(column, zone)
-    sieve.drop(~column.present(), f"{label} is missing")
-    sieve.drop(found == NO_TIME, f"{label} is not a time like 2024-01-31 09:00", column)
+    screen.drop(~column.present(), f"{label} is missing")
+    screen.drop(found == NO_TIME, f"{label} is not a time like 2024-01-31 09:00", column)
     return found
 
 
 def _drop_strays(
-    arrival: np.ndarray, clock: int | None, zone: str | None, label: Any, column: Column, sieve: _Sieve
+    arrival: np.ndarray, clock: int | None, zone: str | None, label: Any, column: Column, screen: _RowFilter
 ) -> None:
     """One mistyped stamp must not move the clock, which would make every later event late."""
-    if not sieve.kept.any():
+    if not screen.kept.any():
         return
     # A time with no zone may be anywhere on earth.
     present = pd.Timestamp.now("UTC").value // 1000 + (CLOCK_SKEW if zone else 15 * HOUR)
-    if (np.median(arrival[sieve.kept]) if clock is None else clock) <= present:
-        sieve.drop(arrival > present, f"{label} is in the future", column)
-    days, events = np.unique(arrival[sieve.kept] // DAY, return_counts=True)
+    if (np.median(arrival[screen.kept]) if clock is None else clock) <= present:
+        screen.drop(arrival > present, f"{label} is in the future", column)
+    days, events = np.unique(arrival[screen.kept] // DAY, return_counts=True)
     if clock is not None:
         days, events = np.append(clock // DAY, np.maximum(days, clock // DAY)), np.append(0, events)
     before, total = np.cumsum(events), events.sum()
@@ -136,9 +136,9 @@ def _drop_strays(
     reason = f"{label} is over {LONGEST_LEAP // DAY} days from the rest (after a real pause, call advance)"
     for leap in np.flatnonzero(np.diff(days) > LONGEST_LEAP // DAY):
         if clock is None and before[leap] <= few < total - before[leap]:
-            sieve.drop(arrival < days[leap + 1] * DAY, reason, column)
+            screen.drop(arrival < days[leap + 1] * DAY, reason, column)
         elif total - before[leap] <= few:
-            sieve.drop(arrival >= days[leap + 1] * DAY, reason, column)
+            screen.drop(arrival >= days[leap + 1] * DAY, reason, column)
 
 
 def _kind_of(label: Any, column: Column) -> str | None:
@@ -153,7 +153,7 @@ def _kind_of(label: Any, column: Column) -> str | None:
     return "text" if words > first.length / 2 or any(parsing.is_code(v).any() for v in text) else "number"
 
 
-def _numbers(label: Any, column: Column, sieve: _Sieve) -> np.ndarray:
+def _numbers(label: Any, column: Column, screen: _RowFilter) -> np.ndarray:
     found, is_blank = np.full(column.length, np.nan), ~column.present()
     for part in column.parts:
         if part.family in (*_QUANTITIES, kinds.DURATION):
@@ -163,7 +163,7 @@ def _numbers(label: Any, column: Column, sieve: _Sieve) -> np.ndarray:
             is_number = parsing.is_number(text)
             found[rows[is_number]] = text.filter(is_number).cast(pa.float64()).to_numpy()
             is_blank[rows] = parsing.mask(pc.equal(text, ""))
-    sieve.drop(~is_blank & ~(np.abs(found) < _LARGEST), f"{label} is not a number within ±1e18", column)
+    screen.drop(~is_blank & ~(np.abs(found) < _LARGEST), f"{label} is not a number within ±1e18", column)
     return found
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dqlab.baselines import band
 from dqlab.baselines.online import records
 from dqlab.baselines.online.records import Model
 from dqlab.feeds.monitoring import severity
@@ -17,7 +18,7 @@ from dqlab.feeds.monitoring.punctuality import allowing_for_jitter
 Rows = dict[str, np.ndarray]
 _MOSTLY_FILLED = 0.75
 # A value that was always zero has a band of no width.
-_FARTHEST = 1e6
+_LARGEST_SCORE = 1e6
 
 
 class Answered(NamedTuple):
@@ -41,7 +42,7 @@ class JudgedWindows:
     @classmethod
     def of(cls, reading: WindowSpan, model: Model) -> "JudgedWindows":
         model = allowing_for_jitter(reading, model)
-        missed = records.misses(reading.setting.plan, model.expected, model.size, reading.seen)
+        missed = records.residuals(reading.setting.plan, model.expected, model.size, reading.seen)
         sides = records.sides_of(reading.setting.plan, model, reading.seen, missed)
         return cls(reading, model, missed, sides, records.agreed(sides))
 
@@ -85,10 +86,10 @@ class JudgedWindows:
             self.missed[:, :, groups],
             self.model.of_groups(lambda own, axis: own.take(groups, axis)),
         )
-        scores = missed / np.where(missed > 0, model.reach[:, 1, ..., None], model.reach[:, 0, ..., None])
+        scores = band.score(missed, model.reach[:, 0, ..., None], model.reach[:, 1, ..., None])
         is_novel = (self.sides[:, :, groups] != 0) & (np.abs(scores) <= 1)
         return np.asarray(
-            np.where(is_novel, np.sign(scores) + scores / 4, scores.clip(-_FARTHEST, _FARTHEST))
+            np.where(is_novel, np.sign(scores) + scores / 4, scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE))
         )
 
     def outliers(self) -> Rows | None:

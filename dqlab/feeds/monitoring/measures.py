@@ -18,10 +18,12 @@ VOLUME = "volume"
 _FEWEST_FOR_SPREAD = 20
 _SCALES = {"none": scales.PLAIN, "log": scales.LOG, "sqrt": scales.ROOT}
 # A wait counts in proportion, but only once it is long: a few minutes more are no news.
-_PATIENCE = 2 * 3600
-_WAITS = Scale(lambda wait: np.log(wait + _PATIENCE), lambda value: np.maximum(np.exp(value) - _PATIENCE, 0))
+_SHORT_WAIT = 2 * 3600
+_WAITS = Scale(
+    lambda wait: np.log(wait + _SHORT_WAIT), lambda value: np.maximum(np.exp(value) - _SHORT_WAIT, 0)
+)
 # A few bad events are chance. On the scale of counts, 3 is four of them where none are usual.
-_MISHAPS = Traits(counted=True, floors=(math.inf, 2.6))
+_BAD_EVENTS = Traits(counted=True, floors=(math.inf, 2.6))
 Reader = Callable[[str], np.ndarray]
 
 
@@ -61,14 +63,14 @@ def measures_of(
         traits = Traits(peaked=True, floors=(math.inf, 0.2))
         found.append(Measure("longest_gap", "longest_gap", VOLUME, "longest_gap", traits, _WAITS))
     if is_earliest:
-        found.append(Measure("late", "late", VOLUME, "late", _MISHAPS))
+        found.append(Measure("late", "late", VOLUME, "late", _BAD_EVENTS))
     if is_earliest and options.arrival is not None:
         found.append(Measure("future", "future", "future", "future", Traits(True, floors=(math.inf, 1.0))))
     for place, kind in enumerate(kinds):
         found += _of_column(str(options.values[place]), place, kind, options.transforms[place])
     if options.status is not None:
         name = str(options.status)
-        found.append(Measure(f"{name}.unusual", "unusual", name, f"{ODD_CODE} count", _MISHAPS))
+        found.append(Measure(f"{name}.unusual", "unusual", name, f"{ODD_CODE} count", _BAD_EVENTS))
     return tuple(found)
 
 
@@ -79,7 +81,7 @@ def _of_column(column: str, place: int, kind: str | None, transform: str | None)
     def measure(role: str, key: str, figure: str, traits: Traits, scale: Scale = scales.PLAIN) -> Measure:
         return Measure(f"{column}.{role}", role, column, f"{key} {figure}", traits, scale, f"{key} count")
 
-    missing = Measure(f"{column}.missing_count", "missing_count", column, f"{value} count", _MISHAPS)
+    missing = Measure(f"{column}.missing_count", "missing_count", column, f"{value} count", _BAD_EVENTS)
     if kind == "text":
         length = measure("length", value, "mean", Traits(floors=(0.5, 0.5)))
         return [length, measure("shape_distance", shape, "mean", Traits(floors=(math.inf, 0.5))), missing]

@@ -1,4 +1,4 @@
-"""The public face of feed monitoring."""
+"""`dqlab.Monitor`: models and alerts for a table of events."""
 
 import os
 import threading

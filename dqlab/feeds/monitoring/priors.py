@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from dqlab.baselines.online.arrays import padded
-from dqlab.baselines.online.records import Model, steadied
+from dqlab.baselines.online.records import Model, stabilized
 from dqlab.feeds.monitoring.cycles import ScaleSetting
 from dqlab.feeds.monitoring.measures import Measure
 from dqlab.feeds.monitoring.options import EVERY_GROUP, Prior
@@ -37,5 +37,5 @@ def _on_scale(prior: Prior, measure: Measure, interval: int) -> tuple[float, flo
         return middle, high - middle
     share = interval / prior.per
     expected, spread = prior.expected * share, prior.spread * max(share, np.sqrt(share))
-    middle, high = steadied(np.array([expected, expected + spread]))
+    middle, high = stabilized(np.array([expected, expected + spread]))
     return expected, max(high - middle, 1)

@@ -98,9 +98,9 @@ def _judged(
     windows, groups = setting.windows(track.position), setting.groups
     start = int(windows.starts[0])
     earlier = [other.page(start) for _, other in shorter]
-    page = track.pages[-1] if span.start else _blank_page(track, setting, start)
+    page = track.pages[-1] if span.start else _blank_record(track, setting, start)
     latest = padded(track.latest, groups, NO_TIME)
-    sheet, latest = _sheet(setting, pending, start, span, earlier, latest)
+    sheet, latest = _aggregated(setting, pending, start, span, earlier, latest)
     page = replace(page, sheet=page.sheet + sheet if page.sheet else sheet)
 
     model = model_in(setting, page.models[-1][1])
@@ -137,12 +137,12 @@ def _judged(
     return ScaleState(int(windows.ends[span.stop - 1]), forecaster, latest, pages, verdicts)
 
 
-def _blank_page(track: ScaleState, setting: ScaleSetting, start: int) -> CycleRecord:
+def _blank_record(track: ScaleState, setting: ScaleSetting, start: int) -> CycleRecord:
     model = track.forecaster.model(setting.windows(start).number, setting.groups)
     return CycleRecord(start, None, ((0, model),), np.zeros((0, 3), np.int64), np.zeros((4, 0)))
 
 
-def _sheet(
+def _aggregated(
     setting: ScaleSetting,
     pending: Pending,
     start: int,

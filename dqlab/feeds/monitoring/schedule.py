@@ -13,7 +13,7 @@ from dqlab.summaries.windows import Width
 from dqlab.table import times
 from dqlab.table.times import DAY, HOUR, MINUTE
 
-FIRST_STAMPS, _FEWEST_STAMPS, _PATIENCE = 16, 4, 8 * DAY
+FIRST_STAMPS, _FEWEST_STAMPS, _SHORT_WAIT = 16, 4, 8 * DAY
 _A_MONDAY = 4 * DAY
 # By the usual step between stamps.
 _LADDERS = (
@@ -48,7 +48,7 @@ def first_events(options: MonitorOptions, events: Events, origin: int, clock: in
         deadline = origin + MINUTE
     elif len(arrivals) >= _FEWEST_STAMPS:
         # A quiet start or a stray early event, such as a folder's README, says nothing about the feed.
-        deadline = max(origin + _PATIENCE, arrivals[_FEWEST_STAMPS - 1] + _PATIENCE // 2)
+        deadline = max(origin + _SHORT_WAIT, arrivals[_FEWEST_STAMPS - 1] + _SHORT_WAIT // 2)
     else:
         return None
     if len(arrivals) == FIRST_STAMPS and arrivals[-1] < deadline:

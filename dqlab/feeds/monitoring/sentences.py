@@ -13,7 +13,7 @@ from dqlab.table import times
 from dqlab.table.times import DAY
 
 _AVERAGES = {"mean": "mean", "std": "spread of", "length": "length of"}
-_MISHAPS = {
+_BAD_EVENTS = {
     "late": "came too late to be counted",
     "future": "had a stamp from the future",
     "missing_count": "had no {topic}",
@@ -46,7 +46,7 @@ def _trouble(alarm: Alarm, noun: str, roster: GroupRegistry) -> str:
         )
     code = f", such as {roster.code(int(alarm.code))}," if alarm.code >= 0 else ""
     usual = "next to none" if expected < 0.5 else f"about {_about(round(expected))}"
-    mishap = _MISHAPS[alarm.role].format(topic=topic, code=code)
+    mishap = _BAD_EVENTS[alarm.role].format(topic=topic, code=code)
     return f"{_things(observed, noun, 15)} {mishap} {when}; {usual} is usual"
 
 

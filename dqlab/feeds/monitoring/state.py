@@ -17,7 +17,7 @@ from dqlab.feeds.monitoring.judging import Answered, Rows
 from dqlab.feeds.monitoring.options import MonitorOptions, cycle_of
 from dqlab.feeds.monitoring.scales import News, Pending, ScaleState
 from dqlab.feeds.monitoring.schedule import Schedule, first_events, schedule_for
-from dqlab.feeds.monitoring.usual_values import UsualValues, against_habits
+from dqlab.feeds.monitoring.usual_values import UsualValues, against_usual_values
 from dqlab.summaries import workers
 from dqlab.table import times
 
@@ -70,7 +70,9 @@ def observed(state: MonitorState, batch: EventBatch) -> MonitorState:
     if not len(events):
         return state
     state = _started(state, int(events.arrival[0]), expected)
-    habits, events = against_habits(state.habits, events, batch.shapes, cycle_of(state.options.histories))
+    habits, events = against_usual_values(
+        state.habits, events, batch.shapes, cycle_of(state.options.histories)
+    )
     state = replace(state, habits=habits, roster=state.roster.having_seen(events))
     return _moved(state, events, int(events.arrival[-1]))
 

@@ -37,17 +37,17 @@ class UsualValues:
         return next(iter(self.before.get((column, group)) or self.current[column, group]))
 
 
-def against_habits(
-    habits: UsualValues, events: Events, shapes: dict[str, list[str]], cycle: int
+def against_usual_values(
+    usual: UsualValues, events: Events, shapes: dict[str, list[str]], cycle: int
 ) -> tuple[UsualValues, Events]:
     """A shape becomes its edit distance from the usual one. A code is noted if it is not the usual one."""
     watched: dict[str, Any] = shapes | ({CODE: None} if CODE in events.columns else {})
     if not watched or not len(events):
-        return habits, events
+        return usual, events
     columns = {ODD_CODE if name == CODE else name: np.full(len(events), np.nan) for name in watched}
     numbers = events.arrival // cycle
     for start, stop in itertools.pairwise([0, *(np.flatnonzero(np.diff(numbers)) + 1), len(events)]):
-        habits = habits._in_cycle(int(numbers[start]))
+        usual = usual._in_cycle(int(numbers[start]))
         for name, listed in watched.items():
             rows = start + np.flatnonzero(~np.isnan(events.columns[name][start:stop]))
             keys = events.columns[name][rows].astype(np.int64) << 32 | events.group[rows]
@@ -56,11 +56,11 @@ def against_habits(
             for pair, count in zip(pairs.tolist(), np.bincount(of_row).tolist(), strict=True):
                 place, group = divmod(pair, 2**32)
                 value = listed[place] if listed else place
-                seen = habits.current.setdefault((name, group), {})
+                seen = usual.current.setdefault((name, group), {})
                 seen[value] = seen.get(value, 0) + count
-                found.append(_departure(value, habits._usual(name, group)))
+                found.append(_departure(value, usual._usual(name, group)))
             columns[ODD_CODE if name == CODE else name][rows] = np.array(found)[of_row]
-    return habits, replace(events, columns=events.columns | columns)
+    return usual, replace(events, columns=events.columns | columns)
 
 
 def _departure(value: Any, usual: Any) -> float:

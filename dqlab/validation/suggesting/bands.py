@@ -9,6 +9,7 @@ import numpy as np
 from dqlab.anomalies import signal
 from dqlab.anomalies.signal import Signal
 from dqlab.baselines import distances, limits, scales
+from dqlab.baselines.band import Band
 from dqlab.baselines.spread import Noise
 from dqlab.common import display
 from dqlab.summaries.ragged import Regrouping
@@ -46,8 +47,8 @@ def limits_of(
     values = np.where(seen & study.usable, one.scaled, np.nan)
     if np.isnan(values).all():
         return None
-    centre, down, up = limits.band(values, one.noise, study.chance)
-    ends = centre - (down + room) * slack, centre + (up + room) * slack
+    band = limits.band(values, one.noise, study.chance)
+    ends = Band(band.expected, band.down + room, band.up + room).edges(slack)
     return float(np.median(one.scale.back(ends[0]))), float(np.median(one.scale.back(ends[1])))
 
 

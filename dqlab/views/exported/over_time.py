@@ -96,7 +96,7 @@ def _withhold(reading: WindowsViewModel) -> None:
 
 
 def _of(metric: str, column: Any) -> str:
-    labels = {"rows": (), "related": column}.get(metric, (column,))
+    labels = {"rows": (), "correlation": column}.get(metric, (column,))
     return " of " * bool(labels) + " and ".join(map(display.cell, labels))
 
 

@@ -15,8 +15,6 @@ from dqlab.views.axis import Axis
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
 
-_METRIC_OF_REGION = {"related": "correlation"}
-
 
 class WindowsViewModel:
     def __init__(self, dq: "DataQuality") -> None:
@@ -73,8 +71,8 @@ class WindowsFocus:
         return (self.zoomed and axis.span(*self.zoomed)) or axis.everything
 
     def turn_to(self, region: pd.Series) -> None:
-        self.metric = _METRIC_OF_REGION.get(region["metric"], region["metric"])
-        labels = {"rows": (), "related": region["column"]}.get(region["metric"], (region["column"],))
+        self.metric = region["metric"]
+        labels = {"rows": (), "correlation": region["column"]}.get(region["metric"], (region["column"],))
         self.columns = tuple(map(ColumnKey, labels))
         self.options = region["options"]
         self.group = () if region["group"] is None else (region["group"],)

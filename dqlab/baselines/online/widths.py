@@ -1,4 +1,4 @@
-"""How far from its expected value a window may lie, by how far the windows of earlier cycles did."""
+"""The width of an online band, from the residuals of earlier cycles."""
 
 import functools
 from collections.abc import Sequence
@@ -7,27 +7,19 @@ from typing import NamedTuple
 import numpy as np
 
 from dqlab.baselines.online.arrays import at_rank, known_count, median, stacked
-from dqlab.baselines.online.levels import is_weekend
 from dqlab.baselines.online.records import ACCEPTED, REJECTED, Cycle, ForecastPlan
+from dqlab.baselines.seasonality import is_weekend
 from dqlab.baselines.spread import critical_score
+from dqlab.baselines.tuning import ONLINE
 
-_MEAN_MISS_TO_SD = np.sqrt(np.pi / 2)
-_FEWEST_WINDOWS, _FEWEST_PEAKS = 6, 3
-_SERIES_OF_A_GROUP = 3
-# The quantile of the peaks that the band holds: of counts, of their drops, and of other measures.
-_QUANTILES, _CONFIDENCE = (0.85, 0.75, 1.0), 0.6
-_MARGIN, _TAIL, _OF_BOTH_SIDES, _ACCEPTED_MARGIN = 1.45, 0.5, 0.2, 1.25
-_MOST_APART, _APART, _APART_LEVELS = 2, 3.0, 10.0
-_RANGE_MARGIN, _NOVEL_SHARE, _EXPLAINED = 0.05, 0.45, 2.0
-_FEW, _SKEW = 1.2, 0.5
-_LATELY, _GROWN = 7, 2.0
-_FIRST_WEEKEND, _LEAST = 2.5, 1e-30
+_MEAN_DISTANCE_TO_SD = np.sqrt(np.pi / 2)
+_LEAST = 1e-30
 
 
 class Limits(NamedTuple):
     """As in a Model."""
 
-    reach: np.ndarray
+    width: np.ndarray
     least: np.ndarray
     ends: np.ndarray
 
@@ -46,11 +38,14 @@ class _Past:
             cycle, measure, group = np.nonzero(self.verdicts == REJECTED)
             self.peaks[cycle, :, :, measure, group] = self.extremes[cycle, :, measure, group] = np.nan
             self.windows[cycle, :, measure, group] = 0
-        luck = of("luck")
-        self.luck, is_told = np.zeros(luck.shape[1:]), 2 * known_count(luck) > known_count(self.miss[:, -1])
-        self.luck[is_told] = median(luck[-_LATELY:, is_told])
+        errors = of("luck")
+        self.errors, is_told = (
+            np.zeros(errors.shape[1:]),
+            2 * known_count(errors) > known_count(self.miss[:, -1]),
+        )
+        self.errors[is_told] = median(errors[-ONLINE.latest_cycles :, is_told])
         # When values have grown, as files do that are sent fewer and larger, earlier misses are too small.
-        growth = np.where(self.luck > _GROWN * luck, self.luck / luck, 1)
+        growth = np.where(self.errors > ONLINE.grown * errors, self.errors / errors, 1)
         if (growth := np.where(np.isfinite(growth), growth, 1)[:, None]).max() > 1:
             self.miss, self.peaks = self.miss * growth, self.peaks * growth[:, None]
 
@@ -63,73 +58,83 @@ class _Past:
 def limits(
     plan: ForecastPlan, cycles: Sequence[Cycle], number: int, level: np.ndarray, size: np.ndarray
 ) -> Limits:
-    """The reach is the larger of Student's t on the usual miss, and a bootstrap of the cycles' peaks."""
+    """The width is the larger of Student's t on the usual miss, and a bootstrap of the cycles' peaks."""
     past = _Past(cycles, number, level.shape[-1])
     known = past.windows[:, -1].sum(0).astype(np.int64)
     critical = np.where(
         plan.peaked,
-        _critical_scores(_SERIES_OF_A_GROUP).take(2 * known, mode="clip"),
-        _critical_scores(_SERIES_OF_A_GROUP * plan.slots).take(known, mode="clip"),
+        _critical_scores(ONLINE.series_of_a_group).take(2 * known, mode="clip"),
+        _critical_scores(ONLINE.series_of_a_group * plan.slots).take(known, mode="clip"),
     )
-    reach, least, ends = np.empty((3, len(plan.histories), 2, *known.shape))
+    width, least, ends = np.empty((3, len(plan.histories), 2, *known.shape))
     for at, history in enumerate(plan.histories):
         own = slice(int(np.count_nonzero(past.ages > history)), None)
         fading = plan.fading(past.ages[own], history)
         weights = past.windows[own, at] if fading is None else past.windows[own, at] * fading[:, None, None]
-        spread = _MEAN_MISS_TO_SD * np.fmax(past.miss[own, at] * weights, 0).sum(0) / weights.sum(0)
-        reach[at] = np.fmax(critical * spread, _beyond_peaks(plan, past.peaks[own, at]))
-        # Where sampling explains the scatter, as with file sizes, a record is luck and no news.
-        is_luck = spread < _EXPLAINED * past.luck
-        least[at] = np.where(is_luck, np.inf, _NOVEL_SHARE * critical * spread)
+        spread = _MEAN_DISTANCE_TO_SD * np.fmax(past.miss[own, at] * weights, 0).sum(0) / weights.sum(0)
+        width[at] = np.fmax(critical * spread, _beyond_peaks(plan, past.peaks[own, at]))
+        # Where sampling explains the scatter, as with file sizes, a record is chance and no news.
+        is_sampling = spread < ONLINE.explained * past.errors
+        least[at] = np.where(is_sampling, np.inf, ONLINE.novel_share * critical * spread)
         # One large value carries a spread, or the mean of a few, a long way up.
-        reach[at, 1] *= 1 + np.where(is_luck, _FEW / size, _SKEW * plan.of_measures("skewed"))
+        width[at, 1] *= 1 + np.where(
+            is_sampling, ONLINE.few_values / size, ONLINE.skew * plan.of_measures("skewed")
+        )
         ends[at] = _beyond_extremes(past.extremes[own], plan.sensitivity)
         if at < len(plan.histories) - 1:
-            reach[at, :, weights.sum(0) < _FEWEST_PEAKS] = np.nan
+            width[at, :, weights.sum(0) < ONLINE.fewest_peaks] = np.nan
     if plan.week > 1:
         is_alike = is_weekend((number - past.ages) % 7) == is_weekend(np.array(number % 7))
-        reach *= np.where(plan.counted & ~past.covered[is_alike].any(0), _FIRST_WEEKEND, 1)
+        width *= np.where(plan.counted & ~past.covered[is_alike].any(0), ONLINE.first_weekend, 1)
 
     floors = plan.of_measures("floors").transpose(2, 0, 1)
     floors = np.maximum(floors, plan.of_measures("least_share") * np.abs(level)[:, None] + _LEAST)
     accepted = past.accepted_peaks()
-    is_ready = known >= np.where(plan.peaked, _FEWEST_PEAKS, _FEWEST_WINDOWS)
+    is_ready = known >= np.where(plan.peaked, ONLINE.fewest_peaks, ONLINE.fewest_windows)
     is_ready = is_ready & (past.covered.sum(0) >= plan.slots) & ~np.isnan(level[:, None])
 
     def settled(distances: np.ndarray) -> np.ndarray:
         # A short history with too little in it goes by the longest.
-        distances = np.maximum(np.where(np.isnan(reach), distances[-1], distances), floors)
-        distances = with_precedent(distances / plan.sensitivity, accepted)
+        distances = np.maximum(np.where(np.isnan(width), distances[-1], distances), floors)
+        distances = holding_accepted(distances / plan.sensitivity, accepted)
         return np.where(is_ready, distances, np.nan).astype(np.float32)
 
-    return Limits(settled(reach), settled(least), ends.astype(np.float32))
+    return Limits(settled(width), settled(least), ends.astype(np.float32))
 
 
-def with_precedent(distances: np.ndarray, peaks: np.ndarray) -> np.ndarray:
+def holding_accepted(distances: np.ndarray, peaks: np.ndarray) -> np.ndarray:
     """Wide enough for what a user called expected."""
-    return np.asarray(np.maximum(distances, _ACCEPTED_MARGIN * np.fmax(peaks, 0)))
+    return np.asarray(np.maximum(distances, ONLINE.accepted_margin * np.fmax(peaks, 0)))
 
 
 def _beyond_extremes(extremes: np.ndarray, sensitivity: float) -> np.ndarray:
     low, high = np.fmin.reduce(extremes[:, 0]), np.fmax.reduce(extremes[:, 1])
-    margin = _RANGE_MARGIN * (high - low) / sensitivity
+    margin = ONLINE.range_margin * (high - low) / sensitivity
     return np.array([low - margin, high + margin])
 
 
 def _beyond_peaks(plan: ForecastPlan, peaks: np.ndarray) -> np.ndarray:
     ordered, count = np.sort(peaks, axis=0), known_count(peaks)
-    of_counts, of_drops, of_others = (bootstrap_ranks(len(peaks), quantile)[count] for quantile in _QUANTILES)
+    of_counts, of_drops, of_others = (
+        bootstrap_ranks(len(peaks), quantile)[count] for quantile in ONLINE.peak_quantiles
+    )
     is_level = ~plan.counted & ~plan.peaked
     ranks = np.where(is_level, of_others, of_counts)
     ranks[0] = np.where(plan.of_measures("drops_are_faults"), of_drops[0], ranks[0])
-    apart = np.where(is_level, _APART_LEVELS, _APART)
-    for faults in range(1, _MOST_APART + 1):
+    apart = np.where(is_level, ONLINE.apart_levels, ONLINE.apart)
+    for faults in range(1, ONLINE.most_apart + 1):
         # A tail trails off. Peaks that lie apart from the rest were faults, and must not hide the next.
         rest = count - faults
-        is_apart = (rest >= _FEWEST_PEAKS) & (at_rank(ordered, rest) > apart * at_rank(ordered, rest - 1))
+        is_apart = (rest >= ONLINE.fewest_peaks) & (
+            at_rank(ordered, rest) > apart * at_rank(ordered, rest - 1)
+        )
         ranks = np.where(is_apart, np.minimum(ranks, rest - 1), ranks)
     high, middle = at_rank(ordered, ranks), at_rank(ordered, (count - 1) // 2)
-    return np.asarray(_MARGIN * high + _TAIL * (high - middle) + _OF_BOTH_SIDES * is_level * high.mean(0))
+    return np.asarray(
+        ONLINE.peak_margin * high
+        + ONLINE.tail_margin * (high - middle)
+        + ONLINE.both_sides_margin * is_level * high.mean(0)
+    )
 
 
 @functools.lru_cache(maxsize=1024)
@@ -147,7 +152,7 @@ def _bootstrap_rank(count: int, quantile: float) -> int:
     from scipy import special
 
     chances = special.bdtrc(max(round(quantile * count), 1) - 1, count, np.arange(1, count + 1) / count)
-    return int(np.searchsorted(chances, _CONFIDENCE))
+    return int(np.searchsorted(chances, ONLINE.confidence))
 
 
 @functools.lru_cache(maxsize=64)
