@@ -25,7 +25,7 @@ def test_the_edges_of_a_band_score_their_limit_for_every_baseline():
 def test_a_monitor_scores_the_share_of_the_way_to_the_edge():
     stamps = pd.date_range("2024-01-01", "2024-01-05", freq="2min", inclusive="left")
     events = pd.DataFrame({"timestamp": stamps, "x": np.random.default_rng(0).normal(5, 1, len(stamps))})
-    tests = dqlab.Monitor(values="x", intervals="1h").observe(events).models(measure="x.std").dropna()
+    tests = dqlab.Monitor(values="x", intervals="1h").observe(events).models(measure="x.std")
     tests = tests[tests["low"] > 0]
     residuals, down, up = (
         (tests[a] - tests[b]).to_numpy()
