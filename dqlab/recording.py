@@ -21,7 +21,6 @@ from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.measurement import is_known
 from dqlab.metrics.request import MetricRequest
 from dqlab.metrics.scope import groups_of
-from dqlab.metrics.users import revive
 from dqlab.refresh import saving as tracking
 from dqlab.refresh.tracker import Tracker
 from dqlab.repair import pointing
@@ -46,7 +45,7 @@ def to_bytes(state: State, tracker: Tracker, disclosure: Disclosure, more: Recor
     """`more` is recorded too."""
     has_values = disclosure is not Disclosure.NONE
     state = with_roles(state, clocks=disclosure is not Disclosure.ALL)
-    summaries = saving.saved_summaries(state, revive, disclosure)
+    summaries = saving.saved_summaries(state, disclosure)
     recorded = state.store.recorded | (more or {}) if has_values else {}
     if disclosure is Disclosure.SHOWN_IN_APP:
         recorded |= _shown_in_app(state, summaries)

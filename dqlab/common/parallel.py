@@ -1,28 +1,95 @@
 """Running one function over many parts: on threads here, or on the workers of a Dask client.
 
+    results = mapped(work, parts)                            # a list, in the parts' order
+    for result in in_order(work, stream, threads): ...       # the same for a stream, a few parts ahead
     for at, result in each(work, parts, client=client): ...  # as they finish
     total = in_a_tree(work, parts, merge, client=client)     # merge(list of results), in the parts' order
 
 With a client, the functions, the parts and the results must be picklable, and a part may be a Dask `Delayed`.
 `work` runs again if its worker dies. The first failure is raised, and the other parts are given up.
+`pyarrow.set_cpu_count` is the one setting for the number of threads.
 """
 
+import contextlib
 import itertools
 import queue
 import threading
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import partial
 from typing import Any, TypeVar
 
+import numpy as np
 import pyarrow as pa
 
 from dqlab.common import errors
 
 T = TypeVar("T")
+Part = TypeVar("Part")
 _FAN_IN = 4
-_stopping = threading.local()
+# With more, they mostly wait for the interpreter's lock.
+_MOST_THREADS = 8
+
+
+class _Worker(threading.local):
+    """`stop` is None but on the threads of this module's pools."""
+
+    stop: threading.Event | None = None
+
+
+_worker = _Worker()
+
+
+def thread_count(most: int = _MOST_THREADS) -> int:
+    """How many threads some work may have. Work that is on a pool's thread already gets no more."""
+    return int(min(pa.cpu_count(), most)) if _worker.stop is None else 1
+
+
+@contextlib.contextmanager
+def _pool(threads: int) -> Iterator[ThreadPoolExecutor]:
+    stop = threading.Event()
+    pool = ThreadPoolExecutor(threads, "dqlab", setattr, (_worker, "stop", stop))
+    try:
+        yield pool
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def attempt(work: Callable[[], T]) -> T | Exception:
+    """The result, or the exception, so that one failure does not stop the other jobs."""
+    try:
+        with np.errstate(all="ignore"):
+            return work()
+    except Exception as failure:
+        return failure
+
+
+def mapped(work: Callable[[Part], T], parts: Iterable[Part], *, threads: bool = True) -> list[T]:
+    """The results in the parts' order, with NumPy's warnings off. It holds no part whose work is done."""
+
+    def quietly(part: Part) -> T:
+        with np.errstate(all="ignore"):
+            return work(part)
+
+    if not threads or thread_count() < 2:
+        return list(map(quietly, parts))
+    with _pool(thread_count()) as pool:
+        return list(pool.map(quietly, parts))
+
+
+def in_order(work: Callable[[Part], T], parts: Iterable[Part], threads: int) -> Iterator[T]:
+    """The results for a stream of parts, in its order. At most `threads` parts are read ahead."""
+    if threads < 2:
+        yield from map(work, parts)
+        return
+    # The reader's thread hands out the work, so that reading goes on while the caller uses a result.
+    with (
+        _pool(threads) as pool,
+        contextlib.closing(ahead((pool.submit(work, part) for part in parts), threads)) as handed,
+    ):
+        yield from (future.result() for future in handed)
 
 
 def checked_client(client: Any) -> Any:
@@ -41,7 +108,7 @@ def checked_client(client: Any) -> Any:
 
 def stop_if_given_up() -> None:
     """For `work` to call between batches, so that a failure or an interrupt does not wait for it."""
-    if (event := getattr(_stopping, "event", None)) and event.is_set():
+    if _worker.stop is not None and _worker.stop.is_set():
         raise errors.Stopped("Another part failed, or the work was interrupted.")
 
 
@@ -99,7 +166,7 @@ def computed(tasks: list[Any], client: Any) -> list[Any]:
     return [found[at] for at in range(len(tasks))]
 
 
-def ahead(items: Iterable[T], most: int, weigh: Callable[[T], int] = lambda _: 1) -> Iterator[T]:
+def ahead(items: Iterable[T], most: int, weigh: Callable[[T], int] = lambda _: 1) -> Generator[T, None, None]:
     """The items, made on another thread while the caller works on earlier ones. Up to `most` may wait."""
     waiting: queue.SimpleQueue[Any] = queue.SimpleQueue()
     room, stop, held = threading.Condition(), threading.Event(), [0]
@@ -143,19 +210,16 @@ def _carry(levels: list[list[T]], merge: Callable[[list[T]], T], full: int) -> N
 
 def _on_threads(work: Callable[[Any], T], parts: Sequence[Any], threads: int) -> Iterator[tuple[int, T]]:
     """A part starts only when a result has been taken, so that results do not pile up."""
-    stop, waiting = threading.Event(), enumerate(parts)
+    waiting = enumerate(parts)
     running: dict[Future[T], int] = {}
-    with ThreadPoolExecutor(threads, "dqlab-part", setattr, (_stopping, "event", stop)) as pool:
-        try:
-            while True:
-                for at, part in itertools.islice(waiting, threads - len(running)):
-                    running[pool.submit(work, part)] = at
-                if not running:
-                    return
-                finished = min(wait(running, return_when=FIRST_COMPLETED).done, key=running.__getitem__)
-                yield running.pop(finished), finished.result()
-        finally:
-            stop.set()
+    with _pool(threads) as pool:
+        while True:
+            for at, part in itertools.islice(waiting, threads - len(running)):
+                running[pool.submit(work, part)] = at
+            if not running:
+                return
+            finished = min(wait(running, return_when=FIRST_COMPLETED).done, key=running.__getitem__)
+            yield running.pop(finished), finished.result()
 
 
 def _merge(merge: Callable[[list[T]], T], *results: T) -> T:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from dqlab.summaries import workers
-from dqlab.summaries.request import SummaryRequest
+from dqlab.common import parallel
+from dqlab.summaries.request import Job, SummaryRequest, run_jobs
 from dqlab.table.schema import Schema
 from dqlab.table.table import Table, stack
 
@@ -78,6 +78,11 @@ class Appended:
         kept = (*self.kept, batch) if batch.table.length else self.kept
         return replace(self, schema=self.schema.merge(batch.schema), kept=kept, running=dict(self.running))
 
+    def emptied(self) -> "Appended":
+        """With no batches. It remembers which users' metrics were asked for; by each name, the newest."""
+        users = {need.by_name(): need for need in self.running.copy() if need.scanner.is_users}
+        return Appended(running=dict.fromkeys(users.values(), Running((), 0)))
+
     def continues(self, earlier: "Appended") -> bool:
         """Whether these batches start with the earlier ones. A copy may have gone another way."""
         last = earlier.batches - 1 - self.gone_batches
@@ -121,19 +126,19 @@ class Appended:
         """Scans what each need has not seen. Needs that it is too late for are left out."""
         starts = {need: start for need in needs if (start := self.start(need))}
         chunks = {first: list(self._chunks(first)) for first in {held.batches for held in starts.values()}}
-        jobs: list[workers.Job] = [
+        jobs: list[Job] = [
             (need, partial(need.scan, chunk))
             for need, held in starts.items()
             for chunk in chunks[held.batches]
         ]
         largest = max((chunk.length for tables in chunks.values() for chunk in tables), default=0)
-        scanned = iter(workers.run(jobs, largest))
+        scanned = iter(run_jobs(jobs, largest))
         found = {}
         for need, held in starts.items():
             added = [next(scanned) for _ in chunks[held.batches]]
             pieces = [*held.pieces, *added]
             if len(pieces) > _MOST_PIECES or any(isinstance(piece, Exception) for piece in added):
-                pieces = [workers.attempt(partial(need.merge, pieces))]
+                pieces = [parallel.attempt(partial(need.merge, pieces))]
             if not (pieces and isinstance(pieces[-1], Exception)):
                 self.running[need] = Running(tuple(pieces), self.batches)
             found[need] = Progress(pieces, added, held.batches)

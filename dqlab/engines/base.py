@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from dqlab.engines import blocks
-from dqlab.summaries import workers
 from dqlab.summaries.cells import placement
-from dqlab.summaries.request import SummaryRequest
+from dqlab.summaries.request import Job, SummaryRequest, run_jobs
 from dqlab.table.hashing import fingerprint
 from dqlab.table.labels import ColumnKey
 from dqlab.table.schema import Schema
@@ -36,7 +35,7 @@ class Base:
         if not self.table.length:
             return {need: [] for need in needs}
         whole = [need for need in needs if need.scanner.layout is not None]
-        found = workers.run([(need, partial(self._by_cells, need)) for need in whole], self.table.length)
+        found = run_jobs([(need, partial(self._by_cells, need)) for need in whole], self.table.length)
         by_block = self._by_blocks([need for need in needs if need.scanner.layout is None])
         return by_block | {need: [summary] for need, summary in zip(whole, found, strict=True)}
 
@@ -48,12 +47,12 @@ class Base:
             fresh[need][content] = known[content] if content in known else need.scan(block)
             return fresh[need][content]
 
-        jobs: list[workers.Job] = [
+        jobs: list[Job] = [
             (need, partial(summary, need, number, block))
             for number, block in enumerate(self.table.slice(*span) for span in self._spans)
             for need in needs
         ]
-        found = workers.run(jobs, self._spans[0][1])
+        found = run_jobs(jobs, self._spans[0][1])
         self._memory.update(fresh)
         return {need: list(found[at :: len(needs)]) for at, need in enumerate(needs)}
 

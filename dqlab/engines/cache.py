@@ -10,11 +10,10 @@ from typing import Any, TypeVar, cast
 
 from dqlab.common import errors
 from dqlab.engines import blocks
-from dqlab.engines.appended import Appended, Batch, Running
+from dqlab.engines.appended import Appended, Batch
 from dqlab.engines.base import Base
-from dqlab.summaries import workers
 from dqlab.summaries.duplicates import KEYS
-from dqlab.summaries.request import Revive, SummaryRequest
+from dqlab.summaries.request import Job, SummaryRequest, run_jobs
 from dqlab.table.schema import Schema
 from dqlab.table.table import Table, stack
 
@@ -88,8 +87,9 @@ class SummaryCache:
         return self._with_appended(self.appended.add(batch))
 
     def rebase(self, table: Table, schema: Schema, *, keep_appended: bool) -> "SummaryCache":
-        asked = Appended(running=dict.fromkeys(self.users_needs(lambda _: None), Running((), 0)))
-        return SummaryCache(Base(table, schema, self.base), self.appended if keep_appended else asked)
+        return SummaryCache(
+            Base(table, schema, self.base), self.appended if keep_appended else self.appended.emptied()
+        )
 
     def let_go(self, batches: int, needs: Sequence[SummaryRequest]) -> "SummaryCache":
         return self._with_appended(self.appended.let_go(batches, needs))
@@ -135,8 +135,8 @@ class SummaryCache:
         from_base = bool(pieces)
         for need, step in progress.items():
             pieces[need] = [totals[need][0], *step.added] if need in follow_on else pieces[need] + step.pieces
-        jobs: list[workers.Job] = [(need, partial(_total, need, held)) for need, held in pieces.items()]
-        merged = workers.run(jobs, blocks.block_size(self.base.table.length) // 8 if from_base else 0)
+        jobs: list[Job] = [(need, partial(_total, need, held)) for need, held in pieces.items()]
+        merged = run_jobs(jobs, blocks.block_size(self.base.table.length) // 8 if from_base else 0)
         outcomes = dict(zip(pieces, merged, strict=True))
         totals.update(
             {n: (total, batches) for n, total in outcomes.items() if not isinstance(total, Exception)}
@@ -153,10 +153,8 @@ class SummaryCache:
             raise found
         return found
 
-    def lasting(
-        self, needs: Sequence[SummaryRequest], revive: Revive
-    ) -> dict[SummaryRequest, tuple[Any, ...]]:
-        """What outlives the rows: these summaries, and those of users' mergeable metrics."""
+    def lasting(self, needs: Sequence[SummaryRequest]) -> dict[SummaryRequest, tuple[Any, ...]]:
+        """What outlives the rows: these summaries, by the names that a saved state gives them."""
         if not self.schema.rows:
             return {}
         appended = self.appended
@@ -164,17 +162,12 @@ class SummaryCache:
         is_unchanged = not self.base.table.length and not appended.kept
         loaded = appended.running.copy().items() if is_unchanged else ()
         kept = {need: held.pieces for need, held in loaded if need.scanner.scan is None}
-        for need, summary in self.summaries([*self.users_needs(revive), *needs]).items():
+        for need, summary in self.summaries(needs).items():
             if not isinstance(summary, Exception):
                 kept[need.by_name()] = (summary,)
             elif not need.scanner.is_users and not isinstance(summary, errors.RowsUnavailable):
                 raise summary
         return kept
-
-    def users_needs(self, revive: Revive) -> list[SummaryRequest]:
-        """The mergeable metrics that were asked for; of those that share a name, the newest."""
-        asked = [need if need.scanner.is_users else revive(need) for need in self.appended.running.copy()]
-        return list({need.by_name(): need for need in asked if need}.values())
 
 
 def _total(need: SummaryRequest, pieces: Sequence[Any]) -> Any:

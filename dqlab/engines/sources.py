@@ -21,6 +21,7 @@ from dqlab.io.parts import Unforeseen
 T = TypeVar("T")
 # Small files share a task, but there are enough tasks to go round.
 _TASK_BYTES, _FEWEST_TASKS = 8 * 2**20, 16
+# Each thread holds a block of rows and its own summaries.
 _MOST_THREADS = 4
 # About a block, or the reader would stand still while one is summarised.
 _BYTES_AHEAD = 24 * 2**20
@@ -82,7 +83,7 @@ class Files:
         return [FileTask(group, columns, is_alone) for group in groups]
 
     def total(self, work: Callable[[Any], T], merge: Callable[[list[T]], T], labels: Any = None) -> T:
-        threads = min(pa.cpu_count(), _MOST_THREADS)
+        threads = parallel.thread_count(_MOST_THREADS)
         return parallel.in_a_tree(work, self.tasks(labels), merge, client=self.client, threads=threads)
 
     def results(self, work: Callable[[Any], T], labels: Any = None) -> list[T]:

@@ -11,7 +11,7 @@ from dqlab.table import kinds
 _SIGNED = frozenset({kinds.NUMBER, kinds.DURATION})
 
 
-@built_in(scanner=None)
+@built_in(scanner=None, reads_one_cell=True)
 def kind(subject: MetricInput) -> Measurement:
     return Measurement(subject.schema.kinds[subject.columns[0]])
 
@@ -82,7 +82,7 @@ def infinite(subject: MetricInput) -> MetricValues:
     return MetricValues(lane.count if lane else np.zeros_like(subject.summary.rows))
 
 
-@built_in(reads_values=False)
+@built_in(reads_values=False, reads_one_cell=True)
 def types(subject: MetricInput) -> Measurement:
     found: dict[str, int] = {}
     for family, lane in subject.summary.lanes.items():

@@ -98,11 +98,7 @@ def built_in(**traits: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]
     def register(read: Callable[..., Any]) -> Callable[..., Any]:
         options = list(inspect.signature(read).parameters.values())[1:]
         name = read.__name__.rstrip("_")
-        parameters, one_cell = (
-            {o.name: o.default for o in options},
-            read.__annotations__["return"] is Measurement,
-        )
-        BUILT_IN[name] = Metric(name, read, parameters=parameters, reads_one_cell=one_cell, **traits)
+        BUILT_IN[name] = Metric(name, read, parameters={o.name: o.default for o in options}, **traits)
         return read
 
     return register

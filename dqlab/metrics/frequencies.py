@@ -68,12 +68,12 @@ def frequent_table(summary: ColumnSummary, k: int, zone: str | None, name: str) 
     return Measurement(table.value, unlisted, APPROXIMATE) if unlisted else table
 
 
-@built_in()
+@built_in(reads_one_cell=True)
 def top_values(subject: MetricInput, k: int = 10) -> Measurement:
     return frequent_table(subject.summary, k, subject.zone, "value")
 
 
-@built_in()
+@built_in(reads_one_cell=True)
 def mode(subject: MetricInput) -> Measurement:
     unlisted = most_unlisted(subject.summary)
     found = most_frequent(subject.summary, 2 if unlisted else 1, subject.zone)

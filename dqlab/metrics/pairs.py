@@ -74,18 +74,18 @@ def less_rate(subject: MetricInput) -> Measurement:
     return _share(subject, subject.summary.less)
 
 
-@built_in(scanner=ORDER, arities=(2,))
+@built_in(scanner=ORDER, arities=(2,), reads_one_cell=True)
 def equal_rate(subject: MetricInput) -> Measurement:
     order = subject.summary
     return Measurement(order.equal / order.count) if order.count else _NO_ROWS
 
 
-@built_in(scanner=ORDER, arities=(2,), kinds=frozenset({kinds.NUMBER, kinds.DURATION}))
+@built_in(scanner=ORDER, arities=(2,), kinds=frozenset({kinds.NUMBER, kinds.DURATION}), reads_one_cell=True)
 def same_sign_rate(subject: MetricInput) -> Measurement:
     return _share(subject, subject.summary.same_sign)
 
 
-@built_in(scanner=JOINT, arities=(2,))
+@built_in(scanner=JOINT, arities=(2,), reads_one_cell=True)
 def mutual_information(subject: MetricInput) -> Measurement:
     """In nats, with each distinct value as a category."""
     joint = subject.summary

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from dqlab.common import parallel
 from dqlab.engines.cache import SummaryCache
 from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.measurement import APPROXIMATE, Measurement, is_known
 from dqlab.metrics.request import MetricRequest
-from dqlab.summaries import workers
 from dqlab.summaries.column import COLUMN, all_missing
-from dqlab.summaries.request import SummaryRequest
+from dqlab.summaries.request import SummaryRequest, run_jobs
 from dqlab.table.schema import Schema
 from dqlab.table.table import Table
 
@@ -64,7 +64,7 @@ def evaluate_on(table: Table, request: MetricRequest, schema: Schema) -> Measure
         return obstacle
     need = request.need
     with np.errstate(all="ignore"):
-        return request.read(need and workers.attempt(partial(_scan_exactly, need, table)), schema)
+        return request.read(need and parallel.attempt(partial(_scan_exactly, need, table)), schema)
 
 
 def is_settled(found: Measurement) -> bool:
@@ -84,7 +84,7 @@ def _from_rows(store: SummaryCache, needs: Sequence[SummaryRequest]) -> dict[Sum
 
 def scan_all(rows: Table, needs: Sequence[SummaryRequest]) -> dict[SummaryRequest, Any]:
     """Each summary of these rows, with no sketch, or the exception that says why there is none."""
-    found = workers.run([(need, partial(_scan_exactly, need, rows)) for need in needs], rows.length)
+    found = run_jobs([(need, partial(_scan_exactly, need, rows)) for need in needs], rows.length)
     return dict(zip(needs, found, strict=True))
 
 

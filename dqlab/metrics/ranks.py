@@ -77,7 +77,7 @@ def rows_outside(lane: TypedSummary, low: Any, high: Any) -> tuple[np.ndarray, n
     return np.minimum(fewest, lane.count), np.minimum(most, lane.count)
 
 
-@built_in(kinds=_CONTINUOUS)
+@built_in(kinds=_CONTINUOUS, reads_one_cell=True)
 def histogram(subject: MetricInput, bins: int = 20) -> Measurement:
     """Bins of equal width, from `left` up to but not including `right`. The last includes the maximum."""
     lane = subject.summary.ordered

@@ -85,8 +85,7 @@ def find_metric(given: Any, columns: int, options: dict[str, Any]) -> tuple[Metr
         )
     if not isinstance(defined, users.UsersMetric):
         defined = users.UsersMetric(defined, users.name_of(defined))
-    defined.check_call(columns, options)
-    return defined.with_options(options), {}
+    return users.as_metric(defined, columns, options), {}
 
 
 def request_for(given: Any, labels: Sequence[Any], options: dict[str, Any], schema: Schema) -> MetricRequest:

@@ -1,78 +1,43 @@
 """Metrics that users define."""
 
-import copy
 import functools
 import inspect
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any
 
 from dqlab.common import errors
 from dqlab.metrics.definition import BUILT_IN, KEYWORDS_OF_A_CALL, Metric, MetricInput
 from dqlab.metrics.measurement import Measurement
-from dqlab.state import codec
-from dqlab.state.saving import USERS_PREFIX
-from dqlab.summaries.request import Aggregator, Columns, SummaryRequest
-from dqlab.table.table import Table
+from dqlab.state.users import DEFINED, UsersMetric
+from dqlab.summaries.request import SummaryRequest
 
-DEFINED: dict[str, "UsersMetric"] = {}
+__all__ = ["DEFINED", "UsersMetric", "define_metric", "name_of", "revive"]
 
 
-@dataclass(eq=False)
-class UsersMetric:
-    """A user's function, which stays callable as it was."""
+def as_metric(defined: UsersMetric, columns: int, options: dict[str, Any]) -> Metric:
+    """The user's function with these options, once it is known to take them and so many columns."""
+    _check_call(defined, columns, options)
 
-    function: Callable[..., Any]
-    name: str
-    merge: Callable[[Any, Any], Any] | None = None
-    finish: Callable[[Any], Any] | None = None
+    def read(subject: MetricInput) -> Measurement:
+        return Measurement(defined.value_of(subject.summary))
 
-    def __call__(self, *args: Any, **options: Any) -> Any:
-        return self.function(*args, **options)
+    return Metric(defined.name, read, defined.aggregator(options), arities=())
 
-    def __repr__(self) -> str:
-        return f"<metric {self.name}>"
 
-    def with_options(self, options: dict[str, Any]) -> Metric:
-        # Options that cannot be saved cannot be told apart either, so their results are not kept.
-        digest = codec.digest(dict(sorted(options.items()))) if self.merge else None
-        scanner = Aggregator(
-            f"{USERS_PREFIX}{self.name} {digest}",
-            self,
-            scan=functools.partial(self._scan, options),
-            merge=self._merge if digest else None,  # type: ignore[arg-type]
-            call=(self.name, copy.deepcopy(options) if digest else options),
-            is_users=True,
-        )
-        return Metric(self.name, self._read, scanner, arities=())
-
-    def check_call(self, columns: int, options: dict[str, Any]) -> None:
-        try:
-            signature = inspect.signature(self.function)
-        except ValueError:
-            return  # Some built-in functions have none.
-        for taken in KEYWORDS_OF_A_CALL.intersection(list(signature.parameters)[max(columns, 1) :]):
-            if inspect.isfunction(self.function) and self in DEFINED.values():
-                raise errors.BadValue(
-                    f"{self.name} cannot be given {taken}=, which dqlab uses itself. Rename it."
-                )
-        try:
-            signature.bind(*range(max(columns, 1)), **options)
-        except TypeError as cause:
-            raise errors.BadType(f"{self.name}{signature} cannot be called that way: {cause}.") from None
-
-    def _scan(self, options: dict[str, Any], table: Table, columns: Columns) -> Any:
-        arguments = [table.to_series(key) for key in columns] if columns else [table.to_frame()]
-        return self.function(*arguments, **options)
-
-    # The user's functions get copies of stored states, which they may change in place.
-    def _merge(self, states: Sequence[Any]) -> Any:
-        assert self.merge is not None
-        return functools.reduce(self.merge, map(copy.deepcopy, states))
-
-    def _read(self, subject: MetricInput) -> Measurement:
-        state = copy.deepcopy(subject.summary) if self.merge else subject.summary
-        return Measurement(self.finish(state) if self.finish else state)
+def _check_call(defined: UsersMetric, columns: int, options: dict[str, Any]) -> None:
+    try:
+        signature = inspect.signature(defined.function)
+    except ValueError:
+        return  # Some built-in functions have none.
+    for taken in KEYWORDS_OF_A_CALL.intersection(list(signature.parameters)[max(columns, 1) :]):
+        if inspect.isfunction(defined.function) and defined in DEFINED.values():
+            raise errors.BadValue(
+                f"{defined.name} cannot be given {taken}=, which dqlab uses itself. Rename it."
+            )
+    try:
+        signature.bind(*range(max(columns, 1)), **options)
+    except TypeError as cause:
+        raise errors.BadType(f"{defined.name}{signature} cannot be called that way: {cause}.") from None
 
 
 def define_metric(
@@ -113,8 +78,5 @@ def name_of(function: Callable[..., Any]) -> str:
     return str(getattr(function, "__name__", type(function).__name__))
 
 
-def revive(saved: SummaryRequest) -> SummaryRequest | None:
-    name, options = saved.scanner.call or (None, {})
-    metric = DEFINED.get(name or "")
-    scanner = metric.with_options(options).scanner if metric and metric.merge else None
-    return SummaryRequest(scanner, saved.columns) if scanner else None
+def revive(saved: SummaryRequest) -> None:
+    """Unused. To be deleted once no caller passes it."""

@@ -5,7 +5,6 @@ from typing import Any
 
 from dqlab.common import errors
 from dqlab.engines.sources import Partitions
-from dqlab.metrics.users import revive
 from dqlab.quality import DataQuality
 from dqlab.refresh.tracker import Tracker
 from dqlab.scanning.scan import state_of
@@ -70,7 +69,7 @@ class _Rescanning(StateRef):
             store = store.append(batch)
         state = replace(old, store=store, options=new.options, cutoff=new.cutoff)
         if old.cutoff is not None and old.layout.time == new.layout.time:
-            state = state.since(old.cutoff, revive)
+            state = state.since(old.cutoff)
         return old.succeeded_by(state, store.schema.rows, old.schema.rows)
 
 

@@ -23,7 +23,6 @@ from dqlab.io import OPTIONS, Chunk, whole
 from dqlab.io.databases.reader import Query
 from dqlab.io.opening import Opened
 from dqlab.io.reading import frame_of
-from dqlab.metrics.users import revive
 from dqlab.quality import DataQuality
 from dqlab.scanning.meter import Meter
 from dqlab.scanning.summary import Summariser, Summary, merged
@@ -143,7 +142,7 @@ def _with_rows(files: Files, chunks: list[tuple[Chunk, str]], options: Options) 
     is_pipe = not isinstance(first, Query) and first.content is not None and len(files.input.parts) == 1
     again = first if isinstance(first, Query) or is_pipe else None
     frame = frame_of(whole.load(Opened(files.source, files.options, again)))
-    return replace(State(options=options).synced(frame, revive), losses=replace(losses, unparsed={}))
+    return replace(State(options=options).synced(frame), losses=replace(losses, unparsed={}))
 
 
 def _by_a_glance(files: Files, options: Options) -> Options:

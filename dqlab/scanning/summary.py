@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from dqlab.common import parallel
 from dqlab.engines.base import Base
 from dqlab.engines.cache import SummaryCache
 from dqlab.engines.read_errors import ReadErrors
@@ -26,7 +27,6 @@ from dqlab.scanning.accumulator import Accumulator, add_block, totals_of
 from dqlab.scanning.totals import Summary, by_name, merged, scanned_needs, stand_in, widest, with_width
 from dqlab.scanning.windowing import TimeSample
 from dqlab.state.options import AUTO, Options
-from dqlab.summaries import workers
 from dqlab.summaries.cells import Layout
 from dqlab.summaries.request import SummaryRequest
 from dqlab.summaries.windows import Width
@@ -141,4 +141,4 @@ class Summariser:
         self._piles = {need: Accumulator(need, [total]) for need, total in totals.items()}
 
     def _run(self, work: Callable[[Any], Any], jobs: Sequence[Any]) -> list[Any]:
-        return workers.each(work, jobs) if self.threads else list(map(work, jobs))
+        return parallel.mapped(work, jobs, threads=self.threads)

@@ -10,7 +10,6 @@ from dqlab.common import errors
 from dqlab.engines import blocks
 from dqlab.engines.cache import SummaryCache
 from dqlab.engines.read_errors import ReadErrors
-from dqlab.metrics.users import revive
 from dqlab.quality import DataQuality
 from dqlab.scanning import windowing
 from dqlab.scanning.accumulator import packed, unpacked, weight
@@ -88,7 +87,7 @@ class Summary:
                     )
         store = SummaryCache.without_rows(self.schema, {need: (held,) for need, held in found.items()})
         state = State(store, options, turnover=rows, version=int(rows > 0), losses=self.losses)
-        return state.within_limits(revive)
+        return state.within_limits()
 
     def quality(self) -> DataQuality:
         return DataQuality._of(self.state())

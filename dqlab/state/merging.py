@@ -4,19 +4,18 @@ from collections.abc import Hashable
 from dataclasses import replace
 
 from dqlab.common import display, errors
-from dqlab.engines.appended import Appended, Running
 from dqlab.engines.cache import SummaryCache
 from dqlab.state import expiry, rewindowing, rolling
 from dqlab.state.batch_ids import Fingerprint
 from dqlab.state.options import AUTO, Options
 from dqlab.state.settings import describe
 from dqlab.state.state import Roles, State
+from dqlab.state.users import users_needs
 from dqlab.summaries.cells import Layout
-from dqlab.summaries.request import Revive
 from dqlab.table import times
 
 
-def merged(ours: State, theirs: State, revive: Revive) -> State:
+def merged(ours: State, theirs: State, _unused: object = None) -> State:
     ours.schema.check_accepts(theirs.schema, "the other state")
     left, right = _on_one_layout(*_without_shared_batches(ours, theirs))
     schema = left.schema.merge(right.schema)
@@ -24,8 +23,8 @@ def merged(ours: State, theirs: State, revive: Revive) -> State:
     options = replace(ours.options, layout=left.options.layout or right.options.layout)
     needs = ours.lasting_needs(schema, options)
     sides = [side.store for side in (left, right) if side.schema.rows]
-    users = [need for side in sides for need in side.users_needs(revive)]
-    held = [side.lasting([*needs, *users], revive) for side in sides]
+    users = [need for side in sides for need in users_needs(side)]
+    held = [side.lasting([*users_needs(side), *needs, *users]) for side in sides]
     shared = [need for need in (held[0] if held else ()) if all(need in side for side in held)]
     pieces = {need: tuple(piece for side in held for piece in side[need]) for need in shared}
     for need in needs:
@@ -44,7 +43,7 @@ def merged(ours: State, theirs: State, revive: Revive) -> State:
         arrivals=rolling.merged_arrivals(((side.arrivals, side.store) for side in (left, right)), options),
     )
     state = state.on_layout(rewindowing.suitable_layout(state.store, options, schema))
-    return ours.succeeded_by(state.within_limits(revive), schema.rows - ours.schema.rows)
+    return ours.succeeded_by(state.within_limits(), schema.rows - ours.schema.rows)
 
 
 def _without_shared_batches(left: State, right: State) -> tuple[State, State]:
@@ -94,7 +93,7 @@ def _without(state: State, batches: dict[Hashable, Fingerprint]) -> State | None
     kept = {batch.label for batch in store.appended.kept if batch.is_named}
     if sum(one.rows or 0 for label, one in batches.items() if label not in kept) != store.appended.gone.rows:
         return None
-    appended = Appended(running=dict.fromkeys(store.users_needs(lambda _: None), Running((), 0)))
+    appended = store.appended.emptied()
     for batch in store.appended.kept:
         appended = appended if batch.is_named and batch.label in batches else appended.add(batch)
     return replace(state, store=SummaryCache(store.base, appended))

@@ -12,11 +12,12 @@ from dqlab.state import codec, container, withholding
 from dqlab.state.batch_ids import BatchIds
 from dqlab.state.grid import grid_of
 from dqlab.state.options import Options
-from dqlab.state.state import Roles, State
+from dqlab.state.state import Roles, SavableRules, State
+from dqlab.state.users import users_needs
 from dqlab.state.weighting import Weighting
 from dqlab.summaries.by_cell import cell_need
 from dqlab.summaries.cells import Layout
-from dqlab.summaries.request import USERS_PREFIX, Aggregator, Revive, SummaryRequest
+from dqlab.summaries.request import Aggregator, SummaryRequest
 from dqlab.summaries.windows import Width
 from dqlab.table import times
 from dqlab.table.schema import Schema
@@ -43,7 +44,7 @@ def to_bytes(
     summaries = [
         [need.scanner.name, need.columns, need.scanner.call, pieces]
         for need, pieces in kept.items()
-        if _can_be_saved(need.scanner.name, pieces)
+        if need.scanner.call is None or _can_be_saved(need.scanner.call[0], pieces)
     ]
     layout = state.options.layout
     # Months differ in length, so their ages are any number of days.
@@ -106,21 +107,19 @@ def _has_ranges(pieces: dict[SummaryRequest, Any], content: dict[str, Any]) -> b
     return bool(sum(len(set(piece.cells.windows.tolist())) for piece in held) > content["appends"])
 
 
-def saved_summaries(
-    state: State, revive: Revive, disclosure: Disclosure
-) -> dict[SummaryRequest, tuple[Any, ...]]:
+def saved_summaries(state: State, disclosure: Disclosure) -> dict[SummaryRequest, tuple[Any, ...]]:
     needs = state.lasting_needs(state.schema, state.options)
     if disclosure is Disclosure.ALL:
-        return state.store.lasting(needs, revive)
-    needs = [need for need in needs if not need.scanner.name.startswith(withholding.PRIVATE)]
+        return state.store.lasting([*users_needs(state.store), *needs])
+    needs = [need for need in needs if not withholding.is_private(need)]
     known = {need.by_name() for need in needs}
-    whole = {need: pieces[0] for need, pieces in state.store.lasting(needs, revive).items() if need in known}
+    whole = {need: pieces[0] for need, pieces in state.store.lasting(needs).items() if need in known}
     withhold = withholding.without_values if disclosure is Disclosure.NONE else withholding.for_app
     return {need: (summary,) for need, summary in withhold(whole).items()}
 
 
-def _saved_rules(rules: Any, disclosure: Disclosure) -> dict[str, Any]:
-    saved: dict[str, Any] = rules.saved(values=disclosure is not Disclosure.NONE)
+def _saved_rules(rules: SavableRules, disclosure: Disclosure) -> dict[str, object]:
+    saved = dict(rules.saved(values=disclosure is not Disclosure.NONE))
     if disclosure is Disclosure.SHOWN_IN_APP:
         # A rejected rule may list far more values than its name shows.
         bare = rules.saved(values=False)
@@ -133,15 +132,12 @@ def _without_causes(schema: Schema) -> Schema:
     return replace(schema, problems={key: f"The values of {key} cannot be read." for key in schema.problems})
 
 
-def _can_be_saved(name: str, pieces: tuple[Any, ...]) -> bool:
-    if not name.startswith(USERS_PREFIX):
-        return True
+def _can_be_saved(metric: str, pieces: tuple[Any, ...]) -> bool:
     try:
         codec.Writer().write(pieces)
     except TypeError as cause:
-        metric = name.rpartition(" ")[0]
         errors.warn(
-            f"The state of the {metric} holds {cause}, which cannot be saved, so it is left out. "
+            f"The state of the metric {metric} holds {cause}, which cannot be saved, so it is left out. "
             "Use numbers, text, lists, tuples, sets, dicts, NumPy arrays or Series."
         )
         return False

@@ -1,9 +1,9 @@
 """All that a DataQuality knows at one moment. Every change gives a new state."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from dqlab.common import errors
 from dqlab.engines.appended import Batch
@@ -13,9 +13,10 @@ from dqlab.state import containment, expiry, rewindowing, rolling
 from dqlab.state.batch_ids import BatchIds
 from dqlab.state.options import AUTO, Options
 from dqlab.state.retention import lasting_needs
+from dqlab.state.users import users_needs
 from dqlab.state.weighting import Weighting
 from dqlab.summaries.cells import Layout
-from dqlab.summaries.request import Revive, SummaryRequest
+from dqlab.summaries.request import SummaryRequest
 from dqlab.table import kinds, times
 from dqlab.table.frames import to_table
 from dqlab.table.labels import ColumnKey
@@ -23,6 +24,12 @@ from dqlab.table.schema import Schema
 from dqlab.table.table import Table
 
 T = TypeVar("T")
+
+
+class SavableRules(Protocol):
+    """All that a state knows of the rules that it carries."""
+
+    def saved(self, *, values: bool) -> Mapping[str, object]: ...
 
 
 class Roles(NamedTuple):
@@ -39,7 +46,6 @@ class Roles(NamedTuple):
 class State:
     """Rows from before `cutoff` have expired, and are dropped if they come again.
 
-    `rules` belongs to the constraints, which lie above the state. It has a method `saved`.
     `tracked` gives the summary of each tracked metric, if it has one that can outlive the rows.
     `turnover` counts all rows that came, went or may have changed, and `version` the calls that moved it.
     Rows with times among `checked_times` need no new look at whether automatic windows still suit.
@@ -72,7 +78,7 @@ class State:
     def layout(self) -> Layout:
         return self.options.layout or Layout()
 
-    def configured(self, given: dict[str, Any], revive: Revive) -> "State":
+    def configured(self, given: dict[str, Any], _unused: object = None) -> "State":
         options = self.options.changed(given)
         chosen_anew = any(name in given and getattr(options, name) == AUTO for name in ("time", "window"))
         options = options.settled(self.store, keep_choices=not chosen_anew)
@@ -83,7 +89,7 @@ class State:
         same_time = options.layout is None or options.layout.time == self.layout.time
         state = replace(self, options=options)
         state = state if same_time else replace(state, cutoff=None, arrivals=())
-        return self.succeeded_by(state.within_limits(revive), 0)
+        return self.succeeded_by(state.within_limits(), 0)
 
     def succeeded_by(self, after: "State", new: int, replaced: int = 0) -> "State":
         """`new` rows came, and `replaced` ones made way for them. Any others that are lacking expired."""
@@ -91,7 +97,7 @@ class State:
         moved = max(new, replaced) + expired
         return replace(after, turnover=self.turnover + moved, version=self.version + 1) if moved else after
 
-    def appended(self, batch: Any, batch_id: Hashable, revive: Revive) -> "State":
+    def appended(self, batch: Any, batch_id: Hashable, _unused: object = None) -> "State":
         """A retry gives this very state."""
         table, schema = to_table(batch, copy=True)
         if batch_id is not None and batch_id in self.batch_ids:
@@ -116,7 +122,7 @@ class State:
         if (checked := rewindowing.may_outgrow(self.options, added.table, self.checked_times)) is not None:
             layout = rewindowing.suitable_layout(store, state.options, self.schema)
             state = replace(state, checked_times=checked).on_layout(layout)
-        return self.succeeded_by(state.within_limits(revive), added.table.length)
+        return self.succeeded_by(state.within_limits(), added.table.length)
 
     def _may_have_had(self, table: Table, schema: Schema) -> bool:
         if self.cutoff is None and self.turnover > self.schema.rows:
@@ -132,7 +138,7 @@ class State:
         store = rewindowing.rewindowed(self.store, self.layout, layout, needs)
         return replace(self, store=store, options=replace(self.options, layout=layout))
 
-    def synced(self, data: Any, revive: Revive) -> "State":
+    def synced(self, data: Any, _unused: object = None) -> "State":
         store = self.store.rebase(*to_table(data), keep_appended=False)
         state = replace(
             self,
@@ -146,7 +152,7 @@ class State:
         )
         if self.options.layout:
             state = state.on_layout(rewindowing.suitable_layout(store, state.options, store.schema))
-        return self.succeeded_by(state.within_limits(revive), store.schema.rows, self.schema.rows)
+        return self.succeeded_by(state.within_limits(), store.schema.rows, self.schema.rows)
 
     def edited(self, frame: Any) -> "State":
         """After an edit of the followed frame, which cannot be refused."""
@@ -155,34 +161,34 @@ class State:
         )
         try:
             options = self.options.settled(store) if store.has_rows else self.options
-            state = replace(self, store=store, options=options).within_limits(lambda _: None)
+            state = replace(self, store=store, options=options).within_limits()
         except errors.Error:
             state = replace(self, store=store)  # A call that needs the column which is gone will say so.
         return self.succeeded_by(state, store.base.table.length, self.store.base.table.length)
 
-    def expired(self, before: Any, revive: Revive) -> "State":
+    def expired(self, before: Any, _unused: object = None) -> "State":
         if self.layout.time is None:
             raise errors.BadValue(
                 "expire needs a time column, and rows. Name one with dq.configure(time=...)."
             )
-        return self.succeeded_by(self.since(times.bound(before, self.layout.zone, "before"), revive), 0)
+        return self.succeeded_by(self.since(times.bound(before, self.layout.zone, "before")), 0)
 
-    def within_limits(self, revive: Revive) -> "State":
+    def within_limits(self) -> "State":
         cutoff = rolling.cutoff(self.store, self.options, self.arrivals)
-        state = self if cutoff is None else self.since(cutoff, revive)
+        state = self if cutoff is None else self.since(cutoff)
         if not (excess := state.store.appended.excess(self.options.keep_rows)):
             return state
-        store = state.store.let_go(excess, state._lasting(revive))
+        store = state.store.let_go(excess, state._lasting())
         return replace(state, store=store, batch_ids=state.batch_ids.without_rows)
 
-    def since(self, cutoff: int, revive: Revive) -> "State":
+    def since(self, cutoff: int) -> "State":
         if self.cutoff is not None and cutoff <= self.cutoff:
             return self
-        store = expiry.expired(self.store, self.layout, cutoff, self._lasting(revive))
+        store = expiry.expired(self.store, self.layout, cutoff, self._lasting())
         return replace(self, store=store, cutoff=cutoff, batch_ids=self.batch_ids.without_rows)
 
-    def _lasting(self, revive: Revive) -> list[SummaryRequest]:
-        return [*self.lasting_needs(self.schema, self.options), *self.store.users_needs(revive)]
+    def _lasting(self) -> list[SummaryRequest]:
+        return [*self.lasting_needs(self.schema, self.options), *users_needs(self.store)]
 
     def lasting_needs(self, schema: Schema, options: Options) -> list[SummaryRequest]:
         tracked = filter(None, (need_of(schema) for need_of in self.tracked))

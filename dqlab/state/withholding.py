@@ -17,7 +17,7 @@ from dqlab.summaries.comoments import CoMoments
 from dqlab.summaries.contingency import JOINT
 from dqlab.summaries.duplicates import KEYS
 from dqlab.summaries.moments import Moments
-from dqlab.summaries.request import USERS_PREFIX, Columns, SummaryRequest
+from dqlab.summaries.request import Columns, SummaryRequest
 from dqlab.summaries.stamps import Stamps
 from dqlab.summaries.typed import EXTREMES, MOMENTS, SPREAD, TypedSummary
 from dqlab.table import exact
@@ -30,7 +30,11 @@ _FEWEST_DISTINCT = 5
 _SHOWN_VALUES = 10
 _MOST_EXPOSED = 0.1
 # A hash gives a short value away, and a user's state may hold anything.
-PRIVATE = (KEYS.name, USERS_PREFIX)
+
+
+def is_private(need: SummaryRequest) -> bool:
+    """Hashes of keys can be matched with guesses, and a user's metric may hold anything."""
+    return need.scanner == KEYS or need.scanner.call is not None
 
 
 def without_values(summaries: Summaries) -> Summaries:
@@ -51,7 +55,7 @@ def without_values(summaries: Summaries) -> Summaries:
                 is_hidden |= np.isin(cells.groups, hidden.get(need.columns, cells.groups[:0]))
                 is_hidden = _with_secondary(is_hidden, content, cells.groups)
             found[need] = CellSummary(replace(cells, labels={}), _withheld(content, is_hidden))
-        elif not need.scanner.name.startswith((*PRIVATE, JOINT.name, "stamps")):
+        elif not is_private(need) and need.scanner.name not in (JOINT.name, "stamps"):
             found[need] = _of_all_rows(summary, strictly=True)
     return found
 
@@ -80,7 +84,7 @@ def for_app(summaries: Summaries) -> Summaries:
             found[need] = summary
         elif isinstance(summary, ColumnSummary) and is_listed:
             found[need] = summary
-        elif not need.scanner.name.startswith(PRIVATE) and (is_listed or need.scanner != JOINT):
+        elif not is_private(need) and (is_listed or need.scanner != JOINT):
             found[need] = _of_all_rows(summary)
     return found
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dqlab.summaries import workers
+from dqlab.common import parallel
 from dqlab.summaries.cells import Cells, Layout, distinct_cells, placement
 from dqlab.summaries.column import ColumnSummary, all_missing
 from dqlab.summaries.comoments import CoMoments
@@ -103,7 +103,7 @@ def _scan(layout: Layout, table: Table, columns: Columns) -> CellSummary:
     if not columns or table.length < _ROWS_FOR_RUNS:
         return CellSummary(placed.cells, summarise(table, placed.cell_of_row, placed.rows))
     whole = table.contiguous(columns)
-    parts = workers.each(lambda run: summarise(whole.take(run[0]), *run[1:]), placed.runs)
+    parts = parallel.mapped(lambda run: summarise(whole.take(run[0]), *run[1:]), placed.runs)
     return CellSummary(placed.cells, parts[0].regroup(parts, Regrouping(np.arange(size), size)))
 
 

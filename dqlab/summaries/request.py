@@ -4,11 +4,13 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from dqlab.common import parallel
 from dqlab.table.labels import INDEX, ColumnKey
 from dqlab.table.table import Table
 
 Columns = tuple[ColumnKey, ...]
-USERS_PREFIX = "metric "
+# Below this many rows a job, threads spend their time waiting for the interpreter's lock.
+_ROWS_FOR_THREADS = 15_000
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,15 @@ class Aggregator:
     exact: Callable[[Table, Columns], Any] | None = field(default=None, compare=False)
     layout: Any = field(default=None, compare=False)
     call: tuple[str, dict[str, Any]] | None = field(default=None, compare=False)
-    is_users: bool = field(default=False, compare=False)
     many: Callable[[Table, Sequence[Columns]], Sequence[Any]] | None = field(default=None, compare=False)
 
     def __hash__(self) -> int:
         return hash(self.name)
+
+    @property
+    def is_users(self) -> bool:
+        """Whether it calls a user's function. One that was loaded has only the function's name."""
+        return self.call is not None and self.scan is not None
 
 
 class SummaryRequest(NamedTuple):
@@ -73,8 +79,22 @@ class SummaryRequest(NamedTuple):
         return summaries[0] if len(summaries) == 1 else self.scanner.merge(summaries)
 
 
-# Gives a saved summary of a user's metric its function again, if that is defined.
 Revive = Callable[[SummaryRequest], SummaryRequest | None]
+Job = tuple[SummaryRequest, Callable[[], Any]]
+
+
+def run_jobs(jobs: list[Job], rows_each: int) -> list[Any]:
+    """Each job's summary, or its exception. Users' functions stay on the calling thread.
+
+    It empties `jobs`, so that the rows which a job holds are freed when it ends.
+    """
+    is_users = [need.scanner.is_users for need, _ in jobs]
+    users = [work for need, work in jobs if need.scanner.is_users]
+    jobs[:] = [job for job in reversed(jobs) if not job[0].scanner.is_users]
+    threads = len(jobs) > 1 and rows_each >= _ROWS_FOR_THREADS
+    built_in = (jobs.pop()[1] for _ in range(len(jobs)))
+    found = iter(parallel.mapped(parallel.attempt, built_in, threads=threads))
+    return [parallel.attempt(users.pop(0)) if own else next(found) for own in is_users]
 
 
 def scan_together(table: Table, needs: Sequence[SummaryRequest]) -> dict[SummaryRequest, Any]:
