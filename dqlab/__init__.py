@@ -1,33 +1,79 @@
 """A Jupyter-native data quality toolkit. Importing it gives every pandas frame a `.dq`."""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from dqlab import accessor  # noqa: F401
 from dqlab.common.errors import Error, RowsUnavailable
 
 if TYPE_CHECKING:
     from dqlab import datasets, feeds, pipelines, rules
+    from dqlab.anomalies.explanation import Explanation
+    from dqlab.anomalies.timestamps import Timestamps
+    from dqlab.anomalies.weights import Weights
+    from dqlab.detectors.finding import Finding, Findings
+    from dqlab.detectors.score import Score
     from dqlab.feeds.monitoring.monitor import Monitor
+    from dqlab.imputation.by_task import TaskComparison
+    from dqlab.imputation.comparison import Comparison
     from dqlab.imputation.methods import define_imputer, imputers
+    from dqlab.imputation.pattern import MissingPattern
+    from dqlab.imputation.recommendation import Recommendation
+    from dqlab.imputation.result import Imputation
     from dqlab.io.reading import read
+    from dqlab.metrics.measurement import Measurement
+    from dqlab.metrics.reports import Pairs, Profile
     from dqlab.metrics.users import define_metric
     from dqlab.pipelines.pipeline import Pipeline
     from dqlab.quality import DataQuality, load
+    from dqlab.refresh.recorder import History
+    from dqlab.refresh.reports import Refresh
+    from dqlab.refresh.stream import Stream
+    from dqlab.repair.cleaning import Cleaning
+    from dqlab.repair.fix import Fix
     from dqlab.repair.fixes import Fixes
     from dqlab.scanning.scan import scan
+    from dqlab.state.settings import Settings
+    from dqlab.table.labels import ColumnKey
+    from dqlab.validation.applicability import Applicability
     from dqlab.validation.checks.functions import define_rule
+    from dqlab.validation.report import Report
+    from dqlab.validation.rule import Rule
     from dqlab.validation.suite import Suite
 
 __version__ = "0.1.0"
 __all__ = [
+    "Applicability",
+    "Cleaning",
+    "ColumnKey",
+    "Comparison",
     "DataQuality",
     "Error",
+    "Explanation",
+    "Finding",
+    "Findings",
+    "Fix",
     "Fixes",
+    "History",
+    "Imputation",
+    "Measurement",
+    "MissingPattern",
     "Monitor",
+    "Pairs",
     "Pipeline",
+    "Profile",
+    "Recommendation",
+    "Refresh",
+    "Report",
     "RowsUnavailable",
+    "Rule",
+    "Score",
+    "Settings",
+    "Stream",
     "Suite",
+    "TaskComparison",
+    "Timestamps",
+    "Weights",
     "datasets",
     "define_imputer",
     "define_metric",
@@ -55,10 +101,34 @@ _HOMES = {
     "read": "io.reading",
     "scan": "scanning.scan",
     "Pipeline": "pipelines.pipeline",
+    "Applicability": "validation.applicability",
+    "Cleaning": "repair.cleaning",
+    "ColumnKey": "table.labels",
+    "Comparison": "imputation.comparison",
+    "Explanation": "anomalies.explanation",
+    "Finding": "detectors.finding",
+    "Findings": "detectors.finding",
+    "Fix": "repair.fix",
+    "Imputation": "imputation.result",
+    "Measurement": "metrics.measurement",
+    "MissingPattern": "imputation.pattern",
+    "Pairs": "metrics.reports",
+    "Profile": "metrics.reports",
+    "Recommendation": "imputation.recommendation",
+    "Refresh": "refresh.reports",
+    "History": "refresh.recorder",
+    "Report": "validation.report",
+    "Rule": "validation.rule",
+    "Score": "detectors.score",
+    "Settings": "state.settings",
+    "Stream": "refresh.stream",
+    "TaskComparison": "imputation.by_task",
+    "Timestamps": "anomalies.timestamps",
+    "Weights": "anomalies.weights",
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name in ("datasets", "feeds", "pipelines", "rules"):
         return importlib.import_module(f"dqlab.{name}")
     if name not in _HOMES:

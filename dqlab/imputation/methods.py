@@ -5,7 +5,7 @@ import functools
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,15 @@ from dqlab.metrics.users import name_of
 from dqlab.table import times
 from dqlab.table.labels import ColumnKey
 
+
+class Estimator(Protocol):
+    """A scikit-learn model, pipeline or imputer."""
+
+    @property
+    def fit(self) -> Callable[..., object]: ...
+
+
+Method: TypeAlias = str | Callable[..., object] | Estimator
 AUTO, LOOKUP = "auto", "lookup"
 DEFINED: dict[str, tuple[Any, bool]] = {}
 

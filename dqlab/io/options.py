@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, TypedDict
 
 import pyarrow as pa
 
@@ -22,6 +22,22 @@ _TYPES = {
     "category": pa.dictionary(pa.int32(), pa.string()),
 }
 _PYTHON_TYPES = {str: "text", int: "integer", float: "number", bool: "bool"}
+
+
+class ReadKeywords(TypedDict, total=False):
+    """The options of `dqlab.read`, for a call that passes them on."""
+
+    encoding: str
+    separator: str | None
+    decimal: str | None
+    header: bool | None
+    skip_rows: int | None
+    day_first: bool | None
+    schema: pa.Schema | Mapping[str, str | type | pa.DataType] | None
+    layout: Mapping[str, int | Mapping[str, int]] | None
+    sheet: str | None
+    table_number: int | None
+    connection: object
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """`.dq` on a Dask dataframe: a DataQuality that scans the partitions when first asked, and after an edit."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -83,8 +84,9 @@ class OfPartitions(DataQuality):
         self._holder = _Rescanning(frame)
         self._tracker = Tracker(self._holder)
 
-    def configure(self, **options: Any) -> DataQuality:
-        return self if self._holder.reconfigure(options) else super().configure(**options)
+    def _configure(self, given: Mapping[str, object]) -> None:
+        if not self._holder.reconfigure(dict(given)):
+            super()._configure(given)
 
     def validate(self, batch: Any = None, **options: Any) -> Report:  # type: ignore[override]
         if batch is None and self._holder.frame is not None and not self._state.appends:

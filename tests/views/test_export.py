@@ -148,7 +148,7 @@ def test_the_requirements_name_the_wheel_beside_them(tmp_path):
     ]
     assert packed.requires == metadata.requires("dqlab")
     with zipfile.ZipFile(path) as wheel:
-        assert {"dqlab/quality.py", "dqlab/views/host.js"} <= set(wheel.namelist())
+        assert {"dqlab/quality/__init__.py", "dqlab/views/host.js"} <= set(wheel.namelist())
         assert sorted(map(str, packed.files)) == sorted(wheel.namelist())
     assert len((tmp_path / "app.py").read_text().splitlines()) < 35
 

@@ -82,7 +82,13 @@ class ImputeViewModel:
             return
         name, terms, revision = self.columns[column].name, self.terms, self.dq.revision
         # A copy is a snapshot, so the thread never reads a frame that a cell is editing.
-        compare = partial(copy.copy(self.dq).compare_imputers, column, budget=self.budget, **terms)
+        compare = partial(
+            copy.copy(self.dq).compare_imputers,
+            column,
+            budget=self.budget,
+            online=terms["online"],
+            add_rows=terms["add_rows"],
+        )
 
         def work(**pace: Any) -> ComparisonModel:
             comparison = compare(**pace)
@@ -107,7 +113,8 @@ class ImputeViewModel:
         def work(**pace: Any) -> "Imputation":
             # The tab shows the warning among the notes; from a thread it would land under some other cell.
             warnings.filterwarnings("ignore", category=UserWarning, module=re.escape(__name__))
-            return snapshot.impute(method=methods, budget=budget, **trial.terms, **pace)
+            online, add_rows = trial.terms["online"], trial.terms["add_rows"]
+            return snapshot.impute(method=methods, budget=budget, online=online, add_rows=add_rows, **pace)
 
         def keep(result: "Imputation") -> None:
             self.filled = FilledFrame(result, methods, names, trial.terms, revision, left_out)

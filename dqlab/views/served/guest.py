@@ -2,10 +2,10 @@
 
 import contextlib
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from dqlab.common import errors
 from dqlab.metrics.users import revive
@@ -79,17 +79,16 @@ class Guest(DataQuality):
         self._holder = _Overlay(gate.subject._holder, defer, partial(staleness, gate.subject))
         self._tracker = gate.subject._tracker
 
-    def configure(self, **options: Any) -> DataQuality:
-        super().configure(**options)
-        self._holder.given |= options
-        return self
+    def _configure(self, given: Mapping[str, object]) -> None:
+        super()._configure(given)
+        self._holder.given |= given
 
-    def accept(self, rules: Any, *, tables: Any = None) -> DataQuality:
+    def accept(self, rules: Any, *, tables: Any = None) -> Self:
         listed = rules_in(rules)
         self.gate.apply(_RULES, lambda dq: dq.accept(listed, tables=tables))
         return self
 
-    def reject(self, rules: Any, *, remember: bool = True) -> DataQuality:
+    def reject(self, rules: Any, *, remember: bool = True) -> Self:
         listed = rules_in(rules)
         self.gate.apply(_RULES, lambda dq: dq.reject(listed, remember=remember))
         return self

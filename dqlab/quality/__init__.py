@@ -1,0 +1,500 @@
+"""DataQuality, the object behind `df.dq`. Its methods only delegate, and stand by topic in this package."""
+
+import enum
+import functools
+from collections.abc import AsyncIterable, Callable, Hashable, Iterable, Mapping, Sequence
+from datetime import tzinfo
+from typing import ParamSpec, Self, TypeVar
+
+import pandas as pd
+
+from dqlab import recording
+from dqlab.common import display, errors
+from dqlab.common.files import FileVersions, as_path
+from dqlab.common.types import Columns, DurationLike, FilePath, Json, TableLike, TimeLike
+from dqlab.metrics.scope import groups_of
+from dqlab.metrics.users import revive
+from dqlab.quality.anomalies import AnomalyMethods
+from dqlab.quality.imputation import ImputationMethods
+from dqlab.quality.metrics import MetricMethods
+from dqlab.quality.rules import RuleMethods
+from dqlab.quality.tracking import TrackingMethods
+from dqlab.refresh.saving import inherit, restore
+from dqlab.refresh.stream import Stream
+from dqlab.refresh.tracker import Tracker
+from dqlab.repair.cleaning import Cleaning, original_of
+from dqlab.repair.fix import Fix
+from dqlab.repair.fixes import Fixes, fixes_in
+from dqlab.repair.proposing import suggest_fixes
+from dqlab.state import container, merging, saving
+from dqlab.state.batch_ids import check_batch_id
+from dqlab.state.holder import StateRef
+from dqlab.state.options import Options
+from dqlab.state.saving import Disclosure
+from dqlab.state.settings import Settings, describe, settings_of
+from dqlab.state.state import State
+from dqlab.table.labels import ColumnKey
+from dqlab.validation import rulebook
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Batch = TableLike | tuple[Hashable, TableLike]
+
+
+class Unchanged(enum.Enum):
+    """The default of an option in `configure`, where None is a value like any other."""
+
+    UNCHANGED = enum.auto()
+
+    def __repr__(self) -> str:
+        return "<unchanged>"
+
+
+UNCHANGED = Unchanged.UNCHANGED
+
+
+def _suggests_spelling(method: Callable[P, T]) -> Callable[P, T]:
+    """Python's own error for an unknown keyword is no `dqlab.Error`, and does not list the options."""
+    options = list(method.__kwdefaults__ or ())
+
+    @functools.wraps(method)
+    def checked(*args: P.args, **given: P.kwargs) -> T:
+        for name in given.keys() - method.__annotations__.keys():
+            raise errors.BadType(str(errors.unknown("option", name, options)))
+        return method(*args, **given)
+
+    return checked
+
+
+class DataQuality(
+    MetricMethods, AnomalyMethods, RuleMethods, ImputationMethods, TrackingMethods, display.Served
+):
+    """The quality of a table that grows and changes: its metrics, findings, anomalies, rules and repairs.
+
+    It holds a snapshot of `data` and the batches appended to it. ``df.dq`` is one that follows edits of `df`.
+
+    Parameters
+    ----------
+    data
+        A pandas or polars frame, or anything that offers an Arrow stream. It is never changed.
+    time
+        The time column, or "index". "auto" takes a DatetimeIndex, or else the only column of
+        timestamps. With None, windows are ranges of rows.
+    window
+        The width of the time windows, such as "15min", "1D" or "1MS". "auto" chooses from the data.
+    tz
+        The time zone of the windows, and of times that have none. None takes the column's.
+    by
+        A column, or a list, whose values make groups.
+    key
+        A column, or a list, that should identify a row. Repeats are a finding.
+    keep_rows
+        How many appended rows to keep beside their summaries. None keeps all.
+    keep_for, keep_windows
+        Rolling retention: forget the rows beyond this age, or this number of windows.
+    max_pairs
+        The most pairs of columns to summarise.
+    summaries
+        What is brought up to date before rows are dropped: "columns", "windows", "pairs", "duplicates".
+
+    Examples
+    --------
+    >>> dq = dqlab.DataQuality(pd.DataFrame({"price": [2.0, None]}))
+    >>> dq.append(pd.DataFrame({"price": [4, 6]})).metric("mean", "price")
+    4.0
+    """
+
+    __slots__ = ()
+    _view = "explorer:Explorer"
+
+    @_suggests_spelling
+    def __init__(
+        self,
+        data: TableLike | None = None,
+        *,
+        time: Hashable = "auto",
+        window: DurationLike = "auto",
+        tz: str | tzinfo | None = None,
+        by: Columns | None = None,
+        key: Columns | None = None,
+        keep_rows: int | None = Options.keep_rows,
+        keep_for: DurationLike | None = None,
+        keep_windows: int | None = None,
+        max_pairs: int = Options.max_pairs,
+        summaries: Sequence[str] = Options.summaries,
+    ) -> None:
+        given = {
+            "time": time,
+            "window": window,
+            "tz": tz,
+            "by": by,
+            "key": key,
+            "keep_rows": keep_rows,
+            "keep_for": keep_for,
+            "keep_windows": keep_windows,
+            "max_pairs": max_pairs,
+            "summaries": summaries,
+        }
+        state = State(options=Options().changed(given))
+        self._holder = StateRef(state if data is None else state.synced(data, revive))
+        self._tracker = Tracker(self._holder)
+
+    @classmethod
+    def _of(cls, state: State, followed: pd.DataFrame | None = None) -> "DataQuality":
+        dq = cls.__new__(cls)
+        dq._holder = StateRef(state, followed)
+        dq._tracker = Tracker(dq._holder)
+        return dq
+
+    def _heir(self, state: State, *others: "DataQuality") -> "DataQuality":
+        dq = DataQuality._of(state)
+        dq._holder.files = FileVersions(*(one._files for one in (*others, self)))
+        inherit(dq._tracker, self._tracker)
+        return dq
+
+    @property
+    def _files(self) -> FileVersions:
+        return self._holder.files
+
+    @property
+    def columns(self) -> tuple[ColumnKey, ...]:
+        """A handle for each column. It works wherever a label does, also when labels repeat."""
+        return self._state.schema.keys
+
+    @property
+    def options(self) -> Settings:
+        """The options in effect, with what "auto" chose. Change them with `configure`."""
+        return settings_of(self._state.options)
+
+    @property
+    def groups(self) -> tuple[Hashable, ...]:
+        """The values of the `by` columns, the largest group first."""
+        return tuple(self._state.remembered(groups_of).values())
+
+    @property
+    def revision(self) -> int:
+        """A number that rises with every change of the data, the options or the weights."""
+        self._holder.current()
+        return self._holder.revision
+
+    def subscribe(self, callback: Callable[[], None]) -> Callable[[], None]:
+        """Have a function called after each call that changes this object.
+
+        Parameters
+        ----------
+        callback
+            It takes no arguments.
+
+        Returns
+        -------
+        callable
+            Call it to end the subscription.
+
+        Examples
+        --------
+        >>> dq = dqlab.DataQuality()
+        >>> stop = dq.subscribe(lambda: print("changed"))
+        >>> _ = dq.append(pd.DataFrame({"price": [2]}))
+        changed
+        """
+        return self._holder.subscribe(callback)
+
+    @_suggests_spelling
+    def configure(
+        self,
+        *,
+        time: Hashable | Unchanged = UNCHANGED,
+        window: DurationLike | Unchanged = UNCHANGED,
+        tz: str | tzinfo | Unchanged | None = UNCHANGED,
+        by: Columns | Unchanged | None = UNCHANGED,
+        key: Columns | Unchanged | None = UNCHANGED,
+        keep_rows: int | Unchanged | None = UNCHANGED,
+        keep_for: DurationLike | Unchanged | None = UNCHANGED,
+        keep_windows: int | Unchanged | None = UNCHANGED,
+        max_pairs: int | Unchanged = UNCHANGED,
+        summaries: Sequence[str] | Unchanged = UNCHANGED,
+    ) -> Self:
+        """Change the given options, and leave the others alone.
+
+        Parameters
+        ----------
+        time
+            The time column, or "index". "auto" takes a DatetimeIndex, or else the only column of
+            timestamps. With None, windows are ranges of rows.
+        window
+            The width of the time windows, such as "15min", "1D" or "1MS". "auto" chooses from the data.
+        tz
+            The time zone of the windows, and of times that have none. None takes the column's.
+        by
+            A column, or a list, whose values make groups.
+        key
+            A column, or a list, that should identify a row. Repeats are a finding.
+        keep_rows
+            How many appended rows to keep beside their summaries. None keeps all.
+        keep_for, keep_windows
+            Rolling retention: forget the rows beyond this age, or this number of windows.
+        max_pairs
+            The most pairs of columns to summarise.
+        summaries
+            What is brought up to date before rows are dropped: "columns", "windows", "pairs", "duplicates".
+
+        Examples
+        --------
+        >>> dq = dqlab.datasets.load("weather").dq.configure(window="1D", by="origin")
+        >>> dq.options.window, sorted(dq.groups)
+        ('1D', ['EWR', 'JFK', 'LGA'])
+        """
+        given = {
+            "time": time,
+            "window": window,
+            "tz": tz,
+            "by": by,
+            "key": key,
+            "keep_rows": keep_rows,
+            "keep_for": keep_for,
+            "keep_windows": keep_windows,
+            "max_pairs": max_pairs,
+            "summaries": summaries,
+        }
+        self._configure({name: value for name, value in given.items() if value is not UNCHANGED})
+        return self
+
+    def _configure(self, given: Mapping[str, object]) -> None:
+        self._holder.change(lambda state: state.configured(dict(given), revive))
+
+    def append(self, batch: TableLike, batch_id: Hashable = None) -> Self:
+        """Add a copy of a batch, and check the accepted rules on it.
+
+        Parameters
+        ----------
+        batch
+            A pandas or polars frame, or anything that offers an Arrow stream.
+        batch_id
+            Makes a retry harmless. Under a known id, the same rows in any order are ignored, and other
+            rows are refused.
+
+        Examples
+        --------
+        >>> batch = pd.DataFrame({"price": [2, 4]})
+        >>> dqlab.DataQuality().append(batch, "monday").append(batch, "monday").metric("rows")
+        2
+        """
+        check_batch_id(batch_id)
+        self._holder.change(lambda state: rulebook.appended(state, batch, batch_id, revive))
+        return self
+
+    def sync(self, new_version: TableLike) -> Self:
+        """Replace all the data. Only the blocks of rows that changed are scanned again.
+
+        Parameters
+        ----------
+        new_version
+            The whole table as it is now.
+
+        Examples
+        --------
+        >>> dq = dqlab.DataQuality(pd.DataFrame({"price": [2, 4]}))
+        >>> dq.sync(pd.DataFrame({"price": [2, 8]})).metric("mean", "price")
+        5.0
+        """
+        self._holder.change(lambda state: state.synced(new_version, revive), new_base=new_version)
+        return self
+
+    def expire(self, before: TimeLike) -> Self:
+        """Take old rows out of every figure.
+
+        Parameters
+        ----------
+        before
+            Rows from before this time are forgotten, also those that arrive later.
+
+        Examples
+        --------
+        >>> sales = pd.DataFrame({"price": [2, 4, 6]}, pd.date_range("2024-01-01", periods=3))
+        >>> dqlab.DataQuality(sales).expire("2024-01-02").metric("rows")
+        2
+        """
+        self._holder.change(lambda state: state.expired(before, revive))
+        return self
+
+    def merge(self, other: "DataQuality") -> "DataQuality":
+        """Make a new DataQuality with the summaries of both, and no rows.
+
+        Parameters
+        ----------
+        other
+            A batch that it shares with this one, by `batch_id` and rows, is counted once. If that batch can
+            no longer be told from the other rows, the merge is refused.
+
+        Examples
+        --------
+        >>> north, south = pd.DataFrame({"price": [2, 4]}), pd.DataFrame({"price": [6]})
+        >>> north.dq.merge(south.dq).metric("mean", "price")
+        4.0
+        """
+        if not isinstance(other, DataQuality):
+            name = type(other).__name__
+            raise errors.BadType(f"merge takes a DataQuality, not {name}. To add rows, use append.")
+        merged = merging.merged(recording.with_roles(self._state), recording.with_roles(other._state), revive)
+        return self._heir(rulebook.reported(merged, None), other)
+
+    def to_bytes(self, *, values: bool = True) -> bytes:
+        """Give the summaries, options and rules as bytes that `dqlab.load` opens. They hold no rows.
+
+        Parameters
+        ----------
+        values
+            If false, they also hold no value counts, no names of groups or batches, and no figure of a
+            window or group that gives a row's value back.
+
+        Examples
+        --------
+        >>> saved = pd.DataFrame({"price": [2, 4]}).dq.to_bytes()
+        >>> dqlab.load(saved).metric("mean", "price")
+        3.0
+        """
+        return recording.to_bytes(self._state, self._tracker, Disclosure.ALL if values else Disclosure.NONE)
+
+    def save(self, path: FilePath, *, values: bool = True) -> None:
+        """Write the summaries, options and rules to a file that `dqlab.load` opens. It holds no rows.
+
+        Parameters
+        ----------
+        path
+            It is written whole or not at all, and never over another writer's change.
+        values
+            If false, leave out what would give the cells' values away, as `to_bytes` does.
+
+        Examples
+        --------
+        >>> pd.DataFrame({"price": [2, 4]}).dq.save("sales.dq")
+        >>> dqlab.load("sales.dq").metric("rows")
+        2
+        """
+        with self._files.turn:
+            self._files.write(as_path(path), self.to_bytes(values=values), container.STATE.file_kind)
+
+    def suggest_fixes(self) -> Fixes:
+        """Propose repairs for the cells and rows that look wrong. One that may change meaning is a question.
+
+        Examples
+        --------
+        >>> dq = pd.DataFrame({"city": ["Oslo", "Oslo", "Oslo ", "Rome"]}).dq
+        >>> len(dq.suggest_fixes())
+        1
+        """
+        return suggest_fixes(self._state)
+
+    def clean(self, fixes: Fix | Iterable[Fix]) -> Cleaning:
+        """Apply fixes to a new frame, and log every change.
+
+        Parameters
+        ----------
+        fixes
+            As from `suggest_fixes`. Questions are skipped until they are accepted.
+
+        Examples
+        --------
+        >>> dq = pd.DataFrame({"city": ["Oslo", "Oslo", "Oslo ", "Rome"]}).dq
+        >>> dq.clean(dq.suggest_fixes()).data["city"].tolist()
+        ['Oslo', 'Oslo', 'Oslo', 'Rome']
+        """
+        state = self._state
+        return Cleaning(original_of(state), fixes_in(fixes), state.options)
+
+    def follow(
+        self, batches: Iterable[Batch] | AsyncIterable[Batch], *, every: DurationLike = "1s"
+    ) -> Stream:
+        """Append batches in the background as they come, and refresh the tracked metrics.
+
+        Parameters
+        ----------
+        batches
+            Frames, or ``(batch_id, frame)`` pairs.
+        every
+            The time between refreshes. There is one more at the end.
+
+        Examples
+        --------
+        >>> dq = dqlab.DataQuality()
+        >>> _ = dq.follow(pd.DataFrame({"price": [price]}) for price in (2, 4)).wait()
+        >>> dq.metric("rows")
+        2
+        """
+        return Stream(self._tracker, self.append, batches, every)
+
+    def export(self, path: FilePath, *, values: bool = True) -> None:
+        """Write a report as one HTML file that needs no network.
+
+        Parameters
+        ----------
+        path
+            The file to write.
+        values
+            If false, the report shows no cell's value.
+
+        Examples
+        --------
+        >>> pd.DataFrame({"price": [2, 4]}).dq.export("report.html")
+        """
+        display.view("exported:export")(self, path, values=values)
+
+    def export_app(self, folder: FilePath, *, rows: bool = False) -> None:
+        """Write an app for ``panel serve``.
+
+        Parameters
+        ----------
+        folder
+            A new or empty one.
+        rows
+            Whether to copy the rows. Without them, the app holds only the values that its pages show.
+
+        Examples
+        --------
+        >>> pd.DataFrame({"price": [2, 4]}).dq.export_app("app")
+        """
+        display.view("exported:export_app")(self, folder, rows=rows)
+
+    def __repr__(self) -> str:
+        state = self._state
+        size = f"{display.count(state.schema.rows, 'row')}, {display.count(len(state.schema.keys), 'column')}"
+        return f"<DataQuality: {size}. {describe(state.options)}>"
+
+    def __copy__(self) -> "DataQuality":
+        return self._heir(self._state)
+
+    def __deepcopy__(self, _memo: object) -> "DataQuality":
+        return self.__copy__()
+
+    def __reduce__(self) -> tuple[Callable[[bytes], "DataQuality"], tuple[bytes]]:
+        return load, (self.to_bytes(),)
+
+
+def load(source: FilePath | bytes) -> DataQuality:
+    """Open a saved DataQuality. It runs no code from the file.
+
+    Parameters
+    ----------
+    source
+        A file from `DataQuality.save`, or bytes from `DataQuality.to_bytes`.
+
+    Examples
+    --------
+    >>> pd.DataFrame({"price": [2, 4]}).dq.save("sales.dq")
+    >>> dqlab.load("sales.dq").metric("mean", "price")
+    3.0
+    """
+    dq = saving.from_bytes(*container.contents(source, files := FileVersions()), _loaded)
+    dq._holder.files = files
+    return dq
+
+
+def _loaded(state: State, rules: dict[str, Json] | None, tracked: dict[str, Json] | None) -> DataQuality:
+    dq = DataQuality._of(rulebook.loaded(state, rules) if rules else state)
+    if tracked:
+        restore(dq._tracker, tracked)
+    return dq
+
+
+def following(frame: pd.DataFrame) -> DataQuality:
+    return DataQuality._of(State().synced(frame, revive), frame)

@@ -1,0 +1,178 @@
+"""The methods of DataQuality that learn, accept and check rules."""
+
+from collections.abc import Hashable, Sequence
+from typing import Self, Unpack
+
+from dqlab import recording
+from dqlab.common.types import DurationLike, FilePath, TableLike, TimeLike
+from dqlab.io.options import ReadKeywords
+from dqlab.quality.base import HasState, NamedTables, RulesLike
+from dqlab.validation import rulebook
+from dqlab.validation.applicability import Applicability
+from dqlab.validation.report import Report
+from dqlab.validation.suggesting import suggest
+from dqlab.validation.suite import Suite, rules_in
+
+
+class RuleMethods(HasState):
+    __slots__ = ()
+
+    def suggest(
+        self, *, false_alarms: float = 0.02, target: Hashable | None = None, tables: NamedTables | None = None
+    ) -> Suite:
+        """Learn rules from the data seen so far.
+
+        Parameters
+        ----------
+        false_alarms
+            The share of clean batches that may fail any of the rules.
+        target
+            A column to be predicted. Adds rules on its labels, balance and leakage.
+        tables
+            Other tables by name, which are searched for foreign keys.
+
+        Examples
+        --------
+        >>> airlines = dqlab.datasets.load("airlines")
+        >>> airlines.dq.suggest().validate(airlines).passed
+        True
+        """
+        return suggest(self._state, false_alarms, target, tables)
+
+    def accept(self, rules: RulesLike, *, tables: NamedTables | None = None) -> Self:
+        """Add rules to `constraints`, so that `append` checks them on each batch.
+
+        Parameters
+        ----------
+        rules
+            A rule, a Suite or a list. A new suggestion replaces an earlier one, unless that was edited.
+        tables
+            The tables that their foreign keys refer to, by name.
+
+        Examples
+        --------
+        >>> dq = dqlab.DataQuality().accept(dqlab.rules.not_null("price"))
+        >>> dq.append(pd.DataFrame({"price": [2, None]})).last_report.passed
+        False
+        """
+        self._holder.change(lambda state: rulebook.accepted(state, rules_in(rules), tables))
+        return self
+
+    def reject(self, rules: RulesLike, *, remember: bool = True) -> Self:
+        """Take rules out of `constraints`.
+
+        Parameters
+        ----------
+        rules
+            A rule, a Suite or a list.
+        remember
+            Whether to list them in `rejected`, so that they are not suggested again.
+
+        Examples
+        --------
+        >>> rule = dqlab.rules.not_null("price")
+        >>> dq = dqlab.DataQuality().accept(rule).reject(rule)
+        >>> len(dq.constraints), len(dq.rejected)
+        (0, 1)
+        """
+        self._holder.change(lambda state: rulebook.rejected(state, rules_in(rules), remember=remember))
+        return self
+
+    @property
+    def constraints(self) -> Suite:
+        """The accepted rules."""
+        return Suite(rulebook.book_of(self._state).accepted)
+
+    @property
+    def rejected(self) -> Suite:
+        """The rejected rules, which `suggest` does not offer again."""
+        return Suite(rulebook.book_of(self._state).rejected)
+
+    @property
+    def last_report(self) -> Report | None:
+        """The report of the latest check of the accepted rules, by `append` or `validate`.
+
+        In a thread that appends, it is that of the thread's own batch.
+        """
+        return rulebook.book_of(self._state).last_report
+
+    def validate(
+        self,
+        batch: TableLike | FilePath | Sequence[FilePath] | None = None,
+        *,
+        rules: RulesLike | None = None,
+        tables: NamedTables | None = None,
+        now: TimeLike | None = None,
+        client: object = None,
+        **reading: Unpack[ReadKeywords],
+    ) -> Report:
+        """Check rules on a batch without adding it, or on the rows held.
+
+        Parameters
+        ----------
+        batch
+            A table, a Dask dataframe, files, or a query with ``connection=``. By default, the rows held.
+        rules
+            A rule, a Suite or a list. By default, the accepted rules.
+        tables
+            The tables that foreign keys refer to, by name.
+        now
+            The time that freshness counts to.
+        client
+            The Dask client that checks a Dask dataframe.
+        **reading
+            For files, the options of `dqlab.read`.
+
+        Examples
+        --------
+        >>> sales = pd.DataFrame({"price": [2, None]})
+        >>> sales.dq.validate(rules=dqlab.rules.not_null("price")).passed
+        False
+        """
+        return self._validated(batch, False, rules=rules, tables=tables, now=now, client=client, **reading)
+
+    def _validated(
+        self,
+        batch: object,
+        is_own: bool,
+        /,
+        rules: RulesLike | None = None,
+        tables: NamedTables | None = None,
+        now: TimeLike | None = None,
+        **more: object,
+    ) -> Report:
+        chosen = rulebook.accepted_or_refuse(self._state) if rules is None else rules_in(rules)
+        report = rulebook.report_on(self._state, chosen, batch, tables, now, is_own, **more)
+        if rules is None:
+            self._holder.change(lambda state: rulebook.reported(state, report))
+        return report
+
+    def applicability(
+        self,
+        rules: RulesLike | None = None,
+        *,
+        every: DurationLike | Sequence[DurationLike] | None = None,
+        tables: NamedTables | None = None,
+    ) -> Applicability:
+        """Tell in which past windows each rule held.
+
+        Parameters
+        ----------
+        rules
+            A rule, a Suite or a list. By default, the accepted rules.
+        every
+            The width of the windows, or several widths. By default, three scales.
+        tables
+            The tables that foreign keys refer to, by name.
+
+        Examples
+        --------
+        >>> sales = pd.DataFrame({"price": [2, None, 4]}, pd.date_range("2024-01-01", periods=3))
+        >>> held = sales.dq.applicability(dqlab.rules.not_null("price"), every="1D")
+        >>> held.to_frame()["status"].tolist()
+        ['passed', 'failed', 'passed']
+        """
+        state = self._state
+        return recording.applicability(
+            state, rules_in(self.constraints if rules is None else rules), every, tables
+        )
