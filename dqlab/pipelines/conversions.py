@@ -9,8 +9,6 @@ from collections.abc import Collection, Iterable, Mapping
 import pyarrow as pa
 
 from dqlab.common import errors
-from dqlab.pipelines import values
-from dqlab.pipelines.expression_uses import Use
 from dqlab.pipelines.graph import Graph
 from dqlab.pipelines.kinds.aggregating import Aggregate
 from dqlab.pipelines.kinds.base import Step
@@ -20,7 +18,8 @@ from dqlab.pipelines.kinds.joining import Join
 from dqlab.pipelines.kinds.watching import Histogram
 from dqlab.pipelines.step_uses import keeps, mentions_in, uses_of
 from dqlab.pipelines.text_survey import Hints, verdict_on
-from dqlab.table import parsing
+from dqlab.table import arrow_types, parsing
+from dqlab.table.expressions.functions import Use
 
 # The type of a column with no values, for each use that text cannot serve.
 _NEEDED = {Use.NUMBER: pa.float64(), Use.TIME: pa.timestamp("us"), Use.BOOLEAN: pa.bool_()}
@@ -40,7 +39,7 @@ def wanted(
     return {
         name: min(uses, key=lambda use: use.value)
         for name, dtype in types.items()
-        if values.is_text(values.decoded(dtype))
+        if arrow_types.is_text(arrow_types.decoded(dtype))
         and (uses := [use for use in _SHARES if (name, use) in found])
         and ((name, Use.TEXT) not in found or isinstance(step, Filter | Derive | Aggregate))
         and not _is_stated(name, stated, graph.lineage(step.input))
@@ -51,7 +50,7 @@ def must_wait(stated: Collection[str], graph: Graph, step: Step, schemas: dict[s
     """Whether the step can be checked only once some text has been seen."""
     if isinstance(step, Join) and step.lookup:
         keys = (own.type for own in schemas[step.lookup] if own.name in step.theirs)
-        if any(map(values.is_text, keys)):
+        if any(map(arrow_types.is_text, keys)):
             return True
     return bool(wanted(stated, graph, step, schemas))
 
@@ -103,7 +102,7 @@ def read_in_place(
     """The step with the `spellings` that it applies itself, and those that are left for a cast."""
     if isinstance(step, Histogram) and spellings:
         step, spelling = copy.copy(step), spellings[step.column]
-        step.spelling = spelling if values.is_number(spelling.type) else None
+        step.spelling = spelling if arrow_types.is_number(spelling.type) else None
         return step, {}
     types = {field.name: field.type for field in schema}
     both = spellings.keys() & {own.column for own in mentions_in(step, types) if own.use is Use.TEXT}

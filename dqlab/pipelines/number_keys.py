@@ -4,8 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab.pipelines import values
-from dqlab.table import parsing
+from dqlab.table import arrow_types, parsing
 from dqlab.table.parsing import numbers
 
 # Beside more kinds of words, such as V57 and E909, the numbers are codes too.
@@ -14,10 +13,10 @@ _MOST_STRAY_WORDS = 2
 
 def spelling_of(text: pa.Array, counts: np.ndarray | None = None) -> parsing.Spelling | None:
     """How to read them, or None if these are no such keys."""
-    if not values.is_text(text.type) or not numbers.is_formatted(text).any():
+    if not arrow_types.is_text(text.type) or not numbers.is_formatted(text).any():
         return None
     reading = parsing.infer(text, counts, share=0.5)
-    if not reading or reading.doubt or not values.is_number(reading.spelling.type):
+    if not reading or reading.doubt or not arrow_types.is_number(reading.spelling.type):
         return None
     words = text.filter(parsing.parse(text, reading.spelling).strays).unique()
     return reading.spelling if 0 < len(words) <= _MOST_STRAY_WORDS else None

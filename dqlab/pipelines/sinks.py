@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from dqlab.pipelines import values
 from dqlab.pipelines.parts import file_digest
+from dqlab.table import arrow_types
 
 SUFFIXES = {"parquet": ".parquet", "ipc": ".arrow"}
 
@@ -16,7 +17,7 @@ def stored_schema(schema: pa.Schema, form: str) -> pa.Schema:
     """What a reader gets back. An IPC file has one dictionary to a column, and Parquet no seconds."""
 
     def stored(dtype: pa.DataType) -> pa.DataType:
-        if pa.types.is_dictionary(dtype) and (form == "ipc" or not values.is_text(dtype.value_type)):
+        if pa.types.is_dictionary(dtype) and (form == "ipc" or not arrow_types.is_text(dtype.value_type)):
             return stored(dtype.value_type)
         if pa.types.is_dictionary(dtype):
             return pa.dictionary(pa.int32(), pa.string(), dtype.ordered)

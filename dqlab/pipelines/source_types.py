@@ -17,13 +17,13 @@ import pyarrow as pa
 from dqlab.common import display, parallel
 from dqlab.io import Chunk, Input, InputPart, opening
 from dqlab.io.file_part import FilePart
-from dqlab.pipelines import flow, meters, values
-from dqlab.pipelines.expression_uses import Use
+from dqlab.pipelines import flow, meters
 from dqlab.pipelines.graph import SOURCE, Graph
 from dqlab.pipelines.passes import PartialFits
 from dqlab.pipelines.step_uses import uses_of
 from dqlab.pipelines.text_survey import Hints, TextSurvey, verdict_on
-from dqlab.table import parsing
+from dqlab.table import arrow_types, parsing
+from dqlab.table.expressions.functions import Use
 
 # Rare is two cells or one in 10,000, within 1% of a column's cells, or within 10% if a step goes by it.
 _FEW, _RARE, _OF_ANY, _OF_USED = 2, 1e-4, 0.01, 0.1
@@ -83,7 +83,7 @@ class SourceTypes:
         names = [
             name
             for name in self.inferred
-            if values.is_text(found.schema.field(name).type) and self._share(name, pa.float64())
+            if arrow_types.is_text(found.schema.field(name).type) and self._share(name, pa.float64())
         ]
         if not names:
             return found
@@ -170,6 +170,6 @@ def _retyped(found: Input, spellings: Mapping[str, parsing.Spelling]) -> Input:
         plan = plan.with_type((name, 0), spelling.type)
         rest = {key: own for key, own in plan.spellings.items() if key != (name, 0)}
         plan = replace(
-            plan, spellings=rest if values.is_text(spelling.type) else rest | {(name, 0): spelling}
+            plan, spellings=rest if arrow_types.is_text(spelling.type) else rest | {(name, 0): spelling}
         )
     return Input(plan.schema, [replace(part, plan=plan) for part in parts], found.notes)

@@ -1,11 +1,11 @@
 """What each step takes its columns for. A stray cell can make a column text, and must not change that."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 import pyarrow as pa
 
-from dqlab.pipelines import values
-from dqlab.pipelines.expression_uses import ExpressionUses, Mention, Use, use_beside
+from dqlab.pipelines.expressions import Expression
 from dqlab.pipelines.kinds.aggregating import Aggregate
 from dqlab.pipelines.kinds.base import Step
 from dqlab.pipelines.kinds.casting import Cast
@@ -18,6 +18,10 @@ from dqlab.pipelines.kinds.rule_needs import has_tolerance
 from dqlab.pipelines.kinds.users import Function
 from dqlab.pipelines.kinds.validating import Validate
 from dqlab.pipelines.kinds.watching import Histogram
+from dqlab.table import arrow_types
+from dqlab.table.expressions.functions import Use
+from dqlab.table.expressions.tree import Name
+from dqlab.table.expressions.uses import ExpressionUses, use_beside
 from dqlab.validation import files
 from dqlab.validation.rule import WARNING
 
@@ -26,6 +30,15 @@ Uses = Iterator[tuple[str, Use]]
 _OF_FIGURES = {"min": Use.ORDER, "max": Use.ORDER, "distinct": Use.KEY, "mode": Use.KEY}
 _OF_FIGURES |= dict.fromkeys(OF_NUMBERS, Use.NUMBER)
 _FIXES_OF_NUMBERS = ("clip", "blank_spikes", "blank_flat", "impute")
+
+
+class Mention(NamedTuple):
+    """One place where an expression names a column."""
+
+    column: str
+    use: Use
+    expression: Expression
+    node: Name
 
 
 def uses_of(step: Step, types: Types, looked_in: pa.Schema | None = None) -> Uses:
@@ -60,17 +73,22 @@ def mentions_in(step: Step, types: Types) -> Iterator[Mention]:
     """The places where the step's expressions name a column of its input."""
     match step:
         case Filter():
-            yield from ExpressionUses(step.condition, types).all(Use.BOOLEAN)
+            yield from _mentions(step.condition, types, Use.BOOLEAN)
         case Derive():
             made: set[str] = set()
             for name, formula in step.formulas.items():
                 known = {column: dtype for column, dtype in types.items() if column not in made}
-                yield from (own for own in ExpressionUses(formula, known).all() if own.column not in made)
+                yield from (own for own in _mentions(formula, known) if own.column not in made)
                 made.add(name)
         case Aggregate():
             for figure in step.grouping.figures:
                 if figure.of:
-                    yield from ExpressionUses(figure.of, types).all(_OF_FIGURES.get(figure.function))
+                    yield from _mentions(figure.of, types, _OF_FIGURES.get(figure.function))
+
+
+def _mentions(expression: Expression, types: Types, wanted: Use | None = None) -> Iterator[Mention]:
+    uses = ExpressionUses({name: use_beside(types[name]) for name in expression.columns if name in types})
+    return (Mention(str(name.label), use, expression, name) for name, use in uses.of(expression.tree, wanted))
 
 
 def keeps(step: Step, column: str) -> bool:
@@ -98,7 +116,7 @@ def _as(names: Iterable[object], use: Use) -> Uses:
 
 
 def _is_text(dtype: pa.DataType) -> bool:
-    return values.is_text(values.decoded(dtype))
+    return arrow_types.is_text(arrow_types.decoded(dtype))
 
 
 def _of_impute(step: ImputeStep) -> Uses:

@@ -1,7 +1,6 @@
 """Arrow arrays as the steps want them: unencoded, with NaN as missing."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,18 +9,6 @@ import pyarrow.compute as pc
 from dqlab.common import errors
 
 ARROW_FAULTS = (pa.ArrowException, TypeError, ValueError, OverflowError)
-
-
-def is_text(dtype: pa.DataType) -> bool:
-    return bool(pa.types.is_string(dtype) or pa.types.is_large_string(dtype))
-
-
-def is_number(dtype: pa.DataType) -> bool:
-    return bool(pa.types.is_integer(dtype) or pa.types.is_floating(dtype) or pa.types.is_decimal(dtype))
-
-
-def decoded(dtype: pa.DataType) -> pa.DataType:
-    return dtype.value_type if pa.types.is_dictionary(dtype) else dtype
 
 
 def column(batch: pa.RecordBatch | pa.Table, name: str) -> pa.Array:
@@ -41,10 +28,6 @@ def key(batch: pa.RecordBatch | pa.Table, name: str) -> pa.Array:
     return pc.add(values, pa.scalar(0, values.type)) if pa.types.is_floating(values.type) else values
 
 
-def spread(values: Any, rows: int) -> pa.Array:
-    return pa.repeat(values, rows) if isinstance(values, pa.Scalar) else values
-
-
 def empty(schema: pa.Schema) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema)
 
@@ -58,7 +41,7 @@ def with_columns(batch: pa.RecordBatch, new: dict[str, pa.Array]) -> pa.RecordBa
     return pa.record_batch(dict(zip(batch.schema.names, batch.columns, strict=True)) | new)
 
 
-def need(schema: pa.Schema, names: Iterable[Any], what: str = "column") -> None:
+def need(schema: pa.Schema, names: Iterable[object], what: str = "column") -> None:
     known = set(schema.names)
     for name in names:
         if name not in known:

@@ -1,89 +1,103 @@
-"""The `where` filter of a rule. It is parsed into a small tree, and never run as code."""
+"""The `where` filter of a rule: a condition in the expression language, or a dict of columns and values."""
 
-import ast
 import functools
-import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from dqlab.common import errors
+from dqlab.table import kinds, parsing
 from dqlab.table.column import Column
-from dqlab.validation import arguments, comparing
-
-_LONGEST = 10_000
-_SIGNS = {ast.Lt: "<", ast.LtE: "<=", ast.Eq: "==", ast.NotEq: "!=", ast.GtE: ">=", ast.Gt: ">"}
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
-_QUOTED = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`|([&|])|(\w+)""")
-_TESTS_OF_MISSING = {"isna": True, "isnull": True, "notna": False, "notnull": False}
-_ADVICE = (
-    "Write comparisons joined by and, or and not, such as: origin == 'JFK' and `dep delay` > 0, "
-    "carrier in ['UA', 'AA'], or tailnum is not None."
+from dqlab.table.expressions import parser
+from dqlab.table.expressions.functions import Operand, Use
+from dqlab.table.expressions.tree import (
+    ColumnTest,
+    Compare,
+    In,
+    IsMissing,
+    Logic,
+    Name,
+    Node,
+    Not,
+    column_tests,
+    labels,
+    walk,
 )
+from dqlab.table.expressions.uses import ExpressionUses
+from dqlab.validation import arguments, comparing, strays
+from dqlab.validation.cell_values import Values
+from dqlab.validation.expressions import Evaluator, rows_meeting
+
+Where: TypeAlias = str | Mapping[Hashable, object]
+_KINDS = {Use.NUMBER: kinds.NUMBER, Use.TIME: kinds.TIMESTAMP, Use.BOOLEAN: kinds.BOOLEAN}
+_USES: dict[str | None, Use] = {kind: use for use, kind in _KINDS.items()}
 
 
 @dataclass(frozen=True)
-class Node:
-    """`sign` is "and", "or" or "not", of `children`; "missing", "in" or a comparison, of `column`.
+class Condition:
+    """A parsed filter, and what it asks of the columns that it names."""
 
-    A comparison is with `value`, or with the column `other`. With a missing value it is false.
-    """
+    root: Node
+    text: str = ""
 
-    sign: str
-    children: tuple["Node", ...] = ()
-    column: Any = None
-    value: Any = None
-    other: Any = None
+    def labels(self) -> list[Hashable]:
+        return labels(self.root)
 
-    def labels(self) -> Iterator[Any]:
-        yield from (label for label in (self.column, self.other) if label is not None)
-        for child in self.children:
-            yield from child.labels()
+    def tests(self) -> list[ColumnTest]:
+        """Its comparisons of columns as they are."""
+        return [test for part in _parts(self.root) for test in column_tests(part)]
 
-    def spelled_labels(self) -> Iterator[Any]:
-        """The columns that it holds against text, to see if they are equal."""
-        tests = (test for test in self._tests() if test.sign in ("==", "!=", "in"))
-        return (test.column for test in tests if any(map(comparing.is_word, test._values())))
+    def spelled_labels(self) -> Iterator[Hashable]:
+        """The columns that it takes as text."""
+        tests = (test for test in self.tests() if test.sign in ("==", "!=", "in"))
+        yield from (test.column for test in tests if any(map(comparing.is_word, test.values)))
+        yield from self._computed_with(as_text=True)
 
-    def value_labels(self) -> Iterator[Any]:
-        """The columns that it holds against numbers, times or each other."""
-        for test in self._tests():
-            if test.other is not None or not all(map(comparing.is_word, test._values())):
-                yield from test.labels()
+    def value_labels(self) -> Iterator[Hashable]:
+        """The columns that it takes as numbers or times, or compares with each other."""
+        for test in self.tests():
+            if test.other is not None:
+                yield from (test.column, test.other)
+            elif not all(map(comparing.is_word, test.values)):
+                yield test.column
+        yield from self._computed_with(as_text=False)
 
-    def pairs(self) -> list[list[Any]]:
-        """The columns that it compares with each other."""
-        return [[test.column, test.other] for test in self._tests() if test.other is not None]
+    def pairs(self) -> list[list[Hashable]]:
+        """Groups of columns. If all of a group are text, only their whole content tells how to read them."""
+        compared = [[test.column, test.other] for test in self.tests() if test.other is not None]
+        return compared + [[label] for label in self._computed_with(as_text=False)]
 
-    def _tests(self) -> Iterator["Node"]:
-        if not self.children:
-            yield self
-        for child in self.children:
-            yield from child._tests()
+    def mask(self, column: Callable[[Hashable], Column]) -> np.ndarray:
+        rows = column(self.labels()[0]).length
+        return parsing.mask(_ColumnEvaluator(self, column).run(self.root, self.text, rows, is_condition=True))
 
-    def _values(self) -> list[Any]:
-        return self.value if self.sign == "in" else [] if self.value is None else [self.value]
+    def uses(self, known: Mapping[Hashable, Use | None]) -> dict[Name, Use | None]:
+        """What each column that it computes with is taken for."""
+        found: dict[Name, Use | None] = {}
+        for part in _parts(self.root):
+            if not column_tests(part) and not (
+                isinstance(part, IsMissing) and isinstance(part.operand, Name)
+            ):
+                found |= {node: None for node in walk(part) if isinstance(node, Name)}
+                found.update(ExpressionUses(known).of(part, Use.BOOLEAN))
+        return found
 
-    def mask(self, column: Callable[[Any], Column]) -> np.ndarray:
-        if self.sign == "not":
-            return ~self.children[0].mask(column)
-        if self.children:
-            join = np.logical_and if self.sign == "and" else np.logical_or
-            return functools.reduce(join, (child.mask(column) for child in self.children))
-        own = column(self.column)
-        if self.sign == "missing":
-            return ~own.present()
-        if self.other is not None:
-            return comparing.compared(own, self.sign, column(self.other))
-        given = [comparing.as_filter_means(own, self.sign, value, self.column) for value in self._values()]
-        if self.sign == "in":
-            return comparing.rows_where(own, lambda values: comparing.among(values, given))
-        return comparing.rows_where(own, lambda values: comparing.holds(values, self.sign, given[0]))
+    def _computed_with(self, *, as_text: bool) -> list[Hashable]:
+        return [name.label for name, use in self.uses({}).items() if (use is Use.TEXT) == as_text]
 
 
-def checked(value: Any, name: str) -> Any:
+def _parts(node: Node) -> list[Node]:
+    """The conditions that and, or and not join."""
+    if isinstance(node, Logic):
+        return [part for operand in node.operands for part in _parts(operand)]
+    return _parts(node.operand) if isinstance(node, Not) else [node]
+
+
+def checked(value: object, name: str) -> Where | None:
     if isinstance(value, Mapping) and value:
         return {
             arguments.label(label, name): _choices(wanted, name)
@@ -91,99 +105,111 @@ def checked(value: Any, name: str) -> Any:
             else arguments.scalar(wanted, name)
             for label, wanted in value.items()
         }
-    if value is not None and not isinstance(value, str):
-        raise errors.BadType(f"{name} is a condition as text, or a dict of columns and values. {_ADVICE}")
-    return value if value is None else tree(value) and str(value)
+    if value is None:
+        return None
+    if not isinstance(value, str):
+        raise errors.BadType(
+            f"{name} is a condition as text, or a dict of columns and values. {parser.ADVICE}"
+        )
+    try:
+        root = parser.parse(value)
+    except errors.Error as cause:
+        raise errors.BadValue(f"{name}: {cause}") from None
+    for part in _parts(root):
+        if isinstance(part, In) and not part.values and not part.lists_missing:
+            raise errors.BadValue(f"A list in {name}={value!r} is empty. List at least one.")
+        if not labels(part) or ExpressionUses({}).result(part) not in (Use.BOOLEAN, None):
+            raise errors.BadValue(
+                f"{name}={value!r} cannot be read as a condition on columns. {parser.ADVICE}"
+            )
+    return str(value)
 
 
-def _choices(value: Any, name: str) -> list[Any]:
+def _choices(value: object, name: str) -> list[object]:
     """None among them stands for a missing value."""
     listed = arguments.listed(value, name)
-    has_missing = any(arguments.scalar(one, name) is None for one in listed)
-    return [*arguments.scalars(listed, name), *[None] * has_missing]
+    values: list[object] = [*arguments.scalars(listed, name)]
+    return [*values, None] if any(arguments.scalar(one, name) is None for one in listed) else values
 
 
-def _any_of(label: Any, choices: list[Any]) -> Node:
-    values = [one for one in choices if one is not None]
-    listed, missing = Node("in", column=label, value=values), Node("missing", column=label)
-    if None not in choices:
-        return listed
-    return Node("or", (listed, missing)) if values else missing
+def _any_of(label: Hashable, wanted: object) -> In:
+    choices = wanted if isinstance(wanted, list) else [wanted]
+    return In(Name(label), tuple(one for one in choices if one is not None), None in choices)
 
 
-def tree(where: Any) -> Node:
+def tree(where: Where) -> Condition:
     if isinstance(where, str):
-        return _parsed(where)
-    tests = (_any_of(label, v if isinstance(v, list) else [v]) for label, v in where.items())
-    return Node("and", tuple(tests))
+        return Condition(parser.parse(where), where)
+    return Condition(Logic("and", tuple(map(_any_of, where, where.values()))))
 
 
-def spelled(where: Any) -> str:
+def spelled(where: Where) -> str:
     if isinstance(where, str):
         return where
     return " and ".join(f"{c} {'in' if isinstance(v, list) else '=='} {v!r}" for c, v in where.items())
 
 
-@functools.lru_cache(maxsize=256)
-def _parsed(text: str) -> Node:
-    if len(text) > _LONGEST:
-        raise errors.BadValue(f"where is longer than {_LONGEST:,} characters. Give long lists as a dict.")
-    names: dict[str, str] = {}
+class _ColumnEvaluator(Evaluator):
+    """A frame's column may mix kinds. It is compared as it is, and read as one kind only to compute with."""
 
-    def hide(match: re.Match[str]) -> str:
-        if match[1]:
-            return match[1]
-        if match[3]:  # As in pandas' query, these bind more loosely than a comparison.
-            return " and " if match[3] == "&" else " or "
-        if match[4] and match[4].isascii():  # Python would respell other names, such as µ.
-            return match[4]
-        names[name := f"_quoted_{len(names)}_"] = match[4] or match[2]
-        return f" {name} "
+    def __init__(self, condition: Condition, column: Callable[[Hashable], Column]) -> None:
+        self._column = column
+        self._uses = condition.uses({label: _USES.get(_kind(column(label))) for label in condition.labels()})
 
-    try:
-        return _FilterParser(names).condition(ast.parse(f"({_QUOTED.sub(hide, text)}\n)", mode="eval").body)
-    except (SyntaxError, ValueError, TypeError, KeyError, RecursionError, MemoryError):
-        raise errors.BadValue(f"where={text!r} cannot be read. {_ADVICE}") from None
+    def array(self, name: Name) -> pa.Array:
+        return _as_array(self._column(name.label), self._uses.get(name))
+
+    def explained(self, cause: Exception, root: Node, text: str) -> errors.Error:
+        return cause if isinstance(cause, errors.Error) else super().explained(cause, root, text)
+
+    def truth(self, node: Node) -> Operand:
+        return self._meeting(column_tests(node)) if isinstance(node, Name) else super().truth(node)
+
+    def missing(self, node: Node) -> Operand:
+        if isinstance(node, Name):
+            return pa.array(~self._column(node.label).present(), pa.bool_())
+        return super().missing(node)
+
+    def compared(self, node: Compare) -> Operand:
+        return self._meeting(tests) if (tests := column_tests(node)) else super().compared(node)
+
+    def listed(self, node: In) -> tuple[Operand, Operand]:
+        tests = column_tests(node)
+        return (self._meeting(tests), self.missing(node.operand)) if tests else super().listed(node)
+
+    def _meeting(self, tests: list[ColumnTest]) -> pa.Array:
+        masks = (pa.array(rows_meeting(test, self._column), pa.bool_()) for test in tests)
+        return functools.reduce(pc.and_, masks)
 
 
-@dataclass
-class _FilterParser:
-    names: dict[str, str]
+def _kind(column: Column) -> str | None:
+    """The kind of all its values, if they have one."""
+    held = {kinds.kind_of_family(family) for family in column.type.families}
+    return held.pop() if len(held) == 1 else None
 
-    def condition(self, node: ast.AST) -> Node:
-        match node:
-            case ast.BoolOp(op, values):
-                return Node("and" if isinstance(op, ast.And) else "or", tuple(map(self.condition, values)))
-            case ast.UnaryOp(ast.Not() | ast.Invert(), operand):
-                return Node("not", (self.condition(operand),))
-            case ast.Compare(left, signs, others):
-                return Node("and", tuple(map(self.comparison, [left, *others], signs, others)))
-            case ast.Call(ast.Attribute(owner, method), [], []):
-                return self.missing(owner, _TESTS_OF_MISSING[method])
-        return Node("==", column=self.label(node), value=True)
 
-    def comparison(self, left: ast.AST, operator: ast.cmpop, right: ast.AST) -> Node:
-        if isinstance(right, ast.Constant) and right.value is None:
-            is_missing = {ast.Is: True, ast.Eq: True, ast.IsNot: False, ast.NotEq: False}[type(operator)]
-            return self.missing(left, is_missing)
-        if isinstance(operator, ast.In | ast.NotIn):
-            test = _any_of(self.label(left), _choices(ast.literal_eval(right), "in"))
-            absent = Node("and", (self.missing(left, False), Node("not", (test,))))
-            return test if isinstance(operator, ast.In) else absent
-        sign = _SIGNS[type(operator)]
-        if not isinstance(left, ast.Name):
-            left, right, sign = right, left, _MIRRORED.get(sign, sign)
-        if isinstance(right, ast.Name):
-            return Node(sign, column=self.label(left), other=self.label(right))
-        if (value := arguments.scalar(ast.literal_eval(right), "where")) is None:
-            raise ValueError
-        return Node(sign, column=self.label(left), value=value)
+def _as_array(column: Column, use: Use | None) -> pa.Array:
+    """The values as the one kind that `use` needs. A stray cell is missing."""
+    column = column if use is Use.TEXT else strays.without_strays(column)
+    if (kind := _kind(column)) not in kinds.ORDERED:
+        kind = _KINDS.get(use) if use else None
+    if kind is None or (kind == kinds.NUMBER and use is Use.TEXT):
+        return _as_text(column) if column.parts or use is Use.TEXT else pa.nulls(column.length)
+    data, known = comparing.read_as(column, kind)
+    if kind == kinds.BOOLEAN:
+        return pa.array(data.astype(bool), mask=~known)
+    if kind == kinds.NUMBER:
+        return pa.array(data.astype(float) if data.dtype == object else data, mask=~known)
+    unit = "ns" if data.dtype != object and (data % 1000).any() else "us"
+    zone = (column.type.zone or "UTC") if kinds.INSTANT in column.type.families else None
+    dtype = pa.duration(unit) if kind == kinds.DURATION else pa.timestamp(unit, zone)
+    return pa.array((data // kinds.NANOSECONDS[unit]).astype(np.int64), mask=~known).cast(dtype)
 
-    def missing(self, node: ast.AST, is_missing: bool) -> Node:
-        test = Node("missing", column=self.label(node))
-        return test if is_missing else Node("not", (test,))
 
-    def label(self, node: ast.AST) -> str:
-        if not isinstance(node, ast.Name):
-            raise ValueError
-        return self.names.get(node.id, node.id)
+def _as_text(column: Column) -> pa.Array:
+    """A number is seen as its digits."""
+    text = pa.nulls(column.length, pa.large_string())
+    for part in column.parts:
+        words, known = Values.of(part, None).spelled()
+        text = pc.replace_with_mask(text, pa.array(part.present()), pc.if_else(known, words, None))
+    return text

@@ -9,6 +9,7 @@ import pytest
 
 import dqlab
 from dqlab import rules
+from dqlab.pipelines import steps
 from dqlab.pipelines.expressions import Expression
 
 DAYS = pd.to_datetime(["2024-01-01", "2024-01-02", None, "2024-03-01", "2024-01-01", "2023-01-01"])
@@ -61,3 +62,79 @@ def test_a_filter_and_a_rule_pick_the_same_rows(name):
         report = dqlab.Suite([rules.between("id", high=-1, where=text)]).validate(FRAME)
         picked = batch.filter(Expression(text).values(batch, is_condition=True))
         assert picked["id"].to_pylist() == report.failing_rows()["id"].tolist(), text
+
+
+def test_a_list_of_times_keeps_its_zone_once_pandera_is_imported(monkeypatch):
+    monkeypatch.setenv("PYARROW_IGNORE_TIMEZONE", "1")
+    found = Expression("zoned in ['2024-01-01']").values(pa.RecordBatch.from_pandas(FRAME))
+    assert np.flatnonzero(found).tolist() == [0, 4]
+
+
+COMPUTED = {
+    "small + 1 > 2": [1, 5],
+    "-small >= 0": [3, 4],
+    "real * 2 == id + 4": [1],
+    "0 < id % 3 <= small": [1, 5],
+    "not small // 2 == 0": [1, 2, 4, 5],
+    "single * 1 > 0.5": [3, 4, 5],
+    "lower(word) == 'b'": [1],
+    "upper(kind) not in ['A', 'B']": [2],
+    "concat(kind, id) in ['a0', None]": [0, 5],
+    "startswith(word, 'x') or len(word) > 1": [5],
+    "coalesce(small, 9) > 8": [2],
+    "(small + id) is None": [2],
+    "(id if flag else 0) > 2": [3, 5],
+    "month(naive) == 3": [3],
+    "hour(zoned) == 0 and day(zoned) == 2": [1],
+    "naive + span > '2024-01-01 02:00'": [1, 3, 4],
+    "zoned + span in ['2024-01-01 01:00', '2024-01-01T04:00Z']": [0, 4],
+    "seconds(span) > 4 * 3600": [4, 5],
+}
+
+
+def picked_by_a_rule(text, data):
+    report = dqlab.Suite([rules.between("id", high=-1, where=text)]).validate(data)
+    return report.failing_rows()["id"].tolist()
+
+
+@pytest.mark.parametrize(("text", "expected"), COMPUTED.items())
+def test_a_rule_computes_as_a_filter_does(text, expected):
+    batch = pa.RecordBatch.from_pandas(FRAME)
+    assert batch.filter(Expression(text).values(batch, is_condition=True))["id"].to_pylist() == expected
+    assert picked_by_a_rule(text, FRAME) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("n > 56", [57, 58, 59]),
+        ("n + 1 > 57", [57, 58, 59]),
+        ("n + n == id * 2 and id < 4", [0, 1, 3]),
+        ("day(at) == 3", [33]),
+        ("startswith(code, '005')", [*range(50, 60)]),
+    ],
+)
+def test_a_stray_cell_changes_no_other_row(text, expected, tmp_path):
+    ids = pd.Series(range(60))
+    days = (pd.Timestamp("2024-01-01") + pd.to_timedelta(ids, "D")).dt.strftime("%Y-%m-%d")
+    frame = pd.DataFrame({"id": ids, "n": ids.astype(str), "at": days, "code": ids.astype(str).str.zfill(4)})
+    frame.loc[2, ["n", "at"]] = "see note"
+    frame.to_csv(path := tmp_path / "in.csv", index=False)
+    assert picked_by_a_rule(text, frame) == picked_by_a_rule(text, path) == expected
+    dqlab.Pipeline([steps.filter(text)]).run(path, output=tmp_path / "out")
+    assert pd.read_parquet(tmp_path / "out")["id"].tolist() == expected
+
+
+@pytest.mark.parametrize("text", ["id + 1 > 3", "id > 0 and lower(word) in ['a']", "(id + small) is None"])
+def test_sql_does_not_carry_a_filter_that_computes(text):
+    suite = dqlab.Suite([rules.between("id", high=9, where=text)])
+    for export in (suite.to_sql("t"), suite.to_dbt("t")):
+        assert "computes a value" in export.to_frame().to_string()
+
+
+@pytest.mark.parametrize(
+    "text", ["id + 1", "lower(word)", "1 < 2", "id > 0 or True", "id > None", "id in []"]
+)
+def test_a_rule_refuses_what_is_no_condition_on_columns(text):
+    with pytest.raises(dqlab.Error):
+        rules.not_null("id", where=text)

@@ -48,6 +48,7 @@ def test_where_agrees_with_pandas_query(where):
         ("at >= '2024-01-05'", [4, 5]),  # In the column's zone.
         ("x in [3, None]", [1, 2]),
         ("µg == 1", [2, 3]),
+        ("µg + 1 == abs(-2)", [2, 3]),
         ("shop == '`'", [4]),
         ({"x": [3, None]}, [1, 2]),
         ({"x": None}, [1]),
@@ -61,7 +62,15 @@ def test_worked_filters(where, rows):
 @pytest.mark.parametrize(
     "where",
     [
-        *("print('ran')", "n.__class__ == 1", "n > abs(1)", "n + 1 > 2", "[c for c in n]", "n > @limit", ""),
+        *(
+            "print('ran')",
+            "n.__class__ == 1",
+            "n > eval(1)",
+            "n << 1 > 2",
+            "[c for c in n]",
+            "n > @limit",
+            "",
+        ),
         *("(lambda: 1)()", "n == f'{n}'", "(m := 1)", "n > 1; n", "shop.str.len() > 1", "1 < 2", "n = 1"),
         *("not " * 2400 + "n", "(" * 500 + "n" + ")" * 500, lambda frame: frame.n > 1, FRAME.n > 1),
     ],

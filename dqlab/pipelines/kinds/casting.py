@@ -12,6 +12,7 @@ from dqlab.pipelines import sources, values
 from dqlab.pipelines.kinds.base import Step
 from dqlab.pipelines.kinds.effects import Effect, Reasons
 from dqlab.pipelines.kinds.given import by_column
+from dqlab.table import arrow_types
 from dqlab.table.parsing import markers, numbers
 from dqlab.table.parsing.arrays import matching
 from dqlab.table.parsing.spelling import Spelling, is_numeric
@@ -46,9 +47,9 @@ class Cast(Step):
     def fit(self, schema: pa.Schema) -> pa.Schema:
         values.need(schema, self.spellings)
         for name, spelling in self.spellings.items():
-            old, new = values.decoded(schema.field(name).type), values.decoded(spelling.type)
+            old, new = arrow_types.decoded(schema.field(name).type), arrow_types.decoded(spelling.type)
             try:
-                if not values.is_text(old) and not values.is_text(new):
+                if not arrow_types.is_text(old) and not arrow_types.is_text(new):
                     pa.nulls(1, old).cast(new)
             except pa.ArrowException:
                 raise errors.BadType(f"{name} is {old}, which cannot be cast to {new}.") from None
@@ -79,8 +80,8 @@ def _unclear_rows(old: pa.Array, spelling: Spelling) -> np.ndarray:
 def _converted(old: pa.Array, spelling: Spelling) -> tuple[pa.Array, pa.Array | None]:
     new = spelling.type
     if cells.is_text(new):
-        return cells.as_text(old).cast(values.decoded(new)).cast(new), None
-    if pa.types.is_boolean(old.type) and values.is_number(new):
+        return cells.as_text(old).cast(arrow_types.decoded(new)).cast(new), None
+    if pa.types.is_boolean(old.type) and arrow_types.is_number(new):
         old = old.cast(pa.int8())
     is_local = pa.types.is_date(old.type) or (pa.types.is_timestamp(old.type) and not old.type.tz)
     if is_local and getattr(new, "tz", None):  # Arrow's cast would take it for UTC.

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dqlab.pipelines import values
 from dqlab.repair import fix
 from dqlab.repair.merging import fits_a_float
+from dqlab.table import arrow_types
 
 
 def type_after(one: fix.Fix, name: str, dtype: pa.DataType) -> pa.DataType:
     """It goes by the fix alone. By the values, each batch could end with a type of its own."""
-    held, plain = one.parameters, values.decoded(dtype)
-    is_open = values.is_text(plain) or pa.types.is_null(plain)
+    held, plain = one.parameters, arrow_types.decoded(dtype)
+    is_open = arrow_types.is_text(plain) or pa.types.is_null(plain)
     if one.kind == "parse_number" and is_open:
         if (decimals := held["exact_decimals"]) is None:
             return pa.float64()
@@ -24,7 +24,7 @@ def type_after(one: fix.Fix, name: str, dtype: pa.DataType) -> pa.DataType:
         unit = "ns" if (held["exact_decimals"] or 0) > 6 else "us"
         return pa.timestamp(unit, "UTC" if "%z" in held["formats"][0].lower() else None)
     new = [*held.get("mapping", {}).values(), *[held.get("low"), held.get("high")] * (one.kind == "clip")]
-    if not values.is_text(plain) and any(isinstance(value, str) for value in new):
+    if not arrow_types.is_text(plain) and any(isinstance(value, str) for value in new):
         return pa.string()
     averages = (held.get("choices") or {}).get(name) in ("mean", "median")
     has_fractions = averages or any(isinstance(value, float) and value % 1 for value in new)
@@ -33,7 +33,7 @@ def type_after(one: fix.Fix, name: str, dtype: pa.DataType) -> pa.DataType:
 
 def typed_array(cells: np.ndarray, dtype: pa.DataType) -> tuple[pa.Array, np.ndarray]:
     """Also gives the positions of the cells that the type cannot hold, which become missing."""
-    if values.is_text(dtype):
+    if arrow_types.is_text(dtype):
         return pa.array([cell if cell is None else str(cell) for cell in cells], dtype), np.zeros(0, int)
     is_unfit = np.fromiter((cell is not None and not _fits(cell, dtype) for cell in cells), bool, len(cells))
     cells[is_unfit] = None

@@ -21,6 +21,7 @@ from dqlab.repair.merging import differs, objects
 from dqlab.repair.recipes import as_text, each
 from dqlab.repair.step import FixStep
 from dqlab.repair.working_frame import WorkingFrame
+from dqlab.table import arrow_types
 from dqlab.table.hashing import hash_rows
 from dqlab.validation.context import ValidationContext
 
@@ -105,10 +106,10 @@ class Clean(WholeOrBatch):
                 raise errors.BadValue(f"Cannot apply the fix '{one}'. {effect.failure}")
         unfit, rows = {}, after.rows.to_numpy()
         for name, old, new in zip(self.used, before.columns.values(), after.columns.values(), strict=True):
-            if new is not old or columns[name].type != values.decoded(self.types[name]):
+            if new is not old or columns[name].type != arrow_types.decoded(self.types[name]):
                 cells = objects(old)
                 cells[rows] = objects(new)
-                columns[name], unfit[name] = typed_array(cells, values.decoded(self.types[name]))
+                columns[name], unfit[name] = typed_array(cells, arrow_types.decoded(self.types[name]))
         typed = {name: own.cast(self.types[name]) for name, own in columns.items()}
         remarks = {}
         for one, effect in zip(self.fixes, effects, strict=True):

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from dqlab.common import errors
 from dqlab.pipelines import number_keys, values
 from dqlab.pipelines.expressions import Expression
+from dqlab.table import arrow_types
 
 # These are exact, and so need a count for each value in each group.
 _BY_VALUE = ("distinct", "median", "mode")
@@ -128,7 +129,7 @@ class Grouping:
 def _prepared(figure: Figure, own: pa.Array) -> pa.Array:
     if figure.function in OF_NUMBERS and (pa.types.is_boolean(own.type) or pa.types.is_null(own.type)):
         own = own.cast(pa.int64())
-    if figure.function in OF_NUMBERS and not values.is_number(own.type):
+    if figure.function in OF_NUMBERS and not arrow_types.is_number(own.type):
         raise errors.BadType(
             f"{figure.function} needs numbers, and {figure.of and figure.of.text} is {own.type}."
         )

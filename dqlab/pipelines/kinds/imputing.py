@@ -20,6 +20,7 @@ from dqlab.pipelines.kinds.effects import Effect
 from dqlab.pipelines.kinds.given import names
 from dqlab.pipelines.kinds.grouping import Figure, Grouping
 from dqlab.quality import DataQuality
+from dqlab.table import arrow_types
 from dqlab.validation import arguments, plain
 
 _FROM_TOTALS = ("mean", "median", "mode")
@@ -79,7 +80,7 @@ class ImputeStep(WholeOrBatch):
             figures = [Figure(str(self.method), Expression(f"v{at}")) for at in range(len(self.columns))]
             self.grouping = Grouping([f"by{at}" for at in range(len(self.by))], figures)
             for name in self.columns * (self.method != "mode"):
-                if not values.is_number(dtype := values.decoded(schema.field(name).type)):
+                if not arrow_types.is_number(dtype := arrow_types.decoded(schema.field(name).type)):
                     raise errors.BadType(f"{name} is {dtype}, which has no {self.method}. Try mode.")
             self.grouping.result(self.look(values.empty(schema)))
         for name in self.columns * (self.method is None):
@@ -88,7 +89,7 @@ class ImputeStep(WholeOrBatch):
 
     def _constant(self, field: pa.Field) -> pa.Scalar:
         try:
-            return pa.scalar(self.value).cast(values.decoded(field.type))
+            return pa.scalar(self.value).cast(arrow_types.decoded(field.type))
         except values.ARROW_FAULTS:
             raise errors.BadType(f"{field.name} is {field.type}, which cannot hold {self.value!r}.") from None
 

@@ -15,7 +15,7 @@ from dqlab.pipelines.kinds.base import Step
 from dqlab.pipelines.kinds.effects import Effect, Reasons
 from dqlab.pipelines.kinds.given import checked_name, names
 from dqlab.pipelines.kinds.lookup import Lookup
-from dqlab.table import parsing
+from dqlab.table import arrow_types, parsing
 from dqlab.validation import arguments
 
 
@@ -95,7 +95,7 @@ class Join(Step):
         self.added = {self.prefix + name: table[name].combine_chunks() for name in taken}
         table = table.select(self.theirs).append_column("", pa.array(np.arange(table.num_rows)))
         for ours, theirs in pairs:
-            table = _with_key_read(table, theirs, values.decoded(schema.field(ours).type))
+            table = _with_key_read(table, theirs, arrow_types.decoded(schema.field(ours).type))
         self.types = [_common(schema.field(ours), table.schema.field(theirs)) for ours, theirs in pairs]
         for name in self.theirs:  # As in SQL, a missing key matches nothing.
             table = table.filter(values.column(table, name).is_valid())
@@ -139,17 +139,17 @@ class Join(Step):
 
 def _with_key_read(table: pa.Table, name: str, ours: pa.DataType) -> pa.Table:
     """Beside numbers or times, a key of text that mostly spells them is those. A stray matches nothing."""
-    if not (values.is_number(ours) or pa.types.is_temporal(ours)):
+    if not (arrow_types.is_number(ours) or pa.types.is_temporal(ours)):
         return table
     text = values.column(table, name)
-    if not values.is_text(text.type) or not (reading := parsing.infer(text, share=0.5)) or reading.doubt:
+    if not arrow_types.is_text(text.type) or not (reading := parsing.infer(text, share=0.5)) or reading.doubt:
         return table
     read = parsing.parse(text, reading.spelling).values
     return table.set_column(table.column_names.index(name), name, read)
 
 
 def _common(ours: pa.Field, theirs: pa.Field) -> pa.DataType:
-    both = [pa.schema([("key", values.decoded(own.type))]) for own in (ours, theirs)]
+    both = [pa.schema([("key", arrow_types.decoded(own.type))]) for own in (ours, theirs)]
     try:
         return pa.unify_schemas(both, promote_options="permissive").field(0).type
     except pa.ArrowException:

@@ -5,8 +5,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from dqlab.pipelines import values
 from dqlab.pipelines.kinds.base import WRITTEN
+from dqlab.table import arrow_types
 from dqlab.validation import files, locality, signs
 from dqlab.validation.checks import keys
 from dqlab.validation.checks.base import Check
@@ -33,7 +33,7 @@ def needs_earlier_runs(rule: Rule) -> bool:
 def may_read_text_as_values(rule: Rule, schema: pa.Schema) -> bool:
     reads_values = "where" in rule._options or type(rule._check).view_of is not Check.view_of
     names = {*map(str, rule._inputs)} - files.spelled_names(rule)
-    return reads_values and any(values.is_text(values.decoded(schema.field(n).type)) for n in names)
+    return reads_values and any(arrow_types.is_text(arrow_types.decoded(schema.field(n).type)) for n in names)
 
 
 def read_by(rule: Rule, schema: pa.Schema) -> list[Any]:

@@ -23,7 +23,7 @@ from dqlab.state import container
 from dqlab.state.options import Options
 from dqlab.summaries.cells import Layout
 from dqlab.summaries.windows import Width
-from dqlab.table import parsing
+from dqlab.table import arrow_types, parsing
 from dqlab.validation import arguments
 
 _MOST_BINS = 10_000
@@ -128,8 +128,8 @@ class Histogram(Step):
     def fit(self, schema: pa.Schema) -> pa.Schema:
         values.need(schema, [self.column])
         self.edges: Any = None
-        dtype = self.spelling.type if self.spelling else values.decoded(schema.field(self.column).type)
-        self.is_of_numbers = values.is_number(dtype)
+        dtype = self.spelling.type if self.spelling else arrow_types.decoded(schema.field(self.column).type)
+        self.is_of_numbers = arrow_types.is_number(dtype)
         if not self.is_of_numbers and (self.has_range or pa.types.is_nested(dtype)):
             raise errors.BadType(f"{self.column} is {dtype}, and bins need numbers.")
         if isinstance(self.bins, list):

@@ -7,6 +7,7 @@ from typing import Any
 
 from dqlab.common import errors
 from dqlab.table import kinds
+from dqlab.table.expressions import tree
 from dqlab.table.labels import ColumnKey
 from dqlab.validation import arguments, where
 from dqlab.validation.checks.shape import ANY
@@ -19,11 +20,12 @@ WITH_A_CONDITION = ("not_null", "between", "one_of", "length", "compare", "same_
 NO_PATTERNS = "Databases do not share RE2's syntax for patterns."
 _NO_TIMES = "A time's meaning depends on how the database stores it, and in which zone."
 _NO_ORDER = "A database orders text differently."
+_NO_FUNCTIONS = "Its filter computes a value, and databases differ in their arithmetic and functions."
 _TEMPORAL = {kinds.TIMESTAMP, kinds.DURATION}
 _SIGNS = {"==": "=", "!=": "<>"}
 
 
-def identifier(label: Any) -> str:
+def identifier(label: Hashable) -> str:
     if isinstance(label, ColumnKey):
         raise NotCarried("A table cannot have two columns of one name.")
     if not str(label) or not str(label).isprintable():
@@ -35,7 +37,7 @@ def unknown_type(label: Hashable) -> NotCarried:
     return NotCarried(f"The type of {label} is not known. State it in a schema rule.")
 
 
-def stated_kinds(rule: Rule) -> dict[Any, str]:
+def stated_kinds(rule: Rule) -> dict[Hashable, str]:
     check: Any = rule._check
     if rule.kind == "schema":
         return {label: kind for label, kind in check.columns.items() if kind != ANY}
@@ -60,11 +62,20 @@ def _compared_values(rule: Rule) -> Iterator[tuple[Hashable, object]]:
         yield check.column, check.values[0]
     elif rule.kind == "same_sign":
         yield from ((label, 0) for label in rule.columns)
-    nodes = [where.tree(rule._options["where"])] if "where" in rule._options else []
-    for node in nodes:
-        nodes += node.children
-        if node.value not in (None, []):
-            yield node.column, node.value[0] if node.sign == "in" else node.value
+    yield from ((test.column, test.values[0]) for test in filter_tests(rule) if test.values)
+
+
+def filter_tests(rule: Rule) -> list[tree.ColumnTest]:
+    return where.tree(rule._options["where"]).tests() if "where" in rule._options else []
+
+
+def _negated(condition: str) -> str:
+    """In a filter, a comparison with a missing value is false, so its negation is true."""
+    return f"NOT COALESCE({condition}, FALSE)"
+
+
+def _joined(sign: str, conditions: Sequence[str]) -> str:
+    return conditions[0] if len(conditions) == 1 else "(" + f" {sign.upper()} ".join(conditions) + ")"
 
 
 class Conditions:
@@ -93,7 +104,7 @@ class Conditions:
         # By way of text, the 0.1 of a single-precision column stays 0.1.
         return f"CAST(CAST({identifier(label)} AS VARCHAR) AS DOUBLE PRECISION)"
 
-    def literal(self, value: Any, label: Any) -> str:
+    def literal(self, value: object, label: Hashable) -> str:
         is_text = self.kinds.get(label) == kinds.TEXT and label in self._stated
         kind = kind_of(value) if is_text else _kind_meant(value)
         if {kind, self.kinds.get(label)} & _TEMPORAL:
@@ -107,7 +118,7 @@ class Conditions:
             raise NotCarried("Standard SQL has no infinity.")
         return str(value).upper() if isinstance(value, bool) else repr(value)
 
-    def require(self, label: Any, kind: str) -> None:
+    def require(self, label: Hashable, kind: str) -> None:
         if self.kinds.get(label, kind) != kind:
             raise NotCarried(f"It takes {label} as {kind}, but the column is of kind {self.kinds[label]}.")
 
@@ -137,22 +148,29 @@ class Conditions:
 
     def of_filter(self, rule: Rule) -> str | None:
         """True for the rows that the rule applies to, and false or NULL for the others."""
-        return self._met(where.tree(rule._options["where"])) if "where" in rule._options else None
+        return self._met(where.tree(rule._options["where"]).root) if "where" in rule._options else None
 
-    def _met(self, node: where.Node) -> str:
-        if node.sign == "not":
-            # In a filter, a comparison with a missing value is false, so its negation is true.
-            return f"NOT COALESCE({self._met(node.children[0])}, FALSE)"
-        if node.children:
-            parts = list(map(self._met, node.children))
-            return parts[0] if len(parts) == 1 else "(" + f" {node.sign.upper()} ".join(parts) + ")"
-        if node.sign == "missing":
-            return f"{identifier(node.column)} IS NULL"
-        if node.sign == "in":
-            return self._among(node.column, node.value)
-        if node.other is not None:
-            return self._compared(node.column, node.sign, node.other)
-        return self._against(node.column, node.sign, node.value)
+    def _met(self, node: tree.Node) -> str:
+        match node:
+            case tree.Not(operand):
+                return _negated(self._met(operand))
+            case tree.Logic(sign, operands):
+                return _joined(sign, list(map(self._met, operands)))
+            case tree.IsMissing(tree.Name(label)):
+                return f"{identifier(label)} IS NULL"
+            case tree.In(tree.Name(label), values):
+                missing = f"{identifier(label)} IS NULL"
+                tests = [self._among(label, values)] if values else []
+                listed = _joined("or", [*tests, missing] if node.lists_missing else tests)
+                return _joined("and", [_negated(missing), _negated(listed)]) if node.is_negated else listed
+        if not (comparisons := tree.column_tests(node)):
+            raise NotCarried(_NO_FUNCTIONS)
+        return _joined("and", list(map(self._tested, comparisons)))
+
+    def _tested(self, test: tree.ColumnTest) -> str:
+        if test.other is not None:
+            return self._compared(test.column, test.sign, test.other)
+        return self._against(test.column, test.sign, test.values[0])
 
     def _against(self, label: Hashable, sign: str, value: object) -> str:
         literal = self.literal(value, label)
@@ -160,14 +178,14 @@ class Conditions:
             raise NotCarried(_NO_ORDER)
         return f"{self.operand(label, [value])} {_SIGNS.get(sign, sign)} {literal}"
 
-    def _among(self, label: Any, values: Sequence[Any]) -> str:
+    def _among(self, label: Hashable, values: Sequence[object]) -> str:
         if not values:
             raise NotCarried("It lists no values.")
         return (
             f"{self.operand(label, values)} IN ({', '.join(self.literal(value, label) for value in values)})"
         )
 
-    def _compared(self, left: Any, sign: str, right: Any) -> str:
+    def _compared(self, left: Hashable, sign: str, right: Hashable) -> str:
         for label in (left, right):
             if not self.is_typed(label):
                 raise unknown_type(label)

@@ -8,13 +8,14 @@ import xxhash
 
 from dqlab.common import errors
 from dqlab.table import kinds
-from dqlab.validation import arguments, where
+from dqlab.validation import arguments
 from dqlab.validation.checks.values import INTEGER
 from dqlab.validation.exports import result
 from dqlab.validation.exports.conditions import (
     NO_PATTERNS,
     WITH_A_CONDITION,
     Conditions,
+    filter_tests,
     identifier,
     stated_kinds,
     unknown_type,
@@ -103,11 +104,9 @@ class _Table:
 
     def _require_types(self, rule: Rule) -> None:
         """PostgreSQL would compare columns of unknown kind as text."""
-        nodes = [where.tree(rule._options["where"])] if "where" in rule._options else []
         compared = list(rule.columns) if rule.kind in ("compare", "foreign_key") else []
-        for node in nodes:
-            nodes += node.children
-            compared += [node.column, node.other] if node.other is not None else []
+        for test in filter_tests(rule):
+            compared += [test.column, test.other] if test.other is not None else []
         for label in compared:
             if not self.is_sqlite and self.conditions.kinds.get(label) not in _TYPES:
                 raise unknown_type(label)
