@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from dqlab.common import errors
+from dqlab.common import arguments, errors
 from dqlab.pipelines import sinks, sources
 from dqlab.pipelines import steps as built_in
 from dqlab.pipelines.graph import Graph
 from dqlab.pipelines.kinds.base import KINDS, WIRING, Step, blaming
 from dqlab.pipelines.kinds.given import checked_name
 from dqlab.repair import fix_file
-from dqlab.validation import arguments, plain, rule_file
+from dqlab.validation import plain, rule_file
 
 VERSION = 2
 BATCH_ROWS, _MOST_BATCH_ROWS = 2**16, 2**26  # Parquet's writer cuts longer row groups.
@@ -57,7 +57,7 @@ def checked_setting(name: str, value: Any) -> Any:
     if name == "format":
         return arguments.choice(*sinks.SUFFIXES)("ipc" if value == "arrow" else value, name)
     if name == "batch_rows":
-        if not 0 < (arguments.amount(value, name) or 0) <= _MOST_BATCH_ROWS:
+        if not 0 < (arguments.optional_count(value, name) or 0) <= _MOST_BATCH_ROWS:
             raise errors.BadValue(f"batch_rows must be from 1 to {_MOST_BATCH_ROWS:,}, not {value!r}.")
         return int(value)
     if name == "max_quarantine_share":

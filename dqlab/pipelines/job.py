@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from dqlab.common import display, errors
+from dqlab.common import arguments, display, errors
 from dqlab.common.files import as_path
 from dqlab.pipelines import definition, frames, job_text, manifest, output_folder, reruns
 from dqlab.pipelines.showing import ShownJob
 from dqlab.quality import DataQuality, load
-from dqlab.validation import arguments
 
 if TYPE_CHECKING:
     from dqlab.pipelines.pipeline import Pipeline
@@ -170,7 +169,7 @@ class Job(ShownJob, display.Result):
         entries = list(self._steps.values()) if step is None else [self._entry(step)]
         if files := [file for own in entries for file in own["quarantine"]]:
             self._require(files, by_digest=limit is None)
-        return frames.quarantine(entries, self._output, arguments.amount(limit, "limit"))
+        return frames.quarantine(entries, self._output, arguments.optional_count(limit, "limit"))
 
     def compare(self, other: "Job") -> pd.DataFrame:
         """The facts of two runs: `section`, `name`, `measure`, `this`, `other`, `change` and `same`.

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab.common import display, errors, parallel
+from dqlab.common import arguments, display, errors, parallel
 from dqlab.common.files import FileVersions, as_path
 from dqlab.common.secrets import plain_keys, secrets_in
 from dqlab.imputation.time_budget import TimeBudget
@@ -19,7 +19,6 @@ from dqlab.pipelines.graph import Graph
 from dqlab.pipelines.job import Job
 from dqlab.pipelines.kinds.base import WIRING, blaming
 from dqlab.pipelines.running import JobRun
-from dqlab.validation import arguments
 
 
 class Pipeline(display.Result):

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab.common import errors
+from dqlab.common import arguments, errors
 from dqlab.table import kinds, parsing
 from dqlab.table.column import Column
 from dqlab.table.expressions import parser
@@ -28,7 +28,8 @@ from dqlab.table.expressions.tree import (
     walk,
 )
 from dqlab.table.expressions.uses import ExpressionUses
-from dqlab.validation import arguments, comparing, strays
+from dqlab.validation import comparing, strays
+from dqlab.validation.arguments import checked_label
 from dqlab.validation.cell_values import Values
 from dqlab.validation.expressions import Evaluator, rows_meeting
 
@@ -100,7 +101,7 @@ def _parts(node: Node) -> list[Node]:
 def checked(value: object, name: str) -> Where | None:
     if isinstance(value, Mapping) and value:
         return {
-            arguments.label(label, name): _choices(wanted, name)
+            checked_label(label, name): _choices(wanted, name)
             if isinstance(wanted, list | tuple | set)
             else arguments.scalar(wanted, name)
             for label, wanted in value.items()

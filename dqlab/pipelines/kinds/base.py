@@ -13,14 +13,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pyarrow as pa
 
-from dqlab.common import display, errors
+from dqlab.common import arguments, display, errors
 from dqlab.common.files import as_path
 from dqlab.common.secrets import redact, scrub, secrets_in
 from dqlab.pipelines import values
 from dqlab.pipelines.dependencies import Dependencies
 from dqlab.pipelines.kinds.effects import Effect
 from dqlab.pipelines.kinds.given import checked_name, with_arguments
-from dqlab.validation import arguments
 
 if TYPE_CHECKING:
     from dqlab.pipelines.kinds.lookup import Lookup
@@ -209,7 +208,7 @@ class WholeOrBatch(Step):
 
     def limit(self, per_batch: Any, memory_mb: Any) -> None:
         self.per_batch = arguments.flag(per_batch, "per_batch")
-        self.memory_mb = arguments.amount(memory_mb, "memory_mb")
+        self.memory_mb = arguments.optional_count(memory_mb, "memory_mb")
         self.given |= {"per_batch": True} if self.per_batch else {}
         self.given |= {"memory_mb": self.memory_mb} if self.memory_mb != MEMORY_MB else {}
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from dqlab.common import errors
-from dqlab.validation import arguments
+from dqlab.validation.arguments import checked_labels
 
 
 def checked_name(value: Any, what: str) -> str:
@@ -27,7 +27,7 @@ def with_arguments(held: dict[str, Any], change: Callable[[dict[str, Any]], Any]
 
 def names(value: Any, what: str) -> list[str]:
     """A header is text, although `2013` in YAML is a number."""
-    listed = arguments.labels(list(value) if isinstance(value, tuple) else value, what)
+    listed = checked_labels(list(value) if isinstance(value, tuple) else value, what)
     if len(set(found := list(map(str, listed)))) < len(found):
         raise errors.BadValue(f"{what} lists a column twice: {found}.")
     return found

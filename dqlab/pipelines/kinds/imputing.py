@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab.common import display, errors
+from dqlab.common import arguments, display, errors
 from dqlab.imputation import methods
 from dqlab.imputation.pool.base import POOL
 from dqlab.pipelines import values
@@ -21,7 +21,7 @@ from dqlab.pipelines.kinds.given import names
 from dqlab.pipelines.kinds.grouping import Figure, Grouping
 from dqlab.quality import DataQuality
 from dqlab.table import arrow_types
-from dqlab.validation import arguments, plain
+from dqlab.validation import plain
 
 _FROM_TOTALS = ("mean", "median", "mode")
 
@@ -57,7 +57,10 @@ class ImputeStep(WholeOrBatch):
         self.method = None if method is None else arguments.text(method, "method")
         self.value = arguments.scalar(plain.read(value), "value")
         self.time = None if time is None else str(time)
-        self.max_gap, self.seed = arguments.amount(max_gap, "max_gap"), arguments.amount(seed, "seed")
+        self.max_gap, self.seed = (
+            arguments.optional_count(max_gap, "max_gap"),
+            arguments.optional_count(seed, "seed"),
+        )
         if value is not None and (self.by or self.using or time or max_gap):
             raise errors.BadValue("A value fills every gap. by, time, using and max_gap go with a method.")
         given = {"columns": self.columns, "method": method, "value": plain.written(self.value)}

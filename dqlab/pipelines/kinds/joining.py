@@ -9,14 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab.common import display, errors
+from dqlab.common import arguments, display, errors
 from dqlab.pipelines import number_keys, values
 from dqlab.pipelines.kinds.base import Step
 from dqlab.pipelines.kinds.effects import Effect, Reasons
 from dqlab.pipelines.kinds.given import checked_name, names
 from dqlab.pipelines.kinds.lookup import Lookup
 from dqlab.table import arrow_types, parsing
-from dqlab.validation import arguments
 
 
 class Join(Step):

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from dqlab.common import arguments as parsers
 from dqlab.common import errors
 from dqlab.metrics.users import name_of
 from dqlab.pipelines import sources, values
 from dqlab.pipelines.kinds.base import Step
 from dqlab.pipelines.kinds.effects import Effect, Reasons
-from dqlab.validation import arguments as parsers
 from dqlab.validation import plain
 
 DEFINED: dict[str, Any] = {}

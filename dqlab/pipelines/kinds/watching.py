@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab.common import errors
+from dqlab.common import arguments, errors
 from dqlab.pipelines import values
 from dqlab.pipelines.kinds.base import Step, Wanted
 from dqlab.pipelines.kinds.effects import Effect
@@ -24,7 +24,7 @@ from dqlab.state.options import Options
 from dqlab.summaries.cells import Layout
 from dqlab.summaries.windows import Width
 from dqlab.table import arrow_types, parsing
-from dqlab.validation import arguments
+from dqlab.validation.arguments import checked_duration, checked_label
 
 _MOST_BINS = 10_000
 _MISSING, _OUTSIDE = "missing", "outside"
@@ -45,7 +45,7 @@ class ProfileStep(Step):
         by: Any = None,
         **wiring: Any,
     ) -> None:
-        window = window if window == "auto" else arguments.duration(window, "window")
+        window = window if window == "auto" else checked_duration(window, "window")
         self.chosen = {"time": time, "window": window, "tz": tz, "by": names(by, "by") or None}
         Options().changed(self.chosen)
         super().__init__({}, wiring)
@@ -102,13 +102,13 @@ class Histogram(Step):
     def __init__(
         self, column: Any, *, bins: Any = 20, low: Any = None, high: Any = None, **wiring: Any
     ) -> None:
-        self.column = str(arguments.label(column, "column"))
-        self.low, self.high = arguments.number(low, "low"), arguments.number(high, "high")
+        self.column = str(checked_label(column, "column"))
+        self.low, self.high = arguments.optional_number(low, "low"), arguments.optional_number(high, "high")
         self.bins: Any
         if isinstance(bins, str) or not np.iterable(bins):
-            self.bins, edges = arguments.amount(bins, "bins") or 0, [self.low, self.high]
+            self.bins, edges = arguments.optional_count(bins, "bins") or 0, [self.low, self.high]
         elif low is None and high is None:
-            self.bins = edges = [arguments.number(edge, "An edge") for edge in bins]
+            self.bins = edges = [arguments.optional_number(edge, "An edge") for edge in bins]
         else:
             raise errors.BadValue("Give the edges as bins, or low and high; not both.")
         if not 0 < (len(edges) - 1 if self.bins is edges else self.bins) <= _MOST_BINS:

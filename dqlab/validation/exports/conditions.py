@@ -5,11 +5,11 @@ import math
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
-from dqlab.common import errors
+from dqlab.common import arguments, errors
 from dqlab.table import kinds
 from dqlab.table.expressions import tree
 from dqlab.table.labels import ColumnKey
-from dqlab.validation import arguments, where
+from dqlab.validation import where
 from dqlab.validation.checks.shape import ANY
 from dqlab.validation.checks.values import INTEGER
 from dqlab.validation.comparing import kind_of

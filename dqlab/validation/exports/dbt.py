@@ -6,8 +6,7 @@ from typing import Any
 
 import xxhash
 
-from dqlab.common import errors, yaml_text
-from dqlab.validation import arguments
+from dqlab.common import arguments, errors, yaml_text
 from dqlab.validation.exports import result
 from dqlab.validation.exports.conditions import NO_PATTERNS, WITH_A_CONDITION, Conditions, identifier
 from dqlab.validation.exports.result import NotCarried, TextExport

@@ -6,9 +6,8 @@ from typing import Any
 
 import xxhash
 
-from dqlab.common import errors
+from dqlab.common import arguments, errors
 from dqlab.table import kinds
-from dqlab.validation import arguments
 from dqlab.validation.checks.values import INTEGER
 from dqlab.validation.exports import result
 from dqlab.validation.exports.conditions import (
