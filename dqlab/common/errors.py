@@ -48,6 +48,10 @@ class MissingFile(FileProblem, FileNotFoundError):
     """A file or its folder does not exist."""
 
 
+class FileLocked(FileProblem):
+    """Another process has the file's lock, so a later attempt may succeed."""
+
+
 class MissingExtra(Error, ImportError):
     """An optional dependency is not installed."""
 
@@ -104,6 +108,6 @@ def checked_flag(value: object, name: str) -> bool:
     return bool(value)
 
 
-def file_problem(action: str, path: object, cause: OSError) -> FileProblem:
+def file_problem(action: str, path: object, cause: Exception) -> FileProblem:
     kind = MissingFile if isinstance(cause, FileNotFoundError) else FileProblem
-    return kind(f"Cannot {action} {path}: {cause.strerror or cause}.")
+    return kind(f"Cannot {action} {path}: {getattr(cause, 'strerror', None) or cause}.")

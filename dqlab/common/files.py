@@ -8,8 +8,9 @@ import stat
 import threading
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import platformdirs
 import xxhash
 
 from dqlab.common import display, errors
@@ -29,6 +30,26 @@ def as_path(path: object) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise errors.BadType(f"Expected a path, not {type(path).__name__}.")
     return Path(path).expanduser()
+
+
+def home() -> Path:
+    """The folder of what dqlab keeps for this user: the history, cursors and the catalogue of jobs."""
+    return Path(os.environ.get("DQLAB_HOME") or platformdirs.user_data_dir("dqlab", False)).expanduser()
+
+
+@contextlib.contextmanager
+def locked(lock: Path, patience: float, refusal: str) -> Iterator[None]:
+    """One thread of one process at a time. The lock ends with its process, however that ends."""
+    import filelock
+
+    try:
+        held = filelock.FileLock(lock).acquire(timeout=patience)
+    except filelock.Timeout:
+        raise errors.FileLocked(refusal) from None
+    except OSError as cause:
+        raise errors.file_problem("lock", lock, cause) from cause
+    with held:
+        yield
 
 
 def check_replaceable(path: Path, kind: FileKind) -> None:
@@ -111,7 +132,7 @@ class FileVersions:
         self._listed: set[Path] = set()
         self.turn = threading.RLock()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return FileVersions, (), {name: part for name, part in vars(self).items() if name != "turn"}
 
     def follow(self, source: str | os.PathLike[str]) -> None:

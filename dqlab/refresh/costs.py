@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from importlib import resources
 from pathlib import Path
 
-from dqlab.refresh.recorder import home
+from dqlab.common.files import home
 
 FORMAT, FILE = 1, "costs.json"
 FUNCTION, RULE = "function", "rule"

@@ -1,4 +1,4 @@
-"""The history's SQLite file. Each use has a connection of its own, so any thread or process may write."""
+"""The history's SQLite file."""
 
 import contextlib
 import functools
@@ -7,13 +7,14 @@ import os
 import platform
 import sqlite3
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from dqlab.common.sqlite import SqliteFormat
 from dqlab.refresh.runs import MetricRun, RunSubject
 
 VERSION, MOST_RUNS = 1, 50_000
@@ -24,8 +25,8 @@ _SCHEMA = (
     "CREATE TABLE environments (id INTEGER PRIMARY KEY, hardware, versions, UNIQUE (hardware, versions))",
     f"CREATE TABLE runs (id INTEGER PRIMARY KEY, environment INTEGER REFERENCES environments, {_LISTED})",
     "CREATE INDEX alike ON runs (metric, kinds, source)",
-    f"PRAGMA user_version = {VERSION}",
 )
+_FORMAT = SqliteFormat("history", 0, VERSION, _SCHEMA, "Delete it to start a new one.")
 _THIS_ENVIRONMENT = "(SELECT id FROM environments WHERE hardware = ? AND versions = ?)"
 
 
@@ -37,40 +38,19 @@ def environment() -> tuple[str, str]:
     return json.dumps(hardware), json.dumps({"python": platform.python_version(), **libraries})
 
 
-def is_locked(cause: Exception) -> bool:
-    return getattr(cause, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
-
-
-@contextlib.contextmanager
-def _opened(path: Path, patience: float, *, writes: bool) -> Iterator[sqlite3.Connection | None]:
-    """In one transaction. A reader gets None if nothing was ever written."""
-    if writes:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not os.access(path.parent, os.W_OK):  # SQLite would only say that it cannot open the file.
-            raise PermissionError("the folder cannot be written")
-        # It names columns, so it starts private. SQLite gives its journal the same permissions.
-        with contextlib.suppress(FileExistsError):
-            path.touch(mode=0o600, exist_ok=False)
-    elif not path.exists():
-        yield None
-        return
-    with contextlib.closing(sqlite3.connect(path, timeout=patience, isolation_level=None)) as db:
-        db.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
-        [version] = db.execute("PRAGMA user_version").fetchone()
-        if version > VERSION:
-            raise sqlite3.DatabaseError(f"it is in format version {version}, from a newer dqlab")
-        if not version and db.execute("SELECT 1 FROM sqlite_master").fetchone():
-            raise sqlite3.DatabaseError("it is another program's database")
-        for statement in _SCHEMA if writes and not version else ():
-            db.execute(statement)
-        yield db if writes or version else None
-        db.execute("COMMIT")
+def _for_writing(path: Path, patience: float) -> contextlib.AbstractContextManager[sqlite3.Connection]:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not os.access(path.parent, os.W_OK):  # SQLite would only say that it cannot open the file.
+        raise PermissionError("the folder cannot be written")
+    # It names columns, so it starts private. SQLite gives its journal the same permissions.
+    with contextlib.suppress(FileExistsError):
+        path.touch(mode=0o600, exist_ok=False)
+    return _FORMAT.open(path, patience, writes=True)
 
 
 def write(path: Path, runs: Sequence[tuple[RunSubject, MetricRun]], patience: float) -> bool:
     """The oldest runs make room, and SQLite uses their pages again."""
-    with _opened(path, patience, writes=True) as db:
-        assert db is not None
+    with _for_writing(path, patience) as db:
         db.execute("INSERT OR IGNORE INTO environments VALUES (NULL, ?, ?)", environment())
         [own] = db.execute(f"SELECT {_THIS_ENVIRONMENT}", environment()).fetchone()
         insert = f"INSERT INTO runs (environment, {_LISTED}) VALUES ({own}{', ?' * len(_FIELDS)})"
@@ -80,8 +60,7 @@ def write(path: Path, runs: Sequence[tuple[RunSubject, MetricRun]], patience: fl
 
 
 def clear(path: Path, patience: float) -> None:
-    with _opened(path, patience, writes=True) as db:
-        assert db is not None
+    with _for_writing(path, patience) as db:
         db.execute("PRAGMA secure_delete = ON")
         db.execute("DELETE FROM runs")
 
@@ -92,9 +71,11 @@ def alike(path: Path, subject: RunSubject, patience: float) -> list[tuple[RunSub
         f"SELECT {_LISTED} FROM runs WHERE metric = ? AND kinds = ? AND source = 'refresh' "
         f"AND environment = {_THIS_ENVIRONMENT} ORDER BY id DESC LIMIT {_LOOKED_AT}"
     )
-    with _opened(path, patience, writes=False) as db:
-        rows = db.execute(query, [subject.metric, subject.kinds, *environment()]).fetchall() if db else []
-    return [(RunSubject(*row[: len(subject)]), _sound(MetricRun(*row[len(subject) :]))) for row in rows]
+    if not path.exists():
+        return []
+    with _FORMAT.open(path, patience) as db:
+        rows = db.execute(query, [subject.metric, subject.kinds, *environment()]).fetchall()
+        return [(RunSubject(*row[: len(subject)]), _sound(MetricRun(*row[len(subject) :]))) for row in rows]
 
 
 def _sound(run: MetricRun) -> MetricRun:
@@ -112,8 +93,10 @@ def everything(path: Path, patience: float) -> list[tuple]:
         f"SELECT {_LISTED}, hardware, versions FROM runs "
         "JOIN environments ON environments.id = environment ORDER BY time, runs.id"
     )
-    with _opened(path, patience, writes=False) as db:
-        return db.execute(query).fetchall() if db else []
+    if not path.exists():
+        return []
+    with _FORMAT.open(path, patience) as db:
+        return db.execute(query).fetchall()
 
 
 def frame_of(rows: list[tuple]) -> pd.DataFrame:

@@ -6,29 +6,25 @@ import contextlib
 import functools
 import multiprocessing.util
 import os
-import sqlite3
 import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import pandas as pd
-import platformdirs
 
 from dqlab.common import display, errors
+from dqlab.common.files import home
 from dqlab.refresh import database
 from dqlab.refresh.runs import MetricRun, RunSubject
 
+T = TypeVar("T")
 _WAIT, _MOST_WAITING = 2.0, 20_000
 # How long a lock is waited for: by the background thread, by a call for the history, and by any other call.
 _PATIENT, _BRIEF, _HASTY = 10.0, 2.0, 0.05
 _OFF = ("0", "off", "false", "no")
 _SHOWN = 10
-
-
-def home() -> Path:
-    return Path(os.environ.get("DQLAB_HOME") or platformdirs.user_data_dir("dqlab", False)).expanduser()
 
 
 def recorder() -> "Recorder":
@@ -123,18 +119,21 @@ class Recorder:
         self._attempt(lambda path: database.clear(path, _BRIEF))
         self._warn()
 
-    def _attempt(self, use: Callable[[Path], Any], *, minds_a_lock: bool = True) -> Any:
+    def _attempt(self, use: Callable[[Path], T], *, minds_a_lock: bool = True) -> T | None:
         if self.path is None or not self._is_usable:
             return None
         try:
             return use(self.path)
-        except (sqlite3.Error, OSError, ValueError, TypeError) as cause:
-            if self._is_usable and not database.is_locked(cause):
+        except (OSError, ValueError, TypeError) as cause:
+            if not isinstance(cause, errors.FileLocked):
                 self._is_usable = False
                 self._waiting.clear()
             if minds_a_lock or not self._is_usable:
+                said = (
+                    cause if isinstance(cause, errors.Error) else errors.file_problem("use", self.path, cause)
+                )
                 self.problem = (
-                    f"dqlab cannot use its history in {self.path}: {getattr(cause, 'strerror', 0) or cause}. "
+                    f"dqlab cannot use its history. {said} "
                     "Nothing else is affected. DQLAB_HOME moves the history, and DQLAB_HISTORY=off ends it."
                 )
             return None

@@ -129,7 +129,7 @@ def test_a_process_killed_while_it_writes_leaves_the_file_whole(tmp_path, monkey
     ("script", "message"),
     [
         (None, "not a database"),
-        ("CREATE TABLE mine (x)", "not one of dqlab's"),
+        ("CREATE TABLE mine (x)", "not dqlab's"),
         (f"PRAGMA application_id = {int.from_bytes(b'dqpb')}; PRAGMA user_version = 2", "Upgrade dqlab"),
     ],
 )

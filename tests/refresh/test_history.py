@@ -18,6 +18,7 @@ from refresh_helpers import Rig
 
 from dqlab import DataQuality, define_metric, rules
 from dqlab.cli import main
+from dqlab.common import errors
 from dqlab.metrics.definition import BUILT_IN
 from dqlab.refresh import costs, database, recorder
 
@@ -146,7 +147,7 @@ def newer(path):
     [
         (lambda path: path.write_bytes(b"not a database" * 99), "not a database"),
         (lambda path: path.write_bytes(SAMPLE.read_bytes()[:5000]), "malformed"),
-        (newer, "newer dqlab"),
+        (newer, "Upgrade dqlab"),
         # Unlike a mode, this also stops root from writing.
         (lambda path: (path.parent.rmdir(), path.parent.write_text("a file")), "exists"),
     ],
@@ -234,8 +235,7 @@ def test_a_lock_is_waited_for_once_by_many_metrics(monkeypatch):
 
     def locked(_path, _subject, patience):
         waits.append(patience)
-        (cause := sqlite3.OperationalError("locked")).sqlite_errorcode = sqlite3.SQLITE_BUSY
-        raise cause
+        raise errors.FileLocked("locked")
 
     monkeypatch.setattr(recorder, "_WAIT", 3600)
     monkeypatch.setattr(database, "alike", locked)
@@ -267,6 +267,6 @@ def test_a_new_history_is_private_and_another_programs_database_is_left_alone(ho
     with contextlib.closing(sqlite3.connect(other := home / "other.sqlite")) as db:
         db.execute("CREATE TABLE visits (url)")
     before = other.read_bytes()
-    with pytest.raises(sqlite3.DatabaseError, match="another program's"):
+    with pytest.raises(dqlab.Error, match="not dqlab's history"):
         database.write(other, [], 1)
     assert other.read_bytes() == before

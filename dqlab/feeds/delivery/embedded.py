@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from dqlab.common import errors
+from dqlab.common.sqlite import SqliteFormat
 from dqlab.feeds.delivery.interface import Broker, BrokerDown, Message
-from dqlab.refresh.database import is_locked
 
 VERSION, PATIENCE = 1, 30.0
-_APPLICATION = int.from_bytes(b"dqpb")
 _SCHEMA = (
     # `total` is the bytes of the topic up to here, so that retention need not add them up.
     "CREATE TABLE messages (topic TEXT, sequence INTEGER, total INTEGER, payload BLOB)",
@@ -20,23 +19,10 @@ _SCHEMA = (
     "CREATE INDEX by_total ON messages (topic, total, sequence)",
     "CREATE TABLE cursors (topic TEXT, name TEXT, sequence INTEGER, PRIMARY KEY (topic, name))",
     "CREATE TABLE notes (name TEXT PRIMARY KEY, json TEXT)",
-    f"PRAGMA application_id = {_APPLICATION}",
-    f"PRAGMA user_version = {VERSION}",
 )
-
-
-@contextlib.contextmanager
-def transaction(path: Path, kind: str) -> Iterator[sqlite3.Connection]:
-    """On a connection of its own. What it locks is free again when its process ends, however that is."""
-    try:
-        with contextlib.closing(sqlite3.connect(path, timeout=PATIENCE, isolation_level=None)) as db:
-            db.execute(f"BEGIN {kind}")
-            yield db
-            db.execute("COMMIT")
-    except sqlite3.Error as cause:
-        if is_locked(cause):
-            raise BrokerDown(f"{path} is kept locked by another process.") from cause
-        raise errors.FileProblem(f"Cannot use {path}: {cause}.") from cause
+_FORMAT = SqliteFormat(
+    "file of published feeds", int.from_bytes(b"dqpb"), VERSION, _SCHEMA, "Restore a copy, or delete it."
+)
 
 
 class Embedded(Broker):
@@ -53,23 +39,11 @@ class Embedded(Broker):
 
     @contextlib.contextmanager
     def _opened(self, *, writes: bool = False) -> Iterator[sqlite3.Connection]:
-        with transaction(self.path, "IMMEDIATE" if writes else "DEFERRED") as db:
-            if self._is_blank(db):
-                # Two readers that both turned into writers would lock each other out.
-                db.execute("COMMIT")
-                db.execute("BEGIN IMMEDIATE")
-                for statement in _SCHEMA if self._is_blank(db) else ():
-                    db.execute(statement)
-            yield db
-
-    def _is_blank(self, db: sqlite3.Connection) -> bool:
-        if _one(db, "PRAGMA application_id") != _APPLICATION:
-            if _one(db, "SELECT count(*) FROM sqlite_master"):
-                raise errors.BadValue(f"{self.label} is a database, but not one of dqlab's published feeds.")
-            return True
-        if (version := _one(db, "PRAGMA user_version")) > VERSION:
-            raise errors.BadValue(f"{self.label} is in format version {version}. Upgrade dqlab to open it.")
-        return False
+        try:
+            with _FORMAT.open(self.path, PATIENCE, writes=writes) as db:
+                yield db
+        except errors.FileLocked as cause:
+            raise BrokerDown(str(cause)) from cause
 
     def claim(self, publisher: str) -> str:
         if (known := self.publisher()) is not None:

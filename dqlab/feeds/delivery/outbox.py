@@ -13,7 +13,7 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab.common import display, errors
+from dqlab.common import display, errors, files
 from dqlab.feeds.delivery import brokers, embedded, settings
 from dqlab.feeds.delivery.digest import DEFAULT_SOURCE
 from dqlab.feeds.delivery.interface import Broker, Message
@@ -66,7 +66,8 @@ class Outbox:
     def send(self, monitors: Monitor | Mapping[str, Monitor | None]) -> Sent:
         named, sent = _named(monitors), Sent()
         # One sender at a time, without keeping subscribers out of the file while a mail server dawdles.
-        with embedded.transaction(Path(f"{self._log.path}-lock"), "IMMEDIATE"):
+        busy = f"Another publisher is using {self._log.label}. Try again when it has finished."
+        with files.locked(Path(f"{self._log.path}-lock"), embedded.PATIENCE, busy):
             publisher = self._log.claim(secrets.token_hex(8))
             sources = [
                 PublishedMonitor(name, monitor) for name, monitor in named.items() if monitor.now is not None

@@ -10,11 +10,11 @@ from typing import Any
 import pandas as pd
 
 from dqlab.common import display, errors
+from dqlab.common.files import home
 from dqlab.feeds.delivery import brokers, payload, settings
 from dqlab.feeds.delivery.embedded import Embedded
 from dqlab.feeds.delivery.filters import Filters
 from dqlab.feeds.delivery.interface import Broker, BrokerDown, Message
-from dqlab.refresh.recorder import home
 from dqlab.summaries.windows import Width
 
 _LOG = logging.getLogger("dqlab")

@@ -1,7 +1,4 @@
-"""The state folder's SQLite file: a checkpoint, the entries after it, and an archive of the files before it.
-
-Each use has a connection of its own, so that any thread or process may read and append.
-"""
+"""The state folder's SQLite file: a checkpoint, the entries after it, and an archive of earlier files."""
 
 import contextlib
 import itertools
@@ -17,13 +14,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
-from dqlab.common import errors
+from dqlab.common import errors, files
+from dqlab.common.sqlite import SqliteFormat
 from dqlab.feeds.landing import entries
 from dqlab.feeds.landing.entries import JournalEntry
-from dqlab.refresh.database import is_locked
 
 VERSION, FILE = 1, "journal.sqlite"
-_APPLICATION = int.from_bytes(b"dqlj")
 _PATIENCE, _PIECE = 120, 1 << 26
 _SCHEMA = (
     "CREATE TABLE marks (name TEXT PRIMARY KEY, value TEXT)",
@@ -34,8 +30,13 @@ _SCHEMA = (
     "CREATE INDEX twins ON seen (modified, size)",
     "CREATE INDEX departed ON seen (gone) WHERE gone IS NOT NULL",
     "CREATE TABLE waiting (name BLOB PRIMARY KEY, size, modified, inode, changed) WITHOUT ROWID",
-    f"PRAGMA application_id = {_APPLICATION}",
-    f"PRAGMA user_version = {VERSION}",
+)
+_FORMAT = SqliteFormat(
+    "journal",
+    int.from_bytes(b"dqlj"),
+    VERSION,
+    _SCHEMA,
+    "Restore a copy, or delete the state folder to start again from the files in the landing folder.",
 )
 _STORED = "kind, note, data, checksum"
 
@@ -139,57 +140,25 @@ class Journal:
         except OSError as cause:
             raise errors.file_problem("open", self.path, cause) from cause
 
-    def _connect(self, path: Path, patience: float) -> sqlite3.Connection:
+    def _make_folder(self) -> None:
         try:
             is_private = os.path.isdir(self._landing) and not self._landing.stat().st_mode & stat.S_IXOTH
             self.folder.mkdir(0o700 if is_private else 0o777, parents=True, exist_ok=True)
         except OSError as cause:
             raise errors.file_problem("make the state folder", self.folder, cause) from cause
-        return sqlite3.connect(path, timeout=patience, isolation_level=None)
-
-    @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.OperationalError as cause:
-            raise errors.FileProblem(f"Cannot use {self.path}: {cause}.") from cause
-        except sqlite3.DatabaseError as cause:
-            raise errors.BadValue(
-                f"{self.path} is damaged: {cause}. Restore a copy, or delete the state folder to start again "
-                "from the files that are in the landing folder."
-            ) from cause
 
     @contextlib.contextmanager
     def open(self, *, writes: bool = False) -> Iterator[Transaction]:
         """All or nothing."""
-        with self._explained(), contextlib.closing(self._connect(self.path, _PATIENCE)) as db:
-            db.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
-            [version] = db.execute("PRAGMA user_version").fetchone()
-            [application] = db.execute("PRAGMA application_id").fetchone()
-            if application != _APPLICATION and db.execute("SELECT 1 FROM sqlite_master").fetchone():
-                raise errors.BadValue(f"{self.path} is not dqlab's. Choose another state folder.")
-            if version > VERSION:
-                raise errors.BadValue(
-                    f"{self.path} is in format version {version}, and this dqlab reads {VERSION}. "
-                    "Upgrade dqlab."
-                )
-            for statement in () if version else _SCHEMA:
-                db.execute(statement)
+        self._make_folder()
+        with _FORMAT.open(self.path, _PATIENCE, writes=writes) as db:
             yield Transaction(db)
-            db.execute("COMMIT")
 
-    @contextlib.contextmanager
-    def alone(self) -> Iterator[None]:
-        """The right to scan. SQLite's lock works on every system, and ends with its process."""
-        with self._explained(), contextlib.closing(self._connect(self.folder / "watcher.lock", 0.2)) as db:
-            try:
-                db.execute("PRAGMA journal_mode = OFF")
-                db.execute("BEGIN EXCLUSIVE")
-            except sqlite3.OperationalError as cause:
-                if not is_locked(cause):
-                    raise
-                raise errors.FileProblem(
-                    f"Another watcher is using {self.folder}. Stop it, or give this one a state folder of "
-                    "its own. Looking at the feeds and giving feedback need no poll."
-                ) from None
-            yield
+    def alone(self) -> contextlib.AbstractContextManager[None]:
+        """The right to scan, which one watcher has at a time."""
+        self._make_folder()
+        busy = (
+            f"Another watcher is using {self.folder}. Stop it, or give this one a state folder of its own. "
+            "Looking at the feeds and giving feedback need no poll."
+        )
+        return files.locked(self.folder / "watcher.lock", 0.2, busy)
