@@ -45,6 +45,7 @@ _TOKENS = re.compile(
     | -----BEGIN[A-Z\ ]*PRIVATE\ KEY-----([^-]+)"""
 )
 _VARIABLE = re.compile(r"\$\{\w+\}")
+_PASSWORD_IN_QUERY = re.compile(r"(?i)[?&](pass|password|token|secret)=(?!\$\{)")
 
 
 def redact(value: Any, *, public: Collection[str] = ()) -> Any:
@@ -63,6 +64,15 @@ def secrets_in(value: object, *, public: Collection[str] = ()) -> tuple[str, ...
     found: list[str] = []
     _redacted(value, "", public, found)
     return tuple(found)
+
+
+def has_password(url: str) -> bool:
+    """Whether a URL spells out a password, in its login or its query. `${NAME}` is only a placeholder."""
+    login = found[2] or "" if (found := _WHOLE_URL.fullmatch(url)) else ""
+    password = login[:-1].partition(":")[2]
+    # With a slash it is a path, as in tgram://bot:id/@channel, and with "?" a port and a query.
+    is_in_login = password and "/" not in password and not _VARIABLE.fullmatch(password.partition("?")[0])
+    return bool(is_in_login or _PASSWORD_IN_QUERY.search(url))
 
 
 def plain_keys(options: Mapping[str, object]) -> list[str]:

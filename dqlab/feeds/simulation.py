@@ -1,15 +1,13 @@
 """Made-up feeds for demos and tests: weeks of ordinary traffic, and five things that go wrong in it."""
 
-import numbers
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab.common import display, errors
+from dqlab.common import arguments, display
 from dqlab.feeds.landing.definition import UNMATCHED
 from dqlab.feeds.landing.feeds import Feeds
 
@@ -85,10 +83,9 @@ def simulate(*, days: int = 35, seed: int = 0, stories: bool = True, feeds: int 
     >>> simulate().stories["story"].unique().tolist()
     ['fewer but larger files', 'late files', 'changed unit', 'outage', 'renamed file']
     """
-    _check_whole("days", days, 1)
-    _check_whole("seed", seed, 0)
-    _check_whole("feeds", feeds := len(_FEEDS) if feeds is None else feeds, 1)
-    errors.checked_flag(stories, "stories")
+    days, seed = arguments.whole_number(days, "days", 1), arguments.whole_number(seed, "seed")
+    feeds = len(_FEEDS) if feeds is None else arguments.whole_number(feeds, "feeds", 1)
+    arguments.flag(stories, "stories")
     spans = _spans(days, np.random.default_rng([seed, 0]))
     parts, patterns, told = [], {}, []
     for place in range(feeds):
@@ -107,13 +104,6 @@ def simulate(*, days: int = 35, seed: int = 0, stories: bool = True, feeds: int 
     plot = pd.DataFrame(told, columns=["story", "feed", "start", "end"])
     plot = plot.sort_values("start", kind="stable", ignore_index=True)
     return Simulation(_dated(files, "time", "arrival"), patterns, _dated(plot, "start", "end"))
-
-
-def _check_whole(name: str, value: Any, least: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise errors.BadType(f"{name} must be a whole number, not {value!r}.")
-    if int(value) < least:
-        raise errors.BadValue(f"{name} must be at least {least}, not {value}.")
 
 
 def _feed(place: int, random: np.random.Generator) -> _Feed:

@@ -4,12 +4,11 @@ import collections
 import dataclasses
 import itertools
 import math
-import numbers
 import threading
 from collections.abc import Sequence
 from typing import Any
 
-from dqlab.common import errors
+from dqlab.common import arguments, errors
 from dqlab.metrics import users
 from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.scope import ALL
@@ -25,12 +24,6 @@ from dqlab.validation.rule import Rule
 from dqlab.validation.suite import Suite, rules_in
 
 _MOST_OUTCOMES = 300
-
-
-def _amount(value: Any, words: str, most: float) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= float(value) <= most:
-        raise errors.BadValue(f"{words}, not {value!r}.")
-    return float(value)
 
 
 class Tracker:
@@ -49,8 +42,9 @@ class Tracker:
         self._editing, self._refreshing, self._is_refreshing = threading.RLock(), threading.RLock(), False
 
     def set_budget(self, seconds: Any) -> None:
-        words = "budget is a number of seconds, 0 or more, or None for no limit"
-        self.budget = math.inf if seconds is None else _amount(seconds, words, math.inf)
+        if seconds is not None and not (arguments.is_number(seconds) and seconds >= 0):
+            raise arguments.refusal(seconds, "budget", "a number of seconds, 0 or more, or None for no limit")
+        self.budget = math.inf if seconds is None else float(seconds)
 
     def set_policy(self, policy: Any) -> None:
         policies.policy_for(policy, self.rating)
@@ -64,8 +58,8 @@ class Tracker:
     def track(
         self, given: Any, labels: Sequence[Any], options: dict[str, Any], group: Any, importance: Any
     ) -> None:
-        if importance is not None:
-            importance = _amount(importance, "importance is a number from 0 to 1,000,000", 1e6)
+        if importance is not None and not (arguments.is_number(importance) and 0 <= importance <= 1e6):
+            raise arguments.refusal(importance, "importance", "a number from 0 to 1,000,000")
         state = self.holder.current()
         with self._editing:
             entries = list(self.entries)
@@ -75,7 +69,7 @@ class Tracker:
                 elif entry.job.function != job.function or isinstance(job, RuleJob):
                     entry.job = job
                     entry.is_outdated = entry.is_outdated_in(state)
-                entry.importance = entry.importance if importance is None else importance
+                entry.importance = entry.importance if importance is None else float(importance)
             self.hold(entries)
         self.prices(state)  # The history is read now, and not on a refresh's time.
 

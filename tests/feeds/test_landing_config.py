@@ -36,6 +36,38 @@ def test_a_port_before_an_address_is_no_password(tmp_path):
     assert config.load(path).notify[-1].url == url
 
 
+@pytest.mark.parametrize(
+    "url",
+    [
+        "mailto://ops@example.org",
+        "mailto://relay:${PORT}?to=ops@example.org",
+        "tgram://${BOT}:${TOKEN}/@channel",
+        "ntfys://example.org/alerts?auth=token&token=${TOKEN}",
+    ],
+)
+def test_a_name_or_a_placeholder_is_no_password(tmp_path, url):
+    (path := tmp_path / "feeds.yaml").write_text(f"{SAMPLE.read_text()}  - {url}\n")
+    assert config.load(path).notify[-1].url == url
+
+
+@pytest.mark.parametrize(
+    ("options", "line", "words"),
+    [
+        ("transforms: {nme: log}\n  values: [name]", 5, "nme"),
+        ("transforms: {name: text}\n  values: [nme]", 6, "no field 'nme'"),
+        ("intervals: 5h\n  histories: 1D\n  model: guess", 7, "guess"),
+        ("model: guess\n  sensitivity: high", 6, "sensitivity"),
+        ("intervals:\n    - 1h\n    - 7min\n    - 1D", 7, "7min"),
+    ],
+)
+def test_the_line_and_the_message_are_about_one_option(tmp_path, options, line, words):
+    (path := tmp_path / "feeds.yaml").write_text(
+        f"version: 1\nlanding: in\nfeeds: {{a: a*}}\nmonitor:\n  {options}\n"
+    )
+    with pytest.raises(dqlab.Error, match=f"line {line}: .*{words}"):
+        config.load(path)
+
+
 def test_quotes_around_numbers_change_nothing(tmp_path):
     (path := tmp_path / "feeds.yaml").write_text(plain := SAMPLE.read_text())
     expected = config.load(path)
@@ -74,10 +106,10 @@ def test_quotes_around_numbers_change_nothing(tmp_path):
         ("orders_{time:%Y%m%d_%H%M}_{store}.csv", "ledger_{time:%Y-%m-%d}.csv", "'ledger' has this pattern"),
         ("America/New_York", "America/NewYork", "Did you mean"),
         ("text: [sku]", "text: [amount]", "both numbers and text"),
-        ("rate: 0.5", "rate: 50", "share above 0"),
+        ("rate: 0.5", "rate: 50", "a share from 0 to 1"),
         ("panel: [store]", "panel: [shop]", "no field 'shop'"),
         ("utf-8", "utf-9", "no encoding"),
-        ("largest_mb: 50", "largest_mb: 50MB", "number above 0"),
+        ("largest_mb: 50", "largest_mb: 50MB", "megabytes above 0"),
         ("Europe/London", "Europe/Londres", "Londres"),
         ("[1h, 1D]", "[1h, 7min]", "intervals"),
         ("[7D, 28D]", "[7D, soon]", "histories"),

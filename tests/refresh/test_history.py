@@ -267,6 +267,6 @@ def test_a_new_history_is_private_and_another_programs_database_is_left_alone(ho
     with contextlib.closing(sqlite3.connect(other := home / "other.sqlite")) as db:
         db.execute("CREATE TABLE visits (url)")
     before = other.read_bytes()
-    with pytest.raises(dqlab.Error, match="not dqlab's history"):
+    with pytest.raises(errors.BadValue, match="not dqlab's history"):
         database.write(other, [], 1)
     assert other.read_bytes() == before

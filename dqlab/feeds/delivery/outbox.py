@@ -13,7 +13,7 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab.common import display, errors, files
+from dqlab.common import arguments, display, errors, files
 from dqlab.feeds.delivery import brokers, embedded, settings
 from dqlab.feeds.delivery.digest import DEFAULT_SOURCE
 from dqlab.feeds.delivery.interface import Broker, Message
@@ -58,7 +58,10 @@ class Outbox:
     ) -> None:
         if not isinstance(path, str | os.PathLike) or "://" in os.fspath(path):
             raise errors.BadType("path must name the publisher's own file. A Redis URL goes in broker=.")
-        self._keep, self._clock = max(int(settings.keep_mb(keep_mb) * 10**6), 1), clock
+        self._keep, self._clock = (
+            max(int(arguments.positive(keep_mb, "keep_mb", "megabytes") * 10**6), 1),
+            clock,
+        )
         self._destinations = [Destination(one, at) for at, one in enumerate(settings.notices(notify), 1)]
         self._broker = None if broker is None else brokers.server(broker)
         self._log = embedded.Embedded(Path(path).expanduser())

@@ -1,10 +1,8 @@
 """The settings of delivery, checked as plain values. No message here repeats an address."""
 
-import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from dqlab.common import errors
 from dqlab.feeds.monitoring.severity import SEVERITIES, rank_of
@@ -32,7 +30,7 @@ def is_path(address: str) -> bool:
     return not re.search(r"://|^\s*(rediss?:|\$\{)", address)
 
 
-def broker(given: Any) -> str:
+def broker(given: object) -> str:
     """A server's URL, with its `${NAME}`s still in it."""
     address = given.strip() if isinstance(given, str) else ""
     if scheme(address) not in REDIS_SCHEMES and not address.startswith("${"):
@@ -42,13 +40,7 @@ def broker(given: Any) -> str:
     return address
 
 
-def keep_mb(given: Any) -> float:
-    if isinstance(given, bool) or not isinstance(given, int | float) or not 0 < given < math.inf:
-        raise errors.BadValue(f"keep_mb must be a number of megabytes above 0, not {given!r}.")
-    return given
-
-
-def notice(given: Any) -> Notice:
+def notice(given: object) -> Notice:
     if isinstance(given, Notice):
         return given
     fields = given if isinstance(given, Mapping) else {"url": given}
@@ -64,7 +56,7 @@ def notice(given: Any) -> Notice:
     return Notice(url.strip(), SEVERITIES[rank_of(fields.get("severity", Notice.severity))])
 
 
-def notices(given: Any) -> tuple[Notice, ...]:
+def notices(given: object) -> tuple[Notice, ...]:
     """One destination, or several."""
     several = given if isinstance(given, list | tuple) else [] if given is None else [given]
     return tuple(map(notice, several))

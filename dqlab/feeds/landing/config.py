@@ -1,21 +1,21 @@
 """feeds.yaml. Whatever is wrong in it is told with its line."""
 
+import contextlib
 import functools
-import math
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from ruamel.yaml.nodes import MappingNode, Node
+from ruamel.yaml.nodes import MappingNode
 
-from dqlab.common import errors
-from dqlab.common.config_file import ConfigFile
-from dqlab.common.yaml_text import ConfigError, Document
+from dqlab.common import arguments, errors, secrets
+from dqlab.common.config_file import MappingFile
+from dqlab.common.config_section import ConfigSection, at, items
+from dqlab.common.types import FilePath
+from dqlab.common.yaml_text import ConfigError
 from dqlab.feeds.delivery import settings
-from dqlab.feeds.landing import sampling
 from dqlab.feeds.landing.definition import (
     CONTENT_OPTIONS,
     FILE_OPTIONS,
@@ -25,20 +25,18 @@ from dqlab.feeds.landing.definition import (
     FeedsDefinition,
 )
 from dqlab.feeds.landing.patterns import Pattern
-from dqlab.feeds.landing.sections import ConfigSection, at, items
 from dqlab.summaries.windows import Width
 from dqlab.table import times
 
 VERSION = 1
-_KEYS = ("version", "landing", "state", "every", "settle", "keep", "ignore", "feeds", "monitor", "contents")
+_KEYS = ("landing", "state", "every", "settle", "keep", "ignore", "monitor", "contents")
 _DELIVERY_KEYS = ("broker", "keep_mb", "notify")
 _SAMPLE_KEYS = ("numbers", "text", "rate", "panel", "encoding", "largest_mb")
 _EXAMPLE = "orders_{time:%Y%m%d_%H%M}_*.csv"
 _FALSE_SPACE = re.compile(r"(?m)^([ -]*|[^#'\"\n]*[:,] *)\xa0")
-# A port before "?to=ops@example.org" only looks like one.
-_PASSWORD = re.compile(
-    r"(?i)://[^/:?\[]*:(?!\$\{\w+\}[@?]|\d+\?\w+=)[^/@]+@|[?&](pass|password|token|secret)=(?!\$\{)"
-)
+_NUMBERS = ("rate", "largest_mb", "keep_mb", "sensitivity", "expected", "spread")
+_LAYOUT = f"The file needs 'version: 1', 'landing: FOLDER', and 'feeds:' above 'orders: {_EXAMPLE}'."
+_FILE = MappingFile("feeds", "feeds", VERSION, _LAYOUT, (*_KEYS, *_DELIVERY_KEYS))
 
 
 @dataclass(frozen=True)
@@ -61,34 +59,14 @@ class Config:
         return self.state / "published.sqlite"
 
 
-class _File(ConfigFile[Config]):
-    """Read like a rule file, with the whole document as its one entry."""
-
-    def from_yaml(self, text: str, source: str) -> list[Config]:
-        # It comes with text pasted from a web page, looks like a space, and is none to YAML.
-        if found := _FALSE_SPACE.search(text):
-            line = text.count("\n", 0, found.start()) + 1
-            raise errors.BadValue(f"{source}, line {line}: It has a no-break space. Type a plain one.")
-        return super().from_yaml(text, source)
-
-    def _listed(self, document: Document) -> list[Node]:
-        if not isinstance(root := document.root, MappingNode):
-            raise ConfigError(root or 1, self._layout)
-        if "version" in (entries := document.entries(root)):
-            self._check_version(document.value(entries["version"][1]), entries["version"][0])
-        return [root]
-
-    @property
-    def _layout(self) -> str:
-        return f"The file needs 'version: 1', 'landing: FOLDER', and 'feeds:' above 'orders: {_EXAMPLE}'."
-
-
-def load(path: Any) -> Config:
-    def read(document: Document, root: Node) -> Config:
-        top = ConfigSection(document, root, "the file", (*_KEYS, *_DELIVERY_KEYS))
-        return _config(top, Path(os.path.expanduser(path)).absolute())
-
-    return _File("feeds", "feeds", VERSION, _EXAMPLE, read).load(path)[0]
+def load(path: FilePath) -> Config:
+    text, file = _FILE.read(path), _FILE.path(path)
+    # It comes with text pasted from a web page, looks like a space, and is none to YAML.
+    if found := _FALSE_SPACE.search(text):
+        line = text.count("\n", 0, found.start()) + 1
+        raise errors.BadValue(f"{file}, line {line}: It has a no-break space. Type a plain one.")
+    with _FILE.parsed(text, file) as top:
+        return _config(top, file.absolute())
 
 
 def _config(top: ConfigSection, file: Path) -> Config:
@@ -99,11 +77,10 @@ def _config(top: ConfigSection, file: Path) -> Config:
             )
         return Path(os.path.realpath(file.parent / os.path.expanduser(text)))
 
-    top.need("version", "1")
-    top.need("landing", "/data/incoming")
-    landing = top.get("landing", place, text=True)
-    state = top.get("state", place, text=True) or Path(os.path.realpath(file.with_suffix(".state")))
-    broker = top.get("broker", lambda text: _without_secret(settings.broker(text)), text=True)
+    top.require("landing", "/data/incoming")
+    landing = top.text("landing", place, file.parent)
+    state = top.text("state", place, Path(os.path.realpath(file.with_suffix(".state"))))
+    broker = top.text("broker", lambda text: _without_secret(settings.broker(text)), None)
     if state.is_relative_to(landing):
         raise ConfigError(
             top.keys.get("state", top.keys["landing"]),
@@ -118,18 +95,18 @@ def _config(top: ConfigSection, file: Path) -> Config:
         _definition(top),
         landing,
         state,
-        every=top.get("every", functools.partial(_length, "every"), 10 * 10**6),
-        settle=top.get("settle", functools.partial(_length, "settle"), 30 * 10**6),
-        span=top.get("keep", functools.partial(_length, "keep"), 112 * times.DAY),
+        every=top.get("every", _length, 10 * 10**6),
+        settle=top.get("settle", _length, 30 * 10**6),
+        span=top.get("keep", _length, 112 * times.DAY),
         ignore=top.texts("ignore"),
         broker=broker,
-        keep_mb=top.get("keep_mb", settings.keep_mb, settings.KEEP_MB),
+        keep_mb=top.get("keep_mb", _megabytes, settings.KEEP_MB),
         notify=tuple(notify),
     )
 
 
 def _without_secret(url: str) -> str:
-    if _PASSWORD.search(url):
+    if secrets.has_password(url):
         raise errors.BadValue(
             "A password does not belong in this file. Write ${NAME} in its place, "
             "and set NAME in the environment."
@@ -137,7 +114,7 @@ def _without_secret(url: str) -> str:
     return url
 
 
-def _length(name: str, given: Any) -> int:
+def _length(given: object, name: str) -> int:
     if name == "settle" and str(given) in ("0", "0s"):
         return 0
     if not (micros := Width.parse(given, name).micros):
@@ -146,7 +123,7 @@ def _length(name: str, given: Any) -> int:
 
 
 def _definition(top: ConfigSection) -> FeedsDefinition:
-    listed = ConfigSection(top.document, top.need("feeds", f"{{orders: '{_EXAMPLE}'}}"), "feeds")
+    listed = top.section("feeds")
     if not listed.keys:
         raise ConfigError(listed.node, f"There are no feeds. Add one, such as 'orders: {_EXAMPLE}'.")
     owners: dict[str, str] = {}
@@ -155,8 +132,8 @@ def _definition(top: ConfigSection) -> FeedsDefinition:
         definition = FeedsDefinition([_feed(listed, name, owners, columns) for name in listed.keys])
         definition.content_monitor()
     if "monitor" in top:
-        section = ConfigSection(top.document, top.values["monitor"], "monitor", FILE_OPTIONS)
-        options = section.options(lambda given: replace(definition, options=given).file_monitor())
+        section = top.section("monitor", FILE_OPTIONS)
+        options = _options(section, lambda given: replace(definition, options=given).file_monitor())
         definition = replace(definition, options=options)
         _check_priors(section, [*listed.keys, UNMATCHED])
     if "contents" in top:
@@ -164,11 +141,33 @@ def _definition(top: ConfigSection) -> FeedsDefinition:
             raise ConfigError(
                 top.keys["contents"], "No feed has 'contents:', so these options would do nothing."
             )
-        section = ConfigSection(top.document, top.values["contents"], "contents", CONTENT_OPTIONS)
-        options = section.options(lambda given: replace(definition, content_options=given).content_monitor())
+        section = top.section("contents", CONTENT_OPTIONS)
+        options = _options(
+            section, lambda given: replace(definition, content_options=given).content_monitor()
+        )
         definition = replace(definition, content_options=options)
         _check_priors(section, list(definition.samples))
     return definition
+
+
+def _options(section: ConfigSection, build: Callable[[dict[str, object]], object]) -> dict[str, object]:
+    """In the order of Monitor's parameters, in which an option follows those that it depends on."""
+    nodes = {name: section.values[name] for name in FILE_OPTIONS if name in section}
+    options = {name: _unquoted(section.document.value(node), name) for name, node in nodes.items()}
+    section.check_together(options, build)
+    return {name: options[name] for name in section.keys}
+
+
+def _unquoted(value: object, key: str) -> object:
+    """Templates put quotes around every value. Where only a number can be meant, they change nothing."""
+    if isinstance(value, dict):
+        return {name: _unquoted(item, name) if key == "priors" else item for name, item in value.items()}
+    if isinstance(value, list):
+        return [_unquoted(item, key) for item in value]
+    if key in _NUMBERS and isinstance(value, str):
+        with contextlib.suppress(ValueError):
+            return int(value) if value.isdecimal() else float(value)
+    return value
 
 
 def _check_priors(section: ConfigSection, feeds: list[str]) -> None:
@@ -192,12 +191,12 @@ def _feed(listed: ConfigSection, name: str, owners: dict[str, str], columns: dic
             return Feed(name, listed.texts(name, claim))
         if node.flow_style and node.value and not node.value[0][1].value:
             raise ConfigError(node, "A pattern that starts with { needs quotes around it.")
-        own = ConfigSection(listed.document, node, name, ("pattern", "tz", "contents"))
-        own.need("pattern", _EXAMPLE)
-        feed = Feed(name, own.texts("pattern", claim), own.get("tz", times.zone_name, text=True))
+        own = listed.section(name, ("pattern", "tz", "contents"))
+        own.require("pattern", _EXAMPLE)
+        feed = Feed(name, own.texts("pattern", claim), own.text("tz", times.zone_name, None))
         if "contents" not in own:
             return feed
-        section = ConfigSection(own.document, own.values["contents"], "contents", _SAMPLE_KEYS)
+        section = own.section("contents", _SAMPLE_KEYS)
         return replace(feed, contents=_sample(section, feed, columns))
 
 
@@ -219,9 +218,9 @@ def _sample(section: ConfigSection, feed: Feed, columns: dict[str, str]) -> Cont
     return ContentSample(
         numbers,
         text,
-        rate=section.get("rate", lambda given: sampling.share(given, "rate"), ContentSample.rate),
+        rate=section.get("rate", _rate, ContentSample.rate),
         panel=section.texts("panel", check_field),
-        encoding=section.get("encoding", _encoding, ContentSample.encoding, text=True),
+        encoding=section.text("encoding", _encoding, ContentSample.encoding),
         largest_mb=section.get("largest_mb", _megabytes, ContentSample.largest_mb),
     )
 
@@ -234,7 +233,9 @@ def _encoding(name: str) -> str:
     return name
 
 
-def _megabytes(given: Any) -> float:
-    if type(given) not in (int, float) or not 0 < given < math.inf:
-        raise errors.BadValue(f"largest_mb must be a number above 0, not {given!r}.")
-    return float(given)
+def _rate(given: object, name: str) -> float:
+    return arguments.share(_unquoted(given, name), name, zero=False)
+
+
+def _megabytes(given: object, name: str) -> float:
+    return float(arguments.positive(_unquoted(given, name), name, "megabytes"))

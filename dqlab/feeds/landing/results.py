@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dqlab.common import errors
+from dqlab.common import arguments, errors
 from dqlab.feeds.landing import entries
 from dqlab.feeds.landing.definition import FILE_ARRIVAL, FILE_TIME, UNMATCHED, FeedsDefinition
 from dqlab.feeds.landing.entries import JournalEntry
@@ -79,18 +79,14 @@ class Results:
                 records[name] = times.as_index(table[name].to_numpy(), self.definition.zone)
             self.contents.observe(records)
 
-    def feedback_entry(self, source: str, incident: Any, verdict: str) -> JournalEntry:
+    def feedback_entry(self, source: str, incident: object, verdict: str) -> JournalEntry:
         """It describes the incident too, so that it can be found under another id."""
         if source not in self.monitors:
             raise errors.unknown("source", source, self.monitors)
         if verdict not in ("expected", "real"):
             raise errors.unknown("verdict", verdict, ("expected", "real"))
         alerts = self.monitors[source].alerts().set_index("id")
-        if (
-            isinstance(incident, bool)
-            or not pd.api.types.is_integer(incident)
-            or incident not in alerts.index
-        ):
+        if not arguments.is_integer(incident) or incident not in alerts.index:
             raise errors.unknown("incident", incident, alerts.index[::-1].tolist())
         row = alerts.loc[incident]
         note = {"source": source, "edition": self.edition, "id": int(incident), "verdict": verdict}

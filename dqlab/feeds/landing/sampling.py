@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from scipy import special
 
-from dqlab.common import display, errors
+from dqlab.common import arguments, display, errors
 from dqlab.feeds.landing.patterns import readable
 from dqlab.feeds.monitoring.monitor import Monitor
 from dqlab.summaries.windows import Width
@@ -32,12 +32,6 @@ def draws(keys: pd.DataFrame, salt: int = 0) -> np.ndarray:
         text = pa.array([readable(str(value)) for value in values], pa.large_string())
         hashes = mix(mix(hashes) ^ hash_text(text)[places])
     return (hashes >> np.uint64(11)) / 2.0**53
-
-
-def share(given: Any, name: str) -> float:
-    if isinstance(given, bool) or not isinstance(given, int | float | np.number) or not 0 < given <= 1:
-        raise errors.BadValue(f"{name} must be a share above 0 and up to 1, such as 0.1, not {given!r}.")
-    return float(given)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -86,11 +80,8 @@ def smallest_sample(
     for name in (time, *keys, *values, *by):
         if name not in frame.columns:
             raise errors.unknown("column", name, frame.columns)
-    tried = sorted({share(rate, "A rate") for rate in np.atleast_1d(rates).tolist()} - {1.0})
-    if share(confidence, "confidence") == 1:
-        raise errors.BadValue("confidence must be below 1, such as 0.95.")
-    if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or not 0 <= seed < 2**32:
-        raise errors.BadValue(f"seed must be a whole number from 0, not {seed!r}.")
+    tried = sorted({arguments.share(r, "A rate", zero=False) for r in np.atleast_1d(rates).tolist()} - {1.0})
+    confidence, seed = arguments.share(confidence, "confidence", zero=False, one=False), arguments.seed(seed)
 
     def models(rows: pd.DataFrame, until: pd.Timestamp | None) -> tuple[pd.DataFrame, pd.Timestamp | None]:
         scales: dict[str, Any] = {"intervals": [interval], "histories": [history], "delays": ["0s"]}
@@ -103,7 +94,7 @@ def smallest_sample(
 
     full, end = models(frame, None)
     band = _band(full, Width.parse(interval, "interval"), Width.parse(history, "history"), confidence)
-    lots = [draws(frame[keys], int(seed) * _REPEATS + repeat) for repeat in range(_REPEATS)]
+    lots = [draws(frame[keys], seed * _REPEATS + repeat) for repeat in range(_REPEATS)]
     is_first, trials = ~frame.duplicated(keys).to_numpy(), []
     for rate in tried:
         inside = []
