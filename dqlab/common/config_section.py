@@ -14,12 +14,13 @@ T = TypeVar("T")
 
 @contextlib.contextmanager
 def at(node: Node, *also: type[Exception]) -> Iterator[None]:
-    """Any of dqlab's errors inside, and any of the types in `also`, is about this node."""
+    """An error inside is about this node, if it is dqlab's or of a type in `also`."""
+    caught: tuple[type[Exception], ...] = (errors.Error, *also)
     try:
         yield
     except ConfigError:
         raise
-    except (errors.Error, *also) as error:
+    except caught as error:
         raise ConfigError(node, str(error)) from None
 
 
@@ -47,7 +48,7 @@ class ConfigSection:
                 what = "top-level key" if node is document.root else f"key of {title} named"
                 raise ConfigError(key, str(errors.unknown(what, name, known)))
             # It would be dropped without a word, and the file would do less than it seems to.
-            if isinstance(value, ScalarNode) and not value.value and not value.style:
+            if isinstance(value, ScalarNode) and not value.value and document.value(value) is None:
                 raise ConfigError(
                     key, f"{name} has no value. Give it one, or remove it. A # starts a comment."
                 )

@@ -55,7 +55,7 @@ def test_a_name_or_a_placeholder_is_no_password(tmp_path, url):
     [
         ("transforms: {nme: log}\n  values: [name]", 5, "nme"),
         ("transforms: {name: text}\n  values: [nme]", 6, "no field 'nme'"),
-        ("intervals: 5h\n  histories: 1D\n  model: guess", 7, "guess"),
+        ("intervals: 5h\n  histories: 36h\n  model: guess", 7, "guess"),
         ("model: guess\n  sensitivity: high", 6, "sensitivity"),
         ("intervals:\n    - 1h\n    - 7min\n    - 1D", 7, "7min"),
     ],

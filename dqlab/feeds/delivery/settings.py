@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from dqlab.common import errors
 from dqlab.feeds.monitoring.severity import SEVERITIES, rank_of
 
-KEEP_MB = 128
+KEEP_MB: float = 128
 REDIS_SCHEMES = ("redis", "rediss")
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://")
 
