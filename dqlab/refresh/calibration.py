@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab.metrics import users
 from dqlab.metrics.definition import BUILT_IN
 from dqlab.refresh import costs
 from dqlab.refresh.jobs import Job, MetricJob, RuleJob
@@ -99,10 +98,10 @@ def calibrated(progress: Callable[[], None] = lambda: None) -> str:
     jobs, random = list(_jobs()), np.random.default_rng(0)
     quickest: dict[tuple[str, str], dict[tuple[int, int], float]] = defaultdict(dict)
     for base, steps in _STREAMS * _ROUNDS:
-        state = State().synced(_table(base, random), users.revive)
+        state = State().synced(_table(base, random))
         for count, rows in [(0, 0), *steps]:
             for _ in range(count):
-                state = state.appended(_table(rows, random), None, users.revive)
+                state = state.appended(_table(rows, random), None)
             for (name, kind, cells, batches), seconds in _timed(state, jobs):
                 known = quickest[name, kind]
                 known[cells, batches] = min(seconds, known.get((cells, batches), seconds))
