@@ -144,7 +144,7 @@ def test_a_rule_file_has_the_lowest_version_that_holds_it():
 
 
 def test_the_sample_of_version_2_keeps_its_meaning():
-    stored = Suite.load(Path(__file__).parent / "samples" / "rules-v2.yaml")
+    stored = Suite.load(Path(__file__).parents[1] / "samples" / "rules-v2.yaml")
     [fresh], [drift] = ([rule for rule in stored if rule.kind == kind] for kind in ("freshness", "drift"))
     assert fresh == rules.freshness("at", "36500D", tz="Asia/Tokyo")
     known, new = ([f"{letter}{i % 60}" for i in range(600)] for letter in "ab")
