@@ -280,7 +280,7 @@ class DataQuality(
         2
         """
         check_batch_id(batch_id)
-        self._holder.change(lambda state: rulebook.appended(state, batch, batch_id, revive))
+        self._holder.change(lambda state: rulebook.appended(state, batch, batch_id))
         return self
 
     def sync(self, new_version: TableLike) -> Self:

@@ -11,7 +11,6 @@ from dqlab.engines.cache import SummaryCache
 from dqlab.state.state import State
 from dqlab.summaries.windows import Width
 from dqlab.validation import validation
-from dqlab.validation.checks.base import RowCheck
 from dqlab.validation.context import NotEvaluated
 from dqlab.validation.history import WindowHistory, sheet_of
 from dqlab.validation.judging import Verdict, judge, tolerated
@@ -93,7 +92,7 @@ class Applicability(display.Result):
             starts = np.maximum(spans.index.as_unit("us").asi8, grid.starts[0])
             places = np.append(grid.place(starts), -1)[places]
         tested, failing, broken = per_window(verdict, places, len(grid))
-        is_broken = broken > (0 if isinstance(rule._check, RowCheck) else tolerated(rule, tested))
+        is_broken = broken > (0 if rule._check.marks_rows else tolerated(rule, tested))
         messages = np.full(len(grid), "", dtype=object)
         for at in np.flatnonzero(verdict.failing)[::-1]:
             if 0 <= places[at] < len(grid):

@@ -5,12 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab.metrics.users import name_of
+from dqlab.common.registry import function_name
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.checks.base import Check
-
-# These take their columns one after another.
-_SPREAD = ("unique", "primary_key", "metric", "satisfies")
 
 
 def literal(value: Any) -> str:
@@ -19,7 +16,7 @@ def literal(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(literal, value))}]"
     if isinstance(value, tuple):
-        return f"({', '.join(map(literal, value))}{',' * (len(value) == 1)})"
+        return f"({literal(value[0])},)" if len(value) == 1 else f"({', '.join(map(literal, value))})"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{literal(key)}: {literal(item)}" for key, item in value.items()) + "}"
     if isinstance(value, pd.Timestamp | pd.Timedelta):
@@ -29,7 +26,7 @@ def literal(value: Any) -> str:
     if isinstance(value, str) and not {"'", '"'} & set(value):
         return f'"{repr(value)[1:-1]}"'
     if callable(value):
-        return name if (name := name_of(value)).isidentifier() else "..."
+        return name if (name := function_name(value)).isidentifier() else "..."
     return repr(value)
 
 
@@ -38,7 +35,7 @@ def call(check: Check, options: dict[str, Any]) -> str:
     words: list[str] = []
     for name in check.positional:
         value = given.pop(name, [])
-        if name == "columns" and isinstance(value, list) and (check.kind in _SPREAD or len(value) == 1):
+        if name == "columns" and isinstance(value, list) and (check.spreads_columns or len(value) == 1):
             words += map(literal, value)
         else:
             words.append(literal(value))
@@ -49,6 +46,6 @@ def call(check: Check, options: dict[str, Any]) -> str:
 
 
 def script(calls: list[str]) -> str:
-    imports = ["import pandas as pd"] * any("pd.Time" in one for one in calls)
+    imports = ["import pandas as pd"] if any("pd.Time" in one for one in calls) else []
     lines = [*imports, "import dqlab", "from dqlab import rules", "", "suite = dqlab.Suite(["]
     return "\n".join([*lines, *(f"    {one}," for one in calls), "])", ""])

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab.common import errors
+from dqlab.common import arguments, errors
 from dqlab.metrics.definition import counts_of
 from dqlab.summaries.column import ColumnSummary
 from dqlab.summaries.counts import Counts
@@ -18,7 +18,7 @@ from dqlab.table import exact, kinds, parsing
 from dqlab.table.column import Column
 from dqlab.table.hashing import hash_values
 from dqlab.table.parsing import dates
-from dqlab.validation import arguments, strays
+from dqlab.validation import strays
 from dqlab.validation.cell_values import Values
 
 OPERATORS: dict[str, Callable[[Any, Any], Any]] = {

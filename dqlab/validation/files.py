@@ -9,15 +9,13 @@ from dqlab.io import as_written
 from dqlab.io.reading import read_keeping_text
 from dqlab.table import kinds
 from dqlab.validation import where
-from dqlab.validation.checks.keys import ForeignKey
 from dqlab.validation.context import ValidationContext
-from dqlab.validation.exports.conditions import stated_kinds
 from dqlab.validation.rule import Rule
 
 
 def stated_text(rules: Sequence[Rule]) -> set[str]:
     """The columns that a rule calls text. All rules get them as text, even if they are all digits."""
-    return {str(label) for rule in rules for label, kind in stated_kinds(rule).items() if kind == kinds.TEXT}
+    return {str(label) for rule in rules for label, kind in rule._stated_kinds.items() if kind == kinds.TEXT}
 
 
 def spelled_names(rule: Rule) -> set[str]:
@@ -47,8 +45,8 @@ def with_files_read(tables: Any, rules: Sequence[Rule], options: Mapping[str, An
     options = {"encoding": "utf-8"} | for_other_tables(options)
     for name, path in tables.items():
         if sources.is_source(path) and not sources.is_dask_frame(path):
-            keys = [r._check for r in rules if isinstance(r._check, ForeignKey) and r._check.table == name]
-            pairs = (pair for key in keys for pair in zip(key.columns, key.theirs, strict=True))
+            foreign = (rule._check.foreign_table for rule in rules)
+            pairs = (pair for one in foreign if one and one.name == name for pair in one.pairs)
             as_text = {str(theirs) for ours, theirs in pairs if str(ours) in text}
             found[name] = ValidationContext.of(
                 read_keeping_text(path, as_text=as_text, **options), has_header=True

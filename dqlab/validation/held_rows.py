@@ -51,7 +51,7 @@ def is_held(store: SummaryCache, batch: object, rows: int) -> bool:
 def _by_batch(state: State, rule: Rule) -> Outcome | None:
     """A row count that speaks of a batch is held against each appended one, and not against their sum."""
     batches = state.store.appended.kept
-    if rule.kind != "row_count" or not rule._per.rows or rule._per.window or not batches:
+    if not rule._check.bounds_row_count or not rule._per.rows or rule._per.window or not batches:
         return None
     sizes = [batch.table.length for batch in batches]
     sheet = ValidationContext(

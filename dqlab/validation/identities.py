@@ -10,7 +10,6 @@ from dqlab.common import errors
 from dqlab.summaries.order import row_hashes
 from dqlab.table.hashing import mix
 from dqlab.validation.context import ValidationContext
-from dqlab.validation.locality import labels_needed
 from dqlab.validation.rule import Rule
 
 CHANGED = "The data has changed since it was checked. Check it again."
@@ -18,7 +17,7 @@ CHANGED = "The data has changed since it was checked. Check it again."
 
 def labels_read(rule: Rule) -> list[Any] | None:
     """None stands for all columns."""
-    return None if rule._check.reads_all_columns else labels_needed(rule)
+    return None if rule._check.reads_all_columns else rule._labels_needed
 
 
 def identities(

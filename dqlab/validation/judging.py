@@ -1,14 +1,14 @@
 """One rule's verdict on each part of the data."""
 
+import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from dqlab.common import display, errors
 from dqlab.validation.checks.base import BatchCheck, Marks, Readings, RowCheck
-from dqlab.validation.checks.keys import ForeignKey, Unique
 from dqlab.validation.context import CannotJudge, ValidationContext
 from dqlab.validation.rule import Rule
 from dqlab.validation.segments import Segments
@@ -51,31 +51,32 @@ def parts_of(sheet: ValidationContext, spans: Spans, by: list[Any]) -> Segments:
     return sheet.shared(("parts", spans, *by), lambda: Segments(sheet, spans, by))
 
 
-def judge(rule: Rule, sheet: ValidationContext, spans: Spans) -> Verdict:
-    parts = parts_for(rule, sheet, spans)
+def judge(rule: Rule, sheet: ValidationContext, spans: Spans, *, is_final: bool = False) -> Verdict:
+    """If the verdict `is_final`, on all of these rows, values that were there must not go unjudged."""
+    parts, check = parts_for(rule, sheet, spans), rule._check
+    # The one place where the two interfaces of checks are told apart.
     with np.errstate(all="ignore"):
-        if isinstance(rule._check, RowCheck):
-            return _of_rows(rule, rule._check, parts)
-        assert isinstance(rule._check, BatchCheck)
-        return _of_batches(rule, rule._check, parts, parts_of(sheet, spans, []).rows)
-
-
-def judge_batch(rule: Rule, sheet: ValidationContext, spans: Spans) -> Verdict:
-    """As `judge`, for a verdict on all of these rows: values that were there must not go unjudged."""
-    verdict, check = judge(rule, sheet, spans), rule._check
-    if verdict.parts.sheet.source is None or verdict.failing.any() or verdict.tested.all():
-        return verdict
-    if isinstance(check, BatchCheck) and not check.is_band:
-        is_cut_off = spans.partial is not None and spans.partial.all() and not verdict.tested.any()
-        return _of_all_windows(rule, check, sheet) if is_cut_off else verdict
-    if rows := _unjudged_rows(rule, verdict):
+        if isinstance(check, BatchCheck):
+            verdict = _of_batches(rule, check, parts, parts_of(sheet, spans, []).rows)
+            if is_final and not check.is_band and _has_gaps(verdict):
+                is_cut_off = spans.partial is not None and spans.partial.all() and not verdict.tested.any()
+                return _of_all_windows(rule, check, sheet) if is_cut_off else verdict
+        else:
+            assert isinstance(check, RowCheck)
+            verdict = _of_rows(rule, check, parts)
+    if is_final and _has_gaps(verdict) and (rows := _unjudged_rows(rule, verdict)):
         raise CannotJudge(f"It cannot judge {display.count(rows, 'row')} with values. {check.why_unjudged}")
     return verdict
 
 
+def _has_gaps(verdict: Verdict) -> bool:
+    """Whether it would pass with some part untested, though the rows are at hand."""
+    return not (verdict.parts.sheet.source is None or verdict.failing.any() or verdict.tested.all())
+
+
 def _unjudged_rows(rule: Rule, verdict: Verdict) -> int:
     """The rows with values in the parts that should have been tested, and were not."""
-    parts, is_of_rows = verdict.parts, isinstance(rule._check, RowCheck)
+    parts, is_of_rows = verdict.parts, rule._check.marks_rows
     # Among others that were judged, a group may have too little. So may a window, if the band was fitted so.
     if verdict.tested.any() and (is_of_rows or parts.is_grouped or rule._per.rows):
         return 0
@@ -112,15 +113,16 @@ def verdict_of_rows(
 
 
 def _marks(rule: Rule, check: RowCheck, parts: Segments) -> Marks:
-    if isinstance(check, ForeignKey):
-        return check.orphans(parts, rule._table)
+    if rule._table and (foreign := check.foreign_table):
+        # Its own table comes before one of the same name that another rule was made with.
+        parts = copy.copy(parts)
+        parts.sheet = replace(parts.sheet, bound={foreign.name: rule._table})
     try:
         return check.marks(parts)
     except errors.RowsUnavailable:
-        if not isinstance(check, Unique):
+        if (marks := check.marks_by_kept_rows(parts)) is None:
             raise
         # A suggested key promises no more than the state remembers. Another may be broken even so.
-        marks = check.marks_by_kept_rows(parts)
         if not rule._grounds.spans_batches and len(marks.failing) <= tolerated(rule, parts.sheet.schema.rows):
             raise
         return marks

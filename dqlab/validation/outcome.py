@@ -1,15 +1,16 @@
 """What became of one rule, in a status and a sentence."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
 
 from dqlab.common import display, errors
-from dqlab.validation.checks.base import RowCheck, as_listed
+from dqlab.validation.checks import KINDS
+from dqlab.validation.checks.base import Scope, as_listed
 from dqlab.validation.context import NotEvaluated
 from dqlab.validation.judging import Verdict, tolerated
 from dqlab.validation.rule import WARNING, Rule
@@ -26,11 +27,27 @@ NOTHING_JUDGED = "No rule had any values to judge."
 _NAMED_PARTS = 3
 
 
+class ResultRow(TypedDict):
+    """A rule's outcome as plain data. Reports, their JSON and the checks of a job are all made from it."""
+
+    rule: str
+    kind: str
+    columns: tuple[Hashable, ...]
+    severity: str
+    status: str
+    tested: int
+    failing: int
+    share: float | None
+    observed: object
+    message: str
+
+
 @dataclass(frozen=True, eq=False)
 class Outcome:
     """`tested` and `failing` count rows, or for a rule of batches the windows and groups.
 
-    `segments` has those that have failures, as columns.
+    `segments` has those that have failures, as columns. `chosen` rows met the where filter, and the
+    `remark` is the end of the message that does not follow from the counts.
     """
 
     rule: Rule
@@ -41,6 +58,22 @@ class Outcome:
     observed: Any = None
     rows: np.ndarray | None = None
     segments: dict[str, Any] = field(default_factory=dict)
+    chosen: int = 0
+    remark: str = ""
+
+    def to_row(self) -> ResultRow:
+        return ResultRow(
+            rule=self.rule.name,
+            kind=self.rule.kind,
+            columns=self.rule.columns,
+            severity=self.rule.severity,
+            status=self.status,
+            tested=self.tested,
+            failing=self.failing,
+            share=self.failing / self.tested if self.tested else None,
+            observed=self.observed,
+            message=self.message,
+        )
 
 
 def deciding(outcomes: Iterable[tuple[str, str]]) -> set[str]:
@@ -49,7 +82,8 @@ def deciding(outcomes: Iterable[tuple[str, str]]) -> set[str]:
     A schema holds for an empty load too. So beside other rules, it does not show that any data was judged.
     """
     found = set(outcomes)
-    return {status for _, status in found - {("schema", PASSED)} or found}
+    of_no_rows = {(kind, PASSED) for kind, check in KINDS.items() if check.scope is Scope.SCHEMA}
+    return {status for _, status in found - of_no_rows or found}
 
 
 def has_passed(statuses: Iterable[str]) -> bool:
@@ -85,8 +119,8 @@ def outcome_of_failure(rule: Rule, cause: Exception) -> Outcome:
 def outcome_of(rule: Rule, verdict: Verdict) -> Outcome:
     tested, failing, parts = int(verdict.tested.sum()), int(verdict.failing.sum()), verdict.parts
     if not tested:
-        return Outcome(rule, NOT_EVALUATED, _why_untested(rule, parts))
-    if isinstance(rule._check, RowCheck):
+        return Outcome(rule, NOT_EVALUATED, _why_untested(rule, parts), chosen=parts.sheet.schema.rows)
+    if rule._check.marks_rows:
         is_broken, message = bool(verdict.broken.any()), _of_rows(verdict, tested, failing)
     else:
         is_broken, message = failing > tolerated(rule, tested), _of_batches(verdict, tested, failing)
@@ -104,6 +138,8 @@ def outcome_of(rule: Rule, verdict: Verdict) -> Outcome:
         _plain(observed),
         verdict.rows,
         _segments(verdict, shown) if failing and (parts.count > 1 or parts.is_grouped) else {},
+        parts.sheet.schema.rows,
+        verdict.remark,
     )
 
 
@@ -116,7 +152,7 @@ def _plain(value: Any) -> Any:
 def _why_untested(rule: Rule, parts: Segments) -> str:
     if not parts.sheet.schema.rows:
         return "There are no rows." if parts.sheet.positions is None else "No row meets the where filter."
-    if isinstance(rule._check, RowCheck):
+    if rule._check.marks_rows:
         return "No row has the values to test."
     return "There are too few values." if parts.count == 1 else "No whole window or group has enough values."
 

@@ -10,6 +10,7 @@ from dqlab.common import errors, parallel
 from dqlab.engines import sources
 from dqlab.engines.sources import FileTask, Partitions
 from dqlab.table.to_pandas import frame_of
+from dqlab.validation.checks.base import Scope
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.holding import HeldFiles
 from dqlab.validation.identities import CHANGED, Failures, labels_read
@@ -102,7 +103,7 @@ class PartitionReport(_SourceReport):
 
         chosen, tasks = self._with_rows(self._counted(warnings)), self._source.tasks()
         failures = [self._failures(chosen, at) for at in range(len(tasks))]
-        if not all(outcome.rule._check.is_row_local for outcome in chosen):
+        if not all(outcome.rule._check.scope is Scope.ROW for outcome in chosen):
             wanting = [at for at, own in enumerate(failures) if any(len(one.positions) for one in own)]
             settling = [parallel.task(_settled, tasks[at], self._size(at), failures[at]) for at in wanting]
             for at, own in zip(wanting, parallel.computed(settling, self._source.client), strict=True):

@@ -10,11 +10,10 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab.common import errors
-from dqlab.metrics.users import name_of
+from dqlab.common import arguments, errors
+from dqlab.common.registry import function_name
 from dqlab.state.scalars import FORMS
 from dqlab.table.labels import ColumnKey
-from dqlab.validation import arguments
 from dqlab.validation.checks import KINDS
 from dqlab.validation.rule import ONCE_ACCEPTED, UNKNOWN_STAMP, Rationale, Rule, make, parameter_names
 
@@ -79,7 +78,7 @@ def written(value: Any, name: str = "") -> Any:
     if callable(value):
         definer = "define_metric" if name == "metric" else "define_rule"
         raise errors.BadValue(
-            f"A function is saved by its registered name, and {name_of(value)} has none. "
+            f"A function is saved by its registered name, and {function_name(value)} has none. "
             f"Register it with @dqlab.{definer}, and make the rule again."
         )
     if isinstance(value, ColumnKey):

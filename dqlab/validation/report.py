@@ -16,12 +16,19 @@ from dqlab.validation.outcome import (
     PASSED,
     STATUSES,
     Outcome,
+    ResultRow,
     deciding,
     has_passed,
 )
 from dqlab.validation.rule import WARNING, Rule
 
 _SHOWN = 40
+_TYPES = {
+    **dict.fromkeys(("rule", "kind", "severity", "status", "message"), str),
+    "tested": int,
+    "failing": int,
+    "share": float,
+}
 _SEGMENTS = ["rule", "start", "group", "tested", "failing", "observed", "broken"]
 
 
@@ -69,24 +76,11 @@ class Report(display.Result):
         return self.passed
 
     def to_frame(self) -> pd.DataFrame:
-        found = self._outcomes
-        tested, failing = (
-            np.array([getattr(o, name) for o in found], dtype=int) for name in ("tested", "failing")
-        )
-        return pd.DataFrame(
-            {
-                "rule": pd.Series([o.rule.name for o in found], dtype=str),
-                "kind": pd.Series([o.rule.kind for o in found], dtype=str),
-                "column": pd.Series([subject_of(o.rule) for o in found], dtype=object),
-                "severity": pd.Series([o.rule.severity for o in found], dtype=str),
-                "status": pd.Series([o.status for o in found], dtype=str),
-                "tested": tested,
-                "failing": failing,
-                "share": failing / np.where(tested > 0, tested, np.nan),
-                "observed": pd.Series([o.observed for o in found], dtype=object),
-                "message": pd.Series([display.printable(o.message) for o in found], dtype=str),
-            }
-        )
+        rows = [outcome.to_row() for outcome in self._outcomes]
+        held = pd.DataFrame(rows, columns=list(ResultRow.__annotations__), dtype=object)
+        held["columns"] = pd.Series([subject_of(rule) for rule in self.rules], dtype=object)
+        held["message"] = held["message"].map(display.printable)
+        return held.rename(columns={"columns": "column"}).astype(_TYPES)
 
     def to_json(self) -> str:
         """The verdict and an entry per rule, as strict JSON. It holds no rows."""

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab.summaries import workers
+from dqlab.common import parallel
 from dqlab.summaries.counting import count_part, tally_text
 from dqlab.summaries.request import Aggregator, Columns
 from dqlab.table import kinds, parsing
@@ -77,7 +77,7 @@ def _found_by_blocks(data: pa.ChunkedArray, search: Callable[[pa.ChunkedArray], 
         return np.flatnonzero(search(data))
     starts = range(0, len(data), _BLOCK_ROWS)
     return np.concatenate(
-        workers.each(lambda at: at + np.flatnonzero(search(data.slice(at, _BLOCK_ROWS))), starts)
+        parallel.mapped(lambda at: at + np.flatnonzero(search(data.slice(at, _BLOCK_ROWS))), starts)
     )
 
 

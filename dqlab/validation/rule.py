@@ -2,26 +2,28 @@
 
 import copy
 import dataclasses
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, TypedDict
 
 import pandas as pd
 import xxhash
 
-from dqlab.common import display, errors
-from dqlab.validation import arguments, code, spans, where
+from dqlab.common import arguments, display, errors
+from dqlab.common.types import Columns
+from dqlab.validation import code, spans, where
+from dqlab.validation.arguments import checked_labels
 from dqlab.validation.checks import KINDS
-from dqlab.validation.checks.base import Check, RowCheck, named
-from dqlab.validation.checks.keys import Unique
+from dqlab.validation.checks.base import Check, Scope, named
 from dqlab.validation.context import ValidationContext
 
 ERROR, WARNING = "error", "warning"
 _OPTIONS = {
-    "max_share": arguments.share,
-    "max_count": arguments.amount,
+    "max_share": arguments.optional_share,
+    "max_count": arguments.optional_count,
     "where": where.checked,
-    "by": arguments.labels,
+    "by": checked_labels,
     "per": spans.checked,
     "severity": arguments.choice(ERROR, WARNING),
     "name": arguments.text,
@@ -29,6 +31,37 @@ _OPTIONS = {
 # The stamp of a suggestion that was saved without one. It matches no rule, so that rule counts as edited.
 UNKNOWN_STAMP = "unknown"
 ONCE_ACCEPTED = "once accepted"
+
+
+class RuleOptions(TypedDict, total=False):
+    """The keywords that every function of `dqlab.rules` takes.
+
+    Attributes
+    ----------
+    max_share
+        The share of failing rows that is tolerated, from 0 to 1. For a rule of batches, of windows or groups.
+    max_count
+        The same as a number. Give one of the two.
+    where
+        Judge only the rows that meet a condition, such as "origin == 'JFK' and distance > 500", or that have
+        the values of a dict, such as `{"origin": "JFK"}`.
+    by
+        A column, or a list of columns, whose groups are judged one by one.
+    per
+        The batch that the rule expects, as `{"time": column, "window": "1D", "tz": zone, "rows": 900}`.
+    severity
+        "error", which is the default, or "warning" for a rule that cannot fail a report.
+    name
+        What reports call the rule. Without it, they use a sentence that states it.
+    """
+
+    max_share: float | None
+    max_count: int | None
+    where: str | Mapping[Hashable, object] | None
+    by: Columns | None
+    per: Mapping[str, object] | None
+    severity: Literal["error", "warning"] | None
+    name: str | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,9 +199,40 @@ class Rule:
         filtered = where.tree(self._options["where"]).labels() if "where" in self._options else ()
         return list(dict.fromkeys([*self.columns, *self._options.get("by", ()), *filtered]))
 
+    @property
+    def _labels_needed(self) -> list[Hashable]:
+        """The columns that it names: its own, and those of its filter, groups and windows."""
+        return [*self._inputs, self._per.time] if self._per.window else self._inputs
+
+    @property
+    def _has_tolerance(self) -> bool:
+        return bool({"max_share", "max_count"} & self._options.keys())
+
+    @property
+    def _stated_kinds(self) -> dict[Hashable, str]:
+        """With a filter, it says nothing of a whole column."""
+        return {} if "where" in self._options else self._check.stated_kinds
+
+    @property
+    def _scope(self) -> Scope:
+        """That of its check, or the columns themselves if its options ask for more than that state holds."""
+        scope, is_cut = self._check.scope, self._is_segmented
+        needs_more = {
+            # A tolerance holds in each group and window, so the totals are not enough.
+            Scope.ROW: is_cut and self._has_tolerance,
+            Scope.KEY: is_cut or bool(self._check.remembered_key),
+            Scope.SUMMARY: is_cut or "where" in self._options,
+        }
+        return Scope.COLUMNS if needs_more.get(scope) else scope
+
+    @property
+    def _is_segmented(self) -> bool:
+        """Whether it has groups or windows."""
+        return "by" in self._options or self._per.window is not None
+
     def __str__(self) -> str:
         options, words = self._options, [self._check.sentence()]
-        unit = "row" if isinstance(self._check, RowCheck) else "part"
+        unit = "row" if self._check.marks_rows else "part"
         if "where" in options:
             words.append(f"where {where.spelled(options['where'])}")
         if "by" in options:
@@ -207,8 +271,7 @@ def _without_labels(rule: Rule) -> Rule:
 
 
 def _may_span_batches(rule: Rule) -> bool:
-    is_plain_key = isinstance(rule._check, Unique) and not rule._check.across_batches
-    return is_plain_key and not rule._options.keys() & {"where", "by", "per"}
+    return rule._check.over_all_batches() is not None and not rule._options.keys() & {"where", "by", "per"}
 
 
 def as_suggestion(rule: Rule, grounds: Rationale) -> Rule:
@@ -233,8 +296,7 @@ def parameter_names(kind: str) -> list[str]:
 
 def make(kind: str, given: dict[str, Any]) -> Rule:
     """`given` has the arguments of the kind, and the options."""
-    if not isinstance(kind, str) or kind not in KINDS:
-        raise errors.unknown("rule", kind, KINDS)
+    check_class = KINDS.find(kind)
     for name in given:
         if name not in parameter_names(kind):
             raise errors.BadType(str(errors.unknown(f"{kind} argument", name, parameter_names(kind))))
@@ -247,7 +309,7 @@ def make(kind: str, given: dict[str, Any]) -> Rule:
     own = {name: v for name, v in given.items() if name not in _OPTIONS}
     if once_accepted := isinstance(own.get("across_batches"), str) and own["across_batches"] == ONCE_ACCEPTED:
         del own["across_batches"]
-    check = KINDS[kind].built(own)
+    check = check_class.built(own)
     check.check_options(options)
     rule = Rule(check, options)
     return (

@@ -11,11 +11,10 @@ import pandas as pd
 from dqlab.common import errors
 from dqlab.engines.cache import SummaryCache
 from dqlab.state.state import State
-from dqlab.summaries.request import Revive, in_stored_order
+from dqlab.summaries.request import in_stored_order
 from dqlab.table import frames
 from dqlab.table.schema import Schema
 from dqlab.validation import edits, held_rows, saved_rules, suite
-from dqlab.validation.checks.keys import Unique
 from dqlab.validation.context import ValidationContext, sheets_of
 from dqlab.validation.last_check import LastCheck
 from dqlab.validation.report import Report
@@ -52,21 +51,20 @@ class Rulebook:
 
 
 def book_of(state: State) -> Rulebook:
-    return state.rules or Rulebook()
+    return state.rules if isinstance(state.rules, Rulebook) else Rulebook()
 
 
 def _in_force(rule: Rule) -> Rule:
     """An accepted rule as it is checked."""
-    if isinstance(rule._check, Unique) and rule._grounds.spans_batches:
-        return replace(rule, _check=replace(rule._check, across_batches=True))
+    if rule._grounds.spans_batches and (check := rule._check.over_all_batches()):
+        return replace(rule, _check=check)
     return rule
 
 
 def _with(state: State, book: Rulebook, schema: Schema | None = None) -> State:
     """Keys that must be unique across batches have to outlive the rows."""
     sheet = ValidationContext(None, schema or state.schema)
-    checks = [_in_force(rule)._check for rule in book.accepted]
-    wanted = [check.columns for check in checks if isinstance(check, Unique) and check.across_batches]
+    wanted = filter(None, (_in_force(rule)._check.remembered_key for rule in book.accepted))
     keys = tuple(dict.fromkeys(in_stored_order(tuple(map(sheet.locate, labels))) for labels in wanted))
     return replace(state, rules=book, options=replace(state.options, rule_keys=keys))
 
@@ -82,8 +80,8 @@ def accepted(state: State, rules: Sequence[Rule], tables: Any) -> State:
         if rule not in known:
             _check_filters(rule, state.schema)
     bound = tuple(
-        replace(rule, _table=sheets.get(rule._check.topic, rule._table))
-        if rule.kind == "foreign_key"
+        replace(rule, _table=sheets.get(foreign.name, rule._table))
+        if (foreign := rule._check.foreign_table)
         else rule
         for rule in edits.merged(book.accepted, edits.with_records(state, rules, tables))
     )
@@ -178,15 +176,15 @@ def _across_batches(book: Rulebook, rules: Sequence[Rule], check: Callable[[list
     return report
 
 
-def appended(state: State, batch: Any, batch_id: Hashable, revive: Revive) -> State:
+def appended(state: State, batch: Any, batch_id: Hashable) -> State:
     book = book_of(state)
     if not book.accepted:
-        return state.appended(batch, batch_id, revive)
+        return state.appended(batch, batch_id)
     if not frames.is_polars(batch):
         batch = frames.snapshot(batch)  # A stream can be read only once.
     check = partial(suite.validate, data=batch, tables=None, copy=True, zone=state.options.tz)
     if batch_id in state.batch_ids:
-        after = state.appended(batch, batch_id, revive)
+        after = state.appended(batch, batch_id)
         # Its keys are among the earlier ones by now, so only the first check could compare them.
         book.last_check.note_retry(batch_id, lambda: check(book.accepted, earlier=SummaryCache()))
         return after
@@ -196,4 +194,4 @@ def appended(state: State, batch: Any, batch_id: Hashable, revive: Revive) -> St
     # The check comes first, so that the new state inherits the keys that it gathers.
     report = _across_batches(book, book.accepted, partial(check, earlier=state.store))
     last_check = book.last_check.after_append(report, batch_id)
-    return replace(state.appended(batch, batch_id, revive), rules=replace(book, last_check=last_check))
+    return replace(state.appended(batch, batch_id), rules=replace(book, last_check=last_check))

@@ -11,14 +11,13 @@ import pyarrow.compute as pc
 from dqlab.engines import sources
 from dqlab.io import Chunk, InputPart, as_written
 from dqlab.table.parsing import markers
-from dqlab.validation.locality import labels_needed
 from dqlab.validation.rule import Rule
 
 
 def signed_keys(rule: Rule, schema: pa.Schema) -> list[str]:
     """A foreign key's columns of whole numbers. There a sign such as "?" is a key that no table has."""
     whole = {field.name for field in schema if pa.types.is_integer(field.type)}
-    return [name for name in map(str, rule.columns) if name in whole] if rule.kind == "foreign_key" else []
+    return [name for name in map(str, rule.columns) if name in whole] if rule._check.foreign_table else []
 
 
 def with_signs(values: pa.Array, written: pa.Array) -> pa.Array:
@@ -82,7 +81,7 @@ def showing_signs(rule: Rule, source: sources.Files) -> sources.Files | None:
     signed.input = as_written.as_written(found, names)
     if not any(signed.results(partial(_has_sign, names), names)):
         return None
-    columns = source.tasks(list(map(str, labels_needed(rule))))[0].columns
+    columns = source.tasks(list(map(str, rule._labels_needed)))[0].columns
     pairs = zip(found.parts, signed.input.parts, strict=True)
     signed.input = replace(found, parts=[_SignedPart(*pair, columns, names) for pair in pairs])
     return signed

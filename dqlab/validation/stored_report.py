@@ -6,8 +6,8 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
-from dqlab.common import errors
-from dqlab.validation import arguments, plain
+from dqlab.common import arguments, errors
+from dqlab.validation import plain
 from dqlab.validation.outcome import Outcome
 from dqlab.validation.report import Report
 

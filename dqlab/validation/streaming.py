@@ -11,7 +11,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from dqlab.common import display, errors
 from dqlab.engines import sources
@@ -23,16 +22,13 @@ from dqlab.summaries.request import Columns
 from dqlab.table.frames import to_table
 from dqlab.table.labels import ColumnKey
 from dqlab.table.table import stack
-from dqlab.validation import files, signs, validation
+from dqlab.validation import files, rule_state, signs, validation
 from dqlab.validation import partial as partials
-from dqlab.validation.checks.keys import Determines, minority
-from dqlab.validation.checks.shape import SchemaCheck
+from dqlab.validation.checks.base import Scope
 from dqlab.validation.context import ROWS_GONE, ValidationContext
 from dqlab.validation.holding import CHANGED_MEANWHILE, HeldFiles
 from dqlab.validation.identities import identities, labels_read
-from dqlab.validation.judging import verdict_of_rows
-from dqlab.validation.locality import labels_needed
-from dqlab.validation.outcome import ERROR, NOT_EVALUATED, Outcome, outcome_of, unjudged
+from dqlab.validation.outcome import ERROR, NOT_EVALUATED, Outcome, unjudged
 from dqlab.validation.partial import MOST_SKIPS, Marked, Partial
 from dqlab.validation.picking import MOST_GATHERED_BYTES, FileReport, PartitionReport
 from dqlab.validation.report import Report
@@ -92,8 +88,9 @@ class _Run:
         self, rules: Sequence[Rule], source: Source, blank: ValidationContext, most_bytes: float
     ) -> None:
         self._source, self.outcomes, self.hashes = source, dict[Rule, Outcome](), dict[Rule, np.ndarray]()
-        local = [rule for rule in rules if partials.is_marked_by_block(rule)]
-        summed = [rule for rule in rules if partials.may_read_summaries(rule)]
+        # The report lists the groups and windows that fail, which a state of blocks does not keep.
+        local = [rule for rule in rules if rule._scope in (Scope.ROW, Scope.KEY) and not rule._is_segmented]
+        summed = [rule for rule in rules if rule._scope in (Scope.SUMMARY, Scope.SCHEMA)]
         wanted = list(dict.fromkeys(rule.columns for rule in summed if len(rule.columns) in (1, 2)))
         context = {"tables": blank.tables, "bound": blank.bound, "has_header": blank.has_header}
         self.found = source.total(partial(partials.examined, local, wanted, context), partials.merged)
@@ -127,18 +124,11 @@ class _Run:
             raise errors.BadValue(CHANGED_MEANWHILE)
 
     def _add_marks(self, rule: Rule, marked: Marked) -> None:
-        rows, sheet = marked.failing, self._sheet
-        if marked.keys:
-            rows = np.union1d(
-                rows, (_minority if isinstance(rule._check, Determines) else _repeats)(marked.keys)
-            )
-        if marked.hashes:
-            self.hashes[rule] = np.concatenate(marked.hashes)[rows if marked.keys else slice(None)]
-        if "where" in rule._options:
-            sheet = replace(sheet, schema=replace(sheet.schema, rows=marked.chosen), positions=rows)
-        tested, failing = np.array([marked.tested]), np.array([len(rows)])
-        verdict = verdict_of_rows(rule, Segments(sheet, WHOLE), tested, failing, rows, marked.remark)
-        self.outcomes[rule] = outcome_of(rule, verdict)
+        self.outcomes[rule] = found = rule_state.outcome_of(rule, marked.state, self.found.schema.rows)
+        if marked.hashes and found.rows is not None:
+            self.hashes[rule] = np.concatenate(marked.hashes)[
+                found.rows if marked.state.keys else slice(None)
+            ]
 
     def _add_gathered(self, rules: Sequence[Rule], keys: set[ColumnKey]) -> None:
         batches = self._source.results(_batches, [key.label for key in keys])
@@ -183,27 +173,9 @@ def _of_summaries(rule: Rule, sheet: ValidationContext) -> tuple[Outcome, bool]:
     parts = sheet._shared["parts", WHOLE]
     parts.was_approximate = False
     outcome = validation.outcome(rule, sheet, validation.spans_for)
-    if validation.absent_from(sheet, rule) or isinstance(rule._check, SchemaCheck):
+    if validation.absent_from(sheet, rule) or rule._scope is Scope.SCHEMA:
         return outcome, True
     return outcome, outcome.status not in (NOT_EVALUATED, ERROR) and not parts.was_approximate
-
-
-def _minority(keys: Sequence[np.ndarray]) -> np.ndarray:
-    causes, effects = np.concatenate(keys, axis=1)
-    rows = np.flatnonzero(causes)
-    return rows[minority(causes[rows], effects[rows])] if len(rows) else rows
-
-
-def _repeats(keys: Sequence[np.ndarray]) -> np.ndarray:
-    """The rows whose key came before. Sorting first takes less memory than a hash table of all keys."""
-    keys = [own[0] for own in keys]
-    ordered = np.concatenate(keys)
-    ordered.sort()
-    repeated = pd.Index(np.unique(ordered[1:][(ordered[1:] == ordered[:-1]) & (ordered[1:] != 0)]))
-    del ordered
-    flags = [repeated.get_indexer(own) >= 0 for own in keys]
-    suspects = pd.Series(np.concatenate([own[flag] for own, flag in zip(keys, flags, strict=True)]))
-    return np.flatnonzero(np.concatenate(flags))[suspects.duplicated().to_numpy()]
 
 
 def _passes(
@@ -211,7 +183,7 @@ def _passes(
 ) -> Iterator[tuple[set[ColumnKey], list[Rule]]]:
     passes: list[tuple[set[ColumnKey], list[Rule]]] = []
     for rule in rules:
-        labels, reads_all = labels_needed(rule), rule._check.reads_all_columns
+        labels, reads_all = rule._labels_needed, rule._check.reads_all_columns
         keys = set(sheet.schema.types) if reads_all else {sheet.locate(x) for x in labels if sheet.has(x)}
         for held, group in passes:
             size = sum(found.sizes[key] for key in held | keys)

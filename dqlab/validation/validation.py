@@ -8,10 +8,8 @@ from typing import Any
 from dqlab.common import display, errors
 from dqlab.summaries.request import SummaryRequest
 from dqlab.table.labels import ColumnKey
-from dqlab.validation.checks.shape import SchemaCheck
 from dqlab.validation.context import CannotJudge, ValidationContext, sheets_of
-from dqlab.validation.judging import judge_batch
-from dqlab.validation.locality import labels_needed
+from dqlab.validation.judging import judge
 from dqlab.validation.outcome import NOT_EVALUATED, Outcome, outcome_of, outcome_of_failure, unjudged
 from dqlab.validation.rule import ERROR, WARNING, Rule, make
 from dqlab.validation.spans import WHOLE, Per, Spans, spans_in
@@ -40,7 +38,7 @@ def outcome(
     if absent := absent_from(sheet, rule):
         return Outcome(rule, NOT_EVALUATED, f"There is no column {display.listing(list(map(repr, absent)))}.")
     try:
-        found = outcome_of(rule, judge_batch(rule, sheet, spans(rule, sheet)))
+        found = outcome_of(rule, judge(rule, sheet, spans(rule, sheet), is_final=True))
     except (CannotJudge, errors.RowsUnavailable) as cause:
         return unjudged(rule, str(cause))
     except Exception as cause:  # A user's function, or an awkward column, must not stop the other rules.
@@ -73,14 +71,13 @@ def implied_schema(rules: Sequence[Rule], sheet: ValidationContext) -> list[Rule
     told = {
         (label, severity)
         for rule in rules
-        if isinstance(rule._check, SchemaCheck)
-        for label in rule._check.columns
+        for label in rule._check.listed_labels
         for severity in (rule.severity, WARNING)
     }
     lacking = [
         (label, rule.severity)
         for rule in rules
-        for label in labels_needed(rule)
+        for label in rule._labels_needed
         if not sheet.has(label) and (label, rule.severity) not in told
     ]
     severity = ERROR if any(severity == ERROR for _, severity in lacking) else WARNING

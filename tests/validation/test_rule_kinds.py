@@ -15,7 +15,6 @@ import dqlab
 from dqlab import rules
 from dqlab.validation import plain
 from dqlab.validation.checks import KINDS
-from dqlab.validation.checks.base import RowCheck
 
 NOW = "2024-01-07"
 DAILY = {"time": "at", "window": "1D"}
@@ -103,14 +102,14 @@ def check(rule, data):
 
 
 def is_of_rows(kind):
-    return issubclass(KINDS[kind], RowCheck)
+    return KINDS[kind].marks_rows
 
 
 def test_every_kind_has_an_example_and_a_function():
     assert (
         {rule.kind for rule, _ in EXAMPLES.values()}
         == set(KINDS)
-        == set(rules.__all__) - {"Rule", "available"}
+        == set(rules.__all__) - {"Rule", "RuleOptions", "available"}
     )
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -11,23 +11,28 @@ import numpy as np
 import pyarrow as pa
 
 from dqlab.common import errors
-from dqlab.metrics import users as metrics
+from dqlab.common.registry import function_name
 from dqlab.pipelines import values
-from dqlab.pipelines.kinds import rule_counts, rule_needs
 from dqlab.pipelines.kinds.base import MEMORY_MB, WRITTEN, WholeOrBatch, between, spans
 from dqlab.pipelines.kinds.effects import Effect, Reasons
 from dqlab.pipelines.kinds.given import by_column
 from dqlab.pipelines.kinds.lookup import Lookup
+from dqlab.table import arrow_types
 from dqlab.table.frames import to_table
-from dqlab.validation import files, locality, outcome, partial, plain, signs, validation
-from dqlab.validation.checks import functions, keys
-from dqlab.validation.checks.base import RowCheck
+from dqlab.validation import files, outcome, plain, rule_state, signs, validation
+from dqlab.validation.checks import functions
+from dqlab.validation.checks.base import Scope
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.rule import WARNING, Rule
+from dqlab.validation.rule_state import COUNTS, RuleState
 from dqlab.validation.suite import Suite, rules_in
 
 QUARANTINED = "quarantined"
 _PEEKED_ROWS = 1000
+# The fields of a result row that a manifest holds. What was observed would quote the data.
+_SAVED = ("rule", "kind", "status", "tested", "failing", "message")
+# Starts the names of the columns of key hashes, which no column of the data may share.
+_HASHES = "\1"
 
 
 class Validate(WholeOrBatch):
@@ -57,9 +62,10 @@ class Validate(WholeOrBatch):
         self.tables = {name: own if isinstance(own, Lookup) else Lookup(own) for name, own in given.items()}
         super().__init__({"rules": list(self.rules), "tables": self.tables or None}, wiring)
         self.limit(per_batch, memory_mb)
-        wide = [at for at, rule in enumerate(self.rules) if not (per_batch or rule_needs.is_local(rule))]
+        narrow = tuple(Scope) if per_batch else (Scope.ROW, Scope.SCHEMA)
+        wide = [at for at, rule in enumerate(self.rules) if rule._scope not in narrow]
         self.local = [at for at in range(len(self.rules)) if at not in wide]
-        self.whole = [at for at in wide if isinstance(self.rules[at]._check, RowCheck)]
+        self.whole = [at for at in wide if self.rules[at]._check.marks_rows]
         # These mark no rows, so their verdicts can wait until all has been read.
         self.late = [at for at in wide if at not in self.whole]
         self.surveys = bool(self.whole)
@@ -69,14 +75,7 @@ class Validate(WholeOrBatch):
         return list(self.tables.values())
 
     def functions(self) -> dict[str, Any]:
-        checks = [rule._check for rule in self.rules if isinstance(rule._check, functions.Satisfies)]
-        found = {
-            c.topic: c.function if callable(c.function) else functions.DEFINED.get(c.function) for c in checks
-        }
-        for rule in self.rules:
-            if isinstance(metric := rule._check.parameters.get("metric"), str) and metric in metrics.DEFINED:
-                found[metric] = metrics.DEFINED[metric].function
-        return {name: function for name, function in found.items() if function}
+        return {name: own for rule in self.rules for name, own in rule._check.user_functions().items()}
 
     def user_arguments(self) -> list[Mapping[str, Any]]:
         return [given for rule in self.rules if (given := rule._check.parameters.get("arguments"))]
@@ -90,7 +89,7 @@ class Validate(WholeOrBatch):
 
     def arguments(self) -> dict[str, Any]:
         def named(rule: Rule) -> Rule:
-            held = {name: metrics.name_of(v) for name, v in rule._check.parameters.items() if callable(v)}
+            held = {name: function_name(v) for name, v in rule._check.parameters.items() if callable(v)}
             return rule.replace(**held) if held else rule
 
         tables = (
@@ -104,30 +103,31 @@ class Validate(WholeOrBatch):
         return keyed | {name: False for rule in self.rules for name in files.spelled_names(rule)}
 
     def fit(self, schema: pa.Schema) -> pa.Schema:
-        self.verdicts = dict[int, outcome.Outcome]()
+        self.verdicts, blank = dict[int, outcome.Outcome](), ValidationContext.of(values.empty(schema))
         for at, rule in enumerate(self.rules):
             try:
-                values.need(schema, locality.labels_needed(rule))
+                values.need(schema, rule._labels_needed)
             except errors.UnknownName as problem:
                 if rule.severity != WARNING:
                     raise
                 self.verdicts[at] = outcome.Outcome(rule, outcome.WARNED, str(problem))
+            else:
+                if rule._check.remembered_key:  # A job has no earlier batches, as the check will say.
+                    self.verdicts[at] = validation.outcome(rule, blank, validation.spans_for)
         self.local, self.whole, self.late = (
             [at for at in own if at not in self.verdicts] for own in (self.local, self.whole, self.late)
         )
         self.surveys = bool(self.whole)
         self.sheets = {name: ValidationContext.of(lookup.table()) for name, lookup in self.tables.items()}
         for rule in self.rules:
-            if isinstance(rule._check, keys.ForeignKey) and rule._check.table not in self.sheets:
-                raise errors.BadValue(f"The rule '{rule.name}' needs {rule._check.table} in tables.")
+            if (foreign := rule._check.foreign_table) and foreign.name not in self.sheets:
+                raise errors.BadValue(f"The rule '{rule.name}' needs {foreign.name} in tables.")
         self.defined: dict[str, Any] = {
             name: f for name, f in self.functions().items() if functions.DEFINED.get(name) is f
         }
-        self._doubtful = [
-            at for at in self.local if rule_needs.may_read_text_as_values(self.rules[at], schema)
-        ]
+        self._doubtful = [at for at in self.local if _may_read_text_as_values(self.rules[at], schema)]
         self.peeks, self._rows_peeked = bool(self._doubtful) and not self.per_batch, 0
-        late = {name for at in self.late for name in rule_needs.read_by(self.rules[at], schema)}
+        late = {name for at in self.late for name in _read_by(self.rules[at], schema)}
         self.spilled = [name for name in schema.names if name in late]
         self.tables, self.given = {}, {}
         return schema
@@ -138,7 +138,7 @@ class Validate(WholeOrBatch):
         wide = [
             at
             for at in self._doubtful
-            if at in self.local and partial.needs_whole_columns(self.rules[at], sheet)
+            if at in self.local and rule_state.needs_whole_columns(self.rules[at], sheet)
         ]
         self.local, self.whole = [at for at in self.local if at not in wide], sorted([*self.whole, *wide])
         self.surveys, self._rows_peeked = bool(self.whole), self._rows_peeked + batch.num_rows
@@ -151,49 +151,48 @@ class Validate(WholeOrBatch):
         functions.DEFINED.update(self.defined)  # A worker process has not run the user's definitions.
         by_view: dict[tuple[bool, frozenset[str]], list[Rule]] = {}
         for rule in rules:
-            is_key = isinstance(rule._check, keys.ForeignKey)
+            is_key = rule._check.foreign_table is not None
             names = {*rule.columns} if is_key else files.spelled_names(rule) if self.written else set()
             names = {name for name in names if f"{WRITTEN}{name}" in data.schema.names}
             by_view.setdefault((is_key and bool(names), frozenset(names)), []).append(rule)
         by_rule: dict[int, outcome.Outcome] = {}
         for (only_gaps, chosen), group in by_view.items():
-            sheet = ValidationContext(
-                *to_table(rule_needs.as_written(data, chosen, only_gaps)), tables=self.sheets
-            )
+            sheet = ValidationContext(*to_table(_as_written(data, chosen, only_gaps)), tables=self.sheets)
             with self._recording():
                 by_rule |= zip(map(id, group), validation.outcomes(group, sheet)[-len(group) :], strict=True)
         found = [by_rule[id(rule)] for rule in rules]
         for own in found:
-            if (
-                own.status == outcome.ERROR
-                and isinstance(own.rule._check, RowCheck)
-                and not rule_needs.needs_earlier_runs(own.rule)
-            ):
+            if own.status == outcome.ERROR and own.rule._check.marks_rows:
                 # Going on would publish rows that were never checked.
                 raise errors.BadValue(f"The rule '{own.rule.name}' cannot be checked. {own.message}")
         return found
 
     def look(self, batch: pa.RecordBatch) -> pa.Table:
-        """Of a key, only a hash is kept, under a name that starts with a control character."""
-        columns, sheet = {}, ValidationContext.of(batch)
+        """Of a key, only the hashes are kept."""
+        columns, sheet = dict[str, pa.Array](), ValidationContext.of(batch)
         for at in self.whole:
-            if rule_needs.is_plain_key(rule := self.rules[at]):
-                hashes, is_complete = keys.joint_hashes(sheet, list(rule.columns))
-                columns[f"\1{at}"] = pa.array(hashes.view(np.int64), mask=~is_complete)
+            if _is_kept_as_hashes(rule := self.rules[at]):
+                [keys] = rule_state.of_block(rule, sheet).keys
+                columns |= {
+                    f"{_HASHES}{at} {n}": pa.array(line.view(np.int64)) for n, line in enumerate(keys)
+                }
             else:
-                columns |= {name: batch[name] for name in rule_needs.read_by(rule, batch.schema)}
+                columns |= {name: batch[name] for name in _read_by(rule, batch.schema)}
         for name, only_gaps in self.written.items():
             if name in columns and not only_gaps:
                 columns[WRITTEN + name] = batch[WRITTEN + name].cast(pa.large_string())
         return pa.table(columns)
 
     def learn(self, seen: pa.Table, sizes: list[int]) -> list[Any]:
-        real = seen.select([name for name in seen.column_names if name[:1] != "\1"] or [0])
-        others = [at for at in self.whole if not rule_needs.is_plain_key(self.rules[at])]
+        real = seen.select([name for name in seen.column_names if name[:1] != _HASHES] or [0])
+        others = [at for at in self.whole if not _is_kept_as_hashes(self.rules[at])]
         found = dict(zip(others, self._outcomes([self.rules[at] for at in others], real), strict=True))
         for at in [at for at in self.whole if at not in found]:
-            hashed = self.rules[at].replace(columns=[f"\1{at}"])
-            [found[at]] = self._outcomes([hashed], seen.select([f"\1{at}"]))
+            lines = [
+                seen[name].to_numpy() for name in seen.column_names if name.startswith(f"{_HASHES}{at} ")
+            ]
+            state = rule_state.of_keys(np.array(lines).view(np.uint64), seen.num_rows)
+            found[at] = rule_state.outcome_of(self.rules[at], state, seen.num_rows)
         self._note(found)
         rows = {at: np.sort(own.rows) for at, own in sorted(found.items()) if own.rows is not None}
         return [{at: between(own, *span) for at, own in rows.items()} for span in spans(sizes)]
@@ -209,43 +208,63 @@ class Validate(WholeOrBatch):
         rows, counts, messages = dict(hint or {}), Counter(rows=batch.num_rows), {}
         found = self._outcomes([self.rules[at] for at in self.local], batch)
         for at, own in zip(self.local, found, strict=True):
-            counts.update(rule_counts.counts_of(at, own))
+            state = rule_state.of_outcome(own)
+            counts.update({f"{name} {at}": getattr(state, name) for name in COUNTS})
             if own.rows is not None:
                 rows[at] = own.rows
-            elif own.failing or own.status == outcome.ERROR:
-                messages[str(at)] = self.scrubbed(own.message)
+            if state.note:
+                messages[str(at)] = self.scrubbed(state.note)
         reasons, is_strict = Reasons(batch.num_rows), np.zeros(batch.num_rows, dtype=bool)
         for at in sorted(rows):
             if (rule := self.rules[at]).severity != WARNING:
                 reasons.add(rows[at], rule.name)
-                is_strict[rows[at]] |= not rule_needs.has_tolerance(rule)
+                is_strict[rows[at]] |= not rule._has_tolerance
         counts["tolerated"] = int((reasons.is_bad & ~is_strict).sum())
         batch = batch.select(self.schema.names)
         return replace(Effect.sifted(batch, reasons, counts=counts), messages=messages)
 
     def report(self, counts: Counter[str]) -> dict[str, Any]:
         """`tolerated` rows broke only rules that say themselves how many are too many."""
-        checks, blank = [], ValidationContext.of(values.empty(self.schema))
+        checks = []
         for at, rule in enumerate(self.rules):
-            own = self.verdicts.get(at) or rule_counts.total(
-                at, rule, counts, self.messages.get(str(at)), blank
-            )
-            is_broken = own.status == outcome.FAILED
-            is_set_aside = isinstance(rule._check, RowCheck) and own.failing and rule.severity != WARNING
-            is_cured = (
-                is_set_aside
-                and not (is_broken and rule_needs.has_tolerance(rule))
-                and not rule_needs.needs_earlier_runs(rule)
-            )
-            checks.append(
-                {
-                    "rule": self.scrubbed(rule.name) if self.user_arguments() else rule.name,
-                    "kind": rule.kind,
-                    "status": QUARANTINED if is_cured else own.status,
-                    "tested": own.tested,
-                    "failing": own.failing,
-                    "message": self.scrubbed(own.message),
-                    "is_broken": is_broken,
-                }
-            )
+            chosen, tested, failing, faults = (counts[f"{name} {at}"] for name in COUNTS)
+            totals = RuleState(chosen, tested, failing, faults, self.messages.get(str(at), ""))
+            row = (self.verdicts.get(at) or rule_state.outcome_of(rule, totals, counts["rows"])).to_row()
+            is_broken = row["status"] == outcome.FAILED
+            is_set_aside = rule._check.marks_rows and row["failing"] and rule.severity != WARNING
+            if is_set_aside and not (is_broken and rule._has_tolerance):
+                row["status"] = QUARANTINED
+            row["message"] = self.scrubbed(row["message"])
+            if self.user_arguments():
+                row["rule"] = self.scrubbed(row["rule"])
+            checks.append({name: v for name, v in row.items() if name in _SAVED} | {"is_broken": is_broken})
         return super().report(counts) | {"checks": checks, "tolerated": counts["tolerated"]}
+
+
+def _is_kept_as_hashes(rule: Rule) -> bool:
+    """A filter may need whole columns, and a job learns that too late to gather them."""
+    return rule._scope is Scope.KEY and "where" not in rule._options
+
+
+def _may_read_text_as_values(rule: Rule, schema: pa.Schema) -> bool:
+    reads_values = "where" in rule._options or rule._check.reads_text_as_values
+    names = {*map(str, rule._inputs)} - files.spelled_names(rule)
+    return reads_values and any(arrow_types.is_text(arrow_types.decoded(schema.field(n).type)) for n in names)
+
+
+def _read_by(rule: Rule, schema: pa.Schema) -> list[str]:
+    if rule._check.reads_all_columns:
+        return schema.names
+    return list(map(str, rule._labels_needed)) or schema.names[:1]
+
+
+def _as_written(
+    data: pa.RecordBatch | pa.Table, names: Iterable[str], only_gaps: bool
+) -> pa.RecordBatch | pa.Table:
+    """With these columns as they were written, or with only their missing cells so."""
+    for name in names:
+        text = data[WRITTEN + name].cast(pa.large_string())
+        if only_gaps:
+            text = signs.with_signs(data[name], text)
+        data = data.set_column(data.schema.names.index(name), name, text)
+    return data.select([name for name in data.schema.names if not name.startswith(WRITTEN)])

@@ -1,18 +1,21 @@
 """Checks that a metric of a batch lies within a band."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from dqlab.common import arguments as parsers
 from dqlab.common import display, errors
+from dqlab.common.registry import function_name
 from dqlab.metrics import users
 from dqlab.metrics.definition import BUILT_IN, counts_of
 from dqlab.metrics.request import MetricRequest, find_metric
 from dqlab.summaries import ragged
 from dqlab.table import kinds
-from dqlab.validation import arguments as parsers
+from dqlab.validation.arguments import checked_label, checked_labels
 from dqlab.validation.checks.base import BatchCheck, Readings, argument, spelled_range
 from dqlab.validation.checks.short import GROWING, ShortParts
 from dqlab.validation.comparing import is_word, kind_of
@@ -35,9 +38,10 @@ def _metric(value: Any, name: str) -> Any:
 class RowCount(BatchCheck):
     kind = "row_count"
     positional = ()
+    bounds_row_count = True
     is_band = False
-    low: int | None = argument(parsers.amount, None)
-    high: int | None = argument(parsers.amount, None)
+    low: int | None = argument(parsers.optional_count, None)
+    high: int | None = argument(parsers.optional_count, None)
 
     def __post_init__(self) -> None:
         parsers.check_range(self.low, self.high)
@@ -58,8 +62,9 @@ class RowCount(BatchCheck):
 class MetricBand(BatchCheck):
     kind = "metric"
     positional = ("metric", "columns")
+    spreads_columns = True
     metric: Any = argument(_metric)
-    columns: list[Any] | None = argument(parsers.labels, None)
+    columns: list[Any] | None = argument(checked_labels, None)
     low: Any = argument(parsers.bound, None)
     high: Any = argument(parsers.bound, None)
     arguments: dict[str, Any] | None = argument(parsers.keywords, None)
@@ -82,9 +87,13 @@ class MetricBand(BatchCheck):
     def topic(self) -> Any:
         return self._name, self.arguments or None
 
+    def user_functions(self) -> dict[str, Callable[..., object]]:
+        is_defined = isinstance(self.metric, str) and self.metric in users.DEFINED
+        return {self.metric: users.DEFINED[self.metric].function} if is_defined else {}
+
     @property
     def _name(self) -> str:
-        return self.metric if isinstance(self.metric, str) else users.name_of(self.metric)
+        return self.metric if isinstance(self.metric, str) else function_name(self.metric)
 
     @property
     def _subject(self) -> str:
@@ -93,9 +102,9 @@ class MetricBand(BatchCheck):
             return f"the share of {columns} = {display.quoted(options['value'])}"
         name = _NAMES.get(self._name, self._name.replace("_", " "))
         settings = f" ({', '.join(f'{key}={value!r}' for key, value in options.items())})" if options else ""
-        return f"the {name}{settings}" + (
-            f" {'in' if self._name in _NAMES else 'of'} {columns}" * bool(columns)
-        )
+        if not columns:
+            return f"the {name}{settings}"
+        return f"the {name}{settings} {'in' if self._name in _NAMES else 'of'} {columns}"
 
     def _spelled(self, value: Any, *bounds: Any) -> str:
         """A bound has all its digits, and a reading enough to tell it from the `bounds`."""
@@ -193,10 +202,10 @@ class MetricBand(BatchCheck):
 class Correlation(BatchCheck):
     kind = "correlation"
     positional = ("left", "right")
-    left: Any = argument(parsers.label)
-    right: Any = argument(parsers.label)
-    low: float | None = argument(parsers.number, None)
-    high: float | None = argument(parsers.number, None)
+    left: Any = argument(checked_label)
+    right: Any = argument(checked_label)
+    low: float | None = argument(parsers.optional_number, None)
+    high: float | None = argument(parsers.optional_number, None)
 
     def __post_init__(self) -> None:
         parsers.check_range(self.low, self.high)

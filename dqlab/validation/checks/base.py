@@ -1,22 +1,46 @@
-"""The two sorts of check: of rows, and of batches. A check's fields are the arguments of its rule."""
+"""The interface of checks: what one declares to the executor, and the two sorts, of rows and of batches.
 
-from collections.abc import Callable
+A check's fields are the arguments of its rule. A subclass with a `kind` is registered by being defined.
+"""
+
+import enum
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from dqlab.common import display, errors
+from dqlab.common.arguments import Parser
+from dqlab.common.registry import Registry
 from dqlab.summaries.request import SummaryRequest
-from dqlab.validation.arguments import Parser
 from dqlab.validation.context import ROWS_GONE, NotEvaluated, ValidationContext
 from dqlab.validation.segments import Segments
 
-KINDS: dict[str, type["Check"]] = {}
+KINDS: Registry[type["Check"]] = Registry("rule")
 
 
 def argument(parse: Parser, default: Any = MISSING) -> Any:
     return field(default=default, metadata={"parse": parse})
+
+
+class Scope(enum.Enum):
+    """What a check must see at once. That is also its state on a block, which merges with the next's."""
+
+    ROW = "one row; the state is the counts, and the positions of the failing rows"
+    KEY = "the rows that share a key; the state is a hash for each row"
+    COLUMNS = "all rows in order; the state is the columns that it reads"
+    SUMMARY = (
+        "the whole batch; the state is the summaries of its columns, or the columns if those cannot tell"
+    )
+    SCHEMA = "no rows; the state is the names and kinds of the columns"
+
+
+class ForeignTable(NamedTuple):
+    """Another table that a check reads: its name, and which of its columns each of ours must be in."""
+
+    name: str
+    pairs: list[tuple[Hashable, Hashable]]
 
 
 class Marks(NamedTuple):
@@ -55,19 +79,25 @@ class WithArguments:
 
 @dataclass(frozen=True)
 class Check(WithArguments):
-    """`positional` fields are written with no keyword in code.
+    """What one kind of rule tests. Other code asks these declarations, and never for the class.
 
-    In one that `is_row_local`, a row's verdict depends on no other row.
+    In code, `positional` fields are written with no keyword, and `columns` one by one if it
+    `spreads_columns`. `example` has the arguments with which the conformance tests run it, on columns of
+    numbers called "x" and "y".
     """
 
     kind: ClassVar[str]
+    scope: ClassVar[Scope]
+    marks_rows: ClassVar[bool]
     positional: ClassVar[tuple[str, ...]] = ("column",)
-    is_row_local: ClassVar[bool] = False
+    spreads_columns: ClassVar[bool] = False
+    bounds_row_count: ClassVar[bool] = False
+    example: ClassVar[Mapping[str, object]] = {"column": "x"}
     why_unjudged: ClassVar[str] = "The statistic is undefined for them, as it may be if they are all equal."
 
     def __init_subclass__(cls) -> None:
         if "kind" in vars(cls):
-            KINDS[cls.kind] = cls
+            KINDS.define(cls.kind, cls)
 
     @classmethod
     def built(cls, given: dict[str, Any]) -> "Check":
@@ -94,9 +124,45 @@ class Check(WithArguments):
         """The columns that it holds against text. In a file it sees them as they are written."""
         return []
 
+    @property
+    def compared_labels(self) -> list[list[Hashable]]:
+        """The pairs of columns that it holds against each other, as values even if both are text."""
+        return []
+
+    @property
+    def stated_kinds(self) -> dict[Hashable, str]:
+        """The kinds that it says columns are of. A file's reader and the SQL exports follow them."""
+        return {}
+
+    @property
+    def listed_labels(self) -> list[Hashable]:
+        """The columns whose absence it reports itself."""
+        return []
+
+    @property
+    def foreign_table(self) -> ForeignTable | None:
+        return None
+
+    @property
+    def remembered_key(self) -> list[Hashable]:
+        """The columns whose values in earlier batches it needs."""
+        return []
+
+    def over_all_batches(self) -> Self | None:
+        """The same check with a `remembered_key`, if it can have one and has none."""
+        return None
+
+    def user_functions(self) -> dict[str, Callable[..., object]]:
+        """The user's code that it runs, by name."""
+        return {}
+
     def view_of(self, sheet: ValidationContext) -> ValidationContext:
         """The sheet as it reads it. A check of numbers or dates reads them in a column of text too."""
         return sheet
+
+    @property
+    def reads_text_as_values(self) -> bool:
+        return type(self).view_of is not Check.view_of
 
     @property
     def topic(self) -> Any:
@@ -118,7 +184,24 @@ class Check(WithArguments):
 
 
 class RowCheck(Check):
+    """It finds the rows that break it. A narrower `scope` than the default spares time and memory."""
+
+    scope = Scope.COLUMNS
+    marks_rows = True
+
     def marks(self, parts: Segments) -> Marks:
+        raise NotImplementedError
+
+    def marks_by_kept_rows(self, parts: Segments) -> Marks | None:
+        """What it can still tell when `marks` lacks some earlier batches."""
+        return None
+
+    def key_hashes(self, sheet: ValidationContext) -> np.ndarray:
+        """For the scope of keys: one or more lines with a hash for each row, and 0 for an untested one."""
+        raise NotImplementedError
+
+    def failing_by_keys(self, blocks: Sequence[np.ndarray]) -> np.ndarray:
+        """For the scope of keys: the positions of the failing rows, from each block's `key_hashes`."""
         raise NotImplementedError
 
     def counts_without_rows(self, parts: Segments) -> tuple[np.ndarray, np.ndarray]:
@@ -135,8 +218,10 @@ class RowCheck(Check):
 
 
 class BatchCheck(Check):
-    """A band bounds a statistic, which is less steady in a short batch."""
+    """It judges a batch as a whole. A band bounds a statistic, which is less steady in a short batch."""
 
+    scope = Scope.SUMMARY
+    marks_rows = False
     is_band: ClassVar[bool] = True
 
     @property

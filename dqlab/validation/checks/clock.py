@@ -11,7 +11,7 @@ from dqlab.common import display, errors
 from dqlab.summaries import ragged
 from dqlab.summaries.windows import Width
 from dqlab.table import times
-from dqlab.validation import arguments
+from dqlab.validation.arguments import checked_duration, checked_label
 from dqlab.validation.checks.base import BatchCheck, Readings, argument
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.segments import Segments
@@ -34,7 +34,7 @@ class _SegmentStamps:
 @dataclass(frozen=True)
 class ClockCheck(BatchCheck):
     is_band = False
-    column: Any = argument(arguments.label)
+    column: Any = argument(checked_label)
 
     def view_of(self, sheet: ValidationContext) -> ValidationContext:
         return sheet.respelled(self.labels)
@@ -65,7 +65,7 @@ class MaxGap(ClockCheck):
 
     kind = "max_gap"
     positional = ("column", "longest")
-    longest: str = argument(arguments.duration)
+    longest: str = argument(checked_duration)
 
     def sentence(self) -> str:
         return f"{self.column} must have no gap longer than {self.longest}"
@@ -98,7 +98,7 @@ class Frequency(ClockCheck):
 
     kind = "frequency"
     positional = ("column", "every")
-    every: str = argument(arguments.duration)
+    every: str = argument(checked_duration)
 
     def sentence(self) -> str:
         return f"{self.column} must usually step by {self.every}"
@@ -123,7 +123,7 @@ class Freshness(ClockCheck):
 
     kind = "freshness"
     positional = ("column", "max_age")
-    max_age: str = argument(arguments.duration)
+    max_age: str = argument(checked_duration)
     tz: str | None = argument(lambda value, _: times.zone_name(value), None)
 
     def sentence(self) -> str:

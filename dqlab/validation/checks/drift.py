@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from dqlab.baselines import distances
-from dqlab.common import display
+from dqlab.common import arguments, display
 from dqlab.metrics.definition import counts_of
 from dqlab.summaries import ragged
 from dqlab.summaries.kmv import value_hashes
 from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey
-from dqlab.validation import arguments, comparing
+from dqlab.validation import comparing
+from dqlab.validation.arguments import checked_label
 from dqlab.validation.checks import references, unseen
 from dqlab.validation.checks.base import BatchCheck, Readings, argument
 from dqlab.validation.checks.short import ShortParts
@@ -28,9 +29,9 @@ class Drift(BatchCheck):
 
     kind = "drift"
     positional = ("column", "reference")
-    column: Any = argument(arguments.label)
+    column: Any = argument(checked_label)
     reference: dict[str, Any] = argument(references.checked)
-    max_distance: float = argument(arguments.share, 0.1)
+    max_distance: float = argument(arguments.optional_share, 0.1)
 
     @property
     def spelled_labels(self) -> list[Any]:

@@ -5,25 +5,40 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import metadata
-from typing import Any
+from typing import Any, TypeVar, overload
 
 import numpy as np
 import pandas as pd
 
+from dqlab.common import arguments as parsers
 from dqlab.common import errors
-from dqlab.metrics.users import name_of
-from dqlab.validation import arguments as parsers
+from dqlab.common.registry import Registry, function_name
+from dqlab.validation.arguments import checked_labels
 from dqlab.validation.checks.base import Marks, RowCheck, argument, named
 from dqlab.validation.segments import Segments
 
 ENTRY_POINTS = "dqlab.rules"
-DEFINED: dict[str, Callable[..., Any]] = {}
+DEFINED: Registry[Callable[..., object]] = Registry("function")
+F = TypeVar("F", bound=Callable[..., object])
 
 
-def define_rule(function: Callable[..., Any] | None = None, *, name: str | None = None) -> Any:
-    """Gives a function the name that rule files know it by. The function itself is returned unchanged.
+@overload
+def define_rule(function: F, *, name: str | None = None) -> F: ...
+@overload
+def define_rule(function: None = None, *, name: str | None = None) -> Callable[[F], F]: ...
+def define_rule(function: F | None = None, *, name: str | None = None) -> F | Callable[[F], F]:
+    """Register a function as a rule, so that `rules.satisfies` and rule files know it by name.
 
-    >>> import dqlab, pandas as pd
+    Parameters
+    ----------
+    function
+        It gets a Series for each of the rule's columns, and returns True for each good row. It is returned
+        unchanged, so this call can be a decorator.
+    name
+        The name to know it by, if that is not its own.
+
+    Examples
+    --------
     >>> @dqlab.define_rule
     ... def even(values):
     ...     return values % 2 == 0
@@ -34,11 +49,7 @@ def define_rule(function: Callable[..., Any] | None = None, *, name: str | None 
         return functools.partial(define_rule, name=name)
     if not callable(function):
         raise errors.BadType(f"define_rule takes a function, not {function!r}. Its name goes in name=.")
-    if not isinstance(name := name or name_of(function), str) or not name.isidentifier():
-        raise errors.BadValue(
-            f"A rule's function is saved by a name such as 'is_even', not {name!r}. Give name=."
-        )
-    DEFINED[name] = function
+    DEFINED.define(name or function_name(function), function)
     return function
 
 
@@ -48,7 +59,13 @@ def _pack(entry: metadata.EntryPoint) -> dict[str, Callable[..., Any]]:
 
 
 def available() -> pd.DataFrame:
-    """The functions that `satisfies` knows by name: those of the installed packs, and the user's."""
+    """List the functions that `satisfies` knows by name: those of the installed packs, and the user's.
+
+    Examples
+    --------
+    >>> "common.email" in dqlab.rules.available()["function"].tolist()
+    True
+    """
     found = {name: (inspect.getdoc(function) or "") for name, function in DEFINED.items()}
     for entry in metadata.entry_points(group=ENTRY_POINTS):
         try:
@@ -70,7 +87,7 @@ def _from_pack(name: str) -> Callable[..., Any]:
 def _function(value: Any, name: str) -> Any:
     if not isinstance(value, str) and not callable(value):
         raise errors.BadType(f"{name} must be a function, or the name of one, not {value!r}.")
-    return next((known for known, function in DEFINED.items() if function is value), value)
+    return DEFINED.name_of(value) or value
 
 
 @dataclass(frozen=True)
@@ -79,8 +96,9 @@ class Satisfies(RowCheck):
 
     kind = "satisfies"
     positional = ("function", "columns")
+    spreads_columns = True
     function: Any = argument(_function)
-    columns: list[Any] | None = argument(parsers.labels, None)
+    columns: list[Any] | None = argument(checked_labels, None)
     arguments: dict[str, Any] | None = argument(parsers.keywords, None)
 
     @property
@@ -89,7 +107,11 @@ class Satisfies(RowCheck):
 
     @property
     def topic(self) -> Any:
-        return self.function if isinstance(self.function, str) else name_of(self.function)
+        return self.function if isinstance(self.function, str) else function_name(self.function)
+
+    def user_functions(self) -> dict[str, Callable[..., object]]:
+        function = self.function if callable(self.function) else DEFINED.get(self.function)
+        return {self.topic: function} if function else {}
 
     def sentence(self) -> str:
         return f"{named(self.columns) if self.columns else 'each row'} must satisfy {self.topic}"

@@ -1,27 +1,36 @@
 """Checks of keys. Rows are compared by 64-bit hashes of their values."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
-from dqlab.common import display, errors
+from dqlab.common import arguments, display, errors
 from dqlab.engines.appended import Appended
 from dqlab.engines.cache import SummaryCache
 from dqlab.summaries import ragged
 from dqlab.summaries.duplicates import KEYS
 from dqlab.summaries.request import SummaryRequest, in_stored_order
 from dqlab.table.hashing import mix
-from dqlab.validation import arguments
-from dqlab.validation.checks.base import Marks, RowCheck, argument, named
+from dqlab.validation.arguments import checked_label, required_labels
+from dqlab.validation.checks.base import ForeignTable, Marks, RowCheck, Scope, argument, named
 from dqlab.validation.checks.key_hashes import hashes_beside, joint_hashes, stored_hashes
 from dqlab.validation.context import NotEvaluated, ValidationContext
 from dqlab.validation.segments import Segments
 
+# In place of a hash, for a row that is tested and lacks a part of its key.
+_INCOMPLETE = np.uint64(1)
+
 
 def _within(parts: Segments, hashes: np.ndarray) -> np.ndarray:
     return hashes if parts.count == 1 else mix(hashes) + parts.of_row.astype(np.uint64)
+
+
+def _lines_of_hashes(sheet: ValidationContext, *sides: list[Hashable]) -> np.ndarray:
+    hashes, complete = zip(*(joint_hashes(sheet, labels) for labels in sides), strict=True)
+    return np.array(hashes) * np.logical_and.reduce(complete)
 
 
 def _listed(hashes: np.ndarray, ordered: np.ndarray) -> np.ndarray:
@@ -35,12 +44,23 @@ class Unique(RowCheck):
     """The first row with a key is good, and those that repeat it are not."""
 
     kind = "unique"
+    scope = Scope.KEY
     positional = ("columns",)
-    columns: list[Any] = argument(arguments.some_labels)
+    spreads_columns = True
+    demand: ClassVar[str] = "unique"
+    columns: list[Any] = argument(required_labels)
     across_batches: bool = argument(arguments.flag, False)
 
     def sentence(self) -> str:
-        return f"{named(self.columns)} must be unique{' across batches' * self.across_batches}"
+        words = f"{named(self.columns)} must be {self.demand}"
+        return f"{words} across batches" if self.across_batches else words
+
+    @property
+    def remembered_key(self) -> list[Hashable]:
+        return self.columns if self.across_batches else []
+
+    def over_all_batches(self) -> Self | None:
+        return None if self.across_batches else replace(self, across_batches=True)
 
     def check_options(self, options: dict[str, Any]) -> None:
         if self.across_batches:
@@ -62,8 +82,23 @@ class Unique(RowCheck):
         )
         return Marks(np.flatnonzero(repeats | is_old), complete, remark)
 
+    def key_hashes(self, sheet: ValidationContext) -> np.ndarray:
+        return _lines_of_hashes(sheet, self.columns)
+
+    def failing_by_keys(self, blocks: Sequence[np.ndarray]) -> np.ndarray:
+        """Sorting first takes less memory than a hash table of all keys."""
+        keys = [block[0] for block in blocks]
+        ordered = np.concatenate(keys)
+        ordered.sort()
+        is_repeat = (ordered[1:] == ordered[:-1]) & (ordered[1:] != 0)
+        suspicious = pd.Index(np.union1d(ordered[1:][is_repeat], [_INCOMPLETE]))
+        del ordered
+        flags = [suspicious.get_indexer(own) >= 0 for own in keys]
+        suspects = np.concatenate([own[flag] for own, flag in zip(keys, flags, strict=True)])
+        is_failing = pd.Series(suspects).duplicated().to_numpy() | (suspects == _INCOMPLETE)
+        return np.flatnonzero(np.concatenate(flags))[is_failing]
+
     def marks_by_kept_rows(self, parts: Segments) -> Marks:
-        """For when the keys of some earlier batches are gone."""
         earlier = (parts.sheet.earlier or SummaryCache()).appended
         schema = replace(earlier.schema, rows=earlier.schema.rows - earlier.gone.rows)
         kept = SummaryCache(None, Appended(schema, earlier.kept))
@@ -96,9 +131,10 @@ class Unique(RowCheck):
 @dataclass(frozen=True)
 class PrimaryKey(Unique):
     kind = "primary_key"
+    demand = "present and unique"
 
-    def sentence(self) -> str:
-        return f"{named(self.columns)} must be present and unique{' across batches' * self.across_batches}"
+    def key_hashes(self, sheet: ValidationContext) -> np.ndarray:
+        return np.maximum(super().key_hashes(sheet), _INCOMPLETE)
 
     def marks(self, parts: Segments) -> Marks:
         repeats, complete, remark = super().marks(parts)
@@ -114,10 +150,10 @@ class ForeignKey(RowCheck):
 
     kind = "foreign_key"
     positional = ("columns", "table")
-    is_row_local = True
-    columns: list[Any] = argument(arguments.some_labels)
+    scope = Scope.ROW
+    columns: list[Any] = argument(required_labels)
     table: str = argument(arguments.text)
-    references: list[Any] | None = argument(arguments.some_labels, None)
+    references: list[Any] | None = argument(required_labels, None)
 
     def __post_init__(self) -> None:
         if len(self.theirs) != len(self.columns):
@@ -134,12 +170,12 @@ class ForeignKey(RowCheck):
     def sentence(self) -> str:
         return f"{named(self.columns)} must be in {self.table}.{named(self.theirs)}"
 
-    def marks(self, parts: Segments) -> Marks:
-        return self.orphans(parts, None)
+    @property
+    def foreign_table(self) -> ForeignTable:
+        return ForeignTable(self.table, list(zip(self.columns, self.theirs, strict=True)))
 
-    def orphans(self, parts: Segments, own: ValidationContext | None) -> Marks:
-        """A table given for this check comes first, then the rule's `own`, then another rule's."""
-        other = parts.sheet.tables.get(self.table) or own or parts.sheet.bound.get(self.table)
+    def marks(self, parts: Segments) -> Marks:
+        other = parts.sheet.tables.get(self.table) or parts.sheet.bound.get(self.table)
         if other is None:
             raise errors.BadValue(
                 f"The table {self.table!r} was not given. Pass tables={{{self.table!r}: ...}}, "
@@ -175,9 +211,10 @@ def minority(causes: np.ndarray, effects: np.ndarray) -> np.ndarray:
 @dataclass(frozen=True)
 class Determines(RowCheck):
     kind = "determines"
+    scope = Scope.KEY
     positional = ("columns", "dependent")
-    columns: list[Any] = argument(arguments.some_labels)
-    dependent: Any = argument(arguments.label)
+    columns: list[Any] = argument(required_labels)
+    dependent: Any = argument(checked_label)
 
     def sentence(self) -> str:
         causes = named(self.columns) if len(self.columns) <= 4 else f"{len(self.columns)} columns"
@@ -189,3 +226,11 @@ class Determines(RowCheck):
         if not len(rows := np.flatnonzero(tested := has_cause & has_effect)):
             raise NotEvaluated("No row has all of these values.")
         return Marks(rows[minority(_within(parts, causes)[rows], effects[rows])], tested)
+
+    def key_hashes(self, sheet: ValidationContext) -> np.ndarray:
+        return _lines_of_hashes(sheet, self.columns, [self.dependent])
+
+    def failing_by_keys(self, blocks: Sequence[np.ndarray]) -> np.ndarray:
+        causes, effects = np.concatenate(blocks, axis=1)
+        rows = np.flatnonzero(causes)
+        return rows[minority(causes[rows], effects[rows])] if len(rows) else rows

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab.common import display
+from dqlab.common import arguments, display
 from dqlab.table import kinds
 from dqlab.table.hashing import hash_values, mix
 from dqlab.table.labels import ColumnKey
-from dqlab.validation import arguments
+from dqlab.validation.arguments import checked_label, checked_labels
 from dqlab.validation.checks.base import BatchCheck, Readings, argument
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.segments import Segments
@@ -135,9 +135,9 @@ class NoLeakage(BatchCheck):
     kind = "no_leakage"
     positional = ("target",)
     why_unjudged = f"It needs {_FEWEST_ROWS} rows, a target that varies and another column."
-    target: Any = argument(arguments.label)
-    max_strength: float = argument(arguments.share, 0.9)
-    ignore: list[Any] | None = argument(arguments.labels, None)
+    target: Any = argument(checked_label)
+    max_strength: float = argument(arguments.optional_share, 0.9)
+    ignore: list[Any] | None = argument(checked_labels, None)
 
     @property
     def reads_all_columns(self) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab.common import errors
+from dqlab.common import arguments, errors
 from dqlab.metrics.definition import counts_of
 from dqlab.metrics.frequencies import most_frequent
 from dqlab.state.state import State
@@ -16,7 +16,7 @@ from dqlab.summaries.counts import Counts
 from dqlab.summaries.request import SummaryRequest
 from dqlab.table import exact, kinds
 from dqlab.table.labels import ColumnKey
-from dqlab.validation import arguments, comparing
+from dqlab.validation import comparing
 from dqlab.validation.checks import unseen
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.segments import Segments
@@ -69,14 +69,17 @@ def reference_in(state: State, key: ColumnKey) -> dict[str, Any]:
 def checked(value: Any, name: str) -> dict[str, Any]:
     if isinstance(value, Mapping) and "missing" in value:
         counted = {key: held for key, held in value.items() if key != "missing"}
-        return checked(counted, name) | {"missing": arguments.amount(value["missing"], "missing") or 0}
+        return checked(counted, name) | {
+            "missing": arguments.optional_count(value["missing"], "missing") or 0
+        }
     if isinstance(value, Mapping) and {"values", "sample"} <= set(value):
         counted = {key: held for key, held in value.items() if key != "sample"}
         return checked(counted, name) | {"sample": unseen.checked(value["sample"])}
     if not isinstance(value, Mapping) or set(value) not in ({"values", "counts"}, {"up_to", "counts"}):
         raise errors.BadValue(f"{name} must be {_FORM}.")
     counts = [
-        arguments.amount(count, "A count") or 0 for count in arguments.listed(value["counts"], "counts")
+        arguments.optional_count(count, "A count") or 0
+        for count in arguments.listed(value["counts"], "counts")
     ]
     if "values" in value:
         field, points = "values", arguments.scalars(value["values"], "values")

@@ -1,23 +1,26 @@
 """Checks of order: between two columns of a row, and from row to row."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from dqlab.common import arguments
 from dqlab.table import kinds
 from dqlab.table.column import Column
-from dqlab.validation import arguments, comparing
-from dqlab.validation.checks.base import Marks, RowCheck, argument
+from dqlab.validation import comparing
+from dqlab.validation.arguments import checked_label
+from dqlab.validation.checks.base import Marks, RowCheck, Scope, argument
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.segments import Segments
 
 
 @dataclass(frozen=True)
 class Relation(RowCheck):
-    is_row_local = True
-    left: Any = argument(arguments.label)
-    right: Any = argument(arguments.label)
+    scope = Scope.ROW
+    left: Any = argument(checked_label)
+    right: Any = argument(checked_label)
 
     def holds(self, left: Column, right: Column) -> np.ndarray:
         raise NotImplementedError
@@ -36,6 +39,10 @@ class Compare(Relation):
     kind = "compare"
     positional = ("left", "operator", "right")
     operator: str = argument(arguments.choice(*comparing.OPERATORS))
+
+    @property
+    def compared_labels(self) -> list[list[Hashable]]:
+        return [self.labels]
 
     def sentence(self) -> str:
         return f"{self.left} must be {self.operator} {self.right}"
@@ -74,7 +81,7 @@ class Increasing(RowCheck):
     """Each value is held against the one before it, so one spike costs one row."""
 
     kind = "increasing"
-    column: Any = argument(arguments.label)
+    column: Any = argument(checked_label)
     strict: bool = argument(arguments.flag, False)
 
     def sentence(self) -> str:

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab.common import display, errors
+from dqlab.common import arguments, display, errors
 from dqlab.detectors import spikes
 from dqlab.table import kinds
-from dqlab.validation import arguments, comparing
+from dqlab.validation import comparing
+from dqlab.validation.arguments import checked_label
 from dqlab.validation.checks.base import Marks, RowCheck, argument
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.segments import Segments
@@ -36,9 +37,9 @@ class NoSpikes(RowCheck):
     kind = "no_spikes"
     positional = ("column", "size")
     why_unjudged = "It needs numbers, and times that can be put in order."
-    column: Any = argument(arguments.label)
-    size: float = argument(arguments.number)
-    time: Any = argument(arguments.label, None)
+    column: Any = argument(checked_label)
+    size: float = argument(arguments.optional_number)
+    time: Any = argument(checked_label, None)
 
     def __post_init__(self) -> None:
         if self.size < 0:
@@ -63,9 +64,9 @@ class NoSpikes(RowCheck):
 class NotFlat(RowCheck):
     kind = "not_flat"
     positional = ("column", "max_rows")
-    column: Any = argument(arguments.label)
-    max_rows: int = argument(arguments.amount)
-    time: Any = argument(arguments.label, None)
+    column: Any = argument(checked_label)
+    max_rows: int = argument(arguments.optional_count)
+    time: Any = argument(checked_label, None)
     ignore: list[Any] | None = argument(arguments.scalars, None)
 
     labels, view_of, why_unjudged = NoSpikes.labels, NoSpikes.view_of, NoSpikes.why_unjudged

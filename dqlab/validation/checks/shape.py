@@ -1,17 +1,18 @@
 """Checks that a batch has the columns, and the groups of rows, that it should."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from dqlab.common import display, errors
+from dqlab.common import arguments, display, errors
 from dqlab.summaries import ragged
 from dqlab.table import kinds
 from dqlab.table.kinds import ColumnType
-from dqlab.validation import arguments, comparing
-from dqlab.validation.checks.base import BatchCheck, Readings, argument, as_listed, named
+from dqlab.validation import comparing
+from dqlab.validation.arguments import checked_label, required_labels
+from dqlab.validation.checks.base import BatchCheck, Readings, Scope, argument, as_listed, named
 from dqlab.validation.checks.key_hashes import joint_hashes
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.segments import Segments
@@ -26,13 +27,11 @@ def kind_of_values(held: ColumnType) -> str:
 
 
 def _columns(value: Any, name: str) -> dict[Any, str]:
-    held = value if isinstance(value, Mapping) else dict.fromkeys(arguments.some_labels(value, name))
+    held = value if isinstance(value, Mapping) else dict.fromkeys(required_labels(value, name))
     if not held:
         raise errors.BadValue(f"{name} needs at least one column.")
     parse = arguments.choice(*_KINDS)
-    return {
-        arguments.label(label, name): parse(kind or ANY, "kind of column") for label, kind in held.items()
-    }
+    return {checked_label(label, name): parse(kind or ANY, "kind of column") for label, kind in held.items()}
 
 
 @dataclass(frozen=True)
@@ -40,6 +39,7 @@ class SchemaCheck(BatchCheck):
     """A column with no values is of every kind."""
 
     kind = "schema"
+    scope = Scope.SCHEMA
     positional = ("columns",)
     is_band = False
     columns: dict[Any, str] = argument(_columns)
@@ -53,11 +53,18 @@ class SchemaCheck(BatchCheck):
     def reads_all_columns(self) -> bool:
         return True
 
+    @property
+    def listed_labels(self) -> list[Hashable]:
+        return list(self.columns)
+
+    @property
+    def stated_kinds(self) -> dict[Hashable, str]:
+        return {label: kind for label, kind in self.columns.items() if kind != ANY}
+
     def sentence(self) -> str:
-        listed = display.listing(list(map(str, self.columns)), 3)
-        return f"the table must have the column{'s' * (len(self.columns) > 1)} {listed}" + (
-            ", and no others" * self.exact
-        )
+        noun = "columns" if len(self.columns) > 1 else "column"
+        words = f"the table must have the {noun} {display.listing(list(map(str, self.columns)), 3)}"
+        return f"{words}, and no others" if self.exact else words
 
     def check_options(self, options: dict[str, Any]) -> None:
         names = ("max_share", "max_count", "where", "by", "per")
@@ -101,9 +108,9 @@ class ExpectedGroups(BatchCheck):
     kind = "expected_groups"
     positional = ("columns", "groups")
     is_band = False
-    columns: list[Any] = argument(arguments.some_labels)
+    columns: list[Any] = argument(required_labels)
     groups: list[Any] = argument(_groups)
-    min_rows: int = argument(arguments.amount, 1)
+    min_rows: int = argument(arguments.optional_count, 1)
 
     def __post_init__(self) -> None:
         if any(len(group) != len(self.columns) or None in group for group in self._rows):

@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 
 from dqlab.baselines import distances
-from dqlab.common import errors
+from dqlab.common import arguments, errors
 from dqlab.metrics.definition import counts_of
 from dqlab.summaries.column import ColumnSummary
 from dqlab.summaries.kmv import value_hashes
-from dqlab.validation import arguments
 
 _SIZE = 256
 _STORED = np.dtype(">u4")
@@ -45,7 +44,7 @@ def checked(value: Any) -> dict[str, Any]:
     is_whole = isinstance(value, Mapping) and set(value) == {"hashes", "unseen"}
     if not is_whole or not re.fullmatch("([0-9a-f]{8})+", str(value["hashes"])):
         raise errors.BadValue("The sample of a reference is damaged. Make it again with rules.drift.")
-    return {"hashes": value["hashes"], "unseen": arguments.share(value["unseen"], "unseen") or 0.0}
+    return {"hashes": value["hashes"], "unseen": arguments.optional_share(value["unseen"], "unseen") or 0.0}
 
 
 def excess(

@@ -1,6 +1,7 @@
 """Checks of single values. A missing value breaks only `not_null`."""
 
 import re
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -8,14 +9,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab.common import display, errors
+from dqlab.common import arguments, display, errors
 from dqlab.metrics.definition import counts_of
 from dqlab.summaries import ragged
 from dqlab.summaries.request import Aggregator, SummaryRequest
 from dqlab.table import kinds, parsing
-from dqlab.validation import arguments, comparing, representative_values
+from dqlab.validation import comparing, representative_values
+from dqlab.validation.arguments import checked_label
 from dqlab.validation.cell_values import Values
-from dqlab.validation.checks.base import Marks, RowCheck, argument, as_listed, spelled_range
+from dqlab.validation.checks.base import Marks, RowCheck, Scope, argument, as_listed, spelled_range
 from dqlab.validation.comparing import stored_values
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.segments import Segments
@@ -30,8 +32,8 @@ _INLINE_FLAGS = {re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s"}
 @dataclass(frozen=True)
 class NotNull(RowCheck):
     kind = "not_null"
-    is_row_local = True
-    column: Any = argument(arguments.label)
+    scope = Scope.ROW
+    column: Any = argument(checked_label)
 
     def sentence(self) -> str:
         return f"{self.column} must not be missing"
@@ -48,9 +50,9 @@ class NotNull(RowCheck):
 class ValueCheck(RowCheck):
     """It looks at a few values that stand for all, and at the rows only if one of those is refused."""
 
-    is_row_local = True
+    scope = Scope.ROW
     scanner: ClassVar[Aggregator] = representative_values.DISTINCT
-    column: Any = argument(arguments.label)
+    column: Any = argument(checked_label)
 
     def allows(self, values: Values) -> np.ndarray:
         raise NotImplementedError
@@ -105,6 +107,10 @@ class HasType(ValueCheck):
     def sentence(self) -> str:
         noun = {kinds.TEXT: "text", kinds.NESTED: "nested", INTEGER: "an integer"}.get(self.type)
         return f"{self.column} must {'read as' if self.parse else 'be'} {noun or f'a {self.type}'}"
+
+    @property
+    def stated_kinds(self) -> dict[Hashable, str]:
+        return {} if self.parse else {self.column: kinds.NUMBER if self.type == INTEGER else self.type}
 
     def view_of(self, sheet: ValidationContext) -> ValidationContext:
         is_of_numbers = self.parse and self.type in (kinds.NUMBER, INTEGER)
@@ -216,8 +222,8 @@ class Matches(ValueCheck):
 @dataclass(frozen=True)
 class Length(ValueCheck):
     kind = "length"
-    low: int | None = argument(arguments.amount, None)
-    high: int | None = argument(arguments.amount, None)
+    low: int | None = argument(arguments.optional_count, None)
+    high: int | None = argument(arguments.optional_count, None)
 
     def __post_init__(self) -> None:
         arguments.check_range(self.low, self.high)

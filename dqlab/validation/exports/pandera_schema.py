@@ -10,6 +10,7 @@ from dqlab.common import errors
 from dqlab.table.frames import to_table
 from dqlab.table.labels import ColumnKey
 from dqlab.validation import validation
+from dqlab.validation.checks.base import Scope
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.exports import result
 from dqlab.validation.exports.result import NotCarried, SchemaExport
@@ -47,25 +48,24 @@ class _Parts:
         self.checks: list[Any] = []
 
     def add(self, rule: Rule) -> None:
-        given = rule._check.parameters
-        labels = [*(given["columns"] if rule.kind == "schema" else ()), *rule._inputs]
+        check, has_options = rule._check, "where" in rule._options or rule._has_tolerance
+        labels = [*check.listed_labels, *rule._inputs]
         if rule.kind not in _KINDS:
             raise NotCarried("pandera has no check for it.")
         if any(isinstance(label, ColumnKey) for label in labels):
             raise NotCarried("pandera cannot tell columns of one name apart.")
-        if given.get("across_batches"):
+        if check.remembered_key:
             raise NotCarried("pandera sees one batch at a time.")
-        if rule.kind in ("schema", "row_count") and rule._options.keys() & {"where", *result.TOLERANCES}:
+        if has_options and not check.marks_rows:
             raise NotCarried("It is a rule of batches with a filter or a tolerance.")
-        if rule.kind != "schema":
-            result.require_one_batch(rule)
+        result.require_one_batch(rule)
         is_warning = rule.severity == WARNING
         for label in labels:
             self.columns.setdefault(label, {"nullable": True, "required": False, "checks": []})
             self.columns[label]["required"] |= not is_warning
-        if rule._options.keys() & {"where", *result.TOLERANCES} or not self._add_natively(rule):
+        if has_options or not self._add_natively(rule):
             options = {"name": rule.name, "error": rule.name, "raise_warning": is_warning}
-            is_of_one_column = len(labels) == 1 and rule.kind in result.ROW_BY_ROW
+            is_of_one_column = len(labels) == 1 and check.scope is Scope.ROW
             checks = self.columns[labels[0]]["checks"] if is_of_one_column else self.checks
             checks.append(self.check_class(_Test(rule), ignore_na=False, **options))
 

@@ -38,26 +38,9 @@ def to_json(outcomes: Sequence[Outcome], rows: int, passed: bool) -> str:
         "passed": passed,
         "rows": int(rows),
         "counts": {status: counts[status] for status in STATUSES},
-        "rules": list(map(_entry, outcomes)),
+        "rules": [{name: _plain(value) for name, value in one.to_row().items()} for one in outcomes],
     }
     return json.dumps(content, indent=2, allow_nan=False) + "\n"
-
-
-def _entry(outcome: Outcome) -> dict[str, Any]:
-    rule = outcome.rule
-    entry = {
-        "rule": rule.name,
-        "kind": rule.kind,
-        "columns": rule.columns,
-        "severity": rule.severity,
-        "status": outcome.status,
-        "tested": outcome.tested,
-        "failing": outcome.failing,
-        "share": outcome.failing / outcome.tested if outcome.tested else None,
-        "observed": outcome.observed,
-        "message": outcome.message,
-    }
-    return {name: _plain(value) for name, value in entry.items()}
 
 
 def _plain(value: Any) -> Any:

@@ -7,14 +7,10 @@ from typing import Any
 import pandas as pd
 
 from dqlab.common import display
+from dqlab.validation.checks.base import Scope
 from dqlab.validation.rule import Rule
 
 TOLERANCES = ("max_share", "max_count")
-# A row's verdict does not depend on the other rows.
-ROW_BY_ROW = (
-    *("not_null", "has_type", "between", "one_of", "matches", "length"),
-    *("compare", "same_sign", "foreign_key"),
-)
 
 
 class NotCarried(Exception):
@@ -34,11 +30,8 @@ def carry_each(rules: Iterable[Rule], carry: Callable[[Rule], None]) -> dict[Rul
 
 def require_one_batch(rule: Rule) -> None:
     """Groups and windows change nothing if each row is judged alone and none may fail."""
-    options = rule._options
-    if rule.kind in ROW_BY_ROW and not options.keys() & TOLERANCES:
-        return
-    if "by" in options or rule._per.window:
-        raise NotCarried(f"It is judged for each {'group' if 'by' in options else 'window'}.")
+    if rule._is_segmented and rule._scope is not Scope.ROW:
+        raise NotCarried(f"It is judged for each {'group' if 'by' in rule._options else 'window'}.")
 
 
 class Export(display.Result):
