@@ -1,7 +1,6 @@
 """A pipeline as plain data, which files and manifests hold."""
 
 import inspect
-import numbers
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -57,13 +56,9 @@ def checked_setting(name: str, value: Any) -> Any:
     if name == "format":
         return arguments.choice(*sinks.SUFFIXES)("ipc" if value == "arrow" else value, name)
     if name == "batch_rows":
-        if not 0 < (arguments.optional_count(value, name) or 0) <= _MOST_BATCH_ROWS:
-            raise errors.BadValue(f"batch_rows must be from 1 to {_MOST_BATCH_ROWS:,}, not {value!r}.")
-        return int(value)
+        return arguments.whole_number(value, name, 1, _MOST_BATCH_ROWS)
     if name == "max_quarantine_share":
-        if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
-            raise errors.BadValue(f"{name} is a share from 0 to 1, such as 0.25, not {value!r}.")
-        return float(value)
+        return arguments.share(value, name)
     if name == "outputs":
         listed = [] if value is None else value if isinstance(value, list | tuple) else [value]
         return list(dict.fromkeys(checked_name(one, "An output") for one in listed))
@@ -93,9 +88,8 @@ def steps_in(given: Any) -> list[Step]:
 
 
 def parameters_of(kind: Any) -> dict[str, inspect.Parameter]:
-    if not isinstance(kind, str) or kind not in KINDS:
-        raise errors.unknown("kind of step", kind, sorted(KINDS))
-    return {name: own for name, own in inspect.signature(KINDS[kind]).parameters.items() if name != "wiring"}
+    parameters = inspect.signature(KINDS.find(kind)).parameters
+    return {name: own for name, own in parameters.items() if name != "wiring"}
 
 
 def step_from(held: Mapping[str, Any], base: Path = Path()) -> Step:

@@ -159,36 +159,31 @@ def read(path: Path) -> dict[str, Any]:
         raise errors.BadValue(
             f"{path} is of version {held['version']}, and this dqlab reads {VERSION}. Upgrade dqlab."
         )
-    if fault := _fault(held, json.loads(Path(__file__).with_name("manifest.schema.json").read_bytes())):
+    if fault := _fault(held):
         raise damaged(path, fault)
     return dict(held)
 
 
-def _fault(held: Any, schema: dict[str, Any]) -> str | None:
-    """The first required field that is lacking or of the wrong shape."""
+def _fault(held: object) -> str | None:
+    """The first field that is lacking or of the wrong shape.
 
-    def walk(value: Any, rule: dict[str, Any], place: str) -> str | None:
-        rule = schema["$defs"][rule["$ref"].rpartition("/")[2]] if "$ref" in rule else rule
-        shapes = {"object": dict, "array": list, "string": str, "integer": int, "number": int | float}
-        if not isinstance(value, shapes.get(str(rule.get("type")), object)):  # type: ignore[arg-type]
-            return f"{place} is no {rule['type']}"
-        if isinstance(value, list):
-            inner = [(item, rule.get("items", {}), f"{place}[{at}]") for at, item in enumerate(value)]
-            lacking = ["an entry"] * (len(value) < rule.get("minItems", 0))
-        elif isinstance(value, dict):
-            inner = [
-                (value[k], own, f"{place}.{k}") for k, own in rule.get("properties", {}).items() if k in value
-            ]
-            lacking = [name for name in rule.get("required", ()) if name not in value]
-        else:
-            return None
-        return (
-            f"{place} lacks {lacking[0]}"
-            if lacking
-            else next(filter(None, (walk(*own) for own in inner)), None)
-        )
+    Values are not checked, so that a job still opens if one of its kinds of step is not known here.
+    """
+    from jsonschema import Draft202012Validator, validators
 
-    return walk(held, schema, "the manifest")
+    full = Draft202012Validator
+    shapes = {
+        word: full.VALIDATORS[word]
+        for word in ("$ref", "type", "required", "properties", "items", "minItems")
+    }
+    schema = json.loads(Path(__file__).with_name("manifest.schema.json").read_bytes())
+    del schema["$schema"]  # It would bring all of the keywords back.
+    for fault in validators.create(full.META_SCHEMA, shapes)(schema).iter_errors(held):
+        place, wanted = f"the manifest{fault.json_path.removeprefix('$')}", fault.validator_value
+        if fault.validator == "required":
+            return f"{place} lacks {next(name for name in wanted if name not in fault.instance)}"
+        return f"{place} is no {wanted}" if fault.validator == "type" else f"{place} lacks an entry"
+    return None
 
 
 def damaged(path: Path, why: str) -> errors.Error:

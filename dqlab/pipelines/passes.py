@@ -4,8 +4,7 @@ import collections
 import contextlib
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -135,7 +134,7 @@ class PartPass:
             flow.through(steps[:split], hints)
             return flow, chunk, hints
 
-        with contextlib.closing(_in_order(begun, self._chunks(), route.lanes)) as under_way:
+        with contextlib.closing(parallel.in_order(begun, self._chunks(), route.lanes)) as under_way:  # type: ignore[type-var]
             for flow, chunk, hints in under_way:
                 parallel.stop_if_given_up()
                 flow.through(steps[split:], hints)
@@ -175,17 +174,6 @@ class PartPass:
         meters.observe(self.tally, SOURCE, "memory_bytes", pa.total_allocated_bytes())
         if self._route.tell:
             self._route.tell(self._task.at, chunk.bytes_read)
-
-
-def _in_order(work: Callable[[Any], Any], items: Iterable[Any], lanes: int) -> Any:
-    if lanes < 2:
-        yield from map(work, items)
-        return
-    with ThreadPoolExecutor(lanes, "dqlab-batch") as pool:
-        # The reader's thread hands out the work, so that reading goes on while the caller writes.
-        handed = parallel.ahead((pool.submit(work, item) for item in items), lanes)
-        with contextlib.closing(handed):  # type: ignore[type-var]
-            yield from (future.result() for future in handed)
 
 
 def _stamp(part: InputPart) -> Any:

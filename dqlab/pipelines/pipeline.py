@@ -11,8 +11,8 @@ import pandas as pd
 
 from dqlab.common import arguments, display, errors, parallel
 from dqlab.common.files import FileVersions, as_path
+from dqlab.common.progress import ProgressBar
 from dqlab.common.secrets import plain_keys, secrets_in
-from dqlab.imputation.time_budget import TimeBudget
 from dqlab.pipelines import definition, pipeline_file, sources
 from dqlab.pipelines.catalogue import Catalogue
 from dqlab.pipelines.graph import Graph
@@ -189,8 +189,8 @@ class Pipeline(display.Result):
                 f"The catalogue is inside the output {folder}. Give it a folder of its own."
             )
         client = parallel.checked_client(client)
-        with TimeBudget(1, progress) as pace:
-            held, is_new = JobRun(self._definition, source, options, folder, client, pace, resume, earlier)()
+        with ProgressBar(progress) as bar:
+            held, is_new = JobRun(self._definition, source, options, folder, client, bar, resume, earlier)()
         job = Job(held, folder, self, was_there=not is_new)
         try:
             if catalogue is not False:

@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from dqlab.common import errors, parallel
-from dqlab.imputation.time_budget import TimeBudget
+from dqlab.common.progress import ProgressBar
 from dqlab.io import Input, InputPart, as_written
 from dqlab.pipelines import conversions, meters, sources, values
 from dqlab.pipelines.dependencies import Dependencies
@@ -26,7 +26,7 @@ from dqlab.pipelines.kinds.validating import Validate
 from dqlab.pipelines.partitions import PIECE, Record, Writing
 from dqlab.pipelines.parts import Rows
 from dqlab.pipelines.passes import PartialFits, PartPass, PartTask, Route, Survey, check_memory
-from dqlab.pipelines.progress import WROTE, Progress
+from dqlab.pipelines.progress import WROTE, JobProgress
 from dqlab.pipelines.step_uses import keeps
 from dqlab.pipelines.text_survey import Hints, TextSurvey
 
@@ -53,7 +53,7 @@ class Runner:
         graph: Graph,
         found: Input,
         client: Any,
-        pace: TimeBudget,
+        bar: ProgressBar,
         dependencies: Dependencies,
         stated: Collection[str],
         hints: Hints,
@@ -71,7 +71,9 @@ class Runner:
         self._parts: dict[str, list[InputPart]] = {SOURCE: list(found.parts)}
         self._hints: dict[str, list[list[Any]]] = {}
         self._digests: list[str | None] = [None] * len(found.parts)
-        self._progress = Progress(pace, 1 + sum(step.surveys + len(step.inputs) - 1 for step in graph.steps))
+        self._progress = JobProgress(
+            bar, 1 + sum(step.surveys + len(step.inputs) - 1 for step in graph.steps)
+        )
         if client is not None and (shared := _shared(graph.steps)):
             with blaming(shared[0]):
                 raise errors.BadValue("An object's state cannot be shared among workers. Give its class.")

@@ -13,7 +13,7 @@ from typing import Any
 import pyarrow as pa
 
 from dqlab.common import display, errors, parallel
-from dqlab.imputation.time_budget import TimeBudget
+from dqlab.common.progress import ProgressBar
 from dqlab.io import Input, revising
 from dqlab.io.parts import Unforeseen
 from dqlab.pipelines import conversions, dependencies, manifest, output_folder, reruns, sinks, sources
@@ -44,7 +44,7 @@ class JobRun:
     options: dict[str, Any]
     output: Path
     client: Any
-    pace: TimeBudget
+    bar: ProgressBar
     resume: bool = True
     earlier: dict[str, Any] | None = None
 
@@ -139,7 +139,7 @@ class JobRun:
 
     def _steered(self, found: Input, workplace: StagingDir, hints: Hints) -> Runner:
         own, graph = self.definition, self.definition.graph
-        steering = Runner(graph, found, self.client, self.pace, self._dependencies, self._stated, hints)
+        steering = Runner(graph, found, self.client, self.bar, self._dependencies, self._stated, hints)
         token = workplace.token if self._is_fresh else ""
         facts = [self._provenance.plain, self._provenance.facts, manifest.versions(), token]
 

@@ -9,14 +9,13 @@ import json
 import os
 import secrets
 import shutil
-import stat
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from dqlab.common import errors
-from dqlab.common.files import FileKind, write_file
+from dqlab.common.files import FileKind, copy_access, write_file
 from dqlab.pipelines.parts import digest_of, file_digest
 
 _RECORD = "record.json"
@@ -45,19 +44,11 @@ class StagingDir:
 
     def _copy_access(self, folder: Path) -> None:
         """Gives it the group, the mode and the access lists of an output folder that the user made."""
-        with contextlib.suppress(FileNotFoundError):
-            wanted, held = self.output.stat(), folder.stat()
-            if held.st_uid != wanted.st_uid:
-                with contextlib.suppress(PermissionError):  # Only root can give a folder away.
-                    shutil.chown(folder, user=wanted.st_uid)
-            if held.st_gid != wanted.st_gid:
-                with contextlib.suppress(PermissionError):
-                    shutil.chown(folder, group=wanted.st_gid)
-            with contextlib.suppress(PermissionError):  # Some mounts have one mode for everything.
-                shutil.copystat(self.output, folder)
-                os.utime(folder)
-                if folder.stat().st_gid != wanted.st_gid:  # What that group may do is not for this one.
-                    folder.chmod(wanted.st_mode & ~stat.S_IRWXG)
+        # There may be no such folder, and some mounts have one mode for everything.
+        with contextlib.suppress(FileNotFoundError, PermissionError):
+            shutil.copystat(self.output, folder)  # For the access lists.
+            os.utime(folder)
+            copy_access(self.output, folder)
 
     def draft(self) -> Path:
         try:

@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from dqlab.common import arguments, display, errors
 from dqlab.common.files import as_path
+from dqlab.common.registry import Registry
 from dqlab.common.secrets import redact, scrub, secrets_in
 from dqlab.pipelines import values
 from dqlab.pipelines.dependencies import Dependencies
@@ -24,7 +25,7 @@ from dqlab.pipelines.kinds.given import checked_name, with_arguments
 if TYPE_CHECKING:
     from dqlab.pipelines.kinds.lookup import Lookup
 
-KINDS: dict[str, type["Step"]] = {}
+KINDS: Registry[type["Step"]] = Registry("kind of step")
 WIRING = ("name", "input", "output")
 MEMORY_MB = 2000
 WRITTEN = "\2"
@@ -80,7 +81,7 @@ class Step:
 
     def __init_subclass__(cls) -> None:
         if "kind" in vars(cls):
-            KINDS[cls.kind] = cls
+            KINDS.define(cls.kind, cls)
 
     def __init__(self, given: dict[str, Any], wiring: dict[str, Any]) -> None:
         """`given` has the arguments as plain data, with None for those that were left out."""

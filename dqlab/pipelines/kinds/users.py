@@ -4,7 +4,7 @@ import copy
 import functools
 import json
 from collections.abc import Callable, Mapping
-from typing import Any, Self
+from typing import Any, Self, TypeVar, overload
 
 import numpy as np
 import pandas as pd
@@ -12,26 +12,50 @@ import pyarrow as pa
 
 from dqlab.common import arguments as parsers
 from dqlab.common import errors
-from dqlab.metrics.users import name_of
+from dqlab.common.registry import Registry, function_name
 from dqlab.pipelines import sources, values
 from dqlab.pipelines.kinds.base import Step
 from dqlab.pipelines.kinds.effects import Effect, Reasons
 from dqlab.validation import plain
 
-DEFINED: dict[str, Any] = {}
+F = TypeVar("F", bound=Callable[..., object])
+DEFINED: Registry[Callable[..., object]] = Registry(
+    "function",
+    advice="Define it with @dqlab.pipelines.define_step before the run; "
+    "on the command line, --import its file.",
+)
 
 
-def define_step(function: Any = None, *, name: str | None = None) -> Any:
-    """Gives a function or a class the name that files and manifests know it by. It is returned unchanged."""
+@overload
+def define_step(function: F, *, name: str | None = None) -> F: ...
+@overload
+def define_step(function: None = None, *, name: str | None = None) -> Callable[[F], F]: ...
+def define_step(function: F | None = None, *, name: str | None = None) -> F | Callable[[F], F]:
+    """Register a function or a class under the name that pipeline files and manifests know it by.
+
+    Parameters
+    ----------
+    function
+        As for `steps.function`. It is returned unchanged.
+    name
+        An identifier. The default is the function's own name.
+
+    Examples
+    --------
+    >>> from dqlab.pipelines import steps
+    >>> @define_step(name="first_rows")
+    ... def head(batch, rows=10):
+    ...     return batch[:rows]
+    >>> steps.function(head)
+    steps.function(function='first_rows')
+    """
     if function is None:
         return functools.partial(define_step, name=name)
     if not callable(function):
         raise errors.BadType(
             f"define_step takes a function or a class, not {function!r}. A name goes in name=."
         )
-    if not isinstance(name := name or name_of(function), str) or not name.isidentifier():
-        raise errors.BadValue(f"A step is known by a name such as 'geocode', not {name!r}. Give name=.")
-    DEFINED[name] = function
+    DEFINED.define(name or function_name(function), function)
     return function
 
 
@@ -65,8 +89,9 @@ class Function(Step):
             raise errors.BadType(
                 f"A step is a function, or a class with __call__(self, batch); not {function!r}."
             )
-        known = [name for name, own in DEFINED.items() if own is function]
-        self.label = function if isinstance(function, str) else [*known, name_of(function)][0]
+        self.label = (
+            function if isinstance(function, str) else DEFINED.name_of(function) or function_name(function)
+        )
         self.code = None if isinstance(function, str) else function
         self.keywords = parsers.keywords(arguments, "arguments")
         self.on_error = parsers.choice("stop", "quarantine")(on_error, "on_error")
@@ -82,12 +107,7 @@ class Function(Step):
         )
 
     def functions(self) -> dict[str, Any]:
-        if self.code is None and self.label not in DEFINED:
-            raise errors.UnknownName(
-                f"{errors.unknown('function', self.label, DEFINED)} Define it with "
-                "@dqlab.pipelines.define_step before the run; on the command line, --import its file."
-            )
-        return {self.label: DEFINED[self.label] if self.code is None else self.code}
+        return {self.label: DEFINED.find(self.label) if self.code is None else self.code}
 
     def user_arguments(self) -> list[Mapping[str, Any]]:
         return [self.keywords or {}]

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import arguments, errors
+from dqlab.metrics.definition import counts_of
 from dqlab.pipelines import values
 from dqlab.pipelines.kinds.base import Step, Wanted
 from dqlab.pipelines.kinds.effects import Effect
@@ -22,8 +23,11 @@ from dqlab.scanning.windowing import TimeSample
 from dqlab.state import container
 from dqlab.state.options import Options
 from dqlab.summaries.cells import Layout
+from dqlab.summaries.column import ColumnSummary
+from dqlab.summaries.counting import count_part
+from dqlab.summaries.counts import Counts
 from dqlab.summaries.windows import Width
-from dqlab.table import arrow_types, parsing
+from dqlab.table import arrow_types, convert, kinds, parsing
 from dqlab.validation.arguments import checked_duration, checked_label
 
 _MOST_BINS = 10_000
@@ -139,14 +143,18 @@ class Histogram(Step):
         self.surveys = self.is_of_numbers and self.edges is None
         return schema
 
-    def _numbers(self, batch: pa.RecordBatch) -> np.ndarray:
+    def _counts(self, batch: pa.RecordBatch) -> tuple[Counts, int]:
+        """The summary's counts of the finite numbers or of the labels, and how many cells are not missing."""
         own = values.column(batch, self.column)
         own = parsing.parse(own, self.spelling).values if self.spelling else own
-        return np.asarray(own.drop_null().cast(pa.float64(), safe=False))
+        own = own.cast(pa.float64() if self.is_of_numbers else pa.string(), safe=not self.is_of_numbers)
+        summary = ColumnSummary.of(convert.from_arrow(own), np.array([len(own)]), count_part)
+        lane = summary.lane(kinds.NUMBER if self.is_of_numbers else kinds.TEXT)
+        return counts_of(lane), int(summary.present[0])
 
     def look(self, batch: pa.RecordBatch) -> pa.Table:
-        numbers = self._numbers(batch)
-        return self.fold(pa.table({"end": numbers[np.isfinite(numbers)]}))
+        numbers = self._counts(batch)[0].values
+        return pa.table({"end": pa.array([*numbers[:1], *numbers[-1:]], pa.float64())})
 
     def fold(self, seen: pa.Table) -> pa.Table:
         return pa.table({"end": pa.array(list(pc.min_max(seen["end"]).as_py().values()), pa.float64())})
@@ -159,19 +167,18 @@ class Histogram(Step):
         self.edges = np.linspace(low - margin, high + margin, self.bins + 1)
 
     def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
+        found, present = self._counts(batch)
         if self.is_of_numbers:
-            numbers = self._numbers(batch)
-            heights, known = np.histogram(numbers, self.edges)[0], len(numbers)
+            below = found.rows_below(self.edges)[0]
+            below[-1:] = found.rows_below(self.edges[-1:], or_at=True)[0]  # The last bin has both its edges.
+            heights = np.diff(below)
             counts = {f"={at}": int(heights[at]) for at in np.flatnonzero(heights)}
-            counts[_OUTSIDE] = known - int(heights.sum())
+            counts[_OUTSIDE] = present - int(heights.sum())
         else:
-            present = values.column(batch, self.column).drop_null().cast(pa.string())
-            counts, known = (
-                {f"={o['values']}": o["counts"] for o in present.value_counts().to_pylist()},
-                len(present),
-            )
+            labels = [] if found.labels is None else found.labels.to_pylist()
+            counts = {f"={label}": int(count) for label, count in zip(labels, found.counts, strict=True)}
             self._check_size(counts)
-        return Effect(batch, counts=counts | {_MISSING: batch.num_rows - known})
+        return Effect(batch, counts=counts | {_MISSING: batch.num_rows - present})
 
     def _check_size(self, counts: Any) -> None:
         if len(counts) > _MOST_BINS:
