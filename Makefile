@@ -7,13 +7,14 @@ INSTALLED := $(VENV)/.installed
 # Jupyter refuses to start as root, as in a container, unless it is told to.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),--allow-root)
 
-.PHONY: help install demo test bench lint extension
+.PHONY: help install demo test bench lint docs extension
 
 help:
 	@echo "make demo      open the tour in JupyterLab (options for Jupyter: ARGS=--no-browser)"
 	@echo "make test      run the tests (options for pytest: ARGS='-k reading')"
 	@echo "make bench     run the benchmarks and print one table (DATA=folder; ARGS=--help lists the options)"
 	@echo "make lint      run ruff, mypy and import-linter"
+	@echo "make docs      build the manual into site/"
 	@echo "make extension rebuild the JupyterLab extension after a change to extensions/src (needs Node)"
 	@echo "make install   only install into $(VENV); the others do that when it is needed"
 
@@ -51,6 +52,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(INSTALLED)
+	$(BIN)/mkdocs build --strict
 
 # An install holds a copy of the build, so the next `make demo` or `make test` must install again.
 extension:
