@@ -121,7 +121,11 @@ def names_in_tables(page, cells):
     [
         ("metrics.md", SUBJECT, list(BUILT_IN)),
         ("findings.md", SUBJECT, KINDS),
-        ("rules.md", SUBJECT, set(dqlab.rules.__all__) - {"Rule", "available"}),
+        (
+            "rules.md",
+            SUBJECT,
+            [name for name in dqlab.rules.__all__ if name.islower() and name != "available"],
+        ),
         ("pipelines.md", SUBJECT, dqlab.pipelines.steps.__all__),
         ("imputation.md", MEMBERS, dqlab.imputers()["method"]),
         ("index.md", SUBJECT, cli.main.commands),
