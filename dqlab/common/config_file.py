@@ -111,7 +111,7 @@ class ConfigFile(MappingFile, Generic[T]):
         self, noun: str, plural: str, version: int, example: str, entry: Callable[[Document, Node], T]
     ) -> None:
         super().__init__(noun, plural, version, list_layout(noun, plural, version))
-        self.example, self.entry, self._layout = example, entry, self.layout
+        self.example, self.entry = example, entry
 
     def to_yaml(self, entries: Sequence[object], version: int | None = None) -> str:
         """Give the lowest `version` that can hold the entries, which more releases can read."""
@@ -121,14 +121,6 @@ class ConfigFile(MappingFile, Generic[T]):
     def from_yaml(self, text: str, source: object) -> list[T]:
         if not isinstance(text, str):
             raise errors.BadType(f"from_yaml takes text, not a {type(text).__name__}. For a file, use load.")
-        if hasattr(self, "_listed"):  # Only until the file of jobs is a MappingFile.
-            try:
-                if self.plural not in text:
-                    raise ConfigError(1, f"There are no {self.plural}. {self.layout}")
-                document = Document(text.removeprefix("\ufeff"))
-                return [self.entry(document, node) for node in self._listed(document)]
-            except ConfigError as fault:
-                raise errors.BadValue(display.printable(f"{source}, {fault}")) from None
         with self.parsed(text, source) as top:
             return [self.entry(top.document, node) for node in top.entries(self.plural, self.example)]
 

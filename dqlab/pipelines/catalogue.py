@@ -6,11 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 from dqlab.common import display, errors
-from dqlab.common.files import as_path, write_file
+from dqlab.common.files import as_path, home, write_file
 from dqlab.pipelines import manifest, output_folder
 from dqlab.pipelines.job import Job
 from dqlab.pipelines.staging import MANIFEST_FILE
-from dqlab.refresh.recorder import home
 
 _SHOWN = 30
 _COUNTS = {"rows_in": "in", "rows_out": "out", "filtered": "filtered", "quarantined": "quarantined"}

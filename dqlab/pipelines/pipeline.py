@@ -74,8 +74,10 @@ class Pipeline(display.Result):
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Pipeline":
         """Reads a YAML file. It runs no code, and an error names the line and the cause."""
-        [held] = pipeline_file.file_at(path).load(path, files := FileVersions())
-        defaults = {name: held.pop(name) for name in ("source", "read", "output") if name in held}
+        held = pipeline_file.load(path, files := FileVersions())
+        defaults: dict[str, Any] = {
+            name: held.pop(name) for name in ("source", "read", "output") if name in held
+        }
         if "name" not in held and (stem := Path(path).stem).isidentifier():
             held["name"] = stem.strip("_")[:64] or "job"
         pipeline = cls(**held)
@@ -112,7 +114,7 @@ class Pipeline(display.Result):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes `to_yaml()`, whole or not at all."""
-        pipeline_file.file_at(path).save(self.to_yaml(), path, self._files)
+        pipeline_file.FILE.save(self.to_yaml(), path, self._files)
 
     def run(
         self,
