@@ -14,7 +14,6 @@ from dqlab.pipelines.kinds.columns import Derive, Filter, Select
 from dqlab.pipelines.kinds.grouping import OF_NUMBERS
 from dqlab.pipelines.kinds.imputing import ImputeStep
 from dqlab.pipelines.kinds.joining import Join
-from dqlab.pipelines.kinds.rule_needs import has_tolerance
 from dqlab.pipelines.kinds.users import Function
 from dqlab.pipelines.kinds.validating import Validate
 from dqlab.pipelines.kinds.watching import Histogram
@@ -61,7 +60,7 @@ def uses_of(step: Step, types: Types, looked_in: pa.Schema | None = None) -> Use
         case Validate():
             # These rules say themselves what a stray cell counts for.
             for rule in step.rules:
-                is_lenient = has_tolerance(rule) or rule.severity == WARNING
+                is_lenient = rule._has_tolerance or rule.severity == WARNING
                 yield from _as([*files.spelled_names(rule), *(rule.columns if is_lenient else ())], Use.TEXT)
         case Clean():
             yield from _of_fixes(step, types)

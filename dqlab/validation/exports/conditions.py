@@ -10,8 +10,6 @@ from dqlab.table import kinds
 from dqlab.table.expressions import tree
 from dqlab.table.labels import ColumnKey
 from dqlab.validation import where
-from dqlab.validation.checks.shape import ANY
-from dqlab.validation.checks.values import INTEGER
 from dqlab.validation.comparing import kind_of
 from dqlab.validation.exports.result import NotCarried
 from dqlab.validation.rule import Rule
@@ -35,15 +33,6 @@ def identifier(label: Hashable) -> str:
 
 def unknown_type(label: Hashable) -> NotCarried:
     return NotCarried(f"The type of {label} is not known. State it in a schema rule.")
-
-
-def stated_kinds(rule: Rule) -> dict[Hashable, str]:
-    check: Any = rule._check
-    if rule.kind == "schema":
-        return {label: kind for label, kind in check.columns.items() if kind != ANY}
-    if rule.kind == "has_type" and not check.parse and "where" not in rule._options:
-        return {check.column: kinds.NUMBER if check.type == INTEGER else check.type}
-    return {}
 
 
 def _kind_meant(value: object) -> str:
@@ -88,7 +77,7 @@ class Conditions:
     def __init__(self, rules: Sequence[Rule], *, declares_types: bool) -> None:
         compared = [pair for rule in rules for pair in _compared_values(rule)]
         implied = {label: kind_of(v) for label, v in compared[::-1] if kind_of(v) == _kind_meant(v)}
-        stated = {key: kind for rule in rules[::-1] for key, kind in stated_kinds(rule).items()}
+        stated = {key: kind for rule in rules[::-1] for key, kind in rule._stated_kinds.items()}
         self.kinds, self._declares_types = implied | stated, declares_types
         self._stated = stated.keys()
 

@@ -16,7 +16,6 @@ from dqlab.validation.exports.conditions import (
     Conditions,
     filter_tests,
     identifier,
-    stated_kinds,
     unknown_type,
 )
 from dqlab.validation.exports.result import NotCarried, TextExport
@@ -124,7 +123,7 @@ class _Table:
         self.constraints += [f"CHECK (NOT ({chosen}) OR ({t}))" if chosen else f"CHECK ({t})" for t in tests]
 
     def _add_types(self, rule: Rule) -> None:
-        wanted, given = stated_kinds(rule), rule._check.parameters
+        wanted, given = rule._stated_kinds, rule._check.parameters
         if given.get("parse"):
             raise NotCarried("A database reads text differently.")
         for label, kind in wanted.items():
