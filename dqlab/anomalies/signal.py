@@ -12,12 +12,27 @@ from dqlab.baselines.spread import Noise
 from dqlab.common import display
 from dqlab.summaries.request import Columns
 
-# Changes below about one percentage point, or one percent, are not worth a look.
-_LEAST_ANGLE, _LEAST_SHARE = 0.02, 0.01
-_MOST_CORRELATION, _LEAST_FISHER = 0.98, 0.1
-_FEWEST_FOR_STEADY = 8
-# A column that often loses a tenth of its values is not thereby entitled to lose a third.
-_WIDEST_TAIL_OF_RATES = 2
+
+@dataclass(frozen=True)
+class _NoiseTuning:
+    # Changes below about one percentage point, one percent, or 0.1 of a correlation are not worth a look.
+    least_angle: float = 0.02
+    least_share: float = 0.01
+    least_fisher: float = 0.1
+    # Fisher's transform is infinite at 1.
+    most_correlation: float = 0.98
+    # Only the mean of so many values can be steadier than sampling would make it.
+    fewest_for_steady: int = 8
+    # A column that often loses a tenth of its values is not thereby entitled to lose a third.
+    widest_tail_of_rates: float = 2
+    # A skewed sample's mean strays further than a normal one's (the Cornish-Fisher term at four sigma).
+    # A handful of values cannot show their skew, so n of them get at least `small_sample_term / n`.
+    skew_term: float = 1.4
+    small_sample_term: float = 2
+
+
+_NOISE = _NoiseTuning()
+
 RATES = ("missing_rate", "outlier_rate", "share")
 _PRIORITIES = {"rows": 4, "missing_rate": 4, "mean": 1.3, "share": 1.3, "correlation": 0.6}
 _NAMES = {"missing_rate": "missing rate", "outlier_rate": "outlier share", "std": "spread"}
@@ -25,7 +40,8 @@ _NAMES = {"missing_rate": "missing rate", "outlier_rate": "outlier share", "std"
 _CORRELATION_TAG = "related"
 ANGLE = Scale(lambda p: np.arcsin(np.sqrt(np.clip(p, 0, 1))), lambda a: np.sin(np.clip(a, 0, np.pi / 2)) ** 2)
 FISHER = Scale(
-    lambda r: np.arctanh(_MOST_CORRELATION * r), lambda z: np.clip(np.tanh(z) / _MOST_CORRELATION, -1, 1)
+    lambda r: np.arctanh(_NOISE.most_correlation * r),
+    lambda z: np.clip(np.tanh(z) / _NOISE.most_correlation, -1, 1),
 )
 
 
@@ -136,6 +152,15 @@ def _knee(usual: float) -> float:
     return float(4 ** np.round(np.log2(usual / 20) / 2))
 
 
+def errors_of_means(within: float, sizes: np.ndarray, m2: np.ndarray, m3: np.ndarray) -> np.ndarray:
+    """Standard errors, from the usual spread `within` a window, and each window's central moments as sums."""
+    skew = typical(np.abs(np.sqrt(sizes) * m3 / m2**1.5))
+    roots = np.sqrt(np.maximum(sizes, 1))
+    return np.asarray(
+        within / roots * (1 + np.maximum(_NOISE.skew_term * skew, _NOISE.small_sample_term / roots) / roots)
+    )
+
+
 def of_rate(metric: str, columns: Columns, hits: np.ndarray, sizes: np.ndarray, detail: Any = None) -> Signal:
     rates = hits / np.where(sizes > 0, sizes, np.nan)
     return Signal(
@@ -144,7 +169,9 @@ def of_rate(metric: str, columns: Columns, hits: np.ndarray, sizes: np.ndarray, 
         rates,
         sizes,
         scale_of("angle"),
-        Noise(0.5 / np.sqrt(np.maximum(sizes, 1)), _LEAST_ANGLE, widest_tail=_WIDEST_TAIL_OF_RATES),
+        Noise(
+            0.5 / np.sqrt(np.maximum(sizes, 1)), _NOISE.least_angle, widest_tail=_NOISE.widest_tail_of_rates
+        ),
         detail,
     )
 
@@ -155,7 +182,9 @@ def of_rows(rows: np.ndarray, lengths: np.ndarray) -> Signal:
     usual = typical(rows.astype(float))
     sampling = 0.5 / np.sqrt(1 + COUNT_SCATTER**2 * usual)
     noise = Noise(
-        np.full(len(rows), sampling), _LEAST_SHARE * sampling * np.sqrt(max(usual, 1)), steady=usual >= 1
+        np.full(len(rows), sampling),
+        _NOISE.least_share * sampling * np.sqrt(max(usual, 1)),
+        steady=usual >= 1,
     )
     return Signal("rows", (), rows.astype(float), np.ones(len(rows)), scale, noise)
 
@@ -179,8 +208,8 @@ def of_level(
     unit = 2 * within or typical(steps) or abs(usual) or 1.0
     noise = Noise(
         np.nan_to_num(errors) * slope,
-        _LEAST_SHARE * unit * slope,
-        steady=metric == "mean" and typical(sizes) >= _FEWEST_FOR_STEADY,
+        _NOISE.least_share * unit * slope,
+        steady=metric == "mean" and typical(sizes) >= _NOISE.fewest_for_steady,
         intermittent=True,
     )
     return Signal(metric, columns, values, sizes, scale, noise)
@@ -200,9 +229,11 @@ def is_skewed(values: np.ndarray) -> bool:
 def of_spread(columns: Columns, spreads: np.ndarray, sizes: np.ndarray, kurtosis: float) -> Signal:
     scale = scale_of("log", _knee(typical(spreads)))
     sampling = np.sqrt((max(kurtosis, 3) - 1) / 4 / np.maximum(sizes - 2, 1))
-    return Signal("std", columns, spreads, sizes, scale, Noise(sampling, 3 * _LEAST_SHARE, intermittent=True))
+    return Signal(
+        "std", columns, spreads, sizes, scale, Noise(sampling, 3 * _NOISE.least_share, intermittent=True)
+    )
 
 
 def of_correlation(columns: Columns, values: np.ndarray, sizes: np.ndarray) -> Signal:
-    noise = Noise(1 / np.sqrt(np.maximum(sizes - 3, 1)), _LEAST_FISHER)
+    noise = Noise(1 / np.sqrt(np.maximum(sizes - 3, 1)), _NOISE.least_fisher)
     return Signal("correlation", columns, values, sizes, scale_of("fisher"), noise)

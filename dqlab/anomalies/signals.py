@@ -9,11 +9,11 @@ import pandas as pd
 
 from dqlab.anomalies import signal
 from dqlab.anomalies.calendar_columns import tells_the_time
+from dqlab.anomalies.coverage import covered_shares, stamps_in
 from dqlab.anomalies.signal import Signal, typical
 from dqlab.baselines import tails
 from dqlab.baselines.seasonality import Seasons
-from dqlab.common import display, errors
-from dqlab.metrics import planner
+from dqlab.common import display
 from dqlab.metrics.definition import MetricInput
 from dqlab.metrics.pairs import correlation
 from dqlab.metrics.ranks import lane_quantile, rows_outside
@@ -25,7 +25,6 @@ from dqlab.state.state import State
 from dqlab.summaries import ragged
 from dqlab.summaries.by_cell import CellSummary
 from dqlab.summaries.request import Columns
-from dqlab.summaries.stamps import stamps_need
 from dqlab.summaries.typed import TypedSummary
 from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey
@@ -146,8 +145,7 @@ def _of_numbers(columns: Columns, lane: TypedSummary, unit: float) -> Iterator[S
     within = typical(spreads, 0.7) or float(np.sort(np.append([0, 0], spreads[spreads > 0]))[-2])
     is_positive = typical(np.where(n > 0, tally.low.astype(float), np.nan), 0.1) >= 0
     is_skewed = is_positive and (within > typical(means) / 2 or signal.is_skewed(means))
-    # The mean of a handful of values is far from normal.
-    margins = within / np.sqrt(n) * (1 + 2 / n)
+    margins = np.where(n > 0, signal.errors_of_means(within, n, tally.m2, tally.m3), np.inf)
     yield signal.of_level("mean", columns, means, n, margins, within, is_skewed)
     if typical(n[n > 0]) < _FEWEST_FOR_SPREAD:
         return
@@ -200,16 +198,6 @@ def covered_of(state: State, grid: Grid) -> np.ndarray:
     """The share of each window that lies within the data: the first and the last may be partial."""
     if (recorded := state.store.recorded.get(COVERED)) is not None:
         return np.asarray(recorded)
-    covered = np.ones(len(grid))
     if not grid.by_time:
-        return covered
-    try:
-        seen = np.unique(planner.summary_of(state.store, stamps_need(state.layout)).seen.values)
-    except errors.RowsUnavailable:
-        covered[[0, -1]] = 0.5
-        return covered
-    for end in (0, -1):
-        inside = seen[np.searchsorted(seen, grid.starts[end]) : np.searchsorted(seen, grid.ends[end])]
-        length = np.ptp(inside) + typical(np.diff(seen[:1000])) if len(inside) else 0
-        covered[end] = min(length / (grid.ends[end] - grid.starts[end]) / 0.95, 1)
-    return covered
+        return np.ones(len(grid))
+    return covered_shares(stamps_in(state, grid), grid.starts, grid.ends)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from dqlab.anomalies.coverage import covered_shares
 from dqlab.common import display, errors
 from dqlab.summaries.extent import core_of
 from dqlab.summaries.windows import Width
@@ -16,7 +17,6 @@ from dqlab.validation import arguments
 
 # A few late rows do not turn one batch into many windows.
 _STRAGGLERS = 0.02
-_COVERED = 0.95
 # Shares of the rows that a rule expects: below one a batch is small, and from the other it is whole.
 SMALL_BATCH, FULL_ENOUGH = 0.3, 0.9
 _PARSERS = {
@@ -108,13 +108,4 @@ def spans_in(column: Column, per: Per) -> Spans:
 
 def partial_ends(stamps: np.ndarray | None, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """Marks the first and last window if the data starts or stops inside. With no stamps, it may."""
-    partial = np.zeros(len(starts), dtype=bool)
-    if len(starts) < 2:
-        return partial
-    if stamps is None or len(stamps) < 2:
-        partial[[0, -1]] = True
-        return partial
-    step = np.median(np.diff(stamps[:1000]))
-    partial[0] = stamps[0] - starts[0] >= max(step, (1 - _COVERED) * (ends[0] - starts[0]))
-    partial[-1] = stamps[-1] + step - starts[-1] < _COVERED * (ends[-1] - starts[-1])
-    return partial
+    return covered_shares(stamps, starts, ends) < 1

@@ -5,11 +5,14 @@ import pandas as pd
 import pytest
 
 import dqlab
+from dqlab.anomalies import signal
+from dqlab.anomalies.signals import watched
 from dqlab.baselines import limits, seasonality
 from dqlab.baselines.band import Band, score
 from dqlab.baselines.retrospective import judge
 from dqlab.baselines.spread import Noise
 from dqlab.baselines.tails import TailFit
+from dqlab.validation.spans import Per, spans_in
 
 
 def test_the_edges_of_a_band_score_their_limit_for_every_baseline():
@@ -67,3 +70,26 @@ def test_an_anomaly_names_a_metric_that_can_be_asked_for():
     worst = found.iloc[0]
     assert dq.series(worst["metric"], *worst["column"])[worst["start"]] == pytest.approx(worst["observed"])
     pd.testing.assert_frame_equal(dq.anomalies(metrics="related"), found)
+
+
+def test_the_error_of_a_mean_grows_with_skew_and_in_small_windows():
+    sizes = np.array([4, 400])
+    assert signal.errors_of_means(3, sizes, sizes * 9.0, sizes * 0.0) == pytest.approx([2.25, 0.15075])
+    assert signal.errors_of_means(3, sizes, sizes * 9.0, sizes * 54.0) == pytest.approx([3.6, 0.171])
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "partial"), [(0, 0, []), (1, 1, []), (6, 0, [0]), (0, 6, [29]), (12, 23, [0, 29])]
+)
+def test_anomalies_and_rules_agree_on_partly_covered_windows(first, last, partial):
+    stamps = pd.date_range("2024-01-01", periods=30 * 24, freq="1h")[first : 30 * 24 - last]
+    state = dqlab.DataQuality(pd.DataFrame({"t": stamps, "x": 1.0}), time="t", window="1D")._holder.current()
+    spans = spans_in(state.store.rows().column(state.layout.time), Per("t", "1D"))
+    assert np.flatnonzero(watched(state).covered < 1).tolist() == partial
+    assert np.flatnonzero(spans.partial).tolist() == partial
+
+
+def test_an_outage_on_the_first_day_is_no_partly_covered_window():
+    stamps = pd.date_range("2024-01-01", periods=60 * 24, freq="1h").delete(slice(6, 24))
+    found = dqlab.DataQuality(pd.DataFrame({"t": stamps, "x": 1.0}), time="t", window="1D").anomalies()
+    assert found[["start", "metric"]].to_numpy().tolist() == [[stamps[0], "rows"]]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,15 +22,26 @@ from dqlab.validation.rule import WARNING, Rule
 from dqlab.validation.suggesting.roles import distinct_in
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 
-# The least room beyond the statistical limit, as no history shows every season. Without it, a quarter of
-# clean batches fail. It is an angle for rates, a share of the values' spread for means, and a distance.
-_ROOM_OF_RATES, _ROOM_OF_MEANS, _ROOM_OF_DRIFT = 0.05, 0.25, 0.06
-_NEARLY_NEVER = 0.005
-_FEWEST_VALUES = 10
-_LOOSEST_DRIFT = 0.4
 _NEARLY_A_YEAR = 350 * times.DAY
-# A long run is a tenth of a batch, and ten times as long as chance would make it.
-_LONG_RUN = 10
+
+
+@dataclass(frozen=True)
+class _BandTuning:
+    # The least room beyond the statistical limit, as no history shows every season. Without it, a quarter of
+    # clean batches fail. It is an angle for rates, a share of the values' spread for means, and a distance.
+    room_of_rates: float = 0.05
+    room_of_means: float = 0.25
+    room_of_drift: float = 0.06
+    # Up to this share of missing values, a column is meant to have none.
+    nearly_never: float = 0.005
+    # The mean of fewer values, or a drift rule that allows more, would catch next to nothing.
+    fewest_values: int = 10
+    loosest_drift: float = 0.4
+    # A long run is a tenth of a batch, and ten times as long as chance would make it.
+    long_run: int = 10
+
+
+_TUNING = _BandTuning()
 
 
 def outwards(value: float, side: int, size: float) -> Any:
@@ -85,15 +97,15 @@ def presence(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
     reason = "Some values are missing as a matter of course, but far more would mean that a source broke."
     # Gaps that come with a missing time are in no window.
     is_rare = np.mean(lacking[study.usable] > 0) <= study.false_alarms / 2
-    is_rare &= missing - lacking.sum() <= _NEARLY_NEVER * rows
-    if is_rare or missing <= _NEARLY_NEVER * rows:
+    is_rare &= missing - lacking.sum() <= _TUNING.nearly_never * rows
+    if is_rare or missing <= _TUNING.nearly_never * rows:
         rule = study.rule("not_null", column=key, severity=None if is_rare else WARNING)
         evidence = f"{missing:,} of {display.count(rows, 'row')} lack it."
         yield RuleCandidate(rule, "It was nearly never missing.", evidence, worth=5 if is_rare else 1)
     if is_rare:
         return
     if not lacking.any():
-        high = outwards(rate := 2 * missing / rows + _ROOM_OF_RATES, 1, rate)
+        high = outwards(rate := 2 * missing / rows + _TUNING.room_of_rates, 1, rate)
         if high < 1:
             rule = study.rule("metric", metric="missing_rate", columns=key, high=high)
             evidence = f"{missing:,} of {display.count(rows, 'row')} lack it, all of them rows with no time."
@@ -102,7 +114,7 @@ def presence(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
     rates = signal.of_rate("missing_rate", (key,), lacking, study.rows)
 
     def fit(seen: np.ndarray, slack: float) -> Rule | None:
-        ends = limits_of(study, rates, _ROOM_OF_RATES, seen, slack)
+        ends = limits_of(study, rates, _TUNING.room_of_rates, seen, slack)
         if ends is None or (high := outwards(ends[1], 1, ends[1])) >= 1:
             return None
         return study.rule("metric", metric="missing_rate", columns=key, high=high, per=study.per)
@@ -119,19 +131,16 @@ def level(
     tally = study.by_window(key).ordered.tally
     sizes = tally.count[:-1]
     known = (sizes > 0) & is_clean & study.usable
-    if known.sum() < study.usable.sum() / 2 or np.median(sizes[known]) < _FEWEST_VALUES:
+    if known.sum() < study.usable.sum() / 2 or np.median(sizes[known]) < _TUNING.fewest_values:
         return
     means = np.where(known, (tally.low.astype(float) + tally.offset)[:-1], np.nan)
     within = signal.typical(np.sqrt(tally.m2[:-1] / np.maximum(sizes - 1, 1))[known], 0.7)
     if not 0 < within < np.inf:
         return
-    # The mean of a skewed sample strays further than a normal one (the Cornish-Fisher term at four sigma).
-    skew = signal.typical(np.abs(np.sqrt(sizes) * tally.m3[:-1] / tally.m2[:-1] ** 1.5)[known])
-    roots = np.sqrt(np.maximum(sizes, 1))
-    margins = within / roots * (1 + 1.4 * skew / roots)
+    margins = signal.errors_of_means(within, sizes, np.where(known, tally.m2[:-1], np.nan), tally.m3[:-1])
     one = signal.of_level("mean", (key,), means, sizes, margins, within, False)
     # A short history in time has not shown how the level moves from day to day.
-    room = within * (_ROOM_OF_MEANS + 0.5 / known.sum() * study.grid.by_time)
+    room = within * (_TUNING.room_of_means + 0.5 / known.sum() * study.grid.by_time)
     has_every_season = study.grid.by_time and study.grid.ends[-1] - study.grid.starts[0] >= _NEARLY_A_YEAR
 
     def fit(seen: np.ndarray, slack: float) -> Rule | None:
@@ -152,10 +161,10 @@ def _may_be_one_per_batch(study: TrainingHistory, key: ColumnKey) -> bool:
         return False
     hashes = joint_hashes(study.sheet, [key])[0]
     changes = np.count_nonzero(hashes[1:] != hashes[:-1])
-    if changes * study.per["rows"] > _LONG_RUN * len(hashes):
+    if changes * study.per["rows"] > _TUNING.long_run * len(hashes):
         return False
     shares = np.unique(hashes, return_counts=True)[1] / len(hashes)
-    return bool(changes * _LONG_RUN < len(hashes) * (1 - shares @ shares))
+    return bool(changes * _TUNING.long_run < len(hashes) * (1 - shares @ shares))
 
 
 def variety(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
@@ -207,12 +216,12 @@ def distribution(study: TrainingHistory, key: ColumnKey, is_clean: Any = True) -
             np.maximum(sizes, 1)
         )
         one = Signal("drift", (key,), np.where(known, apart, np.nan), sizes, scales.PLAIN, Noise(sampling, 0))
-        ends = limits_of(study, one, _ROOM_OF_DRIFT, seen, slack)
+        ends = limits_of(study, one, _TUNING.room_of_drift, seen, slack)
         most = min(outwards(ends[1], 1, 0.1), 1) if ends else 1
         return study.rule("drift", column=key, reference=reference, max_distance=most, per=study.per)
 
     rule = fit(study.trusted, 1)
-    if rule and rule.parameters["max_distance"] <= _LOOSEST_DRIFT:
+    if rule and rule.parameters["max_distance"] <= _TUNING.loosest_drift:
         apart = seen_range(study, np.where(known, measured(study.trusted)[1], np.nan), "{:.2f}".format)
         reason = "Its distribution hardly changes, so a change means stuck, swapped or lost values."
         yield RuleCandidate(rule, reason, f"Distance from all the data: {apart}", fit, 4)
