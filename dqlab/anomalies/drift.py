@@ -1,20 +1,20 @@
 """How each column's distribution differs between two tables, or two ranges of one."""
 
 import math
-from typing import Any
+from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
 
 from dqlab.baselines import distances
 from dqlab.common import display, errors
+from dqlab.common.types import TableLike, TimeLike
 from dqlab.metrics.definition import counts_of
 from dqlab.metrics.frequencies import most_unlisted
 from dqlab.metrics.measurement import APPROXIMATE, ERROR, EXACT, NOT_EVALUATED
 from dqlab.metrics.reports import label_index
 from dqlab.metrics.scope import ALL, Scope
 from dqlab.metrics.scoped import by_cell
-from dqlab.metrics.users import revive
 from dqlab.state.options import Options
 from dqlab.state.state import State
 from dqlab.summaries import kmv
@@ -27,6 +27,7 @@ from dqlab.table.labels import ColumnKey
 LEAST_EFFECT = 0.1
 _FALSE_ALARMS = 0.01
 _NEGLIGIBLE = 0.002
+_Range = tuple[TimeLike | int | None, TimeLike | int | None]
 _SCORES = ("ks", "wasserstein", "chi_square", "psi", "jensen_shannon", "p_value", "missing_change")
 
 
@@ -59,7 +60,7 @@ class DriftSample:
 
 
 def drift(
-    state: State, other: Any, span: tuple[Any, Any], reference: tuple[Any, Any], group: Any
+    state: State, other: State | TableLike | None, span: _Range, reference: _Range, group: Hashable
 ) -> pd.DataFrame:
     scope = Scope.of(state, *span, group)
     ours, has_reference = DriftSample(state, scope), any(end is not None for end in reference)
@@ -70,7 +71,7 @@ def drift(
     if other is not None and not isinstance(other, State):
         own = state.options
         options = Options(own.time if has_reference else None, tz=own.tz, by=() if group is ALL else own.by)
-        other = State(options=options).synced(other, revive)
+        other = State(options=options).synced(other)
     return _table(ours, DriftSample(other or state, Scope.of(other or state, *reference, group)))
 
 
@@ -84,7 +85,7 @@ def _table(ours: DriftSample, theirs: DriftSample) -> pd.DataFrame:
     rows = []
     for key in keys:
         if problem := a.problems.get(key) or b.problems.get(key):
-            row: dict[str, Any] = {"status": ERROR, "reason": problem}
+            row: dict[str, object] = {"status": ERROR, "reason": problem}
         elif key not in summaries:
             row = {"status": NOT_EVALUATED, "reason": "Only one side has this column.", "drifted": True}
         elif key == ours.state.layout.time:
@@ -97,10 +98,12 @@ def _table(ours: DriftSample, theirs: DriftSample) -> pd.DataFrame:
     return frame.astype(dict.fromkeys(_SCORES, float) | {"drifted": "boolean"}).set_axis(label_index(keys))
 
 
-def _compared(ours: ColumnSummary, theirs: ColumnSummary, is_ordered: bool, level: float) -> dict[str, Any]:
+def _compared(
+    ours: ColumnSummary, theirs: ColumnSummary, is_ordered: bool, level: float
+) -> dict[str, object]:
     if not (ours.rows[0] and theirs.rows[0]):
         return {"status": NOT_EVALUATED, "reason": "One side has no rows."}
-    row: dict[str, Any] = {
+    row: dict[str, object] = {
         "missing_change": float(theirs.present[0] / theirs.rows[0] - ours.present[0] / ours.rows[0])
     }
     # The mix of missing values, infinities and types.

@@ -1,6 +1,6 @@
 """Why a range of time differs from the rest: what moved, in which segments, and some of its rows."""
 
-from typing import Any
+from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
@@ -19,9 +19,24 @@ _WHAT_CHANGED = {"missing_rate": "missing values", "outlier_rate": "outliers", "
 
 
 class Explanation(display.Result):
-    """`to_frame()` has what moved, most telling first; `segments` who accounts for it; `rows` a sample.
+    """Why a range of time differs from the rest, as `dq.explain` returns it.
 
-    `notes` say what could not be looked at.
+    Attributes
+    ----------
+    rows
+        Up to ten rows of the range that best show the first change.
+    notes
+        What could not be looked at.
+
+    Examples
+    --------
+    >>> import dqlab
+    >>> hours = pd.date_range("2024-01-01", periods=60 * 24, freq="1h")
+    >>> sales = pd.DataFrame({"price": np.random.default_rng(0).normal(20, 2, len(hours))}, hours)
+    >>> sales.loc["2024-02-01", "price"] = np.nan
+    >>> why = dqlab.DataQuality(sales, window="1D").explain("2024-02-01", "2024-02-02")
+    >>> why.to_frame().loc[0, ["metric", "column", "observed"]].tolist()
+    ['missing_rate', 'price', 1.0]
     """
 
     def __init__(self, state: State, scope: Scope) -> None:
@@ -53,6 +68,7 @@ class Explanation(display.Result):
             self._segments, self.rows = trace(state, scope, found.watch, self._moves, reference)
 
     def to_frame(self) -> pd.DataFrame:
+        """A row for each metric that moved, most telling first: `observed`, `expected` and `score`."""
         names = ["group", "metric", "column", "observed", "expected", "score", "message"]
         rows = [(*self._about(move), *move[1:4], self._sentence(move)) for move in self._moves]
         return pd.DataFrame(rows, columns=names, dtype=object).astype(dict.fromkeys(names[3:6], float))
@@ -66,7 +82,7 @@ class Explanation(display.Result):
         ]
         return pd.DataFrame(rows, columns=names, dtype=object).astype({"share": float, "size": float})
 
-    def _about(self, move: Move) -> tuple[Any, str, Any]:
+    def _about(self, move: Move) -> tuple[Hashable, str, Hashable]:
         return self._groups.get(move.signal.group), move.signal.metric, move.signal.label
 
     def _sentence(self, move: Move) -> str:
@@ -96,7 +112,7 @@ class Explanation(display.Result):
         return "\n".join([self._heading(), *self._lines(), *self.notes])
 
 
-def _span(grid: Grid, windows: Any) -> str:
+def _span(grid: Grid, windows: slice | np.ndarray) -> str:
     return " to ".join(
         map(display.cell, grid.labels(np.array([grid.starts[windows][0], grid.ends[windows][-1]])))
     )

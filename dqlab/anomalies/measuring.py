@@ -1,7 +1,5 @@
 """One metric's value, plain or weighted."""
 
-from typing import Any
-
 from dqlab.anomalies.weights import window_weights
 from dqlab.common import errors
 from dqlab.metrics import scoped, weighted
@@ -13,7 +11,9 @@ from dqlab.state.state import State
 _WAYS = {"rows": weighted.over_rows, "windows": weighted.over_windows}
 
 
-def measure(state: State, request: MetricRequest, scope: Scope, way: Any, *, exact: bool) -> Measurement:
+def measure(
+    state: State, request: MetricRequest, scope: Scope, way: str | None, *, exact: bool
+) -> Measurement:
     if way is not None and not (isinstance(way, str) and way in _WAYS):
         raise errors.BadValue(f"weighted= is None, 'rows' or 'windows', not {way!r}.")
     if way is None or request.need is None:

@@ -1,6 +1,6 @@
 """What moved in a range of windows, and where in its rows."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from dqlab.anomalies.signal import Signal
 from dqlab.anomalies.signals import Watched
 from dqlab.metrics.scope import Scope
 from dqlab.state.state import State
+from dqlab.summaries.request import Columns
 from dqlab.table import kinds
 
 _LEAST_SCORE = 3.5
@@ -32,7 +33,7 @@ class Move(NamedTuple):
 
 def moves_in(found: SignalScores, inside: np.ndarray, group: int | None, critical: float) -> list[Move]:
     """Of each measure, the move overall, or else that of the group which moved clearly more."""
-    best: dict[tuple[Any, ...], Move] = {}
+    best: dict[tuple[str, Columns], Move] = {}
     for one, judged in zip(found.signals, found.judged, strict=True):
         expected = one.scale.back(judged.expected)
         used = inside & ~np.isnan(one.observed) & ~np.isnan(expected)

@@ -1,18 +1,19 @@
 """Anomalous windows, joined into ranked regions."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from dqlab.anomalies import signal
 from dqlab.anomalies.scores import SignalScores, scores_of, short_history, verdicts
 from dqlab.anomalies.signal import Signal
 from dqlab.anomalies.signals import Watched
 from dqlab.common import display, errors
+from dqlab.common.types import Columns
 from dqlab.metrics import series
 from dqlab.metrics.reports import label_index
 from dqlab.metrics.request import request_for
@@ -21,12 +22,16 @@ from dqlab.state.state import State
 from dqlab.summaries import ragged
 from dqlab.table.labels import as_key, find_column
 
+OutlierRule = Sequence[float | None] | Callable[[pd.Series], ArrayLike]
+OutlierRules = Mapping[Hashable, OutlierRule]
 METRICS = ("rows", "missing_rate", "outlier_rate", "mean", "median", "std", "share", "correlation")
 _TYPES = {"group": object, "metric": str, "column": object, "observed": float, "expected": float}
 _TYPES |= {"score": float, "windows": int, "message": str, "options": object}
 
 
-def anomalies(state: State, columns: Any, metrics: Any, outliers: Any) -> pd.DataFrame:
+def anomalies(
+    state: State, columns: Columns, metrics: str | Iterable[str] | None, outliers: OutlierRules | None
+) -> pd.DataFrame:
     found = _chosen(state, verdicts(state), columns, metrics, outliers)
     if note := short_history(found):
         errors.warn(note)
@@ -35,7 +40,13 @@ def anomalies(state: State, columns: Any, metrics: Any, outliers: Any) -> pd.Dat
     return frame
 
 
-def _chosen(state: State, found: SignalScores, columns: Any, metrics: Any, outliers: Any) -> SignalScores:
+def _chosen(
+    state: State,
+    found: SignalScores,
+    columns: Columns,
+    metrics: str | Iterable[str] | None,
+    outliers: OutlierRules | None,
+) -> SignalScores:
     pairs = list(zip(found.signals, found.judged, strict=True))
     if outliers is not None:
         if not isinstance(outliers, Mapping):
@@ -65,12 +76,12 @@ def _chosen(state: State, found: SignalScores, columns: Any, metrics: Any, outli
     return replace(found, signals=[pair[0] for pair in pairs], judged=[pair[1] for pair in pairs])
 
 
-def _listed(given: Any) -> list[Any]:
-    return list(given) if pd.api.types.is_list_like(given) else [given]
+def _listed(given: object) -> list[object]:
+    return list(given) if isinstance(given, Iterable) and pd.api.types.is_list_like(given) else [given]
 
 
-def _of_outliers(state: State, watch: Watched, label: Any, rule: Any) -> Signal:
-    def values(metric: Any, **options: Any) -> np.ndarray:
+def _of_outliers(state: State, watch: Watched, label: Hashable, rule: OutlierRule) -> Signal:
+    def values(metric: str | Callable[[pd.Series], float], **options: object) -> np.ndarray:
         request = request_for(metric, [label], options, state.schema)
         if obstacle := request.obstacle(state.schema):
             raise errors.BadType(obstacle.reason)
@@ -79,6 +90,7 @@ def _of_outliers(state: State, watch: Watched, label: Any, rule: Any) -> Signal:
         )
 
     def outlier_rate(column: pd.Series) -> float:
+        assert callable(rule)
         present = column.dropna()
         return float(np.mean(np.asarray(rule(present), dtype=bool))) if len(present) else np.nan
 
@@ -110,7 +122,7 @@ def _regions(state: State, found: SignalScores) -> pd.DataFrame:
     )
 
 
-def _described(state: State, found: SignalScores, start: int, stop: int) -> dict[str, Any]:
+def _described(state: State, found: SignalScores, start: int, stop: int) -> dict[str, object]:
     scores, groups = found.scores[:, start:stop], state.remembered(groups_of)
     peaks = scores.max(axis=1)
     critical = np.flatnonzero(peaks > found.critical(state.weighting.sensitivity))
@@ -124,7 +136,7 @@ def _described(state: State, found: SignalScores, start: int, stop: int) -> dict
         message += f" {display.count(others, 'other measure')} moved too."
     about = {
         "options": one.options,
-        "group": groups.get(one.group),
+        "group": None if one.group is None else groups[one.group],
         "metric": one.metric,
         "column": one.label,
         "message": message,
@@ -132,7 +144,7 @@ def _described(state: State, found: SignalScores, start: int, stop: int) -> dict
     return about | {"observed": observed, "expected": expected, "score": peaks.max(), "windows": stop - start}
 
 
-def in_group(sentence: str, one: Signal, groups: Mapping[Any, Any]) -> str:
+def in_group(sentence: str, one: Signal, groups: Mapping[int, Hashable]) -> str:
     if one.group is not None:
         sentence = f"in group {display.quoted(groups[one.group])}, {sentence}"
     return display.printable(sentence[0].upper() + sentence[1:])

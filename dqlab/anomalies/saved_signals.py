@@ -20,7 +20,7 @@ Saved = dict[SummaryRequest, tuple[Any, ...]]
 _WITHHELD_VALUE = "(withheld)"
 
 
-def for_app(state: State, summaries: Saved) -> list[Any]:
+def for_app(state: State, summaries: Saved) -> list[object]:
     """With the figures that its pages show."""
     found = verdicts(state)
     windows = {need.columns: held for need, (held,) in summaries.items() if need.scanner.name == "windows"}
@@ -43,7 +43,7 @@ def for_app(state: State, summaries: Saved) -> list[Any]:
     return [signals, found.watch.notes]
 
 
-def without_values(state: State, summaries: Saved) -> list[Any]:
+def without_values(state: State, summaries: Saved) -> list[object]:
     """With only the figures that the saved summaries give anyway, and the scores that make the anomalies."""
     found, sensitivity = verdicts(state), state.weighting.sensitivity
     store = SummaryCache.without_rows(state.schema, summaries, has_ranges=state.store.has_ranges)

@@ -1,7 +1,7 @@
 """Which segment of the rows accounts for a change."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ class Segment(NamedTuple):
     """The rows where `column` is `value` hold `share` of the change, and `size` of the rows."""
 
     column: ColumnKey
-    value: Any
+    value: object
     share: float
     size: float
     rows: np.ndarray

@@ -1,5 +1,6 @@
 """A metric's series, with its variance-stabilizing transform and its sampling noise."""
 
+from collections.abc import Hashable
 from dataclasses import astuple, dataclass
 from typing import Any, NamedTuple
 
@@ -83,7 +84,7 @@ class Signal:
     def has_value(self) -> np.ndarray:
         return ~np.isnan(self.observed) if self.withheld is None else self.withheld.has_value
 
-    def saved(self) -> list[Any]:
+    def saved(self) -> list[object]:
         withheld = self.withheld and [self.withheld.has_value, astuple(self.withheld.judged)]
         metric = _CORRELATION_TAG if self.metric == "correlation" else self.metric
         about = [metric, self.columns, self.observed, self.sizes]
@@ -108,14 +109,14 @@ class Signal:
         return _PRIORITIES.get(self.metric, 1)
 
     @property
-    def options(self) -> dict[str, Any]:
+    def options(self) -> dict[str, object]:
         """The keywords that its metric takes to give this series."""
         if self.metric == "share":
             return {"value": self.detail}
         return dict(zip(("low", "high"), self.detail or (), strict=False))
 
     @property
-    def label(self) -> Any:
+    def label(self) -> Hashable:
         """The column's label; a tuple of two for a pair."""
         labels = tuple(key.label for key in self.columns)
         return labels if len(labels) == 2 else labels[0] if labels else None
@@ -161,7 +162,9 @@ def errors_of_means(within: float, sizes: np.ndarray, m2: np.ndarray, m3: np.nda
     )
 
 
-def of_rate(metric: str, columns: Columns, hits: np.ndarray, sizes: np.ndarray, detail: Any = None) -> Signal:
+def of_rate(
+    metric: str, columns: Columns, hits: np.ndarray, sizes: np.ndarray, detail: object = None
+) -> Signal:
     rates = hits / np.where(sizes > 0, sizes, np.nan)
     return Signal(
         metric,

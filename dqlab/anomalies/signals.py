@@ -167,7 +167,7 @@ def _of_numbers(columns: Columns, lane: TypedSummary, unit: float) -> Iterator[S
         yield _of_outliers(columns, lane, *tails.fences(low, high))
 
 
-def _of_outliers(columns: Columns, lane: TypedSummary, low: Any, high: Any) -> Signal:
+def _of_outliers(columns: Columns, lane: TypedSummary, low: float, high: float) -> Signal:
     return signal.of_rate("outlier_rate", columns, rows_outside(lane, low, high)[0], lane.count, (low, high))
 
 

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -82,7 +81,7 @@ def lines_of(state: State) -> list[Line]:
             spacing_of(seen, rows, layout.zone, until),
             (stamps.missing[at], stamps.unparseable[at]),
         )
-        counts: tuple[Any, ...] = (
+        counts: tuple[int, ...] = (
             rows.sum() + sum(lacking),
             *lacking,
             rows.sum() - len(rows),
@@ -147,7 +146,7 @@ def coverage_of(state: State, lines: list[Line]) -> float:
     return present / (present + sum(int(s.hole_sizes.sum()) for s in judged)) if judged else math.nan
 
 
-def _frequency(width: Width | None) -> Any:
+def _frequency(width: Width | None) -> pd.Timedelta | pd.DateOffset:
     if width is None:
         return pd.NaT
     return (
@@ -158,7 +157,33 @@ def _frequency(width: Width | None) -> Any:
 
 
 class Timestamps(display.Result):
-    """The checks of the time column, summed over the groups. `to_frame()` has a row for each group."""
+    """The checks of the time column, summed over the groups, as `dq.timestamps` returns them.
+
+    Attributes
+    ----------
+    missing, unparseable
+        The rows with no timestamp, and those with one that cannot be read.
+    duplicates, out_of_order, future
+        The rows whose timestamp repeats another, is older than the row before, or lies ahead of the clock.
+    strays, uneven
+        The timestamps far from all the rest, and the steps that do not fit the frequency.
+    absent
+        The timestamps that the gaps lack.
+    frequency
+        The usual step of the longest series, or NaT.
+    coverage
+        The share of the expected timestamps that are there. NaN for irregular events.
+    suggested_by
+        A column that tells apart the rows that share a timestamp, or None.
+
+    Examples
+    --------
+    >>> import dqlab
+    >>> hours = pd.date_range("2024-01-01", periods=100, freq="1h").delete([40, 41])
+    >>> checks = dqlab.DataQuality(pd.DataFrame({"time": hours})).timestamps()
+    >>> checks.absent, checks.coverage
+    (2, 0.98)
+    """
 
     missing: int
     unparseable: int
@@ -182,7 +207,7 @@ class Timestamps(display.Result):
 
     @property
     def gaps(self) -> pd.DataFrame:
-        """Longest first: from the first `absent` stamp up to the next that is there."""
+        """The gaps, longest first: from the first `absent` timestamp up to the next that is there."""
         zone, lines = self._state.layout.zone, self._lines
         start, end, lacking = (
             np.concatenate([np.zeros(0, dtype=np.int64), *(getattr(line.spacing, name) for line in lines)])
@@ -198,6 +223,7 @@ class Timestamps(display.Result):
         return frame.iloc[np.lexsort((start, start - end))].reset_index(drop=True)
 
     def to_frame(self) -> pd.DataFrame:
+        """A row for each group, with its counts, `frequency` and `coverage`."""
         rows = [
             {
                 "group": self._groups.get(line.group),

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from dqlab.anomalies.scores import verdicts
-from dqlab.common import display, errors
+from dqlab.common import arguments, display, errors
+from dqlab.common.types import DurationLike, TimeLike
 from dqlab.metrics.scope import FIRST_MOMENT, LAST_MOMENT, Scope
 from dqlab.state.grid import grid_of
 from dqlab.state.holder import StateRef
@@ -24,6 +25,8 @@ from dqlab.state.weighting import (
     checked_weight,
 )
 from dqlab.summaries.windows import Width
+
+_Age = TypeVar("_Age", bound=DurationLike | int)
 
 
 def chosen_weights(state: State) -> tuple[np.ndarray, np.ndarray]:
@@ -49,7 +52,20 @@ def window_weights(state: State) -> np.ndarray:
 
 
 class Weights(display.Result):
-    """A window's weight is its decay times, in an anomalous region, `anomalous`; unless it is set by hand."""
+    """How much each window counts in weighted metrics and in the score, as `dq.weights` gives it.
+
+    A window's weight is its decay, times `anomalous` in an anomalous region, unless it is set by hand.
+
+    Examples
+    --------
+    >>> import dqlab
+    >>> days = pd.DataFrame({"x": [1, 2, 3]}, pd.date_range("2024-01-01", periods=3))
+    >>> weights = dqlab.DataQuality(days, window="1D").weights
+    >>> weights.decay(half_life="1D")
+    >>> weights.set("2024-01-02", "2024-01-03", 0)
+    >>> weights.to_series().tolist()
+    [0.25, 0.0, 1.0]
+    """
 
     __slots__ = ("_holder",)
 
@@ -59,8 +75,24 @@ class Weights(display.Result):
     def _change(self, step: Callable[[State], Weighting]) -> None:
         self._holder.change(lambda state: replace(state, weighting=step(state)))
 
-    def set(self, start: Any, end: Any, weight: float) -> None:
-        """For every window that `[start, end)` overlaps. None leaves that end open."""
+    def set(self, start: TimeLike | int | None, end: TimeLike | int | None, weight: float) -> None:
+        """Set the weight of every window that a range overlaps. A later call wins.
+
+        Parameters
+        ----------
+        start, end
+            Times, or row numbers if there is no time column. `end` is not included. None leaves an end open.
+        weight
+            0 or more. A 0 also keeps the windows out of the baselines.
+
+        Examples
+        --------
+        >>> import dqlab
+        >>> dq = dqlab.DataQuality(pd.DataFrame({"x": [9, 1]}, pd.date_range("2024", periods=2)), window="1D")
+        >>> dq.weights.set(None, "2024-01-02", 0)
+        >>> dq.weights.to_series().tolist()
+        [0.0, 1.0]
+        """
         weight = checked_weight(weight, "A weight")
 
         def step(state: State) -> Weighting:
@@ -74,8 +106,23 @@ class Weights(display.Result):
 
         self._change(step)
 
-    def clear(self, start: Any = None, end: Any = None) -> None:
-        """Forgets the weights set by hand for the windows that this range overlaps, or all."""
+    def clear(self, start: TimeLike | int | None = None, end: TimeLike | int | None = None) -> None:
+        """Forget the weights that were set by hand for the windows that a range overlaps.
+
+        Parameters
+        ----------
+        start, end
+            As in `set`. With neither, all are forgotten.
+
+        Examples
+        --------
+        >>> import dqlab
+        >>> dq = dqlab.DataQuality(pd.DataFrame({"x": [9, 1]}, pd.date_range("2024", periods=2)), window="1D")
+        >>> dq.weights.set(None, None, 0)
+        >>> dq.weights.clear("2024-01-02")
+        >>> dq.weights.to_series().tolist()
+        [0.0, 1.0]
+        """
 
         def step(state: State) -> Weighting:
             if start is None and end is None:
@@ -89,14 +136,38 @@ class Weights(display.Result):
         self._change(step)
 
     def decay(
-        self, *, half_life: Any = None, linear: Any = None, steps: Any = None, function: Any = None
+        self,
+        *,
+        half_life: DurationLike | int | None = None,
+        linear: DurationLike | int | None = None,
+        steps: Mapping[_Age, float] | None = None,
+        function: Callable[[pd.Timedelta], float] | Callable[[int], float] | None = None,
     ) -> None:
-        """Makes older windows count less, in one of four ways. With none, turns decay off.
+        """Make older windows count less, in one of four ways. With none, turn decay off.
 
-        `linear` is the age at which the weight reaches 0, and `steps` maps ages to the weight from then on.
+        An age is a duration such as "30D", or a number of windows if there is no time column.
+
+        Parameters
+        ----------
+        half_life
+            The age at which an exponential decay has halved the weight.
+        linear
+            The age at which a linear decay reaches 0.
+        steps
+            Ages, each with the weight from then on: `{"30D": 0.5, "90D": 0}`.
+        function
+            Gets an age and returns the weight. A saved state keeps its values as steps, and not its code.
+
+        Examples
+        --------
+        >>> import dqlab
+        >>> dq = dqlab.DataQuality(pd.DataFrame({"x": [9, 1]}, pd.date_range("2024", periods=2)), window="1D")
+        >>> dq.weights.decay(linear="4D")
+        >>> dq.weights.to_series().tolist()
+        [0.75, 1.0]
         """
-        given = {EXPONENTIAL: half_life, LINEAR: linear, STEPS: steps, FUNCTION: function}
-        given = {kind: value for kind, value in given.items() if value is not None}
+        kinds = {EXPONENTIAL: half_life, LINEAR: linear, STEPS: steps, FUNCTION: function}
+        given = {kind: value for kind, value in kinds.items() if value is not None}
         if len(given) > 1:
             raise errors.BadValue(f"Give one kind of decay, not {' and '.join(given)}.")
         self._change(
@@ -104,8 +175,8 @@ class Weights(display.Result):
         )
 
     @property
-    def half_life(self) -> Any:
-        """That of an exponential decay; None for any other."""
+    def half_life(self) -> pd.Timedelta | int | None:
+        """The half-life of an exponential decay; None for any other."""
         decay = self._holder.current().weighting.decay
         if decay is None or decay.kind != EXPONENTIAL:
             return None
@@ -134,6 +205,7 @@ class Weights(display.Result):
         self._change(lambda state: replace(state.weighting, sensitivity=float(value)))
 
     def to_series(self) -> pd.Series:
+        """Each window's weight, by its start."""
         state = self._holder.current()
         return pd.Series(window_weights(state), grid_of(state.store, state.layout).index, name="weight")
 
@@ -174,7 +246,9 @@ class Weights(display.Result):
         return pd.DataFrame(rows, columns=["start", "end", "weight"])
 
 
-def _span(state: State, start: Any, end: Any) -> tuple[tuple[int, int], bool]:
+def _span(
+    state: State, start: TimeLike | int | None, end: TimeLike | int | None
+) -> tuple[tuple[int, int], bool]:
     if state.options.layout is None and (start is not None or end is not None):
         raise errors.BadValue(
             "Weights for a range can be set once there are rows, which decide the time zone."
@@ -182,15 +256,15 @@ def _span(state: State, start: Any, end: Any) -> tuple[tuple[int, int], bool]:
     return Scope.of(state, start, end).span, state.layout.time is not None
 
 
-def _decay(state: State, kind: str, given: Any) -> Decay:
+def _decay(state: State, kind: str, given: object) -> Decay:
     first = next(iter(given), None) if isinstance(given, Mapping) else given
     by_time = state.layout.time is not None if state.options.layout else not pd.api.types.is_number(first)
 
-    def age(value: Any) -> int:
+    def age(value: object) -> int:
         if by_time:
             width = Width.parse(value, kind)
             return width.micros or round(width.months * 365.2425 / 12 * 86_400 * 10**6)
-        if not pd.api.types.is_integer(value) or value < 1:
+        if not arguments.is_integer(value) or value < 1:
             raise errors.BadValue(
                 f"There is no time column, so {kind}= counts windows: 1 or more, not {value!r}."
             )

@@ -1,7 +1,7 @@
 """Variance-stabilizing transforms."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,9 +12,9 @@ COUNT_SCATTER = 0.1
 class Scale(NamedTuple):
     """`recipe` is plain data from which it can be made again, if it is to be saved."""
 
-    forward: Callable[[Any], Any]
-    back: Callable[[Any], Any]
-    recipe: tuple[Any, ...] = ()
+    forward: Callable[[np.ndarray], np.ndarray]
+    back: Callable[[np.ndarray], np.ndarray]
+    recipe: tuple[object, ...] = ()
 
 
 PLAIN = Scale(lambda values: values, lambda values: values)

@@ -1,6 +1,6 @@
 """The batches that a rule expects, and how a frame is cut into them."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,29 +8,29 @@ import numpy as np
 import pandas as pd
 
 from dqlab.anomalies.coverage import covered_shares
-from dqlab.common import display, errors
+from dqlab.common import arguments, display, errors
 from dqlab.summaries.extent import core_of
 from dqlab.summaries.windows import Width
 from dqlab.table import times
 from dqlab.table.column import Column
-from dqlab.validation import arguments
+from dqlab.validation.arguments import checked_duration, checked_label
 
 # A few late rows do not turn one batch into many windows.
 _STRAGGLERS = 0.02
 # Shares of the rows that a rule expects: below one a batch is small, and from the other it is whole.
 SMALL_BATCH, FULL_ENOUGH = 0.3, 0.9
 _PARSERS = {
-    "time": arguments.label,
-    "window": arguments.duration,
+    "time": checked_label,
+    "window": checked_duration,
     "tz": lambda value, _: times.zone_name(value),
-    "rows": arguments.amount,
+    "rows": arguments.optional_count,
 }
 
 
 class Per(NamedTuple):
     """The `per` option: windows of a time column, and the rows that one usually has."""
 
-    time: Any = None
+    time: Hashable = None
     window: str | None = None
     tz: str | None = None
     rows: int | None = None
@@ -42,7 +42,7 @@ class Per(NamedTuple):
         return f"in batches of {size}"
 
 
-def checked(value: Any, name: str) -> dict[str, Any] | None:
+def checked(value: object, name: str) -> dict[str, Any] | None:
     if value is None:
         return None
     if not isinstance(value, Mapping) or not value:

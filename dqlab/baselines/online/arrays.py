@@ -1,14 +1,13 @@
 """Array helpers that pass over NaN, and are quicker at it than NumPy's."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 _SHORT, _MANY = 5, 500
 
 
-def padded(array: np.ndarray, groups: int, fill: Any, axis: int = -1) -> np.ndarray:
+def padded(array: np.ndarray, groups: int, fill: float, axis: int = -1) -> np.ndarray:
     """With room for groups that came later."""
     if (lacking := groups - array.shape[axis]) == 0:
         return array
@@ -17,7 +16,7 @@ def padded(array: np.ndarray, groups: int, fill: Any, axis: int = -1) -> np.ndar
     return np.concatenate([array, np.full(shape, fill, array.dtype)], axis)
 
 
-def stacked(arrays: Sequence[np.ndarray], groups: int, fill: Any = np.nan) -> np.ndarray:
+def stacked(arrays: Sequence[np.ndarray], groups: int, fill: float = np.nan) -> np.ndarray:
     """Oldest first. Groups are only ever added, so the oldest tells if any lacks some."""
     if arrays[0].shape[-1] < groups:
         arrays = [padded(array, groups, fill) for array in arrays]

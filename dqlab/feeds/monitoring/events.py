@@ -1,7 +1,6 @@
 """Events as arrays, in order of arrival."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -28,7 +27,7 @@ class Events:
     def __len__(self) -> int:
         return len(self.time)
 
-    def take(self, chosen: Any) -> "Events":
+    def take(self, chosen: slice | np.ndarray) -> "Events":
         columns = {name: values[chosen] for name, values in self.columns.items()}
         return Events(self.time[chosen], self.arrival[chosen], self.group[chosen], columns)
 

@@ -1,12 +1,12 @@
 """A monitor's state as the frames that users read."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from dqlab.common import errors
 from dqlab.feeds.monitoring.cycles import CycleRecord, ScaleSetting, WindowSpan
@@ -44,40 +44,39 @@ _EARLIEST, _LATEST = -(2**62), 2**62
 class ResultFilter:
     """A user's filters. `exact` has the scales, group and measure that were named."""
 
-    exact: dict[str, Any]
+    exact: dict[str, object]
     start: int
     end: int
     since: int
     severity: int
 
     @classmethod
-    def of(cls, state: MonitorState, **given: Any) -> "ResultFilter":
-        named, exact = {name: value for name, value in given.items() if value is not None}, {}
+    def of(cls, state: MonitorState, **given: object) -> "ResultFilter":
+        named = {name: value for name, value in given.items() if value is not None}
+        exact: dict[str, object] = {}
         for name in named.keys() & _SCALES.keys():
-            exact[name], known = length_of(named[name], name), getattr(state.schedule, _SCALES[name], None)
-            if known and exact[name] not in known:
-                raise errors.unknown(name, spelled(exact[name]), map(spelled, known))
+            exact[name] = length = length_of(named[name], name)
+            if (known := getattr(state.schedule, _SCALES[name], None)) and length not in known:
+                raise errors.unknown(name, spelled(length), map(spelled, known))
         if "group" in named:
             exact["group"] = state.roster.find(named["group"])
         if "measure" in named:
-            exact["measure"], known = (
-                named["measure"],
-                [m.name for own in state.settings[:1] for m in own.measures],
-            )
-            if not isinstance(exact["measure"], str) or (known and exact["measure"] not in known):
-                raise errors.unknown("measure", exact["measure"], known)
+            exact["measure"] = measure = named["measure"]
+            known = [m.name for own in state.settings[:1] for m in own.measures]
+            if not isinstance(measure, str) or (known and measure not in known):
+                raise errors.unknown("measure", measure, known)
         bounds = [
             times.bound(named[name], state.roster.zone, name) if name in named else default
             for name, default in (("start", _EARLIEST), ("end", _LATEST), ("since", _EARLIEST))
         ]
         return cls(exact, bounds[0], bounds[1], bounds[2], rank_of(named.get("severity", SEVERITIES[-1])))
 
-    def admits(self, name: str, values: Any) -> Any:
-        return (
+    def admits(self, name: str, values: ArrayLike) -> np.ndarray:
+        return np.asarray(
             np.asarray(values) == self.exact[name] if name in self.exact else np.ones(np.shape(values), bool)
         )
 
-    def in_time(self, starts: np.ndarray, ends: np.ndarray, delays: Any) -> np.ndarray:
+    def in_time(self, starts: np.ndarray, ends: np.ndarray, delays: int | np.ndarray) -> np.ndarray:
         return np.asarray((ends > self.start) & (starts < self.end) & (ends + delays > self.since))
 
 
@@ -204,7 +203,7 @@ def _in_order(rows: Rows) -> Rows:
 
 
 def framed(state: MonitorState, rows: Rows) -> pd.DataFrame:
-    columns: dict[str, Any] = dict(rows)
+    columns: dict[str, object] = dict(rows)
     for name, values in rows.items():
         if name in _TIMES:
             columns[name] = times.as_index(values, state.roster.zone)
@@ -216,5 +215,5 @@ def framed(state: MonitorState, rows: Rows) -> pd.DataFrame:
     return pd.DataFrame(columns, copy=False)
 
 
-def _picked(labels: list[Any], places: np.ndarray) -> Any:
+def _picked(labels: Sequence[Hashable], places: np.ndarray) -> pd.api.extensions.ExtensionArray:
     return pd.Series(labels, dtype=None if labels else object).array.take(places)

@@ -1,7 +1,7 @@
 """What a monitor has met so far: groups, status codes, the kinds of its columns, and malformed events."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from dqlab.feeds.monitoring.events import Events
 from dqlab.table.times import NO_TIME
 
 MOST_GROUPS, MOST_CODES, MOST_CELLS = 1000, 50, 20_000_000
+Labels = tuple[Hashable, ...]
 NEVER = np.iinfo(np.int64).max
 _FILLS = {"born": NEVER, "first": NEVER, "last": NO_TIME, "events": 0, "late": 0}
 
@@ -20,7 +21,7 @@ def _no_groups() -> dict[str, np.ndarray]:
     return {name: np.zeros(0, np.int64) for name in _FILLS}
 
 
-def _as_name(value: Any) -> str:
+def _as_name(value: object) -> str:
     """A number that names something is neither rounded nor given commas."""
     return str(value) if isinstance(value, int | float) else display.cell(value)
 
@@ -35,17 +36,17 @@ class GroupRegistry:
 
     kinds: tuple[str | None, ...]
     zone: str | None = None
-    groups: tuple[tuple[Any, ...], ...] = ()
-    codes: tuple[Any, ...] = ()
+    groups: tuple[Labels, ...] = ()
+    codes: tuple[Labels, ...] = ()
     tallies: dict[str, np.ndarray] = field(default_factory=_no_groups)
     set_aside: dict[str, tuple[int, str]] = field(default_factory=dict)
 
-    def label(self, group: int) -> Any:
+    def label(self, group: int) -> Hashable:
         values = self.groups[group]
         return values if len(values) > 1 else values[0] if values else None
 
     @property
-    def labels(self) -> list[Any]:
+    def labels(self) -> list[Hashable]:
         return [self.label(group) for group in range(len(self.groups))]
 
     def name(self, group: int) -> str:
@@ -54,13 +55,13 @@ class GroupRegistry:
     def code(self, place: int) -> str:
         return _as_name(self.codes[place][0])
 
-    def find(self, label: Any) -> int:
+    def find(self, label: object) -> int:
         wanted = label if isinstance(label, tuple) else (label,)
         if not all(map(pd.api.types.is_scalar, wanted)) or wanted not in set(self.groups):
             raise errors.unknown("group", label, self.labels)
         return self.groups.index(wanted)
 
-    def with_groups(self, groups: tuple[tuple[Any, ...], ...]) -> "GroupRegistry":
+    def with_groups(self, groups: tuple[Labels, ...]) -> "GroupRegistry":
         tallies = {name: padded(self.tallies[name], len(groups), fill) for name, fill in _FILLS.items()}
         return replace(self, groups=groups, tallies=tallies)
 

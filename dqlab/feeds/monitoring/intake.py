@@ -1,16 +1,17 @@
 """A user's table becomes events. What is malformed is set aside, with its reason."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab.common import display, errors
+from dqlab.common import arguments, display, errors
+from dqlab.common.types import TableLike
 from dqlab.feeds.monitoring.events import CLOCK_SKEW, CODE, Events, shape_key, value_key
-from dqlab.feeds.monitoring.groups import MOST_CODES, MOST_GROUPS, GroupRegistry
+from dqlab.feeds.monitoring.groups import MOST_CODES, MOST_GROUPS, GroupRegistry, Labels
 from dqlab.feeds.monitoring.options import MonitorOptions
 from dqlab.table import kinds, parsing, times
 from dqlab.table.column import Column
@@ -19,7 +20,6 @@ from dqlab.table.hashing import hash_rows
 from dqlab.table.labels import INDEX, ColumnKey, find_column
 from dqlab.table.table import Table
 from dqlab.table.times import DAY, HOUR, NO_TIME
-from dqlab.validation import arguments
 
 LONGEST_LEAP = 60 * DAY
 _VALUES_THAT_TELL = 16
@@ -49,12 +49,12 @@ class _RowFilter:
             self.kept[rows] = False
 
 
-def read(data: Any, options: MonitorOptions, roster: GroupRegistry, clock: int | None) -> EventBatch:
+def read(data: TableLike, options: MonitorOptions, roster: GroupRegistry, clock: int | None) -> EventBatch:
     table, schema = to_table(data)
     if not table.length:
         return EventBatch(roster, Events(), {})
 
-    def key_of(label: Any) -> ColumnKey:
+    def key_of(label: Hashable) -> ColumnKey:
         is_index = label == (schema.index_name or INDEX.label) and ColumnKey(label) not in table.keys
         key = INDEX if is_index and INDEX in schema.types else find_column(label, table.keys)
         if key in schema.problems:
@@ -62,7 +62,7 @@ def read(data: Any, options: MonitorOptions, roster: GroupRegistry, clock: int |
         return key
 
     screen, clocks = _RowFilter(table.length, roster.set_aside), {}
-    for label in [options.time] + [options.arrival] * (options.arrival is not None):
+    for label in [options.time] if options.arrival is None else [options.time, options.arrival]:
         clocks[label] = table.column(key_of(label))
     zone = _zone(clocks, options.tz or roster.zone, is_settled=clock is not None)
     time, *others = (_instants(label, column, zone, screen) for label, column in clocks.items())
@@ -84,7 +84,7 @@ def read(data: Any, options: MonitorOptions, roster: GroupRegistry, clock: int |
     arrival = arrival if clock is None else np.maximum(arrival, clock)
     is_in_order = screen.kept.all() and bool(np.all(arrival[1:] >= arrival[:-1]))
     rows = np.flatnonzero(screen.kept)
-    order: Any = slice(None) if is_in_order else rows[np.argsort(arrival[rows], kind="stable")]
+    order: slice | np.ndarray = slice(None) if is_in_order else rows[np.argsort(arrival[rows], kind="stable")]
     rows = np.arange(table.length)[order]
     group, groups = _numbered(table, by, rows, roster.groups, "groups", MOST_GROUPS)
     columns, codes = {name: values[order] for name, values in columns.items()}, roster.codes
@@ -97,7 +97,7 @@ def read(data: Any, options: MonitorOptions, roster: GroupRegistry, clock: int |
     return EventBatch(roster.with_groups(groups), Events(time[order], arrival[order], group, columns), shapes)
 
 
-def _zone(clocks: dict[Any, Column], known: str | None, *, is_settled: bool) -> str | None:
+def _zone(clocks: dict[Hashable, Column], known: str | None, *, is_settled: bool) -> str | None:
     own = next(filter(None, map(times.own_zone, clocks.values())), None)
     if own and not known and is_settled:
         raise errors.BadValue(
@@ -106,7 +106,7 @@ def _zone(clocks: dict[Any, Column], known: str | None, *, is_settled: bool) -> 
     return known or own
 
 
-def _instants(label: Any, column: Column, zone: str | None, screen: _RowFilter) -> np.ndarray:
+def _instants(label: Hashable, column: Column, zone: str | None, screen: _RowFilter) -> np.ndarray:
     if column.type.comparable and not column.type.comparable & {kinds.TEXT, kinds.TIMESTAMP, kinds.INSTANT}:
         raise errors.BadType(
             f"The column {label!r} is of the kind {column.type.kind}, and holds no times. For seconds since "
@@ -119,7 +119,12 @@ def _instants(label: Any, column: Column, zone: str | None, screen: _RowFilter) 
 
 
 def _drop_strays(
-    arrival: np.ndarray, clock: int | None, zone: str | None, label: Any, column: Column, screen: _RowFilter
+    arrival: np.ndarray,
+    clock: int | None,
+    zone: str | None,
+    label: Hashable,
+    column: Column,
+    screen: _RowFilter,
 ) -> None:
     """One mistyped stamp must not move the clock, which would make every later event late."""
     if not screen.kept.any():
@@ -141,7 +146,7 @@ def _drop_strays(
             screen.drop(arrival >= days[leap + 1] * DAY, reason, column)
 
 
-def _kind_of(label: Any, column: Column) -> str | None:
+def _kind_of(label: Hashable, column: Column) -> str | None:
     """Numbers that came as text, as from a file with one bad cell, are still numbers."""
     first = column.take(np.flatnonzero(column.present())[:_VALUES_THAT_TELL])
     if not first.length:
@@ -153,7 +158,7 @@ def _kind_of(label: Any, column: Column) -> str | None:
     return "text" if words > first.length / 2 or any(parsing.is_code(v).any() for v in text) else "number"
 
 
-def _numbers(label: Any, column: Column, screen: _RowFilter) -> np.ndarray:
+def _numbers(label: Hashable, column: Column, screen: _RowFilter) -> np.ndarray:
     found, is_blank = np.full(column.length, np.nan), ~column.present()
     for part in column.parts:
         if part.family in (*_QUANTITIES, kinds.DURATION):
@@ -178,8 +183,13 @@ def _text(column: Column) -> tuple[np.ndarray, np.ndarray, list[str]]:
 
 
 def _numbered(
-    table: Table, keys: tuple[ColumnKey, ...], rows: np.ndarray, known: tuple[Any, ...], what: str, most: int
-) -> tuple[np.ndarray, tuple[Any, ...]]:
+    table: Table,
+    keys: tuple[ColumnKey, ...],
+    rows: np.ndarray,
+    known: tuple[Labels, ...],
+    what: str,
+    most: int,
+) -> tuple[np.ndarray, tuple[Labels, ...]]:
     """Each row's place in the list of values, and that list with the new ones at its end."""
     codes, distinct = pd.factorize(hash_rows(table, keys)[rows])
     places = {values: place for place, values in enumerate(known)}
@@ -195,6 +205,6 @@ def _numbered(
     return found[codes], tuple(places)
 
 
-def _plain(value: Any) -> Any:
-    value = arguments.scalar(value, "by")
+def _plain(given: object) -> Hashable:
+    value: Hashable = arguments.scalar(given, "by")
     return int(value) if isinstance(value, float) and value.is_integer() else value

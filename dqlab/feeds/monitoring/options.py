@@ -2,19 +2,18 @@
 
 import datetime as dt
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dqlab.common import errors
+from dqlab.common import arguments, errors
 from dqlab.feeds.monitoring.groups import MOST_GROUPS
 from dqlab.summaries.windows import Width
 from dqlab.table import times
 from dqlab.table.times import DAY, HOUR
-from dqlab.validation import arguments
+from dqlab.validation.arguments import checked_label, checked_labels
 
 MOST_VALUES, MOST_SCALES, MOST_CYCLES_DELAYED = 50, 8, 400
 _LONGEST = 3660 * DAY
@@ -27,7 +26,7 @@ EVERY_GROUP = ()
 class Prior:
     """`group` holds the values of the `by` columns. `per` is the time in which a count is expected."""
 
-    group: tuple[Any, ...]
+    group: tuple[Hashable, ...]
     measure: str
     expected: float
     spread: float
@@ -38,11 +37,11 @@ class Prior:
 class MonitorOptions:
     """Lengths of time are in microseconds, and rise. None are given for "auto"."""
 
-    time: Any
-    values: tuple[Any, ...]
-    by: tuple[Any, ...]
-    arrival: Any
-    status: Any
+    time: Hashable
+    values: tuple[Hashable, ...]
+    by: tuple[Hashable, ...]
+    arrival: Hashable
+    status: Hashable
     tz: str | None
     sensitivity: float
     intervals: tuple[int, ...]
@@ -54,16 +53,16 @@ class MonitorOptions:
     noun: str
 
 
-def checked(**given: Any) -> MonitorOptions:
+def checked(**given: object) -> MonitorOptions:
     values, by = (tuple(dict.fromkeys(_labels(given[name], name))) for name in ("values", "by"))
     if len(values) > MOST_VALUES:
         raise errors.BadValue(f"values has {len(values)} columns, and the limit is {MOST_VALUES}.")
     if len(set(map(str, values))) < len(values):
         raise errors.BadValue(f"values has labels that are spelled alike: {values!r}. Rename one.")
-    if not arguments.text(given["noun"], "noun").strip():
+    if not (noun := arguments.text(given["noun"], "noun")).strip():
         raise errors.BadValue("noun must be a word for the events, such as 'files'.")
     transforms = _transforms(given["transforms"], values)
-    sensitivity = arguments.number(given["sensitivity"], "sensitivity")
+    sensitivity = arguments.optional_number(given["sensitivity"], "sensitivity")
     if sensitivity is None or not 0 < sensitivity < math.inf:
         raise errors.BadValue(f"sensitivity must be above 0, not {sensitivity!r}. 2 halves the bands.")
     try:
@@ -71,20 +70,20 @@ def checked(**given: Any) -> MonitorOptions:
     except errors.Error as cause:
         raise errors.BadValue(f"tz: {cause}") from None
     options = MonitorOptions(
-        time=arguments.label(given["time"], "time"),
+        time=checked_label(given["time"], "time"),
         values=values,
         by=by,
-        arrival=None if given["arrival"] is None else arguments.label(given["arrival"], "arrival"),
-        status=None if given["status"] is None else arguments.label(given["status"], "status"),
+        arrival=None if given["arrival"] is None else checked_label(given["arrival"], "arrival"),
+        status=None if given["status"] is None else checked_label(given["status"], "status"),
         tz=zone,
         sensitivity=float(sensitivity),
         intervals=_lengths(given["intervals"], "intervals"),
         histories=_lengths(given["histories"], "histories"),
         delays=_lengths(given["delays"], "delays"),
-        model=_one_of(given["model"], "model", ("moving", "decayed")),
+        model=arguments.choice("moving", "decayed")(given["model"], "model"),
         transforms=transforms,
         priors=_priors(given["priors"], dict(zip(values, transforms, strict=True)), len(by)),
-        noun=given["noun"],
+        noun=noun,
     )
     _check_scales(options)
     return options
@@ -99,7 +98,7 @@ def spelled(micros: int) -> str:
     return str(Width(micros)) if micros else "0s"
 
 
-def length_of(given: Any, name: str) -> int:
+def length_of(given: object, name: str) -> int:
     if name.startswith("delay") and _is_no_time(given):
         return 0
     if (width := Width.parse(given, name)).months:
@@ -109,22 +108,22 @@ def length_of(given: Any, name: str) -> int:
     return width.micros
 
 
-def _is_no_time(given: Any) -> bool:
+def _is_no_time(given: object) -> bool:
     try:
         return bool(pd.Timedelta(given) == pd.Timedelta(0))
     except (ValueError, TypeError, OverflowError):
         return False
 
 
-def _labels(given: Any, name: str) -> list[Any]:
-    return arguments.labels(list(given) if isinstance(given, tuple) else given, name)
+def _labels(given: object, name: str) -> list[Hashable]:
+    return checked_labels(list(given) if isinstance(given, tuple) else given, name)
 
 
-def _lengths(given: Any, name: str) -> tuple[int, ...]:
+def _lengths(given: object, name: str) -> tuple[int, ...]:
     if isinstance(given, str) and given == "auto":
         return ()
-    is_many = isinstance(given, list | tuple | pd.Index | np.ndarray)
-    found = sorted({length_of(one, name) for one in (given if is_many else [given])})
+    listed = given if isinstance(given, list | tuple | pd.Index | np.ndarray) else [given]
+    found = sorted({length_of(one, name) for one in listed})
     if not 0 < len(found) <= MOST_SCALES:
         raise errors.BadValue(f"{name} takes 'auto' or 1 to {MOST_SCALES} lengths of time, not {len(found)}.")
     return tuple(found)
@@ -154,22 +153,18 @@ def _check_scales(options: MonitorOptions) -> None:
         )
 
 
-def _one_of(given: Any, name: str, choices: tuple[str, ...]) -> str:
-    if not isinstance(given, str) or given not in choices:
-        raise errors.BadValue(f"{name} must be one of {', '.join(map(repr, choices))}, not {given!r}.")
-    return given
-
-
-def _transforms(given: Any, values: tuple[Any, ...]) -> tuple[str | None, ...]:
+def _transforms(given: object, values: tuple[Hashable, ...]) -> tuple[str | None, ...]:
     if not isinstance(given, Mapping | None):
         raise errors.BadType(f"transforms must map columns to one of {TRANSFORMS}, not {given!r}.")
     chosen = dict(given or {})
     for column in chosen.keys() - set(values):
         raise errors.BadValue(f"transforms names {column!r}, which is not among the values.")
-    return tuple(_one_of(chosen[one], "transforms", TRANSFORMS) if one in chosen else None for one in values)
+    return tuple(
+        arguments.choice(*TRANSFORMS)(chosen[one], "transforms") if one in chosen else None for one in values
+    )
 
 
-def _priors(given: Any, transforms: dict[Any, str | None], keys: int) -> tuple[Prior, ...]:
+def _priors(given: object, transforms: dict[Hashable, str | None], keys: int) -> tuple[Prior, ...]:
     listed = [] if given is None else given if isinstance(given, list | tuple) else [given]
     figures = {None: ("mean", "length"), "text": ("length",)}
     measures = (
@@ -182,14 +177,14 @@ def _priors(given: Any, transforms: dict[Any, str | None], keys: int) -> tuple[P
     return priors
 
 
-def _prior(given: Any, measures: tuple[str, ...], keys: int) -> Prior:
+def _prior(given: object, measures: tuple[str, ...], keys: int) -> Prior:
     if not isinstance(given, Mapping) or given.keys() - set(_PRIOR_KEYS) or given.get("expected") is None:
         raise errors.BadValue(
             f"priors are mappings with 'expected', and no keys but {', '.join(_PRIOR_KEYS)}, not {given!r}."
         )
-    measure = _one_of(given.get("measure", "count"), "priors' measure", measures)
+    measure = arguments.choice(*measures)(given.get("measure", "count"), "priors' measure")
     expected = arguments.number(given["expected"], "priors' expected")
-    spread = arguments.number(given.get("spread"), "priors' spread")
+    spread = arguments.optional_number(given.get("spread"), "priors' spread")
     if measure != "count" and not spread:
         raise errors.BadValue(f"priors for {measure} need a 'spread': the standard deviation of one value.")
     if not math.isfinite(expected + (spread or 0)) or min(spread or 0, expected * (measure == "count")) < 0:

@@ -1,7 +1,5 @@
 """The incidents, and the health of each group."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -21,13 +19,13 @@ def alerts(state: MonitorState, choice: ResultFilter) -> pd.DataFrame:
     chosen = [incident for incident in state.incidents.values() if _is_chosen(incident, choice)]
     histories = tuple(map(spelled, state.schedule.histories)) if state.schedule else ()
 
-    def own(name: str, dtype: Any = np.int64) -> Any:
+    def own(name: str, dtype: type = np.int64) -> np.ndarray:
         return np.array([getattr(incident, name) for incident in chosen], dtype)
 
-    def headline(name: str, dtype: Any = np.int64) -> np.ndarray:
+    def headline(name: str, dtype: type = np.int64) -> np.ndarray:
         return np.array([getattr(incident.headline, name) for incident in chosen], dtype)
 
-    def scales(at: int) -> Any:
+    def scales(at: int) -> pd.Series:
         found = [tuple(map(spelled, sorted({scale[at] for scale in one.scales}))) for one in chosen]
         return pd.Series(found, dtype=object)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from dqlab.common import display, errors
+from dqlab.common import display, errors, parallel
 from dqlab.feeds.monitoring import scales as tracks
 from dqlab.feeds.monitoring.cycles import ScaleSetting
 from dqlab.feeds.monitoring.events import Events
@@ -18,7 +18,6 @@ from dqlab.feeds.monitoring.options import MonitorOptions, cycle_of
 from dqlab.feeds.monitoring.scales import News, Pending, ScaleState
 from dqlab.feeds.monitoring.schedule import Schedule, first_events, schedule_for
 from dqlab.feeds.monitoring.usual_values import UsualValues, against_usual_values
-from dqlab.summaries import workers
 from dqlab.table import times
 
 # A long replay goes in steps of so many cycles, which bounds its memory.
@@ -150,7 +149,7 @@ def _judged(pairs: Followed, pending: Pending, clock: int) -> tuple[Followed, Ne
     setting, track = pairs[0]
     is_large = setting.groups >= _GROUPS_FOR_THREADS and clock - track.position > 2 * setting.cycle
     intervals = setting.schedule.intervals
-    parts = workers.each(of_interval, intervals) if is_large else list(map(of_interval, intervals))
+    parts = parallel.mapped(of_interval, intervals, threads=is_large)
     outliers = [rows for _, news in parts for rows in news.outliers]
     answered = [one for _, news in parts for one in news.answered]
     return [pair for moved, _ in parts for pair in moved], News(outliers, answered)

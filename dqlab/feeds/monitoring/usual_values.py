@@ -2,7 +2,6 @@
 
 import itertools
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ from rapidfuzz.distance import Levenshtein
 from dqlab.feeds.monitoring.events import CODE, ODD_CODE, Events
 
 _FADING, _MOST_KEPT = 0.7, 16
-Tallies = dict[tuple[str, int], dict[Any, float]]
+Tallies = dict[tuple[str, int], dict[str | int, float]]
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class UsualValues:
             before[key] = dict(sorted(both.items(), key=lambda item: (-item[1], item[0]))[:_MOST_KEPT])
         return UsualValues(cycle, before)
 
-    def _usual(self, column: str, group: int) -> Any:
+    def _usual(self, column: str, group: int) -> str | int:
         """In a group's first cycle, it is the first that came."""
         return next(iter(self.before.get((column, group)) or self.current[column, group]))
 
@@ -41,7 +40,7 @@ def against_usual_values(
     usual: UsualValues, events: Events, shapes: dict[str, list[str]], cycle: int
 ) -> tuple[UsualValues, Events]:
     """A shape becomes its edit distance from the usual one. A code is noted if it is not the usual one."""
-    watched: dict[str, Any] = shapes | ({CODE: None} if CODE in events.columns else {})
+    watched: dict[str, list[str]] = shapes | ({CODE: []} if CODE in events.columns else {})
     if not watched or not len(events):
         return usual, events
     columns = {ODD_CODE if name == CODE else name: np.full(len(events), np.nan) for name in watched}
@@ -63,7 +62,7 @@ def against_usual_values(
     return usual, replace(events, columns=events.columns | columns)
 
 
-def _departure(value: Any, usual: Any) -> float:
+def _departure(value: str | int, usual: str | int) -> float:
     if isinstance(value, str):
-        return Levenshtein.distance(value, usual)
+        return Levenshtein.distance(value, str(usual))
     return -1 if value == usual else value

@@ -61,11 +61,12 @@ def limits_of(
         return None
     band = limits.band(values, one.noise, study.chance)
     ends = Band(band.expected, band.down + room, band.up + room).edges(slack)
-    return float(np.median(one.scale.back(ends[0]))), float(np.median(one.scale.back(ends[1])))
+    low, high = (float(np.median(one.scale.back(np.asarray(end)))) for end in ends)
+    return low, high
 
 
 def seen_range(
-    study: TrainingHistory, values: np.ndarray, spell: Callable[[Any], str] = display.number
+    study: TrainingHistory, values: np.ndarray, spell: Callable[[float], str] = display.number
 ) -> str:
     known = values[study.usable & ~np.isnan(values)]
     if len(known) == 1:
@@ -185,7 +186,9 @@ def variety(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
     yield from fitted(study, fit, reason, lambda: f"Distinct values: {seen_range(study, distinct)}", 4)
 
 
-def distribution(study: TrainingHistory, key: ColumnKey, is_clean: Any = True) -> Iterator[RuleCandidate]:
+def distribution(
+    study: TrainingHistory, key: ColumnKey, is_clean: np.ndarray | bool = True
+) -> Iterator[RuleCandidate]:
     """Only for a column whose distribution hardly changes from batch to batch."""
     windows, held = study.by_window(key), study.state.schema.types[key]
     sizes = windows.present[:-1]
@@ -203,7 +206,7 @@ def distribution(study: TrainingHistory, key: ColumnKey, is_clean: Any = True) -
     bins = reference_of(pooled, held.kind, held.zone)
     table = binned(study.history.parts, key, bins)[:-1]
 
-    def measured(seen: np.ndarray) -> tuple[Any, np.ndarray]:
+    def measured(seen: np.ndarray) -> tuple[dict[str, object], np.ndarray]:
         counts = table[seen & known].sum(axis=0).astype(np.int64)
         apart, _ = distances.from_reference(table, counts, is_ordered="up_to" in bins)
         return bins | {"counts": counts.tolist()}, apart
