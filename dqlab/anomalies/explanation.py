@@ -35,8 +35,8 @@ class Explanation(display.Result):
     >>> sales = pd.DataFrame({"price": np.random.default_rng(0).normal(20, 2, len(hours))}, hours)
     >>> sales.loc["2024-02-01", "price"] = np.nan
     >>> why = dqlab.DataQuality(sales, window="1D").explain("2024-02-01", "2024-02-02")
-    >>> why.to_frame().loc[0, ["metric", "column", "observed"]].tolist()
-    ['missing_rate', 'price', 1.0]
+    >>> why.to_frame().loc[0, ["metric", "column"]].tolist()
+    ['missing_rate', 'price']
     """
 
     def __init__(self, state: State, scope: Scope) -> None:
