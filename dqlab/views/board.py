@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import param
 from panel.custom import JSComponent
+from param.parameterized import Event
 
 from dqlab.views import theme
 
@@ -29,7 +30,7 @@ class Board(JSComponent):
     answered = param.String()
 
     def on_action(self, respond: Callable[[Action], None]) -> None:
-        def answer(event: Any) -> None:
+        def answer(event: Event) -> None:
             sent = json.loads(event.new)
             try:
                 respond(Action(**{name: sent[name] for name in Action._fields if name in sent}))

@@ -5,7 +5,6 @@ import functools
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from bokeh.core.serialization import Serializer
 from bokeh.document import Document
@@ -40,7 +39,7 @@ def _bundled(pattern: str) -> Path:
 
 
 class _EagerDocument(Document):
-    def hold(self, policy: Any = "combine") -> None:
+    def hold(self, policy: object = "combine") -> None:
         """Holds nothing: with no server session, Panel drops the changes that it has held."""
 
 
@@ -60,7 +59,7 @@ class Bridge:
     def document(self) -> bytes:
         return _encoded(self._document.to_json(deferred=False))
 
-    def apply(self, patch: Any) -> None:
+    def apply(self, patch: object) -> None:
         self._document.apply_json_patch(patch, setter=self)  # type: ignore[arg-type]
 
     def close(self) -> None:
@@ -79,12 +78,12 @@ class Bridge:
         self._send(_encoded(patch))
 
 
-def _encoded(content: Any) -> bytes:
+def _encoded(content: object) -> bytes:
     _inline_stylesheets(content)
     return json.dumps(content, separators=(",", ":")).encode()
 
 
-def _inline_stylesheets(node: Any) -> None:
+def _inline_stylesheets(node: object) -> None:
     """Panel links to its stylesheets on a CDN; put the installed files in their place."""
     if isinstance(node, dict):
         if node.get("name") == "ImportedStyleSheet" and "attributes" in node:

@@ -53,7 +53,7 @@ def key(order: int, label: str) -> str:
     return f"{order:0{_KEY_DIGITS}}{label}"
 
 
-def ticks(values: Sequence[Any]) -> list[str]:
+def ticks(values: Sequence[object]) -> list[str]:
     """Short labels for ordered values; times more than a day apart need only their dates."""
     times = [value for value in values if isinstance(value, pd.Timestamp)]
     if len(times) < 2:
@@ -71,7 +71,7 @@ def stacked(parts: Sequence[Spec]) -> Spec:
     return _whole(vconcat=list(parts), spacing=10)
 
 
-def _whole(**layout: Any) -> Spec:
+def _whole(**layout: object) -> Spec:
     return {
         "$schema": "https://vega.github.io/schema/vega-lite/v6.json",
         **layout,
@@ -194,7 +194,7 @@ def _keyed(bars: Sequence[Bar]) -> list[Spec]:
     return [{"key": key(order, bar.label), **bar._asdict()} for order, bar in enumerate(bars)]
 
 
-def _spec(chart: Any, rows: list[Spec]) -> Spec:
+def _spec(chart: object, rows: list[Spec]) -> Spec:
     return filled(template(chart), rows)
 
 

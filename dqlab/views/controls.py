@@ -3,10 +3,9 @@
 import json
 from collections.abc import Iterable, Mapping
 from html import escape
-from typing import Any
 
 
-def button(action: str, text: str, value: Any = "", *, look: str = "", enabled: bool = True) -> str:
+def button(action: str, text: str, value: object = "", *, look: str = "", enabled: bool = True) -> str:
     """`look` is "primary", "link" or "current"."""
     extras = f' class="dq-{look}"' * bool(look) + ' aria-current="true"' * (look == "current")
     extras += " disabled" * (not enabled)
@@ -28,7 +27,7 @@ def tick_box(action: str, text: str, is_ticked: bool, aside: str = "") -> str:
     return f'<label class="dq-tick">{box}<span>{words}</span></label>'
 
 
-def picker(action: str, title: str, choices: Iterable[tuple[Any, str]], chosen: Any) -> str:
+def picker(action: str, title: str, choices: Iterable[tuple[object, str]], chosen: object) -> str:
     options = "".join(
         f'<option value="{escape(str(value))}"{" selected" * (value == chosen)}>{escape(text)}</option>'
         for value, text in choices

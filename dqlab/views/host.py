@@ -29,7 +29,7 @@ class Host(anywidget.AnyWidget):
     picture = traitlets.Unicode().tag(sync=True)
     address = traitlets.Unicode(help="The model's id, by which widget.js finds its comm.").tag(sync=True)
 
-    def __init__(self, subject: Any, picture: str, start: Start, *, keep_data: bool) -> None:
+    def __init__(self, subject: object, picture: str, start: Start, *, keep_data: bool) -> None:
         # ipywidgets holds every open widget for good, so a cleared view must let go of the data itself.
         self._held = subject
         self._subject = weakref.ref(subject)
@@ -53,7 +53,7 @@ class Host(anywidget.AnyWidget):
             self.layout.close()
         super().close()
 
-    def _receive(self, _widget: "Host", message: dict[str, Any], _buffers: list[bytes]) -> None:
+    def _receive(self, _widget: "Host", message: dict[str, object], _buffers: list[bytes]) -> None:
         with self._page_lock:
             self._held = self._subject()
             if self._held is None and message["kind"] == "show":

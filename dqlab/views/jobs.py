@@ -20,7 +20,7 @@ class BackgroundJob:
     result: Any = None
     failure: Exception | None = None
 
-    def run(self, work: Callable[..., Any]) -> None:
+    def run(self, work: Callable[..., object]) -> None:
         try:
             self.result = work(progress=self._report, cancel=self.cancel)
         except Exception as error:
@@ -42,7 +42,7 @@ class Worker:
         self._on_end, self._on_progress = on_end, on_progress
         self._is_closed = False
 
-    def start(self, title: str, work: Callable[..., Any], keep: Callable[[Any], None]) -> None:
+    def start(self, title: str, work: Callable[..., object], keep: Callable[[Any], None]) -> None:
         """`work` is given `progress` and `cancel`, and `keep` is given what it returns."""
         if self.job is None and not self._is_closed:
             self.job, self.failure = BackgroundJob(title), None
@@ -57,7 +57,7 @@ class Worker:
         self._is_closed = True
         self.cancel()
 
-    def _watch(self, job: BackgroundJob, work: Callable[..., Any], keep: Callable[[Any], None]) -> None:
+    def _watch(self, job: BackgroundJob, work: Callable[..., object], keep: Callable[[Any], None]) -> None:
         # The job has a second thread, so that waiting for the lock never uses up its time budget.
         thread = _started(job.run, work)
         while thread.is_alive():
@@ -78,7 +78,7 @@ class Worker:
                 log.warning("The explorer could not be redrawn", exc_info=True)
 
 
-def _started(target: Callable[..., None], *arguments: Any) -> threading.Thread:
+def _started(target: Callable[..., None], *arguments: object) -> threading.Thread:
     thread = threading.Thread(target=target, args=arguments, name="dqlab-tab", daemon=True)
     thread.start()
     return thread

@@ -1,7 +1,7 @@
 """The rules of a DataQuality as the tab holds them, and the calls that its buttons stand for."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from dqlab.common import display
 from dqlab.rules import Rule
@@ -35,8 +35,8 @@ class ConstraintsViewModel:
         self._removed: dict[Rule, Rule] = {}
         self._were_accepted: set[Rule] = set()
         self._were_suggested: set[Rule] = set()
-        self._shape: tuple[Any, ...] = ()
-        self._book: tuple[Any, ...] = ()
+        self._shape: tuple[object, ...] = ()
+        self._book: tuple[object, ...] = ()
 
     def read(self, *, after_own_change: bool = False) -> None:
         """Takes in what `dq` holds now. It never learns."""

@@ -1,10 +1,11 @@
 """What can be handed on: a report in one file, and an app in a folder. Each is loaded on first use."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from dqlab.common import display, errors
 from dqlab.common.files import FileKind, as_path, check_replaceable
+from dqlab.common.types import FilePath
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
@@ -25,13 +26,13 @@ def check_report_path(path: Path) -> Path:
     return path
 
 
-def export(dq: "DataQuality", path: Any, *, values: bool) -> None:
+def export(dq: "DataQuality", path: FilePath, *, values: bool) -> None:
     from dqlab.views.exported import report
 
     report.write(dq, check_report_path(as_path(path)), values=errors.checked_flag(values, "values"))
 
 
-def export_app(dq: "DataQuality", folder: Any, *, rows: bool) -> None:
+def export_app(dq: "DataQuality", folder: FilePath, *, rows: bool) -> None:
     from dqlab.views.exported import app
 
     app.write(dq, as_path(folder), rows=errors.checked_flag(rows, "rows"))

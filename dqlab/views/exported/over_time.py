@@ -37,7 +37,7 @@ class Numbered(Axis):
         return self._numbers.ticks(span)
 
 
-def drawn(parts: Sections) -> tuple[str, dict[str, Any] | None]:
+def drawn(parts: Sections) -> tuple[str, dict[str, object] | None]:
     try:
         return _drawn(parts)
     except Exception as error:
@@ -132,7 +132,7 @@ def _candidates(reading: WindowsViewModel, values: bool) -> Iterator[WindowsFocu
     yield from (WindowsFocus("mean", (key,)) for key in sorted(numbers, key=lambda key: -score.get(key, 0)))
 
 
-def _line(parts: Sections, reading: WindowsViewModel, focus: WindowsFocus) -> dict[str, Any]:
+def _line(parts: Sections, reading: WindowsViewModel, focus: WindowsFocus) -> dict[str, object]:
     try:
         caption, spec = timeline.chart(reading, focus, is_live=False)
     except Exception as error:
@@ -144,7 +144,7 @@ def _line(parts: Sections, reading: WindowsViewModel, focus: WindowsFocus) -> di
 
 def _stop(
     parts: Sections, reading: WindowsViewModel, focuses: list[WindowsFocus], weight: float
-) -> dict[str, Any]:
+) -> dict[str, object]:
     dq = reading.dq
     dq.weights.anomalous = weight
     weights = dq.weights.to_series().reindex(reading.axis.starts)

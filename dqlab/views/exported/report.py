@@ -6,7 +6,7 @@ import hashlib
 import json
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from dqlab.common.files import write_file
 from dqlab.views import bridge, headline, markup, theme
@@ -70,6 +70,6 @@ def _policy(scripts: list[str]) -> str:
     return f"default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src {allowed} 'unsafe-eval'"
 
 
-def _inert(data: Any) -> str:
+def _inert(data: object) -> str:
     """JSON in which no text can end the element around it."""
     return json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")

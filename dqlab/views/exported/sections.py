@@ -7,7 +7,7 @@ through, not even an error's: any may quote a cell.
 from collections.abc import Callable
 from functools import cached_property
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from dqlab.common import display
 from dqlab.detectors.finding import Finding, Findings
@@ -67,7 +67,7 @@ class Sections:
         missing = self.charted("Missing values", lambda: maps.missing(self.dq, values=self.values))
         return missing + self.charted("Correlations", lambda: maps.correlations(self.dq, values=self.values))
 
-    def columns(self) -> list[dict[str, Any]]:
+    def columns(self) -> list[dict[str, object]]:
         """What a click on each column shows. Charts are the bulk, so columns with findings get them first."""
         try:
             worst = self.found.findings.to_frame()["position"].dropna().tolist()
@@ -77,7 +77,7 @@ class Sections:
         opened = {at: self._column(at, is_charted=rank < MOST_CHARTED) for rank, at in enumerate(order)}
         return [opened[at] | {"first": at == order[0]} for at in sorted(opened)]
 
-    def _column(self, position: int, *, is_charted: bool) -> dict[str, Any]:
+    def _column(self, position: int, *, is_charted: bool) -> dict[str, object]:
         try:
             html, parts = column_detail.describe(
                 self.dq, position, lambda: self.found, values=self.values, is_charted=is_charted

@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
 
 import pandas as pd
 
+from dqlab.feeds.monitoring.monitor import Monitor
 from dqlab.views.feeds.reading import FeedsViewModel
 
 WINDOWS = 168  # A week of hours, at which the dots still stand apart.
 SWITCHES = ("measure", "interval", "history", "delay")
 
 
-def choices(monitor: Any) -> dict[str, tuple[str, ...]]:
+def choices(monitor: Monitor) -> dict[str, tuple[str, ...]]:
     offered = (monitor.measures, monitor.intervals, monitor.histories, monitor.delays)
     return dict(zip(SWITCHES, map(tuple, offered), strict=True))
 
@@ -54,7 +54,7 @@ class FeedsFocus:
         outliers = outliers[outliers["incident"].isin([self.picked])]
         firsts = outliers.groupby(["interval", "history", "delay"], observed=True)["start"].min()
 
-        def preference(model: tuple[str, str, str]) -> tuple[Any, ...]:
+        def preference(model: tuple[str, str, str]) -> tuple[object, ...]:
             interval, history, delay = map(pd.Timedelta, model)
             return model[0] != self.interval, interval, delay, -history
 

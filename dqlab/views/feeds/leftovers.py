@@ -52,11 +52,11 @@ def set_aside(reasons: pd.DataFrame) -> str:
     return heading + _table("set_aside", ("Reason", "Count", "Example"), rows, len(reasons))
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     return escape(display.printable(str(value))[:_LONGEST])
 
 
-def _two(first: Any, second: Any) -> str:
+def _two(first: object, second: object) -> str:
     return f'{_text(first)}<small class="dq-muted">{_text(second)}</small>'
 
 

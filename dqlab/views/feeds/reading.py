@@ -1,12 +1,12 @@
 """What the parts of the view are drawn from. Each table is read once for each version of the monitor."""
 
+from collections.abc import Hashable
 from functools import cached_property
-from typing import Any
 
 import pandas as pd
 
 from dqlab.common import display
-from dqlab.feeds.landing.feeds import STALE, as_stale
+from dqlab.feeds.landing.feeds import STALE, Feeds, as_stale
 from dqlab.feeds.monitoring.monitor import Monitor
 from dqlab.feeds.monitoring.severity import SEVERITIES
 from dqlab.views.gate import Change
@@ -15,7 +15,7 @@ FILES, CONTENTS = "files", "contents"
 HEALTHS = (*SEVERITIES, "silent", STALE, "learning", "ok")
 
 
-def monitors(subject: Any) -> dict[str, Monitor]:
+def monitors(subject: Monitor | Feeds) -> dict[str, Monitor]:
     """A Monitor is its own one source. A Feeds has one for its files, and may have one for their contents."""
     if isinstance(subject, Monitor):
         return {FILES: subject}
@@ -23,28 +23,28 @@ def monitors(subject: Any) -> dict[str, Monitor]:
     return {source: monitor for source, monitor in both.items() if monitor is not None}
 
 
-def stale_since(subject: Any) -> pd.Timestamp | None:
+def stale_since(subject: Monitor | Feeds) -> pd.Timestamp | None:
     return None if isinstance(subject, Monitor) else subject.stale_since
 
 
-def key_of(group: Any) -> str:
+def key_of(group: Hashable) -> str:
     """A group's name in the browser. Places would not do: new groups move them."""
     return repr(group)
 
 
-def name_of(group: Any) -> str:
+def name_of(group: Hashable) -> str:
     parts = group if isinstance(group, tuple) else (group,)
     return " / ".join(map(_spelled, parts))
 
 
-def _spelled(part: Any) -> str:
+def _spelled(part: object) -> str:
     if not isinstance(part, str):
         return display.printable(str(part))
     return display.printable(part if part and part == part.strip() else f'"{part}"')[:200]
 
 
 class FeedsViewModel:
-    def __init__(self, subject: Any, source: str) -> None:
+    def __init__(self, subject: Monitor | Feeds, source: str) -> None:
         self.subject, self.source = subject, source
         self.monitor = monitors(subject)[source]
         self.is_landing = self.monitor is not subject
@@ -79,7 +79,7 @@ class FeedsViewModel:
         )
         return alerts.sort_values(["rank", "raised_at", "id"], ascending=[True, False, False])
 
-    def group(self, key: str) -> Any:
+    def group(self, key: str) -> object:
         return self.feeds["group"].tolist()[self.feeds.index.get_loc(key)]
 
     def is_known(self, key: str) -> bool:

@@ -1,8 +1,9 @@
 """A column's gaps: in a sentence, along time, by length, and beside the gaps of other columns."""
 
 import json
+from collections.abc import Hashable
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -64,7 +65,7 @@ def _sizes(count: int, typical: float, longest: int) -> str:
     return f"{start}, typically of {display.count(round(typical), 'value')} and at most of {longest:,}."
 
 
-def _listed(labels: list[Any]) -> str:
+def _listed(labels: list[Hashable]) -> str:
     return display.listing([display.cell(str(label)) for label in labels])
 
 

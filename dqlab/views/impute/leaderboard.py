@@ -2,7 +2,6 @@
 
 import math
 from html import escape
-from typing import Any
 
 import pandas as pd
 
@@ -26,7 +25,7 @@ def rounded(value: float) -> str:
     return f"{value:,.0f}" if 999 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
-def error(figures: Any) -> str:
+def error(figures: pd.Series) -> str:
     """Of a row of a comparison, or of a result's quality. The margin has the digits of the value.
 
     >>> error({"accuracy": None, "rmse": 0.54, "margin": 0.04031})

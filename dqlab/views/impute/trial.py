@@ -1,6 +1,6 @@
 """One comparison as the tab holds it, with the method and the gap that the user picked."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -47,7 +47,7 @@ class ComparisonModel:
     def is_preview_behind(self) -> bool:
         return self.zoom != (self.shown[0] if self.shown else None)
 
-    def load_preview(self, **_pace: Any) -> None:
+    def load_preview(self, **_pace: object) -> None:
         """It runs imputers, so it belongs on a worker's thread."""
         if (zoom := self.zoom) is not None:
             try:

@@ -103,7 +103,7 @@ def _differing(facts: pd.DataFrame) -> Iterator[tuple[str, str, Any, Any]]:
             yield section, what, own.this, own.other
 
 
-def _whole(section: str, facts: list[tuple[str, Any]]) -> str | None:
+def _whole(section: str, facts: list[tuple[str, object]]) -> str | None:
     if not facts:
         return None
     if section == "column":

@@ -3,7 +3,7 @@
 import re
 from html import escape
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -88,7 +88,7 @@ def _clipped(short: str, whole: str) -> str:
     return f'<td title="{escape(cells.plain(whole, 1000))}">{escape(cells.plain(short))}</td>'
 
 
-def _value(value: Any) -> str:
+def _value(value: object) -> str:
     """Not rounded, because the last digit or a space may be what is wrong with it."""
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return cells.muted("missing")

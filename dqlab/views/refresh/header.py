@@ -3,10 +3,10 @@
 import math
 from collections import Counter
 from html import escape
-from typing import Any
 
 from dqlab.common import display, errors
 from dqlab.metrics.measurement import ERROR, NOT_EVALUATED
+from dqlab.refresh.stream import Stream
 from dqlab.views import controls, markup, wording
 from dqlab.views.refresh.reading import CURRENT, PENDING, RECENT, STALE, RefreshViewModel
 
@@ -67,7 +67,7 @@ def _spending(reading: RefreshViewModel) -> str:
     return f"The last refresh ran {display.count(len(lap.runs), 'metric')} in {_budget(lap.spent)}{budget}."
 
 
-def settings(reading: RefreshViewModel, own_policy: Any, *, is_repeating: bool, is_busy: bool) -> str:
+def settings(reading: RefreshViewModel, own_policy: object, *, is_repeating: bool, is_busy: bool) -> str:
     """`own_policy` is the user's latest function, which stays on offer."""
     budget, policy = reading.dq.budget, reading.dq.policy
     hint = "for one refresh, from the next one on" if budget else "nothing runs on a budget of 0"
@@ -93,13 +93,13 @@ def _explained(control: str, words: str) -> str:
     return f'<div>{control}<small class="dq-muted">{words}</small></div>'
 
 
-def streams(every: tuple[Any, ...], is_locked: bool = False) -> str:
+def streams(every: tuple[Stream, ...], is_locked: bool = False) -> str:
     titles = ["Stream"] if len(every) == 1 else [f"Stream {at + 1}" for at in range(len(every))]
     shown = zip(every[-_MOST_STREAMS:], titles[-_MOST_STREAMS:], strict=True)
     return "".join(_stream(stream, title, is_locked) for stream, title in shown)
 
 
-def _stream(stream: Any, title: str, is_locked: bool) -> str:
+def _stream(stream: Stream, title: str, is_locked: bool) -> str:
     status, key = stream.status, id(stream)
     colour = {"failed": "error", "paused": "warning", "running": "fresh"}.get(status, "info")
     parts = [

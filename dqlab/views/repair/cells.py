@@ -2,10 +2,9 @@
 
 import numbers
 import re
-from collections.abc import Container
+from collections.abc import Container, Hashable
 from html import escape
 from itertools import groupby
-from typing import Any
 
 import pandas as pd
 
@@ -15,18 +14,18 @@ _LONGEST, _MARGIN = 30, 10
 _SPACES = re.compile(r"^ +| +$| {2,}")
 
 
-def plain(value: Any) -> str:
+def plain(value: object) -> str:
     """Numbers are not rounded or grouped: they may be codes, and a change may be small."""
     if isinstance(value, numbers.Real) and not pd.isna(value):
         return str(value) if isinstance(value, numbers.Integral) else f"{float(value):.12g}"
     return display.cell(value)
 
 
-def one(value: Any) -> str:
+def one(value: object) -> str:
     return _shown(value, ())
 
 
-def pair(old: Any, new: Any) -> tuple[str, str]:
+def pair(old: Hashable, new: object) -> tuple[str, str]:
     """Where both are text, what differs is marked, and a long text is cut around it."""
     if not (isinstance(old, str) and isinstance(new, str)):
         return one(old), one(new)
@@ -44,7 +43,7 @@ def _shared(a: str, b: str) -> int:
     return next((at for at, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
 
 
-def _shown(value: Any, marked: Container[int], skip: int = 0) -> str:
+def _shown(value: object, marked: Container[int], skip: int = 0) -> str:
     if not isinstance(value, str):
         is_missing = pd.api.types.is_scalar(value) and pd.isna(value)
         return '<i class="dq-muted">missing</i>' if is_missing else escape(plain(value))

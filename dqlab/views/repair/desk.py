@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from dqlab.common import errors
 from dqlab.repair.fixes import Fixes
@@ -83,7 +83,7 @@ class RepairViewModel:
         revision, snapshot = self.dq.revision, copy.copy(self.dq)
         self.asked_at = revision
 
-        def work(**_pace: Any) -> tuple[Fixes, list[Proposal]]:
+        def work(**_pace: object) -> tuple[Fixes, list[Proposal]]:
             fixes = snapshot.suggest_fixes()
             return fixes, list(map(Proposal, fixes))
 

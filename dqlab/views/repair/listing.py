@@ -1,7 +1,7 @@
 """The proposals: a card for each, with its evidence and the boxes that edit it."""
 
+from collections.abc import Hashable
 from html import escape
-from typing import Any
 
 from dqlab.common import display
 from dqlab.repair.row_steps import CHOICES
@@ -94,7 +94,7 @@ def _editor(one: Proposal) -> str:
     return f'<div class="dq-editor">{controls.row(*top)}<div class="dq-entries">{lines}</div>{note}</div>'
 
 
-def _entry(one: Proposal, at: int, old: Any, new: Any) -> str:
+def _entry(one: Proposal, at: int, old: Hashable, new: object) -> str:
     text, is_dropped = one.typed.get(old, spelled(new)), old in one.dropped
     if one.base.kind == "collapse":
         control = (

@@ -1,6 +1,6 @@
 """A cleaning with all that the tab shows of it, read on the job's thread so that drawing is quick."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -51,7 +51,7 @@ class CleaningPane:
     def listed(self) -> pd.DataFrame:
         return self.changes if self.shown == ALL else self.changes[self.changes["position"] == self.shown]
 
-    def rows(self, changes: pd.DataFrame) -> list[tuple[Any, ...]]:
+    def rows(self, changes: pd.DataFrame) -> list[tuple[object, ...]]:
         """Each change's row as it is afterwards, or as it was if it is dropped."""
         is_kept = (changes["position"] != DROPPED).to_numpy(bool)
         places = changes["row"].to_numpy()[is_kept]

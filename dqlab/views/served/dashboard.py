@@ -61,7 +61,7 @@ class Dashboard(pn.Column):
             visit.close()
         super()._cleanup(root)
 
-    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
+    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> object:
         """In a notebook it is the owner's own view. Panel's display there would need the internet."""
         return self._view._repr_mimebundle_(include, exclude)
 

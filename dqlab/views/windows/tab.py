@@ -1,7 +1,7 @@
 """The tab itself. Python draws every control from `dq`, and only a user's action changes `dq`."""
 
 import json
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import param
 
@@ -35,7 +35,7 @@ class WindowsTab:
         self._focus = WindowsFocus()
         self._reading: WindowsViewModel | None = None
         self._drawn: int | None = None
-        self._windows: tuple[Any, ...] = ()
+        self._windows: tuple[object, ...] = ()
         self._is_touched = self._is_acting = False
         self.board = WindowsBoard(sizing_mode="stretch_width", margin=0)
         self.board.on_action(self._answer)
