@@ -16,14 +16,36 @@ _COUNTS = {"rows_in": "in", "rows_out": "out", "filtered": "filtered", "quaranti
 
 
 class Catalogue(display.Result):
-    """Without a `folder`, it is the user's own, to which every run adds."""
+    """The jobs that were run, by key.
+
+    Parameters
+    ----------
+    folder
+        Where the entries are kept. The default is your own catalogue, to which every run adds.
+
+    Examples
+    --------
+    >>> import tempfile, dqlab
+    >>> late = dqlab.Pipeline([{"step": "filter", "where": "delay > 15"}], name="late")
+    >>> job = late.run(pd.DataFrame({"delay": [5, 90]}), output=tempfile.mkdtemp(), catalogue=False)
+    >>> catalogue = Catalogue(tempfile.mkdtemp())
+    >>> catalogue.add(job)
+    >>> catalogue.get("late").key == job.key
+    True
+    """
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
         self._is_own = folder is None
         self._folder = (home() / "jobs" if folder is None else as_path(folder)).absolute()
 
     def add(self, job: Job) -> None:
-        """Enters a job under its key, or notes where it has moved to."""
+        """Enter a job under its key, or note where it has moved to.
+
+        Parameters
+        ----------
+        job
+            From `Pipeline.run` or `Job.load`.
+        """
         if not isinstance(job, Job):
             raise errors.BadType(f"add takes a Job, not {type(job).__name__}. Open one with Job.load.")
         if Path(job.key).name != job.key:
@@ -39,12 +61,19 @@ class Catalogue(display.Result):
         write_file(entry, manifest.to_bytes(held), MANIFEST_FILE)
 
     def keys(self) -> list[str]:
+        """The keys of all jobs, sorted."""
         return sorted(
             path.stem for path in self._folder.glob("*.json") if path.is_file() and path.stat().st_size
         )
 
     def get(self, key: str) -> Job:
-        """The job with this key, or the latest run of the pipeline with this name."""
+        """Open a job of the catalogue.
+
+        Parameters
+        ----------
+        key
+            A job's key, or a pipeline's name for its latest run.
+        """
         keys = self.keys()
         if key in keys:
             return Job.load(self._folder / f"{key}.json")

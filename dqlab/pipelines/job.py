@@ -19,7 +19,18 @@ if TYPE_CHECKING:
 
 
 class Job(ShownJob, display.Result):
-    """A finished run. It is made by `Pipeline.run`, `Job.load` and `Catalogue.get`."""
+    """A finished run of a pipeline: its output, its row counts, its checks and its provenance.
+
+    It is made by `Pipeline.run`, `Job.load` and `Catalogue.get`.
+
+    Examples
+    --------
+    >>> import tempfile, dqlab
+    >>> late = dqlab.Pipeline([{"step": "filter", "where": "delay > 15"}], name="late")
+    >>> job = late.run(pd.DataFrame({"delay": [5, 90]}), output=tempfile.mkdtemp(), catalogue=False)
+    >>> Job.load(job.output).account
+    '2 rows in = 1 out + 1 filtered + 0 quarantined'
+    """
 
     def __init__(
         self,
@@ -35,7 +46,13 @@ class Job(ShownJob, display.Result):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Job":
-        """Opens an output folder, or the manifest in it. It runs no code."""
+        """Open a finished job. It runs no code.
+
+        Parameters
+        ----------
+        path
+            An output folder, or the manifest in it.
+        """
         file = as_path(path).resolve()
         file = file / manifest.NAME if file.is_dir() else file
         held = manifest.read(file)
@@ -48,10 +65,12 @@ class Job(ShownJob, display.Result):
 
     @property
     def key(self) -> str:
+        """The pipeline's name, the start in UTC and a random ending. The catalogue knows the job by it."""
         return str(self._held["key"])
 
     @property
     def output(self) -> Path:
+        """The folder that the job wrote."""
         return self._output
 
     @property
@@ -114,7 +133,13 @@ class Job(ShownJob, display.Result):
         return scan([str(manifest.inside(self._output, own["path"])) for own in main["files"]])
 
     def profile(self, step: str) -> DataQuality:
-        """The summaries that a profile step made."""
+        """The summaries that a profile step made.
+
+        Parameters
+        ----------
+        step
+            The name of a profile step.
+        """
         states = {name: own["state"] for name, own in self._steps.items() if "state" in own}
         if step not in states:
             raise errors.unknown("profile step", step, states)
@@ -122,7 +147,13 @@ class Job(ShownJob, display.Result):
         return load(manifest.inside(self._output, states[step]["path"]))
 
     def results(self, step: str) -> list[Any]:
-        """What the `finish` hook of a user's step returned, for each partition."""
+        """What the `finish` hook of a user's step returned, for each partition.
+
+        Parameters
+        ----------
+        step
+            The name of a function step.
+        """
         return copy.deepcopy(self._entry(step).get("results", []))
 
     def _entry(self, step: str) -> dict[str, Any]:
@@ -165,6 +196,13 @@ class Job(ShownJob, display.Result):
         """The rows that a step, or any, set aside, as they reached it.
 
         First come `_step`, `_reasons`, `_input` (the partition) and `_row` (the position there, from 0).
+
+        Parameters
+        ----------
+        step
+            The name of a step. The default is all steps.
+        limit
+            The most rows to read.
         """
         entries = list(self._steps.values()) if step is None else [self._entry(step)]
         if files := [file for own in entries for file in own["quarantine"]]:
@@ -177,6 +215,11 @@ class Job(ShownJob, display.Result):
         The sections are "rows" (of each output), "time", "step" (its rows), "quarantine", "check",
         "definition", "code", "input", "column", "output", "version" and "folder" (`output_status`).
         `change` is this less the other.
+
+        Parameters
+        ----------
+        other
+            The job to compare this one with.
         """
         if not isinstance(other, Job):
             raise errors.BadType(f"compare takes a Job, not {type(other).__name__}. Open one with Job.load.")

@@ -73,7 +73,21 @@ class Pipeline(display.Result):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Pipeline":
-        """Reads a YAML file. It runs no code, and an error names the line and the cause."""
+        """Read a pipeline from a YAML file. It runs no code, and an error names the line and the cause.
+
+        Parameters
+        ----------
+        path
+            The file. Paths in it are read from its folder.
+
+        Examples
+        --------
+        >>> import tempfile, dqlab
+        >>> late = dqlab.Pipeline([{"step": "filter", "where": "delay > 15"}], name="late")
+        >>> late.save(path := f"{tempfile.mkdtemp()}/late.yaml")
+        >>> dqlab.Pipeline.load(path).to_frame()["kind"].tolist()
+        ['filter']
+        """
         held = pipeline_file.load(path, files := FileVersions())
         defaults: dict[str, Any] = {
             name: held.pop(name) for name in ("source", "read", "output") if name in held
@@ -113,7 +127,13 @@ class Pipeline(display.Result):
         return pipeline_file.to_yaml({"version": held["version"]} | defaults | held)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes `to_yaml()`, whole or not at all."""
+        """Write `to_yaml()` to a file, whole or not at all.
+
+        Parameters
+        ----------
+        path
+            A new file, or a pipeline file to replace. Its comments are kept.
+        """
         pipeline_file.FILE.save(self.to_yaml(), path, self._files)
 
     def run(
@@ -127,11 +147,32 @@ class Pipeline(display.Result):
         catalogue: Any = True,
         **options: Any,
     ) -> Job:
-        """Reads `source` (what `dqlab.read` takes, with its `options`; a frame; or an Arrow stream), and
-        writes the new folder `output`. It uses all cores, or the workers of a Dask `client`.
+        """Run the steps on a source, and write the result and its manifest to a new folder.
 
-        `progress` is True for a bar, False, or a function of the share done and some words. With `resume`,
-        the partitions that a broken run finished are kept. `catalogue` is True, False or a folder.
+        Parameters
+        ----------
+        source
+            What `dqlab.read` takes, a frame, or an Arrow stream. The default is that of the pipeline's file.
+        output
+            A new or empty folder. The default is that of the pipeline's file.
+        client
+            A Dask client whose workers do the work. Without one, all cores here do.
+        progress
+            True for a bar, False for none, or a function of the share done and some words.
+        resume
+            Keep the partitions that a broken run finished.
+        catalogue
+            Where the job is listed: True for your own catalogue, False for none, or a folder.
+        **options
+            The reading options of `dqlab.read`.
+
+        Examples
+        --------
+        >>> import tempfile, dqlab
+        >>> late = dqlab.Pipeline([{"step": "filter", "where": "delay > 15"}], name="late")
+        >>> job = late.run(pd.DataFrame({"delay": [5, 90]}), output=tempfile.mkdtemp(), catalogue=False)
+        >>> job.rows["out"]
+        1
         """
         return self._reloaded()._run(source, output, client, progress, resume, catalogue, options)
 

@@ -9,7 +9,13 @@ class ShownJob(display.Shown):
     _view = "job:JobExplorer"
 
     def explore(self, *, against: Any = None) -> Any:
-        """The Job view, for a notebook. `against` is another Job to compare this one with."""
+        """The Job view, for a notebook.
+
+        Parameters
+        ----------
+        against
+            Another job to compare this one with.
+        """
         if against is not None and not isinstance(against, ShownJob):
             raise errors.BadType(
                 f"against takes a Job, not {type(against).__name__}. Open one with Job.load or Catalogue.get."
@@ -17,5 +23,11 @@ class ShownJob(display.Shown):
         return self._shown(against)
 
     def widget(self, *, against: Any = None) -> Any:
-        """The Job view as an ipywidget."""
+        """The Job view as an ipywidget.
+
+        Parameters
+        ----------
+        against
+            Another job to compare this one with.
+        """
         return self.explore(against=against)._widget()

@@ -15,9 +15,30 @@ from dqlab.pipelines.kinds.grouping import FIGURES, Figure, Grouping
 
 
 class Aggregate(Step):
-    """One row for each group of `by`, in the order of the keys, over all partitions.
+    """Give one row for each group, in the order of the keys, over all partitions.
 
-    `columns` maps names to figures, as in {"flights": "rows()", "delay": "mean(dep_delay)"}.
+    The figures are exact and mean what they do in SQL: they leave out missing values, and count an infinite
+    one, which `dq.metric` leaves out. To measure the data, use the `profile` step.
+
+    Parameters
+    ----------
+    columns
+        Names, each with its figure: `rows()`, or `count`, `missing_count`, `min`, `max`, `sum`, `mean`,
+        `variance`, `std`, `median`, `distinct` or `mode` of an expression.
+    by
+        The columns whose values make a group. Without any, all rows are one group.
+    **wiring
+        `name`, `input` and `output`, as for every step.
+
+    Examples
+    --------
+    >>> import tempfile, dqlab, pandas as pd
+    >>> from dqlab.pipelines import steps
+    >>> sales = pd.DataFrame({"shop": ["a", "a", "b"], "price": [1.0, None, 4.0]})
+    >>> step = steps.aggregate({"total": "sum(price)"}, by="shop")
+    >>> job = dqlab.Pipeline([step]).run(sales, output=tempfile.mkdtemp(), catalogue=False)
+    >>> pd.read_parquet(job.output)["total"].tolist()
+    [1.0, 4.0]
     """
 
     kind, folds = "aggregate", True

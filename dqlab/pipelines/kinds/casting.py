@@ -19,9 +19,26 @@ from dqlab.table.parsing.spelling import Spelling, is_numeric
 
 
 class Cast(Step):
-    """`columns` maps names to types. A row with a value that its new type cannot hold is quarantined.
+    """Change the types of columns. A row with a value that its new type cannot hold is quarantined.
 
-    Text is parsed as in a file, with the reading options `decimal` and `day_first`.
+    Parameters
+    ----------
+    columns
+        Names, each with its type, as in the `schema` of `dqlab.read`.
+    decimal, day_first
+        How numbers and dates are written in text, as for `dqlab.read`.
+    **wiring
+        `name`, `input` and `output`, as for every step.
+
+    Examples
+    --------
+    >>> import tempfile, dqlab, pandas as pd
+    >>> from dqlab.pipelines import steps
+    >>> sales = pd.DataFrame({"price": ["1,5", "4"]})
+    >>> step = steps.cast({"price": "float64"}, decimal=",")
+    >>> job = dqlab.Pipeline([step]).run(sales, output=tempfile.mkdtemp(), catalogue=False)
+    >>> pd.read_parquet(job.output)["price"].tolist()
+    [1.5, 4.0]
     """
 
     kind = "cast"

@@ -52,10 +52,30 @@ class Patch(NamedTuple):
 
 
 class Clean(WholeOrBatch):
-    """Applies `fixes`: Fixes, or the path of their file. A row with a cell left unparsed is quarantined.
+    """Apply saved fixes. A row with a cell that is left unparsed is quarantined.
 
-    Fixes that compare rows, such as drop_duplicates, see all rows in a pass of their own, which holds up to
-    `memory_mb` of their columns. With `per_batch`, they see one batch at a time instead.
+    Fixes that compare rows, such as drop_duplicates, see all rows in a pass of their own.
+
+    Parameters
+    ----------
+    fixes
+        `Fixes`, a list of fixes, or the path of their file, which each run reads again.
+    per_batch
+        Take each batch on its own. The result then depends on how the batches fall.
+    memory_mb
+        The most memory for the columns that must be seen whole.
+    **wiring
+        `name`, `input` and `output`, as for every step.
+
+    Examples
+    --------
+    >>> import tempfile, dqlab, pandas as pd
+    >>> from dqlab.pipelines import steps
+    >>> sales = pd.DataFrame({"shop": [" a", "b "]})
+    >>> step = steps.clean([{"fix": "trim", "column": "shop"}])
+    >>> job = dqlab.Pipeline([step]).run(sales, output=tempfile.mkdtemp(), catalogue=False)
+    >>> pd.read_parquet(job.output)["shop"].tolist()
+    ['a', 'b']
     """
 
     kind = "clean"

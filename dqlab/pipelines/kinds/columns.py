@@ -14,7 +14,29 @@ from dqlab.pipelines.kinds.given import by_column, names
 
 
 class Select(Step):
-    """Keeps `columns`, in that order, or all but those in `drop`. `rename` maps old names to new ones."""
+    """Keep, drop or rename columns.
+
+    Parameters
+    ----------
+    columns
+        The columns to keep, in this order.
+    drop
+        The columns to leave out, in place of `columns`.
+    rename
+        Old names, each with its new one.
+    **wiring
+        `name`, `input` and `output`, as for every step.
+
+    Examples
+    --------
+    >>> import tempfile, dqlab, pandas as pd
+    >>> from dqlab.pipelines import steps
+    >>> sales = pd.DataFrame({"shop": ["a", "a", "b"], "price": [1.0, None, 4.0]})
+    >>> step = steps.select(["price"], rename={"price": "cost"})
+    >>> job = dqlab.Pipeline([step]).run(sales, output=tempfile.mkdtemp(), catalogue=False)
+    >>> list(pd.read_parquet(job.output))
+    ['cost']
+    """
 
     kind = "select"
 
@@ -47,7 +69,25 @@ class Select(Step):
 
 
 class Filter(Step):
-    """Keeps the rows that meet a condition. A comparison with a missing value is false."""
+    """Keep the rows that meet a condition.
+
+    Parameters
+    ----------
+    where
+        An expression, as in the `where` of a rule. A comparison with a missing value is false.
+    **wiring
+        `name`, `input` and `output`, as for every step.
+
+    Examples
+    --------
+    >>> import tempfile, dqlab, pandas as pd
+    >>> from dqlab.pipelines import steps
+    >>> sales = pd.DataFrame({"shop": ["a", "a", "b"], "price": [1.0, None, 4.0]})
+    >>> step = steps.filter("price * 2 > 3")
+    >>> job = dqlab.Pipeline([step]).run(sales, output=tempfile.mkdtemp(), catalogue=False)
+    >>> pd.read_parquet(job.output)["shop"].tolist()
+    ['b']
+    """
 
     kind = "filter"
 
@@ -68,7 +108,25 @@ class Filter(Step):
 
 
 class Derive(Step):
-    """Adds or replaces columns. `columns` maps names to expressions, and each may use those before it."""
+    """Add or replace columns.
+
+    Parameters
+    ----------
+    columns
+        Names, each with its expression. An expression may use the columns before it.
+    **wiring
+        `name`, `input` and `output`, as for every step.
+
+    Examples
+    --------
+    >>> import tempfile, dqlab, pandas as pd
+    >>> from dqlab.pipelines import steps
+    >>> sales = pd.DataFrame({"shop": ["a", "a", "b"], "price": [1.0, None, 4.0]})
+    >>> step = steps.derive({"cents": "coalesce(price, 0) * 100"})
+    >>> job = dqlab.Pipeline([step]).run(sales, output=tempfile.mkdtemp(), catalogue=False)
+    >>> pd.read_parquet(job.output)["cents"].tolist()
+    [100.0, 0.0, 400.0]
+    """
 
     kind = "derive"
 

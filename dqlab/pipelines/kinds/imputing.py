@@ -27,10 +27,44 @@ _FROM_TOTALS = ("mean", "median", "mode")
 
 
 class ImputeStep(WholeOrBatch):
-    """Fills `columns` with a `value`, or by a `method` of `dqlab.imputers()`, within each group of `by`.
+    """Fill missing values. Types are kept, so whole numbers are rounded.
 
-    "mean", "median" and "mode" come from totals. Other methods get the whole columns, with `time` and those
-    in `using`, up to `memory_mb`; or with `per_batch` one batch at a time.
+    "mean", "median" and "mode" come from totals. Other methods get the whole columns.
+
+    Parameters
+    ----------
+    columns
+        The columns to fill.
+    method
+        A name from `dqlab.imputers()`. "auto" is refused, as its choice depends on the clock.
+    value
+        A constant to fill with, in place of a method.
+    by
+        The columns whose values make a group. Each group is filled on its own.
+    time
+        The column that puts the rows in order.
+    using
+        Other columns that the imputer may read.
+    max_gap
+        The longest run of missing values to fill.
+    seed
+        For imputers that draw at random.
+    per_batch
+        Take each batch on its own. The result then depends on how the batches fall.
+    memory_mb
+        The most memory for the columns that must be seen whole.
+    **wiring
+        `name`, `input` and `output`, as for every step.
+
+    Examples
+    --------
+    >>> import tempfile, dqlab, pandas as pd
+    >>> from dqlab.pipelines import steps
+    >>> sales = pd.DataFrame({"shop": ["a", "a", "b"], "price": [1.0, None, 4.0]})
+    >>> step = steps.impute("price", method="mean", by="shop")
+    >>> job = dqlab.Pipeline([step]).run(sales, output=tempfile.mkdtemp(), catalogue=False)
+    >>> pd.read_parquet(job.output)["price"].tolist()
+    [1.0, 1.0, 4.0]
     """
 
     kind = "impute"

@@ -19,10 +19,36 @@ from dqlab.table import arrow_types, parsing
 
 
 class Join(Step):
-    """Adds the `columns` of the one row of a `table` (a file or a frame) that has the same key.
+    """Add the columns of the one row of a look-up table that has the same key.
 
-    In place of a table, `lookup` names another step's output. `references` are the table's key columns, if
-    they are not called as in `on`. `unmatched` rows are "keep", "drop" or "quarantine".
+    Parameters
+    ----------
+    table
+        A frame, a path, or a mapping of `source` and reading options. It is held in memory.
+    on
+        The key's columns.
+    lookup
+        The name of another step's output, in place of `table`.
+    references
+        The table's key columns, if they are not called as in `on`.
+    columns
+        The table's columns to add. The default is all but its key.
+    prefix
+        Put before the name of each added column.
+    unmatched
+        What becomes of a row with no match: "keep", "drop" or "quarantine".
+    **wiring
+        `name`, `input` and `output`, as for every step.
+
+    Examples
+    --------
+    >>> import tempfile, dqlab, pandas as pd
+    >>> from dqlab.pipelines import steps
+    >>> sales = pd.DataFrame({"shop": ["a", "a", "b"], "price": [1.0, None, 4.0]})
+    >>> step = steps.join(pd.DataFrame({"shop": ["a", "b"], "city": ["Oslo", "Rome"]}), on="shop")
+    >>> job = dqlab.Pipeline([step]).run(sales, output=tempfile.mkdtemp(), catalogue=False)
+    >>> pd.read_parquet(job.output)["city"].tolist()
+    ['Oslo', 'Oslo', 'Rome']
     """
 
     kind = "join"

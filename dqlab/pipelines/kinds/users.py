@@ -64,11 +64,34 @@ def _has_hooks(code: Any) -> bool:
 
 
 class Function(Step):
-    """Runs `function(batch, **arguments)`, which takes a RecordBatch and returns a batch, a table or a frame.
+    """Run your own code on each batch.
 
     A class is made once for each partition, with the `arguments`; then come `start()`, a call for each batch,
-    and `finish()`. An object with such hooks gets all batches in order. Without a `schema` for the result,
-    it is tried on the first rows. With on_error="quarantine", rows on which it raises do not stop the job.
+    and `finish()`. An object with such hooks gets all batches in order.
+
+    Parameters
+    ----------
+    function
+        Takes a RecordBatch and the `arguments`, and returns a batch, a table or a frame. It may be given
+        by the name that `define_step` gave it.
+    arguments
+        Keyword arguments for the function.
+    schema
+        The columns and types of its result. Without them, it is tried on the first rows.
+    on_error
+        "stop", or "quarantine" to set aside the rows on which it raises.
+    **wiring
+        `name`, `input` and `output`, as for every step.
+
+    Examples
+    --------
+    >>> import tempfile, dqlab, pandas as pd
+    >>> from dqlab.pipelines import steps
+    >>> sales = pd.DataFrame({"shop": ["a", "a", "b"], "price": [1.0, None, 4.0]})
+    >>> step = steps.function(lambda batch, rows: batch[:rows], arguments={"rows": 1})
+    >>> job = dqlab.Pipeline([step]).run(sales, output=tempfile.mkdtemp(), catalogue=False)
+    >>> pd.read_parquet(job.output)["shop"].tolist()
+    ['a']
     """
 
     kind = "function"

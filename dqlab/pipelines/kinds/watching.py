@@ -35,7 +35,25 @@ _MISSING, _OUTSIDE = "missing", "outside"
 
 
 class ProfileStep(Step):
-    """Summarises the rows into a DataQuality that is saved with the job. The options are DataQuality's."""
+    """Summarise the rows into a DataQuality that is saved with the job, and pass them on.
+
+    Parameters
+    ----------
+    time, window, tz, by
+        As for `DataQuality`. The first batch settles an "auto" time column.
+    **wiring
+        `name`, `input` and `output`, as for every step.
+
+    Examples
+    --------
+    >>> import tempfile, dqlab, pandas as pd
+    >>> from dqlab.pipelines import steps
+    >>> sales = pd.DataFrame({"shop": ["a", "a", "b"], "price": [1.0, None, 4.0]})
+    >>> step = steps.profile()
+    >>> job = dqlab.Pipeline([step]).run(sales, output=tempfile.mkdtemp(), catalogue=False)
+    >>> job.dq.metric("mean", "price")
+    2.5
+    """
 
     kind, only_watches, peeks, keeps_state = "profile", True, True, True
     summariser: Summariser
@@ -94,9 +112,30 @@ class ProfileStep(Step):
 
 
 class Histogram(Step):
-    """Counts the values of a column. Numbers fall into `bins`: so many from `low` to `high`, or their edges.
+    """Count the values of a column, and pass the rows on.
 
-    Without both ends, a pass of its own finds them. Other values are counted one by one.
+    Numbers fall into bins, and an infinity is outside of them. Other values are counted one by one.
+
+    Parameters
+    ----------
+    column
+        The column to count.
+    bins
+        The number of bins of equal width, or their edges.
+    low, high
+        The ends of the range. Without both, a pass of its own finds them.
+    **wiring
+        `name`, `input` and `output`, as for every step.
+
+    Examples
+    --------
+    >>> import tempfile, dqlab, pandas as pd
+    >>> from dqlab.pipelines import steps
+    >>> sales = pd.DataFrame({"shop": ["a", "a", "b"], "price": [1.0, None, 4.0]})
+    >>> step = steps.histogram("price", bins=[0, 2, 5])
+    >>> job = dqlab.Pipeline([step]).run(sales, output=tempfile.mkdtemp(), catalogue=False)
+    >>> job.histograms().query("measure == 'values'")["count"].tolist()  # The last are the missing.
+    [1, 1, 1]
     """
 
     kind, only_watches, folds = "histogram", True, True
