@@ -91,6 +91,7 @@ nav:
           - reference/history.md
       - Rules:
           - reference/rules.md
+          - reference/expressions.md
           - reference/suggestions.md
           - reference/accepted-rules.md
           - reference/rule-files.md

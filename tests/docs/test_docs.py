@@ -100,11 +100,11 @@ def test_shell_examples_use_commands_and_options_that_exist(page):
 
 
 def test_the_api_reference_has_every_public_name():
-    """A module or class is rendered with all its public members."""
+    """A class, `rules` and `datasets` are rendered with all their public members."""
     listed = re.findall(r"(?m)^::: (\S+)", "".join(map(text_of, DOCS.glob("reference/api/*.md"))))
-    packages = [dqlab, dqlab.feeds, dqlab.pipelines]
+    packages = [dqlab, dqlab.feeds, dqlab.pipelines, dqlab.pipelines.steps]
     public = {f"{package.__name__}.{name}" for package in packages for name in package.__all__}
-    assert sorted(listed) == sorted(public - {package.__name__ for package in packages})
+    assert sorted(listed) == sorted(public - {"dqlab.feeds", "dqlab.pipelines"})
 
 
 SUBJECT, MEMBERS = slice(0, 1), slice(1, 3)
