@@ -105,7 +105,11 @@ class ImputeStep(WholeOrBatch):
         self.folds = self.surveys and method in _FROM_TOTALS and max_gap is None
 
     def functions(self) -> dict[str, Any]:
-        return {self.method: methods.DEFINED[self.method][0]} if self.method in methods.DEFINED else {}
+        return (
+            {self.method: methods.DEFINED[self.method][0]}
+            if self.method and self.method in methods.DEFINED
+            else {}
+        )
 
     def fit(self, schema: pa.Schema) -> pa.Schema:
         self.used = list(dict.fromkeys([*self.columns, *self.by, *filter(None, [self.time]), *self.using]))
@@ -167,7 +171,7 @@ class ImputeStep(WholeOrBatch):
 
     def _refuse_mixed_series(self, table: pa.Table) -> None:
         """The step does not see the column that tells them apart, and would fill one from another."""
-        if not self.time or self.method not in POOL or not POOL[self.method].uses_order:
+        if not self.time or not self.method or self.method not in POOL or not POOL[self.method].uses_order:
             return
         labels = [name for name in self.using if not pa.types.is_floating(table[name].type)]
         keys = table.select([*dict.fromkeys([*self.by, self.time, *labels])]).to_pandas()
