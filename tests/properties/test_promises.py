@@ -78,6 +78,22 @@ def test_any_split_appended_equals_one_pass(frame, data):
     assert_same_metrics(dq, DataQuality(frame))
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_any_split_of_sketched_values_in_windows_stays_within_the_stated_errors(seed):
+    random, rows = np.random.default_rng(seed), 440_000
+    at = pd.Timestamp("2024-01-01") + pd.to_timedelta(random.integers(0, 20 * 86_400, rows), unit="s")
+    frame, owners = pd.DataFrame({"at": at, "x": random.lognormal(size=rows)}), random.integers(0, 4, rows)
+    parts = [reloaded(DataQuality(frame[owners == owner], window="1D")) for owner in random.permutation(4)]
+    merged = functools.reduce(DataQuality.merge, parts)
+    by_day = frame.groupby(frame["at"].dt.floor("D"))["x"]
+    for metric in ("mean", "min", "max"):
+        assert merged.series(metric, "x").tolist() == pytest.approx(by_day.agg(metric).tolist())
+    for metric, truth in (("distinct", frame["x"].nunique()), ("median", frame["x"].median())):
+        found = merged.measure(metric, "x")
+        assert found.error > 0
+        assert abs(found.value - truth) <= found.error
+
+
 ROWS = st.tuples(st.integers(0, 3), st.sampled_from("ab"), st.integers(0, 9), st.integers(0, 9))
 
 
