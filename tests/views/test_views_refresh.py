@@ -146,7 +146,7 @@ def test_what_is_typed_stays_until_python_sets_another_importance(open_tab, dq):
     act(tab, "importance", "2.", on="mean(a)")
     for bad in ("", "nan", "x", "-1"):
         act(tab, "importance", bad, on="distinct(b)")
-        assert "importance is a number" in tab.board.reasons
+        assert "importance must be a number" in tab.board.reasons
     dq.append(BATCH).refresh()
     act(tab)
     assert (box(tab, "mean(a)"), box(tab, "distinct(b)")) == ("2.", "-1")

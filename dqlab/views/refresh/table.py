@@ -55,7 +55,7 @@ class TrackedTable:
             self._drafts[one.name] = TypedImportance(text, one.importance, str(error))
         except ValueError:
             self._drafts[one.name] = TypedImportance(
-                text, one.importance, f"importance is a number, not {text!r}."
+                text, one.importance, f"importance must be a number, not {text!r}."
             )
 
     def parts(self) -> dict[str, str]:
