@@ -6,10 +6,13 @@ import numbers
 import pkgutil
 import re
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
+
+if TYPE_CHECKING:
+    import ipywidgets
 
 APPROXIMATE = "≈"
 _LONGEST_TEXT = 40
@@ -55,8 +58,8 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
-def cell(value: Any) -> str:
-    """Any value as short plain text; nothing for a missing one."""
+def cell(value: object) -> str:
+    """A value as short plain text; nothing for a missing one."""
     if isinstance(value, pd.DataFrame):
         return f"table of {count(len(value), 'row')}"
     if pd.api.types.is_scalar(value) and pd.isna(value):
@@ -73,7 +76,7 @@ def cell(value: Any) -> str:
     return text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…"
 
 
-def exact(value: Any) -> str:
+def exact(value: object) -> str:
     """As `cell`, with every digit: for a bound, or a value that is shown because it may be wrong.
 
     >>> exact(2000.04), exact(1e-7), exact(25000.0), exact(pd.Timedelta("90.5s"))
@@ -93,7 +96,7 @@ def exact(value: Any) -> str:
     return cell(value)
 
 
-def beside(value: Any, *bounds: Any) -> str:
+def beside(value: object, *bounds: Any) -> str:
     """A figure that is held against bounds: rounded, but never onto or across one of them.
 
     >>> beside(2000.0412, 2000), beside(2345.678, 2000), beside(0.10004321, None, 0.1)
@@ -109,7 +112,7 @@ def beside(value: Any, *bounds: Any) -> str:
     return exact(value)
 
 
-def quoted(value: Any) -> str:
+def quoted(value: object) -> str:
     """A value inside a sentence: text gets quotes, so that padding shows."""
     return f'"{cell(value)}"' if isinstance(value, str) else cell(value)
 
@@ -166,17 +169,28 @@ class Shown:
     _view: ClassVar[str]
 
     def explore(self) -> Any:
-        """The view, for a notebook."""
+        """Open the interactive view. Make it the last line of a notebook cell.
+
+        Examples
+        --------
+        >>> view = pd.DataFrame({"price": [2, 4]}).dq.explore()
+        """
         return self._shown()
 
-    def widget(self) -> Any:
-        """The view as an ipywidget."""
+    def widget(self) -> "ipywidgets.Widget":
+        """Give the view as an ipywidget, to place among other widgets.
+
+        Examples
+        --------
+        >>> import ipywidgets
+        >>> box = ipywidgets.VBox([pd.DataFrame({"price": [2, 4]}).dq.widget()])
+        """
         return self._shown()._widget()
 
-    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
+    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> object:
         return self._shown()._repr_mimebundle_(include, exclude)
 
-    def _shown(self, *arguments: Any) -> Any:
+    def _shown(self, *arguments: object) -> Any:
         return view(self._view)(self, *arguments)
 
 
@@ -186,7 +200,17 @@ class Served(Shown):
     __slots__ = ()
 
     def dashboard(self, *, editable: bool = False) -> Any:
-        """The view as a Panel app. Visitors change rules or give feedback only if it is `editable`."""
+        """Give the view as a Panel app, for `panel serve`.
+
+        Parameters
+        ----------
+        editable
+            Whether visitors may change rules and give feedback.
+
+        Examples
+        --------
+        >>> app = pd.DataFrame({"price": [2, 4]}).dq.dashboard()
+        """
         return self._shown()._dashboard(editable)
 
 

@@ -13,7 +13,16 @@ _INSIDE = re.compile(r"dqlab\.(?!views)|(contextlib|functools)$")
 
 
 class Error(Exception):
-    """The root of every error that dqlab raises."""
+    """The base of every error that dqlab raises. Each is also the matching built-in, such as ValueError.
+
+    Examples
+    --------
+    >>> try:
+    ...     pd.DataFrame({"price": [2, 4]}).dq.metric("mean", "prize")
+    ... except dqlab.Error as error:
+    ...     print(error)
+    There is no column 'prize'. Did you mean 'price'? The choices are 'price'.
+    """
 
     def __str__(self) -> str:
         # KeyError would put the message in quotes.
@@ -21,7 +30,7 @@ class Error(Exception):
 
 
 class RowsUnavailable(Error, LookupError):
-    """The answer needs rows, or values, that were let go."""
+    """The answer needs rows or values that were not kept, as after `load` or beyond `keep_rows`."""
 
 
 class UnknownName(Error, KeyError):
@@ -89,7 +98,7 @@ def unknown(what: str, given: object, choices: Iterable[object]) -> UnknownName:
 
 
 def reason(cause: BaseException) -> str:
-    """dqlab's own errors are whole sentences. Any other needs its type to make sense."""
+    """dqlab's own errors are whole sentences. Another needs its type to make sense."""
     return str(cause) if isinstance(cause, Error) else f"{type(cause).__name__}: {cause}"
 
 

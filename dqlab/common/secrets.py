@@ -48,7 +48,7 @@ _VARIABLE = re.compile(r"\$\{\w+\}")
 _PASSWORD_IN_QUERY = re.compile(r"(?i)[?&](pass|password|token|secret)=(?!\$\{)")
 
 
-def redact(value: Any, *, public: Collection[str] = ()) -> Any:
+def redact(value: object, *, public: Collection[str] = ()) -> Any:
     """A copy of text or nested plain data with `MASK` in place of each secret.
 
     An option called `key` is a secret unless its value is in `public`, such as a table's column names.
@@ -130,10 +130,10 @@ def _is_secret_name(words: str, *, with_keys: bool) -> bool:
     return bool(is_named_so) and not _NOT_SECRET_NAME.search(words)
 
 
-def _redacted(value: Any, name: str, public: Collection[str], found: list[str]) -> Any:
+def _redacted(value: object, name: str, public: Collection[str], found: list[str]) -> object:
     """`name` is that of the secret option which `value` is, or is inside of."""
 
-    def inner(key: object, item: object) -> Any:
+    def inner(key: object, item: object) -> object:
         words = _words(key) if isinstance(key, str) else ""
         return _redacted(item, words if _is_secret_name(words, with_keys=True) else name, public, found)
 

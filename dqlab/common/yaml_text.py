@@ -6,6 +6,7 @@ YAML's own guesses turn 00501 into 501, and in version 1.1 NO into false.
 import io
 import math
 import re
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -55,9 +56,9 @@ class Document:
         except (ValueError, OverflowError, AssertionError) as cause:  # A bad escape, or a bad directive.
             raise ConfigError(parser.reader.line + 1, f"This is not valid YAML: {cause}.") from None
 
-    def entries(self, node: MappingNode) -> dict[Any, tuple[Node, Node]]:
+    def entries(self, node: MappingNode) -> dict[Hashable, tuple[Node, Node]]:
         """The nodes of each key and its value."""
-        found: dict[Any, tuple[Node, Node]] = {}
+        found: dict[Hashable, tuple[Node, Node]] = {}
         for key, value in node.value:
             if not isinstance(key, ScalarNode):
                 raise ConfigError(key, f"A key must be a single word or number. {_QUOTE}")
@@ -98,7 +99,7 @@ def _syntax_fault(cause: MarkedYAMLError) -> ConfigError:
     return ConfigError(line, f"This is not valid YAML: {cause.problem}{context}. {advice}")
 
 
-def _word(node: ScalarNode, as_text: bool, codes: bool) -> Any:
+def _word(node: ScalarNode, as_text: bool, codes: bool) -> bool | float | str | None:
     word, folded = node.value, node.value.lower()
     if word[:1] in ("\u2018", "“", "„") and word[-1] in "’”“":
         raise ConfigError(node, f"{word} has curly quotes, which YAML does not know. Type straight ones.")
@@ -112,7 +113,7 @@ def _word(node: ScalarNode, as_text: bool, codes: bool) -> Any:
     return number
 
 
-def written(data: Any, *, open_levels: int = 1) -> str:
+def written(data: object, *, open_levels: int = 1) -> str:
     """YAML that versions 1.1 and 1.2 read alike. Below `open_levels`, what is short takes one line."""
     writer, stream = YAML(typ="safe", pure=True), io.StringIO()
     writer.indent(mapping=2, sequence=4, offset=2)
@@ -122,7 +123,7 @@ def written(data: Any, *, open_levels: int = 1) -> str:
     return stream.getvalue()
 
 
-def _node(data: Any, open_levels: int) -> Node:
+def _node(data: object, open_levels: int) -> Node:
     data = data.item() if isinstance(data, np.generic) else data
     if isinstance(data, dict | list):
         are_numbers = isinstance(data, list) and all(isinstance(item, int | float) for item in data)
@@ -138,7 +139,7 @@ def _node(data: Any, open_levels: int) -> Node:
     return ScalarNode(_TAG + ("null" if data is None else type(data).__name__), _spelled(data))
 
 
-def _spelled(value: float | None) -> str:
+def _spelled(value: object) -> str:
     if value is None or isinstance(value, bool):
         return "null" if value is None else str(value).lower()
     return re.sub(r"^(-?\d+)e", r"\1.0e", repr(value)).replace("inf", ".inf").replace("nan", ".nan")

@@ -56,7 +56,7 @@ _FEEDS = (
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Simulation(display.Result):
-    """The `files` in order of arrival, the `patterns` of their names, and the `stories` hidden in them."""
+    """The result of `simulate`: the `files` by arrival, their names' `patterns`, and the hidden `stories`."""
 
     files: pd.DataFrame
     patterns: dict[str, str]
@@ -75,11 +75,22 @@ class Simulation(display.Result):
 
 
 def simulate(*, days: int = 35, seed: int = 0, stories: bool = True, feeds: int | None = None) -> Simulation:
-    """Ten feeds, or as many as `feeds`, of about 500 files a day each. The same seed gives the same files.
+    """Make up the files of several feeds, about 500 a day each, for demos and tests.
 
-    With `stories`, things go wrong in the first seven feeds during the last two weeks (of a short run, the
-    last two fifths). Without them the traffic is otherwise the same.
+    Parameters
+    ----------
+    days
+        How long the feeds run.
+    seed
+        The same seed gives the same files.
+    stories
+        Whether things go wrong in the first seven feeds, during the last two weeks (of a short run, the last
+        two fifths). The traffic is otherwise the same.
+    feeds
+        How many feeds there are. Ten by default.
 
+    Examples
+    --------
     >>> simulate().stories["story"].unique().tolist()
     ['fewer but larger files', 'late files', 'changed unit', 'outage', 'renamed file']
     """

@@ -4,7 +4,6 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,12 +18,12 @@ from dqlab.validation.rule import make
 # The rows of the base, and then the number and the rows of the batches of each step.
 _STREAMS = ((500, [(1, 100), (8, 100)]), (100_000, [(1, 100), (1, 20_000), (30, 200)]))
 _ROUNDS, _DISTINCT = 3, 1000
-_OPTIONS: dict[str, dict[str, Any]] = {
+_OPTIONS: dict[str, dict[str, object]] = {
     "quantile": {"q": 0.9},
     "share": {"value": 1},
     "outlier_rate": {"low": 0},
 }
-_RULES: dict[str, dict[str, Any]] = {
+_RULES: dict[str, dict[str, object]] = {
     "not_null": {},
     "between": {"low": 0},
     "matches": {"pattern": r"\w+"},

@@ -1,7 +1,7 @@
 """Recording the metrics that users ask for directly."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from dqlab.common import errors
 from dqlab.metrics import scoped
@@ -22,7 +22,7 @@ _CLOCK = Clock()
 def of_metric(
     state: State,
     request: MetricRequest,
-    options: Mapping[str, Any],
+    options: Mapping[str, object],
     work: Callable[[], T],
     *,
     by_window: bool,

@@ -3,7 +3,6 @@
 import math
 import numbers
 from decimal import Decimal
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,7 +22,7 @@ class Change:
     def __init__(self) -> None:
         self.rate, self._count = _FIRST_RATE, 0
         self._moved = self._unseen = self._size = 0.0
-        self._origin: Any = None
+        self._origin: pd.Timestamp | None = None
 
     def expected(self, unseen: float) -> float:
         return min(self.rate * unseen, 1.0)
@@ -53,7 +52,7 @@ class Change:
         except Exception:  # A user's function may return anything.
             return 1.0
 
-    def _number(self, value: Any) -> float | None:
+    def _number(self, value: object) -> float | None:
         if isinstance(value, pd.Timestamp):
             # A time has no zero, so it counts from the first one seen.
             self._origin = self._origin or value
@@ -63,7 +62,7 @@ class Change:
         return float(value) if isinstance(value, numbers.Real | Decimal) else None
 
 
-def _apart(a: Any, b: Any) -> float:
+def _apart(a: object, b: object) -> float:
     """Of tables and arrays, the mean over their columns. Anything else has moved wholly or not at all."""
     if isinstance(a, pd.DataFrame) and isinstance(b, pd.DataFrame):
         pairs = zip(a.to_numpy().T, b.to_numpy().T, strict=True)
@@ -72,7 +71,10 @@ def _apart(a: Any, b: Any) -> float:
         return _apart(list(a.values()), [b[key] for key in a]) if a.keys() == b.keys() else 1.0
     if not isinstance(a, pd.Series | np.ndarray | list | tuple):
         return float(a is not b and bool(a != b))
-    a, b = np.asarray(a), np.asarray(b)
+    return _arrays_apart(np.asarray(a), np.asarray(b))
+
+
+def _arrays_apart(a: np.ndarray, b: np.ndarray) -> float:
     if a.shape != b.shape:
         return 1.0
     try:

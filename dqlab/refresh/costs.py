@@ -85,4 +85,4 @@ class Cost:
             max(term * tilt * scale, least)
             for term, tilt, least in zip(self._terms, tilted, _LEAST, strict=True)
         ]
-        self._runs, self._last_miss = self._runs + 1, miss * bool(self._runs)
+        self._runs, self._last_miss = self._runs + 1, miss if self._runs else 0.0

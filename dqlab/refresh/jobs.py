@@ -2,12 +2,12 @@
 
 import inspect
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 from dqlab.common import display, errors
+from dqlab.common.registry import function_name
 from dqlab.metrics import scoped, users
 from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.measurement import Measurement, not_evaluated
@@ -19,42 +19,50 @@ from dqlab.refresh.runs import RunSubject
 from dqlab.state.state import State
 from dqlab.summaries.by_cell import cell_need
 from dqlab.summaries.request import Columns, SummaryRequest
-from dqlab.table.labels import as_key, find_column
+from dqlab.table.labels import ColumnKey, as_key, find_column
 from dqlab.table.schema import Schema
 from dqlab.validation import rulebook
 from dqlab.validation.outcome import ERROR, NOT_EVALUATED
 from dqlab.validation.rule import Rule
+
+Function = Callable[..., object]
 
 
 @dataclass(eq=False)
 class MetricJob:
     """`given` is a function or a name. A name is looked up at each run, as it may be defined anew."""
 
-    given: Any
+    given: str | Function
     columns: Columns
-    options: dict[str, Any]
-    group: Any = ALL
-    _resolved: tuple[Any, MetricRequest] | None = field(default=None, repr=False)
+    options: dict[str, object]
+    group: Hashable = ALL
+    _resolved: tuple[Function | None, MetricRequest] | None = field(default=None, repr=False)
     ages = False
 
     @classmethod
     def checked(
-        cls, given: Any, labels: Sequence[Any], options: dict[str, Any], group: Any, state: State
+        cls,
+        given: str | Function,
+        labels: Sequence[Hashable],
+        options: dict[str, object],
+        group: Hashable,
+        state: State,
     ) -> "MetricJob":
         """Columns can be tracked before any have arrived."""
         find_metric(given, len(labels), options)
         if inspect.iscoroutinefunction(getattr(given, "function", given)):
-            raise errors.BadType(f"{users.name_of(given)} is async, and a refresh cannot await it. Use def.")
+            raise errors.BadType(f"{function_name(given)} is async, and a refresh cannot await it. Use def.")
         known = state.schema.keys
         columns = tuple(find_column(label, known or _only(label)) for label in labels)
         if state.schema.rows:
             Scope.of(state, group=group)
-        is_defined = isinstance(given, users.UsersMetric) and users.DEFINED.get(given.name) is given
-        return cls(given.name if is_defined else given, columns, options, group)
+        if isinstance(given, users.UsersMetric) and users.DEFINED.get(given.name) is given:
+            given = given.name
+        return cls(given, columns, options, group)
 
     @cached_property
     def metric(self) -> str:
-        return self.given if isinstance(self.given, str) else users.name_of(self.given)
+        return self.given if isinstance(self.given, str) else function_name(self.given)
 
     @property
     def label(self) -> str:
@@ -62,12 +70,12 @@ class MetricJob:
         return display.printable(f"{self.metric}({', '.join([*map(str, self.columns), *options])})")
 
     @property
-    def column(self) -> Any:
+    def column(self) -> Hashable:
         labels = tuple(key.label for key in self.columns)
         return labels[0] if len(labels) == 1 else labels or None
 
     @property
-    def _all_options(self) -> dict[str, Any]:
+    def _all_options(self) -> dict[str, object]:
         return dict(sorted(self.options.items())) | ({} if self.group is ALL else {"group": self.group})
 
     def is_version_of(self, other: "Job") -> bool:
@@ -90,7 +98,7 @@ class MetricJob:
         return isinstance(self.given, str) and self.given in BUILT_IN
 
     @property
-    def function(self) -> Any:
+    def function(self) -> Function | None:
         return users.DEFINED.get(self.given) if isinstance(self.given, str) else self.given
 
     def _request(self) -> MetricRequest | None:
@@ -126,7 +134,7 @@ class MetricJob:
             return None
         return None if request is None or request.obstacle(schema) else request
 
-    def _lacking(self, schema: Schema) -> Any:
+    def _lacking(self, schema: Schema) -> ColumnKey | None:
         return next((key for key in self.columns if key not in schema.kinds), None)
 
     def read(self, state: State) -> Measurement:
@@ -160,11 +168,11 @@ def _present(columns: Columns, state: State) -> Columns:
     return tuple(filter(state.schema.kinds.__contains__, columns)) if columns else state.schema.keys
 
 
-def _only(label: Any) -> Columns:
+def _only(label: Hashable) -> Columns:
     return (as_key(label),)
 
 
-def _stands_alone(function: Any) -> bool:
+def _stands_alone(function: object) -> bool:
     """Lambdas, and the functions that a factory makes, share a name and still differ."""
     function = getattr(function, "function", function)
     return inspect.isfunction(function) and function.__qualname__.isidentifier()
@@ -198,7 +206,7 @@ class RuleJob:
         return tuple(map(as_key, self.rule.columns))
 
     @property
-    def column(self) -> Any:
+    def column(self) -> Hashable:
         return self.rule.columns[0] if len(self.rule.columns) == 1 else self.rule.columns or None
 
     def is_version_of(self, other: "Job") -> bool:

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -62,7 +62,9 @@ class Policy:
         """After a refresh."""
 
 
-def _highest_first(candidates: Sequence[RefreshCandidate], keys: Sequence[Any]) -> list[RefreshCandidate]:
+def _highest_first(
+    candidates: Sequence[RefreshCandidate], keys: Sequence[float] | Sequence[tuple[float, ...]]
+) -> list[RefreshCandidate]:
     return [candidates[at] for at in sorted(range(len(keys)), key=keys.__getitem__, reverse=True)]
 
 
@@ -175,7 +177,7 @@ class RoundRobin(Policy):
 
 @dataclass(frozen=True)
 class UserPolicy(Policy):
-    function: Any = None
+    function: Callable[[pd.DataFrame], object] = field(kw_only=True)
 
     def ratings(self, candidates: Sequence[RefreshCandidate]) -> list[float]:
         rows = [
@@ -193,7 +195,7 @@ class UserPolicy(Policy):
         return _checked(found, len(rows))
 
 
-def _checked(ratings: Any, count: int) -> list[float]:
+def _checked(ratings: object, count: int) -> list[float]:
     found = np.asarray(ratings, dtype=float)
     if found.shape != (count,) or not np.isfinite(found).all():
         raise errors.BadValue("It must give a finite number for each metric.")
@@ -203,9 +205,9 @@ def _checked(ratings: Any, count: int) -> list[float]:
 NAMED = {"value": Value, "rank": Rank, "proportional": Proportional, "round_robin": RoundRobin}
 
 
-def policy_for(given: Any, rating: Rating) -> Policy:
+def policy_for(given: object, rating: Rating) -> Policy:
     if callable(given):
-        return UserPolicy(rating, given)
+        return UserPolicy(rating, function=given)
     if not isinstance(given, str) or given not in NAMED:
         raise errors.unknown("policy", given, NAMED)
     return NAMED[given](rating)

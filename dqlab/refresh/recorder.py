@@ -146,7 +146,15 @@ class Recorder:
 
 
 class History(display.Result):
-    """The runs of metrics that every kernel of this user has recorded."""
+    """The runs of metrics that every kernel of this user has recorded, as `DataQuality.history` gives them.
+
+    Examples
+    --------
+    >>> dq = pd.DataFrame({"price": [2, 4]}).dq
+    >>> _ = dq.metric("mean", "price")
+    >>> dq.history.to_frame()["metric"].iloc[-1]
+    'mean'
+    """
 
     def __init__(self) -> None:
         self._recorder = recorder()

@@ -1,9 +1,8 @@
 """What users see of tracked metrics and their refreshes."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextvars import ContextVar
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,7 +31,7 @@ _SHOWN = 15
 _IS_RATING = ContextVar("is_rating", default=False)
 
 
-def _frame(rows: Sequence[Sequence[Any]], types: dict[str, Any]) -> pd.DataFrame:
+def _frame(rows: Sequence[Sequence[object]], types: Mapping[str, type]) -> pd.DataFrame:
     """A value may itself be a frame or a list, which pandas would unpack."""
     columns = {
         name: pd.Series(
@@ -98,7 +97,7 @@ def versions(tracker: Tracker) -> pd.DataFrame:
 
 
 def runs_of(outcomes: Iterable[RefreshOutcome]) -> pd.DataFrame:
-    rows: list[tuple[Any, ...]] = []
+    rows: list[tuple[object, ...]] = []
     for one in outcomes:
         whole, note = (one.number, one.time, one.budget, one.seconds, one.waiting), " ".join(one.notes)
         rows += [
@@ -109,7 +108,23 @@ def runs_of(outcomes: Iterable[RefreshOutcome]) -> pd.DataFrame:
 
 
 class Refresh(display.Result):
-    """It took `seconds` of its `budget`, and left so many stale metrics `waiting`."""
+    """The result of `DataQuality.refresh`.
+
+    Attributes
+    ----------
+    seconds, budget
+        The time that it took, and the time that it had.
+    waiting
+        How many metrics are still stale.
+    notes
+        What went wrong, in sentences.
+
+    Examples
+    --------
+    >>> dq = pd.DataFrame({"price": [2, 4]}).dq.track("mean", "price")
+    >>> dq.refresh().to_frame()["name"].tolist()
+    ['mean(price)']
+    """
 
     def __init__(self, outcome: RefreshOutcome) -> None:
         self._outcome, self.notes = outcome, tuple(outcome.notes)
@@ -121,8 +136,8 @@ class Refresh(display.Result):
         return frame[["name", "predicted", "seconds", "moved", "saved_up", "status"]]
 
     def _heading(self) -> str:
-        budget = f" of {self.budget:.3g} s" * (self.budget < math.inf)
-        waiting = f"; {self.waiting:,} still stale" * bool(self.waiting)
+        budget = f" of {self.budget:.3g} s" if self.budget < math.inf else ""
+        waiting = f"; {self.waiting:,} still stale" if self.waiting else ""
         ran = display.count(len(self._outcome.turns), "metric")
         return f"Refreshed {ran} in {self.seconds:.2g} s{budget}{waiting}"
 
@@ -135,4 +150,4 @@ class Refresh(display.Result):
 
     def _notes(self) -> list[str]:
         more = len(self._outcome.turns) - _SHOWN
-        return [*self.notes, *[f"And {more:,} more; .to_frame() has all."] * (more > 0)]
+        return [*self.notes, f"And {more:,} more; .to_frame() has all."] if more > 0 else [*self.notes]

@@ -5,7 +5,7 @@ import numbers
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from dqlab.engines.cache import SummaryCache
 from dqlab.metrics.definition import BUILT_IN
@@ -13,7 +13,7 @@ from dqlab.metrics.measurement import ERROR, NOT_EVALUATED
 from dqlab.summaries.request import Columns
 from dqlab.table.schema import Schema
 
-# Any other option may be a cell's value, as in share(value="JFK"), and so may any of a user's function.
+# Each other option may be a cell's value, as in share(value="JFK"), and so may any of a user's function.
 _HARMLESS = frozenset({"q", "k", "bins"})
 _LONGEST_LABEL = 100
 GAVE_UP = (ERROR, NOT_EVALUATED)
@@ -40,7 +40,7 @@ class RunSubject(NamedTuple):
     def of(
         cls,
         metric: str,
-        options: Mapping[str, Any],
+        options: Mapping[str, object],
         columns: Columns,
         schema: Schema,
         *,

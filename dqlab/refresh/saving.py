@@ -18,7 +18,7 @@ from dqlab.validation import plain, rulebook
 from dqlab.validation.saved_rules import may_be_saved
 
 
-def saved(tracker: Tracker, *, values: bool) -> dict[str, Any]:
+def saved(tracker: Tracker, *, values: bool) -> dict[str, object]:
     entries, state = [], tracker.holder.current(thorough=False)
     quoting = [] if values else [entry for entry in tracker.entries if _may_quote_cells(entry.job, state)]
     if quoting:
@@ -56,7 +56,7 @@ def _may_quote_cells(job: Job, state: State) -> bool:
     return job.group is not ALL or bool(job.options.keys() - {"q", "k", "bins"})
 
 
-def _saved_job(job: Job) -> dict[str, Any]:
+def _saved_job(job: Job) -> dict[str, object]:
     if isinstance(job, RuleJob):
         return {"rule": plain.to_plain(job.rule, grounds=False)}
     if not isinstance(job.given, str) and (job.metric in BUILT_IN or not job.metric.isidentifier()):
@@ -65,7 +65,7 @@ def _saved_job(job: Job) -> dict[str, Any]:
     return {"metric": job.metric, "columns": job.columns, "options": job.options, **group}
 
 
-def _saved_reading(reading: TrackedValue) -> list[Any] | None:
+def _saved_reading(reading: TrackedValue) -> list[object] | None:
     """None for a value that has no saved form."""
     kept = [*reading[1:], *reading.found._saved()]
     return kept if codec.digest(kept) else None

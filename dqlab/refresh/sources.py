@@ -4,22 +4,21 @@ import asyncio
 import contextlib
 import queue
 import threading
-from collections.abc import AsyncIterable, Iterable, Mapping
+from collections.abc import AsyncIterable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
-from typing import Any
 
 from dqlab.common import errors
 
 END = object()
 
 
-def source_of(batches: Any) -> "BatchSource | AsyncSource":
+def source_of(batches: object) -> "BatchSource | AsyncSource":
     if isinstance(batches, AsyncIterable):
         return AsyncSource(batches)
     if hasattr(batches, "shape") and hasattr(batches, "columns"):
         raise errors.BadType("follow takes batches, not one frame. For one, use append, or give [frame].")
     if isinstance(batches, str | bytes | Mapping) or not isinstance(batches, Iterable):
-        hint = " Call it first." * callable(batches)
+        hint = " Call it first." if callable(batches) else ""
         raise errors.BadType(f"follow takes an iterable of frames, not {type(batches).__name__}.{hint}")
     return BatchSource(batches)
 
@@ -29,11 +28,11 @@ class BatchSource:
 
     users_loop = None
 
-    def __init__(self, batches: Iterable[Any]) -> None:
+    def __init__(self, batches: Iterable[object]) -> None:
         self._asked: queue.SimpleQueue[Future | None] = queue.SimpleQueue()
         threading.Thread(target=self._serve, args=[iter(batches)], name="dqlab-source", daemon=True).start()
 
-    def _serve(self, batches: Any) -> None:
+    def _serve(self, batches: Iterator[object]) -> None:
         while (answer := self._asked.get()) is not None:
             try:
                 answer.set_result(next(batches, END))
@@ -41,7 +40,7 @@ class BatchSource:
                 answer.set_exception(cause)
 
     def pull(self) -> Future:
-        self._asked.put(answer := Future[Any]())
+        self._asked.put(answer := Future[object]())
         return answer
 
     def close(self) -> None:
@@ -51,7 +50,7 @@ class BatchSource:
 class AsyncSource:
     """It runs on the caller's event loop, to which its queues and sockets belong, or else on a new one."""
 
-    def __init__(self, batches: AsyncIterable[Any]) -> None:
+    def __init__(self, batches: AsyncIterable[object]) -> None:
         self._batches, self._task = aiter(batches), Future[None]()
         self.users_loop = running_loop()
         self._loop = self.users_loop or asyncio.new_event_loop()

@@ -8,11 +8,12 @@ import threading
 import time
 from collections.abc import Callable, Generator
 from concurrent.futures import Future
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
 from dqlab.common import display, errors
+from dqlab.common.types import DurationLike
 from dqlab.refresh import sources
 from dqlab.refresh.tracker import Tracker
 from dqlab.state.batch_ids import check_batch_id
@@ -21,6 +22,7 @@ from dqlab.summaries.windows import Width
 log = logging.getLogger("dqlab")
 RUNNING, PAUSED, STOPPED, FINISHED, FAILED = "running", "paused", "stopped", "finished", "failed"
 _MOST_SET_ASIDE, _SHOWN, _PATIENCE = 100, 5, 2.0
+Append = Callable[..., object]
 _THREAD_NAME = "dqlab-stream"
 
 
@@ -29,10 +31,10 @@ class SetAside(NamedTuple):
 
     number: int
     reason: str
-    batch: Any
+    batch: object
 
 
-def seconds_in(every: Any) -> float:
+def seconds_in(every: DurationLike) -> float:
     width = Width.parse(every, "every")
     return min(width.shortest / 1e6, threading.TIMEOUT_MAX / 2)
 
@@ -46,15 +48,31 @@ def _refresh(tracker: Tracker) -> None:
         log.warning("A stream's refresh failed: %s: %s", type(cause).__name__, cause)
 
 
-def _is_repeat(tracker: Tracker, batch_id: Any) -> bool:
+def _is_repeat(tracker: Tracker, batch_id: object) -> bool:
     check_batch_id(batch_id)
     return batch_id in tracker.holder.current(thorough=False).batch_ids
 
 
 class Stream(display.Result):
-    """One thread appends and refreshes in turn. It asks for a batch only when the last one is in."""
+    """Batches that are being appended in the background, as `DataQuality.follow` starts them.
 
-    def __init__(self, tracker: Tracker, append: Callable[..., Any], batches: Any, every: Any) -> None:
+    One thread appends and refreshes in turn. It asks for a batch only when the last one is in.
+
+    Attributes
+    ----------
+    batches, refused
+        How many batches were appended, and how many were set aside.
+    error
+        What the source raised, if it failed.
+
+    Examples
+    --------
+    >>> stream = dqlab.DataQuality().follow([pd.DataFrame({"price": [2, 4]})])
+    >>> stream.wait(), stream.status, stream.batches
+    (True, 'finished', 1)
+    """
+
+    def __init__(self, tracker: Tracker, append: Append, batches: object, every: DurationLike) -> None:
         self._every, self._source = seconds_in(every), sources.source_of(batches)
         self._set_aside: collections.deque[SetAside] = collections.deque(maxlen=_MOST_SET_ASIDE)
         self._turn, self._wake, self._done = tracker.streams_turn, threading.Event(), Future[None]()
@@ -86,6 +104,7 @@ class Stream(display.Result):
             self._wake.set()
 
     def resume(self) -> None:
+        """Go on appending after `pause`."""
         self._is_paused = False
         self._wake.set()
 
@@ -97,7 +116,13 @@ class Stream(display.Result):
             self._thread.join(_PATIENCE)
 
     def wait(self, timeout: float | None = None) -> bool:
-        """Whether it has ended, after waiting up to `timeout` seconds."""
+        """Wait for the stream to end, and tell whether it has.
+
+        Parameters
+        ----------
+        timeout
+            The most seconds to wait. There is no limit by default.
+        """
         loop = self._source.users_loop
         if loop is not None and loop is sources.running_loop() and not self._done.done():
             raise errors.BadValue(
@@ -105,10 +130,10 @@ class Stream(display.Result):
             )
         return bool(concurrent.futures.wait([self._done], timeout).done)
 
-    def __await__(self) -> Generator[Any, None, None]:
+    def __await__(self) -> Generator[object, None, None]:
         return asyncio.shield(asyncio.wrap_future(self._done)).__await__()
 
-    def _run(self, tracker: Tracker, append: Callable[..., Any]) -> None:
+    def _run(self, tracker: Tracker, append: Append) -> None:
         ending = FAILED
         try:
             ending = self._consume(tracker, append)
@@ -123,7 +148,7 @@ class Stream(display.Result):
             self._ending = ending
             self._done.set_result(None)
 
-    def _consume(self, tracker: Tracker, append: Callable[..., Any]) -> str:
+    def _consume(self, tracker: Tracker, append: Append) -> str:
         asked, due = None, time.monotonic() + self._every
         while not self._is_stopping:
             self._wake.clear()
@@ -145,7 +170,7 @@ class Stream(display.Result):
             asked.add_done_callback(self._keep_late)
         return STOPPED
 
-    def _append(self, tracker: Tracker, append: Callable[..., Any], batch: Any) -> None:
+    def _append(self, tracker: Tracker, append: Append, batch: object) -> None:
         batch_id, rows = batch if isinstance(batch, tuple) and len(batch) == 2 else (None, batch)
         try:
             is_repeat = _is_repeat(tracker, batch_id)
@@ -162,7 +187,7 @@ class Stream(display.Result):
         if asked.exception() is None and asked.result() is not sources.END:
             self._refuse(asked.result(), "It came after the stream was stopped.")
 
-    def _refuse(self, batch: Any, reason: str) -> None:
+    def _refuse(self, batch: object, reason: str) -> None:
         self._set_aside.append(SetAside(self.batches + self.refused + self._repeats, reason, batch))
         self.refused += 1
 
@@ -172,12 +197,12 @@ class Stream(display.Result):
 
     def _heading(self) -> str:
         batches = display.count(self.batches, "batch")
-        refused = f", {self.refused:,} set aside" * bool(self.refused)
-        repeats = f", {self._repeats:,} ignored for a batch_id seen before" * bool(self._repeats)
+        refused = f", {self.refused:,} set aside" if self.refused else ""
+        repeats = f", {self._repeats:,} ignored for a batch_id seen before" if self._repeats else ""
         return f"Stream {self.status}: {batches} appended{refused}{repeats}"
 
     def _table(self) -> pd.DataFrame:
         return self.to_frame().tail(_SHOWN).astype(str).map(display.printable)
 
     def _notes(self) -> list[str]:
-        return [f"Its source failed: {type(self.error).__name__}: {self.error}"] * (self.error is not None)
+        return [] if self.error is None else [f"Its source failed: {type(self.error).__name__}: {self.error}"]

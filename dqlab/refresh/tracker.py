@@ -5,8 +5,10 @@ import dataclasses
 import itertools
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
+
+import pandas as pd
 
 from dqlab.common import arguments, errors
 from dqlab.metrics import users
@@ -14,7 +16,7 @@ from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.scope import ALL
 from dqlab.refresh import policies
 from dqlab.refresh.entry import TrackedMetric
-from dqlab.refresh.jobs import Job, MetricJob, RuleJob
+from dqlab.refresh.jobs import Function, Job, MetricJob, RuleJob
 from dqlab.refresh.pricing import Price, Pricing
 from dqlab.refresh.runs import Clock
 from dqlab.refresh.scheduler import RefreshOutcome, Scheduler
@@ -23,6 +25,8 @@ from dqlab.state.state import State
 from dqlab.validation.rule import Rule
 from dqlab.validation.suite import Suite, rules_in
 
+Trackable = str | Function | Rule | Iterable[Rule | Iterable[Rule]]
+PolicyOption = str | Callable[[pd.DataFrame], object]
 _MOST_OUTCOMES = 300
 
 
@@ -36,27 +40,33 @@ class Tracker:
         self.streams: tuple[Any, ...] = ()
         # With a lock each, two streams whose subscribers pause the other would wait for ever.
         self.streams_turn = threading.RLock()
-        self.budget, self.policy = math.inf, "value"
+        self.budget = math.inf
+        self.policy: PolicyOption = "value"
         self.rating: policies.Rating = policies.default_rating
         self.pricing, self._last_budget = Pricing(), math.inf
         self._editing, self._refreshing, self._is_refreshing = threading.RLock(), threading.RLock(), False
 
-    def set_budget(self, seconds: Any) -> None:
+    def set_budget(self, seconds: float | None) -> None:
         if seconds is not None and not (arguments.is_number(seconds) and seconds >= 0):
             raise arguments.refusal(seconds, "budget", "a number of seconds, 0 or more, or None for no limit")
         self.budget = math.inf if seconds is None else float(seconds)
 
-    def set_policy(self, policy: Any) -> None:
+    def set_policy(self, policy: PolicyOption) -> None:
         policies.policy_for(policy, self.rating)
         self.policy = policy
 
-    def set_rating(self, rating: Any) -> None:
+    def set_rating(self, rating: policies.Rating | None) -> None:
         if rating is not None and not callable(rating):
             raise errors.BadType(f"rating is a function of overhead, change and importance, not {rating!r}.")
         self.rating = rating or policies.default_rating
 
     def track(
-        self, given: Any, labels: Sequence[Any], options: dict[str, Any], group: Any, importance: Any
+        self,
+        given: Trackable,
+        labels: Sequence[Hashable],
+        options: dict[str, object],
+        group: Hashable,
+        importance: float | None,
     ) -> None:
         if importance is not None and not (arguments.is_number(importance) and 0 <= importance <= 1e6):
             raise arguments.refusal(importance, "importance", "a number from 0 to 1,000,000")
@@ -73,7 +83,9 @@ class Tracker:
             self.hold(entries)
         self.prices(state)  # The history is read now, and not on a refresh's time.
 
-    def untrack(self, given: Any, labels: Sequence[Any], options: dict[str, Any], group: Any) -> None:
+    def untrack(
+        self, given: Trackable, labels: Sequence[Hashable], options: dict[str, object], group: Hashable
+    ) -> None:
         with self._editing:
             jobs = self._jobs(given, labels, options, group, State())
             for job in jobs:
@@ -83,7 +95,12 @@ class Tracker:
             self.hold([entry for entry in self.entries if entry not in gone])
 
     def _jobs(
-        self, given: Any, labels: Sequence[Any], options: dict[str, Any], group: Any, state: State
+        self,
+        given: Trackable,
+        labels: Sequence[Hashable],
+        options: dict[str, object],
+        group: Hashable,
+        state: State,
     ) -> list[Job]:
         is_bare = not labels and not options and group is ALL
         if isinstance(given, Rule | Suite | list | tuple):
@@ -94,6 +111,8 @@ class Tracker:
         is_name = is_bare and isinstance(given, str) and given not in BUILT_IN and given not in users.DEFINED
         if is_name and (named := [entry.job for entry in self.entries if entry.name == given]):
             return named
+        if not isinstance(given, str) and not callable(given):
+            raise errors.BadType(f"Expected a metric's name, a function or rules, not {given!r}.")
         return [MetricJob.checked(given, labels, options, group, state)]
 
     def hold(self, entries: Sequence[TrackedMetric]) -> None:

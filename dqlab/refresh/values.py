@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ _MOST_SCALARS, _MOST_TABLES, _FEWEST, _MOST_CELLS = 1000, 50, 2, 1_000_000
 _ARRAYS, _COLLECTIONS = (np.ndarray, pd.DataFrame, pd.Series, pd.Index), (list, dict, set, tuple)
 
 
-def snapshot(value: Any) -> Any:
+def snapshot(value: object) -> object:
     """Safe from later changes by whoever else holds it."""
     if isinstance(value, _ARRAYS):
         return value.copy()
@@ -22,7 +21,7 @@ def snapshot(value: Any) -> Any:
     return value
 
 
-def most_kept(value: Any) -> int:
+def most_kept(value: object) -> int:
     """How many such values of one metric are kept."""
     if is_scalar(value):
         return _MOST_SCALARS
@@ -30,11 +29,15 @@ def most_kept(value: Any) -> int:
     return min(max(_MOST_CELLS // (cells or 1), _FEWEST), _MOST_TABLES)
 
 
-def are_alike(a: Any, b: Any) -> bool:
+def are_alike(a: object, b: object) -> bool:
     """The text of a large array or table leaves most of it out."""
     if repr(a) != repr(b):
         return False
     try:
-        return a is b or is_scalar(a) or bool(a.equals(b) if hasattr(a, "equals") else np.array_equal(a, b))
+        return (
+            a is b
+            or is_scalar(a)
+            or bool(a.equals(b) if hasattr(a, "equals") else np.array_equal(np.asarray(a), np.asarray(b)))
+        )
     except Exception:
         return False

@@ -17,11 +17,12 @@ import pytest
 from delivery_helpers import running_redis, running_smtp
 
 import dqlab
-from dqlab.feeds.delivery import news, payload, subscribing
+from dqlab.feeds import subscribing
+from dqlab.feeds.delivery import news, payload
 from dqlab.feeds.delivery.brokers import connect
 from dqlab.feeds.delivery.outbox import Outbox, publish
-from dqlab.feeds.delivery.subscribing import subscribe
 from dqlab.feeds.monitoring.monitor import Monitor
+from dqlab.feeds.subscribing import subscribe
 
 START, HOUR = pd.Timestamp("2025-03-03", tz="Europe/Berlin"), pd.Timedelta("1h")
 # The hours of the monitor's clock: before the outage, within it, and after it.

@@ -17,10 +17,10 @@ from landing_helpers import MONITOR, ORDERS, PLAIN, Site, as_frame, assert_same_
 
 import dqlab
 from dqlab.cli import main
-from dqlab.feeds.delivery.subscribing import subscribe
 from dqlab.feeds.landing import journal, results
 from dqlab.feeds.landing.feeds import Feeds
 from dqlab.feeds.landing.watcher import Watcher
+from dqlab.feeds.subscribing import subscribe
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 READING = f"feeds:\n  orders: {{pattern: '{ORDERS}', contents: {{numbers: amount, rate: 0.1}}}}\n{MONITOR}"

@@ -1,9 +1,9 @@
 """Which incidents a destination has yet to hear of, and the words for them."""
 
 import collections
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import pandas as pd
 
@@ -13,6 +13,20 @@ from dqlab.feeds.monitoring.severity import SEVERITIES
 
 DEFAULT_SOURCE = "monitor"
 MOST_LINES, _LONGEST_SENTENCE = 20, 400
+
+
+class AlertRow(Protocol):
+    """A row of `Monitor.alerts`, as `itertuples` gives it. A missing `link` or `feedback` is NA."""
+
+    id: int
+    link: int
+    group: Hashable
+    severity: str
+    state: str
+    message: str
+    feedback: str
+    start: pd.Timestamp
+    updated_at: pd.Timestamp
 
 
 class Told(NamedTuple):
@@ -28,7 +42,7 @@ class Item:
     """One line: an incident, or several linked ones with the worst first."""
 
     source: str
-    members: dict[str, Any]
+    members: dict[str, AlertRow]
     told: Told
     change: str = ""
 
@@ -55,7 +69,7 @@ class Item:
 
 def untold(source: PublishedMonitor, told: Mapping[str, Told], horizon: int, severity: str) -> Iterator[Item]:
     """An incident that was over before the horizon is history, and no news."""
-    stories: dict[Any, dict[str, Any]] = collections.defaultdict(dict)
+    stories: dict[int, dict[str, AlertRow]] = collections.defaultdict(dict)
     for key, row in zip(source.keys, source.alerts.itertuples(index=False), strict=True):
         if pd.isna(row.feedback) or row.feedback != "expected":
             stories[row.id if pd.isna(row.link) else row.link][key] = row
@@ -71,12 +85,12 @@ def untold(source: PublishedMonitor, told: Mapping[str, Told], horizon: int, sev
                 yield Item(item.source, item.members, item.told, change)
 
 
-def _is_current(row: Any, horizon: int) -> bool:
+def _is_current(row: AlertRow, horizon: int) -> bool:
     # Feedback on an old incident updates it too, but whoever gave it knows.
     return bool(row.state == "open" or (row.updated_at.value >= horizon and pd.isna(row.feedback)))
 
 
-def _item(source: PublishedMonitor, members: dict[str, Any], *, is_resolved: bool) -> Item:
+def _item(source: PublishedMonitor, members: dict[str, AlertRow], *, is_resolved: bool) -> Item:
     ranks = {key: SEVERITIES.index(row.severity) for key, row in members.items()}
     feeds = len({row.group for row in members.values()})
     ordered = {key: members[key] for key in sorted(members, key=ranks.__getitem__)}

@@ -101,7 +101,7 @@ class Embedded(Broker):
 
     def record(
         self,
-        notes: Mapping[str, Any],
+        notes: Mapping[str, object],
         messages: Mapping[str, Sequence[Message]] | None = None,
         keep_bytes: int = 0,
     ) -> None:

@@ -1,7 +1,6 @@
 """The rows of a published feed that a subscriber asked for."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,10 +21,10 @@ _APPLY = {
 
 
 class Filters:
-    def __init__(self, topic: str, **given: Any) -> None:
+    def __init__(self, topic: str, **given: object) -> None:
         if not isinstance(topic, str) or topic not in _APPLY:
             raise errors.unknown("topic", topic, _APPLY)
-        self._tests: dict[str, Callable[[Any], bool]] = {}
+        self._tests: dict[str, Callable[[object], bool]] = {}
         self.scales = {name: given[name] for name in SCALES if given.get(name) is not None}
         for name, wanted in given.items():
             if wanted is None:
@@ -50,7 +49,7 @@ class Filters:
         return rows[kept].reset_index(drop=True)
 
 
-def _test(name: str, wanted: Any) -> Callable[[Any], bool]:
+def _test(name: str, wanted: object) -> Callable[[object], bool]:
     if name == "severity":
         return SEVERITIES[: rank_of(wanted) + 1].__contains__
     if name in ("group", "source"):

@@ -4,7 +4,7 @@ import collections
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypeVar
 
 import pandas as pd
 import xxhash
@@ -17,6 +17,7 @@ TOPICS = ("aggregates", "models", "outliers", "alerts", "quality")
 SCALES = {"interval": "intervals", "history": "histories", "delay": "delays"}
 ROWS_IN_MESSAGE, ROWS_IN_SLICE = 10_000, 200_000
 # Twice what a monitor keeps.
+T = TypeVar("T")
 _MOST_REMEMBERED = 20_000
 
 
@@ -29,7 +30,7 @@ class MessageBatch:
     is_cut: bool = False
 
 
-def latest(remembered: dict[str, Any]) -> dict[str, Any]:
+def latest(remembered: dict[str, T]) -> dict[str, T]:
     return dict(list(remembered.items())[-_MOST_REMEMBERED:])
 
 

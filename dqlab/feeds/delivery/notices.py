@@ -3,7 +3,6 @@
 import hashlib
 import logging
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from dqlab.common import errors
 from dqlab.feeds.delivery import digest, news, settings
@@ -36,7 +35,7 @@ class Destination:
         service = apprise.Apprise.instantiate(self._address.text, asset=asset)
         if service is None:
             raise errors.BadValue(f"Apprise cannot use the URL of {self._label}. Check its scheme and parts.")
-        self._apprise: Any = apprise.Apprise(service, asset=asset)
+        self._apprise = apprise.Apprise(service, asset=asset)
         self._room, self._capture = int(service.body_maxlen), apprise.LogCapture
 
     def tell(

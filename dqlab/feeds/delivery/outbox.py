@@ -6,14 +6,14 @@ So a crash leaves both or neither, and another broker is only a copy, which can 
 import os
 import secrets
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from dqlab.common import arguments, display, errors, files
+from dqlab.common.types import FilePath
 from dqlab.feeds.delivery import brokers, embedded, settings
 from dqlab.feeds.delivery.digest import DEFAULT_SOURCE
 from dqlab.feeds.delivery.interface import Broker, Message
@@ -26,13 +26,14 @@ _AT_ONCE = 8
 
 @dataclass(repr=False)
 class Sent(display.Result):
-    """What one call published and told, and what has to wait for a later one."""
+    """The result of `publish`: the `rows` by topic, the number of `notices`, and the `problems`."""
 
     rows: dict[str, int] = field(default_factory=lambda: dict.fromkeys(TOPICS, 0))
     notices: int = 0
     problems: list[str] = field(default_factory=list)
 
     def to_frame(self) -> pd.DataFrame:
+        """The number of rows that each topic got."""
         return pd.DataFrame({"topic": list(self.rows), "rows": list(self.rows.values())})
 
     def _heading(self) -> str:
@@ -47,12 +48,14 @@ class Sent(display.Result):
 
 
 class Outbox:
+    """The publisher of one file, with its broker and the destinations of its notices."""
+
     def __init__(
         self,
-        path: str | os.PathLike[str],
+        path: FilePath,
         *,
         broker: str | None = None,
-        notify: Any = (),
+        notify: settings.Address | Sequence[settings.Address] | None = (),
         keep_mb: float = settings.KEEP_MB,
         clock: Callable[[], float] = time.time,
     ) -> None:
@@ -127,7 +130,7 @@ class Outbox:
                     f"The oldest new {topic} were left out: keep_mb cannot hold them, or the monitor has "
                     "let them go. Publish more often."
                 )
-        notes: dict[str, Any] = {f"marks {source.name}": moved, "scales": scales}
+        notes: dict[str, object] = {f"marks {source.name}": moved, "scales": scales}
         if batches["alerts"].rows:
             notes[f"alerts {source.name}"] = revisions
         self._log.record(notes, messages, self._keep)
@@ -159,27 +162,47 @@ def _at(broker: Broker, topic: str, sequence: int) -> list[Message]:
     return broker.read(topic, after=sequence - 1, limit=1)
 
 
-def _named(monitors: Any) -> dict[str, Monitor]:
+def _named(monitors: object) -> dict[str, Monitor]:
     named = monitors if isinstance(monitors, Mapping) else {DEFAULT_SOURCE: monitors}
     for name, monitor in named.items():
         if not isinstance(name, str) or not name or not name.isprintable():
             raise errors.BadValue(f"A monitor's name must be printable text, not {name!r}.")
         if not isinstance(monitor, Monitor) and (monitor is not None or named is not monitors):
             raise errors.BadType(f"Expected a Monitor, or a dict of them, not {type(monitor).__name__}.")
-    return {name: monitor for name, monitor in named.items() if monitor is not None}
+    return {name: monitor for name, monitor in named.items() if isinstance(monitor, Monitor)}
 
 
 def publish(
     monitor: Monitor | Mapping[str, Monitor | None],
-    path: str | os.PathLike[str],
+    path: FilePath,
     *,
     broker: str | None = None,
-    notify: Any = (),
+    notify: settings.Address | Sequence[settings.Address] | None = (),
     keep_mb: float = settings.KEEP_MB,
 ) -> Sent:
-    """Publishes what the monitor has found since the last call with this file, and sends the notices.
+    """Publish what a monitor has found since the last call with this file, and send its notices.
 
     A server that is down gives a warning, and gets what it missed from a later call.
+
+    Parameters
+    ----------
+    monitor
+        A monitor, or several by name. The name becomes the rows' `source`.
+    path
+        The publisher's own SQLite file, which subscribers can read.
+    broker
+        A Redis URL, whose server gets a copy of every message.
+    notify
+        Where to send notices of incidents: Apprise URLs, or mappings of "url" and "severity".
+    keep_mb
+        The megabytes that each topic keeps.
+
+    Examples
+    --------
+    >>> events = pd.DataFrame({"timestamp": pd.date_range("2024-01-01", "2024-01-05", freq="1min")})
+    >>> monitor = dqlab.Monitor().observe(events).advance("2024-01-05 01:00")
+    >>> publish(monitor, "published.sqlite").rows["alerts"]
+    1
     """
     _named(monitor)  # Before any file is made.
     outbox = Outbox(path, broker=broker, notify=notify, keep_mb=keep_mb)

@@ -1,7 +1,6 @@
 """A message's bytes: one Arrow IPC stream, which any language can read and which runs no code."""
 
 import json
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -55,12 +54,12 @@ def scales_in(payload: bytes) -> dict[str, list[str]]:
         return {}
 
 
-def as_json(value: Any) -> str:
+def as_json(value: object) -> str:
     """A group as text that tells 1 from "1". What JSON has no type for, such as a date, becomes text."""
     return json.dumps(_plain(value))
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     if isinstance(value, tuple | list):
         return list(map(_plain, value))
     if pd.isna(value) is True:
@@ -103,5 +102,5 @@ def _series(field: pa.Field, values: pa.ChunkedArray) -> pd.Series:
     return values.to_pandas()
 
 
-def _frozen(value: Any) -> Any:
+def _frozen(value: object) -> object:
     return tuple(map(_frozen, value)) if isinstance(value, list) else value

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 from dqlab.common import errors
 from dqlab.feeds.monitoring.severity import SEVERITIES, rank_of
@@ -18,6 +19,10 @@ class Notice:
 
     url: str = field(repr=False)
     severity: str = "warning"
+
+
+# An Apprise URL, or a mapping of "url" and "severity".
+Address: TypeAlias = str | Mapping[str, str] | Notice
 
 
 def scheme(address: str) -> str | None:

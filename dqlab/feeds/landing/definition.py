@@ -61,8 +61,8 @@ class Feed:
 @dataclass(frozen=True)
 class FeedsDefinition:
     feeds: Sequence[Feed]
-    options: Mapping[str, Any] = field(default_factory=dict)
-    content_options: Mapping[str, Any] = field(default_factory=dict)
+    options: Mapping[str, object] = field(default_factory=dict)
+    content_options: Mapping[str, object] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if len(self.feeds) >= MOST_GROUPS:
@@ -71,7 +71,7 @@ class FeedsDefinition:
                 "Share them among several watchers."
             )
 
-    def to_plain(self) -> dict[str, Any]:
+    def to_plain(self) -> dict[str, object]:
         return asdict(self)
 
     @classmethod
@@ -128,7 +128,7 @@ class FeedsDefinition:
             settings["transforms"] = {**kinds, **given}
         return Monitor(time=FILE_TIME, by=[FILE_FEED], arrival=FILE_ARRIVAL, noun="records", **settings)
 
-    def classify(self, names: Any, arrivals: np.ndarray) -> pd.DataFrame:
+    def classify(self, names: list[str] | pa.Array, arrivals: np.ndarray) -> pd.DataFrame:
         """Each name's feed, time and fields. The first pattern that fits wins. Times are microseconds."""
         names = pa.array(names, pa.large_string()) if isinstance(names, list) else names
         found = {"feed": np.full(len(names), UNMATCHED, dtype=object), TIME: arrivals.copy()}

@@ -1,17 +1,19 @@
 """Everything that happens to a set of feeds is an entry. The same entries give the same results."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from dqlab.common import errors
+from dqlab.common.types import TableLike
 from dqlab.feeds.landing.patterns import readable
 from dqlab.table import convert, frames, times
 
 FILES, RECORDS, ASIDE, CLOCK, FEEDBACK = "files", "records", "aside", "clock", "feedback"
+_Values: TypeAlias = Sequence[object] | np.ndarray | pa.Array
 _SCHEMA = pa.schema(
     {"name": pa.large_string(), "size": pa.int64(), "arrival": pa.int64(), "status": pa.large_string()}
 )
@@ -25,7 +27,9 @@ class JournalEntry(NamedTuple):
     table: pa.Table | None = None
 
 
-def file_table(names: Any, sizes: Any, arrivals: Any, statuses: Any = None) -> pa.Table:
+def file_table(
+    names: _Values, sizes: _Values, arrivals: _Values, statuses: _Values | None = None
+) -> pa.Table:
     statuses = pa.nulls(len(names), pa.large_string()) if statuses is None else statuses
     return pa.table([names, sizes, arrivals, statuses], schema=_SCHEMA)
 
@@ -38,7 +42,7 @@ def aside(reason: str, examples: Sequence[str], amount: int | None = None) -> li
     ]
 
 
-def of_frame(files: Any, zone: str) -> list[JournalEntry]:
+def of_frame(files: TableLike, zone: str) -> list[JournalEntry]:
     """A user's table of name, size, arrival and perhaps status."""
     held = frames.snapshot(files)
     frame = held if isinstance(held, pd.DataFrame) else held.to_pandas()

@@ -1,15 +1,15 @@
 """`Feeds`: the files of a landing folder, or of a table, as monitored feeds."""
 
 import contextlib
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TypedDict, Unpack
 
 import pandas as pd
 
 from dqlab.common import display, errors
+from dqlab.common.types import DurationLike, FilePath, TableLike, TimeLike
 from dqlab.feeds.delivery.outbox import Outbox
 from dqlab.feeds.landing import config, entries, unmatched
 from dqlab.feeds.landing.definition import UNMATCHED, Feed, FeedsDefinition
@@ -26,8 +26,30 @@ STALE = "stale"
 _MISSED_POLLS, _SHORTEST_PAUSE, _LONGEST_PAUSE = 3, 5 * times.MINUTE, times.DAY
 
 
+class MonitorKeywords(TypedDict, total=False):
+    """The options of `Monitor` that feeds leave open."""
+
+    values: str | Sequence[str] | None
+    sensitivity: float
+    intervals: DurationLike | Sequence[DurationLike]
+    histories: DurationLike | Sequence[DurationLike]
+    delays: DurationLike | Sequence[DurationLike]
+    tz: str | None
+    model: str
+    transforms: Mapping[str, str] | None
+    priors: Sequence[Mapping[str, object]] | None
+
+
 class Feeds(display.Served):
-    """Make one with `load` or `of_patterns`. A loaded one shows what its state folder holds at the moment."""
+    """Files that arrive in a landing folder, or are listed in a table, monitored as feeds.
+
+    Make one with `load` or `of_patterns`. A loaded one shows what its state folder holds at the moment.
+
+    Parameters
+    ----------
+    setup
+        What `load` or `of_patterns` has read.
+    """
 
     _view = "feeds:FeedsExplorer"
 
@@ -48,14 +70,39 @@ class Feeds(display.Served):
             raise errors.BadType("Make feeds with Feeds.load('feeds.yaml') or Feeds.of_patterns({...}).")
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Feeds":
-        """Reads the config. It scans nothing and writes nothing, so it is safe beside a running watcher."""
+    def load(cls, path: FilePath) -> "Feeds":
+        """Read a watcher's config. Nothing is scanned or written, so it is safe beside a running watcher.
+
+        Parameters
+        ----------
+        path
+            The YAML file, which names the landing folder and each feed's pattern.
+
+        Examples
+        --------
+        >>> import pathlib
+        >>> _ = pathlib.Path("feeds.yaml").write_text("{version: 1, landing: in, feeds: {logs: '*.log'}}")
+        >>> Feeds.load("feeds.yaml").quality()["health"].tolist()
+        ['silent']
+        """
         return cls(config.load(path))
 
     @classmethod
-    def of_patterns(cls, patterns: Mapping[str, str | Sequence[str]], **options: Any) -> "Feeds":
-        """Feeds in memory, with no folder. `options` are those of the monitor.
+    def of_patterns(
+        cls, patterns: Mapping[str, str | Sequence[str]], **options: Unpack[MonitorKeywords]
+    ) -> "Feeds":
+        """Make feeds in memory, with no folder. Give them their files with `observe`.
 
+        Parameters
+        ----------
+        patterns
+            Each feed's pattern of file names, or several.
+        **options
+            Those of `Monitor`: `values`, `sensitivity`, `intervals`, `histories`, `delays`, `tz`, `model`,
+            `transforms` and `priors`. The values are "size" and "name" by default.
+
+        Examples
+        --------
         >>> feeds = Feeds.of_patterns({"orders": "orders_{time:%Y%m%d_%H%M}_{store}.csv"})
         >>> file = {"name": "orders_20250301_0900_leeds.csv", "size": 5120, "arrival": "2025-03-01 09:02"}
         >>> feeds.observe(pd.DataFrame([file])).files()[["feed", "time", "store"]]
@@ -64,8 +111,10 @@ class Feeds(display.Served):
         """
         if not isinstance(patterns, Mapping) or not patterns:
             raise errors.BadType("patterns must map each feed to its pattern: {'orders': 'orders_*.csv'}.")
-        given: Mapping[str, Any] = patterns
-        feeds = [Feed(name, p if isinstance(p, list | tuple) else [p]) for name, p in given.items()]
+        feeds = [
+            Feed(name, [p] if isinstance(p, str) or not isinstance(p, Sequence) else p)
+            for name, p in patterns.items()
+        ]
         return cls(FeedsDefinition(feeds, options))
 
     @contextlib.contextmanager
@@ -88,13 +137,13 @@ class Feeds(display.Served):
 
     @property
     def monitor(self) -> Monitor:
-        """Of the files' names, sizes and arrivals. It is for reading, and refuses a change."""
+        """The monitor of the files' names, sizes and arrivals. It is for reading, and refuses a change."""
         with self._held() as results:
             return self._for_reading("files", results.files)
 
     @property
     def contents(self) -> Monitor | None:
-        """Of the records in the sampled files."""
+        """The monitor of the records in the sampled files, or None if no feed has `contents`."""
         with self._held() as results:
             return None if results.contents is None else self._for_reading("contents", results.contents)
 
@@ -111,18 +160,59 @@ class Feeds(display.Served):
             return None
         return pd.Timestamp(looked, unit="us", tz="UTC").tz_convert(self._config.definition.zone)
 
-    def observe(self, files: Any) -> "Feeds":
-        """Takes files known from elsewhere, such as a log: name, size, arrival and perhaps status."""
+    def observe(self, files: TableLike) -> "Feeds":
+        """Take in files that are known from elsewhere, such as a log.
+
+        Parameters
+        ----------
+        files
+            A table of `name`, `size` in bytes, `arrival` and perhaps `status`.
+
+        Examples
+        --------
+        >>> feeds = Feeds.of_patterns({"orders": "orders_*.csv"})
+        >>> files = pd.DataFrame({"name": ["orders_1.csv"], "size": [512], "arrival": ["2025-03-01 09:02"]})
+        >>> feeds.observe(files).quality()["events"].tolist()
+        [1]
+        """
         with self._held() as results:
             return self._enter(entries.of_frame(files, results.definition.zone))
 
     def feedback(self, alert_id: int, verdict: str, *, source: str = "files") -> "Feeds":
-        """The verdict is "expected" or "real". A running watcher has it from its next poll."""
+        """Say what an incident was. A running watcher has it from its next poll.
+
+        Parameters
+        ----------
+        alert_id
+            The incident's `id` in `alerts`.
+        verdict
+            "expected" widens the band to hold the like. "real" keeps the incident out of the baselines.
+        source
+            The incident's monitor: "files" or "contents".
+
+        Examples
+        --------
+        >>> feeds = dqlab.feeds.simulate(days=10, feeds=1).replay()
+        >>> feeds.feedback(feeds.alerts()["id"][0], "real").alerts()["feedback"][0]
+        'real'
+        """
         with self._held() as results:
             return self._enter([results.feedback_entry(source, alert_id, verdict)])
 
-    def poll(self, now: Any = None) -> "Feeds":
-        """One round of `dqlab watch`: scan, publish and notify. Without a folder, it only moves the clock."""
+    def poll(self, now: TimeLike | None = None) -> "Feeds":
+        """Make one round of `dqlab watch`: scan, publish and notify. With no folder, only move the clock.
+
+        Parameters
+        ----------
+        now
+            The time of the round. The present by default.
+
+        Examples
+        --------
+        >>> feeds = Feeds.of_patterns({"orders": "orders_*.csv"})
+        >>> feeds.poll("2025-03-01 09:00").monitor.now
+        Timestamp('2025-03-01 09:00:00+0000', tz='UTC')
+        """
         with self._held() as results:
             moment = (
                 time.time_ns() // 1000 if now is None else times.bound(now, results.definition.zone, "now")
@@ -159,12 +249,28 @@ class Feeds(display.Served):
         self,
         *,
         group: str | None = None,
-        interval: Any = None,
-        history: Any = None,
-        delay: Any = None,
+        interval: DurationLike | None = None,
+        history: DurationLike | None = None,
+        delay: DurationLike | None = None,
         severity: str | None = None,
     ) -> pd.DataFrame:
-        """The incidents of both monitors, with `source`: "files" or "contents". Each has its own ids."""
+        """List the incidents of both monitors. Each `source`, "files" or "contents", has its own ids.
+
+        Parameters
+        ----------
+        group
+            Keep only those of this feed.
+        interval, history, delay
+            Keep only those with an outlier at this length of time, such as "1h".
+        severity
+            Keep only those of this severity or worse.
+
+        Examples
+        --------
+        >>> feeds = dqlab.feeds.simulate(days=10, feeds=1).replay()
+        >>> feeds.alerts(group="orders")["source"].unique().tolist()
+        ['files']
+        """
         with self._held() as results:
             monitors, names = results.monitors, [feed.name for feed in results.definition.feeds]
         if group not in (None, *names, UNMATCHED):
@@ -182,7 +288,7 @@ class Feeds(display.Served):
         return _stacked(found).sort_values("raised_at", kind="stable", ignore_index=True)
 
     def quality(self) -> pd.DataFrame:
-        """The monitor's, with the health "silent" for a feed of the config that has never sent a file.
+        """Give each feed's health and counts. A feed of the config that has never sent a file is "silent".
 
         Once the watcher has stopped, no feed is "ok" or "learning": those are "stale".
         """

@@ -56,11 +56,11 @@ class Transaction:
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
 
-    def mark(self, name: str, default: Any = None) -> Any:
+    def mark(self, name: str, default: object = None) -> Any:
         found = self.db.execute("SELECT value FROM marks WHERE name = ?", [name]).fetchone()
         return json.loads(found[0]) if found else default
 
-    def set_mark(self, name: str, value: Any) -> None:
+    def set_mark(self, name: str, value: object) -> None:
         self.db.execute("INSERT OR REPLACE INTO marks VALUES (?, ?)", [name, json.dumps(value)])
 
     def append(self, new: Iterable[JournalEntry]) -> None:

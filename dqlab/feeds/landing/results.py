@@ -1,7 +1,7 @@
 """The monitors and counts that the entries so far have led to."""
 
 import json
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import pandas as pd
@@ -19,12 +19,29 @@ RECENT_OF_FEED, RECENT_UNMATCHED = 500, 50_000
 _MOST_PIECES = 200
 
 
+class _Aside(TypedDict):
+    reason: str
+    count: int
+    example: str
+
+
+class _Feedback(TypedDict):
+    source: str
+    edition: int
+    id: int
+    verdict: str
+    group: str
+    start: str
+    end: str
+    now: str
+
+
 class Results:
     def __init__(self, definition: FeedsDefinition) -> None:
         self.definition = definition
         self.files = definition.file_monitor()
         self.contents = definition.content_monitor()
-        self.aside: dict[str, dict[str, Any]] = {}
+        self.aside: dict[str, _Aside] = {}
         # Each changed config is an edition. Ids from before a monitor's own edition meant other incidents.
         self.edition, self.born = 0, {"files": 0, "contents": 0}
         self._codes: list[str] = []
@@ -45,7 +62,7 @@ class Results:
         elif entry.kind == entries.FEEDBACK:
             self._take_feedback(entry.note)
         else:
-            before = self.aside.get(entry.note["reason"], {"count": 0})["count"]
+            before = known["count"] if (known := self.aside.get(entry.note["reason"])) else 0
             self.aside[entry.note["reason"]] = entry.note | {"count": before + entry.note["count"]}
 
     def replay(self, entry: JournalEntry) -> None:
@@ -94,7 +111,7 @@ class Results:
         about = {name: stamp.isoformat() for name, stamp in stamps.items()}
         return JournalEntry(entries.FEEDBACK, note | about | {"group": row["group"]})
 
-    def _take_feedback(self, note: dict[str, Any]) -> None:
+    def _take_feedback(self, note: _Feedback) -> None:
         if (monitor := self.monitors.get(note["source"])) is None:
             return
         incidents = [note["id"]]
@@ -119,7 +136,7 @@ class Results:
         self.files, self._recent, self._codes = other.files, other._recent, other._codes
 
     def to_parts(self) -> dict[str, bytes]:
-        plain: dict[str, Any] = {"definition": self.definition.to_plain(), "aside": self.aside}
+        plain: dict[str, object] = {"definition": self.definition.to_plain(), "aside": self.aside}
         plain |= {"edition": self.edition, "born": self.born, "codes": self._codes}
         parts = {name: monitor.to_bytes() for name, monitor in self.monitors.items()}
         return parts | {"plain": json.dumps(plain).encode(), "recent": entries.packed(self.recent())}

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,7 @@ import pyarrow as pa
 from scipy import special
 
 from dqlab.common import arguments, display, errors
+from dqlab.common.types import DurationLike, TableLike
 from dqlab.feeds.landing.patterns import readable
 from dqlab.feeds.monitoring.monitor import Monitor
 from dqlab.summaries.windows import Width
@@ -36,12 +36,13 @@ def draws(keys: pd.DataFrame, salt: int = 0) -> np.ndarray:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class SampleSize(display.Result):
-    """`rate` is the smallest that was enough. The frame has a row for each rate that was tried."""
+    """The result of `smallest_sample`: `rate` is the smallest share of files that was enough."""
 
     rate: float
     _trials: pd.DataFrame
 
     def to_frame(self) -> pd.DataFrame:
+        """A row for each rate that was tried, with the share of windows that stayed `within` the band."""
         return self._trials.copy()
 
     def _heading(self) -> str:
@@ -55,22 +56,49 @@ class SampleSize(display.Result):
 
 
 def smallest_sample(
-    records: Any,
+    records: TableLike,
     *,
     time: str,
     values: Sequence[str],
     file: str | Sequence[str],
     by: Sequence[str] = (),
-    interval: Any = "3h",
-    history: Any = "21D",
+    interval: DurationLike = "3h",
+    history: DurationLike = "21D",
     rates: Sequence[float] = RATES,
     confidence: float = 0.95,
     seed: int = 0,
 ) -> SampleSize:
-    """The smallest share of files whose models stay within the confidence band of the models of them all.
+    """Find the smallest share of files whose models stay within the confidence band of those of all files.
 
-    `file` is the column that tells each record's file, or the fields of a panel. The method is that of Dasu
-    and others, "FIT to Monitor Feed Quality" (2015), section 7.3.
+    The method is that of Dasu and others, "FIT to Monitor Feed Quality" (2015), section 7.3.
+
+    Parameters
+    ----------
+    records
+        The records of all files, for a week or more.
+    time
+        The column of the records' times.
+    values
+        The columns to model.
+    file
+        The column that tells each record's file, or the fields of a panel.
+    by
+        The columns whose groups are modelled apart.
+    interval, history
+        The length of a window, and how far back a model looks.
+    rates
+        The shares to try, smallest first.
+    confidence
+        The level of the band, and the share of windows that must stay within it.
+    seed
+        Chooses the samples.
+
+    Examples
+    --------
+    >>> stamps = pd.date_range("2024-01-01", "2024-01-09", freq="10min")
+    >>> records = pd.DataFrame({"time": stamps, "file": range(len(stamps)), "amount": 5.0})
+    >>> smallest_sample(records, time="time", values=["amount"], file="file", rates=[0.5]).rate
+    0.5
     """
     held = frames.snapshot(records)
     frame = held if isinstance(held, pd.DataFrame) else held.to_pandas()
@@ -84,8 +112,10 @@ def smallest_sample(
     confidence, seed = arguments.share(confidence, "confidence", zero=False, one=False), arguments.seed(seed)
 
     def models(rows: pd.DataFrame, until: pd.Timestamp | None) -> tuple[pd.DataFrame, pd.Timestamp | None]:
-        scales: dict[str, Any] = {"intervals": [interval], "histories": [history], "delays": ["0s"]}
-        monitor = Monitor(time=time, values=values, by=by, **scales).observe(rows)
+        monitor = Monitor(
+            time=time, values=values, by=by, intervals=[interval], histories=[history], delays=["0s"]
+        )
+        monitor.observe(rows)
         if until is not None and monitor.now is not None:
             monitor.advance(until)
         found = monitor.models()

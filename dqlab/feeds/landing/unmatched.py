@@ -3,8 +3,8 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import TypedDict
 
 import numpy as np
 import pandas as pd
@@ -115,14 +115,24 @@ def _profiles(known: pd.DataFrame, definition: FeedsDefinition) -> dict[str, tup
     return profiles
 
 
-def _similarity(row: dict[str, Any], spellings: set[str], size: float, gap: float) -> float:
+class _Cluster(TypedDict):
+    shape: str
+    example: str
+    files: int
+    median_size: float
+    median_gap: float
+    first: pd.Timestamp
+    last: pd.Timestamp
+
+
+def _similarity(row: _Cluster, spellings: set[str], size: float, gap: float) -> float:
     name = max(fuzz.ratio(_spelling(shape(row["example"])), other) for other in spellings) / 100
     habits = [_ratio(row["median_size"], size), _ratio(row["median_gap"], gap)]
     # What is unknown counts half, so that a feed gains nothing by having sent nothing.
     return _NAME_WEIGHT * name + (1 - _NAME_WEIGHT) * float(np.nan_to_num(habits, nan=0.5).mean())
 
 
-def _described(files: pd.DataFrame, shaped: str) -> dict[str, Any]:
+def _described(files: pd.DataFrame, shaped: str) -> _Cluster:
     return {
         "shape": shaped,
         "example": files.loc[files.index.max(), "name"],
@@ -138,7 +148,7 @@ def clustered(events: pd.DataFrame, definition: FeedsDefinition) -> pd.DataFrame
     """The largest clusters first. Whatever is left over is one last row, with the shape *."""
     is_unmatched = events["feed"] == UNMATCHED
     files = events.loc[is_unmatched, ["name", "size", "arrival"]]
-    rows = []
+    rows: list[Mapping[str, object]] = []
     if len(files):
         files = files.assign(shape=files["name"].map(shape))
         files["outline"] = files["shape"].map(_outline)
@@ -148,7 +158,7 @@ def clustered(events: pd.DataFrame, definition: FeedsDefinition) -> pd.DataFrame
             row = _described(cluster, _common_shape(cluster))
             scores = {feed: _similarity(row, *profile) for feed, profile in profiles.items()}
             nearest = max(scores, key=scores.__getitem__)
-            rows.append(row | {"nearest": nearest, "similarity": scores[nearest]})
+            rows.append({**row, "nearest": nearest, "similarity": scores[nearest]})
         if len(rest := files.drop(pd.concat(clusters).index)):
             rows.append(_described(rest, "*"))
     numbers = dict.fromkeys(("median_size", "median_gap", "similarity"), float)

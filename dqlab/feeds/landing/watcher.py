@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TypedDict
 
 import pandas as pd
 
 from dqlab.common import display, errors
+from dqlab.feeds.delivery.digest import AlertRow
 from dqlab.feeds.landing import unmatched
 from dqlab.feeds.landing.definition import UNMATCHED
 from dqlab.feeds.landing.feeds import Feeds
@@ -17,6 +18,16 @@ from dqlab.feeds.monitoring.reports import SILENT
 # However large the folder, scanning leaves the disk alone for most of the time.
 _REST, _LONGEST_REST, _NAP = 3, 300, 0.1
 _KINDS_AT_ONCE, _MOST_KINDS, _ALIKE = 3, 1000, 0.5
+
+
+class Said(TypedDict, total=False):
+    """What a watcher has printed so far, as the journal keeps it."""
+
+    born: dict[str, int]
+    aside: dict[str, int]
+    incidents: dict[str, list[str]]
+    unmatched: int
+    kinds: list[str]
 
 
 class Watcher:
@@ -71,7 +82,7 @@ class Watcher:
             before = held.mark("said", {})
         with self._feeds._held() as results:
             born = results.born
-        said: dict[str, Any] = {"born": born, "aside": {}, "incidents": {}}
+        said = Said(born=born, aside={}, incidents={})
         lines += [
             *self._unmatched(before, said),
             *self._incidents(before, said),
@@ -92,7 +103,7 @@ class Watcher:
         if silent := quality.loc[(quality["health"] == SILENT) & (quality["events"] == 0), "group"].tolist():
             yield f"No file has come for {display.listing(silent, 10)}."
 
-    def _unmatched(self, before: dict[str, Any], said: dict[str, Any]) -> Iterator[str]:
+    def _unmatched(self, before: Said, said: Said) -> Iterator[str]:
         """Each new kind of name is told once, since one renamed file a day is too few for an incident."""
         quality = self._feeds.quality().set_index("group")
         said["unmatched"], said["kinds"] = int(quality["events"].get(UNMATCHED, 0)), before.get("kinds", [])
@@ -103,12 +114,12 @@ class Watcher:
         new = clusters[~kinds.isin(said["kinds"]) & ~kinds.duplicated()]
         said["kinds"] = list(dict.fromkeys([*said["kinds"], *kinds]))[-_MOST_KINDS:]
         for row in new.head(_KINDS_AT_ONCE).itertuples():
-            nearest = f" The nearest feed is {row.nearest}." * (row.similarity >= _ALIKE)
+            nearest = f" The nearest feed is {row.nearest}." if row.similarity >= _ALIKE else ""
             yield f"No pattern fits {display.count(row.files, 'file')} like {row.example}.{nearest}"
         if rest := len(new[_KINDS_AT_ONCE:]):
             yield f"No pattern fits {display.count(rest, 'more kind')}. See Feeds.load(...).unmatched()."
 
-    def _incidents(self, before: dict[str, Any], said: dict[str, Any]) -> Iterator[str]:
+    def _incidents(self, before: Said, said: Said) -> Iterator[str]:
         past, now = 0, self._feeds.monitor.now
         for row in self._feeds.alerts().itertuples():
             key = f"{row.source} {row.id}"
@@ -118,18 +129,18 @@ class Watcher:
             if is_history and row.state != "open":
                 past += 1
             elif standing != earlier:
-                yield f"{now:%Y-%m-%d %H:%M} {_sentence(row, earlier)}"
+                yield f"{now:%Y-%m-%d %H:%M} {_sentence(row, row.source, earlier)}"
         if past:
             yield f"The history holds {display.count(past, 'past incident')}. See Feeds.load(...).alerts()."
 
-    def _set_aside(self, before: dict[str, Any], said: dict[str, Any]) -> Iterator[str]:
+    def _set_aside(self, before: Said, said: Said) -> Iterator[str]:
         for reason, amount, example in self._feeds.set_aside().itertuples(index=False):
             said["aside"][reason] = amount
             if (new := amount - before.get("aside", {}).get(reason, 0)) > 0:
                 yield f"Set aside {new:,}: {reason} ({str(example).rstrip('.')})."
 
 
-def _sentence(row: Any, earlier: list[str] | None) -> str:
+def _sentence(row: AlertRow, source: str, earlier: list[str] | None) -> str:
     if earlier is not None and display.cell(row.feedback) != earlier[2]:
         word = f"MARKED {row.feedback.upper()}"
     elif row.state == "resolved":
@@ -139,5 +150,5 @@ def _sentence(row: Any, earlier: list[str] | None) -> str:
     else:
         word = row.severity.upper()
     linked = "" if pd.isna(row.link) or row.link == row.id else f", together with {row.link}"
-    facts = f"{row.source} incident {row.id}{linked}, from {row.start:%Y-%m-%d %H:%M}"
+    facts = f"{source} incident {row.id}{linked}, from {row.start:%Y-%m-%d %H:%M}"
     return f"{word}: {row.message.rstrip('.')} ({facts})."

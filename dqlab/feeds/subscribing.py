@@ -2,26 +2,29 @@
 
 import contextlib
 import logging
-import os
 import time
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Hashable, Iterator
 
 import pandas as pd
 
 from dqlab.common import display, errors
 from dqlab.common.files import home
+from dqlab.common.types import DurationLike, FilePath
 from dqlab.feeds.delivery import brokers, payload, settings
 from dqlab.feeds.delivery.embedded import Embedded
 from dqlab.feeds.delivery.filters import Filters
 from dqlab.feeds.delivery.interface import Broker, BrokerDown, Message
+from dqlab.feeds.landing import config
 from dqlab.summaries.windows import Width
 
 _LOG = logging.getLogger("dqlab")
 
 
 class Subscription:
-    """`read()` gives all that is new as one frame. A loop over it, or over `follow()`, gives it in parts."""
+    """A reader of one published topic, which `subscribe` makes.
+
+    `read` gives all that is new as one frame. A loop over it, or over `follow`, gives the same in parts.
+    """
 
     def __init__(self, broker: Broker, topic: str, name: str | None, filters: Filters) -> None:
         self._broker, self._topic, self._name, self._filters = broker, topic, name, filters
@@ -60,8 +63,14 @@ class Subscription:
                 return
             self._move(*reached)
 
-    def follow(self, *, every: Any = "1s") -> Iterator[pd.DataFrame]:
-        """The same loop without an end. It waits for new rows, and for a broker that is down."""
+    def follow(self, *, every: DurationLike = "1s") -> Iterator[pd.DataFrame]:
+        """Loop over the new rows without an end, waiting for more and for a broker that is down.
+
+        Parameters
+        ----------
+        every
+            The pause before the broker is asked again.
+        """
         if not (pause := Width.parse(every, "every").micros / 1e6):
             raise errors.BadValue(f"every={every!r} is too long. Use a pause like '1s'.")
         return self._following(pause)
@@ -79,6 +88,7 @@ class Subscription:
             time.sleep(pause)
 
     def close(self) -> None:
+        """Close the connection to the broker. The end of a `with` block does so too."""
         self._broker.close()
 
     def __enter__(self) -> "Subscription":
@@ -138,21 +148,44 @@ class Subscription:
 
 
 def subscribe(
-    address: str | os.PathLike[str],
+    address: FilePath,
     topic: str,
     *,
     name: str | None = None,
-    interval: Any = None,
-    history: Any = None,
-    delay: Any = None,
+    interval: DurationLike | None = None,
+    history: DurationLike | None = None,
+    delay: DurationLike | None = None,
     severity: str | None = None,
-    group: Any = None,
+    group: Hashable = None,
     source: str | None = None,
 ) -> Subscription:
-    """Opens "aggregates", "models", "outliers", "alerts" or "quality", at its oldest kept row.
+    """Open a published topic at its oldest kept row.
 
-    The address is the publisher's file, a Redis URL, or a watcher's YAML file. With a name, the subscriber
-    goes on where the last one of that name stopped. `severity` means that one or worse.
+    Parameters
+    ----------
+    address
+        The publisher's file, a Redis URL, or a watcher's YAML file.
+    topic
+        "aggregates", "models", "outliers", "alerts" or "quality".
+    name
+        Stores the subscriber's place, so that the next one of this name goes on from there.
+    interval, history, delay
+        Keep only the rows of this length of time, such as "1h".
+    severity
+        Keep only the rows of this severity or worse.
+    group
+        Keep only the rows of this group.
+    source
+        Keep only the rows of the monitor that was published under this name.
+
+    Examples
+    --------
+    >>> events = pd.DataFrame({"timestamp": pd.date_range("2024-01-01", "2024-01-05", freq="1min")})
+    >>> monitor = dqlab.Monitor().observe(events).advance("2024-01-05 01:00")
+    >>> _ = dqlab.feeds.publish(monitor, "published.sqlite")
+    >>> with subscribe("published.sqlite", "alerts", name="pager") as pager:
+    ...     len(pager.read()), len(pager.read())
+    (1, 0)
     """
     filters = Filters(
         topic, interval=interval, history=history, delay=delay, severity=severity, group=group, source=source
@@ -160,8 +193,6 @@ def subscribe(
     if name is not None and (not isinstance(name, str) or not name or not name.isprintable()):
         raise errors.BadValue(f"name must be printable text, not {name!r}.")
     if str(address).lower().endswith((".yaml", ".yml")) and settings.is_path(str(address)):
-        from dqlab.feeds.landing import config  # It builds on this package.
-
         watched = config.load(address)
         address = watched.broker or watched.published
     broker = brokers.connect(address, create=False)
