@@ -53,7 +53,7 @@ def share(value: object, name: str, *, zero: bool = True, one: bool = True) -> f
     if not is_number(value) or not (0 < value < 1 or (zero and value == 0) or (one and value == 1)):
         ends = " or ".join(end for end, is_allowed in (("0", zero), ("1", one)) if not is_allowed)
         span = f"from 0 to 1 (but not {ends})" if ends else "from 0 to 1"
-        raise refusal(value, name, f"a share {span}, such as 0.05 for 5%")
+        raise refusal(value, name, f"a share {span}, such as 0.25 for 25%")
     return float(value)
 
 

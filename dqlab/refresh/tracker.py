@@ -23,7 +23,7 @@ from dqlab.refresh.scheduler import RefreshOutcome, Scheduler
 from dqlab.state.holder import StateRef
 from dqlab.state.state import State
 from dqlab.validation.rule import Rule
-from dqlab.validation.suite import Suite, rules_in
+from dqlab.validation.suite import rules_in
 
 Trackable = str | Function | Rule | Iterable[Rule | Iterable[Rule]]
 PolicyOption = str | Callable[[pd.DataFrame], object]
@@ -103,7 +103,7 @@ class Tracker:
         state: State,
     ) -> list[Job]:
         is_bare = not labels and not options and group is ALL
-        if isinstance(given, Rule | Suite | list | tuple):
+        if isinstance(given, Rule | Iterable) and not isinstance(given, str):
             rules = rules_in(given)
             if not is_bare:
                 raise errors.BadType("A rule names its own columns. Give it only importance=.")
@@ -111,8 +111,6 @@ class Tracker:
         is_name = is_bare and isinstance(given, str) and given not in BUILT_IN and given not in users.DEFINED
         if is_name and (named := [entry.job for entry in self.entries if entry.name == given]):
             return named
-        if not isinstance(given, str) and not callable(given):
-            raise errors.BadType(f"Expected a metric's name, a function or rules, not {given!r}.")
         return [MetricJob.checked(given, labels, options, group, state)]
 
     def hold(self, entries: Sequence[TrackedMetric]) -> None:

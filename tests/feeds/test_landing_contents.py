@@ -122,7 +122,7 @@ def test_files_that_differ_more_need_a_larger_sample():
     [
         ({"file": "name"}, "no column 'name'"),
         ({"rates": [10]}, "share"),
-        ({"confidence": 1}, "below 1"),
+        ({"confidence": 1}, "but not 0 or 1"),
         ({}, "too few"),
     ],
 )

@@ -212,7 +212,7 @@ def test_a_failure_does_not_keep_the_frame_alive():
         (lambda dq: setattr(dq, "budget", "50ms"), "number of seconds"),
         (lambda dq: setattr(dq, "policy", "rnak"), "Did you mean 'rank'"),
         (lambda dq: setattr(dq, "rating", 3), "function of overhead"),
-        (lambda dq: dq.track("mean", "x", importance=-1), "importance is a number from 0"),
+        (lambda dq: dq.track("mean", "x", importance=-1), "importance must be a number from 0"),
         (lambda dq: dq.track("maen", "x"), "Did you mean 'mean'"),
         (lambda dq: dq.track("mean", "y"), "no column 'y'"),
         (lambda dq: dq.track("mean", ["x"]), "one label"),
