@@ -4,15 +4,15 @@ import itertools
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from dqlab.common import parallel
+from dqlab.engines.accumulator import Accumulator
 from dqlab.summaries.request import Job, SummaryRequest, run_jobs
 from dqlab.table.schema import Schema
 from dqlab.table.table import Table, stack
 
 _ROWS_PER_SCAN = 2**18
-_MOST_PIECES = 16
 
 
 class Batch(NamedTuple):
@@ -27,15 +27,15 @@ class Batch(NamedTuple):
 class Running(NamedTuple):
     """Summaries that together cover the first `batches` batches, in order."""
 
-    pieces: tuple[Any, ...]
+    pieces: tuple[object, ...]
     batches: int
 
 
 class Progress(NamedTuple):
     """`pieces` cover every batch, or are one failure. `added` cover the batches after the first `since`."""
 
-    pieces: list[Any]
-    added: list[Any]
+    pieces: list[object]
+    added: list[object]
     since: int
 
 
@@ -55,7 +55,7 @@ class Appended:
 
     @classmethod
     def without_rows(
-        cls, schema: Schema, pieces: dict[SummaryRequest, tuple[Any, ...]], *, has_ranges: bool
+        cls, schema: Schema, pieces: dict[SummaryRequest, tuple[object, ...]], *, has_ranges: bool
     ) -> "Appended":
         if not schema.rows:
             return cls(schema)
@@ -97,7 +97,7 @@ class Appended:
             over, count = over - self.kept[count].table.length, count + 1
         return count
 
-    def let_go(self, count: int, needs: Sequence[SummaryRequest]) -> "Appended":
+    def evict(self, count: int, needs: Sequence[SummaryRequest]) -> "Appended":
         """Without the oldest batches. Of the summaries, only `needs` survive."""
         gone, gone_batches = self.gone, self.gone_batches + count
         lagging = [n for n in needs if n not in self.running or self.running[n].batches < gone_batches]
@@ -113,14 +113,10 @@ class Appended:
         """What is known so far; None if it does not cover the rows that are gone."""
         if known := self.running.get(need):
             return known
-        if not self.gone.rows:
-            return Running((), 0)
-        if saved := self.running.get(need.by_name()):
+        if self.gone.rows and (saved := self.running.get(need.by_name())):
             return saved
-        blank, family = need.scanner.blank, need.scanner.family
-        if blank and not all(self.gone.has_values(key, family) for key in need.columns):
-            return Running((blank(self.gone.rows),), self.gone_batches)
-        return None
+        pieces = need.stand_in(self.gone)
+        return None if pieces is None else Running(pieces, self.gone_batches if pieces else 0)
 
     def catch_up(self, needs: Sequence[SummaryRequest]) -> dict[SummaryRequest, Progress]:
         """Scans what each need has not seen. Needs that it is too late for are left out."""
@@ -136,12 +132,12 @@ class Appended:
         found = {}
         for need, held in starts.items():
             added = [next(scanned) for _ in chunks[held.batches]]
-            pieces = [*held.pieces, *added]
-            if len(pieces) > _MOST_PIECES or any(isinstance(piece, Exception) for piece in added):
-                pieces = [parallel.attempt(partial(need.merge, pieces))]
-            if not (pieces and isinstance(pieces[-1], Exception)):
-                self.running[need] = Running(tuple(pieces), self.batches)
-            found[need] = Progress(pieces, added, held.batches)
+            pieces = parallel.attempt(partial(_accumulated, need, held.pieces, added))
+            if not isinstance(pieces, Exception):
+                self.running[need] = Running(pieces, self.batches)
+            found[need] = Progress(
+                [pieces] if isinstance(pieces, Exception) else [*pieces], added, held.batches
+            )
         return found
 
     def _chunks(self, first: int) -> Iterator[Table]:
@@ -155,3 +151,14 @@ class Appended:
                 waiting, rows = [], 0
         if waiting:
             yield stack(waiting)
+
+
+def _accumulated(need: SummaryRequest, held: tuple[object, ...], added: list[object]) -> tuple[object, ...]:
+    if not added:
+        return held
+    accumulator = Accumulator(need, held)
+    for piece in added:
+        if isinstance(piece, Exception):
+            raise piece
+        accumulator.add(piece)
+    return accumulator.pieces

@@ -30,7 +30,7 @@ class Base:
         self._spans = list(itertools.pairwise([*self._cuts, table.length]))
         self._fingerprints: dict[tuple[int, ColumnKey], int] = {}
 
-    def pieces(self, needs: Sequence[SummaryRequest]) -> dict[SummaryRequest, list[Any]]:
+    def pieces(self, needs: Sequence[SummaryRequest]) -> dict[SummaryRequest, list[object]]:
         """For each need, summaries that together cover the rows, in order. A failure takes one's place."""
         if not self.table.length:
             return {need: [] for need in needs}
@@ -39,10 +39,10 @@ class Base:
         by_block = self._by_blocks([need for need in needs if need.scanner.layout is None])
         return by_block | {need: [summary] for need, summary in zip(whole, found, strict=True)}
 
-    def _by_blocks(self, needs: Sequence[SummaryRequest]) -> dict[SummaryRequest, list[Any]]:
-        fresh: dict[SummaryRequest, dict[Hashable, Any]] = {need: {} for need in needs}
+    def _by_blocks(self, needs: Sequence[SummaryRequest]) -> dict[SummaryRequest, list[object]]:
+        fresh: dict[SummaryRequest, dict[Hashable, object]] = {need: {} for need in needs}
 
-        def summary(need: SummaryRequest, number: int, block: Table) -> Any:
+        def summary(need: SummaryRequest, number: int, block: Table) -> object:
             content, known = self._content(need, number, block), self._memory.get(need, {})
             fresh[need][content] = known[content] if content in known else need.scan(block)
             return fresh[need][content]
@@ -56,9 +56,10 @@ class Base:
         self._memory.update(fresh)
         return {need: list(found[at :: len(needs)]) for at, need in enumerate(needs)}
 
-    def _by_cells(self, need: SummaryRequest) -> Any:
+    def _by_cells(self, need: SummaryRequest) -> object:
         """A window's rows may lie in any block, so it is scanned whole: again only if one of them changed."""
         layout = need.scanner.layout
+        assert layout is not None
         contents = [self._content(need, n, self.table.slice(*span)) for n, span in enumerate(self._spans)]
         summary, old_contents, old_windows = self._memory.get(need, (None, [], {}))
         if contents == old_contents:

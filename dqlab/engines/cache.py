@@ -12,8 +12,10 @@ from dqlab.common import errors
 from dqlab.engines import blocks
 from dqlab.engines.appended import Appended, Batch
 from dqlab.engines.base import Base
+from dqlab.engines.engine import Engine
 from dqlab.summaries.duplicates import KEYS
-from dqlab.summaries.request import Job, SummaryRequest, run_jobs
+from dqlab.summaries.request import Job, SavedAggregator, Summaries, SummaryRequest, run_jobs
+from dqlab.table.labels import ColumnKey
 from dqlab.table.schema import Schema
 from dqlab.table.table import Table, stack
 
@@ -22,8 +24,10 @@ _MOST_RESULTS = 48
 CAUSE_AND_REMEDY = " (past keep_rows, or by scan, save or merge). Give the data again with dq.sync(data)"
 
 
-class SummaryCache:
-    """`recorded` has results, as plain data, that were worked out before a save and need what it left out.
+class SummaryCache(Engine):
+    """The engine for rows in memory.
+
+    `recorded` has results, as plain data, that were worked out before a save and need what it left out.
 
     They hold for these very rows, so no other store inherits them.
     """
@@ -33,15 +37,15 @@ class SummaryCache:
         self.appended = appended or Appended()
         self.schema = self.base.schema.merge(self.appended.schema)
         # Each summary of the base and of so many batches.
-        self._totals: dict[SummaryRequest, tuple[Any, int]] = {}
-        self._results: dict[Hashable, Any] = {}
+        self._totals: dict[SummaryRequest, tuple[object, int]] = {}
+        self._results: dict[Hashable, object] = {}
         self.recorded: dict[Hashable, Any] = {}
         # The stores that follow from one another by appending share this reference to the newest.
         self._newest = [weakref.ref(self)]
 
     @classmethod
     def without_rows(
-        cls, schema: Schema, pieces: dict[SummaryRequest, tuple[Any, ...]], *, has_ranges: bool = True
+        cls, schema: Schema, pieces: dict[SummaryRequest, tuple[object, ...]], *, has_ranges: bool = True
     ) -> "SummaryCache":
         return cls(None, Appended.without_rows(schema, pieces, has_ranges=has_ranges))
 
@@ -54,7 +58,7 @@ class SummaryCache:
     def has_rows(self) -> bool:
         return not self.appended.gone.rows
 
-    def rows(self) -> Table:
+    def rows(self, keys: Sequence[ColumnKey] | None = None) -> Table:
         # A view of its own, so that what a caller derives from the rows is freed with it.
         return self._all_rows.cut(self._all_rows.starts)
 
@@ -91,8 +95,8 @@ class SummaryCache:
             Base(table, schema, self.base), self.appended if keep_appended else self.appended.emptied()
         )
 
-    def let_go(self, batches: int, needs: Sequence[SummaryRequest]) -> "SummaryCache":
-        return self._with_appended(self.appended.let_go(batches, needs))
+    def evict(self, batches: int, needs: Sequence[SummaryRequest]) -> "SummaryCache":
+        return self._with_appended(self.appended.evict(batches, needs))
 
     def _with_appended(self, appended: Appended) -> "SummaryCache":
         store = SummaryCache(self.base, appended)
@@ -120,10 +124,10 @@ class SummaryCache:
         base = 0 if total else self.base.table.length
         return base + appended.rows_from(held.batches), appended.batches - held.batches
 
-    def summaries(self, needs: Iterable[SummaryRequest]) -> dict[SummaryRequest, Any]:
+    def summaries(self, needs: Iterable[SummaryRequest]) -> Summaries:
         """Each summary of all the data, or the exception that says why there is none."""
         batches, totals = self.appended.batches, self._totals
-        found: dict[SummaryRequest, Any] = dict.fromkeys(needs)
+        found: Summaries = dict.fromkeys(needs)
         stale = [need for need in found if need not in totals or totals[need][1] != batches]
         if not stale:
             return {need: totals[need][0] for need in found}
@@ -135,7 +139,7 @@ class SummaryCache:
         from_base = bool(pieces)
         for need, step in progress.items():
             pieces[need] = [totals[need][0], *step.added] if need in follow_on else pieces[need] + step.pieces
-        jobs: list[Job] = [(need, partial(_total, need, held)) for need, held in pieces.items()]
+        jobs: list[Job] = [(need, partial(need.merge, held)) for need, held in pieces.items()]
         merged = run_jobs(jobs, blocks.block_size(self.base.table.length) // 8 if from_base else 0)
         outcomes = dict(zip(pieces, merged, strict=True))
         totals.update(
@@ -161,14 +165,10 @@ class SummaryCache:
         # A loaded summary stays whole, even with no function to merge it, for as long as no row is added.
         is_unchanged = not self.base.table.length and not appended.kept
         loaded = appended.running.copy().items() if is_unchanged else ()
-        kept = {need: held.pieces for need, held in loaded if need.scanner.scan is None}
+        kept = {need: held.pieces for need, held in loaded if isinstance(need.scanner, SavedAggregator)}
         for need, summary in self.summaries(needs).items():
             if not isinstance(summary, Exception):
                 kept[need.by_name()] = (summary,)
             elif not need.scanner.is_users and not isinstance(summary, errors.RowsUnavailable):
                 raise summary
         return kept
-
-
-def _total(need: SummaryRequest, pieces: Sequence[Any]) -> Any:
-    return need.merge(pieces) if pieces else need.scan(Table.blank(0))

@@ -1,4 +1,4 @@
-"""Data that is never held whole: files, and Dask dataframes. It can be gone through again and again.
+"""The engines for files and for Dask dataframes: data that is never held whole, and can be read again.
 
 A function is given one task at a time, wherever the task runs, and reads it with `read`.
 """
@@ -6,19 +6,32 @@ A function is given one task at a time, wherever the task runs, and reads it wit
 import contextlib
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import pandas as pd
 import pyarrow as pa
 
 from dqlab.common import errors, parallel
+from dqlab.engines.accumulator import Accumulator
+from dqlab.engines.engine import Engine
+from dqlab.engines.reblocking import Blocks
 from dqlab.io import Chunk, InputPart, open_input, revising
 from dqlab.io.parts import Unforeseen
+from dqlab.summaries.request import Summaries, SummaryRequest
+from dqlab.table.labels import INDEX, ColumnKey
+from dqlab.table.schema import Schema
+from dqlab.table.table import Table, stack
+
+if TYPE_CHECKING:
+    from dask.dataframe import DataFrame as DaskFrame
+    from distributed import Client
 
 T = TypeVar("T")
+Labels = Sequence[Hashable] | None
 # Small files share a task, but there are enough tasks to go round.
 _TASK_BYTES, _FEWEST_TASKS = 8 * 2**20, 16
 # Each thread holds a block of rows and its own summaries.
@@ -49,8 +62,30 @@ class FileTask:
             yield chunk, name
 
 
-class Files:
-    def __init__(self, source: Any, client: Any, options: dict[str, Any]) -> None:
+Task: TypeAlias = FileTask | pd.DataFrame
+
+
+class _Streamed(Engine):
+    """An engine that goes through its data in tasks, and holds a block of rows for each."""
+
+    @abstractmethod
+    def total(self, work: Callable[[Task], T], merge: Callable[[list[T]], T], labels: Labels = None) -> T:
+        """The merged results of the tasks. With `labels`, they may read only those columns."""
+
+    def summaries(self, needs: Iterable[SummaryRequest]) -> Summaries:
+        wanted = list(dict.fromkeys(needs))
+        keys = [key for need in wanted for key in need.inputs(Table.blank(0))]
+        is_of_all = any(INDEX in need.inputs(Table.blank(0)) for need in wanted)
+        return self.total(partial(_summaries, wanted), _merged, None if is_of_all else _labels(keys))
+
+    def rows(self, keys: Sequence[ColumnKey] | None = None) -> Table:
+        # Tables cannot leave a worker, so the batches do.
+        batches = self.total(_batches, _joined, None if keys is None else _labels(keys))
+        return stack([table for table, _ in blocks_of(batches)] or [Table.blank(0)])
+
+
+class Files(_Streamed):
+    def __init__(self, source: Any, client: "Client | None", options: dict[str, Any]) -> None:
         self.client = parallel.checked_client(client)
         if client is not None and options.get("connection") is not None:
             raise errors.BadValue(
@@ -68,7 +103,7 @@ class Files:
         self.input = revising.revised(self.input, partial(parallel.each, client=self.client))
         return work()
 
-    def tasks(self, labels: Sequence[Any] | None = None) -> list[FileTask]:
+    def tasks(self, labels: Labels = None) -> list[FileTask]:
         names = self.input.schema.names
         is_all = labels is None or len(set(names)) < len(names)
         columns = None if is_all else [name for name in names if name in (labels or ())] or names[:1]
@@ -82,48 +117,48 @@ class Files:
         is_alone = len(groups) == 1 and self.client is None and pa.cpu_count() > 1
         return [FileTask(group, columns, is_alone) for group in groups]
 
-    def total(self, work: Callable[[Any], T], merge: Callable[[list[T]], T], labels: Any = None) -> T:
+    def total(self, work: Callable[[Task], T], merge: Callable[[list[T]], T], labels: Labels = None) -> T:
         threads = parallel.thread_count(_MOST_THREADS)
         return parallel.in_a_tree(work, self.tasks(labels), merge, client=self.client, threads=threads)
 
-    def results(self, work: Callable[[Any], T], labels: Any = None) -> list[T]:
+    def results(self, work: Callable[[Task], T], labels: Labels = None) -> list[T]:
         found = dict(parallel.each(work, self.tasks(labels), client=self.client))
         return [found[at] for at in sorted(found)]
 
 
-class Partitions:
+class Partitions(_Streamed):
     """With no client, the work goes to the scheduler that Dask would use for `compute`."""
 
-    def __init__(self, frame: Any, client: Any) -> None:
+    def __init__(self, frame: "DaskFrame", client: "Client | None") -> None:
         self.frame, self.client = frame, parallel.checked_client(client)
 
-    def tasks(self, labels: Sequence[Any] | None = None) -> list[Any]:
+    def tasks(self, labels: Labels = None) -> list[Any]:
         frame = self.frame
         if labels is not None and frame.columns.is_unique:
             frame = frame[[label for label in frame.columns if label in labels] or list(frame.columns[:1])]
         return list(frame.to_delayed())
 
-    def total(self, work: Callable[[Any], T], merge: Callable[[list[T]], T], labels: Any = None) -> T:
+    def total(self, work: Callable[[Task], T], merge: Callable[[list[T]], T], labels: Labels = None) -> T:
         [found] = parallel.computed([parallel.as_tree(work, self.tasks(labels), merge)], self.client)
         return found
 
-    def results(self, work: Callable[[Any], T], labels: Any = None) -> list[T]:
+    def results(self, work: Callable[[Task], T], labels: Labels = None) -> list[T]:
         return parallel.computed([parallel.task(work, part) for part in self.tasks(labels)], self.client)
 
 
 Source = Files | Partitions
 
 
-def is_dask_frame(data: Any) -> bool:
+def is_dask_frame(data: object) -> bool:
     return isinstance(data, getattr(sys.modules.get("dask.dataframe"), "DataFrame", ()))
 
 
-def is_source(data: Any) -> bool:
+def is_source(data: object) -> bool:
     paths = data if isinstance(data, list | tuple) and data else [data]
     return is_dask_frame(data) or all(isinstance(path, str | os.PathLike) for path in paths)
 
 
-def opened(data: Any, client: Any, reading: dict[str, Any]) -> Source:
+def opened(data: Any, client: "Client | None", reading: dict[str, Any]) -> Source:
     if not is_dask_frame(data):
         return Files(data, client, reading)
     for name in reading:
@@ -131,13 +166,46 @@ def opened(data: Any, client: Any, reading: dict[str, Any]) -> Source:
     return Partitions(data, client)
 
 
-def read(task: FileTask | pd.DataFrame) -> Iterator[Any]:
+def read(task: Task) -> Iterator[pa.RecordBatch | pd.DataFrame]:
     """The rows in batches, with the raw text of the cells that did not fit their type in its place."""
     if not isinstance(task, FileTask):
         yield task
         return
     for chunk, _ in task.chunks():
         yield chunk.batch if chunk.unparsed is None or not len(chunk.unparsed) else _with_raw_text(chunk)
+
+
+def blocks_of(batches: Iterable[pa.RecordBatch | pd.DataFrame]) -> Iterator[tuple[Table, Schema]]:
+    blocks = Blocks()
+    for batch in batches:
+        yield from blocks.add(batch)
+    yield from blocks.rest()
+
+
+def _labels(keys: Sequence[ColumnKey]) -> Labels:
+    return [key.label for key in keys]
+
+
+def _batches(task: Task) -> list[pa.RecordBatch | pd.DataFrame]:
+    return list(read(task))
+
+
+def _joined(lists: list[list[T]]) -> list[T]:
+    return [item for own in lists for item in own]
+
+
+def _summaries(needs: Sequence[SummaryRequest], task: Task) -> Summaries:
+    accumulators, failures = {need: Accumulator(need) for need in needs}, {}
+    for table, _ in blocks_of(read(task)):
+        for need, own in list(accumulators.items()):
+            if failure := parallel.attempt(partial(own.scan, table)):
+                failures[need] = failure
+                del accumulators[need]
+    return {need: parallel.attempt(own.total) for need, own in accumulators.items()} | failures
+
+
+def _merged(parts: list[Summaries]) -> Summaries:
+    return {need: parallel.attempt(partial(need.merge, [part[need] for part in parts])) for need in parts[0]}
 
 
 def _with_raw_text(chunk: Chunk) -> pd.DataFrame:

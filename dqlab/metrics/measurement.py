@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from dqlab.common import display, errors
@@ -55,6 +56,18 @@ class Measurement:
 
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame({name: [getattr(self, name)] for name in ("value", "error", "status", "reason")})
+
+
+@dataclass(frozen=True)
+class WindowValues:
+    """A metric's value in each of some windows, and its error: 0 if exact, NaN if no distance applies."""
+
+    values: Any
+    errors: np.ndarray
+
+    @property
+    def is_approximate(self) -> bool:
+        return bool(np.any(self.errors != 0))
 
 
 def is_known(measurement: Measurement) -> bool:

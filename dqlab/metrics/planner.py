@@ -9,10 +9,10 @@ import numpy as np
 from dqlab.common import parallel
 from dqlab.engines.cache import SummaryCache
 from dqlab.metrics.definition import BUILT_IN
-from dqlab.metrics.measurement import APPROXIMATE, Measurement, is_known
+from dqlab.metrics.measurement import APPROXIMATE, Measurement, WindowValues
 from dqlab.metrics.request import MetricRequest
 from dqlab.summaries.column import COLUMN, all_missing
-from dqlab.summaries.request import SummaryRequest, run_jobs
+from dqlab.summaries.request import Summaries, SummaryRequest, run_jobs
 from dqlab.table.schema import Schema
 from dqlab.table.table import Table
 
@@ -24,15 +24,14 @@ def evaluate(store: SummaryCache, requests: Sequence[MetricRequest]) -> list[Mea
         None if obstacle else request.need for request, obstacle in zip(requests, obstacles, strict=True)
     ]
     wanted = dict.fromkeys(filter(None, needs))
-    summaries: dict[Any, Any] = {
-        SummaryRequest(COLUMN): all_missing(schema.rows)
-    }  # The schema has the row count.
-    summaries |= store.summaries(n for n in wanted if n.scanner.merge is not None and n not in summaries)
+    # The schema has the row count.
+    summaries: Summaries = {SummaryRequest(COLUMN): all_missing(schema.rows)}
+    summaries |= store.summaries(n for n in wanted if n.scanner.merges and n not in summaries)
     # What cannot merge, or outgrew its summary, is read from the rows.
     summaries |= _from_rows(store, [n for n in wanted if n not in summaries or _outgrown(n, summaries[n])])
     with np.errstate(all="ignore"):
         return [
-            obstacle or request.read(summaries.get(need), schema)
+            obstacle or request.read(need and summaries[need], schema)
             for request, obstacle, need in zip(requests, obstacles, needs, strict=True)
         ]
 
@@ -63,30 +62,38 @@ def evaluate_on(table: Table, request: MetricRequest, schema: Schema) -> Measure
     if obstacle := request.obstacle(schema):
         return obstacle
     need = request.need
+    summary = None if need is None else parallel.attempt(partial(_scan_exactly, need, table))
     with np.errstate(all="ignore"):
-        return request.read(need and parallel.attempt(partial(_scan_exactly, need, table)), schema)
+        return request.read(summary, schema)
 
 
-def is_settled(found: Measurement) -> bool:
-    """Whether the rows could tell no more."""
-    return found.status != APPROXIMATE and (is_known(found) or found._cause is None)
+def calls_for_rows(
+    found: Measurement | WindowValues, *, has_rows: bool, exact: bool = False, is_whole: bool = False
+) -> bool:
+    """Whether to measure again on the rows: the one test of when an estimate will do.
+
+    Unless `exact`, it does if the rows are gone, or if it is of the whole data, where a scan costs most.
+    """
+    if found.is_approximate if isinstance(found, WindowValues) else found.status == APPROXIMATE:
+        return exact or (has_rows and not is_whole)
+    return has_rows and isinstance(found, Measurement) and found._cause is not None
 
 
-def _outgrown(need: SummaryRequest, summary: Any) -> bool:
-    return summary is None and need.scanner.exact is not None
+def _outgrown(need: SummaryRequest, summary: object) -> bool:
+    return summary is None and need.scanner.may_give_up
 
 
-def _from_rows(store: SummaryCache, needs: Sequence[SummaryRequest]) -> dict[SummaryRequest, Any]:
+def _from_rows(store: SummaryCache, needs: Sequence[SummaryRequest]) -> Summaries:
     if not needs or not store.has_rows:
         return dict.fromkeys(needs, store.rows_unavailable()) if needs else {}
     return scan_all(store.rows(), needs)
 
 
-def scan_all(rows: Table, needs: Sequence[SummaryRequest]) -> dict[SummaryRequest, Any]:
+def scan_all(rows: Table, needs: Sequence[SummaryRequest]) -> Summaries:
     """Each summary of these rows, with no sketch, or the exception that says why there is none."""
     found = run_jobs([(need, partial(_scan_exactly, need, rows)) for need in needs], rows.length)
     return dict(zip(needs, found, strict=True))
 
 
-def _scan_exactly(need: SummaryRequest, table: Table) -> Any:
-    return (need.scanner.exact or need.scanner.scan)(table, need.columns)
+def _scan_exactly(need: SummaryRequest, table: Table) -> object:
+    return need.scanner.scan_exactly(table, need.columns)

@@ -1,14 +1,14 @@
 """A metric over a part of the data: from the windows' state where that is exact, and else from the rows."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
 from dqlab.common import errors
 from dqlab.engines.cache import SummaryCache
 from dqlab.metrics import planner
-from dqlab.metrics.measurement import APPROXIMATE, Measurement
+from dqlab.metrics.measurement import Measurement, WindowValues
 from dqlab.metrics.request import MetricRequest
 from dqlab.metrics.scope import Scope
 from dqlab.summaries.by_cell import CellSummary, cell_need
@@ -16,6 +16,9 @@ from dqlab.summaries.cells import Layout
 from dqlab.summaries.column import COLUMN
 from dqlab.summaries.comoments import MOMENTS
 from dqlab.summaries.request import Columns
+from dqlab.table.table import Table
+
+Found = TypeVar("Found", Measurement, WindowValues)
 
 
 def measure(store: SummaryCache, request: MetricRequest, scope: Scope, *, exact: bool) -> Measurement:
@@ -23,30 +26,50 @@ def measure(store: SummaryCache, request: MetricRequest, scope: Scope, *, exact:
         return planner.evaluate_exactly(store, request) if exact else planner.evaluate(store, [request])[0]
     if obstacle := request.obstacle(store.schema):
         return obstacle
-    if summary := cells_for(
-        store, request, scope, scope.layout if scope.is_ranged else scope.layout.groups_only
-    ):
-        targets = scope.holds(summary.cells.windows, summary.cells.groups) - 1
+
+    def of_cells(summary: CellSummary, inside: np.ndarray) -> Measurement:
+        return request.read(
+            summary.regrouped(inside - 1, 1, values=request.metric.reads_values), store.schema
+        )
+
+    def of_rows(rows: Table, inside: np.ndarray) -> Measurement:
+        return planner.evaluate_on(rows.take(np.flatnonzero(inside)), request, store.schema)
+
+    layout = scope.layout if scope.is_ranged else scope.layout.groups_only
+    return evaluate(store, request, scope, layout, of_cells, of_rows, exact=exact)
+
+
+def evaluate(
+    store: SummaryCache,
+    request: MetricRequest,
+    scope: Scope,
+    layout: Layout,
+    of_cells: Callable[[CellSummary, np.ndarray], Found | None],
+    of_rows: Callable[[Table, np.ndarray], Found],
+    *,
+    exact: bool,
+    is_whole: bool = False,
+) -> Found:
+    """A metric from the summaries of the cells where that will do, and else from the rows.
+
+    Each function gets a mask of the cells or rows in the scope. `of_cells` gives None if they do not suit.
+    """
+    if summary := _cells_for(store, request, scope, layout):
         with np.errstate(all="ignore"):
-            found = request.read(
-                summary.regrouped(targets, 1, values=request.metric.reads_values), store.schema
-            )
-        if is_final(found, store, exact=exact):
+            found = of_cells(summary, scope.holds(summary.cells.windows, summary.cells.groups))
+        if found is not None and not planner.calls_for_rows(
+            found, has_rows=store.has_rows, exact=exact, is_whole=is_whole
+        ):
             return found
     rows = store.rows()
-    return planner.evaluate_on(rows.take(np.flatnonzero(scope.mask(rows))), request, store.schema)
-
-
-def is_final(found: Measurement, store: SummaryCache, *, exact: bool) -> bool:
-    """An estimate will do only when the rows are gone."""
-    return planner.is_settled(found) or not (store.has_rows or (exact and found.status == APPROXIMATE))
+    return of_rows(rows, scope.mask(rows))
 
 
 def is_kept_by_cell(request: MetricRequest) -> bool:
     return request.metric.scanner in (COLUMN, MOMENTS)
 
 
-def cells_for(
+def _cells_for(
     store: SummaryCache, request: MetricRequest, scope: Scope, layout: Layout
 ) -> CellSummary | None:
     """The state per cell that can answer for this scope. If there is none, the rows can."""

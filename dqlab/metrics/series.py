@@ -1,7 +1,7 @@
 """A metric for every window, or for every appended batch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from dqlab.common import display, errors
 from dqlab.engines.cache import SummaryCache
 from dqlab.metrics import planner, scoped
 from dqlab.metrics.definition import MetricValues
-from dqlab.metrics.measurement import Measurement, value_of
+from dqlab.metrics.measurement import Measurement, WindowValues, value_of
 from dqlab.metrics.reports import as_array
 from dqlab.metrics.request import MetricRequest
 from dqlab.metrics.scope import Scope
@@ -26,17 +26,7 @@ from dqlab.table import kinds, times
 from dqlab.table.schema import Schema
 from dqlab.table.table import Table, stack
 
-
-@dataclass(frozen=True)
-class WindowValues:
-    """A metric's value in each of some windows, and its error: 0 if exact, NaN if no distance applies."""
-
-    values: Any
-    errors: np.ndarray
-
-    @property
-    def is_approximate(self) -> bool:
-        return bool(np.any(self.errors != 0))
+__all__ = ["WindowValues"]
 
 
 def series(state: State, request: MetricRequest, scope: Scope, every: Any, *, exact: bool) -> pd.Series:
@@ -68,17 +58,19 @@ def per_window(
 ) -> WindowValues:
     if request.need is None or request.obstacle(store.schema):
         return _collected([planner.evaluate(store, [request])[0]] * len(grid))
-    summary = scoped.cells_for(store, request, scope, scope.layout)
-    if summary and nests(summary, scope, grid):
-        windows = summary.cells.windows
-        targets = np.where(scope.holds(windows, summary.cells.groups), grid.place(windows), -1)
+
+    def of_cells(summary: CellSummary, inside: np.ndarray) -> WindowValues | None:
+        if not nests(summary, scope, grid):
+            return None
+        targets = np.where(inside, grid.place(summary.cells.windows), -1)
         content = summary.regrouped(targets, len(grid), values=request.metric.reads_values)
-        found = read_cells(request, content, store.schema)
-        if not found.is_approximate or not (store.has_rows or exact):
-            return found
-    rows = store.rows()
-    targets = np.where(scope.mask(rows), grid.place(scope.places(rows)), -1)
-    return from_rows(rows, targets, len(grid), request, store.schema)
+        return read_cells(request, content, store.schema)
+
+    def of_rows(rows: Table, inside: np.ndarray) -> WindowValues:
+        targets = np.where(inside, grid.place(scope.places(rows)), -1)
+        return from_rows(rows, targets, len(grid), request, store.schema)
+
+    return scoped.evaluate(store, request, scope, scope.layout, of_cells, of_rows, exact=exact)
 
 
 def nests(summary: CellSummary, scope: Scope, grid: Grid) -> bool:
@@ -94,8 +86,8 @@ def nests(summary: CellSummary, scope: Scope, grid: Grid) -> bool:
 def _per_batch(state: State, request: MetricRequest, scope: Scope) -> tuple[pd.Index, WindowValues]:
     store = state.store
     if not store.has_rows:
-        hint = " With no time column the windows are the batches: leave out every=." * (
-            state.layout.time is None
+        hint = (
+            "" if state.layout.time else " With no time column the windows are the batches: leave out every=."
         )
         raise errors.RowsUnavailable(f"{store.rows_unavailable()}{hint}")
     batches = store.appended.kept

@@ -8,7 +8,7 @@ from typing import Any
 from dqlab.common import errors
 from dqlab.metrics.definition import BUILT_IN, KEYWORDS_OF_A_CALL, Metric, MetricInput
 from dqlab.metrics.measurement import Measurement
-from dqlab.state.users import DEFINED, UsersMetric
+from dqlab.state.users import DEFINED, UsersAggregator, UsersMetric
 from dqlab.summaries.request import SummaryRequest
 
 __all__ = ["DEFINED", "UsersMetric", "define_metric", "name_of", "revive"]
@@ -21,7 +21,7 @@ def as_metric(defined: UsersMetric, columns: int, options: dict[str, Any]) -> Me
     def read(subject: MetricInput) -> Measurement:
         return Measurement(defined.value_of(subject.summary))
 
-    return Metric(defined.name, read, defined.aggregator(options), arities=())
+    return Metric(defined.name, read, UsersAggregator(defined, options), arities=())
 
 
 def _check_call(defined: UsersMetric, columns: int, options: dict[str, Any]) -> None:

@@ -1,7 +1,6 @@
 """A metric in which each window counts by its weight."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,14 +8,17 @@ import pandas as pd
 from dqlab.common import errors
 from dqlab.metrics import planner, scoped, series
 from dqlab.metrics.definition import MetricValues
-from dqlab.metrics.measurement import APPROXIMATE, Measurement, is_known, not_evaluated, within
+from dqlab.metrics.measurement import Measurement, is_known, not_evaluated, within
 from dqlab.metrics.request import MetricRequest
 from dqlab.metrics.scope import Scope
-from dqlab.state.grid import Grid, grid_of
+from dqlab.state.grid import grid_of
 from dqlab.state.state import State
 from dqlab.summaries.by_cell import CellSummary, summarise_cells
 from dqlab.summaries.cells import Cells
+from dqlab.summaries.column import ColumnSummary
+from dqlab.summaries.comoments import CoMoments
 from dqlab.summaries.ragged import Regrouping
+from dqlab.table.table import Table
 
 _SUMS = frozenset({"rows", "missing_count", "zeros", "negatives", "infinite", "sum"})
 _TABLES_OF_COUNTS = frozenset({"histogram", "top_values", "types"})
@@ -61,20 +63,20 @@ def over_rows(
     store, grid, weights = state.store, grid_of(state.store, state.layout), np.append(weights, 1.0)
     if request.metric.name in _OF_PRESENCE:
         weights = (weights > 0).astype(float)
-    summary = scoped.cells_for(store, request, scope, scope.layout)
-    if summary:
-        inside = scope.holds(summary.cells.windows, summary.cells.groups)
-        found = _read(state, request, summary, weights[grid.place(summary.cells.windows)] * inside)
-        if scoped.is_final(found, store, exact=exact) or (found.status == APPROXIMATE and not exact):
-            return found
-    return _from_rows(state, request, scope, grid, weights)
+
+    def of_cells(summary: CellSummary, inside: np.ndarray) -> Measurement:
+        return _read(state, request, summary, weights[grid.place(summary.cells.windows)] * inside)
+
+    def of_rows(rows: Table, inside: np.ndarray) -> Measurement:
+        return _from_rows(state, request, rows, weights[grid.place(scope.places(rows))] * inside)
+
+    return scoped.evaluate(
+        store, request, scope, scope.layout, of_cells, of_rows, exact=exact, is_whole=scope.is_everything
+    )
 
 
-def _from_rows(
-    state: State, request: MetricRequest, scope: Scope, grid: Grid, weights: np.ndarray
-) -> Measurement:
-    rows, need = state.store.rows(), request.need
-    of_row = weights[grid.place(scope.places(rows))] * scope.mask(rows)
+def _from_rows(state: State, request: MetricRequest, rows: Table, of_row: np.ndarray) -> Measurement:
+    need = request.need
     kept = np.flatnonzero(of_row)
     levels, level_of_row = np.unique(of_row[kept], return_inverse=True)
     if need is None or not len(kept) or levels.tolist() == [1]:
@@ -112,9 +114,11 @@ def _read(state: State, request: MetricRequest, summary: CellSummary, weights: n
     return replace(found, value=found.value.assign(**counted), error=found.error * unit)
 
 
-def _unbiased(found: Measurement, content: Any, weights: np.ndarray, power: float) -> Measurement:
+def _unbiased(
+    found: Measurement, content: ColumnSummary | CoMoments, weights: np.ndarray, power: float
+) -> Measurement:
     """Bessel's correction for Kish's effective number of rows, as NumPy's `aweights` make it."""
-    count = content.count if hasattr(content, "count") else content.ordered.count
+    count = content.count if isinstance(content, CoMoments) else content.ordered.count
     effective = (weights @ count) ** 2 / (weights**2 @ count)
     if effective <= 1 + 1e-12:
         return not_evaluated("It takes 2 finite values with a weight.")

@@ -31,7 +31,8 @@ from dqlab.pipelines.runner import Runner
 from dqlab.pipelines.source_types import SourceTypes
 from dqlab.pipelines.staging import StagingDir
 from dqlab.pipelines.text_survey import Hints
-from dqlab.scanning.summary import merged
+from dqlab.quality import DataQuality
+from dqlab.state.totals import merged
 from dqlab.validation import files
 
 
@@ -207,6 +208,6 @@ class JobRun:
                     total = parallel.in_a_tree(
                         step.restored, steering.pieces(step), merged, client=self.client
                     )
-                    total.quality().save(draft / f"_states/{name}.dq")
+                    DataQuality._of(total.state()).save(draft / f"_states/{name}.dq")
                 states[name] = sinks.described(draft, f"_states/{name}.dq")
         return states

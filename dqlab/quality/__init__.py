@@ -13,7 +13,6 @@ from dqlab.common import display, errors
 from dqlab.common.files import FileVersions, as_path
 from dqlab.common.types import Columns, DurationLike, FilePath, Json, TableLike, TimeLike
 from dqlab.metrics.scope import groups_of
-from dqlab.metrics.users import revive
 from dqlab.quality.anomalies import AnomalyMethods
 from dqlab.quality.imputation import ImputationMethods
 from dqlab.quality.metrics import MetricMethods
@@ -136,7 +135,7 @@ class DataQuality(
             "summaries": summaries,
         }
         state = State(options=Options().changed(given))
-        self._holder = StateRef(state if data is None else state.synced(data, revive))
+        self._holder = StateRef(state if data is None else state.synced(data))
         self._tracker = Tracker(self._holder)
 
     @classmethod
@@ -260,7 +259,7 @@ class DataQuality(
         return self
 
     def _configure(self, given: Mapping[str, object]) -> None:
-        self._holder.change(lambda state: state.configured(dict(given), revive))
+        self._holder.change(lambda state: state.configured(dict(given)))
 
     def append(self, batch: TableLike, batch_id: Hashable = None) -> Self:
         """Add a copy of a batch, and check the accepted rules on it.
@@ -297,7 +296,7 @@ class DataQuality(
         >>> dq.sync(pd.DataFrame({"price": [2, 8]})).metric("mean", "price")
         5.0
         """
-        self._holder.change(lambda state: state.synced(new_version, revive), new_base=new_version)
+        self._holder.change(lambda state: state.synced(new_version), new_base=new_version)
         return self
 
     def expire(self, before: TimeLike) -> Self:
@@ -314,7 +313,7 @@ class DataQuality(
         >>> dqlab.DataQuality(sales).expire("2024-01-02").metric("rows")
         2
         """
-        self._holder.change(lambda state: state.expired(before, revive))
+        self._holder.change(lambda state: state.expired(before))
         return self
 
     def merge(self, other: "DataQuality") -> "DataQuality":
@@ -335,7 +334,7 @@ class DataQuality(
         if not isinstance(other, DataQuality):
             name = type(other).__name__
             raise errors.BadType(f"merge takes a DataQuality, not {name}. To add rows, use append.")
-        merged = merging.merged(recording.with_roles(self._state), recording.with_roles(other._state), revive)
+        merged = merging.merged(recording.with_roles(self._state), recording.with_roles(other._state))
         return self._heir(rulebook.reported(merged, None), other)
 
     def to_bytes(self, *, values: bool = True) -> bytes:
@@ -497,4 +496,4 @@ def _loaded(state: State, rules: dict[str, Json] | None, tracked: dict[str, Json
 
 
 def following(frame: pd.DataFrame) -> DataQuality:
-    return DataQuality._of(State().synced(frame, revive), frame)
+    return DataQuality._of(State().synced(frame), frame)

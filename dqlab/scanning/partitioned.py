@@ -8,9 +8,9 @@ from dqlab.common import errors
 from dqlab.engines.sources import Partitions
 from dqlab.quality import DataQuality
 from dqlab.refresh.tracker import Tracker
-from dqlab.scanning.scan import state_of
 from dqlab.state.holder import StateRef
 from dqlab.state.options import Options
+from dqlab.state.scanning import state_of
 from dqlab.state.state import State
 from dqlab.validation.report import Report
 

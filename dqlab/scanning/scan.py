@@ -1,39 +1,18 @@
 """dqlab.scan: a DataQuality of files or partitions, in bounded memory."""
 
-import contextlib
-import itertools
-import time
-from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import pandas as pd
-import pyarrow as pa
-
 from dqlab.common import display, errors
+from dqlab.common.progress import ProgressBar
 from dqlab.detectors.losses import lost_in_reading
-from dqlab.engines import reblocking, sources
-from dqlab.engines.base import Base
-from dqlab.engines.cache import SummaryCache
-from dqlab.engines.read_errors import ReadErrors
-from dqlab.engines.sources import Files, FileTask, Source
-from dqlab.imputation.time_budget import TimeBudget
-from dqlab.io import OPTIONS, Chunk, whole
-from dqlab.io.databases.reader import Query
-from dqlab.io.opening import Opened
-from dqlab.io.reading import frame_of
+from dqlab.engines import sources
+from dqlab.engines.meter import Meter
+from dqlab.engines.sources import Files
+from dqlab.io import OPTIONS
 from dqlab.quality import DataQuality
-from dqlab.scanning.meter import Meter
-from dqlab.scanning.summary import Summariser, Summary, merged
-from dqlab.scanning.windowing import TimeSample
-from dqlab.state.options import AUTO, Options
-from dqlab.state.state import State
-from dqlab.summaries.windows import Width
-from dqlab.table.frames import to_table
-
-_MOST_KEPT_BYTES = 96 * 2**20
-_OWN_SHARE, _NOISE = 0.7, 0.05
+from dqlab.state.options import Options
+from dqlab.state.scanning import state_of, state_of_files
 
 
 def scan(source: Any, *, client: Any = None, **options: Any) -> DataQuality:
@@ -53,109 +32,9 @@ def scan(source: Any, *, client: Any = None, **options: Any) -> DataQuality:
     found = sources.opened(source, client, {name: v for name, v in options.items() if name not in own})
     if not isinstance(found, Files):
         return DataQuality._of(state_of(found, chosen))
-    with TimeBudget(1, progress=True) as pace:
-        return DataQuality._of(found.revising(partial(_of_files, found, chosen, Meter(pace, found.size))))
-
-
-def state_of(
-    source: Source, options: Options, first: Summary | None = None, meter: Meter | None = None
-) -> State:
-    """One pass nearly always does. Another is made if the first rows misled the "auto" choices."""
-    summary = first or source.total(partial(_summarised, options, True, meter=meter), merged)
-    while again := summary.options_for_rescan():
-        del summary
-        summary = source.total(partial(_summarised, *again), merged)
-    return summary.state()
-
-
-def _summarised(
-    options: Options, widening: bool, task: FileTask | pd.DataFrame, meter: Meter | None = None
-) -> Summary:
-    if isinstance(task, FileTask):
-        chunks = meter.counted(task.chunks()) if meter else task.chunks()
-        return _of_chunks(options, widening, task, chunks).packed()
-    summariser = Summariser(options, widening=widening)
-    summariser.add(task)
-    return summariser.summary().packed()
-
-
-def _of_chunks(
-    options: Options, widening: bool, task: FileTask, chunks: Iterator[tuple[Chunk, str]]
-) -> Summary:
-    summariser, own, both = Summariser(options, widening=widening), time.thread_time(), time.process_time()
-    for chunk, name in chunks:
-        summariser.add_chunk(chunk, name, task.size if len(task.parts) == 1 else None)
-        # More threads take more memory, and gain only if the summaries are far more work than the reading.
-        if task.is_alone and time.thread_time() - own > _OWN_SHARE * (time.process_time() - both) + _NOISE:
-            summariser.threads = True
-    return summariser.summary()
-
-
-def _of_files(files: Files, options: Options, meter: Meter) -> State:
-    tasks, limit = files.tasks(), options.keep_rows
-    task = replace(tasks[0], parts=files.input.parts)
-    with contextlib.closing(task.chunks()) as chunks:  # type: ignore[type-var]
-        head: list[tuple[Chunk, str]] = []
-        if (
-            files.client is None
-            and limit != 0
-            and files.size <= _MOST_KEPT_BYTES
-            and _fits(files, chunks, head, limit)
-        ):
-            return _with_rows(files, head, options)
-        if len(tasks) == 1 and files.client is None:
-            # What was read so far is not read again.
-            head.reverse()
-            rest = meter.counted(itertools.chain((head.pop() for _ in range(len(head))), chunks))
-            return _told(files, state_of(files, options, _of_chunks(options, True, task, rest)))
-        head.clear()
-    local = meter if files.client is None else None
-    return _told(files, state_of(files, _by_a_glance(files, options), meter=local))
-
-
-def _told(files: Files, state: State) -> State:
-    for note in [*files.input.notes, *(finding.message for finding in lost_in_reading(state.losses))]:
-        errors.warn(display.printable(note))
-    return state
-
-
-def _fits(files: Files, chunks: Iterator[tuple[Chunk, str]], head: list[Any], most_rows: int | None) -> bool:
-    """It reads into `head` until that is clear."""
-    rows = size = 0
-    read_of: dict[str, int] = {}
-    for chunk, name in chunks:
-        head.append((chunk, name))
-        rows, size, read_of[name] = rows + len(chunk.batch), size + chunk.batch.nbytes, chunk.bytes_read
-        is_far_too_large = size * files.size > 2 * _MOST_KEPT_BYTES * sum(read_of.values()) > 0
-        if is_far_too_large or size > _MOST_KEPT_BYTES or (most_rows is not None and rows > most_rows):
-            return False
-    return True
-
-
-def _with_rows(files: Files, chunks: list[tuple[Chunk, str]], options: Options) -> State:
-    losses, rows = ReadErrors(), 0
-    for chunk, name in chunks:
-        losses, rows = losses.merge(reblocking.losses_of(chunk, name), rows), rows + len(chunk.batch)
-    chunks.clear()
-    # Read whole, the types rest on every value, and a cell that fits none keeps its text.
-    first = files.input.parts[0].file  # type: ignore[attr-defined]
-    is_pipe = not isinstance(first, Query) and first.content is not None and len(files.input.parts) == 1
-    again = first if isinstance(first, Query) or is_pipe else None
-    frame = frame_of(whole.load(Opened(files.source, files.options, again)))
-    return replace(State(options=options).synced(frame), losses=replace(losses, unparsed={}))
-
-
-def _by_a_glance(files: Files, options: Options) -> Options:
-    """The heads of the first and last files may call for wide windows. Starting with those spares memory."""
-    heads: list[pa.RecordBatch] = []
-    for part in (files.input.parts[0], files.input.parts[-1]):
-        with contextlib.closing(part.chunks()) as chunks:  # type: ignore[type-var]
-            heads += itertools.islice((chunk.batch for chunk in chunks if len(chunk.batch)), 1)
-    # A head with a fraction among whole numbers comes as floats.
-    alike = [head for head in heads if head.schema == heads[0].schema]
-    table, schema = to_table(pa.Table.from_batches(alike, None if alike else files.input.schema))
-    layout = options.settled(SummaryCache(Base(table, schema))).layout
-    if layout is None or layout.time is None or options.window != AUTO:
-        return options
-    width = Width.for_span(TimeSample.of(layout.instants(table)).span())
-    return replace(options, layout=replace(layout, width=width))
+    with ProgressBar(True) as bar:
+        state = found.revising(partial(state_of_files, found, chosen, Meter(bar, found.size)))
+    if not state.store.base.table.keys:  # Files that were read whole have told their own notes.
+        for note in [*found.input.notes, *(finding.message for finding in lost_in_reading(state.losses))]:
+            errors.warn(display.printable(note))
+    return DataQuality._of(state)

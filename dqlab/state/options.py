@@ -8,6 +8,7 @@ import numpy as np
 
 from dqlab.common import display, errors
 from dqlab.engines.cache import SummaryCache
+from dqlab.engines.windowing import SAMPLED_ROWS
 from dqlab.summaries.cells import Layout
 from dqlab.summaries.request import in_stored_order
 from dqlab.summaries.windows import Width
@@ -17,7 +18,6 @@ from dqlab.table.schema import Schema
 
 AUTO = "auto"
 SUMMARIES = ("columns", "windows", "pairs", "duplicates")
-SAMPLED_ROWS = 4096
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from dqlab.state.users import users_needs
 from dqlab.state.weighting import Weighting
 from dqlab.summaries.by_cell import cell_need
 from dqlab.summaries.cells import Layout
-from dqlab.summaries.request import Aggregator, SummaryRequest
+from dqlab.summaries.request import SavedAggregator, SummaryRequest
 from dqlab.summaries.windows import Width
 from dqlab.table import times
 from dqlab.table.schema import Schema
@@ -83,7 +83,7 @@ def from_bytes(saved: bytes, name: str, finish: Callable[[State, Any, Any], T]) 
             time, width, zone, by = content["layout"]
             options = replace(options, layout=Layout(time, width and Width.parse(width), zone, by))
         pieces = {
-            SummaryRequest(Aggregator(kind, call=call), columns): held
+            SummaryRequest(SavedAggregator(kind, call), columns): held
             for kind, columns, call, held in content["summaries"]
         }
         has_ranges = content["has_ranges"] if "has_ranges" in content else _has_ranges(pieces, content)

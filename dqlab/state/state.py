@@ -178,7 +178,7 @@ class State:
         state = self if cutoff is None else self.since(cutoff)
         if not (excess := state.store.appended.excess(self.options.keep_rows)):
             return state
-        store = state.store.let_go(excess, state._lasting())
+        store = state.store.evict(excess, state._lasting())
         return replace(state, store=store, batch_ids=state.batch_ids.without_rows)
 
     def since(self, cutoff: int) -> "State":

@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from dqlab.common.registry import Registry
 from dqlab.engines.cache import SummaryCache
 from dqlab.state import codec
 from dqlab.summaries.request import Aggregator, Columns, SummaryRequest
 from dqlab.table.table import Table
 
-DEFINED: dict[str, "UsersMetric"] = {}
+DEFINED: Registry["UsersMetric"] = Registry("metric")
 
 
 @dataclass(eq=False)
@@ -23,35 +24,37 @@ class UsersMetric:
     merge: Callable[[Any, Any], Any] | None = None
     finish: Callable[[Any], Any] | None = None
 
-    def __call__(self, *args: Any, **options: Any) -> Any:
+    def __call__(self, *args: object, **options: object) -> Any:
         return self.function(*args, **options)
 
     def __repr__(self) -> str:
         return f"<metric {self.name}>"
 
-    def aggregator(self, options: dict[str, Any]) -> Aggregator:
-        # Options that cannot be saved cannot be told apart either, so their results are not kept.
-        digest = codec.digest(dict(sorted(options.items()))) if self.merge else None
-        return Aggregator(
-            f"metric {self.name} {digest}",
-            self,
-            scan=functools.partial(self._scan, options),
-            merge=self._merge if digest else None,  # type: ignore[arg-type]
-            call=(self.name, copy.deepcopy(options) if digest else options),
-        )
-
-    def _scan(self, options: dict[str, Any], table: Table, columns: Columns) -> Any:
-        arguments = [table.to_series(key) for key in columns] if columns else [table.to_frame()]
-        return self.function(*arguments, **options)
-
-    # The user's functions get copies of stored states, which they may change in place.
-    def _merge(self, states: Sequence[Any]) -> Any:
-        assert self.merge is not None
-        return functools.reduce(self.merge, map(copy.deepcopy, states))
-
     def value_of(self, state: object) -> object:
         state = copy.deepcopy(state) if self.merge else state
         return self.finish(state) if self.finish else state
+
+
+class UsersAggregator(Aggregator):
+    variant: UsersMetric
+    is_users = True
+
+    def __init__(self, metric: UsersMetric, options: dict[str, object]) -> None:
+        # Options that cannot be saved cannot be told apart either, so their results are not kept.
+        digest = codec.digest(dict(sorted(options.items()))) if metric.merge else None
+        self.name, self.variant, self.merges = f"metric {metric.name} {digest}", metric, bool(digest)
+        self.call, self._options = (metric.name, copy.deepcopy(options) if digest else options), options
+        if not digest:  # TRANSITION
+            vars(self)["merge"] = None
+
+    def scan(self, table: Table, columns: Columns) -> object:
+        arguments = [table.to_series(key) for key in columns] if columns else [table.to_frame()]
+        return self.variant.function(*arguments, **self._options)
+
+    def merge(self, states: Sequence[object]) -> object:
+        """The user's function gets copies of the states, which it may change in place."""
+        assert self.variant.merge is not None
+        return functools.reduce(self.variant.merge, map(copy.deepcopy, states))
 
 
 def users_needs(store: SummaryCache) -> list[SummaryRequest]:
@@ -65,4 +68,6 @@ def users_needs(store: SummaryCache) -> list[SummaryRequest]:
 def _with_function(saved: SummaryRequest) -> SummaryRequest | None:
     name, options = saved.scanner.call or ("", {})
     metric = DEFINED.get(name)
-    return SummaryRequest(metric.aggregator(options), saved.columns) if metric and metric.merge else None
+    return (
+        SummaryRequest(UsersAggregator(metric, options), saved.columns) if metric and metric.merge else None
+    )

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
 from dqlab.common import parallel
 from dqlab.summaries.cells import Cells, Layout, distinct_cells, placement
-from dqlab.summaries.column import ColumnSummary, all_missing
+from dqlab.summaries.column import COLUMN, ColumnSummary, all_missing
 from dqlab.summaries.comoments import CoMoments
 from dqlab.summaries.compaction import Resolution
 from dqlab.summaries.flat import Flat, flat_of
@@ -69,7 +69,7 @@ class CellSummary:
 
 
 def cell_need(layout: Layout, columns: Columns = ()) -> SummaryRequest:
-    return SummaryRequest(_scanner(layout, len(columns) == 2), columns)
+    return SummaryRequest(_aggregator(layout), columns)
 
 
 def summarise_cells(table: Table, columns: Columns, cell_of_row: np.ndarray, rows: np.ndarray) -> Any:
@@ -80,58 +80,14 @@ def summarise_cells(table: Table, columns: Columns, cell_of_row: np.ndarray, row
     return ColumnSummary.of(column, rows, lambda part: Flat(part).counts_per_cell(cell_of_row, len(rows)))
 
 
-@lru_cache(maxsize=64)
-def _scanner(layout: Layout, of_pair: bool) -> Aggregator:
-    name, blank = "windows" if layout.windowed else "groups", partial(_blank, of_pair)
-    many = partial(_scan_many, layout)
-    return Aggregator(
-        name, layout, partial(_scan, layout), partial(_merge, layout), blank, layout=layout, many=many
-    )
-
-
-def _bounded(content: Any, cells: int) -> Any:
+def _bounded(content: ColumnSummary | CoMoments, cells: int) -> ColumnSummary | CoMoments:
     return content.thinned(Resolution.for_cells(cells)) if isinstance(content, ColumnSummary) else content
 
 
-def _scan(layout: Layout, table: Table, columns: Columns) -> CellSummary:
-    placed = placement(table, layout)
-    size = len(placed.cells)
-
-    def summarise(rows: Table, cell_of_row: np.ndarray, sizes: np.ndarray) -> Any:
-        return _bounded(summarise_cells(rows, columns, cell_of_row, sizes), size)
-
-    if not columns or table.length < _ROWS_FOR_RUNS:
-        return CellSummary(placed.cells, summarise(table, placed.cell_of_row, placed.rows))
-    whole = table.contiguous(columns)
-    parts = parallel.mapped(lambda run: summarise(whole.take(run[0]), *run[1:]), placed.runs)
-    return CellSummary(placed.cells, parts[0].regroup(parts, Regrouping(np.arange(size), size)))
-
-
-def _scan_many(layout: Layout, table: Table, wanted: Sequence[Columns]) -> list[CellSummary]:
-    placed = placement(table, layout)
-    size = len(placed.cells)
-    pairs: list[Columns] = [columns for columns in wanted if len(columns) == 2]
-    moments = dict(zip(pairs, CoMoments.of_pairs(table, pairs, placed.cell_of_row, placed.rows), strict=True))
-
-    def content(columns: Columns) -> Any:
-        if len(columns) != 1:
-            return moments[columns] if columns else ColumnSummary(placed.rows, {})
-        return ColumnSummary.of(
-            table.column(*columns),
-            placed.rows,
-            lambda part: flat_of(table, columns[0], part).counts_per_cell(placed.cell_of_row, size),
-        )
-
-    return [CellSummary(placed.cells, _bounded(content(columns), size)) for columns in wanted]
-
-
-def _merge(layout: Layout, summaries: Sequence[CellSummary]) -> CellSummary:
-    contents, shifts = [summary.content for summary in summaries], [0] * len(summaries)
-    if layout.windowed and layout.time is None:
-        shifts = np.cumsum([0, *(content.rows.sum() for content in contents[:-1])]).tolist()
-    cells, codes = _union([summary.cells for summary in summaries], shifts)
-    merged = contents[0].regroup(contents, Regrouping(codes, len(cells)))
-    return CellSummary(cells, _bounded(merged, len(cells)))
+@lru_cache(maxsize=64)
+def _aggregator(layout: Layout) -> "CellsAggregator":
+    """Requests that share the object are compared by identity, which is quicker."""
+    return CellsAggregator(layout)
 
 
 def _union(parts: Sequence[Cells], shifts: Sequence[int]) -> tuple[Cells, np.ndarray]:
@@ -142,6 +98,60 @@ def _union(parts: Sequence[Cells], shifts: Sequence[int]) -> tuple[Cells, np.nda
     )
 
 
-def _blank(of_pair: bool, rows: int) -> CellSummary:
-    zero = np.zeros(1, dtype=np.int64)
-    return CellSummary(Cells(zero, zero), CoMoments.blank(zero + rows) if of_pair else all_missing(rows))
+class CellsAggregator(Aggregator):
+    layout: Layout
+
+    def __init__(self, layout: Layout) -> None:
+        self.name = "windows" if layout.windowed else "groups"
+        self.variant = self.layout = layout
+
+    def scan(self, table: Table, columns: Columns) -> CellSummary:
+        placed = placement(table, self.layout)
+        size = len(placed.cells)
+
+        def summarise(rows: Table, cell_of_row: np.ndarray, sizes: np.ndarray) -> Any:
+            return _bounded(summarise_cells(rows, columns, cell_of_row, sizes), size)
+
+        if not columns or table.length < _ROWS_FOR_RUNS:
+            return CellSummary(placed.cells, summarise(table, placed.cell_of_row, placed.rows))
+        whole = table.contiguous(columns)
+        parts = parallel.mapped(lambda run: summarise(whole.take(run[0]), *run[1:]), placed.runs)
+        return CellSummary(placed.cells, parts[0].regroup(parts, Regrouping(np.arange(size), size)))
+
+    def scan_many(self, table: Table, wanted: Sequence[Columns]) -> list[CellSummary]:
+        placed = placement(table, self.layout)
+        size = len(placed.cells)
+        pairs: list[Columns] = [columns for columns in wanted if len(columns) == 2]
+        moments = dict(
+            zip(pairs, CoMoments.of_pairs(table, pairs, placed.cell_of_row, placed.rows), strict=True)
+        )
+
+        def content(columns: Columns) -> ColumnSummary | CoMoments:
+            if len(columns) != 1:
+                return moments[columns] if columns else ColumnSummary(placed.rows, {})
+            return ColumnSummary.of(
+                table.column(*columns),
+                placed.rows,
+                lambda part: flat_of(table, columns[0], part).counts_per_cell(placed.cell_of_row, size),
+            )
+
+        return [CellSummary(placed.cells, _bounded(content(columns), size)) for columns in wanted]
+
+    def merge(self, summaries: Sequence[CellSummary]) -> CellSummary:
+        contents, shifts = [summary.content for summary in summaries], [0] * len(summaries)
+        if self.layout.windowed and self.layout.time is None:
+            shifts = np.cumsum([0, *(content.rows.sum() for content in contents[:-1])]).tolist()
+        cells, codes = _union([summary.cells for summary in summaries], shifts)
+        merged = contents[0].regroup(contents, Regrouping(codes, len(cells)))
+        return CellSummary(cells, _bounded(merged, len(cells)))
+
+    def blank(self, rows: int, columns: Columns) -> CellSummary:
+        zero = np.zeros(1, dtype=np.int64)
+        return CellSummary(
+            Cells(zero, zero), CoMoments.blank(zero + rows) if len(columns) == 2 else all_missing(rows)
+        )
+
+    def entries(self, summary: CellSummary) -> int:
+        return len(summary.cells) + (
+            COLUMN.entries(summary.content) if isinstance(summary.content, ColumnSummary) else 0
+        )

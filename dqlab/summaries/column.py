@@ -80,11 +80,6 @@ def all_into_one(sources: int) -> Regrouping:
     return Regrouping(np.zeros(sources, dtype=np.int64), 1)
 
 
-def _count(table: Table, columns: Columns) -> ColumnSummary:
-    column = table.column(columns[0]) if columns else Column(table.length)
-    return ColumnSummary.of(column, np.array([table.length]), count_part)
-
-
 def _count_shared(table: Table, columns: Columns) -> ColumnSummary:
     [key], rows = columns, np.array([table.length])
     return ColumnSummary.of(table.column(key), rows, lambda part: flat_of(table, key, part).counts)
@@ -94,15 +89,27 @@ def all_missing(rows: int) -> ColumnSummary:
     return ColumnSummary(np.array([rows]), {})
 
 
-def merge_columns(summaries: Sequence[ColumnSummary]) -> ColumnSummary:
-    return ColumnSummary.regroup(summaries, all_into_one(len(summaries))).thinned(WHOLE_COLUMN)
+class ColumnAggregator(Aggregator):
+    name = "column"
+
+    def scan(self, table: Table, columns: Columns) -> ColumnSummary:
+        return self.scan_exactly(table, columns).thinned(WHOLE_COLUMN)
+
+    def scan_exactly(self, table: Table, columns: Columns) -> ColumnSummary:
+        column = table.column(columns[0]) if columns else Column(table.length)
+        return ColumnSummary.of(column, np.array([table.length]), count_part)
+
+    def scan_many(self, table: Table, wanted: Sequence[Columns]) -> list[ColumnSummary]:
+        return [_count_shared(table, columns).thinned(WHOLE_COLUMN) for columns in wanted]
+
+    def merge(self, summaries: Sequence[ColumnSummary]) -> ColumnSummary:
+        return ColumnSummary.regroup(summaries, all_into_one(len(summaries))).thinned(WHOLE_COLUMN)
+
+    def blank(self, rows: int, columns: Columns) -> ColumnSummary:
+        return all_missing(rows)
+
+    def entries(self, summary: ColumnSummary) -> int:
+        return sum(len(lane.counts.values) for lane in summary.lanes.values() if lane.counts)
 
 
-COLUMN = Aggregator(
-    "column",
-    scan=lambda table, columns: _count(table, columns).thinned(WHOLE_COLUMN),
-    merge=merge_columns,
-    blank=all_missing,
-    exact=_count,
-    many=lambda table, wanted: [_count_shared(table, own).thinned(WHOLE_COLUMN) for own in wanted],
-)
+COLUMN = ColumnAggregator()

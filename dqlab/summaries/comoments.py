@@ -124,28 +124,38 @@ def _centred(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return values[:1].copy(), offset, np.subtract(distance, offset, out=distance)
 
 
-def _scan(table: Table, columns: Columns) -> CoMoments:
-    """`per_cell` for one cell, where a complete column is centred once for all of its pairs."""
-    rows = np.array([table.length])
-    (a, in_a), (b, in_b) = (table.derived(("finite", key), partial(_finite, table, key)) for key in columns)
-    both = in_a & in_b
-    if not both.any():
-        return CoMoments.blank(rows)
-    (origin_a, offset_a, a), (origin_b, offset_b, b) = (
-        table.derived(("centred", key), partial(_centred, values)) if both.all() else _centred(values[both])
-        for key, values in zip(columns, (a, b), strict=True)
-    )
-    # einsum, because the threads of BLAS would fight ours.
-    products = (np.einsum("i,i", x, y).reshape(1) for x, y in ((a, a), (b, b), (a, b)))
-    return CoMoments(rows, np.array([len(a)]), origin_a, origin_b, offset_a, offset_b, *products)
+class CoMomentsAggregator(Aggregator):
+    name = "comoments"
+
+    def scan(self, table: Table, columns: Columns) -> CoMoments:
+        """`per_cell` for one cell, where a complete column is centred once for all of its pairs."""
+        rows = np.array([table.length])
+        (a, in_a), (b, in_b) = (
+            table.derived(("finite", key), partial(_finite, table, key)) for key in columns
+        )
+        both = in_a & in_b
+        if not both.any():
+            return CoMoments.blank(rows)
+        (origin_a, offset_a, a), (origin_b, offset_b, b) = (
+            table.derived(("centred", key), partial(_centred, values))
+            if both.all()
+            else _centred(values[both])
+            for key, values in zip(columns, (a, b), strict=True)
+        )
+        # einsum, because the threads of BLAS would fight ours.
+        products = (np.einsum("i,i", x, y).reshape(1) for x, y in ((a, a), (b, b), (a, b)))
+        return CoMoments(rows, np.array([len(a)]), origin_a, origin_b, offset_a, offset_b, *products)
+
+    def scan_many(self, table: Table, wanted: Sequence[Columns]) -> list[CoMoments]:
+        return CoMoments.of_pairs(
+            table, wanted, np.zeros(table.length, dtype=np.int8), np.array([table.length])
+        )
+
+    def merge(self, parts: Sequence[CoMoments]) -> CoMoments:
+        return CoMoments.regroup(parts, all_into_one(len(parts)))
+
+    def blank(self, rows: int, columns: Columns) -> CoMoments:
+        return CoMoments.blank(np.array([rows]))
 
 
-MOMENTS = Aggregator(
-    "comoments",
-    scan=_scan,
-    merge=lambda parts: CoMoments.regroup(parts, all_into_one(len(parts))),
-    blank=lambda rows: CoMoments.blank(np.array([rows])),
-    many=lambda table, pairs: CoMoments.of_pairs(
-        table, pairs, np.zeros(table.length, dtype=np.int8), np.array([table.length])
-    ),
-)
+MOMENTS = CoMomentsAggregator()

@@ -57,49 +57,53 @@ def _codes(table: Table, key: ColumnKey) -> tuple[np.ndarray, np.ndarray]:
     return table.derived(("codes", key), compute)
 
 
-def _count(table: Table, columns: Columns) -> ContingencyTable:
-    (i, a), (j, b) = (_codes(table, key) for key in columns)
-    combined = np.multiply(i, len(b), dtype=np.int16 if len(a) * len(b) < 2**15 else np.int64)
-    combined += j
-    if len(a) * len(b) <= table.length:
-        tallied = np.bincount(combined)
-        combinations = np.flatnonzero(tallied)
-        counts = tallied[combinations]
-    else:
-        combinations, counts = ragged.run_lengths(np.sort(combined.astype(np.int64)))
-    i, j = np.divmod(combinations, len(b))
-    both = (i > 0) & (j > 0)
-    return ContingencyTable(a[1:], b[1:], (i[both] - 1) * (len(b) - 1) + j[both] - 1, counts[both])
-
-
-def _scan(table: Table, columns: Columns) -> ContingencyTable | None:
-    """None if either column has too many values for the counts to be kept."""
-    return None if any(_is_varied(table, key) for key in columns) else _count(table, columns)
-
-
 def _is_varied(table: Table, key: ColumnKey) -> bool:
     flats = flats_of(table, key)
     return (len(flats[0].counts.values) if len(flats) == 1 else len(_codes(table, key)[1]) - 1) > MOST_VALUES
 
 
-def _merge(summaries: Sequence[ContingencyTable | None]) -> ContingencyTable | None:
-    parts = [part for part in summaries if part is not None]
-    if len(parts) < len(summaries):
-        return None
-    a, b = (np.unique(np.concatenate([getattr(part, side) for part in parts])) for side in "ab")
-    if max(len(a), len(b)) > MOST_VALUES:
-        return None
-    tallied = np.zeros(len(a) * len(b), dtype=np.int64)
-    for part in parts:
-        i, j = part.places
-        tallied[np.searchsorted(a, part.a)[i] * len(b) + np.searchsorted(b, part.b)[j]] += part.counts
-    combinations = np.flatnonzero(tallied)
-    return ContingencyTable(a, b, combinations, tallied[combinations])
+class ContingencyAggregator(Aggregator):
+    name = "joint"
+    may_give_up = True
+
+    def scan(self, table: Table, columns: Columns) -> ContingencyTable | None:
+        """None if either column has too many values for the counts to be kept."""
+        return None if any(_is_varied(table, key) for key in columns) else self.scan_exactly(table, columns)
+
+    def scan_exactly(self, table: Table, columns: Columns) -> ContingencyTable:
+        (i, a), (j, b) = (_codes(table, key) for key in columns)
+        combined = np.multiply(i, len(b), dtype=np.int16 if len(a) * len(b) < 2**15 else np.int64)
+        combined += j
+        if len(a) * len(b) <= table.length:
+            tallied = np.bincount(combined)
+            combinations = np.flatnonzero(tallied)
+            counts = tallied[combinations]
+        else:
+            combinations, counts = ragged.run_lengths(np.sort(combined.astype(np.int64)))
+        i, j = np.divmod(combinations, len(b))
+        both = (i > 0) & (j > 0)
+        return ContingencyTable(a[1:], b[1:], (i[both] - 1) * (len(b) - 1) + j[both] - 1, counts[both])
+
+    def merge(self, summaries: Sequence[ContingencyTable | None]) -> ContingencyTable | None:
+        parts = [part for part in summaries if part is not None]
+        if len(parts) < len(summaries):
+            return None
+        a, b = (np.unique(np.concatenate([getattr(part, side) for part in parts])) for side in "ab")
+        if max(len(a), len(b)) > MOST_VALUES:
+            return None
+        tallied = np.zeros(len(a) * len(b), dtype=np.int64)
+        for part in parts:
+            i, j = part.places
+            tallied[np.searchsorted(a, part.a)[i] * len(b) + np.searchsorted(b, part.b)[j]] += part.counts
+        combinations = np.flatnonzero(tallied)
+        return ContingencyTable(a, b, combinations, tallied[combinations])
+
+    def blank(self, rows: int, columns: Columns) -> ContingencyTable:
+        hashes, numbers = np.zeros(0, dtype=np.uint64), np.zeros(0, dtype=np.int64)
+        return ContingencyTable(hashes, hashes, numbers, numbers)
+
+    def entries(self, summary: ContingencyTable) -> int:
+        return len(summary.counts)
 
 
-def _blank(_rows: int) -> ContingencyTable:
-    hashes, numbers = np.zeros(0, dtype=np.uint64), np.zeros(0, dtype=np.int64)
-    return ContingencyTable(hashes, hashes, numbers, numbers)
-
-
-JOINT = Aggregator("joint", scan=_scan, merge=_merge, blank=_blank, exact=_count)
+JOINT = ContingencyAggregator()

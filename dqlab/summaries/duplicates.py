@@ -35,18 +35,6 @@ class KeySet:
         return self.rows - len(self.hashes)
 
 
-def _scan_keys(table: Table, columns: Columns) -> KeySet:
-    hashes = np.sort(hash_rows(table, columns or (*table.keys, INDEX)))
-    return KeySet(table.length, hashes[ragged.run_starts(hashes)])
-
-
-def _merge_keys(sets: Sequence[KeySet]) -> KeySet:
-    hashes = np.concatenate([keys.hashes for keys in sets])
-    hashes.sort(kind="stable" if len(sets) == 2 else None)  # The stable sort merges runs.
-    has_expired = any(keys.has_expired for keys in sets)
-    return KeySet(sum(keys.rows for keys in sets), hashes[ragged.run_starts(hashes)], has_expired)
-
-
 @dataclass(frozen=True)
 class ColumnFingerprints:
     """Columns with the same class agree in every row. Columns with no values are left out."""
@@ -59,22 +47,46 @@ class ColumnFingerprints:
         return cls({key: numbers.setdefault(trait, len(numbers)) for key, trait in traits.items()})
 
 
-def _scan_twins(table: Table, _columns: Columns) -> ColumnFingerprints:
-    columns = {key: column for key in table.keys if (column := table.column(key)).parts}
-    glances: dict[ColumnKey, Hashable] = {
-        key: (column.missing_count, hash_values(column.slice(0, min(_GLANCE_ROWS, table.length))).tobytes())
-        for key, column in columns.items()
-    }
-    alike = Counter(glances.values())
-    for key in [key for key, glance in glances.items() if alike[glance] > 1]:
-        glances[key] = xxhash.xxh3_128_digest(hash_values(columns[key]).data)
-    return ColumnFingerprints.of(glances)
+class KeysAggregator(Aggregator):
+    name = "keys"
+
+    def scan(self, table: Table, columns: Columns) -> KeySet:
+        hashes = np.sort(hash_rows(table, columns or (*table.keys, INDEX)))
+        return KeySet(table.length, hashes[ragged.run_starts(hashes)])
+
+    def merge(self, sets: Sequence[KeySet]) -> KeySet:
+        hashes = np.concatenate([keys.hashes for keys in sets])
+        hashes.sort(kind="stable" if len(sets) == 2 else None)  # The stable sort merges runs.
+        has_expired = any(keys.has_expired for keys in sets)
+        return KeySet(sum(keys.rows for keys in sets), hashes[ragged.run_starts(hashes)], has_expired)
+
+    def entries(self, summary: KeySet) -> int:
+        return len(summary.hashes)
 
 
-def _merge_twins(parts: Sequence[ColumnFingerprints]) -> ColumnFingerprints:
-    keys = dict.fromkeys(key for part in parts for key in part.classes)
-    return ColumnFingerprints.of({key: tuple(part.classes.get(key) for part in parts) for key in keys})
+KEYS = KeysAggregator()
 
 
-KEYS = Aggregator("keys", scan=_scan_keys, merge=_merge_keys)
-TWINS = Aggregator("twins", scan=_scan_twins, merge=_merge_twins)
+class FingerprintsAggregator(Aggregator):
+    name = "twins"
+
+    def scan(self, table: Table, _columns: Columns) -> ColumnFingerprints:
+        columns = {key: column for key in table.keys if (column := table.column(key)).parts}
+        glances: dict[ColumnKey, Hashable] = {
+            key: (
+                column.missing_count,
+                hash_values(column.slice(0, min(_GLANCE_ROWS, table.length))).tobytes(),
+            )
+            for key, column in columns.items()
+        }
+        alike = Counter(glances.values())
+        for key in [key for key, glance in glances.items() if alike[glance] > 1]:
+            glances[key] = xxhash.xxh3_128_digest(hash_values(columns[key]).data)
+        return ColumnFingerprints.of(glances)
+
+    def merge(self, parts: Sequence[ColumnFingerprints]) -> ColumnFingerprints:
+        keys = dict.fromkeys(key for part in parts for key in part.classes)
+        return ColumnFingerprints.of({key: tuple(part.classes.get(key) for part in parts) for key in keys})
+
+
+TWINS = FingerprintsAggregator()

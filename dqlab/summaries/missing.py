@@ -34,31 +34,33 @@ class MissingSummary:
         return extended[np.ix_(places, places)]
 
 
-def _scan(table: Table, _columns: Columns) -> MissingSummary:
-    lacking = {key: table.column(key).missing_count for key in table.keys}
-    complete = tuple(key for key, count in lacking.items() if not count)
-    gappy = tuple(key for key, count in lacking.items() if 0 < count < table.length)
-    present = np.full(table.length, len(complete), dtype=np.int32)
-    bits = np.zeros((len(gappy), -(-table.length // 64) * 8), dtype=np.uint8)
-    for row, key in zip(bits, gappy, strict=True):
-        mask = table.column(key).present()
-        present += mask
-        row[: -(-table.length // 8)] = np.packbits(~mask)
-    words, together = bits.view(np.uint64), np.zeros((len(gappy), len(gappy)), dtype=np.int64)
-    for at in range(len(gappy)):
-        together[at, at:] = together[at:, at] = np.bitwise_count(words[at:] & words[at]).sum(axis=1)
-    return MissingSummary(complete, gappy, together, np.bincount(present))
+class MissingAggregator(Aggregator):
+    name = "missing"
+
+    def scan(self, table: Table, columns: Columns) -> MissingSummary:
+        lacking = {key: table.column(key).missing_count for key in table.keys}
+        complete = tuple(key for key, count in lacking.items() if not count)
+        gappy = tuple(key for key, count in lacking.items() if 0 < count < table.length)
+        present = np.full(table.length, len(complete), dtype=np.int32)
+        bits = np.zeros((len(gappy), -(-table.length // 64) * 8), dtype=np.uint8)
+        for row, key in zip(bits, gappy, strict=True):
+            mask = table.column(key).present()
+            present += mask
+            row[: -(-table.length // 8)] = np.packbits(~mask)
+        words, together = bits.view(np.uint64), np.zeros((len(gappy), len(gappy)), dtype=np.int64)
+        for at in range(len(gappy)):
+            together[at, at:] = together[at:, at] = np.bitwise_count(words[at:] & words[at]).sum(axis=1)
+        return MissingSummary(complete, gappy, together, np.bincount(present))
+
+    def merge(self, summaries: Sequence[MissingSummary]) -> MissingSummary:
+        everywhere = set.intersection(*(set(summary.complete) for summary in summaries))
+        seen = dict.fromkeys(key for summary in summaries for key in (*summary.complete, *summary.gappy))
+        gappy = tuple(key for key in seen if key not in everywhere)
+        by_present = np.zeros(max(len(summary.by_present) for summary in summaries), dtype=np.int64)
+        for summary in summaries:
+            by_present[: len(summary.by_present)] += summary.by_present
+        together = np.sum([summary.among(gappy) for summary in summaries], axis=0)
+        return MissingSummary(tuple(key for key in seen if key in everywhere), gappy, together, by_present)
 
 
-def _merge(summaries: Sequence[MissingSummary]) -> MissingSummary:
-    everywhere = set.intersection(*(set(summary.complete) for summary in summaries))
-    seen = dict.fromkeys(key for summary in summaries for key in (*summary.complete, *summary.gappy))
-    gappy = tuple(key for key in seen if key not in everywhere)
-    by_present = np.zeros(max(len(summary.by_present) for summary in summaries), dtype=np.int64)
-    for summary in summaries:
-        by_present[: len(summary.by_present)] += summary.by_present
-    together = np.sum([summary.among(gappy) for summary in summaries], axis=0)
-    return MissingSummary(tuple(key for key in seen if key in everywhere), gappy, together, by_present)
-
-
-MISSING = Aggregator("missing", scan=_scan, merge=_merge)
+MISSING = MissingAggregator()

@@ -1,11 +1,12 @@
-"""What a metric asks of the state: one kind of summary, of some columns."""
+"""Requests for summaries: a kind of summary, and the columns that it is of."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from dqlab.common import parallel
+from dqlab.summaries.cells import Layout
 from dqlab.table.labels import INDEX, ColumnKey
+from dqlab.table.schema import Schema
 from dqlab.table.table import Table
 
 Columns = tuple[ColumnKey, ...]
@@ -13,35 +14,65 @@ Columns = tuple[ColumnKey, ...]
 _ROWS_FOR_THREADS = 15_000
 
 
-@dataclass(frozen=True)
 class Aggregator:
-    """How one kind of summary is made from rows, and from other summaries.
+    """One kind of summary: how it is made from rows, and from other summaries.
 
-    `name` identifies it in a saved state. In memory, `variant` tells apart scanners that share a name.
-    `blank` gives the summary of that many rows in which one of the columns has no values (of `family`).
-    `exact` is a scan that never sketches. `layout` is set for summaries per window or group.
-    `many` makes the summaries of several columns or pairs at once, and shares the work between them.
-    `call` has the name and options of a user's metric.
+    An instance holds only data, so a request can be compared, sent to a worker, or read by an engine that
+    makes the summary in its own way. `name` identifies it in a saved state, and in memory `variant` tells
+    apart those that share a name. `layout` is set for summaries per window or group, and `call` has the name
+    and options of a user's metric. One that `may_give_up` gives None once its summary is too large to keep.
     """
 
     name: str
     variant: Hashable = None
-    scan: Callable[[Table, Columns], Any] = field(default=None, compare=False)  # type: ignore[assignment]
-    merge: Callable[[Sequence[Any]], Any] = field(default=None, compare=False)  # type: ignore[assignment]
-    blank: Callable[[int], Any] | None = field(default=None, compare=False)
-    family: str | None = field(default=None, compare=False)
-    exact: Callable[[Table, Columns], Any] | None = field(default=None, compare=False)
-    layout: Any = field(default=None, compare=False)
-    call: tuple[str, dict[str, Any]] | None = field(default=None, compare=False)
-    many: Callable[[Table, Sequence[Columns]], Sequence[Any]] | None = field(default=None, compare=False)
+    layout: Layout | None = None
+    call: tuple[str, dict[str, object]] | None = None
+    family: str | None = None
+    merges = True
+    may_give_up = False
+    is_users = False
+
+    def __init__(self, name: str = "", *, scan: object = None) -> None:  # TRANSITION
+        if scan:
+            vars(self).update(name=name, scan=scan, merges=False)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Aggregator) and self.name == other.name and self.variant == other.variant
 
     def __hash__(self) -> int:
         return hash(self.name)
 
-    @property
-    def is_users(self) -> bool:
-        """Whether it calls a user's function. One that was loaded has only the function's name."""
-        return self.call is not None and self.scan is not None
+    def __repr__(self) -> str:
+        return f"<aggregator {self.name}>"
+
+    def scan(self, table: Table, columns: Columns, /) -> Any:
+        raise NotImplementedError
+
+    def merge(self, summaries: Sequence[Any], /) -> object:
+        raise NotImplementedError
+
+    def scan_exactly(self, table: Table, columns: Columns, /) -> object:
+        """With no sketch."""
+        return self.scan(table, columns)
+
+    def scan_many(self, table: Table, wanted: Sequence[Columns], /) -> Sequence[object]:
+        """The summaries of several columns or pairs, which may share work."""
+        return [self.scan(table, columns) for columns in wanted]
+
+    def blank(self, rows: int, columns: Columns, /) -> object:
+        """The summary of rows in which one of the columns has no values of `family`; None if that varies."""
+        return None
+
+    def entries(self, summary: Any, /) -> int:
+        """How many values or counts a summary holds, if that grows with the data."""
+        return 0
+
+
+class SavedAggregator(Aggregator):
+    """What a saved state knows of an aggregator. It names a summary, and can make none."""
+
+    def __init__(self, name: str, call: tuple[str, dict[str, object]] | None) -> None:
+        self.name, self.call = name, call
 
 
 class SummaryRequest(NamedTuple):
@@ -51,12 +82,12 @@ class SummaryRequest(NamedTuple):
     columns: Columns = ()
 
     def by_name(self) -> "SummaryRequest":
-        """This need as a saved state knows it."""
+        """This request as a saved state knows it."""
         scanner = self.scanner
         return (
             self
             if scanner.variant is None
-            else SummaryRequest(Aggregator(scanner.name, call=scanner.call), self.columns)
+            else SummaryRequest(SavedAggregator(scanner.name, scanner.call), self.columns)
         )
 
     def inputs(self, table: Table) -> Columns:
@@ -71,8 +102,19 @@ class SummaryRequest(NamedTuple):
     def scan(self, table: Table) -> Any:
         return self.scanner.scan(table, self.columns)
 
-    def merge(self, summaries: Sequence[Any]) -> Any:
+    def stand_in(self, schema: Schema) -> tuple[object, ...] | None:
+        """The summaries of rows that were not scanned for this request; None if it is too late for it."""
+        if not schema.rows:
+            return ()
+        if all(schema.has_values(key, self.scanner.family) for key in self.columns):
+            return None
+        blank = self.scanner.blank(schema.rows, self.columns)
+        return None if blank is None else (blank,)
+
+    def merge(self, summaries: Sequence[object]) -> Any:
         """A failure among the summaries is raised again."""
+        if not summaries:
+            return self.scan(Table.blank(0))
         for summary in summaries:
             if isinstance(summary, Exception):
                 raise summary
@@ -80,7 +122,9 @@ class SummaryRequest(NamedTuple):
 
 
 Revive = Callable[[SummaryRequest], SummaryRequest | None]
-Job = tuple[SummaryRequest, Callable[[], Any]]
+# Each summary has the type that its aggregator gives.
+Summaries = dict[SummaryRequest, Any]
+Job = tuple[SummaryRequest, Callable[[], object]]
 
 
 def run_jobs(jobs: list[Job], rows_each: int) -> list[Any]:
@@ -97,14 +141,14 @@ def run_jobs(jobs: list[Job], rows_each: int) -> list[Any]:
     return [parallel.attempt(users.pop(0)) if own else next(found) for own in is_users]
 
 
-def scan_together(table: Table, needs: Sequence[SummaryRequest]) -> dict[SummaryRequest, Any]:
+def scan_together(table: Table, needs: Sequence[SummaryRequest]) -> Summaries:
     """Each summary of these rows. What the scans share stays with the table."""
     wanted: dict[Aggregator, list[SummaryRequest]] = {}
     for need in needs:
         wanted.setdefault(need.scanner, []).append(need)
-    found: dict[SummaryRequest, Any] = {}
+    found: Summaries = {}
     for scanner, own in wanted.items():
-        made = scanner.many(table, [n.columns for n in own]) if scanner.many else [n.scan(table) for n in own]
+        made = scanner.scan_many(table, [need.columns for need in own])
         found.update(zip(own, made, strict=True))
     return found
 

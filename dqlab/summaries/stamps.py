@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
 
 import numpy as np
 import pandas as pd
@@ -43,31 +42,11 @@ class Stamps:
 
 
 def stamps_need(layout: Layout) -> SummaryRequest:
-    return SummaryRequest(_scanner(replace(layout, width=None)), layout.columns)
-
-
-@lru_cache(maxsize=16)
-def _scanner(layout: Layout) -> Aggregator:
-    def scan(table: Table, columns: Columns) -> Stamps | None:
-        return _bounded(_count(layout, table, columns))
-
-    return Aggregator("stamps", layout, scan, _merge, exact=partial(_count, layout))
+    return SummaryRequest(StampsAggregator(replace(layout, width=None)), layout.columns)
 
 
 def _bounded(stamps: Stamps) -> Stamps | None:
     return stamps if len(stamps.seen.values) <= MOST_STAMPS else None
-
-
-def _count(layout: Layout, table: Table, _columns: Columns) -> Stamps:
-    assert layout.time is not None
-    placed, instants = placement(table, layout.groups_only), layout.instants(table)
-    size, present, known = len(placed.cells), table.column(layout.time).present(), instants != times.NO_TIME
-    lacking = [np.bincount(placed.cell_of_row[rows], minlength=size) for rows in (~present, present & ~known)]
-    group, instants = placed.cell_of_row[known], instants[known]
-    if size > 1:
-        order = np.argsort(group.astype(np.min_scalar_type(size)), kind="stable")
-        group, instants = group[order], instants[order]
-    return _of_runs(placed.cells.groups, placed.cells.labels, lacking, group, instants, instants)
 
 
 def _of_runs(
@@ -93,27 +72,59 @@ def _tally(instants: np.ndarray, group: np.ndarray, size: int) -> Counts:
     return Flat(Part(kinds.NUMBER, pa.chunked_array([instants]))).counts_per_cell(group, size)
 
 
-def _merge(summaries: Sequence[Stamps | None]) -> Stamps | None:
-    parts = [part for part in summaries if part is not None]
-    if len(parts) < len(summaries):
-        return None
-
-    def joined(name: str) -> np.ndarray:
-        return np.concatenate([getattr(part, name) for part in parts])
-
-    codes, groups = pd.factorize(joined("groups"), sort=True)
-    regrouping, size = Regrouping(codes, len(groups)), len(groups)
-    runs = regrouping.only(joined("first") != times.NO_TIME).sources
-    labels = {group: label for part in parts for group, label in part.labels.items()}
-    lacking = [regrouping.sums(joined(name)) for name in ("missing", "unparseable")]
-    across = _of_runs(groups, labels, lacking, codes[runs], joined("first")[runs], joined("last")[runs])
-    with_across = Regrouping(np.append(codes, np.arange(size)), size)
-    late = regroup_counts([*(part.late for part in parts), across.late], with_across)
-    return _bounded(
-        replace(across, seen=regroup_counts([part.seen for part in parts], regrouping), late=late)
-    )
-
-
 def _since(counts: Counts, cutoff: int) -> Counts:
     kept = np.flatnonzero(counts.values >= cutoff)
     return Counts(np.searchsorted(kept, counts.bounds), counts.values[kept], counts.counts[kept])
+
+
+class StampsAggregator(Aggregator):
+    name = "stamps"
+    variant: Layout
+    may_give_up = True
+
+    def __init__(self, layout: Layout) -> None:
+        self.variant = layout
+
+    def scan(self, table: Table, columns: Columns) -> Stamps | None:
+        return _bounded(self.scan_exactly(table, columns))
+
+    def scan_exactly(self, table: Table, columns: Columns) -> Stamps:
+        layout = self.variant
+        assert layout.time is not None
+        placed, instants = placement(table, layout.groups_only), layout.instants(table)
+        size, present, known = (
+            len(placed.cells),
+            table.column(layout.time).present(),
+            instants != times.NO_TIME,
+        )
+        lacking = [
+            np.bincount(placed.cell_of_row[rows], minlength=size) for rows in (~present, present & ~known)
+        ]
+        group, instants = placed.cell_of_row[known], instants[known]
+        if size > 1:
+            order = np.argsort(group.astype(np.min_scalar_type(size)), kind="stable")
+            group, instants = group[order], instants[order]
+        return _of_runs(placed.cells.groups, placed.cells.labels, lacking, group, instants, instants)
+
+    def merge(self, summaries: Sequence[Stamps | None]) -> Stamps | None:
+        parts = [part for part in summaries if part is not None]
+        if len(parts) < len(summaries):
+            return None
+
+        def joined(name: str) -> np.ndarray:
+            return np.concatenate([getattr(part, name) for part in parts])
+
+        codes, groups = pd.factorize(joined("groups"), sort=True)
+        regrouping, size = Regrouping(codes, len(groups)), len(groups)
+        runs = regrouping.only(joined("first") != times.NO_TIME).sources
+        labels = {group: label for part in parts for group, label in part.labels.items()}
+        lacking = [regrouping.sums(joined(name)) for name in ("missing", "unparseable")]
+        across = _of_runs(groups, labels, lacking, codes[runs], joined("first")[runs], joined("last")[runs])
+        with_across = Regrouping(np.append(codes, np.arange(size)), size)
+        late = regroup_counts([*(part.late for part in parts), across.late], with_across)
+        return _bounded(
+            replace(across, seen=regroup_counts([part.seen for part in parts], regrouping), late=late)
+        )
+
+    def entries(self, summary: Stamps) -> int:
+        return len(summary.seen.values)

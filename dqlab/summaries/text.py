@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab.summaries.column import ColumnSummary, all_missing, merge_columns
+from dqlab.summaries.column import COLUMN, ColumnSummary, all_missing
 from dqlab.summaries.compaction import WHOLE_COLUMN
 from dqlab.summaries.counting import count_distinct_text, tally_text
 from dqlab.summaries.counts import Counts
@@ -35,22 +35,6 @@ class TextSummary:
     @property
     def count(self) -> int:
         return int(self.lengths.rows[0])
-
-
-def _count(table: Table, columns: Columns) -> TextSummary:
-    parts = [part.data for part in table.column(columns[0]).parts if part.family == kinds.TEXT]
-    if not parts:
-        return _blank(table.length)
-    if len(parts) > 1:
-        parts = [pa.chunked_array([chunk for part in parts for chunk in part.cast(pa.large_string()).chunks])]
-    return _of_distinct(*tally_text(parts[0]))
-
-
-def _count_shared(table: Table, columns: Columns) -> TextSummary:
-    flats = [flat for flat in flats_of(table, columns[0]) if flat.family == kinds.TEXT]
-    if len(flats) != 1:
-        return _count(table, columns)
-    return _of_distinct(flats[0].counts.labels, flats[0].counts.counts)
 
 
 def _of_distinct(text: pa.Array, counts: np.ndarray) -> TextSummary:
@@ -89,25 +73,45 @@ def _bounded(whole: TextSummary) -> TextSummary:
     return TextSummary(whole.lengths, whole.shapes.thinned(WHOLE_COLUMN), whole.traits, whole.placeholders)
 
 
-def _merge(summaries: Sequence[TextSummary]) -> TextSummary:
-    return TextSummary(
-        merge_columns([summary.lengths for summary in summaries]),
-        merge_columns([summary.shapes for summary in summaries]),
-        dict(sum((Counter(summary.traits) for summary in summaries), Counter())),
-        dict(sum((Counter(summary.placeholders) for summary in summaries), Counter())),
-    )
+class TextAggregator(Aggregator):
+    name = "text"
+    family = kinds.TEXT
+
+    def scan(self, table: Table, columns: Columns) -> TextSummary:
+        return _bounded(self.scan_exactly(table, columns))
+
+    def scan_exactly(self, table: Table, columns: Columns) -> TextSummary:
+        parts = [part.data for part in table.column(columns[0]).parts if part.family == kinds.TEXT]
+        if not parts:
+            return self.blank(table.length, columns)
+        if len(parts) > 1:
+            parts = [
+                pa.chunked_array([chunk for part in parts for chunk in part.cast(pa.large_string()).chunks])
+            ]
+        return _of_distinct(*tally_text(parts[0]))
+
+    def scan_many(self, table: Table, wanted: Sequence[Columns]) -> list[TextSummary]:
+        return [_bounded(self._scan_shared(table, columns)) for columns in wanted]
+
+    def _scan_shared(self, table: Table, columns: Columns) -> TextSummary:
+        flats = [flat for flat in flats_of(table, columns[0]) if flat.family == kinds.TEXT]
+        if len(flats) != 1:
+            return self.scan_exactly(table, columns)
+        return _of_distinct(flats[0].counts.labels, flats[0].counts.counts)
+
+    def merge(self, summaries: Sequence[TextSummary]) -> TextSummary:
+        return TextSummary(
+            COLUMN.merge([summary.lengths for summary in summaries]),
+            COLUMN.merge([summary.shapes for summary in summaries]),
+            dict(sum((Counter(summary.traits) for summary in summaries), Counter())),
+            dict(sum((Counter(summary.placeholders) for summary in summaries), Counter())),
+        )
+
+    def blank(self, rows: int, columns: Columns) -> TextSummary:
+        return TextSummary(all_missing(0), all_missing(0), {}, {})
+
+    def entries(self, summary: TextSummary) -> int:
+        return COLUMN.entries(summary.shapes)
 
 
-def _blank(_rows: int) -> TextSummary:
-    return TextSummary(all_missing(0), all_missing(0), {}, {})
-
-
-TEXT = Aggregator(
-    "text",
-    scan=lambda table, columns: _bounded(_count(table, columns)),
-    merge=_merge,
-    blank=_blank,
-    family=kinds.TEXT,
-    exact=_count,
-    many=lambda table, wanted: [_bounded(_count_shared(table, columns)) for columns in wanted],
-)
+TEXT = TextAggregator()

@@ -16,7 +16,7 @@ import dqlab
 from dqlab import rules
 from dqlab.common import parallel
 from dqlab.engines import reblocking, sources
-from dqlab.scanning import summary
+from dqlab.state.summariser import Summariser, settled
 from dqlab.validation import streaming
 
 
@@ -115,10 +115,10 @@ def test_ranges_of_rows_cover_all_parts(tmp_path):
 def test_the_result_does_not_depend_on_the_size_of_batches():
     table, saved = pa.table(orders()), set()
     for size in (97, 700, 5000):
-        summariser = summary.Summariser(summary.settled(table), threads=size == 97)
+        summariser = Summariser(settled(table), threads=size == 97)
         for batch in table.to_batches(size):
             summariser.add(batch)
-        saved.add(summariser.quality().to_bytes())
+        saved.add(dqlab.DataQuality._of(summariser.summary().state()).to_bytes())
     assert len(saved) == 1
 
 
@@ -140,9 +140,9 @@ def test_shared_scans_keep_awkward_values_exact():
             "b": pd.Categorical(random.choice(["y", "z", None], rows)),
         }
     )
-    summariser = summary.Summariser(widening=True)
+    summariser = Summariser(widening=True)
     summariser.add(frame)
-    dq, held = summariser.quality(), dqlab.DataQuality(frame)
+    dq, held = dqlab.DataQuality._of(summariser.summary().state()), dqlab.DataQuality(frame)
     assert_same_metrics(dq, held)
     assert dq.series("correlation", "gappy", "still").isna().all()
     by_day = (frame["far"] - 1e12).groupby(frame["at"]).corr(frame["gappy"])
@@ -268,7 +268,7 @@ def test_a_saved_scan_still_opens_with_what_reading_lost():
 def test_progress_rises_to_the_whole(tmp_path, monkeypatch, files):
     shares = []
     monkeypatch.setattr(
-        "dqlab.imputation.time_budget.TimeBudget.report", lambda _pace, share, _: shares.append(share)
+        "dqlab.common.progress.ProgressBar.report", lambda _pace, share, _: shares.append(share)
     )
     for part in range(files):
         pd.DataFrame({"n": range(900)}).to_parquet(tmp_path / f"{part}.parquet", row_group_size=300)

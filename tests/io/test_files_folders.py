@@ -122,7 +122,7 @@ def test_a_small_file_that_unpacks_to_a_large_one(tmp_path, monkeypatch):
     with pytest.raises(errors.BadValue, match=r"a\.csv\.gz into memory.*dqlab\.scan"):
         dqlab.read(path)
     monkeypatch.setattr(reporting, "_MOST_HELD_BYTES", 20_000)
-    monkeypatch.setattr("dqlab.scanning.scan._MOST_KEPT_BYTES", 20_000)
+    monkeypatch.setattr("dqlab.state.scanning._MOST_KEPT_BYTES", 20_000)
     pq.write_table(pa.table({"n": [1] * 20_000}), tmp_path / "a.parquet")
     for file in (path, tmp_path / "a.parquet"):
         with pytest.raises(errors.RowsUnavailable):

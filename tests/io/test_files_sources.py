@@ -156,7 +156,7 @@ def test_report_streams_large_input(tmp_path, monkeypatch):
     path = put(tmp_path, "n\n" + "1\n2\n" * 200 + "oops\n")
     monkeypatch.setattr(opening, "BLOCK", 200)
     monkeypatch.setattr(reporting, "_MOST_HELD_BYTES", 100)
-    monkeypatch.setattr("dqlab.scanning.scan._MOST_KEPT_BYTES", 100)
+    monkeypatch.setattr("dqlab.state.scanning._MOST_KEPT_BYTES", 100)
     result = run("report", path)
     assert (result.exit_code, '"oops" (row 400' in result.stderr) == (0, True)
 

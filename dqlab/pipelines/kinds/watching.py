@@ -13,15 +13,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import arguments, errors
+from dqlab.engines.windowing import TimeSample
 from dqlab.metrics.definition import counts_of
 from dqlab.pipelines import values
 from dqlab.pipelines.kinds.base import Step, Wanted
 from dqlab.pipelines.kinds.effects import Effect
 from dqlab.pipelines.kinds.given import names
-from dqlab.scanning.summary import Summariser, Summary, settled
-from dqlab.scanning.windowing import TimeSample
 from dqlab.state import container
 from dqlab.state.options import Options
+from dqlab.state.summariser import Summariser, settled
+from dqlab.state.totals import Summary
 from dqlab.summaries.cells import Layout
 from dqlab.summaries.column import ColumnSummary
 from dqlab.summaries.counting import count_part

@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any, Self
 
 from dqlab.common import errors
-from dqlab.metrics.users import revive
 from dqlab.quality import DataQuality
 from dqlab.refresh import saving
 from dqlab.refresh.stream import Stream
@@ -39,7 +38,7 @@ class _Overlay(StateRef):
                     state = replace(state, weighting=self._state.weighting)
                 if self.given:
                     with contextlib.suppress(errors.Error):  # The column, or the rows, may be gone.
-                        state = state.configured(self.given, revive)
+                        state = state.configured(self.given)
                 self._seen, self._state = latest, state
                 self.revision += 1
             return self._state

@@ -1,24 +1,21 @@
-"""The summaries of a part of the data: how they merge, and become a DataQuality."""
+"""The summaries of a part of the data: how they merge, and become a State."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
 from dqlab.common import errors
-from dqlab.engines import blocks
+from dqlab.engines import blocks, windowing
+from dqlab.engines.accumulator import packed, unpacked, weight
 from dqlab.engines.cache import SummaryCache
 from dqlab.engines.read_errors import ReadErrors
-from dqlab.quality import DataQuality
-from dqlab.scanning import windowing
-from dqlab.scanning.accumulator import packed, unpacked, weight
-from dqlab.scanning.windowing import TimeSample
+from dqlab.engines.windowing import TimeSample
 from dqlab.state.options import AUTO, Options
 from dqlab.state.retention import lasting_needs
 from dqlab.state.state import State
 from dqlab.summaries.comoments import MOMENTS
-from dqlab.summaries.request import Columns, SummaryRequest
+from dqlab.summaries.request import Columns, Summaries, SummaryRequest
 from dqlab.summaries.windows import Width
 from dqlab.table.schema import Schema
 
@@ -29,7 +26,7 @@ class Summary:
 
     options: Options
     schema: Schema = field(default_factory=Schema)
-    named: dict[tuple[str, Columns], Any] = field(default_factory=dict)
+    named: dict[tuple[str, Columns], object] = field(default_factory=dict)
     times: TimeSample = field(default_factory=TimeSample)
     losses: ReadErrors = field(default_factory=ReadErrors)
     widening: bool = False
@@ -51,10 +48,10 @@ class Summary:
             return with_width(self.options, width), False
         return None
 
-    def by_need(self, width: Width | None = None) -> dict[SummaryRequest, Any]:
+    def by_need(self, width: Width | None = None) -> Summaries:
         """On windows of `width`, which is no narrower than its own."""
         needs = {(n.scanner.name, n.columns): n for n in scanned_needs(self.schema, self.options)}
-        found = {need: self.named[name] for name, need in needs.items() if name in self.named}
+        found: Summaries = {need: self.named[name] for name, need in needs.items() if name in self.named}
         layout = self.options.layout
         if layout and width and width != layout.width:
             return windowing.widened(found, layout, replace(layout, width=width))
@@ -65,7 +62,7 @@ class Summary:
 
     def __sizeof__(self) -> int:
         """Roughly, for Dask to decide what to move."""
-        return 16 * sum(map(weight, self.named.values()))
+        return 16 * sum(weight(need, held) for need, held in self.by_need().items())
 
     def width(self) -> Width | None:
         """What the windows come to in the end."""
@@ -89,9 +86,6 @@ class Summary:
         state = State(store, options, turnover=rows, version=int(rows > 0), losses=self.losses)
         return state.within_limits()
 
-    def quality(self) -> DataQuality:
-        return DataQuality._of(self.state())
-
 
 @np.errstate(all="ignore")
 def merged(summaries: Sequence[Summary]) -> Summary:
@@ -113,9 +107,9 @@ def merged(summaries: Sequence[Summary]) -> Summary:
     options, sides = with_width(options, width), [(s.schema, s.by_need(width)) for s in filled]
     found = {}
     for need in scanned_needs(schema, options) if sides else ():
-        pieces = [[held[need]] if need in held else stand_in(need, own) for own, held in sides]
+        pieces = [(held[need],) if need in held else need.stand_in(own) or () for own, held in sides]
         if all(pieces):
-            found[need] = packed(need.merge([unpacked(piece) for [piece] in pieces]))  # type: ignore[misc,union-attr]
+            found[need] = packed(need.merge([unpacked(piece) for [piece] in pieces]))
     if layout.time is None and len(sides) > 1:
         found = windowing.in_ranges(found, layout, windowing.range_step(schema.rows))
     times.check_count(options.layout or layout)
@@ -129,17 +123,7 @@ def scanned_needs(schema: Schema, options: Options) -> list[SummaryRequest]:
     return [need for need in needs if need.scanner != MOMENTS or need.columns not in windowed]
 
 
-def stand_in(need: SummaryRequest, schema: Schema) -> list[Any] | None:
-    """What stands for rows that were not scanned for a need; None if it is too late for it."""
-    blank, family = need.scanner.blank, need.scanner.family
-    if not schema.rows:
-        return []
-    if blank and not all(schema.has_values(key, family) for key in need.columns):
-        return [blank(schema.rows)]
-    return None
-
-
-def by_name(summaries: dict[SummaryRequest, Any]) -> dict[tuple[str, Columns], Any]:
+def by_name(summaries: Summaries) -> dict[tuple[str, Columns], object]:
     return {(need.scanner.name, need.columns): summary for need, summary in summaries.items()}
 
 

@@ -3,15 +3,15 @@
 import threading
 from collections.abc import Iterator
 
-from dqlab.imputation.time_budget import TimeBudget
+from dqlab.common.progress import ProgressBar
 from dqlab.io import Chunk
 
 
 class Meter:
     """The threads of one scan share it. It cannot be sent to Dask's workers."""
 
-    def __init__(self, pace: TimeBudget, size: int) -> None:
-        self._pace, self._size = pace, size
+    def __init__(self, bar: ProgressBar, size: int) -> None:
+        self._bar, self._size = bar, size
         self._done = 0
         self._read_of: dict[str, int] = {}
         self._turn = threading.Lock()
@@ -22,5 +22,5 @@ class Meter:
                 self._done += chunk.bytes_read - self._read_of.get(name, 0)
                 self._read_of[name] = chunk.bytes_read
                 if self._size:  # A query has none.
-                    self._pace.report(self._done / self._size, "scanning")
+                    self._bar.report(self._done / self._size, "scanning")
             yield chunk, name

@@ -1,20 +1,20 @@
 """Choosing windows for rows that are seen only once: start with narrow ones, and widen them when need be."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from dqlab.scanning.accumulator import packed, unpacked
-from dqlab.state.options import SAMPLED_ROWS
+from dqlab.engines.accumulator import packed, unpacked
 from dqlab.summaries import ragged
 from dqlab.summaries.by_cell import CellSummary, cell_need
 from dqlab.summaries.cells import Layout
 from dqlab.summaries.extent import core_of
-from dqlab.summaries.request import SummaryRequest
+from dqlab.summaries.request import Summaries
 from dqlab.summaries.windows import Width
 from dqlab.table import times
 
+# How many rows, evenly spread, the automatic windows are chosen by.
+SAMPLED_ROWS = 4096
 _MOST_SAMPLED = 2**15
 _MOST_RANGES = 500
 
@@ -71,7 +71,7 @@ def range_step(rows: int) -> int:
     return step
 
 
-def widened(summaries: dict[SummaryRequest, Any], old: Layout, new: Layout) -> dict[SummaryRequest, Any]:
+def widened(summaries: Summaries, old: Layout, new: Layout) -> Summaries:
     """On wider windows, each of which holds whole old ones. It empties `summaries` as it goes."""
     assert new.width is not None
     found = {}
@@ -86,7 +86,7 @@ def widened(summaries: dict[SummaryRequest, Any], old: Layout, new: Layout) -> d
     return found
 
 
-def in_ranges(summaries: dict[SummaryRequest, Any], layout: Layout, size: int) -> dict[SummaryRequest, Any]:
+def in_ranges(summaries: Summaries, layout: Layout, size: int) -> Summaries:
     """Joins the ranges of rows that start within the same stretch of `size` rows."""
     whole: CellSummary | None = summaries.get(cell_need(layout))
     if whole is None:

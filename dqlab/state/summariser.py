@@ -1,44 +1,41 @@
-"""From a stream of batches to a DataQuality, in bounded memory.
+"""From a stream of batches to a State, in bounded memory.
 
     options = settled(first_batch, by="origin")  # makes the "auto" choices once, for all parts
     summariser = Summariser(options)             # one for each part; `options` can be pickled
     summariser.add(batch)                        # or .add_chunk(chunk, part.name), which notes what was lost
-    summariser.quality()                         # a DataQuality with no rows; .merge and .to_bytes work
-    merged([summariser.summary(), ...]).quality()  # the quicker way to merge; a Summary can be pickled
+    merged([summariser.summary(), ...]).state()  # a Summary can be pickled too
 
 With `widening=True`, a window that was left to "auto" grows with the span of the times.
 """
 
-from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
-from dqlab.common import parallel
+from dqlab.common.types import TableLike
+from dqlab.engines import windowing
+from dqlab.engines.accumulator import Accumulator, add_block, totals_of
 from dqlab.engines.base import Base
 from dqlab.engines.cache import SummaryCache
 from dqlab.engines.read_errors import ReadErrors
 from dqlab.engines.reblocking import Blocks, losses_of
+from dqlab.engines.windowing import TimeSample
 from dqlab.io import Chunk
-from dqlab.quality import DataQuality
-from dqlab.scanning import windowing
-from dqlab.scanning.accumulator import Accumulator, add_block, totals_of
-from dqlab.scanning.totals import Summary, by_name, merged, scanned_needs, stand_in, widest, with_width
-from dqlab.scanning.windowing import TimeSample
 from dqlab.state.options import AUTO, Options
+from dqlab.state.totals import Summary, by_name, scanned_needs, widest, with_width
 from dqlab.summaries.cells import Layout
-from dqlab.summaries.request import SummaryRequest
+from dqlab.summaries.request import Summaries, SummaryRequest
 from dqlab.summaries.windows import Width
 from dqlab.table.frames import to_table
 from dqlab.table.schema import Schema
 from dqlab.table.table import Table
 
-__all__ = ["Summariser", "Summary", "merged", "settled"]
 _BLOCKS_TO_PROJECT = 8
 
 
-def settled(head: Any, **options: Any) -> Options:
+def settled(head: TableLike, **options: object) -> Options:
     """DataQuality's options, checked against some rows and with the time, window and zone chosen by them."""
     return Options().changed(options).settled(SummaryCache(Base(*to_table(head))))
 
@@ -51,14 +48,14 @@ class Summariser:
     ) -> None:
         """Options that are not settled yet are settled by the first block. `threads` share each block."""
         self._options = options or Options()
-        self._widening, self.threads = widening and self._options.window == AUTO, threads
+        self._widening, self._threads = widening and self._options.window == AUTO, threads
         self._blocks, self._schema = Blocks(), Schema()
-        self._piles: dict[SummaryRequest, Accumulator] = {}
-        self._planned_for: Any = None
+        self._accumulators: dict[SummaryRequest, Accumulator] = {}
+        self._planned_for: object = None
         self._times, self._losses = TimeSample(), ReadErrors()
         self._added, self._expected = 0, 0.0
 
-    def add(self, data: Any) -> None:
+    def add(self, data: pd.DataFrame | pa.Table | pa.RecordBatch) -> None:
         """An Arrow batch or table, or a pandas frame."""
         self._added += len(data)
         for block in self._blocks.add(data):
@@ -74,15 +71,13 @@ class Summariser:
     def summary(self) -> Summary:
         for block in self._blocks.rest():
             self._scan(*block)
-        named = by_name(self._totals())
-        return Summary(self._options, self._schema, named, self._times, self._losses, self._widening)
-
-    def quality(self) -> DataQuality:
-        return self.summary().quality()
+        return Summary(
+            self._options, self._schema, by_name(self._totals()), self._times, self._losses, self._widening
+        )
 
     @np.errstate(all="ignore")
-    def _totals(self) -> dict[SummaryRequest, Any]:
-        return totals_of(self._piles, self._run)
+    def _totals(self) -> Summaries:
+        return totals_of(self._accumulators, threads=self._threads)
 
     @np.errstate(all="ignore")
     def _scan(self, table: Table, added: Schema) -> None:
@@ -98,17 +93,17 @@ class Summariser:
             self._note_times(table, layout)
         if self._planned_for != self._schema.types:
             self._plan(before)
-        add_block(table, self._piles, self._run)
+        add_block(table, self._accumulators, threads=self._threads)
 
     def _plan(self, before: Schema) -> None:
         """Which summaries there are depends on what the columns hold, and that can change."""
-        piles = {}
+        accumulators = {}
         for need in scanned_needs(self._schema, self._options):
-            if need in self._piles:
-                piles[need] = self._piles[need]
-            elif (pieces := stand_in(need, before)) is not None:
-                piles[need] = Accumulator(need, pieces)
-        self._piles, self._planned_for = piles, self._schema.types
+            if need in self._accumulators:
+                accumulators[need] = self._accumulators[need]
+            elif (pieces := need.stand_in(before)) is not None:
+                accumulators[need] = Accumulator(need, pieces)
+        self._accumulators, self._planned_for = accumulators, self._schema.types
 
     def _settle(self, table: Table, schema: Schema) -> Layout:
         options = self._options.settled(SummaryCache(Base(table, schema)))
@@ -133,12 +128,9 @@ class Summariser:
             # Windows that will not last only take memory. To be safe, half the growth so far is projected.
             span += int((span - times.span(0.5)) * (self._expected / rows - 1))
         if (width := widest([layout.width, Width.for_span(span)])) != layout.width:
-            totals, self._piles = self._totals(), {}
+            totals, self._accumulators = self._totals(), {}
             self._options = with_width(self._options, width)
             self._restart(windowing.widened(totals, layout, replace(layout, width=width)))
 
-    def _restart(self, totals: dict[SummaryRequest, Any]) -> None:
-        self._piles = {need: Accumulator(need, [total]) for need, total in totals.items()}
-
-    def _run(self, work: Callable[[Any], Any], jobs: Sequence[Any]) -> list[Any]:
-        return parallel.mapped(work, jobs, threads=self.threads)
+    def _restart(self, totals: Summaries) -> None:
+        self._accumulators = {need: Accumulator(need, [total]) for need, total in totals.items()}
