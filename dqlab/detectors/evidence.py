@@ -1,16 +1,17 @@
-"""What the checks of one column read."""
+"""What the detectors of columns and of tables read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from dqlab.detectors.finding import Finding
-from dqlab.summaries.column import ColumnSummary
-from dqlab.summaries.text import TextSummary
+from dqlab.state.state import State
+from dqlab.summaries.column import COLUMN, ColumnSummary
+from dqlab.summaries.request import SummaryRequest
+from dqlab.summaries.text import TEXT, TextSummary
+from dqlab.table import kinds
 from dqlab.table.kinds import ColumnType
 from dqlab.table.labels import ColumnKey
-
-
-class NotChecked(Exception):
-    """Raised, with the reason, by a check that the summaries cannot settle."""
 
 
 @dataclass(frozen=True)
@@ -21,13 +22,17 @@ class ColumnEvidence:
     type: ColumnType
     rows_with: int
     summary: ColumnSummary
-    text_or_failure: TextSummary | Exception | None
+    state: State
 
-    @property
+    @classmethod
+    def of(cls, state: State, key: ColumnKey) -> "ColumnEvidence":
+        summary = state.store.summary(SummaryRequest(COLUMN, (key,)))
+        return cls(key, state.schema.types[key], state.schema.rows_with[key], summary, state)
+
+    @cached_property
     def text(self) -> TextSummary | None:
-        if isinstance(self.text_or_failure, Exception):
-            raise self.text_or_failure
-        return self.text_or_failure
+        has_text = kinds.TEXT in self.type.families
+        return self.state.store.summary(SummaryRequest(TEXT, (self.key,))) if has_text else None
 
     @property
     def rows(self) -> int:
@@ -40,3 +45,12 @@ class ColumnEvidence:
     def finding(self, severity: str, kind: str, rows: int, predicate: str) -> Finding:
         """The sentence starts with the column's name."""
         return Finding(severity, self.key, kind, f"{self.key} {predicate}", rows)
+
+
+@dataclass(frozen=True)
+class TableEvidence:
+    """`columns` are those that could be summarised, and `findings` is what has been found so far."""
+
+    state: State
+    columns: Sequence[ColumnEvidence]
+    findings: Sequence[Finding]

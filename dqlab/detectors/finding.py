@@ -1,6 +1,6 @@
 """A finding, and the ranked list of them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from dqlab.summaries.request import Columns
 from dqlab.table.labels import ColumnKey
 
 ERROR, WARNING, INFO = SEVERITIES = ("error", "warning", "info")
-# Within a severity, what would distort a result unnoticed comes first.
+# Within a severity, what would distort a result unnoticed comes first. Any other kind comes last.
 KINDS = (
     *("unreadable", "unparsed_values", "skipped_content", "skipped_rows"),
     *("extreme_values", "spikes", "disguised_missing", "stray_times", "unparseable_times"),
@@ -22,6 +22,7 @@ KINDS = (
     *("duplicate_columns", "absent_column", "empty_column", "several_series", "missing_values"),
     *("unordered_times", "near_constant", "constant"),
 )
+_RANKS = {kind: at for at, kind in enumerate(KINDS)}
 
 
 class FlaggedCells(NamedTuple):
@@ -59,13 +60,16 @@ class Findings(display.Result):
 
     def __init__(self, found: Iterable[Finding], skipped: Iterable[str], keys: Columns) -> None:
         self._found = sorted(
-            found, key=lambda f: (SEVERITIES.index(f.severity), KINDS.index(f.kind), -f.rows)
+            found, key=lambda f: (SEVERITIES.index(f.severity), _RANKS.get(f.kind, len(KINDS)), -f.rows)
         )
         self._keys = keys
         self.skipped = tuple(skipped)
 
     def __len__(self) -> int:
         return len(self._found)
+
+    def __iter__(self) -> Iterator[Finding]:
+        return iter(self._found)
 
     def to_frame(self) -> pd.DataFrame:
         """`column` is a label and `position` its place; both are missing for a finding on the whole table."""

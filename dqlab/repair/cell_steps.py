@@ -1,17 +1,18 @@
 """The fixes that change the cells of one column."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple
+from typing import Any
 
 import pandas as pd
 
 from dqlab.common import display, errors
-from dqlab.repair import recipes, strays
-from dqlab.repair.merging import differs
+from dqlab.detectors.remedies import recipes
+from dqlab.detectors.remedies.merging import differs
+from dqlab.detectors.remedies.remedy import Remedy
+from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.repair.step import Edit, FixStep
-from dqlab.repair.working_frame import WorkingFrame
 from dqlab.table.labels import as_key
 from dqlab.validation import arguments
 from dqlab.validation.checks.base import argument
@@ -50,57 +51,34 @@ def _formats(value: Any, name: str) -> list[str]:
     return found
 
 
-class Call(NamedTuple):
-    """A recipe, with its arguments after the column that it changes."""
-
-    recipe: Callable[..., pd.Series]
-    columns: list[Any]
-    options: dict[str, Any]
-
-
 @dataclass(frozen=True)
 class CellStep(FixStep):
-    """Its `recipe` gets the column, then those in the fields `inputs`, then the other fields by name."""
+    """A remedy whose arguments have been checked."""
 
-    recipe: ClassVar[Callable[..., pd.Series]]
-    inputs: ClassVar[tuple[str, ...]] = ()
     column: Any = argument(arguments.label)
 
     @property
     def is_row_local(self) -> bool:
-        return not self.inputs
+        return "time" not in self.parameters
 
-    def reads(self, slate: WorkingFrame) -> list[pd.Series] | None:
+    def reads(self, frame: WorkingFrame) -> list[pd.Series] | None:
         keys = list(map(as_key, self.labels))
-        return [slate.columns[key] for key in keys] if slate.columns.keys() >= set(keys) else None
+        return [frame.columns[key] for key in keys] if frame.columns.keys() >= set(keys) else None
 
-    def calls(self, read: Callable[[Any], Any]) -> list[Call]:
-        """In order. `read` turns a label into the column, or into code that stands for it."""
-        held = [
-            getattr(self, name) or [] if name == "groups" else getattr(self, name) for name in self.inputs
-        ]
-        columns = [list(map(read, one)) if isinstance(one, list) else read(one) for one in held]
-        options = {
-            "listed" if name == "values" else name: value
-            for name, value in self.given.items()
-            if name not in ("column", "exact_decimals", *self.inputs)
+    @property
+    def remedy(self) -> Remedy:
+        given = {
+            name: value for name, value in self.given.items() if name not in ("column", "exact_decimals")
         }
-        # A parse takes the column's markers with it, so that it needs no other fix to leave no text.
-        blanking = (
-            [Call(recipes.blank, [], {"listed": options.pop("missing")})] if "missing" in options else []
-        )
-        return [*blanking, Call(type(self).recipe, columns, options)]
+        return Remedy(self.kind, self.column, given)
 
-    def edit(self, slate: WorkingFrame) -> Edit:
-        values = slate.columns[key := slate.key(self.column)]
-        for recipe, columns, options in self.calls(slate.read):
-            values = recipe(values, *columns, **options)
-        return {key: values}, None
+    def edit(self, frame: WorkingFrame) -> Edit:
+        return {frame.key(self.column): self.remedy.mended(frame)}, None
 
 
 @dataclass(frozen=True)
 class Trim(CellStep):
-    kind, recipe = "trim", recipes.trim
+    kind = "trim"
 
     def sentence(self) -> str:
         return f"Trim the spaces around {self.column}"
@@ -118,7 +96,7 @@ def _beyond(low: Any, high: Any) -> list[str]:
 
 @dataclass(frozen=True)
 class Blank(CellStep):
-    kind, recipe = "blank", recipes.blank
+    kind = "blank"
     values: list[Any] | None = argument(arguments.scalars, None)
     low: Any = argument(arguments.number, None)
     high: Any = argument(arguments.number, None)
@@ -135,7 +113,7 @@ class Blank(CellStep):
 
 @dataclass(frozen=True)
 class Clip(CellStep):
-    kind, recipe = "clip", recipes.clip
+    kind = "clip"
     low: Any = argument(arguments.number, None)
     high: Any = argument(arguments.number, None)
 
@@ -148,7 +126,7 @@ class Clip(CellStep):
 
 @dataclass(frozen=True)
 class Map(CellStep):
-    kind, recipe = "map", recipes.respell
+    kind = "map"
     mapping: dict[Any, Any] = argument(pairs)
 
     def __post_init__(self) -> None:
@@ -163,7 +141,7 @@ class Map(CellStep):
 
 @dataclass(frozen=True)
 class Correct(CellStep):
-    kind, recipe, inputs = "correct", recipes.correct, ("by",)
+    kind = "correct"
     by: Any = argument(arguments.label)
     table: dict[Any, Any] = argument(pairs)
     fill_missing: bool = argument(arguments.flag, False)
@@ -177,12 +155,6 @@ class Correct(CellStep):
     @property
     def is_row_local(self) -> bool:
         return not self.only_strays
-
-    def calls(self, read: Callable[[Any], Any]) -> list[Call]:
-        [call] = super().calls(read)
-        return [
-            call._replace(recipe=strays.correct_strays) if call.options.pop("only_strays", False) else call
-        ]
 
     def edited(self, changes: Mapping[str, Any]) -> FixStep:
         """An entry that the user gave is meant for its whole group."""
@@ -211,7 +183,7 @@ def _as_missing(markers: list[Any] | None) -> str:
 
 @dataclass(frozen=True)
 class ParseNumber(CellStep):
-    kind, recipe, parses = "parse_number", recipes.parse_number, "a number"
+    kind, parses = "parse_number", "a number"
     decimal: str = argument(arguments.choice(".", ","), ".")
     units: dict[str, float] | None = argument(_factors, None)
     # For a pipeline, which must know a column's type before it has seen the values.
@@ -228,7 +200,7 @@ class ParseNumber(CellStep):
 
 @dataclass(frozen=True)
 class ParseDate(CellStep):
-    kind, recipe, parses = "parse_date", recipes.parse_date, "a date"
+    kind, parses = "parse_date", "a date"
     formats: list[str] = argument(_formats)
     latest_year: int | None = argument(arguments.amount, None)
     exact_decimals: int | None = argument(arguments.amount, None)
@@ -248,7 +220,7 @@ class ParseDate(CellStep):
 
 @dataclass(frozen=True)
 class BlankSpikes(CellStep):
-    kind, recipe, inputs = "blank_spikes", recipes.blank_spikes, ("time", "groups")
+    kind = "blank_spikes"
     time: Any = argument(arguments.label)
     size: float = argument(arguments.number)
     groups: list[Any] | None = argument(arguments.labels, None)
@@ -263,7 +235,7 @@ class BlankSpikes(CellStep):
 
 @dataclass(frozen=True)
 class BlankFlat(CellStep):
-    kind, recipe, inputs = "blank_flat", recipes.blank_flat, ("time", "groups")
+    kind = "blank_flat"
     time: Any = argument(arguments.label)
     max_rows: int = argument(arguments.amount)
     groups: list[Any] | None = argument(arguments.labels, None)

@@ -12,15 +12,15 @@ import pyarrow as pa
 
 from dqlab.anomalies.drift import drift
 from dqlab.common import display, errors
+from dqlab.detectors.remedies.merging import differs, objects
+from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.detectors.score import Score, score
+from dqlab.detectors.search import state_like
 from dqlab.metrics.scope import ALL
 from dqlab.metrics.table import labels_of
-from dqlab.metrics.users import revive
 from dqlab.repair import running
 from dqlab.repair.effects import Conflict, FixEffect
 from dqlab.repair.fix import Fix
-from dqlab.repair.merging import differs, objects
-from dqlab.repair.working_frame import WorkingFrame
 from dqlab.state.options import AUTO, Options
 from dqlab.state.state import State
 from dqlab.table.frames import to_table
@@ -32,17 +32,6 @@ _SHOWN = 5
 
 def original_of(state: State) -> Original:
     return Original.of(state.store.tables())
-
-
-def state_like(frame: pd.DataFrame, options: Options) -> State:
-    """Options that the frame no longer suits, such as a time column that was blanked, give way."""
-    own = replace(options, layout=None, rule_keys=(), keep_for=None, keep_windows=None)
-    with contextlib.suppress(errors.Error):
-        found = State(options=own).synced(frame, revive)
-        if options.layout and options.layout.time and found.layout.time is None:
-            found = State(options=replace(own, time=options.layout.time.label)).synced(frame, revive)
-        return found
-    return State(options=Options(time=None)).synced(frame, revive)
 
 
 def _held(values: pd.Series) -> object:

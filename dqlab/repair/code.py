@@ -8,7 +8,7 @@ from typing import Any
 
 from dqlab.common import display, errors
 from dqlab.detectors import spikes
-from dqlab.repair import merging, recipes, strays
+from dqlab.detectors.remedies import merging, recipes, strays
 from dqlab.repair.cell_steps import CellStep
 from dqlab.repair.effects import FixTask
 from dqlab.repair.fix import Fix
@@ -74,7 +74,7 @@ def _lines(step: FixStep, df: str) -> list[str]:
     """Code that applies a step to the frame named `df`."""
     if isinstance(step, CellStep):
         values = own = f"{df}[{_label(step.column)}]"
-        for recipe, columns, options in step.calls(partial(_column, df)):
+        for recipe, columns, options in step.remedy.calls(partial(_column, df)):
             given = [*map(_spelled, columns), *(f"{name}={_spelled(held)}" for name, held in options.items())]
             values = f"{recipe.__name__}({', '.join([values, *given])})"
         return [f"{own} = typed({own}, {values})"]

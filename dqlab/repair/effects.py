@@ -8,9 +8,9 @@ from typing import NamedTuple
 import pandas as pd
 
 from dqlab.common import errors
-from dqlab.repair.merging import differs, typed
+from dqlab.detectors.remedies.merging import differs
+from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.repair.step import FixStep
-from dqlab.repair.working_frame import WorkingFrame
 from dqlab.table.labels import ColumnKey
 
 
@@ -59,22 +59,26 @@ class FixEffect:
         )
 
 
-def applied(step: FixStep, slate: WorkingFrame) -> tuple[WorkingFrame, FixEffect]:
+def applied(step: FixStep, frame: WorkingFrame) -> tuple[WorkingFrame, FixEffect]:
     """A step that fails changes nothing."""
-    after, effect = slate, FixEffect()
+    after, effect = frame, FixEffect()
     try:
         with warnings.catch_warnings(action="ignore"):
-            columns, is_dropped = step.edit(slate)
+            columns, is_dropped = step.edit(frame)
             for key, values in columns.items():
-                if (changed := differs(old := slate.columns[key], values)).any():
-                    after = after.with_column(key, typed(old, values, changed))
-                    effect.cells.append((key, old[changed], after.columns[key][changed]))
+                after, old, new = after.with_values(key, values)
+                if len(old):
+                    effect.cells.append((key, old, new))
     except Exception as cause:  # One awkward column must not stop the other fixes.
-        return slate, FixEffect(failure=errors.reason(cause))
+        return frame, FixEffect(failure=errors.reason(cause))
     if is_dropped is None:
         return after, effect
     effect.dropped = after.rows[is_dropped].tolist()
     return after.without(is_dropped), effect
+
+
+def _name(step: FixStep, frame: WorkingFrame, read: list[pd.Series]) -> tuple[object, ...]:
+    return repr(step), len(frame.rows), *map(id, read)
 
 
 class Copies:
@@ -87,26 +91,25 @@ class Copies:
             tuple[object, ...], tuple[list[pd.Series], dict[ColumnKey, pd.Series], FixEffect]
         ] = {}
 
-    def copy(self) -> "Copies":
-        other = Copies(self.given)
-        other._known = dict(self._known)
-        return other
+    def remember(self, step: FixStep, before: WorkingFrame, after: WorkingFrame, effect: FixEffect) -> None:
+        if (read := step.reads(before)) is not None:
+            changed = {key: after.columns[key] for key, _, _ in effect.cells}
+            self._known[_name(step, before, read)] = read, changed, effect
 
-    def applied(self, step: FixStep, slate: WorkingFrame) -> tuple[WorkingFrame, FixEffect]:
-        if (read := step.reads(slate)) is None:
-            return applied(step, slate)
-        if (name := (repr(step), len(slate.rows), *map(id, read))) not in self._known:
-            after, effect = applied(step, slate)
-            self._known[name] = read, {key: after.columns[key] for key, _, _ in effect.cells}, effect
+    def applied(self, step: FixStep, frame: WorkingFrame) -> tuple[WorkingFrame, FixEffect]:
+        if (read := step.reads(frame)) is None:
+            return applied(step, frame)
+        if (name := _name(step, frame, read)) not in self._known:
+            self.remember(step, frame, *applied(step, frame))
         _, columns, effect = self._known[name]
-        after = replace(slate, columns=slate.columns | columns) if columns else slate
+        after = replace(frame, columns=frame.columns | columns) if columns else frame
         return after, replace(effect, cells=list(effect.cells), conflicts=[])
 
     def after(self, steps: Sequence[FixStep]) -> WorkingFrame:
-        slate = self.given
+        frame = self.given
         for step in steps:
-            slate, _ = self.applied(step, slate)
-        return slate
+            frame, _ = self.applied(step, frame)
+        return frame
 
     def alone(self, task: FixTask) -> tuple[WorkingFrame, WorkingFrame, FixEffect]:
         """An independent task's copy before and after its step, and what that changes in the given table."""

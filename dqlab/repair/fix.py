@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from dqlab.common import display, errors
+from dqlab.detectors.remedies.merging import objects
 from dqlab.metrics.table import labels_of
 from dqlab.repair import cell_steps, imputing, row_steps  # noqa: F401
 from dqlab.repair.effects import FixEffect, FixTask
-from dqlab.repair.merging import objects
 from dqlab.repair.step import FixStep, make
 from dqlab.validation import arguments, plain
 

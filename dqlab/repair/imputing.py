@@ -7,14 +7,14 @@ from typing import Any
 import pandas as pd
 
 from dqlab.common import errors
+from dqlab.detectors.remedies.recipes import replaced
+from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.imputation import methods
 from dqlab.imputation.case import ImputeOptions
 from dqlab.imputation.result import impute
 from dqlab.imputation.time_budget import TimeBudget
 from dqlab.metrics.users import revive
-from dqlab.repair.recipes import replaced
 from dqlab.repair.step import Edit, FixStep
-from dqlab.repair.working_frame import WorkingFrame
 from dqlab.state.options import Options
 from dqlab.state.state import State
 from dqlab.table.labels import ColumnKey, as_key
@@ -63,33 +63,33 @@ class ImputeCells(FixStep):
         )
         return f"{subject} by {self.method}" + (f", in gaps of up to {self.max_gap}" if self.max_gap else "")
 
-    def edit(self, slate: WorkingFrame) -> Edit:
-        key, given = slate.key(self.column), self.options
-        is_wanted = slate.columns[key].isna()
+    def edit(self, frame: WorkingFrame) -> Edit:
+        key, given = frame.key(self.column), self.options
+        is_wanted = frame.columns[key].isna()
         if self.only:
-            is_wanted &= slate.given(key).isna() == (self.only == "gaps")
+            is_wanted &= frame.given(key).isna() == (self.only == "gaps")
         if not is_wanted.any():
             return {}, None
-        slate = self._needed(slate, key)
+        frame = self._needed(frame, key)
         state = State(options=Options().changed({"time": self.time, "by": self.groups})).synced(
-            slate.to_frame(), revive
+            frame.to_frame(), revive
         )
         terms = replace(ImputeOptions.checked(max_gap=given["max_gap"]), verifies=not self.reads_one_column)
         result = impute(state, [key], self.method, terms, TimeBudget(given["budget"]))
         if result.quality["method"].isna().all():
             raise errors.BadValue(" ".join(result.notes))
-        filled = result.data.iloc[:, list(slate.columns).index(key)].set_axis(slate.rows)
-        return {key: replaced(slate.columns[key], is_wanted, filled) if self.only else filled}, None
+        filled = result.data.iloc[:, list(frame.columns).index(key)].set_axis(frame.rows)
+        return {key: replaced(frame.columns[key], is_wanted, filled) if self.only else filled}, None
 
-    def reads(self, slate: WorkingFrame) -> list[pd.Series] | None:
+    def reads(self, frame: WorkingFrame) -> list[pd.Series] | None:
         key = as_key(self.column)
-        return list(self._needed(slate, key).columns.values()) if key in slate.columns else None
+        return list(self._needed(frame, key).columns.values()) if key in frame.columns else None
 
-    def _needed(self, slate: WorkingFrame, key: ColumnKey) -> WorkingFrame:
+    def _needed(self, frame: WorkingFrame, key: ColumnKey) -> WorkingFrame:
         keys = list(map(as_key, self.labels))
-        if not self.reads_one_column or not set(keys) <= set(slate.columns):
-            return slate
+        if not self.reads_one_column or not set(keys) <= set(frame.columns):
+            return frame
         # Where times repeat, any other column may be the one that tells the series apart.
-        if self.time is not None and not self.groups and slate.read(self.time).duplicated().any():
-            return slate
-        return slate.only(keys)
+        if self.time is not None and not self.groups and frame.read(self.time).duplicated().any():
+            return frame
+        return frame.only(keys)

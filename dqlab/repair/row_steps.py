@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from dqlab.common import errors
-from dqlab.repair import recipes
+from dqlab.detectors.remedies import recipes
+from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.repair.step import Edit, FixStep
-from dqlab.repair.working_frame import WorkingFrame
 from dqlab.validation import arguments
 from dqlab.validation.checks.base import argument, named
 
@@ -19,8 +19,8 @@ class DropDuplicates(FixStep):
     def sentence(self) -> str:
         return "Drop the rows that repeat an earlier one"
 
-    def edit(self, slate: WorkingFrame) -> Edit:
-        columns = [*slate.columns.values(), *slate.stamps]
+    def edit(self, frame: WorkingFrame) -> Edit:
+        columns = [*frame.columns.values(), *frame.stamps]
         return {}, recipes.codes_of(columns).duplicated().to_numpy() if columns else None
 
 
@@ -47,13 +47,13 @@ class Collapse(FixStep):
     def sentence(self) -> str:
         return f"Collapse the rows that share {named(self.key)}"
 
-    def edit(self, slate: WorkingFrame) -> Edit:
-        codes = recipes.key_codes([slate.read(label) for label in self.key])
-        choices = {slate.key(label): how for label, how in (self.choices or {}).items()}
+    def edit(self, frame: WorkingFrame) -> Edit:
+        codes = recipes.key_codes([frame.read(label) for label in self.key])
+        choices = {frame.key(label): how for label, how in (self.choices or {}).items()}
         if not (is_repeat := codes.duplicated().to_numpy()).any():
             return {}, None
         columns = {}
-        for key, values in slate.columns.items():
+        for key, values in frame.columns.items():
             try:
                 columns[key] = recipes.collapsed(values, codes, choices.get(key, "first"))
             except TypeError:

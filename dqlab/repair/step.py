@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dqlab.common import errors
-from dqlab.repair.working_frame import WorkingFrame
+from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.checks.base import WithArguments
 
@@ -30,10 +30,10 @@ class FixStep(WithArguments):
     def sentence(self) -> str:
         raise NotImplementedError
 
-    def edit(self, slate: WorkingFrame) -> Edit:
+    def edit(self, frame: WorkingFrame) -> Edit:
         raise NotImplementedError
 
-    def reads(self, slate: WorkingFrame) -> list[pd.Series] | None:
+    def reads(self, frame: WorkingFrame) -> list[pd.Series] | None:
         """All the columns that its result depends on. None if it drops rows, or a column is not there."""
         return None
 

@@ -190,7 +190,7 @@ def test_cells_are_checked_only_with_rows_and_within_a_size(monkeypatch):
     assert "rows were let go" in dqlab.load(dq.to_bytes()).findings().skipped[-1]
     with pytest.raises(dqlab.RowsUnavailable):
         dqlab.load(dq.to_bytes()).suggest_fixes()
-    monkeypatch.setattr("dqlab.repair.pointing.MOST_CELLS", 100)
+    monkeypatch.setattr("dqlab.detectors.cell_findings.MOST_CELLS", 100)
     assert [len(dq.findings(cells=wish).cells()) for wish in (None, False, True)] == [0, 0, 1]
     assert "findings(cells=True)" in dq.findings().skipped[-1]
 

@@ -10,14 +10,15 @@ from collections.abc import Hashable, Iterator, Sequence
 from decimal import Decimal
 
 from dqlab.common import display
+from dqlab.detectors import plain_markers
+from dqlab.detectors.defect import is_presumed
+from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.repair import running
 from dqlab.repair.cell_steps import Blank, ParseNumber, Trim
 from dqlab.repair.effects import Copies, FixEffect, FixTask
 from dqlab.repair.fix import Fix
-from dqlab.repair.proposing import markers
-from dqlab.repair.proposing.context import ProposalContext, is_presumed
+from dqlab.repair.proposing.context import ProposalContext
 from dqlab.repair.step import FixStep
-from dqlab.repair.working_frame import WorkingFrame
 
 _QUESTIONS = {
     "map": "Are these spellings of {column} slips, and not values of their own?",
@@ -33,10 +34,10 @@ _QUESTIONS = {
 _PARTLY_PARSED = 0.5
 
 
-def offered(bench: ProposalContext) -> Iterator[Fix]:
-    copies, given = bench.copies, bench.copies.given
+def offered(context: ProposalContext) -> Iterator[Fix]:
+    copies, given = context.copies, context.copies.given
     presumed: list[FixStep] = []
-    for fix, is_applied in _with_markers_in_parses(bench.fixes, copies):
+    for fix, is_applied in _with_markers_in_parses(context.fixes, copies):
         task, after, effect = _independent(fix, presumed, copies)
         presumed += [fix._step] if is_applied and fix.column is not None else []
         left = running.unparsed(fix._step, after)
@@ -49,7 +50,7 @@ def offered(bench: ProposalContext) -> Iterator[Fix]:
             question = f"{fix.column} stays text unless other fixes mend {shown}. Should the rest be parsed?"
             question = f"{fix.question} {question}".strip()
             yield dataclasses.replace(fix, question=question, confidence=min(fix.confidence, _PARTLY_PARSED))
-        elif fix.question or _changes_only_form(fix, bench.fixes, given):
+        elif fix.question or _changes_only_form(fix, context.fixes, given):
             yield fix
         else:
             yield dataclasses.replace(fix, question=display.printable(_question(fix, given)))
@@ -57,7 +58,7 @@ def offered(bench: ProposalContext) -> Iterator[Fix]:
 
 def _question(fix: Fix, given: WorkingFrame) -> str:
     words = _listed(fix._step) or fix.parameters.get("missing") or []
-    plain = markers.plain_in(given.read(fix.column), words) if words else []
+    plain = plain_markers.plain_in(given.read(fix.column), words) if words else []
     if doubtful := [display.quoted(word) for word in words if word not in plain]:
         return f"Does {display.listing(doubtful, 4, 'or')} stand for a missing value in {fix.column}?"
     return _QUESTIONS.get(fix.kind, "Should this be done?").format(column=fix.column)
@@ -75,7 +76,7 @@ def _changes_only_form(fix: Fix, proposed: Sequence[Fix], given: WorkingFrame) -
 
 
 def _are_plain(values: Sequence[object] | None, fix: Fix, given: WorkingFrame) -> bool:
-    return not values or markers.plain_in(given.read(fix.column), values) == list(values)
+    return not values or plain_markers.plain_in(given.read(fix.column), values) == list(values)
 
 
 def _with_markers_in_parses(fixes: Sequence[Fix], copies: Copies) -> Iterator[tuple[Fix, bool]]:
@@ -102,7 +103,7 @@ def _with_markers_in_parses(fixes: Sequence[Fix], copies: Copies) -> Iterator[tu
                 absorbed.add(fix.column)
     for at, fix in enumerate(fixes):
         if fix.column not in absorbed or fix not in tidying[fix.column]:
-            yield parses.get(at, fix), is_presumed(fix)
+            yield parses.get(at, fix), is_presumed(fix.question, fix.confidence)
 
 
 def _folded(parse: Fix, tidying: Sequence[Fix]) -> Fix:

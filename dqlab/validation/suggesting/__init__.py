@@ -1,13 +1,15 @@
 """Rules learned from the history of a DataQuality."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from dqlab.common import display, errors
+from dqlab.detectors import roles
+from dqlab.detectors.guard import Failure
+from dqlab.detectors.roles import Role
 from dqlab.metrics.scoped import by_cell_or_failure
 from dqlab.state.options import AUTO
 from dqlab.state.state import State
@@ -18,6 +20,7 @@ from dqlab.table.labels import ColumnKey, find_column
 from dqlab.validation import arguments, validation
 from dqlab.validation.context import sheets_of
 from dqlab.validation.history import sheet_of
+from dqlab.validation.rule import Rule
 from dqlab.validation.rulebook import book_of
 from dqlab.validation.suggesting import (
     bands,
@@ -26,7 +29,6 @@ from dqlab.validation.suggesting import (
     numbers,
     references,
     relations,
-    roles,
     table,
     text,
     training,
@@ -35,7 +37,6 @@ from dqlab.validation.suggesting.backtest import Backtest
 from dqlab.validation.suggesting.batches import study_of
 from dqlab.validation.suggesting.budget import within_budget
 from dqlab.validation.suggesting.pruning import pruned
-from dqlab.validation.suggesting.roles import Role
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 from dqlab.validation.suite import Suite
 
@@ -55,14 +56,14 @@ def suggest(state: State, false_alarms: Any, target: Any, tables: Any) -> Suite:
         book = book_of(state)
         chosen = pruned(study, [c for c in _candidates(study, label) if not book.has_rejected(c.rule)])
         validation.share_scans([candidate.rule for candidate in chosen], study.sheet)
-        trials = [
-            trial
-            for c in chosen
-            for trial in _guarded(study, c.rule.name, map(partial(Backtest, study), [c]))
-        ]
+        trials = []
+        for candidate in chosen:
+            with study.guard(candidate.rule.name):
+                trials.append(Backtest(study, candidate))
         verdict = [within_budget(study, trials)] if trials else []
     size = f"{study.counted(study.usable.sum())} of about {display.count(study.per['rows'], 'row')}"
     source = f"Learned from {size}" + (f" ({study.per['window']} each)." if study.grid.by_time else ".")
+    study.notes += map(_not_learned, study.guard.failures)
     notes = [source, *verdict, *_unused_clocks(study, chosen), *dict.fromkeys(study.notes)]
     return _noted([trial.suggestion() for trial in trials], notes)
 
@@ -74,27 +75,21 @@ def _unused_clocks(study: TrainingHistory, chosen: list[RuleCandidate]) -> list[
     clocks = [key for key, kind in study.state.schema.kinds.items() if kind == kinds.TIMESTAMP]
     clocks += [c.rule.columns[0] for c in chosen if c.rule.parameters.get("type") == kinds.TIMESTAMP]
     listed = display.listing(list(map(str, clocks)), 6)
-    return [f"No time column is set. To learn by time, name one; these hold times: {listed}."] * bool(clocks)
+    return (
+        [f"No time column is set. To learn by time, name one; these hold times: {listed}."] if clocks else []
+    )
 
 
-def _noted(rules: Any, notes: list[str]) -> Suite:
+def _noted(rules: list[Rule], notes: list[str]) -> Suite:
     suite = Suite(rules)
     suite._remarks = tuple(notes)
     return suite
 
 
-def _guarded(study: TrainingHistory, subject: str, work: Iterable[Any]) -> list[Any]:
-    """One awkward column does not stop the rest. What it has given by then stands."""
-    found: list[Any] = []
-    try:
-        found.extend(work)
-    except errors.RowsUnavailable:
-        study.notes.append(
-            "Some rules could not be looked for, as the rows or the value counts were not kept."
-        )
-    except Exception as cause:
-        study.notes.append(f"Not learned for {subject}: {type(cause).__name__}: {cause}")
-    return found
+def _not_learned(failure: Failure) -> str:
+    if isinstance(failure.cause, errors.RowsUnavailable):
+        return "Some rules could not be looked for, as the rows or the value counts were not kept."
+    return f"Not learned for {failure.subject}: {errors.reason(failure.cause)}"
 
 
 def _of_column(study: TrainingHistory, key: ColumnKey, role: Role) -> Iterator[RuleCandidate]:
@@ -114,8 +109,10 @@ def _candidates(study: TrainingHistory, target: ColumnKey | None) -> list[RuleCa
     # Asked for together, the summaries are made side by side.
     by_cell_or_failure(state.store, state.layout, [(key,) for key in study.keys])
     state.store.summaries(SummaryRequest(COLUMN, (key,)) for key in study.keys)
-    find_role = partial(roles.role_of, study)
-    known = {key: role for key in study.keys for role in _guarded(study, str(key), map(find_role, [key]))}
+    known: dict[ColumnKey, Role] = {}
+    for key in study.keys:
+        with study.guard(str(key)):
+            known[key] = study.role(key)
     # These are generators, so each does its work, and may fail, only once it is read.
     steps = [
         ("the schema", table.schema(study)),
@@ -131,4 +128,8 @@ def _candidates(study: TrainingHistory, target: ColumnKey | None) -> list[RuleCa
     else:
         searches += [keys.keys, keys.order, dependencies.dependencies, references.foreign_keys]
     steps += [(search.__name__.replace("_", " "), search(study, known)) for search in searches]
-    return [candidate for subject, step in steps for candidate in _guarded(study, subject, step)]
+    found: list[RuleCandidate] = []
+    for subject, step in steps:
+        with study.guard(subject):  # What a step has given before it fails stands.
+            found.extend(step)
+    return found

@@ -1,24 +1,19 @@
 """Suggestions of functional dependencies."""
 
-import itertools
+import functools
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 from dqlab.common import display
+from dqlab.detectors import roles
+from dqlab.detectors.dependencies import CodedColumn, Votes, likely_causes, screened_rows
+from dqlab.detectors.roles import Role
 from dqlab.table.hashing import hash_values
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.checks.key_hashes import joint_hashes
-from dqlab.validation.checks.keys import minority
-from dqlab.validation.suggesting import roles
-from dqlab.validation.suggesting.roles import Role
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
-
-_FEWEST_REPEATS, _PROBED_ROWS, _MOST_COLUMNS = 20, 3000, 30
-_NEARLY_DETERMINED = 0.05
-# How many times more often chance would break the rule than the data does.
-_BEYOND_CHANCE = 10
 
 
 def dependencies(study: TrainingHistory, known: dict[ColumnKey, Role]) -> Iterator[RuleCandidate]:
@@ -30,21 +25,26 @@ def dependencies(study: TrainingHistory, known: dict[ColumnKey, Role]) -> Iterat
         for key, role in known.items()
         if role.name not in (roles.TIME, roles.OTHER) and 1 < sizes[key] <= rows / 2
     ]
-    usable = usable[:_MOST_COLUMNS]
-    probe = sheet.table.take(np.linspace(0, rows - 1, min(rows, _PROBED_ROWS)).astype(np.int64))
-    probed = {key: hash_values(probe.column(key)) for key in usable}
-    found: list[tuple[float, int, int, ColumnKey, ColumnKey]] = []
-    for cause, effect in itertools.permutations(usable, 2):
-        is_cause = known[cause].name in (roles.LABEL, roles.IDENTIFIER) and sizes[cause] >= 3
+    probe = sheet.table.take(screened_rows(rows))
+    sample = {key: _coded(hash_values(probe.column(key))) for key in usable}
+    whole = functools.cache(lambda key: _coded(joint_hashes(sheet, [key])[0]))
+    causes = {key for key in usable if known[key].name in (roles.LABEL, roles.IDENTIFIER) and sizes[key] >= 3}
+    found: list[tuple[float, int, int, int, ColumnKey, ColumnKey]] = []
+    for effect, likely in likely_causes({key: own.codes for key, own in sample.items()}, causes).items():
         # What moves with the batches would be determined by anything that holds a date.
-        moves = known[effect].name == roles.RUNNING or roles.is_named_like_a_step(effect)
-        if is_cause and not moves and _broken_share(probed[cause], probed[effect]) is not None:
-            hashes = [joint_hashes(sheet, [key])[0] for key in (cause, effect)]
-            if (share := _broken_share(*hashes)) is not None:
-                found.append((share, -sizes[effect], len(found), cause, effect))
+        if known[effect].name == roles.RUNNING or roles.is_named_like_a_step(effect):
+            continue
+        for cause in likely:
+            if not Votes(sample[cause], sample[effect]).is_a_rule:
+                continue
+            if (votes := Votes(whole(cause), whole(effect))).is_a_rule:
+                share = votes.outvoted_rows / len(votes.rows)
+                found.append(
+                    (share, -sizes[effect], usable.index(cause), usable.index(effect), cause, effect)
+                )
     reaches: dict[ColumnKey, set[ColumnKey]] = {key: {key} for key in usable}
     explained: set[ColumnKey] = set()
-    for share, _, _, cause, effect in sorted(found):
+    for share, *_, cause, effect in sorted(found):
         # Where many columns describe one thing, any of them determines all the others.
         if effect not in reaches[cause] and effect not in explained:
             explained.add(effect)
@@ -56,13 +56,6 @@ def dependencies(study: TrainingHistory, known: dict[ColumnKey, Role]) -> Iterat
             yield RuleCandidate(rule, f"Each {cause} goes with one {effect}.", evidence, worth=2.2 - share)
 
 
-def _broken_share(causes: np.ndarray, effects: np.ndarray) -> float | None:
-    """None unless the dependency nearly holds, on rows that could have broken it."""
-    both = (causes != 0) & (effects != 0)
-    causes, effects = causes[both], effects[both]
-    if (could := len(causes) - len(pd.unique(causes))) < _FEWEST_REPEATS:
-        return None
-    by_chance = could * (1 - np.bincount(pd.factorize(effects)[0]).max() / len(effects))
-    broken = int(minority(causes, effects).sum())
-    is_clear = broken <= _NEARLY_DETERMINED * could and (broken + 1) * _BEYOND_CHANCE <= by_chance
-    return broken / len(causes) if is_clear else None
+def _coded(hashes: np.ndarray) -> CodedColumn:
+    """A missing value has the hash 0."""
+    return CodedColumn.of(pd.Series(pd.arrays.IntegerArray(hashes, hashes == 0)))

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from dqlab.common import display
+from dqlab.detectors import roles
+from dqlab.detectors.roles import Role
 from dqlab.summaries.request import Columns, SummaryRequest
 from dqlab.summaries.text import TEXT
 from dqlab.table import kinds
@@ -14,8 +16,6 @@ from dqlab.table.labels import ColumnKey
 from dqlab.validation import comparing
 from dqlab.validation.checks.key_hashes import joint_hashes
 from dqlab.validation.context import ValidationContext
-from dqlab.validation.suggesting import roles
-from dqlab.validation.suggesting.roles import Role
 from dqlab.validation.suggesting.table import series_keys
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 

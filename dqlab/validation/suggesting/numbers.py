@@ -8,13 +8,14 @@ import pandas as pd
 
 from dqlab.baselines import limits
 from dqlab.common import display
+from dqlab.detectors import roles
+from dqlab.detectors.roles import Role
 from dqlab.metrics.definition import counts_of
 from dqlab.summaries import ragged
 from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.rule import WARNING, Rule
-from dqlab.validation.suggesting import bands, roles, sets
-from dqlab.validation.suggesting.roles import Role
+from dqlab.validation.suggesting import bands, sets
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 
 _LEAST_MARGIN = 0.25

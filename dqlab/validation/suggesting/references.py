@@ -7,13 +7,13 @@ from collections.abc import Iterator
 import pandas as pd
 
 from dqlab.common import display
+from dqlab.detectors import roles
+from dqlab.detectors.roles import Role
 from dqlab.summaries.request import Columns
 from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.checks.key_hashes import hashes_beside, joint_hashes
 from dqlab.validation.context import ValidationContext
-from dqlab.validation.suggesting import roles
-from dqlab.validation.suggesting.roles import Role
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 
 _UNIQUE_ENOUGH = 0.99

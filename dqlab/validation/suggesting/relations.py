@@ -8,6 +8,8 @@ import numpy as np
 
 from dqlab.anomalies import signal
 from dqlab.common import display
+from dqlab.detectors import roles
+from dqlab.detectors.roles import Role
 from dqlab.metrics import planner
 from dqlab.metrics.definition import BUILT_IN, counts_of
 from dqlab.metrics.request import MetricRequest
@@ -18,8 +20,7 @@ from dqlab.summaries.request import Aggregator, Columns, SummaryRequest, in_stor
 from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.rule import Rule
-from dqlab.validation.suggesting import bands, roles
-from dqlab.validation.suggesting.roles import Role
+from dqlab.validation.suggesting import bands
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 
 _NEARLY = 0.01

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from dqlab.common import display
+from dqlab.detectors import roles
 from dqlab.summaries import ragged
 from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.comparing import stored_values
 from dqlab.validation.rule import WARNING, Rule
-from dqlab.validation.suggesting import roles
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 
 MOST_LISTED = 50

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import display
+from dqlab.detectors import roles
 from dqlab.metrics.definition import counts_of
 from dqlab.summaries import ragged
 from dqlab.summaries.request import SummaryRequest
@@ -16,7 +17,7 @@ from dqlab.summaries.text import TEXT
 from dqlab.table import kinds, parsing
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.rule import WARNING, Rule
-from dqlab.validation.suggesting import bands, patterns, roles, sets
+from dqlab.validation.suggesting import bands, patterns, sets
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 
 _MOSTLY, _RARE, _SLIGHT = 0.95, 0.002, 0.02

@@ -7,13 +7,14 @@ import pandas as pd
 
 from dqlab.anomalies import signal
 from dqlab.common import display
+from dqlab.detectors import roles
+from dqlab.detectors.roles import Role
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.checks.key_hashes import joint_hashes
 from dqlab.validation.checks.keys import minority
 from dqlab.validation.checks.leakage import MOST_CLASSES, strengths
 from dqlab.validation.rule import WARNING, Rule
-from dqlab.validation.suggesting import bands, roles, sets
-from dqlab.validation.suggesting.roles import Role
+from dqlab.validation.suggesting import bands, sets
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 
 _LEAK = 0.9

@@ -9,7 +9,10 @@ import numpy as np
 from dqlab.baselines.spread import FEWEST_WINDOWS
 from dqlab.common import display
 from dqlab.detectors.detect import wrong_values
+from dqlab.detectors.evidence import ColumnEvidence
 from dqlab.detectors.finding import Finding
+from dqlab.detectors.guard import Guard
+from dqlab.detectors.roles import Role, role_of
 from dqlab.state.grid import Grid
 from dqlab.state.state import State
 from dqlab.summaries.column import COLUMN, ColumnSummary
@@ -60,6 +63,7 @@ class TrainingHistory:
     trusted: np.ndarray
     whole: np.ndarray
     notes: list[str] = field(default_factory=list)
+    guard: Guard = field(default_factory=Guard)
 
     @property
     def sheet(self) -> ValidationContext:
@@ -97,7 +101,7 @@ class TrainingHistory:
         return "window" if self.grid.by_time else "batch" if self.are_batches else "block"
 
     def counted(self, windows: int) -> str:
-        return display.count(int(windows), self.noun).replace("batchs", "batches")
+        return display.count(int(windows), self.noun)
 
     @property
     def per(self) -> dict[str, Any]:
@@ -127,6 +131,10 @@ class TrainingHistory:
     def cells(self, windows: np.ndarray) -> np.ndarray:
         """The cells of `by_window` for some windows. Rows in no window are there to learn values from."""
         return np.append(windows, True)
+
+    def role(self, key: ColumnKey) -> Role:
+        values = None if self.sheet.source is None else self.sheet.table.column(key)
+        return role_of(ColumnEvidence.of(self.state, key), self.grid, self.by_window(key), values)
 
     def findings(self, key: ColumnKey) -> list[Finding]:
         return self.sheet.shared(("findings", key), lambda: wrong_values(self.state, key))

@@ -29,6 +29,10 @@ class Doubt(NamedTuple):
     question: str
     confidence: float
 
+    @property
+    def is_more_likely_than_not(self) -> bool:
+        return self.confidence > _EVEN
+
     def __and__(self, other: "Doubt") -> "Doubt":
         return Doubt(f"{self.question} {other.question}".strip(), min(self.confidence, other.confidence))
 

@@ -1,8 +1,7 @@
-"""Checks of a column's lowest and highest values: stand-ins for missing values, and extreme values."""
+"""Stand-ins for missing values, and extreme values, among a column's lowest and highest."""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ from dqlab.baselines.tails import TailValues
 from dqlab.common import display
 from dqlab.detectors.evidence import ColumnEvidence
 from dqlab.detectors.finding import ERROR, WARNING, Finding, examples, share_of
+from dqlab.detectors.registry import column_detector
 from dqlab.metrics.definition import counts_of
 from dqlab.summaries.counts import Counts
 from dqlab.table import kinds
@@ -20,6 +20,7 @@ from dqlab.table.parsing import markers
 _OUTERMOST, _ROWS_TO_RECUR = 12, 100
 
 
+@column_detector("Extreme values", marks_values=True)
 def range_ends(column: ColumnEvidence) -> Iterator[Finding]:
     lane = column.summary.ordered
     if column.type.categorical or lane.family == kinds.BOOLEAN or not lane.count[0]:
@@ -27,7 +28,7 @@ def range_ends(column: ColumnEvidence) -> Iterator[Finding]:
     counts = counts_of(lane)
     low, high = tails.sides(counts)
 
-    def decoded(values: np.ndarray) -> list[Any]:
+    def decoded(values: np.ndarray) -> list[object]:
         return [kinds.decode(lane.family, value, column.type.zone) for value in values]
 
     stand_ins = _spikes(counts) if lane.family == kinds.NUMBER else counts.values[:0]
@@ -53,7 +54,7 @@ def range_ends(column: ColumnEvidence) -> Iterator[Finding]:
         # A far value that keeps recurring, such as the one long route, is part of the data.
         recurs = not is_sure and side.rows[:count].sum() >= max(_ROWS_TO_RECUR, _ROWS_TO_RECUR * count / 4)
         if count and not recurs:
-            rows, mark = int(side.rows[:count].sum()), display.APPROXIMATE * bool(count > side.certain)
+            rows, mark = int(side.rows[:count].sum()), display.APPROXIMATE if count > side.certain else ""
             listed = examples(
                 zip(
                     decoded(side.values[:count]),
@@ -80,7 +81,7 @@ def _spikes(counts: Counts) -> np.ndarray:
     return counts.values[found]
 
 
-def _is_stand_in(value: Any, family: str) -> bool:
+def _is_stand_in(value: float, family: str) -> bool:
     if family == kinds.NUMBER:
         # Rounded, because a float32 holds -999.9 only roughly.
         return (round(value, 2) if isinstance(value, float) else value) in markers.NUMBERS

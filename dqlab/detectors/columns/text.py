@@ -1,4 +1,4 @@
-"""Checks of text: stand-ins for missing values, other types in disguise, and spellings."""
+"""Detectors of text: stand-ins for missing values, other types in disguise, and spellings."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,8 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import display
-from dqlab.detectors.evidence import ColumnEvidence, NotChecked
+from dqlab.detectors.evidence import ColumnEvidence
 from dqlab.detectors.finding import WARNING, Finding, examples, share_of
+from dqlab.detectors.guard import NotChecked
+from dqlab.detectors.registry import column_detector
 from dqlab.metrics.definition import counts_of
 from dqlab.metrics.frequencies import most_frequent
 from dqlab.summaries.text import TextSummary
@@ -50,6 +52,7 @@ def _placeholders(column: ColumnEvidence, text: TextSummary) -> dict[str, int]:
     return {spelling: count for spelling, count in text.placeholders.items() if stands_in(spelling, count)}
 
 
+@column_detector("Disguised missing values", marks_values=True)
 def disguised_missing(column: ColumnEvidence) -> Iterator[Finding]:
     if (text := column.text) and (found := _placeholders(column, text)):
         ranked = sorted(found, key=lambda spelling: (-found[spelling], spelling))
@@ -60,6 +63,7 @@ def disguised_missing(column: ColumnEvidence) -> Iterator[Finding]:
         yield replace(column.finding(WARNING, "disguised_missing", rows, sentence), stand_ins=tuple(ranked))
 
 
+@column_detector("Numbers and dates in text")
 def stored_as_text(column: ColumnEvidence) -> Iterator[Finding]:
     """Where a few stray cells keep a column from being numbers or dates, those are what is wrong."""
     text = column.text
@@ -111,13 +115,17 @@ def _named_strays(column: ColumnEvidence, kind: str) -> str:
     return examples(found) if found else ""
 
 
+@column_detector("Spellings", marks_values=True)
 def spellings(column: ColumnEvidence) -> Iterator[Finding]:
     if not column.text:
         return
     counts = counts_of(column.summary.lanes[kinds.TEXT])
     padded = column.text.traits.get("padded", 0)
-    variants = _variants(counts.labels, counts.counts) if counts.opens is None else []
+    variants = case_variants(counts.labels, counts.counts) if counts.opens is None else []
     if variants:
+        # A summary has no order of rows, so ties go by the alphabet. The group with most strays is shown.
+        variants = [sorted(group, key=lambda entry: (-entry[1], entry[0])) for group in variants]
+        variants.sort(key=lambda group: (-sum(count for _, count in group[1:]), -group[0][1], group[0][0]))
         rows = sum(count for group in variants for _, count in group[1:])
         spelled = display.listing([f"{display.quoted(label)} ({count:,})" for label, count in variants[0]])
         more = (
@@ -132,17 +140,17 @@ def spellings(column: ColumnEvidence) -> Iterator[Finding]:
         raise NotChecked("there are too many distinct values to compare their case.")
 
 
-def _variants(labels: pa.Array, counts: np.ndarray) -> list[list[tuple[str, int]]]:
-    """The groups of spellings of one value. The commonest spelling leads, and the group with most others."""
+def case_variants(labels: pa.Array, counts: np.ndarray) -> list[list[tuple[str, int]]]:
+    """The groups of spellings that differ only by case or spaces, with counts, the commonest first."""
     folded = pc.utf8_lower(pc.utf8_trim_whitespace(labels))
-    if pc.any(pc.match_substring(folded, "  ")).as_py():
-        folded = pc.replace_substring_regex(folded, " {2,}", " ")
+    if pc.any(pc.match_substring_regex(folded, r"[\t-\r\x{a0}\x{2000}-\x{200a}\x{202f}\x{3000}]|  ")).as_py():
+        folded = pc.replace_substring_regex(folded, r"[\t-\r\p{Z}]+", " ")
     codes = folded.dictionary_encode().indices.to_numpy()
     shared = np.flatnonzero((np.bincount(codes)[codes] > 1) & parsing.mask(pc.not_equal(folded, "")))
     groups: dict[int, list[tuple[str, int]]] = {}
     entries = zip(
         labels.take(shared).to_pylist(), counts[shared].tolist(), codes[shared].tolist(), strict=True
     )
-    for label, count, code in sorted(entries, key=lambda entry: (-entry[1], entry[0])):
+    for label, count, code in sorted(entries, key=lambda entry: -entry[1]):
         groups.setdefault(code, []).append((label, count))
-    return sorted(groups.values(), key=lambda group: -sum(count for _, count in group[1:]))
+    return list(groups.values())

@@ -1,19 +1,23 @@
-"""Checks of the whole table: what is repeated."""
+"""Repeated labels, columns, keys and rows."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from dqlab.common import display
-from dqlab.detectors.evidence import ColumnEvidence
+from dqlab.detectors.evidence import ColumnEvidence, TableEvidence
 from dqlab.detectors.finding import ERROR, WARNING, Finding, share_of
+from dqlab.detectors.guard import NotChecked
+from dqlab.detectors.registry import table_detector
 from dqlab.metrics.table import originals
-from dqlab.summaries.duplicates import ColumnFingerprints, KeySet
-from dqlab.summaries.request import Columns
+from dqlab.summaries.duplicates import KEYS, TWINS, ColumnFingerprints, KeySet
+from dqlab.summaries.request import SummaryRequest
 from dqlab.table import kinds
-from dqlab.table.schema import Schema
+from dqlab.table.labels import INDEX
 
 
-def repeated_labels(schema: Schema) -> Iterator[Finding]:
+@table_detector("Labels", needs_rows=False)
+def repeated_labels(table: TableEvidence) -> Iterator[Finding]:
+    schema = table.state.schema
     for key in schema.keys:
         if key.occurrence == 1:
             count = sum(other.label == key.label for other in schema.keys)
@@ -23,7 +27,10 @@ def repeated_labels(schema: Schema) -> Iterator[Finding]:
             yield Finding(WARNING, key, "repeated_label", sentence, schema.rows)
 
 
-def duplicate_columns(twins: ColumnFingerprints, columns: Sequence[ColumnEvidence]) -> Iterator[Finding]:
+@table_detector("Duplicate columns")
+def duplicate_columns(table: TableEvidence) -> Iterator[Finding]:
+    twins: ColumnFingerprints = table.state.store.summary(SummaryRequest(TWINS))
+    columns = table.columns
     # Constant columns are reported as that.
     varied = tuple(
         c.key for c in columns if sum(lane.distinct[1][0] for lane in c.summary.lanes.values()) > 1
@@ -33,7 +40,15 @@ def duplicate_columns(twins: ColumnFingerprints, columns: Sequence[ColumnEvidenc
         yield Finding(WARNING, key, "duplicate_columns", sentence, columns[0].rows)
 
 
-def duplicate_keys(keys: KeySet, columns: Columns) -> Iterator[Finding]:
+@table_detector("Duplicate keys")
+def duplicate_keys(table: TableEvidence) -> Iterator[Finding]:
+    schema, columns = table.state.schema, table.state.options.key_columns
+    if not columns:
+        return
+    for key in columns:
+        if key not in schema.keys or key in schema.problems:
+            raise NotChecked(f"the key's column {key} is gone or cannot be read.")
+    keys: KeySet = table.state.store.summary(SummaryRequest(KEYS, columns))
     if keys.repeats:
         named = display.listing(list(map(str, columns)), 6)
         where = share_of(keys.repeats, keys.rows)
@@ -43,12 +58,17 @@ def duplicate_keys(keys: KeySet, columns: Columns) -> Iterator[Finding]:
         )
 
 
-def duplicate_rows(keys: KeySet, columns: Sequence[ColumnEvidence], *, has_stamps: bool) -> Iterator[Finding]:
+@table_detector("Duplicate rows")
+def duplicate_rows(table: TableEvidence) -> Iterator[Finding]:
     """In a table of a few coarse columns, rows are bound to repeat."""
+    schema, columns = table.state.schema, table.columns
+    if schema.problems:
+        raise NotChecked("a column cannot be read.")
+    keys: KeySet = table.state.store.summary(SummaryRequest(KEYS))
     if not keys.repeats or not columns:
         return
     by_chance = keys.rows * (keys.rows - 1) / 2 * math.prod(map(_chance_of_a_match, columns))
-    if has_stamps or by_chance < 1 or keys.repeats > by_chance + 4 * math.sqrt(by_chance):
+    if INDEX in schema.types or by_chance < 1 or keys.repeats > by_chance + 4 * math.sqrt(by_chance):
         sentence = (
             f"The table has {share_of(keys.repeats, keys.rows, 'duplicate row')}: copies of an earlier row."
         )

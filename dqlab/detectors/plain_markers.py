@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import pandas as pd
 
-from dqlab.repair.recipes import as_text
+from dqlab.detectors.remedies.recipes import as_text
 from dqlab.table.parsing import markers
 
 T = TypeVar("T")

@@ -1,4 +1,4 @@
-"""Checks of the time column."""
+"""Faults of the time column."""
 
 from collections.abc import Iterator
 
@@ -6,15 +6,18 @@ import numpy as np
 
 from dqlab.anomalies.timestamps import Timestamps, lines_of, offer, suggested_by
 from dqlab.common import display
+from dqlab.detectors.evidence import TableEvidence
 from dqlab.detectors.finding import ERROR, INFO, WARNING, Finding, examples, share_of
-from dqlab.state.state import State
+from dqlab.detectors.registry import table_detector
 from dqlab.table import times
 from dqlab.table.labels import INDEX
 
 _COVERAGE_TO_WARN = 0.95
 
 
-def timestamps(state: State) -> Iterator[Finding]:
+@table_detector("Timestamps")
+def timestamps(table: TableEvidence) -> Iterator[Finding]:
+    state = table.state
     layout, rows = state.layout, state.schema.rows
     if layout.time is None:
         return
@@ -39,7 +42,9 @@ def timestamps(state: State) -> Iterator[Finding]:
             report.missing,
             f"is missing in {share_of(report.missing, rows)}, which are in no window.",
         )
-    if report.strays:
+    # The time column's own detectors may have found the strays already.
+    is_known = any(one.column == layout.time and (one.sound or one.stand_ins) for one in table.findings)
+    if report.strays and not is_known:
         strays, counts = np.unique(
             np.concatenate([line.spacing.strays for line in lines]), return_counts=True
         )
@@ -50,7 +55,7 @@ def timestamps(state: State) -> Iterator[Finding]:
             report.strays,
             f"has {display.count(report.strays, 'stray timestamp')}, far from the rest: {listed}.",
         )
-    elif 0 < report.future < rows / 10:
+    elif not report.strays and 0 < report.future < rows / 10:
         yield finding(
             WARNING, "future_times", report.future, f"lies in the future in {share_of(report.future, rows)}."
         )

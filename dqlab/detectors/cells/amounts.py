@@ -1,19 +1,25 @@
 """Numbers in text: with units, suffixes, currency signs or thousands separators."""
 
 import re
+from collections.abc import Iterator
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import display
-from dqlab.repair.proposing import ambiguous_numbers, text
-from dqlab.repair.proposing.ambiguous_numbers import NONE, Doubt
-from dqlab.repair.proposing.context import ProposalContext
-from dqlab.repair.recipes import split_amount
+from dqlab.detectors import ambiguous_numbers
+from dqlab.detectors.ambiguous_numbers import NONE, Doubt
+from dqlab.detectors.cells.placeholders import blank_words
+from dqlab.detectors.defect import Claim, Defect
+from dqlab.detectors.registry import Stage, cell_detector
+from dqlab.detectors.remedies.recipes import split_amount
+from dqlab.detectors.search import CellSearch
 from dqlab.table.labels import ColumnKey
 from dqlab.table.parsing import markers, numbers
 
+_WITH_UNITS = Claim("numbers_with_units", "has {cells} with a number written as text with a unit")
+_AS_TEXT = Claim("numbers_as_text", "has {cells} with a number written as text")
 MOSTLY, PROBED = 0.85, 300
 # For each dimension, the spellings of its units and their sizes.
 _DIMENSIONS: tuple[dict[str, float], ...] = (
@@ -94,32 +100,33 @@ def _is_amount(word: str) -> bool:
     return any(not _NO_UNIT.search(one[1]) for one in found if one)
 
 
-def _accounting_zeros(bench: ProposalContext, key: ColumnKey) -> None:
+def _accounting_zeros(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
     """A spreadsheet's accounting format writes 0 as a currency sign and a dash."""
-    words = bench.words(key)[:PROBED].index
+    words = search.words(key)[:PROBED].index
     zeros = {word: word.replace("-", "0") for word in words if _ACCOUNTING_ZERO.fullmatch(word)}
     if zeros and sum(map(_is_amount, words)) >= len(words) / 2:
         question = f"Does {display.quoted(next(iter(zeros)))} in {key} stand for 0?"
         reason = "The accounting format of spreadsheets writes 0 as a dash."
-        bench.propose("map", reason, ambiguous_numbers.LIKELY, "", question, column=key, mapping=zeros)
+        yield search.defect(key, None, "map", reason, ambiguous_numbers.LIKELY, question, mapping=zeros)
 
 
-def amounts(bench: ProposalContext, key: ColumnKey) -> None:
-    if not len(bench.words(key)):
+@cell_detector("Numbers", Stage.NUMBERS)
+def amounts(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
+    if not len(search.words(key)):
         return
-    _accounting_zeros(bench, key)
-    words, stand_ins = without_placeholders(bench.words(key))
+    yield from _accounting_zeros(search, key)
+    words, stand_ins = without_placeholders(search.words(key))
     probed = words[:PROBED]
     if not len(words) or probed[list(map(_is_amount, probed.index))].sum() < probed.sum() / 2:
         return
     if words[ambiguous_numbers.are_codes(words.index)].sum() >= 0.01 * words.sum():
         return
-    coded = bench.coded(key)
+    coded = search.coded(key)
     assert coded is not None
     # Cells that are numbers already speak for the column too.
-    others = coded.counts.sum() - bench.words(key).sum()
+    others = coded.counts.sum() - search.words(key).sum()
     for decimal, doubt in ambiguous_numbers.of_decimal_mark(words, _votes(words), key):
-        _AmountColumn(bench, key, words, decimal, doubt, stand_ins, others).propose()
+        yield from _AmountColumn(search, key, words, decimal, doubt, stand_ins, others).defects()
 
 
 def _split(words: pd.Series, decimal: str) -> pd.DataFrame:
@@ -135,7 +142,7 @@ def _split(words: pd.Series, decimal: str) -> pd.DataFrame:
 class _AmountColumn:
     def __init__(
         self,
-        bench: ProposalContext,
+        search: CellSearch,
         key: ColumnKey,
         words: pd.Series,
         decimal: str,
@@ -143,7 +150,7 @@ class _AmountColumn:
         stand_ins: list[str],
         others: int,
     ) -> None:
-        self._bench, self._key, self._decimal, self._doubt = bench, key, decimal, doubt
+        self._search, self._key, self._decimal, self._doubt = search, key, decimal, doubt
         self._stand_ins, self._others, self._rows = stand_ins, others, words.sum() + others
         self._read = read = _split(words, decimal)
         named = read[read["name"] != ""].groupby("name")["count"].sum()
@@ -155,34 +162,44 @@ class _AmountColumn:
         count = self._read["count"][self._read["unit"].isin([*factors, ""])].sum()
         return bool(count) and count + self._others >= MOSTLY * self._rows
 
-    def _offer(self, factors: dict[str, float], reason: str, doubt: Doubt) -> None:
-        if not any(fix.kind == "blank" and fix.column == self._key.label for fix in self._bench.fixes[-1:]):
-            text.blank_words(self._bench, self._key, self._stand_ins)
-        finding = "numbers_with_units" if factors else "numbers_as_text"
-        given = {"column": self._key, "decimal": self._decimal, "units": factors}
-        question, confidence = doubt & self._doubt & ambiguous_numbers.of_zeros(self._read["word"], self._key)
-        self._bench.propose("parse_number", reason, confidence, finding, question, **given)
+    def _offer(self, factors: dict[str, float], reason: str, doubt: Doubt) -> Iterator[Defect]:
+        if not any(one.remedy.kind == "blank" and one.key == self._key for one in self._search.defects[-1:]):
+            yield from blank_words(self._search, self._key, self._stand_ins)
+        doubt = doubt & self._doubt & ambiguous_numbers.of_zeros(self._read["word"], self._key)
+        yield self._search.defect(
+            self._key,
+            _WITH_UNITS if factors else _AS_TEXT,
+            "parse_number",
+            reason,
+            doubt.confidence,
+            doubt.question,
+            is_guess=not doubt.is_more_likely_than_not,
+            decimal=self._decimal,
+            units=factors,
+        )
 
-    def propose(self) -> None:
+    def defects(self) -> Iterator[Defect]:
         read, key, usual = self._read, self._key, self._usual
         units = dict(zip(read["unit"], read["name"], strict=True))
         same = {unit: 1.0 for unit, name in units.items() if unit and name == usual}
         if magnitudes := self._magnitudes(units):
             question = f"Do the suffixes in {key} stand for thousands, millions and billions?"
-            self._offer(magnitudes, "Its numbers have suffixes such as k and M.", Doubt(question, 0.7))
+            yield from self._offer(
+                magnitudes, "Its numbers have suffixes such as k and M.", Doubt(question, 0.7)
+            )
         elif len(set((converted := self._converted(units)).values())) > 1 and self._covers(converted):
             doubt = Doubt(f"{key} mixes units. Should all be converted to {usual}?", 0.8)
-            self._offer(converted, f"Its numbers are in several units, most often {usual}.", doubt)
+            yield from self._offer(converted, f"Its numbers are in several units, most often {usual}.", doubt)
         elif usual == "%" and self._covers(same):
-            self._percentages(same)
+            yield from self._percentages(same)
         elif usual and self._has_a_unit() and self._covers(same):
             is_known = usual in _UNITS or bool(_CURRENCY.fullmatch(usual))
             doubt = ambiguous_numbers.of_units(read[read["unit"].isin(list(same))], key, is_known)
             reason = f"Its numbers are written with the unit {usual}, which is dropped."
-            self._offer(same, reason, doubt if doubt.question else self._doubt_about_the_unit())
+            yield from self._offer(same, reason, doubt if doubt.question else self._doubt_about_the_unit())
         elif self._covers({}):
             bare = read["word"][read["unit"] == ""].tolist()
-            self._offer({}, "It holds numbers as text.", ambiguous_numbers.of_digits(bare, key))
+            yield from self._offer({}, "It holds numbers as text.", ambiguous_numbers.of_digits(bare, key))
 
     def _doubt_about_the_unit(self) -> Doubt:
         """A currency sign is a number's format. Without any other unit, 5 kg and 5 lb look alike."""
@@ -228,7 +245,7 @@ class _AmountColumn:
             unit: float(f"{own / size:.12g}") for unit, (_, kind, own) in known.items() if kind == dimension
         }
 
-    def _percentages(self, signs: dict[str, float]) -> None:
+    def _percentages(self, signs: dict[str, float]) -> Iterator[Defect]:
         """Dropping the sign is safe unless the bare numbers look like fractions of the others."""
         read, key = self._read, self._key
         signed = read[read["unit"].isin(list(signs))]
@@ -238,7 +255,9 @@ class _AmountColumn:
             f"Should values such as {display.quoted(signed['word'].iloc[0])} in {key} be divided by 100?"
         )
         doubt = Doubt(question, 0.8 if are_fractions else 0.3)
-        self._offer(dict.fromkeys(signs, 0.01), "A percent sign means hundredths.", doubt)
+        yield from self._offer(dict.fromkeys(signs, 0.01), "A percent sign means hundredths.", doubt)
         if not are_fractions:
             doubt = ambiguous_numbers.of_units(signed, key, is_known=True) & self._doubt_about_bare_numbers()
-            self._offer(signs, "Its numbers are written with a percent sign, which is dropped.", doubt)
+            yield from self._offer(
+                signs, "Its numbers are written with a percent sign, which is dropped.", doubt
+            )

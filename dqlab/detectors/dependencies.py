@@ -1,17 +1,73 @@
-"""How the groups of one column vote on the value of another."""
+"""Functional dependencies: which column determines which, and the rows that break that.
 
+Findings and fixes read this for the outvoted cells, and suggestions for the rule.
+"""
+
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from dqlab.repair.proposing.context import CodedColumn
-from dqlab.repair.proposing.edit_distance import digits, is_slip
+from dqlab.detectors.edit_distance import digits, is_slip
+from dqlab.table.labels import ColumnKey
 
+# The share of a group's rows that must agree; and of neighbouring keys, for a cause to come in ranges.
 AGREE, _IN_RANGES = 0.8, 0.7
-# For a dependency to be tight: the share of rows that are outvoted, and of those that stand in real blocks.
+# Screening compares this many pairs of rows, from a sample, and keeps each column's likeliest causes.
+_SCREENED_ROWS, _SCREENED_PAIRS, _FEWEST_PAIRS, _MOST_CAUSES = 50_000, 2000, 15, 12
+# To correct a cell: the share of rows that are outvoted, and of those that stand in real blocks.
 _MOST_BROKEN, _MOST_IN_BLOCKS = 0.08, 0.25
+# To be a rule, which later batches must keep: the rows that could break it, the share of them that do,
+# and how many times as often chance would.
+_FEWEST_REPEATS, _MOST_BROKEN_IN_A_RULE, _BEYOND_CHANCE = 20, 0.05, 10
+
+
+class CodedColumn(NamedTuple):
+    """Each row's code, or -1 if it is missing; and each code's value and count."""
+
+    codes: np.ndarray
+    values: pd.Index
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, values: pd.Series) -> "CodedColumn":
+        codes, distinct = pd.factorize(values)
+        return cls(codes, distinct, np.bincount(codes + 1, minlength=len(distinct) + 1)[1:])
+
+    @property
+    def has_fractions(self) -> bool:
+        return self.values.dtype.kind == "f" and bool(np.any(self.values.to_numpy(float) % 1))
+
+
+def screened_rows(rows: int) -> np.ndarray:
+    """The positions of the sample for `likely_causes`, in a fixed random order."""
+    return np.random.default_rng(0).permutation(rows)[:_SCREENED_ROWS]
+
+
+def likely_causes(
+    sample: Mapping[ColumnKey, np.ndarray], causes: Collection[ColumnKey]
+) -> dict[ColumnKey, list[ColumnKey]]:
+    """For each column of codes, the `causes` within whose groups two rows mostly agree on it, best first."""
+    # A row's codes lie side by side, so that taking rows is quick.
+    keys, matrix = list(sample), np.array(list(sample.values()), np.int32).T.copy()
+    agreement = np.zeros((len(keys), len(keys)))
+    for at, key in enumerate(keys):
+        if key not in causes:
+            continue
+        order = np.argsort(codes := sample[key], kind="stable")
+        pairs = np.flatnonzero((np.diff(codes[order]) == 0) & (codes[order][1:] >= 0))
+        pairs = pairs[:: max(len(pairs) // _SCREENED_PAIRS, 1)]
+        a, b = matrix[order[pairs]], matrix[order[pairs + 1]]
+        both = ((a >= 0) & (b >= 0)).sum(axis=0)
+        agreement[at] = ((a == b) & (a >= 0)).sum(axis=0) / np.maximum(both, 1) * (both >= _FEWEST_PAIRS)
+        agreement[at, at] = 0
+    return {
+        key: [keys[at] for at in np.argsort(-own, kind="stable")[:_MOST_CAUSES] if own[at] >= AGREE]
+        for key, own in zip(keys, agreement.T, strict=True)
+    }
 
 
 @dataclass(eq=False)
@@ -33,8 +89,21 @@ class Votes:
         self.size = np.bincount(self.group, self.count, groups)
         self.is_clear = (self.won >= 2) & (2 * self.won > self.size)
         self.is_outvoted = self.value != self.winner[self.group]
-        self.broken = self.count[self.is_outvoted].sum() / max(self.size[self.size >= 2].sum(), 1)
+        self.broken = self.outvoted_rows / max(self.size[self.size >= 2].sum(), 1)
         self.wins = np.bincount(self.winner[self.is_clear], minlength=len(self.effect.counts)) > 0
+
+    @property
+    def outvoted_rows(self) -> int:
+        return int(self.count[self.is_outvoted].sum())
+
+    @property
+    def is_a_rule(self) -> bool:
+        """Whether it nearly holds, on enough rows that could have broken it."""
+        if (repeats := len(self.rows) - np.count_nonzero(self.size)) < _FEWEST_REPEATS:
+            return False
+        by_chance = repeats * (1 - np.bincount(self.value, self.count).max() / len(self.rows))
+        broken = self.outvoted_rows
+        return bool(broken <= _MOST_BROKEN_IN_A_RULE * repeats and (broken + 1) * _BEYOND_CHANCE <= by_chance)
 
     @cached_property
     def is_telling(self) -> bool:
@@ -96,7 +165,7 @@ class Votes:
         """One with real exceptions, such as a plane that changed its airline, says little of a single row."""
         is_unlike = self.is_outvoted & ~self.is_misspelled & (self.size[self.group] >= 4)
         blocks = self.count[is_unlike & ~self.is_stray].sum()
-        is_even = blocks <= _MOST_IN_BLOCKS * self.count[self.is_outvoted].sum()
+        is_even = blocks <= _MOST_IN_BLOCKS * self.outvoted_rows
         return bool(self.broken <= _MOST_BROKEN and is_even)
 
     def of_rows(self, marked: np.ndarray) -> np.ndarray:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab.repair.merging import differs
-from dqlab.repair.recipes import as_text, codes_of, correct, each, replaced
+from dqlab.detectors.remedies.merging import differs
+from dqlab.detectors.remedies.recipes import as_text, codes_of, correct, each, replaced
 
 
 def correct_strays(

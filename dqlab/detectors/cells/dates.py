@@ -8,14 +8,18 @@ import pandas as pd
 import pyarrow as pa
 
 from dqlab.common import display
-from dqlab.repair.proposing import text
-from dqlab.repair.proposing.ambiguous_numbers import NONE, Doubt
-from dqlab.repair.proposing.amounts import MOSTLY, PROBED, without_placeholders
-from dqlab.repair.proposing.context import ProposalContext
-from dqlab.repair.recipes import parse_date
+from dqlab.detectors.ambiguous_numbers import NONE, Doubt
+from dqlab.detectors.cells.amounts import MOSTLY, PROBED, without_placeholders
+from dqlab.detectors.cells.placeholders import blank_words
+from dqlab.detectors.defect import Claim, Defect
+from dqlab.detectors.registry import Stage, cell_detector
+from dqlab.detectors.remedies.recipes import parse_date
+from dqlab.detectors.search import CellSearch
 from dqlab.table.labels import ColumnKey
 from dqlab.table.parsing import dates as grammar
 
+_MIXED = Claim("mixed_dates", "has {cells} with dates in several spellings")
+_AS_TEXT = Claim("dates_as_text", "has {cells} with a date written as text")
 _MOST_VALUES, _MOST_FORMATS = 50_000, 24
 _SPELLINGS = [re.compile(spelling, re.ASCII) for spelling in grammar.SPELLINGS]
 _COMPACT = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
@@ -46,10 +50,11 @@ def _code_of(name: str, found: re.Match[str]) -> str:
     return "%I" if name == "H" and found["p"] else f"%{name.upper() if is_capital else name}"
 
 
-def dates(bench: ProposalContext, key: ColumnKey) -> None:
-    if not len(bench.words(key)):
+@cell_detector("Dates", Stage.DATES)
+def dates(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
+    if not len(search.words(key)):
         return
-    words, stand_ins = without_placeholders(bench.words(key))
+    words, stand_ins = without_placeholders(search.words(key))
     probed = words[:: max(len(words) // PROBED, 1)]
     if not len(words) or probed[grammar.are_dates(_arrow(probed))].sum() < probed.sum() / 4:
         return
@@ -67,15 +72,16 @@ def dates(bench: ProposalContext, key: ColumnKey) -> None:
         if sampled[_is_parsed(sampled, reading)].sum() >= MOSTLY * sampled.sum()
     ]
     if readings:
-        text.blank_words(bench, key, stand_ins)
+        yield from blank_words(search, key, stand_ins)
     spelled = {_outline(spelling) for spelling in usable}
-    finding = "mixed_dates" if len(spelled) > 1 else "dates_as_text"
+    claim = _MIXED if len(spelled) > 1 else _AS_TEXT
     reason = f"It holds dates as text, in {display.count(len(spelled), 'spelling')}."
     for reading, order in readings:
         for latest, century in _centuries(sampled, reading, key):
             question, confidence = order & century
-            given = {"column": key, "formats": reading} | ({"latest_year": latest} if latest else {})
-            bench.propose("parse_date", reason, confidence, finding, question, **given)
+            yield search.defect(
+                key, claim, "parse_date", reason, confidence, question, formats=reading, latest_year=latest
+            )
 
 
 def _arrow(words: pd.Series) -> pa.Array:

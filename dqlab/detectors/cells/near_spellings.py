@@ -2,15 +2,18 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from dqlab.repair.proposing.context import ProposalContext
-from dqlab.repair.proposing.dependencies import DependencySearch
-from dqlab.repair.proposing.edit_distance import digits, distances, is_slip
+from dqlab.detectors.defect import Claim, Defect
+from dqlab.detectors.edit_distance import digits, distances, is_slip
+from dqlab.detectors.registry import Stage, cell_detector
+from dqlab.detectors.search import CellSearch
 from dqlab.table.labels import ColumnKey
 
+_CLAIM = Claim("near_spellings", "has {cells} with a near spelling of a frequent value")
 _FREQUENT, _TIMES_AS_OFTEN = 4, 4
 # Each rare value is compared with the commonest, and with as many that start or end like it.
 _COMPARED, _AFFIX, _BLOCK = 200, 3, 4096
@@ -88,8 +91,23 @@ def _may_be_real(found: dict[str, str], words: pd.Series) -> set[str]:
     }
 
 
-def near_spellings(bench: ProposalContext, key: ColumnKey, search: DependencySearch) -> None:
-    words, coded = bench.words(key), bench.coded(key)
+def _things_of_their_own(search: CellSearch, key: ColumnKey, mapping: dict[str, str]) -> list[str]:
+    """Rare values that differ from their likes in what the column determines, as Cortland, NY does."""
+    effects = [
+        search.votes(key, effect) for effect, causes in search.causes.items() if key in causes and mapping
+    ]
+    if not (effects := [votes for votes in effects if votes.is_telling]):
+        return []
+    own, usual = (effects[0].cause.values.get_indexer(list(side)) for side in (mapping, mapping.values()))
+    unlike = [(v.winner[own] >= 0) & v.is_clear[usual] & (v.winner[own] != v.winner[usual]) for v in effects]
+    return [
+        word for word, count in zip(mapping, np.sum(unlike, axis=0), strict=True) if count >= len(effects) / 2
+    ]
+
+
+@cell_detector("Spellings", Stage.CONSISTENCY)
+def near_spellings(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
+    words, coded = search.words(key), search.coded(key)
     frequent = words[words >= _FREQUENT]
     if coded is None or not len(frequent) or frequent.sum() < words.sum() / 2:
         return
@@ -111,10 +129,10 @@ def near_spellings(bench: ProposalContext, key: ColumnKey, search: DependencySea
         and (len(usual) >= _SHORT or (len(word) == len(usual) and len(established) <= _FEW_VALUES))
     }
     is_suspect = np.append(coded.values.isin(list(found)), False)[coded.codes]
-    explained = coded.codes[is_suspect & ~bench.unexplained(is_suspect, [key])]
+    explained = coded.codes[is_suspect & ~search.unexplained(is_suspect, [key])]
     for word in coded.values[np.unique(explained)]:
         del found[word]
-    for word in search.things_of_their_own(key, {word: usual for word, (usual, _) in found.items()}):
+    for word in _things_of_their_own(search, key, {word: usual for word, (usual, _) in found.items()}):
         del found[word]
     # Where most rare values are like no frequent one, the set is open, and a near one may be real too.
     unmatched = int(np.sum((words < _FREQUENT) & ~words.index.isin(list(found))))
@@ -130,18 +148,19 @@ def near_spellings(bench: ProposalContext, key: ColumnKey, search: DependencySea
     if sure:
         # One near spelling may be a word, as Slovenia is beside Slovakia. Several in a closed set are slips.
         confidence = 0.9 if is_closed and len(sure) >= _SCATTERED else 0.8
-        bench.propose("map", reason, confidence, "near_spellings", column=key, mapping=sure)
+        yield search.defect(key, _CLAIM, "map", reason, confidence, mapping=sure)
     if recurring:
         question = f"These spellings of {key} recur. Are they slips, and not values of their own?"
-        bench.propose("map", reason, 0.6, "near_spellings", question, column=key, mapping=recurring)
+        yield search.defect(key, _CLAIM, "map", reason, 0.6, question, mapping=recurring)
     if unsure:
         question = f"{key} has many rare values. Are these ones misspelled, and not real?"
-        bench.propose("map", reason, 0.5, "near_spellings", question, column=key, mapping=unsure)
+        yield search.defect(key, _CLAIM, "map", reason, 0.5, question, is_guess=True, mapping=unsure)
 
 
-def misspelled_units(bench: ProposalContext, key: ColumnKey) -> None:
+@cell_detector("Spellings", Stage.UNITS)
+def misspelled_units(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
     """In "33 patiexts" the slip is in the unit, although "33 patients" may occur nowhere."""
-    words = bench.words(key)
+    words = search.words(key)
     if not any(map(_COUNTED.fullmatch, words.index[:_FEW_VALUES])):
         return
     counted = {word: found for word in words.index if (found := _COUNTED.fullmatch(word))}
@@ -157,4 +176,4 @@ def misspelled_units(bench: ProposalContext, key: ColumnKey) -> None:
     if mapping := {word: found[1] + usual for word, found in counted.items() if found[2] in slips}:
         reason = f"Their unit is a few letters from {usual}, which nearly all the others have."
         confidence = 0.9 if len(slips) >= _SCATTERED else 0.7
-        bench.propose("map", reason, confidence, "near_spellings", column=key, mapping=mapping)
+        yield search.defect(key, _CLAIM, "map", reason, confidence, mapping=mapping)

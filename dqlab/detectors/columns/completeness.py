@@ -1,10 +1,11 @@
-"""Checks of what a column lacks, and of what it is made of."""
+"""Detectors of what a column lacks, and of what it is made of."""
 
 from collections.abc import Iterator
 
 from dqlab.common import display
 from dqlab.detectors.evidence import ColumnEvidence
 from dqlab.detectors.finding import ERROR, INFO, WARNING, Finding, share_of
+from dqlab.detectors.registry import column_detector
 from dqlab.metrics.frequencies import most_frequent
 from dqlab.summaries.column import ColumnSummary
 from dqlab.table import kinds
@@ -14,6 +15,7 @@ _NEAR_CONSTANT = 0.99
 _NOUNS = {kinds.TEXT: "text value", kinds.NESTED: "nested value", kinds.INSTANT: "zoned timestamp"}
 
 
+@column_detector("Missing values")
 def missing_values(column: ColumnEvidence) -> Iterator[Finding]:
     absent = column.rows - column.rows_with
     missing = column.rows - column.present
@@ -31,6 +33,7 @@ def missing_values(column: ColumnEvidence) -> Iterator[Finding]:
         )
 
 
+@column_detector("Infinite values")
 def infinite_values(column: ColumnEvidence) -> Iterator[Finding]:
     if count := int(column.summary.lane(kinds.INFINITE).count[0]):
         amount = display.count(count, "infinite value")
@@ -39,6 +42,7 @@ def infinite_values(column: ColumnEvidence) -> Iterator[Finding]:
         )
 
 
+@column_detector("Mixed types")
 def mixed_types(column: ColumnEvidence) -> Iterator[Finding]:
     if len(column.type.comparable) < 2:
         return
@@ -58,6 +62,7 @@ def mixed_types(column: ColumnEvidence) -> Iterator[Finding]:
     yield column.finding(ERROR, "mixed_types", minority, f"has mixed types: {display.listing(mix, 4)}.")
 
 
+@column_detector("Constant values")
 def constant(column: ColumnEvidence) -> Iterator[Finding]:
     if column.present < 2:
         return

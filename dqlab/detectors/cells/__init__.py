@@ -1,0 +1,1 @@
+"""Detectors that read the rows, and point at single cells."""

@@ -1,0 +1,134 @@
+"""Cells that are outvoted by the rows which share another column's value."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from dqlab.common import display
+from dqlab.detectors.defect import Claim, Defect
+from dqlab.detectors.dependencies import AGREE, Votes
+from dqlab.detectors.registry import Stage, cell_detector
+from dqlab.detectors.search import CellSearch, label_of
+from dqlab.table.labels import ColumnKey
+
+_MOST_FIXES, _MOST_KEYS = 3, 2000
+_MOST_FILLED, _FEWEST_SLIPS = 0.2, 3
+# A dependency with real exceptions: the share of rows that break it, and of a group's that a slip may be.
+_MOST_BROKEN, _MOST_STRAYS, _FEWEST_GROUPS = 0.2, 0.05, 5
+
+
+@cell_detector("Dependencies", Stage.CONSISTENCY, right_to_left=True)
+def outvoted(search: CellSearch, effect: ColumnKey) -> Iterator[Defect]:
+    """Of two columns that determine each other, the later is more likely the one that describes."""
+    for _ in range(_MOST_FIXES):
+        found = [
+            (cause, _suspects(search, cause, effect), _blanks(search.votes(cause, effect)))
+            for cause in search.causes.get(effect, ())
+        ]
+        # The cause that settles the most cells goes first.
+        found.sort(key=lambda one: (-search.votes(one[0], effect).is_tight, -(one[1] | one[2]).sum()))
+        defects = (_defect(search, cause, effect, *rows) for cause, *rows in found if np.any(rows))
+        if (defect := next((one for one in defects if one and len(one.old)), None)) is None:
+            return
+        yield defect
+
+
+def _claim(cause: ColumnKey) -> Claim:
+    return Claim("broken_dependency", f"has {{cells}} at odds with the rows that share their {cause}")
+
+
+def _suspects(search: CellSearch, cause: ColumnKey, effect: ColumnKey) -> np.ndarray:
+    """A mask of rows."""
+    votes = search.votes(cause, effect)
+    if not votes.broken or votes.broken > 1 - AGREE or not votes.is_telling:
+        return votes.of_rows(votes.count < 0)
+    found = votes.of_rows(votes.is_misspelled)
+    if votes.is_tight:
+        is_stray = votes.is_stray & ~votes.is_uninformed[votes.group] & ~votes.is_on_a_border
+        found |= votes.of_rows(is_stray) & ~_are_strangers(search, cause)
+    for other in (search.votes(other, effect) for other in search.causes[effect] if other != cause):
+        if other.broken <= votes.broken + 0.01 and other.is_telling:  # A view that is as good backs the cell.
+            found &= ~other.of_rows(~other.is_outvoted & other.is_clear[other.group])
+    return search.unexplained(found, [cause, effect])
+
+
+def _are_strangers(search: CellSearch, cause: ColumnKey) -> np.ndarray:
+    """A row that differs in most of what the cause determines is another thing, or is misfiled."""
+    effects = [search.votes(cause, effect) for effect, causes in search.causes.items() if cause in causes]
+    unlike = [one.of_rows(one.is_outvoted & ~one.is_misspelled) for one in effects if one.is_telling]
+    return np.sum(unlike, axis=0) >= max(2, len(unlike) / 2)
+
+
+def _blanks(votes: Votes) -> np.ndarray:
+    is_missing = votes.effect.codes < 0
+    is_usable = 0 < is_missing.mean() <= _MOST_FILLED and votes.is_telling and votes.is_tight
+    return is_missing & np.append(votes.is_clear & ~votes.is_uninformed, False)[votes.cause.codes] & is_usable
+
+
+def _defect(
+    search: CellSearch, cause: ColumnKey, effect: ColumnKey, suspects: np.ndarray, blanks: np.ndarray
+) -> Defect | None:
+    votes, claim = search.votes(cause, effect), _claim(cause)
+    groups, values = votes.cause.codes, votes.effect.values
+    reason = f"Each {cause} goes with one {effect} in {display.percent(1 - votes.broken)} of the rows"
+    if not votes.is_tight:
+        # A table would also overwrite the real exceptions, so only the spellings are mapped.
+        pairs = pd.DataFrame(
+            {"old": votes.effect.codes[suspects], "new": votes.winner[groups[suspects]]}
+        ).value_counts()
+        whole = [(old, new) for (old, new), count in pairs.items() if count == votes.effect.counts[old]]
+        mapping = {values[old]: values[new] for old, new in whole}
+        reason += ", and these are near spellings of that one."
+        return search.defect(effect, claim, "map", reason, 0.85, mapping=mapping) if mapping else None
+    is_needed = np.bincount(groups[suspects | blanks], minlength=len(votes.won)) > 0
+    has_real_exception = (
+        np.bincount(groups[votes.of_rows(votes.is_outvoted) & ~suspects], minlength=len(votes.won)) > 0
+    )
+    # Groups with no fault today are listed too, for the batches to come.
+    is_first = not any(one.remedy.kind == "correct" and one.key == effect for one in search.defects)
+    is_sound = (votes.won >= 3) & ~votes.is_uninformed
+    is_listed = is_needed | is_sound & (is_first and np.sum(is_sound) <= _MOST_KEYS)
+    listed = np.flatnonzero(is_listed & ~has_real_exception)
+    table = dict(zip(votes.cause.values[listed].tolist(), values[votes.winner[listed]].tolist(), strict=True))
+    if not table:
+        return None
+    given = {"by": label_of(cause), "table": table, "fill_missing": bool(blanks.any()), "only_strays": True}
+    reason += (
+        ", and these cells are outvoted or missing." if blanks.any() else ", and these cells are outvoted."
+    )
+    # A price or a measurement has real exceptions, such as a discount.
+    question = f"Must each {cause} always have the same {effect}?" if votes.effect.has_fractions else ""
+    confidence = 0.6 if question else _confidence(votes, suspects)
+    return search.defect(effect, claim, "correct", reason, confidence, question, is_guess=False, **given)
+
+
+def _confidence(votes: Votes, suspects: np.ndarray) -> float:
+    """A valid value that is outvoted may be a real exception. Misspellings of the winner seldom are."""
+    slips = votes.of_rows(votes.is_misspelled) & suspects
+    if not slips.any() or slips.sum() < AGREE * suspects.sum():
+        return 0.7
+    return 0.95 if len(np.unique(votes.effect.codes[slips])) >= _FEWEST_SLIPS else 0.9
+
+
+@cell_detector("Dependencies", Stage.EXCEPTIONS)
+def loners(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
+    """A model may have had two makers. Still, a stray maker in each of many other models looks like slips."""
+    if not len(search.words(key)):
+        return
+    for cause in search.causes.get(key, ()):
+        votes = search.votes(cause, key)
+        if votes.broken > _MOST_BROKEN or not votes.is_telling or votes.is_tight:
+            continue
+        is_unanimous = (votes.won >= (1 - _MOST_STRAYS) * votes.size) & ~votes.is_uninformed
+        strays = search.unexplained(
+            votes.of_rows(votes.is_outvoted & is_unanimous[votes.group]), [cause, key]
+        )
+        groups = np.unique(votes.cause.codes[strays])
+        if len(groups) >= max(_FEWEST_GROUPS, _MOST_STRAYS * len(votes.won)):
+            sides = votes.cause.values[groups].tolist(), votes.effect.values[votes.winner[groups]].tolist()
+            reason = f"Each {cause} goes with one {key} in {display.percent(1 - votes.broken)} of the rows."
+            question = f"Some {cause} values really have several {key} values. Are these lone cells wrong?"
+            given = {"by": label_of(cause), "table": dict(zip(*sides, strict=True)), "only_strays": True}
+            yield search.defect(key, _claim(cause), "correct", reason, 0.5, question, is_guess=True, **given)
+            return

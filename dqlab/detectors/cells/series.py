@@ -1,0 +1,68 @@
+"""A sensor's faults in each group of a series: spikes, and runs that stay flat."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from dqlab.common import display
+from dqlab.detectors import roles, spikes
+from dqlab.detectors.defect import Claim, Defect
+from dqlab.detectors.evidence import ColumnEvidence
+from dqlab.detectors.finding import ERROR
+from dqlab.detectors.registry import cell_detector
+from dqlab.detectors.search import CellSearch, SeriesLayout
+from dqlab.table.labels import ColumnKey
+
+_SPIKES = Claim("spikes", "has {cells} with a spike", ERROR)
+_FLAT = Claim("flat_runs", "is flat for far longer than usual, in {cells}")
+
+
+@cell_detector("Spikes and flat runs")
+def glitches(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
+    if (series := search.series) is None or not search.is_measured(key, series):
+        return
+    if roles.is_running_number(ColumnEvidence.of(search.parsed_state, key).summary):
+        return
+    frame = search.frame
+    rows = spikes.along_time(
+        frame.columns[key], frame.read(series.time), list(map(frame.read, series.groups))
+    )
+    for detect in (_spikes, _flat_runs):
+        if defect := detect(search, key, series, rows):
+            yield replace(defect, place=(*series.groups, series.time))
+
+
+def _spikes(search: CellSearch, key: ColumnKey, series: SeriesLayout, rows: pd.DataFrame) -> Defect | None:
+    size = spikes.spike_size(rows)
+    if not np.isfinite(size) or not (are_spikes := spikes.spike_heights(rows) > size).any():
+        return None
+    reason = f"Each jumps by over {display.cell(size)} and straight back, far more than any step that lasted."
+    if spikes.is_jumpy(rows, size):
+        confidence, question = 0.6, f"{key} is a jumpy series. Are its spikes faults, and not real bursts?"
+    else:
+        confidence, question, rows = 0.8, "", rows.assign(value=rows["value"].mask(are_spikes))
+    defect = search.defect(
+        key,
+        _SPIKES,
+        "blank_spikes",
+        reason,
+        confidence,
+        question,
+        size=size,
+        time=series.time,
+        groups=series.groups,
+    )
+    return replace(
+        defect, estimates=pd.Series(spikes.surroundings(rows)[1], rows.index).loc[defect.old.index]
+    )
+
+
+def _flat_runs(search: CellSearch, key: ColumnKey, series: SeriesLayout, rows: pd.DataFrame) -> Defect | None:
+    if not (limit := spikes.flat_limit(rows)) or not spikes.flat_repeats(rows, *limit).any():
+        return None
+    reason = f"It keeps one value for over {limit[0]:,} rows, far longer than its other runs explain."
+    question = f"Was {key} stuck, and not really steady?"
+    given = {"max_rows": limit[0], "ignore": limit[1], "time": series.time, "groups": series.groups}
+    return search.defect(key, _FLAT, "blank_flat", reason, 0.7, question, is_guess=False, **given)

@@ -1,0 +1,1 @@
+"""Detectors that read the summaries of one column."""

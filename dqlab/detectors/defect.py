@@ -1,0 +1,69 @@
+"""What a cell detector reports: wrong cells, what they are evidence of, and their remedy."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pandas as pd
+
+from dqlab.detectors.finding import WARNING
+from dqlab.detectors.remedies.remedy import Remedy
+from dqlab.detectors.remedies.working_frame import WorkingFrame
+from dqlab.table.labels import ColumnKey
+
+LIKELY = 0.9
+
+
+class Claim(NamedTuple):
+    """A kind of finding. Its `predicate` follows the column's name, with their count in place of {cells}."""
+
+    kind: str
+    predicate: str
+    severity: str = WARNING
+
+
+DISGUISED_MISSING = Claim("disguised_missing", "has {cells} with a missing value in disguise")
+
+
+def is_presumed(question: str, confidence: float) -> bool:
+    """Whether the search goes on as if a remedy were right."""
+    return not question or confidence >= LIKELY
+
+
+@dataclass(frozen=True, eq=False)
+class Defect:
+    """Cells of one column that look wrong in one way. `CellSearch.defect` makes it.
+
+    Attributes
+    ----------
+    claim
+        The finding that it belongs to, if any.
+    is_guess
+        It is worth a question, but is no evidence of a fault, so no finding shows it.
+    before, after
+        The columns that its detector saw, and those that the remedy leaves.
+    old, new
+        The values of its cells in these two, by row.
+    estimates
+        What the cells should about be, where the remedy only blanks them.
+    place
+        The labels of the columns that say where a cell is in its series.
+    """
+
+    key: ColumnKey
+    claim: Claim | None
+    remedy: Remedy
+    reason: str
+    confidence: float
+    question: str
+    is_guess: bool
+    before: WorkingFrame
+    after: WorkingFrame
+    old: pd.Series
+    new: pd.Series
+    estimates: pd.Series | None = None
+    place: tuple[Hashable, ...] = ()
+
+    @property
+    def is_presumed(self) -> bool:
+        return is_presumed(self.question, self.confidence)

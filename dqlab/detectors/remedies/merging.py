@@ -1,0 +1,127 @@
+"""Writing a fix's values into a column. Like the recipes, this is plain pandas that is copied for users."""
+
+import contextlib
+import numbers
+from collections.abc import Iterable
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+
+
+def objects(values: pd.Series) -> np.ndarray:
+    """With None for every missing value."""
+    return np.where(values.isna(), np.array(None), values.to_numpy(object))
+
+
+def differs(old: pd.Series, new: pd.Series) -> np.ndarray:
+    if old is new:
+        return np.zeros(len(old), dtype=bool)
+    a, b = objects(old), objects(new)
+    try:
+        return np.asarray(a != b, dtype=bool)
+    except ValueError:  # Arrays in cells.
+        return np.array([x is not y and repr(x) != repr(y) for x, y in zip(a, b, strict=True)], dtype=bool)
+
+
+def merged(current: pd.Series, given: pd.Series, assumed: pd.Series, new: pd.Series) -> pd.Series:
+    """`current` with the changes from `assumed` to `new`, but for cells that another fix has changed.
+
+    `given` is the column before any fix. `current` may have fewer rows than the others.
+    """
+    given, assumed, new = (values.loc[current.index] for values in (given, assumed, new))
+    is_free = ~differs(current, given) | ~differs(current, assumed)
+    cells = np.where(
+        differs(assumed, new) & differs(given, new) & is_free, objects(new), current.to_numpy(object)
+    )
+    return typed(current, pd.Series(cells, current.index, dtype=object))
+
+
+def typed(old: pd.Series, values: pd.Series, changed: np.ndarray | None = None) -> pd.Series:
+    """In the old dtype if that can hold the new values exactly. `old` itself if no cell differs."""
+    changed = differs(old, values) if changed is None else changed
+    if not changed.any():
+        return old
+    new = pd.Series(objects(values[changed]), dtype=object)
+    cells = pd.Series(np.where(changed, objects(values), old.to_numpy(object)), old.index, dtype=object)
+    was_parsed = not has_text(new) and new.notna().any() and has_text(old[changed])
+    if not was_parsed and isinstance(old.dtype, pd.CategoricalDtype):
+        gone = old[changed].dropna().unique()
+        wider = old.cat.add_categories(
+            pd.Index(new.dropna().unique().tolist()).difference(old.cat.categories)
+        )
+        wider[changed] = new.tolist()
+        return wider.cat.remove_categories([value for value in gone if not (wider == value).any()])
+    if not was_parsed and old.dtype == object:
+        return cells
+    if not was_parsed and (kept := fitted(old, changed, new)) is not None:
+        return kept
+    return inferred(cells)
+
+
+def has_text(values: Iterable[object]) -> bool:
+    return any(isinstance(value, str) for value in values)
+
+
+def fitted(old: pd.Series, changed: np.ndarray, new: pd.Series) -> pd.Series | None:
+    """Blanked NumPy integers become pandas' own."""
+    with contextlib.suppress(TypeError, ValueError, ArithmeticError, NotImplementedError):
+        needs_blanks = isinstance(old.dtype, np.dtype) and old.dtype.kind in "iub" and new.isna().any()
+        kept = old.convert_dtypes() if needs_blanks else old.copy()
+        cast = pd.Series(new.tolist(), dtype=kept.dtype)
+        if (old.dtype.kind == "f" and not has_text(new)) or not differs(cast, new).any():
+            kept[changed] = cast.array
+            return kept
+    return None
+
+
+def inferred(cells: pd.Series) -> pd.Series:
+    """Numbers become int64 or float64 if these keep every digit, and else Int64 or Decimal."""
+    cells = pd.Series(objects(cells), cells.index, dtype=object)
+    present = cells.dropna()
+    kinds = set(map(type, present))
+    if not kinds or bool in kinds or not all(issubclass(kind, numbers.Real | Decimal) for kind in kinds):
+        return cells.infer_objects()
+    is_whole = all(issubclass(kind, numbers.Integral) for kind in kinds)
+    fits_int64 = is_whole and present.min() >= -(2**63) and present.max() < 2**63
+    if fits_int64 and len(present) == len(cells):
+        return cells.astype("int64")
+    if all(isinstance(value, float | np.floating) or fits_a_float(value) for value in present):
+        return cells.astype(float)
+    if fits_int64:
+        return pd.Series(cells.tolist(), cells.index, dtype="Int64")
+    decimals = [None if value is None else Decimal(str(value)) for value in cells]
+    return pd.Series(decimals, cells.index, dtype=object)
+
+
+def fits_a_float(number: int | Decimal) -> bool:
+    is_small = -(2**53) <= number <= 2**53
+    return is_small and (isinstance(number, int) or Decimal(repr(float(number))) == number)
+
+
+def storable(given: pd.Series, values: pd.Series) -> pd.Series:
+    """Arrow and Parquet hold one type to a column. One that fixes have left with several becomes text."""
+    if values is given or not is_mixed(values) or is_mixed(given):
+        return values
+    if not is_mixed(unified := inferred(values)):
+        return unified
+    was_text = pd.api.types.infer_dtype(given) == "string"
+    text = as_texts(values).astype(given.dtype if was_text else object)
+    return text.astype("category") if isinstance(given.dtype, pd.CategoricalDtype) else text
+
+
+def as_texts(values: pd.Series) -> pd.Series:
+    texts = [None if value is None else str(value) for value in objects(values)]
+    return pd.Series(texts, values.index, dtype=object)
+
+
+def is_mixed(values: pd.Series) -> bool:
+    held = values.cat.categories if isinstance(values.dtype, pd.CategoricalDtype) else values
+    if held.dtype != object:
+        return False
+    kind = pd.api.types.infer_dtype(held := held.dropna())
+    if kind == "decimal":  # Arrow's decimals are finite, and have up to 76 digits.
+        if not all(value.is_finite() for value in held):
+            return True
+        return max(v.adjusted() + 1 for v in held) - min(0, *(v.as_tuple().exponent for v in held)) > 76
+    return kind.startswith("mixed")

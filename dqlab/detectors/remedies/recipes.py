@@ -1,0 +1,187 @@
+"""What each fix does, in plain pandas. dqlab runs these functions, and copies their source for users.
+
+So they use only functions that can be copied with them, and `values` may have any dtype.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dqlab.detectors.spikes import along_time, flat_repeats, spike_heights
+from dqlab.table.parsing.numbers import currency_pattern, digits_pattern
+
+
+def replaced(values: pd.Series, where: Any, new: Any) -> pd.Series:
+    new = new.to_numpy(object) if isinstance(new, pd.Series) else new
+    return pd.Series(np.where(where, new, values.to_numpy(object)), values.index, dtype=object)
+
+
+def each(values: pd.Series, change: Callable[[Any], Any]) -> pd.Series:
+    """Calls `change` once for each distinct value. Where it gives None, so does this."""
+    codes, distinct = pd.factorize(values)
+    found = np.fromiter([*map(change, distinct.tolist()), None], object, len(distinct) + 1)
+    return pd.Series(found[codes], values.index, dtype=object)
+
+
+def each_text(values: pd.Series, change: Callable[[str], Any]) -> pd.Series:
+    """Other cells stay as they are, and so does text for which `change` gives None."""
+    new = each(values, lambda value: change(value) if isinstance(value, str) else None)
+    return replaced(values, new.notna(), new)
+
+
+def as_text(value: Any) -> str:
+    """A code is the same whether a batch has it as text, as an integer or as a float."""
+    return re.sub(r"(?<=\d)\.0$", "", str(value).strip()).replace("\u2212", "-")
+
+
+def trim(values: pd.Series) -> pd.Series:
+    return each_text(values, str.strip)
+
+
+def blank(values: pd.Series, listed: Sequence[Any] = (), low: Any = None, high: Any = None) -> pd.Series:
+    spelled = set(map(as_text, listed))
+    is_wrong = each(values, lambda value: as_text(value) in spelled or None).notna() if listed else False
+    if low is not None or high is not None:
+        numbers = pd.to_numeric(values, errors="coerce").astype(float)
+        is_wrong |= (numbers < (-np.inf if low is None else low)) | (
+            numbers > (np.inf if high is None else high)
+        )
+    return replaced(values, is_wrong, None)
+
+
+def clip(values: pd.Series, low: Any = None, high: Any = None) -> pd.Series:
+    numbers = pd.to_numeric(values, errors="coerce").astype(float)
+    values = values if low is None else replaced(values, numbers < low, low)
+    return values if high is None else replaced(values, numbers > high, high)
+
+
+def respell(values: pd.Series, mapping: dict[Any, Any]) -> pd.Series:
+    spelled = {str(old): new for old, new in mapping.items()}
+    new = each(values, lambda value: mapping.get(value, spelled.get(str(value))))
+    return replaced(values, new.notna(), new)
+
+
+def correct(
+    values: pd.Series, keys: pd.Series, table: dict[Any, Any], fill_missing: bool = False
+) -> pd.Series:
+    spelled = {as_text(key): value for key, value in table.items()}
+    expected = each(keys, lambda key: spelled.get(as_text(key)))
+    # A cell that is a number stays one, although the table may have been learned from text.
+    is_number = each(values, lambda value: not isinstance(value, str | bool) or None).notna()
+    is_number |= values.isna() & is_number.any()
+    numbers = pd.to_numeric(expected[is_number], errors="coerce", dtype_backend="numpy_nullable")
+    expected = replaced(expected, is_number, numbers.astype(object).reindex(values.index))
+    differs = each(values, as_text) != each(expected, as_text)
+    return replaced(values, expected.notna() & differs & (values.notna() | fill_missing), expected)
+
+
+def split_amount(text: str, decimal: str) -> tuple[int | float | Decimal, str] | None:
+    """The number, with every digit, and its unit or currency in lower case."""
+    start = rf"(?:[-+−–(\s]|{currency_pattern()})*"
+    found = re.fullmatch(rf"({start})({digits_pattern(decimal)})(?!\d)(.*)", text.strip(), re.DOTALL)
+    if not found or re.fullmatch(r"\d{16,}", found[2]):  # It is an id.
+        return None
+    before, digits, after = found.groups()
+    signs = re.findall("[-−–(]", before)
+    if "(" in before:
+        if ")" not in after:
+            return None
+        after = after.replace(")", "", 1)
+    if trailing := re.fullmatch(r"[-−](\s.*|\W?)|(\s*[^\w\s])[-−]", after):
+        signs, after = [*signs, "-"], trailing[1] or trailing[2] or ""
+    plain = re.sub(rf"[^\d{decimal}eE+-]", "", digits).replace(",", ".")
+    if len(signs) > 1 or float(plain) == np.inf:
+        return None
+    plain = f"-{plain}" if signs else plain
+    number = int(plain) if plain.lstrip("-").isdigit() else float(plain)
+    is_exact = len(plain) < 16 or Decimal(repr(number)) == Decimal(plain)
+    unit = re.sub(r"[-+−–(\s]", "", before) + after
+    return number if is_exact else Decimal(plain), unit.strip().lower()
+
+
+def parse_number(values: pd.Series, decimal: str = ".", units: dict[str, float] | None = None) -> pd.Series:
+    """`units` has the factor of each unit that is allowed."""
+    factors = {"": 1} | {str(unit).lower(): factor for unit, factor in (units or {}).items()}
+
+    def parsed(text: str) -> int | float | Decimal | None:
+        number, unit = split_amount(text, decimal) or (0.0, "?")
+        if unit not in factors:
+            return None
+        return number if factors[unit] == 1 else float(f"{float(number) * factors[unit]:.15g}")
+
+    return each_text(values, parsed)
+
+
+def parse_date(values: pd.Series, formats: Sequence[str], latest_year: int | None = None) -> pd.Series:
+    """The first format that fits is taken. Times with an offset are brought to UTC.
+
+    Years of two digits go up to 2068, or to an earlier `latest_year`.
+    """
+    waiting = pd.Series([value for value in values.dropna().unique() if isinstance(value, str)], dtype=object)
+    stamps: dict[str, Any] = {}
+    for spelling in formats:
+        is_zoned = "%z" in spelling.lower()
+        found = pd.to_datetime(waiting.str.strip(), format=spelling, errors="coerce", utc=is_zoned)
+        if latest_year and "%y" in spelling:
+            found = found.mask(found.dt.year > latest_year, found - pd.DateOffset(years=100))
+        stamps.update(zip(waiting[found.notna()], found.dropna(), strict=True))
+        waiting = waiting[found.isna()]
+    return each_text(values, stamps.get)
+
+
+def blank_spikes(values: pd.Series, time: pd.Series, groups: Sequence[pd.Series], size: float) -> pd.Series:
+    heights = spike_heights(along_time(values, time, groups))
+    return replaced(values, heights.reindex(range(len(values))) > size, None)
+
+
+def blank_flat(
+    values: pd.Series,
+    time: pd.Series,
+    groups: Sequence[pd.Series],
+    max_rows: int,
+    ignore: Sequence[float] = (),
+) -> pd.Series:
+    repeats = flat_repeats(along_time(values, time, groups), max_rows, ignore)
+    return replaced(values, repeats.reindex(range(len(values)), fill_value=False), None)
+
+
+def codes_of(columns: Sequence[pd.Series]) -> pd.Series:
+    """Rows that agree in all these columns have the same code."""
+    codes = np.zeros(len(columns[0]), dtype=int)
+    for values in columns:
+        try:
+            own = pd.factorize(values)[0]
+        except (TypeError, NotImplementedError):  # Lists and the like.
+            own = pd.factorize(values.astype(object).map(repr))[0]
+        codes = pd.factorize(codes * (len(codes) + 1) + own + 1)[0]
+    return pd.Series(codes, columns[0].index)
+
+
+def key_codes(key: Sequence[pd.Series]) -> pd.Series:
+    """A row whose key is missing shares it with no other."""
+    is_missing = np.any([values.isna() for values in key], axis=0)
+    return codes_of(key).mask(is_missing, -1 - np.arange(len(is_missing)))
+
+
+def collapsed(values: pd.Series, codes: pd.Series, how: str) -> pd.Series:
+    """The first row of each key gets the one value that stands for all of them."""
+    is_used = codes.duplicated(keep=False) & values.notna()
+    own, keys = values[is_used], codes[is_used]
+    pairs = codes_of([keys, own]) if len(own) else keys
+    if how == "mode":
+        order = np.argsort(-pairs.map(pairs.value_counts()).to_numpy(), kind="stable")
+        own, keys = own.iloc[order], keys.iloc[order]
+    is_chosen = ~keys.duplicated(keep="last" if how == "last" else "first")
+    chosen = pd.Series(own[is_chosen].to_numpy(object), keys[is_chosen], dtype=object)
+    if how not in ("first", "last", "mode"):
+        # Equal values are left as they are, since their mean can differ in its last digit.
+        is_figured = (pairs.groupby(keys).transform("nunique") > 1) | (how == "sum")
+        figures = own[is_figured].infer_objects().groupby(keys[is_figured]).agg(how)
+        chosen = replaced(
+            chosen, chosen.index.isin(figures.index), figures.astype(object).reindex(chosen.index)
+        )
+    return replaced(values, codes.isin(chosen.index) & ~codes.duplicated(), chosen.reindex(codes))

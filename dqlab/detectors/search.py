@@ -1,0 +1,196 @@
+"""What the cell detectors share: the columns, with the likely defects found so far mended."""
+
+import contextlib
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dqlab.anomalies.timestamps import lines_of, suggested_by
+from dqlab.common import display, errors
+from dqlab.detectors.defect import Claim, Defect
+from dqlab.detectors.dependencies import CodedColumn, Votes, likely_causes, screened_rows
+from dqlab.detectors.guard import Guard
+from dqlab.detectors.remedies.remedy import Remedy
+from dqlab.detectors.remedies.working_frame import WorkingFrame
+from dqlab.metrics.users import revive
+from dqlab.state.options import Options
+from dqlab.state.state import State
+from dqlab.table import kinds
+from dqlab.table.labels import INDEX, ColumnKey
+from dqlab.table.rewriting import Original
+
+_CODED = (kinds.TEXT, kinds.CATEGORY, kinds.MIXED, kinds.NUMBER, kinds.BOOLEAN)
+# Suspects are real if this many of them make up this share of a group of another column.
+_FEWEST_ALIKE, _MOSTLY = 3, 0.6
+# With a larger share of repeated timestamps, the rows are events and no series.
+_MOST_REPEATED = 0.3
+# With a larger share of distinct values, a column has too few groups to vote.
+_MOST_DISTINCT = 0.8
+
+
+class SeriesLayout(NamedTuple):
+    """The labels that place a row, and the share of the rows that have the place of an earlier one."""
+
+    time: Hashable
+    groups: list[Hashable]
+    repeated: float
+
+
+class CellSearch:
+    """`frame` has the columns as they are now, and `defects` is what has been found.
+
+    `first_state` summarises the table as it was given, and `parsed_state` once its text has been parsed.
+    """
+
+    def __init__(self, state: State) -> None:
+        self.given = self.frame = WorkingFrame.of(Original.of(state.store.tables()).frame)
+        self.first_state = self.parsed_state = state
+        self.kinds, self.guard = state.schema.kinds, Guard()
+        self.keys = [
+            key for key in self.frame.columns if key in self.kinds and key not in state.schema.problems
+        ]
+        self.defects: list[Defect] = []
+        self._state = self.frame, state
+        self._coded: dict[ColumnKey, tuple[pd.Series, CodedColumn | None]] = {}
+        self._words: dict[ColumnKey, tuple[CodedColumn, pd.Series]] = {}
+        self._causes: dict[ColumnKey, list[ColumnKey]] | None = None
+        self._votes: dict[tuple[ColumnKey, ColumnKey], Votes] = {}
+
+    def defect(
+        self,
+        key: ColumnKey,
+        claim: Claim | None,
+        kind: str,
+        reason: str,
+        confidence: float,
+        question: str = "",
+        *,
+        is_guess: bool = False,
+        **arguments: object,
+    ) -> Defect:
+        """The cells that a remedy of this `kind`, with these `arguments`, would change.
+
+        `question` says what is in doubt. Even with none, its fix asks about all but a change of form.
+        """
+        remedy, before = Remedy(kind, key, arguments), self.frame
+        after, old, new = before.with_values(key, remedy.mended(before))
+        reason, question = display.printable(reason), display.printable(question)
+        return Defect(key, claim, remedy, reason, confidence, question, is_guess, before, after, old, new)
+
+    def add(self, defect: Defect) -> None:
+        """One with no cells is left out, and so is a question that has been asked."""
+        is_asked = defect.question and any(
+            (one.question, one.remedy) == (defect.question, defect.remedy) for one in self.defects
+        )
+        if len(defect.old) and not is_asked:
+            self.defects.append(defect)
+            if defect.is_presumed:
+                self.frame = self.frame.with_column(defect.key, defect.after.columns[defect.key])
+
+    @property
+    def state(self) -> State:
+        """The summaries of `frame`."""
+        if self._state[0] is not self.frame:
+            self._state = self.frame, state_like(self.frame.to_frame(), self.first_state.options)
+        return self._state[1]
+
+    def coded(self, key: ColumnKey) -> CodedColumn | None:
+        values = self.frame.columns[key]
+        if self.kinds[key] not in _CODED:
+            return None
+        if key not in self._coded or self._coded[key][0] is not values:
+            try:
+                self._coded[key] = values, CodedColumn.of(values)
+            except TypeError:  # Lists among the text.
+                self._coded[key] = values, None
+        return self._coded[key][1]
+
+    def words(self, key: ColumnKey) -> pd.Series:
+        """The count of each text in a column, the commonest first."""
+        if self.kinds[key] in (kinds.NUMBER, kinds.BOOLEAN) or (coded := self.coded(key)) is None:
+            return pd.Series([], dtype=int)
+        if key not in self._words or self._words[key][0] is not coded:
+            counts = pd.Series(
+                coded.counts, pd.Index(coded.values.tolist(), dtype=object, tupleize_cols=False)
+            )
+            counts = counts[
+                np.fromiter((isinstance(value, str) for value in counts.index), bool, len(counts))
+            ]
+            self._words[key] = coded, counts.sort_values(ascending=False, kind="stable")
+        return self._words[key][1]
+
+    def unexplained(self, suspects: np.ndarray, apart_from: Sequence[ColumnKey]) -> np.ndarray:
+        """The suspect rows, less those that fill a group of another column, as slips do not."""
+        left = suspects.copy()
+        for key in self.keys if suspects.sum() >= _FEWEST_ALIKE else ():
+            if key not in apart_from and (coded := self.coded(key)) is not None:
+                rows = np.flatnonzero(suspects & (coded.codes >= 0))
+                codes, own, counts = np.unique(coded.codes[rows], return_inverse=True, return_counts=True)
+                is_real = (counts >= _FEWEST_ALIKE) & (counts >= _MOSTLY * coded.counts[codes])
+                left[rows[is_real[own]]] = False
+        return left
+
+    @property
+    def causes(self) -> dict[ColumnKey, list[ColumnKey]]:
+        """For each column, those that may determine it."""
+        if self._causes is None:
+            coded = {
+                key: own
+                for key in self.keys
+                if (own := self.coded(key)) and 1 < len(own.counts) < _MOST_DISTINCT * own.counts.sum()
+            }
+            rows = screened_rows(len(self.frame.rows))
+            self._causes = likely_causes(
+                {key: own.codes[rows] for key, own in coded.items()},
+                {key for key, own in coded.items() if len(own.counts) >= 3 and not own.has_fractions},
+            )
+        return self._causes
+
+    def forget_causes(self) -> None:
+        self._causes = None
+
+    def votes(self, cause: ColumnKey, effect: ColumnKey) -> Votes:
+        a, b, known = self.coded(cause), self.coded(effect), self._votes.get((cause, effect))
+        assert a is not None
+        assert b is not None
+        if known is None or known.cause is not a or known.effect is not b:
+            self._votes[cause, effect] = Votes(a, b)
+        return self._votes[cause, effect]
+
+    @cached_property
+    def series(self) -> SeriesLayout | None:
+        """None for a table of events, or with no time."""
+        state = self.parsed_state
+        if (layout := state.layout).time is None:
+            return None
+        offered, lines = state.remembered(suggested_by), state.remembered(lines_of)
+        repeated = 0 if offered else sum(line.counts["duplicates"] for line in lines) / state.schema.rows
+        groups = list(map(label_of, offered[:1] if offered else layout.by))
+        return SeriesLayout(label_of(layout.time), groups, repeated) if repeated <= _MOST_REPEATED else None
+
+    def is_measured(self, key: ColumnKey, series: SeriesLayout | None) -> bool:
+        """Whether it holds numbers, and does not place a row in its series."""
+        placing = [series.time, *series.groups] if series else []
+        return self.parsed_state.schema.kinds[key] == kinds.NUMBER and label_of(key) not in placing
+
+
+def label_of(key: ColumnKey) -> Hashable:
+    """How a fix names a column: by its label, if that is enough."""
+    if key == INDEX:
+        return INDEX.label
+    return key if key.occurrence or key.label is None else key.label
+
+
+def state_like(frame: pd.DataFrame, options: Options) -> State:
+    """Options that the frame no longer suits, such as a time column that was blanked, give way."""
+    own = replace(options, layout=None, rule_keys=(), keep_for=None, keep_windows=None)
+    with contextlib.suppress(errors.Error):
+        found = State(options=own).synced(frame, revive)
+        if options.layout and options.layout.time and found.layout.time is None:
+            found = State(options=replace(own, time=options.layout.time.label)).synced(frame, revive)
+        return found
+    return State(options=Options(time=None)).synced(frame, revive)

@@ -1,0 +1,1 @@
+"""Detectors that read the summaries of the whole table."""
