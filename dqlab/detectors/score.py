@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from dqlab.anomalies import timestamps, weights
 from dqlab.anomalies.scores import short_history, verdicts
-from dqlab.common import display, errors
+from dqlab.common import arguments, display, errors
 from dqlab.detectors.detect import survey
 from dqlab.detectors.finding import Finding
 from dqlab.metrics.ranks import rows_outside
@@ -64,8 +64,7 @@ class Score(display.Result, float):
 
 
 def score(state: State, *, weighted: bool) -> Score:
-    if not isinstance(weighted, bool):
-        raise errors.BadType(f"The score is weighted=True or False, not {weighted!r}.")
+    weighted = arguments.flag(weighted, "weighted")
     if not state.schema.rows or not state.schema.keys:
         return Score(dict.fromkeys(_MEANINGS, math.nan))
     grid = grid_of(state.store, state.layout)

@@ -16,7 +16,6 @@ from dqlab.detectors.dependencies import CodedColumn, Votes, likely_causes, scre
 from dqlab.detectors.guard import Guard
 from dqlab.detectors.remedies.remedy import Remedy
 from dqlab.detectors.remedies.working_frame import WorkingFrame
-from dqlab.metrics.users import revive
 from dqlab.state.options import Options
 from dqlab.state.state import State
 from dqlab.table import kinds
@@ -189,8 +188,8 @@ def state_like(frame: pd.DataFrame, options: Options) -> State:
     """Options that the frame no longer suits, such as a time column that was blanked, give way."""
     own = replace(options, layout=None, rule_keys=(), keep_for=None, keep_windows=None)
     with contextlib.suppress(errors.Error):
-        found = State(options=own).synced(frame, revive)
+        found = State(options=own).synced(frame)
         if options.layout and options.layout.time and found.layout.time is None:
-            found = State(options=replace(own, time=options.layout.time.label)).synced(frame, revive)
+            found = State(options=replace(own, time=options.layout.time.label)).synced(frame)
         return found
-    return State(options=Options(time=None)).synced(frame, revive)
+    return State(options=Options(time=None)).synced(frame)

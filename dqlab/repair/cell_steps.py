@@ -7,14 +7,14 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab.common import display, errors
+from dqlab.common import arguments, display, errors
 from dqlab.detectors.remedies import recipes
 from dqlab.detectors.remedies.merging import differs
 from dqlab.detectors.remedies.remedy import Remedy
 from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.repair.step import Edit, FixStep
 from dqlab.table.labels import as_key
-from dqlab.validation import arguments
+from dqlab.validation.arguments import checked_label, checked_labels
 from dqlab.validation.checks.base import argument
 
 
@@ -55,7 +55,7 @@ def _formats(value: Any, name: str) -> list[str]:
 class CellStep(FixStep):
     """A remedy whose arguments have been checked."""
 
-    column: Any = argument(arguments.label)
+    column: Any = argument(checked_label)
 
     @property
     def is_row_local(self) -> bool:
@@ -98,8 +98,8 @@ def _beyond(low: Any, high: Any) -> list[str]:
 class Blank(CellStep):
     kind = "blank"
     values: list[Any] | None = argument(arguments.scalars, None)
-    low: Any = argument(arguments.number, None)
-    high: Any = argument(arguments.number, None)
+    low: Any = argument(arguments.optional_number, None)
+    high: Any = argument(arguments.optional_number, None)
 
     def __post_init__(self) -> None:
         if not self.values and self.low is None and self.high is None:
@@ -114,8 +114,8 @@ class Blank(CellStep):
 @dataclass(frozen=True)
 class Clip(CellStep):
     kind = "clip"
-    low: Any = argument(arguments.number, None)
-    high: Any = argument(arguments.number, None)
+    low: Any = argument(arguments.optional_number, None)
+    high: Any = argument(arguments.optional_number, None)
 
     def __post_init__(self) -> None:
         arguments.check_range(self.low, self.high)
@@ -142,7 +142,7 @@ class Map(CellStep):
 @dataclass(frozen=True)
 class Correct(CellStep):
     kind = "correct"
-    by: Any = argument(arguments.label)
+    by: Any = argument(checked_label)
     table: dict[Any, Any] = argument(pairs)
     fill_missing: bool = argument(arguments.flag, False)
     only_strays: bool = argument(arguments.flag, False)
@@ -187,7 +187,7 @@ class ParseNumber(CellStep):
     decimal: str = argument(arguments.choice(".", ","), ".")
     units: dict[str, float] | None = argument(_factors, None)
     # For a pipeline, which must know a column's type before it has seen the values.
-    exact_decimals: int | None = argument(arguments.amount, None)
+    exact_decimals: int | None = argument(arguments.optional_count, None)
     missing: list[Any] | None = argument(arguments.scalars, None)
 
     def sentence(self) -> str:
@@ -202,8 +202,8 @@ class ParseNumber(CellStep):
 class ParseDate(CellStep):
     kind, parses = "parse_date", "a date"
     formats: list[str] = argument(_formats)
-    latest_year: int | None = argument(arguments.amount, None)
-    exact_decimals: int | None = argument(arguments.amount, None)
+    latest_year: int | None = argument(arguments.optional_count, None)
+    exact_decimals: int | None = argument(arguments.optional_count, None)
     missing: list[Any] | None = argument(arguments.scalars, None)
 
     def __post_init__(self) -> None:
@@ -221,9 +221,9 @@ class ParseDate(CellStep):
 @dataclass(frozen=True)
 class BlankSpikes(CellStep):
     kind = "blank_spikes"
-    time: Any = argument(arguments.label)
-    size: float = argument(arguments.number)
-    groups: list[Any] | None = argument(arguments.labels, None)
+    time: Any = argument(checked_label)
+    size: float = argument(arguments.optional_number)
+    groups: list[Any] | None = argument(checked_labels, None)
 
     def __post_init__(self) -> None:
         if self.size <= 0:
@@ -236,9 +236,9 @@ class BlankSpikes(CellStep):
 @dataclass(frozen=True)
 class BlankFlat(CellStep):
     kind = "blank_flat"
-    time: Any = argument(arguments.label)
-    max_rows: int = argument(arguments.amount)
-    groups: list[Any] | None = argument(arguments.labels, None)
+    time: Any = argument(checked_label)
+    max_rows: int = argument(arguments.optional_count)
+    groups: list[Any] | None = argument(checked_labels, None)
     ignore: list[Any] | None = argument(arguments.scalars, None)
 
     def sentence(self) -> str:

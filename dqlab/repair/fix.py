@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab.common import display, errors
+from dqlab.common import arguments, display, errors
 from dqlab.detectors.remedies.merging import objects
 from dqlab.metrics.table import labels_of
 from dqlab.repair import cell_steps, imputing, row_steps  # noqa: F401
 from dqlab.repair.effects import FixEffect, FixTask
 from dqlab.repair.step import FixStep, make
-from dqlab.validation import arguments, plain
+from dqlab.validation import plain
 
 _EXAMPLES = 5
 _WORDS = ("question", "reason")
@@ -128,7 +128,7 @@ def from_given(given: Mapping[str, Any]) -> Fix:
     if "fix" not in given:
         raise errors.BadValue("A fix starts with its kind, as in 'fix: trim'.")
     question, reason = (arguments.text(given.pop(name, None) or "", name) for name in _WORDS)
-    confidence = arguments.share(given.pop("confidence", None), "confidence")
+    confidence = arguments.optional_share(given.pop("confidence", None), "confidence")
     assumed = _assumed(given.pop("independent", False), given.pop("assumes", []))
     step = make(given.pop("fix"), given)
     return Fix(step, reason, math.nan if confidence is None else confidence, question, _assumed=assumed)

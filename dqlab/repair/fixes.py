@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dqlab.common import display, errors
+from dqlab.common import arguments, display, errors
 from dqlab.common.files import FileVersions
 from dqlab.repair.cleaning import Cleaning, clean_data
 from dqlab.repair.fix import Fix, from_given
-from dqlab.validation import arguments
 
 _SHOWN = 100
 _ACCEPTING = "after fixes.accept(position) or fixes.accept(confidence=0.9)"
@@ -80,7 +79,7 @@ class Fixes(display.Result):
         ''
         """
         chosen = {self._place(place) for place in places}
-        if (lowest := arguments.share(confidence, "confidence")) is not None:
+        if (lowest := arguments.optional_share(confidence, "confidence")) is not None:
             chosen |= {at for at, fix in enumerate(self) if fix.confidence >= lowest}
         accepted = self._derived(fix.accept() if at in chosen else fix for at, fix in enumerate(self))
         accepted._remarks = self._remarks

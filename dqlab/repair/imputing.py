@@ -6,19 +6,18 @@ from typing import Any
 
 import pandas as pd
 
-from dqlab.common import errors
+from dqlab.common import arguments, errors
 from dqlab.detectors.remedies.recipes import replaced
 from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.imputation import methods
 from dqlab.imputation.case import ImputeOptions
 from dqlab.imputation.result import impute
 from dqlab.imputation.time_budget import TimeBudget
-from dqlab.metrics.users import revive
 from dqlab.repair.step import Edit, FixStep
 from dqlab.state.options import Options
 from dqlab.state.state import State
 from dqlab.table.labels import ColumnKey, as_key
-from dqlab.validation import arguments
+from dqlab.validation.arguments import checked_label, checked_labels
 from dqlab.validation.checks.base import argument
 
 
@@ -30,11 +29,11 @@ class ImputeCells(FixStep):
     """
 
     kind = "impute"
-    column: Any = argument(arguments.label)
+    column: Any = argument(checked_label)
     method: str = argument(arguments.text)
-    time: Any = argument(arguments.label, None)
-    groups: list[Any] | None = argument(arguments.labels, None)
-    max_gap: int | None = argument(arguments.amount, None)
+    time: Any = argument(checked_label, None)
+    groups: list[Any] | None = argument(checked_labels, None)
+    max_gap: int | None = argument(arguments.optional_count, None)
     only: str | None = argument(arguments.choice("gaps", "blanked"), None)
 
     def __post_init__(self) -> None:
@@ -72,7 +71,7 @@ class ImputeCells(FixStep):
             return {}, None
         frame = self._needed(frame, key)
         state = State(options=Options().changed({"time": self.time, "by": self.groups})).synced(
-            frame.to_frame(), revive
+            frame.to_frame()
         )
         terms = replace(ImputeOptions.checked(max_gap=given["max_gap"]), verifies=not self.reads_one_column)
         result = impute(state, [key], self.method, terms, TimeBudget(given["budget"]))

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from dqlab.common import errors
+from dqlab.common import arguments, errors
 from dqlab.detectors.remedies import recipes
 from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.repair.step import Edit, FixStep
-from dqlab.validation import arguments
+from dqlab.validation.arguments import checked_label, required_labels
 from dqlab.validation.checks.base import argument, named
 
 
@@ -31,8 +31,7 @@ def _choices(value: Any, name: str) -> dict[Any, str]:
     if not isinstance(value, Mapping):
         raise errors.BadValue(f"{name} must map columns to choices, as in {{temp: mean}}, not {value!r}.")
     return {
-        arguments.label(label, name): arguments.choice(*CHOICES)(how, "choice")
-        for label, how in value.items()
+        checked_label(label, name): arguments.choice(*CHOICES)(how, "choice") for label, how in value.items()
     }
 
 
@@ -41,7 +40,7 @@ class Collapse(FixStep):
     """A column with no choice keeps its first value."""
 
     kind = "collapse"
-    key: list[Any] = argument(arguments.some_labels)
+    key: list[Any] = argument(required_labels)
     choices: dict[Any, str] | None = argument(_choices, None)
 
     def sentence(self) -> str:

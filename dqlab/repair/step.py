@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from dqlab.common import errors
+from dqlab.common.registry import Registry
 from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.checks.base import WithArguments
 
-KINDS: dict[str, type["FixStep"]] = {}
+KINDS: Registry[type["FixStep"]] = Registry("fix")
 # New values for some columns, and a mask of the rows to drop.
 Edit = tuple[dict[ColumnKey, pd.Series], np.ndarray | None]
 
@@ -25,7 +26,7 @@ class FixStep(WithArguments):
 
     def __init_subclass__(cls) -> None:
         if "kind" in vars(cls):
-            KINDS[cls.kind] = cls
+            KINDS.define(cls.kind, cls)
 
     def sentence(self) -> str:
         raise NotImplementedError
@@ -57,10 +58,9 @@ class FixStep(WithArguments):
         return False
 
 
-def make(kind: Any, given: Mapping[str, Any]) -> FixStep:
-    if not isinstance(kind, str) or kind not in KINDS:
-        raise errors.unknown("fix", kind, KINDS)
-    own = {field.name: field for field in fields(KINDS[kind])}
+def make(kind: object, given: Mapping[str, Any]) -> FixStep:
+    step = KINDS.find(kind)
+    own = {field.name: field for field in fields(step)}
     for name in given.keys() - own.keys():
         raise errors.BadType(str(errors.unknown(f"{kind} argument", name, own)))
     for name, field in own.items():
@@ -68,4 +68,4 @@ def make(kind: Any, given: Mapping[str, Any]) -> FixStep:
             raise errors.BadValue(f"{kind} needs {name}.")
     is_empty = lambda value: value is None or (isinstance(value, list | dict) and not value)  # noqa: E731
     kept = {name: v for name, v in given.items() if not is_empty(v) or own[name].default is MISSING}
-    return KINDS[kind](**{name: own[name].metadata["parse"](value, name) for name, value in kept.items()})
+    return step(**{name: own[name].metadata["parse"](value, name) for name, value in kept.items()})

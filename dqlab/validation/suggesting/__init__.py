@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from dqlab.common import display, errors
-from dqlab.detectors import roles
+from dqlab.common import arguments, display, errors
 from dqlab.detectors.guard import Failure
-from dqlab.detectors.roles import Role
+from dqlab.detectors.roles import LABEL, OTHER, TIME, Role
 from dqlab.metrics.scoped import by_cell_or_failure
 from dqlab.state.options import AUTO
 from dqlab.state.state import State
@@ -17,7 +16,7 @@ from dqlab.summaries.column import COLUMN
 from dqlab.summaries.request import SummaryRequest
 from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey, find_column
-from dqlab.validation import arguments, validation
+from dqlab.validation import validation
 from dqlab.validation.context import sheets_of
 from dqlab.validation.history import sheet_of
 from dqlab.validation.rule import Rule
@@ -42,7 +41,7 @@ from dqlab.validation.suite import Suite
 
 
 def suggest(state: State, false_alarms: Any, target: Any, tables: Any) -> Suite:
-    if not 0 < (false_alarms := arguments.share(false_alarms, "false_alarms") or 0) < 1:
+    if not 0 < (false_alarms := arguments.optional_share(false_alarms, "false_alarms") or 0) < 1:
         raise errors.BadValue("false_alarms must be above 0 and below 1, such as 0.02.")
     if not state.schema.rows or not state.schema.keys:
         return _noted([], ["There are no rows to learn from."])
@@ -94,11 +93,11 @@ def _not_learned(failure: Failure) -> str:
 
 def _of_column(study: TrainingHistory, key: ColumnKey, role: Role) -> Iterator[RuleCandidate]:
     yield from bands.presence(study, key)
-    if role.name == roles.LABEL:
+    if role.name == LABEL:
         yield from text.suggestions(study, key)
-    elif role.name == roles.OTHER:
+    elif role.name == OTHER:
         yield from text.majority_type(study, key)
-    elif role.name == roles.TIME:
+    elif role.name == TIME:
         yield from bands.variety(study, key)
     else:
         yield from numbers.suggestions(study, key, role)
@@ -119,7 +118,7 @@ def _candidates(study: TrainingHistory, target: ColumnKey | None) -> list[RuleCa
         ("the row count", table.row_count(study)),
         *([("the target", training.suggestions(study, target, known))] if target else []),
         *((str(key), _of_column(study, key, role)) for key, role in known.items()),
-        ("groups", table.groups(study, [key for key, role in known.items() if role.name == roles.LABEL])),
+        ("groups", table.groups(study, [key for key, role in known.items() if role.name == LABEL])),
         ("the time column", table.clock(study)),
     ]
     searches = [relations.orders, relations.correlations]
