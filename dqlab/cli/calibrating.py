@@ -6,9 +6,8 @@ import click
 
 from dqlab.cli.shared import any_failure_is_status_2
 from dqlab.common import errors
-from dqlab.common.files import FileKind, write_file
+from dqlab.common.files import FileKind, home, write_file
 from dqlab.refresh import calibration, costs
-from dqlab.refresh.recorder import home
 
 
 @click.command()

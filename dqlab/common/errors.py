@@ -6,8 +6,6 @@ import re
 import warnings
 from collections.abc import Iterable
 
-import pandas as pd
-
 _CHOICES_LISTED = 12
 _INSIDE = re.compile(r"dqlab\.(?!views)|(contextlib|functools)$")
 
@@ -108,13 +106,6 @@ def warn(message: str) -> None:
     while frame is not None and _INSIDE.match(frame.f_globals.get("__name__", "")):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, stacklevel=level)
-
-
-def checked_flag(value: object, name: str) -> bool:
-    """For an option that guards data, where "no" must not count as true."""
-    if not pd.api.types.is_bool(value):
-        raise BadType(f"{name}= is True or False, not {value!r}.")
-    return bool(value)
 
 
 def file_problem(action: str, path: object, cause: Exception) -> FileProblem:

@@ -78,7 +78,7 @@ def write_file(path: Path, content: bytes, kind: FileKind, *, expected: bytes | 
     check_replaceable(path, kind)
     target = path.resolve()
     try:
-        with _locked(target) as draft:
+        with _draft(target) as draft:
             if expected is not None and target.exists() and _digest(target.read_bytes()) != expected:
                 raise errors.FileProblem(
                     f"{display.printable(str(path))} has changed since it was opened, and saving would "
@@ -185,7 +185,7 @@ def _digest(content: bytes) -> bytes:
 
 
 @contextlib.contextmanager
-def _locked(target: Path) -> Iterator[Path]:
+def _draft(target: Path) -> Iterator[Path]:
     """Gives the path of the draft. Its name is fixed, so the next save clears what a killed one left."""
     import filelock
 

@@ -47,7 +47,7 @@ class Document:
         try:
             self.root: Node | None = parser.compose(text)
         except MarkedYAMLError as cause:
-            raise _syntax_fault(cause) from None
+            raise _syntax_fault(cause, text) from None
         except ReaderError as cause:
             line = text.count("\n", 0, cause.position) + 1
             raise ConfigError(line, "It has a control character. Save the file as UTF-8 text.") from None
@@ -89,13 +89,12 @@ class Document:
         return [self.value(item, codes=codes, depth=depth + 1) for item in node.value]
 
 
-def _syntax_fault(cause: MarkedYAMLError) -> ConfigError:
-    line = (cause.problem_mark or cause.context_mark).line + 1
+def _syntax_fault(cause: MarkedYAMLError, text: str) -> ConfigError:
+    mark = cause.problem_mark or cause.context_mark
+    line, is_at_tab = mark.line + 1, text.startswith("\t", mark.index)
     began = cause.context_mark.line + 1 if cause.context_mark else line
     context = f" ({cause.context} from line {began})" if began != line else ""
-    advice = (
-        "Indent with spaces, not tabs." if r"'\t'" in str(cause.problem) else f"Check the indent. {_QUOTE}"
-    )
+    advice = "Indent with spaces, not tabs." if is_at_tab else f"Check the indent. {_QUOTE}"
     return ConfigError(line, f"This is not valid YAML: {cause.problem}{context}. {advice}")
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from IPython import get_ipython
 from IPython.display import publish_display_data
 
-from dqlab.common import errors
+from dqlab.common import arguments
 from dqlab.views import snapshot
 from dqlab.views.gate import Change, Gate
 
@@ -45,7 +45,7 @@ class Output:
     def _dashboard(self, editable: bool, keep: Change | None = None) -> Any:
         from dqlab.views.served.dashboard import Dashboard
 
-        is_open = errors.checked_flag(editable, "editable")
+        is_open = arguments.flag(editable, "editable")
         return Dashboard(self, Gate(self._subject, is_open=is_open, keep=keep))
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, Any]:

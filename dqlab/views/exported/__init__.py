@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dqlab.common import display, errors
+from dqlab.common import arguments, display, errors
 from dqlab.common.files import FileKind, as_path, check_replaceable
 from dqlab.common.types import FilePath
 
@@ -29,10 +29,10 @@ def check_report_path(path: Path) -> Path:
 def export(dq: "DataQuality", path: FilePath, *, values: bool) -> None:
     from dqlab.views.exported import report
 
-    report.write(dq, check_report_path(as_path(path)), values=errors.checked_flag(values, "values"))
+    report.write(dq, check_report_path(as_path(path)), values=arguments.flag(values, "values"))
 
 
 def export_app(dq: "DataQuality", folder: FilePath, *, rows: bool) -> None:
     from dqlab.views.exported import app
 
-    app.write(dq, as_path(folder), rows=errors.checked_flag(rows, "rows"))
+    app.write(dq, as_path(folder), rows=arguments.flag(rows, "rows"))
