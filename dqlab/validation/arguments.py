@@ -1,11 +1,9 @@
 """Checks of the arguments that name columns or windows. Those of plain values are in `common.arguments`."""
 
 from collections.abc import Hashable
-from typing import Any
 
 import pandas as pd
 
-from dqlab.common import arguments as _common
 from dqlab.common import errors
 from dqlab.summaries.windows import Width
 from dqlab.table.labels import ColumnKey, plain_label
@@ -37,16 +35,3 @@ def required_labels(value: object, name: str) -> list[Hashable]:
 
 def checked_duration(value: object, name: str) -> str:
     return str(Width.parse(value, name))
-
-
-# The old names, until their importers have switched.
-label: Any = checked_label
-labels: Any = checked_labels
-some_labels: Any = required_labels
-duration = checked_duration
-number: Any = _common.optional_number
-share, amount = _common.optional_share, _common.optional_count
-Parser = _common.Parser
-scalar, listed, scalars, bound = _common.scalar, _common.listed, _common.scalars, _common.bound
-flag, text, keywords, choice = _common.flag, _common.text, _common.keywords, _common.choice
-check_range = _common.check_range
