@@ -1,12 +1,12 @@
 """The jobs that were run, by key: a folder with a copy of each manifest."""
 
-import os
 from pathlib import Path
 
 import pandas as pd
 
 from dqlab.common import display, errors
 from dqlab.common.files import as_path, home, write_file
+from dqlab.common.types import FilePath
 from dqlab.pipelines import manifest, output_folder
 from dqlab.pipelines.job import Job
 from dqlab.pipelines.staging import MANIFEST_FILE
@@ -34,7 +34,7 @@ class Catalogue(display.Result):
     True
     """
 
-    def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
+    def __init__(self, folder: FilePath | None = None) -> None:
         self._is_own = folder is None
         self._folder = (home() / "jobs" if folder is None else as_path(folder)).absolute()
 
@@ -113,4 +113,4 @@ class Catalogue(display.Result):
         return table.assign(rules=rules, output=frame["output"].astype(str) + gone).map(display.printable)
 
     def _notes(self) -> list[str]:
-        return [f"The latest {_SHOWN} are shown; .to_frame() has all."] * (len(self.keys()) > _SHOWN)
+        return [f"The latest {_SHOWN} are shown; .to_frame() has all."] if len(self.keys()) > _SHOWN else []

@@ -15,7 +15,6 @@ import sys
 import sysconfig
 import types
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from dqlab.pipelines.parts import digest_of
 
@@ -84,7 +83,7 @@ class _Walk:
         is_built_in = module.__name__.partition(".")[0] in sys.stdlib_module_names
         return self._is_users(module.__name__, vars(module).get("__file__", None if is_built_in else ""))
 
-    def traits(self, value: Any) -> object:
+    def traits(self, value: object) -> object:
         if isinstance(value, str | os.PathLike):
             self.texts.append(text := os.fsdecode(value))
             return text
@@ -107,8 +106,8 @@ class _Walk:
         if inspect.isroutine(value) or inspect.isclass(value):
             self.names.add(getattr(value, "__name__", ""))
 
-    def _of_new(self, value: Any) -> object:
-        if type(value) in (list, dict):
+    def _of_new(self, value: object) -> object:
+        if type(value) is list or type(value) is dict:
             return self.traits(tuple(value.items() if isinstance(value, dict) else value))
         if isinstance(value, set | frozenset):
             return sorted(ascii(self.traits(item)) for item in sorted(value, key=repr))

@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from dqlab.pipelines import steps as built_in
 from dqlab.pipelines.graph import Graph
 from dqlab.pipelines.kinds.base import KINDS, WIRING, Step, blaming
 from dqlab.pipelines.kinds.given import checked_name
+from dqlab.pipelines.records import Definition
 from dqlab.repair import fix_file
 from dqlab.validation import plain, rule_file
 
@@ -33,26 +34,34 @@ class PipelineDefinition:
     def with_steps(self, steps: list[Step]) -> "PipelineDefinition":
         return replace(self, graph=Graph(steps, self.graph.outputs))
 
-    def to_plain(self) -> dict[str, Any]:
+    def to_plain(self) -> Definition:
         listed = []
         for step in self.graph.listed:
             with blaming(step):
                 listed.append(
                     {"step": step.kind, **{key: getattr(step, key) for key in WIRING}, **step.arguments()}
                 )
-        settings = {"name": self.name, "format": self.format, "batch_rows": self.batch_rows}
-        if self.max_quarantine_share != MAX_QUARANTINE_SHARE:
-            settings["max_quarantine_share"] = self.max_quarantine_share
-        # The lowest version that can hold it, which more releases can read.
-        version = max(
-            2 if "max_quarantine_share" in settings else 1,
-            rule_file.version_of([rule for step in listed for rule in step.get("rules", ())]),
-            fix_file.version_of([fix for step in listed for fix in step.get("fixes", ())]),
-        )
-        return {"version": version, **settings, "outputs": self.graph.outputs, "steps": listed}
+        has_limit = self.max_quarantine_share != MAX_QUARANTINE_SHARE
+        held: Definition = {
+            # The lowest version that can hold it, which more releases can read.
+            "version": max(
+                2 if has_limit else 1,
+                rule_file.version_of([rule for step in listed for rule in step.get("rules", ())]),
+                fix_file.version_of([fix for step in listed for fix in step.get("fixes", ())]),
+            ),
+            "name": self.name,
+            "format": self.format,
+            "batch_rows": self.batch_rows,
+            "max_quarantine_share": self.max_quarantine_share,
+            "outputs": self.graph.outputs,
+            "steps": listed,
+        }
+        if not has_limit:
+            del held["max_quarantine_share"]
+        return held
 
 
-def checked_setting(name: str, value: Any) -> Any:
+def checked_setting(name: str, value: object) -> Any:
     if name == "format":
         return arguments.choice(*sinks.SUFFIXES)("ipc" if value == "arrow" else value, name)
     if name == "batch_rows":
@@ -65,7 +74,7 @@ def checked_setting(name: str, value: Any) -> Any:
     return checked_name(value, name)
 
 
-def steps_in(given: Any) -> list[Step]:
+def steps_in(given: object) -> list[Step]:
     """Each is a step, a dict as in a file, or the user's function or class."""
     if isinstance(given, str | os.PathLike):
         raise errors.BadType(
@@ -87,12 +96,12 @@ def steps_in(given: Any) -> list[Step]:
     ]
 
 
-def parameters_of(kind: Any) -> dict[str, inspect.Parameter]:
+def parameters_of(kind: object) -> dict[str, inspect.Parameter]:
     parameters = inspect.signature(KINDS.find(kind)).parameters
     return {name: own for name, own in parameters.items() if name != "wiring"}
 
 
-def step_from(held: Mapping[str, Any], base: Path = Path()) -> Step:
+def step_from(held: Mapping[str, object], base: Path = Path()) -> Step:
     """Paths are read from `base`."""
     given = dict(held)
     if "step" not in given:
@@ -106,14 +115,15 @@ def step_from(held: Mapping[str, Any], base: Path = Path()) -> Step:
     for name in given.keys() & {"rules", "fixes", "table"}:
         is_listed = name != "table" and isinstance(given[name], list)
         given[name] = given[name] if is_listed else _from(base, given[name])
-    if isinstance(given.get("tables"), Mapping):
-        given["tables"] = {name: _from(base, table) for name, table in given["tables"].items()}
+    if isinstance(tables := given.get("tables"), Mapping):
+        given["tables"] = {name: _from(base, table) for name, table in tables.items()}
     if "arguments" in given:
         given["arguments"] = plain.read(given["arguments"], "columns")
-    return KINDS[kind](**given)
+    make: Callable[..., Step] = KINDS.find(kind)
+    return make(**given)
 
 
-def _from(base: Path, given: Any) -> Any:
+def _from(base: Path, given: object) -> object:
     if isinstance(given, Mapping) and "source" in given:
         return {**given, "source": sources.absolute(given["source"], base)}
     return sources.absolute(given, base)

@@ -2,9 +2,8 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -67,7 +66,7 @@ class Flow:
             self.tally.update(cell_counts(chunk))
             meters.observe(self.tally, root, "batch_bytes", batch.get_total_buffer_size())
 
-    def through(self, steps: Sequence[Step], hints: dict[str, Any]) -> None:
+    def through(self, steps: Sequence[Step], hints: Mapping[str, tuple[int, object]]) -> None:
         for step in steps:
             came, start = self._streams[step.input], time.perf_counter()
             with blaming(step, self.place):

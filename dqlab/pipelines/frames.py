@@ -1,7 +1,7 @@
 """A manifest as frames."""
 
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,8 @@ import pyarrow as pa
 from dqlab.common import errors
 from dqlab.pipelines import manifest
 from dqlab.pipelines.flow import NOTES
+from dqlab.pipelines.records import Manifest, StepRecord
 
-Manifest = dict[str, Any]
 _ROWS = ["rows_in", "rows_out", *manifest.FLOWS]
 
 
@@ -27,27 +27,26 @@ def steps(held: Manifest) -> pd.DataFrame:
 
 
 def histograms(held: Manifest) -> pd.DataFrame:
-    rows: list[tuple[Any, ...]] = []
+    rows: list[tuple[object, ...]] = []
     for own in held["summary"]["histograms"]:
         head, edges = (own["step"], own["measure"], own.get("column")), own.get("edges")
         for at, count in enumerate(own["counts"]):
             rows.append(
                 (*head, *((*edges[at : at + 2], None) if edges else (None, None, own["labels"][at])), count)
             )
-        rows += [
-            (*head, None, None, f"({name})", own[name]) for name in ("missing", "outside") if own.get(name)
-        ]
+        rest = {"(missing)": own.get("missing"), "(outside)": own.get("outside")}
+        rows += [(*head, None, None, label, count) for label, count in rest.items() if count]
     frame = pd.DataFrame(rows, columns=["step", "measure", "column", "low", "high", "label", "count"])
     return frame.astype({"low": float, "high": float, "count": int})
 
 
-def of_steps(held: Manifest, name: str, types: dict[str, Any]) -> pd.DataFrame:
+def of_steps(held: Manifest, name: Literal["reasons", "checks"], types: dict[str, type]) -> pd.DataFrame:
     """The entries of a list that each step may have."""
     rows = [{"step": own["name"], **one} for own in held["summary"]["steps"] for one in own.get(name, ())]
     return pd.DataFrame(rows, columns=["step", *types]).astype({"step": str} | types)
 
 
-def quarantine(entries: list[dict[str, Any]], folder: Path, limit: int | None) -> pd.DataFrame:
+def quarantine(entries: list[StepRecord], folder: Path, limit: int | None) -> pd.DataFrame:
     found, left = [], np.inf if limit is None else limit
     for own in entries:
         if (rows := int(min(own["rows"]["quarantined"], left))) == 0:
@@ -89,34 +88,36 @@ def _head(paths: list[str], rows: int) -> pa.Table:
     raise pa.ArrowInvalid("it has fewer rows than the manifest says")
 
 
-def _facts(held: Manifest) -> dict[tuple[str, str, str], Any]:
+def _facts(held: Manifest) -> dict[tuple[str, str, str], object]:
     made, summary = held["provenance"], held["summary"]
-    facts: dict[tuple[str, str, str], Any] = {}
-    for own in summary["accounts"]:
-        facts |= {("rows", own["output"], name): count for name, count in own["rows"].items()}
+    facts: dict[tuple[str, str, str], object] = {}
+    for account in summary["accounts"]:
+        facts |= {("rows", account["output"], name): count for name, count in account["rows"].items()}
     facts["time", "job", "seconds"] = made["seconds"]
     for own in summary["steps"]:
         facts |= {("step", own["name"], name): count for name, count in own["rows"].items()}
         facts |= {("quarantine", own["name"], one["reason"]): one["rows"] for one in own["reasons"]}
         facts |= {("check", own["name"], one["rule"]): one["status"] for one in own.get("checks", ())}
         facts["time", own["name"], "step seconds"] = own["seconds"]
-    settings = {name: held["definition"][name] for name in ("format", "batch_rows")}
+    settings = {name: value for name, value in held["definition"].items() if name in ("format", "batch_rows")}
     settings["max_quarantine_share"] = summary.get("quarantine", {}).get("limit")
     settings["outputs"] = ", ".join(own["name"] for own in made["outputs"])
     facts |= {("definition", "job", name): str(value) for name, value in settings.items()}
     options = {name: value for name, value in made["read"].items() if value is not None}
     facts |= {("definition", "source", name): str(value) for name, value in options.items()}
-    for own in held["definition"]["steps"]:
+    for step in held["definition"]["steps"]:
         facts |= {
-            ("definition", own["name"], name): str(value) for name, value in own.items() if name != "name"
+            ("definition", str(step["name"]), name): str(value)
+            for name, value in step.items()
+            if name != "name"
         }
     facts |= {("code", own["step"], own["name"]): own["digest"] for own in made["functions"]}
     facts |= {("code", own["step"], "secrets"): own["digest"] for own in made.get("secrets", ())}
     inputs = [*made["inputs"], *made["tables"], *made.get("dependencies", ())]
     facts |= {("input", own["name"], "digest"): own["digest"] for own in inputs}
-    for own in made["outputs"]:
-        facts |= {("column", own["name"], one["name"]): one["type"] for one in own["columns"]}
-        facts |= {("output", one["path"], "digest"): one["digest"] for one in own["files"]}
+    for output in made["outputs"]:
+        facts |= {("column", output["name"], one["name"]): one["type"] for one in output["columns"]}
+        facts |= {("output", one["path"], "digest"): one["digest"] for one in output["files"]}
     return facts | {("version", name, "version"): version for name, version in made["versions"].items()}
 
 
@@ -125,10 +126,10 @@ def comparison(ours: Manifest, theirs: Manifest, statuses: tuple[str, str]) -> p
     a["folder", "job", "status"], b["folder", "job", "status"] = statuses
     sections = list(dict.fromkeys(key[0] for key in a | b))
     for key in sorted(a | b, key=lambda key: sections.index(key[0])):
-        absent: Any = 0 if key[0] == "quarantine" else None
+        absent = 0 if key[0] == "quarantine" else None
         this, other = a.get(key, absent), b.get(key, absent)
-        are_numbers = all(isinstance(own, int | float) for own in (this, other))
-        rows.append((*key, this, other, this - other if are_numbers else np.nan, this == other))
+        change = this - other if isinstance(this, int | float) and isinstance(other, int | float) else np.nan
+        rows.append((*key, this, other, change, this == other))
     frame = pd.DataFrame(
         rows, columns=["section", "name", "measure", "this", "other", "change", "same"], dtype=object
     )

@@ -1,20 +1,27 @@
 """Job: a finished run, as its manifest tells it."""
 
 import copy
-import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 import pandas as pd
 
 from dqlab.common import arguments, display, errors
 from dqlab.common.files import as_path
+from dqlab.common.progress import ProgressOption
+from dqlab.common.types import FilePath
+from dqlab.io.options import ReadKeywords
 from dqlab.pipelines import definition, frames, job_text, manifest, output_folder, reruns
+from dqlab.pipelines.records import FileRecord, Manifest, StepRecord
 from dqlab.pipelines.showing import ShownJob
+from dqlab.pipelines.sources import Source
 from dqlab.quality import DataQuality, load
 
 if TYPE_CHECKING:
+    from distributed import Client
+
+    from dqlab.pipelines.catalogue import Catalogue
     from dqlab.pipelines.pipeline import Pipeline
 
 
@@ -34,7 +41,7 @@ class Job(ShownJob, display.Result):
 
     def __init__(
         self,
-        held: dict[str, Any],
+        held: Manifest,
         output: Path,
         pipeline: "Pipeline | None" = None,
         *,
@@ -45,7 +52,7 @@ class Job(ShownJob, display.Result):
         self._dq: DataQuality | None = None
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Job":
+    def load(cls, path: FilePath) -> "Job":
         """Open a finished job. It runs no code.
 
         Parameters
@@ -59,7 +66,7 @@ class Job(ShownJob, display.Result):
         return cls(held, file.parent if file.name == manifest.NAME else Path(held["provenance"]["folder"]))
 
     @property
-    def manifest(self) -> dict[str, Any]:
+    def manifest(self) -> Manifest:
         """A copy of what `_manifest.json` holds."""
         return copy.deepcopy(self._held)
 
@@ -81,7 +88,7 @@ class Job(ShownJob, display.Result):
     def _state(self) -> output_folder.OutputStatus:
         return output_folder.state_of(self._output, self.key, output_folder.files_of(self._held))
 
-    def _require(self, files: list[output_folder.File], *, by_digest: bool) -> None:
+    def _require(self, files: list[FileRecord], *, by_digest: bool) -> None:
         """Nothing is read from the folder unless it is this job's."""
         state = output_folder.state_of(self._output, self.key, files, by_digest=by_digest)
         if state.message:
@@ -146,7 +153,7 @@ class Job(ShownJob, display.Result):
         self._require([states[step]], by_digest=True)
         return load(manifest.inside(self._output, states[step]["path"]))
 
-    def results(self, step: str) -> list[Any]:
+    def results(self, step: str) -> list[object]:
         """What the `finish` hook of a user's step returned, for each partition.
 
         Parameters
@@ -156,10 +163,10 @@ class Job(ShownJob, display.Result):
         """
         return copy.deepcopy(self._entry(step).get("results", []))
 
-    def _entry(self, step: str) -> dict[str, Any]:
+    def _entry(self, step: str) -> StepRecord:
         if step not in self._steps:
             raise errors.unknown("step", step, self._steps)
-        return dict(self._steps[step])
+        return self._steps[step]
 
     def to_frame(self) -> pd.DataFrame:
         """The graph, with a row for each `step` in the order in which they ran, and first "source".
@@ -241,14 +248,14 @@ class Job(ShownJob, display.Result):
 
     def rerun(
         self,
-        output: str | os.PathLike[str],
+        output: FilePath,
         *,
-        source: Any = None,
-        arguments: Mapping[str, Mapping[str, Any]] | None = None,
-        client: Any = None,
-        progress: Any = True,
-        catalogue: Any = True,
-        **options: Any,
+        source: Source | None = None,
+        arguments: Mapping[str, Mapping[str, object]] | None = None,
+        client: "Client | None" = None,
+        progress: ProgressOption = True,
+        catalogue: "bool | FilePath | Catalogue" = True,
+        **options: Unpack[ReadKeywords],
     ) -> "Job":
         """The same job into a new folder. It refuses inputs that changed, and warns if the output differs.
 
@@ -266,14 +273,14 @@ class Job(ShownJob, display.Result):
             The reading options that JSON cannot hold, such as `connection`.
         """
         made = self._held["provenance"]
-        lacking = ["source"] * (source is None and made["source"] is None)
+        lacking = ["source"] if source is None and made["source"] is None else []
         if lacking := [*lacking, *(name for name in made["omitted"] if name not in options)]:
             raise errors.BadValue(
                 f"A manifest cannot hold this job's {lacking[0]}. Give {lacking[0]}= again."
             )
-        source, options = made["source"] if source is None else source, made["read"] | options
+        source, read = made["source"] if source is None else source, {**made["read"], **options}
         pipeline = self.pipeline._with_arguments(arguments or {})
-        job = pipeline._run(source, output, client, progress, True, catalogue, options, self._held)
+        job = pipeline._run(source, output, client, progress, True, catalogue, read, self._held)
         if why := reruns.why_files_differ(job.compare(self)):
             errors.warn(f"The files of {job.output} differ from those of {self.key}. {why}")
         return job

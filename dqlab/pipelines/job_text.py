@@ -1,12 +1,12 @@
 """A finished job in words: where its rows went, its notes, and its steps as a table."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
 
 from dqlab.common import display
 from dqlab.pipelines import manifest, verdict
+from dqlab.pipelines.records import Manifest
 from dqlab.validation import outcome
 
 
@@ -20,7 +20,7 @@ def account(rows: dict[str, int]) -> str:
     return f"{' + '.join(came)} = {' + '.join(went)}"
 
 
-def notes(held: dict[str, Any], *, was_there: bool) -> Iterator[str]:
+def notes(held: Manifest, *, was_there: bool) -> Iterator[str]:
     summary, inputs = held["summary"], held["provenance"]["inputs"]
     yield from verdict.notes(summary)
     if was_there:
@@ -28,8 +28,8 @@ def notes(held: dict[str, Any], *, was_there: bool) -> Iterator[str]:
     for own in (check for step in summary["steps"] for check in step.get("checks", ())):
         if own["status"] in (outcome.FAILED, outcome.ERROR, outcome.WARNED):
             yield f"{own['status'].capitalize()}: {own['rule']}. {own['message']}"
-    for own in summary["accounts"][1:]:
-        yield f"_outputs/{own['output']}: {account(own['rows'])}."
+    for other in summary["accounts"][1:]:
+        yield f"_outputs/{other['output']}: {account(other['rows'])}."
     if resumed := sum(own["resumed"] for own in inputs):
         yield f"An earlier run had finished {resumed:,} of {display.count(len(inputs), 'partition')}."
     yield from (f"{step['name']}: {note}" for step in summary["steps"] for note in step["notes"])

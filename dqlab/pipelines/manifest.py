@@ -12,6 +12,7 @@ from dqlab.pipelines.graph import SOURCE
 from dqlab.pipelines.kinds.aggregating import Aggregate
 from dqlab.pipelines.kinds.base import Step, blaming
 from dqlab.pipelines.partitions import OUTPUT, QUARANTINE
+from dqlab.pipelines.records import Account, FileRecord, Manifest, OutputRecord, StepRecord, SummaryRecord
 from dqlab.pipelines.runner import Runner
 from dqlab.refresh.database import environment
 
@@ -29,13 +30,16 @@ def folder_of(outputs: list[str], stream: str) -> str:
     return "" if stream == outputs[0] else f"_outputs/{stream}/"
 
 
-def files_of(steering: Runner, role: str, owner: str) -> list[dict[str, Any]]:
+def files_of(steering: Runner, role: str, owner: str) -> list[FileRecord]:
     files = (own for done in steering.done.values() for _, record, _ in done for own in record["files"])
     chosen = (own for own in files if (own["role"], own["of"]) == (role, owner))
-    return [{name: own[name] for name in ("path", "rows", "bytes", "digest")} for own in chosen]
+    return [
+        {"path": own["path"], "rows": own["rows"], "bytes": own["bytes"], "digest": own["digest"]}
+        for own in chosen
+    ]
 
 
-def outputs_of(steering: Runner, form: str) -> list[dict[str, Any]]:
+def outputs_of(steering: Runner, form: str) -> list[OutputRecord]:
     return [
         {
             "name": name,
@@ -50,19 +54,23 @@ def outputs_of(steering: Runner, form: str) -> list[dict[str, Any]]:
     ]
 
 
-def summary_of(steering: Runner, states: dict[str, Any], notes: list[str], limit: float) -> dict[str, Any]:
+def summary_of(
+    steering: Runner, states: dict[str, FileRecord], notes: list[str], limit: float
+) -> SummaryRecord:
     graph, tally = steering.graph, steering.tally
-    steps = {SOURCE: _entry(steering, SOURCE, {"kind": "read", "inputs": [], "output": SOURCE})}
+    steps = {SOURCE: _entry(steering, SOURCE)}
     histograms = meters.histograms(tally, SOURCE)
     for name, step in steering.steps.items():
         with blaming(step):
             report = step.report(meters.topic(tally, name, meters.COUNTS))
-        histograms += [{"step": name, **report.pop("histogram")}] if "histogram" in report else []
+        if "histogram" in report:
+            histograms.append({"step": name, **report.pop("histogram")})
         histograms += meters.histograms(tally, name)
-        wiring = {"kind": step.kind, "inputs": step.inputs, "output": step.output}
-        steps[name] = _entry(steering, name, wiring, step) | report
-        steps[name] |= {"state": states[name]} if name in states else {}
-        steps[name] |= {"results": steering.results[name]} if name in steering.results else {}
+        steps[name] = {**_entry(steering, name, step), **report}
+        if name in states:
+            steps[name]["state"] = states[name]
+        if name in steering.results:
+            steps[name]["results"] = steering.results[name]
     records = [record for done in steering.done.values() for _, record, _ in done]
     skips = [f"{record['input']['name']}, {skip}" for record in records for skip in record["skipped"]]
     if skipped := tally[SOURCE, meters.ROWS, "skipped"]:
@@ -73,7 +81,7 @@ def summary_of(steering: Runner, states: dict[str, Any], notes: list[str], limit
     elif skips:
         notes = [*notes, f"Not all was read: {display.listing(skips)}."]
     steps[SOURCE]["notes"] = notes
-    accounts = []
+    accounts: list[Account] = []
     for stream in graph.outputs:
         path = [steps[name]["rows"] for name in (SOURCE, *(step.name for step in graph.lineage(stream)))]
         written = sum(own["rows"] for own in files_of(steering, OUTPUT, stream))
@@ -82,8 +90,10 @@ def summary_of(steering: Runner, states: dict[str, Any], notes: list[str], limit
         }
         _check_balance(rows, stream)
         accounts.append({"output": stream, "rows": rows})
+    passed, share = verdict.judged(list(steps.values()), limit)
     return {
-        **verdict.judged(list(steps.values()), limit),
+        "passed": passed,
+        "quarantine": {"share": share, "limit": limit},
         "accounts": accounts,
         "skipped": {"rows": skipped, "places": skips[:100]},
         "writing_seconds": sum(record["writing"] for record in records),
@@ -92,7 +102,7 @@ def summary_of(steering: Runner, states: dict[str, Any], notes: list[str], limit
     }
 
 
-def _entry(steering: Runner, name: str, wiring: dict[str, Any], step: Step | None = None) -> dict[str, Any]:
+def _entry(steering: Runner, name: str, step: Step | None = None) -> StepRecord:
     counted = meters.topic(steering.tally, name, meters.ROWS)
     if isinstance(step, Aggregate):
         came, left = counted["in"], steering.rows_of(step)
@@ -109,7 +119,9 @@ def _entry(steering: Runner, name: str, wiring: dict[str, Any], step: Step | Non
     }
     return {
         "name": name,
-        **wiring,
+        "kind": step.kind if step else "read",
+        "inputs": step.inputs if step else [],
+        "output": step.output if step else SOURCE,
         "rows": rows,
         "seconds": float(steering.tally[name, meters.SECONDS, ""]),
         "reasons": [{"reason": reason, "rows": count} for reason, count in reasons],
@@ -123,7 +135,7 @@ def _check_balance(rows: dict[str, int], stream: str) -> None:
         raise errors.Stopped(f"The rows of {stream} do not add up ({rows}), so nothing was published.")
 
 
-def _strict(value: Any) -> Any:
+def _strict(value: object) -> object:
     """JSON has no infinity, and only text as keys."""
     if isinstance(value, dict):
         if all(isinstance(key, str) for key in value):
@@ -134,21 +146,22 @@ def _strict(value: Any) -> Any:
     return {_FLOAT: str(value)} if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def with_floats(value: Any) -> Any:
+def with_floats(value: object) -> Any:
     if isinstance(value, dict):
         return float(value[_FLOAT]) if [*value] == [_FLOAT] else {k: with_floats(v) for k, v in value.items()}
     return list(map(with_floats, value)) if isinstance(value, list) else value
 
 
-def to_bytes(held: Any) -> bytes:
+def to_bytes(held: object) -> bytes:
     return json.dumps(_strict(held), indent=1, allow_nan=False).encode() + b"\n"
 
 
-def read(path: Path) -> dict[str, Any]:
+def read(path: Path) -> Manifest:
     try:
         with path.open("rb") as file:
             head = file.read(4096)  # A large data file given by mistake is not read to its end.
-            held = json.loads(head + file.read()) if head.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] == b"{" else {}
+            is_object = head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{")
+            held: Manifest = json.loads(head + file.read() if is_object else "{}")
     except OSError as cause:
         raise errors.file_problem("read", path, cause) from cause
     except (ValueError, RecursionError) as cause:
@@ -161,13 +174,13 @@ def read(path: Path) -> dict[str, Any]:
         )
     if fault := _fault(held):
         raise damaged(path, fault)
-    return dict(held)
+    return held
 
 
 def _fault(held: object) -> str | None:
     """The first field that is lacking or of the wrong shape.
 
-    Values are not checked, so that a job still opens if one of its kinds of step is not known here.
+    Only the shape is checked, which is all that opening a job needs.
     """
     from jsonschema import Draft202012Validator, validators
 

@@ -7,13 +7,12 @@ import os
 import stat
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from dqlab.common import display, errors
 from dqlab.pipelines import manifest
 from dqlab.pipelines.parts import file_digest
-
-File = dict[str, Any]
+from dqlab.pipelines.records import FileRecord, Manifest
 
 
 class OutputStatus(NamedTuple):
@@ -71,7 +70,7 @@ def _key_in(folder: Path) -> str | None:
         return None
 
 
-def files_of(held: dict[str, Any]) -> list[File]:
+def files_of(held: Manifest) -> list[FileRecord]:
     """All that a manifest lists in its folder."""
     steps = held["summary"]["steps"]
     return [
@@ -81,7 +80,7 @@ def files_of(held: dict[str, Any]) -> list[File]:
     ]
 
 
-def state_of(folder: Path, key: str, files: Iterable[File], *, by_digest: bool = False) -> OutputStatus:
+def state_of(folder: Path, key: str, files: Iterable[FileRecord], *, by_digest: bool = False) -> OutputStatus:
     """Whether `folder` holds these `files` of the job `key`. Sizes are quick to compare, and digests sure."""
     if (found := _key_in(folder)) not in (key, None):
         return OutputStatus("replaced", f"The output of {key} is gone: {folder} now holds the job {found}.")
@@ -98,7 +97,7 @@ def state_of(folder: Path, key: str, files: Iterable[File], *, by_digest: bool =
     return OutputStatus("present")
 
 
-def _is_intact(folder: Path, file: File, by_digest: bool) -> bool:
+def _is_intact(folder: Path, file: FileRecord, by_digest: bool) -> bool:
     path = manifest.inside(folder, file["path"])
     try:
         return path.stat().st_size == file["bytes"] and (not by_digest or file_digest(path) == file["digest"])

@@ -4,7 +4,6 @@ import contextlib
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
@@ -15,10 +14,10 @@ from dqlab.pipelines.dependencies import Dependencies
 from dqlab.pipelines.graph import SOURCE
 from dqlab.pipelines.kinds.base import blaming
 from dqlab.pipelines.passes import PartPass, PartTask, Route
+from dqlab.pipelines.records import PartitionFile, PartitionRecord
 from dqlab.pipelines.staging import StagingDir
 
 OUTPUT, QUARANTINE, PIECE = "output", "quarantine", "piece"
-Record = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -32,9 +31,9 @@ class Writing:
     batch_rows: int
     workplace: StagingDir
     dependencies: Dependencies
-    basis: Any
+    basis: str
 
-    def __call__(self, task: PartTask) -> tuple[Path, Record, bool]:
+    def __call__(self, task: PartTask) -> tuple[Path, PartitionRecord, bool]:
         """Also says whether an earlier run did the work."""
         visit = PartPass(self.route, task)
         place = self.workplace.place(self.basis, self.route.root, task.at, task.part.name, visit.digest)
@@ -51,12 +50,12 @@ class Writing:
                 raise
             raise errors.file_problem("write to", self.workplace.folder, cause) from cause
 
-    def _written(self, visit: PartPass, task: PartTask, draft: Path) -> Record:
+    def _written(self, visit: PartPass, task: PartTask, draft: Path) -> PartitionRecord:
         stem, writing = f"part-{task.at:06d}", 0.0
         with contextlib.ExitStack() as stack:
 
             def sink(
-                start: str, schema: Any, form: str = self.form, rows: int = self.batch_rows
+                start: str, schema: pa.Schema, form: str = self.form, rows: int = self.batch_rows
             ) -> sinks.Sink:
                 return stack.enter_context(
                     contextlib.closing(sinks.Sink(draft, start + stem, schema, form, rows))
@@ -80,14 +79,16 @@ class Writing:
                         own[QUARANTINE, name] = sink(f"_quarantine/{name}/", batch.schema)
                     own[QUARANTINE, name].write(batch)
                 writing += time.perf_counter() - began
-            files = [one.finish() | {"role": role, "of": name} for (role, name), one in own.items()]
+            files: list[PartitionFile] = [
+                {**one.finish(), "role": role, "of": name} for (role, name), one in own.items()
+            ]
         pieces = {name: result for name, result in visit.results.items() if isinstance(result, bytes)}
         for step, _ in self.route.gathers:
             with blaming(step):
                 pieces[step.name] = values.to_bytes(visit.piles[step.name].total())
         for name, piece in pieces.items():
             (draft / f"{name}.piece").write_bytes(piece)
-            files.append(sinks.described(draft, f"{name}.piece") | {"role": PIECE, "of": name})
+            files.append({**sinks.described(draft, f"{name}.piece"), "role": PIECE, "of": name})
         if self.route.root == SOURCE:
             meters.observe(visit.tally, SOURCE, "partition_bytes", task.part.size or 0)
         rows = visit.tally[SOURCE, meters.ROWS, "in"]

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -52,7 +51,7 @@ class Rows:
             done = self.size * min(start + CHUNK_ROWS, rows) // rows
             yield Chunk(values.one_batch(table.slice(start, CHUNK_ROWS)), bytes_read=done)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         """Pickling a slice would send the whole frame to each worker."""
         return _unpickled, (self.name, values.to_bytes(self.table), self.digest())
 

@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -30,7 +30,7 @@ class PartTask:
 
     at: int
     part: InputPart
-    hints: dict[str, list[Any]] = field(default_factory=dict)
+    hints: dict[str, list[tuple[int, object]]] = field(default_factory=dict)
     digest: str | None = None
     written: InputPart | None = None
 
@@ -107,7 +107,7 @@ class PartPass:
             raise _changed(task.part)
         self.piles = {step.name: PartialFits(step, route.schemas[stream]) for step, stream in route.gathers}
         self.tally: meters.Tally = collections.Counter()
-        self.results: dict[str, Any] = {}
+        self.results: dict[str, object] = {}
         self.skipped: list[str] = []
         self.messages: dict[str, dict[str, str]] = {}
 
@@ -120,7 +120,7 @@ class PartPass:
         # From the first step that keeps state, batches go in single file.
         split = next((at for at, step in enumerate(steps) if step.keeps_state), len(steps))
 
-        def begun(read: _Read) -> tuple[Flow, Chunk, dict[str, Any]]:
+        def begun(read: _Read) -> tuple[Flow, Chunk, dict[str, tuple[int, object]]]:
             number, first, chunk, written, seconds = read
             if any(number >= len(own) for own in task.hints.values()):
                 raise _changed(task.part)
@@ -176,10 +176,11 @@ class PartPass:
             self._route.tell(self._task.at, chunk.bytes_read)
 
 
-def _stamp(part: InputPart) -> Any:
+def _stamp(part: InputPart) -> tuple[int, int] | None:
     with contextlib.suppress(OSError, ValueError):
         held = os.stat(part.name)
         return held.st_size, held.st_mtime_ns
+    return None
 
 
 def _changed(part: InputPart) -> errors.Error:

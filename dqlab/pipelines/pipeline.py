@@ -1,24 +1,33 @@
 """Pipeline: a definition that can be saved, loaded and run."""
 
 import copy
-import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
 import pandas as pd
 
 from dqlab.common import arguments, display, errors, parallel
 from dqlab.common.files import FileVersions, as_path
-from dqlab.common.progress import ProgressBar
+from dqlab.common.progress import ProgressBar, ProgressOption
 from dqlab.common.secrets import plain_keys, secrets_in
+from dqlab.common.types import FilePath
+from dqlab.io.options import ReadKeywords
 from dqlab.pipelines import definition, pipeline_file, sources
 from dqlab.pipelines.catalogue import Catalogue
 from dqlab.pipelines.graph import Graph
 from dqlab.pipelines.job import Job
-from dqlab.pipelines.kinds.base import WIRING, blaming
+from dqlab.pipelines.kinds.base import WIRING, Step, blaming
+from dqlab.pipelines.records import Manifest
 from dqlab.pipelines.running import JobRun
+from dqlab.pipelines.sources import Source
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+StepLike: TypeAlias = Step | Mapping[str, object] | Callable[..., object]
 
 
 class Pipeline(display.Result):
@@ -51,12 +60,12 @@ class Pipeline(display.Result):
 
     def __init__(
         self,
-        steps: Any,
+        steps: StepLike | Iterable[StepLike],
         *,
         name: str = "job",
         format: str = "parquet",
         batch_rows: int = definition.BATCH_ROWS,
-        outputs: Any = None,
+        outputs: str | Sequence[str] | None = None,
         max_quarantine_share: float = definition.MAX_QUARANTINE_SHARE,
     ) -> None:
         given = {"name": name, "format": format, "batch_rows": batch_rows, "outputs": outputs}
@@ -72,7 +81,7 @@ class Pipeline(display.Result):
         self._masked: set[str] = set()
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Pipeline":
+    def load(cls, path: FilePath) -> "Pipeline":
         """Read a pipeline from a YAML file. It runs no code, and an error names the line and the cause.
 
         Parameters
@@ -123,10 +132,9 @@ class Pipeline(display.Result):
             )
         if (source := defaults.get("source")) and not re.match(r"(?i)\s*(select|with)\s", str(source)):
             defaults["source"] = sources.absolute(source, self._base)
-        held = self._reloaded()._definition.to_plain()
-        return pipeline_file.to_yaml({"version": held["version"]} | defaults | held)
+        return pipeline_file.to_yaml(self._reloaded()._definition.to_plain(), defaults)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write `to_yaml()` to a file, whole or not at all.
 
         Parameters
@@ -138,14 +146,14 @@ class Pipeline(display.Result):
 
     def run(
         self,
-        source: Any = None,
+        source: Source | None = None,
         *,
-        output: str | os.PathLike[str] | None = None,
-        client: Any = None,
-        progress: Any = True,
+        output: FilePath | None = None,
+        client: "Client | None" = None,
+        progress: ProgressOption = True,
         resume: bool = True,
-        catalogue: Any = True,
-        **options: Any,
+        catalogue: "bool | FilePath | Catalogue" = True,
+        **options: Unpack[ReadKeywords],
     ) -> Job:
         """Run the steps on a source, and write the result and its manifest to a new folder.
 
@@ -182,7 +190,7 @@ class Pipeline(display.Result):
         own._definition = self._definition.with_steps([s.reloaded() for s in self._definition.graph.listed])
         return own
 
-    def _with_arguments(self, given: Mapping[str, Mapping[str, Any]]) -> "Pipeline":
+    def _with_arguments(self, given: Mapping[str, Mapping[str, object]]) -> "Pipeline":
         """`given` has, by the names of steps, other values for some arguments of the user's code."""
         steps = {step.name: step for step in self._definition.graph.listed}
         for name, values in given.items():
@@ -195,14 +203,14 @@ class Pipeline(display.Result):
 
     def _run(
         self,
-        source: Any,
-        output: Any,
-        client: Any,
-        progress: Any,
+        source: object,
+        output: object,
+        client: "Client | None",
+        progress: ProgressOption,
         resume: bool,
-        catalogue: Any,
-        options: dict[str, Any],
-        earlier: dict[str, Any] | None = None,
+        catalogue: "bool | FilePath | Catalogue",
+        options: Mapping[str, object],
+        earlier: Manifest | None = None,
     ) -> Job:
         if step := min(self._masked, default=None):
             raise errors.BadValue(
@@ -221,7 +229,7 @@ class Pipeline(display.Result):
                 "The output comes into view by a rename, so it must be a folder, not a URL."
             )
         sources.check_options(options)
-        options = (self._defaults.get("read", {}) if sources.is_named(source) else {}) | options
+        options = (self._defaults.get("read", {}) if sources.is_named(source) else {}) | dict(options)
         if options.get("connection") is None:
             source = sources.absolute(source)
         if not isinstance(catalogue, Catalogue) and catalogue is not False:

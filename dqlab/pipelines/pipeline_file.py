@@ -1,5 +1,6 @@
 """job.yaml: a definition, and optionally what to read and where to write, for people to edit."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from dqlab.common.yaml_text import ConfigError, Document, written
 from dqlab.pipelines import definition, sources
 from dqlab.pipelines.graph import Graph
 from dqlab.pipelines.kinds.base import WIRING, Step
+from dqlab.pipelines.records import Definition
 from dqlab.repair import fix_file
 from dqlab.validation import plain, rule_file
 
@@ -31,8 +33,9 @@ def load(path: FilePath, files: FileVersions) -> dict[str, Any]:
         return _job(top, Path(path))
 
 
-def to_yaml(held: dict[str, Any]) -> str:
-    head = written({name: value for name, value in held.items() if name != "steps"})
+def to_yaml(held: Definition, defaults: Mapping[str, object]) -> str:
+    top = {"version": held["version"], **defaults, **held}
+    head = written({name: value for name, value in top.items() if name != "steps"})
     return head + "steps:\n" + "\n".join(written([step], open_levels=2) for step in held["steps"])
 
 
@@ -54,7 +57,7 @@ def _job(top: ConfigSection, path: Path) -> dict[str, Any]:
     return found
 
 
-def _setting(name: str, value: Any, base: Path) -> Any:
+def _setting(name: str, value: object, base: Path) -> object:
     if value is None:
         raise errors.BadValue(f"{name} has no value. Give it one, or remove it. A # starts a comment.")
     if name in definition.SETTINGS:
@@ -72,7 +75,7 @@ def _setting(name: str, value: Any, base: Path) -> Any:
 def _step(document: Document, node: Node, path: Path, base: Path) -> Step:
     if not isinstance(node, MappingNode):
         raise ConfigError(node, "A step starts with its kind, as in '- step: filter'.")
-    section, held = ConfigSection(document, node, "A step"), dict[str, Any]()
+    section, held = ConfigSection(document, node, "A step"), dict[str, object]()
     for name, value in section.values.items():
         if name in _INLINE and isinstance(value, SequenceNode):
             held[name] = [_INLINE[name].entry(document, one) for one in value.value]

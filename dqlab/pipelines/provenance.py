@@ -1,8 +1,7 @@
 """All that a job's output depends on besides its input, and how that differs from an earlier job's."""
 
 import json
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Mapping
 
 from dqlab.common import display
 from dqlab.common.secrets import redact, secrets_in
@@ -12,6 +11,7 @@ from dqlab.pipelines.definition import PipelineDefinition
 from dqlab.pipelines.dependencies import Dependencies, slow_digest
 from dqlab.pipelines.kinds.base import blaming
 from dqlab.pipelines.kinds.given import with_arguments
+from dqlab.pipelines.records import Facts, Manifest, TableRecord
 
 
 class Provenance:
@@ -20,7 +20,7 @@ class Provenance:
     def __init__(self, definition: PipelineDefinition, dependencies: Dependencies) -> None:
         self._definition, self.dependencies = definition, dependencies
         self._codes: list[Code] = []
-        self.facts: dict[str, Any] = {"functions": [], "tables": [], "secrets": []}
+        self.facts: Facts = {"functions": [], "tables": [], "secrets": [], "read": {}, "omitted": []}
         for step in definition.graph.steps:
             with blaming(step):
                 for name, function in step.functions().items():
@@ -29,9 +29,9 @@ class Provenance:
                     dependencies.add(code, Code(step.user_arguments()))
         self.plain = definition.to_plain()
 
-    def complete(self, options: dict[str, Any], columns: Collection[str]) -> None:
+    def complete(self, options: Mapping[str, object], columns: Collection[str]) -> None:
         """Reads the look-up tables. An argument such as key="id" is no secret if it is one of `columns`."""
-        tables = {}
+        tables: dict[str, TableRecord] = {}
         for step in self._definition.graph.steps:
             with blaming(step):
                 for own in step.lookups:
@@ -51,7 +51,7 @@ class Provenance:
         for code in self._codes:
             code.forgive_own_changes()
 
-    def difference(self, held: dict[str, Any]) -> str | None:
+    def difference(self, held: Manifest) -> str | None:
         """What the job of this manifest had that this one has not."""
         then, now = held["provenance"], self.facts
         changed = self.dependencies.changed(then.get("dependencies", ()))

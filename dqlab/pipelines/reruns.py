@@ -3,7 +3,6 @@
 import datetime as dt
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -11,9 +10,10 @@ from dqlab.common import display, errors, parallel
 from dqlab.io import Input
 from dqlab.pipelines import manifest, output_folder
 from dqlab.pipelines.provenance import Provenance
+from dqlab.pipelines.records import Manifest
 
 
-def finished_job(output: Path, provenance: Provenance, resume: bool, found: Input) -> dict[str, Any]:
+def finished_job(output: Path, provenance: Provenance, resume: bool, found: Input) -> Manifest:
     """The manifest in `output`, if it is this job's. That job may have been killed in its last moment."""
     held = manifest.read(output / manifest.NAME)
     then, why = held["provenance"], provenance.difference(held)
@@ -32,7 +32,7 @@ def finished_job(output: Path, provenance: Provenance, resume: bool, found: Inpu
     return held
 
 
-def as_before(found: Input, earlier: dict[str, Any], provenance: Provenance) -> Input:
+def as_before(found: Input, earlier: Manifest, provenance: Provenance) -> Input:
     """Only the partitions that the earlier job read, and only if they are as they were."""
     then = earlier["provenance"]
     parts = {part.name: part for part in found.parts}

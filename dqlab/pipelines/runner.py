@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypeVar
 
 import pyarrow as pa
 
@@ -23,21 +23,28 @@ from dqlab.pipelines.kinds.effects import Effect
 from dqlab.pipelines.kinds.joining import Join
 from dqlab.pipelines.kinds.users import Function
 from dqlab.pipelines.kinds.validating import Validate
-from dqlab.pipelines.partitions import PIECE, Record, Writing
+from dqlab.pipelines.partitions import PIECE, Writing
 from dqlab.pipelines.parts import Rows
 from dqlab.pipelines.passes import PartialFits, PartPass, PartTask, Route, Survey, check_memory
 from dqlab.pipelines.progress import WROTE, JobProgress
+from dqlab.pipelines.records import PartitionRecord
 from dqlab.pipelines.step_uses import keeps
 from dqlab.pipelines.text_survey import Hints, TextSurvey
 
+if TYPE_CHECKING:
+    from distributed import Client
 
-class _Blind(Step):
+
+T = TypeVar("T")
+
+
+class _PassThrough(Step):
     """Stands in for a step that only watches, in a pass that does not count."""
 
     def __init__(self, step: Step) -> None:
         super().__init__({}, {"name": step.name, "input": step.input, "output": step.output})
 
-    def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
+    def apply(self, batch: pa.RecordBatch, hint: object) -> Effect:
         return Effect(batch)
 
 
@@ -52,7 +59,7 @@ class Runner:
         self,
         graph: Graph,
         found: Input,
-        client: Any,
+        client: "Client | None",
         bar: ProgressBar,
         dependencies: Dependencies,
         stated: Collection[str],
@@ -65,11 +72,11 @@ class Runner:
         schema = sources.working_schema(found.schema)
         self.schemas = {SOURCE: pa.schema(map(schema.field, graph.columns(schema)))}
         self.steps: dict[str, Step] = {}
-        self.done: dict[str, list[tuple[Path, Record, bool]]] = {}
+        self.done: dict[str, list[tuple[Path, PartitionRecord, bool]]] = {}
         self.tally: meters.Tally = Counter()
-        self.results: dict[str, list[Any]] = {}
+        self.results: dict[str, list[object]] = {}
         self._parts: dict[str, list[InputPart]] = {SOURCE: list(found.parts)}
-        self._hints: dict[str, list[list[Any]]] = {}
+        self._hints: dict[str, list[list[tuple[int, object]]]] = {}
         self._digests: list[str | None] = [None] * len(found.parts)
         self._progress = JobProgress(
             bar, 1 + sum(step.surveys + len(step.inputs) - 1 for step in graph.steps)
@@ -184,7 +191,7 @@ class Runner:
     def _route_to(self, stream: str) -> Route:
         steps = [self.steps[step.name] for step in self.graph.since_root(stream)]
         return Route(
-            self.graph.root(stream), self.schemas, [_Blind(s) if s.only_watches else s for s in steps]
+            self.graph.root(stream), self.schemas, [_PassThrough(s) if s.only_watches else s for s in steps]
         )
 
     def _tasks(self, route: Route) -> list[PartTask]:
@@ -229,9 +236,15 @@ class Runner:
             self._digests = [own.digest for own in found]
         return pa.concat_tables(own.seen for own in found), [own.sizes for own in found]
 
-    def _run(self, route: Route, verb: str, work: Callable[[Route], Any], check: Any = None) -> list[Any]:
+    def _run(
+        self,
+        route: Route,
+        verb: str,
+        work: Callable[[Route], Callable[[PartTask], T]],
+        check: Callable[[T], None] | None = None,
+    ) -> list[T]:
         tasks, shared = self._tasks(route), _shared(route.steps)
-        found: dict[int, Any] = {}
+        found: dict[int, T] = {}
         tell = self._progress.next_pass(tasks, verb, found) if route.root == SOURCE else None
         if self.client is None:
             route = replace(route, tell=tell, lanes=pa.cpu_count() // (1 if shared else len(tasks)))

@@ -6,9 +6,10 @@ import functools
 import json
 import secrets
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -27,6 +28,7 @@ from dqlab.pipelines.partitions import PIECE, Writing
 from dqlab.pipelines.parts import StreamPart, digest_of, spooled
 from dqlab.pipelines.passes import Route
 from dqlab.pipelines.provenance import Provenance
+from dqlab.pipelines.records import FileRecord, Manifest
 from dqlab.pipelines.runner import Runner
 from dqlab.pipelines.source_types import SourceTypes
 from dqlab.pipelines.staging import StagingDir
@@ -35,21 +37,24 @@ from dqlab.quality import DataQuality
 from dqlab.state.totals import merged
 from dqlab.validation import files
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 
 @dataclass
 class JobRun:
     """`earlier` is the manifest of a job that this one must repeat."""
 
     definition: PipelineDefinition
-    source: Any
-    options: dict[str, Any]
+    source: object
+    options: Mapping[str, object]
     output: Path
-    client: Any
+    client: "Client | None"
     bar: ProgressBar
     resume: bool = True
-    earlier: dict[str, Any] | None = None
+    earlier: Manifest | None = None
 
-    def __call__(self) -> tuple[dict[str, Any], bool]:
+    def __call__(self) -> tuple[Manifest, bool]:
         """The manifest, and whether this run published it."""
         self._started, self._clock = dt.datetime.now(dt.UTC), time.perf_counter()
         tables = [own.source for step in self.definition.graph.steps for own in step.lookups]
@@ -103,7 +108,7 @@ class JobRun:
             return True
         return False
 
-    def _attempted(self, found: Input, workplace: StagingDir) -> dict[str, Any]:
+    def _attempted(self, found: Input, workplace: StagingDir) -> Manifest:
         """An output has one schema, so the job starts over if later rows call for another."""
         graph, left = self.definition.graph, workplace.places()
         if revising.can_revise(found):
@@ -144,7 +149,7 @@ class JobRun:
         token = workplace.token if self._is_fresh else ""
         facts = [self._provenance.plain, self._provenance.facts, manifest.versions(), token]
 
-        def writing(route: Route, basis: Any) -> Writing:
+        def writing(route: Route, basis: object) -> Writing:
             folders = {
                 s: manifest.folder_of(graph.outputs, s) for s in graph.outputs if graph.root(s) == route.root
             }
@@ -155,7 +160,7 @@ class JobRun:
         steering.write(writing)
         return steering
 
-    def _published(self, steering: Runner, workplace: StagingDir, left: set[Path]) -> dict[str, Any]:
+    def _published(self, steering: Runner, workplace: StagingDir, left: set[Path]) -> Manifest:
         """`left` are the partitions that earlier runs finished."""
         own, draft = self.definition, workplace.draft()
         done, notes = (
@@ -169,7 +174,7 @@ class JobRun:
             steering, self._stored(steering, draft), notes, own.max_quarantine_share
         )
         is_named = sources.is_named(self.source)
-        held = {
+        held: Manifest = {
             "format": manifest.FORMAT,
             "version": manifest.VERSION,
             "key": f"{own.name}-{self._started:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}",
@@ -181,10 +186,10 @@ class JobRun:
                 "source": sources.without_secrets(self.source) if is_named else None,
                 **self._provenance.facts,
                 "dependencies": self._dependencies.merged(record["dependencies"] for _, record, _ in done),
-                "inputs": [record["input"] | {"resumed": was} for _, record, was in steering.done[SOURCE]],
+                "inputs": [{**record["input"], "resumed": was} for _, record, was in steering.done[SOURCE]],
                 "folder": str(self.output),
                 "outputs": manifest.outputs_of(steering, own.format),
-                "repeats": self.earlier and self.earlier["key"],
+                "repeats": self.earlier["key"] if self.earlier else None,
             },
             "summary": summary,
         }
@@ -192,9 +197,10 @@ class JobRun:
             (place, f["path"]) for place, record, _ in done for f in record["files"] if f["role"] != PIECE
         ]
         workplace.publish(draft, paths, manifest.NAME, saved := manifest.to_bytes(held))
-        return dict(json.loads(saved))
+        held = json.loads(saved)
+        return held
 
-    def _stored(self, steering: Runner, draft: Path) -> dict[str, Any]:
+    def _stored(self, steering: Runner, draft: Path) -> dict[str, FileRecord]:
         """Writes the frames that were looked up in, and the merged state of each profile step."""
         states = {}
         for lookup in (lookup for step in steering.graph.steps for lookup in step.lookups if lookup.is_frame):

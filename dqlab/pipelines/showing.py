@@ -8,7 +8,7 @@ from dqlab.common import display, errors
 class ShownJob(display.Shown):
     _view = "job:JobExplorer"
 
-    def explore(self, *, against: Any = None) -> Any:
+    def explore(self, *, against: "ShownJob | None" = None) -> Any:
         """The Job view, for a notebook.
 
         Parameters
@@ -22,7 +22,7 @@ class ShownJob(display.Shown):
             )
         return self._shown(against)
 
-    def widget(self, *, against: Any = None) -> Any:
+    def widget(self, *, against: "ShownJob | None" = None) -> Any:
         """The Job view as an ipywidget.
 
         Parameters

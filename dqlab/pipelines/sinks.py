@@ -2,12 +2,12 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
 from dqlab.pipelines import values
 from dqlab.pipelines.parts import file_digest
+from dqlab.pipelines.records import FileRecord
 from dqlab.table import arrow_types
 
 SUFFIXES = {"parquet": ".parquet", "ipc": ".arrow"}
@@ -27,7 +27,7 @@ def stored_schema(schema: pa.Schema, form: str) -> pa.Schema:
     return pa.schema((field.name, stored(field.type)) for field in schema)
 
 
-def described(folder: Path, path: str) -> dict[str, Any]:
+def described(folder: Path, path: str) -> FileRecord:
     """The file is on the disk before anything points to it."""
     with (folder / path).open("rb+") as file:
         os.fsync(file.fileno())
@@ -39,7 +39,12 @@ class Sink:
 
     def __init__(self, folder: Path, stem: str, schema: pa.Schema, form: str, batch_rows: int) -> None:
         self._folder, self._path, self._form, self._size = folder, stem + SUFFIXES[form], form, batch_rows
-        self._schema, self._waiting, self._held, self._rows = stored_schema(schema, form), list[Any](), 0, 0
+        self._schema, self._waiting, self._held, self._rows = (
+            stored_schema(schema, form),
+            list[pa.RecordBatch](),
+            0,
+            0,
+        )
         (target := folder / self._path).parent.mkdir(parents=True, exist_ok=True)
         self._file = pa.OSFile(str(target), "wb")
         if form == "ipc":
@@ -69,10 +74,10 @@ class Sink:
             self._rows + rows,
         )
 
-    def finish(self) -> dict[str, Any]:
+    def finish(self) -> FileRecord:
         self._flush(self._held)
         self.close()
-        return described(self._folder, self._path) | {"rows": self._rows}
+        return {**described(self._folder, self._path), "rows": self._rows}
 
     def close(self) -> None:
         if not self._file.closed:

@@ -10,7 +10,7 @@ import functools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -25,6 +25,9 @@ from dqlab.pipelines.text_survey import Hints, TextSurvey, verdict_on
 from dqlab.table import arrow_types, parsing
 from dqlab.table.expressions.functions import Use
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 # Rare is two cells or one in 10,000, within 1% of a column's cells, or within 10% if a step goes by it.
 _FEW, _RARE, _OF_ANY, _OF_USED = 2, 1e-4, 0.01, 0.1
 
@@ -32,7 +35,7 @@ _FEW, _RARE, _OF_ANY, _OF_USED = 2, 1e-4, 0.01, 0.1
 class SourceTypes:
     """`inferred` are the columns whose types neither the format nor the user states."""
 
-    def __init__(self, found: Input, graph: Graph, client: Any) -> None:
+    def __init__(self, found: Input, graph: Graph, client: "Client | None") -> None:
         self._client, first = client, found.parts[0]
         self._file = first if isinstance(first, FilePart) and first.form.untyped != "nothing" else None
         self.inferred: list[str] = []

@@ -5,9 +5,9 @@ import contextlib
 import json
 import os
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,12 +15,14 @@ import pyarrow as pa
 
 from dqlab.common import display, errors
 from dqlab.common.secrets import redact, split_url
+from dqlab.common.types import FilePath, TableLike
 from dqlab.io import Input, open_input
 from dqlab.io import options as reading
 from dqlab.pipelines import parts, values
 from dqlab.table.arrow_views import without_views
 
 _SCHEMA = "$arrow_schema"
+Source: TypeAlias = TableLike | FilePath | Sequence[FilePath]
 
 
 def working_schema(schema: pa.Schema) -> pa.Schema:
@@ -40,7 +42,7 @@ def working_schema(schema: pa.Schema) -> pa.Schema:
     return pa.schema((own.name, plain(own)) for own in schema)
 
 
-def as_table(data: Any) -> pa.Table:
+def as_table(data: object) -> pa.Table:
     """A time index and the named levels of an index carry meaning, and become columns."""
     if not isinstance(data, pd.DataFrame) and not hasattr(data, "__arrow_c_stream__"):
         raise errors.BadType(f"Expected a path, a frame or an Arrow stream, not {type(data).__name__}.")
@@ -68,23 +70,23 @@ def _unmixed(frame: pd.DataFrame) -> pd.DataFrame:
     return frame
 
 
-def is_named(source: Any) -> bool:
+def is_named(source: object) -> bool:
     return isinstance(source, str | os.PathLike | list | tuple)
 
 
-def is_read_once(source: Any, options: dict[str, Any]) -> bool:
+def is_read_once(source: object, options: Mapping[str, object]) -> bool:
     is_frame = isinstance(source, pa.Table | pa.RecordBatch) or hasattr(source, "shape")
     return options.get("connection") is not None if is_named(source) else not is_frame
 
 
-def check_options(options: dict[str, Any]) -> None:
-    reading.checked(options | {"schema": types_of(options.get("schema") or {})})
+def check_options(options: Mapping[str, object]) -> None:
+    reading.checked({**options} | {"schema": types_of(options.get("schema") or {})})
 
 
-def opened(source: Any, options: dict[str, Any], as_text: Container[str] = ()) -> Input:
+def opened(source: object, options: Mapping[str, object], as_text: Container[str] = ()) -> Input:
     if is_named(source):
         return open_input(
-            source, as_text=as_text, **options | {"schema": types_of(options.get("schema") or {}) or None}
+            source, as_text=as_text, **{**options} | {"schema": types_of(options.get("schema") or {}) or None}
         )
     if options:
         raise errors.BadValue(f"{next(iter(options))} is an option for files, and this source is none.")
@@ -99,7 +101,7 @@ def opened(source: Any, options: dict[str, Any], as_text: Container[str] = ()) -
     )
 
 
-def absolute(source: Any, base: Path = Path()) -> Any:
+def absolute(source: object, base: Path = Path()) -> Any:
     """So that a worker, or a later run, finds it from any folder."""
     if isinstance(source, list | tuple):
         return [absolute(one, base) for one in source]
@@ -108,13 +110,13 @@ def absolute(source: Any, base: Path = Path()) -> Any:
     return os.path.abspath(base / os.path.expanduser(source))
 
 
-def without_secrets(source: Any) -> Any:
+def without_secrets(source: object) -> str | list[str]:
     if isinstance(source, list):
-        return list(map(without_secrets, source))
-    return redact(split_url(source)[0])
+        return [str(without_secrets(one)) for one in source]
+    return redact(split_url(str(source))[0])
 
 
-def plain_options(options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+def plain_options(options: Mapping[str, object]) -> tuple[dict[str, object], list[str]]:
     """Those that JSON can hold, and the names of the others, such as a connection."""
     held, others = {}, []
     for name, value in options.items():
@@ -127,7 +129,7 @@ def plain_options(options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     return held, others
 
 
-def types_of(given: Any) -> dict[str, pa.DataType]:
+def types_of(given: object) -> dict[str, pa.DataType]:
     """From what the reading option `schema` takes, or what `plain_types` gave."""
     if isinstance(given, dict) and _SCHEMA in given:
         given = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(given[_SCHEMA])))

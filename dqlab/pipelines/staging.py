@@ -12,11 +12,11 @@ import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from dqlab.common import errors
 from dqlab.common.files import FileKind, copy_access, write_file
 from dqlab.pipelines.parts import digest_of, file_digest
+from dqlab.pipelines.records import PartitionRecord
 
 _RECORD = "record.json"
 MANIFEST_FILE = FileKind("a job's manifest", rb'\{\s*"format": "dqlab-manifest"')
@@ -63,21 +63,21 @@ class StagingDir:
     def places(self) -> set[Path]:
         return set(self.folder.glob("done-*"))
 
-    def place(self, *facts: Any) -> Path:
+    def place(self, *facts: object) -> Path:
         return self.folder / f"done-{digest_of(json.dumps(facts).encode()).partition(':')[2]}"
 
-    def finished(self, place: Path) -> dict[str, Any] | None:
+    def finished(self, place: Path) -> PartitionRecord | None:
         """The record of a partition, if all of its files are as they were written."""
         if not place.exists():
             return None
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-            record = json.loads((place / _RECORD).read_bytes())
+            record: PartitionRecord = json.loads((place / _RECORD).read_bytes())
             if all(file_digest(place / own["path"]) == own["digest"] for own in record["files"]):
-                return dict(record)
+                return record
         shutil.rmtree(place, ignore_errors=True)
         return None
 
-    def keep(self, draft: Path, place: Path, record: dict[str, Any]) -> dict[str, Any]:
+    def keep(self, draft: Path, place: Path, record: PartitionRecord) -> PartitionRecord:
         (draft / _RECORD).write_text(json.dumps(record))
         try:
             draft.rename(place)

@@ -1,16 +1,14 @@
 """Whether a job passed: by its rules, as a suite does, and by the share of its rows that it set aside."""
 
 from fractions import Fraction
-from typing import Any
 
 from dqlab.common import display
 from dqlab.pipelines.kinds.validating import QUARANTINED
+from dqlab.pipelines.records import StepRecord, SummaryRecord
 from dqlab.validation import outcome
 
-Entry = dict[str, Any]
 
-
-def quarantine_share(steps: list[Entry]) -> float:
+def quarantine_share(steps: list[StepRecord]) -> float:
     """The share that is set aside on the way to the worst off stream, from the steps of a manifest.
 
     Each step's share is of the rows that reached it, so a filter before it cannot hide the loss.
@@ -23,18 +21,18 @@ def quarantine_share(steps: list[Entry]) -> float:
     return float(1 - min(kept.values()))
 
 
-def judged(steps: list[Entry], limit: float) -> Entry:
-    """The verdict's fields of a summary. Past the `limit`, quarantine cures no rule, and `steps` say so."""
+def judged(steps: list[StepRecord], limit: float) -> tuple[bool, float]:
+    """Whether it passed, and its quarantined share. Past the `limit`, the checks of `steps` are not cured."""
     share = quarantine_share(steps)
     checks = [check for step in steps for check in step.get("checks", ())]
     for check in checks:
         if check.pop("is_broken") and check["status"] == QUARANTINED and share > limit:
             check["status"] = outcome.FAILED
     passed = share <= limit and outcome.has_passed(_deciding(steps))
-    return {"passed": passed, "quarantine": {"share": share, "limit": limit}}
+    return passed, share
 
 
-def notes(summary: Entry) -> list[str]:
+def notes(summary: SummaryRecord) -> list[str]:
     """Why a job did not pass, where no single rule tells."""
     found, quarantine = [], summary.get("quarantine")
     if quarantine and quarantine["share"] > quarantine["limit"]:
@@ -47,7 +45,7 @@ def notes(summary: Entry) -> list[str]:
     return found
 
 
-def _deciding(steps: list[Entry]) -> set[str]:
+def _deciding(steps: list[StepRecord]) -> set[str]:
     """A manifest of version 1 has no kinds."""
     checks = (check for step in steps for check in step.get("checks", ()))
     return outcome.deciding((check.get("kind", ""), check["status"]) for check in checks)

@@ -64,7 +64,7 @@ class Evaluator(abc.ABC):
                 return pa.scalar(value)
             case tree.Name():
                 return self.array(node)
-            case tree.Call(name, operands):
+            case tree.FunctionCall(name, operands):
                 return FUNCTIONS[name].kernel(*map(self.value, operands))
             case tree.IfElse(test, body, otherwise):
                 return pc.if_else(self.truth(test), self.value(body), self.value(otherwise))
@@ -74,7 +74,7 @@ class Evaluator(abc.ABC):
                 return pc.invert(self.truth(operand))
             case tree.IsMissing(operand):
                 return self.missing(operand)
-            case tree.Compare():
+            case tree.ComparisonChain():
                 return self.compared(node)
             case tree.In():
                 found, missing = self.listed(node)
@@ -85,7 +85,7 @@ class Evaluator(abc.ABC):
     def missing(self, node: Node) -> Operand:
         return pc.is_null(self.value(node), nan_is_null=True)
 
-    def compared(self, node: tree.Compare) -> Operand:
+    def compared(self, node: tree.ComparisonChain) -> Operand:
         sides = list(map(self.value, node.operands))
         return functools.reduce(pc.and_, map(_compared, sides, node.signs, sides[1:]))
 

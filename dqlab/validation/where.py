@@ -16,7 +16,7 @@ from dqlab.table.expressions import parser
 from dqlab.table.expressions.functions import Operand, Use
 from dqlab.table.expressions.tree import (
     ColumnTest,
-    Compare,
+    ComparisonChain,
     In,
     IsMissing,
     Logic,
@@ -171,7 +171,7 @@ class _ColumnEvaluator(Evaluator):
             return pa.array(~self._column(node.label).present(), pa.bool_())
         return super().missing(node)
 
-    def compared(self, node: Compare) -> Operand:
+    def compared(self, node: ComparisonChain) -> Operand:
         return self._meeting(tests) if (tests := column_tests(node)) else super().compared(node)
 
     def listed(self, node: In) -> tuple[Operand, Operand]:
@@ -191,7 +191,7 @@ def _kind(column: Column) -> str | None:
 
 def _as_array(column: Column, use: Use | None) -> pa.Array:
     """The values as the one kind that `use` needs. A stray cell is missing."""
-    column = column if use is Use.TEXT else strays.without_strays(column)
+    column = column if use in (Use.TEXT, None) else strays.without_strays(column)
     if (kind := _kind(column)) not in kinds.ORDERED:
         kind = _KINDS.get(use) if use else None
     if kind is None or (kind == kinds.NUMBER and use is Use.TEXT):
@@ -211,6 +211,10 @@ def _as_text(column: Column) -> pa.Array:
     """A number is seen as its digits."""
     text = pa.nulls(column.length, pa.large_string())
     for part in column.parts:
-        words, known = Values.of(part, None).spelled()
-        text = pc.replace_with_mask(text, pa.array(part.present()), pc.if_else(known, words, None))
+        if part.family in kinds.TEXTUAL:
+            words = part.text()
+        else:
+            digits, known = Values.of(part, None).spelled()
+            words = pc.if_else(known, digits, None)
+        text = pc.replace_with_mask(text, pa.array(part.present()), words)
     return text

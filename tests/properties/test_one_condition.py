@@ -138,3 +138,8 @@ def test_sql_does_not_carry_a_filter_that_computes(text):
 def test_a_rule_refuses_what_is_no_condition_on_columns(text):
     with pytest.raises(dqlab.Error):
         rules.not_null("id", where=text)
+
+
+@pytest.mark.parametrize("cells", [[1, "a", None, 2.5], ["1", "x", None, "2"], [[1], [], None, [2]]])
+def test_a_value_that_is_only_passed_on_does_not_go_missing(cells):
+    assert picked_by_a_rule("coalesce(a, a) is None", pd.DataFrame({"id": range(4), "a": cells})) == [2]

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import ClassVar, Unpack
 
 import pyarrow as pa
 
 from dqlab.common import errors
+from dqlab.common.types import Columns
 from dqlab.pipelines import values
 from dqlab.pipelines.expressions import Expression
-from dqlab.pipelines.kinds.base import Step, Wanted
+from dqlab.pipelines.kinds.base import Step, Wanted, Wiring
 from dqlab.pipelines.kinds.given import by_column, names
 from dqlab.pipelines.kinds.grouping import FIGURES, Figure, Grouping
 
@@ -42,8 +43,9 @@ class Aggregate(Step):
     """
 
     kind, folds = "aggregate", True
+    example: ClassVar = {"columns": {"most": "max(x)"}, "by": "shop"}
 
-    def __init__(self, columns: Mapping[str, str], *, by: Any = None, **wiring: Any) -> None:
+    def __init__(self, columns: Mapping[str, str], *, by: Columns = None, **wiring: Unpack[Wiring]) -> None:
         given = by_column(columns, "columns", "{delay: mean(dep_delay)}")
         self.grouping = Grouping(names(by, "by"), list(map(_figure, given.values())))
         self.names = names([*self.grouping.by, *given], "The result of aggregate")
@@ -72,7 +74,7 @@ class Aggregate(Step):
         return pa.table([*keys, *figures], names=self.names)
 
 
-def _figure(text: Any) -> Figure:
+def _figure(text: object) -> Figure:
     if not isinstance(text, str) or not (found := re.fullmatch(r"\s*(\w+)\s*\((.*)\)\s*", text, re.DOTALL)):
         raise errors.BadValue(f"A figure is written as in rows() or mean(dep_delay), not {text!r}.")
     function, inner = found[1], found[2].strip()

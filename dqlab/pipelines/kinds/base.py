@@ -5,10 +5,10 @@ import copy
 import os
 import traceback
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypedDict
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +23,8 @@ from dqlab.pipelines.kinds.effects import Effect
 from dqlab.pipelines.kinds.given import checked_name, with_arguments
 
 if TYPE_CHECKING:
+    from distributed import Client
+
     from dqlab.pipelines.kinds.lookup import Lookup
 
 KINDS: Registry[type["Step"]] = Registry("kind of step")
@@ -48,6 +50,14 @@ def blaming(step: "Step", where: str = "") -> Iterator[None]:
         raise problem from cause if step.scrubbed(trace) == trace else None
 
 
+class Wiring(TypedDict, total=False):
+    """A step's name and the streams that it reads and writes."""
+
+    name: str | None
+    input: str | None
+    output: str | None
+
+
 class Step:
     """A definition, which `bound` copies and fits to the columns that reach it.
 
@@ -57,6 +67,8 @@ class Step:
     """
 
     kind: ClassVar[str]
+    # The arguments with which the conformance tests run it, on numbers called "x" and text called "shop".
+    example: ClassVar[Mapping[str, object]] = {}
     only_watches: ClassVar[bool] = False
     # Whether `fold` can shrink what `look` gave. Then there are no hints.
     folds = False
@@ -83,7 +95,7 @@ class Step:
         if "kind" in vars(cls):
             KINDS.define(cls.kind, cls)
 
-    def __init__(self, given: dict[str, Any], wiring: dict[str, Any]) -> None:
+    def __init__(self, given: Mapping[str, object], wiring: Mapping[str, object]) -> None:
         """`given` has the arguments as plain data, with None for those that were left out."""
         for option in wiring.keys() - WIRING:
             raise errors.BadType(str(errors.unknown(f"{self.kind} argument", option, [*given, *WIRING])))
@@ -100,14 +112,14 @@ class Step:
     def lookups(self) -> Sequence["Lookup"]:
         return ()
 
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self) -> dict[str, object]:
         return self.given
 
-    def functions(self) -> dict[str, Any]:
+    def functions(self) -> Mapping[str, object]:
         """The user's code that it runs, by the names that its arguments give."""
         return {}
 
-    def user_arguments(self) -> list[Mapping[str, Any]]:
+    def user_arguments(self) -> list[Mapping[str, object]]:
         """What it hands to the user's code, which may hold a password or a path."""
         return []
 
@@ -124,17 +136,18 @@ class Step:
         """With what its file holds now."""
         return self._replaced(dict([self.file])) if self.file else self
 
-    def with_user_arguments(self, values: Mapping[str, Any]) -> Self:
+    def with_user_arguments(self, values: Mapping[str, object]) -> Self:
         raise errors.BadValue(f"The step {self.name!r} runs no code of yours, so it takes no arguments.")
 
-    def _replaced(self, changes: dict[str, Any]) -> Self:
+    def _replaced(self, changes: Mapping[str, object]) -> Self:
         with blaming(self):
-            wiring: dict[str, Any] = {key: getattr(self, key) or None for key in WIRING}
-            step = type(self)(**self.given | wiring | changes)
+            make: Callable[..., Self] = type(self)
+            wiring = {key: getattr(self, key) or None for key in WIRING}
+            step = make(**{**self.given, **wiring, **changes})
         step.place = self.place
         return step
 
-    def shown_arguments(self) -> dict[str, Any]:
+    def shown_arguments(self) -> dict[str, object]:
         """`given`, with no secrets."""
         if not secrets_in(self.user_arguments()):
             return dict(self.given)
@@ -168,23 +181,23 @@ class Step:
     def fold(self, seen: pa.Table) -> pa.Table:
         raise NotImplementedError
 
-    def learn(self, seen: pa.Table, sizes: list[int]) -> list[Any] | None:
+    def learn(self, seen: pa.Table, sizes: list[int]) -> Sequence[object] | None:
         raise NotImplementedError
 
-    def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
+    def apply(self, batch: pa.RecordBatch, hint: object) -> Effect:
         raise NotImplementedError
 
-    def judge(self, paths: list[str], client: Any) -> None:
+    def judge(self, paths: list[str], client: "Client | None") -> None:
         raise NotImplementedError
 
     def started(self) -> Self:
         """What works on one partition."""
         return self
 
-    def finish(self) -> Any:
+    def finish(self) -> object:
         """What is left of a partition: plain data for the manifest, or bytes for a file."""
 
-    def report(self, counts: Counter[str]) -> dict[str, Any]:
+    def report(self, counts: Counter[str]) -> Any:
         """For the manifest."""
         return {}
 
@@ -207,12 +220,12 @@ def between(ordered: np.ndarray, start: int, end: int) -> np.ndarray:
 class WholeOrBatch(Step):
     """A step with methods that need whole columns."""
 
-    def limit(self, per_batch: Any, memory_mb: Any) -> None:
+    def limit(self, per_batch: bool, memory_mb: int) -> None:
         self.per_batch = arguments.flag(per_batch, "per_batch")
         self.memory_mb = arguments.optional_count(memory_mb, "memory_mb")
         self.given |= {"per_batch": True} if self.per_batch else {}
         self.given |= {"memory_mb": self.memory_mb} if self.memory_mb != MEMORY_MB else {}
 
-    def report(self, counts: Counter[str]) -> dict[str, Any]:
+    def report(self, counts: Counter[str]) -> Any:
         note = "It took each batch on its own, so its results depend on how the batches fall."
-        return {"notes": [note] * self.per_batch}
+        return {"notes": [note] if self.per_batch else []}

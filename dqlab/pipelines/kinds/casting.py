@@ -1,7 +1,7 @@
 """The step that changes the types of columns."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import ClassVar, Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +9,7 @@ import pyarrow as pa
 from dqlab.common import errors
 from dqlab.io import cells, options
 from dqlab.pipelines import sources, values
-from dqlab.pipelines.kinds.base import Step
+from dqlab.pipelines.kinds.base import Step, Wiring
 from dqlab.pipelines.kinds.effects import Effect, Reasons
 from dqlab.pipelines.kinds.given import by_column
 from dqlab.table import arrow_types
@@ -42,14 +42,15 @@ class Cast(Step):
     """
 
     kind = "cast"
+    example: ClassVar = {"columns": {"x": "text"}}
 
     def __init__(
         self,
-        columns: Mapping[str, Any],
+        columns: Mapping[str, object],
         *,
         decimal: str | None = None,
         day_first: bool | None = None,
-        **wiring: Any,
+        **wiring: Unpack[Wiring],
     ) -> None:
         options.checked(given := {"decimal": decimal, "day_first": day_first})
         types = sources.types_of(by_column(columns, "columns", "{flight: text}"))
@@ -72,7 +73,7 @@ class Cast(Step):
                 raise errors.BadType(f"{name} is {old}, which cannot be cast to {new}.") from None
         return super().fit(schema)
 
-    def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
+    def apply(self, batch: pa.RecordBatch, hint: object) -> Effect:
         reasons, columns = Reasons(batch.num_rows), {}
         for name, spelling in self.spellings.items():
             old = values.column(batch, name)

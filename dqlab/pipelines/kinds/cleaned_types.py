@@ -23,7 +23,10 @@ def type_after(one: fix.Fix, name: str, dtype: pa.DataType) -> pa.DataType:
     if one.kind == "parse_date" and is_open:
         unit = "ns" if (held["exact_decimals"] or 0) > 6 else "us"
         return pa.timestamp(unit, "UTC" if "%z" in held["formats"][0].lower() else None)
-    new = [*held.get("mapping", {}).values(), *[held.get("low"), held.get("high")] * (one.kind == "clip")]
+    new = [
+        *held.get("mapping", {}).values(),
+        *([held.get("low"), held.get("high")] if one.kind == "clip" else []),
+    ]
     if not arrow_types.is_text(plain) and any(isinstance(value, str) for value in new):
         return pa.string()
     averages = (held.get("choices") or {}).get(name) in ("mean", "median")

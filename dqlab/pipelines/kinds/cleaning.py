@@ -3,17 +3,19 @@
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import ClassVar, NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from dqlab.common import display, errors
+from dqlab.common.types import FilePath
 from dqlab.pipelines import values
-from dqlab.pipelines.kinds.base import MEMORY_MB, WholeOrBatch, between, spans
+from dqlab.pipelines.kinds.base import MEMORY_MB, WholeOrBatch, Wiring, between, spans
 from dqlab.pipelines.kinds.cleaned_types import type_after, typed_array
 from dqlab.pipelines.kinds.effects import Effect, Reasons
+from dqlab.pipelines.records import StepReport
 from dqlab.repair import fix, running
 from dqlab.repair.effects import Copies
 from dqlab.repair.fixes import Fixes, fixes_in
@@ -79,9 +81,15 @@ class Clean(WholeOrBatch):
     """
 
     kind = "clean"
+    example: ClassVar = {"fixes": [{"fix": "drop_duplicates"}]}
 
     def __init__(
-        self, fixes: Any, *, per_batch: bool = False, memory_mb: int = MEMORY_MB, **wiring: Any
+        self,
+        fixes: "Fixes | Sequence[fix.Fix | Mapping[str, object]] | FilePath",
+        *,
+        per_batch: bool = False,
+        memory_mb: int = MEMORY_MB,
+        **wiring: Unpack[Wiring],
     ) -> None:
         self.note_file("fixes", fixes)
         if isinstance(fixes, list):
@@ -96,7 +104,7 @@ class Clean(WholeOrBatch):
         self.surveys = bool(wide) and not per_batch
         self.only_hashes = self.surveys and _can_hash(wide)
 
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self) -> dict[str, object]:
         return self.given | {"fixes": [fix.to_plain(_bare(one)) for one in self.all]}
 
     def fit(self, schema: pa.Schema) -> pa.Schema:
@@ -113,11 +121,11 @@ class Clean(WholeOrBatch):
                 self.types[name] = type_after(one, name, self.types[name])
         return pa.schema((field.name, self.types.get(field.name, field.type)) for field in schema)
 
-    def _slate(self, data: Any) -> WorkingFrame:
+    def _slate(self, data: pa.RecordBatch | pa.Table) -> WorkingFrame:
         columns = {name: values.column(data, name) for name in self.used}
         return WorkingFrame.of(pa.table(columns).to_pandas(types_mapper=pd.ArrowDtype))
 
-    def _patch(self, data: Any) -> Patch:
+    def _patch(self, data: pa.RecordBatch | pa.Table) -> Patch:
         columns, before = {name: values.column(data, name) for name in self.used}, self._slate(data)
         after, effects, _ = running.run([one._task for one in self.fixes], before)
         for one, effect in zip(self.fixes, effects, strict=True):
@@ -159,7 +167,7 @@ class Clean(WholeOrBatch):
         }
         return {name: pa.array(own, pa.large_string()) for name, own in texts.items()}
 
-    def learn(self, seen: pa.Table, sizes: list[int]) -> list[Any]:
+    def learn(self, seen: pa.Table, sizes: list[int]) -> Sequence[object]:
         if not self.only_hashes:
             patch = self._patch(seen)
             return [patch.part(*span) for span in spans(sizes)]
@@ -167,10 +175,10 @@ class Clean(WholeOrBatch):
         repeats = np.flatnonzero(hashes.duplicated() & hashes.notna())
         return [between(repeats, *span) for span in spans(sizes)]
 
-    def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
+    def apply(self, batch: pa.RecordBatch, hint: object) -> Effect:
         patch = hint if isinstance(hint, Patch) else self._patch(batch)
         reasons, is_dropped = Reasons(batch.num_rows), np.zeros(batch.num_rows, dtype=bool)
-        is_dropped[hint if self.only_hashes else patch.dropped] = True
+        is_dropped[hint if isinstance(hint, np.ndarray) else patch.dropped] = True
         for name, rows in patch.unfit.items():
             reasons.add(rows[~is_dropped[rows]], f"{name} cannot be read as {self.types[name]}")
         counts, stays = {}, ~(is_dropped | reasons.is_bad)
@@ -180,7 +188,7 @@ class Clean(WholeOrBatch):
         counts |= {f"{_REMARK}{words}": len(rows) for words, rows in patch.remarks.items()}
         return Effect.sifted(values.with_columns(batch, patch.columns), reasons, is_dropped, counts)
 
-    def report(self, counts: Counter[str]) -> dict[str, Any]:
+    def report(self, counts: Counter[str]) -> StepReport:
         notes = [
             f"{name.removeprefix(_REMARK)} {display.count(n, 'cell')}."
             if name.startswith(_REMARK)
@@ -193,7 +201,7 @@ class Clean(WholeOrBatch):
         return {"notes": [*super().report(counts)["notes"], *notes]}
 
 
-def refuse_a_race(method: Any) -> None:
+def refuse_a_race(method: object) -> None:
     if method == "auto":
         raise errors.BadValue(
             "method='auto' races the imputers against the clock, so two runs could differ. "

@@ -1,14 +1,15 @@
 """The steps that pick rows and columns, and work out new columns."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import ClassVar, Unpack
 
 import pyarrow as pa
 
 from dqlab.common import errors
+from dqlab.common.types import Columns
 from dqlab.pipelines import values
 from dqlab.pipelines.expressions import Expression
-from dqlab.pipelines.kinds.base import Step, Wanted
+from dqlab.pipelines.kinds.base import Step, Wanted, Wiring
 from dqlab.pipelines.kinds.effects import Effect
 from dqlab.pipelines.kinds.given import by_column, names
 
@@ -39,9 +40,15 @@ class Select(Step):
     """
 
     kind = "select"
+    example: ClassVar = {"columns": ["x"]}
 
     def __init__(
-        self, columns: Any = None, *, drop: Any = None, rename: Mapping[str, str] | None = None, **wiring: Any
+        self,
+        columns: Columns = None,
+        *,
+        drop: Columns = None,
+        rename: Mapping[str, str] | None = None,
+        **wiring: Unpack[Wiring],
     ) -> None:
         self.kept, self.dropped = names(columns, "columns"), names(drop, "drop")
         given = {} if rename is None else by_column(rename, "rename", "{old: new}")
@@ -63,7 +70,7 @@ class Select(Step):
         self.new_names = names([self.renamed.get(name, name) for name in self.kept], "The result of rename")
         return super().fit(schema)
 
-    def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
+    def apply(self, batch: pa.RecordBatch, hint: object) -> Effect:
         batch = batch.select(self.kept)
         return Effect(batch.rename_columns(self.new_names) if self.renamed else batch)
 
@@ -90,8 +97,9 @@ class Filter(Step):
     """
 
     kind = "filter"
+    example: ClassVar = {"where": "x > 1"}
 
-    def __init__(self, where: str, **wiring: Any) -> None:
+    def __init__(self, where: str, **wiring: Unpack[Wiring]) -> None:
         self.condition = Expression(where)
         super().__init__({"where": where}, wiring)
 
@@ -102,7 +110,7 @@ class Filter(Step):
         values.need(schema, self.condition.columns)
         return super().fit(schema)
 
-    def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
+    def apply(self, batch: pa.RecordBatch, hint: object) -> Effect:
         kept = self.condition.values(batch, is_condition=True)
         return Effect(batch.filter(kept), kept)
 
@@ -129,8 +137,9 @@ class Derive(Step):
     """
 
     kind = "derive"
+    example: ClassVar = {"columns": {"y": "x * 2"}}
 
-    def __init__(self, columns: Mapping[str, str], **wiring: Any) -> None:
+    def __init__(self, columns: Mapping[str, str | float], **wiring: Unpack[Wiring]) -> None:
         given = by_column(columns, "columns", "{hours: air_time / 60}")
         self.formulas = {
             name: Expression(repr(text) if isinstance(text, int | float) else text)
@@ -149,7 +158,7 @@ class Derive(Step):
             batch = values.with_columns(batch, {name: formula.values(batch)})
         return batch.schema
 
-    def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
+    def apply(self, batch: pa.RecordBatch, hint: object) -> Effect:
         for name, formula in self.formulas.items():
             batch = values.with_columns(batch, {name: formula.values(batch)})
         return Effect(batch)

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -43,10 +42,14 @@ class Effect:
 
     @classmethod
     def sifted(
-        cls, batch: pa.RecordBatch, reasons: Reasons, dropped: Any = False, counts: Any = ()
+        cls,
+        batch: pa.RecordBatch,
+        reasons: Reasons,
+        dropped: np.ndarray | bool = False,
+        counts: Mapping[str, int] | None = None,
     ) -> "Effect":
         """`batch` still has every row that came."""
         if not (is_out := reasons.is_bad | dropped).any():
-            return cls(batch, counts=dict(counts))
+            return cls(batch, counts=counts or {})
         kept = pa.array(~is_out)
-        return cls(batch.filter(kept), kept, reasons if reasons.counts else None, dict(counts))
+        return cls(batch.filter(kept), kept, reasons if reasons.counts else None, counts or {})

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TypeVar
 
 from dqlab.common import errors
 from dqlab.validation.arguments import checked_labels
 
+T = TypeVar("T")
 
-def checked_name(value: Any, what: str) -> str:
+
+def checked_name(value: object, what: str) -> str:
     """Names become those of folders, so they must be safe on every system."""
     if not isinstance(value, str) or not re.fullmatch(r"[^\W_](?:[\w .-]{0,62}\w)?", value):
         raise errors.BadValue(
@@ -18,14 +20,14 @@ def checked_name(value: Any, what: str) -> str:
     return value
 
 
-def with_arguments(held: dict[str, Any], change: Callable[[dict[str, Any]], Any]) -> dict[str, Any]:
+def with_arguments(held: dict[str, object], change: Callable[[object], object]) -> dict[str, object]:
     """A step as plain data, with a `change` to the arguments that it or its rules give to the user's code."""
-    if isinstance(held.get("rules"), list):
-        return held | {"rules": [with_arguments(rule, change) for rule in held["rules"]]}
+    if isinstance(rules := held.get("rules"), list):
+        return held | {"rules": [with_arguments(rule, change) for rule in rules]}
     return held | {"arguments": change(held["arguments"])} if held.get("arguments") else held
 
 
-def names(value: Any, what: str) -> list[str]:
+def names(value: object, what: str) -> list[str]:
     """A header is text, although `2013` in YAML is a number."""
     listed = checked_labels(list(value) if isinstance(value, tuple) else value, what)
     if len(set(found := list(map(str, listed)))) < len(found):
@@ -33,7 +35,7 @@ def names(value: Any, what: str) -> list[str]:
     return found
 
 
-def by_column(value: Any, what: str, example: str) -> dict[str, Any]:
+def by_column(value: Mapping[str, T], what: str, example: str) -> dict[str, T]:
     if not isinstance(value, Mapping) or not value:
         raise errors.BadValue(f"{what} must be a mapping such as {example}, not {value!r}.")
     return {str(name): item for name, item in value.items()}

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -25,13 +24,15 @@ class Figure:
     of: Expression | None = None
 
 
-def _grouped(table: pa.Table, keys: Sequence[str], wanted: dict[str, tuple[Any, ...]]) -> pa.Table:
+def _grouped(
+    table: pa.Table, keys: Sequence[str], wanted: dict[str, tuple[str | list[str], str]]
+) -> pa.Table:
     """One thread, so that floats are added in the same order on every run."""
     found = table.group_by(keys, use_threads=False).aggregate(list(wanted.values()))
     return found.rename_columns([*keys, *wanted])
 
 
-def _floats(array: Any) -> np.ndarray:
+def _floats(array: pa.Array | pa.ChunkedArray) -> np.ndarray:
     return np.asarray(array.cast(pa.float64(), safe=False).fill_null(0).to_numpy(zero_copy_only=False))
 
 
@@ -47,7 +48,7 @@ class Grouping:
     def partial(self, batch: pa.RecordBatch) -> pa.Table:
         keys = [values.key(batch, name) for name in self.by] or [np.zeros(batch.num_rows, np.int8)]
         columns, counted = dict(zip(self.keys, keys, strict=True)), []
-        wanted: dict[str, tuple[Any, ...]] = {"rows": ([], "count_all")}
+        wanted: dict[str, tuple[str | list[str], str]] = {"rows": ([], "count_all")}
         for at, figure in enumerate(self.figures):
             if figure.of is None:
                 continue
@@ -73,7 +74,7 @@ class Grouping:
 
     def _merged(self, partials: pa.Table, keys: list[str]) -> tuple[pa.Table, np.ndarray]:
         """Also gives the group of each partial row."""
-        wanted: dict[str, tuple[Any, ...]] = {
+        wanted: dict[str, tuple[str | list[str], str]] = {
             name: (name, name[:3] if name[:3] in ("min", "max") else "sum")
             for name in partials.column_names
             if name[0] not in "kv"
@@ -159,11 +160,13 @@ def _of_totals(figure: Figure, at: int, merged: pa.RecordBatch) -> pa.Array:
     return own
 
 
-def _by_value(function: str, own: Any, times: Any, groups: np.ndarray, size: int) -> pa.Array:
+def _by_value(
+    function: str, own: pa.ChunkedArray, times: pa.ChunkedArray, groups: np.ndarray, size: int
+) -> pa.Array:
     table = pa.table({"group": groups, "value": own, "times": times}).filter(own.is_valid())
     if function == "distinct":
         return pa.array(np.bincount(table["group"].to_numpy(), minlength=size))
-    commonest = [("times", "descending")] * (function == "mode")
+    commonest = [("times", "descending")] if function == "mode" else []
     table = table.sort_by([("group", "ascending"), *commonest, ("value", "ascending")])
     starts = np.searchsorted(table["group"].to_numpy(), np.arange(size + 1))
     is_empty, ordered = starts[:-1] == starts[1:], table["value"].combine_chunks()

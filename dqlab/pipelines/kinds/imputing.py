@@ -3,24 +3,28 @@
 import contextlib
 import math
 from collections import Counter
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, Unpack
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import arguments, display, errors
+from dqlab.common.types import Columns
 from dqlab.imputation import methods
 from dqlab.imputation.pool.base import POOL
 from dqlab.pipelines import values
 from dqlab.pipelines.expressions import Expression
-from dqlab.pipelines.kinds.base import MEMORY_MB, WholeOrBatch, spans
+from dqlab.pipelines.kinds.base import MEMORY_MB, WholeOrBatch, Wiring, spans
 from dqlab.pipelines.kinds.cleaning import refuse_a_race
 from dqlab.pipelines.kinds.effects import Effect
 from dqlab.pipelines.kinds.given import names
 from dqlab.pipelines.kinds.grouping import Figure, Grouping
+from dqlab.pipelines.records import StepReport
 from dqlab.quality import DataQuality
 from dqlab.table import arrow_types
+from dqlab.table.expressions.functions import Operand
 from dqlab.validation import plain
 
 _FROM_TOTALS = ("mean", "median", "mode")
@@ -68,21 +72,22 @@ class ImputeStep(WholeOrBatch):
     """
 
     kind = "impute"
+    example: ClassVar = {"columns": "x", "method": "median"}
 
     def __init__(
         self,
-        columns: Any,
+        columns: Columns,
         *,
         method: str | None = None,
-        value: Any = None,
-        by: Any = None,
+        value: object = None,
+        by: Columns = None,
         time: str | None = None,
-        using: Any = None,
+        using: Columns = None,
         max_gap: int | None = None,
         seed: int = 0,
         per_batch: bool = False,
         memory_mb: int = MEMORY_MB,
-        **wiring: Any,
+        **wiring: Unpack[Wiring],
     ) -> None:
         self.columns, self.by, self.using = names(columns, "columns"), names(by, "by"), names(using, "using")
         if not self.columns or (method is None) == (value is None):
@@ -104,7 +109,7 @@ class ImputeStep(WholeOrBatch):
         self.surveys = method is not None and not per_batch
         self.folds = self.surveys and method in _FROM_TOTALS and max_gap is None
 
-    def functions(self) -> dict[str, Any]:
+    def functions(self) -> Mapping[str, object]:
         return (
             {self.method: methods.DEFINED[self.method][0]}
             if self.method and self.method in methods.DEFINED
@@ -120,11 +125,11 @@ class ImputeStep(WholeOrBatch):
         if self.folds:
             figures = [Figure(str(self.method), Expression(f"v{at}")) for at in range(len(self.columns))]
             self.grouping = Grouping([f"by{at}" for at in range(len(self.by))], figures)
-            for name in self.columns * (self.method != "mode"):
+            for name in () if self.method == "mode" else self.columns:
                 if not arrow_types.is_number(dtype := arrow_types.decoded(schema.field(name).type)):
                     raise errors.BadType(f"{name} is {dtype}, which has no {self.method}. Try mode.")
             self.grouping.result(self.look(values.empty(schema)))
-        for name in self.columns * (self.method is None):
+        for name in self.columns if self.method is None else ():
             self._constant(schema.field(name))
         return schema
 
@@ -147,7 +152,7 @@ class ImputeStep(WholeOrBatch):
     def fold(self, seen: pa.Table) -> pa.Table:
         return self.grouping.fold(seen)
 
-    def learn(self, seen: pa.Table, sizes: list[int]) -> list[Any] | None:
+    def learn(self, seen: pa.Table, sizes: list[int]) -> Sequence[object] | None:
         if not self.folds:
             filled = self._imputed(seen)
             return [[own.take(np.arange(*span)) for own in filled] for span in spans(sizes)]
@@ -158,7 +163,7 @@ class ImputeStep(WholeOrBatch):
         self.overall = [own[0] for own in Grouping([], self.grouping.figures).result(pooled)[1]]
         return None
 
-    def _imputed(self, data: Any) -> list[pa.Array]:
+    def _imputed(self, data: pa.RecordBatch | pa.Table) -> list[pa.Array]:
         table = pa.table({name: values.column(data, name) for name in self.used})
         if gappy := [name for name in self.columns if 0 < table[name].null_count < len(table)]:
             self._refuse_mixed_series(table)
@@ -183,7 +188,7 @@ class ImputeStep(WholeOrBatch):
                 "Name the columns that tell them apart with by=."
             )
 
-    def _fills(self, batch: pa.RecordBatch) -> list[Any]:
+    def _fills(self, batch: pa.RecordBatch) -> Sequence[Operand]:
         if self.method is None:
             return [self._constant(batch.schema.field(name)) for name in self.columns]
         if not self.folds:
@@ -195,9 +200,11 @@ class ImputeStep(WholeOrBatch):
             pc.coalesce(own.take(groups), rest) for own, rest in zip(self.figures, self.overall, strict=True)
         ]
 
-    def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
+    def apply(self, batch: pa.RecordBatch, hint: object) -> Effect:
         columns, counts = {}, dict[str, int]()
-        for name, fill in zip(self.columns, hint or self._fills(batch), strict=True):
+        for name, fill in zip(
+            self.columns, hint if isinstance(hint, list) else self._fills(batch), strict=True
+        ):
             old = values.column(batch, name)
             if pa.types.is_integer(old.type) and pa.types.is_floating(fill.type):
                 fill = pc.round(fill)
@@ -206,7 +213,7 @@ class ImputeStep(WholeOrBatch):
             columns[name] = new.cast(batch.schema.field(name).type)
         return Effect(values.with_columns(batch, columns), counts=counts)
 
-    def report(self, counts: Counter[str]) -> dict[str, Any]:
+    def report(self, counts: Counter[str]) -> StepReport:
         notes = [
             f"Filled {display.count(counts[f'filled {name}'], 'cell')} of {name}"
             + (f", and left {left:,} missing." if (left := counts[f"left {name}"]) else ".")

@@ -3,18 +3,20 @@
 import copy
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import arguments, display, errors
+from dqlab.common.types import Columns
 from dqlab.pipelines import number_keys, values
-from dqlab.pipelines.kinds.base import Step
+from dqlab.pipelines.kinds.base import Step, Wiring
 from dqlab.pipelines.kinds.effects import Effect, Reasons
 from dqlab.pipelines.kinds.given import checked_name, names
-from dqlab.pipelines.kinds.lookup import Lookup
+from dqlab.pipelines.kinds.lookup import Lookup, TableSource
+from dqlab.pipelines.records import StepReport
 from dqlab.table import arrow_types, parsing
 
 
@@ -52,19 +54,19 @@ class Join(Step):
     """
 
     kind = "join"
-    table: Any = None
+    table: pa.Table = None
 
     def __init__(
         self,
-        table: Any = None,
+        table: TableSource | None = None,
         *,
-        on: Any,
+        on: Columns,
         lookup: str | None = None,
-        references: Any = None,
-        columns: Any = None,
+        references: Columns = None,
+        columns: Columns = None,
         prefix: str = "",
         unmatched: str = "keep",
-        **wiring: Any,
+        **wiring: Unpack[Wiring],
     ) -> None:
         if (table is None) == (lookup is None):
             raise errors.BadValue(
@@ -90,7 +92,7 @@ class Join(Step):
     def lookups(self) -> Sequence[Lookup]:
         return [self.source] if self.source else []
 
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self) -> dict[str, object]:
         return self.given | ({"table": self.source.to_plain()} if self.source else {})
 
     def adds(self, column: str) -> bool:
@@ -137,10 +139,10 @@ class Join(Step):
         self.table, self.source, self.given = None, None, {}  # Workers need only the keys and the columns.
         return super().fit(schema)
 
-    def _keys(self, batch: Any, columns: list[str]) -> list[pa.Array]:
+    def _keys(self, batch: pa.RecordBatch | pa.Table, columns: list[str]) -> list[pa.Array]:
         return [values.key(batch, name).cast(dtype) for name, dtype in zip(columns, self.types, strict=True)]
 
-    def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
+    def apply(self, batch: pa.RecordBatch, hint: object) -> Effect:
         keys = self._keys(batch, self.ours)
         for at, (own, known, spelling) in enumerate(zip(keys, self.keys, self.spellings, strict=True)):
             if spelling:
@@ -157,9 +159,9 @@ class Join(Step):
             reasons.add(np.flatnonzero(is_lone), f"{', '.join(self.ours)} must be in the look-up table")
         return Effect.sifted(batch, reasons, is_lone, counts)
 
-    def report(self, counts: Counter[str]) -> dict[str, Any]:
+    def report(self, counts: Counter[str]) -> StepReport:
         lone = counts["unmatched"]
-        return {"notes": [f"No match was found for {display.count(lone, 'row')}."] * bool(lone)}
+        return {"notes": [f"No match was found for {display.count(lone, 'row')}."] if lone else []}
 
 
 def _with_key_read(table: pa.Table, name: str, ours: pa.DataType) -> pa.Table:

@@ -4,23 +4,25 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
 import pyarrow as pa
 
 from dqlab.common import display, errors, parallel
+from dqlab.common.types import FilePath, TableLike
 from dqlab.io import Chunk, Input, revising
 from dqlab.io.as_written import as_written
 from dqlab.pipelines import sources, values
 from dqlab.pipelines.parts import Rows, digest_of
 
 FOLDER = "_tables"
+TableSource: TypeAlias = TableLike | FilePath | Mapping[str, object]
 
 
 class Lookup:
     """A file is given by its path, or as {"source": path} with reading options."""
 
-    def __init__(self, given: Any) -> None:
+    def __init__(self, given: object) -> None:
         self.options = dict(given) if isinstance(given, Mapping) else {"source": given}
         if (source := self.options.pop("source", None)) is None:
             raise errors.BadValue("A table is a frame, a path, or a mapping of source and reading options.")
@@ -39,7 +41,7 @@ class Lookup:
             return f"{FOLDER}/{self.digest.partition(':')[2]}.arrow"
         return str(sources.without_secrets(self.source))
 
-    def to_plain(self) -> Any:
+    def to_plain(self) -> object:
         options = sources.plain_options(self.options)[0]
         source = self.name if self.is_frame else sources.without_secrets(self.source)
         return {"source": source, **options} if options else source

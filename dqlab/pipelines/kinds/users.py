@@ -4,7 +4,7 @@ import copy
 import functools
 import json
 from collections.abc import Callable, Mapping
-from typing import Any, Self, TypeVar, overload
+from typing import Self, TypeVar, Unpack, overload
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from dqlab.common import arguments as parsers
 from dqlab.common import errors
 from dqlab.common.registry import Registry, function_name
 from dqlab.pipelines import sources, values
-from dqlab.pipelines.kinds.base import Step
+from dqlab.pipelines.kinds.base import Step, Wiring
 from dqlab.pipelines.kinds.effects import Effect, Reasons
 from dqlab.validation import plain
 
@@ -59,7 +59,7 @@ def define_step(function: F | None = None, *, name: str | None = None) -> F | Ca
     return function
 
 
-def _has_hooks(code: Any) -> bool:
+def _has_hooks(code: object) -> bool:
     return hasattr(code, "start") or hasattr(code, "finish")
 
 
@@ -100,12 +100,12 @@ class Function(Step):
 
     def __init__(
         self,
-        function: Any,
+        function: str | Callable[..., object],
         *,
-        arguments: Mapping[str, Any] | None = None,
-        schema: Any = None,
+        arguments: Mapping[str, object] | None = None,
+        schema: pa.Schema | Mapping[str, object] | None = None,
         on_error: str = "stop",
-        **wiring: Any,
+        **wiring: Unpack[Wiring],
     ) -> None:
         is_usable = callable(function) and (not isinstance(function, type) or "__call__" in dir(function))
         if not isinstance(function, str) and not is_usable:
@@ -115,7 +115,7 @@ class Function(Step):
         self.label = (
             function if isinstance(function, str) else DEFINED.name_of(function) or function_name(function)
         )
-        self.code = None if isinstance(function, str) else function
+        self.code: object = None if isinstance(function, str) else function
         self.keywords = parsers.keywords(arguments, "arguments")
         self.on_error = parsers.choice("stop", "quarantine")(on_error, "on_error")
         self.stated = None if schema is None else sources.types_of(schema)
@@ -124,18 +124,18 @@ class Function(Step):
         held = {"function": self.label, "arguments": self.keywords or None, "schema": spelled}
         super().__init__(held | {"on_error": None if on_error == "stop" else on_error}, wiring)
 
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self) -> dict[str, object]:
         return self.given | (
             {"arguments": plain.written(self.keywords, "arguments")} if self.keywords else {}
         )
 
-    def functions(self) -> dict[str, Any]:
+    def functions(self) -> Mapping[str, object]:
         return {self.label: DEFINED.find(self.label) if self.code is None else self.code}
 
-    def user_arguments(self) -> list[Mapping[str, Any]]:
+    def user_arguments(self) -> list[Mapping[str, object]]:
         return [self.keywords or {}]
 
-    def with_user_arguments(self, values: Mapping[str, Any]) -> Self:
+    def with_user_arguments(self, values: Mapping[str, object]) -> Self:
         return self._replaced({"function": self.code or self.label, "arguments": {**self.keywords, **values}})
 
     @property
@@ -170,7 +170,7 @@ class Function(Step):
         self._tried = (self.schema,)
         return any(map(len, results)) and not any(map(pa.types.is_null, self.schema.types))
 
-    def hook(self, name: str) -> Any:
+    def hook(self, name: str) -> object:
         with self.dependencies.recording():
             result = getattr(self.code, name)() if hasattr(self.code, name) else None
         try:
@@ -181,7 +181,7 @@ class Function(Step):
                 return None
             raise errors.BadType(f"finish() must return what JSON can hold, not {result!r}.") from None
 
-    def _without_secrets(self, value: Any) -> Any:
+    def _without_secrets(self, value: object) -> object:
         if isinstance(value, dict):
             return {self.scrubbed(key): self._without_secrets(item) for key, item in value.items()}
         if isinstance(value, list):
@@ -191,18 +191,18 @@ class Function(Step):
     def started(self) -> Self:
         own = copy.copy(self)
         own.is_made = isinstance(self.code, type)
-        if own.is_made:
+        if isinstance(self.code, type):
             with self.dependencies.recording():
-                own.code = self.code(**self.keywords)  # type: ignore[misc]
+                own.code = self.code(**self.keywords)
             own.hook("start")
         return own
 
-    def finish(self) -> Any:
+    def finish(self) -> object:
         return self.hook("finish") if self.is_made else None
 
     def _results(self, batch: pa.RecordBatch, start: int, reasons: Reasons) -> list[pa.Table]:
         """The rows on which it raises are found by halving the batch."""
-        call: Callable[..., Any] = self.code  # type: ignore[assignment]
+        call: Callable[..., object] = self.code  # type: ignore[assignment]
         try:
             with self.dependencies.recording():
                 result = call(batch) if self.is_made else call(batch, **self.keywords)
@@ -229,7 +229,7 @@ class Function(Step):
         except values.ARROW_FAULTS as cause:
             raise errors.BadType(f"Its types changed between batches ({cause}). Give schema=.") from None
 
-    def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
+    def apply(self, batch: pa.RecordBatch, hint: object) -> Effect:
         reasons = Reasons(batch.num_rows)
         results = self._results(batch, 0, reasons) if batch.num_rows else []
         tables = [self._fitted(own) for own in results if own.num_rows]

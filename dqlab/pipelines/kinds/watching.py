@@ -4,21 +4,24 @@ import copy
 import itertools
 import math
 from collections import Counter
+from collections.abc import Hashable, Iterable, Sized
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import ClassVar, Self, Unpack
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import arguments, errors
+from dqlab.common.types import Columns, DurationLike
 from dqlab.engines.windowing import TimeSample
 from dqlab.metrics.definition import counts_of
 from dqlab.pipelines import values
-from dqlab.pipelines.kinds.base import Step, Wanted
+from dqlab.pipelines.kinds.base import Step, Wanted, Wiring
 from dqlab.pipelines.kinds.effects import Effect
 from dqlab.pipelines.kinds.given import names
+from dqlab.pipelines.records import HistogramRecord, StepReport
 from dqlab.state import container
 from dqlab.state.options import Options
 from dqlab.state.summariser import Summariser, settled
@@ -62,22 +65,23 @@ class ProfileStep(Step):
     def __init__(
         self,
         *,
-        time: Any = "auto",
-        window: Any = "auto",
+        time: Hashable = "auto",
+        window: DurationLike = "auto",
         tz: str | None = None,
-        by: Any = None,
-        **wiring: Any,
+        by: Columns = None,
+        **wiring: Unpack[Wiring],
     ) -> None:
         window = window if window == "auto" else checked_duration(window, "window")
-        self.chosen = {"time": time, "window": window, "tz": tz, "by": names(by, "by") or None}
+        self._by = names(by, "by")
+        self.chosen: dict[str, object] = {"time": time, "window": window, "tz": tz, "by": self._by or None}
         Options().changed(self.chosen)
         super().__init__({}, wiring)
         usual = {"time": "auto", "window": "auto"}
         self.given = {name: value for name, value in self.chosen.items() if value != usual.get(name)}
 
     def fit(self, schema: pa.Schema) -> pa.Schema:
-        time = [self.chosen["time"]] * (self.chosen["time"] not in ("auto", None))
-        values.need(schema, [*time, *(self.chosen["by"] or ())])
+        time = [] if self.chosen["time"] in ("auto", None) else [self.chosen["time"]]
+        values.need(schema, [*time, *self._by])
         self.options = Options().changed(self.chosen)
         return schema
 
@@ -91,7 +95,7 @@ class ProfileStep(Step):
         own.summariser.add(values.empty(self.schema))
         return own
 
-    def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
+    def apply(self, batch: pa.RecordBatch, hint: object) -> Effect:
         self.summariser.add(batch)
         return Effect(batch)
 
@@ -99,7 +103,7 @@ class ProfileStep(Step):
         """Unlike a saved state, it can still widen its windows."""
         own = self.summariser.summary()
         layout = own.options.layout
-        held: dict[str, Any] = {"schema": own.schema, "named": list(own.named.items())}
+        held: dict[str, object] = {"schema": own.schema, "named": list(own.named.items())}
         held["layout"] = layout and [layout.time, layout.width and str(layout.width), layout.zone, layout.by]
         return container.seal(held | {"times": [own.times.micros, own.times.stride, own.times.seen]})
 
@@ -140,27 +144,36 @@ class Histogram(Step):
     """
 
     kind, only_watches, folds = "histogram", True, True
+    example: ClassVar = {"column": "x"}
     # How to read a column of text that holds numbers. Its stray cells count as missing.
     spelling: parsing.Spelling | None = None
 
     def __init__(
-        self, column: Any, *, bins: Any = 20, low: Any = None, high: Any = None, **wiring: Any
+        self,
+        column: Hashable,
+        *,
+        bins: int | Iterable[float] = 20,
+        low: float | None = None,
+        high: float | None = None,
+        **wiring: Unpack[Wiring],
     ) -> None:
         self.column = str(checked_label(column, "column"))
         self.low, self.high = arguments.optional_number(low, "low"), arguments.optional_number(high, "high")
-        self.bins: Any
-        if isinstance(bins, str) or not np.iterable(bins):
-            self.bins, edges = arguments.optional_count(bins, "bins") or 0, [self.low, self.high]
+        self.bins: int | list[float]
+        if isinstance(bins, str) or not isinstance(bins, Iterable):
+            self.bins = count = arguments.optional_count(bins, "bins") or 0
+            known = [end for end in (self.low, self.high) if end is not None]
         elif low is None and high is None:
-            self.bins = edges = [arguments.optional_number(edge, "An edge") for edge in bins]
+            self.bins = known = [arguments.number(edge, "An edge") for edge in bins]
+            count = len(known) - 1
         else:
             raise errors.BadValue("Give the edges as bins, or low and high; not both.")
-        if not 0 < (len(edges) - 1 if self.bins is edges else self.bins) <= _MOST_BINS:
+        if not 0 < count <= _MOST_BINS:
             raise errors.BadValue(f"A histogram has from 1 to {_MOST_BINS:,} bins.")
-        known = [edge for edge in edges if edge is not None]
+        self._count = count
         if not all(map(math.isfinite, known)) or any(a >= b for a, b in itertools.pairwise(known)):
             raise errors.BadValue(f"The edges of a histogram must be finite and rise, and these are {known}.")
-        self.surveys = None in edges
+        self.surveys = len(known) < 2
         self.has_range = isinstance(self.bins, list) or self.low is not None or self.high is not None
         super().__init__(
             {"column": self.column, "bins": self.bins, "low": self.low, "high": self.high}, wiring
@@ -171,7 +184,7 @@ class Histogram(Step):
 
     def fit(self, schema: pa.Schema) -> pa.Schema:
         values.need(schema, [self.column])
-        self.edges: Any = None
+        self.edges = np.zeros(0)
         dtype = self.spelling.type if self.spelling else arrow_types.decoded(schema.field(self.column).type)
         self.is_of_numbers = arrow_types.is_number(dtype)
         if not self.is_of_numbers and (self.has_range or pa.types.is_nested(dtype)):
@@ -179,8 +192,8 @@ class Histogram(Step):
         if isinstance(self.bins, list):
             self.edges = np.array(self.bins, dtype=float)
         elif self.low is not None and self.high is not None:
-            self.edges = np.linspace(self.low, self.high, self.bins + 1)
-        self.surveys = self.is_of_numbers and self.edges is None
+            self.edges = np.linspace(self.low, self.high, self._count + 1)
+        self.surveys = self.is_of_numbers and not len(self.edges)
         return schema
 
     def _counts(self, batch: pa.RecordBatch) -> tuple[Counts, int]:
@@ -204,9 +217,9 @@ class Histogram(Step):
         low = self.low if self.low is not None else least if self.high is None else min(least, self.high)
         high = self.high if self.high is not None else max(most, low)
         margin = max(0.5, abs(low) * 1e-9) * (low == high)
-        self.edges = np.linspace(low - margin, high + margin, self.bins + 1)
+        self.edges = np.linspace(low - margin, high + margin, self._count + 1)
 
-    def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
+    def apply(self, batch: pa.RecordBatch, hint: object) -> Effect:
         found, present = self._counts(batch)
         if self.is_of_numbers:
             below = found.rows_below(self.edges)[0]
@@ -220,14 +233,14 @@ class Histogram(Step):
             self._check_size(counts)
         return Effect(batch, counts=counts | {_MISSING: batch.num_rows - present})
 
-    def _check_size(self, counts: Any) -> None:
+    def _check_size(self, counts: Sized) -> None:
         if len(counts) > _MOST_BINS:
             raise errors.BadValue(
                 f"{self.column} has over {_MOST_BINS:,} different values. Profile it instead."
             )
 
-    def report(self, counts: Counter[str]) -> dict[str, Any]:
-        shape: dict[str, Any]
+    def report(self, counts: Counter[str]) -> StepReport:
+        shape: HistogramRecord
         if self.is_of_numbers:
             heights = [counts[f"={at}"] for at in range(len(self.edges) - 1)]
             shape = {"edges": self.edges.tolist(), "counts": heights}
@@ -235,5 +248,5 @@ class Histogram(Step):
             ranked = sorted((key for key in counts if key[0] == "="), key=lambda key: (-counts[key], key))
             self._check_size(ranked)
             shape = {"labels": [key[1:] for key in ranked], "counts": [counts[key] for key in ranked]}
-        rest = {name: counts[name] for name in (_MISSING, _OUTSIDE)}
+        rest: HistogramRecord = {"missing": counts[_MISSING], "outside": counts[_OUTSIDE]}
         return {"histogram": {"measure": "values", "column": self.column, **shape, **rest}}

@@ -7,9 +7,9 @@ import re
 from dqlab.common import errors
 from dqlab.table.expressions.functions import FUNCTIONS
 from dqlab.table.expressions.tree import (
-    Call,
-    Compare,
+    ComparisonChain,
     Constant,
+    FunctionCall,
     IfElse,
     In,
     IsMissing,
@@ -49,14 +49,14 @@ def parse(text: str) -> Node:
             f"The expression is longer than {_LONGEST:,} characters. Give a long list to where= as a dict, "
             "and in a pipeline join a table."
         )
-    parser = _Parser()
+    parser = _ExpressionParser()
     try:
         return parser.node(ast.parse(f"({_TOKEN.sub(parser.as_python, text)}\n)", mode="eval").body, 0)
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         raise errors.BadValue(f"The expression {text!r} cannot be read. {ADVICE}") from None
 
 
-class _Parser:
+class _ExpressionParser:
     def __init__(self) -> None:
         self._quoted: dict[str, str] = {}
 
@@ -86,11 +86,11 @@ class _Parser:
             case ast.UnaryOp(ast.Not() | ast.Invert(), operand):
                 return Not(of(operand))
             case ast.UnaryOp(sign, operand):
-                return Call("*", (of(operand), Constant(-1 if isinstance(sign, ast.USub) else 1)))
+                return FunctionCall("*", (of(operand), Constant(-1 if isinstance(sign, ast.USub) else 1)))
             case ast.IfExp(test, body, otherwise):
                 return IfElse(of(test), of(body), of(otherwise))
             case ast.BinOp(left, sign, right) if type(sign) in _ARITHMETIC:
-                return Call(_ARITHMETIC[type(sign)], (of(left), of(right)))
+                return FunctionCall(_ARITHMETIC[type(sign)], (of(left), of(right)))
             case ast.Compare(
                 left, [ast.In() | ast.NotIn() as sign], [ast.List(items) | ast.Tuple(items) | ast.Set(items)]
             ):
@@ -104,7 +104,7 @@ class _Parser:
             case ast.Compare(left, signs, others) if all(type(sign) in _COMPARISONS for sign in signs):
                 sides = tuple(map(of, [left, *others]))
                 if not any(isinstance(side, Constant) and side.value is None for side in sides):
-                    return Compare(tuple(_COMPARISONS[type(sign)] for sign in signs), sides)
+                    return ComparisonChain(tuple(_COMPARISONS[type(sign)] for sign in signs), sides)
             case ast.Call(ast.Attribute(owner, "isna" | "isnull"), [], []):
                 return IsMissing(of(owner))
             case ast.Call(ast.Attribute(owner, "notna" | "notnull"), [], []):
@@ -112,7 +112,7 @@ class _Parser:
             case ast.Call(ast.Name(name), given, []) if given:
                 if name not in FUNCTIONS:
                     raise errors.unknown("function", name, (own for own in FUNCTIONS if own.isidentifier()))
-                return Call(name, tuple(map(of, given)))
+                return FunctionCall(name, tuple(map(of, given)))
         raise ValueError
 
 

@@ -18,7 +18,7 @@ class Constant:
 
 
 @dataclass(frozen=True, eq=False)
-class Call:
+class FunctionCall:
     """A function, or a sign of arithmetic."""
 
     function: str
@@ -33,7 +33,7 @@ class IfElse:
 
 
 @dataclass(frozen=True, eq=False)
-class Compare:
+class ComparisonChain:
     """A chain such as `0 < a <= b`. With a missing value it is false."""
 
     signs: tuple[str, ...]
@@ -66,14 +66,14 @@ class Logic:
     operands: tuple["Node", ...]
 
 
-Node: TypeAlias = Name | Constant | Call | IfElse | Compare | In | IsMissing | Not | Logic
+Node: TypeAlias = Name | Constant | FunctionCall | IfElse | ComparisonChain | In | IsMissing | Not | Logic
 
 
 def walk(node: Node) -> Iterator[Node]:
     """The node and all below it."""
     yield node
     match node:
-        case Call(_, children) | Compare(_, children) | Logic(_, children):
+        case FunctionCall(_, children) | ComparisonChain(_, children) | Logic(_, children):
             pass
         case In(operand) | IsMissing(operand) | Not(operand):
             children = (operand,)
@@ -110,7 +110,7 @@ def column_tests(condition: Node) -> list[ColumnTest]:
             return [ColumnTest(label, "==", (True,))]
         case In(Name(label), values):
             return [ColumnTest(label, "in", values)]
-        case Compare(signs, operands):
+        case ComparisonChain(signs, operands):
             tests = list(map(_column_test, operands, signs, operands[1:]))
             return [] if None in tests else list(filter(None, tests))
     return []

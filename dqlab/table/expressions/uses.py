@@ -7,9 +7,9 @@ import pyarrow as pa
 from dqlab.table import arrow_types, parsing
 from dqlab.table.expressions.functions import FUNCTIONS, Use
 from dqlab.table.expressions.tree import (
-    Call,
-    Compare,
+    ComparisonChain,
     Constant,
+    FunctionCall,
     IfElse,
     In,
     IsMissing,
@@ -64,13 +64,13 @@ class ExpressionUses:
                     else next(filter(None, [self.result(operand), *shown]), None)
                 )
                 yield from self.of(operand, use)
-            case Compare(signs, operands):
+            case ComparisonChain(signs, operands):
                 yield from self._peers(operands, Use.KEY if signs[0] in ("==", "!=") else Use.ORDER)
-            case Call("+" | "-" as sign, operands):
+            case FunctionCall("+" | "-" as sign, operands):
                 yield from self._peers(operands, wanted if wanted is Use.NUMBER else FUNCTIONS[sign].takes)
-            case Call(name, operands) if FUNCTIONS[name].gives is None:
+            case FunctionCall(name, operands) if FUNCTIONS[name].gives is None:
                 yield from self._peers(operands, wanted or FUNCTIONS[name].takes)
-            case Call(name, operands):
+            case FunctionCall(name, operands):
                 yield from self._each(operands, FUNCTIONS[name].takes)
 
     def result(self, node: Node) -> Use | None:
@@ -82,7 +82,7 @@ class ExpressionUses:
                 return self._known.get(label)
             case IfElse(_, body, otherwise):
                 return self._shared([body, otherwise])
-            case Call(name, operands):
+            case FunctionCall(name, operands):
                 return FUNCTIONS[name].gives or self._shared(operands)
         return Use.BOOLEAN
 

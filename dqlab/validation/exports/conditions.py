@@ -3,13 +3,14 @@
 import contextlib
 import math
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Any
 
 from dqlab.common import arguments, errors
 from dqlab.table import kinds
 from dqlab.table.expressions import tree
 from dqlab.table.labels import ColumnKey
 from dqlab.validation import where
+from dqlab.validation.checks.relations import Compare, SameSign
+from dqlab.validation.checks.values import Between, Length, NotNull, OneOf
 from dqlab.validation.comparing import kind_of
 from dqlab.validation.exports.result import NotCarried
 from dqlab.validation.rule import Rule
@@ -44,12 +45,12 @@ def _kind_meant(value: object) -> str:
 
 def _compared_values(rule: Rule) -> Iterator[tuple[Hashable, object]]:
     """Each column with a value that the rule or its filter holds it against."""
-    check: Any = rule._check
-    if rule.kind == "between":
+    check = rule._check
+    if isinstance(check, Between):
         yield check.column, check.comparisons[0][1]
-    elif rule.kind == "one_of" and check.values:
+    elif isinstance(check, OneOf) and check.values:
         yield check.column, check.values[0]
-    elif rule.kind == "same_sign":
+    elif isinstance(check, SameSign):
         yield from ((label, 0) for label in rule.columns)
     yield from ((test.column, test.values[0]) for test in filter_tests(rule) if test.values)
 
@@ -112,27 +113,27 @@ class Conditions:
             raise NotCarried(f"It takes {label} as {kind}, but the column is of kind {self.kinds[label]}.")
 
     def of_rule(self, rule: Rule) -> str:
-        check: Any = rule._check
+        check = rule._check
         label, name = rule.columns[0], identifier(rule.columns[0])
-        match rule.kind:
-            case "not_null":
+        match check:
+            case NotNull():
                 return f"{name} IS NOT NULL"
-            case "between":
+            case Between():
                 return " AND ".join(self._against(label, sign, end) for sign, end in check.comparisons)
-            case "one_of":
+            case OneOf():
                 return self._among(label, check.values)
-            case "length":
+            case Length():
                 self.require(label, kinds.TEXT)
                 if not self.is_typed(label):
                     raise unknown_type(label)
                 ends = ((">=", check.low), ("<=", check.high))
                 return " AND ".join(f"LENGTH({name}) {s} {end}" for s, end in ends if end is not None)
-            case "compare":
+            case Compare():
                 return self._compared(label, check.operator, check.right)
         for label in rule.columns:
             self.require(label, kinds.NUMBER)
         name, other = (self.operand(label, [0]) for label in rule.columns)
-        first, second = "><" if check.opposite else "<>"
+        first, second = "><" if isinstance(check, SameSign) and check.opposite else "<>"
         return f"NOT (({name} > 0 AND {other} {first} 0) OR ({name} < 0 AND {other} {second} 0))"
 
     def of_filter(self, rule: Rule) -> str | None:

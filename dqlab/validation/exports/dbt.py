@@ -1,12 +1,13 @@
 """Rules as the data tests of a dbt model, in the syntax of dbt 1.10.8 and later."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
 
 import xxhash
 
 from dqlab.common import arguments, errors, yaml_text
+from dqlab.validation.checks.keys import ForeignKey
+from dqlab.validation.checks.values import Between, OneOf
 from dqlab.validation.exports import result
 from dqlab.validation.exports.conditions import NO_PATTERNS, WITH_A_CONDITION, Conditions, identifier
 from dqlab.validation.exports.result import NotCarried, TextExport
@@ -18,7 +19,7 @@ _UNSAFE = re.compile(r"\{[{%#]|[}%#]\}|\\")
 _KEYS = ("unique", "primary_key")
 
 # A test's macro, its column or None, and its arguments.
-_Test = tuple[str, Any, dict[str, Any]]
+_Test = tuple[str, Hashable, Mapping[str, object]]
 
 
 def to_dbt(rules: Sequence[Rule], name: str) -> TextExport:
@@ -37,10 +38,10 @@ def to_dbt(rules: Sequence[Rule], name: str) -> TextExport:
 class _Model:
     def __init__(self, rules: Sequence[Rule], name: str) -> None:
         self.name, self.conditions = name, Conditions(rules, declares_types=False)
-        self.columns: dict[str, list[Any]] = {}
-        self.tests: list[Any] = []
+        self.columns: dict[str, list[object]] = {}
+        self.tests: list[object] = []
         self.notes = ["Each test runs on the whole model, and passes if it has no rows to test."]
-        self.labels: dict[str, Any] = {}
+        self.labels: dict[str, Hashable] = {}
 
     def add(self, rule: Rule) -> None:
         if rule.kind not in (*WITH_A_CONDITION, *_KEYS, "foreign_key"):
@@ -58,11 +59,11 @@ class _Model:
             own = dict(config)
             if macro == "dbt_utils.unique_combination_of_columns":
                 # That test would count missing values as equal.
-                present = [f"{name} IS NOT NULL" for name in given["combination_of_columns"]]
-                own["where"] = " AND ".join(filter(None, [config.get("where"), *present]))
+                present = [f"{identifier(column)} IS NOT NULL" for column in rule.columns]
+                own["where"] = " AND ".join(filter(None, [self.conditions.of_filter(rule), *present]))
             self._place(rule, (macro, label, given), own)
 
-    def _place(self, rule: Rule, test: _Test, config: dict[str, Any]) -> None:
+    def _place(self, rule: Rule, test: _Test, config: dict[str, object]) -> None:
         macro, label, given = test
         # The names that dbt makes up are the same for tests that differ only in their config.
         tag = xxhash.xxh3_64_hexdigest(repr((test, config)).encode())[:10]
@@ -74,14 +75,17 @@ class _Model:
         if macro.startswith("dbt_utils"):
             self.notes.append("It needs the package dbt-labs/dbt_utils.")
 
-    def _config(self, rule: Rule) -> dict[str, Any]:
-        config = {"where": self.conditions.of_filter(rule), "severity": "warn" * (rule.severity == WARNING)}
+    def _config(self, rule: Rule) -> dict[str, object]:
+        config = {
+            "where": self.conditions.of_filter(rule),
+            "severity": "warn" if rule.severity == WARNING else None,
+        }
         if count := rule._options.get("max_count"):
             config |= dict.fromkeys(("error_if", "warn_if"), f">{count}")
         return {key: value for key, value in config.items() if value}
 
     def _tests(self, rule: Rule) -> list[_Test]:
-        check: Any = rule._check
+        check = rule._check
         label, is_counted = rule.columns[0], "max_count" in rule._options
         if rule.kind in _KEYS:
             if is_counted:
@@ -91,7 +95,7 @@ class _Model:
                 return [*present, ("unique", label, {})]
             names = {"combination_of_columns": list(map(identifier, rule.columns))}
             return [*present, ("dbt_utils.unique_combination_of_columns", None, names)]
-        if rule.kind == "foreign_key":
+        if isinstance(check, ForeignKey):
             if len(rule.columns) > 1:
                 raise NotCarried("dbt's test of relationships takes only one column.")
             if not _MODEL.fullmatch(check.table):
@@ -103,23 +107,27 @@ class _Model:
             return [("not_null", label, {})]
         is_typed = self.conditions.is_typed(label)
         # That test counts distinct values, not rows.
-        if rule.kind == "one_of" and not is_counted and (is_typed or isinstance(check.values[0], str | bool)):
+        if (
+            isinstance(check, OneOf)
+            and not is_counted
+            and (is_typed or isinstance(check.values[0], str | bool))
+        ):
             return [("accepted_values", label, self._accepted(check.values, label))]
-        if rule.kind == "between" and is_typed and check.inclusive in ("both", "neither"):
+        if isinstance(check, Between) and is_typed and check.inclusive in ("both", "neither"):
             ends = {"min_value": check.low, "max_value": check.high, "inclusive": check.inclusive == "both"}
             return [("dbt_utils.accepted_range", label, {k: v for k, v in ends.items() if v is not None})]
         return [("dbt_utils.expression_is_true", None, {"expression": condition})]
 
-    def _accepted(self, values: list[Any], label: Any) -> dict[str, Any]:
+    def _accepted(self, values: Sequence[object], label: Hashable) -> dict[str, object]:
         if not isinstance(values[0], str):
             return {"values": values, "quote": False}
         # dbt adds quotes without escaping any, and runs a value such as env_var("KEY") as Jinja.
-        if any(re.search(r"['(]", value) for value in values):
+        if any(re.search(r"['(]", str(value)) for value in values):
             return {"values": [self.conditions.literal(value, label) for value in values], "quote": False}
         return {"values": values}
 
 
-def _texts(held: Any) -> list[str]:
+def _texts(held: object) -> list[str]:
     if isinstance(held, dict | list | tuple):
         return [text for item in (held.values() if isinstance(held, dict) else held) for text in _texts(item)]
     return [held] if isinstance(held, str) else []

@@ -1,13 +1,13 @@
 """Rules as a CREATE TABLE statement."""
 
 import contextlib
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Sequence
 
 import xxhash
 
 from dqlab.common import arguments, errors
 from dqlab.table import kinds
+from dqlab.validation.checks.keys import ForeignKey
 from dqlab.validation.checks.values import INTEGER
 from dqlab.validation.exports import result
 from dqlab.validation.exports.conditions import (
@@ -44,7 +44,7 @@ def to_sql(rules: Sequence[Rule], name: str, dialect: str) -> TextExport:
     return TextExport(table.statements(), "--", f"SQL for {target}", rules, skipped, table.notes)
 
 
-def _labels(rule: Rule) -> list[Any]:
+def _labels(rule: Rule) -> list[Hashable]:
     return [*rule._check.parameters["columns"], *rule._inputs] if rule.kind == "schema" else rule._inputs
 
 
@@ -55,11 +55,11 @@ class _Table:
             is_sqlite,
             Conditions(rules, declares_types=True),
         )
-        self.required: set[Any] = set()
+        self.required: set[Hashable] = set()
         self.constraints: list[str] = []
         self.indexes: list[str] = []
         self.notes = ["The database converts a value to its column's type, if it can, before any check."]
-        by_name: dict[str, Any] = {}
+        by_name: dict[str, Hashable] = {}
         for rule in sorted(rules, key=lambda rule: rule.kind != "schema"):
             for label in _labels(rule):
                 with contextlib.suppress(NotCarried):  # Each rule that needs the column will tell.
@@ -95,7 +95,7 @@ class _Table:
             self._add_checks(tests, chosen)
         elif chosen:
             raise NotCarried("SQL cannot apply it to only some rows.")
-        elif rule.kind == "foreign_key":
+        elif isinstance(rule._check, ForeignKey):
             self._add_reference(rule._check)
         else:
             self._add_types(rule)
@@ -115,7 +115,7 @@ class _Table:
             ):
                 raise NotCarried("SQLite would compare the times as text.")
 
-    def _type_tests(self, wanted: dict[Any, str]) -> list[str]:
+    def _type_tests(self, wanted: dict[Hashable, str]) -> list[str]:
         tested = {label: kind for label, kind in wanted.items() if self.is_sqlite and kind in _SQLITE_TESTS}
         return [_SQLITE_TESTS[kind].format(identifier(label)) for label, kind in tested.items()]
 
@@ -151,10 +151,10 @@ class _Table:
         is_first = is_primary and not any(line.startswith("PRIMARY") for line in self.constraints)
         self.constraints.append(f"{'PRIMARY KEY' if is_first else 'UNIQUE'} ({names})")
 
-    def _add_reference(self, check: Any) -> None:
+    def _add_reference(self, check: ForeignKey) -> None:
         ours, theirs = (", ".join(map(identifier, labels)) for labels in (check.columns, check.theirs))
         self.constraints.append(f"FOREIGN KEY ({ours}) REFERENCES {identifier(check.table)} ({theirs})")
-        switch = " SQLite checks it only after PRAGMA foreign_keys = ON." * self.is_sqlite
+        switch = " SQLite checks it only after PRAGMA foreign_keys = ON." if self.is_sqlite else ""
         self.notes.append(f"A foreign key needs a unique key in the other table.{switch}")
 
     def statements(self) -> str:
@@ -162,6 +162,7 @@ class _Table:
         lines, types = [], _TYPES if self.is_sqlite else _TYPES | {kinds.TIMESTAMP: "TIMESTAMPTZ"}
         for label in self.columns:
             held = types.get(self.conditions.kinds.get(label, ""), "" if self.is_sqlite else "TEXT")
-            lines.append(f"{identifier(label)} {held}".rstrip() + " NOT NULL" * (label in self.required))
+            line = f"{identifier(label)} {held}".rstrip()
+            lines.append(f"{line} NOT NULL" if label in self.required else line)
         body = ",\n".join(f"    {line}" for line in dict.fromkeys([*lines, *self.constraints]))
         return f"CREATE TABLE {self.name} (\n{body}\n);\n" + "".join(dict.fromkeys(self.indexes))
