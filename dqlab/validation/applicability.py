@@ -1,17 +1,17 @@
 """In which past windows a rule held, at several time scales."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dqlab.common import display, errors
+from dqlab.common.types import DurationLike
 from dqlab.engines.cache import SummaryCache
 from dqlab.state.state import State
 from dqlab.summaries.windows import Width
 from dqlab.validation import validation
-from dqlab.validation.context import NotEvaluated
+from dqlab.validation.context import NotEvaluated, Tables
 from dqlab.validation.history import WindowHistory, sheet_of
 from dqlab.validation.judging import Verdict, judge, tolerated
 from dqlab.validation.outcome import NOT_EVALUATED, PASSED, outcome_of_failure, status_if_broken
@@ -30,17 +30,31 @@ def per_window(verdict: Verdict, places: np.ndarray, windows: int) -> tuple[np.n
 
 
 class Applicability(display.Result):
-    """A rule with windows of its own is judged in those, and a longer window holds if all of them do.
+    """The past windows in which each rule held, at several time scales. `dq.applicability` makes it.
 
-    Any other rule is judged afresh at each scale: a key may be unique in every day but not in a month.
+    A rule with windows of its own is judged in those, and a longer window holds if all of them do. Every
+    other rule is judged afresh at each scale: a key may be unique in every day but not in a month.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"at": pd.date_range("2024-01-01", periods=3), "a": [1, None, 3]})
+    >>> dq = dqlab.DataQuality(frame, time="at", window="1D")
+    >>> dq.applicability(dqlab.rules.not_null("a"), every="1D").to_frame()["status"].tolist()
+    ['passed', 'failed', 'passed']
     """
 
-    def __init__(self, state: State, rules: Sequence[Rule], every: Any, tables: Any) -> None:
+    def __init__(
+        self,
+        state: State,
+        rules: Sequence[Rule],
+        every: DurationLike | Sequence[DurationLike] | None,
+        tables: Tables,
+    ) -> None:
         self._state, self._sheet = (
             state,
             validation.prepared(sheet_of(state), rules, tables, earlier=SummaryCache()),
         )
-        self._histories: dict[Any, WindowHistory] = {}
+        self._histories: dict[str | None, WindowHistory] = {}
         scales = _scales(state, every) if state.schema.rows else []
         validation.share_scans(rules, self._sheet)
         found = [
@@ -118,7 +132,7 @@ class Applicability(display.Result):
         return pd.DataFrame(list(rows.values()))
 
 
-def _scales(state: State, every: Any) -> list[str | None]:
+def _scales(state: State, every: DurationLike | Sequence[DurationLike] | None) -> list[str | None]:
     width = state.layout.width
     if width is None:
         if every is not None:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import errors
+from dqlab.common.arguments import Scalar
 from dqlab.table import exact, kinds, parsing, times
 from dqlab.table.column import Column, Part
 
@@ -52,7 +53,7 @@ class Values(NamedTuple):
             return exact.scaled(micros * known, 1000), known
         return np.zeros(len(self.data), dtype=np.int64), self.none()
 
-    def stored(self, value: Any) -> Any:
+    def stored(self, value: Scalar) -> Scalar:
         """A number, a time or a duration in the unit of `read_as`. A naive time is in the column's zone."""
         if isinstance(value, pd.Timestamp):
             zone = times.own_zone(self._as_column()) if self.family == kinds.TEXT else None
@@ -64,7 +65,7 @@ class Values(NamedTuple):
             return int(value.asm8.view("i8")) * kinds.NANOSECONDS[value.unit]
         return value
 
-    def all_stored(self, given: Sequence[Any]) -> np.ndarray:
+    def all_stored(self, given: Sequence[Scalar]) -> np.ndarray:
         """NumPy would round large integers to share a dtype with floats, or with small integers."""
         stored = list(map(self.stored, given))
         listed = np.array(stored)

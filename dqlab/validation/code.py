@@ -1,7 +1,7 @@
 """Rules as Python source. Every value is written as a literal, so users' text stays text."""
 
 import math
-from typing import Any
+from collections.abc import Mapping
 
 import pandas as pd
 
@@ -10,7 +10,7 @@ from dqlab.table.labels import ColumnKey
 from dqlab.validation.checks.base import Check
 
 
-def literal(value: Any) -> str:
+def literal(value: object) -> str:
     if isinstance(value, ColumnKey):
         return f"next(key for key in dq.columns if key == {literal(tuple(value))})"
     if isinstance(value, list):
@@ -30,8 +30,8 @@ def literal(value: Any) -> str:
     return repr(value)
 
 
-def call(check: Check, options: dict[str, Any]) -> str:
-    given = check.given | options
+def call(check: Check, options: Mapping[str, object]) -> str:
+    given = {**check.given, **options}
     words: list[str] = []
     for name in check.positional:
         value = given.pop(name, [])

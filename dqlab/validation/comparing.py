@@ -2,8 +2,7 @@
 
 import operator
 import re
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import arguments, errors
+from dqlab.common.arguments import Scalar
 from dqlab.metrics.definition import counts_of
 from dqlab.summaries.column import ColumnSummary
 from dqlab.summaries.counts import Counts
@@ -21,7 +21,7 @@ from dqlab.table.parsing import dates
 from dqlab.validation import strays
 from dqlab.validation.cell_values import Values
 
-OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+OPERATORS: dict[str, Callable[[np.ndarray, np.ndarray | Scalar], np.ndarray]] = {
     "<": operator.lt,
     "<=": operator.le,
     "==": operator.eq,
@@ -38,7 +38,7 @@ def stored_values(summary: ColumnSummary, zone: str | None) -> Iterator[tuple[Va
         yield Values(family, counts.values if counts.labels is None else counts.labels, zone), counts
 
 
-def kind_of(value: Any) -> str:
+def kind_of(value: object) -> str:
     by_class = {
         bool: kinds.BOOLEAN,
         str: kinds.TEXT,
@@ -48,19 +48,19 @@ def kind_of(value: Any) -> str:
     return next((kind for cls, kind in by_class.items() if isinstance(value, cls)), kinds.NUMBER)
 
 
-def is_word(value: Any) -> bool:
+def is_word(value: object) -> bool:
     """Text that stands for itself. A date in ISO 8601 stands for that time, however the data writes it."""
     return isinstance(value, str) and not re.fullmatch(dates.ISO, value)
 
 
-def _number_spelled(value: Any) -> int | float | None:
+def _number_spelled(value: object) -> int | float | None:
     """The number whose digits this text is: "7" and "2.5", but not "007"."""
     if not isinstance(value, str) or not re.fullmatch(r"0|-?[1-9]\d*|-?(0|[1-9]\d*)\.\d*[1-9]", value):
         return None
     return float(value) if "." in value else int(value)
 
 
-def as_filter_means(column: Column, sign: str, value: Any, label: Any) -> Any:
+def as_filter_means(column: Column, sign: str, value: Scalar, label: Hashable) -> Scalar:
     """As in pandas, True is 1 in a filter. One that no value of the column's kind could meet is refused.
 
     Its rule would have nothing to judge, and the mistake would go unseen.
@@ -77,14 +77,14 @@ def as_filter_means(column: Column, sign: str, value: Any, label: Any) -> Any:
     raise errors.BadType(f"where compares {label}, which is of kind {column.type.kind}, with {value!r}.")
 
 
-def _as_meant(value: Any, values: Values) -> Any:
+def _as_meant(value: Scalar, values: Values) -> Scalar:
     """Beside times or durations, text means one of those. Beside numbers, so do digits."""
     if values.family == kinds.NUMBER and (number := _number_spelled(value)) is not None:
         return number
     return arguments.bound(value, "The value") if values.family in kinds.TEMPORAL else value
 
 
-def _as_listed(value: Any, values: Values) -> Any:
+def _as_listed(value: Scalar, values: Values) -> Scalar:
     """A list may hold words beside its times, for a column that does."""
     try:
         return _as_meant(value, values) if isinstance(value, str) else value
@@ -92,7 +92,7 @@ def _as_listed(value: Any, values: Values) -> Any:
         return value
 
 
-def among(values: Values, wanted: Sequence[Any]) -> np.ndarray:
+def among(values: Values, wanted: Sequence[Scalar]) -> np.ndarray:
     wanted = [_as_listed(value, values) for value in wanted]
     if values.family == kinds.TEXT:
         days = (pd.to_datetime(v, errors="coerce") for v in wanted if isinstance(v, str) and not is_word(v))
@@ -112,7 +112,7 @@ def among(values: Values, wanted: Sequence[Any]) -> np.ndarray:
     return found
 
 
-def holds(values: Values, sign: str, value: Any) -> np.ndarray:
+def holds(values: Values, sign: str, value: Scalar) -> np.ndarray:
     """Where `values <sign> value` is true. Values of another kind are only unequal."""
     value = _as_meant(value, values) if isinstance(value, str) else value
     if sign in ("==", "!="):
@@ -156,7 +156,7 @@ def in_order(columns: Sequence[Column]) -> list[tuple[np.ndarray, np.ndarray]]:
 
 
 def compared(left: Column, sign: str, right: Column) -> np.ndarray:
-    """The rows where `left <sign> right` is true. Any two values are equal or not, even with no order."""
+    """The rows where `left <sign> right` is true. Two values are equal or not, even with no order."""
     families = [column.type.comparable for column in (left, right)]
     is_plain = all(len(own) <= 1 for own in families) and not (families[0] | families[1]) & kinds.TEXTUAL
     if is_plain or sign not in ("==", "!="):

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypedDict, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from dqlab.common import errors
+from dqlab.common.types import FilePath, TableLike, TimeLike
 from dqlab.engines.cache import SummaryCache
 from dqlab.metrics import planner
 from dqlab.summaries.request import SummaryRequest
@@ -44,7 +45,7 @@ class ValidationContext:
     source: Table | None
     schema: Schema
     tables: Mapping[str, "ValidationContext"] = field(default_factory=dict)
-    now: Any = None
+    now: TimeLike | None = None
     zone: str | None = None
     earlier: SummaryCache | None = None
     positions: np.ndarray | None = None
@@ -53,7 +54,7 @@ class ValidationContext:
     _shared: dict[Hashable, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, data: Any, *, has_header: bool = False) -> "ValidationContext":
+    def of(cls, data: TableLike, *, has_header: bool = False) -> "ValidationContext":
         return cls(*to_table(data), has_header=has_header)
 
     @property
@@ -67,21 +68,21 @@ class ValidationContext:
             self._shared[name] = compute()
         return self._shared[name]
 
-    def has(self, label: Any) -> bool:
+    def has(self, label: Hashable) -> bool:
         return self.locate(label) in self.schema.types
 
-    def locate(self, label: Any) -> ColumnKey:
+    def locate(self, label: Hashable) -> ColumnKey:
         """A DatetimeIndex goes by its name, or by "index". A repeated label means its first column."""
         if self.has_header and type(label) is int:
             label = str(label)
         return INDEX if self._is_index(label) else as_key(label)
 
-    def key(self, label: Any) -> ColumnKey:
+    def key(self, label: Hashable) -> ColumnKey:
         if (key := self.locate(label)) in self.schema.problems:
             raise errors.BadValue(self.schema.problems[key])
         return key
 
-    def column(self, label: Any) -> Column:
+    def column(self, label: Hashable) -> Column:
         return self.table.column(self.key(label))
 
     def scan(self, needs: Iterable[SummaryRequest]) -> None:
@@ -95,24 +96,29 @@ class ValidationContext:
             raise found
         return found
 
-    def filtered(self, where: Any) -> "ValidationContext":
+    def filtered(self, where: filters.Where | None) -> "ValidationContext":
+        if where is None:
+            return self
+
         def pick() -> ValidationContext:
             tree = filters.tree(where)
             rows = np.flatnonzero(tree.mask(self.respelled(tree.value_labels()).column))
             schema = replace(self.schema, rows=len(rows))
             return replace(self, source=self.table.take(rows), schema=schema, positions=rows, _shared={})
 
-        return self if where is None else self.shared(("where", repr(where)), pick)
+        return self.shared(("where", repr(where)), pick)
 
-    def respelled(self, labels: Iterable[Any]) -> "ValidationContext":
+    def respelled(self, labels: Iterable[Hashable]) -> "ValidationContext":
         """With the numbers and dates in these columns of text in plain spelling. Mostly it is this sheet."""
         return self if self.source is None else self._with_columns(strays.respelled, labels)
 
-    def without_strays(self, labels: Iterable[Any]) -> "ValidationContext":
+    def without_strays(self, labels: Iterable[Hashable]) -> "ValidationContext":
         """With these columns as numbers, dates or booleans, if all but a few of their cells are."""
         return self._with_columns(strays.without_strays, labels)
 
-    def _with_columns(self, change: Callable[[Column], Column], labels: Iterable[Any]) -> "ValidationContext":
+    def _with_columns(
+        self, change: Callable[[Column], Column], labels: Iterable[Hashable]
+    ) -> "ValidationContext":
         table, keys = self.table, map(self.key, labels)
         made = {key: self.shared((change, key), partial(change, table.column(key))) for key in keys}
         if not (new := {key: column for key, column in made.items() if column is not table.column(key)}):
@@ -128,14 +134,25 @@ class ValidationContext:
 
         return self.shared((change, frozenset(new)), build)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         """A foreign key takes its table's values along to another process."""
         columns = {key: self.table.column(key) for key in self.schema.types}
         return _of_columns, (columns, self.schema, self.has_header)
 
-    def _is_index(self, label: Any) -> bool:
+    def _is_index(self, label: Hashable) -> bool:
         is_named = isinstance(label, str) and label in ("index", self.schema.index_name)
         return is_named and INDEX in self.schema.types and as_key(label) not in self.schema.types
+
+
+class ContextOptions(TypedDict, total=False):
+    """The fields of a ValidationContext that a caller sets."""
+
+    now: TimeLike | None
+    zone: str | None
+    earlier: SummaryCache | None
+
+
+Tables: TypeAlias = Mapping[str, TableLike | FilePath | ValidationContext] | None
 
 
 def _of_columns(
@@ -145,7 +162,7 @@ def _of_columns(
     return ValidationContext(table, schema, has_header=has_header)
 
 
-def sheets_of(tables: Any) -> dict[str, ValidationContext]:
+def sheets_of(tables: Tables) -> dict[str, ValidationContext]:
     if not isinstance(tables, Mapping | None) or not all(isinstance(name, str) for name in tables or ()):
         raise errors.BadType("tables maps names to tables, as in tables={'planes': planes}.")
     return {

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import pandas as pd
 
 from dqlab.common import display, errors
 from dqlab.state.state import State
 from dqlab.validation.applicability import Applicability
+from dqlab.validation.context import Tables
 from dqlab.validation.outcome import PASSED
 from dqlab.validation.rule import UNKNOWN_STAMP, Rule, with_own_record
 
@@ -70,7 +70,7 @@ def _may_update(new: Rule, old: Rule) -> bool:
     return is_version_of(old, new) and new.id == old.id and (old._is_as_suggested or not new._is_as_suggested)
 
 
-def with_records(state: State, rules: Sequence[Rule], tables: Any) -> list[Rule]:
+def with_records(state: State, rules: Sequence[Rule], tables: Tables) -> list[Rule]:
     """A suggestion loses its record when its bounds are edited. Here it gets that of the new ones."""
     return [
         _with_record(state, rule, tables)
@@ -80,10 +80,10 @@ def with_records(state: State, rules: Sequence[Rule], tables: Any) -> list[Rule]
     ]
 
 
-def _with_record(state: State, rule: Rule, tables: Any) -> Rule:
+def _with_record(state: State, rule: Rule, tables: Tables) -> Rule:
     width = state.layout.width
     try:
-        windows = Applicability(state, [rule], width and str(width), tables).to_frame()
+        windows = Applicability(state, [rule], str(width) if width else None, tables).to_frame()
     except errors.Error:
         return rule
     held = pd.Series(windows["status"] == PASSED, dtype="boolean").where(windows["tested"] > 0)

@@ -9,7 +9,7 @@ from dqlab.io import as_written
 from dqlab.io.reading import read_keeping_text
 from dqlab.table import kinds
 from dqlab.validation import where
-from dqlab.validation.context import ValidationContext
+from dqlab.validation.context import Tables, ValidationContext
 from dqlab.validation.rule import Rule
 
 
@@ -37,19 +37,19 @@ def about_spelling(rules: Sequence[Rule], source: sources.Files) -> tuple[list[R
     return chosen, written
 
 
-def with_files_read(tables: Any, rules: Sequence[Rule], options: Mapping[str, Any]) -> Any:
+def with_files_read(tables: Tables, rules: Sequence[Rule], options: Mapping[str, object]) -> Tables:
     """The tables of foreign keys, where some are paths. A key that is text here is text there too."""
     if not isinstance(tables, Mapping):
         return tables
     text, found = stated_text(rules), dict(tables)
-    options = {"encoding": "utf-8"} | for_other_tables(options)
+    shared = for_other_tables({"encoding": "utf-8", **options})
     for name, path in tables.items():
         if sources.is_source(path) and not sources.is_dask_frame(path):
             foreign = (rule._check.foreign_table for rule in rules)
             pairs = (pair for one in foreign if one and one.name == name for pair in one.pairs)
             as_text = {str(theirs) for ours, theirs in pairs if str(ours) in text}
             found[name] = ValidationContext.of(
-                read_keeping_text(path, as_text=as_text, **options), has_header=True
+                read_keeping_text(path, as_text=as_text, **shared), has_header=True
             )
     return found
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from dqlab.common.types import TimeLike
 from dqlab.engines import sources
 from dqlab.engines.cache import SummaryCache
 from dqlab.state.state import State
@@ -15,7 +15,7 @@ from dqlab.table import frames
 from dqlab.table.hashing import hash_rows
 from dqlab.table.table import Table, stack
 from dqlab.validation import validation
-from dqlab.validation.context import ValidationContext
+from dqlab.validation.context import Tables, ValidationContext
 from dqlab.validation.history import sheet_of
 from dqlab.validation.outcome import Outcome
 from dqlab.validation.report import Report
@@ -23,7 +23,7 @@ from dqlab.validation.rule import Rule
 from dqlab.validation.spans import Spans
 
 
-def report_on(state: State, rules: Sequence[Rule], tables: Any, now: Any) -> Report:
+def report_on(state: State, rules: Sequence[Rule], tables: Tables, now: TimeLike | None) -> Report:
     if not state.store.has_rows:
         raise state.store.rows_unavailable()
     sheet = validation.prepared(sheet_of(state), rules, tables, now=now, earlier=SummaryCache())
@@ -68,8 +68,8 @@ class _OwnRows:
 
     table: Table
 
-    def __call__(self, positions: np.ndarray) -> Any:
+    def __call__(self, positions: np.ndarray) -> pd.DataFrame:
         return self.table.take(positions).to_labelled_frame()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return partial, (self.table.to_labelled_frame().take,)

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from dqlab.common import errors
+from dqlab.common.types import DurationLike
 from dqlab.metrics import planner, scoped, series
 from dqlab.metrics.scope import Scope
 from dqlab.state.grid import Grid
@@ -46,7 +46,7 @@ class WindowHistory:
         )
 
     @classmethod
-    def of(cls, state: State, sheet: ValidationContext, every: Any = None) -> "WindowHistory":
+    def of(cls, state: State, sheet: ValidationContext, every: DurationLike | None = None) -> "WindowHistory":
         grid = series.grid_in(state, Scope(state.layout), every)
         return cls(state, sheet, replace(grid.cut(grid.core), newest=grid.newest))
 
@@ -63,6 +63,6 @@ class WindowHistory:
         places = self.grid.place(moments)
         return np.where(places < 0, len(self.grid), places)
 
-    def _stored(self, columns: Columns) -> Any:
+    def _stored(self, columns: Columns) -> object:
         [summary] = scoped.by_cell(self.state.store, self.state.layout, [columns])
         return summary.regrouped(self._targets, len(self.grid) + 1)

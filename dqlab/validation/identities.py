@@ -1,7 +1,7 @@
 """Failing rows, known by their values. Dask may put a partition's rows in another order on each compute."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,13 +15,13 @@ from dqlab.validation.rule import Rule
 CHANGED = "The data has changed since it was checked. Check it again."
 
 
-def labels_read(rule: Rule) -> list[Any] | None:
+def labels_read(rule: Rule) -> list[Hashable] | None:
     """None stands for all columns."""
     return None if rule._check.reads_all_columns else rule._labels_needed
 
 
 def identities(
-    sheet: ValidationContext, labels: Sequence[Any] | None, rows: np.ndarray | None = None
+    sheet: ValidationContext, labels: Sequence[Hashable] | None, rows: np.ndarray | None = None
 ) -> np.ndarray:
     """A hash of each row, or of some. To a rule that reads these columns, rows with one hash are alike."""
     table = sheet.table if rows is None else sheet.table.take(rows)
@@ -34,7 +34,7 @@ def identities(
 class Failures(NamedTuple):
     """One rule's failing rows in one partition: where they were, and the `identities` of their `labels`."""
 
-    labels: list[Any] | None
+    labels: list[Hashable] | None
     positions: np.ndarray
     hashes: np.ndarray
 

@@ -1,9 +1,8 @@
 """One rule's verdict on each part of the data."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -31,12 +30,12 @@ class Verdict:
     failing: np.ndarray
     broken: np.ndarray
     told: Callable[[int], str]
-    observed: Any = None
+    observed: np.ndarray | None = None
     rows: np.ndarray | None = None
     remark: str = ""
 
 
-def tolerated(rule: Rule, tested: Any) -> Any:
+def tolerated(rule: Rule, tested: int | np.ndarray) -> float | np.ndarray:
     # The nudge keeps 29% of 100 at 29.
     share = rule._options.get("max_share", 0) * (1 + 1e-12)
     return rule._options.get("max_count") or np.floor(tested * share)
@@ -47,7 +46,7 @@ def parts_for(rule: Rule, sheet: ValidationContext, spans: Spans) -> Segments:
     return parts_of(rule._check.view_of(sheet).filtered(where), spans, by)
 
 
-def parts_of(sheet: ValidationContext, spans: Spans, by: list[Any]) -> Segments:
+def parts_of(sheet: ValidationContext, spans: Spans, by: list[Hashable]) -> Segments:
     return sheet.shared(("parts", spans, *by), lambda: Segments(sheet, spans, by))
 
 

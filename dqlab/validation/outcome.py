@@ -3,14 +3,14 @@
 import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import numpy as np
 import pandas as pd
 
 from dqlab.common import display, errors
 from dqlab.validation.checks import KINDS
-from dqlab.validation.checks.base import Scope, as_listed
+from dqlab.validation.checks.base import CheckScope, as_listed
 from dqlab.validation.context import NotEvaluated
 from dqlab.validation.judging import Verdict, tolerated
 from dqlab.validation.rule import WARNING, Rule
@@ -55,9 +55,9 @@ class Outcome:
     message: str
     tested: int = 0
     failing: int = 0
-    observed: Any = None
+    observed: object = None
     rows: np.ndarray | None = None
-    segments: dict[str, Any] = field(default_factory=dict)
+    segments: dict[str, list[object]] = field(default_factory=dict)
     chosen: int = 0
     remark: str = ""
 
@@ -82,7 +82,7 @@ def deciding(outcomes: Iterable[tuple[str, str]]) -> set[str]:
     A schema holds for an empty load too. So beside other rules, it does not show that any data was judged.
     """
     found = set(outcomes)
-    of_no_rows = {(kind, PASSED) for kind, check in KINDS.items() if check.scope is Scope.SCHEMA}
+    of_no_rows = {(kind, PASSED) for kind, check in KINDS.items() if check.scope is CheckScope.SCHEMA}
     return {status for _, status in found - of_no_rows or found}
 
 
@@ -123,7 +123,7 @@ def outcome_of(rule: Rule, verdict: Verdict) -> Outcome:
     if rule._check.marks_rows:
         is_broken, message = bool(verdict.broken.any()), _of_rows(verdict, tested, failing)
     else:
-        is_broken, message = failing > tolerated(rule, tested), _of_batches(verdict, tested, failing)
+        is_broken, message = bool(failing > tolerated(rule, tested)), _of_batches(verdict, tested, failing)
     message += "." if is_broken or not failing else ", which is tolerated."
     shown = np.flatnonzero(verdict.failing if failing else verdict.tested)
     observed = (
@@ -143,7 +143,7 @@ def outcome_of(rule: Rule, verdict: Verdict) -> Outcome:
     )
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     if isinstance(value, np.timedelta64):
         return pd.Timedelta(value)
     return value.item() if isinstance(value, np.generic) else value
@@ -199,7 +199,7 @@ def _of_batches(verdict: Verdict, tested: int, failing: int) -> str:
     )
 
 
-def _segments(verdict: Verdict, chosen: np.ndarray) -> dict[str, Any]:
+def _segments(verdict: Verdict, chosen: np.ndarray) -> dict[str, list[object]]:
     observed = (
         [None] * len(chosen) if verdict.observed is None else list(map(_plain, verdict.observed[chosen]))
     )

@@ -1,11 +1,12 @@
 """What one part of the data tells about some rules, in a form that merges with the next part's."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from dqlab.common import parallel
 from dqlab.engines import sources
@@ -24,7 +25,16 @@ from dqlab.validation.rule_state import RuleState
 
 _MERGED_AT_ONCE = 8
 MOST_SKIPS = 3
-Labels = tuple[Any, ...]
+T = TypeVar("T")
+Labels = tuple[Hashable, ...]
+
+
+class BlockOptions(TypedDict):
+    """The fields of a ValidationContext that each block gets."""
+
+    tables: Mapping[str, ValidationContext]
+    bound: Mapping[str, ValidationContext]
+    has_header: bool
 
 
 class Marked(NamedTuple):
@@ -41,12 +51,12 @@ class Partial:
     schema: Schema = field(default_factory=Schema)
     sizes: Mapping[ColumnKey, int] = field(default_factory=dict)
     marked: Sequence[Marked | None] = ()
-    summaries: Mapping[Labels, Any] = field(default_factory=dict)
+    summaries: Mapping[Labels, object] = field(default_factory=dict)
     rows_by_task: tuple[int, ...] = ()
     skipped: tuple[str, ...] = ()
 
 
-def blocks_of(task: Any, skipped: list[str]) -> Iterator[tuple[Table, Schema]]:
+def blocks_of(task: sources.FileTask | pd.DataFrame, skipped: list[str]) -> Iterator[tuple[Table, Schema]]:
     """What the reader left out is added to `skipped`."""
     blocks = Blocks()
     if isinstance(task, sources.FileTask):
@@ -68,7 +78,12 @@ class _NotingTask(sources.FileTask):
             yield chunk, name
 
 
-def examined(rules: Sequence[Rule], wanted: Sequence[Labels], context: dict[str, Any], task: Any) -> Partial:
+def examined(
+    rules: Sequence[Rule],
+    wanted: Sequence[Labels],
+    context: BlockOptions,
+    task: sources.FileTask | pd.DataFrame,
+) -> Partial:
     """`wanted` are the columns and pairs to summarise, and `context` is for each block's sheet."""
     pieces, skipped = list[Partial](), list[str]()
     for table, schema in blocks_of(task, skipped):
@@ -82,13 +97,13 @@ def examined(rules: Sequence[Rule], wanted: Sequence[Labels], context: dict[str,
     return replace(whole, rows_by_task=(whole.schema.rows,), skipped=tuple(skipped))
 
 
-def _or_none(work: Any, *arguments: Any) -> Any:
+def _or_none(work: Callable[..., T], *arguments: object) -> T | None:
     """The failure comes again, and is told, when the rule is checked on its gathered columns."""
     found = parallel.attempt(lambda: work(*arguments))
     return None if isinstance(found, Exception) else found
 
 
-def _summary(labels: Labels, sheet: ValidationContext) -> Any:
+def _summary(labels: Labels, sheet: ValidationContext) -> object:
     return (COLUMN if len(labels) == 1 else MOMENTS).scan(sheet.table, tuple(map(sheet.key, labels)))
 
 

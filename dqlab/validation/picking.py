@@ -1,16 +1,16 @@
 """Reports on files, queries and Dask dataframes, which go back to them for the rows that are asked for."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dqlab.common import errors, parallel
+from dqlab.common.types import TableLike
 from dqlab.engines import sources
 from dqlab.engines.sources import FileTask, Partitions
 from dqlab.table.to_pandas import frame_of
-from dqlab.validation.checks.base import Scope
+from dqlab.validation.checks.base import CheckScope
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.holding import HeldFiles
 from dqlab.validation.identities import CHANGED, Failures, labels_read
@@ -97,18 +97,18 @@ class PartitionReport(_SourceReport):
         super().__init__(outcomes, found)
         self._source, self._hashes = source, hashes
 
-    def split(self, *, warnings: bool = False) -> tuple[Any, Any]:
+    def split(self, *, warnings: bool = False) -> tuple[TableLike, TableLike]:
         """The good rows and the bad, as two Dask dataframes that are not computed yet."""
         from dask.dataframe import from_delayed
 
         chosen, tasks = self._with_rows(self._counted(warnings)), self._source.tasks()
         failures = [self._failures(chosen, at) for at in range(len(tasks))]
-        if not all(outcome.rule._check.scope is Scope.ROW for outcome in chosen):
+        if not all(outcome.rule._check.scope is CheckScope.ROW for outcome in chosen):
             wanting = [at for at, own in enumerate(failures) if any(len(one.positions) for one in own)]
             settling = [parallel.task(_settled, tasks[at], self._size(at), failures[at]) for at in wanting]
             for at, own in zip(wanting, parallel.computed(settling, self._source.client), strict=True):
                 failures[at] = own
-        return tuple(
+        good, bad = (
             from_delayed(
                 [parallel.task(_side, t, self._size(at), failures[at], is_bad) for at, t in enumerate(tasks)],
                 self._source.frame._meta,
@@ -116,6 +116,7 @@ class PartitionReport(_SourceReport):
             )
             for is_bad in (False, True)
         )
+        return good, bad
 
     def _failing(self, chosen: Sequence[Outcome], limit: int | None) -> pd.DataFrame:
         positions = np.flatnonzero(self._marked(chosen))[:limit]

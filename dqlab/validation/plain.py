@@ -15,7 +15,15 @@ from dqlab.common.registry import function_name
 from dqlab.state.scalars import FORMS
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.checks import KINDS
-from dqlab.validation.rule import ONCE_ACCEPTED, UNKNOWN_STAMP, Rationale, Rule, make, parameter_names
+from dqlab.validation.rule import (
+    ONCE_ACCEPTED,
+    OPTIONS,
+    UNKNOWN_STAMP,
+    Rationale,
+    Rule,
+    make,
+    parameter_names,
+)
 
 GROUNDS = ("reason", "evidence", "suggested")
 _ODD_LABELS = ("date", "time", "period", "interval", "bytes", "uuid", "NA")
@@ -31,7 +39,7 @@ _READERS = {
 MISFITS = (TypeError, ValueError, ArithmeticError)
 
 
-def to_plain(rule: Rule, *, grounds: bool = True) -> dict[str, Any]:
+def to_plain(rule: Rule, *, grounds: bool = True) -> dict[str, object]:
     """Without `grounds`, the reason and evidence are left out. They quote the data."""
     given = rule._check.given | rule._reach | rule._options
     held = {name: written(value, name) for name, value in given.items()}
@@ -53,28 +61,34 @@ def from_plain(held: Mapping[str, Any]) -> Rule:
     return dataclasses.replace(rule, _grounds=grounds)
 
 
-def key_at_fault(held: Mapping[str, Any], failure: Exception) -> str | None:
-    """The entry for which `from_plain` raised. None if one is lacking, or if two do not go together."""
+def faulty_entry(held: Mapping[str, object]) -> tuple[str, Exception] | None:
+    """The first entry that is wrong by itself, and why. None if one is lacking, or two do not go together."""
     if not isinstance(kind := held.get("rule"), str) or kind not in KINDS:
-        return "rule"
+        return ("rule", KINDS.unknown(kind)) if "rule" in held else None
     parsers = {own.name: own.metadata["parse"] for own in dataclasses.fields(KINDS[kind])}
     for name, value in held.items():
         try:
-            if (name, value) == ("across_batches", ONCE_ACCEPTED) and name in parsers:
+            if name == "rule" or ((name, value) == ("across_batches", ONCE_ACCEPTED) and name in parsers):
                 continue
-            if name in parsers and value is not None:
+            if name not in (*parameter_names(kind), *GROUNDS):
+                make(kind, {name: value})
+            elif name not in parsers:
+                _check_option(name, read(value, name))
+            elif value is not None:
                 parsers[name](read(value, name), name)
-            elif name not in (*parameter_names(kind), "rule", *GROUNDS):
-                return name
-            elif name not in (*parsers, "rule"):
-                from_plain({"rule": "not_null", "column": "any", name: value})
         except (errors.Error, *MISFITS) as cause:
-            if str(cause) == str(failure):
-                return name
+            return name, cause
     return None
 
 
-def written(value: Any, name: str = "") -> Any:
+def _check_option(name: str, value: object) -> None:
+    if name in GROUNDS:
+        arguments.text(value or "", name)
+    elif value is not None:
+        OPTIONS[name](value, name)
+
+
+def written(value: object, name: str = "") -> object:
     if callable(value):
         definer = "define_metric" if name == "metric" else "define_rule"
         raise errors.BadValue(
@@ -103,11 +117,11 @@ def written(value: Any, name: str = "") -> Any:
     return plain
 
 
-def _is_tagged(value: Mapping[Any, Any]) -> bool:
+def _is_tagged(value: Mapping[object, object]) -> bool:
     return len(value) == 1 and next(iter(value)) in _READERS
 
 
-def read(value: Any, name: str = "") -> Any:
+def read(value: object, name: str = "") -> Any:
     if isinstance(value, list):
         return list(map(read, value))
     if not isinstance(value, Mapping):

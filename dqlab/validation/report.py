@@ -1,13 +1,13 @@
 """The result of a validation."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from dqlab.common import display, errors
+from dqlab.common.types import TableLike
 from dqlab.table.frames import as_pandas
 from dqlab.validation.exports import reports
 from dqlab.validation.outcome import (
@@ -32,7 +32,7 @@ _TYPES = {
 _SEGMENTS = ["rule", "start", "group", "tested", "failing", "observed", "broken"]
 
 
-def subject_of(rule: Rule) -> Any:
+def subject_of(rule: Rule) -> Hashable:
     """A label, a tuple of several, or None for a rule of the whole table."""
     return rule.columns[0] if len(rule.columns) == 1 else rule.columns or None
 
@@ -53,9 +53,18 @@ def with_reasons(
 
 
 class Report(display.Result):
-    """A status for each rule, and the way to the rows that break it."""
+    """The result of a validation: a status for each rule, and the way to the rows that break it.
 
-    def __init__(self, outcomes: Sequence[Outcome], rows: int, pick: Callable[[np.ndarray], Any]) -> None:
+    Examples
+    --------
+    >>> report = dqlab.Suite(dqlab.rules.between("a", 0, 5)).validate(pd.DataFrame({"a": [1, 7]}))
+    >>> report.passed
+    False
+    """
+
+    def __init__(
+        self, outcomes: Sequence[Outcome], rows: int, pick: Callable[[np.ndarray], TableLike]
+    ) -> None:
         self._outcomes, self._rows, self._pick = list(outcomes), rows, pick
 
     @property
@@ -76,6 +85,15 @@ class Report(display.Result):
         return self.passed
 
     def to_frame(self) -> pd.DataFrame:
+        """A row for each rule, with its `status`, its `tested` and `failing` rows and a `message`.
+
+        Examples
+        --------
+        >>> report = dqlab.Suite(dqlab.rules.between("a", 0, 5)).validate(pd.DataFrame({"a": [1, 7]}))
+        >>> report.to_frame()[["status", "tested", "failing"]]
+           status  tested  failing
+        0  failed       2        1
+        """
         rows = [outcome.to_row() for outcome in self._outcomes]
         held = pd.DataFrame(rows, columns=list(ResultRow.__annotations__), dtype=object)
         held["columns"] = pd.Series([subject_of(rule) for rule in self.rules], dtype=object)
@@ -83,15 +101,37 @@ class Report(display.Result):
         return held.rename(columns={"columns": "column"}).astype(_TYPES)
 
     def to_json(self) -> str:
-        """The verdict and an entry per rule, as strict JSON. It holds no rows."""
+        """The verdict and an entry per rule, as strict JSON. It holds no rows.
+
+        Examples
+        --------
+        >>> report = dqlab.Suite(dqlab.rules.between("a", 0, 5)).validate(pd.DataFrame({"a": [1, 7]}))
+        >>> '"passed": false' in report.to_json()
+        True
+        """
         return reports.to_json(self._outcomes, self._rows, self.passed)
 
     def to_junit(self) -> str:
-        """JUnit XML with a test per rule, for a CI server."""
+        """JUnit XML with a test per rule, for a CI server.
+
+        Examples
+        --------
+        >>> report = dqlab.Suite(dqlab.rules.between("a", 0, 5)).validate(pd.DataFrame({"a": [1, 7]}))
+        >>> 'failures="1"' in report.to_junit()
+        True
+        """
         return reports.to_junit(self._outcomes)
 
     def segments(self) -> pd.DataFrame:
-        """The windows and groups that have failures. One is `broken` if it has more than are tolerated."""
+        """The windows and groups that have failures. One is `broken` if it has more than are tolerated.
+
+        Examples
+        --------
+        >>> suite = dqlab.Suite(dqlab.rules.not_null("a", by="shop"))
+        >>> frame = pd.DataFrame({"shop": ["north", "south"], "a": [1, None]})
+        >>> suite.validate(frame).segments()["group"].tolist()
+        ['south']
+        """
         rows = [
             (outcome.rule.name, *row)
             for outcome in self._outcomes
@@ -100,19 +140,51 @@ class Report(display.Result):
         return pd.DataFrame(rows, columns=_SEGMENTS)
 
     def failing_rows(self, rule: Rule | None = None, *, limit: int | None = None) -> pd.DataFrame:
-        """The rows that break a rule, or any rule, with their own index and a column of `reasons`."""
+        """The rows that break a rule, or any rule, with their own index and a column of `reasons`.
+
+        Parameters
+        ----------
+        rule
+            One of the report's `rules`. Without it, all count.
+        limit
+            The most rows to give.
+
+        Examples
+        --------
+        >>> report = dqlab.Suite(dqlab.rules.between("a", 0, 5)).validate(pd.DataFrame({"a": [1, 7]}))
+        >>> report.failing_rows()
+           a                    reasons
+        1  7  a must be between 0 and 5
+        """
         if rule is not None and rule not in self.rules:
             raise errors.UnknownName(f"This report has no rule {rule!r}. Pick one from report.rules.")
         return self._failing(self._with_rows([o for o in self._outcomes if rule in (None, o.rule)]), limit)
 
-    def split(self, *, warnings: bool = False) -> tuple[Any, Any]:
-        """The good rows and the bad, each like the data. Rows that are only warned about are good, unless
-        `warnings`. A row is bad even if its rule tolerates it."""
+    def split(self, *, warnings: bool = False) -> tuple[TableLike, TableLike]:
+        """The good rows and the bad, each of the data's own type. A row is bad even if its rule tolerates it.
+
+        Parameters
+        ----------
+        warnings
+            Whether a row that breaks only rules of the severity "warning" is bad too.
+
+        Examples
+        --------
+        >>> report = dqlab.Suite(dqlab.rules.between("a", 0, 5)).validate(pd.DataFrame({"a": [1, 7]}))
+        >>> good, bad = report.split()
+        >>> good["a"].tolist(), bad["a"].tolist()
+        ([1], [7])
+        """
         is_bad = self._marked(self._counted(warnings))
         return self._pick(np.flatnonzero(~is_bad)), self._pick(np.flatnonzero(is_bad))
 
     def raise_for_failure(self) -> None:
-        """Raises a `dqlab.Error` unless the report passed. The error has it as `.report`."""
+        """Raise a `dqlab.Error` unless the report passed. The error has it as `.report`.
+
+        Examples
+        --------
+        >>> dqlab.Suite(dqlab.rules.not_null("a")).validate(pd.DataFrame({"a": [1]})).raise_for_failure()
+        """
         if not self.passed:
             failure = errors.ValidationFailed(repr(self))
             failure.report = self

@@ -15,11 +15,11 @@ from dqlab.common.types import Columns
 from dqlab.validation import code, spans, where
 from dqlab.validation.arguments import checked_labels
 from dqlab.validation.checks import KINDS
-from dqlab.validation.checks.base import Check, Scope, named
+from dqlab.validation.checks.base import Check, CheckScope, named
 from dqlab.validation.context import ValidationContext
 
 ERROR, WARNING = "error", "warning"
-_OPTIONS = {
+OPTIONS: dict[str, arguments.Parser] = {
     "max_share": arguments.optional_share,
     "max_count": arguments.optional_count,
     "where": where.checked,
@@ -84,7 +84,18 @@ class Rationale:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Rule:
-    """Made by the functions of `dqlab.rules`. It does not change: `replace` gives another."""
+    """One thing that the data must satisfy, with its tolerance, filter and severity.
+
+    The functions of `dqlab.rules` make rules. A rule does not change: `replace` gives another.
+
+    Examples
+    --------
+    >>> rule = dqlab.rules.between("age", 0, 120, max_count=2)
+    >>> rule.name
+    'age must be between 0 and 120, in all but 2 rows'
+    >>> rule.kind, rule.columns
+    ('between', ('age',))
+    """
 
     _check: Check
     _options: dict[str, Any]
@@ -93,25 +104,29 @@ class Rule:
 
     @property
     def kind(self) -> str:
+        """The name of the function that makes it, such as "between"."""
         return self._check.kind
 
     @property
-    def columns(self) -> tuple[Any, ...]:
+    def columns(self) -> tuple[Hashable, ...]:
+        """The labels of the columns that it tests, without those of its filter and groups."""
         return tuple(self._check.labels)
 
     @property
     def parameters(self) -> dict[str, Any]:
         """The arguments of its kind, and then the options."""
-        options = dict.fromkeys(_OPTIONS) | {"severity": ERROR} | self._options
+        options = dict.fromkeys(OPTIONS) | {"severity": ERROR} | self._options
         held = self._check.parameters | options
         return {name: v if callable(v) else copy.deepcopy(v) for name, v in held.items()}
 
     @property
     def severity(self) -> str:
+        """Either "error" or "warning". A warning never fails a report."""
         return str(self._options.get("severity", ERROR))
 
     @property
     def name(self) -> str:
+        """What reports call it: the name that it was given, or else a sentence that states it."""
         return str(self._options.get("name") or self)
 
     @cached_property
@@ -127,10 +142,12 @@ class Rule:
 
     @property
     def reason(self) -> str:
+        """For a suggestion: why the rule follows from the data."""
         return self._grounds.reason
 
     @property
     def evidence(self) -> str:
+        """For a suggestion: what was seen, and how the rule fared in past windows."""
         return self._grounds.evidence
 
     @property
@@ -145,8 +162,19 @@ class Rule:
         held = self._grounds.exceptions
         return pd.DataFrame(columns=["row", "start"]) if held is None else held.copy()
 
-    def replace(self, **changes: Any) -> "Rule":
-        """The rule with other arguments or options. None takes one away."""
+    def replace(self, **changes: object) -> "Rule":
+        """Make a copy with other arguments or options.
+
+        Parameters
+        ----------
+        **changes
+            New values for any of its `parameters`, whose names depend on its kind. None takes one away.
+
+        Examples
+        --------
+        >>> dqlab.rules.between("age", 0, 120).replace(high=None, severity="warning")
+        rules.between("age", low=0, severity="warning")
+        """
         for one, other in (("max_share", "max_count"), ("max_count", "max_share")):
             if changes.get(one) is not None:
                 changes.setdefault(other, None)
@@ -194,7 +222,7 @@ class Rule:
         return spans.Per(**self._options.get("per", {}))
 
     @property
-    def _inputs(self) -> list[Any]:
+    def _inputs(self) -> list[Hashable]:
         """Every column without which it cannot be checked."""
         filtered = where.tree(self._options["where"]).labels() if "where" in self._options else ()
         return list(dict.fromkeys([*self.columns, *self._options.get("by", ()), *filtered]))
@@ -214,16 +242,16 @@ class Rule:
         return {} if "where" in self._options else self._check.stated_kinds
 
     @property
-    def _scope(self) -> Scope:
+    def _scope(self) -> CheckScope:
         """That of its check, or the columns themselves if its options ask for more than that state holds."""
         scope, is_cut = self._check.scope, self._is_segmented
         needs_more = {
             # A tolerance holds in each group and window, so the totals are not enough.
-            Scope.ROW: is_cut and self._has_tolerance,
-            Scope.KEY: is_cut or bool(self._check.remembered_key),
-            Scope.SUMMARY: is_cut or "where" in self._options,
+            CheckScope.ROW: is_cut and self._has_tolerance,
+            CheckScope.KEY: is_cut or bool(self._check.remembered_key),
+            CheckScope.SUMMARY: is_cut or "where" in self._options,
         }
-        return Scope.COLUMNS if needs_more.get(scope) else scope
+        return CheckScope.COLUMNS if needs_more.get(scope) else scope
 
     @property
     def _is_segmented(self) -> bool:
@@ -249,7 +277,7 @@ class Rule:
         return self.code
 
     def __eq__(self, other: object) -> bool:
-        def held(rule: Rule) -> tuple[Any, ...]:
+        def held(rule: Rule) -> tuple[object, ...]:
             # Not the check itself: from Python 3.13, a dataclass that holds the label NaN equals no other.
             return rule.kind, rule._check.parameters, rule._options
 
@@ -261,7 +289,7 @@ class Rule:
     def __hash__(self) -> int:
         return hash((self.kind, self.columns))
 
-    def __deepcopy__(self, _memo: Any) -> "Rule":
+    def __deepcopy__(self, _memo: object) -> "Rule":
         return self
 
 
@@ -291,22 +319,22 @@ def with_own_record(edited: Rule, evidence: str, record: pd.DataFrame) -> Rule:
 
 
 def parameter_names(kind: str) -> list[str]:
-    return [*(own.name for own in dataclasses.fields(KINDS[kind])), *_OPTIONS]
+    return [*(own.name for own in dataclasses.fields(KINDS[kind])), *OPTIONS]
 
 
-def make(kind: str, given: dict[str, Any]) -> Rule:
+def make(kind: str, given: Mapping[str, object]) -> Rule:
     """`given` has the arguments of the kind, and the options."""
     check_class = KINDS.find(kind)
     for name in given:
         if name not in parameter_names(kind):
             raise errors.BadType(str(errors.unknown(f"{kind} argument", name, parameter_names(kind))))
     parsed = {
-        name: parse(given[name], name) for name, parse in _OPTIONS.items() if given.get(name) is not None
+        name: parse(given[name], name) for name, parse in OPTIONS.items() if given.get(name) is not None
     }
     options = {name: v for name, v in parsed.items() if v and (name, v) != ("severity", ERROR)}
     if "max_share" in options and "max_count" in options:
         raise errors.BadValue("Give max_share or max_count, not both.")
-    own = {name: v for name, v in given.items() if name not in _OPTIONS}
+    own = {name: v for name, v in given.items() if name not in OPTIONS}
     if once_accepted := isinstance(own.get("across_batches"), str) and own["across_batches"] == ONCE_ACCEPTED:
         del own["across_batches"]
     check = check_class.built(own)

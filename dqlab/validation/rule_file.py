@@ -37,8 +37,9 @@ def _rule(document: Document, node: Node) -> Rule:
     held = FILE.fields(document, node, _TEXTS, _CELLS)
     try:
         return plain.from_plain(held)
-    except (errors.Error, *plain.MISFITS) as cause:
-        name, entries = plain.key_at_fault(held, cause), document.entries(node)  # type: ignore[arg-type]
+    except (errors.Error, *plain.MISFITS) as failure:
+        name, cause = plain.faulty_entry(held) or (None, failure)
+        entries = document.entries(node)  # type: ignore[arg-type]
         words = str(cause) if isinstance(cause, errors.Error) else f"{name or 'It'} cannot be used: {cause}."
         raise ConfigError(entries[name][0] if name in entries else node, words) from None
 

@@ -12,7 +12,7 @@ import numpy as np
 from dqlab.common import display
 from dqlab.table.schema import Schema
 from dqlab.validation import outcome, strays, validation, where
-from dqlab.validation.checks.base import RowCheck, Scope
+from dqlab.validation.checks.base import CheckScope, RowCheck
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.judging import tolerated, verdict_of_rows
 from dqlab.validation.outcome import Outcome
@@ -41,7 +41,7 @@ class RuleState(NamedTuple):
 
 
 def of_block(rule: Rule, block: ValidationContext) -> RuleState:
-    if rule._scope is not Scope.KEY:
+    if rule._scope is not CheckScope.KEY:
         return of_outcome(validation.outcome(rule, block, validation.spans_for))
     chosen = block.filtered(rule._options.get("where"))
     keys = own = _row_check(rule).key_hashes(chosen)
@@ -93,7 +93,7 @@ def outcome_of(rule: Rule, state: RuleState, length: int) -> Outcome:
 def _outcome_of_batches(rule: Rule, state: RuleState) -> Outcome:
     """Each block was judged as a batch of its own."""
     tested, failing, message = state.tested, state.failing, state.note
-    if rule._scope is Scope.SCHEMA:
+    if rule._scope is CheckScope.SCHEMA:
         tested, failing = min(tested, 1), min(failing, 1)
         message = message or "The columns are as expected."
     if failing > tolerated(rule, tested):

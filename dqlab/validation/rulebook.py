@@ -4,21 +4,25 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from dqlab.common import errors
+from dqlab.common.types import TableLike, TimeLike
 from dqlab.engines.cache import SummaryCache
 from dqlab.state.state import State
 from dqlab.summaries.request import in_stored_order
 from dqlab.table import frames
 from dqlab.table.schema import Schema
 from dqlab.validation import edits, held_rows, saved_rules, suite
-from dqlab.validation.context import ValidationContext, sheets_of
+from dqlab.validation.context import ContextOptions, Tables, ValidationContext, sheets_of
 from dqlab.validation.last_check import LastCheck
 from dqlab.validation.report import Report
 from dqlab.validation.rule import Rule
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +48,7 @@ class Rulebook:
             rule.id == suggestion.id or (rule._is_suggested and not rule._is_as_suggested) for rule in alike
         )
 
-    def saved(self, *, values: bool) -> dict[str, Any]:
+    def saved(self, *, values: bool) -> dict[str, object]:
         return saved_rules.to_plain(
             self.accepted, self.rejected, self.withheld, self.last_check, values=values
         )
@@ -73,7 +77,7 @@ def loaded(state: State, saved: Mapping[str, Any]) -> State:
     return _with(state, Rulebook(*saved_rules.from_plain(saved)))
 
 
-def accepted(state: State, rules: Sequence[Rule], tables: Any) -> State:
+def accepted(state: State, rules: Sequence[Rule], tables: Tables) -> State:
     book, sheets = book_of(state), sheets_of(tables)
     known = set(book.accepted)
     for rule in rules:
@@ -139,12 +143,12 @@ def accepted_or_refuse(state: State) -> tuple[Rule, ...]:
 def report_on(
     state: State,
     rules: Sequence[Rule],
-    batch: Any,
-    tables: Any,
-    now: Any,
+    batch: suite.TableSource | None,
+    tables: Tables,
+    now: TimeLike | None,
     is_own: bool = False,
     /,
-    client: Any = None,
+    client: "Client | None" = None,
     **reading: Any,
 ) -> Report:
     """With no `batch`, the rows that the state holds are checked. One that `is_own` is all of its data."""
@@ -152,7 +156,9 @@ def report_on(
         return held_rows.report_on(state, rules, tables, now)
 
     def check(chosen: Sequence[Rule]) -> Report:
-        context = {"now": now, "zone": state.options.tz, "earlier": SummaryCache() if is_own else state.store}
+        context = ContextOptions(
+            now=now, zone=state.options.tz, earlier=SummaryCache() if is_own else state.store
+        )
         return suite.validate_any(chosen, batch, tables, client, reading, **context)
 
     report = _across_batches(book_of(state), rules, check)
@@ -176,7 +182,7 @@ def _across_batches(book: Rulebook, rules: Sequence[Rule], check: Callable[[list
     return report
 
 
-def appended(state: State, batch: Any, batch_id: Hashable) -> State:
+def appended(state: State, batch: TableLike, batch_id: Hashable) -> State:
     book = book_of(state)
     if not book.accepted:
         return state.appended(batch, batch_id)

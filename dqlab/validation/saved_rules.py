@@ -21,7 +21,7 @@ def to_plain(
     last: LastCheck,
     *,
     values: bool,
-) -> dict[str, Any]:
+) -> dict[str, object]:
     """An accepted rule is saved whole, or it would check something else. No other rule is worth a leak."""
     listed = [rule for rule in rejected if may_be_saved(rule, values)]
     saved = {

@@ -1,6 +1,6 @@
 """The parts that a rule is judged in: one for each window and group."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -30,13 +30,13 @@ class Segments:
         self,
         sheet: ValidationContext,
         spans: Spans,
-        by: Sequence[Any] = (),
-        stored: Callable[[Columns], Any] | None = None,
+        by: Sequence[Hashable] = (),
+        stored: Callable[[Columns], object] | None = None,
     ) -> None:
         self.sheet, self.spans, self.stored = sheet, spans, stored
-        self.groups: list[Any] = [None]
+        self.groups: list[object] = [None]
         self._group_of_row: np.ndarray | None = None
-        self._summaries: dict[Any, Any] = {}
+        self._summaries: dict[tuple[Columns, bool], object] = {}
         if by:
             self._find_groups(by)
         self.windows = len(spans) + (spans.index is not None)
@@ -46,7 +46,7 @@ class Segments:
                 f"There are {self.count:,} windows by groups; the limit is {_MOST_PARTS:,}."
             )
 
-    def _find_groups(self, by: Sequence[Any]) -> None:
+    def _find_groups(self, by: Sequence[Hashable]) -> None:
         keys = tuple(map(self.sheet.key, by))
         self._group_of_row = pd.factorize(hash_rows(self.sheet.table, keys))[0]
         firsts = np.flatnonzero(~pd.Series(self._group_of_row).duplicated().to_numpy())
@@ -84,9 +84,9 @@ class Segments:
 
     @cached_property
     def rows(self) -> np.ndarray:
-        return np.asarray(self.stored(()).rows) if self.stored else self.tally(slice(None))
+        return np.asarray(self.summary(()).rows) if self.stored else self.tally(slice(None))
 
-    def tally(self, rows: Any) -> np.ndarray:
+    def tally(self, rows: np.ndarray | slice) -> np.ndarray:
         """How many of some rows, given as positions or a mask, each part has."""
         if self.count > 1:
             return np.bincount(self.of_row[rows], minlength=self.count)
@@ -117,7 +117,7 @@ class Segments:
     def window_of(self, parts: np.ndarray) -> np.ndarray:
         return parts // len(self.groups)
 
-    def group_of(self, parts: np.ndarray) -> list[Any]:
+    def group_of(self, parts: np.ndarray) -> list[object]:
         return [self.groups[at] for at in (parts % len(self.groups)).tolist()]
 
     def starts_of(self, parts: np.ndarray) -> pd.Series:

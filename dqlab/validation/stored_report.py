@@ -14,7 +14,7 @@ from dqlab.validation.report import Report
 _NO_MESSAGE = "The details were not saved."
 
 
-def to_plain(report: Report, *, values: bool) -> dict[str, Any]:
+def to_plain(report: Report, *, values: bool) -> dict[str, object]:
     """Messages, observed figures and the names of groups quote the data, so they go only with `values`."""
     return {"rows": int(report._rows), "outcomes": [_entry(one, values) for one in report._outcomes]}
 
@@ -24,7 +24,7 @@ def from_plain(held: Mapping[str, Any]) -> Report:
     return Report(list(map(_outcome, held["outcomes"])), held["rows"], _no_rows)
 
 
-def _entry(outcome: Outcome, values: bool) -> dict[str, Any]:
+def _entry(outcome: Outcome, values: bool) -> dict[str, object]:
     entry = {
         "rule": plain.to_plain(outcome.rule, grounds=False),
         "status": outcome.status,
@@ -34,12 +34,13 @@ def _entry(outcome: Outcome, values: bool) -> dict[str, Any]:
     if not values:
         return entry
     segments = {name: list(map(_written, column)) for name, column in outcome.segments.items()}
-    zones = (str(start.tz) for start in outcome.segments.get("start", ()) if getattr(start, "tz", None))
+    starts = outcome.segments.get("start", ())
+    zones = (str(start.tz) for start in starts if isinstance(start, pd.Timestamp) and start.tz)
     details = {"message": outcome.message, "observed": _written(outcome.observed), "segments": segments}
     return entry | details | {"zone": next(zones, None)}
 
 
-def _written(value: Any) -> Any:
+def _written(value: object) -> object:
     """A group may be named by any value, and a user's metric may give one."""
     if isinstance(value, tuple):
         return {"tuple": list(map(_written, value))}

@@ -8,24 +8,27 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Unpack
 
 import numpy as np
+import pandas as pd
 
 from dqlab.common import display, errors
+from dqlab.common.types import TableLike
 from dqlab.engines import sources
 from dqlab.engines.sources import Files, Source
 from dqlab.metrics import series
 from dqlab.metrics.request import MetricRequest
 from dqlab.summaries.column import all_missing
+from dqlab.summaries.comoments import CoMoments
 from dqlab.summaries.request import Columns
 from dqlab.table.frames import to_table
 from dqlab.table.labels import ColumnKey
 from dqlab.table.table import stack
 from dqlab.validation import files, rule_state, signs, validation
 from dqlab.validation import partial as partials
-from dqlab.validation.checks.base import Scope
-from dqlab.validation.context import ROWS_GONE, ValidationContext
+from dqlab.validation.checks.base import CheckScope
+from dqlab.validation.context import ROWS_GONE, ContextOptions, Tables, ValidationContext
 from dqlab.validation.holding import CHANGED_MEANWHILE, HeldFiles
 from dqlab.validation.identities import identities, labels_read
 from dqlab.validation.outcome import ERROR, NOT_EVALUATED, Outcome, unjudged
@@ -41,7 +44,12 @@ _SHARED_BYTES = 256 * 2**20
 
 
 def validate(
-    rules: Sequence[Rule], source: Source, tables: Any, *, may_hold_all: bool = False, **context: Any
+    rules: Sequence[Rule],
+    source: Source,
+    tables: Tables,
+    *,
+    may_hold_all: bool = False,
+    **context: Unpack[ContextOptions],
 ) -> Report:
     """With `may_hold_all`, there is no limit on the columns that are gathered."""
     most_bytes = math.inf if may_hold_all else MOST_GATHERED_BYTES
@@ -53,7 +61,7 @@ def validate(
 
 
 def _of_files(
-    rules: Sequence[Rule], source: Files, tables: Any, context: dict[str, Any], most_bytes: float
+    rules: Sequence[Rule], source: Files, tables: Tables, context: ContextOptions, most_bytes: float
 ) -> Report:
     def checked(own: Sequence[Rule], read: Files) -> _Run:
         empty = ValidationContext.of(read.input.schema.empty_table(), has_header=True)
@@ -89,10 +97,14 @@ class _Run:
     ) -> None:
         self._source, self.outcomes, self.hashes = source, dict[Rule, Outcome](), dict[Rule, np.ndarray]()
         # The report lists the groups and windows that fail, which a state of blocks does not keep.
-        local = [rule for rule in rules if rule._scope in (Scope.ROW, Scope.KEY) and not rule._is_segmented]
-        summed = [rule for rule in rules if rule._scope in (Scope.SUMMARY, Scope.SCHEMA)]
+        local = [
+            rule
+            for rule in rules
+            if rule._scope in (CheckScope.ROW, CheckScope.KEY) and not rule._is_segmented
+        ]
+        summed = [rule for rule in rules if rule._scope in (CheckScope.SUMMARY, CheckScope.SCHEMA)]
         wanted = list(dict.fromkeys(rule.columns for rule in summed if len(rule.columns) in (1, 2)))
-        context = {"tables": blank.tables, "bound": blank.bound, "has_header": blank.has_header}
+        context = partials.BlockOptions(tables=blank.tables, bound=blank.bound, has_header=blank.has_header)
         self.found = source.total(partial(partials.examined, local, wanted, context), partials.merged)
         if not self.found.schema.rows:
             self._sheet = blank
@@ -141,7 +153,7 @@ class _Run:
                 self.hashes[rule] = identities(whole, labels_read(rule), found.rows)
 
 
-def _batches(task: Any) -> list[Any]:
+def _batches(task: sources.FileTask | pd.DataFrame) -> list[TableLike]:
     return list(sources.read(task))
 
 
@@ -153,12 +165,12 @@ class _Summarised(Segments):
         self._found = {tuple(map(sheet.locate, labels)): held for labels, held in found.summaries.items()}
         self.was_approximate = False
 
-    def _of(self, columns: Columns) -> Any:
+    def _of(self, columns: Columns) -> object:
         if not columns:
             return all_missing(self.sheet.schema.rows)
         if (held := self._found.get(columns)) is not None:
             return held
-        if len(columns) == 2 and (held := self._found.get(columns[::-1])) is not None:
+        if len(columns) == 2 and isinstance(held := self._found.get(columns[::-1]), CoMoments):
             return held.flipped()
         raise errors.RowsUnavailable(ROWS_GONE)
 
@@ -173,7 +185,7 @@ def _of_summaries(rule: Rule, sheet: ValidationContext) -> tuple[Outcome, bool]:
     parts = sheet._shared["parts", WHOLE]
     parts.was_approximate = False
     outcome = validation.outcome(rule, sheet, validation.spans_for)
-    if validation.absent_from(sheet, rule) or rule._scope is Scope.SCHEMA:
+    if validation.absent_from(sheet, rule) or rule._scope is CheckScope.SCHEMA:
         return outcome, True
     return outcome, outcome.status not in (NOT_EVALUATED, ERROR) and not parts.was_approximate
 

@@ -1,52 +1,74 @@
-"""A list of rules."""
+"""A suite of rules, and the choice of how to check it on a frame, files or a Dask dataframe."""
 
-import os
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, TypeAlias, Unpack, overload
 
 import pandas as pd
 
 from dqlab.common import display, errors
 from dqlab.common.files import FileVersions
+from dqlab.common.types import FilePath, TableLike, TimeLike
 from dqlab.engines import sources
+from dqlab.io.options import ReadKeywords
 from dqlab.table import frames
 from dqlab.validation import code, files, streaming, validation
-from dqlab.validation.context import ValidationContext
+from dqlab.validation.context import ContextOptions, Tables, ValidationContext
 from dqlab.validation.exports.result import SchemaExport, TextExport
 from dqlab.validation.report import Report, subject_of
 from dqlab.validation.rule import Rule
 
+if TYPE_CHECKING:
+    from distributed import Client
+
+# A table in memory or in Dask, files, or a query.
+TableSource: TypeAlias = TableLike | FilePath | Sequence[FilePath]
 _SHOWN = 200
 
 
-def rules_in(given: Any) -> tuple[Rule, ...]:
+def rules_in(given: object) -> tuple[Rule, ...]:
     """One rule, a suite or a list of either. A rule that is listed twice counts once."""
     if isinstance(given, Rule):
         return (given,)
     if isinstance(given, str | bytes | dict | pd.DataFrame) or not isinstance(given, Iterable):
-        hint = " To read a file, use dqlab.Suite.load(path)." * isinstance(given, str)
+        hint = " To read a file, use dqlab.Suite.load(path)." if isinstance(given, str) else ""
         raise errors.BadType(
             f"Expected rules, such as dqlab.rules.not_null('a'), not {type(given).__name__}.{hint}"
         )
     return tuple(dict.fromkeys(rule for one in given for rule in rules_in(one)))
 
 
-def validate(rules: Sequence[Rule], data: Any, tables: Any, *, copy: bool = False, **context: Any) -> Report:
+def validate(
+    rules: Sequence[Rule],
+    data: TableLike,
+    tables: Tables,
+    *,
+    copy: bool = False,
+    **context: Unpack[ContextOptions],
+) -> Report:
     held = frames.snapshot(data, copy=copy)
     sheet = validation.prepared(ValidationContext(*frames.table_of_snapshot(held)), rules, tables, **context)
     return Report(validation.outcomes(rules, sheet), sheet.schema.rows, frames.row_picker(held, data))
 
 
 def validate_any(
-    rules: Sequence[Rule], data: Any, tables: Any, client: Any, reading: dict[str, Any], **context: Any
+    rules: Sequence[Rule],
+    data: TableSource,
+    tables: Tables,
+    client: "Client | None",
+    reading: Mapping[str, object],
+    *,
+    may_hold_all: bool = False,
+    **context: Unpack[ContextOptions],
 ) -> Report:
     """`validate`, also for files and Dask dataframes."""
     tables = files.with_files_read(tables, rules, reading)
     if sources.is_source(data):
         if not sources.is_dask_frame(data):
-            reading = reading | {"as_text": files.stated_text(rules)}
-        return streaming.validate(rules, sources.opened(data, client, reading), tables, **context)
-    for name in [*reading, *["client"] * (client is not None)]:
+            reading = {**reading, "as_text": files.stated_text(rules)}
+        return streaming.validate(
+            rules, sources.opened(data, client, dict(reading)), tables, may_hold_all=may_hold_all, **context
+        )
+    for name in reading if client is None else [*reading, "client"]:
         raise errors.BadType(f"validate takes no {name}= for a table that is in memory.")
     return validate(rules, data, tables, **context)
 
@@ -54,8 +76,14 @@ def validate_any(
 class Suite(display.Result):
     """Rules that are checked together. It does not change: `+`, `-` and slices give others.
 
-    >>> import dqlab
-    >>> suite = Suite([dqlab.rules.not_null("a"), dqlab.rules.between("a", 0, 5)])
+    Parameters
+    ----------
+    rules
+        A rule, or a list of rules and suites. A rule that is listed twice counts once.
+
+    Examples
+    --------
+    >>> suite = dqlab.Suite([dqlab.rules.not_null("a"), dqlab.rules.between("a", 0, 5)])
     >>> suite.validate(pd.DataFrame({"a": [1, 7]})).failing_rows()
        a                    reasons
     1  7  a must be between 0 and 5
@@ -74,7 +102,13 @@ class Suite(display.Result):
         return self._remarks
 
     def validate(
-        self, data: Any, *, tables: Any = None, now: Any = None, client: Any = None, **reading: Any
+        self,
+        data: TableSource,
+        *,
+        tables: Mapping[str, TableLike | FilePath] | None = None,
+        now: TimeLike | None = None,
+        client: "Client | None" = None,
+        **reading: Unpack[ReadKeywords],
     ) -> Report:
         """Check the rules on some data.
 
@@ -95,22 +129,55 @@ class Suite(display.Result):
         -------
         Report
             It has `passed` only if the data was judged and is good.
+
+        Examples
+        --------
+        >>> dqlab.Suite(dqlab.rules.unique("id")).validate(pd.DataFrame({"id": [1, 2]})).passed
+        True
         """
         return validate_any(self._rules, data, tables, client, reading, now=now)
 
     def to_code(self) -> str:
-        """Python that makes this suite."""
+        """Write Python source that makes this suite.
+
+        Examples
+        --------
+        >>> dqlab.Suite(dqlab.rules.unique("id")).to_code().splitlines()[-3:]
+        ['suite = dqlab.Suite([', '    rules.unique("id"),', '])']
+        """
         return code.script([rule.code for rule in self])
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a rule file, whole or not at all."""
+    def save(self, path: FilePath) -> None:
+        """Write a rule file in YAML, whole or not at all.
+
+        Parameters
+        ----------
+        path
+            Where to write. A file of another kind is not replaced, nor one that changed since `load`.
+
+        Examples
+        --------
+        >>> dqlab.Suite(dqlab.rules.unique("id")).save("keys.yaml")
+        """
         from dqlab.validation import rule_file
 
         rule_file.FILE.save(self.to_yaml(), path, self._files)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Suite":
-        """Reads a rule file. It runs no code, and an error names the line and the cause."""
+    def load(cls, path: FilePath) -> "Suite":
+        """Read a rule file. It runs no code, and an error names the line and the cause.
+
+        Parameters
+        ----------
+        path
+            A file that `save` wrote, or one written by hand.
+
+        Examples
+        --------
+        >>> dqlab.Suite(dqlab.rules.unique("id")).save("keys.yaml")
+        >>> dqlab.Suite.load("keys.yaml")[0]
+        rules.unique("id")
+        """
         from dqlab.validation import rule_file
 
         versions = FileVersions()
@@ -119,38 +186,92 @@ class Suite(display.Result):
         return suite
 
     def to_yaml(self) -> str:
-        """The text of a rule file."""
+        """Give the text of a rule file.
+
+        Examples
+        --------
+        >>> "rule: not_null" in dqlab.Suite(dqlab.rules.not_null("id")).to_yaml()
+        True
+        """
         from dqlab.validation import rule_file
 
         return rule_file.to_yaml(self)
 
     @classmethod
     def from_yaml(cls, text: str) -> "Suite":
-        """As `load`, from the text of a rule file."""
+        """Read rules from text, as `load` does from a file.
+
+        Parameters
+        ----------
+        text
+            The YAML of a rule file.
+
+        Examples
+        --------
+        >>> dqlab.Suite.from_yaml("{version: 1, rules: [{rule: not_null, column: id}]}")[0]
+        rules.not_null("id")
+        """
         from dqlab.validation import rule_file
 
         return cls(rule_file.FILE.from_yaml(text, "The rules"))
 
     def to_sql(self, table: str, *, dialect: str = "sqlite") -> TextExport:
-        """CREATE TABLE for "sqlite" or "postgresql" as `.text`, and the rules that were `.skipped`."""
+        """Export the rules as a CREATE TABLE statement: its `.text`, and the rules that were `.skipped`.
+
+        Parameters
+        ----------
+        table
+            The table's name.
+        dialect
+            "sqlite" or "postgresql".
+
+        Examples
+        --------
+        >>> "NOT NULL" in dqlab.Suite(dqlab.rules.not_null("id")).to_sql("orders").text
+        True
+        """
         from dqlab.validation.exports.sql import to_sql
 
         return to_sql(self._rules, table, dialect)
 
     def to_pandera(self) -> SchemaExport:
-        """A pandera `.schema` for pandas frames, and the rules that were `.skipped`."""
+        """Export the rules as a pandera `.schema` for pandas frames, and list those that were `.skipped`.
+
+        Examples
+        --------
+        >>> list(dqlab.Suite(dqlab.rules.not_null("id")).to_pandera().schema.columns)
+        ['id']
+        """
         from dqlab.validation.exports.pandera_schema import to_pandera
 
         return to_pandera(self._rules)
 
     def to_dbt(self, model: str) -> TextExport:
-        """The YAML of a dbt model's tests as `.text`, and the rules that were `.skipped`."""
+        """Export the rules as a dbt model's tests: the YAML as `.text`, and the rules that were `.skipped`.
+
+        Parameters
+        ----------
+        model
+            The model's name.
+
+        Examples
+        --------
+        >>> "not_null" in dqlab.Suite(dqlab.rules.not_null("id")).to_dbt("orders").text
+        True
+        """
         from dqlab.validation.exports.dbt import to_dbt
 
         return to_dbt(self._rules, model)
 
     def to_frame(self) -> pd.DataFrame:
-        """A row per rule. A suggestion `held` in so many of the past `windows` that it was not fitted to."""
+        """A row per rule. A suggestion `held` in so many of the past `windows` that it was not fitted to.
+
+        Examples
+        --------
+        >>> dqlab.Suite(dqlab.rules.unique("id")).to_frame()[["rule", "severity"]]
+                        rule severity
+        0  id must be unique    error
+        """
         records = [rule.record["held"].dropna() for rule in self]
         return pd.DataFrame(
             {
@@ -174,13 +295,17 @@ class Suite(display.Result):
     def __iter__(self) -> Iterator[Rule]:
         return iter(self._rules)
 
-    def __getitem__(self, place: Any) -> Any:
+    @overload
+    def __getitem__(self, place: int) -> Rule: ...
+    @overload
+    def __getitem__(self, place: slice) -> "Suite": ...
+    def __getitem__(self, place: int | slice) -> "Rule | Suite":
         return self._with(self._rules[place]) if isinstance(place, slice) else self._rules[place]
 
-    def __add__(self, other: Any) -> "Suite":
+    def __add__(self, other: Rule | Iterable[Rule]) -> "Suite":
         return self._with([*self, *rules_in(other)])
 
-    def __sub__(self, other: Any) -> "Suite":
+    def __sub__(self, other: Rule | Iterable[Rule]) -> "Suite":
         unwanted = rules_in(other)
         return self._with(rule for rule in self if rule not in unwanted)
 
@@ -206,11 +331,12 @@ class Suite(display.Result):
         return table.loc[:, (table != "").any()]
 
     def _notes(self) -> list[str]:
-        return [*self._remarks, *[f"The first {_SHOWN} are shown."] * (len(self) > _SHOWN)]
+        cut = [f"The first {_SHOWN} are shown."] if len(self) > _SHOWN else []
+        return [*self._remarks, *cut]
 
     def __repr__(self) -> str:
         lines = [
-            f"{at:>3}  {rule.name}" + " (warning)" * (rule.severity != "error")
+            f"{at:>3}  {rule.name}" + ("" if rule.severity == "error" else " (warning)")
             for at, rule in enumerate(self[:_SHOWN])
         ]
         return "\n".join(map(display.printable, [self._heading(), *lines, *self._notes()]))

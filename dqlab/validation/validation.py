@@ -1,14 +1,14 @@
 """Checking many rules on one batch: the schema first, then each summary once, then the verdicts."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Unpack
 
 from dqlab.common import display, errors
 from dqlab.summaries.request import SummaryRequest
 from dqlab.table.labels import ColumnKey
-from dqlab.validation.context import CannotJudge, ValidationContext, sheets_of
+from dqlab.validation.context import CannotJudge, ContextOptions, Tables, ValidationContext, sheets_of
 from dqlab.validation.judging import judge
 from dqlab.validation.outcome import NOT_EVALUATED, Outcome, outcome_of, outcome_of_failure, unjudged
 from dqlab.validation.rule import ERROR, WARNING, Rule, make
@@ -16,14 +16,19 @@ from dqlab.validation.spans import WHOLE, Per, Spans, spans_in
 
 
 def prepared(
-    sheet: ValidationContext, rules: Sequence[Rule], tables: Any = None, **context: Any
+    sheet: ValidationContext, rules: Sequence[Rule], tables: Tables = None, **context: Unpack[ContextOptions]
 ) -> ValidationContext:
     """With the tables that foreign keys were made with, unless others are given."""
-    bound = {rule._check.topic: rule._table for rule in rules if rule._table}
-    return replace(sheet, tables=sheets_of(tables), bound=bound, **context)
+    return replace(sheet, tables=sheets_of(tables), bound=bound_tables(rules), **context)
 
 
-def absent_from(sheet: ValidationContext, rule: Rule) -> list[Any]:
+def bound_tables(rules: Sequence[Rule]) -> dict[str, ValidationContext]:
+    return {
+        foreign.name: rule._table for rule in rules if rule._table and (foreign := rule._check.foreign_table)
+    }
+
+
+def absent_from(sheet: ValidationContext, rule: Rule) -> list[Hashable]:
     return [label for label in rule._inputs if not sheet.has(label)]
 
 

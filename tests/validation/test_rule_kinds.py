@@ -1,4 +1,4 @@
-"""What every kind of rule must do. A new kind needs an entry in EXAMPLES."""
+"""What each of the built-in kinds of rule must do. test_rule_conformance.py covers any registered kind."""
 
 import copy
 import json
@@ -82,7 +82,7 @@ EXAMPLES = {
 }
 
 
-@pytest.fixture(params=KINDS)
+@pytest.fixture(params=EXAMPLES)
 def kind(request):
     return request.param
 
@@ -105,12 +105,9 @@ def is_of_rows(kind):
     return KINDS[kind].marks_rows
 
 
-def test_every_kind_has_an_example_and_a_function():
-    assert (
-        {rule.kind for rule, _ in EXAMPLES.values()}
-        == set(KINDS)
-        == set(rules.__all__) - {"Rule", "RuleOptions", "available"}
-    )
+def test_every_public_function_has_an_example():
+    kinds = {rule.kind for rule, _ in EXAMPLES.values()}
+    assert kinds == set(rules.__all__) - {"Rule", "RuleOptions", "available"} <= set(KINDS)
 
 
 def test_it_passes_fails_and_warns_and_leaves_the_frame_alone(kind, rule, dirty):

@@ -3,15 +3,16 @@
 import contextlib
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
 
 from dqlab.common import errors
 from dqlab.common.registry import function_name
+from dqlab.common.types import FilePath, TableLike
 from dqlab.pipelines import values
 from dqlab.pipelines.kinds.base import MEMORY_MB, WRITTEN, WholeOrBatch, between, spans
 from dqlab.pipelines.kinds.effects import Effect, Reasons
@@ -21,11 +22,14 @@ from dqlab.table import arrow_types
 from dqlab.table.frames import to_table
 from dqlab.validation import files, outcome, plain, rule_state, signs, validation
 from dqlab.validation.checks import functions
-from dqlab.validation.checks.base import Scope
+from dqlab.validation.checks.base import CheckScope
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.rule import WARNING, Rule
 from dqlab.validation.rule_state import COUNTS, RuleState
 from dqlab.validation.suite import Suite, rules_in
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 QUARANTINED = "quarantined"
 _PEEKED_ROWS = 1000
@@ -46,9 +50,9 @@ class Validate(WholeOrBatch):
 
     def __init__(
         self,
-        rules: Any,
+        rules: Rule | Iterable[Rule | Mapping[str, object]] | FilePath,
         *,
-        tables: Mapping[str, Any] | None = None,
+        tables: Mapping[str, TableLike | FilePath | Lookup] | None = None,
         per_batch: bool = False,
         memory_mb: int = MEMORY_MB,
         **wiring: Any,
@@ -57,12 +61,12 @@ class Validate(WholeOrBatch):
         if isinstance(rules, list):
             rules = [plain.from_plain(one) if isinstance(one, Mapping) else one for one in rules]
         self.rules = rules_in(Suite.load(rules) if isinstance(rules, str | os.PathLike) else rules)
-        given = {rule._check.topic: rule._table.table.to_frame() for rule in self.rules if rule._table}
+        given = {name: own.table.to_frame() for name, own in validation.bound_tables(self.rules).items()}
         given |= by_column(tables, "tables", "{planes: planes.csv}") if tables else {}
         self.tables = {name: own if isinstance(own, Lookup) else Lookup(own) for name, own in given.items()}
         super().__init__({"rules": list(self.rules), "tables": self.tables or None}, wiring)
         self.limit(per_batch, memory_mb)
-        narrow = tuple(Scope) if per_batch else (Scope.ROW, Scope.SCHEMA)
+        narrow = tuple(CheckScope) if per_batch else (CheckScope.ROW, CheckScope.SCHEMA)
         wide = [at for at, rule in enumerate(self.rules) if rule._scope not in narrow]
         self.local = [at for at in range(len(self.rules)) if at not in wide]
         self.whole = [at for at in wide if self.rules[at]._check.marks_rows]
@@ -74,20 +78,20 @@ class Validate(WholeOrBatch):
     def lookups(self) -> Sequence[Lookup]:
         return list(self.tables.values())
 
-    def functions(self) -> dict[str, Any]:
+    def functions(self) -> dict[str, Callable[..., object]]:
         return {name: own for rule in self.rules for name, own in rule._check.user_functions().items()}
 
-    def user_arguments(self) -> list[Mapping[str, Any]]:
+    def user_arguments(self) -> list[Mapping[str, object]]:
         return [given for rule in self.rules if (given := rule._check.parameters.get("arguments"))]
 
-    def with_user_arguments(self, values: Mapping[str, Any]) -> Self:
+    def with_user_arguments(self, values: Mapping[str, object]) -> Self:
         def changed(rule: Rule) -> Rule:
             given = rule._check.parameters.get("arguments")
             return rule.replace(arguments={k: values.get(k, v) for k, v in given.items()}) if given else rule
 
         return self._replaced({"rules": list(map(changed, self.rules))})
 
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self) -> dict[str, object]:
         def named(rule: Rule) -> Rule:
             held = {name: function_name(v) for name, v in rule._check.parameters.items() if callable(v)}
             return rule.replace(**held) if held else rule
@@ -122,9 +126,7 @@ class Validate(WholeOrBatch):
         for rule in self.rules:
             if (foreign := rule._check.foreign_table) and foreign.name not in self.sheets:
                 raise errors.BadValue(f"The rule '{rule.name}' needs {foreign.name} in tables.")
-        self.defined: dict[str, Any] = {
-            name: f for name, f in self.functions().items() if functions.DEFINED.get(name) is f
-        }
+        self.defined = {name: f for name, f in self.functions().items() if functions.DEFINED.get(name) is f}
         self._doubtful = [at for at in self.local if _may_read_text_as_values(self.rules[at], schema)]
         self.peeks, self._rows_peeked = bool(self._doubtful) and not self.per_batch, 0
         late = {name for at in self.late for name in _read_by(self.rules[at], schema)}
@@ -147,12 +149,14 @@ class Validate(WholeOrBatch):
     def _recording(self) -> contextlib.AbstractContextManager[None]:
         return self.dependencies.recording() if self.functions() else contextlib.nullcontext()
 
-    def _outcomes(self, rules: Sequence[Rule], data: Any) -> list[outcome.Outcome]:
+    def _outcomes(self, rules: Sequence[Rule], data: pa.RecordBatch | pa.Table) -> list[outcome.Outcome]:
         functions.DEFINED.update(self.defined)  # A worker process has not run the user's definitions.
         by_view: dict[tuple[bool, frozenset[str]], list[Rule]] = {}
         for rule in rules:
             is_key = rule._check.foreign_table is not None
-            names = {*rule.columns} if is_key else files.spelled_names(rule) if self.written else set()
+            names = (
+                {*map(str, rule.columns)} if is_key else files.spelled_names(rule) if self.written else set()
+            )
             names = {name for name in names if f"{WRITTEN}{name}" in data.schema.names}
             by_view.setdefault((is_key and bool(names), frozenset(names)), []).append(rule)
         by_rule: dict[int, outcome.Outcome] = {}
@@ -183,7 +187,7 @@ class Validate(WholeOrBatch):
                 columns[WRITTEN + name] = batch[WRITTEN + name].cast(pa.large_string())
         return pa.table(columns)
 
-    def learn(self, seen: pa.Table, sizes: list[int]) -> list[Any]:
+    def learn(self, seen: pa.Table, sizes: list[int]) -> list[dict[int, np.ndarray]]:
         real = seen.select([name for name in seen.column_names if name[:1] != _HASHES] or [0])
         others = [at for at in self.whole if not _is_kept_as_hashes(self.rules[at])]
         found = dict(zip(others, self._outcomes([self.rules[at] for at in others], real), strict=True))
@@ -197,14 +201,14 @@ class Validate(WholeOrBatch):
         rows = {at: np.sort(own.rows) for at, own in sorted(found.items()) if own.rows is not None}
         return [{at: between(own, *span) for at, own in rows.items()} for span in spans(sizes)]
 
-    def judge(self, paths: list[str], client: Any) -> None:
+    def judge(self, paths: list[str], client: "Client | None") -> None:
         found = Suite([self.rules[at] for at in self.late]).validate(paths, client=client)
         self._note(dict(zip(self.late, found._outcomes, strict=True)))
 
     def _note(self, found: dict[int, outcome.Outcome]) -> None:
         self.verdicts |= {at: replace(own, rows=None, segments={}) for at, own in found.items()}
 
-    def apply(self, batch: pa.RecordBatch, hint: Any) -> Effect:
+    def apply(self, batch: pa.RecordBatch, hint: Mapping[int, np.ndarray] | None) -> Effect:
         rows, counts, messages = dict(hint or {}), Counter(rows=batch.num_rows), {}
         found = self._outcomes([self.rules[at] for at in self.local], batch)
         for at, own in zip(self.local, found, strict=True):
@@ -223,7 +227,7 @@ class Validate(WholeOrBatch):
         batch = batch.select(self.schema.names)
         return replace(Effect.sifted(batch, reasons, counts=counts), messages=messages)
 
-    def report(self, counts: Counter[str]) -> dict[str, Any]:
+    def report(self, counts: Counter[str]) -> dict[str, object]:
         """`tolerated` rows broke only rules that say themselves how many are too many."""
         checks = []
         for at, rule in enumerate(self.rules):
@@ -243,7 +247,7 @@ class Validate(WholeOrBatch):
 
 def _is_kept_as_hashes(rule: Rule) -> bool:
     """A filter may need whole columns, and a job learns that too late to gather them."""
-    return rule._scope is Scope.KEY and "where" not in rule._options
+    return rule._scope is CheckScope.KEY and "where" not in rule._options
 
 
 def _may_read_text_as_values(rule: Rule, schema: pa.Schema) -> bool:

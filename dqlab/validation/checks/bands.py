@@ -1,14 +1,14 @@
 """Checks that a metric of a batch lies within a band."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dqlab.common import arguments as parsers
 from dqlab.common import display, errors
+from dqlab.common.arguments import Bound
 from dqlab.common.registry import function_name
 from dqlab.metrics import users
 from dqlab.metrics.definition import BUILT_IN, counts_of
@@ -28,7 +28,7 @@ _SECOND = pd.Timedelta(seconds=1)
 _NAMES = {"distinct": "number of distinct values", "unique": "number of values that occur once"}
 
 
-def _metric(value: Any, name: str) -> Any:
+def _metric(value: object, name: str) -> object:
     if not isinstance(value, str) and not callable(value):
         raise errors.BadType(f"{name} must be a name, such as 'mean', or a function; not {value!r}.")
     return next((known for known, metric in users.DEFINED.items() if metric is value), value)
@@ -54,7 +54,7 @@ class RowCount(BatchCheck):
         failing = (rows < (self.low or 0)) | (rows > (np.inf if self.high is None else self.high))
         return Readings(rows >= 0, failing, rows, lambda at: f"the row count is {rows[at]:,}")
 
-    def excused_if_cut_off(self, parts: Segments) -> Any:
+    def excused_if_cut_off(self, parts: Segments) -> bool | np.ndarray:
         return self.high is None or parts.rows <= self.high
 
 
@@ -63,11 +63,11 @@ class MetricBand(BatchCheck):
     kind = "metric"
     positional = ("metric", "columns")
     spreads_columns = True
-    metric: Any = argument(_metric)
-    columns: list[Any] | None = argument(checked_labels, None)
-    low: Any = argument(parsers.bound, None)
-    high: Any = argument(parsers.bound, None)
-    arguments: dict[str, Any] | None = argument(parsers.keywords, None)
+    metric: str | Callable[..., object] = argument(_metric)
+    columns: list[Hashable] | None = argument(checked_labels, None)
+    low: Bound | None = argument(parsers.bound, None)
+    high: Bound | None = argument(parsers.bound, None)
+    arguments: dict[str, object] | None = argument(parsers.keywords, None)
 
     def __post_init__(self) -> None:
         parsers.check_range(self.low, self.high)
@@ -84,12 +84,12 @@ class MetricBand(BatchCheck):
         return self.metric in BUILT_IN and self.metric not in GROWING
 
     @property
-    def topic(self) -> Any:
+    def topic(self) -> object:
         return self._name, self.arguments or None
 
     def user_functions(self) -> dict[str, Callable[..., object]]:
-        is_defined = isinstance(self.metric, str) and self.metric in users.DEFINED
-        return {self.metric: users.DEFINED[self.metric].function} if is_defined else {}
+        defined = users.DEFINED.get(self.metric) if isinstance(self.metric, str) else None
+        return {self._name: defined.function} if defined else {}
 
     @property
     def _name(self) -> str:
@@ -106,7 +106,7 @@ class MetricBand(BatchCheck):
             return f"the {name}{settings}"
         return f"the {name}{settings} {'in' if self._name in _NAMES else 'of'} {columns}"
 
-    def _spelled(self, value: Any, *bounds: Any) -> str:
+    def _spelled(self, value: Bound, *bounds: Bound) -> str:
         """A bound has all its digits, and a reading enough to tell it from the `bounds`."""
         is_rate = self._name == "share" or self._name.endswith("_rate")
         if not (is_rate and all(isinstance(one, int | float) for one in (value, *bounds))):
@@ -121,7 +121,7 @@ class MetricBand(BatchCheck):
         return f"{self._subject} must be {spelled_range(self.low, self.high, self._spelled)}"
 
     @property
-    def spelled_labels(self) -> list[Any]:
+    def spelled_labels(self) -> list[Hashable]:
         of_text = self._name in ("min_length", "mean_length", "max_length")
         return self.labels if of_text or is_word((self.arguments or {}).get("value")) else []
 
@@ -176,8 +176,8 @@ class MetricBand(BatchCheck):
         counts = counts_of(lane)
         return values.mask(ragged.sums(counts.counts * (counts.values == side), counts.bounds) > 0, side)
 
-    def _allowance(self, short: ShortParts, end: Any, side: int) -> np.ndarray:
-        def number(bound: Any) -> float:
+    def _allowance(self, short: ShortParts, end: Bound, side: int) -> np.ndarray:
+        def number(bound: Bound) -> float:
             return (
                 0
                 if isinstance(bound, pd.Timestamp)
@@ -188,12 +188,12 @@ class MetricBand(BatchCheck):
         name = self.metric if isinstance(self.metric, str) else ""
         return short.allowance(name, number(end), side, width / 2 if np.isfinite(width) else None)
 
-    def _distance(self, values: pd.Series, end: Any) -> np.ndarray:
+    def _distance(self, values: pd.Series, end: Bound) -> np.ndarray:
         """How far the values lie above a bound. Times are in seconds, as their errors are."""
         wanted = {kinds.TIMESTAMP: "M", kinds.DURATION: "m"}.get(kind_of(end), "biuf")
         if values.dtype.kind not in wanted and not (wanted == "biuf" and all(type(v) is int for v in values)):
             raise errors.BadType(f"{self._subject} is not a {kind_of(end)}, as its bounds are.")
-        if wanted == "M" and values.dt.tz and not end.tzinfo:
+        if isinstance(end, pd.Timestamp) and values.dt.tz and not end.tzinfo:
             end = end.tz_localize(values.dt.tz)
         return ((values - end).dt.total_seconds() if wanted in "Mm" else values - end).to_numpy(float)
 
@@ -202,8 +202,8 @@ class MetricBand(BatchCheck):
 class Correlation(BatchCheck):
     kind = "correlation"
     positional = ("left", "right")
-    left: Any = argument(checked_label)
-    right: Any = argument(checked_label)
+    left: Hashable = argument(checked_label)
+    right: Hashable = argument(checked_label)
     low: float | None = argument(parsers.optional_number, None)
     high: float | None = argument(parsers.optional_number, None)
 

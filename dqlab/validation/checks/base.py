@@ -11,7 +11,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from dqlab.common import display, errors
-from dqlab.common.arguments import Parser
+from dqlab.common.arguments import Bound, Parser
 from dqlab.common.registry import Registry
 from dqlab.summaries.request import SummaryRequest
 from dqlab.validation.context import ROWS_GONE, NotEvaluated, ValidationContext
@@ -20,11 +20,11 @@ from dqlab.validation.segments import Segments
 KINDS: Registry[type["Check"]] = Registry("rule")
 
 
-def argument(parse: Parser, default: Any = MISSING) -> Any:
+def argument(parse: Parser, default: object = MISSING) -> Any:
     return field(default=default, metadata={"parse": parse})
 
 
-class Scope(enum.Enum):
+class CheckScope(enum.Enum):
     """What a check must see at once. That is also its state on a block, which merges with the next's."""
 
     ROW = "one row; the state is the counts, and the positions of the failing rows"
@@ -59,7 +59,7 @@ class Readings(NamedTuple):
 
     known: np.ndarray
     failing: np.ndarray
-    observed: Any
+    observed: np.ndarray
     told: Callable[[int], str]
 
 
@@ -87,7 +87,7 @@ class Check(WithArguments):
     """
 
     kind: ClassVar[str]
-    scope: ClassVar[Scope]
+    scope: ClassVar[CheckScope]
     marks_rows: ClassVar[bool]
     positional: ClassVar[tuple[str, ...]] = ("column",)
     spreads_columns: ClassVar[bool] = False
@@ -100,7 +100,7 @@ class Check(WithArguments):
             KINDS.define(cls.kind, cls)
 
     @classmethod
-    def built(cls, given: dict[str, Any]) -> "Check":
+    def built(cls, given: Mapping[str, object]) -> "Check":
         for own in fields(cls):
             if own.default is MISSING and given.get(own.name) is None:
                 raise errors.BadValue(f"{cls.kind} needs {own.name}.")
@@ -109,7 +109,7 @@ class Check(WithArguments):
         return cls(**{name: value for name, value in parsed.items() if value not in ([], {})})
 
     @property
-    def labels(self) -> list[Any]:
+    def labels(self) -> list[Hashable]:
         """The columns that it cannot do without."""
         held = self.parameters
         single = [held[name] for name in ("column", "left", "right", "dependent", "target") if name in held]
@@ -120,7 +120,7 @@ class Check(WithArguments):
         return False
 
     @property
-    def spelled_labels(self) -> list[Any]:
+    def spelled_labels(self) -> list[Hashable]:
         """The columns that it holds against text. In a file it sees them as they are written."""
         return []
 
@@ -165,7 +165,7 @@ class Check(WithArguments):
         return type(self).view_of is not Check.view_of
 
     @property
-    def topic(self) -> Any:
+    def topic(self) -> object:
         """What sets it apart from others of its kind on the same columns, whatever their bounds."""
         return None
 
@@ -175,10 +175,10 @@ class Check(WithArguments):
     def needs(self, sheet: ValidationContext) -> list[SummaryRequest]:
         return []
 
-    def check_options(self, options: dict[str, Any]) -> None:
+    def check_options(self, options: Mapping[str, object]) -> None:
         """Refuses the options that could have no effect on this check."""
 
-    def refuse(self, options: dict[str, Any], names: tuple[str, ...], why: str) -> None:
+    def refuse(self, options: Mapping[str, object], names: tuple[str, ...], why: str) -> None:
         if unfit := [name for name in names if name in options]:
             raise errors.BadValue(f"This {self.kind} rule cannot take {unfit[0]}: {why}")
 
@@ -186,7 +186,7 @@ class Check(WithArguments):
 class RowCheck(Check):
     """It finds the rows that break it. A narrower `scope` than the default spares time and memory."""
 
-    scope = Scope.COLUMNS
+    scope = CheckScope.COLUMNS
     marks_rows = True
 
     def marks(self, parts: Segments) -> Marks:
@@ -208,19 +208,19 @@ class RowCheck(Check):
         """Each part's tested and failing rows, if the summaries can tell."""
         raise NotEvaluated(ROWS_GONE)
 
-    def is_undercounted(self, parts: Segments) -> Any:
+    def is_undercounted(self, parts: Segments) -> bool | np.ndarray:
         """The parts that may have more failing rows than `counts_without_rows` finds."""
         return False
 
-    def check_options(self, options: dict[str, Any]) -> None:
-        if "window" not in options.get("per", {}):
+    def check_options(self, options: Mapping[str, object]) -> None:
+        if not _has_windows(options):
             self.refuse(options, ("per",), "it judges rows, so per needs a time and a window.")
 
 
 class BatchCheck(Check):
     """It judges a batch as a whole. A band bounds a statistic, which is less steady in a short batch."""
 
-    scope = Scope.SUMMARY
+    scope = CheckScope.SUMMARY
     marks_rows = False
     is_band: ClassVar[bool] = True
 
@@ -236,25 +236,31 @@ class BatchCheck(Check):
         """With bounds that fit each part's size. `fill` is its window's share of the usual rows, up to 1."""
         return self.readings(parts)
 
-    def excused_if_cut_off(self, parts: Segments) -> Any:
+    def excused_if_cut_off(self, parts: Segments) -> bool | np.ndarray:
         """The parts whose reading may be off only because the data starts or stops inside their window."""
         return False
 
-    def check_options(self, options: dict[str, Any]) -> None:
-        if "by" not in options and "window" not in options.get("per", {}):
+    def check_options(self, options: Mapping[str, object]) -> None:
+        if "by" not in options and not _has_windows(options):
             why = "it tolerates windows or groups, and has none. Add by or per, or widen its bounds."
             self.refuse(options, ("max_share", "max_count"), why)
 
 
-def named(labels: list[Any]) -> str:
+def _has_windows(options: Mapping[str, object]) -> bool:
+    return isinstance(per := options.get("per"), Mapping) and "window" in per
+
+
+def named(labels: Sequence[object]) -> str:
     return str(labels[0]) if len(labels) == 1 else f"({', '.join(map(str, labels))})"
 
 
-def as_listed(value: Any) -> str:
+def as_listed(value: object) -> str:
     return display.quoted(value) if isinstance(value, str) else display.exact(value)
 
 
-def spelled_range(low: Any, high: Any, spell: Callable[[Any], str] = display.exact) -> str:
+def spelled_range(
+    low: Bound | None, high: Bound | None, spell: Callable[[Bound], str] = display.exact
+) -> str:
     if low is None or high is None:
         return f"at least {spell(low)}" if high is None else f"at most {spell(high)}"
     return spell(low) if low == high else f"between {spell(low)} and {spell(high)}"

@@ -1,7 +1,7 @@
 """Checks of a time column: its gaps, its frequency and its age."""
 
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,14 +27,14 @@ class _SegmentStamps:
     bounds: np.ndarray
     zone: str | None
 
-    def spelled(self, micros: Any) -> str:
+    def spelled(self, micros: int | np.integer) -> str:
         return display.cell(times.as_index(np.array([micros]), self.zone)[0])
 
 
 @dataclass(frozen=True)
 class ClockCheck(BatchCheck):
     is_band = False
-    column: Any = argument(checked_label)
+    column: Hashable = argument(checked_label)
 
     def view_of(self, sheet: ValidationContext) -> ValidationContext:
         return sheet.respelled(self.labels)
@@ -55,7 +55,7 @@ class ClockCheck(BatchCheck):
         return _SegmentStamps(stamps[codes][known], bounds, zone)
 
 
-def _length(micros: Any) -> pd.Timedelta:
+def _length(micros: int | np.integer) -> pd.Timedelta:
     return pd.Timedelta(microseconds=int(micros))
 
 
@@ -129,11 +129,11 @@ class Freshness(ClockCheck):
     def sentence(self) -> str:
         return f"the newest {self.column} must be at most {self.max_age} old"
 
-    def check_options(self, options: dict[str, Any]) -> None:
+    def check_options(self, options: Mapping[str, object]) -> None:
         self.refuse(options, ("per",), "it is about the newest stamp of all. For the past, use max_gap.")
         super().check_options(options)
 
-    def excused_if_cut_off(self, parts: Segments) -> Any:
+    def excused_if_cut_off(self, parts: Segments) -> bool | np.ndarray:
         return True
 
     def readings(self, parts: Segments) -> Readings:

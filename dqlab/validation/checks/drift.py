@@ -1,7 +1,7 @@
 """The check that a column is distributed like a reference."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -29,12 +29,12 @@ class Drift(BatchCheck):
 
     kind = "drift"
     positional = ("column", "reference")
-    column: Any = argument(checked_label)
-    reference: dict[str, Any] = argument(references.checked)
+    column: Hashable = argument(checked_label)
+    reference: references.DriftReference = argument(references.checked)
     max_distance: float = argument(arguments.optional_share, 0.1)
 
     @property
-    def spelled_labels(self) -> list[Any]:
+    def spelled_labels(self) -> list[Hashable]:
         return self.labels if any(map(comparing.is_word, self.reference.get("values", ()))) else []
 
     @property

@@ -2,10 +2,10 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from importlib import metadata
-from typing import Any, TypeVar, overload
+from typing import TypeVar, overload
 
 import numpy as np
 import pandas as pd
@@ -53,7 +53,7 @@ def define_rule(function: F | None = None, *, name: str | None = None) -> F | Ca
     return function
 
 
-def _pack(entry: metadata.EntryPoint) -> dict[str, Callable[..., Any]]:
+def _pack(entry: metadata.EntryPoint) -> dict[str, Callable[..., object]]:
     module = entry.load()
     return {f"{entry.name}.{name}": getattr(module, name) for name in module.__all__}
 
@@ -76,7 +76,7 @@ def available() -> pd.DataFrame:
 
 
 @functools.lru_cache(maxsize=64)
-def _from_pack(name: str) -> Callable[..., Any]:
+def _from_pack(name: str) -> Callable[..., object]:
     for entry in metadata.entry_points(group=ENTRY_POINTS, name=name.partition(".")[0]):
         if name in (pack := _pack(entry)):
             return pack[name]
@@ -84,7 +84,7 @@ def _from_pack(name: str) -> Callable[..., Any]:
     raise errors.UnknownName(f"{errors.unknown('function', name, available()['function'])} {advice}")
 
 
-def _function(value: Any, name: str) -> Any:
+def _function(value: object, name: str) -> object:
     if not isinstance(value, str) and not callable(value):
         raise errors.BadType(f"{name} must be a function, or the name of one, not {value!r}.")
     return DEFINED.name_of(value) or value
@@ -97,16 +97,16 @@ class Satisfies(RowCheck):
     kind = "satisfies"
     positional = ("function", "columns")
     spreads_columns = True
-    function: Any = argument(_function)
-    columns: list[Any] | None = argument(checked_labels, None)
-    arguments: dict[str, Any] | None = argument(parsers.keywords, None)
+    function: str | Callable[..., object] = argument(_function)
+    columns: list[Hashable] | None = argument(checked_labels, None)
+    arguments: dict[str, object] | None = argument(parsers.keywords, None)
 
     @property
     def reads_all_columns(self) -> bool:
         return not self.columns
 
     @property
-    def topic(self) -> Any:
+    def topic(self) -> str:
         return self.function if isinstance(self.function, str) else function_name(self.function)
 
     def user_functions(self) -> dict[str, Callable[..., object]]:
@@ -134,7 +134,7 @@ class Satisfies(RowCheck):
         return Marks(rows[~good], tested)
 
 
-def _as_mask(answer: Any, index: pd.Index, name: str) -> np.ndarray:
+def _as_mask(answer: bool | pd.Series | np.ndarray, index: pd.Index, name: str) -> np.ndarray:
     if isinstance(answer, bool | np.bool_):
         return np.full(len(index), answer)
     if np.ndim(answer) != 1 or len(answer) != len(index):

@@ -3,8 +3,7 @@
 3, 3.0 and "3" are one key. "007" is text, and differs from 7.
 """
 
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Collection, Hashable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -29,7 +28,7 @@ _FRACTION = r"^-?(0|[1-9]\d{0,14})\.\d*[1-9]\d*$"
 
 
 def joint_hashes(
-    sheet: ValidationContext, labels: Sequence[Any], *, alone: bool = False
+    sheet: ValidationContext, labels: Sequence[Hashable], *, alone: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     """A hash of each row's values, whatever the columns are called, and the rows that have them all.
 
@@ -40,7 +39,7 @@ def joint_hashes(
 
 
 def hashes_beside(
-    sheet: ValidationContext, labels: Sequence[Any], other: ValidationContext, theirs: Sequence[Any]
+    sheet: ValidationContext, labels: Sequence[Hashable], other: ValidationContext, theirs: Sequence[Hashable]
 ) -> tuple[np.ndarray, np.ndarray]:
     """`joint_hashes`, with text read as the numbers or times that the other table's columns hold."""
     columns = []

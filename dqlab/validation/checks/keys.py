@@ -1,8 +1,8 @@
 """Checks of keys. Rows are compared by 64-bit hashes of their values."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from dqlab.summaries.duplicates import KEYS
 from dqlab.summaries.request import SummaryRequest, in_stored_order
 from dqlab.table.hashing import mix
 from dqlab.validation.arguments import checked_label, required_labels
-from dqlab.validation.checks.base import ForeignTable, Marks, RowCheck, Scope, argument, named
+from dqlab.validation.checks.base import CheckScope, ForeignTable, Marks, RowCheck, argument, named
 from dqlab.validation.checks.key_hashes import hashes_beside, joint_hashes, stored_hashes
 from dqlab.validation.context import NotEvaluated, ValidationContext
 from dqlab.validation.segments import Segments
@@ -44,11 +44,11 @@ class Unique(RowCheck):
     """The first row with a key is good, and those that repeat it are not."""
 
     kind = "unique"
-    scope = Scope.KEY
+    scope = CheckScope.KEY
     positional = ("columns",)
     spreads_columns = True
     demand: ClassVar[str] = "unique"
-    columns: list[Any] = argument(required_labels)
+    columns: list[Hashable] = argument(required_labels)
     across_batches: bool = argument(arguments.flag, False)
 
     def sentence(self) -> str:
@@ -62,7 +62,7 @@ class Unique(RowCheck):
     def over_all_batches(self) -> Self | None:
         return None if self.across_batches else replace(self, across_batches=True)
 
-    def check_options(self, options: dict[str, Any]) -> None:
+    def check_options(self, options: Mapping[str, object]) -> None:
         if self.across_batches:
             why = "across_batches remembers the keys of all rows. Add a group's columns to the key instead."
             self.refuse(options, ("where", "by", "per"), why)
@@ -150,21 +150,21 @@ class ForeignKey(RowCheck):
 
     kind = "foreign_key"
     positional = ("columns", "table")
-    scope = Scope.ROW
-    columns: list[Any] = argument(required_labels)
+    scope = CheckScope.ROW
+    columns: list[Hashable] = argument(required_labels)
     table: str = argument(arguments.text)
-    references: list[Any] | None = argument(required_labels, None)
+    references: list[Hashable] | None = argument(required_labels, None)
 
     def __post_init__(self) -> None:
         if len(self.theirs) != len(self.columns):
             raise errors.BadValue(f"references needs a column for each of {named(self.columns)}.")
 
     @property
-    def theirs(self) -> list[Any]:
+    def theirs(self) -> list[Hashable]:
         return self.references or self.columns
 
     @property
-    def topic(self) -> Any:
+    def topic(self) -> str:
         return self.table
 
     def sentence(self) -> str:
@@ -189,8 +189,8 @@ class ForeignKey(RowCheck):
             if a.families and b.families and not a.comparable & b.comparable:
                 remark = f"{ours} is of kind {a.kind}, but {self.table}.{theirs} is of kind {b.kind}."
         hashes, complete = hashes_beside(parts.sheet, self.columns, other, self.theirs)
-        theirs = hashes_beside(other, self.theirs, parts.sheet, self.columns)[0]
-        is_known = pd.Series(hashes, copy=False).isin(theirs).to_numpy()
+        known = hashes_beside(other, self.theirs, parts.sheet, self.columns)[0]
+        is_known = pd.Series(hashes, copy=False).isin(known).to_numpy()
         return Marks(
             np.flatnonzero(complete & ~is_known), complete, "" if is_known[complete].any() else remark
         )
@@ -211,10 +211,10 @@ def minority(causes: np.ndarray, effects: np.ndarray) -> np.ndarray:
 @dataclass(frozen=True)
 class Determines(RowCheck):
     kind = "determines"
-    scope = Scope.KEY
+    scope = CheckScope.KEY
     positional = ("columns", "dependent")
-    columns: list[Any] = argument(required_labels)
-    dependent: Any = argument(checked_label)
+    columns: list[Hashable] = argument(required_labels)
+    dependent: Hashable = argument(checked_label)
 
     def sentence(self) -> str:
         causes = named(self.columns) if len(self.columns) <= 4 else f"{len(self.columns)} columns"

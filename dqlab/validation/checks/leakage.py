@@ -1,7 +1,7 @@
 """The check that no single column gives away the target of a model."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ MOST_CLASSES = 20
 _FEWEST_ROWS, _MOST_ROWS, _MOST_BINS, _ROWS_PER_BIN = 40, 40_000, 200, 5
 
 
-class _Sample:
+class _SampledRows:
     """Rows from many parts, part after part. All parts are scored at once: there may be thousands."""
 
     def __init__(self, sheet: ValidationContext, rows: np.ndarray, owners: np.ndarray, count: int) -> None:
@@ -70,7 +70,7 @@ class _Sample:
 class _Target:
     """In each part it is a class or, where it has many values in an order, a rank."""
 
-    def __init__(self, sample: _Sample, key: ColumnKey) -> None:
+    def __init__(self, sample: _SampledRows, key: ColumnKey) -> None:
         self.sample = sample
         self.classes, distinct, ranks = sample.cells(key)
         self.is_ranked = ((distinct > MOST_CLASSES) & (ranks is not None))[sample.owners]
@@ -110,11 +110,11 @@ def _by_part(
     rows: np.ndarray,
     owners: np.ndarray,
     count: int,
-    ignored: list[Any],
+    ignored: list[Hashable],
 ) -> dict[ColumnKey, np.ndarray]:
     """Each column's strength in each part; NaN where there are too few rows, or the target is constant."""
     known = sheet.table.column(target).present()[rows]
-    sample = _Sample(sheet, rows[known], owners[known], count)
+    sample = _SampledRows(sheet, rows[known], owners[known], count)
     if not sample.table.length:
         return {}
     outcome = _Target(sample, target)
@@ -123,7 +123,7 @@ def _by_part(
 
 
 def strengths(
-    sheet: ValidationContext, target: ColumnKey, rows: np.ndarray, ignored: list[Any]
+    sheet: ValidationContext, target: ColumnKey, rows: np.ndarray, ignored: list[Hashable]
 ) -> dict[ColumnKey, float]:
     """How well each column alone predicts the target on rows that it was not fitted to, from 0 to 1."""
     found = _by_part(sheet, target, rows, np.zeros(len(rows), dtype=np.int64), 1, ignored)
@@ -135,9 +135,9 @@ class NoLeakage(BatchCheck):
     kind = "no_leakage"
     positional = ("target",)
     why_unjudged = f"It needs {_FEWEST_ROWS} rows, a target that varies and another column."
-    target: Any = argument(checked_label)
+    target: Hashable = argument(checked_label)
     max_strength: float = argument(arguments.optional_share, 0.9)
-    ignore: list[Any] | None = argument(checked_labels, None)
+    ignore: list[Hashable] | None = argument(checked_labels, None)
 
     @property
     def reads_all_columns(self) -> bool:

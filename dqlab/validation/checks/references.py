@@ -1,12 +1,13 @@
 """The reference of a drift rule: a column's distribution as a few counts."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import pandas as pd
 
 from dqlab.common import arguments, errors
+from dqlab.common.arguments import Bound, Scalar
 from dqlab.metrics.definition import counts_of
 from dqlab.metrics.frequencies import most_frequent
 from dqlab.state.state import State
@@ -25,7 +26,17 @@ MOST_BINS = 50
 _FORM = "{'values': [...], 'counts': [...]} or, for numbers and times, {'up_to': [...], 'counts': [...]}"
 
 
-def reference_of(summary: ColumnSummary, kind: str, zone: str | None) -> dict[str, list[Any]]:
+class DriftReference(TypedDict, total=False):
+    """`counts` has an entry for each of `values` or of `up_to`, and a last one for the rest."""
+
+    values: list[Scalar]
+    up_to: list[Bound]
+    counts: list[int]
+    missing: int
+    sample: unseen.HashSample
+
+
+def reference_of(summary: ColumnSummary, kind: str, zone: str | None) -> DriftReference:
     """Counts `up_to` each of some quantiles, or of the commonest `values`. The last count is of the rest.
 
     A common value is listed twice, for the rows below it and those at it. Otherwise a batch that moved from
@@ -52,21 +63,21 @@ def reference_of(summary: ColumnSummary, kind: str, zone: str | None) -> dict[st
     return {"values": [e.value for e in common], "counts": [*sizes, int(summary.present[0]) - sum(sizes)]}
 
 
-def reference_in(state: State, key: ColumnKey) -> dict[str, Any]:
+def reference_in(state: State, key: ColumnKey) -> DriftReference:
     """That of a whole column. Where only a stray cell made it text, it is that of the other cells."""
     summary, held = state.store.summary(SummaryRequest(COLUMN, (key,))), state.schema.types[key]
     if kinds.TEXT in held.families and state.store.has_rows:
         read = ValidationContext(state.store.rows(), state.schema).without_strays([key])
         if read.column(key).missing_count > state.schema.rows - summary.present[0]:
             summary, held = COLUMN.scan(read.table, (key,)), read.schema.types[key]
-    reference: dict[str, Any] = reference_of(summary, held.kind, held.zone)
+    reference = reference_of(summary, held.kind, held.zone)
     reference["missing"] = state.schema.rows - int(summary.present[0])
     # Counts alone would take any values that are not listed for the same.
     is_cut = "values" in reference and reference["counts"][-1]
     return reference | {"sample": unseen.sample_of(summary)} if is_cut else reference
 
 
-def checked(value: Any, name: str) -> dict[str, Any]:
+def checked(value: object, name: str) -> DriftReference:
     if isinstance(value, Mapping) and "missing" in value:
         counted = {key: held for key, held in value.items() if key != "missing"}
         return checked(counted, name) | {
@@ -82,20 +93,18 @@ def checked(value: Any, name: str) -> dict[str, Any]:
         for count in arguments.listed(value["counts"], "counts")
     ]
     if "values" in value:
-        field, points = "values", arguments.scalars(value["values"], "values")
+        points = arguments.scalars(value["values"], "values")
     else:
-        field, points = (
-            "up_to",
-            [arguments.bound(v, "up_to") for v in arguments.listed(value["up_to"], "up_to")],
-        )
+        points = [arguments.bound(v, "up_to") for v in arguments.listed(value["up_to"], "up_to")]
         if not pd.Index(points).is_monotonic_increasing:
             raise errors.BadValue("up_to must rise.")
     if len(counts) - len(points) not in (0, 1) or not sum(counts):
         raise errors.BadValue(f"{name} needs a count for each of its {len(points)} values, and not all 0.")
-    return {field: points, "counts": [*counts, 0][: len(points) + 1]}
+    counts = [*counts, 0][: len(points) + 1]
+    return {"values": points, "counts": counts} if "values" in value else {"up_to": points, "counts": counts}
 
 
-def binned(parts: Segments, key: ColumnKey, reference: dict[str, list[Any]]) -> np.ndarray:
+def binned(parts: Segments, key: ColumnKey, reference: DriftReference) -> np.ndarray:
     """Each part's rows in each bin of the reference. References with the same bins share the work."""
 
     def count() -> np.ndarray:
@@ -106,11 +115,11 @@ def binned(parts: Segments, key: ColumnKey, reference: dict[str, list[Any]]) -> 
         return table.reshape(parts.count, bins)
 
     return parts.sheet.shared(
-        ("bins", parts, key, repr(reference | {"counts": None, "missing": None})), count
+        ("bins", parts, key, repr({**reference, "counts": None, "missing": None})), count
     )
 
 
-def placed(parts: Segments, key: ColumnKey, reference: dict[str, Any]) -> Iterator[tuple[Counts, np.ndarray]]:
+def placed(parts: Segments, key: ColumnKey, reference: DriftReference) -> Iterator[tuple[Counts, np.ndarray]]:
     """The counts of each family of values, and the bin of each value."""
     summary = parts.summary((key,))
     if not all(lane.is_whole for lane in summary.lanes.values()):

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -11,16 +10,16 @@ from dqlab.table import kinds
 from dqlab.table.column import Column
 from dqlab.validation import comparing
 from dqlab.validation.arguments import checked_label
-from dqlab.validation.checks.base import Marks, RowCheck, Scope, argument
+from dqlab.validation.checks.base import CheckScope, Marks, RowCheck, argument
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.segments import Segments
 
 
 @dataclass(frozen=True)
 class Relation(RowCheck):
-    scope = Scope.ROW
-    left: Any = argument(checked_label)
-    right: Any = argument(checked_label)
+    scope = CheckScope.ROW
+    left: Hashable = argument(checked_label)
+    right: Hashable = argument(checked_label)
 
     def holds(self, left: Column, right: Column) -> np.ndarray:
         raise NotImplementedError
@@ -35,7 +34,7 @@ class Relation(RowCheck):
 
 
 @dataclass(frozen=True)
-class Compare(Relation):
+class CompareColumns(Relation):
     kind = "compare"
     positional = ("left", "operator", "right")
     operator: str = argument(arguments.choice(*comparing.OPERATORS))
@@ -81,7 +80,7 @@ class Increasing(RowCheck):
     """Each value is held against the one before it, so one spike costs one row."""
 
     kind = "increasing"
-    column: Any = argument(checked_label)
+    column: Hashable = argument(checked_label)
     strict: bool = argument(arguments.flag, False)
 
     def sentence(self) -> str:

@@ -1,12 +1,13 @@
 """Checks of a series for a sensor's faults."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dqlab.common import arguments, display, errors
+from dqlab.common.arguments import Scalar
 from dqlab.detectors import spikes
 from dqlab.table import kinds
 from dqlab.validation import comparing
@@ -16,7 +17,7 @@ from dqlab.validation.context import ValidationContext
 from dqlab.validation.segments import Segments
 
 
-def _along_time(parts: Segments, column: Any, time: Any) -> pd.DataFrame:
+def _along_time(parts: Segments, column: Hashable, time: Hashable | None) -> pd.DataFrame:
     values, known = comparing.read_as(parts.sheet.column(column), kinds.NUMBER)
     stamps = None
     if time is not None:
@@ -37,16 +38,16 @@ class NoSpikes(RowCheck):
     kind = "no_spikes"
     positional = ("column", "size")
     why_unjudged = "It needs numbers, and times that can be put in order."
-    column: Any = argument(checked_label)
+    column: Hashable = argument(checked_label)
     size: float = argument(arguments.optional_number)
-    time: Any = argument(checked_label, None)
+    time: Hashable | None = argument(checked_label, None)
 
     def __post_init__(self) -> None:
         if self.size < 0:
             raise errors.BadValue(f"size must be 0 or more, not {self.size!r}.")
 
     @property
-    def labels(self) -> list[Any]:
+    def labels(self) -> list[Hashable]:
         return [self.column] if self.time is None else [self.column, self.time]
 
     def view_of(self, sheet: ValidationContext) -> ValidationContext:
@@ -64,10 +65,10 @@ class NoSpikes(RowCheck):
 class NotFlat(RowCheck):
     kind = "not_flat"
     positional = ("column", "max_rows")
-    column: Any = argument(checked_label)
+    column: Hashable = argument(checked_label)
     max_rows: int = argument(arguments.optional_count)
-    time: Any = argument(checked_label, None)
-    ignore: list[Any] | None = argument(arguments.scalars, None)
+    time: Hashable | None = argument(checked_label, None)
+    ignore: list[Scalar] | None = argument(arguments.scalars, None)
 
     labels, view_of, why_unjudged = NoSpikes.labels, NoSpikes.view_of, NoSpikes.why_unjudged
 
@@ -78,4 +79,10 @@ class NotFlat(RowCheck):
 
     def marks(self, parts: Segments) -> Marks:
         rows = _along_time(parts, self.column, self.time)
-        return _marks(parts, rows, spikes.flat_repeats(rows, self.max_rows, self.ignore or []))
+        return _marks(
+            parts,
+            rows,
+            spikes.flat_repeats(
+                rows, self.max_rows, [v for v in self.ignore or () if isinstance(v, int | float)]
+            ),
+        )

@@ -1,18 +1,19 @@
 """Checks that a batch has the columns, and the groups of rows, that it should."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from dqlab.common import arguments, display, errors
+from dqlab.common.arguments import Scalar
 from dqlab.summaries import ragged
 from dqlab.table import kinds
+from dqlab.table.column import Column
 from dqlab.table.kinds import ColumnType
 from dqlab.validation import comparing
 from dqlab.validation.arguments import checked_label, required_labels
-from dqlab.validation.checks.base import BatchCheck, Readings, Scope, argument, as_listed, named
+from dqlab.validation.checks.base import BatchCheck, CheckScope, Readings, argument, as_listed, named
 from dqlab.validation.checks.key_hashes import joint_hashes
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.segments import Segments
@@ -26,7 +27,7 @@ def kind_of_values(held: ColumnType) -> str:
     return ColumnType(held.families).kind
 
 
-def _columns(value: Any, name: str) -> dict[Any, str]:
+def _columns(value: object, name: str) -> dict[Hashable, str]:
     held = value if isinstance(value, Mapping) else dict.fromkeys(required_labels(value, name))
     if not held:
         raise errors.BadValue(f"{name} needs at least one column.")
@@ -39,14 +40,14 @@ class SchemaCheck(BatchCheck):
     """A column with no values is of every kind."""
 
     kind = "schema"
-    scope = Scope.SCHEMA
+    scope = CheckScope.SCHEMA
     positional = ("columns",)
     is_band = False
-    columns: dict[Any, str] = argument(_columns)
+    columns: dict[Hashable, str] = argument(_columns)
     exact: bool = argument(arguments.flag, False)
 
     @property
-    def labels(self) -> list[Any]:
+    def labels(self) -> list[Hashable]:
         return []
 
     @property
@@ -66,7 +67,7 @@ class SchemaCheck(BatchCheck):
         words = f"the table must have the {noun} {display.listing(list(map(str, self.columns)), 3)}"
         return f"{words}, and no others" if self.exact else words
 
-    def check_options(self, options: dict[str, Any]) -> None:
+    def check_options(self, options: Mapping[str, object]) -> None:
         names = ("max_share", "max_count", "where", "by", "per")
         self.refuse(options, names, "it is about the whole table. For values, use has_type.")
 
@@ -94,7 +95,7 @@ class SchemaCheck(BatchCheck):
         return Readings(everywhere, everywhere & bool(faults), everywhere * len(faults), lambda _: words)
 
 
-def _groups(value: Any, name: str) -> list[Any]:
+def _groups(value: object, name: str) -> list[Scalar | list[Scalar]]:
     return [
         [arguments.scalar(one, name) for one in group]
         if isinstance(group, tuple | list)
@@ -108,8 +109,8 @@ class ExpectedGroups(BatchCheck):
     kind = "expected_groups"
     positional = ("columns", "groups")
     is_band = False
-    columns: list[Any] = argument(required_labels)
-    groups: list[Any] = argument(_groups)
+    columns: list[Hashable] = argument(required_labels)
+    groups: list[Scalar | list[Scalar]] = argument(_groups)
     min_rows: int = argument(arguments.optional_count, 1)
 
     def __post_init__(self) -> None:
@@ -117,15 +118,15 @@ class ExpectedGroups(BatchCheck):
             raise errors.BadValue(f"Each group needs a value for each of {named(self.columns)}.")
 
     @property
-    def _rows(self) -> list[list[Any]]:
+    def _rows(self) -> list[list[Scalar]]:
         return [group if isinstance(group, list) else [group] for group in self.groups]
 
     @property
-    def spelled_labels(self) -> list[Any]:
+    def spelled_labels(self) -> list[Hashable]:
         listed = zip(self.columns, zip(*self._rows, strict=True), strict=True)
         return [label for label, values in listed if any(map(comparing.is_word, values))]
 
-    def _names(self, chosen: Any) -> str:
+    def _names(self, chosen: Iterable[int]) -> str:
         rows = self._rows
         return display.listing([named([as_listed(value) for value in rows[at]]) for at in chosen], 6)
 
@@ -133,7 +134,7 @@ class ExpectedGroups(BatchCheck):
         least = "rows" if self.min_rows == 1 else f"at least {display.count(self.min_rows, 'row')}"
         return f"{named(self.columns)} must have {least} for {self._names(range(len(self.groups)))}"
 
-    def excused_if_cut_off(self, parts: Segments) -> Any:
+    def excused_if_cut_off(self, parts: Segments) -> bool | np.ndarray:
         return True
 
     def readings(self, parts: Segments) -> Readings:
@@ -167,5 +168,5 @@ class ExpectedGroups(BatchCheck):
         return counts
 
 
-def _equal_to(column: Any, value: Any) -> np.ndarray:
+def _equal_to(column: Column, value: Scalar) -> np.ndarray:
     return comparing.rows_where(column, lambda values: comparing.among(values, [value]))

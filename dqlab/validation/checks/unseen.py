@@ -6,7 +6,7 @@ knows for any value with so small a hash whether it had it.
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -20,11 +20,18 @@ _SIZE = 256
 _STORED = np.dtype(">u4")
 
 
+class HashSample(TypedDict):
+    """The smallest hashes in hexadecimal, and the share of further rows that will hold new values."""
+
+    hashes: str
+    unseen: float
+
+
 def _short(hashes: np.ndarray) -> np.ndarray:
     return (hashes >> np.uint64(32)).astype(np.uint32)
 
 
-def sample_of(summary: ColumnSummary) -> dict[str, Any]:
+def sample_of(summary: ColumnSummary) -> HashSample:
     """`unseen` is the share of further rows that will hold new values, by Good and Turing's estimate."""
     hashes, once = [], 0.0
     for lane in summary.lanes.values():
@@ -40,15 +47,15 @@ def sample_of(summary: ColumnSummary) -> dict[str, Any]:
     return {"hashes": smallest.astype(_STORED).tobytes().hex(), "unseen": unseen}
 
 
-def checked(value: Any) -> dict[str, Any]:
-    is_whole = isinstance(value, Mapping) and set(value) == {"hashes", "unseen"}
-    if not is_whole or not re.fullmatch("([0-9a-f]{8})+", str(value["hashes"])):
+def checked(value: object) -> HashSample:
+    held = value if isinstance(value, Mapping) else {}
+    if set(held) != {"hashes", "unseen"} or not re.fullmatch("([0-9a-f]{8})+", str(held["hashes"])):
         raise errors.BadValue("The sample of a reference is damaged. Make it again with rules.drift.")
-    return {"hashes": value["hashes"], "unseen": arguments.optional_share(value["unseen"], "unseen") or 0.0}
+    return {"hashes": held["hashes"], "unseen": arguments.optional_share(held["unseen"], "unseen") or 0.0}
 
 
 def excess(
-    sample: Mapping[str, Any], unlisted: list[tuple[np.ndarray, np.ndarray, np.ndarray]], sizes: np.ndarray
+    sample: HashSample, unlisted: list[tuple[np.ndarray, np.ndarray, np.ndarray]], sizes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each part's share of rows with new values, beyond that expected, and a p-value.
 

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import arguments, display, errors
+from dqlab.common.arguments import Bound, Scalar
 from dqlab.metrics.definition import counts_of
 from dqlab.summaries import ragged
 from dqlab.summaries.request import Aggregator, SummaryRequest
@@ -17,7 +18,7 @@ from dqlab.table import kinds, parsing
 from dqlab.validation import comparing, representative_values
 from dqlab.validation.arguments import checked_label
 from dqlab.validation.cell_values import Values
-from dqlab.validation.checks.base import Marks, RowCheck, Scope, argument, as_listed, spelled_range
+from dqlab.validation.checks.base import CheckScope, Marks, RowCheck, argument, as_listed, spelled_range
 from dqlab.validation.comparing import stored_values
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.segments import Segments
@@ -32,8 +33,8 @@ _INLINE_FLAGS = {re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s"}
 @dataclass(frozen=True)
 class NotNull(RowCheck):
     kind = "not_null"
-    scope = Scope.ROW
-    column: Any = argument(checked_label)
+    scope = CheckScope.ROW
+    column: Hashable = argument(checked_label)
 
     def sentence(self) -> str:
         return f"{self.column} must not be missing"
@@ -50,9 +51,9 @@ class NotNull(RowCheck):
 class ValueCheck(RowCheck):
     """It looks at a few values that stand for all, and at the rows only if one of those is refused."""
 
-    scope = Scope.ROW
+    scope = CheckScope.ROW
     scanner: ClassVar[Aggregator] = representative_values.DISTINCT
-    column: Any = argument(checked_label)
+    column: Hashable = argument(checked_label)
 
     def allows(self, values: Values) -> np.ndarray:
         raise NotImplementedError
@@ -83,7 +84,7 @@ class ValueCheck(RowCheck):
             failing += ragged.sums(counts.counts * ~self.allows(values), counts.bounds)
         return summary.present, failing
 
-    def is_undercounted(self, parts: Segments) -> Any:
+    def is_undercounted(self, parts: Segments) -> bool | np.ndarray:
         lanes = parts.summary((parts.sheet.key(self.column),)).lanes
         is_sketched = np.zeros(parts.count, dtype=bool)
         for lane in lanes.values():
@@ -132,15 +133,15 @@ class HasType(ValueCheck):
 class Between(ValueCheck):
     kind = "between"
     scanner = representative_values.ENDS
-    low: Any = argument(arguments.bound, None)
-    high: Any = argument(arguments.bound, None)
+    low: Bound | None = argument(arguments.bound, None)
+    high: Bound | None = argument(arguments.bound, None)
     inclusive: str = argument(arguments.choice("both", "left", "right", "neither"), "both")
 
     def __post_init__(self) -> None:
         arguments.check_range(self.low, self.high)
 
     @property
-    def comparisons(self) -> list[tuple[str, Any]]:
+    def comparisons(self) -> list[tuple[str, Bound]]:
         above = ">=" if self.inclusive in ("both", "left") else ">"
         below = "<=" if self.inclusive in ("both", "right") else "<"
         return [(sign, end) for sign, end in ((above, self.low), (below, self.high)) if end is not None]
@@ -162,14 +163,14 @@ class Between(ValueCheck):
 class OneOf(ValueCheck):
     kind = "one_of"
     positional = ("column", "values")
-    values: list[Any] = argument(arguments.scalars)
+    values: list[Scalar] = argument(arguments.scalars)
 
     def sentence(self) -> str:
         listed = display.listing(list(map(as_listed, self.values)), 6, "or")
         return f"{self.column} must be {listed}"
 
     @property
-    def spelled_labels(self) -> list[Any]:
+    def spelled_labels(self) -> list[Hashable]:
         return self.labels if any(map(comparing.is_word, self.values)) else []
 
     def view_of(self, sheet: ValidationContext) -> ValidationContext:
@@ -179,14 +180,14 @@ class OneOf(ValueCheck):
         return comparing.among(values, self.values)
 
 
-def _pattern(value: Any, name: str) -> str:
+def _pattern(value: object, name: str) -> str:
     if isinstance(value, re.Pattern) and isinstance(value.pattern, str):
         if value.flags & re.VERBOSE:
             raise errors.BadValue("RE2 has no re.VERBOSE. Write the pattern without spaces and comments.")
         flags = "".join(letter for flag, letter in _INLINE_FLAGS.items() if value.flags & flag)
         value = f"(?{flags}){value.pattern}" if flags else value.pattern
     try:
-        for pattern in (arguments.text(value, name), _whole(value)):
+        for pattern in (text := arguments.text(value, name), _whole(text)):
             pc.match_substring_regex(pa.array([""]), pattern)
     except pa.ArrowInvalid as cause:
         raise errors.BadValue(
@@ -207,7 +208,7 @@ class Matches(ValueCheck):
     pattern: str = argument(_pattern)
 
     @property
-    def spelled_labels(self) -> list[Any]:
+    def spelled_labels(self) -> list[Hashable]:
         return self.labels
 
     def sentence(self) -> str:
@@ -229,7 +230,7 @@ class Length(ValueCheck):
         arguments.check_range(self.low, self.high)
 
     @property
-    def spelled_labels(self) -> list[Any]:
+    def spelled_labels(self) -> list[Hashable]:
         return self.labels
 
     def sentence(self) -> str:

@@ -1,7 +1,7 @@
 """Rules as a pandera schema: its columns, with checks that call dqlab, so that both give one verdict."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
+from typing import TypedDict
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from dqlab.common import errors
 from dqlab.table.frames import to_table
 from dqlab.table.labels import ColumnKey
 from dqlab.validation import validation
-from dqlab.validation.checks.base import Scope
+from dqlab.validation.checks.base import CheckScope
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.exports import result
 from dqlab.validation.exports.result import NotCarried, SchemaExport
@@ -41,11 +41,17 @@ def to_pandera(rules: Sequence[Rule]) -> SchemaExport:
     )
 
 
+class _ColumnSettings(TypedDict):
+    nullable: bool
+    required: bool
+    checks: list[object]
+
+
 class _Parts:
-    def __init__(self, check_class: Any) -> None:
+    def __init__(self, check_class: Callable[..., object]) -> None:
         self.check_class = check_class
-        self.columns: dict[Any, dict[str, Any]] = {}
-        self.checks: list[Any] = []
+        self.columns: dict[Hashable, _ColumnSettings] = {}
+        self.checks: list[object] = []
 
     def add(self, rule: Rule) -> None:
         check, has_options = rule._check, "where" in rule._options or rule._has_tolerance
@@ -65,7 +71,7 @@ class _Parts:
             self.columns[label]["required"] |= not is_warning
         if has_options or not self._add_natively(rule):
             options = {"name": rule.name, "error": rule.name, "raise_warning": is_warning}
-            is_of_one_column = len(labels) == 1 and check.scope is Scope.ROW
+            is_of_one_column = len(labels) == 1 and check.scope is CheckScope.ROW
             checks = self.columns[labels[0]]["checks"] if is_of_one_column else self.checks
             checks.append(self.check_class(_Test(rule), ignore_na=False, **options))
 

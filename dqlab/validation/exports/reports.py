@@ -4,7 +4,6 @@ import json
 import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -12,6 +11,7 @@ import pandas as pd
 
 from dqlab.common import display
 from dqlab.common.files import FileKind
+from dqlab.common.types import Json
 from dqlab.validation.outcome import (
     ERROR,
     FAILED,
@@ -43,7 +43,7 @@ def to_json(outcomes: Sequence[Outcome], rows: int, passed: bool) -> str:
     return json.dumps(content, indent=2, allow_nan=False) + "\n"
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> Json:
     if isinstance(value, list | tuple):
         return list(map(_plain, value))
     if pd.api.types.is_scalar(value) and pd.isna(value):
@@ -52,8 +52,9 @@ def _plain(value: Any) -> Any:
         value = value.item()
     if isinstance(value, pd.Timestamp | pd.Timedelta):
         return value.isoformat()
-    is_json = isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value))
-    return value if is_json else str(value)
+    if isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    return str(value)
 
 
 def to_junit(outcomes: Sequence[Outcome]) -> str:

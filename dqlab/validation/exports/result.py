@@ -2,13 +2,16 @@
 
 import html
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from dqlab.common import display
-from dqlab.validation.checks.base import Scope
+from dqlab.validation.checks.base import CheckScope
 from dqlab.validation.rule import Rule
+
+if TYPE_CHECKING:
+    import pandera.pandas as pandera
 
 TOLERANCES = ("max_share", "max_count")
 
@@ -30,12 +33,12 @@ def carry_each(rules: Iterable[Rule], carry: Callable[[Rule], None]) -> dict[Rul
 
 def require_one_batch(rule: Rule) -> None:
     """Groups and windows change nothing if each row is judged alone and none may fail."""
-    if rule._is_segmented and rule._scope is not Scope.ROW:
+    if rule._is_segmented and rule._scope is not CheckScope.ROW:
         raise NotCarried(f"It is judged for each {'group' if 'by' in rule._options else 'window'}.")
 
 
 class Export(display.Result):
-    """`skipped` maps each rule that was left out to the reason. `notes` tell how the rest differ."""
+    """An export's account: the reason for each rule that was `skipped`, and `notes` on the rest."""
 
     def __init__(
         self, target: str, rules: Sequence[Rule], skipped: dict[Rule, str], notes: Iterable[str]
@@ -75,10 +78,18 @@ class Export(display.Result):
 
 
 class TextExport(Export):
-    """`text` starts with comments that list what was left out."""
+    """Rules in another tool's language. `text` starts with comments that list what was left out."""
 
-    def __init__(self, body: str, comment: str, *account: Any) -> None:
-        super().__init__(*account)
+    def __init__(
+        self,
+        body: str,
+        comment: str,
+        target: str,
+        rules: Sequence[Rule],
+        skipped: dict[Rule, str],
+        notes: Iterable[str],
+    ) -> None:
+        super().__init__(target, rules, skipped, notes)
         self.text = "".join(f"{comment} {line}\n" for line in self._account()) + body
 
     def _repr_html_(self) -> str:
@@ -90,6 +101,15 @@ class TextExport(Export):
 
 
 class SchemaExport(Export):
-    def __init__(self, schema: Any, *account: Any) -> None:
-        super().__init__(*account)
+    """Rules as a pandera `schema`."""
+
+    def __init__(
+        self,
+        schema: "pandera.DataFrameSchema",
+        target: str,
+        rules: Sequence[Rule],
+        skipped: dict[Rule, str],
+        notes: Iterable[str],
+    ) -> None:
+        super().__init__(target, rules, skipped, notes)
         self.schema = schema
