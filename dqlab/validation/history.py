@@ -5,17 +5,17 @@ from functools import cached_property
 
 import numpy as np
 
+from dqlab.anomalies.coverage import covered_shares, stamps_in
 from dqlab.common import errors
 from dqlab.common.types import DurationLike
-from dqlab.metrics import planner, scoped, series
+from dqlab.metrics import scoped, series
 from dqlab.metrics.scope import Scope
 from dqlab.state.grid import Grid
 from dqlab.state.state import State
 from dqlab.summaries.request import Columns
-from dqlab.summaries.stamps import stamps_need
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.segments import Segments
-from dqlab.validation.spans import Spans, partial_ends
+from dqlab.validation.spans import Spans
 
 
 def sheet_of(state: State) -> ValidationContext:
@@ -31,7 +31,7 @@ class WindowHistory:
         self.state, self.sheet, self.grid = state, sheet, grid
         scope = Scope(state.layout)
         of_row = None if sheet.source is None else self._placed(scope.places(sheet.source))
-        partial = partial_ends(self.stamps, grid.starts, grid.ends) if grid.by_time else None
+        partial = covered_shares(self.stamps, grid.starts, grid.ends) < 1 if grid.by_time else None
         self.spans = Spans(grid.index, grid.labels(grid.ends), of_row, partial)
         [whole] = scoped.by_cell(state.store, state.layout, [()])
         is_stored = series.nests(whole, scope, grid)
@@ -53,11 +53,7 @@ class WindowHistory:
     @cached_property
     def stamps(self) -> np.ndarray | None:
         """The distinct stamps within the windows, if they are still known."""
-        try:
-            seen = np.unique(planner.summary_of(self.state.store, stamps_need(self.state.layout)).seen.values)
-        except errors.RowsUnavailable:
-            return None
-        return seen[self.grid.place(seen) >= 0]
+        return stamps_in(self.state, self.grid)
 
     def _placed(self, moments: np.ndarray) -> np.ndarray:
         places = self.grid.place(moments)

@@ -81,12 +81,15 @@ def _found_by_blocks(data: pa.ChunkedArray, search: Callable[[pa.ChunkedArray], 
     )
 
 
-def _scanner(name: str, of_part: Callable[[Part, str | None], Values]) -> Aggregator:
-    def scan(table: Table, columns: Columns) -> list[Values]:
+class _OfParts(Aggregator):
+    merges = False
+
+    def __init__(self, name: str, of_part: Callable[[Part, str | None], Values]) -> None:
+        self.name, self._of_part = name, of_part
+
+    def scan(self, table: Table, columns: Columns) -> list[Values]:
         column = table.column(columns[0])
-        return [of_part(part, column.type.zone) for part in column.parts]
-
-    return Aggregator(name, scan=scan)
+        return [self._of_part(part, column.type.zone) for part in column.parts]
 
 
-DISTINCT, ENDS = _scanner("distinct values", _distinct), _scanner("ends", _ends)
+DISTINCT, ENDS = _OfParts("distinct values", _distinct), _OfParts("ends", _ends)

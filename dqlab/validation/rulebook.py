@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -20,9 +20,6 @@ from dqlab.validation.context import ContextOptions, Tables, ValidationContext, 
 from dqlab.validation.last_check import LastCheck
 from dqlab.validation.report import Report
 from dqlab.validation.rule import Rule
-
-if TYPE_CHECKING:
-    from distributed import Client
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,10 +145,10 @@ def report_on(
     now: TimeLike | None,
     is_own: bool = False,
     /,
-    client: "Client | None" = None,
     **reading: Any,
 ) -> Report:
     """With no `batch`, the rows that the state holds are checked. One that `is_own` is all of its data."""
+    client = reading.pop("client", None)
     if batch is None and client is None and not reading:
         return held_rows.report_on(state, rules, tables, now)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dqlab.common import errors
-from dqlab.metrics import scoped, series
+from dqlab.metrics import planner, scoped, series
 from dqlab.metrics.request import MetricRequest
 from dqlab.summaries.by_cell import summarise_cells
 from dqlab.summaries.ragged import Regrouping
@@ -110,7 +110,7 @@ class Segments:
         if need is None or not scoped.is_kept_by_cell(request):
             return series.from_rows(self.sheet.table, self.of_row, self.count, request, schema)
         found = series.read_cells(request, self.summary(need.columns), schema)
-        if found.is_approximate and self.sheet.source is not None:
+        if planner.calls_for_rows(found, has_rows=self.sheet.source is not None):
             return series.read_cells(request, self.summary(need.columns, exact=True), schema)
         return found
 

@@ -103,9 +103,4 @@ def spans_in(column: Column, per: Per) -> Spans:
     places = np.searchsorted(starts, stamps, side="right") - 1
     places[(places < 0) | (stamps >= ends[-1])] = len(starts)
     index, stops = times.as_index(starts, zone), times.as_index(ends, zone)
-    return Spans(index, stops, places[codes], partial_ends(core, starts, ends))
-
-
-def partial_ends(stamps: np.ndarray | None, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """Marks the first and last window if the data starts or stops inside. With no stamps, it may."""
-    return covered_shares(stamps, starts, ends) < 1
+    return Spans(index, stops, places[codes], covered_shares(core, starts, ends) < 1)

@@ -130,6 +130,11 @@ class Check(WithArguments):
         return []
 
     @property
+    def comparisons(self) -> list[tuple[str, Bound]]:
+        """For a range of values: the sign and bound of each end. Repairs and imputed values keep to it."""
+        return []
+
+    @property
     def stated_kinds(self) -> dict[Hashable, str]:
         """The kinds that it says columns are of. A file's reader and the SQL exports follow them."""
         return {}

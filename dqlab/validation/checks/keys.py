@@ -17,7 +17,7 @@ from dqlab.table.hashing import mix
 from dqlab.validation.arguments import checked_label, required_labels
 from dqlab.validation.checks.base import CheckScope, ForeignTable, Marks, RowCheck, argument, named
 from dqlab.validation.checks.key_hashes import hashes_beside, joint_hashes, stored_hashes
-from dqlab.validation.context import NotEvaluated, ValidationContext
+from dqlab.validation.context import ValidationContext
 from dqlab.validation.segments import Segments
 
 # In place of a hash, for a row that is tested and lacks a part of its key.
@@ -224,7 +224,7 @@ class Determines(RowCheck):
         causes, has_cause = joint_hashes(parts.sheet, self.columns, alone=True)
         effects, has_effect = joint_hashes(parts.sheet, [self.dependent], alone=True)
         if not len(rows := np.flatnonzero(tested := has_cause & has_effect)):
-            raise NotEvaluated("No row has all of these values.")
+            return Marks(rows, tested)
         return Marks(rows[minority(_within(parts, causes)[rows], effects[rows])], tested)
 
     def key_hashes(self, sheet: ValidationContext) -> np.ndarray:
