@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from dqlab.detectors.remedies.merging import fits_a_float
 from dqlab.repair import fix
-from dqlab.repair.merging import fits_a_float
 from dqlab.table import arrow_types
 
 

@@ -11,6 +11,9 @@ import pyarrow as pa
 
 from dqlab.common import display, errors
 from dqlab.common.types import FilePath
+from dqlab.detectors.remedies.merging import differs, objects
+from dqlab.detectors.remedies.recipes import as_text, each
+from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.pipelines import values
 from dqlab.pipelines.kinds.base import MEMORY_MB, WholeOrBatch, Wiring, between, spans
 from dqlab.pipelines.kinds.cleaned_types import type_after, typed_array
@@ -19,10 +22,7 @@ from dqlab.pipelines.records import StepReport
 from dqlab.repair import fix, running
 from dqlab.repair.effects import Copies
 from dqlab.repair.fixes import Fixes, fixes_in
-from dqlab.repair.merging import differs, objects
-from dqlab.repair.recipes import as_text, each
 from dqlab.repair.step import FixStep
-from dqlab.repair.working_frame import WorkingFrame
 from dqlab.table import arrow_types
 from dqlab.table.hashing import hash_rows
 from dqlab.validation.context import ValidationContext
