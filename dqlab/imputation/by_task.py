@@ -1,35 +1,44 @@
 """Choice by task: imputers ranked by the cross-validated score of a model."""
 
-import numbers
 import time
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dqlab.common import display, errors
+from dqlab.common import arguments, display
+from dqlab.common.types import Columns
 from dqlab.imputation import methods
 from dqlab.imputation.case import ImputeOptions
-from dqlab.imputation.evaluation import COMPARED, FAILED, TOO_SLOW, UNFIT
 from dqlab.imputation.folds import Fold, splits, stand_in
 from dqlab.imputation.judge import Judge, model_features
-from dqlab.imputation.methods import DEFINED, UserImputer
-from dqlab.imputation.pool import POOL, Imputer
+from dqlab.imputation.methods import DEFINED, Estimator, Methods, UserImputer
+from dqlab.imputation.pool import POOL
+from dqlab.imputation.ranking import (
+    COMPARED,
+    FAILED,
+    LONGEST_RUN,
+    SHOWN,
+    STOPPED_EARLY,
+    TOLD_APART,
+    TOO_SLOW,
+    UNFIT,
+    ImputerStatus,
+    Ranking,
+    notes_on_absent,
+)
 from dqlab.imputation.task import Task
 from dqlab.imputation.time_budget import Cancelled, OutOfTime, TimeBudget
 from dqlab.imputation.workspace import Workspace
 from dqlab.state.state import State
 from dqlab.table.labels import ColumnKey, find_column
 
-_TOLD_APART, _SHOWN = 2, 12
-# The share of the budget after which one imputer is given up, unless the model itself is that slow.
-_LONGEST_RUN = 0.4
-
 
 @dataclass(eq=False)
-class CrossValidation:
-    imputer: Imputer
+class CrossValidation(ImputerStatus):
+    """An imputer's scores, one for each fold."""
+
     status: str = TOO_SLOW
     reason: str = "The comparison ended before it was done."
     scores: np.ndarray = field(default_factory=lambda: np.full(2, np.nan))
@@ -38,7 +47,7 @@ class CrossValidation:
 
 
 def _margin(scores: np.ndarray) -> float:
-    return float(_TOLD_APART * scores.std(ddof=1) / np.sqrt(len(scores)))
+    return float(TOLD_APART * scores.std(ddof=1) / np.sqrt(len(scores)))
 
 
 def _is_tied(scores: np.ndarray, best: np.ndarray) -> bool:
@@ -48,48 +57,51 @@ def _is_tied(scores: np.ndarray, best: np.ndarray) -> bool:
     return bool(behind.mean() <= min(_margin(behind), 2 * np.abs(best).mean()))
 
 
-class TaskComparison(display.Result):
-    """`best` is a method for `impute`, or None if none could be scored."""
+class TaskComparison(Ranking):
+    """Imputers ranked by a model's cross-validated `score`, from `compare_imputers_for`.
+
+    Attributes
+    ----------
+    best
+        A method for `impute`, or None if none could be scored.
+    tied
+        The methods that cannot be told apart from the best, fold by fold.
+    notes
+        What was left out or failed.
+    is_complete
+        False if the comparison was cancelled or interrupted.
+    """
 
     def __init__(
         self, name: str, trials: list[CrossValidation], notes: list[str], *, is_complete: bool = True
     ) -> None:
-        self._name, self.is_complete = name, is_complete
         scored = sorted((t for t in trials if t.status == COMPARED), key=lambda t: -t.scores.mean())
         tied = [t for t in scored if _is_tied(t.scores, scored[0].scores)]
         rows = [
             (str(t.imputer), t.scores.mean(), _margin(t.scores), t.seconds, t in tied, t.status, t.reason)
             for t in [*scored, *(t for t in trials if t.status != COMPARED)]
         ]
-        names = ["method", "score", "margin", "seconds", "tied", "status", "reason"]
-        self._frame = pd.DataFrame(rows, columns=names)
-        self.best = methods.as_method(scored[0].imputer) if scored else None
-        self.tied = tuple(str(t.imputer) for t in tied)
-        ties = [f"The leaders cannot be told apart: {display.listing(self.tied, 5)}."] * (len(tied) > 1)
+        frame = pd.DataFrame(
+            rows, columns=["method", "score", "margin", "seconds", "tied", "status", "reason"]
+        )
         partly = [f"{t.imputer}: {t.reason}" for t in scored[:1] if t.reason]
-        failures: dict[str, list[str]] = {}
-        for trial in trials:
-            if trial.status == FAILED:
-                failures.setdefault(trial.reason, []).append(str(trial.imputer))
-        failed = [f"{display.listing(own)} failed: {why}" for why, own in failures.items()]
-        self.notes = (*ties, *partly, *notes, *failed)
-
-    def to_frame(self) -> pd.DataFrame:
-        """A row per method, best first. `margin` is two standard errors of the folds' mean `score`."""
-        return self._frame.copy()
+        # After a stop, those whose turn never came were not too slow.
+        absent = notes_on_absent(t for t in trials if is_complete or t.status == FAILED)
+        super().__init__(
+            name, frame, scored[0].imputer if scored else None, [*partly, *notes, *absent], is_complete
+        )
 
     def _heading(self) -> str:
         if self.best is None:
             return display.printable(f"No imputer could be scored on predicting {self._name}")
         return display.printable(f"The best imputer for predicting {self._name} is {self.tied[0]}")
 
-    def _table(self) -> pd.DataFrame:
-        frame = self._frame[self._frame["status"] == COMPARED].head(_SHOWN)
-        return frame[["method", "score", "margin", "seconds"]].round({"seconds": 2}).map(display.cell)
+    def _measured(self) -> pd.DataFrame:
+        return self._frame[self._frame["status"] == COMPARED]
 
-    def _notes(self) -> list[str]:
-        more = int((self._frame["status"] == COMPARED).sum()) > _SHOWN
-        return [*self.notes, *[f"The best {_SHOWN} are shown; .to_frame() has all."] * more]
+    def _table(self) -> pd.DataFrame:
+        frame = self._measured().head(SHOWN)
+        return frame[["method", "score", "margin", "seconds"]].round({"seconds": 2}).map(display.cell)
 
 
 class Trials:
@@ -108,28 +120,27 @@ class Trials:
         for at, trial in enumerate(sorted(trials, key=guesses.__getitem__)):
             pace.stage = (at / len(trials), (at + 1) / len(trials))
             if at and guesses[trial] > pace.left > 0:
-                trial.reason = f"It would take about {guesses[trial]:.2g} s. Raise budget= to try it."
+                trial.skip(guesses[trial])
             elif pace.left > 0 or not at:
                 is_last = at == len(trials) - 1
                 self._try(trial, min(pace.left, pace.budget if is_last else longest) if at else pace.budget)
-            if not at:
-                longest = max(_LONGEST_RUN * pace.budget, 2 * np.nan_to_num(trial.seconds))
+            if not at:  # A model that is slow itself earns every imputer more time.
+                longest = max(LONGEST_RUN * pace.budget, 2 * np.nan_to_num(trial.seconds))
 
     def _try(self, trial: CrossValidation, limit: float) -> None:
         start, scores = time.monotonic(), []
-        try:
-            for at, fold in enumerate(self._folds):
-                self._pace.report(at / len(self._folds), str(trial.imputer))
+        for at, fold in enumerate(self._folds):
+            self._pace.report(at / len(self._folds), str(trial.imputer))
+            try:
                 scores.append(self._run(trial, fold, limit - (time.monotonic() - start)))
-        except OutOfTime:
-            trial.reason = f"It was given up on after {limit:.2g} s. Raise budget= to try it."
-            return
-        except _Failed as failure:
-            trial.status, trial.reason = FAILED, str(failure)
-            return
+            except OutOfTime:
+                return trial.give_up(limit)
+            except Cancelled:
+                raise
+            except Exception as cause:  # Users' imputers and models can raise anything.
+                return trial.fail(cause)
         if all(unfit for _, unfit in scores):
-            trial.status, trial.reason = UNFIT, next(iter(trial.obstacles.values()))
-            return
+            return trial.leave(UNFIT, next(iter(trial.obstacles.values())))
         trial.scores, trial.seconds = np.array([score for score, _ in scores]), time.monotonic() - start
         space, online = self._folds[0].space, self._terms.online
         others = [f"{stand_in(space.encoded(key).classes, online)} filled {key}" for key in trial.obstacles]
@@ -140,24 +151,16 @@ class Trials:
         """The score, and whether the imputer applied to none of the columns."""
 
         def work(signal: Task) -> tuple[float, bool]:
-            try:
-                filled = fold.filled(trial.imputer, self._terms.seed, signal.stop, online=self._terms.online)
-                signal.check()
-                score = self._judge.score(fold, filled)
-            except Exception as cause:  # Users' imputers and models can raise anything.
-                kind = "" if isinstance(cause, errors.Error) else f"{type(cause).__name__}: "
-                raise _Failed(kind + str(cause).strip().partition("\n")[0]) from cause
+            filled = fold.filled(trial.imputer, self._terms.seed, signal.stop, online=self._terms.online)
+            signal.check()
+            score = self._judge.score(fold, filled)
             trial.obstacles |= filled.obstacles
             return score, bool(trial.obstacles) and len(filled.obstacles) == len(fold.gappy)
 
         return self._pace.run(work, Task.of_series(np.zeros(0)), limit)
 
 
-class _Failed(Exception):
-    """Keeps a failure of the imputer or the model apart from one of the user's `progress`."""
-
-
-def _trials(listed: Any, space: Workspace, online: bool) -> list[CrossValidation]:
+def _trials(listed: Methods | None, space: Workspace, online: bool) -> list[CrossValidation]:
     if listed is not None:
         return [
             CrossValidation(imputer) for imputer in methods.listed_imputers(listed, space, [], online=online)
@@ -167,23 +170,22 @@ def _trials(listed: Any, space: Workspace, online: bool) -> list[CrossValidation
     for trial in trials if space.arrangement.layout.time is None else []:
         # In a table that is sorted by its target, a row's neighbours give the label away.
         if trial.imputer.uses_order and not isinstance(trial.imputer, UserImputer):
-            trial.status, trial.reason = UNFIT, "It reads neighbouring rows, and there is no time column."
+            trial.leave(UNFIT, "It reads neighbouring rows, and there is no time column.")
     return trials
 
 
 def compare_for(
     state: State,
-    model: Any,
-    target: Any,
-    columns: Any,
-    listed: Any,
-    scoring: Any,
-    count: Any,
+    model: Estimator,
+    target: Hashable,
+    columns: Columns | None,
+    listed: Methods | None,
+    scoring: str | Callable[..., float] | None,
+    count: int,
     terms: ImputeOptions,
     pace: TimeBudget,
 ) -> TaskComparison:
-    if isinstance(count, bool) or not isinstance(count, numbers.Integral) or int(count) < 2:
-        raise errors.BadValue(f"folds is a whole number, 2 or more, not {count!r}.")
+    count = arguments.whole_number(count, "folds", least=2)
     key = find_column(target, state.schema.keys)
     space = Workspace.of(state, key)
     judge, features = (
@@ -191,7 +193,7 @@ def compare_for(
         model_features(state, space, key, columns),
     )
     trials, notes = _trials(listed, space, terms.online), space.notes
-    parts = splits(space, judge.labels, int(count), terms.seed, stratified=judge.is_classifier)
+    parts = splits(space, judge.labels, count, terms.seed, stratified=judge.is_classifier)
     folds = [Fold(space, features, train, test) for train, test in parts]
     if left_out := space.table.length - len(folds[-1].places):
         lack = "label" if space.arrangement.layout.time is None else "label or no time"
@@ -202,9 +204,7 @@ def compare_for(
         try:
             Trials(judge, folds, terms, pace).run([trial for trial in trials if trial.status != UNFIT])
         except (Cancelled, KeyboardInterrupt):
-            notes.append("The comparison was stopped early.")
+            notes.append(STOPPED_EARLY)
             return TaskComparison(str(key), trials, notes, is_complete=False)
         pace.report(1, "")
-    if slow := [str(trial.imputer) for trial in trials if trial.status == TOO_SLOW]:
-        notes.append(f"Too slow for the budget: {display.listing(slow, 6)}.")
     return TaskComparison(str(key), trials, notes)

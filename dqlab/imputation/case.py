@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
-from dqlab.common import display, errors
+from dqlab.common import arguments, display
 from dqlab.detectors.detect import wrong_values
 from dqlab.imputation import masking, pattern
-from dqlab.imputation.limits import checked_limit, default_limits, too_long
+from dqlab.imputation.limits import GapLimit, checked_limit, default_limits, too_long
 from dqlab.imputation.masking import MaskSampler
 from dqlab.imputation.task import Task
 from dqlab.imputation.workspace import Workspace
@@ -26,21 +25,17 @@ class ImputeOptions:
     """The options that the calls share."""
 
     online: bool = False
-    max_gap: Any = None
+    max_gap: GapLimit | None = None
     add_rows: bool = False
     seed: int = 0
     verifies: bool = True
 
     @classmethod
     def checked(
-        cls, *, online: Any = False, max_gap: Any = None, add_rows: Any = False, seed: Any = 0
+        cls, *, online: bool = False, max_gap: object = None, add_rows: bool = False, seed: int = 0
     ) -> "ImputeOptions":
-        for name, value in (("online", online), ("add_rows", add_rows)):
-            if not isinstance(value, bool | np.bool_):
-                raise errors.BadType(f"{name} is True or False, not {value!r}.")
-        if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or not 0 <= seed < 2**32:
-            raise errors.BadValue(f"seed is a whole number from 0 to 2**32 - 1, not {seed!r}.")
-        return cls(bool(online), checked_limit(max_gap), bool(add_rows), int(seed))
+        online, add_rows = arguments.flag(online, "online"), arguments.flag(add_rows, "add_rows")
+        return cls(online, checked_limit(max_gap), add_rows, arguments.seed(seed))
 
 
 def why_not(state: State, space: Workspace, key: ColumnKey) -> str:
@@ -63,7 +58,9 @@ def is_like_an_id(space: Workspace, key: ColumnKey) -> bool:
     return encoded.classes > max(_MOSTLY_DISTINCT * np.count_nonzero(~np.isnan(encoded.values)), 20)
 
 
-def fillable(task: Task, limits: Sequence[Any], *, online: bool, key: ColumnKey) -> tuple[Task, list[str]]:
+def fillable(
+    task: Task, limits: Sequence[GapLimit], *, online: bool, key: ColumnKey
+) -> tuple[Task, list[str]]:
     """The task without the rows that must stay missing, and why they must."""
     notes = []
     is_empty = task.wanted & (np.bincount(task.group, task.known, len(task.bounds))[task.group] == 0)
@@ -98,8 +95,9 @@ class Case:
     features: list[ColumnKey]
     whole: Task
     task: Task
-    limits: tuple[Any, ...]
+    limits: tuple[GapLimit, ...]
     doubtful: np.ndarray
+    unfilled: list[str]  # Why some rows stay missing.
     notes: list[str] = field(default_factory=list)
     caution: str = ""
 
@@ -115,11 +113,13 @@ class Case:
         features = space.features_for(key, without=without)
         whole = space.task(key, features, add_rows=terms.add_rows)
         limits = default_limits(whole) if terms.max_gap is None else (terms.max_gap,)
-        task, notes = fillable(whole, limits, online=terms.online, key=key)
-        case = cls(key, features, whole, task, limits, _doubtful(state, space, key, whole), notes)
+        task, unfilled = fillable(whole, limits, online=terms.online, key=key)
+        case = cls(key, features, whole, task, limits, _doubtful(state, space, key, whole), unfilled)
         if case.doubtful.any():
             count = display.count(int(case.doubtful.sum()), "value")
-            notes.append(f"{key} has {count} that the findings call wrong. Blank such values before filling.")
+            case.notes.append(
+                f"{key} has {count} that the findings call wrong. Blank such values before filling."
+            )
         if causes := pattern.depends_on(task, features):
             case.caution = (
                 f"Whether {key} is missing depends on {display.listing(list(map(str, causes)))}. Its missing "

@@ -3,17 +3,19 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from dqlab.common import display, errors
+from dqlab.common.types import Columns
 from dqlab.imputation import case as cases
 from dqlab.imputation import comparison, lookup, methods
 from dqlab.imputation.case import Case, ImputeOptions
-from dqlab.imputation.evaluation import FAILED, TOO_SLOW, UNFIT, Evaluation, ImputerRecord
-from dqlab.imputation.filling import FittedImputer
+from dqlab.imputation.evaluation import Evaluation, ImputerRecord
+from dqlab.imputation.filling import FittedImputer, failure_note
+from dqlab.imputation.methods import Methods, MethodsByColumn
 from dqlab.imputation.pool import Imputer
+from dqlab.imputation.ranking import FAILED, TOO_SLOW, UNFIT
 from dqlab.imputation.time_budget import Cancelled, TimeBudget
 from dqlab.imputation.workspace import Workspace, keys_for
 from dqlab.state.state import State
@@ -25,8 +27,12 @@ _LEAST_ACCURACY = 0.1
 
 
 def _wanted(
-    state: State, space: Workspace, columns: Any, method: Any, terms: ImputeOptions
-) -> dict[ColumnKey, Any]:
+    state: State,
+    space: Workspace,
+    columns: Columns | None,
+    method: Methods | MethodsByColumn,
+    terms: ImputeOptions,
+) -> dict[ColumnKey, Methods]:
     """Each column to fill, with its method."""
     by_column = {}
     if isinstance(method, Mapping):
@@ -45,10 +51,15 @@ def _wanted(
 
 
 def choose(
-    state: State, space: Workspace, columns: Any, method: Any, terms: ImputeOptions, pace: TimeBudget
+    state: State,
+    space: Workspace,
+    columns: Columns | None,
+    method: Methods | MethodsByColumn,
+    terms: ImputeOptions,
+    pace: TimeBudget,
 ) -> list[FittedImputer]:
     wanted, choices = _wanted(state, space, columns, method, terms), []
-    for given in [*wanted.values(), *[method] * (not isinstance(method, Mapping))]:
+    for given in wanted.values() if isinstance(method, Mapping) else [method]:
         if not (isinstance(given, str) and given in (methods.AUTO, methods.LOOKUP)):
             methods.listed_imputers(given, space, [], online=terms.online)  # A bad name is refused at once.
     is_named = columns is not None or isinstance(method, Mapping)
@@ -71,7 +82,7 @@ def choose(
     return choices
 
 
-def _imputers(space: Workspace, case: Case, method: Any, terms: ImputeOptions) -> list[Imputer]:
+def _imputers(space: Workspace, case: Case, method: Methods, terms: ImputeOptions) -> list[Imputer]:
     if isinstance(method, str) and method == methods.LOOKUP:
         method = lookup.recommended(case.task, "accuracy", online=terms.online)
     listed = None if isinstance(method, str) and method == methods.AUTO else method
@@ -82,7 +93,7 @@ def _choose(
     state: State,
     space: Workspace,
     key: ColumnKey,
-    method: Any,
+    method: Methods,
     terms: ImputeOptions,
     pace: TimeBudget,
     seconds: float,
@@ -125,9 +136,7 @@ def _choose(
     except Cancelled:
         raise errors.Stopped("The imputation was cancelled.") from None
     except Exception as cause:
-        return FittedImputer(
-            key, notes=[f"{key} stays missing, as {entry.imputer} failed: {type(cause).__name__}: {cause}"]
-        )
+        return FittedImputer(key, notes=[failure_note(key, entry.imputer, cause)])
     found = comparison.Comparison(str(key), [], (space, case, race))
     notes = [*case.notes, *filter(None, [case.caution]), *(f"{key}: {note}" for note in found.notes)]
     if slow := [
@@ -146,7 +155,8 @@ def _why_none(race: Evaluation, key: ColumnKey) -> str:
     if not others and entry.status == UNFIT:
         return f"{key} stays missing, as {entry.imputer} does not apply. {entry.reason}"
     reasons = [f"{entry.imputer}: {entry.reason}" for entry in race.entries if entry.status == FAILED][:3]
-    reasons += ["Time ran out; raise budget=."] * any(entry.status == TOO_SLOW for entry in race.entries)
+    if any(entry.status == TOO_SLOW for entry in race.entries):
+        reasons.append("Time ran out; raise budget=.")
     return " ".join([f"{key} stays missing, as no method could be verified.", *reasons])
 
 

@@ -1,7 +1,7 @@
 """The result of comparing imputers on one column."""
 
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,31 +10,34 @@ from dqlab.common import display, errors
 from dqlab.imputation import case as cases
 from dqlab.imputation import methods, pattern, scores
 from dqlab.imputation.case import Case, ImputeOptions
-from dqlab.imputation.evaluation import (
+from dqlab.imputation.evaluation import Evaluation, ImputerRecord, estimates_of
+from dqlab.imputation.methods import Methods
+from dqlab.imputation.ranking import (
     COMPARED,
     DROPPED,
     FAILED,
+    SHOWN,
+    STOPPED_EARLY,
+    TOLD_APART,
     TOO_SLOW,
     UNFIT,
-    Evaluation,
-    ImputerRecord,
-    estimates_of,
+    Ranking,
+    notes_on_absent,
 )
+from dqlab.imputation.scores import Attempt
 from dqlab.imputation.time_budget import TimeBudget
 from dqlab.imputation.workspace import Workspace
 from dqlab.state.state import State
 from dqlab.table.labels import find_column
 
-_TOLD_APART = 2
 # A few huge misses are their own standard error, and would pass for a tie however huge they are.
 _MOST_TIMES_THE_RMSE = 3
-_SHOWN = 12
 _STATUSES = (COMPARED, DROPPED, TOO_SLOW, FAILED, UNFIT)
 _FIGURES = ("rmse", "mse", "mae", "accuracy", "margin", "p_value", "kl_divergence", "seconds", "persistence")
 _ENDINGS = {
     "time": "The time budget ended the comparison early. Raise budget= for a surer answer.",
-    "cancelled": "The comparison was stopped early.",
-    "interrupted": "The comparison was stopped early.",
+    "cancelled": STOPPED_EARLY,
+    "interrupted": STOPPED_EARLY,
 }
 
 
@@ -45,10 +48,10 @@ def figures_of(entry: ImputerRecord, leader: ImputerRecord | None) -> dict[str, 
         return found
     alike, everything = leader.attempts[: len(attempts)], leader.attempts
 
-    def adjusted(figure: Any) -> float:
+    def adjusted(figure: Callable[[Sequence[Attempt]], float]) -> float:
         return max(float(figure(attempts) + (figure(everything) - figure(alike))), 0)
 
-    loss, noise = adjusted(scores.mean_loss), _TOLD_APART * scores.standard_error(attempts)
+    loss, noise = adjusted(scores.mean_loss), TOLD_APART * scores.standard_error(attempts)
     found |= dict(zip(("p_value", "kl_divergence"), scores.likeness(attempts), strict=True))
     found |= {"seconds": entry.seconds, "persistence": scores.persistence(attempts)}
     if attempts[0].is_categorical:
@@ -69,16 +72,28 @@ def _is_tied(entry: ImputerRecord, leader: ImputerRecord | None) -> bool:
     loss, least = scores.mean_loss(entry.attempts), scores.mean_loss(alike)
     if not alike[0].is_categorical and loss > _MOST_TIMES_THE_RMSE**2 * least:
         return False
-    return loss - least <= _TOLD_APART * scores.standard_error(entry.attempts, alike)
+    return loss - least <= TOLD_APART * scores.standard_error(entry.attempts, alike)
 
 
-class Comparison(display.Result):
-    """`best` is a method for `impute`, or None if none could be verified."""
+class Comparison(Ranking):
+    """Imputers ranked by their error on hidden values of one column, from `compare_imputers`.
+
+    Attributes
+    ----------
+    best
+        A method for `impute`, or None if none could be verified.
+    tied
+        The methods that cannot be told apart from the best.
+    notes
+        What to know before trusting the ranking.
+    is_complete
+        False if the comparison was cancelled or interrupted.
+    """
 
     def __init__(
         self, name: str, notes: list[str], found: tuple[Workspace, Case, Evaluation] | None = None
     ) -> None:
-        self._name, self._found = name, found
+        self._found = found
         race = found[2] if found else None
         leader, entries = (race.leader, race.entries) if race else (None, [])
         rows = [
@@ -92,17 +107,11 @@ class Comparison(display.Result):
         )
         frame["order"] = frame["status"].map(_STATUSES.index)
         frame = frame.sort_values(["leads", "rmse", "accuracy", "order"], ascending=[True, True, False, True])
-        self._frame = frame.drop(columns=["leads", "order"]).reset_index(drop=True)
-        self.best = None if leader is None else methods.as_method(leader.imputer)
-        self.tied = tuple(self._frame["method"][self._frame["tied"].astype(bool)])
-        self.is_complete = race is None or race.ending not in ("cancelled", "interrupted")
-        if len(self.tied) > 1:
-            notes = [f"The leaders cannot be told apart: {display.listing(self.tied, 5)}.", *notes]
-        self.notes = (*notes, *([_ENDINGS[race.ending]] if race and race.ending else []))
-
-    def to_frame(self) -> pd.DataFrame:
-        """A row per method, best first. `margin` is two standard errors of the RMSE, or of the accuracy."""
-        return self._frame.copy()
+        frame = frame.drop(columns=["leads", "order"]).reset_index(drop=True)
+        ending = race.ending if race else ""
+        notes = [*notes, _ENDINGS[ending]] if ending else notes
+        is_complete = ending not in ("cancelled", "interrupted")
+        super().__init__(name, frame, leader.imputer if leader else None, notes, is_complete)
 
     @property
     def gaps(self) -> pd.DataFrame:
@@ -114,10 +123,21 @@ class Comparison(display.Result):
             to_fill=wanted[starts + lengths] - wanted[starts]
         )
 
-    def preview(self, gap: int | None = None, *, methods: Any = None) -> pd.DataFrame:
-        """What some methods would put into one of `gaps`, beside the `observed` values around it.
+    def preview(self, gap: int | None = None, *, methods: str | Sequence[str] | None = None) -> pd.DataFrame:
+        """Show what some methods would put into one gap, beside the `observed` values around it.
 
-        The defaults are the longest gap that can be filled, and the best three methods.
+        Parameters
+        ----------
+        gap
+            A position among `gaps`. By default, the longest that can be filled.
+        methods
+            Names of methods that were compared. By default, the best three.
+
+        Examples
+        --------
+        >>> rising = pd.DataFrame({"temp": [*range(50), None, *range(51, 100)]})
+        >>> rising.dq.compare_imputers("temp", methods="linear").preview()["linear"].dropna().tolist()
+        [50.0]
         """
         space, case, race = self._require()
         task = case.whole
@@ -158,8 +178,11 @@ class Comparison(display.Result):
         best = self._frame["method"][0]
         return display.printable(f"The best imputer for {self._name} is {best}, after {rounds}")
 
+    def _measured(self) -> pd.DataFrame:
+        return self._frame[self._frame["rounds"] > 0]
+
     def _table(self) -> pd.DataFrame:
-        frame = self._frame[self._frame["rounds"] > 0].head(_SHOWN).dropna(axis=1, how="all")
+        frame = self._measured().head(SHOWN).dropna(axis=1, how="all")
         frame = frame.drop(columns=["mse", "online", "tied", "reason"], errors="ignore")
         return frame.map(
             lambda value: (
@@ -168,24 +191,12 @@ class Comparison(display.Result):
         ).replace("nan", "")
 
     def _notes(self) -> list[str]:
-        frame = self._frame
-        failures = [
-            f"{method} failed: {why}"
-            for method, why in frame.loc[frame["status"] == FAILED, ["method", "reason"]].to_numpy()
-        ]
-        slow = frame["method"][frame["status"] == TOO_SLOW].tolist()
-        more = [f"The best {_SHOWN} are shown; .to_frame() has all."] * (
-            int(np.sum(frame["rounds"] > 0)) > _SHOWN
-        )
-        return [
-            *self.notes,
-            *failures,
-            *[f"Too slow for the budget: {display.listing(slow, 6)}."] * bool(slow),
-            *more,
-        ]
+        return [*super()._notes(), *notes_on_absent(self._found[2].entries if self._found else ())]
 
 
-def compare(state: State, column: Any, listed: Any, terms: ImputeOptions, pace: TimeBudget) -> Comparison:
+def compare(
+    state: State, column: Hashable, listed: Methods | None, terms: ImputeOptions, pace: TimeBudget
+) -> Comparison:
     key = find_column(column, state.schema.keys)
     space = Workspace.of(state, key)
     if obstacle := cases.why_not(state, space, key):
@@ -199,5 +210,7 @@ def compare(state: State, column: Any, listed: Any, terms: ImputeOptions, pace: 
         race.run(pace, max(pace.left, pace.budget / 2), reserve=False)
         pace.report(1, "")
     return Comparison(
-        str(key), [*space.notes, *case.notes, *filter(None, [case.caution])], (space, case, race)
+        str(key),
+        [*space.notes, *case.unfilled, *case.notes, *filter(None, [case.caution])],
+        (space, case, race),
     )

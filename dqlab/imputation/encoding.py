@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -62,7 +61,7 @@ class LongIntegers(Encoded):
 class Codes(Encoded):
     """They count up as the `labels` first appear."""
 
-    labels: list[Any]
+    labels: list[object]
 
     @property
     def classes(self) -> int:
@@ -85,7 +84,7 @@ class Codes(Encoded):
         return np.array([*(codes[label] for label in distinct), np.nan])[places]
 
 
-def encoded(column: Column, kind: str, cells: Callable[[np.ndarray], list[Any]]) -> Encoded:
+def encoded(column: Column, kind: str, cells: Callable[[np.ndarray], list[object]]) -> Encoded:
     """`cells` gives the values in some rows, as the user's frame holds them."""
     if kind not in (kinds.NUMBER, kinds.DURATION):
         rows, values = np.flatnonzero(column.present()), np.full(column.length, np.nan)

@@ -12,14 +12,14 @@ from dqlab.imputation import scores
 from dqlab.imputation.masking import Mask, MaskSampler
 from dqlab.imputation.pool import Filler, Imputer
 from dqlab.imputation.pool.boosting import Boosting
+from dqlab.imputation.ranking import COMPARED, DROPPED, LONGEST_RUN, TOO_SLOW, UNFIT, ImputerStatus
 from dqlab.imputation.scores import Attempt
 from dqlab.imputation.task import Task
 from dqlab.imputation.time_budget import Cancelled, OutOfTime, TimeBudget
 
-COMPARED, DROPPED, TOO_SLOW, FAILED, UNFIT = "compared", "dropped", "too slow", "failed", "not applicable"
 _FEWEST_ROUNDS, _MOST_ROUNDS, _HOLES_TO_KNOW = 3, 25, 300
-# As shares of the time: what one run and the first round may be expected to take, and when a run is given up.
-_LONGEST_PLANNED, _FIRST_ROUND, _LONGEST_RUN = 0.25, 0.45, 0.4
+# As shares of the time: what one run, and the first round, may be expected to take.
+_LONGEST_PLANNED, _FIRST_ROUND = 0.25, 0.45
 _MOST_UNFILLED = 0.2
 _CLEARLY, _BY_FAR, _HOLES_TO_DROP = 2.5, 4, 6
 _MOST_FINALISTS, _CHEAP = 4, 0.003
@@ -27,10 +27,9 @@ _ENDINGS: dict[type, str] = {OutOfTime: "time", Cancelled: "cancelled", Keyboard
 
 
 @dataclass(eq=False)
-class ImputerRecord:
-    imputer: Imputer
-    status: str = COMPARED
-    reason: str = ""
+class ImputerRecord(ImputerStatus):
+    """An imputer's attempts, one for each round, and its latest fit."""
+
     attempts: list[Attempt] = field(default_factory=list)
     filler: Filler | None = None
 
@@ -44,7 +43,7 @@ class ImputerRecord:
         )
 
     def leave(self, status: str, reason: str) -> None:
-        self.status, self.reason = status, reason
+        super().leave(status, reason)
         if status != DROPPED:
             self.attempts = []
 
@@ -56,6 +55,8 @@ def estimates_of(filler: Filler, task: Task) -> np.ndarray:
 
 
 class Evaluation:
+    """Successive rounds on hidden values, which drop the imputers that are clearly behind."""
+
     def __init__(
         self, task: Task, digger: MaskSampler | None, imputers: Sequence[Imputer], seed: int
     ) -> None:
@@ -123,7 +124,7 @@ class Evaluation:
         free = _FIRST_ROUND * self._seconds
         for entry in self.running[1:]:
             if (guess := guesses[entry]) > min(_LONGEST_PLANNED * self._seconds, free):
-                entry.leave(TOO_SLOW, f"A run would take about {guess:.2g} s. Raise budget= to try it.")
+                entry.skip(guess)
             else:
                 free -= guess
 
@@ -155,17 +156,17 @@ class Evaluation:
             pace.report(max(done, 1 - self._left / self._seconds), str(entry.imputer))
             if (limit := self._left) <= 0:
                 raise OutOfTime
-            limit = limit if len(running) == 1 else min(limit, _LONGEST_RUN * self._seconds)
+            limit = limit if len(running) == 1 else min(limit, LONGEST_RUN * self._seconds)
             try:
                 self._attempt(entry, task, holes, pace, limit)
             except OutOfTime:
                 if self.rounds and self._left <= 0:
                     raise
-                entry.leave(TOO_SLOW, f"It was given up on after {limit:.2g} s. Raise budget= to try it.")
+                entry.give_up(limit)
             except Cancelled:
                 raise
             except Exception as cause:  # Users' imputers can raise anything.
-                entry.leave(FAILED, errors.reason(cause))
+                entry.fail(cause)
         self.rounds += 1
 
     def _attempt(self, entry: ImputerRecord, task: Task, holes: Mask, pace: TimeBudget, limit: float) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ from dqlab.common import display
 from dqlab.imputation import case as cases
 from dqlab.imputation.case import ImputeOptions
 from dqlab.imputation.evaluation import estimates_of
-from dqlab.imputation.limits import gap_lengths
+from dqlab.imputation.limits import GapLimit, gap_lengths
 from dqlab.imputation.pool import Filler, Imputer
 from dqlab.imputation.scores import Attempt
 from dqlab.imputation.task import Task
@@ -30,7 +29,7 @@ class FittedImputer:
     imputer: Imputer | None = None
     filler: Filler | None = None
     features: list[ColumnKey] = field(default_factory=list)
-    limits: tuple[Any, ...] = ()
+    limits: tuple[GapLimit, ...] = ()
     attempts: list[Attempt] = field(default_factory=list)
     figures: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -45,9 +44,13 @@ class Fill:
     places: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
     values: np.ndarray = field(default_factory=lambda: np.zeros(0))
     lengths: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
-    low: Any = -np.inf
-    high: Any = np.inf
+    low: float | np.ndarray = -np.inf
+    high: float | np.ndarray = np.inf
     notes: list[str] = field(default_factory=list)
+
+
+def failure_note(key: ColumnKey, imputer: Imputer | None, cause: Exception) -> str:
+    return f"{key} stays missing, as {imputer} failed: {type(cause).__name__}: {cause}"
 
 
 def estimate(
@@ -70,10 +73,7 @@ def estimate(
         with np.errstate(all="ignore"):
             values = estimates_of(choice.filler, task)
     except Exception as cause:  # A user's function must not stop the other columns.
-        return Fill(
-            choice,
-            notes=[f"{key} stays missing, as {choice.imputer} failed: {type(cause).__name__}: {cause}"],
-        )
+        return Fill(choice, notes=[*notes, failure_note(key, choice.imputer, cause)])
     if lacking := int(np.isnan(values).sum()):
         notes.append(f"{choice.imputer} has no estimate of {key} for {display.count(lacking, 'row')}.")
     places, values = np.flatnonzero(task.wanted)[~np.isnan(values)], values[~np.isnan(values)]

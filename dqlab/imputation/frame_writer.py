@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,7 +38,7 @@ class FrameWriter:
             np.argsort(self._order)[self._unordered[places]] if len(self._added) else self._unordered[places]
         )
 
-    def _stamps(self, like: Any) -> Any:
+    def _stamps(self, like: pd.Series | pd.Index) -> pd.Index:
         stamps = self._space.arrangement.labels(self._added)
         example = pd.Series(like).dropna().iloc[0]
         if isinstance(example, str):

@@ -1,14 +1,16 @@
 """A user's model as the judge of a filled fold: its target, its features and its score."""
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
 from dqlab.common import display, errors
+from dqlab.common.types import Columns
 from dqlab.imputation import case as cases
 from dqlab.imputation.encoding import Codes
 from dqlab.imputation.folds import FilledFold, Fold
+from dqlab.imputation.methods import Estimator
 from dqlab.imputation.workspace import Workspace, keys_for
 from dqlab.state.state import State
 from dqlab.table import kinds
@@ -17,7 +19,9 @@ from dqlab.table.labels import ColumnKey
 _MOST_CATEGORIES = 250
 
 
-def model_features(state: State, space: Workspace, target: ColumnKey, columns: Any) -> list[ColumnKey]:
+def model_features(
+    state: State, space: Workspace, target: ColumnKey, columns: Columns | None
+) -> list[ColumnKey]:
     """Those named, or all that a model can take. The workspace gets a note of any that are left out."""
     layout = space.arrangement.layout
     usable = [key for key in state.schema.keys if key != target and (key in space.kinds or key in layout.by)]
@@ -43,7 +47,14 @@ def model_features(state: State, space: Workspace, target: ColumnKey, columns: A
 class Judge:
     """`labels` are the target's numbers or codes, as the rows are arranged."""
 
-    def __init__(self, model: Any, scoring: Any, space: Workspace, target: ColumnKey, seed: int) -> None:
+    def __init__(
+        self,
+        model: Estimator,
+        scoring: str | Callable[..., float] | None,
+        space: Workspace,
+        target: ColumnKey,
+        seed: int,
+    ) -> None:
         from sklearn import base, compose, metrics, preprocessing
 
         if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "get_params")):

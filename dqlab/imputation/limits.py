@@ -2,34 +2,29 @@
 
 import datetime as dt
 import math
-import numbers
-from typing import Any
 
 import numpy as np
 
-from dqlab.common import errors
+from dqlab.common import arguments, errors
 from dqlab.imputation.masking import longest_hole
 from dqlab.imputation.task import Task
 from dqlab.summaries.windows import Width
 from dqlab.table import times
 
+GapLimit = float | Width  # a number of values, or a duration
 _BEYOND_VERIFIED, _ALWAYS_FILLED, _USUAL_STEPS = 3, 10, 0.99
 _HALF_A_YEAR = 183 * times.DAY
 
 
-def checked_limit(max_gap: Any) -> Any:
+def checked_limit(max_gap: object) -> GapLimit | None:
     if isinstance(max_gap, str | dt.timedelta | np.timedelta64) or hasattr(max_gap, "freqstr"):
         return Width.parse(max_gap, "max_gap")
-    if max_gap is not None and (
-        isinstance(max_gap, bool) or not isinstance(max_gap, numbers.Real) or not float(max_gap) >= 1
-    ):
-        raise errors.BadValue(
-            f"max_gap is a number of values, 1 or more, or a duration such as '6h'; not {max_gap!r}."
-        )
-    return max_gap
+    if max_gap is None or (arguments.is_number(max_gap) and max_gap >= 1):
+        return arguments.optional_number(max_gap, "max_gap")
+    raise arguments.refusal(max_gap, "max_gap", "a number of values, 1 or more, or a duration such as '6h'")
 
 
-def default_limits(task: Task) -> tuple[Any, ...]:
+def default_limits(task: Task) -> tuple[GapLimit, ...]:
     """A number of values. Where stamps are irregular, rows say nothing of an outage, so also a duration."""
     values = _BEYOND_VERIFIED * longest_hole(task)
     # However long the series, a hole elsewhere does not vouch for the weather and events of whole seasons.
@@ -54,7 +49,7 @@ def gap_lengths(task: Task, *, so_far: bool = False) -> np.ndarray:
     ) - first
 
 
-def too_long(task: Task, limit: Any, *, online: bool) -> np.ndarray:
+def too_long(task: Task, limit: GapLimit, *, online: bool) -> np.ndarray:
     """The wanted rows whose gap is beyond a number of rows, or a duration."""
     if not isinstance(limit, Width):
         return task.wanted & (gap_lengths(task, so_far=online) > limit)

@@ -64,7 +64,7 @@ class Advice:
         return cls(ranked, pd.DataFrame(columns=["series", "pattern", "distance", "best"]), [note])
 
 
-def checked_priority(priority: Any) -> str:
+def checked_priority(priority: object) -> str:
     if not isinstance(priority, str) or priority not in TOLERATED:
         raise errors.unknown("priority", priority, TOLERATED)
     return priority

@@ -1,21 +1,20 @@
 """From a user's method to an imputer: a name with settings, a function or a scikit-learn imputer."""
 
 import ast
-import functools
 import inspect
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
-from typing import Any, Protocol, TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Protocol, TypeAlias, TypeVar, overload
 
 import numpy as np
 import pandas as pd
 
 from dqlab.common import errors
+from dqlab.common.registry import Registry, function_name
 from dqlab.imputation.pool import POOL, Filler, Imputer
 from dqlab.imputation.pool.base import each_series
 from dqlab.imputation.task import Task
 from dqlab.imputation.workspace import Workspace
-from dqlab.metrics.users import name_of
 from dqlab.table import times
 from dqlab.table.labels import ColumnKey
 
@@ -27,52 +26,79 @@ class Estimator(Protocol):
     def fit(self) -> Callable[..., object]: ...
 
 
-Method: TypeAlias = str | Callable[..., object] | Estimator
+UsersMethod: TypeAlias = Callable[..., object] | Estimator
+Method: TypeAlias = str | UsersMethod
+Methods: TypeAlias = Method | Sequence[Method]
+# A Mapping is invariant in its keys, so with Hashable a dict[str, str] would be refused.
+MethodsByColumn: TypeAlias = Mapping[Any, Methods]
 AUTO, LOOKUP = "auto", "lookup"
-DEFINED: dict[str, tuple[Any, bool]] = {}
+DEFINED: Registry[tuple[UsersMethod, bool]] = Registry("method", built_in=[(AUTO, LOOKUP), POOL])
+M = TypeVar("M", bound=UsersMethod)
 
 
-def define_imputer(imputer: Any = None, *, name: str | None = None, online: bool = False) -> Any:
-    """Adds a function, or a scikit-learn imputer, to the pool. It is returned unchanged.
+@overload
+def define_imputer(imputer: M, *, name: str | None = None, online: bool = False) -> M: ...
+@overload
+def define_imputer(*, name: str | None = None, online: bool = False) -> Callable[[M], M]: ...
+def define_imputer(
+    imputer: M | None = None, *, name: str | None = None, online: bool = False
+) -> M | Callable[[M], M]:
+    """Add your own imputer to those that `impute` chooses from. It works as a decorator too.
 
-    A function gets one group's Series in order of time and returns it filled. If it has a second parameter,
-    it gets the other columns too. `online` is the user's word that it reads no later row.
+    Parameters
+    ----------
+    imputer
+        A scikit-learn imputer; or a function that gets one group's Series in order of time, and returns it
+        filled. If the function has a second parameter, that gets the other columns.
+    name
+        Its name as a `method`. By default, the function's or the class's.
+    online
+        Your word that it reads no later row.
 
-    >>> import dqlab
+    Examples
+    --------
     >>> @dqlab.define_imputer(online=True)
     ... def zero(values):
     ...     return values.fillna(0)
     >>> pd.DataFrame({"x": [1, None, 3]}).dq.impute(method="zero").data["x"].tolist()
     [1.0, 0.0, 3.0]
     """
-    if imputer is None:
-        return functools.partial(define_imputer, name=name, online=online)
-    _check_users(imputer)
-    name = name or name_of(imputer)
-    if not isinstance(name, str) or not name.isidentifier() or name in (*POOL, AUTO, LOOKUP):
-        raise errors.BadValue(f"{name!r} cannot be an imputer's name, or is a built-in one's. Give name=.")
-    DEFINED[name] = imputer, bool(online)
-    return imputer
+
+    def define(given: M) -> M:
+        _check_users(given)
+        DEFINED.define(name or function_name(given), (given, bool(online)))
+        return given
+
+    return define if imputer is None else define(imputer)
 
 
 def imputers() -> pd.DataFrame:
-    """The pool: each method, whether it is `online`, and whether it fills `numbers` and `categories`."""
-    rows = [
-        (
-            name,
-            cls.online,
-            cls.numbers,
-            cls.categories,
-            ", ".join(f"{f.name}={f.default!r}" for f in fields(cls)),
-            cls,
-        )
-        for name, cls in POOL.items()
-    ] + [(name, online, True, True, "", given) for name, (given, online) in DEFINED.items()]
+    """List the methods that `impute` chooses from, your own too.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row per `method`: whether it is `online`, whether it fills `numbers` and `categories`, its
+        `settings` and its `meaning`.
+
+    Examples
+    --------
+    >>> dqlab.imputers().set_index("method").loc["last", "online"].item()
+    True
+    """
+    built_in = [
+        (name, cls.online, cls.numbers, cls.categories, _settings(cls), cls) for name, cls in POOL.items()
+    ]
+    rows = [*built_in, *((name, online, True, True, "", given) for name, (given, online) in DEFINED.items())]
     frame = pd.DataFrame(rows, columns=["method", "online", "numbers", "categories", "settings", "meaning"])
     return frame.assign(meaning=[(inspect.getdoc(one) or "").partition("\n")[0] for one in frame["meaning"]])
 
 
-def _check_users(given: Any) -> None:
+def _settings(imputer: type[Imputer]) -> str:
+    return ", ".join(f"{setting.name}={setting.default!r}" for setting in fields(imputer))
+
+
+def _check_users(given: object) -> None:
     if isinstance(given, type) or not (
         callable(given) or (hasattr(given, "fit") and hasattr(given, "transform"))
     ):
@@ -86,7 +112,7 @@ class UserImputer(Imputer):
     """It gets copies of the values as the user knows them."""
 
     categories = True
-    given: Any
+    given: UsersMethod
     title: str
     is_online: bool
     space: Workspace
@@ -128,13 +154,14 @@ class UserImputer(Imputer):
             index = times.as_index(micros, space.arrangement.layout.zone)
         own, *encodings = task.encodings
         given = [own.decode(task.values).set_axis(index).rename(key.label)]
+        assert callable(self.given)
         if _takes_two(self.given):
             columns = {at: encoding.decode(task.others[:, at]) for at, encoding in enumerate(encodings)}
             others = pd.DataFrame(columns, index=range(len(task))).set_axis(
                 [k.label for k in features], axis=1
             )
             given.append(others.set_axis(index))
-        answer = self.given(*given)
+        answer: pd.Series = self.given(*given)
         if np.ndim(answer) != 1 or len(answer) != len(task):
             raise errors.BadValue(
                 f"{self.title} must return a value for each of the {len(task):,} rows it gets."
@@ -161,14 +188,14 @@ def _matrix(task: Task) -> np.ndarray:
     return task.encodings[0].decode(task.values).to_numpy(object, na_value=np.nan)[:, None]
 
 
-def as_method(imputer: Imputer) -> Any:
+def as_method(imputer: Imputer) -> Method:
     """As `impute` takes it."""
     return (
         imputer.given if isinstance(imputer, UserImputer) and imputer.title not in DEFINED else str(imputer)
     )
 
 
-def _takes_two(function: Callable[..., Any]) -> bool:
+def _takes_two(function: Callable[..., object]) -> bool:
     parameters = inspect.signature(function).parameters.values()
     return (
         sum(
@@ -179,22 +206,23 @@ def _takes_two(function: Callable[..., Any]) -> bool:
     )
 
 
-def imputer_for(method: Any, space: Workspace, columns: Sequence[ColumnKey]) -> Imputer:
+def imputer_for(method: Method, space: Workspace, columns: Sequence[ColumnKey]) -> Imputer:
     """`columns` are the one to fill and then its features."""
     if isinstance(method, str) and method not in DEFINED:
         return built_in(method)
-    name = (
-        method if isinstance(method, str) else next((n for n, (f, _) in DEFINED.items() if f is method), None)
-    )
-    given, online = DEFINED[name] if name else (method, False)
-    _check_users(given)
-    return UserImputer(given, name or name_of(given), online, space, columns)
+    if isinstance(method, str):
+        given, online = DEFINED[method]
+        return UserImputer(given, method, online, space, columns)
+    _check_users(method)
+    defined = ((name, online) for name, (given, online) in DEFINED.items() if given is method)
+    name, online = next(defined, (function_name(method), False))
+    return UserImputer(method, name, online, space, columns)
 
 
 def built_in(method: str) -> Imputer:
     name, bracket, rest = (part.strip() for part in method.partition("("))
     if name not in POOL:
-        raise errors.unknown("method", name, [AUTO, LOOKUP, *POOL, *DEFINED])
+        raise DEFINED.unknown(name)
     try:
         call = ast.parse(f"f({rest}" if bracket else "f()", mode="eval").body
         if not isinstance(call, ast.Call) or call.args:
@@ -203,12 +231,12 @@ def built_in(method: str) -> Imputer:
     except errors.Error:
         raise
     except (SyntaxError, ValueError, TypeError):
-        settings = ", ".join(f"{f.name}={f.default!r}" for f in fields(POOL[name]))
+        settings = _settings(POOL[name])
         raise errors.BadValue(f"{method!r} cannot be read. Write it like '{name}({settings})'.") from None
 
 
 def candidates(
-    methods: Any, task: Task, space: Workspace, columns: Sequence[ColumnKey], *, online: bool
+    methods: Methods | None, task: Task, space: Workspace, columns: Sequence[ColumnKey], *, online: bool
 ) -> list[Imputer]:
     """The whole pool with a few settings each, or the methods that are listed."""
     if methods is None:
@@ -219,9 +247,9 @@ def candidates(
 
 
 def listed_imputers(
-    methods: Any, space: Workspace, columns: Sequence[ColumnKey], *, online: bool
+    methods: Methods, space: Workspace, columns: Sequence[ColumnKey], *, online: bool
 ) -> list[Imputer]:
-    listed = list(methods) if isinstance(methods, list | tuple) else [methods]
+    listed = methods if isinstance(methods, Sequence) and not isinstance(methods, str) else [methods]
     found = [imputer_for(method, space, columns) for method in listed]
     if not found:
         raise errors.BadValue("methods is empty. List some, or leave it out for the whole pool.")
@@ -235,8 +263,6 @@ def _named_apart(found: list[Imputer]) -> list[Imputer]:
     named: dict[str, Imputer] = {}
     for imputer in found:
         if isinstance(imputer, UserImputer) and str(imputer) in named:
-            imputer = UserImputer(
-                imputer.given, f"{imputer} {len(named) + 1}", imputer.online, imputer.space, imputer.columns
-            )
+            imputer = replace(imputer, title=f"{imputer} {len(named) + 1}")
         named.setdefault(str(imputer), imputer)
     return list(named.values())

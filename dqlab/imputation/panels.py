@@ -30,7 +30,7 @@ def series_columns(
     """Those of the `usable` columns that split the arrangement's groups into series. Often none."""
     if arrangement.layout.time is not None and arrangement.clock.is_regular:
         return ()
-    sample, found = _Sample(table, usable, arrangement, subject), tuple[ColumnKey, ...]()
+    sample, found = _FirstRows(table, usable, arrangement, subject), tuple[ColumnKey, ...]()
     if arrangement.layout.time is not None and (keys := sample.with_a_row_per_stamp()):
         return keys
     while keys := sample.with_levels_of_their_own(found):
@@ -38,7 +38,7 @@ def series_columns(
     return found
 
 
-class _Sample:
+class _FirstRows:
     """The first rows, in order of group and time."""
 
     def __init__(

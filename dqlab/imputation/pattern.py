@@ -1,13 +1,13 @@
 """The pattern of missing values: the gaps, what goes missing together, and what missingness depends on."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dqlab.baselines import distances
 from dqlab.common import display
+from dqlab.common.types import Columns
 from dqlab.imputation.task import Task
 from dqlab.imputation.workspace import Workspace, keys_for
 from dqlab.metrics.reports import label_index
@@ -74,7 +74,10 @@ def gaps_in(space: Workspace, key: ColumnKey, task: Task) -> pd.DataFrame:
 
 
 class MissingPattern(display.Result):
-    """In a regular series, the stamps that are absent are part of the gaps."""
+    """The gaps in some columns, from `missing_pattern`.
+
+    In a regular series, the timestamps that are absent are part of the gaps.
+    """
 
     def __init__(self, space: Workspace, keys: Sequence[ColumnKey]) -> None:
         self._keys, self._remarks, self._rows = tuple(keys), list(space.notes), []
@@ -117,6 +120,7 @@ class MissingPattern(display.Result):
         return pd.DataFrame(self._together, columns=["column", "other", "share"])
 
     def to_frame(self) -> pd.DataFrame:
+        """Give a row per column: its gaps' number and lengths, `missing_with` and `depends_on`."""
         return pd.DataFrame(self._rows).set_axis(label_index(self._keys))
 
     def _heading(self) -> str:
@@ -139,10 +143,10 @@ class MissingPattern(display.Result):
         return self._remarks
 
 
-def pattern_of(state: State, columns: Any) -> MissingPattern:
+def pattern_of(state: State, columns: Columns | None) -> MissingPattern:
     space = Workspace.of(state)
     if columns is not None:
         return MissingPattern(space, keys_for(state, columns))
     has_absent = bool(np.any(space.arrangement.rows < 0))
     lacking = [key for key in state.schema.keys if space.table.column(key).missing_count]
-    return MissingPattern(space, lacking or list(space.kinds) * has_absent)
+    return MissingPattern(space, list(space.kinds) if has_absent and not lacking else lacking)

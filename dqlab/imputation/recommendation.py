@@ -1,6 +1,6 @@
 """The result of `recommend_imputer`."""
 
-from typing import Any
+from collections.abc import Hashable
 
 import pandas as pd
 
@@ -17,7 +17,15 @@ _SHOWN, _CASES_SHOWN = 6, 3
 
 
 class Recommendation(display.Result):
-    """`best` is a method for `impute`, or None if the column cannot be filled."""
+    """The imputers that did best on benchmarks like a column, from `recommend_imputer`.
+
+    Attributes
+    ----------
+    best
+        A method for `impute`, or None if the column cannot be filled.
+    notes
+        What the benchmarks do not cover.
+    """
 
     def __init__(self, name: str, priority: str, advice: Advice) -> None:
         self._name, self._priority, self._advice = name, priority, advice
@@ -52,7 +60,7 @@ class Recommendation(display.Result):
         return [source, *self.notes]
 
 
-def recommend(state: State, column: Any, priority: Any, online: bool) -> Recommendation:
+def recommend(state: State, column: Hashable, priority: str, online: bool) -> Recommendation:
     priority = lookup.checked_priority(priority)
     key = find_column(column, state.schema.keys)
     space = Workspace.of(state, key)

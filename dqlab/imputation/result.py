@@ -1,20 +1,19 @@
 """The result of `impute`."""
 
-import numbers
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from dqlab.common import display, errors
+from dqlab.common import arguments, display, errors
+from dqlab.common.types import Columns, TableLike
 from dqlab.imputation import choosing, filling, scores
 from dqlab.imputation.case import ImputeOptions
 from dqlab.imputation.filling import Fill, FittedImputer, Ranges
 from dqlab.imputation.frame_writer import FrameWriter
 from dqlab.imputation.index_levels import level_of
-from dqlab.imputation.methods import as_method
+from dqlab.imputation.methods import Methods, MethodsByColumn, as_method
 from dqlab.imputation.time_budget import TimeBudget
 from dqlab.imputation.workspace import Workspace
 from dqlab.metrics.reports import label_index
@@ -43,7 +42,13 @@ class ImputationPlan:
     rules: Sequence[Rule]
 
 
-def impute(state: State, columns: Any, method: Any, terms: ImputeOptions, pace: TimeBudget) -> "Imputation":
+def impute(
+    state: State,
+    columns: Columns | None,
+    method: Methods | MethodsByColumn,
+    terms: ImputeOptions,
+    pace: TimeBudget,
+) -> "Imputation":
     space = Workspace.of(state)
     if terms.add_rows and space.arrangement.layout.time is None:
         raise errors.BadValue("add_rows needs a time column. Name one with dq.configure(time=...).")
@@ -56,7 +61,17 @@ def impute(state: State, columns: Any, method: Any, terms: ImputeOptions, pace: 
 
 
 class Imputation(display.Result):
-    """`data` is a new frame, `filled` marks its cells that were filled, and `added` its rows that are new."""
+    """A table with its missing values filled, from `impute`.
+
+    Attributes
+    ----------
+    data
+        The new frame, of the kind that the rows came in. Observed values are unchanged.
+    filled, added
+        Masks of the cells that were filled, and of the rows that are new.
+    notes
+        What stays missing and why, and what to know before trusting the values.
+    """
 
     def __init__(self, plan: ImputationPlan, space: Workspace, schema: Schema, own: Sequence[Table]) -> None:
         """The last rows of the workspace are its `own`. Any before them are context."""
@@ -111,7 +126,8 @@ class Imputation(display.Result):
             notes.append(
                 f"Later rows were used to fill {display.listing(ahead, 6)}. online=True avoids that."
             )
-        notes += ["Rows with no time are not filled."] * has_timeless
+        if has_timeless:
+            notes.append("Rows with no time are not filled.")
         return notes if self._fills else [*notes, "No value is missing."]
 
     @property
@@ -139,12 +155,29 @@ class Imputation(display.Result):
         )
 
     def to_frame(self) -> pd.DataFrame:
+        """Give `quality`."""
         return self.quality
 
     def intervals(self, level: float = 0.9) -> pd.DataFrame:
-        """For each filled number: its `row` by position, and bounds that held this share of the truths."""
-        if isinstance(level, bool) or not isinstance(level, numbers.Real) or not 0 < level < 1:
-            raise errors.BadValue(f"level is a share between 0 and 1, such as 0.9, not {level!r}.")
+        """Give a prediction interval for each filled number, from the errors in test gaps of like length.
+
+        Parameters
+        ----------
+        level
+            The share of the true values that the intervals should hold.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The `row` by position, the `column`, the `value`, and the bounds `low` and `high`.
+
+        Examples
+        --------
+        >>> rising = pd.DataFrame({"temp": [*range(50), None, *range(51, 100)]})
+        >>> rising.dq.impute(method="linear").intervals(0.8)[["row", "value"]].to_numpy().tolist()
+        [[50.0, 50.0]]
+        """
+        level = arguments.share(level, "level", zero=False, one=False)
         found = []
         for fill in self._fills:
             key, attempts = fill.choice.key, fill.choice.attempts
@@ -166,8 +199,15 @@ class Imputation(display.Result):
             else pd.DataFrame(columns=["row", "column", "value", "low", "high"])
         )
 
-    def draws(self) -> list[Any]:
-        """For multiple imputation with the method "chained": a filled frame for each of its draws."""
+    def draws(self) -> list[pd.DataFrame]:
+        """Give a filled frame for each draw of the method "chained", for multiple imputation.
+
+        Examples
+        --------
+        >>> sales = pd.DataFrame({"net": [*range(20), None, *range(21, 40)], "gross": range(0, 80, 2)})
+        >>> len(sales.dq.impute(method="chained(draws=3)").draws())
+        3
+        """
         drawn = [
             np.clip(draws(fill.task)[:, fill.places], fill.low, fill.high)
             if len(fill.places) and (draws := getattr(fill.choice.filler, "draws", None))
@@ -185,8 +225,20 @@ class Imputation(display.Result):
             for at in range(count)
         ]
 
-    def apply(self, batch: Any) -> "Imputation":
-        """Fills a later batch with the same fitted methods. The rows seen so far are its context."""
+    def apply(self, batch: TableLike) -> "Imputation":
+        """Fill a later batch with the same fitted methods.
+
+        Parameters
+        ----------
+        batch
+            A table with the same columns. The rows seen so far are its context.
+
+        Examples
+        --------
+        >>> result = pd.DataFrame({"temp": [1, None, 3]}).dq.impute(method="last")
+        >>> result.apply(pd.DataFrame({"temp": [None, 5]})).data["temp"].tolist()
+        [3.0, 5.0]
+        """
         table, schema = to_table(batch)
         self._schema.check_accepts(schema, "the batch")
         placing = [key for key in self._space.arrangement.layout.columns if level_of(key) is None]
@@ -195,12 +247,7 @@ class Imputation(display.Result):
                 f"The batch lacks {lacking[0]}, which places its rows in time or in groups."
             )
         space = self._space.extended(table)
-        # What was said of the first rows' gaps is not true of the batch.
-        choices = [
-            replace(c, notes=[n for n in c.notes if c.filler is None or " stays missing in " not in n])
-            for c in self._plan.choices
-        ]
-        return Imputation(replace(self._plan, choices=choices), space, self._schema.merge(schema), [table])
+        return Imputation(self._plan, space, self._schema.merge(schema), [table])
 
     @property
     def code(self) -> str:
@@ -213,7 +260,7 @@ class Imputation(display.Result):
         return f"result = dq.impute({f'method={{{entries}}}' if chosen else '[]'}{given})"
 
     def _heading(self) -> str:
-        added = f" and added {display.count(int(self.added.sum()), 'row')}" * bool(self.added.any())
+        added = f" and added {display.count(int(self.added.sum()), 'row')}" if self.added.any() else ""
         return f"Filled {display.count(int(self.filled.to_numpy().sum()), 'value')}{added}"
 
     def _table(self) -> pd.DataFrame:
@@ -230,14 +277,14 @@ class Imputation(display.Result):
 
 
 def _notes_of(fill: Fill) -> list[str]:
-    return list(dict.fromkeys([*fill.choice.notes, *fill.notes]))
+    return list(dict.fromkeys([*fill.notes, *fill.choice.notes]))
 
 
 def _uses_future(fill: Fill) -> bool:
     return bool(len(fill.places)) and fill.choice.imputer is not None and not fill.choice.imputer.online
 
 
-def _label(key: ColumnKey) -> Any:
+def _label(key: ColumnKey) -> Hashable:
     return key if key.occurrence else key.label
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from dqlab.baselines.seasonality import periods_of
 from dqlab.imputation.encoding import Encoded
 from dqlab.summaries import ragged
 
@@ -110,8 +111,6 @@ class Task:
     @cached_property
     def periods(self) -> tuple[int, ...]:
         """The lengths of its cycles in rows, shortest first."""
-        from dqlab.imputation.periods import periods_of
-
         if not self.is_regular or self.classes or not self.known.any():
             return ()
         values = self.interpolated[self.longest_series]

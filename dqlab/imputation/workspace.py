@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dqlab.anomalies.timestamps import suggested_by
+from dqlab.common.types import Columns
 from dqlab.imputation import index_levels
 from dqlab.imputation.arranging import Arrangement, arrange
 from dqlab.imputation.encoding import Encoded, encoded
@@ -25,7 +25,7 @@ FILLABLE = (kinds.NUMBER, kinds.DURATION, kinds.TEXT, kinds.CATEGORY, kinds.BOOL
 _MOST_CODES, _MOST_FEATURES, _PROBED_ROWS = 250, 25, 5000
 
 
-def keys_for(state: State, columns: Any) -> list[ColumnKey]:
+def keys_for(state: State, columns: Columns) -> list[ColumnKey]:
     """A list is several columns. A tuple is one label, as in pandas."""
     listed = list(columns) if isinstance(columns, list | pd.Index) else [columns]
     return list(dict.fromkeys(find_column(label, state.schema.keys) for label in listed))
@@ -70,7 +70,7 @@ class Workspace:
         table = index_levels.with_levels(stack([self.table, batch]), parts, own.layout.columns)
         return Workspace(table, self.kinds, arrange(table, own.layout, own.clock), parts)
 
-    def cells(self, key: ColumnKey, rows: np.ndarray) -> list[Any]:
+    def cells(self, key: ColumnKey, rows: np.ndarray) -> list[object]:
         return cells_of(self.parts, key, rows)
 
     def encoded(self, key: ColumnKey) -> Encoded:
@@ -79,7 +79,7 @@ class Workspace:
             self._encoded[key] = encoded(self.table.column(key), kind, partial(self.cells, key))
         return self._encoded[key]
 
-    def arranged(self, values: np.ndarray, absent: Any = np.nan) -> np.ndarray:
+    def arranged(self, values: np.ndarray, absent: float = np.nan) -> np.ndarray:
         return np.append(values, absent)[self.arrangement.rows]
 
     @cached_property

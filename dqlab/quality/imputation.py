@@ -1,14 +1,15 @@
 """The methods of DataQuality that describe and fill missing values."""
 
 import threading
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Hashable
+from typing import Literal
 
+from dqlab.common.progress import ProgressOption
 from dqlab.common.types import Columns, DurationLike
 from dqlab.imputation.by_task import TaskComparison, compare_for
 from dqlab.imputation.case import ImputeOptions
 from dqlab.imputation.comparison import Comparison, compare
-from dqlab.imputation.methods import Estimator, Method
+from dqlab.imputation.methods import Estimator, Methods, MethodsByColumn
 from dqlab.imputation.pattern import MissingPattern, pattern_of
 from dqlab.imputation.recommendation import Recommendation, recommend
 from dqlab.imputation.result import Imputation, impute
@@ -38,13 +39,13 @@ class ImputationMethods(HasState):
         self,
         columns: Columns | None = None,
         *,
-        method: Method | Sequence[Method] | Mapping[Any, Method | Sequence[Method]] = "auto",
+        method: Methods | MethodsByColumn = "auto",
         seed: int = 0,
         online: bool = False,
         max_gap: float | DurationLike | None = None,
         add_rows: bool = False,
         budget: float = 30,
-        progress: bool | Callable[[float, str], object] = True,
+        progress: ProgressOption = True,
         cancel: threading.Event | None = None,
     ) -> Imputation:
         """Fill the missing values in a new frame, and measure how wrong they are likely to be.
@@ -86,13 +87,13 @@ class ImputationMethods(HasState):
         self,
         column: Hashable,
         *,
-        methods: Method | Sequence[Method] | None = None,
+        methods: Methods | None = None,
         seed: int = 0,
         online: bool = False,
         max_gap: float | DurationLike | None = None,
         add_rows: bool = False,
         budget: float = 30,
-        progress: bool | Callable[[float, str], object] = True,
+        progress: ProgressOption = True,
         cancel: threading.Event | None = None,
     ) -> Comparison:
         """Rank imputers by how well they recover known values, hidden in the pattern of the real gaps.
@@ -148,13 +149,13 @@ class ImputationMethods(HasState):
         target: Hashable,
         *,
         columns: Columns | None = None,
-        methods: Method | Sequence[Method] | None = None,
+        methods: Methods | None = None,
         scoring: str | Callable[..., float] | None = None,
         folds: int = 5,
         seed: int = 0,
         online: bool = False,
         budget: float = 30,
-        progress: bool | Callable[[float, str], object] = True,
+        progress: ProgressOption = True,
         cancel: threading.Event | None = None,
     ) -> TaskComparison:
         """Rank imputers by the cross-validated score of a model that is trained on the filled data.

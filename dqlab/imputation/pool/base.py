@@ -5,16 +5,20 @@ import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from dqlab.common import errors
+from dqlab.common import arguments
+from dqlab.common.registry import Registry
 from dqlab.imputation.task import Task
+
+if TYPE_CHECKING:
+    from threadpoolctl import ThreadpoolController
 
 # An entry for every row of a task. Only the wanted ones are read; NaN says that there is no estimate.
 Filler = Callable[[Task], np.ndarray]
-POOL: dict[str, type["Imputer"]] = {}
+POOL: Registry[type["Imputer"]] = Registry("method")
 _FIRST_FIT = 64
 
 
@@ -35,7 +39,7 @@ class Imputer:
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
-            POOL[cls.name] = cls
+            POOL.define(cls.name, cls)
 
     @classmethod
     def variants(cls, task: Task) -> list["Imputer"]:
@@ -60,19 +64,12 @@ class Imputer:
         changed = [f"{f.name}={v!r}" for f in fields(self) if (v := getattr(self, f.name)) != f.default]
         return f"{self.name}({', '.join(changed)})" if changed else self.name
 
-    def _require(self, setting: str, is_valid: bool, wanted: str) -> None:
-        if not is_valid:
-            raise errors.BadValue(
-                f"{self.name}'s {setting} must be {wanted}, not {getattr(self, setting)!r}."
-            )
-
     def _require_count(self, setting: str, most: int, least: int = 1) -> None:
-        value = getattr(self, setting)
-        is_valid = type(value) is int and least <= value <= most
-        self._require(setting, is_valid, f"a whole number from {least} to {most:,}")
+        count = arguments.whole_number(getattr(self, setting), f"{self.name}'s {setting}", least, most)
+        object.__setattr__(self, setting, count)  # 3.0 is 3
 
 
-def one_thread() -> AbstractContextManager[Any]:
+def one_thread() -> AbstractContextManager[object]:
     """For this thread's learners: OpenMP's threads spin as they wait, which ruins a busy machine."""
     return _thread_pools(frozenset(sys.modules.keys() & {"sklearn", "torch"})).limit(
         limits=1, user_api="openmp"
@@ -80,7 +77,7 @@ def one_thread() -> AbstractContextManager[Any]:
 
 
 @functools.cache
-def _thread_pools(_loaded: frozenset[str]) -> Any:
+def _thread_pools(_loaded: frozenset[str]) -> "ThreadpoolController":
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()

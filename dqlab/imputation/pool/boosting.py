@@ -1,7 +1,7 @@
 """Gradient boosting, trained on made-up gaps like the real ones."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -63,7 +63,7 @@ class Boosting(Imputer):
         shapes = int(lengths @ lengths / lengths.sum()) if len(lengths) else 1
         return min(known * min(shapes, _MOST_REPEATS), _MOST_SPOTS)
 
-    def _settings(self, task: Task, spots: Spots, seed: int) -> dict[str, Any]:
+    def _settings(self, task: Task, spots: Spots, seed: int) -> dict[str, object]:
         repeats = max(len(spots.rows) / task.known.sum(), 1)
         leaf = int(min(20, max(task.known.sum() // 20, 3)) * repeats)
         return {
@@ -73,7 +73,7 @@ class Boosting(Imputer):
             "random_state": seed,
         }
 
-    def _regressor(self, task: Task, spots: Spots, seed: int) -> Any:
+    def _regressor(self, task: Task, spots: Spots, seed: int) -> Callable[[Task, Spots], np.ndarray]:
         """Trees cannot add up slopes, so a ridge regression goes first and they learn what it misses."""
         from sklearn.ensemble import HistGradientBoostingRegressor
 
@@ -105,7 +105,7 @@ class Boosting(Imputer):
 
         return predict
 
-    def _classifier(self, task: Task, spots: Spots, seed: int) -> Any:
+    def _classifier(self, task: Task, spots: Spots, seed: int) -> Callable[[Task, Spots], np.ndarray]:
         from sklearn.ensemble import HistGradientBoostingClassifier
 
         def inputs(new: Task, chosen: Spots) -> tuple[np.ndarray, np.ndarray]:
@@ -140,7 +140,7 @@ class OnlineBoosting(Boosting):
         return fitted_on_the_past(lambda past: Boosting.fit(self, past, seed), task)
 
 
-def _ridge(matrix: np.ndarray, targets: np.ndarray) -> Any:
+def _ridge(matrix: np.ndarray, targets: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     """Inputs are held to the range of the fit, so that one wild value cannot be multiplied."""
     from sklearn.linear_model import RidgeCV
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dqlab.common import arguments
 from dqlab.imputation.pool.base import Filler, Imputer, each_series
 from dqlab.imputation.pool.state_space import Kalman, Logged
 from dqlab.imputation.task import Task
@@ -25,7 +26,8 @@ class SeasonalDecomposition(Logged):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._require_count("cycles", 1001, least=3)
-        self._require("rest", self.rest in ("linear", "kalman"), "'linear' or 'kalman'")
+        if self.rest not in ("linear", "kalman"):
+            raise arguments.refusal(self.rest, f"{self.name}'s rest", "'linear' or 'kalman'")
 
     @classmethod
     def variants(cls, task: Task) -> list[Imputer]:

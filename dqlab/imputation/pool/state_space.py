@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from dqlab.common import arguments
 from dqlab.imputation.pool.base import Filler, Imputer, each_series, fitted_on_the_past
 from dqlab.imputation.task import Task
+
+if TYPE_CHECKING:
+    from statsmodels.tsa.statespace.mlemodel import MLEModel
 
 _FEWEST_KNOWN, _FITTED_ROWS, _MOST_ITERATIONS = 12, 1000, 30
 # A season costs a state for each of its steps, so a longer one is a few waves, or left out.
@@ -23,7 +27,7 @@ class Logged(Imputer):
     log: bool = False
 
     def __post_init__(self) -> None:
-        self._require("log", type(self.log) is bool, "True or False")
+        arguments.flag(self.log, f"{self.name}'s log")
 
     @classmethod
     def variants(cls, task: Task) -> list[Imputer]:
@@ -49,10 +53,10 @@ class Logged(Imputer):
 class StateSpace(Logged):
     """The parameters are fitted on one stretch by maximum likelihood, and then serve every group."""
 
-    def model(self, values: np.ndarray, periods: tuple[int, ...]) -> Any:
+    def model(self, values: np.ndarray, periods: tuple[int, ...]) -> "MLEModel":
         raise NotImplementedError
 
-    def parameters(self, model: Any, free: np.ndarray) -> np.ndarray:
+    def parameters(self, model: "MLEModel", free: np.ndarray) -> np.ndarray:
         """From numbers that may be anything, and for which 0 is a fair start."""
         raise NotImplementedError
 
@@ -135,7 +139,7 @@ class Kalman(StateSpace):
 
     name = "kalman"
 
-    def model(self, values: np.ndarray, periods: tuple[int, ...]) -> Any:
+    def model(self, values: np.ndarray, periods: tuple[int, ...]) -> "MLEModel":
         from statsmodels.tsa.statespace.structural import UnobservedComponents
 
         short = next((period for period in periods if period <= _LONGEST_SEASON), None)
@@ -144,7 +148,7 @@ class Kalman(StateSpace):
         ]
         return UnobservedComponents(values, "local linear trend", seasonal=short, freq_seasonal=waves or None)
 
-    def parameters(self, model: Any, free: np.ndarray) -> np.ndarray:
+    def parameters(self, model: "MLEModel", free: np.ndarray) -> np.ndarray:
         """The variances of the noise, the level, the slope and each season."""
         return np.exp(2 * free) * np.array([0.2, 0.2, *[0.003] * (len(free) - 2)])
 
@@ -187,13 +191,13 @@ class Arima(StateSpace):
     def _season(self, periods: tuple[int, ...]) -> int:
         return next((period for period in periods if self.q < period <= _LONGEST_SEASON), 0)
 
-    def model(self, values: np.ndarray, periods: tuple[int, ...]) -> Any:
+    def model(self, values: np.ndarray, periods: tuple[int, ...]) -> "MLEModel":
         from statsmodels.tsa.statespace.sarimax import SARIMAX
 
         seasonal = (0, 1, 1, period) if (period := self._season(periods)) else (0, 0, 0, 0)
         return SARIMAX(values, order=(self.p, self.d, self.q), seasonal_order=seasonal)
 
-    def parameters(self, model: Any, free: np.ndarray) -> np.ndarray:
+    def parameters(self, model: "MLEModel", free: np.ndarray) -> np.ndarray:
         """Those of a stationary, invertible model; the last is the variance."""
         return np.asarray(model.transform_params(np.append(free[:-1], np.exp(free[-1]))))
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -68,7 +67,7 @@ class Random(Imputer):
         starts = np.where(sizes > 0, np.cumsum(sizes) - sizes, 0)
         sizes = np.where(sizes > 0, sizes, len(values))
 
-        def filler(new: Task) -> Any:
+        def filler(new: Task) -> np.ndarray:
             group = np.minimum(new.group, len(sizes) - 1)
             return values[starts[group] + np.random.default_rng(seed).integers(sizes[group])]
 
@@ -83,7 +82,7 @@ class RunningMean(Imputer):
     online, uses_order = True, False
 
     def fit(self, task: Task, seed: int) -> Filler:
-        def filler(new: Task) -> Any:
+        def filler(new: Task) -> np.ndarray:
             sums = (
                 pd.DataFrame({"sum": np.nan_to_num(new.values), "count": new.known})
                 .groupby(new.group)

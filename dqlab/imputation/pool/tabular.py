@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -153,7 +152,9 @@ class _Chains:
     def _numbers(self, completed: np.ndarray) -> np.ndarray:
         return completed[:, 0] * self._unit + self._centre
 
-    def _classifier(self, matrix: np.ndarray, truth: np.ndarray, random: np.random.Generator | None) -> Any:
+    def _classifier(
+        self, matrix: np.ndarray, truth: np.ndarray, random: np.random.Generator | None
+    ) -> Callable[[np.ndarray], np.ndarray]:
         from sklearn.linear_model import LogisticRegression
 
         if not np.ptp(truth):

@@ -26,7 +26,8 @@ class ComparisonModel:
         self.is_categorical = bool(self.table["accuracy"].notna().any())
         self.figure = "accuracy" if self.is_categorical else "rmse"
         self.ranked = self.table[np.isfinite(self.table[self.figure].astype(float))]
-        self.picked = comparison.best if comparison.best in self.ranked.index else None
+        best = comparison.best
+        self.picked = best if isinstance(best, str) and best in self.ranked.index else None
         self.gaps = pd.DataFrame()
         self.gap: int | None = None
         self.shown: tuple[Zoom, pd.DataFrame | Exception] | None = None
