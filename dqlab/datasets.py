@@ -4,11 +4,11 @@ import importlib.util
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from dqlab.common import errors
+from dqlab.common.types import DurationLike
 from dqlab.summaries.windows import Width
 
 __all__ = ["load", "replay"]
@@ -23,9 +23,17 @@ _FILES = {
 
 
 def load(name: str) -> pd.DataFrame:
-    """A new frame of "flights", "weather", "planes", "airports" or "airlines". Needs the `lab` extra.
+    """Read a sample table into a new frame. It needs the `lab` extra.
 
-    >>> load("airlines").shape
+    Parameters
+    ----------
+    name
+        "flights" (336,776 departures), "weather" (hourly, at three airports), "planes", "airports" or
+        "airlines".
+
+    Examples
+    --------
+    >>> dqlab.datasets.load("airlines").shape
     (16, 2)
     """
     if not isinstance(name, str) or name not in _FILES:
@@ -40,10 +48,23 @@ def load(name: str) -> pd.DataFrame:
     return frame
 
 
-def replay(name: str = "flights", *, window: Any = "1D", every: Any = None) -> Iterator[pd.DataFrame]:
-    """The "flights" or the "weather" as a stream: a batch for each `window` of time, one `every` so long.
+def replay(
+    name: str = "flights", *, window: DurationLike = "1D", every: DurationLike | None = None
+) -> Iterator[pd.DataFrame]:
+    """Give a sample table as a stream of batches, in order of time.
 
-    >>> len(next(replay("weather")))
+    Parameters
+    ----------
+    name
+        "flights" or "weather".
+    window
+        The range of time that each batch covers.
+    every
+        The pause between batches, such as "1s". By default there is none.
+
+    Examples
+    --------
+    >>> len(next(dqlab.datasets.replay("weather")))
     67
     """
     width, pause = Width.parse(window), 0 if every is None else Width.parse(every, "every").shortest / 1e6
@@ -54,7 +75,8 @@ def replay(name: str = "flights", *, window: Any = "1D", every: Any = None) -> I
 
     def batches() -> Iterator[pd.DataFrame]:
         for number, (_, batch) in enumerate(frame.groupby(starts)):
-            time.sleep(pause * (number > 0))
+            if number:
+                time.sleep(pause)
             yield batch
 
     return batches()

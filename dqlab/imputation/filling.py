@@ -47,6 +47,7 @@ class Fill:
     low: float | np.ndarray = -np.inf
     high: float | np.ndarray = np.inf
     notes: list[str] = field(default_factory=list)
+    unfilled: list[str] = field(default_factory=list)  # Why some of these rows stay missing.
 
 
 def failure_note(key: ColumnKey, imputer: Imputer | None, cause: Exception) -> str:
@@ -66,14 +67,15 @@ def estimate(
         return Fill(choice)
     key, task = choice.key, space.task(choice.key, choice.features, add_rows=terms.add_rows)
     task.wanted[~is_new] = False
-    task, notes = cases.fillable(task, choice.limits, online=terms.online, key=key)
+    task, unfilled = cases.fillable(task, choice.limits, online=terms.online, key=key)
     if not task.wanted.any():
-        return Fill(choice, notes=notes)
+        return Fill(choice, unfilled=unfilled)
     try:
         with np.errstate(all="ignore"):
             values = estimates_of(choice.filler, task)
     except Exception as cause:  # A user's function must not stop the other columns.
-        return Fill(choice, notes=[*notes, failure_note(key, choice.imputer, cause)])
+        return Fill(choice, notes=[failure_note(key, choice.imputer, cause)], unfilled=unfilled)
+    notes = []
     if lacking := int(np.isnan(values).sum()):
         notes.append(f"{choice.imputer} has no estimate of {key} for {display.count(lacking, 'row')}.")
     places, values = np.flatnonzero(task.wanted)[~np.isnan(values)], values[~np.isnan(values)]
@@ -90,7 +92,7 @@ def estimate(
             f"{key} has {display.count(negative, 'estimate')} below 0, and no such known value. "
             "Accept a between rule to keep them in range."
         )
-    return Fill(choice, task, places, values, gap_lengths(task)[places], low, high, notes)
+    return Fill(choice, task, places, values, gap_lengths(task)[places], low, high, notes, unfilled)
 
 
 class Ranges:

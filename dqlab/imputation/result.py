@@ -277,7 +277,7 @@ class Imputation(display.Result):
 
 
 def _notes_of(fill: Fill) -> list[str]:
-    return list(dict.fromkeys([*fill.notes, *fill.choice.notes]))
+    return list(dict.fromkeys([*fill.unfilled, *fill.choice.notes, *fill.notes]))
 
 
 def _uses_future(fill: Fill) -> bool:

@@ -9,7 +9,7 @@
             chunk.batch       # a pa.RecordBatch of found.schema, or of those columns in that order
             chunk.unparsed    # None, or a pa.Table(row, column, text) of the cells that did not fit
                               # their type; `row` is the position in the batch, where they are null
-            chunk.skipped     # a tuple of Skipped(place, reason, rows): what was left out
+            chunk.skipped     # a tuple of Skipped(place, reason, rows, kind): what was left out
             chunk.bytes_read  # of this part so far, on the scale of part.size
     found.notes                            # sentences on what was assumed while opening
 

@@ -4,8 +4,8 @@ import contextlib
 import json
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -33,7 +33,7 @@ def converted(cells: pa.Array, spelling: Spelling) -> tuple[pa.Array, pa.Array |
         return values, lost if lost.true_count else None
     if pa.types.is_nested(spelling.type):
         text = present(cells.cast(pa.large_string()))
-        values = pa.array([_nested(value, spelling.type) for value in text.to_pylist()], spelling.type)
+        values = with_zones([_nested(value, spelling.type) for value in text.to_pylist()], spelling.type)
         lost = pc.and_(text.is_valid(), values.is_null())
         return values, lost if lost.true_count else None
     values, strays = parsing.parse(cells, spelling)
@@ -44,7 +44,12 @@ def converted(cells: pa.Array, spelling: Spelling) -> tuple[pa.Array, pa.Array |
     return values, pa.array(strays) if strays.any() else None
 
 
-def _nested(text: str | None, kind: pa.DataType) -> Any:
+def with_zones(values: Sequence[object], kind: pa.DataType | None = None) -> pa.Array:
+    """Importing pandera or pyspark sets PYARROW_IGNORE_TIMEZONE. It shifts a list's times, not an array's."""
+    return pa.array(np.fromiter(values, object, len(values)), kind)
+
+
+def _nested(text: str | None, kind: pa.DataType) -> object:
     with contextlib.suppress(ValueError, TypeError, OverflowError, RecursionError, pa.ArrowException):
         value = json.loads(text or "null")
         if holds(kind, pa.infer_type([value])):
@@ -68,7 +73,7 @@ def _recast(values: pa.Array, kind: pa.DataType) -> pa.Array:
         return as_text(values).cast(kind)
     if pa.types.is_nested(values.type) and not holds(kind, values.type):
         spelled = (None if v is None else json.dumps(_pruned(v), default=str) for v in values.to_pylist())
-        return pa.array([_nested(text, kind) for text in spelled], kind)
+        return with_zones([_nested(text, kind) for text in spelled], kind)
     # Arrow would make 7 true, true 1, and a number a time.
     families = (pa.types.is_boolean, is_numeric, pa.types.is_temporal)
     if any(test(values.type) != test(kind) for test in families) and not pa.types.is_null(values.type):
@@ -78,7 +83,7 @@ def _recast(values: pa.Array, kind: pa.DataType) -> pa.Array:
     return cast_or_null(values, kind)
 
 
-def _pruned(value: Any) -> Any:
+def _pruned(value: object) -> object:
     if isinstance(value, dict):
         return {key: _pruned(inner) for key, inner in value.items() if inner is not None}
     return list(map(_pruned, value)) if isinstance(value, list) else value
@@ -91,7 +96,7 @@ def as_text(values: pa.Array) -> pa.Array:
         return pa.array((spelled(_pruned(value)) for value in values.to_pylist()), pa.large_string())
 
 
-def spelled(value: Any) -> str | None:
+def spelled(value: object) -> str | None:
     if isinstance(value, dict | list | bool):
         return json.dumps(value, ensure_ascii=False, default=str)
     return None if value is None else str(value)

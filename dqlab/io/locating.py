@@ -3,22 +3,19 @@
 import errno
 import fnmatch
 import glob
-import importlib
 import os
 import re
 import stat
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
 from urllib.parse import unquote
 
 from dqlab.common import display, errors
 from dqlab.common.secrets import split_url
-from dqlab.io import lakes
+from dqlab.io import lakes, remote
 from dqlab.io.stored import Stored, named
 
 _URL = re.compile(r"\w[\w+.-]+://")
-_ARROW_SCHEMES = ("s3://", "gs://", "gcs://", "hdfs://", "viewfs://", "abfs://", "abfss://")
 _DATA = re.compile(
     r"(?i)\.(csv|tsv|tab|psv|json|jsonl|ndjson|parquet|pq|arrows?|feather|ipc|xls[xmb]?|ods)"
     r"(\.(gz|bz2|zst|lz4|xz|zip))?$"
@@ -37,14 +34,17 @@ _DOUBTFUL = re.compile(r"(?i)_+(manifest|meta(data)?|schema|te?mp(orary)?)(\b|_)
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
-def locate(source: Any, notes: list[str]) -> list[Stored]:
+def locate(source: object, notes: list[str]) -> list[Stored]:
     sources = source if isinstance(source, list | tuple) else [source]
     if not sources:
         raise errors.BadValue("The list of files to read is empty.")
-    for one in sources:
-        if not isinstance(one, str | os.PathLike):
-            raise errors.BadType(f"Reading takes the path of a file, not a {type(one).__name__}.")
-    return [file for one in sources for file in _files(os.fspath(one), notes)]
+    return [file for path in list(map(_path, sources)) for file in _files(path, notes)]
+
+
+def _path(source: object) -> str:
+    if not isinstance(source, str | os.PathLike):
+        raise errors.BadType(f"Reading takes the path of a file, not a {type(source).__name__}.")
+    return os.fspath(source)
 
 
 def _files(source: str, notes: list[str]) -> list[Stored]:
@@ -55,7 +55,7 @@ def _files(source: str, notes: list[str]) -> list[Stored]:
 
             top = Stored(name, None, url2pathname(source.removeprefix("file://").removeprefix("localhost")))
         elif _URL.match(source):
-            system, path = _system(source)
+            system, path = remote.file_system(source)
             top = Stored(name, None, path, system, secrets)
         else:
             top = Stored(name, None, os.path.expanduser(source))
@@ -89,37 +89,10 @@ def _listed(names: Iterable[str]) -> str:
     return display.printable(display.listing(sorted(names)))
 
 
-def _system(url: str) -> tuple[Any, str]:
-    if url.startswith(_ARROW_SCHEMES):
-        from pyarrow import fs
-
-        return fs.FileSystem.from_uri(url)
-    try:
-        return importlib.import_module("fsspec").core.url_to_fs(url)
-    except ImportError as cause:
-        scheme = url.partition(":")[0]
-        needed = '"fsspec[http]"' if scheme.startswith("http") else f"fsspec and its package for {scheme}"
-        raise errors.MissingExtra(f"Reading {scheme} URLs needs more: pip install {needed}.") from cause
-
-
-def _info(place: Stored) -> tuple[str, int | None]:
-    """Whether it is a "file" or a "directory", and its size."""
-    if hasattr(place.system, "get_file_info"):
-        info = place.system.get_file_info(place.path)
-        return info.type.name.lower(), info.size
-    try:
-        info = place.system.info(place.path)
-    except FileNotFoundError as missing:
-        if missing.__cause__ and place.path.startswith("http"):  # also a refusal, or no connection
-            raise FileNotFoundError(errno.ENOENT, str(missing.__cause__)) from None
-        return "", None
-    return info["type"], info.get("size")
-
-
 def _as_file(place: Stored) -> Stored | None:
     if place.system is not None:
-        kind, size = _info(place)
-        return replace(place, size=size) if kind == "file" else None
+        info = place.system.get_file_info(place.path)
+        return replace(place, size=info.size) if info.is_file else None
     if os.path.isdir(place.path) or (glob.has_magic(place.path) and not os.path.exists(place.path)):
         return None
     if stat.S_ISREG((status := os.stat(place.path)).st_mode):
@@ -131,7 +104,7 @@ def _as_file(place: Stored) -> Stored | None:
 
 
 def _is_folder(place: Stored) -> bool:
-    return os.path.isdir(place.path) if place.system is None else _info(place)[0] == "directory"
+    return os.path.isdir(place.path) if place.system is None else remote.is_folder(place.system, place.path)
 
 
 def _split(path: str) -> tuple[str, str]:
@@ -148,22 +121,12 @@ def _listing(top: Stored, base: str, pattern: str) -> Iterator[tuple[str, int | 
         for below in glob.iglob(pattern, root_dir=base or None, recursive=True):
             if os.path.isfile(path := os.path.join(base, below)):
                 yield below.replace(os.sep, "/"), os.path.getsize(path)
-            elif _DATA.search(below) and not os.path.exists(
-                path
-            ):  # A broken link is reported when it is read.
+            elif _DATA.search(below) and not os.path.exists(path):
+                # A broken link is reported when it is read.
                 yield below.replace(os.sep, "/"), None
         return
-    base = base.rstrip("/")
-    if hasattr(top.system, "get_file_info"):
-        from pyarrow import fs
-
-        selector = fs.FileSelector(base, allow_not_found=True, recursive="/" in pattern or "**" in pattern)
-        sizes = {info.path: info.size for info in top.system.get_file_info(selector) if info.is_file}
-    else:
-        sizes = {path: info.get("size") for path, info in top.system.find(base, detail=True).items()}
-    for path, size in sizes.items():
-        if _fits((below := path.removeprefix(base).lstrip("/")).split("/"), pattern.split("/")):
-            yield below, size
+    sizes = remote.sizes_below(top.system, base, recursive="/" in pattern or "**" in pattern)
+    yield from ((below, size) for below, size in sizes.items() if _fits(below.split("/"), pattern.split("/")))
 
 
 def _fits(steps: list[str], pattern: list[str]) -> bool:
@@ -212,7 +175,7 @@ def _join(folder: str, below: str) -> str:
     return f"{folder.rstrip('/')}/{below}" if folder else below
 
 
-def _naturally(path: str) -> tuple[list[Any], str]:
+def _naturally(path: str) -> tuple[list[int | str], str]:
     """part-2 comes before part-10."""
     return [int(piece) if at % 2 else piece for at, piece in enumerate(re.split(r"(\d+)", path))], path
 

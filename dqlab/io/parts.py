@@ -1,5 +1,6 @@
 """What a reader hands over."""
 
+import enum
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -8,9 +9,13 @@ import pyarrow as pa
 
 from dqlab.common import display
 
-EMPTY = "every cell is empty"
-BLANK = "an empty line"
-ASKED = "skip_rows"
+
+class SkipKind(enum.StrEnum):
+    """The reasons for leaving rows out that callers treat apart from the rest."""
+
+    EMPTY = "every cell is empty"
+    BLANK = "an empty line"
+    ASKED = "skip_rows"
 
 
 class Unforeseen(Exception):
@@ -18,19 +23,23 @@ class Unforeseen(Exception):
 
 
 class Skipped(NamedTuple):
+    """Rows that were left out. `reason` is only shown; code goes by `kind`."""
+
     place: str
     reason: str
     rows: int = 1
+    kind: SkipKind | None = None
 
     @classmethod
     def lines(cls, numbers: Sequence[int], reason: str, unit: str = "line") -> "Skipped":
         listed = display.listing(list(map(str, numbers)))
-        return cls(f"{unit}s {listed}" if len(numbers) > 1 else f"{unit} {listed}", reason, len(numbers))
+        place = f"{unit}s {listed}" if len(numbers) > 1 else f"{unit} {listed}"
+        return cls(place, str(reason), len(numbers), reason if isinstance(reason, SkipKind) else None)
 
     @property
     def is_news(self) -> bool:
-        """An empty line is no row, and the user knows what she asked to skip."""
-        return self.reason not in (BLANK, ASKED)
+        """An empty line is no row, and users know what they asked to skip."""
+        return self.kind not in (SkipKind.BLANK, SkipKind.ASKED)
 
     def __str__(self) -> str:
         return f"{self.place}: {self.reason}"

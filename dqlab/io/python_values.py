@@ -17,7 +17,7 @@ _MIXED = {b"dqlab": b"numbers and text"}
 _FAULTS = (pa.ArrowException, OverflowError, ValueError, TypeError)
 
 
-def batch_of(columns: Iterable[Sequence[Any]], names: Sequence[str]) -> pa.RecordBatch:
+def batch_of(columns: Iterable[Sequence[object]], names: Sequence[str]) -> pa.RecordBatch:
     """A column that is text only because it has numbers and text is marked: see `has_numbers`."""
     arrays, fields = [], []
     for values, name in zip(columns, names, strict=True):
@@ -32,20 +32,21 @@ def has_numbers(field: pa.Field) -> bool:
     return field.metadata == _MIXED
 
 
-def array_of(values: Sequence[Any], name: str) -> pa.Array:
+def array_of(values: Sequence[object], name: str) -> pa.Array:
     return _array_of(values, set(map(type, values)) - {type(None)}, name)
 
 
-def _array_of(values: Sequence[Any], kinds: set[type], name: str) -> pa.Array:
+def _array_of(values: Sequence[object], kinds: set[type], name: str) -> pa.Array:
     """Values of several kinds become text, since Arrow would make 1.0 of true."""
     if Decimal in kinds:
         return _decimals(values, kinds)
     if kinds == {memoryview}:
         return pa.array(values, pa.binary())
     if _are_alike(values, kinds, name, 1):
+        convert = cells.with_zones if kinds & {dt.datetime, dict, list} else pa.array
         for kind in (None, pa.uint64()) if kinds == {int} else (None,):
             with contextlib.suppress(*_FAULTS):
-                if not isinstance((array := pa.array(values, kind)).type, pa.BaseExtensionType):
+                if not isinstance((array := convert(values, kind)).type, pa.BaseExtensionType):
                     return array
     return _as_text(values)
 
@@ -67,24 +68,24 @@ def _decimals(values: Sequence[Any], kinds: set[type]) -> pa.Array:
     return _as_text(values)
 
 
-def _as_text(values: Sequence[Any]) -> pa.Array:
+def _as_text(values: Sequence[object]) -> pa.Array:
     spelled = map(cells.spelled, values)
     return pa.array(
         [text and text.encode(errors="backslashreplace").decode() for text in spelled], pa.string()
     )
 
 
-def _are_alike(values: Sequence[Any], kinds: set[type], name: str, depth: int) -> bool:
+def _are_alike(values: Sequence[object], kinds: set[type], name: str, depth: int) -> bool:
     if kinds in ({dt.datetime}, {dt.time}):
         # Arrow would give all of them the zone of the first, and has no zone for a time of day.
-        zoned = {value.tzinfo is not None for value in values if value is not None}
+        zoned = {value.tzinfo is not None for value in values if isinstance(value, dt.datetime | dt.time)}
         return zoned == {False} or (zoned == {True} and kinds == {dt.datetime})
     is_alike = len(kinds) <= 1 or kinds in ({int, float}, {int, Decimal})
     if not kinds & {dict, list}:
         return is_alike
     if depth > limits.NESTING:
         raise limits.too_deep(f"column {display.quoted(name)}")
-    members: dict[Any, list[Any]] = {}
+    members: dict[object, list[object]] = {}
     for value in values:
         if type(value) is list:
             members.setdefault(None, []).extend(value)

@@ -1,24 +1,22 @@
 """Files in, pandas frames out."""
 
 import json
-import os
 from collections.abc import Container, Mapping, Sequence
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
+from dqlab.common.types import FilePath
 from dqlab.io import whole
 from dqlab.io.arrow_reader import UNNAMED_INDEX
 from dqlab.io.opening import Opened
 from dqlab.table import to_pandas
 
 _OWN_DTYPES = (pd.ArrowDtype, pd.IntervalDtype)
-_Path = str | os.PathLike[str]
 
 
 def read(
-    path: _Path | Sequence[_Path],
+    path: FilePath | Sequence[FilePath],
     *,
     encoding: str = "utf-8",
     separator: str | None = None,
@@ -26,13 +24,13 @@ def read(
     header: bool | None = None,
     skip_rows: int | None = None,
     day_first: bool | None = None,
-    schema: pa.Schema | Mapping[str, Any] | None = None,
-    layout: Mapping[str, Any] | None = None,
+    schema: pa.Schema | Mapping[str, str | type | pa.DataType] | None = None,
+    layout: Mapping[str, int | Mapping[str, int]] | None = None,
     sheet: str | None = None,
     table_number: int | None = None,
-    connection: Any = None,
+    connection: object = None,
 ) -> pd.DataFrame:
-    """A file, a glob, a folder, a URL or a list of those as a pandas frame; with a `connection`, a query.
+    """Read a file, a glob, a folder, a URL, a list of those, or a query into a pandas frame.
 
     The format, the separator, the header and the column types are found from the content, and the options
     overrule that. Codes such as 00501 stay text. What is left out is named in a warning.
@@ -62,8 +60,15 @@ def read(
     ------
     dqlab.Error
         If the source cannot be read faithfully. The message says what to change.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("orders.csv").write_text("zip;net\\n00501;1.234,5\\n10001;7\\n")
+    >>> dqlab.read("orders.csv").loc[0, "zip"]
+    '00501'
     """
-    text: dict[str, Any] = {
+    text: dict[str, object] = {
         "encoding": encoding,
         "separator": separator,
         "header": header,
@@ -74,7 +79,9 @@ def read(
     return frame_of(whole.load(Opened(path, text | values | place)))
 
 
-def read_keeping_text(path: _Path, encoding: str, as_text: Container[str], **options: Any) -> pd.DataFrame:
+def read_keeping_text(
+    path: FilePath, encoding: str, as_text: Container[str], **options: object
+) -> pd.DataFrame:
     """As `read`. The CSV columns named in `as_text` stay text, whatever they hold."""
     return frame_of(whole.load(Opened(path, {"encoding": encoding, **options}), as_text=as_text))
 

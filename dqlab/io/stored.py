@@ -2,19 +2,22 @@
 
 import contextlib
 import lzma
+import os
 import re
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import IO, NamedTuple
 
 import pyarrow as pa
 import xxhash
+from pyarrow import fs
 
 from dqlab.common import display, errors
 from dqlab.common.secrets import scrub
+from dqlab.io import remote
 
 _CODECS = {
     rb"\x1f\x8b": "gzip",
@@ -36,11 +39,13 @@ class ByteStream(NamedTuple):
 
 @dataclass(frozen=True)
 class Stored:
+    """A file on this machine, or with a `system` elsewhere."""
+
     name: str
     size: int | None
     # The path and the file system may hold credentials.
     path: str = field(repr=False)
-    system: Any = field(default=None, repr=False)
+    system: fs.FileSystem | None = field(default=None, repr=False)
     secrets: tuple[str, ...] = field(default=(), repr=False)
     # What came from a pipe, which can be read only once.
     content: bytes | None = field(default=None, repr=False)
@@ -50,15 +55,24 @@ class Stored:
     def _is_web(self) -> bool:
         return self.path.startswith(("http://", "https://"))
 
-    def _open(self) -> Any:
+    def _open(self) -> IO[bytes]:
         if self.content is not None:
             return pa.BufferReader(self.content)
         if self.system is None:
             return open(self.path, "rb")
-        if hasattr(self.system, "open_input_file"):
-            return self.system.open_input_file(self.path)
-        # Many web servers cannot send a range of bytes.
-        return self.system.open(self.path, "rb", **({"block_size": 0} if self._is_web else {}))
+        return self.system.open_input_file(self.path)
+
+    def version(self) -> object:
+        """What changes with the content, as far as the file system tells."""
+        if self.content is not None:
+            return None
+        try:
+            if self.system is not None:
+                return remote.version(self.system, self.path)
+            status = os.stat(self.path)
+        except OSError:
+            return None
+        return status.st_size, status.st_mtime_ns, status.st_ino
 
     def digest(self) -> str:
         state = xxhash.xxh3_128()
@@ -101,7 +115,7 @@ class Stored:
             yield ByteStream(read, file.tell)
 
     @contextlib.contextmanager
-    def seekable(self) -> Iterator[Any]:
+    def seekable(self) -> Iterator[IO[bytes]]:
         """For the formats that are read from their end. What cannot seek goes to a temporary file."""
         if self._is_web or self._codec():
             with self.stream() as stream, _copy(stream) as file:
@@ -122,7 +136,7 @@ def _filled(read: Callable[[int], bytes], size: int) -> bytes:
 
 
 @contextlib.contextmanager
-def _copy(stream: ByteStream) -> Iterator[Any]:
+def _copy(stream: ByteStream) -> Iterator[IO[bytes]]:
     with tempfile.TemporaryFile() as file:
         while block := stream.read(1 << 20):
             file.write(block)
@@ -130,7 +144,7 @@ def _copy(stream: ByteStream) -> Iterator[Any]:
         yield file
 
 
-def _unpacked(file: Any, codec: str) -> Any:
+def _unpacked(file: IO[bytes], codec: str) -> contextlib.AbstractContextManager[IO[bytes]]:
     if codec == "xz":
         return lzma.open(file)
     if codec != "zip":
@@ -149,7 +163,7 @@ def _unpacked(file: Any, codec: str) -> Any:
 
 
 @contextlib.contextmanager
-def _decompressing(codec: str | None, file: Any = None) -> Iterator[None]:
+def _decompressing(codec: str | None, file: IO[bytes] | None = None) -> Iterator[None]:
     try:
         yield
     except _DAMAGE as cause:

@@ -13,7 +13,7 @@ from dqlab.io import cells, opening, plan, planning, sizes
 from dqlab.io.arrow_reader import UNNAMED_LEVEL
 from dqlab.io.file_part import with_partition
 from dqlab.io.opening import Opened
-from dqlab.io.parts import EMPTY, Skipped
+from dqlab.io.parts import SkipKind, Skipped
 from dqlab.table.parsing.arrays import only
 from dqlab.table.parsing.spelling import Spelling
 
@@ -132,10 +132,10 @@ def _misfits(given: pa.Array, lost: pa.Array | None) -> pa.Array:
 
 def _skip_notes(skipped: list[Skipped]) -> list[str]:
     """Empty lines are no rows, and what the user asked to skip is no news."""
-    others = [one for one in skipped if one.is_news and one.reason != EMPTY]
+    others = [one for one in skipped if one.is_news and one.kind is not SkipKind.EMPTY]
     notes = [f"left out {one}." for one in others[:_LISTED]]
     if more := others[_LISTED:]:
         notes.append(f"left out {len(more)} more, up to {more[-1]}.")
-    if empty := sum(one.rows for one in skipped if one.reason == EMPTY):
+    if empty := sum(one.rows for one in skipped if one.kind is SkipKind.EMPTY):
         notes.append(f"left out {display.count(empty, 'row')} in which every cell is empty.")
     return notes

@@ -12,7 +12,7 @@ from dqlab.io.csv.footer import Footer
 from dqlab.io.csv.layout import CsvLayout
 from dqlab.io.csv.shapes import Row
 from dqlab.io.csv.tables import TableHead
-from dqlab.io.parts import BLANK, EMPTY
+from dqlab.io.parts import SkipKind
 
 # Titles between two tables and notes below one take up to so many rows.
 _MOST_PROSE = 40
@@ -54,9 +54,9 @@ class Breaks:
         # An empty line is the only way that a spreadsheet writes a missing value in a table of one column.
         for at in takewhile(lambda at: at < self.count, self._empty):
             if at >= end or at in self.reasons:
-                self.reasons[at] = BLANK if self._text(at).strip() else ""
+                self.reasons[at] = SkipKind.BLANK if self._text(at).strip() else ""
             elif layout.width > 1:
-                self.reasons[at] = EMPTY if self._text(at).strip() else BLANK
+                self.reasons[at] = SkipKind.EMPTY if self._text(at).strip() else SkipKind.BLANK
 
     def row(self, at: int) -> Row:
         if at not in self._rows:
@@ -110,7 +110,7 @@ class Breaks:
                     for o in range(start, at)
                     if o not in self._empty
                 }
-                self.reasons |= dict.fromkeys(range(start, at), BLANK) | titles
+                self.reasons |= dict.fromkeys(range(start, at), SkipKind.BLANK) | titles
             elif at == known or (not row.has_values and self._is_another_header(table, at)):
                 self.count, self.next_header = self._titles_above(table, at, is_new=True), at
                 return

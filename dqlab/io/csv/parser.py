@@ -42,10 +42,9 @@ class Parser:
             try:
                 columns = self._columns(block.data, types, self.markers)
             except pa.ArrowInvalid as cause:
-                if (
-                    not (named := re.search(r"In CSV column #(\d+)", str(cause)))
-                    or int(named[1]) not in types
-                ):
+                # Only pyarrow's words name the column. Without them the block is only read slower.
+                named = re.search(r"In CSV column #(\d+)", str(cause))
+                if not named or int(named[1]) not in types:
                     break
                 # Many columns at fault are not worth a try each.
                 self.failed |= {int(named[1])} if len(self.failed) < 3 else set(types)

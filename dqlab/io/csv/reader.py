@@ -15,7 +15,7 @@ from dqlab.io.csv.layout import CsvLayout
 from dqlab.io.csv.parser import Parser
 from dqlab.io.decoding import DecodedText, line_ends
 from dqlab.io.options import ReadOptions
-from dqlab.io.parts import ASKED, Skipped
+from dqlab.io.parts import SkipKind, Skipped
 from dqlab.io.plan import Raw, ReadRequest, keys_of
 from dqlab.io.stored import Stored
 
@@ -36,7 +36,8 @@ def skip_lines(text: DecodedText, count: int | None) -> tuple[Skipped, ...]:
         ]
         text.take(ends[-1] + 1 if len(ends) else 0)
         if text.line > int(count or 0):
-            return (Skipped("line 1" if count == 1 else f"lines 1 to {count}", ASKED, count or 0),)
+            place = "line 1" if count == 1 else f"lines 1 to {count}"
+            return (Skipped(place, str(SkipKind.ASKED), count or 0, SkipKind.ASKED),)
         if len(text.data) > limits.ROW_BYTES:
             raise limits.too_long(f"line {text.line}")
     if count:

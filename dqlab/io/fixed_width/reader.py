@@ -13,7 +13,7 @@ from dqlab.io.csv.names import are_excuses, is_units
 from dqlab.io.csv.shapes import Columns, Row
 from dqlab.io.decoding import DecodedText
 from dqlab.io.fixed_width.layout import Field
-from dqlab.io.parts import ASKED, BLANK, Skipped
+from dqlab.io.parts import SkipKind, Skipped
 from dqlab.io.plan import Raw, ReadRequest, keys_of
 from dqlab.io.stored import Stored
 from dqlab.table.parsing import mask
@@ -49,7 +49,7 @@ def read(file: Stored, request: ReadRequest) -> Iterator[Raw]:
             is_blank = mask(pc.equal(pc.utf8_trim_whitespace(records), "")) & ~is_title
             skipped = tuple(
                 Skipped.lines(numbers[gone].tolist(), reason, unit)
-                for gone, reason in ((is_title, ASKED), (is_blank, BLANK))
+                for gone, reason in ((is_title, SkipKind.ASKED), (is_blank, SkipKind.BLANK))
                 if gone.any()
             )
             records, numbers = records.filter(keep := ~(is_title | is_blank)), numbers[keep]

@@ -5,7 +5,6 @@ import json
 import re
 from collections.abc import Iterator
 from decimal import Decimal
-from typing import Any
 
 import pyarrow as pa
 
@@ -16,10 +15,12 @@ from dqlab.io.csv.layout import lines_in
 from dqlab.io.csv.reader import skip_lines
 from dqlab.io.decoding import DecodedText, count_lines
 from dqlab.io.json import tables
+from dqlab.io.json.tables import Record
 from dqlab.io.plan import Raw, ReadRequest
 from dqlab.io.stored import Stored, brief
 from dqlab.table.parsing import numbers
 
+_OPEN_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+\\?\Z')
 _SPACE = re.compile(r"\s*")
 _DIGITS_AS_ZEROS, _LONG_FRACTION = bytes.maketrans(b"123456789", b"0" * 9), b"0" * 16 + b"."
 _OBJECTS = "A row has to be an object."
@@ -63,9 +64,9 @@ class _Parser:
         self._repeated: set[str] = set()
         self.in_array = text.data.lstrip().startswith(b"[")
         self._expected = "[" if self.in_array else "{"
-        self.held: list[dict[str, Any]] = []
+        self.held: list[Record] = []
 
-    def take(self) -> list[dict[str, Any]]:
+    def take(self) -> list[Record]:
         text, records, self.held = self._text, self.held, []
         data, at = text.data.decode(), 0
         # A hook for fractions is slow, so it comes only where one is long.
@@ -83,7 +84,7 @@ class _Parser:
             try:
                 record, at = decoder.raw_decode(data, at)
             except json.JSONDecodeError as cause:
-                at_end = cause.pos > len(data) - 20 or cause.msg.startswith("Unterminated")
+                at_end = cause.pos > len(data) - 20 or _OPEN_STRING.match(data, cause.pos)
                 if at_end and not text.is_all:
                     if len(data) - at > limits.ROW_BYTES:
                         raise limits.too_long(f"the object at {self._place(data, at)}") from None
@@ -104,11 +105,11 @@ class _Parser:
         text.take(len(data[:at].encode()))
         return records
 
-    def _object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    def _object(self, pairs: list[tuple[str, object]]) -> Record:
         record = dict(pairs)
         return record if len(record) == len(pairs) else self._with_repeats(record, pairs)
 
-    def _with_repeats(self, record: dict[str, Any], pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    def _with_repeats(self, record: Record, pairs: list[tuple[str, object]]) -> Record:
         """A key has its last value, as in other parsers. The others get keys of their own."""
         for key, value in pairs:
             if value is not record[key] and value != record[key]:
@@ -136,8 +137,8 @@ def _exact(fraction: str) -> float | Decimal:
     return Decimal(fraction) if re.fullmatch(numbers.BEYOND_FLOAT, fraction) else float(fraction)
 
 
-def _batch(records: list[dict[str, Any]]) -> pa.RecordBatch:
-    names: dict[str, Any] = {}
+def _batch(records: list[Record]) -> pa.RecordBatch:
+    names: dict[str, object] = {}
     for record in records:
         names |= record
     limits.check_columns(len(names))

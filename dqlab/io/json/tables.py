@@ -1,6 +1,6 @@
 """The rows in a JSON file of one object: as pandas writes a frame, by columns, or under one of its keys."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from dqlab.common import display, errors
@@ -51,7 +51,7 @@ def _split(only: Record) -> Found | None:
     return records, _beside(only, used)
 
 
-def _labelled(records: list[Record], labels: list[Any]) -> list[Record]:
+def _labelled(records: list[Record], labels: Sequence[object]) -> list[Record]:
     """Labels other than 0, 1, 2, ... may be ids or times, and become the first column."""
     if all(str(label) == str(at) for at, label in enumerate(labels)):
         return records
