@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypedDict
+from typing import TYPE_CHECKING, ClassVar, Self, TypedDict
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,7 @@ from dqlab.pipelines import values
 from dqlab.pipelines.dependencies import Dependencies
 from dqlab.pipelines.kinds.effects import Effect
 from dqlab.pipelines.kinds.given import checked_name, with_arguments
+from dqlab.pipelines.records import StepReport
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -197,7 +198,7 @@ class Step:
     def finish(self) -> object:
         """What is left of a partition: plain data for the manifest, or bytes for a file."""
 
-    def report(self, counts: Counter[str]) -> Any:
+    def report(self, counts: Counter[str]) -> StepReport:
         """For the manifest."""
         return {}
 
@@ -226,6 +227,6 @@ class WholeOrBatch(Step):
         self.given |= {"per_batch": True} if self.per_batch else {}
         self.given |= {"memory_mb": self.memory_mb} if self.memory_mb != MEMORY_MB else {}
 
-    def report(self, counts: Counter[str]) -> Any:
+    def report(self, counts: Counter[str]) -> StepReport:
         note = "It took each batch on its own, so its results depend on how the batches fall."
         return {"notes": [note] if self.per_batch else []}

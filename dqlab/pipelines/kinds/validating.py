@@ -5,7 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self, Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -14,10 +14,11 @@ from dqlab.common import errors
 from dqlab.common.registry import function_name
 from dqlab.common.types import FilePath, TableLike
 from dqlab.pipelines import values
-from dqlab.pipelines.kinds.base import MEMORY_MB, WRITTEN, WholeOrBatch, between, spans
+from dqlab.pipelines.kinds.base import MEMORY_MB, WRITTEN, WholeOrBatch, Wiring, between, spans
 from dqlab.pipelines.kinds.effects import Effect, Reasons
 from dqlab.pipelines.kinds.given import by_column
 from dqlab.pipelines.kinds.lookup import Lookup
+from dqlab.pipelines.records import CheckRecord
 from dqlab.table import arrow_types
 from dqlab.table.frames import to_table
 from dqlab.validation import files, outcome, plain, rule_state, signs, validation
@@ -33,17 +34,37 @@ if TYPE_CHECKING:
 
 QUARANTINED = "quarantined"
 _PEEKED_ROWS = 1000
-# The fields of a result row that a manifest holds. What was observed would quote the data.
-_SAVED = ("rule", "kind", "status", "tested", "failing", "message")
 # Starts the names of the columns of key hashes, which no column of the data may share.
 _HASHES = "\1"
 
 
 class Validate(WholeOrBatch):
-    """Checks `rules`: a Suite, or the path of a rule file. `tables` are those of its foreign keys.
+    """Check rules, and quarantine the rows that break one.
 
-    Rules that may compare rows, such as unique and satisfies, see all rows in a pass of their own, which
-    holds up to `memory_mb` of their columns. With `per_batch`, they see one batch at a time instead.
+    Rules that may compare rows, such as unique and satisfies, see all rows in a pass of their own.
+
+    Parameters
+    ----------
+    rules
+        A `Suite`, a list of rules, or the path of a rule file, which each run reads again.
+    tables
+        The tables of its foreign keys by name, each a frame or a path.
+    per_batch
+        Take each batch on its own. The result then depends on how the batches fall.
+    memory_mb
+        The most memory for the columns that must be seen whole.
+    **wiring
+        `name`, `input` and `output`, as for every step.
+
+    Examples
+    --------
+    >>> import tempfile, dqlab, pandas as pd
+    >>> from dqlab.pipelines import steps
+    >>> sales = pd.DataFrame({"shop": ["a", "a", "b"], "price": [1.0, None, 4.0]})
+    >>> step = steps.validate([dqlab.rules.not_null("price")])
+    >>> job = dqlab.Pipeline([step]).run(sales, output=tempfile.mkdtemp(), catalogue=False)
+    >>> job.rows["quarantined"]
+    1
     """
 
     kind = "validate"
@@ -55,7 +76,7 @@ class Validate(WholeOrBatch):
         tables: Mapping[str, TableLike | FilePath | Lookup] | None = None,
         per_batch: bool = False,
         memory_mb: int = MEMORY_MB,
-        **wiring: Any,
+        **wiring: Unpack[Wiring],
     ) -> None:
         self.note_file("rules", rules)
         if isinstance(rules, list):
@@ -229,7 +250,7 @@ class Validate(WholeOrBatch):
 
     def report(self, counts: Counter[str]) -> dict[str, object]:
         """`tolerated` rows broke only rules that say themselves how many are too many."""
-        checks = []
+        checks: list[CheckRecord] = []
         for at, rule in enumerate(self.rules):
             chosen, tested, failing, faults = (counts[f"{name} {at}"] for name in COUNTS)
             totals = RuleState(chosen, tested, failing, faults, self.messages.get(str(at), ""))
@@ -241,7 +262,18 @@ class Validate(WholeOrBatch):
             row["message"] = self.scrubbed(row["message"])
             if self.user_arguments():
                 row["rule"] = self.scrubbed(row["rule"])
-            checks.append({name: v for name, v in row.items() if name in _SAVED} | {"is_broken": is_broken})
+            # What was observed is left out, since it would quote the data.
+            checks.append(
+                {
+                    "rule": row["rule"],
+                    "kind": row["kind"],
+                    "status": row["status"],
+                    "tested": row["tested"],
+                    "failing": row["failing"],
+                    "message": row["message"],
+                    "is_broken": is_broken,
+                }
+            )
         return super().report(counts) | {"checks": checks, "tolerated": counts["tolerated"]}
 
 
