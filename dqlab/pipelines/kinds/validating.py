@@ -18,7 +18,7 @@ from dqlab.pipelines.kinds.base import MEMORY_MB, WRITTEN, WholeOrBatch, Wiring,
 from dqlab.pipelines.kinds.effects import Effect, Reasons
 from dqlab.pipelines.kinds.given import by_column
 from dqlab.pipelines.kinds.lookup import Lookup
-from dqlab.pipelines.records import CheckRecord
+from dqlab.pipelines.records import CheckRecord, StepReport
 from dqlab.table import arrow_types
 from dqlab.table.frames import to_table
 from dqlab.validation import files, outcome, plain, rule_state, signs, validation
@@ -229,8 +229,9 @@ class Validate(WholeOrBatch):
     def _note(self, found: dict[int, outcome.Outcome]) -> None:
         self.verdicts |= {at: replace(own, rows=None, segments={}) for at, own in found.items()}
 
-    def apply(self, batch: pa.RecordBatch, hint: Mapping[int, np.ndarray] | None) -> Effect:
-        rows, counts, messages = dict(hint or {}), Counter(rows=batch.num_rows), {}
+    def apply(self, batch: pa.RecordBatch, hint: object) -> Effect:
+        rows: dict[int, np.ndarray] = dict(hint) if isinstance(hint, dict) else {}
+        counts, messages = Counter(rows=batch.num_rows), {}
         found = self._outcomes([self.rules[at] for at in self.local], batch)
         for at, own in zip(self.local, found, strict=True):
             state = rule_state.of_outcome(own)
@@ -248,7 +249,7 @@ class Validate(WholeOrBatch):
         batch = batch.select(self.schema.names)
         return replace(Effect.sifted(batch, reasons, counts=counts), messages=messages)
 
-    def report(self, counts: Counter[str]) -> dict[str, object]:
+    def report(self, counts: Counter[str]) -> StepReport:
         """`tolerated` rows broke only rules that say themselves how many are too many."""
         checks: list[CheckRecord] = []
         for at, rule in enumerate(self.rules):

@@ -9,7 +9,7 @@ from dqlab.table import kinds
 from dqlab.table.expressions import tree
 from dqlab.table.labels import ColumnKey
 from dqlab.validation import where
-from dqlab.validation.checks.relations import Compare, SameSign
+from dqlab.validation.checks.relations import CompareColumns, SameSign
 from dqlab.validation.checks.values import Between, Length, NotNull, OneOf
 from dqlab.validation.comparing import kind_of
 from dqlab.validation.exports.result import NotCarried
@@ -128,7 +128,7 @@ class Conditions:
                     raise unknown_type(label)
                 ends = ((">=", check.low), ("<=", check.high))
                 return " AND ".join(f"LENGTH({name}) {s} {end}" for s, end in ends if end is not None)
-            case Compare():
+            case CompareColumns():
                 return self._compared(label, check.operator, check.right)
         for label in rule.columns:
             self.require(label, kinds.NUMBER)
