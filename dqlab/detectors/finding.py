@@ -12,7 +12,7 @@ from dqlab.summaries.request import Columns
 from dqlab.table.labels import ColumnKey
 
 ERROR, WARNING, INFO = SEVERITIES = ("error", "warning", "info")
-# Within a severity, what would distort a result unnoticed comes first. Any other kind comes last.
+# Within a severity, what would distort a result unnoticed comes first. Other kinds come last.
 KINDS = (
     *("unreadable", "unparsed_values", "skipped_content", "skipped_rows"),
     *("extreme_values", "spikes", "disguised_missing", "stray_times", "unparseable_times"),
@@ -36,11 +36,28 @@ class FlaggedCells(NamedTuple):
 
 @dataclass(frozen=True)
 class Finding:
-    """`rows` is how many rows it is about.
+    """One thing that looks wrong in a column, or in the whole table.
 
-    The values that it calls wrong are the `stand_ins`, and those outside the `sound` range, as stored.
-    Extreme values lie above that range if it `is_high`, and else below. A finding of numbers or dates in text
-    `is_about_strays` if it is about the few cells that are neither.
+    Attributes
+    ----------
+    severity
+        "error", "warning" or "info".
+    column
+        The column's key, whose `label` is its name. None for the whole table.
+    kind
+        What was found, such as "extreme_values".
+    message
+        A sentence that says it, with examples.
+    rows
+        How many rows it is about.
+    stand_ins, sound
+        The values that it calls wrong are the `stand_ins`, and those outside the `sound` range, as stored.
+    cells
+        The cells that it points at, if the rows were searched.
+    is_high
+        Whether extreme values lie above the sound range, and not below.
+    is_about_strays
+        Of numbers or dates in text: whether it is about the few cells that are neither.
     """
 
     severity: str
@@ -49,14 +66,30 @@ class Finding:
     message: str
     rows: int
     stand_ins: tuple[Any, ...] = ()
-    sound: tuple[Any, ...] = ()
+    sound: tuple[float, ...] = ()
     cells: tuple[FlaggedCells, ...] = ()
     is_high: bool = False
     is_about_strays: bool = False
 
 
 class Findings(display.Result):
-    """Findings, worst first. `skipped` says which checks could not be made, and why."""
+    """What looks wrong in a table, worst first, from `dq.findings()`. Iterating gives each `Finding`.
+
+    Attributes
+    ----------
+    skipped
+        Which checks could not be made, and why.
+
+    Examples
+    --------
+    >>> import dqlab
+    >>> cities = pd.DataFrame({"city": ["Boston", "Boston", "BOSTON", "Reno"]})
+    >>> findings = dqlab.DataQuality(cities).findings()
+    >>> [finding.kind for finding in findings]
+    ['spellings']
+    >>> findings.cells()[["row", "value", "expected"]].to_numpy().tolist()
+    [[2, 'BOSTON', 'Boston']]
+    """
 
     def __init__(self, found: Iterable[Finding], skipped: Iterable[str], keys: Columns) -> None:
         self._found = sorted(
@@ -72,7 +105,10 @@ class Findings(display.Result):
         return iter(self._found)
 
     def to_frame(self) -> pd.DataFrame:
-        """`column` is a label and `position` its place; both are missing for a finding on the whole table."""
+        """A row for each finding: `severity`, `column`, `kind`, `message`, `rows` and `position`.
+
+        `column` is a label and `position` its place. Both are missing for a finding on the whole table.
+        """
         found, position = self._found, {key: at for at, key in enumerate(self._keys)}
         return pd.DataFrame(
             {
@@ -86,7 +122,10 @@ class Findings(display.Result):
         )
 
     def cells(self) -> pd.DataFrame:
-        """The cells that findings point at. `finding` is a row of `to_frame()`, and `row` a position."""
+        """A row for each cell that a finding points at, with its `value` and the `expected` one.
+
+        `finding` is a row of `to_frame()`, and `row` a position in the table.
+        """
         parts = [(at, found.kind, own) for at, found in enumerate(self._found) for own in found.cells]
         sizes, none = [len(own.rows) for *_, own in parts], np.zeros(0, dtype=object)
         labels = pd.Series([own.column.label for *_, own in parts], dtype=object)

@@ -1,7 +1,6 @@
 """One number for the quality of the data, and its parts."""
 
 import math
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,7 @@ import pyarrow.compute as pc
 
 from dqlab.anomalies import timestamps, weights
 from dqlab.anomalies.scores import short_history, verdicts
+from dqlab.anomalies.spacing import Spacing
 from dqlab.common import arguments, display, errors
 from dqlab.detectors.detect import survey
 from dqlab.detectors.finding import Finding
@@ -32,7 +32,24 @@ _MEANINGS = {
 
 
 class Score(display.Result, float):
-    """A number from 0 to 1: the product of those `parts` that could be evaluated."""
+    """The quality of a table as one number from 0 to 1, from `dq.score()`.
+
+    It is a float: the product of those parts that could be evaluated.
+
+    Attributes
+    ----------
+    parts
+        `completeness`, `validity`, `coverage` and `stability`, each from 0 to 1, or NaN if not evaluated.
+    approximate
+        Whether a part rests on a sketch.
+
+    Examples
+    --------
+    >>> import dqlab
+    >>> score = dqlab.DataQuality(pd.DataFrame({"x": [1, 2, 3, None]})).score()
+    >>> score.value, score.parts["completeness"]
+    (0.75, 0.75)
+    """
 
     parts: dict[str, float]
     approximate: bool
@@ -43,11 +60,12 @@ class Score(display.Result, float):
         score.parts, score.approximate = parts, approximate
         return score
 
-    def __getnewargs__(self) -> Any:
-        return self.parts, self.approximate
+    def __reduce__(self) -> tuple[type["Score"], tuple[dict[str, float], bool]]:
+        return Score, (self.parts, self.approximate)
 
     @property
     def value(self) -> float:
+        """The score as a plain float."""
         return float(self)
 
     def to_frame(self) -> pd.DataFrame:
@@ -109,7 +127,7 @@ def cell_counts(state: State) -> _Cells:
     return recorded or state.remembered(_cells)
 
 
-def _spacings(state: State) -> list[Any]:
+def _spacings(state: State) -> list[Spacing]:
     try:
         lines = state.remembered(timestamps.lines_of) if state.layout.time else []
     except errors.RowsUnavailable:
@@ -119,7 +137,7 @@ def _spacings(state: State) -> list[Any]:
 
 def _cells(state: State) -> _Cells:
     """For each window and group: its start, its cells, those with a value, and those with a wrong one."""
-    keys, findings = state.schema.keys, state.remembered(survey)._found
+    keys, findings = state.schema.keys, state.remembered(survey)
     whole, *columns = by_cell(state.store, state.layout, [(), *((key,) for key in keys)])
     present, wrong, is_estimate = whole.content.rows * 0, whole.content.rows * 0.0, False
     for key, summary in zip(keys, columns, strict=True):

@@ -1,13 +1,13 @@
 """The fixes that change the cells of one column."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import pandas as pd
 
 from dqlab.common import arguments, display, errors
+from dqlab.common.arguments import Scalar
 from dqlab.detectors.remedies import recipes
 from dqlab.detectors.remedies.merging import differs
 from dqlab.detectors.remedies.remedy import Remedy
@@ -18,7 +18,7 @@ from dqlab.validation.arguments import checked_label, checked_labels
 from dqlab.validation.checks.base import argument
 
 
-def pairs(value: Any, name: str) -> dict[Any, Any]:
+def pairs(value: object, name: str) -> dict[Hashable, object]:
     if not isinstance(value, Mapping):
         raise errors.BadValue(f"{name} must map values to values, as in {{Bostn: Boston}}, not {value!r}.")
     found = {arguments.scalar(old, name): arguments.scalar(new, name) for old, new in value.items()}
@@ -27,7 +27,7 @@ def pairs(value: Any, name: str) -> dict[Any, Any]:
     return found
 
 
-def _factors(value: Any, name: str) -> dict[str, float]:
+def _factors(value: object, name: str) -> dict[str, float]:
     if isinstance(value, list):
         value = dict.fromkeys(value, 1)
     return {
@@ -36,7 +36,7 @@ def _factors(value: Any, name: str) -> dict[str, float]:
     }
 
 
-def _formats(value: Any, name: str) -> list[str]:
+def _formats(value: object, name: str) -> list[str]:
     found = [
         arguments.text(one, name)
         for one in arguments.listed([value] if isinstance(value, str) else value, name)
@@ -55,7 +55,7 @@ def _formats(value: Any, name: str) -> list[str]:
 class CellStep(FixStep):
     """A remedy whose arguments have been checked."""
 
-    column: Any = argument(checked_label)
+    column: Hashable = argument(checked_label)
 
     @property
     def is_row_local(self) -> bool:
@@ -84,11 +84,11 @@ class Trim(CellStep):
         return f"Trim the spaces around {self.column}"
 
 
-def _named(values: list[Any] | None) -> list[str]:
+def _named(values: list[Scalar] | None) -> list[str]:
     return ["blank text" if value == "" else display.quoted(value) for value in values or ()]
 
 
-def _beyond(low: Any, high: Any) -> list[str]:
+def _beyond(low: float | None, high: float | None) -> list[str]:
     return [
         f"{word} {display.cell(end)}" for word, end in (("below", low), ("above", high)) if end is not None
     ]
@@ -97,9 +97,9 @@ def _beyond(low: Any, high: Any) -> list[str]:
 @dataclass(frozen=True)
 class Blank(CellStep):
     kind = "blank"
-    values: list[Any] | None = argument(arguments.scalars, None)
-    low: Any = argument(arguments.optional_number, None)
-    high: Any = argument(arguments.optional_number, None)
+    values: list[Scalar] | None = argument(arguments.scalars, None)
+    low: float | None = argument(arguments.optional_number, None)
+    high: float | None = argument(arguments.optional_number, None)
 
     def __post_init__(self) -> None:
         if not self.values and self.low is None and self.high is None:
@@ -114,8 +114,8 @@ class Blank(CellStep):
 @dataclass(frozen=True)
 class Clip(CellStep):
     kind = "clip"
-    low: Any = argument(arguments.optional_number, None)
-    high: Any = argument(arguments.optional_number, None)
+    low: float | None = argument(arguments.optional_number, None)
+    high: float | None = argument(arguments.optional_number, None)
 
     def __post_init__(self) -> None:
         arguments.check_range(self.low, self.high)
@@ -127,7 +127,7 @@ class Clip(CellStep):
 @dataclass(frozen=True)
 class Map(CellStep):
     kind = "map"
-    mapping: dict[Any, Any] = argument(pairs)
+    mapping: dict[Hashable, object] = argument(pairs)
 
     def __post_init__(self) -> None:
         for old, new in self.mapping.items():
@@ -142,11 +142,11 @@ class Map(CellStep):
 @dataclass(frozen=True)
 class Correct(CellStep):
     kind = "correct"
-    by: Any = argument(checked_label)
-    table: dict[Any, Any] = argument(pairs)
+    by: Hashable = argument(checked_label)
+    table: dict[Hashable, object] = argument(pairs)
     fill_missing: bool = argument(arguments.flag, False)
     only_strays: bool = argument(arguments.flag, False)
-    always: list[Any] | None = argument(arguments.scalars, None)
+    always: Sequence[Hashable] | None = argument(arguments.scalars, None)
 
     def __post_init__(self) -> None:
         if self.always and not self.only_strays:
@@ -156,7 +156,7 @@ class Correct(CellStep):
     def is_row_local(self) -> bool:
         return not self.only_strays
 
-    def edited(self, changes: Mapping[str, Any]) -> FixStep:
+    def edited(self, changes: Mapping[str, object]) -> FixStep:
         """An entry that the user gave is meant for its whole group."""
         step = super().edited(changes)
         assert isinstance(step, Correct)
@@ -177,7 +177,7 @@ class Correct(CellStep):
         return f"Correct {self.column} from {self.by}"
 
 
-def _as_missing(markers: list[Any] | None) -> str:
+def _as_missing(markers: list[Scalar] | None) -> str:
     return f", and {display.listing(_named(markers), 4, 'or')} as missing" if markers else ""
 
 
@@ -188,7 +188,7 @@ class ParseNumber(CellStep):
     units: dict[str, float] | None = argument(_factors, None)
     # For a pipeline, which must know a column's type before it has seen the values.
     exact_decimals: int | None = argument(arguments.optional_count, None)
-    missing: list[Any] | None = argument(arguments.scalars, None)
+    missing: list[Scalar] | None = argument(arguments.scalars, None)
 
     def sentence(self) -> str:
         scaled = [
@@ -204,7 +204,7 @@ class ParseDate(CellStep):
     formats: list[str] = argument(_formats)
     latest_year: int | None = argument(arguments.optional_count, None)
     exact_decimals: int | None = argument(arguments.optional_count, None)
-    missing: list[Any] | None = argument(arguments.scalars, None)
+    missing: list[Scalar] | None = argument(arguments.scalars, None)
 
     def __post_init__(self) -> None:
         if len({"%z" in spelling.lower() for spelling in self.formats}) > 1:
@@ -221,9 +221,9 @@ class ParseDate(CellStep):
 @dataclass(frozen=True)
 class BlankSpikes(CellStep):
     kind = "blank_spikes"
-    time: Any = argument(checked_label)
+    time: Hashable = argument(checked_label)
     size: float = argument(arguments.optional_number)
-    groups: list[Any] | None = argument(checked_labels, None)
+    groups: list[Hashable] | None = argument(checked_labels, None)
 
     def __post_init__(self) -> None:
         if self.size <= 0:
@@ -236,10 +236,10 @@ class BlankSpikes(CellStep):
 @dataclass(frozen=True)
 class BlankFlat(CellStep):
     kind = "blank_flat"
-    time: Any = argument(checked_label)
+    time: Hashable = argument(checked_label)
     max_rows: int = argument(arguments.optional_count)
-    groups: list[Any] | None = argument(checked_labels, None)
-    ignore: list[Any] | None = argument(arguments.scalars, None)
+    groups: list[Hashable] | None = argument(checked_labels, None)
+    ignore: list[Scalar] | None = argument(arguments.scalars, None)
 
     def sentence(self) -> str:
         return f"Blank the repeats where {self.column} is flat for over {display.count(self.max_rows, 'row')}"

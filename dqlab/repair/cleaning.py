@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ import pyarrow as pa
 
 from dqlab.anomalies.drift import drift
 from dqlab.common import display, errors
+from dqlab.common.types import TableLike
 from dqlab.detectors.remedies.merging import differs, objects
 from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.detectors.score import Score, score
@@ -41,7 +41,7 @@ def _held(values: pd.Series) -> object:
     return str(values.dtype)
 
 
-def clean_data(data: Any, fixes: Sequence[Fix]) -> "Cleaning":
+def clean_data(data: TableLike, fixes: Sequence[Fix]) -> "Cleaning":
     own = data.__dict__.get("_dqlab") if isinstance(data, pd.DataFrame) else None
     return Cleaning(Original.of([to_table(data)[0]]), fixes, own._state.options if own else Options())
 
@@ -56,7 +56,27 @@ def conflicts_in(fixes: Sequence[Fix], effects: Sequence[FixEffect]) -> Iterator
 
 
 class Cleaning(display.Result):
-    """`data` is the new frame. Rows are named by their position in the old one."""
+    """A cleaned table with the log of its changes, from `dq.clean` or `Fixes.apply`.
+
+    Rows are named by their position in the original.
+
+    Attributes
+    ----------
+    data
+        The cleaned table, of the same type as the original.
+    notes
+        What could not be applied or parsed, and how many questions were left unanswered.
+
+    Examples
+    --------
+    >>> import dqlab
+    >>> dq = dqlab.DataQuality(pd.DataFrame({"city": ["Boston ", "Reno"]}))
+    >>> cleaning = dq.clean(dq.suggest_fixes())
+    >>> cleaning.changes[["row", "old", "new"]].to_numpy().tolist()
+    [[0, 'Boston ', 'Boston']]
+    >>> cleaning.undo()["city"].tolist()
+    ['Boston ', 'Reno']
+    """
 
     def __init__(self, original: Original, fixes: Sequence[Fix], options: Options) -> None:
         self._original, self._options, self._before = original, options, WorkingFrame.of(original.frame)
@@ -79,11 +99,11 @@ class Cleaning(display.Result):
                 notes.append(
                     f"In {fix.column}, {count} stayed unparsed, so the column is still text: {shown}."
                 )
-        notes += ["Some fixes undo one another, so cleaning again would change more."] * (not is_settled)
-        self.notes = (
-            *notes,
-            *[f"{display.count(asked, 'question')} went unanswered, and unapplied."] * bool(asked),
-        )
+        if not is_settled:
+            notes.append("Some fixes undo one another, so cleaning again would change more.")
+        if asked:
+            notes.append(f"{display.count(asked, 'question')} went unanswered, and unapplied.")
+        self.notes = tuple(notes)
 
     @property
     def _pairs(self) -> list[tuple[Fix, FixEffect]]:
@@ -109,7 +129,7 @@ class Cleaning(display.Result):
             )
         return found
 
-    def _like_the_original(self, frame: pd.DataFrame) -> Any:
+    def _like_the_original(self, frame: pd.DataFrame) -> TableLike:
         if (schema := self._original.arrow_schema) is None:
             given = self._options.given() | {"by": list(self._options.by), "key": list(self._options.key)}
             with contextlib.suppress(errors.Error):
@@ -181,9 +201,10 @@ class Cleaning(display.Result):
 
     @property
     def dropped(self) -> np.ndarray:
+        """The positions of the rows that were dropped."""
         return np.sort(self._log[-1][1].index.to_numpy(np.int64))
 
-    def undo(self) -> Any:
+    def undo(self) -> TableLike:
         """The original, rebuilt from the cleaned values and the log."""
         *edits, (_, dropped, rows, _) = self._log
         source, columns = self._before.source, {}
@@ -204,13 +225,14 @@ class Cleaning(display.Result):
     @property
     def problems(self) -> pd.DataFrame:
         """The fixes that could not be applied, their conflicts, and the cells that could not be parsed."""
-        rows: list[tuple[Any, ...]] = [
+        rows: list[tuple[object, ...]] = [
             (str(fix), one.key.label, row, self._before.columns[one.key].loc[row], words)
             for fix, one, words in conflicts_in(self._fixes, self._effects)
             for row in one.rows
         ]
         for (fix, effect), left in zip(self._pairs, self._unparsed, strict=True):
-            rows += [(str(fix), fix.column, None, None, effect.failure)] * bool(effect.failure)
+            if effect.failure:
+                rows.append((str(fix), fix.column, None, None, effect.failure))
             message = f"It is not {fix._step.parses} that this fix knows."
             rows += [] if left is None else [(str(fix), fix.column, *cell, message) for cell in left.items()]
         frame = pd.DataFrame(rows, columns=["fix", "column", "row", "value", "message"], dtype=object)
@@ -224,10 +246,12 @@ class Cleaning(display.Result):
 
     @cached_property
     def score_before(self) -> Score:
+        """The unweighted score of the original."""
         return score(self._states[0], weighted=False)
 
     @cached_property
     def score_after(self) -> Score:
+        """The unweighted score of the cleaned table."""
         return score(self._states[1], weighted=False)
 
     @property
@@ -253,7 +277,7 @@ class Cleaning(display.Result):
     def _heading(self) -> str:
         *cells, dropped = (len(reasons) for _, reasons, _, _ in self._log)
         before, after = (display.percent(own) or "none" for own in (self.score_before, self.score_after))
-        rows = f" and dropped {display.count(dropped, 'row')}" * bool(dropped)
+        rows = f" and dropped {display.count(dropped, 'row')}" if dropped else ""
         return f"Changed {display.count(sum(cells), 'cell')}{rows}. The score went from {before} to {after}."
 
     def _table(self) -> pd.DataFrame:
@@ -275,4 +299,4 @@ class Cleaning(display.Result):
         moves = [
             f"{name} from {before} to {after}" for name, (before, after) in parts.items() if before != after
         ]
-        return [*[f"In the score, {display.listing(moves, 4)}."] * bool(moves), *self.notes]
+        return [f"In the score, {display.listing(moves, 4)}.", *self.notes] if moves else list(self.notes)

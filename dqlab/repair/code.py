@@ -1,10 +1,9 @@
 """Fixes as plain pandas code: the source of their recipes, and a function that calls them."""
 
 import inspect
-import re
-from collections.abc import Callable, Sequence
+import symtable
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
 
 from dqlab.common import display, errors
 from dqlab.detectors import spikes
@@ -19,15 +18,6 @@ from dqlab.repair.step import FixStep
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.code import literal
 
-_IMPORTS = {
-    "contextlib": "import contextlib",
-    "difflib": "import difflib",
-    "numbers.Real": "import numbers",
-    "re": "import re",
-    "Callable|Iterable|Sequence": "from collections.abc import Callable, Iterable, Sequence",
-    "Decimal": "from decimal import Decimal",
-    "Any": "from typing import Any",
-}
 _CLEAN = """def clean(data):
     given = data.reset_index(drop=True)
     stamps = pd.Series(data.index if isinstance(data.index, pd.DatetimeIndex) else 0, given.index)
@@ -41,6 +31,7 @@ _AGAIN = f"""    for _ in range({MOST_PASSES - 1}):  # One fix can bring up work
         if df.equals(before):
             break
 """
+_LIBRARIES = ("import numpy as np", "import pandas as pd")
 _LONGEST_LINE = 100
 _RECIPES = vars(spikes) | vars(recipes) | vars(merging) | vars(strays)
 
@@ -50,19 +41,19 @@ class _Code(str):
         return str(self)
 
 
-def _label(label: Any) -> str:
+def _label(label: Hashable) -> str:
     if isinstance(label, ColumnKey) and label.occurrence:
         raise errors.BadValue(f"Code cannot name {label}, as its label is repeated. Rename the column first.")
     return literal(label.label if isinstance(label, ColumnKey) else label)
 
 
-def _column(frame: str, label: Any) -> _Code:
+def _column(frame: str, label: Hashable) -> _Code:
     if label == "index":
         return _Code(f'{frame}.get("index", stamps[{frame}.index])')
     return _Code(f"{frame}[{_label(label)}]")
 
 
-def _spelled(value: Any) -> str:
+def _spelled(value: object) -> str:
     if isinstance(value, _Code) or (isinstance(value, list) and all(isinstance(v, _Code) for v in value)):
         return repr(value)
     if isinstance(value, dict) and len(literal(value)) > _LONGEST_LINE:
@@ -128,15 +119,26 @@ def _independently(task: FixTask) -> list[str]:
     )
 
 
-def _sources(code: str, found: dict[str, str]) -> dict[str, str]:
-    """Those of the recipes that some code calls, each after the ones that it calls."""
-    for name in re.findall(r"(?<![\w.])([a-z_]+)(?=[(,)])", code):
-        function: Callable[..., Any] | None = _RECIPES.get(name)
-        if inspect.isfunction(function) and name not in found:
-            found[name] = ""
-            _sources(source := inspect.getsource(function), found)
-            found[name] = found.pop(name) or source
-    return found
+def _globals_in(scope: symtable.SymbolTable) -> Iterator[str]:
+    """The global names that some code reads, as Python's compiler finds them."""
+    yield from (name.get_name() for name in scope.get_symbols() if name.is_global() and name.is_referenced())
+    for inner in scope.get_children():
+        yield from _globals_in(inner)
+
+
+def _gather(code: str, known: Mapping[str, object], sources: dict[str, str], imports: set[str]) -> None:
+    """Adds the imports that some code needs, and its recipes, each after those that it calls."""
+    for name in _globals_in(symtable.symtable(code, "<fixes>", "exec")):
+        if name not in known or name in sources:
+            continue
+        if inspect.ismodule(held := known[name]):
+            imports.add(f"import {name}" if name == held.__name__ else f"import {held.__name__} as {name}")
+        elif inspect.isfunction(held) and held.__module__.startswith("dqlab."):
+            sources[name] = source = inspect.getsource(held)
+            _gather(source, held.__globals__, sources, imports)
+            sources[name] = sources.pop(name)
+        else:
+            imports.add(f"from {held.__module__} import {name}")
 
 
 def script(fixes: Sequence[Fix]) -> str:
@@ -153,7 +155,8 @@ def script(fixes: Sequence[Fix]) -> str:
         f"def fix(df, given, stamps, index{', again=False' if runs_again else ''}):\n{body}",
         _CLEAN.format(again=_AGAIN if runs_again else ""),
     ]
-    sources = list(_sources("".join(own_code), {}).values())
-    imports = [line for name, line in _IMPORTS.items() if re.search(rf"\b({name})\b", "".join(sources))]
-    head = "\n".join([*imports, "", "import numpy as np", "import pandas as pd", ""])
-    return "\n\n".join([head, *sources, *own_code])
+    sources: dict[str, str] = {}
+    imports = set(_LIBRARIES)
+    _gather("".join(own_code), _RECIPES, sources, imports)
+    standard = sorted(imports - set(_LIBRARIES), key=lambda line: (line.startswith("from"), line))
+    return "\n\n".join(["\n".join([*standard, "", *_LIBRARIES, ""]), *sources.values(), *own_code])

@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,7 +25,28 @@ _WORDS = ("question", "reason")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fix:
-    """It does not change: `replace` and `accept` give another. One that has a `question` is never applied."""
+    """One repair, such as trimming a column or mapping its spellings, and why it is proposed.
+
+    It does not change: `replace` and `accept` give another.
+
+    Attributes
+    ----------
+    reason
+        What was seen in the data.
+    confidence
+        From 0 to 1. It ranks the proposals, and is no measured probability.
+    question
+        What you must decide. A fix is never applied while it has one.
+    finding
+        The kind of finding that it mends, if any.
+
+    Examples
+    --------
+    >>> import dqlab
+    >>> [fix] = dqlab.DataQuality(pd.DataFrame({"city": ["Boston ", "Reno"]})).suggest_fixes()
+    >>> fix.kind, fix.column, fix.count
+    ('trim', 'city', 1)
+    """
 
     _step: FixStep
     reason: str = ""
@@ -43,15 +64,17 @@ class Fix:
 
     @property
     def kind(self) -> str:
+        """Its name in a file, such as "trim" or "parse_date"."""
         return self._step.kind
 
     @property
     def column(self) -> Any:
-        """None for a fix of whole rows."""
+        """The label of the column that it changes. None for a fix of whole rows."""
         return getattr(self._step, "column", None)
 
     @property
     def parameters(self) -> dict[str, Any]:
+        """A copy of its arguments, by name."""
         return copy.deepcopy(self._step.parameters)
 
     @property
@@ -74,8 +97,21 @@ class Fix:
         """The fix with its question answered by yes."""
         return dataclasses.replace(self, question="")
 
-    def replace(self, **changes: Any) -> "Fix":
-        """The fix with other arguments. None takes one away. Its count and examples are gone."""
+    def replace(self, **changes: object) -> "Fix":
+        """The fix with other arguments. Its count and examples are gone.
+
+        Parameters
+        ----------
+        **changes
+            Arguments of its kind, as `parameters` names them. None takes one away.
+
+        Examples
+        --------
+        >>> import dqlab
+        >>> [fix] = dqlab.Fixes({"fix": "blank", "column": "age", "high": 99})
+        >>> fix.replace(high=120)
+        <fix: Blank age where it is above 120>
+        """
         step = self._step.edited(changes)
         return self if step == self._step else dataclasses.replace(self, _step=step, _effect=FixEffect())
 
@@ -111,7 +147,7 @@ def cells_in(effect: FixEffect, most: int | None = None) -> pd.DataFrame:
     )
 
 
-def to_plain(fix: Fix) -> dict[str, Any]:
+def to_plain(fix: Fix) -> dict[str, object]:
     given = {name: plain.written(value) for name, value in fix._step.given.items()}
     head = {"fix": fix.kind} | {name: given.pop(name) for name in ("column", "by") if name in given}
     words = {name: getattr(fix, name) for name in _WORDS if getattr(fix, name)}
@@ -123,7 +159,7 @@ def to_plain(fix: Fix) -> dict[str, Any]:
     return held
 
 
-def from_given(given: Mapping[str, Any]) -> Fix:
+def from_given(given: Mapping[str, object]) -> Fix:
     given = dict(given)
     if "fix" not in given:
         raise errors.BadValue("A fix starts with its kind, as in 'fix: trim'.")
@@ -147,11 +183,11 @@ def _assumed(independent: object, listed: object) -> tuple[FixStep, ...] | None:
     return tuple(fix._step for fix in fixes)
 
 
-def from_plain(held: Mapping[str, Any]) -> Fix:
+def from_plain(held: Mapping[str, object]) -> Fix:
     # As in a mapping of columns, a value may be called "date" or "time".
     as_pairs = ("mapping", "table", "units", "choices")
     given = {
-        name: plain.read(value, "columns" * (name in as_pairs))
+        name: plain.read(value, "columns" if name in as_pairs else "")
         for name, value in held.items()
         if name != "assumes"
     }

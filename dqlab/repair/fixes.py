@@ -2,26 +2,29 @@
 
 import dataclasses
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TypeAlias, overload
 
 import numpy as np
 import pandas as pd
 
 from dqlab.common import arguments, display, errors
 from dqlab.common.files import FileVersions
+from dqlab.common.types import FilePath, TableLike
 from dqlab.repair.cleaning import Cleaning, clean_data
 from dqlab.repair.fix import Fix, from_given
+
+FixesLike: TypeAlias = "Fix | Mapping[str, object] | Iterable[FixesLike]"
 
 _SHOWN = 100
 _ACCEPTING = "after fixes.accept(position) or fixes.accept(confidence=0.9)"
 
 
-def fixes_in(given: Any) -> tuple[Fix, ...]:
+def fixes_in(given: object) -> tuple[Fix, ...]:
     if isinstance(given, Fix | Mapping):
         return (given if isinstance(given, Fix) else from_given(given),)
     if isinstance(given, str | bytes | pd.DataFrame) or not isinstance(given, Iterable):
-        hint = " To read a file, use dqlab.Fixes.load(path)." * isinstance(given, str | os.PathLike)
+        hint = " To read a file, use dqlab.Fixes.load(path)." if isinstance(given, str | os.PathLike) else ""
         raise errors.BadType(f"Expected fixes, as from dq.suggest_fixes(), not {type(given).__name__}.{hint}")
     return tuple(fix for one in given for fix in fixes_in(one))
 
@@ -37,8 +40,17 @@ def _example(fix: Fix) -> str:
 
 
 class Fixes(display.Result):
-    """Fixes that are applied in order. Each is a proposal, or a dict as in a file. It does not change.
+    """A list of repairs that are applied in order, as `dq.suggest_fixes()` gives it.
 
+    It does not change: indexing, `+`, `-`, `accept` and `replace` give another list.
+
+    Parameters
+    ----------
+    fixes
+        Each is a `Fix`, or a dict as in a file of fixes.
+
+    Examples
+    --------
     >>> fixes = Fixes([{"fix": "parse_number", "column": "size", "units": ["oz"]}])
     >>> fixes.apply(pd.DataFrame({"size": ["12 oz", "1,600 OZ"]})).data["size"].tolist()
     [12, 1600]
@@ -46,7 +58,7 @@ class Fixes(display.Result):
 
     __slots__ = ("_files", "_fixes", "_remarks")
 
-    def __init__(self, fixes: Any = ()) -> None:
+    def __init__(self, fixes: FixesLike = ()) -> None:
         self._fixes = fixes_in(fixes)
         self._remarks: tuple[str, ...] = ()
         self._files = FileVersions()
@@ -59,7 +71,7 @@ class Fixes(display.Result):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """For proposals: what could not be looked at."""
+        """What could not be looked at when these were proposed."""
         return self._remarks
 
     def accept(self, *places: int, confidence: float | None = None) -> "Fixes":
@@ -85,12 +97,25 @@ class Fixes(display.Result):
         accepted._remarks = self._remarks
         return accepted
 
-    def replace(self, place: int, /, **changes: Any) -> "Fixes":
-        """With other arguments for the fix at a position."""
+    def replace(self, place: int, /, **changes: object) -> "Fixes":
+        """Another list, with other arguments for one fix.
+
+        Parameters
+        ----------
+        place
+            The position of the fix.
+        **changes
+            Arguments of its kind. None takes one away.
+
+        Examples
+        --------
+        >>> Fixes({"fix": "blank", "column": "age", "high": 99}).replace(0, high=120)[0]
+        <fix: Blank age where it is above 120>
+        """
         chosen = self._place(place)
         return self._derived(fix.replace(**changes) if at == chosen else fix for at, fix in enumerate(self))
 
-    def _place(self, place: Any) -> int:
+    def _place(self, place: object) -> int:
         if (
             isinstance(place, bool)
             or not isinstance(place, int | np.integer)
@@ -101,30 +126,81 @@ class Fixes(display.Result):
             )
         return int(place) % len(self)
 
-    def apply(self, data: Any) -> Cleaning:
-        """As `dq.clean`, for a table such as a later batch."""
+    def apply(self, data: TableLike) -> Cleaning:
+        """Clean a table, such as a later batch, as `dq.clean` does. The table itself is left as it is.
+
+        Parameters
+        ----------
+        data
+            A pandas or polars frame, or an Arrow table. The result's `data` is of the same type.
+
+        Examples
+        --------
+        >>> fixes = Fixes({"fix": "trim", "column": "city"})
+        >>> fixes.apply(pd.DataFrame({"city": [" Reno"]})).data["city"].tolist()
+        ['Reno']
+        """
         return clean_data(data, self._fixes)
 
     def to_code(self) -> str:
-        """Plain pandas that defines `clean(data)`."""
+        """The source of a function `clean(data)` that applies these fixes with plain pandas.
+
+        Examples
+        --------
+        >>> "def clean(data):" in Fixes({"fix": "trim", "column": "city"}).to_code()
+        True
+        """
         from dqlab.repair import code
 
         return code.script(self._fixes)
 
     def to_yaml(self) -> str:
+        """The text of a file of fixes, which can be edited by hand.
+
+        Examples
+        --------
+        >>> "fix: trim" in Fixes({"fix": "trim", "column": "city"}).to_yaml()
+        True
+        """
         from dqlab.repair import fix_file
 
         return fix_file.to_yaml(self)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes `to_yaml()`, whole or not at all."""
+    def save(self, path: FilePath) -> None:
+        """Write `to_yaml()` to a file, whole or not at all.
+
+        Parameters
+        ----------
+        path
+            A new file, or a file of fixes. A file of any other kind is not replaced.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     Fixes({"fix": "trim", "column": "city"}).save(f"{folder}/fixes.yaml")
+        """
         from dqlab.repair import fix_file
 
         fix_file.FILE.save(self.to_yaml(), path, self._files)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Fixes":
-        """It runs no code, and an error names the line and the cause."""
+    def load(cls, path: FilePath) -> "Fixes":
+        """Read a file of fixes. That runs no code, and an error names the line and the cause.
+
+        Parameters
+        ----------
+        path
+            A file that `save` wrote, or one written by hand.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     Fixes({"fix": "trim", "column": "city"}).save(f"{folder}/fixes.yaml")
+        ...     Fixes.load(f"{folder}/fixes.yaml")[0]
+        <fix: Trim the spaces around city>
+        """
         from dqlab.repair import fix_file
 
         loaded, origin = fix_file.FILE.load(path, files := FileVersions()), object()
@@ -133,6 +209,7 @@ class Fixes(display.Result):
         return fixes
 
     def to_frame(self) -> pd.DataFrame:
+        """A row for each fix: its sentence, the attributes of `Fix`, and a few `examples` of its changes."""
         types = {"kind": str, "column": object, "count": int, "confidence": float}
         types |= dict.fromkeys(("question", "reason", "finding"), str)
         columns = {
@@ -147,17 +224,23 @@ class Fixes(display.Result):
     def __iter__(self) -> Iterator[Fix]:
         return iter(self._fixes)
 
-    def __getitem__(self, place: Any) -> Any:
+    @overload
+    def __getitem__(self, place: int) -> Fix: ...
+
+    @overload
+    def __getitem__(self, place: slice | Sequence[int] | np.ndarray) -> "Fixes": ...
+
+    def __getitem__(self, place: int | slice | Sequence[int] | np.ndarray) -> "Fix | Fixes":
         """A position gives a fix. A slice, a list of positions or a mask gives those, in their own order."""
         if isinstance(place, slice):
             return self._derived(self._fixes[place])
-        if not pd.api.types.is_list_like(place):
+        if isinstance(place, int) or not pd.api.types.is_list_like(place):
             return self._fixes[self._place(place)]
         is_mask = np.asarray(place).dtype == bool and len(place) == len(self)
         chosen = set(map(self._place, np.flatnonzero(place) if is_mask else place))
         return self._derived(fix for at, fix in enumerate(self) if at in chosen)
 
-    def __add__(self, other: Any) -> "Fixes":
+    def __add__(self, other: FixesLike) -> "Fixes":
         """Proposals for another table, such as this list's result, run in turn on what this list leaves."""
         origins = {None, *(fix._origin for fix in self)}
         later = [
@@ -166,7 +249,7 @@ class Fixes(display.Result):
         ]
         return self._derived([*self, *later])
 
-    def __sub__(self, other: Any) -> "Fixes":
+    def __sub__(self, other: FixesLike) -> "Fixes":
         unwanted = [(fix._step, fix.question) for fix in fixes_in(other)]
         return self._derived(fix for fix in self if (fix._step, fix.question) not in unwanted)
 
@@ -193,7 +276,8 @@ class Fixes(display.Result):
 
     def _notes(self, accepting: str = _ACCEPTING) -> list[str]:
         asked = [f"A question is applied only {accepting}."] if any(fix.question for fix in self) else []
-        return [*self._remarks, *asked, *[f"The first {_SHOWN} are shown."] * (len(self) > _SHOWN)]
+        cut = [f"The first {_SHOWN} are shown."] if len(self) > _SHOWN else []
+        return [*self._remarks, *asked, *cut]
 
     def __repr__(self) -> str:
         return self._text()
@@ -201,10 +285,8 @@ class Fixes(display.Result):
     def _text(self, accepting: str = _ACCEPTING) -> str:
         lines = []
         for at, fix in enumerate(self._fixes[:_SHOWN]):
-            lines.append(
-                f"{at:>3}{'?' if fix.question else ' '} {fix}"
-                + f" ({fix.count:,}): {_example(fix)}" * bool(fix.count)
-            )
+            changes = f" ({fix.count:,}): {_example(fix)}" if fix.count else ""
+            lines.append(f"{at:>3}{'?' if fix.question else ' '} {fix}{changes}")
             if fix.question:
                 sureness = f" (confidence {fix.confidence:g})" if fix.confidence >= 0 else ""
                 lines.append(f"     {fix.question}{sureness}")

@@ -1,8 +1,9 @@
 """The fix that fills missing values, by one of the imputers."""
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TypedDict
 
 import pandas as pd
 
@@ -21,6 +22,13 @@ from dqlab.validation.arguments import checked_label, checked_labels
 from dqlab.validation.checks.base import argument
 
 
+class _Options(TypedDict):
+    method: str
+    max_gap: float
+    budget: float
+    progress: bool
+
+
 @dataclass(frozen=True)
 class ImputeCells(FixStep):
     """`max_gap` is fixed, as a limit that went by the values known would let a second run fill more.
@@ -29,10 +37,10 @@ class ImputeCells(FixStep):
     """
 
     kind = "impute"
-    column: Any = argument(checked_label)
+    column: Hashable = argument(checked_label)
     method: str = argument(arguments.text)
-    time: Any = argument(checked_label, None)
-    groups: list[Any] | None = argument(checked_labels, None)
+    time: Hashable = argument(checked_label, None)
+    groups: list[Hashable] | None = argument(checked_labels, None)
     max_gap: int | None = argument(arguments.optional_count, None)
     only: str | None = argument(arguments.choice("gaps", "blanked"), None)
 
@@ -46,7 +54,7 @@ class ImputeCells(FixStep):
         return self.method in ("linear", "median")
 
     @property
-    def options(self) -> dict[str, Any]:
+    def options(self) -> _Options:
         """A method that is named needs no time to be chosen."""
         budget = 30 if self.method == methods.AUTO else 0.01
         return {

@@ -1,8 +1,7 @@
 """The fixes that drop rows."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from dqlab.common import arguments, errors
 from dqlab.detectors.remedies import recipes
@@ -27,7 +26,7 @@ class DropDuplicates(FixStep):
 CHOICES = ("first", "last", "mode", "mean", "median", "min", "max", "sum")
 
 
-def _choices(value: Any, name: str) -> dict[Any, str]:
+def _choices(value: object, name: str) -> dict[Hashable, str]:
     if not isinstance(value, Mapping):
         raise errors.BadValue(f"{name} must map columns to choices, as in {{temp: mean}}, not {value!r}.")
     return {
@@ -40,8 +39,8 @@ class Collapse(FixStep):
     """A column with no choice keeps its first value."""
 
     kind = "collapse"
-    key: list[Any] = argument(required_labels)
-    choices: dict[Any, str] | None = argument(_choices, None)
+    key: list[Hashable] = argument(required_labels)
+    choices: dict[Hashable, str] | None = argument(_choices, None)
 
     def sentence(self) -> str:
         return f"Collapse the rows that share {named(self.key)}"

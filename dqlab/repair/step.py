@@ -1,8 +1,8 @@
-"""What a kind of fix is. A step's fields are its arguments in a file."""
+"""The base of each kind of fix. A step's fields are its arguments in a file."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import MISSING, dataclass, fields
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -42,11 +42,11 @@ class FixStep(WithArguments):
         """The rows that it would have changed, had their own table not spoken against it."""
         return after.rows[:0]
 
-    def edited(self, changes: Mapping[str, Any]) -> "FixStep":
+    def edited(self, changes: Mapping[str, object]) -> "FixStep":
         return make(self.kind, self.given | dict(changes))
 
     @property
-    def labels(self) -> list[Any]:
+    def labels(self) -> list[Hashable]:
         """The columns that it names."""
         held = self.parameters
         single = [held[name] for name in ("column", "by", "time") if held.get(name) is not None]
@@ -58,7 +58,7 @@ class FixStep(WithArguments):
         return False
 
 
-def make(kind: object, given: Mapping[str, Any]) -> FixStep:
+def make(kind: object, given: Mapping[str, object]) -> FixStep:
     step = KINDS.find(kind)
     own = {field.name: field for field in fields(step)}
     for name in given.keys() - own.keys():
@@ -66,6 +66,9 @@ def make(kind: object, given: Mapping[str, Any]) -> FixStep:
     for name, field in own.items():
         if field.default is MISSING and given.get(name) is None:
             raise errors.BadValue(f"{kind} needs {name}.")
-    is_empty = lambda value: value is None or (isinstance(value, list | dict) and not value)  # noqa: E731
-    kept = {name: v for name, v in given.items() if not is_empty(v) or own[name].default is MISSING}
+    kept = {name: v for name, v in given.items() if not _is_empty(v) or own[name].default is MISSING}
     return step(**{name: own[name].metadata["parse"](value, name) for name, value in kept.items()})
+
+
+def _is_empty(value: object) -> bool:
+    return value is None or (isinstance(value, list | dict) and not value)

@@ -29,7 +29,9 @@ def _nearest(rare: pd.Series, frequent: pd.Series) -> dict[str, tuple[str, int]]
     """For each rare word: the one nearest frequent word within a quarter of its length, and how far."""
     blocks: dict[object, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
     blocks[None] = list(rare.index), list(frequent.index[:_COMPARED])
-    for side, words in enumerate([rare.index, frequent.index[_COMPARED:]] * (len(frequent) > _COMPARED)):
+    for side, words in enumerate(
+        [rare.index, frequent.index[_COMPARED:]] if len(frequent) > _COMPARED else []
+    ):
         for word in words:
             blocks["start", word[:_AFFIX]][side].append(word)
             blocks["end", word[-_AFFIX:]][side].append(word)

@@ -4,9 +4,8 @@ So they use only functions that can be copied with them, and `values` may have a
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from decimal import Decimal
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,25 +14,25 @@ from dqlab.detectors.spikes import along_time, flat_repeats, spike_heights
 from dqlab.table.parsing.numbers import currency_pattern, digits_pattern
 
 
-def replaced(values: pd.Series, where: Any, new: Any) -> pd.Series:
-    new = new.to_numpy(object) if isinstance(new, pd.Series) else new
-    return pd.Series(np.where(where, new, values.to_numpy(object)), values.index, dtype=object)
+def replaced(values: pd.Series, where: pd.Series | np.ndarray | bool, new: object) -> pd.Series:
+    cells = new.to_numpy(object) if isinstance(new, pd.Series) else np.array(new, object)
+    return pd.Series(np.where(where, cells, values.to_numpy(object)), values.index, dtype=object)
 
 
-def each(values: pd.Series, change: Callable[[Any], Any]) -> pd.Series:
+def each(values: pd.Series, change: Callable[[object], object]) -> pd.Series:
     """Calls `change` once for each distinct value. Where it gives None, so does this."""
     codes, distinct = pd.factorize(values)
     found = np.fromiter([*map(change, distinct.tolist()), None], object, len(distinct) + 1)
     return pd.Series(found[codes], values.index, dtype=object)
 
 
-def each_text(values: pd.Series, change: Callable[[str], Any]) -> pd.Series:
+def each_text(values: pd.Series, change: Callable[[str], object]) -> pd.Series:
     """Other cells stay as they are, and so does text for which `change` gives None."""
     new = each(values, lambda value: change(value) if isinstance(value, str) else None)
     return replaced(values, new.notna(), new)
 
 
-def as_text(value: Any) -> str:
+def as_text(value: object) -> str:
     """A code is the same whether a batch has it as text, as an integer or as a float."""
     return re.sub(r"(?<=\d)\.0$", "", str(value).strip()).replace("\u2212", "-")
 
@@ -42,7 +41,9 @@ def trim(values: pd.Series) -> pd.Series:
     return each_text(values, str.strip)
 
 
-def blank(values: pd.Series, listed: Sequence[Any] = (), low: Any = None, high: Any = None) -> pd.Series:
+def blank(
+    values: pd.Series, listed: Sequence[object] = (), low: float | None = None, high: float | None = None
+) -> pd.Series:
     spelled = set(map(as_text, listed))
     is_wrong = each(values, lambda value: as_text(value) in spelled or None).notna() if listed else False
     if low is not None or high is not None:
@@ -53,20 +54,20 @@ def blank(values: pd.Series, listed: Sequence[Any] = (), low: Any = None, high: 
     return replaced(values, is_wrong, None)
 
 
-def clip(values: pd.Series, low: Any = None, high: Any = None) -> pd.Series:
+def clip(values: pd.Series, low: float | None = None, high: float | None = None) -> pd.Series:
     numbers = pd.to_numeric(values, errors="coerce").astype(float)
     values = values if low is None else replaced(values, numbers < low, low)
     return values if high is None else replaced(values, numbers > high, high)
 
 
-def respell(values: pd.Series, mapping: dict[Any, Any]) -> pd.Series:
+def respell(values: pd.Series, mapping: dict[Hashable, object]) -> pd.Series:
     spelled = {str(old): new for old, new in mapping.items()}
     new = each(values, lambda value: mapping.get(value, spelled.get(str(value))))
     return replaced(values, new.notna(), new)
 
 
 def correct(
-    values: pd.Series, keys: pd.Series, table: dict[Any, Any], fill_missing: bool = False
+    values: pd.Series, keys: pd.Series, table: dict[Hashable, object], fill_missing: bool = False
 ) -> pd.Series:
     spelled = {as_text(key): value for key, value in table.items()}
     expected = each(keys, lambda key: spelled.get(as_text(key)))
@@ -122,7 +123,7 @@ def parse_date(values: pd.Series, formats: Sequence[str], latest_year: int | Non
     Years of two digits go up to 2068, or to an earlier `latest_year`.
     """
     waiting = pd.Series([value for value in values.dropna().unique() if isinstance(value, str)], dtype=object)
-    stamps: dict[str, Any] = {}
+    stamps: dict[str, object] = {}
     for spelling in formats:
         is_zoned = "%z" in spelling.lower()
         found = pd.to_datetime(waiting.str.strip(), format=spelling, errors="coerce", utc=is_zoned)

@@ -1,8 +1,7 @@
 """A correction that defers to the table which it is applied to. Plain pandas, like the recipes."""
 
 import difflib
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -14,9 +13,9 @@ from dqlab.detectors.remedies.recipes import as_text, codes_of, correct, each, r
 def correct_strays(
     values: pd.Series,
     keys: pd.Series,
-    table: dict[Any, Any],
+    table: dict[Hashable, object],
     fill_missing: bool = False,
-    always: Sequence[Any] = (),
+    always: Sequence[object] = (),
 ) -> pd.Series:
     """As `correct`, but only for a cell that its own group outvotes, or a lone misspelling.
 

@@ -26,7 +26,7 @@ class WorkingFrame:
 
     @property
     def stamps(self) -> list[pd.Series]:
-        """A DatetimeIndex carries meaning. Any other index does not."""
+        """A DatetimeIndex carries meaning. Other indexes do not."""
         index = self.source.index
         return [pd.Series(index[self.rows], self.rows)] if isinstance(index, pd.DatetimeIndex) else []
 

@@ -1,12 +1,12 @@
 """Rules learned from the history of a DataQuality."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from dqlab.common import arguments, display, errors
+from dqlab.common.types import TableLike
 from dqlab.detectors.guard import Failure
 from dqlab.detectors.roles import LABEL, OTHER, TIME, Role
 from dqlab.metrics.scoped import by_cell_or_failure
@@ -40,9 +40,10 @@ from dqlab.validation.suggesting.training_history import RuleCandidate, Training
 from dqlab.validation.suite import Suite
 
 
-def suggest(state: State, false_alarms: Any, target: Any, tables: Any) -> Suite:
-    if not 0 < (false_alarms := arguments.optional_share(false_alarms, "false_alarms") or 0) < 1:
-        raise errors.BadValue("false_alarms must be above 0 and below 1, such as 0.02.")
+def suggest(
+    state: State, false_alarms: float, target: Hashable | None, tables: Mapping[str, TableLike] | None
+) -> Suite:
+    false_alarms = arguments.share(false_alarms, "false_alarms", zero=False, one=False)
     if not state.schema.rows or not state.schema.keys:
         return _noted([], ["There are no rows to learn from."])
     label = None if target is None else find_column(target, state.schema.keys)

@@ -154,7 +154,7 @@ class Backtest:
             rule = rule.replace(max_share=_WINDOWS_OF_A_HABIT)
             reason += " Such windows recur, so a frame of many windows may have a few."
         if tested.sum() > 1:
-            unseen = " that it was not fitted to" * bool(self._candidate.fit)
+            unseen = " that it was not fitted to" if self._candidate.fit else ""
             evidence += (
                 f" It held in {int(np.sum(tested & ~broken)):,} of {study.counted(tested.sum())}{unseen}."
             )

@@ -1,7 +1,5 @@
 """Which windows of the history stand for the batches to come."""
 
-from typing import Any
-
 import numpy as np
 
 from dqlab.state.grid import Grid
@@ -61,7 +59,7 @@ def _fits_a_window(history: WindowHistory) -> bool:
     return stamps is not None and bool(np.ptp(stamps) < grid.ends[0] - grid.starts[0])
 
 
-def _by_time(history: WindowHistory) -> tuple[WindowHistory, bool, Any]:
+def _by_time(history: WindowHistory) -> tuple[WindowHistory, bool, np.ndarray | bool]:
     """An automatic window gives way to the rhythm in which batches came, and to the need for some rows."""
     state, width = history.state, history.grid.layout.width
     if state.options.window != AUTO or width is None or not len(history.grid):
@@ -92,7 +90,7 @@ def _arrival_width(state: State) -> Width | None:
     return widths[0] if widths else None
 
 
-def _by_rows(history: WindowHistory) -> tuple[WindowHistory, bool, Any]:
+def _by_rows(history: WindowHistory) -> tuple[WindowHistory, bool, np.ndarray | bool]:
     """Appended batches are taken as they came. A frame is cut into blocks large enough to have a shape."""
     state, grid = history.state, history.grid
     if state.appends >= min(len(grid), 3):

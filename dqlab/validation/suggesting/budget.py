@@ -22,4 +22,4 @@ def within_budget(study: TrainingHistory, trials: list[Backtest]) -> str:
     if not study.is_long:
         return "The history is too short to measure false alarms, so the bounds rest on sampling error."
     verdict = f"Of {study.counted(clean.sum())}, {failing:,} would have failed a rule fitted without them."
-    return verdict + f" Left out as faulty: {study.counted(faulty.sum())}." * bool(faulty.any())
+    return f"{verdict} Left out as faulty: {study.counted(faulty.sum())}." if faulty.any() else verdict

@@ -1,7 +1,6 @@
 """Suggestions for a column of numbers or durations."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -182,8 +181,8 @@ def _range(
     # Zeros, such as dry hours, say nothing about how far the other values reach.
     telling = sound.rows * (sound.values != 0)
 
-    def decoded(value: Any) -> Any:
-        return value if value is None or sound.family == kinds.NUMBER else pd.Timedelta(value).round("ms")
+    def decoded(value: float) -> float | pd.Timedelta:
+        return value if sound.family == kinds.NUMBER else pd.Timedelta(value).round("ms")
 
     def fit(seen: np.ndarray, slack: float) -> Rule | None:
         sides = [sound.outermost(study.cells(seen), side) for side in (-1, 1)]
@@ -195,7 +194,7 @@ def _range(
         margin = _LEAST_MARGIN * (span or abs(middle) or 1) + limits.wander(sound.means[seen & study.usable])
         # Few rows, or a short time, have not shown the whole range.
         margin += span * (10 / total + (study.grid.by_time and not study.is_long))
-        ends: list[Any] = []
+        ends: list[float] = []
         for side, (values, rows) in zip((-1, 1), sides, strict=True):
             reach = limits.farthest(side * (values - middle), rows, total, windows, study.chance)
             beyond = max(reach - side * (values[0] - middle), margin)

@@ -3,7 +3,6 @@
 import difflib
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -179,7 +178,7 @@ def constant(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
     table = tallied(study, key)
     if table is None or roles.is_named_like_a_step(key) or (study.are_batches and not study.is_long):
         return
-    value: Any = table.columns[0]
+    value = table.columns[0]
     if (rows := int(table.to_numpy().sum())) >= 4 * _FEWEST_ROWS:
         rule = study.rule("one_of", column=key, values=[value], severity=WARNING)
         yield RuleCandidate(

@@ -60,7 +60,8 @@ def _balance(study: TrainingHistory, target: ColumnKey, role: Role) -> Iterator[
     )
     is_skewed = totals.iloc[0] < _IMBALANCED * totals.iloc[-1]
     reason = "A change in the balance of the classes changes what a model learns."
-    reason += " They are imbalanced, so accuracy will flatter." * bool(is_skewed)
+    if is_skewed:
+        reason += " They are imbalanced, so accuracy will flatter."
     for value in totals.index[: min(len(totals) - 1, _MOST_WATCHED)]:
         if sets.has_padding([value]):
             continue

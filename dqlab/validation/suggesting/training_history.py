@@ -1,6 +1,6 @@
 """What suggestions are learned from: the windows that stand for batches, and which of them to trust."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -115,10 +115,10 @@ class TrainingHistory:
         """Runs of windows, so that a rule is tried on a stretch of time that it has not seen."""
         return np.minimum((np.cumsum(self.usable) - self.usable) * _FOLDS // self.usable.sum(), _FOLDS - 1)
 
-    def label(self, key: ColumnKey) -> Any:
+    def label(self, key: ColumnKey) -> Hashable:
         return (self.state.schema.index_name or "index") if key == INDEX else key
 
-    def rule(self, kind: str, **given: Any) -> Rule:
+    def rule(self, kind: str, **given: object) -> Rule:
         return make(kind, given)
 
     def overall(self, key: ColumnKey) -> ColumnSummary:
