@@ -1,9 +1,7 @@
 """Bands on a batch's metrics: missing rate, mean, variety and distribution."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -13,13 +11,14 @@ from dqlab.baselines import distances, limits, scales
 from dqlab.baselines.band import Band
 from dqlab.baselines.spread import Noise
 from dqlab.common import display
+from dqlab.detectors.bounds import outwards
+from dqlab.detectors.roles import distinct_in
 from dqlab.summaries.ragged import Regrouping
 from dqlab.table import times
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.checks.key_hashes import joint_hashes
 from dqlab.validation.checks.references import binned, reference_of
 from dqlab.validation.rule import WARNING, Rule
-from dqlab.validation.suggesting.roles import distinct_in
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 
 _NEARLY_A_YEAR = 350 * times.DAY
@@ -42,15 +41,6 @@ class _BandTuning:
 
 
 _TUNING = _BandTuning()
-
-
-def outwards(value: float, side: int, size: float) -> Any:
-    """A bound rounded away from the data, to about two digits of `size`."""
-    if not size > 0 or not math.isfinite(size):
-        return value
-    digits = 1 - math.floor(math.log10(size))
-    rounded = round(side * math.ceil(side * value * 10.0**digits - 1e-9) / 10.0**digits, digits)
-    return int(rounded) if rounded % 1 == 0 and abs(rounded) < 1e15 else rounded
 
 
 def limits_of(
