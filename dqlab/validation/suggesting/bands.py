@@ -139,8 +139,8 @@ def level(
         if (ends := limits_of(study, one, room + moved, seen, slack)) is None:
             return None
         low, high = (outwards(end, side, ends[1] - ends[0]) for end, side in zip(ends, (-1, 1), strict=True))
-        low = None if floor is not None and low <= floor else low
-        return study.rule("metric", metric="mean", columns=key, low=low, high=high, per=study.per)
+        least = None if floor is not None and low <= floor else low
+        return study.rule("metric", metric="mean", columns=key, low=least, high=high, per=study.per)
 
     reason = "A mean far from its usual level points to another unit, a default value or a swapped column."
     yield from fitted(study, fit, reason, lambda: f"The mean: {seen_range(study, means)}", 3)
