@@ -1,4 +1,4 @@
-"""Files as they were when they were checked. Small ones are held, and of others a change is noticed."""
+"""Snapshots of checked files: small ones are kept in memory, and a change to the others is detected."""
 
 import copy
 import os

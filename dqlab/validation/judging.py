@@ -1,4 +1,4 @@
-"""One rule's verdict on each part of the data."""
+"""One rule's verdict on each window and group of some rows."""
 
 import copy
 from collections.abc import Callable, Hashable
@@ -15,6 +15,7 @@ from dqlab.validation.spans import FULL_ENOUGH, SMALL_BATCH, WHOLE, Spans
 
 # In fewer rows, a statistic may be undefined by chance, as a correlation is of values that are all equal.
 _ENOUGH_FOR_A_BAND = 10
+# Up to this share of the rows may lack a time, without being held to a band of whole windows.
 _FEW_UNTIMED = 0.1
 
 

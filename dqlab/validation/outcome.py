@@ -1,4 +1,4 @@
-"""What became of one rule, in a status and a sentence."""
+"""The result of one rule: its status, its counts and a sentence."""
 
 import re
 from collections.abc import Hashable, Iterable

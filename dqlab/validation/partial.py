@@ -1,4 +1,4 @@
-"""What one part of the data tells about some rules, in a form that merges with the next part's."""
+"""The rule states and summaries of one file or partition, which merge with those of the next."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
@@ -10,10 +10,12 @@ import pandas as pd
 
 from dqlab.common import parallel
 from dqlab.engines import sources
+from dqlab.engines.accumulator import Accumulator
 from dqlab.engines.reblocking import Blocks
 from dqlab.io import Chunk
 from dqlab.summaries.column import COLUMN
 from dqlab.summaries.comoments import MOMENTS
+from dqlab.summaries.request import Aggregator, SummaryRequest
 from dqlab.table.labels import ColumnKey
 from dqlab.table.schema import Schema
 from dqlab.table.table import Table
@@ -23,7 +25,6 @@ from dqlab.validation.identities import identities, labels_read
 from dqlab.validation.rule import Rule
 from dqlab.validation.rule_state import RuleState
 
-_MERGED_AT_ONCE = 8
 MOST_SKIPS = 3
 T = TypeVar("T")
 Labels = tuple[Hashable, ...]
@@ -78,6 +79,7 @@ class _NotingTask(sources.FileTask):
             yield chunk, name
 
 
+@np.errstate(all="ignore")
 def examined(
     rules: Sequence[Rule],
     wanted: Sequence[Labels],
@@ -86,15 +88,19 @@ def examined(
 ) -> Partial:
     """`wanted` are the columns and pairs to summarise, and `context` is for each block's sheet."""
     pieces, skipped = list[Partial](), list[str]()
+    accumulators = {labels: Accumulator(SummaryRequest(_aggregator(labels))) for labels in wanted}
     for table, schema in blocks_of(task, skipped):
         sheet = ValidationContext(table, schema, **context)
         sizes = {key: sum(part.data.nbytes for part in table.column(key).parts) for key in schema.types}
         marked = [_or_none(_marked, rule, sheet, not isinstance(task, sources.FileTask)) for rule in rules]
-        pieces.append(Partial(schema, sizes, marked, {own: _or_none(_summary, own, sheet) for own in wanted}))
-        if len(pieces) >= _MERGED_AT_ONCE:
-            pieces = [merged(pieces)]
+        pieces.append(Partial(schema, sizes, marked))
+        if schema.rows:
+            accumulators = {
+                labels: own for labels, own in accumulators.items() if _or_none(_add_to, own, labels, sheet)
+            }
+    summaries = dict.fromkeys(wanted) | {labels: _or_none(own.total) for labels, own in accumulators.items()}
     whole = merged(pieces)
-    return replace(whole, rows_by_task=(whole.schema.rows,), skipped=tuple(skipped))
+    return replace(whole, summaries=summaries, rows_by_task=(whole.schema.rows,), skipped=tuple(skipped))
 
 
 def _or_none(work: Callable[..., T], *arguments: object) -> T | None:
@@ -103,8 +109,13 @@ def _or_none(work: Callable[..., T], *arguments: object) -> T | None:
     return None if isinstance(found, Exception) else found
 
 
-def _summary(labels: Labels, sheet: ValidationContext) -> object:
-    return (COLUMN if len(labels) == 1 else MOMENTS).scan(sheet.table, tuple(map(sheet.key, labels)))
+def _aggregator(labels: Labels) -> Aggregator:
+    return COLUMN if len(labels) == 1 else MOMENTS
+
+
+def _add_to(accumulator: Accumulator, labels: Labels, sheet: ValidationContext) -> Accumulator:
+    accumulator.add(_aggregator(labels).scan(sheet.table, tuple(map(sheet.key, labels))))
+    return accumulator
 
 
 def _marked(rule: Rule, sheet: ValidationContext, may_reorder: bool) -> Marked | None:
@@ -129,7 +140,7 @@ def merged(pieces: Sequence[Partial]) -> Partial:
     marked = [_joined(own, starts) for own in zip(*(piece.marked for piece in pieces), strict=True)]
     summaries = {}
     for labels in pieces[0].summaries if pieces else ():
-        own, scanner = [piece.summaries[labels] for piece in pieces], COLUMN if len(labels) == 1 else MOMENTS
+        own, scanner = [piece.summaries[labels] for piece in pieces], _aggregator(labels)
         summaries[labels] = None if any(held is None for held in own) else _or_none(scanner.merge, own)
     return Partial(schema, sizes, marked, summaries, rows_by_task, skipped)
 

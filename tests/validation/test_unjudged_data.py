@@ -15,7 +15,6 @@ from dqlab import DataQuality, Suite, rules
 from dqlab.cli import main
 from dqlab.io import limits, sizes
 from dqlab.pipelines import steps
-from dqlab.scanning import scan
 from dqlab.views.constraints import outcomes
 
 DAILY = {"time": "at", "window": "1D"}
@@ -156,7 +155,7 @@ def test_suggest_scans_a_file_that_is_too_large_to_read(tmp_path, monkeypatch):
     for name in ("BYTES", "TIMES"):
         monkeypatch.setattr(limits, f"UNPACKED_{name}", 1)
         monkeypatch.setattr(sizes, f"_SUSPECT_{name}", 1)
-    monkeypatch.setattr(scan, "_MOST_KEPT_BYTES", 1)
+    monkeypatch.setattr("dqlab.state.scanning._MOST_KEPT_BYTES", 1)
     file = tmp_path / "in.csv.gz"
     file.write_bytes(gzip.compress(readings().to_csv(index=False).encode()))
     with pytest.raises(limits.TooLarge):

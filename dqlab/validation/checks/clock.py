@@ -16,6 +16,7 @@ from dqlab.validation.checks.base import BatchCheck, Readings, argument
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.segments import Segments
 
+# A logger's clock drifts, so the usual step may be off by this share.
 _JITTER = 0.1
 
 

@@ -20,7 +20,10 @@ from dqlab.validation.checks.short import ShortParts
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.segments import Segments
 
+# The level of each test: a batch like the reference fails it by chance once in a hundred times at most.
 _CHANCE = 0.01
+# Far values are told from the reference's middle, so that its own outliers do not widen the bounds.
+_MIDDLE = np.array([0.02, 0.98])
 
 
 @dataclass(frozen=True)
@@ -102,7 +105,7 @@ class Drift(BatchCheck):
         known, missing, far = sum(self.reference["counts"]), self.reference["missing"], np.zeros(parts.count)
         edges, lane = self.reference.get("up_to"), parts.summary((key,)).lanes.get(kinds.NUMBER)
         if edges and lane and comparing.kind_of(edges[0]) == kinds.NUMBER:
-            places = np.searchsorted(np.cumsum(self.reference["counts"]), np.array([0.02, 0.98]) * known)
+            places = np.searchsorted(np.cumsum(self.reference["counts"]), _MIDDLE * known)
             floor, ceiling = distances.far_bounds(*(float(edges[min(at, len(edges) - 1)]) for at in places))
             counts = counts_of(lane)
             is_far = (counts.values < min(floor, edges[0])) | (counts.values > max(ceiling, edges[-1]))
