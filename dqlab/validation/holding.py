@@ -1,7 +1,6 @@
 """Snapshots of checked files: small ones are kept in memory, and a change to the others is detected."""
 
 import copy
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -48,7 +47,7 @@ class HeldFiles:
         parts = source.input.parts
         files = [part.file if isinstance(part, FilePart) else None for part in parts]
         self._files = [
-            (at, file, _version(file)) for at, file in enumerate(files) if isinstance(file, Stored)
+            (at, file, file.version()) for at, file in enumerate(files) if isinstance(file, Stored)
         ]
         self.source = copy.copy(source)
         if self._files and source.client is None and source.size <= MOST_HELD_BYTES:
@@ -58,25 +57,8 @@ class HeldFiles:
         """Whether reading them again may give other rows."""
         parts = self.source.input.parts
         unheld = (entry for entry in self._files if getattr(parts[entry[0]], "held", None) is None)
-        return any(_version(file) != version for _, file, version in unheld)
+        return any(file.version() != version for _, file, version in unheld)
 
     def check_unchanged(self) -> None:
         if self.have_changed():
             raise errors.BadValue(CHANGED_MEANWHILE)
-
-
-def _version(file: Stored) -> object:
-    """What changes with a file's content, as far as its file system tells."""
-    try:
-        if file.content is not None:
-            return None
-        if file.system is None:
-            status = os.stat(file.path)
-            return status.st_size, status.st_mtime_ns, status.st_ino
-        if hasattr(file.system, "get_file_info"):
-            info = file.system.get_file_info(file.path)
-            return info.size, info.mtime_ns
-        known = file.system.info(file.path)
-    except OSError:
-        return None
-    return [known.get(name) for name in ("size", "mtime", "created", "ETag", "etag", "LastModified")]

@@ -16,18 +16,23 @@ from dqlab.validation.outcome import (
     PASSED,
     STATUSES,
     Outcome,
-    ResultRow,
     deciding,
     has_passed,
 )
 from dqlab.validation.rule import WARNING, Rule
 
 _SHOWN = 40
-_TYPES = {
-    **dict.fromkeys(("rule", "kind", "severity", "status", "message"), str),
+_COLUMNS = {
+    "rule": str,
+    "kind": str,
+    "column": object,
+    "severity": str,
+    "status": str,
     "tested": int,
     "failing": int,
     "share": float,
+    "observed": object,
+    "message": str,
 }
 _SEGMENTS = ["rule", "start", "group", "tested", "failing", "observed", "broken"]
 
@@ -95,10 +100,13 @@ class Report(display.Result):
         0  failed       2        1
         """
         rows = [outcome.to_row() for outcome in self._outcomes]
-        held = pd.DataFrame(rows, columns=list(ResultRow.__annotations__), dtype=object)
-        held["columns"] = pd.Series([subject_of(rule) for rule in self.rules], dtype=object)
-        held["message"] = held["message"].map(display.printable)
-        return held.rename(columns={"columns": "column"}).astype(_TYPES)
+        shown = [
+            {**row, "column": subject_of(rule), "message": display.printable(row["message"])}
+            for row, rule in zip(rows, self.rules, strict=True)
+        ]
+        return pd.DataFrame(
+            {name: pd.Series([row[name] for row in shown], dtype=dtype) for name, dtype in _COLUMNS.items()}
+        )
 
     def to_json(self) -> str:
         """The verdict and an entry per rule, as strict JSON. It holds no rows.
