@@ -1,7 +1,6 @@
 """`dqlab check`."""
 
 import sys
-from typing import Any
 
 import click
 
@@ -16,6 +15,7 @@ from dqlab.cli.shared import (
 )
 from dqlab.common import errors
 from dqlab.common.files import as_path, check_replaceable, write_file
+from dqlab.io.options import ReadKeywords
 from dqlab.validation.exports.reports import JSON_FILE, JUNIT_FILE
 from dqlab.validation.outcome import exit_status
 from dqlab.validation.report import Report
@@ -62,7 +62,7 @@ def check(
     modules: tuple[str, ...],
     json: str | None,
     junit: str | None,
-    reading: dict[str, Any],
+    reading: ReadKeywords,
 ) -> None:
     """Check a FILE. The exit status is 0 passed, 1 failed or 2 could not run."""
     with any_failure_is_status_2():

@@ -4,7 +4,6 @@ import contextlib
 import re
 import warnings
 from pathlib import Path
-from typing import Any
 
 import click
 import numpy as np
@@ -21,14 +20,16 @@ from dqlab.cli.shared import (
 from dqlab.common import display, errors
 from dqlab.common.files import check_replaceable, write_file
 from dqlab.io import writing
+from dqlab.io.options import ReadKeywords
 from dqlab.io.rewritable import read_source
 from dqlab.quality import DataQuality
 from dqlab.table.labels import as_key
-from dqlab.validation.checks.values import Between
 from dqlab.validation.suite import Suite
 
 
-def _count_or_duration(_context: click.Context, _option: click.Parameter, given: str | None) -> Any:
+def _count_or_duration(
+    _context: click.Context, _option: click.Parameter, given: str | None
+) -> float | str | None:
     for kind in (int, float) if given else ():
         with contextlib.suppress(ValueError):
             return kind(str(given))
@@ -69,8 +70,13 @@ def impute(
     tz: str | None,
     rules: str | None,
     for_people: bool,
-    reading: dict[str, Any],
-    **options: Any,
+    reading: ReadKeywords,
+    method: str,
+    online: bool,
+    max_gap: float | str | None,
+    add_rows: bool,
+    seed: int,
+    budget: float,
 ) -> None:
     """Fill the missing values of a FILE, and write a new file."""
     with any_failure_is_status_2():
@@ -80,15 +86,22 @@ def impute(
         with warnings_in_one_line():
             source = read_source(file, **reading)
         writing.check_writable(source.table, suffix)
-        layout: dict[str, Any] = {"time": time, "by": list(by) or None, "tz": tz}
-        dq = DataQuality(source.table, **{name: value for name, value in layout.items() if value is not None})
-        if options["add_rows"] and dq.options.time is None:
+        dq = DataQuality(source.table, time="auto" if time is None else time, by=list(by), tz=tz)
+        if add_rows and dq.options.time is None:
             raise errors.BadValue("--add-rows needs a time column, and none was found. --time names one.")
         if rules is not None:
             _accept_ranges(dq, rules)
         # The result's notes repeat its warnings.
         with warnings.catch_warnings(action="ignore"):
-            result = dq.impute(list(columns) or None, **options)
+            result = dq.impute(
+                list(columns) or None,
+                method=method,
+                online=online,
+                max_gap=max_gap,
+                add_rows=add_rows,
+                seed=seed,
+                budget=budget,
+            )
         added = result.added.to_numpy()
         origins = np.where(added, -1, np.cumsum(~added) - 1)
         write_file(
@@ -117,9 +130,7 @@ def _order_of(dq: DataQuality) -> str:
 def _accept_ranges(dq: DataQuality, path: str) -> None:
     """The file's other rules do not bear on the filling, and may need tables or functions."""
     ranges = [
-        rule
-        for rule in Suite.load(path)
-        if isinstance(rule._check, Between) and as_key(rule._check.column) in dq.columns
+        rule for rule in Suite.load(path) if rule._check.comparisons and as_key(rule.columns[0]) in dq.columns
     ]
     if ranges:
         dq.accept(ranges)

@@ -1,7 +1,5 @@
 """`dqlab fixes` and `dqlab clean`."""
 
-from typing import Any
-
 import click
 import numpy as np
 import pyarrow as pa
@@ -18,6 +16,7 @@ from dqlab.cli.shared import (
 from dqlab.common import display
 from dqlab.common.files import as_path, check_replaceable, write_file
 from dqlab.io import writing
+from dqlab.io.options import ReadKeywords
 from dqlab.io.rewritable import RewritableFile, read_source
 from dqlab.quality import DataQuality
 from dqlab.repair.cleaning import Cleaning
@@ -52,7 +51,7 @@ def fixes(
     time: str | None,
     by: tuple[str, ...],
     confidence: float | None,
-    reading: dict[str, Any],
+    reading: ReadKeywords,
 ) -> None:
     """Propose fixes for a FILE. Your edits of the output stay."""
     with any_failure_is_status_2():
@@ -80,7 +79,7 @@ def fixes(
 @FOR_SPREADSHEETS
 @reading_options
 def clean(
-    file: str, fix_file: str, output: str, log: str | None, for_people: bool, reading: dict[str, Any]
+    file: str, fix_file: str, output: str, log: str | None, for_people: bool, reading: ReadKeywords
 ) -> None:
     """Apply fixes to a FILE, and write a new file.
 
@@ -110,7 +109,7 @@ def clean(
         raise SystemExit(1)
 
 
-def _read(file: str, reading: dict[str, Any]) -> RewritableFile:
+def _read(file: str, reading: ReadKeywords) -> RewritableFile:
     """Respelling dates is a fix, and belongs in the log, unless an option says how to read them."""
     return read_source(file, other_dates="day_first" in reading, **reading)
 

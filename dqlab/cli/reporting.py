@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-from typing import Any
 
 import click
 
@@ -10,9 +9,10 @@ from dqlab.cli.shared import FILE, check_outputs, reading_options, show, warning
 from dqlab.common import errors
 from dqlab.common.files import as_path
 from dqlab.io import limits, sizes, whole
-from dqlab.io.databases.reader import Query
 from dqlab.io.opening import Opened
+from dqlab.io.options import ReadKeywords
 from dqlab.io.reading import frame_of
+from dqlab.io.stored import Stored
 from dqlab.quality import DataQuality, load
 from dqlab.scanning.scan import scan
 from dqlab.state import container
@@ -38,12 +38,12 @@ def is_monitor(file: str) -> bool:
     return is_saved(file, saving.FORMAT, ".dqm", ".monitor")
 
 
-def check_not_data(file: str, reading: dict[str, Any]) -> None:
+def check_not_data(file: str, reading: ReadKeywords) -> None:
     for name in reading.keys() - {"encoding"}:
         raise errors.BadValue(f"--{name.replace('_', '-')} is for reading data, which {file} is not.")
 
 
-def quality_of(file: str, reading: dict[str, Any]) -> DataQuality:
+def quality_of(file: str, reading: ReadKeywords) -> DataQuality:
     """Of data or of a saved state."""
     if is_saved(file, container.STATE, ".dq"):
         check_not_data(file, reading)
@@ -54,13 +54,12 @@ def quality_of(file: str, reading: dict[str, Any]) -> DataQuality:
         return _of_data(file, reading)
 
 
-def _of_data(file: str, reading: dict[str, Any]) -> DataQuality:
+def _of_data(file: str, reading: ReadKeywords) -> DataQuality:
     opened = Opened(file, reading)
     first = opened.files[0]
-    is_query = isinstance(first, Query)
-    if not is_query and first.content is not None:  # a pipe, which cannot be read again
+    if isinstance(first, Stored) and first.content is not None:  # a pipe, which cannot be read again
         return DataQuality(frame_of(whole.load(opened)))
-    if is_query or not sizes.unpacks_past(opened.files, _MOST_HELD_BYTES):
+    if not sizes.unpacks_past(opened.files, _MOST_HELD_BYTES):
         with contextlib.suppress(limits.TooLarge):
             return DataQuality(frame_of(whole.load(opened, most_held=2 * _MOST_HELD_BYTES)))
     return scan(file, **reading)
@@ -71,7 +70,7 @@ def _of_data(file: str, reading: dict[str, Any]) -> DataQuality:
 @click.option("-o", "--output", metavar="REPORT.html", help="Write one HTML file that opens with no network.")
 @click.option("--no-values", is_flag=True, help="Leave all cell values out of the HTML file.")
 @reading_options
-def report(file: str, output: str | None, no_values: bool, reading: dict[str, Any]) -> None:
+def report(file: str, output: str | None, no_values: bool, reading: ReadKeywords) -> None:
     """Print the profile and the findings of a FILE, which is data or a saved state."""
     if no_values and output is None:
         raise click.UsageError("--no-values is for an HTML report. Name one with -o report.html.")
@@ -88,4 +87,4 @@ def report(file: str, output: str | None, no_values: bool, reading: dict[str, An
         quality_of(file, reading).export(output, values=not no_values)
     except errors.Error as error:
         raise click.ClickException(str(error)) from error
-    show(f"Wrote {output}{', with no cell values' * no_values}.")
+    show(f"Wrote {output}, with no cell values." if no_values else f"Wrote {output}.")

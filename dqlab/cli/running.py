@@ -16,6 +16,7 @@ from dqlab.cli.shared import (
     show,
     warnings_in_one_line,
 )
+from dqlab.io.options import ReadKeywords
 
 _CATALOGUE = click.option(
     "--catalogue", metavar="FOLDER", help="The catalogue of jobs. Without it, your own."
@@ -57,7 +58,7 @@ def run(
     resume: bool,
     quiet: bool,
     catalogue: str | None,
-    reading: dict[str, Any],
+    reading: ReadKeywords,
 ) -> None:
     """Run the pipeline in FILE, a job.yaml, on all cores. SOURCE takes the place of the file's.
 

@@ -11,6 +11,7 @@ from dqlab import quality
 from dqlab.cli.reporting import check_not_data, is_monitor, is_saved, quality_of
 from dqlab.cli.shared import FILE, any_failure_is_status_2, reading_options, show
 from dqlab.common.files import FileVersions, as_path
+from dqlab.io.options import ReadKeywords
 from dqlab.state import container
 
 
@@ -32,7 +33,7 @@ from dqlab.state import container
 )
 @reading_options
 def serve(
-    file: str, address: str, port: int, origins: tuple[str, ...], editable: bool, reading: dict[str, Any]
+    file: str, address: str, port: int, origins: tuple[str, ...], editable: bool, reading: ReadKeywords
 ) -> None:
     """Serve a dashboard of FILE: data, a saved state, a saved monitor or a feeds.yaml.
 
@@ -56,7 +57,7 @@ def serve(
     server.io_loop.start()
 
 
-def _opened(file: str, reading: dict[str, Any]) -> tuple[Any, Callable[[Any], None] | None]:
+def _opened(file: str, reading: ReadKeywords) -> tuple[Any, Callable[[Any], None] | None]:
     """What to serve, and the function that saves a visitor's change. Feeds keep their own."""
     from dqlab.feeds.landing.feeds import Feeds
     from dqlab.feeds.monitoring import saving

@@ -10,7 +10,6 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -39,7 +38,9 @@ def _pairs(
     return {name: kind for name, _, kind in pairs} or None
 
 
-def _layout(_context: click.Context, _option: click.Parameter, given: str | None) -> dict[str, Any] | None:
+def _layout(
+    _context: click.Context, _option: click.Parameter, given: str | None
+) -> dict[str, dict[str, int]] | None:
     layout = {}
     for entry in given.split(",") if given is not None else ():
         field = re.fullmatch(
@@ -51,7 +52,7 @@ def _layout(_context: click.Context, _option: click.Parameter, given: str | None
     return layout or None
 
 
-def _connect(context: click.Context, _option: click.Parameter, url: str | None) -> Any:
+def _connect(context: click.Context, _option: click.Parameter, url: str | None) -> object:
     if url is None:
         return None
     try:
@@ -110,7 +111,7 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
     """The options of `dqlab.read`. The command gets those that were given in one argument, `reading`."""
 
     @functools.wraps(command)
-    def gathered(**given: Any) -> None:
+    def gathered(**given: object) -> None:
         reading = {name: value for name in OPTIONS if (value := given.pop(name)) is not None}
         command(reading=reading, **given)
 

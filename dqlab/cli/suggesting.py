@@ -1,7 +1,5 @@
 """`dqlab suggest`."""
 
-from typing import Any
-
 import click
 
 from dqlab.cli.checking import _TABLES
@@ -16,6 +14,7 @@ from dqlab.common import display, errors
 from dqlab.common.files import as_path
 from dqlab.common.secrets import split_url
 from dqlab.io import limits
+from dqlab.io.options import ReadKeywords
 from dqlab.io.reading import read
 from dqlab.quality import DataQuality
 from dqlab.scanning.scan import scan
@@ -43,20 +42,22 @@ def suggest(
     target: str | None,
     false_alarms: float,
     tables: dict[str, str],
-    reading: dict[str, Any],
-    **options: Any,
+    reading: ReadKeywords,
+    time: str | None,
+    window: str | None,
+    tz: str | None,
+    by: tuple[str, ...],
 ) -> None:
     """Learn rules from a FILE, and write them as YAML. Your edits of the file stay."""
     with any_failure_is_status_2():
         check_outputs([output], [file, *tables.values()])
         existing = None if output is None else updating.RuleFile(as_path(output))
-        options["by"] = list(options["by"]) or None
-        given = {name: value for name, value in options.items() if value is not None}
+        time, window = "auto" if time is None else time, "auto" if window is None else window
         with warnings_in_one_line():
             try:
-                dq = DataQuality(read(file, **reading), **given)
+                dq = DataQuality(read(file, **reading), time=time, window=window, tz=tz, by=list(by))
             except limits.TooLarge:
-                dq = scan(file, **reading, **given)
+                dq = scan(file, time=time, window=window, tz=tz, by=list(by), **reading)
             others = {name: read(path, **files.for_other_tables(reading)) for name, path in tables.items()}
         suite = dq.suggest(false_alarms=false_alarms, target=target, tables=others or None)
         for note in suite.notes:

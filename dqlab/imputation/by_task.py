@@ -107,30 +107,32 @@ class TaskComparison(Ranking):
 class Trials:
     """Takes each imputer through all the folds, the quickest first."""
 
-    def __init__(self, judge: Judge, folds: list[Fold], terms: ImputeOptions, pace: TimeBudget) -> None:
-        self._judge, self._folds, self._terms, self._pace = judge, folds, terms, pace
+    def __init__(self, judge: Judge, folds: list[Fold], options: ImputeOptions, timer: TimeBudget) -> None:
+        self._judge, self._folds, self._options, self._timer = judge, folds, options, timer
 
     def run(self, trials: list[CrossValidation]) -> None:
-        pace, largest = self._pace, self._folds[-1]
+        timer, largest = self._timer, self._folds[-1]
         # Unlike a call of `seconds` for every column, one task stands for them all.
         task = largest.training_task(largest.gappy[0])
         runs = len(largest.gappy) * sum(len(fold.train) for fold in self._folds) / len(largest.train)
         guesses = {trial: trial.imputer.seconds(task) * runs for trial in trials}
-        longest = pace.budget
+        longest = timer.budget
         for at, trial in enumerate(sorted(trials, key=guesses.__getitem__)):
-            pace.stage = (at / len(trials), (at + 1) / len(trials))
-            if at and guesses[trial] > pace.left > 0:
+            timer.stage = (at / len(trials), (at + 1) / len(trials))
+            if at and guesses[trial] > timer.left > 0:
                 trial.skip(guesses[trial])
-            elif pace.left > 0 or not at:
+            elif timer.left > 0 or not at:
                 is_last = at == len(trials) - 1
-                self._try(trial, min(pace.left, pace.budget if is_last else longest) if at else pace.budget)
+                self._try(
+                    trial, min(timer.left, timer.budget if is_last else longest) if at else timer.budget
+                )
             if not at:  # A model that is slow itself earns every imputer more time.
-                longest = max(LONGEST_RUN * pace.budget, 2 * np.nan_to_num(trial.seconds))
+                longest = max(LONGEST_RUN * timer.budget, 2 * np.nan_to_num(trial.seconds))
 
     def _try(self, trial: CrossValidation, limit: float) -> None:
         start, scores = time.monotonic(), []
         for at, fold in enumerate(self._folds):
-            self._pace.report(at / len(self._folds), str(trial.imputer))
+            self._timer.report(at / len(self._folds), str(trial.imputer))
             try:
                 scores.append(self._run(trial, fold, limit - (time.monotonic() - start)))
             except OutOfTime:
@@ -142,7 +144,7 @@ class Trials:
         if all(unfit for _, unfit in scores):
             return trial.leave(UNFIT, next(iter(trial.obstacles.values())))
         trial.scores, trial.seconds = np.array([score for score, _ in scores]), time.monotonic() - start
-        space, online = self._folds[0].space, self._terms.online
+        space, online = self._folds[0].space, self._options.online
         others = [f"{stand_in(space.encoded(key).classes, online)} filled {key}" for key in trial.obstacles]
         trial.status = COMPARED
         trial.reason = f"Where it does not apply, {display.listing(others)}." if others else ""
@@ -151,13 +153,13 @@ class Trials:
         """The score, and whether the imputer applied to none of the columns."""
 
         def work(signal: Task) -> tuple[float, bool]:
-            filled = fold.filled(trial.imputer, self._terms.seed, signal.stop, online=self._terms.online)
+            filled = fold.filled(trial.imputer, self._options.seed, signal.stop, online=self._options.online)
             signal.check()
             score = self._judge.score(fold, filled)
             trial.obstacles |= filled.obstacles
             return score, bool(trial.obstacles) and len(filled.obstacles) == len(fold.gappy)
 
-        return self._pace.run(work, Task.of_series(np.zeros(0)), limit)
+        return self._timer.run(work, Task.of_series(np.zeros(0)), limit)
 
 
 def _trials(listed: Methods | None, space: Workspace, online: bool) -> list[CrossValidation]:
@@ -182,29 +184,29 @@ def compare_for(
     listed: Methods | None,
     scoring: str | Callable[..., float] | None,
     count: int,
-    terms: ImputeOptions,
-    pace: TimeBudget,
+    options: ImputeOptions,
+    timer: TimeBudget,
 ) -> TaskComparison:
     count = arguments.whole_number(count, "folds", least=2)
     key = find_column(target, state.schema.keys)
     space = Workspace.of(state, key)
     judge, features = (
-        Judge(model, scoring, space, key, terms.seed),
+        Judge(model, scoring, space, key, options.seed),
         model_features(state, space, key, columns),
     )
-    trials, notes = _trials(listed, space, terms.online), space.notes
-    parts = splits(space, judge.labels, count, terms.seed, stratified=judge.is_classifier)
+    trials, notes = _trials(listed, space, options.online), space.notes
+    parts = splits(space, judge.labels, count, options.seed, stratified=judge.is_classifier)
     folds = [Fold(space, features, train, test) for train, test in parts]
     if left_out := space.table.length - len(folds[-1].places):
         lack = "label" if space.arrangement.layout.time is None else "label or no time"
         notes.append(f"Left out {display.count(left_out, 'row')} with no {lack}.")
     if not folds[-1].gappy:
         return TaskComparison(str(key), [], [*notes, "No feature has a missing value in a labelled row."])
-    with pace:
+    with timer:
         try:
-            Trials(judge, folds, terms, pace).run([trial for trial in trials if trial.status != UNFIT])
+            Trials(judge, folds, options, timer).run([trial for trial in trials if trial.status != UNFIT])
         except (Cancelled, KeyboardInterrupt):
             notes.append(STOPPED_EARLY)
             return TaskComparison(str(key), trials, notes, is_complete=False)
-        pace.report(1, "")
+        timer.report(1, "")
     return TaskComparison(str(key), trials, notes)

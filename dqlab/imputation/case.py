@@ -107,13 +107,13 @@ class Case:
         state: State,
         space: Workspace,
         key: ColumnKey,
-        terms: ImputeOptions,
+        options: ImputeOptions,
         without: Sequence[ColumnKey] = (),
     ) -> "Case":
         features = space.features_for(key, without=without)
-        whole = space.task(key, features, add_rows=terms.add_rows)
-        limits = default_limits(whole) if terms.max_gap is None else (terms.max_gap,)
-        task, unfilled = fillable(whole, limits, online=terms.online, key=key)
+        whole = space.task(key, features, add_rows=options.add_rows)
+        limits = default_limits(whole) if options.max_gap is None else (options.max_gap,)
+        task, unfilled = fillable(whole, limits, online=options.online, key=key)
         case = cls(key, features, whole, task, limits, _doubtful(state, space, key, whole), unfilled)
         if case.doubtful.any():
             count = display.count(int(case.doubtful.sum()), "value")
@@ -131,24 +131,24 @@ class Case:
     def columns(self) -> list[ColumnKey]:
         return [self.key, *self.features]
 
-    def digger(self) -> MaskSampler:
-        digger = MaskSampler(self.task, self.doubtful)
-        if not digger.has_gaps:
+    def sampler(self) -> MaskSampler:
+        sampler = MaskSampler(self.task, self.doubtful)
+        if not sampler.has_gaps:
             self.notes.append(f"{self.key} has no gaps to fill, so single values were hidden.")
-        elif digger.is_crowded:
+        elif sampler.is_crowded:
             self.notes.append(
                 f"The known values of {self.key} are too scattered for holes like its gaps, so single ones "
                 "were hidden. That widens the gaps, and the verified error may be too high."
             )
         elif (
-            digger.longest_real > (longest := masking.longest_hole(self.task))
+            sampler.longest_real > (longest := masking.longest_hole(self.task))
             and self.task.known.sum() >= FEWEST_TO_COMPARE
         ):
             self.notes.append(
                 f"The error of {self.key} was verified on gaps of up to {display.count(longest, 'value')}, "
-                f"and it has one of {digger.longest_real:,}."
+                f"and it has one of {sampler.longest_real:,}."
             )
-        return digger
+        return sampler
 
 
 def _doubtful(state: State, space: Workspace, key: ColumnKey, task: Task) -> np.ndarray:

@@ -31,7 +31,7 @@ def _wanted(
     space: Workspace,
     columns: Columns | None,
     method: Methods | MethodsByColumn,
-    terms: ImputeOptions,
+    options: ImputeOptions,
 ) -> dict[ColumnKey, Methods]:
     """Each column to fill, with its method."""
     by_column = {}
@@ -41,7 +41,7 @@ def _wanted(
     if columns is not None or by_column:
         keys = list(by_column) if columns is None else keys_for(state, columns)
     else:
-        adds = terms.add_rows and bool(np.any(space.arrangement.rows < 0))
+        adds = options.add_rows and bool(np.any(space.arrangement.rows < 0))
         keys = [
             key
             for key in state.schema.keys
@@ -55,18 +55,18 @@ def choose(
     space: Workspace,
     columns: Columns | None,
     method: Methods | MethodsByColumn,
-    terms: ImputeOptions,
-    pace: TimeBudget,
+    options: ImputeOptions,
+    timer: TimeBudget,
 ) -> list[FittedImputer]:
-    wanted, choices = _wanted(state, space, columns, method, terms), []
+    wanted, choices = _wanted(state, space, columns, method, options), []
     for given in wanted.values() if isinstance(method, Mapping) else [method]:
         if not (isinstance(given, str) and given in (methods.AUTO, methods.LOOKUP)):
-            methods.listed_imputers(given, space, [], online=terms.online)  # A bad name is refused at once.
+            methods.listed_imputers(given, space, [], online=options.online)  # A bad name is refused at once.
     is_named = columns is not None or isinstance(method, Mapping)
-    with pace:
+    with timer:
         for at, (key, given) in enumerate(wanted.items()):
-            pace.stage = (at / len(wanted), (at + 1) / len(wanted))
-            seconds = max(pace.left - (1 - _PLANNED) * pace.budget, 0.1 * pace.budget) / (len(wanted) - at)
+            timer.stage = (at / len(wanted), (at + 1) / len(wanted))
+            seconds = max(timer.left - (1 - _PLANNED) * timer.budget, 0.1 * timer.budget) / (len(wanted) - at)
             if obstacle := cases.why_not(state, space, key):
                 choices.append(FittedImputer(key, notes=[obstacle]))
             elif not is_named and cases.is_like_an_id(space, key):
@@ -77,16 +77,16 @@ def choose(
                     )
                 )
             else:
-                choices.append(_choose(state, space, key, given, terms, pace, seconds, is_named))
-        pace.report(1, "")
+                choices.append(_choose(state, space, key, given, options, timer, seconds, is_named))
+        timer.report(1, "")
     return choices
 
 
-def _imputers(space: Workspace, case: Case, method: Methods, terms: ImputeOptions) -> list[Imputer]:
+def _imputers(space: Workspace, case: Case, method: Methods, options: ImputeOptions) -> list[Imputer]:
     if isinstance(method, str) and method == methods.LOOKUP:
-        method = lookup.recommended(case.task, "accuracy", online=terms.online)
+        method = lookup.recommended(case.task, "accuracy", online=options.online)
     listed = None if isinstance(method, str) and method == methods.AUTO else method
-    return methods.candidates(listed, case.task, space, case.columns, online=terms.online)
+    return methods.candidates(listed, case.task, space, case.columns, online=options.online)
 
 
 def _choose(
@@ -94,34 +94,34 @@ def _choose(
     space: Workspace,
     key: ColumnKey,
     method: Methods,
-    terms: ImputeOptions,
-    pace: TimeBudget,
+    options: ImputeOptions,
+    timer: TimeBudget,
     seconds: float,
     is_named: bool,
 ) -> FittedImputer:
-    case = Case.of(state, space, key, terms)
-    imputers = _imputers(space, case, method, terms)
-    if len(imputers) == 1 and terms.max_gap is None and not case.task.step and not imputers[0].uses_order:
+    case = Case.of(state, space, key, options)
+    imputers = _imputers(space, case, method, options)
+    if len(imputers) == 1 and options.max_gap is None and not case.task.step and not imputers[0].uses_order:
         # Rows that are missing side by side are no gap to a method that ignores their order.
-        case = Case.of(state, space, key, replace(terms, max_gap=math.inf))
+        case = Case.of(state, space, key, replace(options, max_gap=math.inf))
     is_enough = case.task.known.sum() >= cases.FEWEST_TO_COMPARE
     if len(imputers) > 1 and not is_enough:
         why = f"{key} has too few observed values to choose a method, so it stays missing. Give method=."
         return FittedImputer(key, notes=[why])
-    race = Evaluation(
-        case.task, case.digger() if is_enough and terms.verifies else None, imputers, terms.seed
+    evaluation = Evaluation(
+        case.task, case.sampler() if is_enough and options.verifies else None, imputers, options.seed
     )
-    race.run(pace, seconds, reserve=True)
-    if race.ending in ("cancelled", "interrupted"):
+    evaluation.run(timer, seconds, reserve=True)
+    if evaluation.ending in ("cancelled", "interrupted"):
         raise (
             KeyboardInterrupt
-            if race.ending == "interrupted"
+            if evaluation.ending == "interrupted"
             else errors.Stopped("The imputation was cancelled.")
         )
-    entry = race.leader or _unverified(race, case, is_named)
+    entry = evaluation.leader or _unverified(evaluation, case, is_named)
     if entry is None:
-        return FittedImputer(key, notes=[_why_none(race, key)])
-    figures = comparison.figures_of(entry, race.leader)
+        return FittedImputer(key, notes=[_why_none(evaluation, key)])
+    figures = comparison.figures_of(entry, evaluation.leader)
     if not is_named and len(imputers) > 1 and figures["accuracy"] < _LEAST_ACCURACY:
         why = (
             f"The best method for {key} was right for {display.percent(figures['accuracy'])} of the hidden "
@@ -130,18 +130,18 @@ def _choose(
         return FittedImputer(key, notes=[why])
     if case.caution:
         errors.warn(case.caution)
-    pace.report(1, str(entry.imputer))
+    timer.report(1, str(entry.imputer))
     try:
-        filler = pace.run(lambda task: entry.imputer.fit(task, terms.seed), case.task)
+        filler = timer.run(lambda task: entry.imputer.fit(task, options.seed), case.task)
     except Cancelled:
         raise errors.Stopped("The imputation was cancelled.") from None
     except Exception as cause:
         return FittedImputer(key, notes=[failure_note(key, entry.imputer, cause)])
-    found = comparison.Comparison(str(key), [], (space, case, race))
+    found = comparison.Comparison(str(key), [], (space, case, evaluation))
     notes = [*case.notes, *filter(None, [case.caution]), *(f"{key}: {note}" for note in found.notes)]
     if slow := [
         str(e.imputer)
-        for e in race.entries
+        for e in evaluation.entries
         if e.status == TOO_SLOW and e is not entry and not e.imputer.is_heavy
     ]:
         notes.append(f"{key}: Too slow for the budget: {display.listing(slow)}. One of them may do better.")
@@ -150,19 +150,21 @@ def _choose(
     )
 
 
-def _why_none(race: Evaluation, key: ColumnKey) -> str:
-    [entry, *others] = race.entries
+def _why_none(evaluation: Evaluation, key: ColumnKey) -> str:
+    [entry, *others] = evaluation.entries
     if not others and entry.status == UNFIT:
         return f"{key} stays missing, as {entry.imputer} does not apply. {entry.reason}"
-    reasons = [f"{entry.imputer}: {entry.reason}" for entry in race.entries if entry.status == FAILED][:3]
-    if any(entry.status == TOO_SLOW for entry in race.entries):
+    reasons = [f"{entry.imputer}: {entry.reason}" for entry in evaluation.entries if entry.status == FAILED][
+        :3
+    ]
+    if any(entry.status == TOO_SLOW for entry in evaluation.entries):
         reasons.append("Time ran out; raise budget=.")
     return " ".join([f"{key} stays missing, as no method could be verified.", *reasons])
 
 
-def _unverified(race: Evaluation, case: Case, is_named: bool) -> ImputerRecord | None:
+def _unverified(evaluation: Evaluation, case: Case, is_named: bool) -> ImputerRecord | None:
     """A method that the user named is used even if there is too little data, or time, to verify it."""
-    [entry, *others] = race.entries
+    [entry, *others] = evaluation.entries
     if not others and entry.status == UNFIT and is_named:
         raise errors.BadValue(f"{entry.imputer} cannot fill {case.key}. {entry.reason}")
     if others or entry.status in (UNFIT, FAILED):

@@ -94,8 +94,8 @@ class Comparison(Ranking):
         self, name: str, notes: list[str], found: tuple[Workspace, Case, Evaluation] | None = None
     ) -> None:
         self._found = found
-        race = found[2] if found else None
-        leader, entries = (race.leader, race.entries) if race else (None, [])
+        evaluation = found[2] if found else None
+        leader, entries = (evaluation.leader, evaluation.entries) if evaluation else (None, [])
         rows = [
             {"method": str(entry.imputer), **figures_of(entry, leader), "rounds": len(entry.attempts)}
             | {"online": entry.imputer.online, "tied": _is_tied(entry, leader)}
@@ -108,7 +108,7 @@ class Comparison(Ranking):
         frame["order"] = frame["status"].map(_STATUSES.index)
         frame = frame.sort_values(["leads", "rmse", "accuracy", "order"], ascending=[True, True, False, True])
         frame = frame.drop(columns=["leads", "order"]).reset_index(drop=True)
-        ending = race.ending if race else ""
+        ending = evaluation.ending if evaluation else ""
         notes = [*notes, _ENDINGS[ending]] if ending else notes
         is_complete = ending not in ("cancelled", "interrupted")
         super().__init__(name, frame, leader.imputer if leader else None, notes, is_complete)
@@ -139,7 +139,7 @@ class Comparison(Ranking):
         >>> rising.dq.compare_imputers("temp", methods="linear").preview()["linear"].dropna().tolist()
         [50.0]
         """
-        space, case, race = self._require()
+        space, case, evaluation = self._require()
         task = case.whole
         starts, lengths = pattern.gap_runs(space, task)
         if gap is None and len(starts):
@@ -149,7 +149,9 @@ class Comparison(Ranking):
                 f"gap is a position among the {display.count(len(starts), 'gap')}, not {gap!r}."
             )
         fitted = {
-            str(entry.imputer): entry.filler for entry in race.entries if entry.filler and entry.attempts
+            str(entry.imputer): entry.filler
+            for entry in evaluation.entries
+            if entry.filler and entry.attempts
         }
         names = [m for m in self._frame["method"] if m in fitted][:3] if methods is None else methods
         around, (first, stop) = max(2 * lengths[gap], 12), task.bounds[task.group[starts[gap]] :][:2]
@@ -195,22 +197,22 @@ class Comparison(Ranking):
 
 
 def compare(
-    state: State, column: Hashable, listed: Methods | None, terms: ImputeOptions, pace: TimeBudget
+    state: State, column: Hashable, listed: Methods | None, options: ImputeOptions, timer: TimeBudget
 ) -> Comparison:
     key = find_column(column, state.schema.keys)
     space = Workspace.of(state, key)
     if obstacle := cases.why_not(state, space, key):
         return Comparison(str(key), [obstacle])
-    case = Case.of(state, space, key, terms)
-    imputers = methods.candidates(listed, case.task, space, case.columns, online=terms.online)
+    case = Case.of(state, space, key, options)
+    imputers = methods.candidates(listed, case.task, space, case.columns, online=options.online)
     if case.task.known.sum() < cases.FEWEST_TO_COMPARE:
         return Comparison(str(key), [f"{key} has too few observed values to compare imputers on."])
-    race = Evaluation(case.task, case.digger(), imputers, terms.seed)
-    with pace:
-        race.run(pace, max(pace.left, pace.budget / 2), reserve=False)
-        pace.report(1, "")
+    evaluation = Evaluation(case.task, case.sampler(), imputers, options.seed)
+    with timer:
+        evaluation.run(timer, max(timer.left, timer.budget / 2), reserve=False)
+        timer.report(1, "")
     return Comparison(
         str(key),
         [*space.notes, *case.unfilled, *case.notes, *filter(None, [case.caution])],
-        (space, case, race),
+        (space, case, evaluation),
     )

@@ -17,12 +17,18 @@ from dqlab.imputation.scores import Attempt
 from dqlab.imputation.task import Task
 from dqlab.imputation.time_budget import Cancelled, OutOfTime, TimeBudget
 
+# Three rounds show whether an imputer is steady. More are planned until this many gaps have been tested.
 _FEWEST_ROUNDS, _MOST_ROUNDS, _HOLES_TO_KNOW = 3, 25, 300
 # As shares of the time: what one run, and the first round, may be expected to take.
 _LONGEST_PLANNED, _FIRST_ROUND = 0.25, 0.45
+# An imputer that leaves more of the hidden values missing has failed, as its error would not be comparable.
 _MOST_UNFILLED = 0.2
-_CLEARLY, _BY_FAR, _HOLES_TO_DROP = 2.5, 4, 6
-_MOST_FINALISTS, _CHEAP = 4, 0.003
+# One is dropped so many standard errors behind; or, outside the finalists, at so many times the loss.
+_CLEARLY, _BY_FAR, _MOST_FINALISTS = 2.5, 4, 4
+# With fewer test gaps, a standard error is too rough to drop by.
+_HOLES_TO_DROP = 6
+# A run under this share of the time is not worth saving.
+_CHEAP = 0.003
 _ENDINGS: dict[type, str] = {OutOfTime: "time", Cancelled: "cancelled", KeyboardInterrupt: "interrupted"}
 
 
@@ -58,9 +64,9 @@ class Evaluation:
     """Successive rounds on hidden values, which drop the imputers that are clearly behind."""
 
     def __init__(
-        self, task: Task, digger: MaskSampler | None, imputers: Sequence[Imputer], seed: int
+        self, task: Task, sampler: MaskSampler | None, imputers: Sequence[Imputer], seed: int
     ) -> None:
-        self.task, self._digger, self._seed = task, digger, seed
+        self.task, self._sampler, self._seed = task, sampler, seed
         self.entries = [ImputerRecord(imputer) for imputer in imputers]
         self._unit = scores.unit_of(task.values[task.known])
         self.rounds, self.ending = 0, ""
@@ -88,16 +94,16 @@ class Evaluation:
     def _rounds_so_far(self) -> str:
         return display.count(self.rounds, "round")
 
-    def run(self, pace: TimeBudget, seconds: float, *, reserve: bool) -> None:
+    def run(self, timer: TimeBudget, seconds: float, *, reserve: bool) -> None:
         """`seconds` is its share of the budget. With `reserve`, time is left for the leader to run again."""
         self._end, self._seconds, self._reserves = time.monotonic() + seconds, seconds, reserve
         self._admit()
         planned, holes_seen, random = _FEWEST_ROUNDS, 0.0, np.random.default_rng(self._seed)
         try:
             for _ in range(_MOST_ROUNDS):
-                if self._digger is None or not self.running or self.rounds >= planned:
+                if self._sampler is None or not self.running or self.rounds >= planned:
                     break
-                if not len((holes := self._digger.dig(random)).rows):
+                if not len((holes := self._sampler.sample(random)).rows):
                     continue
                 if self.leader and not self._can_go_on(planned):
                     self.ending = "time"
@@ -105,7 +111,7 @@ class Evaluation:
                 holes_seen += holes.effective
                 due = math.ceil(_HOLES_TO_KNOW / holes_seen * (self.rounds + 1))
                 planned = min(max(due, _FEWEST_ROUNDS), _MOST_ROUNDS)
-                self._round(holes, pace, planned)
+                self._round(holes, timer, planned)
                 self._drop_losers(holes_seen)
         except (KeyboardInterrupt, Cancelled, OutOfTime) as stop:
             self.ending = _ENDINGS[type(stop)]
@@ -147,18 +153,18 @@ class Evaluation:
                 entry.leave(DROPPED, short)
         return True
 
-    def _round(self, holes: Mask, pace: TimeBudget, planned: int) -> None:
+    def _round(self, holes: Mask, timer: TimeBudget, planned: int) -> None:
         task, running = holes.hidden_in(self.task), self.running
         for at, entry in enumerate(running):
             # The first round, with everyone in it, is about half of the work.
             rounds = self.rounds + at / len(running)
             done = (rounds + (planned - 2) * min(rounds, 1)) / (2 * planned - 2)
-            pace.report(max(done, 1 - self._left / self._seconds), str(entry.imputer))
+            timer.report(max(done, 1 - self._left / self._seconds), str(entry.imputer))
             if (limit := self._left) <= 0:
                 raise OutOfTime
             limit = limit if len(running) == 1 else min(limit, LONGEST_RUN * self._seconds)
             try:
-                self._attempt(entry, task, holes, pace, limit)
+                self._attempt(entry, task, holes, timer, limit)
             except OutOfTime:
                 if self.rounds and self._left <= 0:
                     raise
@@ -169,9 +175,11 @@ class Evaluation:
                 entry.fail(cause)
         self.rounds += 1
 
-    def _attempt(self, entry: ImputerRecord, task: Task, holes: Mask, pace: TimeBudget, limit: float) -> None:
+    def _attempt(
+        self, entry: ImputerRecord, task: Task, holes: Mask, timer: TimeBudget, limit: float
+    ) -> None:
         started = time.monotonic()
-        filler, estimates = pace.run(lambda own: self._fill(entry.imputer, own), task, limit)
+        filler, estimates = timer.run(lambda own: self._fill(entry.imputer, own), task, limit)
         seconds, estimates = time.monotonic() - started, estimates[np.argsort(np.argsort(holes.rows))]
         if len(self.entries) == 1 and (is_beyond := np.isnan(estimates) & holes.is_outer).any():
             # With no rival to keep pace with, it is judged only on the kind of gap that it fills.

@@ -16,7 +16,6 @@ from dqlab.imputation.scores import Attempt
 from dqlab.imputation.task import Task
 from dqlab.imputation.workspace import Workspace
 from dqlab.table.labels import ColumnKey, as_key
-from dqlab.validation.checks.values import Between
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.rule import Rule
 
@@ -58,16 +57,16 @@ def estimate(
     choice: FittedImputer,
     space: Workspace,
     is_new: np.ndarray,
-    terms: ImputeOptions,
+    options: ImputeOptions,
     ranges: "Ranges",
     decimals: int | None,
 ) -> Fill:
     """`is_new` marks the places of the rows that are being filled. The others are only context."""
     if choice.filler is None:
         return Fill(choice)
-    key, task = choice.key, space.task(choice.key, choice.features, add_rows=terms.add_rows)
+    key, task = choice.key, space.task(choice.key, choice.features, add_rows=options.add_rows)
     task.wanted[~is_new] = False
-    task, unfilled = cases.fillable(task, choice.limits, online=terms.online, key=key)
+    task, unfilled = cases.fillable(task, choice.limits, online=options.online, key=key)
     if not task.wanted.any():
         return Fill(choice, unfilled=unfilled)
     try:
@@ -99,7 +98,7 @@ class Ranges:
     """The accepted `between` rules."""
 
     def __init__(self, rules: Sequence[Rule], sheet: ValidationContext) -> None:
-        self._rules, self._sheet = [rule for rule in rules if isinstance(rule._check, Between)], sheet
+        self._rules, self._sheet = [rule for rule in rules if rule._check.comparisons], sheet
 
     def at(
         self, key: ColumnKey, space: Workspace, places: np.ndarray, decimals: int | None
@@ -110,14 +109,12 @@ class Ranges:
         # A condition holds for an added row if it does for the row before it.
         own = own[np.maximum.accumulate(np.where(own >= 0, np.arange(len(own)), 0))[places]]
         for rule in self._rules:
-            check = rule._check
-            assert isinstance(check, Between)
-            if as_key(check.column) != key or not all(map(self._sheet.has, rule._inputs)):
+            if as_key(rule.columns[0]) != key or not all(map(self._sheet.has, rule._inputs)):
                 continue
             applies = np.ones(len(places), dtype=bool)
             if (rows := self._sheet.filtered(rule._options.get("where")).positions) is not None:
                 applies = np.isin(own, rows)
-            for sign, end in check.comparisons:
+            for sign, end in rule._check.comparisons:
                 if not isinstance(end, pd.Timestamp):
                     inwards = 1 if sign[0] == ">" else -1
                     bound = end.total_seconds() if isinstance(end, pd.Timedelta) else end - encoded.origin

@@ -90,9 +90,9 @@ class MaskSampler:
         )
         self.is_crowded = False
         probe = np.random.default_rng(0)
-        self.is_crowded = not any(len(self.dig(probe).rows) for _ in range(_PROBES))
+        self.is_crowded = not any(len(self.sample(probe).rows) for _ in range(_PROBES))
 
-    def dig(self, random: np.random.Generator) -> Mask:
+    def sample(self, random: np.random.Generator) -> Mask:
         """Where the known values are too scattered to hold a hole like a gap, single ones are hidden."""
         classes = length_class(self._lengths)
         shares = np.bincount(classes, self._cells) / self._cells.sum()

@@ -38,7 +38,7 @@ class ImputationPlan:
     """What is needed to fill later batches alike."""
 
     choices: Sequence[FittedImputer]
-    terms: ImputeOptions
+    options: ImputeOptions
     rules: Sequence[Rule]
 
 
@@ -46,16 +46,16 @@ def impute(
     state: State,
     columns: Columns | None,
     method: Methods | MethodsByColumn,
-    terms: ImputeOptions,
-    pace: TimeBudget,
+    options: ImputeOptions,
+    timer: TimeBudget,
 ) -> "Imputation":
     space = Workspace.of(state)
-    if terms.add_rows and space.arrangement.layout.time is None:
+    if options.add_rows and space.arrangement.layout.time is None:
         raise errors.BadValue("add_rows needs a time column. Name one with dq.configure(time=...).")
-    if terms.add_rows and not space.arrangement.clock.is_regular:
+    if options.add_rows and not space.arrangement.clock.is_regular:
         space.notes.append("No rows were added, as the stamps keep no regular step with one row for each.")
     plan = ImputationPlan(
-        choosing.choose(state, space, columns, method, terms, pace), terms, book_of(state).accepted
+        choosing.choose(state, space, columns, method, options, timer), options, book_of(state).accepted
     )
     return Imputation(plan, space, state.schema, space.parts)
 
@@ -83,13 +83,13 @@ class Imputation(display.Result):
             ::-1
         ]
         is_new = rows[following] >= first
-        self._page = FrameWriter(
-            space, original, first, np.flatnonzero(is_new & (rows < 0) & plan.terms.add_rows)
+        self._writer = FrameWriter(
+            space, original, first, np.flatnonzero(is_new & (rows < 0) & plan.options.add_rows)
         )
         ranges = Ranges(plan.rules, ValidationContext(space.table, schema))
         columns = {key: original.frame.iloc[:, at] for at, key in enumerate(table.keys)}
         self._fills = [
-            filling.estimate(choice, space, is_new, plan.terms, ranges, decimals_of(columns[choice.key]))
+            filling.estimate(choice, space, is_new, plan.options, ranges, decimals_of(columns[choice.key]))
             if choice.key in columns
             else Fill(choice, notes=[f"The batch has no column {choice.key}."])
             for choice in plan.choices
@@ -98,7 +98,7 @@ class Imputation(display.Result):
         mask = np.zeros(frame.shape, dtype=bool)
         for fill in self._fills:
             if len(fill.places):
-                at, positions = self._keys.index(fill.choice.key), self._page.positions(fill.places)
+                at, positions = self._keys.index(fill.choice.key), self._writer.positions(fill.places)
                 mask[positions, at] = frame.iloc[positions, at].notna()
                 if lost := len(positions) - int(mask[:, at].sum()):
                     fill.notes.append(
@@ -107,7 +107,7 @@ class Imputation(display.Result):
                     )
         self.data = original.like(frame)
         self.filled = pd.DataFrame(mask, frame.index, frame.columns)
-        self.added = pd.Series(self._page.is_added, frame.index, name="added")
+        self.added = pd.Series(self._writer.is_added, frame.index, name="added")
         self._counts = dict(
             zip(self._keys, zip(mask.sum(axis=0), frame.isna().sum(), strict=True), strict=True)
         )
@@ -118,7 +118,7 @@ class Imputation(display.Result):
         new = {
             fill.choice.key: (fill.places, self._space.decoded(fill.choice.key, own)) for fill, own in pairs
         }
-        return self._page.written(self._keys, new)
+        return self._writer.written(self._keys, new)
 
     def _all_notes(self, has_timeless: bool) -> list[str]:
         notes = [*self._space.notes, *(note for fill in self._fills for note in _notes_of(fill))]
@@ -189,7 +189,7 @@ class Imputation(display.Result):
                     for n, d in ends.items()
                 }
                 places = {
-                    "row": self._page.positions(fill.places),
+                    "row": self._writer.positions(fill.places),
                     "column": labels_of([key] * len(fill.places)),
                 }
                 found.append(pd.DataFrame(places | columns).sort_values("row"))
@@ -217,7 +217,7 @@ class Imputation(display.Result):
         if not (count := min((len(own) for own in drawn if own is not None), default=0)):
             raise errors.BadValue("Only the method 'chained' has draws, and it filled nothing here.")
         return [
-            self._page.original.like(
+            self._writer.original.like(
                 self._written(
                     [f.values if own is None else own[at] for f, own in zip(self._fills, drawn, strict=True)]
                 )
@@ -252,11 +252,16 @@ class Imputation(display.Result):
     @property
     def code(self) -> str:
         """Python that gives the same values again, from the same `dq`."""
-        terms, chosen = self._plan.terms, [c for c in self._plan.choices if c.imputer]
+        options, chosen = self._plan.options, [c for c in self._plan.choices if c.imputer]
         entries = ", ".join(f"{literal(_label(c.key))}: {_spelled(c)}" for c in chosen)
-        limit = str(terms.max_gap) if isinstance(terms.max_gap, Width) else terms.max_gap
-        options = {"seed": terms.seed, "online": terms.online, "max_gap": limit, "add_rows": terms.add_rows}
-        given = "".join(f", {name}={literal(v)}" for name, v in options.items() if v or name == "seed")
+        limit = str(options.max_gap) if isinstance(options.max_gap, Width) else options.max_gap
+        keywords = {
+            "seed": options.seed,
+            "online": options.online,
+            "max_gap": limit,
+            "add_rows": options.add_rows,
+        }
+        given = "".join(f", {name}={literal(v)}" for name, v in keywords.items() if v or name == "seed")
         return f"result = dq.impute({f'method={{{entries}}}' if chosen else '[]'}{given})"
 
     def _heading(self) -> str:

@@ -5,7 +5,7 @@ import functools
 import json
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,9 @@ from dqlab.io.inference import Key
 from dqlab.io.plan import Raw, ReadRequest, keys_of
 from dqlab.io.stored import Stored, brief
 from dqlab.table.arrow_views import without_views
+
+if TYPE_CHECKING:
+    from pyarrow.parquet import FileMetaData, RowGroupMetaData
 
 UNNAMED_LEVEL, UNNAMED_INDEX = "__index_level_", "__index_level_0__"
 _ROWS, _CELLS, _BYTES = 1 << 16, 1 << 22, 32 << 20
@@ -60,11 +63,11 @@ def _register_pandas_types() -> None:
     pa.array(pd.array([], "period[D]"))
 
 
-def _empty_columns(facts: Any) -> frozenset[Key]:
+def _empty_columns(facts: "FileMetaData") -> frozenset[Key]:
     """By the statistics in the file's footer."""
     groups = [facts.row_group(at) for at in range(facts.num_row_groups)]
 
-    def is_empty(group: Any, at: int) -> bool:
+    def is_empty(group: "RowGroupMetaData", at: int) -> bool:
         counted = group.column(at).statistics
         return not group.num_rows or (counted is not None and counted.null_count == group.num_rows)
 
@@ -172,7 +175,16 @@ class _Columns:
         return Raw(batch, bytes_read=done, names=self._all)
 
 
-def _index_of(schema: pa.Schema) -> list[Any]:
+class _StoredRange(TypedDict):
+    """A RangeIndex in pandas' metadata."""
+
+    name: str | None
+    start: int
+    stop: int
+    step: int
+
+
+def _index_of(schema: pa.Schema) -> list[str | _StoredRange]:
     try:
         return list(json.loads((schema.metadata or {})[b"pandas"])["index_columns"])
     except (LookupError, ValueError, TypeError):

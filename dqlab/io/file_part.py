@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,7 +17,7 @@ from dqlab.io.stored import Stored, named
 from dqlab.table.parsing.spelling import is_numeric
 
 
-def with_partition(raw: Raw, file: Stored, known: ReadPlan) -> Raw:
+def with_partition(raw: Raw, file: Stored | Query, known: ReadPlan) -> Raw:
     """The folders' values are added as columns."""
     batch = raw.batch
     for name, value in dict(file.partition).items():
@@ -28,7 +27,9 @@ def with_partition(raw: Raw, file: Stored, known: ReadPlan) -> Raw:
     return raw if batch is raw.batch else replace(raw, batch=batch)
 
 
-def raws_of(file: Any, form: FileFormat, request: ReadRequest, first_keys: Sequence[Key]) -> Iterator[Raw]:
+def raws_of(
+    file: Stored | Query, form: FileFormat, request: ReadRequest, first_keys: Sequence[Key]
+) -> Iterator[Raw]:
     """`first_keys` are the columns of the first file, if they are known."""
     with named(file.name, file.secrets):
         own = form if isinstance(file, Query) else formats.of(file, request.options)
@@ -52,7 +53,7 @@ def _listed(names: Sequence[str]) -> str:
 class FilePart:
     """For the last three, see `revising`."""
 
-    file: Any
+    file: Stored | Query
     form: FileFormat
     options: ReadOptions
     plan: ReadPlan

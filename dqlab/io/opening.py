@@ -1,9 +1,8 @@
 """From a source and its options to a schema and parts."""
 
 import contextlib
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Generator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +14,7 @@ from dqlab.io.databases.reader import Query
 from dqlab.io.file_part import FilePart, raws_of
 from dqlab.io.inference import Key
 from dqlab.io.options import ReadOptions, checked
-from dqlab.io.parts import Input
+from dqlab.io.parts import Input, InputPart
 from dqlab.io.plan import Raw, ReadPlan, ReadRequest
 from dqlab.io.stored import Stored, named
 from dqlab.table.parsing import numbers
@@ -25,7 +24,7 @@ BLOCK = 2 << 20
 SAMPLED_FILES = 16
 
 
-def open_input(source: Any, *, as_text: Container[str] = (), **options: Any) -> Input:
+def open_input(source: object, *, as_text: Container[str] = (), **options: object) -> Input:
     """Reads the heads of up to 16 files, spread over all, and settles the schema. See `keep_text`."""
     opened = Opened(source, options)
     files, is_even = opened.files, True
@@ -37,7 +36,7 @@ def open_input(source: Any, *, as_text: Container[str] = (), **options: Any) -> 
     is_all = len(chosen) == len(files) and (opened.form.untyped == "nothing" or all(h.is_last for h in heads))
     opened.keep_text(heads, as_text)
     found = opened.settle(heads, is_all=is_all)
-    parts: list[Any] = [
+    parts: list[InputPart] = [
         FilePart(file, opened.form, opened.options, found, opened.keys, BLOCK) for file in files
     ]
     first = Input(found.schema, parts, tuple(opened.notes))
@@ -50,29 +49,31 @@ def open_input(source: Any, *, as_text: Container[str] = (), **options: Any) -> 
 class Opened:
     """The files of a source, their format, and the columns that the names of their folders add."""
 
-    def __init__(self, source: Any, options: dict[str, Any], again: Query | Stored | None = None) -> None:
+    def __init__(
+        self, source: object, options: Mapping[str, object], again: Query | Stored | None = None
+    ) -> None:
         """`again` is a query or a pipe of this source that has been read, and has kept its content."""
         self.options, self.notes = checked(options), list[str]()
-        self.files: list[Any]
+        self.files: Sequence[Stored | Query]
         if self.options.connection is not None:
             self.files, self.form = [again or Query(source, self.options.connection)], formats.QUERY
         else:
-            self.files = [again] if again else locating.locate(source, self.notes)
+            files = [again] if isinstance(again, Stored) else locating.locate(source, self.notes)
             # Jobs leave files of no bytes for partitions with no rows.
-            if 0 < len(empty := [file.name for file in self.files if file.size == 0]) < len(self.files):
+            if 0 < len(empty := [file.name for file in files if file.size == 0]) < len(files):
                 self.notes.append(f"left out {display.printable(display.listing(empty))}, with no content.")
-                self.files = [file for file in self.files if file.size != 0]
-            with named(self.files[0].name, self.files[0].secrets):
-                self.form = formats.of(self.files[0], self.options)
+                files = [file for file in files if file.size != 0]
+            with named(files[0].name, files[0].secrets):
+                self.files, self.form = files, formats.of(files[0], self.options)
         first, more = self.files[0].name, len(self.files) - 1
         self.name = f"{first} and {display.count(more, 'other file')}" if more else first
         self.keys: list[Key] = []
 
-    def head(self, file: Any, block: int) -> Raw:
-        with contextlib.closing(self.raws(file, ReadRequest(self.options, block))) as raws:  # type: ignore[type-var]
+    def head(self, file: Stored | Query, block: int) -> Raw:
+        with contextlib.closing(self.raws(file, ReadRequest(self.options, block))) as raws:
             return next(raws)
 
-    def raws(self, file: Any, request: ReadRequest) -> Iterator[Raw]:
+    def raws(self, file: Stored | Query, request: ReadRequest) -> Generator[Raw, None, None]:
         for raw in raws_of(file, self.form, request, self.keys):
             self.keys = self.keys or list(raw.columns)
             self.notes += [f"{display.printable(file.name)}: {note}" for note in raw.notes]

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, TypedDict
 
@@ -52,7 +52,7 @@ class ReadOptions:
     layout: tuple[fixed_layout.Field, ...] = ()
     sheet: str | None = None
     table_number: int | None = None
-    connection: Any = None
+    connection: object = None
 
 
 OPTIONS = tuple(option.name for option in fields(ReadOptions))
@@ -75,11 +75,11 @@ def checked(given: Mapping[str, Any]) -> ReadOptions:
     return ReadOptions(**chosen)
 
 
-def _is_separator(value: Any) -> bool:
+def _is_separator(value: object) -> bool:
     return isinstance(value, str) and bool(re.fullmatch(r'(?![\w"\r\n.+-])[\x01-\x7f]', value))
 
 
-_ALLOWED: dict[str, tuple[Any, str]] = {
+_ALLOWED: dict[str, tuple[Callable[[object], bool], str]] = {
     "separator": (_is_separator, 'one ASCII character such as ";"'),
     "decimal": (lambda value: value in (".", ","), '"." or ","'),
     "header": (lambda value: isinstance(value, bool), "True or False (skip_rows passes over titles)"),
@@ -90,7 +90,7 @@ _ALLOWED: dict[str, tuple[Any, str]] = {
 }
 
 
-def _check_encoding(encoding: Any) -> None:
+def _check_encoding(encoding: str) -> None:
     try:
         "a".encode(encoding)  # Unlike a look-up, this refuses codecs such as "zip".
         codecs.getincrementaldecoder(encoding)
@@ -101,7 +101,7 @@ def _check_encoding(encoding: Any) -> None:
         ) from cause
 
 
-def _schema(given: Any) -> dict[str, pa.DataType]:
+def _schema(given: object) -> dict[str, pa.DataType]:
     if isinstance(given, pa.Schema):
         return dict(zip(given.names, given.types, strict=True))
     if not isinstance(given, Mapping):
@@ -112,10 +112,10 @@ def _schema(given: Any) -> dict[str, pa.DataType]:
     return {str(name): _type(kind) for name, kind in given.items()}
 
 
-def _type(given: Any) -> pa.DataType:
+def _type(given: str | type | pa.DataType) -> pa.DataType:
     if isinstance(given, pa.DataType):
         return given
-    name: Any = _PYTHON_TYPES.get(given, given) if isinstance(given, type) else given
+    name = _PYTHON_TYPES.get(given, "") if isinstance(given, type) else given
     try:
         if zoned := re.fullmatch(r"timestamp\[(\w+), *tz=(.+)\]", name):
             return pa.timestamp(zoned[1], zoned[2])

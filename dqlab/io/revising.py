@@ -4,9 +4,8 @@ Most input has no surprises, and is read once. A `watchful` input raises `Unfore
 then starts over with the `revised` one, which costs a pass.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -27,7 +26,7 @@ class _Seen:
 
     wider: dict[Key, list[pa.DataType]] = field(default_factory=dict)
     traits: set[tuple[Key, widening.Trait]] = field(default_factory=set)
-    samples: dict[Any, Raw] = field(default_factory=dict)
+    samples: dict[Hashable, Raw] = field(default_factory=dict)
     markers: LateMarkers = field(default_factory=LateMarkers)
 
 

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -77,7 +76,9 @@ def _like_equal_values(new: pa.Array, old: pa.Array, text: pa.Array, origins: pa
     return pc.coalesce(known, plain)
 
 
-def read_source(path: str | os.PathLike[str], *, other_dates: bool = True, **options: Any) -> RewritableFile:
+def read_source(
+    path: str | os.PathLike[str], *, other_dates: bool = True, **options: object
+) -> RewritableFile:
     """Takes what `read` takes. Whole numbers stay whole where some are missing.
 
     Without `other_dates`, dates that are not in ISO 8601 stay text.

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from dqlab.common import display
 from dqlab.io import limits
+from dqlab.io.databases.reader import Query
 from dqlab.io.plan import Raw
 from dqlab.io.stored import Stored
 
@@ -11,7 +12,7 @@ from dqlab.io.stored import Stored
 _SUSPECT_BYTES, _SUSPECT_TIMES = 16 << 20, 20
 
 
-def unpacks_past(files: Sequence[Stored], limit: int) -> bool:
+def unpacks_past(files: Sequence[Stored | Query], limit: int) -> bool:
     if sum(file.size or 0 for file in files) > limit:
         return True
     for file in files:
@@ -22,8 +23,11 @@ def unpacks_past(files: Sequence[Stored], limit: int) -> bool:
 
 
 def within_limits(
-    owned: Iterator[tuple[Stored, Raw]], files: Sequence[Stored], name: str, most_held: int | None
-) -> Iterator[tuple[Stored, Raw]]:
+    owned: Iterator[tuple[Stored | Query, Raw]],
+    files: Sequence[Stored | Query],
+    name: str,
+    most_held: int | None,
+) -> Iterator[tuple[Stored | Query, Raw]]:
     """Raises `TooLarge` if the files unpack to far more than their size, or past `most_held` bytes."""
     stored, held, taken = sum(file.size or 0 for file in files), 0, 0
     before, position, is_counted = None, 0, not stored

@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -96,7 +95,7 @@ def as_text(values: pa.Array | pa.ChunkedArray) -> pa.Array:
     return text
 
 
-def _joined(parts: list[Any], separator: str) -> pa.Array:
+def _joined(parts: list[pa.Array], separator: str) -> pa.Array:
     parts = [pa.scalar(p, pa.large_string()) if isinstance(p, str) else p for p in [*parts, separator]]
     return pc.binary_join_element_wise(*parts)
 

@@ -185,5 +185,5 @@ class ImputationMethods(HasState):
         'linear'
         """
         options = ImputeOptions.checked(online=online, seed=seed)
-        clock = TimeBudget(budget, progress, cancel)
-        return compare_for(self._state, model, target, columns, methods, scoring, folds, options, clock)
+        timer = TimeBudget(budget, progress, cancel)
+        return compare_for(self._state, model, target, columns, methods, scoring, folds, options, timer)

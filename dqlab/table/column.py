@@ -92,7 +92,7 @@ class Column:
         return values, present
 
     def to_list(self) -> list[Any]:
-        values: list[Any] = [None] * self.length
+        values: list[object] = [None] * self.length
         for part in self.parts:
             stored = part.text().to_pylist() if part.family in kinds.TEXTUAL else part.numbers()
             for position, value in zip(np.flatnonzero(part.present()), stored, strict=True):

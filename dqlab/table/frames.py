@@ -3,19 +3,25 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from dqlab.common import errors
+from dqlab.common.types import TableLike
 from dqlab.table import convert, to_pandas
 from dqlab.table.column import Column
 from dqlab.table.labels import INDEX, ROW_LABELS, ColumnKey, keys_of
 from dqlab.table.schema import Schema
 from dqlab.table.table import Table
 
+if TYPE_CHECKING:
+    import polars
+
+T = TypeVar("T")
+Snapshot: TypeAlias = pd.DataFrame | pa.Table
 COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
 _ROWS_FOR_THREADS = 500_000
 _HINTS = {
@@ -27,14 +33,14 @@ _HINTS = {
 }
 
 
-def to_table(data: Any, *, copy: bool = False) -> tuple[Table, Schema]:
+def to_table(data: object, *, copy: bool = False) -> tuple[Table, Schema]:
     table, schema = table_of_snapshot(held := snapshot(data, copy=copy))
     # An empty polars frame only says what to give back, and keeps no second copy of the rows alive.
     table.original = (held, data.clear() if is_polars(data) else None)
     return table, schema
 
 
-def snapshot(data: Any, *, copy: bool = False) -> Any:
+def snapshot(data: object, *, copy: bool = False) -> Snapshot:
     """The data, where edits through pandas do not reach it. With `copy`, writes into buffers do not either.
 
     A pandas frame stays one. Anything else becomes an Arrow table.
@@ -44,23 +50,23 @@ def snapshot(data: Any, *, copy: bool = False) -> Any:
     return _copied(_read_stream(data)) if copy else _read_stream(data)
 
 
-def row_picker(held: Any, given: Any) -> Callable[[np.ndarray], Any]:
+def row_picker(held: Snapshot, given: object) -> Callable[[np.ndarray], TableLike]:
     """Picks rows from a snapshot of `given`, and gives them in the same kind of container."""
     return given.clone().__getitem__ if is_polars(given) else held.take
 
 
-def is_polars(data: Any) -> bool:
+def is_polars(data: object) -> TypeGuard["polars.DataFrame"]:
     return type(data).__module__.startswith("polars.")
 
 
-def as_pandas(rows: Any, positions: np.ndarray) -> pd.DataFrame:
+def as_pandas(rows: TableLike, positions: np.ndarray) -> pd.DataFrame:
     """Rows that have no index of their own get their positions."""
     if isinstance(rows, pd.DataFrame):
         return rows.copy()
     return to_pandas.frame_of(rows.to_arrow() if is_polars(rows) else rows).set_axis(pd.Index(positions))
 
 
-def table_of_snapshot(frame: Any) -> tuple[Table, Schema]:
+def table_of_snapshot(frame: Snapshot) -> tuple[Table, Schema]:
     if isinstance(frame, pd.DataFrame):
         # The frame must stay alive: copy-on-write spares only the data that something still refers to.
         sources = dict(zip(keys_of(frame.columns), (series for _, series in frame.items()), strict=True))
@@ -88,7 +94,7 @@ def _from_arrow(arrow: pa.Table) -> tuple[Table, Schema]:
     )
 
 
-def _read_stream(data: Any) -> pa.Table:
+def _read_stream(data: object) -> pa.Table:
     name = type(data).__name__
     if name != "Series" and hasattr(data, "__arrow_c_stream__"):
         try:
@@ -109,10 +115,10 @@ def _copied(table: pa.Table) -> pa.Table:
 
 
 def _convert(
-    sources: dict[ColumnKey, Any],
+    sources: dict[ColumnKey, T],
     length: int,
-    to_column: Callable[[Any], Column],
-    to_series: Callable[[Any], pd.Series],
+    to_column: Callable[[T], Column],
+    to_series: Callable[[T], pd.Series],
     index: pd.Index,
 ) -> tuple[Table, Schema]:
     problems = {}

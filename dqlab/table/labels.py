@@ -25,7 +25,7 @@ INDEX = ColumnKey("index", -1)
 ROW_LABELS = ColumnKey("index", -2)
 
 
-def plain_label(label: Any) -> Hashable:
+def plain_label(label: Hashable) -> Hashable:
     """The label in a form that is equal to itself and free of numpy's types."""
     if isinstance(label, tuple):
         return tuple(map(plain_label, label))
@@ -34,7 +34,7 @@ def plain_label(label: Any) -> Hashable:
     return math.nan if isinstance(label, float) and math.isnan(label) else label
 
 
-def keys_of(labels: Iterable[Any]) -> tuple[ColumnKey, ...]:
+def keys_of(labels: Iterable[Hashable]) -> tuple[ColumnKey, ...]:
     seen: Counter[Hashable] = Counter()
     keys = []
     for label in map(plain_label, labels):
@@ -43,11 +43,11 @@ def keys_of(labels: Iterable[Any]) -> tuple[ColumnKey, ...]:
     return tuple(keys)
 
 
-def as_key(label: Any) -> ColumnKey:
+def as_key(label: Hashable) -> ColumnKey:
     return label if isinstance(label, ColumnKey) else ColumnKey(plain_label(label))
 
 
-def find_column(label: Any, keys: Collection[ColumnKey]) -> ColumnKey:
+def find_column(label: object, keys: Collection[ColumnKey]) -> ColumnKey:
     """The one column that a user means by a label or a key."""
     try:
         hash(label)

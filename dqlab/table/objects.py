@@ -19,13 +19,13 @@ from dqlab.table.column import Column, Part, column_of
 from dqlab.table.exact import INT64_LIMIT
 
 # A family, the Arrow type that will store the value, and the value; None for a missing one.
-Sorted = tuple[str, str, Any] | None
+Sorted = tuple[str, str, object] | None
 _EPOCH_DAY = dt.date(1970, 1, 1).toordinal()
 
 
-def from_objects(values: Iterable[Any], *, boxed: bool) -> Column:
+def from_objects(values: Iterable[object], *, boxed: bool) -> Column:
     items = list(values)
-    stored: dict[tuple[str, str], list[Any]] = defaultdict(lambda: [None] * len(items))
+    stored: dict[tuple[str, str], list[object]] = defaultdict(lambda: [None] * len(items))
     for position, item in enumerate(items):
         if found := _sorter(type(item))(item):  # type: ignore[arg-type]
             stored[found[:2]][position] = found[2]
@@ -36,7 +36,7 @@ def from_objects(values: Iterable[Any], *, boxed: bool) -> Column:
 
 
 @functools.lru_cache(maxsize=256)
-def _sorter(cls: type) -> Callable[[Any], Sorted]:
+def _sorter(cls: type) -> Callable[[object], Sorted]:
     return next(sorter for classes, sorter in _SORTERS if issubclass(cls, classes))
 
 
@@ -47,7 +47,7 @@ def _whole(family: str, value: int) -> Sorted:
     return family, "large_string", str(value)
 
 
-def _real(value: Any) -> Sorted:
+def _real(value: float | Decimal) -> Sorted:
     rounded = float(value)
     if not math.isfinite(rounded):
         return None if math.isnan(rounded) else (kinds.INFINITE, "float64", rounded)
@@ -62,22 +62,22 @@ def _time(family: str, value: pd.Timestamp | pd.Timedelta) -> Sorted:
     return _whole(family, int(value.asm8.view("i8")) * kinds.NANOSECONDS[value.unit])
 
 
-def _timestamp(value: Any) -> Sorted:
+def _timestamp(value: dt.datetime | np.datetime64) -> Sorted:
     stamp = pd.Timestamp(value)
     return _time(kinds.TIMESTAMP if stamp.tzinfo is None else kinds.INSTANT, stamp)
 
 
-def _text(value: Any) -> Sorted:
+def _text(value: object) -> Sorted:
     # Arrow cannot hold a lone surrogate.
     return kinds.TEXT, "large_string", str(value).encode(errors="backslashreplace")
 
 
-def _nested(value: Any) -> Sorted:
+def _nested(value: object) -> Sorted:
     spelled = json.dumps(_plain(value), sort_keys=True, ensure_ascii=False)
     return kinds.NESTED, "large_string", spelled.encode(errors="backslashreplace")
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     """A nested value as JSON would hold it, the same from pandas as from Arrow."""
     if isinstance(value, np.ndarray):
         value = value.tolist()
@@ -98,7 +98,7 @@ def _plain(value: Any) -> Any:
     return str(value)
 
 
-_SORTERS: list[tuple[Any, Callable[[Any], Sorted]]] = [
+_SORTERS: list[tuple[type | tuple[type, ...], Callable[[Any], Sorted]]] = [
     (str, _text),
     ((type(None), type(pd.NA), type(pd.NaT)), lambda _: None),
     ((bool, np.bool_), lambda value: (kinds.BOOLEAN, "bool", bool(value))),

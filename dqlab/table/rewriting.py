@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,12 @@ from dqlab.table.arrow_views import without_views
 from dqlab.table.labels import ColumnKey
 from dqlab.table.table import Table, stack
 
+if TYPE_CHECKING:
+    import polars
+
+
+Values: TypeAlias = pd.Series | pd.Index | np.ndarray | Sequence[object]
+
 
 @dataclass(frozen=True, eq=False)
 class Original:
@@ -21,13 +27,15 @@ class Original:
 
     frame: pd.DataFrame
     arrow_schema: pa.Schema | None = None
-    polars: Any = None
+    polars: "polars.DataFrame | None" = None
 
     @classmethod
     def of(cls, tables: Sequence[Table]) -> "Original":
         tables = [table for table in tables if table.length] or tables[:1]
         whole = stack(tables)
-        held: list[Any] = [table.original[0] if table.original else None for table in tables]
+        held: list[pd.DataFrame | pa.Table] = [
+            table.original[0] if table.original else None for table in tables
+        ]
         labels = [key.label for key in whole.keys]
         # Batches that do not line up, or lost rows to expiry, are put together from their columns.
         with contextlib.suppress(ValueError, pd.errors.InvalidIndexError, pa.ArrowException):
@@ -44,7 +52,7 @@ class Original:
                     return cls(frame, arrow.schema, tables[0].original[1])
         return cls(whole.to_labelled_frame())
 
-    def like(self, frame: pd.DataFrame) -> Any:
+    def like(self, frame: pd.DataFrame) -> pd.DataFrame | pa.Table:
         """A frame with the same columns, in the container that the rows came in."""
         if self.arrow_schema is None:
             return frame
@@ -56,7 +64,7 @@ class Original:
         return arrow if self.polars is None else type(self.polars)(arrow)
 
 
-def cells_of(tables: Sequence[Table], key: ColumnKey, rows: np.ndarray) -> list[Any]:
+def cells_of(tables: Sequence[Table], key: ColumnKey, rows: np.ndarray) -> list[object]:
     """The very values in some rows of stacked tables. A table alone has only the text of an interval, say."""
     found, starts = np.full(len(rows), None), np.cumsum([0, *(table.length for table in tables)])
     owners = np.searchsorted(starts, rows, side="right") - 1
@@ -68,11 +76,11 @@ def cells_of(tables: Sequence[Table], key: ColumnKey, rows: np.ndarray) -> list[
     return found.tolist()
 
 
-def _arrow_dtype(dtype: pa.DataType) -> Any:
+def _arrow_dtype(dtype: pa.DataType) -> pd.ArrowDtype | None:
     return None if pa.types.is_dictionary(dtype) else pd.ArrowDtype(dtype)
 
 
-def _cast(array: Any, dtype: pa.DataType) -> Any:
+def _cast(array: pa.Array, dtype: pa.DataType) -> pa.Array:
     return array if pa.types.is_null(dtype) or array.type == dtype else array.cast(dtype)
 
 
@@ -88,7 +96,7 @@ def decimals_of(series: pd.Series) -> int | None:
     return 0 if dtype.kind in "iu" else None
 
 
-def as_dtype_of(series: pd.Series, values: Any) -> pd.Series:
+def as_dtype_of(series: pd.Series, values: Values) -> pd.Series:
     """Values in a column's dtype. Numbers are rounded to what it can hold."""
     dtype, new = series.dtype, pd.Series(values)
     arrow = getattr(dtype, "pyarrow_dtype", None)
@@ -109,7 +117,7 @@ def as_dtype_of(series: pd.Series, values: Any) -> pd.Series:
     return new if is_blank or arrow == pa.null() else new.astype(dtype)
 
 
-def rewritten(series: pd.Series, added: int, rows: np.ndarray, values: Any) -> pd.Series:
+def rewritten(series: pd.Series, added: int, rows: np.ndarray, values: Values) -> pd.Series:
     """The column with so many rows added at its end, and with `values` at the positions `rows`.
 
     NumPy's integers and booleans become pandas' own if an added row is left with no value.

@@ -1,5 +1,6 @@
 """Rows that do not change, and views of them."""
 
+import builtins
 import functools
 import threading
 from collections.abc import Callable, Collection, Hashable, Sequence
@@ -98,7 +99,9 @@ class Table:
         table._subset_of, table.original = self._subset_of, self.original
         return table
 
-    def _view(self, length: int, pick: Callable[[Column], Column], rows: Any) -> "Table":
+    def _view(
+        self, length: int, pick: Callable[[Column], Column], rows: "builtins.slice | np.ndarray"
+    ) -> "Table":
         def series(key: ColumnKey) -> pd.Series | None:
             whole = self._series(key)
             return None if whole is None else whole.iloc[rows]

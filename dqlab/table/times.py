@@ -1,7 +1,6 @@
 """A column as points in time: microseconds, in UTC if there is a zone and else on the wall clock."""
 
 import zoneinfo
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,7 @@ _WELL_INSIDE = np.array(["0001-01-03", "9999-12-30"], "M8[us]").view(np.int64)
 _HAS_OFFSET = r"\d:\d\d.*(Z|[+-]\d\d(:?\d\d)?)\s*$"
 
 
-def zone_name(zone: Any) -> str:
+def zone_name(zone: object) -> str:
     try:
         parsed = pd.Timestamp(0, tz=zone).tzinfo
         return str(pa.timestamp("s", parsed).tz)
@@ -74,7 +73,7 @@ def own_zone(column: Column) -> str | None:
     return "UTC" if has_offsets or kinds.INSTANT in column.type.families else None
 
 
-def bound(value: Any, zone: str | None, name: str) -> int:
+def bound(value: object, zone: str | None, name: str) -> int:
     """One end of a user's range of time."""
     try:
         stamp = pd.NaT if pd.api.types.is_number(value) else pd.Timestamp(value)

@@ -1,12 +1,12 @@
 """From Arrow to pandas with no digit lost. Arrow would make floats of whole numbers with gaps."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pandas.api.extensions import ExtensionDtype
 
 from dqlab.table.exact import LARGEST_SAFE
 from dqlab.table.kinds import has_wall_clock
@@ -15,7 +15,7 @@ _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
 
 
 def frame_of(
-    table: pa.Table | pa.RecordBatch, dtypes: Mapping[pa.DataType, Any] | None = None
+    table: pa.Table | pa.RecordBatch, dtypes: Mapping[pa.DataType, ExtensionDtype] | None = None
 ) -> pd.DataFrame:
     """If one column with gaps has integers past 2**53, all 64-bit integers get pandas' nullable dtype.
 
@@ -31,7 +31,7 @@ def frame_of(
 
 
 def series_of(
-    column: pa.ChunkedArray | pa.Array, dtypes: Mapping[pa.DataType, Any] | None = None
+    column: pa.ChunkedArray | pa.Array, dtypes: Mapping[pa.DataType, ExtensionDtype] | None = None
 ) -> pd.Series:
     if needs_python_values(column.type):
         return pd.Series(column.to_pylist(), dtype=object)
@@ -50,7 +50,7 @@ def series_of(
         return values.to_pandas(types_mapper=pd.ArrowDtype)
 
 
-def nullable_dtypes(table: pa.Table | pa.RecordBatch) -> dict[pa.DataType, Any]:
+def nullable_dtypes(table: pa.Table | pa.RecordBatch) -> dict[pa.DataType, ExtensionDtype]:
     return dict(_NULLABLE) if any(map(_would_round, table.columns)) else {}
 
 

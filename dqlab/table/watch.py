@@ -1,7 +1,6 @@
 """Noticing that a pandas frame was edited. The only module that uses pandas' internals."""
 
 import weakref
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +20,7 @@ class Watch:
         self._objects, self._places = _structure(frame)
         self._contents = _contents(frame)
 
-    def is_of(self, frame: Any) -> bool:
+    def is_of(self, frame: object) -> bool:
         return self._frame() is frame
 
     def edited_frame(self, *, thorough: bool = True) -> pd.DataFrame | None:
@@ -34,7 +33,7 @@ class Watch:
         return None if same and (not thorough or _contents(frame) == self._contents) else frame
 
 
-def _structure(frame: pd.DataFrame) -> tuple[list[Any], list[bytes]]:
+def _structure(frame: pd.DataFrame) -> tuple[list[object], list[bytes]]:
     """The objects that an edit would replace, and which columns each block has."""
     blocks = frame._mgr.blocks
     arrays = [held for block in blocks for held in (block.values, getattr(block.values, "_pa_array", None))]
@@ -52,7 +51,7 @@ def _contents(frame: pd.DataFrame) -> int:
     return digest.intdigest()
 
 
-def _buffers(values: Any) -> list[np.ndarray]:
+def _buffers(values: object) -> list[np.ndarray]:
     # Asking an Arrow array for `_data` warns.
     names = () if hasattr(values, "_pa_array") else ("_ndarray", "_data", "_mask", "_left", "_right")
     held = [

@@ -3,13 +3,17 @@
 import contextlib
 import sqlite3
 from collections.abc import Callable, Generator, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from dqlab.common import errors
 from dqlab.io import limits, python_values
 from dqlab.io.databases import driver_types, postgres
+
+if TYPE_CHECKING:
+    import duckdb
+    import sqlalchemy
 
 _ROWS, _CELLS = 20_000, 1_000_000
 # In Arrow, DuckDB drops the zone of the first, wraps the second round, and gives the others as bytes.
@@ -43,7 +47,7 @@ def batches(connection: Any, text: str) -> Generator[pa.RecordBatch, None, None]
         yield from _of_cursor(connection, text)
 
 
-def _of_sqlalchemy(connection: Any, text: str) -> Iterator[pa.RecordBatch]:
+def _of_sqlalchemy(connection: "sqlalchemy.Connection", text: str) -> Iterator[pa.RecordBatch]:
     driver = connection.connection.driver_connection
     with contextlib.ExitStack() as stack:
         if not connection.in_transaction():
@@ -57,7 +61,7 @@ def _of_sqlalchemy(connection: Any, text: str) -> Iterator[pa.RecordBatch]:
         yield from _of_rows(list(result.keys()) if result.returns_rows else [], result.fetchmany)
 
 
-def _end_transaction(transaction: Any, driver: Any) -> None:
+def _end_transaction(transaction: "sqlalchemy.Transaction", driver: object) -> None:
     """SQLAlchemy would leave it open. That is right only if the query wrote something."""
     if postgres.is_psycopg(driver):
         has_written = postgres.is_in_transaction(driver)
@@ -67,7 +71,7 @@ def _end_transaction(transaction: Any, driver: Any) -> None:
         transaction.rollback()
 
 
-def _of_duckdb(connection: Any, text: str) -> Iterator[pa.RecordBatch]:
+def _of_duckdb(connection: "duckdb.DuckDBPyConnection", text: str) -> Iterator[pa.RecordBatch]:
     # DuckDB's cursors do not see temporary tables.
     relation = connection.sql(text)
     _check_names(names := [] if relation is None else relation.columns)
@@ -102,7 +106,7 @@ def _of_reader(reader: pa.RecordBatchReader, names: Sequence[str]) -> Iterator[p
 
 
 def _of_rows(
-    names: Sequence[str], fetch: Callable[[int], Sequence[Any]], declared: Sequence[pa.DataType | None] = ()
+    names: Sequence[str], fetch: Callable[[int], postgres.Rows], declared: Sequence[pa.DataType | None] = ()
 ) -> Iterator[pa.RecordBatch]:
     _check_names(names)
     rows = fetch(size := _batch_rows(names))

@@ -8,14 +8,27 @@ import contextlib
 import datetime as dt
 import functools
 import uuid
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, TypeGuard
 
 import pyarrow as pa
 
 from dqlab.common import errors
 from dqlab.io import widening
 from dqlab.io.databases import driver_types
+
+if TYPE_CHECKING:
+    import psycopg
+
+Rows = Sequence[Sequence[object] | Mapping[str, object]]
+
+
+class DbApiCursor(Protocol):
+    """What is used of a cursor of PEP 249."""
+
+    def execute(self, text: str, /) -> object: ...
+    def fetchone(self) -> Sequence[object]: ...
+
 
 _IDLE, _NUMERIC = 0, 1700
 # By the number that PostgreSQL gives each type. Python's values are of the widest of their kind.
@@ -31,20 +44,20 @@ _TYPES = {
 }
 
 
-def is_in_transaction(connection: Any) -> bool:
+def is_in_transaction(connection: "psycopg.Connection") -> bool:
     return bool(connection.info.transaction_status != _IDLE)
 
 
-def is_psycopg(connection: Any) -> bool:
+def is_psycopg(connection: object) -> TypeGuard["psycopg.Connection"]:
     """Redshift, which has no savepoints, calls itself version 8."""
     info = getattr(connection, "info", None)
-    return hasattr(info, "transaction_status") and connection.info.server_version >= 9_00_00
+    return info is not None and hasattr(info, "transaction_status") and info.server_version >= 9_00_00
 
 
 @contextlib.contextmanager
 def psycopg_rows(
-    connection: Any, text: str
-) -> Iterator[tuple[Sequence[Any], Callable[[int], Sequence[Any]]]]:
+    connection: "psycopg.Connection", text: str
+) -> Iterator[tuple[Sequence["psycopg.Column"], Callable[[int], Rows]]]:
     """Gives the description of the columns, and a function that fetches so many rows."""
     is_idle = not is_in_transaction(connection)
     with connection.cursor() as cursor, contextlib.ExitStack() as stack:
@@ -67,7 +80,7 @@ def psycopg_rows(
             yield cursor.description or (), cursor.fetchmany
             return
 
-        def fetch(rows: int) -> Sequence[Any]:
+        def fetch(rows: int) -> Rows:
             # psycopg would prepare a statement that recurs, and leave it on the connection.
             cursor.execute(f"FETCH FORWARD {rows} FROM {name} -- {uuid.uuid4().hex}")
             try:
@@ -82,12 +95,12 @@ def psycopg_rows(
         cursor.execute(f"CLOSE {name}")
 
 
-def declared(column: Any) -> pa.DataType | None:
+def declared(column: "psycopg.Column") -> pa.DataType | None:
     """The type of a column in psycopg's description."""
     if column.type_code != _NUMERIC:
         return _TYPES.get(column.type_code)
-    is_known = column.precision and 0 <= (column.scale or 0) <= column.precision
-    return widening.decimal(column.precision, column.scale or 0) if is_known else None
+    precision, scale = column.precision, column.scale or 0
+    return widening.decimal(precision, scale) if precision and 0 <= scale <= precision else None
 
 
 @contextlib.contextmanager
@@ -104,7 +117,7 @@ def adbc_transaction(connection: Any) -> Iterator[None]:
             _quietly(_end_transaction, connection)
 
 
-def check_money(cursor: Any) -> None:
+def check_money(cursor: DbApiCursor) -> None:
     """The server's currency sets the number of decimals. It cannot be asked while rows are coming."""
     cursor.execute("SELECT scale(0::money::numeric)")
     if (scale := cursor.fetchone()[0]) != driver_types.MONEY_SCALE:
@@ -141,12 +154,13 @@ def _quietly(call: Callable[..., object], *arguments: object) -> None:
         call(*arguments)
 
 
-def _with_infinities(cursor: Any) -> Sequence[Any]:
+def _with_infinities(cursor: "psycopg.Cursor") -> Rows:
     """psycopg 3 refuses the date 'infinity'. Loaders that take it are slow, so they come only when needed."""
     from psycopg.adapt import Transformer
 
     for kind in ("date", "timestamp", "timestamptz"):
         cursor.adapters.register_loader(kind, _finite_loader(kind))
+    assert cursor.pgresult is not None
     loading = Transformer(cursor)
     loading.set_pgresult(cursor.pgresult)
     return loading.load_rows(0, cursor.pgresult.ntuples, tuple)
@@ -163,11 +177,11 @@ def _finite_loader(kind: str) -> type:
         ends = {word: dt.datetime.combine(day, dt.time(), zone) for word, day in ends.items()}
 
     class FiniteLoader(psycopg.adapt.Loader):
-        def __init__(self, oid: int, context: Any = None) -> None:
+        def __init__(self, oid: int, context: psycopg.abc.AdaptContext | None = None) -> None:
             super().__init__(oid, context)
             self._load = own(oid, context).load
 
-        def load(self, data: Any) -> Any:
+        def load(self, data: psycopg.abc.Buffer) -> object:
             return ends.get(bytes(data)) or self._load(data)
 
     return FiniteLoader

@@ -4,8 +4,7 @@ import contextlib
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Generator, Iterator
 
 import pyarrow as pa
 
@@ -22,7 +21,7 @@ class Query:
 
     name, size, secrets, partition = "query", None, (), ()
 
-    def __init__(self, text: Any, connection: Any) -> None:
+    def __init__(self, text: object, connection: object) -> None:
         if not isinstance(text, str):
             raise errors.BadType(f"With a connection, the source is SQL text, not a {type(text).__name__}.")
         drivers.check_connection(connection)
@@ -32,13 +31,17 @@ class Query:
     def digest(self) -> None:
         return None
 
+    def unpacked_size(self, enough: int) -> int:
+        """Nothing is stored."""
+        return 0
+
     def fetch(self) -> bool:
         """Keeps the rows, and says whether all batches have the same types.
 
         A second run may be slow, or give other rows in another order, and a cursor that waits holds locks.
         """
         kept, schemas = _Spool(), set()
-        with contextlib.closing(self._run()) as batches:  # type: ignore[type-var]
+        with contextlib.closing(self._run()) as batches:
             for batch in batches:
                 kept.append(batch)
                 schemas.add(tuple(batch.schema.types))
@@ -53,7 +56,7 @@ class Query:
                 batch = following
         yield Raw(batch, is_last=True)
 
-    def _run(self) -> Iterator[pa.RecordBatch]:
+    def _run(self) -> Generator[pa.RecordBatch, None, None]:
         rows = 0
         try:
             with contextlib.closing(drivers.batches(self._connection, self._text)) as batches:

@@ -1,7 +1,7 @@
 """Where each field stands in a fixed-width record."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from dqlab.common import errors
 from dqlab.io import limits
@@ -16,13 +16,19 @@ class Field(NamedTuple):
     decimals: int | None
 
 
-def fields_of(layout: Any) -> tuple[Field, ...]:
+def fields_of(layout: object) -> tuple[Field, ...]:
     """
     >>> [tuple(field) for field in fields_of({"id": 3, "net": {"start": 5, "width": 4, "decimals": 2}})]
     [('id', 0, 3, None), ('net', 5, 9, 2)]
     """
     try:
-        pairs = list(layout.items()) if isinstance(layout, Mapping) else [(a, b) for a, b in layout]
+        pairs = (
+            list(layout.items())
+            if isinstance(layout, Mapping)
+            else [(a, b) for a, b in layout]
+            if isinstance(layout, Iterable)
+            else []
+        )
     except (TypeError, ValueError):
         pairs = []
     if not pairs:
