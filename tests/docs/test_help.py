@@ -12,27 +12,7 @@ MODULES = (dqlab, dqlab.datasets, dqlab.feeds, dqlab.pipelines, dqlab.pipelines.
 # The classes that users call. The others are results, whose constructors are not public.
 CONSTRUCTED = {"DataQuality", "Suite", "Fixes", "Monitor", "Pipeline", "Feeds", "Catalogue"}
 # Still to be documented. Do not add to these.
-NOT_YET = {
-    "Cleaning.dropped",
-    "Cleaning.score_after",
-    "Cleaning.score_before",
-    "Fix.kind",
-    "Fix.parameters",
-    "Fix.replace",
-    "Fixes",
-    "Fixes.apply",
-    "Fixes.load",
-    "Fixes.replace",
-    "Fixes.save",
-    "Fixes.to_frame",
-    "Fixes.to_yaml",
-    "Measurement.to_frame",
-    "Pairs.measure",
-    "Profile.measure",
-    "Score.value",
-    "define_metric",
-    "scan",
-}
+NOT_YET = {"Measurement.to_frame", "Pairs.measure", "Profile.measure", "define_metric", "scan"}
 
 
 def public_objects():
