@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import pandas as pd
 
@@ -14,7 +14,6 @@ from dqlab.common.types import FilePath
 from dqlab.io.options import ReadKeywords
 from dqlab.pipelines import definition, frames, job_text, manifest, output_folder, reruns
 from dqlab.pipelines.records import FileRecord, Manifest, StepRecord
-from dqlab.pipelines.showing import ShownJob
 from dqlab.pipelines.sources import Source
 from dqlab.quality import DataQuality, load
 
@@ -25,7 +24,7 @@ if TYPE_CHECKING:
     from dqlab.pipelines.pipeline import Pipeline
 
 
-class Job(ShownJob, display.Result):
+class Job(display.Shown, display.Result):
     """A finished run of a pipeline: its output, its row counts, its checks and its provenance.
 
     It is made by `Pipeline.run`, `Job.load` and `Catalogue.get`.
@@ -38,6 +37,8 @@ class Job(ShownJob, display.Result):
     >>> Job.load(job.output).account
     '2 rows in = 1 out + 1 filtered + 0 quarantined'
     """
+
+    _view = "job:JobExplorer"
 
     def __init__(
         self,
@@ -284,6 +285,30 @@ class Job(ShownJob, display.Result):
         if why := reruns.why_files_differ(job.compare(self)):
             errors.warn(f"The files of {job.output} differ from those of {self.key}. {why}")
         return job
+
+    def explore(self, *, against: "Job | None" = None) -> Any:
+        """The Job view, for a notebook.
+
+        Parameters
+        ----------
+        against
+            Another job to compare this one with.
+        """
+        if against is not None and not isinstance(against, Job):
+            raise errors.BadType(
+                f"against takes a Job, not {type(against).__name__}. Open one with Job.load or Catalogue.get."
+            )
+        return self._shown(against)
+
+    def widget(self, *, against: "Job | None" = None) -> Any:
+        """The Job view as an ipywidget.
+
+        Parameters
+        ----------
+        against
+            Another job to compare this one with.
+        """
+        return self.explore(against=against)._widget()
 
     def _heading(self) -> str:
         return display.printable(f"Job {self.key}, in {self._output}: {self.account}.")

@@ -30,8 +30,8 @@ def folder_of(outputs: list[str], stream: str) -> str:
     return "" if stream == outputs[0] else f"_outputs/{stream}/"
 
 
-def files_of(steering: Runner, role: str, owner: str) -> list[FileRecord]:
-    files = (own for done in steering.done.values() for _, record, _ in done for own in record["files"])
+def files_of(runner: Runner, role: str, owner: str) -> list[FileRecord]:
+    files = (own for done in runner.done.values() for _, record, _ in done for own in record["files"])
     chosen = (own for own in files if (own["role"], own["of"]) == (role, owner))
     return [
         {"path": own["path"], "rows": own["rows"], "bytes": own["bytes"], "digest": own["digest"]}
@@ -39,39 +39,39 @@ def files_of(steering: Runner, role: str, owner: str) -> list[FileRecord]:
     ]
 
 
-def outputs_of(steering: Runner, form: str) -> list[OutputRecord]:
+def outputs_of(runner: Runner, form: str) -> list[OutputRecord]:
     return [
         {
             "name": name,
-            "folder": folder_of(steering.graph.outputs, name).rstrip("/") or ".",
+            "folder": folder_of(runner.graph.outputs, name).rstrip("/") or ".",
             "columns": [
                 {"name": own.name, "type": str(own.type)}
-                for own in sinks.stored_schema(steering.schemas[name], form)
+                for own in sinks.stored_schema(runner.schemas[name], form)
             ],
-            "files": files_of(steering, OUTPUT, name),
+            "files": files_of(runner, OUTPUT, name),
         }
-        for name in steering.graph.outputs
+        for name in runner.graph.outputs
     ]
 
 
 def summary_of(
-    steering: Runner, states: dict[str, FileRecord], notes: list[str], limit: float
+    runner: Runner, states: dict[str, FileRecord], notes: list[str], limit: float
 ) -> SummaryRecord:
-    graph, tally = steering.graph, steering.tally
-    steps = {SOURCE: _entry(steering, SOURCE)}
+    graph, tally = runner.graph, runner.tally
+    steps = {SOURCE: _entry(runner, SOURCE)}
     histograms = meters.histograms(tally, SOURCE)
-    for name, step in steering.steps.items():
+    for name, step in runner.steps.items():
         with blaming(step):
             report = step.report(meters.topic(tally, name, meters.COUNTS))
         if "histogram" in report:
             histograms.append({"step": name, **report.pop("histogram")})
         histograms += meters.histograms(tally, name)
-        steps[name] = {**_entry(steering, name, step), **report}
+        steps[name] = {**_entry(runner, name, step), **report}
         if name in states:
             steps[name]["state"] = states[name]
-        if name in steering.results:
-            steps[name]["results"] = steering.results[name]
-    records = [record for done in steering.done.values() for _, record, _ in done]
+        if name in runner.results:
+            steps[name]["results"] = runner.results[name]
+    records = [record for done in runner.done.values() for _, record, _ in done]
     skips = [f"{record['input']['name']}, {skip}" for record in records for skip in record["skipped"]]
     if skipped := tally[SOURCE, meters.ROWS, "skipped"]:
         notes = [
@@ -84,7 +84,7 @@ def summary_of(
     accounts: list[Account] = []
     for stream in graph.outputs:
         path = [steps[name]["rows"] for name in (SOURCE, *(step.name for step in graph.lineage(stream)))]
-        written = sum(own["rows"] for own in files_of(steering, OUTPUT, stream))
+        written = sum(own["rows"] for own in files_of(runner, OUTPUT, stream))
         rows = {"in": path[0]["in"], "out": written} | {
             name: sum(own[name] for own in path) for name in FLOWS
         }
@@ -102,17 +102,17 @@ def summary_of(
     }
 
 
-def _entry(steering: Runner, name: str, step: Step | None = None) -> StepRecord:
-    counted = meters.topic(steering.tally, name, meters.ROWS)
+def _entry(runner: Runner, name: str, step: Step | None = None) -> StepRecord:
+    counted = meters.topic(runner.tally, name, meters.ROWS)
     if isinstance(step, Aggregate):
-        came, left = counted["in"], steering.rows_of(step)
+        came, left = counted["in"], runner.rows_of(step)
         counted = Counter(
             {"in": came, "out": left, "merged": max(came - left, 0), "added": max(left - came, 0)}
         )
     reasons = sorted(
-        meters.topic(steering.tally, name, meters.REASONS).items(), key=lambda own: (-own[1], own[0])
+        meters.topic(runner.tally, name, meters.REASONS).items(), key=lambda own: (-own[1], own[0])
     )
-    files = files_of(steering, QUARANTINE, name)
+    files = files_of(runner, QUARANTINE, name)
     # The files are the witnesses, and not the steps' own counts.
     rows = {key: counted[key] for key in ("in", "out", *FLOWS)} | {
         "quarantined": sum(f["rows"] for f in files)
@@ -123,7 +123,7 @@ def _entry(steering: Runner, name: str, step: Step | None = None) -> StepRecord:
         "inputs": step.inputs if step else [],
         "output": step.output if step else SOURCE,
         "rows": rows,
-        "seconds": float(steering.tally[name, meters.SECONDS, ""]),
+        "seconds": float(runner.tally[name, meters.SECONDS, ""]),
         "reasons": [{"reason": reason, "rows": count} for reason, count in reasons],
         "quarantine": files,
         "notes": [],

@@ -29,26 +29,26 @@ class Writing:
     folders: dict[str, str]
     form: str
     batch_rows: int
-    workplace: StagingDir
+    staging: StagingDir
     dependencies: Dependencies
     basis: str
 
     def __call__(self, task: PartTask) -> tuple[Path, PartitionRecord, bool]:
         """Also says whether an earlier run did the work."""
         visit = PartPass(self.route, task)
-        place = self.workplace.place(self.basis, self.route.root, task.at, task.part.name, visit.digest)
+        place = self.staging.place(self.basis, self.route.root, task.at, task.part.name, visit.digest)
         # Its code read other files then. That place stays, as another run may be using it.
-        while record := self.workplace.finished(place):
+        while record := self.staging.finished(place):
             if self.dependencies.allow_resuming(record["dependencies"]):
                 return place, record, True
-            place = self.workplace.place(place.name)
-        draft = self.workplace.draft()
+            place = self.staging.place(place.name)
+        draft = self.staging.draft()
         try:
-            return place, self.workplace.keep(draft, place, self._written(visit, task, draft)), False
+            return place, self.staging.keep(draft, place, self._written(visit, task, draft)), False
         except OSError as cause:
             if isinstance(cause, errors.Error):
                 raise
-            raise errors.file_problem("write to", self.workplace.folder, cause) from cause
+            raise errors.file_problem("write to", self.staging.folder, cause) from cause
 
     def _written(self, visit: PartPass, task: PartTask, draft: Path) -> PartitionRecord:
         stem, writing = f"part-{task.at:06d}", 0.0

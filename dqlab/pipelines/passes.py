@@ -100,6 +100,8 @@ class Route:
 
 
 class PartPass:
+    """One pass over one partition, with what its steps counted and gathered."""
+
     def __init__(self, route: Route, task: PartTask, *, hashes: bool = True) -> None:
         self._route, self._task, self._stamp = route, task, _stamp(task.part)
         self.digest = (task.part.digest() if hashes else task.digest) or ""

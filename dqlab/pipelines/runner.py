@@ -53,7 +53,10 @@ def _shared(steps: list[Step]) -> list[Function]:
 
 
 class Runner:
-    """`steps` are bound, by name. `done` has the folder and the record of each partition, in order."""
+    """Plans and runs the passes of a job.
+
+    `steps` are bound, by name. `done` has the folder and the record of each partition, in order.
+    """
 
     def __init__(
         self,

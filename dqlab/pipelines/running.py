@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class JobRun:
-    """`earlier` is the manifest of a job that this one must repeat."""
+    """One run of a pipeline. `earlier` is the manifest of a job that this one must repeat."""
 
     definition: PipelineDefinition
     source: object
@@ -62,16 +62,16 @@ class JobRun:
         output_folder.check_new(self.output, inputs)
         self._dependencies = dependencies.Dependencies(self.output)
         self._provenance = Provenance(self.definition, self._dependencies)
-        found, workplace, is_done = self._opened(), StagingDir(self.output), False
+        found, staging, is_done = self._opened(), StagingDir(self.output), False
         is_read_once = sources.is_read_once(self.source, self.options)
         existing = functools.partial(reruns.finished_job, self.output, self._provenance, self.resume)
         try:
             if is_read_once or not self._is_taken():
-                workplace.open()
-            found = spooled(found, workplace.draft()) if is_read_once else found
+                staging.open()
+            found = spooled(found, staging.draft()) if is_read_once else found
             if self.earlier:
                 found = reruns.as_before(found, self.earlier, self._provenance)
-            held = None if self._is_taken() else self._attempted(found, workplace)
+            held = None if self._is_taken() else self._attempted(found, staging)
             is_done = True
             return held or existing(found), held is not None
         except Exception as cause:
@@ -81,7 +81,7 @@ class JobRun:
                 raise errors.file_problem("write to", self.output, cause) from cause
             raise
         finally:
-            workplace.close(is_done=is_done)
+            staging.close(is_done=is_done)
             self._provenance.forgive_own_changes()
 
     def _is_taken(self) -> bool:
@@ -108,28 +108,28 @@ class JobRun:
             return True
         return False
 
-    def _attempted(self, found: Input, workplace: StagingDir) -> Manifest:
+    def _attempted(self, found: Input, staging: StagingDir) -> Manifest:
         """An output has one schema, so the job starts over if later rows call for another."""
-        graph, left = self.definition.graph, workplace.places()
+        graph, left = self.definition.graph, staging.places()
         if revising.can_revise(found):
-            other = pa.field(workplace.token, pa.string())
+            other = pa.field(staging.token, pa.string())
             wants_all = other.name in graph.columns(sources.working_schema(found.schema).append(other))
             found = revising.watchful(found, new_columns=wants_all)
             if not self._has_shared_object:  # That is promised to see each batch once.
                 with contextlib.suppress(Unforeseen):
-                    return self._published(self._written(found, workplace), workplace, left)
+                    return self._published(self._written(found, staging), staging, left)
             found, left = self._revised(found), set()
-        return self._published(self._written(found, workplace), workplace, left)
+        return self._published(self._written(found, staging), staging, left)
 
-    def _written(self, found: Input, workplace: StagingDir) -> Runner:
+    def _written(self, found: Input, staging: StagingDir) -> Runner:
         types = SourceTypes(found, self.definition.graph, self.client)
         found = types.without_rare_text(found)
         if self._has_shared_object:
             found = types.with_common_text(found, types.counted(found)) or found
-        steering = self._steered(found, workplace, types.hints)
-        if again := types.with_common_text(found, steering.tally):
-            return self._steered(again, workplace, types.hints)
-        return steering
+        runner = self._passes(found, staging, types.hints)
+        if again := types.with_common_text(found, runner.tally):
+            return self._passes(again, staging, types.hints)
+        return runner
 
     def _revised(self, found: Input) -> Input:
         return revising.revised(found, functools.partial(parallel.each, client=self.client))
@@ -143,10 +143,10 @@ class JobRun:
         """An object's state would lack the partitions that were passed over."""
         return not self.resume or self._has_shared_object
 
-    def _steered(self, found: Input, workplace: StagingDir, hints: Hints) -> Runner:
+    def _passes(self, found: Input, staging: StagingDir, hints: Hints) -> Runner:
         own, graph = self.definition, self.definition.graph
-        steering = Runner(graph, found, self.client, self.bar, self._dependencies, self._stated, hints)
-        token = workplace.token if self._is_fresh else ""
+        runner = Runner(graph, found, self.client, self.bar, self._dependencies, self._stated, hints)
+        token = staging.token if self._is_fresh else ""
         facts = [self._provenance.plain, self._provenance.facts, manifest.versions(), token]
 
         def writing(route: Route, basis: object) -> Writing:
@@ -154,25 +154,23 @@ class JobRun:
                 s: manifest.folder_of(graph.outputs, s) for s in graph.outputs if graph.root(s) == route.root
             }
             digest = digest_of(json.dumps([facts, basis]).encode())
-            return Writing(route, folders, own.format, own.batch_rows, workplace, self._dependencies, digest)
+            return Writing(route, folders, own.format, own.batch_rows, staging, self._dependencies, digest)
 
-        steering.prepare()
-        steering.write(writing)
-        return steering
+        runner.prepare()
+        runner.write(writing)
+        return runner
 
-    def _published(self, steering: Runner, workplace: StagingDir, left: set[Path]) -> Manifest:
+    def _published(self, runner: Runner, staging: StagingDir, left: set[Path]) -> Manifest:
         """`left` are the partitions that earlier runs finished."""
-        own, draft = self.definition, workplace.draft()
+        own, draft = self.definition, staging.draft()
         done, notes = (
-            [one for records in steering.done.values() for one in records],
-            list(steering.found.notes),
+            [one for records in runner.done.values() for one in records],
+            list(runner.found.notes),
         )
         if not self._is_fresh and (stale := left - {place for place, _, _ in done}):
             lost = display.count(len(stale), "partition")
             notes.append(f"{lost} of an earlier run went unused, as the inputs, steps or code had changed.")
-        summary = manifest.summary_of(
-            steering, self._stored(steering, draft), notes, own.max_quarantine_share
-        )
+        summary = manifest.summary_of(runner, self._stored(runner, draft), notes, own.max_quarantine_share)
         is_named = sources.is_named(self.source)
         held: Manifest = {
             "format": manifest.FORMAT,
@@ -186,9 +184,9 @@ class JobRun:
                 "source": sources.without_secrets(self.source) if is_named else None,
                 **self._provenance.facts,
                 "dependencies": self._dependencies.merged(record["dependencies"] for _, record, _ in done),
-                "inputs": [{**record["input"], "resumed": was} for _, record, was in steering.done[SOURCE]],
+                "inputs": [{**record["input"], "resumed": was} for _, record, was in runner.done[SOURCE]],
                 "folder": str(self.output),
-                "outputs": manifest.outputs_of(steering, own.format),
+                "outputs": manifest.outputs_of(runner, own.format),
                 "repeats": self.earlier["key"] if self.earlier else None,
             },
             "summary": summary,
@@ -196,24 +194,22 @@ class JobRun:
         paths = [
             (place, f["path"]) for place, record, _ in done for f in record["files"] if f["role"] != PIECE
         ]
-        workplace.publish(draft, paths, manifest.NAME, saved := manifest.to_bytes(held))
+        staging.publish(draft, paths, manifest.NAME, saved := manifest.to_bytes(held))
         held = json.loads(saved)
         return held
 
-    def _stored(self, steering: Runner, draft: Path) -> dict[str, FileRecord]:
+    def _stored(self, runner: Runner, draft: Path) -> dict[str, FileRecord]:
         """Writes the frames that were looked up in, and the merged state of each profile step."""
         states = {}
-        for lookup in (lookup for step in steering.graph.steps for lookup in step.lookups if lookup.is_frame):
+        for lookup in (lookup for step in runner.graph.steps for lookup in step.lookups if lookup.is_frame):
             (draft / lookup.name).parent.mkdir(exist_ok=True)
             with pa.ipc.new_file(str(draft / lookup.name), lookup.table().schema) as writer:
                 writer.write_table(lookup.table())
-        for name, step in steering.steps.items():
+        for name, step in runner.steps.items():
             if isinstance(step, ProfileStep):
                 (draft / "_states").mkdir(exist_ok=True)
                 with blaming(step):
-                    total = parallel.in_a_tree(
-                        step.restored, steering.pieces(step), merged, client=self.client
-                    )
+                    total = parallel.in_a_tree(step.restored, runner.pieces(step), merged, client=self.client)
                     DataQuality._of(total.state()).save(draft / f"_states/{name}.dq")
                 states[name] = sinks.described(draft, f"_states/{name}.dq")
         return states

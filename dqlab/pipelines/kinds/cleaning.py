@@ -121,12 +121,12 @@ class Clean(WholeOrBatch):
                 self.types[name] = type_after(one, name, self.types[name])
         return pa.schema((field.name, self.types.get(field.name, field.type)) for field in schema)
 
-    def _slate(self, data: pa.RecordBatch | pa.Table) -> WorkingFrame:
+    def _working_frame(self, data: pa.RecordBatch | pa.Table) -> WorkingFrame:
         columns = {name: values.column(data, name) for name in self.used}
         return WorkingFrame.of(pa.table(columns).to_pandas(types_mapper=pd.ArrowDtype))
 
     def _patch(self, data: pa.RecordBatch | pa.Table) -> Patch:
-        columns, before = {name: values.column(data, name) for name in self.used}, self._slate(data)
+        columns, before = {name: values.column(data, name) for name in self.used}, self._working_frame(data)
         after, effects, _ = running.run([one._task for one in self.fixes], before)
         for one, effect in zip(self.fixes, effects, strict=True):
             # An imputer that finds nothing to go by leaves its gaps, which a rule can then judge.
@@ -158,7 +158,7 @@ class Clean(WholeOrBatch):
         """The columns that drop_duplicates sees changed: by the other fixes, or by those that it assumes."""
         if self.hashed is None:
             return patch.columns
-        assumed = Copies(self._slate(batch)).after(self.hashed)
+        assumed = Copies(self._working_frame(batch)).after(self.hashed)
         changed = {step.labels[0] for step in self.hashed}
         # One batch may parse to 1, and another, which has gaps, to 1.0.
         texts = {
