@@ -165,7 +165,7 @@ class Clean(WholeOrBatch):
             name: each(assumed.read(name), lambda v: v if isinstance(v, str) else as_text(v))
             for name in changed
         }
-        return {name: pa.array(own, pa.large_string()) for name, own in texts.items()}
+        return {str(name): pa.array(own, pa.large_string()) for name, own in texts.items()}
 
     def learn(self, seen: pa.Table, sizes: list[int]) -> Sequence[object]:
         if not self.only_hashes:
