@@ -117,7 +117,7 @@ class Clean(WholeOrBatch):
         self.used = [name for name in schema.names if is_of_rows or name in used]
         self.types = {name: schema.field(name).type for name in self.used}
         for one in (self.fixes[at] for at in running.in_order([one._task for one in self.fixes])):
-            for name in self.used if one.column is None else [one.column]:
+            for name in self.used if one.column is None else [str(one.column)]:
                 self.types[name] = type_after(one, name, self.types[name])
         return pa.schema((field.name, self.types.get(field.name, field.type)) for field in schema)
 
@@ -159,13 +159,13 @@ class Clean(WholeOrBatch):
         if self.hashed is None:
             return patch.columns
         assumed = Copies(self._working_frame(batch)).after(self.hashed)
-        changed = {step.labels[0] for step in self.hashed}
+        changed = {str(step.labels[0]) for step in self.hashed}
         # One batch may parse to 1, and another, which has gaps, to 1.0.
         texts = {
             name: each(assumed.read(name), lambda v: v if isinstance(v, str) else as_text(v))
             for name in changed
         }
-        return {str(name): pa.array(own, pa.large_string()) for name, own in texts.items()}
+        return {name: pa.array(own, pa.large_string()) for name, own in texts.items()}
 
     def learn(self, seen: pa.Table, sizes: list[int]) -> Sequence[object]:
         if not self.only_hashes:
