@@ -9,11 +9,12 @@ import pandas as pd
 import pyarrow as pa
 
 from dqlab.common import display
+from dqlab.detectors.defect import LIKELY
 from dqlab.table.labels import ColumnKey
 from dqlab.table.parsing import numbers
 from dqlab.table.parsing.arrays import matching
 
-LIKELY, _EVEN, _UNLIKELY = 0.9, 0.5, 0.4
+_EVEN, _UNLIKELY = 0.5, 0.4
 _MOSTLY, _SHORTEST_CODE, _FEW_REMARKS, _PROBED = 0.85, 5, 1 / 3, 300
 _NAME = re.compile(r"\d\s+[A-Z][a-z]")
 # A rate, a bound or a sum, which changes what the number means.

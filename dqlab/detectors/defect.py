@@ -11,6 +11,7 @@ from dqlab.detectors.remedies.remedy import Remedy
 from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.table.labels import ColumnKey
 
+# Confidences rank the questions, and are no measured probabilities. From this one up, yes is presumed.
 LIKELY = 0.9
 
 

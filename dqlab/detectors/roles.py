@@ -32,12 +32,15 @@ _RECENT_YEARS = (1900, 2100)
 _SPELLINGS = {"yr": "year", "mnth": "month", "dow": "weekday", "dayofweek": "weekday", "hr": "hour"}
 _OF_AN_ID = frozenset({"id", "key", "uuid", "guid", "pk", "index", "idx", "serial", "seq", "sku"})
 _OF_A_STEP = frozenset({"batch", "date", "version", "run", "epoch", "timestamp", "ts", "period", "snapshot"})
+# The share of its steps that a monotonic column takes in one direction, so that a few late rows do no harm.
 _STEPS_TO_RUN = 0.95
+# A running number may have a few repeats and some gaps. Fewer values than this are distinct by chance.
+_DISTINCT, _WIDEST_SPAN, _FEWEST_NUMBERS = 0.99, 3, 10
 
 
 @dataclass(frozen=True)
 class Role:
-    """`bounds` are those of the calendar, which hold whatever was seen."""
+    """What a column is for. `bounds` are those of its `part` of the calendar, whatever was seen."""
 
     name: str
     bounds: tuple[int, int] | None = None
@@ -66,9 +69,9 @@ def distinct_in(summary: ColumnSummary) -> np.ndarray:
 def is_running_number(summary: ColumnSummary) -> bool:
     """Whole numbers that nearly all differ and lie close together, as row numbers do in any order."""
     lane = summary.ordered
-    if lane.tally is None or not lane.distinct[1][0] >= 0.99 * lane.count[0] >= 10:
+    if lane.tally is None or not lane.distinct[1][0] >= _DISTINCT * lane.count[0] >= _FEWEST_NUMBERS:
         return False
-    return _is_whole(summary) and float(lane.tally.high[0]) - float(lane.tally.low[0]) < 3 * int(
+    return _is_whole(summary) and float(lane.tally.high[0]) - float(lane.tally.low[0]) < _WIDEST_SPAN * int(
         lane.count[0]
     )
 
@@ -103,7 +106,7 @@ def _of_numbers(column: ColumnEvidence, grid: Grid, windows: ColumnSummary, valu
     windows = windows.regroup([windows.without_values()], inside)
     if is_whole and (role := _of_calendar(column, grid, windows)):
         return role
-    if _runs_on(windows, values):
+    if _is_monotonic(windows, values):
         return Role(RUNNING, is_whole=is_whole)
     if is_whole and (
         is_named_like_an_id(key)
@@ -144,7 +147,7 @@ def _bounds(part: str, low: float) -> tuple[int, int]:
     return _RECENT_YEARS if part == "year" and low >= 1950 else _CALENDAR[part]
 
 
-def _runs_on(windows: ColumnSummary, values: Column | None) -> bool:
+def _is_monotonic(windows: ColumnSummary, values: Column | None) -> bool:
     """Whether the column only ever rises, or falls: from window to window, or from row to row."""
     lane, filled = windows.ordered, windows.ordered.count > 0
     assert lane.tally is not None

@@ -11,7 +11,7 @@ from dqlab.common import display
 from dqlab.detectors import ambiguous_numbers
 from dqlab.detectors.ambiguous_numbers import NONE, Doubt
 from dqlab.detectors.cells.placeholders import blank_words
-from dqlab.detectors.defect import Claim, Defect
+from dqlab.detectors.defect import LIKELY, Claim, Defect
 from dqlab.detectors.registry import Stage, cell_detector
 from dqlab.detectors.remedies.recipes import split_amount
 from dqlab.detectors.search import CellSearch
@@ -20,6 +20,7 @@ from dqlab.table.parsing import markers, numbers
 
 _WITH_UNITS = Claim("numbers_with_units", "has {cells} with a number written as text with a unit")
 _AS_TEXT = Claim("numbers_as_text", "has {cells} with a number written as text")
+# A reading must fit this share of the cells. The commonest values are probed first, to leave early.
 MOSTLY, PROBED = 0.85, 300
 # For each dimension, the spellings of its units and their sizes.
 _DIMENSIONS: tuple[dict[str, float], ...] = (
@@ -107,7 +108,7 @@ def _accounting_zeros(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
     if zeros and sum(map(_is_amount, words)) >= len(words) / 2:
         question = f"Does {display.quoted(next(iter(zeros)))} in {key} stand for 0?"
         reason = "The accounting format of spreadsheets writes 0 as a dash."
-        yield search.defect(key, None, "map", reason, ambiguous_numbers.LIKELY, question, mapping=zeros)
+        yield search.defect(key, None, "map", reason, LIKELY, question, mapping=zeros)
 
 
 @cell_detector("Numbers", Stage.NUMBERS)
@@ -216,9 +217,7 @@ class _AmountColumn:
     def _doubt_about_bare_numbers(self) -> Doubt:
         if self._is_in_label or not (self._others or self._read["number"][self._read["unit"] == ""].any()):
             return NONE
-        return Doubt(
-            f"Are the numbers with no unit in {self._key} in {self._usual} too?", ambiguous_numbers.LIKELY
-        )
+        return Doubt(f"Are the numbers with no unit in {self._key} in {self._usual} too?", LIKELY)
 
     def _has_a_unit(self) -> bool:
         """A stray letter after a few numbers is a slip, and in "12a" or "3rd" it is part of a code."""

@@ -12,7 +12,9 @@ from dqlab.detectors.registry import Stage, cell_detector
 from dqlab.detectors.search import CellSearch, label_of
 from dqlab.table.labels import ColumnKey
 
+# The causes that correct one column in a round, and the sound groups that a table lists for later batches.
 _MOST_FIXES, _MOST_KEYS = 3, 2000
+# A column with more gaps has them for a reason. This many different misspellings show sloppy typing.
 _MOST_FILLED, _FEWEST_SLIPS = 0.2, 3
 # A dependency with real exceptions: the share of rows that break it, and of a group's that a slip may be.
 _MOST_BROKEN, _MOST_STRAYS, _FEWEST_GROUPS = 0.2, 0.05, 5

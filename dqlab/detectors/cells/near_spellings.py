@@ -14,11 +14,16 @@ from dqlab.detectors.search import CellSearch
 from dqlab.table.labels import ColumnKey
 
 _CLAIM = Claim("near_spellings", "has {cells} with a near spelling of a frequent value")
+# A value is frequent from this count, and this many times as frequent as a slip for it.
 _FREQUENT, _TIMES_AS_OFTEN = 4, 4
 # Each rare value is compared with the commonest, and with as many that start or end like it.
 _COMPARED, _AFFIX, _BLOCK = 200, 3, 4096
+# Codes are crowded if this share has a peer one edit away. A set is closed if this share of the rare
+# values is near a frequent one. Short words are compared only in a set of a few values.
 _CROWDED, _CLOSED, _FEW_VALUES = 0.1, 0.3, 6
+# Lengths. The shorter a word, the likelier it is that one edit gives another word.
 _SHORT, _LONG = 5, 8
+# This many different slips show sloppy typing. Then one this rare beside its word may recur by chance.
 _SCATTERED, _NEGLIGIBLE = 3, 0.02
 _USUAL_UNIT = 0.8
 _COUNTED = re.compile(r"([\d.,]+ )([^\W\d_]{5,})")

@@ -1,18 +1,16 @@
 """Fixes that no detector asks for: of values outside an accepted range, and of gaps."""
 
-import numbers
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from dqlab.common import display
+from dqlab.common import arguments, display
 from dqlab.detectors.bounds import outwards
 from dqlab.detectors.search import SeriesLayout, label_of
 from dqlab.imputation.workspace import Workspace
 from dqlab.repair.proposing.context import ProposalContext
 from dqlab.table.labels import as_key
-from dqlab.validation.checks.values import Between
 from dqlab.validation.rule import Rule
 
 # The share of the range within which a value is just outside.
@@ -23,24 +21,19 @@ _MOST_MISSING, _LONGEST_GAP = 0.2, 12
 def outside_the_rules(context: ProposalContext, rules: Sequence[Rule]) -> None:
     """A value that is just outside is clipped. One that is far outside says nothing, and is blanked."""
     for rule in rules:
-        check = rule._check
-        is_plain = not {"where", "max_share", "max_count"} & rule._options.keys()
-        if (
-            not isinstance(check, Between)
-            or not is_plain
-            or (key := as_key(check.column)) not in context.search.keys
-        ):
+        limits = dict(rule._check.comparisons)
+        if not limits or not limits.keys() <= {">=", "<="} or rule._has_tolerance or "where" in rule._options:
             continue
-        if check.inclusive != "both" or not all(
-            isinstance(end, numbers.Real | None) for end in (check.low, check.high)
-        ):
+        ends = {
+            "low" if sign == ">=" else "high": end for sign, end in limits.items() if arguments.is_number(end)
+        }
+        if len(ends) < len(limits) or (key := as_key(rule.columns[0])) not in context.search.keys:
             continue
         values = pd.to_numeric(context.frame.columns[key], errors="coerce").astype(float)
-        inside = values.clip(check.low, check.high)
+        inside = values.clip(ends.get("low"), ends.get("high"))
         margin = _NEARLY * float(inside.max() - inside.min())
         if not np.isfinite(margin):
             continue
-        ends = {name: end for name, end in (("low", check.low), ("high", check.high)) if end is not None}
         wide = {
             name: outwards(end + (side := 1 if name == "high" else -1) * margin, side, margin)
             for name, end in ends.items()

@@ -72,7 +72,9 @@ def _unused_clocks(study: TrainingHistory, chosen: list[RuleCandidate]) -> list[
     """No time column is chosen from among several, or from text, and the rules are the worse for it."""
     if study.grid.by_time or study.state.options.time != AUTO:
         return []
-    clocks = [key for key, kind in study.state.schema.kinds.items() if kind == kinds.TIMESTAMP]
+    clocks: list[Hashable] = [
+        key for key, kind in study.state.schema.kinds.items() if kind == kinds.TIMESTAMP
+    ]
     clocks += [c.rule.columns[0] for c in chosen if c.rule.parameters.get("type") == kinds.TIMESTAMP]
     listed = display.listing(list(map(str, clocks)), 6)
     return (

@@ -8,7 +8,6 @@ import pandas as pd
 from dqlab.common import display, errors
 from dqlab.summaries import ragged
 from dqlab.validation.applicability import per_window
-from dqlab.validation.checks.base import RowCheck
 from dqlab.validation.context import NotEvaluated
 from dqlab.validation.judging import judge, tolerated
 from dqlab.validation.rule import ERROR, WARNING, Rationale, Rule, as_suggestion
@@ -42,9 +41,7 @@ class Outcomes:
 
 def _outcomes(study: TrainingHistory, rule: Rule) -> Outcomes:
     history, windows = study.history, len(study.grid)
-    is_whole = (
-        isinstance(rule._check, RowCheck) and study.sheet.source is not None
-    ) or rule.kind in _OF_THE_WHOLE
+    is_whole = (rule._check.marks_rows and study.sheet.source is not None) or rule.kind in _OF_THE_WHOLE
     is_whole |= rule.kind == "row_count" and not rule._per.rows
     try:
         verdict = judge(rule, study.sheet, WHOLE if is_whole else history.spans)
@@ -94,9 +91,7 @@ class Backtest:
             return broken
         if self._candidate.finds_dirt:
             return broken & (not study.is_long or broken[study.usable].mean() <= _MOST_FAULTY)
-        wider = (
-            fit(study.trusted, _FAULT_SLACK) if fit and not isinstance(self.rule._check, RowCheck) else None
-        )
+        wider = fit(study.trusted, _FAULT_SLACK) if fit and not self.rule._check.marks_rows else None
         faulty = _outcomes(study, wider).broken if wider else broken & False
         self._is_habit = int(np.sum(faulty & ragged.run_starts(faulty))) >= _FAULTS_OF_A_HABIT
         return faulty & (not self._is_habit and faulty.mean() <= _MOST_FAULTY)
