@@ -1,5 +1,7 @@
 """Files in, pandas frames out."""
 
+from __future__ import annotations  # help() then shows the types by their short names.
+
 import json
 from collections.abc import Container, Mapping, Sequence
 

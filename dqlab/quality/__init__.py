@@ -1,5 +1,7 @@
 """DataQuality, the object behind `df.dq`. Its methods only delegate, and stand by topic in this package."""
 
+from __future__ import annotations  # help() then shows the types by their short names.
+
 import enum
 import functools
 from collections.abc import AsyncIterable, Callable, Hashable, Iterable, Mapping, Sequence
@@ -139,13 +141,13 @@ class DataQuality(
         self._tracker = Tracker(self._holder)
 
     @classmethod
-    def _of(cls, state: State, followed: pd.DataFrame | None = None) -> "DataQuality":
+    def _of(cls, state: State, followed: pd.DataFrame | None = None) -> DataQuality:
         dq = cls.__new__(cls)
         dq._holder = StateRef(state, followed)
         dq._tracker = Tracker(dq._holder)
         return dq
 
-    def _heir(self, state: State, *others: "DataQuality") -> "DataQuality":
+    def _heir(self, state: State, *others: DataQuality) -> DataQuality:
         dq = DataQuality._of(state)
         dq._holder.files = FileVersions(*(one._files for one in (*others, self)))
         inherit(dq._tracker, self._tracker)
@@ -316,7 +318,7 @@ class DataQuality(
         self._holder.change(lambda state: state.expired(before))
         return self
 
-    def merge(self, other: "DataQuality") -> "DataQuality":
+    def merge(self, other: DataQuality) -> DataQuality:
         """Make a new DataQuality with the summaries of both, and no rows.
 
         Parameters
@@ -459,13 +461,13 @@ class DataQuality(
         size = f"{display.count(state.schema.rows, 'row')}, {display.count(len(state.schema.keys), 'column')}"
         return f"<DataQuality: {size}. {describe(state.options)}>"
 
-    def __copy__(self) -> "DataQuality":
+    def __copy__(self) -> DataQuality:
         return self._heir(self._state)
 
-    def __deepcopy__(self, _memo: object) -> "DataQuality":
+    def __deepcopy__(self, _memo: object) -> DataQuality:
         return self.__copy__()
 
-    def __reduce__(self) -> tuple[Callable[[bytes], "DataQuality"], tuple[bytes]]:
+    def __reduce__(self) -> tuple[Callable[[bytes], DataQuality], tuple[bytes]]:
         return load, (self.to_bytes(),)
 
 

@@ -1,5 +1,7 @@
 """The methods of DataQuality that look at the data over time: anomalies, drift and timestamps."""
 
+from __future__ import annotations  # help() then shows the types by their short names.
+
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Self
 

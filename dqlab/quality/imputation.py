@@ -1,5 +1,7 @@
 """The methods of DataQuality that describe and fill missing values."""
 
+from __future__ import annotations  # help() then shows the types by their short names.
+
 import threading
 from collections.abc import Callable, Hashable
 from typing import Literal

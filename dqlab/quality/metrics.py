@@ -1,5 +1,7 @@
 """The methods of DataQuality that measure the data and list what looks wrong."""
 
+from __future__ import annotations  # help() then shows the types by their short names.
+
 from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import Any

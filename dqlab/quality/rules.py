@@ -1,5 +1,7 @@
 """The methods of DataQuality that learn, accept and check rules."""
 
+from __future__ import annotations  # help() then shows the types by their short names.
+
 from collections.abc import Hashable, Sequence
 from typing import Self, Unpack
 

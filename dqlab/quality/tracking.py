@@ -1,5 +1,7 @@
 """The methods of DataQuality that track metrics and refresh them within a time budget."""
 
+from __future__ import annotations  # help() then shows the types by their short names.
+
 from collections.abc import Callable, Hashable
 from typing import Self
 

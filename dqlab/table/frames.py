@@ -1,7 +1,6 @@
 """The edge where a user's frame becomes a `Table`."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeAlias, TypeGuard, TypeVar
 
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dqlab.common import errors
+from dqlab.common import errors, parallel
 from dqlab.common.types import TableLike
 from dqlab.table import convert, to_pandas
 from dqlab.table.column import Column
@@ -130,11 +129,9 @@ def _convert(
             problems[key] = f"The values of {key} cannot be read: {type(cause).__name__}: {cause}"
             return Column(length)
 
-    if length < _ROWS_FOR_THREADS:
-        columns = {key: converted(key) for key in sources}
-    else:
-        with ThreadPoolExecutor(min(pa.cpu_count(), 4)) as pool:
-            columns = dict(zip(sources, pool.map(converted, sources), strict=True))
+    columns = dict(
+        zip(sources, parallel.mapped(converted, sources, threads=length >= _ROWS_FOR_THREADS), strict=True)
+    )
 
     def series(key: ColumnKey) -> pd.Series | None:
         if key == ROW_LABELS:

@@ -117,7 +117,8 @@ def of_numbers(
     # One sum over all groups would carry the rounding of a group's later rows into the next group.
     sums = pd.Series(np.nan_to_num(read.filled - mean)).groupby(task.group).cumsum().to_numpy()
     sides = [(before, start, -1, until / (since + until))]
-    sides += [(after, end, 1, since / (since + until))] * looks_ahead
+    if looks_ahead:
+        sides.append((after, end, 1, since / (since + until)))
     for edge, value, away, nearness in sides:
         steps = [read.value(edge + away * k) - value for k in _NEAR]
         for k in _FAR:

@@ -42,7 +42,7 @@ class Gru(Imputer):
     @classmethod
     def variants(cls, task: Task) -> list[Imputer]:
         """On a short series it takes many times as long as the others, and has too little to learn from."""
-        return [cls()] * bool(task.known.sum() >= _WORTH_TRYING)
+        return [cls()] if task.known.sum() >= _WORTH_TRYING else []
 
     def obstacle(self, task: Task) -> str:
         if importlib.util.find_spec("torch") is None:
