@@ -2,18 +2,22 @@
 
 import importlib.util
 import sys
+from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
+
+if TYPE_CHECKING:
+    from dask.dataframe import DataFrame as DaskFrame
 
 _SLOT = "_dqlab"
 _DASK = "dask.dataframe"
 
 
 @pd.api.extensions.register_dataframe_accessor("dq")
-def _attach(frame: pd.DataFrame) -> Any:
+def _attach(frame: pd.DataFrame) -> object:
     """The DataQuality of this frame."""
     # In the frame's own __dict__ it is freed with the frame, and copies and pickles do not inherit it.
     if _SLOT not in frame.__dict__:
@@ -23,7 +27,7 @@ def _attach(frame: pd.DataFrame) -> Any:
     return frame.__dict__[_SLOT]
 
 
-def _attach_to_partitions(frame: Any) -> Any:
+def _attach_to_partitions(frame: "DaskFrame") -> object:
     """The DataQuality of this Dask dataframe."""
     from dqlab.scanning.partitioned import OfPartitions
 
@@ -42,7 +46,7 @@ class _DaskWatcher:
     def __init__(self) -> None:
         self._is_looking = False
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if name != _DASK or self._is_looking:
             return None
         self._is_looking = True
@@ -58,10 +62,10 @@ class _DaskWatcher:
 class _Registering:
     """A loader that registers the accessor once the real one is done. Loaders may be shared, so it wraps."""
 
-    def __init__(self, loader: Any) -> None:
+    def __init__(self, loader: Loader) -> None:
         self._loader = loader
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self._loader, name)
 
     def exec_module(self, module: ModuleType) -> None:

@@ -14,6 +14,7 @@ import numpy as np
 
 from dqlab.anomalies import saved_signals, signals, timestamps
 from dqlab.common import errors
+from dqlab.common.types import DurationLike
 from dqlab.detectors import score
 from dqlab.detectors.finding import Finding, Findings
 from dqlab.metrics import planner
@@ -21,6 +22,7 @@ from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.measurement import is_known
 from dqlab.metrics.request import MetricRequest
 from dqlab.metrics.scope import groups_of
+from dqlab.quality.base import NamedTables
 from dqlab.refresh import saving as tracking
 from dqlab.refresh.tracker import Tracker
 from dqlab.repair import pointing
@@ -30,6 +32,7 @@ from dqlab.state.saving import Disclosure
 from dqlab.state.state import State
 from dqlab.state.withholding import FEWEST_VALUES
 from dqlab.summaries.by_cell import cell_need
+from dqlab.summaries.request import SummaryRequest
 from dqlab.summaries.stamps import stamps_need
 from dqlab.validation import plain, rulebook
 from dqlab.validation.applicability import Applicability
@@ -84,7 +87,12 @@ def findings(state: State, cells: bool | None) -> Findings:
     return Findings((Finding(*one) for one in saved[0]), saved[1], state.schema.keys)
 
 
-def applicability(state: State, rules: Sequence[Rule], every: Any, tables: Any) -> Applicability:
+def applicability(
+    state: State,
+    rules: Sequence[Rule],
+    every: DurationLike | Sequence[DurationLike] | None,
+    tables: NamedTables | None,
+) -> Applicability:
     found = Applicability(state, rules, every, tables)
     if state.store.recorded:
         frame = found._frame
@@ -94,10 +102,10 @@ def applicability(state: State, rules: Sequence[Rule], every: Any, tables: Any) 
     return found
 
 
-def _held(state: State) -> Iterator[tuple[Hashable, Any]]:
+def _held(state: State) -> Iterator[tuple[Hashable, object]]:
     """In which windows each accepted rule held. The messages, which quote cells, are not shown."""
     rules, width = rulebook.book_of(state).accepted, state.layout.width
-    frame = applicability(state, rules, width and str(width), None).to_frame()
+    frame = applicability(state, rules, str(width) if width else None, None).to_frame()
     for (at, scale), own in frame.groupby(["position", "scale"]):
         if own["tested"].any():
             yield (_HELD, _digest(rules[at]), scale), own[_OUTCOME].to_numpy().tolist()
@@ -144,7 +152,7 @@ def _of_stamps(state: State) -> Recorded:
         return {}
 
 
-def _shown_in_app(state: State, summaries: dict[Any, Any]) -> Recorded:
+def _shown_in_app(state: State, summaries: dict[SummaryRequest, tuple[Any, ...]]) -> Recorded:
     recorded: Recorded = dict(_profile(state))
     for cells in (None, False):
         found = findings(state, cells)
@@ -159,7 +167,7 @@ def _shown_in_app(state: State, summaries: dict[Any, Any]) -> Recorded:
     return recorded
 
 
-def _profile(state: State) -> Iterator[tuple[Hashable, Any]]:
+def _profile(state: State) -> Iterator[tuple[Hashable, object]]:
     """Each metric of a whole column that needs its value counts, and takes no option of the user's."""
     names = ["unique", "median", "mode", "entropy", "top_values", "histogram"]
     requests = [MetricRequest(BUILT_IN[name], (key,)) for name in names for key in state.schema.keys]

@@ -18,12 +18,16 @@ import uuid
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from dqlab.common import errors
+
+if TYPE_CHECKING:
+    from dask.delayed import Delayed
+    from distributed import Client
 
 T = TypeVar("T")
 Part = TypeVar("Part")
@@ -79,7 +83,7 @@ def mapped(work: Callable[[Part], T], parts: Iterable[Part], *, threads: bool = 
         return list(pool.map(quietly, parts))
 
 
-def in_order(work: Callable[[Part], T], parts: Iterable[Part], threads: int) -> Iterator[T]:
+def in_order(work: Callable[[Part], T], parts: Iterable[Part], threads: int) -> Generator[T, None, None]:
     """The results for a stream of parts, in its order. At most `threads` parts are read ahead."""
     if threads < 2:
         yield from map(work, parts)
@@ -92,7 +96,7 @@ def in_order(work: Callable[[Part], T], parts: Iterable[Part], threads: int) -> 
         yield from (future.result() for future in handed)
 
 
-def checked_client(client: Any) -> Any:
+def checked_client(client: object) -> "Client | None":
     if client is None:
         return None
     try:
@@ -113,21 +117,25 @@ def stop_if_given_up() -> None:
 
 
 def each(
-    work: Callable[[Any], T], parts: Sequence[Any], *, client: Any = None, threads: int | None = None
+    work: Callable[[Part], T],
+    parts: Sequence[Part],
+    *,
+    client: "Client | None" = None,
+    threads: int | None = None,
 ) -> Iterator[tuple[int, T]]:
     """Each part's position and result. With one part or one thread, the work stays on the calling thread."""
-    if checked_client(client) is not None:
-        return _on_cluster(client, [task(work, part) for part in parts])
+    if (cluster := checked_client(client)) is not None:
+        return _on_cluster(cluster, [task(work, part) for part in parts])
     threads = min(threads or pa.cpu_count(), len(parts))
     return enumerate(map(work, parts)) if threads <= 1 else _on_threads(work, parts, threads)
 
 
 def in_a_tree(
-    work: Callable[[Any], T],
-    parts: Sequence[Any],
+    work: Callable[[Part], T],
+    parts: Sequence[Part],
     merge: Callable[[list[T]], T],
     *,
-    client: Any = None,
+    client: "Client | None" = None,
     threads: int | None = None,
 ) -> T:
     """The tree has the same shape wherever it runs, so even the rounding is the same. It needs a part."""
@@ -147,7 +155,7 @@ def in_a_tree(
     return levels[-1][0]
 
 
-def as_tree(work: Callable[[Any], T], parts: Sequence[Any], merge: Callable[[list[T]], T]) -> Any:
+def as_tree(work: Callable[[Part], T], parts: Sequence[Part], merge: Callable[[list[T]], T]) -> "Delayed":
     """The same as a Dask `Delayed`, for whichever scheduler is in use."""
     level = [task(work, part) for part in parts]
     while len(level) > 1:
@@ -156,7 +164,7 @@ def as_tree(work: Callable[[Any], T], parts: Sequence[Any], merge: Callable[[lis
     return level[0]
 
 
-def computed(tasks: list[Any], client: Any) -> list[Any]:
+def computed(tasks: "list[Delayed]", client: "Client | None") -> list[Any]:
     """The results of Dask tasks: from the client or, with none, from the scheduler that is in use."""
     if client is None:
         from dask import compute
@@ -168,7 +176,7 @@ def computed(tasks: list[Any], client: Any) -> list[Any]:
 
 def ahead(items: Iterable[T], most: int, weigh: Callable[[T], int] = lambda _: 1) -> Generator[T, None, None]:
     """The items, made on another thread while the caller works on earlier ones. Up to `most` may wait."""
-    waiting: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    waiting: queue.SimpleQueue[tuple[T, int] | None] = queue.SimpleQueue()
     room, stop, held = threading.Condition(), threading.Event(), [0]
 
     def make() -> None:
@@ -186,7 +194,8 @@ def ahead(items: Iterable[T], most: int, weigh: Callable[[T], int] = lambda _: 1
     with ThreadPoolExecutor(1, "dqlab-reader") as pool:
         making = pool.submit(make)
         try:
-            for item, weight in iter(waiting.get, None):
+            while (made := waiting.get()) is not None:
+                item, weight = made
                 with room:
                     held[0] -= weight
                     room.notify()
@@ -208,7 +217,7 @@ def _carry(levels: list[list[T]], merge: Callable[[list[T]], T], full: int) -> N
             levels[height + 1].append(group[0] if len(group) == 1 else merge(group))
 
 
-def _on_threads(work: Callable[[Any], T], parts: Sequence[Any], threads: int) -> Iterator[tuple[int, T]]:
+def _on_threads(work: Callable[[Part], T], parts: Sequence[Part], threads: int) -> Iterator[tuple[int, T]]:
     """A part starts only when a result has been taken, so that results do not pile up."""
     waiting = enumerate(parts)
     running: dict[Future[T], int] = {}
@@ -226,7 +235,7 @@ def _merge(merge: Callable[[list[T]], T], *results: T) -> T:
     return merge(list(results))
 
 
-def task(function: Callable[..., Any], *arguments: Any) -> Any:
+def task(function: Callable[..., object], *arguments: object) -> "Delayed":
     """A Dask `Delayed`. Arguments that are not such are bound first, so that Dask does not look inside."""
     from dask.delayed import Delayed, delayed
 
@@ -238,12 +247,12 @@ def task(function: Callable[..., Any], *arguments: Any) -> Any:
     return delayed(bound, pure=False)(*lazy.values(), dask_key_name=f"dqlab-{uuid.uuid4().hex}")
 
 
-def _call(function: Callable[..., Any], arguments: list[Any], places: list[int], *computed: Any) -> Any:
+def _call(function: Callable[..., T], arguments: list[object], places: list[int], *computed: object) -> T:
     filled = dict(zip(places, computed, strict=True))
     return function(*(filled.get(at, given) for at, given in enumerate(arguments)))
 
 
-def _on_cluster(client: Any, tasks: list[Any]) -> Iterator[tuple[int, Any]]:
+def _on_cluster(client: "Client", tasks: "list[Delayed]") -> Iterator[tuple[int, Any]]:
     from distributed import KilledWorker, as_completed
 
     futures = client.compute(tasks)

@@ -1,6 +1,6 @@
 """What reading left out of the data: cells that did not fit their column's type, and rows that it skipped."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -35,15 +35,15 @@ class ReadErrors:
             skipped[reason] = _added(skipped.get(reason, Loss()), *loss, _MOST_PLACES)
         return ReadErrors(unparsed, skipped)
 
-    def saved(self, *, values: bool) -> list[Any]:
+    def saved(self, *, values: bool) -> list[object]:
         """Raw text is a value like any other."""
         unparsed = {column: (n, first if values else ()) for column, (n, first) in self.unparsed.items()}
         return [unparsed, {reason: tuple(loss) for reason, loss in self.skipped.items()}]
 
     @classmethod
-    def loaded(cls, saved: Any) -> "ReadErrors":
+    def loaded(cls, saved: Iterable[Mapping[str, tuple[int, tuple[object, ...]]]]) -> "ReadErrors":
         return cls(*({name: Loss(*loss) for name, loss in held.items()} for held in saved))
 
 
-def _added(held: Loss, amount: int, first: Iterable[Any], most: int) -> Loss:
+def _added(held: Loss, amount: int, first: Iterable[object], most: int) -> Loss:
     return Loss(held.amount + amount, (*held.first, *first)[:most] if len(held.first) < most else held.first)

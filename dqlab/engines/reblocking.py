@@ -1,7 +1,6 @@
 """Batches of any size in, blocks of one size out."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -24,7 +23,7 @@ class Blocks:
         self._waiting: list[pa.Table] = []
         self._rows = self._bytes = 0
 
-    def add(self, data: Any) -> Iterator[tuple[Table, Schema]]:
+    def add(self, data: pd.DataFrame | pa.Table | pa.RecordBatch) -> Iterator[tuple[Table, Schema]]:
         """A pandas frame has dtypes of its own, and so shares a block with no other."""
         if isinstance(data, pd.DataFrame):
             yield from self.rest()

@@ -28,6 +28,7 @@ from dqlab.table.table import Table, stack
 
 if TYPE_CHECKING:
     from dask.dataframe import DataFrame as DaskFrame
+    from dask.delayed import Delayed
     from distributed import Client
 
 T = TypeVar("T")
@@ -132,7 +133,7 @@ class Partitions(_Streamed):
     def __init__(self, frame: "DaskFrame", client: "Client | None") -> None:
         self.frame, self.client = frame, parallel.checked_client(client)
 
-    def tasks(self, labels: Labels = None) -> list[Any]:
+    def tasks(self, labels: Labels = None) -> "list[Delayed]":
         frame = self.frame
         if labels is not None and frame.columns.is_unique:
             frame = frame[[label for label in frame.columns if label in labels] or list(frame.columns[:1])]
@@ -158,7 +159,7 @@ def is_source(data: object) -> bool:
     return is_dask_frame(data) or all(isinstance(path, str | os.PathLike) for path in paths)
 
 
-def opened(data: Any, client: "Client | None", reading: dict[str, Any]) -> Source:
+def opened(data: Any, client: "Client | None", reading: dict[str, object]) -> Source:
     if not is_dask_frame(data):
         return Files(data, client, reading)
     for name in reading:

@@ -1,15 +1,15 @@
 """What a metric is: a summary that it needs, and a way to read it."""
 
 import inspect
-import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict, TypeVar, Unpack
 
 import numpy as np
 import pandas as pd
 
-from dqlab.common import errors
+from dqlab.common import arguments, errors
+from dqlab.common.registry import Registry
 from dqlab.metrics.measurement import Measurement, not_evaluated, within
 from dqlab.summaries.column import COLUMN
 from dqlab.summaries.counts import Counts
@@ -57,8 +57,9 @@ class MetricValues(NamedTuple):
 class Metric:
     """`arities` are the numbers of columns that it takes; none listed means any.
 
-    With no scanner, the summary is the schema alone. `read` gives a Measurement, or a Reading of all cells.
-    `withheld_with` is the level of withholding (see `state.lane`) from which a cell has no value.
+    With no scanner, the summary is the schema alone. `read` gives the MetricValues of all cells, or a
+    Measurement if it `reads_one_cell`.
+    `withheld_with` is the level of withholding (see `summaries.typed`) from which a cell has no value.
     """
 
     name: str
@@ -66,12 +67,12 @@ class Metric:
     scanner: Aggregator | None = COLUMN
     arities: tuple[int, ...] = (1,)
     kinds: frozenset[str] = kinds.KINDS
-    parameters: dict[str, Any] = field(default_factory=dict)
+    parameters: dict[str, object] = field(default_factory=dict)
     reads_values: bool = True
     reads_one_cell: bool = False
     withheld_with: int | None = None
 
-    def checked(self, given: dict[str, Any]) -> dict[str, Any]:
+    def checked(self, given: Mapping[str, object]) -> dict[str, object]:
         for name in given.keys() - self.parameters.keys():
             if name in KEYWORDS_OF_A_CALL:
                 raise errors.BadType(f"This call does not take {name}=. See dq.metric and dq.series.")
@@ -82,20 +83,34 @@ class Metric:
                 raise errors.BadType(
                     f"{self.name} needs {name}=, as in dq.metric({self.name!r}, column, {name}=...)."
                 )
-        if None not in (low := given.get("low"), high := given.get("high")) and _number(low, "low") > _number(
-            high, "high"
-        ):
+        checked = {name: _CHECKS[name](value, name) for name, value in given.items()}
+        low, high = (arguments.optional_number(checked.get(name), name) for name in ("low", "high"))
+        if low is not None and high is not None and low > high:
             raise errors.BadValue(f"low ({low}) is above high ({high}).")
-        return {name: _CHECKS[name](value, name) for name, value in given.items()}
+        return checked
 
 
-BUILT_IN: dict[str, Metric] = {}
+BUILT_IN: Registry[Metric] = Registry("metric")
 
 
-def built_in(**traits: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+class Traits(TypedDict, total=False):
+    """The fields of a Metric that its function does not tell."""
+
+    scanner: Aggregator | None
+    arities: tuple[int, ...]
+    kinds: frozenset[str]
+    reads_values: bool
+    reads_one_cell: bool
+    withheld_with: int | None
+
+
+Read = TypeVar("Read", bound=Callable[..., Measurement | MetricValues])
+
+
+def built_in(**traits: Unpack[Traits]) -> Callable[[Read], Read]:
     """Registers a function as the metric of its name, less any trailing underscore."""
 
-    def register(read: Callable[..., Any]) -> Callable[..., Any]:
+    def register(read: Read) -> Read:
         options = list(inspect.signature(read).parameters.values())[1:]
         name = read.__name__.rstrip("_")
         BUILT_IN[name] = Metric(name, read, parameters={o.name: o.default for o in options}, **traits)
@@ -120,35 +135,21 @@ def without_withheld(reading: MetricValues, is_withheld: np.ndarray) -> MetricVa
     return reading._replace(known=known)
 
 
-def table_of(columns: dict[str, Any]) -> Measurement:
+def table_of(columns: dict[str, object]) -> Measurement:
     """A metric whose value is a frame. Its error is the largest in the frame's own column of errors."""
     frame = pd.DataFrame(columns)
     return within(frame, frame["error"].max().item() if "error" in frame and len(frame) else 0)
 
 
-def _share(value: Any, name: str) -> float:
-    if not isinstance(value, numbers.Real) or isinstance(value, bool) or not 0 <= float(value) <= 1:
-        raise errors.BadValue(f"{name} must be one number from 0 to 1, not {value!r}.")
-    return float(value)
+def checked_size(value: object, name: str) -> int:
+    return arguments.whole_number(value, name, least=1, most=1_000_000)
 
 
-def checked_size(value: Any, name: str) -> int:
-    if not isinstance(value, numbers.Integral) or isinstance(value, bool) or not 1 <= int(value) <= 1_000_000:
-        raise errors.BadValue(f"{name} must be a whole number from 1 to 1,000,000, not {value!r}.")
-    return int(value)
-
-
-def _number(value: Any, name: str) -> Any:
-    if value is not None and (not isinstance(value, numbers.Real) or np.isnan(float(value))):
-        raise errors.BadValue(f"{name} must be a number or None, not {value!r}.")
-    return value
-
-
-_CHECKS: dict[str, Callable[[Any, str], Any]] = {
+_CHECKS: dict[str, arguments.Parser] = {
     "value": lambda value, _: value,
-    "low": _number,
-    "high": _number,
-    "q": _share,
+    "low": arguments.optional_number,
+    "high": arguments.optional_number,
+    "q": arguments.share,
     "k": checked_size,
     "bins": checked_size,
 }

@@ -85,7 +85,7 @@ def mode(subject: MetricInput) -> Measurement:
 
 
 @built_in()
-def share(subject: MetricInput, value: Any) -> MetricValues:
+def share(subject: MetricInput, value: object) -> MetricValues:
     """The share of the values that are present which equal `value`."""
     present = subject.summary.present
     fewest = unsure = present * 0

@@ -14,14 +14,28 @@ EXACT, APPROXIMATE, NOT_EVALUATED, ERROR = "exact", "approximate", "not evaluate
 
 @dataclass(frozen=True, repr=False)
 class Measurement:
-    """The true value lies within `error` of `value`. `error` is NaN where no distance applies.
+    """A metric's value, with its error and status.
 
-    `status` is "exact", "approximate", "not evaluated" or "error". For the last two, `value` is NaN
-    and `reason` says why.
+    Attributes
+    ----------
+    value
+        A number, a time, a label or a frame, as the metric has it. NaN if there is none.
+    error
+        The true value lies within this distance of `value`. NaN where no distance applies.
+    status
+        "exact", "approximate", "not evaluated" or "error".
+    reason
+        For the last two, why there is no value.
+
+    Examples
+    --------
+    >>> found = pd.DataFrame({"x": [1, 2, 6]}).dq.measure("mean", "x")
+    >>> found.value, found.error, found.status
+    (3.0, 0, 'exact')
     """
 
     value: Any
-    error: Any = 0
+    error: float | pd.Timedelta = 0
     status: str = EXACT
     reason: str = ""
     _cause: Exception | None = field(default=None, compare=False)
@@ -39,7 +53,7 @@ class Measurement:
         margin = f" ± {display.cell(self.error)}" if self.error and not pd.isna(self.error) else ""
         return f"{self}{margin} ({self.status})"
 
-    def _saved(self) -> list[Any]:
+    def _saved(self) -> list[object]:
         is_table = isinstance(self.value, pd.DataFrame)
         return [
             self.status,
@@ -55,6 +69,7 @@ class Measurement:
         return cls(pd.DataFrame(**value) if is_table else value, error, status, reason)
 
     def to_frame(self) -> pd.DataFrame:
+        """One row: `value`, `error`, `status` and `reason`."""
         return pd.DataFrame({name: [getattr(self, name)] for name in ("value", "error", "status", "reason")})
 
 
@@ -62,7 +77,7 @@ class Measurement:
 class WindowValues:
     """A metric's value in each of some windows, and its error: 0 if exact, NaN if no distance applies."""
 
-    values: Any
+    values: np.ndarray | pd.Series
     errors: np.ndarray
 
     @property
@@ -74,7 +89,7 @@ def is_known(measurement: Measurement) -> bool:
     return measurement.status in (EXACT, APPROXIMATE)
 
 
-def within(value: Any, error: Any) -> Measurement:
+def within(value: object, error: float | pd.Timedelta) -> Measurement:
     return Measurement(value, error, APPROXIMATE) if error else Measurement(value)
 
 

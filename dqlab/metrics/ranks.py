@@ -1,7 +1,5 @@
 """Quantiles and histograms of the finite values."""
 
-from typing import Any
-
 import numpy as np
 
 from dqlab.metrics.definition import NO_VALUES, MetricInput, MetricValues, built_in, counts_of, table_of
@@ -62,7 +60,7 @@ def outlier_rate(subject: MetricInput, low: float | None = None, high: float | N
     return MetricValues((fewest + most) / 2 / lane.count, lane.count > 0, (most - fewest) / 2 / lane.count)
 
 
-def rows_outside(lane: TypedSummary, low: Any, high: Any) -> tuple[np.ndarray, np.ndarray]:
+def rows_outside(lane: TypedSummary, low: float | None, high: float | None) -> tuple[np.ndarray, np.ndarray]:
     """The fewest and the most rows of each cell that can lie outside these bounds."""
     counts = counts_of(lane)
     first, fewest, most = counts.bounds[:-1], lane.count * 0, lane.count * 0
@@ -104,5 +102,5 @@ def _edges(counts: Counts, bins: int, unit: int) -> np.ndarray:
     low, high = int(low), int(high)
     unit = unit if high - low >= bins * unit else 1
     width = -(-(high - low + 1) // (bins * unit)) * unit
-    edges: list[Any] = [low + step * width for step in range((high - low) // width + 2)]
+    edges: list[float] = [low + step * width for step in range((high - low) // width + 2)]
     return np.array(edges, dtype=np.int64 if max(-low, edges[-1]) < exact.INT64_LIMIT else object)

@@ -1,7 +1,7 @@
 """Many metrics at once: a profile of every column, and a comparison of pairs."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,8 @@ from dqlab.summaries.request import Columns
 from dqlab.table import exact
 from dqlab.table.labels import find_column
 
+MetricLike: TypeAlias = str | Callable[..., object]
+Metrics: TypeAlias = MetricLike | Iterable[MetricLike]
 _SHOWN = ("kind", "missing_count", "missing_rate", "distinct", "min", "median", "mean", "max", "std", "mode")
 PROFILE_METRICS = (
     *(
@@ -50,8 +52,8 @@ def label_index(keys: Columns) -> pd.Index:
 class _Grid(display.Result):
     """Measurements of some metrics, for each of some columns or pairs."""
 
-    def __init__(self, state: State, subjects: Sequence[Columns], metrics: Any, arity: int) -> None:
-        listed = [metrics] if isinstance(metrics, str) or not hasattr(metrics, "__iter__") else list(metrics)
+    def __init__(self, state: State, subjects: Sequence[Columns], metrics: Metrics, arity: int) -> None:
+        listed = [metrics] if isinstance(metrics, str) or not isinstance(metrics, Iterable) else list(metrics)
         found = [find_metric(given, arity, {})[0] for given in listed]
         by_name = {metric.name: metric for metric in found}
         if any(by_name[metric.name].scanner != metric.scanner for metric in found):
@@ -67,7 +69,7 @@ class _Grid(display.Result):
     def __len__(self) -> int:
         return len(self._subjects)
 
-    def _find(self, metric: Any, labels: Sequence[Any]) -> Measurement:
+    def _find(self, metric: MetricLike, labels: Sequence[Hashable]) -> Measurement:
         name = metric if isinstance(metric, str) else getattr(metric, "name", getattr(metric, "__name__", ""))
         if name not in self._measured:
             raise errors.unknown("metric in this result called", name, self._measured)
@@ -76,7 +78,7 @@ class _Grid(display.Result):
             raise errors.UnknownName(f"This result does not have {tuple(labels)!r}. Use dq.measure(...).")
         return self._measured[name][self._places[columns]]
 
-    def _values(self) -> dict[str, Any]:
+    def _values(self) -> dict[str, np.ndarray | pd.Series]:
         marks = [
             ", ".join(name for name, held in self._measured.items() if held[at].status == APPROXIMATE)
             for at in range(len(self))
@@ -96,15 +98,28 @@ class _Grid(display.Result):
 
 
 class Profile(_Grid):
-    """Metrics for every column."""
+    """A table of metrics for every column, as `dq.profile()` gives it."""
 
-    def __init__(self, state: State, metrics: Any) -> None:
+    def __init__(self, state: State, metrics: Metrics | None) -> None:
         subjects = [(key,) for key in state.schema.keys]
         super().__init__(state, subjects, PROFILE_METRICS if metrics is None else metrics, 1)
         self._shown = _SHOWN if metrics is None else tuple(self._measured)
 
-    def measure(self, metric: Any, column: Any) -> Measurement:
-        """One entry, with its error, status and reason."""
+    def measure(self, metric: MetricLike, column: Hashable) -> Measurement:
+        """One entry, with its error, status and reason.
+
+        Parameters
+        ----------
+        metric
+            One of the profile's metrics: its name, or the function.
+        column
+            The column's label.
+
+        Examples
+        --------
+        >>> pd.DataFrame({"x": [1, 2, 6]}).dq.profile().measure("mean", "x").value
+        3.0
+        """
         return self._find(metric, [column])
 
     def to_frame(self) -> pd.DataFrame:
@@ -122,16 +137,37 @@ class Profile(_Grid):
 
 
 class Pairs(_Grid):
-    """Metrics for pairs of columns. `capped` says whether `max_pairs` left out some of the `possible`."""
+    """A table of metrics for pairs of columns, as `dq.pairs()` gives it.
 
-    def __init__(self, state: State, metrics: Any) -> None:
+    Attributes
+    ----------
+    possible
+        How many pairs the columns make.
+    capped
+        Whether `max_pairs` left out some of them.
+    """
+
+    def __init__(self, state: State, metrics: Metrics | None) -> None:
         subjects = capped_pairs(state.schema, state.options.max_pairs)
         super().__init__(state, subjects, PAIR_METRICS if metrics is None else metrics, 2)
         self.possible = len(state.schema.keys) * (len(state.schema.keys) - 1) // 2
         self.capped = len(subjects) < self.possible
 
-    def measure(self, metric: Any, a: Any, b: Any) -> Measurement:
-        """One entry, with its error, status and reason."""
+    def measure(self, metric: MetricLike, a: Hashable, b: Hashable) -> Measurement:
+        """One entry, with its error, status and reason.
+
+        Parameters
+        ----------
+        metric
+            One of the result's metrics: its name, or the function.
+        a, b
+            The columns' labels, in the order that `to_frame` lists them.
+
+        Examples
+        --------
+        >>> pd.DataFrame({"x": [1, 2, 3], "y": [2, 4, 6]}).dq.pairs().measure("slope", "x", "y").value
+        2.0
+        """
         return self._find(metric, [a, b])
 
     def to_frame(self) -> pd.DataFrame:
@@ -176,10 +212,10 @@ def _text(name: str, found: Measurement) -> str:
     )
 
 
-def as_array(values: list[Any]) -> Any:
+def as_array(values: Sequence[object]) -> np.ndarray | pd.Series:
     """Numbers get a numeric dtype, unless a float would round one of them."""
     types = set(map(type, values))
-    if types <= {int, float} and all(type(v) is float or abs(v) <= exact.LARGEST_SAFE for v in values):
+    if types <= {int, float} and all(abs(v) <= exact.LARGEST_SAFE for v in values if isinstance(v, int)):
         return np.array(values, dtype=int if types == {int} else float)
     objects = pd.Series(np.fromiter(values, dtype=object, count=len(values)), dtype=object, copy=False)
     return objects if int in types else objects.infer_objects()

@@ -1,10 +1,11 @@
 """A user's call for a metric, checked."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from dqlab.common import display, errors
+from dqlab.common.registry import function_name
 from dqlab.metrics import counting, frequencies, moments, pairs, ranks, table, text, users  # noqa: F401
 from dqlab.metrics.definition import BUILT_IN, NO_VALUES, Metric, MetricInput, MetricValues, without_withheld
 from dqlab.metrics.measurement import Measurement, failed, not_evaluated
@@ -22,7 +23,7 @@ _KNOWN_ELSEWHERE |= {"var": "variance", "null_count": "missing_count", "corr": "
 class MetricRequest:
     metric: Metric
     columns: Columns = ()
-    options: dict[str, Any] = field(default_factory=dict)
+    options: dict[str, object] = field(default_factory=dict)
 
     @property
     def need(self) -> SummaryRequest | None:
@@ -56,7 +57,7 @@ class MetricRequest:
         except Exception as cause:
             return failed(self.metric.name, cause)
 
-    def read(self, summary: Any, schema: Schema) -> Measurement:
+    def read(self, summary: object, schema: Schema) -> Measurement:
         found = self.read_cells(summary, schema)
         return found.at(0, self.zone(schema)) if isinstance(found, MetricValues) else found
 
@@ -64,7 +65,7 @@ class MetricRequest:
         return schema.types[self.columns[0]].zone if self.columns else None
 
 
-def find_metric(given: Any, columns: int, options: dict[str, Any]) -> tuple[Metric, dict[str, Any]]:
+def find_metric(given: object, columns: int, options: dict[str, object]) -> tuple[Metric, dict[str, object]]:
     """The metric that a name or function stands for, and the options left for reading it."""
     if isinstance(given, str) and given in BUILT_IN:
         metric = BUILT_IN[given]
@@ -72,11 +73,9 @@ def find_metric(given: Any, columns: int, options: dict[str, Any]) -> tuple[Metr
             takes = {0: "no column", 1: "one column", 2: "two columns"}[metric.arities[-1]]
             raise errors.BadType(f"{given} takes {takes}, but got {display.count(columns, 'column')}.")
         return metric, metric.checked(options)
+    if isinstance(given, str) and given in _KNOWN_ELSEWHERE and given not in users.DEFINED:
+        raise errors.UnknownName(f"There is no metric {given!r}. Did you mean {_KNOWN_ELSEWHERE[given]!r}?")
     if isinstance(given, str) and given not in users.DEFINED:
-        if given in _KNOWN_ELSEWHERE:
-            raise errors.UnknownName(
-                f"There is no metric {given!r}. Did you mean {_KNOWN_ELSEWHERE[given]!r}?"
-            )
         raise errors.unknown("metric", given, [*BUILT_IN, *users.DEFINED])
     defined = users.DEFINED[given] if isinstance(given, str) else given
     if not callable(defined):
@@ -84,10 +83,12 @@ def find_metric(given: Any, columns: int, options: dict[str, Any]) -> tuple[Metr
             f"A metric is a name, such as 'mean', or a function; not {type(given).__name__}."
         )
     if not isinstance(defined, users.UsersMetric):
-        defined = users.UsersMetric(defined, users.name_of(defined))
+        defined = users.UsersMetric(defined, function_name(defined))
     return users.as_metric(defined, columns, options), {}
 
 
-def request_for(given: Any, labels: Sequence[Any], options: dict[str, Any], schema: Schema) -> MetricRequest:
+def request_for(
+    given: object, labels: Sequence[Hashable], options: dict[str, object], schema: Schema
+) -> MetricRequest:
     metric, options = find_metric(given, len(labels), options)
     return MetricRequest(metric, tuple(find_column(label, schema.kinds) for label in labels), options)

@@ -1,6 +1,7 @@
 """A part of the data: a range of time, a group, or both."""
 
 import numbers
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,15 @@ from dqlab.table.labels import find_column
 from dqlab.table.objects import from_objects
 from dqlab.table.table import Table
 
-ALL: Any = type("All", (), {"__repr__": lambda _: "<all>"})()
+
+class _AllGroups:
+    """The default of `group=`, where None is the group with no value."""
+
+    def __repr__(self) -> str:
+        return "<all>"
+
+
+ALL: Hashable = _AllGroups()
 FIRST_MOMENT, LAST_MOMENT = times.NO_TIME + 1, np.iinfo(np.int64).max
 
 
@@ -30,7 +39,7 @@ class Scope:
     group: int | None = None
 
     @classmethod
-    def of(cls, state: State, start: Any = None, end: Any = None, group: Any = ALL) -> "Scope":
+    def of(cls, state: State, start: object = None, end: object = None, group: object = ALL) -> "Scope":
         layout = state.layout
         if layout.time is not None and (start is not None or end is not None):
             find_column(layout.time, state.schema.types)
@@ -85,7 +94,7 @@ class Scope:
         return False
 
 
-def groups_of(state: State) -> dict[Any, Any]:
+def groups_of(state: State) -> dict[Any, Hashable]:
     """Each group's code and label, the largest first. With several `by` columns, a label is a tuple."""
     by = state.layout.by
     if not by:
@@ -103,7 +112,7 @@ def groups_of(state: State) -> dict[Any, Any]:
     return {code: labels[code] if len(by) > 1 else labels[code][0] for code in codes}
 
 
-def _bound(value: Any, layout: Layout, name: str) -> int | None:
+def _bound(value: object, layout: Layout, name: str) -> int | None:
     if value is None:
         return None
     if layout.time is not None:
@@ -116,7 +125,7 @@ def _bound(value: Any, layout: Layout, name: str) -> int | None:
     return int(value)
 
 
-def _find_group(state: State, group: Any) -> int:
+def _find_group(state: State, group: object) -> int:
     if not state.layout.by:
         raise errors.BadValue("group= needs groups. Name their column with dq.configure(by=...).")
     values = tuple(group) if isinstance(group, tuple | list) else (group,)

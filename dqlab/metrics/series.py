@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dqlab.common import display, errors
+from dqlab.common.types import DurationLike
 from dqlab.engines.cache import SummaryCache
 from dqlab.metrics import planner, scoped
 from dqlab.metrics.definition import MetricValues
@@ -20,6 +20,8 @@ from dqlab.state.state import State
 from dqlab.summaries import ragged
 from dqlab.summaries.by_cell import CellSummary, summarise_cells
 from dqlab.summaries.cells import Cells
+from dqlab.summaries.column import ColumnSummary
+from dqlab.summaries.comoments import CoMoments
 from dqlab.summaries.windows import Width
 from dqlab.table import exact as exactly
 from dqlab.table import kinds, times
@@ -29,7 +31,9 @@ from dqlab.table.table import Table, stack
 __all__ = ["WindowValues"]
 
 
-def series(state: State, request: MetricRequest, scope: Scope, every: Any, *, exact: bool) -> pd.Series:
+def series(
+    state: State, request: MetricRequest, scope: Scope, every: DurationLike | None, *, exact: bool
+) -> pd.Series:
     if isinstance(every, str) and every == "batch":
         index, found = _per_batch(state, request, scope)
     else:
@@ -42,7 +46,7 @@ def series(state: State, request: MetricRequest, scope: Scope, every: Any, *, ex
     return result
 
 
-def grid_in(state: State, scope: Scope, every: Any = None) -> Grid:
+def grid_in(state: State, scope: Scope, every: DurationLike | None = None) -> Grid:
     layout = wanted = state.layout
     if every is not None:
         if layout.time is None:
@@ -124,7 +128,7 @@ def from_rows(
     )
 
 
-def read_cells(request: MetricRequest, content: Any, schema: Schema) -> WindowValues:
+def read_cells(request: MetricRequest, content: ColumnSummary | CoMoments, schema: Schema) -> WindowValues:
     cells = len(content.rows)
     if not cells:
         return _collected([])

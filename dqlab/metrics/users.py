@@ -3,18 +3,19 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import overload
 
 from dqlab.common import errors
+from dqlab.common.registry import function_name
 from dqlab.metrics.definition import BUILT_IN, KEYWORDS_OF_A_CALL, Metric, MetricInput
 from dqlab.metrics.measurement import Measurement
-from dqlab.state.users import DEFINED, UsersAggregator, UsersMetric
+from dqlab.state.users import DEFINED, Function, UsersAggregator, UsersMetric
 from dqlab.summaries.request import SummaryRequest
 
 __all__ = ["DEFINED", "UsersMetric", "define_metric", "name_of", "revive"]
 
 
-def as_metric(defined: UsersMetric, columns: int, options: dict[str, Any]) -> Metric:
+def as_metric(defined: UsersMetric, columns: int, options: dict[str, object]) -> Metric:
     """The user's function with these options, once it is known to take them and so many columns."""
     _check_call(defined, columns, options)
 
@@ -24,7 +25,7 @@ def as_metric(defined: UsersMetric, columns: int, options: dict[str, Any]) -> Me
     return Metric(defined.name, read, UsersAggregator(defined, options), arities=())
 
 
-def _check_call(defined: UsersMetric, columns: int, options: dict[str, Any]) -> None:
+def _check_call(defined: UsersMetric, columns: int, options: dict[str, object]) -> None:
     try:
         signature = inspect.signature(defined.function)
     except ValueError:
@@ -40,19 +41,46 @@ def _check_call(defined: UsersMetric, columns: int, options: dict[str, Any]) -> 
         raise errors.BadType(f"{defined.name}{signature} cannot be called that way: {cause}.") from None
 
 
+@overload
 def define_metric(
-    function: Callable[..., Any] | None = None,
+    function: Function,
     *,
     name: str | None = None,
-    merge: Callable[[Any, Any], Any] | None = None,
-    finish: Callable[[Any], Any] | None = None,
-) -> Any:
-    """Makes a function a metric. It gets a Series for each column named in a call, or else the frame.
+    merge: Function | None = None,
+    finish: Function | None = None,
+) -> UsersMetric: ...
+@overload
+def define_metric(
+    *, name: str | None = None, merge: Function | None = None, finish: Function | None = None
+) -> Callable[[Function], UsersMetric]: ...
+def define_metric(
+    function: Function | None = None,
+    *,
+    name: str | None = None,
+    merge: Function | None = None,
+    finish: Function | None = None,
+) -> UsersMetric | Callable[[Function], UsersMetric]:
+    """Register a function as a metric. Use it as a decorator, with or without options.
 
-    With `merge`, which joins the function's results for two sets of rows, the metric is incremental.
-    `finish` then turns the joined result into the value.
+    Parameters
+    ----------
+    function
+        It gets a Series for each column named in a call, or else the frame, and then the call's options.
+    name
+        The name to ask for the metric by, and to save it under. By default, the function's.
+    merge
+        Joins the function's results for two sets of rows. With it the metric is incremental: each batch is
+        scanned once, and the result outlives the rows.
+    finish
+        Turns the function's result, or the joined result, into the metric's value.
 
-    >>> import dqlab, pandas as pd
+    Returns
+    -------
+    UsersMetric
+        The metric, which can still be called as the function was.
+
+    Examples
+    --------
     >>> @dqlab.define_metric(merge=lambda a, b: a + b)
     ... def late(delays):
     ...     return int((delays > 15).sum())
@@ -65,17 +93,17 @@ def define_metric(
     for role, given in {"define_metric": function, "merge": merge, "finish": finish}.items():
         if given is not None and not callable(given):
             raise errors.BadType(f"{role} takes a function, not {given!r}. A metric's name goes in name=.")
-    metric = UsersMetric(function, str(name or name_of(function)), merge, finish)
+    metric = UsersMetric(function, str(name or function_name(function)), merge, finish)
     if metric.name in BUILT_IN or metric.name == "approximate":
         raise errors.BadValue(f"{metric.name!r} is a built-in metric. Rename the function, or give name=.")
     if merge and not name and not getattr(function, "__name__", "").isidentifier():
         raise errors.BadValue("A metric that merges is saved by its name, and this has none. Give name=.")
-    DEFINED[metric.name] = metric
-    return functools.update_wrapper(metric, function, updated=())
+    functools.update_wrapper(metric, function, updated=())
+    return DEFINED.define(metric.name, metric, any_text=True)
 
 
-def name_of(function: Callable[..., Any]) -> str:
-    return str(getattr(function, "__name__", type(function).__name__))
+def name_of(function: object) -> str:  # TRANSITION
+    return function_name(function)
 
 
 def revive(saved: SummaryRequest) -> None:

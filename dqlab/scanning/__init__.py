@@ -1,1 +1,1 @@
-"""Data that is larger than memory, or spread over a cluster: read in blocks into summaries that merge."""
+"""The ways in for data that is larger than memory, or spread over a cluster: `scan`, and Dask's `.dq`."""

@@ -1,10 +1,11 @@
 """`.dq` on a Dask dataframe: a DataQuality that scans the partitions when first asked, and after an edit."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dqlab.common import errors
+from dqlab.common.types import FilePath, TableLike
 from dqlab.engines.sources import Partitions
 from dqlab.quality import DataQuality
 from dqlab.refresh.tracker import Tracker
@@ -14,6 +15,9 @@ from dqlab.state.scanning import state_of
 from dqlab.state.state import State
 from dqlab.validation.report import Report
 
+if TYPE_CHECKING:
+    from dask.dataframe import DataFrame as DaskFrame
+
 # A change of these needs the rows, which a Dask dataframe can give again.
 _RESCANNED = ("time", "window", "tz", "by", "key", "max_pairs", "summaries")
 
@@ -21,9 +25,10 @@ _RESCANNED = ("time", "window", "tz", "by", "key", "max_pairs", "summaries")
 class _Rescanning(StateRef):
     """`frame` is None once `sync` has put other data in its place."""
 
-    def __init__(self, frame: Any) -> None:
+    def __init__(self, frame: "DaskFrame") -> None:
         super().__init__(State())
-        self.frame, self._scanned = frame, None
+        self.frame: DaskFrame | None = frame
+        self._scanned: str | None = None
 
     def current(self, *, thorough: bool = True) -> State:
         with self._lock:
@@ -33,7 +38,7 @@ class _Rescanning(StateRef):
                 self._scanned, self.revision = self.frame._name, self.revision + 1
             return self._state
 
-    def change(self, step: Any, *, new_base: Any = None) -> None:
+    def change(self, step: Callable[[State], State], *, new_base: object = None) -> None:
         with self._lock:
             frame, self.frame = self.frame, self.frame if new_base is None else None
             try:
@@ -42,7 +47,7 @@ class _Rescanning(StateRef):
                 self.frame = frame
                 raise
 
-    def reconfigure(self, given: dict[str, Any]) -> bool:
+    def reconfigure(self, given: Mapping[str, object]) -> bool:
         """False if the summaries at hand will do."""
         with self._lock:
             before = self._state.options
@@ -80,7 +85,7 @@ class OfPartitions(DataQuality):
     __slots__ = ()
     _holder: _Rescanning
 
-    def __init__(self, frame: Any) -> None:
+    def __init__(self, frame: "DaskFrame") -> None:
         self._holder = _Rescanning(frame)
         self._tracker = Tracker(self._holder)
 
@@ -88,7 +93,9 @@ class OfPartitions(DataQuality):
         if not self._holder.reconfigure(dict(given)):
             super()._configure(given)
 
-    def validate(self, batch: Any = None, **options: Any) -> Report:  # type: ignore[override]
+    def validate(
+        self, batch: TableLike | FilePath | Sequence[FilePath] | None = None, **options: Any
+    ) -> Report:  # type: ignore[override]
         if batch is None and self._holder.frame is not None and not self._state.appends:
             return self._validated(self._holder.frame, True, **options)
         return super().validate(batch, **options)

@@ -1,35 +1,88 @@
 """dqlab.scan: a DataQuality of files or partitions, in bounded memory."""
 
+from collections.abc import Hashable, Sequence
+from datetime import tzinfo
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Unpack
 
 from dqlab.common import display, errors
 from dqlab.common.progress import ProgressBar
+from dqlab.common.types import Columns, DurationLike, FilePath
 from dqlab.detectors.losses import lost_in_reading
 from dqlab.engines import sources
 from dqlab.engines.meter import Meter
 from dqlab.engines.sources import Files
 from dqlab.io import OPTIONS
+from dqlab.io.options import ReadKeywords
 from dqlab.quality import DataQuality
 from dqlab.state.options import Options
 from dqlab.state.scanning import state_of, state_of_files
 
+if TYPE_CHECKING:
+    from dask.dataframe import DataFrame as DaskFrame
+    from distributed import Client
 
-def scan(source: Any, *, client: Any = None, **options: Any) -> DataQuality:
-    """The DataQuality of data that need not fit in memory: what `read` takes, or a Dask dataframe.
 
-    The options are those of `read` and of `DataQuality`. With a Dask `client`, its workers do the work.
+def scan(
+    source: "FilePath | Sequence[FilePath] | DaskFrame",
+    *,
+    client: "Client | None" = None,
+    time: Hashable = "auto",
+    window: DurationLike = "auto",
+    tz: str | tzinfo | None = None,
+    by: Columns | None = None,
+    key: Columns | None = None,
+    keep_rows: int | None = Options.keep_rows,
+    keep_for: DurationLike | None = None,
+    keep_windows: int | None = None,
+    max_pairs: int = Options.max_pairs,
+    summaries: Sequence[str] = Options.summaries,
+    **reading: Unpack[ReadKeywords],
+) -> DataQuality:
+    """Summarise data that need not fit in memory, and give its `DataQuality`.
+
     Only small input keeps its rows, and so can answer what needs them.
+
+    Parameters
+    ----------
+    source
+        What `read` takes (a file, a glob, a folder, a URL, a list of those or a query), or a Dask dataframe.
+    client
+        A `dask.distributed.Client`, whose workers then do the work.
+    time, window, tz, by, key
+        The time column, the windows, their zone, the groups and the key, as for `DataQuality`.
+    keep_rows
+        Input with more rows than this keeps none.
+    keep_for, keep_windows, max_pairs, summaries
+        What is summarised and for how long, as for `DataQuality`.
+    **reading
+        The options of `read`, such as `separator` and `connection`.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     for day, prices in enumerate([[2, 4], [9]]):
+    ...         pd.DataFrame({"price": prices}).to_parquet(pathlib.Path(folder, f"{day}.parquet"))
+    ...     dq = dqlab.scan(folder)
+    >>> dq.metric("mean", "price")
+    5.0
     """
-    own = Options().given()
-    for name in options.keys() - {*OPTIONS, *own}:
-        raise errors.BadType(str(errors.unknown("option", name, [*own, *OPTIONS, "client"])))
-    chosen = Options().changed({name: value for name, value in options.items() if name in own})
+    given = {"time": time, "window": window, "tz": tz, "by": by, "key": key, "keep_rows": keep_rows}
+    given |= {
+        "keep_for": keep_for,
+        "keep_windows": keep_windows,
+        "max_pairs": max_pairs,
+        "summaries": summaries,
+    }
+    for name in reading.keys() - set(OPTIONS):
+        raise errors.BadType(str(errors.unknown("option", name, [*given, *OPTIONS, "client"])))
+    chosen = Options().changed(given)
     if hasattr(source, "__arrow_c_stream__") and not sources.is_dask_frame(source):
         raise errors.BadType(
             "scan takes files or a Dask dataframe. For a table, use dqlab.DataQuality(table)."
         )
-    found = sources.opened(source, client, {name: v for name, v in options.items() if name not in own})
+    found = sources.opened(source, client, dict(reading))
     if not isinstance(found, Files):
         return DataQuality._of(state_of(found, chosen))
     with ProgressBar(True) as bar:

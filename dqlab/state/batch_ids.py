@@ -101,7 +101,7 @@ class BatchIds:
             hashed[batch_id] = tuple(dict.fromkeys([*hashed.get(batch_id, ()), *known]))
         return BatchIds(hashed, {}, self.has_hidden_ids or other.has_hidden_ids)
 
-    def saved(self, *, values: bool) -> list[list[Any]]:
+    def saved(self, *, values: bool) -> list[list[object]]:
         """An id may be a value, and the digest of a few rows could be found by trying values."""
         entries = [
             [batch_id, *one]
@@ -121,7 +121,7 @@ class BatchIds:
         return cls(hashed, {}, any(map(_is_hidden, hashed)))
 
 
-def check_batch_id(batch_id: Any) -> None:
+def check_batch_id(batch_id: object) -> None:
     try:
         hash(batch_id)
         codec.Writer().write(batch_id)

@@ -15,6 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import xxhash
 
+from dqlab.common.types import Json
 from dqlab.state import packing
 from dqlab.state.scalars import FORMS
 from dqlab.summaries.by_cell import CellSummary
@@ -36,7 +37,7 @@ from dqlab.table.kinds import ColumnType
 from dqlab.table.labels import ColumnKey
 from dqlab.table.schema import Schema
 
-Records = dict[str, Any]
+Records = dict[str, type]
 # A tag is part of the saved format and never changes, whatever its class comes to be called.
 RECORDS: Records = {
     "Schema": Schema,
@@ -58,7 +59,11 @@ RECORDS: Records = {
     "Joint": ContingencyTable,
     "Stamps": Stamps,
 }
-_COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
+_COLLECTIONS: dict[str, type[tuple[object, ...] | set[object] | frozenset[object]]] = {
+    "tuple": tuple,
+    "set": set,
+    "frozenset": frozenset,
+}
 
 
 class Writer:
@@ -68,7 +73,7 @@ class Writer:
         self.data, self._tags = bytearray(), {record: tag for tag, record in records.items()}
         self._places: dict[bytes, int] = {}
 
-    def write(self, value: Any) -> Any:
+    def write(self, value: Any) -> Json:
         if isinstance(value, np.generic) and value.dtype.kind not in "mM":
             value = value.item()
         if (
@@ -89,7 +94,7 @@ class Writer:
         tag, plain = _plain(value)
         return {tag: self.write(plain)}
 
-    def _array(self, array: np.ndarray) -> dict[str, Any]:
+    def _array(self, array: np.ndarray) -> dict[str, Json]:
         description, packed = packing.pack(array)
         if (key := xxhash.xxh3_128_digest(packed)) not in self._places:
             self._places[key] = len(self.data)
@@ -97,7 +102,7 @@ class Writer:
         return description | {"at": self._places[key], "size": len(packed)}
 
 
-def digest(value: Any) -> str | None:
+def digest(value: object) -> str | None:
     """The same for equal values, in any process; None if the value has no saved form."""
     writer = Writer()
     try:
@@ -106,7 +111,7 @@ def digest(value: Any) -> str | None:
         return None
 
 
-def _plain(value: Any) -> tuple[str, Any]:
+def _plain(value: object) -> tuple[str, object]:
     if isinstance(value, ColumnKey):
         return "column", list(value)
     if isinstance(value, dict):
@@ -143,7 +148,7 @@ def read(saved: Any, data: memoryview, records: Records = RECORDS) -> Any:
     return record
 
 
-def _built(tag: str, content: Any) -> Any:
+def _built(tag: str, content: Any) -> object:
     if tag in _COLLECTIONS:
         return _COLLECTIONS[tag](content)
     if tag in ("dict", "counter"):

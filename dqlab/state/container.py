@@ -1,4 +1,4 @@
-"""The outside of a saved state or monitor: a mark, a version, a checksum and compressed content."""
+"""The container of a saved state or monitor: header, compression and checksum."""
 
 import json
 import re
@@ -10,6 +10,7 @@ import xxhash
 
 from dqlab.common import errors
 from dqlab.common.files import FileKind, FileVersions, as_path
+from dqlab.common.types import FilePath
 from dqlab.state import codec
 
 VERSION = 3
@@ -41,7 +42,7 @@ STATE = SavedFormat(
 )
 
 
-def seal(content: dict[str, Any], kind: SavedFormat = STATE) -> bytes:
+def seal(content: dict[str, object], kind: SavedFormat = STATE) -> bytes:
     writer = codec.Writer(kind.records)
     text = json.dumps({name: writer.write(part) for name, part in content.items()}, separators=(",", ":"))
     sizes = _SIZES.pack(len(text), len(writer.data))
@@ -76,7 +77,9 @@ def damaged(name: str, why: str, kind: SavedFormat = STATE) -> errors.BadValue:
     return errors.BadValue(f"{name} is damaged: {why}. Restore a copy, or build the {kind.noun} again.")
 
 
-def contents(source: Any, versions: FileVersions, kind: SavedFormat = STATE) -> tuple[bytes, str]:
+def contents(
+    source: FilePath | bytes | bytearray | memoryview, versions: FileVersions, kind: SavedFormat = STATE
+) -> tuple[bytes, str]:
     """The bytes that were given or are at a path, and what to call them."""
     if isinstance(source, bytes | bytearray | memoryview):
         return bytes(source), f"The {kind.noun}"

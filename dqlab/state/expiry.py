@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from dqlab.summaries.column import COLUMN
 from dqlab.summaries.comoments import MOMENTS
 from dqlab.summaries.compaction import WHOLE_COLUMN, Resolution
 from dqlab.summaries.duplicates import KEYS
-from dqlab.summaries.request import SummaryRequest
+from dqlab.summaries.request import Summaries, SummaryRequest
 from dqlab.summaries.stamps import stamps_need
 from dqlab.table import times
 from dqlab.table.schema import Schema
@@ -73,7 +72,7 @@ def expired(
 
 def _appended_summaries(
     store: SummaryCache, layout: Layout, cutoff: int, needs: Sequence[SummaryRequest]
-) -> dict[SummaryRequest, Any]:
+) -> Summaries:
     """What the windows that stay can tell of the appended rows, when some of those are gone."""
     assert layout.width is not None
     by_window = [need for need in needs if need.scanner.layout == layout or need == stamps_need(layout)]
@@ -87,7 +86,7 @@ def _appended_summaries(
     if start != cutoff and start in windows:
         raise errors.RowsUnavailable(f"That time cuts through a window. {store.rows_unavailable()}")
     old = windows[(windows < cutoff) & (windows != times.NO_TIME)]
-    found: dict[SummaryRequest, Any] = {stamps_need(layout): stamps.since(cutoff)} if stamps else {}
+    found: Summaries = {stamps_need(layout): stamps.since(cutoff)} if stamps else {}
     for need, summary in held.items():
         found[need] = summary = summary.aligned_with(whole).without_windows(old)
         if not len(summary.cells):
@@ -120,7 +119,7 @@ def _shrunk(schema: Schema, rows: int) -> Schema:
     return replace(schema, rows=rows, rows_with=dict.fromkeys(schema.types, rows))
 
 
-def _recounted(schema: Schema, summaries: dict[SummaryRequest, Any]) -> Schema:
+def _recounted(schema: Schema, summaries: Summaries) -> Schema:
     types = dict(schema.types)
     for key in types:
         if column := summaries.get(SummaryRequest(COLUMN, (key,))):

@@ -3,7 +3,6 @@
 import logging
 import threading
 from collections.abc import Callable
-from typing import Any
 
 import pandas as pd
 
@@ -30,7 +29,7 @@ class StateRef:
                     self.revision += 1
         return self._state
 
-    def change(self, step: Callable[[State], State], *, new_base: Any = None) -> None:
+    def change(self, step: Callable[[State], State], *, new_base: object = None) -> None:
         """If the step raises, nothing has changed. Another frame as `new_base` ends the following."""
         with self._lock:
             # An edit that is not noticed here is at the next read.

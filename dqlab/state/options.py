@@ -1,18 +1,19 @@
 """The options of a DataQuality, and the choices that "auto" leaves to it."""
 
-import numbers
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
 
-from dqlab.common import display, errors
+from dqlab.common import arguments, display, errors
 from dqlab.engines.cache import SummaryCache
 from dqlab.engines.windowing import SAMPLED_ROWS
 from dqlab.summaries.cells import Layout
 from dqlab.summaries.request import in_stored_order
 from dqlab.summaries.windows import Width
 from dqlab.table import kinds, times
+from dqlab.table.column import Column
 from dqlab.table.labels import INDEX, ColumnKey, as_key, find_column
 from dqlab.table.schema import Schema
 
@@ -24,11 +25,11 @@ SUMMARIES = ("columns", "windows", "pairs", "duplicates")
 class Options:
     """The options as they were given. `layout` is what they came to, once there were rows."""
 
-    time: Any = AUTO
+    time: Hashable = AUTO
     window: str = AUTO
     tz: str | None = None
-    by: tuple[Any, ...] = ()
-    key: tuple[Any, ...] = ()
+    by: tuple[Hashable, ...] = ()
+    key: tuple[Hashable, ...] = ()
     keep_rows: int | None = 1_000_000
     keep_for: str | None = None
     keep_windows: int | None = None
@@ -38,7 +39,7 @@ class Options:
     # The keys that accepted rules want unique across batches.
     rule_keys: tuple[tuple[ColumnKey, ...], ...] = field(default=(), repr=False)
 
-    def changed(self, given: dict[str, Any]) -> "Options":
+    def changed(self, given: Mapping[str, object]) -> "Options":
         for name in given.keys() - _PARSERS.keys():
             raise errors.BadType(str(errors.unknown("option", name, _PARSERS)))
         return replace(self, **{name: _PARSERS[name](value, name) for name, value in given.items()})
@@ -103,7 +104,7 @@ def _time_advice(schema: Schema) -> str:
     )
 
 
-def _sampled_times(store: SummaryCache, time: ColumnKey) -> Any:
+def _sampled_times(store: SummaryCache, time: ColumnKey) -> Column:
     column = store.rows().column(time)
     if column.missing_count:
         column = column.take(np.flatnonzero(column.present()))
@@ -133,7 +134,7 @@ def _check_holds_times(store: SummaryCache, time: ColumnKey) -> None:
         )
 
 
-def _label(value: Any, name: str) -> Any:
+def _label(value: object, name: str) -> Hashable:
     try:
         hash(value)
     except TypeError:
@@ -141,20 +142,13 @@ def _label(value: Any, name: str) -> Any:
     return value
 
 
-def _labels(value: Any, name: str) -> tuple[Any, ...]:
+def _labels(value: object, name: str) -> tuple[Hashable, ...]:
     """A list is several columns. A tuple is one label, as in pandas."""
     listed = [] if value is None else value if isinstance(value, list) else [value]
     return tuple(dict.fromkeys(_label(label, name) for label in listed))
 
 
-def _amount(value: Any, name: str, least: int = 0) -> int:
-    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if not (is_number and value >= least and value % 1 == 0):
-        raise errors.BadValue(f"{name} must be a whole number, {least} or more, not {value!r}.")
-    return int(value)
-
-
-def _summaries(value: Any, _name: str) -> tuple[str, ...]:
+def _summaries(value: object, _name: str) -> tuple[str, ...]:
     named = list(value) if isinstance(value, list | tuple | set) else [value]
     for name in named:
         if name not in SUMMARIES:
@@ -162,7 +156,7 @@ def _summaries(value: Any, _name: str) -> tuple[str, ...]:
     return tuple(name for name in SUMMARIES if name in named)
 
 
-_PARSERS = {
+_PARSERS: dict[str, Callable[[Any, str], Any]] = {
     "time": _label,
     "window": lambda value, name: (
         AUTO if isinstance(value, str) and value == AUTO else str(Width.parse(value))
@@ -170,9 +164,11 @@ _PARSERS = {
     "tz": lambda value, name: None if value is None else times.zone_name(value),
     "by": _labels,
     "key": _labels,
-    "keep_rows": lambda value, name: None if value is None else _amount(value, name),
+    "keep_rows": arguments.optional_count,
     "keep_for": lambda value, name: None if value is None else str(Width.parse(value, name)),
-    "keep_windows": lambda value, name: None if value is None else _amount(value, name, least=1),
-    "max_pairs": _amount,
+    "keep_windows": lambda value, name: (
+        None if value is None else arguments.whole_number(value, name, least=1)
+    ),
+    "max_pairs": arguments.whole_number,
     "summaries": _summaries,
 }

@@ -5,17 +5,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from dqlab.common.types import Json
 from dqlab.table import exact
 from dqlab.table.column import text_buffers
 
 _PLAIN_KINDS = "biufcmMU"
 
 
-def pack(array: np.ndarray) -> tuple[dict[str, Any], bytes]:
+def pack(array: np.ndarray) -> tuple[dict[str, Json], bytes]:
     """A description and bytes. Whole numbers become small steps up from their least."""
     if array.dtype.kind not in _PLAIN_KINDS:
         raise TypeError(f"an array of {array.dtype}")
-    description: dict[str, Any] = {"dtype": array.dtype.str, "shape": list(array.shape)}
+    description: dict[str, Json] = {"dtype": array.dtype.str, "shape": list(array.shape)}
     flat = np.ravel(array)
     if len(flat) and _is_whole(flat):
         whole = flat.astype(np.int64)

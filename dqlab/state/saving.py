@@ -17,7 +17,7 @@ from dqlab.state.users import users_needs
 from dqlab.state.weighting import Weighting
 from dqlab.summaries.by_cell import cell_need
 from dqlab.summaries.cells import Layout
-from dqlab.summaries.request import SavedAggregator, SummaryRequest
+from dqlab.summaries.request import SavedAggregator, Summaries, SummaryRequest
 from dqlab.summaries.windows import Width
 from dqlab.table import times
 from dqlab.table.schema import Schema
@@ -33,11 +33,11 @@ class Disclosure(Enum):
 
 def to_bytes(
     state: State,
-    kept: dict[SummaryRequest, tuple[Any, ...]],
+    kept: dict[SummaryRequest, tuple[object, ...]],
     disclosure: Disclosure,
     *,
-    tracking: Any,
-    recorded: dict[Hashable, Any],
+    tracking: object,
+    recorded: dict[Hashable, object],
 ) -> bytes:
     """`kept` are the `saved_summaries`. `tracking` and `recorded` are plain data, from the layers above."""
     is_whole = disclosure is Disclosure.ALL
@@ -86,7 +86,9 @@ def from_bytes(saved: bytes, name: str, finish: Callable[[State, Any, Any], T]) 
             SummaryRequest(SavedAggregator(kind, call), columns): held
             for kind, columns, call, held in content["summaries"]
         }
-        has_ranges = content["has_ranges"] if "has_ranges" in content else _has_ranges(pieces, content)
+        has_ranges = (
+            content["has_ranges"] if "has_ranges" in content else _has_ranges(pieces, content["appends"])
+        )
         store = SummaryCache.without_rows(content["schema"], pieces, has_ranges=has_ranges)
         weighting, batch_ids = Weighting.loaded(content["weighting"]), BatchIds.loaded(content["batch_ids"])
         state = State(store, options, weighting, batch_ids, content["appends"], content["cutoff"])
@@ -101,10 +103,10 @@ def from_bytes(saved: bytes, name: str, finish: Callable[[State, Any, Any], T]) 
         raise container.damaged(name, f"a part is missing or wrong ({cause})") from cause
 
 
-def _has_ranges(pieces: dict[SummaryRequest, Any], content: dict[str, Any]) -> bool:
+def _has_ranges(pieces: Summaries, appends: int) -> bool:
     """Before format version 3, it shows only in there being more windows than batches."""
     held = pieces.get(cell_need(Layout()).by_name(), ())
-    return bool(sum(len(set(piece.cells.windows.tolist())) for piece in held) > content["appends"])
+    return bool(sum(len(set(piece.cells.windows.tolist())) for piece in held) > appends)
 
 
 def saved_summaries(state: State, disclosure: Disclosure) -> dict[SummaryRequest, tuple[Any, ...]]:
@@ -132,7 +134,7 @@ def _without_causes(schema: Schema) -> Schema:
     return replace(schema, problems={key: f"The values of {key} cannot be read." for key in schema.problems})
 
 
-def _can_be_saved(metric: str, pieces: tuple[Any, ...]) -> bool:
+def _can_be_saved(metric: str, pieces: tuple[object, ...]) -> bool:
     try:
         codec.Writer().write(pieces)
     except TypeError as cause:

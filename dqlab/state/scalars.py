@@ -17,16 +17,16 @@ from dqlab.table import times
 
 
 class ScalarCodec(NamedTuple):
-    classes: Any
-    write: Callable[[Any], Any]
-    read: Callable[[Any], Any]
+    classes: type | tuple[type, ...]
+    write: Callable[[Any], object]
+    read: Callable[[Any], object]
 
 
-def _ticks(value: pd.Timestamp | pd.Timedelta) -> list[Any]:
+def _ticks(value: pd.Timestamp | pd.Timedelta) -> list[object]:
     return [int(value.asm8.view("i8")), value.unit]
 
 
-def _write_timestamp(value: Any) -> list[Any]:
+def _write_timestamp(value: dt.datetime | np.datetime64) -> list[object]:
     stamp = pd.Timestamp(value)
     return [*_ticks(stamp), stamp.tzinfo and times.zone_name(stamp.tzinfo)]
 

@@ -1,7 +1,7 @@
 """`dq.options`: the options as a user reads them."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any
 
 from dqlab.common import display
 from dqlab.state.options import AUTO, Options
@@ -10,13 +10,23 @@ from dqlab.table.labels import INDEX
 
 @dataclass(frozen=True)
 class Settings:
-    """Once there are rows, `time`, `window` and `tz` are those in effect, whether given or chosen."""
+    """The options of a `DataQuality`, as `dq.options` gives them.
 
-    time: Any
+    Once there are rows, `time`, `window` and `tz` are those in effect, whether given or chosen.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"at": pd.date_range("2024-01-01", periods=3), "x": [1, 2, 3]})
+    >>> options = dqlab.DataQuality(frame, window="1D").options
+    >>> options.time, options.window
+    ('at', '1D')
+    """
+
+    time: Hashable
     window: str | None
     tz: str | None
-    by: tuple[Any, ...]
-    key: tuple[Any, ...]
+    by: tuple[Hashable, ...]
+    key: tuple[Hashable, ...]
     keep_rows: int | None
     keep_for: str | None
     keep_windows: int | None

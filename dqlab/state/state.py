@@ -3,9 +3,12 @@
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
+
+import pandas as pd
 
 from dqlab.common import errors
+from dqlab.common.types import TableLike, TimeLike
 from dqlab.engines.appended import Batch
 from dqlab.engines.cache import SummaryCache
 from dqlab.engines.read_errors import ReadErrors
@@ -57,7 +60,7 @@ class State:
     batch_ids: BatchIds = field(default_factory=BatchIds)
     appends: int = 0
     cutoff: int | None = None
-    rules: Any = None
+    rules: SavableRules | None = None
     tracked: tuple[Callable[[Schema], SummaryRequest | None], ...] = ()
     turnover: int = 0
     version: int = 0
@@ -78,7 +81,7 @@ class State:
     def layout(self) -> Layout:
         return self.options.layout or Layout()
 
-    def configured(self, given: dict[str, Any], _unused: object = None) -> "State":
+    def configured(self, given: Mapping[str, object], _unused: object = None) -> "State":
         options = self.options.changed(given)
         chosen_anew = any(name in given and getattr(options, name) == AUTO for name in ("time", "window"))
         options = options.settled(self.store, keep_choices=not chosen_anew)
@@ -97,7 +100,7 @@ class State:
         moved = max(new, replaced) + expired
         return replace(after, turnover=self.turnover + moved, version=self.version + 1) if moved else after
 
-    def appended(self, batch: Any, batch_id: Hashable, _unused: object = None) -> "State":
+    def appended(self, batch: TableLike, batch_id: Hashable, _unused: object = None) -> "State":
         """A retry gives this very state."""
         table, schema = to_table(batch, copy=True)
         if batch_id is not None and batch_id in self.batch_ids:
@@ -138,7 +141,7 @@ class State:
         store = rewindowing.rewindowed(self.store, self.layout, layout, needs)
         return replace(self, store=store, options=replace(self.options, layout=layout))
 
-    def synced(self, data: Any, _unused: object = None) -> "State":
+    def synced(self, data: TableLike, _unused: object = None) -> "State":
         store = self.store.rebase(*to_table(data), keep_appended=False)
         state = replace(
             self,
@@ -154,7 +157,7 @@ class State:
             state = state.on_layout(rewindowing.suitable_layout(store, state.options, store.schema))
         return self.succeeded_by(state.within_limits(), store.schema.rows, self.schema.rows)
 
-    def edited(self, frame: Any) -> "State":
+    def edited(self, frame: pd.DataFrame) -> "State":
         """After an edit of the followed frame, which cannot be refused."""
         store = self.store.rebase(
             *expiry.recent(*to_table(frame), self.layout, self.cutoff), keep_appended=True
@@ -166,7 +169,7 @@ class State:
             state = replace(self, store=store)  # A call that needs the column which is gone will say so.
         return self.succeeded_by(state, store.base.table.length, self.store.base.table.length)
 
-    def expired(self, before: Any, _unused: object = None) -> "State":
+    def expired(self, before: TimeLike, _unused: object = None) -> "State":
         if self.layout.time is None:
             raise errors.BadValue(
                 "expire needs a time column, and rows. Name one with dq.configure(time=...)."

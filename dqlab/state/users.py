@@ -4,7 +4,7 @@ import copy
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeAlias
 
 from dqlab.common.registry import Registry
 from dqlab.engines.cache import SummaryCache
@@ -12,6 +12,7 @@ from dqlab.state import codec
 from dqlab.summaries.request import Aggregator, Columns, SummaryRequest
 from dqlab.table.table import Table
 
+Function: TypeAlias = Callable[..., object]
 DEFINED: Registry["UsersMetric"] = Registry("metric")
 
 
@@ -19,12 +20,12 @@ DEFINED: Registry["UsersMetric"] = Registry("metric")
 class UsersMetric:
     """A user's function, which stays callable as it was."""
 
-    function: Callable[..., Any]
+    function: Function
     name: str
-    merge: Callable[[Any, Any], Any] | None = None
-    finish: Callable[[Any], Any] | None = None
+    merge: Function | None = None
+    finish: Function | None = None
 
-    def __call__(self, *args: object, **options: object) -> Any:
+    def __call__(self, *args: object, **options: object) -> object:
         return self.function(*args, **options)
 
     def __repr__(self) -> str:

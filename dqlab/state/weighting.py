@@ -33,7 +33,7 @@ class Decay:
     by_time: bool
     ages: tuple[int, ...] = ()
     weights: tuple[float, ...] = ()
-    function: Callable[[Any], float] | None = None
+    function: Callable[[float | pd.Timedelta], float] | None = None
 
     def at(self, ages: np.ndarray) -> np.ndarray:
         if self.kind == EXPONENTIAL:
@@ -88,7 +88,7 @@ class Weighting:
                 weights[(ends > held.start) & (starts < held.end)] = held.weight
         return weights
 
-    def saved(self, ages: Callable[[], np.ndarray], step: int) -> list[Any]:
+    def saved(self, ages: Callable[[], np.ndarray], step: int) -> list[object]:
         decay = self.decay.as_steps(ages(), step) if self.decay and self.decay.function else self.decay
         plain = decay and [decay.kind, decay.by_time, decay.ages, decay.weights]
         return [[list(held) for held in self.ranges], plain, self.anomalous, self.sensitivity]
@@ -99,7 +99,7 @@ class Weighting:
         return cls(tuple(Range(*held) for held in ranges), decay and Decay(*decay), *rest)
 
 
-def checked_weight(value: Any, name: str) -> float:
+def checked_weight(value: object, name: str) -> float:
     if not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:
         raise errors.BadValue(f"{name} must be a finite number that is not negative, but is {value!r}.")
     return float(value)

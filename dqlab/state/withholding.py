@@ -6,7 +6,7 @@ that a total less the other cells does not give a withheld one back. It is not d
 """
 
 from dataclasses import replace
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
@@ -17,12 +17,11 @@ from dqlab.summaries.comoments import CoMoments
 from dqlab.summaries.contingency import JOINT
 from dqlab.summaries.duplicates import KEYS
 from dqlab.summaries.moments import Moments
-from dqlab.summaries.request import Columns, SummaryRequest
+from dqlab.summaries.request import Columns, Summaries, SummaryRequest
 from dqlab.summaries.stamps import Stamps
 from dqlab.summaries.typed import EXTREMES, MOMENTS, SPREAD, TypedSummary
 from dqlab.table import exact
 
-Summaries = dict[SummaryRequest, Any]
 FEWEST_VALUES = 10
 # A count and four moments can be solved for fewer distinct values than this.
 _FEWEST_DISTINCT = 5
@@ -30,6 +29,8 @@ _FEWEST_DISTINCT = 5
 _SHOWN_VALUES = 10
 _MOST_EXPOSED = 0.1
 # A hash gives a short value away, and a user's state may hold anything.
+
+T = TypeVar("T")
 
 
 def is_private(need: SummaryRequest) -> bool:
@@ -90,11 +91,11 @@ def for_app(summaries: Summaries) -> Summaries:
 
 
 def naming_only(
-    summaries: dict[SummaryRequest, tuple[Any, ...]], groups: list[int]
-) -> dict[SummaryRequest, tuple[Any, ...]]:
+    summaries: dict[SummaryRequest, tuple[object, ...]], groups: list[int]
+) -> dict[SummaryRequest, tuple[object, ...]]:
     """With the names of only these groups."""
 
-    def renamed(part: Any) -> Any:
+    def renamed(part: T) -> T:
         if isinstance(part, CellSummary):
             return replace(part, cells=renamed(part.cells))
         if isinstance(part, Cells | Stamps):
@@ -182,7 +183,7 @@ def _with_secondary(
     return is_hidden
 
 
-def _of_all_rows(summary: Any, *, strictly: bool = False) -> Any:
+def _of_all_rows(summary: object, *, strictly: bool = False) -> object:
     if isinstance(summary, CoMoments):
         return _pair_withheld(summary, _is_small(summary) & ((summary.count < summary.rows) | strictly))
     return summary.without_values() if isinstance(summary, ColumnSummary) else summary

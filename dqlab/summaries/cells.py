@@ -1,10 +1,9 @@
 """Cells: the windows and groups that rows fall into."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +16,7 @@ from dqlab.table.labels import ColumnKey
 from dqlab.table.table import Table
 
 _ROWS_PER_RUN = 2**17
-GroupLabels = dict[int, tuple[Any, ...]]
+GroupLabels = dict[int, tuple[Hashable, ...]]
 
 
 @dataclass(frozen=True)

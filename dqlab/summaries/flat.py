@@ -27,7 +27,7 @@ class _once(Generic[T]):
     def __init__(self, compute: Callable[[Any], T]) -> None:
         self._compute = compute
 
-    def __get__(self, holder: Any, _owner: type) -> T:
+    def __get__(self, holder: object, _owner: type) -> T:
         return vars(holder).setdefault(self._compute.__name__, self._compute(holder))
 
 

@@ -3,7 +3,6 @@
 import datetime as dt
 import re
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -143,7 +142,7 @@ class Width:
         return (months - months % self.months).view("M8[M]").astype("M8[us]").view(np.int64)
 
 
-def _length(spelled: Any) -> int:
+def _length(spelled: object) -> int:
     if isinstance(spelled, str):
         # Spellings that pandas once took.
         spelled = re.sub(r"(?<=\d)[dHS]$", lambda unit: unit[0].swapcase(), spelled)
