@@ -15,7 +15,7 @@ import numpy as np
 from dqlab.anomalies import saved_signals, signals, timestamps
 from dqlab.common import errors
 from dqlab.common.types import DurationLike
-from dqlab.detectors import score
+from dqlab.detectors import cell_findings, score
 from dqlab.detectors.finding import Finding, Findings
 from dqlab.metrics import planner
 from dqlab.metrics.definition import BUILT_IN
@@ -25,7 +25,6 @@ from dqlab.metrics.scope import groups_of
 from dqlab.quality.base import NamedTables
 from dqlab.refresh import saving as tracking
 from dqlab.refresh.tracker import Tracker
-from dqlab.repair import pointing
 from dqlab.state import codec, saving, withholding
 from dqlab.state.grid import grid_of
 from dqlab.state.saving import Disclosure
@@ -83,7 +82,7 @@ def with_roles(state: State, *, clocks: bool = False) -> State:
 
 def findings(state: State, cells: bool | None) -> Findings:
     if not isinstance(cells, bool | None) or (saved := state.store.recorded.get((_FINDINGS, cells))) is None:
-        return pointing.findings(state, cells)
+        return cell_findings.findings(state, cells)
     return Findings((Finding(*one) for one in saved[0]), saved[1], state.schema.keys)
 
 
@@ -156,7 +155,7 @@ def _shown_in_app(state: State, summaries: dict[SummaryRequest, tuple[Any, ...]]
     recorded: Recorded = dict(_profile(state))
     for cells in (None, False):
         found = findings(state, cells)
-        listed = [(one.severity, one.column, one.kind, one.message, one.rows) for one in found._found]
+        listed = [(one.severity, one.column, one.kind, one.message, one.rows) for one in found]
         recorded[_FINDINGS, cells] = [listed, found.skipped]
     with contextlib.suppress(errors.Error):
         if state.schema.rows:

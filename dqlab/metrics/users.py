@@ -12,7 +12,7 @@ from dqlab.metrics.measurement import Measurement
 from dqlab.state.users import DEFINED, Function, UsersAggregator, UsersMetric
 from dqlab.summaries.request import SummaryRequest
 
-__all__ = ["DEFINED", "UsersMetric", "define_metric", "name_of", "revive"]
+__all__ = ["DEFINED", "UsersMetric", "define_metric", "revive"]
 
 
 def as_metric(defined: UsersMetric, columns: int, options: dict[str, object]) -> Metric:
@@ -100,10 +100,6 @@ def define_metric(
         raise errors.BadValue("A metric that merges is saved by its name, and this has none. Give name=.")
     functools.update_wrapper(metric, function, updated=())
     return DEFINED.define(metric.name, metric, any_text=True)
-
-
-def name_of(function: object) -> str:  # TRANSITION
-    return function_name(function)
 
 
 def revive(saved: SummaryRequest) -> None:

@@ -136,7 +136,7 @@ class PartPass:
             flow.through(steps[:split], hints)
             return flow, chunk, hints
 
-        with contextlib.closing(parallel.in_order(begun, self._chunks(), route.lanes)) as under_way:  # type: ignore[type-var]
+        with contextlib.closing(parallel.in_order(begun, self._chunks(), route.lanes)) as under_way:
             for flow, chunk, hints in under_way:
                 parallel.stop_if_given_up()
                 flow.through(steps[split:], hints)

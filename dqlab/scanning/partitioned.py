@@ -62,6 +62,7 @@ class _Rescanning(StateRef):
 
     def _rescanned(self, options: Options) -> State:
         """Rules, weights, tracked metrics and appended batches stay."""
+        assert self.frame is not None
         old = self._state
         if old.store.appended.gone_batches > 1:
             raise errors.RowsUnavailable(

@@ -121,7 +121,6 @@ class SummaryRequest(NamedTuple):
         return summaries[0] if len(summaries) == 1 else self.scanner.merge(summaries)
 
 
-Revive = Callable[[SummaryRequest], SummaryRequest | None]
 # Each summary has the type that its aggregator gives.
 Summaries = dict[SummaryRequest, Any]
 Job = tuple[SummaryRequest, Callable[[], object]]
