@@ -6,7 +6,7 @@ out first, and saved beside the summaries.
 
 import contextlib
 import copy
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,7 @@ import numpy as np
 
 from dqlab.anomalies import saved_signals, signals, timestamps
 from dqlab.common import errors
-from dqlab.common.types import DurationLike
+from dqlab.common.types import DurationLike, FilePath, TableLike
 from dqlab.detectors import cell_findings, score
 from dqlab.detectors.finding import Finding, Findings
 from dqlab.metrics import planner
@@ -22,7 +22,6 @@ from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.measurement import is_known
 from dqlab.metrics.request import MetricRequest
 from dqlab.metrics.scope import groups_of
-from dqlab.quality.base import NamedTables
 from dqlab.refresh import saving as tracking
 from dqlab.refresh.tracker import Tracker
 from dqlab.state import codec, saving, withholding
@@ -90,7 +89,7 @@ def applicability(
     state: State,
     rules: Sequence[Rule],
     every: DurationLike | Sequence[DurationLike] | None,
-    tables: NamedTables | None,
+    tables: Mapping[str, TableLike | FilePath] | None,
 ) -> Applicability:
     found = Applicability(state, rules, every, tables)
     if state.store.recorded:

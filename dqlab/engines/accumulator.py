@@ -15,7 +15,7 @@ from dqlab.table.table import Table
 
 # In entries. A merge has a fixed cost, so small summaries wait for a few dozen others.
 _LIGHTEST, _WORTH_MERGING, _LARGE = 256, 8192, 100_000
-# Each append weighs the pieces that wait, and each piece has Python objects of its own.
+# Each piece has Python objects of its own, however few its entries.
 _MOST_PIECES = 32
 _MOST_OVERLAP, _FEW_CELLS = 1.5, 8
 T = TypeVar("T")

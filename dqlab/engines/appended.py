@@ -1,5 +1,6 @@
 """The appended batches: the rows that are still kept, and summaries that also cover those let go."""
 
+import copy
 import itertools
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -25,10 +26,14 @@ class Batch(NamedTuple):
 
 
 class Running(NamedTuple):
-    """Summaries that together cover the first `batches` batches, in order."""
+    """Summaries that together cover the first `batches` batches, in order.
+
+    `accumulator` is the one that gave them, if any, and spares weighing them again. It is never changed.
+    """
 
     pieces: tuple[object, ...]
     batches: int
+    accumulator: Accumulator | None = None
 
 
 class Progress(NamedTuple):
@@ -132,13 +137,20 @@ class Appended:
         found = {}
         for need, held in starts.items():
             added = [next(scanned) for _ in chunks[held.batches]]
-            pieces = parallel.attempt(partial(_accumulated, need, held.pieces, added))
-            if not isinstance(pieces, Exception):
-                self.running[need] = Running(pieces, self.batches)
-            found[need] = Progress(
-                [pieces] if isinstance(pieces, Exception) else [*pieces], added, held.batches
-            )
+            after = parallel.attempt(partial(self._continued, need, held, added))
+            if not isinstance(after, Exception):
+                self.running[need] = after
+            pieces: list[object] = [after] if isinstance(after, Exception) else list(after.pieces)
+            found[need] = Progress(pieces, added, held.batches)
         return found
+
+    def _continued(self, need: SummaryRequest, held: Running, added: list[object]) -> Running:
+        accumulator = copy.copy(held.accumulator) if held.accumulator else Accumulator(need, held.pieces)
+        for piece in added:
+            if isinstance(piece, Exception):
+                raise piece
+            accumulator.add(piece)
+        return Running(accumulator.pieces, self.batches, accumulator)
 
     def _chunks(self, first: int) -> Iterator[Table]:
         """Small batches are scanned together."""
@@ -151,14 +163,3 @@ class Appended:
                 waiting, rows = [], 0
         if waiting:
             yield stack(waiting)
-
-
-def _accumulated(need: SummaryRequest, held: tuple[object, ...], added: list[object]) -> tuple[object, ...]:
-    if not added:
-        return held
-    accumulator = Accumulator(need, held)
-    for piece in added:
-        if isinstance(piece, Exception):
-            raise piece
-        accumulator.add(piece)
-    return accumulator.pieces

@@ -10,9 +10,8 @@ from dqlab.common.registry import function_name
 from dqlab.metrics.definition import BUILT_IN, KEYWORDS_OF_A_CALL, Metric, MetricInput
 from dqlab.metrics.measurement import Measurement
 from dqlab.state.users import DEFINED, Function, UsersAggregator, UsersMetric
-from dqlab.summaries.request import SummaryRequest
 
-__all__ = ["DEFINED", "UsersMetric", "define_metric", "revive"]
+__all__ = ["DEFINED", "UsersMetric", "define_metric"]
 
 
 def as_metric(defined: UsersMetric, columns: int, options: dict[str, object]) -> Metric:
@@ -100,7 +99,3 @@ def define_metric(
         raise errors.BadValue("A metric that merges is saved by its name, and this has none. Give name=.")
     functools.update_wrapper(metric, function, updated=())
     return DEFINED.define(metric.name, metric, any_text=True)
-
-
-def revive(saved: SummaryRequest) -> None:
-    """Unused. To be deleted once no caller passes it."""

@@ -15,7 +15,7 @@ from dqlab.summaries.cells import Layout
 from dqlab.table import times
 
 
-def merged(ours: State, theirs: State, _unused: object = None) -> State:
+def merged(ours: State, theirs: State) -> State:
     ours.schema.check_accepts(theirs.schema, "the other state")
     left, right = _on_one_layout(*_without_shared_batches(ours, theirs))
     schema = left.schema.merge(right.schema)

@@ -81,7 +81,7 @@ class State:
     def layout(self) -> Layout:
         return self.options.layout or Layout()
 
-    def configured(self, given: Mapping[str, object], _unused: object = None) -> "State":
+    def configured(self, given: Mapping[str, object]) -> "State":
         options = self.options.changed(given)
         chosen_anew = any(name in given and getattr(options, name) == AUTO for name in ("time", "window"))
         options = options.settled(self.store, keep_choices=not chosen_anew)
@@ -100,7 +100,7 @@ class State:
         moved = max(new, replaced) + expired
         return replace(after, turnover=self.turnover + moved, version=self.version + 1) if moved else after
 
-    def appended(self, batch: TableLike, batch_id: Hashable, _unused: object = None) -> "State":
+    def appended(self, batch: TableLike, batch_id: Hashable) -> "State":
         """A retry gives this very state."""
         table, schema = to_table(batch, copy=True)
         if batch_id is not None and batch_id in self.batch_ids:
@@ -141,7 +141,7 @@ class State:
         store = rewindowing.rewindowed(self.store, self.layout, layout, needs)
         return replace(self, store=store, options=replace(self.options, layout=layout))
 
-    def synced(self, data: TableLike, _unused: object = None) -> "State":
+    def synced(self, data: TableLike) -> "State":
         store = self.store.rebase(*to_table(data), keep_appended=False)
         state = replace(
             self,
@@ -169,7 +169,7 @@ class State:
             state = replace(self, store=store)  # A call that needs the column which is gone will say so.
         return self.succeeded_by(state, store.base.table.length, self.store.base.table.length)
 
-    def expired(self, before: TimeLike, _unused: object = None) -> "State":
+    def expired(self, before: TimeLike) -> "State":
         if self.layout.time is None:
             raise errors.BadValue(
                 "expire needs a time column, and rows. Name one with dq.configure(time=...)."
