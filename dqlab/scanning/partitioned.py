@@ -1,11 +1,10 @@
 """`.dq` on a Dask dataframe: a DataQuality that scans the partitions when first asked, and after an edit."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from dqlab.common import errors
-from dqlab.common.types import FilePath, TableLike
 from dqlab.engines.sources import Partitions
 from dqlab.quality import DataQuality
 from dqlab.refresh.tracker import Tracker
@@ -91,12 +90,10 @@ class OfPartitions(DataQuality):
         self._tracker = Tracker(self._holder)
 
     def _configure(self, given: Mapping[str, object]) -> None:
-        if not self._holder.reconfigure(dict(given)):
+        if not self._holder.reconfigure(given):
             super()._configure(given)
 
-    def validate(
-        self, batch: TableLike | FilePath | Sequence[FilePath] | None = None, **options: Any
-    ) -> Report:  # type: ignore[override]
+    def _validated(self, batch: object, is_own: bool, /, *given: Any, **options: Any) -> Report:
         if batch is None and self._holder.frame is not None and not self._state.appends:
-            return self._validated(self._holder.frame, True, **options)
-        return super().validate(batch, **options)
+            batch, is_own = self._holder.frame, True
+        return super()._validated(batch, is_own, *given, **options)

@@ -32,10 +32,6 @@ class Aggregator:
     may_give_up = False
     is_users = False
 
-    def __init__(self, name: str = "", *, scan: object = None) -> None:  # TRANSITION
-        if scan:
-            vars(self).update(name=name, scan=scan, merges=False)
-
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Aggregator) and self.name == other.name and self.variant == other.variant
 
