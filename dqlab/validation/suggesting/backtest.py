@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from dqlab.common import display, errors
+from dqlab.detectors.bounds import outwards
 from dqlab.summaries import ragged
 from dqlab.validation.applicability import per_window
 from dqlab.validation.context import NotEvaluated
 from dqlab.validation.judging import judge, tolerated
 from dqlab.validation.rule import ERROR, WARNING, Rationale, Rule, as_suggestion
 from dqlab.validation.spans import WHOLE
-from dqlab.validation.suggesting.bands import outwards
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 
 _STRETCH, _MOST_SLACK = 1.25, 2.5

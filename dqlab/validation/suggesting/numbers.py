@@ -8,6 +8,7 @@ import pandas as pd
 from dqlab.baselines import limits
 from dqlab.common import display
 from dqlab.detectors import roles
+from dqlab.detectors.bounds import outwards
 from dqlab.detectors.roles import Role
 from dqlab.metrics.definition import counts_of
 from dqlab.summaries import ragged
@@ -200,7 +201,7 @@ def _range(
             beyond = max(reach - side * (values[0] - middle), margin)
             beyond += 2 * span * (side * trend >= _TRENDS)
             end = values[0] + side * beyond * slack
-            ends.append(bands.outwards(end, side, max(abs(end - middle), 10 * role.is_whole)))
+            ends.append(outwards(end, side, max(abs(end - middle), 10 * role.is_whole)))
         ceiling = _ceiling(sides[1][0][0], sides[0][0][0])
         if is_positive or ceiling < np.inf:
             ends = [max(ends[0], 0), min(ends[1], ceiling)]

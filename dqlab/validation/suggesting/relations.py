@@ -9,6 +9,7 @@ import numpy as np
 from dqlab.anomalies import signal
 from dqlab.common import display
 from dqlab.detectors import roles
+from dqlab.detectors.bounds import outwards
 from dqlab.detectors.roles import Role
 from dqlab.metrics import planner
 from dqlab.metrics.definition import BUILT_IN, counts_of
@@ -169,7 +170,7 @@ def _correlation(study: TrainingHistory, pair: Columns, sign: int) -> Iterator[R
     def fit(seen: np.ndarray, slack: float) -> Rule | None:
         if (ends := bands.limits_of(study, one, _ROOM, seen, slack)) is None:
             return None
-        bound = {"low" if sign > 0 else "high": bands.outwards(ends[sign < 0], -sign, 0.5)}
+        bound = {"low" if sign > 0 else "high": outwards(ends[sign < 0], -sign, 0.5)}
         return study.rule("correlation", left=pair[0], right=pair[1], per=study.per, **bound)
 
     rule = fit(study.trusted, 1)

@@ -10,6 +10,7 @@ from dqlab.anomalies.timestamps import lines_of, suggested_by
 from dqlab.baselines.scales import Scale
 from dqlab.baselines.spread import Noise
 from dqlab.common import display
+from dqlab.detectors.bounds import outwards
 from dqlab.metrics.scope import groups_of
 from dqlab.metrics.scoped import by_cell
 from dqlab.summaries.windows import Width
@@ -56,9 +57,7 @@ def row_count(study: TrainingHistory) -> Iterator[RuleCandidate]:
     def fit(seen: np.ndarray, slack: float) -> Rule | None:
         if (ends := bands.limits_of(study, counts, room, seen, slack)) is None:
             return None
-        low, high = (
-            bands.outwards(end, side, max(usual, 10)) for end, side in zip(ends, (-1, 1), strict=True)
-        )
+        low, high = (outwards(end, side, max(usual, 10)) for end, side in zip(ends, (-1, 1), strict=True))
         return study.rule("row_count", low=max(low, 1), high=high, per=study.per)
 
     reason = "Far fewer rows than usual mean a partial load, and far more a repeated one."

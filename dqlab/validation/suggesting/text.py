@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from dqlab.common import display
 from dqlab.detectors import roles
+from dqlab.detectors.bounds import outwards
 from dqlab.metrics.definition import counts_of
 from dqlab.summaries import ragged
 from dqlab.summaries.request import SummaryRequest
@@ -122,7 +123,7 @@ def _form(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
         if not len(lengths):
             return None
         longest = (2 * int(lengths.max()) + int(lengths.max() - np.median(lengths)) * 3) * slack
-        return study.rule("length", column=key, low=1, high=int(bands.outwards(longest, 1, longest)))
+        return study.rule("length", column=key, low=1, high=int(outwards(longest, 1, longest)))
 
     if not len(text := chosen(study.trusted)):
         return

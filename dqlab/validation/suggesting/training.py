@@ -8,6 +8,7 @@ import pandas as pd
 from dqlab.anomalies import signal
 from dqlab.common import display
 from dqlab.detectors import roles
+from dqlab.detectors.bounds import outwards
 from dqlab.detectors.roles import Role
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.checks.key_hashes import joint_hashes
@@ -74,7 +75,7 @@ def _balance(study: TrainingHistory, target: ColumnKey, role: Role) -> Iterator[
             if (ends := bands.limits_of(study, rates, _ROOM, seen, slack)) is None:
                 return None
             low, high = (
-                bands.outwards(end, side, ends[1] - ends[0]) for end, side in zip(ends, (-1, 1), strict=True)
+                outwards(end, side, ends[1] - ends[0]) for end, side in zip(ends, (-1, 1), strict=True)
             )
             options = {"arguments": {"value": value}, "per": study.per}
             return study.rule("metric", metric="share", columns=target, low=low, high=min(high, 1), **options)
