@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -68,7 +68,7 @@ class Fix:
         return self._step.kind
 
     @property
-    def column(self) -> Any:
+    def column(self) -> Hashable:
         """The label of the column that it changes. None for a fix of whole rows."""
         return getattr(self._step, "column", None)
 

@@ -1,8 +1,8 @@
 """The base of each kind of fix. A step's fields are its arguments in a file."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import MISSING, dataclass, fields
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -46,7 +46,7 @@ class FixStep(WithArguments):
         return make(self.kind, self.given | dict(changes))
 
     @property
-    def labels(self) -> list[Any]:
+    def labels(self) -> list[Hashable]:
         """The columns that it names."""
         held = self.parameters
         single = [held[name] for name in ("column", "by", "time") if held.get(name) is not None]
