@@ -135,7 +135,9 @@ def _estimated_from_sample(
 ) -> tuple[float, float]:
     """Frequent values from the counts, the rest scaled up from the sample (Horvitz and Thompson, 1952)."""
     assert lane.sample is not None
-    frequent = possible > widest
+    # A value seen once since the last compaction could hide a whole gap's rows, but is left to the sample.
+    frequent = (possible > widest) & (counts.counts > 1)
+    widest = max(widest, int(possible[~frequent].max(initial=0)))
     low, high = _times_log(counts.counts[frequent]).sum(), _times_log(possible[frequent]).sum()
     terms = _times_log(lane.sample.counts[~np.isin(lane.sample.hashes, kmv.value_hashes(counts)[frequent])])
     scale = lane.sample.distinct / len(lane.sample.hashes)

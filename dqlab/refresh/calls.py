@@ -45,9 +45,7 @@ def _recorded(
 ) -> T:
     """With no summary that merges, all rows count as read."""
     store, schema, status = state.store, state.schema, "error"
-    rows = (
-        store.unscanned(need)[0] if need and need.scanner.merge is not None else schema.rows * store.has_rows
-    )
+    rows = store.unscanned(need)[0] if need and need.scanner.merges else schema.rows * store.has_rows
     cpu, start = _CLOCK.cpu(), _CLOCK.timer()
     try:
         found = work()

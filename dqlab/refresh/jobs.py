@@ -115,7 +115,7 @@ class MetricJob:
         request = self._readable(schema) if self.group is ALL else None
         if request is None or (need := request.need) is None:
             return None
-        return need if need.scanner.merge is not None and (need.columns or self.metric != "rows") else None
+        return need if need.scanner.merges and (need.columns or self.metric != "rows") else None
 
     def scan(self, state: State) -> SummaryRequest | None:
         """Its `need` or, for a group, the summary that all groups share."""

@@ -45,8 +45,6 @@ class UsersAggregator(Aggregator):
         digest = codec.digest(dict(sorted(options.items()))) if metric.merge else None
         self.name, self.variant, self.merges = f"metric {metric.name} {digest}", metric, bool(digest)
         self.call, self._options = (metric.name, copy.deepcopy(options) if digest else options), options
-        if not digest:  # TRANSITION
-            vars(self)["merge"] = None
 
     def scan(self, table: Table, columns: Columns) -> object:
         arguments = [table.to_series(key) for key in columns] if columns else [table.to_frame()]

@@ -64,6 +64,14 @@ def test_distinct_unique_and_entropy(dq, frame):
         assert dq.measure("entropy", label).error < 0.1
 
 
+def test_entropy_stays_close_after_a_small_batch(frame):
+    dq = DataQuality(frame[["spiked"]][:-2000], **OPTIONS)
+    dq.profile()
+    found = dq.append(frame[["spiked"]][-2000:]).measure("entropy", "spiked")
+    assert_within_error(found, stats.entropy(frame["spiked"].value_counts()))
+    assert found.error < 0.1
+
+
 def test_quantiles_are_within_one_percent_of_rank(dq, frame):
     for label in ("lognormal", "spiked", "repeated", "rising"):
         ordered = np.sort(frame[label])
