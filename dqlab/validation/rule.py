@@ -108,7 +108,7 @@ class Rule:
         return self._check.kind
 
     @property
-    def columns(self) -> tuple[Any, ...]:
+    def columns(self) -> tuple[Hashable, ...]:
         """The labels of the columns that it tests, without those of its filter and groups."""
         return tuple(self._check.labels)
 

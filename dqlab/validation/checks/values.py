@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -133,8 +133,8 @@ class HasType(ValueCheck):
 class Between(ValueCheck):
     kind = "between"
     scanner = representative_values.ENDS
-    low: Any = argument(arguments.bound, None)
-    high: Any = argument(arguments.bound, None)
+    low: Bound | None = argument(arguments.bound, None)
+    high: Bound | None = argument(arguments.bound, None)
     inclusive: str = argument(arguments.choice("both", "left", "right", "neither"), "both")
 
     def __post_init__(self) -> None:
