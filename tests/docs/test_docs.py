@@ -12,6 +12,8 @@ import ast
 import doctest
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -86,6 +88,26 @@ def test_the_examples_run_and_give_what_they_show(page, tmp_path, monkeypatch):
 def test_an_example_that_shows_a_wrong_result_fails(language, code):
     with pytest.raises(AssertionError):
         RUNNERS[language](code, {})
+
+
+USE_THE_BUILT_INS = """
+import dqlab, pandas as pd
+frame = pd.DataFrame({"x": [2, 4, None, 9] * 400 + [-1]})
+assert frame.dq.metric("midrange", "x") == 4
+assert len(dqlab.Suite([dqlab.rules.even("x")]).validate(frame).failing_rows()) == 401
+assert "rare_negatives" in set(frame.dq.findings().to_frame()["kind"])
+assert frame.dq.impute("x", method="lowest").data["x"][2] == -1
+assert dqlab.Pipeline([Complete("x")]).run(frame, output="out").dq.metric("rows") == 1201
+"""
+
+
+def test_the_built_ins_that_a_contributor_is_shown_work(tmp_path):
+    """In a process of their own, since they stay registered."""
+    blocks = BLOCK.findall(text_of(DOCS / "how-to" / "contribute.md"))
+    assert all((ROOT / title).parent.is_dir() for _, title, _ in blocks)
+    code = "".join(code for _, _, code in blocks) + USE_THE_BUILT_INS
+    result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
 
 
 @pytest.mark.parametrize("page", pages_with("sh"))
