@@ -96,7 +96,7 @@ frame = pd.DataFrame({"x": [2, 4, None, 9] * 400 + [-1]})
 assert frame.dq.metric("midrange", "x") == 4
 assert len(dqlab.Suite([dqlab.rules.even("x")]).validate(frame).failing_rows()) == 401
 assert "rare_negatives" in set(frame.dq.findings().to_frame()["kind"])
-assert frame.dq.impute("x", method="lowest").data["x"][2] == -1
+assert frame.dq.impute("x", method="highest").data["x"][2] == 9
 assert dqlab.Pipeline([Complete("x")]).run(frame, output="out").dq.metric("rows") == 1201
 """
 
