@@ -51,7 +51,9 @@ def opened(*lines):
 
 def test_the_sample_of_version_1_opens():
     assert Suite.load(SAMPLE) == EVERY_KIND
-    assert {rule.kind for rule in EVERY_KIND} == set(KINDS)
+    kinds = {rule.kind for rule in EVERY_KIND}
+    assert len(kinds) == 26
+    assert kinds <= set(KINDS)  # Later kinds are not in the frozen sample.
 
 
 def test_the_output_is_stable():
