@@ -177,6 +177,14 @@ class CellSearch:
         return self.parsed_state.schema.kinds[key] == kinds.NUMBER and label_of(key) not in placing
 
 
+def escaped(words: pd.Series) -> pd.Series:
+    """The counts of words, with any lone surrogate written as an escape, since Arrow cannot hold one."""
+    spelled = [
+        word if word.isascii() else word.encode(errors="backslashreplace").decode() for word in words.index
+    ]
+    return words.set_axis(pd.Index(spelled, dtype=object))
+
+
 def label_of(key: ColumnKey) -> Hashable:
     """How a fix names a column: by its label, if that is enough."""
     if key == INDEX:

@@ -14,7 +14,7 @@ from dqlab.detectors.cells.placeholders import blank_words
 from dqlab.detectors.defect import LIKELY, Claim, Defect
 from dqlab.detectors.registry import Stage, cell_detector
 from dqlab.detectors.remedies.recipes import split_amount
-from dqlab.detectors.search import CellSearch
+from dqlab.detectors.search import CellSearch, escaped
 from dqlab.table.labels import ColumnKey
 from dqlab.table.parsing import markers, numbers
 
@@ -116,7 +116,7 @@ def amounts(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
     if not len(search.words(key)):
         return
     yield from _accounting_zeros(search, key)
-    words, stand_ins = without_placeholders(search.words(key))
+    words, stand_ins = without_placeholders(escaped(search.words(key)))
     probed = words[:PROBED]
     if not len(words) or probed[list(map(_is_amount, probed.index))].sum() < probed.sum() / 2:
         return

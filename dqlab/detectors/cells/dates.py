@@ -14,7 +14,7 @@ from dqlab.detectors.cells.placeholders import blank_words
 from dqlab.detectors.defect import Claim, Defect
 from dqlab.detectors.registry import Stage, cell_detector
 from dqlab.detectors.remedies.recipes import parse_date
-from dqlab.detectors.search import CellSearch
+from dqlab.detectors.search import CellSearch, escaped
 from dqlab.table.labels import ColumnKey
 from dqlab.table.parsing import dates as grammar
 
@@ -54,7 +54,7 @@ def _code_of(name: str, found: re.Match[str]) -> str:
 def dates(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
     if not len(search.words(key)):
         return
-    words, stand_ins = without_placeholders(search.words(key))
+    words, stand_ins = without_placeholders(escaped(search.words(key)))
     probed = words[:: max(len(words) // PROBED, 1)]
     if not len(words) or probed[grammar.are_dates(_arrow(probed))].sum() < probed.sum() / 4:
         return

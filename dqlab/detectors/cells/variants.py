@@ -8,7 +8,7 @@ import pyarrow as pa
 from dqlab.detectors.columns.text import case_variants
 from dqlab.detectors.defect import Claim, Defect
 from dqlab.detectors.registry import Stage, cell_detector
-from dqlab.detectors.search import CellSearch
+from dqlab.detectors.search import CellSearch, escaped
 from dqlab.table.labels import ColumnKey
 
 _CLAIM = Claim("spellings", "has {cells} that differ from a common spelling only by case or spaces")
@@ -29,8 +29,10 @@ def case(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
     # The case of a unit is left to the parser.
     if sum(bool(_AMOUNT.match(word)) for word in words.index[:_PROBED]) > 0.9 * len(words[:_PROBED]):
         return
-    groups = case_variants(pa.array(words.index, pa.large_string()), words.to_numpy())
-    mapping = {word: group[0][0] for group in groups for word, _ in group[1:]}
+    spellings = words.index.tolist()
+    labels = pa.array(escaped(words).index, pa.large_string())
+    groups = case_variants(labels, words.to_numpy())
+    mapping = {spellings[at]: spellings[group[0]] for group in groups for at in group[1:]}
     # In short codes and in ids, case often has a meaning.
     is_id = len(words) > 0.9 * words.sum() and not any(" " in word for word in mapping)
     unsure = {

@@ -121,7 +121,9 @@ def spellings(column: ColumnEvidence) -> Iterator[Finding]:
         return
     counts = counts_of(column.summary.lanes[kinds.TEXT])
     padded = column.text.traits.get("padded", 0)
-    variants = case_variants(counts.labels, counts.counts) if counts.opens is None else []
+    labels: pa.Array = counts.labels
+    groups = case_variants(labels, counts.counts) if counts.opens is None else []
+    variants = [[(labels[at].as_py(), int(counts.counts[at])) for at in group] for group in groups]
     if variants:
         # A summary has no order of rows, so ties go by the alphabet. The group with most strays is shown.
         variants = [sorted(group, key=lambda entry: (-entry[1], entry[0])) for group in variants]
@@ -140,17 +142,14 @@ def spellings(column: ColumnEvidence) -> Iterator[Finding]:
         raise NotChecked("there are too many distinct values to compare their case.")
 
 
-def case_variants(labels: pa.Array, counts: np.ndarray) -> list[list[tuple[str, int]]]:
-    """The groups of spellings that differ only by case or spaces, with counts, the commonest first."""
+def case_variants(labels: pa.Array, counts: np.ndarray) -> list[list[int]]:
+    """The positions of the spellings that differ only by case or spaces, in groups, the commonest first."""
     folded = pc.utf8_lower(pc.utf8_trim_whitespace(labels))
     if pc.any(pc.match_substring_regex(folded, r"[\t-\r\x{a0}\x{2000}-\x{200a}\x{202f}\x{3000}]|  ")).as_py():
         folded = pc.replace_substring_regex(folded, r"[\t-\r\p{Z}]+", " ")
     codes = folded.dictionary_encode().indices.to_numpy()
     shared = np.flatnonzero((np.bincount(codes)[codes] > 1) & parsing.mask(pc.not_equal(folded, "")))
-    groups: dict[int, list[tuple[str, int]]] = {}
-    entries = zip(
-        labels.take(shared).to_pylist(), counts[shared].tolist(), codes[shared].tolist(), strict=True
-    )
-    for label, count, code in sorted(entries, key=lambda entry: -entry[1]):
-        groups.setdefault(code, []).append((label, count))
+    groups: dict[int, list[int]] = {}
+    for at in shared[np.argsort(-counts[shared], kind="stable")].tolist():
+        groups.setdefault(codes[at], []).append(at)
     return list(groups.values())
