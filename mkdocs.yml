@@ -5,7 +5,7 @@ theme:
   name: material
   # The manual loads nothing from other hosts.
   font: false
-  features: [navigation.tabs, navigation.indexes, navigation.sections, navigation.footer, content.code.copy]
+  features: [navigation.tabs, navigation.indexes, navigation.sections, navigation.footer]
   palette:
     - {media: "(prefers-color-scheme: light)", scheme: default}
     - {media: "(prefers-color-scheme: dark)", scheme: slate}
