@@ -3,7 +3,7 @@ from hypothesis import HealthCheck, settings
 
 import dqlab
 from dqlab.imputation import methods
-from dqlab.metrics import users
+from dqlab.state import users
 from dqlab.validation.checks import functions
 
 settings.register_profile(

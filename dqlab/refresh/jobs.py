@@ -8,7 +8,7 @@ from functools import cached_property
 
 from dqlab.common import display, errors
 from dqlab.common.registry import function_name
-from dqlab.metrics import scoped, users
+from dqlab.metrics import scoped
 from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.measurement import Measurement, not_evaluated
 from dqlab.metrics.request import MetricRequest, find_metric
@@ -16,6 +16,7 @@ from dqlab.metrics.scope import ALL, Scope
 from dqlab.refresh import values
 from dqlab.refresh.costs import FUNCTION, RULE
 from dqlab.refresh.runs import RunSubject
+from dqlab.state import users
 from dqlab.state.state import State
 from dqlab.summaries.by_cell import cell_need
 from dqlab.summaries.request import Columns, SummaryRequest

@@ -11,7 +11,6 @@ from typing import Any
 import pandas as pd
 
 from dqlab.common import arguments, errors
-from dqlab.metrics import users
 from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.scope import ALL
 from dqlab.refresh import policies
@@ -20,6 +19,7 @@ from dqlab.refresh.jobs import Function, Job, MetricJob, RuleJob
 from dqlab.refresh.pricing import Price, Pricing
 from dqlab.refresh.runs import Clock
 from dqlab.refresh.scheduler import RefreshOutcome, Scheduler
+from dqlab.state import users
 from dqlab.state.holder import StateRef
 from dqlab.state.state import State
 from dqlab.validation.rule import Rule

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from dqlab.common import display
-from dqlab.metrics.users import DEFINED
+from dqlab.state.users import DEFINED
 from dqlab.table.labels import ColumnKey
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ import pytest
 from test_views import AWKWARD, FORMS, HOSTILE, drawn, rows_of
 
 import dqlab
-from dqlab.metrics import users
+from dqlab.state import users
 from dqlab.views.windows import WindowsTab, timeline
 
 SERIALS = itertools.count()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from dqlab import recording
 from dqlab.common import display, errors
-from dqlab.metrics import users
+from dqlab.state import users
 from dqlab.state.saving import Disclosure
 from dqlab.validation.checks import functions
 from dqlab.validation.suite import Suite

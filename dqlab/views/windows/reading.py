@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from dqlab.common import display
-from dqlab.metrics.users import DEFINED
+from dqlab.state.users import DEFINED
 from dqlab.table.labels import ColumnKey
 from dqlab.views import menu, wording
 from dqlab.views.axis import Axis
