@@ -28,8 +28,6 @@ from dqlab.table import kinds, times
 from dqlab.table.schema import Schema
 from dqlab.table.table import Table, stack
 
-__all__ = ["WindowValues"]
-
 
 def series(
     state: State, request: MetricRequest, scope: Scope, every: DurationLike | None, *, exact: bool

@@ -11,8 +11,6 @@ from dqlab.metrics.definition import BUILT_IN, KEYWORDS_OF_A_CALL, Metric, Metri
 from dqlab.metrics.measurement import Measurement
 from dqlab.state.users import DEFINED, Function, UsersAggregator, UsersMetric
 
-__all__ = ["DEFINED", "UsersMetric", "define_metric"]
-
 
 def as_metric(defined: UsersMetric, columns: int, options: dict[str, object]) -> Metric:
     """The user's function with these options, once it is known to take them and so many columns."""

@@ -9,6 +9,7 @@ import pandas as pd
 
 from dqlab.common import errors
 from dqlab.metrics import planner, scoped, series
+from dqlab.metrics.measurement import WindowValues
 from dqlab.metrics.request import MetricRequest
 from dqlab.summaries.by_cell import summarise_cells
 from dqlab.summaries.ragged import Regrouping
@@ -105,7 +106,7 @@ class Segments:
             )
         return self._summaries[name]
 
-    def measure(self, request: MetricRequest) -> series.WindowValues:
+    def measure(self, request: MetricRequest) -> WindowValues:
         schema, need = self.sheet.schema, request.need
         if need is None or not scoped.is_kept_by_cell(request):
             return series.from_rows(self.sheet.table, self.of_row, self.count, request, schema)

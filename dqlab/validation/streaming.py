@@ -17,7 +17,7 @@ from dqlab.common import display, errors
 from dqlab.common.types import TableLike
 from dqlab.engines import sources
 from dqlab.engines.sources import Files, Source
-from dqlab.metrics import series
+from dqlab.metrics.measurement import WindowValues
 from dqlab.metrics.request import MetricRequest
 from dqlab.summaries.column import all_missing
 from dqlab.summaries.comoments import CoMoments
@@ -174,7 +174,7 @@ class _Summarised(Segments):
             return held.flipped()
         raise errors.RowsUnavailable(ROWS_GONE)
 
-    def measure(self, request: MetricRequest) -> series.WindowValues:
+    def measure(self, request: MetricRequest) -> WindowValues:
         found = super().measure(request)
         self.was_approximate |= found.is_approximate
         return found

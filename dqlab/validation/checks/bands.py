@@ -10,9 +10,9 @@ from dqlab.common import arguments as parsers
 from dqlab.common import display, errors
 from dqlab.common.arguments import Bound
 from dqlab.common.registry import function_name
-from dqlab.metrics import users
 from dqlab.metrics.definition import BUILT_IN, counts_of
 from dqlab.metrics.request import MetricRequest, find_metric
+from dqlab.state import users
 from dqlab.summaries import ragged
 from dqlab.table import kinds
 from dqlab.validation.arguments import checked_label, checked_labels
