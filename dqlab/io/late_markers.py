@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -10,6 +11,7 @@ from dqlab.io import cells, planning
 from dqlab.io.inference import Key
 from dqlab.io.plan import Raw, ReadPlan
 from dqlab.io.text_column import TextColumn
+from dqlab.table.column import text_buffers
 from dqlab.table.parsing import markers
 
 _SPELLINGS = sorted(
@@ -17,6 +19,7 @@ _SPELLINGS = sorted(
     for spelling in {*markers.NULLS, *map(str.upper, markers.NULLS), "NaN", "NaT"}
     if markers.is_written_by_programs(spelling)
 )
+_STARTS_A_MARKER = np.isin(np.arange(256), [spelling.encode()[0] for spelling in _SPELLINGS])
 
 
 def are_in_doubt(raw: Raw, known: ReadPlan, keys: Collection[Key]) -> bool:
@@ -26,11 +29,17 @@ def are_in_doubt(raw: Raw, known: ReadPlan, keys: Collection[Key]) -> bool:
     unseen = pa.array([spelling for spelling in _SPELLINGS if spelling not in known.markers])
     for key, values in raw.columns.items():
         is_text = key in keys and key not in known.spellings and cells.is_text(values.type)
-        if is_text and (held := pc.is_in(values, unseen)).true_count:
-            is_code = values.filter(held).unique().to_pylist() == ["NA"] and _code_like_na(key, values)
+        if is_text and (held := pc.is_in(likely := _starting_like_markers(values), unseen)).true_count:
+            is_code = likely.filter(held).unique().to_pylist() == ["NA"] and _code_like_na(key, values)
             if not is_code:
                 return True
     return False
+
+
+def _starting_like_markers(values: pa.Array) -> pa.Array:
+    """A look at each cell's first byte is several times quicker than hashing the cell."""
+    offsets, data = text_buffers(text := values.cast(pa.large_string()))
+    return text.filter(_STARTS_A_MARKER[data.take(offsets[:-1], mode="clip")]) if len(data) else text[:0]
 
 
 def _code_like_na(key: Key, values: pa.Array) -> str | None:
