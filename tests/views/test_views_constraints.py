@@ -13,7 +13,6 @@ from test_views import AWKWARD, FORMS, HOSTILE
 import dqlab
 from dqlab import rules
 from dqlab.validation.checks import KINDS
-from dqlab.validation.checks.base import BatchCheck
 from dqlab.views.constraints import ConstraintsTab, fields, form, listing, outcomes
 
 SERIALS = itertools.count()
@@ -326,9 +325,8 @@ def test_the_form_offers_the_packs_and_says_what_it_lacks(dq, tab):
 
 def test_the_tab_knows_every_kind_of_rule():
     assert set(KINDS) - set(form.KINDS) == {"foreign_key"}
-    assert set(outcomes.OF_BATCHES) == {
-        kind for kind, check in KINDS.items() if issubclass(check, BatchCheck)
-    }
+    assert "Failing rows" in outcomes.link(rules.not_null("x"), is_open=False)
+    assert "Failures" in outcomes.link(rules.row_count(1), is_open=False)
 
 
 @pytest.mark.parametrize(

@@ -18,10 +18,6 @@ if TYPE_CHECKING:
 
 MOST_ROWS, MOST_COLUMNS, MOST_OUTCOMES = 20, 20, 100
 LOOKS = {"failed": "error", "error": "error", "warned": "warning", "not evaluated": "info", "passed": "info"}
-OF_BATCHES = (
-    *("schema", "row_count", "expected_groups", "metric", "correlation", "drift"),
-    *("max_gap", "frequency", "freshness", "no_leakage"),
-)
 
 
 class FailingRows:
@@ -52,7 +48,7 @@ def title_html(rule: Rule) -> str:
 
 
 def link(rule: Rule, *, is_open: bool) -> str:
-    what = "Failures" if rule.kind in OF_BATCHES else "Failing rows"
+    what = "Failing rows" if rule._check.marks_rows else "Failures"
     return controls.button("rows", "Hide" if is_open else what, look="link")
 
 
@@ -82,7 +78,7 @@ def last_check(desk: ConstraintsViewModel, opened: str) -> str:
         # Not by position, which may be another rule's in the next report.
         key = f"checked-{rule.id}-{ids[:at].count(rule.id)}"
         # The message has all there is to say of one batch.
-        has_more = bool(row["failing"]) and (rule.kind not in OF_BATCHES or int(row["tested"]) > 1)
+        has_more = bool(row["failing"]) and (rule._check.marks_rows or int(row["tested"]) > 1)
         is_open = has_more and key == opened
         rows = f'<div class="dq-failing">{_failures(report, rule, said=True)}</div>' if is_open else ""
         cards.append(
@@ -105,7 +101,7 @@ def _failures(report: "Report", rule: Rule, *, said: bool = False) -> str:
         rows = report.failing_rows(rule, limit=MOST_ROWS).iloc[:, :-1]
     except errors.RowsUnavailable:
         rows = pd.DataFrame()
-        html += "" if rule.kind in OF_BATCHES else markup.note("This check was saved without its rows.")
+        html += markup.note("This check was saved without its rows.") if rule._check.marks_rows else ""
     if len(rows):
         own = [getattr(label, "label", label) for label in rule.columns]
         kept = sorted(range(rows.shape[1]), key=lambda at: rows.columns[at] not in own)[:MOST_COLUMNS]
