@@ -20,6 +20,7 @@ from dqlab.engines.accumulator import Accumulator
 from dqlab.engines.engine import Engine
 from dqlab.engines.reblocking import Blocks
 from dqlab.io import Chunk, InputPart, open_input, revising
+from dqlab.io.file_part import FilePart
 from dqlab.io.parts import Unforeseen
 from dqlab.summaries.request import Summaries, SummaryRequest
 from dqlab.table.labels import INDEX, ColumnKey
@@ -52,6 +53,13 @@ class FileTask:
     @property
     def size(self) -> int:
         return sum(part.size or 0 for part in self.parts)
+
+    @property
+    def has_spare_cores(self) -> bool:
+        """Parsing text keeps a core busy, so more threads would only take more memory."""
+        return self.is_alone and all(
+            isinstance(part, FilePart) and part.form.untyped == "nothing" for part in self.parts
+        )
 
     def chunks(self) -> Iterator[tuple[Chunk, str]]:
         found = ((chunk, part.name) for part in self.parts for chunk in part.chunks(self.columns))

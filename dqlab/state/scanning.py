@@ -56,7 +56,7 @@ def _summarised(
 def _of_chunks(
     options: Options, widening: bool, task: FileTask, chunks: Iterator[tuple[Chunk, str]]
 ) -> Summary:
-    summariser = Summariser(options, widening=widening, threads=task.is_alone)
+    summariser = Summariser(options, widening=widening, threads=task.has_spare_cores)
     for chunk, name in chunks:
         summariser.add_chunk(chunk, name, task.size if len(task.parts) == 1 else None)
     return summariser.summary()
