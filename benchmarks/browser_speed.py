@@ -18,7 +18,7 @@ import nbformat
 from playwright.sync_api import sync_playwright
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "browser"))
-from conftest import BROWSERS, Lab, Notebook
+from conftest import BROWSERS, LIGHTEST, Lab, Notebook
 
 ROUNDS = int(sys.argv[1]) if len(sys.argv) > 1 else 3
 REST_MS = 1000
@@ -122,7 +122,7 @@ def main():
     seen = defaultdict(lambda: defaultdict(list))
     with tempfile.TemporaryDirectory() as home, sync_playwright() as playwright:
         os.environ["DQLAB_HISTORY"] = "off"
-        path = next(filter(None, map(shutil.which, BROWSERS)))
+        path = next(filter(None, map(shutil.which, (*BROWSERS, LIGHTEST))))
         browser = playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
         lab = Lab(Path(home))
         try:
