@@ -97,7 +97,8 @@ def test_a_notebook_prints_what_it_claims(name, kernel, workplace):
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     # A warning would be shown in red. The tour's progress bars go there too.
     assert not [out.text for out in outputs if out.get("name") == "stderr" and "Warning" in out.text]
-    printed = "\n".join(out.get("text") or out.data.get("text/plain", "") for out in outputs)
+    # The kernel cuts printed text into pieces wherever it happens to flush.
+    printed = "".join(out.get("text") or f"\n{out.data.get('text/plain', '')}\n" for out in outputs)
     for claim, pattern in CLAIMS[name].items():
         assert claim in words_of(notebook)
         assert re.search(pattern, printed), f"Nothing bears out {claim!r} in:\n{printed}"
