@@ -108,7 +108,7 @@ def _word(node: ScalarNode, as_text: bool, codes: bool) -> bool | float | str | 
         return word if as_text else _WORDS_OF_NUMBERS.get(folded, word)
     number = int(word) if word.lstrip("+-").isdigit() else float(word)
     if codes and _CODE_OR_NUMBER.fullmatch(word):
-        raise ConfigError(node, f"{word} may be text or a number. Write '{word}' or {_spelled(number)}.")
+        raise ConfigError(node, f"{word} may be text or a number. Write '{word}' or {spelled(number)}.")
     return number
 
 
@@ -135,10 +135,10 @@ def _node(data: object, open_levels: int) -> Node:
         is_bare = not _NEEDS_QUOTES.match(data) and not re.search("[?:]", data)
         style = '"' if not data.isprintable() else None if is_bare else "'"
         return ScalarNode(f"{_TAG}str", data, style=style)
-    return ScalarNode(_TAG + ("null" if data is None else type(data).__name__), _spelled(data))
+    return ScalarNode(_TAG + ("null" if data is None else type(data).__name__), spelled(data))
 
 
-def _spelled(value: object) -> str:
+def spelled(value: object) -> str:
     if value is None or isinstance(value, bool):
         return "null" if value is None else str(value).lower()
     return re.sub(r"^(-?\d+)e", r"\1.0e", repr(value)).replace("inf", ".inf").replace("nan", ".nan")
