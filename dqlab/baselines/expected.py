@@ -1,69 +1,99 @@
-"""Expected values from a robust split into trend, level and seasons. Each column of a frame is a series."""
+"""Expected values from a robust split into trend, level and seasons. Each column of a table is a series."""
 
+import itertools
+
+import bottleneck
 import numpy as np
 import pandas as pd
 
 from dqlab.baselines.seasonality import FOLDS, Season, Seasons
 from dqlab.baselines.tuning import RETROSPECTIVE
 
+# Fits run side by side while their tables have fewer cells than this, and so stay in the processor's cache.
+CELLS_AT_ONCE = 2**16
+_HELD_OUT = list(itertools.combinations_with_replacement(range(FOLDS), 2))
 
-def expected_values(history: pd.DataFrame, seasons: Seasons) -> np.ndarray:
-    """Each window's value comes from a fit that did not see it: the windows take turns in five folds."""
-    expected = np.full(history.shape, np.nan)
-    for fold in range(FOLDS):
-        if (judged := seasons.folds == fold).any():
-            seen = history.to_numpy(copy=True)
-            seen[judged] = np.nan
-            level, season = decompose(pd.DataFrame(seen), seasons)
-            expected[judged] = (level + season)[judged]
+
+def cross_validated(history: np.ndarray, seasons: Seasons) -> np.ndarray:
+    """For each fold, the values expected by fits that saw neither that fold nor the window's own.
+
+    So a fold's table gives its windows' expected values, and residuals elsewhere to which they added nothing.
+    """
+    expected = np.full((FOLDS, *history.shape), np.nan)
+    in_fold = [seasons.folds == fold for fold in range(FOLDS)]
+    at_once = max(CELLS_AT_ONCE // max(history.size, 1), 1)
+    for start in range(0, len(_HELD_OUT), at_once):
+        pairs = _HELD_OUT[start : start + at_once]
+        seen = np.hstack([np.where((in_fold[a] | in_fold[b])[:, None], np.nan, history) for a, b in pairs])
+        for (a, b), fit in zip(pairs, np.hsplit(np.add(*decompose(seen, seasons)), len(pairs)), strict=True):
+            expected[a, in_fold[b]], expected[b, in_fold[a]] = fit[in_fold[b]], fit[in_fold[a]]
     return expected
 
 
-def decompose(history: pd.DataFrame, seasons: Seasons) -> tuple[np.ndarray, np.ndarray]:
+def decompose(history: np.ndarray, seasons: Seasons) -> tuple[np.ndarray, np.ndarray]:
     """The level, with its trend, and the seasonal part. Both are there for missing windows too."""
-    lag = _whole_periods(min(seasons.span // 4, len(history) // 3), seasons.period)
+    lag = min(seasons.span // 4, len(history) // 3)
+    lag = max(lag // seasons.period * seasons.period or lag, 1)
     trend = np.arange(len(history))[:, None] * _slope(history, lag)
     rest = history - trend
-    season = _seasonal(rest - rest.median(), seasons.cycles[:1])
+    season = _seasonal(rest - _median(rest), seasons.cycles[:1])
     if seasons.cycles:
         season = _seasonal(rest - _level(rest - season, seasons), seasons.cycles)
     return trend + _level(rest - season, seasons), season
 
 
-def _whole_periods(windows: int, period: int) -> int:
-    return max(windows // period * period or windows, 1)
+def running_median(values: np.ndarray, width: int, fewest: int = 1) -> np.ndarray:
+    """Centred, along the first axis, of the values that are there."""
+    ahead = (width - 1) // 2
+    padded = np.full((max(len(values) + ahead, width), *values.shape[1:]), np.nan)
+    padded[: len(values)] = values
+    return np.asarray(bottleneck.move_median(padded, width, fewest, axis=0))[ahead : ahead + len(values)]
 
 
-def _slope(history: pd.DataFrame, lag: int) -> np.ndarray:
+def _median(values: np.ndarray) -> np.ndarray:
+    return _of_groups(values, np.zeros(len(values), dtype=int))[1][0]
+
+
+def _of_groups(values: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The count, median, least and greatest of each group and column. Sorting is NumPy's quickest way."""
+    sizes, order = np.bincount(codes, minlength=1), np.argsort(codes, kind="stable")
+    places = np.arange(len(codes)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    groups = np.full((values.shape[1], len(sizes), max(sizes.max(), 1)), np.nan)
+    groups[:, codes[order], places] = values[order].T
+    groups.sort()
+    counts = np.count_nonzero(~np.isnan(groups), axis=-1)
+    ranks = np.stack([counts - 1 >> 1, counts >> 1, 0 * counts, counts - 1], axis=-1)
+    below, above, least, greatest = np.take_along_axis(groups, ranks, axis=-1).T
+    return counts.T, (below + above) / 2, least, greatest
+
+
+def _slope(history: np.ndarray, lag: int) -> np.ndarray:
     """The median change over a lag, which a lasting shift does not tilt."""
-    changes = history.diff(lag)
-    return np.where(changes.count() >= RETROSPECTIVE.fewest_for_slope, changes.median() / lag, 0.0)
+    changes = history[lag:] - history[:-lag]
+    is_clear = np.count_nonzero(~np.isnan(changes), axis=0) >= RETROSPECTIVE.fewest_for_slope
+    return np.where(is_clear, _median(changes) / lag, 0.0)
 
 
-def _seasonal(rest: pd.DataFrame, cycles: tuple[Season, ...]) -> np.ndarray:
+def _seasonal(rest: np.ndarray, cycles: tuple[Season, ...]) -> np.ndarray:
     season = np.zeros(rest.shape)
     for slots, fewest in cycles:
         codes = pd.factorize(slots)[0]
-        grouped = (rest - season).groupby(codes)
-        counts, effects = grouped.count().to_numpy(), grouped.median().to_numpy()
-        if (is_few := counts < fewest).any():
-            # An anomaly among a few values would echo in the other cycles, so only what all share counts.
-            shared = np.clip(0, grouped.min().to_numpy(), grouped.max().to_numpy())
-            effects = np.where(is_few, np.where(counts > fewest // 2, shared, 0), effects)
-        season += effects[codes]
+        counts, effects, least, greatest = _of_groups(rest - season, codes)
+        # An anomaly among a few values would echo in the other cycles, so only what all share counts.
+        shared = np.where(counts > fewest // 2, np.clip(0, least, greatest), 0)
+        season += np.where(counts < fewest, shared, effects)[codes]
     return season
 
 
-def _level(rest: pd.DataFrame, seasons: Seasons) -> np.ndarray:
-    order = np.arange(len(rest))
-    blocks = rest.groupby(order // seasons.block).median() if seasons.block > 1 else rest
-    level = blocks.rolling(seasons.blocks, center=True, min_periods=1).median()
-    if level.isna().to_numpy().any():
-        level = level.interpolate(limit_direction="both")
-    values, half = level.to_numpy(copy=True), seasons.blocks // 2
+def _level(rest: np.ndarray, seasons: Seasons) -> np.ndarray:
+    block = np.arange(len(rest)) // seasons.block
+    blocks = _of_groups(rest, block)[1] if seasons.block > 1 else rest
+    level, half = running_median(blocks, seasons.blocks), seasons.blocks // 2
+    if (has_gaps := np.isnan(level).any(axis=0)).any():
+        level[:, has_gaps] = pd.DataFrame(level[:, has_gaps]).interpolate(limit_direction="both")
     if len(blocks) >= 2 * seasons.blocks:
         # Near an end the median looks mostly one way, and lags behind a local trend.
         behind = np.arange(1, half + 1)[:, None] / 2
-        values[-half:] += behind * _slope(blocks.iloc[-seasons.blocks :], half // 2)
-        values[:half] -= behind[::-1] * _slope(blocks.iloc[: seasons.blocks], half // 2)
-    return values[order // seasons.block]
+        level[-half:] += behind * _slope(blocks[-seasons.blocks :], half // 2)
+        level[:half] -= behind[::-1] * _slope(blocks[: seasons.blocks], half // 2)
+    return level[block]

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from dqlab.baselines import shifts
 from dqlab.baselines.band import Band, score
-from dqlab.baselines.expected import expected_values
+from dqlab.baselines.expected import CELLS_AT_ONCE, cross_validated, running_median
 from dqlab.baselines.seasonality import Seasons
 from dqlab.baselines.spread import FEWEST_WINDOWS, MAD_TO_SD, Noise, spreads
 from dqlab.baselines.tuning import RETROSPECTIVE
@@ -38,19 +37,25 @@ def judge(
 
     Shifts are taken out first. They would leak into the seasons, and the level would hide them.
     """
-    if not series:
-        return []
+    size = max(CELLS_AT_ONCE // max(len(usable), 1), 1)
+    chunks = (slice(at, at + size) for at in range(0, len(series), size))
+    return [one for chunk in chunks for one in _judged(series[chunk], noises[chunk], seasons, usable)]
+
+
+def _judged(
+    series: Sequence[np.ndarray], noises: Sequence[Noise], seasons: Seasons, usable: np.ndarray
+) -> list[ScoredSeries]:
     seen = np.where(usable[:, None], np.column_stack(series), np.nan)
     found = shifts.shifts_in(seen, noises, seasons, least_in_spreads=RETROSPECTIVE.shift_in_spreads)
     levels = [_levels(own, len(seen), seasons) for own in found]
     history = seen - np.column_stack([np.where(own.is_excursion, np.nan, own.offsets) for own in levels])
-    fitted, judged = expected_values(pd.DataFrame(history), seasons), []
-    misses = pd.DataFrame(np.abs(history - fitted)).rolling(
-        seasons.span, center=True, min_periods=FEWEST_WINDOWS
-    )
-    nearby = MAD_TO_SD * misses.median().to_numpy()
+    fits, own_fold = cross_validated(history, seasons), (seasons.folds, np.arange(len(seen)))
+    fitted, residuals, judged = fits[own_fold], history - fits, []
+    residuals[own_fold] = np.nan
+    misses = [running_median(np.abs(of_fold), seasons.span, FEWEST_WINDOWS) for of_fold in residuals]
+    nearby = MAD_TO_SD * np.array(misses)[own_fold]
     for at, (values, noise, own) in enumerate(zip(series, noises, levels, strict=True)):
-        down, up = spreads(history[:, at] - fitted[:, at], noise, seasons.folds)
+        down, up = spreads(residuals[..., at], noise, seasons.folds)
         # Where most windows miss by more, as on a sharp curve, the model is to blame.
         down, up = np.fmax(down, nearby[:, at]), np.fmax(up, nearby[:, at])
         # The first window of a new level is held against the old one, so that the shift is one event.

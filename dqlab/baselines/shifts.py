@@ -9,9 +9,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from dqlab.baselines.expected import decompose
+from dqlab.baselines.expected import decompose, running_median
 from dqlab.baselines.seasonality import Seasons
 from dqlab.baselines.spread import MAD_TO_SD, Noise
 from dqlab.baselines.tuning import RETROSPECTIVE
@@ -44,42 +43,39 @@ def shifts_in(
     sensitivity: float = 1,
 ) -> list[list[Shift]]:
     """For each column, the shifts that are at least so many times its scatter from window to window."""
-    raw, hold = pd.DataFrame(table), shortest(seasons)
-    season = decompose(raw, seasons)[1]
-    adjusted = raw - season + season.mean(axis=0)
+    season, hold = decompose(table, seasons)[1], shortest(seasons)
+    adjusted = table - season + season.mean(axis=0)
     # In a short history a shift can pass for a season. A real season leaves the series smoother.
-    levels = pd.DataFrame(np.where(adjusted.diff().abs().sum() < raw.diff().abs().sum(), adjusted, raw))
-    running = levels.rolling(2 * hold - 1, center=True, min_periods=1).median()
-    largest = running.diff(hold).abs().max().to_numpy()
+    levels = np.where(_roughness(adjusted) < _roughness(table), adjusted, table)
+    running = running_median(levels, 2 * hold - 1)
+    largest = np.fmax.reduce(np.abs(running[hold:] - running[:-hold]), initial=np.nan)
     found: list[list[Shift]] = []
     for at, noise in enumerate(noises):
         places = np.flatnonzero(~np.isnan(table[:, at]))
         if len(places) < 2 * hold:
             found.append([])
             continue
-        known = levels[at].to_numpy()[places]
+        known = levels[places, at]
         floor = max(noise.floor, 0 if noise.steady else float(np.median(noise.sampling[places])) / 2)
         scatter = max(_scatter(np.diff(known)) / np.sqrt(2), floor)
         least = least_in_spreads * scatter
-        own = (
-            []
-            if largest[at] < least
-            else _search(known, running[at].to_numpy()[places], scatter, hold, sensitivity)
-        )
+        own = [] if largest[at] < least else _search(known, running[places, at], scatter, hold, sensitivity)
         found.append(
             [shift._replace(at=int(places[shift.at])) for shift in own if abs(shift.step) > max(least, floor)]
         )
     return found
 
 
+def _roughness(table: np.ndarray) -> np.ndarray:
+    return np.asarray(np.nansum(np.abs(np.diff(table, axis=0)), axis=0))
+
+
 def _search(
     known: np.ndarray, running: np.ndarray, noise: float, hold: int, sensitivity: float
 ) -> list[Shift]:
     # A spike, or a run too short to last, is pulled in to the running median. A steep trend's ends are not.
-    slopes = (
-        pd.Series(np.diff(known, prepend=np.nan)).rolling(2 * hold - 1, center=True, min_periods=1).median()
-    )
-    calm = np.where(np.abs(known - running) > 3 * noise + hold * slopes.abs().to_numpy(), running, known)
+    slopes = running_median(np.diff(known, prepend=np.nan), 2 * hold - 1)
+    calm = np.where(np.abs(known - running) > 3 * noise + hold * np.abs(slopes), running, known)
     needed = (np.sqrt(2 * np.log(len(known))) + RETROSPECTIVE.shift_margin) / sensitivity
     found: dict[int, tuple[int, float]] = {}
     widths = (hold * 2**power for power in itertools.count())

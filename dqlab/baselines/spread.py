@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dqlab.baselines.seasonality import FOLDS
 from dqlab.baselines.tuning import RETROSPECTIVE
 
 MAD_TO_SD = 1.4826
@@ -28,14 +27,13 @@ class Noise:
 
 
 def spreads(residuals: np.ndarray, noise: Noise, folds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each window's standard deviation downwards and upwards, from the residuals of the other folds."""
-    down, up = np.full((2, len(residuals)), np.nan)
-    known = ~np.isnan(residuals)
-    for fold in range(FOLDS):
+    """Each window's standard deviation downwards and upwards, from its fold's row of `residuals`."""
+    down, up = np.full((2, len(folds)), np.nan)
+    for fold, of_fold in enumerate(residuals):
         judged = folds == fold
-        if (others := known & ~judged).any():
-            spread = _spread(residuals[others], noise, others)
-            scaled = residuals[others] / spread[others]
+        if (others := ~np.isnan(of_fold)).any():
+            spread = _spread(of_fold[others], noise, others)
+            scaled = of_fold[others] / spread[others]
             down[judged], up[judged] = (
                 spread[judged] * min(_tail(side * scaled), noise.widest_tail) for side in (-1, 1)
             )

@@ -35,7 +35,7 @@ _MOST_TIMES_THE_RMSE = 3
 _STATUSES = (COMPARED, DROPPED, TOO_SLOW, FAILED, UNFIT)
 _FIGURES = ("rmse", "mse", "mae", "accuracy", "margin", "p_value", "kl_divergence", "seconds", "persistence")
 _ENDINGS = {
-    "time": "The time budget ended the comparison early. Raise budget= for a surer answer.",
+    "time": "The time budget ended the comparison early. Raise the time budget for a surer answer.",
     "cancelled": STOPPED_EARLY,
     "interrupted": STOPPED_EARLY,
 }

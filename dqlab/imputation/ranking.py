@@ -30,10 +30,10 @@ class ImputerStatus:
         self.status, self.reason = status, reason
 
     def skip(self, expected_seconds: float) -> None:
-        self.leave(TOO_SLOW, f"A run would take about {expected_seconds:.2g} s. Raise budget= to try it.")
+        self.leave(TOO_SLOW, f"A run would take about {expected_seconds:.2g} s. Raise the time budget to try it.")
 
     def give_up(self, seconds: float) -> None:
-        self.leave(TOO_SLOW, f"It was given up on after {seconds:.2g} s. Raise budget= to try it.")
+        self.leave(TOO_SLOW, f"It was given up on after {seconds:.2g} s. Raise the time budget to try it.")
 
     def fail(self, cause: Exception) -> None:
         """scikit-learn's errors run to paragraphs, of which the first line names the cause."""
@@ -64,6 +64,7 @@ class Ranking(display.Result):
         self._name, self._frame, self.is_complete = name, frame, is_complete
         self.best: Method | None = None if best is None else as_method(best)
         self.tied: tuple[str, ...] = tuple(frame["method"][frame["tied"].astype(bool)])
+        self.caveats = tuple(notes)
         if len(self.tied) > 1:
             notes = [f"The leaders cannot be told apart: {display.listing(self.tied, 5)}.", *notes]
         self.notes = tuple(notes)

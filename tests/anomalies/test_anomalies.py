@@ -301,7 +301,8 @@ def test_the_turn_of_a_season_is_no_anomaly_but_a_change_that_does_not_return_is
     version = np.take(names, np.arange(len(at)) // 200)
     found = pd.DataFrame({"at": at, "version": version}).dq.anomalies()
     assert found.attrs["notes"] == []
-    assert isinstance(names[0], str) or at[200] in set(found["start"])
+    # One row a day shows a number's level, and nothing of a category's share.
+    assert (at[200] in set(found["start"])) == isinstance(names[0], int)
 
 
 def test_a_small_segment_is_not_rounded_to_no_rows():

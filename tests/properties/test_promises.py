@@ -118,7 +118,8 @@ def test_a_baseline_never_contains_the_point_that_it_judges(day, value, seed):
     before = frame.dq.baseline("mean", "x").iloc[day]
     frame.iloc[day] = value
     after = frame.dq.baseline("mean", "x").iloc[day]
-    assert after["expected"] == pytest.approx(before["expected"], abs=1e-9)
+    band = ["expected", "low", "high"]
+    assert after[band].tolist() == pytest.approx(before[band].tolist(), abs=1e-9)
     assert not after["low"] <= value <= after["high"]
 
 
