@@ -100,6 +100,7 @@ class Files(_Streamed):
             raise errors.BadValue(
                 "A database connection cannot be sent to Dask's workers. Leave out client=."
             )
+        self.data = source
         self.source, self.options = source, options
         self.input = revising.elastic(open_input(source, **options))
         self.size = FileTask(self.input.parts).size
@@ -139,6 +140,7 @@ class Partitions(_Streamed):
     """With no client, the work goes to the scheduler that Dask would use for `compute`."""
 
     def __init__(self, frame: "DaskFrame", client: "Client | None") -> None:
+        self.data = frame
         self.frame, self.client = frame, parallel.checked_client(client)
 
     def tasks(self, labels: Labels = None) -> "list[Delayed]":

@@ -138,7 +138,7 @@ def without_withheld(reading: MetricValues, is_withheld: np.ndarray) -> MetricVa
 def table_of(columns: dict[str, object]) -> Measurement:
     """A metric whose value is a frame. Its error is the largest in the frame's own column of errors."""
     frame = pd.DataFrame(columns)
-    return within(frame, frame["error"].max().item() if "error" in frame and len(frame) else 0)
+    return within(frame, frame["error"].to_numpy().max().item() if "error" in frame and len(frame) else 0)
 
 
 def checked_size(value: object, name: str) -> int:

@@ -2,11 +2,12 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import pandas as pd
 
 from dqlab.common.files import FileVersions
+from dqlab.engines.sources import Source
 from dqlab.state.state import State
 from dqlab.table.watch import Watch
 
@@ -17,6 +18,7 @@ class StateRef:
     def __init__(self, state: State, followed: pd.DataFrame | None = None) -> None:
         self._state, self.revision = state, 0
         self._watch = None if followed is None else Watch(followed)
+        self.source: Source | None = None
         self._lock, self.files = threading.RLock(), FileVersions()
         self._listeners: dict[object, Callable[[], None]] = {}
 
@@ -46,6 +48,9 @@ class StateRef:
                 listener()
             except Exception:
                 log.warning("A subscriber failed after a change", exc_info=True)
+
+    def configure(self, given: Mapping[str, object]) -> None:
+        self.change(lambda state: state.configured(given))
 
     def subscribe(self, listener: Callable[[], None]) -> Callable[[], None]:
         token = object()
