@@ -49,8 +49,7 @@ class Model(pydantic.BaseModel):
     @classmethod
     def _check_keys(cls, given: Tree, handler: Callable[[object], Self], info: ValidationInfo) -> Self:
         name = cls.model_config.get("title") or info.field_name or "the file"
-        if not isinstance(section := cls.expanded(given), Section):
-            raise errors.BadValue(_NOT_MAPPING.format(name=name))
+        section = _section(cls.expanded(given), name)
         section.check_keys(f"key of {name} named", cls.model_fields)
         for key, field in cls.model_fields.items():
             if field.is_required() and key not in section:
@@ -59,6 +58,12 @@ class Model(pydantic.BaseModel):
         model = handler(section)
         model._section = section
         return model
+
+
+def _section(tree: Tree, name: str) -> Section:
+    if not isinstance(tree, Section):
+        raise errors.BadValue(_NOT_MAPPING.format(name=name))
+    return tree
 
 
 def checked(check: Callable[[object, str], object]) -> PlainValidator:
@@ -91,6 +96,8 @@ def built(build: Callable[[Tree, str], object]) -> PlainValidator:
 
 Text: TypeAlias = Annotated[str, checked_text(str)]
 Value: TypeAlias = Annotated[object, checked(lambda value, name: value)]
+# A mapping whose keys are not a model's to check.
+Mapped: TypeAlias = Annotated[Section, built(_section)]
 # One value may stand for a list of one.
 Several: TypeAlias = Annotated[
     tuple[T, ...], BeforeValidator(lambda given: given if isinstance(given, list) else [given])

@@ -54,10 +54,15 @@ class Section(dict[str, Tree]):
         self.pairs, self.blank, self.line = pairs, blank, line
         self.lines = {str(key): key.line for key, _ in pairs}
 
+    @classmethod
+    def of(cls, key: str, value: "Word | Items") -> "Section":
+        """What a short form stands for."""
+        return cls([(_word(key, True, value.line), value)], [], value.line)
+
     def check_keys(self, what: str = "key", known: Collection[str] | None = None) -> None:
         for name in self:
             if known is not None and name not in known:
-                raise ConfigError(self.lines[name], str(errors.unknown(what, name, known)))
+                raise self.error(errors.unknown(what, name, known), name)
         # It would be dropped without a word, and the file would do less than it seems to.
         for key in self.blank:
             raise ConfigError(
@@ -72,6 +77,9 @@ class Section(dict[str, Tree]):
                 line, tree = tree.lines[step], tree[step]
         return line
 
+    def error(self, cause: str | Exception, *path: str | int) -> ConfigError:
+        return ConfigError(self.line_of(*path), str(cause))
+
     @contextlib.contextmanager
     def at(self, *path: str | int, also: tuple[type[Exception], ...] = ()) -> Iterator[None]:
         """An error inside is about the line of this path, if it is dqlab's or of a type in `also`."""
@@ -81,7 +89,7 @@ class Section(dict[str, Tree]):
         except ConfigError:
             raise
         except caught as error:
-            raise ConfigError(self.line_of(*path), str(error)) from None
+            raise self.error(error, *path) from None
 
     def fields(self, texts: Collection[str] = (), cells: Collection[str] = ()) -> dict[str, object]:
         """The plain values. Those named in `texts` are never numbers; those in `cells` may be either."""

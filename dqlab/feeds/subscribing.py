@@ -14,7 +14,6 @@ from dqlab.feeds.delivery import brokers, payload, settings
 from dqlab.feeds.delivery.embedded import Embedded
 from dqlab.feeds.delivery.filters import Filters
 from dqlab.feeds.delivery.interface import Broker, BrokerDown, Message
-from dqlab.feeds.landing import config
 from dqlab.summaries.windows import Width
 
 _LOG = logging.getLogger("dqlab")
@@ -193,6 +192,8 @@ def subscribe(
     if name is not None and (not isinstance(name, str) or not name or not name.isprintable()):
         raise errors.BadValue(f"name must be printable text, not {name!r}.")
     if str(address).lower().endswith((".yaml", ".yml")) and settings.is_path(str(address)):
+        from dqlab.feeds.landing import config
+
         watched = config.load(address)
         address = watched.broker or watched.published
     broker = brokers.connect(address, create=False)

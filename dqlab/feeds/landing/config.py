@@ -1,20 +1,22 @@
-"""feeds.yaml. Whatever is wrong in it is told with its line."""
+"""feeds.yaml. Whatever is wrong in it is told with its line. Import it only to load one."""
 
 import contextlib
 import functools
 import os
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Annotated
 
-from ruamel.yaml.nodes import MappingNode
+from pydantic import Field
 
 from dqlab.common import arguments, errors, secrets
-from dqlab.common.config_file import MappingFile
-from dqlab.common.config_section import ConfigSection, at, items
+from dqlab.common.config import ConfigFile
+from dqlab.common.config_schema import Mapped, Model, Several, Text, checked, checked_text, loaded
 from dqlab.common.types import FilePath
 from dqlab.common.yaml_text import ConfigError
+from dqlab.common.yaml_tree import Items, Section, Tree, value_of
 from dqlab.feeds.delivery import settings
 from dqlab.feeds.landing.definition import (
     CONTENT_OPTIONS,
@@ -29,80 +31,17 @@ from dqlab.summaries.windows import Width
 from dqlab.table import times
 
 VERSION = 1
-_KEYS = ("landing", "state", "every", "settle", "keep", "ignore", "monitor", "contents")
-_DELIVERY_KEYS = ("broker", "keep_mb", "notify")
-_SAMPLE_KEYS = ("numbers", "text", "rate", "panel", "encoding", "largest_mb")
 _EXAMPLE = "orders_{time:%Y%m%d_%H%M}_*.csv"
 _FALSE_SPACE = re.compile(r"(?m)^([ -]*|[^#'\"\n]*[:,] *)\xa0")
 _NUMBERS = ("rate", "largest_mb", "keep_mb", "sensitivity", "expected", "spread")
 _LAYOUT = f"The file needs 'version: 1', 'landing: FOLDER', and 'feeds:' above 'orders: {_EXAMPLE}'."
-_FILE = MappingFile("feeds", "feeds", VERSION, _LAYOUT, (*_KEYS, *_DELIVERY_KEYS))
+_FILE = ConfigFile("feeds", "feeds", VERSION, _LAYOUT)
 
 
-@dataclass(frozen=True)
-class Config:
-    """Lengths of time are microseconds. `span` is how much history is replayed and kept."""
-
-    definition: FeedsDefinition
-    landing: Path
-    state: Path
-    every: int
-    settle: int
-    span: int
-    ignore: Sequence[str]
-    broker: str | None
-    keep_mb: float
-    notify: Sequence[settings.Notice]
-
-    @property
-    def published(self) -> Path:
-        return self.state / "published.sqlite"
-
-
-def load(path: FilePath) -> Config:
-    text, file = _FILE.read(path), _FILE.path(path)
-    # It comes with text pasted from a web page, looks like a space, and is none to YAML.
-    if found := _FALSE_SPACE.search(text):
-        line = text.count("\n", 0, found.start()) + 1
-        raise errors.BadValue(f"{file}, line {line}: It has a no-break space. Type a plain one.")
-    with _FILE.parsed(text, file) as top:
-        return _config(top, file.absolute())
-
-
-def _config(top: ConfigSection, file: Path) -> Config:
-    def place(text: str) -> Path:
-        if "://" in text or not text.isprintable() or "${" in text:
-            raise errors.BadValue(
-                "This must be the plain path of a folder on this machine, or a mounted one."
-            )
-        return Path(os.path.realpath(file.parent / os.path.expanduser(text)))
-
-    top.require("landing", "/data/incoming")
-    landing = top.text("landing", place, file.parent)
-    state = top.text("state", place, Path(os.path.realpath(file.with_suffix(".state"))))
-    broker = top.text("broker", lambda text: _without_secret(settings.broker(text)), None)
-    if state.is_relative_to(landing):
-        raise ConfigError(
-            top.keys.get("state", top.keys["landing"]),
-            "The state would be in the landing folder, which is only read. Set 'state:' elsewhere.",
-        )
-    notify = []
-    for node in items(top.values["notify"]) if "notify" in top else ():
-        with at(node):
-            notify.append(settings.notice(top.document.value(node)))
-            _without_secret(notify[-1].url)
-    return Config(
-        _definition(top),
-        landing,
-        state,
-        every=top.get("every", _length, 10 * 10**6),
-        settle=top.get("settle", _length, 30 * 10**6),
-        span=top.get("keep", _length, 112 * times.DAY),
-        ignore=top.texts("ignore"),
-        broker=broker,
-        keep_mb=top.get("keep_mb", _megabytes, settings.KEEP_MB),
-        notify=tuple(notify),
-    )
+def _folder(text: str) -> Path:
+    if "://" in text or not text.isprintable() or "${" in text:
+        raise errors.BadValue("This must be the plain path of a folder on this machine, or a mounted one.")
+    return Path(os.path.expanduser(text))
 
 
 def _without_secret(url: str) -> str:
@@ -114,6 +53,11 @@ def _without_secret(url: str) -> str:
     return url
 
 
+def _notice(given: object, _name: str) -> settings.Notice:
+    _without_secret((notice := settings.notice(given)).url)
+    return notice
+
+
 def _length(given: object, name: str) -> int:
     if name == "settle" and str(given) in ("0", "0s"):
         return 0
@@ -122,40 +66,12 @@ def _length(given: object, name: str) -> int:
     return micros
 
 
-def _definition(top: ConfigSection) -> FeedsDefinition:
-    listed = top.section("feeds")
-    if not listed.keys:
-        raise ConfigError(listed.node, f"There are no feeds. Add one, such as 'orders: {_EXAMPLE}'.")
-    owners: dict[str, str] = {}
-    columns: dict[str, str] = {}
-    with at(top.keys["feeds"]):
-        definition = FeedsDefinition([_feed(listed, name, owners, columns) for name in listed.keys])
-        definition.content_monitor()
-    if "monitor" in top:
-        section = top.section("monitor", FILE_OPTIONS)
-        options = _options(section, lambda given: replace(definition, options=given).file_monitor())
-        definition = replace(definition, options=options)
-        _check_priors(section, [*listed.keys, UNMATCHED])
-    if "contents" in top:
-        if not definition.samples:
-            raise ConfigError(
-                top.keys["contents"], "No feed has 'contents:', so these options would do nothing."
-            )
-        section = top.section("contents", CONTENT_OPTIONS)
-        options = _options(
-            section, lambda given: replace(definition, content_options=given).content_monitor()
-        )
-        definition = replace(definition, content_options=options)
-        _check_priors(section, list(definition.samples))
-    return definition
-
-
-def _options(section: ConfigSection, build: Callable[[dict[str, object]], object]) -> dict[str, object]:
-    """In the order of Monitor's parameters, in which an option follows those that it depends on."""
-    nodes = {name: section.values[name] for name in FILE_OPTIONS if name in section}
-    options = {name: _unquoted(section.document.value(node), name) for name, node in nodes.items()}
-    section.check_together(options, build)
-    return {name: options[name] for name in section.keys}
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise errors.BadValue(f"There is no encoding {name!r}. Use one like utf-8 or cp1252.") from None
+    return name
 
 
 def _unquoted(value: object, key: str) -> object:
@@ -170,72 +86,166 @@ def _unquoted(value: object, key: str) -> object:
     return value
 
 
-def _check_priors(section: ConfigSection, feeds: list[str]) -> None:
-    """A misspelt name would make a feed of its own, which is always silent."""
-    for node in items(section.values["priors"]) if "priors" in section else ():
-        prior = section.document.value(node)
-        if isinstance(prior, dict) and prior.get("group") not in (None, *feeds):
-            raise ConfigError(node, str(errors.unknown("feed", prior["group"], feeds)))
+_Microseconds = Annotated[int, checked(_length)]
+_Rate = Annotated[float, checked(lambda v, name: arguments.share(_unquoted(v, name), name, zero=False))]
+_Megabytes = Annotated[
+    float, checked(lambda v, name: float(arguments.positive(_unquoted(v, name), name, "megabytes")))
+]
 
 
-def _feed(listed: ConfigSection, name: str, owners: dict[str, str], columns: dict[str, str]) -> Feed:
-    def claim(text: str) -> None:
-        if owners.setdefault(Pattern(text).regex, name) != name:
-            raise errors.BadValue(
-                f"{owners[Pattern(text).regex]!r} has this pattern, and would take every file."
+class ContentsConfig(Model):
+    numbers: Several[Text] = ()
+    text: Several[Text] = ()
+    rate: _Rate = ContentSample.rate
+    panel: Several[Text] = ()
+    encoding: Annotated[str, checked_text(_encoding)] = ContentSample.encoding
+    largest_mb: _Megabytes = ContentSample.largest_mb
+
+    def sample(self, feed: Feed, kinds: dict[str, str]) -> ContentSample:
+        """`kinds` has the columns of the feeds so far, and gains these."""
+        for kind, columns in (("numbers", self.numbers), ("text", self.text)):
+            for at, column in enumerate(columns):
+                if kinds.setdefault(column, kind) != kind:
+                    clash = f"{column!r} is under both numbers and text. In all feeds it must be one."
+                    raise self.section.error(clash, kind, at)
+        if not self.numbers and not self.text:
+            raise self.section.error(
+                "Name the columns to watch, as in 'numbers: [amount]' or 'text: [code]'."
             )
-
-    node = listed.values[name]
-    with at(listed.keys[name]):
-        if not isinstance(node, MappingNode):
-            return Feed(name, listed.texts(name, claim))
-        if node.flow_style and node.value and not node.value[0][1].value:
-            raise ConfigError(node, "A pattern that starts with { needs quotes around it.")
-        own = listed.section(name, ("pattern", "tz", "contents"))
-        own.require("pattern", _EXAMPLE)
-        feed = Feed(name, own.texts("pattern", claim), own.text("tz", times.zone_name, None))
-        if "contents" not in own:
-            return feed
-        section = own.section("contents", _SAMPLE_KEYS)
-        return replace(feed, contents=_sample(section, feed, columns))
-
-
-def _sample(section: ConfigSection, feed: Feed, columns: dict[str, str]) -> ContentSample:
-    def claim(kind: str, column: str) -> None:
-        if columns.setdefault(column, kind) != kind:
-            raise errors.BadValue(f"{column!r} is under both numbers and text. In all feeds it must be one.")
-
-    def check_field(name: str) -> None:
         fields = [f for f in feed.compiled[0].fields if all(f in other.fields for other in feed.compiled)]
-        if name not in fields:
-            raise errors.unknown("field", name, fields)
+        for at, name in enumerate(self.panel):
+            if name not in fields:
+                raise self.section.error(errors.unknown("field", name, fields), "panel", at)
+        numbers, text, panel = (tuple(dict.fromkeys(own)) for own in (self.numbers, self.text, self.panel))
+        return ContentSample(numbers, text, self.rate, panel, self.encoding, self.largest_mb)
 
-    numbers, text = (section.texts(kind, functools.partial(claim, kind)) for kind in ("numbers", "text"))
-    if not numbers and not text:
-        raise ConfigError(
-            section.node, "Name the columns to watch, as in 'numbers: [amount]' or 'text: [code]'."
-        )
-    return ContentSample(
-        numbers,
-        text,
-        rate=section.get("rate", _rate, ContentSample.rate),
-        panel=section.texts("panel", check_field),
-        encoding=section.text("encoding", _encoding, ContentSample.encoding),
-        largest_mb=section.get("largest_mb", _megabytes, ContentSample.largest_mb),
+
+class FeedConfig(Model, title="a feed"):
+    pattern: Several[Annotated[str, checked_text(lambda text: Pattern(text).text)]] = Field(
+        examples=[_EXAMPLE]
     )
+    tz: Annotated[str | None, checked_text(times.zone_name)] = None
+    contents: ContentsConfig | None = None
+
+    @classmethod
+    def expanded(cls, given: Tree) -> Tree:
+        if given is None:
+            raise errors.BadValue("This is empty. Give it a value, or remove it.")
+        if not isinstance(given, Section):
+            return Section.of("pattern", given)
+        # To YAML, {store} is a mapping whose one key has no value.
+        if len(given) == len(given.blank) == 1 and given.blank[0] not in cls.model_fields:
+            raise errors.BadValue("A pattern that starts with { needs quotes around it.")
+        return given
 
 
-def _encoding(name: str) -> str:
-    try:
-        "a".encode(name)
-    except (LookupError, ValueError):
-        raise errors.BadValue(f"There is no encoding {name!r}. Use one like utf-8 or cp1252.") from None
-    return name
+class Config(Model):
+    """`keep` is how much history is replayed and kept. `load` makes the folders absolute."""
+
+    version: int
+    landing: Annotated[Path, checked_text(_folder)] = Field(examples=["/data/incoming"])
+    state: Annotated[Path, checked_text(_folder)] = Path()
+    every: _Microseconds = 10 * 10**6
+    settle: _Microseconds = 30 * 10**6
+    keep: _Microseconds = 112 * times.DAY
+    ignore: Several[Text] = ()
+    monitor: Mapped | None = None
+    contents: Mapped | None = None
+    broker: Annotated[str | None, checked_text(lambda text: _without_secret(settings.broker(text)))] = None
+    keep_mb: _Megabytes = settings.KEEP_MB
+    notify: Several[Annotated[settings.Notice, checked(_notice)]] = ()
+    feeds: dict[str, FeedConfig]
+
+    @property
+    def published(self) -> Path:
+        return self.state / "published.sqlite"
+
+    @functools.cached_property
+    def definition(self) -> FeedsDefinition:
+        with self.section.at("feeds"):
+            if not self.feeds:
+                raise errors.BadValue(f"There are no feeds. Add one, such as 'orders: {_EXAMPLE}'.")
+            found = FeedsDefinition(list(self._feeds()))
+            found.content_monitor()
+        if self.monitor is not None:
+            self.monitor.check_keys("key of monitor named", FILE_OPTIONS)
+            options = _options(self.monitor, lambda given: replace(found, options=given).file_monitor())
+            found = replace(found, options=options)
+            _check_priors(self.monitor, [*self.feeds, UNMATCHED])
+        if self.contents is not None:
+            if not found.samples:
+                raise self.section.error(
+                    "No feed has 'contents:', so these options would do nothing.", "contents"
+                )
+            self.contents.check_keys("key of contents named", CONTENT_OPTIONS)
+            options = _options(
+                self.contents, lambda given: replace(found, content_options=given).content_monitor()
+            )
+            found = replace(found, content_options=options)
+            _check_priors(self.contents, list(found.samples))
+        return found
+
+    def _feeds(self) -> Iterator[Feed]:
+        owners: dict[str, str] = {}
+        kinds: dict[str, str] = {}
+        for name, own in self.feeds.items():
+            with self.section.at("feeds", name):
+                feed = Feed(name, tuple(dict.fromkeys(own.pattern)), own.tz)
+            for at, pattern in enumerate(feed.compiled):
+                if (owner := owners.setdefault(pattern.regex, name)) != name:
+                    raise own.section.error(
+                        f"{owner!r} has this pattern, and would take every file.", "pattern", at
+                    )
+            yield replace(feed, contents=own.contents.sample(feed, kinds)) if own.contents else feed
 
 
-def _rate(given: object, name: str) -> float:
-    return arguments.share(_unquoted(given, name), name, zero=False)
+def load(path: FilePath) -> Config:
+    text, file = _FILE.read(path), _FILE.path(path)
+    # It comes with text pasted from a web page, looks like a space, and is none to YAML.
+    if found := _FALSE_SPACE.search(text):
+        line = text.count("\n", 0, found.start()) + 1
+        raise errors.BadValue(f"{file}, line {line}: It has a no-break space. Type a plain one.")
+    with loaded(_FILE, Config, text, file) as config:
+        key = "state" if "state" in config.section else "landing"
+        landing = Path(os.path.realpath(file.parent / config.landing))
+        state = Path(
+            os.path.realpath(file.parent / config.state if key == "state" else file.with_suffix(".state"))
+        )
+        if state.is_relative_to(landing):
+            raise config.section.error(
+                "The state would be in the landing folder, which is only read. Set 'state:' elsewhere.", key
+            )
+        return config.model_copy(update={"landing": landing, "state": state, "definition": config.definition})
 
 
-def _megabytes(given: object, name: str) -> float:
-    return float(arguments.positive(_unquoted(given, name), name, "megabytes"))
+def _options(section: Section, build: Callable[[dict[str, object]], object]) -> dict[str, object]:
+    """Blames the option, or its item, from which on `build` fails. Each may depend on those before it."""
+    options = {name: _unquoted(value_of(value), name) for name, value in section.items()}
+    prefixes: list[tuple[int, dict[str, object]]] = []
+    earlier: dict[str, object] = {}
+    for name in filter(options.__contains__, FILE_OPTIONS):
+        if isinstance(value := options[name], list) and value:
+            prefixes += [
+                (section.line_of(name, at), earlier | {name: value[: at + 1]}) for at in range(len(value))
+            ]
+        else:
+            prefixes.append((section.line_of(name), earlier | {name: value}))
+        earlier[name] = value
+    blamed = None
+    for line, prefix in reversed(prefixes):
+        try:
+            build(prefix)
+            break
+        except errors.Error as error:
+            blamed = ConfigError(line, str(error))
+    if blamed:
+        raise blamed
+    return options
+
+
+def _check_priors(section: Section, feeds: Sequence[str]) -> None:
+    """A misspelt name would make a feed of its own, which is always silent."""
+    priors = section.get("priors")
+    for at, prior in enumerate(map(value_of, priors if isinstance(priors, Items) else [priors])):
+        if isinstance(prior, dict) and prior.get("group") not in (None, *feeds):
+            raise section.error(errors.unknown("feed", prior["group"], feeds), "priors", at)

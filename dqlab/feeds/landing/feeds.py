@@ -4,14 +4,14 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TypedDict, Unpack
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 import pandas as pd
 
 from dqlab.common import display, errors
 from dqlab.common.types import DurationLike, FilePath, TableLike, TimeLike
 from dqlab.feeds.delivery.outbox import Outbox
-from dqlab.feeds.landing import config, entries, unmatched
+from dqlab.feeds.landing import entries, unmatched
 from dqlab.feeds.landing.definition import UNMATCHED, Feed, FeedsDefinition
 from dqlab.feeds.landing.journal import Journal
 from dqlab.feeds.landing.keeper import Keeper
@@ -20,6 +20,9 @@ from dqlab.feeds.landing.results import Results
 from dqlab.feeds.monitoring.monitor import Monitor, ReadOnly
 from dqlab.feeds.monitoring.reports import SILENT
 from dqlab.table import times
+
+if TYPE_CHECKING:
+    from dqlab.feeds.landing.config import Config
 
 STALE = "stale"
 # A watcher is taken for dead after three of its pauses, which count as at least the longest that it rests.
@@ -53,19 +56,16 @@ class Feeds(display.Served):
 
     _view = "feeds:FeedsExplorer"
 
-    def __init__(self, setup: config.Config | FeedsDefinition) -> None:
+    def __init__(self, setup: "Config | FeedsDefinition") -> None:
         self._lock = threading.RLock()
         self._kept: Keeper | Results
         self._sets_the_clock = False
         self._readers: dict[str, ReadOnly] = {}
-        if isinstance(setup, config.Config):
-            self._config, self._kept = (
-                setup,
-                Keeper(Journal(setup.state, setup.landing), setup.definition, setup.span),
-            )
-            self._poller = Poller(setup, self._kept)
-        elif isinstance(setup, FeedsDefinition):
+        if isinstance(setup, FeedsDefinition):
             self._kept = Results(setup)
+        elif hasattr(setup, "definition"):
+            self._kept = Keeper(Journal(setup.state, setup.landing), setup.definition, setup.keep)
+            self._config, self._poller = setup, Poller(setup, self._kept)
         else:
             raise errors.BadType("Make feeds with Feeds.load('feeds.yaml') or Feeds.of_patterns({...}).")
 
@@ -85,6 +85,8 @@ class Feeds(display.Served):
         >>> Feeds.load("feeds.yaml").quality()["health"].tolist()
         ['silent']
         """
+        from dqlab.feeds.landing import config
+
         return cls(config.load(path))
 
     @classmethod

@@ -7,12 +7,12 @@ The monitors' clock runs `settle` behind the real one, so that no file that wait
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from dqlab.feeds.landing import contents, entries
-from dqlab.feeds.landing.config import Config
 from dqlab.feeds.landing.definition import IS_DATED, UNMATCHED
 from dqlab.feeds.landing.entries import JournalEntry
 from dqlab.feeds.landing.folder import NO_FILE, Folder
@@ -21,6 +21,9 @@ from dqlab.feeds.landing.keeper import Keeper
 from dqlab.feeds.landing.patterns import TIME, readable
 from dqlab.feeds.landing.seen import FileLedger, Look, Waiting
 from dqlab.table.times import DAY, MINUTE
+
+if TYPE_CHECKING:
+    from dqlab.feeds.landing.config import Config
 
 _FILES_AT_ONCE = 50_000
 _NO_FILE, _AGAIN = "it is a broken link, a pipe or a device", "the file was delivered again"
@@ -52,7 +55,7 @@ def _marks(file: Waiting) -> list[tuple[object, ...]]:
 class Poller:
     """Whoever calls it must hold `journal.alone()`."""
 
-    def __init__(self, config: Config, keeper: Keeper) -> None:
+    def __init__(self, config: "Config", keeper: Keeper) -> None:
         self._config, self._keeper, self._journal = config, keeper, keeper.journal
         self._definition = config.definition
         patterns = [pattern.text for pattern in self._definition.patterns]
@@ -122,7 +125,7 @@ class Poller:
             held.set_mark("pause", now - held.mark("looked", now))
             held.set_mark("looked", now)
             if is_first and look.fresh:
-                start = max(file.changed for file in look.fresh) - self._config.span
+                start = max(file.changed for file in look.fresh) - self._config.keep
                 old = [file for file in look.fresh if file.changed < start and file.size != NO_FILE]
                 seen.count(held, old)
                 held.append(entries.aside(_OLD, [readable(file.name) for file in old]))
