@@ -15,7 +15,7 @@ import pandas as pd
 from statsmodels import datasets
 
 import dqlab
-from dqlab.imputation import lookup, traits
+from dqlab.imputation import lookup
 from dqlab.imputation.evaluation import estimates_of
 from dqlab.imputation.pool import POOL
 from dqlab.imputation.task import Task
@@ -97,7 +97,7 @@ def measure(truth, step, pattern, methods, random):
         hidden = hidden_in(truth, *pattern, random)
         task = Task.of_series(np.where(hidden, np.nan, truth), step)
         task.wanted[:] = hidden
-        seen.append(list(traits.traits_of(task).values()))
+        seen.append(list(lookup.traits_of(task).values()))
         runs.append([run(name, task, truth) for name in methods])
     losses, seconds = np.array(runs).T
     mean = losses.mean(axis=1)
@@ -119,7 +119,7 @@ def generate(data):
             case = {"series": name, "pattern": label} | measure(truth, step, pattern, methods, random)
             lines.append(json.dumps(case, separators=(",", ":")))
         print(f"{name}: {time.process_time():.0f} s so far", flush=True)
-    head = {"format": lookup.FORMAT, "credit": CREDIT, "traits": list(traits.SCALES), "methods": methods}
+    head = {"format": lookup.FORMAT, "credit": CREDIT, "traits": list(lookup.SCALES), "methods": methods}
     fields = [f'"{name}": {json.dumps(value)}' for name, value in head.items()]
     TABLE.write_text("{\n" + ",\n".join([*fields, '"cases": [\n' + ",\n".join(lines) + "\n]"]) + "\n}\n")
 

@@ -11,8 +11,7 @@ from dqlab.common import arguments, display
 from dqlab.common.types import Columns
 from dqlab.imputation import methods
 from dqlab.imputation.case import ImputeOptions
-from dqlab.imputation.folds import Fold, splits, stand_in
-from dqlab.imputation.judge import Judge, model_features
+from dqlab.imputation.folds import Fold, Judge, model_features, splits, stand_in
 from dqlab.imputation.methods import DEFINED, Estimator, Methods, UserImputer
 from dqlab.imputation.pool import POOL
 from dqlab.imputation.ranking import (

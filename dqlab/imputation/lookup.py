@@ -10,11 +10,22 @@ import numpy as np
 import pandas as pd
 
 from dqlab.common import errors
-from dqlab.imputation import traits
 from dqlab.imputation.case import FEWEST_TO_COMPARE
 from dqlab.imputation.pool import POOL
 from dqlab.imputation.task import Task
 
+# For each trait, the difference that counts as one unit of distance.
+SCALES = {
+    "length": 6.0,
+    "roughness": 1.5,
+    "momentum": 0.35,
+    "season": 0.25,
+    "spikes": 1.0,
+    "share": 4.0,
+    "gap": 1.5,
+    "gap_in_periods": 0.7,
+}
+_MOST_ROWS = 2**15
 FORMAT, FILE = 1, "lookup.json"
 FIGURES = ("error", "seconds", "persistence")
 # For each priority, how many times the least error a method may have and still be chosen.
@@ -27,6 +38,60 @@ _ORDERED = 0.0
 _UNCOVERED = "The look-up table does not cover {}, so this is {}. compare_imputers verifies a choice."
 
 
+def traits_of(task: Task) -> dict[str, float]:
+    """None depends on the values' unit. Sizes and ratios are base 2 logarithms.
+
+    `roughness` is the variance of the steps over that of the values, `momentum` how a step goes with the one
+    before, `season` how changes go with those a cycle earlier, and `spikes` how heavy the steps' tails are.
+    """
+    span = task.longest_series
+    values = task.values[span][-_MOST_ROWS:]
+    values = values / (np.abs(_known(values)).max(initial=0) or 1)
+    steps = np.diff(values)
+    if len(known_steps := _known(steps)) < 3:
+        known_steps = np.diff(_known(values))
+    size, spread = np.abs(known_steps), np.var(_known(values)) if len(known_steps) else 0
+    lengths = task.runs(task.wanted)[1]
+    # The gap that a typical missing value is in.
+    gap = float(lengths @ np.log2(lengths) / lengths.sum()) if len(lengths) else 0.0
+    seasons = {period: _season(values, period, 2**gap) for period in task.periods}
+    period = max(seasons, key=seasons.__getitem__, default=0)
+    return {
+        "length": float(np.log2(max(span.stop - span.start, 1))),
+        "roughness": float(np.log2(max(np.mean(size**2) / spread, 2**-10))) if spread else -10.0,
+        "momentum": _correlation(steps, 1),
+        "season": seasons.get(period, 0.0),
+        "spikes": float(np.log2(np.sqrt(np.mean(size**2)) / size.mean())) if size.any() else 0.0,
+        "share": float(np.log2(max(task.wanted.mean(), 0.01))),
+        "gap": gap,
+        "gap_in_periods": min(2**gap / period, 1.0) if period else 0.0,
+    }
+
+
+def _distances(traits: dict[str, float], others: np.ndarray) -> np.ndarray:
+    """To each row of `others`, whose columns are in the order of `SCALES`."""
+    own = np.array([traits[name] for name in SCALES])
+    return np.sqrt((((others - own) / np.array(list(SCALES.values()))) ** 2).sum(axis=1))
+
+
+def _known(values: np.ndarray) -> np.ndarray:
+    return values[~np.isnan(values)]
+
+
+def _season(values: np.ndarray, period: int, gap: float) -> float:
+    """Over a stretch like the gaps, as a slow cycle does not help with a single missing value."""
+    reach = int(np.clip(gap, 1, max(period // 2, 1)))
+    return max(_correlation(values[reach:] - values[:-reach], period), 0.0)
+
+
+def _correlation(values: np.ndarray, lag: int) -> float:
+    both = ~np.isnan(values[lag:] + values[:-lag])
+    if both.sum() < 3:
+        return 0.0
+    a, b = (part[both] - part[both].mean() for part in (values[lag:], values[:-lag]))
+    return float(a @ b / (np.sqrt((a @ a) * (b @ b)) or np.inf))
+
+
 @dataclass(frozen=True, eq=False)
 class Benchmarks:
     """`figures` has a row for each case, a column for each method, and `FIGURES`; NaN if it did not run."""
@@ -37,11 +102,11 @@ class Benchmarks:
 
     @classmethod
     def of(cls, document: dict[str, Any]) -> "Benchmarks":
-        if document.get("format") != FORMAT or document["traits"] != list(traits.SCALES):
+        if document.get("format") != FORMAT or document["traits"] != list(SCALES):
             raise errors.BadValue("The look-up table is from another version of dqlab. Install dqlab again.")
         rows = [[case["series"], case["pattern"], *case["traits"]] for case in document["cases"]]
         figures = np.array([[case[name] for name in FIGURES] for case in document["cases"]], dtype=float)
-        cases = pd.DataFrame(rows, columns=["series", "pattern", *traits.SCALES])
+        cases = pd.DataFrame(rows, columns=["series", "pattern", *SCALES])
         return cls(cases, document["methods"], figures.transpose(0, 2, 1))
 
 
@@ -83,7 +148,7 @@ def advice(task: Task, priority: str, *, online: bool) -> Advice:
     if task.known.sum() < FEWEST_TO_COMPARE:
         names = ["last"] if online else ["linear" if task.step else "mean"]
         return Advice.unmeasured(names, "There are too few values to look up, so this is a rule of thumb.")
-    own = traits.traits_of(task)
+    own = traits_of(task)
     if not task.step and own["roughness"] > _ORDERED:
         names = _rule_of_thumb(task, priority, online)
         return Advice.unmeasured(names, _UNCOVERED.format("tables with no time", "a rule of thumb"))
@@ -100,7 +165,7 @@ def advice(task: Task, priority: str, *, online: bool) -> Advice:
 
 def looked_up(table: Benchmarks, own: dict[str, float], methods: list[str], priority: str) -> Advice:
     """Each figure is a geometric mean over the cases. The nearest weigh most, and the rest steady it."""
-    distances = traits.distances(own, table.cases[list(traits.SCALES)].to_numpy())
+    distances = _distances(own, table.cases[list(SCALES)].to_numpy())
     nearest = np.argsort(distances, kind="stable")[:_NEIGHBOURS]
     figures = table.figures[:, [table.methods.index(method) for method in methods]]
     figures[..., 0] /= np.nanmin(figures[..., 0], axis=1, keepdims=True)

@@ -30,7 +30,9 @@ class ImputerStatus:
         self.status, self.reason = status, reason
 
     def skip(self, expected_seconds: float) -> None:
-        self.leave(TOO_SLOW, f"A run would take about {expected_seconds:.2g} s. Raise the time budget to try it.")
+        self.leave(
+            TOO_SLOW, f"A run would take about {expected_seconds:.2g} s. Raise the time budget to try it."
+        )
 
     def give_up(self, seconds: float) -> None:
         self.leave(TOO_SLOW, f"It was given up on after {seconds:.2g} s. Raise the time budget to try it.")

@@ -13,7 +13,6 @@ from dqlab.imputation import index_levels
 from dqlab.imputation.arranging import Arrangement, arrange
 from dqlab.imputation.encoding import Encoded, encoded
 from dqlab.imputation.panels import series_columns
-from dqlab.imputation.ranks import Ranks
 from dqlab.imputation.task import Task
 from dqlab.state.state import State
 from dqlab.table import kinds
@@ -21,8 +20,34 @@ from dqlab.table.labels import ColumnKey, find_column
 from dqlab.table.rewriting import cells_of
 from dqlab.table.table import Table, stack
 
-FILLABLE = (kinds.NUMBER, kinds.DURATION, kinds.TEXT, kinds.CATEGORY, kinds.BOOLEAN)
 _MOST_CODES, _MOST_FEATURES, _PROBED_ROWS = 250, 25, 5000
+
+
+def _centred(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The ranks about their mean, with 0 for a missing value; and 1 for each value that is there."""
+    ranks = pd.DataFrame(np.transpose(columns)).rank()
+    return (ranks - ranks.mean()).fillna(0).to_numpy(), ranks.notna().to_numpy(float)
+
+
+class Ranks:
+    """How closely one column goes with each of very many. They are ranked once, however many columns ask."""
+
+    def __init__(self, columns: Sequence[np.ndarray]) -> None:
+        self._ranks, self._present = _centred(columns)
+        self._squares = self._ranks**2
+
+    def closeness(self, column: np.ndarray) -> np.ndarray:
+        """The size of the ranks' correlation, over the rows that both have. 0 where there is none."""
+        own, is_there = (one[:, 0] for one in _centred([column]))
+        count, own_sum, own_squares = np.array([is_there, own, own**2]) @ self._present
+        total, products = np.array([is_there, own]) @ self._ranks
+        # Ranks are multiples of a half, so these sums are exact and a constant has no spread at all.
+        spreads = (count * own_squares - own_sum**2) * (count * (is_there @ self._squares) - total**2)
+        with np.errstate(all="ignore"):
+            return np.where(spreads > 0, np.abs(count * products - own_sum * total) / np.sqrt(spreads), 0)
+
+
+FILLABLE = (kinds.NUMBER, kinds.DURATION, kinds.TEXT, kinds.CATEGORY, kinds.BOOLEAN)
 
 
 def keys_for(state: State, columns: Columns) -> list[ColumnKey]:

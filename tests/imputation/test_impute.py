@@ -13,7 +13,7 @@ from test_awkward_frames import COLUMNS, FRAMES
 
 import dqlab
 from dqlab import DataQuality, rules
-from dqlab.imputation.ranks import Ranks
+from dqlab.imputation.workspace import Ranks
 
 
 def wave(rows=400, missing=0.1, seed=0, start="2024-01-01"):

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import dqlab
-from dqlab.imputation import lookup, traits
+from dqlab.imputation import lookup
 from dqlab.imputation.pool import POOL
 from dqlab.imputation.task import Task
 
@@ -46,7 +46,7 @@ def test_a_priority_chooses_among_the_good_enough(priority, expected):
         "quick": (2.8, 0.1, 0.1),
         "bad": (9, 0.001, 0.01),
     }
-    own = dict.fromkeys(traits.SCALES, 0.0)
+    own = dict.fromkeys(lookup.SCALES, 0.0)
     cases = pd.DataFrame([{"series": "s", "pattern": "p", **own}])
     table = lookup.Benchmarks(cases, list(figures), np.array([list(figures.values())], dtype=float))
     ranked = lookup.looked_up(table, own, list(figures), priority).ranked

@@ -6,9 +6,8 @@ import numpy as np
 
 from dqlab.baselines.online import learning
 from dqlab.baselines.online.arrays import median, stacked
-from dqlab.baselines.online.levels import Levels
 from dqlab.baselines.online.records import Cycle, ForecastPlan, Model
-from dqlab.baselines.online.shapes import Pools, Shapes
+from dqlab.baselines.online.shapes import Levels, Pools, Shapes
 from dqlab.baselines.online.widths import limits
 from dqlab.baselines.tuning import ONLINE
 

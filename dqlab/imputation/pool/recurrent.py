@@ -54,7 +54,7 @@ class Gru(Imputer):
         return 1.5 + self.steps * 0.004 + task.wanted.sum() * 2e-5
 
     def fit(self, task: Task, seed: int) -> Filler:
-        from dqlab.imputation.pool import network
+        from dqlab.imputation.pool import _network
 
         random = np.random.default_rng(seed)
         spots = gap_features.practice_spots(
@@ -64,7 +64,7 @@ class Gru(Imputer):
         if not len(misses) or not (unit := float(np.std(misses))):
             return lambda new: new.interpolated
         reader = _Reader(task, unit)
-        trained = network.trained(
+        trained = _network.trained(
             reader(task, spots), misses / unit, self.hidden, self.steps, seed, task.check
         )
 

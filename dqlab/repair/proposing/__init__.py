@@ -2,8 +2,8 @@
 
 from dqlab.detectors.detect import search_cells
 from dqlab.repair.fixes import Fixes
-from dqlab.repair.proposing import asking, rows, values
-from dqlab.repair.proposing.context import ProposalContext
+from dqlab.repair.proposing import proposals, questions
+from dqlab.repair.proposing.proposals import ProposalContext
 from dqlab.state.state import State
 from dqlab.validation.rulebook import book_of
 
@@ -18,12 +18,12 @@ def suggest_fixes(state: State) -> Fixes:
         with context.guard("Series"):
             series = search.series
         with context.guard("Accepted ranges"):
-            values.outside_the_rules(context, book_of(state).accepted)
+            proposals.outside_the_rules(context, book_of(state).accepted)
         with context.guard("Duplicates"):
-            rows.duplicates(context, series)
+            proposals.duplicates(context, series)
         with context.guard("Gaps"):
-            values.fillings(context, series)
-    fixes = Fixes(asking.offered(context))
+            proposals.fillings(context, series)
+    fixes = Fixes(questions.offered(context))
     notes = [*state.schema.problems.values(), *search.guard.notes(), *context.guard.notes(), *context.notes]
     fixes._remarks = tuple(dict.fromkeys(notes))
     return fixes

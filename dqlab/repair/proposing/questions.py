@@ -17,7 +17,7 @@ from dqlab.repair import running
 from dqlab.repair.cell_steps import Blank, ParseNumber, Trim
 from dqlab.repair.effects import Copies, FixEffect, FixTask
 from dqlab.repair.fix import Fix
-from dqlab.repair.proposing.context import ProposalContext
+from dqlab.repair.proposing.proposals import ProposalContext
 from dqlab.repair.step import FixStep
 
 _QUESTIONS = {

@@ -1,0 +1,209 @@
+"""The fixes that are made from defects, and then from the rows, ranges and gaps that these leave."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from dqlab.common import arguments, display
+from dqlab.detectors.bounds import outwards
+from dqlab.detectors.cell_findings import disagreeing
+from dqlab.detectors.defect import Defect, is_presumed
+from dqlab.detectors.detect import survey
+from dqlab.detectors.guard import Guard
+from dqlab.detectors.remedies import recipes
+from dqlab.detectors.remedies.working_frame import WorkingFrame
+from dqlab.detectors.search import CellSearch, SeriesLayout, label_of, state_like
+from dqlab.imputation.workspace import Workspace
+from dqlab.repair.effects import Copies, FixEffect
+from dqlab.repair.fix import Fix
+from dqlab.repair.step import FixStep, make
+from dqlab.state.state import State
+from dqlab.table import kinds
+from dqlab.table.labels import ColumnKey, as_key
+from dqlab.validation.rule import Rule
+
+_NEARLY_ALL, _MOST_COPIES, _SPARSEST_IDS, _FEW_REPEATED = 0.8, 4, 10, 0.1
+# The share of the range within which a value is just outside.
+_NEARLY = 0.1
+_MOST_MISSING, _LONGEST_GAP = 0.2, 12
+
+
+class ProposalContext:
+    """`frame` has the columns as the fixes so far leave them, if they are presumed right."""
+
+    def __init__(self, search: CellSearch) -> None:
+        self.search, self.frame, self.options = search, search.frame, search.first_state.options
+        self.copies, self.guard, self._origin = Copies(search.given), Guard(), object()
+        self.fixes: list[Fix] = []
+        self.notes: list[str] = []
+
+    @property
+    def state(self) -> State:
+        if self.frame is self.search.frame:
+            return self.search.state
+        return state_like(self.frame.to_frame(), self.options)
+
+    def mend(self, defect: Defect) -> None:
+        kind, column, arguments = defect.remedy
+        step = make(kind, {"column": column, **arguments})
+        if all(step.parameters[name] == value or not value for name, value in arguments.items()):
+            # The detector has worked this very step out already.
+            effect = FixEffect([(defect.key, defect.old, defect.new)])
+            self.copies.remember(step, defect.before, defect.after, effect)
+        _, effect = self.copies.applied(step, defect.before)
+        finding = defect.claim.kind if defect.claim else ""
+        self._add(step, effect, defect.reason, defect.confidence, finding, defect.question)
+
+    def propose(
+        self, kind: str, reason: str, confidence: float, finding: str, question: str = "", **given: object
+    ) -> None:
+        """`question` says what is in doubt. With none, all but changes of form are still asked about."""
+        after, effect = self.copies.applied(step := make(kind, given), self.frame)
+        self._add(step, effect, reason, confidence, finding, question)
+        if is_presumed(question, confidence):
+            self.frame = after
+
+    def _add(
+        self, step: FixStep, effect: FixEffect, reason: str, confidence: float, finding: str, question: str
+    ) -> None:
+        if effect.failure:
+            self.notes.append(f"Left out: {step.sentence()}. {effect.failure}")
+        if effect.count:
+            reason, question = display.printable(reason), display.printable(question)
+            self.fixes.append(Fix(step, reason, confidence, question, finding, effect, _origin=self._origin))
+
+
+def duplicates(context: ProposalContext, series: SeriesLayout | None) -> None:
+    """In a table of a few coarse columns, rows are bound to repeat. The findings know when they are not."""
+    has_repeats = any(found.kind == "duplicate_rows" for found in context.state.remembered(survey))
+    if (has_repeats or context.options.key) and not _levels_tell_apart(context.frame):
+        is_sure = bool(context.options.key or (series and series.repeated <= _FEW_REPEATED)) or _has_an_id(
+            context
+        )
+        question = (
+            ""
+            if is_sure
+            else "No column tells the rows apart. Are equal rows copies, and not separate cases?"
+        )
+        context.propose(
+            "drop_duplicates",
+            "Each equals an earlier row.",
+            0.95 if context.options.key else 0.8 if is_sure else 0.5,
+            "duplicate_rows",
+            question,
+        )
+    if context.options.key:
+        _collapse(context, list(context.options.key), "duplicate_keys", "")
+    elif series and (series.repeated or series.groups):
+        groups = f" and {display.listing(list(map(str, series.groups)))}" if series.groups else ""
+        _collapse(
+            context,
+            [*series.groups, series.time],
+            "duplicate_times",
+            f"Should there be one row for each time{groups}?",
+        )
+
+
+def _levels_tell_apart(frame: WorkingFrame) -> bool:
+    """Whether rows that are equal in their columns differ in the index's named levels, such as a station."""
+    index = frame.source.index[frame.rows]
+    levels = [
+        pd.Series(index.get_level_values(at), frame.rows)
+        for at, name in enumerate(index.names)
+        if name is not None
+    ]
+    columns = [*frame.columns.values(), *frame.stamps]
+    return bool(levels) and recipes.codes_of(columns + levels).max() > recipes.codes_of(columns).max()
+
+
+def _has_an_id(context: ProposalContext) -> bool:
+    columns = [*context.frame.columns.values(), *context.frame.stamps]
+    different = recipes.codes_of(columns).nunique()
+    return len(context.frame.rows) <= _MOST_COPIES * different and any(
+        recipes.codes_of([values]).nunique() >= _NEARLY_ALL * different and not _holds_amounts(values)
+        for values in columns
+    )
+
+
+def _holds_amounts(values: pd.Series) -> bool:
+    """Prices differ from row to row too. Ids are whole, and lie close together or are equally long."""
+    if not pd.api.types.is_numeric_dtype(values := values.dropna().infer_objects()):
+        return False
+    own = values.to_numpy(float)
+    is_dense = np.ptp(own) <= _SPARSEST_IDS * len(own)
+    return bool(np.any(own % 1)) or not (is_dense or len(f"{own.min():.0f}") == len(f"{own.max():.0f}") > 4)
+
+
+def _collapse(context: ProposalContext, key: list[Hashable], finding: str, question: str) -> None:
+    rows, split = disagreeing(context.frame, key)
+    if len(rows):
+        choices = {label_of(column): _choice(context, column) for column in split}
+        differing = (
+            f"They disagree on {display.listing(list(map(str, split)), 6)}." if split else "They agree."
+        )
+        reason = f"{len(rows):,} rows share their key with another. {differing}"
+        context.propose(
+            "collapse", reason, 0.6 if question else 0.8, finding, question, key=key, choices=choices
+        )
+
+
+def _choice(context: ProposalContext, key: ColumnKey) -> str:
+    """Whole numbers may be codes, whose mean would be another code."""
+    values = context.frame.columns[key]
+    is_number = context.search.parsed_state.schema.kinds[key] == kinds.NUMBER
+    return "mean" if is_number and np.any(values.dropna().astype(float) % 1) else "mode"
+
+
+def outside_the_rules(context: ProposalContext, rules: Sequence[Rule]) -> None:
+    """A value that is just outside is clipped. One that is far outside says nothing, and is blanked."""
+    for rule in rules:
+        limits = dict(rule._check.comparisons)
+        if not limits or not limits.keys() <= {">=", "<="} or rule._has_tolerance or "where" in rule._options:
+            continue
+        ends = {
+            "low" if sign == ">=" else "high": end for sign, end in limits.items() if arguments.is_number(end)
+        }
+        if len(ends) < len(limits) or (key := as_key(rule.columns[0])) not in context.search.keys:
+            continue
+        values = pd.to_numeric(context.frame.columns[key], errors="coerce").astype(float)
+        inside = values.clip(ends.get("low"), ends.get("high"))
+        margin = _NEARLY * float(inside.max() - inside.min())
+        if not np.isfinite(margin):
+            continue
+        wide = {
+            name: outwards(end + (side := 1 if name == "high" else -1) * margin, side, margin)
+            for name, end in ends.items()
+        }
+        reason = f"It was accepted that {rule}."
+        context.propose("blank", f"{reason} These are far outside.", 0.85, "", "", column=key, **wide)
+        context.propose("clip", f"{reason} These are just outside.", 0.85, "", "", column=key, **ends)
+
+
+def fillings(context: ProposalContext, series: SeriesLayout | None) -> None:
+    """Outside a series, a value is often missing for a reason. There only blanked columns are offered."""
+    blanked = {fix.column for fix in context.fixes if fix.kind.startswith("blank")}
+    keys = [
+        key
+        for key in context.search.keys
+        if context.search.is_measured(key, series)
+        and (series or label_of(key) in blanked)
+        and 0 < context.frame.columns[key].isna().mean() <= _MOST_MISSING
+    ]
+    if keys and series and not series.groups:  # The imputers also tell apart series that share no stamp.
+        by = Workspace.of(context.search.parsed_state).arrangement.layout.by
+        series = series._replace(groups=[label_of(key) for key in by if key in context.search.keys])
+    given: dict[str, object] = {"method": "median"}
+    if series:
+        given = {"method": "linear", "max_gap": _LONGEST_GAP, "time": series.time, "groups": series.groups}
+    for key in keys:
+        is_missing, came_missing = context.frame.columns[key].isna(), context.frame.given(key).isna()
+        reason = (
+            f"{key} is {display.percent(is_missing.mean())} missing. compare_imputers may find a better way."
+        )
+        if came_missing.any():
+            question = f"Should the gaps in {key} be filled with estimates?"
+            context.propose("impute", reason, 0.5, "", question, column=key, only="gaps", **given)
+        if (is_missing & ~came_missing).any():
+            question = f"Should estimates replace the cells of {key} that other fixes would blank?"
+            context.propose("impute", reason, 0.5, "", question, column=key, only="blanked", **given)
