@@ -19,6 +19,8 @@ SCRIPTS = {
     "pipeline_speed": [],
     "feed_speed": [],
     "harm": ["next"],
+    "published_rules": ["next"],
+    "published_slips": ["next"],
     "repairs": ["{data}"],
     "csv_corpora": ["{data}/csv"],
     "learned_rules": ["{data}"],
