@@ -38,8 +38,11 @@ def home() -> Path:
 
 
 @contextlib.contextmanager
-def locked(lock: Path, patience: float, refusal: str) -> Iterator[None]:
-    """One thread of one process at a time. The lock ends with its process, however that ends."""
+def locked(lock: Path, patience: float, refusal: str, saved: Path | None = None) -> Iterator[None]:
+    """One thread of one process at a time. The lock ends with its process, however that ends.
+
+    If the lock is taken only in order to write the file `saved`, an error names that file.
+    """
     import filelock
 
     try:
@@ -47,7 +50,7 @@ def locked(lock: Path, patience: float, refusal: str) -> Iterator[None]:
     except filelock.Timeout:
         raise errors.FileLocked(refusal) from None
     except OSError as cause:
-        raise errors.file_problem("lock", lock, cause) from cause
+        raise errors.file_problem("save to" if saved else "lock", saved or lock, cause) from cause
     with held:
         yield
 
@@ -187,13 +190,12 @@ def _digest(content: bytes) -> bytes:
 @contextlib.contextmanager
 def _draft(target: Path) -> Iterator[Path]:
     """Gives the path of the draft. Its name is fixed, so the next save clears what a killed one left."""
-    import filelock
-
     stem = target.with_name(f".dqlab-{xxhash.xxh3_64_hexdigest(os.fsencode(target.name))}")
     draft, lock = stem.with_suffix(".tmp"), stem.with_suffix(".lock")
     # filelock would make a folder that is missing.
     target.parent.stat()
-    with filelock.FileLock(lock, timeout=_LOCK_SECONDS):
+    busy = f"Cannot save to {display.printable(str(target))}: another writer is keeping it locked."
+    with locked(lock, _LOCK_SECONDS, busy, target):
         try:
             draft.unlink(missing_ok=True)
             yield draft

@@ -1,11 +1,22 @@
 """Things known by name: metrics, rules, imputers and steps, built in or defined by the user."""
 
+import functools
+import importlib
+import pkgutil
 from collections.abc import Collection, Sequence
 from typing import TypeVar
 
 from dqlab.common import errors
 
 T = TypeVar("T")
+
+
+@functools.cache
+def import_all(package: str) -> None:
+    """Imports every module below a package, so that each registers what it defines. `_name` is skipped."""
+    for found in pkgutil.iter_modules(importlib.import_module(package).__path__):
+        if not found.name.startswith("_"):
+            (import_all if found.ispkg else importlib.import_module)(f"{package}.{found.name}")
 
 
 def function_name(function: object) -> str:

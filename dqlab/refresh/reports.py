@@ -19,14 +19,8 @@ _TRACKED = _NAMING | {"value": object, "status": str, "age": float, "stale_rows"
 _TRACKED |= {"importance": float, "cost": float, "change": float, "rating": float, "reason": str}
 _VERSIONS = {"version": int, "time": float, "rows": int} | _NAMING | {"value": object, "status": str}
 _RUNS = {"refresh": int, "time": float, "budget": float, "spent": float, "waiting": int, "name": object}
-_RUNS |= {
-    "predicted": float,
-    "seconds": float,
-    "moved": float,
-    "saved_up": bool,
-    "status": object,
-    "note": str,
-}
+_RUNS |= {"predicted": float, "seconds": float, "moved": float, "saved_up": bool, "status": object}
+_RUNS |= {"note": str, "policy_failed": bool}
 _SHOWN = 15
 _IS_RATING = ContextVar("is_rating", default=False)
 
@@ -99,11 +93,12 @@ def versions(tracker: Tracker) -> pd.DataFrame:
 def runs_of(outcomes: Iterable[RefreshOutcome]) -> pd.DataFrame:
     rows: list[tuple[object, ...]] = []
     for one in outcomes:
-        whole, note = (one.number, one.time, one.budget, one.seconds, one.waiting), " ".join(one.notes)
-        rows += [
-            (*whole, name, run.predicted_seconds, run.wall_seconds, run.moved, run.saved_up, run.status, note)
+        whole = one.number, one.time, one.budget, one.seconds, one.waiting
+        runs = [
+            (name, run.predicted_seconds, run.wall_seconds, run.moved, run.saved_up, run.status)
             for name, run in one.turns
-        ] or [(*whole, None, None, None, None, False, None, note)]
+        ] or [(None, None, None, None, False, None)]
+        rows += [(*whole, *run, " ".join(one.notes), one.policy_failed) for run in runs]
     return _frame(rows, _RUNS)
 
 

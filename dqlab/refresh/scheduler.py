@@ -32,6 +32,7 @@ class RefreshOutcome:
     budget: float
     seconds: float = 0.0
     waiting: int = 0
+    policy_failed: bool = False
     turns: list[Turn] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -75,6 +76,7 @@ class Scheduler:
             order = policy.ordered(due, budget) if due else []
         except Exception as cause:  # A user's policy or rating must not stop the refresh.
             outcome.notes.append(f"The policy failed, so 'value' stood in. {type(cause).__name__}: {cause}")
+            outcome.policy_failed = True
             order = (policy := policies.Value()).ordered(due, budget)
         # Under a budget that planning alone always uses up, metrics must still get their turn.
         usual, self._planning = min(self._planning, timer() - start), timer() - start

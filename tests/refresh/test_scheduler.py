@@ -75,10 +75,10 @@ def test_value_has_the_least_error_and_starves_nobody():
             rig.advance()
             shown = [entry.latest.found.value for entry in rig.dq._tracker.entries[:24]]
             errors.append(weights @ (1 - shown / (1 + growths) ** rig.step))
-        assert policy != "value" or len(rig.ran) == 25
-        return np.mean(errors)
+        return np.mean(errors), len(rig.ran)
 
-    value, *others = map(mean_error, POLICIES)
+    (value, *others), (served, *_) = zip(*map(mean_error, POLICIES), strict=True)
+    assert (POLICIES[0], served) == ("value", 25)
     assert value < min(others[0], others[1], 0.65 * others[2])
 
 
@@ -127,6 +127,7 @@ def test_a_users_policy_orders_them_and_value_stands_in_if_it_fails():
         rig.dq.policy = broken
         refresh = rig.advance()
         assert (len(refresh.to_frame()), "The policy failed" in refresh.notes[0]) == (3, True)
+        assert rig.dq.refreshes()["policy_failed"].iloc[-1]
         assert rig.dq.tracked()["rating"].isna().all()
 
 

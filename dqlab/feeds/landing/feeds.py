@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypedDict, Unpack
 import pandas as pd
 
 from dqlab.common import display, errors
+from dqlab.common.files import FileVersions
 from dqlab.common.types import DurationLike, FilePath, TableLike, TimeLike
 from dqlab.feeds.delivery.outbox import Outbox
 from dqlab.feeds.landing import entries, unmatched
@@ -17,8 +18,9 @@ from dqlab.feeds.landing.journal import Journal
 from dqlab.feeds.landing.keeper import Keeper
 from dqlab.feeds.landing.polling import Polled, Poller
 from dqlab.feeds.landing.results import Results
-from dqlab.feeds.monitoring.monitor import Monitor, ReadOnly
+from dqlab.feeds.monitoring.monitor import Monitor
 from dqlab.feeds.monitoring.reports import SILENT
+from dqlab.feeds.monitoring.state import MonitorState
 from dqlab.table import times
 
 if TYPE_CHECKING:
@@ -43,6 +45,21 @@ class MonitorKeywords(TypedDict, total=False):
     priors: Sequence[Mapping[str, object]] | None
 
 
+class _ReadOnly(Monitor):
+    """The `original` as it changes. A change made here would not be kept, so it is refused."""
+
+    def __init__(self, original: Monitor) -> None:
+        self.original, self._files = original, FileVersions()
+
+    def __getattr__(self, name: str) -> object:
+        if name in ("_state", "_revision"):
+            return getattr(self.original, name)
+        raise AttributeError(name)
+
+    def _change(self, change: Callable[[MonitorState], MonitorState]) -> Monitor:
+        raise errors.BadValue("This monitor is for reading. Call observe, poll or feedback on the feeds.")
+
+
 class Feeds(display.Served):
     """Files that arrive in a landing folder, or are listed in a table, monitored as feeds.
 
@@ -60,7 +77,7 @@ class Feeds(display.Served):
         self._lock = threading.RLock()
         self._kept: Keeper | Results
         self._sets_the_clock = False
-        self._readers: dict[str, ReadOnly] = {}
+        self._readers: dict[str, _ReadOnly] = {}
         if isinstance(setup, FeedsDefinition):
             self._kept = Results(setup)
         elif hasattr(setup, "definition"):
@@ -133,8 +150,8 @@ class Feeds(display.Served):
         return self
 
     def _for_reading(self, source: str, monitor: Monitor) -> Monitor:
-        if source not in self._readers or self._readers[source]._monitor is not monitor:
-            self._readers[source] = ReadOnly(monitor, "Call observe, poll or feedback on the feeds.")
+        if source not in self._readers or self._readers[source].original is not monitor:
+            self._readers[source] = _ReadOnly(monitor)
         return self._readers[source]
 
     @property

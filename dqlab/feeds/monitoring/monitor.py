@@ -12,10 +12,11 @@ import pandas as pd
 from dqlab.common import display, errors
 from dqlab.common.files import FileVersions, as_path
 from dqlab.common.types import Columns, DurationLike, FilePath, TableLike, TimeLike
-from dqlab.feeds.monitoring import frames, intake, options, reports, saving, state
+from dqlab.feeds.monitoring import frames, intake, reports, saving, state
 from dqlab.feeds.monitoring.feedback import with_feedback
 from dqlab.feeds.monitoring.frames import ResultFilter
 from dqlab.feeds.monitoring.incidents import OPEN
+from dqlab.feeds.monitoring.options import MonitorOptions, checked, spelled
 from dqlab.feeds.monitoring.state import MonitorState
 from dqlab.state import container
 from dqlab.table import times
@@ -90,16 +91,16 @@ class Monitor(display.Served):
         noun: str = "events",
     ) -> None:
         given = {name: value for name, value in locals().items() if name != "self"}
-        self._start(MonitorState.blank(options.checked(**given)), FileVersions())
+        self._start(MonitorState.blank(checked(**given)), FileVersions())
 
     def _start(self, first: MonitorState, files: FileVersions) -> None:
         self._files = files
-        self._state, self._version, self._lock = first, 0, threading.Lock()
+        self._state, self._revision, self._lock = first, 0, threading.Lock()
 
     def _change(self, change: Callable[[MonitorState], MonitorState]) -> "Monitor":
         with self._lock:
             if (changed := change(self._state)) is not self._state:
-                self._state, self._version = changed, self._version + 1
+                self._state, self._revision = changed, self._revision + 1
         return self
 
     def _watching(self, label: Hashable) -> "Monitor":
@@ -360,6 +361,21 @@ class Monitor(display.Served):
         return None if held.clock is None else times.as_index(np.array([held.clock]), held.roster.zone)[0]
 
     @property
+    def revision(self) -> int:
+        """A number that rises with every change, so that a reader can tell when to look again."""
+        return self._revision
+
+    @property
+    def options(self) -> MonitorOptions:
+        """The arguments as they were understood. Lengths of time are in microseconds."""
+        return self._state.options
+
+    @property
+    def source_change(self) -> str:
+        """What has become of the file that it was loaded from, in words. Empty if that is as it was."""
+        return self._files.source_change()
+
+    @property
     def groups(self) -> tuple[Hashable, ...]:
         """The groups met so far. With several `by` columns, each is a tuple."""
         return tuple(self._state.roster.labels)
@@ -385,7 +401,7 @@ class Monitor(display.Served):
         return self._scales("delays")
 
     def _scales(self, name: str) -> tuple[str, ...]:
-        return tuple(map(options.spelled, getattr(self._state.schedule, name, ())))
+        return tuple(map(spelled, getattr(self._state.schedule, name, ())))
 
     def to_bytes(self) -> bytes:
         """What `save` would write, for `Monitor.load`.
@@ -447,21 +463,6 @@ class Monitor(display.Served):
         scales = (f"{name} {', '.join(self._scales(name))}" for name in ("intervals", "histories", "delays"))
         plan = "; ".join(scales) if held.schedule else "It waits for more events"
         return f"<Monitor: {', '.join(parts)}. {plan}.>"
-
-
-class ReadOnly(Monitor):
-    """Another monitor as it changes. A change made here would not be kept, so it is refused."""
-
-    def __init__(self, monitor: Monitor, advice: str) -> None:
-        self._monitor, self._advice, self._files = monitor, advice, FileVersions()
-
-    def __getattr__(self, name: str) -> object:
-        if name in ("_state", "_version"):
-            return getattr(self._monitor, name)
-        raise AttributeError(name)
-
-    def _change(self, change: Callable[[MonitorState], MonitorState]) -> Monitor:
-        raise errors.BadValue(f"This monitor is for reading. {self._advice}")
 
 
 def _zone_of(moment: TimeLike) -> str | None:

@@ -81,7 +81,7 @@ class FeedsPage:
         self.board.status = f'<p class="dq-status{look}" role="status">{words}</p>'
 
     def _current_version(self) -> object:
-        versions = [(monitor, monitor._version) for monitor in monitors(self._subject).values()]
+        versions = [(monitor, monitor.revision) for monitor in monitors(self._subject).values()]
         return versions, stale_since(self._subject)
 
     def _is_behind(self) -> bool:
