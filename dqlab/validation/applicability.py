@@ -106,7 +106,7 @@ class Applicability(display.Result):
             starts = np.maximum(spans.index.as_unit("us").asi8, grid.starts[0])
             places = np.append(grid.place(starts), -1)[places]
         tested, failing, broken = per_window(verdict, places, len(grid))
-        is_broken = broken > (0 if rule._check.marks_rows else tolerated(rule, tested))
+        is_broken = broken > (0 if rule.marks_rows else tolerated(rule, tested))
         messages = np.full(len(grid), "", dtype=object)
         for at in np.flatnonzero(verdict.failing)[::-1]:
             if 0 <= places[at] < len(grid):

@@ -33,9 +33,9 @@ def literal(value: object) -> str:
 def call(check: Check, options: Mapping[str, object]) -> str:
     given = {**check.given, **options}
     words: list[str] = []
-    for name in check.positional:
+    for name, is_spread in check.positional().items():
         value = given.pop(name, [])
-        if name == "columns" and isinstance(value, list) and (check.spreads_columns or len(value) == 1):
+        if name == "columns" and isinstance(value, list) and (is_spread or len(value) == 1):
             words += map(literal, value)
         else:
             words.append(literal(value))

@@ -129,6 +129,11 @@ def holds(values: Values, sign: str, value: Scalar) -> np.ndarray:
     return known & np.asarray(OPERATORS[sign](data, values.stored(value)), dtype=bool)
 
 
+def meets(values: Values, sign: str, given: Sequence[Scalar]) -> np.ndarray:
+    """`among` if the sign is "in", and else `holds`."""
+    return among(values, given) if sign == "in" else holds(values, sign, given[0])
+
+
 def rows_where(column: Column, test: Callable[[Values], np.ndarray]) -> np.ndarray:
     """The rows whose value meets a test. A missing value does not."""
     found = np.zeros(column.length, dtype=bool)

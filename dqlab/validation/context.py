@@ -85,6 +85,13 @@ class ValidationContext:
     def column(self, label: Hashable) -> Column:
         return self.table.column(self.key(label))
 
+    def complete(self, labels: Iterable[Hashable]) -> np.ndarray:
+        """Marks the rows that have a value in each of these columns."""
+        found = np.ones(self.schema.rows, dtype=bool)
+        for label in labels:
+            found &= self.column(label).present()
+        return found
+
     def scan(self, needs: Iterable[SummaryRequest]) -> None:
         """Makes the summaries that are still lacking, each once and side by side."""
         lacking = [need for need in dict.fromkeys(needs) if need not in self._shared]

@@ -26,11 +26,11 @@ def is_version_of(held: Rule, new: Rule) -> bool:
     """Whether both began as the same suggestion. An edit may have changed even the filter."""
     if not (held._is_suggested and new._is_suggested) or held.kind != new.kind:
         return False
-    return held.id == new.id or (held._subject == new._subject and not held._is_as_suggested)
+    return held.id == new.id or (held._subject == new._subject and not held.is_as_suggested)
 
 
 def replaces(new: Rule, old: Rule) -> bool:
-    return new == old or (old._is_as_suggested and new.id == old.id)
+    return new == old or (old.is_as_suggested and new.id == old.id)
 
 
 def meant_by(rule: Rule, held: Sequence[Rule]) -> Rule | None:
@@ -52,29 +52,29 @@ def merged(held: Sequence[Rule], rules: Sequence[Rule]) -> list[Rule]:
         if new := next(equal, None) or next(later, None):
             waiting.remove(new)
             # Her own rule stays hers, or the next suggestion would replace it. A key has no bounds to lose.
-            is_hers = new._is_as_suggested and not old._is_as_suggested
-            if old._grounds.stamp == UNKNOWN_STAMP or (new._grounds.spans_batches and not old._is_suggested):
+            is_hers = new.is_as_suggested and not old.is_as_suggested
+            if old._grounds.stamp == UNKNOWN_STAMP or (new.spans_batches and not old._is_suggested):
                 is_hers = False
             old = replace(old if is_hers else new, _table=new._table or old._table)
         kept.append(old)
-    edited = by_subject(rule for rule in kept if rule._is_suggested and not rule._is_as_suggested)
+    edited = by_subject(rule for rule in kept if rule._is_suggested and not rule.is_as_suggested)
     added = [
         new
         for new in rules
-        if new in groups[new._subject] and not (new._is_as_suggested and edited[new._subject])
+        if new in groups[new._subject] and not (new.is_as_suggested and edited[new._subject])
     ]
     return list(dict.fromkeys([*kept, *added]))
 
 
 def _may_update(new: Rule, old: Rule) -> bool:
-    return is_version_of(old, new) and new.id == old.id and (old._is_as_suggested or not new._is_as_suggested)
+    return is_version_of(old, new) and new.id == old.id and (old.is_as_suggested or not new.is_as_suggested)
 
 
 def with_records(state: State, rules: Sequence[Rule], tables: Tables) -> list[Rule]:
     """A suggestion loses its record when its bounds are edited. Here it gets that of the new ones."""
     return [
         _with_record(state, rule, tables)
-        if rule._is_suggested and not rule.evidence and not rule._is_as_suggested and state.schema.rows
+        if rule._is_suggested and not rule.evidence and not rule.is_as_suggested and state.schema.rows
         else rule
         for rule in rules
     ]

@@ -101,9 +101,7 @@ def rows_meeting(test: ColumnTest, column: Callable[[Hashable], Column]) -> np.n
     if test.other is not None:
         return comparing.compared(own, test.sign, column(test.other))
     given = [comparing.as_filter_means(own, test.sign, value, test.column) for value in test.values]
-    if test.sign == "in":
-        return comparing.rows_where(own, lambda values: comparing.among(values, given))
-    return comparing.rows_where(own, lambda values: comparing.holds(values, test.sign, given[0]))
+    return comparing.rows_where(own, lambda values: comparing.meets(values, test.sign, given))
 
 
 def _truth(values: Operand) -> Operand:

@@ -8,7 +8,6 @@ from dqlab.engines import sources
 from dqlab.io import as_written
 from dqlab.io.reading import read_keeping_text
 from dqlab.table import kinds
-from dqlab.validation import where
 from dqlab.validation.context import Tables, ValidationContext
 from dqlab.validation.rule import Rule
 
@@ -20,7 +19,7 @@ def stated_text(rules: Sequence[Rule]) -> set[str]:
 
 def spelled_names(rule: Rule) -> set[str]:
     """The columns that a rule, or its filter, holds against text."""
-    filtered = where.tree(rule._options["where"]).spelled_labels() if "where" in rule._options else ()
+    filtered = rule._filter.spelled_labels() if rule._filter else ()
     return set(map(str, [*rule._check.spelled_labels, *filtered]))
 
 

@@ -76,14 +76,11 @@ def _has_gaps(verdict: Verdict) -> bool:
 
 def _unjudged_rows(rule: Rule, verdict: Verdict) -> int:
     """The rows with values in the parts that should have been tested, and were not."""
-    parts, is_of_rows = verdict.parts, rule._check.marks_rows
+    parts, is_of_rows = verdict.parts, rule.marks_rows
     # Among others that were judged, a group may have too little. So may a window, if the band was fitted so.
     if verdict.tested.any() and (is_of_rows or parts.is_grouped or rule._per.rows):
         return 0
-    complete = np.ones(parts.sheet.schema.rows, dtype=bool)
-    for label in rule.columns:
-        complete &= parts.sheet.column(label).present()
-    rows = parts.tally(complete) * (verdict.tested == 0)
+    rows = parts.tally(parts.sheet.complete(rule.columns)) * (verdict.tested == 0)
     if is_of_rows:
         return int(rows.sum())
     is_whole = ~parts.is_partial & (parts.rows >= SMALL_BATCH * (rule._per.rows or 0))
@@ -123,7 +120,7 @@ def _marks(rule: Rule, check: RowCheck, parts: Segments) -> Marks:
         if (marks := check.marks_by_kept_rows(parts)) is None:
             raise
         # A suggested key promises no more than the state remembers. Another may be broken even so.
-        if not rule._grounds.spans_batches and len(marks.failing) <= tolerated(rule, parts.sheet.schema.rows):
+        if not rule.spans_batches and len(marks.failing) <= tolerated(rule, parts.sheet.schema.rows):
             raise
         return marks
 
@@ -152,7 +149,7 @@ def _fill(spans: Spans, sizes: np.ndarray, expected: int | None) -> np.ndarray:
 def _of_batches(rule: Rule, check: BatchCheck, parts: Segments, sizes: np.ndarray) -> Verdict:
     spans, expected = parts.spans, rule._per.rows
     windows = parts.window_of(np.arange(parts.count))
-    known, failing, observed, told = check.readings_at(parts, _fill(spans, sizes, expected)[windows])
+    known, failing, observed, told = check.readings(parts, _fill(spans, sizes, expected)[windows])
     judges_untimed = _judges_untimed(rule, check, sizes)
     known = known & (~parts.is_untimed | judges_untimed)
     if expected and check.is_band:
@@ -172,7 +169,7 @@ def _judges_untimed(rule: Rule, check: BatchCheck, sizes: np.ndarray) -> bool:
 def _of_all_windows(rule: Rule, check: BatchCheck, sheet: ValidationContext) -> Verdict:
     """No window is whole. But they span more than one, so together they must have what one should."""
     parts = parts_for(rule, sheet, WHOLE)
-    found = check.readings(parts)
+    found = check.readings(parts, np.ones(parts.count))
     found = found._replace(failing=found.failing & check.excused_if_cut_off(parts))
     return _of_readings(parts, found, "No window is whole, so all were taken together.")
 

@@ -120,7 +120,7 @@ def outcome_of(rule: Rule, verdict: Verdict) -> Outcome:
     tested, failing, parts = int(verdict.tested.sum()), int(verdict.failing.sum()), verdict.parts
     if not tested:
         return Outcome(rule, NOT_EVALUATED, _why_untested(rule, parts), chosen=parts.sheet.schema.rows)
-    if rule._check.marks_rows:
+    if rule.marks_rows:
         is_broken, message = bool(verdict.broken.any()), _of_rows(verdict, tested, failing)
     else:
         is_broken, message = bool(failing > tolerated(rule, tested)), _of_batches(verdict, tested, failing)
@@ -152,7 +152,7 @@ def _plain(value: object) -> object:
 def _why_untested(rule: Rule, parts: Segments) -> str:
     if not parts.sheet.schema.rows:
         return "There are no rows." if parts.sheet.positions is None else "No row meets the where filter."
-    if rule._check.marks_rows:
+    if rule.marks_rows:
         return "No row has the values to test."
     return "There are too few values." if parts.count == 1 else "No whole window or group has enough values."
 

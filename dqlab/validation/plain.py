@@ -15,6 +15,7 @@ from dqlab.common.registry import function_name
 from dqlab.state.scalars import FORMS
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.checks import KINDS
+from dqlab.validation.checks.base import parsers_of
 from dqlab.validation.rule import (
     ONCE_ACCEPTED,
     OPTIONS,
@@ -57,7 +58,7 @@ def from_plain(held: Mapping[str, Any]) -> Rule:
     if stamp not in ("", UNKNOWN_STAMP) and stamp.partition("-")[0] != rule._stamp.partition("-")[0]:
         evidence = ""  # The file was edited by hand, and this is the record of the old bounds.
     stamp = stamp or (UNKNOWN_STAMP if evidence else "")
-    grounds = Rationale(reason, evidence, stamp=stamp, spans_batches=rule._grounds.spans_batches)
+    grounds = Rationale(reason, evidence, stamp=stamp, spans_batches=rule.spans_batches)
     return dataclasses.replace(rule, _grounds=grounds)
 
 
@@ -65,7 +66,7 @@ def faulty_entry(held: Mapping[str, object]) -> tuple[str, Exception] | None:
     """The first entry that is wrong by itself, and why. None if one is lacking, or two do not go together."""
     if not isinstance(kind := held.get("rule"), str) or kind not in KINDS:
         return ("rule", KINDS.unknown(kind)) if "rule" in held else None
-    parsers = {own.name: own.metadata["parse"] for own in dataclasses.fields(KINDS[kind])}
+    parsers = parsers_of(KINDS[kind])
     for name, value in held.items():
         try:
             if name == "rule" or ((name, value) == ("across_batches", ONCE_ACCEPTED) and name in parsers):

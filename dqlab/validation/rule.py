@@ -15,7 +15,7 @@ from dqlab.common.types import Columns
 from dqlab.validation import code, spans, where
 from dqlab.validation.arguments import checked_labels
 from dqlab.validation.checks import KINDS
-from dqlab.validation.checks.base import Check, CheckScope, named
+from dqlab.validation.checks.base import Check, CheckScope, named, parsers_of
 from dqlab.validation.context import ValidationContext
 
 ERROR, WARNING = "error", "warning"
@@ -107,7 +107,7 @@ class Rule:
         """The name of the function that makes it, such as "between"."""
         return self._check.kind
 
-    @property
+    @cached_property
     def columns(self) -> tuple[Hashable, ...]:
         """The labels of the columns that it tests, without those of its filter and groups."""
         return tuple(self._check.labels)
@@ -162,6 +162,28 @@ class Rule:
         held = self._grounds.exceptions
         return pd.DataFrame(columns=["row", "start"]) if held is None else held.copy()
 
+    @property
+    def marks_rows(self) -> bool:
+        """Whether it finds failing rows, and does not judge a batch as a whole."""
+        return self._check.marks_rows
+
+    @property
+    def takes_tolerance(self) -> bool:
+        """Whether it can have a `max_share` or a `max_count`: it judges rows, groups or windows."""
+        return self.marks_rows or self._is_segmented
+
+    @property
+    def spans_batches(self) -> bool:
+        """Whether it is a key that, once accepted, also holds across batches."""
+        return self._grounds.spans_batches
+
+    @property
+    def is_as_suggested(self) -> bool:
+        """Whether it is a suggestion that has not been edited."""
+        return self._is_suggested and self._grounds.stamp == self._stamp
+
+    _is_as_suggested = is_as_suggested
+
     def replace(self, **changes: object) -> "Rule":
         """Make a copy with other arguments or options.
 
@@ -213,9 +235,9 @@ class Rule:
         """Whether it began as a suggestion, edited since or not."""
         return bool(self._grounds.stamp)
 
-    @property
-    def _is_as_suggested(self) -> bool:
-        return self._is_suggested and self._grounds.stamp == self._stamp
+    @cached_property
+    def _filter(self) -> where.Condition | None:
+        return where.tree(self._options["where"]) if "where" in self._options else None
 
     @property
     def _per(self) -> spans.Per:
@@ -224,7 +246,7 @@ class Rule:
     @property
     def _inputs(self) -> list[Hashable]:
         """Every column without which it cannot be checked."""
-        filtered = where.tree(self._options["where"]).labels() if "where" in self._options else ()
+        filtered = self._filter.labels() if self._filter else ()
         return list(dict.fromkeys([*self.columns, *self._options.get("by", ()), *filtered]))
 
     @property
@@ -319,15 +341,15 @@ def with_own_record(edited: Rule, evidence: str, record: pd.DataFrame) -> Rule:
 
 
 def parameter_names(kind: str) -> list[str]:
-    return [*(own.name for own in dataclasses.fields(KINDS[kind])), *OPTIONS]
+    return [*parsers_of(KINDS[kind]), *OPTIONS]
 
 
 def make(kind: str, given: Mapping[str, object]) -> Rule:
     """`given` has the arguments of the kind, and the options."""
-    check_class = KINDS.find(kind)
+    check_class, known = KINDS.find(kind), parameter_names(kind)
     for name in given:
-        if name not in parameter_names(kind):
-            raise errors.BadType(str(errors.unknown(f"{kind} argument", name, parameter_names(kind))))
+        if name not in known:
+            raise errors.BadType(str(errors.unknown(f"{kind} argument", name, known)))
     parsed = {
         name: parse(given[name], name) for name, parse in OPTIONS.items() if given.get(name) is not None
     }

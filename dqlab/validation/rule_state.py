@@ -11,7 +11,7 @@ import numpy as np
 
 from dqlab.common import display
 from dqlab.table.schema import Schema
-from dqlab.validation import outcome, strays, validation, where
+from dqlab.validation import outcome, strays, validation
 from dqlab.validation.checks.base import CheckScope, RowCheck
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.judging import tolerated, verdict_of_rows
@@ -57,7 +57,7 @@ def of_keys(keys: np.ndarray, chosen: int) -> RuleState:
 
 def of_outcome(found: Outcome) -> RuleState:
     is_error = found.status == outcome.ERROR
-    has_message = is_error or (found.failing and not found.rule._check.marks_rows)
+    has_message = is_error or (found.failing and not found.rule.marks_rows)
     note, rows = found.message if has_message else found.remark, found.rows
     counts = found.chosen, found.tested, found.failing, int(is_error)
     return RuleState(*counts, note, _NO_ROWS if rows is None else rows)
@@ -78,7 +78,7 @@ def merged(states: Sequence[RuleState], starts: np.ndarray) -> RuleState:
 
 def outcome_of(rule: Rule, state: RuleState, length: int) -> Outcome:
     """The outcome on all of the `length` rows."""
-    if not rule._check.marks_rows:
+    if not rule.marks_rows:
         return _outcome_of_batches(rule, state)
     rows, failing = state.rows, state.failing
     if state.keys:
@@ -108,9 +108,8 @@ def _outcome_of_batches(rule: Rule, state: RuleState) -> Outcome:
 
 def needs_whole_columns(rule: Rule, block: ValidationContext) -> bool:
     """One block cannot tell whether text such as "1.200" or "01/02/2024" is a value, or which."""
-    compared = rule._check.compared_labels
-    if "where" in rule._options:
-        tree = where.tree(rule._options["where"])
+    compared = rule._check.condition.pairs() if rule._check.condition else []
+    if tree := rule._filter:
         compared = [*compared, *tree.pairs()]
         if block.respelled(tree.value_labels()) is not block:
             return True

@@ -42,7 +42,7 @@ class Rulebook:
     def has_rejected(self, suggestion: Rule) -> bool:
         alike = self.rejected_by_subject.get(suggestion._subject, ())
         return suggestion.id in self.withheld or any(
-            rule.id == suggestion.id or (rule._is_suggested and not rule._is_as_suggested) for rule in alike
+            rule.id == suggestion.id or (rule._is_suggested and not rule.is_as_suggested) for rule in alike
         )
 
     def saved(self, *, values: bool) -> dict[str, object]:
@@ -57,7 +57,7 @@ def book_of(state: State) -> Rulebook:
 
 def _in_force(rule: Rule) -> Rule:
     """An accepted rule as it is checked."""
-    if rule._grounds.spans_batches and (check := rule._check.over_all_batches()):
+    if rule.spans_batches and (check := rule._check.over_all_batches()):
         return replace(rule, _check=check)
     return rule
 
@@ -160,7 +160,7 @@ def report_on(
 
     report = _across_batches(book_of(state), rules, check)
     # Suggestions pass on the data that they came from: it is no new batch.
-    seen = [one for one in report._outcomes if one.rule._grounds.spans_batches and one.failing]
+    seen = [one for one in report._outcomes if one.rule.spans_batches and one.failing]
     is_all_seen = seen and all(one.failing == one.tested for one in seen)
     if is_all_seen and held_rows.is_held(state.store, batch, report._rows):
         again = dict(zip(seen, check([one.rule for one in seen])._outcomes, strict=True))
@@ -170,7 +170,7 @@ def report_on(
 
 def _across_batches(book: Rulebook, rules: Sequence[Rule], check: Callable[[list[Rule]], Report]) -> Report:
     """Checks the accepted among `rules` as they are in force. The report names them as they were given."""
-    spanning = [rule for rule in book.accepted if rule._grounds.spans_batches]
+    spanning = [rule for rule in book.accepted if rule.spans_batches]
     in_force = [_in_force(rule) if rule in spanning else rule for rule in rules]
     report = check(in_force)
     implied = len(report._outcomes) - len(rules)

@@ -33,7 +33,7 @@ class RuleFile:
     def update(self, suggestions: Sequence[Rule]) -> Update:
         """Only suggestions that are as they were written are replaced, or dropped if they no longer apply."""
         offered = {word for line in _OFFERED_LINE.findall(self._text) for word in line.split()}
-        hers = [rule for rule in self._held if not rule._is_as_suggested]
+        hers = [rule for rule in self._held if not rule.is_as_suggested]
         present = {rule.id for rule in self._held}
         new = [
             rule
@@ -42,7 +42,7 @@ class RuleFile:
         ]
         wanted = [rule for rule in new if rule.id in present or rule.id[:_ID_LENGTH] not in offered]
         current = {rule.id for rule in wanted}
-        staying = [rule for rule in self._held if not rule._is_as_suggested or rule.id in current]
+        staying = [rule for rule in self._held if not rule.is_as_suggested or rule.id in current]
         rules = edits.merged(staying, wanted)
         # A suggestion that lapses by itself was not deleted, and may come back.
         offered -= {rule.id[:_ID_LENGTH] for rule in self._held if rule not in staying}

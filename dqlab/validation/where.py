@@ -1,8 +1,8 @@
 """The `where` filter of a rule: a condition in the expression language, or a dict of columns and values."""
 
 import functools
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Hashable, Mapping
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -17,6 +17,9 @@ from dqlab.table.expressions.functions import Operand, Use
 from dqlab.table.expressions.tree import (
     ColumnTest,
     ComparisonChain,
+    Constant,
+    FunctionCall,
+    IfElse,
     In,
     IsMissing,
     Logic,
@@ -35,6 +38,7 @@ from dqlab.validation.expressions import Evaluator, rows_meeting
 
 Where: TypeAlias = str | Mapping[Hashable, object]
 _KINDS = {Use.NUMBER: kinds.NUMBER, Use.TIME: kinds.TIMESTAMP, Use.BOOLEAN: kinds.BOOLEAN}
+_parsed = functools.lru_cache(maxsize=256)(parser.parse)
 _USES: dict[str | None, Use] = {kind: use for use, kind in _KINDS.items()}
 
 
@@ -52,20 +56,16 @@ class Condition:
         """Its comparisons of columns as they are."""
         return [test for part in _parts(self.root) for test in column_tests(part)]
 
-    def spelled_labels(self) -> Iterator[Hashable]:
+    def spelled_labels(self) -> list[Hashable]:
         """The columns that it takes as text."""
         tests = (test for test in self.tests() if test.sign in ("==", "!=", "in"))
-        yield from (test.column for test in tests if any(map(comparing.is_word, test.values)))
-        yield from self._computed_with(as_text=True)
+        compared = [test.column for test in tests if any(map(comparing.is_word, test.values))]
+        return compared + self._computed_with(as_text=True)
 
-    def value_labels(self) -> Iterator[Hashable]:
+    def value_labels(self) -> list[Hashable]:
         """The columns that it takes as numbers or times, or compares with each other."""
-        for test in self.tests():
-            if test.other is not None:
-                yield from (test.column, test.other)
-            elif not all(map(comparing.is_word, test.values)):
-                yield test.column
-        yield from self._computed_with(as_text=False)
+        compared = [test.column for test in self.tests() if not all(map(comparing.is_word, test.values))]
+        return compared + [label for group in self.pairs() for label in group]
 
     def pairs(self) -> list[list[Hashable]]:
         """Groups of columns. If all of a group are text, only their whole content tells how to read them."""
@@ -140,8 +140,26 @@ def _any_of(label: Hashable, wanted: object) -> In:
 
 def tree(where: Where) -> Condition:
     if isinstance(where, str):
-        return Condition(parser.parse(where), where)
+        return Condition(_parsed(where), where)
     return Condition(Logic("and", tuple(map(_any_of, where, where.values()))))
+
+
+def filled_in(text: str, given: Mapping[str, object], columns: Collection[str]) -> Node:
+    """The tree of an expression whose names stand for `given` values or, if among `columns`, labels."""
+
+    def filled(node: Node) -> Node:
+        match node:
+            case Name(str(name)):
+                return Name(given[name]) if name in columns else Constant(arguments.scalar(given[name], name))
+            case FunctionCall() | ComparisonChain() | Logic():
+                return replace(node, operands=tuple(map(filled, node.operands)))
+            case In() | IsMissing() | Not():
+                return replace(node, operand=filled(node.operand))
+            case IfElse(test, body, otherwise):
+                return IfElse(filled(test), filled(body), filled(otherwise))
+        return node
+
+    return filled(_parsed(text))
 
 
 def spelled(where: Where) -> str:

@@ -3,8 +3,10 @@
 A check that has no entry in EXAMPLES is run with its own `example`, so it is tested by being registered.
 """
 
+import contextlib
 import inspect
 import json
+import sqlite3
 from collections.abc import Hashable
 from dataclasses import dataclass
 
@@ -20,7 +22,8 @@ from dqlab.pipelines import steps
 from dqlab.validation import plain, streaming
 from dqlab.validation.arguments import checked_label
 from dqlab.validation.checks import KINDS
-from dqlab.validation.checks.base import CheckScope, Marks, RowCheck, argument
+from dqlab.validation.checks.base import FUNCTIONS, CheckScope, Marks, RowCheck, argument
+from dqlab.validation.checks.factory import rule_function, rule_of
 from dqlab.validation.rule import make
 
 # ruff: noqa: F811
@@ -87,26 +90,75 @@ def test_it_can_be_written_as_data_and_as_code(kind):
     assert eval(rule.code, {"rules": rules}) == rule
 
 
-@pytest.fixture
-def even():
+@pytest.fixture(params=["marks", "predicate"])
+def even(request):
+    @rule_function
+    def even(column, **options):
+        """Each value is even."""
+        return rule_of(Even, options, column=column)
+
     @dataclass(frozen=True)
-    class Even(RowCheck):
-        kind = "even"
+    class ByPredicate(RowCheck):
         scope = CheckScope.ROW
         column: Hashable = argument(checked_label)
 
         def sentence(self):
             return f"{self.column} must be even"
 
+        @property
+        def predicate(self):
+            return self.expression("column % 2 == 0")
+
+    class ByMarks(ByPredicate):
+        predicate = None
+
         def marks(self, parts):
             values = parts.sheet.table.to_series(parts.sheet.key(self.column))
             return Marks(np.flatnonzero(values % 2 > 0), values.notna().to_numpy())
 
+    class Even(ByMarks if request.param == "marks" else ByPredicate):
+        kind = "even"
+
     yield example_of("even")
-    del KINDS["even"]
+    del KINDS["even"], FUNCTIONS["even"]
 
 
-def test_a_new_check_needs_nothing_but_its_class(even, tmp_path, run, monkeypatch):
+def test_a_predicate_is_exported_with_the_rules_own_verdicts(monkeypatch):
+    monkeypatch.setitem(KINDS, "ascending", None)
+
+    @dataclass(frozen=True)
+    class Ascending(RowCheck):
+        kind = "ascending"
+        scope = CheckScope.ROW
+        left: Hashable = argument(checked_label)
+        right: Hashable = argument(checked_label)
+
+        def sentence(self):
+            return "it must ascend from 0"
+
+        @property
+        def predicate(self):
+            return self.expression("0 < left < right")
+
+    suite = dqlab.Suite(make("ascending", {"left": "a", "right": "b"}))
+    rows = [(1, 2), (2, 1), (-1, 2), (-1, None), (None, 1)]
+    assert suite.validate(pd.DataFrame(rows, columns=["a", "b"])).failing_rows().index.tolist() == [1, 2]
+    with contextlib.closing(sqlite3.connect(":memory:")) as database:
+        database.executescript(suite.to_sql("t").text)
+        database.executemany("INSERT OR IGNORE INTO t VALUES (?, ?)", rows)
+        assert database.execute("SELECT * FROM t").fetchall() == [rows[0], *rows[3:]]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_its_description_names_its_arguments(kind):
+    described, (rule, _) = KINDS[kind].described(), example_of(kind)
+    assert {
+        one.name for one in described
+    } == rule.parameters.keys() - rules.RuleOptions.__annotations__.keys()
+    assert all(one.title and bool(one.choices) == (one.holds == "choice") for one in described)
+
+
+def test_a_new_check_needs_nothing_but_its_own_file(even, tmp_path, run, monkeypatch):
     rule, frame = even
     assert rule == rules.even("x") == dqlab.Suite.from_yaml(dqlab.Suite(rule).to_yaml())[0]
     assert len(dqlab.Suite(rule).validate(frame).failing_rows()) == (frame["x"] % 2 > 0).sum()
@@ -114,7 +166,7 @@ def test_a_new_check_needs_nothing_but_its_class(even, tmp_path, run, monkeypatc
     assert_all_agree(rule, frame, tmp_path / "parts", run)
 
 
-@pytest.mark.parametrize("kind", EXAMPLES)
+@pytest.mark.parametrize("kind", KINDS)
 def test_help_names_the_shared_options(kind):
     function = getattr(rules, kind)
     for name in rules.RuleOptions.__annotations__:

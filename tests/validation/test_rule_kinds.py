@@ -15,6 +15,7 @@ import dqlab
 from dqlab import rules
 from dqlab.validation import plain
 from dqlab.validation.checks import KINDS
+from dqlab.validation.rule import make
 
 NOW = "2024-01-07"
 DAILY = {"time": "at", "window": "1D"}
@@ -107,7 +108,8 @@ def is_of_rows(kind):
 
 def test_every_public_function_has_an_example():
     kinds = {rule.kind for rule, _ in EXAMPLES.values()}
-    assert kinds == set(rules.__all__) - {"Rule", "RuleOptions", "available"} <= set(KINDS)
+    assert all(make(kind, KINDS[kind].example) for kind in KINDS.keys() - kinds)
+    assert set(rules.__all__) - {"Rule", "RuleOptions", "available"} == set(KINDS)
 
 
 def test_it_passes_fails_and_warns_and_leaves_the_frame_alone(kind, rule, dirty):

@@ -1,11 +1,5 @@
-"""What each kind of rule checks. Importing this package imports its files, which fills `KINDS`."""
-
-import importlib
-import pkgutil
+"""The kinds of rule: in each file, the public functions of a family and the checks that they make."""
 
 from dqlab.validation.checks.base import KINDS
 
 __all__ = ["KINDS"]
-
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")

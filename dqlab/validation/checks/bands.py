@@ -1,7 +1,8 @@
 """Checks that a metric of a batch lies within a band."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -10,21 +11,27 @@ from dqlab.common import arguments as parsers
 from dqlab.common import display, errors
 from dqlab.common.arguments import Bound
 from dqlab.common.registry import function_name
+from dqlab.common.types import Columns
 from dqlab.metrics.definition import BUILT_IN, counts_of
 from dqlab.metrics.request import MetricRequest, find_metric
 from dqlab.state import users
 from dqlab.summaries import ragged
 from dqlab.table import kinds
 from dqlab.validation.arguments import checked_label, checked_labels
-from dqlab.validation.checks.base import BatchCheck, Readings, argument, spelled_range
+from dqlab.validation.checks.base import BatchCheck, Check, Readings, argument, spelled_range
+from dqlab.validation.checks.factory import Limit, rule_function, rule_of, spread
 from dqlab.validation.checks.short import GROWING, ShortParts
 from dqlab.validation.comparing import is_word, kind_of
 from dqlab.validation.context import NotEvaluated, ValidationContext
+from dqlab.validation.rule import Rule, RuleOptions
 from dqlab.validation.segments import Segments
 
 # Sums taken in another order differ by about this share.
 _ROUNDING = 1e-12
+# A band on the mean that covers this share of the allowed values tells nothing more.
+_NEARLY_ALL = 0.8
 _SECOND = pd.Timedelta(seconds=1)
+_COMMON = ("mean", "median", "std", "min", "max", "sum", "missing_rate", "distinct", "entropy")
 _NAMES = {"distinct": "number of distinct values", "unique": "number of values that occur once"}
 
 
@@ -34,10 +41,31 @@ def _metric(value: object, name: str) -> object:
     return next((known for known, metric in users.DEFINED.items() if metric is value), value)
 
 
+@rule_function
+def row_count(low: int | None = None, high: int | None = None, **options: Unpack[RuleOptions]) -> Rule:
+    """The batch has a number of rows within a range.
+
+    Parameters
+    ----------
+    low, high
+        The fewest and the most rows. One may be left out.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"a": [1, 2]})
+    >>> rule = dqlab.rules.row_count(low=10)
+    >>> dqlab.Suite(rule).validate(frame).passed
+    False
+    """
+    return rule_of(RowCount, options, low=low, high=high)
+
+
 @dataclass(frozen=True)
 class RowCount(BatchCheck):
     kind = "row_count"
-    positional = ()
+    title = "Row count"
+    suggests_per = True
+    suits_pandera = True
     bounds_row_count = True
     is_band = False
     low: int | None = argument(parsers.optional_count, None)
@@ -49,7 +77,7 @@ class RowCount(BatchCheck):
     def sentence(self) -> str:
         return f"the row count must be {spelled_range(self.low, self.high, '{:,}'.format)}"
 
-    def readings(self, parts: Segments) -> Readings:
+    def readings(self, parts: Segments, fill: np.ndarray) -> Readings:
         rows = parts.rows
         failing = (rows < (self.low or 0)) | (rows > (np.inf if self.high is None else self.high))
         return Readings(rows >= 0, failing, rows, lambda at: f"the row count is {rows[at]:,}")
@@ -58,13 +86,58 @@ class RowCount(BatchCheck):
         return self.high is None or parts.rows <= self.high
 
 
+@rule_function
+def metric(
+    metric: str | Callable[..., object],
+    *columns: Columns,
+    low: Limit | None = None,
+    high: Limit | None = None,
+    q: float | None = None,
+    value: object = ...,
+    arguments: Mapping[str, object] | None = None,
+    **options: Unpack[RuleOptions],
+) -> Rule:
+    """A metric of the batch lies in a band.
+
+    Parameters
+    ----------
+    metric
+        The name of any metric, such as "mean", or a function.
+    *columns
+        The labels of the columns that it measures.
+    low, high
+        The ends of the band. One may be left out.
+    q
+        For "quantile": which one, from 0 to 1.
+    value
+        For "share": the value whose share of the rows is measured.
+    arguments
+        Any other keywords of the metric.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"a": [1, 5]})
+    >>> rule = dqlab.rules.metric("mean", "a", high=2)
+    >>> dqlab.Suite(rule).validate(frame).to_frame()["message"].item()
+    'The mean of a is 3.'
+    """
+    own = parsers.keywords(arguments, "arguments")
+    if q is not None:
+        own["q"] = q
+    if value is not ...:
+        own["value"] = value
+    return rule_of(
+        MetricBand, options, metric=metric, columns=spread(columns), low=low, high=high, arguments=own
+    )
+
+
 @dataclass(frozen=True)
 class MetricBand(BatchCheck):
     kind = "metric"
-    positional = ("metric", "columns")
-    spreads_columns = True
-    metric: str | Callable[..., object] = argument(_metric)
-    columns: list[Hashable] | None = argument(checked_labels, None)
+    title = "Metric within a band"
+    suggests_per = True
+    metric: str | Callable[..., object] = argument(_metric, choices=_COMMON)
+    columns: list[Hashable] | None = argument(checked_labels, None, title="Column", holds="column")
     low: Bound | None = argument(parsers.bound, None)
     high: Bound | None = argument(parsers.bound, None)
     arguments: dict[str, object] | None = argument(parsers.keywords, None)
@@ -86,6 +159,15 @@ class MetricBand(BatchCheck):
     @property
     def topic(self) -> object:
         return self._name, self.arguments or None
+
+    def is_implied_by(self, other: Check) -> bool:
+        """So is a band on the mean that is nearly as wide as the range of the values themselves."""
+        if self.metric != "mean" or other.labels != self.labels or len(other.comparisons) < 2:
+            return self.metric == "distinct" and other.unique_key == self.labels[:1]
+        (_, least), (_, most) = other.comparisons
+        low = least if self.low is None else max(self.low, least)
+        high = most if self.high is None else min(self.high, most)
+        return bool(high - low >= _NEARLY_ALL * (most - least))
 
     def user_functions(self) -> dict[str, Callable[..., object]]:
         defined = users.DEFINED.get(self.metric) if isinstance(self.metric, str) else None
@@ -134,10 +216,7 @@ class MetricBand(BatchCheck):
         ]
         return sheet.without_strays(texts) if of_values and texts else sheet
 
-    def readings(self, parts: Segments) -> Readings:
-        return self.readings_at(parts, np.ones(parts.count))
-
-    def readings_at(self, parts: Segments, fill: np.ndarray) -> Readings:
+    def readings(self, parts: Segments, fill: np.ndarray) -> Readings:
         metric, options = find_metric(self.metric, len(self.labels), self.arguments or {})
         request = MetricRequest(metric, tuple(map(parts.sheet.key, self.labels)), options)
         if obstacle := request.obstacle(parts.sheet.schema):
@@ -198,10 +277,38 @@ class MetricBand(BatchCheck):
         return ((values - end).dt.total_seconds() if wanted in "Mm" else values - end).to_numpy(float)
 
 
+@rule_function
+def correlation(
+    left: Hashable,
+    right: Hashable,
+    low: float | None = None,
+    high: float | None = None,
+    **options: Unpack[RuleOptions],
+) -> Rule:
+    """The batch's Pearson correlation of two columns lies in a band.
+
+    Parameters
+    ----------
+    left, right
+        The labels of the two columns.
+    low, high
+        The ends of the band, from -1 to 1. One may be left out.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"a": [1, 2, 3], "b": [2, 4, 7]})
+    >>> rule = dqlab.rules.correlation("a", "b", low=0.9)
+    >>> dqlab.Suite(rule).validate(frame).passed
+    True
+    """
+    return rule_of(Correlation, options, left=left, right=right, low=low, high=high)
+
+
 @dataclass(frozen=True)
 class Correlation(BatchCheck):
     kind = "correlation"
-    positional = ("left", "right")
+    title = "Correlation within a band"
+    suggests_per = True
     left: Hashable = argument(checked_label)
     right: Hashable = argument(checked_label)
     low: float | None = argument(parsers.optional_number, None)
@@ -226,8 +333,5 @@ class Correlation(BatchCheck):
     def view_of(self, sheet: ValidationContext) -> ValidationContext:
         return self._band.view_of(sheet)
 
-    def readings(self, parts: Segments) -> Readings:
-        return self._band.readings(parts)
-
-    def readings_at(self, parts: Segments, fill: np.ndarray) -> Readings:
-        return self._band.readings_at(parts, fill)
+    def readings(self, parts: Segments, fill: np.ndarray) -> Readings:
+        return self._band.readings(parts, fill)

@@ -1,27 +1,84 @@
-"""The interface of checks: what one declares to the executor, and the two sorts, of rows and of batches.
+"""The interface of checks: what one declares, and the two sorts, of rows and of batches.
 
 A check's fields are the arguments of its rule. A subclass with a `kind` is registered by being defined.
 """
 
 import enum
+import functools
+import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from dqlab.common import display, errors
+from dqlab.common import arguments, display, errors
 from dqlab.common.arguments import Bound, Parser
 from dqlab.common.registry import Registry
 from dqlab.summaries.request import SummaryRequest
+from dqlab.table.expressions.tree import Node
+from dqlab.validation import where
+from dqlab.validation.arguments import checked_duration, checked_label, checked_labels, required_labels
 from dqlab.validation.context import ROWS_GONE, NotEvaluated, ValidationContext
 from dqlab.validation.segments import Segments
 
+if TYPE_CHECKING:
+    from dqlab.validation.rule import Rule
+
 KINDS: Registry[type["Check"]] = Registry("rule")
+# The function of `dqlab.rules` that makes each kind.
+FUNCTIONS: dict[str, Callable[..., "Rule"]] = {}
 
 
-def argument(parse: Parser, default: object = MISSING) -> Any:
-    return field(default=default, metadata={"parse": parse})
+Holds: TypeAlias = Literal[
+    "column", "columns", "choice", "flag", "number", "duration", "values", "text",
+    "function", "time", "schema", "data", "code",
+]  # fmt: skip
+_HOLDS: dict[Parser, Holds] = {
+    checked_label: "column",
+    checked_labels: "columns",
+    required_labels: "columns",
+    checked_duration: "duration",
+    arguments.flag: "flag",
+    arguments.scalars: "values",
+    arguments.bound: "number",
+    arguments.optional_number: "number",
+    arguments.optional_count: "number",
+    arguments.optional_share: "number",
+}
+_TITLES = {"left": "Column", "right": "Other column", "low": "From", "high": "To"}
+
+
+class Argument(NamedTuple):
+    """One argument of a rule, as a form needs to know it. The `hint` is for a box that is blank.
+
+    It `holds` something to pick or type, or a part of the data: its "time" column, its "schema" or the "data"
+    itself. A "function" is one of `rules.available()`, and "code" is what only code can give.
+    """
+
+    name: str
+    holds: Holds
+    title: str
+    hint: str
+    choices: tuple[str, ...]
+    is_positional: bool
+    is_required: bool
+
+
+def argument(
+    parse: Parser,
+    default: object = MISSING,
+    *,
+    title: str = "",
+    hint: str = "",
+    holds: Holds | None = None,
+    choices: Sequence[str] = (),
+) -> Any:
+    """A field that `parse` checks. The keywords describe it for forms; most follow from the parser."""
+    holds = holds or ("choice" if choices else _HOLDS.get(parse, "code"))
+    return field(
+        default=default, metadata={"parse": parse, "described": (holds, title, hint, tuple(choices))}
+    )
 
 
 class CheckScope(enum.Enum):
@@ -63,6 +120,11 @@ class Readings(NamedTuple):
     told: Callable[[int], str]
 
 
+@functools.cache
+def parsers_of(cls: type["WithArguments"]) -> dict[str, Parser]:
+    return {own.name: own.metadata["parse"] for own in fields(cls)}
+
+
 @dataclass(frozen=True)
 class WithArguments:
     """Its fields are made by `argument`."""
@@ -79,21 +141,24 @@ class WithArguments:
 
 @dataclass(frozen=True)
 class Check(WithArguments):
-    """What one kind of rule tests. Other code asks these declarations, and never for the class.
-
-    In code, `positional` fields are written with no keyword, and `columns` one by one if it
-    `spreads_columns`. `example` has the arguments with which the conformance tests run it, on columns of
-    numbers called "x" and "y".
-    """
+    """What one kind of rule tests. Other code asks these declarations, and never for the class."""
 
     kind: ClassVar[str]
     scope: ClassVar[CheckScope]
     marks_rows: ClassVar[bool]
-    positional: ClassVar[tuple[str, ...]] = ("column",)
-    spreads_columns: ClassVar[bool] = False
-    bounds_row_count: ClassVar[bool] = False
+    # What a form calls it, if a form can make it, and whether that offers to judge each window.
+    title: ClassVar[str] = ""
+    suggests_per: ClassVar[bool] = False
+    # The arguments with which the conformance tests run it, on columns of numbers called "x" and "y".
     example: ClassVar[Mapping[str, object]] = {"column": "x"}
     why_unjudged: ClassVar[str] = "The statistic is undefined for them, as it may be if they are all equal."
+    why_not_in_sql: ClassVar[str] = "SQL has no such constraint."
+    suits_pandera: ClassVar[bool] = False
+    bounds_row_count: ClassVar[bool] = False
+    # It speaks of all the data at once, and would say something else of one window.
+    is_of_all_rows: ClassVar[bool] = False
+    # A few rows that break it are common in good data, so a suggestion may tolerate some.
+    has_natural_exceptions: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         if "kind" in vars(cls):
@@ -104,16 +169,117 @@ class Check(WithArguments):
         for own in fields(cls):
             if own.default is MISSING and given.get(own.name) is None:
                 raise errors.BadValue(f"{cls.kind} needs {own.name}.")
-        parsers = {own.name: own.metadata["parse"] for own in fields(cls)}
+        parsers = parsers_of(cls)
         parsed = {name: parsers[name](value, name) for name, value in given.items() if value is not None}
         return cls(**{name: value for name, value in parsed.items() if value not in ([], {})})
+
+    @classmethod
+    def positional(cls) -> dict[str, bool]:
+        """The arguments that code gives with no keyword, and whether each is spread, as `*columns` is."""
+        own = inspect.signature(FUNCTIONS[cls.kind]).parameters.values()
+        return {one.name: one.kind is one.VAR_POSITIONAL for one in own if one.default is one.empty}
+
+    @classmethod
+    def described(cls) -> tuple[Argument, ...]:
+        """Its arguments, in the order of its function's."""
+        order, found = list(inspect.signature(FUNCTIONS[cls.kind]).parameters), []
+        for own in sorted(fields(cls), key=lambda own: order.index(own.name)):
+            holds, title, hint, choices = own.metadata["described"]
+            title = title or _TITLES.get(own.name, own.name.replace("_", " ").capitalize())
+            hint = hint or (
+                "" if own.default is MISSING else "any" if own.default is None else str(own.default)
+            )
+            found.append(
+                Argument(
+                    own.name,
+                    holds,
+                    title,
+                    hint,
+                    choices,
+                    own.name in cls.positional(),
+                    own.default is MISSING,
+                )
+            )
+        return tuple(found)
+
+    def sentence(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def topic(self) -> object:
+        """What sets it apart from others of its kind on the same columns, whatever their bounds."""
+        return None
+
+    def check_options(self, options: Mapping[str, object]) -> None:
+        """Refuses the options that could have no effect on this check."""
+
+    def refuse(self, options: Mapping[str, object], names: tuple[str, ...], why: str) -> None:
+        if unfit := [name for name in names if name in options]:
+            raise errors.BadValue(f"This {self.kind} rule cannot take {unfit[0]}: {why}")
+
+    # What it demands. The exports, suggestions, repairs and imputers follow these.
+
+    @property
+    def predicate(self) -> Node | None:
+        """What is true of a good row that has all of its `labels`, if an expression can say so."""
+        return None
+
+    @functools.cached_property
+    def condition(self) -> where.Condition | None:
+        return where.Condition(root, self.kind) if (root := self.predicate) else None
+
+    def expression(self, text: str) -> Node:
+        """A `predicate` from text in which the names are those of its arguments, as in "column > low"."""
+        columns = [name for name, parse in parsers_of(type(self)).items() if parse is checked_label]
+        return where.filled_in(text, self.parameters, columns)
+
+    @property
+    def comparisons(self) -> list[tuple[str, Bound]]:
+        """For a range of values: the sign and bound of each end."""
+        return []
+
+    @property
+    def required_labels(self) -> list[Hashable]:
+        """The columns in which no value may be missing."""
+        return []
+
+    @property
+    def unique_key(self) -> list[Hashable]:
+        """The columns in which no two rows may agree."""
+        return []
+
+    @property
+    def foreign_table(self) -> ForeignTable | None:
+        return None
+
+    @property
+    def stated_kinds(self) -> dict[Hashable, str]:
+        """The kinds that it says columns are of. A file's reader follows them too."""
+        return {}
+
+    @property
+    def integer_labels(self) -> list[Hashable]:
+        """Those of its `stated_kinds` whose numbers must be whole."""
+        return []
+
+    @property
+    def listed_labels(self) -> list[Hashable]:
+        """The columns whose absence it reports itself."""
+        return []
+
+    def is_implied_by(self, other: "Check") -> bool:
+        """Whether it adds too little to another check to be worth suggesting."""
+        return False
+
+    # What it reads. The executor follows these.
 
     @property
     def labels(self) -> list[Hashable]:
         """The columns that it cannot do without."""
-        held = self.parameters
-        single = [held[name] for name in ("column", "left", "right", "dependent", "target") if name in held]
-        return [*(held.get("columns") or ()), *single]
+        single = (
+            getattr(self, name) for name, parse in parsers_of(type(self)).items() if parse is checked_label
+        )
+        return [*(getattr(self, "columns", None) or ()), *(label for label in single if label is not None)]
 
     @property
     def reads_all_columns(self) -> bool:
@@ -122,31 +288,23 @@ class Check(WithArguments):
     @property
     def spelled_labels(self) -> list[Hashable]:
         """The columns that it holds against text. In a file it sees them as they are written."""
+        return self.condition.spelled_labels() if self.condition else []
+
+    @property
+    def value_labels(self) -> list[Hashable]:
+        """The columns that it reads as numbers or dates, even where they are text."""
+        return self.condition.value_labels() if self.condition else []
+
+    def view_of(self, sheet: ValidationContext) -> ValidationContext:
+        """The rows as it reads them."""
+        return sheet.respelled(self.value_labels)
+
+    @property
+    def reads_text_as_values(self) -> bool:
+        return bool(self.value_labels) or type(self).view_of is not Check.view_of
+
+    def needs(self, sheet: ValidationContext) -> list[SummaryRequest]:
         return []
-
-    @property
-    def compared_labels(self) -> list[list[Hashable]]:
-        """The pairs of columns that it holds against each other, as values even if both are text."""
-        return []
-
-    @property
-    def comparisons(self) -> list[tuple[str, Bound]]:
-        """For a range of values: the sign and bound of each end. Repairs and imputed values keep to it."""
-        return []
-
-    @property
-    def stated_kinds(self) -> dict[Hashable, str]:
-        """The kinds that it says columns are of. A file's reader and the SQL exports follow them."""
-        return {}
-
-    @property
-    def listed_labels(self) -> list[Hashable]:
-        """The columns whose absence it reports itself."""
-        return []
-
-    @property
-    def foreign_table(self) -> ForeignTable | None:
-        return None
 
     @property
     def remembered_key(self) -> list[Hashable]:
@@ -161,32 +319,6 @@ class Check(WithArguments):
         """The user's code that it runs, by name."""
         return {}
 
-    def view_of(self, sheet: ValidationContext) -> ValidationContext:
-        """The sheet as it reads it. A check of numbers or dates reads them in a column of text too."""
-        return sheet
-
-    @property
-    def reads_text_as_values(self) -> bool:
-        return type(self).view_of is not Check.view_of
-
-    @property
-    def topic(self) -> object:
-        """What sets it apart from others of its kind on the same columns, whatever their bounds."""
-        return None
-
-    def sentence(self) -> str:
-        raise NotImplementedError
-
-    def needs(self, sheet: ValidationContext) -> list[SummaryRequest]:
-        return []
-
-    def check_options(self, options: Mapping[str, object]) -> None:
-        """Refuses the options that could have no effect on this check."""
-
-    def refuse(self, options: Mapping[str, object], names: tuple[str, ...], why: str) -> None:
-        if unfit := [name for name in names if name in options]:
-            raise errors.BadValue(f"This {self.kind} rule cannot take {unfit[0]}: {why}")
-
 
 class RowCheck(Check):
     """It finds the rows that break it. A narrower `scope` than the default spares time and memory."""
@@ -195,7 +327,11 @@ class RowCheck(Check):
     marks_rows = True
 
     def marks(self, parts: Segments) -> Marks:
-        raise NotImplementedError
+        """A check with a `predicate` needs its own only to be quicker, or to read more kinds of values."""
+        if self.condition is None:
+            raise NotImplementedError(f"{self.kind} needs a predicate or marks.")
+        tested = parts.sheet.complete(self.labels)
+        return Marks(np.flatnonzero(tested & ~self.condition.mask(parts.sheet.column)), tested)
 
     def marks_by_kept_rows(self, parts: Segments) -> Marks | None:
         """What it can still tell when `marks` lacks some earlier batches."""
@@ -234,12 +370,9 @@ class BatchCheck(Check):
         """Whether its bounds also fit rows that are no window, as those of a mean do and of a sum do not."""
         return False
 
-    def readings(self, parts: Segments) -> Readings:
+    def readings(self, parts: Segments, fill: np.ndarray) -> Readings:
+        """`fill` is each part's window's share of the usual rows, up to 1, for bounds that fit its size."""
         raise NotImplementedError
-
-    def readings_at(self, parts: Segments, fill: np.ndarray) -> Readings:
-        """With bounds that fit each part's size. `fill` is its window's share of the usual rows, up to 1."""
-        return self.readings(parts)
 
     def excused_if_cut_off(self, parts: Segments) -> bool | np.ndarray:
         """The parts whose reading may be off only because the data starts or stops inside their window."""

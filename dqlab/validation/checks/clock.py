@@ -2,18 +2,21 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
 
 from dqlab.anomalies.spacing import rhythm
 from dqlab.common import display, errors
+from dqlab.common.types import DurationLike
 from dqlab.summaries import ragged
 from dqlab.summaries.windows import Width
 from dqlab.table import times
 from dqlab.validation.arguments import checked_duration, checked_label
 from dqlab.validation.checks.base import BatchCheck, Readings, argument
-from dqlab.validation.context import ValidationContext
+from dqlab.validation.checks.factory import rule_function, rule_of
+from dqlab.validation.rule import Rule, RuleOptions
 from dqlab.validation.segments import Segments
 
 # A logger's clock drifts, so the usual step may be off by this share.
@@ -37,8 +40,9 @@ class ClockCheck(BatchCheck):
     is_band = False
     column: Hashable = argument(checked_label)
 
-    def view_of(self, sheet: ValidationContext) -> ValidationContext:
-        return sheet.respelled(self.labels)
+    @property
+    def value_labels(self) -> list[Hashable]:
+        return self.labels
 
     def stamps(self, parts: Segments, zone: str | None = None) -> _SegmentStamps:
         """Those with no zone of their own are read in `zone`."""
@@ -60,18 +64,39 @@ def _length(micros: int | np.integer) -> pd.Timedelta:
     return pd.Timedelta(microseconds=int(micros))
 
 
+@rule_function
+def max_gap(column: Hashable, longest: DurationLike, **options: Unpack[RuleOptions]) -> Rule:
+    """No two stamps that follow each other in time are too far apart.
+
+    Parameters
+    ----------
+    column
+        A column of timestamps, or of ISO 8601 text.
+    longest
+        The longest gap that is allowed, such as "2h".
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"at": pd.to_datetime(["2024-01-01", "2024-01-02", "2024-01-05"])})
+    >>> rule = dqlab.rules.max_gap("at", "2D")
+    >>> dqlab.Suite(rule).validate(frame).passed
+    False
+    """
+    return rule_of(MaxGap, options, column=column, longest=longest)
+
+
 @dataclass(frozen=True)
 class MaxGap(ClockCheck):
     """A gap across the start of a window counts in the window where it ends."""
 
     kind = "max_gap"
-    positional = ("column", "longest")
-    longest: str = argument(checked_duration)
+    title = "Longest gap in time"
+    longest: str = argument(checked_duration, title="Longest gap", hint="such as 2h")
 
     def sentence(self) -> str:
         return f"{self.column} must have no gap longer than {self.longest}"
 
-    def readings(self, parts: Segments) -> Readings:
+    def readings(self, parts: Segments, fill: np.ndarray) -> Readings:
         stamps = self.stamps(parts)
         owners = ragged.owners(stamps.bounds)
         order = np.lexsort((stamps.micros, owners % len(parts.groups)))
@@ -93,18 +118,40 @@ class MaxGap(ClockCheck):
         return Readings(longest > 0, failing, longest.astype("m8[us]"), told)
 
 
+@rule_function
+def frequency(column: Hashable, every: DurationLike, **options: Unpack[RuleOptions]) -> Rule:
+    """Distinct stamps usually follow each other by a given step, to within a tenth.
+
+    Parameters
+    ----------
+    column
+        A column of timestamps, or of ISO 8601 text.
+    every
+        The step, such as "1h".
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"at": pd.to_datetime(["2024-01-01", "2024-01-02", "2024-01-05"])})
+    >>> rule = dqlab.rules.frequency("at", "1h")
+    >>> dqlab.Suite(rule).validate(frame).passed
+    False
+    """
+    return rule_of(Frequency, options, column=column, every=every)
+
+
 @dataclass(frozen=True)
 class Frequency(ClockCheck):
     """It is about the usual step. Gaps are for `max_gap`."""
 
     kind = "frequency"
-    positional = ("column", "every")
-    every: str = argument(checked_duration)
+    title = "Frequency in time"
+    is_of_all_rows = True
+    every: str = argument(checked_duration, hint="such as 1h")
 
     def sentence(self) -> str:
         return f"{self.column} must usually step by {self.every}"
 
-    def readings(self, parts: Segments) -> Readings:
+    def readings(self, parts: Segments, fill: np.ndarray) -> Readings:
         stamps, wanted = self.stamps(parts), Width.parse(self.every)
         known, failing = ragged.sizes_of(stamps.bounds) > 1, np.zeros(parts.count, dtype=bool)
         observed = np.full(parts.count, None, dtype=object)
@@ -115,6 +162,31 @@ class Frequency(ClockCheck):
         return Readings(known, failing, observed, lambda at: f"{self.column} usually steps by {observed[at]}")
 
 
+@rule_function
+def freshness(
+    column: Hashable, max_age: DurationLike, *, tz: str | None = None, **options: Unpack[RuleOptions]
+) -> Rule:
+    """The newest stamp is recent.
+
+    Parameters
+    ----------
+    column
+        A column of timestamps, or of ISO 8601 text.
+    max_age
+        The greatest age that it may have, such as "2h".
+    tz
+        The zone of stamps that have none. Without it, that of the DataQuality, or else this machine's.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"at": pd.to_datetime(["2024-01-01", "2024-01-02", "2024-01-05"])})
+    >>> rule = dqlab.rules.freshness("at", "2D")
+    >>> dqlab.Suite(rule).validate(frame, now="2024-01-06").passed
+    True
+    """
+    return rule_of(Freshness, options, column=column, max_age=max_age, tz=tz)
+
+
 @dataclass(frozen=True)
 class Freshness(ClockCheck):
     """A stamp far in the future makes nothing fresh.
@@ -123,8 +195,9 @@ class Freshness(ClockCheck):
     """
 
     kind = "freshness"
-    positional = ("column", "max_age")
-    max_age: str = argument(checked_duration)
+    title = "Freshness"
+    is_of_all_rows = True
+    max_age: str = argument(checked_duration, title="Oldest", hint="such as 2D")
     tz: str | None = argument(lambda value, _: times.zone_name(value), None)
 
     def sentence(self) -> str:
@@ -137,7 +210,7 @@ class Freshness(ClockCheck):
     def excused_if_cut_off(self, parts: Segments) -> bool | np.ndarray:
         return True
 
-    def readings(self, parts: Segments) -> Readings:
+    def readings(self, parts: Segments, fill: np.ndarray) -> Readings:
         stamps = self.stamps(parts, self.tz or parts.sheet.zone)
         width, given = Width.parse(self.max_age), parts.sheet.now
         now = np.array(

@@ -1,23 +1,30 @@
 """The check that a column is distributed like a reference."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from typing import Protocol, Unpack, runtime_checkable
 
 import numpy as np
+import pandas as pd
 
 from dqlab.baselines import distances
 from dqlab.common import arguments, display
+from dqlab.common.types import TableLike
 from dqlab.metrics.definition import counts_of
+from dqlab.state.options import Options
+from dqlab.state.state import State
 from dqlab.summaries import ragged
 from dqlab.summaries.kmv import value_hashes
 from dqlab.table import kinds
-from dqlab.table.labels import ColumnKey
+from dqlab.table.labels import ColumnKey, find_column
 from dqlab.validation import comparing
 from dqlab.validation.arguments import checked_label
 from dqlab.validation.checks import references, unseen
 from dqlab.validation.checks.base import BatchCheck, Readings, argument
+from dqlab.validation.checks.factory import rule_function, rule_of
 from dqlab.validation.checks.short import ShortParts
 from dqlab.validation.context import ValidationContext
+from dqlab.validation.rule import Rule, RuleOptions
 from dqlab.validation.segments import Segments
 
 # The level of each test: a batch like the reference fails it by chance once in a hundred times at most.
@@ -26,15 +33,64 @@ _CHANCE = 0.01
 _MIDDLE = np.array([0.02, 0.98])
 
 
+@runtime_checkable
+class HoldsState(Protocol):
+    """A DataQuality, which is of a higher layer."""
+
+    @property
+    def _state(self) -> State: ...
+
+
+@rule_function
+def drift(
+    column: Hashable,
+    reference: TableLike | pd.Series | list[object] | HoldsState | Mapping[str, object],
+    *,
+    max_distance: float = 0.1,
+    **options: Unpack[RuleOptions],
+) -> Rule:
+    """The column is distributed like that of a reference.
+
+    It also fails on a few percent of new gaps, or of numbers far outside the reference's.
+
+    Parameters
+    ----------
+    column
+        The column's label.
+    reference
+        A table, a Series or a DataQuality. The rule keeps only a few counts of it.
+    max_distance
+        From 0 to 1: the Kolmogorov-Smirnov distance for numbers and times, and else the total variation.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"a": range(50, 150)})
+    >>> rule = dqlab.rules.drift("a", pd.Series(range(100)))
+    >>> dqlab.Suite(rule).validate(frame).passed
+    False
+    """
+    if not isinstance(reference, Mapping):
+        if isinstance(reference, pd.Series | list):
+            reference = pd.DataFrame({0: reference}).set_axis(pd.Index([column], tupleize_cols=False), axis=1)
+        state = (
+            reference._state
+            if isinstance(reference, HoldsState)
+            else State(options=Options(time=None)).synced(reference)
+        )
+        reference = references.reference_in(state, find_column(column, state.schema.keys))
+    return rule_of(Drift, options, column=column, reference=reference, max_distance=max_distance)
+
+
 @dataclass(frozen=True)
 class Drift(BatchCheck):
     """A distance counts only if chance is unlikely to have made it."""
 
     kind = "drift"
-    positional = ("column", "reference")
+    title = "Distributed as it is today"
+    suggests_per = True
     column: Hashable = argument(checked_label)
-    reference: references.DriftReference = argument(references.checked)
-    max_distance: float = argument(arguments.optional_share, 0.1)
+    reference: references.DriftReference = argument(references.checked, holds="data")
+    max_distance: float = argument(arguments.optional_share, 0.1, title="Largest distance")
 
     @property
     def spelled_labels(self) -> list[Hashable]:
@@ -52,10 +108,7 @@ class Drift(BatchCheck):
         distance = display.exact(self.max_distance)
         return f"the distribution of {self.column} must stay within {distance} of its reference"
 
-    def readings(self, parts: Segments) -> Readings:
-        return self.readings_at(parts, np.ones(parts.count))
-
-    def readings_at(self, parts: Segments, fill: np.ndarray) -> Readings:
+    def readings(self, parts: Segments, fill: np.ndarray) -> Readings:
         key = parts.sheet.key(self.column)
         table = references.binned(parts, key, self.reference)
         expected, is_ordered = np.array(self.reference["counts"]), "up_to" in self.reference

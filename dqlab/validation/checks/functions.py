@@ -2,10 +2,10 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from importlib import metadata
-from typing import TypeVar, overload
+from typing import TypeVar, Unpack, overload
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,11 @@ import pandas as pd
 from dqlab.common import arguments as parsers
 from dqlab.common import errors
 from dqlab.common.registry import Registry, function_name
+from dqlab.common.types import Columns
 from dqlab.validation.arguments import checked_labels
 from dqlab.validation.checks.base import Marks, RowCheck, argument, named
+from dqlab.validation.checks.factory import rule_function, rule_of, spread
+from dqlab.validation.rule import Rule, RuleOptions
 from dqlab.validation.segments import Segments
 
 ENTRY_POINTS = "dqlab.rules"
@@ -90,15 +93,42 @@ def _function(value: object, name: str) -> object:
     return DEFINED.name_of(value) or value
 
 
+@rule_function
+def satisfies(
+    function: str | Callable[..., object],
+    *columns: Columns,
+    arguments: Mapping[str, object] | None = None,
+    **options: Unpack[RuleOptions],
+) -> Rule:
+    """A function gives True for each good row.
+
+    Parameters
+    ----------
+    function
+        A function, or the name of one: see `available` and `dqlab.define_rule`.
+    *columns
+        The function gets a Series for each of these columns. With none, it gets the frame.
+    arguments
+        Keywords for the function.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"n": [2, 3]})
+    >>> rule = dqlab.rules.satisfies(lambda n: n % 2 == 0, "n")
+    >>> dqlab.Suite(rule).validate(frame).failing_rows().index.tolist()
+    [1]
+    """
+    return rule_of(Satisfies, options, function=function, columns=spread(columns), arguments=arguments)
+
+
 @dataclass(frozen=True)
 class Satisfies(RowCheck):
     """The function gets one group or window at a time and, with columns, only rows that have them all."""
 
     kind = "satisfies"
-    positional = ("function", "columns")
-    spreads_columns = True
-    function: str | Callable[..., object] = argument(_function)
-    columns: list[Hashable] | None = argument(checked_labels, None)
+    title = "A named check"
+    function: str | Callable[..., object] = argument(_function, title="Check", holds="function")
+    columns: list[Hashable] | None = argument(checked_labels, None, title="Column", holds="column")
     arguments: dict[str, object] | None = argument(parsers.keywords, None)
 
     @property
@@ -119,12 +149,10 @@ class Satisfies(RowCheck):
     def marks(self, parts: Segments) -> Marks:
         sheet, function = parts.sheet, self.function
         function = DEFINED.get(function) or _from_pack(function) if isinstance(function, str) else function
-        tested = np.ones(sheet.table.length, dtype=bool)
-        for label in self.columns or ():
-            tested &= sheet.column(label).present()
+        table, tested = sheet.table, sheet.complete(self.labels)
         if not len(rows := np.flatnonzero(tested)):
             return Marks(rows, tested)
-        table, good = sheet.table.take(rows), np.ones(len(rows), dtype=bool)
+        table, good = table.take(rows), np.ones(len(rows), dtype=bool)
         whole = [table.to_series(sheet.key(label)) for label in self.columns or ()] or [table.to_frame()]
         is_cut = parts.count > 1
         for own in pd.Series(rows).groupby(parts.of_row[rows]).indices.values() if is_cut else [slice(None)]:

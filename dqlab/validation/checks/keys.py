@@ -2,22 +2,25 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import ClassVar, Literal, Self, Unpack
 
 import numpy as np
 import pandas as pd
 
 from dqlab.common import arguments, display, errors
+from dqlab.common.types import Columns, TableLike
 from dqlab.engines.appended import Appended
 from dqlab.engines.cache import SummaryCache
 from dqlab.summaries import ragged
 from dqlab.summaries.duplicates import KEYS
 from dqlab.summaries.request import SummaryRequest, in_stored_order
 from dqlab.table.hashing import mix
-from dqlab.validation.arguments import checked_label, required_labels
+from dqlab.validation.arguments import checked_label, checked_labels, required_labels
 from dqlab.validation.checks.base import CheckScope, ForeignTable, Marks, RowCheck, argument, named
+from dqlab.validation.checks.factory import rule_function, rule_of, spread
 from dqlab.validation.checks.key_hashes import hashes_beside, joint_hashes, stored_hashes
 from dqlab.validation.context import ValidationContext
+from dqlab.validation.rule import Rule, RuleOptions
 from dqlab.validation.segments import Segments
 
 # In place of a hash, for a row that is tested and lacks a part of its key.
@@ -39,21 +42,50 @@ def _listed(hashes: np.ndarray, ordered: np.ndarray) -> np.ndarray:
     return np.asarray(ordered.take(np.searchsorted(ordered, hashes), mode="clip") == hashes)
 
 
+@rule_function
+def unique(
+    *columns: Columns, across_batches: bool | Literal["once accepted"] = False, **options: Unpack[RuleOptions]
+) -> Rule:
+    """No row repeats the key of an earlier one.
+
+    Parameters
+    ----------
+    *columns
+        The labels of the key's columns, one after another or as a list.
+    across_batches
+        Whether a key also must not repeat one that the DataQuality has seen in an earlier batch.
+        With "once accepted", as in a suggestion, that holds only on a DataQuality that has accepted the
+        rule. Anywhere else, as in `Suite.validate`, the key is compared within the batch alone.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"id": [7, 7, None]})
+    >>> rule = dqlab.rules.unique("id")
+    >>> dqlab.Suite(rule).validate(frame).failing_rows().index.tolist()
+    [1]
+    """
+    return rule_of(Unique, options, columns=spread(columns), across_batches=across_batches)
+
+
 @dataclass(frozen=True)
 class Unique(RowCheck):
     """The first row with a key is good, and those that repeat it are not."""
 
     kind = "unique"
+    title = "Unique"
+    suits_pandera = True
     scope = CheckScope.KEY
-    positional = ("columns",)
-    spreads_columns = True
     demand: ClassVar[str] = "unique"
     columns: list[Hashable] = argument(required_labels)
-    across_batches: bool = argument(arguments.flag, False)
+    across_batches: bool = argument(arguments.flag, False, title="also across batches")
 
     def sentence(self) -> str:
         words = f"{named(self.columns)} must be {self.demand}"
         return f"{words} across batches" if self.across_batches else words
+
+    @property
+    def unique_key(self) -> list[Hashable]:
+        return self.columns
 
     @property
     def remembered_key(self) -> list[Hashable]:
@@ -128,10 +160,40 @@ class Unique(RowCheck):
         )
 
 
+@rule_function
+def primary_key(
+    *columns: Columns, across_batches: bool | Literal["once accepted"] = False, **options: Unpack[RuleOptions]
+) -> Rule:
+    """Each row has a whole key, and does not repeat that of an earlier row.
+
+    Parameters
+    ----------
+    *columns
+        The labels of the key's columns, one after another or as a list.
+    across_batches
+        Whether a key also must not repeat one that the DataQuality has seen in an earlier batch.
+        With "once accepted", as in a suggestion, that holds only on a DataQuality that has accepted the
+        rule. Anywhere else, as in `Suite.validate`, the key is compared within the batch alone.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"id": [7, 7, None]})
+    >>> rule = dqlab.rules.primary_key("id")
+    >>> dqlab.Suite(rule).validate(frame).failing_rows().index.tolist()
+    [1, 2]
+    """
+    return rule_of(PrimaryKey, options, columns=spread(columns), across_batches=across_batches)
+
+
 @dataclass(frozen=True)
 class PrimaryKey(Unique):
     kind = "primary_key"
+    title = "Primary key"
     demand = "present and unique"
+
+    @property
+    def required_labels(self) -> list[Hashable]:
+        return self.columns
 
     def key_hashes(self, sheet: ValidationContext) -> np.ndarray:
         return np.maximum(super().key_hashes(sheet), _INCOMPLETE)
@@ -144,12 +206,47 @@ class PrimaryKey(Unique):
         return Marks(np.flatnonzero(failing), None, remark)
 
 
+@rule_function
+def foreign_key(
+    columns: Columns,
+    table: str | TableLike | Mapping[str, TableLike],
+    references: Columns | None = None,
+    **options: Unpack[RuleOptions],
+) -> Rule:
+    """Each row's key is that of a row in another table.
+
+    Parameters
+    ----------
+    columns
+        The label of the key's column, or a list of labels.
+    table
+        A frame, or `{name: frame}`, or a name for `validate(data, tables={name: frame})`.
+    references
+        The other table's columns, if they have other labels.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"shop": [2, 3]})
+    >>> rule = dqlab.rules.foreign_key("shop", pd.DataFrame({"id": [1, 2]}), "id")
+    >>> dqlab.Suite(rule).validate(frame).failing_rows().index.tolist()
+    [1]
+    """
+    data = None
+    if isinstance(table, Mapping) and len(table) == 1:
+        [(table, data)] = table.items()
+    elif not isinstance(table, str):
+        theirs = checked_labels(columns if references is None else references, "references")
+        table, data = "_".join([*map(str, theirs), "table"]), table
+    rule = rule_of(ForeignKey, options, columns=columns, table=table, references=references)
+    return rule if data is None else replace(rule, _table=ValidationContext.of(data))
+
+
 @dataclass(frozen=True)
 class ForeignKey(RowCheck):
     """As in SQL, a row that lacks a part of the key is not tested."""
 
     kind = "foreign_key"
-    positional = ("columns", "table")
+    has_natural_exceptions = True
     scope = CheckScope.ROW
     columns: list[Hashable] = argument(required_labels)
     table: str = argument(arguments.text)
@@ -208,13 +305,35 @@ def minority(causes: np.ndarray, effects: np.ndarray) -> np.ndarray:
     return is_minor[pair_codes]
 
 
+@rule_function
+def determines(columns: Columns, dependent: Hashable, **options: Unpack[RuleOptions]) -> Rule:
+    """A functional dependency: rows that agree in some columns agree in another. The minority fails.
+
+    Parameters
+    ----------
+    columns
+        The label of the column that decides, or a list of labels.
+    dependent
+        The label of the column that follows from them.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"zip": [1, 1, 1], "city": ["Olso", "Oslo", "Oslo"]})
+    >>> rule = dqlab.rules.determines("zip", "city")
+    >>> dqlab.Suite(rule).validate(frame).failing_rows().index.tolist()
+    [0]
+    """
+    return rule_of(Determines, options, columns=columns, dependent=dependent)
+
+
 @dataclass(frozen=True)
 class Determines(RowCheck):
     kind = "determines"
+    title = "Determines a column"
+    has_natural_exceptions = True
     scope = CheckScope.KEY
-    positional = ("columns", "dependent")
     columns: list[Hashable] = argument(required_labels)
-    dependent: Hashable = argument(checked_label)
+    dependent: Hashable = argument(checked_label, title="Other column")
 
     def sentence(self) -> str:
         causes = named(self.columns) if len(self.columns) <= 4 else f"{len(self.columns)} columns"

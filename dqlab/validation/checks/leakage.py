@@ -2,17 +2,21 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
 
 from dqlab.common import arguments, display
+from dqlab.common.types import Columns
 from dqlab.table import kinds
 from dqlab.table.hashing import hash_values, mix
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.arguments import checked_label, checked_labels
 from dqlab.validation.checks.base import BatchCheck, Readings, argument
+from dqlab.validation.checks.factory import rule_function, rule_of
 from dqlab.validation.context import ValidationContext
+from dqlab.validation.rule import Rule, RuleOptions
 from dqlab.validation.segments import Segments
 
 MOST_CLASSES = 20
@@ -130,14 +134,44 @@ def strengths(
     return {key: float(share) for key, [share] in found.items() if not np.isnan(share)}
 
 
+@rule_function
+def no_leakage(
+    target: Hashable,
+    *,
+    max_strength: float = 0.9,
+    ignore: Columns | None = None,
+    **options: Unpack[RuleOptions],
+) -> Rule:
+    """No single column gives away the target of a model.
+
+    Parameters
+    ----------
+    target
+        The label of the column to be predicted.
+    max_strength
+        The greatest share of the target that one column may explain, on rows that it was not fitted to.
+    ignore
+        Columns that are not held against the target.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"sold": [0, 1] * 100, "paid": [0, 9] * 100})
+    >>> rule = dqlab.rules.no_leakage("sold")
+    >>> dqlab.Suite(rule).validate(frame).passed
+    False
+    """
+    return rule_of(NoLeakage, options, target=target, max_strength=max_strength, ignore=ignore)
+
+
 @dataclass(frozen=True)
 class NoLeakage(BatchCheck):
     kind = "no_leakage"
-    positional = ("target",)
+    title = "No leakage of a target"
+    is_of_all_rows = True
     why_unjudged = f"It needs {_FEWEST_ROWS} rows, a target that varies and another column."
-    target: Hashable = argument(checked_label)
-    max_strength: float = argument(arguments.optional_share, 0.9)
-    ignore: list[Hashable] | None = argument(checked_labels, None)
+    target: Hashable = argument(checked_label, title="Column")
+    max_strength: float = argument(arguments.optional_share, 0.9, title="Largest strength")
+    ignore: list[Hashable] | None = argument(checked_labels, None, holds="code")
 
     @property
     def reads_all_columns(self) -> bool:
@@ -146,7 +180,7 @@ class NoLeakage(BatchCheck):
     def sentence(self) -> str:
         return f"no single column may explain more than {display.percent(self.max_strength)} of {self.target}"
 
-    def readings(self, parts: Segments) -> Readings:
+    def readings(self, parts: Segments, fill: np.ndarray) -> Readings:
         sheet, rows = parts.sheet, parts.regrouping.sources
         found = _by_part(
             sheet, sheet.key(self.target), rows, parts.of_row[rows], parts.count, self.ignore or []

@@ -1,53 +1,91 @@
-"""Checks of order: between two columns of a row, and from row to row."""
+"""Checks between two columns of a row."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Unpack
 
 import numpy as np
 
 from dqlab.common import arguments
 from dqlab.table import kinds
 from dqlab.table.column import Column
+from dqlab.table.expressions.tree import Node
 from dqlab.validation import comparing
 from dqlab.validation.arguments import checked_label
 from dqlab.validation.checks.base import CheckScope, Marks, RowCheck, argument
-from dqlab.validation.context import ValidationContext
+from dqlab.validation.checks.factory import rule_function, rule_of
+from dqlab.validation.rule import Rule, RuleOptions
 from dqlab.validation.segments import Segments
 
 
 @dataclass(frozen=True)
 class Relation(RowCheck):
     scope = CheckScope.ROW
+    suits_pandera = has_natural_exceptions = True
     left: Hashable = argument(checked_label)
     right: Hashable = argument(checked_label)
 
-    def holds(self, left: Column, right: Column) -> np.ndarray:
-        raise NotImplementedError
 
-    def view_of(self, sheet: ValidationContext) -> ValidationContext:
-        return sheet.respelled(self.labels)
+@rule_function
+def compare(left: Hashable, operator: str, right: Hashable, **options: Unpack[RuleOptions]) -> Rule:
+    """In each row, one column compares in a given way with another.
 
-    def marks(self, parts: Segments) -> Marks:
-        left, right = map(parts.sheet.column, (self.left, self.right))
-        tested = left.present() & right.present()
-        return Marks(np.flatnonzero(tested & ~self.holds(left, right)), tested)
+    Parameters
+    ----------
+    left
+        The first column's label.
+    operator
+        "<", "<=", "==", "!=", ">=" or ">".
+    right
+        The second column's label.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"start": [1, 5], "end": [2, 4]})
+    >>> rule = dqlab.rules.compare("start", "<=", "end")
+    >>> dqlab.Suite(rule).validate(frame).failing_rows().index.tolist()
+    [1]
+    """
+    return rule_of(CompareColumns, options, left=left, operator=operator, right=right)
 
 
 @dataclass(frozen=True)
 class CompareColumns(Relation):
     kind = "compare"
-    positional = ("left", "operator", "right")
-    operator: str = argument(arguments.choice(*comparing.OPERATORS))
-
-    @property
-    def compared_labels(self) -> list[list[Hashable]]:
-        return [self.labels]
+    title = "Compared with a column"
+    operator: str = argument(
+        arguments.choice(*comparing.OPERATORS), title="Is", choices=tuple(comparing.OPERATORS)
+    )
 
     def sentence(self) -> str:
         return f"{self.left} must be {self.operator} {self.right}"
 
-    def holds(self, left: Column, right: Column) -> np.ndarray:
-        return comparing.compared(left, self.operator, right)
+    @property
+    def predicate(self) -> Node:
+        return self.expression(f"left {self.operator} right")
+
+
+@rule_function
+def same_sign(
+    left: Hashable, right: Hashable, *, opposite: bool = False, **options: Unpack[RuleOptions]
+) -> Rule:
+    """In each row, two columns have the same sign. Zero goes with either.
+
+    Parameters
+    ----------
+    left, right
+        The labels of the two columns.
+    opposite
+        Whether the signs must differ instead.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"qty": [-1, 2], "total": [-5, -9]})
+    >>> rule = dqlab.rules.same_sign("qty", "total")
+    >>> dqlab.Suite(rule).validate(frame).failing_rows().index.tolist()
+    [1]
+    """
+    return rule_of(SameSign, options, left=left, right=right, opposite=opposite)
 
 
 @dataclass(frozen=True)
@@ -55,17 +93,24 @@ class SameSign(Relation):
     """Zero goes with either sign."""
 
     kind = "same_sign"
-    positional = ("left", "right")
-    opposite: bool = argument(arguments.flag, False)
+    title = "Same sign as a column"
+    opposite: bool = argument(arguments.flag, False, title="opposite signs instead")
 
     def sentence(self) -> str:
         return (
             f"{self.left} and {self.right} must have {'opposite signs' if self.opposite else 'the same sign'}"
         )
 
-    def holds(self, left: Column, right: Column) -> np.ndarray:
-        (a, has_a), (b, has_b) = _signs(left), _signs(right)
-        return has_a & has_b & (a * b != (1 if self.opposite else -1))
+    @property
+    def predicate(self) -> Node:
+        first, second = "><" if self.opposite else "<>"
+        return self.expression(f"not ((left > 0 and right {first} 0) or (left < 0 and right {second} 0))")
+
+    def marks(self, parts: Segments) -> Marks:
+        """Durations have a sign too, and a value that has none fails."""
+        (a, has_a), (b, has_b) = (_signs(parts.sheet.column(label)) for label in self.labels)
+        tested, holds = parts.sheet.complete(self.labels), a * b != (1 if self.opposite else -1)
+        return Marks(np.flatnonzero(tested & ~(has_a & has_b & holds)), tested)
 
 
 def _signs(column: Column) -> tuple[np.ndarray, np.ndarray]:
@@ -73,30 +118,3 @@ def _signs(column: Column) -> tuple[np.ndarray, np.ndarray]:
     kind = kinds.DURATION if kinds.DURATION in column.type.families else kinds.NUMBER
     values, known = comparing.read_as(column, kind)
     return (values > 0).astype(np.int8) - (values < 0), known
-
-
-@dataclass(frozen=True)
-class Increasing(RowCheck):
-    """Each value is held against the one before it, so one spike costs one row."""
-
-    kind = "increasing"
-    column: Hashable = argument(checked_label)
-    strict: bool = argument(arguments.flag, False)
-
-    def sentence(self) -> str:
-        return f"{self.column} must {'rise' if self.strict else 'never fall'} from row to row"
-
-    def view_of(self, sheet: ValidationContext) -> ValidationContext:
-        return sheet.respelled(self.labels)
-
-    def marks(self, parts: Segments) -> Marks:
-        column = parts.sheet.column(self.column)
-        [(values, known)], tested = comparing.in_order([column]), column.present()
-        rows, follows = np.flatnonzero(known), np.True_
-        if parts.count > 1:
-            rows = rows[np.argsort(parts.of_row[rows], kind="stable")]
-            follows = np.diff(parts.of_row[rows]) == 0
-        values = values[rows]
-        falls = values[1:] <= values[:-1] if self.strict else values[1:] < values[:-1]
-        failing = rows[1:][np.asarray(falls, dtype=bool) & follows]
-        return Marks(np.union1d(failing, np.flatnonzero(tested & ~known)), tested)

@@ -2,11 +2,13 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import Unpack
 
 import numpy as np
 
 from dqlab.common import arguments, display, errors
 from dqlab.common.arguments import Scalar
+from dqlab.common.types import Columns
 from dqlab.summaries import ragged
 from dqlab.table import kinds
 from dqlab.table.column import Column
@@ -14,8 +16,10 @@ from dqlab.table.kinds import ColumnType
 from dqlab.validation import comparing
 from dqlab.validation.arguments import checked_label, required_labels
 from dqlab.validation.checks.base import BatchCheck, CheckScope, Readings, argument, as_listed, named
+from dqlab.validation.checks.factory import rule_function, rule_of
 from dqlab.validation.checks.key_hashes import joint_hashes
 from dqlab.validation.context import ValidationContext
+from dqlab.validation.rule import Rule, RuleOptions
 from dqlab.validation.segments import Segments
 
 ANY = "any"
@@ -35,16 +39,41 @@ def _columns(value: object, name: str) -> dict[Hashable, str]:
     return {checked_label(label, name): parse(kind or ANY, "kind of column") for label, kind in held.items()}
 
 
+@rule_function
+def schema(
+    columns: Columns | Mapping[Hashable, str], *, exact: bool = False, **options: Unpack[RuleOptions]
+) -> Rule:
+    """The batch has these columns. Of the shared options, it takes only `severity` and `name`.
+
+    Parameters
+    ----------
+    columns
+        A list of labels, or a dict from labels to kinds such as "number", "text" or "any".
+    exact
+        Whether any other column is a failure.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"a": ["x"]})
+    >>> rule = dqlab.rules.schema({"a": "number"})
+    >>> dqlab.Suite(rule).validate(frame).to_frame()["message"].item()
+    'a is of kind text, not number.'
+    """
+    return rule_of(SchemaCheck, options, columns=columns, exact=exact)
+
+
 @dataclass(frozen=True)
 class SchemaCheck(BatchCheck):
     """A column with no values is of every kind."""
 
     kind = "schema"
+    title = "Has today's columns"
+    is_of_all_rows = True
+    suits_pandera = True
     scope = CheckScope.SCHEMA
-    positional = ("columns",)
     is_band = False
-    columns: dict[Hashable, str] = argument(_columns)
-    exact: bool = argument(arguments.flag, False)
+    columns: dict[Hashable, str] = argument(_columns, holds="schema")
+    exact: bool = argument(arguments.flag, False, title="and no others")
 
     @property
     def labels(self) -> list[Hashable]:
@@ -89,7 +118,7 @@ class SchemaCheck(BatchCheck):
                 faults.append(f"{label} is of kind {kind}, not {wanted}")
         return faults + [f"the column {key} is new" for key in others if self.exact]
 
-    def readings(self, parts: Segments) -> Readings:
+    def readings(self, parts: Segments, fill: np.ndarray) -> Readings:
         faults, everywhere = self.faults(parts.sheet), np.ones(parts.count, dtype=bool)
         words = display.listing(faults, 6) or "the columns are as expected"
         return Readings(everywhere, everywhere & bool(faults), everywhere * len(faults), lambda _: words)
@@ -104,14 +133,40 @@ def _groups(value: object, name: str) -> list[Scalar | list[Scalar]]:
     ]
 
 
+@rule_function
+def expected_groups(
+    columns: Columns, groups: Iterable[object], *, min_rows: int = 1, **options: Unpack[RuleOptions]
+) -> Rule:
+    """The batch has rows for each of some groups.
+
+    Parameters
+    ----------
+    columns
+        The label of the column that names the groups, or a list of labels.
+    groups
+        Its values or, for several columns, tuples of values.
+    min_rows
+        The fewest rows that each group must have.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"shop": ["north"]})
+    >>> rule = dqlab.rules.expected_groups("shop", ["north", "south"])
+    >>> dqlab.Suite(rule).validate(frame).passed
+    False
+    """
+    return rule_of(ExpectedGroups, options, columns=columns, groups=groups, min_rows=min_rows)
+
+
 @dataclass(frozen=True)
 class ExpectedGroups(BatchCheck):
     kind = "expected_groups"
-    positional = ("columns", "groups")
+    title = "Expected groups"
+    suggests_per = True
     is_band = False
-    columns: list[Hashable] = argument(required_labels)
-    groups: list[Scalar | list[Scalar]] = argument(_groups)
-    min_rows: int = argument(arguments.optional_count, 1)
+    columns: list[Hashable] = argument(required_labels, title="Column", holds="column")
+    groups: list[Scalar | list[Scalar]] = argument(_groups, hint="separated by commas", holds="values")
+    min_rows: int = argument(arguments.optional_count, 1, title="Fewest rows")
 
     def __post_init__(self) -> None:
         if any(len(group) != len(self.columns) or None in group for group in self._rows):
@@ -137,7 +192,7 @@ class ExpectedGroups(BatchCheck):
     def excused_if_cut_off(self, parts: Segments) -> bool | np.ndarray:
         return True
 
-    def readings(self, parts: Segments) -> Readings:
+    def readings(self, parts: Segments, fill: np.ndarray) -> Readings:
         lacking = np.column_stack(self._counts(parts)) < self.min_rows
 
         def told(at: int) -> str:

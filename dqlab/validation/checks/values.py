@@ -1,12 +1,10 @@
 """Checks of single values. A missing value breaks only `not_null`."""
 
-import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal, Unpack
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import arguments, display, errors
@@ -15,29 +13,68 @@ from dqlab.metrics.definition import counts_of
 from dqlab.summaries import ragged
 from dqlab.summaries.request import Aggregator, SummaryRequest
 from dqlab.table import kinds, parsing
+from dqlab.table.expressions.tree import ComparisonChain, Constant, In, Logic, Name, Node
 from dqlab.validation import comparing, representative_values
 from dqlab.validation.arguments import checked_label
 from dqlab.validation.cell_values import Values
-from dqlab.validation.checks.base import CheckScope, Marks, RowCheck, argument, as_listed, spelled_range
+from dqlab.validation.checks.base import (
+    Check,
+    CheckScope,
+    Marks,
+    RowCheck,
+    argument,
+    as_listed,
+    spelled_range,
+)
+from dqlab.validation.checks.factory import Limit, rule_function, rule_of
 from dqlab.validation.comparing import stored_values
 from dqlab.validation.context import ValidationContext
+from dqlab.validation.rule import Rule, RuleOptions
 from dqlab.validation.segments import Segments
 
 INTEGER = "integer"
-UNPADDED = r"(?s)\S(.*\S)?"
 TYPES = (kinds.NUMBER, INTEGER, kinds.BOOLEAN, kinds.TEXT, kinds.TIMESTAMP, kinds.DURATION, kinds.NESTED)
 _NO_ROWS = np.zeros(0, dtype=np.int64)
-_INLINE_FLAGS = {re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s"}
+
+
+@rule_function
+def not_null(column: Hashable, **options: Unpack[RuleOptions]) -> Rule:
+    """No value is missing.
+
+    The other rules of rows let a missing value pass, but for `primary_key`.
+
+    Parameters
+    ----------
+    column
+        The column's label.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"a": [1, None, 3]})
+    >>> rule = dqlab.rules.not_null("a")
+    >>> dqlab.Suite(rule).validate(frame).failing_rows().index.tolist()
+    [1]
+    """
+    return rule_of(NotNull, options, column=column)
 
 
 @dataclass(frozen=True)
 class NotNull(RowCheck):
     kind = "not_null"
+    title = "Not missing"
+    suits_pandera = True
     scope = CheckScope.ROW
     column: Hashable = argument(checked_label)
 
     def sentence(self) -> str:
         return f"{self.column} must not be missing"
+
+    @property
+    def required_labels(self) -> list[Hashable]:
+        return self.labels
+
+    def is_implied_by(self, other: Check) -> bool:
+        return bool(other.unique_key) and self.column in other.required_labels
 
     def marks(self, parts: Segments) -> Marks:
         column = parts.sheet.column(self.column)
@@ -52,11 +89,14 @@ class ValueCheck(RowCheck):
     """It looks at a few values that stand for all, and at the rows only if one of those is refused."""
 
     scope = CheckScope.ROW
+    suits_pandera = True
     scanner: ClassVar[Aggregator] = representative_values.DISTINCT
     column: Hashable = argument(checked_label)
 
     def allows(self, values: Values) -> np.ndarray:
-        raise NotImplementedError
+        """By default, the values that meet every comparison of its predicate."""
+        tests = self.condition.tests() if self.condition else []
+        return np.logical_and.reduce([comparing.meets(values, test.sign, test.values) for test in tests])
 
     def needs(self, sheet: ValidationContext) -> list[SummaryRequest]:
         return [SummaryRequest(self.scanner, (sheet.key(self.column),))]
@@ -94,12 +134,36 @@ class ValueCheck(RowCheck):
         return is_sketched
 
 
+@rule_function
+def has_type(column: Hashable, type: str, *, parse: bool = False, **options: Unpack[RuleOptions]) -> Rule:
+    """Each value is of one type.
+
+    Parameters
+    ----------
+    column
+        The column's label.
+    type
+        "number", "integer", "boolean", "text", "timestamp", "duration" or "nested".
+    parse
+        Whether text that reads as a number, a boolean or a date counts as one.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"a": ["1", "2.5", "x"]})
+    >>> rule = dqlab.rules.has_type("a", "integer", parse=True)
+    >>> dqlab.Suite(rule).validate(frame).failing_rows().index.tolist()
+    [1, 2]
+    """
+    return rule_of(HasType, options, column=column, type=type, parse=parse)
+
+
 @dataclass(frozen=True)
 class HasType(ValueCheck):
     kind = "has_type"
-    positional = ("column", "type")
-    type: str = argument(arguments.choice(*TYPES))
-    parse: bool = argument(arguments.flag, False)
+    title = "Type of value"
+    why_not_in_sql = "A database reads text differently."
+    type: str = argument(arguments.choice(*TYPES), choices=TYPES)
+    parse: bool = argument(arguments.flag, False, title="text that reads as one counts")
 
     def __post_init__(self) -> None:
         if self.parse and self.type in (kinds.TEXT, kinds.DURATION, kinds.NESTED):
@@ -113,9 +177,13 @@ class HasType(ValueCheck):
     def stated_kinds(self) -> dict[Hashable, str]:
         return {} if self.parse else {self.column: kinds.NUMBER if self.type == INTEGER else self.type}
 
-    def view_of(self, sheet: ValidationContext) -> ValidationContext:
-        is_of_numbers = self.parse and self.type in (kinds.NUMBER, INTEGER)
-        return sheet.respelled(self.labels) if is_of_numbers else sheet
+    @property
+    def integer_labels(self) -> list[Hashable]:
+        return self.labels if self.type == INTEGER and not self.parse else []
+
+    @property
+    def value_labels(self) -> list[Hashable]:
+        return self.labels if self.parse and self.type in (kinds.NUMBER, INTEGER) else []
 
     def allows(self, values: Values) -> np.ndarray:
         is_parsed = self.parse and values.family == kinds.TEXT
@@ -129,9 +197,40 @@ class HasType(ValueCheck):
         return known & (data % 1 == 0) if self.type == INTEGER else known
 
 
+@rule_function
+def between(
+    column: Hashable,
+    low: Limit | None = None,
+    high: Limit | None = None,
+    *,
+    inclusive: Literal["both", "left", "right", "neither"] = "both",
+    **options: Unpack[RuleOptions],
+) -> Rule:
+    """Each value lies in a range of numbers, times or durations.
+
+    Parameters
+    ----------
+    column
+        The column's label.
+    low, high
+        The ends, such as 0, "2024-01-01" or "90min". One may be left out.
+    inclusive
+        The ends that belong to the range, as in pandas.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"a": [0, 5, 7]})
+    >>> rule = dqlab.rules.between("a", 0, 5)
+    >>> dqlab.Suite(rule).validate(frame).failing_rows().index.tolist()
+    [2]
+    """
+    return rule_of(Between, options, column=column, low=low, high=high, inclusive=inclusive)
+
+
 @dataclass(frozen=True)
 class Between(ValueCheck):
     kind = "between"
+    title = "Within a range"
     scanner = representative_values.ENDS
     low: Bound | None = argument(arguments.bound, None)
     high: Bound | None = argument(arguments.bound, None)
@@ -152,93 +251,45 @@ class Between(ValueCheck):
         ends = " and ".join(f"{sign} {display.exact(end)}" for sign, end in self.comparisons)
         return f"{self.column} must be {ends}"
 
-    def view_of(self, sheet: ValidationContext) -> ValidationContext:
-        return sheet.respelled(self.labels)
+    @property
+    def predicate(self) -> Node:
+        ends = (
+            ComparisonChain((sign,), (Name(self.column), Constant(end))) for sign, end in self.comparisons
+        )
+        return Logic("and", tuple(ends))
 
-    def allows(self, values: Values) -> np.ndarray:
-        return np.logical_and.reduce([comparing.holds(values, *test) for test in self.comparisons])
+
+@rule_function
+def one_of(column: Hashable, values: Iterable[object], **options: Unpack[RuleOptions]) -> Rule:
+    """Each value is in a list.
+
+    Parameters
+    ----------
+    column
+        The column's label.
+    values
+        The values that are allowed.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"size": ["S", "XL"]})
+    >>> rule = dqlab.rules.one_of("size", ["S", "M"])
+    >>> dqlab.Suite(rule).validate(frame).failing_rows().index.tolist()
+    [1]
+    """
+    return rule_of(OneOf, options, column=column, values=values)
 
 
 @dataclass(frozen=True)
 class OneOf(ValueCheck):
     kind = "one_of"
-    positional = ("column", "values")
-    values: list[Scalar] = argument(arguments.scalars)
+    title = "Allowed values"
+    values: list[Scalar] = argument(arguments.scalars, hint="separated by commas")
 
     def sentence(self) -> str:
         listed = display.listing(list(map(as_listed, self.values)), 6, "or")
         return f"{self.column} must be {listed}"
 
     @property
-    def spelled_labels(self) -> list[Hashable]:
-        return self.labels if any(map(comparing.is_word, self.values)) else []
-
-    def view_of(self, sheet: ValidationContext) -> ValidationContext:
-        return sheet if all(map(comparing.is_word, self.values)) else sheet.respelled(self.labels)
-
-    def allows(self, values: Values) -> np.ndarray:
-        return comparing.among(values, self.values)
-
-
-def _pattern(value: object, name: str) -> str:
-    if isinstance(value, re.Pattern) and isinstance(value.pattern, str):
-        if value.flags & re.VERBOSE:
-            raise errors.BadValue("RE2 has no re.VERBOSE. Write the pattern without spaces and comments.")
-        flags = "".join(letter for flag, letter in _INLINE_FLAGS.items() if value.flags & flag)
-        value = f"(?{flags}){value.pattern}" if flags else value.pattern
-    try:
-        for pattern in (text := arguments.text(value, name), _whole(text)):
-            pc.match_substring_regex(pa.array([""]), pattern)
-    except pa.ArrowInvalid as cause:
-        raise errors.BadValue(
-            f"The pattern {value!r} cannot be used ({cause}). Patterns are RE2's, which has no look-ahead, "
-            "look-behind or back-references."
-        ) from None
-    return str(value)
-
-
-def _whole(pattern: str) -> str:
-    return rf"\A(?:{pattern})\z"
-
-
-@dataclass(frozen=True)
-class Matches(ValueCheck):
-    kind = "matches"
-    positional = ("column", "pattern")
-    pattern: str = argument(_pattern)
-
-    @property
-    def spelled_labels(self) -> list[Hashable]:
-        return self.labels
-
-    def sentence(self) -> str:
-        words = "have no spaces at its ends" if self.pattern == UNPADDED else f"match {self.pattern}"
-        return f"{self.column} must {words}"
-
-    def allows(self, values: Values) -> np.ndarray:
-        text, known = values.spelled()
-        return known & parsing.mask(pc.match_substring_regex(text, _whole(self.pattern)))
-
-
-@dataclass(frozen=True)
-class Length(ValueCheck):
-    kind = "length"
-    low: int | None = argument(arguments.optional_count, None)
-    high: int | None = argument(arguments.optional_count, None)
-
-    def __post_init__(self) -> None:
-        arguments.check_range(self.low, self.high)
-
-    @property
-    def spelled_labels(self) -> list[Hashable]:
-        return self.labels
-
-    def sentence(self) -> str:
-        return f"{self.column} must have {spelled_range(self.low, self.high)} characters"
-
-    def allows(self, values: Values) -> np.ndarray:
-        text, known = values.spelled()
-        lengths = pc.utf8_length(text).to_numpy()
-        return (
-            known & (lengths >= (self.low or 0)) & (lengths <= (np.inf if self.high is None else self.high))
-        )
+    def predicate(self) -> Node:
+        return In(Name(self.column), tuple(self.values))

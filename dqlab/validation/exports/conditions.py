@@ -2,24 +2,20 @@
 
 import contextlib
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 
 from dqlab.common import arguments, errors
 from dqlab.table import kinds
 from dqlab.table.expressions import tree
 from dqlab.table.labels import ColumnKey
-from dqlab.validation import where
-from dqlab.validation.checks.relations import CompareColumns, SameSign
-from dqlab.validation.checks.values import Between, Length, NotNull, OneOf
 from dqlab.validation.comparing import kind_of
 from dqlab.validation.exports.result import NotCarried
 from dqlab.validation.rule import Rule
 
-WITH_A_CONDITION = ("not_null", "between", "one_of", "length", "compare", "same_sign")
-NO_PATTERNS = "Databases do not share RE2's syntax for patterns."
+_NO_PATTERNS = "Databases do not share RE2's syntax for patterns."
 _NO_TIMES = "A time's meaning depends on how the database stores it, and in which zone."
 _NO_ORDER = "A database orders text differently."
-_NO_FUNCTIONS = "Its filter computes a value, and databases differ in their arithmetic and functions."
+_NO_FUNCTIONS = "computes a value, and databases differ in their arithmetic and functions."
 _TEMPORAL = {kinds.TIMESTAMP, kinds.DURATION}
 _SIGNS = {"==": "=", "!=": "<>"}
 
@@ -43,20 +39,9 @@ def _kind_meant(value: object) -> str:
     return kind_of(value)
 
 
-def _compared_values(rule: Rule) -> Iterator[tuple[Hashable, object]]:
-    """Each column with a value that the rule or its filter holds it against."""
-    check = rule._check
-    if isinstance(check, Between):
-        yield check.column, check.comparisons[0][1]
-    elif isinstance(check, OneOf) and check.values:
-        yield check.column, check.values[0]
-    elif isinstance(check, SameSign):
-        yield from ((label, 0) for label in rule.columns)
-    yield from ((test.column, test.values[0]) for test in filter_tests(rule) if test.values)
-
-
-def filter_tests(rule: Rule) -> list[tree.ColumnTest]:
-    return where.tree(rule._options["where"]).tests() if "where" in rule._options else []
+def tests_of(rule: Rule) -> list[tree.ColumnTest]:
+    """The comparisons of columns in its predicate and in its filter."""
+    return [test for own in (rule._check.condition, rule._filter) if own for test in own.tests()]
 
 
 def _negated(condition: str) -> str:
@@ -76,7 +61,7 @@ class Conditions:
     """
 
     def __init__(self, rules: Sequence[Rule], *, declares_types: bool) -> None:
-        compared = [pair for rule in rules for pair in _compared_values(rule)]
+        compared = [(test.column, test.values[0]) for rule in rules for test in tests_of(rule) if test.values]
         implied = {label: kind_of(v) for label, v in compared[::-1] if kind_of(v) == _kind_meant(v)}
         stated = {key: kind for rule in rules[::-1] for key, kind in rule._stated_kinds.items()}
         self.kinds, self._declares_types = implied | stated, declares_types
@@ -112,35 +97,37 @@ class Conditions:
         if self.kinds.get(label, kind) != kind:
             raise NotCarried(f"It takes {label} as {kind}, but the column is of kind {self.kinds[label]}.")
 
-    def of_rule(self, rule: Rule) -> str:
-        check = rule._check
-        label, name = rule.columns[0], identifier(rule.columns[0])
-        match check:
-            case NotNull():
-                return f"{name} IS NOT NULL"
-            case Between():
-                return " AND ".join(self._against(label, sign, end) for sign, end in check.comparisons)
-            case OneOf():
-                return self._among(label, check.values)
-            case Length():
+    def of_predicate(self, root: tree.Node) -> str:
+        """False only for a row that has all of its columns, and does not meet it."""
+        terms = root.operands if isinstance(root, tree.Logic) and root.sign == "and" else [root]
+        condition, labels = " AND ".join(map(self._held, terms)), dict.fromkeys(tree.labels(root))
+        if len(labels) == 1 or len(tree.column_tests(root)) == 1:
+            return condition
+        # NULL AND FALSE is false.
+        return " OR ".join([*(f"{identifier(label)} IS NULL" for label in labels), condition])
+
+    def _held(self, node: tree.Node) -> str:
+        match node:
+            case tree.Not(operand):
+                return f"NOT {self._held(operand)}"
+            case tree.Logic(sign, operands):
+                return _joined(sign, list(map(self._held, operands)))
+            case tree.FunctionCall("matches"):
+                raise NotCarried(_NO_PATTERNS)
+            case tree.ComparisonChain(
+                [sign], [tree.FunctionCall("len", [tree.Name(label)]), tree.Constant(int(end))]
+            ):
                 self.require(label, kinds.TEXT)
                 if not self.is_typed(label):
                     raise unknown_type(label)
-                ends = ((">=", check.low), ("<=", check.high))
-                return " AND ".join(f"LENGTH({name}) {s} {end}" for s, end in ends if end is not None)
-            case CompareColumns():
-                return self._compared(label, check.operator, check.right)
-        for label in rule.columns:
-            self.require(label, kinds.NUMBER)
-        name, other = (self.operand(label, [0]) for label in rule.columns)
-        first, second = "><" if isinstance(check, SameSign) and check.opposite else "<>"
-        return f"NOT (({name} > 0 AND {other} {first} 0) OR ({name} < 0 AND {other} {second} 0))"
+                return f"LENGTH({identifier(label)}) {_SIGNS.get(sign, sign)} {end}"
+        return self._met(node, "It")
 
     def of_filter(self, rule: Rule) -> str | None:
         """True for the rows that the rule applies to, and false or NULL for the others."""
-        return self._met(where.tree(rule._options["where"]).root) if "where" in rule._options else None
+        return self._met(rule._filter.root) if rule._filter else None
 
-    def _met(self, node: tree.Node) -> str:
+    def _met(self, node: tree.Node, subject: str = "Its filter") -> str:
         match node:
             case tree.Not(operand):
                 return _negated(self._met(operand))
@@ -154,7 +141,7 @@ class Conditions:
                 listed = _joined("or", [*tests, missing] if node.lists_missing else tests)
                 return _joined("and", [_negated(missing), _negated(listed)]) if node.is_negated else listed
         if not (comparisons := tree.column_tests(node)):
-            raise NotCarried(_NO_FUNCTIONS)
+            raise NotCarried(f"{subject} {_NO_FUNCTIONS}")
         return _joined("and", list(map(self._tested, comparisons)))
 
     def _tested(self, test: tree.ColumnTest) -> str:
@@ -169,8 +156,6 @@ class Conditions:
         return f"{self.operand(label, [value])} {_SIGNS.get(sign, sign)} {literal}"
 
     def _among(self, label: Hashable, values: Sequence[object]) -> str:
-        if not values:
-            raise NotCarried("It lists no values.")
         return (
             f"{self.operand(label, values)} IN ({', '.join(self.literal(value, label) for value in values)})"
         )

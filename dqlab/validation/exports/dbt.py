@@ -6,17 +6,16 @@ from collections.abc import Hashable, Mapping, Sequence
 import xxhash
 
 from dqlab.common import arguments, errors, yaml_text
-from dqlab.validation.checks.keys import ForeignKey
-from dqlab.validation.checks.values import Between, OneOf
+from dqlab.table.expressions.tree import In, Name, Node
 from dqlab.validation.exports import result
-from dqlab.validation.exports.conditions import NO_PATTERNS, WITH_A_CONDITION, Conditions, identifier
+from dqlab.validation.exports.conditions import Conditions, identifier
 from dqlab.validation.exports.result import NotCarried, TextExport
 from dqlab.validation.rule import WARNING, Rule
 
 _MODEL = re.compile(r"\w+")
 # dbt renders some text twice, so no escape is safe. Warehouses differ on what a backslash means.
 _UNSAFE = re.compile(r"\{[{%#]|[}%#]\}|\\")
-_KEYS = ("unique", "primary_key")
+_COMBINATION = "dbt_utils.unique_combination_of_columns"
 
 # A test's macro, its column or None, and its arguments.
 _Test = tuple[str, Hashable, Mapping[str, object]]
@@ -44,8 +43,8 @@ class _Model:
         self.labels: dict[str, Hashable] = {}
 
     def add(self, rule: Rule) -> None:
-        if rule.kind not in (*WITH_A_CONDITION, *_KEYS, "foreign_key"):
-            raise NotCarried(NO_PATTERNS if rule.kind == "matches" else "dbt has no generic test for it.")
+        if not result.is_constraint(rule._check):
+            raise NotCarried("dbt has no generic test for it.")
         if "max_share" in rule._options:
             raise NotCarried("It tolerates a share of the rows, and dbt only a count.")
         result.require_one_batch(rule)
@@ -57,7 +56,7 @@ class _Model:
             raise NotCarried("dbt or the warehouse would not take its braces or backslashes as text.")
         for macro, label, given in tests:
             own = dict(config)
-            if macro == "dbt_utils.unique_combination_of_columns":
+            if macro == _COMBINATION:
                 # That test would count missing values as equal.
                 present = [f"{identifier(column)} IS NOT NULL" for column in rule.columns]
                 own["where"] = " AND ".join(filter(None, [self.conditions.of_filter(rule), *present]))
@@ -86,37 +85,34 @@ class _Model:
 
     def _tests(self, rule: Rule) -> list[_Test]:
         check = rule._check
-        label, is_counted = rule.columns[0], "max_count" in rule._options
-        if rule.kind in _KEYS:
-            if is_counted:
+        tests: list[_Test] = [("not_null", label, {}) for label in check.required_labels]
+        if key := check.unique_key:
+            if "max_count" in rule._options:
                 raise NotCarried("It tolerates a count of rows, and dbt would count keys.")
-            present: list[_Test] = [("not_null", c, {}) for c in rule.columns if rule.kind == "primary_key"]
-            if len(rule.columns) == 1:
-                return [*present, ("unique", label, {})]
-            names = {"combination_of_columns": list(map(identifier, rule.columns))}
-            return [*present, ("dbt_utils.unique_combination_of_columns", None, names)]
-        if isinstance(check, ForeignKey):
-            if len(rule.columns) > 1:
+            names = {"combination_of_columns": list(map(identifier, key))}
+            tests.append(("unique", key[0], {}) if len(key) == 1 else (_COMBINATION, None, names))
+        if table := check.foreign_table:
+            if len(table.pairs) > 1:
                 raise NotCarried("dbt's test of relationships takes only one column.")
-            if not _MODEL.fullmatch(check.table):
-                raise NotCarried(f"{check.table!r} cannot be the name of a model.")
-            other = {"to": f"ref('{check.table}')", "field": identifier(check.theirs[0])}
-            return [("relationships", label, other)]
-        condition = self.conditions.of_rule(rule)
-        if rule.kind == "not_null":
-            return [("not_null", label, {})]
-        is_typed = self.conditions.is_typed(label)
-        # That test counts distinct values, not rows.
-        if (
-            isinstance(check, OneOf)
-            and not is_counted
-            and (is_typed or isinstance(check.values[0], str | bool))
-        ):
-            return [("accepted_values", label, self._accepted(check.values, label))]
-        if isinstance(check, Between) and is_typed and check.inclusive in ("both", "neither"):
-            ends = {"min_value": check.low, "max_value": check.high, "inclusive": check.inclusive == "both"}
-            return [("dbt_utils.accepted_range", label, {k: v for k, v in ends.items() if v is not None})]
-        return [("dbt_utils.expression_is_true", None, {"expression": condition})]
+            if not _MODEL.fullmatch(table.name):
+                raise NotCarried(f"{table.name!r} cannot be the name of a model.")
+            [(ours, theirs)] = table.pairs
+            tests.append(("relationships", ours, {"to": f"ref('{table.name}')", "field": identifier(theirs)}))
+        return [*tests, self._of_predicate(rule, check.condition.root)] if check.condition else tests
+
+    def _of_predicate(self, rule: Rule, root: Node) -> _Test:
+        """A test of dbt's own where one means the same, since that reads better than an expression."""
+        condition, label = self.conditions.of_predicate(root), rule.columns[0]
+        is_typed, ends = self.conditions.is_typed(label), rule._check.comparisons
+        match root:
+            # That test counts distinct values, not rows.
+            case In(Name(), values, is_negated=False) if "max_count" not in rule._options:
+                if is_typed or isinstance(values[0], str | bool):
+                    return "accepted_values", label, self._accepted(list(values), label)
+        if is_typed and len(inclusive := {"=" in sign for sign, _ in ends}) == 1:
+            given = {"min_value" if ">" in sign else "max_value": end for sign, end in ends}
+            return "dbt_utils.accepted_range", label, given | {"inclusive": inclusive.pop()}
+        return "dbt_utils.expression_is_true", None, {"expression": condition}
 
     def _accepted(self, values: Sequence[object], label: Hashable) -> dict[str, object]:
         if not isinstance(values[0], str):

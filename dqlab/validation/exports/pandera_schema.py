@@ -18,10 +18,6 @@ from dqlab.validation.outcome import NOT_EVALUATED, PASSED, Outcome
 from dqlab.validation.rule import WARNING, Rule
 
 _NOTES = ("The checks call dqlab, so the schema cannot be written as YAML.",)
-_KINDS = (
-    *("not_null", "has_type", "between", "one_of", "matches", "length", "schema", "row_count"),
-    *("unique", "primary_key", "compare", "same_sign", "increasing"),
-)
 
 
 def to_pandera(rules: Sequence[Rule]) -> SchemaExport:
@@ -56,7 +52,7 @@ class _Parts:
     def add(self, rule: Rule) -> None:
         check, has_options = rule._check, "where" in rule._options or rule._has_tolerance
         labels = [*check.listed_labels, *rule._inputs]
-        if rule.kind not in _KINDS:
+        if not (check.suits_pandera or check.condition):
             raise NotCarried("pandera has no check for it.")
         if any(isinstance(label, ColumnKey) for label in labels):
             raise NotCarried("pandera cannot tell columns of one name apart.")
@@ -69,18 +65,15 @@ class _Parts:
         for label in labels:
             self.columns.setdefault(label, {"nullable": True, "required": False, "checks": []})
             self.columns[label]["required"] |= not is_warning
-        if has_options or not self._add_natively(rule):
+        # Only this has words in pandera that mean the same, whatever the column's dtype.
+        if check.required_labels and not (check.unique_key or check.condition or has_options or is_warning):
+            for label in check.required_labels:
+                self.columns[label]["nullable"] = False
+        else:
             options = {"name": rule.name, "error": rule.name, "raise_warning": is_warning}
             is_of_one_column = len(labels) == 1 and check.scope is CheckScope.ROW
             checks = self.columns[labels[0]]["checks"] if is_of_one_column else self.checks
             checks.append(self.check_class(_Test(rule), ignore_na=False, **options))
-
-    def _add_natively(self, rule: Rule) -> bool:
-        """False unless pandera has words of its own that mean the same, whatever the column's dtype."""
-        if rule.kind != "not_null" or rule.severity == WARNING:
-            return False
-        self.columns[rule.columns[0]]["nullable"] = False
-        return True
 
 
 def _outcomes(rules: Sequence[Rule], frame: pd.DataFrame) -> list[Outcome]:

@@ -7,13 +7,11 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from dqlab.common import display
-from dqlab.validation.checks.base import CheckScope
+from dqlab.validation.checks.base import Check, CheckScope
 from dqlab.validation.rule import Rule
 
 if TYPE_CHECKING:
     import pandera.pandas as pandera
-
-TOLERANCES = ("max_share", "max_count")
 
 
 class NotCarried(Exception):
@@ -29,6 +27,11 @@ def carry_each(rules: Iterable[Rule], carry: Callable[[Rule], None]) -> dict[Rul
         except NotCarried as reason:
             skipped[rule] = str(reason)
     return skipped
+
+
+def is_constraint(check: Check) -> bool:
+    """Whether it declares anything about rows that a database can test."""
+    return bool(check.condition or check.required_labels or check.unique_key or check.foreign_table)
 
 
 def require_one_batch(rule: Rule) -> None:

@@ -7,15 +7,12 @@ import xxhash
 
 from dqlab.common import arguments, errors
 from dqlab.table import kinds
-from dqlab.validation.checks.keys import ForeignKey
-from dqlab.validation.checks.values import INTEGER
+from dqlab.validation.checks.base import Check, ForeignTable
 from dqlab.validation.exports import result
 from dqlab.validation.exports.conditions import (
-    NO_PATTERNS,
-    WITH_A_CONDITION,
     Conditions,
-    filter_tests,
     identifier,
+    tests_of,
     unknown_type,
 )
 from dqlab.validation.exports.result import NotCarried, TextExport
@@ -29,7 +26,6 @@ _SQLITE_TESTS = {
     kinds.BOOLEAN: "{0} IN (0, 1)",
     kinds.TIMESTAMP: "{0} IS NULL OR julianday({0}) IS NOT NULL",
 }
-_KEYS = ("unique", "primary_key")
 
 
 def to_sql(rules: Sequence[Rule], name: str, dialect: str) -> TextExport:
@@ -45,22 +41,19 @@ def to_sql(rules: Sequence[Rule], name: str, dialect: str) -> TextExport:
 
 
 def _labels(rule: Rule) -> list[Hashable]:
-    return [*rule._check.parameters["columns"], *rule._inputs] if rule.kind == "schema" else rule._inputs
+    return [*rule._check.listed_labels, *rule._inputs]
 
 
 class _Table:
     def __init__(self, rules: Sequence[Rule], name: str, is_sqlite: bool) -> None:
-        self.name, self.is_sqlite, self.conditions = (
-            identifier(name),
-            is_sqlite,
-            Conditions(rules, declares_types=True),
-        )
+        self.name, self.is_sqlite = identifier(name), is_sqlite
+        self.conditions = Conditions(rules, declares_types=True)
         self.required: set[Hashable] = set()
         self.constraints: list[str] = []
         self.indexes: list[str] = []
         self.notes = ["The database converts a value to its column's type, if it can, before any check."]
         by_name: dict[str, Hashable] = {}
-        for rule in sorted(rules, key=lambda rule: rule.kind != "schema"):
+        for rule in sorted(rules, key=lambda rule: not rule._check.listed_labels):
             for label in _labels(rule):
                 with contextlib.suppress(NotCarried):  # Each rule that needs the column will tell.
                     by_name.setdefault(identifier(label).lower() if is_sqlite else identifier(label), label)
@@ -71,49 +64,47 @@ class _Table:
             self.notes.append("Times keep their zone. Load those that have none after SET TIME ZONE 'UTC'.")
 
     def add(self, rule: Rule) -> None:
-        if rule.kind not in (*WITH_A_CONDITION, *_KEYS, "foreign_key", "schema", "has_type"):
-            raise NotCarried(NO_PATTERNS if rule.kind == "matches" else "SQL has no such constraint.")
+        check = rule._check
+        if not (result.is_constraint(check) or check.stated_kinds or check.listed_labels):
+            raise NotCarried(check.why_not_in_sql)
         if rule.severity == WARNING:
             raise NotCarried("It is a warning, and a constraint can only refuse a row.")
-        if rule._options.keys() & result.TOLERANCES:
+        if rule._has_tolerance:
             raise NotCarried("It tolerates some failures, and a constraint tolerates none.")
-        if rule.kind != "schema":
-            result.require_one_batch(rule)
+        result.require_one_batch(rule)
         for label in _labels(rule):
             if identifier(label) and label not in self.columns:
                 raise NotCarried(f"The database cannot tell {label!r} from another column's name.")
         self._require_types(rule)
         chosen = self.conditions.of_filter(rule)
-        if rule.kind in _KEYS:
-            self._add_key(rule, chosen)
-        elif rule.kind == "not_null" and not chosen:
-            self.required.update(rule.columns)
-        elif rule.kind in WITH_A_CONDITION:
-            tests = [self.conditions.of_rule(rule)]
-            if rule.kind in ("between", "same_sign"):
-                tests += self._type_tests(dict.fromkeys(rule.columns, kinds.NUMBER))
-            self._add_checks(tests, chosen)
-        elif chosen:
+        if chosen and (check.foreign_table or check.stated_kinds):
             raise NotCarried("SQL cannot apply it to only some rows.")
-        elif isinstance(rule._check, ForeignKey):
-            self._add_reference(rule._check)
+        if check.condition:
+            ordered = [test for test in check.condition.tests() if test.values and test.sign[0] in "<>"]
+            numbers = self._type_tests({test.column: kinds.NUMBER for test in ordered})
+            self._add_checks([self.conditions.of_predicate(check.condition.root), *numbers], chosen)
+        self._add_types(check)
+        if check.foreign_table:
+            self._add_reference(check.foreign_table)
+        if check.unique_key:
+            self._add_key(check, chosen)
+        # This is for a primary key too: SQLite lets one be NULL, unless it is told otherwise.
+        if chosen:
+            self._add_checks([f"{identifier(label)} IS NOT NULL" for label in check.required_labels], chosen)
         else:
-            self._add_types(rule)
+            self.required.update(check.required_labels)
 
     def _require_types(self, rule: Rule) -> None:
         """PostgreSQL would compare columns of unknown kind as text."""
-        compared = list(rule.columns) if rule.kind in ("compare", "foreign_key") else []
-        for test in filter_tests(rule):
-            compared += [test.column, test.other] if test.other is not None else []
-        for label in compared:
-            if not self.is_sqlite and self.conditions.kinds.get(label) not in _TYPES:
+        known = self.conditions.kinds
+        compared = [
+            label for test in tests_of(rule) if test.other is not None for label in (test.column, test.other)
+        ]
+        for label in [*(rule.columns if rule._check.foreign_table else ()), *compared]:
+            if not self.is_sqlite and known.get(label) not in _TYPES:
                 raise unknown_type(label)
-            if (
-                self.is_sqlite
-                and rule.kind != "foreign_key"
-                and self.conditions.kinds.get(label) == kinds.TIMESTAMP
-            ):
-                raise NotCarried("SQLite would compare the times as text.")
+        if self.is_sqlite and kinds.TIMESTAMP in map(known.get, compared):
+            raise NotCarried("SQLite would compare the times as text.")
 
     def _type_tests(self, wanted: dict[Hashable, str]) -> list[str]:
         tested = {label: kind for label, kind in wanted.items() if self.is_sqlite and kind in _SQLITE_TESTS}
@@ -122,38 +113,32 @@ class _Table:
     def _add_checks(self, tests: list[str], chosen: str | None = None) -> None:
         self.constraints += [f"CHECK (NOT ({chosen}) OR ({t}))" if chosen else f"CHECK ({t})" for t in tests]
 
-    def _add_types(self, rule: Rule) -> None:
-        wanted, given = rule._stated_kinds, rule._check.parameters
-        if given.get("parse"):
-            raise NotCarried("A database reads text differently.")
-        for label, kind in wanted.items():
+    def _add_types(self, check: Check) -> None:
+        for label, kind in check.stated_kinds.items():
             self.conditions.require(label, kind)
             if kind not in _TYPES:
                 raise NotCarried(f"No type is checked for {label}, which is of kind {kind}.")
-        self._add_checks(self._type_tests(wanted))
-        if given.get("type") == INTEGER:
+        self._add_checks(self._type_tests(check.stated_kinds))
+        for name in map(identifier, check.integer_labels):
             # A cast to BIGINT would fail for larger integers, and SQLite's ROUND gives a float.
-            name = identifier(given["column"])
-            self._add_checks(
-                [f"{name} = ROUND({name})"], f"typeof({name}) = 'real'" if self.is_sqlite else None
-            )
+            chosen = f"typeof({name}) = 'real'" if self.is_sqlite else None
+            self._add_checks([f"{name} = ROUND({name})"], chosen)
 
-    def _add_key(self, rule: Rule, chosen: str | None) -> None:
-        names, is_primary = ", ".join(map(identifier, rule.columns)), rule.kind == "primary_key"
+    def _add_key(self, check: Check, chosen: str | None) -> None:
+        names = ", ".join(map(identifier, check.unique_key))
         self.notes.append("A key holds across all rows of the table, not only within a batch.")
         if chosen:
             tag = xxhash.xxh3_64_hexdigest(f"{self.name} {names} {chosen}".encode())
             self.indexes.append(f'CREATE UNIQUE INDEX "key_{tag}" ON {self.name} ({names}) WHERE {chosen};\n')
-            self._add_checks([f"{identifier(c)} IS NOT NULL" for c in rule.columns if is_primary], chosen)
-            return
-        # SQLite lets a primary key be NULL, unless it is told otherwise.
-        self.required.update(rule.columns if is_primary else ())
-        is_first = is_primary and not any(line.startswith("PRIMARY") for line in self.constraints)
-        self.constraints.append(f"{'PRIMARY KEY' if is_first else 'UNIQUE'} ({names})")
+        else:
+            is_first = check.required_labels and not any(
+                own.startswith("PRIMARY") for own in self.constraints
+            )
+            self.constraints.append(f"{'PRIMARY KEY' if is_first else 'UNIQUE'} ({names})")
 
-    def _add_reference(self, check: ForeignKey) -> None:
-        ours, theirs = (", ".join(map(identifier, labels)) for labels in (check.columns, check.theirs))
-        self.constraints.append(f"FOREIGN KEY ({ours}) REFERENCES {identifier(check.table)} ({theirs})")
+    def _add_reference(self, table: ForeignTable) -> None:
+        ours, theirs = (", ".join(map(identifier, labels)) for labels in zip(*table.pairs, strict=True))
+        self.constraints.append(f"FOREIGN KEY ({ours}) REFERENCES {identifier(table.name)} ({theirs})")
         switch = " SQLite checks it only after PRAGMA foreign_keys = ON." if self.is_sqlite else ""
         self.notes.append(f"A foreign key needs a unique key in the other table.{switch}")
 

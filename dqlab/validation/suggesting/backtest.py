@@ -19,10 +19,8 @@ _STRETCH, _MOST_SLACK = 1.25, 2.5
 # A window that breaks bounds this many times as wide is taken to be faulty, and so no false alarm.
 _FAULT_SLACK, _MOST_FAULTY, _FAULTS_OF_A_HABIT = 2, 0.1, 4
 _WINDOWS_OF_A_HABIT = 0.3
-# A few rows that break these are a fact of life. Many would still be a fault.
-_MAY_TOLERATE, _MOST_TOLERATED = ("compare", "same_sign", "determines", "foreign_key"), 0.5
-# These speak of all the data at once. On one window of it they would say something else.
-_OF_THE_WHOLE = ("schema", "no_leakage", "frequency", "freshness")
+# Even a rule that has natural exceptions does not hold if more rows than this break it.
+_MOST_TOLERATED = 0.5
 
 
 @dataclass
@@ -41,8 +39,8 @@ class Outcomes:
 
 def _outcomes(study: TrainingHistory, rule: Rule) -> Outcomes:
     history, windows = study.history, len(study.grid)
-    is_whole = (rule._check.marks_rows and study.sheet.source is not None) or rule.kind in _OF_THE_WHOLE
-    is_whole |= rule.kind == "row_count" and not rule._per.rows
+    is_whole = (rule.marks_rows and study.sheet.source is not None) or rule._check.is_of_all_rows
+    is_whole |= rule._check.bounds_row_count and not rule._per.rows
     try:
         verdict = judge(rule, study.sheet, WHOLE if is_whole else history.spans)
     except (NotEvaluated, errors.RowsUnavailable):
@@ -91,7 +89,7 @@ class Backtest:
             return broken
         if self._candidate.finds_dirt:
             return broken & (not study.is_long or broken[study.usable].mean() <= _MOST_FAULTY)
-        wider = fit(study.trusted, _FAULT_SLACK) if fit and not self.rule._check.marks_rows else None
+        wider = fit(study.trusted, _FAULT_SLACK) if fit and not self.rule.marks_rows else None
         faulty = _outcomes(study, wider).broken if wider else broken & False
         self._is_habit = int(np.sum(faulty & ragged.run_starts(faulty))) >= _FAULTS_OF_A_HABIT
         return faulty & (not self._is_habit and faulty.mean() <= _MOST_FAULTY)
@@ -122,7 +120,7 @@ class Backtest:
 
     def _tolerance(self) -> float | None:
         study, shares = self._study, self._own.shares
-        if self._remark or shares is None or self.rule.kind not in _MAY_TOLERATE or not study.is_long:
+        if self._remark or shares is None or not self.rule._check.has_natural_exceptions or not study.is_long:
             return None
         worst = float(shares[study.usable].max())
         # Exceptions come in bursts, which sampling error alone does not allow for.
@@ -134,7 +132,7 @@ class Backtest:
         tested, broken = self._unseen.tested, self._unseen.broken
         record = pd.DataFrame({"start": study.grid.index, "held": pd.arrays.BooleanArray(~broken, ~tested)})
         reason, evidence, exceptions = self._candidate.reason, self._candidate.evidence, self._exceptions()
-        if len(exceptions) and rule.kind not in _OF_THE_WHOLE:
+        if len(exceptions) and not rule._check.is_of_all_rows:
             amount = (
                 study.counted(len(exceptions))
                 if self._own.rows is None

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.table import parsing
-from dqlab.validation.checks.values import UNPADDED
+from dqlab.validation.checks.text import UNPADDED
 
 _CLASSES = {"A": "A-Z", "a": "a-z", "9": "0-9"}
 _MOST_STRUCTURES, _MOST_RUNS, _MOST_SIGNS = 2, 12, 3
