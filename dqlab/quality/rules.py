@@ -143,6 +143,8 @@ class RuleMethods(HasState):
         now: TimeLike | None = None,
         **more: object,
     ) -> Report:
+        if batch is None and (source := self._holder.source) and not self._state.appends:
+            batch, is_own = source.data, True
         chosen = rulebook.accepted_or_refuse(self._state) if rules is None else rules_in(rules)
         report = rulebook.report_on(self._state, chosen, batch, tables, now, is_own, **more)
         if rules is None:

@@ -1,10 +1,6 @@
 """Rules: what they say, how they are checked, suggested, stored and exported."""
 
-import importlib
-import pkgutil
-
-from dqlab.validation import checks
+from dqlab.common.registry import import_all
 
 # A kind of rule is registered by its file being imported.
-for _module in pkgutil.iter_modules(checks.__path__):
-    importlib.import_module(f"{checks.__name__}.{_module.name}")
+import_all("dqlab.validation.checks")

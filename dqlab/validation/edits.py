@@ -24,7 +24,7 @@ def by_subject(rules: Iterable[Rule]) -> defaultdict[str, list[Rule]]:
 
 def is_version_of(held: Rule, new: Rule) -> bool:
     """Whether both began as the same suggestion. An edit may have changed even the filter."""
-    if not (held._is_suggested and new._is_suggested) or held.kind != new.kind:
+    if not (held.is_suggested and new.is_suggested) or held.kind != new.kind:
         return False
     return held.id == new.id or (held._subject == new._subject and not held.is_as_suggested)
 
@@ -38,7 +38,7 @@ def meant_by(rule: Rule, held: Sequence[Rule]) -> Rule | None:
     equal = (one for one in held if one == rule)
     versions = (one for one in held if is_version_of(one, rule))
     # A suggestion never stands for a rule that the user wrote.
-    alike = (one for one in held if not rule._is_suggested and one.id == rule.id)
+    alike = (one for one in held if not rule.is_suggested and one.id == rule.id)
     return next((one for found in (equal, versions, alike) for one in found), None)
 
 
@@ -53,11 +53,11 @@ def merged(held: Sequence[Rule], rules: Sequence[Rule]) -> list[Rule]:
             waiting.remove(new)
             # Her own rule stays hers, or the next suggestion would replace it. A key has no bounds to lose.
             is_hers = new.is_as_suggested and not old.is_as_suggested
-            if old._grounds.stamp == UNKNOWN_STAMP or (new.spans_batches and not old._is_suggested):
+            if old._grounds.stamp == UNKNOWN_STAMP or (new.spans_batches and not old.is_suggested):
                 is_hers = False
             old = replace(old if is_hers else new, _table=new._table or old._table)
         kept.append(old)
-    edited = by_subject(rule for rule in kept if rule._is_suggested and not rule.is_as_suggested)
+    edited = by_subject(rule for rule in kept if rule.is_suggested and not rule.is_as_suggested)
     added = [
         new
         for new in rules
@@ -74,7 +74,7 @@ def with_records(state: State, rules: Sequence[Rule], tables: Tables) -> list[Ru
     """A suggestion loses its record when its bounds are edited. Here it gets that of the new ones."""
     return [
         _with_record(state, rule, tables)
-        if rule._is_suggested and not rule.evidence and not rule.is_as_suggested and state.schema.rows
+        if rule.is_suggested and not rule.evidence and not rule.is_as_suggested and state.schema.rows
         else rule
         for rule in rules
     ]

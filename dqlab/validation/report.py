@@ -78,6 +78,11 @@ class Report(display.Result):
         return has_passed(self._deciding)
 
     @property
+    def judged_nothing(self) -> bool:
+        """Whether no rule had any values to judge, as in an empty load. Such a report has not passed."""
+        return self._deciding == {NOT_EVALUATED}
+
+    @property
     def _deciding(self) -> set[str]:
         return deciding((outcome.rule.kind, outcome.status) for outcome in self._outcomes)
 
@@ -237,7 +242,7 @@ class Report(display.Result):
     def _notes(self) -> list[str]:
         more = len(self._noteworthy()) - _SHOWN
         notes = [f"And {more:,} more; .to_frame() has all."] if more > 0 else []
-        return [*notes, NOTHING_JUDGED] if self._deciding == {NOT_EVALUATED} else notes
+        return [*notes, NOTHING_JUDGED] if self.judged_nothing else notes
 
     def __repr__(self) -> str:
         lines = [

@@ -151,6 +151,11 @@ class Rule:
         return self._grounds.evidence
 
     @property
+    def seen(self) -> str:
+        """For a suggestion: its `evidence` without the sentence on its `record`. This is not saved."""
+        return self._grounds.seen
+
+    @property
     def record(self) -> pd.DataFrame:
         """For a suggestion: the `start` of each past window, and if it `held` when fitted without it."""
         held = self._grounds.record
@@ -178,11 +183,16 @@ class Rule:
         return self._grounds.spans_batches
 
     @property
+    def is_suggested(self) -> bool:
+        """Whether it began as a suggestion, edited since or not."""
+        return bool(self._grounds.stamp)
+
+    @property
     def is_as_suggested(self) -> bool:
         """Whether it is a suggestion that has not been edited."""
-        return self._is_suggested and self._grounds.stamp == self._stamp
+        return self.is_suggested and self._grounds.stamp == self._stamp
 
-    _is_as_suggested = is_as_suggested
+    _is_as_suggested, _is_suggested = is_as_suggested, is_suggested
 
     def replace(self, **changes: object) -> "Rule":
         """Make a copy with other arguments or options.
@@ -229,11 +239,6 @@ class Rule:
             for text in (code.call(self._check, options), repr(labels))
         )
         return "{}-{:.4}".format(*digests)
-
-    @property
-    def _is_suggested(self) -> bool:
-        """Whether it began as a suggestion, edited since or not."""
-        return bool(self._grounds.stamp)
 
     @cached_property
     def _filter(self) -> where.Condition | None:

@@ -42,7 +42,7 @@ class Rulebook:
     def has_rejected(self, suggestion: Rule) -> bool:
         alike = self.rejected_by_subject.get(suggestion._subject, ())
         return suggestion.id in self.withheld or any(
-            rule.id == suggestion.id or (rule._is_suggested and not rule.is_as_suggested) for rule in alike
+            rule.id == suggestion.id or (rule.is_suggested and not rule.is_as_suggested) for rule in alike
         )
 
     def saved(self, *, values: bool) -> dict[str, object]:
