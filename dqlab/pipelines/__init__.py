@@ -3,6 +3,6 @@
 from dqlab.pipelines import steps
 from dqlab.pipelines.catalogue import Catalogue
 from dqlab.pipelines.job import Job
-from dqlab.pipelines.kinds.users import define_step
+from dqlab.pipelines.kinds.function import define_step
 
 __all__ = ["Catalogue", "Job", "define_step", "steps"]

@@ -4,19 +4,17 @@ A step that must see the text too, or only watches, reads the values itself, and
 """
 
 import copy
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 
 import pyarrow as pa
 
 from dqlab.common import errors
 from dqlab.pipelines.graph import Graph
-from dqlab.pipelines.kinds.aggregating import Aggregate
+from dqlab.pipelines.kinds.aggregate import Aggregate
 from dqlab.pipelines.kinds.base import Step
-from dqlab.pipelines.kinds.casting import Cast
+from dqlab.pipelines.kinds.cast import Cast
 from dqlab.pipelines.kinds.columns import Derive, Filter
-from dqlab.pipelines.kinds.joining import Join
-from dqlab.pipelines.kinds.watching import Histogram
-from dqlab.pipelines.step_uses import keeps, mentions_in, uses_of
+from dqlab.pipelines.kinds.join import Join
 from dqlab.pipelines.text_survey import Hints, verdict_on
 from dqlab.table import arrow_types, parsing
 from dqlab.table.expressions.functions import Use
@@ -35,7 +33,7 @@ def wanted(
     `stated` are the source's columns whose types the user gave. Those stay text, as does a cast to text.
     """
     types = {field.name: field.type for field in schemas[step.input]}
-    found = set(uses_of(step, types, schemas[step.inputs[-1]] if step.inputs[1:] else None))
+    found = set(step.uses(types, schemas[step.inputs[-1]] if step.inputs[1:] else None))
     return {
         name: min(uses, key=lambda use: use.value)
         for name, dtype in types.items()
@@ -67,7 +65,7 @@ def with_inferred_keys(stated: Collection[str], graph: Graph, step: Step, schema
 def _is_stated(name: str, stated: Collection[str], lineage: Iterable[Step]) -> bool:
     is_stated = name in stated
     for step in lineage:
-        if not keeps(step, name):
+        if not step.keeps(name):
             is_stated = isinstance(step, Cast)
     return is_stated
 
@@ -94,24 +92,6 @@ def spellings(wanted: dict[str, Use], seen: pa.Table, hints: Hints) -> dict[str,
             )
         found[name] = spelling
     return found
-
-
-def read_in_place(
-    step: Step, schema: pa.Schema, spellings: Mapping[str, parsing.Spelling]
-) -> tuple[Step, dict[str, parsing.Spelling]]:
-    """The step with the `spellings` that it applies itself, and those that are left for a cast."""
-    if isinstance(step, Histogram) and spellings:
-        step, spelling = copy.copy(step), spellings[step.column]
-        step.spelling = spelling if arrow_types.is_number(spelling.type) else None
-        return step, {}
-    types = {field.name: field.type for field in schema}
-    both = spellings.keys() & {own.column for own in mentions_in(step, types) if own.use is Use.TEXT}
-    if both:
-        step = copy.deepcopy(step)
-        for own in mentions_in(step, types):
-            if own.column in both and own.use in _SHARES:
-                own.expression.spellings[own.node] = spellings[own.column]
-    return step, {name: spelling for name, spelling in spellings.items() if name not in both}
 
 
 def cast_before(graph: Graph, step: Step, spellings: dict[str, parsing.Spelling]) -> tuple[Graph, Step]:

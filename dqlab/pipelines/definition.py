@@ -11,8 +11,7 @@ from dqlab.common import arguments, errors
 from dqlab.pipelines import sinks, sources
 from dqlab.pipelines import steps as built_in
 from dqlab.pipelines.graph import Graph
-from dqlab.pipelines.kinds.base import KINDS, WIRING, Step, blaming
-from dqlab.pipelines.kinds.given import checked_name
+from dqlab.pipelines.kinds.base import KINDS, WIRING, Step, blaming, checked_name
 from dqlab.pipelines.records import Definition
 from dqlab.repair import fix_file
 from dqlab.validation import plain, rule_file

@@ -7,18 +7,18 @@ the code names count too.
 import contextlib
 import contextvars
 import functools
+import glob
 import hashlib
 import itertools
 import os
 import re
 import stat
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypedDict
 
-from dqlab.pipelines import named_paths
 from dqlab.pipelines.code_digest import Code, is_installed
 from dqlab.pipelines.parts import digest_of, file_digest
 
@@ -70,11 +70,11 @@ class Dependencies:
             if name in os.environ or _VARIABLE.fullmatch(name):
                 self._add(f"${name}", opened=False)
         likely = sorted(dict.fromkeys(texts), key=lambda name: os.sep not in name and "." not in name)
-        for path in named_paths.existing(likely[:_MOST_NAMES]):
+        for path in existing(likely[:_MOST_NAMES]):
             self._add_path(path, opened=False)
-        for pattern in named_paths.patterns(texts[:_MOST_NAMES]):
+        for pattern in patterns(texts[:_MOST_NAMES]):
             if pattern not in self._found and not Path(pattern).is_relative_to(self.output):
-                self._matches[pattern] = named_paths.matches(pattern)
+                self._matches[pattern] = matches(pattern)
                 self._add_path(pattern, opened=False)
 
     def variables(self) -> dict[str, str]:
@@ -94,7 +94,7 @@ class Dependencies:
         written |= {
             pattern
             for pattern, then in self._matches.items()
-            if (now := named_paths.matches(pattern)) != then or written.intersection(now)
+            if (now := matches(pattern)) != then or written.intersection(now)
         }
         return [found[name] for name in sorted(found.keys() - written)]
 
@@ -147,7 +147,7 @@ def _of_variable(name: str) -> str:
 def _of_path(path: str) -> str:
     try:
         if "*" in path and not os.path.exists(path):
-            return _of_stamps(named_paths.matches(path))
+            return _of_stamps(matches(path))
         status = os.stat(path)
         if stat.S_ISREG(status.st_mode) and status.st_size <= _MOST_HASHED_BYTES:
             # SQLite keeps its latest changes in a file beside the database.
@@ -184,3 +184,45 @@ def _listen() -> None:
                 _RECORDING.reset(token)
 
     sys.addaudithook(hook)
+
+
+_MOST_FOLDERS = 10
+_DATA_FILE = re.compile(
+    r"(?<![\w./*{}%~-])[\w./*{}%~-]*\.(?:csv|tsv|txt|jsonl?|ya?ml|toml|ini|parquet|arrow|feather|xlsx?|db"
+    r"|duckdb|sqlite3?|pkl|npy|npz|h5|nc)(?:\.gz)?(?![\w.])"
+)
+_FIELD = re.compile(r"\{\w*\}|%[sd]")
+
+
+def existing(texts: Sequence[str]) -> list[str]:
+    """Each of the texts that is a path, alone or below a folder that is among them."""
+    # Signs alone, such as "." and "/", are mostly separators.
+    names = [text for text in texts if any(map(str.isalnum, text))]
+    paths = [os.path.expanduser(name.rpartition(":///")[2].partition("*")[0]) for name in names]
+    return [path for path in _placed(list(filter(None, paths)), texts) if os.path.exists(path)]
+
+
+def patterns(texts: Sequence[str]) -> list[str]:
+    """The names of data files, which need not exist, with * for what the code fills in.
+
+    f"rates_{year}.csv" leaves the texts "rates_" and ".csv", one after the other.
+    """
+    found = []
+    for before, text in itertools.pairwise(["", *texts]):
+        for name in _DATA_FILE.findall(text) if "://" not in text else ():
+            if name[0] in "._-" and not name.startswith(("./", "../")) and before.endswith((*"_-/",)):
+                name = f"{before}*{name}"
+            if "://" not in name and not os.path.basename(name).startswith("."):
+                found.append(os.path.expanduser(_FIELD.sub("*", name)))
+    return [path for path in _placed(found, texts) if os.path.isdir(os.path.dirname(path.partition("*")[0]))]
+
+
+def matches(pattern: str) -> list[str]:
+    return sorted(glob.glob("*".join(map(glob.escape, pattern.split("*")))))
+
+
+def _placed(paths: Sequence[str], texts: Sequence[str]) -> Iterator[str]:
+    named = (os.path.expanduser(text) for text in texts if any(map(str.isalnum, text)))
+    folders = list(itertools.islice(filter(os.path.isdir, named), _MOST_FOLDERS))
+    for folder, path in itertools.product(["", *folders], paths):
+        yield os.path.abspath(os.path.join(folder, path.lstrip("/")) if folder else path)

@@ -1,6 +1,8 @@
 """An expression of a step, on batches of Arrow."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -8,7 +10,18 @@ from dqlab.common import errors
 from dqlab.pipelines.values import column
 from dqlab.table import parsing
 from dqlab.table.expressions import parser, tree
+from dqlab.table.expressions.functions import Use
+from dqlab.table.expressions.uses import ExpressionUses, use_beside
 from dqlab.validation.expressions import Evaluator
+
+
+class Mention(NamedTuple):
+    """One place where an expression names a column, and what it takes the column for."""
+
+    column: str
+    use: Use
+    expression: "Expression"
+    node: tree.Name
 
 
 class Expression:
@@ -25,6 +38,11 @@ class Expression:
         self.columns = list(map(str, tree.labels(self.tree)))
         # The names in the `tree` at which a column of text is read as values. A stray is missing there.
         self.spellings: dict[tree.Name, parsing.Spelling] = {}
+
+    def mentions(self, types: Mapping[str, pa.DataType], wanted: Use | None = None) -> Iterator[Mention]:
+        """`wanted` is what its result is taken for."""
+        uses = ExpressionUses({name: use_beside(types[name]) for name in self.columns if name in types})
+        return (Mention(str(name.label), use, self, name) for name, use in uses.of(self.tree, wanted))
 
     def values(self, batch: pa.RecordBatch, *, is_condition: bool = False) -> pa.Array:
         evaluator = _BatchEvaluator(batch, self.spellings)

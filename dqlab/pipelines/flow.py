@@ -14,8 +14,7 @@ from dqlab.io import Chunk, cells
 from dqlab.io.writing import as_text
 from dqlab.pipelines import meters, values
 from dqlab.pipelines.graph import SOURCE
-from dqlab.pipelines.kinds.base import WRITTEN, Step, blaming
-from dqlab.pipelines.kinds.effects import Effect, Reasons
+from dqlab.pipelines.kinds.base import WRITTEN, Effect, Reasons, Step, blaming
 from dqlab.table import parsing
 
 NOTES = ("_reasons", "_input", "_row")

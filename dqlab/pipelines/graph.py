@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from dqlab.common import errors
 from dqlab.pipelines import values
-from dqlab.pipelines.kinds.aggregating import Aggregate
+from dqlab.pipelines.kinds.aggregate import Aggregate
 from dqlab.pipelines.kinds.base import Step, Wanted, blaming
-from dqlab.pipelines.kinds.joining import Join
-from dqlab.pipelines.kinds.users import Function
+from dqlab.pipelines.kinds.function import Function
+from dqlab.pipelines.kinds.join import Join
 
 SOURCE = "source"
 

@@ -9,7 +9,7 @@ from typing import Any
 from dqlab.common import display, errors
 from dqlab.pipelines import meters, sinks, verdict
 from dqlab.pipelines.graph import SOURCE
-from dqlab.pipelines.kinds.aggregating import Aggregate
+from dqlab.pipelines.kinds.aggregate import Aggregate
 from dqlab.pipelines.kinds.base import Step, blaming
 from dqlab.pipelines.partitions import OUTPUT, QUARANTINE
 from dqlab.pipelines.records import Account, FileRecord, Manifest, OutputRecord, StepRecord, SummaryRecord

@@ -9,8 +9,7 @@ from dqlab.pipelines import manifest, sources, verdict
 from dqlab.pipelines.code_digest import Code
 from dqlab.pipelines.definition import PipelineDefinition
 from dqlab.pipelines.dependencies import Dependencies, slow_digest
-from dqlab.pipelines.kinds.base import blaming
-from dqlab.pipelines.kinds.given import with_arguments
+from dqlab.pipelines.kinds.base import blaming, with_arguments
 from dqlab.pipelines.records import Facts, Manifest, TableRecord
 
 

@@ -17,18 +17,16 @@ from dqlab.io import Input, InputPart, as_written
 from dqlab.pipelines import conversions, meters, sources, values
 from dqlab.pipelines.dependencies import Dependencies
 from dqlab.pipelines.graph import SOURCE, Graph
-from dqlab.pipelines.kinds.aggregating import Aggregate
-from dqlab.pipelines.kinds.base import Step, blaming
-from dqlab.pipelines.kinds.effects import Effect
-from dqlab.pipelines.kinds.joining import Join
-from dqlab.pipelines.kinds.users import Function
-from dqlab.pipelines.kinds.validating import Validate
+from dqlab.pipelines.kinds.aggregate import Aggregate
+from dqlab.pipelines.kinds.base import Effect, Step, blaming
+from dqlab.pipelines.kinds.function import Function
+from dqlab.pipelines.kinds.join import Join
+from dqlab.pipelines.kinds.validate import Validate
 from dqlab.pipelines.partitions import PIECE, Writing
 from dqlab.pipelines.parts import Rows
 from dqlab.pipelines.passes import PartialFits, PartPass, PartTask, Route, Survey, check_memory
 from dqlab.pipelines.progress import WROTE, JobProgress
 from dqlab.pipelines.records import PartitionRecord
-from dqlab.pipelines.step_uses import keeps
 from dqlab.pipelines.text_survey import Hints, TextSurvey
 
 if TYPE_CHECKING:
@@ -105,7 +103,8 @@ class Runner:
             spellings = conversions.spellings(
                 {name: wanted[name] for name in survey.columns}, seen, self._reading
             )
-        step, spellings = conversions.read_in_place(step, self.schemas[step.input], spellings)
+        if spellings:
+            step, spellings = step.parsing_text({f.name: f.type for f in self.schemas[step.input]}, spellings)
         if not spellings:
             return step
         self.graph, cast = conversions.cast_before(self.graph, step, spellings)
@@ -136,7 +135,7 @@ class Runner:
         step.written = {
             name: only_gaps
             for name, only_gaps in step.wanted_as_written(step.schema).items()
-            if name in parsed and name in step.schema.names and all(keeps(own, name) for own in before)
+            if name in parsed and name in step.schema.names and all(own.keeps(name) for own in before)
         }
         if names := {name for own in self.steps.values() for name in own.written}:
             self._written = as_written.as_written(self.found, names).parts

@@ -21,9 +21,9 @@ from dqlab.pipelines import conversions, dependencies, manifest, output_folder, 
 from dqlab.pipelines.definition import PipelineDefinition
 from dqlab.pipelines.graph import SOURCE
 from dqlab.pipelines.kinds.base import blaming
-from dqlab.pipelines.kinds.users import Function
-from dqlab.pipelines.kinds.validating import Validate
-from dqlab.pipelines.kinds.watching import ProfileStep
+from dqlab.pipelines.kinds.function import Function
+from dqlab.pipelines.kinds.profile import ProfileStep
+from dqlab.pipelines.kinds.validate import Validate
 from dqlab.pipelines.partitions import PIECE, Writing
 from dqlab.pipelines.parts import StreamPart, digest_of, spooled
 from dqlab.pipelines.passes import Route

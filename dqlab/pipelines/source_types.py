@@ -20,7 +20,6 @@ from dqlab.io.file_part import FilePart
 from dqlab.pipelines import flow, meters
 from dqlab.pipelines.graph import SOURCE, Graph
 from dqlab.pipelines.passes import PartialFits
-from dqlab.pipelines.step_uses import uses_of
 from dqlab.pipelines.text_survey import Hints, TextSurvey, verdict_on
 from dqlab.table import arrow_types, parsing
 from dqlab.table.expressions.functions import Use
@@ -48,9 +47,7 @@ class SourceTypes:
             n for n in graph.columns(found.schema) if n in stored - self._file.options.schema.keys()
         ]
         types = {field.name: field.type for field in found.schema}
-        for name, use in (
-            own for step in graph.steps if not step.only_watches for own in uses_of(step, types)
-        ):
+        for name, use in (own for step in graph.steps if not step.only_watches for own in step.uses(types)):
             self._uses[name].add(use)
 
     @property

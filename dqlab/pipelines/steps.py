@@ -4,30 +4,30 @@
 step's name unless given.
 """
 
-from dqlab.pipelines.kinds.aggregating import Aggregate as aggregate
-from dqlab.pipelines.kinds.casting import Cast as cast
-from dqlab.pipelines.kinds.cleaning import Clean as clean
-from dqlab.pipelines.kinds.columns import Derive as derive
-from dqlab.pipelines.kinds.columns import Filter as filter
-from dqlab.pipelines.kinds.columns import Select as select
-from dqlab.pipelines.kinds.imputing import ImputeStep as impute
-from dqlab.pipelines.kinds.joining import Join as join
-from dqlab.pipelines.kinds.users import Function as function
-from dqlab.pipelines.kinds.validating import Validate as validate
-from dqlab.pipelines.kinds.watching import Histogram as histogram
-from dqlab.pipelines.kinds.watching import ProfileStep as profile
+# ruff: noqa: F401
 
-__all__ = [
-    "aggregate",
-    "cast",
-    "clean",
-    "derive",
-    "filter",
-    "function",
-    "histogram",
-    "impute",
-    "join",
-    "profile",
-    "select",
-    "validate",
-]
+import importlib
+import pkgutil
+from typing import TYPE_CHECKING
+
+from dqlab.pipelines import kinds
+from dqlab.pipelines.kinds.base import KINDS
+
+if TYPE_CHECKING:  # Only for editors and the API reference. A step works without a line here.
+    from dqlab.pipelines.kinds.aggregate import Aggregate as aggregate
+    from dqlab.pipelines.kinds.cast import Cast as cast
+    from dqlab.pipelines.kinds.clean import Clean as clean
+    from dqlab.pipelines.kinds.columns import Derive as derive
+    from dqlab.pipelines.kinds.columns import Filter as filter
+    from dqlab.pipelines.kinds.columns import Select as select
+    from dqlab.pipelines.kinds.function import Function as function
+    from dqlab.pipelines.kinds.histogram import Histogram as histogram
+    from dqlab.pipelines.kinds.impute import ImputeStep as impute
+    from dqlab.pipelines.kinds.join import Join as join
+    from dqlab.pipelines.kinds.profile import ProfileStep as profile
+    from dqlab.pipelines.kinds.validate import Validate as validate
+
+for _module in pkgutil.iter_modules(kinds.__path__):
+    importlib.import_module(f"{kinds.__name__}.{_module.name}")
+globals().update(KINDS)
+__all__ = sorted(KINDS)

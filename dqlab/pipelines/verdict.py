@@ -3,7 +3,7 @@
 from fractions import Fraction
 
 from dqlab.common import display
-from dqlab.pipelines.kinds.validating import QUARANTINED
+from dqlab.pipelines.kinds.validate import QUARANTINED
 from dqlab.pipelines.records import StepRecord, SummaryRecord
 from dqlab.validation import outcome
 

@@ -9,7 +9,7 @@ import pyarrow.dataset as ds
 import pytest
 
 import dqlab
-from dqlab.pipelines.kinds import users
+from dqlab.pipelines.kinds import function
 
 
 def sales(rows=300):
@@ -69,4 +69,4 @@ def run(tmp_path, monkeypatch):
         return pipeline.run(data, output=tmp_path / f"out-{number}", client=client, catalogue=False)
 
     yield running
-    users.DEFINED.clear()
+    function.DEFINED.clear()

@@ -1,1 +1,1 @@
-"""The kinds of step, a family to a file."""
+"""The kinds of step. A subclass of `base.Step` in a file here is a step of `dqlab.pipelines.steps`."""

@@ -1,14 +1,16 @@
-"""What a step is."""
+"""What a step is, what it makes of a batch, and the checks of its arguments."""
 
 import contextlib
 import copy
 import os
+import re
 import traceback
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, ClassVar, Self, TypedDict
+from typing import TYPE_CHECKING, ClassVar, Self, TypedDict, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -19,20 +21,73 @@ from dqlab.common.registry import Registry
 from dqlab.common.secrets import redact, scrub, secrets_in
 from dqlab.pipelines import values
 from dqlab.pipelines.dependencies import Dependencies
-from dqlab.pipelines.kinds.effects import Effect
-from dqlab.pipelines.kinds.given import checked_name, with_arguments
-from dqlab.pipelines.records import StepReport
-
-if TYPE_CHECKING:
-    from distributed import Client
-
-    from dqlab.pipelines.kinds.lookup import Lookup
+from dqlab.pipelines.expressions import Mention
+from dqlab.table.expressions.functions import Use
+from dqlab.table.parsing import Spelling
+from dqlab.validation.arguments import checked_labels
 
 KINDS: Registry[type["Step"]] = Registry("kind of step")
 WIRING = ("name", "input", "output")
 MEMORY_MB = 2000
 WRITTEN = "\2"
 Wanted = set[str] | None  # None is all columns.
+Types = Mapping[str, pa.DataType]
+Uses = Iterator[tuple[str, Use]]
+Spellings = dict[str, Spelling]
+T = TypeVar("T")
+
+
+class Reasons:
+    """Why rows of a batch go to quarantine."""
+
+    def __init__(self, rows: int) -> None:
+        self.is_bad, self._texts = np.zeros(rows, dtype=bool), np.full(rows, "", dtype=object)
+        self.counts: Counter[str] = Counter()
+
+    def add(self, positions: np.ndarray, reason: str) -> None:
+        if len(positions):
+            self._texts[positions[self.is_bad[positions]]] += "; "
+            self._texts[positions] += reason
+            self.is_bad[positions] = True
+            self.counts[reason] += len(positions)
+
+    def texts(self) -> pa.Array:
+        return pa.array(self._texts[self.is_bad], pa.string())
+
+
+@dataclass
+class Effect:
+    """`batch` goes on. `kept` marks its rows among those that came; None means all, or that it is unknown.
+
+    `counts` are added up over the job, and given to the step's `report`. Of the `messages` with one key, the
+    first in the order of the rows is kept.
+    """
+
+    batch: pa.RecordBatch
+    kept: pa.Array | None = None
+    reasons: Reasons | None = None
+    counts: Mapping[str, int] = field(default_factory=dict)
+    messages: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def sifted(
+        cls,
+        batch: pa.RecordBatch,
+        reasons: Reasons,
+        dropped: np.ndarray | bool = False,
+        counts: Mapping[str, int] | None = None,
+    ) -> "Effect":
+        """`batch` still has every row that came."""
+        if not (is_out := reasons.is_bad | dropped).any():
+            return cls(batch, counts=counts or {})
+        kept = pa.array(~is_out)
+        return cls(batch.filter(kept), kept, reasons if reasons.counts else None, counts or {})
+
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from dqlab.pipelines.kinds.lookup import Lookup
 
 
 @contextlib.contextmanager
@@ -57,6 +112,15 @@ class Wiring(TypedDict, total=False):
     name: str | None
     input: str | None
     output: str | None
+
+
+class StepReport(TypedDict, total=False):
+    """What a step adds to its entry in the manifest. See `manifest.StepRecord`."""
+
+    notes: list[str]
+    checks: list[dict[str, object]]
+    tolerated: int
+    histogram: dict[str, object]
 
 
 class Step:
@@ -158,6 +222,30 @@ class Step:
         """The columns that it needs in order to give those that are wanted."""
         return None
 
+    def keeps(self, column: str) -> bool:
+        """Whether the cells of a column leave it as they came."""
+        return self.only_watches
+
+    def mentions(self, types: Types) -> Iterator[Mention]:
+        """The places where its expressions name a column of its input."""
+        return iter(())
+
+    def uses(self, types: Types, looked_in: pa.Schema | None = None) -> Uses:
+        """What it takes columns for. A stray cell can make a column text, and must not change that.
+
+        `types` are those of its input, as far as they are known. `looked_in` is a join's other stream.
+        """
+        return ((own.column, own.use) for own in self.mentions(types))
+
+    def parsing_text(self, types: Types, spellings: Spellings) -> tuple[Self, Spellings]:
+        """A copy that itself parses the columns that it needs as text too, and what is left for a cast."""
+        both = spellings.keys() & {own.column for own in self.mentions(types) if own.use is Use.TEXT}
+        step = copy.deepcopy(self) if both else self
+        for own in step.mentions(types):
+            if own.column in both and own.use in (Use.NUMBER, Use.TIME, Use.BOOLEAN, Use.ORDER, Use.VALUE):
+                own.expression.spellings[own.node] = spellings[own.column]
+        return step, {name: spelling for name, spelling in spellings.items() if name not in both}
+
     def after(self, stream: str) -> Self:
         own = copy.copy(self)
         own.input = stream
@@ -207,6 +295,10 @@ class Step:
         return f"steps.{self.kind}({', '.join(f'{name}={value!r}' for name, value in given.items())})"
 
 
+def used_as(use: Use, columns: Iterable[object]) -> Uses:
+    return ((str(name), use) for name in columns)
+
+
 def spans(sizes: Sequence[int]) -> Iterator[tuple[int, int]]:
     ends = np.cumsum(sizes, dtype=np.int64).tolist()
     return ((end - size, end) for end, size in zip(ends, sizes, strict=True))
@@ -230,3 +322,34 @@ class WholeOrBatch(Step):
     def report(self, counts: Counter[str]) -> StepReport:
         note = "It took each batch on its own, so its results depend on how the batches fall."
         return {"notes": [note] if self.per_batch else []}
+
+
+def checked_name(value: object, what: str) -> str:
+    """Names become those of folders, so they must be safe on every system."""
+    if not isinstance(value, str) or not re.fullmatch(r"[^\W_](?:[\w .-]{0,62}\w)?", value):
+        raise errors.BadValue(
+            f"{what} takes up to 64 letters, digits, spaces and _ . -, and starts with a letter or a digit; "
+            f"not {value!r}."
+        )
+    return value
+
+
+def with_arguments(held: dict[str, object], change: Callable[[object], object]) -> dict[str, object]:
+    """A step as plain data, with a `change` to the arguments that it or its rules give to the user's code."""
+    if isinstance(rules := held.get("rules"), list):
+        return held | {"rules": [with_arguments(rule, change) for rule in rules]}
+    return held | {"arguments": change(held["arguments"])} if held.get("arguments") else held
+
+
+def names(value: object, what: str) -> list[str]:
+    """A header is text, although `2013` in YAML is a number."""
+    listed = checked_labels(list(value) if isinstance(value, tuple) else value, what)
+    if len(set(found := list(map(str, listed)))) < len(found):
+        raise errors.BadValue(f"{what} lists a column twice: {found}.")
+    return found
+
+
+def by_column(value: Mapping[str, T], what: str, example: str) -> dict[str, T]:
+    if not isinstance(value, Mapping) or not value:
+        raise errors.BadValue(f"{what} must be a mapping such as {example}, not {value!r}.")
+    return {str(name): item for name, item in value.items()}

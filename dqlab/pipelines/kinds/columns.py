@@ -1,6 +1,6 @@
 """The steps that pick rows and columns, and work out new columns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import ClassVar, Unpack
 
 import pyarrow as pa
@@ -8,10 +8,9 @@ import pyarrow as pa
 from dqlab.common import errors
 from dqlab.common.types import Columns
 from dqlab.pipelines import values
-from dqlab.pipelines.expressions import Expression
-from dqlab.pipelines.kinds.base import Step, Wanted, Wiring
-from dqlab.pipelines.kinds.effects import Effect
-from dqlab.pipelines.kinds.given import by_column, names
+from dqlab.pipelines.expressions import Expression, Mention
+from dqlab.pipelines.kinds.base import Effect, Step, Types, Wanted, Wiring, by_column, names
+from dqlab.table.expressions.functions import Use
 
 
 class Select(Step):
@@ -61,6 +60,9 @@ class Select(Step):
     def reads(self, wanted: Wanted) -> Wanted:
         return set(self.kept) or None
 
+    def keeps(self, column: str) -> bool:
+        return column not in {*self.renamed, *self.renamed.values()}
+
     def fit(self, schema: pa.Schema) -> pa.Schema:
         values.need(schema, [*self.kept, *self.dropped])
         self.kept = self.kept or [name for name in schema.names if name not in self.dropped]
@@ -106,6 +108,12 @@ class Filter(Step):
     def reads(self, wanted: Wanted) -> Wanted:
         return None if wanted is None else wanted | {*self.condition.columns}
 
+    def keeps(self, column: str) -> bool:
+        return True
+
+    def mentions(self, types: Types) -> Iterator[Mention]:
+        return self.condition.mentions(types, Use.BOOLEAN)
+
     def fit(self, schema: pa.Schema) -> pa.Schema:
         values.need(schema, self.condition.columns)
         return super().fit(schema)
@@ -150,6 +158,16 @@ class Derive(Step):
     def reads(self, wanted: Wanted) -> Wanted:
         used = {name for formula in self.formulas.values() for name in formula.columns}
         return None if wanted is None else wanted | used
+
+    def keeps(self, column: str) -> bool:
+        return column not in self.formulas
+
+    def mentions(self, types: Types) -> Iterator[Mention]:
+        made: set[str] = set()
+        for name, formula in self.formulas.items():
+            known = {column: dtype for column, dtype in types.items() if column not in made}
+            yield from (own for own in formula.mentions(known) if own.column not in made)
+            made.add(name)
 
     def fit(self, schema: pa.Schema) -> pa.Schema:
         batch = values.empty(schema)

@@ -1,12 +1,10 @@
-"""The steps that measure the rows and pass them on: profile and histogram."""
+"""The step that counts the values of a column, and passes the rows on."""
 
 import copy
 import itertools
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sized
-from dataclasses import replace
-from pathlib import Path
 from typing import ClassVar, Self, Unpack
 
 import numpy as np
@@ -14,106 +12,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import arguments, errors
-from dqlab.common.types import Columns, DurationLike
-from dqlab.engines.windowing import TimeSample
 from dqlab.metrics.definition import counts_of
 from dqlab.pipelines import values
-from dqlab.pipelines.kinds.base import Step, Wanted, Wiring
-from dqlab.pipelines.kinds.effects import Effect
-from dqlab.pipelines.kinds.given import names
-from dqlab.pipelines.records import HistogramRecord, StepReport
-from dqlab.state import container
-from dqlab.state.options import Options
-from dqlab.state.summariser import Summariser, settled
-from dqlab.state.totals import Summary
-from dqlab.summaries.cells import Layout
+from dqlab.pipelines.kinds.base import Effect, Spellings, Step, StepReport, Types, Uses, Wanted, Wiring
 from dqlab.summaries.column import ColumnSummary
 from dqlab.summaries.counting import count_part
 from dqlab.summaries.counts import Counts
-from dqlab.summaries.windows import Width
 from dqlab.table import arrow_types, convert, kinds, parsing
-from dqlab.validation.arguments import checked_duration, checked_label
+from dqlab.table.expressions.functions import Use
+from dqlab.validation.arguments import checked_label
 
 _MOST_BINS = 10_000
 _MISSING, _OUTSIDE = "missing", "outside"
-
-
-class ProfileStep(Step):
-    """Summarise the rows into a DataQuality that is saved with the job, and pass them on.
-
-    Parameters
-    ----------
-    time, window, tz, by
-        As for `DataQuality`. The first batch settles an "auto" time column.
-    **wiring
-        `name`, `input` and `output`, as for every step.
-
-    Examples
-    --------
-    >>> import tempfile, dqlab, pandas as pd
-    >>> from dqlab.pipelines import steps
-    >>> sales = pd.DataFrame({"shop": ["a", "a", "b"], "price": [1.0, None, 4.0]})
-    >>> step = steps.profile()
-    >>> job = dqlab.Pipeline([step]).run(sales, output=tempfile.mkdtemp(), catalogue=False)
-    >>> job.dq.metric("mean", "price")
-    2.5
-    """
-
-    kind, only_watches, peeks, keeps_state = "profile", True, True, True
-    summariser: Summariser
-
-    def __init__(
-        self,
-        *,
-        time: Hashable = "auto",
-        window: DurationLike = "auto",
-        tz: str | None = None,
-        by: Columns = None,
-        **wiring: Unpack[Wiring],
-    ) -> None:
-        window = window if window == "auto" else checked_duration(window, "window")
-        self._by = names(by, "by")
-        self.chosen: dict[str, object] = {"time": time, "window": window, "tz": tz, "by": self._by or None}
-        Options().changed(self.chosen)
-        super().__init__({}, wiring)
-        usual = {"time": "auto", "window": "auto"}
-        self.given = {name: value for name, value in self.chosen.items() if value != usual.get(name)}
-
-    def fit(self, schema: pa.Schema) -> pa.Schema:
-        time = [] if self.chosen["time"] in ("auto", None) else [self.chosen["time"]]
-        values.need(schema, [*time, *self._by])
-        self.options = Options().changed(self.chosen)
-        return schema
-
-    def settle(self, batch: pa.RecordBatch) -> bool:
-        self.options = settled(batch, **self.chosen)
-        return self.options.layout is not None
-
-    def started(self) -> Self:
-        own = copy.copy(self)
-        own.summariser = Summariser(self.options, widening=True)
-        own.summariser.add(values.empty(self.schema))
-        return own
-
-    def apply(self, batch: pa.RecordBatch, hint: object) -> Effect:
-        self.summariser.add(batch)
-        return Effect(batch)
-
-    def finish(self) -> bytes:
-        """Unlike a saved state, it can still widen its windows."""
-        own = self.summariser.summary()
-        layout = own.options.layout
-        held: dict[str, object] = {"schema": own.schema, "named": list(own.named.items())}
-        held["layout"] = layout and [layout.time, layout.width and str(layout.width), layout.zone, layout.by]
-        return container.seal(held | {"times": [own.times.micros, own.times.stride, own.times.seen]})
-
-    def restored(self, path: Path) -> Summary:
-        held, options = container.unseal(path.read_bytes(), str(path)), self.options
-        if held["layout"]:
-            time, width, zone, by = held["layout"]
-            options = replace(options, layout=Layout(time, width and Width.parse(width), zone, by))
-        times, widening = TimeSample(*held["times"]), self.chosen["window"] == "auto"
-        return Summary(options, held["schema"], dict(held["named"]), times, widening=widening)
 
 
 class Histogram(Step):
@@ -182,6 +92,14 @@ class Histogram(Step):
     def reads(self, wanted: Wanted) -> Wanted:
         return None if wanted is None else wanted | {self.column}
 
+    def uses(self, types: Types, looked_in: pa.Schema | None = None) -> Uses:
+        yield self.column, Use.NUMBER if self.has_range else Use.VALUE
+
+    def parsing_text(self, types: Types, spellings: Spellings) -> tuple[Self, Spellings]:
+        own, spelling = copy.copy(self), spellings[self.column]
+        own.spelling = spelling if arrow_types.is_number(spelling.type) else None
+        return own, {}
+
     def fit(self, schema: pa.Schema) -> pa.Schema:
         values.need(schema, [self.column])
         self.edges = np.zeros(0)
@@ -240,7 +158,7 @@ class Histogram(Step):
             )
 
     def report(self, counts: Counter[str]) -> StepReport:
-        shape: HistogramRecord
+        shape: dict[str, object]
         if self.is_of_numbers:
             heights = [counts[f"={at}"] for at in range(len(self.edges) - 1)]
             shape = {"edges": self.edges.tolist(), "counts": heights}
@@ -248,5 +166,5 @@ class Histogram(Step):
             ranked = sorted((key for key in counts if key[0] == "="), key=lambda key: (-counts[key], key))
             self._check_size(ranked)
             shape = {"labels": [key[1:] for key in ranked], "counts": [counts[key] for key in ranked]}
-        rest: HistogramRecord = {"missing": counts[_MISSING], "outside": counts[_OUTSIDE]}
+        rest = {"missing": counts[_MISSING], "outside": counts[_OUTSIDE]}
         return {"histogram": {"measure": "values", "column": self.column, **shape, **rest}}

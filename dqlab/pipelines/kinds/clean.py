@@ -1,8 +1,10 @@
-"""The step that applies saved fixes."""
+"""The step that applies saved fixes, and the types of the cleaned columns, which all batches must share."""
 
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from fractions import Fraction
 from typing import ClassVar, NamedTuple, Unpack
 
 import numpy as np
@@ -11,23 +13,35 @@ import pyarrow as pa
 
 from dqlab.common import display, errors
 from dqlab.common.types import FilePath
-from dqlab.detectors.remedies.merging import differs, objects
+from dqlab.detectors.remedies.merging import differs, fits_a_float, objects
 from dqlab.detectors.remedies.recipes import as_text, each
 from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.pipelines import values
-from dqlab.pipelines.kinds.base import MEMORY_MB, WholeOrBatch, Wiring, between, spans
-from dqlab.pipelines.kinds.cleaned_types import type_after, typed_array
-from dqlab.pipelines.kinds.effects import Effect, Reasons
-from dqlab.pipelines.records import StepReport
+from dqlab.pipelines.kinds.base import (
+    MEMORY_MB,
+    Effect,
+    Reasons,
+    StepReport,
+    Types,
+    Uses,
+    WholeOrBatch,
+    Wiring,
+    between,
+    spans,
+    used_as,
+)
 from dqlab.repair import fix, running
 from dqlab.repair.effects import Copies
 from dqlab.repair.fixes import Fixes, fixes_in
 from dqlab.repair.step import FixStep
 from dqlab.table import arrow_types
+from dqlab.table.expressions.functions import Use
 from dqlab.table.hashing import hash_rows
 from dqlab.validation.context import ValidationContext
 
 _DEDUPE = "drop_duplicates"
+_FIXES_OF_NUMBERS = ("clip", "blank_spikes", "blank_flat", "impute")
+_CHOICES_OF_NUMBERS = ("min", "max", "mean", "median")
 # Sets the count of a remark apart from those of columns.
 _REMARK = "\0"
 
@@ -106,6 +120,22 @@ class Clean(WholeOrBatch):
 
     def arguments(self) -> dict[str, object]:
         return self.given | {"fixes": [fix.to_plain(_bare(one)) for one in self.all]}
+
+    def keeps(self, column: str) -> bool:
+        return all(one.kind == _DEDUPE or one.column not in (None, column) for one in self.fixes)
+
+    def uses(self, types: Types, looked_in: pa.Schema | None = None) -> Uses:
+        for one in self.fixes:
+            held = one.parameters
+            if one.column is None:
+                yield from used_as(Use.DUPLICATES, types)
+                choices = (held.get("choices") or {}).items()
+                yield from used_as(Use.VALUE, (name for name, how in choices if how in _CHOICES_OF_NUMBERS))
+            elif one.kind != "trim":
+                listed = [*(held.get("mapping") or ()), *(held.get("values") or ())]
+                listed += [held[end] for end in ("low", "high") if held.get(end) is not None]
+                has_numbers = listed and not any(isinstance(value, str) for value in listed)
+                yield str(one.column), Use.VALUE if has_numbers or one.kind in _FIXES_OF_NUMBERS else Use.TEXT
 
     def fit(self, schema: pa.Schema) -> pa.Schema:
         used = [name for one in self.fixes for step in _steps(one) for name in step.labels]
@@ -226,3 +256,65 @@ def _can_hash(wide: Sequence[fix.Fix]) -> bool:
         and all(one == first for one in wide)
         and all(step.is_row_local for step in first._assumed or ())
     )
+
+
+def type_after(one: fix.Fix, name: str, dtype: pa.DataType) -> pa.DataType:
+    """It goes by the fix alone. By the values, each batch could end with a type of its own."""
+    held, plain = one.parameters, arrow_types.decoded(dtype)
+    is_open = arrow_types.is_text(plain) or pa.types.is_null(plain)
+    if one.kind == "parse_number" and is_open:
+        if (decimals := held["exact_decimals"]) is None:
+            return pa.float64()
+        return pa.decimal128(38, decimals) if decimals else pa.int64()
+    if one.kind == "parse_date" and is_open:
+        unit = "ns" if (held["exact_decimals"] or 0) > 6 else "us"
+        return pa.timestamp(unit, "UTC" if "%z" in held["formats"][0].lower() else None)
+    new = [
+        *held.get("mapping", {}).values(),
+        *([held.get("low"), held.get("high")] if one.kind == "clip" else []),
+    ]
+    if not arrow_types.is_text(plain) and any(isinstance(value, str) for value in new):
+        return pa.string()
+    averages = (held.get("choices") or {}).get(name) in ("mean", "median")
+    has_fractions = averages or any(isinstance(value, float) and value % 1 for value in new)
+    return pa.float64() if pa.types.is_integer(plain) and has_fractions else dtype
+
+
+def typed_array(cells: np.ndarray, dtype: pa.DataType) -> tuple[pa.Array, np.ndarray]:
+    """Also gives the positions of the cells that the type cannot hold, which become missing."""
+    if arrow_types.is_text(dtype):
+        return pa.array([cell if cell is None else str(cell) for cell in cells], dtype), np.zeros(0, int)
+    is_unfit = np.fromiter((cell is not None and not _fits(cell, dtype) for cell in cells), bool, len(cells))
+    cells[is_unfit] = None
+    if pa.types.is_decimal(dtype):
+        typed = pa.array([cell if cell is None else Decimal(str(cell)) for cell in cells], dtype)
+    elif pa.types.is_floating(dtype):
+        typed = pa.array(cells.astype(float), from_pandas=True).cast(dtype, safe=False)
+    elif pa.types.is_integer(dtype):
+        typed = pa.array([cell if cell is None else int(cell) for cell in cells], dtype)
+    elif getattr(dtype, "unit", "") == "ns":  # By itself, Arrow would take microseconds.
+        typed = pa.array(cells, dtype)
+    else:
+        typed = pa.array(cells, from_pandas=True).cast(dtype)
+    return typed, np.flatnonzero(is_unfit)
+
+
+def _fits(cell: object, dtype: pa.DataType) -> bool:
+    """A number or a time fits if it keeps every digit."""
+    if isinstance(cell, pd.Timestamp):
+        return not cell.nanosecond or getattr(dtype, "unit", "") == "ns"
+    if isinstance(cell, str) or not isinstance(cell, int | float | Decimal):
+        return not isinstance(cell, str)
+    if pa.types.is_floating(dtype):
+        return isinstance(cell, float) or fits_a_float(cell)
+    if pa.types.is_integer(dtype):
+        limits = np.iinfo(dtype.to_pandas_dtype())
+        return limits.min <= cell <= limits.max and not cell % 1
+    if pa.types.is_decimal(dtype):
+        own = Decimal(str(cell))
+        return (
+            own.is_finite()
+            and own.adjusted() < dtype.precision - dtype.scale
+            and round(Fraction(own), dtype.scale) == own
+        )
+    return True

@@ -14,8 +14,8 @@ from dqlab.common import arguments as parsers
 from dqlab.common import errors
 from dqlab.common.registry import Registry, function_name
 from dqlab.pipelines import sources, values
-from dqlab.pipelines.kinds.base import Step, Wiring
-from dqlab.pipelines.kinds.effects import Effect, Reasons
+from dqlab.pipelines.kinds.base import Effect, Reasons, Step, Types, Uses, Wiring, used_as
+from dqlab.table.expressions.functions import Use
 from dqlab.validation import plain
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -143,6 +143,9 @@ class Function(Step):
         """The user's own object, whose state runs through all partitions."""
         code = self.functions()[self.label]
         return not isinstance(code, type) and _has_hooks(code)
+
+    def uses(self, types: Types, looked_in: pa.Schema | None = None) -> Uses:
+        return used_as(Use.KEY, types)
 
     def fit(self, schema: pa.Schema) -> pa.Schema:
         self.code = self.functions()[self.label]

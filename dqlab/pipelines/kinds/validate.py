@@ -14,12 +14,24 @@ from dqlab.common import errors
 from dqlab.common.registry import function_name
 from dqlab.common.types import FilePath, TableLike
 from dqlab.pipelines import values
-from dqlab.pipelines.kinds.base import MEMORY_MB, WRITTEN, WholeOrBatch, Wiring, between, spans
-from dqlab.pipelines.kinds.effects import Effect, Reasons
-from dqlab.pipelines.kinds.given import by_column
+from dqlab.pipelines.kinds.base import (
+    MEMORY_MB,
+    WRITTEN,
+    Effect,
+    Reasons,
+    StepReport,
+    Types,
+    Uses,
+    WholeOrBatch,
+    Wiring,
+    between,
+    by_column,
+    spans,
+    used_as,
+)
 from dqlab.pipelines.kinds.lookup import Lookup
-from dqlab.pipelines.records import CheckRecord, StepReport
 from dqlab.table import arrow_types
+from dqlab.table.expressions.functions import Use
 from dqlab.table.frames import to_table
 from dqlab.validation import files, outcome, plain, rule_state, signs, validation
 from dqlab.validation.checks import functions
@@ -126,6 +138,15 @@ class Validate(WholeOrBatch):
         """For `written`. A pattern needs 10.50 and not 10.5, and a key written as "?" is in no table."""
         keyed = {name: True for rule in self.rules for name in signs.signed_keys(rule, schema)}
         return keyed | {name: False for rule in self.rules for name in files.spelled_names(rule)}
+
+    def keeps(self, column: str) -> bool:
+        return True
+
+    def uses(self, types: Types, looked_in: pa.Schema | None = None) -> Uses:
+        """These rules say themselves what a stray cell counts for."""
+        for rule in self.rules:
+            is_lenient = rule._has_tolerance or rule.severity == WARNING
+            yield from used_as(Use.TEXT, [*files.spelled_names(rule), *(rule.columns if is_lenient else ())])
 
     def fit(self, schema: pa.Schema) -> pa.Schema:
         self.verdicts, blank = dict[int, outcome.Outcome](), ValidationContext.of(values.empty(schema))
@@ -251,7 +272,7 @@ class Validate(WholeOrBatch):
 
     def report(self, counts: Counter[str]) -> StepReport:
         """`tolerated` rows broke only rules that say themselves how many are too many."""
-        checks: list[CheckRecord] = []
+        checks: list[dict[str, object]] = []
         for at, rule in enumerate(self.rules):
             chosen, tested, failing, faults = (counts[f"{name} {at}"] for name in COUNTS)
             totals = RuleState(chosen, tested, failing, faults, self.messages.get(str(at), ""))

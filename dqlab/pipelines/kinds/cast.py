@@ -9,10 +9,9 @@ import pyarrow as pa
 from dqlab.common import errors
 from dqlab.io import cells, options
 from dqlab.pipelines import sources, values
-from dqlab.pipelines.kinds.base import Step, Wiring
-from dqlab.pipelines.kinds.effects import Effect, Reasons
-from dqlab.pipelines.kinds.given import by_column
+from dqlab.pipelines.kinds.base import Effect, Reasons, Step, Types, Uses, Wiring, by_column, used_as
 from dqlab.table import arrow_types
+from dqlab.table.expressions.functions import Use
 from dqlab.table.parsing import markers, numbers
 from dqlab.table.parsing.arrays import matching
 from dqlab.table.parsing.spelling import Spelling, is_numeric
@@ -61,6 +60,12 @@ class Cast(Step):
             for name, dtype in types.items()
         }
         super().__init__({"columns": sources.plain_types(types), **given}, wiring)
+
+    def keeps(self, column: str) -> bool:
+        return column not in self.spellings
+
+    def uses(self, types: Types, looked_in: pa.Schema | None = None) -> Uses:
+        return used_as(Use.TEXT, (name for name, own in self.spellings.items() if cells.is_text(own.type)))
 
     def fit(self, schema: pa.Schema) -> pa.Schema:
         values.need(schema, self.spellings)

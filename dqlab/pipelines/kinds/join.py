@@ -12,12 +12,21 @@ import pyarrow.compute as pc
 from dqlab.common import arguments, display, errors
 from dqlab.common.types import Columns
 from dqlab.pipelines import number_keys, values
-from dqlab.pipelines.kinds.base import Step, Wiring
-from dqlab.pipelines.kinds.effects import Effect, Reasons
-from dqlab.pipelines.kinds.given import checked_name, names
+from dqlab.pipelines.kinds.base import (
+    Effect,
+    Reasons,
+    Step,
+    StepReport,
+    Types,
+    Uses,
+    Wiring,
+    checked_name,
+    names,
+)
 from dqlab.pipelines.kinds.lookup import Lookup, TableSource
-from dqlab.pipelines.records import StepReport
 from dqlab.table import arrow_types, parsing
+from dqlab.table.expressions.functions import Use
+from dqlab.table.expressions.uses import use_beside
 
 
 class Join(Step):
@@ -95,10 +104,15 @@ class Join(Step):
     def arguments(self) -> dict[str, object]:
         return self.given | ({"table": self.source.to_plain()} if self.source else {})
 
-    def adds(self, column: str) -> bool:
-        """Whether a column of this name may come from the table."""
-        names = self.taken or (self.source.table().column_names if self.source else None)
-        return names is None or column in (self.prefix + name for name in names)
+    def keeps(self, column: str) -> bool:
+        added = self.taken or (self.source.table().column_names if self.source else None)
+        return column in self.ours or (added is not None and column not in [self.prefix + n for n in added])
+
+    def uses(self, types: Types, looked_in: pa.Schema | None = None) -> Uses:
+        theirs = self.source.table().schema if self.source else looked_in or pa.schema([])
+        for ours, name in zip(self.ours, self.theirs, strict=True):
+            if name in theirs.names:
+                yield ours, use_beside(theirs.field(name).type) or Use.TEXT
 
     def look(self, batch: pa.RecordBatch) -> pa.Table:
         return pa.table(batch)

@@ -16,15 +16,23 @@ from dqlab.imputation import methods
 from dqlab.imputation.pool.base import POOL
 from dqlab.pipelines import values
 from dqlab.pipelines.expressions import Expression
-from dqlab.pipelines.kinds.base import MEMORY_MB, WholeOrBatch, Wiring, spans
-from dqlab.pipelines.kinds.cleaning import refuse_a_race
-from dqlab.pipelines.kinds.effects import Effect
-from dqlab.pipelines.kinds.given import names
-from dqlab.pipelines.kinds.grouping import Figure, Grouping
-from dqlab.pipelines.records import StepReport
+from dqlab.pipelines.kinds.aggregate import Figure, Grouping
+from dqlab.pipelines.kinds.base import (
+    MEMORY_MB,
+    Effect,
+    StepReport,
+    Types,
+    Uses,
+    WholeOrBatch,
+    Wiring,
+    names,
+    spans,
+    used_as,
+)
+from dqlab.pipelines.kinds.clean import refuse_a_race
 from dqlab.quality import DataQuality
 from dqlab.table import arrow_types
-from dqlab.table.expressions.functions import Operand
+from dqlab.table.expressions.functions import Operand, Use
 from dqlab.validation import plain
 
 _FROM_TOTALS = ("mean", "median", "mode")
@@ -115,6 +123,15 @@ class ImputeStep(WholeOrBatch):
             if self.method and self.method in methods.DEFINED
             else {}
         )
+
+    def keeps(self, column: str) -> bool:
+        return column not in self.columns
+
+    def uses(self, types: Types, looked_in: pa.Schema | None = None) -> Uses:
+        use = Use.NUMBER if self.method in ("mean", "median") else Use.VALUE
+        yield from used_as(Use.TEXT if isinstance(self.value, str) else use, self.columns)
+        yield from used_as(Use.KEY, self.by)
+        yield from used_as(Use.VALUE, [*self.using, *filter(None, [self.time])])
 
     def fit(self, schema: pa.Schema) -> pa.Schema:
         self.used = list(dict.fromkeys([*self.columns, *self.by, *filter(None, [self.time]), *self.using]))
