@@ -1,38 +1,45 @@
-"""The `dqlab` command."""
+"""The `dqlab` command. A command's module is imported only to run it, so that `--help` needs only click."""
 
+import collections
 import io
+import pkgutil
 import sys
 
 import click
 
 from dqlab import __version__
-from dqlab.cli import (
-    calibrating,
-    checking,
-    imputing,
-    repairing,
-    reporting,
-    running,
-    serving,
-    suggesting,
-    watching,
-)
+
+# Where each command is, and its line in `dqlab --help`.
+_COMMANDS = {
+    "calibrate": ("dqlab.cli.calibrate", "Time every metric on this machine."),
+    "check": ("dqlab.cli.check", "Check a FILE against rules."),
+    "clean": ("dqlab.cli.repair", "Apply fixes to a FILE, and write a new file."),
+    "fixes": ("dqlab.cli.repair", "Propose fixes for a FILE."),
+    "impute": ("dqlab.cli.impute", "Fill the missing values of a FILE, and write a new file."),
+    "jobs": ("dqlab.cli.run", "List the jobs that were run, or show one."),
+    "report": ("dqlab.cli.reporting", "Print the profile and the findings of a FILE."),
+    "run": ("dqlab.cli.run", "Run the pipeline in a job.yaml on all cores."),
+    "serve": ("dqlab.cli.serving", "Serve a dashboard of a FILE."),
+    "suggest": ("dqlab.cli.suggest", "Learn rules from a FILE, and write them as YAML."),
+    "watch": ("dqlab.cli.watch", "Watch the landing folder of a feeds.yaml."),
+}
+
+
+class _LazyCommands(collections.UserDict):
+    def __getitem__(self, name: str) -> click.Command:
+        command: click.Command = pkgutil.resolve_name(f"{self.data[name][0]}:{name}")
+        return command
+
+
+class _LazyGroup(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
 
 
 @click.group(
-    commands=[
-        reporting.report,
-        serving.serve,
-        suggesting.suggest,
-        checking.check,
-        imputing.impute,
-        repairing.fixes,
-        repairing.clean,
-        calibrating.calibrate,
-        watching.watch,
-        running.run,
-        running.jobs,
-    ],
+    cls=_LazyGroup,
+    commands=_LazyCommands(_COMMANDS),
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="dqlab")

@@ -5,7 +5,11 @@ import os
 
 import click
 
-from dqlab.cli.shared import FILE, check_outputs, reading_options, show, warnings_in_one_line
+from dqlab.cli.options import (
+    check_outputs,
+    reading_options,
+)
+from dqlab.cli.shared import FILE, show, warnings_in_one_line
 from dqlab.common import errors
 from dqlab.common.files import as_path
 from dqlab.io import limits, sizes, whole
@@ -14,7 +18,6 @@ from dqlab.io.options import ReadKeywords
 from dqlab.io.reading import frame_of
 from dqlab.io.stored import Stored
 from dqlab.quality import DataQuality, load
-from dqlab.scanning.scan import scan
 from dqlab.state import container
 
 # Up to this size unpacked, the rows are held: the types then rest on all values, and all findings are made.
@@ -62,6 +65,8 @@ def _of_data(file: str, reading: ReadKeywords) -> DataQuality:
     if not sizes.unpacks_past(opened.files, _MOST_HELD_BYTES):
         with contextlib.suppress(limits.TooLarge):
             return DataQuality(frame_of(whole.load(opened, most_held=2 * _MOST_HELD_BYTES)))
+    from dqlab.scanning.scan import scan
+
     return scan(file, **reading)
 
 

@@ -1,121 +1,17 @@
-"""What the commands have in common: options, warnings, exit statuses and the guard on outputs."""
+"""What all commands have in common: their FILE, warnings, output and exit statuses."""
 
 import contextlib
-import functools
-import importlib
 import os
-import re
-import runpy
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterator
 
 import click
 
 from dqlab.common import display, errors
-from dqlab.common.secrets import scrub, split_url
-from dqlab.io import OPTIONS, locating
-from dqlab.io.stored import Stored
+from dqlab.common.secrets import scrub
 
-_DATABASE = "dqlab.database"
 FILE = click.argument("file", type=click.Path(readable=False))
-ENCODING = click.option("--encoding", default="utf-8", show_default=True, help="The encoding of a text file.")
-FOR_SPREADSHEETS = click.option(
-    "--for-spreadsheets",
-    "for_people",
-    is_flag=True,
-    help="Write =SUM(A1) with an apostrophe, so that it stays text.",
-)
-
-
-def _pairs(
-    _context: click.Context, _option: click.Parameter, given: tuple[str, ...]
-) -> dict[str, str] | None:
-    pairs = [pair.rpartition("=") if "[" not in pair else pair.partition("=") for pair in given]
-    if not all(name and kind for name, _, kind in pairs):
-        raise click.BadParameter("give a column and its type, as in zip=text.")
-    return {name: kind for name, _, kind in pairs} or None
-
-
-def _layout(
-    _context: click.Context, _option: click.Parameter, given: str | None
-) -> dict[str, dict[str, int]] | None:
-    layout = {}
-    for entry in given.split(",") if given is not None else ():
-        field = re.fullmatch(
-            r"(.+)=(?P<width>\d+)(?:\.(?P<decimals>\d+))?(?:@(?P<start>\d+))?", entry.strip()
-        )
-        if not field or field[1] in layout:
-            raise click.BadParameter("give each field once, with its width, as in id=5,name=20,net=7.2.")
-        layout[field[1]] = {key: int(number) for key, number in field.groupdict().items() if number}
-    return layout or None
-
-
-def _connect(context: click.Context, _option: click.Parameter, url: str | None) -> object:
-    if url is None:
-        return None
-    try:
-        if url.startswith("sqlite:///"):
-            import sqlite3
-
-            file = Path(url.removeprefix("sqlite:///")).expanduser().resolve()
-            connection = sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True, check_same_thread=False)
-        else:
-            connection = importlib.import_module("sqlalchemy").create_engine(url).connect()
-            file = Path((connection.engine.url.database or "").removeprefix("file:"))
-    except ImportError as cause:
-        raise click.BadParameter(f"this database needs another package: pip install {cause.name}.") from None
-    except Exception as cause:  # Each driver has exceptions of its own.
-        said = scrub(errors.reason(cause), split_url(url)[1]).partition("\n")[0]
-        raise click.BadParameter(display.printable(said)) from None
-    context.call_on_close(connection.close)
-    context.meta[_DATABASE] = file
-    return connection
-
-
-_READING = [
-    ENCODING,
-    click.option(
-        "--separator",
-        metavar="CHARACTER",
-        help="What stands between cells; tab for a tab.",
-        callback=lambda _context, _option, given: "\t" if given in ("tab", "\\t") else given,
-    ),
-    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
-    click.option("--header/--no-header", default=None, help="Whether the first row holds the names."),
-    click.option("--skip-rows", type=click.IntRange(0), help="The number of lines above the table."),
-    click.option("--day-first/--month-first", default=None, help="How to read 01/02/2024."),
-    click.option(
-        "--schema",
-        metavar="COLUMN=TYPE",
-        multiple=True,
-        callback=_pairs,
-        help="A column's type, such as zip=text. May be repeated.",
-    ),
-    click.option(
-        "--layout", metavar="NAME=WIDTH,...", callback=_layout, help="The fields of fixed-width records."
-    ),
-    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
-    click.option("--table-number", type=click.IntRange(1), help="Which of a file's tables to read, from 1."),
-    click.option(
-        "--connection",
-        metavar="URL",
-        callback=_connect,
-        help="A database, such as sqlite:///shop.db. FILE is then a query.",
-    ),
-]
-
-
-def reading_options(command: Callable[..., None]) -> Callable[..., None]:
-    """The options of `dqlab.read`. The command gets those that were given in one argument, `reading`."""
-
-    @functools.wraps(command)
-    def gathered(**given: object) -> None:
-        reading = {name: value for name in OPTIONS if (value := given.pop(name)) is not None}
-        command(reading=reading, **given)
-
-    return functools.reduce(lambda inner, option: option(inner), reversed(_READING), gathered)  # type: ignore[arg-type]
 
 
 class _CouldNotRun(click.ClickException):
@@ -148,49 +44,3 @@ def show(text: str) -> None:
         print(text, flush=True)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
-def files_of(source: str) -> list[Stored]:
-    """What is wrong with a source is reported when it is read. A pipe, which is read once, gives none."""
-    path = os.path.expanduser(source)
-    with contextlib.suppress(errors.Error):
-        if os.path.isfile(path) or os.path.isdir(path) or not os.path.exists(path):
-            return locating.locate(source, [])
-    return []
-
-
-def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
-    """Refuses an output that has no folder, or is another output, an input or the `--connection` database."""
-    if not (wanted := [path for path in outputs if path is not None]):
-        return
-    local = [source for source in inputs if "://" not in source or source.startswith("file://")]
-    taken = [Path(file.path).resolve() for source in local for file in files_of(source)] + _database_files()
-    for output in wanted:
-        path, shown = Path(output).expanduser().resolve(), display.printable(output)
-        if path.exists() and not path.is_file():
-            raise errors.BadValue(f"Cannot write to {shown}: it is not a regular file.")
-        if not path.parent.is_dir():
-            raise errors.MissingFile(f"Cannot save to {shown}: its folder does not exist.")
-        if any(
-            path == other or (path.exists() and other.exists() and path.samefile(other)) for other in taken
-        ):
-            raise errors.BadValue(f"Writing to {shown} would overwrite another of this command's files.")
-        taken.append(path)
-
-
-def _database_files() -> list[Path]:
-    context = click.get_current_context(silent=True)
-    file = context.meta.get(_DATABASE) if context else None
-    if file is None or not os.path.isfile(file):
-        return []
-    return [Path(f"{file.resolve()}{suffix}") for suffix in ("", "-wal", "-shm", "-journal", ".wal")]
-
-
-def import_code(module: str) -> None:
-    """As with `python file.py` or `python -m module`, the modules beside it can be imported."""
-    is_file = module.endswith(".py")
-    sys.path.append(os.path.dirname(os.path.abspath(module)) if is_file else os.getcwd())
-    try:
-        (runpy.run_path if is_file else importlib.import_module)(module)
-    except Exception as cause:
-        raise errors.BadValue(f"Cannot import {module}: {type(cause).__name__}: {cause}") from cause

@@ -8,15 +8,15 @@ from pathlib import Path
 import click
 import numpy as np
 
-from dqlab.cli.shared import (
-    FILE,
+from dqlab.cli.options import (
+    BY,
     FOR_SPREADSHEETS,
-    any_failure_is_status_2,
+    TABLE_OUTPUT,
+    TIME,
     check_outputs,
     reading_options,
-    show,
-    warnings_in_one_line,
 )
+from dqlab.cli.shared import FILE, any_failure_is_status_2, show, warnings_in_one_line
 from dqlab.common import display, errors
 from dqlab.common.files import check_replaceable, write_file
 from dqlab.io import writing
@@ -38,15 +38,15 @@ def _count_or_duration(
 
 @click.command()
 @FILE
-@click.option("-o", "--output", metavar="PATH", required=True, help="The .csv, .tsv or .parquet to write.")
+@TABLE_OUTPUT
 @click.option(
     "--column", "columns", metavar="COLUMN", multiple=True, help="Fill only this one. May be repeated."
 )
 @click.option(
     "--method", default="auto", show_default=True, help="auto, lookup, or an imputer such as linear."
 )
-@click.option("--time", metavar="COLUMN", help="The time column. Without it, one is looked for.")
-@click.option("--by", metavar="COLUMN", multiple=True, help="A column of groups. May be repeated.")
+@TIME
+@BY
 @click.option("--tz", metavar="ZONE", help="The time zone, such as Europe/Oslo.")
 @click.option("--online", is_flag=True, help="Use only methods that read no later row.")
 @click.option(

@@ -2,14 +2,14 @@
 
 import click
 
-from dqlab.cli.checking import _TABLES
-from dqlab.cli.shared import (
-    FILE,
-    any_failure_is_status_2,
+from dqlab.cli.options import (
+    BY,
+    TABLES,
+    TIME,
     check_outputs,
     reading_options,
-    warnings_in_one_line,
 )
+from dqlab.cli.shared import FILE, any_failure_is_status_2, warnings_in_one_line
 from dqlab.common import display, errors
 from dqlab.common.files import as_path
 from dqlab.common.secrets import split_url
@@ -17,7 +17,6 @@ from dqlab.io import limits
 from dqlab.io.options import ReadKeywords
 from dqlab.io.reading import read
 from dqlab.quality import DataQuality
-from dqlab.scanning.scan import scan
 from dqlab.validation import files, updating
 
 
@@ -26,15 +25,15 @@ from dqlab.validation import files, updating
 @click.option(
     "-o", "--output", metavar="PATH", help="The rule file to write or update. Without it, standard output."
 )
-@click.option("--time", metavar="COLUMN", help="The time column. Without it, one is looked for.")
+@TIME
 @click.option("--window", metavar="DURATION", help="The time that one batch covers, such as 1D.")
 @click.option("--tz", metavar="ZONE", help="The time zone of the windows, such as Europe/Oslo.")
-@click.option("--by", metavar="COLUMN", multiple=True, help="A column of groups. May be repeated.")
+@BY
 @click.option("--target", metavar="COLUMN", help="Adds rules for training a model on this column.")
 @click.option(
     "--false-alarms", default=0.02, show_default=True, help="The share of clean batches that may fail."
 )
-@_TABLES
+@TABLES
 @reading_options
 def suggest(
     file: str,
@@ -57,6 +56,8 @@ def suggest(
             try:
                 dq = DataQuality(read(file, **reading), time=time, window=window, tz=tz, by=list(by))
             except limits.TooLarge:
+                from dqlab.scanning.scan import scan
+
                 dq = scan(file, time=time, window=window, tz=tz, by=list(by), **reading)
             others = {name: read(path, **files.for_other_tables(reading)) for name, path in tables.items()}
         suite = dq.suggest(false_alarms=false_alarms, target=target, tables=others or None)

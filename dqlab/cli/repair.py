@@ -4,15 +4,15 @@ import click
 import numpy as np
 import pyarrow as pa
 
-from dqlab.cli.shared import (
-    FILE,
+from dqlab.cli.options import (
+    BY,
     FOR_SPREADSHEETS,
-    any_failure_is_status_2,
+    TABLE_OUTPUT,
+    TIME,
     check_outputs,
     reading_options,
-    show,
-    warnings_in_one_line,
 )
+from dqlab.cli.shared import FILE, any_failure_is_status_2, show, warnings_in_one_line
 from dqlab.common import display
 from dqlab.common.files import as_path, check_replaceable, write_file
 from dqlab.io import writing
@@ -33,8 +33,8 @@ from dqlab.repair.updating import FixFile
     help="The file of fixes to write or update. Without it, they are only shown.",
 )
 @click.option("--key", metavar="COLUMN", multiple=True, help="A column of the key. May be repeated.")
-@click.option("--time", metavar="COLUMN", help="The time column. Without it, one is looked for.")
-@click.option("--by", metavar="COLUMN", multiple=True, help="A column of groups. May be repeated.")
+@TIME
+@BY
 @click.option(
     "--accept",
     "--confidence",
@@ -74,7 +74,7 @@ def fixes(
 @click.command()
 @FILE
 @click.option("--fixes", "fix_file", metavar="PATH", required=True, help="The YAML file of fixes.")
-@click.option("-o", "--output", metavar="PATH", required=True, help="The .csv, .tsv or .parquet to write.")
+@TABLE_OUTPUT
 @click.option("--log", metavar="PATH", help="A .csv, .tsv or .parquet for the log of changes.")
 @FOR_SPREADSHEETS
 @reading_options

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 import click
 
 from dqlab.cli.shared import FILE, any_failure_is_status_2, show
+from dqlab.feeds.landing.feeds import Feeds
+from dqlab.feeds.landing.watcher import Watcher
 
 
 @contextlib.contextmanager
@@ -37,9 +39,6 @@ def watch(file: str, once: bool) -> None:
     It goes on from where it last stopped. The exit status is 2 if it could not run, or if --once could not
     read a folder or reach a server; otherwise it is 0.
     """
-    from dqlab.feeds.landing.feeds import Feeds
-    from dqlab.feeds.landing.watcher import Watcher
-
     with any_failure_is_status_2():
         watcher = Watcher(Feeds.load(file), show, lambda text: click.echo(f"Warning: {text}", err=True))
         with _on_signals(watcher.stop):

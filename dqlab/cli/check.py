@@ -4,15 +4,14 @@ import sys
 
 import click
 
-from dqlab.cli.shared import (
-    FILE,
-    any_failure_is_status_2,
+from dqlab.cli.options import (
+    IMPORT,
+    TABLES,
     check_outputs,
     import_code,
     reading_options,
-    show,
-    warnings_in_one_line,
 )
+from dqlab.cli.shared import FILE, any_failure_is_status_2, show, warnings_in_one_line
 from dqlab.common import errors
 from dqlab.common.files import as_path, check_replaceable, write_file
 from dqlab.io.options import ReadKeywords
@@ -22,36 +21,11 @@ from dqlab.validation.report import Report
 from dqlab.validation.suite import Suite, validate_any
 
 
-def _named_files(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    found: dict[str, str] = {}
-    for name, _, file in (pair.partition("=") for pair in given):
-        if not name or not file or name in found:
-            raise click.BadParameter("give each table once, as in planes=planes.csv.")
-        found[name] = file
-    return found
-
-
-_TABLES = click.option(
-    "--table",
-    "tables",
-    metavar="NAME=FILE",
-    multiple=True,
-    callback=_named_files,
-    help="Another table, for foreign keys. May be repeated.",
-)
-
-
 @click.command()
 @FILE
 @click.option("--rules", metavar="PATH", required=True, help="The rule file.")
-@_TABLES
-@click.option(
-    "--import",
-    "modules",
-    metavar="MODULE",
-    multiple=True,
-    help="A module or a .py file that defines functions for the rules. It is run. May be repeated.",
-)
+@TABLES
+@IMPORT
 @click.option("--json", metavar="PATH", help="Also write the report as JSON.")
 @click.option("--junit", metavar="PATH", help="Also write the report as JUnit XML.")
 @reading_options

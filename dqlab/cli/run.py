@@ -8,14 +8,12 @@ from typing import Any
 
 import click
 
-from dqlab.cli.shared import (
-    FILE,
-    any_failure_is_status_2,
+from dqlab.cli.options import (
+    IMPORT,
     import_code,
     reading_options,
-    show,
-    warnings_in_one_line,
 )
+from dqlab.cli.shared import FILE, any_failure_is_status_2, show, warnings_in_one_line
 from dqlab.io.options import ReadKeywords
 
 _CATALOGUE = click.option(
@@ -39,13 +37,7 @@ def _lines() -> Callable[[float, str], None]:
 @FILE
 @click.argument("source", nargs=-1)
 @click.option("-o", "--output", metavar="FOLDER", help="The new folder to write. Without it, the file's.")
-@click.option(
-    "--import",
-    "modules",
-    metavar="MODULE",
-    multiple=True,
-    help="A module or a .py file that defines functions for the steps. It is run. May be repeated.",
-)
+@IMPORT
 @click.option("--resume/--no-resume", default=True, help="Whether to keep the partitions of a broken run.")
 @click.option("--quiet", is_flag=True, help="Show no progress.")
 @_CATALOGUE
