@@ -1,8 +1,9 @@
 """The `dqlab` command. A command's module is imported only to run it, so that `--help` needs only click."""
 
 import collections
+import gc
+import importlib
 import io
-import pkgutil
 import sys
 
 import click
@@ -27,7 +28,15 @@ _COMMANDS = {
 
 class _LazyCommands(collections.UserDict):
     def __getitem__(self, name: str) -> click.Command:
-        command: click.Command = pkgutil.resolve_name(f"{self.data[name][0]}:{name}")
+        if (module := self.data[name][0]) not in sys.modules:
+            # Modules are never garbage, and looking through them again and again is a tenth of the start.
+            gc.disable()
+            try:
+                importlib.import_module(module)
+            finally:
+                gc.freeze()
+                gc.enable()
+        command: click.Command = getattr(sys.modules[module], name)
         return command
 
 

@@ -12,6 +12,7 @@ from dqlab.cli.options import (
 from dqlab.cli.shared import FILE, show, warnings_in_one_line
 from dqlab.common import errors
 from dqlab.common.files import as_path
+from dqlab.feeds import monitoring
 from dqlab.io import limits, sizes, whole
 from dqlab.io.opening import Opened
 from dqlab.io.options import ReadKeywords
@@ -24,21 +25,23 @@ from dqlab.state import container
 _MOST_HELD_BYTES = 256 << 20
 
 
-def is_saved(file: str, kind: container.SavedFormat, *suffixes: str) -> bool:
+def _is_saved(file: str, mark: bytes, *suffixes: str) -> bool:
     """By its mark or, so that a damaged start is called that, by its name. A pipe must not be read here."""
     path = os.path.expanduser(file)
     if not os.path.isfile(path):
         return False
     with contextlib.suppress(OSError), open(path, "rb") as stream:
-        if stream.read(len(kind.mark)) == kind.mark:
+        if stream.read(len(mark)) == mark:
             return True
     return path.lower().endswith(suffixes)
 
 
 def is_monitor(file: str) -> bool:
-    from dqlab.feeds.monitoring import saving
+    return _is_saved(file, monitoring.MARK, ".dqm", ".monitor")
 
-    return is_saved(file, saving.FORMAT, ".dqm", ".monitor")
+
+def is_state(file: str) -> bool:
+    return _is_saved(file, container.STATE.mark, ".dq")
 
 
 def check_not_data(file: str, reading: ReadKeywords) -> None:
@@ -48,7 +51,7 @@ def check_not_data(file: str, reading: ReadKeywords) -> None:
 
 def quality_of(file: str, reading: ReadKeywords) -> DataQuality:
     """Of data or of a saved state."""
-    if is_saved(file, container.STATE, ".dq"):
+    if is_state(file):
         check_not_data(file, reading)
         return load(file)
     if is_monitor(file):

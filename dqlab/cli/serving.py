@@ -11,11 +11,12 @@ from dqlab import quality
 from dqlab.cli.options import (
     reading_options,
 )
-from dqlab.cli.reporting import check_not_data, is_monitor, is_saved, quality_of
+from dqlab.cli.reporting import check_not_data, is_monitor, is_state, quality_of
 from dqlab.cli.shared import FILE, any_failure_is_status_2, show
 from dqlab.common.files import FileVersions, as_path
 from dqlab.io.options import ReadKeywords
 from dqlab.state import container
+from dqlab.views.served import addresses
 
 
 @click.command()
@@ -42,8 +43,6 @@ def serve(
 
     The exit status is 2 if it could not start.
     """
-    from dqlab.views.served import addresses
-
     with any_failure_is_status_2():
         # Before a large file is read.
         address = address or addresses.LOCAL
@@ -76,7 +75,7 @@ def _opened(file: str, reading: ReadKeywords) -> tuple[Any, Callable[[Any], None
             )
         return feeds, None
     kind = saving.FORMAT if is_monitor(file) else container.STATE
-    if kind is container.STATE and not is_saved(file, kind, ".dq"):
+    if kind is container.STATE and not is_state(file):
         files = FileVersions()
         files.follow(file)
         dq = quality_of(file, reading)

@@ -5,11 +5,13 @@ import math
 import numbers
 import pkgutil
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
+
+from dqlab.common.notes import for_command
 
 if TYPE_CHECKING:
     import ipywidgets
@@ -141,9 +143,12 @@ class Result:
         return []
 
     def __repr__(self) -> str:
+        return self._as_text(str)
+
+    def _as_text(self, worded: Callable[[str], str]) -> str:
         table = self._table()
         body = [table.to_string(index=False)] if len(table) else []
-        return "\n".join([self._heading(), *body, *map(printable, self._notes())])
+        return "\n".join([self._heading(), *body, *(printable(worded(note)) for note in self._notes())])
 
     def _repr_html_(self) -> str:
         table = self._table()
@@ -155,6 +160,11 @@ class Result:
             parts.append("</tbody></table>")
         parts += [f"<p><small>{html.escape(note)}</small></p>" for note in self._notes()]
         return "".join([*parts, "</div>"])
+
+
+def in_terminal(result: Result) -> str:
+    """As `repr`, with notes that name the flags of the command line."""
+    return result._as_text(for_command)
 
 
 def view(name: str) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 
 from dqlab.baselines.online.forecaster import Forecaster
 from dqlab.baselines.online.records import Cycle, Model
+from dqlab.feeds.monitoring import MARK
 from dqlab.feeds.monitoring.aggregates import WindowAggregates
 from dqlab.feeds.monitoring.cycles import CycleRecord
 from dqlab.feeds.monitoring.events import Events
@@ -38,7 +39,7 @@ _RECORDS = {
     "Alarm": Alarm,
 }
 FORMAT = container.SavedFormat(
-    mark=b"\x89dqmon\r\n",
+    mark=MARK,
     version=1,
     noun="monitor",
     hint="Monitor.load opens what monitor.save wrote.",
