@@ -5,11 +5,11 @@ from pathlib import Path
 import pandas as pd
 
 from dqlab.common import display, errors
-from dqlab.common.files import as_path, home, write_file
+from dqlab.common.files import as_path, home
 from dqlab.common.types import FilePath
-from dqlab.pipelines import manifest, output_folder
+from dqlab.pipelines import manifest, output
 from dqlab.pipelines.job import Job
-from dqlab.pipelines.staging import MANIFEST_FILE
+from dqlab.pipelines.manifest import Manifest
 
 _SHOWN = 30
 _COUNTS = {"rows_in": "in", "rows_out": "out", "filtered": "filtered", "quarantined": "quarantined"}
@@ -50,15 +50,15 @@ class Catalogue(display.Result):
             raise errors.BadType(f"add takes a Job, not {type(job).__name__}. Open one with Job.load.")
         if Path(job.key).name != job.key:
             raise manifest.damaged(job.output / manifest.NAME, f"its key is {job.key!r}")
-        held, entry = job.manifest, self._folder / f"{job.key}.json"
-        held["provenance"]["folder"] = str(job.output)
+        held, entry = Manifest.model_validate(job.manifest), self._folder / f"{job.key}.json"
+        held.provenance.folder = str(job.output)
         try:
             self._folder.mkdir(0o700 if self._is_own else 0o777, parents=True, exist_ok=True)
-            if output_folder.is_private(job.output):  # The file that replaces it keeps its mode.
+            if output.is_private(job.output):  # The file that replaces it keeps its mode.
                 entry.touch(0o600)
         except OSError as cause:
             raise errors.file_problem("write to", self._folder, cause) from cause
-        write_file(entry, manifest.to_bytes(held), MANIFEST_FILE)
+        held.save(entry)
 
     def keys(self) -> list[str]:
         """The keys of all jobs, sorted."""
@@ -79,19 +79,20 @@ class Catalogue(display.Result):
             return Job.load(self._folder / f"{key}.json")
         if not (runs := [own for own in keys if own.rsplit("-", 3)[0] == key]):
             raise errors.unknown("job", key, keys)
-        return max(map(self.get, runs), key=lambda job: job._held["provenance"]["started"])
+        return max(map(self.get, runs), key=lambda job: job.manifest["provenance"]["started"])
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each job, the latest first. An entry that cannot be read is warned about."""
         rows = []
         for key in self.keys():
             try:
-                job = Job.load(self._folder / f"{key}.json")
+                held = Manifest.load(self._folder / f"{key}.json")
             except errors.Error as problem:
                 errors.warn(str(problem))
                 continue
-            made, counts = job._held["provenance"], [job.rows[name] for name in _COUNTS.values()]
-            head = key, job._held["definition"]["name"], pd.Timestamp(made["started"]), made["seconds"]
+            made, job = held.provenance, Job(held, Path(held.provenance.folder))
+            counts = [job.rows[name] for name in _COUNTS.values()]
+            head = key, held.definition.name, pd.Timestamp(made.started), made.seconds
             rows.append((*head, *counts, job.passed, str(job.output), job.output_status))
         frame = pd.DataFrame(
             rows, columns=["key", "name", "started", "seconds", *_COUNTS, "passed", "output", "output_status"]

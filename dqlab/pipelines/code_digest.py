@@ -16,7 +16,7 @@ import sysconfig
 import types
 from collections.abc import Iterable, Iterator
 
-from dqlab.pipelines.parts import digest_of
+from dqlab.pipelines.manifest import digest_of
 
 _INSTALLED = tuple(
     os.path.join(folder, "")

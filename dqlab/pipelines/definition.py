@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from dqlab.common import arguments, errors
-from dqlab.pipelines import sinks, sources
+from dqlab.pipelines import sources
 from dqlab.pipelines import steps as built_in
 from dqlab.pipelines.graph import Graph
 from dqlab.pipelines.kinds.base import KINDS, WIRING, Step, blaming, checked_name
-from dqlab.pipelines.records import Definition
 from dqlab.repair import fix_file
 from dqlab.validation import plain, rule_file
 
@@ -33,7 +32,8 @@ class PipelineDefinition:
     def with_steps(self, steps: list[Step]) -> "PipelineDefinition":
         return replace(self, graph=Graph(steps, self.graph.outputs))
 
-    def to_plain(self) -> Definition:
+    def to_plain(self) -> tuple[dict[str, object], list[dict[str, object]]]:
+        """The settings and the steps."""
         listed = []
         for step in self.graph.listed:
             with blaming(step):
@@ -41,28 +41,25 @@ class PipelineDefinition:
                     {"step": step.kind, **{key: getattr(step, key) for key in WIRING}, **step.arguments()}
                 )
         has_limit = self.max_quarantine_share != MAX_QUARANTINE_SHARE
-        held: Definition = {
-            # The lowest version that can hold it, which more releases can read.
-            "version": max(
-                2 if has_limit else 1,
-                rule_file.version_of([rule for step in listed for rule in step.get("rules", ())]),
-                fix_file.version_of([fix for step in listed for fix in step.get("fixes", ())]),
-            ),
+        # The lowest version that can hold it, which more releases can read.
+        version = max(
+            2 if has_limit else 1,
+            rule_file.version_of([rule for step in listed for rule in step.get("rules", ())]),
+            fix_file.version_of([fix for step in listed for fix in step.get("fixes", ())]),
+        )
+        settings = {
+            "version": version,
             "name": self.name,
             "format": self.format,
             "batch_rows": self.batch_rows,
-            "max_quarantine_share": self.max_quarantine_share,
-            "outputs": self.graph.outputs,
-            "steps": listed,
         }
-        if not has_limit:
-            del held["max_quarantine_share"]
-        return held
+        limit = {"max_quarantine_share": self.max_quarantine_share} if has_limit else {}
+        return {**settings, **limit, "outputs": self.graph.outputs}, listed
 
 
 def checked_setting(name: str, value: object) -> Any:
     if name == "format":
-        return arguments.choice(*sinks.SUFFIXES)("ipc" if value == "arrow" else value, name)
+        return arguments.choice("parquet", "ipc")("ipc" if value == "arrow" else value, name)
     if name == "batch_rows":
         return arguments.whole_number(value, name, 1, _MOST_BATCH_ROWS)
     if name == "max_quarantine_share":

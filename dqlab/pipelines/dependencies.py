@@ -17,10 +17,9 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypedDict
 
 from dqlab.pipelines.code_digest import Code, is_installed
-from dqlab.pipelines.parts import digest_of, file_digest
+from dqlab.pipelines.manifest import Dependency, digest_of, file_digest
 
 _LISTS = frozenset(("os.listdir", "os.scandir"))
 _EVENTS = _LISTS | {"open", "sqlite3.connect"}
@@ -29,16 +28,14 @@ _VARIABLE = re.compile(r"[A-Z]{2,16}(_[A-Z0-9]+)*")
 # A larger file goes by its size and time of change, and a folder by those of its first files.
 _MOST_HASHED_BYTES, _MOST_LISTED = 2**28, 10_000
 _MOST_NAMES, _LONGEST_NAME = 2000, 4096
+_MOST_FOLDERS = 10
+_DATA_FILE = re.compile(
+    r"(?<![\w./*{}%~-])[\w./*{}%~-]*\.(?:csv|tsv|txt|jsonl?|ya?ml|toml|ini|parquet|arrow|feather|xlsx?|db"
+    r"|duckdb|sqlite3?|pkl|npy|npz|h5|nc)(?:\.gz)?(?![\w.])"
+)
+_FIELD = re.compile(r"\{\w*\}|%[sd]")
 _ABSENT = "absent"
 _RECORDING: contextvars.ContextVar["Dependencies | None"] = contextvars.ContextVar("recording", default=None)
-
-
-class Dependency(TypedDict):
-    """`name` is a path, a pattern, or $ and a variable."""
-
-    name: str
-    digest: str
-    opened: bool
 
 
 @dataclass
@@ -70,11 +67,11 @@ class Dependencies:
             if name in os.environ or _VARIABLE.fullmatch(name):
                 self._add(f"${name}", opened=False)
         likely = sorted(dict.fromkeys(texts), key=lambda name: os.sep not in name and "." not in name)
-        for path in existing(likely[:_MOST_NAMES]):
+        for path in _named_paths(likely[:_MOST_NAMES]):
             self._add_path(path, opened=False)
-        for pattern in patterns(texts[:_MOST_NAMES]):
+        for pattern in _named_patterns(texts[:_MOST_NAMES]):
             if pattern not in self._found and not Path(pattern).is_relative_to(self.output):
-                self._matches[pattern] = matches(pattern)
+                self._matches[pattern] = _matching_files(pattern)
                 self._add_path(pattern, opened=False)
 
     def variables(self) -> dict[str, str]:
@@ -82,30 +79,23 @@ class Dependencies:
         names = (name[1:] for name in self._found.copy() if name.startswith("$"))
         return {name: os.environ[name] for name in names if name in os.environ}
 
-    def listed(self) -> list[Dependency]:
-        return self.merged([])
-
     def merged(self, others: Iterable[Iterable[Dependency]]) -> list[Dependency]:
         """With those that partitions opened, and without what the code writes, such as a log."""
-        found = self._found.copy() | {
-            own["name"]: own for listed in others for own in listed if own["opened"]
-        }
+        found = self._found.copy() | {own.name: own for listed in others for own in listed if own.opened}
         written = {str(own) for path in self._written.copy() for own in (Path(path), *Path(path).parents)}
         written |= {
             pattern
             for pattern, then in self._matches.items()
-            if (now := matches(pattern)) != then or written.intersection(now)
+            if (now := _matching_files(pattern)) != then or written.intersection(now)
         }
         return [found[name] for name in sorted(found.keys() - written)]
 
     def changed(self, earlier: Iterable[Dependency]) -> list[str]:
-        return [own["name"] for own in earlier if self._digest(own["name"]) != own["digest"]]
+        return [own.name for own in earlier if self._digest(own.name) != own.digest]
 
     def allow_resuming(self, earlier: Iterable[Dependency]) -> bool:
         """What the code only named, and is gone now, may have been the switch that broke the earlier run."""
-        return not self.changed(
-            own for own in earlier if own["opened"] or self._digest(own["name"]) != _ABSENT
-        )
+        return not self.changed(own for own in earlier if own.opened or self._digest(own.name) != _ABSENT)
 
     def note(self, event: str, arguments: tuple[object, ...]) -> None:
         if not isinstance(given := arguments[0], str | bytes | os.PathLike):
@@ -147,12 +137,12 @@ def _of_variable(name: str) -> str:
 def _of_path(path: str) -> str:
     try:
         if "*" in path and not os.path.exists(path):
-            return _of_stamps(matches(path))
+            return _of_stamps(_matching_files(path))
         status = os.stat(path)
         if stat.S_ISREG(status.st_mode) and status.st_size <= _MOST_HASHED_BYTES:
             # SQLite keeps its latest changes in a file beside the database.
             files = [Path(path), *filter(Path.is_file, [Path(f"{path}-wal")])]
-            return digest_of(*(file_digest(file).encode() for file in files))
+            return digest_of(file_digest(file).encode() for file in files)
         is_file = stat.S_ISREG(status.st_mode)
         return _of_stamps([path] if is_file else sorted(itertools.islice(_below(path), _MOST_LISTED)))
     except (OSError, ValueError):
@@ -186,15 +176,7 @@ def _listen() -> None:
     sys.addaudithook(hook)
 
 
-_MOST_FOLDERS = 10
-_DATA_FILE = re.compile(
-    r"(?<![\w./*{}%~-])[\w./*{}%~-]*\.(?:csv|tsv|txt|jsonl?|ya?ml|toml|ini|parquet|arrow|feather|xlsx?|db"
-    r"|duckdb|sqlite3?|pkl|npy|npz|h5|nc)(?:\.gz)?(?![\w.])"
-)
-_FIELD = re.compile(r"\{\w*\}|%[sd]")
-
-
-def existing(texts: Sequence[str]) -> list[str]:
+def _named_paths(texts: Sequence[str]) -> list[str]:
     """Each of the texts that is a path, alone or below a folder that is among them."""
     # Signs alone, such as "." and "/", are mostly separators.
     names = [text for text in texts if any(map(str.isalnum, text))]
@@ -202,7 +184,7 @@ def existing(texts: Sequence[str]) -> list[str]:
     return [path for path in _placed(list(filter(None, paths)), texts) if os.path.exists(path)]
 
 
-def patterns(texts: Sequence[str]) -> list[str]:
+def _named_patterns(texts: Sequence[str]) -> list[str]:
     """The names of data files, which need not exist, with * for what the code fills in.
 
     f"rates_{year}.csv" leaves the texts "rates_" and ".csv", one after the other.
@@ -217,7 +199,7 @@ def patterns(texts: Sequence[str]) -> list[str]:
     return [path for path in _placed(found, texts) if os.path.isdir(os.path.dirname(path.partition("*")[0]))]
 
 
-def matches(pattern: str) -> list[str]:
+def _matching_files(pattern: str) -> list[str]:
     return sorted(glob.glob("*".join(map(glob.escape, pattern.split("*")))))
 
 

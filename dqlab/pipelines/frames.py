@@ -1,5 +1,6 @@
 """A manifest as frames."""
 
+import itertools
 from pathlib import Path
 from typing import Literal
 
@@ -9,18 +10,18 @@ import pyarrow as pa
 
 from dqlab.common import errors
 from dqlab.pipelines import manifest
-from dqlab.pipelines.flow import NOTES
-from dqlab.pipelines.records import Manifest, StepRecord
+from dqlab.pipelines.execution.batch import NOTES
+from dqlab.pipelines.manifest import Manifest, StepRecord
 
 _ROWS = ["rows_in", "rows_out", *manifest.FLOWS]
 
 
 def steps(held: Manifest) -> pd.DataFrame:
-    written, rows = [own["output"] for own in held["summary"]["accounts"]], []
-    for own in held["summary"]["steps"]:
-        counts = [own["rows"][name] for name in ("in", "out", *manifest.FLOWS)]
-        wiring = own["name"], own["kind"], tuple(own["inputs"]), own["output"], own["output"] in written
-        rows.append((*wiring, *counts, own["seconds"], " ".join(own["notes"])))
+    written, rows = [own.output for own in held.summary.accounts], []
+    for own in held.summary.steps:
+        counts = [own.rows[name] for name in ("in", "out", *manifest.FLOWS)]
+        wiring = own.name, own.kind, tuple(own.inputs), own.output, own.output in written
+        rows.append((*wiring, *counts, own.seconds, " ".join(own.notes)))
     return pd.DataFrame(
         rows, columns=["step", "kind", "inputs", "output", "written", *_ROWS, "seconds", "note"]
     )
@@ -28,13 +29,14 @@ def steps(held: Manifest) -> pd.DataFrame:
 
 def histograms(held: Manifest) -> pd.DataFrame:
     rows: list[tuple[object, ...]] = []
-    for own in held["summary"]["histograms"]:
-        head, edges = (own["step"], own["measure"], own.get("column")), own.get("edges")
-        for at, count in enumerate(own["counts"]):
-            rows.append(
-                (*head, *((*edges[at : at + 2], None) if edges else (None, None, own["labels"][at])), count)
-            )
-        rest = {"(missing)": own.get("missing"), "(outside)": own.get("outside")}
+    for own in held.summary.histograms:
+        head = own.step, own.measure, own.column
+        bins = [(*ends, None) for ends in itertools.pairwise(own.edges)]
+        for place, count in zip(
+            bins or [(None, None, label) for label in own.labels], own.counts, strict=False
+        ):
+            rows.append((*head, *place, count))
+        rest = {"(missing)": own.missing, "(outside)": own.outside}
         rows += [(*head, None, None, label, count) for label, count in rest.items() if count]
     frame = pd.DataFrame(rows, columns=["step", "measure", "column", "low", "high", "label", "count"])
     return frame.astype({"low": float, "high": float, "count": int})
@@ -42,22 +44,22 @@ def histograms(held: Manifest) -> pd.DataFrame:
 
 def of_steps(held: Manifest, name: Literal["reasons", "checks"], types: dict[str, type]) -> pd.DataFrame:
     """The entries of a list that each step may have."""
-    rows = [{"step": own["name"], **one} for own in held["summary"]["steps"] for one in own.get(name, ())]
+    rows = [{"step": own.name, **dict(one)} for own in held.summary.steps for one in getattr(own, name)]
     return pd.DataFrame(rows, columns=["step", *types]).astype({"step": str} | types)
 
 
 def quarantine(entries: list[StepRecord], folder: Path, limit: int | None) -> pd.DataFrame:
     found, left = [], np.inf if limit is None else limit
     for own in entries:
-        if (rows := int(min(own["rows"]["quarantined"], left))) == 0:
+        if (rows := int(min(own.rows["quarantined"], left))) == 0:
             continue
-        paths = [str(manifest.inside(folder, file["path"])) for file in own["quarantine"]]
+        paths = [str(file.inside(folder)) for file in own.quarantine]
         try:
             table = _head(paths, rows)
         except (OSError, pa.ArrowException) as cause:
             raise errors.FileProblem(f"Cannot read the quarantine in {folder}: {cause}") from cause
         frame = table.to_pandas(integer_object_nulls=True).rename(columns={"_step": "_step_"})
-        found.append(frame.assign(_step=own["name"]))
+        found.append(frame.assign(_step=own.name))
         left -= rows
     first = ["_step", *NOTES]
     if not found:
@@ -89,36 +91,36 @@ def _head(paths: list[str], rows: int) -> pa.Table:
 
 
 def _facts(held: Manifest) -> dict[tuple[str, str, str], object]:
-    made, summary = held["provenance"], held["summary"]
+    made, summary = held.provenance, held.summary
     facts: dict[tuple[str, str, str], object] = {}
-    for account in summary["accounts"]:
-        facts |= {("rows", account["output"], name): count for name, count in account["rows"].items()}
-    facts["time", "job", "seconds"] = made["seconds"]
-    for own in summary["steps"]:
-        facts |= {("step", own["name"], name): count for name, count in own["rows"].items()}
-        facts |= {("quarantine", own["name"], one["reason"]): one["rows"] for one in own["reasons"]}
-        facts |= {("check", own["name"], one["rule"]): one["status"] for one in own.get("checks", ())}
-        facts["time", own["name"], "step seconds"] = own["seconds"]
-    settings = {name: value for name, value in held["definition"].items() if name in ("format", "batch_rows")}
-    settings["max_quarantine_share"] = summary.get("quarantine", {}).get("limit")
-    settings["outputs"] = ", ".join(own["name"] for own in made["outputs"])
+    for account in summary.accounts:
+        facts |= {("rows", account.output, name): count for name, count in account.rows.items()}
+    facts["time", "job", "seconds"] = made.seconds
+    for own in summary.steps:
+        facts |= {("step", own.name, name): count for name, count in own.rows.items()}
+        facts |= {("quarantine", own.name, one.reason): one.rows for one in own.reasons}
+        facts |= {("check", own.name, one.rule): one.status for one in own.checks}
+        facts["time", own.name, "step seconds"] = own.seconds
+    settings = held.definition.model_dump(include={"format", "batch_rows"})
+    settings["max_quarantine_share"] = summary.quarantine and summary.quarantine.limit
+    settings["outputs"] = ", ".join(own.name for own in made.outputs)
     facts |= {("definition", "job", name): str(value) for name, value in settings.items()}
-    options = {name: value for name, value in made["read"].items() if value is not None}
+    options = {name: value for name, value in made.read.items() if value is not None}
     facts |= {("definition", "source", name): str(value) for name, value in options.items()}
-    for step in held["definition"]["steps"]:
+    for step in held.definition.steps:
         facts |= {
             ("definition", str(step["name"]), name): str(value)
             for name, value in step.items()
             if name != "name"
         }
-    facts |= {("code", own["step"], own["name"]): own["digest"] for own in made["functions"]}
-    facts |= {("code", own["step"], "secrets"): own["digest"] for own in made.get("secrets", ())}
-    inputs = [*made["inputs"], *made["tables"], *made.get("dependencies", ())]
-    facts |= {("input", own["name"], "digest"): own["digest"] for own in inputs}
-    for output in made["outputs"]:
-        facts |= {("column", output["name"], one["name"]): one["type"] for one in output["columns"]}
-        facts |= {("output", one["path"], "digest"): one["digest"] for one in output["files"]}
-    return facts | {("version", name, "version"): version for name, version in made["versions"].items()}
+    facts |= {("code", own.step, own.name): own.digest for own in made.functions}
+    facts |= {("code", own.step, "secrets"): own.digest for own in made.secrets}
+    inputs = [*made.inputs, *made.tables, *made.dependencies]
+    facts |= {("input", own.name, "digest"): own.digest for own in inputs}
+    for output in made.outputs:
+        facts |= {("column", output.name, one.name): one.type for one in output.columns}
+        facts |= {("output", one.path, "digest"): one.digest for one in output.files}
+    return facts | {("version", name, "version"): version for name, version in made.versions.items()}
 
 
 def comparison(ours: Manifest, theirs: Manifest, statuses: tuple[str, str]) -> pd.DataFrame:

@@ -78,6 +78,10 @@ class Graph:
             s for s in self.lineage(stream) if not isinstance(s, Aggregate) and self.root(s.input) == root
         ]
 
+    def folder_of(self, output: str) -> str:
+        """Readers of a dataset pass over what starts with an underscore."""
+        return "" if output == self.outputs[0] else f"_outputs/{output}/"
+
     def columns(self, schema: pa.Schema) -> list[str]:
         """Those of the source that some step or output needs. The others are never converted."""
         wanted: dict[str, Wanted] = dict.fromkeys(self.outputs)

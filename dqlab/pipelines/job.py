@@ -1,7 +1,8 @@
 """Job: a finished run, as its manifest tells it."""
 
 import copy
-from collections.abc import Mapping
+import json
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -12,10 +13,12 @@ from dqlab.common.files import as_path
 from dqlab.common.progress import ProgressOption
 from dqlab.common.types import FilePath
 from dqlab.io.options import ReadKeywords
-from dqlab.pipelines import definition, frames, job_text, manifest, output_folder, reruns
-from dqlab.pipelines.records import FileRecord, Manifest, StepRecord
+from dqlab.pipelines import definition, frames, manifest
+from dqlab.pipelines import output as folders
+from dqlab.pipelines.manifest import FileRecord, Manifest, StepRecord
 from dqlab.pipelines.sources import Source
 from dqlab.quality import DataQuality, load
+from dqlab.validation import outcome
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -49,7 +52,7 @@ class Job(display.Shown, display.Result):
         was_there: bool = False,
     ) -> None:
         self._held, self._output, self._pipeline, self._was_there = held, output, pipeline, was_there
-        self._steps = {own["name"]: own for own in held["summary"]["steps"]}
+        self._steps = {own.name: own for own in held.summary.steps}
         self._dq: DataQuality | None = None
 
     @classmethod
@@ -63,18 +66,18 @@ class Job(display.Shown, display.Result):
         """
         file = as_path(path).resolve()
         file = file / manifest.NAME if file.is_dir() else file
-        held = manifest.read(file)
-        return cls(held, file.parent if file.name == manifest.NAME else Path(held["provenance"]["folder"]))
+        held = Manifest.load(file)
+        return cls(held, file.parent if file.name == manifest.NAME else Path(held.provenance.folder))
 
     @property
-    def manifest(self) -> Manifest:
+    def manifest(self) -> dict[str, Any]:
         """A copy of what `_manifest.json` holds."""
-        return copy.deepcopy(self._held)
+        return copy.deepcopy(self._held.to_plain())
 
     @property
     def key(self) -> str:
         """The pipeline's name, the start in UTC and a random ending. The catalogue knows the job by it."""
-        return str(self._held["key"])
+        return self._held.key
 
     @property
     def output(self) -> Path:
@@ -86,12 +89,12 @@ class Job(display.Shown, display.Result):
         """What has become of the output: "present", "missing", "damaged", or "replaced" by another job's."""
         return self._state().status
 
-    def _state(self) -> output_folder.OutputStatus:
-        return output_folder.state_of(self._output, self.key, output_folder.files_of(self._held))
+    def _state(self) -> folders.OutputStatus:
+        return folders.state_of(self._output, self.key, self._held.files)
 
     def _require(self, files: list[FileRecord], *, by_digest: bool) -> None:
         """Nothing is read from the folder unless it is this job's."""
-        state = output_folder.state_of(self._output, self.key, files, by_digest=by_digest)
+        state = folders.state_of(self._output, self.key, files, by_digest=by_digest)
         if state.message:
             kind = errors.MissingFile if state.status == "missing" else errors.FileProblem
             raise kind(display.printable(state.message))
@@ -99,23 +102,42 @@ class Job(display.Shown, display.Result):
     @property
     def rows(self) -> dict[str, int]:
         """From the source to the main output: in + added = out + filtered + quarantined + merged."""
-        return dict(self._held["summary"]["accounts"][0]["rows"])
+        return dict(self._held.summary.accounts[0].rows)
 
     @property
     def account(self) -> str:
         """`rows` as a sentence."""
-        return job_text.account(self.rows)
+        return _account(self.rows)
 
     @property
     def passed(self) -> bool:
         """As for a suite, except that quarantine cures broken rows up to `max_quarantine_share`."""
-        return bool(self._held["summary"]["passed"])
+        return self._held.summary.passed
 
     @property
     def notes(self) -> tuple[str, ...]:
         """First any loss of the output. Then failed rules, further outputs, resuming and steps' remarks."""
         loss = filter(None, [self._state().message])
-        return (*loss, *job_text.notes(self._held, was_there=self._was_there))
+        return (*loss, *self._remarks())
+
+    def _remarks(self) -> Iterator[str]:
+        summary, inputs = self._held.summary, self._held.provenance.inputs
+        if (quarantine := summary.quarantine) and quarantine.share > quarantine.limit:
+            yield (
+                f"Failed: {display.percent(quarantine.share)} of the rows were quarantined, which is more "
+                f"than max_quarantine_share={quarantine.limit:g}. See the reasons, or raise that."
+            )
+        if manifest.deciding_statuses(summary.steps) == {outcome.NOT_EVALUATED}:
+            yield outcome.NOTHING_JUDGED
+        if self._was_there:
+            yield "This job was in the folder already, so nothing was run."
+        for check in (check for step in summary.steps for check in step.checks):
+            if check.status in (outcome.FAILED, outcome.ERROR, outcome.WARNED):
+                yield f"{check.status.capitalize()}: {check.rule}. {check.message}"
+        yield from (f"_outputs/{other.output}: {_account(other.rows)}." for other in summary.accounts[1:])
+        if resumed := sum(own.resumed for own in inputs):
+            yield f"An earlier run had finished {resumed:,} of {display.count(len(inputs), 'partition')}."
+        yield from (f"{step.name}: {note}" for step in summary.steps for note in step.notes)
 
     @property
     def dq(self) -> DataQuality:
@@ -125,20 +147,20 @@ class Job(display.Shown, display.Result):
         return self._dq
 
     def _summaries(self) -> DataQuality:
-        makers = {own["output"]: own for own in self._steps.values()}
+        makers = {own.output: own for own in self._steps.values()}
 
         def origin(stream: str) -> str:
-            is_watched = makers[stream]["kind"] in ("profile", "histogram")
-            return origin(makers[stream]["inputs"][0]) if is_watched else stream
+            is_watched = makers[stream].kind in ("profile", "histogram")
+            return origin(makers[stream].inputs[0]) if is_watched else stream
 
-        main = self._held["provenance"]["outputs"][0]
+        main = self._held.provenance.outputs[0]
         for name, own in self._steps.items():
-            if "state" in own and origin(own["output"]) == origin(main["name"]):
+            if own.state and origin(own.output) == origin(main.name):
                 return self.profile(name)
         from dqlab.scanning.scan import scan
 
-        self._require(main["files"], by_digest=True)
-        return scan([str(manifest.inside(self._output, own["path"])) for own in main["files"]])
+        self._require(main.files, by_digest=True)
+        return scan([str(own.inside(self._output)) for own in main.files])
 
     def profile(self, step: str) -> DataQuality:
         """The summaries that a profile step made.
@@ -148,11 +170,11 @@ class Job(display.Shown, display.Result):
         step
             The name of a profile step.
         """
-        states = {name: own["state"] for name, own in self._steps.items() if "state" in own}
+        states = {name: own.state for name, own in self._steps.items() if own.state}
         if step not in states:
             raise errors.unknown("profile step", step, states)
         self._require([states[step]], by_digest=True)
-        return load(manifest.inside(self._output, states[step]["path"]))
+        return load(states[step].inside(self._output))
 
     def results(self, step: str) -> list[object]:
         """What the `finish` hook of a user's step returned, for each partition.
@@ -162,7 +184,7 @@ class Job(display.Shown, display.Result):
         step
             The name of a function step.
         """
-        return copy.deepcopy(self._entry(step).get("results", []))
+        return copy.deepcopy(self._entry(step).results)
 
     def _entry(self, step: str) -> StepRecord:
         if step not in self._steps:
@@ -213,7 +235,7 @@ class Job(display.Shown, display.Result):
             The most rows to read.
         """
         entries = list(self._steps.values()) if step is None else [self._entry(step)]
-        if files := [file for own in entries for file in own["quarantine"]]:
+        if files := [file for own in entries for file in own.quarantine]:
             self._require(files, by_digest=limit is None)
         return frames.quarantine(entries, self._output, arguments.optional_count(limit, "limit"))
 
@@ -239,12 +261,14 @@ class Job(display.Shown, display.Result):
         from dqlab.pipelines.pipeline import Pipeline
 
         if self._pipeline is None:
-            held = manifest.with_floats(self._held["definition"])
+            held = json.loads(
+                json.dumps(self._held.definition.to_plain()), object_hook=manifest.float_from_json
+            )
             steps = [definition.step_from(own, self._output) for own in held["steps"]]
             self._pipeline = Pipeline(
                 steps, **{name: held[name] for name in definition.SETTINGS if name in held}
             )
-            self._pipeline._masked = {own["step"] for own in self._held["provenance"].get("secrets", ())}
+            self._pipeline._masked = {own.step for own in self._held.provenance.secrets}
         return self._pipeline
 
     def rerun(
@@ -273,16 +297,22 @@ class Job(display.Shown, display.Result):
         **options
             The reading options that JSON cannot hold, such as `connection`.
         """
-        made = self._held["provenance"]
-        lacking = ["source"] if source is None and made["source"] is None else []
-        if lacking := [*lacking, *(name for name in made["omitted"] if name not in options)]:
+        made = self._held.provenance
+        lacking = ["source"] if source is None and made.source is None else []
+        if lacking := [*lacking, *(name for name in made.omitted if name not in options)]:
             raise errors.BadValue(
                 f"A manifest cannot hold this job's {lacking[0]}. Give {lacking[0]}= again."
             )
-        source, read = made["source"] if source is None else source, {**made["read"], **options}
+        source, read = made.source if source is None else source, {**made.read, **options}
         pipeline = self.pipeline._with_arguments(arguments or {})
         job = pipeline._run(source, output, client, progress, True, catalogue, read, self._held)
-        if why := reruns.why_files_differ(job.compare(self)):
+        differing = job.compare(self).query("not same")
+        if (differing["section"] == "output").any():
+            named = [
+                str(own.name) if own.section == "input" else f"the {own.section} of {own.name}"
+                for own in differing[differing["section"].isin(["code", "input", "version"])].itertuples()
+            ]
+            why = f"What changed is {display.listing(named)}." if named else "A step may not be repeatable."
             errors.warn(f"The files of {job.output} differ from those of {self.key}. {why}")
         return job
 
@@ -314,7 +344,23 @@ class Job(display.Shown, display.Result):
         return display.printable(f"Job {self.key}, in {self._output}: {self.account}.")
 
     def _table(self) -> pd.DataFrame:
-        return job_text.table(self.to_frame())
+        frame = self.to_frame()
+        flows = [name for name in manifest.FLOWS if name in ("filtered", "quarantined") or frame[name].any()]
+        shown = frame[["step", "kind"]].assign(input=frame["inputs"].map(", ".join))
+        counts = {
+            name.replace("_", " "): frame[name].map("{:,}".format) for name in ("rows_in", "rows_out", *flows)
+        }
+        return shown.assign(**counts, seconds=frame["seconds"].map("{:.2f}".format)).map(display.printable)
 
     def _notes(self) -> list[str]:
         return list(self.notes)
+
+
+def _account(rows: dict[str, int]) -> str:
+    came = [f"{display.count(rows['in'], 'row')} in"]
+    went = [f"{rows[name]:,} {name}" for name in ("out", "filtered", "quarantined")]
+    if rows["added"]:
+        came.append(f"{rows['added']:,} added")
+    if rows["merged"]:
+        went.append(f"{rows['merged']:,} merged into groups")
+    return f"{' + '.join(came)} = {' + '.join(went)}"

@@ -1,209 +1,348 @@
-"""The manifest: what a job was, what it read and wrote, and what it measured. Its schema lies beside it."""
+"""The manifest: what a job was, what it read and wrote, and what it measured.
+
+manifest.schema.json is made from this model. `python tests/support/manifest_schema.py` makes it again.
+"""
 
 import json
 import math
-from collections import Counter
+import os
+from collections.abc import Iterable, Mapping
+from fractions import Fraction
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Annotated, Literal, Self
 
-from dqlab.common import display, errors
-from dqlab.pipelines import meters, sinks, verdict
-from dqlab.pipelines.graph import SOURCE
-from dqlab.pipelines.kinds.aggregate import Aggregate
-from dqlab.pipelines.kinds.base import Step, blaming
-from dqlab.pipelines.partitions import OUTPUT, QUARANTINE
-from dqlab.pipelines.records import Account, FileRecord, Manifest, OutputRecord, StepRecord, SummaryRecord
-from dqlab.pipelines.runner import Runner
-from dqlab.refresh.database import environment
+import xxhash
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError
+from pydantic.json_schema import SkipJsonSchema
+
+from dqlab.common import errors
+from dqlab.common.files import FileKind, write_file
+from dqlab.validation import outcome
 
 NAME, FORMAT, VERSION = "_manifest.json", "dqlab-manifest", 2
 FLOWS = ("filtered", "quarantined", "merged", "added")
+_FILE = FileKind("a job's manifest", rb'\{\s*"format": "dqlab-manifest"')
 _FLOAT = "$float"
+_STEP_KEYS, _ROW_KEYS = ("step", "name", "input", "output"), ("in", "out", *FLOWS)
 
 
-def versions() -> dict[str, str]:
-    return dict(json.loads(environment()[1]))
+def digest_of(blocks: bytes | Iterable[bytes]) -> str:
+    state = xxhash.xxh3_128()
+    for block in [blocks] if isinstance(blocks, bytes) else blocks:
+        state.update(block)
+    return f"xxh3_128:{state.hexdigest()}"
 
 
-def folder_of(outputs: list[str], stream: str) -> str:
-    """Readers of a dataset pass over what starts with an underscore."""
-    return "" if stream == outputs[0] else f"_outputs/{stream}/"
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return digest_of(iter(lambda: file.read(1 << 20), b""))
 
 
-def files_of(runner: Runner, role: str, owner: str) -> list[FileRecord]:
-    files = (own for done in runner.done.values() for _, record, _ in done for own in record["files"])
-    chosen = (own for own in files if (own["role"], own["of"]) == (role, owner))
-    return [
-        {"path": own["path"], "rows": own["rows"], "bytes": own["bytes"], "digest": own["digest"]}
-        for own in chosen
+def _having(keys: Iterable[str]) -> AfterValidator:
+    def checked(held: Mapping[str, object]) -> Mapping[str, object]:
+        if lacking := [key for key in keys if key not in held]:
+            raise ValueError(f"it lacks {lacking[0]}")
+        return held
+
+    return AfterValidator(checked)
+
+
+Digest = Annotated[str, Field(description="XXH3, 128 bits, with no seed, as in xxh3_128:<32 hex digits>.")]
+RowCounts = Annotated[
+    dict[str, NonNegativeInt],
+    _having(_ROW_KEYS),
+    Field(
+        description="in + added = out + filtered + quarantined + merged",
+        json_schema_extra={"required": [*_ROW_KEYS]},
+    ),
+]
+PlainStep = Annotated[
+    dict[str, object],
+    _having(_STEP_KEYS),
+    Field(
+        description='With the arguments of its kind. A number that is not finite is as {"$float": "inf"}.',
+        json_schema_extra={"required": [*_STEP_KEYS]},
+    ),
+]
+
+
+class Record(BaseModel):
+    """A field with a default is left out of the file unless it was given."""
+
+    model_config = ConfigDict(extra="allow", defer_build=True)
+
+    def to_plain(self) -> dict[str, object]:
+        return self.model_dump(exclude_unset=True)
+
+
+class FileRecord(Record):
+    path: str = Field(description="From the job's folder, with forward slashes.")
+    rows: NonNegativeInt = 0
+    bytes: NonNegativeInt
+    digest: Digest
+
+    @classmethod
+    def of(cls, folder: Path, path: str, **more: int) -> Self:
+        """The file is on the disk before anything points to it."""
+        with (folder / path).open("rb+") as file:
+            os.fsync(file.fileno())
+        return cls(path=path, bytes=(folder / path).stat().st_size, digest=file_digest(folder / path), **more)
+
+    def inside(self, folder: Path) -> Path:
+        if ".." in PurePosixPath(self.path.replace("\\", "/")).parts or Path(self.path).anchor:
+            raise damaged(folder / NAME, f"it points to {self.path}, outside of the job's folder")
+        return folder / self.path
+
+
+class DefinitionRecord(Record):
+    """As in a pipeline file, with rules and fixes written out."""
+
+    version: int
+    name: str
+    format: Literal["parquet", "ipc"]
+    batch_rows: int
+    max_quarantine_share: float = 0.1
+    outputs: list[str] = Field(min_length=1, description="The streams that are written, the main one first.")
+    steps: list[PlainStep] = Field(min_length=1)
+
+
+class CodeRecord(Record):
+    """The user's code. Its digest holds for one version of Python."""
+
+    step: str
+    name: str
+    digest: Digest
+
+
+class SecretRecord(Record):
+    """A step whose passwords or tokens the definition has as ***, with a digest of their scrypt hash."""
+
+    step: str
+    digest: Digest
+
+
+class Dependency(Record):
+    """A file, folder or pattern that the user's code opened or named, or $ and a variable that it named."""
+
+    name: str
+    digest: str = Field(description="A digest, or the word absent.")
+    opened: bool
+
+
+class TableRecord(Record):
+    """A look-up table."""
+
+    name: str
+    digest: Digest
+    rows: NonNegativeInt
+
+
+class InputRecord(TableRecord):
+    """A partition."""
+
+    bytes: int | None
+    resumed: bool = Field(description="An earlier run finished it.")
+
+
+class ColumnRecord(Record):
+    name: str
+    type: str = Field(description="An Arrow type.")
+
+
+class OutputRecord(Record):
+    name: str
+    folder: str
+    columns: list[ColumnRecord]
+    files: list[FileRecord]
+
+
+class Conditions(Record):
+    """What a job's output depends on, besides its definition and its input."""
+
+    functions: list[CodeRecord]
+    tables: list[TableRecord]
+    secrets: list[SecretRecord] = []
+    read: dict[str, object] = Field(description="The reading options.")
+    omitted: list[str] = Field(description="Reading options that JSON cannot hold, such as a connection.")
+
+
+class ProvenanceRecord(Conditions):
+    started: str = Field(json_schema_extra={"format": "date-time"})
+    seconds: float
+    versions: dict[str, str]
+    source: str | list[str] | None = Field(description="Paths, URLs or SQL. Null for a frame or a stream.")
+    dependencies: list[Dependency] = []
+    inputs: list[InputRecord]
+    folder: str = Field(description="Where the job was written.")
+    outputs: list[OutputRecord] = Field(min_length=1)
+    repeats: str | None = Field(description="The key of the job that this one ran again.")
+
+
+class CheckRecord(Record):
+    rule: str
+    kind: str = ""
+    status: Literal["passed", "quarantined", "warned", "failed", "error", "not evaluated"]
+    tested: NonNegativeInt
+    failing: NonNegativeInt
+    message: str
+    # Whether it fails if the quarantine is past its limit.
+    is_broken: SkipJsonSchema[bool] = Field(default=False, exclude=True)
+
+
+class ReasonRecord(Record):
+    reason: str
+    rows: NonNegativeInt
+
+
+class StepRecord(Record):
+    name: str
+    kind: str
+    inputs: list[str]
+    output: str
+    rows: RowCounts
+    seconds: float = Field(description="Added up over threads and workers.")
+    reasons: list[ReasonRecord]
+    quarantine: list[FileRecord]
+    notes: list[str]
+    checks: list[CheckRecord] = []
+    tolerated: int = Field(default=0, description="Quarantined rows that broke only rules with a tolerance.")
+    state: FileRecord | None = Field(default=None, description="A mergeable state, which dqlab.load opens.")
+    results: list[object] = Field(default=[], description="What a user's finish hook returned.")
+
+
+class HistogramRecord(Record):
+    """It has either labels, or one edge more than counts. A bin has its lower edge, and the last one both."""
+
+    step: str
+    measure: Literal[
+        "values", "seconds", "batch_rows", "batch_bytes", "partition_bytes", "memory_bytes", "errors"
     ]
+    column: str | None = None
+    edges: list[float] = []
+    labels: list[str] = []
+    counts: list[NonNegativeInt]
+    missing: NonNegativeInt = 0
+    outside: NonNegativeInt = 0
 
 
-def outputs_of(runner: Runner, form: str) -> list[OutputRecord]:
-    return [
-        {
-            "name": name,
-            "folder": folder_of(runner.graph.outputs, name).rstrip("/") or ".",
-            "columns": [
-                {"name": own.name, "type": str(own.type)}
-                for own in sinks.stored_schema(runner.schemas[name], form)
-            ],
-            "files": files_of(runner, OUTPUT, name),
-        }
-        for name in runner.graph.outputs
-    ]
+class QuarantineRecord(Record):
+    """The share of the rows that were set aside, and max_quarantine_share."""
+
+    share: float
+    limit: float
 
 
-def summary_of(
-    runner: Runner, states: dict[str, FileRecord], notes: list[str], limit: float
-) -> SummaryRecord:
-    graph, tally = runner.graph, runner.tally
-    steps = {SOURCE: _entry(runner, SOURCE)}
-    histograms = meters.histograms(tally, SOURCE)
-    for name, step in runner.steps.items():
-        with blaming(step):
-            report = step.report(meters.topic(tally, name, meters.COUNTS))
-        if "histogram" in report:
-            histograms.append({"step": name, **report.pop("histogram")})
-        histograms += meters.histograms(tally, name)
-        steps[name] = {**_entry(runner, name, step), **report}
-        if name in states:
-            steps[name]["state"] = states[name]
-        if name in runner.results:
-            steps[name]["results"] = runner.results[name]
-    records = [record for done in runner.done.values() for _, record, _ in done]
-    skips = [f"{record['input']['name']}, {skip}" for record in records for skip in record["skipped"]]
-    if skipped := tally[SOURCE, meters.ROWS, "skipped"]:
-        notes = [
-            *notes,
-            f"The reader passed over {display.count(skipped, 'line')}: {display.listing(skips)}.",
-        ]
-    elif skips:
-        notes = [*notes, f"Not all was read: {display.listing(skips)}."]
-    steps[SOURCE]["notes"] = notes
-    accounts: list[Account] = []
-    for stream in graph.outputs:
-        path = [steps[name]["rows"] for name in (SOURCE, *(step.name for step in graph.lineage(stream)))]
-        written = sum(own["rows"] for own in files_of(runner, OUTPUT, stream))
-        rows = {"in": path[0]["in"], "out": written} | {
-            name: sum(own[name] for own in path) for name in FLOWS
-        }
-        _check_balance(rows, stream)
-        accounts.append({"output": stream, "rows": rows})
-    passed, share = verdict.judged(list(steps.values()), limit)
-    return {
-        "passed": passed,
-        "quarantine": {"share": share, "limit": limit},
-        "accounts": accounts,
-        "skipped": {"rows": skipped, "places": skips[:100]},
-        "writing_seconds": sum(record["writing"] for record in records),
-        "steps": list(steps.values()),
-        "histograms": histograms,
-    }
+class Account(Record):
+    """The rows from the source to one output."""
+
+    output: str
+    rows: RowCounts
 
 
-def _entry(runner: Runner, name: str, step: Step | None = None) -> StepRecord:
-    counted = meters.topic(runner.tally, name, meters.ROWS)
-    if isinstance(step, Aggregate):
-        came, left = counted["in"], runner.rows_of(step)
-        counted = Counter(
-            {"in": came, "out": left, "merged": max(came - left, 0), "added": max(left - came, 0)}
-        )
-    reasons = sorted(
-        meters.topic(runner.tally, name, meters.REASONS).items(), key=lambda own: (-own[1], own[0])
-    )
-    files = files_of(runner, QUARANTINE, name)
-    # The files are the witnesses, and not the steps' own counts.
-    rows = {key: counted[key] for key in ("in", "out", *FLOWS)} | {
-        "quarantined": sum(f["rows"] for f in files)
-    }
-    return {
-        "name": name,
-        "kind": step.kind if step else "read",
-        "inputs": step.inputs if step else [],
-        "output": step.output if step else SOURCE,
-        "rows": rows,
-        "seconds": float(runner.tally[name, meters.SECONDS, ""]),
-        "reasons": [{"reason": reason, "rows": count} for reason, count in reasons],
-        "quarantine": files,
-        "notes": [],
-    }
+class SkippedRecord(Record):
+    """Lines that were no rows, such as titles, and the first places."""
+
+    rows: NonNegativeInt
+    places: list[str]
 
 
-def _check_balance(rows: dict[str, int], stream: str) -> None:
-    if rows["in"] + rows["added"] != rows["out"] + rows["filtered"] + rows["quarantined"] + rows["merged"]:
-        raise errors.Stopped(f"The rows of {stream} do not add up ({rows}), so nothing was published.")
+class SummaryRecord(Record):
+    passed: bool = Field(description="The checks passed as in a suite, and the quarantine is within limit.")
+    quarantine: QuarantineRecord | None = None
+    accounts: list[Account] = Field(min_length=1)
+    skipped: SkippedRecord
+    writing_seconds: float
+    steps: list[StepRecord] = Field(min_length=1, description="The source, then the steps as they ran.")
+    histograms: list[HistogramRecord]
 
 
-def _strict(value: object) -> object:
-    """JSON has no infinity, and only text as keys."""
-    if isinstance(value, dict):
-        if all(isinstance(key, str) for key in value):
-            return {key: _strict(item) for key, item in value.items()}
-        return {"pairs": [[_strict(key), _strict(item)] for key, item in value.items()]}
-    if isinstance(value, list | tuple):
-        return list(map(_strict, value))
-    return {_FLOAT: str(value)} if isinstance(value, float) and not math.isfinite(value) else value
+class Manifest(Record):
+    """The manifest of a dqlab job.
 
-
-def with_floats(value: object) -> Any:
-    if isinstance(value, dict):
-        return float(value[_FLOAT]) if [*value] == [_FLOAT] else {k: with_floats(v) for k, v in value.items()}
-    return list(map(with_floats, value)) if isinstance(value, list) else value
-
-
-def to_bytes(held: object) -> bytes:
-    return json.dumps(_strict(held), indent=1, allow_nan=False).encode() + b"\n"
-
-
-def read(path: Path) -> Manifest:
-    try:
-        with path.open("rb") as file:
-            head = file.read(4096)  # A large data file given by mistake is not read to its end.
-            is_object = head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{")
-            held: Manifest = json.loads(head + file.read() if is_object else "{}")
-    except OSError as cause:
-        raise errors.file_problem("read", path, cause) from cause
-    except (ValueError, RecursionError) as cause:
-        raise damaged(path, f"it is not JSON ({cause})") from None
-    if held.get("format") != FORMAT or type(held.get("version")) is not int:
-        raise errors.BadValue(f"{path} is not the manifest of a dqlab job. That is {NAME} in its output.")
-    if held["version"] > VERSION:
-        raise errors.BadValue(
-            f"{path} is of version {held['version']}, and this dqlab reads {VERSION}. Upgrade dqlab."
-        )
-    if fault := _fault(held):
-        raise damaged(path, fault)
-    return held
-
-
-def _fault(held: object) -> str | None:
-    """The first field that is lacking or of the wrong shape.
-
-    Only the shape is checked, which is all that opening a job needs.
+    Version 2 adds max_quarantine_share, secrets, dependencies, summary.quarantine, tolerated and a check's
+    kind, and has *** for a password.
     """
-    from jsonschema import Draft202012Validator, validators
 
-    full = Draft202012Validator
-    shapes = {
-        word: full.VALIDATORS[word]
-        for word in ("$ref", "type", "required", "properties", "items", "minItems")
-    }
-    schema = json.loads(Path(__file__).with_name("manifest.schema.json").read_bytes())
-    del schema["$schema"]  # It would bring all of the keywords back.
-    for fault in validators.create(full.META_SCHEMA, shapes)(schema).iter_errors(held):
-        place, wanted = f"the manifest{fault.json_path.removeprefix('$')}", fault.validator_value
-        if fault.validator == "required":
-            return f"{place} lacks {next(name for name in wanted if name not in fault.instance)}"
-        return f"{place} is no {wanted}" if fault.validator == "type" else f"{place} lacks an entry"
-    return None
+    model_config = ConfigDict(
+        json_schema_extra={
+            "$schema": "https://json-schema.org/draft/2020-12/schema",
+            "$id": f"urn:dqlab:manifest:{VERSION}",
+        }
+    )
+
+    format: Literal["dqlab-manifest"]
+    version: Literal[1, 2]
+    key: str = Field(description="The pipeline's name, the start in UTC and a random ending.")
+    definition: DefinitionRecord
+    provenance: ProvenanceRecord
+    summary: SummaryRecord
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        try:
+            with path.open("rb") as file:
+                head = file.read(4096)  # A large data file given by mistake is not read to its end.
+                is_object = head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{")
+                held = json.loads(head + file.read() if is_object else "{}")
+        except OSError as cause:
+            raise errors.file_problem("read", path, cause) from cause
+        except (ValueError, RecursionError) as cause:
+            raise damaged(path, f"it is not JSON ({cause})") from None
+        if held.get("format") != FORMAT or type(held.get("version")) is not int:
+            raise errors.BadValue(f"{path} is not the manifest of a dqlab job. That is {NAME} in its output.")
+        if held["version"] > VERSION:
+            raise errors.BadValue(
+                f"{path} is of version {held['version']}, and this dqlab reads {VERSION}. Upgrade dqlab."
+            )
+        try:
+            return cls.model_validate(held)
+        except ValidationError as cause:
+            fault = cause.errors()[0]
+            *parents, last = map(str, fault["loc"])
+            wrong = f" lacks {last}" if fault["type"] == "missing" else f".{last} is wrong ({fault['msg']})"
+            raise damaged(path, ".".join(["the manifest", *parents]) + wrong) from None
+
+    def save(self, path: Path) -> None:
+        write_file(path, json.dumps(self.to_plain(), indent=1, allow_nan=False).encode() + b"\n", _FILE)
+
+    @property
+    def files(self) -> list[FileRecord]:
+        """All that it lists in its folder."""
+        outputs = [file for own in self.provenance.outputs for file in own.files]
+        return outputs + [file for own in self.summary.steps for file in (*own.quarantine, own.state) if file]
 
 
 def damaged(path: Path, why: str) -> errors.Error:
     return errors.BadValue(f"{path} is damaged: {why}. Restore a copy, or run the job again.")
 
 
-def inside(folder: Path, path: str) -> Path:
-    if ".." in PurePosixPath(path.replace("\\", "/")).parts or Path(path).anchor:
-        raise damaged(folder / NAME, f"it points to {path}, outside of the job's folder")
-    return folder / path
+def quarantine_share(steps: list[StepRecord]) -> float:
+    """The share that is set aside on the way to the worst off stream.
+
+    Each step's share is of the rows that reached it, so a filter before it cannot hide the loss.
+    """
+    kept: dict[str, Fraction] = {}
+    for step in steps:
+        lost = Fraction(step.rows["quarantined"] - step.tolerated, max(step.rows["in"], 1))
+        kept[step.output] = (kept[step.inputs[0]] if step.inputs else 1) * (1 - lost)
+    return float(1 - min(kept.values()))
+
+
+def deciding_statuses(steps: list[StepRecord]) -> set[str]:
+    return outcome.deciding((check.kind, check.status) for step in steps for check in step.checks)
+
+
+def as_json(value: object) -> object:
+    """JSON has no infinity, and only text as keys."""
+    if isinstance(value, dict):
+        if all(isinstance(key, str) for key in value):
+            return {key: as_json(item) for key, item in value.items()}
+        return {"pairs": as_json(list(value.items()))}
+    if isinstance(value, list | tuple):
+        return list(map(as_json, value))
+    return {_FLOAT: str(value)} if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def float_from_json(held: dict[str, str]) -> object:
+    """An `object_hook` for what `as_json` gave."""
+    return float(held[_FLOAT]) if [*held] == [_FLOAT] else held

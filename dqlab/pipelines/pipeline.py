@@ -16,11 +16,11 @@ from dqlab.common.types import FilePath
 from dqlab.io.options import ReadKeywords
 from dqlab.pipelines import definition, pipeline_file, sources
 from dqlab.pipelines.catalogue import Catalogue
+from dqlab.pipelines.execution.run import JobRun
 from dqlab.pipelines.graph import Graph
 from dqlab.pipelines.job import Job
 from dqlab.pipelines.kinds.base import WIRING, Step, blaming
-from dqlab.pipelines.records import Manifest
-from dqlab.pipelines.running import JobRun
+from dqlab.pipelines.manifest import Manifest
 from dqlab.pipelines.sources import Source
 
 if TYPE_CHECKING:
@@ -132,7 +132,7 @@ class Pipeline(display.Result):
             )
         if (source := defaults.get("source")) and not re.match(r"(?i)\s*(select|with)\s", str(source)):
             defaults["source"] = sources.absolute(source, self._base)
-        return pipeline_file.to_yaml(self._reloaded()._definition.to_plain(), defaults)
+        return pipeline_file.to_yaml(self._reloaded()._definition, defaults)
 
     def save(self, path: FilePath) -> None:
         """Write `to_yaml()` to a file, whole or not at all.
@@ -241,8 +241,10 @@ class Pipeline(display.Result):
             )
         client = parallel.checked_client(client)
         with ProgressBar(progress) as bar:
-            held, is_new = JobRun(self._definition, source, options, folder, client, bar, resume, earlier)()
-        job = Job(held, folder, self, was_there=not is_new)
+            held, was_there = JobRun(
+                self._definition, source, options, folder, client, bar, resume, earlier
+            )()
+        job = Job(held, folder, self, was_there=was_there)
         try:
             if catalogue is not False:
                 catalogue.add(job)

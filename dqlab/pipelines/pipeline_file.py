@@ -15,7 +15,6 @@ from dqlab.common.yaml_text import ConfigError, Document, written
 from dqlab.pipelines import definition, sources
 from dqlab.pipelines.graph import Graph
 from dqlab.pipelines.kinds.base import WIRING, Step
-from dqlab.pipelines.records import Definition
 from dqlab.repair import fix_file
 from dqlab.validation import plain, rule_file
 
@@ -33,10 +32,10 @@ def load(path: FilePath, files: FileVersions) -> dict[str, Any]:
         return _job(top, Path(path))
 
 
-def to_yaml(held: Definition, defaults: Mapping[str, object]) -> str:
-    top = {"version": held["version"], **defaults, **held}
-    head = written({name: value for name, value in top.items() if name != "steps"})
-    return head + "steps:\n" + "\n".join(written([step], open_levels=2) for step in held["steps"])
+def to_yaml(own: definition.PipelineDefinition, defaults: Mapping[str, object]) -> str:
+    settings, steps = own.to_plain()
+    head = written({"version": settings["version"], **defaults, **settings})
+    return head + "steps:\n" + "\n".join(written([step], open_levels=2) for step in steps)
 
 
 def _job(top: ConfigSection, path: Path) -> dict[str, Any]:

@@ -1,26 +1,30 @@
-"""What a pipeline reads, and how a manifest names it."""
+"""What a pipeline reads, as parts that can be hashed and read again, and how a manifest names it."""
 
 import base64
 import contextlib
 import json
 import os
 from collections import Counter
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dqlab.common import display, errors
 from dqlab.common.secrets import redact, split_url
 from dqlab.common.types import FilePath, TableLike
-from dqlab.io import Input, open_input
+from dqlab.io import Chunk, Input, InputPart, open_input
 from dqlab.io import options as reading
-from dqlab.pipelines import parts, values
+from dqlab.pipelines import values
+from dqlab.pipelines.manifest import digest_of, file_digest
 from dqlab.table.arrow_views import without_views
 
+PART_ROWS, CHUNK_ROWS = 2**20, 2**16
 _SCHEMA = "$arrow_schema"
 Source: TypeAlias = TableLike | FilePath | Sequence[FilePath]
 
@@ -92,12 +96,12 @@ def opened(source: object, options: Mapping[str, object], as_text: Container[str
         raise errors.BadValue(f"{next(iter(options))} is an option for files, and this source is none.")
     if is_read_once(source, options) and hasattr(source, "__arrow_c_stream__"):
         reader = pa.RecordBatchReader.from_stream(source)
-        return Input(reader.schema, [parts.StreamPart(reader)])
+        return Input(reader.schema, [StreamPart(reader)])
     table = as_table(source)
-    starts = enumerate(range(0, max(table.num_rows, 1), parts.PART_ROWS), 1)
+    starts = enumerate(range(0, max(table.num_rows, 1), PART_ROWS), 1)
     return Input(
         table.schema,
-        [parts.Rows(f"the frame, part {n}", table.slice(at, parts.PART_ROWS)) for n, at in starts],
+        [TablePart(f"the frame, part {n}", table.slice(at, PART_ROWS)) for n, at in starts],
     )
 
 
@@ -144,3 +148,96 @@ def plain_types(types: dict[str, pa.DataType]) -> dict[str, str]:
         if types_of(spelled) == types:
             return spelled
     return {_SCHEMA: base64.b64encode(pa.schema(types).serialize()).decode()}
+
+
+@dataclass(frozen=True, eq=False)
+class TablePart:
+    """A part that is in memory."""
+
+    name: str
+    table: pa.Table
+    # The bytes under missing values may differ after the trip to a worker, so it brings its digest along.
+    known_digest: str = ""
+
+    @property
+    def size(self) -> int:
+        return int(self.table.nbytes)
+
+    def digest(self) -> str:
+        return self.known_digest or digest_of(
+            values.to_bytes(pa.table(chunk.batch)) for chunk in self.chunks()
+        )
+
+    def chunks(self, columns: Sequence[str] | None = None) -> Iterator[Chunk]:
+        table = self.table if columns is None else self.table.select(columns)
+        for start in range(0, rows := max(table.num_rows, 1), CHUNK_ROWS):
+            done = self.size * min(start + CHUNK_ROWS, rows) // rows
+            yield Chunk(values.one_batch(table.slice(start, CHUNK_ROWS)), bytes_read=done)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickling a slice would send the whole frame to each worker."""
+        return _unpickled, (self.name, values.to_bytes(self.table), self.digest())
+
+
+def _unpickled(name: str, saved: bytes, digest: str) -> TablePart:
+    return TablePart(name, values.from_bytes(saved), digest)
+
+
+@dataclass(frozen=True, eq=False)
+class SpooledPart:
+    """A piece of a stream or a query, kept in a file. `extras` has each chunk, with none of its rows."""
+
+    name: str
+    path: Path
+    extras: list[Chunk] = field(default_factory=list)
+
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size
+
+    def digest(self) -> str:
+        return file_digest(self.path)
+
+    def chunks(self, columns: Sequence[str] | None = None) -> Iterator[Chunk]:
+        with pa.OSFile(str(self.path)) as file:
+            for batch, extra in zip(pa.ipc.open_stream(file), self.extras, strict=True):
+                unparsed = extra.unparsed
+                if columns is not None and unparsed:
+                    unparsed = unparsed.filter(pc.field("column").isin(columns))
+                batch = batch if columns is None else batch.select(columns)
+                yield Chunk(batch, unparsed, extra.skipped, file.tell())
+
+
+@dataclass(frozen=True, eq=False)
+class StreamPart:
+    reader: pa.RecordBatchReader
+    name: str = "the stream"
+    size: int | None = None
+
+    def digest(self) -> None:
+        return None
+
+    def chunks(self, columns: Sequence[str] | None = None) -> Iterator[Chunk]:
+        try:
+            for batch in self.reader:
+                for start in range(0, batch.num_rows, CHUNK_ROWS):
+                    yield Chunk(batch.slice(start, CHUNK_ROWS))
+        except Exception as cause:
+            raise errors.BadValue(f"The stream broke off: {errors.reason(cause)}") from cause
+
+
+def spooled(found: Input, folder: Path) -> Input:
+    """What can be read only once is put into files, in parts of about a million rows."""
+    parts: list[InputPart] = []
+    for part in found.parts:
+        chunks = part.chunks()
+        chunk = next(chunks, None) or Chunk(values.empty(found.schema))
+        while chunk:
+            own, rows = SpooledPart(f"{part.name}, part {len(parts) + 1}", folder / f"{len(parts)}.arrows"), 0
+            with pa.ipc.new_stream(str(own.path), found.schema) as writer:
+                while chunk and rows < PART_ROWS:
+                    writer.write_batch(chunk.batch)
+                    own.extras.append(replace(chunk, batch=None))
+                    rows, chunk = rows + chunk.batch.num_rows, next(chunks, None)  # type: ignore[assignment]
+            parts.append(own)
+    return replace(found, parts=parts)

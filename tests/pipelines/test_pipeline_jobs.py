@@ -25,6 +25,7 @@ from dqlab import rules
 from dqlab.cli import main
 from dqlab.pipelines import Catalogue, Job, define_step, steps
 from dqlab.pipelines.code_digest import Code
+from dqlab.pipelines.manifest import Manifest
 
 # ruff: noqa: F811
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -117,6 +118,7 @@ def test_a_version_1_file_runs_and_leaves_a_manifest_that_fits_the_schema(job_fi
 
     held = json.loads((job.output / "_manifest.json").read_text(), parse_constant=pytest.fail)
     schema = json.loads((resources.files("dqlab.pipelines") / "manifest.schema.json").read_text())
+    assert schema == Manifest.model_json_schema(), "Run python tests/support/manifest_schema.py"
     for one in (held, *(json.loads(own.read_text()) for own in SAMPLES.glob("manifest-*.json"))):
         jsonschema.validate(one, schema)
     assert held == job.manifest
@@ -163,6 +165,8 @@ def test_a_version_1_manifest_opens_and_its_steps_run(job_file, tmp_path):
     [
         ('"version": 1', '"version": 3', "Upgrade dqlab"),
         ('"accounts"', '"acounts"', "damaged: the manifest.summary lacks accounts"),
+        ('"passed": true', '"passed": []', "damaged: the manifest.summary.passed is wrong"),
+        ('"merged"', '"marged"', r"damaged: the manifest.summary.accounts.0.rows is wrong .*lacks merged"),
         ('"summary": {', '"summary": ', "not JSON"),
         ("dqlab-manifest", "other", "not the manifest"),
     ],
@@ -171,6 +175,11 @@ def test_a_bad_manifest_is_refused(tmp_path, old, new, said):
     (tmp_path / "_manifest.json").write_text((SAMPLES / "manifest-v1.json").read_text().replace(old, new, 1))
     with pytest.raises(dqlab.Error, match=said):
         Job.load(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["manifest-v1.json", "manifest-v2.json"])
+def test_a_stored_manifest_is_given_back_as_it_was_written(name):
+    assert Job.load(SAMPLES / name).manifest == json.loads((SAMPLES / name).read_text())
 
 
 @pytest.mark.parametrize("form", ["parquet", "ipc"])

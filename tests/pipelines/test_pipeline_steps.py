@@ -392,7 +392,7 @@ def test_a_function_that_raises_stops_the_job_or_loses_only_its_rows(run):
 
 @pytest.mark.parametrize("kind", ["pandas", "polars", "stream", "query"])
 def test_sources_that_are_no_files(tmp_path, kind, monkeypatch):
-    monkeypatch.setattr("dqlab.pipelines.parts.PART_ROWS", 100)
+    monkeypatch.setattr("dqlab.pipelines.sources.PART_ROWS", 100)
     frame, options = SALES[["id", "shop"]].assign(id=SALES.id % 250), {}
     source = frame.astype({"shop": "category"})
     if kind == "polars":

@@ -1,9 +1,10 @@
 """The step that turns the rows of each group into one, from partial results that merge. Acero groups them."""
 
+import copy
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Unpack
+from typing import ClassVar, Self, Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -77,6 +78,12 @@ class Aggregate(Step):
     def uses(self, types: Types, looked_in: pa.Schema | None = None) -> Uses:
         yield from super().uses(types)
         yield from used_as(Use.KEY, self.grouping.by)
+
+    def with_inferred(self, columns: set[str]) -> Self:
+        """Told which columns nobody declared to be text."""
+        own = copy.deepcopy(self)
+        own.grouping.inferred = columns
+        return own
 
     def fit(self, schema: pa.Schema) -> pa.Schema:
         values.need(schema, self._used)

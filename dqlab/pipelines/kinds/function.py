@@ -3,7 +3,7 @@
 import copy
 import functools
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Self, TypeVar, Unpack, overload
 
 import numpy as np
@@ -241,3 +241,7 @@ class Function(Step):
             return Effect(result)
         is_in_step = result.num_rows == (~reasons.is_bad).sum()
         return Effect(result, pa.array(~reasons.is_bad) if is_in_step else None, reasons)
+
+
+def shared_objects(steps: Iterable[Step]) -> list[Function]:
+    return [step for step in steps if isinstance(step, Function) and step.is_shared]

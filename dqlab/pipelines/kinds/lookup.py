@@ -13,7 +13,7 @@ from dqlab.common.types import FilePath, TableLike
 from dqlab.io import Chunk, Input, revising
 from dqlab.io.as_written import as_written
 from dqlab.pipelines import sources, values
-from dqlab.pipelines.parts import Rows, digest_of
+from dqlab.pipelines.manifest import digest_of
 
 FOLDER = "_tables"
 TableSource: TypeAlias = TableLike | FilePath | Mapping[str, object]
@@ -32,7 +32,7 @@ class Lookup:
         self.is_frame = not isinstance(source, str | os.PathLike | list)
         self.source = None if self.is_frame else sources.absolute(source)
         self._table = _settled(sources.as_table(source)) if self.is_frame else None
-        self.digest = Rows("", self._table).digest() if self.is_frame else ""
+        self.digest = sources.TablePart("", self._table).digest() if self.is_frame else ""
 
     @property
     def name(self) -> str:
@@ -59,7 +59,9 @@ class Lookup:
         if any(chunk.unparsed or not all(skip.rows for skip in chunk.skipped) for chunk in chunks):
             found, chunks = self._read_again(found)
         self._table = sources.as_table(pa.Table.from_batches([own.batch for own in chunks], found.schema))
-        self.digest = digest if digest and None not in digests else Rows("", self._table).digest()
+        self.digest = (
+            digest if digest and None not in digests else sources.TablePart("", self._table).digest()
+        )
 
     def _read_again(self, found: Input) -> tuple[Input, list[Chunk]]:
         """With types that all rows fit. A stray cell makes its column text, as it does in the first rows."""

@@ -8,7 +8,7 @@ A small input's column that the job only carries is as `read` gives it, and so l
 import contextlib
 import functools
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -17,10 +17,10 @@ import pyarrow as pa
 from dqlab.common import display, parallel
 from dqlab.io import Chunk, Input, InputPart, opening
 from dqlab.io.file_part import FilePart
-from dqlab.pipelines import flow, meters
+from dqlab.pipelines.execution.batch import OF_CELLS, STRAYS, Tally, cell_counts
+from dqlab.pipelines.execution.partition import PartialFits
+from dqlab.pipelines.execution.text_types import Hints, TextSurvey, verdict_on
 from dqlab.pipelines.graph import SOURCE, Graph
-from dqlab.pipelines.passes import PartialFits
-from dqlab.pipelines.text_survey import Hints, TextSurvey, verdict_on
 from dqlab.table import arrow_types, parsing
 from dqlab.table.expressions.functions import Use
 
@@ -88,7 +88,7 @@ class SourceTypes:
         if not names:
             return found
         survey = TextSurvey(names, SOURCE, SOURCE)
-        with contextlib.closing(_chunks(found, names)) as chunks:  # type: ignore[type-var]
+        with contextlib.closing(_chunks(found, names)) as chunks:
             first = next(chunks, None)
         if first is None:
             return found
@@ -117,13 +117,13 @@ class SourceTypes:
         }
         return _retyped(found, rare)
 
-    def with_common_text(self, found: Input, tally: meters.Tally) -> Input | None:
+    def with_common_text(self, found: Input, tally: Tally) -> Input | None:
         """The input to start over with, if the `tally` of a pass shows later strays that are not rare."""
-        counts = {topic: meters.topic(tally, SOURCE, topic) for topic in meters.OF_CELLS}
+        counts = {topic: tally.topic(SOURCE, topic) for topic in OF_CELLS}
         names = [
             name
             for name in self.inferred
-            if counts[meters.STRAYS][name]
+            if counts[STRAYS][name]
             and not self._are_rare(
                 name, found.schema.field(name).type, *(own[name] for own in counts.values())
             )
@@ -138,19 +138,15 @@ class SourceTypes:
         found = _retyped(found, dict.fromkeys(names, parsing.Spelling(pa.string())))
         return replace(found, notes=(*found.notes, note))
 
-    def counted(self, found: Input) -> meters.Tally:
+    def counted(self, found: Input) -> Tally:
         """The tally for `with_common_text`, from a pass of its own."""
-        tally = meters.Tally()
+        tally = Tally()
         for chunk in _chunks(found, self.inferred) if self.inferred else ():
-            tally.update(flow.cell_counts(chunk))
+            tally.update(cell_counts(chunk))
         return tally
 
 
-def _files(found: Input) -> list[FilePart]:
-    return [part for part in found.parts if isinstance(part, FilePart)]
-
-
-def _chunks(found: Input, names: list[str]) -> Iterator[Chunk]:
+def _chunks(found: Input, names: list[str]) -> Generator[Chunk, None, None]:
     return (chunk for part in found.parts for chunk in part.chunks(names) if chunk.batch.num_rows)
 
 
@@ -164,7 +160,7 @@ def _surveyed(survey: TextSurvey, part: InputPart) -> pa.Table:
 def _retyped(found: Input, spellings: Mapping[str, parsing.Spelling]) -> Input:
     if not spellings:
         return found
-    parts = _files(found)
+    parts = [part for part in found.parts if isinstance(part, FilePart)]
     plan = parts[0].plan
     for name, spelling in spellings.items():
         plan = plan.with_type((name, 0), spelling.type)

@@ -11,8 +11,7 @@ from typing import Literal, NamedTuple
 
 from dqlab.common import display, errors
 from dqlab.pipelines import manifest
-from dqlab.pipelines.parts import file_digest
-from dqlab.pipelines.records import FileRecord, Manifest
+from dqlab.pipelines.manifest import FileRecord, file_digest
 
 
 class OutputStatus(NamedTuple):
@@ -70,21 +69,11 @@ def _key_in(folder: Path) -> str | None:
         return None
 
 
-def files_of(held: Manifest) -> list[FileRecord]:
-    """All that a manifest lists in its folder."""
-    steps = held["summary"]["steps"]
-    return [
-        *(file for own in held["provenance"]["outputs"] for file in own["files"]),
-        *(file for own in steps for file in own["quarantine"]),
-        *(own["state"] for own in steps if "state" in own),
-    ]
-
-
 def state_of(folder: Path, key: str, files: Iterable[FileRecord], *, by_digest: bool = False) -> OutputStatus:
     """Whether `folder` holds these `files` of the job `key`. Sizes are quick to compare, and digests sure."""
     if (found := _key_in(folder)) not in (key, None):
         return OutputStatus("replaced", f"The output of {key} is gone: {folder} now holds the job {found}.")
-    wrong = [own["path"] for own in files if not _is_intact(folder, own, by_digest or found is None)]
+    wrong = [own.path for own in files if not _is_intact(folder, own, by_digest or found is None)]
     if not os.path.isdir(folder) or (wrong and found is None):
         advice = "If it has moved, open it with Job.load(folder)."
         return OutputStatus("missing", f"The output is no longer in {folder}. {advice}")
@@ -98,9 +87,9 @@ def state_of(folder: Path, key: str, files: Iterable[FileRecord], *, by_digest: 
 
 
 def _is_intact(folder: Path, file: FileRecord, by_digest: bool) -> bool:
-    path = manifest.inside(folder, file["path"])
+    path = file.inside(folder)
     try:
-        return path.stat().st_size == file["bytes"] and (not by_digest or file_digest(path) == file["digest"])
+        return path.stat().st_size == file.bytes and (not by_digest or file_digest(path) == file.digest)
     except OSError:
         return False
 

@@ -1,16 +1,27 @@
-"""Whether columns of text hold numbers, times or booleans, judged on all their cells in little memory."""
+"""Text that reaches a step which needs numbers or times: what it spells, and the cast that reads it.
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+A column is judged on all its cells, in little memory. A step that must see the text too, or only watches,
+reads the values itself, and no row is set aside.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dqlab.common import errors
 from dqlab.pipelines import values
-from dqlab.pipelines.kinds.base import Step
-from dqlab.table import parsing
+from dqlab.pipelines.graph import Graph
+from dqlab.pipelines.kinds.aggregate import Aggregate
+from dqlab.pipelines.kinds.base import Spellings, Step
+from dqlab.pipelines.kinds.cast import Cast
+from dqlab.pipelines.kinds.columns import Derive, Filter
+from dqlab.pipelines.kinds.join import Join
+from dqlab.table import arrow_types, parsing
+from dqlab.table.expressions.functions import Use
 from dqlab.table.parsing import dates, markers, numbers
 from dqlab.table.parsing.arrays import matches
 from dqlab.table.parsing.spelling import BOOLEAN
@@ -18,6 +29,10 @@ from dqlab.table.parsing.spelling import BOOLEAN
 # If under a quarter of a column's first cells are values, it holds words, and needs no pass.
 _PROBED_CELLS, _FEWEST_VALUES = 200, 0.25
 _VALUE = f"{numbers.ANY_FORMAT}|{dates.ANY}|(?:{BOOLEAN})"
+# The type of a column with no values, for each use that text cannot serve.
+_NEEDED = {Use.NUMBER: pa.float64(), Use.TIME: pa.timestamp("us"), Use.BOOLEAN: pa.bool_()}
+# The share of its cells that must be values. Where text would do too, it takes more to overrule that.
+_SHARES = dict.fromkeys([*_NEEDED, Use.ORDER], 0.5) | {Use.VALUE: 0.9}
 
 
 class Hints(NamedTuple):
@@ -127,3 +142,76 @@ def _shapes(text: pa.Array) -> pa.Array:
     day = pc.replace_substring_regex(rest, r"\d\d?:\d\d(:\d\d)?", ":")
     day = pc.replace_substring_regex(day, r":[.,]\d{1,6}", ":")
     return pc.if_else(is_number, number, pc.if_else(matches(rest, _VALUE), day, ""))
+
+
+@dataclass(frozen=True)
+class ImplicitCasts:
+    """`stated` are the source's columns whose types the user gave. They stay text, as a cast's does."""
+
+    stated: Collection[str]
+
+    def is_stated(self, graph: Graph, step: Step, column: str) -> bool:
+        changers = [own for own in graph.lineage(step.input) if not own.keeps(column)]
+        return isinstance(changers[-1], Cast) if changers else column in self.stated
+
+    def wanted(self, graph: Graph, step: Step, schemas: dict[str, pa.Schema]) -> dict[str, Use]:
+        """The columns of text that the step takes for values."""
+        types = {field.name: field.type for field in schemas[step.input]}
+        found = set(step.uses(types, schemas[step.inputs[-1]] if step.inputs[1:] else None))
+        return {
+            name: min(uses, key=lambda use: use.value)
+            for name, dtype in types.items()
+            if arrow_types.is_text(arrow_types.decoded(dtype))
+            and (uses := [use for use in _SHARES if (name, use) in found])
+            and ((name, Use.TEXT) not in found or isinstance(step, Filter | Derive | Aggregate))
+            and not self.is_stated(graph, step, name)
+        }
+
+    def must_wait(self, graph: Graph, step: Step, schemas: dict[str, pa.Schema]) -> bool:
+        """Whether the step can be checked only once some text has been seen."""
+        if isinstance(step, Join) and step.lookup:
+            keys = (own.type for own in schemas[step.lookup] if own.name in step.theirs)
+            if any(map(arrow_types.is_text, keys)):
+                return True
+        return bool(self.wanted(graph, step, schemas))
+
+
+def spellings_for(wanted: dict[str, Use], seen: pa.Table, hints: Hints) -> Spellings:
+    """`seen` is what a TextSurvey saw of them."""
+    found: Spellings = {}
+    for name, use in wanted.items():
+        if (verdict := verdict_on(seen, name, _SHARES[use], hints)) is None:
+            continue
+        spelling = verdict.spelling
+        if not verdict.cells:
+            found |= {name: parsing.Spelling(_NEEDED[use])} if use in _NEEDED else {}
+            continue
+        # Such text is in order as it is, or is text on purpose.
+        is_iso = pa.types.is_timestamp(spelling.type) and spelling.day_first is None and not spelling.type.tz
+        if not verdict.strays and (use is Use.VALUE or (use is Use.ORDER and is_iso and not verdict.doubt)):
+            continue
+        if verdict.codes and verdict.codes == verdict.strays and use not in _NEEDED:
+            continue
+        if verdict.doubt:
+            raise errors.BadValue(
+                f"In {name}, {verdict.doubt}. Put a cast step before this one, with decimal or day_first."
+            )
+        found[name] = spelling
+    return found
+
+
+def cast_before(graph: Graph, step: Step, spellings: Spellings) -> tuple[Graph, Step]:
+    """The graph with a cast on the way into `step`, and that cast."""
+    taken = {name.casefold() for own in graph.steps for name in (own.name, own.output)}
+    stem = f"cast for {step.name}"[:56].rstrip(" .-")
+    name = next(
+        n for n in (stem, *(f"{stem}_{at}" for at in range(2, len(taken) + 3))) if n.casefold() not in taken
+    )
+    cast = Cast(
+        {column: own.type for column, own in spellings.items()}, name=name, input=step.input, output=name
+    )
+    cast.spellings = spellings
+    listed = [
+        new for own in graph.listed for new in ((cast, own.after(name)) if own.name == step.name else (own,))
+    ]
+    return Graph(listed, graph.outputs), cast

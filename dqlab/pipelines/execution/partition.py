@@ -1,24 +1,30 @@
-"""One pass over one partition. It runs on a thread here, or on a worker of a cluster."""
+"""One pass over one partition, to survey it or to write it. It runs on a thread, or on a cluster's worker."""
 
-import collections
 import contextlib
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from dqlab.common import errors, parallel
 from dqlab.io import Chunk, InputPart
-from dqlab.pipelines import meters, values
-from dqlab.pipelines.flow import Flow
+from dqlab.pipelines import values
+from dqlab.pipelines.definition import BATCH_ROWS
+from dqlab.pipelines.dependencies import Dependencies
+from dqlab.pipelines.execution.batch import ROWS, Flow, Tally
+from dqlab.pipelines.execution.staging import PartitionFile, PartitionRecord, Sink, StagingDir
 from dqlab.pipelines.graph import SOURCE
 from dqlab.pipelines.kinds.base import Step, blaming
+from dqlab.pipelines.manifest import FileRecord, InputRecord
 
 _FOLD_ROWS, _FOLD_TABLES = 100_000, 256
 _MOST_SKIPS = 20
+# What a partition's file holds. A piece is for a step to put together at the end, and is not published.
+OUTPUT, QUARANTINE, PIECE = "output", "quarantine", "piece"
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ class Survey(NamedTuple):
     seen: pa.Table
     sizes: list[int]
     digest: str
-    tally: meters.Tally
+    tally: Tally
 
 
 class PartialFits:
@@ -108,12 +114,12 @@ class PartPass:
         if task.digest not in (None, self.digest):
             raise _changed(task.part)
         self.piles = {step.name: PartialFits(step, route.schemas[stream]) for step, stream in route.gathers}
-        self.tally: meters.Tally = collections.Counter()
+        self.tally = Tally()
         self.results: dict[str, object] = {}
         self.skipped: list[str] = []
         self.messages: dict[str, dict[str, str]] = {}
 
-    def flows(self) -> Iterator[Flow]:
+    def flows(self) -> Generator[Flow, None, None]:
         """In the order of the rows, although several batches may be under way."""
         route, task, steps = self._route, self._task, []
         for step in route.steps:
@@ -126,13 +132,9 @@ class PartPass:
             number, first, chunk, written, seconds = read
             if any(number >= len(own) for own in task.hints.values()):
                 raise _changed(task.part)
-            flow, hints = (
-                Flow(task.part.name, first, written=written),
-                {name: own[number] for name, own in task.hints.items()},
-            )
-            flow.begin(route.root, chunk, route.schemas[route.root], counts=route.root == SOURCE)
-            if route.root == SOURCE:
-                flow.timed(SOURCE, seconds)
+            flow = Flow(task.part.name, first, written=written)
+            hints = {name: own[number] for name, own in task.hints.items()}
+            flow.begin(route.root, chunk, route.schemas[route.root], seconds)
             flow.through(steps[:split], hints)
             return flow, chunk, hints
 
@@ -145,10 +147,9 @@ class PartPass:
         if _stamp(task.part) != self._stamp:
             raise _changed(task.part)
         for step in steps:
-            with blaming(step, f", at the end of {task.part.name}"):
-                start, result = time.perf_counter(), step.finish()
-            self.tally[step.name, meters.SECONDS, ""] += time.perf_counter() - start  # type: ignore[assignment]
-            self.results |= {} if result is None else {step.name: result}
+            with self.tally.timing(step, f", at the end of {task.part.name}"):
+                if (result := step.finish()) is not None:
+                    self.results[step.name] = result
 
     def _chunks(self) -> Iterator[_Read]:
         first, start, route, task = 0, time.perf_counter(), self._route, self._task
@@ -171,11 +172,97 @@ class PartPass:
             flow.timed(step.name, time.perf_counter() - start)
         self.tally.update(flow.tally)
         self.messages |= {step: own | self.messages.get(step, {}) for step, own in flow.messages.items()}
-        self.tally[SOURCE, meters.ROWS, "skipped"] += sum(skip.rows for skip in chunk.skipped)
+        self.tally[SOURCE, ROWS, "skipped"] += sum(skip.rows for skip in chunk.skipped)
         self.skipped += map(str, chunk.skipped[: _MOST_SKIPS - len(self.skipped)])
-        meters.observe(self.tally, SOURCE, "memory_bytes", pa.total_allocated_bytes())
+        self.tally.observe(SOURCE, "memory_bytes", pa.total_allocated_bytes())
         if self._route.tell:
             self._route.tell(self._task.at, chunk.bytes_read)
+
+
+@dataclass(frozen=True)
+class PartWriter:
+    """Writes a partition's files, unless an earlier run left them.
+
+    `folders` has the start of the paths of each output. `basis` is a digest of all that the files depend on,
+    other than the part.
+    """
+
+    folders: dict[str, str]
+    form: str
+    batch_rows: int
+    staging: StagingDir
+    dependencies: Dependencies
+    basis: str
+
+    def __call__(self, route: Route, task: PartTask) -> PartitionRecord:
+        visit = PartPass(route, task)
+        place = self.staging.place(self.basis, route.root, task.at, task.part.name, visit.digest)
+        while record := self.staging.finished(place):
+            if self.dependencies.allow_resuming(record.dependencies):
+                record.input.resumed = True
+                return record
+            # Its code read other files then. That place stays, as another run may be using it.
+            place = self.staging.place(place.name)
+        draft = self.staging.draft()
+        files, seconds = self._written(route, visit, draft, f"part-{task.at:06d}")
+        if route.root == SOURCE:
+            visit.tally.observe(SOURCE, "partition_bytes", task.part.size or 0)
+        part, rows = task.part, visit.tally[SOURCE, ROWS, "in"]
+        record = PartitionRecord(
+            folder=place,
+            input=InputRecord(name=part.name, bytes=part.size, digest=visit.digest, rows=rows, resumed=False),
+            files=files,
+            tally=[(*key, count) for key, count in visit.tally.items() if count],
+            results={name: own for name, own in visit.results.items() if not isinstance(own, bytes)},
+            messages=visit.messages,
+            dependencies=self.dependencies.merged([]),
+            skipped=visit.skipped,
+            writing=seconds,
+        )
+        return self.staging.keep(draft, record)
+
+    def _written(
+        self, route: Route, visit: PartPass, draft: Path, stem: str
+    ) -> tuple[list[PartitionFile], float]:
+        """The files, and the seconds that writing took."""
+        sinks, seconds = dict[tuple[str, str], Sink](), 0.0
+        with contextlib.ExitStack() as stack:
+
+            def write(role: str, name: str, folder: str, batch: pa.RecordBatch) -> None:
+                if (role, name) not in sinks:
+                    layout = ("parquet", BATCH_ROWS) if role == PIECE else (self.form, self.batch_rows)
+                    sinks[role, name] = Sink(draft, folder + stem, batch.schema, *layout)
+                    stack.callback(sinks[role, name].close)
+                sinks[role, name].write(batch)
+
+            def write_streams(batch_of: Callable[[str], pa.RecordBatch]) -> None:
+                for name, folder in self.folders.items():
+                    write(OUTPUT, name, folder, batch_of(name))
+                for step in route.steps:
+                    if step.spilled:
+                        write(
+                            PIECE,
+                            step.name,
+                            f"_spilled/{step.name}/",
+                            batch_of(step.input).select(step.spilled),
+                        )
+
+            write_streams(lambda stream: values.empty(route.schemas[stream]))  # A part may have no batch.
+            for flow in stack.enter_context(contextlib.closing(visit.flows())):
+                began = time.perf_counter()
+                write_streams(flow.batch)
+                for name, batch in flow.quarantined.items():
+                    write(QUARANTINE, name, f"_quarantine/{name}/", batch)
+                seconds += time.perf_counter() - began
+            files = [PartitionFile(*key, sink.finish()) for key, sink in sinks.items()]
+        pieces = {name: result for name, result in visit.results.items() if isinstance(result, bytes)}
+        for step, _ in route.gathers:
+            with blaming(step):
+                pieces[step.name] = values.to_bytes(visit.piles[step.name].total())
+        for name, piece in pieces.items():
+            (draft / f"{name}.piece").write_bytes(piece)
+            files.append(PartitionFile(PIECE, name, FileRecord.of(draft, f"{name}.piece")))
+        return files, seconds
 
 
 def _stamp(part: InputPart) -> tuple[int, int] | None:
