@@ -17,6 +17,7 @@ from test_views_constraints import text_of
 import dqlab
 from dqlab import rules
 from dqlab.pipelines import Catalogue, Job, steps
+from dqlab.pipelines.manifest import Manifest
 from dqlab.views.job import columns, graph
 from dqlab.views.job.page import COMPARE, PARTS, QUARANTINE, RUNNING, VALUES, JobPage
 
@@ -178,7 +179,7 @@ def test_the_other_run_is_picked_from_the_catalogue_and_a_long_scan_waits(job, o
 def test_users_text_stays_text(job, other):
     # A pipeline refuses such a name for a step, but anyone can write a manifest.
     held = json.dumps(job.manifest).replace('"side"', json.dumps(HOSTILE)).replace(job.key, HOSTILE)
-    edited = Job(json.loads(held), job.output)
+    edited = Job(Manifest.model_validate_json(held), job.output)
     screen = Screen(edited, other).act("quarantined", HOSTILE)
     pages = [screen.act("tab", tab).html for tab in (VALUES, RUNNING, QUARANTINE, COMPARE)]
     for html in [*pages, edited.explore(against=other)._picture(), other.explore(against=edited)._picture()]:
