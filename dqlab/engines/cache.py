@@ -5,14 +5,16 @@ A change makes a new store, so a failed one leaves nothing half done and readers
 
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, TypeVar, cast
 
 from dqlab.common import errors
+from dqlab.common.notes import Note
 from dqlab.engines import blocks
 from dqlab.engines.appended import Appended, Batch
 from dqlab.engines.base import Base
-from dqlab.engines.engine import Engine
+from dqlab.engines.engine import Engine, RuleRequest, RuleResults
 from dqlab.summaries.duplicates import KEYS
 from dqlab.summaries.request import Job, SavedAggregator, Summaries, SummaryRequest, run_jobs
 from dqlab.table.labels import ColumnKey
@@ -62,6 +64,12 @@ class SummaryCache(Engine):
         # A view of its own, so that what a caller derives from the rows is freed with it.
         return self._all_rows.cut(self._all_rows.starts)
 
+    def rule_results(
+        self, rules: Sequence[RuleRequest[T]], needs: Sequence[SummaryRequest] = ()
+    ) -> RuleResults[T]:
+        found = RuleResults.merged(rules, [RuleResults.of_block(rules, self.rows(), self.schema)])
+        return replace(found, summaries=self.summaries(needs), rows_by_task=(self.schema.rows,))
+
     def tables(self) -> list[Table]:
         """The rows as they came: the base, and then each batch."""
         if not self.has_rows:
@@ -74,11 +82,9 @@ class SummaryCache(Engine):
 
     def rows_unavailable(self, need: SummaryRequest | None = None) -> errors.RowsUnavailable:
         is_keys = need is not None and need.scanner == KEYS
-        return errors.RowsUnavailable(
-            f"This needs the rows, and {self.appended.gone.rows:,} of {self.schema.rows:,} were let go"
-            + CAUSE_AND_REMEDY
-            + (", or from the start use key= or add 'duplicates' to summaries=." if is_keys else ".")
-        )
+        fact = f"This needs the rows, and {self.appended.gone.rows:,} of {self.schema.rows:,} were let go"
+        other_way = ", or from the start use key= or add 'duplicates' to summaries=" if is_keys else ""
+        return errors.RowsUnavailable(Note(f"{fact}{CAUSE_AND_REMEDY}{other_way}.", fact=f"{fact}."))
 
     def remembered(self, name: Hashable, compute: Callable[[], T]) -> T:
         """A result that stands for as long as the data does. The oldest make room."""

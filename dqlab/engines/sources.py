@@ -1,30 +1,34 @@
-"""The engines for files and for Dask dataframes: data that is never held whole, and can be read again.
-
-A function is given one task at a time, wherever the task runs, and reads it with `read`.
-"""
+"""The engines for files and for Dask dataframes: data that is never held whole, and can be read again."""
 
 import contextlib
+import itertools
 import os
 import sys
+import threading
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from dqlab.common import errors, parallel
+from dqlab.common.progress import ProgressBar
 from dqlab.engines.accumulator import Accumulator
-from dqlab.engines.engine import Engine
-from dqlab.engines.reblocking import Blocks
-from dqlab.io import Chunk, InputPart, open_input, revising
-from dqlab.io.file_part import FilePart
+from dqlab.engines.engine import Engine, RuleRequest, RuleResults, merged_summaries
+from dqlab.engines.read_errors import ReadErrors
+from dqlab.engines.tasks import BlockReader, FileTask, Task, losses_of
+from dqlab.io import Chunk, InputPart, open_input, revising, whole
+from dqlab.io.databases.reader import Query
+from dqlab.io.opening import Opened
 from dqlab.io.parts import Unforeseen
-from dqlab.summaries.request import Summaries, SummaryRequest
+from dqlab.io.reading import frame_of
+from dqlab.summaries.request import Aggregator, Summaries, SummaryRequest
+from dqlab.table.frames import to_table
 from dqlab.table.labels import INDEX, ColumnKey
-from dqlab.table.schema import Schema
 from dqlab.table.table import Table, stack
 
 if TYPE_CHECKING:
@@ -38,72 +42,188 @@ Labels = Sequence[Hashable] | None
 _TASK_BYTES, _FEWEST_TASKS = 8 * 2**20, 16
 # Each thread holds a block of rows and its own summaries.
 _MOST_THREADS = 4
-# About a block, or the reader would stand still while one is summarised.
-_BYTES_AHEAD = 24 * 2**20
 
 
-@dataclass(frozen=True)
-class FileTask:
-    """One that `is_alone` has all the files and processors."""
-
-    parts: Sequence[InputPart]
-    columns: Sequence[str] | None = None
-    is_alone: bool = False
-
-    @property
-    def size(self) -> int:
-        return sum(part.size or 0 for part in self.parts)
-
-    @property
-    def has_spare_cores(self) -> bool:
-        """Parsing text keeps a core busy, so more threads would only take more memory."""
-        return self.is_alone and all(
-            isinstance(part, FilePart) and part.form.untyped == "nothing" for part in self.parts
-        )
-
-    def chunks(self) -> Iterator[tuple[Chunk, str]]:
-        found = ((chunk, part.name) for part in self.parts for chunk in part.chunks(self.columns))
-        # A database's connection may belong to one thread.
-        is_movable = self.is_alone and all(part.size is not None for part in self.parts)
-        ready = parallel.ahead(found, _BYTES_AHEAD, lambda one: one[0].batch.get_total_buffer_size() + 2**12)
-        for chunk, name in ready if is_movable else found:
-            parallel.stop_if_given_up()
-            yield chunk, name
-
-
-Task: TypeAlias = FileTask | pd.DataFrame
-
-
-class _Streamed(Engine):
-    """An engine that goes through its data in tasks, and holds a block of rows for each."""
+class StreamAggregator(Aggregator):
+    """A summary that adapts to the rows as they come, and so reads a task's blocks for itself."""
 
     @abstractmethod
-    def total(self, work: Callable[[Task], T], merge: Callable[[list[T]], T], labels: Labels = None) -> T:
+    def scan_blocks(self, blocks: BlockReader, /) -> object: ...
+
+
+class Preview(NamedTuple):
+    """Small data `whole`, with what reading left out. Of large data, perhaps some rows from both `ends`."""
+
+    whole: pd.DataFrame | None = None
+    losses: ReadErrors = ReadErrors()
+    ends: pa.Table | None = None
+
+
+class Source(Engine):
+    """An engine that goes through its `data` in tasks, and holds a block of rows for each.
+
+    One that `may_reorder` can give a task's rows in another order each time.
+    """
+
+    data: Any
+    client: "Client | None"
+    may_reorder = False
+
+    @property
+    def version(self) -> Hashable:
+        """It changes with every edit of the data, where the engine can tell."""
+        return None
+
+    @property
+    def notes(self) -> Sequence[str]:
+        """What the user should know of how the data is read."""
+        return ()
+
+    def revising(self, work: Callable[[], T]) -> T:
+        """The result of some work with this engine, which starts over if the engine misjudged the schema."""
+        return work()
+
+    @contextlib.contextmanager
+    def preview(self, most_rows: int | None, most_bytes: int) -> Iterator[Preview]:
+        """A look at the data before a scan, which runs within it. Data is small within these limits."""
+        yield Preview()
+
+    @abstractmethod
+    def _total(self, work: Callable[[Task], T], merge: Callable[[list[T]], T], labels: Labels = None) -> T:
         """The merged results of the tasks. With `labels`, they may read only those columns."""
+
+    @abstractmethod
+    def results(self, work: Callable[[Task], T], labels: Labels = None) -> list[T]:
+        """The result of each task."""
 
     def summaries(self, needs: Iterable[SummaryRequest]) -> Summaries:
         wanted = list(dict.fromkeys(needs))
         keys = [key for need in wanted for key in need.inputs(Table.blank(0))]
-        is_of_all = any(INDEX in need.inputs(Table.blank(0)) for need in wanted)
-        return self.total(partial(_summaries, wanted), _merged, None if is_of_all else _labels(keys))
+        labels = None if INDEX in keys else [key.label for key in keys]
+        return self._total(partial(_summaries, wanted), merged_summaries, labels)
+
+    def rule_results(
+        self, rules: Sequence[RuleRequest[T]], needs: Sequence[SummaryRequest] = ()
+    ) -> RuleResults[T]:
+        return self._total(partial(_rule_results, rules, needs), partial(RuleResults.merged, rules))
 
     def rows(self, keys: Sequence[ColumnKey] | None = None) -> Table:
         # Tables cannot leave a worker, so the batches do.
-        batches = self.total(_batches, _joined, None if keys is None else _labels(keys))
-        return stack([table for table, _ in blocks_of(batches)] or [Table.blank(0)])
+        batches = self.results(_batches, None if keys is None else [key.label for key in keys])
+        return stack([to_table(batch)[0] for own in batches for batch in own] or [Table.blank(0)])
 
 
-class Files(_Streamed):
+def _batches(task: Task) -> list[pa.RecordBatch | pd.DataFrame]:
+    return list(BlockReader(task, raw_text=True).batches())
+
+
+def _summaries(needs: Sequence[SummaryRequest], task: Task) -> Summaries:
+    found: Summaries = {
+        need: need.scanner.scan_blocks(BlockReader(task))
+        for need in needs
+        if isinstance(need.scanner, StreamAggregator)
+    }
+    if others := [need for need in needs if need not in found]:
+        found |= _rule_results((), others, task).summaries
+    return found
+
+
+@np.errstate(all="ignore")
+def _rule_results(
+    rules: Sequence[RuleRequest[T]], needs: Sequence[SummaryRequest], task: Task
+) -> RuleResults[T]:
+    blocks, pieces = BlockReader(task, raw_text=True), list[RuleResults[T]]()
+    accumulators, failures = {need: Accumulator(need) for need in needs}, {}
+    for table, schema in blocks:
+        pieces.append(RuleResults.of_block(rules, table, schema))
+        for need, own in list(accumulators.items()) if schema.rows else ():
+            if failure := parallel.attempt(partial(own.scan, table)):
+                failures[need] = failure.with_traceback(None)  # That would hold the block.
+                del accumulators[need]
+    summaries = {need: parallel.attempt(own.total) for need, own in accumulators.items()} | failures
+    found = RuleResults.merged(rules, pieces)
+    return replace(found, summaries=summaries, rows_by_task=(found.schema.rows,), skipped=(*blocks.skipped,))
+
+
+class Partitions(Source):
+    """With no client, the work goes to the scheduler that Dask would use for `compute`."""
+
+    data: "DaskFrame"
+    may_reorder = True
+
+    def __init__(self, frame: "DaskFrame", client: "Client | None" = None) -> None:
+        self.data, self.client = frame, parallel.checked_client(client)
+
+    @property
+    def version(self) -> Hashable:
+        return str(self.data._name)  # A token of the frame's whole expression.
+
+    @property
+    def blank(self) -> pd.DataFrame:
+        """The columns and the index, with no rows."""
+        return self.data._meta
+
+    def tasks(self, labels: Labels = None) -> "list[Delayed]":
+        frame = self.data
+        if labels is not None and frame.columns.is_unique:
+            frame = frame[[label for label in frame.columns if label in labels] or list(frame.columns[:1])]
+        return list(frame.to_delayed())
+
+    def _total(self, work: Callable[[Task], T], merge: Callable[[list[T]], T], labels: Labels = None) -> T:
+        [found] = parallel.computed([parallel.as_tree(work, self.tasks(labels), merge)], self.client)
+        return found
+
+    def results(self, work: Callable[[Task], T], labels: Labels = None) -> list[T]:
+        return parallel.computed([parallel.task(work, part) for part in self.tasks(labels)], self.client)
+
+
+@dataclass(frozen=True)
+class _StartedTask(FileTask):
+    """Its chunks come from a reader that is set up already. It cannot be sent to Dask's workers."""
+
+    started: Iterable[tuple[Chunk, str]] = ()
+
+    def chunks(self) -> Generator[tuple[Chunk, str], None, None]:
+        yield from self.started
+
+
+@dataclass
+class _Meter:
+    """How much of the files has been read, as a progress bar that the threads of one scan share."""
+
+    bar: ProgressBar
+    size: int
+    done: int = 0
+    read_of: dict[str, int] = field(default_factory=dict)
+    turn: threading.Lock = field(default_factory=threading.Lock)
+
+    def counted(self, chunks: Iterable[tuple[Chunk, str]]) -> Iterator[tuple[Chunk, str]]:
+        for chunk, name in chunks:
+            with self.turn:
+                self.done += chunk.bytes_read - self.read_of.get(name, 0)
+                self.read_of[name] = chunk.bytes_read
+                if self.size:  # A query has none.
+                    self.bar.report(self.done / self.size, "scanning")
+            yield chunk, name
+
+
+class Files(Source):
+    """What `dqlab.read` takes, with its `options`."""
+
     def __init__(self, source: Any, client: "Client | None", options: dict[str, Any]) -> None:
         self.client = parallel.checked_client(client)
         if client is not None and options.get("connection") is not None:
             raise errors.BadValue(
                 "A database connection cannot be sent to Dask's workers. Leave out client=."
             )
-        self.data = source
-        self.source, self.options = source, options
+        self.data, self._options = source, options
         self.input = revising.elastic(open_input(source, **options))
         self.size = FileTask(self.input.parts).size
+        self._started: list[FileTask] = []
+
+    @property
+    def notes(self) -> Sequence[str]:
+        return self.input.notes
 
     def revising(self, work: Callable[[], T]) -> T:
         """The work starts over, once, if later rows call for another schema than the heads did."""
@@ -127,37 +247,81 @@ class Files(_Streamed):
         is_alone = len(groups) == 1 and self.client is None and pa.cpu_count() > 1
         return [FileTask(group, columns, is_alone) for group in groups]
 
-    def total(self, work: Callable[[Task], T], merge: Callable[[list[T]], T], labels: Labels = None) -> T:
+    def _total(self, work: Callable[[Task], T], merge: Callable[[list[T]], T], labels: Labels = None) -> T:
+        tasks, self._started = self._started or self.tasks(labels), []
         threads = parallel.thread_count(_MOST_THREADS)
-        return parallel.in_a_tree(work, self.tasks(labels), merge, client=self.client, threads=threads)
+        return parallel.in_a_tree(work, tasks, merge, client=self.client, threads=threads)
 
     def results(self, work: Callable[[Task], T], labels: Labels = None) -> list[T]:
         found = dict(parallel.each(work, self.tasks(labels), client=self.client))
         return [found[at] for at in sorted(found)]
 
+    @contextlib.contextmanager
+    def preview(self, most_rows: int | None, most_bytes: int) -> Iterator[Preview]:
+        """The next pass shows its progress. If it is one task, it goes on from what was read here."""
+        if self.client is not None:
+            yield Preview(ends=self._ends())
+            return
+        tasks, head = self.tasks(), list[tuple[Chunk, str]]()
+        chunks = replace(tasks[0], parts=self.input.parts).chunks()
+        with ProgressBar(True) as bar, contextlib.closing(chunks):
+            if most_rows != 0 and self.size <= most_bytes and self._fits(chunks, head, most_rows, most_bytes):
+                yield self._whole(head)
+                return
+            if len(tasks) == 1:
+                streams = [itertools.chain((head.pop(0) for _ in range(len(head))), chunks)]
+            else:
+                head.clear()
+                chunks.close()
+                streams = [itertools.chain(task.chunks()) for task in tasks]
+            meter = _Meter(bar, self.size)
+            self._started = [
+                _StartedTask(task.parts, None, task.is_alone, meter.counted(stream))
+                for task, stream in zip(tasks, streams, strict=True)
+            ]
+            try:
+                yield Preview(ends=self._ends() if len(tasks) > 1 else None)
+            finally:
+                self._started = []
 
-class Partitions(_Streamed):
-    """With no client, the work goes to the scheduler that Dask would use for `compute`."""
+    def _fits(
+        self,
+        chunks: Iterator[tuple[Chunk, str]],
+        head: list[tuple[Chunk, str]],
+        most_rows: int | None,
+        most_bytes: int,
+    ) -> bool:
+        """It reads into `head` until that is clear."""
+        rows = size = 0
+        read_of: dict[str, int] = {}
+        for chunk, name in chunks:
+            head.append((chunk, name))
+            rows, size, read_of[name] = rows + len(chunk.batch), size + chunk.batch.nbytes, chunk.bytes_read
+            is_far_too_large = size * self.size > 2 * most_bytes * sum(read_of.values()) > 0
+            if is_far_too_large or size > most_bytes or (most_rows is not None and rows > most_rows):
+                return False
+        return True
 
-    def __init__(self, frame: "DaskFrame", client: "Client | None") -> None:
-        self.data = frame
-        self.frame, self.client = frame, parallel.checked_client(client)
+    def _whole(self, chunks: list[tuple[Chunk, str]]) -> Preview:
+        losses, rows = ReadErrors(), 0
+        for chunk, name in chunks:
+            losses, rows = losses.merge(losses_of(chunk, name), rows), rows + len(chunk.batch)
+        chunks.clear()
+        # Read whole, the types rest on every value, and a cell that fits none keeps its text.
+        first = self.input.parts[0].file  # type: ignore[attr-defined]
+        is_pipe = not isinstance(first, Query) and first.content is not None and len(self.input.parts) == 1
+        again = first if isinstance(first, Query) or is_pipe else None
+        frame = frame_of(whole.load(Opened(self.data, self._options, again)))
+        return Preview(frame, replace(losses, unparsed={}))
 
-    def tasks(self, labels: Labels = None) -> "list[Delayed]":
-        frame = self.frame
-        if labels is not None and frame.columns.is_unique:
-            frame = frame[[label for label in frame.columns if label in labels] or list(frame.columns[:1])]
-        return list(frame.to_delayed())
-
-    def total(self, work: Callable[[Task], T], merge: Callable[[list[T]], T], labels: Labels = None) -> T:
-        [found] = parallel.computed([parallel.as_tree(work, self.tasks(labels), merge)], self.client)
-        return found
-
-    def results(self, work: Callable[[Task], T], labels: Labels = None) -> list[T]:
-        return parallel.computed([parallel.task(work, part) for part in self.tasks(labels)], self.client)
-
-
-Source = Files | Partitions
+    def _ends(self) -> pa.Table:
+        heads: list[pa.RecordBatch] = []
+        for part in (self.input.parts[0], self.input.parts[-1]):
+            with contextlib.closing(part.chunks()) as chunks:  # type: ignore[type-var]
+                heads += itertools.islice((chunk.batch for chunk in chunks if len(chunk.batch)), 1)
+        # A head with a fraction among whole numbers comes as floats.
+        alike = [head for head in heads if head.schema == heads[0].schema]
+        return pa.Table.from_batches(alike, None if alike else self.input.schema)
 
 
 def is_dask_frame(data: object) -> bool:
@@ -169,62 +333,10 @@ def is_source(data: object) -> bool:
     return is_dask_frame(data) or all(isinstance(path, str | os.PathLike) for path in paths)
 
 
-def opened(data: Any, client: "Client | None", reading: dict[str, object]) -> Source:
+def opened(data: Any, client: "Client | None", reading: dict[str, object]) -> Files | Partitions:
+    """The engine for some data that `is_source`."""
     if not is_dask_frame(data):
         return Files(data, client, reading)
     for name in reading:
         raise errors.BadType(f"{name}= is for reading files, and this is a Dask dataframe.")
     return Partitions(data, client)
-
-
-def read(task: Task) -> Iterator[pa.RecordBatch | pd.DataFrame]:
-    """The rows in batches, with the raw text of the cells that did not fit their type in its place."""
-    if not isinstance(task, FileTask):
-        yield task
-        return
-    for chunk, _ in task.chunks():
-        yield chunk.batch if chunk.unparsed is None or not len(chunk.unparsed) else _with_raw_text(chunk)
-
-
-def blocks_of(batches: Iterable[pa.RecordBatch | pd.DataFrame]) -> Iterator[tuple[Table, Schema]]:
-    blocks = Blocks()
-    for batch in batches:
-        yield from blocks.add(batch)
-    yield from blocks.rest()
-
-
-def _labels(keys: Sequence[ColumnKey]) -> Labels:
-    return [key.label for key in keys]
-
-
-def _batches(task: Task) -> list[pa.RecordBatch | pd.DataFrame]:
-    return list(read(task))
-
-
-def _joined(lists: list[list[T]]) -> list[T]:
-    return [item for own in lists for item in own]
-
-
-def _summaries(needs: Sequence[SummaryRequest], task: Task) -> Summaries:
-    accumulators, failures = {need: Accumulator(need) for need in needs}, {}
-    for table, _ in blocks_of(read(task)):
-        for need, own in list(accumulators.items()):
-            if failure := parallel.attempt(partial(own.scan, table)):
-                failures[need] = failure
-                del accumulators[need]
-    return {need: parallel.attempt(own.total) for need, own in accumulators.items()} | failures
-
-
-def _merged(parts: list[Summaries]) -> Summaries:
-    return {need: parallel.attempt(partial(need.merge, [part[need] for part in parts])) for need in parts[0]}
-
-
-def _with_raw_text(chunk: Chunk) -> pd.DataFrame:
-    assert chunk.unparsed is not None
-    frame = chunk.batch.to_pandas(integer_object_nulls=True)
-    for column, cells in chunk.unparsed.to_pandas().groupby("column"):
-        at = chunk.batch.schema.names.index(column)
-        values = frame.iloc[:, at].to_numpy(dtype=object, copy=True)
-        values[cells["row"].to_numpy()] = cells["text"].to_numpy(dtype=object)
-        frame.isetitem(at, pd.Series(values, dtype=object))
-    return frame

@@ -106,7 +106,7 @@ def failed(name: str, cause: Exception) -> Measurement:
 def require_rows(measurement: Measurement) -> Measurement:
     """A report notes that rows are gone; a call for one metric raises."""
     if isinstance(measurement._cause, errors.RowsUnavailable):
-        raise errors.RowsUnavailable(measurement.reason)
+        raise errors.RowsUnavailable(*measurement._cause.args)
     return measurement
 
 

@@ -2,21 +2,17 @@
 
 from collections.abc import Hashable, Sequence
 from datetime import tzinfo
-from functools import partial
 from typing import TYPE_CHECKING, Unpack
 
 from dqlab.common import display, errors
-from dqlab.common.progress import ProgressBar
 from dqlab.common.types import Columns, DurationLike, FilePath
 from dqlab.detectors.losses import lost_in_reading
 from dqlab.engines import sources
-from dqlab.engines.meter import Meter
-from dqlab.engines.sources import Files
 from dqlab.io import OPTIONS
 from dqlab.io.options import ReadKeywords
 from dqlab.quality import DataQuality
 from dqlab.state.options import Options
-from dqlab.state.scanning import state_of, state_of_files
+from dqlab.state.scanning import state_of
 
 if TYPE_CHECKING:
     from dask.dataframe import DataFrame as DaskFrame
@@ -82,12 +78,9 @@ def scan(
         raise errors.BadType(
             "scan takes files or a Dask dataframe. For a table, use dqlab.DataQuality(table)."
         )
-    found = sources.opened(source, client, dict(reading))
-    if not isinstance(found, Files):
-        return DataQuality._of(state_of(found, chosen))
-    with ProgressBar(True) as bar:
-        state = found.revising(partial(state_of_files, found, chosen, Meter(bar, found.size)))
+    engine = sources.opened(source, client, dict(reading))
+    state = state_of(engine, chosen)
     if not state.store.base.table.keys:  # Files that were read whole have told their own notes.
-        for note in [*found.input.notes, *(finding.message for finding in lost_in_reading(state.losses))]:
+        for note in [*engine.notes, *(finding.message for finding in lost_in_reading(state.losses))]:
             errors.warn(display.printable(note))
     return DataQuality._of(state)

@@ -1,38 +1,48 @@
-"""The current state: it follows a frame, changes one step at a time, and tells who is listening."""
+"""The current state: it follows the data, changes one step at a time, and tells who is listening."""
 
 import logging
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 
 import pandas as pd
 
 from dqlab.common.files import FileVersions
 from dqlab.engines.sources import Source
+from dqlab.state import scanning
 from dqlab.state.state import State
 from dqlab.table.watch import Watch
 
 log = logging.getLogger("dqlab")
+# The options whose change needs the rows.
+_NEED_ROWS = ("time", "window", "tz", "by", "key", "max_pairs", "summaries")
+_NEVER = object()
 
 
 class StateRef:
-    def __init__(self, state: State, followed: pd.DataFrame | None = None) -> None:
+    """It may follow a pandas frame, or a `source`, which it scans when first asked and after each edit."""
+
+    def __init__(self, state: State, followed: pd.DataFrame | Source | None = None) -> None:
         self._state, self.revision = state, 0
-        self._watch = None if followed is None else Watch(followed)
-        self.source: Source | None = None
+        self._watch = Watch(followed) if isinstance(followed, pd.DataFrame) else None
+        self.source = None if isinstance(followed, pd.DataFrame) else followed
+        self._scanned_version: Hashable = _NEVER
         self._lock, self.files = threading.RLock(), FileVersions()
         self._listeners: dict[object, Callable[[], None]] = {}
 
     def current(self, *, thorough: bool = True) -> State:
-        """With any edit of the followed frame taken in."""
-        if self._watch is not None:
+        """With any edit of what it follows taken in."""
+        if self._watch or self.source:
             with self._lock:
                 if self._watch and (frame := self._watch.edited_frame(thorough=thorough)) is not None:
                     self._watch, self._state = Watch(frame), self._state.edited(frame)
                     self.revision += 1
+                elif self.source and (version := self.source.version) != self._scanned_version:
+                    self._state = scanning.rescanned(self._state, self.source, self._state.options)
+                    self._scanned_version, self.revision = version, self.revision + 1
         return self._state
 
     def change(self, step: Callable[[State], State], *, new_base: object = None) -> None:
-        """If the step raises, nothing has changed. Another frame as `new_base` ends the following."""
+        """If the step raises, nothing has changed. Other data as `new_base` ends the following."""
         with self._lock:
             # An edit that is not noticed here is at the next read.
             before = self.current(thorough=False) if new_base is None else self._state
@@ -40,7 +50,7 @@ class StateRef:
             if after is before:
                 return
             if new_base is not None:
-                watch = Watch(new_base) if watch and watch.is_of(new_base) else None
+                watch, self.source = Watch(new_base) if watch and watch.is_of(new_base) else None, None
             self._state, self._watch = after, watch
             self.revision += 1
         for listener in list(self._listeners.values()):
@@ -50,7 +60,16 @@ class StateRef:
                 log.warning("A subscriber failed after a change", exc_info=True)
 
     def configure(self, given: Mapping[str, object]) -> None:
-        self.change(lambda state: state.configured(given))
+        """A source is scanned for new options unless the summaries at hand will do."""
+        with self._lock:
+            if source := self.source:
+                before, options = self._state.options, self._state.options.changed(given)
+                is_new = any(getattr(options, name) != getattr(before, name) for name in _NEED_ROWS)
+                if is_new or self._scanned_version is _NEVER:
+                    state = scanning.rescanned(self._state, source, options)
+                    self._scanned_version = source.version
+                    return self.change(lambda _: state)
+        return self.change(lambda state: state.configured(given))
 
     def subscribe(self, listener: Callable[[], None]) -> Callable[[], None]:
         token = object()

@@ -2,7 +2,7 @@
 
     options = settled(first_batch, by="origin")  # makes the "auto" choices once, for all parts
     summariser = Summariser(options)             # one for each part; `options` can be pickled
-    summariser.add(batch)                        # or .add_chunk(chunk, part.name), which notes what was lost
+    summariser.add(batch)
     merged([summariser.summary(), ...]).state()  # a Summary can be pickled too
 
 With `widening=True`, a window that was left to "auto" grows with the span of the times.
@@ -19,10 +19,8 @@ from dqlab.engines import windowing
 from dqlab.engines.accumulator import Accumulator, add_block, totals_of
 from dqlab.engines.base import Base
 from dqlab.engines.cache import SummaryCache
-from dqlab.engines.read_errors import ReadErrors
-from dqlab.engines.reblocking import Blocks, losses_of
+from dqlab.engines.tasks import BlockReader, Blocks
 from dqlab.engines.windowing import TimeSample
-from dqlab.io import Chunk
 from dqlab.state.options import AUTO, Options
 from dqlab.state.totals import Summary, by_name, scanned_needs, widest, with_width
 from dqlab.summaries.cells import Layout
@@ -52,27 +50,26 @@ class Summariser:
         self._blocks, self._schema = Blocks(), Schema()
         self._accumulators: dict[SummaryRequest, Accumulator] = {}
         self._planned_for: object = None
-        self._times, self._losses = TimeSample(), ReadErrors()
-        self._added, self._expected = 0, 0.0
+        self._times, self._expected = TimeSample(), 0.0
 
     def add(self, data: pd.DataFrame | pa.Table | pa.RecordBatch) -> None:
         """An Arrow batch or table, or a pandas frame."""
-        self._added += len(data)
         for block in self._blocks.add(data):
             self._scan(*block)
 
-    def add_chunk(self, chunk: Chunk, name: str, size: int | None = None) -> None:
-        """`size` is that of the part in bytes, if nothing but this part will be added."""
-        self._losses = self._losses.merge(losses_of(chunk, name), self._added)
-        if size and chunk.bytes_read:
-            self._expected = (self._added + len(chunk.batch)) * size / chunk.bytes_read
-        self.add(chunk.batch)
+    def summary_of(self, blocks: BlockReader) -> Summary:
+        self._threads = blocks.has_spare_cores
+        for block in blocks:
+            self._expected = blocks.expected_rows
+            self._scan(*block)
+            del block  # It must not outlast the reading of the next.
+        return replace(self.summary(), losses=blocks.losses)
 
     def summary(self) -> Summary:
         for block in self._blocks.rest():
             self._scan(*block)
         return Summary(
-            self._options, self._schema, by_name(self._totals()), self._times, self._losses, self._widening
+            self._options, self._schema, by_name(self._totals()), self._times, widening=self._widening
         )
 
     @np.errstate(all="ignore")

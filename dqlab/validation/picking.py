@@ -7,15 +7,16 @@ import pandas as pd
 
 from dqlab.common import errors, parallel
 from dqlab.common.types import TableLike
-from dqlab.engines import sources
-from dqlab.engines.sources import FileTask, Partitions
+from dqlab.engines.engine import RuleResults
+from dqlab.engines.sources import Partitions
+from dqlab.engines.tasks import BlockReader, FileTask
 from dqlab.table.to_pandas import frame_of
 from dqlab.validation.checks.base import CheckScope
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.holding import HeldFiles
 from dqlab.validation.identities import CHANGED, Failures, labels_read
 from dqlab.validation.outcome import Outcome
-from dqlab.validation.partial import Partial
+from dqlab.validation.partial import Marked
 from dqlab.validation.report import Report, with_reasons
 from dqlab.validation.rule import Rule
 
@@ -23,7 +24,7 @@ MOST_GATHERED_BYTES = 2**30
 
 
 class _SourceReport(Report):
-    def __init__(self, outcomes: Sequence[Outcome], found: Partial) -> None:
+    def __init__(self, outcomes: Sequence[Outcome], found: RuleResults[Marked]) -> None:
         super().__init__(outcomes, found.schema.rows, self._rows_at)
         self._starts = np.cumsum([0, *found.rows_by_task])
         self._row_bytes = sum(found.sizes.values()) / max(found.schema.rows, 1)
@@ -45,7 +46,7 @@ class _SourceReport(Report):
 class FileReport(_SourceReport):
     """Rows are indexed by their positions."""
 
-    def __init__(self, outcomes: Sequence[Outcome], found: Partial, files: HeldFiles) -> None:
+    def __init__(self, outcomes: Sequence[Outcome], found: RuleResults[Marked], files: HeldFiles) -> None:
         super().__init__(outcomes, found)
         self._files = files
 
@@ -65,7 +66,7 @@ def _picked(job: tuple[FileTask, np.ndarray, int]) -> pd.DataFrame:
     task, positions, first = job
     frames: list[pd.DataFrame] = []
     start = 0
-    for batch in sources.read(task):
+    for batch in BlockReader(task, raw_text=True).batches():
         own = positions[slice(*np.searchsorted(positions, [start, start + len(batch)]))]
         if len(own) or not frames:
             taken = batch.take(own - start)
@@ -90,7 +91,7 @@ class PartitionReport(_SourceReport):
     def __init__(
         self,
         outcomes: Sequence[Outcome],
-        found: Partial,
+        found: RuleResults[Marked],
         source: Partitions,
         hashes: Mapping[Rule, np.ndarray],
     ) -> None:
@@ -111,7 +112,7 @@ class PartitionReport(_SourceReport):
         good, bad = (
             from_delayed(
                 [parallel.task(_side, t, self._size(at), failures[at], is_bad) for at, t in enumerate(tasks)],
-                self._source.frame._meta,
+                self._source.blank,
                 verify_meta=False,
             )
             for is_bad in (False, True)

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.engines import sources
+from dqlab.engines.tasks import FileTask
 from dqlab.io import Chunk, InputPart, as_written
 from dqlab.table.parsing import markers
 from dqlab.validation.rule import Rule
@@ -36,7 +37,7 @@ def _first(chunk: Chunk, name: str) -> pa.Array:
     return chunk.batch.column(chunk.batch.schema.names.index(name))
 
 
-def _has_sign(names: Sequence[str], task: sources.FileTask) -> bool:
+def _has_sign(names: Sequence[str], task: FileTask) -> bool:
     columns = (_first(chunk, name) for chunk, _ in task.chunks() for name in names)
     return any(pc.any(_is_sign(pc.unique(column))).as_py() for column in columns)
 

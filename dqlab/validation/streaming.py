@@ -7,32 +7,26 @@ that it reads are gathered, and it is checked as on any table.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Unpack
 
 import numpy as np
-import pandas as pd
 
 from dqlab.common import display, errors
-from dqlab.common.types import TableLike
-from dqlab.engines import sources
-from dqlab.engines.sources import Files, Source
+from dqlab.engines.engine import MOST_SKIPS, RuleResults
+from dqlab.engines.sources import Files, Partitions, Source
 from dqlab.metrics.measurement import WindowValues
 from dqlab.metrics.request import MetricRequest
-from dqlab.summaries.column import all_missing
-from dqlab.summaries.comoments import CoMoments
-from dqlab.summaries.request import Columns
-from dqlab.table.frames import to_table
+from dqlab.summaries.column import COLUMN, all_missing
+from dqlab.summaries.comoments import MOMENTS, CoMoments
+from dqlab.summaries.request import Columns, SummaryRequest
 from dqlab.table.labels import ColumnKey
-from dqlab.table.table import stack
 from dqlab.validation import files, rule_state, signs, validation
-from dqlab.validation import partial as partials
 from dqlab.validation.checks.base import CheckScope
 from dqlab.validation.context import ROWS_GONE, ContextOptions, Tables, ValidationContext
 from dqlab.validation.holding import CHANGED_MEANWHILE, HeldFiles
 from dqlab.validation.identities import identities, labels_read
 from dqlab.validation.outcome import ERROR, NOT_EVALUATED, Outcome, unjudged
-from dqlab.validation.partial import MOST_SKIPS, Marked, Partial
+from dqlab.validation.partial import BlockRule, Marked
 from dqlab.validation.picking import MOST_GATHERED_BYTES, FileReport, PartitionReport
 from dqlab.validation.report import Report
 from dqlab.validation.rule import Rule
@@ -45,7 +39,7 @@ _SHARED_BYTES = 256 * 2**20
 
 def validate(
     rules: Sequence[Rule],
-    source: Source,
+    source: Files | Partitions,
     tables: Tables,
     *,
     may_hold_all: bool = False,
@@ -55,7 +49,7 @@ def validate(
     most_bytes = math.inf if may_hold_all else MOST_GATHERED_BYTES
     if isinstance(source, Files):
         return source.revising(lambda: _of_files(rules, source, tables, context, most_bytes))
-    blank = validation.prepared(ValidationContext.of(source.frame._meta), rules, tables, **context)
+    blank = validation.prepared(ValidationContext.of(source.blank), rules, tables, **context)
     run = _Run(rules, source, blank, most_bytes)
     return PartitionReport(run.in_order(rules), run.found, source, run.hashes)
 
@@ -81,7 +75,7 @@ def _of_files(
         run.outcomes |= again.outcomes
     held.check_unchanged()
     more = ["More rows were left out."] if len(run.found.skipped) > MOST_SKIPS else []
-    for note in [*source.input.notes, *run.found.skipped[:MOST_SKIPS], *more]:
+    for note in [*source.notes, *run.found.skipped[:MOST_SKIPS], *more]:
         errors.warn(display.printable(note))
     return FileReport(run.in_order(rules), run.found, held)
 
@@ -103,16 +97,21 @@ class _Run:
             if rule._scope in (CheckScope.ROW, CheckScope.KEY) and not rule._is_segmented
         ]
         summed = [rule for rule in rules if rule._scope in (CheckScope.SUMMARY, CheckScope.SCHEMA)]
-        wanted = list(dict.fromkeys(rule.columns for rule in summed if len(rule.columns) in (1, 2)))
-        context = partials.BlockOptions(tables=blank.tables, bound=blank.bound, has_header=blank.has_header)
-        self.found = source.total(partial(partials.examined, local, wanted, context), partials.merged)
+        wanted = (tuple(map(blank.locate, rule.columns)) for rule in summed if len(rule.columns) in (1, 2))
+        self.found = source.rule_results(
+            [
+                BlockRule(rule, blank.tables, blank.bound, blank.has_header, source.may_reorder)
+                for rule in local
+            ],
+            [SummaryRequest(COLUMN if len(keys) == 1 else MOMENTS, keys) for keys in dict.fromkeys(wanted)],
+        )
         if not self.found.schema.rows:
             self._sheet = blank
             self.outcomes = {rule: validation.outcome(rule, blank, validation.spans_for) for rule in rules}
             return
         self._sheet = sheet = replace(blank, source=None, schema=self.found.schema, _shared={})
         sheet.shared(("parts", WHOLE), lambda: _Summarised(sheet, self.found))
-        for rule, marked in zip(local, self.found.marked, strict=True):
+        for rule, marked in zip(local, self.found.states, strict=True):
             if marked is not None:
                 self._add_marks(rule, marked)
         guesses: dict[Rule, Outcome] = {}
@@ -143,26 +142,23 @@ class _Run:
             ]
 
     def _add_gathered(self, rules: Sequence[Rule], keys: set[ColumnKey]) -> None:
-        batches = self._source.results(_batches, [key.label for key in keys])
-        rows = stack([to_table(batch)[0] for own in batches for batch in own])
+        rows = self._source.rows(list(keys))
         self.check_length(rows.length)
         whole = replace(self._sheet, source=rows, _shared={})
         for rule in rules:
             self.outcomes[rule] = found = validation.outcome(rule, whole, validation.spans_for)
-            if found.rows is not None and not isinstance(self._source, Files):
+            if found.rows is not None and self._source.may_reorder:
                 self.hashes[rule] = identities(whole, labels_read(rule), found.rows)
-
-
-def _batches(task: sources.FileTask | pd.DataFrame) -> list[TableLike]:
-    return list(sources.read(task))
 
 
 class _Summarised(Segments):
     """All rows as one part, known by their summaries. It notes whether a reading was approximate."""
 
-    def __init__(self, sheet: ValidationContext, found: Partial) -> None:
+    def __init__(self, sheet: ValidationContext, found: RuleResults[Marked]) -> None:
         super().__init__(sheet, WHOLE, stored=self._of)
-        self._found = {tuple(map(sheet.locate, labels)): held for labels, held in found.summaries.items()}
+        self._found = {
+            n.columns: held for n, held in found.summaries.items() if not isinstance(held, Exception)
+        }
         self.was_approximate = False
 
     def _of(self, columns: Columns) -> object:
@@ -191,7 +187,7 @@ def _of_summaries(rule: Rule, sheet: ValidationContext) -> tuple[Outcome, bool]:
 
 
 def _passes(
-    rules: Sequence[Rule], sheet: ValidationContext, found: Partial
+    rules: Sequence[Rule], sheet: ValidationContext, found: RuleResults[Marked]
 ) -> Iterator[tuple[set[ColumnKey], list[Rule]]]:
     passes: list[tuple[set[ColumnKey], list[Rule]]] = []
     for rule in rules:

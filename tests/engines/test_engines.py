@@ -15,6 +15,8 @@ from dqlab.metrics.request import request_for
 from dqlab.state.retention import lasting_needs
 from dqlab.summaries.by_cell import cell_need
 from dqlab.table.labels import as_key
+from dqlab.validation import rule_state
+from dqlab.validation.partial import BlockRule
 
 CALLS = [
     ("mean", "x"),
@@ -67,6 +69,35 @@ def test_engines_give_the_same_summaries(engine, frame):
         assert request.read(summary, dq._state.schema).value == pytest.approx(dq.metric(name, *labels)), name
     by_day = cell_need(dq._state.layout, (as_key("x"),))
     assert engine.summaries([by_day])[by_day].content.rows.tolist() == [24] * 25
+
+
+def test_engines_give_the_same_rule_results(engine, frame):
+    rules = [dqlab.rules.not_null("x"), dqlab.rules.between("n", 1, 4), dqlab.rules.unique("word", "n")]
+    requests = pickle.loads(pickle.dumps([BlockRule(rule, {}, {}, False, False) for rule in rules]))
+    mean = request_for("mean", ["x"], {}, dqlab.DataQuality(frame)._state.schema)
+    found = engine.rule_results(requests, [mean.need])
+    failing = [frame["x"].isna(), frame["n"] == 0, frame.duplicated(["word", "n"])]
+    for rule, marked, expected in zip(rules, found.states, failing, strict=True):
+        outcome = rule_state.outcome_of(rule, marked.state, found.schema.rows)
+        assert outcome.rows.tolist() == np.flatnonzero(expected).tolist()
+    assert sum(found.rows_by_task) == len(frame)
+    assert mean.read(found.summaries[mean.need], found.schema).value == pytest.approx(frame["x"].mean())
+
+
+@pytest.mark.parametrize("kind", ["files", "dask"])
+def test_the_public_calls_go_through_the_engine(kind, frame, tmp_path, monkeypatch):
+    frame.to_parquet(data := tmp_path / "rows.parquet")
+    if kind == "dask":
+        data = pytest.importorskip("dask.dataframe").from_pandas(frame, 3)
+    calls = []
+    for name in ("summaries", "rule_results", "rows"):
+        call = getattr(sources.Source, name)
+        monkeypatch.setattr(
+            sources.Source, name, lambda *args, c=call: calls.append(c.__name__) or c(*args)
+        )
+    assert (data.dq if kind == "dask" else dqlab.scan(data, keep_rows=0)).metric("rows") == 600
+    assert dqlab.Suite([dqlab.rules.not_null("n"), dqlab.rules.increasing("at")]).validate(data).passed
+    assert calls == ["summaries", "rule_results", "rows"]
 
 
 def test_engines_give_the_same_rows(engine, frame):

@@ -15,14 +15,14 @@ from scan_helpers import TABLES, orders, rules_of_every_sort, write_parts
 import dqlab
 from dqlab import rules
 from dqlab.common import parallel
-from dqlab.engines import reblocking, sources
+from dqlab.engines import tasks
 from dqlab.state.summariser import Summariser, settled
 from dqlab.validation import streaming
 
 
 @pytest.fixture(autouse=True)
 def _small_blocks(monkeypatch):
-    monkeypatch.setattr(reblocking, "MOST_ROWS", 700)
+    monkeypatch.setattr(tasks, "MOST_ROWS", 700)
 
 
 def scanned(frame, tmp_path, **options):
@@ -161,7 +161,7 @@ def changing(tmp_path):
 
 
 def test_a_cell_that_does_not_fit_is_reported_with_its_text(changing, monkeypatch):
-    monkeypatch.setattr(reblocking, "MOST_ROWS", 2**16)
+    monkeypatch.setattr(tasks, "MOST_ROWS", 2**16)
     with pytest.warns(UserWarning, match="n/k") as caught:
         dq = dqlab.scan(changing, keep_rows=0)
     assert "n has 1 cell whose text does not fit" in str(caught[0].message)
@@ -184,7 +184,7 @@ def test_a_small_file_is_scanned_as_it_is_read(changing):
 
 
 def test_rules_see_the_raw_text_of_a_cell_that_does_not_fit(changing, monkeypatch):
-    monkeypatch.setattr(reblocking, "MOST_ROWS", 2**16)
+    monkeypatch.setattr(tasks, "MOST_ROWS", 2**16)
     report = dqlab.Suite([rules.not_null("n"), rules.has_type("n", "number")]).validate(changing)
     assert report.to_frame()["failing"].tolist() == [0, 1]
     assert report.failing_rows()["n"].to_dict() == {150_000: "n/k"}
@@ -239,8 +239,8 @@ def test_files_get_the_verdicts_of_the_whole_table(tmp_path):
 
 def test_rules_of_rows_keys_and_summaries_take_one_pass_and_gather_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(streaming, "MOST_GATHERED_BYTES", 0)
-    passes, chunks = [], sources.FileTask.chunks
-    monkeypatch.setattr(sources.FileTask, "chunks", lambda task: passes.append(task) or chunks(task))
+    passes, chunks = [], tasks.FileTask.chunks
+    monkeypatch.setattr(tasks.FileTask, "chunks", lambda task: passes.append(task) or chunks(task))
     listed = [rules.between("items", 0, 9), rules.unique("id"), rules.metric("mean", "price", low=1)]
     report = dqlab.Suite([*listed, rules.increasing("id")]).validate(write_parts(orders(), tmp_path / "p", 1))
     assert report.to_frame()["status"].tolist() == ["failed", "failed", "passed", "error"]
