@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from dqlab.validation.checks.bands import correlation, metric, row_count
 from dqlab.validation.checks.base import FUNCTIONS
-from dqlab.validation.checks.clock import frequency, freshness, max_gap
 from dqlab.validation.checks.drift import drift
 from dqlab.validation.checks.functions import available, satisfies
 from dqlab.validation.checks.keys import determines, foreign_key, primary_key, unique
@@ -13,6 +12,7 @@ from dqlab.validation.checks.relations import compare, same_sign
 from dqlab.validation.checks.series import increasing, no_spikes, not_flat
 from dqlab.validation.checks.shape import expected_groups, schema
 from dqlab.validation.checks.text import length, matches
+from dqlab.validation.checks.timestamps import frequency, freshness, max_gap
 from dqlab.validation.checks.values import between, has_type, not_null, one_of
 from dqlab.validation.rule import Rule, RuleOptions
 

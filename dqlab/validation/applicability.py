@@ -12,8 +12,8 @@ from dqlab.state.state import State
 from dqlab.summaries.windows import Width
 from dqlab.validation import validation
 from dqlab.validation.context import NotEvaluated, Tables
-from dqlab.validation.history import WindowHistory, sheet_of
-from dqlab.validation.judging import Verdict, judge, tolerated
+from dqlab.validation.executor.history import WindowHistory, sheet_of
+from dqlab.validation.executor.verdicts import Verdict, judge, tolerated
 from dqlab.validation.outcome import NOT_EVALUATED, PASSED, outcome_of_failure, status_if_broken
 from dqlab.validation.rule import Rule
 from dqlab.validation.spans import Spans

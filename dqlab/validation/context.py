@@ -18,8 +18,8 @@ from dqlab.table.frames import to_table
 from dqlab.table.labels import INDEX, ColumnKey, as_key
 from dqlab.table.schema import Schema
 from dqlab.table.table import Table
-from dqlab.validation import strays
 from dqlab.validation import where as filters
+from dqlab.validation.data.values import respelled, without_strays
 
 T = TypeVar("T")
 ROWS_GONE = "This needs the rows, which were let go (past keep_rows, or by save or merge)."
@@ -117,11 +117,11 @@ class ValidationContext:
 
     def respelled(self, labels: Iterable[Hashable]) -> "ValidationContext":
         """With the numbers and dates in these columns of text in plain spelling. Mostly it is this sheet."""
-        return self if self.source is None else self._with_columns(strays.respelled, labels)
+        return self if self.source is None else self._with_columns(respelled, labels)
 
     def without_strays(self, labels: Iterable[Hashable]) -> "ValidationContext":
         """With these columns as numbers, dates or booleans, if all but a few of their cells are."""
-        return self._with_columns(strays.without_strays, labels)
+        return self._with_columns(without_strays, labels)
 
     def _with_columns(
         self, change: Callable[[Column], Column], labels: Iterable[Hashable]

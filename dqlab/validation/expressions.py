@@ -20,7 +20,7 @@ from dqlab.table.column import Column
 from dqlab.table.expressions import tree
 from dqlab.table.expressions.functions import FUNCTIONS, Operand
 from dqlab.table.expressions.tree import ColumnTest, Node
-from dqlab.validation import comparing
+from dqlab.validation.data import comparing
 
 _KERNELS = {
     "<": pc.less,

@@ -1,20 +1,16 @@
 """The result of one rule: its status, its counts and a sentence."""
 
-import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import TypedDict
 
 import numpy as np
-import pandas as pd
 
-from dqlab.common import display, errors
+from dqlab.common import errors
 from dqlab.validation.checks import KINDS
-from dqlab.validation.checks.base import CheckScope, as_listed
+from dqlab.validation.checks.base import CheckScope
 from dqlab.validation.context import NotEvaluated
-from dqlab.validation.judging import Verdict, tolerated
 from dqlab.validation.rule import WARNING, Rule
-from dqlab.validation.segments import Segments
 
 FAILED, ERROR, WARNED, NOT_EVALUATED, PASSED = STATUSES = (
     "failed",
@@ -24,7 +20,6 @@ FAILED, ERROR, WARNED, NOT_EVALUATED, PASSED = STATUSES = (
     "passed",
 )
 NOTHING_JUDGED = "No rule had any values to judge."
-_NAMED_PARTS = 3
 
 
 class ResultRow(TypedDict):
@@ -114,100 +109,3 @@ def outcome_of_failure(rule: Rule, cause: Exception) -> Outcome:
     return Outcome(
         rule, ERROR, str(cause) if is_plain else f"The check failed: {type(cause).__name__}: {cause}"
     )
-
-
-def outcome_of(rule: Rule, verdict: Verdict) -> Outcome:
-    tested, failing, parts = int(verdict.tested.sum()), int(verdict.failing.sum()), verdict.parts
-    if not tested:
-        return Outcome(rule, NOT_EVALUATED, _why_untested(rule, parts), chosen=parts.sheet.schema.rows)
-    if rule.marks_rows:
-        is_broken, message = bool(verdict.broken.any()), _of_rows(verdict, tested, failing)
-    else:
-        is_broken, message = bool(failing > tolerated(rule, tested)), _of_batches(verdict, tested, failing)
-    message += "." if is_broken or not failing else ", which is tolerated."
-    shown = np.flatnonzero(verdict.failing if failing else verdict.tested)
-    observed = (
-        verdict.observed[shown[0]] if verdict.observed is not None and (failing or tested == 1) else None
-    )
-    return Outcome(
-        rule,
-        status_if_broken(rule) if is_broken else PASSED,
-        re.sub("^the ", "The ", f"{message} {verdict.remark}".strip()),
-        tested,
-        failing,
-        _plain(observed),
-        verdict.rows,
-        _segments(verdict, shown) if failing and (parts.count > 1 or parts.is_grouped) else {},
-        parts.sheet.schema.rows,
-        verdict.remark,
-    )
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, np.timedelta64):
-        return pd.Timedelta(value)
-    return value.item() if isinstance(value, np.generic) else value
-
-
-def _why_untested(rule: Rule, parts: Segments) -> str:
-    if not parts.sheet.schema.rows:
-        return "There are no rows." if parts.sheet.positions is None else "No row meets the where filter."
-    if rule.marks_rows:
-        return "No row has the values to test."
-    return "There are too few values." if parts.count == 1 else "No whole window or group has enough values."
-
-
-def _places(parts: Segments, chosen: np.ndarray) -> list[str]:
-    groups = [as_listed(group) or "no group" for group in parts.group_of(chosen)]
-    starts = [display.cell(start) or "the rows with no time" for start in parts.starts_of(chosen)]
-    if parts.spans.index is None:
-        return groups
-    return [f"{g} from {s}" for g, s in zip(groups, starts, strict=True)] if parts.is_grouped else starts
-
-
-def _of_rows(verdict: Verdict, tested: int, failing: int) -> str:
-    if not failing:
-        return f"It holds in {'the 1 row' if tested == 1 else f'all {tested:,} rows'} tested"
-    share = display.percent(failing / tested)
-    message = (
-        f"{failing:,} of {display.count(tested, 'row')} ({share}) {'breaks' if failing == 1 else 'break'} it"
-    )
-    broken = np.flatnonzero(verdict.broken)
-    if not len(broken) or (verdict.parts.count == 1 and not verdict.parts.is_grouped):
-        return message
-    worst = broken[np.argsort(-verdict.failing[broken], kind="stable")[:_NAMED_PARTS]]
-    named = [
-        f"{verdict.told(at)} in {place}"
-        for at, place in zip(worst, _places(verdict.parts, worst), strict=True)
-    ]
-    if more := len(broken) - len(worst):
-        named.append(f"and in {more:,} more")
-    return f"{message}: {', '.join(named)}"
-
-
-def _of_batches(verdict: Verdict, tested: int, failing: int) -> str:
-    parts = verdict.parts
-    if parts.count == 1 and not parts.is_grouped:
-        return verdict.told(0)
-    noun = "window" if not parts.is_grouped else "group" if parts.spans.index is None else "group window"
-    if not failing:
-        return f"It holds in {'the 1 ' + noun if tested == 1 else f'all {tested:,} {noun}s'} tested"
-    first = np.flatnonzero(verdict.failing)[:1]
-    return (
-        f"It breaks in {failing:,} of {display.count(tested, noun)}. "
-        f"In {_places(parts, first)[0]}, {verdict.told(first[0])}"
-    )
-
-
-def _segments(verdict: Verdict, chosen: np.ndarray) -> dict[str, list[object]]:
-    observed = (
-        [None] * len(chosen) if verdict.observed is None else list(map(_plain, verdict.observed[chosen]))
-    )
-    return {
-        "start": verdict.parts.starts_of(chosen).tolist(),
-        "group": verdict.parts.group_of(chosen),
-        "tested": verdict.tested[chosen].tolist(),
-        "failing": verdict.failing[chosen].tolist(),
-        "observed": observed,
-        "broken": verdict.broken[chosen].tolist(),
-    }

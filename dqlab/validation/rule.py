@@ -2,9 +2,9 @@
 
 import copy
 import dataclasses
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal, TypedDict
 
 import pandas as pd
@@ -24,7 +24,7 @@ OPTIONS: dict[str, arguments.Parser] = {
     "max_count": arguments.optional_count,
     "where": where.checked,
     "by": checked_labels,
-    "per": spans.checked,
+    "per": spans.checked_per,
     "severity": arguments.choice(ERROR, WARNING),
     "name": arguments.text,
 }
@@ -68,6 +68,7 @@ class RuleOptions(TypedDict, total=False):
 class Rationale:
     """Why a rule was suggested. The record, the exceptions and what was `seen` are not saved.
 
+    The two frames are made when they are asked for, as most never are.
     `seen` is the evidence without its sentence on the record, for where the record itself is shown.
     `stamp` is the rule's `_stamp` as it was suggested, which tells later whether it has been edited.
     A key that `spans_batches` also holds across the batches of a DataQuality that has accepted it.
@@ -75,8 +76,8 @@ class Rationale:
 
     reason: str = ""
     evidence: str = ""
-    record: pd.DataFrame | None = None
-    exceptions: pd.DataFrame | None = None
+    record: Callable[[], pd.DataFrame] = field(default=partial(pd.DataFrame, columns=["start", "held"]))
+    exceptions: Callable[[], pd.DataFrame] = field(default=partial(pd.DataFrame, columns=["row", "start"]))
     stamp: str = ""
     spans_batches: bool = False
     seen: str = ""
@@ -158,14 +159,12 @@ class Rule:
     @property
     def record(self) -> pd.DataFrame:
         """For a suggestion: the `start` of each past window, and if it `held` when fitted without it."""
-        held = self._grounds.record
-        return pd.DataFrame(columns=["start", "held"]) if held is None else held.copy()
+        return self._grounds.record()
 
     @property
     def exceptions(self) -> pd.DataFrame:
         """For a suggestion: what breaks it in its own data. A `row` is a position; a `start`, a window's."""
-        held = self._grounds.exceptions
-        return pd.DataFrame(columns=["row", "start"]) if held is None else held.copy()
+        return self._grounds.exceptions()
 
     @property
     def marks_rows(self) -> bool:
@@ -176,6 +175,11 @@ class Rule:
     def takes_tolerance(self) -> bool:
         """Whether it can have a `max_share` or a `max_count`: it judges rows, groups or windows."""
         return self.marks_rows or self._is_segmented
+
+    @property
+    def has_tolerance(self) -> bool:
+        """Whether it has a `max_share` or a `max_count`."""
+        return bool({"max_share", "max_count"} & self._options.keys())
 
     @property
     def spans_batches(self) -> bool:
@@ -192,7 +196,7 @@ class Rule:
         """Whether it is a suggestion that has not been edited."""
         return self.is_suggested and self._grounds.stamp == self._stamp
 
-    _is_as_suggested, _is_suggested = is_as_suggested, is_suggested
+    _is_as_suggested, _is_suggested, _has_tolerance = is_as_suggested, is_suggested, has_tolerance
 
     def replace(self, **changes: object) -> "Rule":
         """Make a copy with other arguments or options.
@@ -260,10 +264,6 @@ class Rule:
         return [*self._inputs, self._per.time] if self._per.window else self._inputs
 
     @property
-    def _has_tolerance(self) -> bool:
-        return bool({"max_share", "max_count"} & self._options.keys())
-
-    @property
     def _stated_kinds(self) -> dict[Hashable, str]:
         """With a filter, it says nothing of a whole column."""
         return {} if "where" in self._options else self._check.stated_kinds
@@ -274,7 +274,7 @@ class Rule:
         scope, is_cut = self._check.scope, self._is_segmented
         needs_more = {
             # A tolerance holds in each group and window, so the totals are not enough.
-            CheckScope.ROW: is_cut and self._has_tolerance,
+            CheckScope.ROW: is_cut and self.has_tolerance,
             CheckScope.KEY: is_cut or bool(self._check.remembered_key),
             CheckScope.SUMMARY: is_cut or "where" in self._options,
         }
@@ -340,7 +340,7 @@ def with_own_record(edited: Rule, evidence: str, record: pd.DataFrame) -> Rule:
     """Its stamp vouches for the new evidence, and still tells that it was edited."""
     stamp = f"{edited._stamp.partition('-')[0]}-edited"
     grounds = dataclasses.replace(
-        edited._grounds, evidence=evidence, seen="Edited.", record=record, stamp=stamp
+        edited._grounds, evidence=evidence, seen="Edited.", record=record.copy, stamp=stamp
     )
     return dataclasses.replace(edited, _grounds=grounds)
 

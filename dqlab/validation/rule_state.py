@@ -11,10 +11,12 @@ import numpy as np
 
 from dqlab.common import display
 from dqlab.table.schema import Schema
-from dqlab.validation import outcome, strays, validation
+from dqlab.validation import outcome, validation
 from dqlab.validation.checks.base import CheckScope, RowCheck
 from dqlab.validation.context import ValidationContext
-from dqlab.validation.judging import tolerated, verdict_of_rows
+from dqlab.validation.data.values import holds_values
+from dqlab.validation.executor import messages
+from dqlab.validation.executor.verdicts import tolerated, verdict_of_rows
 from dqlab.validation.outcome import Outcome
 from dqlab.validation.rule import Rule
 from dqlab.validation.segments import Segments
@@ -42,7 +44,7 @@ class RuleState(NamedTuple):
 
 def of_block(rule: Rule, block: ValidationContext) -> RuleState:
     if rule._scope is not CheckScope.KEY:
-        return of_outcome(validation.outcome(rule, block, validation.spans_for))
+        return of_outcome(validation.outcome(rule, block))
     chosen = block.filtered(rule._options.get("where"))
     keys = own = _row_check(rule).key_hashes(chosen)
     if chosen.positions is not None:
@@ -87,7 +89,7 @@ def outcome_of(rule: Rule, state: RuleState, length: int) -> Outcome:
     if "where" in rule._options:
         sheet = ValidationContext(None, Schema(rows=state.chosen), positions=rows)
     counts = np.array([state.tested]), np.array([failing])
-    return outcome.outcome_of(rule, verdict_of_rows(rule, Segments(sheet, WHOLE), *counts, rows, state.note))
+    return messages.outcome_of(rule, verdict_of_rows(rule, Segments(sheet, WHOLE), *counts, rows, state.note))
 
 
 def _outcome_of_batches(rule: Rule, state: RuleState) -> Outcome:
@@ -113,7 +115,7 @@ def needs_whole_columns(rule: Rule, block: ValidationContext) -> bool:
         compared = [*compared, *tree.pairs()]
         if block.respelled(tree.value_labels()) is not block:
             return True
-    are_text_values = (all(strays.holds_values(block.column(label)) for label in pair) for pair in compared)
+    are_text_values = (all(holds_values(block.column(label)) for label in pair) for pair in compared)
     return rule._check.view_of(block) is not block or any(are_text_values)
 
 

@@ -15,9 +15,10 @@ from dqlab.state.state import State
 from dqlab.summaries.request import in_stored_order
 from dqlab.table import frames
 from dqlab.table.schema import Schema
-from dqlab.validation import edits, held_rows, saved_rules, suite
+from dqlab.validation import edits, saved_rules, suite
+from dqlab.validation.accepted.last_check import LastCheck
 from dqlab.validation.context import ContextOptions, Tables, ValidationContext, sheets_of
-from dqlab.validation.last_check import LastCheck
+from dqlab.validation.executor import history
 from dqlab.validation.report import Report
 from dqlab.validation.rule import Rule
 
@@ -150,7 +151,7 @@ def report_on(
     """With no `batch`, the rows that the state holds are checked. One that `is_own` is all of its data."""
     client = reading.pop("client", None)
     if batch is None and client is None and not reading:
-        return held_rows.report_on(state, rules, tables, now)
+        return history.report_on(state, rules, tables, now)
 
     def check(chosen: Sequence[Rule]) -> Report:
         context = ContextOptions(
@@ -162,7 +163,7 @@ def report_on(
     # Suggestions pass on the data that they came from: it is no new batch.
     seen = [one for one in report._outcomes if one.rule.spans_batches and one.failing]
     is_all_seen = seen and all(one.failing == one.tested for one in seen)
-    if is_all_seen and held_rows.is_held(state.store, batch, report._rows):
+    if is_all_seen and history.is_held(state.store, batch, report._rows):
         again = dict(zip(seen, check([one.rule for one in seen])._outcomes, strict=True))
         report._outcomes = [again.get(one, one) for one in report._outcomes]
     return report

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from dqlab.validation import plain, stored_report
-from dqlab.validation.last_check import LastCheck
+from dqlab.validation import plain
+from dqlab.validation.accepted.last_check import LastCheck, report_from_plain, report_to_plain
 from dqlab.validation.report import Report
 from dqlab.validation.rule import Rule, make
 
@@ -31,7 +31,7 @@ def to_plain(
     }
     if last.report is None:
         return saved
-    report = stored_report.to_plain(_saveable(last.report, accepted, values), values=values)
+    report = report_to_plain(_saveable(last.report, accepted, values), values=values)
     return saved | {"last_check": report, "last_batch_id": last.batch_id if values else None}
 
 
@@ -40,7 +40,7 @@ def from_plain(
 ) -> tuple[tuple[Rule, ...], tuple[Rule, ...], frozenset[str], LastCheck]:
     """Before format version 3 there were only the two lists."""
     accepted, rejected = (tuple(map(plain.from_plain, saved[name])) for name in ("accepted", "rejected"))
-    report = stored_report.from_plain(saved["last_check"]) if "last_check" in saved else None
+    report = report_from_plain(saved["last_check"]) if "last_check" in saved else None
     return (
         accepted,
         rejected,

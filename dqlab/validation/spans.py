@@ -42,7 +42,7 @@ class Per(NamedTuple):
         return f"in batches of {size}"
 
 
-def checked(value: object, name: str) -> dict[str, Any] | None:
+def checked_per(value: object, name: str) -> dict[str, Any] | None:
     if value is None:
         return None
     if not isinstance(value, Mapping) or not value:

@@ -9,8 +9,9 @@ from dqlab.common import display, errors
 from dqlab.summaries.request import SummaryRequest
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.context import CannotJudge, ContextOptions, Tables, ValidationContext, sheets_of
-from dqlab.validation.judging import judge
-from dqlab.validation.outcome import NOT_EVALUATED, Outcome, outcome_of, outcome_of_failure, unjudged
+from dqlab.validation.executor.messages import outcome_of
+from dqlab.validation.executor.verdicts import judge
+from dqlab.validation.outcome import NOT_EVALUATED, Outcome, outcome_of_failure, unjudged
 from dqlab.validation.rule import ERROR, WARNING, Rule, make
 from dqlab.validation.spans import WHOLE, Per, Spans, spans_in
 
@@ -32,13 +33,20 @@ def absent_from(sheet: ValidationContext, rule: Rule) -> list[Hashable]:
     return [label for label in rule._inputs if not sheet.has(label)]
 
 
+def spans_for(rule: Rule, sheet: ValidationContext) -> Spans:
+    per = Per(*rule._per[:3])
+    if per.window is None or not sheet.has(per.time):
+        return WHOLE
+    return sheet.shared(per, lambda: spans_in(sheet.respelled([per.time]).column(per.time), per))
+
+
 def outcomes(rules: Sequence[Rule], sheet: ValidationContext) -> list[Outcome]:
     share_scans(rules, sheet)
-    return [outcome(rule, sheet, spans_for) for rule in [*implied_schema(rules, sheet), *rules]]
+    return [outcome(rule, sheet) for rule in [*implied_schema(rules, sheet), *rules]]
 
 
 def outcome(
-    rule: Rule, sheet: ValidationContext, spans: Callable[[Rule, ValidationContext], Spans]
+    rule: Rule, sheet: ValidationContext, spans: Callable[[Rule, ValidationContext], Spans] = spans_for
 ) -> Outcome:
     if absent := absent_from(sheet, rule):
         return Outcome(rule, NOT_EVALUATED, f"There is no column {display.listing(list(map(repr, absent)))}.")
@@ -52,13 +60,6 @@ def outcome(
         if not isinstance(label, ColumnKey) and ColumnKey(label, 1) in sheet.schema.types:
             return replace(found, message=f"{found.message} Of the columns {label!r}, this is the first.")
     return found
-
-
-def spans_for(rule: Rule, sheet: ValidationContext) -> Spans:
-    per = Per(*rule._per[:3])
-    if per.window is None or not sheet.has(per.time):
-        return WHOLE
-    return sheet.shared(per, lambda: spans_in(sheet.respelled([per.time]).column(per.time), per))
 
 
 def share_scans(rules: Sequence[Rule], sheet: ValidationContext) -> None:

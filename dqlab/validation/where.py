@@ -31,9 +31,9 @@ from dqlab.table.expressions.tree import (
     walk,
 )
 from dqlab.table.expressions.uses import ExpressionUses
-from dqlab.validation import comparing, strays
 from dqlab.validation.arguments import checked_label
-from dqlab.validation.cell_values import Values
+from dqlab.validation.data import comparing
+from dqlab.validation.data.values import Values, without_strays
 from dqlab.validation.expressions import Evaluator, rows_meeting
 
 Where: TypeAlias = str | Mapping[Hashable, object]
@@ -209,7 +209,7 @@ def _kind(column: Column) -> str | None:
 
 def _as_array(column: Column, use: Use | None) -> pa.Array:
     """The values as the one kind that `use` needs. A stray cell is missing."""
-    column = column if use in (Use.TEXT, None) else strays.without_strays(column)
+    column = column if use in (Use.TEXT, None) else without_strays(column)
     if (kind := _kind(column)) not in kinds.ORDERED:
         kind = _KINDS.get(use) if use else None
     if kind is None or (kind == kinds.NUMBER and use is Use.TEXT):

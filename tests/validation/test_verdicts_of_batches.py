@@ -8,7 +8,7 @@ import pytest
 
 import dqlab
 from dqlab import rules
-from dqlab.validation import stored_report
+from dqlab.validation.accepted import last_check
 from dqlab.views import markup
 
 DAILY = {"time": "t", "window": "1D"}
@@ -99,12 +99,12 @@ def test_a_stored_report_gives_the_same_answers_but_no_rows():
     frame = readings(72).assign(t=lambda f: f["t"].dt.tz_localize("Europe/Oslo"), site=["a", None] * 360)
     listed = [rules.metric("mean", "x", high=2, by="site", per=DAILY), rules.max_gap("t", "1min")]
     report = dqlab.Suite([*listed, rules.not_null("site"), rules.not_null("absent")]).validate(frame)
-    whole, bare = (json.dumps(stored_report.to_plain(report, values=values)) for values in (True, False))
-    loaded = stored_report.from_plain(json.loads(whole))
+    whole, bare = (json.dumps(last_check.report_to_plain(report, values=values)) for values in (True, False))
+    loaded = last_check.report_from_plain(json.loads(whole))
     assert loaded.to_json() == report.to_json()
     pd.testing.assert_frame_equal(loaded.segments(), report.segments())
     assert "2024" not in bare
-    assert list(stored_report.from_plain(json.loads(bare)).to_frame()["failing"]) == [1, 6, 1, 360, 0]
+    assert list(last_check.report_from_plain(json.loads(bare)).to_frame()["failing"]) == [1, 6, 1, 360, 0]
     with pytest.raises(dqlab.RowsUnavailable, match="without its rows"):
         loaded.failing_rows()
 

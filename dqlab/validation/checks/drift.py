@@ -17,13 +17,13 @@ from dqlab.summaries import ragged
 from dqlab.summaries.kmv import value_hashes
 from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey, find_column
-from dqlab.validation import comparing
 from dqlab.validation.arguments import checked_label
-from dqlab.validation.checks import references, unseen
+from dqlab.validation.checks import drift_reference
 from dqlab.validation.checks.base import BatchCheck, Readings, argument
 from dqlab.validation.checks.factory import rule_function, rule_of
-from dqlab.validation.checks.short import ShortParts
+from dqlab.validation.checks.short_batches import ShortParts
 from dqlab.validation.context import ValidationContext
+from dqlab.validation.data import comparing
 from dqlab.validation.rule import Rule, RuleOptions
 from dqlab.validation.segments import Segments
 
@@ -77,7 +77,7 @@ def drift(
             if isinstance(reference, HoldsState)
             else State(options=Options(time=None)).synced(reference)
         )
-        reference = references.reference_in(state, find_column(column, state.schema.keys))
+        reference = drift_reference.reference_in(state, find_column(column, state.schema.keys))
     return rule_of(Drift, options, column=column, reference=reference, max_distance=max_distance)
 
 
@@ -89,7 +89,7 @@ class Drift(BatchCheck):
     title = "Distributed as it is today"
     suggests_per = True
     column: Hashable = argument(checked_label)
-    reference: references.DriftReference = argument(references.checked, holds="data")
+    reference: drift_reference.DriftReference = argument(drift_reference.checked, holds="data")
     max_distance: float = argument(arguments.optional_share, 0.1, title="Largest distance")
 
     @property
@@ -110,7 +110,7 @@ class Drift(BatchCheck):
 
     def readings(self, parts: Segments, fill: np.ndarray) -> Readings:
         key = parts.sheet.key(self.column)
-        table = references.binned(parts, key, self.reference)
+        table = drift_reference.binned(parts, key, self.reference)
         expected, is_ordered = np.array(self.reference["counts"]), "up_to" in self.reference
         distance, p_value = distances.from_reference(table, expected, is_ordered=is_ordered)
         failing = (distance > self.max_distance) & (p_value < _CHANCE)
@@ -126,7 +126,7 @@ class Drift(BatchCheck):
                 failing &= is_surplus | ~(short.is_short & short.is_cut_off)
             failing |= is_foreign
         if "sample" in self.reference and table[:, -1].any():
-            new, p_value = unseen.excess(
+            new, p_value = drift_reference.unseen_excess(
                 self.reference["sample"], self._unlisted(parts, key), table.sum(axis=1)
             )
             is_new = (new > self.max_distance) & (p_value < _CHANCE)
@@ -171,7 +171,7 @@ class Drift(BatchCheck):
 
     def _unlisted(self, parts: Segments, key: ColumnKey) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         found = []
-        for counts, places in references.placed(parts, key, self.reference):
+        for counts, places in drift_reference.placed(parts, key, self.reference):
             rest = places == len(self.reference["values"])
             found.append(
                 (value_hashes(counts)[rest], counts.counts[rest], ragged.owners(counts.bounds)[rest])

@@ -10,10 +10,10 @@ from dqlab.common import arguments
 from dqlab.table import kinds
 from dqlab.table.column import Column
 from dqlab.table.expressions.tree import Node
-from dqlab.validation import comparing
 from dqlab.validation.arguments import checked_label
 from dqlab.validation.checks.base import CheckScope, Marks, RowCheck, argument
 from dqlab.validation.checks.factory import rule_function, rule_of
+from dqlab.validation.data import comparing
 from dqlab.validation.rule import Rule, RuleOptions
 from dqlab.validation.segments import Segments
 

@@ -11,10 +11,10 @@ from dqlab.common import arguments, display, errors
 from dqlab.common.arguments import Scalar
 from dqlab.detectors import spikes
 from dqlab.table import kinds
-from dqlab.validation import comparing
 from dqlab.validation.arguments import checked_label
 from dqlab.validation.checks.base import Marks, RowCheck, argument
 from dqlab.validation.checks.factory import rule_function, rule_of
+from dqlab.validation.data import comparing
 from dqlab.validation.rule import Rule, RuleOptions
 from dqlab.validation.segments import Segments
 

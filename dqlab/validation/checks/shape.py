@@ -13,12 +13,12 @@ from dqlab.summaries import ragged
 from dqlab.table import kinds
 from dqlab.table.column import Column
 from dqlab.table.kinds import ColumnType
-from dqlab.validation import comparing
 from dqlab.validation.arguments import checked_label, required_labels
 from dqlab.validation.checks.base import BatchCheck, CheckScope, Readings, argument, as_listed, named
 from dqlab.validation.checks.factory import rule_function, rule_of
 from dqlab.validation.checks.key_hashes import joint_hashes
 from dqlab.validation.context import ValidationContext
+from dqlab.validation.data import comparing
 from dqlab.validation.rule import Rule, RuleOptions
 from dqlab.validation.segments import Segments
 

@@ -12,13 +12,13 @@ import pyarrow.compute as pc
 from dqlab.common import arguments, errors
 from dqlab.table import parsing
 from dqlab.table.expressions.tree import Constant, FunctionCall, Name, Node
-from dqlab.validation.cell_values import Values
 from dqlab.validation.checks.base import (
     argument,
     spelled_range,
 )
 from dqlab.validation.checks.factory import rule_function, rule_of
 from dqlab.validation.checks.values import ValueCheck
+from dqlab.validation.data.values import Values
 from dqlab.validation.rule import Rule, RuleOptions
 
 UNPADDED = r"(?s)\S(.*\S)?"

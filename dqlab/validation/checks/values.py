@@ -14,9 +14,8 @@ from dqlab.summaries import ragged
 from dqlab.summaries.request import Aggregator, SummaryRequest
 from dqlab.table import kinds, parsing
 from dqlab.table.expressions.tree import ComparisonChain, Constant, In, Logic, Name, Node
-from dqlab.validation import comparing, representative_values
 from dqlab.validation.arguments import checked_label
-from dqlab.validation.cell_values import Values
+from dqlab.validation.checks import representative_values
 from dqlab.validation.checks.base import (
     Check,
     CheckScope,
@@ -27,8 +26,10 @@ from dqlab.validation.checks.base import (
     spelled_range,
 )
 from dqlab.validation.checks.factory import Limit, rule_function, rule_of
-from dqlab.validation.comparing import stored_values
 from dqlab.validation.context import ValidationContext
+from dqlab.validation.data import comparing
+from dqlab.validation.data.comparing import stored_values
+from dqlab.validation.data.values import Values
 from dqlab.validation.rule import Rule, RuleOptions
 from dqlab.validation.segments import Segments
 

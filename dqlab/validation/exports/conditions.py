@@ -8,7 +8,7 @@ from dqlab.common import arguments, errors
 from dqlab.table import kinds
 from dqlab.table.expressions import tree
 from dqlab.table.labels import ColumnKey
-from dqlab.validation.comparing import kind_of
+from dqlab.validation.data.comparing import kind_of
 from dqlab.validation.exports.result import NotCarried
 from dqlab.validation.rule import Rule
 

@@ -31,7 +31,7 @@ def to_dbt(rules: Sequence[Rule], name: str) -> TextExport:
     columns = [{"name": key, "quote": True, "data_tests": tests} for key, tests in model.columns.items()]
     entry = {"name": name, "data_tests": model.tests, "columns": columns}
     described = {"version": 2, "models": [{key: value for key, value in entry.items() if value}]}
-    return TextExport(yaml_text.written(described, open_levels=7), "#", "dbt", rules, skipped, model.notes)
+    return TextExport("dbt", rules, skipped, model.notes, "#", yaml_text.written(described, open_levels=7))
 
 
 class _Model:

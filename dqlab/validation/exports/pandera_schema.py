@@ -33,7 +33,7 @@ def to_pandera(rules: Sequence[Rule]) -> SchemaExport:
         parts.checks.append(pandera.Check(_SomeRuleIsEvaluated(carried), name="some rule must be evaluated"))
     columns = {label: pandera.Column(**settings) for label, settings in parts.columns.items()}
     return SchemaExport(
-        pandera.DataFrameSchema(columns, checks=parts.checks), "pandera", rules, skipped, _NOTES
+        "pandera", rules, skipped, _NOTES, pandera.DataFrameSchema(columns, checks=parts.checks)
     )
 
 
@@ -50,7 +50,7 @@ class _Parts:
         self.checks: list[object] = []
 
     def add(self, rule: Rule) -> None:
-        check, has_options = rule._check, "where" in rule._options or rule._has_tolerance
+        check, has_options = rule._check, "where" in rule._options or rule.has_tolerance
         labels = [*check.listed_labels, *rule._inputs]
         if not (check.suits_pandera or check.condition):
             raise NotCarried("pandera has no check for it.")

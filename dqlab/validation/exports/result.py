@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -40,14 +41,17 @@ def require_one_batch(rule: Rule) -> None:
         raise NotCarried(f"It is judged for each {'group' if 'by' in rule._options else 'window'}.")
 
 
+@dataclass(eq=False, repr=False)
 class Export(display.Result):
     """An export's account: the reason for each rule that was `skipped`, and `notes` on the rest."""
 
-    def __init__(
-        self, target: str, rules: Sequence[Rule], skipped: dict[Rule, str], notes: Iterable[str]
-    ) -> None:
-        self._target, self._rules = target, rules
-        self.skipped, self.notes = skipped, tuple(dict.fromkeys(notes))
+    _target: str
+    _rules: Sequence[Rule]
+    skipped: dict[Rule, str]
+    notes: Sequence[str]
+
+    def __post_init__(self) -> None:
+        self.notes = tuple(dict.fromkeys(self.notes))
 
     def to_frame(self) -> pd.DataFrame:
         """A row per rule: whether it was `carried`, and else the `reason`."""
@@ -80,39 +84,28 @@ class Export(display.Result):
         return "\n".join(self._account())
 
 
+@dataclass(eq=False, repr=False)
 class TextExport(Export):
     """Rules in another tool's language. `text` starts with comments that list what was left out."""
 
-    def __init__(
-        self,
-        body: str,
-        comment: str,
-        target: str,
-        rules: Sequence[Rule],
-        skipped: dict[Rule, str],
-        notes: Iterable[str],
-    ) -> None:
-        super().__init__(target, rules, skipped, notes)
-        self.text = "".join(f"{comment} {line}\n" for line in self._account()) + body
+    _comment: str
+    _body: str
+
+    @property
+    def text(self) -> str:
+        """The whole export, to save or to run."""
+        return "".join(f"{self._comment} {line}\n" for line in self._account()) + self._body
 
     def _repr_html_(self) -> str:
-        shown = html.escape(self.text.split("\n", len(self._account()))[-1])
+        shown = html.escape(self._body)
         return f'{super()._repr_html_()}<pre class="tex2jax_ignore mathjax_ignore">{shown}</pre>'
 
     def __repr__(self) -> str:
         return "\n".join(map(display.printable, self.text.splitlines()))
 
 
+@dataclass(eq=False, repr=False)
 class SchemaExport(Export):
     """Rules as a pandera `schema`."""
 
-    def __init__(
-        self,
-        schema: "pandera.DataFrameSchema",
-        target: str,
-        rules: Sequence[Rule],
-        skipped: dict[Rule, str],
-        notes: Iterable[str],
-    ) -> None:
-        super().__init__(target, rules, skipped, notes)
-        self.schema = schema
+    schema: "pandera.DataFrameSchema"

@@ -37,7 +37,7 @@ def to_sql(rules: Sequence[Rule], name: str, dialect: str) -> TextExport:
     if not table.columns:
         raise errors.BadValue("A table needs a column, and these rules name none. Add a schema rule.")
     skipped = result.carry_each(rules, table.add)
-    return TextExport(table.statements(), "--", f"SQL for {target}", rules, skipped, table.notes)
+    return TextExport(f"SQL for {target}", rules, skipped, table.notes, "--", table.statements())
 
 
 def _labels(rule: Rule) -> list[Hashable]:
@@ -69,7 +69,7 @@ class _Table:
             raise NotCarried(check.why_not_in_sql)
         if rule.severity == WARNING:
             raise NotCarried("It is a warning, and a constraint can only refuse a row.")
-        if rule._has_tolerance:
+        if rule.has_tolerance:
             raise NotCarried("It tolerates some failures, and a constraint tolerates none.")
         result.require_one_batch(rule)
         for label in _labels(rule):

@@ -18,7 +18,7 @@ from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey, find_column
 from dqlab.validation import validation
 from dqlab.validation.context import sheets_of
-from dqlab.validation.history import sheet_of
+from dqlab.validation.executor.history import sheet_of
 from dqlab.validation.rule import Rule
 from dqlab.validation.rulebook import book_of
 from dqlab.validation.suggesting import (

@@ -1,6 +1,7 @@
 """A candidate, tried on the data it came from and on windows that it was not fitted to."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from dqlab.detectors.bounds import outwards
 from dqlab.summaries import ragged
 from dqlab.validation.applicability import per_window
 from dqlab.validation.context import NotEvaluated
-from dqlab.validation.judging import judge, tolerated
+from dqlab.validation.executor.verdicts import judge, tolerated
 from dqlab.validation.rule import ERROR, WARNING, Rationale, Rule, as_suggestion
 from dqlab.validation.spans import WHOLE
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
@@ -130,14 +131,11 @@ class Backtest:
     def suggestion(self) -> Rule:
         study, rule = self._study, self.rule
         tested, broken = self._unseen.tested, self._unseen.broken
-        record = pd.DataFrame({"start": study.grid.index, "held": pd.arrays.BooleanArray(~broken, ~tested)})
-        reason, evidence, exceptions = self._candidate.reason, self._candidate.evidence, self._exceptions()
-        if len(exceptions) and not rule._check.is_of_all_rows:
-            amount = (
-                study.counted(len(exceptions))
-                if self._own.rows is None
-                else display.count(len(exceptions), "row")
-            )
+        starts, rows = study.history.spans.index, self._own.rows
+        windows = np.flatnonzero(self._own.broken) if rows is None else study.history.parts.of_row[rows]
+        reason, evidence = self._candidate.reason, self._candidate.evidence
+        if len(windows) and not rule._check.is_of_all_rows:
+            amount = study.counted(len(windows)) if rows is None else display.count(len(rows), "row")
             reason += f" It has exceptions, which may be errors: {amount}."
         reason += self._remark
         if self._own.breaks_untimed and rule.severity == ERROR:
@@ -151,15 +149,17 @@ class Backtest:
             evidence += (
                 f" It held in {int(np.sum(tested & ~broken)):,} of {study.counted(tested.sum())}{unseen}."
             )
+        record = partial(_record, starts, tested, broken)
+        exceptions = partial(_exceptions, starts, windows, rows)
         return as_suggestion(
             rule, Rationale(reason, evidence, record, exceptions, seen=self._candidate.evidence)
         )
 
-    def _exceptions(self) -> pd.DataFrame:
-        own, starts, of_row = self._own, self._study.grid.index, self._study.history.spans.of_row
-        if own.rows is None or of_row is None:
-            return pd.DataFrame(
-                {"row": pd.array([None] * own.broken.sum(), "Int64"), "start": starts[own.broken]}
-            )
-        windows = pd.Series(starts).reindex(of_row[own.rows]).array
-        return pd.DataFrame({"row": pd.array(own.rows, "Int64"), "start": windows})
+
+def _record(starts: pd.Index, tested: np.ndarray, broken: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame({"start": starts, "held": pd.arrays.BooleanArray(~broken, ~tested)})
+
+
+def _exceptions(starts: pd.Index, windows: np.ndarray, rows: np.ndarray | None) -> pd.DataFrame:
+    listed = pd.array([None] * len(windows) if rows is None else rows, "Int64")
+    return pd.DataFrame({"row": listed, "start": pd.Series(starts).reindex(windows).array})

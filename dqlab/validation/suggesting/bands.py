@@ -16,8 +16,8 @@ from dqlab.detectors.roles import distinct_in
 from dqlab.summaries.ragged import Regrouping
 from dqlab.table import times
 from dqlab.table.labels import ColumnKey
+from dqlab.validation.checks.drift_reference import binned, reference_of
 from dqlab.validation.checks.key_hashes import joint_hashes
-from dqlab.validation.checks.references import binned, reference_of
 from dqlab.validation.rule import WARNING, Rule
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 

@@ -8,8 +8,8 @@ from dqlab.state.state import State
 from dqlab.summaries.windows import Width
 from dqlab.table import times
 from dqlab.validation.context import ValidationContext
-from dqlab.validation.history import WindowHistory
-from dqlab.validation.judging import cut_off
+from dqlab.validation.executor.history import WindowHistory
+from dqlab.validation.executor.verdicts import cut_off
 from dqlab.validation.suggesting.training_history import TrainingHistory
 
 _BLOCK_ROWS, _MOST_BLOCKS = 1000, 20

@@ -13,9 +13,9 @@ from dqlab.summaries.request import Columns, SummaryRequest
 from dqlab.summaries.text import TEXT
 from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey
-from dqlab.validation import comparing
 from dqlab.validation.checks.key_hashes import joint_hashes
 from dqlab.validation.context import ValidationContext
+from dqlab.validation.data import comparing
 from dqlab.validation.suggesting.table import series_keys
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 

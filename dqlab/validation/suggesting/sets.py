@@ -12,7 +12,7 @@ from dqlab.detectors import roles
 from dqlab.summaries import ragged
 from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey
-from dqlab.validation.comparing import stored_values
+from dqlab.validation.data.comparing import stored_values
 from dqlab.validation.rule import WARNING, Rule
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 

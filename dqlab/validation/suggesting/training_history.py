@@ -19,7 +19,7 @@ from dqlab.summaries.column import COLUMN, ColumnSummary
 from dqlab.summaries.request import SummaryRequest
 from dqlab.table.labels import INDEX, ColumnKey
 from dqlab.validation.context import ValidationContext
-from dqlab.validation.history import WindowHistory
+from dqlab.validation.executor.history import WindowHistory
 from dqlab.validation.rule import WARNING, Rule, make
 
 _FOLDS = 4

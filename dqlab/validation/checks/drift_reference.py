@@ -1,11 +1,13 @@
 """The reference of a drift rule: a column's distribution as a few counts."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import TypedDict
 
 import numpy as np
 import pandas as pd
 
+from dqlab.baselines import distances
 from dqlab.common import arguments, errors
 from dqlab.common.arguments import Bound, Scalar
 from dqlab.metrics.definition import counts_of
@@ -14,15 +16,80 @@ from dqlab.state.state import State
 from dqlab.summaries import ragged
 from dqlab.summaries.column import COLUMN, ColumnSummary
 from dqlab.summaries.counts import Counts
+from dqlab.summaries.kmv import value_hashes
 from dqlab.summaries.request import SummaryRequest
 from dqlab.table import exact, kinds
 from dqlab.table.labels import ColumnKey
-from dqlab.validation import comparing
-from dqlab.validation.checks import unseen
 from dqlab.validation.context import ValidationContext
+from dqlab.validation.data import comparing
 from dqlab.validation.segments import Segments
 
+_SAMPLE_SIZE = 256
+_STORED = np.dtype(">u4")
+
+
+class HashSample(TypedDict):
+    """The smallest hashes in hexadecimal, and the share of further rows that will hold new values.
+
+    A reference lists only its commonest values. Of the others it keeps those with the smallest hashes, and so
+    knows for any value with so small a hash whether it had it.
+    """
+
+    hashes: str
+    unseen: float
+
+
+def _short(hashes: np.ndarray) -> np.ndarray:
+    return (hashes >> np.uint64(32)).astype(np.uint32)
+
+
+def sample_of(summary: ColumnSummary) -> HashSample:
+    """`unseen` is the share of further rows that will hold new values, by Good and Turing's estimate."""
+    hashes, once = [], 0.0
+    for lane in summary.lanes.values():
+        if lane.sample is None:
+            own, counts = value_hashes(counts_of(lane)), counts_of(lane).counts
+            once += np.count_nonzero(counts == 1)
+        else:
+            own = lane.sample.hashes
+            once += np.mean(lane.sample.counts == 1) * np.mean(lane.distinct)
+        hashes.append(_short(own))
+    smallest = np.unique(np.concatenate(hashes))[:_SAMPLE_SIZE]
+    unseen = min(round(float(once / summary.present[0]), 4), 1)
+    return {"hashes": smallest.astype(_STORED).tobytes().hex(), "unseen": unseen}
+
+
+def checked_sample(value: object) -> HashSample:
+    held = value if isinstance(value, Mapping) else {}
+    if set(held) != {"hashes", "unseen"} or not re.fullmatch("([0-9a-f]{8})+", str(held["hashes"])):
+        raise errors.BadValue("The sample of a reference is damaged. Make it again with rules.drift.")
+    return {"hashes": held["hashes"], "unseen": arguments.optional_share(held["unseen"], "unseen") or 0.0}
+
+
+def unseen_excess(
+    sample: HashSample, unlisted: list[tuple[np.ndarray, np.ndarray, np.ndarray]], sizes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each part's share of rows with new values, beyond that expected, and a p-value.
+
+    `unlisted` has the hashes, counts and parts of the values that the reference does not list.
+    """
+    known = np.frombuffer(bytes.fromhex(sample["hashes"]), _STORED)
+    hashes, counts, owners = map(np.concatenate, zip(*unlisted, strict=True))
+    is_sampled = _short(hashes) <= (known.max() if len(known) == _SAMPLE_SIZE else np.inf)
+    weights = counts * is_sampled.astype(float)
+
+    def total(values: np.ndarray) -> np.ndarray:
+        return np.bincount(owners, values, len(sizes))
+
+    rest, new = total(counts) / sizes, total(weights * ~np.isin(_short(hashes), known)) / total(weights)
+    # The sample is of values, so the rows of one value count as one draw (Kish's effective size).
+    draws = total(weights) ** 2 / total(weights**2)
+    p_value = distances.beyond_unseen(new, draws, sample["unseen"] / rest)
+    return np.nan_to_num(rest * new - sample["unseen"]).clip(0), p_value
+
+
 MOST_BINS = 50
+_SHAPES = ({"values", "counts"}, {"values", "counts", "sample"}, {"up_to", "counts"})
 _FORM = "{'values': [...], 'counts': [...]} or, for numbers and times, {'up_to': [...], 'counts': [...]}"
 
 
@@ -33,7 +100,7 @@ class DriftReference(TypedDict, total=False):
     up_to: list[Bound]
     counts: list[int]
     missing: int
-    sample: unseen.HashSample
+    sample: HashSample
 
 
 def reference_of(summary: ColumnSummary, kind: str, zone: str | None) -> DriftReference:
@@ -74,34 +141,32 @@ def reference_in(state: State, key: ColumnKey) -> DriftReference:
     reference["missing"] = state.schema.rows - int(summary.present[0])
     # Counts alone would take any values that are not listed for the same.
     is_cut = "values" in reference and reference["counts"][-1]
-    return reference | {"sample": unseen.sample_of(summary)} if is_cut else reference
+    return reference | {"sample": sample_of(summary)} if is_cut else reference
 
 
 def checked(value: object, name: str) -> DriftReference:
-    if isinstance(value, Mapping) and "missing" in value:
-        counted = {key: held for key, held in value.items() if key != "missing"}
-        return checked(counted, name) | {
-            "missing": arguments.optional_count(value["missing"], "missing") or 0
-        }
-    if isinstance(value, Mapping) and {"values", "sample"} <= set(value):
-        counted = {key: held for key, held in value.items() if key != "sample"}
-        return checked(counted, name) | {"sample": unseen.checked(value["sample"])}
-    if not isinstance(value, Mapping) or set(value) not in ({"values", "counts"}, {"up_to", "counts"}):
+    if not isinstance(value, Mapping) or value.keys() - {"missing"} not in _SHAPES:
         raise errors.BadValue(f"{name} must be {_FORM}.")
     counts = [
-        arguments.optional_count(count, "A count") or 0
-        for count in arguments.listed(value["counts"], "counts")
+        arguments.optional_count(one, "A count") or 0 for one in arguments.listed(value["counts"], "counts")
     ]
+    found = DriftReference()
     if "values" in value:
-        points = arguments.scalars(value["values"], "values")
+        points = found["values"] = arguments.scalars(value["values"], "values")
     else:
-        points = [arguments.bound(v, "up_to") for v in arguments.listed(value["up_to"], "up_to")]
+        points = found["up_to"] = [
+            arguments.bound(v, "up_to") for v in arguments.listed(value["up_to"], "up_to")
+        ]
         if not pd.Index(points).is_monotonic_increasing:
             raise errors.BadValue("up_to must rise.")
     if len(counts) - len(points) not in (0, 1) or not sum(counts):
         raise errors.BadValue(f"{name} needs a count for each of its {len(points)} values, and not all 0.")
-    counts = [*counts, 0][: len(points) + 1]
-    return {"values": points, "counts": counts} if "values" in value else {"up_to": points, "counts": counts}
+    found["counts"] = [*counts, 0][: len(points) + 1]
+    if "sample" in value:
+        found["sample"] = checked_sample(value["sample"])
+    if "missing" in value:
+        found["missing"] = arguments.optional_count(value["missing"], "missing") or 0
+    return found
 
 
 def binned(parts: Segments, key: ColumnKey, reference: DriftReference) -> np.ndarray:

@@ -1,7 +1,10 @@
-"""A report as plain data, without its rows, for a saved state to hold."""
+"""The latest check of the accepted rules: each thread's report, and the report as a saved state holds it."""
 
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, NoReturn
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -11,15 +14,52 @@ from dqlab.validation import plain
 from dqlab.validation.outcome import Outcome
 from dqlab.validation.report import Report
 
+_Reports = WeakKeyDictionary[threading.Thread, Report]
+
+
+@dataclass(frozen=True, eq=False)
+class LastCheck:
+    """`batch_id` is that of the batch which `report` is about, if it was appended with one."""
+
+    report: Report | None = None
+    batch_id: Hashable = None
+    _by_thread: _Reports = field(default_factory=_Reports)
+
+    def for_this_thread(self) -> Report | None:
+        """The main thread gets its own report once. After that it watches what other threads append."""
+        thread = threading.current_thread()
+        look_up = self._by_thread.pop if thread is threading.main_thread() else self._by_thread.get
+        return look_up(thread, self.report)
+
+    def after_append(self, report: Report, batch_id: Hashable) -> "LastCheck":
+        return LastCheck(
+            report, batch_id, _Reports({**self._of_other_threads(), threading.current_thread(): report})
+        )
+
+    def after_validation(self, report: Report) -> "LastCheck":
+        return LastCheck(report, None, _Reports(self._of_other_threads()))
+
+    def note_retry(self, batch_id: Hashable, check_again: Callable[[], Report]) -> None:
+        """A batch that comes again changes nothing, but its caller still asks for its verdict."""
+        first = self.report if batch_id == self.batch_id else None
+        self._by_thread[threading.current_thread()] = check_again() if first is None else first
+
+    def _of_other_threads(self) -> dict[threading.Thread, Report]:
+        # By keyrefs, which is a copy: the main thread may take its report out meanwhile.
+        threads = (thread for reference in self._by_thread.keyrefs() if (thread := reference()))
+        others = (one for one in threads if one.is_alive() and one is not threading.current_thread())
+        return {one: report for one in others if (report := self._by_thread.get(one)) is not None}
+
+
 _NO_MESSAGE = "The details were not saved."
 
 
-def to_plain(report: Report, *, values: bool) -> dict[str, object]:
+def report_to_plain(report: Report, *, values: bool) -> dict[str, object]:
     """Messages, observed figures and the names of groups quote the data, so they go only with `values`."""
     return {"rows": int(report._rows), "outcomes": [_entry(one, values) for one in report._outcomes]}
 
 
-def from_plain(held: Mapping[str, Any]) -> Report:
+def report_from_plain(held: Mapping[str, Any]) -> Report:
     """The report gives the same verdict and figures. Asked for rows, it says that they are gone."""
     return Report(list(map(_outcome, held["outcomes"])), held["rows"], _no_rows)
 

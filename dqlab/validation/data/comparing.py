@@ -18,8 +18,7 @@ from dqlab.table import exact, kinds, parsing
 from dqlab.table.column import Column
 from dqlab.table.hashing import hash_values
 from dqlab.table.parsing import dates
-from dqlab.validation import strays
-from dqlab.validation.cell_values import Values
+from dqlab.validation.data.values import Values, holds_values, without_strays
 
 OPERATORS: dict[str, Callable[[np.ndarray, np.ndarray | Scalar], np.ndarray]] = {
     "<": operator.lt,
@@ -177,9 +176,9 @@ def compared(left: Column, sign: str, right: Column) -> np.ndarray:
 
 def _kind_despite_strays(columns: Sequence[Column]) -> set[str]:
     """The kind of two columns of text, if only a stray cell made them so. Then "7.0" equals "7"."""
-    if not all(map(strays.holds_values, columns)):
+    if not all(map(holds_values, columns)):
         return set()
-    read = list(map(strays.without_strays, columns))
+    read = list(map(without_strays, columns))
     has_strays = any(
         own.missing_count > column.missing_count for own, column in zip(read, columns, strict=True)
     )

@@ -13,7 +13,7 @@ from dqlab.summaries.request import Aggregator, Columns
 from dqlab.table import kinds, parsing
 from dqlab.table.column import Part
 from dqlab.table.table import Table
-from dqlab.validation.cell_values import Values
+from dqlab.validation.data.values import Values
 
 _PROBED_ROWS, _BLOCK_ROWS = 20_000, 2**17
 _COMPARED_ONE_BY_ONE = 3

@@ -1,0 +1,1 @@
+"""The rules that a DataQuality has accepted or rejected, and its checks of new batches."""

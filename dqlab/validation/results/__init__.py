@@ -1,0 +1,1 @@
+"""What a validation gives: an outcome for each rule, and the report of them all."""

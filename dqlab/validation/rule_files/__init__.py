@@ -1,0 +1,1 @@
+"""Rules as plain data, and as YAML files for people to edit."""
