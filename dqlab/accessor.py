@@ -2,22 +2,21 @@
 
 import importlib.util
 import sys
-from importlib.abc import Loader
+from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-import pandas as pd
-
 if TYPE_CHECKING:
+    from importlib.abc import Loader
+
+    import pandas as pd
     from dask.dataframe import DataFrame as DaskFrame
 
 _SLOT = "_dqlab"
-_DASK = "dask.dataframe"
 
 
-@pd.api.extensions.register_dataframe_accessor("dq")
-def _attach(frame: pd.DataFrame) -> object:
+def _attach(frame: "pd.DataFrame") -> object:
     """The DataQuality of this frame."""
     # In the frame's own __dict__ it is freed with the frame, and copies and pickles do not inherit it.
     if _SLOT not in frame.__dict__:
@@ -34,20 +33,23 @@ def _attach_to_partitions(frame: "DaskFrame") -> object:
     return OfPartitions(frame)  # Dask keeps it in the frame's __dict__.
 
 
-def _register_with_dask() -> None:
-    from dask.dataframe.extensions import register_dataframe_accessor
+class _ImportWatcher:
+    """Registers the accessor once `module` is imported. That is slow, so it is left to whoever needs it."""
 
-    register_dataframe_accessor("dq")(_attach_to_partitions)
+    def __init__(self, module: str, extensions: str, attach: Callable[..., object]) -> None:
+        self._module, self._extensions, self._attach, self._is_looking = module, extensions, attach, False
 
+    def start(self) -> None:
+        if sys.modules.get(self._module) is None:
+            sys.meta_path.insert(0, self)
+        else:
+            self._register()
 
-class _DaskWatcher:
-    """Importing Dask takes a second, so it is left to the user. This finder notices when they do."""
-
-    def __init__(self) -> None:
-        self._is_looking = False
+    def _register(self) -> None:
+        importlib.import_module(self._extensions).register_dataframe_accessor("dq")(self._attach)
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name != _DASK or self._is_looking:
+        if name != self._module or self._is_looking:
             return None
         self._is_looking = True
         try:
@@ -55,28 +57,30 @@ class _DaskWatcher:
         finally:
             self._is_looking = False
         if spec is not None and spec.loader is not None:
-            spec.loader = _Registering(spec.loader)  # type: ignore[assignment]
+            spec.loader = _Notifying(spec.loader, self._finish)  # type: ignore[assignment]
         return spec
 
+    def _finish(self) -> None:
+        if self in sys.meta_path:
+            sys.meta_path.remove(self)
+            self._register()
 
-class _Registering:
-    """A loader that registers the accessor once the real one is done. Loaders may be shared, so it wraps."""
 
-    def __init__(self, loader: Loader) -> None:
-        self._loader = loader
+class _Notifying:
+    """A loader that calls `done` after the real one. Loaders may be shared, so it wraps."""
+
+    def __init__(self, loader: "Loader", done: Callable[[], None]) -> None:
+        self._loader, self._done = loader, done
 
     def __getattr__(self, name: str) -> object:
         return getattr(self._loader, name)
 
     def exec_module(self, module: ModuleType) -> None:
+        if module.__spec__ is not None:  # Some tools find a package's files by the class of its loader.
+            module.__spec__.loader = module.__loader__ = self._loader
         self._loader.exec_module(module)
-        if _WATCHER in sys.meta_path:
-            sys.meta_path.remove(_WATCHER)
-            _register_with_dask()
+        self._done()
 
 
-_WATCHER = _DaskWatcher()
-if sys.modules.get(_DASK) is not None:
-    _register_with_dask()
-else:
-    sys.meta_path.insert(0, _WATCHER)
+_ImportWatcher("pandas", "pandas.api.extensions", _attach).start()
+_ImportWatcher("dask.dataframe", "dask.dataframe.extensions", _attach_to_partitions).start()
