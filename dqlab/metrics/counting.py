@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dqlab.metrics.definition import MetricInput, MetricValues, built_in, counts_of, table_of
+from dqlab.metrics.definition import MetricInput, MetricValues, Weighing, built_in, counts_of, table_of
 from dqlab.metrics.measurement import Measurement
 from dqlab.summaries import kmv, ragged
 from dqlab.summaries.typed import SPREAD, TypedSummary
@@ -11,17 +11,17 @@ from dqlab.table import kinds
 _SIGNED = frozenset({kinds.NUMBER, kinds.DURATION})
 
 
-@built_in(scanner=None, reads_one_cell=True)
+@built_in(scanner=None, weighing=Weighing.PRESENCE)
 def kind(subject: MetricInput) -> Measurement:
     return Measurement(subject.schema.kinds[subject.columns[0]])
 
 
-@built_in(arities=(0, 1), reads_values=False)
+@built_in(arities=(0, 1), reads_values=False, weighing=Weighing.TOTAL)
 def rows(subject: MetricInput) -> MetricValues:
     return MetricValues(subject.summary.rows)
 
 
-@built_in(reads_values=False)
+@built_in(reads_values=False, weighing=Weighing.TOTAL)
 def missing_count(subject: MetricInput) -> MetricValues:
     return MetricValues(subject.summary.rows - subject.summary.present)
 
@@ -32,12 +32,12 @@ def missing_rate(subject: MetricInput) -> MetricValues:
     return MetricValues((count - subject.summary.present) / count, count > 0, reason="There are no rows.")
 
 
-@built_in()
+@built_in(weighing=Weighing.PRESENCE)
 def distinct(subject: MetricInput) -> MetricValues:
     return _between(subject, [lane.distinct for lane in subject.summary.lanes.values()])
 
 
-@built_in()
+@built_in(weighing=Weighing.PRESENCE)
 def unique(subject: MetricInput) -> MetricValues:
     return _between(subject, [_unique(lane) for lane in subject.summary.lanes.values()])
 
@@ -66,23 +66,23 @@ def _unique(lane: TypedSummary) -> tuple[np.ndarray, np.ndarray]:
     return np.maximum(certain, 2 * fewest - lane.count), most - repeated
 
 
-@built_in(kinds=_SIGNED, reads_values=False, withheld_with=SPREAD)
+@built_in(kinds=_SIGNED, reads_values=False, withheld_with=SPREAD, weighing=Weighing.TOTAL)
 def zeros(subject: MetricInput) -> MetricValues:
     return MetricValues(subject.summary.ordered.tally.zeros)
 
 
-@built_in(kinds=_SIGNED, reads_values=False, withheld_with=SPREAD)
+@built_in(kinds=_SIGNED, reads_values=False, withheld_with=SPREAD, weighing=Weighing.TOTAL)
 def negatives(subject: MetricInput) -> MetricValues:
     return MetricValues(subject.summary.ordered.tally.negatives)
 
 
-@built_in(kinds=frozenset({kinds.NUMBER, kinds.MIXED}), reads_values=False)
+@built_in(kinds=frozenset({kinds.NUMBER, kinds.MIXED}), reads_values=False, weighing=Weighing.TOTAL)
 def infinite(subject: MetricInput) -> MetricValues:
     lane = subject.summary.lanes.get(kinds.INFINITE)
     return MetricValues(lane.count if lane else np.zeros_like(subject.summary.rows))
 
 
-@built_in(reads_values=False, reads_one_cell=True)
+@built_in(reads_values=False, weighing=Weighing.TOTAL)
 def types(subject: MetricInput) -> Measurement:
     found: dict[str, int] = {}
     for family, lane in subject.summary.lanes.items():

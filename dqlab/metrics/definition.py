@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import Any, NamedTuple, TypedDict, TypeVar, Unpack
 
 import numpy as np
@@ -53,12 +54,23 @@ class MetricValues(NamedTuple):
         return within(kinds.decode(self.family, self.values[cell], zone), error)
 
 
+class Weighing(Enum):
+    """What a metric becomes when rows have weights."""
+
+    AVERAGE = "the same figure of the weighted rows"
+    TOTAL = "a sum over rows, or a table of such counts, so it grows with the weights"
+    PRESENCE = "it only asks which values there are, so any weight above 0 is the same"
+    VARIANCE = "a sample variance, corrected for the effective number of rows"
+    DEVIATION = "the root of one"
+
+
 @dataclass(frozen=True)
 class Metric:
     """`arities` are the numbers of columns that it takes; none listed means any.
 
-    With no scanner, the summary is the schema alone. `read` gives the MetricValues of all cells, or a
-    Measurement if it `reads_one_cell`.
+    With no scanner, the summary is the schema alone. `read` gives the MetricValues of all cells at once or
+    else a Measurement, and is then called for each cell. Its further `parameters` are the metric's options:
+    `parsers` check them, and `example` has values for those without which there is no result.
     `withheld_with` is the level of withholding (see `summaries.typed`) from which a cell has no value.
     """
 
@@ -68,9 +80,11 @@ class Metric:
     arities: tuple[int, ...] = (1,)
     kinds: frozenset[str] = kinds.KINDS
     parameters: dict[str, object] = field(default_factory=dict)
+    parsers: Mapping[str, arguments.Parser] = field(default_factory=dict)
+    example: Mapping[str, object] = field(default_factory=dict)
     reads_values: bool = True
-    reads_one_cell: bool = False
     withheld_with: int | None = None
+    weighing: Weighing = Weighing.AVERAGE
 
     def checked(self, given: Mapping[str, object]) -> dict[str, object]:
         for name in given.keys() - self.parameters.keys():
@@ -83,7 +97,10 @@ class Metric:
                 raise errors.BadType(
                     f"{self.name} needs {name}=, as in dq.metric({self.name!r}, column, {name}=...)."
                 )
-        checked = {name: _CHECKS[name](value, name) for name, value in given.items()}
+        checked = {
+            name: self.parsers[name](value, name) if name in self.parsers else value
+            for name, value in given.items()
+        }
         low, high = (arguments.optional_number(checked.get(name), name) for name in ("low", "high"))
         if low is not None and high is not None and low > high:
             raise errors.BadValue(f"low ({low}) is above high ({high}).")
@@ -99,9 +116,11 @@ class Traits(TypedDict, total=False):
     scanner: Aggregator | None
     arities: tuple[int, ...]
     kinds: frozenset[str]
+    parsers: Mapping[str, arguments.Parser]
+    example: Mapping[str, object]
     reads_values: bool
-    reads_one_cell: bool
     withheld_with: int | None
+    weighing: Weighing
 
 
 Read = TypeVar("Read", bound=Callable[..., Measurement | MetricValues])
@@ -143,13 +162,3 @@ def table_of(columns: dict[str, object]) -> Measurement:
 
 def checked_size(value: object, name: str) -> int:
     return arguments.whole_number(value, name, least=1, most=1_000_000)
-
-
-_CHECKS: dict[str, arguments.Parser] = {
-    "value": lambda value, _: value,
-    "low": arguments.optional_number,
-    "high": arguments.optional_number,
-    "q": arguments.share,
-    "k": checked_size,
-    "bins": checked_size,
-}

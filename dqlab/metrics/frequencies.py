@@ -7,7 +7,16 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from dqlab.metrics.definition import NO_VALUES, MetricInput, MetricValues, built_in, counts_of, table_of
+from dqlab.metrics.definition import (
+    NO_VALUES,
+    MetricInput,
+    MetricValues,
+    Weighing,
+    built_in,
+    checked_size,
+    counts_of,
+    table_of,
+)
 from dqlab.metrics.measurement import APPROXIMATE, Measurement, not_evaluated
 from dqlab.summaries import kmv, ragged
 from dqlab.summaries.column import ColumnSummary
@@ -68,12 +77,12 @@ def frequent_table(summary: ColumnSummary, k: int, zone: str | None, name: str) 
     return Measurement(table.value, unlisted, APPROXIMATE) if unlisted else table
 
 
-@built_in(reads_one_cell=True)
+@built_in(weighing=Weighing.TOTAL, parsers={"k": checked_size})
 def top_values(subject: MetricInput, k: int = 10) -> Measurement:
     return frequent_table(subject.summary, k, subject.zone, "value")
 
 
-@built_in(reads_one_cell=True)
+@built_in()
 def mode(subject: MetricInput) -> Measurement:
     unlisted = most_unlisted(subject.summary)
     found = most_frequent(subject.summary, 2 if unlisted else 1, subject.zone)
@@ -84,7 +93,7 @@ def mode(subject: MetricInput) -> Measurement:
     return Measurement(found[0].value)
 
 
-@built_in()
+@built_in(example={"value": "a"})
 def share(subject: MetricInput, value: object) -> MetricValues:
     """The share of the values that are present which equal `value`."""
     present = subject.summary.present

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from dqlab.metrics.definition import MetricInput, MetricValues, built_in
+from dqlab.metrics.definition import MetricInput, MetricValues, Weighing, built_in
 from dqlab.summaries.moments import Moments
 from dqlab.summaries.typed import EXTREMES, MOMENTS, SPREAD
 from dqlab.table import exact, kinds
@@ -18,19 +18,19 @@ def _tally(subject: MetricInput) -> tuple[Moments, str]:
     return lane.tally, lane.family
 
 
-@of_tally(kinds=kinds.ORDERED, withheld_with=EXTREMES)
+@of_tally(kinds=kinds.ORDERED, withheld_with=EXTREMES, weighing=Weighing.PRESENCE)
 def min_(subject: MetricInput) -> MetricValues:
     tally, family = _tally(subject)
     return MetricValues(tally.low, tally.count > 0, family=family)
 
 
-@of_tally(kinds=kinds.ORDERED, withheld_with=EXTREMES)
+@of_tally(kinds=kinds.ORDERED, withheld_with=EXTREMES, weighing=Weighing.PRESENCE)
 def max_(subject: MetricInput) -> MetricValues:
     tally, family = _tally(subject)
     return MetricValues(tally.high, tally.count > 0, family=family)
 
 
-@of_tally(kinds=kinds.NUMERIC | {kinds.DURATION}, withheld_with=MOMENTS)
+@of_tally(kinds=kinds.NUMERIC | {kinds.DURATION}, withheld_with=MOMENTS, weighing=Weighing.TOTAL)
 def sum_(subject: MetricInput) -> MetricValues:
     tally, family = _tally(subject)
     return MetricValues(
@@ -50,13 +50,13 @@ def mean(subject: MetricInput) -> MetricValues:
     )
 
 
-@of_tally(kinds=kinds.NUMERIC)
+@of_tally(kinds=kinds.NUMERIC, weighing=Weighing.VARIANCE)
 def variance(subject: MetricInput) -> MetricValues:
     tally, _ = _tally(subject)
     return MetricValues(tally.m2 / (tally.count - 1), tally.count > 1, reason=_TOO_FEW.format(2))
 
 
-@of_tally(kinds=kinds.ORDERED)
+@of_tally(kinds=kinds.ORDERED, weighing=Weighing.DEVIATION)
 def std(subject: MetricInput) -> MetricValues:
     spread = variance(subject)
     family = kinds.DURATION if _tally(subject)[1] in kinds.TEMPORAL else kinds.NUMBER

@@ -1,8 +1,10 @@
 """Metrics of two columns, a and b, over the rows where both have a value."""
 
+from functools import partial
+
 import numpy as np
 
-from dqlab.metrics.definition import MetricInput, MetricValues, built_in
+from dqlab.metrics.definition import MetricInput, MetricValues, Weighing, built_in
 from dqlab.metrics.measurement import Measurement, not_evaluated
 from dqlab.state.retention import are_comparable
 from dqlab.summaries import typed
@@ -11,8 +13,9 @@ from dqlab.summaries.contingency import JOINT
 from dqlab.summaries.order import ORDER
 from dqlab.table import kinds
 
-of_moments = built_in(scanner=MOMENTS, withheld_with=typed.MOMENTS, arities=(2,), kinds=kinds.NUMERIC)
-of_order = built_in(scanner=ORDER, arities=(2,), kinds=kinds.ORDERED)
+of_moments = partial(
+    built_in, scanner=MOMENTS, withheld_with=typed.MOMENTS, arities=(2,), kinds=kinds.NUMERIC
+)
 _NO_ROWS = not_evaluated("No row has a value in both columns.")
 _ROWS_TO_JUDGE_VARIETY = 20
 
@@ -30,12 +33,12 @@ def _pearson(moments: CoMoments) -> np.ndarray:
     return np.clip(moments.ab / (np.sqrt(moments.aa) * np.sqrt(moments.bb)), -1, 1)
 
 
-@of_moments
+@of_moments()
 def correlation(subject: MetricInput) -> MetricValues:
     return _fitted(subject, _pearson(subject.summary), b_varies=True)
 
 
-@of_moments
+@of_moments(weighing=Weighing.VARIANCE)
 def covariance(subject: MetricInput) -> MetricValues:
     moments = subject.summary
     return MetricValues(
@@ -43,20 +46,20 @@ def covariance(subject: MetricInput) -> MetricValues:
     )
 
 
-@of_moments
+@of_moments()
 def slope(subject: MetricInput) -> MetricValues:
     """Of the least-squares line b = intercept + slope × a."""
     return _fitted(subject, subject.summary.ab / subject.summary.aa)
 
 
-@of_moments
+@of_moments()
 def intercept(subject: MetricInput) -> MetricValues:
     m = subject.summary
     mean_a, mean_b = m.origin_a.astype(float) + m.offset_a, m.origin_b.astype(float) + m.offset_b
     return _fitted(subject, mean_b - m.ab / m.aa * mean_a)
 
 
-@of_moments
+@of_moments()
 def r_squared(subject: MetricInput) -> MetricValues:
     return _fitted(subject, _pearson(subject.summary) ** 2, b_varies=True)
 
@@ -69,23 +72,23 @@ def _share(subject: MetricInput, rows: int) -> Measurement:
     return Measurement(rows / subject.summary.count) if subject.summary.count else _NO_ROWS
 
 
-@of_order
+@built_in(scanner=ORDER, arities=(2,), kinds=kinds.ORDERED)
 def less_rate(subject: MetricInput) -> Measurement:
     return _share(subject, subject.summary.less)
 
 
-@built_in(scanner=ORDER, arities=(2,), reads_one_cell=True)
+@built_in(scanner=ORDER, arities=(2,))
 def equal_rate(subject: MetricInput) -> Measurement:
     order = subject.summary
     return Measurement(order.equal / order.count) if order.count else _NO_ROWS
 
 
-@built_in(scanner=ORDER, arities=(2,), kinds=frozenset({kinds.NUMBER, kinds.DURATION}), reads_one_cell=True)
+@built_in(scanner=ORDER, arities=(2,), kinds=frozenset({kinds.NUMBER, kinds.DURATION}))
 def same_sign_rate(subject: MetricInput) -> Measurement:
     return _share(subject, subject.summary.same_sign)
 
 
-@built_in(scanner=JOINT, arities=(2,), reads_one_cell=True)
+@built_in(scanner=JOINT, arities=(2,))
 def mutual_information(subject: MetricInput) -> Measurement:
     """In nats, with each distinct value as a category."""
     joint = subject.summary

@@ -2,7 +2,17 @@
 
 import numpy as np
 
-from dqlab.metrics.definition import NO_VALUES, MetricInput, MetricValues, built_in, counts_of, table_of
+from dqlab.common import arguments
+from dqlab.metrics.definition import (
+    NO_VALUES,
+    MetricInput,
+    MetricValues,
+    Weighing,
+    built_in,
+    checked_size,
+    counts_of,
+    table_of,
+)
 from dqlab.metrics.measurement import Measurement, not_evaluated
 from dqlab.summaries import ragged
 from dqlab.summaries.counts import Counts
@@ -13,7 +23,7 @@ _CONTINUOUS = kinds.ORDERED - {kinds.BOOLEAN}
 _SECOND = 10**9
 
 
-@built_in(kinds=_CONTINUOUS)
+@built_in(kinds=_CONTINUOUS, parsers={"q": arguments.share}, example={"q": 0.3})
 def quantile(subject: MetricInput, q: float) -> MetricValues:
     return lane_quantile(subject.summary.ordered, q)
 
@@ -50,7 +60,11 @@ def lane_quantile(lane: TypedSummary, q: float) -> MetricValues:
     )
 
 
-@built_in(kinds=frozenset({kinds.NUMBER}))
+@built_in(
+    kinds=frozenset({kinds.NUMBER}),
+    parsers={"low": arguments.optional_number, "high": arguments.optional_number},
+    example={"low": 0, "high": 3},
+)
 def outlier_rate(subject: MetricInput, low: float | None = None, high: float | None = None) -> MetricValues:
     """The share of the finite values that are below `low` or above `high`."""
     lane = subject.summary.ordered
@@ -75,7 +89,7 @@ def rows_outside(lane: TypedSummary, low: float | None, high: float | None) -> t
     return np.minimum(fewest, lane.count), np.minimum(most, lane.count)
 
 
-@built_in(kinds=_CONTINUOUS, reads_one_cell=True)
+@built_in(kinds=_CONTINUOUS, weighing=Weighing.TOTAL, parsers={"bins": checked_size})
 def histogram(subject: MetricInput, bins: int = 20) -> Measurement:
     """Bins of equal width, from `left` up to but not including `right`. The last includes the maximum."""
     lane = subject.summary.ordered

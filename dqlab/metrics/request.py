@@ -6,7 +6,7 @@ from typing import Any
 
 from dqlab.common import display, errors
 from dqlab.common.registry import function_name
-from dqlab.metrics import counting, frequencies, moments, pairs, ranks, table, text, users  # noqa: F401
+from dqlab.metrics import users
 from dqlab.metrics.definition import BUILT_IN, NO_VALUES, Metric, MetricInput, MetricValues, without_withheld
 from dqlab.metrics.measurement import Measurement, failed, not_evaluated
 from dqlab.summaries.request import Columns, SummaryRequest, in_stored_order

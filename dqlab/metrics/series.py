@@ -1,6 +1,6 @@
 """A metric for every window, or for every appended batch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from dqlab.common.types import DurationLike
 from dqlab.engines.cache import SummaryCache
 from dqlab.metrics import planner, scoped
 from dqlab.metrics.definition import MetricValues
-from dqlab.metrics.measurement import Measurement, WindowValues, value_of
+from dqlab.metrics.measurement import APPROXIMATE, Measurement, WindowValues, value_of
 from dqlab.metrics.reports import as_array
 from dqlab.metrics.request import MetricRequest
 from dqlab.metrics.scope import Scope
@@ -131,14 +131,11 @@ def read_cells(request: MetricRequest, content: ColumnSummary | CoMoments, schem
     if not cells:
         return _collected([])
     with np.errstate(all="ignore"):
-        if request.metric.reads_one_cell:
-            summary = CellSummary(Cells(content.rows, content.rows), content)
-            parts = (summary.regrouped((np.arange(cells) == cell) - 1, 1) for cell in range(cells))
-            return _collected([request.read(part, schema) for part in parts])
-        reading = request.read_cells(content, schema)
-    if isinstance(reading, Measurement):
-        return _collected([reading] * cells)
-    return _decoded(reading, request.zone(schema))
+        if isinstance(reading := request.read_cells(content, schema), MetricValues):
+            return _decoded(reading, request.zone(schema))
+        summary = CellSummary(Cells(content.rows, content.rows), content)
+        parts = (summary.regrouped((np.arange(cells) == cell) - 1, 1) for cell in range(cells))
+        return _collected(request.read(part, schema) for part in parts)
 
 
 def _decoded(reading: MetricValues, zone: str | None) -> WindowValues:
@@ -154,7 +151,11 @@ def _decoded(reading: MetricValues, zone: str | None) -> WindowValues:
     return WindowValues(np.where(known, values, np.nan), np.where(known, margins, 0))
 
 
-def _collected(measured: Sequence[Measurement]) -> WindowValues:
-    margins = [found.error if found.status == "approximate" else 0 for found in measured]
-    seconds = [margin.total_seconds() if isinstance(margin, pd.Timedelta) else margin for margin in margins]
-    return WindowValues(as_array([value_of(found) for found in measured]), np.array(seconds, dtype=float))
+def _collected(measured: Iterable[Measurement]) -> WindowValues:
+    """The first failure is raised at once."""
+    values, margins = [], []
+    for found in measured:
+        values.append(value_of(found))
+        margin = found.error if found.status == APPROXIMATE else 0
+        margins.append(margin.total_seconds() if isinstance(margin, pd.Timedelta) else margin)
+    return WindowValues(as_array(values), np.array(margins, dtype=float))

@@ -15,7 +15,7 @@ def labels_of(keys: Columns | list[ColumnKey]) -> pd.Series:
     return pd.Series([key.label for key in keys], dtype=object)
 
 
-@built_in(scanner=KEYS, arities=(), reads_one_cell=True)
+@built_in(scanner=KEYS, arities=())
 def duplicate_rows(subject: MetricInput) -> Measurement:
     """The rows that repeat an earlier one, in the given columns or else in all."""
     return Measurement(subject.summary.repeats if subject.schema.keys else 0)
@@ -28,20 +28,20 @@ def originals(twins: ColumnFingerprints, keys: Columns) -> dict[ColumnKey, Colum
     return {key: original for key, original in found.items() if key is not original}
 
 
-@built_in(scanner=TWINS, arities=(0,), reads_one_cell=True)
+@built_in(scanner=TWINS, arities=(0,))
 def duplicate_columns(subject: MetricInput) -> Measurement:
     found = originals(subject.summary, subject.schema.keys)
     return table_of({"column": labels_of(list(found)), "same_as": labels_of(list(found.values()))})
 
 
-@built_in(scanner=MISSING, arities=(0,), reads_one_cell=True)
+@built_in(scanner=MISSING, arities=(0,))
 def missing_per_row(subject: MetricInput) -> Measurement:
     by_present = subject.summary.by_present
     present = np.flatnonzero(by_present)[::-1]
     return table_of({"missing": len(subject.schema.keys) - present, "rows": by_present[present]})
 
 
-@built_in(scanner=MISSING, arities=(0,), reads_one_cell=True)
+@built_in(scanner=MISSING, arities=(0,))
 def missing_together(subject: MetricInput) -> Measurement:
     """`overlap` is the share of the rows that lack either column which lack both."""
     complete = set(subject.summary.complete)

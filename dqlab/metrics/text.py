@@ -1,15 +1,24 @@
 """Metrics of a column's text values."""
 
 from collections.abc import Callable
+from functools import partial
 
 from dqlab.metrics import moments
-from dqlab.metrics.definition import MetricInput, MetricValues, built_in, counts_of, table_of
+from dqlab.metrics.definition import (
+    MetricInput,
+    MetricValues,
+    Weighing,
+    built_in,
+    checked_size,
+    counts_of,
+    table_of,
+)
 from dqlab.metrics.frequencies import frequent_table
 from dqlab.metrics.measurement import Measurement, not_evaluated
 from dqlab.summaries.text import TEXT
 from dqlab.table import kinds
 
-of_text = built_in(scanner=TEXT, kinds=frozenset({kinds.TEXT, kinds.CATEGORY, kinds.MIXED}))
+of_text = partial(built_in, scanner=TEXT, kinds=frozenset({kinds.TEXT, kinds.CATEGORY, kinds.MIXED}))
 
 
 def _of_lengths(subject: MetricInput, read: Callable[[MetricInput], MetricValues]) -> Measurement:
@@ -25,42 +34,42 @@ def _share(subject: MetricInput, trait: str) -> Measurement:
     )
 
 
-@of_text
+@of_text(weighing=Weighing.PRESENCE)
 def min_length(subject: MetricInput) -> Measurement:
     return _of_lengths(subject, moments.min_)
 
 
-@of_text
+@of_text()
 def mean_length(subject: MetricInput) -> Measurement:
     return _of_lengths(subject, moments.mean)
 
 
-@of_text
+@of_text(weighing=Weighing.PRESENCE)
 def max_length(subject: MetricInput) -> Measurement:
     return _of_lengths(subject, moments.max_)
 
 
-@of_text
+@of_text()
 def lengths(subject: MetricInput) -> Measurement:
     counts = counts_of(subject.summary.lengths.ordered)
     return table_of({"length": counts.values, "count": counts.counts})
 
 
-@of_text
+@of_text(parsers={"k": checked_size})
 def shapes(subject: MetricInput, k: int = 10) -> Measurement:
     return frequent_table(subject.summary.shapes, k, None, "shape")
 
 
-@of_text
+@of_text()
 def number_rate(subject: MetricInput) -> Measurement:
     return _share(subject, "number")
 
 
-@of_text
+@of_text()
 def date_rate(subject: MetricInput) -> Measurement:
     return _share(subject, "date")
 
 
-@of_text
+@of_text()
 def boolean_rate(subject: MetricInput) -> Measurement:
     return _share(subject, "boolean")

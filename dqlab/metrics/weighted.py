@@ -7,7 +7,7 @@ import pandas as pd
 
 from dqlab.common import errors
 from dqlab.metrics import planner, scoped, series
-from dqlab.metrics.definition import MetricValues
+from dqlab.metrics.definition import MetricValues, Weighing
 from dqlab.metrics.measurement import Measurement, is_known, not_evaluated, within
 from dqlab.metrics.request import MetricRequest
 from dqlab.metrics.scope import Scope
@@ -20,11 +20,7 @@ from dqlab.summaries.comoments import CoMoments
 from dqlab.summaries.ragged import Regrouping
 from dqlab.table.table import Table
 
-_SUMS = frozenset({"rows", "missing_count", "zeros", "negatives", "infinite", "sum"})
-_TABLES_OF_COUNTS = frozenset({"histogram", "top_values", "types"})
-_SAMPLE_SPREADS = {"variance": 1, "covariance": 1, "std": 0.5}
-# These only ask which values there are, so any weight above 0 is the same.
-_OF_PRESENCE = frozenset({"min", "max", "distinct", "unique", "kind", "min_length", "max_length"})
+_POWERS_OF_VARIANCE = {Weighing.VARIANCE: 1, Weighing.DEVIATION: 0.5}
 _NO_WEIGHT = not_evaluated("Every window with a value has weight 0.")
 
 
@@ -61,7 +57,7 @@ def over_rows(
     if obstacle := request.obstacle(state.schema):
         return obstacle
     store, grid, weights = state.store, grid_of(state.store, state.layout), np.append(weights, 1.0)
-    if request.metric.name in _OF_PRESENCE:
+    if request.metric.weighing is Weighing.PRESENCE:
         weights = (weights > 0).astype(float)
 
     def of_cells(summary: CellSummary, inside: np.ndarray) -> Measurement:
@@ -92,7 +88,7 @@ def _from_rows(state: State, request: MetricRequest, rows: Table, of_row: np.nda
 def _read(state: State, request: MetricRequest, summary: CellSummary, weights: np.ndarray) -> Measurement:
     """Each cell is repeated a whole, huge number of times, so that a metric reads it like any other."""
     content = summary.content if request.metric.reads_values else summary.without_values.content
-    name, targets = request.metric.name, (weights > 0) - 1
+    weighing, targets = request.metric.weighing, (weights > 0) - 1
     with np.errstate(all="ignore"):
         if not weights.any() or np.all((weights == 0) | (weights == weights.max())):
             times, unit = (weights > 0).astype(np.int64), weights.max(initial=0) or 1
@@ -101,14 +97,13 @@ def _read(state: State, request: MetricRequest, summary: CellSummary, weights: n
             times = np.rint(weights / unit).astype(np.int64)
             content = content.repeated(times)
         found = request.read_cells(content.regroup([content], Regrouping(targets, 1)), state.schema)
+    is_scaled = weighing is Weighing.TOTAL and unit != 1
     if isinstance(found, MetricValues):
-        found = found._replace(values=found.values * unit) if name in _SUMS and unit != 1 else found
+        found = found._replace(values=found.values * unit) if is_scaled else found
         found = found.at(0, request.zone(state.schema))
-    if not is_known(found):
-        return found
-    if name in _SAMPLE_SPREADS and times.max() > 1:
-        return _unbiased(found, summary.content, weights, _SAMPLE_SPREADS[name])
-    if unit == 1 or name not in _TABLES_OF_COUNTS:
+    if is_known(found) and weighing in _POWERS_OF_VARIANCE and times.max() > 1:
+        return _unbiased(found, summary.content, weights, _POWERS_OF_VARIANCE[weighing])
+    if not (is_scaled and isinstance(found.value, pd.DataFrame)):
         return found
     counted = {column: found.value[column] * unit for column in ("count", "error") if column in found.value}
     return replace(found, value=found.value.assign(**counted), error=found.error * unit)

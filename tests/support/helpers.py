@@ -10,7 +10,7 @@ import pytest
 import dqlab
 from dqlab.metrics.definition import BUILT_IN
 
-OPTIONS = {"share": {"value": "a"}, "quantile": {"q": 0.3}, "outlier_rate": {"low": 0, "high": 3}}
+OPTIONS = {name: metric.example for name, metric in BUILT_IN.items()}
 
 
 def assert_same_value(found, expected, what=""):
