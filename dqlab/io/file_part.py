@@ -7,13 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import display, errors
-from dqlab.io import cells, formats, late_markers, plan, planning
+from dqlab.io import cells, formats
 from dqlab.io.databases.reader import Query
-from dqlab.io.inference import Key
 from dqlab.io.options import ReadOptions
 from dqlab.io.parts import Chunk, Unforeseen
-from dqlab.io.plan import FileFormat, Raw, ReadPlan, ReadRequest
 from dqlab.io.stored import Stored, named
+from dqlab.io.types import plan, planning
+from dqlab.io.types.inference import Key
+from dqlab.io.types.plan import FileFormat, Raw, ReadPlan, ReadRequest
 from dqlab.table.parsing.spelling import is_numeric
 
 
@@ -155,7 +156,7 @@ class FilePart:
             (n, 0) not in self.plan.types for n in raw.names or raw.batch.schema.names
         ):
             return True
-        if late_markers.are_in_doubt(raw, self.plan, keys):
+        if planning.are_in_doubt(raw, self.plan, keys):
             return True
         for key in self.plan.blank.intersection(keys):
             if (values := raw.columns.get(key)) is not None and values.null_count < len(values):

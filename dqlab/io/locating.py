@@ -12,7 +12,8 @@ from urllib.parse import unquote
 
 from dqlab.common import display, errors
 from dqlab.common.secrets import split_url
-from dqlab.io import lakes, remote
+from dqlab.io import stored
+from dqlab.io.sources import lakes
 from dqlab.io.stored import Stored, named
 
 _URL = re.compile(r"\w[\w+.-]+://")
@@ -55,7 +56,7 @@ def _files(source: str, notes: list[str]) -> list[Stored]:
 
             top = Stored(name, None, url2pathname(source.removeprefix("file://").removeprefix("localhost")))
         elif _URL.match(source):
-            system, path = remote.file_system(source)
+            system, path = stored.file_system(source)
             top = Stored(name, None, path, system, secrets)
         else:
             top = Stored(name, None, os.path.expanduser(source))
@@ -104,7 +105,7 @@ def _as_file(place: Stored) -> Stored | None:
 
 
 def _is_folder(place: Stored) -> bool:
-    return os.path.isdir(place.path) if place.system is None else remote.is_folder(place.system, place.path)
+    return os.path.isdir(place.path) if place.system is None else stored.is_folder(place.system, place.path)
 
 
 def _split(path: str) -> tuple[str, str]:
@@ -125,7 +126,7 @@ def _listing(top: Stored, base: str, pattern: str) -> Iterator[tuple[str, int | 
                 # A broken link is reported when it is read.
                 yield below.replace(os.sep, "/"), None
         return
-    sizes = remote.sizes_below(top.system, base, recursive="/" in pattern or "**" in pattern)
+    sizes = stored.sizes_below(top.system, base, recursive="/" in pattern or "**" in pattern)
     yield from ((below, size) for below, size in sizes.items() if _fits(below.split("/"), pattern.split("/")))
 
 

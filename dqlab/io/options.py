@@ -2,14 +2,55 @@
 
 import codecs
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import pyarrow as pa
 
 from dqlab.common import errors
-from dqlab.io.fixed_width import layout as fixed_layout
+from dqlab.io import limits
+
+_FORM = 'The layout option maps each name to a width, or to {"start": 0, "width": 7, "decimals": 2}'
+
+
+class Field(NamedTuple):
+    name: str
+    start: int
+    end: int
+    decimals: int | None
+
+
+def fields_of(layout: object) -> tuple[Field, ...]:
+    """
+    >>> [tuple(field) for field in fields_of({"id": 3, "net": {"start": 5, "width": 4, "decimals": 2}})]
+    [('id', 0, 3, None), ('net', 5, 9, 2)]
+    """
+    try:
+        pairs = (
+            list(layout.items())
+            if isinstance(layout, Mapping)
+            else [(a, b) for a, b in layout]
+            if isinstance(layout, Iterable)
+            else []
+        )
+    except (TypeError, ValueError):
+        pairs = []
+    if not pairs:
+        raise errors.BadValue(f"{_FORM}. It is {layout!r}.")
+    fields, end = [], 0
+    for name, given in pairs:
+        entry = {"start": end, **(given if isinstance(given, Mapping) else {"width": given})}
+        is_sound = all(type(number) is int and number >= 0 for number in entry.values())
+        if not (is_sound and entry.get("width") and entry.keys() <= {"start", "width", "decimals"}):
+            raise errors.BadValue(f"{_FORM}. {name!r} has {given!r}.")
+        if entry.get("decimals", 0) > entry["width"]:
+            raise errors.BadValue(f"In the layout, {name!r} has more decimals than digits.")
+        if (end := entry["start"] + entry["width"]) > limits.ROW_BYTES:
+            raise limits.too_long("The layout")
+        fields.append(Field(str(name), entry["start"], end, entry.get("decimals")))
+    return tuple(fields)
+
 
 _TYPES = {
     "text": pa.string(),
@@ -49,7 +90,7 @@ class ReadOptions:
     skip_rows: int | None = None
     day_first: bool | None = None
     schema: dict[str, pa.DataType] = field(default_factory=dict)
-    layout: tuple[fixed_layout.Field, ...] = ()
+    layout: tuple[Field, ...] = ()
     sheet: str | None = None
     table_number: int | None = None
     connection: object = None
@@ -70,7 +111,7 @@ def checked(given: Mapping[str, Any]) -> ReadOptions:
     if "schema" in chosen:
         chosen["schema"] = _schema(chosen["schema"])
     if "layout" in chosen:
-        chosen["layout"] = fixed_layout.fields_of(chosen["layout"])
+        chosen["layout"] = fields_of(chosen["layout"])
     _check_encoding(chosen.get("encoding", "utf-8"))
     return ReadOptions(**chosen)
 

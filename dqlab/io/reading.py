@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from dqlab.common.types import FilePath
 from dqlab.io import whole
-from dqlab.io.arrow_reader import UNNAMED_INDEX
+from dqlab.io.formats.arrow import UNNAMED_INDEX
 from dqlab.io.opening import Opened
 from dqlab.table import to_pandas
 

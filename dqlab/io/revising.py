@@ -11,13 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import display
-from dqlab.io import cells, widening
+from dqlab.io import cells
 from dqlab.io.file_part import FilePart
-from dqlab.io.inference import Key
-from dqlab.io.late_markers import LateMarkers
 from dqlab.io.parts import Input
-from dqlab.io.plan import Raw
 from dqlab.io.stored import named
+from dqlab.io.types import widening
+from dqlab.io.types.inference import Key
+from dqlab.io.types.plan import Raw
+from dqlab.io.types.planning import LateMarkers
 
 
 @dataclass

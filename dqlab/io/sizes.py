@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dqlab.common import display
 from dqlab.io import limits
 from dqlab.io.databases.reader import Query
-from dqlab.io.plan import Raw
 from dqlab.io.stored import Stored
+from dqlab.io.types.plan import Raw
 
 # Unpacking twice takes time, so the size is counted only once this much has come of far less.
 _SUSPECT_BYTES, _SUSPECT_TIMES = 16 << 20, 20

@@ -9,11 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import display, errors
-from dqlab.io import cells, opening, plan, planning, sizes
-from dqlab.io.arrow_reader import UNNAMED_LEVEL
+from dqlab.io import cells, opening, sizes
 from dqlab.io.file_part import with_partition
+from dqlab.io.formats.arrow import UNNAMED_LEVEL
 from dqlab.io.opening import Opened
 from dqlab.io.parts import SkipKind, Skipped
+from dqlab.io.types import plan, planning
 from dqlab.table.parsing.arrays import only
 from dqlab.table.parsing.spelling import Spelling
 

@@ -16,7 +16,7 @@ from file_helpers import both, columns_of, put, streamed
 import dqlab
 from dqlab.common import errors
 from dqlab.io import open_input, opening
-from dqlab.io.databases import drivers
+from dqlab.io.databases import reader
 
 RECORDS = [
     {"id": 1, "zip": "00501", "net": 2.5, "ok": True, "at": "2024-01-02T10:00:00"},
@@ -235,7 +235,7 @@ def test_a_query(database):
 
 
 def test_a_query_runs_once_and_may_change_its_type(database, monkeypatch):
-    monkeypatch.setattr(drivers, "_ROWS", 2)
+    monkeypatch.setattr(reader, "_ROWS", 2)
     database.set_trace_callback((ran := []).append)
     [part] = open_input("select id from orders union all select 'oops'", connection=database).parts
     chunks = list(part.chunks())

@@ -23,7 +23,7 @@ from dqlab import rules
 from dqlab.cli import main
 from dqlab.common import errors
 from dqlab.io import open_input
-from dqlab.io.databases import drivers
+from dqlab.io.databases import reader
 from dqlab.io.databases import reader as query_reader
 
 END = dt.datetime(9999, 12, 31)
@@ -31,7 +31,7 @@ END = dt.datetime(9999, 12, 31)
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(drivers, "_ROWS", 4)
+    monkeypatch.setattr(reader, "_ROWS", 4)
     monkeypatch.setattr(query_reader, "_MOST_IN_MEMORY", 100)
 
 
@@ -195,7 +195,7 @@ def test_what_a_query_writes_is_left_for_the_user_to_commit(connect):
 
 def test_psycopg_fetches_from_a_cursor_on_the_server(server):
     with pytest.importorskip("psycopg").connect(f"postgresql://{server}") as connection:
-        rows = drivers.batches(connection, "select 1 / (n - 9) from generate_series(1, 30) n")
+        rows = reader.batches(connection, "select 1 / (n - 9) from generate_series(1, 30) n")
         assert len(next(rows)) == 4  # The ninth row, which fails, has not been computed.
         rows.close()
         assert connection.info.transaction_status == 0

@@ -5,7 +5,7 @@ import zoneinfo
 
 import pytest
 
-from dqlab.io import python_values
+from dqlab.io.types import python_values
 
 MIDNIGHT = dt.datetime(2024, 1, 1, tzinfo=zoneinfo.ZoneInfo("Europe/Oslo"))
 

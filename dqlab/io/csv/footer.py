@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from dqlab.io.csv.shapes import Columns, Kind, Row, kind_of
+from dqlab.io.layout.rows import Columns, Kind, Row, kind_of
 
 NOTE = re.compile(
     r"(?is)((foot)?notes?|sources?|key|legend|n\.?b\.?)\s*(\d*:.*)?|"

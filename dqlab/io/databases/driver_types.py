@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab.io import cells, python_values, widening
+from dqlab.io import cells
+from dqlab.io.types import python_values, widening
 from dqlab.table.parsing.arrays import only
 
 # What 'infinity' and '-infinity' become. These days exist in every zone.

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeGuard
 import pyarrow as pa
 
 from dqlab.common import errors
-from dqlab.io import widening
 from dqlab.io.databases import driver_types
+from dqlab.io.types import widening
 
 if TYPE_CHECKING:
     import psycopg

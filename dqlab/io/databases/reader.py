@@ -1,17 +1,21 @@
 """The result of a query, through the user's connection."""
 
 import contextlib
+import sqlite3
 import tempfile
 import threading
 import weakref
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from dqlab.common import errors
-from dqlab.io.databases import drivers
-from dqlab.io.plan import Raw, ReadRequest
+from dqlab.io import limits
+from dqlab.io.databases import driver_types, postgres
 from dqlab.io.stored import brief
+from dqlab.io.types import python_values
+from dqlab.io.types.plan import Raw, ReadRequest
 
 _MOST_IN_MEMORY = 32 << 20
 
@@ -24,7 +28,7 @@ class Query:
     def __init__(self, text: object, connection: object) -> None:
         if not isinstance(text, str):
             raise errors.BadType(f"With a connection, the source is SQL text, not a {type(text).__name__}.")
-        drivers.check_connection(connection)
+        check_connection(connection)
         self._text, self._connection = text, connection
         self._kept: _Spool | None = None
 
@@ -59,8 +63,8 @@ class Query:
     def _run(self) -> Generator[pa.RecordBatch, None, None]:
         rows = 0
         try:
-            with contextlib.closing(drivers.batches(self._connection, self._text)) as batches:
-                for batch in batches:
+            with contextlib.closing(batches(self._connection, self._text)) as found:
+                for batch in found:
                     yield batch
                     rows += batch.num_rows
         except errors.Error:
@@ -105,3 +109,122 @@ class _Spool:
                 self._file.seek(start)
                 content = self._file.read(size)
             yield pa.ipc.open_stream(content).read_next_batch()
+
+
+if TYPE_CHECKING:
+    import duckdb
+    import sqlalchemy
+
+_ROWS, _CELLS = 20_000, 1_000_000
+# In Arrow, DuckDB drops the zone of the first, wraps the second round, and gives the others as bytes.
+_SPELLED_BY_DUCKDB = ("TIME WITH TIME ZONE", "UHUGEINT", "BIT", "BIGNUM", "VARINT")
+
+
+def check_connection(connection: object) -> None:
+    if not any(hasattr(connection, name) for name in ("cursor", "exec_driver_sql", "raw_connection")):
+        raise errors.BadType(
+            "The connection option takes an open DB-API, ADBC or SQLAlchemy connection, "
+            f"not a {type(connection).__name__}."
+        )
+
+
+def batches(connection: Any, text: str) -> Generator[pa.RecordBatch, None, None]:
+    """At least one. When they end, or the generator is closed, the connection is as it was."""
+    if hasattr(connection, "raw_connection"):  # a SQLAlchemy engine
+        with connection.connect() as own:
+            yield from _of_sqlalchemy(own, text)
+    elif hasattr(connection, "exec_driver_sql"):
+        yield from _of_sqlalchemy(connection, text)
+    elif hasattr(connection, "from_arrow"):
+        yield from _of_duckdb(connection, text)
+    elif postgres.is_psycopg(connection):
+        with postgres.psycopg_rows(connection, text) as (columns, fetch):
+            yield from _of_rows([one.name for one in columns], fetch, list(map(postgres.declared, columns)))
+    elif hasattr(connection, "adbc_connection"):
+        with postgres.adbc_transaction(connection):
+            yield from _of_cursor(connection, text)
+    else:
+        yield from _of_cursor(connection, text)
+
+
+def _of_sqlalchemy(connection: "sqlalchemy.Connection", text: str) -> Iterator[pa.RecordBatch]:
+    driver = connection.connection.driver_connection
+    with contextlib.ExitStack() as stack:
+        if not connection.in_transaction():
+            stack.callback(_end_transaction, connection.begin(), driver)
+        if postgres.is_psycopg(driver):
+            yield from batches(driver, text)
+            return
+        # A cursor on the server needs a transaction.
+        options = {"stream_results": getattr(driver, "autocommit", None) is not True, "no_parameters": True}
+        result = stack.enter_context(connection.exec_driver_sql(text, execution_options=options))
+        yield from _of_rows(list(result.keys()) if result.returns_rows else [], result.fetchmany)
+
+
+def _end_transaction(transaction: "sqlalchemy.Transaction", driver: object) -> None:
+    """SQLAlchemy would leave it open. That is right only if the query wrote something."""
+    if postgres.is_psycopg(driver):
+        has_written = postgres.is_in_transaction(driver)
+    else:
+        has_written = isinstance(driver, sqlite3.Connection) and driver.in_transaction
+    if not has_written:
+        transaction.rollback()
+
+
+def _of_duckdb(connection: "duckdb.DuckDBPyConnection", text: str) -> Iterator[pa.RecordBatch]:
+    # DuckDB's cursors do not see temporary tables.
+    relation = connection.sql(text)
+    _check_names(names := [] if relation is None else relation.columns)
+    casts = ["::VARCHAR" if str(kind) in _SPELLED_BY_DUCKDB else "" for kind in relation.types]
+    if any(casts):
+        relation = relation.project(", ".join(f"#{at}{cast}" for at, cast in enumerate(casts, 1)))
+    fetch = getattr(relation, "to_arrow_reader", None) or relation.fetch_record_batch
+    yield from _of_reader(fetch(_batch_rows(names) * 5), names)
+
+
+def _of_cursor(connection: Any, text: str) -> Iterator[pa.RecordBatch]:
+    with contextlib.closing(connection.cursor()) as cursor:
+        cursor.execute(text)
+        _check_names(names := [str(column[0]) for column in cursor.description or ()])
+        if fetch := getattr(cursor, "to_arrow_reader", None) or getattr(cursor, "fetch_record_batch", None):
+            has_money = any(map(driver_types.is_money, (reader := fetch()).schema))
+            yield from _of_reader(reader, names)
+            if has_money:
+                postgres.check_money(cursor)
+        else:
+            yield from _of_rows(names, cursor.fetchmany)
+
+
+def _of_reader(reader: pa.RecordBatchReader, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    with reader:
+        batch = next(iter(reader), None)
+        if batch is None:
+            batch = pa.record_batch([pa.nulls(0, kind) for kind in reader.schema.types], names)
+        while batch is not None:
+            yield pa.record_batch(list(map(driver_types.plain, batch.columns, reader.schema)), names)
+            batch = next(iter(reader), None)
+
+
+def _of_rows(
+    names: Sequence[str], fetch: Callable[[int], postgres.Rows], declared: Sequence[pa.DataType | None] = ()
+) -> Iterator[pa.RecordBatch]:
+    _check_names(names)
+    rows = fetch(size := _batch_rows(names))
+    while True:
+        columns = zip(*(row.values() if isinstance(row, dict) else row for row in rows), strict=True)
+        batch = python_values.batch_of(columns if rows else [()] * len(names), names)
+        if declared:
+            batch = pa.record_batch(list(map(driver_types.as_declared, batch.columns, declared)), names)
+        yield batch
+        if not (rows := fetch(size)):
+            return
+
+
+def _batch_rows(names: Sequence[str]) -> int:
+    return min(_ROWS, _CELLS // len(names) + 1)
+
+
+def _check_names(names: Sequence[str]) -> None:
+    if not names:
+        raise errors.BadValue("it gives no table. Use a SELECT.")
+    limits.check_columns(len(names))

@@ -1,16 +1,20 @@
 """The plan that a sample of rows calls for: a type and a spelling for each column."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import display, errors
-from dqlab.io import cells, limits, python_values, widening
-from dqlab.io.inference import Key, infer
+from dqlab.io import cells, limits
 from dqlab.io.options import ReadOptions
-from dqlab.io.plan import FileFormat, Raw, ReadPlan, keys_of
+from dqlab.io.types import python_values, widening
+from dqlab.io.types.inference import Key, TextColumn, infer
+from dqlab.io.types.plan import FileFormat, Raw, ReadPlan, keys_of
+from dqlab.table.column import text_buffers
+from dqlab.table.parsing import markers
 from dqlab.table.parsing.spelling import Spelling, is_numeric
 
 _NO_TYPES = (pa.null(), pa.struct([]))
@@ -137,3 +141,72 @@ def quotes_keep_text(raws: Sequence[Raw], markers: Sequence[str], typed: Collect
 
 def has_quoted(raws: Sequence[Raw], markers: Sequence[str]) -> bool:
     return any(f'"{marker}"'.encode() in raw.quoted for raw in raws for marker in markers)
+
+
+_SPELLINGS = sorted(
+    spelling
+    for spelling in {*markers.NULLS, *map(str.upper, markers.NULLS), "NaN", "NaT"}
+    if markers.is_written_by_programs(spelling)
+)
+_STARTS_A_MARKER = np.isin(np.arange(256), [spelling.encode()[0] for spelling in _SPELLINGS])
+
+
+def are_in_doubt(raw: Raw, known: ReadPlan, keys: Collection[Key]) -> bool:
+    """Whether a text column has a marker that the heads did not show among numbers, dates or booleans."""
+    if not (known.has_markers and known.spellings and known.is_provisional):
+        return False
+    unseen = pa.array([spelling for spelling in _SPELLINGS if spelling not in known.markers])
+    for key, values in raw.columns.items():
+        is_text = key in keys and key not in known.spellings and cells.is_text(values.type)
+        if is_text and (held := pc.is_in(likely := _starting_like_markers(values), unseen)).true_count:
+            is_code = likely.filter(held).unique().to_pylist() == ["NA"] and _code_like_na(key, values)
+            if not is_code:
+                return True
+    return False
+
+
+def _starting_like_markers(values: pa.Array) -> pa.Array:
+    """A look at each cell's first byte is several times quicker than hashing the cell."""
+    offsets, data = text_buffers(text := values.cast(pa.large_string()))
+    return text.filter(_STARTS_A_MARKER[data.take(offsets[:-1], mode="clip")]) if len(data) else text[:0]
+
+
+def _code_like_na(key: Key, values: pa.Array) -> str | None:
+    return TextColumn(key[0], values.unique()).code_like_na()
+
+
+@dataclass
+class LateMarkers:
+    """The markers that a pass finds in typed columns. For the other two, see `ReadPlan`."""
+
+    found: set[str] = field(default_factory=set)
+    with_codes: set[Key] = field(default_factory=set)
+    quotes_keep_text: bool = True
+
+    def add(self, raw: Raw, known: ReadPlan) -> None:
+        if not known.has_markers:
+            return
+        new = set[str]()
+        for key, values in raw.columns.items():
+            if not cells.is_text(values.type):
+                continue
+            if key in known.spellings:
+                new |= TextColumn(key[0], values.unique()).markers
+            elif pc.equal(values, "NA").true_count and _code_like_na(key, values):
+                self.with_codes.add(key)
+        if new := set(filter(markers.is_written_by_programs, new)) - {*known.markers, *self.found}:
+            self.found |= new
+            self.quotes_keep_text &= quotes_keep_text([raw], sorted(new), known.spellings)
+
+    def merge(self, other: "LateMarkers") -> None:
+        self.found |= other.found
+        self.with_codes |= other.with_codes
+        self.quotes_keep_text &= other.quotes_keep_text
+
+    def added_to(self, known: ReadPlan) -> ReadPlan:
+        return replace(
+            known,
+            markers=(*known.markers, *sorted(self.found)),
+            with_codes=known.with_codes | (self.with_codes if "NA" in self.found else set()),
+            quotes_keep_text=known.quotes_keep_text and self.quotes_keep_text,
+        )

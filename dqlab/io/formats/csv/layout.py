@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from dqlab.common import display, errors
-from dqlab.io.csv import first_table, headless, tables
-from dqlab.io.csv import names as csv_names
-from dqlab.io.csv.header import Head
-from dqlab.io.csv.records import Record, RecordSample, sample_of, unquoted
-from dqlab.io.csv.shapes import Columns, Row, is_common_name
-from dqlab.io.csv.tables import TableHead
-from dqlab.io.decoding import count_lines
+from dqlab.io.formats.csv.records import Record, RecordSample, sample_of, unquoted
+from dqlab.io.layout import names as csv_names
+from dqlab.io.layout import tables
+from dqlab.io.layout.header import Head, may_be_data
+from dqlab.io.layout.rows import Columns, Row, is_common_name
+from dqlab.io.layout.tables import TableHead
 from dqlab.io.options import ReadOptions
 from dqlab.io.parts import Skipped
+from dqlab.io.sources.decoding import count_lines
 
 _FEWEST_WHOLE = 10
 _OPTIONAL = re.compile(r"(?i)comment|remark|notes?\b|flag|error|warning|other|optional")
@@ -65,7 +65,7 @@ def detect(text: str, options: ReadOptions, line: int, is_all: bool) -> CsvLayou
         Row(list(map(unquoted, record.cells)), gap > spacing)
         for record, gap in zip(found, [0, *gaps], strict=True)
     ]
-    head, end, following = first_table.find(rows, start, options.header)
+    head, end, following = tables.first_table(rows, start, options.header)
     is_stated = options.header is not None and options.table_number is None
     if is_stated:
         end, following = len(rows), None
@@ -196,7 +196,7 @@ def _notes(
             f"the header takes lines {line} to {lines[head.body - 1]}, which were joined into names such as "
             f"{display.quoted(max(names.values(), key=len))}.",
         )
-    if head.body == 1 and headless.may_be_data(header[0], body):
+    if head.body == 1 and may_be_data(header[0], body):
         return (
             f"line {line} was read as the header, though it looks like the rows below it: "
             f"{display.quoted(str(header[0]))}. The header option says whether it is one.",

@@ -9,13 +9,13 @@ import pyarrow.compute as pc
 
 from dqlab.common import display, errors
 from dqlab.io import limits
-from dqlab.io.csv.names import are_excuses, is_units
-from dqlab.io.csv.shapes import Columns, Row
-from dqlab.io.decoding import DecodedText
-from dqlab.io.fixed_width.layout import Field
+from dqlab.io.layout.names import are_excuses, is_units
+from dqlab.io.layout.rows import Columns, Row
+from dqlab.io.options import Field
 from dqlab.io.parts import SkipKind, Skipped
-from dqlab.io.plan import Raw, ReadRequest, keys_of
+from dqlab.io.sources.decoding import DecodedText
 from dqlab.io.stored import Stored
+from dqlab.io.types.plan import Raw, ReadRequest, keys_of
 from dqlab.table.parsing import mask
 from dqlab.table.parsing.numbers import PLAIN
 

@@ -1,18 +1,130 @@
-"""How a file writes numbers and dates, and so how each of its columns is to be read."""
+"""The type of each column of text. It gets one only if all the values seen fit, or else stays text."""
 
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab.common import errors
+from dqlab.common import display, errors
+from dqlab.io import cells
 from dqlab.io.options import ReadOptions
-from dqlab.io.text_column import TextColumn
-from dqlab.table.parsing import dates, numbers
-from dqlab.table.parsing.arrays import matches
-from dqlab.table.parsing.spelling import Spelling, is_numeric
+from dqlab.table.parsing import dates, markers, numbers
+from dqlab.table.parsing.arrays import Texts, matches
+from dqlab.table.parsing.spelling import BOOLEAN, Spelling, is_numeric
+
+
+class TextColumn(Texts):
+    """A column's distinct values, which are all that has to be matched and parsed."""
+
+    def __init__(self, name: str, text: pa.Array) -> None:
+        self.name = display.quoted(name)
+        self.is_empty = not pc.not_equal(text, "").true_count
+        trimmed = pc.utf8_trim_whitespace(text.drop_null())
+        is_marker = markers.is_marker(trimmed)
+        self.markers = set(trimmed.filter(is_marker).to_pylist()) - {""} if is_marker.any() else set()
+        super().__init__(trimmed.filter(~is_marker) if is_marker.any() else trimmed)
+
+    @cached_property
+    def votes(self) -> numbers.DecimalMarkVotes:
+        """A column that stays text for a stray word still shows how the file writes its numbers."""
+        if self.all(numbers.SIMPLE_INTEGER) or self.share(numbers.ANY_FORMAT) < 0.5:
+            return numbers.DecimalMarkVotes()
+        found = numbers.votes(self.values)
+        if found.comma and numbers.are_lists(self.values):
+            return numbers.DecimalMarkVotes()
+        return found
+
+    @cached_property
+    def holds_codes(self) -> bool:
+        is_padded = not self.all(numbers.SIMPLE) and numbers.is_code(self.values).any()
+        return bool(is_padded) or numbers.are_codes(self.values)
+
+    def has_thousands_points(self) -> bool:
+        """As 850 beside 1.200 suggests: with three fixed decimals, it would be 850.000."""
+        if not self.votes.unclear_point or not self.all(rf"-?\d{{1,3}}|{numbers.EITHER_WAY['.']}"):
+            return False
+        return bool(self.first(r".*\..*0") and self.first(r"-?\d{3}"))
+
+    def code_like_na(self) -> str | None:
+        """One of its values, if most are two capitals: NA is then Namibia, or North America."""
+        return self.first(markers.CODE_LIKE_NA) if self.share(markers.CODE_LIKE_NA) >= 0.5 else None
+
+    def has_other_dates(self) -> bool:
+        return not self.all(dates.ISO) and self.all(dates.ANY)
+
+
+# A name, and how many columns of that name come before it.
+Key = tuple[str, int]
+
+
+@dataclass(frozen=True)
+class Inferred:
+    """`spellings` lacks the columns that stay text. The `markers` are missing in those columns too.
+
+    The exception is NA among other two-letter codes, for which `with_codes` has one code of each such column.
+    Later rows may settle the `unknown` columns, which have only markers, or only values such as 01/02/2024.
+    """
+
+    spellings: dict[Key, Spelling]
+    empty: set[Key]
+    unknown: set[Key]
+    markers: tuple[str, ...]
+    with_codes: dict[Key, str]
+    column_notes: list[tuple[Key, str]]
+    notes: list[str]
+
+
+def infer(
+    text: Mapping[Key, pa.Array], options: ReadOptions, separator: str, *, only_times: bool, other_dates: bool
+) -> Inferred:
+    """`text` has each column's distinct values. Formats with numbers of their own ask for `only_times`."""
+    given = {key: options.schema[key[0]] for key in text if key[0] in options.schema}
+    columns = {
+        k: TextColumn(k[0], v) for k, v in text.items() if not (k in given and cells.is_text(given[k]))
+    }
+    dated = {
+        key: dates.evidence(column.values)
+        for key, column in columns.items()
+        if (pa.types.is_temporal(given[key]) if key in given else other_dates and column.has_other_dates())
+    }
+    file = Conventions([] if only_times else columns.values(), dated.values(), options, separator)
+    spellings = {}
+    for key, column in columns.items():
+        if key in dated or (key not in given and column.all(dates.ISO)):
+            found = file.times(column, dated.get(key, dates.DayOrderEvidence()), given.get(key))
+        elif key in given:
+            found = file.given(column, given[key])
+        elif only_times:
+            found = None
+        else:
+            found = Spelling(pa.bool_()) if column.all(BOOLEAN) else file.numbers(column)
+        if found:
+            spellings[key] = found
+    used = set().union(*(columns[key].markers for key in spellings))
+    shared = tuple(sorted(marker for marker in used if markers.is_written_by_programs(marker)))
+    rest = {key: column for key, column in columns.items() if key not in spellings and "NA" in shared}
+    keys = {column: key for key, column in columns.items()}
+    return Inferred(
+        spellings,
+        {key for key, column in columns.items() if column.is_empty},
+        {key for key, column in columns.items() if not len(column.values) or column in file.undecided},
+        shared,
+        {key: code for key, column in rest.items() if (code := column.code_like_na())},
+        [(keys[column], note) for column, note in file.notes],
+        _marker_notes([columns[key] for key in spellings]),
+    )
+
+
+def _marker_notes(typed: list[TextColumn]) -> list[str]:
+    """A dash may also mean nought, and an error shows a broken formula. NA and its like are no news."""
+    found = [(c.name, {m for m in c.markers if m.lower() not in markers.NULLS}) for c in typed]
+    if not (names := [name for name, signs in found if signs]):
+        return []
+    signs = map(display.quoted, sorted(set().union(*(signs for _, signs in found))))
+    return [f"read {display.listing(list(signs))} as missing in {display.listing(names)}."]
+
 
 _UNCLEAR = "|".join(numbers.EITHER_WAY.values())
 _TIME_TYPES = [pa.timestamp(unit, zone) for unit in ("us", "ns") for zone in (None, "UTC")]

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from dqlab.io.csv.shapes import Columns, Kind, Row, is_common_name, kind_of
+from dqlab.io.layout.rows import Columns, Kind, Row, is_common_name, kind_of
 
 _SYMBOL = (
     r"(?:[kMGTcdmµμun]?(?:m|g|s|l|L|A|V|W|Wh|J|N|Pa|Hz|bar|mol|B|S|Ω)|[KCFtph]|min|hr|sec|[°º]\w?|deg\w*|"

@@ -3,23 +3,20 @@
 import re
 
 from dqlab.common import errors
-from dqlab.io import arrow_reader
-from dqlab.io.csv import reader as csv_reader
 from dqlab.io.databases.reader import Query
-from dqlab.io.excel import reader as excel_reader
-from dqlab.io.fixed_width import reader as fixed_reader
-from dqlab.io.json import reader as json_reader
+from dqlab.io.formats import arrow, excel, fixed_width, json
+from dqlab.io.formats.csv import reader as csv_reader
 from dqlab.io.options import ReadOptions
-from dqlab.io.plan import FileFormat
 from dqlab.io.stored import Stored
+from dqlab.io.types.plan import FileFormat
 
 CSV = FileFormat("CSV", csv_reader.read, "all")
-FIXED = FileFormat("fixed-width text", fixed_reader.read, "all")
-EXCEL = FileFormat("Excel", excel_reader.read, "all")
-JSON = FileFormat("JSON", json_reader.read, "times")
-PARQUET = FileFormat("Parquet", arrow_reader.read_parquet, "nothing")
-IPC_FILE = FileFormat("Arrow", arrow_reader.read_ipc_file, "nothing")
-IPC_STREAM = FileFormat("Arrow", arrow_reader.read_ipc_stream, "nothing")
+FIXED = FileFormat("fixed-width text", fixed_width.read, "all")
+EXCEL = FileFormat("Excel", excel.read, "all")
+JSON = FileFormat("JSON", json.read, "times")
+PARQUET = FileFormat("Parquet", arrow.read_parquet, "nothing")
+IPC_FILE = FileFormat("Arrow", arrow.read_ipc_file, "nothing")
+IPC_STREAM = FileFormat("Arrow", arrow.read_ipc_stream, "nothing")
 QUERY = FileFormat("a query", Query.read, "times")
 
 _HEAD = 4096

@@ -7,7 +7,7 @@ from itertools import dropwhile
 from typing import NamedTuple
 
 from dqlab.io import limits
-from dqlab.io.csv.shapes import VALUES, kind_of
+from dqlab.io.layout.rows import VALUES, kind_of
 from dqlab.io.options import ReadOptions
 from dqlab.table.parsing import numbers
 

@@ -12,11 +12,12 @@ import pandas as pd
 import pyarrow as pa
 
 from dqlab.common import display, errors
-from dqlab.io import limits, widening
+from dqlab.io import limits
 from dqlab.io.databases import driver_types
-from dqlab.io.inference import Key
-from dqlab.io.plan import Raw, ReadRequest, keys_of
 from dqlab.io.stored import Stored, brief
+from dqlab.io.types import widening
+from dqlab.io.types.inference import Key
+from dqlab.io.types.plan import Raw, ReadRequest, keys_of
 from dqlab.table.arrow_views import without_views
 
 if TYPE_CHECKING:

@@ -1,0 +1,1 @@
+"""CSV and TSV files: where the table is, and its rows as text."""

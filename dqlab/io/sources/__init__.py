@@ -1,0 +1,1 @@
+"""The files that a source stands for, and their bytes."""

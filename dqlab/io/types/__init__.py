@@ -1,0 +1,1 @@
+"""The type of each column, and the conversion of its cells."""
