@@ -2,18 +2,15 @@
 
 from __future__ import annotations  # help() then shows the types by their short names.
 
-import enum
-import functools
-from collections.abc import AsyncIterable, Callable, Hashable, Iterable, Mapping, Sequence
-from datetime import tzinfo
-from typing import ParamSpec, Self, TypeVar
+from collections.abc import AsyncIterable, Callable, Hashable, Iterable, Mapping
+from typing import Self, Unpack
 
 import pandas as pd
 
 from dqlab import recording
 from dqlab.common import display, errors
 from dqlab.common.files import FileVersions, as_path
-from dqlab.common.types import Columns, DurationLike, FilePath, Json, TableLike, TimeLike
+from dqlab.common.types import DurationLike, FilePath, Json, TableLike, TimeLike
 from dqlab.metrics.scope import groups_of
 from dqlab.quality.anomalies import AnomalyMethods
 from dqlab.quality.imputation import ImputationMethods
@@ -30,41 +27,14 @@ from dqlab.repair.proposing import suggest_fixes
 from dqlab.state import container, merging, saving
 from dqlab.state.batch_ids import check_batch_id
 from dqlab.state.holder import StateRef
-from dqlab.state.options import Options
+from dqlab.state.options import OptionKeywords, Options, lists_options
 from dqlab.state.saving import Disclosure
 from dqlab.state.settings import Settings, describe, settings_of
 from dqlab.state.state import State
 from dqlab.table.labels import ColumnKey
 from dqlab.validation import rulebook
 
-P = ParamSpec("P")
-T = TypeVar("T")
 Batch = TableLike | tuple[Hashable, TableLike]
-
-
-class Unchanged(enum.Enum):
-    """The default of an option in `configure`, where None is a value like any other."""
-
-    UNCHANGED = enum.auto()
-
-    def __repr__(self) -> str:
-        return "<unchanged>"
-
-
-UNCHANGED = Unchanged.UNCHANGED
-
-
-def _suggests_spelling(method: Callable[P, T]) -> Callable[P, T]:
-    """Python's own error for an unknown keyword is no `dqlab.Error`, and does not list the options."""
-    options = list(method.__kwdefaults__ or ())
-
-    @functools.wraps(method)
-    def checked(*args: P.args, **given: P.kwargs) -> T:
-        for name in given.keys() - method.__annotations__.keys():
-            raise errors.BadType(str(errors.unknown("option", name, options)))
-        return method(*args, **given)
-
-    return checked
 
 
 class DataQuality(
@@ -89,6 +59,10 @@ class DataQuality(
         A column, or a list, whose values make groups.
     key
         A column, or a list, that should identify a row. Repeats are a finding.
+    meanings
+        What some columns mean, such as ``{"zip": "code"}``, in place of what their values suggest.
+    structure
+        What the table is: "series", "events" or "entities". "auto" tells from the times and the columns.
     keep_rows
         How many appended rows to keep beside their summaries. None keeps all.
     keep_for, keep_windows
@@ -108,35 +82,9 @@ class DataQuality(
     __slots__ = ()
     _view = "explorer:Explorer"
 
-    @_suggests_spelling
-    def __init__(
-        self,
-        data: TableLike | None = None,
-        *,
-        time: Hashable = "auto",
-        window: DurationLike = "auto",
-        tz: str | tzinfo | None = None,
-        by: Columns | None = None,
-        key: Columns | None = None,
-        keep_rows: int | None = Options.keep_rows,
-        keep_for: DurationLike | None = None,
-        keep_windows: int | None = None,
-        max_pairs: int = Options.max_pairs,
-        summaries: Sequence[str] = Options.summaries,
-    ) -> None:
-        given = {
-            "time": time,
-            "window": window,
-            "tz": tz,
-            "by": by,
-            "key": key,
-            "keep_rows": keep_rows,
-            "keep_for": keep_for,
-            "keep_windows": keep_windows,
-            "max_pairs": max_pairs,
-            "summaries": summaries,
-        }
-        state = State(options=Options().changed(given))
+    @lists_options()
+    def __init__(self, data: TableLike | None = None, **options: Unpack[OptionKeywords]) -> None:
+        state = State(options=Options().changed(options))
         self._holder = StateRef(state if data is None else state.synced(data))
         self._tracker = Tracker(self._holder)
 
@@ -173,6 +121,21 @@ class DataQuality(
         return tuple(self._state.remembered(groups_of).values())
 
     @property
+    def has_rows(self) -> bool:
+        """Whether all the rows are still held. They are not past `keep_rows`, or after a merge or a load."""
+        return self._state.store.has_rows
+
+    @property
+    def has_batches(self) -> bool:
+        """Whether the rows of any appended batch are held."""
+        return bool(self._state.store.appended.kept)
+
+    @property
+    def source_change(self) -> str:
+        """How the file that it was loaded from has changed since, or empty if it has not."""
+        return self._files.source_change()
+
+    @property
     def revision(self) -> int:
         """A number that rises with every change of the data, the options or the weights."""
         self._holder.current()
@@ -200,44 +163,18 @@ class DataQuality(
         """
         return self._holder.subscribe(callback)
 
-    @_suggests_spelling
-    def configure(
-        self,
-        *,
-        time: Hashable | Unchanged = UNCHANGED,
-        window: DurationLike | Unchanged = UNCHANGED,
-        tz: str | tzinfo | Unchanged | None = UNCHANGED,
-        by: Columns | Unchanged | None = UNCHANGED,
-        key: Columns | Unchanged | None = UNCHANGED,
-        keep_rows: int | Unchanged | None = UNCHANGED,
-        keep_for: DurationLike | Unchanged | None = UNCHANGED,
-        keep_windows: int | Unchanged | None = UNCHANGED,
-        max_pairs: int | Unchanged = UNCHANGED,
-        summaries: Sequence[str] | Unchanged = UNCHANGED,
-    ) -> Self:
+    @lists_options(defaults=False)
+    def configure(self, **options: Unpack[OptionKeywords]) -> Self:
         """Change the given options, and leave the others alone.
 
         Parameters
         ----------
-        time
-            The time column, or "index". "auto" takes a DatetimeIndex, or else the only column of
-            timestamps. With None, windows are ranges of rows.
-        window
-            The width of the time windows, such as "15min", "1D" or "1MS". "auto" chooses from the data.
-        tz
-            The time zone of the windows, and of times that have none. None takes the column's.
-        by
-            A column, or a list, whose values make groups.
-        key
-            A column, or a list, that should identify a row. Repeats are a finding.
-        keep_rows
-            How many appended rows to keep beside their summaries. None keeps all.
-        keep_for, keep_windows
-            Rolling retention: forget the rows beyond this age, or this number of windows.
-        max_pairs
-            The most pairs of columns to summarise.
-        summaries
-            What is brought up to date before rows are dropped: "columns", "windows", "pairs", "duplicates".
+        time, window, tz, by, key
+            The time column, the windows, their zone, the groups and the key, as for `DataQuality`.
+        meanings, structure
+            What columns mean and what the table is, as for `DataQuality`. New meanings replace all the old.
+        keep_rows, keep_for, keep_windows, max_pairs, summaries
+            What is kept and for how long, as for `DataQuality`.
 
         Examples
         --------
@@ -245,23 +182,11 @@ class DataQuality(
         >>> dq.options.window, sorted(dq.groups)
         ('1D', ['EWR', 'JFK', 'LGA'])
         """
-        given = {
-            "time": time,
-            "window": window,
-            "tz": tz,
-            "by": by,
-            "key": key,
-            "keep_rows": keep_rows,
-            "keep_for": keep_for,
-            "keep_windows": keep_windows,
-            "max_pairs": max_pairs,
-            "summaries": summaries,
-        }
-        self._configure({name: value for name, value in given.items() if value is not UNCHANGED})
+        self._configure(options)
         return self
 
     def _configure(self, given: Mapping[str, object]) -> None:
-        self._holder.change(lambda state: state.configured(dict(given)))
+        self._holder.configure(given)
 
     def append(self, batch: TableLike, batch_id: Hashable = None) -> Self:
         """Add a copy of a batch, and check the accepted rules on it.
@@ -494,6 +419,14 @@ def _loaded(state: State, rules: dict[str, Json] | None, tracked: dict[str, Json
     dq = DataQuality._of(rulebook.loaded(state, rules) if rules else state)
     if tracked:
         restore(dq._tracker, tracked)
+    return dq
+
+
+def of_file(source: FilePath, read: Callable[[], DataQuality]) -> DataQuality:
+    """What `read` makes of a file, folder or pattern, able to tell when that has changed since."""
+    (files := FileVersions()).follow(source)
+    dq = read()
+    dq._holder.files = files
     return dq
 
 

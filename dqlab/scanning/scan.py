@@ -1,17 +1,16 @@
 """dqlab.scan: a DataQuality of files or partitions, in bounded memory."""
 
-from collections.abc import Hashable, Sequence
-from datetime import tzinfo
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Unpack
 
 from dqlab.common import display, errors
-from dqlab.common.types import Columns, DurationLike, FilePath
+from dqlab.common.types import FilePath
 from dqlab.detectors.losses import lost_in_reading
 from dqlab.engines import sources
 from dqlab.io import OPTIONS
 from dqlab.io.options import ReadKeywords
 from dqlab.quality import DataQuality
-from dqlab.state.options import Options
+from dqlab.state.options import OptionKeywords, Options, lists_options
 from dqlab.state.scanning import state_of
 
 if TYPE_CHECKING:
@@ -19,21 +18,16 @@ if TYPE_CHECKING:
     from distributed import Client
 
 
+class ScanKeywords(OptionKeywords, ReadKeywords, total=False):
+    """The options of a DataQuality, and those of `read`."""
+
+
+@lists_options()
 def scan(
     source: "FilePath | Sequence[FilePath] | DaskFrame",
     *,
     client: "Client | None" = None,
-    time: Hashable = "auto",
-    window: DurationLike = "auto",
-    tz: str | tzinfo | None = None,
-    by: Columns | None = None,
-    key: Columns | None = None,
-    keep_rows: int | None = Options.keep_rows,
-    keep_for: DurationLike | None = None,
-    keep_windows: int | None = None,
-    max_pairs: int = Options.max_pairs,
-    summaries: Sequence[str] = Options.summaries,
-    **reading: Unpack[ReadKeywords],
+    **reading: Unpack[ScanKeywords],
 ) -> DataQuality:
     """Summarise data that need not fit in memory, and give its `DataQuality`.
 
@@ -47,6 +41,8 @@ def scan(
         A `dask.distributed.Client`, whose workers then do the work.
     time, window, tz, by, key
         The time column, the windows, their zone, the groups and the key, as for `DataQuality`.
+    meanings, structure
+        What columns mean and what the table is, as for `DataQuality`.
     keep_rows
         Input with more rows than this keeps none.
     keep_for, keep_windows, max_pairs, summaries
@@ -64,21 +60,17 @@ def scan(
     >>> dq.metric("mean", "price")
     5.0
     """
-    given = {"time": time, "window": window, "tz": tz, "by": by, "key": key, "keep_rows": keep_rows}
-    given |= {
-        "keep_for": keep_for,
-        "keep_windows": keep_windows,
-        "max_pairs": max_pairs,
-        "summaries": summaries,
-    }
-    for name in reading.keys() - set(OPTIONS):
-        raise errors.BadType(str(errors.unknown("option", name, [*given, *OPTIONS, "client"])))
-    chosen = Options().changed(given)
+    known = [*OptionKeywords.__annotations__, *OPTIONS]
+    for name in reading.keys() - set(known):
+        raise errors.BadType(str(errors.unknown("option", name, [*known, "client"])))
+    chosen = Options().changed({name: value for name, value in reading.items() if name not in OPTIONS})
     if hasattr(source, "__arrow_c_stream__") and not sources.is_dask_frame(source):
         raise errors.BadType(
             "scan takes files or a Dask dataframe. For a table, use dqlab.DataQuality(table)."
         )
-    engine = sources.opened(source, client, dict(reading))
+    engine = sources.opened(
+        source, client, {name: value for name, value in reading.items() if name in OPTIONS}
+    )
     state = state_of(engine, chosen)
     if not state.store.base.table.keys:  # Files that were read whole have told their own notes.
         for note in [*engine.notes, *(finding.message for finding in lost_in_reading(state.losses))]:

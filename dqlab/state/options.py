@@ -1,24 +1,46 @@
 """The options of a DataQuality, and the choices that "auto" leaves to it."""
 
-from collections.abc import Callable, Hashable, Mapping
+import inspect
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from datetime import tzinfo
+from typing import Any, TypedDict, TypeVar
 
 import numpy as np
 
 from dqlab.common import arguments, display, errors
+from dqlab.common.types import Columns, DurationLike
 from dqlab.engines.cache import SummaryCache
 from dqlab.engines.windowing import SAMPLED_ROWS
 from dqlab.summaries.cells import Layout
 from dqlab.summaries.request import in_stored_order
 from dqlab.summaries.windows import Width
-from dqlab.table import kinds, times
+from dqlab.table import kinds, meanings, times
 from dqlab.table.column import Column
 from dqlab.table.labels import INDEX, ColumnKey, as_key, find_column
 from dqlab.table.schema import Schema
 
 AUTO = "auto"
 SUMMARIES = ("columns", "windows", "pairs", "duplicates")
+
+Call = TypeVar("Call", bound=Callable[..., object])
+
+
+class OptionKeywords(TypedDict, total=False):
+    """The options as `DataQuality`, `configure` and `scan` take them. `Options` has their defaults."""
+
+    time: Hashable
+    window: DurationLike
+    tz: str | tzinfo | None
+    by: Columns | None
+    key: Columns | None
+    meanings: Mapping[Hashable, str] | None
+    structure: str
+    keep_rows: int | None
+    keep_for: DurationLike | None
+    keep_windows: int | None
+    max_pairs: int
+    summaries: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -35,6 +57,8 @@ class Options:
     keep_windows: int | None = None
     max_pairs: int = 500
     summaries: tuple[str, ...] = SUMMARIES[:3]
+    meanings: tuple[tuple[Hashable, str], ...] = ()
+    structure: str = AUTO
     layout: Layout | None = field(default=None, repr=False)
     # The keys that accepted rules want unique across batches.
     rule_keys: tuple[tuple[ColumnKey, ...], ...] = field(default=(), repr=False)
@@ -58,7 +82,7 @@ class Options:
             return self
         time = self._time_column(schema, before, store.has_rows)
         by = tuple(find_column(label, schema.keys) for label in self.by)
-        for label in self.key:
+        for label in [*self.key, *dict(self.meanings)]:
             find_column(label, schema.keys)
         if time is None:
             for name in ("window", "keep_for", "keep_windows") if schema.rows else ():
@@ -91,6 +115,23 @@ class Options:
             return INDEX
         stamps = _timestamp_columns(schema)
         return stamps[0] if len(stamps) == 1 else None
+
+
+def lists_options(*, defaults: bool = True) -> Callable[[Call], Call]:
+    """Has help() and Shift-Tab show each option of a call that takes them as ``**options``."""
+
+    def decorate(call: Call) -> Call:
+        signature = inspect.signature(call)
+        *named, rest = signature.parameters.values()
+        for name, annotation in OptionKeywords.__annotations__.items():
+            default = getattr(Options, name) if defaults else ...
+            default = None if default == () else default
+            named.append(inspect.Parameter(name, rest.KEYWORD_ONLY, default=default, annotation=annotation))
+        others = [] if rest.name == "options" else [rest]
+        call.__dict__["__signature__"] = signature.replace(parameters=[*named, *others])
+        return call
+
+    return decorate
 
 
 def _timestamp_columns(schema: Schema) -> list[ColumnKey]:
@@ -156,6 +197,19 @@ def _summaries(value: object, _name: str) -> tuple[str, ...]:
     return tuple(name for name in SUMMARIES if name in named)
 
 
+def _meanings(value: object, name: str) -> tuple[tuple[Hashable, str], ...]:
+    """Pairs are what `Options.given` hands back."""
+    is_pairs = isinstance(value, tuple) and all(isinstance(one, tuple) and len(one) == 2 for one in value)
+    if not (value is None or is_pairs or isinstance(value, Mapping)):
+        raise errors.BadType(f"{name}= takes a dict such as {{'zip': 'code'}}, not a {type(value).__name__}.")
+    given = dict(value) if isinstance(value, Mapping | tuple) else {}
+    words = dict.fromkeys([*meanings.NAMES, *meanings.DETAILS])
+    for word in given.values():
+        if not isinstance(word, str) or word not in words:
+            raise errors.unknown("meaning", word, words)
+    return tuple(given.items())
+
+
 _PARSERS: dict[str, Callable[[Any, str], Any]] = {
     "time": _label,
     "window": lambda value, name: (
@@ -164,6 +218,8 @@ _PARSERS: dict[str, Callable[[Any, str], Any]] = {
     "tz": lambda value, name: None if value is None else times.zone_name(value),
     "by": _labels,
     "key": _labels,
+    "meanings": _meanings,
+    "structure": arguments.choice(AUTO, *meanings.STRUCTURES),
     "keep_rows": arguments.optional_count,
     "keep_for": lambda value, name: None if value is None else str(Width.parse(value, name)),
     "keep_windows": lambda value, name: (

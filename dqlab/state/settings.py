@@ -1,6 +1,6 @@
 """`dq.options`: the options as a user reads them."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 
 from dqlab.common import display
@@ -32,6 +32,8 @@ class Settings:
     keep_windows: int | None
     max_pairs: int
     summaries: tuple[str, ...]
+    meanings: Mapping[Hashable, str] = field(hash=False)
+    structure: str
     _sentence: str = field(repr=False)
 
     def describe(self) -> str:
@@ -40,7 +42,7 @@ class Settings:
 
 
 def settings_of(options: Options) -> Settings:
-    given, layout = options.given(), options.layout
+    given, layout = options.given() | {"meanings": dict(options.meanings)}, options.layout
     if layout:
         given |= {
             "time": layout.time and layout.time.label,

@@ -68,7 +68,8 @@ def test_every_method_of_data_quality_has_an_example():
 
 
 def test_the_constructor_and_configure_name_every_option():
-    defaults = dqlab.DataQuality.__init__.__wrapped__.__kwdefaults__
+    _, *options = inspect.signature(dqlab.DataQuality).parameters.values()
+    defaults = {option.name: option.default for option in options}
     assert Options().changed(defaults) == Options()
     assert defaults.keys() == parameters_of(dqlab.DataQuality.configure) == Options().given().keys()
 

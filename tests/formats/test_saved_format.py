@@ -101,6 +101,12 @@ def test_version_3_opens_whole_and_keeps_appending_and_merging(name):
     assert dq.append(frame, batch_id="again").metric("sum", "price") == pytest.approx(2 * prices.sum())
 
 
+def test_version_4_keeps_what_the_user_said_of_the_columns_and_the_table():
+    dq = dqlab.load(SAMPLES / "state-v4.dq")
+    assert (dq.options.meanings, dq.options.structure) == ({"zip": "code", 7: "percent"}, "entities")
+    assert dq.append(pd.DataFrame({"zip": [2134], 7: [30.0]})).metric("mean", 7) == 20
+
+
 def test_version_1_opens_whole_and_keeps_merging():
     frame, dq = sample_frame(), dqlab.load(SAMPLES / "state-v1.dq")
     assert dq.options == sample_state().options
