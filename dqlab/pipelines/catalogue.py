@@ -8,7 +8,7 @@ from dqlab.common import display, errors
 from dqlab.common.files import as_path, home
 from dqlab.common.types import FilePath
 from dqlab.pipelines import manifest, output
-from dqlab.pipelines.job import Job
+from dqlab.pipelines.job import Job, checked_job
 from dqlab.pipelines.manifest import Manifest
 
 _SHOWN = 30
@@ -46,8 +46,7 @@ class Catalogue(display.Result):
         job
             From `Pipeline.run` or `Job.load`.
         """
-        if not isinstance(job, Job):
-            raise errors.BadType(f"add takes a Job, not {type(job).__name__}. Open one with Job.load.")
+        checked_job(job, "add")
         if Path(job.key).name != job.key:
             raise manifest.damaged(job.output / manifest.NAME, f"its key is {job.key!r}")
         held, entry = Manifest.model_validate(job.manifest), self._folder / f"{job.key}.json"

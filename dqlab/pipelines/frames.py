@@ -11,7 +11,7 @@ import pyarrow as pa
 from dqlab.common import errors
 from dqlab.pipelines import manifest
 from dqlab.pipelines.execution.batch import NOTES
-from dqlab.pipelines.manifest import Manifest, StepRecord
+from dqlab.pipelines.manifest import Dependency, Manifest, StepRecord, TableRecord
 
 _ROWS = ["rows_in", "rows_out", *manifest.FLOWS]
 
@@ -31,10 +31,11 @@ def histograms(held: Manifest) -> pd.DataFrame:
     rows: list[tuple[object, ...]] = []
     for own in held.summary.histograms:
         head = own.step, own.measure, own.column
-        bins = [(*ends, None) for ends in itertools.pairwise(own.edges)]
-        for place, count in zip(
-            bins or [(None, None, label) for label in own.labels], own.counts, strict=False
-        ):
+        bins = [
+            *((*ends, None) for ends in itertools.pairwise(own.edges)),
+            *((None, None, n) for n in own.labels),
+        ]
+        for place, count in zip(bins, own.counts, strict=False):
             rows.append((*head, *place, count))
         rest = {"(missing)": own.missing, "(outside)": own.outside}
         rows += [(*head, None, None, label, count) for label, count in rest.items() if count]
@@ -115,7 +116,7 @@ def _facts(held: Manifest) -> dict[tuple[str, str, str], object]:
         }
     facts |= {("code", own.step, own.name): own.digest for own in made.functions}
     facts |= {("code", own.step, "secrets"): own.digest for own in made.secrets}
-    inputs = [*made.inputs, *made.tables, *made.dependencies]
+    inputs: list[TableRecord | Dependency] = [*made.inputs, *made.tables, *made.dependencies]
     facts |= {("input", own.name, "digest"): own.digest for own in inputs}
     for output in made.outputs:
         facts |= {("column", output.name, one.name): one.type for one in output.columns}

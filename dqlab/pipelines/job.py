@@ -251,8 +251,7 @@ class Job(display.Shown, display.Result):
         other
             The job to compare this one with.
         """
-        if not isinstance(other, Job):
-            raise errors.BadType(f"compare takes a Job, not {type(other).__name__}. Open one with Job.load.")
+        checked_job(other, "compare")
         return frames.comparison(self._held, other._held, (self.output_status, other.output_status))
 
     @property
@@ -265,10 +264,9 @@ class Job(display.Shown, display.Result):
                 json.dumps(self._held.definition.to_plain()), object_hook=manifest.float_from_json
             )
             steps = [definition.step_from(own, self._output) for own in held["steps"]]
-            self._pipeline = Pipeline(
-                steps, **{name: held[name] for name in definition.SETTINGS if name in held}
-            )
-            self._pipeline._masked = {own.step for own in self._held.provenance.secrets}
+            for step in steps:
+                step.lacks_secret = any(own.step == step.name for own in self._held.provenance.secrets)
+            self._pipeline = Pipeline(steps, **{key: held[key] for key in definition.SETTINGS if key in held})
         return self._pipeline
 
     def rerun(
@@ -304,7 +302,12 @@ class Job(display.Shown, display.Result):
                 f"A manifest cannot hold this job's {lacking[0]}. Give {lacking[0]}= again."
             )
         source, read = made.source if source is None else source, {**made.read, **options}
-        pipeline = self.pipeline._with_arguments(arguments or {})
+        given, names = arguments or {}, [own["name"] for own in self._held.definition.steps]
+        for name in given.keys() - names:
+            raise errors.unknown("step", name, names)
+        pipeline = self.pipeline._changed(
+            lambda s: s.with_user_arguments(given[s.name]) if s.name in given else s
+        )
         job = pipeline._run(source, output, client, progress, True, catalogue, read, self._held)
         differing = job.compare(self).query("not same")
         if (differing["section"] == "output").any():
@@ -324,11 +327,7 @@ class Job(display.Shown, display.Result):
         against
             Another job to compare this one with.
         """
-        if against is not None and not isinstance(against, Job):
-            raise errors.BadType(
-                f"against takes a Job, not {type(against).__name__}. Open one with Job.load or Catalogue.get."
-            )
-        return self._shown(against)
+        return self._shown(None if against is None else checked_job(against, "against"))
 
     def widget(self, *, against: "Job | None" = None) -> Any:
         """The Job view as an ipywidget.
@@ -364,3 +363,11 @@ def _account(rows: dict[str, int]) -> str:
     if rows["merged"]:
         went.append(f"{rows['merged']:,} merged into groups")
     return f"{' + '.join(came)} = {' + '.join(went)}"
+
+
+def checked_job(given: object, taker: str) -> Job:
+    if not isinstance(given, Job):
+        raise errors.BadType(
+            f"{taker} takes a Job, not {type(given).__name__}. Open one with Job.load or Catalogue.get."
+        )
+    return given

@@ -14,12 +14,13 @@ from dqlab.common.progress import ProgressBar, ProgressOption
 from dqlab.common.secrets import plain_keys, secrets_in
 from dqlab.common.types import FilePath
 from dqlab.io.options import ReadKeywords
-from dqlab.pipelines import definition, pipeline_file, sources
+from dqlab.pipelines import definition, sources
 from dqlab.pipelines.catalogue import Catalogue
+from dqlab.pipelines.definition import PipelineDefinition
 from dqlab.pipelines.execution.run import JobRun
 from dqlab.pipelines.graph import Graph
 from dqlab.pipelines.job import Job
-from dqlab.pipelines.kinds.base import WIRING, Step, blaming
+from dqlab.pipelines.kinds.base import WIRING, Step, blaming, checked_name
 from dqlab.pipelines.manifest import Manifest
 from dqlab.pipelines.sources import Source
 
@@ -68,17 +69,16 @@ class Pipeline(display.Result):
         outputs: str | Sequence[str] | None = None,
         max_quarantine_share: float = definition.MAX_QUARANTINE_SHARE,
     ) -> None:
-        given = {"name": name, "format": format, "batch_rows": batch_rows, "outputs": outputs}
-        given["max_quarantine_share"] = max_quarantine_share
-        held = {key: definition.checked_setting(key, value) for key, value in given.items()}
-        self._definition = definition.PipelineDefinition(
-            Graph(definition.steps_in(steps), held.pop("outputs")), **held
+        self._definition = PipelineDefinition(
+            Graph(definition.steps_in(steps), definition.checked_outputs(outputs)),
+            checked_name(name, "name"),
+            definition.checked_format(format),
+            definition.checked_batch_rows(batch_rows),
+            arguments.share(max_quarantine_share, "max_quarantine_share"),
         )
-        # What a file says to read and write.
+        # What a file says to read and write, and the folder from which its paths are read.
         self._defaults: dict[str, Any] = {}
         self._base, self._files = Path(), FileVersions()
-        # The steps whose secrets a manifest left out.
-        self._masked: set[str] = set()
 
     @classmethod
     def load(cls, path: FilePath) -> "Pipeline":
@@ -97,15 +97,9 @@ class Pipeline(display.Result):
         >>> dqlab.Pipeline.load(path).to_frame()["kind"].tolist()
         ['filter']
         """
-        held = pipeline_file.load(path, files := FileVersions())
-        defaults: dict[str, Any] = {
-            name: held.pop(name) for name in ("source", "read", "output") if name in held
-        }
-        if "name" not in held and (stem := Path(path).stem).isidentifier():
-            held["name"] = stem.strip("_")[:64] or "job"
-        pipeline = cls(**held)
-        pipeline._defaults, pipeline._base = defaults, as_path(path).absolute().parent
-        pipeline._files = files
+        pipeline = cls.__new__(cls)
+        pipeline._base, pipeline._files = definition.FILE.path(path).absolute().parent, FileVersions()
+        pipeline._definition, pipeline._defaults = definition.load(path, pipeline._files)
         return pipeline
 
     def to_yaml(self) -> str:
@@ -132,7 +126,7 @@ class Pipeline(display.Result):
             )
         if (source := defaults.get("source")) and not re.match(r"(?i)\s*(select|with)\s", str(source)):
             defaults["source"] = sources.absolute(source, self._base)
-        return pipeline_file.to_yaml(self._reloaded()._definition, defaults)
+        return self._definition.with_steps(Step.reloaded).to_yaml(defaults)
 
     def save(self, path: FilePath) -> None:
         """Write `to_yaml()` to a file, whole or not at all.
@@ -142,7 +136,7 @@ class Pipeline(display.Result):
         path
             A new file, or a pipeline file to replace. Its comments are kept.
         """
-        pipeline_file.FILE.save(self.to_yaml(), path, self._files)
+        definition.FILE.save(self.to_yaml(), path, self._files)
 
     def run(
         self,
@@ -182,23 +176,11 @@ class Pipeline(display.Result):
         >>> job.rows["out"]
         1
         """
-        return self._reloaded()._run(source, output, client, progress, resume, catalogue, options)
+        return self._changed(Step.reloaded)._run(source, output, client, progress, resume, catalogue, options)
 
-    def _reloaded(self) -> "Pipeline":
-        """With the rules and fixes that their files hold now."""
+    def _changed(self, change: Callable[[Step], Step]) -> "Pipeline":
         own = copy.copy(self)
-        own._definition = self._definition.with_steps([s.reloaded() for s in self._definition.graph.listed])
-        return own
-
-    def _with_arguments(self, given: Mapping[str, Mapping[str, object]]) -> "Pipeline":
-        """`given` has, by the names of steps, other values for some arguments of the user's code."""
-        steps = {step.name: step for step in self._definition.graph.listed}
-        for name, values in given.items():
-            if name not in steps:
-                raise errors.unknown("step", name, steps)
-            steps[name] = steps[name].with_user_arguments(values)
-        own = copy.copy(self)
-        own._definition, own._masked = self._definition.with_steps([*steps.values()]), self._masked - {*given}
+        own._definition = self._definition.with_steps(change)
         return own
 
     def _run(
@@ -212,7 +194,7 @@ class Pipeline(display.Result):
         options: Mapping[str, object],
         earlier: Manifest | None = None,
     ) -> Job:
-        if step := min(self._masked, default=None):
+        for step in (step.name for step in self._definition.graph.steps if step.lacks_secret):
             raise errors.BadValue(
                 f"A manifest holds no password or token, and the step {step!r} needs one. Run the pipeline's "
                 f"own file, or give it again: job.rerun(output, arguments={{{step!r}: {{...}}}})."

@@ -6,11 +6,9 @@ step's name unless given.
 
 # ruff: noqa: F401
 
-import importlib
-import pkgutil
 from typing import TYPE_CHECKING
 
-from dqlab.pipelines import kinds
+from dqlab.common.registry import import_all
 from dqlab.pipelines.kinds.base import KINDS
 
 if TYPE_CHECKING:  # Only for editors and the API reference. A step works without a line here.
@@ -27,7 +25,6 @@ if TYPE_CHECKING:  # Only for editors and the API reference. A step works withou
     from dqlab.pipelines.kinds.profile import ProfileStep as profile
     from dqlab.pipelines.kinds.validate import Validate as validate
 
-for _module in pkgutil.iter_modules(kinds.__path__):
-    importlib.import_module(f"{kinds.__name__}.{_module.name}")
+import_all("dqlab.pipelines.kinds")
 globals().update(KINDS)
 __all__ = sorted(KINDS)

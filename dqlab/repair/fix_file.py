@@ -2,11 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-from ruamel.yaml.nodes import Node
-
-from dqlab.common import errors
-from dqlab.common.config_file import ConfigFile
-from dqlab.common.yaml_text import ConfigError, Document
+from dqlab.common.config import ListFile
+from dqlab.common.yaml_tree import Section
 from dqlab.repair.fix import Fix, from_plain, to_plain
 from dqlab.validation import plain
 
@@ -15,15 +12,12 @@ _CELLS = ("values", "mapping", "table", "missing", "always")
 _SINCE_VERSION_2 = {"independent", "missing", "only_strays", "only", "exact_decimals", "latest_year"}
 
 
-def _fix(document: Document, node: Node) -> Fix:
-    held = FILE.fields(document, node, _TEXTS, _CELLS)
-    try:
-        return from_plain(held)
-    except (errors.Error, *plain.MISFITS) as cause:
-        raise ConfigError(node, str(cause)) from None
+def _fix(entry: Section) -> Fix:
+    with entry.at(also=plain.MISFITS):
+        return from_plain(entry.fields(_TEXTS, _CELLS))
 
 
-FILE = ConfigFile("fix", "fixes", 2, "- fix: trim", _fix)
+FILE = ListFile("fix", "fixes", 2, "- fix: trim", _fix)
 
 
 def version_of(entries: Iterable[Mapping[str, object]]) -> int:

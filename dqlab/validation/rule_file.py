@@ -3,11 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ruamel.yaml.nodes import Node
-
 from dqlab.common import errors
-from dqlab.common.config_file import ConfigFile
-from dqlab.common.yaml_text import ConfigError, Document
+from dqlab.common.config import ListFile
+from dqlab.common.yaml_tree import Section
 from dqlab.validation import plain
 from dqlab.validation.rule import ONCE_ACCEPTED, Rule
 
@@ -33,15 +31,14 @@ def _needs_version_2(entry: Mapping[str, Any]) -> bool:
     return bool(names & _SINCE_VERSION_2) or entry.get("across_batches") == ONCE_ACCEPTED
 
 
-def _rule(document: Document, node: Node) -> Rule:
-    held = FILE.fields(document, node, _TEXTS, _CELLS)
+def _rule(entry: Section) -> Rule:
+    held = entry.fields(_TEXTS, _CELLS)
     try:
         return plain.from_plain(held)
     except (errors.Error, *plain.MISFITS) as failure:
         name, cause = plain.faulty_entry(held) or (None, failure)
-        entries = document.entries(node)  # type: ignore[arg-type]
         words = str(cause) if isinstance(cause, errors.Error) else f"{name or 'It'} cannot be used: {cause}."
-        raise ConfigError(entries[name][0] if name in entries else node, words) from None
+        raise entry.error(words, name or "") from None
 
 
-FILE: ConfigFile[Rule] = ConfigFile("rule", "rules", 2, "- rule: not_null", _rule)
+FILE = ListFile("rule", "rules", 2, "- rule: not_null", _rule)

@@ -81,7 +81,6 @@ class Flow:
     first: int
     tally: Tally = field(default_factory=Tally)
     quarantined: dict[str, pa.RecordBatch] = field(default_factory=dict)
-    messages: dict[str, dict[str, str]] = field(default_factory=dict)
     _streams: dict[str, _Stream] = field(default_factory=dict)
     # Some of the chunk's columns as the file writes them.
     written: pa.RecordBatch | None = None
@@ -154,8 +153,6 @@ class Flow:
             sieves = None
         self._streams[output] = _Stream(effect.batch, sieves)
         self.tally.update({(step, COUNTS, key): n for key, n in effect.counts.items()})
-        if effect.messages:
-            self.messages[step] = dict(effect.messages)
         self.count(step, came.batch.num_rows, effect.batch.num_rows, bad)
 
     def _set_aside(self, came: _Stream, reasons: Reasons) -> pa.RecordBatch:

@@ -117,7 +117,6 @@ class PartPass:
         self.tally = Tally()
         self.results: dict[str, object] = {}
         self.skipped: list[str] = []
-        self.messages: dict[str, dict[str, str]] = {}
 
     def flows(self) -> Generator[Flow, None, None]:
         """In the order of the rows, although several batches may be under way."""
@@ -171,7 +170,6 @@ class PartPass:
             flow.count(step.name, flow.batch(stream).num_rows)
             flow.timed(step.name, time.perf_counter() - start)
         self.tally.update(flow.tally)
-        self.messages |= {step: own | self.messages.get(step, {}) for step, own in flow.messages.items()}
         self.tally[SOURCE, ROWS, "skipped"] += sum(skip.rows for skip in chunk.skipped)
         self.skipped += map(str, chunk.skipped[: _MOST_SKIPS - len(self.skipped)])
         self.tally.observe(SOURCE, "memory_bytes", pa.total_allocated_bytes())
@@ -214,7 +212,6 @@ class PartWriter:
             files=files,
             tally=[(*key, count) for key, count in visit.tally.items() if count],
             results={name: own for name, own in visit.results.items() if not isinstance(own, bytes)},
-            messages=visit.messages,
             dependencies=self.dependencies.merged([]),
             skipped=visit.skipped,
             writing=seconds,

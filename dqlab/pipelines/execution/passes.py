@@ -33,7 +33,7 @@ from dqlab.pipelines.execution.staging import PartitionRecord, StagingDir
 from dqlab.pipelines.execution.text_types import Hints, ImplicitCasts, TextSurvey, cast_before, spellings_for
 from dqlab.pipelines.graph import SOURCE
 from dqlab.pipelines.kinds.aggregate import Aggregate
-from dqlab.pipelines.kinds.base import Effect, Step, blaming
+from dqlab.pipelines.kinds.base import Step, blaming
 from dqlab.pipelines.kinds.function import Function, shared_objects
 from dqlab.pipelines.kinds.join import Join
 from dqlab.pipelines.kinds.validate import Validate
@@ -162,8 +162,6 @@ class Passes:
         self.partitions += (done := self._pass(route, _WROTE, writer))
         for record in done:
             self.tally.update({(step, topic, key): count for step, topic, key, count in record.tally})
-            for name, messages in record.messages.items():
-                self.steps[name].messages = messages | dict(self.steps[name].messages)
             for name, result in record.results.items():
                 self.results.setdefault(name, []).append(result)
         if root == SOURCE:
@@ -179,10 +177,10 @@ class Passes:
                     self.totals[step.name] = step.result(pile.total())
 
     def _route_to(self, stream: str) -> Route:
-        steps = [self.steps[step.name] for step in self.graph.since_root(stream)]
-        return Route(
-            self.graph.root(stream), self.schemas, [_PassThrough(s) if s.only_watches else s for s in steps]
-        )
+        """For a pass that does not count, so without the steps that only watch."""
+        same, before = self.graph.same_rows, self.graph.since_root(stream)
+        steps = [self.steps[step.name].after(same(step.input)) for step in before if not step.only_watches]
+        return Route(self.graph.root(stream), self.schemas, steps)
 
     def _tasks(self, route: Route) -> list[PartTask]:
         def hints(at: int) -> dict[str, list[tuple[int, object]]]:
@@ -203,18 +201,18 @@ class Passes:
         ]
 
     def _peek(self, step: Step) -> None:
-        route = self._route_to(step.input)
+        route, stream = self._route_to(step.input), self.graph.same_rows(step.input)
         route = replace(route, steps=[s.on_trial() if isinstance(s, Function) else s for s in route.steps])
         for task in self._tasks(route):
             with contextlib.closing(PartPass(route, task, hashes=False).flows()) as flows:
                 for flow in flows:
                     with blaming(step, flow.place):
-                        if (batch := flow.batch(step.input)).num_rows and step.settle(batch):
+                        if (batch := flow.batch(stream)).num_rows and step.settle(batch):
                             return
 
     def _survey(self, step: Step, stream: str) -> tuple[pa.Table, list[list[int]]]:
         """What the step saw of a stream, and the rows of each partition's batches."""
-        route, size = replace(self._route_to(stream), gathers=[(step, stream)]), 0
+        route, size = replace(self._route_to(stream), gathers=[(step, self.graph.same_rows(stream))]), 0
 
         def check(result: Survey) -> None:
             nonlocal size
@@ -258,16 +256,6 @@ class Passes:
                 if (result := step.hook("finish")) is not None:
                     self.results[step.name] = [result]
         return [found[at] for at in range(len(tasks))]
-
-
-class _PassThrough(Step):
-    """Stands in for a step that only watches, in a pass that does not count."""
-
-    def __init__(self, step: Step) -> None:
-        super().__init__({}, {"name": step.name, "input": step.input, "output": step.output})
-
-    def apply(self, batch: pa.RecordBatch, hint: object) -> Effect:
-        return Effect(batch)
 
 
 class _Progress:

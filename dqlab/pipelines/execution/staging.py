@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
+from pydantic import ConfigDict
 
 from dqlab.common import errors
 from dqlab.common.files import copy_access
@@ -45,12 +46,13 @@ class PartitionFile(NamedTuple):
 class PartitionRecord(Record):
     """What a finished partition leaves beside its files, so that a later run can resume."""
 
+    model_config = ConfigDict(extra="forbid")  # A record of another layout is not resumed.
+
     folder: Path
     input: InputRecord
     files: list[PartitionFile]
     tally: list[tuple[str, str, str | int, int | float]]
     results: dict[str, object]
-    messages: dict[str, dict[str, str]]
     dependencies: list[Dependency]
     skipped: list[str]
     writing: float

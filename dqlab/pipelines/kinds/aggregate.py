@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from dqlab.common import errors
 from dqlab.common.types import Columns
-from dqlab.pipelines import number_keys, values
+from dqlab.pipelines import values
 from dqlab.pipelines.expressions import Expression, Mention
 from dqlab.pipelines.kinds.base import Step, Types, Uses, Wanted, Wiring, by_column, names, used_as
 from dqlab.table import arrow_types
@@ -197,8 +197,8 @@ class Grouping:
                 held[f"v{at}"] = figure.of.text.strip("`"), "times"
         for key, (name, counts) in held.items():
             own, sizes = partials[key].combine_chunks(), _floats(partials[counts]).astype(np.int64)
-            if name in self.inferred and (spelling := number_keys.spelling_of(own, sizes)):
-                text = number_keys.spelled_like(own, own.sort(), spelling)
+            if name in self.inferred and (spelling := values.spelling_of(own, sizes)):
+                text = values.spelled_like(own, own.sort(), spelling)
                 partials = partials.set_column(partials.column_names.index(key), key, text)
         return partials
 

@@ -59,15 +59,14 @@ class Reasons:
 class Effect:
     """`batch` goes on. `kept` marks its rows among those that came; None means all, or that it is unknown.
 
-    `counts` are added up over the job, and given to the step's `report`. Of the `messages` with one key, the
-    first in the order of the rows is kept.
+    `counts` are added up over the job, and given to the step's `report`, with their keys in the order of the
+    rows on which each first came up.
     """
 
     batch: pa.RecordBatch
     kept: pa.Array | None = None
     reasons: Reasons | None = None
     counts: Mapping[str, int] = field(default_factory=dict)
-    messages: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def sifted(
@@ -151,9 +150,10 @@ class Step:
     file: tuple[str, Path] | None = None
     # Its input's columns. An argument such as key="id" that names one is no secret.
     _public: Sequence[str] = ()
-    # A job sets these: where the user's code is heard reading, and before `report`, the batches' messages.
+    # Whether it is from a manifest, which left out its password.
+    lacks_secret = False
+    # A job sets this, to hear what the user's code reads.
     dependencies = Dependencies()
-    messages: Mapping[str, str] = MappingProxyType({})
     schema: pa.Schema
 
     def __init_subclass__(cls) -> None:
@@ -174,6 +174,10 @@ class Step:
         return [self.input]
 
     @property
+    def wiring(self) -> dict[str, str]:
+        return {key: getattr(self, key) for key in WIRING if getattr(self, key)}
+
+    @property
     def lookups(self) -> Sequence["Lookup"]:
         return ()
 
@@ -187,6 +191,10 @@ class Step:
     def user_arguments(self) -> list[Mapping[str, object]]:
         """What it hands to the user's code, which may hold a password or a path."""
         return []
+
+    def recording(self) -> contextlib.AbstractContextManager[None]:
+        """For the time in which the user's code may run."""
+        return self.dependencies.recording() if self.functions() else contextlib.nullcontext()
 
     def scrubbed(self, text: str) -> str:
         given = [*self.user_arguments(), self.dependencies.variables()]
@@ -207,8 +215,7 @@ class Step:
     def _replaced(self, changes: Mapping[str, object]) -> Self:
         with blaming(self):
             make: Callable[..., Self] = type(self)
-            wiring = {key: getattr(self, key) or None for key in WIRING}
-            step = make(**{**self.given, **wiring, **changes})
+            step = make(**{**self.given, **self.wiring, **changes})
         step.place = self.place
         return step
 
@@ -291,7 +298,7 @@ class Step:
         return {}
 
     def __repr__(self) -> str:
-        given = self.shown_arguments() | {key: getattr(self, key) for key in WIRING if getattr(self, key)}
+        given = self.shown_arguments() | self.wiring
         return f"steps.{self.kind}({', '.join(f'{name}={value!r}' for name, value in given.items())})"
 
 

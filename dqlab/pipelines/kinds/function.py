@@ -174,7 +174,7 @@ class Function(Step):
         return any(map(len, results)) and not any(map(pa.types.is_null, self.schema.types))
 
     def hook(self, name: str) -> object:
-        with self.dependencies.recording():
+        with self.recording():
             result = getattr(self.code, name)() if hasattr(self.code, name) else None
         try:
             held = json.loads(json.dumps(result, default=lambda own: own.item(), allow_nan=False))
@@ -195,7 +195,7 @@ class Function(Step):
         own = copy.copy(self)
         own.is_made = isinstance(self.code, type)
         if isinstance(self.code, type):
-            with self.dependencies.recording():
+            with self.recording():
                 own.code = self.code(**self.keywords)
             own.hook("start")
         return own
@@ -207,7 +207,7 @@ class Function(Step):
         """The rows on which it raises are found by halving the batch."""
         call: Callable[..., object] = self.code  # type: ignore[assignment]
         try:
-            with self.dependencies.recording():
+            with self.recording():
                 result = call(batch) if self.is_made else call(batch, **self.keywords)
         except Exception as cause:
             if self.on_error == "stop" or isinstance(cause, MemoryError):

@@ -1,6 +1,5 @@
 """The step that fills missing values."""
 
-import contextlib
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -187,7 +186,7 @@ class ImputeStep(WholeOrBatch):
             # A method that is named needs no time to be chosen.
             options = {"max_gap": self.max_gap or math.inf, "budget": 0.01, "progress": False}
             dq = DataQuality(table, time=self.time, by=self.by or None, keep_rows=len(table))
-            with self.dependencies.recording() if self.functions() else contextlib.nullcontext():
+            with self.recording():
                 table = dq.impute(gappy, method=self.own_method, seed=self.seed or 0, **options).data  # type: ignore[arg-type]
         return [table[name].combine_chunks() for name in self.columns]
 

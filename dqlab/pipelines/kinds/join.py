@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from dqlab.common import arguments, display, errors
 from dqlab.common.types import Columns
-from dqlab.pipelines import number_keys, values
+from dqlab.pipelines import values
 from dqlab.pipelines.kinds.base import (
     Effect,
     Reasons,
@@ -141,7 +141,7 @@ class Join(Step):
         for name in self.theirs:  # As in SQL, a missing key matches nothing.
             table = table.filter(values.column(table, name).is_valid())
         self.keys = self._keys(table, self.theirs)
-        self.spellings = list(map(number_keys.spelling_of, self.keys))
+        self.spellings = list(map(values.spelling_of, self.keys))
         self.added = {name: own.take(table.columns[-1].combine_chunks()) for name, own in self.added.items()}
         firsts = values.matches(self.keys, self.keys).to_numpy()
         if len(repeats := np.flatnonzero(firsts != np.arange(len(firsts)))):
@@ -160,9 +160,7 @@ class Join(Step):
         keys = self._keys(batch, self.ours)
         for at, (own, known, spelling) in enumerate(zip(keys, self.keys, self.spellings, strict=True)):
             if spelling:
-                keys[at] = pc.if_else(
-                    pc.is_in(own, known), own, number_keys.spelled_like(own, known, spelling)
-                )
+                keys[at] = pc.if_else(pc.is_in(own, known), own, values.spelled_like(own, known, spelling))
         found = values.matches(keys, self.keys)
         batch = values.with_columns(batch, {name: own.take(found) for name, own in self.added.items()})
         counts = {"unmatched": found.null_count}

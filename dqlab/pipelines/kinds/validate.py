@@ -1,6 +1,5 @@
 """The step that checks rules, and sends the rows that break one to quarantine."""
 
-import contextlib
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -30,6 +29,7 @@ from dqlab.pipelines.kinds.base import (
     used_as,
 )
 from dqlab.pipelines.kinds.lookup import Lookup
+from dqlab.pipelines.manifest import CheckRecord
 from dqlab.table import arrow_types
 from dqlab.table.expressions.functions import Use
 from dqlab.table.frames import to_table
@@ -102,7 +102,7 @@ class Validate(WholeOrBatch):
         narrow = tuple(CheckScope) if per_batch else (CheckScope.ROW, CheckScope.SCHEMA)
         wide = [at for at, rule in enumerate(self.rules) if rule._scope not in narrow]
         self.local = [at for at in range(len(self.rules)) if at not in wide]
-        self.whole = [at for at in wide if self.rules[at]._check.marks_rows]
+        self.whole = [at for at in wide if self.rules[at].marks_rows]
         # These mark no rows, so their verdicts can wait until all has been read.
         self.late = [at for at in wide if at not in self.whole]
         self.surveys = bool(self.whole)
@@ -145,7 +145,7 @@ class Validate(WholeOrBatch):
     def uses(self, types: Types, looked_in: pa.Schema | None = None) -> Uses:
         """These rules say themselves what a stray cell counts for."""
         for rule in self.rules:
-            is_lenient = rule._has_tolerance or rule.severity == WARNING
+            is_lenient = rule.has_tolerance or rule.severity == WARNING
             yield from used_as(Use.TEXT, [*files.spelled_names(rule), *(rule.columns if is_lenient else ())])
 
     def fit(self, schema: pa.Schema) -> pa.Schema:
@@ -159,7 +159,7 @@ class Validate(WholeOrBatch):
                 self.verdicts[at] = outcome.Outcome(rule, outcome.WARNED, str(problem))
             else:
                 if rule._check.remembered_key:  # A job has no earlier batches, as the check will say.
-                    self.verdicts[at] = validation.outcome(rule, blank, validation.spans_for)
+                    self.verdicts[at] = validation.outcome(rule, blank)
         self.local, self.whole, self.late = (
             [at for at in own if at not in self.verdicts] for own in (self.local, self.whole, self.late)
         )
@@ -188,9 +188,6 @@ class Validate(WholeOrBatch):
         self.surveys, self._rows_peeked = bool(self.whole), self._rows_peeked + batch.num_rows
         return self._rows_peeked >= _PEEKED_ROWS
 
-    def _recording(self) -> contextlib.AbstractContextManager[None]:
-        return self.dependencies.recording() if self.functions() else contextlib.nullcontext()
-
     def _outcomes(self, rules: Sequence[Rule], data: pa.RecordBatch | pa.Table) -> list[outcome.Outcome]:
         functions.DEFINED.update(self.defined)  # A worker process has not run the user's definitions.
         by_view: dict[tuple[bool, frozenset[str]], list[Rule]] = {}
@@ -204,11 +201,11 @@ class Validate(WholeOrBatch):
         by_rule: dict[int, outcome.Outcome] = {}
         for (only_gaps, chosen), group in by_view.items():
             sheet = ValidationContext(*to_table(_as_written(data, chosen, only_gaps)), tables=self.sheets)
-            with self._recording():
+            with self.recording():
                 by_rule |= zip(map(id, group), validation.outcomes(group, sheet)[-len(group) :], strict=True)
         found = [by_rule[id(rule)] for rule in rules]
         for own in found:
-            if own.status == outcome.ERROR and own.rule._check.marks_rows:
+            if own.status == outcome.ERROR and own.rule.marks_rows:
                 # Going on would publish rows that were never checked.
                 raise errors.BadValue(f"The rule '{own.rule.name}' cannot be checked. {own.message}")
         return found
@@ -252,7 +249,7 @@ class Validate(WholeOrBatch):
 
     def apply(self, batch: pa.RecordBatch, hint: object) -> Effect:
         rows: dict[int, np.ndarray] = dict(hint) if isinstance(hint, dict) else {}
-        counts, messages = Counter(rows=batch.num_rows), {}
+        counts = Counter(rows=batch.num_rows)
         found = self._outcomes([self.rules[at] for at in self.local], batch)
         for at, own in zip(self.local, found, strict=True):
             state = rule_state.of_outcome(own)
@@ -260,42 +257,33 @@ class Validate(WholeOrBatch):
             if own.rows is not None:
                 rows[at] = own.rows
             if state.note:
-                messages[str(at)] = self.scrubbed(state.note)
+                counts[f"note {at} {self.scrubbed(state.note)}"] = 1
         reasons, is_strict = Reasons(batch.num_rows), np.zeros(batch.num_rows, dtype=bool)
         for at in sorted(rows):
             if (rule := self.rules[at]).severity != WARNING:
                 reasons.add(rows[at], rule.name)
-                is_strict[rows[at]] |= not rule._has_tolerance
+                is_strict[rows[at]] |= not rule.has_tolerance
         counts["tolerated"] = int((reasons.is_bad & ~is_strict).sum())
-        batch = batch.select(self.schema.names)
-        return replace(Effect.sifted(batch, reasons, counts=counts), messages=messages)
+        return Effect.sifted(batch.select(self.schema.names), reasons, counts=counts)
 
     def report(self, counts: Counter[str]) -> StepReport:
         """`tolerated` rows broke only rules that say themselves how many are too many."""
         checks: list[dict[str, object]] = []
         for at, rule in enumerate(self.rules):
             chosen, tested, failing, faults = (counts[f"{name} {at}"] for name in COUNTS)
-            totals = RuleState(chosen, tested, failing, faults, self.messages.get(str(at), ""))
+            notes = (key.split(" ", 2)[2] for key in counts if key.startswith(f"note {at} "))
+            totals = RuleState(chosen, tested, failing, faults, next(notes, ""))
             row = (self.verdicts.get(at) or rule_state.outcome_of(rule, totals, counts["rows"])).to_row()
             is_broken = row["status"] == outcome.FAILED
-            is_set_aside = rule._check.marks_rows and row["failing"] and rule.severity != WARNING
-            if is_set_aside and not (is_broken and rule._has_tolerance):
+            is_set_aside = rule.marks_rows and row["failing"] and rule.severity != WARNING
+            if is_set_aside and not (is_broken and rule.has_tolerance):
                 row["status"] = QUARANTINED
             row["message"] = self.scrubbed(row["message"])
             if self.user_arguments():
                 row["rule"] = self.scrubbed(row["rule"])
             # What was observed is left out, since it would quote the data.
-            checks.append(
-                {
-                    "rule": row["rule"],
-                    "kind": row["kind"],
-                    "status": row["status"],
-                    "tested": row["tested"],
-                    "failing": row["failing"],
-                    "message": row["message"],
-                    "is_broken": is_broken,
-                }
-            )
+            kept = {name: value for name, value in row.items() if name in CheckRecord.model_fields}
+            checks.append(kept | {"is_broken": is_broken})
         return super().report(counts) | {"checks": checks, "tolerated": counts["tolerated"]}
 
 
