@@ -28,9 +28,10 @@ def _attach(frame: "pd.DataFrame") -> object:
 
 def _attach_to_partitions(frame: "DaskFrame") -> object:
     """The DataQuality of this Dask dataframe."""
-    from dqlab.scanning.partitioned import OfPartitions
+    from dqlab.engines.sources import Partitions
+    from dqlab.quality import following
 
-    return OfPartitions(frame)  # Dask keeps it in the frame's __dict__.
+    return following(Partitions(frame))  # Dask keeps it in the frame's __dict__.
 
 
 class _ImportWatcher:

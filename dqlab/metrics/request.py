@@ -4,6 +4,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from dqlab.common import display, errors
 from dqlab.common.registry import function_name
 from dqlab.metrics import users
@@ -51,7 +53,8 @@ class MetricRequest:
             summary = summary.flipped()
         try:
             found = self.metric.read(MetricInput(summary, self.columns, schema), **self.options)
-            if isinstance(found, MetricValues) and (level := self.metric.withheld_with):
+            level = self.metric.withheld_with
+            if level and isinstance(found, MetricValues) and np.count_nonzero(summary.withheld):
                 return without_withheld(found, summary.withheld >= level)
             return found
         except Exception as cause:

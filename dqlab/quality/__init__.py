@@ -11,6 +11,7 @@ from dqlab import recording
 from dqlab.common import display, errors
 from dqlab.common.files import FileVersions, as_path
 from dqlab.common.types import DurationLike, FilePath, Json, TableLike, TimeLike
+from dqlab.engines.sources import Source
 from dqlab.metrics.scope import groups_of
 from dqlab.quality.anomalies import AnomalyMethods
 from dqlab.quality.imputation import ImputationMethods
@@ -89,7 +90,7 @@ class DataQuality(
         self._tracker = Tracker(self._holder)
 
     @classmethod
-    def _of(cls, state: State, followed: pd.DataFrame | None = None) -> DataQuality:
+    def _of(cls, state: State, followed: pd.DataFrame | Source | None = None) -> DataQuality:
         dq = cls.__new__(cls)
         dq._holder = StateRef(state, followed)
         dq._tracker = Tracker(dq._holder)
@@ -430,5 +431,6 @@ def of_file(source: FilePath, read: Callable[[], DataQuality]) -> DataQuality:
     return dq
 
 
-def following(frame: pd.DataFrame) -> DataQuality:
-    return DataQuality._of(State().synced(frame), frame)
+def following(data: pd.DataFrame | Source) -> DataQuality:
+    """A source is not scanned until it is first asked about."""
+    return DataQuality._of(State().synced(data) if isinstance(data, pd.DataFrame) else State(), data)

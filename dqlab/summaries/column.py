@@ -58,7 +58,7 @@ class ColumnSummary:
         """The finite values of a column of numbers, booleans, timestamps or durations."""
         return next((lane for lane in self.lanes.values() if lane.tally), None) or self.lane(kinds.NUMBER)
 
-    @property
+    @cached_property
     def withheld(self) -> np.ndarray:
         return self.ordered.withheld
 

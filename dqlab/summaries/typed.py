@@ -71,7 +71,7 @@ class TypedSummary:
     def withheld(self) -> np.ndarray:
         """For each cell: 0, EXTREMES, SPREAD or MOMENTS."""
         levels = self.digest.withheld if self.digest else None
-        return np.zeros_like(self.count) if levels is None else levels
+        return np.zeros(len(self.count), np.int64) if levels is None else levels
 
     @property
     def is_whole(self) -> bool:
