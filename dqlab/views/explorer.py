@@ -4,6 +4,8 @@ import threading
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
+from markupsafe import Markup
+
 from dqlab.views import applied, snapshot
 from dqlab.views.follower import Follower
 from dqlab.views.gate import Gate
@@ -26,7 +28,7 @@ class Explorer(Output):
     def __repr__(self) -> str:
         return snapshot.as_text(self._subject)
 
-    def _picture(self) -> str:
+    def _picture(self) -> Markup:
         return snapshot.as_html(self._subject)
 
     @staticmethod

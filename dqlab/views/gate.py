@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from dqlab.common import errors
-from dqlab.engines.cache import CAUSE_AND_REMEDY
+from dqlab.common.notes import fact_of
 
 Change = Callable[[Any], object]
 
@@ -51,10 +51,9 @@ def lacks_rows(dq: Any) -> bool:
     return gate_of(dq) is not None and not dq._state.store.has_rows
 
 
-def for_reader(dq: Any, reason: str) -> str:
+def for_reader(dq: Any, said: str | Exception) -> str:
     """A visitor has no Python in which to give the rows again."""
-    said, remedy, _ = reason.partition(CAUSE_AND_REMEDY)
-    return f"{said}." if remedy and gate_of(dq) else reason
+    return fact_of(said) if gate_of(dq) else str(said)
 
 
 def for_owner(dq: Any, advice: str) -> str:

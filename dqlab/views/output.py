@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from IPython import get_ipython
 from IPython.display import publish_display_data
+from markupsafe import Markup
 
 from dqlab.common import arguments
 from dqlab.views import snapshot
@@ -29,7 +30,7 @@ class Output:
         self._subject = subject
         self._hosts: list[Host] = []
 
-    def _picture(self) -> str:
+    def _picture(self) -> Markup:
         raise NotImplementedError
 
     # Static, so that a host keeps no hold on the subject through it.
@@ -55,10 +56,10 @@ class Output:
             return bundle  # A terminal.
         picture = self._picture()
         if hasattr(shell, "kernel"):
-            publish_display_data({"text/html": snapshot.understudy(picture), "text/plain": ""})
+            publish_display_data({"text/html": snapshot.HTML.understudy(picture), "text/plain": ""})
         host = self._host(picture, keep_data=False)
         self._hosts.append(host)
-        bundle["text/html"] = snapshot.standalone(picture)
+        bundle["text/html"] = snapshot.HTML.standalone(picture)
         bundle[WIDGET_TYPE] = {"version_major": 2, "version_minor": 0, "model_id": host.model_id}
         return bundle
 

@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, ClassVar
 
 import panel as pn
 import param
+from markupsafe import Markup
 from panel.custom import JSComponent
 
 from dqlab.table.labels import ColumnKey
-from dqlab.views import column_detail, column_table, headline, maps, markup, panes, theme
+from dqlab.views import details, panes, snapshot, theme
 from dqlab.views.searching import BackgroundSearch
+from dqlab.views.templates import failure, guarded
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
@@ -41,8 +43,8 @@ class Overview:
         self.browser.param.watch(lambda _event: self._show_column(), "selected")
         self._charts = panes.Charts("column-charts")
         self._sections = [
-            panes.Section("Missing values", lambda: maps.missing(dq)),
-            panes.Section("Correlations", lambda: maps.correlations(dq)),
+            panes.Section("Missing values", lambda: details.missing(dq)),
+            panes.Section("Correlations", lambda: details.correlations(dq)),
         ]
         self.layout = pn.Column(
             self.browser,
@@ -69,14 +71,14 @@ class Overview:
 
     def refresh(self) -> None:
         self._show_findings()
-        self.browser.table = markup.guarded(lambda: column_table.table(self._dq))
+        self.browser.table = guarded(lambda: snapshot.column_table(self._dq))
         self._keep_selection()
         for section in self._sections:
             section.refresh()
 
     def _show_findings(self) -> None:
         read = self._search.read
-        self.browser.findings = markup.guarded(lambda: headline.findings(self._dq, read(), MOST_FINDINGS))
+        self.browser.findings = guarded(lambda: snapshot.HTML.findings(self._dq, read(), MOST_FINDINGS))
 
     def _show_cell_findings(self) -> None:
         self._show_findings()
@@ -104,10 +106,8 @@ class Overview:
         position = self.browser.selected
         try:
             exists = 0 <= position < len(self._dq.columns)
-            html, parts = (
-                column_detail.describe(self._dq, position, self._search.read) if exists else ("", [])
-            )
+            html, parts = details.column(self._dq, position, self._search.read) if exists else (Markup(), [])
         except Exception as error:
-            html, parts = markup.failure(error), []
-        self.browser.detail = f'<div data-column="{position}">{html}</div>'
+            html, parts = failure(error), []
+        self.browser.detail = details.HTML.opened(position, html)
         self._charts.show(parts)

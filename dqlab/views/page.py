@@ -5,15 +5,17 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import panel as pn
+from markupsafe import Markup
 
 from dqlab.table.labels import ColumnKey
-from dqlab.views import headline, markup, panes, theme
+from dqlab.views import panes, snapshot, theme
 from dqlab.views.constraints import ConstraintsTab
 from dqlab.views.gate import staleness
 from dqlab.views.impute import ImputeTab
 from dqlab.views.overview import Overview
 from dqlab.views.refresh import RefreshTab
 from dqlab.views.repair import RepairTab
+from dqlab.views.templates import guarded, ui
 from dqlab.views.windows import WindowsTab
 
 if TYPE_CHECKING:
@@ -70,7 +72,7 @@ class ExplorerPage:
             if isinstance(tab, Overview):
                 tab.on_seek(self._open_fix)
         self._header = panes.Text()
-        self._header_html = ""
+        self._header_html = Markup()
         # Not dynamic=True: it removes hidden tabs from the document, and their charts stop updating.
         self._switcher = pn.Tabs(
             *zip(TABS, (tab.layout for tab in self.tabs), strict=True),
@@ -98,14 +100,13 @@ class ExplorerPage:
                 self._switcher.active = at
 
     def refresh(self) -> None:
-        self._header.show(f'<p class="dq-status dq-busy" role="status">Updating…</p>{self._header_html}')
+        self._header.show(ui.status("Updating…", is_busy=True) + self._header_html)
         # A closed tab stops its polling and searching.
         for at, tab in enumerate(self.tabs):
             tab.layout.visible = at == self._switcher.active
         try:
             self.tabs[self._switcher.active].refresh()
         finally:
-            self._header_html = markup.guarded(lambda: headline.header(self._dq))
+            self._header_html = guarded(lambda: snapshot.HTML.header(self._dq))
             stale = staleness(self._dq)
-            status = f'<p class="dq-status" role="status">{"Not live" if stale else "Live"}</p>'
-            self._header.show(status + self._header_html + (markup.note(stale) if stale else ""))
+            self._header.show(ui.status("Not live" if stale else "Live") + self._header_html + ui.note(stale))

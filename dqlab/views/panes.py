@@ -3,8 +3,10 @@
 from collections.abc import Callable, Sequence
 
 import panel as pn
+from markupsafe import Markup
 
-from dqlab.views import charts, markup, theme
+from dqlab.views import charts, theme
+from dqlab.views.templates import failure, ui
 
 # Charts are drawn as SVG in the text's colour, so they follow the theme and shrink to a narrow cell.
 _CHART_STYLE = f"""
@@ -20,14 +22,15 @@ class Text:
             sizing_mode="stretch_width", margin=0, stylesheets=[theme.STYLESHEET], disable_math=True
         )
 
-    def show(self, html: str) -> None:
-        self.pane.object = f'<div class="dq">{html}</div>'
+    def show(self, html: Markup) -> None:
+        # Panel escapes the text for its journey, which would escape a Markup twice.
+        self.pane.object = str(ui.pane(Markup(html)))
 
 
 def waiting(words: str) -> pn.Column:
     """A tab's layout until it is first drawn."""
     text = Text()
-    text.show(f'<div style="margin-top:12px">{markup.empty(words)}</div>')
+    text.show(ui.waiting(words))
     return pn.Column(text.pane, sizing_mode="stretch_width", margin=0)
 
 
@@ -55,7 +58,7 @@ class Charts:
 class Section:
     """A heading, a sentence and charts, which fail alone."""
 
-    def __init__(self, title: str, read: Callable[[], tuple[str, list[charts.Spec]]]) -> None:
+    def __init__(self, title: str, read: Callable[[], tuple[Markup, list[charts.Spec]]]) -> None:
         self._title = title
         self._read = read
         self._text = Text()
@@ -66,10 +69,10 @@ class Section:
         try:
             html, parts = self._read()
         except Exception as error:
-            html, parts = markup.failure(error), []
-        self._text.show(markup.heading(self._title) + html)
+            html, parts = failure(error), []
+        self._text.show(ui.heading(self._title) + Markup(html))
         self._charts.show(parts)
 
     def hide(self) -> None:
-        self._text.show("")
+        self._text.show(Markup())
         self._charts.show([])

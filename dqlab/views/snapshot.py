@@ -1,40 +1,53 @@
-"""The explorer with no kernel behind it: for the first moment, saved notebooks and terminals."""
+"""The explorer with no kernel behind it: the table's size, its findings and its columns.
 
-from typing import TYPE_CHECKING
+It is the first paint, and what saved notebooks and terminals show. The Overview tab and the report reuse its
+parts. Nothing here loads a charting library.
+"""
+
+import math
+import numbers
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import pandas as pd
+from markupsafe import Markup
 
 from dqlab.common import display
-from dqlab.views import column_table, headline, markup, searching, theme
+from dqlab.metrics.measurement import ERROR, Measurement, is_known
+from dqlab.views import gate, searching, theme, wording
+from dqlab.views.templates import Macros
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
 
-MOST_FINDINGS = 20
-MOST_COLUMNS = 40
-
-_SLOT = ".jp-OutputArea-child:has(.dq-understudy)"
-_LOST_WIDGET = ".jp-OutputArea-output.jupyter-widgets"
-# Its advice to run the cell comes late, because a cell that is running shows it for a moment too.
-_UNDERSTUDY_STYLE = f"""
-{_SLOT}:has(+ * :is(.dq, .dq-host)), {_SLOT} + :has({_LOST_WIDGET}) {{ display: none; }}
-.jp-OutputArea-child .dq-understudy {{ display: block !important; }}
-.dq-understudy .dq-status {{ animation: dq-late 0s 2s backwards; }}
-@keyframes dq-late {{ from {{ visibility: hidden; }} }}
-"""
+MOST_FINDINGS, MOST_COLUMNS = 20, 40
+BINNED_KINDS = ("number", "timestamp", "duration")
+_FIGURES = ("distinct", "min", "mean", "max")
+_SPARK_WIDTH, _SPARK_HEIGHT = 100, 20
 
 
-def as_html(dq: "DataQuality") -> str:
-    return (
-        markup.guarded(lambda: headline.header(dq))
-        + markup.guarded(lambda: headline.findings(dq, searching.quick(dq), MOST_FINDINGS))
-        + markup.heading("Columns")
-        + markup.guarded(lambda: column_table.table(dq, MOST_COLUMNS))
-    )
+class Figure(NamedTuple):
+    """A cell of the table of columns. The browser sorts by `number`."""
+
+    text: str
+    tooltip: str
+    number: float | str = ""
+
+
+class Sparkline(NamedTuple):
+    path: str
+    bar_width: float
+    mark: str
+
+
+def as_html(dq: "DataQuality") -> Markup:
+    return HTML.picture(dq, MOST_FINDINGS, MOST_COLUMNS)
 
 
 def as_text(dq: "DataQuality") -> str:
     try:
         found = dq.findings(cells=False).to_frame()
-        lines = [f"{headline.size(dq)}; {headline.tally(found) or 'no findings'}"]
+        lines = [f"{_size(dq)}; {_tally(found) or 'no findings'}"]
         shown = found.head(MOST_FINDINGS)
         lines += map("{}: {}".format, shown["severity"], shown["message"])
     except Exception as error:
@@ -42,20 +55,64 @@ def as_text(dq: "DataQuality") -> str:
     return "\n".join(map(display.printable, lines))
 
 
-def standalone(picture: str) -> str:
-    # The classes stop MathJax from reading dollar signs in users' text.
-    return (
-        f'<style>{theme.STYLESHEET}</style><div class="dq tex2jax_ignore mathjax_ignore">'
-        f'<p class="dq-status">A snapshot. Run the cell for the live explorer.</p>{picture}</div>'
+def _size(dq: "DataQuality") -> str:
+    return f"{display.count(int(dq.metric('rows')), 'row')} × {display.count(len(dq.columns), 'column')}"
+
+
+def _tally(findings: pd.DataFrame) -> str:
+    amounts = findings["severity"].astype(str).value_counts()
+    nouns = {"error": "error", "warning": "warning", "info": "note"}
+    return ", ".join(display.count(amounts[level], nouns[level]) for level in nouns if level in amounts)
+
+
+def column_table(dq: "DataQuality", most: int | None = None, *, values: bool = True) -> Markup:
+    """Without `values`, no figure or reason shows that could be a cell's."""
+    metrics = _FIGURES if values else ("distinct",)
+
+    def rows() -> Iterator[tuple[str, str, Sparkline | None, list[Figure]]]:
+        profile = dq.profile(metrics=["kind", "missing_rate", "histogram", "top_values", *_FIGURES])
+        for name, column in zip(wording.names(dq.columns), dq.columns[:most], strict=False):
+            kind = profile.measure("kind", column)
+            spread = profile.measure("histogram" if kind.value in BINNED_KINDS else "top_values", column)
+            figures = [
+                _figure(one, profile.measure(one, column), values) for one in ("missing_rate", *metrics)
+            ]
+            yield name, str(kind), _sparkline(spread), figures
+
+    return HTML.column_table(rows(), metrics, most, len(dq.columns))
+
+
+def _figure(metric: str, measurement: Measurement, values: bool) -> Figure:
+    if not is_known(measurement):
+        return Figure("error" if measurement.status == ERROR else "", measurement.reason if values else "")
+    value, text = measurement.value, wording.figure(metric, measurement)
+    if isinstance(value, pd.Timestamp):  # A cell has room for the date alone.
+        return Figure(wording.mark(measurement) + str(value.date()), text)
+    return Figure(
+        text, text, value if isinstance(value, numbers.Real) and not isinstance(value, bool) else ""
     )
 
 
-def understudy(picture: str) -> str:
-    """An output, placed before the widget, that JupyterLab shows for as long as the widget does not.
-
-    For a widget whose kernel is gone, JupyterLab prints "model not found" and ignores its `text/html`.
-    """
-    return (
-        f"<style>{_UNDERSTUDY_STYLE}</style>"
-        f'<div class="dq-understudy" hidden style="display:none">{standalone(picture)}</div>'
+def _sparkline(distribution: Measurement) -> Sparkline | None:
+    if not is_known(distribution) or not any(counts := distribution.value["count"].tolist()):
+        return None
+    step, tallest = min(10, (_SPARK_WIDTH - 10) / len(counts)), max(counts)
+    # Heights round up, so that a lone extreme value shows.
+    path = "".join(
+        f"M{(index + 0.5) * step:.1f} {_SPARK_HEIGHT}v-{math.ceil(count / tallest * (_SPARK_HEIGHT - 1))}"
+        for index, count in enumerate(counts)
+        if count > 0
     )
+    return Sparkline(path, round(step * 0.8, 1), wording.mark(distribution))
+
+
+HTML = Macros(
+    "snapshot.html",
+    size=_size,
+    tally=_tally,
+    columns_of=column_table,
+    quick=searching.quick,
+    gate=gate,
+    theme=theme,
+    SPARK=(_SPARK_WIDTH, _SPARK_HEIGHT),
+)

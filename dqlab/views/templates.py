@@ -1,5 +1,6 @@
 """The Jinja environment that makes all HTML of the views. It escapes every value that is not `Markup`."""
 
+import base64
 import logging
 import re
 from collections.abc import Callable, Iterator
@@ -83,10 +84,10 @@ def failure(error: Exception) -> Markup:
     return ui.broken(f"{type(error).__name__}: {error}")
 
 
-def guarded(build: Callable[[], Markup]) -> Markup:
-    """One part of a view, which fails alone."""
+def guarded(caller: Callable[[], Markup]) -> Markup:
+    """One part of a view, which fails alone. In a template: `{% call guarded() %}`."""
     try:
-        return build()
+        return caller()
     except Exception as error:
         return failure(error)
 
@@ -96,6 +97,12 @@ def _rows(frame: pd.DataFrame) -> Iterator[tuple[object, ...]]:
     return zip(*(column.array for _, column in frame.items()), strict=True)
 
 
+def _image(svg: str) -> str:
+    """The source of an <img>, because JupyterLab and GitHub strip inline SVG from a saved output."""
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
+
+
+ENVIRONMENT.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 ENVIRONMENT.globals.update(ui=ui, controls=controls, failure=failure, guarded=guarded, zip=zip)
 ENVIRONMENT.tests.update(missing=lambda value: pd.api.types.is_scalar(value) and pd.isna(value))
 ENVIRONMENT.filters.update(
@@ -111,4 +118,5 @@ ENVIRONMENT.filters.update(
     thousands="{:,}".format,
     agree=lambda amount, one, many: one if amount == 1 else many,
     rows=_rows,
+    image=_image,
 )

@@ -56,3 +56,12 @@ def duration(seconds: float) -> str:
         f"{size:,.{2 if size < 0.1 else 1 if size < 10 else 0}f}".removesuffix(".00").removesuffix(".0")
         + unit
     )
+
+
+def size(amount: float) -> str:
+    """
+    >>> [size(amount) for amount in (0, 999, 48_200, 2.5e6)]
+    ['0 B', '999 B', '48.2 kB', '2.5 MB']
+    """
+    power = min(int(math.log10(max(amount, 1)) + 0.0002) // 3, 4)
+    return f"{amount / 1000**power:.3g} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"

@@ -17,7 +17,7 @@ from helpers import is_freed
 from panel.io.resources import CDN_DIST
 
 import dqlab
-from dqlab.views import bridge, column_detail, column_table, follower, maps, page, snapshot
+from dqlab.views import bridge, details, follower, page, snapshot
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 AWKWARD = {
@@ -84,11 +84,11 @@ def dq():
 @pytest.mark.parametrize("name", AWKWARD)
 def test_every_part_shows_for_an_awkward_frame(name, form):
     dq = FORMS[form](dqlab.DataQuality(AWKWARD[name]))
-    html = html_of(drawn(dq)) + snapshot.as_html(dq)
+    html = html_of(drawn(dq)) + str(snapshot.as_html(dq))
     assert "dq-failure" not in html
     assert html.count(f"{len(AWKWARD[name])} row") >= 2
     for position in range(len(dq.columns)):
-        text, charts = column_detail.describe(dq, position)
+        text, charts = details.column(dq, position)
         assert "failed" not in text
         assert all(map(rows_of, charts))
 
@@ -99,13 +99,13 @@ def test_columns_that_come_and_go_between_batches(dq):
 
 
 def test_big_integers_keep_every_digit():
-    assert f"{2**62 + 3:,}" in column_table.table(AWKWARD["huge"].dq)
+    assert f"{2**62 + 3:,}" in snapshot.column_table(AWKWARD["huge"].dq)
 
 
 def test_users_text_is_escaped():
     frame = pd.DataFrame({HOSTILE: [HOSTILE, 7, None], f"{HOSTILE}1": [1, 2, 4], f"{HOSTILE}2": [1, 2, 5]})
     dq = dqlab.DataQuality(frame, by=HOSTILE + "1")
-    html = html_of(drawn(dq)) + snapshot.as_html(dq)
+    html = html_of(drawn(dq)) + str(snapshot.as_html(dq))
     assert escape(HOSTILE) in html
     assert "<img src=x" not in html
 
@@ -114,9 +114,9 @@ def test_estimates_are_marked_and_charts_stay_small():
     frame = pd.DataFrame({"x": np.random.default_rng(0).normal(size=300_000)})
     dq = dqlab.DataQuality(frame[:150_000]).merge(dqlab.DataQuality(frame[150_000:]))
     assert dq.measure("distinct", "x").status == "approximate"
-    assert re.search(r"≈\d{3},\d{3}<", column_table.table(dq))
-    assert "approximate distribution" in column_table.table(dq)
-    html, [histogram] = column_detail.describe(dq, 0)
+    assert re.search(r"≈\d{3},\d{3}<", snapshot.column_table(dq))
+    assert "approximate distribution" in snapshot.column_table(dq)
+    html, [histogram] = details.column(dq, 0)
     assert "Median</dt><dd>≈" in html
     assert "≈" in histogram["title"]
     assert [row["rows"][0] for row in rows_of(histogram)] == ["≈"] * 20
@@ -124,12 +124,12 @@ def test_estimates_are_marked_and_charts_stay_small():
 
 def test_a_chart_of_lengths_is_bounded():
     dq = dqlab.DataQuality(pd.DataFrame({"text": ["x" * length for length in range(1, 400)]}))
-    assert max(len(rows_of(chart)) for chart in column_detail.describe(dq, 0)[1]) == 50
+    assert max(len(rows_of(chart)) for chart in details.column(dq, 0)[1]) == 50
 
 
 def test_the_heat_map_says_when_the_cap_was_hit(dq):
-    assert "cap" not in maps.correlations(dq)[0]
-    assert "only 1 of 3 pairs" in maps.correlations(dq.configure(max_pairs=1))[0]
+    assert "cap" not in details.correlations(dq)[0]
+    assert "only 1 of 3 pairs" in details.correlations(dq.configure(max_pairs=1))[0]
 
 
 def test_a_part_fails_alone(dq, monkeypatch):
@@ -247,5 +247,5 @@ print(bundle["text/plain"])
 
 def test_only_correlations_that_are_there_are_called_strong():
     frame = pd.DataFrame({"a": [1, 2, 3, 4] * 5, "b": [1, -1, -1, 1] * 5})
-    assert "No two columns are correlated beyond ±0.1." in maps.correlations(frame.dq)[0]
-    assert "Strongest: a with c (-1.00).<" in maps.correlations(frame.assign(c=-frame["a"]).dq)[0]
+    assert "No two columns are correlated beyond ±0.1." in details.correlations(frame.dq)[0]
+    assert "Strongest: a with c (-1.00).<" in details.correlations(frame.assign(c=-frame["a"]).dq)[0]

@@ -239,7 +239,7 @@ def test_users_text_stays_text(show, monitor):
     feeds = Feeds.of_patterns({HOSTILE: "a_*.csv"})
     feeds.observe(pd.DataFrame({"name": ["a_1.csv", f"a_{HOSTILE}"], "size": 1, "arrival": START}))
     for subject in (monitor, watching(frame, values=[HOSTILE], noun=HOSTILE), feeds):
-        html = show(subject).html + subject.explore()._picture()
+        html = show(subject).html + str(subject.explore()._picture())
         assert escape(HOSTILE) in html
         assert "<img" not in html
         assert "dq-failure" not in html

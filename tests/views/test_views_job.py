@@ -18,7 +18,7 @@ import dqlab
 from dqlab import rules
 from dqlab.pipelines import Catalogue, Job, steps
 from dqlab.pipelines.manifest import Manifest
-from dqlab.views.job import columns, graph
+from dqlab.views.job import page, reading
 from dqlab.views.job.page import COMPARE, PARTS, QUARANTINE, RUNNING, VALUES, JobPage
 
 FRAME = pd.DataFrame({"n": range(100), "x": np.arange(100) + 0.123456, HOSTILE: [HOSTILE, " b"] * 50})
@@ -101,7 +101,7 @@ def test_each_line_of_a_graph_of_30_steps_leads_back_to_the_step_that_is_read(se
     wiring += [
         (list(map(str, random.integers(at, size=random.integers(1, 3)))), str(at)) for at in range(1, 31)
     ]
-    places = graph.places(wiring)
+    places = reading.places(wiring)
     for at, (inputs, _) in enumerate(wiring):
         assert places[at].lane not in places[at].passing
         for name, lane in zip(inputs, places[at].inputs, strict=True):
@@ -163,7 +163,7 @@ def test_two_runs_are_compared(job, other):
 
 
 def test_the_other_run_is_picked_from_the_catalogue_and_a_long_scan_waits(job, other, monkeypatch):
-    monkeypatch.setattr(columns, "FEW_ROWS", 100)
+    monkeypatch.setattr(page, "FEW_ROWS", 100)
     Catalogue().add(job)
     screen = Screen(job).act("tab", COMPARE)
     assert "has no other run" in screen.html

@@ -6,23 +6,26 @@ through, not even an error's: any may quote a cell.
 
 from collections.abc import Callable
 from functools import cached_property
-from html import escape
 from typing import TYPE_CHECKING
+
+from markupsafe import Markup
 
 from dqlab.common import display
 from dqlab.detectors.finding import Finding, Findings
-from dqlab.table.labels import as_key
+from dqlab.table.labels import ColumnKey, as_key
 from dqlab.validation.report import Report
 from dqlab.validation.rule import Rule
-from dqlab.views import charts, column_detail, column_table, headline, maps, markup, wording
+from dqlab.views import charts, details, snapshot
 from dqlab.views.constraints.outcomes import LOOKS, verdict
 from dqlab.views.searching import Found
+from dqlab.views.templates import Macros, failure, ui
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
 
-MOST_FINDINGS, MOST_CHARTED, MOST_RULES = 300, 60, 500
-NOT_SHOWN = markup.empty("There is nothing to show here without cell values.")
+MOST_CHARTED, MOST_RULES = 60, 500
+HTML = Macros("exported/report.html", snapshot=snapshot, LOOKS=LOOKS)
+NOT_SHOWN = ui.empty("There is nothing to show here without cell values.")
 
 
 class Sections:
@@ -30,42 +33,37 @@ class Sections:
 
     def __init__(self, dq: "DataQuality", *, values: bool) -> None:
         self.dq, self.values = dq, values
-        self.names = wording.names(dq.columns)
         self.charts: list[charts.Spec] = []
 
-    def failure(self, error: Exception) -> str:
-        return markup.failure(error) if self.values else markup.empty("This part could not be shown.")
+    def failure(self, error: Exception) -> Markup:
+        return failure(error) if self.values else ui.empty("This part could not be shown.")
 
-    def guarded(self, build: Callable[[], str]) -> str:
+    def guarded(self, caller: Callable[[], Markup]) -> Markup:
         try:
-            return build()
+            return caller()
         except Exception as error:
             return self.failure(error)
 
-    def charted(self, title: str, read: Callable[[], tuple[str, list[charts.Spec]]]) -> str:
-        def build() -> str:
+    def charted(self, title: str, read: Callable[[], details.Charted]) -> Markup:
+        def build() -> Markup:
             html, parts = read()
             if not parts:
-                return html
+                return Markup(html)
             self.charts.append(charts.side_by_side(parts))
-            return f'{html}<div class="dq-figure-box" data-chart="{len(self.charts) - 1}"></div>'
+            return Markup(html) + HTML.chart(len(self.charts) - 1)
 
-        return markup.heading(title) + self.guarded(build)
+        return ui.heading(title) + self.guarded(build)
 
     @cached_property
     def found(self) -> Found:
         findings = self.dq.findings()
-        return Found(findings if self.values else _without_values(findings))
+        return Found(findings if self.values else _without_values(findings, self.dq.columns))
 
-    def findings(self) -> str:
-        return headline.findings(self.dq, self.found, MOST_FINDINGS)
-
-    def table(self) -> str:
-        return column_table.table(self.dq, values=self.values)
-
-    def maps(self) -> str:
-        missing = self.charted("Missing values", lambda: maps.missing(self.dq, values=self.values))
-        return missing + self.charted("Correlations", lambda: maps.correlations(self.dq, values=self.values))
+    def maps(self) -> Markup:
+        missing = self.charted("Missing values", lambda: details.missing(self.dq, values=self.values))
+        return missing + self.charted(
+            "Correlations", lambda: details.correlations(self.dq, values=self.values)
+        )
 
     def columns(self) -> list[dict[str, object]]:
         """What a click on each column shows. Charts are the bulk, so columns with findings get them first."""
@@ -73,25 +71,25 @@ class Sections:
             worst = self.found.findings.to_frame()["position"].dropna().tolist()
         except Exception:
             worst = []  # The list of findings shows the error.
-        order = list(dict.fromkeys([*worst, *range(len(self.names))]))
+        order = list(dict.fromkeys([*worst, *range(len(self.dq.columns))]))
         opened = {at: self._column(at, is_charted=rank < MOST_CHARTED) for rank, at in enumerate(order)}
         return [opened[at] | {"first": at == order[0]} for at in sorted(opened)]
 
     def _column(self, position: int, *, is_charted: bool) -> dict[str, object]:
         try:
-            html, parts = column_detail.describe(
+            html, parts = details.column(
                 self.dq, position, lambda: self.found, values=self.values, is_charted=is_charted
             )
         except Exception as error:
             html, parts = self.failure(error), []
         if self.values and not is_charted:
-            html += markup.note(f"A report has charts for {MOST_CHARTED} columns. The explorer has them all.")
+            html += ui.note(f"A report has charts for {MOST_CHARTED} columns. The explorer has them all.")
         return {"html": html, "chart": charts.side_by_side(parts) if parts else None}
 
-    def rules(self) -> str:
+    def rules(self) -> Markup:
         dq = self.dq
         if not len(rules := dq.constraints):
-            return markup.empty("No rule has been accepted.")
+            return ui.empty("No rule has been accepted.")
         report, lead = self._check()
         rows = []
         if report is not None:
@@ -103,17 +101,7 @@ class Sections:
             ("not evaluated", self._rule(rule), "Not checked yet.") for rule in rules if rule not in checked
         ]
         rows.sort(key=lambda row: list(LOOKS).index(row[0]))
-        body = "".join(
-            f"<tr><td>{markup.badge(status, LOOKS[status])}</td><td>{escape(name)}</td>"
-            f'<td class="dq-muted">{escape(words)}</td></tr>'
-            for status, name, words in rows[:MOST_RULES]
-        )
-        return (
-            f'<p class="dq-lead"><b>{display.count(len(rules), "accepted rule")}.</b> {lead}</p>'
-            f'<div class="dq-scroll dq-outcomes"><table><tbody>{body}</tbody></table></div>'
-            + markup.note(f"The first {MOST_RULES} of {len(rows):,}, worst first.")
-            * (len(rows) > MOST_RULES)
-        )
+        return HTML.rules(len(rules), lead, rows, MOST_RULES)
 
     def _check(self) -> tuple[Report | None, str]:
         """The last check; else one of all the rows, but for the rules that speak of a single batch."""
@@ -141,17 +129,19 @@ def _is_of_one_batch(rule: Rule) -> bool:
     return rule.kind in ("row_count", "metric") and not rule.parameters.get("per")
 
 
-def _without_values(findings: Findings) -> Findings:
+def _without_values(findings: Findings, keys: tuple[ColumnKey, ...]) -> Findings:
     def plain(one: Finding) -> Finding:
         subject = "The table" if one.column is None else str(one.column)
         unit = "timestamp" if one.kind == "absent_times" else "row"
-        rows = f" ({display.count(one.rows, unit)})" * bool(one.rows)
+        rows = f" ({display.count(one.rows, unit)})" if one.rows else ""
         return Finding(
             one.severity, one.column, one.kind, f"{subject}: {one.kind.replace('_', ' ')}{rows}.", one.rows
         )
 
-    skipped = [f"{display.count(len(findings.skipped), 'check')} could not be made."] * bool(findings.skipped)
-    return Findings(map(plain, findings._found), skipped, findings._keys)
+    skipped = (
+        [f"{display.count(len(findings.skipped), 'check')} could not be made."] if findings.skipped else []
+    )
+    return Findings(map(plain, findings), skipped, keys)
 
 
 def _tally(failing: int, tested: int) -> str:

@@ -1,20 +1,13 @@
-"""Which feed, model and stretch of time the chart shows."""
+"""What the user has chosen: the feed, model and stretch of time of the chart, and the incidents listed."""
 
 from dataclasses import dataclass, replace
 from itertools import product
 
 import pandas as pd
 
-from dqlab.feeds.monitoring.monitor import Monitor
-from dqlab.views.feeds.reading import FeedsViewModel
+from dqlab.views.feeds.reading import SEVERITIES, SWITCHES, FeedsViewModel
 
 WINDOWS = 168  # A week of hours, at which the dots still stand apart.
-SWITCHES = ("measure", "interval", "history", "delay")
-
-
-def choices(monitor: Monitor) -> dict[str, tuple[str, ...]]:
-    offered = (monitor.measures, monitor.intervals, monitor.histories, monitor.delays)
-    return dict(zip(SWITCHES, map(tuple, offered), strict=True))
 
 
 @dataclass
@@ -33,9 +26,9 @@ class FeedsFocus:
         """Starts on the worst feed, and on what is wrong with it."""
         if self.feed not in reading.feeds.index:
             self.turn_to_feed(reading, reading.feeds.index[0])
-        for switch, offered in choices(reading.monitor).items():
-            if offered and getattr(self, switch) not in offered:
-                setattr(self, switch, _usual(switch, offered, reading))
+        for switch, offered in reading.choices.items():
+            if getattr(self, switch) not in offered:
+                setattr(self, switch, _usual(switch, tuple(offered), reading))
 
     def turn_to_feed(self, reading: FeedsViewModel, key: str) -> None:
         """The switches stay, so that feeds can be compared, unless this one has an open incident to show."""
@@ -104,3 +97,22 @@ def _usual(switch: str, offered: tuple[str, ...], reading: FeedsViewModel) -> st
     if switch == "interval":
         return min(offered, key=lambda text: abs(pd.Timedelta(text) - pd.Timedelta(hours=1)))
     return offered[-1] if switch == "history" else offered[0]
+
+
+class IncidentFilter:
+    SIZE = 8
+    FLOORS = tuple(
+        zip(SEVERITIES[::-1], ("any", "warning or worse", "major or worse", "critical"), strict=True)
+    )
+
+    def __init__(self) -> None:
+        self.page, self.floor, self.is_of_one_feed = 0, SEVERITIES[-1], False
+
+    def of(self, reading: FeedsViewModel, feed: str) -> pd.DataFrame:
+        """The incidents that pass. The page is kept within them."""
+        alerts = reading.alerts
+        alerts = alerts[alerts["severity"].isin(SEVERITIES[: SEVERITIES.index(self.floor) + 1])]
+        if self.is_of_one_feed:
+            alerts = alerts[alerts["key"] == feed]
+        self.page = max(0, min(self.page, (len(alerts) - 1) // self.SIZE))
+        return alerts

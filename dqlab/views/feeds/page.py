@@ -2,22 +2,21 @@
 
 import threading
 from collections import defaultdict
-from html import escape
 from typing import Any, ClassVar
 
 import param
 
 from dqlab.feeds.monitoring.monitor import Monitor
-from dqlab.views import board, controls, markup, theme
-from dqlab.views.feeds import chart, health, leftovers
-from dqlab.views.feeds.focus import SWITCHES, FeedsFocus
-from dqlab.views.feeds.incidents import Incidents
-from dqlab.views.feeds.reading import FILES, FeedsViewModel, monitors, stale_since
+from dqlab.views import board, theme
+from dqlab.views.feeds import HTML, chart
+from dqlab.views.feeds.focus import FeedsFocus, IncidentFilter
+from dqlab.views.feeds.reading import FILES, SWITCHES, FeedsViewModel, monitors, stale_since
 from dqlab.views.gate import Gate
 from dqlab.views.pulse import Pulse
+from dqlab.views.templates import failure, guarded, ui
 
 PARTS = ("lead", "toolbar", "tiles", "switches", "chart", "caption", "problem", "incidents", "leftovers")
-MOST_TILES, _FEW_TILES = 210, 21
+MOST_TILES = 210
 
 
 class FeedsBoard(board.PolledBoard):
@@ -41,7 +40,7 @@ class FeedsPage:
         self._subject, self._gate = subject, gate or Gate(subject)
         self._source, self._search, self._problem = FILES, "", ""
         self._focuses: dict[str, FeedsFocus] = defaultdict(FeedsFocus)
-        self._incidents = Incidents(takes_feedback=self._gate.is_open)
+        self._incidents = IncidentFilter()
         self._readings: dict[str, FeedsViewModel] = {}
         self._leftovers = ""
         self._version: object = None
@@ -68,17 +67,16 @@ class FeedsPage:
     def catch_up(self) -> None:
         with self._pulse.lock:
             if self._is_behind():
-                self._say("Updating…", " dq-busy")
+                self.board.status = ui.status("Updating…", is_busy=True)
                 self._draw()
-            if any(reading.stale_since is not None for reading in self._readings.values()):
-                self._say("Not live")
-            elif isinstance(self._subject, Monitor) and (change := self._subject._files.source_change()):
-                self._say(f"Not live: {escape(change)}")
-            else:
-                self._say("Resting until the browser answers" if self._pulse.is_unanswered else "Live")
+            self.board.status = ui.status(self._liveness())
 
-    def _say(self, words: str, look: str = "") -> None:
-        self.board.status = f'<p class="dq-status{look}" role="status">{words}</p>'
+    def _liveness(self) -> str:
+        if any(reading.stale_since is not None for reading in self._readings.values()):
+            return "Not live"
+        if isinstance(self._subject, Monitor) and (change := self._subject._files.source_change()):
+            return f"Not live: {change}"
+        return "Resting until the browser answers" if self._pulse.is_unanswered else "Live"
 
     def _current_version(self) -> object:
         versions = [(monitor, monitor.revision) for monitor in monitors(self._subject).values()]
@@ -99,16 +97,9 @@ class FeedsPage:
             self._readings = {
                 source: FeedsViewModel(self._subject, source) for source in monitors(self._subject)
             }
-            self._leftovers = self._read_leftovers()
+            self._leftovers = HTML.leftovers(self._readings[FILES])
             self._version = version
         return self._readings[self._source]
-
-    def _read_leftovers(self) -> str:
-        subject = self._subject
-        html = markup.guarded(lambda: leftovers.set_aside(subject.set_aside()))
-        if self._readings[FILES].is_landing and self._readings[FILES].now is not None:
-            return markup.guarded(lambda: leftovers.unmatched(subject.unmatched())) + html
-        return html
 
     def _answer(self, action: board.Action) -> None:
         with self._pulse.lock:
@@ -117,7 +108,7 @@ class FeedsPage:
             try:
                 self._act(action, self._read(), self._focuses[self._source])
             except Exception as error:
-                self._problem = markup.not_done(error)
+                self._problem = ui.not_done(error)
             self._draw()
 
     def _act(self, action: board.Action, reading: FeedsViewModel, focus: FeedsFocus) -> None:
@@ -148,34 +139,22 @@ class FeedsPage:
         try:
             parts = self._parts(self._read(), self._focuses[self._source])
         except Exception as error:
-            parts = {"lead": markup.failure(error)}
+            parts = {"lead": failure(error)}
         self.board.param.update(dict.fromkeys(PARTS, "") | parts | {"problem": self._problem})
 
     def _parts(self, reading: FeedsViewModel, focus: FeedsFocus) -> dict[str, str]:
-        parts = {"lead": health.header(reading) + health.lead(reading), "leftovers": self._leftovers}
-        parts["toolbar"] = self._toolbar(reading)
+        parts = {"lead": HTML.lead(reading), "leftovers": self._leftovers}
+        parts["toolbar"] = HTML.toolbar(self._readings, reading, self._search)
         if reading.feeds.empty:
             return parts
         try:
             focus.keep_valid(reading)
-            parts["switches"] = chart.switches(reading, focus)
+            parts["switches"] = HTML.switches(reading, focus)
             parts |= chart.parts(reading, focus)
         except Exception as error:
-            parts["caption"] = markup.failure(error)
-        search = self._search * (len(reading.feeds) > _FEW_TILES)
-        parts["tiles"] = markup.guarded(lambda: health.tiles(reading, MOST_TILES, focus.feed, search))
-        parts["incidents"] = markup.guarded(lambda: self._incidents.html(reading, focus.feed, focus.picked))
+            parts["caption"] = failure(error)
+        parts["tiles"] = guarded(lambda: HTML.tiles(reading, MOST_TILES, focus.feed, self._search))
+        parts["incidents"] = guarded(
+            lambda: HTML.incidents(reading, focus, self._incidents, self._gate.is_open)
+        )
         return parts
-
-    def _toolbar(self, reading: FeedsViewModel) -> str:
-        parts = []
-        for source, other in self._readings.items() if len(self._readings) > 1 else ():
-            ongoing = int(other.alerts["is_pressing"].sum())
-            text = source.capitalize() + f" ({ongoing:,} open)" * bool(ongoing)
-            parts.append(controls.button("source", text, source, look="current" * (other is reading)))
-        if len(reading.feeds) > _FEW_TILES:
-            parts.append(controls.text_box("search", "Find", self._search, size="medium"))
-        if len(reading.feeds):
-            key = f"The strips show the incidents of the last {health.STRIP_DAYS} days."
-            parts.append(f'<small class="dq-spacer dq-muted">{key}</small>')
-        return controls.row(*parts)

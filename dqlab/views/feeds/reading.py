@@ -9,10 +9,13 @@ from dqlab.common import display
 from dqlab.feeds.landing.feeds import STALE, Feeds, as_stale
 from dqlab.feeds.monitoring.monitor import Monitor
 from dqlab.feeds.monitoring.severity import SEVERITIES
+from dqlab.views.feeds import words
 from dqlab.views.gate import Change
 
 FILES, CONTENTS = "files", "contents"
 HEALTHS = (*SEVERITIES, "silent", STALE, "learning", "ok")
+SWITCHES = ("measure", "interval", "history", "delay")
+_FEW_FEEDS = 21
 
 
 def monitors(subject: Monitor | Feeds) -> dict[str, Monitor]:
@@ -78,6 +81,28 @@ class FeedsViewModel:
             is_pressing=is_pressing,
         )
         return alerts.sort_values(["rank", "raised_at", "id"], ascending=[True, False, False])
+
+    @property
+    def has_many(self) -> bool:
+        """Whether the tiles are drawn small, and can be searched."""
+        return len(self.feeds) > _FEW_FEEDS
+
+    @property
+    def choices(self) -> dict[str, dict[str, str]]:
+        """For each switch that has any, its values with their titles."""
+        monitor = self.monitor
+        lengths = (monitor.intervals, monitor.histories, monitor.delays)
+        titles = [{name: words.measure(name, self.noun) for name in monitor.measures}]
+        titles += [{text: words.length(text) for text in texts} for texts in lengths]
+        return {switch: offered for switch, offered in zip(SWITCHES, titles, strict=True) if offered}
+
+    def named(self, search: str) -> pd.DataFrame:
+        wanted = search.strip().casefold() if self.has_many else ""
+        return self.feeds.loc[[wanted in name.casefold() for name in self.feeds["name"]]]
+
+    def linked_feeds(self, link: int | None) -> int:
+        """How many other feeds had an incident at once."""
+        return 0 if pd.isna(link) else int(self.alerts["key"][self.alerts["link"] == link].nunique()) - 1
 
     def group(self, key: str) -> object:
         return self.feeds["group"].tolist()[self.feeds.index.get_loc(key)]

@@ -65,12 +65,3 @@ def amount(value: float) -> str:
     if not math.isfinite(value):
         return "none"
     return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else display.number(float(f"{value:.3g}"))
-
-
-def size(amount: float) -> str:
-    """
-    >>> [size(amount) for amount in (0, 999, 48_200, 2.5e6)]
-    ['0 B', '999 B', '48.2 kB', '2.5 MB']
-    """
-    power = min(int(math.log10(max(amount, 1)) + 0.0002) // 3, 4)
-    return f"{amount / 1000**power:.3g} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"

@@ -1,5 +1,53 @@
 """The Job view: a run's graph, its histograms, its quarantine, and how it differs from another run."""
 
-from dqlab.views.job.explorer import JobExplorer
+import functools
+import threading
+from contextlib import ExitStack
+from pathlib import PurePath
+from typing import TYPE_CHECKING
 
-__all__ = ["JobExplorer"]
+from markupsafe import Markup
+
+from dqlab.views import theme
+from dqlab.views.job import comparison, reading
+from dqlab.views.output import Output
+from dqlab.views.templates import Macros
+
+if TYPE_CHECKING:
+    from panel.viewable import Viewable
+
+    from dqlab.pipelines.job import Job
+
+HTML = Macros(
+    "job/job.html",
+    reading=reading,
+    comparison=comparison,
+    plain=reading.plain,
+    PurePath=PurePath,
+    asset=theme.asset,
+    DATA=theme.DATA,
+)
+
+
+class JobExplorer(Output):
+    """A view of a Job, beside an `other` run if one is given. Display it in a notebook."""
+
+    def __init__(self, job: "Job", other: "Job | None" = None) -> None:
+        super().__init__(job)
+        self._other = other
+        self._start = functools.partial(_start, other)  # type: ignore[method-assign, assignment]
+
+    def __repr__(self) -> str:
+        lines = [repr(self._subject)]
+        if self._other is not None:
+            lines += [f"Against {self._other.key}:", *comparison.verdict(self._subject, self._other)]
+        return "\n".join(lines)
+
+    def _picture(self) -> Markup:
+        return HTML.picture(self._subject, self._other)
+
+
+def _start(other: "Job | None", job: "Job", _lock: threading.RLock, _teardown: ExitStack) -> "Viewable":
+    from dqlab.views.job.page import JobPage
+
+    return JobPage(job, other).board

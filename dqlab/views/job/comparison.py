@@ -1,25 +1,38 @@
-"""Two runs side by side, from their manifests alone."""
+"""Two runs side by side: their manifests, and the statistics of their main outputs."""
 
 import itertools
 import operator
 from collections.abc import Iterator
-from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
 from dqlab.common import display
-from dqlab.views import markup, wording
-from dqlab.views.job import cells
+from dqlab.metrics.measurement import is_known
+from dqlab.views import wording
 
 if TYPE_CHECKING:
     from dqlab.pipelines.job import Job
+    from dqlab.quality import DataQuality
 
-MOST_FACTS = 60
+MOST_COLUMNS = 200
+METRICS = {
+    "missing_rate": "Missing",
+    "distinct": "Distinct",
+    "mean": "Mean",
+    "min": "Least",
+    "max": "Greatest",
+}
 _CAUSES = {"definition": "definition", "code": "code", "input": "inputs", "version": "library versions"}
 _SECTIONS = {name: name.capitalize() for name in (*_CAUSES, "check", "quarantine")} | {"column": "Output"}
 _CONTEXT = 6
 _FATES = {"missing": "gone", "replaced": "gone, replaced by that of a later job", "damaged": "damaged"}
+
+
+class Contrast(NamedTuple):
+    before: str
+    changed: str
+    after: str
 
 
 def verdict(job: "Job", other: "Job") -> tuple[str, str]:
@@ -47,39 +60,33 @@ def verdict(job: "Job", other: "Job") -> tuple[str, str]:
     return finding, rest
 
 
-def html(job: "Job", other: "Job") -> str:
-    finding, rest = verdict(job, other)
-    lead = f'<p class="dq-verdict"><b>{escape(finding)}</b> {escape(rest)}</p>'
-    return lead + _steps(job, other) + _differences(job.compare(other))
-
-
-def _steps(job: "Job", other: "Job") -> str:
+def steps(job: "Job", other: "Job") -> Iterator[tuple[str, list[str | None]]]:
+    """Each step's rows in either run and their change, then its time. None where a run lacks the step."""
     ours, theirs = (own.to_frame().set_index("step") for own in (job, other))
-    rows = []
     for name in dict.fromkeys([*ours.index, *theirs.index]):
-        row = [cells.text(name)]
+        figures = []
         for measure, spell in (("rows_out", "{:,}".format), ("seconds", wording.duration)):
             this, that = ours[measure].get(name), theirs[measure].get(name)
-            row += [
-                cells.figure("no step", look="dq-muted") if own is None else cells.figure(spell(own))
+            figures += [None if own is None else spell(own) for own in (this, that)]
+            change = 0 if this is None or that is None else this - that
+            figures.append(f"{'+' if change > 0 else '-'}{spell(abs(change))}" if change else "")
+        yield name, figures
+
+
+def differences(job: "Job", other: "Job") -> Iterator[list[str | Contrast | None]]:
+    """The part, what differs in it, and what either run has there."""
+    for section, what, this, that in _differing(job.compare(other)):
+        sides: list[str | Contrast | None]
+        if section in ("input", "code"):
+            sides = [own and f"hash {own.rpartition(':')[2][:8]}" for own in (this, that)]
+        elif section == "definition" and this is not None and that is not None:
+            sides = list(_contrasted(this, that))
+        else:
+            sides = [
+                f"{own:,}" if isinstance(own, int) else own if own is None else str(own)
                 for own in (this, that)
             ]
-            change = 0 if this is None or that is None else this - that
-            row.append(cells.figure(f"{'+' if change > 0 else '-'}{spell(abs(change))}" if change else ""))
-        rows.append(row)
-    titles = ("Step", "Rows out", "Other run", "Change", "Time", "Other run", "Change")
-    return cells.table("paired", titles, rows, range(1, 7))
-
-
-def _differences(facts: pd.DataFrame) -> str:
-    found = list(_differing(facts))
-    rows = (
-        [cells.text(_SECTIONS[section]), cells.text(what), *_sides(section, this, that)]
-        for section, what, this, that in found[:MOST_FACTS]
-    )
-    table = cells.table("differences", ("Part", "What", "This run", "Other run"), rows)
-    rest = cells.rest(MOST_FACTS, len(found), "job.compare(other)")
-    return (markup.heading("What differs") + table + rest) * bool(found)
+        yield [_SECTIONS[section], what, *sides]
 
 
 def _differing(facts: pd.DataFrame) -> Iterator[tuple[str, str, Any, Any]]:
@@ -111,34 +118,44 @@ def _whole(section: str, facts: list[tuple[str, object]]) -> str | None:
     return ", ".join(f"{name}: {value}" for name, value in facts)
 
 
-def _sides(section: str, this: Any, that: Any) -> list[str]:
-    values = [this, that]
-    if section in ("input", "code"):
-        values = [own and f"hash {own.rpartition(':')[2][:8]}" for own in values]
-    elif section == "definition" and this is not None and that is not None:
-        return _contrasted(this, that)
-    return [
-        cells.muted("none") if own is None else cells.text(f"{own:,}" if isinstance(own, int) else own)
-        for own in values
-    ]
-
-
-def _contrasted(this: str, that: str) -> list[str]:
+def _contrasted(this: str, that: str) -> Iterator[Contrast]:
     """An argument may be a long list of rules, so it is cut to the words around what differs."""
     ours, theirs = this.split(" "), that.split(" ")
     start = _alike(ours, theirs)
     left = _alike(ours[start:][::-1], theirs[start:][::-1])
-    sides = []
     for words in (ours, theirs):
         stop = len(words) - left
-        before = ["…"] * (start > _CONTEXT) + words[max(0, start - _CONTEXT) : start]
-        after = words[stop : stop + 2] + ["…"] * (left > 2)
-        head, changed, tail = (
-            escape(cells.plain(" ".join(own))) for own in (before, words[start:stop], after)
-        )
-        sides.append(f"<td>{head} <b>{changed}</b> {tail}</td>")
-    return sides
+        before = ["…", *words[start - _CONTEXT : start]] if start > _CONTEXT else words[:start]
+        after = [*words[stop : stop + 2], "…"] if left > 2 else words[stop:]
+        yield Contrast(*map(" ".join, (before, words[start:stop], after)))
 
 
 def _alike(ours: list[str], theirs: list[str]) -> int:
     return sum(1 for _ in itertools.takewhile(bool, map(operator.eq, ours, theirs)))
+
+
+def statistics(
+    ours: "DataQuality", theirs: "DataQuality"
+) -> tuple[dict[str, list[tuple[str, str]]], list[str]]:
+    """Both runs' figures for each column in which any differs, and notes on the other columns."""
+    these, those = (list(own.profile().to_frame().index) for own in (ours, theirs))
+    shared = [name for name in these if name in those]
+    figures = {
+        name: [(_said(ours, metric, name), _said(theirs, metric, name)) for metric in METRICS]
+        for name in shared[:MOST_COLUMNS]
+    }
+    rows = {name: pairs for name, pairs in figures.items() if any(this != that for this, that in pairs)}
+    notes = []
+    if same := len(figures) - len(rows):
+        notes.append(f"The figures are the same for {display.count(same, 'column')}.")
+    if len(shared) > MOST_COLUMNS:
+        notes.append(f"Only the first {MOST_COLUMNS} of {len(shared):,} were compared.")
+    for whose, names in (("this", these), ("the other", those)):
+        if alone := [display.cell(name) for name in names if name not in shared]:
+            notes.append(f"Only in {whose} run: {display.listing(alone, 8)}.")
+    return rows, notes
+
+
+def _said(dq: "DataQuality", metric: str, column: str) -> str:
+    found = dq.measure(metric, column)
+    return wording.figure(metric, found) if is_known(found) else ""

@@ -2,16 +2,16 @@
 
 import json
 from collections.abc import Callable
-from html import escape
 from typing import NamedTuple
 
 import pandas as pd
 
 from dqlab.common import display
-from dqlab.views import charts, controls, markup, wording
+from dqlab.views import charts, wording
 from dqlab.views.charts import Bar, Spec
-from dqlab.views.feeds.words import size
-from dqlab.views.job import cells
+from dqlab.views.job import HTML
+from dqlab.views.job.reading import plain
+from dqlab.views.templates import controls, ui
 
 PAGE, MOST_LABELS = 4, 10
 _FEWEST_BINS, _MOST_TICKS, _HEIGHT = 6, 4, 96
@@ -33,9 +33,9 @@ _OF_STEP = {
     "errors": _Measure("Errors per batch (rows quarantined)", _rows),
 }
 _OF_JOB = {
-    "batch_bytes": _Measure("Size of a batch as read", size),
-    "memory_bytes": _Measure("Memory held by Arrow", size),
-    "partition_bytes": _Measure("Size of a partition", size, "partitions"),
+    "batch_bytes": _Measure("Size of a batch as read", wording.size),
+    "memory_bytes": _Measure("Memory held by Arrow", wording.size),
+    "partition_bytes": _Measure("Size of a partition", wording.size, "partitions"),
 }
 
 
@@ -43,7 +43,7 @@ def of_values(bins: pd.DataFrame, page: int) -> dict[str, str]:
     groups = [own for _, own in bins[bins["measure"] == "values"].groupby("step", sort=False)]
     if not groups:
         way = "Add a step such as steps.histogram(column) to count a column's values as they pass."
-        return {"body": markup.empty(f"This job has no histogram to show. {way}")}
+        return {"body": ui.empty(f"This job has no histogram to show. {way}")}
     page = max(0, min(page, (len(groups) - 1) // PAGE))
     specs = list(map(_values, groups[page * PAGE : (page + 1) * PAGE]))
     return {"chart": _grid(specs, 2), "more": controls.pager("page", page, PAGE, len(groups))}
@@ -51,7 +51,7 @@ def of_values(bins: pd.DataFrame, page: int) -> dict[str, str]:
 
 def _values(bins: pd.DataFrame) -> Spec:
     ranged, labelled = bins.dropna(subset="low"), bins[bins["low"].isna()]
-    asides = [f"step {cells.plain(bins['step'].iloc[0])}"]
+    asides = [f"step {plain(bins['step'].iloc[0])}"]
     if len(ranged):
         bars = [
             Bar("", f"{display.number(low)} to {display.number(high)}", rows, f"{rows:,}")
@@ -64,29 +64,17 @@ def _values(bins: pd.DataFrame) -> Spec:
         names = [display.cell(label) if label.strip() else display.quoted(label) for label in shown["label"]]
         bars = [Bar(name, name, rows, f"{rows:,}") for name, rows in zip(names, shown["count"], strict=True)]
         spec = charts.ranked_bars("", bars, 2)
-        asides += [f"the {len(shown)} commonest of {len(labelled):,} values"] * (len(shown) < len(labelled))
-    return _titled(spec, cells.plain(bins["column"].iloc[0]), ", ".join(asides), 2)
+        if len(shown) < len(labelled):
+            asides.append(f"the {len(shown)} commonest of {len(labelled):,} values")
+    return _titled(spec, plain(bins["column"].iloc[0]), ", ".join(asides), 2)
 
 
 def of_running(bins: pd.DataFrame, steps: pd.DataFrame, chosen: str) -> dict[str, str]:
-    names = [(name, cells.plain(name)) for name in steps["step"]]
-    slowest, total = steps.loc[steps["seconds"].idxmax()], steps["seconds"].sum()
-    lead = (
-        f"The slowest step is {cells.plain(slowest['step'])}, with {wording.duration(slowest['seconds'])}: "
-        f"{display.percent(slowest['seconds'] / (total or 1))} of the steps' time."
-    )
-    rows = [
-        _doubling_row(bins[bins["step"] == chosen], _OF_STEP, f"step {cells.plain(chosen)}"),
-        _doubling_row(bins, _OF_JOB, "the whole job"),
-    ]
-    body = controls.row(
-        f'<span class="dq-spacer">{escape(lead)}</span>', controls.picker("timing", "Step", names, chosen)
-    )
-    more = markup.note("Each bin is twice as wide as the one before.") if rows[0] else ""
+    own = _doubling_row(bins[bins["step"] == chosen], _OF_STEP, f"step {plain(chosen)}")
     return {
-        "body": body + markup.empty("No batch reached this step.") * (not rows[0]),
-        "chart": _grid([*rows[0], *rows[1]], 3),
-        "more": more,
+        "body": HTML.timing(steps, chosen, has_batches=bool(own)),
+        "chart": _grid([*own, *_doubling_row(bins, _OF_JOB, "the whole job")], 3),
+        "more": ui.note("Each bin is twice as wide as the one before." if own else ""),
     }
 
 

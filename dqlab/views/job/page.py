@@ -5,15 +5,21 @@ from typing import ClassVar
 
 import pandas as pd
 import param
+from markupsafe import Markup
 
+from dqlab.common import errors
 from dqlab.pipelines.catalogue import Catalogue
 from dqlab.pipelines.job import Job
-from dqlab.views import board, controls, markup, theme
-from dqlab.views.job import cells, columns, comparison, graph, histograms, quarantine, summary
+from dqlab.views import board, theme
+from dqlab.views.job import HTML, comparison, histograms, reading
+from dqlab.views.job.reading import plain
+from dqlab.views.templates import controls, failure, guarded, ui
 
 PARTS = ("lead", "graph", "tabs", "problem", "body", "chart", "more")
 VALUES, RUNNING, QUARANTINE, COMPARE = TABS = ("Histograms", "Time and memory", "Quarantine", "Compare")
-MOST_RUNS = 100
+MOST_RUNS, MOST_COLUMNS, PAGE = 100, 60, 10
+# With no profile step an output has to be scanned, and a long scan waits to be asked for.
+FEW_ROWS = 1_000_000
 
 
 class JobBoard(board.Board):
@@ -57,7 +63,7 @@ class JobPage:
         try:
             self._act(action.name, action.value)
         except Exception as error:
-            problem = markup.not_done(error)
+            problem = ui.not_done(error)
         self._draw(problem)
 
     def _act(self, name: str, value: str) -> None:
@@ -82,21 +88,12 @@ class JobPage:
         try:
             parts = self._tab_parts()
         except Exception as error:
-            parts = {"body": markup.failure(error)}
+            parts = {"body": failure(error)}
         chosen = self._timed if self._tab == RUNNING else None
-        parts["lead"] = markup.guarded(lambda: summary.html(self._job))
-        parts["graph"] = markup.guarded(lambda: graph.html(self._steps, is_live=True, chosen=chosen))
-        self.board.param.update(dict.fromkeys(PARTS, "") | parts | {"tabs": self._tabs(), "problem": problem})
-
-    def _tabs(self) -> str:
-        count = f" ({self._steps['quarantined'].sum():,})"
-        buttons = (
-            controls.button(
-                "tab", tab + count * (tab == QUARANTINE), tab, look="current" * (tab == self._tab)
-            )
-            for tab in TABS
-        )
-        return controls.row(*buttons)
+        parts["lead"] = guarded(lambda: HTML.summary(self._job))
+        parts["graph"] = guarded(lambda: HTML.graph(self._steps, is_live=True, chosen=chosen))
+        parts["tabs"] = HTML.tabs(TABS, self._tab, self._steps["quarantined"].sum())
+        self.board.param.update(dict.fromkeys(PARTS, "") | parts | {"problem": problem})
 
     def _tab_parts(self) -> dict[str, str]:
         job, other = self._job, self._other
@@ -105,28 +102,51 @@ class JobPage:
         if self._tab == RUNNING:
             return histograms.of_running(self._bins, self._steps, self._timed)
         if self._tab == QUARANTINE:
-            rows = markup.guarded(lambda: quarantine.rows(job, self._quarantined, self._page))
-            return {"body": quarantine.reasons(job), "more": rows}
-        picker = markup.guarded(self._picker)
+            return {"body": HTML.reasons(job), "more": guarded(self._quarantined_rows)}
+        picker = guarded(self._picker)
         if other is None:
             return {"body": picker}
         return {
-            "body": picker + markup.guarded(lambda: comparison.html(job, other)),
-            "more": markup.guarded(lambda: columns.html(job, other, is_asked=self._wants_columns)),
+            "body": picker + guarded(lambda: HTML.compared(job, other)),
+            "more": guarded(lambda: self._statistics(other)),
         }
 
-    def _picker(self) -> str:
+    def _quarantined_rows(self) -> Markup:
+        # By step, on all branches; `job.rows` follows only the main one.
+        job, counts = self._job, self._steps.set_index("step")["quarantined"].loc[lambda rows: rows > 0]
+        if counts.empty:
+            return Markup()
+        step = self._quarantined if self._quarantined in counts else counts.index[0]
+        head = HTML.quarantined_heading(
+            [(name, f"{plain(name)} ({n:,})") for name, n in counts.items()], step
+        )
+        if reading.why_gone(job):
+            return head + ui.empty("The rows were in this job's output, which is no longer there.")
+        page = max(0, min(self._page, (int(counts[step]) - 1) // PAGE))
+        try:
+            # Pages are turned one by one, so this reads little however large the quarantine is.
+            rows = job.quarantine(step, limit=(page + 1) * PAGE).iloc[page * PAGE :]
+        except errors.Error as error:
+            return head + HTML.unreadable("The rows", error)
+        table = HTML.quarantined(rows, reading.quarantined_columns(job, step, rows), MOST_COLUMNS)
+        return head + table + controls.pager("page", page, PAGE, counts[step])
+
+    def _statistics(self, other: Job) -> Markup:
+        job, heading = self._job, ui.heading("Columns")
+        if gone := reading.why_gone(job) or reading.why_gone(other):
+            return heading + ui.empty(gone)
+        if not self._wants_columns and (rows := job.rows["out"] + other.rows["out"]) > FEW_ROWS:
+            return heading + HTML.scan_offer(rows)
+        try:
+            return HTML.statistics(*comparison.statistics(job.dq, other.dq))
+        except errors.Error as error:
+            return heading + HTML.unreadable("The columns", error)
+
+    def _picker(self) -> Markup:
         if self._runs is None:
             self._runs = self._listed()
-        runs = {own.key: cells.plain(own.key) for own in (self._given, self._other) if own} | self._runs
-        way = "job.explore(against=other)"
-        if not runs:
-            return markup.empty(f"Your catalogue has no other run. Give one with {way}.")
-        chosen = self._other.key if self._other else ""
-        picker = controls.picker("other", "Other run", [("", "Choose a run"), *runs.items()], chosen)
-        return controls.row(
-            picker, markup.note(f"From your catalogue, or give any with {way}.") * (not chosen)
-        )
+        runs = {own.key: plain(own.key) for own in (self._given, self._other) if own} | self._runs
+        return HTML.other_run(runs, self._other.key if self._other else "")
 
     def _listed(self) -> dict[str, str]:
         """Runs of the same pipeline first, and the latest first."""
@@ -134,7 +154,7 @@ class JobPage:
         runs = runs[runs["key"] != self._job.key]
         runs = runs.sort_values("name", key=lambda names: names != name, kind="stable").head(MOST_RUNS)
         return {
-            run.key: f"{cells.plain(run.name)}, {summary.moment(run.started)}, {run.rows_out:,} out"
+            run.key: f"{plain(run.name)}, {reading.moment(run.started)}, {run.rows_out:,} out"
             + ("" if run.output_status == "present" else f" ({run.output_status})")
             for run in runs.itertuples()
         }
