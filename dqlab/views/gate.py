@@ -7,6 +7,7 @@ from typing import Any
 
 from dqlab.common import errors
 from dqlab.common.notes import fact_of
+from dqlab.engines.cache import CAUSE_AND_REMEDY
 
 Change = Callable[[Any], object]
 
@@ -39,7 +40,7 @@ def gate_of(dq: Any) -> Gate | None:
 def staleness(dq: Any) -> str:
     """Why the figures no longer follow their source; empty while they do."""
     owner = gate.subject if (gate := gate_of(dq)) else dq
-    if change := owner._files.source_change():
+    if change := owner.source_change:
         return f"Out of date: {change}. These are the earlier figures."
     if owner.streams and all(stream.error is not None for stream in owner.streams):
         return "Out of date: the stream of batches has failed. These are the figures up to then."
@@ -48,12 +49,13 @@ def staleness(dq: Any) -> str:
 
 def lacks_rows(dq: Any) -> bool:
     """Whether this is a visitor's and has only summaries. The usual advice, to sync, is of no use then."""
-    return gate_of(dq) is not None and not dq._state.store.has_rows
+    return gate_of(dq) is not None and not dq.has_rows
 
 
 def for_reader(dq: Any, said: str | Exception) -> str:
     """A visitor has no Python in which to give the rows again."""
-    return fact_of(said) if gate_of(dq) else str(said)
+    fact, remedy, _ = fact_of(said).partition(CAUSE_AND_REMEDY)  # Until skipped checks are notes too.
+    return (f"{fact}." if remedy else fact) if gate_of(dq) else str(said)
 
 
 def for_owner(dq: Any, advice: str) -> str:

@@ -108,10 +108,11 @@ class Sections:
         dq = self.dq
         if (report := dq.last_report) is not None:
             return report, verdict(report)
-        if not dq._state.store.has_rows:
+        if not dq.has_rows:
             return None, "The rows are not held, so none was checked."
-        has_batches = bool(dq._state.store.appended.kept)
-        if not (rules := [rule for rule in dq.constraints if not (has_batches and _is_of_one_batch(rule))]):
+        if not (
+            rules := [rule for rule in dq.constraints if not (dq.has_batches and _is_of_one_batch(rule))]
+        ):
             return None, "No batch has been checked yet."
         report = dq.validate(rules=rules)
         return report, verdict(report, "The check of all the rows")

@@ -74,7 +74,7 @@ class FeedsPage:
     def _liveness(self) -> str:
         if any(reading.stale_since is not None for reading in self._readings.values()):
             return "Not live"
-        if isinstance(self._subject, Monitor) and (change := self._subject._files.source_change()):
+        if isinstance(self._subject, Monitor) and (change := self._subject.source_change):
             return f"Not live: {change}"
         return "Resting until the browser answers" if self._pulse.is_unanswered else "Live"
 

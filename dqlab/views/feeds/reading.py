@@ -54,7 +54,7 @@ class FeedsViewModel:
         self.is_of_files = self.is_landing and source == FILES
         self.now: pd.Timestamp | None = self.monitor.now
         self.stale_since = stale_since(subject)
-        options = self.monitor._state.options
+        options = self.monitor.options
         self._is_grouped = bool(options.by)
         self.noun, self.status = options.noun, None if options.status is None else str(options.status)
 
