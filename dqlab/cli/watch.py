@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 import click
 
 from dqlab.cli.shared import FILE, any_failure_is_status_2, show
-from dqlab.feeds.landing.feeds import Feeds
+from dqlab.feeds.landing import config
+from dqlab.feeds.landing.polling import Poller
 from dqlab.feeds.landing.watcher import Watcher
 
 
@@ -40,7 +41,9 @@ def watch(file: str, once: bool) -> None:
     read a folder or reach a server; otherwise it is 0.
     """
     with any_failure_is_status_2():
-        watcher = Watcher(Feeds.load(file), show, lambda text: click.echo(f"Warning: {text}", err=True))
+        watcher = Watcher(
+            Poller(config.load(file)), show, lambda text: click.echo(f"Warning: {text}", err=True)
+        )
         with _on_signals(watcher.stop):
             went_well = watcher.run(once=once)
     if not once:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from dqlab.metrics.definition import BUILT_IN
 from dqlab.refresh import costs
-from dqlab.refresh.jobs import Job, MetricJob, RuleJob
+from dqlab.refresh.jobs import RULE, Job, MetricJob, RuleJob
 from dqlab.state.state import State
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.rule import make
@@ -57,10 +57,8 @@ def _jobs() -> Iterator[tuple[str, Job]]:
         yield kind, MetricJob(lambda values: values.nunique(), (ColumnKey(kind),), {})
     for name, arguments in _RULES.items():
         kind = "text" if name == "matches" else "number"
-        yield (
-            kind,
-            RuleJob(make(name, {"columns": [kind]} if name == "unique" else {"column": kind, **arguments})),
-        )
+        subject = {"columns": [kind]} if name == "unique" else {"column": kind}
+        yield kind, RuleJob(make(name, {**subject, **arguments}))
 
 
 def _timed(state: State, jobs: list[tuple[str, Job]]) -> Iterator[tuple[tuple[str, str, int, int], float]]:
@@ -70,14 +68,12 @@ def _timed(state: State, jobs: list[tuple[str, Job]]) -> Iterator[tuple[tuple[st
         if (need := job.scan(state)) and any(lag := store.unscanned(need)):
             start = time.perf_counter()
             store.summaries([need])
-            yield (
-                (f"scan {need.scanner.name}", kind, lag[0] * width, lag[1] * width),
-                time.perf_counter() - start,
-            )
+            seconds = time.perf_counter() - start
+            yield (f"scan {need.scanner.name}", kind, lag[0] * width, lag[1] * width), seconds
         start = time.perf_counter()
         job.read(state)
         size = schema.rows * width, len(store.appended.kept) * width
-        yield (job.cost_names[0], kind, *size), time.perf_counter() - start
+        yield (job.cost_names(schema)[0], kind, *size), time.perf_counter() - start
 
 
 def _fitted(sizes: np.ndarray, seconds: np.ndarray) -> list[float]:
@@ -108,7 +104,7 @@ def calibrated(progress: Callable[[], None] = lambda: None) -> str:
     table: dict[str, dict[str, list[float]]] = defaultdict(dict)
     for (name, kind), known in quickest.items():
         table[name][kind] = _fitted(np.array(list(known)), np.array(list(known.values())))
-    table[costs.RULE] = table[f"{costs.RULE} unique"]
+    table[RULE] = table[f"{RULE} unique"]
     lines = ",\n".join(
         f"{json.dumps(name)}: {json.dumps(by_kind)}" for name, by_kind in sorted(table.items())
     )

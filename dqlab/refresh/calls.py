@@ -45,7 +45,8 @@ def _recorded(
 ) -> T:
     """With no summary that merges, all rows count as read."""
     store, schema, status = state.store, state.schema, "error"
-    rows = store.unscanned(need)[0] if need and need.scanner.merges else schema.rows * store.has_rows
+    held = schema.rows if store.has_rows else 0
+    rows = store.unscanned(need)[0] if need and need.scanner.merges else held
     cpu, start = _CLOCK.cpu(), _CLOCK.timer()
     try:
         found = work()

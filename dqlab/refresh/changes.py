@@ -78,10 +78,7 @@ def _arrays_apart(a: np.ndarray, b: np.ndarray) -> float:
     if a.shape != b.shape:
         return 1.0
     try:
-        a, b = (
-            np.nan_to_num(a.astype(float), posinf=0, neginf=0),
-            np.nan_to_num(b.astype(float), posinf=0, neginf=0),
-        )
+        a, b = (np.nan_to_num(one.astype(float), posinf=0, neginf=0) for one in (a, b))
     except (TypeError, ValueError):
         return float(np.mean(a != b))
     return min(float(np.abs(b - a).sum() / (np.maximum(np.abs(a), np.abs(b)).sum() or 1)), 1.0)

@@ -8,9 +8,9 @@ from importlib import resources
 from pathlib import Path
 
 from dqlab.common.files import home
+from dqlab.refresh.jobs import FUNCTION
 
 FORMAT, FILE = 1, "costs.json"
-FUNCTION, RULE = "function", "rule"
 # A term must be above 0 to be able to grow.
 _LEAST = (2e-6, 1e-12, 1e-9)
 _SURPRISE, _RATE = math.log(1.6), 0.4

@@ -6,6 +6,9 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
+from pandas.api.types import is_scalar
+
 from dqlab.common import display, errors
 from dqlab.common.registry import function_name
 from dqlab.metrics import scoped
@@ -13,20 +16,21 @@ from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.measurement import Measurement, not_evaluated
 from dqlab.metrics.request import MetricRequest, find_metric
 from dqlab.metrics.scope import ALL, Scope
-from dqlab.refresh import values
-from dqlab.refresh.costs import FUNCTION, RULE
-from dqlab.refresh.runs import RunSubject
+from dqlab.refresh.runs import HARMLESS_OPTIONS, RunSubject
 from dqlab.state import users
 from dqlab.state.state import State
 from dqlab.summaries.by_cell import cell_need
 from dqlab.summaries.request import Columns, SummaryRequest
 from dqlab.table.labels import ColumnKey, as_key, find_column
 from dqlab.table.schema import Schema
-from dqlab.validation import rulebook
+from dqlab.validation import plain, rulebook
 from dqlab.validation.outcome import ERROR, NOT_EVALUATED
 from dqlab.validation.rule import Rule
+from dqlab.validation.saved_rules import may_be_saved
 
 Function = Callable[..., object]
+# The costs that stand in for work with none of its own. Reading any summary is about as quick as "rows".
+FUNCTION, RULE, SUMMARY = "function", "rule", "rows"
 
 
 @dataclass(eq=False)
@@ -54,7 +58,7 @@ class MetricJob:
         if inspect.iscoroutinefunction(getattr(given, "function", given)):
             raise errors.BadType(f"{function_name(given)} is async, and a refresh cannot await it. Use def.")
         known = state.schema.keys
-        columns = tuple(find_column(label, known or _only(label)) for label in labels)
+        columns = tuple(find_column(label, known or (as_key(label),)) for label in labels)
         if state.schema.rows:
             Scope.of(state, group=group)
         if isinstance(given, users.UsersMetric) and users.DEFINED.get(given.name) is given:
@@ -71,11 +75,6 @@ class MetricJob:
         return display.printable(f"{self.metric}({', '.join([*map(str, self.columns), *options])})")
 
     @property
-    def column(self) -> Hashable:
-        labels = tuple(key.label for key in self.columns)
-        return labels[0] if len(labels) == 1 else labels or None
-
-    @property
     def _all_options(self) -> dict[str, object]:
         return dict(sorted(self.options.items())) | ({} if self.group is ALL else {"group": self.group})
 
@@ -87,7 +86,7 @@ class MetricJob:
             return False
         is_named = all(isinstance(given, str) or _stands_alone(given) for given in (self.given, other.given))
         own, others = self._all_options, other._all_options
-        is_alike = own.keys() == others.keys() and all(values.are_alike(own[n], others[n]) for n in own)
+        is_alike = own.keys() == others.keys() and all(_are_alike(own[n], others[n]) for n in own)
         return (is_named or self.given == other.given) and is_alike
 
     def basis(self, state: State) -> object:
@@ -116,7 +115,8 @@ class MetricJob:
         request = self._readable(schema) if self.group is ALL else None
         if request is None or (need := request.need) is None:
             return None
-        return need if need.scanner.merges and (need.columns or self.metric != "rows") else None
+        # A metric of one column that is given none reads only the schema.
+        return need if need.scanner.merges and (need.columns or 1 not in request.metric.arities) else None
 
     def scan(self, state: State) -> SummaryRequest | None:
         """Its `need` or, for a group, the summary that all groups share."""
@@ -152,11 +152,19 @@ class MetricJob:
     def reads_rows(self, schema: Schema) -> bool:
         return not self._is_built_in and self.need(schema) is None
 
-    @property
-    def cost_names(self) -> list[str]:
-        if self._is_built_in:
-            return [self.metric]
-        return ["rows"] if getattr(self.function, "merge", None) and self.group is ALL else [FUNCTION]
+    def cost_names(self, schema: Schema) -> list[str]:
+        """The first of these that was benchmarked gives its cost until it has run."""
+        own = [self.metric] if self._is_built_in else []
+        return [*own, FUNCTION if self.reads_rows(schema) else SUMMARY]
+
+    def may_quote_cells(self, state: State) -> bool:
+        return self.group is not ALL or bool(self.options.keys() - HARMLESS_OPTIONS)
+
+    def saved(self) -> dict[str, object]:
+        if not isinstance(self.given, str) and (self.metric in BUILT_IN or not self.metric.isidentifier()):
+            raise errors.BadValue("Its function has no name of its own.")
+        group = {} if self.group is ALL else {"group": self.group}
+        return {"metric": self.metric, "columns": self.columns, "options": self.options, **group}
 
     def subject(self, schema: Schema) -> RunSubject:
         return RunSubject.of(
@@ -169,8 +177,18 @@ def _present(columns: Columns, state: State) -> Columns:
     return tuple(filter(state.schema.kinds.__contains__, columns)) if columns else state.schema.keys
 
 
-def _only(label: Hashable) -> Columns:
-    return (as_key(label),)
+def _are_alike(a: object, b: object) -> bool:
+    """The text of a large array or table leaves most of it out."""
+    if repr(a) != repr(b):
+        return False
+    try:
+        return (
+            a is b
+            or is_scalar(a)
+            or bool(a.equals(b) if hasattr(a, "equals") else np.array_equal(np.asarray(a), np.asarray(b)))
+        )
+    except Exception:
+        return False
 
 
 def _stands_alone(function: object) -> bool:
@@ -184,7 +202,7 @@ class RuleJob:
     """Its value is the share that fails, of the rows or of the windows."""
 
     rule: Rule
-    function = None
+    function = need = None
 
     @cached_property
     def ages(self) -> bool:
@@ -206,10 +224,6 @@ class RuleJob:
     def columns(self) -> Columns:
         return tuple(map(as_key, self.rule.columns))
 
-    @property
-    def column(self) -> Hashable:
-        return self.rule.columns[0] if len(self.rule.columns) == 1 else self.rule.columns or None
-
     def is_version_of(self, other: "Job") -> bool:
         return isinstance(other, RuleJob) and self.rule == other.rule
 
@@ -229,12 +243,24 @@ class RuleJob:
     def reads_rows(self, schema: Schema) -> bool:
         return True
 
-    @property
-    def cost_names(self) -> list[str]:
+    def cost_names(self, schema: Schema) -> list[str]:
         return [self.metric, RULE]
+
+    def may_quote_cells(self, state: State) -> bool:
+        """An accepted rule is in the saved state anyway."""
+        return self.rule not in rulebook.book_of(state).accepted and not may_be_saved(self.rule, values=False)
+
+    def saved(self) -> dict[str, object]:
+        return {"rule": plain.to_plain(self.rule, grounds=False)}
 
     def subject(self, schema: Schema) -> RunSubject:
         return RunSubject.of(self.metric, {}, self.columns, schema)
 
 
 Job = MetricJob | RuleJob
+
+
+def column_of(job: Job) -> Hashable:
+    """One label, several in a tuple, or None."""
+    labels = tuple(key.label for key in job.columns)
+    return labels[0] if len(labels) == 1 else labels or None

@@ -133,15 +133,11 @@ class Rank(Policy):
     def ratings(self, candidates: Sequence[RefreshCandidate]) -> list[float]:
         costliest = max((one.price.seconds for one in candidates), default=1)
         fastest = max((one.entry.change.rate for one in candidates), default=1)
-        return _checked(
-            [
-                self.rating(
-                    one.price.seconds / costliest, one.entry.change.rate / fastest, one.entry.importance
-                )
-                for one in candidates
-            ],
-            len(candidates),
-        )
+        found = [
+            self.rating(one.price.seconds / costliest, one.entry.change.rate / fastest, one.entry.importance)
+            for one in candidates
+        ]
+        return _checked(found, len(candidates))
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from dqlab.metrics.definition import BUILT_IN
-from dqlab.refresh.costs import FUNCTION, Cost, starting_terms
+from dqlab.refresh.costs import Cost, starting_terms
 from dqlab.refresh.entry import TrackedMetric
+from dqlab.refresh.jobs import FUNCTION
 from dqlab.refresh.recorder import recorder
 from dqlab.refresh.runs import GAVE_UP, MetricRun, RunSubject
 from dqlab.state.state import State
@@ -88,7 +89,8 @@ def _checked(price: Price | None, entry: TrackedMetric, state: State, others: It
     """For one that is new, or whose function or columns may have changed."""
     job, schema = entry.job, state.schema
     entry.is_outdated = entry.is_outdated_in(state)
-    entry.rest *= not entry.is_outdated
+    if entry.is_outdated:
+        entry.rest = 0
     if price is not None and price.function is job.function:
         need = price.scan.need if price.scan else None
         if price.subject == job.subject(schema) and need == job.scan(state):
@@ -114,12 +116,6 @@ def _first_price(entry: TrackedMetric, state: State, others: Iterable[Price]) ->
         name = FUNCTION if need.scanner.is_users else f"scan {need.scanner.name}"
         scan = scan or Scan(need, Cost(starting_terms([name], kind)))
     subject, width = job.subject(schema), len(job.columns) or len(schema.keys)
-    return Price(
-        subject,
-        width,
-        job.reads_rows(schema),
-        Cost(starting_terms(job.cost_names, kind)),
-        scan,
-        job.function,
-        job.metric not in BUILT_IN or job.function is not None,
-    )
+    cost = Cost(starting_terms(job.cost_names(schema), kind))
+    is_users = job.metric not in BUILT_IN or job.function is not None
+    return Price(subject, width, job.reads_rows(schema), cost, scan, job.function, is_users)

@@ -9,7 +9,8 @@ import pandas as pd
 
 from dqlab.common import display
 from dqlab.refresh import policies
-from dqlab.refresh.entry import PENDING, stale_rows
+from dqlab.refresh.entry import PENDING, TrackedMetric, stale_rows
+from dqlab.refresh.jobs import column_of
 from dqlab.refresh.scheduler import RefreshOutcome, candidates_in
 from dqlab.refresh.tracker import Tracker
 from dqlab.refresh.values import snapshot
@@ -38,6 +39,10 @@ def _frame(rows: Sequence[Sequence[object]], types: Mapping[str, type]) -> pd.Da
     return pd.DataFrame(columns)
 
 
+def _naming(entry: TrackedMetric) -> tuple[object, ...]:
+    return entry.name, entry.job.metric, column_of(entry.job)
+
+
 def _ratings(tracker: Tracker, candidates: Sequence[policies.RefreshCandidate]) -> list[float]:
     """A user's policy may itself read `tracked()`."""
     unknown = [math.nan] * len(candidates)
@@ -60,30 +65,16 @@ def tracked(tracker: Tracker) -> pd.DataFrame:
     for entry in entries:
         latest = entry.latest
         found, age = (latest.found, max(now - latest.time, 0)) if latest else (PENDING, math.nan)
-        naming = entry.name, entry.job.metric, entry.job.column
-        progress = (
-            age,
-            stale_rows(latest, state.schema.rows, state.turnover, entry.is_outdated),
-            entry.refreshes,
-            entry.importance,
-        )
-        rows.append(
-            (
-                *naming,
-                snapshot(found.value),
-                found.status,
-                *progress,
-                *figures.get(entry, [math.nan] * 3),
-                found.reason,
-            )
-        )
+        stale = stale_rows(latest, state.schema.rows, state.turnover, entry.is_outdated)
+        shown = snapshot(found.value), found.status, age, stale, entry.refreshes, entry.importance
+        rows.append((*_naming(entry), *shown, *figures.get(entry, [math.nan] * 3), found.reason))
     frame = _frame(rows, _TRACKED)
     return frame.assign(age=pd.to_timedelta(frame["age"], unit="s").dt.round("ms"))
 
 
 def versions(tracker: Tracker) -> pd.DataFrame:
     rows = [
-        (version, time, size, one.name, one.job.metric, one.job.column, snapshot(found.value), found.status)
+        (version, time, size, *_naming(one), snapshot(found.value), found.status)
         for one in tracker.entries
         for found, time, version, size, _ in one.readings
     ]

@@ -14,7 +14,7 @@ from dqlab.summaries.request import Columns
 from dqlab.table.schema import Schema
 
 # Each other option may be a cell's value, as in share(value="JFK"), and so may any of a user's function.
-_HARMLESS = frozenset({"q", "k", "bins"})
+HARMLESS_OPTIONS = frozenset({"q", "k", "bins"})
 _LONGEST_LABEL = 100
 GAVE_UP = (ERROR, NOT_EVALUATED)
 
@@ -48,11 +48,12 @@ class RunSubject(NamedTuple):
     ) -> "RunSubject":
         """A function that has the name of a built-in metric does not have its cost."""
         metric = f"function {metric}" if is_users and metric in BUILT_IN else metric
+        harmless = HARMLESS_OPTIONS if metric in BUILT_IN else ()
         shown = {
-            name: v
-            if name in _HARMLESS and metric in BUILT_IN and isinstance(v, numbers.Real)
-            else f"<{type(v).__name__}>"
-            for name, v in options.items()
+            name: value
+            if name in harmless and isinstance(value, numbers.Real)
+            else f"<{type(value).__name__}>"
+            for name, value in options.items()
         }
         labels = [str(key)[:_LONGEST_LABEL] for key in columns]
         kinds = [schema.kinds.get(key, "empty") for key in columns]

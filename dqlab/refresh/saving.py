@@ -5,7 +5,6 @@ import dataclasses
 from typing import Any
 
 from dqlab.common import display, errors
-from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.measurement import Measurement
 from dqlab.metrics.scope import ALL
 from dqlab.refresh.entry import TrackedMetric, TrackedValue
@@ -13,14 +12,12 @@ from dqlab.refresh.jobs import Job, MetricJob, RuleJob
 from dqlab.refresh.policies import default_rating
 from dqlab.refresh.tracker import Tracker
 from dqlab.state import codec
-from dqlab.state.state import State
-from dqlab.validation import plain, rulebook
-from dqlab.validation.saved_rules import may_be_saved
+from dqlab.validation import plain
 
 
 def saved(tracker: Tracker, *, values: bool) -> dict[str, object]:
     entries, state = [], tracker.holder.current(thorough=False)
-    quoting = [] if values else [entry for entry in tracker.entries if _may_quote_cells(entry.job, state)]
+    quoting = [] if values else [entry for entry in tracker.entries if entry.job.may_quote_cells(state)]
     if quoting:
         names = display.listing([entry.name for entry in quoting], 3)
         errors.warn(
@@ -30,7 +27,7 @@ def saved(tracker: Tracker, *, values: bool) -> dict[str, object]:
         if entry in quoting:
             continue
         try:
-            job = _saved_job(entry.job)
+            job = entry.job.saved()
             codec.Writer().write(job)
         except (errors.Error, TypeError):
             errors.warn(
@@ -47,22 +44,6 @@ def saved(tracker: Tracker, *, values: bool) -> dict[str, object]:
     elif policy in ("rank", "proportional") and tracker.rating is not default_rating:
         errors.warn("The rating is a function, which cannot be saved. Set dq.rating again after load.")
     return {"budget": tracker.budget, "policy": policy, "entries": entries}
-
-
-def _may_quote_cells(job: Job, state: State) -> bool:
-    """An accepted rule is in the saved state anyway."""
-    if isinstance(job, RuleJob):
-        return job.rule not in rulebook.book_of(state).accepted and not may_be_saved(job.rule, values=False)
-    return job.group is not ALL or bool(job.options.keys() - {"q", "k", "bins"})
-
-
-def _saved_job(job: Job) -> dict[str, object]:
-    if isinstance(job, RuleJob):
-        return {"rule": plain.to_plain(job.rule, grounds=False)}
-    if not isinstance(job.given, str) and (job.metric in BUILT_IN or not job.metric.isidentifier()):
-        raise TypeError
-    group = {} if job.group is ALL else {"group": job.group}
-    return {"metric": job.metric, "columns": job.columns, "options": job.options, **group}
 
 
 def _saved_reading(reading: TrackedValue) -> list[object] | None:

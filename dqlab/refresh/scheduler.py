@@ -41,9 +41,9 @@ def candidates_in(prices: dict[TrackedMetric, Price], state: State) -> list[Refr
     """A value that is lacking counts as wholly wrong."""
     found, rows, turnover = [], state.schema.rows, state.turnover
     for entry, price in prices.items():
-        readings = entry.readings
-        stale = stale_rows(readings[-1] if readings else None, rows, turnover, entry.is_outdated)
-        is_lacking = not readings or entry.failures or entry.is_outdated
+        latest = entry.latest
+        stale = stale_rows(latest, rows, turnover, entry.is_outdated)
+        is_lacking = latest is None or entry.failures or entry.is_outdated
         change = 1.0 if is_lacking else entry.change.expected(1 if entry.job.ages else stale / (rows or 1))
         found.append(RefreshCandidate(entry, price, change, stale))
     return found
@@ -89,9 +89,8 @@ class Scheduler:
             if budget < math.inf:
                 # Time is saved only for a metric that needs it, and whose cost may still grow.
                 costliest = max((price.seconds for price in prices.values()), default=0)
-                self.balance = min(
-                    self.balance + budget - (timer() - start), 2 * costliest * (costliest > budget)
-                )
+                most = 2 * costliest if costliest > budget else 0
+                self.balance = min(self.balance + budget - (timer() - start), most)
         policy.settle(due, ran)
         for entry in {one.entry for one in due}.difference(ran):
             entry.waited += 1

@@ -1,29 +1,31 @@
 """`follow`: appending batches and refreshing in the background."""
 
-import asyncio
 import collections
 import concurrent.futures
 import logging
+import queue
 import threading
 import time
-from collections.abc import Callable, Generator
+from collections.abc import AsyncIterable, Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
 
 from dqlab.common import display, errors
 from dqlab.common.types import DurationLike
-from dqlab.refresh import sources
 from dqlab.refresh.tracker import Tracker
 from dqlab.state.batch_ids import check_batch_id
 from dqlab.summaries.windows import Width
+
+if TYPE_CHECKING:
+    from dqlab.refresh.async_source import AsyncSource
 
 log = logging.getLogger("dqlab")
 RUNNING, PAUSED, STOPPED, FINISHED, FAILED = "running", "paused", "stopped", "finished", "failed"
 _MOST_SET_ASIDE, _SHOWN, _PATIENCE = 100, 5, 2.0
 Append = Callable[..., object]
-_THREAD_NAME = "dqlab-stream"
+_THREAD_NAME, _END = "dqlab-stream", object()
 
 
 class SetAside(NamedTuple):
@@ -34,9 +36,41 @@ class SetAside(NamedTuple):
     batch: object
 
 
-def seconds_in(every: DurationLike) -> float:
-    width = Width.parse(every, "every")
-    return min(width.shortest / 1e6, threading.TIMEOUT_MAX / 2)
+def _source_of(batches: object) -> "BatchSource | AsyncSource":
+    if isinstance(batches, AsyncIterable):
+        from dqlab.refresh.async_source import AsyncSource
+
+        return AsyncSource(batches, _END)
+    if hasattr(batches, "shape") and hasattr(batches, "columns"):
+        raise errors.BadType("follow takes batches, not one frame. For one, use append, or give [frame].")
+    if isinstance(batches, str | bytes | Mapping) or not isinstance(batches, Iterable):
+        hint = " Call it first." if callable(batches) else ""
+        raise errors.BadType(f"follow takes an iterable of frames, not {type(batches).__name__}.{hint}")
+    return BatchSource(batches)
+
+
+class BatchSource:
+    """Its thread is a daemon, as an iterator that blocks cannot be interrupted."""
+
+    runs_on_this_thread = False
+
+    def __init__(self, batches: Iterable[object]) -> None:
+        self._asked: queue.SimpleQueue[Future | None] = queue.SimpleQueue()
+        threading.Thread(target=self._serve, args=[iter(batches)], name="dqlab-source", daemon=True).start()
+
+    def _serve(self, batches: Iterator[object]) -> None:
+        while (answer := self._asked.get()) is not None:
+            try:
+                answer.set_result(next(batches, _END))
+            except BaseException as cause:
+                answer.set_exception(cause)
+
+    def pull(self) -> Future:
+        self._asked.put(answer := Future[object]())
+        return answer
+
+    def close(self) -> None:
+        self._asked.put(None)
 
 
 def _refresh(tracker: Tracker) -> None:
@@ -73,7 +107,8 @@ class Stream(display.Result):
     """
 
     def __init__(self, tracker: Tracker, append: Append, batches: object, every: DurationLike) -> None:
-        self._every, self._source = seconds_in(every), sources.source_of(batches)
+        self._every = min(Width.parse(every, "every").shortest / 1e6, threading.TIMEOUT_MAX / 2)
+        self._source = _source_of(batches)
         self._set_aside: collections.deque[SetAside] = collections.deque(maxlen=_MOST_SET_ASIDE)
         self._turn, self._wake, self._done = tracker.streams_turn, threading.Event(), Future[None]()
         self._is_paused = self._is_stopping = False
@@ -123,14 +158,15 @@ class Stream(display.Result):
         timeout
             The most seconds to wait. There is no limit by default.
         """
-        loop = self._source.users_loop
-        if loop is not None and loop is sources.running_loop() and not self._done.done():
+        if self._source.runs_on_this_thread and not self._done.done():
             raise errors.BadValue(
                 "Waiting would block the event loop that gives the batches. Use `await stream`."
             )
         return bool(concurrent.futures.wait([self._done], timeout).done)
 
     def __await__(self) -> Generator[object, None, None]:
+        import asyncio
+
         return asyncio.shield(asyncio.wrap_future(self._done)).__await__()
 
     def _run(self, tracker: Tracker, append: Append) -> None:
@@ -157,7 +193,7 @@ class Stream(display.Result):
                 asked.add_done_callback(lambda _: self._wake.set())
             with self._turn:
                 if is_taken := asked is not None and asked.done() and not self._is_paused:
-                    if (batch := asked.result()) is sources.END:  # type: ignore[union-attr]
+                    if (batch := asked.result()) is _END:  # type: ignore[union-attr]
                         return FINISHED
                     asked = None
                     self._append(tracker, append, batch)
@@ -184,7 +220,7 @@ class Stream(display.Result):
             self._repeats += is_repeat
 
     def _keep_late(self, asked: Future) -> None:
-        if asked.exception() is None and asked.result() is not sources.END:
+        if asked.exception() is None and asked.result() is not _END:
             self._refuse(asked.result(), "It came after the stream was stopped.")
 
     def _refuse(self, batch: object, reason: str) -> None:

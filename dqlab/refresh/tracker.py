@@ -116,7 +116,7 @@ class Tracker:
     def hold(self, entries: Sequence[TrackedMetric]) -> None:
         """The state learns which summaries must outlive the rows."""
         self.entries = tuple(entries)
-        needs = tuple(entry.job.need for entry in entries if isinstance(entry.job, MetricJob))
+        needs = tuple(entry.job.need for entry in entries if entry.job.need)
         self.holder.change(
             lambda state: state if state.tracked == needs else dataclasses.replace(state, tracked=needs)
         )
@@ -150,10 +150,8 @@ class Tracker:
         start, number = clock.timer(), self.outcomes[-1].number + 1 if self.outcomes else 1
         if budget != self._last_budget:  # A new budget counts at once, and in full.
             scheduler.balance, self._last_budget = 0.0, budget
-        outcome, policy = (
-            RefreshOutcome(number, clock.now(), budget),
-            policies.policy_for(self.policy, self.rating),
-        )
+        outcome = RefreshOutcome(number, clock.now(), budget)
+        policy = policies.policy_for(self.policy, self.rating)
         try:
             if _has_begun(state):
                 scheduler.refresh(self.pricing.prices(self.entries, state), state, policy, outcome, start)

@@ -27,17 +27,3 @@ def most_kept(value: object) -> int:
         return _MOST_SCALARS
     cells = value.size if isinstance(value, _ARRAYS) else len(value) if isinstance(value, _COLLECTIONS) else 1
     return min(max(_MOST_CELLS // (cells or 1), _FEWEST), _MOST_TABLES)
-
-
-def are_alike(a: object, b: object) -> bool:
-    """The text of a large array or table leaves most of it out."""
-    if repr(a) != repr(b):
-        return False
-    try:
-        return (
-            a is b
-            or is_scalar(a)
-            or bool(a.equals(b) if hasattr(a, "equals") else np.array_equal(np.asarray(a), np.asarray(b)))
-        )
-    except Exception:
-        return False

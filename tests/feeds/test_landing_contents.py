@@ -17,10 +17,10 @@ def config(sample, pattern=ORDERS):
 
 
 def test_draws_are_even_and_never_change():
-    draws = sampling.draws(pd.DataFrame({"name": [order(minute) for minute in range(5000)]}))
+    draws = contents.draws(pd.DataFrame({"name": [order(minute) for minute in range(5000)]}))
     assert np.abs(np.sort(draws) - np.linspace(0, 1, 5000)).max() < 0.025
     assert abs(np.corrcoef(draws[1:], draws[:-1])[0, 1]) < 0.05
-    assert sampling.draws(pd.DataFrame({"store": ["leeds", "york"]})).round(6).tolist() == [0.228444, 0.13466]
+    assert contents.draws(pd.DataFrame({"store": ["leeds", "york"]})).round(6).tolist() == [0.228444, 0.13466]
 
 
 @pytest.mark.parametrize("panel", ["", ", panel: [store]"])

@@ -36,7 +36,7 @@ def filled(root, text=PLAIN, files=STORY):
 
 def said(site, minutes):
     lines = []
-    Watcher(site.opened(), lines.append, lines.append).run(once=True, clock=lambda: at(minutes).value)
+    Watcher(site.opened()._poller, lines.append, lines.append).run(once=True, clock=lambda: at(minutes).value)
     return lines
 
 
@@ -71,7 +71,7 @@ def doomed(*arguments, **options):
 sqlite3.connect = doomed
 for fatal in itertools.count(1):
     if not (child := os.fork()):
-        Watcher(Feeds.load(config), print, print).run(once=True, clock=lambda: moment)
+        Watcher(Feeds.load(config)._poller, print, print).run(once=True, clock=lambda: moment)
         os._exit(0)
     if (status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])) != -signal.SIGKILL:
         print(fatal - 1)
@@ -90,7 +90,7 @@ def test_kill_9_at_any_commit_gives_the_results_of_an_unbroken_run(tmp_path):
     assert_same_results(broken.feeds.monitor, whole.feeds.monitor)
     assert_same_results(broken.feeds.contents, whole.feeds.contents)
     for topic in ("aggregates", "outliers", "alerts"):
-        found, expected = (subscribe(s.feeds._config.published, topic).read() for s in (broken, whole))
+        found, expected = (subscribe(s.feeds._poller.config.published, topic).read() for s in (broken, whole))
         assert len(expected)
         pd.testing.assert_frame_equal(found, expected)
 
@@ -160,12 +160,12 @@ def test_each_change_of_an_incident_is_said_once_and_feedback_reaches_the_watche
     assert line == f"2025-03-06 10:59 {alert.severity.upper()}: {alert.message.rstrip('.')} {facts}"
     assert said(site, 83 * 60 + 1) == []
     watcher, notebook = site.opened(), site.opened()
-    with watcher._watching() as poll:
+    with watcher._poller.watching() as outbox:
         notebook.feedback(alert.id, "real")
         with pytest.raises(dqlab.Error, match="Another watcher"):
             notebook.poll()
-        poll(at(83 * 60 + 2).value // 1000, bool)
-    assert subscribe(watcher._config.published, "alerts").read()["feedback"].iloc[-1] == "real"
+        watcher._poller.poll(at(83 * 60 + 2).value // 1000, outbox)
+    assert subscribe(watcher._poller.config.published, "alerts").read()["feedback"].iloc[-1] == "real"
     assert_same_results(notebook.monitor, watcher.monitor)
     [line] = said(site, 83 * 60 + 3)
     assert "MARKED REAL" in line

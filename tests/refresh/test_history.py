@@ -189,12 +189,19 @@ def test_calibrate_replaces_the_shipped_costs(home, monkeypatch):
     monkeypatch.setattr("dqlab.refresh.calibration._STREAMS", ((50, [(1, 10), (2, 50)]),))
     assert CliRunner().invoke(main, ["calibrate"]).exit_code == 0
     document = json.loads((home / "costs.json").read_text())
-    assert set(BUILT_IN) < document["costs"].keys() == costs._shipped().keys()
+    assert document["costs"].keys() > set(BUILT_IN)
+    assert document["costs"].keys() >= costs._shipped().keys()
     document["costs"]["mean"]["number"] = [7, 0, 0]
     (home / "costs.json").write_text(json.dumps(document))
     assert people().track("mean", "pin").tracked()["cost"][0] == pytest.approx(7, abs=0.5)
     (home / "costs.json").write_text("{")
     assert costs.starting_terms(["mean"], "number") == shipped
+
+
+def test_a_metric_with_no_benchmark_starts_from_the_cost_of_reading_a_summary(monkeypatch):
+    table = {"rows": {"": (3, 0, 0)}, "function": {"": (50, 0, 0)}, "scan column": {"": (0, 0, 0)}}
+    monkeypatch.setattr(costs, "_shipped", lambda: table)
+    assert people().track("mean", "pin").tracked()["cost"][0] == pytest.approx(3, abs=0.1)
 
 
 def test_no_option_of_a_users_function_is_stored():

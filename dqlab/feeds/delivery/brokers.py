@@ -7,10 +7,8 @@ from dqlab.common import errors
 from dqlab.feeds.delivery import settings
 from dqlab.feeds.delivery.addresses import Address
 from dqlab.feeds.delivery.embedded import Embedded
-from dqlab.feeds.delivery.interface import Broker, BrokerDown
+from dqlab.feeds.delivery.interface import Broker
 from dqlab.feeds.delivery.streams import Streams
-
-__all__ = ["Broker", "BrokerDown", "connect", "server"]
 
 
 def server(url: str) -> Broker:

@@ -7,8 +7,7 @@ import pandas as pd
 
 from dqlab.common import display, errors
 from dqlab.feeds.delivery import payload
-from dqlab.feeds.delivery.news import SCALES
-from dqlab.feeds.monitoring.options import length_of
+from dqlab.feeds.monitoring.options import SCALES, length_of
 from dqlab.feeds.monitoring.severity import SEVERITIES, rank_of
 
 _APPLY = {

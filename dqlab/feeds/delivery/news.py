@@ -14,10 +14,9 @@ from dqlab.feeds.monitoring.monitor import Monitor
 from dqlab.feeds.monitoring.scales import WINDOWS_WITH_MODELS
 
 TOPICS = ("aggregates", "models", "outliers", "alerts", "quality")
-SCALES = {"interval": "intervals", "history": "histories", "delay": "delays"}
 ROWS_IN_MESSAGE, ROWS_IN_SLICE = 10_000, 200_000
-# Twice what a monitor keeps.
 T = TypeVar("T")
+# Twice what a monitor keeps.
 _MOST_REMEMBERED = 20_000
 
 

@@ -3,6 +3,7 @@
 So a crash leaves both or neither, and another broker is only a copy, which can be filled again.
 """
 
+import contextlib
 import os
 import secrets
 import time
@@ -17,9 +18,10 @@ from dqlab.common.types import FilePath
 from dqlab.feeds.delivery import brokers, embedded, settings
 from dqlab.feeds.delivery.digest import DEFAULT_SOURCE
 from dqlab.feeds.delivery.interface import Broker, Message
-from dqlab.feeds.delivery.news import SCALES, TOPICS, MessageBatch, PublishedMonitor
+from dqlab.feeds.delivery.news import TOPICS, MessageBatch, PublishedMonitor
 from dqlab.feeds.delivery.notices import Destination
 from dqlab.feeds.monitoring.monitor import Monitor
+from dqlab.feeds.monitoring.options import SCALES
 
 _AT_ONCE = 8
 
@@ -55,16 +57,14 @@ class Outbox:
         path: FilePath,
         *,
         broker: str | None = None,
-        notify: settings.Address | Sequence[settings.Address] | None = (),
+        notify: settings.NoticeLike | Sequence[settings.NoticeLike] | None = (),
         keep_mb: float = settings.KEEP_MB,
         clock: Callable[[], float] = time.time,
     ) -> None:
         if not isinstance(path, str | os.PathLike) or "://" in os.fspath(path):
             raise errors.BadType("path must name the publisher's own file. A Redis URL goes in broker=.")
-        self._keep, self._clock = (
-            max(int(arguments.positive(keep_mb, "keep_mb", "megabytes") * 10**6), 1),
-            clock,
-        )
+        self._keep = max(int(arguments.positive(keep_mb, "keep_mb", "megabytes") * 10**6), 1)
+        self._clock = clock
         self._destinations = [Destination(one, at) for at, one in enumerate(settings.notices(notify), 1)]
         self._broker = None if broker is None else brokers.server(broker)
         self._log = embedded.Embedded(Path(path).expanduser())
@@ -177,7 +177,7 @@ def publish(
     path: FilePath,
     *,
     broker: str | None = None,
-    notify: settings.Address | Sequence[settings.Address] | None = (),
+    notify: settings.NoticeLike | Sequence[settings.NoticeLike] | None = (),
     keep_mb: float = settings.KEEP_MB,
 ) -> Sent:
     """Publish what a monitor has found since the last call with this file, and send its notices.
@@ -205,11 +205,8 @@ def publish(
     1
     """
     _named(monitor)  # Before any file is made.
-    outbox = Outbox(path, broker=broker, notify=notify, keep_mb=keep_mb)
-    try:
+    with contextlib.closing(Outbox(path, broker=broker, notify=notify, keep_mb=keep_mb)) as outbox:
         sent = outbox.send(monitor)
-    finally:
-        outbox.close()
     for problem in sent.problems:
         errors.warn(problem)
     return sent

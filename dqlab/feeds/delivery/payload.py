@@ -11,7 +11,6 @@ from dqlab.common import errors
 VERSION = 1
 _VERSION_KEY, _SCALES_KEY = b"dqlab.version", b"dqlab.scales"
 _AS_JSON = {b"dqlab.encoding": b"json"}
-_OPTIONS = pa.ipc.IpcWriteOptions(compression="zstd")
 # Columns that may hold nothing but missing values, or empty lists, keep one type from message to message.
 _TYPES = {
     **dict.fromkeys(("group", "feedback", "severity"), pa.string()),
@@ -24,19 +23,27 @@ class TooNew(errors.BadValue):
     """A newer dqlab wrote the message."""
 
 
+def packed(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as stream:
+        stream.write_table(table.combine_chunks())
+    return bytes(sink.getvalue().to_pybytes())
+
+
+def unpacked(data: bytes) -> pa.Table:
+    return pa.ipc.open_stream(data).read_all()
+
+
 def encode(frame: pd.DataFrame, scales: dict[str, list[str]] | None = None) -> bytes:
     fields, arrays = zip(*(_column(str(name), values) for name, values in frame.items()), strict=True)
     about = {_SCALES_KEY: json.dumps(scales)} if scales else {}
     schema = pa.schema(fields, {_VERSION_KEY: str(VERSION), **about})
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, schema, options=_OPTIONS) as writer:
-        writer.write_table(pa.table(list(arrays), schema=schema))
-    return bytes(sink.getvalue())
+    return packed(pa.table(list(arrays), schema=schema))
 
 
 def decode(payload: bytes, name: str) -> pd.DataFrame:
     try:
-        table = pa.ipc.open_stream(payload).read_all()
+        table = unpacked(payload)
         version = int((table.schema.metadata or {})[_VERSION_KEY])
         if version <= VERSION:
             table.validate(full=True)

@@ -22,7 +22,7 @@ class Notice:
 
 
 # An Apprise URL, or a mapping of "url" and "severity".
-Address: TypeAlias = str | Mapping[str, str] | Notice
+NoticeLike: TypeAlias = str | Mapping[str, str] | Notice
 
 
 def scheme(address: str) -> str | None:

@@ -1,4 +1,4 @@
-"""The records of the files that are sampled."""
+"""Choosing whole files by a hash, and reading their records."""
 
 import warnings
 from dataclasses import replace
@@ -9,15 +9,29 @@ import pandas as pd
 import pyarrow as pa
 
 from dqlab.common import display, errors
-from dqlab.feeds.landing import entries, sampling
+from dqlab.feeds.landing import entries
 from dqlab.feeds.landing.definition import FILE_ARRIVAL, FILE_FEED, FILE_TIME, ContentSample, FeedsDefinition
 from dqlab.feeds.landing.entries import JournalEntry
 from dqlab.feeds.landing.patterns import TIME, readable
 from dqlab.io.csv.footer import is_totals
 from dqlab.io.reading import read_keeping_text
 from dqlab.table import parsing
+from dqlab.table.hashing import hash_text, mix
 
 _FILES_AT_ONCE, _RECORDS_AT_ONCE = 300, 1_000_000
+
+
+def draws(keys: pd.DataFrame, salt: int = 0) -> np.ndarray:
+    """A number from 0 up to 1 for each row, the same in every process and release.
+
+    A file is sampled if its number is below the rate, so a higher rate keeps all that a lower one chose.
+    """
+    hashes = np.full(len(keys), salt, dtype=np.uint64)
+    for _, column in keys.items():
+        places, values = pd.factorize(column, use_na_sentinel=False)
+        text = pa.array([readable(str(value)) for value in values], pa.large_string())
+        hashes = mix(mix(hashes) ^ hash_text(text)[places])
+    return (hashes >> np.uint64(11)) / 2.0**53
 
 
 def chosen(files: pd.DataFrame, definition: FeedsDefinition) -> np.ndarray:
@@ -27,7 +41,7 @@ def chosen(files: pd.DataFrame, definition: FeedsDefinition) -> np.ndarray:
         if len(rows := np.flatnonzero(files["feed"] == feed)):
             # The size plays no part, or a fault that changes sizes would change the sample.
             keys = files.iloc[rows][list(sample.panel) or ["name", TIME]]
-            is_chosen[rows] = sampling.draws(keys) < sample.rate
+            is_chosen[rows] = draws(keys) < sample.rate
     return is_chosen
 
 

@@ -79,14 +79,3 @@ def _codes(column: pd.Series) -> np.ndarray:
     # One missing value makes pandas hold 204 as 204.0.
     spelled = [str(int(c)) if isinstance(c, float) and c.is_integer() else readable(str(c)) for c in codes]
     return np.array([*spelled, None], dtype=object)[places]
-
-
-def packed(table: pa.Table) -> bytes:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as stream:
-        stream.write_table(table.combine_chunks())
-    return bytes(sink.getvalue().to_pybytes())
-
-
-def unpacked(data: bytes) -> pa.Table:
-    return pa.ipc.open_stream(data).read_all()

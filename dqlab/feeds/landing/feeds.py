@@ -4,31 +4,23 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from typing import TypedDict, Unpack
 
 import pandas as pd
 
 from dqlab.common import display, errors
 from dqlab.common.files import FileVersions
 from dqlab.common.types import DurationLike, FilePath, TableLike, TimeLike
-from dqlab.feeds.delivery.outbox import Outbox
 from dqlab.feeds.landing import entries, unmatched
 from dqlab.feeds.landing.definition import UNMATCHED, Feed, FeedsDefinition
-from dqlab.feeds.landing.journal import Journal
-from dqlab.feeds.landing.keeper import Keeper
-from dqlab.feeds.landing.polling import Polled, Poller
+from dqlab.feeds.landing.polling import Poller
 from dqlab.feeds.landing.results import Results
 from dqlab.feeds.monitoring.monitor import Monitor
 from dqlab.feeds.monitoring.reports import SILENT
 from dqlab.feeds.monitoring.state import MonitorState
 from dqlab.table import times
 
-if TYPE_CHECKING:
-    from dqlab.feeds.landing.config import Config
-
 STALE = "stale"
-# A watcher is taken for dead after three of its pauses, which count as at least the longest that it rests.
-_MISSED_POLLS, _SHORTEST_PAUSE, _LONGEST_PAUSE = 3, 5 * times.MINUTE, times.DAY
 
 
 class MonitorKeywords(TypedDict, total=False):
@@ -73,18 +65,14 @@ class Feeds(display.Served):
 
     _view = "feeds:FeedsExplorer"
 
-    def __init__(self, setup: "Config | FeedsDefinition") -> None:
-        self._lock = threading.RLock()
-        self._kept: Keeper | Results
+    def __init__(self, setup: Poller | FeedsDefinition) -> None:
+        if not isinstance(setup, Poller | FeedsDefinition):
+            raise errors.BadType("Make feeds with Feeds.load('feeds.yaml') or Feeds.of_patterns({...}).")
+        self._poller = setup if isinstance(setup, Poller) else None
+        self._kept = setup.stored if isinstance(setup, Poller) else Results(setup)
+        self._lock = self._poller.lock if self._poller else threading.RLock()
         self._sets_the_clock = False
         self._readers: dict[str, _ReadOnly] = {}
-        if isinstance(setup, FeedsDefinition):
-            self._kept = Results(setup)
-        elif hasattr(setup, "definition"):
-            self._kept = Keeper(Journal(setup.state, setup.landing), setup.definition, setup.keep)
-            self._config, self._poller = setup, Poller(setup, self._kept)
-        else:
-            raise errors.BadType("Make feeds with Feeds.load('feeds.yaml') or Feeds.of_patterns({...}).")
 
     @classmethod
     def load(cls, path: FilePath) -> "Feeds":
@@ -104,7 +92,7 @@ class Feeds(display.Served):
         """
         from dqlab.feeds.landing import config
 
-        return cls(config.load(path))
+        return cls(Poller(config.load(path)))
 
     @classmethod
     def of_patterns(
@@ -139,15 +127,7 @@ class Feeds(display.Served):
     @contextlib.contextmanager
     def _held(self) -> Iterator[Results]:
         with self._lock:
-            yield self._kept.current() if isinstance(self._kept, Keeper) else self._kept
-
-    def _enter(self, new: list[entries.JournalEntry]) -> "Feeds":
-        if isinstance(self._kept, Keeper):
-            self._kept.append(new)
-        else:
-            for entry in new:
-                self._kept.apply(entry)
-        return self
+            yield self._kept.current()
 
     def _for_reading(self, source: str, monitor: Monitor) -> Monitor:
         if source not in self._readers or self._readers[source].original is not monitor:
@@ -169,15 +149,7 @@ class Feeds(display.Served):
     @property
     def stale_since(self) -> pd.Timestamp | None:
         """The time of the last poll, if the next is long overdue, as when the watcher has stopped."""
-        if not isinstance(self._kept, Keeper) or self._sets_the_clock or not self._kept.journal.exists():
-            return None
-        with self._kept.journal.open() as held:
-            looked, pause = held.mark("looked"), held.mark("pause", 0)
-        # Under cron, only the last pause tells how often the folder is read.
-        patience = _MISSED_POLLS * max(self._config.every, _SHORTEST_PAUSE, min(pause, _LONGEST_PAUSE))
-        if looked is None or time.time_ns() // 1000 - looked <= patience:
-            return None
-        return pd.Timestamp(looked, unit="us", tz="UTC").tz_convert(self._config.definition.zone)
+        return None if self._poller is None or self._sets_the_clock else self._poller.stale_since()
 
     def observe(self, files: TableLike) -> "Feeds":
         """Take in files that are known from elsewhere, such as a log.
@@ -195,7 +167,8 @@ class Feeds(display.Served):
         [1]
         """
         with self._held() as results:
-            return self._enter(entries.of_frame(files, results.definition.zone))
+            self._kept.append(entries.of_frame(files, results.definition.zone))
+        return self
 
     def feedback(self, alert_id: int, verdict: str, *, source: str = "files") -> "Feeds":
         """Say what an incident was. A running watcher has it from its next poll.
@@ -216,7 +189,8 @@ class Feeds(display.Served):
         'real'
         """
         with self._held() as results:
-            return self._enter([results.feedback_entry(source, alert_id, verdict)])
+            self._kept.append([results.feedback_entry(source, alert_id, verdict)])
+        return self
 
     def poll(self, now: TimeLike | None = None) -> "Feeds":
         """Make one round of `dqlab watch`: scan, publish and notify. With no folder, only move the clock.
@@ -233,36 +207,17 @@ class Feeds(display.Served):
         Timestamp('2025-03-01 09:00:00+0000', tz='UTC')
         """
         with self._held() as results:
-            moment = (
-                time.time_ns() // 1000 if now is None else times.bound(now, results.definition.zone, "now")
-            )
-            if not isinstance(self._kept, Keeper):
-                return self._enter([entries.JournalEntry(entries.CLOCK, moment)])
-        with self._watching() as poll:
-            polled = poll(moment, bool)
+            zone = results.definition.zone
+            moment = time.time_ns() // 1000 if now is None else times.bound(now, zone, "now")
+            if self._poller is None:
+                results.apply(entries.JournalEntry(entries.CLOCK, moment))
+                return self
+        with self._poller.watching() as outbox:
+            polled = self._poller.poll(moment, outbox)
         self._sets_the_clock = now is not None
         for note in (*polled.news, *polled.problems):
             errors.warn(note)
         return self
-
-    @contextlib.contextmanager
-    def _watching(self) -> Iterator[Callable[[int, Callable[[], bool]], Polled]]:
-        """Keeps other watchers out, and gives the function that makes one round."""
-        keeper, setup = self._kept, self._config
-        assert isinstance(keeper, Keeper)
-
-        def poll(now: int, is_stopped: Callable[[], bool]) -> Polled:
-            with self._lock:
-                polled = self._poller.poll(now, is_stopped)
-                # Half a history would raise alerts that the rest takes back.
-                if not polled.is_cut_short:
-                    polled.problems += outbox.send(keeper.current().monitors).problems
-            return polled
-
-        with keeper.journal.alone():
-            outbox = Outbox(setup.published, broker=setup.broker, notify=setup.notify, keep_mb=setup.keep_mb)
-            with contextlib.closing(outbox):
-                yield poll
 
     def alerts(
         self,
@@ -304,7 +259,10 @@ class Feeds(display.Served):
                 refusals.append(refusal)
         if not found:
             raise refusals[0]
-        return _stacked(found).sort_values("raised_at", kind="stable", ignore_index=True)
+        labelled = [rows.assign(source=name) for name, rows in found.items()]
+        return pd.concat([rows for rows in labelled if len(rows)] or labelled[:1]).sort_values(
+            "raised_at", kind="stable", ignore_index=True
+        )
 
     def quality(self) -> pd.DataFrame:
         """Give each feed's health and counts. A feed of the config that has never sent a file is "silent".
@@ -358,8 +316,3 @@ class Feeds(display.Served):
 
 def as_stale(health: pd.Series) -> pd.Series:
     return health.astype(object).replace(["ok", "learning"], STALE)
-
-
-def _stacked(frames: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    labelled = [frame.assign(source=name) for name, frame in frames.items()]
-    return pd.concat([frame for frame in labelled if len(frame)] or labelled[:1], ignore_index=True)

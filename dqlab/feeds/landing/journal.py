@@ -16,6 +16,7 @@ import xxhash
 
 from dqlab.common import errors, files
 from dqlab.common.sqlite import SqliteFormat
+from dqlab.feeds.delivery.payload import packed, unpacked
 from dqlab.feeds.landing import entries
 from dqlab.feeds.landing.entries import JournalEntry
 
@@ -42,14 +43,14 @@ _STORED = "kind, note, data, checksum"
 
 
 def _stored(entry: JournalEntry) -> tuple[str, str, bytes, str]:
-    note, data = json.dumps(entry.note), b"" if entry.table is None else entries.packed(entry.table)
+    note, data = json.dumps(entry.note), b"" if entry.table is None else packed(entry.table)
     return entry.kind, note, data, xxhash.xxh3_64_hexdigest(f"{entry.kind}{note}".encode() + data)
 
 
 def _entry(kind: str, note: str, data: bytes, checksum: str) -> JournalEntry:
     if not isinstance(data, bytes) or xxhash.xxh3_64_hexdigest(f"{kind}{note}".encode() + data) != checksum:
         raise sqlite3.DatabaseError("an entry's checksum does not match")
-    return JournalEntry(kind, json.loads(note), entries.unpacked(data) if data else None)
+    return JournalEntry(kind, json.loads(note), unpacked(data) if data else None)
 
 
 class Transaction:

@@ -4,19 +4,23 @@ A file leaves the waiting list in the transaction that holds its entry, so it is
 The monitors' clock runs `settle` behind the real one, so that no file that waits can arrive before it.
 """
 
+import contextlib
 import os
-from collections.abc import Callable
+import threading
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from dqlab.feeds.delivery.outbox import Outbox
 from dqlab.feeds.landing import contents, entries
 from dqlab.feeds.landing.definition import IS_DATED, UNMATCHED
 from dqlab.feeds.landing.entries import JournalEntry
 from dqlab.feeds.landing.folder import NO_FILE, Folder
-from dqlab.feeds.landing.journal import Transaction
+from dqlab.feeds.landing.journal import Journal, Transaction
 from dqlab.feeds.landing.keeper import Keeper
 from dqlab.feeds.landing.patterns import TIME, readable
 from dqlab.feeds.landing.seen import FileLedger, Look, Waiting
@@ -26,6 +30,8 @@ if TYPE_CHECKING:
     from dqlab.feeds.landing.config import Config
 
 _FILES_AT_ONCE = 50_000
+# A watcher is taken for dead after three of its pauses, which count as at least the longest that it rests.
+_MISSED_POLLS, _SHORTEST_PAUSE, _LONGEST_PAUSE = 3, 5 * MINUTE, DAY
 _NO_FILE, _AGAIN = "it is a broken link, a pipe or a device", "the file was delivered again"
 _OLD = "the file is older than the history"
 _KNOWN, _EXCUSE = "known", "why not counted"
@@ -53,23 +59,55 @@ def _marks(file: Waiting) -> list[tuple[object, ...]]:
 
 
 class Poller:
-    """Whoever calls it must hold `journal.alone()`."""
+    """A landing folder and its state folder. A thread holds `lock` while it uses the `stored` results."""
 
-    def __init__(self, config: "Config", keeper: Keeper) -> None:
-        self._config, self._keeper, self._journal = config, keeper, keeper.journal
-        self._definition = config.definition
+    def __init__(self, config: "Config") -> None:
+        self.config, self._definition, self.lock = config, config.definition, threading.RLock()
+        self.journal = Journal(config.state, config.landing)
+        self.stored = Keeper(self.journal, config.definition, config.keep)
         patterns = [pattern.text for pattern in self._definition.patterns]
         self._folder = Folder(config.landing, config.ignore, patterns)
         self._seen: FileLedger | None = None
         self._polls = 0
 
-    def poll(self, now: int, is_stopped: Callable[[], bool] = bool) -> Polled:
+    def stale_since(self) -> pd.Timestamp | None:
+        if not self.journal.exists():
+            return None
+        with self.journal.open() as held:
+            looked, pause = held.mark("looked"), held.mark("pause", 0)
+        # Under cron, only the last pause tells how often the folder is read.
+        patience = _MISSED_POLLS * max(self.config.every, _SHORTEST_PAUSE, min(pause, _LONGEST_PAUSE))
+        if looked is None or time.time_ns() // 1000 - looked <= patience:
+            return None
+        return pd.Timestamp(looked, unit="us", tz="UTC").tz_convert(self._definition.zone)
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[Outbox]:
+        """Keeps other watchers out, and gives the outbox that `poll` needs."""
+        own = self.config
+        with (
+            self.journal.alone(),
+            contextlib.closing(
+                Outbox(own.published, broker=own.broker, notify=own.notify, keep_mb=own.keep_mb)
+            ) as outbox,
+        ):
+            yield outbox
+
+    def poll(self, now: int, outbox: Outbox, is_stopped: Callable[[], bool] = bool) -> Polled:
+        with self.lock:
+            polled = self._scan(now, is_stopped)
+            # Half a history would raise alerts that the rest takes back.
+            if not polled.is_cut_short:
+                polled.problems += outbox.send(self.stored.current().monitors).problems
+        return polled
+
+    def _scan(self, now: int, is_stopped: Callable[[], bool]) -> Polled:
         polled = Polled()
-        self._keeper.begin()
-        if self._keeper.is_outdated():
-            renewed = self._keeper.adopt()
+        self.stored.begin()
+        if self.stored.is_outdated():
+            renewed = self.stored.adopt()
             polled.news.append(" ".join(["The config has changed.", *(_CHANGES[name] for name in renewed)]))
-        with self._journal.open(writes=True) as held:
+        with self.journal.open(writes=True) as held:
             previous, polled.is_first = held.mark("looked"), held.mark("clock") is None
             # Another process may have polled since, or a failure have left the memory ahead of the file.
             is_current = self._seen is not None and held.mark("polls") == self._polls
@@ -86,16 +124,16 @@ class Poller:
             look.fresh = self._as_history(look.fresh, polled)
         polled.problems += look.closed.values()
         self._note(seen, look, now, previous is None)
-        self._take_all(seen, seen.settled(now - self._config.settle, look.closed), polled, is_stopped)
+        self._take_all(seen, seen.settled(now - self.config.settle, look.closed), polled, is_stopped)
         if not polled.is_cut_short:
-            with self._journal.open(writes=True) as held:
-                held.append([JournalEntry(entries.CLOCK, now - self._config.settle)])
-                held.set_mark("clock", now - self._config.settle)
+            with self.journal.open(writes=True) as held:
+                held.append([JournalEntry(entries.CLOCK, now - self.config.settle)])
+                held.set_mark("clock", now - self.config.settle)
                 if polled.files:
                     seen.forget(held, 2 * polled.files)
         self._seen = seen
-        self._keeper.current()
-        self._keeper.save_if_due()
+        self.stored.current()
+        self.stored.save_if_due()
         return polled
 
     def _classified(self, files: list[Waiting]) -> pd.DataFrame:
@@ -120,12 +158,12 @@ class Poller:
         ]
 
     def _note(self, seen: FileLedger, look: Look, now: int, is_first: bool) -> None:
-        with self._journal.open(writes=True) as held:
+        with self.journal.open(writes=True) as held:
             seen.note(held, look, now, self._renamed(look))
             held.set_mark("pause", now - held.mark("looked", now))
             held.set_mark("looked", now)
             if is_first and look.fresh:
-                start = max(file.changed for file in look.fresh) - self._config.keep
+                start = max(file.changed for file in look.fresh) - self.config.keep
                 old = [file for file in look.fresh if file.changed < start and file.size != NO_FILE]
                 seen.count(held, old)
                 held.append(entries.aside(_OLD, [readable(file.name) for file in old]))
@@ -149,7 +187,7 @@ class Poller:
         for start in range(0, len(files), _FILES_AT_ONCE):
             batch = files[start : start + _FILES_AT_ONCE]
             found = self._classified(batch)
-            with self._journal.open() as held:
+            with self.journal.open() as held:
                 found[_EXCUSE] = self._excuses(seen, held, batch, found)
             is_read = contents.chosen(found, self._definition) & found[_EXCUSE].isna().to_numpy()
             while batch:
@@ -200,10 +238,10 @@ class Poller:
             new.append(JournalEntry(entries.FILES, table=table))
         for excuse in (_NO_FILE, _AGAIN):
             new += entries.aside(excuse, found.loc[found[_EXCUSE] == excuse, "name"].tolist())
-        with self._journal.open(writes=True) as held:
+        with self.journal.open(writes=True) as held:
             held.append([*new, *read.to_entries()])
             seen.count(held, files[:end])
         polled.files += len(arrived)
-        self._keeper.current()
-        self._keeper.save_if_due()
+        self.stored.current()
+        self.stored.save_if_due()
         return end

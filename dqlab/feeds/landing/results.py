@@ -8,9 +8,11 @@ import pandas as pd
 import pyarrow as pa
 
 from dqlab.common import arguments, errors
+from dqlab.feeds.delivery.payload import packed, unpacked
 from dqlab.feeds.landing import entries
 from dqlab.feeds.landing.definition import FILE_ARRIVAL, FILE_TIME, UNMATCHED, FeedsDefinition
 from dqlab.feeds.landing.entries import JournalEntry
+from dqlab.feeds.monitoring.feedback import VERDICTS
 from dqlab.feeds.monitoring.groups import MOST_CODES
 from dqlab.feeds.monitoring.monitor import Monitor
 from dqlab.table import times
@@ -51,6 +53,13 @@ class Results:
     @property
     def monitors(self) -> dict[str, Monitor]:
         return {"files": self.files} | ({} if self.contents is None else {"contents": self.contents})
+
+    def current(self) -> "Results":
+        return self
+
+    def append(self, new: list[JournalEntry]) -> None:
+        for entry in new:
+            self.apply(entry)
 
     def apply(self, entry: JournalEntry) -> None:
         if entry.kind == entries.FILES:
@@ -100,8 +109,8 @@ class Results:
         """It describes the incident too, so that it can be found under another id."""
         if source not in self.monitors:
             raise errors.unknown("source", source, self.monitors)
-        if verdict not in ("expected", "real"):
-            raise errors.unknown("verdict", verdict, ("expected", "real"))
+        if verdict not in tuple(VERDICTS):
+            raise errors.unknown("verdict", verdict, VERDICTS)
         alerts = self.monitors[source].alerts().set_index("id")
         if not arguments.is_integer(incident) or incident not in alerts.index:
             raise errors.unknown("incident", incident, alerts.index[::-1].tolist())
@@ -139,7 +148,7 @@ class Results:
         plain: dict[str, object] = {"definition": self.definition.to_plain(), "aside": self.aside}
         plain |= {"edition": self.edition, "born": self.born, "codes": self._codes}
         parts = {name: monitor.to_bytes() for name, monitor in self.monitors.items()}
-        return parts | {"plain": json.dumps(plain).encode(), "recent": entries.packed(self.recent())}
+        return parts | {"plain": json.dumps(plain).encode(), "recent": packed(self.recent())}
 
     @classmethod
     def from_parts(cls, parts: dict[str, bytes]) -> "Results":
@@ -148,5 +157,5 @@ class Results:
         results.aside, results.edition, results.born = plain["aside"], plain["edition"], plain["born"]
         results.files = Monitor.load(parts["files"])
         results.contents = Monitor.load(parts["contents"]) if "contents" in parts else None
-        results._recent, results._codes = [entries.unpacked(parts["recent"])], plain["codes"]
+        results._recent, results._codes = [unpacked(parts["recent"])], plain["codes"]
         return results

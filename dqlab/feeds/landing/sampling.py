@@ -1,37 +1,22 @@
-"""Choosing whole files by a hash, and finding how few of them are enough."""
+"""Finding how small a sample of the files is enough."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from scipy import special
 
 from dqlab.common import arguments, display, errors
 from dqlab.common.types import DurationLike, TableLike
-from dqlab.feeds.landing.patterns import readable
+from dqlab.feeds.landing.contents import draws
 from dqlab.feeds.monitoring.monitor import Monitor
 from dqlab.summaries.windows import Width
 from dqlab.table import frames, times
-from dqlab.table.hashing import hash_text, mix
 
 RATES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 _REPEATS, _FEWEST = 5, 3
 _PLACE = ["group", "measure", "start"]
-
-
-def draws(keys: pd.DataFrame, salt: int = 0) -> np.ndarray:
-    """A number from 0 up to 1 for each row, the same in every process and release.
-
-    A file is sampled if its number is below the rate, so a higher rate keeps all that a lower one chose.
-    """
-    hashes = np.full(len(keys), salt, dtype=np.uint64)
-    for _, column in keys.items():
-        places, values = pd.factorize(column, use_na_sentinel=False)
-        text = pa.array([readable(str(value)) for value in values], pa.large_string())
-        hashes = mix(mix(hashes) ^ hash_text(text)[places])
-    return (hashes >> np.uint64(11)) / 2.0**53
 
 
 @dataclass(frozen=True, repr=False, eq=False)

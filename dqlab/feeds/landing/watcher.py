@@ -11,8 +11,7 @@ from dqlab.feeds.delivery.digest import AlertRow
 from dqlab.feeds.landing import unmatched
 from dqlab.feeds.landing.definition import UNMATCHED
 from dqlab.feeds.landing.feeds import Feeds
-from dqlab.feeds.landing.journal import Journal
-from dqlab.feeds.landing.polling import Polled
+from dqlab.feeds.landing.polling import Polled, Poller
 from dqlab.feeds.monitoring.reports import SILENT
 
 # However large the folder, scanning leaves the disk alone for most of the time.
@@ -31,9 +30,9 @@ class Said(TypedDict, total=False):
 
 
 class Watcher:
-    def __init__(self, feeds: Feeds, say: Callable[[str], None], warn: Callable[[str], None]) -> None:
-        self._feeds, self._config, self._say, self._warn = feeds, feeds._config, say, warn
-        self._journal = Journal(self._config.state, self._config.landing)
+    def __init__(self, poller: Poller, say: Callable[[str], None], warn: Callable[[str], None]) -> None:
+        self._poller, self._feeds, self._say, self._warn = poller, Feeds(poller), say, warn
+        self._config, self._journal = poller.config, poller.journal
         self._problems: list[str] = []
         self._is_stopped = False
 
@@ -43,12 +42,13 @@ class Watcher:
 
     def run(self, *, once: bool = False, clock: Callable[[], int] = time.time_ns) -> bool:
         """Returns whether the last poll met no problem."""
-        with self._feeds._watching() as poll:
+        with self._poller.watching() as outbox:
             is_starting = True
             while not self._is_stopped:
                 began = time.monotonic()
                 try:
-                    self._report(poll(clock() // 1000, lambda: self._is_stopped), is_starting and not once)
+                    polled = self._poller.poll(clock() // 1000, outbox, lambda: self._is_stopped)
+                    self._report(polled, is_starting and not once)
                 except errors.FileProblem as problem:
                     # A full disk may be cleared, and the files wait in the folder meanwhile.
                     if is_starting:
@@ -80,14 +80,9 @@ class Watcher:
             lines += self._overview()
         with self._journal.open() as held:
             before = held.mark("said", {})
-        with self._feeds._held() as results:
-            born = results.born
-        said = Said(born=born, aside={}, incidents={})
-        lines += [
-            *self._unmatched(before, said),
-            *self._incidents(before, said),
-            *self._set_aside(before, said),
-        ]
+        said = Said(born=self._poller.stored.current().born, aside={}, incidents={})
+        for news in (self._unmatched, self._incidents, self._set_aside):
+            lines += news(before, said)
         for line in lines:
             self._say(display.printable(line))
         # After the printing, so that a crash can repeat a line but not lose one.

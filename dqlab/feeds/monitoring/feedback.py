@@ -7,7 +7,7 @@ import numpy as np
 from dqlab.baselines.online.arrays import padded
 from dqlab.baselines.online.records import ACCEPTED, REJECTED
 from dqlab.baselines.online.widths import holding_accepted
-from dqlab.common import errors
+from dqlab.common import arguments, errors
 from dqlab.feeds.monitoring.cycles import ScaleSetting, WindowSpan
 from dqlab.feeds.monitoring.incidents import Incident, IncidentLog
 from dqlab.feeds.monitoring.judging import JudgedWindows
@@ -15,17 +15,13 @@ from dqlab.feeds.monitoring.priors import model_in
 from dqlab.feeds.monitoring.scales import ScaleState
 from dqlab.feeds.monitoring.state import MonitorState
 
-_VERDICTS = {"expected": ACCEPTED, "real": REJECTED}
+VERDICTS = {"expected": ACCEPTED, "real": REJECTED}
 
 
 def with_feedback(state: MonitorState, alert_id: object, verdict: object) -> MonitorState:
-    if not isinstance(verdict, str) or verdict not in _VERDICTS:
-        raise errors.unknown("verdict", verdict, _VERDICTS)
-    if (
-        isinstance(alert_id, bool)
-        or not isinstance(alert_id, int | np.integer)
-        or alert_id not in state.incidents
-    ):
+    if not isinstance(verdict, str) or verdict not in VERDICTS:
+        raise errors.unknown("verdict", verdict, VERDICTS)
+    if not arguments.is_integer(alert_id) or alert_id not in state.incidents:
         raise errors.unknown("alert", alert_id, reversed(state.incidents))
     assert state.clock is not None
     book = IncidentLog(state.incidents, 0, state.clock)
@@ -33,7 +29,7 @@ def with_feedback(state: MonitorState, alert_id: object, verdict: object) -> Mon
         return state
     incident.feedback = verdict
     incident.changed(state.clock)
-    tracks = tuple(_ruled(setting, own, incident, _VERDICTS[verdict]) for setting, own in state.each_track())
+    tracks = tuple(_ruled(setting, own, incident, VERDICTS[verdict]) for setting, own in state.each_track())
     return replace(state, tracks=tracks, incidents=book.incidents)
 
 

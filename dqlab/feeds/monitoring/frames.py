@@ -12,31 +12,18 @@ from dqlab.common import errors
 from dqlab.feeds.monitoring.cycles import CycleRecord, ScaleSetting, WindowSpan
 from dqlab.feeds.monitoring.events import CODE, ODD_CODE, shape_key, value_key
 from dqlab.feeds.monitoring.judging import JudgedWindows, Rows
-from dqlab.feeds.monitoring.options import length_of, spelled
+from dqlab.feeds.monitoring.options import SCALES, length_of, spelled
 from dqlab.feeds.monitoring.priors import model_in
 from dqlab.feeds.monitoring.severity import SEVERITIES, rank_of
 from dqlab.feeds.monitoring.state import MonitorState
 from dqlab.table import times
 
 MOST_ROWS = 20_000_000
-_SCALES = {"interval": "intervals", "history": "histories", "delay": "delays"}
 _TIMES = ("start", "end", "judged_at", "raised_at", "updated_at", "last_arrival")
 _PLACE = ("interval", "history", "delay", "group", "measure", "start", "end", "judged_at")
 _TEST = ("observed", "expected", "low", "high", "score")
-_OF_NUMBERS = (
-    "sum",
-    "mean",
-    "trimmed_mean",
-    "median",
-    "std",
-    "mad",
-    "min",
-    "q05",
-    "q25",
-    "q75",
-    "q95",
-    "max",
-)
+_CENTRES_AND_SPREADS = ("sum", "mean", "trimmed_mean", "median", "std", "mad")
+_OF_NUMBERS = (*_CENTRES_AND_SPREADS, "min", "q05", "q25", "q75", "q95", "max")
 _EARLIEST, _LATEST = -(2**62), 2**62
 
 
@@ -54,9 +41,9 @@ class ResultFilter:
     def of(cls, state: MonitorState, **given: object) -> "ResultFilter":
         named = {name: value for name, value in given.items() if value is not None}
         exact: dict[str, object] = {}
-        for name in named.keys() & _SCALES.keys():
+        for name in named.keys() & SCALES.keys():
             exact[name] = length = length_of(named[name], name)
-            if (known := getattr(state.schedule, _SCALES[name], None)) and length not in known:
+            if (known := getattr(state.schedule, SCALES[name], None)) and length not in known:
                 raise errors.unknown(name, spelled(length), map(spelled, known))
         if "group" in named:
             exact["group"] = state.roster.find(named["group"])
@@ -207,8 +194,8 @@ def framed(state: MonitorState, rows: Rows) -> pd.DataFrame:
     for name, values in rows.items():
         if name in _TIMES:
             columns[name] = times.as_index(values, state.roster.zone)
-        elif name in _SCALES:
-            known = getattr(state.schedule, _SCALES[name], ())
+        elif name in SCALES:
+            known = getattr(state.schedule, SCALES[name], ())
             columns[name] = _picked(list(map(spelled, known)), np.searchsorted(known, values))
         elif name in ("group", "severity"):
             columns[name] = _picked(state.roster.labels if name == "group" else list(SEVERITIES), values)

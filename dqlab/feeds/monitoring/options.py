@@ -20,6 +20,7 @@ _LONGEST = 3660 * DAY
 _PRIOR_KEYS = ("group", "measure", "expected", "spread", "per")
 TRANSFORMS = ("none", "log", "sqrt", "text")
 EVERY_GROUP = ()
+SCALES = {"interval": "intervals", "history": "histories", "delay": "delays"}
 
 
 @dataclass(frozen=True)
