@@ -71,7 +71,8 @@ class Section(dict[str, Tree]):
 
     def line_of(self, *path: str | int) -> int:
         """Of the last key or item on the path that is in the file."""
-        line, tree = self.line, self
+        line = self.line
+        tree: Tree = self
         for step in path:
             if isinstance(tree, Section | Items) and step in tree.lines:
                 line, tree = tree.lines[step], tree[step]

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from dqlab.feeds.landing.feeds import Feeds
     from dqlab.feeds.landing.sampling import smallest_sample
     from dqlab.feeds.simulation import simulate
-    from dqlab.feeds.subscribing import subscribe
+    from dqlab.feeds.subscription import subscribe
 
 __all__ = ["Feeds", "publish", "simulate", "smallest_sample", "subscribe"]
 
@@ -18,7 +18,7 @@ _HOMES = {
     "publish": "delivery.outbox",
     "simulate": "simulation",
     "smallest_sample": "landing.sampling",
-    "subscribe": "subscribing",
+    "subscribe": "subscription",
 }
 
 

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from dqlab.common import errors
+from dqlab.refresh.costs import Price, Scan
 from dqlab.refresh.entry import TrackedMetric
-from dqlab.refresh.pricing import Price, Scan
 
 Rating = Callable[[float, float, float], float]
 _SPREAD, _MOST_CREDIT, _LARGE, _TURNS = 10, 3.0, 0.25, 3

@@ -9,11 +9,10 @@ import pandas as pd
 
 from dqlab.common import display
 from dqlab.refresh import policies
-from dqlab.refresh.entry import PENDING, TrackedMetric, stale_rows
+from dqlab.refresh.entry import PENDING, TrackedMetric, snapshot, stale_rows
 from dqlab.refresh.jobs import column_of
 from dqlab.refresh.scheduler import RefreshOutcome, candidates_in
 from dqlab.refresh.tracker import Tracker
-from dqlab.refresh.values import snapshot
 
 _NAMING = {"name": str, "metric": str, "column": object}
 _TRACKED = _NAMING | {"value": object, "status": str, "age": float, "stale_rows": int, "refreshes": int}
@@ -22,6 +21,7 @@ _VERSIONS = {"version": int, "time": float, "rows": int} | _NAMING | {"value": o
 _RUNS = {"refresh": int, "time": float, "budget": float, "spent": float, "waiting": int, "name": object}
 _RUNS |= {"predicted": float, "seconds": float, "moved": float, "saved_up": bool, "status": object}
 _RUNS |= {"note": str, "policy_failed": bool}
+_NO_RUN = (None, None, None, None, False, None)
 _SHOWN = 15
 _IS_RATING = ContextVar("is_rating", default=False)
 
@@ -39,7 +39,7 @@ def _frame(rows: Sequence[Sequence[object]], types: Mapping[str, type]) -> pd.Da
     return pd.DataFrame(columns)
 
 
-def _naming(entry: TrackedMetric) -> tuple[object, ...]:
+def _naming(entry: TrackedMetric) -> tuple[str, str, object]:
     return entry.name, entry.job.metric, column_of(entry.job)
 
 
@@ -85,11 +85,11 @@ def runs_of(outcomes: Iterable[RefreshOutcome]) -> pd.DataFrame:
     rows: list[tuple[object, ...]] = []
     for one in outcomes:
         whole = one.number, one.time, one.budget, one.seconds, one.waiting
-        runs = [
+        runs: list[tuple[object, ...]] = [
             (name, run.predicted_seconds, run.wall_seconds, run.moved, run.saved_up, run.status)
             for name, run in one.turns
-        ] or [(None, None, None, None, False, None)]
-        rows += [(*whole, *run, " ".join(one.notes), one.policy_failed) for run in runs]
+        ]
+        rows += [(*whole, *run, " ".join(one.notes), one.policy_failed) for run in runs or [_NO_RUN]]
     return _frame(rows, _RUNS)
 
 

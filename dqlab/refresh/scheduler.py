@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from dqlab.metrics.measurement import failed
 from dqlab.refresh import policies
+from dqlab.refresh.costs import Price
 from dqlab.refresh.entry import TrackedMetric, stale_rows
 from dqlab.refresh.policies import Policy, RefreshCandidate
-from dqlab.refresh.pricing import Price
 from dqlab.refresh.recorder import recorder
 from dqlab.refresh.runs import GAVE_UP, Clock, MetricRun, bytes_in
 from dqlab.state.state import State

@@ -14,9 +14,9 @@ from dqlab.common import arguments, errors
 from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.scope import ALL
 from dqlab.refresh import policies
+from dqlab.refresh.costs import Price, Pricing
 from dqlab.refresh.entry import TrackedMetric
 from dqlab.refresh.jobs import Function, Job, MetricJob, RuleJob
-from dqlab.refresh.pricing import Price, Pricing
 from dqlab.refresh.runs import Clock
 from dqlab.refresh.scheduler import RefreshOutcome, Scheduler
 from dqlab.state import users

@@ -6,7 +6,7 @@ import sqlite3
 import pytest
 
 from dqlab.common import errors, files
-from dqlab.feeds.delivery.embedded import Embedded
+from dqlab.feeds.delivery.brokers import Embedded
 from dqlab.feeds.landing.journal import FILE, Journal
 from dqlab.refresh import database
 

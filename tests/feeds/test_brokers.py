@@ -11,7 +11,7 @@ import pytest
 from delivery_helpers import HOST, free_port, running_redis
 
 import dqlab
-from dqlab.feeds.delivery import embedded, settings
+from dqlab.feeds.delivery import addresses, brokers
 from dqlab.feeds.delivery.addresses import Address
 from dqlab.feeds.delivery.brokers import BrokerDown, connect
 
@@ -117,7 +117,7 @@ def test_a_process_killed_while_it_writes_leaves_the_file_whole(tmp_path, monkey
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", script, broker.path], **pipes) as writer:
         writer.stdout.readline()
-        monkeypatch.setattr(embedded, "PATIENCE", 0.01)
+        monkeypatch.setattr(brokers, "PATIENCE", 0.01)
         with pytest.raises(BrokerDown, match="locked by another process"):
             broker.publish("a", numbered(2))
         writer.kill()
@@ -196,7 +196,7 @@ def test_secrets_are_filled_in_as_their_place_in_the_url_needs(monkeypatch):
     )
     address = Address.fill("x://me:${SECRET}@host.org/0/TOKEN123", "")
     assert address.hide("No a/b@c&d or\nTOKEN123 on host.org 0.") == "No *** or *** on host.org 0"
-    assert "TOKEN123" not in repr(address) + repr(settings.notice("x://host/TOKEN123"))
+    assert "TOKEN123" not in repr(address) + repr(addresses.notice("x://host/TOKEN123"))
     monkeypatch.delenv("SECRET")
     with pytest.raises(dqlab.Error, match="broker needs the environment variable SECRET"):
         connect("${SECRET}")

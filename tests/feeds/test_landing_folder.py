@@ -9,7 +9,7 @@ import pytest
 from landing_helpers import PLAIN, Site, at, order
 
 import dqlab
-from dqlab.feeds.landing import seen
+from dqlab.feeds.landing import folder
 
 AGAIN = "the file was delivered again"
 
@@ -179,7 +179,7 @@ def test_odd_names_and_things_that_are_no_files(site):
 
 @pytest.mark.parametrize("leaves_mount_point", [True, False])
 def test_an_unmounted_folder_is_not_counted_again(site, leaves_mount_point, monkeypatch, recwarn):
-    monkeypatch.setattr(seen, "MOST_GONE", 0)
+    monkeypatch.setattr(folder, "MOST_GONE", 0)
     site.put(order(1), 1)
     site.poll(5).folder.rename(site.root / "away")
     if leaves_mount_point:
@@ -211,7 +211,7 @@ def test_a_clock_that_steps_back_loses_nothing(site):
 
 
 def test_the_record_of_files_that_have_gone_is_bounded(tmp_path, monkeypatch):
-    monkeypatch.setattr(seen, "MOST_GONE", 10)
+    monkeypatch.setattr(folder, "MOST_GONE", 10)
     site = Site(tmp_path, PLAIN)
     for turn in range(6):
         paths = [site.put(order(turn * 10, store), turn * 10) for store in "abcdefgh"]

@@ -9,10 +9,10 @@ from aiosmtpd.smtp import AuthResult
 from delivery_helpers import HOST, running_smtp, running_webhook
 
 import dqlab
-from dqlab.feeds.delivery import settings
-from dqlab.feeds.delivery.embedded import Embedded
-from dqlab.feeds.delivery.news import PublishedMonitor
+from dqlab.feeds.delivery import addresses
+from dqlab.feeds.delivery.brokers import Embedded
 from dqlab.feeds.delivery.notices import Destination
+from dqlab.feeds.delivery.topics import PublishedMonitor
 
 NOW = pd.Timestamp("2025-03-20 12:00", tz="UTC")
 HOUR, DAY = pd.Timedelta("1h"), pd.Timedelta("1D")
@@ -38,7 +38,7 @@ def tell(tmp_path):
         alerts = pd.DataFrame(list(incidents), columns=list(incident(0)), dtype=object)
         source = PublishedMonitor("monitor", types.SimpleNamespace(now=now, alerts=lambda: alerts))
         log = Embedded(tmp_path / "published.sqlite")
-        return Destination(settings.notice(destination), 1).tell([source], log, (wall or now).timestamp)
+        return Destination(addresses.notice(destination), 1).tell([source], log, (wall or now).timestamp)
 
     return call
 

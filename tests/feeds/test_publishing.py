@@ -17,12 +17,11 @@ import pytest
 from delivery_helpers import running_redis, running_smtp
 
 import dqlab
-from dqlab.feeds import subscribing
-from dqlab.feeds.delivery import news, payload
+from dqlab.feeds.delivery import payload, topics
 from dqlab.feeds.delivery.brokers import connect
 from dqlab.feeds.delivery.outbox import Outbox, publish
 from dqlab.feeds.monitoring.monitor import Monitor
-from dqlab.feeds.subscribing import subscribe
+from dqlab.feeds.subscription import subscribe
 
 START, HOUR = pd.Timestamp("2025-03-03", tz="Europe/Berlin"), pd.Timedelta("1h")
 # The hours of the monitor's clock: before the outage, within it, and after it.
@@ -132,8 +131,8 @@ def test_windows_from_before_the_auto_options_settled_are_published(path):
 
 
 def test_a_long_replay_is_taken_in_slices(stages, path, monkeypatch):
-    monkeypatch.setattr(news, "ROWS_IN_SLICE", 1500)
-    monkeypatch.setattr(news, "ROWS_IN_MESSAGE", 400)
+    monkeypatch.setattr(topics, "ROWS_IN_SLICE", 1500)
+    monkeypatch.setattr(topics, "ROWS_IN_MESSAGE", 400)
     publish({"a": stages[0], "none": None, "new": Monitor()}, path)
     publish({"a": stages[2], "b": stages[2]}, path)
     for source in "ab":
@@ -170,20 +169,22 @@ def test_redis_may_restart(stages, path, server, comes_back):
     assert read().empty
     assert outbox.send(stages[2]).problems == []
     assert_same_rows(pd.concat([*frames, read()]), stages[2].aggregates())
-    assert all(connect(server.url).read(topic) == connect(path).read(topic) for topic in news.TOPICS)
+    assert all(connect(server.url).read(topic) == connect(path).read(topic) for topic in topics.TOPICS)
 
 
 def test_following_waits_for_rows_and_for_the_broker(stages, path, server, monkeypatch):
     steps = [lambda: publish(stages[0], path, broker=server.url), server.kill, server.start]
     steps.append(lambda: publish(stages[1], path, broker=server.url))
-    monkeypatch.setattr(subscribing, "time", types.SimpleNamespace(sleep=lambda _: steps.pop(0)()))
+    monkeypatch.setattr(
+        "dqlab.feeds.subscription.time", types.SimpleNamespace(sleep=lambda _: steps.pop(0)())
+    )
     frames = subscribe(server.url, "aggregates").follow()
     assert_same_rows(pd.concat([next(frames), next(frames)]), stages[1].aggregates())
 
 
 KILLED = """
 import os, signal, sys
-from dqlab.feeds.delivery import embedded, outbox, streams
+from dqlab.feeds.delivery import brokers, outbox
 from dqlab.feeds.monitoring.monitor import Monitor
 
 def dying(function, calls=[]):
@@ -194,7 +195,7 @@ def dying(function, calls=[]):
         return calls[-1]
     return call
 
-for owner, name in [(embedded, "_append"), (streams.Streams, "publish")]:
+for owner, name in [(brokers, "_append"), (brokers.Streams, "publish")]:
     if not os.fork():
         setattr(owner, name, dying(getattr(owner, name)))
         outbox.publish(Monitor.load(sys.argv[1]), sys.argv[2], broker=sys.argv[3])
@@ -218,7 +219,7 @@ def test_the_publisher_may_be_killed_while_it_records_and_while_it_relays(stages
 
 @pytest.mark.parametrize("kind", ["embedded", "redis"])
 def test_retention_is_bounded_and_whoever_missed_rows_is_told(stages, path, kind, request, monkeypatch):
-    monkeypatch.setattr(news, "ROWS_IN_MESSAGE", 100)
+    monkeypatch.setattr(topics, "ROWS_IN_MESSAGE", 100)
     broker = request.getfixturevalue("server").url if kind == "redis" else None
     outbox = Outbox(path, broker=broker, keep_mb=0.03)
     assert outbox.send(stages[0]).problems == []
@@ -320,7 +321,7 @@ def test_version_1_opens_with_dqlab_and_without(path):
     shutil.copy(SAMPLE, path)
     with contextlib.closing(sqlite3.connect(path)) as db:
         stored = dict(db.execute("SELECT topic, payload FROM messages WHERE sequence = 1"))
-    for topic in news.TOPICS:
+    for topic in topics.TOPICS:
         table = pa.ipc.open_stream(io.BytesIO(stored[topic])).read_all()
         assert table.schema.metadata[b"dqlab.version"] == b"1"
         assert subscribe(path, topic).read()["group"].tolist() == table["group"].to_pylist() != []

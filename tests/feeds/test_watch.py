@@ -20,7 +20,7 @@ from dqlab.cli import main
 from dqlab.feeds.landing import journal, results
 from dqlab.feeds.landing.feeds import Feeds
 from dqlab.feeds.landing.watcher import Watcher
-from dqlab.feeds.subscribing import subscribe
+from dqlab.feeds.subscription import subscribe
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 READING = f"feeds:\n  orders: {{pattern: '{ORDERS}', contents: {{numbers: amount, rate: 0.1}}}}\n{MONITOR}"
@@ -50,11 +50,11 @@ def edit(site, statement):
 KILLED = """
 import os, signal, sqlite3, sys, itertools
 import pandas as pd
-from dqlab.feeds.landing import keeper, polling
+from dqlab.feeds.landing import results, polling
 from dqlab.feeds.landing.feeds import Feeds
 from dqlab.feeds.landing.watcher import Watcher
 
-keeper._LEAST_SECONDS, keeper._WORTH, polling._FILES_AT_ONCE = 0, 1, 150
+results._LEAST_SECONDS, results._WORTH, polling._FILES_AT_ONCE = 0, 1, 150
 config, moment, commits = sys.argv[1], pd.Timestamp(sys.argv[2]).value, 0
 connect = sqlite3.connect
 
@@ -247,9 +247,9 @@ def test_a_failed_write_loses_no_file(tmp_path, monkeypatch):
 
     site = Site(tmp_path).poll(0)
     site.put(order(1), 1)
-    count = dqlab.feeds.landing.seen.FileLedger.count
+    count = dqlab.feeds.landing.folder.FileLedger.count
     with monkeypatch.context() as patch:
-        patch.setattr("dqlab.feeds.landing.seen.FileLedger.count", full)
+        patch.setattr("dqlab.feeds.landing.folder.FileLedger.count", full)
         with pytest.raises(dqlab.Error, match="disk is full"):
             site.poll(5)
     assert site.poll(6).arrivals() == [1]

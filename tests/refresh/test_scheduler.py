@@ -9,8 +9,8 @@ from refresh_helpers import Rig
 
 import dqlab
 from dqlab.metrics.measurement import Measurement
-from dqlab.refresh.changes import Change
 from dqlab.refresh.costs import Cost
+from dqlab.refresh.entry import Change
 
 POLICIES = ["value", "rank", "proportional", "round_robin"]
 
@@ -20,7 +20,7 @@ def _no_history_and_no_rows(monkeypatch):
     monkeypatch.setenv("DQLAB_HISTORY", "off")
     # The rig's functions ignore their rows, and take as long whatever the size.
     monkeypatch.setattr("dqlab.table.table.Table.to_series", lambda *_: None)
-    monkeypatch.setattr("dqlab.refresh.pricing.starting_terms", lambda *_: (0.001, 0, 0))
+    monkeypatch.setattr("dqlab.refresh.costs.starting_terms", lambda *_: (0.001, 0, 0))
 
 
 @pytest.mark.parametrize("policy", POLICIES)

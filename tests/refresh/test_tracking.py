@@ -184,7 +184,7 @@ def test_a_copy_goes_its_own_way_and_values_can_be_left_out():
 
 
 def test_what_is_kept_of_versions_and_refreshes_is_bounded(monkeypatch):
-    monkeypatch.setattr("dqlab.refresh.values._MOST_SCALARS", 10)
+    monkeypatch.setattr("dqlab.refresh.entry._MOST_SCALARS", 10)
     dq, row = DataQuality().track("rows"), pd.DataFrame({"x": [1]})
     for _ in range(310):
         dq.append(row).refresh()
@@ -297,7 +297,7 @@ def test_options_that_only_print_alike_stay_apart():
 
 
 def test_a_result_is_kept_as_it_was_and_few_large_ones_are(monkeypatch):
-    monkeypatch.setattr("dqlab.refresh.values._MOST_CELLS", 100)
+    monkeypatch.setattr("dqlab.refresh.entry._MOST_CELLS", 100)
     seen, dq = {"sizes": []}, DataQuality()
     dq.track(lambda values: seen["sizes"].append(len(values)) or seen, "x").track(np.sort, "x")
     for _ in range(8):

@@ -15,11 +15,10 @@ import pandas as pd
 
 from dqlab.common import arguments, display, errors, files
 from dqlab.common.types import FilePath
-from dqlab.feeds.delivery import brokers, embedded, settings
-from dqlab.feeds.delivery.digest import DEFAULT_SOURCE
-from dqlab.feeds.delivery.interface import Broker, Message
-from dqlab.feeds.delivery.news import TOPICS, MessageBatch, PublishedMonitor
-from dqlab.feeds.delivery.notices import Destination
+from dqlab.feeds.delivery import addresses, brokers
+from dqlab.feeds.delivery.brokers import Broker, Message
+from dqlab.feeds.delivery.notices import DEFAULT_SOURCE, Destination
+from dqlab.feeds.delivery.topics import TOPICS, MessageBatch, PublishedMonitor
 from dqlab.feeds.monitoring.monitor import Monitor
 from dqlab.feeds.monitoring.options import SCALES
 
@@ -57,23 +56,23 @@ class Outbox:
         path: FilePath,
         *,
         broker: str | None = None,
-        notify: settings.NoticeLike | Sequence[settings.NoticeLike] | None = (),
-        keep_mb: float = settings.KEEP_MB,
+        notify: addresses.NoticeLike | Sequence[addresses.NoticeLike] | None = (),
+        keep_mb: float = addresses.KEEP_MB,
         clock: Callable[[], float] = time.time,
     ) -> None:
         if not isinstance(path, str | os.PathLike) or "://" in os.fspath(path):
             raise errors.BadType("path must name the publisher's own file. A Redis URL goes in broker=.")
         self._keep = max(int(arguments.positive(keep_mb, "keep_mb", "megabytes") * 10**6), 1)
         self._clock = clock
-        self._destinations = [Destination(one, at) for at, one in enumerate(settings.notices(notify), 1)]
+        self._destinations = [Destination(one, at) for at, one in enumerate(addresses.notices(notify), 1)]
         self._broker = None if broker is None else brokers.server(broker)
-        self._log = embedded.Embedded(Path(path).expanduser())
+        self._log = brokers.Embedded(Path(path).expanduser())
 
     def send(self, monitors: Monitor | Mapping[str, Monitor | None]) -> Sent:
         named, sent = _named(monitors), Sent()
         # One sender at a time, without keeping subscribers out of the file while a mail server dawdles.
         busy = f"Another publisher is using {self._log.label}. Try again when it has finished."
-        with files.locked(Path(f"{self._log.path}-lock"), embedded.PATIENCE, busy):
+        with files.locked(Path(f"{self._log.path}-lock"), brokers.PATIENCE, busy):
             publisher = self._log.claim(secrets.token_hex(8))
             sources = [
                 PublishedMonitor(name, monitor) for name, monitor in named.items() if monitor.now is not None
@@ -177,8 +176,8 @@ def publish(
     path: FilePath,
     *,
     broker: str | None = None,
-    notify: settings.NoticeLike | Sequence[settings.NoticeLike] | None = (),
-    keep_mb: float = settings.KEEP_MB,
+    notify: addresses.NoticeLike | Sequence[addresses.NoticeLike] | None = (),
+    keep_mb: float = addresses.KEEP_MB,
 ) -> Sent:
     """Publish what a monitor has found since the last call with this file, and send its notices.
 

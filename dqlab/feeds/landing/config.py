@@ -17,7 +17,7 @@ from dqlab.common.config_schema import Mapped, Model, Several, Text, checked, ch
 from dqlab.common.types import FilePath
 from dqlab.common.yaml_text import ConfigError
 from dqlab.common.yaml_tree import Items, Section, Tree, value_of
-from dqlab.feeds.delivery import settings
+from dqlab.feeds.delivery import addresses
 from dqlab.feeds.landing.definition import (
     CONTENT_OPTIONS,
     FILE_OPTIONS,
@@ -53,8 +53,8 @@ def _without_secret(url: str) -> str:
     return url
 
 
-def _notice(given: object, _name: str) -> settings.Notice:
-    _without_secret((notice := settings.notice(given)).url)
+def _notice(given: object, _name: str) -> addresses.Notice:
+    _without_secret((notice := addresses.notice(given)).url)
     return notice
 
 
@@ -151,9 +151,9 @@ class Config(Model):
     ignore: Several[Text] = ()
     monitor: Mapped | None = None
     contents: Mapped | None = None
-    broker: Annotated[str | None, checked_text(lambda text: _without_secret(settings.broker(text)))] = None
-    keep_mb: _Megabytes = settings.KEEP_MB
-    notify: Several[Annotated[settings.Notice, checked(_notice)]] = ()
+    broker: Annotated[str | None, checked_text(lambda text: _without_secret(addresses.broker(text)))] = None
+    keep_mb: _Megabytes = addresses.KEEP_MB
+    notify: Several[Annotated[addresses.Notice, checked(_notice)]] = ()
     feeds: dict[str, FeedConfig]
 
     @property

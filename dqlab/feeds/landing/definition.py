@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from dqlab.common import errors
 from dqlab.feeds.landing.patterns import COLUMNS, TIME, Pattern
-from dqlab.feeds.monitoring.groups import MOST_GROUPS
+from dqlab.feeds.monitoring.events import MOST_GROUPS
 from dqlab.feeds.monitoring.monitor import Monitor
 from dqlab.table import times
 

@@ -19,11 +19,10 @@ from dqlab.feeds.delivery.outbox import Outbox
 from dqlab.feeds.landing import contents, entries
 from dqlab.feeds.landing.definition import IS_DATED, UNMATCHED
 from dqlab.feeds.landing.entries import JournalEntry
-from dqlab.feeds.landing.folder import NO_FILE, Folder
+from dqlab.feeds.landing.folder import NO_FILE, FileLedger, Folder, Look, Waiting
 from dqlab.feeds.landing.journal import Journal, Transaction
-from dqlab.feeds.landing.keeper import Keeper
 from dqlab.feeds.landing.patterns import TIME, readable
-from dqlab.feeds.landing.seen import FileLedger, Look, Waiting
+from dqlab.feeds.landing.results import StoredResults
 from dqlab.table.times import DAY, MINUTE
 
 if TYPE_CHECKING:
@@ -64,7 +63,7 @@ class Poller:
     def __init__(self, config: "Config") -> None:
         self.config, self._definition, self.lock = config, config.definition, threading.RLock()
         self.journal = Journal(config.state, config.landing)
-        self.stored = Keeper(self.journal, config.definition, config.keep)
+        self.stored = StoredResults(self.journal, config.definition, config.keep)
         patterns = [pattern.text for pattern in self._definition.patterns]
         self._folder = Folder(config.landing, config.ignore, patterns)
         self._seen: FileLedger | None = None

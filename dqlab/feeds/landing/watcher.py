@@ -7,7 +7,7 @@ from typing import TypedDict
 import pandas as pd
 
 from dqlab.common import display, errors
-from dqlab.feeds.delivery.digest import AlertRow
+from dqlab.feeds.delivery.notices import AlertRow
 from dqlab.feeds.landing import unmatched
 from dqlab.feeds.landing.definition import UNMATCHED
 from dqlab.feeds.landing.feeds import Feeds

@@ -10,8 +10,7 @@ from dqlab.baselines.online import records
 from dqlab.baselines.online.records import ForecastPlan, Model, Observations
 from dqlab.feeds.monitoring import aggregates
 from dqlab.feeds.monitoring.aggregates import WindowAggregates
-from dqlab.feeds.monitoring.events import Events
-from dqlab.feeds.monitoring.groups import GroupRegistry
+from dqlab.feeds.monitoring.events import Events, GroupRegistry
 from dqlab.feeds.monitoring.measures import Measure, Reader, measures_of
 from dqlab.feeds.monitoring.options import MonitorOptions
 from dqlab.feeds.monitoring.schedule import CycleWindows, Schedule, windows_at

@@ -12,8 +12,7 @@ from dqlab.baselines.online.records import Model
 from dqlab.feeds.monitoring import severity
 from dqlab.feeds.monitoring.cycles import CycleRecord, WindowSpan
 from dqlab.feeds.monitoring.events import ODD_CODE
-from dqlab.feeds.monitoring.priors import model_in
-from dqlab.feeds.monitoring.punctuality import allowing_for_jitter
+from dqlab.feeds.monitoring.expectations import allowing_for_jitter, model_in
 
 Rows = dict[str, np.ndarray]
 _MOSTLY_FILLED = 0.75

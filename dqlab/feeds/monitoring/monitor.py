@@ -13,11 +13,10 @@ from dqlab.common import display, errors
 from dqlab.common.files import FileVersions, as_path
 from dqlab.common.types import Columns, DurationLike, FilePath, TableLike, TimeLike
 from dqlab.feeds.monitoring import frames, intake, reports, saving, state
-from dqlab.feeds.monitoring.feedback import with_feedback
 from dqlab.feeds.monitoring.frames import ResultFilter
 from dqlab.feeds.monitoring.incidents import OPEN
 from dqlab.feeds.monitoring.options import MonitorOptions, checked, spelled
-from dqlab.feeds.monitoring.state import MonitorState
+from dqlab.feeds.monitoring.state import MonitorState, with_feedback
 from dqlab.state import container
 from dqlab.table import times
 

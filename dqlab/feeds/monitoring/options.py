@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dqlab.common import arguments, errors
-from dqlab.feeds.monitoring.groups import MOST_GROUPS
+from dqlab.feeds.monitoring.events import MOST_GROUPS
 from dqlab.summaries.windows import Width
 from dqlab.table import times
 from dqlab.table.times import DAY, HOUR

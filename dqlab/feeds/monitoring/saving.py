@@ -11,14 +11,13 @@ from dqlab.baselines.online.records import Cycle, Model
 from dqlab.feeds.monitoring import MARK
 from dqlab.feeds.monitoring.aggregates import WindowAggregates
 from dqlab.feeds.monitoring.cycles import CycleRecord
-from dqlab.feeds.monitoring.events import Events
-from dqlab.feeds.monitoring.groups import GroupRegistry
+from dqlab.feeds.monitoring.events import Events, GroupRegistry
 from dqlab.feeds.monitoring.incidents import Alarm, Incident
+from dqlab.feeds.monitoring.intake import UsualValues
 from dqlab.feeds.monitoring.options import MonitorOptions, Prior
 from dqlab.feeds.monitoring.scales import ScaleState
 from dqlab.feeds.monitoring.schedule import Schedule
 from dqlab.feeds.monitoring.state import MonitorState
-from dqlab.feeds.monitoring.usual_values import UsualValues
 from dqlab.state import container
 
 # A tag is part of the saved format and never changes, whatever its class comes to be called.

@@ -12,8 +12,8 @@ from dqlab.feeds.monitoring import aggregates
 from dqlab.feeds.monitoring.aggregates import WindowAggregates
 from dqlab.feeds.monitoring.cycles import CycleRecord, ScaleSetting, WindowSpan
 from dqlab.feeds.monitoring.events import Events, rank_key, value_key
+from dqlab.feeds.monitoring.expectations import model_in
 from dqlab.feeds.monitoring.judging import Answered, JudgedWindows, Rows
-from dqlab.feeds.monitoring.priors import model_in
 from dqlab.metrics.robust import Ranking
 from dqlab.table.times import NO_TIME
 

@@ -1,4 +1,4 @@
-"""All that a monitor knows, as a value: each change gives a new one."""
+"""All that a monitor knows, as a value. Events, the clock and feedback each give a new one."""
 
 import functools
 from collections.abc import Iterator
@@ -6,18 +6,20 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from dqlab.common import display, errors, parallel
-from dqlab.feeds.monitoring import scales as tracks
-from dqlab.feeds.monitoring.cycles import ScaleSetting
-from dqlab.feeds.monitoring.events import Events
-from dqlab.feeds.monitoring.groups import GroupRegistry
+from dqlab.baselines.online.arrays import padded
+from dqlab.baselines.online.records import ACCEPTED, REJECTED
+from dqlab.baselines.online.widths import holding_accepted
+from dqlab.common import arguments, display, errors, parallel
+from dqlab.feeds.monitoring import scales
+from dqlab.feeds.monitoring.cycles import ScaleSetting, WindowSpan
+from dqlab.feeds.monitoring.events import Events, GroupRegistry
+from dqlab.feeds.monitoring.expectations import model_in
 from dqlab.feeds.monitoring.incidents import Alarm, Incident, IncidentLog
-from dqlab.feeds.monitoring.intake import EventBatch
-from dqlab.feeds.monitoring.judging import Answered, Rows
+from dqlab.feeds.monitoring.intake import EventBatch, UsualValues, against_usual_values
+from dqlab.feeds.monitoring.judging import Answered, JudgedWindows, Rows
 from dqlab.feeds.monitoring.options import MonitorOptions, cycle_of
 from dqlab.feeds.monitoring.scales import News, Pending, ScaleState
 from dqlab.feeds.monitoring.schedule import Schedule, first_events, schedule_for
-from dqlab.feeds.monitoring.usual_values import UsualValues, against_usual_values
 from dqlab.table import times
 
 # A long replay goes in steps of so many cycles, which bounds its memory.
@@ -54,8 +56,8 @@ class MonitorState:
     def settings(self) -> list[ScaleSetting]:
         if (schedule := self.schedule) is None:
             return []
-        scales = [(interval, delay) for interval in schedule.intervals for delay in schedule.delays]
-        return [ScaleSetting(self.options, self.roster, schedule, *scale) for scale in scales]
+        pairs = [(interval, delay) for interval in schedule.intervals for delay in schedule.delays]
+        return [ScaleSetting(self.options, self.roster, schedule, *pair) for pair in pairs]
 
     def each_track(self) -> Iterator[tuple[ScaleSetting, list[ScaleState]]]:
         """With the tracks of its interval up to its own delay."""
@@ -143,7 +145,7 @@ def _judged(pairs: Followed, pending: Pending, clock: int) -> tuple[Followed, Ne
         moved, news = Followed(), News()
         for setting, track in pairs:
             if setting.interval == interval:
-                moved.append((setting, tracks.advanced(track, setting, moved, pending, clock, news)))
+                moved.append((setting, scales.advanced(track, setting, moved, pending, clock, news)))
         return moved, news
 
     setting, track = pairs[0]
@@ -195,3 +197,53 @@ def _kept(chunks: tuple[Rows, ...], new: Rows | None, oldest: int) -> tuple[Rows
         if is_kept.any():
             kept.append(chunk if is_kept.all() else {name: values[is_kept] for name, values in chunk.items()})
     return tuple(kept)
+
+
+VERDICTS = {"expected": ACCEPTED, "real": REJECTED}
+
+
+def with_feedback(state: MonitorState, alert_id: object, verdict: object) -> MonitorState:
+    if not isinstance(verdict, str) or verdict not in VERDICTS:
+        raise errors.unknown("verdict", verdict, VERDICTS)
+    if not arguments.is_integer(alert_id) or alert_id not in state.incidents:
+        raise errors.unknown("alert", alert_id, reversed(state.incidents))
+    assert state.clock is not None
+    book = IncidentLog(state.incidents, 0, state.clock)
+    if (incident := book.editable(int(alert_id))).feedback == verdict:
+        return state
+    incident.feedback = verdict
+    incident.changed(state.clock)
+    tracks = tuple(_ruled(setting, own, incident, VERDICTS[verdict]) for setting, own in state.each_track())
+    return replace(state, tracks=tracks, incidents=book.incidents)
+
+
+@np.errstate(all="ignore")
+def _ruled(setting: ScaleSetting, tracks: list[ScaleState], incident: Incident, verdict: int) -> ScaleState:
+    track, group = tracks[-1], incident.headline.group
+    topics = {topic for topic, _ in incident.symptoms}
+    measures = [at for at, measure in enumerate(setting.measures) if measure.topic in topics]
+    first, last = (setting.windows(moment).number for moment in (incident.start, incident.end - 1))
+    forecaster = replace(track.forecaster, plan=setting.plan)
+    forecaster = forecaster.with_verdict(range(first, last + 1), measures, group, verdict)
+    windows = setting.windows(track.position)
+    ahead = dict(track.verdicts)
+    for number in range(max(first, windows.number), last + 1):
+        ahead[number] = padded(
+            ahead.get(number, np.zeros((len(setting.measures), 0), np.int8)), setting.groups, 0
+        ).copy()
+        ahead[number][measures, group] = verdict
+    track = replace(track, forecaster=forecaster, verdicts=ahead)
+    if track.position == windows.starts[0]:
+        return track
+
+    # The rest of the cycle that is under way gets a new model.
+    page, model = track.pages[-1], forecaster.model(windows.number, setting.groups)
+    if windows.number in ahead:
+        reading = WindowSpan(setting, [own.page(page.start) for own in tracks], slice(0, page.judged))
+        missed = JudgedWindows.of(reading, model_in(setting, model)).missed
+        peaks = np.stack([-np.fmin.reduce(missed, -1), np.fmax.reduce(missed, -1)], 1)
+        is_accepted = padded(ahead[windows.number], setting.groups, 0) == ACCEPTED
+        reach, least = (holding_accepted(own, peaks * is_accepted) for own in (model.reach, model.least))
+        model = replace(model, reach=reach, least=least)
+    models = (*(pair for pair in page.models if pair[0] < page.judged), (page.judged, model))
+    return replace(track, pages=(*track.pages[:-1], replace(page, models=models)))

@@ -1,20 +1,73 @@
-"""Reading a published feed as frames, from where the subscriber left off."""
+"""Reading the rows of a published feed that a subscriber asked for, from where it left off."""
 
 import contextlib
 import logging
 import time
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 
+import numpy as np
 import pandas as pd
 
 from dqlab.common import display, errors
 from dqlab.common.files import home
 from dqlab.common.types import DurationLike, FilePath
-from dqlab.feeds.delivery import brokers, payload, settings
-from dqlab.feeds.delivery.embedded import Embedded
-from dqlab.feeds.delivery.filters import Filters
-from dqlab.feeds.delivery.interface import Broker, BrokerDown, Message
+from dqlab.feeds.delivery import addresses, brokers, payload
+from dqlab.feeds.delivery.brokers import Broker, BrokerDown, Embedded, Message
+from dqlab.feeds.monitoring.options import SCALES, length_of
+from dqlab.feeds.monitoring.severity import SEVERITIES, rank_of
 from dqlab.summaries.windows import Width
+
+_APPLY = {
+    "aggregates": ("interval", "delay"),
+    "models": ("interval", "history", "delay"),
+    "outliers": ("interval", "history", "delay", "severity"),
+    "alerts": ("interval", "history", "delay", "severity"),
+    "quality": (),
+}
+
+
+class Filters:
+    def __init__(self, topic: str, **given: object) -> None:
+        if not isinstance(topic, str) or topic not in _APPLY:
+            raise errors.unknown("topic", topic, _APPLY)
+        self._tests: dict[str, Callable[[object], bool]] = {}
+        self.scales = {name: given[name] for name in SCALES if given.get(name) is not None}
+        for name, wanted in given.items():
+            if wanted is None:
+                continue
+            if name not in (allowed := [*_APPLY[topic], "group", "source"]):
+                choices = display.listing(allowed, len(allowed))
+                raise errors.BadValue(f"{name} does not apply to {topic}, which can be picked by {choices}.")
+            # An incident spans scales, and matches each at which it has an outlier.
+            self._tests[SCALES.get(name, name) if topic == "alerts" else name] = _test(name, wanted)
+
+    def check(self, published: dict[str, list[str]]) -> None:
+        """A length that nobody publishes would look like a feed on which all is quiet."""
+        for name, wanted in self.scales.items():
+            if published.get(name) and not _test(name, wanted)(tuple(published[name])):
+                raise errors.unknown(f"published {name}", wanted, published[name])
+
+    def apply(self, rows: pd.DataFrame) -> pd.DataFrame:
+        kept = np.ones(len(rows), bool)
+        for column, holds in self._tests.items():
+            codes, distinct = pd.factorize(rows[column])
+            kept &= np.array([*map(holds, distinct), False])[codes]
+        return rows[kept].reset_index(drop=True)
+
+
+def _test(name: str, wanted: object) -> Callable[[object], bool]:
+    if name == "severity":
+        return SEVERITIES[: rank_of(wanted) + 1].__contains__
+    if name in ("group", "source"):
+        if isinstance(wanted, list | set):
+            raise errors.BadType(f"{name} takes one value, not a {type(wanted).__name__}.")
+        spelled = payload.as_json(wanted)
+        return lambda found: payload.as_json(found) == spelled
+    length = length_of(wanted, name)
+    return lambda found: any(
+        length_of(x, name) == length for x in (found if isinstance(found, tuple) else [found])
+    )
+
 
 _LOG = logging.getLogger("dqlab")
 
@@ -29,11 +82,11 @@ class Subscription:
         self._broker, self._topic, self._name, self._filters = broker, topic, name, filters
         # A sequence means something only with its publisher. Another one starts again from 1.
         self._places: dict[str, int] = {}
-        self._keepers = [] if name is None else [broker]
+        self._cursor_stores = [] if name is None else [broker]
         if name is not None and not isinstance(broker, Embedded):
             # A server may come back empty, without its cursors.
             try:
-                self._keepers.insert(0, Embedded(home() / "cursors.sqlite"))
+                self._cursor_stores.insert(0, Embedded(home() / "cursors.sqlite"))
             except (errors.FileProblem, RuntimeError) as cause:
                 _LOG.warning("Only %s will keep the cursor %r: %s", broker.label, name, cause)
         self._nothing = pd.DataFrame()
@@ -133,16 +186,16 @@ class Subscription:
             )
 
     def _place(self, publisher: str) -> int | None:
-        kept = [keeper.cursor(self._topic, f"{publisher}:{self._name}") for keeper in self._keepers]
+        kept = [store.cursor(self._topic, f"{publisher}:{self._name}") for store in self._cursor_stores]
         return max((at for at in [*kept, self._places.get(publisher)] if at is not None), default=None)
 
     def _move(self, publisher: str, sequence: int) -> None:
         if self._places.get(publisher) == sequence:
             return
-        for at, keeper in enumerate(self._keepers):
-            # Once one keeper has moved, an error would lose the rows that the caller is about to get.
+        for at, store in enumerate(self._cursor_stores):
+            # Once one store has moved, an error would lose the rows that the caller is about to get.
             with contextlib.suppress(errors.Error) if at else contextlib.nullcontext():
-                keeper.commit(self._topic, f"{publisher}:{self._name}", sequence)
+                store.commit(self._topic, f"{publisher}:{self._name}", sequence)
         self._places[publisher] = sequence
 
 
@@ -191,7 +244,7 @@ def subscribe(
     )
     if name is not None and (not isinstance(name, str) or not name or not name.isprintable()):
         raise errors.BadValue(f"name must be printable text, not {name!r}.")
-    if str(address).lower().endswith((".yaml", ".yml")) and settings.is_path(str(address)):
+    if str(address).lower().endswith((".yaml", ".yml")) and addresses.is_path(str(address)):
         from dqlab.feeds.landing import config
 
         watched = config.load(address)

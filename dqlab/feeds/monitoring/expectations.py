@@ -1,12 +1,46 @@
-"""A delivery that is due near the edge of a window may fall on either side of it, and is not lost."""
+"""What is expected of a window beyond its model: users' priors, and deliveries due near its edge."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from dqlab.baselines.online.records import Model
-from dqlab.feeds.monitoring.cycles import WindowSpan
+from dqlab.baselines.online.arrays import padded
+from dqlab.baselines.online.records import Model, stabilized
+from dqlab.feeds.monitoring.cycles import ScaleSetting, WindowSpan
+from dqlab.feeds.monitoring.measures import Measure
+from dqlab.feeds.monitoring.options import EVERY_GROUP, Prior
 from dqlab.table.times import DAY, HOUR, MINUTE
+
+_BAND_IN_SPREADS = 4
+
+
+def model_in(setting: ScaleSetting, model: Model) -> Model:
+    """For all the groups that there are now, with the priors in place of models that have no history yet."""
+    options, roster, measures, interval = setting.options, setting.roster, setting.measures, setting.interval
+    model = model.of_groups(lambda array, axis: padded(array, setting.groups, np.nan, axis))
+    if not options.priors:
+        return model
+    expected, reach, names = model.expected.copy(), model.reach.copy(), [one.name for one in measures]
+    # A group's own prior comes before one for every group.
+    for prior in sorted(options.priors, key=lambda prior: prior.group == EVERY_GROUP):
+        if prior.measure in names:
+            at = names.index(prior.measure)
+            is_meant = np.array([prior.group in (EVERY_GROUP, group) for group in roster.groups])
+            groups = np.flatnonzero(is_meant & np.isnan(reach[-1, 1, at]))
+            expected[:, at, groups], spread = _on_scale(prior, measures[at], interval)
+            reach[:, :, at, groups] = _BAND_IN_SPREADS * spread / options.sensitivity
+    return replace(model, expected=expected, reach=reach)
+
+
+def _on_scale(prior: Prior, measure: Measure, interval: int) -> tuple[float, float]:
+    if not measure.traits.counted:
+        middle, high = measure.scale.forward(np.array([prior.expected, prior.expected + prior.spread]))
+        return middle, high - middle
+    share = interval / prior.per
+    expected, spread = prior.expected * share, prior.spread * max(share, np.sqrt(share))
+    middle, high = stabilized(np.array([expected, expected + spread]))
+    return expected, max(high - middle, 1)
+
 
 _GRACE = 15 * MINUTE
 # Deliveries that come once, twice or four times a day are a multiple of this apart.
@@ -20,7 +54,10 @@ _TRACE = 0.02
 
 
 def allowing_for_jitter(reading: WindowSpan, model: Model) -> Model:
-    """The model with each delivery's expected count in the window that it came in, or is now overdue in."""
+    """The model with each delivery's expected count in the window that it came in, or is now overdue in.
+
+    One that is due near the edge of a window may fall on either side of it, and is not lost.
+    """
     counts, slots = model.expected[:, 0], reading.seen.slots
     usual = counts[-1]
     is_due, is_single = _is_delivery(usual), (usual >= _SOME) & (usual < _ONE)
