@@ -3,17 +3,19 @@
 import itertools
 import json
 import re
-from html import escape, unescape
+from html import unescape
 
 import numpy as np
 import pandas as pd
 import pytest
+from markupsafe import escape
 from test_views import AWKWARD, FORMS, HOSTILE
 
 import dqlab
 from dqlab import rules
 from dqlab.validation.checks import KINDS
-from dqlab.views.constraints import ConstraintsTab, fields, form, listing, outcomes
+from dqlab.views.constraints import ConstraintsTab, form, model
+from dqlab.views.constraints.tab import HTML, PARTS
 
 SERIALS = itertools.count()
 SECTIONS = ("accepted", "rejected", "checked", "form", "suggested")
@@ -67,9 +69,7 @@ def opened(dq):
 
 
 def html_of(tab):
-    return "".join(
-        getattr(tab.board, p) for p in ("lead", "settings", "toolbar", "notice", "body", "receipt")
-    )
+    return "".join(getattr(tab.board, part) for part in PARTS)
 
 
 def text_of(html):
@@ -257,7 +257,7 @@ def test_a_wide_table_is_paged_and_searched(offered):
     dq = dqlab.DataQuality(pd.DataFrame(np.eye(3, 120)).add_prefix("c"))
     offered.rules = [rules.not_null(column) for column in dq.columns]
     tab = opened(dq)
-    assert tab.board.body.count('"dq-rule ') == listing.PAGE
+    assert tab.board.body.count('"dq-rule ') == model.PAGE
     act(tab, "page", 1)
     assert "101 to 120 of 120" in tab.board.body
     act(tab, "search", "C11")
@@ -323,10 +323,10 @@ def test_the_form_offers_the_packs_and_says_what_it_lacks(dq, tab):
     assert list(dq.constraints) == [rules.satisfies(name, "site")]
 
 
-def test_the_tab_knows_every_kind_of_rule():
-    assert set(KINDS) - set(form.KINDS) == {"foreign_key"}
-    assert "Failing rows" in outcomes.link(rules.not_null("x"), is_open=False)
-    assert "Failures" in outcomes.link(rules.row_count(1), is_open=False)
+def test_the_tab_knows_every_kind_of_rule(dq):
+    assert set(KINDS) - set(dict(form.RuleForm(dq).kinds)) == {"foreign_key"}
+    assert "Failing rows" in HTML.rows_link(rules.not_null("x"), is_open=False)
+    assert "Failures" in HTML.rows_link(rules.row_count(1), is_open=False)
 
 
 @pytest.mark.parametrize(
@@ -347,7 +347,7 @@ def test_the_tab_knows_every_kind_of_rule():
     ids=str,
 )
 def test_the_boxes_read_back_as_the_same_rule(rule):
-    assert rule.replace(**fields.parsed(fields.texts_of(rule), rule.parameters.get("values", ()))) == rule
+    assert rule.replace(**form.changes_of(rule, form.boxes_of(rule))) == rule
 
 
 @pytest.mark.parametrize(
@@ -399,7 +399,7 @@ def test_a_state_without_rows_is_drawn(dq, form_of):
     for section in SECTIONS:
         act(tab, "section", section)
     fill(tab, kind="one_of", column=3, values="007")
-    assert "&quot;007&quot;" in tab.board.body
+    assert '"007"' in text_of(tab.board.body)
 
 
 def test_an_empty_tab_learns_when_rows_arrive(offered):
@@ -411,10 +411,14 @@ def test_an_empty_tab_learns_when_rows_arrive(offered):
     assert "3 rules are suggested" in tab.board.lead
 
 
+def box_names(rule):
+    return [box.name for box in form.boxes_of(rule)]
+
+
 def test_a_rule_that_can_tolerate_nothing_has_no_box_for_it():
-    assert "tolerance" not in fields.texts_of(rules.schema(["a"]))
-    assert "tolerance" not in fields.texts_of(rules.row_count(low=1))
-    assert "tolerance" in fields.texts_of(rules.row_count(low=1, by="a"))
+    assert "tolerance" not in box_names(rules.schema(["a"]))
+    assert "tolerance" not in box_names(rules.row_count(low=1))
+    assert "tolerance" in box_names(rules.row_count(low=1, by="a"))
 
 
 def test_undo_brings_back_a_removed_rule_with_its_edit(dq, offered):

@@ -6,21 +6,21 @@ import re
 import threading
 import time
 import weakref
-from html import escape
 
 import pandas as pd
 import panel as pn
 import pyarrow as pa
 import pytest
 from helpers import is_freed, until
+from markupsafe import escape
 from repair_helpers import clinics, spoiled
 from test_views import AWKWARD, HOSTILE
 from test_views_constraints import text_of
 
 import dqlab
 from dqlab.views import page, searching, snapshot
-from dqlab.views.repair import RepairTab, cells, desk
-from dqlab.views.repair.tab import PARTS
+from dqlab.views.repair import RepairTab, model
+from dqlab.views.repair.tab import HTML, PARTS
 
 SERIALS = itertools.count()
 MAP = {"fix": "map", "column": "city", "mapping": {"Bostn": "Boston", "Rom": "Rome"}}
@@ -76,12 +76,12 @@ def tab(dq, offered):
 
 def test_a_question_is_applied_only_when_its_own_box_is_ticked(dq, tab):
     assert "3 fixes are proposed, and 1 question is open" in text_of(tab.board.lead)
-    act(tab, "none")
-    act(tab, "all")
+    act(tab, "tick_all")
+    act(tab, "tick_all", "on")
     act(tab, "apply")
     assert dq.explore().cleaning.data["n"].tolist() == [2, 99, 4]
     act(tab, "tick", "on", fix=2)
-    assert "The ticks or edits have changed" in tab.board.receipt
+    assert "The ticks or edits have changed" in tab.board.result
     act(tab, "apply")
     assert dq.explore().cleaning.data["n"].isna().tolist() == [False, True, False]
     act(tab, "discard")
@@ -94,7 +94,7 @@ def test_edits_reach_the_frame_the_code_and_the_file(dq, tab):
     act(tab, "target", "007", fix=1, entry=0)
     act(tab, "drop", fix=1, entry=1)
     act(tab, "tick", "on", fix=2)
-    act(tab, "bound:high", "3.5", fix=2)
+    act(tab, "edit:high", "3.5", fix=2)
     act(tab, "target", "max", fix=3, entry=0)
     edits = [{}, {"mapping": {"Bostn": "007"}}, {"high": 3.5, "question": None}, {"choices": {"n": "max"}}]
     wanted = dqlab.Fixes(map(dict.__or__, [TRIM, MAP, BLANK, COLLAPSE], edits))
@@ -144,7 +144,7 @@ def test_a_change_of_the_data_outdates_all_and_keeps_the_edits(dq, tab):
     act(tab, "preview")
     dq.append(towns())
     tab.refresh()
-    assert all("settings have changed" in getattr(tab.board, part) for part in ("lead", "receipt", "verdict"))
+    assert all("settings have changed" in getattr(tab.board, part) for part in ("lead", "result", "verdict"))
     act(tab, "suggest")
     act(tab, "apply")
     assert "dq-stale" not in html_of(tab)
@@ -152,8 +152,7 @@ def test_a_change_of_the_data_outdates_all_and_keeps_the_edits(dq, tab):
 
 
 def test_many_fixes_come_in_pages(dq, offered, monkeypatch):
-    monkeypatch.setattr("dqlab.views.repair.listing.PAGE", 3)
-    monkeypatch.setattr(desk, "PAGE", 3)
+    monkeypatch.setattr(model, "PAGE", 3)
     act(tab := opened(dq), "page", 1)
     assert tab.board.cards.count('class="dq-fix"') == 1
 
@@ -194,10 +193,11 @@ def test_users_text_stays_text_and_the_data_is_let_go():
 
 
 def test_a_difference_can_be_seen():
-    assert [text_of(cells.one(value)).strip() for value in ("  ", "", None, "a\tb", 35233, 1048.36)] == [
+    assert [text_of(HTML.value(value)).strip() for value in ("  ", "", None, "a\tb", 35233, 1048.36)] == [
         *("␣␣", "empty text", "missing", r"a\tb", "35233", "1048.36")
     ]
-    old, new = cells.pair("a" * 90 + "x" + "b" * 90, "a" * 90 + "y" + "b" * 90)
+    texts = "a" * 90 + "x" + "b" * 90, "a" * 90 + "y" + "b" * 90
+    old, new = map(HTML.value, texts, texts[::-1])
     assert "a<mark>x</mark>b" in old
     assert "a<mark>y</mark>b" in new
 
@@ -246,11 +246,11 @@ def test_cells_are_not_searched_while_a_stream_is_going(live):
 
 def test_find_narrows_the_list_and_what_untick_all_reaches(offered):
     tab = opened(towns().dq)
-    act(tab, "find", " CITY")
+    act(tab, "search", " CITY")
     assert tab.board.cards.count('class="dq-fix"') == 2
-    act(tab, "none")
-    assert [one.base.kind for one in tab._desk.ticked] == ["collapse"]
-    act(tab, "find", HOSTILE)
+    act(tab, "tick_all")
+    assert [one.base.kind for one in tab._view.ticked] == ["collapse"]
+    act(tab, "search", HOSTILE)
     assert "No fix matches" in tab.board.cards
     assert HOSTILE not in tab.board.cards
 
@@ -260,7 +260,7 @@ def test_one_control_ticks_the_questions_of_a_confidence(dq, offered):
     tab = opened(dq)
     assert "Tick 1 question" in tab.board.toolbar
     act(tab, "accept")
-    assert [one.base.kind for one in tab._desk.ticked] == ["map"]
+    assert [one.base.kind for one in tab._view.ticked] == ["map"]
     act(tab, "confidence", 0.8)
     act(tab, "accept")
     act(tab, "download")

@@ -6,5 +6,5 @@ export function render({ model }) {
     if (name === "download" && model.parcel) download(model.parcel, "rules.yaml");
     if (name === "rows") root.querySelector(".dq-failing")?.scrollIntoView({ block: "nearest" });
   }
-  return board(model, ["lead", "settings", "toolbar", "notice", "body", "receipt"], { onAnswer });
+  return board(model, PARTS, { onAnswer });
 }

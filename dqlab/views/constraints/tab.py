@@ -1,187 +1,135 @@
 """The tab itself. It learns when it is first opened and when the user asks, never because of an append."""
 
-from typing import TYPE_CHECKING, ClassVar
-
-import param
+import re
+from typing import TYPE_CHECKING
 
 from dqlab.common import display, errors
-from dqlab.validation.suite import Suite
-from dqlab.views import board, markup, panes
-from dqlab.views.constraints import header, listing, outcomes
-from dqlab.views.constraints.desk import ACCEPTED, SUGGESTED, ConstraintsViewModel
-from dqlab.views.constraints.drafts import Draft
-from dqlab.views.constraints.form import RuleForm
+from dqlab.views import fields, parts
+from dqlab.views.board import Action
+from dqlab.views.constraints import form, outcomes
+from dqlab.views.constraints.model import ConstraintsViewModel, Draft
+from dqlab.views.review import REVIEW
+from dqlab.views.templates import failure, ui
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
 
-_PARTS = ("lead", "settings", "toolbar", "notice", "body", "receipt")
+# `notice` tells what the toolbar or the form did. `result` tells what a rule's own button did: it is below
+# the list, which must not jump.
+PARTS = ("lead", "settings", "toolbar", "notice", "body", "result")
+_TIME = re.compile(r"\d-\d\d|:| day")
+_SHARES = [
+    (share, f"{display.percent(share)} of clean batches") for share in (0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
+]
+HTML = parts.template(
+    "constraints", review=REVIEW, forms=form, outcomes=outcomes, is_time=_TIME.search, FALSE_ALARMS=_SHARES
+)
+# The browser copies or downloads `parcel`.
+_BOARD = parts.board_class("constraints", PARTS, "parcel")
 _LEARNING = "Learning rules from the data…"
 
 
-class ConstraintsBoard(board.Board):
-    lead = param.String()
-    settings = param.String()
-    toolbar = param.String()
-    notice = param.String(doc="What the toolbar or the form did.")
-    body = param.String()
-    receipt = param.String(doc="What a rule's own button did. It is below the list, which must not jump.")
-    parcel = param.String(doc="The text that the last action asked for, to copy or to download.")
-
-    _esm = board.script("constraints")
-    _stylesheets: ClassVar = board.styles("constraints")
-
-
-class ConstraintsTab:
+class ConstraintsTab(parts.PartsTab):
     def __init__(self, dq: "DataQuality") -> None:
-        self._dq = dq
-        self._desk = ConstraintsViewModel(dq)
-        self._form = RuleForm(self._desk)
-        is_for_reading = not self._desk.is_editable and len(dq.constraints)
-        self._place = listing.Place(section=ACCEPTED if is_for_reading else SUGGESTED)
-        self._rows = outcomes.FailingRows()
-        self._notice = self._receipt = ""
+        super().__init__(_BOARD, PARTS, _LEARNING)
+        self._dq, self._view = dq, ConstraintsViewModel(dq)
+        self._notice = self._result = self._parcel = ""
         self._is_acting = False
-        self.board = ConstraintsBoard(sizing_mode="stretch_width", margin=0)
-        self.board.on_action(self._answer)
-        self.layout = panes.waiting(_LEARNING)
 
     def refresh(self) -> None:
         # An action draws its own result, and the follower then has nothing to add.
-        if not self._is_acting and self._desk.revision != self._dq.revision:
+        if not self._is_acting and self._view.revision != self._dq.revision:
             self._draw()
 
-    def _answer(self, action: board.Action) -> None:
-        self._is_acting, self._receipt, self.board.parcel = True, "", ""
+    def _answer(self, action: Action) -> None:
+        self._is_acting, self._result, self._parcel = True, "", ""
         try:
-            if self._desk.revision != self._dq.revision:
-                self._desk.read()
-            if action.key.startswith("rule-"):
-                if draft := self._desk.find(action.key):
-                    self._act_on(draft, action.name, action.value)
-            else:
-                self._act(action)
+            if self._view.revision != self._dq.revision:
+                self._view.read()
+            if action.name == "rows":
+                self._view.opened = "" if self._view.opened == action.key else action.key
+            elif not action.key.startswith("rule-"):
+                self._act(action.name, action.value)
+            elif draft := self._view.find(action.key):
+                self._act_on(draft, action.name, action.value)
         except errors.Error as error:
-            self._say(f"That could not be done. {error}")
+            self._notice = REVIEW.notice(f"That could not be done. {error}")
         except Exception as error:
-            self._notice = markup.failure(error)
+            self._notice = failure(error)
         finally:
             self._is_acting = False
         self._draw(after_own_change=True)
 
-    def _act(self, action: board.Action) -> None:
-        desk, place, value = self._desk, self._place, action.value
-        match action.name.split(":"):
+    def _act(self, name: str, value: str) -> None:
+        view = self._view
+        match name.split(":"):
             case ["section"]:
-                self._place, self._notice = listing.Place(section=value), ""
+                view.open(value)
+                self._notice = ""
             case ["dismiss"]:
                 self._notice = ""
             case ["search"]:
-                place.search, place.page = value, 0
+                view.look_for(value)
             case ["page"]:
-                place.page = int(value)
-            case ["rows"]:
-                self._toggle_rows(action.key)
+                view.turn_to(int(value))
             case ["tick_all"]:
-                for draft in listing.found(desk, place) if value else desk.ticked:
+                for draft in view.listed if value else view.ticked:
                     draft.is_ticked = bool(value)
             case ["accept_ticked"]:
-                self._say(desk.accept(desk.ticked))
-            case ["reject_ticked"] if desk.ticked:
-                self._say(desk.reject(desk.ticked))
+                self._notice = REVIEW.notice(view.accept(view.ticked))
+            case ["reject_ticked"] if view.ticked:
+                self._notice = REVIEW.notice(view.reject(view.ticked))
             case ["false_alarms"]:
-                desk.false_alarms = float(value)
+                view.false_alarms = float(value)
                 self._learn()
             case ["target"]:
-                desk.target = None if value == "-1" else list(desk.names)[int(value)]
+                view.target = fields.column_at(view.names, value)
                 self._learn()
             case ["learn"]:
                 self._learn()
             case ["validate"]:
                 self._dq.validate()
-            case ["edit", field]:
-                self._form.edit(field, value)
-            case ["add"] if rule := self._form.add():
-                self._say(f"Accepted “{rule.name}”.")
+            case ["edit", control]:
+                view.form.edit(control, value)
+            case ["add"] if rule := view.form.add():
+                self._notice = REVIEW.notice(f"Accepted “{rule.name}”.")
             case ["copy"]:
-                suite, what = self._chosen()
-                self.board.parcel = suite.to_code()
-                self._notice = header.copied(what, self.board.parcel)
+                suite, what = view.export()
+                self._parcel = suite.to_code()
+                self._notice = REVIEW.copied(what, self._parcel)
             case ["download"]:
-                suite, what = self._chosen()
-                self.board.parcel = suite.to_yaml()
-                self._say(f"Downloaded {what} as rules.yaml.")
+                suite, what = view.export()
+                self._parcel = suite.to_yaml()
+                self._notice = REVIEW.notice(f"Downloaded {what} as rules.yaml.")
 
     def _act_on(self, draft: Draft, name: str, value: str) -> None:
         match name.split(":"):
             case ["tick"]:
                 draft.is_ticked = bool(value)
-            case ["edit", field]:
-                draft.edit(field, value)
+            case ["edit", argument]:
+                draft.edit({box: value for box in draft.boxes if box.name == argument})
             case ["reset"]:
                 draft.reset()
-            case ["rows"]:
-                self._toggle_rows(draft.key)
             case ["accept"]:
-                self._receipt = header.notice(self._desk.accept([draft]))
+                self._result = REVIEW.notice(self._view.accept([draft]))
             case ["reject"]:
-                self._receipt = header.notice(self._desk.reject([draft]))
+                self._result = REVIEW.notice(self._view.reject([draft]))
             case ["restore"]:
-                words = self._desk.restore(draft)
-                self._receipt = header.notice(words) if words else ""
+                self._result = REVIEW.notice(self._view.restore(draft))
             case ["save"]:
-                self._receipt = header.notice(self._desk.save(draft))
-
-    def _say(self, words: str) -> None:
-        self._notice = header.notice(words) if words else ""
-
-    def _toggle_rows(self, key: str) -> None:
-        self._place.opened = "" if self._place.opened == key else key
+                self._result = REVIEW.notice(self._view.save(draft))
 
     def _learn(self) -> None:
-        self.board.body = markup.empty(_LEARNING)
-        self._desk.learn()
-
-    def _chosen(self) -> tuple[Suite, str]:
-        """The rules in force; or the ticked suggestions, and if there are none, all that were found."""
-        desk = self._desk
-        if self._place.section == ACCEPTED:
-            suite, what = self._dq.constraints, display.count(len(self._dq.constraints), "accepted rule")
-            if unsaved := sum(bool(draft.typed) for draft in desk.lists[ACCEPTED]):
-                what += f" (without {display.count(unsaved, 'unsaved edit')})"
-            return suite, what
-        drafts = desk.ticked or listing.found(desk, self._place)
-        if faulty := next((draft for draft in drafts if draft.problem), None):
-            raise errors.BadValue(f"Correct the edit of “{faulty.base.name}” first.")
-        noun = "ticked suggestion" if desk.ticked else "suggestion"
-        return Suite(draft.rule for draft in drafts), display.count(len(drafts), noun)
+        self.board.param.update(body=str(ui.empty(_LEARNING)))
+        self._view.learn()
 
     def _draw(self, *, after_own_change: bool = False) -> None:
+        view = self._view
         try:
-            self._desk.read(after_own_change=after_own_change)
-            if not self._desk.is_learned and self._dq.metric("rows"):
-                self._desk.learn()
-            parts = self._parts()
+            view.read(after_own_change=after_own_change)
+            if not view.is_learned and self._dq.metric("rows"):
+                view.learn()
+            drawn = parts.rendered(HTML, ("lead", "settings", "toolbar", "body"), view)
         except Exception as error:
-            parts = {"lead": markup.failure(error)}
-        self.board.param.update(dict.fromkeys(_PARTS, "") | parts)
-        if self.layout[0] is not self.board:
-            self.layout[:] = [self.board]
-
-    def _parts(self) -> dict[str, str]:
-        desk, place = self._desk, self._place
-        return {
-            "lead": header.lead(desk) + header.sections(desk, place.section),
-            "settings": header.learning(desk) if place.section == SUGGESTED and desk.is_learned else "",
-            "toolbar": listing.toolbar(desk, place),
-            "body": markup.guarded(self._body),
-            "notice": self._notice,
-            "receipt": self._receipt,
-        }
-
-    def _body(self) -> str:
-        if self._place.section == header.FORM:
-            return self._form.html()
-        if self._place.section == header.CHECKED:
-            return outcomes.last_check(self._desk, self._place.opened)
-        return listing.page(self._desk, self._place, self._rows)
+            drawn = {"lead": failure(error)}
+        self._show(drawn | {"notice": self._notice, "result": self._result, "parcel": self._parcel})

@@ -1,137 +1,128 @@
-"""What the ticked fixes do: the columns that they move, and the changed cells in their rows."""
+"""What the ticked fixes do: the columns that they move, and the changed cells with what differs in them."""
 
-from html import escape
-from typing import Any
+import numbers
+import re
+from collections.abc import Container
+from itertools import groupby
+from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from dqlab.common import display
-from dqlab.views import applied, controls, markup
-from dqlab.views.gate import gate_of
-from dqlab.views.repair import cells
-from dqlab.views.repair.desk import RepairViewModel
-from dqlab.views.repair.outcome import ALL, DROPPED, PAGE, CleaningPane
+from dqlab.table.labels import ColumnKey
+from dqlab.views import wording
 
-_WAY = "dq.explore().cleaning.data"
-_MOST_NOTES, _MOST_COLUMNS, _MOST_MOVED = 5, 20, 200
-_HEAD = (
-    '<th>Column</th><th style="width:11%">Kind now</th>'
-    '<th class="dq-figure" style="width:14%">Cells changed</th>'
-    '<th class="dq-figure" style="width:13%">Missing</th>'
-    '<th style="width:34%">Moved (Jensen-Shannon, 0 to 1)</th>'
-)
-_PROBLEM = markup.badge("problem", "warning")
+if TYPE_CHECKING:
+    from dqlab.quality import DataQuality
+    from dqlab.repair.fixes import Fixes
+
+ALL, DROPPED = -2, -1
+_MOST_MOVED = 200
+_LONGEST, _MARGIN = 30, 10
+_SPACES = re.compile(r"^ +| +$| {2,}")
 
 
-def receipt(desk: RepairViewModel) -> str:
-    if (made := desk.applied) is None:
-        return ""
-    where = f'It is <code class="dq-code">{_WAY}</code>. Your own data is unchanged.'
-    if applied.CLEANED.get(desk.dq) is not made.result:
-        where = "Another explorer has cleaned this data since."
-    if gate_of(desk.dq):
-        where = "It is for this visit only. Download the fixes to apply them to your own data."
-    extent = _extent(made, "Changed", "dropped")
-    words = f'<p class="dq-lead dq-spacer"><b>{extent} in a new frame.</b> {where}</p>'
-    top = controls.row(words, controls.button("discard", "Discard", enabled=desk.worker.job is None))
-    return f'<div class="dq-notice dq-cleaned">{top}{_stale(desk, made, "this frame was made")}</div>'
+class Preview:
+    """A cleaning with all that the tab shows of it, read on the job's thread so that drawing is quick.
+
+    `shown` is the position of the column whose changes are listed, or ALL, or DROPPED.
+    """
+
+    def __init__(self, dq: "DataQuality", fixes: "Fixes", revision: int) -> None:
+        self.fixes, self.revision = fixes, revision
+        self.result = result = dq.clean(fixes)
+        self.dropped = result.dropped
+        changes = result.changes
+        changes["position"] = changes["position"].fillna(DROPPED)
+        # The columns take turns, so that the first page has some of each.
+        turns = changes.groupby("position").cumcount().to_numpy()
+        self.changes = changes.take(np.argsort(turns, kind="stable"))
+        self.counts = changes["position"].astype(int).value_counts().to_dict()
+        self.names = wording.names([ColumnKey(label) for label in self._take([]).columns])
+        self.shown, self.page = ALL, 0
+        self.moved, self.notes = pd.DataFrame(), list(result.notes)
+        self.scores: list[str] = []
+        self.parts: list[str] = []
+        try:
+            self._compare()
+        except Exception as error:  # The frame is good without them.
+            self.notes.append(f"The score and the distances could not be read: {error}")
+
+    def _compare(self) -> None:
+        scores = self.result.score_before, self.result.score_after
+        self.scores = [
+            (display.APPROXIMATE if score.approximate else "") + (display.percent(score) or "none")
+            for score in scores
+        ]
+        # The parts tell why a repair can lower the score.
+        before, after = (score.to_frame()["value"].map(display.percent) for score in scores)
+        changed = [part for part, old in before.items() if old and after.get(part) not in (old, None, "")]
+        self.parts = [f"{part} {before[part]} → {after[part]}" for part in changed]
+        moved = self.result.moved.reset_index(drop=True)
+        moved = moved[(moved["changed"] > 0) | (moved["jensen_shannon"] > 0)]
+        self.moved = moved.sort_values(["jensen_shannon", "changed"], ascending=False).head(_MOST_MOVED)
+
+    def listed(self) -> pd.DataFrame:
+        return self.changes if self.shown == ALL else self.changes[self.changes["position"] == self.shown]
+
+    def choices(self) -> list[tuple[int, str]]:
+        names = {DROPPED: "dropped rows", **dict(enumerate(self.names))}
+        return [
+            (ALL, "all columns"),
+            *((at, f"{names[at]} ({n:,})") for at, n in sorted(self.counts.items())),
+        ]
+
+    def rows(self, changes: pd.DataFrame) -> list[tuple[object, ...]]:
+        """Each change's row as it is afterwards, or as it was if it is dropped."""
+        is_kept = (changes["position"] != DROPPED).to_numpy(bool)
+        places = changes["row"].to_numpy()[is_kept]
+        frame = self._take((places - np.searchsorted(self.dropped, places)).tolist())
+        kept = frame.itertuples(index=False, name=None)
+        return [next(kept) if own else old for own, old in zip(is_kept, changes["old"], strict=True)]
+
+    def _take(self, places: list[int]) -> pd.DataFrame:
+        data = self.result.data
+        if isinstance(data, pd.DataFrame):
+            return data.iloc[places]
+        table = pa.table(data)
+        # Slices, because `take` has no kernel for the string views of polars.
+        rows = pa.concat_tables([table.slice(0, 0), *(table.slice(at, 1) for at in places)])
+        frame: pd.DataFrame = rows.to_pandas(ignore_metadata=True)
+        return frame
 
 
-def verdict(desk: RepairViewModel, outcome: CleaningPane) -> str:
-    score = f"The score {escape(outcome.scores)}." * bool(outcome.scores)
-    aside = f"Its parts: {outcome.parts}. " * bool(outcome.parts) + "It does not see misspellings or spikes."
-    first = f"<b>{_extent(outcome, 'This would change', 'drop')}.</b> " * (outcome is not desk.applied)
-    more = [f"And {len(outcome.notes) - _MOST_NOTES:,} more, which the result's .problems lists."]
-    notes = outcome.notes[:_MOST_NOTES] + more * (len(outcome.notes) > _MOST_NOTES)
-    return (
-        _stale(desk, outcome, "this preview") * (outcome is not desk.applied)
-        + f'<p class="dq-lead">{first}{score}</p>'
-        + f'<p class="dq-muted">{escape(aside)}</p>' * bool(score)
-        + "".join(f'<p class="dq-trouble">{_PROBLEM} {escape(display.printable(note))}</p>' for note in notes)
-    )
+def plain(value: object) -> str:
+    """Numbers are not rounded or grouped: they may be codes, and a change may be small."""
+    if isinstance(value, numbers.Real):
+        return str(value) if isinstance(value, numbers.Integral) else f"{float(value):.12g}"
+    return display.cell(value)
 
 
-def _extent(outcome: CleaningPane, changed: str, dropped: str) -> str:
-    rows = f" and {dropped} {display.count(len(outcome.dropped), 'row')}" * bool(len(outcome.dropped))
-    return f"{changed} {display.count(outcome.cells, 'cell')}{rows}"
+def pieces(text: str, other: object) -> list[tuple[str, bool]]:
+    """A text in pieces, each with whether it differs from the `other` text. A long one is cut around that.
+
+    >>> pieces("Oslo ", "Oslo")
+    [('Oslo', False), ('␣', True)]
+    """
+    skip = 0
+    differing: Container[int] = ()
+    if isinstance(other, str):
+        start = _shared(text, other)
+        if max(len(text), len(other)) > _LONGEST and start > _LONGEST - _MARGIN:
+            skip = start - _MARGIN
+        if len(text) == len(other):
+            differing = [at for at in range(start, min(len(text), skip + _LONGEST)) if text[at] != other[at]]
+        else:
+            differing = range(start, len(text) - _shared(text[start:][::-1], other[start:][::-1]))
+    stop = min(skip + _LONGEST, len(text))
+    visible = _SPACES.sub(lambda spaces: "␣" * len(spaces[0]), text)
+    found = [("…", False)] if skip else []
+    for differs, run in groupby(range(skip, stop), differing.__contains__):
+        found.append((display.printable("".join(visible[at] for at in run)), differs))
+    return [*found, ("…", False)] if stop < len(text) else found
 
 
-def _stale(desk: RepairViewModel, outcome: CleaningPane, since: str) -> str:
-    why = desk.outdated(outcome)
-    return f'<p class="dq-stale" role="status">{why} since {since}.</p>' * bool(why)
-
-
-def moved(outcome: CleaningPane) -> str:
-    if outcome.moved is None or not len(outcome.changes):
-        return ""
-    table = outcome.moved.reset_index(drop=True)
-    table = table[(table["changed"] > 0) | (table["jensen_shannon"] > 0)]
-    table = table.sort_values(["jensen_shannon", "changed"], ascending=False).head(_MOST_MOVED)
-    lines = "".join(_column(outcome, at, figures) for at, figures in table.iterrows())
-    html = (
-        f'<div class="dq-scroll dq-table dq-moved"><table><thead><tr>{_HEAD}</tr></thead>'
-        f"<tbody>{lines}</tbody></table></div>"
-    )
-    return (markup.heading("Columns", "click one for its changes") + html) * bool(lines)
-
-
-def _column(outcome: CleaningPane, at: Any, figures: pd.Series) -> str:
-    distance, change = figures["jensen_shannon"], figures["missing_change"]
-    if pd.isna(distance):
-        reason = escape(str(figures["reason"]))
-        bar = f'<span class="dq-muted" title="{reason}">not comparable</span>'
-    else:
-        size = "<0.001" if 0 < distance < 0.001 else f"{distance:.3f}" if distance else "0"
-        mark = display.APPROXIMATE * (figures["status"] == "approximate")
-        filled = f'<span style="width:{distance:.0%}"></span>' * bool(distance)
-        bar = f'<span class="dq-bar">{filled}</span>{mark}{escape(size)}'
-    missing = f"{display.percent(abs(change))} {'more' if change > 0 else 'fewer'}" if abs(change) > 0 else ""
-    is_shown = str(at == outcome.shown).lower()
-    return (
-        f'<tr data-action="show" data-value="{at}" tabindex="0" aria-current="{is_shown}">'
-        f'<td>{escape(outcome.names[at])}</td><td class="dq-muted">{escape(str(figures["kind"]))}</td>'
-        f'<td class="dq-figure">{figures["changed"]:,}</td><td class="dq-figure">{escape(missing)}</td>'
-        f"<td>{bar}</td></tr>"
-    )
-
-
-def changes(outcome: CleaningPane) -> str:
-    if not len(outcome.changes):
-        return ""
-    listed = outcome.listed()
-    page, names = listed.iloc[outcome.page * PAGE :][:PAGE], outcome.names
-    choices = [(ALL, "all columns")] + [
-        (at, f"{'dropped rows' if at == DROPPED else names[at]} ({count:,})")
-        for at, count in sorted(outcome.counts.items())
-    ]
-    head = "".join(
-        f"<th>{escape(name)}</th>" for name in ["Row", "Column", "Before", "After", *names[:_MOST_COLUMNS]]
-    )
-    lines = "".join(
-        _change(names, change, row) for change, row in zip(page.itertuples(), outcome.rows(page), strict=True)
-    )
-    aside = "each with its row as it is afterwards" + f", to column {_MOST_COLUMNS}" * (
-        len(names) > _MOST_COLUMNS
-    )
-    picker = controls.picker("show", "Show", choices, outcome.shown)
-    return (
-        controls.row(markup.heading("Changed cells", aside), picker)
-        + f'<div class="dq-scroll dq-table dq-sample" data-key="{outcome.shown}:{outcome.page}"><table>'
-        + f"<thead><tr>{head}</tr></thead><tbody>{lines}</tbody></table></div>"
-        + controls.pager("turn", outcome.page, PAGE, len(listed))
-    )
-
-
-def _change(names: list[str], change: Any, row: tuple[Any, ...]) -> str:
-    if change.position == DROPPED:
-        name, before, after = "", "<i>the row</i>", "<i>dropped</i>"
-    else:
-        name, (before, after) = names[change.position], cells.pair(change.old, change.new)
-    rest = "".join(
-        f'<td class="dq-{"changed" if at == change.position else "context"}">{cells.one(value)}</td>'
-        for at, value in enumerate(row[:_MOST_COLUMNS])
-    )
-    return (
-        f'<tr title="{escape(change.reason)}"><td class="dq-figure">{change.row:,}</td>'
-        f'<td>{escape(name)}</td><td class="dq-old">{before}</td><td class="dq-new">{after}</td>{rest}</tr>'
-    )
+def _shared(a: str, b: str) -> int:
+    return next((at for at, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))

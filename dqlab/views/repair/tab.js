@@ -5,8 +5,7 @@ export function render({ model }) {
     if (name === "copy" && model.parcel) copy(model.parcel, root);
     if (name === "download" && model.parcel) download(model.parcel, "fixes.yaml");
   }
-  const parts = ["lead", "cards", "toolbar", "status", "notice", "receipt", "verdict", "moved", "changes"];
-  const root = board(model, parts, { onAnswer });
+  const root = board(model, PARTS, { onAnswer });
 
   // The list cannot scroll until its tab is shown and has its style, which takes some frames.
   function reveal(frames = 120) {

@@ -1,50 +1,36 @@
 """The tab itself. It proposes when it is first opened, cleans only when asked, and never changes `dq`."""
 
 import threading
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
-import param
-
+from dqlab.common import errors
+from dqlab.repair.row_steps import CHOICES
 from dqlab.table.labels import ColumnKey
-from dqlab.views import board, markup, panes
-from dqlab.views.constraints.header import copied
+from dqlab.views import parts
+from dqlab.views.board import Action
 from dqlab.views.gate import lacks_rows
 from dqlab.views.jobs import Worker
-from dqlab.views.repair import header, listing, preview
-from dqlab.views.repair.desk import RepairViewModel
-from dqlab.views.repair.proposal import Proposal
+from dqlab.views.repair import preview
+from dqlab.views.repair.model import BOUNDS, Proposal, RepairViewModel
+from dqlab.views.review import REVIEW
+from dqlab.views.templates import ui
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
 
-PARTS = ("lead", "cards", "toolbar", "status", "notice", "receipt", "verdict", "moved", "changes")
+_OF_PREVIEW = ("verdict", "moved", "changes")
+PARTS = ("lead", "cards", "toolbar", "status", "notice", "result", *_OF_PREVIEW)
+HTML = parts.template("repair", review=REVIEW, previews=preview, BOUNDS=BOUNDS, CHOICES=CHOICES)
+# The browser copies or downloads `parcel`, and scrolls to the fix of a finding when `visit` changes.
+_BOARD = parts.board_class("repair", PARTS, "parcel", "visit")
 
 
-class RepairBoard(board.Board):
-    lead = param.String()
-    cards = param.String()
-    toolbar = param.String()
-    status = param.String()
-    notice = param.String()
-    receipt = param.String()
-    verdict = param.String()
-    moved = param.String()
-    changes = param.String()
-    parcel = param.String(doc="The text that the browser is to copy or download.")
-    visit = param.String(doc="Changes when the browser is to scroll to the fix of a finding.")
-
-    _esm = board.script("repair")
-    _stylesheets: ClassVar = board.styles("repair")
-
-
-class RepairTab:
+class RepairTab(parts.PartsTab):
     def __init__(self, dq: "DataQuality") -> None:
+        super().__init__(_BOARD, PARTS, "Looking for fixes…")
         self._worker = Worker(self._draw)
-        self._desk = RepairViewModel(dq, self._worker)
-        self._notice, self._visits = "", 0
-        self.board = RepairBoard(sizing_mode="stretch_width", margin=0)
-        self.board.on_action(self._answer)
-        self.layout = panes.waiting("Looking for fixes…")
+        self._view = RepairViewModel(dq, self._worker)
+        self._notice, self._parcel, self._visits = "", "", 0
 
     def share(self, lock: threading.RLock) -> None:
         self._worker.lock = lock
@@ -56,86 +42,82 @@ class RepairTab:
         """Turns to the fixes of a finding, now or when they have been proposed."""
         with self._worker.lock:
             self._visits += 1
-            self._desk.seek(column, finding)
+            self._view.seek(column, finding)
 
     def refresh(self) -> None:
         with self._worker.lock:
-            if self._desk.asked_at is None and self._desk.dq.metric("rows") and not lacks_rows(self._desk.dq):
-                self._desk.suggest()
+            if not self._view.is_asked and self._view.dq.metric("rows") and not lacks_rows(self._view.dq):
+                self._view.suggest()
             self._draw()
 
-    def _answer(self, action: board.Action) -> None:
+    def _answer(self, action: Action) -> None:
         with self._worker.lock:
-            self._worker.failure, self._notice, self.board.parcel = None, "", ""
+            self._worker.failure, self._notice, self._parcel = None, "", ""
             key, _, entry = action.key.partition("/")
             try:
-                if proposal := next((one for one in self._desk.proposals if one.key == key), None):
-                    _edit(proposal, action.name, action.value, entry)
-                else:
+                if not key.startswith("fix-"):
                     self._act(action.name, action.value)
+                elif proposal := self._view.find(key):
+                    _act_on(proposal, action.name, action.value, entry)
             except Exception as error:
                 self._worker.failure = error
             self._draw()
 
     def _act(self, name: str, value: str) -> None:
-        desk, outcome = self._desk, self._desk.previewed
+        view, previewed = self._view, self._view.previewed
         match name:
-            case "all" | "none":
-                for one in desk.listed:  # Questions have a control of their own.
-                    one.is_ticked = name == "all" and (one.is_ticked or not one.base.question)
+            case "tick_all":
+                for one in view.listed:  # Questions have a control of their own.
+                    one.is_ticked = bool(value) and (one.is_ticked or not one.base.question)
             case "confidence":
-                desk.confidence = float(value)
+                view.confidence = float(value)
             case "accept":
-                for one in desk.confident:
+                for one in view.confident:
                     one.is_ticked = True
-            case "find":
-                desk.search, desk.page = value, 0
+            case "search":
+                view.look_for(value)
             case "page":
-                desk.page = int(value)
-            case "show" if outcome:
-                outcome.shown, outcome.page = int(value), 0
-            case "turn" if outcome:
-                outcome.page = int(value)
+                view.turn_to(int(value))
+            case "show" if previewed:
+                previewed.shown, previewed.page = int(value), 0
+            case "turn" if previewed:
+                previewed.page = int(value)
             case "copy":
-                self.board.parcel = desk.chosen().to_code()
-                self._notice = copied("the code", self.board.parcel)
+                self._parcel = view.chosen().to_code()
+                self._notice = REVIEW.copied("the code", self._parcel)
             case "download":
-                self.board.parcel = desk.chosen().to_yaml()
+                self._parcel = view.chosen().to_yaml()
             case _ if self._worker.job is not None:
                 pass  # A click that was on its way when the buttons were disabled.
             case "suggest":
-                desk.sought = None
-                desk.suggest()
+                view.sought = None
+                view.suggest()
             case "preview":
-                desk.preview()
+                view.preview()
             case "apply":
-                desk.apply()
+                view.apply()
             case "discard":
-                desk.discard()
+                view.discard()
 
     def _draw(self) -> None:
-        desk, outcome = self._desk, self._desk.previewed
-        parts = dict.fromkeys(PARTS, "") | {
-            "lead": markup.guarded(lambda: header.lead(desk)),
-            "cards": markup.guarded(lambda: listing.cards(desk)),
-            "toolbar": header.toolbar(desk),
-            "status": header.status(self._worker),
-            "notice": self._notice,
-            "receipt": markup.guarded(lambda: preview.receipt(desk)),
-        }
-        if desk.proposed_at is None:  # The reason stands above the button that tries again.
-            parts["lead"], parts["status"] = parts["status"], parts["lead"]
-        if outcome is not None:
-            parts["verdict"] = markup.guarded(lambda: preview.verdict(desk, outcome))
-            parts["moved"] = markup.guarded(lambda: preview.moved(outcome))
-            parts["changes"] = markup.guarded(lambda: preview.changes(outcome))
-        visit = "".join(f"{one.key}/{self._visits}" for one in desk.found[:1])
-        self.board.param.update(parts, visit=visit)
-        if self.layout[0] is not self.board:
-            self.layout[:] = [self.board]
+        view = self._view
+        drawn = parts.rendered(HTML, ("lead", "cards", "toolbar", "result"), view)
+        drawn |= {"status": self._status(), "notice": self._notice, "parcel": self._parcel}
+        if view.proposed_at is None:  # The reason stands above the button that tries again.
+            drawn["lead"], drawn["status"] = drawn["status"], drawn["lead"]
+        if view.previewed is not None:
+            drawn |= parts.rendered(HTML, _OF_PREVIEW, view, view.previewed)
+        self._show(drawn | {"visit": "".join(f"{one.key}/{self._visits}" for one in view.found[:1])})
+
+    def _status(self) -> str:
+        if (job := self._worker.job) is not None:
+            return HTML.working(job.title)
+        if (failure := self._worker.failure) is None:
+            return ""
+        return ui.empty(failure) if isinstance(failure, errors.RowsUnavailable) else ui.not_done(failure)
 
 
-def _edit(proposal: Proposal, name: str, value: str, entry: str) -> None:
+def _act_on(proposal: Proposal, name: str, value: str, entry: str) -> None:
     match name.split(":"):
         case ["tick"]:
             proposal.is_ticked = bool(value)
@@ -143,11 +125,11 @@ def _edit(proposal: Proposal, name: str, value: str, entry: str) -> None:
             proposal.is_open = not proposal.is_open
         case ["search"]:
             proposal.search = value
+        case ["edit", bound]:
+            proposal.edit({bound: value})
         case ["target"]:
-            proposal.retarget(int(entry), value)
+            proposal.edit({list(proposal.entries)[int(entry)]: value})
         case ["drop"]:
-            proposal.toggle(int(entry))
-        case ["bound", bound]:
-            proposal.bound(bound, value)
+            proposal.toggle(list(proposal.entries)[int(entry)])
         case ["reset"]:
             proposal.reset()

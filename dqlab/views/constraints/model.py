@@ -1,0 +1,237 @@
+"""The rules of a DataQuality with the user's ticks and edits, and the calls that the buttons stand for."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from dqlab.common import display, errors
+from dqlab.rules import Rule
+from dqlab.table.labels import ColumnKey, as_key
+from dqlab.validation import edits
+from dqlab.validation.checks.base import Argument
+from dqlab.validation.suite import Suite
+from dqlab.views import fields
+from dqlab.views.constraints import form
+from dqlab.views.constraints.outcomes import Records
+from dqlab.views.gate import is_locked
+from dqlab.views.review import ReviewItem, ReviewList
+
+if TYPE_CHECKING:
+    from dqlab.quality import DataQuality
+
+PAGE = 100
+SUGGESTED, ACCEPTED, REJECTED = "suggested", "accepted", "rejected"
+
+
+class Draft(ReviewItem[Rule, Argument]):
+    """A listed rule. Its edits change `dq` only when the user says so."""
+
+    def __init__(self, base: Rule) -> None:
+        super().__init__("rule", base)
+        self.is_outdated = False
+
+    @cached_property
+    def boxes(self) -> dict[Argument, str]:
+        return form.boxes_of(self.base)
+
+    @property
+    def words(self) -> str:
+        return f"{self.base.name} {self.base.kind}"
+
+    @property
+    def column(self) -> ColumnKey | None:
+        return as_key(self.base.columns[0]) if self.base.columns else None
+
+    def rebase(self, base: Rule) -> None:
+        """Puts the edits on top of another version of the rule."""
+        if base is not self.base:
+            self.base = base
+            vars(self).pop("boxes", None)
+            self.edit({})
+
+    def _original(self, box: Argument) -> str | None:
+        return self.boxes.get(box)
+
+    def _changes(self) -> dict[str, object]:
+        return form.changes_of(self.base, self.typed)
+
+
+def _matched(drafts: list[Draft], rules: Iterable[Rule]) -> list[Draft]:
+    """A draft for each rule: the one that it had, or that of its earlier version. Those keep their order."""
+    exact = {draft.base: draft for draft in drafts}
+    pairs = [(rule, exact.pop(rule, None)) for rule in rules]
+    alike = {draft.base.id: draft for draft in exact.values()}
+    found = []
+    for rule, own in pairs:
+        draft = own or alike.pop(rule.id, None) or Draft(rule)
+        draft.rebase(rule)
+        draft.is_outdated = False
+        found.append(draft)
+    places = {draft.key: at for at, draft in enumerate(drafts)}
+    return sorted(found, key=lambda draft: places.get(draft.key, len(places)))
+
+
+class ConstraintsViewModel(ReviewList[Draft]):
+    """`items` are the rules of the `section`, and `opened` is the key of the one whose failing rows show."""
+
+    def __init__(self, dq: "DataQuality") -> None:
+        super().__init__(PAGE)
+        self.dq, self.form = dq, form.RuleForm(dq)
+        self.is_editable = not is_locked(dq)
+        self.section = ACCEPTED if not self.is_editable and len(dq.constraints) else SUGGESTED
+        self.opened = ""
+        self.false_alarms = 0.02
+        self.target: ColumnKey | None = None
+        self.notes: tuple[str, ...] = ()
+        self.failure: Exception | None = None
+        self.is_learned = self.is_stale = False
+        self.lists: dict[str, list[Draft]] = {SUGGESTED: [], ACCEPTED: [], REJECTED: []}
+        self.names: dict[ColumnKey, str] = {}
+        self.records = Records(dq)
+        self.revision: int | None = None
+        self._learned: list[Draft] = []
+        self._removed: dict[Rule, Rule] = {}
+        self._were_accepted: set[Rule] = set()
+        self._were_suggested: set[Rule] = set()
+        self._shape: tuple[object, ...] = ()
+        self._rules: tuple[object, ...] = ()
+
+    def read(self, *, after_own_change: bool = False) -> None:
+        """Takes in what `dq` holds now. It never learns."""
+        dq = self.dq
+        revision, shape = dq.revision, (dq.metric("rows"), dq.columns, dq.options)
+        accepted, rejected, _ = held = dq.constraints, dq.rejected, dq.last_report
+        is_foreign = revision != self.revision and not after_own_change
+        # The revision rises with the rules too. If they do not account for it, the data does.
+        if shape != self._shape or (is_foreign and held == self._rules):
+            self.is_stale = self.is_learned
+        if shape != self._shape or is_foreign:
+            self.records = Records(dq)
+            self.names = fields.column_names(dq.columns)
+        self.revision, self._shape, self._rules = revision, shape, held
+        self.lists[ACCEPTED] = _matched(self.lists[ACCEPTED], accepted)
+        self.lists[REJECTED] = _matched(self.lists[REJECTED], rejected)
+        self._list_undecided()
+
+    def learn(self) -> None:
+        """If it fails, the earlier suggestions stay."""
+        if self.target not in self.names:
+            self.target = None
+        self.is_learned = True
+        try:
+            suite = self.dq.suggest(false_alarms=self.false_alarms, target=self.target)
+        except Exception as error:
+            self.failure = error
+            return
+        touched = [draft for draft in self.lists[SUGGESTED] if draft.is_ticked or draft.typed]
+        for draft in touched:
+            draft.is_outdated = True
+        self._learned = _matched(self._learned, suite) + [draft for draft in touched if draft.is_outdated]
+        self.notes, self.failure, self.is_stale = suite.notes, None, False
+        self._list_undecided()
+
+    def open(self, section: str) -> None:
+        self.section, self.items, self.opened = section, self.lists.get(section, []), ""
+        self.look_for("")
+
+    @property
+    def listed(self) -> list[Draft]:
+        """In the order of the columns."""
+        order = {key: at for at, key in enumerate([None, *self.names])}
+        return sorted(super().listed, key=lambda draft: order.get(draft.column, len(order)))
+
+    @staticmethod
+    def by_column(drafts: list[Draft]) -> list[tuple[ColumnKey | None, list[Draft]]]:
+        return [(column, list(own)) for column, own in groupby(drafts, lambda draft: draft.column)]
+
+    def accept(self, drafts: Sequence[Draft]) -> str:
+        """One with a bad edit stays where it is. Returns what happened, in words."""
+        sound = [draft for draft in drafts if not draft.problem]
+        if sound:
+            whole = self._removed if self.section == REJECTED else {}
+            self.dq.accept([whole.get(draft.edited, draft.edited) for draft in sound])
+        for draft in sound:
+            draft.is_ticked = False
+        words = [f"Accepted {_named([draft.edited for draft in sound])}."] if sound else []
+        if left := [draft.base for draft in drafts if draft.problem]:
+            words.append(f"Correct the edit of {_named(left)} first.")
+        return " ".join(words)
+
+    def reject(self, drafts: Sequence[Draft]) -> str:
+        """A rule goes with its edits, so that they are still there if it comes back."""
+        rules = [draft.edited for draft in drafts]
+        for draft in drafts:
+            if draft in self.lists[ACCEPTED]:
+                if draft.edited != draft.base:
+                    self._exchange(draft.base, draft.edited)
+                self._were_suggested.discard(draft.edited)
+                self._were_accepted.add(draft.edited)
+            else:
+                self._were_accepted.discard(draft.edited)
+                self._were_suggested.add(draft.edited)
+            draft.is_ticked = False
+        self.dq.reject(rules)
+        # A rule's copy in `dq.rejected` has let go of any other table, which an undo needs.
+        self._removed |= {rule: rule for rule in rules}
+        return f"Moved {_named(rules)} to Rejected."
+
+    def restore(self, draft: Draft) -> str:
+        """Undoes a rejection. If its earlier place is unknown, a rule that cannot be learned is accepted."""
+        rule = draft.base
+        if rule in self._were_accepted or not (rule in self._were_suggested or rule.is_as_suggested):
+            return self.accept([draft])
+        self.dq.reject(rule, remember=False)
+        self.read(after_own_change=True)
+        self.learn()
+        if not rule.is_as_suggested:
+            for suggested in self.lists[SUGGESTED]:
+                if suggested.base.id == rule.id and not suggested.typed:
+                    suggested.edit(form.boxes_of(rule))
+        return ""
+
+    def save(self, draft: Draft) -> str:
+        """Puts the edited form of an accepted rule in its place."""
+        if draft.problem:
+            return f"Correct the edit of {_named([draft.base])} first."
+        new = draft.edited
+        self._exchange(draft.base, new)
+        draft.typed.clear()
+        draft.rebase(new)
+        return f"Saved {_named([new])}."
+
+    def export(self) -> tuple[Suite, str]:
+        """The rules in force; or the ticked suggestions, or else the listed ones. And what they are."""
+        if self.section == ACCEPTED:
+            what = display.count(len(self.dq.constraints), "accepted rule")
+            if unsaved := sum(draft.is_edited for draft in self.items):
+                what += f" (without {display.count(unsaved, 'unsaved edit')})"
+            return self.dq.constraints, what
+        drafts = self.ticked or self.listed
+        if faulty := next((draft for draft in drafts if draft.problem), None):
+            raise errors.BadValue(f"Correct the edit of “{faulty.base.name}” first.")
+        noun = "ticked suggestion" if self.ticked else "suggestion"
+        return Suite(draft.edited for draft in drafts), display.count(len(drafts), noun)
+
+    def _exchange(self, old: Rule, new: Rule) -> None:
+        self.dq.accept(new)
+        if old != new and old in self.dq.constraints:
+            # A suggestion gives way to its edited form for as long as that is there.
+            self.dq.reject(old, remember=False).accept(new)
+
+    def _list_undecided(self) -> None:
+        decided = [draft for name in (ACCEPTED, REJECTED) for draft in self.lists[name]]
+        ids = {draft.base.id for draft in decided}
+        edited = [
+            draft.base for draft in decided if draft.base.is_suggested and not draft.base.is_as_suggested
+        ]
+        self.lists[SUGGESTED] = [
+            draft
+            for draft in self._learned
+            if draft.base.id not in ids and not any(edits.is_version_of(rule, draft.base) for rule in edited)
+        ]
+        self.items = self.lists.get(self.section, [])
+
+
+def _named(rules: Sequence[Rule]) -> str:
+    return f"“{rules[0].name}”" if len(rules) == 1 else display.count(len(rules), "rule")

@@ -1,0 +1,200 @@
+"""The proposed fixes with the user's ticks and edits, and the calls that the tab's buttons stand for."""
+
+import copy
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from dqlab.common import errors
+from dqlab.repair.fix import Fix
+from dqlab.repair.fixes import Fixes
+from dqlab.table.labels import ColumnKey, as_key
+from dqlab.views import applied, fields
+from dqlab.views.jobs import Worker
+from dqlab.views.repair.preview import Preview
+from dqlab.views.review import ReviewItem, ReviewList
+
+if TYPE_CHECKING:
+    from dqlab.quality import DataQuality
+
+PAGE = 50
+# The argument that holds a fix's entries, and those that are single numbers.
+_ENTRIES = {"map": "mapping", "correct": "table", "collapse": "choices"}
+BOUNDS = {"low": "Below", "high": "Above", "size": "Jumps of over", "max_rows": "Most rows"}
+# A finding's cells may be mended under another name: a key that repeats in copies of a row goes with them.
+_COVERED = {"numbers_as_text": "numbers_with_units", "duplicate_keys": "duplicate_rows"}
+
+
+class Proposal(ReviewItem[Fix, Hashable]):
+    """A proposed fix. Its boxes are its `bounds`, by name, or its `entries`, by their old value."""
+
+    def __init__(self, base: Fix) -> None:
+        super().__init__("fix", base)
+        given = base.parameters
+        self.examples = base.examples
+        self.identity = (base.kind, base.column, base.finding, base.question, given.get("by"))
+        self.by, self._has_markers = given.get("by"), bool(given.get("missing"))
+        self.entries: dict[Hashable, object] = given.get(_ENTRIES.get(base.kind, "")) or {}
+        self.bounds: dict[Hashable, object] = {
+            name: given[name] for name in BOUNDS if name in given and not given.get("values")
+        }
+        self.dropped: set[Hashable] = set()
+        self.search = ""
+        self.is_ticked, self.is_open = not base.question, False
+
+    @property
+    def words(self) -> str:
+        return f"{self.base} {self.base.reason}"
+
+    @property
+    def is_edited(self) -> bool:
+        return bool(self.typed or self.dropped)
+
+    def listed_entries(self) -> list[tuple[int, Hashable, object]]:
+        """With their places. A table also has the sound groups, so those behind the examples come first."""
+        wanted, seen = self.search.strip().lower(), set(map(fields.spelled, self.examples["new"]))
+        every = ((at, old, new) for at, (old, new) in enumerate(self.entries.items()))
+        found = [(at, old, new) for at, old, new in every if wanted in f"{old} {new}".lower()]
+        return sorted(found, key=lambda entry: fields.spelled(entry[2]) not in seen)
+
+    def mends(self, column: ColumnKey | None, finding: str) -> bool:
+        own = self.base.column
+        takes_markers = finding == "disguised_missing" and self._has_markers
+        is_its_kind = takes_markers or self.base.finding in (finding, _COVERED.get(finding))
+        return is_its_kind and (own is None or as_key(own) == column)
+
+    def toggle(self, old: Hashable) -> None:
+        self.dropped ^= {old}
+        self.edit({})
+
+    def reset(self) -> None:
+        self.dropped = set()
+        super().reset()
+
+    def inherit(self, earlier: "Proposal") -> None:
+        self.is_ticked, self.is_open = earlier.is_ticked, earlier.is_open
+        self.dropped = earlier.dropped & self.entries.keys()
+        self.edit(earlier.typed)
+
+    def _original(self, box: Hashable) -> str | None:
+        held = self.bounds or self.entries
+        return fields.spelled(held[box]) if box in held else None
+
+    def _changes(self) -> dict[str, object]:
+        if self.bounds:
+            return {str(name): fields.read_number(text) for name, text in self.typed.items()}
+        kept = (old for old in self.entries if old not in self.dropped)
+        return {_ENTRIES[self.base.kind]: {old: self._target(old) for old in kept}}
+
+    def _target(self, old: Hashable) -> object:
+        proposed = self.entries[old]
+        if old not in self.typed:
+            return proposed
+        if not (text := self.typed[old]).strip():
+            raise errors.BadValue(f"Give a value for {old!r}, or drop that entry.")
+        target = fields.read_value(text, proposed)
+        if isinstance(target, str) and not isinstance(proposed, str):
+            raise errors.BadValue(f"Give a value such as {proposed} for {old!r}, not {text!r}.")
+        return target
+
+
+class RepairViewModel(ReviewList[Proposal]):
+    def __init__(self, dq: "DataQuality", worker: Worker) -> None:
+        super().__init__(PAGE)
+        self.dq, self.worker = dq, worker
+        self.notes: tuple[str, ...] = ()
+        self.is_asked = False
+        self.proposed_at: int | None = None
+        self.confidence = 0.9
+        self.sought: tuple[ColumnKey | None, str] | None = None
+        self.previewed: Preview | None = None
+        self.applied: Preview | None = None
+
+    @property
+    def is_stale(self) -> bool:
+        return self.proposed_at not in (None, self.dq.revision)
+
+    @property
+    def found(self) -> list[Proposal]:
+        """The fixes of the finding that the user came from."""
+        return [one for one in self.items if self.sought and one.mends(*self.sought)]
+
+    @property
+    def confident(self) -> list[Proposal]:
+        """The listed questions that are still open, and have at least the chosen confidence."""
+        open_ones = (one for one in self.listed if one.base.question and not one.is_ticked)
+        return [one for one in open_ones if one.base.confidence >= self.confidence]
+
+    @property
+    def is_latest(self) -> bool:
+        """Whether `explore().cleaning` is what this tab applied."""
+        return self.applied is not None and applied.CLEANED.get(self.dq) is self.applied.result
+
+    def chosen(self) -> Fixes:
+        """A tick answers a question with yes."""
+        for one in self.ticked:
+            if one.problem:
+                raise errors.BadValue(f"Correct or untick “{one.base}” first. {one.problem}")
+        return Fixes(one.edited.accept() for one in self.ticked)
+
+    def outdated(self, preview: Preview) -> str:
+        if preview.revision != self.dq.revision:
+            return "The data or its settings have changed"
+        is_same = not any(one.problem for one in self.ticked) and preview.fixes == self.chosen()
+        return "" if is_same else "The ticks or edits have changed"
+
+    def seek(self, column: ColumnKey | None, finding: str) -> None:
+        self.sought, self.search = (column, finding), ""
+        if self.is_stale:  # The finding is of the present data.
+            self.suggest()
+        self._turn_to_found()
+
+    def suggest(self) -> None:
+        if self.worker.job is not None:
+            return
+        # A copy is a snapshot, so the thread never reads a frame that a cell is editing.
+        revision, snapshot, self.is_asked = self.dq.revision, copy.copy(self.dq), True
+
+        def work(**_pace: object) -> tuple[tuple[str, ...], list[Proposal]]:
+            fixes = snapshot.suggest_fixes()
+            return fixes.notes, list(map(Proposal, fixes))
+
+        def keep(made: tuple[tuple[str, ...], list[Proposal]]) -> None:
+            earlier = self.items
+            (self.notes, self.items), self.proposed_at, self.page = made, revision, 0
+            for one in self.items:
+                if twin := next((old for old in earlier if old.identity == one.identity), None):
+                    earlier.remove(twin)
+                    one.inherit(twin)
+            self._turn_to_found()
+
+        self.worker.start("Looking for fixes…", work, keep)
+
+    def preview(self) -> None:
+        self._clean("Trying the fixes on a copy…", partial(setattr, self, "previewed"))
+
+    def apply(self) -> None:
+        def keep(preview: Preview) -> None:
+            self.applied = self.previewed = preview
+            applied.CLEANED[self.dq] = preview.result
+
+        tried = self.previewed
+        if tried is not None and tried is not self.applied and not self.outdated(tried):
+            keep(tried)
+        else:
+            self._clean("Cleaning a copy…", keep)
+
+    def discard(self) -> None:
+        if self.is_latest:
+            del applied.CLEANED[self.dq]
+        if self.previewed is self.applied:
+            self.previewed = None
+        self.applied = None
+
+    def _clean(self, title: str, keep: Callable[[Preview], None]) -> None:
+        fixes, revision, snapshot = self.chosen(), self.dq.revision, copy.copy(self.dq)
+        self.worker.start(title, lambda **_pace: Preview(snapshot, fixes, revision), keep)
+
+    def _turn_to_found(self) -> None:
+        if found := self.found:
+            self.page, self.search = self.items.index(found[0]) // self.page_size, ""
