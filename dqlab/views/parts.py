@@ -1,24 +1,18 @@
 """A tab as named parts. Each is a chart, or the HTML of the macro of that name in the tab's template."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 
 import param
-from markupsafe import Markup
 from panel.viewable import Viewable
 
-from dqlab.views import board, fields, gate, panes
+from dqlab.views import board, fields, gate, panes, theme
 from dqlab.views.templates import Macros, guarded
 
 
 def template(folder: str, **names: object) -> Macros:
-    """The macros of a tab. What stands inside `{% call alone() %}` fails alone."""
-    return Macros(f"{folder}/tab.html", alone=_alone, gate=gate, fields=fields, **names)
-
-
-def _alone(caller: Callable[[], Markup]) -> Markup:
-    return guarded(caller)
+    return Macros(f"{folder}/tab.html", gate=gate, fields=fields, **names)
 
 
 def rendered(macros: Macros, parts: Iterable[str], *arguments: object) -> dict[str, str]:
@@ -27,12 +21,16 @@ def rendered(macros: Macros, parts: Iterable[str], *arguments: object) -> dict[s
 
 
 def board_class(
-    folder: str, parts: tuple[str, ...], *others: str, base: type[board.Board] = board.Board
+    folder: str,
+    parts: tuple[str, ...],
+    *others: str,
+    base: type[board.Board] = board.Board,
+    styles: Iterable[str] = (),
 ) -> type[board.Board]:
     """A board with a string for each part, and for `others` that its script reads. That knows the `PARTS`."""
     strings = {name: param.String() for name in (*parts, *others)}
     script = f"const PARTS = {json.dumps(parts)};\n{board.script(folder)}"
-    assets = {"_esm": script, "_stylesheets": board.styles(folder)}
+    assets = {"_esm": script, "_stylesheets": [*board.styles(folder), *map(theme.asset, styles)]}
     return type(f"{folder.capitalize()}Board", (base,), strings | assets)
 
 
