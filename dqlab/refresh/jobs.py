@@ -207,7 +207,7 @@ class RuleJob:
     @cached_property
     def ages(self) -> bool:
         """Whether its value moves with the time of day alone."""
-        return self.rule.kind == "freshness"
+        return self.rule.reads_clock
 
     def basis(self, state: State) -> object:
         return id(self.rule._table), _present(self.columns, state), state.layout

@@ -172,6 +172,11 @@ class Rule:
         return self._check.marks_rows
 
     @property
+    def reads_clock(self) -> bool:
+        """Whether its result changes as time passes, even if the data does not."""
+        return self._check.reads_clock
+
+    @property
     def takes_tolerance(self) -> bool:
         """Whether it can have a `max_share` or a `max_count`: it judges rows, groups or windows."""
         return self.marks_rows or self._is_segmented

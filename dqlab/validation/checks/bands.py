@@ -225,11 +225,12 @@ class MetricBand(BatchCheck):
         found = parts.measure(request)
         values = self._with_infinities(pd.Series(found.values), parts, request)
         known = values.notna().to_numpy()
+        seen = values[known].infer_objects()
         surely, possibly = np.zeros((2, len(values)), dtype=bool)
         short, is_outside = ShortParts(parts, fill, request.columns), np.zeros(len(values), dtype=bool)
         for end, side in ((self.low, -1), (self.high, 1)):
             if end is not None and known.any():
-                beyond = side * self._distance(values[known].infer_objects(), end)
+                beyond = side * self._distance(seen, end)
                 slack = _ROUNDING * abs(end) if isinstance(end, float) and np.isfinite(end) else 0
                 is_outside[known] |= beyond > slack
                 if (short.is_short[known] & (beyond > slack - found.errors[known])).any():
@@ -274,7 +275,9 @@ class MetricBand(BatchCheck):
             raise errors.BadType(f"{self._subject} is not a {kind_of(end)}, as its bounds are.")
         if isinstance(end, pd.Timestamp) and values.dt.tz and not end.tzinfo:
             end = end.tz_localize(values.dt.tz)
-        return ((values - end).dt.total_seconds() if wanted in "Mm" else values - end).to_numpy(float)
+        return np.asarray(
+            (values - end).dt.total_seconds() if wanted in "Mm" else values.to_numpy() - end, float
+        )
 
 
 @rule_function

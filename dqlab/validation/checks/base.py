@@ -155,6 +155,8 @@ class Check(WithArguments):
     why_not_in_sql: ClassVar[str] = "SQL has no such constraint."
     suits_pandera: ClassVar[bool] = False
     bounds_row_count: ClassVar[bool] = False
+    # Its result moves with the time of day alone.
+    reads_clock: ClassVar[bool] = False
     # It speaks of all the data at once, and would say something else of one window.
     is_of_all_rows: ClassVar[bool] = False
     # A few rows that break it are common in good data, so a suggestion may tolerate some.

@@ -144,19 +144,25 @@ def reference_in(state: State, key: ColumnKey) -> DriftReference:
     return reference | {"sample": sample_of(summary)} if is_cut else reference
 
 
+def _edge(value: object) -> Bound:
+    """A suggestion makes thousands, so plain numbers are spared the general check."""
+    is_plain = type(value) is int or (type(value) is float and value == value)
+    return value if is_plain else arguments.bound(value, "up_to")
+
+
+def _count(value: object) -> int:
+    return value if type(value) is int and value >= 0 else arguments.optional_count(value, "A count") or 0
+
+
 def checked(value: object, name: str) -> DriftReference:
     if not isinstance(value, Mapping) or value.keys() - {"missing"} not in _SHAPES:
         raise errors.BadValue(f"{name} must be {_FORM}.")
-    counts = [
-        arguments.optional_count(one, "A count") or 0 for one in arguments.listed(value["counts"], "counts")
-    ]
+    counts = [_count(one) for one in arguments.listed(value["counts"], "counts")]
     found = DriftReference()
     if "values" in value:
         points = found["values"] = arguments.scalars(value["values"], "values")
     else:
-        points = found["up_to"] = [
-            arguments.bound(v, "up_to") for v in arguments.listed(value["up_to"], "up_to")
-        ]
+        points = found["up_to"] = [_edge(one) for one in arguments.listed(value["up_to"], "up_to")]
         if not pd.Index(points).is_monotonic_increasing:
             raise errors.BadValue("up_to must rise.")
     if len(counts) - len(points) not in (0, 1) or not sum(counts):

@@ -196,6 +196,7 @@ class Freshness(ClockCheck):
 
     kind = "freshness"
     title = "Freshness"
+    reads_clock = True
     is_of_all_rows = True
     max_age: str = argument(checked_duration, title="Oldest", hint="such as 2D")
     tz: str | None = argument(lambda value, _: times.zone_name(value), None)
