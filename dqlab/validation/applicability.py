@@ -12,7 +12,7 @@ from dqlab.state.state import State
 from dqlab.summaries.windows import Width
 from dqlab.validation import validation
 from dqlab.validation.context import NotEvaluated, Tables
-from dqlab.validation.executor.history import WindowHistory, sheet_of
+from dqlab.validation.executor.history import WindowHistory, context_of
 from dqlab.validation.executor.verdicts import Verdict, judge, tolerated
 from dqlab.validation.outcome import NOT_EVALUATED, PASSED, outcome_of_failure, status_if_broken
 from dqlab.validation.rule import Rule
@@ -50,20 +50,20 @@ class Applicability(display.Result):
         every: DurationLike | Sequence[DurationLike] | None,
         tables: Tables,
     ) -> None:
-        self._state, self._sheet = (
+        self._state, self._context = (
             state,
-            validation.prepared(sheet_of(state), rules, tables, earlier=SummaryCache()),
+            validation.prepared(context_of(state), rules, tables, earlier=SummaryCache()),
         )
         self._histories: dict[str | None, WindowHistory] = {}
         scales = _scales(state, every) if state.schema.rows else []
-        validation.share_scans(rules, self._sheet)
+        validation.share_scans(rules, self._context)
         found = [
             self._judged(rule, scale).assign(position=at) for at, rule in enumerate(rules) for scale in scales
         ]
         self._frame = (
             pd.concat(found, ignore_index=True)[_COLUMNS] if found else pd.DataFrame(columns=_COLUMNS)
         )
-        del self._state, self._sheet, self._histories
+        del self._state, self._context, self._histories
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each rule, scale and window. `position` is the rule's place among those given."""
@@ -71,18 +71,18 @@ class Applicability(display.Result):
 
     def _history(self, scale: str | None) -> WindowHistory:
         if scale not in self._histories:
-            self._histories[scale] = WindowHistory.of(self._state, self._sheet, scale)
+            self._histories[scale] = WindowHistory.of(self._state, self._context, scale)
         return self._histories[scale]
 
     def _own_spans(self, rule: Rule, history: WindowHistory) -> Spans:
-        per, layout, sheet = rule._per, self._state.layout, self._sheet
-        if per.window is None or not sheet.has(per.time):
+        per, layout, context = rule._per, self._state.layout, self._context
+        if per.window is None or not context.has(per.time):
             return history.spans
-        if sheet.key(per.time) == layout.time and (per.tz or layout.zone) == layout.zone:
+        if context.key(per.time) == layout.time and (per.tz or layout.zone) == layout.zone:
             return self._history(per.window).spans
-        if layout.time is None or sheet.key(per.time) != layout.time:
+        if layout.time is None or context.key(per.time) != layout.time:
             raise NotEvaluated(f"The rule's windows are by {per.time}, and those of the data are not.")
-        spans = validation.spans_for(rule, sheet)
+        spans = validation.spans_for(rule, context)
         return history.spans if spans.index is None else spans
 
     def _judged(self, rule: Rule, scale: str | None) -> pd.DataFrame:
@@ -90,10 +90,10 @@ class Applicability(display.Result):
         grid, own = history.grid, history.spans
         frame = {"rule": rule.name, "scale": scale or "batch", "start": own.index, "end": own.ends}
         try:
-            if absent := validation.absent_from(self._sheet, rule):
+            if absent := validation.absent_from(self._context, rule):
                 raise NotEvaluated(f"There is no column {absent[0]!r}.")
             spans = self._own_spans(rule, history)
-            verdict = judge(rule, self._sheet, spans)
+            verdict = judge(rule, self._context, spans)
         except Exception as cause:
             found = outcome_of_failure(rule, cause)
             return pd.DataFrame(

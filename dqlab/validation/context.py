@@ -1,6 +1,6 @@
 """The rows under test, and what the rules that read them share."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeAlias, TypedDict, TypeVar
@@ -115,9 +115,9 @@ class ValidationContext:
 
         return self.shared(("where", repr(where)), pick)
 
-    def respelled(self, labels: Iterable[Hashable]) -> "ValidationContext":
-        """With the numbers and dates in these columns of text in plain spelling. Mostly it is this sheet."""
-        return self if self.source is None else self._with_columns(respelled, labels)
+    def respelled(self, labels: Sequence[Hashable]) -> "ValidationContext":
+        """With the numbers and dates in these columns of text in plain spelling. Mostly it is this one."""
+        return self if self.source is None or not labels else self._with_columns(respelled, labels)
 
     def without_strays(self, labels: Iterable[Hashable]) -> "ValidationContext":
         """With these columns as numbers, dates or booleans, if all but a few of their cells are."""
@@ -169,7 +169,7 @@ def _of_columns(
     return ValidationContext(table, schema, has_header=has_header)
 
 
-def sheets_of(tables: Tables) -> dict[str, ValidationContext]:
+def contexts_of(tables: Tables) -> dict[str, ValidationContext]:
     if not isinstance(tables, Mapping | None) or not all(isinstance(name, str) for name in tables or ()):
         raise errors.BadType("tables maps names to tables, as in tables={'planes': planes}.")
     return {

@@ -130,6 +130,11 @@ class Rule:
         """What reports call it: the name that it was given, or else a sentence that states it."""
         return str(self._options.get("name") or self)
 
+    @property
+    def short_name(self) -> str:
+        """Its kind or its metric: a name that quotes no values."""
+        return self._check.short_name
+
     @cached_property
     def id(self) -> str:
         """The same for rules that differ only in bounds, tolerance, severity or name."""
@@ -175,6 +180,16 @@ class Rule:
     def reads_clock(self) -> bool:
         """Whether its result changes as time passes, even if the data does not."""
         return self._check.reads_clock
+
+    @property
+    def is_of_one_batch(self) -> bool:
+        """Whether its bounds may be on a count or a sum, which several batches together would exceed."""
+        return self._check.may_add_up and "per" not in self._options
+
+    @property
+    def outside_needs(self) -> list[str]:
+        """In words, the other table, function or metric of the user's that it finds by name."""
+        return self._check.outside_needs
 
     @property
     def takes_tolerance(self) -> bool:

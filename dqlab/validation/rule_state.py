@@ -4,13 +4,17 @@ Files, Dask and pipelines only decide where the blocks come from. A rule whose s
 key has no such state, and is checked on its summaries or its gathered columns, as in memory.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from dqlab.common import display
+from dqlab.summaries.order import row_hashes
+from dqlab.table.hashing import mix
 from dqlab.table.schema import Schema
+from dqlab.table.table import Table
 from dqlab.validation import outcome, validation
 from dqlab.validation.checks.base import CheckScope, RowCheck
 from dqlab.validation.context import ValidationContext
@@ -85,11 +89,13 @@ def outcome_of(rule: Rule, state: RuleState, length: int) -> Outcome:
     rows, failing = state.rows, state.failing
     if state.keys:
         failing = len(rows := _row_check(rule).failing_by_keys(state.keys))
-    sheet = ValidationContext(None, Schema(rows=length))
+    context = ValidationContext(None, Schema(rows=length))
     if "where" in rule._options:
-        sheet = ValidationContext(None, Schema(rows=state.chosen), positions=rows)
+        context = ValidationContext(None, Schema(rows=state.chosen), positions=rows)
     counts = np.array([state.tested]), np.array([failing])
-    return messages.outcome_of(rule, verdict_of_rows(rule, Segments(sheet, WHOLE), *counts, rows, state.note))
+    return messages.outcome_of(
+        rule, verdict_of_rows(rule, Segments(context, WHOLE), *counts, rows, state.note)
+    )
 
 
 def _outcome_of_batches(rule: Rule, state: RuleState) -> Outcome:
@@ -122,3 +128,58 @@ def needs_whole_columns(rule: Rule, block: ValidationContext) -> bool:
 def _row_check(rule: Rule) -> RowCheck:
     assert isinstance(rule._check, RowCheck)
     return rule._check
+
+
+def labels_read(rule: Rule) -> list[Hashable] | None:
+    """None stands for all columns."""
+    return None if rule._check.reads_all_columns else rule._labels_needed
+
+
+def identities(
+    context: ValidationContext, labels: Sequence[Hashable] | None, rows: np.ndarray | None = None
+) -> np.ndarray:
+    """A hash of each row, or of some. To a rule that reads these columns, rows with one hash are alike."""
+    table = context.table if rows is None else context.table.take(rows)
+    hashes = np.zeros(table.length, dtype=np.uint64)
+    for key in context.schema.keys if labels is None else map(context.locate, labels):
+        hashes = mix(hashes) + row_hashes(table, key)
+    return hashes
+
+
+class Marked(NamedTuple):
+    """If rows may reorder, `hashes` has each block's `identities`: of failing rows, or with keys of all."""
+
+    state: RuleState
+    hashes: tuple[np.ndarray, ...]
+
+
+@dataclass(frozen=True)
+class BlockRule:
+    """`tables`, `bound` and `has_header` are for each block's ValidationContext."""
+
+    rule: Rule
+    tables: Mapping[str, ValidationContext]
+    bound: Mapping[str, ValidationContext]
+    has_header: bool
+    may_reorder: bool
+
+    def of_block(self, table: Table, schema: Schema) -> Marked | None:
+        """A failure gives None. It comes again, and is told, when the rule meets its gathered columns."""
+        rule, context = self.rule, table.derived("context", lambda: self._context(table, schema))
+        if validation.absent_from(context, rule) or needs_whole_columns(rule, context):
+            return None
+        if (state := of_block(rule, context)).errors:
+            return None
+        rows = None if state.keys else state.rows
+        return Marked(state, (identities(context, labels_read(rule), rows),) if self.may_reorder else ())
+
+    def _context(self, table: Table, schema: Schema) -> ValidationContext:
+        # A view, because a table that held its own context would wait for the garbage collector.
+        view = table.cut(table.starts)
+        return ValidationContext(
+            view, schema, tables=self.tables, bound=self.bound, has_header=self.has_header
+        )
+
+    def merge(self, states: Sequence[Marked], starts: np.ndarray) -> Marked:
+        state = merged([one.state for one in states], starts)
+        return Marked(state, tuple(hashes for one in states for hashes in one.hashes))

@@ -17,7 +17,7 @@ from dqlab.table import frames
 from dqlab.table.schema import Schema
 from dqlab.validation import edits, saved_rules, suite
 from dqlab.validation.accepted.last_check import LastCheck
-from dqlab.validation.context import ContextOptions, Tables, ValidationContext, sheets_of
+from dqlab.validation.context import ContextOptions, Tables, ValidationContext, contexts_of
 from dqlab.validation.executor import history
 from dqlab.validation.report import Report
 from dqlab.validation.rule import Rule
@@ -65,9 +65,9 @@ def _in_force(rule: Rule) -> Rule:
 
 def _with(state: State, book: Rulebook, schema: Schema | None = None) -> State:
     """Keys that must be unique across batches have to outlive the rows."""
-    sheet = ValidationContext(None, schema or state.schema)
+    context = ValidationContext(None, schema or state.schema)
     wanted = filter(None, (_in_force(rule)._check.remembered_key for rule in book.accepted))
-    keys = tuple(dict.fromkeys(in_stored_order(tuple(map(sheet.locate, labels))) for labels in wanted))
+    keys = tuple(dict.fromkeys(in_stored_order(tuple(map(context.locate, labels))) for labels in wanted))
     return replace(state, rules=book, options=replace(state.options, rule_keys=keys))
 
 
@@ -76,13 +76,13 @@ def loaded(state: State, saved: Mapping[str, Any]) -> State:
 
 
 def accepted(state: State, rules: Sequence[Rule], tables: Tables) -> State:
-    book, sheets = book_of(state), sheets_of(tables)
+    book, contexts = book_of(state), contexts_of(tables)
     known = set(book.accepted)
     for rule in rules:
         if rule not in known:
             _check_filters(rule, state.schema)
     bound = tuple(
-        replace(rule, _table=sheets.get(foreign.name, rule._table))
+        replace(rule, _table=contexts.get(foreign.name, rule._table))
         if (foreign := rule._check.foreign_table)
         else rule
         for rule in edits.merged(book.accepted, edits.with_records(state, rules, tables))
@@ -94,12 +94,12 @@ def accepted(state: State, rules: Sequence[Rule], tables: Tables) -> State:
 
 def _check_filters(rule: Rule, schema: Schema) -> None:
     """A rule may ask for a column that is yet to come, but one that picks or groups rows must be there."""
-    sheet, picking = (
+    context, picking = (
         ValidationContext(None, schema),
         [label for label in rule._inputs if label not in rule.columns],
     )
     for label in picking if schema.keys else ():
-        if not sheet.has(label):
+        if not context.has(label):
             unknown = errors.unknown("column", label, (key.label for key in schema.keys))
             raise type(unknown)(f"The rule “{rule.name}” could never be checked. {unknown}")
 
@@ -154,10 +154,10 @@ def report_on(
         return history.report_on(state, rules, tables, now)
 
     def check(chosen: Sequence[Rule]) -> Report:
-        context = ContextOptions(
+        settings = ContextOptions(
             now=now, zone=state.options.tz, earlier=SummaryCache() if is_own else state.store
         )
-        return suite.validate_any(chosen, batch, tables, client, reading, **context)
+        return suite.validate_any(chosen, batch, tables, client, reading, **settings)
 
     report = _across_batches(book_of(state), rules, check)
     # Suggestions pass on the data that they came from: it is no new batch.

@@ -29,12 +29,12 @@ class Segments:
 
     def __init__(
         self,
-        sheet: ValidationContext,
+        context: ValidationContext,
         spans: Spans,
         by: Sequence[Hashable] = (),
         stored: Callable[[Columns], object] | None = None,
     ) -> None:
-        self.sheet, self.spans, self.stored = sheet, spans, stored
+        self.context, self.spans, self.stored = context, spans, stored
         self.groups: list[object] = [None]
         self._group_of_row: np.ndarray | None = None
         self._summaries: dict[tuple[Columns, bool], object] = {}
@@ -48,10 +48,10 @@ class Segments:
             )
 
     def _find_groups(self, by: Sequence[Hashable]) -> None:
-        keys = tuple(map(self.sheet.key, by))
-        self._group_of_row = pd.factorize(hash_rows(self.sheet.table, keys))[0]
+        keys = tuple(map(self.context.key, by))
+        self._group_of_row = pd.factorize(hash_rows(self.context.table, keys))[0]
         firsts = np.flatnonzero(~pd.Series(self._group_of_row).duplicated().to_numpy())
-        values = [self.sheet.table.column(key).take(firsts).to_list() for key in keys]
+        values = [self.context.table.column(key).take(firsts).to_list() for key in keys]
         self.groups = (list(zip(*values, strict=True)) if len(keys) > 1 else values[0]) or [None]
 
     @property
@@ -72,7 +72,7 @@ class Segments:
 
     @cached_property
     def of_row(self) -> np.ndarray:
-        length, windows, positions = self.sheet.table.length, self.spans.of_row, self.sheet.positions
+        length, windows, positions = self.context.table.length, self.spans.of_row, self.context.positions
         if windows is None:
             windows = np.zeros(length, dtype=np.int64)
         elif positions is not None:
@@ -92,7 +92,7 @@ class Segments:
         if self.count > 1:
             return np.bincount(self.of_row[rows], minlength=self.count)
         if isinstance(rows, slice):
-            return np.array([self.sheet.schema.rows])
+            return np.array([self.context.schema.rows])
         return np.array([np.count_nonzero(rows) if rows.dtype == bool else len(rows)])
 
     def summary(self, columns: Columns, *, exact: bool = False) -> Any:
@@ -102,16 +102,16 @@ class Segments:
             self._summaries[name] = (
                 stored(columns)
                 if stored
-                else summarise_cells(self.sheet.table, columns, self.of_row, self.rows)
+                else summarise_cells(self.context.table, columns, self.of_row, self.rows)
             )
         return self._summaries[name]
 
     def measure(self, request: MetricRequest) -> WindowValues:
-        schema, need = self.sheet.schema, request.need
+        schema, need = self.context.schema, request.need
         if need is None or not scoped.is_kept_by_cell(request):
-            return series.from_rows(self.sheet.table, self.of_row, self.count, request, schema)
+            return series.from_rows(self.context.table, self.of_row, self.count, request, schema)
         found = series.read_cells(request, self.summary(need.columns), schema)
-        if planner.calls_for_rows(found, has_rows=self.sheet.source is not None):
+        if planner.calls_for_rows(found, has_rows=self.context.source is not None):
             return series.read_cells(request, self.summary(need.columns, exact=True), schema)
         return found
 

@@ -5,7 +5,7 @@ that it reads are gathered, and it is checked as on any table.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Unpack
 
@@ -23,13 +23,12 @@ from dqlab.table.labels import ColumnKey
 from dqlab.validation import files, rule_state, signs, validation
 from dqlab.validation.checks.base import CheckScope
 from dqlab.validation.context import ROWS_GONE, ContextOptions, Tables, ValidationContext
-from dqlab.validation.holding import CHANGED_MEANWHILE, HeldFiles
-from dqlab.validation.identities import identities, labels_read
+from dqlab.validation.executor.failing_rows import MOST_GATHERED_BYTES, FileReport, PartitionReport
+from dqlab.validation.files import CHANGED_MEANWHILE, HeldFiles
 from dqlab.validation.outcome import ERROR, NOT_EVALUATED, Outcome, unjudged
-from dqlab.validation.partial import BlockRule, Marked
-from dqlab.validation.picking import MOST_GATHERED_BYTES, FileReport, PartitionReport
 from dqlab.validation.report import Report
 from dqlab.validation.rule import Rule
+from dqlab.validation.rule_state import BlockRule, Marked, identities, labels_read
 from dqlab.validation.segments import Segments
 from dqlab.validation.spans import WHOLE
 
@@ -43,23 +42,23 @@ def validate(
     tables: Tables,
     *,
     may_hold_all: bool = False,
-    **context: Unpack[ContextOptions],
+    **settings: Unpack[ContextOptions],
 ) -> Report:
     """With `may_hold_all`, there is no limit on the columns that are gathered."""
     most_bytes = math.inf if may_hold_all else MOST_GATHERED_BYTES
     if isinstance(source, Files):
-        return source.revising(lambda: _of_files(rules, source, tables, context, most_bytes))
-    blank = validation.prepared(ValidationContext.of(source.blank), rules, tables, **context)
+        return source.revising(lambda: _of_files(rules, source, tables, settings, most_bytes))
+    blank = validation.prepared(ValidationContext.of(source.blank), rules, tables, **settings)
     run = _Run(rules, source, blank, most_bytes)
     return PartitionReport(run.in_order(rules), run.found, source, run.hashes)
 
 
 def _of_files(
-    rules: Sequence[Rule], source: Files, tables: Tables, context: ContextOptions, most_bytes: float
+    rules: Sequence[Rule], source: Files, tables: Tables, settings: ContextOptions, most_bytes: float
 ) -> Report:
     def checked(own: Sequence[Rule], read: Files) -> _Run:
         empty = ValidationContext.of(read.input.schema.empty_table(), has_header=True)
-        return _Run(own, read, validation.prepared(empty, rules, tables, **context), most_bytes)
+        return _Run(own, read, validation.prepared(empty, rules, tables, **settings), most_bytes)
 
     held = HeldFiles(source)
     spelled, written = files.about_spelling(rules, source)
@@ -81,7 +80,7 @@ def _of_files(
 
 
 class _Run:
-    """The `outcomes` of some rules on a source. `blank` is a sheet of its columns, with no rows.
+    """The `outcomes` of some rules on a source. `blank` is a context of its columns, with no rows.
 
     For a Dask dataframe, `hashes` has the `identities` of each rule's failing rows.
     """
@@ -106,28 +105,30 @@ class _Run:
             [SummaryRequest(COLUMN if len(keys) == 1 else MOMENTS, keys) for keys in dict.fromkeys(wanted)],
         )
         if not self.found.schema.rows:
-            self._sheet = blank
-            self.outcomes = {rule: validation.outcome(rule, blank, validation.spans_for) for rule in rules}
+            self._context = blank
+            self.outcomes = {rule: validation.outcome(rule, blank) for rule in rules}
             return
-        self._sheet = sheet = replace(blank, source=None, schema=self.found.schema, _shared={})
-        sheet.shared(("parts", WHOLE), lambda: _Summarised(sheet, self.found))
+        self._context = context = replace(blank, source=None, schema=self.found.schema, _shared={})
+        parts = context.shared(("parts", WHOLE), lambda: _Summarised(context, self.found))
         for rule, marked in zip(local, self.found.states, strict=True):
             if marked is not None:
                 self._add_marks(rule, marked)
         guesses: dict[Rule, Outcome] = {}
         for rule in rules:
-            if validation.absent_from(sheet, rule) or rule in summed:
-                outcome, is_sure = _of_summaries(rule, sheet)
+            if validation.absent_from(context, rule) or rule in summed:
+                outcome, is_sure = _of_summaries(rule, parts)
                 (self.outcomes if is_sure else guesses)[rule] = outcome
-        for keys, group in _passes([rule for rule in rules if rule not in self.outcomes], sheet, self.found):
+        for keys, group in _passes(
+            [rule for rule in rules if rule not in self.outcomes], context, self.found
+        ):
             if (size := sum(self.found.sizes[key] for key in keys)) > most_bytes:
                 self.outcomes |= {rule: _too_large(rule, size, guesses.get(rule)) for rule in group}
             else:
                 self._add_gathered(group, keys)
 
     def in_order(self, rules: Sequence[Rule]) -> list[Outcome]:
-        implied = validation.implied_schema(rules, self._sheet)
-        lacking = [validation.outcome(rule, self._sheet, validation.spans_for) for rule in implied]
+        implied = validation.implied_schema(rules, self._context)
+        lacking = [validation.outcome(rule, self._context) for rule in implied]
         return [*lacking, *(self.outcomes[rule] for rule in rules)]
 
     def check_length(self, rows: int) -> None:
@@ -144,9 +145,9 @@ class _Run:
     def _add_gathered(self, rules: Sequence[Rule], keys: set[ColumnKey]) -> None:
         rows = self._source.rows(list(keys))
         self.check_length(rows.length)
-        whole = replace(self._sheet, source=rows, _shared={})
+        whole = replace(self._context, source=rows, _shared={})
         for rule in rules:
-            self.outcomes[rule] = found = validation.outcome(rule, whole, validation.spans_for)
+            self.outcomes[rule] = found = validation.outcome(rule, whole)
             if found.rows is not None and self._source.may_reorder:
                 self.hashes[rule] = identities(whole, labels_read(rule), found.rows)
 
@@ -154,8 +155,8 @@ class _Run:
 class _Summarised(Segments):
     """All rows as one part, known by their summaries. It notes whether a reading was approximate."""
 
-    def __init__(self, sheet: ValidationContext, found: RuleResults[Marked]) -> None:
-        super().__init__(sheet, WHOLE, stored=self._of)
+    def __init__(self, context: ValidationContext, found: RuleResults[Marked]) -> None:
+        super().__init__(context, WHOLE, stored=self._of)
         self._found = {
             n.columns: held for n, held in found.summaries.items() if not isinstance(held, Exception)
         }
@@ -163,7 +164,7 @@ class _Summarised(Segments):
 
     def _of(self, columns: Columns) -> object:
         if not columns:
-            return all_missing(self.sheet.schema.rows)
+            return all_missing(self.context.schema.rows)
         if (held := self._found.get(columns)) is not None:
             return held
         if len(columns) == 2 and isinstance(held := self._found.get(columns[::-1]), CoMoments):
@@ -176,23 +177,23 @@ class _Summarised(Segments):
         return found
 
 
-def _of_summaries(rule: Rule, sheet: ValidationContext) -> tuple[Outcome, bool]:
+def _of_summaries(rule: Rule, parts: _Summarised) -> tuple[Outcome, bool]:
     """The outcome, and whether the rows could tell no more."""
-    parts = sheet._shared["parts", WHOLE]
-    parts.was_approximate = False
-    outcome = validation.outcome(rule, sheet, validation.spans_for)
-    if validation.absent_from(sheet, rule) or rule._scope is CheckScope.SCHEMA:
+    context, parts.was_approximate = parts.context, False
+    outcome = validation.outcome(rule, context)
+    if validation.absent_from(context, rule) or rule._scope is CheckScope.SCHEMA:
         return outcome, True
     return outcome, outcome.status not in (NOT_EVALUATED, ERROR) and not parts.was_approximate
 
 
 def _passes(
-    rules: Sequence[Rule], sheet: ValidationContext, found: RuleResults[Marked]
-) -> Iterator[tuple[set[ColumnKey], list[Rule]]]:
+    rules: Sequence[Rule], context: ValidationContext, found: RuleResults[Marked]
+) -> list[tuple[set[ColumnKey], list[Rule]]]:
     passes: list[tuple[set[ColumnKey], list[Rule]]] = []
     for rule in rules:
-        labels, reads_all = rule._labels_needed, rule._check.reads_all_columns
-        keys = set(sheet.schema.types) if reads_all else {sheet.locate(x) for x in labels if sheet.has(x)}
+        keys = set(context.schema.types)
+        if (labels := labels_read(rule)) is not None:
+            keys &= set(map(context.locate, labels))
         for held, group in passes:
             size = sum(found.sizes[key] for key in held | keys)
             if held == keys or size <= _SHARED_BYTES or (keys <= held and size <= MOST_GATHERED_BYTES):
@@ -201,7 +202,7 @@ def _passes(
                 break
         else:
             passes.append((keys, [rule]))
-    return iter(passes)
+    return passes
 
 
 def _too_large(rule: Rule, size: int, guess: Outcome | None) -> Outcome:

@@ -43,11 +43,13 @@ def validate(
     tables: Tables,
     *,
     copy: bool = False,
-    **context: Unpack[ContextOptions],
+    **settings: Unpack[ContextOptions],
 ) -> Report:
     held = frames.snapshot(data, copy=copy)
-    sheet = validation.prepared(ValidationContext(*frames.table_of_snapshot(held)), rules, tables, **context)
-    return Report(validation.outcomes(rules, sheet), sheet.schema.rows, frames.row_picker(held, data))
+    context = validation.prepared(
+        ValidationContext(*frames.table_of_snapshot(held)), rules, tables, **settings
+    )
+    return Report(validation.outcomes(rules, context), context.schema.rows, frames.row_picker(held, data))
 
 
 def validate_any(
@@ -58,7 +60,7 @@ def validate_any(
     reading: Mapping[str, object],
     *,
     may_hold_all: bool = False,
-    **context: Unpack[ContextOptions],
+    **settings: Unpack[ContextOptions],
 ) -> Report:
     """`validate`, also for files and Dask dataframes."""
     tables = files.with_files_read(tables, rules, reading)
@@ -66,11 +68,11 @@ def validate_any(
         if not sources.is_dask_frame(data):
             reading = {**reading, "as_text": files.stated_text(rules)}
         return streaming.validate(
-            rules, sources.opened(data, client, dict(reading)), tables, may_hold_all=may_hold_all, **context
+            rules, sources.opened(data, client, dict(reading)), tables, may_hold_all=may_hold_all, **settings
         )
     for name in reading if client is None else [*reading, "client"]:
         raise errors.BadType(f"validate takes no {name}= for a table that is in memory.")
-    return validate(rules, data, tables, **context)
+    return validate(rules, data, tables, **settings)
 
 
 class Suite(display.Result):

@@ -8,7 +8,7 @@ from typing import Unpack
 from dqlab.common import display, errors
 from dqlab.summaries.request import SummaryRequest
 from dqlab.table.labels import ColumnKey
-from dqlab.validation.context import CannotJudge, ContextOptions, Tables, ValidationContext, sheets_of
+from dqlab.validation.context import CannotJudge, ContextOptions, Tables, ValidationContext, contexts_of
 from dqlab.validation.executor.messages import outcome_of
 from dqlab.validation.executor.verdicts import judge
 from dqlab.validation.outcome import NOT_EVALUATED, Outcome, outcome_of_failure, unjudged
@@ -17,10 +17,13 @@ from dqlab.validation.spans import WHOLE, Per, Spans, spans_in
 
 
 def prepared(
-    sheet: ValidationContext, rules: Sequence[Rule], tables: Tables = None, **context: Unpack[ContextOptions]
+    context: ValidationContext,
+    rules: Sequence[Rule],
+    tables: Tables = None,
+    **settings: Unpack[ContextOptions],
 ) -> ValidationContext:
     """With the tables that foreign keys were made with, unless others are given."""
-    return replace(sheet, tables=sheets_of(tables), bound=bound_tables(rules), **context)
+    return replace(context, tables=contexts_of(tables), bound=bound_tables(rules), **settings)
 
 
 def bound_tables(rules: Sequence[Rule]) -> dict[str, ValidationContext]:
@@ -29,50 +32,50 @@ def bound_tables(rules: Sequence[Rule]) -> dict[str, ValidationContext]:
     }
 
 
-def absent_from(sheet: ValidationContext, rule: Rule) -> list[Hashable]:
-    return [label for label in rule._inputs if not sheet.has(label)]
+def absent_from(context: ValidationContext, rule: Rule) -> list[Hashable]:
+    return [label for label in rule._inputs if not context.has(label)]
 
 
-def spans_for(rule: Rule, sheet: ValidationContext) -> Spans:
+def spans_for(rule: Rule, context: ValidationContext) -> Spans:
     per = Per(*rule._per[:3])
-    if per.window is None or not sheet.has(per.time):
+    if per.window is None or not context.has(per.time):
         return WHOLE
-    return sheet.shared(per, lambda: spans_in(sheet.respelled([per.time]).column(per.time), per))
+    return context.shared(per, lambda: spans_in(context.respelled([per.time]).column(per.time), per))
 
 
-def outcomes(rules: Sequence[Rule], sheet: ValidationContext) -> list[Outcome]:
-    share_scans(rules, sheet)
-    return [outcome(rule, sheet) for rule in [*implied_schema(rules, sheet), *rules]]
+def outcomes(rules: Sequence[Rule], context: ValidationContext) -> list[Outcome]:
+    share_scans(rules, context)
+    return [outcome(rule, context) for rule in [*implied_schema(rules, context), *rules]]
 
 
 def outcome(
-    rule: Rule, sheet: ValidationContext, spans: Callable[[Rule, ValidationContext], Spans] = spans_for
+    rule: Rule, context: ValidationContext, spans: Callable[[Rule, ValidationContext], Spans] = spans_for
 ) -> Outcome:
-    if absent := absent_from(sheet, rule):
+    if absent := absent_from(context, rule):
         return Outcome(rule, NOT_EVALUATED, f"There is no column {display.listing(list(map(repr, absent)))}.")
     try:
-        found = outcome_of(rule, judge(rule, sheet, spans(rule, sheet), is_final=True))
+        found = outcome_of(rule, judge(rule, context, spans(rule, context), is_final=True))
     except (CannotJudge, errors.RowsUnavailable) as cause:
         return unjudged(rule, str(cause))
     except Exception as cause:  # A user's function, or an awkward column, must not stop the other rules.
         return outcome_of_failure(rule, cause)
     for label in rule._inputs:
-        if not isinstance(label, ColumnKey) and ColumnKey(label, 1) in sheet.schema.types:
+        if not isinstance(label, ColumnKey) and ColumnKey(label, 1) in context.schema.types:
             return replace(found, message=f"{found.message} Of the columns {label!r}, this is the first.")
     return found
 
 
-def share_scans(rules: Sequence[Rule], sheet: ValidationContext) -> None:
+def share_scans(rules: Sequence[Rule], context: ValidationContext) -> None:
     needs: list[SummaryRequest] = []
     for rule in rules:
-        if sheet.source is not None and "where" not in rule._options and not absent_from(sheet, rule):
+        if context.source is not None and "where" not in rule._options and not absent_from(context, rule):
             with contextlib.suppress(errors.Error):  # The rule's own outcome will tell.
-                needs += rule._check.needs(sheet)
+                needs += rule._check.needs(context)
     if needs:
-        sheet.scan(needs)
+        context.scan(needs)
 
 
-def implied_schema(rules: Sequence[Rule], sheet: ValidationContext) -> list[Rule]:
+def implied_schema(rules: Sequence[Rule], context: ValidationContext) -> list[Rule]:
     """A rule's columns must be there, whether or not a schema rule says so."""
     told = {
         (label, severity)
@@ -84,7 +87,7 @@ def implied_schema(rules: Sequence[Rule], sheet: ValidationContext) -> list[Rule
         (label, rule.severity)
         for rule in rules
         for label in rule._labels_needed
-        if not sheet.has(label) and (label, rule.severity) not in told
+        if not context.has(label) and (label, rule.severity) not in told
     ]
     severity = ERROR if any(severity == ERROR for _, severity in lacking) else WARNING
     return (

@@ -16,7 +16,7 @@ from dqlab.state.retention import lasting_needs
 from dqlab.summaries.by_cell import cell_need
 from dqlab.table.labels import as_key
 from dqlab.validation import rule_state
-from dqlab.validation.partial import BlockRule
+from dqlab.validation.rule_state import BlockRule
 
 CALLS = [
     ("mean", "x"),
@@ -92,9 +92,7 @@ def test_the_public_calls_go_through_the_engine(kind, frame, tmp_path, monkeypat
     calls = []
     for name in ("summaries", "rule_results", "rows"):
         call = getattr(sources.Source, name)
-        monkeypatch.setattr(
-            sources.Source, name, lambda *args, c=call: calls.append(c.__name__) or c(*args)
-        )
+        monkeypatch.setattr(sources.Source, name, lambda *args, c=call: calls.append(c.__name__) or c(*args))
     assert (data.dq if kind == "dask" else dqlab.scan(data, keep_rows=0)).metric("rows") == 600
     assert dqlab.Suite([dqlab.rules.not_null("n"), dqlab.rules.increasing("at")]).validate(data).passed
     assert calls == ["summaries", "rule_results", "rows"]

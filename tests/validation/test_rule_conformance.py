@@ -113,7 +113,7 @@ def even(request):
         predicate = None
 
         def marks(self, parts):
-            values = parts.sheet.table.to_series(parts.sheet.key(self.column))
+            values = parts.context.table.to_series(parts.context.key(self.column))
             return Marks(np.flatnonzero(values % 2 > 0), values.notna().to_numpy())
 
     class Even(ByMarks if request.param == "marks" else ByPredicate):

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 import dqlab
 from dqlab import rules
 from dqlab.cli import main
-from dqlab.validation import holding
+from dqlab.validation import files
 
 PRICES = (
     "id,price,zip,day,2013\n1,10.50,10001,31/01/2024,5\n2,3.00,10002,01/02/2024,6\n3,NA,10001,13/02/2024,7\n"
@@ -78,7 +78,7 @@ def test_rows_that_the_reader_left_out_are_named(file):
 def test_a_file_that_changes_after_the_check_gives_the_rows_that_failed_or_none(file, change, monkeypatch):
     suite = dqlab.Suite([rules.between("price", 0, 5), rules.increasing("zip")])
     held = suite.validate(file)
-    monkeypatch.setattr(holding, "MOST_HELD_BYTES", 0)
+    monkeypatch.setattr(files, "MOST_HELD_BYTES", 0)
     too_large = suite.validate(file)
     assert list(too_large.failing_rows()["id"]) == [1, 3]
     os.utime(file, ns=(0, 0))

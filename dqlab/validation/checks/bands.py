@@ -66,7 +66,7 @@ class RowCount(BatchCheck):
     title = "Row count"
     suggests_per = True
     suits_pandera = True
-    bounds_row_count = True
+    bounds_row_count = may_add_up = True
     is_band = False
     low: int | None = argument(parsers.optional_count, None)
     high: int | None = argument(parsers.optional_count, None)
@@ -134,6 +134,7 @@ def metric(
 @dataclass(frozen=True)
 class MetricBand(BatchCheck):
     kind = "metric"
+    may_add_up = True
     title = "Metric within a band"
     suggests_per = True
     metric: str | Callable[..., object] = argument(_metric, choices=_COMMON)
@@ -174,6 +175,14 @@ class MetricBand(BatchCheck):
         return {self._name: defined.function} if defined else {}
 
     @property
+    def outside_needs(self) -> list[str]:
+        return [f"the metric {name!r} (@dqlab.define_metric)" for name in self.user_functions()]
+
+    @property
+    def short_name(self) -> str:
+        return self.metric if isinstance(self.metric, str) else self.kind
+
+    @property
     def _name(self) -> str:
         return self.metric if isinstance(self.metric, str) else function_name(self.metric)
 
@@ -207,20 +216,20 @@ class MetricBand(BatchCheck):
         of_text = self._name in ("min_length", "mean_length", "max_length")
         return self.labels if of_text or is_word((self.arguments or {}).get("value")) else []
 
-    def view_of(self, sheet: ValidationContext) -> ValidationContext:
+    def view_of(self, context: ValidationContext) -> ValidationContext:
         """A metric of values takes a stray cell, which made their column text, for a missing one."""
         metric, options = find_metric(self.metric, len(self.labels), self.arguments or {})
         of_values = kinds.TEXT not in metric.kinds or not isinstance(options.get("value", ""), str)
         texts = [
-            label for label in self.labels if kinds.TEXT in sheet.schema.types[sheet.key(label)].families
+            label for label in self.labels if kinds.TEXT in context.schema.types[context.key(label)].families
         ]
-        return sheet.without_strays(texts) if of_values and texts else sheet
+        return context.without_strays(texts) if of_values and texts else context
 
     def readings(self, parts: Segments, fill: np.ndarray) -> Readings:
         metric, options = find_metric(self.metric, len(self.labels), self.arguments or {})
-        request = MetricRequest(metric, tuple(map(parts.sheet.key, self.labels)), options)
-        if obstacle := request.obstacle(parts.sheet.schema):
-            is_empty = any(not parts.sheet.schema.has_values(key) for key in request.columns)
+        request = MetricRequest(metric, tuple(map(parts.context.key, self.labels)), options)
+        if obstacle := request.obstacle(parts.context.schema):
+            is_empty = any(not parts.context.schema.has_values(key) for key in request.columns)
             raise (NotEvaluated if is_empty else errors.BadType)(obstacle.reason)
         found = parts.measure(request)
         values = self._with_infinities(pd.Series(found.values), parts, request)
@@ -333,8 +342,8 @@ class Correlation(BatchCheck):
     def sentence(self) -> str:
         return self._band.sentence()
 
-    def view_of(self, sheet: ValidationContext) -> ValidationContext:
-        return self._band.view_of(sheet)
+    def view_of(self, context: ValidationContext) -> ValidationContext:
+        return self._band.view_of(context)
 
     def readings(self, parts: Segments, fill: np.ndarray) -> Readings:
         return self._band.readings(parts, fill)

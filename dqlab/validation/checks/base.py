@@ -155,6 +155,8 @@ class Check(WithArguments):
     why_not_in_sql: ClassVar[str] = "SQL has no such constraint."
     suits_pandera: ClassVar[bool] = False
     bounds_row_count: ClassVar[bool] = False
+    # Its bounds may be on a count or a sum, which several batches together would exceed.
+    may_add_up: ClassVar[bool] = False
     # Its result moves with the time of day alone.
     reads_clock: ClassVar[bool] = False
     # It speaks of all the data at once, and would say something else of one window.
@@ -206,6 +208,10 @@ class Check(WithArguments):
 
     def sentence(self) -> str:
         raise NotImplementedError
+
+    @property
+    def short_name(self) -> str:
+        return self.kind
 
     @property
     def topic(self) -> object:
@@ -297,15 +303,15 @@ class Check(WithArguments):
         """The columns that it reads as numbers or dates, even where they are text."""
         return self.condition.value_labels() if self.condition else []
 
-    def view_of(self, sheet: ValidationContext) -> ValidationContext:
+    def view_of(self, context: ValidationContext) -> ValidationContext:
         """The rows as it reads them."""
-        return sheet.respelled(self.value_labels)
+        return context.respelled(self.value_labels)
 
     @property
     def reads_text_as_values(self) -> bool:
         return bool(self.value_labels) or type(self).view_of is not Check.view_of
 
-    def needs(self, sheet: ValidationContext) -> list[SummaryRequest]:
+    def needs(self, context: ValidationContext) -> list[SummaryRequest]:
         return []
 
     @property
@@ -321,6 +327,11 @@ class Check(WithArguments):
         """The user's code that it runs, by name."""
         return {}
 
+    @property
+    def outside_needs(self) -> list[str]:
+        """In words, the tables and the user's definitions that it finds by name."""
+        return []
+
 
 class RowCheck(Check):
     """It finds the rows that break it. A narrower `scope` than the default spares time and memory."""
@@ -332,14 +343,14 @@ class RowCheck(Check):
         """A check with a `predicate` needs its own only to be quicker, or to read more kinds of values."""
         if self.condition is None:
             raise NotImplementedError(f"{self.kind} needs a predicate or marks.")
-        tested = parts.sheet.complete(self.labels)
-        return Marks(np.flatnonzero(tested & ~self.condition.mask(parts.sheet.column)), tested)
+        tested = parts.context.complete(self.labels)
+        return Marks(np.flatnonzero(tested & ~self.condition.mask(parts.context.column)), tested)
 
     def marks_by_kept_rows(self, parts: Segments) -> Marks | None:
         """What it can still tell when `marks` lacks some earlier batches."""
         return None
 
-    def key_hashes(self, sheet: ValidationContext) -> np.ndarray:
+    def key_hashes(self, context: ValidationContext) -> np.ndarray:
         """For the scope of keys: one or more lines with a hash for each row, and 0 for an untested one."""
         raise NotImplementedError
 

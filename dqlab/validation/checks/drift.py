@@ -100,16 +100,16 @@ class Drift(BatchCheck):
     def suits_any_rows(self) -> bool:
         return True
 
-    def view_of(self, sheet: ValidationContext) -> ValidationContext:
-        is_text = sheet.schema.types[sheet.key(self.column)].families == {kinds.TEXT}
-        return sheet.without_strays(self.labels) if is_text and "up_to" in self.reference else sheet
+    def view_of(self, context: ValidationContext) -> ValidationContext:
+        is_text = context.schema.types[context.key(self.column)].families == {kinds.TEXT}
+        return context.without_strays(self.labels) if is_text and "up_to" in self.reference else context
 
     def sentence(self) -> str:
         distance = display.exact(self.max_distance)
         return f"the distribution of {self.column} must stay within {distance} of its reference"
 
     def readings(self, parts: Segments, fill: np.ndarray) -> Readings:
-        key = parts.sheet.key(self.column)
+        key = parts.context.key(self.column)
         table = drift_reference.binned(parts, key, self.reference)
         expected, is_ordered = np.array(self.reference["counts"]), "up_to" in self.reference
         distance, p_value = distances.from_reference(table, expected, is_ordered=is_ordered)

@@ -185,7 +185,7 @@ def binned(parts: Segments, key: ColumnKey, reference: DriftReference) -> np.nda
             table += np.bincount(ragged.owners(counts.bounds) * bins + places, counts.counts, len(table))
         return table.reshape(parts.count, bins)
 
-    return parts.sheet.shared(
+    return parts.context.shared(
         ("bins", parts, key, repr({**reference, "counts": None, "missing": None})), count
     )
 
@@ -195,7 +195,7 @@ def placed(parts: Segments, key: ColumnKey, reference: DriftReference) -> Iterat
     summary = parts.summary((key,))
     if not all(lane.is_whole for lane in summary.lanes.values()):
         summary = parts.summary((key,), exact=True)
-    for values, counts in comparing.stored_values(summary, parts.sheet.schema.types[key].zone):
+    for values, counts in comparing.stored_values(summary, parts.context.schema.types[key].zone):
         places = np.full(len(counts.values), len(reference["counts"]) - 1)
         if edges := reference.get("up_to"):
             data, known = values.read_as(comparing.kind_of(edges[0]))

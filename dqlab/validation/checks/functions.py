@@ -143,17 +143,21 @@ class Satisfies(RowCheck):
         function = self.function if callable(self.function) else DEFINED.get(self.function)
         return {self.topic: function} if function else {}
 
+    @property
+    def outside_needs(self) -> list[str]:
+        return [f"the function {self.function!r} (@dqlab.define_rule)"] if self.function in DEFINED else []
+
     def sentence(self) -> str:
         return f"{named(self.columns) if self.columns else 'each row'} must satisfy {self.topic}"
 
     def marks(self, parts: Segments) -> Marks:
-        sheet, function = parts.sheet, self.function
+        context, function = parts.context, self.function
         function = DEFINED.get(function) or _from_pack(function) if isinstance(function, str) else function
-        table, tested = sheet.table, sheet.complete(self.labels)
+        table, tested = context.table, context.complete(self.labels)
         if not len(rows := np.flatnonzero(tested)):
             return Marks(rows, tested)
         table, good = table.take(rows), np.ones(len(rows), dtype=bool)
-        whole = [table.to_series(sheet.key(label)) for label in self.columns or ()] or [table.to_frame()]
+        whole = [table.to_series(context.key(label)) for label in self.columns or ()] or [table.to_frame()]
         is_cut = parts.count > 1
         for own in pd.Series(rows).groupby(parts.of_row[rows]).indices.values() if is_cut else [slice(None)]:
             given = [held.take(own) for held in whole] if is_cut else whole

@@ -28,25 +28,28 @@ _FRACTION = r"^-?(0|[1-9]\d{0,14})\.\d*[1-9]\d*$"
 
 
 def joint_hashes(
-    sheet: ValidationContext, labels: Sequence[Hashable], *, alone: bool = False
+    context: ValidationContext, labels: Sequence[Hashable], *, alone: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     """A hash of each row's values, whatever the columns are called, and the rows that have them all.
 
     Hashes that are compared `alone`, with those of no other block, need no reading of their text.
     """
     hashed = row_hashes if alone else _within_column
-    return _joined([hashed(sheet.table, sheet.key(label)) for label in labels])
+    return _joined([hashed(context.table, context.key(label)) for label in labels])
 
 
 def hashes_beside(
-    sheet: ValidationContext, labels: Sequence[Hashable], other: ValidationContext, theirs: Sequence[Hashable]
+    context: ValidationContext,
+    labels: Sequence[Hashable],
+    other: ValidationContext,
+    theirs: Sequence[Hashable],
 ) -> tuple[np.ndarray, np.ndarray]:
     """`joint_hashes`, with text read as the numbers or times that the other table's columns hold."""
     columns = []
     for label, their_label in zip(labels, theirs, strict=True):
-        hashes = _own_hashes(sheet.table, sheet.key(label))
+        hashes = _own_hashes(context.table, context.key(label))
         families = other.schema.types[other.key(their_label)].families
-        columns.append(_read_as(hashes, sheet.column(label), families))
+        columns.append(_read_as(hashes, context.column(label), families))
     return _joined(columns)
 
 

@@ -31,8 +31,8 @@ def _within(parts: Segments, hashes: np.ndarray) -> np.ndarray:
     return hashes if parts.count == 1 else mix(hashes) + parts.of_row.astype(np.uint64)
 
 
-def _lines_of_hashes(sheet: ValidationContext, *sides: list[Hashable]) -> np.ndarray:
-    hashes, complete = zip(*(joint_hashes(sheet, labels) for labels in sides), strict=True)
+def _lines_of_hashes(context: ValidationContext, *sides: list[Hashable]) -> np.ndarray:
+    hashes, complete = zip(*(joint_hashes(context, labels) for labels in sides), strict=True)
     return np.array(hashes) * np.logical_and.reduce(complete)
 
 
@@ -101,12 +101,12 @@ class Unique(RowCheck):
         super().check_options(options)
 
     def marks(self, parts: Segments) -> Marks:
-        hashes, complete = joint_hashes(parts.sheet, self.columns, alone=True)
+        hashes, complete = joint_hashes(parts.context, self.columns, alone=True)
         hashes = hashes if self.across_batches else _within(parts, hashes)
         repeats = pd.Series(hashes, copy=False).duplicated().to_numpy() & complete
         if not self.across_batches:
             return Marks(np.flatnonzero(repeats), complete)
-        is_old = self._seen_before(parts.sheet) & complete
+        is_old = self._seen_before(parts.context) & complete
         remark = (
             f"An earlier batch has the key of {display.count(int(is_old.sum()), 'row')}."
             if is_old.any()
@@ -114,8 +114,8 @@ class Unique(RowCheck):
         )
         return Marks(np.flatnonzero(repeats | is_old), complete, remark)
 
-    def key_hashes(self, sheet: ValidationContext) -> np.ndarray:
-        return _lines_of_hashes(sheet, self.columns)
+    def key_hashes(self, context: ValidationContext) -> np.ndarray:
+        return _lines_of_hashes(context, self.columns)
 
     def failing_by_keys(self, blocks: Sequence[np.ndarray]) -> np.ndarray:
         """Sorting first takes less memory than a hash table of all keys."""
@@ -131,22 +131,22 @@ class Unique(RowCheck):
         return np.flatnonzero(np.concatenate(flags))[is_failing]
 
     def marks_by_kept_rows(self, parts: Segments) -> Marks:
-        earlier = (parts.sheet.earlier or SummaryCache()).appended
+        earlier = (parts.context.earlier or SummaryCache()).appended
         schema = replace(earlier.schema, rows=earlier.schema.rows - earlier.gone.rows)
         kept = SummaryCache(None, Appended(schema, earlier.kept))
-        marks = self.marks(Segments(replace(parts.sheet, earlier=kept), parts.spans))
+        marks = self.marks(Segments(replace(parts.context, earlier=kept), parts.spans))
         gone = "The keys of earlier rows that were let go are not known, so it was not held against those."
         return marks._replace(remark=f"{marks.remark} {gone}".strip())
 
-    def _seen_before(self, sheet: ValidationContext) -> np.ndarray:
-        if (store := sheet.earlier) is None:
+    def _seen_before(self, context: ValidationContext) -> np.ndarray:
+        if (store := context.earlier) is None:
             raise errors.RowsUnavailable(
                 "Only a DataQuality remembers the keys of earlier batches. Accept the rule on one and "
                 "append the batch there, or leave out across_batches."
             )
         if not store.schema.rows:
-            return np.zeros(sheet.schema.rows, dtype=bool)
-        keys = in_stored_order(tuple(map(sheet.key, self.columns)))
+            return np.zeros(context.schema.rows, dtype=bool)
+        keys = in_stored_order(tuple(map(context.key, self.columns)))
         try:
             earlier = store.summary(SummaryRequest(KEYS, keys)).hashes
         except errors.RowsUnavailable:
@@ -156,7 +156,7 @@ class Unique(RowCheck):
                 "rule.replace(across_batches=False) in the rule's place."
             ) from None
         return np.any(
-            [_listed(form, earlier) for form in stored_hashes(sheet.table, keys, store.schema)], axis=0
+            [_listed(form, earlier) for form in stored_hashes(context.table, keys, store.schema)], axis=0
         )
 
 
@@ -195,8 +195,8 @@ class PrimaryKey(Unique):
     def required_labels(self) -> list[Hashable]:
         return self.columns
 
-    def key_hashes(self, sheet: ValidationContext) -> np.ndarray:
-        return np.maximum(super().key_hashes(sheet), _INCOMPLETE)
+    def key_hashes(self, context: ValidationContext) -> np.ndarray:
+        return np.maximum(super().key_hashes(context), _INCOMPLETE)
 
     def marks(self, parts: Segments) -> Marks:
         repeats, complete, remark = super().marks(parts)
@@ -271,8 +271,12 @@ class ForeignKey(RowCheck):
     def foreign_table(self) -> ForeignTable:
         return ForeignTable(self.table, list(zip(self.columns, self.theirs, strict=True)))
 
+    @property
+    def outside_needs(self) -> list[str]:
+        return [f"the table {self.table!r} (dq.accept's tables=)"]
+
     def marks(self, parts: Segments) -> Marks:
-        other = parts.sheet.tables.get(self.table) or parts.sheet.bound.get(self.table)
+        other = parts.context.tables.get(self.table) or parts.context.bound.get(self.table)
         if other is None:
             raise errors.BadValue(
                 f"The table {self.table!r} was not given. Pass tables={{{self.table!r}: ...}}, "
@@ -282,11 +286,11 @@ class ForeignKey(RowCheck):
         for ours, theirs in zip(self.columns, self.theirs, strict=True):
             if not other.has(theirs):
                 raise errors.unknown(f"{self.table} column", theirs, (key.label for key in other.schema.keys))
-            a, b = parts.sheet.column(ours).type, other.column(theirs).type
+            a, b = parts.context.column(ours).type, other.column(theirs).type
             if a.families and b.families and not a.comparable & b.comparable:
                 remark = f"{ours} is of kind {a.kind}, but {self.table}.{theirs} is of kind {b.kind}."
-        hashes, complete = hashes_beside(parts.sheet, self.columns, other, self.theirs)
-        known = hashes_beside(other, self.theirs, parts.sheet, self.columns)[0]
+        hashes, complete = hashes_beside(parts.context, self.columns, other, self.theirs)
+        known = hashes_beside(other, self.theirs, parts.context, self.columns)[0]
         is_known = pd.Series(hashes, copy=False).isin(known).to_numpy()
         return Marks(
             np.flatnonzero(complete & ~is_known), complete, "" if is_known[complete].any() else remark
@@ -340,14 +344,14 @@ class Determines(RowCheck):
         return f"rows that agree in {causes} must agree in {self.dependent}"
 
     def marks(self, parts: Segments) -> Marks:
-        causes, has_cause = joint_hashes(parts.sheet, self.columns, alone=True)
-        effects, has_effect = joint_hashes(parts.sheet, [self.dependent], alone=True)
+        causes, has_cause = joint_hashes(parts.context, self.columns, alone=True)
+        effects, has_effect = joint_hashes(parts.context, [self.dependent], alone=True)
         if not len(rows := np.flatnonzero(tested := has_cause & has_effect)):
             return Marks(rows, tested)
         return Marks(rows[minority(_within(parts, causes)[rows], effects[rows])], tested)
 
-    def key_hashes(self, sheet: ValidationContext) -> np.ndarray:
-        return _lines_of_hashes(sheet, self.columns, [self.dependent])
+    def key_hashes(self, context: ValidationContext) -> np.ndarray:
+        return _lines_of_hashes(context, self.columns, [self.dependent])
 
     def failing_by_keys(self, blocks: Sequence[np.ndarray]) -> np.ndarray:
         causes, effects = np.concatenate(blocks, axis=1)

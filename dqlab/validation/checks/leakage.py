@@ -26,12 +26,12 @@ _FEWEST_ROWS, _MOST_ROWS, _MOST_BINS, _ROWS_PER_BIN = 40, 40_000, 200, 5
 class _SampledRows:
     """Rows from many parts, part after part. All parts are scored at once: there may be thousands."""
 
-    def __init__(self, sheet: ValidationContext, rows: np.ndarray, owners: np.ndarray, count: int) -> None:
+    def __init__(self, context: ValidationContext, rows: np.ndarray, owners: np.ndarray, count: int) -> None:
         sizes = np.bincount(owners, minlength=count)
         places = np.arange(len(rows)) - (np.cumsum(sizes) - sizes)[owners]
         places, skipped = np.divmod(places, np.maximum(sizes // _MOST_ROWS, 1)[owners])
         kept = (skipped == 0) & (sizes[owners] >= _FEWEST_ROWS)
-        self.table, self.owners, self.count = sheet.table.take(rows[kept]), owners[kept], count
+        self.table, self.owners, self.count = context.table.take(rows[kept]), owners[kept], count
         self.half = (mix(places[kept].astype(np.uint64) + np.uint64(1)) % np.uint64(2)).astype(np.int64)
         self.sizes = np.bincount(self.owners, minlength=count)
 
@@ -109,7 +109,7 @@ class _Target:
 
 
 def _by_part(
-    sheet: ValidationContext,
+    context: ValidationContext,
     target: ColumnKey,
     rows: np.ndarray,
     owners: np.ndarray,
@@ -117,20 +117,20 @@ def _by_part(
     ignored: list[Hashable],
 ) -> dict[ColumnKey, np.ndarray]:
     """Each column's strength in each part; NaN where there are too few rows, or the target is constant."""
-    known = sheet.table.column(target).present()[rows]
-    sample = _SampledRows(sheet, rows[known], owners[known], count)
+    known = context.table.column(target).present()[rows]
+    sample = _SampledRows(context, rows[known], owners[known], count)
     if not sample.table.length:
         return {}
     outcome = _Target(sample, target)
-    skipped = {target, *sheet.schema.problems, *(sheet.locate(label) for label in ignored)}
-    return {key: outcome.explained(sample.bins(key)) for key in sheet.schema.keys if key not in skipped}
+    skipped = {target, *context.schema.problems, *(context.locate(label) for label in ignored)}
+    return {key: outcome.explained(sample.bins(key)) for key in context.schema.keys if key not in skipped}
 
 
 def strengths(
-    sheet: ValidationContext, target: ColumnKey, rows: np.ndarray, ignored: list[Hashable]
+    context: ValidationContext, target: ColumnKey, rows: np.ndarray, ignored: list[Hashable]
 ) -> dict[ColumnKey, float]:
     """How well each column alone predicts the target on rows that it was not fitted to, from 0 to 1."""
-    found = _by_part(sheet, target, rows, np.zeros(len(rows), dtype=np.int64), 1, ignored)
+    found = _by_part(context, target, rows, np.zeros(len(rows), dtype=np.int64), 1, ignored)
     return {key: float(share) for key, [share] in found.items() if not np.isnan(share)}
 
 
@@ -181,9 +181,9 @@ class NoLeakage(BatchCheck):
         return f"no single column may explain more than {display.percent(self.max_strength)} of {self.target}"
 
     def readings(self, parts: Segments, fill: np.ndarray) -> Readings:
-        sheet, rows = parts.sheet, parts.regrouping.sources
+        context, rows = parts.context, parts.regrouping.sources
         found = _by_part(
-            sheet, sheet.key(self.target), rows, parts.of_row[rows], parts.count, self.ignore or []
+            context, context.key(self.target), rows, parts.of_row[rows], parts.count, self.ignore or []
         )
         highest = np.max(list(found.values()) or [np.full(parts.count, np.nan)], axis=0)
 

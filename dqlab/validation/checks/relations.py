@@ -108,8 +108,8 @@ class SameSign(Relation):
 
     def marks(self, parts: Segments) -> Marks:
         """Durations have a sign too, and a value that has none fails."""
-        (a, has_a), (b, has_b) = (_signs(parts.sheet.column(label)) for label in self.labels)
-        tested, holds = parts.sheet.complete(self.labels), a * b != (1 if self.opposite else -1)
+        (a, has_a), (b, has_b) = (_signs(parts.context.column(label)) for label in self.labels)
+        tested, holds = parts.context.complete(self.labels), a * b != (1 if self.opposite else -1)
         return Marks(np.flatnonzero(tested & ~(has_a & has_b & holds)), tested)
 
 

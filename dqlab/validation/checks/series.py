@@ -63,7 +63,7 @@ class Increasing(SeriesCheck):
         return f"{self.column} must {'rise' if self.strict else 'never fall'} from row to row"
 
     def marks(self, parts: Segments) -> Marks:
-        column = parts.sheet.column(self.column)
+        column = parts.context.column(self.column)
         [(values, known)], tested = comparing.in_order([column]), column.present()
         rows, follows = np.flatnonzero(known), np.True_
         if parts.count > 1:
@@ -76,17 +76,17 @@ class Increasing(SeriesCheck):
 
 
 def _along_time(parts: Segments, column: Hashable, time: Hashable | None) -> pd.DataFrame:
-    values, known = comparing.read_as(parts.sheet.column(column), kinds.NUMBER)
+    values, known = comparing.read_as(parts.context.column(column), kinds.NUMBER)
     stamps = None
     if time is not None:
-        [(order, is_timed)] = comparing.in_order([parts.sheet.column(time)])
+        [(order, is_timed)] = comparing.in_order([parts.context.column(time)])
         stamps = pd.Series(np.where(is_timed, np.unique(order, return_inverse=True)[1], np.nan))
     groups = [pd.Series(parts.of_row)] if parts.count > 1 else []
     return spikes.along_time(pd.Series(np.where(known, values.astype(float), np.nan)), stamps, groups)
 
 
 def _marks(parts: Segments, rows: pd.DataFrame, is_failing: pd.Series) -> Marks:
-    tested = np.zeros(parts.sheet.schema.rows, dtype=bool)
+    tested = np.zeros(parts.context.schema.rows, dtype=bool)
     tested[rows.index[rows["value"].notna()]] = True
     return Marks(np.sort(rows.index[is_failing]), tested)
 

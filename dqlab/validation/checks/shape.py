@@ -100,9 +100,9 @@ class SchemaCheck(BatchCheck):
         names = ("max_share", "max_count", "where", "by", "per")
         self.refuse(options, names, "it is about the whole table. For values, use has_type.")
 
-    def faults(self, sheet: ValidationContext) -> list[str]:
-        present = {label: sheet.key(label) for label in self.columns if sheet.has(label)}
-        others = [key for key in sheet.schema.keys if key not in present.values()]
+    def faults(self, context: ValidationContext) -> list[str]:
+        present = {label: context.key(label) for label in self.columns if context.has(label)}
+        others = [key for key in context.schema.keys if key not in present.values()]
         alike = {"".join(str(key).casefold().split()): key for key in others}
         faults = []
         for label, wanted in self.columns.items():
@@ -111,7 +111,7 @@ class SchemaCheck(BatchCheck):
                 faults.append(
                     f"the column {label} is missing" + (f" (there is {near.label!r})" if near else "")
                 )
-            elif wanted != ANY and (kind := kind_of_values(sheet.schema.types[present[label]])) not in (
+            elif wanted != ANY and (kind := kind_of_values(context.schema.types[present[label]])) not in (
                 wanted,
                 kinds.EMPTY,
             ):
@@ -119,7 +119,7 @@ class SchemaCheck(BatchCheck):
         return faults + [f"the column {key} is new" for key in others if self.exact]
 
     def readings(self, parts: Segments, fill: np.ndarray) -> Readings:
-        faults, everywhere = self.faults(parts.sheet), np.ones(parts.count, dtype=bool)
+        faults, everywhere = self.faults(parts.context), np.ones(parts.count, dtype=bool)
         words = display.listing(faults, 6) or "the columns are as expected"
         return Readings(everywhere, everywhere & bool(faults), everywhere * len(faults), lambda _: words)
 
@@ -204,19 +204,19 @@ class ExpectedGroups(BatchCheck):
         return Readings(parts.rows >= 0, lacking.sum(axis=1) > 0, lacking.sum(axis=1), told)
 
     def _counts(self, parts: Segments) -> list[np.ndarray]:
-        sheet = parts.sheet
-        keys = tuple(map(sheet.key, self.columns))
+        context = parts.context
+        keys = tuple(map(context.key, self.columns))
         if len(keys) == 1 and all(lane.is_whole for lane in parts.summary(keys).lanes.values()):
             counts = [np.zeros(parts.count, dtype=np.int64) for _ in self.groups]
             for values, held in comparing.stored_values(
-                parts.summary(keys), sheet.schema.types[keys[0]].zone
+                parts.summary(keys), context.schema.types[keys[0]].zone
             ):
                 for own, group in zip(counts, self._rows, strict=True):
                     own += ragged.sums(held.counts * comparing.among(values, group), held.bounds)
             return counts
         # The groups are looked for among one row of each combination.
-        _, firsts, codes = np.unique(joint_hashes(sheet, self.columns)[0], True, True)
-        samples, counts = [sheet.table.column(key).take(firsts) for key in keys], []
+        _, firsts, codes = np.unique(joint_hashes(context, self.columns)[0], True, True)
+        samples, counts = [context.table.column(key).take(firsts) for key in keys], []
         for group in self._rows:
             tests = (_equal_to(column, value) for column, value in zip(samples, group, strict=True))
             counts.append(parts.tally(np.logical_and.reduce(list(tests))[codes]))

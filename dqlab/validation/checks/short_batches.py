@@ -45,12 +45,14 @@ class ShortParts:
     def _effective(self) -> np.ndarray:
         """The number of independent rows that would tell as much (Bayley and Hammersley, 1946)."""
         parts = self._parts
-        if parts.sheet.source is None and parts.spans.index is not None:
+        if parts.context.source is None and parts.spans.index is not None:
             return np.ones(parts.count)
         rows = self._rows.astype(float)
         for key in self._columns:
             name = "serial correlation", parts, key, self.is_short.tobytes()
-            present, alike = parts.sheet.shared(name, partial(_serial_correlation, parts, key, self.is_short))
+            present, alike = parts.context.shared(
+                name, partial(_serial_correlation, parts, key, self.is_short)
+            )
             # One value throughout is a stuck column, or in a cut-off window perhaps the hour.
             alike = np.where(np.isnan(alike), self.is_cut_off, alike).clip(0, 1)
             rows = np.minimum(rows, present * (1 - alike) / (1 + alike))
@@ -126,7 +128,7 @@ class ShortParts:
 
 def _serial_correlation(parts: Segments, key: ColumnKey, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A chosen part's values, and how much one is like the next: 0 by chance, NaN if all are equal."""
-    column = parts.sheet.table.column(key)
+    column = parts.context.table.column(key)
     rows = np.flatnonzero(chosen[parts.of_row] & column.present())
     rows = rows[np.argsort(parts.of_row[rows], kind="stable")]
     column, owners = column.take(rows), parts.of_row[rows]

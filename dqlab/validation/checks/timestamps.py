@@ -46,10 +46,10 @@ class ClockCheck(BatchCheck):
 
     def stamps(self, parts: Segments, zone: str | None = None) -> _SegmentStamps:
         """Those with no zone of their own are read in `zone`."""
-        return parts.sheet.shared(("stamps", self.column, parts, zone), lambda: self._stamps(parts, zone))
+        return parts.context.shared(("stamps", self.column, parts, zone), lambda: self._stamps(parts, zone))
 
     def _stamps(self, parts: Segments, zone: str | None) -> _SegmentStamps:
-        column = parts.sheet.column(self.column)
+        column = parts.context.column(self.column)
         zone = times.own_zone(column) or zone
         codes, stamps = pd.factorize(times.instants(column, zone), sort=True)
         if column.parts and not np.any(stamps != times.NO_TIME):
@@ -212,8 +212,8 @@ class Freshness(ClockCheck):
         return True
 
     def readings(self, parts: Segments, fill: np.ndarray) -> Readings:
-        stamps = self.stamps(parts, self.tz or parts.sheet.zone)
-        width, given = Width.parse(self.max_age), parts.sheet.now
+        stamps = self.stamps(parts, self.tz or parts.context.zone)
+        width, given = Width.parse(self.max_age), parts.context.now
         now = np.array(
             [times.bound(pd.Timestamp.now(stamps.zone) if given is None else given, stamps.zone, "now")]
         )

@@ -78,11 +78,11 @@ class NotNull(RowCheck):
         return bool(other.unique_key) and self.column in other.required_labels
 
     def marks(self, parts: Segments) -> Marks:
-        column = parts.sheet.column(self.column)
+        column = parts.context.column(self.column)
         return Marks(np.flatnonzero(~column.present()) if column.missing_count else _NO_ROWS)
 
     def counts_without_rows(self, parts: Segments) -> tuple[np.ndarray, np.ndarray]:
-        return parts.rows, parts.rows - parts.summary((parts.sheet.key(self.column),)).present
+        return parts.rows, parts.rows - parts.summary((parts.context.key(self.column),)).present
 
 
 @dataclass(frozen=True)
@@ -99,13 +99,13 @@ class ValueCheck(RowCheck):
         tests = self.condition.tests() if self.condition else []
         return np.logical_and.reduce([comparing.meets(values, test.sign, test.values) for test in tests])
 
-    def needs(self, sheet: ValidationContext) -> list[SummaryRequest]:
-        return [SummaryRequest(self.scanner, (sheet.key(self.column),))]
+    def needs(self, context: ValidationContext) -> list[SummaryRequest]:
+        return [SummaryRequest(self.scanner, (context.key(self.column),))]
 
     def marks(self, parts: Segments) -> Marks:
-        sheet, failing = parts.sheet, _NO_ROWS
-        column = sheet.column(self.column)
-        for part, seen in zip(column.parts, sheet.summary(*self.needs(sheet)), strict=True):
+        context, failing = parts.context, _NO_ROWS
+        column = context.column(self.column)
+        for part, seen in zip(column.parts, context.summary(*self.needs(context)), strict=True):
             if (allowed := self.allows(seen)).all():
                 continue
             if self.scanner is representative_values.DISTINCT or part.family in kinds.TEXTUAL:
@@ -114,19 +114,19 @@ class ValueCheck(RowCheck):
                 rows = representative_values.rows_refused(part, seen.zone, self.allows)
             failing = np.union1d(failing, rows) if len(failing) else rows
         has_gaps = column.missing_count
-        return Marks(failing, sheet.shared(("present", self.column), column.present) if has_gaps else None)
+        return Marks(failing, context.shared(("present", self.column), column.present) if has_gaps else None)
 
     def counts_without_rows(self, parts: Segments) -> tuple[np.ndarray, np.ndarray]:
         """A sketch keeps some of the values, the ends among them. So the failing rows are a lower bound."""
-        key = parts.sheet.key(self.column)
+        key = parts.context.key(self.column)
         summary = parts.summary((key,))
         failing = summary.rows * 0
-        for values, counts in stored_values(summary, parts.sheet.schema.types[key].zone):
+        for values, counts in stored_values(summary, parts.context.schema.types[key].zone):
             failing += ragged.sums(counts.counts * ~self.allows(values), counts.bounds)
         return summary.present, failing
 
     def is_undercounted(self, parts: Segments) -> bool | np.ndarray:
-        lanes = parts.summary((parts.sheet.key(self.column),)).lanes
+        lanes = parts.summary((parts.context.key(self.column),)).lanes
         is_sketched = np.zeros(parts.count, dtype=bool)
         for lane in lanes.values():
             is_sketched |= counts_of(lane).dropped > 0

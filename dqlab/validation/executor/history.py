@@ -29,7 +29,7 @@ from dqlab.validation.segments import Segments
 from dqlab.validation.spans import Spans
 
 
-def sheet_of(state: State) -> ValidationContext:
+def context_of(state: State) -> ValidationContext:
     return ValidationContext(
         state.store.rows() if state.store.has_rows else None, state.schema, zone=state.options.tz
     )
@@ -38,28 +38,30 @@ def sheet_of(state: State) -> ValidationContext:
 class WindowHistory:
     """Summaries come from the state's own windows where those fit into the grid, and else from the rows."""
 
-    def __init__(self, state: State, sheet: ValidationContext, grid: Grid) -> None:
-        self.state, self.sheet, self.grid = state, sheet, grid
+    def __init__(self, state: State, context: ValidationContext, grid: Grid) -> None:
+        self.state, self.context, self.grid = state, context, grid
         scope = Scope(state.layout)
-        of_row = None if sheet.source is None else self._placed(scope.places(sheet.source))
+        of_row = None if context.source is None else self._placed(scope.places(context.source))
         partial = covered_shares(self.stamps, grid.starts, grid.ends) < 1 if grid.by_time else None
         self.spans = Spans(grid.index, grid.labels(grid.ends), of_row, partial)
         [whole] = scoped.by_cell(state.store, state.layout, [()])
         is_stored = series.nests(whole, scope, grid)
-        if not is_stored and sheet.source is None:
+        if not is_stored and context.source is None:
             raise errors.RowsUnavailable(
                 f"These windows cut through others. {state.store.rows_unavailable()}"
             )
         self._targets = self._placed(whole.cells.windows)
-        self.parts = sheet.shared(
+        self.parts = context.shared(
             ("parts", self.spans),
-            lambda: Segments(sheet, self.spans, stored=self._stored if is_stored else None),
+            lambda: Segments(context, self.spans, stored=self._stored if is_stored else None),
         )
 
     @classmethod
-    def of(cls, state: State, sheet: ValidationContext, every: DurationLike | None = None) -> "WindowHistory":
+    def of(
+        cls, state: State, context: ValidationContext, every: DurationLike | None = None
+    ) -> "WindowHistory":
         grid = series.grid_in(state, Scope(state.layout), every)
-        return cls(state, sheet, replace(grid.cut(grid.core), newest=grid.newest))
+        return cls(state, context, replace(grid.cut(grid.core), newest=grid.newest))
 
     @cached_property
     def stamps(self) -> np.ndarray | None:
@@ -78,8 +80,8 @@ class WindowHistory:
 def report_on(state: State, rules: Sequence[Rule], tables: Tables, now: TimeLike | None) -> Report:
     if not state.store.has_rows:
         raise state.store.rows_unavailable()
-    sheet = validation.prepared(sheet_of(state), rules, tables, now=now, earlier=SummaryCache())
-    found = [_by_batch(state, one.rule) or one for one in validation.outcomes(rules, sheet)]
+    context = validation.prepared(context_of(state), rules, tables, now=now, earlier=SummaryCache())
+    found = [_by_batch(state, one.rule) or one for one in validation.outcomes(rules, context)]
     return Report(found, state.schema.rows, _OwnRows(state.store.rows()))
 
 
@@ -106,12 +108,12 @@ def _by_batch(state: State, rule: Rule) -> Outcome | None:
     if not rule._check.bounds_row_count or not rule._per.rows or rule._per.window or not batches:
         return None
     sizes = [batch.table.length for batch in batches]
-    sheet = ValidationContext(
+    context = ValidationContext(
         stack([batch.table for batch in batches]), replace(state.schema, rows=sum(sizes))
     )
     labels = pd.Index([batch.label for batch in batches], dtype=object, tupleize_cols=False)
     spans = Spans(labels, labels, np.repeat(np.arange(len(batches)), sizes))
-    return validation.outcome(rule, sheet, lambda _rule, _sheet: spans)
+    return validation.outcome(rule, context, lambda _rule, _context: spans)
 
 
 @dataclass(frozen=True)

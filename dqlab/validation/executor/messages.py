@@ -18,7 +18,7 @@ _NAMED_PARTS = 3
 def outcome_of(rule: Rule, verdict: Verdict) -> Outcome:
     tested, failing, parts = int(verdict.tested.sum()), int(verdict.failing.sum()), verdict.parts
     if not tested:
-        return Outcome(rule, NOT_EVALUATED, _why_untested(rule, parts), chosen=parts.sheet.schema.rows)
+        return Outcome(rule, NOT_EVALUATED, _why_untested(rule, parts), chosen=parts.context.schema.rows)
     if rule.marks_rows:
         is_broken, message = bool(verdict.broken.any()), _of_rows(verdict, tested, failing)
     else:
@@ -37,7 +37,7 @@ def outcome_of(rule: Rule, verdict: Verdict) -> Outcome:
         _plain(observed),
         verdict.rows,
         _segments(verdict, shown) if failing and (parts.count > 1 or parts.is_grouped) else {},
-        parts.sheet.schema.rows,
+        parts.context.schema.rows,
         verdict.remark,
     )
 
@@ -49,8 +49,8 @@ def _plain(value: object) -> object:
 
 
 def _why_untested(rule: Rule, parts: Segments) -> str:
-    if not parts.sheet.schema.rows:
-        return "There are no rows." if parts.sheet.positions is None else "No row meets the where filter."
+    if not parts.context.schema.rows:
+        return "There are no rows." if parts.context.positions is None else "No row meets the where filter."
     if rule.marks_rows:
         return "No row has the values to test."
     return "There are too few values." if parts.count == 1 else "No whole window or group has enough values."

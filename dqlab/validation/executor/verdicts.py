@@ -42,25 +42,25 @@ def tolerated(rule: Rule, tested: int | np.ndarray) -> float | np.ndarray:
     return rule._options.get("max_count") or np.floor(tested * share)
 
 
-def parts_for(rule: Rule, sheet: ValidationContext, spans: Spans) -> Segments:
+def parts_for(rule: Rule, context: ValidationContext, spans: Spans) -> Segments:
     where, by = rule._options.get("where"), rule._options.get("by", [])
-    return parts_of(rule._check.view_of(sheet).filtered(where), spans, by)
+    return parts_of(rule._check.view_of(context).filtered(where), spans, by)
 
 
-def parts_of(sheet: ValidationContext, spans: Spans, by: list[Hashable]) -> Segments:
-    return sheet.shared(("parts", spans, *by), lambda: Segments(sheet, spans, by))
+def parts_of(context: ValidationContext, spans: Spans, by: list[Hashable]) -> Segments:
+    return context.shared(("parts", spans, *by), lambda: Segments(context, spans, by))
 
 
-def judge(rule: Rule, sheet: ValidationContext, spans: Spans, *, is_final: bool = False) -> Verdict:
+def judge(rule: Rule, context: ValidationContext, spans: Spans, *, is_final: bool = False) -> Verdict:
     """If the verdict `is_final`, on all of these rows, values that were there must not go unjudged."""
-    parts, check = parts_for(rule, sheet, spans), rule._check
+    parts, check = parts_for(rule, context, spans), rule._check
     # The one place where the two interfaces of checks are told apart.
     with np.errstate(all="ignore"):
         if isinstance(check, BatchCheck):
-            verdict = _of_batches(rule, check, parts, parts_of(sheet, spans, []).rows)
+            verdict = _of_batches(rule, check, parts, parts_of(context, spans, []).rows)
             if is_final and not check.is_band and _has_gaps(verdict):
                 is_cut_off = spans.partial is not None and spans.partial.all() and not verdict.tested.any()
-                return _of_all_windows(rule, check, sheet) if is_cut_off else verdict
+                return _of_all_windows(rule, check, context) if is_cut_off else verdict
         else:
             assert isinstance(check, RowCheck)
             verdict = _of_rows(rule, check, parts)
@@ -71,7 +71,7 @@ def judge(rule: Rule, sheet: ValidationContext, spans: Spans, *, is_final: bool 
 
 def _has_gaps(verdict: Verdict) -> bool:
     """Whether it would pass with some part untested, though the rows are at hand."""
-    return not (verdict.parts.sheet.source is None or verdict.failing.any() or verdict.tested.all())
+    return not (verdict.parts.context.source is None or verdict.failing.any() or verdict.tested.all())
 
 
 def _unjudged_rows(rule: Rule, verdict: Verdict) -> int:
@@ -80,7 +80,7 @@ def _unjudged_rows(rule: Rule, verdict: Verdict) -> int:
     # Among others that were judged, a group may have too little. So may a window, if the band was fitted so.
     if verdict.tested.any() and (is_of_rows or parts.is_grouped or rule._per.rows):
         return 0
-    rows = parts.tally(parts.sheet.complete(rule.columns)) * (verdict.tested == 0)
+    rows = parts.tally(parts.context.complete(rule.columns)) * (verdict.tested == 0)
     if is_of_rows:
         return int(rows.sum())
     is_whole = ~parts.is_partial & (parts.rows >= SMALL_BATCH * (rule._per.rows or 0))
@@ -88,7 +88,7 @@ def _unjudged_rows(rule: Rule, verdict: Verdict) -> int:
 
 
 def _of_rows(rule: Rule, check: RowCheck, parts: Segments) -> Verdict:
-    if parts.sheet.source is None:
+    if parts.context.source is None:
         (tested, failing), rows, remark = check.counts_without_rows(parts), None, ""
         # Too few failures to break the rule prove nothing if there may be more.
         is_known = (failing > tolerated(rule, tested)) | np.logical_not(check.is_undercounted(parts))
@@ -96,7 +96,7 @@ def _of_rows(rule: Rule, check: RowCheck, parts: Segments) -> Verdict:
     else:
         rows, mask, remark = _marks(rule, check, parts)
         tested, failing = parts.rows if mask is None else parts.tally(mask), parts.tally(rows)
-        rows = rows if parts.sheet.positions is None else parts.sheet.positions[rows]
+        rows = rows if parts.context.positions is None else parts.context.positions[rows]
     return verdict_of_rows(rule, parts, tested, failing, rows, remark)
 
 
@@ -113,14 +113,14 @@ def _marks(rule: Rule, check: RowCheck, parts: Segments) -> Marks:
     if rule._table and (foreign := check.foreign_table):
         # Its own table comes before one of the same name that another rule was made with.
         parts = copy.copy(parts)
-        parts.sheet = replace(parts.sheet, bound={foreign.name: rule._table})
+        parts.context = replace(parts.context, bound={foreign.name: rule._table})
     try:
         return check.marks(parts)
     except errors.RowsUnavailable:
         if (marks := check.marks_by_kept_rows(parts)) is None:
             raise
         # A suggested key promises no more than the state remembers. Another may be broken even so.
-        if not rule.spans_batches and len(marks.failing) <= tolerated(rule, parts.sheet.schema.rows):
+        if not rule.spans_batches and len(marks.failing) <= tolerated(rule, parts.context.schema.rows):
             raise
         return marks
 
@@ -166,9 +166,9 @@ def _judges_untimed(rule: Rule, check: BatchCheck, sizes: np.ndarray) -> bool:
     return bool(sizes[-1] > (_FEW_UNTIMED * sizes.sum() if rule._per.rows else 0))
 
 
-def _of_all_windows(rule: Rule, check: BatchCheck, sheet: ValidationContext) -> Verdict:
+def _of_all_windows(rule: Rule, check: BatchCheck, context: ValidationContext) -> Verdict:
     """No window is whole. But they span more than one, so together they must have what one should."""
-    parts = parts_for(rule, sheet, WHOLE)
+    parts = parts_for(rule, context, WHOLE)
     found = check.readings(parts, np.ones(parts.count))
     found = found._replace(failing=found.failing & check.excused_if_cut_off(parts))
     return _of_readings(parts, found, "No window is whole, so all were taken together.")

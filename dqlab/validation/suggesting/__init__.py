@@ -17,8 +17,8 @@ from dqlab.summaries.request import SummaryRequest
 from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey, find_column
 from dqlab.validation import validation
-from dqlab.validation.context import sheets_of
-from dqlab.validation.executor.history import sheet_of
+from dqlab.validation.context import contexts_of
+from dqlab.validation.executor.history import context_of
 from dqlab.validation.rule import Rule
 from dqlab.validation.rulebook import book_of
 from dqlab.validation.suggesting import (
@@ -48,14 +48,14 @@ def suggest(
         return _noted([], ["There are no rows to learn from."])
     label = None if target is None else find_column(target, state.schema.keys)
     with np.errstate(all="ignore"):
-        study = study_of(state, replace(sheet_of(state), tables=sheets_of(tables)), false_alarms)
+        study = study_of(state, replace(context_of(state), tables=contexts_of(tables)), false_alarms)
         if not study.usable.any():
             return _noted(
                 [], ["No window has both rows and a weight above 0, so there is nothing to learn from."]
             )
         book = book_of(state)
         chosen = pruned(study, [c for c in _candidates(study, label) if not book.has_rejected(c.rule)])
-        validation.share_scans([candidate.rule for candidate in chosen], study.sheet)
+        validation.share_scans([candidate.rule for candidate in chosen], study.context)
         trials = []
         for candidate in chosen:
             with study.guard(candidate.rule.name):
@@ -125,7 +125,7 @@ def _candidates(study: TrainingHistory, target: ColumnKey | None) -> list[RuleCa
         ("the time column", table.clock(study)),
     ]
     searches = [relations.orders, relations.correlations]
-    if study.sheet.source is None:
+    if study.context.source is None:
         study.notes.append("The rows were let go, so keys, dependencies and leakage were not looked for.")
     else:
         searches += [keys.keys, keys.order, dependencies.dependencies, references.foreign_keys]

@@ -40,10 +40,10 @@ class Outcomes:
 
 def _outcomes(study: TrainingHistory, rule: Rule) -> Outcomes:
     history, windows = study.history, len(study.grid)
-    is_whole = (rule.marks_rows and study.sheet.source is not None) or rule._check.is_of_all_rows
+    is_whole = (rule.marks_rows and study.context.source is not None) or rule._check.is_of_all_rows
     is_whole |= rule._check.bounds_row_count and not rule._per.rows
     try:
-        verdict = judge(rule, study.sheet, WHOLE if is_whole else history.spans)
+        verdict = judge(rule, study.context, WHOLE if is_whole else history.spans)
     except (NotEvaluated, errors.RowsUnavailable):
         return Outcomes(*np.zeros((2, windows), dtype=bool))
     if not is_whole:

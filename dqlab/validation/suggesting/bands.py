@@ -148,9 +148,9 @@ def level(
 
 def _may_be_one_per_batch(study: TrainingHistory, key: ColumnKey) -> bool:
     """Where the batches are unknown, a value that comes in long runs, such as a day, may fill one."""
-    if study.are_batches or study.sheet.source is None:
+    if study.are_batches or study.context.source is None:
         return False
-    hashes = joint_hashes(study.sheet, [key])[0]
+    hashes = joint_hashes(study.context, [key])[0]
     changes = np.count_nonzero(hashes[1:] != hashes[:-1])
     if changes * study.per["rows"] > _TUNING.long_run * len(hashes):
         return False
@@ -188,7 +188,7 @@ def distribution(
         return
     if _may_be_one_per_batch(study, key):
         return
-    if study.sheet.source is None and not all(lane.is_whole for lane in windows.lanes.values()):
+    if study.context.source is None and not all(lane.is_whole for lane in windows.lanes.values()):
         return
     pooled = study.overall(key)
     if not np.all(is_clean & study.trusted):

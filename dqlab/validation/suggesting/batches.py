@@ -32,8 +32,8 @@ _ARRIVALS = (
 )
 
 
-def study_of(state: State, sheet: ValidationContext, false_alarms: float) -> TrainingHistory:
-    history = WindowHistory.of(state, sheet)
+def study_of(state: State, context: ValidationContext, false_alarms: float) -> TrainingHistory:
+    history = WindowHistory.of(state, context)
     history, are_batches, is_batch = (_by_time if history.grid.by_time else _by_rows)(history)
     grid, rows = history.grid, history.parts.rows[:-1]
     trusted = (state.weighting.by_hand(grid.starts, grid.ends, grid.by_time) != 0) & is_batch
@@ -44,7 +44,7 @@ def study_of(state: State, sheet: ValidationContext, false_alarms: float) -> Tra
         study.whole = np.ones(len(grid), dtype=bool)
         if grid.by_time and len(grid) == 2:
             study.history = WindowHistory(
-                state, sheet, Grid(grid.layout, grid.starts[:1], grid.ends[1:], slice(None))
+                state, context, Grid(grid.layout, grid.starts[:1], grid.ends[1:], slice(None))
             )
             study.are_batches, study.whole, study.trusted = (
                 _fits_a_window(history),
@@ -66,14 +66,14 @@ def _by_time(history: WindowHistory) -> tuple[WindowHistory, bool, np.ndarray | 
         return history, True, True
     if arrival := _arrival_width(state):
         return (
-            (history if arrival == width else WindowHistory.of(state, history.sheet, str(arrival))),
+            (history if arrival == width else WindowHistory.of(state, history.context, str(arrival))),
             True,
             True,
         )
     if np.median(history.parts.rows[:-1]) >= _FEWEST_ROWS:
         return history, True, True
     for longer in (one for one in _LONGER if Width.parse(one).shortest > width.shortest):
-        history = WindowHistory.of(state, history.sheet, longer)
+        history = WindowHistory.of(state, history.context, longer)
         if np.median(history.parts.rows[:-1]) >= 2 * _FEWEST_ROWS:
             break
     return history, False, True
@@ -98,4 +98,4 @@ def _by_rows(history: WindowHistory) -> tuple[WindowHistory, bool, np.ndarray | 
     blocks = int(np.clip(state.schema.rows // _BLOCK_ROWS, 1, min(_MOST_BLOCKS, len(grid))))
     starts = grid.starts[np.arange(blocks) * len(grid) // blocks]
     cut = Grid(grid.layout, starts, np.append(starts[1:], grid.ends[-1]), slice(None))
-    return WindowHistory(state, history.sheet, cut), False, True
+    return WindowHistory(state, history.context, cut), False, True

@@ -18,16 +18,16 @@ from dqlab.validation.suggesting.training_history import RuleCandidate, Training
 
 def dependencies(study: TrainingHistory, known: dict[ColumnKey, Role]) -> Iterator[RuleCandidate]:
     """One that follows from two others is left out. Each column gets its best supported cause."""
-    sheet, rows = study.sheet, study.state.schema.rows
+    context, rows = study.context, study.state.schema.rows
     sizes = {key: roles.distinct_in(study.overall(key))[0] for key in known}
     usable = [
         key
         for key, role in known.items()
         if role.name not in (roles.TIME, roles.OTHER) and 1 < sizes[key] <= rows / 2
     ]
-    probe = sheet.table.take(screened_rows(rows))
+    probe = context.table.take(screened_rows(rows))
     sample = {key: _coded(hash_values(probe.column(key))) for key in usable}
-    whole = functools.cache(lambda key: _coded(joint_hashes(sheet, [key])[0]))
+    whole = functools.cache(lambda key: _coded(joint_hashes(context, [key])[0]))
     causes = {key for key in usable if known[key].name in (roles.LABEL, roles.IDENTIFIER) and sizes[key] >= 3}
     found: list[tuple[float, int, int, int, ColumnKey, ColumnKey]] = []
     for effect, likely in likely_causes({key: own.codes for key, own in sample.items()}, causes).items():

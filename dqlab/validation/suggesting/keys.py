@@ -26,14 +26,14 @@ _MOST_KEY_COLUMNS = 8
 _BEYOND_CHANCE = 10
 
 
-def _repeats(sheet: ValidationContext, keys: Columns) -> tuple[int, int]:
-    hashes, complete = joint_hashes(sheet, list(keys))
+def _repeats(context: ValidationContext, keys: Columns) -> tuple[int, int]:
+    hashes, complete = joint_hashes(context, list(keys))
     rows = int(complete.sum())
     return rows, rows - len(pd.unique(hashes[complete]))
 
 
 def _key(study: TrainingHistory, keys: Columns, reason: str, most: float) -> Iterator[RuleCandidate]:
-    rows, repeats = _repeats(study.sheet, keys)
+    rows, repeats = _repeats(study.context, keys)
     if rows and repeats <= most * rows:
         kind = "primary_key" if rows == study.state.schema.rows else "unique"
         rule = study.rule(kind, columns=[study.label(key) for key in keys])
@@ -85,7 +85,7 @@ def _composite(study: TrainingHistory, known: dict[ColumnKey, Role]) -> Iterator
             tallies = [lane.counts.counts.astype(float) for lane in overall.lanes.values() if lane.counts]
             chances[key] = sum(float(counts @ (counts - 1)) for counts in tallies) / max(rows * (rows - 1), 1)
     chosen = sorted(chances, key=chances.__getitem__)[:_MOST_KEY_COLUMNS]
-    probe = ValidationContext(study.sheet.table.slice(0, min(rows, _PROBED_ROWS)), study.state.schema)
+    probe = ValidationContext(study.context.table.slice(0, min(rows, _PROBED_ROWS)), study.state.schema)
     for size in (2, 3):
         for keys in itertools.combinations(sorted(chosen, key=list(known).index), size):
             by_chance = rows * (rows - 1) / 2 * np.prod([chances[key] for key in keys])
@@ -100,10 +100,10 @@ def order(study: TrainingHistory, known: dict[ColumnKey, Role]) -> Iterator[Rule
     time = study.state.layout.time
     running = [key for key, role in known.items() if role.name == roles.RUNNING and key != time]
     for key in [time, *running] if time else running:
-        [(values, present)] = comparing.in_order([study.sheet.table.column(key)])
+        [(values, present)] = comparing.in_order([study.context.table.column(key)])
         for by in dict.fromkeys([(), series_keys(study)]):
             rows = np.flatnonzero(present)
-            groups = joint_hashes(study.sheet, list(by))[0][rows] if by else np.zeros(len(rows))
+            groups = joint_hashes(study.context, list(by))[0][rows] if by else np.zeros(len(rows))
             if by:
                 places = np.argsort(pd.factorize(groups)[0], kind="stable")
                 rows, groups = rows[places], groups[places]

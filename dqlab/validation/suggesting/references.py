@@ -55,11 +55,11 @@ def _links(
 
 
 def foreign_keys(study: TrainingHistory, known: dict[ColumnKey, Role]) -> Iterator[RuleCandidate]:
-    for name, other in study.sheet.tables.items():
+    for name, other in study.context.tables.items():
         for ours, theirs, least in _links(known, name, other):
-            hashes, complete = hashes_beside(study.sheet, ours, other, theirs)
+            hashes, complete = hashes_beside(study.context, ours, other, theirs)
             hashes = hashes[complete]
-            found = int(pd.Series(hashes).isin(hashes_beside(other, theirs, study.sheet, ours)[0]).sum())
+            found = int(pd.Series(hashes).isin(hashes_beside(other, theirs, study.context, ours)[0]).sum())
             if not len(hashes) or found < least * len(hashes):
                 continue
             references = None if theirs == ours else list(theirs)

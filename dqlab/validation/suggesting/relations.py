@@ -41,7 +41,7 @@ def _screened(
     study: TrainingHistory, pairs: list[Columns], scanner: Aggregator, promises: Callable[[Any], bool]
 ) -> list[Columns]:
     """The pairs that look promising on a few rows, so that only those are scanned in full."""
-    table = study.sheet.source
+    table = study.context.source
     if table is None or table.length < 4 * _PROBED_ROWS:
         return pairs
     probe = table.take(np.linspace(0, table.length - 1, _PROBED_ROWS).astype(np.int64))
@@ -122,8 +122,8 @@ def _signs(
         return
     zeros = np.mean(a == 0) + np.mean(b == 0) + 2 * _NEARLY
     for opposite, is_likely in ((False, same >= 1 - zeros), (True, same <= zeros)):
-        if is_likely and study.sheet.source is not None:
-            values = [study.sheet.table.column(key).numbers(kinds.NUMBER, kinds.DURATION) for key in pair]
+        if is_likely and study.context.source is not None:
+            values = [study.context.table.column(key).numbers(kinds.NUMBER, kinds.DURATION) for key in pair]
             signs, rows = (
                 np.sign(values[0][0]) * np.sign(values[1][0]),
                 int(np.sum(values[0][1] & values[1][1])),

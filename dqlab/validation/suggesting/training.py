@@ -39,8 +39,8 @@ def suggestions(
     )
     if target in known:
         yield from _balance(study, target, known[target])
-    if target in known and study.sheet.source is not None:
-        leaks = strengths(study.sheet, target, np.arange(study.state.schema.rows), [])
+    if target in known and study.context.source is not None:
+        leaks = strengths(study.context, target, np.arange(study.state.schema.rows), [])
         yield from _leakage(study, target, leaks)
         yield from _conflicts(
             study, target, {key: role for key, role in known.items() if leaks.get(key, 0) <= _LEAK}
@@ -116,8 +116,8 @@ def _conflicts(
     if not features:
         return
     (causes, complete), (labels, is_labelled) = (
-        joint_hashes(study.sheet, features),
-        joint_hashes(study.sheet, [target]),
+        joint_hashes(study.context, features),
+        joint_hashes(study.context, [target]),
     )
     causes, labels = causes[complete & is_labelled], labels[complete & is_labelled]
     repeats = len(causes) - len(pd.unique(causes))

@@ -66,8 +66,8 @@ class TrainingHistory:
     guard: Guard = field(default_factory=Guard)
 
     @property
-    def sheet(self) -> ValidationContext:
-        return self.history.sheet
+    def context(self) -> ValidationContext:
+        return self.history.context
 
     @property
     def grid(self) -> Grid:
@@ -133,8 +133,8 @@ class TrainingHistory:
         return np.append(windows, True)
 
     def role(self, key: ColumnKey) -> Role:
-        values = None if self.sheet.source is None else self.sheet.table.column(key)
+        values = None if self.context.source is None else self.context.table.column(key)
         return role_of(ColumnEvidence.of(self.state, key), self.grid, self.by_window(key), values)
 
     def findings(self, key: ColumnKey) -> list[Finding]:
-        return self.sheet.shared(("findings", key), lambda: wrong_values(self.state, key))
+        return self.context.shared(("findings", key), lambda: wrong_values(self.state, key))

@@ -1,6 +1,10 @@
-"""Reports on files, queries and Dask dataframes, which go back to them for the rows that are asked for."""
+"""Reports on files, queries and Dask dataframes, which go back to them for the rows that are asked for.
 
-from collections.abc import Mapping, Sequence
+Dask may put a partition's rows in another order on each compute, so there a row is known by its values.
+"""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,12 +17,40 @@ from dqlab.engines.tasks import BlockReader, FileTask
 from dqlab.table.to_pandas import frame_of
 from dqlab.validation.checks.base import CheckScope
 from dqlab.validation.context import ValidationContext
-from dqlab.validation.holding import HeldFiles
-from dqlab.validation.identities import CHANGED, Failures, labels_read
+from dqlab.validation.files import HeldFiles
 from dqlab.validation.outcome import Outcome
-from dqlab.validation.partial import Marked
 from dqlab.validation.report import Report, with_reasons
 from dqlab.validation.rule import Rule
+from dqlab.validation.rule_state import Marked, identities, labels_read
+
+CHANGED = "The data has changed since it was checked. Check it again."
+
+
+class Failures(NamedTuple):
+    """One rule's failing rows in one partition: where they were, and the `identities` of their `labels`."""
+
+    labels: list[Hashable] | None
+    positions: np.ndarray
+    hashes: np.ndarray
+
+    def found_in(self, context: ValidationContext) -> np.ndarray:
+        """Where they are now. Of rows that are alike the last are taken, as a key keeps its first row."""
+        if not len(self.positions) or np.array_equal(
+            identities(context, self.labels, self.positions), self.hashes
+        ):
+            return self.positions
+        now, wanted = pd.Series(identities(context, self.labels)), pd.Series(self.hashes).value_counts()
+        alike = now[now.isin(wanted.index)]
+        found = alike.index[alike.groupby(alike).cumcount(ascending=False) < alike.map(wanted)]
+        if len(found) != len(self.positions):
+            raise errors.RowsUnavailable(CHANGED)
+        return found.to_numpy()
+
+    def by_whole_rows(self, context: ValidationContext) -> "Failures":
+        """Then every compute takes the same one of two rows that share a key."""
+        positions = self.found_in(context)
+        return Failures(None, positions, identities(context, None, positions))
+
 
 MOST_GATHERED_BYTES = 2**30
 
@@ -127,7 +159,7 @@ class PartitionReport(_SourceReport):
             if (wanted := len(positions[self._within(at, positions)])) or not at:
                 most = None if limit is None else wanted
                 jobs.append(
-                    parallel.task(_failing, task, self._size(at), self._failures(chosen, at), names, most)
+                    parallel.task(_failing_in, task, self._size(at), self._failures(chosen, at), names, most)
                 )
         return _joined(parallel.computed(jobs, self._source.client))
 
@@ -145,28 +177,28 @@ class PartitionReport(_SourceReport):
         return found
 
 
-def _sheet_of(frame: pd.DataFrame, rows: int, failures: list[Failures]) -> ValidationContext:
+def _context_of(frame: pd.DataFrame, rows: int, failures: list[Failures]) -> ValidationContext:
     if len(frame) != rows:
         raise errors.RowsUnavailable(CHANGED)
     return ValidationContext.of(frame if any(len(one.positions) for one in failures) else frame.iloc[:0])
 
 
 def _settled(frame: pd.DataFrame, rows: int, failures: list[Failures]) -> list[Failures]:
-    sheet = _sheet_of(frame, rows, failures)
-    return [one.by_whole_rows(sheet) for one in failures]
+    context = _context_of(frame, rows, failures)
+    return [one.by_whole_rows(context) for one in failures]
 
 
 def _side(frame: pd.DataFrame, rows: int, failures: list[Failures], is_bad: bool) -> pd.DataFrame:
-    sheet, marked = _sheet_of(frame, rows, failures), np.zeros(rows, dtype=bool)
+    context, marked = _context_of(frame, rows, failures), np.zeros(rows, dtype=bool)
     for one in failures:
-        marked[one.found_in(sheet)] = True
+        marked[one.found_in(context)] = True
     return frame.take(np.flatnonzero(marked == is_bad))
 
 
-def _failing(
+def _failing_in(
     frame: pd.DataFrame, rows: int, failures: list[Failures], names: list[str], limit: int | None
 ) -> pd.DataFrame:
-    sheet = _sheet_of(frame, rows, failures)
-    found = [one.found_in(sheet) for one in failures]
+    context = _context_of(frame, rows, failures)
+    found = [one.found_in(context) for one in failures]
     positions = np.unique(np.concatenate([np.zeros(0, dtype=np.int64), *found]))[:limit]
     return with_reasons(frame.take(positions), positions, zip(names, found, strict=True))
