@@ -3,7 +3,7 @@
 from __future__ import annotations  # help() then shows the types by their short names.
 
 from collections.abc import Hashable, Sequence
-from typing import Self, Unpack
+from typing import TYPE_CHECKING, Self, Unpack
 
 from dqlab import recording
 from dqlab.common.types import DurationLike, FilePath, TableLike, TimeLike
@@ -14,6 +14,9 @@ from dqlab.validation.applicability import Applicability
 from dqlab.validation.report import Report
 from dqlab.validation.suggesting import suggest
 from dqlab.validation.suite import Suite, rules_in
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 class RuleMethods(HasState):
@@ -105,7 +108,7 @@ class RuleMethods(HasState):
         rules: RulesLike | None = None,
         tables: NamedTables | None = None,
         now: TimeLike | None = None,
-        client: object = None,
+        client: Client | None = None,
         **reading: Unpack[ReadKeywords],
     ) -> Report:
         """Check rules on a batch without adding it, or on the rows held.
@@ -131,22 +134,11 @@ class RuleMethods(HasState):
         >>> sales.dq.validate(rules=dqlab.rules.not_null("price")).passed
         False
         """
-        return self._validated(batch, False, rules=rules, tables=tables, now=now, client=client, **reading)
-
-    def _validated(
-        self,
-        batch: object,
-        is_own: bool,
-        /,
-        rules: RulesLike | None = None,
-        tables: NamedTables | None = None,
-        now: TimeLike | None = None,
-        **more: object,
-    ) -> Report:
-        if batch is None and (source := self._holder.source) and not self._state.appends:
-            batch, is_own = source.data, True
-        chosen = rulebook.accepted_or_refuse(self._state) if rules is None else rules_in(rules)
-        report = rulebook.report_on(self._state, chosen, batch, tables, now, is_own, **more)
+        state, source = self._state, self._holder.source
+        is_own = batch is None and source is not None and not state.appends
+        chosen = rulebook.accepted_or_refuse(state) if rules is None else rules_in(rules)
+        data = source.data if source and is_own else batch
+        report = rulebook.report_on(state, chosen, data, tables, now, client, reading, is_own=is_own)
         if rules is None:
             self._holder.change(lambda state: rulebook.reported(state, report))
         return report

@@ -12,11 +12,11 @@ from dqlab.state.state import State
 from dqlab.summaries.windows import Width
 from dqlab.validation import validation
 from dqlab.validation.context import NotEvaluated, Tables
+from dqlab.validation.data.segments import Spans
 from dqlab.validation.executor.history import WindowHistory, context_of
 from dqlab.validation.executor.verdicts import Verdict, judge, tolerated
 from dqlab.validation.outcome import NOT_EVALUATED, PASSED, outcome_of_failure, status_if_broken
 from dqlab.validation.rule import Rule
-from dqlab.validation.spans import Spans
 
 _SCALES = ("1min", "1h", "1D", "7D", "1MS", "3MS", "1YS")
 _COLUMNS = ["position", "rule", "scale", "start", "end", "status", "tested", "failing", "message"]

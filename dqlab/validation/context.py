@@ -18,7 +18,7 @@ from dqlab.table.frames import to_table
 from dqlab.table.labels import INDEX, ColumnKey, as_key
 from dqlab.table.schema import Schema
 from dqlab.table.table import Table
-from dqlab.validation import where as filters
+from dqlab.validation.data import where as filters
 from dqlab.validation.data.values import respelled, without_strays
 
 T = TypeVar("T")

@@ -14,16 +14,11 @@ from dqlab.common import arguments, errors
 from dqlab.common.registry import function_name
 from dqlab.state.scalars import FORMS
 from dqlab.table.labels import ColumnKey
-from dqlab.validation.checks import KINDS
-from dqlab.validation.checks.base import parsers_of
 from dqlab.validation.rule import (
-    ONCE_ACCEPTED,
-    OPTIONS,
     UNKNOWN_STAMP,
     Rationale,
     Rule,
     make,
-    parameter_names,
 )
 
 GROUNDS = ("reason", "evidence", "suggested")
@@ -60,33 +55,6 @@ def from_plain(held: Mapping[str, Any]) -> Rule:
     stamp = stamp or (UNKNOWN_STAMP if evidence else "")
     grounds = Rationale(reason, evidence, stamp=stamp, spans_batches=rule.spans_batches)
     return dataclasses.replace(rule, _grounds=grounds)
-
-
-def faulty_entry(held: Mapping[str, object]) -> tuple[str, Exception] | None:
-    """The first entry that is wrong by itself, and why. None if one is lacking, or two do not go together."""
-    if not isinstance(kind := held.get("rule"), str) or kind not in KINDS:
-        return ("rule", KINDS.unknown(kind)) if "rule" in held else None
-    parsers = parsers_of(KINDS[kind])
-    for name, value in held.items():
-        try:
-            if name == "rule" or ((name, value) == ("across_batches", ONCE_ACCEPTED) and name in parsers):
-                continue
-            if name not in (*parameter_names(kind), *GROUNDS):
-                make(kind, {name: value})
-            elif name not in parsers:
-                _check_option(name, read(value, name))
-            elif value is not None:
-                parsers[name](read(value, name), name)
-        except (errors.Error, *MISFITS) as cause:
-            return name, cause
-    return None
-
-
-def _check_option(name: str, value: object) -> None:
-    if name in GROUNDS:
-        arguments.text(value or "", name)
-    elif value is not None:
-        OPTIONS[name](value, name)
 
 
 def written(value: object, name: str = "") -> object:

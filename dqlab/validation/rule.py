@@ -12,11 +12,12 @@ import xxhash
 
 from dqlab.common import arguments, display, errors
 from dqlab.common.types import Columns
-from dqlab.validation import code, spans, where
+from dqlab.validation import code
 from dqlab.validation.arguments import checked_labels
 from dqlab.validation.checks import KINDS
 from dqlab.validation.checks.base import Check, CheckScope, named, parsers_of
 from dqlab.validation.context import ValidationContext
+from dqlab.validation.data import segments, where
 
 ERROR, WARNING = "error", "warning"
 OPTIONS: dict[str, arguments.Parser] = {
@@ -24,7 +25,7 @@ OPTIONS: dict[str, arguments.Parser] = {
     "max_count": arguments.optional_count,
     "where": where.checked,
     "by": checked_labels,
-    "per": spans.checked_per,
+    "per": segments.checked_per,
     "severity": arguments.choice(ERROR, WARNING),
     "name": arguments.text,
 }
@@ -269,8 +270,8 @@ class Rule:
         return where.tree(self._options["where"]) if "where" in self._options else None
 
     @property
-    def _per(self) -> spans.Per:
-        return spans.Per(**self._options.get("per", {}))
+    def _per(self) -> segments.Per:
+        return segments.Per(**self._options.get("per", {}))
 
     @property
     def _inputs(self) -> list[Hashable]:
@@ -350,10 +351,9 @@ def _may_span_batches(rule: Rule) -> bool:
 
 
 def as_suggestion(rule: Rule, grounds: Rationale) -> Rule:
-    rule = dataclasses.replace(
-        rule, _grounds=dataclasses.replace(grounds, spans_batches=_may_span_batches(rule))
-    )
-    return dataclasses.replace(rule, _grounds=dataclasses.replace(rule._grounds, stamp=rule._stamp))
+    grounds = dataclasses.replace(grounds, spans_batches=_may_span_batches(rule))
+    stamp = dataclasses.replace(rule, _grounds=grounds)._stamp
+    return dataclasses.replace(rule, _grounds=dataclasses.replace(grounds, stamp=stamp))
 
 
 def with_own_record(edited: Rule, evidence: str, record: pd.DataFrame) -> Rule:
@@ -365,16 +365,18 @@ def with_own_record(edited: Rule, evidence: str, record: pd.DataFrame) -> Rule:
     return dataclasses.replace(edited, _grounds=grounds)
 
 
-def parameter_names(kind: str) -> list[str]:
-    return [*parsers_of(KINDS[kind]), *OPTIONS]
+def parser_for(kind: str, name: str) -> arguments.Parser:
+    """That of an argument or an option. Any other name is refused."""
+    if name not in (parsers := parsers_of(KINDS[kind]) | OPTIONS):
+        raise errors.BadType(str(errors.unknown(f"{kind} argument", name, list(parsers))))
+    return parsers[name]
 
 
 def make(kind: str, given: Mapping[str, object]) -> Rule:
     """`given` has the arguments of the kind, and the options."""
-    check_class, known = KINDS.find(kind), parameter_names(kind)
+    check_class = KINDS.find(kind)
     for name in given:
-        if name not in known:
-            raise errors.BadType(str(errors.unknown(f"{kind} argument", name, known)))
+        parser_for(kind, name)
     parsed = {
         name: parse(given[name], name) for name, parse in OPTIONS.items() if given.get(name) is not None
     }
@@ -386,9 +388,5 @@ def make(kind: str, given: Mapping[str, object]) -> Rule:
         del own["across_batches"]
     check = check_class.built(own)
     check.check_options(options)
-    rule = Rule(check, options)
-    return (
-        Rule(check, options, Rationale(spans_batches=True))
-        if once_accepted and _may_span_batches(rule)
-        else rule
-    )
+    spans_batches = once_accepted and _may_span_batches(Rule(check, options))
+    return Rule(check, options, Rationale(spans_batches=spans_batches))

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from dqlab.common import errors
+from dqlab.common import arguments, errors
 from dqlab.common.config import ListFile
 from dqlab.common.yaml_tree import Section
 from dqlab.validation import plain
-from dqlab.validation.rule import ONCE_ACCEPTED, Rule
+from dqlab.validation.checks import KINDS
+from dqlab.validation.rule import ONCE_ACCEPTED, Rule, parser_for
 
 _FIRST = ("rule", "column", "columns", "left", "operator", "right")
 _TEXTS = ("pattern", "table", "function", "name", *plain.GROUNDS)
@@ -36,9 +37,28 @@ def _rule(entry: Section) -> Rule:
     try:
         return plain.from_plain(held)
     except (errors.Error, *plain.MISFITS) as failure:
-        name, cause = plain.faulty_entry(held) or (None, failure)
-        words = str(cause) if isinstance(cause, errors.Error) else f"{name or 'It'} cannot be used: {cause}."
-        raise entry.error(words, name or "") from None
+        # An entry that is wrong by itself gives the line. Else one is lacking, or two do not go together.
+        for name in sorted(held, key=lambda name: name != "rule") if "rule" in held else ():
+            try:
+                _check_alone(held["rule"], name, held[name])
+            except (errors.Error, *plain.MISFITS) as cause:
+                raise entry.error(_words(name, cause), name) from None
+        raise entry.error(_words("It", failure)) from None
+
+
+def _check_alone(kind: object, name: str, value: object) -> None:
+    if name == "rule":
+        KINDS.find(kind)
+    elif name in plain.GROUNDS:
+        arguments.text(value or "", name)
+    else:
+        parse = parser_for(str(kind), name)
+        if value is not None and (name, value) != ("across_batches", ONCE_ACCEPTED):
+            parse(plain.read(value, name), name)
+
+
+def _words(name: str, cause: Exception) -> str:
+    return str(cause) if isinstance(cause, errors.Error) else f"{name} cannot be used: {cause}."
 
 
 FILE = ListFile("rule", "rules", 2, "- rule: not_null", _rule)

@@ -18,13 +18,12 @@ from dqlab.table.table import Table
 from dqlab.validation import outcome, validation
 from dqlab.validation.checks.base import CheckScope, RowCheck
 from dqlab.validation.context import ValidationContext
+from dqlab.validation.data.segments import WHOLE, Segments
 from dqlab.validation.data.values import holds_values
 from dqlab.validation.executor import messages
 from dqlab.validation.executor.verdicts import tolerated, verdict_of_rows
 from dqlab.validation.outcome import Outcome
 from dqlab.validation.rule import Rule
-from dqlab.validation.segments import Segments
-from dqlab.validation.spans import WHOLE
 
 COUNTS = ("chosen", "tested", "failing", "errors")
 _NO_ROWS = np.zeros(0, dtype=np.int64)

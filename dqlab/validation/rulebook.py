@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -21,6 +21,9 @@ from dqlab.validation.context import ContextOptions, Tables, ValidationContext, 
 from dqlab.validation.executor import history
 from dqlab.validation.report import Report
 from dqlab.validation.rule import Rule
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,12 +147,12 @@ def report_on(
     batch: suite.TableSource | None,
     tables: Tables,
     now: TimeLike | None,
+    client: "Client | None" = None,
+    reading: Mapping[str, object] | None = None,
+    *,
     is_own: bool = False,
-    /,
-    **reading: Any,
 ) -> Report:
     """With no `batch`, the rows that the state holds are checked. One that `is_own` is all of its data."""
-    client = reading.pop("client", None)
     if batch is None and client is None and not reading:
         return history.report_on(state, rules, tables, now)
 
@@ -157,7 +160,7 @@ def report_on(
         settings = ContextOptions(
             now=now, zone=state.options.tz, earlier=SummaryCache() if is_own else state.store
         )
-        return suite.validate_any(chosen, batch, tables, client, reading, **settings)
+        return suite.validate_any(chosen, batch, tables, client, reading or {}, **settings)
 
     report = _across_batches(book_of(state), rules, check)
     # Suggestions pass on the data that they came from: it is no new batch.

@@ -11,8 +11,9 @@ from dqlab.common.types import FilePath, TableLike, TimeLike
 from dqlab.engines import sources
 from dqlab.io.options import ReadKeywords
 from dqlab.table import frames
-from dqlab.validation import code, files, streaming, validation
+from dqlab.validation import code, files, validation
 from dqlab.validation.context import ContextOptions, Tables, ValidationContext
+from dqlab.validation.executor import out_of_core
 from dqlab.validation.exports.result import SchemaExport, TextExport
 from dqlab.validation.report import Report, subject_of
 from dqlab.validation.rule import Rule
@@ -67,7 +68,7 @@ def validate_any(
     if sources.is_source(data):
         if not sources.is_dask_frame(data):
             reading = {**reading, "as_text": files.stated_text(rules)}
-        return streaming.validate(
+        return out_of_core.validate(
             rules, sources.opened(data, client, dict(reading)), tables, may_hold_all=may_hold_all, **settings
         )
     for name in reading if client is None else [*reading, "client"]:

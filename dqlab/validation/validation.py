@@ -9,11 +9,11 @@ from dqlab.common import display, errors
 from dqlab.summaries.request import SummaryRequest
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.context import CannotJudge, ContextOptions, Tables, ValidationContext, contexts_of
+from dqlab.validation.data.segments import WHOLE, Per, Spans, spans_in
 from dqlab.validation.executor.messages import outcome_of
 from dqlab.validation.executor.verdicts import judge
 from dqlab.validation.outcome import NOT_EVALUATED, Outcome, outcome_of_failure, unjudged
 from dqlab.validation.rule import ERROR, WARNING, Rule, make
-from dqlab.validation.spans import WHOLE, Per, Spans, spans_in
 
 
 def prepared(

@@ -12,7 +12,7 @@ from dqlab.baselines.band import Band, score
 from dqlab.baselines.retrospective import judge
 from dqlab.baselines.spread import Noise
 from dqlab.baselines.tails import TailFit
-from dqlab.validation.spans import Per, spans_in
+from dqlab.validation.data.segments import Per, spans_in
 
 
 def test_the_edges_of_a_band_score_their_limit_for_every_baseline():

@@ -17,7 +17,7 @@ from dqlab import rules
 from dqlab.common import parallel
 from dqlab.engines import tasks
 from dqlab.state.summariser import Summariser, settled
-from dqlab.validation import streaming
+from dqlab.validation.executor import out_of_core
 
 
 @pytest.fixture(autouse=True)
@@ -238,7 +238,7 @@ def test_files_get_the_verdicts_of_the_whole_table(tmp_path):
 
 
 def test_rules_of_rows_keys_and_summaries_take_one_pass_and_gather_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr(streaming, "MOST_GATHERED_BYTES", 0)
+    monkeypatch.setattr(out_of_core, "MOST_GATHERED_BYTES", 0)
     passes, chunks = [], tasks.FileTask.chunks
     monkeypatch.setattr(tasks.FileTask, "chunks", lambda task: passes.append(task) or chunks(task))
     listed = [rules.between("items", 0, 9), rules.unique("id"), rules.metric("mean", "price", low=1)]

@@ -14,7 +14,7 @@ import dqlab
 from dqlab import rules
 from dqlab.cli import main
 from dqlab.pipelines import steps
-from dqlab.validation import streaming
+from dqlab.validation.executor import out_of_core
 
 ROWS = 240
 SEEDS = range(6)
@@ -156,7 +156,7 @@ def test_rules_with_nothing_to_judge_are_no_pass_on_their_own(tmp_path):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_data_too_large_to_gather_passes_only_if_it_is_good(seed, tmp_path, monkeypatch):
-    monkeypatch.setattr(streaming, "MOST_GATHERED_BYTES", 0)
+    monkeypatch.setattr(out_of_core, "MOST_GATHERED_BYTES", 0)
     frame = orders(seed)
     folder = written(frame, tmp_path / "in", seed)
     for rule, breaks in ORACLES.items():

@@ -19,11 +19,12 @@ from test_rule_kinds import CLEAN, EXAMPLES, positive
 import dqlab
 from dqlab import rules
 from dqlab.pipelines import steps
-from dqlab.validation import plain, streaming
+from dqlab.validation import plain
 from dqlab.validation.arguments import checked_label
 from dqlab.validation.checks import KINDS
 from dqlab.validation.checks.base import FUNCTIONS, CheckScope, Marks, RowCheck, argument
 from dqlab.validation.checks.factory import rule_function, rule_of
+from dqlab.validation.executor import out_of_core
 from dqlab.validation.rule import make
 
 # ruff: noqa: F811
@@ -162,7 +163,7 @@ def test_a_new_check_needs_nothing_but_its_own_file(even, tmp_path, run, monkeyp
     rule, frame = even
     assert rule == rules.even("x") == dqlab.Suite.from_yaml(dqlab.Suite(rule).to_yaml())[0]
     assert len(dqlab.Suite(rule).validate(frame).failing_rows()) == (frame["x"] % 2 > 0).sum()
-    monkeypatch.setattr(streaming, "MOST_GATHERED_BYTES", 0)  # Its scope spares gathering the column.
+    monkeypatch.setattr(out_of_core, "MOST_GATHERED_BYTES", 0)  # Its scope spares gathering the column.
     assert_all_agree(rule, frame, tmp_path / "parts", run)
 
 

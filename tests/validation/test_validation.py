@@ -15,7 +15,8 @@ from rule_helpers import failing, report_of, result
 import dqlab
 from dqlab import Suite, rules
 from dqlab.metrics import planner
-from dqlab.validation import plain, segments
+from dqlab.validation import plain
+from dqlab.validation.data import segments
 
 FRAME = pd.DataFrame({"a": [1, 7, None, 9], "b": ["x", "y", "z", "x"], "none": None})
 BY_STATUS = {

@@ -23,8 +23,8 @@ from dqlab.validation.checks.factory import Limit, rule_function, rule_of, sprea
 from dqlab.validation.checks.short_batches import GROWING, ShortParts
 from dqlab.validation.context import NotEvaluated, ValidationContext
 from dqlab.validation.data.comparing import is_word, kind_of
+from dqlab.validation.data.segments import Segments
 from dqlab.validation.rule import Rule, RuleOptions
-from dqlab.validation.segments import Segments
 
 # Sums taken in another order differ by about this share.
 _ROUNDING = 1e-12

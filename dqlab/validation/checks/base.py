@@ -17,10 +17,10 @@ from dqlab.common.arguments import Bound, Parser
 from dqlab.common.registry import Registry
 from dqlab.summaries.request import SummaryRequest
 from dqlab.table.expressions.tree import Node
-from dqlab.validation import where
 from dqlab.validation.arguments import checked_duration, checked_label, checked_labels, required_labels
 from dqlab.validation.context import ROWS_GONE, NotEvaluated, ValidationContext
-from dqlab.validation.segments import Segments
+from dqlab.validation.data import where
+from dqlab.validation.data.segments import Segments
 
 if TYPE_CHECKING:
     from dqlab.validation.rule import Rule

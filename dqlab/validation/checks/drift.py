@@ -24,8 +24,8 @@ from dqlab.validation.checks.factory import rule_function, rule_of
 from dqlab.validation.checks.short_batches import ShortParts
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.data import comparing
+from dqlab.validation.data.segments import Segments
 from dqlab.validation.rule import Rule, RuleOptions
-from dqlab.validation.segments import Segments
 
 # The level of each test: a batch like the reference fails it by chance once in a hundred times at most.
 _CHANCE = 0.01

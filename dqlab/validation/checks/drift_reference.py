@@ -22,7 +22,7 @@ from dqlab.table import exact, kinds
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.data import comparing
-from dqlab.validation.segments import Segments
+from dqlab.validation.data.segments import Segments
 
 _SAMPLE_SIZE = 256
 _STORED = np.dtype(">u4")

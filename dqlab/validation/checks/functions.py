@@ -17,8 +17,8 @@ from dqlab.common.types import Columns
 from dqlab.validation.arguments import checked_labels
 from dqlab.validation.checks.base import Marks, RowCheck, argument, named
 from dqlab.validation.checks.factory import rule_function, rule_of, spread
+from dqlab.validation.data.segments import Segments
 from dqlab.validation.rule import Rule, RuleOptions
-from dqlab.validation.segments import Segments
 
 ENTRY_POINTS = "dqlab.rules"
 DEFINED: Registry[Callable[..., object]] = Registry("function")

@@ -20,8 +20,8 @@ from dqlab.validation.checks.base import CheckScope, ForeignTable, Marks, RowChe
 from dqlab.validation.checks.factory import rule_function, rule_of, spread
 from dqlab.validation.checks.key_hashes import hashes_beside, joint_hashes, stored_hashes
 from dqlab.validation.context import ValidationContext
+from dqlab.validation.data.segments import Segments
 from dqlab.validation.rule import Rule, RuleOptions
-from dqlab.validation.segments import Segments
 
 # In place of a hash, for a row that is tested and lacks a part of its key.
 _INCOMPLETE = np.uint64(1)

@@ -16,8 +16,8 @@ from dqlab.validation.arguments import checked_label, checked_labels
 from dqlab.validation.checks.base import BatchCheck, Readings, argument
 from dqlab.validation.checks.factory import rule_function, rule_of
 from dqlab.validation.context import ValidationContext
+from dqlab.validation.data.segments import Segments
 from dqlab.validation.rule import Rule, RuleOptions
-from dqlab.validation.segments import Segments
 
 MOST_CLASSES = 20
 _FEWEST_ROWS, _MOST_ROWS, _MOST_BINS, _ROWS_PER_BIN = 40, 40_000, 200, 5

@@ -15,8 +15,8 @@ from dqlab.validation.arguments import checked_label
 from dqlab.validation.checks.base import Marks, RowCheck, argument
 from dqlab.validation.checks.factory import rule_function, rule_of
 from dqlab.validation.data import comparing
+from dqlab.validation.data.segments import Segments
 from dqlab.validation.rule import Rule, RuleOptions
-from dqlab.validation.segments import Segments
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,8 @@ from dqlab.validation.checks.factory import rule_function, rule_of
 from dqlab.validation.checks.key_hashes import joint_hashes
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.data import comparing
+from dqlab.validation.data.segments import Segments
 from dqlab.validation.rule import Rule, RuleOptions
-from dqlab.validation.segments import Segments
 
 ANY = "any"
 _KINDS = (*sorted(kinds.KINDS - {kinds.EMPTY, kinds.MIXED, kinds.CATEGORY}), ANY)

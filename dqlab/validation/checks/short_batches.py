@@ -11,8 +11,7 @@ from dqlab.summaries.request import Columns
 from dqlab.table import kinds
 from dqlab.table.hashing import hash_values
 from dqlab.table.labels import ColumnKey
-from dqlab.validation.segments import Segments
-from dqlab.validation.spans import FULL_ENOUGH, SMALL_BATCH
+from dqlab.validation.data.segments import FULL_ENOUGH, SMALL_BATCH, Segments
 
 # Standard errors of allowance, on top of the room that the band has.
 _Z = 3.0

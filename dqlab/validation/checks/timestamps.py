@@ -16,8 +16,8 @@ from dqlab.table import times
 from dqlab.validation.arguments import checked_duration, checked_label
 from dqlab.validation.checks.base import BatchCheck, Readings, argument
 from dqlab.validation.checks.factory import rule_function, rule_of
+from dqlab.validation.data.segments import Segments
 from dqlab.validation.rule import Rule, RuleOptions
-from dqlab.validation.segments import Segments
 
 # A logger's clock drifts, so the usual step may be off by this share.
 _JITTER = 0.1

@@ -29,9 +29,9 @@ from dqlab.validation.checks.factory import Limit, rule_function, rule_of
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.data import comparing
 from dqlab.validation.data.comparing import stored_values
+from dqlab.validation.data.segments import Segments
 from dqlab.validation.data.values import Values
 from dqlab.validation.rule import Rule, RuleOptions
-from dqlab.validation.segments import Segments
 
 INTEGER = "integer"
 TYPES = (kinds.NUMBER, INTEGER, kinds.BOOLEAN, kinds.TEXT, kinds.TIMESTAMP, kinds.DURATION, kinds.NESTED)

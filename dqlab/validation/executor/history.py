@@ -22,11 +22,10 @@ from dqlab.table.hashing import hash_rows
 from dqlab.table.table import Table, stack
 from dqlab.validation import validation
 from dqlab.validation.context import Tables, ValidationContext
+from dqlab.validation.data.segments import Segments, Spans
 from dqlab.validation.outcome import Outcome
 from dqlab.validation.report import Report
 from dqlab.validation.rule import Rule
-from dqlab.validation.segments import Segments
-from dqlab.validation.spans import Spans
 
 
 def context_of(state: State) -> ValidationContext:

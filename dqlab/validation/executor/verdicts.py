@@ -9,9 +9,8 @@ import numpy as np
 from dqlab.common import display, errors
 from dqlab.validation.checks.base import BatchCheck, Marks, Readings, RowCheck
 from dqlab.validation.context import CannotJudge, ValidationContext
+from dqlab.validation.data.segments import FULL_ENOUGH, SMALL_BATCH, WHOLE, Segments, Spans
 from dqlab.validation.rule import Rule
-from dqlab.validation.segments import Segments
-from dqlab.validation.spans import FULL_ENOUGH, SMALL_BATCH, WHOLE, Spans
 
 # In fewer rows, a statistic may be undefined by chance, as a correlation is of values that are all equal.
 _ENOUGH_FOR_A_BAND = 10

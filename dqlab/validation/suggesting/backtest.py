@@ -11,9 +11,9 @@ from dqlab.detectors.bounds import outwards
 from dqlab.summaries import ragged
 from dqlab.validation.applicability import per_window
 from dqlab.validation.context import NotEvaluated
+from dqlab.validation.data.segments import WHOLE
 from dqlab.validation.executor.verdicts import judge, tolerated
 from dqlab.validation.rule import ERROR, WARNING, Rationale, Rule, as_suggestion
-from dqlab.validation.spans import WHOLE
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 
 _STRETCH, _MOST_SLACK = 1.25, 2.5

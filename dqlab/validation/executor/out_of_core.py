@@ -23,14 +23,13 @@ from dqlab.table.labels import ColumnKey
 from dqlab.validation import files, rule_state, signs, validation
 from dqlab.validation.checks.base import CheckScope
 from dqlab.validation.context import ROWS_GONE, ContextOptions, Tables, ValidationContext
+from dqlab.validation.data.segments import WHOLE, Segments
 from dqlab.validation.executor.failing_rows import MOST_GATHERED_BYTES, FileReport, PartitionReport
 from dqlab.validation.files import CHANGED_MEANWHILE, HeldFiles
 from dqlab.validation.outcome import ERROR, NOT_EVALUATED, Outcome, unjudged
 from dqlab.validation.report import Report
 from dqlab.validation.rule import Rule
 from dqlab.validation.rule_state import BlockRule, Marked, identities, labels_read
-from dqlab.validation.segments import Segments
-from dqlab.validation.spans import WHOLE
 
 # Rules share a pass for as long as their columns are no larger than this together.
 _SHARED_BYTES = 256 * 2**20
