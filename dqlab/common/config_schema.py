@@ -15,7 +15,7 @@ from dqlab.common import arguments, errors
 from dqlab.common.config import ConfigFile
 from dqlab.common.types import FilePath
 from dqlab.common.yaml_text import ConfigError
-from dqlab.common.yaml_tree import NOT_TEXT, Section, Tree, text_of, value_of
+from dqlab.common.yaml_tree import NO_VALUE, NOT_TEXT, Section, Tree, text_of, value_of
 
 T = TypeVar("T")
 M = TypeVar("M", bound="Model")
@@ -57,6 +57,9 @@ class Model(pydantic.BaseModel):
                 raise ConfigError(section.line, f"'{key}:' is missing.{advice}")
         model = handler(section)
         model._section = section
+        # A null would pass for a key that was left out.
+        for key in (key for key, value in section.items() if value is None):
+            raise section.error(f"{key} {NO_VALUE}", key)
         return model
 
 

@@ -213,7 +213,8 @@ def _carry(levels: list[list[T]], merge: Callable[[list[T]], T], full: int) -> N
             return
         if len(group := levels[height]) >= full:
             levels[height] = []
-            levels += [[]] * (height == len(levels) - 1)
+            if height == len(levels) - 1:
+                levels.append([])
             levels[height + 1].append(group[0] if len(group) == 1 else merge(group))
 
 

@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.tokens import ScalarToken
 
-from dqlab.common.yaml_text import Document
+from dqlab.common.yaml_tree import compose
 
 # The keys and list positions that lead to a node.
 Path = tuple[str | int, ...]
@@ -31,7 +31,7 @@ def with_comments(new: str, old: str, list_key: str) -> str:
     if "#" not in old:
         return new
     old_lines, new_lines = old.split("\n"), new.rstrip("\n").split("\n")
-    before, after = Document(old).root, Document(new).root
+    before, after = compose(old), compose(new)
     moves = _matched(_entries(before, list_key), _entries(after, list_key))
     old_paths: dict[int, Path] = {}
     for path, line in _places(before, ()):

@@ -26,6 +26,7 @@ _CODE_OR_NUMBER = re.compile(r"\+\d+|\d+[eE]\d+")
 _TAGGED = re.compile(r"(&\S+\s+)?!")
 _QUOTE = "Put text in single quotes if it has any of [ ] { } : # , or starts with a sign, as in '>='."
 NOT_TEXT = f"Text is expected here, not a list or a mapping. {_QUOTE}"
+NO_VALUE = "has no value. Give it one, or remove it. A # starts a comment."
 _DEEPEST, _SPARE_VALUES = 33, 100_000
 
 Tree: TypeAlias = "Word | Items | Section | None"
@@ -65,9 +66,7 @@ class Section(dict[str, Tree]):
                 raise self.error(errors.unknown(what, name, known), name)
         # It would be dropped without a word, and the file would do less than it seems to.
         for key in self.blank:
-            raise ConfigError(
-                key.line, f"{key} has no value. Give it one, or remove it. A # starts a comment."
-            )
+            raise ConfigError(key.line, f"{key} {NO_VALUE}")
 
     def line_of(self, *path: str | int) -> int:
         """Of the last key or item on the path that is in the file."""

@@ -18,11 +18,6 @@ from dqlab.validation.rule import make
 # The rows of the base, and then the number and the rows of the batches of each step.
 _STREAMS = ((500, [(1, 100), (8, 100)]), (100_000, [(1, 100), (1, 20_000), (30, 200)]))
 _ROUNDS, _DISTINCT = 3, 1000
-_OPTIONS: dict[str, dict[str, object]] = {
-    "quantile": {"q": 0.9},
-    "share": {"value": 1},
-    "outlier_rate": {"low": 0},
-}
 _RULES: dict[str, dict[str, object]] = {
     "not_null": {},
     "between": {"low": 0},
@@ -45,7 +40,7 @@ def _table(rows: int, random: np.random.Generator) -> pd.DataFrame:
 
 def _jobs() -> Iterator[tuple[str, Job]]:
     for name, metric in BUILT_IN.items():
-        options = _OPTIONS.get(name, {})
+        options = dict(metric.example)
         if 1 in metric.arities:
             for kind in sorted(metric.kinds & {"number", "text", "timestamp"}):
                 yield kind, MetricJob(name, (ColumnKey(kind),), options)

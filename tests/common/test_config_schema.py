@@ -48,6 +48,7 @@ def test_the_type_of_a_field_decides_what_a_word_means():
         ("- code: a\n  share: 2", "line 4: share must be a share from 0 to 1"),
         ("- code: a\n  tags:\n  - b\n  - ''", "line 6: This is empty."),
         ("- code: a\n  tags:", "line 4: tags has no value."),
+        ("- code: a\n  extra: null", "line 4: extra has no value."),
         ("- code: [a]", "line 3: Text is expected here"),
         ("- code: a\n- b", "line 4: shops must be indented lines"),
         ("  code: a", "line 2: shops must be a list"),

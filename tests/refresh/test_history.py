@@ -202,6 +202,7 @@ def test_a_metric_with_no_benchmark_starts_from_the_cost_of_reading_a_summary(mo
     table = {"rows": {"": (3, 0, 0)}, "function": {"": (50, 0, 0)}, "scan column": {"": (0, 0, 0)}}
     monkeypatch.setattr(costs, "_shipped", lambda: table)
     assert people().track("mean", "pin").tracked()["cost"][0] == pytest.approx(3, abs=0.1)
+    assert costs.starting_terms(["not shipped"], "number") == (50, 0, 0)
 
 
 def test_no_option_of_a_users_function_is_stored():

@@ -16,7 +16,7 @@ from dqlab.common.config import ConfigFile
 from dqlab.common.config_schema import Mapped, Model, Several, Text, checked, checked_text, loaded
 from dqlab.common.types import FilePath
 from dqlab.common.yaml_text import ConfigError
-from dqlab.common.yaml_tree import Items, Section, Tree, value_of
+from dqlab.common.yaml_tree import NO_VALUE, Items, Section, Tree, value_of
 from dqlab.feeds.delivery import addresses
 from dqlab.feeds.landing.definition import (
     CONTENT_OPTIONS,
@@ -130,7 +130,7 @@ class FeedConfig(Model, title="a feed"):
     @classmethod
     def expanded(cls, given: Tree) -> Tree:
         if given is None:
-            raise errors.BadValue("This is empty. Give it a value, or remove it.")
+            raise errors.BadValue(f"This feed {NO_VALUE}")
         if not isinstance(given, Section):
             return Section.of("pattern", given)
         # To YAML, {store} is a mapping whose one key has no value.
