@@ -12,16 +12,7 @@ from pydantic import Field
 
 from dqlab.common import arguments, display, errors
 from dqlab.common.config import ConfigFile, list_layout
-from dqlab.common.config_schema import (
-    Model,
-    Several,
-    Text,
-    Value,
-    built,
-    checked,
-    checked_text,
-    loaded,
-)
+from dqlab.common.config_schema import Model, Several, Text, Value, built, checked, checked_text, loaded
 from dqlab.common.files import FileVersions
 from dqlab.common.types import FilePath
 from dqlab.common.yaml_text import written

@@ -121,10 +121,8 @@ def _wired(steps: Sequence[Step]) -> list[Step]:
         stem = stem.strip("_")[:56] or step.kind
         free = (stem if n == 1 else f"{stem}_{n}" for n in range(1, 3 * len(steps) + 3))
         step.name = step.name or next(name for name in free if name.casefold() not in chosen | names)
-        step.input, step.output = (
-            step.input or (wired[-1].output if wired else SOURCE),
-            step.output or step.name,
-        )
+        step.input = step.input or (wired[-1].output if wired else SOURCE)
+        step.output = step.output or step.name
         for what, name, taken in (("name", step.name, names), ("output", step.output, outputs)):
             if name.casefold() in taken:
                 with blaming(step):

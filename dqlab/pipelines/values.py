@@ -1,6 +1,6 @@
-"""Arrow arrays as the steps want them: unencoded, with NaN as missing."""
+"""Arrow arrays as the steps want them: unencoded and with NaN as missing, as keys, and cut into batches."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +11,8 @@ from dqlab.table import arrow_types, parsing
 from dqlab.table.parsing import numbers
 
 ARROW_FAULTS = (pa.ArrowException, TypeError, ValueError, OverflowError)
+# Beside more kinds of words, such as V57 and E909, the numbers are codes too.
+_MOST_STRAY_WORDS = 2
 
 
 def column(batch: pa.RecordBatch | pa.Table, name: str) -> pa.Array:
@@ -78,12 +80,8 @@ def from_bytes(saved: bytes) -> pa.Table:
     return pa.ipc.open_stream(saved).read_all()
 
 
-# Beside more kinds of words, such as V57 and E909, the numbers are codes too.
-_MOST_STRAY_WORDS = 2
-
-
 def spelling_of(text: pa.Array, counts: np.ndarray | None = None) -> parsing.Spelling | None:
-    """How to read them, or None if these are no such keys."""
+    """How to read keys that are text only because of a stray word, where 1 and 1.0 are still one key."""
     if not arrow_types.is_text(text.type) or not numbers.is_formatted(text).any():
         return None
     reading = parsing.infer(text, counts, share=0.5)
@@ -97,3 +95,14 @@ def spelled_like(text: pa.Array, known: pa.Array, spelling: parsing.Spelling) ->
     """Each number as the first of `known` that has its value. Other cells stay."""
     ours, theirs = (parsing.parse(own, spelling).values for own in (text, known))
     return pc.coalesce(known.take(pc.index_in(ours, theirs, skip_nulls=True)), text)
+
+
+def spans(sizes: Sequence[int]) -> Iterator[tuple[int, int]]:
+    ends = np.cumsum(sizes, dtype=np.int64).tolist()
+    return ((end - size, end) for end, size in zip(ends, sizes, strict=True))
+
+
+def between(ordered: np.ndarray, start: int, end: int) -> np.ndarray:
+    """The positions that fall into one batch, counted from its start."""
+    low, high = np.searchsorted(ordered, [start, end])
+    return ordered[low:high] - start

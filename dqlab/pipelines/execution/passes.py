@@ -154,7 +154,7 @@ class Passes:
             root, self.schemas, [s for s in steps if s not in totals], [(s, s.input) for s in totals]
         )
         # What one step learned from all rows, or from the first, goes into every partition.
-        learned = [str(getattr(step, "options", "")) for step in steps], self._digests
+        learned = [step.settled() for step in steps], self._digests
         basis = digest_of(json.dumps([context.basis, learned, self.schemas], default=str).encode())
         folders = {name: graph.folder_of(name) for name in graph.outputs if graph.root(name) == root}
         form, rows = context.definition.format, context.definition.batch_rows

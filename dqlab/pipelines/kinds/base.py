@@ -123,11 +123,17 @@ class StepReport(TypedDict, total=False):
 
 
 class Step:
-    """A definition, which `bound` copies and fits to the columns that reach it.
+    """A step of a pipeline. A subclass with a `kind` is registered, and needs only `apply`.
 
-    One that `surveys` needs to know all rows before it can treat any. In a pass of its own, `look` gets each
-    batch, and then `learn` all that was seen. It may return a hint for each batch, which `apply` gets.
-    One that `peeks` is shown the first batches, until `settle` says that it has seen enough.
+    A job calls these, in this order:
+
+    - `bound`, which copies the step and has it `fit` the columns that reach it;
+    - if it `peeks`: `settle` on the first batches, until it says that it has seen enough;
+    - if it `surveys`: in a pass of its own, `look` on each batch, and then `learn` on all that was seen.
+      That may return a hint for each batch, which `apply` gets;
+    - for each partition: `started`, `apply` on each batch, and `finish`;
+    - if it has `spilled` columns: `judge`;
+    - `report`, for the manifest.
     """
 
     kind: ClassVar[str]
@@ -271,6 +277,10 @@ class Step:
     def settle(self, batch: pa.RecordBatch) -> bool:
         raise NotImplementedError
 
+    def settled(self) -> str:
+        """What `settle` chose, apart from its schema. A partition is resumed only if that is the same."""
+        return ""
+
     def look(self, batch: pa.RecordBatch) -> pa.Table:
         raise NotImplementedError
 
@@ -304,17 +314,6 @@ class Step:
 
 def used_as(use: Use, columns: Iterable[object]) -> Uses:
     return ((str(name), use) for name in columns)
-
-
-def spans(sizes: Sequence[int]) -> Iterator[tuple[int, int]]:
-    ends = np.cumsum(sizes, dtype=np.int64).tolist()
-    return ((end - size, end) for end, size in zip(ends, sizes, strict=True))
-
-
-def between(ordered: np.ndarray, start: int, end: int) -> np.ndarray:
-    """The positions that fall into one batch, counted from its start."""
-    low, high = np.searchsorted(ordered, [start, end])
-    return ordered[low:high] - start
 
 
 class WholeOrBatch(Step):

@@ -26,8 +26,6 @@ from dqlab.pipelines.kinds.base import (
     Uses,
     WholeOrBatch,
     Wiring,
-    between,
-    spans,
     used_as,
 )
 from dqlab.repair import fix, running
@@ -61,10 +59,10 @@ class Patch(NamedTuple):
         # A slice would take the whole column along to a worker.
         columns = {name: own.take(np.arange(start, end)) for name, own in self.columns.items()}
         unfit, remarks = (
-            {name: between(np.sort(rows), start, end) for name, rows in own.items()}
+            {name: values.between(np.sort(rows), start, end) for name, rows in own.items()}
             for own in (self.unfit, self.remarks)
         )
-        return Patch(columns, between(self.dropped, start, end), unfit, remarks)
+        return Patch(columns, values.between(self.dropped, start, end), unfit, remarks)
 
 
 class Clean(WholeOrBatch):
@@ -200,10 +198,10 @@ class Clean(WholeOrBatch):
     def learn(self, seen: pa.Table, sizes: list[int]) -> Sequence[object]:
         if not self.only_hashes:
             patch = self._patch(seen)
-            return [patch.part(*span) for span in spans(sizes)]
+            return [patch.part(*span) for span in values.spans(sizes)]
         hashes = seen["row"].to_pandas(types_mapper=pd.ArrowDtype)
         repeats = np.flatnonzero(hashes.duplicated() & hashes.notna())
-        return [between(repeats, *span) for span in spans(sizes)]
+        return [values.between(repeats, *span) for span in values.spans(sizes)]
 
     def apply(self, batch: pa.RecordBatch, hint: object) -> Effect:
         patch = hint if isinstance(hint, Patch) else self._patch(batch)

@@ -25,7 +25,6 @@ from dqlab.pipelines.kinds.base import (
     WholeOrBatch,
     Wiring,
     names,
-    spans,
     used_as,
 )
 from dqlab.pipelines.kinds.clean import refuse_a_race
@@ -103,10 +102,8 @@ class ImputeStep(WholeOrBatch):
         self.method = None if method is None else arguments.text(method, "method")
         self.value = arguments.scalar(plain.read(value), "value")
         self.time = None if time is None else str(time)
-        self.max_gap, self.seed = (
-            arguments.optional_count(max_gap, "max_gap"),
-            arguments.optional_count(seed, "seed"),
-        )
+        self.max_gap = arguments.optional_count(max_gap, "max_gap")
+        self.seed = arguments.optional_count(seed, "seed")
         if value is not None and (self.by or self.using or time or max_gap):
             raise errors.BadValue("A value fills every gap. by, time, using and max_gap go with a method.")
         given = {"columns": self.columns, "method": method, "value": plain.written(self.value)}
@@ -117,11 +114,7 @@ class ImputeStep(WholeOrBatch):
         self.folds = self.surveys and method in _FROM_TOTALS and max_gap is None
 
     def functions(self) -> Mapping[str, object]:
-        return (
-            {self.method: methods.DEFINED[self.method][0]}
-            if self.method and self.method in methods.DEFINED
-            else {}
-        )
+        return {name: own[0] for name, own in methods.DEFINED.items() if name == self.method}
 
     def keeps(self, column: str) -> bool:
         return column not in self.columns
@@ -171,7 +164,7 @@ class ImputeStep(WholeOrBatch):
     def learn(self, seen: pa.Table, sizes: list[int]) -> Sequence[object] | None:
         if not self.folds:
             filled = self._imputed(seen)
-            return [[own.take(np.arange(*span)) for own in filled] for span in spans(sizes)]
+            return [[own.take(np.arange(*span)) for own in filled] for span in values.spans(sizes)]
         self.keys, self.figures = self.grouping.result(seen)
         pooled = seen.drop_columns(self.grouping.keys).append_column(
             "k0", pa.array(np.zeros(len(seen), "i1"))

@@ -72,6 +72,9 @@ class ProfileStep(Step):
         self.options = settled(batch, **self.chosen)
         return self.options.layout is not None
 
+    def settled(self) -> str:
+        return str(self.options)
+
     def started(self) -> Self:
         own = copy.copy(self)
         own.summariser = Summariser(self.options, widening=True)

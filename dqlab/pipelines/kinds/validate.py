@@ -1,5 +1,6 @@
 """The step that checks rules, and sends the rows that break one to quarantine."""
 
+import enum
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -23,9 +24,7 @@ from dqlab.pipelines.kinds.base import (
     Uses,
     WholeOrBatch,
     Wiring,
-    between,
     by_column,
-    spans,
     used_as,
 )
 from dqlab.pipelines.kinds.lookup import Lookup
@@ -37,6 +36,7 @@ from dqlab.validation import files, outcome, plain, rule_state, signs, validatio
 from dqlab.validation.checks import functions
 from dqlab.validation.checks.base import CheckScope
 from dqlab.validation.context import ValidationContext
+from dqlab.validation.outcome import Outcome
 from dqlab.validation.rule import WARNING, Rule
 from dqlab.validation.rule_state import COUNTS, RuleState
 from dqlab.validation.suite import Suite, rules_in
@@ -44,10 +44,17 @@ from dqlab.validation.suite import Suite, rules_in
 if TYPE_CHECKING:
     from distributed import Client
 
-QUARANTINED = "quarantined"
 _PEEKED_ROWS = 1000
 # Starts the names of the columns of key hashes, which no column of the data may share.
 _HASHES = "\1"
+
+
+class _Stage(enum.Enum):
+    """When a job checks a rule. It must know a batch's failing rows as it writes that batch."""
+
+    BATCH = "on each batch"
+    SURVEY = "on all rows, in a pass before, as it compares rows"
+    END = "on columns put aside in files, as it marks no rows"
 
 
 class Validate(WholeOrBatch):
@@ -99,13 +106,12 @@ class Validate(WholeOrBatch):
         self.tables = {name: own if isinstance(own, Lookup) else Lookup(own) for name, own in given.items()}
         super().__init__({"rules": list(self.rules), "tables": self.tables or None}, wiring)
         self.limit(per_batch, memory_mb)
-        narrow = tuple(CheckScope) if per_batch else (CheckScope.ROW, CheckScope.SCHEMA)
-        wide = [at for at, rule in enumerate(self.rules) if rule._scope not in narrow]
-        self.local = [at for at in range(len(self.rules)) if at not in wide]
-        self.whole = [at for at in wide if self.rules[at].marks_rows]
-        # These mark no rows, so their verdicts can wait until all has been read.
-        self.late = [at for at in wide if at not in self.whole]
-        self.surveys = bool(self.whole)
+        self._stages = {at: _stage_of(rule, per_batch) for at, rule in enumerate(self.rules)}
+        self.surveys = bool(self._rules_in(_Stage.SURVEY))
+
+    def _rules_in(self, stage: _Stage) -> dict[int, Rule]:
+        """By position. A rule that has its verdict from the schema alone is in no stage."""
+        return {at: self.rules[at] for at, own in self._stages.items() if own is stage}
 
     @property
     def lookups(self) -> Sequence[Lookup]:
@@ -129,10 +135,9 @@ class Validate(WholeOrBatch):
             held = {name: function_name(v) for name, v in rule._check.parameters.items() if callable(v)}
             return rule.replace(**held) if held else rule
 
-        tables = (
-            {"tables": {name: one.to_plain() for name, one in self.tables.items()}} if self.tables else {}
-        )
-        return self.given | {"rules": [plain.to_plain(named(r), grounds=False) for r in self.rules]} | tables
+        rules = [plain.to_plain(named(rule), grounds=False) for rule in self.rules]
+        tables = {name: one.to_plain() for name, one in self.tables.items()}
+        return self.given | {"rules": rules} | ({"tables": tables} if tables else {})
 
     def wanted_as_written(self, schema: pa.Schema) -> dict[str, bool]:
         """For `written`. A pattern needs 10.50 and not 10.5, and a key written as "?" is in no table."""
@@ -149,29 +154,29 @@ class Validate(WholeOrBatch):
             yield from used_as(Use.TEXT, [*files.spelled_names(rule), *(rule.columns if is_lenient else ())])
 
     def fit(self, schema: pa.Schema) -> pa.Schema:
-        self.verdicts, blank = dict[int, outcome.Outcome](), ValidationContext.of(values.empty(schema))
+        self.verdicts, blank = dict[int, Outcome](), ValidationContext.of(values.empty(schema))
         for at, rule in enumerate(self.rules):
             try:
                 values.need(schema, rule._labels_needed)
             except errors.UnknownName as problem:
                 if rule.severity != WARNING:
                     raise
-                self.verdicts[at] = outcome.Outcome(rule, outcome.WARNED, str(problem))
+                self.verdicts[at] = Outcome(rule, outcome.WARNED, str(problem))
             else:
                 if rule._check.remembered_key:  # A job has no earlier batches, as the check will say.
                     self.verdicts[at] = validation.outcome(rule, blank)
-        self.local, self.whole, self.late = (
-            [at for at in own if at not in self.verdicts] for own in (self.local, self.whole, self.late)
-        )
-        self.surveys = bool(self.whole)
+        self._stages = {at: stage for at, stage in self._stages.items() if at not in self.verdicts}
+        self.surveys = bool(self._rules_in(_Stage.SURVEY))
         self.sheets = {name: ValidationContext.of(lookup.table()) for name, lookup in self.tables.items()}
         for rule in self.rules:
             if (foreign := rule._check.foreign_table) and foreign.name not in self.sheets:
                 raise errors.BadValue(f"The rule '{rule.name}' needs {foreign.name} in tables.")
         self.defined = {name: f for name, f in self.functions().items() if functions.DEFINED.get(name) is f}
-        self._doubtful = [at for at in self.local if _may_read_text_as_values(self.rules[at], schema)]
+        self._doubtful = [
+            at for at, own in self._rules_in(_Stage.BATCH).items() if _may_read_text(own, schema)
+        ]
         self.peeks, self._rows_peeked = bool(self._doubtful) and not self.per_batch, 0
-        late = {name for at in self.late for name in _read_by(self.rules[at], schema)}
+        late = {name for rule in self._rules_in(_Stage.END).values() for name in _read_by(rule, schema)}
         self.spilled = [name for name in schema.names if name in late]
         self.tables, self.given = {}, {}
         return schema
@@ -179,32 +184,26 @@ class Validate(WholeOrBatch):
     def settle(self, batch: pa.RecordBatch) -> bool:
         """Only a whole column can tell how to read text such as 01/02/2024."""
         sheet = ValidationContext.of(batch)
-        wide = [
-            at
-            for at in self._doubtful
-            if at in self.local and rule_state.needs_whole_columns(self.rules[at], sheet)
-        ]
-        self.local, self.whole = [at for at in self.local if at not in wide], sorted([*self.whole, *wide])
-        self.surveys, self._rows_peeked = bool(self.whole), self._rows_peeked + batch.num_rows
+        for at in self._doubtful:
+            if self._stages[at] is _Stage.BATCH and rule_state.needs_whole_columns(self.rules[at], sheet):
+                self._stages[at], self.surveys = _Stage.SURVEY, True
+        self._rows_peeked += batch.num_rows
         return self._rows_peeked >= _PEEKED_ROWS
 
-    def _outcomes(self, rules: Sequence[Rule], data: pa.RecordBatch | pa.Table) -> list[outcome.Outcome]:
+    def _outcomes(self, rules: dict[int, Rule], data: pa.RecordBatch | pa.Table) -> dict[int, Outcome]:
         functions.DEFINED.update(self.defined)  # A worker process has not run the user's definitions.
-        by_view: dict[tuple[bool, frozenset[str]], list[Rule]] = {}
-        for rule in rules:
+        by_view: dict[tuple[bool, frozenset[str]], dict[int, Rule]] = {}
+        for at, rule in rules.items():
             is_key = rule._check.foreign_table is not None
-            names = (
-                {*map(str, rule.columns)} if is_key else files.spelled_names(rule) if self.written else set()
-            )
-            names = {name for name in names if f"{WRITTEN}{name}" in data.schema.names}
-            by_view.setdefault((is_key and bool(names), frozenset(names)), []).append(rule)
-        by_rule: dict[int, outcome.Outcome] = {}
-        for (only_gaps, chosen), group in by_view.items():
-            sheet = ValidationContext(*to_table(_as_written(data, chosen, only_gaps)), tables=self.sheets)
+            wanted = map(str, rule.columns) if is_key else files.spelled_names(rule) if self.written else ()
+            names = frozenset(name for name in wanted if WRITTEN + name in data.schema.names)
+            by_view.setdefault((is_key and bool(names), names), {})[at] = rule
+        found: dict[int, Outcome] = {}
+        for (only_gaps, names), group in by_view.items():
+            sheet = ValidationContext(*to_table(_as_written(data, names, only_gaps)), tables=self.sheets)
             with self.recording():
-                by_rule |= zip(map(id, group), validation.outcomes(group, sheet)[-len(group) :], strict=True)
-        found = [by_rule[id(rule)] for rule in rules]
-        for own in found:
+                found |= zip(group, validation.outcomes([*group.values()], sheet)[-len(group) :], strict=True)
+        for own in map(found.__getitem__, rules):
             if own.status == outcome.ERROR and own.rule.marks_rows:
                 # Going on would publish rows that were never checked.
                 raise errors.BadValue(f"The rule '{own.rule.name}' cannot be checked. {own.message}")
@@ -213,12 +212,11 @@ class Validate(WholeOrBatch):
     def look(self, batch: pa.RecordBatch) -> pa.Table:
         """Of a key, only the hashes are kept."""
         columns, sheet = dict[str, pa.Array](), ValidationContext.of(batch)
-        for at in self.whole:
-            if _is_kept_as_hashes(rule := self.rules[at]):
+        for at, rule in self._rules_in(_Stage.SURVEY).items():
+            if _is_kept_as_hashes(rule):
                 [keys] = rule_state.of_block(rule, sheet).keys
-                columns |= {
-                    f"{_HASHES}{at} {n}": pa.array(line.view(np.int64)) for n, line in enumerate(keys)
-                }
+                for number, line in enumerate(keys):
+                    columns[f"{_HASHES}{at} {number}"] = pa.array(line.view(np.int64))
             else:
                 columns |= {name: batch[name] for name in _read_by(rule, batch.schema)}
         for name, only_gaps in self.written.items():
@@ -228,30 +226,28 @@ class Validate(WholeOrBatch):
 
     def learn(self, seen: pa.Table, sizes: list[int]) -> list[dict[int, np.ndarray]]:
         real = seen.select([name for name in seen.column_names if name[:1] != _HASHES] or [0])
-        others = [at for at in self.whole if not _is_kept_as_hashes(self.rules[at])]
-        found = dict(zip(others, self._outcomes([self.rules[at] for at in others], real), strict=True))
-        for at in [at for at in self.whole if at not in found]:
-            lines = [
-                seen[name].to_numpy() for name in seen.column_names if name.startswith(f"{_HASHES}{at} ")
-            ]
+        rules = self._rules_in(_Stage.SURVEY)
+        found = self._outcomes({at: rule for at, rule in rules.items() if not _is_kept_as_hashes(rule)}, real)
+        for at in rules.keys() - found:
+            lines = [seen[n].to_numpy() for n in seen.column_names if n.startswith(f"{_HASHES}{at} ")]
             state = rule_state.of_keys(np.array(lines).view(np.uint64), seen.num_rows)
-            found[at] = rule_state.outcome_of(self.rules[at], state, seen.num_rows)
+            found[at] = rule_state.outcome_of(rules[at], state, seen.num_rows)
         self._note(found)
         rows = {at: np.sort(own.rows) for at, own in sorted(found.items()) if own.rows is not None}
-        return [{at: between(own, *span) for at, own in rows.items()} for span in spans(sizes)]
+        return [{at: values.between(own, *span) for at, own in rows.items()} for span in values.spans(sizes)]
 
     def judge(self, paths: list[str], client: "Client | None") -> None:
-        found = Suite([self.rules[at] for at in self.late]).validate(paths, client=client)
-        self._note(dict(zip(self.late, found._outcomes, strict=True)))
+        rules = self._rules_in(_Stage.END)
+        found = Suite([*rules.values()]).validate(paths, client=client)
+        self._note(dict(zip(rules, found._outcomes, strict=True)))
 
-    def _note(self, found: dict[int, outcome.Outcome]) -> None:
+    def _note(self, found: dict[int, Outcome]) -> None:
         self.verdicts |= {at: replace(own, rows=None, segments={}) for at, own in found.items()}
 
     def apply(self, batch: pa.RecordBatch, hint: object) -> Effect:
         rows: dict[int, np.ndarray] = dict(hint) if isinstance(hint, dict) else {}
         counts = Counter(rows=batch.num_rows)
-        found = self._outcomes([self.rules[at] for at in self.local], batch)
-        for at, own in zip(self.local, found, strict=True):
+        for at, own in self._outcomes(self._rules_in(_Stage.BATCH), batch).items():
             state = rule_state.of_outcome(own)
             counts.update({f"{name} {at}": getattr(state, name) for name in COUNTS})
             if own.rows is not None:
@@ -277,7 +273,7 @@ class Validate(WholeOrBatch):
             is_broken = row["status"] == outcome.FAILED
             is_set_aside = rule.marks_rows and row["failing"] and rule.severity != WARNING
             if is_set_aside and not (is_broken and rule.has_tolerance):
-                row["status"] = QUARANTINED
+                row["status"] = "quarantined"
             row["message"] = self.scrubbed(row["message"])
             if self.user_arguments():
                 row["rule"] = self.scrubbed(row["rule"])
@@ -287,12 +283,18 @@ class Validate(WholeOrBatch):
         return super().report(counts) | {"checks": checks, "tolerated": counts["tolerated"]}
 
 
+def _stage_of(rule: Rule, per_batch: bool) -> _Stage:
+    if per_batch or rule._scope in (CheckScope.ROW, CheckScope.SCHEMA):
+        return _Stage.BATCH
+    return _Stage.SURVEY if rule.marks_rows else _Stage.END
+
+
 def _is_kept_as_hashes(rule: Rule) -> bool:
     """A filter may need whole columns, and a job learns that too late to gather them."""
     return rule._scope is CheckScope.KEY and "where" not in rule._options
 
 
-def _may_read_text_as_values(rule: Rule, schema: pa.Schema) -> bool:
+def _may_read_text(rule: Rule, schema: pa.Schema) -> bool:
     reads_values = "where" in rule._options or rule._check.reads_text_as_values
     names = {*map(str, rule._inputs)} - files.spelled_names(rule)
     return reads_values and any(arrow_types.is_text(arrow_types.decoded(schema.field(n).type)) for n in names)
