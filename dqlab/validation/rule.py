@@ -2,7 +2,7 @@
 
 import copy
 import dataclasses
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, Literal, TypedDict
@@ -15,7 +15,7 @@ from dqlab.common.types import Columns
 from dqlab.validation import code
 from dqlab.validation.arguments import checked_labels
 from dqlab.validation.checks import KINDS
-from dqlab.validation.checks.base import Check, CheckScope, named, parsers_of
+from dqlab.validation.checks.base import Check, CheckScope, named
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.data import segments, where
 
@@ -365,18 +365,18 @@ def with_own_record(edited: Rule, evidence: str, record: pd.DataFrame) -> Rule:
     return dataclasses.replace(edited, _grounds=grounds)
 
 
-def parser_for(kind: str, name: str) -> arguments.Parser:
-    """That of an argument or an option. Any other name is refused."""
-    if name not in (parsers := parsers_of(KINDS[kind]) | OPTIONS):
-        raise errors.BadType(str(errors.unknown(f"{kind} argument", name, list(parsers))))
-    return parsers[name]
+def parsers_for(kind: object, names: Iterable[str]) -> dict[str, arguments.Parser]:
+    """Those of a kind's arguments and of the options. Any other of the `names` is refused."""
+    parsers = KINDS.find(kind).parsers() | OPTIONS
+    for name in names:
+        if name not in parsers:
+            raise errors.BadType(str(errors.unknown(f"{kind} argument", name, list(parsers))))
+    return parsers
 
 
 def make(kind: str, given: Mapping[str, object]) -> Rule:
     """`given` has the arguments of the kind, and the options."""
-    check_class = KINDS.find(kind)
-    for name in given:
-        parser_for(kind, name)
+    parsers_for(kind, given)
     parsed = {
         name: parse(given[name], name) for name, parse in OPTIONS.items() if given.get(name) is not None
     }
@@ -386,7 +386,7 @@ def make(kind: str, given: Mapping[str, object]) -> Rule:
     own = {name: v for name, v in given.items() if name not in OPTIONS}
     if once_accepted := isinstance(own.get("across_batches"), str) and own["across_batches"] == ONCE_ACCEPTED:
         del own["across_batches"]
-    check = check_class.built(own)
+    check = KINDS[kind].built(own)
     check.check_options(options)
     spans_batches = once_accepted and _may_span_batches(Rule(check, options))
     return Rule(check, options, Rationale(spans_batches=spans_batches))

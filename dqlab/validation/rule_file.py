@@ -8,7 +8,7 @@ from dqlab.common.config import ListFile
 from dqlab.common.yaml_tree import Section
 from dqlab.validation import plain
 from dqlab.validation.checks import KINDS
-from dqlab.validation.rule import ONCE_ACCEPTED, Rule, parser_for
+from dqlab.validation.rule import ONCE_ACCEPTED, Rule, parsers_for
 
 _FIRST = ("rule", "column", "columns", "left", "operator", "right")
 _TEXTS = ("pattern", "table", "function", "name", *plain.GROUNDS)
@@ -52,7 +52,7 @@ def _check_alone(kind: object, name: str, value: object) -> None:
     elif name in plain.GROUNDS:
         arguments.text(value or "", name)
     else:
-        parse = parser_for(str(kind), name)
+        parse = parsers_for(kind, [name])[name]
         if value is not None and (name, value) != ("across_batches", ONCE_ACCEPTED):
             parse(plain.read(value, name), name)
 

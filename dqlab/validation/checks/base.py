@@ -120,11 +120,6 @@ class Readings(NamedTuple):
     told: Callable[[int], str]
 
 
-@functools.cache
-def parsers_of(cls: type["WithArguments"]) -> dict[str, Parser]:
-    return {own.name: own.metadata["parse"] for own in fields(cls)}
-
-
 @dataclass(frozen=True)
 class WithArguments:
     """Its fields are made by `argument`."""
@@ -169,11 +164,15 @@ class Check(WithArguments):
             KINDS.define(cls.kind, cls)
 
     @classmethod
+    def parsers(cls) -> dict[str, Parser]:
+        return {own.name: own.metadata["parse"] for own in fields(cls)}
+
+    @classmethod
     def built(cls, given: Mapping[str, object]) -> "Check":
         for own in fields(cls):
             if own.default is MISSING and given.get(own.name) is None:
                 raise errors.BadValue(f"{cls.kind} needs {own.name}.")
-        parsers = parsers_of(cls)
+        parsers = cls.parsers()
         parsed = {name: parsers[name](value, name) for name, value in given.items() if value is not None}
         return cls(**{name: value for name, value in parsed.items() if value not in ([], {})})
 
@@ -238,7 +237,7 @@ class Check(WithArguments):
 
     def expression(self, text: str) -> Node:
         """A `predicate` from text in which the names are those of its arguments, as in "column > low"."""
-        columns = [name for name, parse in parsers_of(type(self)).items() if parse is checked_label]
+        columns = [name for name, parse in self.parsers().items() if parse is checked_label]
         return where.filled_in(text, self.parameters, columns)
 
     @property
@@ -284,9 +283,7 @@ class Check(WithArguments):
     @property
     def labels(self) -> list[Hashable]:
         """The columns that it cannot do without."""
-        single = (
-            getattr(self, name) for name, parse in parsers_of(type(self)).items() if parse is checked_label
-        )
+        single = (getattr(self, name) for name, parse in self.parsers().items() if parse is checked_label)
         return [*(getattr(self, "columns", None) or ()), *(label for label in single if label is not None)]
 
     @property

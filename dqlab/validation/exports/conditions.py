@@ -114,13 +114,13 @@ class Conditions:
                 return _joined(sign, list(map(self._held, operands)))
             case tree.FunctionCall("matches"):
                 raise NotCarried(_NO_PATTERNS)
-            case tree.ComparisonChain(
-                [sign], [tree.FunctionCall("len", [tree.Name(label)]), tree.Constant(int(end))]
+            case tree.ComparisonChain([sign], [tree.FunctionCall("len", [tree.Name(label)]), right]) if (
+                isinstance(right, tree.Constant) and isinstance(right.value, int)
             ):
                 self.require(label, kinds.TEXT)
                 if not self.is_typed(label):
                     raise unknown_type(label)
-                return f"LENGTH({identifier(label)}) {_SIGNS.get(sign, sign)} {end}"
+                return f"LENGTH({identifier(label)}) {_SIGNS.get(sign, sign)} {right.value}"
         return self._met(node, "It")
 
     def of_filter(self, rule: Rule) -> str | None:
