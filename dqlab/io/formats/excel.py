@@ -17,10 +17,11 @@ import pyarrow.compute as pc
 from dqlab.common import display, errors
 from dqlab.io import limits
 from dqlab.io.formats.csv import reader as csv_reader
+from dqlab.io.formats.csv.dialect import Dialect
 from dqlab.io.options import ReadOptions
 from dqlab.io.sources.decoding import DecodedText
 from dqlab.io.stored import ByteStream, Stored, brief
-from dqlab.io.types.plan import Raw, ReadRequest, keys_of
+from dqlab.io.types.plan import Raw, ReadRequest
 from dqlab.table import parsing
 from dqlab.table.parsing import numbers
 
@@ -148,7 +149,7 @@ def _of_one_type(cells: Sequence[Cell | None]) -> pa.Array | None:
 
 def read(file: Stored, request: ReadRequest) -> Iterator[Raw]:
     rows, notes = _sheet(file, request.options.sheet)
-    options, out = replace(request.options, separator=","), io.StringIO()
+    options, out = request.options, io.StringIO()
     # The numbers are written here with points, and text cells may have the user's decimal commas.
     mark = options.decimal or "."
     csv.writer(out).writerows([spelled(cell, mark) for cell in row] for row in rows)
@@ -156,10 +157,10 @@ def read(file: Stored, request: ReadRequest) -> Iterator[Raw]:
     del out
     size = max(len(content.getbuffer()), 1)
     text = DecodedText(ByteStream(content.read, content.tell), "utf-8", request.block)
-    layout = replace(csv_reader.find_table(text, options), is_spaced=False)  # Spaces are a cell's own.
-    raws = list(csv_reader.read_table(text, layout, request._replace(options=options, plan=None)))
+    layout = csv_reader.find_table(text, options, Dialect(","))  # Spaces and apostrophes are a cell's own.
+    raws = list(csv_reader.read_table(text, layout, request._replace(plan=None)))
     pieces, typings = [raw.columns for raw in raws], {}
-    for at, key in zip(layout.names, keys_of(list(layout.names.values())), strict=True):
+    for at, key in layout.keys.items():
         if key[0] not in options.schema and (body := [piece[key] for piece in pieces if key in piece]):
             cells = [row[at + layout.first_column] for row in rows]
             typings[key] = typing_of(cells, pa.chunked_array(body), options)

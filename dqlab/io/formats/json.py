@@ -11,9 +11,7 @@ import pyarrow as pa
 
 from dqlab.common import display, errors
 from dqlab.io import limits
-from dqlab.io.formats.csv.layout import lines_in
 from dqlab.io.formats.csv.parser import is_exact
-from dqlab.io.formats.csv.reader import skip_lines
 from dqlab.io.parts import Skipped
 from dqlab.io.sources.decoding import DecodedText, count_lines
 from dqlab.io.stored import Stored, brief
@@ -37,7 +35,7 @@ _CUT = "The file may be cut short. Copy it again."
 def read(file: Stored, request: ReadRequest) -> Iterator[Raw]:
     with file.stream() as stream:
         text = DecodedText(stream, request.options.encoding, request.block)
-        skipped = skip_lines(text, request.options.skip_rows)
+        skipped = text.skip_lines(request.options.skip_rows or 0)
         is_lines = bool(re.search(r"(?i)\.(jsonl|ndjson)(\.\w+)?$", file.name))
         parser, is_first = _Parser(text), True
         for _ in text.pieces():
@@ -126,7 +124,7 @@ class _Parser:
         return record
 
     def _place(self, data: str, at: int) -> str:
-        line, start = self._text.line + lines_in(data, at), data.rfind("\n", 0, at)
+        line, start = self._text.line + count_lines(data[:at].encode()), data.rfind("\n", 0, at)
         # The start of a long line may have gone with an earlier block.
         return (
             f"line {line}, character {at - start}"

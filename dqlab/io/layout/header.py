@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise, takewhile
 
-from dqlab.io.layout import names as csv_names
+from dqlab.io.layout.names import DESCRIPTION, NO_UNIT, are_excuses, continues, is_units, remark, wraps
 from dqlab.io.layout.rows import VALUES, Columns, Kind, Row, is_common_name, kind_of
 
 _MOST_HEADER_ROWS, _MOST_ATTRIBUTES = 6, 12
@@ -16,15 +16,18 @@ _COMMENT_MARKS = ("# ", "% ", "// ")
 class Head:
     """Positions of rows. Those above `start` are titles, and the data begins at `body`.
 
-    The rows between them make the names, except for the `remarks`, which say what their row is.
+    The rows between them make the names, except for the `remarks`, which say what their row is. In a header
+    that `has_levels`, the first cell of each row but the last names the row, and no column.
     """
 
     start: int
     body: int
     remarks: dict[int, str] = field(default_factory=dict)
+    has_levels: bool = False
 
     def names(self, rows: Sequence[Row]) -> list[Row]:
-        return [rows[at] for at in range(self.start, self.body) if at not in self.remarks]
+        found = [rows[at] for at in range(self.start, self.body) if at not in self.remarks]
+        return [*(Row(["", *row.cells[1:]]) for row in found[:-1]), found[-1]] if self.has_levels else found
 
 
 def find_head(rows: Sequence[Row], start: int | None, has_header: bool | None) -> Head:
@@ -32,9 +35,11 @@ def find_head(rows: Sequence[Row], start: int | None, has_header: bool | None) -
     start = _after_titles(rows) if start is None else start
     if has_header is not None:
         return Head(start, start + has_header)
+    if count := _count_levels(rows[start:]):
+        return Head(start, start + count + 1, has_levels=True)
     if count := _count_attributes(rows[start:]):
         labelled = range(start + 1, start + 1 + count)
-        return Head(start, labelled.stop, dict.fromkeys(labelled, csv_names.DESCRIPTION))
+        return Head(start, labelled.stop, dict.fromkeys(labelled, DESCRIPTION))
     head = Head(start, start + 1)
     for at in range(start + 1, min(len(rows) - 1, start + _MOST_HEADER_ROWS)):
         if _numbers_the_columns(rows[at], rows[at + 1 :]):
@@ -43,17 +48,32 @@ def find_head(rows: Sequence[Row], start: int | None, has_header: bool | None) -
         if _is_plainly_data(rows[at]):
             break
         names, body = head.names(rows), _body(rows, at + 1)
-        wraps = (
-            not head.remarks and csv_names.wraps(rows[at], body) and not csv_names.is_units(rows[at], body)
-        )
-        if wraps or csv_names.continues(names, rows[at], body):
+        is_wrapped = not head.remarks and wraps(rows[at], body) and not is_units(rows[at], body)
+        if is_wrapped or continues(names, rows[at], body):
             head = Head(start, at + 1, head.remarks)
-        elif what := csv_names.remark(rows[start:at], rows[at], body, _below(rows, at + 1)):
+        elif what := remark(rows[start:at], rows[at], body, _below(rows, at + 1)):
             head = Head(start, at + 1, head.remarks | {at: what})
         else:
             break
     is_headless = head.body == start + 1 and is_data(rows[start], Columns(rows[start + 1 :]))
     return Head(start, start) if is_headless else head
+
+
+def _count_levels(rows: Sequence[Row]) -> int:
+    """pandas writes a row for each level of a pivot table's columns, and then one that names its index."""
+    count = next((at for at, row in enumerate(rows[:_MOST_HEADER_ROWS]) if row.reach < rows[0].reach - 1), 0)
+    if count < 2 or rows[count].has_values or len({len(row.cells) for row in rows[: count + 2]}) > 1:
+        return 0
+    index, corner = rows[count], rows[0][0]
+    labels = [row.cells[index.reach :] for row in rows[:count]]
+    has_groups = all(labels[0]) and len(set(labels[0])) < len(labels[0]) == len(
+        set(zip(*labels, strict=True))
+    )
+    is_below_a_gap = not any(any(row.cells[1 : index.reach]) for row in rows[:count])
+    is_index = len(index.filled) == index.reach and (
+        not corner or index.reach > 1 or is_common_name(index[0])
+    )
+    return count if has_groups and is_below_a_gap and is_index else 0
 
 
 def _count_attributes(rows: Sequence[Row]) -> int:
@@ -80,7 +100,7 @@ def _numbers_the_columns(row: Row, below: Sequence[Row]) -> bool:
 
 def _is_plainly_data(row: Row) -> bool:
     """Spares most files a look at all their columns."""
-    return any(row[at] not in csv_names.NO_UNIT and kind_of(row[at]) is Kind.NUMBER for at in row.filled)
+    return any(row[at] not in NO_UNIT and kind_of(row[at]) is Kind.NUMBER for at in row.filled)
 
 
 def _below(rows: Sequence[Row], start: int) -> Columns:
@@ -152,36 +172,30 @@ def _gives_way(rows: Sequence[Row], at: int, following: int) -> bool:
         return False
     is_ragged = row.reach > body.width or len(row.cells) <= max(body.counts, default=0)
     is_setting = row[0].endswith(":") or (row.has_values and not _are_names(row))
-    is_comment = row[0].startswith(_COMMENT_MARKS) and not csv_names.is_units(other, body)
+    is_comment = row[0].startswith(_COMMENT_MARKS) and not is_units(other, body)
     # As in "Payments, April, 2016", above "Date,Supplier,Amount".
     ends_in_a_year = [kind_of(row[at]) for at in row.filled][-2:] == [Kind.WORD, Kind.YEAR]
     is_dated = ends_in_a_year and other.is_mostly_names and not is_common_name(row[0])
     is_setting = is_setting or is_comment or is_dated
     may_span = following == at + 1 and row.reach <= body.width and not is_setting
-    if may_span and csv_names.continues([row], other, body) and _spans(row, other):
+    if may_span and continues([row], other, body) and _spans(row, other):
         return False
     is_faulty = is_ragged or is_setting or bool(body.unnamed_by(row))
     is_sound = not is_faulty and not (other.is_set_off and other.is_mostly_names and not row.is_mostly_names)
-    if is_sound and csv_names.remark([row], other, body, _below(rows, following + 1)):
+    if is_sound and remark([row], other, body, _below(rows, following + 1)):
         return False
     if 2 * len(body.unnamed_by(other)) > len(other.filled):
         # It may be the top of a header of several rows.
         after = rows[following + 1]
-        is_top = csv_names.continues([other], after, _body(rows, following + 2)) and _spans(other, after)
+        is_top = continues([other], after, _body(rows, following + 2)) and _spans(other, after)
         return is_faulty and is_top
     named = body.named_by(other)
-    if (
-        named
-        and len(named) >= sum(map(body.is_full, body.typed)) - 1
-        and not csv_names.are_excuses(other, named)
-    ):
-        if csv_names.is_units(other, body) and not (is_ragged or is_setting):
+    if named and len(named) >= sum(map(body.is_full, body.typed)) - 1 and not are_excuses(other, named):
+        if is_units(other, body) and not (is_ragged or is_setting):
             return False
         # Words that more words follow may be the rows of a narrower table.
         after = rows[following + 1]
-        is_last = (
-            after.has_values or after.is_single or csv_names.is_units(after, body) or other.is_mostly_names
-        )
+        is_last = after.has_values or after.is_single or is_units(after, body) or other.is_mostly_names
         return (is_faulty or other.is_set_off or following > at + 1) and (is_last or is_setting)
     # Columns of text say little, so the row has to be much the narrower, or the other must sound like names.
     if not is_faulty or other.has_values:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from dqlab.io.csv.footer import NOTE
-from dqlab.io.layout import names as csv_names
 from dqlab.io.layout.header import Head, find_head
+from dqlab.io.layout.names import are_excuses
 from dqlab.io.layout.rows import VALUES, Columns, Kind, Row, is_common_name, kind_of
 
 # How many rows below a row that may be a header are looked at.
@@ -127,12 +127,7 @@ class TableHead:
 
 
 def _could_head(row: Row, rest: Columns) -> bool:
-    if (
-        not rest.rows
-        or rest.repeats_in(row)
-        or rest.values_in(row)
-        or csv_names.are_excuses(row, rest.named_by(row))
-    ):
+    if not rest.rows or rest.repeats_in(row) or rest.values_in(row) or are_excuses(row, rest.named_by(row)):
         return False
     return len(rest.unnamed_by(row)) <= len(row.filled) <= 2 * len(set(filter(None, row.cells)))
 
@@ -208,7 +203,8 @@ def _are_settings(rows: Sequence[Row]) -> bool:
 
 
 def _shifted(head: Head, by: int) -> Head:
-    return Head(head.start + by, head.body + by, {at + by: what for at, what in head.remarks.items()})
+    remarks = {at + by: what for at, what in head.remarks.items()}
+    return Head(head.start + by, head.body + by, remarks, head.has_levels)
 
 
 def _above_titles(rows: Sequence[Row], body: int, end: int) -> int:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from dqlab.common import errors
+from dqlab.io import limits
+from dqlab.io.parts import SkipKind, Skipped
 from dqlab.io.stored import ByteStream
 
 
@@ -35,13 +37,16 @@ class DecodedText:
     def _decoded(self, raw: bytes, before: list[bytes]) -> bytes:
         if self._is_utf8 and raw.isascii() and not self._decoder.getstate()[0]:
             return raw
+        decoded = None
         try:
-            return self._decoder.decode(raw, self.is_all).encode()
+            decoded = self._decoder.decode(raw).encode()
+            return decoded + self._decoder.decode(b"", self.is_all).encode()
         except UnicodeError as cause:
-            good = getattr(cause, "object", b"")[: getattr(cause, "start", 0)]
-            good = good.decode(self._encoding, "ignore") if isinstance(good, bytes) else good
-            line = self.line + count_lines(b"".join(before) + good.encode(errors="ignore"))
-            if getattr(cause, "reason", "") in ("unexpected end of data", "truncated data"):
+            good = cause.object[: cause.start] if isinstance(cause, UnicodeDecodeError) else b""
+            line = self.line + count_lines(
+                b"".join([*before, decoded or good.decode(self._encoding, "ignore").encode(errors="ignore")])
+            )
+            if decoded is not None:
                 raise errors.BadValue(
                     f"line {line} ends in the middle of a character: the file is cut short, or is not "
                     f"{self._encoding} text. Copy it again, or name its encoding with the encoding option."
@@ -50,6 +55,21 @@ class DecodedText:
                 f"line {line} is not {self._encoding} text. Name the file's encoding with the encoding "
                 'option, such as "cp1252" (Excel on Windows), "utf-16" or "cp037" (EBCDIC).'
             ) from cause
+
+    def skip_lines(self, count: int) -> tuple[Skipped, ...]:
+        """The first lines of the file, as the skip_rows option asks."""
+        if not count:
+            return ()
+        for _ in self.pieces():
+            # A CR at the very end may be half of a CRLF.
+            ends = line_ends(self.data if self.is_all else self.data[:-1] + b" ")[: count + 1 - self.line]
+            self.take(ends[-1] + 1 if len(ends) else 0)
+            if self.line > count:
+                place = "line 1" if count == 1 else f"lines 1 to {count}"
+                return (Skipped(place, str(SkipKind.ASKED), count, SkipKind.ASKED),)
+            if len(self.data) > limits.ROW_BYTES:
+                raise limits.too_long(f"line {self.line}")
+        raise errors.BadValue(f"it has fewer than the {count} lines that skip_rows passes over.")
 
     def take(self, size: int, lines: int | None = None) -> bytes:
         taken, self.data = self.data[:size], self.data[size:]

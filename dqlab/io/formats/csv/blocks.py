@@ -1,4 +1,7 @@
-"""The body of a CSV table as blocks of whole rows of data, with sound quotes."""
+"""The body of a CSV table as blocks of rows of data: no empty rows, repeated headers, notes or next table.
+
+Bytes are searched for the few rows that may be such, and only those are cut into cells.
+"""
 
 import re
 from collections.abc import Iterator
@@ -7,30 +10,34 @@ from itertools import islice, product, takewhile
 
 import numpy as np
 
-from dqlab.common import display, errors
+from dqlab.common import display
 from dqlab.io import limits
 from dqlab.io.csv.footer import Footer
-from dqlab.io.formats.csv import records
+from dqlab.io.formats.csv.dialect import Dialect, one_of, unclosed, unquoted
 from dqlab.io.formats.csv.layout import CsvLayout
-from dqlab.io.formats.csv.records import ESCAPED, QUOTED, with_doubled_quotes
-from dqlab.io.layout import tables
 from dqlab.io.layout.rows import Row
-from dqlab.io.layout.tables import TableHead
+from dqlab.io.layout.tables import ROWS_BELOW
 from dqlab.io.parts import SkipKind, Skipped
-from dqlab.io.sources.decoding import DecodedText, count_lines, line_ends
+from dqlab.io.sources.decoding import DecodedText, line_ends
+
+# Titles between two tables and notes below one take up to so many rows.
+_MOST_PROSE = 40
+# The last rows of a piece of text wait for the next piece, as what they are depends on what follows.
+_HELD_ROWS, _HELD_BYTES = _MOST_PROSE + ROWS_BELOW, 16 << 20
+# A block with more gaps than this is not made of tables: that is how its rows are written.
+_MOST_GAPS, _MOST_SUSPECTS = 5000, 50
 
 
 @dataclass(frozen=True)
 class Block:
-    """`original` has the lines as the file has them, from `line` on. `quotes` open and close values.
+    """Rows in RFC 4180, the `lines` of the file in which they start, and the places of their `quotes`.
 
     If another table follows the last block, `next_header` has the line and the text of its header.
     """
 
     data: bytes
     quotes: np.ndarray
-    original: bytes
-    line: int
+    lines: np.ndarray
     skipped: tuple[Skipped, ...]
     is_last: bool
     next_header: tuple[int, str] | None
@@ -39,152 +46,73 @@ class Block:
 
 def blocks(text: DecodedText, layout: CsvLayout) -> Iterator[Block]:
     """Leaves the text at the titles of the next table."""
+    dialect = layout.dialect
     for _ in text.pieces():
-        line, ends = text.line, line_ends(text.data)
-        quotes = quotes_in(text.data, layout, line, text.is_all)
-        bounds = _bounds(text, ends, quotes)
-        known = _row_in_line(layout.next_line, line, ends, bounds)
-        breaks = Breaks(text.data, bounds, layout, text.is_all, known)
-        is_last = text.is_all or breaks.next_header is not None
-        if not (breaks.count or is_last):
+        quotes = dialect.quotes_in(text.data, text.line, text.is_all)
+        bounds, lines = _row_starts(text, quotes)
+        rows = _Rows(text.data, bounds, lines, layout, text.is_all)
+        is_last = text.is_all or rows.next_header is not None
+        if not (rows.count or is_last):
             continue
-        size = int(bounds[breaks.count])
-        data = original = text.take(size, int(np.searchsorted(ends, size)))
-        if gone := sorted(at for at in breaks.reasons if at < breaks.count):
-            kept = zip([0, *(at + 1 for at in gone)], [*gone, breaks.count], strict=True)
-            data = b"".join(original[bounds[start] : bounds[stop]] for start, stop in kept)
-        quotes = quotes[quotes < size]
-        if len(quotes) and (b'\\"' in data or (np.frombuffer(original, np.uint8)[quotes] != ord('"')).any()):
-            data = _with_doubled_quotes(data, quotes_in(data, layout, line, True))
-        if layout.is_spaced:
-            data = _without_padding(data, layout.separator)
-        quotes = quotes if data is original else quotes_in(data, layout, line, True)
+        line, lines = text.line, lines[: rows.count + 1]
+        data = text.take(int(bounds[rows.count]), int(lines[-1]) - line)
+        quotes, lines = quotes[quotes < len(data)], lines[:-1]
         by_reason: dict[str, list[int]] = {}
-        for at in gone:
-            by_reason.setdefault(breaks.reasons[at], []).append(at)
-        skipped = tuple(
-            Skipped.lines((line + np.searchsorted(ends, bounds[rows])).tolist(), reason)
-            for reason, rows in by_reason.items()
-            if reason
-        )
-        following = None
-        if (row := breaks.next_header) is not None:
-            following = line + int(np.searchsorted(ends, bounds[row])), str(breaks.row(row))
-        yield Block(data, quotes, original, line, skipped, is_last, following, breaks.ends_in_totals)
+        if gone := sorted(at for at in rows.reasons if at < rows.count):
+            for at in gone:
+                by_reason.setdefault(rows.reasons[at], []).append(int(lines[at]))
+            kept = zip([0, *(at + 1 for at in gone)], [*gone, rows.count], strict=True)
+            data = b"".join(data[bounds[start] : bounds[stop]] for start, stop in kept)
+            quotes, lines = dialect.quotes_in(data, line), np.delete(lines, gone)
+        if (plain := dialect.as_rfc(data, quotes)) is not data:
+            quotes = Dialect(dialect.separator).quotes_in(plain, line)
+        skipped = tuple(Skipped.lines(found, reason) for reason, found in by_reason.items() if reason)
+        yield Block(plain, quotes, lines, skipped, is_last, rows.next_header, rows.ends_in_totals)
         if is_last:
             return
 
 
-def _bounds(text: DecodedText, ends: np.ndarray, quotes: np.ndarray) -> np.ndarray:
-    """Where each whole row starts, and where the last ends."""
-    size = len(text.data)
-    row_ends = ends[np.searchsorted(quotes, ends) % 2 == 0] if len(quotes) else ends
+def _row_starts(text: DecodedText, quotes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The byte and the line at which each whole row starts, and at which the last has ended."""
+    size, ends = len(text.data), line_ends(text.data)
     # A CR at the very end may be half of a CRLF.
-    bounds = np.append(0, row_ends[row_ends < size - 1] + 1)
-    if size > limits.ROW_BYTES and (lengths := np.diff(bounds, append=size)).max() > limits.ROW_BYTES:
-        at = int(np.argmax(lengths > limits.ROW_BYTES))
-        if len(quotes) % 2 and at == len(bounds) - 1:
-            raise _unclosed(
-                text.data, quotes[-1], text.line, f"within {limits.ROW_BYTES >> 20} MB, the limit"
-            )
-        raise limits.too_long(f"the row in line {text.line + np.searchsorted(ends, bounds[at])}")
-    return np.append(bounds, size) if text.is_all and size else bounds
+    closing = np.flatnonzero(ends < size - 1)
+    if len(quotes):
+        closing = closing[np.searchsorted(quotes, ends[closing]) % 2 == 0]
+    bounds, lines = np.append(0, ends[closing] + 1), np.append(0, closing + 1) + text.line
+    if size > limits.ROW_BYTES and (is_long := np.diff(bounds, append=size) > limits.ROW_BYTES).any():
+        if len(quotes) % 2 and is_long.argmax() == len(bounds) - 1:
+            line = text.line + int(np.searchsorted(ends, quotes[-1]))
+            raise unclosed(line, f"within {limits.ROW_BYTES >> 20} MB, the limit")
+        raise limits.too_long(f"the row in line {lines[is_long.argmax()]}")
+    if text.is_all and size:
+        return np.append(bounds, size), np.append(lines, text.line + len(ends))
+    return bounds, lines
 
 
-def _row_in_line(line: int | None, first_line: int, ends: np.ndarray, bounds: np.ndarray) -> int | None:
-    if line is None or not 0 <= line - first_line <= len(ends):
-        return None
-    return int(np.searchsorted(bounds, ends[line - first_line - 1] + 1)) if line > first_line else 0
-
-
-def _with_doubled_quotes(data: bytes, quotes: np.ndarray) -> bytes:
-    """pyarrow takes backslashes for escapes in all values or in none, and drops a value's first quote."""
-    places, ends = quotes[::2].tolist(), (quotes[1::2] + 1).tolist()
-    pieces, done = [], 0
-    for start, end in zip(places, ends, strict=True):
-        if data.find(b'"', start + 1, end - 1) >= 0:
-            pieces += [data[done:start], with_doubled_quotes(data[start:end].decode()).encode()]
-            done = end
-    return b"".join([*pieces, data[done:]]) if pieces else data
-
-
-def _without_padding(data: bytes, separator: str) -> bytes:
-    if separator == " ":
-        return re.sub(rf"({QUOTED})|(?<![^\r\n]) +| +(?=[ \r\n]|\Z)".encode(), rb"\1", data)
-    return re.sub(rf"(^|[{re.escape(separator)}\r\n]) *({QUOTED})?".encode(), rb"\1\2", data)
-
-
-def quotes_in(data: bytes, layout: CsvLayout, line: int, is_all: bool) -> np.ndarray:
-    """pyarrow lets a quote that is never closed swallow the rows below it, without a word."""
-    if b'"' not in data:
-        return np.empty(0, np.intp)
-    codes, is_edge = np.frombuffer(data, np.uint8), one_of(f'{layout.separator}\r\n"')
-    quotes = np.flatnonzero(codes == ord('"'))
-    # At either end of the data, the neighbour that is taken is the quote itself.
-    neighbours = (codes.take(quotes[::2] - 1, mode="clip"), codes.take(quotes[1::2] + 1, mode="clip"))
-    if all(is_edge.take(side).all() for side in neighbours) and not (is_all and len(quotes) % 2):
-        return quotes
-    # Some quotes are just characters, as in 5" disk, or something is wrong.
-    edge, padding = rf"{re.escape(layout.separator)}\r\n", " *" if layout.is_spaced else ""
-    # As in "Weird Al" Yankovic, which has no quotes around it.
-    bare = rf'"[^{edge}"]++" [^{edge}"]*[^{edge}" ]'
-    value = rf'(?<![^{edge}]){padding}(?:({QUOTED}|{ESCAPED}|{bare}) *(?![^{edge}])|")'
-    is_cut = re.compile(rb'(?:[^"]++|"")*+\Z|(?:[^"\\]++|\\[\s\S])*+\\?\Z').match
-    found = []
-    for match in re.finditer(value.encode(), data):
-        if match[1]:
-            found += [match.start(1), match.end(1) - 1]
-        elif not is_all and is_cut(data, match.end()):
-            return np.array([*found, match.end() - 1], np.intp)
-        else:
-            raise _unclosed(data, match.start(), line, "at its end")
-    return np.array(found, np.intp)
-
-
-def _unclosed(data: bytes, position: int, line: int, where: str) -> errors.BadValue:
-    return errors.BadValue(
-        f"a quote opens a value in line {line + count_lines(data[:position])} and does not close {where}. "
-        'Close it, and write a quote inside a quoted value twice (""). Or the file is cut short.'
-    )
-
-
-# Titles between two tables and notes below one take up to so many rows.
-_MOST_PROSE = 40
-# The last rows of a piece of text wait for the next piece, as what they are depends on what follows.
-_HELD_ROWS, _HELD_BYTES = _MOST_PROSE + tables.ROWS_BELOW, 16 << 20
-# A block with more gaps than this is not made of tables: that is how its rows are written.
-_MOST_GAPS, _MOST_SUSPECTS = 5000, 50
-_BOM = b"\xef\xbb\xbf"
-
-
-def one_of(characters: str) -> np.ndarray:
-    table = np.zeros(256, bool)
-    table[list(characters.encode())] = True
-    return table
-
-
-class Breaks:
-    """Row `at` is `data[bounds[at] : bounds[at + 1]]`. The header of the next table may be `known`.
+class _Rows:
+    """What the rows of a piece of text are. Row `at` is `data[bounds[at] : bounds[at + 1]]`.
 
     The first `count` rows are settled, and those among them that are not data have `reasons`; empty lines
     at the end of a table have "". The table ends there if there is a `next_header`, or nothing follows.
     """
 
     def __init__(
-        self, data: bytes, bounds: np.ndarray, layout: CsvLayout, is_all: bool, known: int | None
+        self, data: bytes, bounds: np.ndarray, lines: np.ndarray, layout: CsvLayout, is_all: bool
     ) -> None:
         self._data, self._bounds, self._layout, self._size = data, bounds, layout, len(bounds) - 1
         self._codes, self._rows = np.frombuffer(data, np.uint8), dict[int, Row]()
+        self._separator, self._table = layout.dialect.separator, layout.table
         self._empty = self._empty_rows()
-        self.next_header: int | None = None
+        self.next_header: tuple[int, str] | None = None
         self.reasons: dict[int, str] = {}
         self.count = self._size if is_all else self._settled()
         self.ends_in_totals = False
+        if layout.dialect.has_comments:
+            self.reasons = dict.fromkeys(self._having(bounds[: self.count], b"# ", 1).tolist(), "a comment")
         if layout.width > 1 and not layout.is_stated:
-            self._find_headers(layout.table, known)
-        end = self.count
-        if is_all or self.next_header is not None:
-            end = self._find_footer()
+            self._find_headers(lines)
+        end = self._find_footer() if is_all or self.next_header else self.count
         # An empty line is the only way that a spreadsheet writes a missing value in a table of one column.
         for at in takewhile(lambda at: at < self.count, self._empty):
             if at >= end or at in self.reasons:
@@ -192,13 +120,11 @@ class Breaks:
             elif layout.width > 1:
                 self.reasons[at] = SkipKind.EMPTY if self._text(at).strip() else SkipKind.BLANK
 
-    def row(self, at: int) -> Row:
+    def _row(self, at: int) -> Row:
         if at not in self._rows:
-            separator = self._layout.separator
-            is_aligned = self._layout.is_spaced and separator == " "
-            cells = next(records.records(self._text(at).decode(), separator, 0, is_aligned)).cells
+            cells = next(self._layout.dialect.records(self._text(at).decode())).cells
             is_set_off = at - 1 in self._empty and at - 1 - self._layout.spacing in self._empty
-            self._rows[at] = Row(list(map(records.unquoted, cells)), is_set_off)
+            self._rows[at] = Row(list(map(unquoted, cells)), is_set_off)
         return self._rows[at]
 
     def _text(self, at: int) -> bytes:
@@ -219,77 +145,78 @@ class Breaks:
     def _gap_above(self, at: int) -> int:
         """Where the empty rows and lone cells above this row start."""
         for count, other in enumerate(self._above(at)):
-            if count == _MOST_PROSE or self._layout.width == 1 or not self.row(other).is_single:
+            if count == _MOST_PROSE or self._layout.width == 1 or not self._row(other).is_single:
                 return other + 1
         return 0
 
-    def _find_headers(self, table: TableHead, known: int | None) -> None:
-        for at in self._suspects(table, known):
-            if (
-                at in self.reasons
-                or at in self._empty
-                or not self.row(at).filled
-                or (at != known and self.row(at).is_single)
-            ):
+    def _find_headers(self, lines: np.ndarray) -> None:
+        """Leaves out each repeat of the header, and stops at the header of another table."""
+        table, line = self._table, self._layout.next_line
+        known = [int(np.searchsorted(lines, line))] if line is not None and line >= lines[0] else []
+        for at in sorted({*self._starting_like_the_header(), *self._worded_below_gaps(), *known}):
+            if at >= self.count or at in self.reasons or at in self._empty:
                 continue
-            row = self.row(at)
+            if not (row := self._row(at)).filled or (row.is_single and at not in known):
+                continue
             if table.starts_again(row):
-                rest = takewhile(lambda other: table.has_in_header(self.row(other)), self._below(at))
-                for other in (at, *islice(rest, len(table.header) - 1)):
-                    self.reasons[other] = "the header again"
-                    self.count = max(self.count, other + 1)
-                start = self._titles_above(table, at)
-                titles = {
-                    o: self._quoted("a title above the header", o)
-                    for o in range(start, at)
-                    if o not in self._empty
-                }
-                self.reasons |= dict.fromkeys(range(start, at), SkipKind.BLANK) | titles
-            elif at == known or (not row.has_values and self._is_another_header(table, at)):
-                self.count, self.next_header = self._titles_above(table, at, is_new=True), at
+                self._leave_out_header(at)
+            elif at in known or (not row.has_values and self._is_another_header(at)):
+                self.count = self._titles_above(at, last=next(self._above(at), -1))
+                self.next_header = int(lines[at]), str(row)
                 return
 
-    def _is_another_header(self, table: TableHead, at: int) -> bool:
-        gap = range(self._gap_above(at), at)
-        titles = [self.row(other) for other in gap if other not in self._empty]
-        below = [self.row(other) for other in islice(self._below(at), tables.ROWS_BELOW)]
-        return table.is_ended_by(self.row(at), titles, below)
+    def _leave_out_header(self, at: int) -> None:
+        rest = takewhile(lambda other: self._table.has_in_header(self._row(other)), self._below(at))
+        for other in (at, *islice(rest, len(self._table.header) - 1)):
+            self.reasons[other] = "the header again"
+            self.count = max(self.count, other + 1)
+        for other in range(self._titles_above(at, last=at), at):
+            is_empty = other in self._empty
+            self.reasons[other] = (
+                SkipKind.BLANK if is_empty else self._quoted("a title above the header", other)
+            )
 
-    def _titles_above(self, table: TableHead, at: int, is_new: bool = False) -> int:
-        """Lone cells that follow on from the data, and could be records, stay data."""
-        start, last = self._gap_above(at), next(self._above(at), -1) if is_new else at
-        while start < at and start not in self._empty and not table.is_title(self.row(start), start == last):
-            start += 1
-        return start
+    def _is_another_header(self, at: int) -> bool:
+        titles = [self._row(other) for other in range(self._gap_above(at), at) if other not in self._empty]
+        below = [self._row(other) for other in islice(self._below(at), ROWS_BELOW)]
+        return self._table.is_ended_by(self._row(at), titles, below)
 
-    def _suspects(self, table: TableHead, known: int | None) -> list[int]:
-        """The rows that may be a header, going by their bytes alone."""
-        found = {*self._starting_like(table.header[0])} if table.header else set()
-        # A row with a number for a cell is data. That clears most at little cost.
-        edge = re.escape(self._layout.separator)
-        number = rf'(?<![^{edge}\r\n])[ "-]*(?!(19|20)\d\d\b(?![-/.]))\d[\d.:/ -]*"?[{edge}\r\n]'
-        search, bounds = re.compile(number.encode()).search, self._bounds
-        worded = (at for at in self._below_gaps() if not search(self._data, bounds[at], bounds[at + 1]))
-        found.update(islice(worded, _MOST_SUSPECTS), [] if known is None else [known])
-        return sorted(at for at in found if at < self.count)
+    def _titles_above(self, at: int, last: int) -> int:
+        """Lone cells that follow on from the data, and could be records, stay data. `last` heads a table."""
+        for start in range(self._gap_above(at), at):
+            if start in self._empty or self._table.is_title(self._row(start), start == last):
+                return start
+        return at
 
-    def _starting_like(self, header: Row) -> Iterator[int]:
-        separator, starts = self._layout.separator, self._bounds[: self.count]
-        first = header.filled[0]
+    def _starting_like_the_header(self) -> Iterator[int]:
+        if not self._table.header:
+            return
+        header, starts = self._table.header[0], self._bounds[: self.count]
+        first, quotes = (
+            header.filled[0],
+            ("", '"', "'") if self._layout.dialect.has_single_quotes else ("", '"'),
+        )
         name = header[first].replace('"', '""')
-        for empty, quote in product(("", '""') if first else ("",), ("", '"')):
-            text = f"{(empty + separator) * first}{quote}{name}{quote}".encode()
-            for lead in (b"", _BOM):
-                rows = self._having(starts, lead + text, 1)
-                after = self._codes.take(starts[rows] + len(lead + text), mode="clip")
-                yield from rows[one_of(f"{separator} ")[after]].tolist()
+        for mark, empty, quote in product(("", "\ufeff"), ("", '""') if first else ("",), quotes):
+            text = f"{mark}{(empty + self._separator) * first}{quote}{name}{quote}".encode()
+            if len(rows := self._having(starts, text, 1)):
+                after = self._codes.take(starts[rows] + len(text), mode="clip")
+                yield from rows[one_of(f"{self._separator} ")[after]].tolist()
+
+    def _worded_below_gaps(self) -> Iterator[int]:
+        """A row with a number for a cell is data. That clears most at little cost."""
+        edges, bounds = self._layout.dialect.edges, self._bounds
+        number = rf'(?<![^{edges}])[ "-]*(?!(19|20)\d\d\b(?![-/.]))\d[\d.:/ -]*"?[{edges}]'
+        search = re.compile(number.encode()).search
+        worded = (at for at in self._below_gaps() if not search(self._data, bounds[at], bounds[at + 1]))
+        return islice(worded, _MOST_SUSPECTS)
 
     def _below_gaps(self) -> list[int]:
         """The rows below an empty row or a lone cell."""
         width, lasts = self._layout.width, self._bounds[1 : self.count + 1] - 1
         lasts = lasts - (self._codes[lasts] == 10)
         lasts = lasts - (self._codes[lasts] == 13)
-        padded = self._having(lasts, self._layout.separator.encode() * min(width - 1, 12), -1)
+        padded = self._having(lasts, self._separator.encode() * min(width - 1, 12), -1)
         empty, is_below = np.fromiter(self._empty, np.intp), np.zeros(self._size + 2, bool)
         # The row after an empty one may be a title that has no separators.
         is_below[empty + 1] = is_below[empty + 2] = is_below[padded + 1] = True
@@ -299,7 +226,9 @@ class Breaks:
     def _having(self, places: np.ndarray, text: bytes, step: int) -> np.ndarray:
         """The positions of the places from which on, forwards or backwards, this text stands."""
         rows = np.flatnonzero(self._codes.take(places, mode="clip") == text[0])
-        for offset, code in enumerate(text[1:] if len(rows) else b"", 1):
+        for offset, code in enumerate(text[1:], 1):
+            if not len(rows):
+                break
             rows = rows[self._codes.take(places[rows] + step * offset, mode="clip") == code]
         return rows
 
@@ -310,11 +239,11 @@ class Breaks:
         if self._layout.width == 1:
             return end
         rows = []
-        for at in takewhile(lambda at: at not in self.reasons and self.row(at).filled, last):
-            rows.append(self.row(at))
-            if len(self.row(at).filled) > 2:
+        for at in takewhile(lambda at: at not in self.reasons and self._row(at).filled, last):
+            rows.append(self._row(at))
+            if len(self._row(at).filled) > 2:
                 break
-        footer = Footer(self._layout.table.body)
+        footer = Footer(self._table.body)
         notes = footer.count_notes(rows[::-1])
         for at in last[:notes]:
             self.reasons[at], end = self._quoted("a note below the table", at), next(self._above(at), -1) + 1
@@ -322,11 +251,11 @@ class Breaks:
         return end
 
     def _quoted(self, what: str, at: int) -> str:
-        return f"{what}, {display.quoted(str(self.row(at)))}"
+        return f"{what}, {display.quoted(str(self._row(at)))}"
 
     def _empty_rows(self) -> dict[int, None]:
         """Their positions, in order. A look at both ends of each row clears nearly all."""
-        codes, bounds, separator = self._codes, self._bounds, self._layout.separator
+        codes, bounds, separator = self._codes, self._bounds, self._separator
         is_blank = one_of(f'{separator} \t"\r\n\x1a')  # Old programs end a file with Ctrl-Z.
         rows = np.flatnonzero(is_blank.take(codes.take(bounds[:-1])))
         for step in range(1, 5):

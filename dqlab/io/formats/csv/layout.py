@@ -3,19 +3,24 @@
 import re
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 
 from dqlab.common import display, errors
-from dqlab.io.formats.csv.records import Record, RecordSample, sample_of, unquoted
-from dqlab.io.layout import names as csv_names
+from dqlab.io import limits
+from dqlab.io.formats.csv.dialect import Dialect, Record, unquoted
+from dqlab.io.formats.csv.sniffing import sniff
 from dqlab.io.layout import tables
 from dqlab.io.layout.header import Head, may_be_data
+from dqlab.io.layout.names import joined
 from dqlab.io.layout.rows import Columns, Row, is_common_name
 from dqlab.io.layout.tables import TableHead
 from dqlab.io.options import ReadOptions
 from dqlab.io.parts import Skipped
-from dqlab.io.sources.decoding import count_lines
+from dqlab.io.sources.decoding import DecodedText, count_lines
+from dqlab.io.types.inference import Key
+from dqlab.io.types.plan import keys_of
 
 _FEWEST_WHOLE = 10
 _OPTIONAL = re.compile(r"(?i)comment|remark|notes?\b|flag|error|warning|other|optional")
@@ -26,20 +31,19 @@ class CsvLayout:
     """A row has `width` cells, or from `fewest` to `widest` if it leaves out or adds empty ones at its end.
 
     `names` go by position. Those of the `unnamed` are made up, and are columns only where they have values.
-    The header is `header_span` of the text, and the next table's is in `next_line`, if the head shows one.
+    The data starts at the byte `body_start`, and the next table in `next_line`, if the head shows one.
     If the header `is_stated`, no other is looked for.
     """
 
-    separator: str
+    dialect: Dialect
     names: dict[int, str]
     unnamed: frozenset[int]
     width: int
     fewest: int
     widest: int
-    is_spaced: bool
     # How many empty lines follow every row, and so set nothing off.
     spacing: int
-    header_span: tuple[int, int]
+    body_start: int
     first_line: int
     next_line: int | None
     table: TableHead
@@ -50,34 +54,38 @@ class CsvLayout:
     # How many columns to the left belong to other tables.
     first_column: int = 0
 
+    @cached_property
+    def keys(self) -> dict[int, Key]:
+        return dict(zip(self.names, keys_of(list(self.names.values())), strict=True))
 
-def detect(text: str, options: ReadOptions, line: int, is_all: bool) -> CsvLayout:
-    """`text` is the head of a file, and starts in `line`."""
-    sample = sample_of(text, options, is_all)
+
+def detect(source: DecodedText, options: ReadOptions, known: Dialect | None) -> CsvLayout:
+    """From the text that is at hand. It raises `TooShort` if that does not tell."""
+    text = source.data.decode()
+    sample = sniff(text, options, source.is_all, known)
     if not sample.records:
         raise errors.BadValue("it is empty. Export it again, with a header row.")
     start = None if options.skip_rows is None else 0
-    comments = sample.comments if start is None else 0
-    found = sample.records[comments:]
-    gaps = [count_lines(text[above.end : below.start].encode()) for above, below in pairwise(found)]
-    spacing = int(len(gaps) > 3 and min(gaps) > 0)
-    rows = [
-        Row(list(map(unquoted, record.cells)), gap > spacing)
-        for record, gap in zip(found, [0, *gaps], strict=True)
-    ]
+    comments, found = (
+        (sample.comments, sample.records) if start is None else ([], sample.comments + sample.records)
+    )
+
+    def line_of(record: Record) -> int:
+        return source.line + count_lines(text[: record.start].encode())
+
+    rows, spacing = _rows(found, text)
     head, end, following = tables.first_table(rows, start, options.header)
     is_stated = options.header is not None and options.table_number is None
     if is_stated:
         end, following = len(rows), None
     header, again = head.names(rows), [row.cells for row in rows[head.start : head.body]]
     body = Columns([row for row in rows[head.body : end] if row.cells not in again])
-    shift = int(
-        len(header) == 1 and _lacks_a_name_for_labels(sample, found[head.start], found[head.body : end], body)
-    )
+    dialect, first, lines = sample.dialect, found[head.start], list(map(line_of, found[: head.body + 1]))
+    shift = int(len(header) == 1 and _lacks_a_name_for_labels(dialect, first, found[head.body : end], body))
     reach = shift + max((row.reach for row in header), default=0)
     width = max(reach, min(statistics.multimode(len(row.cells) for row in body.rows or header)))
     if header:
-        named = {at + shift: name for at, name in csv_names.joined(header).items()}
+        named = {at + shift: name for at, name in joined(header).items()}
         room = min(shift + max(len(row.cells) for row in header), width)
     else:
         named, room = _made_up_names(body, width, options), width
@@ -85,30 +93,44 @@ def detect(text: str, options: ReadOptions, line: int, is_all: bool) -> CsvLayou
     unnamed = {
         at: f"Unnamed: {at}" if header else f"column_{at + 1}" for at in range(room) if at not in named
     }
-    first = found[head.start]
-    lines = [line + lines_in(text, record.start) for record in found[: head.body + 1]]
+    if not known and _is_spaced(first.cells[1:]):
+        dialect = replace(dialect, is_spaced=True)
+    written = text[first.start : found[head.body - 1].end].encode() if header else b""
+    if len(written) > limits.ROW_BYTES:
+        raise limits.too_long(f"line {lines[head.start]}")
+    dialect.quotes_in(written, lines[head.start])
+    skipped = _left_out(rows, head, lines)
+    if comments:
+        top, last = line_of(comments[0]), line_of(comments[-1])
+        shown = display.quoted(text[comments[0].start : comments[0].end].strip())
+        place = f"line {top}" if top == last else f"lines {top} to {last}"
+        skipped = (Skipped(place, f"comments above the table, {shown}", len(comments)), *skipped)
     return CsvLayout(
-        separator=sample.separator,
+        dialect=dialect,
         names=dict(sorted((named | unnamed).items())),
         unnamed=frozenset(unnamed),
         width=width,
         fewest=_fewest(named, body),
         widest=max(width, len(first.cells)),
-        is_spaced=sample.is_aligned or _is_spaced(first.cells[1:]),
         spacing=spacing,
-        header_span=(first.start, found[head.body - 1].end if header else first.start),
+        body_start=len(text[: first.start].encode()) + len(written),
         first_line=lines[head.start],
-        next_line=None if following is None else line + lines_in(text, found[following].start),
+        next_line=None if following is None else line_of(found[following]),
         table=TableHead(rows[head.start : head.body], body),
         is_stated=is_stated,
         side_by_side=tables.side_by_side(list(named), body) if header and not is_stated else [],
-        skipped=_comments(sample.records[:comments], text, line) + _left_out(rows, head, lines),
+        skipped=skipped,
         notes=_notes(rows, head, body, lines, named) if options.header is None else (),
     )
 
 
-def lines_in(text: str, end: int) -> int:
-    return text.count("\n", 0, end) + text.count("\r", 0, end) - text.count("\r\n", 0, end)
+def _rows(records: Sequence[Record], text: str) -> tuple[list[Row], int]:
+    """And their `spacing`."""
+    between = (text[above.end : below.start] for above, below in pairwise(records))
+    gaps = [count_lines(gap.encode()) if gap else 0 for gap in between]
+    spacing = int(len(gaps) > 3 and min(gaps) > 0)
+    spaced = zip(records, [0, *gaps], strict=True)
+    return [Row(list(map(unquoted, record.cells)), gap > spacing) for record, gap in spaced], spacing
 
 
 def _is_spaced(cells: Sequence[str]) -> bool:
@@ -123,7 +145,7 @@ def _made_up_names(body: Columns, width: int, options: ReadOptions) -> dict[int,
 
 
 def _lacks_a_name_for_labels(
-    sample: RecordSample, header: Record, below: Sequence[Record], body: Columns
+    dialect: Dialect, header: Record, below: Sequence[Record], body: Columns
 ) -> bool:
     """R's write.table leaves no cell in the header for its row labels.
 
@@ -139,7 +161,7 @@ def _lacks_a_name_for_labels(
     if all(cell[:1] == '"' for cell in [*header.cells, *(record.cells[0] for record in below)]):
         return body.is_full(count) or (is_numbered and not is_common_name(header.cells[0]))
     is_matrix = 0 in body.worded and len(body.typed) == count > 1 and not is_common_name(header.cells[0])
-    return sample.separator in "\t " and body.is_full(count) and len(labels) > 2 and is_matrix
+    return dialect.separator in "\t " and body.is_full(count) and len(labels) > 2 and is_matrix
 
 
 def _fewest(names: dict[int, str], body: Columns) -> int:
@@ -163,15 +185,6 @@ def _fewest(names: dict[int, str], body: Columns) -> int:
         and (whole.named_by(second) or not whole.values_in(second))
     ]
     return min(2, *(len(row.cells) for row in short)) if 4 * len(halves) < len(short) else named
-
-
-def _comments(found: Sequence[Record], text: str, line: int) -> tuple[Skipped, ...]:
-    if not found:
-        return ()
-    first, last = (line + lines_in(text, record.start) for record in (found[0], found[-1]))
-    place = f"line {first}" if first == last else f"lines {first} to {last}"
-    shown = display.quoted(text[found[0].start : found[0].end].strip())
-    return (Skipped(place, f"comments above the table, {shown}", len(found)),)
 
 
 def _left_out(rows: Sequence[Row], head: Head, lines: Sequence[int]) -> tuple[Skipped, ...]:

@@ -1,8 +1,6 @@
 """One block of CSV. With a plan, pyarrow parses what it is sure to get right; the rest is text."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -10,20 +8,22 @@ import pyarrow.compute as pc
 
 from dqlab.common import display, errors
 from dqlab.io import cells
-from dqlab.io.formats.csv import layout as csv_layout
-from dqlab.io.formats.csv import records
-from dqlab.io.formats.csv.blocks import Block, one_of
+from dqlab.io.formats.csv.blocks import Block
+from dqlab.io.formats.csv.dialect import Dialect, one_of, unquoted
 from dqlab.io.formats.csv.layout import CsvLayout
 from dqlab.io.layout.rows import Row
 from dqlab.io.stored import brief
-from dqlab.io.types.plan import ReadRequest, keys_of
+from dqlab.io.types.plan import ReadRequest
 from dqlab.table.parsing.spelling import Spelling, is_numeric
+
+_PIECE = 1 << 19  # The masks of a piece stay in the processor's cache.
+_LONGEST_PREFIX = 4
 
 
 class Parser:
     def __init__(self, layout: CsvLayout, request: ReadRequest) -> None:
         self.layout, plan = layout, request.plan
-        keys = dict(zip(layout.names, keys_of(list(layout.names.values())), strict=True))
+        keys = layout.keys
         self.wanted = [at for at, key in keys.items() if request.keys is None or key in request.keys]
         self.unnamed = [at for at in range(layout.width) if at not in keys]
         self.markers = ["", *plan.markers] if plan else []
@@ -31,7 +31,7 @@ class Parser:
         spellings = (
             {at: plan.spellings[keys[at]] for at in self.wanted if keys[at] in plan.spellings} if plan else {}
         )
-        has_commas = any(s.decimal == "," for s in spellings.values()) and layout.separator != ","
+        has_commas = any(s.decimal == "," for s in spellings.values()) and layout.dialect.separator != ","
         self.decimal = "," if has_commas else "."
         self.types = {at: s.type for at, s in spellings.items() if _is_plain(s, self.decimal)}
         self.numbers = {at for at, kind in self.types.items() if is_numeric(kind)}
@@ -39,25 +39,28 @@ class Parser:
         self.failed: set[int] = set()
 
     def parse(self, block: Block) -> pa.RecordBatch:
-        doubted = columns_with_codes(block, self.layout) if self.numbers - self.failed else set()
-        while types := {
-            a: t for a, t in self.types.items() if a not in self.failed | (doubted & self.numbers)
-        }:
-            try:
-                columns = self._columns(block.data, types, self.markers)
-            except pa.ArrowInvalid as cause:
-                # Only pyarrow's words name the column. Without them the block is only read slower.
-                named = re.search(r"In CSV column #(\d+)", str(cause))
-                if not named or int(named[1]) not in types:
-                    break
-                # Many columns at fault are not worth a try each.
-                self.failed |= {int(named[1])} if len(self.failed) < 3 else set(types)
-                continue
-            rounded = {a for a, t in types.items() if t == pa.float64() and not is_exact(columns[a])}
-            if not rounded:
-                return self._batch(columns, block)
-            self.failed |= rounded
-        return self.as_text(block, self.markers)
+        doubted = (
+            _columns_with_codes(block, self.layout) & self.numbers if self.numbers - self.failed else set()
+        )
+        if not (types := {at: kind for at, kind in self.types.items() if at not in self.failed | doubted}):
+            return self.as_text(block, self.markers)
+        try:
+            columns = self._columns(block.data, types, self.markers)
+        except pa.ArrowInvalid:
+            columns = self._text(block, self.markers)
+            self.failed |= {at for at in types if not self._casts(columns[at], types[at])} or set(types)
+        else:
+            if rounded := {at for at in types if types[at] == pa.float64() and not is_exact(columns[at])}:
+                self.failed |= rounded
+                return self.parse(block)
+        return self._batch(columns, block)
+
+    def _casts(self, text: pa.Array, kind: pa.DataType) -> bool:
+        try:
+            pc.replace_substring(pc.utf8_trim_whitespace(text.unique()), self.decimal, ".").cast(kind)
+        except pa.ArrowInvalid:
+            return False
+        return True
 
     def as_text(self, block: Block, markers: Sequence[str]) -> pa.RecordBatch:
         return self._batch(self._text(block, markers), block)
@@ -67,10 +70,10 @@ class Parser:
             return self._columns(block.data, {}, markers)
         except pa.ArrowInvalid:
             try:
-                return self._columns(evened(block, self.layout), {}, markers)
+                return self._columns(_evened(block, self.layout), {}, markers)
             except pa.ArrowInvalid as cause:
                 raise errors.BadValue(
-                    f"from line {block.line} on, it is not CSV ({brief(cause)})."
+                    f"from line {block.lines[0]} on, it is not CSV ({brief(cause)})."
                 ) from cause
 
     def _columns(
@@ -90,7 +93,7 @@ class Parser:
                 block_size=len(data) + 4,
             ),
             csv.ParseOptions(
-                delimiter=self.layout.separator, newlines_in_values=False, ignore_empty_lines=False
+                delimiter=self.layout.dialect.separator, newlines_in_values=False, ignore_empty_lines=False
             ),
             csv.ConvertOptions(
                 check_utf8=False,
@@ -111,8 +114,8 @@ class Parser:
 
     def _batch(self, columns: dict[int, pa.Array], block: Block) -> pa.RecordBatch:
         for at in self.unnamed:
-            if pc.not_equal(pc.utf8_trim_whitespace(columns[at]), "").true_count:
-                raise no_name(at, block, self.layout)
+            if has_values(columns[at]):
+                raise _no_name(at, block, self.layout)
         if coded := [at for at in self.with_codes if columns[at].null_count]:
             # pyarrow has one list of markers for all columns, and here NA is a value.
             again = self._text(block, [marker for marker in self.markers if marker != "NA"])
@@ -131,13 +134,9 @@ def _is_plain(spelling: Spelling, decimal: str) -> bool:
     return pa.types.is_integer(kind) or pa.types.is_timestamp(kind) or kind in (pa.bool_(), pa.date32())
 
 
-_PIECE = 1 << 19  # The masks of a piece stay in the processor's cache.
-_LONGEST_PREFIX = 4
-
-
-def columns_with_codes(block: Block, layout: CsvLayout) -> set[int]:
-    """The positions of the columns in which some cell may start like a code. It looks at the bytes only."""
-    codes, separator = np.frombuffer(block.data, np.uint8), layout.separator
+def _columns_with_codes(block: Block, layout: CsvLayout) -> set[int]:
+    """Where, going by the bytes, pyarrow may lose the start of a cell such as 007, 0x1F or +4416329."""
+    codes, separator = np.frombuffer(block.data, np.uint8), layout.dialect.separator
     places = _zeros(codes, separator)
     if b"+" in block.data:
         places = np.append(places, np.flatnonzero(codes == ord("+")))
@@ -159,8 +158,8 @@ def columns_with_codes(block: Block, layout: CsvLayout) -> set[int]:
         inside = np.diff(np.searchsorted(marks, block.quotes).reshape(-1, 2)).ravel()
         passed -= np.append(0, np.cumsum(inside))[np.searchsorted(block.quotes, found) // 2]
         # Text in quotes is no number if the cell did not start just before.
-        opened = np.searchsorted(block.quotes, found) % 2 == 1
-        passed, found = passed[~opened | np.isin(found, places)], found[~opened | np.isin(found, places)]
+        may_be_number = (np.searchsorted(block.quotes, found) % 2 == 0) | np.isin(found, places)
+        passed, found = passed[may_be_number], found[may_be_number]
     positions = passed % (layout.width - 1)
     either = found[positions == 0]
     begins_row = (either == 0) | one_of("\r\n")[codes.take(either - 1, mode="clip")]
@@ -196,30 +195,20 @@ def is_exact(floats: pa.Array) -> bool:
     return not len(values) or bool(values.min() > -1e15 and values.max() < 1e15)
 
 
-def _rows(block: Block, layout: CsvLayout) -> Iterator[tuple[records.Record, str]]:
+def _rows(block: Block, layout: CsvLayout) -> Iterator[tuple[int, list[str], str]]:
+    """The line, the cells and the text of each. pyarrow counts rows, and an editor counts lines."""
     text = block.data.decode()
-    for record in records.records(text, layout.separator):
-        if record.start < len(text):
-            yield record, text[record.start : record.end]
+    for at, (start, end, found) in enumerate(Dialect(layout.dialect.separator).records(text)):
+        if start < len(text):
+            yield block.lines[min(at, len(block.lines) - 1)], found, text[start:end]
 
 
-def _place(row: str, block: Block) -> str:
-    """pyarrow counts rows, and an editor counts lines."""
-    loose = " *".join(map(re.escape, islice(row.rstrip("\r\n").replace(" ", ""), 200)))
-    whole = r" *(?![^\r\n])" if len(row) < 200 else ""
-    text = block.original.decode()
-    exact = re.search(rf"(?<![^\r\n]){re.escape(row.rstrip(chr(10) + chr(13)))}(?![^\r\n])", text)
-    found = exact or re.search(rf"(?<![^\r\n]) *{loose}{whole}", text)
-    return f"line {block.line + csv_layout.lines_in(text, found.start() if found else 0)}"
-
-
-def evened(block: Block, layout: CsvLayout) -> bytes:
+def _evened(block: Block, layout: CsvLayout) -> bytes:
     """Rows may differ in the empty cells at their end, as far as the layout allows, and in nothing else."""
-    rows, named = [], max(layout.names.keys() - layout.unnamed) + 1
-    lengths = set[int]()
-    for record, row in _rows(block, layout):
-        found = record.cells
-        is_cut = block.is_last and len(found) < named and not row.endswith(("\n", "\r"))
+    rows, lengths, named = [], set[int](), max(layout.names.keys() - layout.unnamed) + 1
+    for line, found, row in _rows(block, layout):
+        shown = row.rstrip("\r\n")
+        is_cut = block.is_last and len(found) < named and row == shown
         if not _fits(found, named, layout) or (is_cut and len(found) not in lengths):
             advice = (
                 "The file ends there, so it may be cut short. Copy it again, or complete the row."
@@ -228,11 +217,11 @@ def evened(block: Block, layout: CsvLayout) -> bytes:
                 "notes. The skip_rows option passes over titles."
             )
             raise errors.BadValue(
-                f"{_place(row, block)} has {display.count(len(found), 'cell')} where the table has "
-                f"{layout.width}: {display.quoted(row.rstrip(chr(10) + chr(13)))}. {advice}"
+                f"line {line} has {display.count(len(found), 'cell')} where the table has {layout.width}: "
+                f"{display.quoted(shown)}. {advice}"
             )
         lengths.add(len(found))
-        rows.append(layout.separator.join((found + [""] * layout.width)[: layout.width]) + "\n")
+        rows.append(layout.dialect.separator.join((found + [""] * layout.width)[: layout.width]) + "\n")
     return "".join(rows).encode()
 
 
@@ -240,16 +229,22 @@ def _fits(cells: list[str], named: int, layout: CsvLayout) -> bool:
     if len(cells) >= named:
         # A separator that lacks its quotes adds an empty cell only where the last column may be empty.
         is_allowed = len(cells) <= layout.widest or layout.table.body.is_full(layout.width - 1)
-        return is_allowed and not any(map(records.unquoted, cells[layout.width :]))
+        return is_allowed and not any(map(unquoted, cells[layout.width :]))
     # A row that lacks a cell in its middle may have words where values belong.
-    row = Row(list(map(records.unquoted, cells)))
+    row = Row(list(map(unquoted, cells)))
     return len(cells) >= layout.fewest and not layout.table.body.named_by(row)
 
 
-def no_name(at: int, block: Block, layout: CsvLayout) -> errors.BadValue:
-    filled = (row for record, row in _rows(block, layout) if "".join(record.cells[at : at + 1]).strip('" '))
+def _no_name(at: int, block: Block, layout: CsvLayout) -> errors.BadValue:
+    lines = (line for line, found, _ in _rows(block, layout) if "".join(found[at : at + 1]).strip('" '))
     return errors.BadValue(
-        f"column {at + 1} has values but no name in line {layout.first_line}; the first is in "
-        f"{_place(next(filled, ''), block)}. If a title was taken for the header, set the skip_rows option. "
-        f"Otherwise name the column, or put quotes around values that contain {layout.separator!r}."
+        f"column {at + 1} has values but no name in line {layout.first_line}; the first is in line "
+        f"{next(lines, block.lines[0])}. If a title was taken for the header, set the skip_rows option. "
+        f"Otherwise name the column, or put quotes around values that contain {layout.dialect.separator!r}."
     )
+
+
+def has_values(column: pa.Array) -> bool:
+    if not cells.is_text(column.type):
+        return column.null_count < len(column)
+    return bool(pc.not_equal(pc.utf8_trim_whitespace(column), "").true_count)
