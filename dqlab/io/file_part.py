@@ -12,9 +12,10 @@ from dqlab.io.databases.reader import Query
 from dqlab.io.options import ReadOptions
 from dqlab.io.parts import Chunk, Unforeseen
 from dqlab.io.stored import Stored, named
-from dqlab.io.types import plan, planning
+from dqlab.io.types import planning
 from dqlab.io.types.inference import Key
 from dqlab.io.types.plan import FileFormat, Raw, ReadPlan, ReadRequest
+from dqlab.table.labels import keys_of
 from dqlab.table.parsing.spelling import is_numeric
 
 
@@ -38,7 +39,7 @@ def raws_of(
             raise errors.BadValue(f"it is {own.name}, and the first file is {form.name}. Read them apart.")
         for number, raw in enumerate(own.read(file, request)):
             names = raw.batch.schema.names if raw.names is None else raw.names
-            if not number and names and first_keys and not set(plan.keys_of(names)) & set(first_keys):
+            if not number and names and first_keys and not set(keys_of(names)) & set(first_keys):
                 raise errors.BadValue(
                     f"it shares no column with the first file: it has {_listed(names)} for "
                     f"{_listed([name for name, _ in first_keys])}. Read them apart, or set the header option."

@@ -5,18 +5,15 @@ import fnmatch
 import glob
 import os
 import re
-import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from urllib.parse import unquote
 
 from dqlab.common import display, errors
 from dqlab.common.secrets import split_url
-from dqlab.io import stored
 from dqlab.io.sources import lakes
 from dqlab.io.stored import Stored, named
 
-_URL = re.compile(r"\w[\w+.-]+://")
 _DATA = re.compile(
     r"(?i)\.(csv|tsv|tab|psv|json|jsonl|ndjson|parquet|pq|arrows?|feather|ipc|xls[xmb]?|ods)"
     r"(\.(gz|bz2|zst|lz4|xz|zip))?$"
@@ -49,30 +46,32 @@ def _path(source: object) -> str:
 
 
 def _files(source: str, notes: list[str]) -> list[Stored]:
+    # pyarrow.fs loads the libraries of all its clouds, which `dqlab --help` need not wait for.
+    from pyarrow.fs import FileType
+
+    from dqlab.io.sources.file_systems import file_system
+
     name, secrets = split_url(source)
     with named(name, secrets):
-        if source.startswith("file://"):
-            from urllib.request import url2pathname
-
-            top = Stored(name, None, url2pathname(source.removeprefix("file://").removeprefix("localhost")))
-        elif _URL.match(source):
-            system, path = stored.file_system(source)
-            top = Stored(name, None, path, system, secrets)
-        else:
-            top = Stored(name, None, os.path.expanduser(source))
-        if file := _as_file(top):
-            return [file]
-        is_folder = _is_folder(top)
-        base, pattern = (top.path, "**/*") if is_folder else _split(top.path)
-        listed = dict(_listing(top, base, pattern) if pattern else ())
+        system, path = file_system(source)
+        top = _at(Stored(name, None, path, system, secrets), path)
+        if (info := top.info()).type == FileType.File:
+            return [replace(top, size=info.size)]
+        if info.type == FileType.Unknown and top.is_local:
+            with open(top.path, "rb") as pipe:  # pyarrow opens only what can seek.
+                content = pipe.read()
+            return [replace(top, size=len(content), content=content)]
+        is_folder = info.type == FileType.Directory
+        base, pattern = (path, "**/*") if is_folder else _split(path)
+        root = _at(top, base or os.curdir)
+        listed = _listing(root, pattern) if pattern else {}
         visible = _visible(listed, pattern)
-        root = base if top.system else os.path.abspath(base)
-        found = lakes.current(replace(top, path=root), visible, lambda *where: dict(_listing(top, *where)))
+        found = lakes.current(root, visible, lambda folder, pattern: _listing(_at(top, folder), pattern))
         if is_folder and all(map(_DOCUMENT.search, found)):
             only = f", only {display.printable(display.listing(sorted(found)))}" if found else ""
             raise errors.BadValue(f"it is a folder with no data files{only}.")
         if not found:
-            raise FileNotFoundError(errno.ENOENT, "No file matches" if pattern else os.strerror(errno.ENOENT))
+            raise FileNotFoundError("No file matches" if pattern else os.strerror(errno.ENOENT))
     data = {b for b in found if _DATA.search(b)} or {b for b in found if not _DOCUMENT.search(b)}
     if is_folder and (others := found.keys() - data):
         notes.append(f"{name}: left out {_listed(others)}, not named like data. A glob chooses the files.")
@@ -81,7 +80,7 @@ def _files(source: str, notes: list[str]) -> list[Stored]:
     if unread := [b for b in listed if _DATA.search(b) and b not in visible and not _is_bookkeeping(b)]:
         notes.append(f"{name}: left out {_listed(unread)}, marked by _ as no data. A glob chooses the files.")
     return [
-        replace(top, name=_join(shown, b), size=found[b], path=_join(root, b), partition=_partition(b))
+        replace(top, name=_join(shown, b), size=found[b], path=_join(root.path, b), partition=_partition(b))
         for b in sorted(found, key=_naturally)
     ]
 
@@ -90,22 +89,9 @@ def _listed(names: Iterable[str]) -> str:
     return display.printable(display.listing(sorted(names)))
 
 
-def _as_file(place: Stored) -> Stored | None:
-    if place.system is not None:
-        info = place.system.get_file_info(place.path)
-        return replace(place, size=info.size) if info.is_file else None
-    if os.path.isdir(place.path) or (glob.has_magic(place.path) and not os.path.exists(place.path)):
-        return None
-    if stat.S_ISREG((status := os.stat(place.path)).st_mode):
-        # Absolute, for a worker that runs in another folder.
-        return replace(place, size=status.st_size, path=os.path.abspath(place.path))
-    with open(place.path, "rb") as pipe:
-        content = pipe.read()
-    return replace(place, size=len(content), content=content)
-
-
-def _is_folder(place: Stored) -> bool:
-    return os.path.isdir(place.path) if place.system is None else stored.is_folder(place.system, place.path)
+def _at(place: Stored, path: str) -> Stored:
+    """A local path is made absolute, for a worker that runs in another folder."""
+    return replace(place, path=os.path.abspath(path) if path and place.is_local else path)
 
 
 def _split(path: str) -> tuple[str, str]:
@@ -117,17 +103,30 @@ def _split(path: str) -> tuple[str, str]:
     return path[:cut], path[cut:]
 
 
-def _listing(top: Stored, base: str, pattern: str) -> Iterator[tuple[str, int | None]]:
-    if top.system is None:
-        for below in glob.iglob(pattern, root_dir=base or None, recursive=True):
-            if os.path.isfile(path := os.path.join(base, below)):
-                yield below.replace(os.sep, "/"), os.path.getsize(path)
-            elif _DATA.search(below) and not os.path.exists(path):
-                # A broken link is reported when it is read.
-                yield below.replace(os.sep, "/"), None
-        return
-    sizes = stored.sizes_below(top.system, base, recursive="/" in pattern or "**" in pattern)
-    yield from ((below, size) for below, size in sizes.items() if _fits(below.split("/"), pattern.split("/")))
+def _listing(folder: Stored, pattern: str) -> lakes.Sizes:
+    """The files that fit, by their path from the folder. There are none if it is no folder."""
+    from pyarrow.fs import FileSelector, FileType
+
+    base = folder.path.rstrip("/")
+    if folder.is_local:
+        # pyarrow's listing drops a broken link without a word, and walks folders that the pattern rules out.
+        names = glob.iglob(pattern, root_dir=folder.path, recursive=True)
+        infos = {
+            below.replace(os.sep, "/"): replace(folder, path=f"{base}/{below}").info() for below in names
+        }
+    else:
+        selector = FileSelector(base, allow_not_found=True, recursive="/" in pattern or "**" in pattern)
+        try:
+            infos = {i.path.removeprefix(base).lstrip("/"): i for i in folder.system.get_file_info(selector)}
+        except NotADirectoryError:
+            return {}
+        infos = {below: info for below, info in infos.items() if _fits(below.split("/"), pattern.split("/"))}
+    # A broken link is reported when it is read.
+    return {
+        below: info.size
+        for below, info in infos.items()
+        if info.is_file or (info.type == FileType.NotFound and _DATA.search(below))
+    }
 
 
 def _fits(steps: list[str], pattern: list[str]) -> bool:

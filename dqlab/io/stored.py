@@ -1,8 +1,6 @@
 """One file's bytes, wherever it is kept and however it is compressed."""
 
 import contextlib
-import errno
-import importlib
 import lzma
 import os
 import re
@@ -11,15 +9,18 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import IO, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
 import xxhash
-from pyarrow import fs
 
 from dqlab.common import display, errors
 from dqlab.common.secrets import scrub
 
+if TYPE_CHECKING:
+    from pyarrow import fs
+
+_FSSPEC_VERSION_FACTS = ("size", "mtime", "created", "ETag", "etag", "LastModified")
 _CODECS = {
     rb"\x1f\x8b": "gzip",
     rb"BZh\d(1AY|\x17rE)": "bz2",
@@ -40,40 +41,45 @@ class ByteStream(NamedTuple):
 
 @dataclass(frozen=True)
 class Stored:
-    """A file on this machine, or with a `system` elsewhere."""
+    """A file, or a folder, in a pyarrow file system."""
 
     name: str
     size: int | None
     # The path and the file system may hold credentials.
     path: str = field(repr=False)
-    system: fs.FileSystem | None = field(default=None, repr=False)
+    system: "fs.FileSystem" = field(repr=False)
     secrets: tuple[str, ...] = field(default=(), repr=False)
     # What came from a pipe, which can be read only once.
     content: bytes | None = field(default=None, repr=False)
     partition: tuple[tuple[str, str | None], ...] = ()
 
     @property
+    def is_local(self) -> bool:
+        return bool(self.system.type_name == "local")
+
+    @property
     def _is_web(self) -> bool:
         return self.path.startswith(("http://", "https://"))
+
+    def info(self) -> "fs.FileInfo":
+        return self.system.get_file_info(os.fsencode(self.path))  # A name need not be UTF-8.
 
     def _open(self) -> IO[bytes]:
         if self.content is not None:
             return pa.BufferReader(self.content)
-        if self.system is None:
-            return open(self.path, "rb")
-        return self.system.open_input_file(self.path)
+        return self.system.open_input_file(os.fsencode(self.path))
 
     def version(self) -> object:
         """What changes with the content, as far as the file system tells."""
         if self.content is not None:
             return None
         try:
-            if self.system is not None:
-                return version(self.system, self.path)
-            status = os.stat(self.path)
+            if self.system.type_name.startswith("py::"):  # pyarrow's FileInfo has no place for an ETag.
+                return tuple(map(self.system.handler.fs.info(self.path).get, _FSSPEC_VERSION_FACTS))
+            info = self.info()
         except OSError:
             return None
-        return status.st_size, status.st_mtime_ns, status.st_ino
+        return info.size, info.mtime_ns
 
     def digest(self) -> str:
         state = xxhash.xxh3_128()
@@ -122,8 +128,7 @@ class Stored:
             with self.stream() as stream, _copy(stream) as file:
                 yield file
         else:
-            is_local = self.system is None and self.content is None
-            with pa.OSFile(self.path) if is_local else self._open() as file:
+            with self._open() as file:
                 yield file
 
 
@@ -196,7 +201,11 @@ def named(name: str, secrets: tuple[str, ...] = ()) -> Iterator[None]:
                 raise
             problem = cause
         elif isinstance(cause, OSError):
-            problem = errors.file_problem("read", shown, cause)
+            # pyarrow words a local failure at length, with the whole path.
+            short = (
+                OSError(cause.errno, os.strerror(cause.errno)) if cause.errno and "://" not in name else cause
+            )
+            problem = errors.file_problem("read", shown, short)
         elif "://" in name:  # Each file system has exceptions of its own.
             problem = errors.FileProblem(f"Cannot read {shown}: {errors.reason(cause)}.")
         else:
@@ -204,63 +213,3 @@ def named(name: str, secrets: tuple[str, ...] = ()) -> Iterator[None]:
         said = scrub(str(problem), secrets) if secrets else str(problem)
         origin = cause.__cause__ if isinstance(cause, errors.BadValue) else cause
         raise type(problem)(said) from None if secrets else origin
-
-
-_ARROW_SCHEMES = ("s3://", "gs://", "gcs://", "hdfs://", "viewfs://", "abfs://", "abfss://")
-# What fsspec's file systems call the facts that change with a file's content.
-_VERSION_FACTS = ("size", "mtime", "created", "ETag", "etag", "LastModified")
-
-
-class _WebHandler(fs.FSSpecHandler):
-    """HTTP, where a file is a stream and a failure is worth telling."""
-
-    def get_file_info(self, paths: list[str]) -> list[fs.FileInfo]:
-        return [self._info(path) for path in paths]
-
-    def _info(self, path: str) -> fs.FileInfo:
-        try:
-            return fs.FileInfo(path, fs.FileType.File, size=self.fs.info(path).get("size"))
-        except FileNotFoundError as missing:
-            if missing.__cause__:  # also a refusal, or no connection
-                raise FileNotFoundError(errno.ENOENT, str(missing.__cause__)) from None
-            return fs.FileInfo(path, fs.FileType.NotFound)
-
-    def open_input_file(self, path: str) -> pa.NativeFile:
-        # Many web servers cannot send a range of bytes.
-        return pa.PythonFile(self.fs.open(path, "rb", block_size=0), "r")
-
-
-def file_system(url: str) -> tuple[fs.FileSystem, str]:
-    """The file system, and the path in it."""
-    if url.startswith(_ARROW_SCHEMES):
-        return fs.FileSystem.from_uri(url)
-    scheme = url.partition(":")[0]
-    try:
-        system, path = importlib.import_module("fsspec").core.url_to_fs(url)
-    except ImportError as cause:
-        needed = '"fsspec[http]"' if scheme.startswith("http") else f"fsspec and its package for {scheme}"
-        raise errors.MissingExtra(f"Reading {scheme} URLs needs more: pip install {needed}.") from cause
-    handler = _WebHandler if path.startswith(("http://", "https://")) else fs.FSSpecHandler
-    return fs.PyFileSystem(handler(system)), path
-
-
-def sizes_below(system: fs.FileSystem, folder: str, *, recursive: bool) -> dict[str, int | None]:
-    """The files by their path from the folder. There are none if it is no folder."""
-    folder = folder.rstrip("/")
-    try:
-        found = system.get_file_info(fs.FileSelector(folder, allow_not_found=True, recursive=recursive))
-    except NotADirectoryError:
-        return {}
-    return {info.path.removeprefix(folder).lstrip("/"): info.size for info in found if info.is_file}
-
-
-def is_folder(system: fs.FileSystem, path: str) -> bool:
-    return bool(system.get_file_info(path).type == fs.FileType.Directory)
-
-
-def version(system: fs.FileSystem, path: str) -> tuple[object, ...]:
-    """What changes with a file's content. pyarrow's FileInfo has no place for an ETag."""
-    if isinstance(system, fs.PyFileSystem):
-        return tuple(map(system.handler.fs.info(path).get, _VERSION_FACTS))
-    info = system.get_file_info(path)
-    return info.size, info.mtime_ns

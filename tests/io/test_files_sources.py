@@ -18,7 +18,8 @@ from pyarrow import fs
 import dqlab
 from dqlab.cli import main, reporting
 from dqlab.common import errors
-from dqlab.io import open_input, opening, stored, writing
+from dqlab.io import open_input, opening, writing
+from dqlab.io.sources import file_systems
 
 
 def test_a_glob_a_folder_and_a_list_give_one_schema(tmp_path):
@@ -107,7 +108,9 @@ def test_urls_through_fsspec():
 def test_urls_through_pyarrow(tmp_path, monkeypatch):
     put(tmp_path, "n\n5\n", "bucket/k=1/a.csv")
     system = fs.SubTreeFileSystem(str(tmp_path), fs.LocalFileSystem())
-    monkeypatch.setattr(stored, "file_system", lambda url: (system, url.partition("@")[2].partition("?r")[0]))
+    monkeypatch.setattr(
+        file_systems, "file_system", lambda url: (system, url.partition("@")[2].partition("?r")[0])
+    )
     for below in ("", "/*/a.csv"):
         url = f"s3://key:hunter22@bucket{below}?region=x"
         assert both(url)[0] == {"n": [5], "k": [1]}

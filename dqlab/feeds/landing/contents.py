@@ -1,7 +1,6 @@
 """Choosing whole files by a hash, and reading their records."""
 
 import warnings
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -126,15 +125,7 @@ def _numbers(cells: pd.Series) -> tuple[np.ndarray | None, pd.Series]:
     """And the strays that made the column text. With no numbers, the column cannot be read in one way."""
     if pd.api.types.is_numeric_dtype(cells):
         return cells.to_numpy(float, na_value=np.nan), cells[:0]
-    text = pa.array(cells.astype("string"), pa.large_string(), from_pandas=True)
-    found = parsing.infer(text)
-    if found and found.doubt:
-        return None, cells.dropna()
-    spelling = (
-        replace(found.spelling, type=pa.float64()) if found else parsing.Spelling(pa.float64(), gave=True)
+    numbers, strays = parsing.lenient_numbers(
+        pa.array(cells.astype("string"), pa.large_string(), from_pandas=True)
     )
-    values, strays = parsing.parse(text, spelling)
-    # With no spelling of the whole column, a stray such as 1,5 EUR puts 1.234 in doubt.
-    is_mixed = not found and cells[strays].astype(str).str.match(r".*\d,\d").any()
-    is_doubtful = is_mixed or strays.sum() > max(1, cells.count() / 10)
-    return None if is_doubtful else values.to_numpy(zero_copy_only=False), cells[strays]
+    return numbers, cells[strays]

@@ -7,6 +7,7 @@ transaction. Inside the user's own, a savepoint keeps a failed query from aborti
 import contextlib
 import datetime as dt
 import functools
+import sys
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeGuard
@@ -26,8 +27,10 @@ Rows = Sequence[Sequence[object] | Mapping[str, object]]
 class DbApiCursor(Protocol):
     """What is used of a cursor of PEP 249."""
 
+    @property
+    def description(self) -> Sequence[Sequence[object]] | None: ...
     def execute(self, text: str, /) -> object: ...
-    def fetchone(self) -> Sequence[object]: ...
+    def fetchall(self) -> Sequence[Sequence[object]]: ...
 
 
 _IDLE, _NUMERIC = 0, 1700
@@ -48,10 +51,16 @@ def is_in_transaction(connection: "psycopg.Connection") -> bool:
     return bool(connection.info.transaction_status != _IDLE)
 
 
-def is_psycopg(connection: object) -> TypeGuard["psycopg.Connection"]:
+def is_instance(value: object, *classes: str) -> bool:
+    """Of classes such as "duckdb.DuckDBPyConnection". A library that is not imported has made no object."""
+    places = (name.rpartition(".") for name in classes)
+    return any(isinstance(value, getattr(sys.modules.get(module), name, ())) for module, _, name in places)
+
+
+def is_psycopg(connection: Any) -> TypeGuard["psycopg.Connection"]:
     """Redshift, which has no savepoints, calls itself version 8."""
-    info = getattr(connection, "info", None)
-    return info is not None and hasattr(info, "transaction_status") and info.server_version >= 9_00_00
+    is_driver = is_instance(connection, "psycopg.Connection", "psycopg2.extensions.connection")
+    return is_driver and connection.info.server_version >= 9_00_00
 
 
 @contextlib.contextmanager
@@ -59,9 +68,9 @@ def psycopg_rows(
     connection: "psycopg.Connection", text: str
 ) -> Iterator[tuple[Sequence["psycopg.Column"], Callable[[int], Rows]]]:
     """Gives the description of the columns, and a function that fetches so many rows."""
-    is_idle = not is_in_transaction(connection)
+    is_idle, is_version_3 = not is_in_transaction(connection), is_instance(connection, "psycopg.Connection")
     with connection.cursor() as cursor, contextlib.ExitStack() as stack:
-        if hasattr(cursor, "adapters"):
+        if is_version_3:
             from psycopg.rows import tuple_row
 
             cursor.row_factory = tuple_row
@@ -86,7 +95,7 @@ def psycopg_rows(
             try:
                 return cursor.fetchall()
             except connection.DataError:
-                if not hasattr(cursor, "adapters"):
+                if not is_version_3:
                     raise
                 return _with_infinities(cursor)
 
@@ -120,7 +129,7 @@ def adbc_transaction(connection: Any) -> Iterator[None]:
 def check_money(cursor: DbApiCursor) -> None:
     """The server's currency sets the number of decimals. It cannot be asked while rows are coming."""
     cursor.execute("SELECT scale(0::money::numeric)")
-    if (scale := cursor.fetchone()[0]) != driver_types.MONEY_SCALE:
+    if (scale := cursor.fetchall()[0][0]) != driver_types.MONEY_SCALE:
         raise errors.BadValue(
             f"its money has {scale} decimals, which ADBC does not tell. Cast it to numeric."
         )

@@ -13,10 +13,19 @@ import pyarrow as pa
 from dqlab.common import errors
 from dqlab.io import limits
 from dqlab.io.databases import driver_types, postgres
+from dqlab.io.databases.postgres import is_instance
 from dqlab.io.stored import brief
 from dqlab.io.types import python_values
 from dqlab.io.types.plan import Raw, ReadRequest
 
+if TYPE_CHECKING:
+    import duckdb
+    import sqlalchemy
+    from adbc_driver_manager import dbapi
+
+_ROWS, _CELLS = 20_000, 1_000_000
+# In Arrow, DuckDB drops the zone of the first, wraps the second round, and gives the others as bytes.
+_SPELLED_BY_DUCKDB = ("TIME WITH TIME ZONE", "UHUGEINT", "BIT", "BIGNUM", "VARINT")
 _MOST_IN_MEMORY = 32 << 20
 
 
@@ -28,7 +37,13 @@ class Query:
     def __init__(self, text: object, connection: object) -> None:
         if not isinstance(text, str):
             raise errors.BadType(f"With a connection, the source is SQL text, not a {type(text).__name__}.")
-        check_connection(connection)
+        is_sqlalchemy = is_instance(connection, "sqlalchemy.Engine", "sqlalchemy.Connection")
+        # DB-API has no base class.
+        if not (is_sqlalchemy or hasattr(connection, "cursor")):
+            raise errors.BadType(
+                "The connection option takes an open DB-API, ADBC or SQLAlchemy connection, "
+                f"not a {type(connection).__name__}."
+            )
         self._text, self._connection = text, connection
         self._kept: _Spool | None = None
 
@@ -53,9 +68,9 @@ class Query:
         return len(schemas) == 1
 
     def read(self, _request: ReadRequest) -> Iterator[Raw]:
-        with contextlib.closing(self._run() if self._kept is None else iter(self._kept)) as batches:  # type: ignore[type-var]
-            batch = next(batches)
-            for following in batches:
+        with contextlib.closing(self._run() if self._kept is None else self._kept.batches()) as found:
+            batch = next(found)
+            for following in found:
                 yield Raw(batch)
                 batch = following
         yield Raw(batch, is_last=True)
@@ -102,7 +117,7 @@ class _Spool:
                 "Set TMPDIR to a folder with more room."
             ) from cause
 
-    def __iter__(self) -> Iterator[pa.RecordBatch]:
+    def batches(self) -> Generator[pa.RecordBatch, None, None]:
         yield from self._first
         for start, size in self._places:
             with self._lock:
@@ -111,40 +126,23 @@ class _Spool:
             yield pa.ipc.open_stream(content).read_next_batch()
 
 
-if TYPE_CHECKING:
-    import duckdb
-    import sqlalchemy
-
-_ROWS, _CELLS = 20_000, 1_000_000
-# In Arrow, DuckDB drops the zone of the first, wraps the second round, and gives the others as bytes.
-_SPELLED_BY_DUCKDB = ("TIME WITH TIME ZONE", "UHUGEINT", "BIT", "BIGNUM", "VARINT")
-
-
-def check_connection(connection: object) -> None:
-    if not any(hasattr(connection, name) for name in ("cursor", "exec_driver_sql", "raw_connection")):
-        raise errors.BadType(
-            "The connection option takes an open DB-API, ADBC or SQLAlchemy connection, "
-            f"not a {type(connection).__name__}."
-        )
-
-
 def batches(connection: Any, text: str) -> Generator[pa.RecordBatch, None, None]:
     """At least one. When they end, or the generator is closed, the connection is as it was."""
-    if hasattr(connection, "raw_connection"):  # a SQLAlchemy engine
+    if is_instance(connection, "sqlalchemy.Engine"):
         with connection.connect() as own:
             yield from _of_sqlalchemy(own, text)
-    elif hasattr(connection, "exec_driver_sql"):
+    elif is_instance(connection, "sqlalchemy.Connection"):
         yield from _of_sqlalchemy(connection, text)
-    elif hasattr(connection, "from_arrow"):
+    elif is_instance(connection, "duckdb.DuckDBPyConnection"):
         yield from _of_duckdb(connection, text)
+    elif is_instance(connection, "adbc_driver_manager.dbapi.Connection"):
+        yield from _of_adbc(connection, text)
     elif postgres.is_psycopg(connection):
         with postgres.psycopg_rows(connection, text) as (columns, fetch):
             yield from _of_rows([one.name for one in columns], fetch, list(map(postgres.declared, columns)))
-    elif hasattr(connection, "adbc_connection"):
-        with postgres.adbc_transaction(connection):
-            yield from _of_cursor(connection, text)
     else:
-        yield from _of_cursor(connection, text)
+        with contextlib.closing(connection.cursor()) as cursor:
+            yield from _of_rows(_executed(cursor, text), cursor.fetchmany)
 
 
 def _of_sqlalchemy(connection: "sqlalchemy.Connection", text: str) -> Iterator[pa.RecordBatch]:
@@ -178,21 +176,24 @@ def _of_duckdb(connection: "duckdb.DuckDBPyConnection", text: str) -> Iterator[p
     casts = ["::VARCHAR" if str(kind) in _SPELLED_BY_DUCKDB else "" for kind in relation.types]
     if any(casts):
         relation = relation.project(", ".join(f"#{at}{cast}" for at, cast in enumerate(casts, 1)))
+    # DuckDB has renamed it, and its version is the user's choice.
     fetch = getattr(relation, "to_arrow_reader", None) or relation.fetch_record_batch
     yield from _of_reader(fetch(_batch_rows(names) * 5), names)
 
 
-def _of_cursor(connection: Any, text: str) -> Iterator[pa.RecordBatch]:
-    with contextlib.closing(connection.cursor()) as cursor:
-        cursor.execute(text)
-        _check_names(names := [str(column[0]) for column in cursor.description or ()])
-        if fetch := getattr(cursor, "to_arrow_reader", None) or getattr(cursor, "fetch_record_batch", None):
-            has_money = any(map(driver_types.is_money, (reader := fetch()).schema))
-            yield from _of_reader(reader, names)
-            if has_money:
-                postgres.check_money(cursor)
-        else:
-            yield from _of_rows(names, cursor.fetchmany)
+def _of_adbc(connection: "dbapi.Connection", text: str) -> Iterator[pa.RecordBatch]:
+    with postgres.adbc_transaction(connection), connection.cursor() as cursor:
+        _check_names(names := _executed(cursor, text))
+        has_money = any(map(driver_types.is_money, (reader := cursor.fetch_record_batch()).schema))
+        yield from _of_reader(reader, names)
+        if has_money:
+            postgres.check_money(cursor)
+
+
+def _executed(cursor: postgres.DbApiCursor, text: str) -> list[str]:
+    """Runs the query, and gives the names of its columns."""
+    cursor.execute(text)
+    return [str(column[0]) for column in cursor.description or ()]
 
 
 def _of_reader(reader: pa.RecordBatchReader, names: Sequence[str]) -> Iterator[pa.RecordBatch]:

@@ -17,8 +17,9 @@ from dqlab.io.databases import driver_types
 from dqlab.io.stored import Stored, brief
 from dqlab.io.types import widening
 from dqlab.io.types.inference import Key
-from dqlab.io.types.plan import Raw, ReadRequest, keys_of
+from dqlab.io.types.plan import Raw, ReadRequest
 from dqlab.table.arrow_views import without_views
+from dqlab.table.labels import keys_of
 
 if TYPE_CHECKING:
     from pyarrow.parquet import FileMetaData, RowGroupMetaData

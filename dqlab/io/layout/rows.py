@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from enum import Enum
 from functools import cached_property
+from itertools import compress, zip_longest
 
 from dqlab.table.parsing import dates, markers, numbers
 from dqlab.table.parsing.spelling import BOOLEAN
@@ -86,7 +87,7 @@ class Row:
 
     def __init__(self, cells: list[str], is_set_off: bool = False) -> None:
         self.cells, self.is_set_off = cells, is_set_off
-        self.filled = [at for at, cell in enumerate(cells) if cell]
+        self.filled = list(compress(range(len(cells)), cells))
 
     def __getitem__(self, at: int) -> str:
         return self.cells[at] if at < len(self.cells) else ""
@@ -129,9 +130,14 @@ class Columns:
         self.rows = rows
 
     @cached_property
+    def _filled(self) -> dict[int, list[str]]:
+        columns = enumerate(zip_longest(*(row.cells for row in self.rows), fillvalue=""))
+        return {at: filled for at, column in columns if (filled := list(filter(None, column)))}
+
+    @cached_property
     def counts(self) -> Counter[int]:
         """How many cells each column has filled."""
-        return Counter(at for row in self.rows for at in row.filled)
+        return Counter({at: len(cells) for at, cells in self._filled.items()})
 
     @cached_property
     def width(self) -> int:
@@ -142,7 +148,7 @@ class Columns:
     def _kinds(self) -> dict[int, Counter[Kind]]:
         kinds = {at: Counter[Kind]() for at in self.counts}
         for at, found in kinds.items():
-            for cell, count in Counter(row[at] for row in self.rows).items():
+            for cell, count in Counter(self.column(at)).items():
                 found[kind_of(cell)] += count
             del found[Kind.MISSING]
         return kinds
@@ -166,7 +172,7 @@ class Columns:
 
     def column(self, at: int) -> list[str]:
         """Its filled cells."""
-        return [cell for row in self.rows if (cell := row[at])]
+        return self._filled.get(at, [])
 
     def has(self, at: int, cell: str) -> bool:
         return any(row[at] == cell for row in self.rows)

@@ -31,7 +31,7 @@ _LEVELS_ABOVE = 4
 def current(folder: Stored, found: Sizes, listing: Lister) -> Sizes:
     """Those of the files `found` below `folder` that hold the table's present rows."""
     base = folder.path.replace("\\", "/").rstrip("/")
-    for root in _roots(base, found, is_local=folder.system is None):
+    for root in _roots(base, found, is_local=folder.is_local):
         for kind, (marker, pattern, reader) in _OTHERS.items():
             if listing(f"{root}/{marker}", pattern):
                 raise _refusal(f"{kind} table, whose files may hold rows that were deleted", reader)

@@ -1,8 +1,8 @@
 """From the batches that a format's reader gives to batches of one schema."""
 
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
@@ -14,6 +14,7 @@ from dqlab.io.options import ReadOptions
 from dqlab.io.parts import Skipped
 from dqlab.io.types import widening
 from dqlab.io.types.inference import Key
+from dqlab.table.labels import keys_of
 from dqlab.table.parsing import numbers
 from dqlab.table.parsing.arrays import matches
 from dqlab.table.parsing.spelling import Spelling
@@ -46,7 +47,7 @@ class Raw:
     quoted: bytes = b""
     with_nulls: Callable[[Sequence[str]], pa.RecordBatch] | None = None
 
-    @property
+    @cached_property
     def columns(self) -> dict[Key, pa.Array]:
         return dict(zip(keys_of(self.batch.schema.names), self.batch.columns, strict=True))
 
@@ -106,7 +107,7 @@ class ReadPlan:
         return [marker for marker in self.markers if marker != "NA" or key not in self.with_codes]
 
     def keys(self, columns: Sequence[str] | None) -> list[Key]:
-        for key in (keys := list(self.types) if columns is None else keys_of(columns)):
+        for key in (keys := list(self.types if columns is None else keys_of(columns))):
             if key not in self.types:
                 raise errors.unknown("column", key[0], self.schema.names)
         return keys
@@ -192,15 +193,6 @@ class ReadPlan:
         if values.type != kind and pa.types.is_dictionary(kind):
             values = values.cast(kind.value_type)
         return values if values.type == kind else values.cast(kind), None
-
-
-def keys_of(names: Sequence[str]) -> list[Key]:
-    seen: Counter[str] = Counter()
-    keys = []
-    for name in names:
-        keys.append((name, seen[name]))
-        seen[name] += 1
-    return keys
 
 
 def _call_for_text(text: pa.Array, lost: pa.Array) -> bool:

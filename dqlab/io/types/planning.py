@@ -12,8 +12,9 @@ from dqlab.io import cells, limits
 from dqlab.io.options import ReadOptions
 from dqlab.io.types import python_values, widening
 from dqlab.io.types.inference import Key, TextColumn, infer
-from dqlab.io.types.plan import FileFormat, Raw, ReadPlan, keys_of
+from dqlab.io.types.plan import FileFormat, Raw, ReadPlan
 from dqlab.table.column import text_buffers
+from dqlab.table.labels import keys_of
 from dqlab.table.parsing import markers
 from dqlab.table.parsing.spelling import Spelling, is_numeric
 

@@ -6,7 +6,7 @@ and `is_amount` also a currency or a per cent sign.
 """
 
 from dqlab.table.parsing.arrays import mask
-from dqlab.table.parsing.columns import InferredSpelling, infer
+from dqlab.table.parsing.columns import InferredSpelling, infer, lenient_numbers
 from dqlab.table.parsing.dates import is_date
 from dqlab.table.parsing.markers import is_marker
 from dqlab.table.parsing.numbers import is_amount, is_code, is_number
@@ -25,6 +25,7 @@ __all__ = [
     "is_date",
     "is_marker",
     "is_number",
+    "lenient_numbers",
     "mask",
     "parse",
     "shapes",

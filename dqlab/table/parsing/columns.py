@@ -1,5 +1,6 @@
 """Whether a column of text is really one of numbers or dates, with a few stray cells."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyarrow.compute as pc
 
 from dqlab.table.parsing import dates, markers, numbers
 from dqlab.table.parsing.arrays import mask, matching
-from dqlab.table.parsing.spelling import Spelling, encode
+from dqlab.table.parsing.spelling import Spelling, encode, parse
 
 MOSTLY = 0.9
 
@@ -43,6 +44,22 @@ def infer(
     total = int(counts.sum())
     fewest = max(min(share * total, total - 1) if total >= 3 else total, 1)
     return _numbers(trimmed, counts, fewest) or _timestamps(trimmed, counts, fewest)
+
+
+def lenient_numbers(text: pa.Array) -> tuple[np.ndarray | None, np.ndarray]:
+    """A column that is meant to be numbers, as floats, and a mask of its stray cells.
+
+    There are no numbers if it cannot be read in one way, or if over a tenth of it is strays.
+    """
+    found = infer(text)
+    if found and found.doubt:
+        return None, mask(text.is_valid())
+    spelling = replace(found.spelling, type=pa.float64()) if found else Spelling(pa.float64(), gave=True)
+    values, strays = parse(text, spelling)
+    # With no spelling of the whole column, a stray such as 1,5 EUR puts 1.234 in doubt.
+    is_mixed = not found and matching(text.filter(strays), r".*\d,\d.*").any()
+    is_doubtful = is_mixed or strays.sum() > max(1, (len(text) - text.null_count) / 10)
+    return None if is_doubtful else values.to_numpy(zero_copy_only=False), strays
 
 
 def _numbers(text: pa.Array, counts: np.ndarray, fewest: float) -> InferredSpelling | None:

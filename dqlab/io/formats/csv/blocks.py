@@ -13,7 +13,7 @@ import numpy as np
 from dqlab.common import display
 from dqlab.io import limits
 from dqlab.io.csv.footer import Footer
-from dqlab.io.formats.csv.dialect import Dialect, one_of, unclosed, unquoted
+from dqlab.io.formats.csv.dialect import Dialect, one_of, unclosed
 from dqlab.io.formats.csv.layout import CsvLayout
 from dqlab.io.layout.rows import Row
 from dqlab.io.layout.tables import ROWS_BELOW
@@ -122,9 +122,9 @@ class _Rows:
 
     def _row(self, at: int) -> Row:
         if at not in self._rows:
-            cells = next(self._layout.dialect.records(self._text(at).decode())).cells
+            cells = next(self._layout.dialect.records(self._text(at).decode())).values
             is_set_off = at - 1 in self._empty and at - 1 - self._layout.spacing in self._empty
-            self._rows[at] = Row(list(map(unquoted, cells)), is_set_off)
+            self._rows[at] = Row(cells, is_set_off)
         return self._rows[at]
 
     def _text(self, at: int) -> bytes:

@@ -16,6 +16,7 @@ QUOTED = r'"(?:[^"]++|"")*+"'
 _ESCAPED = r'"(?:[^"\\]++|\\[\s\S])*+"'
 # Within a line, an apostrophe need not be doubled.
 _SINGLE_QUOTED = r"'(?:[^']++|'')*+'|'[^\r\n]*?(?<!\\)'"
+_LINE_WITHOUT_QUOTES = re.compile(r'([^"\r\n]*+)(?:\r\n|\r|\n|\Z)')
 # What follows an opening quote, if the text ends before the value does.
 _IS_CUT = {
     b'"': re.compile(rb'(?:[^"]++|"")*+\Z|(?:[^"\\]++|\\[\s\S])*+\\?\Z').match,
@@ -29,6 +30,11 @@ class Record(NamedTuple):
     start: int
     end: int
     cells: list[str]
+
+    @property
+    def values(self) -> list[str]:
+        """Without either."""
+        return [unquoted(cell) if '"' in cell else cell.strip() for cell in self.cells]
 
 
 @dataclass(frozen=True)
@@ -54,15 +60,22 @@ class Dialect:
         margin = " *" if self.is_spaced and not padding else ""
         quoted = rf"{padding}(?:(?:{self._quoted})(?= *(?![^{self.edges}]))|{QUOTED})"
         end = rf"{margin}(\r\n|\r|\n|\Z)|{re.escape(self.separator)}"
-        cells = []
-        for cell in re.compile(rf"{margin}(({quoted})?[^{self.edges}]*)(?:{end})").finditer(text, start):
-            is_single_quoted = self.has_single_quotes and cell[2] and cell[2].endswith("'")
-            cells.append(_in_rfc_quotes(cell[2].lstrip()) if is_single_quoted else cell[1])
-            if cell[3] is not None:
-                yield Record(start, cell.end(), cells)
-                start, cells = cell.end(), []
-            elif len(cells) >= limits.COLUMNS:
-                limits.check_columns(len(cells) + 1)
+        cells_from = re.compile(rf"{margin}(({quoted})?[^{self.edges}]*)(?:{end})").finditer
+        is_plain = not (margin or self.has_single_quotes)
+        while start < len(text):
+            if is_plain and (line := _LINE_WITHOUT_QUOTES.match(text, start)):
+                cells, stop = line[1].split(self.separator, limits.COLUMNS), line.end()
+            else:
+                cells = []
+                for cell in cells_from(text, start):
+                    is_single_quoted = self.has_single_quotes and cell[2] and cell[2].endswith("'")
+                    cells.append(_in_rfc_quotes(cell[2].lstrip()) if is_single_quoted else cell[1])
+                    if cell[3] is not None or len(cells) > limits.COLUMNS:
+                        break
+                stop = cell.end()
+            limits.check_columns(len(cells))
+            yield Record(start, stop, cells)
+            start = stop
 
     def quotes_in(self, data: bytes, line: int, is_all: bool = True) -> np.ndarray:
         """Where values open and close. pyarrow lets one that never closes swallow the rows below it."""

@@ -20,7 +20,7 @@ from dqlab.io.options import ReadOptions
 from dqlab.io.parts import Skipped
 from dqlab.io.sources.decoding import DecodedText, count_lines
 from dqlab.io.types.inference import Key
-from dqlab.io.types.plan import keys_of
+from dqlab.table.labels import keys_of
 
 _FEWEST_WHOLE = 10
 _OPTIONAL = re.compile(r"(?i)comment|remark|notes?\b|flag|error|warning|other|optional")
@@ -130,7 +130,7 @@ def _rows(records: Sequence[Record], text: str) -> tuple[list[Row], int]:
     gaps = [count_lines(gap.encode()) if gap else 0 for gap in between]
     spacing = int(len(gaps) > 3 and min(gaps) > 0)
     spaced = zip(records, [0, *gaps], strict=True)
-    return [Row(list(map(unquoted, record.cells)), gap > spacing) for record, gap in spaced], spacing
+    return [Row(record.values, gap > spacing) for record, gap in spaced], spacing
 
 
 def _is_spaced(cells: Sequence[str]) -> bool:

@@ -199,8 +199,7 @@ def _rows(block: Block, layout: CsvLayout) -> Iterator[tuple[int, list[str], str
     """The line, the cells and the text of each. pyarrow counts rows, and an editor counts lines."""
     text = block.data.decode()
     for at, (start, end, found) in enumerate(Dialect(layout.dialect.separator).records(text)):
-        if start < len(text):
-            yield block.lines[min(at, len(block.lines) - 1)], found, text[start:end]
+        yield block.lines[min(at, len(block.lines) - 1)], found, text[start:end]
 
 
 def _evened(block: Block, layout: CsvLayout) -> bytes:
