@@ -7,17 +7,23 @@ import enum
 import functools
 import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import MISSING, dataclass, field, fields
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
+from dataclasses import MISSING, dataclass, fields
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from dqlab.common import arguments, display, errors
-from dqlab.common.arguments import Bound, Parser
+from dqlab.common import display, errors
+from dqlab.common.arguments import Bound
 from dqlab.common.registry import Registry
 from dqlab.summaries.request import SummaryRequest
 from dqlab.table.expressions.tree import Node
-from dqlab.validation.arguments import checked_duration, checked_label, checked_labels, required_labels
+from dqlab.validation.arguments import (
+    Argument,
+    WithArguments,
+    checked_label,
+    described,
+)
+from dqlab.validation.arguments import argument as argument
 from dqlab.validation.context import ROWS_GONE, NotEvaluated, ValidationContext
 from dqlab.validation.data import where
 from dqlab.validation.data.segments import Segments
@@ -28,57 +34,6 @@ if TYPE_CHECKING:
 KINDS: Registry[type["Check"]] = Registry("rule")
 # The function of `dqlab.rules` that makes each kind.
 FUNCTIONS: dict[str, Callable[..., "Rule"]] = {}
-
-
-Holds: TypeAlias = Literal[
-    "column", "columns", "choice", "flag", "number", "duration", "values", "text",
-    "function", "time", "schema", "data", "code",
-]  # fmt: skip
-_HOLDS: dict[Parser, Holds] = {
-    checked_label: "column",
-    checked_labels: "columns",
-    required_labels: "columns",
-    checked_duration: "duration",
-    arguments.flag: "flag",
-    arguments.scalars: "values",
-    arguments.bound: "number",
-    arguments.optional_number: "number",
-    arguments.optional_count: "number",
-    arguments.optional_share: "number",
-}
-_TITLES = {"left": "Column", "right": "Other column", "low": "From", "high": "To"}
-
-
-class Argument(NamedTuple):
-    """One argument of a rule, as a form needs to know it. The `hint` is for a box that is blank.
-
-    It `holds` something to pick or type, or a part of the data: its "time" column, its "schema" or the "data"
-    itself. A "function" is one of `rules.available()`, and "code" is what only code can give.
-    """
-
-    name: str
-    holds: Holds
-    title: str
-    hint: str
-    choices: tuple[str, ...]
-    is_positional: bool
-    is_required: bool
-
-
-def argument(
-    parse: Parser,
-    default: object = MISSING,
-    *,
-    title: str = "",
-    hint: str = "",
-    holds: Holds | None = None,
-    choices: Sequence[str] = (),
-) -> Any:
-    """A field that `parse` checks. The keywords describe it for forms; most follow from the parser."""
-    holds = holds or ("choice" if choices else _HOLDS.get(parse, "code"))
-    return field(
-        default=default, metadata={"parse": parse, "described": (holds, title, hint, tuple(choices))}
-    )
 
 
 class CheckScope(enum.Enum):
@@ -121,20 +76,6 @@ class Readings(NamedTuple):
 
 
 @dataclass(frozen=True)
-class WithArguments:
-    """Its fields are made by `argument`."""
-
-    @property
-    def parameters(self) -> dict[str, Any]:
-        return {own.name: getattr(self, own.name) for own in fields(self)}
-
-    @property
-    def given(self) -> dict[str, Any]:
-        """The parameters that differ from their defaults."""
-        return {own.name: held for own in fields(self) if (held := getattr(self, own.name)) != own.default}
-
-
-@dataclass(frozen=True)
 class Check(WithArguments):
     """What one kind of rule tests. Other code asks these declarations, and never for the class."""
 
@@ -148,6 +89,7 @@ class Check(WithArguments):
     example: ClassVar[Mapping[str, object]] = {"column": "x"}
     why_unjudged: ClassVar[str] = "The statistic is undefined for them, as it may be if they are all equal."
     why_not_in_sql: ClassVar[str] = "SQL has no such constraint."
+    # It is exported to pandera, as every check with a `predicate` is.
     suits_pandera: ClassVar[bool] = False
     bounds_row_count: ClassVar[bool] = False
     # Its bounds may be on a count or a sum, which several batches together would exceed.
@@ -162,10 +104,6 @@ class Check(WithArguments):
     def __init_subclass__(cls) -> None:
         if "kind" in vars(cls):
             KINDS.define(cls.kind, cls)
-
-    @classmethod
-    def parsers(cls) -> dict[str, Parser]:
-        return {own.name: own.metadata["parse"] for own in fields(cls)}
 
     @classmethod
     def built(cls, given: Mapping[str, object]) -> "Check":
@@ -185,25 +123,9 @@ class Check(WithArguments):
     @classmethod
     def described(cls) -> tuple[Argument, ...]:
         """Its arguments, in the order of its function's."""
-        order, found = list(inspect.signature(FUNCTIONS[cls.kind]).parameters), []
-        for own in sorted(fields(cls), key=lambda own: order.index(own.name)):
-            holds, title, hint, choices = own.metadata["described"]
-            title = title or _TITLES.get(own.name, own.name.replace("_", " ").capitalize())
-            hint = hint or (
-                "" if own.default is MISSING else "any" if own.default is None else str(own.default)
-            )
-            found.append(
-                Argument(
-                    own.name,
-                    holds,
-                    title,
-                    hint,
-                    choices,
-                    own.name in cls.positional(),
-                    own.default is MISSING,
-                )
-            )
-        return tuple(found)
+        order = list(inspect.signature(FUNCTIONS[cls.kind]).parameters)
+        listed = sorted(fields(cls), key=lambda own: order.index(own.name))
+        return tuple(described(own, is_positional=own.name in cls.positional()) for own in listed)
 
     def sentence(self) -> str:
         raise NotImplementedError

@@ -21,7 +21,7 @@ from dqlab.validation.rule import Rule, RuleOptions
 @dataclass(frozen=True)
 class Relation(RowCheck):
     scope = CheckScope.ROW
-    suits_pandera = has_natural_exceptions = True
+    has_natural_exceptions = True
     left: Hashable = argument(checked_label)
     right: Hashable = argument(checked_label)
 

@@ -34,8 +34,7 @@ from dqlab.validation.suggesting import (
 )
 from dqlab.validation.suggesting.backtest import Backtest
 from dqlab.validation.suggesting.batches import study_of
-from dqlab.validation.suggesting.budget import within_budget
-from dqlab.validation.suggesting.pruning import pruned
+from dqlab.validation.suggesting.selection import pruned, within_budget
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 from dqlab.validation.suite import Suite
 

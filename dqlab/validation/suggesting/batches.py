@@ -15,21 +15,8 @@ from dqlab.validation.suggesting.training_history import TrainingHistory
 _BLOCK_ROWS, _MOST_BLOCKS = 1000, 20
 _FEWEST_ROWS = 10
 _LONGER = ("1h", "1D", "7D", "1MS", "3MS", "1YS")
-_ARRIVALS = (
-    "1min",
-    "5min",
-    "10min",
-    "15min",
-    "30min",
-    "1h",
-    "2h",
-    "3h",
-    "4h",
-    "6h",
-    "12h",
-    *_LONGER[1:],
-    "14D",
-)
+_WITHIN_A_DAY = ("1min", "5min", "10min", "15min", "30min", "1h", "2h", "3h", "4h", "6h", "12h")
+_ARRIVALS = (*_WITHIN_A_DAY, *_LONGER[1:], "14D")
 
 
 def study_of(state: State, context: ValidationContext, false_alarms: float) -> TrainingHistory:
@@ -43,14 +30,9 @@ def study_of(state: State, context: ValidationContext, false_alarms: float) -> T
         # All that there is, is one batch across the start of a window.
         study.whole = np.ones(len(grid), dtype=bool)
         if grid.by_time and len(grid) == 2:
-            study.history = WindowHistory(
-                state, context, Grid(grid.layout, grid.starts[:1], grid.ends[1:], slice(None))
-            )
-            study.are_batches, study.whole, study.trusted = (
-                _fits_a_window(history),
-                study.whole[:1],
-                trusted[:1],
-            )
+            one = Grid(grid.layout, grid.starts[:1], grid.ends[1:], slice(None))
+            study.history, study.are_batches = WindowHistory(state, context, one), _fits_a_window(history)
+            study.whole, study.trusted = study.whole[:1], trusted[:1]
     return study
 
 
@@ -65,11 +47,8 @@ def _by_time(history: WindowHistory) -> tuple[WindowHistory, bool, np.ndarray | 
     if state.options.window != AUTO or width is None or not len(history.grid):
         return history, True, True
     if arrival := _arrival_width(state):
-        return (
-            (history if arrival == width else WindowHistory.of(state, history.context, str(arrival))),
-            True,
-            True,
-        )
+        history = history if arrival == width else WindowHistory.of(state, history.context, str(arrival))
+        return history, True, True
     if np.median(history.parts.rows[:-1]) >= _FEWEST_ROWS:
         return history, True, True
     for longer in (one for one in _LONGER if Width.parse(one).shortest > width.shortest):
