@@ -197,6 +197,13 @@ def test_the_output_has_one_schema_and_full_batches(run, form):
     assert (sizes, len(schemas)) == ([[64, 26], [], [64, 64, 64, 8]], 1)
 
 
+@pytest.mark.parametrize(("name", "kept"), [(None, {}), ("id", {"id": [1001, 7]})])
+def test_an_index_of_integers_is_written_if_it_has_a_name(tmp_path, name, kept):
+    frame = pd.DataFrame({"x": [1, 2]}, index=pd.Index([1001, 7], name=name))
+    job = dqlab.Pipeline([steps.filter("x > 0")]).run(frame, output=tmp_path / "out")
+    assert table_of(job).to_pydict() == kept | {"x": [1, 2]}
+
+
 def test_an_output_is_written_once(tmp_path):
     source, output = write_parts(SALES, tmp_path / "in"), tmp_path / "out"
     pipeline = dqlab.Pipeline([steps.filter("units > 0")])
