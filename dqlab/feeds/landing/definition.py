@@ -13,7 +13,7 @@ import pyarrow as pa
 from dqlab.common import errors
 from dqlab.feeds.landing.patterns import COLUMNS, TIME, Pattern
 from dqlab.feeds.monitoring.events import MOST_GROUPS
-from dqlab.feeds.monitoring.monitor import Monitor
+from dqlab.feeds.monitoring.monitor import Monitor, with_group
 from dqlab.table import times
 
 UNMATCHED = "unmatched"
@@ -110,7 +110,7 @@ class FeedsDefinition:
         for name in [options["values"]] if isinstance(options["values"], str) else options["values"] or ():
             if name not in (choices := ["size", "name", *self.fields]):
                 raise errors.BadValue(f"values: {errors.unknown('field', name, choices)}")
-        return monitor._watching(UNMATCHED)  # So that its first files meet a history of none.
+        return with_group(monitor, UNMATCHED)  # So that its first files meet a history of none.
 
     def content_settings(self) -> dict[str, Any] | None:
         if not self.samples:

@@ -131,7 +131,7 @@ class FileLedger:
     def __init__(self, held: Transaction) -> None:
         """The files that are there stay in memory, as small as can be, since every look needs them all."""
         rows = held.db.execute("SELECT name, size, modified FROM seen WHERE gone IS NULL")
-        self.counted = {name: _print(size, modified) for name, size, modified in rows}
+        self.counted = {name: _fingerprint(size, modified) for name, size, modified in rows}
         self.waiting = {row[0]: Waiting(*row) for row in held.db.execute("SELECT * FROM waiting")}
 
     def look(self, folder: Folder, previous: int | None, now: int) -> Look:
@@ -142,7 +142,7 @@ class FileLedger:
             if (before := self.waiting.get(file.name)) is not None:
                 is_fresh = before[1:3] != file[1:3]
             else:
-                is_fresh = self.counted.get(file.name) != _print(file.size, file.modified)
+                is_fresh = self.counted.get(file.name) != _fingerprint(file.size, file.modified)
             if is_fresh:
                 look.fresh.append(Waiting(*file[:4], _changed(file, previous, now)))
         # What cannot be seen has not gone.
@@ -185,7 +185,7 @@ class FileLedger:
         held.db.executemany("INSERT OR REPLACE INTO seen VALUES (?, ?, ?, ?, NULL)", [f[:4] for f in files])
         held.db.executemany("DELETE FROM waiting WHERE name = ?", [file[:1] for file in files])
         for file in files:
-            self.counted[file.name] = _print(file.size, file.modified)
+            self.counted[file.name] = _fingerprint(file.size, file.modified)
             del self.waiting[file.name]
 
     def forget(self, held: Transaction, most: int) -> None:
@@ -195,5 +195,5 @@ class FileLedger:
         held.db.execute(f"DELETE FROM seen WHERE name IN ({oldest})", [max(min(gone - MOST_GONE, most), 0)])
 
 
-def _print(size: int, modified: int) -> int:
+def _fingerprint(size: int, modified: int) -> int:
     return modified << 64 | size + 1

@@ -234,7 +234,7 @@ class UsualValues:
     before: Tallies = field(default_factory=dict)
     current: Tallies = field(default_factory=dict)
 
-    def _in_cycle(self, cycle: int) -> "UsualValues":
+    def in_cycle(self, cycle: int) -> "UsualValues":
         if cycle == self.cycle:
             return replace(self, current={key: dict(seen) for key, seen in self.current.items()})
         before = dict(self.before)
@@ -244,7 +244,7 @@ class UsualValues:
             before[key] = dict(sorted(both.items(), key=lambda item: (-item[1], item[0]))[:_MOST_KEPT])
         return UsualValues(cycle, before)
 
-    def _usual(self, column: str, group: int) -> str | int:
+    def commonest(self, column: str, group: int) -> str | int:
         """In a group's first cycle, it is the first that came."""
         return next(iter(self.before.get((column, group)) or self.current[column, group]))
 
@@ -259,7 +259,7 @@ def against_usual_values(
     columns = {ODD_CODE if name == CODE else name: np.full(len(events), np.nan) for name in watched}
     numbers = events.arrival // cycle
     for start, stop in itertools.pairwise([0, *(np.flatnonzero(np.diff(numbers)) + 1), len(events)]):
-        usual = usual._in_cycle(int(numbers[start]))
+        usual = usual.in_cycle(int(numbers[start]))
         for name, listed in watched.items():
             rows = start + np.flatnonzero(~np.isnan(events.columns[name][start:stop]))
             keys = events.columns[name][rows].astype(np.int64) << 32 | events.group[rows]
@@ -270,7 +270,7 @@ def against_usual_values(
                 value = listed[place] if listed else place
                 seen = usual.current.setdefault((name, group), {})
                 seen[value] = seen.get(value, 0) + count
-                found.append(_departure(value, usual._usual(name, group)))
+                found.append(_departure(value, usual.commonest(name, group)))
             columns[ODD_CODE if name == CODE else name][rows] = np.array(found)[of_row]
     return usual, replace(events, columns=events.columns | columns)
 

@@ -102,11 +102,6 @@ class Monitor(display.Served):
                 self._state, self._revision = changed, self._revision + 1
         return self
 
-    def _watching(self, label: Hashable) -> "Monitor":
-        """Lists a group before its first event. A prior would too, but also settles the "auto" options."""
-        groups = tuple(dict.fromkeys([*self._state.roster.groups, (label,)]))
-        return self._change(lambda old: replace(old, roster=old.roster.with_groups(groups)))
-
     def observe(self, events: TableLike) -> "Monitor":
         """Take in events, move the clock to the latest arrival, and return the monitor.
 
@@ -462,6 +457,12 @@ class Monitor(display.Served):
         scales = (f"{name} {', '.join(self._scales(name))}" for name in ("intervals", "histories", "delays"))
         plan = "; ".join(scales) if held.schedule else "It waits for more events"
         return f"<Monitor: {', '.join(parts)}. {plan}.>"
+
+
+def with_group(monitor: Monitor, label: Hashable) -> Monitor:
+    """Lists a group before its first event. A prior would too, but also settles the "auto" options."""
+    groups = tuple(dict.fromkeys([*monitor._state.roster.groups, (label,)]))
+    return monitor._change(lambda old: replace(old, roster=old.roster.with_groups(groups)))
 
 
 def _zone_of(moment: TimeLike) -> str | None:

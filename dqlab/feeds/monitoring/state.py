@@ -96,9 +96,8 @@ def _moved(state: MonitorState, events: Events, now: int) -> MonitorState:
     clock = state.clock if state.tracks else state.origin
     if not state.tracks:
         events = state.pending + events
-        if (
-            first := first_events(state.options, events, state.origin, now)
-        ) is None or not state.roster.groups:
+        first = first_events(state.options, events, state.origin, now)
+        if first is None or not state.roster.groups:
             return replace(state, pending=events, clock=now)
         state = replace(state, schedule=schedule_for(state.options, first), pending=Events())
         state = replace(
@@ -126,15 +125,15 @@ def _step(state: MonitorState, events: Events, clock: int) -> MonitorState:
         pairs, news = _judged(pairs, Pending.of(events, state.roster.kinds), clock)
     kept = tuple(track.forgetting(setting, clock) for setting, track in pairs)
     oldest = min(track.position for track in kept)
-    book = IncidentLog(state.incidents, state.schedule.delays[-1], state.clock or clock)
-    outliers = _filed(state, news, book)
+    log = IncidentLog(state.incidents, state.schedule.delays[-1], state.clock or clock)
+    outliers = _filed(state, news, log)
     return replace(
         state,
         clock=clock,
         pending=events.take(np.maximum(events.time, events.arrival) >= oldest),
         tracks=kept,
         outliers=_kept(state.outliers, outliers, clock - state.schedule.histories[-1]),
-        incidents=book.closed(clock),
+        incidents=log.closed(clock),
     )
 
 
@@ -161,7 +160,7 @@ def joined(chunks: list[Rows]) -> Rows:
     return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
 
 
-def _filed(state: MonitorState, news: News, book: IncidentLog) -> Rows | None:
+def _filed(state: MonitorState, news: News, log: IncidentLog) -> Rows | None:
     """Enters the news in order of time, and gives the outliers with their incidents."""
     assert state.schedule is not None
     rows = joined(news.outliers) if news.outliers else None
@@ -178,9 +177,9 @@ def _filed(state: MonitorState, news: News, book: IncidentLog) -> Rows | None:
     items: list[Alarm | Answered] = [*alarms, *news.answered]
     for item in sorted(items, key=lambda item: (item.judged_at, isinstance(item, Answered), item[1:5])):
         if isinstance(item, Alarm):
-            numbers[item[:5]] = book.raise_alarm(item, int(born.searchsorted(item.judged_at)))
+            numbers[item[:5]] = log.raise_alarm(item, int(born.searchsorted(item.judged_at)))
         else:
-            book.answer(item)
+            log.answer(item)
     if rows:
         keys = zip(*(rows[name][rows["alarm"]].tolist() for name in Alarm._fields[:5]), strict=True)
         rows["incident"] = np.zeros(len(rows["alarm"]), np.int64)
@@ -208,13 +207,13 @@ def with_feedback(state: MonitorState, alert_id: object, verdict: object) -> Mon
     if not arguments.is_integer(alert_id) or alert_id not in state.incidents:
         raise errors.unknown("alert", alert_id, reversed(state.incidents))
     assert state.clock is not None
-    book = IncidentLog(state.incidents, 0, state.clock)
-    if (incident := book.editable(int(alert_id))).feedback == verdict:
+    log = IncidentLog(state.incidents, 0, state.clock)
+    if (incident := log.editable(int(alert_id))).feedback == verdict:
         return state
     incident.feedback = verdict
     incident.changed(state.clock)
     tracks = tuple(_ruled(setting, own, incident, VERDICTS[verdict]) for setting, own in state.each_track())
-    return replace(state, tracks=tracks, incidents=book.incidents)
+    return replace(state, tracks=tracks, incidents=log.incidents)
 
 
 @np.errstate(all="ignore")
