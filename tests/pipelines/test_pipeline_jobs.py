@@ -204,6 +204,12 @@ def test_an_index_of_integers_is_written_if_it_has_a_name(tmp_path, name, kept):
     assert table_of(job).to_pydict() == kept | {"x": [1, 2]}
 
 
+def test_a_manifest_holds_an_argument_that_is_not_valid_unicode(tmp_path):
+    step = steps.function(lambda batch, label: batch, arguments={"label": "caf\udce9"})
+    job = Job.load(dqlab.Pipeline([step]).run(SALES, output=tmp_path / "out").output)
+    assert job.manifest["definition"]["steps"][0]["arguments"] == {"label": "caf\udce9"}
+
+
 def test_an_output_is_written_once(tmp_path):
     source, output = write_parts(SALES, tmp_path / "in"), tmp_path / "out"
     pipeline = dqlab.Pipeline([steps.filter("units > 0")])

@@ -56,9 +56,8 @@ class Provenance:
         )
         settings, steps = self._definition.to_plain()
         steps = [with_arguments(own, lambda given: redact(given, public=columns)) for own in steps]
-        self.plain = DefinitionRecord.model_validate_json(
-            json.dumps(manifest.as_json(settings | {"steps": steps}))
-        )
+        saved = json.dumps(manifest.as_json(settings | {"steps": steps}))
+        self.plain = DefinitionRecord.model_validate(json.loads(saved))
 
     def forgive_own_changes(self) -> None:
         for code in self._codes:
