@@ -33,6 +33,12 @@ def names(columns: Sequence[ColumnKey]) -> list[str]:
     return texts
 
 
+def plain(value: object, most: int = 300) -> str:
+    """Users' text of any length, as a printable line."""
+    whole = str(value)
+    return display.printable(whole if len(whole) <= most else f"{whole[:most]}…")
+
+
 def mark(measurement: Measurement) -> str:
     return display.APPROXIMATE if measurement.status == APPROXIMATE else ""
 

@@ -16,12 +16,11 @@ import dqlab
 from dqlab import DataQuality, rules
 from dqlab.state import container
 from dqlab.summaries import stamps
-from dqlab.views.exported import wheel
 
 
 @pytest.fixture
 def app_of(tmp_path_factory, monkeypatch):
-    monkeypatch.setattr(wheel, "of_this_package", lambda: ("1", "dqlab.whl", b""))
+    monkeypatch.setattr("dqlab.views.exported.app.wheel_of_dqlab", lambda: ("1", "dqlab.whl", b""))
 
     def exported(dq, **options):
         dq.export_app(folder := tmp_path_factory.mktemp("app"), **options)

@@ -1,18 +1,27 @@
-"""A dashboard as a folder that `panel serve` runs on another machine."""
+"""A dashboard as a folder that `panel serve` runs on another machine: its script, data and wheel."""
 
+import base64
 import contextlib
 import copy
+import hashlib
+import io
+import re
+import warnings
+import zipfile
+from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
 from dqlab import recording
 from dqlab.common import display, errors
-from dqlab.state import users
 from dqlab.state.saving import Disclosure
-from dqlab.validation.checks import functions
-from dqlab.validation.suite import Suite
-from dqlab.views.exported import loading, wheel
-from dqlab.views.exported.rows import parquet_files
+from dqlab.state.state import State
+from dqlab.table.frames import to_table
+from dqlab.table.schema import Schema
+from dqlab.table.table import Table
+from dqlab.views.exported import loading
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
@@ -91,7 +100,7 @@ def _files(dq: "DataQuality", rows: bool) -> dict[str, bytes]:
         f"dq.weights.sensitivity = {weights.sensitivity!r}",
     ]
     files = parquet_files(state) if rows else {}
-    lacking = _not_copied(rules)
+    lacking = list(dict.fromkeys(need for rule in rules for need in rule.outside_needs))
     steps += [f"# The rules need {need}." for need in lacking]
     files["rules.yaml"] = rules.to_yaml().encode()
     if rows:
@@ -102,7 +111,7 @@ def _files(dq: "DataQuality", rows: bool) -> dict[str, bytes]:
             errors.warn(f"The app's rules need {display.listing(lacking, 10)}. Add that to its app.py.")
     else:
         files["state.dq"] = recording.to_bytes(state, dq._tracker, Disclosure.SHOWN_IN_APP)
-    version, name, package = wheel.of_this_package()
+    version, name, package = wheel_of_dqlab()
     script = _APP.format(steps="\n".join(f"    {step}" for step in steps))
     return files | {
         name: package,
@@ -111,15 +120,85 @@ def _files(dq: "DataQuality", rows: bool) -> dict[str, bytes]:
     }
 
 
-def _not_copied(rules: Suite) -> list[str]:
-    """Other tables, and users' code. `!r` keeps a name on the one line of its comment."""
-    needs = []
-    for rule in rules:
-        given = rule.parameters
-        if rule.kind == "foreign_key":
-            needs.append(f"the table {given['table']!r} (dq.accept's tables=)")
-        elif rule.kind == "satisfies" and given["function"] in functions.DEFINED:
-            needs.append(f"the function {given['function']!r} (@dqlab.define_rule)")
-        elif rule.kind == "metric" and given["metric"] in users.DEFINED:
-            needs.append(f"the metric {given['metric']!r} (@dqlab.define_metric)")
-    return list(dict.fromkeys(needs))
+_ADVICE = "Clean or rename it, or export with rows=False."
+
+
+def parquet_files(state: State) -> dict[str, bytes]:
+    """Batches stay apart if they are the windows, or if one table would change their columns or types."""
+    store = state.store
+    schemas = [store.base.schema, *(batch.schema for batch in store.appended.kept)]
+    parts = [(_frame(table, schema), schema) for table, schema in zip(store.tables(), schemas, strict=True)]
+    types = [frame.dtypes for frame, _ in parts if frame.shape != (0, 0)]
+    if len(parts) > 1 and state.layout.time is not None and all(own.equals(types[0]) for own in types):
+        parts = [(store.rows().to_frame(), state.schema)]
+    names = ["rows.parquet", *(f"batches/{number:07}.parquet" for number in range(1, len(parts)))]
+    return {name: _parquet(*part) for name, part in zip(names, parts, strict=True)}
+
+
+def _frame(table: Table, schema: Schema) -> pd.DataFrame:
+    """Without the blank columns that stand in for those of other batches."""
+    return table.to_frame().loc[:, [key in schema.kinds for key in table.keys]]
+
+
+def _parquet(frame: pd.DataFrame, schema: Schema) -> bytes:
+    """Read back, because Parquet would turn some labels and values into others without a word."""
+    sink = io.BytesIO()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            frame.to_parquet(sink, compression="zstd")
+            kinds = to_table(pd.read_parquet(io.BytesIO(sink.getvalue())))[1].kinds
+    except Exception as cause:  # Arrow has many kinds.
+        why = display.printable(str(cause.args[-1] if cause.args else cause))
+        raise errors.BadType(f"Parquet cannot hold one of the columns ({why}). {_ADVICE}") from cause
+    for key, kind in schema.kinds.items():
+        if kinds.get(key) != kind:
+            name = display.cell(str(key))
+            raise errors.BadType(f"Parquet cannot hold the column {name} as it is. {_ADVICE}")
+    return sink.getvalue()
+
+
+_WHEEL = b"Wheel-Version: 1.0\nGenerator: dqlab\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+
+
+def wheel_of_dqlab() -> tuple[str, str, bytes]:
+    """The installed dqlab, which no package index has, as a wheel: its version, file name and content.
+
+    The version ends with a digest of the code. PyPI takes no such version, so no stranger's upload can match.
+    """
+    try:
+        installed = metadata.distribution("dqlab")
+    except metadata.PackageNotFoundError:
+        raise errors.MissingFile(
+            "An app takes dqlab along, so dqlab must be installed with pip first."
+        ) from None
+    home = Path(__file__).parents[2]
+    files = {
+        path.relative_to(home.parent).as_posix(): path.read_bytes()
+        for path in sorted(home.rglob("*"))
+        if path.is_file()
+        and not any(part.startswith((".", "__pycache__")) for part in path.relative_to(home).parts)
+    }
+    version = (
+        f"{installed.version.partition('+')[0]}+app{hashlib.sha256(b''.join(files.values())).hexdigest()[:8]}"
+    )
+    info = f"dqlab-{version}.dist-info"
+    described = installed.read_text("METADATA") or ""
+    files[f"{info}/METADATA"] = re.sub(
+        r"(?m)^Version: .*", f"Version: {version}", described, count=1
+    ).encode()
+    files[f"{info}/entry_points.txt"] = (installed.read_text("entry_points.txt") or "").encode()
+    for name in installed.metadata.get_all("License-File") or ():
+        files[f"{info}/licenses/{name}"] = (installed.read_text(f"licenses/{name}") or "").encode()
+    files[f"{info}/WHEEL"] = _WHEEL
+    record = [f"{name},sha256={_digest(content)},{len(content)}\n" for name, content in files.items()]
+    files[f"{info}/RECORD"] = "".join([*record, f"{info}/RECORD,,\n"]).encode()
+    sink = io.BytesIO()
+    with zipfile.ZipFile(sink, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return version, f"dqlab-{version}-py3-none-any.whl", sink.getvalue()
+
+
+def _digest(content: bytes) -> str:
+    return base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=")

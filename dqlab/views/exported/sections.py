@@ -110,9 +110,7 @@ class Sections:
             return report, verdict(report)
         if not dq.has_rows:
             return None, "The rows are not held, so none was checked."
-        if not (
-            rules := [rule for rule in dq.constraints if not (dq.has_batches and _is_of_one_batch(rule))]
-        ):
+        if not (rules := [rule for rule in dq.constraints if not (dq.has_batches and rule.is_of_one_batch)]):
             return None, "No batch has been checked yet."
         report = dq.validate(rules=rules)
         return report, verdict(report, "The check of all the rows")
@@ -121,13 +119,7 @@ class Sections:
         if self.values:
             return display.printable(rule.name)
         labels = display.listing([display.cell(str(as_key(label))) for label in rule.columns])
-        what = rule.parameters["metric"] if rule.kind == "metric" else rule.kind
-        return f"{labels or 'the table'}: {what if isinstance(what, str) else rule.kind}"
-
-
-def _is_of_one_batch(rule: Rule) -> bool:
-    """Its bounds may be on a count or a sum, which all the batches together would exceed."""
-    return rule.kind in ("row_count", "metric") and not rule.parameters.get("per")
+        return f"{labels or 'the table'}: {rule.short_name}"
 
 
 def _without_values(findings: Findings, keys: tuple[ColumnKey, ...]) -> Findings:

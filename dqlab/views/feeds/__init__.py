@@ -1,15 +1,16 @@
 """The Feeds view: the health of a monitor's feeds, their models and their incidents."""
 
 import threading
+from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
 from dqlab.common import display, errors
-from dqlab.views import theme, wording
-from dqlab.views.feeds import health, words
-from dqlab.views.feeds.reading import FeedsViewModel, monitors
+from dqlab.views import theme
+from dqlab.views.feeds import words
+from dqlab.views.feeds.reading import STRIP_DAYS, STRIP_STEPS, FeedsViewModel, monitors, paths
 from dqlab.views.gate import Gate
 from dqlab.views.output import Defer, Output
 from dqlab.views.templates import Macros
@@ -20,12 +21,11 @@ if TYPE_CHECKING:
 MOST_INCIDENTS = 10
 HTML = Macros(
     "feeds/feeds.html",
-    health=health,
+    paths=paths,
+    STRIP_DAYS=STRIP_DAYS,
+    STRIP_STEPS=STRIP_STEPS,
     words=words,
-    size=wording.size,
     asset=theme.asset,
-    FeedsViewModel=FeedsViewModel,
-    MOST_INCIDENTS=MOST_INCIDENTS,
 )
 
 
@@ -35,17 +35,20 @@ class FeedsExplorer(Output):
     def __repr__(self) -> str:
         lines = []
         try:
-            for source in monitors(self._subject):
-                reading = FeedsViewModel(self._subject, source)
-                lines += ["; ".join(filter(None, health.title(reading))), health.verdict(reading)[0]]
+            for reading in self._readings():
+                lines += ["; ".join(filter(None, reading.title)), reading.verdict[0]]
                 shown = reading.alerts.head(MOST_INCIDENTS)
                 lines += map("{} ({}): {}".format, shown["severity"], shown["state"], shown["message"])
         except Exception as error:
             lines.append(f"The monitor could not be read. {errors.reason(error)}")
         return "\n".join(map(display.printable, lines))
 
+    def _readings(self) -> Iterator[FeedsViewModel]:
+        for source in monitors(self._subject):
+            yield FeedsViewModel(self._subject, source)
+
     def _picture(self) -> Markup:
-        return HTML.picture(self._subject, monitors)
+        return HTML.picture(self._readings(), MOST_INCIDENTS)
 
     @staticmethod
     def _start(subject: Any, lock: threading.RLock, teardown: ExitStack) -> "Viewable":

@@ -2,9 +2,7 @@
 
 import threading
 from collections import defaultdict
-from typing import Any, ClassVar
-
-import param
+from typing import Any
 
 from dqlab.feeds.monitoring.monitor import Monitor
 from dqlab.views import board, theme
@@ -12,27 +10,13 @@ from dqlab.views.feeds import HTML, chart
 from dqlab.views.feeds.focus import FeedsFocus, IncidentFilter
 from dqlab.views.feeds.reading import FILES, SWITCHES, FeedsViewModel, monitors, stale_since
 from dqlab.views.gate import Gate
+from dqlab.views.parts import board_class
 from dqlab.views.pulse import Pulse
 from dqlab.views.templates import failure, guarded, ui
 
 PARTS = ("lead", "toolbar", "tiles", "switches", "chart", "caption", "problem", "incidents", "leftovers")
 MOST_TILES = 210
-
-
-class FeedsBoard(board.PolledBoard):
-    status = param.String()
-    lead = param.String()
-    toolbar = param.String()
-    tiles = param.String()
-    switches = param.String()
-    chart = param.String(doc="A Vega-Lite spec as JSON.")
-    caption = param.String()
-    problem = param.String()
-    incidents = param.String()
-    leftovers = param.String()
-
-    _esm = board.script("feeds")
-    _stylesheets: ClassVar = [*board.styles("feeds"), theme.asset("feeds/health.css")]
+FeedsBoard = board_class("feeds", PARTS, "status", base=board.PolledBoard, styles=["feeds/health.css"])
 
 
 class FeedsPage:

@@ -22,7 +22,6 @@ HTML = Macros(
     "job/job.html",
     reading=reading,
     comparison=comparison,
-    plain=reading.plain,
     PurePath=PurePath,
     asset=theme.asset,
     DATA=theme.DATA,

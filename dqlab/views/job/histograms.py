@@ -10,8 +10,8 @@ from dqlab.common import display
 from dqlab.views import charts, wording
 from dqlab.views.charts import Bar, Spec
 from dqlab.views.job import HTML
-from dqlab.views.job.reading import plain
 from dqlab.views.templates import controls, ui
+from dqlab.views.wording import plain
 
 PAGE, MOST_LABELS = 4, 10
 _FEWEST_BINS, _MOST_TICKS, _HEIGHT = 6, 4, 96

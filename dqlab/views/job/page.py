@@ -1,10 +1,8 @@
 """The live view. A job does not change, so it is drawn only in answer to the user."""
 
 import functools
-from typing import ClassVar
 
 import pandas as pd
-import param
 from markupsafe import Markup
 
 from dqlab.common import errors
@@ -12,27 +10,16 @@ from dqlab.pipelines.catalogue import Catalogue
 from dqlab.pipelines.job import Job
 from dqlab.views import board, theme
 from dqlab.views.job import HTML, comparison, histograms, reading
-from dqlab.views.job.reading import plain
+from dqlab.views.parts import board_class
 from dqlab.views.templates import controls, failure, guarded, ui
+from dqlab.views.wording import plain
 
 PARTS = ("lead", "graph", "tabs", "problem", "body", "chart", "more")
 VALUES, RUNNING, QUARANTINE, COMPARE = TABS = ("Histograms", "Time and memory", "Quarantine", "Compare")
 MOST_RUNS, MOST_COLUMNS, PAGE = 100, 60, 10
 # With no profile step an output has to be scanned, and a long scan waits to be asked for.
 FEW_ROWS = 1_000_000
-
-
-class JobBoard(board.Board):
-    lead = param.String()
-    graph = param.String()
-    tabs = param.String()
-    problem = param.String()
-    body = param.String()
-    chart = param.String(doc="A Vega-Lite spec as JSON.")
-    more = param.String()
-
-    _esm = board.script("job")
-    _stylesheets: ClassVar = [*board.styles("job"), theme.asset("job/look.css")]
+JobBoard = board_class("job", PARTS, styles=["job/look.css"])
 
 
 class JobPage:

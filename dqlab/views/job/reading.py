@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
 
-from dqlab.common import display
 from dqlab.validation import outcome
+from dqlab.views.wording import plain
 
 if TYPE_CHECKING:
     from dqlab.pipelines.job import Job
@@ -17,11 +17,6 @@ MOST_REASONS = 50
 ROW_HEIGHT, _LANE, _MOST_WIDTH = 24, 14, 140
 _FLOWS = ("filtered", "quarantined", "merged", "added")
 _NOTES = ("_step", "_reasons", "_input", "_row")
-
-
-def plain(value: object, most: int = 300) -> str:
-    whole = str(value)
-    return display.printable(whole if len(whole) <= most else f"{whole[:most]}…")
 
 
 def unrounded(value: object) -> str:
