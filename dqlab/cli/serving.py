@@ -13,7 +13,7 @@ from dqlab.cli.options import (
 )
 from dqlab.cli.reporting import check_not_data, is_monitor, is_state, quality_of
 from dqlab.cli.shared import FILE, any_failure_is_status_2, show
-from dqlab.common.files import FileVersions, as_path
+from dqlab.common.files import as_path
 from dqlab.io.options import ReadKeywords
 from dqlab.state import container
 from dqlab.views.served import addresses
@@ -76,11 +76,7 @@ def _opened(file: str, reading: ReadKeywords) -> tuple[Any, Callable[[Any], None
         return feeds, None
     kind = saving.FORMAT if is_monitor(file) else container.STATE
     if kind is container.STATE and not is_state(file):
-        files = FileVersions()
-        files.follow(file)
-        dq = quality_of(file, reading)
-        dq._holder.files = files
-        return dq, None
+        return quality.of_file(file, lambda: quality_of(file, reading)), None
     check_not_data(file, reading)
     subject = quality.load(file) if kind is container.STATE else Monitor.load(file)
 

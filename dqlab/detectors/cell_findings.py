@@ -10,9 +10,11 @@ import pyarrow as pa
 
 from dqlab.common import display, errors
 from dqlab.detectors.columns.text import are_strays
-from dqlab.detectors.defect import Defect
+from dqlab.detectors.defect import Defect, flagged
 from dqlab.detectors.detect import search_cells, survey
 from dqlab.detectors.finding import Finding, Findings, FlaggedCells
+from dqlab.detectors.guard import Guard
+from dqlab.detectors.registry import ROW_DETECTORS, registered
 from dqlab.detectors.remedies import recipes
 from dqlab.detectors.remedies.merging import objects
 from dqlab.detectors.remedies.working_frame import WorkingFrame
@@ -50,14 +52,18 @@ def _with_cells(state: State) -> Findings:
         defects = grouped.pop((one.column, one.kind), [])
         if one.kind == "numbers_as_text":  # It covers currency and percent signs already.
             defects += grouped.pop((one.column, "numbers_with_units"), [])
-        if one.is_about_strays:
+        if one.expected_kind:
             grouped.pop((one.column, "mixed_dates"), None)
             found.append(dataclasses.replace(one, cells=(_strays(frame, one),)))
         else:
             found.append(dataclasses.replace(one, cells=(_cells(frame, defects),)) if defects else one)
     found = [_with_disagreements(one, frame, state) if one.kind == "duplicate_keys" else one for one in found]
     found += [_finding(frame, defects) for defects in grouped.values()]
-    return Findings(found, [*general.skipped, *search.guard.notes()], state.schema.keys)
+    guard = Guard()
+    for detector in registered(ROW_DETECTORS):
+        with guard(detector.subject):
+            found.extend(one for one in detector.detect(search) if one.rows)
+    return Findings(found, [*general.skipped, *search.guard.notes(), *guard.notes()], state.schema.keys)
 
 
 def _strays(frame: WorkingFrame, found: Finding) -> FlaggedCells:
@@ -70,9 +76,8 @@ def _strays(frame: WorkingFrame, found: Finding) -> FlaggedCells:
 
 def _cells(frame: WorkingFrame, defects: list[Defect]) -> FlaggedCells:
     expected = pd.concat(map(_expected, sorted(defects, key=lambda defect: not defect.is_presumed)))
-    expected, key = expected[~expected.index.duplicated()].sort_index(), defects[0].key
-    values = frame.columns[key].loc[expected.index]
-    return FlaggedCells(key, expected.index.to_numpy(), values.to_numpy(object), expected.to_numpy(object))
+    expected = expected[~expected.index.duplicated()].sort_index()
+    return flagged(frame, defects[0].key, expected.index)._replace(expected=expected.to_numpy(object))
 
 
 def _expected(defect: Defect) -> pd.Series:
@@ -85,11 +90,7 @@ def _expected(defect: Defect) -> pd.Series:
 def _finding(frame: WorkingFrame, defects: list[Defect]) -> Finding:
     first, cells = defects[0], _cells(frame, defects)
     assert first.claim is not None
-    kind, predicate, severity = first.claim
-    predicate = predicate.replace("{cells}", display.count(len(cells.rows), "cell"), 1)
-    shown = display.listing(list(dict.fromkeys(_examples(frame, cells, first)))[:3], 3)
-    message = f"{first.key} {predicate}: {shown}."
-    return Finding(severity, first.key, kind, message, len(cells.rows), cells=(cells,))
+    return first.claim.about(cells, _examples(frame, cells, first))
 
 
 def _examples(frame: WorkingFrame, cells: FlaggedCells, defect: Defect) -> Iterator[str]:
@@ -131,12 +132,7 @@ def _with_disagreements(found: Finding, frame: WorkingFrame, state: State) -> Fi
     ]
     verdict = f"disagree on {display.listing(counted, 6)}" if split else "agree in every column"
     keyed = [(as_key(label), shared) for label in state.options.key[:1] if as_key(label) in frame.columns]
-    cells = tuple(
-        FlaggedCells(
-            key, own.to_numpy(), frame.columns[key].loc[own].to_numpy(object), np.full(len(own), None)
-        )
-        for key, own in [*keyed, *split.items()]
-    )
+    cells = tuple(flagged(frame, key, own) for key, own in [*keyed, *split.items()])
     message = (
         f"{found.message} The {len(shared):,} rows that share one {verdict}."
         if len(shared)

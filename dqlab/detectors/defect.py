@@ -1,12 +1,14 @@
 """What a cell detector reports: wrong cells, what they are evidence of, and their remedy."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from dqlab.detectors.finding import WARNING
+from dqlab.common import display
+from dqlab.detectors.finding import WARNING, Finding, FlaggedCells
 from dqlab.detectors.remedies.remedy import Remedy
 from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.table.labels import ColumnKey
@@ -22,8 +24,22 @@ class Claim(NamedTuple):
     predicate: str
     severity: str = WARNING
 
+    def about(self, cells: FlaggedCells, examples: Iterable[str] | None = None) -> Finding:
+        """By default, the examples are the first values."""
+        if examples is None:
+            examples = (display.quoted(value) or "nothing" for value in cells.values[:200])
+        predicate = self.predicate.replace("{cells}", display.count(len(cells.rows), "cell"), 1)
+        message = f"{cells.column} {predicate}: {display.listing(list(dict.fromkeys(examples))[:3], 3)}."
+        return Finding(self.severity, cells.column, self.kind, message, len(cells.rows), (cells,))
+
 
 DISGUISED_MISSING = Claim("disguised_missing", "has {cells} with a missing value in disguise")
+
+
+def flagged(frame: WorkingFrame, key: ColumnKey, rows: pd.Index) -> FlaggedCells:
+    """Cells with no expected value."""
+    values = frame.columns[key].loc[rows].to_numpy(object)
+    return FlaggedCells(key, rows.to_numpy(), values, np.full(len(rows), None))
 
 
 def is_presumed(question: str, confidence: float) -> bool:

@@ -1,8 +1,8 @@
 """A finding, and the ranked list of them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from dqlab.summaries.request import Columns
 from dqlab.table.labels import ColumnKey
 
 ERROR, WARNING, INFO = SEVERITIES = ("error", "warning", "info")
-# Within a severity, what would distort a result unnoticed comes first. Other kinds come last.
+# The one ranking. Within a severity, what would distort a result unnoticed comes first.
 KINDS = (
     *("unreadable", "unparsed_values", "skipped_content", "skipped_rows"),
     *("extreme_values", "spikes", "disguised_missing", "stray_times", "unparseable_times"),
@@ -23,6 +23,15 @@ KINDS = (
     *("unordered_times", "near_constant", "constant"),
 )
 _RANKS = {kind: at for at, kind in enumerate(KINDS)}
+# A kind that is not listed ranks with the other wrong values, so a new detector needs no entry.
+_UNLISTED = _RANKS["broken_dependency"]
+
+
+class Expectation(NamedTuple):
+    """A rule as plain data: the name of a function in `dqlab.rules`, and its keywords."""
+
+    rule: str
+    arguments: Mapping[str, object]
 
 
 class FlaggedCells(NamedTuple):
@@ -50,14 +59,16 @@ class Finding:
         A sentence that says it, with examples.
     rows
         How many rows it is about.
-    stand_ins, sound
-        The values that it calls wrong are the `stand_ins`, and those outside the `sound` range, as stored.
     cells
         The cells that it points at, if the rows were searched.
-    is_high
-        Whether extreme values lie above the sound range, and not below.
-    is_about_strays
-        Of numbers or dates in text: whether it is about the few cells that are neither.
+    placeholders
+        The values that stand for a missing one, as stored.
+    valid_range, side
+        Of extremes: the range of the other values, as stored, and the side that they lie on: "high" or "low".
+    expected_kind
+        Of a few cells that keep text from being read as numbers or dates: the kind of the others.
+    expectation
+        The rule that the other values keep, if there is one.
     """
 
     severity: str
@@ -65,11 +76,33 @@ class Finding:
     kind: str
     message: str
     rows: int
-    stand_ins: tuple[Any, ...] = ()
-    sound: tuple[float, ...] = ()
     cells: tuple[FlaggedCells, ...] = ()
-    is_high: bool = False
-    is_about_strays: bool = False
+    placeholders: tuple[str | float, ...] = ()
+    valid_range: tuple[float, ...] = ()
+    side: str = ""
+    expected_kind: str = ""
+    expectation: Expectation | None = None
+
+    @property
+    def stand_ins(self) -> tuple[str | float, ...]:
+        return self.placeholders
+
+    @property
+    def sound(self) -> tuple[float, ...]:
+        return self.valid_range
+
+    def marks(self, values: np.ndarray) -> np.ndarray:
+        """Tell which values it calls wrong.
+
+        Parameters
+        ----------
+        values
+            Numbers of its column, as stored.
+        """
+        is_wrong = np.isin(values, self.placeholders)
+        if self.valid_range:
+            is_wrong |= (values < self.valid_range[0]) | (values > self.valid_range[1])
+        return is_wrong
 
 
 class Findings(display.Result):
@@ -93,7 +126,7 @@ class Findings(display.Result):
 
     def __init__(self, found: Iterable[Finding], skipped: Iterable[str], keys: Columns) -> None:
         self._found = sorted(
-            found, key=lambda f: (SEVERITIES.index(f.severity), _RANKS.get(f.kind, len(KINDS)), -f.rows)
+            found, key=lambda f: (SEVERITIES.index(f.severity), _RANKS.get(f.kind, _UNLISTED), -f.rows)
         )
         self._keys = keys
         self.skipped = tuple(skipped)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dqlab.common import display, errors
+from dqlab.common.notes import Note, fact_of
 from dqlab.table.labels import ColumnKey
 
 
@@ -38,14 +39,17 @@ class Guard:
 
     def notes(self) -> list[str]:
         """A sentence for each subject and reason, which names the columns."""
-        names: dict[tuple[str, str], list[str]] = defaultdict(list)
+        names: dict[tuple[str, str, str], list[str]] = defaultdict(list)
         for subject, key, cause in self.failures:
             is_plain = isinstance(cause, NotChecked | errors.Error)
             reason = str(cause) if is_plain else f"the check failed ({errors.reason(cause)})."
-            names[subject, reason] += [str(key)] if key else []
-        return [_note(*why, list(dict.fromkeys(own))) for why, own in names.items()]
+            names[subject, reason, fact_of(cause) if is_plain else reason] += [str(key)] if key else []
+        return [
+            Note(_note(subject, reason, own), _note(subject, fact, own))
+            for (subject, reason, fact), own in names.items()
+        ]
 
 
 def _note(subject: str, reason: str, names: list[str]) -> str:
-    where = f" in {display.listing(names)}" if names else ""
+    where = f" in {display.listing(list(dict.fromkeys(names)))}" if names else ""
     return f"{subject}{where} were not checked: {reason[:1].lower()}{reason[1:]}"

@@ -1,10 +1,11 @@
 """The registered detectors.
 
-A detector is a generator function under one of three decorators, in any module of this package:
+A detector is a generator function under one of four decorators, in any module of this package:
 
 - `column_detector` reads the summaries of a column, and yields findings;
 - `table_detector` reads those of the table, and yields findings;
-- `cell_detector` reads the rows of a column, and yields defects, from which findings and fixes are made.
+- `cell_detector` reads the rows of a column, and yields defects, from which findings and fixes are made;
+- `row_detector` reads the rows of any columns, and yields findings that point at cells and have no fix.
 
 The `subject` names what it looks for, in the plural, as in "Spellings in city were not checked".
 """
@@ -27,7 +28,8 @@ from dqlab.table.labels import ColumnKey
 OfColumn: TypeAlias = Callable[[ColumnEvidence], Iterable[Finding]]
 OfTable: TypeAlias = Callable[[TableEvidence], Iterable[Finding]]
 OfCells: TypeAlias = Callable[[CellSearch, ColumnKey], Iterable[Defect]]
-F = TypeVar("F", OfColumn, OfTable, OfCells)
+OfRows: TypeAlias = Callable[[CellSearch], Iterable[Finding]]
+F = TypeVar("F", OfColumn, OfTable, OfCells, OfRows)
 
 
 class Stage(IntEnum):
@@ -56,6 +58,7 @@ class Detector(Generic[F]):
 COLUMN_DETECTORS: Registry[Detector[OfColumn]] = Registry("detector")
 TABLE_DETECTORS: Registry[Detector[OfTable]] = Registry("detector")
 CELL_DETECTORS: Registry[Detector[OfCells]] = Registry("detector")
+ROW_DETECTORS: Registry[Detector[OfRows]] = Registry("detector")
 
 
 def column_detector(subject: str, *, marks_values: bool = False) -> Callable[[OfColumn], OfColumn]:
@@ -75,6 +78,11 @@ def cell_detector(
     return lambda detect: _register(
         CELL_DETECTORS, Detector(subject, detect, stage=stage, right_to_left=right_to_left)
     )
+
+
+def row_detector(subject: str) -> Callable[[OfRows], OfRows]:
+    """It is called once, after the cell detectors. `CellSearch.finding` makes what it yields."""
+    return lambda detect: _register(ROW_DETECTORS, Detector(subject, detect))
 
 
 def _register(registry: Registry[Detector[F]], detector: Detector[F]) -> F:

@@ -159,24 +159,26 @@ def _wrong_values(column: ColumnSummary, findings: list[Finding]) -> tuple[np.nd
     lane = max(lanes.values(), key=lambda lane: lane.count.sum())
     certain, counts = certain + sum(other.count for other in lanes.values() if other is not lane), lane.counts
     assert counts is not None
-    sound = [found.sound for found in findings if found.sound and counts.labels is None]
-    low, high = (max(s[0] for s in sound), min(s[1] for s in sound)) if sound else (None, None)
-    if sound:
+    ranges = [found.valid_range for found in findings if found.valid_range and counts.labels is None]
+    low, high = (max(s[0] for s in ranges), min(s[1] for s in ranges)) if ranges else (None, None)
+    if ranges:
         fewest, most = rows_outside(lane, low, high)
         certain, unsure = certain + fewest, most - fewest
-    stand_ins = [
+    placeholders = [
         value
         for found in findings
-        for value in found.stand_ins
+        for value in found.placeholders
         if isinstance(value, str) == (counts.labels is not None)
     ]
-    if stand_ins and counts.labels is not None:
+    if placeholders and counts.labels is not None:
         listed = parsing.mask(
-            pc.is_in(pc.utf8_trim_whitespace(counts.labels), pa.array(stand_ins, pa.large_string()))
+            pc.is_in(pc.utf8_trim_whitespace(counts.labels), pa.array(placeholders, pa.large_string()))
         )
     else:
-        listed = np.isin(counts.values, [value for value in stand_ins if not sound or low <= value <= high])
-    if stand_ins:
+        listed = np.isin(
+            counts.values, [value for value in placeholders if not ranges or low <= value <= high]
+        )
+    if placeholders:
         certain, unsure = (
             certain + ragged.sums(counts.counts * listed, counts.bounds),
             unsure + ragged.sums(counts.uncounted * listed, counts.bounds),

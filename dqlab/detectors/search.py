@@ -9,24 +9,26 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from dqlab.anomalies.structure import structure_of
 from dqlab.anomalies.timestamps import lines_of, suggested_by
 from dqlab.common import display, errors
-from dqlab.detectors.defect import Claim, Defect
+from dqlab.detectors.defect import Claim, Defect, flagged
 from dqlab.detectors.dependencies import CodedColumn, Votes, likely_causes, screened_rows
+from dqlab.detectors.finding import Expectation, Finding
 from dqlab.detectors.guard import Guard
 from dqlab.detectors.remedies.remedy import Remedy
 from dqlab.detectors.remedies.working_frame import WorkingFrame
+from dqlab.meanings.inference import meaning_of
 from dqlab.state.options import Options
 from dqlab.state.state import State
 from dqlab.table import kinds
 from dqlab.table.labels import INDEX, ColumnKey
+from dqlab.table.meanings import SERIES, Meaning
 from dqlab.table.rewriting import Original
 
 _CODED = (kinds.TEXT, kinds.CATEGORY, kinds.MIXED, kinds.NUMBER, kinds.BOOLEAN)
 # Suspects are real if this many of them make up this share of a group of another column.
 _FEWEST_ALIKE, _MOSTLY = 3, 0.6
-# With a larger share of repeated timestamps, the rows are events and no series.
-_MOST_REPEATED = 0.3
 # With a larger share of distinct values, a column has too few groups to vote.
 _MOST_DISTINCT = 0.8
 
@@ -80,6 +82,26 @@ class CellSearch:
         reason, question = display.printable(reason), display.printable(question)
         return Defect(key, claim, remedy, reason, confidence, question, is_guess, before, after, old, new)
 
+    def finding(
+        self,
+        claim: Claim,
+        keys: Sequence[ColumnKey],
+        is_wrong: pd.Series,
+        *,
+        expected: pd.Series | None = None,
+        expectation: Expectation | None = None,
+    ) -> Finding:
+        """One that points at some rows of these columns. It is about the first, which `expected` is for."""
+        rows = self.frame.rows[is_wrong.to_numpy(bool, na_value=False)]
+        first, *others = (flagged(self.given, key, rows) for key in keys)
+        if expected is not None:
+            first = first._replace(expected=expected.loc[rows].to_numpy(object))
+        return replace(claim.about(first), cells=(first, *others), expectation=expectation)
+
+    def numbers(self, key: ColumnKey) -> pd.Series:
+        """A column as floats, however it is stored. NaN where a cell is no number."""
+        return pd.to_numeric(self.frame.columns[key], errors="coerce").astype(float)
+
     def add(self, defect: Defect) -> None:
         """One with no cells is left out, and so is a question that has been asked."""
         is_asked = defect.question and any(
@@ -96,6 +118,9 @@ class CellSearch:
         if self._state[0] is not self.frame:
             self._state = self.frame, state_like(self.frame.to_frame(), self.first_state.options)
         return self._state[1]
+
+    def meaning(self, key: ColumnKey) -> Meaning:
+        return meaning_of(self.parsed_state, key)
 
     def coded(self, key: ColumnKey) -> CodedColumn | None:
         values = self.frame.columns[key]
@@ -162,14 +187,14 @@ class CellSearch:
 
     @cached_property
     def series(self) -> SeriesLayout | None:
-        """None for a table of events, or with no time."""
+        """None for a table of events or entities."""
         state = self.parsed_state
-        if (layout := state.layout).time is None:
+        if (layout := state.layout).time is None or structure_of(state).kind != SERIES:
             return None
         offered, lines = state.remembered(suggested_by), state.remembered(lines_of)
         repeated = 0 if offered else sum(line.counts["duplicates"] for line in lines) / state.schema.rows
         groups = list(map(label_of, offered[:1] if offered else layout.by))
-        return SeriesLayout(label_of(layout.time), groups, repeated) if repeated <= _MOST_REPEATED else None
+        return SeriesLayout(label_of(layout.time), groups, repeated)
 
     def is_measured(self, key: ColumnKey, series: SeriesLayout | None) -> bool:
         """Whether it holds numbers, and does not place a row in its series."""

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dqlab.common import display, errors
+from dqlab.meanings.inference import meanings_of
 from dqlab.metrics import planner
 from dqlab.metrics.measurement import APPROXIMATE, ERROR, Measurement, is_known
 from dqlab.metrics.request import MetricRequest, find_metric
@@ -21,17 +22,8 @@ MetricLike: TypeAlias = str | Callable[..., object]
 Metrics: TypeAlias = MetricLike | Iterable[MetricLike]
 _SHOWN = ("kind", "missing_count", "missing_rate", "distinct", "min", "median", "mean", "max", "std", "mode")
 PROFILE_METRICS = (
-    *(
-        "kind",
-        "rows",
-        "missing_count",
-        "missing_rate",
-        "distinct",
-        "unique",
-        "zeros",
-        "negatives",
-        "infinite",
-    ),
+    *("kind", "rows", "missing_count", "missing_rate", "distinct", "unique"),
+    *("zeros", "negatives", "infinite"),
     *("min", "median", "max", "sum", "mean", "variance", "std", "skewness", "kurtosis", "mode", "entropy"),
 )
 PAIR_METRICS = (
@@ -104,6 +96,7 @@ class Profile(_Grid):
         subjects = [(key,) for key in state.schema.keys]
         super().__init__(state, subjects, PROFILE_METRICS if metrics is None else metrics, 1)
         self._shown = _SHOWN if metrics is None else tuple(self._measured)
+        self._meanings = [one.name for one in meanings_of(state).values()] if metrics is None else None
 
     def measure(self, metric: MetricLike, column: Hashable) -> Measurement:
         """One entry, with its error, status and reason.
@@ -123,9 +116,17 @@ class Profile(_Grid):
         return self._find(metric, [column])
 
     def to_frame(self) -> pd.DataFrame:
-        """A row per column and a column per metric. `approximate` names the row's estimates."""
+        """A row per column and a column per metric. `approximate` names the row's estimates.
+
+        Unless metrics were chosen, `meaning` says what each column means, as `dq.meanings()` does.
+        """
         frame = pd.DataFrame(self._values(), index=pd.RangeIndex(len(self)), copy=False)
         frame.index = label_index(self._schema.keys)
+        return self._with_meanings(frame)
+
+    def _with_meanings(self, frame: pd.DataFrame) -> pd.DataFrame:
+        if self._meanings is not None:
+            frame.insert(list(frame).index("kind") + 1, "meaning", pd.array(self._meanings, dtype=str))
         return frame
 
     def _heading(self) -> str:
@@ -133,7 +134,15 @@ class Profile(_Grid):
 
     def _table(self) -> pd.DataFrame:
         names = [display.cell(str(key)) for key in self._schema.keys]
-        return pd.DataFrame({"column": names, **self._texts(self._shown, range(len(self)))})
+        return self._with_meanings(
+            pd.DataFrame({"column": names, **self._texts(self._shown, range(len(self)))})
+        )
+
+
+def meanings_frame(state: State) -> pd.DataFrame:
+    rows = [(m.name, m.detail, m.low, m.high, m.is_given) for m in meanings_of(state).values()]
+    types = {"meaning": str, "detail": str, "low": float, "high": float, "given": bool}
+    return pd.DataFrame(rows, index=label_index(state.schema.keys), columns=list(types)).astype(types)
 
 
 class Pairs(_Grid):

@@ -10,6 +10,7 @@ import pandas as pd
 
 from dqlab import recording
 from dqlab.anomalies import measuring
+from dqlab.anomalies.structure import Structure, structure_of
 from dqlab.common.types import DurationLike
 from dqlab.detectors.finding import Findings
 from dqlab.detectors.score import Score, score
@@ -17,7 +18,7 @@ from dqlab.metrics import series
 from dqlab.metrics.definition import checked_size
 from dqlab.metrics.measurement import Measurement, value_of
 from dqlab.metrics.missing_map import missing_map
-from dqlab.metrics.reports import Pairs, Profile
+from dqlab.metrics.reports import Pairs, Profile, meanings_frame
 from dqlab.metrics.request import request_for
 from dqlab.metrics.scope import ALL, Scope
 from dqlab.quality.base import Bound, HasState, MetricLike
@@ -43,6 +44,33 @@ class MetricMethods(HasState):
         """
         state = self._state
         return calls.of_profile(state, lambda: Profile(state, metrics))
+
+    def meanings(self) -> pd.DataFrame:
+        """Tell what each column means, such as a key, a code or an amount. ``meanings=`` overrules it.
+
+        Returns
+        -------
+        DataFrame
+            A row for each column: its `meaning` and `detail`, the bounds `low` and `high` that follow from
+            them, and whether it was `given`.
+
+        Examples
+        --------
+        >>> places = pd.DataFrame({"zip": [10001, 94110, 10001], "lat": [40.75, 37.75, 40.75]})
+        >>> places.dq.meanings()[["meaning", "high"]].to_numpy().tolist()
+        [['code', nan], ['coordinate', 90.0]]
+        """
+        return meanings_frame(self._state)
+
+    def structure(self) -> Structure:
+        """Tell whether the table is a series, a log of events or entities. ``structure=`` overrules it.
+
+        Examples
+        --------
+        >>> pd.DataFrame({"temp": range(30)}, pd.date_range("2024-01-01", periods=30)).dq.structure().kind
+        'series'
+        """
+        return structure_of(self._state)
 
     def pairs(self, *, metrics: MetricLike | Sequence[MetricLike] | None = None) -> Pairs:
         """Compute statistics of two columns, for up to `max_pairs` pairs.

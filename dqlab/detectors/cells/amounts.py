@@ -116,7 +116,7 @@ def amounts(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
     if not len(search.words(key)):
         return
     yield from _accounting_zeros(search, key)
-    words, stand_ins = without_placeholders(escaped(search.words(key)))
+    words, placeholders = without_placeholders(escaped(search.words(key)))
     probed = words[:PROBED]
     if not len(words) or probed[list(map(_is_amount, probed.index))].sum() < probed.sum() / 2:
         return
@@ -127,7 +127,7 @@ def amounts(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
     # Cells that are numbers already speak for the column too.
     others = coded.counts.sum() - search.words(key).sum()
     for decimal, doubt in ambiguous_numbers.of_decimal_mark(words, _votes(words), key):
-        yield from _AmountColumn(search, key, words, decimal, doubt, stand_ins, others).defects()
+        yield from _AmountColumn(search, key, words, decimal, doubt, placeholders, others).defects()
 
 
 def _split(words: pd.Series, decimal: str) -> pd.DataFrame:
@@ -148,11 +148,11 @@ class _AmountColumn:
         words: pd.Series,
         decimal: str,
         doubt: Doubt,
-        stand_ins: list[str],
+        placeholders: list[str],
         others: int,
     ) -> None:
         self._search, self._key, self._decimal, self._doubt = search, key, decimal, doubt
-        self._stand_ins, self._others, self._rows = stand_ins, others, words.sum() + others
+        self._placeholders, self._others, self._rows = placeholders, others, words.sum() + others
         self._read = read = _split(words, decimal)
         named = read[read["name"] != ""].groupby("name")["count"].sum()
         self._usual = named.idxmax() if len(named) else ""
@@ -165,7 +165,7 @@ class _AmountColumn:
 
     def _offer(self, factors: dict[str, float], reason: str, doubt: Doubt) -> Iterator[Defect]:
         if not any(one.remedy.kind == "blank" and one.key == self._key for one in self._search.defects[-1:]):
-            yield from blank_words(self._search, self._key, self._stand_ins)
+            yield from blank_words(self._search, self._key, self._placeholders)
         doubt = doubt & self._doubt & ambiguous_numbers.of_zeros(self._read["word"], self._key)
         yield self._search.defect(
             self._key,

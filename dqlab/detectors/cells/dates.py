@@ -54,7 +54,7 @@ def _code_of(name: str, found: re.Match[str]) -> str:
 def dates(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
     if not len(search.words(key)):
         return
-    words, stand_ins = without_placeholders(escaped(search.words(key)))
+    words, placeholders = without_placeholders(escaped(search.words(key)))
     probed = words[:: max(len(words) // PROBED, 1)]
     if not len(words) or probed[grammar.are_dates(_arrow(probed))].sum() < probed.sum() / 4:
         return
@@ -72,7 +72,7 @@ def dates(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
         if sampled[_is_parsed(sampled, reading)].sum() >= MOSTLY * sampled.sum()
     ]
     if readings:
-        yield from blank_words(search, key, stand_ins)
+        yield from blank_words(search, key, placeholders)
     spelled = {_outline(spelling) for spelling in usable}
     claim = _MIXED if len(spelled) > 1 else _AS_TEXT
     reason = f"It holds dates as text, in {display.count(len(spelled), 'spelling')}."

@@ -21,7 +21,7 @@ def placeholders(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
     if len(search.words(key)):
         found = [f for f in wrong_values(search.first_state, key) if f.kind == "disguised_missing"]
         yield from blank_words(
-            search, key, [word for f in found for word in f.stand_ins if isinstance(word, str)]
+            search, key, [word for f in found for word in f.placeholders if isinstance(word, str)]
         )
 
 
@@ -43,6 +43,6 @@ def blank_words(search: CellSearch, key: ColumnKey, words: list[str]) -> Iterato
 def plain_stand_ins(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
     """These go first, so that blanking them never waits on a question that would also mend them."""
     for found in wrong_values(search.first_state, key) if search.kinds[key] == kinds.NUMBER else ():
-        is_sure = found.stand_ins and found.severity == ERROR
-        if is_sure and (plain := plain_markers.plain_in(search.frame.columns[key], found.stand_ins)):
+        is_sure = found.placeholders and found.severity == ERROR
+        if is_sure and (plain := plain_markers.plain_in(search.frame.columns[key], found.placeholders)):
             yield search.defect(key, DISGUISED_MISSING, "blank", found.message, 0.95, values=plain)

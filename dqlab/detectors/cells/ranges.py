@@ -1,4 +1,4 @@
-"""Numbers and times at the ends of a column that cannot be right: stand-ins and extremes."""
+"""Numbers and times at the ends of a column that cannot be right: placeholders and extremes."""
 
 from collections.abc import Iterator
 
@@ -24,14 +24,14 @@ def out_of_range(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
     if (kind := search.parsed_state.schema.kinds.get(key)) not in (kinds.NUMBER, kinds.TIMESTAMP):
         return
     for found in wrong_values(search.parsed_state, key):
-        if found.stand_ins:
-            yield from _stand_ins(search, key, found)
-        elif found.sound and kind == kinds.NUMBER:
+        if found.placeholders:
+            yield from _placeholders(search, key, found)
+        elif found.valid_range and kind == kinds.NUMBER:
             yield from _extremes(search, key, found)
 
 
-def _stand_ins(search: CellSearch, key: ColumnKey, found: Finding) -> Iterator[Defect]:
-    values, own = list(found.stand_ins), search.frame.columns[key]
+def _placeholders(search: CellSearch, key: ColumnKey, found: Finding) -> Iterator[Defect]:
+    values, own = list(found.placeholders), search.frame.columns[key]
     if own.dtype.kind == "M":
         zone = own.dt.tz
         values = [
@@ -50,15 +50,15 @@ def _stand_ins(search: CellSearch, key: ColumnKey, found: Finding) -> Iterator[D
 
 
 def _extremes(search: CellSearch, key: ColumnKey, found: Finding) -> Iterator[Defect]:
-    values = pd.to_numeric(search.frame.columns[key], errors="coerce").astype(float)
+    values = search.numbers(key)
     values = values[np.isfinite(values)]
-    (low, high), is_high = map(float, found.sound), found.is_high
+    (low, high), is_high = map(float, found.valid_range), found.side == "high"
     side, edge = (1, high) if is_high else (-1, low)
     if not len(beyond := values[side * values > side * edge]):
         return
     # The bound leaves room for later batches: up to half of the gap, or the whole ordinary range.
     room = min((side * beyond).min() / 2 - side * edge / 2, high - low) or abs(beyond - edge).min() / 2
-    bound, name = outwards(edge + side * room, -side, room), "high" if is_high else "low"
+    bound, name = outwards(edge + side * room, -side, room), found.side
     # A sensor that fails often reads 0. Far values that fill a group, as a region's do, may be real.
     is_far = search.frame.rows.isin(beyond.index)
     is_scattered = search.unexplained(is_far, [key]).sum() > len(beyond) / 2

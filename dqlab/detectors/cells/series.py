@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from dqlab.common import display
-from dqlab.detectors import roles, spikes
+from dqlab.detectors import spikes
 from dqlab.detectors.defect import Claim, Defect
-from dqlab.detectors.evidence import ColumnEvidence
 from dqlab.detectors.finding import ERROR
 from dqlab.detectors.registry import cell_detector
 from dqlab.detectors.search import CellSearch, SeriesLayout
@@ -23,7 +22,7 @@ _FLAT = Claim("flat_runs", "is flat for far longer than usual, in {cells}")
 def glitches(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
     if (series := search.series) is None or not search.is_measured(key, series):
         return
-    if roles.is_running_number(ColumnEvidence.of(search.parsed_state, key).summary):
+    if search.meaning(key).is_identifier:
         return
     frame = search.frame
     rows = spikes.along_time(

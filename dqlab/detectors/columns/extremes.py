@@ -1,4 +1,4 @@
-"""Stand-ins for missing values, and extreme values, among a column's lowest and highest."""
+"""Placeholders for missing values, and extreme values, among a column's lowest and highest."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,7 +10,7 @@ from dqlab.baselines import tails
 from dqlab.baselines.tails import TailValues
 from dqlab.common import display
 from dqlab.detectors.evidence import ColumnEvidence
-from dqlab.detectors.finding import ERROR, WARNING, Finding, examples, share_of
+from dqlab.detectors.finding import ERROR, WARNING, Expectation, Finding, examples, share_of
 from dqlab.detectors.registry import column_detector
 from dqlab.metrics.definition import counts_of
 from dqlab.summaries.counts import Counts
@@ -31,24 +31,24 @@ def range_ends(column: ColumnEvidence) -> Iterator[Finding]:
     def decoded(values: np.ndarray) -> list[object]:
         return [kinds.decode(lane.family, value, column.type.zone) for value in values]
 
-    stand_ins = _spikes(counts) if lane.family == kinds.NUMBER else counts.values[:0]
+    placeholders = _spikes(counts) if lane.family == kinds.NUMBER else counts.values[:0]
     for _ in range(3):  # One at the far end can hide another's gap.
-        low, high = low.without(stand_ins), high.without(stand_ins)
-        stand_ins = np.unique(
-            np.concatenate([stand_ins, *(_stand_ins(side, lane.family) for side in (low, high))])
+        low, high = low.without(placeholders), high.without(placeholders)
+        placeholders = np.unique(
+            np.concatenate([placeholders, *(_placeholders(side, lane.family) for side in (low, high))])
         )
-    low, high = low.without(stand_ins), high.without(stand_ins)
-    if len(stand_ins) and len(low.values):
-        times = counts.counts[np.isin(counts.values, stand_ins)]
-        listed = examples(zip(decoded(stand_ins), times.tolist(), strict=True))
+    low, high = low.without(placeholders), high.without(placeholders)
+    if len(placeholders) and len(low.values):
+        times = counts.counts[np.isin(counts.values, placeholders)]
+        listed = examples(zip(decoded(placeholders), times.tolist(), strict=True))
         span = " to ".join(display.cell(*decoded(side.values[:1])) for side in (low, high))
         sentence = (
             f"seems to have missing values in disguise, in {share_of(int(times.sum()), column.rows)}: "
             f"{listed}. The other values run from {span}."
         )
-        is_sure = lane.family != kinds.NUMBER or bool(np.any((stand_ins < -1) | (stand_ins > 1000)))
+        is_sure = lane.family != kinds.NUMBER or bool(np.any((placeholders < -1) | (placeholders > 1000)))
         found = column.finding(ERROR if is_sure else WARNING, "disguised_missing", int(times.sum()), sentence)
-        yield replace(found, stand_ins=tuple(stand_ins.tolist()))
+        yield replace(found, placeholders=tuple(placeholders.tolist()))
     for side, other, word in ((high, low, "highest"), (low, high, "lowest")):
         count, is_sure = tails.extremes(side)
         # A far value that keeps recurring, such as the one long route, is part of the data.
@@ -66,8 +66,12 @@ def range_ends(column: ColumnEvidence) -> Iterator[Finding]:
             amount = mark + display.count(rows, "extreme value")
             sentence = f"has {amount}: {listed}. The next {word} is {mark}{following}."
             found = column.finding(ERROR if is_sure else WARNING, "extreme_values", rows, sentence)
+            end, [limit] = "high" if side is high else "low", decoded(side.values[count : count + 1])
             yield replace(
-                found, sound=tuple(sorted([side.values[count], other.values[0]])), is_high=side is high
+                found,
+                valid_range=tuple(sorted([side.values[count], other.values[0]])),
+                side=end,
+                expectation=Expectation("between", {"column": column.key, end: limit}),
             )
 
 
@@ -81,7 +85,7 @@ def _spikes(counts: Counts) -> np.ndarray:
     return counts.values[found]
 
 
-def _is_stand_in(value: float, family: str) -> bool:
+def _is_placeholder(value: float, family: str) -> bool:
     if family == kinds.NUMBER:
         # Rounded, because a float32 holds -999.9 only roughly.
         return (round(value, 2) if isinstance(value, float) else value) in markers.NUMBERS
@@ -89,12 +93,12 @@ def _is_stand_in(value: float, family: str) -> bool:
     return isinstance(stamp, pd.Timestamp) and str(stamp)[:10] in markers.DAYS
 
 
-def _stand_ins(side: TailValues, family: str) -> np.ndarray:
-    """The usual stand-ins among the outermost values, if they stand apart from the rest."""
+def _placeholders(side: TailValues, family: str) -> np.ndarray:
+    """The usual placeholders among the outermost values, if they stand apart from the rest."""
     outermost = side.values[: max(min(side.certain, len(side.values) - 1, _OUTERMOST), 0)]
     is_usual = np.array(
         [
-            _is_stand_in(v, family) and (family != kinds.NUMBER or v * side.sign > 0)
+            _is_placeholder(v, family) and (family != kinds.NUMBER or v * side.sign > 0)
             for v in outermost.tolist()
         ],
         dtype=bool,

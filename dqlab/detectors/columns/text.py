@@ -1,4 +1,4 @@
-"""Detectors of text: stand-ins for missing values, other types in disguise, and spellings."""
+"""Detectors of text: placeholders for missing values, other types in disguise, and spellings."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,7 +22,7 @@ _MOSTLY = 0.9
 
 
 def _real(text: TextSummary, trait: str) -> int:
-    """The count of the text that is no stand-in for a missing value. -999 is an amount all the same."""
+    """The count of the text that is no placeholder for a missing value. -999 is an amount all the same."""
     standing_in = (n for s, n in text.placeholders.items() if trait != "amount" or not s.startswith("-9"))
     return text.count - sum(standing_in)
 
@@ -60,7 +60,9 @@ def disguised_missing(column: ColumnEvidence) -> Iterator[Finding]:
         rows = sum(found.values())
         where = share_of(rows, column.rows)
         sentence = f"seems to have missing values in disguise, in {where}: {display.listing(named)}."
-        yield replace(column.finding(WARNING, "disguised_missing", rows, sentence), stand_ins=tuple(ranked))
+        yield replace(
+            column.finding(WARNING, "disguised_missing", rows, sentence), placeholders=tuple(ranked)
+        )
 
 
 @column_detector("Numbers and dates in text")
@@ -80,14 +82,14 @@ def stored_as_text(column: ColumnEvidence) -> Iterator[Finding]:
         named = _named_strays(column, kind)
         sentence = f"holds {noun}s stored as text, and something else in {share_of(strays, column.rows)}"
         found = column.finding(WARNING, kind, strays, f"{sentence}: {named}." if named else f"{sentence}.")
-        yield replace(found, is_about_strays=True)
+        yield replace(found, expected_kind=kinds.NUMBER if trait == "amount" else kinds.TIMESTAMP)
     else:
         share = "every value reads" if rows == text.count else f"{share_of(rows, text.count, 'value')} read"
         yield column.finding(WARNING, kind, rows, f"holds {noun}s stored as text: {share} as a {noun}.")
 
 
 def are_strays(text: pa.Array, kind: str) -> np.ndarray:
-    """The cells that a finding of this kind is about, if it `is_about_strays`."""
+    """The cells that a finding of this kind is about, if it has an `expected_kind`."""
     trimmed = pc.utf8_trim_whitespace(text)
     fits = parsing.is_amount(trimmed) if kind == "numbers_as_text" else parsing.is_date(trimmed)
     return parsing.mask(text.is_valid()) & ~fits & ~markers.is_placeholder(trimmed)

@@ -43,7 +43,9 @@ def timestamps(table: TableEvidence) -> Iterator[Finding]:
             f"is missing in {share_of(report.missing, rows)}, which are in no window.",
         )
     # The time column's own detectors may have found the strays already.
-    is_known = any(one.column == layout.time and (one.sound or one.stand_ins) for one in table.findings)
+    is_known = any(
+        one.column == layout.time and (one.valid_range or one.placeholders) for one in table.findings
+    )
     if report.strays and not is_known:
         strays, counts = np.unique(
             np.concatenate([line.spacing.strays for line in lines]), return_counts=True

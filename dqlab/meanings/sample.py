@@ -1,0 +1,147 @@
+"""The values that a meaning is read from: a systematic sample of a column's value counts.
+
+It is taken by rank, so it depends neither on the order of the rows nor on how they were split.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dqlab.summaries.column import ColumnSummary
+from dqlab.summaries.typed import TypedSummary
+from dqlab.table import kinds, parsing
+from dqlab.table.parsing import arrays, markers, numbers
+
+# Enough to see a share of 1%. Text is dearer to read than numbers.
+_NUMBERS, _TEXTS = 1000, 200
+# So large a share of the values may be wrong, and the column still means the same.
+FEW = 0.01
+# So large a share of the text must read as one kind or format.
+MOSTLY = 0.9
+_FEWEST_TO_TRIM = 30
+_PLACEHOLDERS = np.array(sorted(markers.NUMBERS), dtype=float)
+
+
+def distinct_in(summary: ColumnSummary) -> np.ndarray:
+    """The best guess at each cell's number of distinct values."""
+    return sum((sum(lane.distinct) // 2 for lane in summary.lanes.values()), start=summary.rows * 0)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`count` and `distinct` are those of the whole column, less the placeholders."""
+
+    count: int
+    distinct: int
+
+    @property
+    def is_unique(self) -> bool:
+        return self.count >= 10 and self.distinct >= (1 - 2 * FEW) * self.count
+
+
+@dataclass(frozen=True)
+class NumberSample(Sample):
+    """`values` rise. `low` and `high` are their ends, but for a few."""
+
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, lane: TypedSummary) -> "NumberSample":
+        count, distinct = int(lane.count[0]), int(sum(lane.distinct)[0]) // 2
+        if lane.counts is not None:
+            values = lane.counts.order_statistics(_ranks(count, _NUMBERS))[0]
+        else:  # The state was saved with no values.
+            assert lane.tally is not None
+            values = np.append(lane.tally.low, lane.tally.high)
+        return cls(count, distinct, values.astype(float)).without_placeholders()
+
+    def without_placeholders(self) -> "NumberSample":
+        """Less -999 and its like, where they lie further from the other values than those are wide."""
+        is_listed = np.isin(self.values, _PLACEHOLDERS)
+        if not is_listed.any() or len(rest := self.values[~is_listed]) < 2 or rest[0] == rest[-1]:
+            return self
+        width = rest[-1] - rest[0]
+        is_far = (self.values < rest[0] - width) | (self.values > rest[-1] + width)
+        is_out = is_listed & (is_far | ((self.values < -1) & (rest[0] >= 0)))
+        count = round(self.count * (1 - is_out.mean()))
+        return NumberSample(count, self.distinct - len(set(self.values[is_out])), self.values[~is_out])
+
+    @cached_property
+    def core(self) -> np.ndarray:
+        """The values less a few at each end."""
+        cut = max(int(FEW * len(self.values)), 1) if len(self.values) >= _FEWEST_TO_TRIM else 0
+        return self.values[cut : len(self.values) - cut]
+
+    @property
+    def low(self) -> float:
+        return float(self.core[0])
+
+    @property
+    def high(self) -> float:
+        return float(self.core[-1])
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return bool(np.mean(self.values % 1 != 0) <= FEW)
+
+    def fits(self, low: float, high: float) -> bool:
+        return low <= self.low and self.high <= high
+
+
+@dataclass(frozen=True)
+class TextSample(Sample):
+    """`labels` are trimmed, and none is a placeholder. `rows` has how often each was drawn."""
+
+    labels: pa.Array
+    rows: np.ndarray
+
+    @classmethod
+    def of(cls, lane: TypedSummary) -> "TextSample":
+        count, distinct = int(lane.count[0]), int(sum(lane.distinct)[0]) // 2
+        if (counts := lane.counts) is None or counts.labels is None:
+            return cls(count, distinct, pa.array([], pa.large_string()), np.zeros(0, dtype=int))
+        drawn = np.searchsorted(counts.at_most, _ranks(count, _TEXTS), side="right")
+        entries, rows = np.unique(drawn, return_counts=True)
+        labels = pc.utf8_trim_whitespace(counts.labels.take(entries))
+        is_real = ~markers.is_placeholder(labels)
+        if not is_real.any():
+            return cls(count, distinct, labels, rows)
+        lacking = counts.counts[entries[~is_real]]
+        return cls(count - int(lacking.sum()), distinct - len(lacking), labels.filter(is_real), rows[is_real])
+
+    def share(self, flags: np.ndarray) -> float:
+        return float(self.rows[flags].sum() / max(self.rows.sum(), 1))
+
+    def matching(self, pattern: str) -> float:
+        """The share of the rows whose whole text matches."""
+        return self.share(arrays.matching(self.labels, pattern))
+
+    def as_numbers(self) -> NumberSample | None:
+        """None unless the text is mostly numbers, with or without a currency or a per cent sign."""
+        if self.share(parsing.is_amount(self.labels)) < MOSTLY:
+            return None
+        bare = pc.utf8_trim_whitespace(pc.replace_substring_regex(self.labels, f"{numbers.CURRENCY}|%", ""))
+        decimal = numbers.votes(bare, self.rows).decimal or "."
+        parsed = numbers.parse(bare, pa.float64(), decimal, commas=True, codes=True)
+        values = np.repeat(parsed.to_numpy(zero_copy_only=False), self.rows)
+        values = np.sort(values[np.isfinite(values)])
+        return NumberSample(self.count, self.distinct, values).without_placeholders() if len(values) else None
+
+
+def sample_of(summary: ColumnSummary) -> tuple[str, NumberSample | TextSample | None]:
+    """The commonest kind of value in a column, and a sample of it if that is numbers or text."""
+    lanes = [lane for lane in summary.lanes.values() if lane.count[0] and lane.family != kinds.INFINITE]
+    if not lanes:
+        return kinds.EMPTY, None
+    lane = max(lanes, key=lambda lane: int(lane.count[0]))
+    if lane.family == kinds.TEXT:
+        return kinds.TEXT, TextSample.of(lane)
+    return kinds.kind_of_family(lane.family), NumberSample.of(lane) if lane.family in kinds.NUMERIC else None
+
+
+def _ranks(count: int, most: int) -> np.ndarray:
+    size = min(count, most)
+    return (2 * np.arange(size) + 1) * count // (2 * size)

@@ -1,0 +1,149 @@
+"""How a column goes with the windows: whether it runs on, trends, or only tells the time."""
+
+import numpy as np
+import pandas as pd
+
+from dqlab.meanings.sample import NumberSample, distinct_in
+from dqlab.state.grid import Grid
+from dqlab.summaries import ragged
+from dqlab.summaries.column import ColumnSummary, all_into_one
+from dqlab.summaries.typed import TypedSummary
+from dqlab.table import kinds, times
+from dqlab.table.meanings import CALENDAR, Meaning
+
+# The share of its steps that a column takes in one direction, so that a few late rows do no harm.
+_STEPS_ONE_WAY = 0.95
+_MOST_PROBED = 200
+_MOST_SEASONS = 12
+_PARTS = ("year", "years", "quarter", "month", "day", "yearday", "week", *["weekday"] * 3, "hour")
+
+
+def tells_the_time(meaning: Meaning, content: ColumnSummary, grid: Grid) -> bool:
+    """Whether it would seem to shift at every turn of the calendar, as a running number or a season does."""
+    if meaning.is_given and (meaning.is_identifier or meaning.is_calendar or meaning.is_quantity):
+        return not meaning.is_quantity
+    lane, filled = content.ordered, content.present > 0
+    if np.count_nonzero(filled) < 3:
+        return False
+    if lane.family != kinds.NUMBER or not lane.count.any():
+        return _changes_in_turn(content, filled) or _returns_yearly(content.lanes.get(kinds.TEXT), grid)
+    assert lane.tally is not None
+    if lane.withheld.any() or not meaning.is_whole:
+        return False
+    varies = np.ptp(lane.tally.high[filled].astype(float)) or lane.tally.low[filled][0] > 366
+    return runs_on(content) or bool(varies and _agreeing_parts(content, grid)) or _returns_yearly(lane, grid)
+
+
+def runs_on(content: ColumnSummary) -> bool:
+    """Whether each window's values start where those of the one before end. One value each is a trend."""
+    lane, filled = content.ordered, content.ordered.count > 0
+    if lane.tally is None or lane.withheld.any() or filled.sum() < 3 or lane.distinct[1].max() < 2:
+        return False
+    low, high = lane.tally.low[filled], lane.tally.high[filled]
+    follows = (low[1:] >= high[:-1]) & (high[1:] > high[:-1])
+    if np.mean(follows) >= _STEPS_ONE_WAY:
+        return True
+    # A few wrong values spoil the extremes of many windows, but not their order.
+    means = low.astype(float) + lane.tally.offset[filled]
+    return bool(len(low) >= 8 and np.mean(follows) >= 0.6 and _is_one_way(means, 0.8))
+
+
+def trends(content: ColumnSummary) -> bool:
+    """Whether the windows' means only ever rise, or fall, and by far more than the spread within one."""
+    lane, filled = content.ordered, content.ordered.count > 0
+    assert lane.tally is not None
+    means = (lane.tally.low.astype(float) + lane.tally.offset)[filled]
+    if len(means) < 3 or not _is_one_way(means):
+        return False
+    spread = np.median(np.sqrt(lane.tally.m2[filled] / lane.count[filled]))
+    return bool(abs(means[-1] - means[0]) > (2 if len(means) >= 8 else 5) * spread)
+
+
+def is_sorted(rows: np.ndarray) -> bool:
+    """A time of day also rises from row to row, but starts again every morning."""
+    probed = rows[:: len(rows) // 1000 + 1]
+    return len(rows) >= 10 and len(np.unique(probed)) > 2 and _is_one_way(rows) and _is_one_way(probed, 0.98)
+
+
+def _is_one_way(series: np.ndarray, share: float = _STEPS_ONE_WAY) -> bool:
+    steps = np.diff(series)
+    rises, falls = int(np.sum(steps > 0)), int(np.sum(steps < 0))
+    return max(rises, falls) >= max(share * (rises + falls), 1)
+
+
+def may_be_calendar_part(sample: NumberSample) -> bool:
+    """A part of a date takes each value in its range, and none seldom."""
+    rows = np.unique(sample.core, return_counts=True)[1]
+    is_dense = len(rows) >= 0.7 * (sample.high - sample.low + 1) and sample.distinct <= 1.1 * len(rows) + 2
+    return sample.high > 1 and is_dense and (sample.fits(0, 366) or sample.fits(*CALENDAR["year"]))
+
+
+def calendar_part(content: ColumnSummary, grid: Grid) -> str | None:
+    """The part of the windows' dates that a column repeats. Empty if it may be one, and None if it is not."""
+    agreed, tally = _agreeing_parts(content, grid), content.ordered.tally
+    is_steady = np.median(distinct_in(content)) <= 2 or np.count_nonzero(content.present) >= 3
+    if tally is None or not agreed or not is_steady:
+        return None
+    low, high = (ends[content.ordered.count > 0] for ends in (tally.low, tally.high))
+    if "years" in agreed or (low.min() == high.max() and "year" not in agreed):
+        return ""
+    widest = max(agreed, key=lambda part: CALENDAR[part][1])
+    return widest if np.quantile(high, 0.9) <= CALENDAR[widest][1] else None
+
+
+def _agreeing_parts(content: ColumnSummary, grid: Grid) -> list[str]:
+    """The parts of the windows' dates that a column of whole numbers agrees with."""
+    tally, filled = content.ordered.tally, content.ordered.count > 0
+    if not grid.by_time or tally is None or content.withheld.any() or not filled.any():
+        return []
+    probed = np.flatnonzero(filled)[:: int(filled.sum()) // _MOST_PROBED | 1]
+    starts = grid.index[probed].tz_localize(None)
+    low, high = tally.low[probed].astype(float), tally.high[probed].astype(float)
+    if low.min() < 0 or (high.max() > 366 and abs(low[0] - starts.year[0]) > 1):
+        return []
+    # The column may keep another zone's time. Then a day holds two dates, and an hour is another hour.
+    is_short = grid.layout.width is not None and grid.layout.width.shortest < times.DAY
+    agrees = np.zeros(len(_PARTS), dtype=bool)
+    for hours in range(-14, 15) if is_short else (0,):
+        # Summer time moves the hour by one.
+        zones = [_parts(starts + pd.Timedelta(hours=hours + summer)) for summer in range(1 + is_short)]
+        shares = np.any([(low == parts) | (high == parts) for parts in zones], axis=0).mean(axis=1)
+        # Every day starts at hour 0, which says nothing about a flag whose lowest value is 0.
+        is_telling = (np.ptp(zones[0], axis=1) > 0) | (zones[0][:, 0] > 366) | (low.min() == high.max())
+        agrees |= (shares >= 0.9) & is_telling
+    return [name for name, does in zip(_PARTS, agrees, strict=True) if does]
+
+
+def _parts(times: pd.DatetimeIndex) -> np.ndarray:
+    weekday = times.day_of_week
+    dates = [times.year, times.year - times.year[0], times.quarter, times.month, times.day, times.day_of_year]
+    return np.array(
+        [*dates, times.isocalendar().week, weekday, weekday + 1, (weekday + 1) % 7, times.hour], float
+    )
+
+
+def _changes_in_turn(content: ColumnSummary, filled: np.ndarray) -> bool:
+    lane = content.lanes.get(kinds.TEXT)
+    if lane is None or lane.counts is None or not lane.count[filled].all() or lane.distinct[1].max() > 2:
+        return False
+    total = ColumnSummary.regroup([content], all_into_one(len(filled))).lanes[kinds.TEXT].counts
+    assert total is not None
+    return bool(total.counts.max() < 0.4 * content.present.sum() and np.median(lane.count[filled]) >= 5)
+
+
+def _returns_yearly(lane: TypedSummary | None, grid: Grid) -> bool:
+    """A few values that take turns as they did a year before, such as seasons or fiscal quarters."""
+    if not grid.by_time or lane is None or lane.counts is None or lane.distinct[1].max() > 2:
+        return False
+    filled = ragged.sizes_of(lane.counts.bounds) > 0
+    codes, seen = pd.factorize(lane.counts.values[lane.counts.bounds[:-1][filled]])
+    starts = grid.starts[filled]
+    if not 2 <= len(seen) <= _MOST_SEASONS:
+        return False
+    earlier = np.searchsorted(starts, starts - 365 * times.DAY, side="right") - 1
+    now, then = codes[earlier >= 0], codes[earlier[earlier >= 0]]
+    # A turn may come a window early or late, but a value that is seldom left says nothing of the year.
+    turns = int(np.count_nonzero(np.diff(now)))
+    if not 2 <= turns <= len(now) / 3 or np.bincount(now).max() > 0.7 * len(now):
+        return False
+    return int(np.count_nonzero(now != then)) <= min(max(turns, 0.02 * len(now)), 0.1 * len(now))
