@@ -162,9 +162,9 @@ class Suite(display.Result):
         --------
         >>> dqlab.Suite(dqlab.rules.unique("id")).save("keys.yaml")
         """
-        from dqlab.validation import rule_file
+        from dqlab.validation.rule_file import FILE
 
-        rule_file.FILE.save(self.to_yaml(), path, self._files)
+        FILE.save(self.to_yaml(), path, self._files)
 
     @classmethod
     def load(cls, path: FilePath) -> "Suite":
@@ -181,10 +181,10 @@ class Suite(display.Result):
         >>> dqlab.Suite.load("keys.yaml")[0]
         rules.unique("id")
         """
-        from dqlab.validation import rule_file
+        from dqlab.validation.rule_file import FILE
 
         versions = FileVersions()
-        suite = cls(rule_file.FILE.load(path, versions))
+        suite = cls(FILE.load(path, versions))
         suite._files = versions
         return suite
 
@@ -196,9 +196,9 @@ class Suite(display.Result):
         >>> "rule: not_null" in dqlab.Suite(dqlab.rules.not_null("id")).to_yaml()
         True
         """
-        from dqlab.validation import rule_file
+        from dqlab.validation.rule_file import to_yaml
 
-        return rule_file.to_yaml(self)
+        return to_yaml(self)
 
     @classmethod
     def from_yaml(cls, text: str) -> "Suite":
@@ -214,9 +214,9 @@ class Suite(display.Result):
         >>> dqlab.Suite.from_yaml("{version: 1, rules: [{rule: not_null, column: id}]}")[0]
         rules.not_null("id")
         """
-        from dqlab.validation import rule_file
+        from dqlab.validation.rule_file import FILE
 
-        return cls(rule_file.FILE.from_yaml(text, "The rules"))
+        return cls(FILE.from_yaml(text, "The rules"))
 
     def to_sql(self, table: str, *, dialect: str = "sqlite") -> TextExport:
         """Export the rules as a CREATE TABLE statement: its `.text`, and the rules that were `.skipped`.
