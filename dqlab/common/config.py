@@ -129,14 +129,14 @@ class ListFile(ConfigFile, Generic[T]):
             raise errors.BadValue(
                 f"{self.plural} must be a list, in which each starts like '{self.example}'."
             )
-        return [self._entry(item, listed.lines[at]) for at, item in enumerate(listed)]
+        return [self._entry(item, line) for line, item in listed.children.values()]
 
     def _entry(self, item: Tree, line: int) -> T:
         if not isinstance(item, Section):
             raise ConfigError(line, f"A {self.noun} starts with its kind, as in '{self.example}'.")
         if isinstance(values := item.get("values"), Items) and None in values:
-            raise ConfigError(
-                item.lines["values"], "values lists a missing value. Remove it, or write 'null' for the text."
+            raise item.error(
+                "values lists a missing value. Remove it, or write 'null' for the text.", "values"
             )
         with item.at():
             return self._build(item)

@@ -30,6 +30,8 @@ NO_VALUE = "has no value. Give it one, or remove it. A # starts a comment."
 _DEEPEST, _SPARE_VALUES = 33, 100_000
 
 Tree: TypeAlias = "Word | Items | Section | None"
+# By key or position, the line and the value.
+_Children: TypeAlias = "dict[str | int, tuple[int, Tree]]"
 
 
 class Word(str):
@@ -44,7 +46,8 @@ class Items(list[Tree]):
 
     def __init__(self, items: Sequence[Tree], lines: Sequence[int], line: int) -> None:
         super().__init__(items)
-        self.lines, self.line = dict(enumerate(lines)), line
+        self.line = line
+        self.children: _Children = dict(enumerate(zip(lines, items, strict=True)))
 
 
 class Section(dict[str, Tree]):
@@ -53,7 +56,7 @@ class Section(dict[str, Tree]):
     def __init__(self, pairs: Sequence[tuple[Word, Tree]], blank: Sequence[Word], line: int) -> None:
         super().__init__((str(key), value) for key, value in pairs)
         self.pairs, self.blank, self.line = pairs, blank, line
-        self.lines = {str(key): key.line for key, _ in pairs}
+        self.children: _Children = {str(key): (key.line, value) for key, value in pairs}
 
     @classmethod
     def of(cls, key: str, value: "Word | Items") -> "Section":
@@ -73,8 +76,8 @@ class Section(dict[str, Tree]):
         line = self.line
         tree: Tree = self
         for step in path:
-            if isinstance(tree, Section | Items) and step in tree.lines:
-                line, tree = tree.lines[step], tree[step]
+            if isinstance(tree, Section | Items):
+                line, tree = tree.children.get(step, (line, tree))
         return line
 
     def error(self, cause: str | Exception, *path: str | int) -> ConfigError:
