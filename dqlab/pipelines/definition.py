@@ -45,17 +45,18 @@ class PipelineDefinition:
 
     def to_plain(self) -> tuple[dict[str, object], list[dict[str, object]]]:
         """The settings and the steps."""
-        listed = []
+        listed: list[dict[str, object]] = []
         for step in self.graph.listed:
             with blaming(step):
                 listed.append({"step": step.kind, **step.wiring, **step.arguments()})
         has_limit = self.max_quarantine_share != MAX_QUARANTINE_SHARE
         # The lowest version that can hold it, which more releases can read.
-        version = max(
-            2 if has_limit else 1,
-            rule_file.version_of([rule for step in listed for rule in step.get("rules", ())]),
-            fix_file.version_of([fix for step in listed for fix in step.get("fixes", ())]),
-        )
+        version = 2 if has_limit else 1
+        for held in listed:
+            if isinstance(rules := held.get("rules"), list):
+                version = max(version, rule_file.version_of(rules))
+            if isinstance(fixes := held.get("fixes"), list):
+                version = max(version, fix_file.version_of(fixes))
         head = {"version": version, "name": self.name, "format": self.format, "batch_rows": self.batch_rows}
         limit = {"max_quarantine_share": self.max_quarantine_share} if has_limit else {}
         return {**head, **limit, "outputs": self.graph.outputs}, listed
@@ -85,9 +86,8 @@ def steps_in(given: object) -> list[Step]:
         raise errors.BadType(
             "A Pipeline takes a list of steps. To read a file, use dqlab.Pipeline.load(path)."
         )
-    is_one = isinstance(given, Step | Mapping) or callable(given)
-    found = []
-    for one in [given] if is_one else arguments.listed(given, "steps"):
+    is_one, found = isinstance(given, Step | Mapping) or callable(given), []
+    for one in arguments.listed([given] if is_one else given, "steps"):
         if isinstance(one, type) and issubclass(one, Step):
             raise errors.BadType(f"Call the step to make it, as in steps.{one.kind}(...).")
         one = step_from(one) if isinstance(one, Mapping) else one

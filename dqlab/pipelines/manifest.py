@@ -47,7 +47,10 @@ def _having(keys: Iterable[str]) -> AfterValidator:
     return AfterValidator(checked)
 
 
-Digest = Annotated[str, Field(description="XXH3, 128 bits, with no seed, as in xxh3_128:<32 hex digits>.")]
+Digest = Annotated[
+    str,
+    Field(description="XXH3, 128 bits, no seed.", json_schema_extra={"pattern": "^xxh3_128:[0-9a-f]{32}$"}),
+]
 RowCounts = Annotated[
     dict[str, NonNegativeInt],
     _having(_ROW_KEYS),
@@ -212,6 +215,10 @@ class StepRecord(Record):
 
 class HistogramRecord(Record):
     """It has either labels, or one edge more than counts. A bin has its lower edge, and the last one both."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"oneOf": [{"required": ["edges"]}, {"required": ["labels"]}]}
+    )
 
     step: str
     measure: Literal[
