@@ -9,6 +9,7 @@ from dqlab.common.errors import Error, RowsUnavailable
 if TYPE_CHECKING:
     from dqlab import datasets, feeds, pipelines, rules
     from dqlab.anomalies.explanation import Explanation
+    from dqlab.anomalies.structure import Structure
     from dqlab.anomalies.timestamps import Timestamps
     from dqlab.anomalies.weights import Weights
     from dqlab.detectors.finding import Finding, Findings
@@ -70,6 +71,7 @@ __all__ = [
     "Score",
     "Settings",
     "Stream",
+    "Structure",
     "Suite",
     "TaskComparison",
     "Timestamps",
@@ -123,6 +125,7 @@ _HOMES = {
     "Settings": "state.settings",
     "Stream": "refresh.stream",
     "TaskComparison": "imputation.by_task",
+    "Structure": "anomalies.structure",
     "Timestamps": "anomalies.timestamps",
     "Weights": "anomalies.weights",
 }

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from dqlab.anomalies import signal
-from dqlab.anomalies.calendar_columns import tells_the_time
 from dqlab.anomalies.coverage import covered_shares, stamps_in
 from dqlab.anomalies.signal import Signal, typical
 from dqlab.baselines import tails
 from dqlab.baselines.seasonality import Seasons
 from dqlab.common import display
+from dqlab.meanings.inference import meaning_of
+from dqlab.meanings.timing import tells_the_time
 from dqlab.metrics.definition import MetricInput
 from dqlab.metrics.pairs import correlation
 from dqlab.metrics.ranks import lane_quantile, rows_outside
@@ -85,7 +86,11 @@ def watched(state: State) -> Watched:
                 if columns in lacking or (group is not None and set(columns) & set(layout.by)):
                     continue
                 content = summary.regrouped(targets, len(grid))
-                if group is None and len(columns) == 1 and tells_the_time(content, grid):
+                if (
+                    group is None
+                    and len(columns) == 1
+                    and tells_the_time(meaning_of(state, columns[0]), content, grid)
+                ):
                     clocks.update(columns)
                 found = _signals(state, grid, columns, content, is_clock=bool(clocks & set(columns)))
                 signals += (replace(one, group=group) for one in found if not np.isnan(one.observed).all())

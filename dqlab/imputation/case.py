@@ -154,7 +154,6 @@ class Case:
 def _doubtful(state: State, space: Workspace, key: ColumnKey, task: Task) -> np.ndarray:
     found, values = np.zeros(len(task), dtype=bool), task.values + float(space.encoded(key).origin)
     for finding in wrong_values(state, key) if space.kinds[key] == kinds.NUMBER else ():
-        found |= np.isin(values, finding.stand_ins)
-        if finding.sound and finding.severity == "error":
-            found |= (values < finding.sound[0]) | (values > finding.sound[1])
+        if finding.placeholders or finding.severity == "error":
+            found |= finding.marks(values)
     return found

@@ -15,6 +15,7 @@ from dqlab.detectors.remedies import recipes
 from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.detectors.search import CellSearch, SeriesLayout, label_of, state_like
 from dqlab.imputation.workspace import Workspace
+from dqlab.meanings.inference import meaning_of
 from dqlab.repair.effects import Copies, FixEffect
 from dqlab.repair.fix import Fix
 from dqlab.repair.step import FixStep, make
@@ -23,7 +24,7 @@ from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey, as_key
 from dqlab.validation.rule import Rule
 
-_NEARLY_ALL, _MOST_COPIES, _SPARSEST_IDS, _FEW_REPEATED = 0.8, 4, 10, 0.1
+_NEARLY_ALL, _MOST_COPIES, _FEW_REPEATED = 0.8, 4, 0.1
 # The share of the range within which a value is just outside.
 _NEARLY = 0.1
 _MOST_MISSING, _LONGEST_GAP = 0.2, 12
@@ -127,12 +128,9 @@ def _has_an_id(context: ProposalContext) -> bool:
 
 
 def _holds_amounts(values: pd.Series) -> bool:
-    """Prices differ from row to row too. Ids are whole, and lie close together or are equally long."""
-    if not pd.api.types.is_numeric_dtype(values := values.dropna().infer_objects()):
-        return False
-    own = values.to_numpy(float)
-    is_dense = np.ptp(own) <= _SPARSEST_IDS * len(own)
-    return bool(np.any(own % 1)) or not (is_dense or len(f"{own.min():.0f}") == len(f"{own.max():.0f}") > 4)
+    """Prices differ from row to row too. The copies are left out, as they would hide a key."""
+    state = State().synced(values.drop_duplicates().infer_objects().to_frame())
+    return meaning_of(state, state.schema.keys[0]).is_quantity
 
 
 def _collapse(context: ProposalContext, key: list[Hashable], finding: str, question: str) -> None:
