@@ -8,7 +8,6 @@ import numpy as np
 from dqlab.common import arguments, display, errors
 from dqlab.common.types import TableLike
 from dqlab.detectors.guard import Failure
-from dqlab.detectors.roles import LABEL, OTHER, TIME, Role
 from dqlab.metrics.scoped import by_cell_or_failure
 from dqlab.state.options import AUTO
 from dqlab.state.state import State
@@ -16,6 +15,7 @@ from dqlab.summaries.column import COLUMN
 from dqlab.summaries.request import SummaryRequest
 from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey, find_column
+from dqlab.table.meanings import Meaning
 from dqlab.validation import validation
 from dqlab.validation.context import contexts_of
 from dqlab.validation.executor.history import context_of
@@ -93,16 +93,16 @@ def _not_learned(failure: Failure) -> str:
     return f"Not learned for {failure.subject}: {errors.reason(failure.cause)}"
 
 
-def _of_column(study: TrainingHistory, key: ColumnKey, role: Role) -> Iterator[RuleCandidate]:
+def _of_column(study: TrainingHistory, key: ColumnKey, meaning: Meaning) -> Iterator[RuleCandidate]:
     yield from bands.presence(study, key)
-    if role.name == LABEL:
+    if study.holds_labels(key):
         yield from text.suggestions(study, key)
-    elif role.name == OTHER:
-        yield from text.majority_type(study, key)
-    elif role.name == TIME:
+    elif study.holds_numbers(key):
+        yield from numbers.suggestions(study, key, meaning)
+    elif study.stored_kind(key) == kinds.TIMESTAMP:
         yield from bands.variety(study, key)
     else:
-        yield from numbers.suggestions(study, key, role)
+        yield from text.majority_type(study, key)
 
 
 def _candidates(study: TrainingHistory, target: ColumnKey | None) -> list[RuleCandidate]:
@@ -110,17 +110,17 @@ def _candidates(study: TrainingHistory, target: ColumnKey | None) -> list[RuleCa
     # Asked for together, the summaries are made side by side.
     by_cell_or_failure(state.store, state.layout, [(key,) for key in study.keys])
     state.store.summaries(SummaryRequest(COLUMN, (key,)) for key in study.keys)
-    known: dict[ColumnKey, Role] = {}
+    known: dict[ColumnKey, Meaning] = {}
     for key in study.keys:
         with study.guard(str(key)):
-            known[key] = study.role(key)
+            known[key] = study.meaning(key)
     # These are generators, so each does its work, and may fail, only once it is read.
     steps = [
         ("the schema", table.schema(study)),
         ("the row count", table.row_count(study)),
         *([("the target", training.suggestions(study, target, known))] if target else []),
-        *((str(key), _of_column(study, key, role)) for key, role in known.items()),
-        ("groups", table.groups(study, [key for key, role in known.items() if role.name == LABEL])),
+        *((str(key), _of_column(study, key, meaning)) for key, meaning in known.items()),
+        ("groups", table.groups(study, list(filter(study.holds_labels, known)))),
         ("the time column", table.clock(study)),
     ]
     searches = [relations.orders, relations.correlations]

@@ -12,7 +12,7 @@ from dqlab.baselines.band import Band
 from dqlab.baselines.spread import Noise
 from dqlab.common import display
 from dqlab.detectors.bounds import outwards
-from dqlab.detectors.roles import distinct_in
+from dqlab.meanings.sample import distinct_in
 from dqlab.summaries.ragged import Regrouping
 from dqlab.table import times
 from dqlab.table.labels import ColumnKey

@@ -7,32 +7,37 @@ import numpy as np
 import pandas as pd
 
 from dqlab.common import display
-from dqlab.detectors import roles
 from dqlab.detectors.dependencies import CodedColumn, Votes, likely_causes, screened_rows
-from dqlab.detectors.roles import Role
+from dqlab.meanings import names
+from dqlab.meanings.sample import distinct_in
 from dqlab.table.hashing import hash_values
 from dqlab.table.labels import ColumnKey
+from dqlab.table.meanings import Meaning
 from dqlab.validation.checks.key_hashes import joint_hashes
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 
 
-def dependencies(study: TrainingHistory, known: dict[ColumnKey, Role]) -> Iterator[RuleCandidate]:
+def dependencies(study: TrainingHistory, known: dict[ColumnKey, Meaning]) -> Iterator[RuleCandidate]:
     """One that follows from two others is left out. Each column gets its best supported cause."""
     context, rows = study.context, study.state.schema.rows
-    sizes = {key: roles.distinct_in(study.overall(key))[0] for key in known}
+    sizes = {key: distinct_in(study.overall(key))[0] for key in known}
     usable = [
         key
-        for key, role in known.items()
-        if role.name not in (roles.TIME, roles.OTHER) and 1 < sizes[key] <= rows / 2
+        for key in known
+        if (study.holds_labels(key) or study.holds_numbers(key)) and 1 < sizes[key] <= rows / 2
     ]
     probe = context.table.take(screened_rows(rows))
     sample = {key: _coded(hash_values(probe.column(key))) for key in usable}
     whole = functools.cache(lambda key: _coded(joint_hashes(context, [key])[0]))
-    causes = {key for key in usable if known[key].name in (roles.LABEL, roles.IDENTIFIER) and sizes[key] >= 3}
+    causes = {
+        key
+        for key in usable
+        if (study.holds_labels(key) or (study.holds_ids(key) and not study.runs_on(key))) and sizes[key] >= 3
+    }
     found: list[tuple[float, int, int, int, ColumnKey, ColumnKey]] = []
     for effect, likely in likely_causes({key: own.codes for key, own in sample.items()}, causes).items():
         # What moves with the batches would be determined by anything that holds a date.
-        if known[effect].name == roles.RUNNING or roles.is_named_like_a_step(effect):
+        if study.runs_on(effect) or names.hints_at_a_step(effect):
             continue
         for cause in likely:
             if not Votes(sample[cause], sample[effect]).is_a_rule:

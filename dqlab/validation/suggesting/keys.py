@@ -7,19 +7,18 @@ import numpy as np
 import pandas as pd
 
 from dqlab.common import display
-from dqlab.detectors import roles
-from dqlab.detectors.roles import Role
-from dqlab.summaries.request import Columns, SummaryRequest
-from dqlab.summaries.text import TEXT
-from dqlab.table import kinds
+from dqlab.meanings.sample import distinct_in
+from dqlab.summaries.request import Columns
+from dqlab.table import meanings
 from dqlab.table.labels import ColumnKey
+from dqlab.table.meanings import Meaning
 from dqlab.validation.checks.key_hashes import joint_hashes
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.data import comparing
 from dqlab.validation.suggesting.table import series_keys
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 
-_FEWEST_ROWS, _PROBED_ROWS, _MOST_SHAPES = 10, 3000, 6
+_FEWEST_ROWS, _PROBED_ROWS = 10, 3000
 _NEARLY_UNIQUE, _NEARLY_ORDERED = 0.02, 0.002
 _MOST_KEY_COLUMNS = 8
 # How many times more often chance would break a rule than the data does.
@@ -43,25 +42,20 @@ def _key(study: TrainingHistory, keys: Columns, reason: str, most: float) -> Ite
         yield RuleCandidate(rule, reason, evidence, worth=6)
 
 
-def _looks_like_an_id(study: TrainingHistory, key: ColumnKey, role: Role) -> bool:
+def _looks_like_an_id(study: TrainingHistory, key: ColumnKey, meaning: Meaning) -> bool:
     overall = study.overall(key)
-    if overall.present[0] < _FEWEST_ROWS or roles.distinct_in(overall)[0] < 0.9 * overall.present[0]:
+    if overall.present[0] < _FEWEST_ROWS or distinct_in(overall)[0] < 0.9 * overall.present[0]:
         return False
-    if kinds.TEXT not in overall.lanes or role.name != roles.LABEL:
-        return role.name in (roles.IDENTIFIER, roles.RUNNING) and role.is_whole
-    # Names and remarks are unique only by luck. Ids are of one length, or of a few shapes.
-    text = study.state.store.summary(SummaryRequest(TEXT, (key,)))
-    shapes = text.shapes.lanes[kinds.TEXT].counts.labels.to_pylist()
-    is_regular = len(shapes) <= _MOST_SHAPES or len(set(map(len, shapes))) == 1
-    is_code = is_regular and not any(" " in shape or "9.9" in shape for shape in shapes)
-    return is_code or roles.is_named_like_an_id(key)
+    if study.holds_numbers(key):
+        return meaning.is_whole and study.holds_ids(key)
+    return meaning.is_identifier or meaning.name == meanings.CODE or meaning.detail == "common.uuid"
 
 
-def keys(study: TrainingHistory, known: dict[ColumnKey, Role]) -> Iterator[RuleCandidate]:
+def keys(study: TrainingHistory, known: dict[ColumnKey, Meaning]) -> Iterator[RuleCandidate]:
     time, declared = study.state.layout.time, study.state.options.key_columns
     found = list(_key(study, declared, "It is the declared key.", 1)) if declared else []
-    for key, role in known.items():
-        if (key,) != declared and _looks_like_an_id(study, key, role):
+    for key, meaning in known.items():
+        if (key,) != declared and _looks_like_an_id(study, key, meaning):
             found += _key(study, (key,), "It identifies a row.", _NEARLY_UNIQUE)
     if time and study.state.schema.rows >= _FEWEST_ROWS and set(declared) != {*series_keys(study), time}:
         stamps = study.history.stamps
@@ -77,11 +71,12 @@ def keys(study: TrainingHistory, known: dict[ColumnKey, Role]) -> Iterator[RuleC
     yield from found or itertools.islice(_composite(study, known), 1)
 
 
-def _composite(study: TrainingHistory, known: dict[ColumnKey, Role]) -> Iterator[RuleCandidate]:
+def _composite(study: TrainingHistory, known: dict[ColumnKey, Meaning]) -> Iterator[RuleCandidate]:
     rows, chances = study.state.schema.rows, {}
-    for key, role in known.items():
+    for key, meaning in known.items():
         overall = study.overall(key)
-        if role.name not in (roles.MEASURE, roles.CONSTANT, roles.OTHER) and overall.present[0] == rows:
+        is_part = not study.holds_measures(key) and meaning.name not in (meanings.CONSTANT, meanings.OTHER)
+        if is_part and overall.present[0] == rows:
             tallies = [lane.counts.counts.astype(float) for lane in overall.lanes.values() if lane.counts]
             chances[key] = sum(float(counts @ (counts - 1)) for counts in tallies) / max(rows * (rows - 1), 1)
     chosen = sorted(chances, key=chances.__getitem__)[:_MOST_KEY_COLUMNS]
@@ -96,9 +91,9 @@ def _composite(study: TrainingHistory, known: dict[ColumnKey, Role]) -> Iterator
                 )
 
 
-def order(study: TrainingHistory, known: dict[ColumnKey, Role]) -> Iterator[RuleCandidate]:
+def order(study: TrainingHistory, known: dict[ColumnKey, Meaning]) -> Iterator[RuleCandidate]:
     time = study.state.layout.time
-    running = [key for key, role in known.items() if role.name == roles.RUNNING and key != time]
+    running = list(filter(study.runs_on, known))
     for key in [time, *running] if time else running:
         [(values, present)] = comparing.in_order([study.context.table.column(key)])
         for by in dict.fromkeys([(), series_keys(study)]):

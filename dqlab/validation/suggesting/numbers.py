@@ -7,21 +7,21 @@ import pandas as pd
 
 from dqlab.baselines import limits
 from dqlab.common import display
-from dqlab.detectors import roles
 from dqlab.detectors.bounds import outwards
-from dqlab.detectors.roles import Role
+from dqlab.meanings.sample import distinct_in
 from dqlab.metrics.definition import counts_of
 from dqlab.summaries import ragged
-from dqlab.table import kinds
+from dqlab.table import kinds, meanings
 from dqlab.table.labels import ColumnKey
+from dqlab.table.meanings import Meaning
 from dqlab.validation.rule import WARNING, Rule
 from dqlab.validation.suggesting import bands, sets
-from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
+from dqlab.validation.suggesting.training_history import MOST_CODES, RuleCandidate, TrainingHistory
 
 _LEAST_MARGIN = 0.25
 _WINDOWS_TO_SETTLE, _CREEPS = 30, 0.3
 _TRENDS = 0.8
-_MOST_CODES, _ROWS_PER_CODE = 10, 20
+_ROWS_PER_CODE = 20
 
 
 class Sound:
@@ -32,8 +32,7 @@ class Sound:
         counts, self.family = counts_of(lane), lane.family
         values, is_wrong = counts.values, np.zeros(len(counts.values), dtype=bool)
         for found in study.findings(key):
-            is_wrong |= np.isin(values, found.stand_ins)
-            is_wrong |= ((values < found.sound[0]) | (values > found.sound[1])) if found.sound else False
+            is_wrong |= found.marks(values)
         owners = ragged.owners(counts.bounds)
         self.has_dirt = bool(is_wrong.any())
         self.is_clean = np.bincount(owners[is_wrong], minlength=len(lane.count))[:-1] == 0
@@ -61,28 +60,34 @@ class Sound:
         return self.values[chosen], self.rows[chosen]
 
 
-def suggestions(study: TrainingHistory, key: ColumnKey, role: Role) -> Iterator[RuleCandidate]:
-    if role.bounds:
-        rule = study.rule("between", column=key, low=role.bounds[0], high=role.bounds[1])
-        reason = f"It is a part of the date or time ({role.part}), so its bounds are the calendar's."
+def suggestions(study: TrainingHistory, key: ColumnKey, meaning: Meaning) -> Iterator[RuleCandidate]:
+    if meaning.is_calendar and meaning.detail:
+        rule = study.rule("between", column=key, low=meaning.low, high=meaning.high)
+        reason = f"It is a part of the date or time ({meaning.detail}), so its bounds are the calendar's."
         yield RuleCandidate(rule, reason, f"Seen: {_seen(study, key)}.", worth=5, finds_dirt=True)
-    if role.name == roles.CALENDAR:
+    # Unlike the date, the time of day has a distribution in each window.
+    is_of_the_day = meaning.detail in ("hour", "minute") and np.median(distinct_in(study.in_windows(key))) > 5
+    if meaning.is_calendar and not is_of_the_day:
         return
     sound = Sound(study, key)
     if not len(sound.values):
         return
-    if role.name in (roles.RUNNING, roles.IDENTIFIER):
+    if study.holds_ids(key):
         yield from _of_an_id(study, key, sound)
         return
-    if role.name == roles.CONSTANT:
+    if distinct_in(study.overall(key))[0] == 1:
         yield from sets.constant(study, key)
         return
-    is_code = role.is_whole and not role.bounds and sound.family == kinds.NUMBER and _holds_codes(study, key)
+    is_code = (
+        meaning.is_whole
+        and not (meaning.is_calendar or meaning.name == meanings.COUNT)
+        and _has_few_values(study, key)
+    )
     listed = [c for c in sets.closed(study, key) if c.rule.severity != WARNING] if is_code else []
     yield from listed
     is_positive = _stays_positive(study, sound)
-    if not listed and not role.bounds:
-        yield from _range(study, key, role, sound, is_positive)
+    if not listed and not meaning.is_calendar:
+        yield from _range(study, key, meaning, sound, is_positive)
     if sound.family == kinds.NUMBER and abs(_trend(study, sound)) < _TRENDS:
         steady = list(bands.distribution(study, key, sound.is_clean))
         level = (
@@ -111,12 +116,9 @@ def _ceiling(highest: float, lowest: float) -> float:
     return next((limit for limit in (1, 100) if lowest >= 0 and 0.995 * limit <= highest <= limit), np.inf)
 
 
-def _holds_codes(study: TrainingHistory, key: ColumnKey) -> bool:
-    """A few whole numbers, unless they thin out towards the top as counts do."""
-    counts = counts_of(study.overall(key).ordered)
-    values, rows = counts.values, counts.counts
-    is_count = len(values) > 2 and values[-1] - values[-2] <= 2 and rows[-1] < rows[-2] / 2
-    return len(values) <= min(_MOST_CODES, rows.sum() / _ROWS_PER_CODE) and not is_count
+def _has_few_values(study: TrainingHistory, key: ColumnKey) -> bool:
+    overall = study.overall(key)
+    return bool(distinct_in(overall)[0] <= min(MOST_CODES, overall.present[0] / _ROWS_PER_CODE))
 
 
 def _seen(study: TrainingHistory, key: ColumnKey) -> str:
@@ -171,7 +173,7 @@ def _rows_near_zero(values: np.ndarray, rows: np.ndarray) -> bool:
 
 
 def _range(
-    study: TrainingHistory, key: ColumnKey, role: Role, sound: Sound, is_positive: bool
+    study: TrainingHistory, key: ColumnKey, meaning: Meaning, sound: Sound, is_positive: bool
 ) -> Iterator[RuleCandidate]:
     middle = (
         float(np.nanmedian(sound.means))
@@ -201,7 +203,7 @@ def _range(
             beyond = max(reach - side * (values[0] - middle), margin)
             beyond += 2 * span * (side * trend >= _TRENDS)
             end = values[0] + side * beyond * slack
-            ends.append(outwards(end, side, max(abs(end - middle), 10 * role.is_whole)))
+            ends.append(outwards(end, side, max(abs(end - middle), 10 * meaning.is_whole)))
         ceiling = _ceiling(sides[1][0][0], sides[0][0][0])
         if is_positive or ceiling < np.inf:
             ends = [max(ends[0], 0), min(ends[1], ceiling)]

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 import pandas as pd
 
 from dqlab.common import display
-from dqlab.detectors import roles
-from dqlab.detectors.roles import Role
+from dqlab.meanings import names
 from dqlab.summaries.request import Columns
 from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey
+from dqlab.table.meanings import Meaning
 from dqlab.validation.checks.key_hashes import hashes_beside, joint_hashes
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
@@ -29,7 +29,7 @@ def _is_key(other: ValidationContext, keys: Columns) -> bool:
 
 def _names_agree(ours: ColumnKey, theirs: ColumnKey, table: str) -> bool:
     """`carrier` and `carrier`, or `customer_id` and the `id` of customers. Two tables' own `id`s do not."""
-    a, b = roles.words_of(ours), roles.words_of(theirs)
+    a, b = names.words_of(ours), names.words_of(theirs)
     stem = table.lower().removesuffix("s")[:5]
     if b and a[-len(b) :] == b and len(a) > len(b):
         return len(b) > 1 or any(word.startswith(stem) for word in a) or b != ["id"]
@@ -37,15 +37,15 @@ def _names_agree(ours: ColumnKey, theirs: ColumnKey, table: str) -> bool:
 
 
 def _links(
-    known: dict[ColumnKey, Role], name: str, other: ValidationContext
+    study: TrainingHistory, known: dict[ColumnKey, Meaning], name: str, other: ValidationContext
 ) -> Iterator[tuple[Columns, Columns, float]]:
     readable = [key for key in other.schema.keys if key not in other.schema.problems]
     singles = [key for key in readable if _is_key(other, (key,))]
     for ours, theirs in itertools.product(known, singles):
         is_text = kinds.TEXT in other.schema.types[theirs].families
-        if _names_agree(ours, theirs, name) and (known[ours].name != roles.MEASURE or known[ours].is_whole):
+        if _names_agree(ours, theirs, name) and (not study.holds_measures(ours) or known[ours].is_whole):
             yield (ours,), (theirs,), _FOUND_BY_NAME
-        elif is_text and known[ours].name == roles.LABEL:
+        elif is_text and study.holds_labels(ours):
             # Small whole numbers are in any table's ids by accident, so only text counts by its values.
             yield (ours,), (theirs,), _FOUND_BY_VALUE
     shared = [key for key in readable if key in known and key not in singles][-_MOST_SHARED:]
@@ -54,9 +54,9 @@ def _links(
         yield keys, keys, _FOUND_BY_NAME
 
 
-def foreign_keys(study: TrainingHistory, known: dict[ColumnKey, Role]) -> Iterator[RuleCandidate]:
+def foreign_keys(study: TrainingHistory, known: dict[ColumnKey, Meaning]) -> Iterator[RuleCandidate]:
     for name, other in study.context.tables.items():
-        for ours, theirs, least in _links(known, name, other):
+        for ours, theirs, least in _links(study, known, name, other):
             hashes, complete = hashes_beside(study.context, ours, other, theirs)
             hashes = hashes[complete]
             found = int(pd.Series(hashes).isin(hashes_beside(other, theirs, study.context, ours)[0]).sum())

@@ -8,9 +8,7 @@ import numpy as np
 
 from dqlab.anomalies import signal
 from dqlab.common import display
-from dqlab.detectors import roles
 from dqlab.detectors.bounds import outwards
-from dqlab.detectors.roles import Role
 from dqlab.metrics import planner
 from dqlab.metrics.definition import BUILT_IN, counts_of
 from dqlab.metrics.request import MetricRequest
@@ -20,6 +18,7 @@ from dqlab.summaries.order import ORDER, Order
 from dqlab.summaries.request import Aggregator, Columns, SummaryRequest, in_stored_order
 from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey
+from dqlab.table.meanings import Meaning
 from dqlab.validation.rule import Rule
 from dqlab.validation.suggesting import bands
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
@@ -65,11 +64,9 @@ def _spread_of(study: TrainingHistory, key: ColumnKey) -> np.ndarray:
     return counts_of(lane).order_statistics((_PROBES * lane.count[0]).astype(np.int64))[0].astype(float)
 
 
-def orders(study: TrainingHistory, known: dict[ColumnKey, Role]) -> Iterator[RuleCandidate]:
+def orders(study: TrainingHistory, known: dict[ColumnKey, Meaning]) -> Iterator[RuleCandidate]:
     """An order that the columns' ranges imply, or that follows from two others, is left out."""
-    wanted = {
-        key for key, role in known.items() if role.name in (roles.MEASURE, roles.TIME) and not role.bounds
-    }
+    wanted = {key for key in known if study.holds_measures(key) or study.stored_kind(key) == kinds.TIMESTAMP}
     pairs = [in_stored_order(pair) for pair in _pairs(study, wanted)]
     spreads = {key: _spread_of(study, key) for key in dict.fromkeys(itertools.chain(*pairs))}
     signed = [pair for pair in pairs if all(_takes_both_signs(spreads[key]) for key in pair)]
@@ -137,12 +134,12 @@ def _signs(
                 )
 
 
-def correlations(study: TrainingHistory, known: dict[ColumnKey, Role]) -> Iterator[RuleCandidate]:
+def correlations(study: TrainingHistory, known: dict[ColumnKey, Meaning]) -> Iterator[RuleCandidate]:
     """The strongest first, and none between two columns that others already link."""
     kind_of = study.state.schema.kinds
     pairs = _pairs(
         study,
-        {key for key, role in known.items() if role.name == roles.MEASURE and kind_of[key] == kinds.NUMBER},
+        {key for key in known if study.holds_measures(key) and kind_of[key] == kinds.NUMBER},
     )
     pairs = _screened(study, pairs, MOMENTS, _may_correlate)
     found = planner.evaluate(

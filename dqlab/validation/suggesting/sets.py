@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from dqlab.common import display
-from dqlab.detectors import roles
+from dqlab.meanings import names
+from dqlab.meanings.sample import distinct_in
 from dqlab.summaries import ragged
 from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey
@@ -24,7 +25,7 @@ _TYPO_RATIO, _TYPO_LIKENESS = 20, 0.75
 def tallied(study: TrainingHistory, key: ColumnKey) -> pd.DataFrame | None:
     """The rows of each value (across) in each cell (down), if the values are few."""
     windows = study.by_window(key)
-    if roles.distinct_in(study.overall(key))[0] > 2 * MOST_LISTED or len(windows.lanes) != 1:
+    if distinct_in(study.overall(key))[0] > 2 * MOST_LISTED or len(windows.lanes) != 1:
         return None
     [(values, counts)] = stored_values(windows, None)
     if counts.dropped.any():
@@ -45,8 +46,8 @@ def wrong_text(study: TrainingHistory, key: ColumnKey, rows: pd.Series) -> np.nd
     found = study.findings(key)
     text = pd.Series(rows.index, dtype=object)
     is_wrong = np.zeros(len(text), dtype=bool)
-    if stand_ins := [value for one in found for value in one.stand_ins]:
-        is_wrong |= text.str.strip().isin(stand_ins).to_numpy()
+    if placeholders := [value for one in found for value in one.placeholders]:
+        is_wrong |= text.str.strip().isin(placeholders).to_numpy()
     if any(one.kind == "spellings" for one in found):
         order = np.argsort(-rows.to_numpy(), kind="stable")
         folded = text.str.strip().str.lower().str.replace(" {2,}", " ", regex=True)
@@ -59,12 +60,9 @@ def wrong_text(study: TrainingHistory, key: ColumnKey, rows: pd.Series) -> np.nd
 def _wrong(study: TrainingHistory, key: ColumnKey, rows: pd.Series) -> np.ndarray:
     """Those that the findings call wrong, and rare near spellings of a common value."""
     if not isinstance(rows.index[0], str):
-        found = study.findings(key)
-        return np.array(
-            [
-                any(v in f.stand_ins or (f.sound and not f.sound[0] <= v <= f.sound[1]) for f in found)
-                for v in rows.index
-            ]
+        values = np.array(rows.index.tolist())
+        return np.any(
+            [np.zeros(len(values), bool), *(one.marks(values) for one in study.findings(key))], axis=0
         )
     is_wrong = wrong_text(study, key, rows)
     for at, (value, count) in enumerate(rows.items()):
@@ -152,7 +150,7 @@ def closed(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
     late = late[:, ~late[: max(len(late) // 2, 1)].any(axis=0)].sum() + rows[rows < _FEWEST_ROWS].sum()
     if not is_sure and (late > _RARE * rows.sum() or len(rows) > MOST_LISTED / 2):
         return
-    if not study.is_long and roles.is_named_like_a_step(key):
+    if not study.is_long and names.hints_at_a_step(key):
         return
 
     def fit(seen: np.ndarray, _slack: float) -> Rule | None:
@@ -176,7 +174,7 @@ def closed(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
 def constant(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
     """A value that has never changed may yet be meant to, so it only warns."""
     table = tallied(study, key)
-    if table is None or roles.is_named_like_a_step(key) or (study.are_batches and not study.is_long):
+    if table is None or names.hints_at_a_step(key) or (study.are_batches and not study.is_long):
         return
     value = table.columns[0]
     if (rows := int(table.to_numpy().sum())) >= 4 * _FEWEST_ROWS:

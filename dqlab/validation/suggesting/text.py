@@ -9,13 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import display
-from dqlab.detectors import roles
 from dqlab.detectors.bounds import outwards
+from dqlab.meanings import names
+from dqlab.meanings.sample import distinct_in
 from dqlab.metrics.definition import counts_of
 from dqlab.summaries import ragged
 from dqlab.summaries.request import SummaryRequest
 from dqlab.summaries.text import TEXT
-from dqlab.table import kinds, parsing
+from dqlab.table import kinds, meanings, parsing
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.rule import WARNING, Rule
 from dqlab.validation.suggesting import bands, patterns, sets
@@ -38,7 +39,7 @@ class Words:
         self._places, self._owners = places[is_known], ragged.owners(cells.bounds)[is_known]
         self._is_placed = np.bincount(self._places, minlength=len(self.rows)) > 0
         self.is_wrong = np.zeros(len(self.rows), dtype=bool)
-        if any(found.stand_ins or found.kind == "spellings" for found in study.findings(key)):
+        if any(found.placeholders or found.kind == "spellings" for found in study.findings(key)):
             self.is_wrong = sets.wrong_text(study, key, pd.Series(self.rows, self.text.to_pylist()))
         early = np.cumsum(study.usable) <= max(study.usable.sum() // 2, 1)
         is_new = self.rows[~self.seen_in(study.cells(early))].sum() > _NEW_TO_MOVE / 2 * self.rows.sum()
@@ -59,10 +60,10 @@ def suggestions(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidat
     is_closed = any(candidate.rule.severity != WARNING for candidate in listed)
     if kinds.TEXT in study.overall(key).lanes and not is_closed:
         yield from list(_type(study, key)) or itertools.islice(_form(study, key), 1 if listed else None)
-    is_few = roles.distinct_in(study.overall(key))[0] <= sets.MOST_LISTED and (
+    is_few = distinct_in(study.overall(key))[0] <= sets.MOST_LISTED and (
         is_closed or (listed and study.is_long)
     )
-    is_varied = roles.distinct_in(study.overall(key))[0] > 1
+    is_varied = distinct_in(study.overall(key))[0] > 1
     is_few = is_few and sets.padded_share(study, key) <= _SLIGHT
     yield from (is_few and is_varied and list(bands.distribution(study, key))) or bands.variety(study, key)
 
@@ -81,7 +82,7 @@ def majority_type(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandid
 
 def _type(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
     text = study.state.store.summary(SummaryRequest(TEXT, (key,)))
-    if text.traits.get("code", 0) or roles.is_named_like_an_id(key):
+    if text.traits.get("code", 0) or names.hint_of(key) == meanings.KEY:
         return
     real = max(text.count - sum(text.placeholders.values()), _FEWEST_ROWS)
     for trait, kind in (("number", kinds.NUMBER), ("date", kinds.TIMESTAMP)):

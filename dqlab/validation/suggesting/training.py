@@ -7,10 +7,11 @@ import pandas as pd
 
 from dqlab.anomalies import signal
 from dqlab.common import display
-from dqlab.detectors import roles
 from dqlab.detectors.bounds import outwards
-from dqlab.detectors.roles import Role
+from dqlab.meanings.sample import distinct_in
+from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey
+from dqlab.table.meanings import Meaning
 from dqlab.validation.checks.key_hashes import joint_hashes
 from dqlab.validation.checks.keys import minority
 from dqlab.validation.checks.leakage import MOST_CLASSES, strengths
@@ -26,7 +27,7 @@ _WORTH = 10
 
 
 def suggestions(
-    study: TrainingHistory, target: ColumnKey, known: dict[ColumnKey, Role]
+    study: TrainingHistory, target: ColumnKey, known: dict[ColumnKey, Meaning]
 ) -> Iterator[RuleCandidate]:
     overall = study.overall(target)
     rows = int(overall.rows[0])
@@ -43,16 +44,16 @@ def suggestions(
         leaks = strengths(study.context, target, np.arange(study.state.schema.rows), [])
         yield from _leakage(study, target, leaks)
         yield from _conflicts(
-            study, target, {key: role for key, role in known.items() if leaks.get(key, 0) <= _LEAK}
+            study, target, {key: meaning for key, meaning in known.items() if leaks.get(key, 0) <= _LEAK}
         )
 
 
-def _balance(study: TrainingHistory, target: ColumnKey, role: Role) -> Iterator[RuleCandidate]:
+def _balance(study: TrainingHistory, target: ColumnKey, meaning: Meaning) -> Iterator[RuleCandidate]:
     table = sets.tallied(study, target)
     if (
         table is None
         or not 1 < table.shape[1] <= MOST_CLASSES
-        or not (role.name == roles.LABEL or role.is_whole)
+        or not (study.holds_labels(target) or meaning.is_whole)
     ):
         return
     totals = table.sum().sort_values(kind="stable")
@@ -102,16 +103,16 @@ def _leakage(
 
 
 def _conflicts(
-    study: TrainingHistory, target: ColumnKey, known: dict[ColumnKey, Role]
+    study: TrainingHistory, target: ColumnKey, known: dict[ColumnKey, Meaning]
 ) -> Iterator[RuleCandidate]:
     """Ids and times are no features: they would make every row distinct."""
     rows = study.state.schema.rows
     features = [
         key
-        for key, role in known.items()
+        for key in known
         if key != target
-        and role.name not in (roles.TIME, roles.RUNNING, roles.IDENTIFIER)
-        and not (role.name == roles.LABEL and roles.distinct_in(study.overall(key))[0] > 0.9 * rows > 20)
+        and not (study.stored_kind(key) == kinds.TIMESTAMP or study.holds_ids(key))
+        and not (study.holds_labels(key) and distinct_in(study.overall(key))[0] > 0.9 * rows > 20)
     ]
     if not features:
         return

@@ -9,20 +9,26 @@ import numpy as np
 from dqlab.baselines.spread import FEWEST_WINDOWS
 from dqlab.common import display
 from dqlab.detectors.detect import wrong_values
-from dqlab.detectors.evidence import ColumnEvidence
 from dqlab.detectors.finding import Finding
 from dqlab.detectors.guard import Guard
-from dqlab.detectors.roles import Role, role_of
+from dqlab.meanings import names, timing
+from dqlab.meanings.inference import meaning_of
+from dqlab.meanings.sample import distinct_in
 from dqlab.state.grid import Grid
 from dqlab.state.state import State
 from dqlab.summaries.column import COLUMN, ColumnSummary
+from dqlab.summaries.ragged import Regrouping
 from dqlab.summaries.request import SummaryRequest
+from dqlab.table import kinds, meanings
 from dqlab.table.labels import INDEX, ColumnKey
+from dqlab.table.meanings import Meaning
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.executor.history import WindowHistory
 from dqlab.validation.rule import WARNING, Rule, make
 
 _FOLDS = 4
+# More codes than this are no closed list.
+MOST_CODES = 10
 
 # The windows to learn from, and by how much to stretch the bounds.
 Fit = Callable[[np.ndarray, float], Rule | None]
@@ -132,9 +138,58 @@ class TrainingHistory:
         """The cells of `by_window` for some windows. Rows in no window are there to learn values from."""
         return np.append(windows, True)
 
-    def role(self, key: ColumnKey) -> Role:
-        values = None if self.context.source is None else self.context.table.column(key)
-        return role_of(ColumnEvidence.of(self.state, key), self.grid, self.by_window(key), values)
+    def meaning(self, key: ColumnKey) -> Meaning:
+        return meaning_of(self.state, key)
+
+    def stored_kind(self, key: ColumnKey) -> str:
+        """That of a category is the kind of its values."""
+        if key == self.state.layout.time:
+            return kinds.TIMESTAMP
+        return kinds.ColumnType(self.state.schema.types[key].families).kind
+
+    def holds_numbers(self, key: ColumnKey) -> bool:
+        is_numeric = self.stored_kind(key) in (kinds.NUMBER, kinds.DURATION)
+        return is_numeric and bool(self.overall(key).ordered.count[0])
+
+    def holds_labels(self, key: ColumnKey) -> bool:
+        """Whether its values can only be listed and matched, however they read."""
+        if self.holds_numbers(key) and self.state.schema.types[key].categorical:
+            return not (self.meaning(key).is_calendar or self.holds_ids(key))
+        return self.stored_kind(key) in (kinds.TEXT, kinds.BOOLEAN)
+
+    def holds_ids(self, key: ColumnKey) -> bool:
+        """Whether it holds numbers that name things or run on, so that new ones are to be expected."""
+        meaning = self.meaning(key)
+        if not self.holds_numbers(key) or meaning.is_calendar:
+            return False
+        is_open = names.hint_of(key) == meanings.KEY or distinct_in(self.overall(key))[0] > MOST_CODES
+        return meaning.is_identifier or (meaning.name == meanings.CODE and is_open) or self.runs_on(key)
+
+    def holds_measures(self, key: ColumnKey) -> bool:
+        meaning = self.meaning(key)
+        is_other = meaning.is_calendar or meaning.name in (meanings.CONSTANT, meanings.TICK_BOX)
+        return self.holds_numbers(key) and not (is_other or self.holds_labels(key) or self.holds_ids(key))
+
+    def runs_on(self, key: ColumnKey) -> bool:
+        """Whether its numbers only ever rise, or fall, whatever they mean."""
+        meaning = self.meaning(key)
+        if self.stored_kind(key) != kinds.NUMBER or meaning.is_calendar or not self.holds_numbers(key):
+            return False
+        is_known = meaning.name == meanings.TIME or (meaning.is_whole and names.hint_of(key) == names.STEP)
+        return is_known or self.context.shared(("trends", key), lambda: self._trends(key))
+
+    def in_windows(self, key: ColumnKey) -> ColumnSummary:
+        """A cell for each window and no other, with no value counts."""
+        inside = Regrouping(np.append(np.arange(len(self.grid)), -1), len(self.grid))
+        return ColumnSummary.regroup([self.by_window(key).without_values()], inside)
+
+    def _trends(self, key: ColumnKey) -> bool:
+        if timing.trends(self.in_windows(key)):
+            return True
+        if self.context.source is None:
+            return False
+        numbers, present = self.context.table.column(key).numbers(kinds.NUMBER)
+        return timing.is_sorted(numbers[present].astype(float))
 
     def findings(self, key: ColumnKey) -> list[Finding]:
         return self.context.shared(("findings", key), lambda: wrong_values(self.state, key))
