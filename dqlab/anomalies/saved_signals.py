@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from dqlab.anomalies.scores import SHOULDER, verdicts
+from dqlab.anomalies.scores import SHOULDER, scores_of, verdicts
 from dqlab.anomalies.signal import Signal, Withheld, scale_of
+from dqlab.anomalies.signals import watched
 from dqlab.baselines.retrospective import ScoredSeries
 from dqlab.baselines.spread import Noise
 from dqlab.engines.cache import SummaryCache
@@ -47,21 +48,31 @@ def without_values(state: State, summaries: Saved) -> list[object]:
     """With only the figures that the saved summaries give anyway, and the scores that make the anomalies."""
     found, sensitivity = verdicts(state), state.weighting.sensitivity
     store = SummaryCache.without_rows(state.schema, summaries, has_ranges=state.store.has_ranges)
-    bare = verdicts(replace(state, store=store))
-    known = {
-        (one.metric, one.columns, one.group): (one, judged)
-        for one, judged in zip(bare.signals, bare.judged, strict=True)
-    }
+    bare = watched(replace(state, store=store))
+    live = {_name(one): one for one in found.signals}
+    # Only a signal with withheld figures needs a band of its own.
+    partly = [
+        one
+        for one in bare.signals
+        if _name(one) in live and not np.array_equal(one.has_value, live[_name(one)].has_value)
+    ]
+    whole = set(map(_name, bare.signals)) - set(map(_name, partly))
+    bands = scores_of(bare, partly, found.usable).judged
+    known = {_name(one): (one, band) for one, band in zip(partly, bands, strict=True)}
     least, flagged = SHOULDER * found.critical(sensitivity), found.flagged(sensitivity)
     signals = []
     for one, judged, scores in zip(found.signals, found.judged, found.scores, strict=True):
-        shown, band = known.get((one.metric, one.columns, one.group)) or _blank(one, judged)
-        if not np.array_equal(shown.has_value, one.has_value):
+        shown, band = known.get(_name(one)) or _blank(one, judged)
+        if _name(one) not in whole and not np.array_equal(shown.has_value, one.has_value):
             is_scored = shown.has_value | (flagged & (scores > least))
             band = replace(band, scores=np.where(is_scored, judged.scores, 0), is_shift=judged.is_shift)
             one = replace(shown, withheld=Withheld(one.has_value, band))
         signals.append(one.saved())
     return [signals, found.watch.notes]
+
+
+def _name(one: Signal) -> tuple[object, ...]:
+    return one.metric, one.columns, one.group
 
 
 def _blank(one: Signal, judged: ScoredSeries) -> tuple[Signal, ScoredSeries]:
