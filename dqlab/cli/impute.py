@@ -1,7 +1,6 @@
 """`dqlab impute`."""
 
 import contextlib
-import re
 import warnings
 from pathlib import Path
 
@@ -109,15 +108,8 @@ def impute(
             source.to_bytes(result.data, origins, suffix, for_people=for_people),
             writing.file_kind(suffix),
         )
-    show(f"{_with_flags(repr(result))}\n{_order_of(dq)}")
+    show(f"{display.in_terminal(result)}\n{_order_of(dq)}")
     click.echo(f"Wrote {display.count(len(added), 'row')} to {display.printable(output)}.", err=True)
-
-
-def _with_flags(text: str) -> str:
-    """The notes name the options of the Python call."""
-    return re.sub(
-        r"\b(max_gap|budget|method|online)=(True)?", lambda found: f"--{found[1].replace('_', '-')}", text
-    )
 
 
 def _order_of(dq: DataQuality) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from dqlab.common import arguments, display
+from dqlab.common.notes import naming_option
 from dqlab.detectors.detect import wrong_values
 from dqlab.imputation import masking, pattern
 from dqlab.imputation.limits import GapLimit, checked_limit, default_limits, too_long
@@ -75,10 +76,8 @@ def fillable(
         if (is_long := wanted & too_long(task, limit, online=online)).any():
             gaps = display.count(len(task.runs(is_long)[0]), "gap")
             bound = f"{limit:,.0f} values" if isinstance(limit, int | float) else str(limit)
-            notes.append(
-                f"{key} stays missing in {gaps} longer than {bound} ({_rows(is_long)}). "
-                "max_gap= sets that limit."
-            )
+            fact = f"{key} stays missing in {gaps} longer than {bound} ({_rows(is_long)}). "
+            notes.append(naming_option(fact, "max_gap=", " sets that limit."))
             wanted &= ~is_long
     return replace(task, wanted=wanted), notes
 

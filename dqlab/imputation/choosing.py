@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from dqlab.common import display, errors
+from dqlab.common.notes import naming_option
 from dqlab.common.types import Columns
 from dqlab.imputation import case as cases
 from dqlab.imputation import comparison, lookup, methods
@@ -106,8 +107,8 @@ def _choose(
         case = Case.of(state, space, key, replace(options, max_gap=math.inf))
     is_enough = case.task.known.sum() >= cases.FEWEST_TO_COMPARE
     if len(imputers) > 1 and not is_enough:
-        why = f"{key} has too few observed values to choose a method, so it stays missing. Give method=."
-        return FittedImputer(key, notes=[why])
+        why = f"{key} has too few observed values to choose a method, so it stays missing. Give "
+        return FittedImputer(key, notes=[naming_option(why, "method=", ".")])
     evaluation = Evaluation(
         case.task, case.sampler() if is_enough and options.verifies else None, imputers, options.seed
     )
@@ -157,9 +158,10 @@ def _why_none(evaluation: Evaluation, key: ColumnKey) -> str:
     reasons = [f"{entry.imputer}: {entry.reason}" for entry in evaluation.entries if entry.status == FAILED][
         :3
     ]
+    why = " ".join([f"{key} stays missing, as no method could be verified.", *reasons])
     if any(entry.status == TOO_SLOW for entry in evaluation.entries):
-        reasons.append("Time ran out; raise budget=.")
-    return " ".join([f"{key} stays missing, as no method could be verified.", *reasons])
+        return naming_option(f"{why} Time ran out; raise ", "budget=", ".")
+    return why
 
 
 def _unverified(evaluation: Evaluation, case: Case, is_named: bool) -> ImputerRecord | None:

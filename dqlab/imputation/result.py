@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dqlab.common import arguments, display, errors
+from dqlab.common.notes import naming_option
 from dqlab.common.types import Columns, TableLike
 from dqlab.imputation import choosing, filling, scores
 from dqlab.imputation.case import ImputeOptions
@@ -123,9 +124,8 @@ class Imputation(display.Result):
     def _all_notes(self, has_timeless: bool) -> list[str]:
         notes = [*self._space.notes, *(note for fill in self._fills for note in _notes_of(fill))]
         if ahead := [str(fill.choice.key) for fill in self._fills if _uses_future(fill)]:
-            notes.append(
-                f"Later rows were used to fill {display.listing(ahead, 6)}. online=True avoids that."
-            )
+            fact = f"Later rows were used to fill {display.listing(ahead, 6)}. "
+            notes.append(naming_option(fact, "online=True", " avoids that."))
         if has_timeless:
             notes.append("Rows with no time are not filled.")
         return notes if self._fills else [*notes, "No value is missing."]
