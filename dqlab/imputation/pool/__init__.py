@@ -1,6 +1,8 @@
-"""The imputers. Importing this package fills `POOL`."""
+"""The imputers. Importing this package imports its files, which fills `POOL`."""
 
-from dqlab.imputation.pool import boosting, neighbours, recurrent, seasonal, state_space, statistical, tabular  # noqa: F401
+from dqlab.common.registry import import_all
 from dqlab.imputation.pool.base import POOL, Filler, Imputer
 
 __all__ = ["POOL", "Filler", "Imputer"]
+
+import_all(__name__)
