@@ -217,7 +217,7 @@ class Rule:
         """Whether it is a suggestion that has not been edited."""
         return self.is_suggested and self._grounds.stamp == self._stamp
 
-    _is_as_suggested, _is_suggested, _has_tolerance = is_as_suggested, is_suggested, has_tolerance
+    _has_tolerance = has_tolerance
 
     def replace(self, **changes: object) -> "Rule":
         """Make a copy with other arguments or options.

@@ -254,3 +254,28 @@ def test_unknown_options_are_refused(rule):
     for option in ({"mostly": 0.9}, {"severity": "fatal"}, {"max_share": 5}, {"per": {"tz": "UTC"}}):
         with pytest.raises(dqlab.Error):
             rule.replace(**option)
+
+
+def test_a_reference_may_have_a_column_called_like_a_private_member():
+    frame = pd.DataFrame({"x": range(100), "_state": "NY"})
+    assert (
+        rules.drift("x", frame) == rules.drift("x", dqlab.DataQuality(frame)) == rules.drift("x", frame["x"])
+    )
+
+
+def test_a_rule_tells_what_it_needs_besides_the_data():
+    assert rules.foreign_key("x", "shops").outside_needs == ["the table 'shops' (dq.accept's tables=)"]
+    dqlab.define_rule(positive)
+    assert rules.satisfies("positive", "x").outside_needs == ["the function 'positive' (@dqlab.define_rule)"]
+    assert rules.satisfies("common.email", "x").outside_needs == []
+    total = rules.metric("sum", "x", low=0)
+    assert (total.outside_needs, total.short_name, total.is_of_one_batch) == ([], "sum", True)
+    assert not total.replace(per={"rows": 9}).is_of_one_batch
+
+
+def test_it_takes_a_tolerance_if_it_says_so(kind, rule, dirty):
+    if rule.takes_tolerance:
+        assert rule.replace(max_count=1).has_tolerance
+    else:
+        with pytest.raises(dqlab.Error, match="cannot take max_count"):
+            rule.replace(max_count=1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Protocol, Unpack, runtime_checkable
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 import pandas as pd
@@ -27,24 +27,19 @@ from dqlab.validation.data import comparing
 from dqlab.validation.data.segments import Segments
 from dqlab.validation.rule import Rule, RuleOptions
 
+if TYPE_CHECKING:
+    from dqlab.quality import DataQuality
+
 # The level of each test: a batch like the reference fails it by chance once in a hundred times at most.
 _CHANCE = 0.01
 # Far values are told from the reference's middle, so that its own outliers do not widen the bounds.
 _MIDDLE = np.array([0.02, 0.98])
 
 
-@runtime_checkable
-class HoldsState(Protocol):
-    """A DataQuality, which is of a higher layer."""
-
-    @property
-    def _state(self) -> State: ...
-
-
 @rule_function
 def drift(
     column: Hashable,
-    reference: TableLike | pd.Series | list[object] | HoldsState | Mapping[str, object],
+    reference: "TableLike | pd.Series | list[object] | DataQuality | Mapping[str, object]",
     *,
     max_distance: float = 0.1,
     **options: Unpack[RuleOptions],
@@ -72,11 +67,9 @@ def drift(
     if not isinstance(reference, Mapping):
         if isinstance(reference, pd.Series | list):
             reference = pd.DataFrame({0: reference}).set_axis(pd.Index([column], tupleize_cols=False), axis=1)
-        state = (
-            reference._state
-            if isinstance(reference, HoldsState)
-            else State(options=Options(time=None)).synced(reference)
-        )
+        # A DataQuality is of a higher layer, so it is known by the state that it holds.
+        if not isinstance(state := getattr(reference, "_state", None), State):
+            state = State(options=Options(time=None)).synced(reference)
         reference = drift_reference.reference_in(state, find_column(column, state.schema.keys))
     return rule_of(Drift, options, column=column, reference=reference, max_distance=max_distance)
 

@@ -21,21 +21,10 @@ from dqlab.validation.context import contexts_of
 from dqlab.validation.executor.history import context_of
 from dqlab.validation.rule import Rule
 from dqlab.validation.rulebook import book_of
-from dqlab.validation.suggesting import (
-    bands,
-    dependencies,
-    keys,
-    numbers,
-    references,
-    relations,
-    table,
-    text,
-    training,
-)
+from dqlab.validation.suggesting import bands, keys, numbers, relations, table, text, training
 from dqlab.validation.suggesting.backtest import Backtest
-from dqlab.validation.suggesting.batches import study_of
 from dqlab.validation.suggesting.selection import pruned, within_budget
-from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
+from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory, study_of
 from dqlab.validation.suite import Suite
 
 
@@ -127,7 +116,7 @@ def _candidates(study: TrainingHistory, target: ColumnKey | None) -> list[RuleCa
     if study.context.source is None:
         study.notes.append("The rows were let go, so keys, dependencies and leakage were not looked for.")
     else:
-        searches += [keys.keys, keys.order, dependencies.dependencies, references.foreign_keys]
+        searches += [keys.keys, keys.order, keys.dependencies, keys.foreign_keys]
     steps += [(search.__name__.replace("_", " "), search(study, known)) for search in searches]
     found: list[RuleCandidate] = []
     for subject, step in steps:

@@ -1,5 +1,7 @@
-"""Suggestions of keys, and of the order that rows come in."""
+"""Suggestions of keys, of the order that rows come in, of functional dependencies and of foreign keys."""
 
+import dataclasses
+import functools
 import itertools
 from collections.abc import Iterator
 
@@ -7,12 +9,15 @@ import numpy as np
 import pandas as pd
 
 from dqlab.common import display
+from dqlab.detectors.dependencies import CodedColumn, Votes, likely_causes, screened_rows
+from dqlab.meanings import names
 from dqlab.meanings.sample import distinct_in
 from dqlab.summaries.request import Columns
-from dqlab.table import meanings
+from dqlab.table import kinds, meanings
+from dqlab.table.hashing import hash_values
 from dqlab.table.labels import ColumnKey
 from dqlab.table.meanings import Meaning
-from dqlab.validation.checks.key_hashes import joint_hashes
+from dqlab.validation.checks.key_hashes import hashes_beside, joint_hashes
 from dqlab.validation.context import ValidationContext
 from dqlab.validation.data import comparing
 from dqlab.validation.suggesting.table import series_keys
@@ -114,3 +119,106 @@ def order(study: TrainingHistory, known: dict[ColumnKey, Meaning]) -> Iterator[R
                 candidate = RuleCandidate(rule, "The rows are sorted by it.", evidence, worth=2)
                 yield candidate.as_warning("The same rows in another order are as good")
                 break
+
+
+def dependencies(study: TrainingHistory, known: dict[ColumnKey, Meaning]) -> Iterator[RuleCandidate]:
+    """One that follows from two others is left out. Each column gets its best supported cause."""
+    context, rows = study.context, study.state.schema.rows
+    sizes = {key: distinct_in(study.overall(key))[0] for key in known}
+    usable = [
+        key
+        for key in known
+        if (study.holds_labels(key) or study.holds_numbers(key)) and 1 < sizes[key] <= rows / 2
+    ]
+    probe = context.table.take(screened_rows(rows))
+    sample = {key: _coded(hash_values(probe.column(key))) for key in usable}
+    whole = functools.cache(lambda key: _coded(joint_hashes(context, [key])[0]))
+    causes = {
+        key
+        for key in usable
+        if (study.holds_labels(key) or (study.holds_ids(key) and not study.runs_on(key))) and sizes[key] >= 3
+    }
+    found: list[tuple[float, int, int, int, ColumnKey, ColumnKey]] = []
+    for effect, likely in likely_causes({key: own.codes for key, own in sample.items()}, causes).items():
+        # What moves with the batches would be determined by anything that holds a date.
+        if study.runs_on(effect) or names.hints_at_a_step(effect):
+            continue
+        for cause in likely:
+            if not Votes(sample[cause], sample[effect]).is_a_rule:
+                continue
+            if (votes := Votes(whole(cause), whole(effect))).is_a_rule:
+                share = votes.outvoted_rows / len(votes.rows)
+                found.append(
+                    (share, -sizes[effect], usable.index(cause), usable.index(effect), cause, effect)
+                )
+    reaches: dict[ColumnKey, set[ColumnKey]] = {key: {key} for key in usable}
+    explained: set[ColumnKey] = set()
+    for share, *_, cause, effect in sorted(found):
+        # Where many columns describe one thing, any of them determines all the others.
+        if effect not in reaches[cause] and effect not in explained:
+            explained.add(effect)
+            reaches = {key: own | reaches[effect] if cause in own else own for key, own in reaches.items()}
+            rule = study.rule("determines", columns=cause, dependent=effect)
+            evidence = (
+                f"{sizes[cause]:,} values of {cause}; {display.percent(share)} of the rows are outvoted."
+            )
+            yield RuleCandidate(rule, f"Each {cause} goes with one {effect}.", evidence, worth=2.2 - share)
+
+
+def _coded(hashes: np.ndarray) -> CodedColumn:
+    """A missing value has the hash 0."""
+    return CodedColumn.of(pd.Series(pd.arrays.IntegerArray(hashes, hashes == 0)))
+
+
+_UNIQUE_ENOUGH = 0.99
+# The least share of rows that must be found: if the names agree, and if only the values do.
+_FOUND_BY_NAME, _FOUND_BY_VALUE = 0.7, 0.9
+_MOST_SHARED = 8
+
+
+def _is_key(other: ValidationContext, keys: Columns) -> bool:
+    hashes, complete = joint_hashes(other, list(keys))
+    return len(pd.unique(hashes[complete])) >= _UNIQUE_ENOUGH * max(other.schema.rows, 1)
+
+
+def _names_agree(ours: ColumnKey, theirs: ColumnKey, table: str) -> bool:
+    """`carrier` and `carrier`, or `customer_id` and the `id` of customers. Two tables' own `id`s do not."""
+    a, b = names.words_of(ours), names.words_of(theirs)
+    stem = table.lower().removesuffix("s")[:5]
+    if b and a[-len(b) :] == b and len(a) > len(b):
+        return len(b) > 1 or any(word.startswith(stem) for word in a) or b != ["id"]
+    return (a == b and b != ["id"]) if a else ours.label == theirs.label
+
+
+def _links(
+    study: TrainingHistory, known: dict[ColumnKey, Meaning], name: str, other: ValidationContext
+) -> Iterator[tuple[Columns, Columns, float]]:
+    readable = [key for key in other.schema.keys if key not in other.schema.problems]
+    singles = [key for key in readable if _is_key(other, (key,))]
+    for ours, theirs in itertools.product(known, singles):
+        is_text = kinds.TEXT in other.schema.types[theirs].families
+        if _names_agree(ours, theirs, name) and (not study.holds_measures(ours) or known[ours].is_whole):
+            yield (ours,), (theirs,), _FOUND_BY_NAME
+        elif is_text and study.holds_labels(ours):
+            # Small whole numbers are in any table's ids by accident, so only text counts by its values.
+            yield (ours,), (theirs,), _FOUND_BY_VALUE
+    shared = [key for key in readable if key in known and key not in singles][-_MOST_SHARED:]
+    combinations = (keys for size in (2, 3, 4, 5) for keys in itertools.combinations(shared, size))
+    if keys := next((keys for keys in combinations if _is_key(other, keys)), None):
+        yield keys, keys, _FOUND_BY_NAME
+
+
+def foreign_keys(study: TrainingHistory, known: dict[ColumnKey, Meaning]) -> Iterator[RuleCandidate]:
+    for name, other in study.context.tables.items():
+        for ours, theirs, least in _links(study, known, name, other):
+            hashes, complete = hashes_beside(study.context, ours, other, theirs)
+            hashes = hashes[complete]
+            found = int(pd.Series(hashes).isin(hashes_beside(other, theirs, study.context, ours)[0]).sum())
+            if not len(hashes) or found < least * len(hashes):
+                continue
+            references = None if theirs == ours else list(theirs)
+            rule = study.rule("foreign_key", columns=list(ours), table=name, references=references)
+            share = display.percent(found / len(hashes))
+            evidence = f"{found:,} of {display.count(len(hashes), 'row')} ({share}) are found there."
+            rule = dataclasses.replace(rule, _table=other)
+            yield RuleCandidate(rule, f"Its values are those of the key of {name}.", evidence, worth=8)
