@@ -48,6 +48,9 @@ class PartsTab:
 
     def _show(self, parts: Mapping[str, str], *below: Viewable) -> None:
         """Parts that are not given are emptied."""
-        self.board.param.update(self._blank | {name: str(text) for name, text in parts.items()})
+        self._update({**self._blank, **parts})
         if self.layout[0] is not self.board:
             self.layout[:] = [self.board, *below]
+
+    def _update(self, parts: Mapping[str, str]) -> None:
+        self.board.param.update({name: str(text) for name, text in parts.items()})

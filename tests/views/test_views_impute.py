@@ -5,18 +5,18 @@ import json
 import re
 import threading
 import weakref
-from html import escape, unescape
+from html import unescape
 
 import numpy as np
 import pandas as pd
 import panel as pn
 import pytest
 from helpers import is_freed, until
+from markupsafe import escape
 from test_views import AWKWARD, HOSTILE, drawn, rows_of
 from test_views_constraints import text_of
 
 import dqlab
-from dqlab.views import theme
 from dqlab.views.impute import ImputeTab
 from dqlab.views.impute.tab import PARTS
 
@@ -180,15 +180,15 @@ def test_the_new_frame_is_what_the_shown_code_gives(dq, tab):
     act(tab, "compare")
     act(tab, "pick", "last")
     act(tab, "fill")
-    assert "Filled 10 values and added 1 row" in tab.board.receipt
+    assert "Filled 10 values and added 1 row" in tab.board.result
     names = {"dq": dq}
-    exec(unescape(re.search("<pre.*?>(.*)</pre>", tab.board.receipt)[1]), names)
+    exec(unescape(re.search("<pre.*?>(.*)</pre>", tab.board.result)[1]), names)
     made = dq.explore().imputation
     pd.testing.assert_frame_equal(made.data, names["result"].data)
     assert made.quality["method"].tolist() == ["last"]
     assert dq.revision == revision
     act(tab, "discard")
-    assert (dq.explore().imputation, tab.board.receipt) == (None, "")
+    assert (dq.explore().imputation, tab.board.result) == (None, "")
 
 
 def test_categories_are_filled_into_the_same_frame_unless_the_options_differ(dq, tab):
@@ -209,7 +209,7 @@ def test_categories_are_filled_into_the_same_frame_unless_the_options_differ(dq,
     act(tab, "compare")
     act(tab, "fill")
     assert dq.explore().imputation.code == 'result = dq.impute(method={"state": "last"}, seed=0, online=True)'
-    assert "Left out, as the options or columns differ: level." in tab.board.receipt
+    assert "Left out, as the options or columns differ: level." in tab.board.result
 
 
 def test_a_warning_is_a_note_and_is_not_printed():
@@ -217,7 +217,7 @@ def test_a_warning_is_a_note_and_is_not_printed():
     tab = opened(dqlab.DataQuality(pd.DataFrame({"a": cause, "b": np.where(cause > 1, np.nan, cause)})))
     act(tab, "compare")
     act(tab, "fill")  # pytest turns dqlab's warnings into errors.
-    assert "may flatter" in tab.board.receipt
+    assert "may flatter" in tab.board.result
 
 
 def test_a_comparison_shows_progress_and_a_cancelled_one_keeps_what_it_has(tab, stuck):
@@ -262,13 +262,13 @@ def test_results_say_when_the_data_has_changed():
     tab.refresh()
     assert "lacks 10 values" in tab.board.lead
     assert "have changed" in tab.board.verdict
-    assert "have changed" in tab.board.receipt
+    assert "have changed" in tab.board.result
     act(tab, "compare")
     assert "have changed" not in tab.board.verdict
     del frame["level"]
     tab.refresh()
     assert "state lacks" in tab.board.lead
-    assert "level: 9 filled" in tab.board.receipt
+    assert "level: 9 filled" in tab.board.result
 
 
 def test_a_change_during_the_comparison_outdates_it(dq, tab, stuck):
@@ -347,7 +347,7 @@ def test_it_compares_and_fills_data_of_any_shape(shape):
     act(tab, "compare")
     assert tab.board.cells or len(lines_of(tab)) > 1
     act(tab, "fill")
-    assert re.search("Filled [1-9]", tab.board.receipt)
+    assert re.search("Filled [1-9]", tab.board.result)
 
 
 @pytest.mark.parametrize("name", AWKWARD)
@@ -360,5 +360,7 @@ def test_an_awkward_frame_gets_a_plain_answer(name):
     assert "dq-failure" not in html_of(tab)
 
 
-def test_the_script_lays_out_every_part():
-    assert tuple(re.findall(r'"(\w+)"', theme.asset("impute/tab.js").partition("];")[0])) == PARTS
+def test_the_script_lays_out_every_part(tab):
+    script = tab.board._esm
+    assert tuple(json.loads(re.match("const PARTS = (.*);", script)[1])) == PARTS
+    assert "board(model, PARTS" in script

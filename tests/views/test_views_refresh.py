@@ -9,20 +9,20 @@ import threading
 import time
 import tracemalloc
 import weakref
-from html import escape
 
 import numpy as np
 import pandas as pd
 import panel as pn
 import pytest
 from helpers import is_freed, until
+from markupsafe import escape
 from test_views import AWKWARD, HOSTILE, drawn, rows_of
 from test_views_constraints import text_of
 
 import dqlab
 from dqlab.views import bridge, page, pulse
-from dqlab.views.refresh import RefreshTab, table
-from dqlab.views.refresh.reading import MOST_LAPS
+from dqlab.views.refresh import RefreshTab, model
+from dqlab.views.refresh.model import MOST_REFRESHES
 from dqlab.views.refresh.tab import PARTS
 
 SERIALS = itertools.count()
@@ -220,7 +220,7 @@ def test_a_run_on_saved_up_time_is_marked(open_tab):
     until(lambda: dq.append(BATCH).refresh().to_frame()["saved_up"].any())
     tab = open_tab(dq)
     assert "4 ms budget and saved-up time" in tab.board.lead
-    assert f'class="dq-saved" d="M{MOST_LAPS - 1}.5 0v1"' in tab.board.table
+    assert f'class="dq-saved" d="M{MOST_REFRESHES - 1}.5 0v1"' in tab.board.table
     spending, costs = map(rows_of, json.loads(tab.board.chart)["hconcat"])
     assert spending[-1]["plain"] < spending[-1]["seconds"] - 0.009
     assert (spending[-1]["limit"], costs[0]["saved"]) == (0.004, True)
@@ -266,7 +266,7 @@ def test_the_switch_refreshes_what_is_stale_unless_a_stream_does(open_tab, dq):
 
 
 def test_many_metrics_are_found_and_sorted_once(open_tab, monkeypatch):
-    monkeypatch.setattr(table, "MOST_ROWS", 3)
+    monkeypatch.setattr(model, "MOST_ROWS", 3)
     dq = dqlab.DataQuality(BATCH)
     for step in range(5):
         dq.track("quantile", "a", q=step / 10, importance=step)
@@ -322,8 +322,8 @@ def test_it_does_not_grow(open_tab, dq, monkeypatch):
     link = bridge.Bridge(tab.layout, lambda patch: None)
     link.document()
 
-    def sizes_after(laps):
-        for _ in range(laps):
+    def sizes_after(refreshes):
+        for _ in range(refreshes):
             dq.sync(BATCH.assign(a=next(SERIALS))).refresh()
             act(tab)
         gc.collect()
@@ -333,8 +333,8 @@ def test_it_does_not_grow(open_tab, dq, monkeypatch):
         held = sum(trace.size for trace in tracemalloc.take_snapshot().filter_traces(filters).traces)
         return len(link._document.models), held
 
-    monkeypatch.setattr(tab._reading, "laps", type(tab._reading.laps)(maxlen=4))
-    monkeypatch.setattr("dqlab.views.refresh.plots._costs", lambda laps: {})  # Its cache fills by chance.
+    monkeypatch.setattr(tab._view, "refreshes", type(tab._view.refreshes)(maxlen=4))
+    monkeypatch.setattr("dqlab.views.refresh.charts._costs", lambda _: {})  # Its cache fills by chance.
     tracemalloc.start()
     try:
         (models, held), (models_later, held_later) = sizes_after(6), sizes_after(20)
@@ -347,8 +347,8 @@ def test_it_does_not_grow(open_tab, dq, monkeypatch):
 
 def test_only_the_latest_refreshes_are_kept(open_tab, dq):
     tab = open_tab(dq)
-    for _ in range(MOST_LAPS + 5):
+    for _ in range(MOST_REFRESHES + 5):
         dq.refresh()
     act(tab)
     spending = rows_of(json.loads(tab.board.chart)["hconcat"][0])
-    assert [row["refresh"] for row in spending] == list(range(6, MOST_LAPS + 6))
+    assert [row["refresh"] for row in spending] == list(range(6, MOST_REFRESHES + 6))

@@ -120,7 +120,7 @@ class ConstraintsTab(parts.PartsTab):
                 self._result = REVIEW.notice(self._view.save(draft))
 
     def _learn(self) -> None:
-        self.board.param.update(body=str(ui.empty(_LEARNING)))
+        self._update({"body": ui.empty(_LEARNING)})
         self._view.learn()
 
     def _draw(self, *, after_own_change: bool = False) -> None:

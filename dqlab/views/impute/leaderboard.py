@@ -1,18 +1,116 @@
-"""A comparison's verdict, and its methods ranked with error bars."""
+"""One comparison as the tab shows it: the ranked methods, and one gap with what some would put into it."""
 
 import math
-from html import escape
+from collections.abc import Hashable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from dqlab.common import display
-from dqlab.views import markup, wording
-from dqlab.views.impute.trial import ComparisonModel
+from dqlab.table.labels import ColumnKey
+from dqlab.views.axis import Axis
 
-_TIE = "The leaders cannot be told apart"
-_ABSENCES = {"failed": "Failed", "too slow": "Too slow for the budget", "not applicable": "Not applicable"}
+if TYPE_CHECKING:
+    from dqlab.imputation.comparison import Comparison
+
+MOST_DRAWN = 3
 # One hopeless method must not squeeze the leaders' error bars into a dot.
 _WIDEST = 2.5
+_LONGEST_LISTED, _OTHERS_LISTED = 20, 60
+_ROWS_AROUND = 2
+
+Zoom = tuple[int, tuple[str, ...]]
+
+
+class ErrorBar(NamedTuple):
+    """In percent of the room. A bar that `is_cut` would be longer."""
+
+    low: float
+    size: float
+    high: float
+    is_cut: bool
+
+
+class Leaderboard:
+    """`ranked` has the methods with a verified error, best first. `gaps` are those to fill, longest first."""
+
+    def __init__(
+        self, comparison: "Comparison", column: ColumnKey, terms: dict[str, bool], revision: int
+    ) -> None:
+        self.comparison, self.column, self.terms, self.revision = comparison, column, terms, revision
+        self.table = comparison.to_frame().set_index("method")
+        self.is_categorical = bool(self.table["accuracy"].notna().any())
+        self.figure = "accuracy" if self.is_categorical else "rmse"
+        self.ranked = self.table[np.isfinite(self.table[self.figure].astype(float))]
+        best = comparison.best
+        self.picked = best if isinstance(best, str) and best in self.ranked.index else None
+        self.gaps = pd.DataFrame()
+        self.shown: tuple[Zoom, pd.DataFrame | Exception] | None = None
+        if self.picked is not None:
+            gaps = comparison.gaps
+            self.gaps = gaps[gaps["to_fill"] > 0].sort_values("length", ascending=False, kind="stable")
+        self.gap = int(self.gaps.index[0]) if len(self.gaps) else None
+
+    def error_bars(self) -> Iterator[ErrorBar]:
+        values, margins = self.ranked[self.figure], self.ranked["margin"].fillna(0)
+        reach = values + margins
+        top = 1 if self.is_categorical else min(reach.max(), _WIDEST * reach.iloc[0]) or reach.max() or 1
+        for value, margin in zip(values, margins, strict=True):
+            low, size, high = (
+                100 * min(max(end / top, 0), 1) for end in (value - margin, value, value + margin)
+            )
+            yield ErrorBar(low, size, high, value > top)
+
+    def reasons(self, status: str) -> pd.Series:
+        """Why each method with that status has no place."""
+        return self.table["reason"][self.table["status"] == status]
+
+    def gap_choices(self) -> Iterator[tuple[Hashable, str]]:
+        """Of very many gaps, the longest and a spread of the rest."""
+        gaps = self.gaps
+        spread = np.linspace(0, len(gaps) - 1, _OTHERS_LISTED).round().astype(int).tolist()
+        longest = range(min(len(gaps), _LONGEST_LISTED))
+        listed = gaps.iloc[sorted({gaps.index.get_loc(self.gap), *spread, *longest})]
+        axis = Axis(pd.Index(listed["first"]), None)
+        for gap, start in zip(listed.itertuples(), axis.labels(list(axis.everything)), strict=True):
+            words = f"{display.count(gap.length, 'value')} from {start if axis.by_time else f'row {start}'}"
+            yield gap.Index, words if gap.group is None else f"{words}, {display.cell(gap.group)}"
+
+    @property
+    def zoom(self) -> Zoom | None:
+        """The gap, and the methods to draw over it: the picked one and the best of the others."""
+        if self.gap is None or self.picked is None:
+            return None
+        return self.gap, tuple(dict.fromkeys([self.picked, *self.ranked.index]))[:MOST_DRAWN]
+
+    @property
+    def is_preview_behind(self) -> bool:
+        return self.zoom != (self.shown[0] if self.shown else None)
+
+    def load_preview(self, **_pace: object) -> None:
+        """It runs imputers, so it belongs on a worker's thread."""
+        if (zoom := self.zoom) is not None:
+            try:
+                self.shown = zoom, self.comparison.preview(zoom[0], methods=list(zoom[1]))
+            except Exception as error:
+                self.shown = zoom, error
+
+    def span(self, gap: int, values: pd.DataFrame) -> range:
+        """Where a gap lies in its preview."""
+        first, last = self.gaps.loc[gap, ["first", "last"]]
+        inside = np.flatnonzero((values.index >= first) & (values.index <= last))
+        return range(inside[0], inside[-1] + 1)
+
+
+def rows_around(values: pd.DataFrame, gap: range, most: int) -> tuple[pd.DataFrame, bool]:
+    """A preview of categories as a table, and whether it is cut short."""
+    near = values.iloc[max(gap.start - _ROWS_AROUND, 0) : gap.stop + _ROWS_AROUND]
+    rows, axis = near.head(most).astype(object), Axis(near.index, None)
+    # Where a value was observed, a method has nothing to say.
+    rows.iloc[rows.iloc[:, 0].notna().to_numpy(), 1:] = ""
+    rows.insert(0, axis.title, axis.labels(list(range(len(rows)))), allow_duplicates=True)
+    return rows, len(near) > most
 
 
 def rounded(value: float) -> str:
@@ -39,99 +137,3 @@ def error(figures: pd.Series) -> str:
         return " ± ".join([rounded(value), *(f"{one:.1g}" for one in shown)])
     digits = max(2 - math.floor(math.log10(value)), 0)
     return " ± ".join(f"{one:,.{digits}f}" for one in [value, *shown])
-
-
-def verdict(trial: ComparisonModel, outdated: str) -> str:
-    comparison = trial.comparison
-    html = f'<p class="dq-notice dq-stale" role="status">{outdated}</p>' * bool(outdated)
-    notes = [_for_the_tab(note) for note in comparison.notes if not note.startswith(_TIE)]
-    if (best := comparison.best) is None or trial.picked is None:
-        return html + markup.empty(" ".join(["No imputer could be verified.", *notes]))
-    figures, rivals = trial.ranked.loc[best], [name for name in comparison.tied if name != best]
-    measure = "an accuracy" if trial.is_categorical else "an RMSE"
-    first = f"{best} {'did best' if comparison.is_complete else 'led when the comparison was stopped'},"
-    rest = f"with {measure} of {error(figures)} over {display.count(int(figures['rounds']), 'round')}."
-    if rivals:
-        rest += f" It cannot be told apart from {display.listing(rivals)}."
-    html += f'<p class="dq-lead dq-verdict"><b>{escape(first)}</b> {escape(rest)}</p>'
-    return html + markup.note(display.printable(" ".join(notes))) * bool(notes)
-
-
-def table(trial: ComparisonModel) -> str:
-    if trial.picked is None:
-        return ""
-    ranked = trial.ranked
-    reach = ranked[trial.figure] + ranked["margin"].fillna(0)
-    top = 1 if trial.is_categorical else min(reach.max(), _WIDEST * reach.iloc[0]) or reach.max() or 1
-    measure = "Accuracy, more is better" if trial.is_categorical else "RMSE, less is better"
-    head = f'<th>Method</th><th colspan="2">{measure}</th><th class="dq-figure">Time</th><th></th>'
-    widths = "".join(f'<col style="width:{width}%">' for width in (36, 15, 26, 12, 11))
-    aside = f"{display.count(len(ranked), 'method')}; click one to pick it. ± is two standard errors."
-    rows = "".join(_row(trial, name, figures, top) for name, figures in ranked.iterrows())
-    return (
-        markup.heading("Leaderboard", aside)
-        + f'<div class="dq-scroll dq-table dq-leaders"><table><colgroup>{widths}</colgroup>'
-        f"<thead><tr>{head}</tr></thead><tbody>{rows}</tbody></table></div>"
-    )
-
-
-def _row(trial: ComparisonModel, name: str, figures: pd.Series, top: float) -> str:
-    value, margin = figures[trial.figure], figures["margin"] if pd.notna(figures["margin"]) else 0
-    low, size, high = (100 * min(max(end / top, 0), 1) for end in (value - margin, value, value + margin))
-    whisker = f'<b style="left:{low:.1f}%;width:{high - low:.1f}%"></b>' * bool(high > low)
-    bar = f'<i style="width:{size:.1f}%"{" data-cut" * bool(value > top)}></i>{whisker}'
-    method, bracket, settings = name.partition("(")
-    word = "best" if name == trial.comparison.best else "tied" if figures["tied"] else ""
-    standing = f'<span class="dq-badge">{word}</span>' if word else ""
-    if not word and figures["status"] == "dropped":
-        standing = f'<span class="dq-muted" title="{escape(figures["reason"])}">dropped</span>'
-    return (
-        f'<tr data-action="pick" data-value="{escape(name)}" tabindex="0" '
-        f'aria-current="{str(name == trial.picked).lower()}">'
-        f'<td title="{escape(name)}">{escape(method)}<small>{escape(bracket + settings)}</small></td>'
-        f'<td><span class="dq-error-bar{" dq-leading" * bool(word)}">{bar}</span></td>'
-        f'<td title="{escape(error(figures))}">{escape(error(figures))}</td>'
-        f'<td class="dq-figure">{wording.duration(figures["seconds"])}</td>'
-        f"<td>{standing}</td></tr>"
-    )
-
-
-def absences(trial: ComparisonModel) -> str:
-    """The methods that have no place on the board, and why."""
-    parts = []
-    for status, title in _ABSENCES.items():
-        reasons = trial.table["reason"][trial.table["status"] == status]
-        if status == "too slow" and not trial.comparison.is_complete:
-            title = "Not reached, or too slow"
-        if len(reasons):
-            items = "".join(
-                f"<li>{escape(', '.join(alike.index))}: {escape(_for_the_tab(why))}</li>"
-                for why, alike in reasons.groupby(reasons, sort=False)
-            )
-            badge = " dq-error" * (status == "failed") + " dq-warning" * (status == "too slow")
-            parts.append(
-                f'<details><summary><span class="dq-badge{badge}">{title}</span> '
-                f"{escape(display.listing(list(reasons.index), 4))}</summary><ul>{items}</ul></details>"
-            )
-    return "".join(parts)
-
-
-def _for_the_tab(text: str) -> str:
-    return text.replace("Raise budget=", "Raise the time budget")
-
-
-def details(trial: ComparisonModel) -> str:
-    """The picked method's other figures."""
-    figures = trial.ranked.loc[trial.picked]
-    p_value = "<0.001" if figures["p_value"] < 0.001 else rounded(figures["p_value"])
-    entries = {
-        "accuracy" if trial.is_categorical else "RMSE": error(figures),
-        **({} if trial.is_categorical else {"MAE": rounded(figures["mae"])}),
-        "p, same distribution": p_value,
-        "KL divergence": rounded(figures["kl_divergence"]),
-        "persistence": rounded(figures["persistence"]),
-        "rounds": str(figures["rounds"]),
-        "reads later rows": "no" if figures["online"] else "yes",
-    }
-    items = "".join(f"<div><dt>{term}</dt><dd>{escape(text)}</dd></div>" for term, text in entries.items())
-    return f'<dl class="dq-figures">{items}</dl>'

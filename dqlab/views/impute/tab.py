@@ -2,56 +2,38 @@
 
 import json
 import threading
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
-import param
-
-from dqlab.views import board, markup, panes
+from dqlab.common import errors
+from dqlab.views import parts
+from dqlab.views.board import Action
 from dqlab.views.gate import lacks_rows, none_yet
-from dqlab.views.impute import header, leaderboard, plots, receipt, zoom
-from dqlab.views.impute.bench import ImputeViewModel
-from dqlab.views.impute.trial import ComparisonModel
+from dqlab.views.impute import charts, leaderboard
+from dqlab.views.impute.model import Gaps, ImputeViewModel
 from dqlab.views.jobs import Worker
+from dqlab.views.templates import failure, ui
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
 
+# Progress shows beside the button that began it: in `comparing`, or in `filling`.
 PARTS = (
     *("columns", "lead", "pattern", "options", "comparing", "verdict", "leaders", "tradeoff", "absences"),
-    *("gap", "zoom", "cells", "offer", "filling", "receipt"),
+    *("gap", "zoom", "cells", "offer", "filling", "result"),
 )
+_BUDGETS = [(seconds, f"{seconds:g} s") for seconds in (2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0)]
+HTML = parts.template("impute", leaderboard=leaderboard, BUDGETS=_BUDGETS)
+_BOARD = parts.board_class("impute", PARTS)
 
 
-class ImputeBoard(board.Board):
-    columns = param.String()
-    lead = param.String()
-    pattern = param.String(doc="A Vega-Lite spec as JSON, as are `tradeoff` and `zoom`.")
-    options = param.String()
-    comparing = param.String(doc="Progress shows beside the button that began it: here, or in `filling`.")
-    verdict = param.String()
-    leaders = param.String()
-    tradeoff = param.String()
-    absences = param.String()
-    gap = param.String()
-    zoom = param.String()
-    cells = param.String()
-    offer = param.String()
-    filling = param.String()
-    receipt = param.String()
-
-    _esm = board.script("impute")
-    _stylesheets: ClassVar = board.styles("impute")
-
-
-class ImputeTab:
+class ImputeTab(parts.PartsTab):
     def __init__(self, dq: "DataQuality") -> None:
-        self._worker = Worker(self._draw, self._draw_progress)
+        super().__init__(_BOARD, PARTS, "Looking for gaps…")
+        self._worker = Worker(self._draw, lambda: self._update(self._status()))
         self._previewer = Worker(self._draw)
-        self._bench = ImputeViewModel(dq, self._worker)
+        self._view = ImputeViewModel(dq, self._worker)
         self._status_part = "comparing"
-        self.board = ImputeBoard(sizing_mode="stretch_width", margin=0)
-        self.board.on_action(self._answer)
-        self.layout = panes.waiting("Looking for gaps…")
+        self._pattern: tuple[Gaps | None, str] = None, ""
         self.share(threading.RLock())
 
     def share(self, lock: threading.RLock) -> None:
@@ -65,7 +47,7 @@ class ImputeTab:
         with self._worker.lock:
             self._draw()
 
-    def _answer(self, action: board.Action) -> None:
+    def _answer(self, action: Action) -> None:
         with self._worker.lock:
             self._worker.failure = None
             try:
@@ -75,80 +57,80 @@ class ImputeTab:
             self._draw()
 
     def _act(self, name: str, value: str) -> None:
-        bench, trial = self._bench, self._bench.trial
+        view, board = self._view, self._view.leaderboard
         match name:
             case "cancel":
                 self._worker.cancel()
-            case "pick" if trial and value in trial.ranked.index:
-                trial.picked = value
-            case "gap" if trial and int(value) in trial.gaps.index:
-                trial.gap = int(value)
+            case "pick" if board and value in board.ranked.index:
+                board.picked = value
+            case "gap" if board and int(value) in board.gaps.index:
+                board.gap = int(value)
             case _ if self._worker.job is not None:
                 pass  # A click that was on its way when the controls were disabled.
             case "column":
-                bench.column = bench.keys[int(value)]
+                view.column = view.keys[int(value)]
             case "online" | "add_rows":
-                setattr(bench, name, bool(value))
+                setattr(view, name, bool(value))
             case "budget":
-                bench.budget = float(value)
+                view.budget = float(value)
             case "compare":
                 self._status_part = "comparing"
-                bench.compare()
+                view.compare()
             case "fill":
                 self._status_part = "filling"
-                bench.fill()
+                view.fill()
             case "discard":
-                bench.discard()
+                view.discard()
 
-    def _draw_progress(self) -> None:
-        setattr(self.board, self._status_part, header.status(self._worker))
+    def _status(self) -> dict[str, str]:
+        if (job := self._worker.job) is not None:
+            return {self._status_part: HTML.progress(job)}
+        if (error := self._worker.failure) is None:
+            return {self._status_part: ""}
+        return {
+            self._status_part: ui.empty(error) if isinstance(error, errors.Stopped) else ui.not_done(error)
+        }
 
     def _draw(self) -> None:
         try:
-            parts = self._parts()
-        except Exception as error:
-            parts = {"lead": markup.failure(error)}
+            drawn = self._parts()
+        except Exception as error:  # Another column may still do.
+            drawn = parts.rendered(HTML, ["columns"], self._view) | {"lead": failure(error)}
         # A frame that was made, and the way to stop a job, outlast whatever becomes of the data.
-        parts["receipt"] = markup.guarded(lambda: receipt.result(self._bench))
-        parts[self._status_part] = header.status(self._worker)
-        self.board.param.update(dict.fromkeys(PARTS, "") | parts)
-        if self.layout[0] is not self.board:
-            self.layout[:] = [self.board]
+        self._show(drawn | parts.rendered(HTML, ["result"], self._view) | self._status())
 
     def _parts(self) -> dict[str, str]:
-        bench = self._bench
-        if lacks_rows(bench.dq):
-            return {"lead": markup.needs_rows("Impute")}
+        view = self._view
+        if lacks_rows(view.dq):
+            return {"lead": ui.needs_rows("Impute")}
+        view.read()
+        if (gaps := view.gaps) is None:
+            return {"lead": ui.empty(none_yet(view.dq, "values"))}
+        if not gaps.absent and not any(column.missing for column in view.columns.values()):
+            return {"lead": HTML.complete()}
+        if self._pattern[0] is not gaps:
+            self._pattern = gaps, json.dumps(charts.pattern(gaps)) if len(gaps.table) else ""
+        drawn = parts.rendered(HTML, ("columns", "lead", "options"), view) | {"pattern": self._pattern[1]}
+        if view.leaderboard is None:
+            return drawn | {"verdict": HTML.invitation(view)}
         try:
-            bench.read()
-        except Exception as error:  # Another column may still do.
-            return {"columns": header.columns(bench) * bool(bench.columns), "lead": markup.failure(error)}
-        if (gaps := bench.gaps) is None:
-            return {"lead": markup.empty(none_yet(bench.dq, "values"))}
-        if not gaps.absent and not any(column.missing for column in bench.columns.values()):
-            return {"lead": '<p class="dq-lead"><b>There is nothing to fill.</b> No value is missing.</p>'}
-        parts = {
-            "columns": header.columns(bench),
-            "lead": gaps.lead(),
-            "pattern": gaps.chart,
-            "options": header.options(bench),
-        }
-        if bench.trial is None:
-            return parts | {"verdict": header.invitation(bench) * (self._worker.job is None)}
-        try:
-            return parts | self._results(bench.trial, gaps.name)
+            return drawn | self._results(view.leaderboard, gaps.name)
         except Exception as error:
-            return parts | {"verdict": markup.failure(error)}
+            return drawn | {"verdict": failure(error)}
 
-    def _results(self, trial: ComparisonModel, name: str) -> dict[str, str]:
-        if trial.is_preview_behind:
-            self._previewer.start("", trial.load_preview, lambda _: None)
-        return {
-            "verdict": leaderboard.verdict(trial, header.outdated(self._bench)),
-            "leaders": leaderboard.table(trial),
-            "tradeoff": json.dumps(plots.tradeoff(trial)) if trial.picked else "",
-            "absences": leaderboard.absences(trial),
-            "gap": zoom.picker(trial),
-            "offer": receipt.offer(self._bench),
-            **zoom.drawn(trial, name),
-        }
+    def _results(self, board: leaderboard.Leaderboard, name: str) -> dict[str, str]:
+        if board.is_preview_behind:
+            self._previewer.start("", board.load_preview, lambda _: None)
+        drawn = parts.rendered(HTML, ("verdict", "absences"), self._view, board)
+        if board.picked is not None:
+            drawn |= parts.rendered(HTML, ("leaders", "gap", "offer"), self._view, board)
+            drawn["tradeoff"] = json.dumps(charts.tradeoff(board))
+        if board.shown is not None:
+            (gap, _), values = board.shown
+            if isinstance(values, Exception):
+                drawn["cells"] = failure(values)
+            elif board.is_categorical:
+                drawn["cells"] = HTML.cells(values, board.span(gap, values))
+            else:
+                drawn["zoom"] = json.dumps(charts.candidates(values, board.span(gap, values), name))
+        return drawn

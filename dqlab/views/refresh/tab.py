@@ -1,63 +1,52 @@
 """The tab itself. Nothing announces a refresh or a new budget, so it polls while it is shown."""
 
 import json
+import math
 import threading
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING
 
-import param
+from markupsafe import Markup
+from param.parameterized import Event
 
 from dqlab.common import errors
-from dqlab.views import board, markup, panes
-from dqlab.views.gate import gate_of, is_locked
+from dqlab.views import parts, wording
+from dqlab.views.board import Action, PolledBoard
+from dqlab.views.gate import gate_of
 from dqlab.views.jobs import Worker
 from dqlab.views.pulse import Pulse
-from dqlab.views.refresh import header, plots
-from dqlab.views.refresh.form import TrackForm
-from dqlab.views.refresh.reading import RefreshViewModel
-from dqlab.views.refresh.table import TrackedTable
+from dqlab.views.refresh import charts, model
+from dqlab.views.templates import failure, guarded
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
 
-PARTS = (
-    *("lead", "settings", "problem", "streams", "chart", "caption"),
-    *("toolbar", "table", "reasons", "form"),
+
+def _budget(seconds: float) -> str:
+    return "no limit" if seconds == math.inf else wording.duration(seconds)
+
+
+PARTS = ("lead", "settings", "problem", "streams", "chart", "caption", "toolbar", "table", "reasons", "form")
+_STEPS = [round(step * 10.0**power, 4) for power in range(-3, 1) for step in (1, 1.5, 2, 3, 5, 7)]
+_BUDGETS = {_budget(seconds): seconds for seconds in (*_STEPS, 10.0, math.inf)}
+HTML = parts.template(
+    "refresh", model=model, BUDGETS=_BUDGETS, budget=_budget, reason=errors.reason, id=id, inf=math.inf
 )
-_POLICY_FAILED = "The policy failed"
+_BOARD = parts.board_class("refresh", PARTS, base=PolledBoard)
 
 
-class RefreshBoard(board.PolledBoard):
-    lead = param.String()
-    settings = param.String()
-    problem = param.String()
-    streams = param.String()
-    chart = param.String(doc="A Vega-Lite spec as JSON.")
-    caption = param.String()
-    toolbar = param.String()
-    table = param.String()
-    reasons = param.String()
-    form = param.String()
+class RefreshTab(parts.PartsTab):
+    board: PolledBoard
 
-    _esm = board.script("refresh")
-    _stylesheets: ClassVar = board.styles("refresh")
-
-
-class RefreshTab:
     def __init__(self, dq: "DataQuality") -> None:
-        self._dq = dq
-        self._reading = RefreshViewModel(dq)
-        self.board = RefreshBoard(sizing_mode="stretch_width", margin=0)
-        self._table, self._form = TrackedTable(self._reading), TrackForm(dq)
+        super().__init__(_BOARD, PARTS, "Reading the tracked metrics…")
+        self._dq, self._view, self._form = dq, model.RefreshViewModel(dq), model.TrackForm(dq)
         self._pulse, self._worker = Pulse(self._beat, self.board.ask), Worker(self._refreshed)
         self.share(threading.RLock())
-        self._failure: Exception | None = None
-        self._own_policy: Any = None
+        self._action_error: Exception | None = None
+        self._refresh_error: Exception | None = None
         self._chart = 0, ""
-        self._problem = ""
-        self._is_repeating = self._is_asked = self._is_closed = False
-        self.board.on_action(self._answer)
+        self._is_closed = False
         self.board.param.watch(lambda _event: self._wake(), "pong")
-        self.layout = panes.waiting("Reading the tracked metrics…")
         self.layout.param.watch(self._shown_or_hidden, "visible")
 
     def share(self, lock: threading.RLock) -> None:
@@ -75,7 +64,7 @@ class RefreshTab:
             if not self._pulse.is_going and not self._pulse.is_unanswered:
                 self._wake()
 
-    def _shown_or_hidden(self, event: Any) -> None:
+    def _shown_or_hidden(self, event: Event) -> None:
         if not event.new:
             with self._pulse.lock:
                 self._pulse.stop()
@@ -92,8 +81,8 @@ class RefreshTab:
 
     def _beat(self) -> None:
         self._draw()
-        is_wanted = self._is_repeating and self._pulse.is_going and not self._reading.is_streaming
-        if is_wanted and self._reading.has_work:
+        is_wanted = self._view.is_repeating and self._pulse.is_going and not self._view.is_streaming
+        if is_wanted and self._view.has_work:
             self._start_refresh()
 
     def _start_refresh(self) -> None:
@@ -101,32 +90,32 @@ class RefreshTab:
 
     def _refreshed(self) -> None:
         # The worker forgets a failure when the next refresh starts, so its message would blink.
-        self._is_asked, self._failure = False, self._worker.failure
+        self._view.is_busy, self._refresh_error = False, self._worker.failure
         if self._pulse.is_going:
             self._draw()
 
-    def _answer(self, action: board.Action) -> None:
+    def _answer(self, action: Action) -> None:
         with self._pulse.lock:
             self._wake()
-            self._problem = ""
+            self._action_error = None
             try:
                 self._act(action)
             except Exception as error:
-                self._problem = markup.not_done(error)
+                self._action_error = error
             self._draw()
 
-    def _act(self, action: board.Action) -> None:
+    def _act(self, action: Action) -> None:
         dq, value = self._dq, action.value
         match action.name:
             case "budget":
-                dq.budget = header.BUDGETS[value]
+                dq.budget = _BUDGETS[value]
             case "policy":
-                dq.policy = self._own_policy if value == header.OWN_POLICY else value
+                dq.policy = self._view.own_policy if value == "own" else value
             case "refresh":
-                self._is_asked = True
+                self._view.is_busy = True
                 self._start_refresh()
             case "repeat":
-                self._is_repeating = bool(value)
+                self._view.is_repeating = bool(value)
             case "pause" | "resume" | "stop":
                 if gate := gate_of(dq):
                     gate.check("pause or stop a stream")
@@ -134,55 +123,41 @@ class RefreshTab:
                     if str(id(stream)) == value:
                         getattr(stream, action.name)()
             case "search":
-                self._table.search = value
+                self._view.search = value
             case "sort":
-                self._table.sort(value)
+                self._view.sort(value)
             case "importance" | "untrack":
-                self._reading.read()  # Python may have untracked it since the last poll.
-                if (one := self._reading.find(action.key)) and action.name == "untrack":
+                if (one := self._view.find(action.key)) and action.name == "untrack":
                     dq.untrack(one.name)
                 elif one:
-                    self._table.edit(one, value)
+                    self._view.set_importance(one, value)
             case _:
                 self._form.act(action.name, value)
-                if action.name in ("track", "rules", "usual") and not self._reading.is_streaming:
+                if action.name in ("track", "rules", "usual") and not self._view.is_streaming:
                     self._start_refresh()  # So that the click brings values, and not rows that are pending.
 
     def _draw(self) -> None:
         try:
-            parts = self._parts()
+            drawn = self._parts()
         except Exception as error:
-            parts = {"lead": markup.failure(error)}
+            drawn = {"lead": failure(error)}
         # The way to stop a stream outlasts whatever becomes of the metrics.
-        parts["streams"] = markup.guarded(lambda: header.streams(self._dq.streams, is_locked(self._dq)))
-        parts["form"], parts["problem"] = markup.guarded(self._form.html), self._problems()
-        self.board.param.update(dict.fromkeys(PARTS, "") | parts)
-        if self.layout[0] is not self.board:
-            self.layout[:] = [self.board]
+        drawn |= parts.rendered(HTML, ["streams"], self._dq)
+        problem = HTML.problem(self._view, self._action_error, self._refresh_error, self._pulse.is_unanswered)
+        self._show(drawn | {"form": guarded(self._drawn_form), "problem": problem})
+
+    def _drawn_form(self) -> Markup:
+        self._form.read()
+        return HTML.form(self._form)
 
     def _parts(self) -> dict[str, str]:
-        reading = self._reading
-        reading.read()
-        if callable(policy := self._dq.policy):
-            self._own_policy = policy
-        if not reading.metrics:
-            return {"lead": self._form.invitation()}
-        parts = self._table.parts() | {"lead": header.lead(reading)}
-        parts["settings"] = header.settings(
-            reading, self._own_policy, is_repeating=self._is_repeating, is_busy=self._is_asked
-        )
-        if reading.laps:
-            if self._chart[0] != reading.last_number:
-                self._chart = reading.last_number, json.dumps(plots.both(reading.laps))
-            parts |= {"chart": self._chart[1], "caption": plots.KEYS}
-        return parts
-
-    def _problems(self) -> str:
-        html, laps = self._problem, self._reading.laps
-        if (failure := self._failure) is not None:
-            html += markup.alert(f"The last refresh from this tab failed. {errors.reason(failure)}")
-        if laps and laps[-1].note.startswith(_POLICY_FAILED):
-            html += markup.alert(laps[-1].note)
-        if self._pulse.is_unanswered:
-            html += markup.empty("This tab is resting until Python hears from the browser again.")
-        return html
+        view = self._view
+        view.read()
+        if not view.metrics:
+            return {"lead": HTML.invitation(len(self._dq.columns))}
+        drawn = parts.rendered(HTML, ("lead", "settings", "toolbar", "table", "reasons"), view)
+        if view.refreshes:
+            if self._chart[0] != view.last_number:
+                self._chart = view.last_number, json.dumps(charts.both(view.refreshes))
+            drawn |= {"chart": self._chart[1], "caption": HTML.caption()}
+        return drawn

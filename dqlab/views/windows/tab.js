@@ -36,6 +36,5 @@ function timeline(box, select) {
 }
 
 export function render({ model }) {
-  const parts = ["lead", "pickers", "chart", "caption", "weights", "regions", "explanation"];
-  return board(model, parts, { painters: { chart: (box, act) => timeline(box, (span) => act("select", span)) } });
+  return board(model, PARTS, { painters: { chart: (box, act) => timeline(box, (span) => act("select", span)) } });
 }

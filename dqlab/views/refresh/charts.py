@@ -9,39 +9,34 @@ import altair as alt
 
 from dqlab.views import charts, theme, wording
 from dqlab.views.charts import Spec
-from dqlab.views.refresh.reading import MOST_LAPS, Lap
+from dqlab.views.refresh.model import MOST_REFRESHES, PastRefresh
 
 _HEIGHT, _MOST_POINTS, _QUICKEST = 130, 200, 1e-5
 _SPELLED = "datum.value < 1 ? format(datum.value * 1000, '~f') + ' ms' : format(datum.value, '~f') + ' s'"
-KEYS = (
-    '<p class="dq-keys"><span><i class="dq-ran"></i>spent</span>'
-    '<span><i class="dq-saved"></i>on saved-up time</span><span><i class="dq-limit"></i>budget</span>'
-    '<span class="dq-spacer"></span><span>Latest runs; those above the line took longer.</span></p>'
-)
 
 
-def both(laps: Sequence[Lap]) -> Spec:
-    return charts.side_by_side([_spending(laps), _costs(laps)])
+def both(refreshes: Sequence[PastRefresh]) -> Spec:
+    return charts.side_by_side([_spending(refreshes), _costs(refreshes)])
 
 
-def _spending(laps: Sequence[Lap]) -> Spec:
+def _spending(refreshes: Sequence[PastRefresh]) -> Spec:
     rows: list[Spec] = [
         {
-            "refresh": lap.number,
-            "seconds": lap.spent,
-            "plain": max(lap.spent - sum(run.seconds for run in lap.runs.values() if run.saved_up), 0),
-            "limit": lap.budget if lap.budget < math.inf else None,
-            "spent": wording.duration(lap.spent),
-            "budget": wording.duration(lap.budget) if lap.budget < math.inf else "no limit",
-            "ran": len(lap.runs),
-            "waiting": lap.waiting,
+            "refresh": past.refresh,
+            "seconds": past.spent,
+            "plain": max(past.spent - sum(run.seconds for run in past.runs.values() if run.saved_up), 0),
+            "limit": past.budget if past.budget < math.inf else None,
+            "spent": wording.duration(past.spent),
+            "budget": wording.duration(past.budget) if past.budget < math.inf else "no limit",
+            "ran": len(past.runs),
+            "waiting": past.waiting,
         }
-        for lap in laps
+        for past in refreshes
     ]
-    first = max(laps[-1].number - MOST_LAPS, 0) + 0.5
+    first = max(refreshes[-1].refresh - MOST_REFRESHES, 0) + 0.5
     longest = max(max(row["seconds"], row["limit"] or 0) for row in rows)
     top = next(step for step in itertools.count(-9) if _round_time(step) >= longest)
-    return _over(charts.filled(_spending_template(top), rows), x=[first, first + MOST_LAPS])
+    return _over(charts.filled(_spending_template(top), rows), x=[first, first + MOST_REFRESHES])
 
 
 def _round_time(step: int) -> float:
@@ -52,8 +47,8 @@ def _round_time(step: int) -> float:
     return float(f"{(1, 2, 5)[step % 3]}e{step // 3}")
 
 
-def _costs(laps: Sequence[Lap]) -> Spec:
-    latest = {name: run for lap in laps for name, run in lap.runs.items() if run.predicted >= 0}
+def _costs(refreshes: Sequence[PastRefresh]) -> Spec:
+    latest = {name: run for past in refreshes for name, run in past.runs.items() if run.predicted >= 0}
     costliest = sorted(latest.items(), key=lambda pair: pair[1].seconds)[-_MOST_POINTS:]
     rows: list[Spec] = [
         {"metric": name, "x": max(run.predicted, _QUICKEST), "y": max(run.seconds, _QUICKEST)}

@@ -3,21 +3,23 @@
 import copy
 import re
 import warnings
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+import pandas as pd
 
 from dqlab.common import display, errors
 from dqlab.imputation.workspace import FILLABLE
 from dqlab.table.labels import ColumnKey
-from dqlab.views import applied, wording
-from dqlab.views.impute.gaps import Gaps
-from dqlab.views.impute.trial import ComparisonModel
+from dqlab.views import applied, fields
+from dqlab.views.impute.leaderboard import Leaderboard
 from dqlab.views.jobs import Worker
 
 if TYPE_CHECKING:
     from dqlab.imputation.result import Imputation
     from dqlab.quality import DataQuality
+
+_STRETCHES = 60
 
 
 class ColumnChoice(NamedTuple):
@@ -26,16 +28,24 @@ class ColumnChoice(NamedTuple):
     is_fillable: bool
 
 
-@dataclass(frozen=True)
-class FilledFrame:
-    """`left_out` are the columns of the frame before this one that it could not take over."""
-
+class FilledFrame(NamedTuple):
     result: "Imputation"
     methods: dict[ColumnKey, str]
     names: list[str]
     terms: dict[str, bool]
     revision: int
-    left_out: list[str]
+    notes: list[str]
+
+
+class Gaps:
+    """A column's gaps. `missing` counts cells, and `absent` the stamps that have no row."""
+
+    def __init__(self, dq: "DataQuality", column: ColumnKey, name: str) -> None:
+        pattern = dq.missing_pattern([column])
+        self.column, self.name, self.figures = column, name, pattern.to_frame().iloc[0]
+        self.missing, self.absent = int(self.figures["missing"]), int(self.figures["absent"])
+        self.table, self.together = pattern.gaps, pattern.together
+        self.stretches = dq.missing_map(bins=_STRETCHES).index.dropna() if len(self.table) else pd.Index([])
 
 
 class ImputeViewModel:
@@ -49,12 +59,16 @@ class ImputeViewModel:
         self.gaps: Gaps | None = None
         self.filled: FilledFrame | None = None
         self.revision: int | None = None
-        self._trial: ComparisonModel | None = None
+        self._leaderboard: Leaderboard | None = None
 
     @property
-    def trial(self) -> ComparisonModel | None:
+    def leaderboard(self) -> Leaderboard | None:
         """The latest comparison, if it is of the chosen column."""
-        return self._trial if self._trial is not None and self._trial.column == self.column else None
+        return (
+            self._leaderboard
+            if self._leaderboard is not None and self._leaderboard.column == self.column
+            else None
+        )
 
     @property
     def terms(self) -> dict[str, bool]:
@@ -64,6 +78,26 @@ class ImputeViewModel:
     @property
     def has_work(self) -> bool:
         return self.gaps is not None and bool(self.gaps.missing or self.terms["add_rows"])
+
+    @property
+    def outdated(self) -> str:
+        if (board := self.leaderboard) and board.revision != self.revision:
+            return "The data or its settings have changed since this comparison."
+        if board and board.terms != self.terms:
+            return "This comparison was made with other options, and filling keeps to those."
+        return ""
+
+    @property
+    def is_latest(self) -> bool:
+        """Whether `explore().imputation` is what this tab filled."""
+        return self.filled is not None and applied.LATEST.get(self.dq) is self.filled.result
+
+    def column_choices(self) -> list[tuple[int, str]]:
+        places = {key: at for at, key in enumerate(self.keys)}
+        return [
+            (places[key], f"{name} ({missing:,} missing)" if missing else name)
+            for key, (name, missing, _) in self.columns.items()
+        ]
 
     def read(self) -> None:
         """Takes in what `dq` holds now. It never compares."""
@@ -90,40 +124,43 @@ class ImputeViewModel:
             add_rows=terms["add_rows"],
         )
 
-        def work(**pace: Any) -> ComparisonModel:
+        def work(**pace: Any) -> Leaderboard:
             comparison = compare(**pace)
             if comparison.best is None and not comparison.is_complete:
                 raise errors.Stopped("The comparison was cancelled before any method was verified.")
-            return ComparisonModel(comparison, column, terms, revision)
+            return Leaderboard(comparison, column, terms, revision)
 
-        self.worker.start(f"Comparing imputers on {name}", work, partial(setattr, self, "_trial"))
+        self.worker.start(f"Comparing imputers on {name}", work, partial(setattr, self, "_leaderboard"))
 
     def fill(self) -> None:
         """Columns that were filled before, on the same terms, are filled again in the new frame."""
-        if (trial := self.trial) is None or trial.picked is None:
+        if (board := self.leaderboard) is None or board.picked is None:
             return
         before = self.filled
         earlier = dict(zip(before.methods, before.names, strict=True)) if before else {}
-        methods = before.methods if before and before.terms == trial.terms else {}
-        methods = {key: methods[key] for key in methods if key in self.columns} | {trial.column: trial.picked}
+        methods = before.methods if before and before.terms == board.terms else {}
+        methods = {key: methods[key] for key in methods if key in self.columns} | {board.column: board.picked}
         names, revision = [self.columns[key].name for key in methods], self.dq.revision
         left_out = [name for key, name in earlier.items() if key not in methods]
+        notes = (
+            [f"Left out, as the options or columns differ: {display.listing(left_out)}."] if left_out else []
+        )
         snapshot, budget = copy.copy(self.dq), self.budget
 
         def work(**pace: Any) -> "Imputation":
             # The tab shows the warning among the notes; from a thread it would land under some other cell.
             warnings.filterwarnings("ignore", category=UserWarning, module=re.escape(__name__))
-            online, add_rows = trial.terms["online"], trial.terms["add_rows"]
+            online, add_rows = board.terms["online"], board.terms["add_rows"]
             return snapshot.impute(method=methods, budget=budget, online=online, add_rows=add_rows, **pace)
 
         def keep(result: "Imputation") -> None:
-            self.filled = FilledFrame(result, methods, names, trial.terms, revision, left_out)
+            self.filled = FilledFrame(result, methods, names, board.terms, revision, [*notes, *result.notes])
             applied.LATEST[self.dq] = result
 
         self.worker.start(f"Filling {display.listing(names)}", work, keep)
 
     def discard(self) -> None:
-        if self.filled is not None and applied.LATEST.get(self.dq) is self.filled.result:
+        if self.is_latest:
             del applied.LATEST[self.dq]
         self.filled = None
 
@@ -132,12 +169,10 @@ def _columns(dq: "DataQuality") -> dict[ColumnKey, ColumnChoice]:
     """Those with gaps first; of these, the ones that can be filled, and then by what they lack."""
     profile, options = dq.profile(metrics=["kind", "missing_count"]), dq.options
     found = {}
-    for key, name in zip(dq.columns, wording.names(dq.columns), strict=True):
+    for key, name in fields.column_names(dq.columns).items():
         missing = profile.measure("missing_count", key).value
         is_fillable = profile.measure("kind", key).value in FILLABLE
         is_fillable = is_fillable and key.label not in (options.time, *options.by)
-        found[key] = ColumnChoice(
-            display.cell(name), int(missing) if missing and missing > 0 else 0, is_fillable
-        )
+        found[key] = ColumnChoice(name, int(missing) if missing and missing > 0 else 0, is_fillable)
     order = sorted(found, key=lambda k: (not found[k].missing, not found[k].is_fillable, -found[k].missing))
     return {key: found[key] for key in order}

@@ -1,4 +1,4 @@
-"""The error of each method against its run time, and the candidates over a gap."""
+"""A column's gaps, the error of each method against its run time, and the candidates over a gap."""
 
 import functools
 import math
@@ -12,26 +12,68 @@ from dqlab.common import display
 from dqlab.views import charts, theme, wording
 from dqlab.views.axis import Axis, Ticks, offsets
 from dqlab.views.charts import Spec
-from dqlab.views.impute import leaderboard
-from dqlab.views.impute.trial import ComparisonModel
+from dqlab.views.impute.leaderboard import Leaderboard, error
+from dqlab.views.impute.model import Gaps
 
 _GREY = "#909090"
 _MOST_POINTS, _MOST_DOTS = 1200, 120
 _DASHES = ([1, 0], [1, 0], [6, 3], [2, 3])
 _QUICKEST = 0.001
+_MOST_BARS = 5
+_SHORTEST = (1, 2, 4, 11, 101)
 
 
-def tradeoff(trial: ComparisonModel) -> Spec:
-    ranked = trial.ranked
+def pattern(gaps: Gaps) -> Spec:
+    others = [_lengths(gaps.table), *([_together(gaps.together)] if len(gaps.together) else [])]
+    size = {"width": charts.ROW_WIDTH - 230 * len(others), "height": 18 * _MOST_BARS}
+    return charts.side_by_side([_where(gaps.table, gaps.stretches) | size, *others])
+
+
+def _where(gaps: pd.DataFrame, starts: pd.Index) -> charts.Spec:
+    """The values of a gap that spans several stretches are taken to be evenly spaced."""
+    lengths = gaps["length"].to_numpy()
+    edges, first, last = (
+        offsets(pd.Index(places), starts[0]) for places in (starts, gaps["first"], gaps["last"])
+    )
+    steps = np.maximum((last - first) / np.maximum(lengths - 1, 1), 1e-3)
+    earlier = [np.ceil((edge - first) / steps).clip(0, lengths).sum() for edge in edges[1:]]
+    sizes = np.diff([0, *earlier, lengths.sum()])
+    prefix = "from " if isinstance(starts, pd.DatetimeIndex) else "from row "
+    bars = [
+        charts.Bar(label, prefix + label, size, f"{size:,.0f}")
+        for label, size in zip(charts.ticks(starts.tolist()), sizes.tolist(), strict=True)
+    ]
+    return charts.upright_bars("Where the gaps lie", bars, 2)
+
+
+def _lengths(gaps: pd.DataFrame) -> charts.Spec:
+    bars = []
+    for _, lengths in gaps["length"].groupby(np.digitize(gaps["length"], _SHORTEST)):
+        low, high = lengths.min(), lengths.max()
+        label = display.count(low, "value") if low == high else f"{low:,} to {high:,}"
+        bars.append(charts.Bar(label, label, len(lengths), display.count(len(lengths), "gap")))
+    return charts.ranked_bars("How long they are", bars, 4)
+
+
+def _together(shares: pd.DataFrame) -> charts.Spec:
+    bars = [
+        charts.Bar(name := display.cell(str(other)), name, share, display.percent(share))
+        for other, share in shares[["other", "share"]].head(_MOST_BARS).itertuples(index=False)
+    ]
+    return charts.ranked_bars("Missing in the same rows", bars, 4, full=1)
+
+
+def tradeoff(board: Leaderboard) -> Spec:
+    ranked = board.ranked
     rows = [
-        {"method": name, "seconds": max(figures["seconds"], _QUICKEST), "figure": figures[trial.figure]}
-        | {"error": leaderboard.error(figures), "time": wording.duration(figures["seconds"])}
-        | {"tied": bool(figures["tied"]), "picked": name == trial.picked}
+        {"method": name, "seconds": max(figures["seconds"], _QUICKEST), "figure": figures[board.figure]}
+        | {"error": error(figures), "time": wording.duration(figures["seconds"])}
+        | {"tied": bool(figures["tied"]), "picked": name == board.picked}
         for name, figures in ranked.iterrows()
     ]
-    is_wide = not trial.is_categorical and 0 < 5 * ranked["rmse"].min() < ranked["rmse"].max()
+    is_wide = not board.is_categorical and 0 < 5 * ranked["rmse"].min() < ranked["rmse"].max()
     times, errors = _powers(ranked["seconds"].clip(_QUICKEST)), _powers(ranked["rmse"]) if is_wide else None
-    return charts.stacked([charts.filled(_tradeoff(times, errors, trial.is_categorical), rows)])
+    return charts.stacked([charts.filled(_tradeoff(times, errors, board.is_categorical), rows)])
 
 
 def _powers(values: pd.Series) -> range:
@@ -54,12 +96,12 @@ def _tradeoff(times: range, errors: range | None, is_categorical: bool) -> Spec:
     ticks: Any = {"tickCount": 5}
     if errors:
         ticks = {"tickCount": 40, "values": [step * 10.0**power for power in errors for step in (1, 3)]}
-    pattern = "~%" if is_categorical else ",~g"
+    spelling = "~%" if is_categorical else ",~g"
     y = alt.Y(
         "figure:Q",
-        title="accuracy" if is_categorical else "RMSE" + " (log scale)" * bool(errors),
+        title="accuracy" if is_categorical else "RMSE (log scale)" if errors else "RMSE",
         scale=alt.Scale(type="log" if errors else "linear", zero=False, nice=False, padding=22),
-        axis=alt.Axis(labelExpr=f"format(datum.value, '{pattern}')", labelOverlap=True, **ticks),
+        axis=alt.Axis(labelExpr=f"format(datum.value, '{spelling}')", labelOverlap=True, **ticks),
     )
     base = alt.Chart().encode(x=x, y=y, tooltip=["method:N", "error:N", "time:N"])
     dots = base.mark_circle(size=46, opacity=0.85).encode(
@@ -96,7 +138,7 @@ def candidates(values: pd.DataFrame, gap: range, name: str) -> Spec:
             if not order or before <= at <= after
         ]
     ticks = tuple((int(places[at]), label) for at, label in axis.ticks(axis.everything))
-    title = name + " (s)" * (values.dtypes.iloc[0].kind == "m")
+    title = f"{name} (s)" if values.dtypes.iloc[0].kind == "m" else name
     chart = _lines(ticks, axis.title, title, values.shape[1], len(kept) > _MOST_DOTS)
     return charts.stacked([charts.filled(chart, rows)])
 
