@@ -48,10 +48,12 @@ class MetricValues(NamedTuple):
     def at(self, cell: int, zone: str | None) -> Measurement:
         if self.known is not None and not self.known[cell]:
             return not_evaluated(self.reason)
-        error = 0 if self.errors is None else self.errors[cell].item()
-        if error and self.family in kinds.TEMPORAL:
-            error = kinds.decode(kinds.DURATION, error)
-        return within(kinds.decode(self.family, self.values[cell], zone), error)
+        value = self.values.item(cell)
+        if self.family != kinds.NUMBER or isinstance(value, np.generic):
+            value = kinds.decode(self.family, value, zone)
+        if self.errors is None or not (error := self.errors.item(cell)):
+            return Measurement(value)
+        return within(value, kinds.decode(kinds.DURATION, error) if self.family in kinds.TEMPORAL else error)
 
 
 class Weighing(Enum):

@@ -19,29 +19,33 @@ from dqlab.table.table import Table
 
 def evaluate(store: SummaryCache, requests: Sequence[MetricRequest]) -> list[Measurement]:
     schema = store.schema
-    obstacles = [request.obstacle(schema) or _recorded(store, request) for request in requests]
-    needs = [
-        None if obstacle else request.need for request, obstacle in zip(requests, obstacles, strict=True)
+    known = [request.obstacle(schema) for request in requests]
+    if store.recorded:
+        known = [found or _recorded(store, request) for request, found in zip(requests, known, strict=True)]
+    # Many requests read one summary. Numbering the summaries spares hashing each request again.
+    places: dict[SummaryRequest | None, int] = {None: 0}
+    at = [
+        0 if found else places.setdefault(request.need, len(places))
+        for request, found in zip(requests, known, strict=True)
     ]
-    wanted = dict.fromkeys(filter(None, needs))
+    wanted = list(filter(None, places))
     # The schema has the row count.
     summaries: Summaries = {SummaryRequest(COLUMN): all_missing(schema.rows)}
     summaries |= store.summaries(n for n in wanted if n.scanner.merges and n not in summaries)
     # What cannot merge, or outgrew its summary, is read from the rows.
     summaries |= _from_rows(store, [n for n in wanted if n not in summaries or _outgrown(n, summaries[n])])
+    held = [None, *(summaries[need] for need in wanted)]
     with np.errstate(all="ignore"):
         return [
-            obstacle or request.read(need and summaries[need], schema)
-            for request, obstacle, need in zip(requests, obstacles, needs, strict=True)
+            found or request.read(held[place], schema)
+            for request, found, place in zip(requests, known, at, strict=True)
         ]
 
 
 def _recorded(store: SummaryCache, request: MetricRequest) -> Measurement | None:
     """Only built-in metrics are recorded, and with their default options."""
-    metric = request.metric
-    if (saved := store.recorded.get((metric.name, request.columns))) is None or metric is not BUILT_IN[
-        metric.name
-    ]:
+    metric, saved = request.metric, store.recorded.get((request.metric.name, request.columns))
+    if saved is None or metric is not BUILT_IN[metric.name]:
         return None
     return Measurement._loaded(saved) if request.options.items() <= metric.parameters.items() else None
 

@@ -8,6 +8,7 @@ import dataclasses
 import json
 import math
 from collections import Counter
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -72,20 +73,19 @@ class Writer:
     def __init__(self, records: Records = RECORDS) -> None:
         self.data, self._tags = bytearray(), {record: tag for tag, record in records.items()}
         self._places: dict[bytes, int] = {}
+        self._described: dict[Hashable, dict[str, Json]] = {}
 
     def write(self, value: Any) -> Json:
+        if isinstance(value, np.ndarray) and value.dtype.kind != "O":
+            return {"array": self._array(value)}
         if isinstance(value, np.generic) and value.dtype.kind not in "mM":
             value = value.item()
-        if (
-            value is None
-            or isinstance(value, str | int)
-            or (isinstance(value, float) and math.isfinite(value))
-        ):
+        if value is None or isinstance(value, (str, int)):
+            return value
+        if isinstance(value, float) and math.isfinite(value):
             return value
         if isinstance(value, list):
             return [self.write(item) for item in value]
-        if isinstance(value, np.ndarray) and value.dtype.kind != "O":
-            return {"array": self._array(value)}
         if isinstance(value, Counts) and value.labels is not None:
             value = dataclasses.replace(value, values=None)  # type: ignore[arg-type]
         if type(value) in self._tags:
@@ -95,11 +95,15 @@ class Writer:
         return {tag: self.write(plain)}
 
     def _array(self, array: np.ndarray) -> dict[str, Json]:
-        description, packed = packing.pack(array)
-        if (key := xxhash.xxh3_128_digest(packed)) not in self._places:
-            self._places[key] = len(self.data)
-            self.data += packed
-        return description | {"at": self._places[key], "size": len(packed)}
+        """Many summaries have equal arrays, such as the windows and their rows. Each is packed once."""
+        key = array.dtype.str, array.shape, xxhash.xxh3_128_digest(array.tobytes())
+        if key not in self._described:
+            description, packed = packing.pack(array)
+            if (content := xxhash.xxh3_128_digest(packed)) not in self._places:
+                self._places[content] = len(self.data)
+                self.data += packed
+            self._described[key] = description | {"at": self._places[content], "size": len(packed)}
+        return self._described[key]
 
 
 def digest(value: object) -> str | None:
