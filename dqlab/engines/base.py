@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from dqlab.common import parallel
 from dqlab.engines import blocks
+from dqlab.summaries.by_cell import CellsAggregator, CellSummary
 from dqlab.summaries.cells import placement
 from dqlab.summaries.request import Job, SummaryRequest, run_jobs
 from dqlab.table.hashing import fingerprint
@@ -35,9 +37,21 @@ class Base:
         if not self.table.length:
             return {need: [] for need in needs}
         whole = [need for need in needs if need.scanner.layout is not None]
-        found = run_jobs([(need, partial(self._by_cells, need)) for need in whole], self.table.length)
+        shared = self._pairs([need for need in whole if len(need.columns) == 2 and need not in self._memory])
+        jobs: list[Job] = [(need, partial(self._by_cells, need, shared.get(need))) for need in whole]
+        found = run_jobs(jobs, self.table.length)
         by_block = self._by_blocks([need for need in needs if need.scanner.layout is None])
         return by_block | {need: [summary] for need, summary in zip(whole, found, strict=True)}
+
+    def _pairs(self, needs: Sequence[SummaryRequest]) -> dict[SummaryRequest, CellSummary]:
+        """Those that are quicker to scan together. A failure comes again when its pair is scanned alone."""
+        found: dict[SummaryRequest, CellSummary] = {}
+        for scanner in {need.scanner for need in needs}:
+            own = [need for need in needs if need.scanner == scanner]
+            if isinstance(scanner, CellsAggregator) and len(own) > 1:
+                made = parallel.attempt(partial(scanner.scan_pairs, self.table, [n.columns for n in own]))
+                found.update(zip(own, made, strict=True) if isinstance(made, list) else ())
+        return found
 
     def _by_blocks(self, needs: Sequence[SummaryRequest]) -> dict[SummaryRequest, list[object]]:
         fresh: dict[SummaryRequest, dict[Hashable, object]] = {need: {} for need in needs}
@@ -56,7 +70,7 @@ class Base:
         self._memory.update(fresh)
         return {need: list(found[at :: len(needs)]) for at, need in enumerate(needs)}
 
-    def _by_cells(self, need: SummaryRequest) -> object:
+    def _by_cells(self, need: SummaryRequest, scanned: CellSummary | None) -> object:
         """A window's rows may lie in any block, so it is scanned whole: again only if one of them changed."""
         layout = need.scanner.layout
         assert layout is not None
@@ -65,7 +79,7 @@ class Base:
         if contents == old_contents:
             return summary
         if layout.time is None:
-            summary, windows = need.scan(self.table), {}
+            summary, windows = scanned or need.scan(self.table), {}
         else:
             placed = placement(self.table, layout)
             windows = dict(zip(contents, placed.windows_in(self._spans), strict=True))
@@ -74,7 +88,7 @@ class Base:
             stale = np.unique(np.concatenate(changed or [placed.cells.windows[:0]]))
             rows = placed.rows_in(stale) if summary else None
             if rows is None or len(rows) > self.table.length // 2:
-                summary = need.scan(self.table)
+                summary = scanned or need.scan(self.table)
             else:
                 summary = need.merge([summary.without_windows(stale), need.scan(self.table.take(rows))])
         self._memory[need] = summary, contents, windows

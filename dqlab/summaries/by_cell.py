@@ -137,6 +137,18 @@ class CellsAggregator(Aggregator):
 
         return [CellSummary(placed.cells, _bounded(content(columns), size)) for columns in wanted]
 
+    def scan_pairs(self, table: Table, pairs: Sequence[Columns]) -> list[CellSummary] | None:
+        """Many pairs at once, a run of cells at a time. None if a cell is too large for that."""
+        placed = placement(table, self.layout)
+        if placed.rows.max() > _ROWS_FOR_RUNS:
+            return None
+        whole = table.contiguous(tuple(dict.fromkeys(key for pair in pairs for key in pair)))
+        parts = parallel.mapped(
+            lambda run: CoMoments.of_pairs(whole.take(run[0]), pairs, *run[1:]), placed.runs
+        )
+        joined = Regrouping(np.arange(len(placed.cells)), len(placed.cells))
+        return [CellSummary(placed.cells, CoMoments.regroup(own, joined)) for own in zip(*parts, strict=True)]
+
     def merge(self, summaries: Sequence[CellSummary]) -> CellSummary:
         contents, shifts = [summary.content for summary in summaries], [0] * len(summaries)
         if self.layout.windowed and self.layout.time is None:
