@@ -4,7 +4,7 @@ import copy
 import itertools
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import NamedTuple
 
 from dqlab.common import parallel
@@ -104,13 +104,12 @@ class Appended:
 
     def evict(self, count: int, needs: Sequence[SummaryRequest]) -> "Appended":
         """Without the oldest batches. Of the summaries, only `needs` survive."""
-        gone, gone_batches = self.gone, self.gone_batches + count
+        gone_batches = self.gone_batches + count
         lagging = [n for n in needs if n not in self.running or self.running[n].batches < gone_batches]
         for need, (pieces, _, _) in self.catch_up(lagging).items():
             if not need.scanner.is_users and isinstance(pieces[-1], Exception):
                 raise pieces[-1]
-        for batch in self.kept[:count]:
-            gone = gone.merge(batch.schema)
+        gone = reduce(Schema.merge, (batch.schema for batch in self.kept[:count]), self.gone)
         running = {n: held for n in needs if (held := self.running.get(n)) and held.batches >= gone_batches}
         return replace(self, kept=self.kept[count:], gone=gone, gone_batches=gone_batches, running=running)
 

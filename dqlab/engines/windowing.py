@@ -73,14 +73,11 @@ def range_step(rows: int) -> int:
 
 def widened(summaries: Summaries, old: Layout, new: Layout) -> Summaries:
     """On wider windows, each of which holds whole old ones. It empties `summaries` as it goes."""
-    assert new.width is not None
     found = {}
     for need in list(summaries):
         summary = summaries.pop(need)
         if need.scanner.layout == old:
-            windows = summary.cells.windows.copy()
-            known = windows != times.NO_TIME
-            windows[known] = new.width.floor(windows[known], new.zone)
+            windows = new.windows_of(summary.cells.windows)
             need, summary = cell_need(new, need.columns), packed(unpacked(summary).rewindowed(windows))
         found[need] = summary
     return found

@@ -139,10 +139,7 @@ def _find_group(state: State, group: object) -> int:
         columns = {
             key: from_objects([value], boxed=True) for key, value in zip(state.layout.by, values, strict=True)
         }
-        if (
-            code := int(
-                state.layout.groups(Table(state.layout.by, 1, columns.__getitem__, lambda _: None))[0]
-            )
-        ) in known:
+        row = Table(state.layout.by, 1, columns.__getitem__, lambda _: None)
+        if (code := int(state.layout.groups(row)[0])) in known:
             return code
     raise errors.unknown("group", group, known.values())

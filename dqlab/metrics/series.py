@@ -26,7 +26,7 @@ from dqlab.summaries.windows import Width
 from dqlab.table import exact as exactly
 from dqlab.table import kinds, times
 from dqlab.table.schema import Schema
-from dqlab.table.table import Table, stack
+from dqlab.table.table import Table
 
 
 def series(
@@ -93,10 +93,8 @@ def _per_batch(state: State, request: MetricRequest, scope: Scope) -> tuple[pd.I
         )
         raise errors.RowsUnavailable(f"{store.rows_unavailable()}{hint}")
     batches = store.appended.kept
-    rows = stack([store.base.table, *(batch.table for batch in batches)])
-    targets = np.repeat(
-        np.arange(-1, len(batches)), [store.base.table.length, *(b.table.length for b in batches)]
-    )
+    rows = store.rows()
+    targets = np.repeat(np.arange(-1, len(batches)), [table.length for table in store.tables()])
     index = pd.Index([batch.label for batch in batches], name="batch", tupleize_cols=False)
     return index, from_rows(
         rows, np.where(scope.mask(rows), targets, -1), len(batches), request, store.schema

@@ -8,7 +8,8 @@ import dataclasses
 import json
 import math
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ import xxhash
 
 from dqlab.common.types import Json
 from dqlab.state import packing
-from dqlab.state.scalars import FORMS
+from dqlab.state.scalars import FORMS, Form
 from dqlab.summaries.by_cell import CellSummary
 from dqlab.summaries.cells import Cells
 from dqlab.summaries.column import ColumnSummary
@@ -60,10 +61,39 @@ RECORDS: Records = {
     "Joint": ContingencyTable,
     "Stamps": Stamps,
 }
-_COLLECTIONS: dict[str, type[tuple[object, ...] | set[object] | frozenset[object]]] = {
-    "tuple": tuple,
-    "set": set,
-    "frozenset": frozenset,
+
+
+def _collection(kind: type, listed: Callable[..., object]) -> Form:
+    """Not of subclasses: a named tuple would come back without its names."""
+    return Form(kind, listed, kind, lambda value: type(value) is kind)
+
+
+def _mapping(kind: type) -> Form:
+    return Form(
+        kind, lambda v: [list(v), list(v.values())], lambda saved: kind(dict(zip(*saved, strict=True)))
+    )
+
+
+_FORMS = {
+    "column": Form(ColumnKey, list, lambda saved: ColumnKey(*saved)),
+    "tuple": _collection(tuple, list),
+    "counter": _mapping(Counter),
+    "dict": _mapping(dict),
+    # A set's order differs between processes.
+    "set": _collection(set, partial(sorted, key=repr)),
+    "frozenset": _collection(frozenset, partial(sorted, key=repr)),
+    "objects": Form(
+        np.ndarray,
+        lambda value: [value.ravel().tolist(), list(value.shape)],
+        lambda saved: np.fromiter(saved[0], dtype=object, count=len(saved[0])).reshape(saved[1]),
+    ),
+    "text": Form(pa.LargeStringArray, packing.split_text, lambda saved: packing.join_text(*saved)),
+    "series": Form(
+        pd.Series,
+        lambda value: [value.tolist(), value.index.tolist()],
+        lambda saved: pd.Series(saved[0], index=pd.Index(saved[1])),
+    ),
+    **FORMS,
 }
 
 
@@ -116,22 +146,8 @@ def digest(value: object) -> str | None:
 
 
 def _plain(value: object) -> tuple[str, object]:
-    if isinstance(value, ColumnKey):
-        return "column", list(value)
-    if isinstance(value, dict):
-        return "counter" if isinstance(value, Counter) else "dict", [list(value), list(value.values())]
-    if isinstance(value, np.ndarray):
-        return "objects", [value.ravel().tolist(), list(value.shape)]
-    if isinstance(value, pa.Array) and pa.types.is_large_string(value.type):
-        return "text", packing.split_text(value)
-    if isinstance(value, pd.Series):
-        return "series", [value.tolist(), value.index.tolist()]
-    for tag, collection in _COLLECTIONS.items():
-        # A named tuple would come back without its names. A set's order differs between processes.
-        if type(value) is collection:
-            return tag, list(value) if collection is tuple else sorted(value, key=repr)
-    for tag, form in FORMS.items():
-        if isinstance(value, form.classes):
+    for tag, form in _FORMS.items():
+        if isinstance(value, form.classes) and form.takes(value):
             return tag, form.write(value)
     raise TypeError(f"a value of type {type(value).__name__}")
 
@@ -145,25 +161,8 @@ def read(saved: Any, data: memoryview, records: Records = RECORDS) -> Any:
     if tag == "array":
         return packing.unpack(content, data[content["at"] : content["at"] + content["size"]])
     if tag not in records:
-        return _built(tag, read(content, data, records))
+        return _FORMS[tag].read(read(content, data, records))
     record = records[tag](**{name: read(part, data, records) for name, part in content.items()})
     if isinstance(record, Counts) and record.labels is not None:
         return dataclasses.replace(record, values=hash_text(record.labels))
     return record
-
-
-def _built(tag: str, content: Any) -> object:
-    if tag in _COLLECTIONS:
-        return _COLLECTIONS[tag](content)
-    if tag in ("dict", "counter"):
-        mapping = dict(zip(*content, strict=True))
-        return Counter(mapping) if tag == "counter" else mapping
-    if tag == "column":
-        return ColumnKey(*content)
-    if tag == "objects":
-        return np.fromiter(content[0], dtype=object, count=len(content[0])).reshape(content[1])
-    if tag == "text":
-        return packing.join_text(*content)
-    if tag == "series":
-        return pd.Series(content[0], index=pd.Index(content[1]))
-    return FORMS[tag].read(content)

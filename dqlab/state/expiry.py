@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -9,11 +10,11 @@ from dqlab.common import errors
 from dqlab.engines.appended import Appended, Batch, Running
 from dqlab.engines.base import Base
 from dqlab.engines.cache import SummaryCache
-from dqlab.summaries.by_cell import CellSummary, cell_need
-from dqlab.summaries.cells import Layout, distinct_cells
+from dqlab.summaries.by_cell import cell_need
+from dqlab.summaries.cells import Layout
 from dqlab.summaries.column import COLUMN
 from dqlab.summaries.comoments import MOMENTS
-from dqlab.summaries.compaction import WHOLE_COLUMN, Resolution
+from dqlab.summaries.compaction import WHOLE_COLUMN
 from dqlab.summaries.duplicates import KEYS
 from dqlab.summaries.request import Summaries, SummaryRequest
 from dqlab.summaries.stamps import stamps_need
@@ -45,22 +46,18 @@ def expired(
     kept = tuple(Batch(*recent(b.table, b.schema, layout, cutoff), b.label, b.is_named) for b in old.kept)
     table, schema = recent(store.base.table, store.base.schema, layout, cutoff)
     base = store.base if table is store.base.table else Base(table, schema, store.base)
-    schema = Schema()
-    for batch in kept:
-        schema = schema.merge(batch.schema)
+    schema = reduce(Schema.merge, (batch.schema for batch in kept), Schema())
     kept = tuple(batch for batch in kept if batch.table.length)
     asked = {need: Running((), 0) for need in needs if need.scanner.is_users}
+    all_kept = Appended(_emptied(old.schema).merge(schema), kept, running=asked)
     if store.has_rows:
-        is_same = schema.rows == old.schema.rows
-        return SummaryCache(
-            base, old if is_same else Appended(_emptied(old.schema).merge(schema), kept, running=asked)
-        )
+        return SummaryCache(base, old if schema.rows == old.schema.rows else all_kept)
     summaries = _appended_summaries(store, layout, cutoff, needs)
     left = int(summaries[cell_need(layout)].content.rows.sum())
     if left == old.schema.rows:
         return SummaryCache(base, old)
     if left == schema.rows:
-        return SummaryCache(base, Appended(_emptied(old.schema).merge(schema), kept, running=asked))
+        return SummaryCache(base, all_kept)
     keys = old.catch_up([need for need in needs if need.scanner == KEYS and need.columns])
     summaries |= {need: replace(need.merge(step.pieces), has_expired=True) for need, step in keys.items()}
     gone = _shrunk(old.gone, left - schema.rows)
@@ -74,7 +71,6 @@ def _appended_summaries(
     store: SummaryCache, layout: Layout, cutoff: int, needs: Sequence[SummaryRequest]
 ) -> Summaries:
     """What the windows that stay can tell of the appended rows, when some of those are gone."""
-    assert layout.width is not None
     by_window = [need for need in needs if need.scanner.layout == layout or need == stamps_need(layout)]
     progress = store.appended.catch_up(by_window)
     if cell_need(layout) not in progress:
@@ -82,7 +78,7 @@ def _appended_summaries(
     held = {need: need.merge(step.pieces) for need, step in progress.items()}
     stamps, whole = held.pop(stamps_need(layout), None), held[cell_need(layout)]
     windows = whole.cells.windows
-    start = layout.width.floor(np.array([cutoff]), layout.zone)[0]
+    start = layout.windows_of(np.array([cutoff]))[0]
     if start != cutoff and start in windows:
         raise errors.RowsUnavailable(f"That time cuts through a window. {store.rows_unavailable()}")
     old = windows[(windows < cutoff) & (windows != times.NO_TIME)]
@@ -91,20 +87,11 @@ def _appended_summaries(
         found[need] = summary = summary.aligned_with(whole).without_windows(old)
         if not len(summary.cells):
             continue
-        total, is_pair = (
-            summary.regrouped(np.zeros(len(summary.cells), dtype=np.int64), 1),
-            len(need.columns) == 2,
-        )
-        found[SummaryRequest(MOMENTS if is_pair else COLUMN, need.columns)] = (
-            total if is_pair else total.thinned(WHOLE_COLUMN)
-        )
+        is_pair = len(need.columns) == 2
+        total = summary.total() if is_pair else summary.total().thinned(WHOLE_COLUMN)
+        found[SummaryRequest(MOMENTS if is_pair else COLUMN, need.columns)] = total
         if layout.by:
-            cells, codes = distinct_cells(
-                summary.cells.windows * 0, summary.cells.groups, summary.cells.labels
-            )
-            groups = summary.regrouped(codes, len(cells))
-            groups = groups if is_pair else groups.thinned(Resolution.for_cells(len(cells)))
-            found[cell_need(layout.groups_only, need.columns)] = CellSummary(cells, groups)
+            found[cell_need(layout.groups_only, need.columns)] = summary.rewindowed(summary.cells.windows * 0)
     return found
 
 

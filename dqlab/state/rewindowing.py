@@ -34,8 +34,7 @@ def may_outgrow(options: Options, batch: Table, checked: range) -> range | None:
         return None
     if layout.width is None:
         return range(0)
-    instants = layout.instants(batch)
-    if not len(known := instants[instants != times.NO_TIME]):
+    if not len(known := layout.known_instants(batch)):
         return None
     first, last, slack = int(known.min()), int(known.max()), _WINDOWS_BETWEEN_CHECKS * layout.width.shortest
     return None if first in checked and last in checked else range(last - slack, last + slack)
@@ -85,14 +84,12 @@ def rewindowed(
     """Each old window lies within a new one, or has no time. Rows that are held are just scanned again."""
     if store.has_rows:
         return store
-    assert new.width is not None
     appended = store.appended
     running = {n: held for n, held in appended.running.copy().items() if n.scanner.name != "windows"}
     for need in needs:
         if need.scanner.layout == old and (held := appended.start(need)) and held.pieces:
             summary = need.merge(held.pieces)
-            windows = summary.cells.windows.copy() if old.time else np.full(len(summary.cells), times.NO_TIME)
-            known = windows != times.NO_TIME
-            windows[known] = new.width.floor(windows[known], new.zone)
-            running[cell_need(new, need.columns)] = Running((summary.rewindowed(windows),), held.batches)
+            starts = summary.cells.windows if old.time else np.full(len(summary.cells), times.NO_TIME)
+            moved = summary.rewindowed(new.windows_of(starts))
+            running[cell_need(new, need.columns)] = Running((moved,), held.batches)
     return SummaryCache(store.base, replace(appended, running=running))

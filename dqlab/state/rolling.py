@@ -39,11 +39,9 @@ def with_arrival(arrivals: Arrivals, store: SummaryCache, options: Options, batc
     """`store` is still without the batch."""
     if (layout := _layout_of(options)) is None:
         return ()
-    instants = layout.instants(batch)
-    if not len(known := instants[instants != times.NO_TIME]):
+    if not len(known := layout.known_instants(batch)):
         return arrivals
-    assert layout.width is not None
-    middle = layout.width.floor(np.sort(known)[[len(known) // 2]], layout.zone)
+    middle = layout.windows_of(np.sort(known)[[len(known) // 2]])
     return (*_or_newest(arrivals, store, layout), int(middle[0]))[-_BATCHES_TO_TRUST:]
 
 

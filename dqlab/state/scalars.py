@@ -16,10 +16,11 @@ import pandas as pd
 from dqlab.table import times
 
 
-class ScalarCodec(NamedTuple):
+class Form(NamedTuple):
     classes: type | tuple[type, ...]
     write: Callable[[Any], object]
     read: Callable[[Any], object]
+    takes: Callable[[Any], bool] = lambda _: True
 
 
 def _ticks(value: pd.Timestamp | pd.Timedelta) -> list[object]:
@@ -38,31 +39,27 @@ def _read_timestamp(saved: list[Any]) -> pd.Timestamp:
 
 # The first form whose classes match is used.
 FORMS = {
-    "float": ScalarCodec(float, str, lambda saved: math.nan if saved == "nan" else float(saved)),
-    "NA": ScalarCodec(type(pd.NA), lambda _: None, lambda _: pd.NA),
-    "NaT": ScalarCodec(type(pd.NaT), lambda _: None, lambda _: pd.NaT),
-    "timestamp": ScalarCodec((dt.datetime, np.datetime64), _write_timestamp, _read_timestamp),
-    "date": ScalarCodec(dt.date, dt.date.isoformat, dt.date.fromisoformat),
-    "time": ScalarCodec(dt.time, dt.time.isoformat, dt.time.fromisoformat),
-    "timedelta": ScalarCodec(
+    "float": Form(float, str, lambda saved: math.nan if saved == "nan" else float(saved)),
+    "NA": Form(type(pd.NA), lambda _: None, lambda _: pd.NA),
+    "NaT": Form(type(pd.NaT), lambda _: None, lambda _: pd.NaT),
+    "timestamp": Form((dt.datetime, np.datetime64), _write_timestamp, _read_timestamp),
+    "date": Form(dt.date, dt.date.isoformat, dt.date.fromisoformat),
+    "time": Form(dt.time, dt.time.isoformat, dt.time.fromisoformat),
+    "timedelta": Form(
         (dt.timedelta, np.timedelta64),
         lambda value: _ticks(pd.Timedelta(value)),
         lambda saved: pd.Timedelta(np.timedelta64(*saved)),
     ),
-    "period": ScalarCodec(
+    "period": Form(
         pd.Period,
         lambda value: [value.ordinal, value.freqstr],
         lambda saved: pd.Period(ordinal=saved[0], freq=saved[1]),
     ),
-    "interval": ScalarCodec(
-        pd.Interval, lambda v: [v.left, v.right, v.closed], lambda saved: pd.Interval(*saved)
-    ),
-    "decimal": ScalarCodec(Decimal, str, Decimal),
-    "fraction": ScalarCodec(
-        Fraction, lambda value: list(value.as_integer_ratio()), lambda saved: Fraction(*saved)
-    ),
-    "complex": ScalarCodec(complex, lambda value: [value.real, value.imag], lambda saved: complex(*saved)),
-    "bytes": ScalarCodec(bytes, lambda value: base64.b64encode(value).decode(), base64.b64decode),
-    "uuid": ScalarCodec(uuid.UUID, str, uuid.UUID),
-    "path": ScalarCodec(PurePath, str, Path),
+    "interval": Form(pd.Interval, lambda v: [v.left, v.right, v.closed], lambda saved: pd.Interval(*saved)),
+    "decimal": Form(Decimal, str, Decimal),
+    "fraction": Form(Fraction, lambda value: list(value.as_integer_ratio()), lambda saved: Fraction(*saved)),
+    "complex": Form(complex, lambda value: [value.real, value.imag], lambda saved: complex(*saved)),
+    "bytes": Form(bytes, lambda value: base64.b64encode(value).decode(), base64.b64decode),
+    "uuid": Form(uuid.UUID, str, uuid.UUID),
+    "path": Form(PurePath, str, Path),
 }

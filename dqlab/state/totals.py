@@ -79,9 +79,7 @@ class Summary:
                 found = windowing.in_ranges(found, options.layout, blocks.range_size(rows))
             for need, cells in list(found.items()):
                 if need.scanner.layout == options.layout and len(need.columns) == 2:
-                    found[SummaryRequest(MOMENTS, need.columns)] = cells.regrouped(
-                        np.zeros(len(cells.cells), int), 1
-                    )
+                    found[SummaryRequest(MOMENTS, need.columns)] = cells.total()
         store = SummaryCache.without_rows(self.schema, {need: (held,) for need, held in found.items()})
         state = State(store, options, turnover=rows, version=int(rows > 0), losses=self.losses)
         return state.within_limits()

@@ -28,7 +28,6 @@ _FEWEST_DISTINCT = 5
 # An app lists so many of a column's most frequent values.
 _SHOWN_VALUES = 10
 _MOST_EXPOSED = 0.1
-# A hash gives a short value away, and a user's state may hold anything.
 
 T = TypeVar("T")
 

@@ -35,6 +35,10 @@ class CellSummary:
             return content
         return content.regroup([content], Regrouping(targets, cells))
 
+    def total(self) -> Any:
+        """The content of all cells as one."""
+        return self.regrouped(np.zeros(len(self.cells), dtype=np.int64), 1)
+
     def without_windows(self, windows: np.ndarray) -> "CellSummary":
         kept = ~np.isin(self.cells.windows, windows)
         groups = self.cells.groups[kept]

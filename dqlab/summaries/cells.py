@@ -41,6 +41,17 @@ class Layout:
         assert self.time is not None
         return times.instants(table.column(self.time), self.zone)
 
+    def windows_of(self, instants: np.ndarray) -> np.ndarray:
+        """The start of each time's window. NO_TIME stays."""
+        assert self.width is not None
+        windows, known = instants.copy(), instants != times.NO_TIME
+        windows[known] = self.width.floor(instants[known], self.zone)
+        return windows
+
+    def known_instants(self, table: Table) -> np.ndarray:
+        instants = self.instants(table)
+        return instants[instants != times.NO_TIME]
+
     def groups(self, table: Table) -> np.ndarray:
         return hash_rows(table, self.by).view(np.int64)
 
@@ -129,8 +140,5 @@ def _windows(table: Table, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
         starts = table.starts if layout.windowed else np.zeros(1, dtype=np.int64)
         sizes = ragged.sizes_of(np.append(starts, table.length))
         return starts[sizes > 0], np.repeat(np.arange(np.count_nonzero(sizes)), sizes[sizes > 0])
-    assert layout.width is not None
     codes, instants = pd.factorize(layout.instants(table))
-    known = instants != times.NO_TIME
-    instants[known] = layout.width.floor(instants[known], layout.zone)
-    return instants, codes
+    return layout.windows_of(instants), codes

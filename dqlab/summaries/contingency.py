@@ -84,10 +84,7 @@ class ContingencyAggregator(Aggregator):
         both = (i > 0) & (j > 0)
         return ContingencyTable(a[1:], b[1:], (i[both] - 1) * (len(b) - 1) + j[both] - 1, counts[both])
 
-    def merge(self, summaries: Sequence[ContingencyTable | None]) -> ContingencyTable | None:
-        parts = [part for part in summaries if part is not None]
-        if len(parts) < len(summaries):
-            return None
+    def merge(self, parts: Sequence[ContingencyTable]) -> ContingencyTable | None:
         a, b = (np.unique(np.concatenate([getattr(part, side) for part in parts])) for side in "ab")
         if max(len(a), len(b)) > MOST_VALUES:
             return None

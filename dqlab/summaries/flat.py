@@ -140,10 +140,9 @@ class Flat:
         """Counts one integer a row, made of its cell and the rank of its value."""
         values, codes, labels = self.coded
         size = len(values) + 1
-        if is_dense := cells * size <= _BINS_PER_ROW * self.length:
-            keys = np.multiply(cell_of_row, size, dtype=np.intp)
-        else:
-            keys = np.multiply(cell_of_row, size, dtype=np.int32 if cells * size < 2**31 else np.int64)
+        is_dense = cells * size <= _BINS_PER_ROW * self.length
+        is_narrow = not is_dense and cells * size < 2**31
+        keys = np.multiply(cell_of_row, size, dtype=np.int32 if is_narrow else np.int64)
         keys += codes
         if is_dense:
             counts = np.bincount(keys)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dqlab.summaries.flat import packed
 from dqlab.summaries.request import Aggregator, Columns
 from dqlab.table.table import Table
 
@@ -42,12 +43,12 @@ class MissingAggregator(Aggregator):
         complete = tuple(key for key, count in lacking.items() if not count)
         gappy = tuple(key for key, count in lacking.items() if 0 < count < table.length)
         present = np.full(table.length, len(complete), dtype=np.int32)
-        bits = np.zeros((len(gappy), -(-table.length // 64) * 8), dtype=np.uint8)
-        for row, key in zip(bits, gappy, strict=True):
+        words = np.zeros((len(gappy), -(-table.length // 64)), dtype=np.uint64)
+        for row, key in zip(words, gappy, strict=True):
             mask = table.column(key).present()
             present += mask
-            row[: -(-table.length // 8)] = np.packbits(~mask)
-        words, together = bits.view(np.uint64), np.zeros((len(gappy), len(gappy)), dtype=np.int64)
+            row[:] = packed(~mask)
+        together = np.zeros((len(gappy), len(gappy)), dtype=np.int64)
         for at in range(len(gappy)):
             together[at, at:] = together[at:, at] = np.bitwise_count(words[at:] & words[at]).sum(axis=1)
         return MissingSummary(complete, gappy, together, np.bincount(present))

@@ -58,33 +58,33 @@ class Moments:
         }
         return replace(self, total=self.total.astype(np.float64) * times, **sums)
 
-
-@np.errstate(all="ignore")
-def regroup_tallies(parts: Sequence[Moments], regrouping: Regrouping) -> Moments:
-    """Pools moments by the formulas of Pébay (2008), for any number of parts at once."""
-    regrouping = regrouping.only(np.concatenate([part.count for part in parts]) > 0)
-    bounds = regrouping.bounds
-    source = Moments(
-        *(
-            exact.concatenate([getattr(part, field.name) for part in parts])[regrouping.sources]
-            for field in fields(Moments)
+    @classmethod
+    @np.errstate(all="ignore")
+    def regroup(cls, parts: Sequence["Moments"], regrouping: Regrouping) -> "Moments":
+        """Pools moments by the formulas of Pébay (2008), for any number of parts at once."""
+        regrouping = regrouping.only(np.concatenate([part.count for part in parts]) > 0)
+        bounds = regrouping.bounds
+        source = cls(
+            *(
+                exact.concatenate([getattr(part, field.name) for part in parts])[regrouping.sources]
+                for field in fields(cls)
+            )
         )
-    )
-    n, count = source.count, ragged.sums(source.count, bounds)
-    low = ragged.reduce(np.minimum, source.low, bounds)
-    shift = exact.rise(source.low, ragged.spread(low, bounds)) + source.offset
-    offset = ragged.sums(n * shift, bounds) / np.maximum(count, 1)
-    shift -= ragged.spread(offset, bounds)
-    squared = shift * shift
-    return Moments(
-        count,
-        low,
-        ragged.reduce(np.maximum, source.high, bounds),
-        ragged.sums(exact.with_room(source.total, len(n)), bounds),
-        offset,
-        ragged.sums(source.m2 + n * squared, bounds),
-        ragged.sums(source.m3 + shift * (3 * source.m2 + n * squared), bounds),
-        ragged.sums(source.m4 + 4 * shift * source.m3 + squared * (6 * source.m2 + n * squared), bounds),
-        ragged.sums(source.zeros, bounds),
-        ragged.sums(source.negatives, bounds),
-    )
+        n, count = source.count, ragged.sums(source.count, bounds)
+        low = ragged.reduce(np.minimum, source.low, bounds)
+        shift = exact.rise(source.low, ragged.spread(low, bounds)) + source.offset
+        offset = ragged.sums(n * shift, bounds) / np.maximum(count, 1)
+        shift -= ragged.spread(offset, bounds)
+        squared = shift * shift
+        return cls(
+            count,
+            low,
+            ragged.reduce(np.maximum, source.high, bounds),
+            ragged.sums(exact.with_room(source.total, len(n)), bounds),
+            offset,
+            ragged.sums(source.m2 + n * squared, bounds),
+            ragged.sums(source.m3 + shift * (3 * source.m2 + n * squared), bounds),
+            ragged.sums(source.m4 + 4 * shift * source.m3 + squared * (6 * source.m2 + n * squared), bounds),
+            ragged.sums(source.zeros, bounds),
+            ragged.sums(source.negatives, bounds),
+        )

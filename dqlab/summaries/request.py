@@ -108,12 +108,14 @@ class SummaryRequest(NamedTuple):
         return None if blank is None else (blank,)
 
     def merge(self, summaries: Sequence[object]) -> Any:
-        """A failure among the summaries is raised again."""
+        """A failure among the summaries is raised again. If one gave up, so does the whole."""
         if not summaries:
             return self.scan(Table.blank(0))
         for summary in summaries:
             if isinstance(summary, Exception):
                 raise summary
+        if self.scanner.may_give_up and any(summary is None for summary in summaries):
+            return None
         return summaries[0] if len(summaries) == 1 else self.scanner.merge(summaries)
 
 

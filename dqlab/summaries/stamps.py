@@ -92,11 +92,8 @@ class StampsAggregator(Aggregator):
         layout = self.variant
         assert layout.time is not None
         placed, instants = placement(table, layout.groups_only), layout.instants(table)
-        size, present, known = (
-            len(placed.cells),
-            table.column(layout.time).present(),
-            instants != times.NO_TIME,
-        )
+        size, present = len(placed.cells), table.column(layout.time).present()
+        known = instants != times.NO_TIME
         lacking = [
             np.bincount(placed.cell_of_row[rows], minlength=size) for rows in (~present, present & ~known)
         ]
@@ -106,10 +103,7 @@ class StampsAggregator(Aggregator):
             group, instants = group[order], instants[order]
         return _of_runs(placed.cells.groups, placed.cells.labels, lacking, group, instants, instants)
 
-    def merge(self, summaries: Sequence[Stamps | None]) -> Stamps | None:
-        parts = [part for part in summaries if part is not None]
-        if len(parts) < len(summaries):
-            return None
+    def merge(self, parts: Sequence[Stamps]) -> Stamps | None:
 
         def joined(name: str) -> np.ndarray:
             return np.concatenate([getattr(part, name) for part in parts])

@@ -13,7 +13,7 @@ from dqlab.summaries.adding import regroup_counts
 from dqlab.summaries.compaction import Resolution, thin
 from dqlab.summaries.counts import Counts
 from dqlab.summaries.kmv import KmvSketch
-from dqlab.summaries.moments import Moments, regroup_tallies
+from dqlab.summaries.moments import Moments
 from dqlab.summaries.ragged import Regrouping
 from dqlab.table import kinds
 
@@ -123,7 +123,7 @@ def regroup_lanes(lanes: Sequence[TypedSummary], regrouping: Regrouping) -> Type
         regrouping.sums(np.concatenate([digest.count for digest in digests])),
         regrouping.reduce(np.maximum, np.concatenate([digest.fewest_distinct for digest in digests])),
         regrouping.sums(np.concatenate([digest.most_distinct for digest in digests])),
-        regroup_tallies(tallies, regrouping) if tallies else None,
+        Moments.regroup(tallies, regrouping) if tallies else None,
     )
     if any(own.withheld is not None for own in digests):
         levels = np.concatenate([lane.withheld for lane in lanes])
