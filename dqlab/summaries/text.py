@@ -16,8 +16,16 @@ from dqlab.summaries.flat import flats_of
 from dqlab.summaries.request import Aggregator, Columns
 from dqlab.summaries.typed import TypedSummary
 from dqlab.table import kinds, parsing
+from dqlab.table.column import text_buffers
 from dqlab.table.parsing import markers
 from dqlab.table.table import Table
+
+_WITH_DIGITS = {
+    "number": parsing.is_number,
+    "amount": parsing.is_amount,
+    "code": parsing.is_code,
+    "date": parsing.is_date,
+}
 
 
 @dataclass(frozen=True)
@@ -39,11 +47,11 @@ class TextSummary:
 
 def _of_distinct(text: pa.Array, counts: np.ndarray) -> TextSummary:
     trimmed = pc.utf8_trim_whitespace(text)
-    traits = {
-        "number": parsing.is_number(trimmed),
-        "amount": parsing.is_amount(trimmed),
-        "code": parsing.is_code(trimmed),
-        "date": parsing.is_date(trimmed),
+    data = text_buffers(text)[1]
+    # Arrow compiles a pattern anew in every call, and plain words can match none of these.
+    is_words = not np.any(((data >= ord("0")) & (data <= ord("9"))) | (data > 127))
+    nothing = np.zeros(len(text), dtype=bool)
+    traits = {name: nothing if is_words else test(trimmed) for name, test in _WITH_DIGITS.items()} | {
         "boolean": parsing.is_boolean(trimmed),
         "padded": parsing.mask(pc.and_(pc.not_equal(text, trimmed), pc.not_equal(trimmed, ""))),
     }

@@ -93,15 +93,24 @@ CHANGES = {
 def test_sync_rescans_only_the_blocks_that_changed(all_flights, total, change, blocks):
     frame = all_flights[["time_hour", "hour", "distance"]]
     dq, new = DataQuality(frame), change(frame.copy())
-    dq.metric(total, "distance"), dq.missing_map()
+    dq.metric(total, "distance"), dq.missing_map(), dq.profile()
     total.seen = 0
     assert dq.sync(new).metric(total, "distance") == new.distance.sum()
     assert total.seen <= blocks * (len(frame) / 16 + 20)
-    saved = [dq.to_bytes(values=False), DataQuality(frame).sync(new).to_bytes(values=False)]
-    assert saved[0] == saved[1] or blocks
+    fresh = DataQuality(new)
+    pd.testing.assert_frame_equal(dq.profile().to_frame(), fresh.profile().to_frame())
+    pd.testing.assert_frame_equal(dq.missing_map(), fresh.missing_map())
     for start, end in (("2013-01-01", "2013-01-03"), ("2013-05-01", "2013-11-01")):
         inside = new[(new.time_hour >= start) & (new.time_hour < end)]
         assert reloaded(dq).metric("sum", "distance", start=start, end=end) == inside.distance.sum()
+
+
+def test_a_sync_of_the_same_rows_leaves_the_saved_state_as_a_first_scan_would(flights):
+    frame = flights[["time_hour", "hour", "distance"]]
+    scanned, unread = DataQuality(frame), DataQuality(frame)
+    scanned.missing_map()
+    saved = [dq.sync(frame.copy()).to_bytes(values=False) for dq in (scanned, unread)]
+    assert saved[0] == saved[1]
 
 
 def test_past_keep_rows_an_answer_is_whole_or_refused(total):
