@@ -8,8 +8,8 @@ import pandas as pd
 from dqlab import rules
 from dqlab.common import errors
 from dqlab.table.labels import ColumnKey
+from dqlab.validation.arguments import Argument, Holds
 from dqlab.validation.checks import KINDS
-from dqlab.validation.checks.base import Argument, Holds
 from dqlab.views import fields
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from dqlab.common import display, errors
 from dqlab.rules import Rule
 from dqlab.table.labels import ColumnKey, as_key
 from dqlab.validation import edits
-from dqlab.validation.checks.base import Argument
+from dqlab.validation.arguments import Argument
 from dqlab.validation.suite import Suite
 from dqlab.views import fields
 from dqlab.views.constraints import form
