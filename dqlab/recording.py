@@ -7,16 +7,17 @@ out first, and saved beside the summaries.
 import contextlib
 import copy
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import Any
 
 import numpy as np
 
-from dqlab.anomalies import saved_signals, signals, timestamps
+from dqlab.anomalies import saved_signals, signals, structure, timestamps
 from dqlab.common import errors
 from dqlab.common.types import DurationLike, FilePath, TableLike
 from dqlab.detectors import cell_findings, score
 from dqlab.detectors.finding import Finding, Findings
+from dqlab.meanings.inference import recorded_meanings
 from dqlab.metrics import planner
 from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.measurement import is_known
@@ -57,12 +58,14 @@ def to_bytes(state: State, tracker: Tracker, disclosure: Disclosure, more: Recor
         if not any(map(np.any, recorded.get(score.STAMP_COUNTS, ()))):
             # Stamps that follow no rhythm are a list of values, of which the app shows nothing.
             summaries.pop(stamps_need(state.layout).by_name(), None)
+    if disclosure is not Disclosure.ALL:
+        recorded |= recorded_meanings(state)
     if not has_values and state.schema.rows:
         with contextlib.suppress(errors.Error):  # The live object has no windows to show either.
             recorded[signals.WATCHED] = saved_signals.without_values(state, summaries)
             recorded[score.CELL_COUNTS] = score.cell_counts(state)
     if state.layout.time and summaries.get(stamps_need(state.layout).by_name(), (None,))[0] is None:
-        recorded |= _of_stamps(state)
+        recorded |= _of_stamps(state) | {structure.RECORDED: astuple(state.remembered(structure.inferred))}
     tracked = tracking.saved(tracker, values=has_values)
     return saving.to_bytes(state, summaries, disclosure, tracking=tracked, recorded=recorded)
 
