@@ -7,7 +7,6 @@ from typing import Any
 
 from dqlab.common import errors
 from dqlab.common.notes import fact_of
-from dqlab.engines.cache import CAUSE_AND_REMEDY
 
 Change = Callable[[Any], object]
 
@@ -54,8 +53,7 @@ def lacks_rows(dq: Any) -> bool:
 
 def for_reader(dq: Any, said: str | Exception) -> str:
     """A visitor has no Python in which to give the rows again."""
-    fact, remedy, _ = fact_of(said).partition(CAUSE_AND_REMEDY)  # Until skipped checks are notes too.
-    return (f"{fact}." if remedy else fact) if gate_of(dq) else str(said)
+    return fact_of(said) if gate_of(dq) else str(said)
 
 
 def for_owner(dq: Any, advice: str) -> str:

@@ -31,7 +31,7 @@ class Figure(NamedTuple):
 
     text: str
     tooltip: str
-    number: float | str = ""
+    number: numbers.Real | str = ""
 
 
 class Sparkline(NamedTuple):

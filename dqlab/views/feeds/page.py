@@ -51,9 +51,9 @@ class FeedsPage:
     def catch_up(self) -> None:
         with self._pulse.lock:
             if self._is_behind():
-                self.board.status = ui.status("Updating…", is_busy=True)
+                self.board.param.update(status=ui.status("Updating…", is_busy=True))
                 self._draw()
-            self.board.status = ui.status(self._liveness())
+            self.board.param.update(status=ui.status(self._liveness()))
 
     def _liveness(self) -> str:
         if any(reading.stale_since is not None for reading in self._readings.values()):
