@@ -2,17 +2,18 @@
 
 import itertools
 import json
-from html import escape
 
 import numpy as np
 import pandas as pd
 import panel as pn
 import pytest
+from markupsafe import escape
 from test_views import AWKWARD, FORMS, HOSTILE, drawn, rows_of
 
 import dqlab
 from dqlab.state import users
-from dqlab.views.windows import WindowsTab, timeline
+from dqlab.views import menu
+from dqlab.views.windows import WindowsTab, charts
 
 SERIALS = itertools.count()
 
@@ -82,9 +83,10 @@ def test_every_offered_metric_shows(form):
     tab = opened(dq)
     for position, column in enumerate(dq.columns):
         act(tab, "column", position)
-        for metric in set(tab._reading.metrics_for((column,))) - set(users.DEFINED):
+        for metric in set(menu.metrics_for(dq, (column,))) - set(users.DEFINED):
             act(tab, "metric", metric)
-            assert tab.board.chart or form != "rows"
+            is_withheld = form == "no values" and metric in ("median", "min", "max", "entropy")
+            assert (not tab.board.chart, "values=False" in tab.board.caption) == (is_withheld, is_withheld)
 
 
 def test_the_overview_does_not_pay_for_it(dq, monkeypatch):
@@ -157,7 +159,7 @@ def test_9000_windows_and_a_stray_stamp_are_summarised_and_keep_their_anomaly():
     tab = opened(dqlab.DataQuality(frame, window="1h"))
     act(tab, "column", 2)
     act(tab, "metric", "mean")
-    assert len(marks(tab)) <= timeline.MOST_POINTS
+    assert len(marks(tab)) <= charts.MOST_POINTS
     assert 500 in [row["outside"] for row in marks(tab)]
     assert len(tab.board.chart) < 200_000
     assert "1 window of stray stamps" in tab.board.caption

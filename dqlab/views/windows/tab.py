@@ -1,158 +1,156 @@
 """The tab itself. Python draws every control from `dq`, and only a user's action changes `dq`."""
 
 import json
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
-import param
+from markupsafe import Markup
 
-from dqlab.views import board, charts, markup, panes
+from dqlab.views import panes, parts
+from dqlab.views.board import Action
+from dqlab.views.charts import Spec
 from dqlab.views.gate import none_yet
-from dqlab.views.windows import regions, timeline, weighting
-from dqlab.views.windows.reading import WindowsFocus, WindowsViewModel
+from dqlab.views.templates import failure, ui
+from dqlab.views.windows import charts, model, weights
+from dqlab.views.windows.model import WindowsFocus, WindowsViewModel
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
 
-_PARTS = ("lead", "pickers", "chart", "caption", "weights", "regions", "explanation")
+PARTS = ("lead", "pickers", "chart", "caption", "weights", "regions", "explanation")
+HTML = parts.template("windows", model=model, weighting=weights)
+_BOARD = parts.board_class("windows", PARTS)
 
 
-class WindowsBoard(board.Board):
-    lead = param.String()
-    pickers = param.String()
-    chart = param.String(doc="A Vega-Lite spec as JSON.")
-    caption = param.String()
-    weights = param.String()
-    regions = param.String()
-    explanation = param.String()
-
-    _esm = board.script("windows")
-    _stylesheets: ClassVar = board.styles("windows")
+def timeline(view: WindowsViewModel, focus: WindowsFocus, *, is_live: bool) -> tuple[Markup, Spec | None]:
+    """The caption, and the chart if there is anything to draw."""
+    band = view.dq.baseline(focus.metric, *focus.columns, **focus.keywords)
+    if band["observed"].isna().all():
+        why = view.dq.measure(focus.metric, *focus.columns, **focus.keywords).reason
+        return ui.empty(f"No window has a value for this metric. {why}"), None
+    step = charts.windows_per_point(focus.visible(view.axis))
+    caption = HTML.caption(view, focus, band.attrs.get("notes", []), step, is_live)
+    return caption, charts.timeline(view, focus, band)
 
 
-class WindowsTab:
+def heat_map(view: WindowsViewModel) -> tuple[Markup, list[Spec]]:
+    scores = view.dq.anomaly_map()
+    if scores.empty or not view.is_judged:
+        return ui.empty("There is too little history to map."), []
+    return HTML.map_caption(view, int((scores.to_numpy(float) > 1).any(axis=0).sum())), [
+        charts.heat_map(view, scores)
+    ]
+
+
+class WindowsTab(parts.PartsTab):
     def __init__(self, dq: "DataQuality") -> None:
+        super().__init__(_BOARD, PARTS, "Looking for anomalies…")
         self._dq = dq
         self._focus = WindowsFocus()
-        self._reading: WindowsViewModel | None = None
+        self._view: WindowsViewModel | None = None
         self._drawn: int | None = None
         self._windows: tuple[object, ...] = ()
+        self._explanation: dict[str, str] = {}
         self._is_touched = self._is_acting = False
-        self.board = WindowsBoard(sizing_mode="stretch_width", margin=0)
-        self.board.on_action(self._answer)
-        self._map = panes.Section("Columns by time", self._heat_map)
-        self.layout = panes.waiting("Looking for anomalies…")
+        self._map = panes.Section(
+            "Columns by time", lambda: heat_map(self._view) if self._view else (Markup(), [])
+        )
 
     def refresh(self) -> None:
         # An action draws its own result, and the follower then has nothing to add.
         if not self._is_acting and self._drawn != self._dq.revision:
             self._draw()
 
-    def _answer(self, action: board.Action) -> None:
+    def _answer(self, action: Action) -> None:
         problem = ""
         self._is_touched = self._is_acting = True
         try:
-            if self._reading is not None:
-                self._act(self._reading, action.name, action.value)
+            if self._view is not None:
+                self._act(self._view, action.name, action.value)
         except Exception as error:
-            problem = markup.failure(error)
+            problem = failure(error)
         finally:
             self._is_acting = False
         self._draw(problem, is_dragging=action.dragging)
 
-    def _act(self, reading: WindowsViewModel, name: str, value: str) -> None:
-        """Positions refer to `reading`, which is what the user saw."""
-        dq, focus, axis = self._dq, self._focus, reading.axis
+    def _act(self, view: WindowsViewModel, name: str, value: str) -> None:
+        """Positions refer to `view`, which is what the user saw."""
+        dq, focus, axis = self._dq, self._focus, view.axis
         match name:
             case "column":
-                focus.choose(reading, focus.metric, () if value == "-1" else (reading.columns[int(value)],))
+                focus.choose(view, focus.metric, () if value == "-1" else (view.columns[int(value)],))
             case "metric":
-                focus.choose(reading, value, focus.columns)
+                focus.choose(view, value, focus.columns)
             case "partner":
-                focus.columns = (focus.columns[0], reading.columns[int(value)])
+                focus.columns = (focus.columns[0], view.columns[int(value)])
             case "group":
-                focus.group = () if value == "-1" else (reading.groups[int(value)],)
+                focus.group = () if value == "-1" else (view.groups[int(value)],)
             case "by":
                 dq.configure(by=[dq.timestamps().suggested_by])
             case "region":
-                self._open_region(reading, int(value))
+                self._open_region(view, int(value))
             case "select":
-                span = self._span(reading, value)
+                span = self._span(view, value)
                 focus.selected = axis.bounds(span) if span else None
             case "deselect":
                 focus.selected = None
             case "zoom_in":
-                focus.zoomed = axis.bounds(weighting.around(focus.selection(axis), axis))
+                focus.zoomed = axis.bounds(view.around(focus.selection(axis)))
             case "zoom_out":
                 focus.zoomed = None
             case "weight" if span := focus.selection(axis):
                 dq.weights.set(*axis.bounds(span), float(value))
-            case "clear" if span := self._span(reading, value):
+            case "clear" if span := self._span(view, value):
                 dq.weights.clear(*axis.open_bounds(span))
             case "clear_all":
                 dq.weights.clear()
             case "sensitivity" | "anomalous":
                 setattr(dq.weights, name, float(value))
             case "half_life":
-                weighting.set_half_life(dq, value)
+                weights.set_half_life(dq, value)
 
     @staticmethod
-    def _span(reading: WindowsViewModel, value: str) -> range:
+    def _span(view: WindowsViewModel, value: str) -> range:
         start, stop = map(int, value.split())
-        return reading.axis.everything[start:stop]
+        return view.axis.everything[start:stop]
 
-    def _open_region(self, reading: WindowsViewModel, position: int) -> None:
-        axis, table = reading.axis, reading.regions
+    def _open_region(self, view: WindowsViewModel, position: int) -> None:
+        axis, table = view.axis, view.regions
         for _, region in table[table["start"].isin(axis.starts[position : position + 1])].iterrows():
             span = axis.span(region["start"], region["end"])
             self._focus.turn_to(region)
             self._focus.selected = axis.bounds(span)
-            is_crowded = len(axis.starts) > timeline.MOST_POINTS
-            self._focus.zoomed = axis.bounds(weighting.around(span, axis, 80)) if is_crowded else None
+            is_crowded = len(axis.starts) > charts.MOST_POINTS
+            self._focus.zoomed = axis.bounds(view.around(span, 80)) if is_crowded else None
 
     def _draw(self, problem: str = "", *, is_dragging: bool = False) -> None:
-        self._drawn, self._reading = self._dq.revision, None
+        self._drawn, self._view = self._dq.revision, None
         try:
-            parts = self._parts(is_dragging)
+            drawn = self._parts(is_dragging)
         except Exception as error:
-            self._reading, parts = None, {"lead": markup.failure(error)}
-        parts["lead"] = problem + parts["lead"]
-        self.board.param.update(dict.fromkeys(_PARTS, "") | parts)
-        if self._reading is None:
+            self._view, drawn = None, {"lead": failure(error)}
+        self._show(drawn | {"lead": problem + drawn["lead"]}, *self._map.panes)
+        if self._view is None:
             self._map.hide()
         elif not is_dragging:
             self._map.refresh()
-        if self.layout[0] is not self.board:
-            self.layout[:] = [self.board, *self._map.panes]
 
     def _parts(self, is_dragging: bool) -> dict[str, str]:
         if not self._dq.metric("rows") or not self._dq.columns:
-            return {"lead": markup.empty(none_yet(self._dq, "values"))}
-        reading, focus = WindowsViewModel(self._dq), self._focus
-        if not reading.axis.everything:
-            return {"lead": markup.empty("No row has a time, so there are no windows.")}
-        self._reading, options = reading, self._dq.options
+            return {"lead": ui.empty(none_yet(self._dq, "values"))}
+        view, focus = WindowsViewModel(self._dq), self._focus
+        if not view.axis.everything:
+            return {"lead": ui.empty("No row has a time, so there are no windows.")}
+        self._view, options = view, self._dq.options
         if self._windows != (windows := (options.time, options.window, options.tz)):
             self._windows, focus.selected, focus.zoomed = windows, None, None
-        if not self._is_touched and len(reading.regions):
-            focus.turn_to(reading.regions.iloc[0])
-        focus.keep_valid(reading)
+        if not self._is_touched and len(view.regions):
+            focus.turn_to(view.regions.iloc[0])
+        focus.keep_valid(view)
         try:
-            caption, spec = timeline.chart(reading, focus)
+            caption, spec = timeline(view, focus, is_live=True)
         except Exception as error:
-            caption, spec = markup.failure(error), None
-        explanation = self.board.explanation
+            caption, spec = failure(error), None
         if not is_dragging:  # It reads rows, so it waits until a slider is let go.
-            explanation = markup.guarded(lambda: regions.explanation(reading, focus))
-        return {
-            "lead": markup.guarded(lambda: regions.lead(reading)),
-            "pickers": markup.guarded(lambda: timeline.pickers(reading, focus)),
-            "chart": json.dumps(spec) if spec else "",
-            "caption": caption,
-            "weights": weighting.panel(reading, focus),
-            "regions": markup.guarded(lambda: regions.ranked(reading, focus)),
-            "explanation": explanation,
-        }
-
-    def _heat_map(self) -> tuple[str, list[charts.Spec]]:
-        assert self._reading is not None
-        return regions.heat_map(self._reading)
+            self._explanation = parts.rendered(HTML, ["explanation"], view, focus)
+        drawn = parts.rendered(HTML, ("lead", "pickers", "weights", "regions"), view, focus)
+        return drawn | self._explanation | {"chart": json.dumps(spec) if spec else "", "caption": caption}
