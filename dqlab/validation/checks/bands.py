@@ -233,8 +233,8 @@ class MetricBand(BatchCheck):
             raise (NotEvaluated if is_empty else errors.BadType)(obstacle.reason)
         found = parts.measure(request)
         values = self._with_infinities(pd.Series(found.values), parts, request)
-        known = values.notna().to_numpy()
-        seen = values[known].infer_objects()
+        known = np.asarray(pd.notna(values.array))
+        seen = values.take(np.flatnonzero(known)).infer_objects()
         surely, possibly = np.zeros((2, len(values)), dtype=bool)
         short, is_outside = ShortParts(parts, fill, request.columns), np.zeros(len(values), dtype=bool)
         for end, side in ((self.low, -1), (self.high, 1)):

@@ -71,8 +71,9 @@ class Backtest:
         study, fit = self._study, self._candidate.fit
         self._own = _outcomes(study, self.rule)
         tested, broken = self._own.tested.copy(), self._own.broken.copy()
-        for fold in np.unique(study.folds) if fit else ():
-            left_out = study.folds == fold
+        folds = study.folds
+        for fold in np.unique(folds) if fit else ():
+            left_out = folds == fold
             has_others = (study.usable & ~left_out).any()
             rule = fit(study.trusted & ~left_out, self._slack) if fit and has_others else None
             if rule is None:
