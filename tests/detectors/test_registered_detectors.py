@@ -12,15 +12,25 @@ from dqlab.detectors import registry
 from dqlab.detectors.defect import Claim
 from dqlab.detectors.detect import search_cells, survey
 from dqlab.detectors.evidence import ColumnEvidence, TableEvidence
-from dqlab.detectors.finding import SEVERITIES, WARNING
+from dqlab.detectors.finding import SEVERITIES, WARNING, Expectation
 from dqlab.detectors.guard import NotChecked
-from dqlab.detectors.registry import CELL_DETECTORS, COLUMN_DETECTORS, TABLE_DETECTORS, registered
+from dqlab.detectors.registry import (
+    CELL_DETECTORS,
+    COLUMN_DETECTORS,
+    ROW_DETECTORS,
+    TABLE_DETECTORS,
+    registered,
+)
 from dqlab.detectors.search import CellSearch
 
 ROWS = 300
 DOCS = Path(__file__).parents[2] / "docs"
 DOCUMENTED = {word for page in DOCS.rglob("*.md") for word in re.findall(r"\w+", page.read_text("utf-8"))}
-DETECTORS = [one for own in (COLUMN_DETECTORS, TABLE_DETECTORS, CELL_DETECTORS) for one in registered(own)]
+DETECTORS = [
+    one
+    for own in (COLUMN_DETECTORS, TABLE_DETECTORS, CELL_DETECTORS, ROW_DETECTORS)
+    for one in registered(own)
+]
 every_detector = pytest.mark.parametrize("detector", DETECTORS, ids=lambda one: one.detect.__name__)
 
 
@@ -76,6 +86,8 @@ def found_by(detector, state):
             return [found for column in columns for found in detector.detect(column)]
         if detector in TABLE_DETECTORS.values():
             return list(detector.detect(TableEvidence(state, columns, ())))
+        if detector in ROW_DETECTORS.values():
+            return [found for found in detector.detect(search_cells(state)) if found.rows]
         search = CellSearch(state)
         for key in search.keys:
             for defect in detector.detect(search, key):
@@ -130,6 +142,40 @@ def test_a_new_detector_gives_a_finding_and_a_fix_whatever_its_confidence(monkey
     dq = dqlab.DataQuality(pd.DataFrame({"word": ["stop!", "wait", "go"]}))
     assert [one.message for one in dq.findings()] == ['word has 1 cell with an exclamation mark: "stop!".']
     assert dq.clean(dq.suggest_fixes().accept(0)).data["word"].tolist() == ["stop", "wait", "go"]
+
+
+def test_a_new_detector_points_at_cells_of_several_columns_with_no_fix(monkeypatch):
+    monkeypatch.setitem(ROW_DETECTORS, f"{__name__}.reversed_ends", None)
+
+    @registry.row_detector("Ends")
+    def reversed_ends(search):
+        start, end = search.keys[:2]
+        yield search.finding(
+            Claim("reversed_ends", "is before its start in {cells}"),
+            [end, start],
+            search.numbers(end) < search.numbers(start),
+            expected=search.numbers(start),
+            expectation=Expectation("between", {"column": end, "low": 2}),
+        )
+
+    frame = pd.DataFrame({"start": [1, 5, 2, None], "end": [3, 1, 4, 9]}, index=list("wxyz"))
+    dq = dqlab.DataQuality(frame)
+    first, second = dq.findings()
+    assert (first.message, second.kind) == ("end is before its start in 1 cell: 1.", "missing_values")
+    cells = dq.findings().cells()[["row", "column", "value", "expected"]]
+    assert cells.to_numpy().tolist() == [[1, "end", 1, 5], [1, "start", 5, None]]
+    assert first.expectation.rule == "between"
+    assert not len(dq.suggest_fixes())
+    assert not len(dqlab.DataQuality(frame.iloc[[0, 2]]).findings())
+
+
+def test_the_expectation_of_a_finding_is_a_rule_that_its_rows_break():
+    frame = good()
+    frame.loc[[40, 90], "level"] = [5000, 7000]
+    [found] = frame.dq.findings(cells=False)
+    rule = getattr(dqlab.rules, found.expectation.rule)(**found.expectation.arguments)
+    assert dqlab.Suite([rule]).validate(frame).to_frame()["failing"].tolist() == [2]
+    assert np.flatnonzero(found.marks(frame["level"].to_numpy())).tolist() == [40, 90]
 
 
 def test_a_failure_is_worded_alike_by_findings_and_fixes(monkeypatch):
