@@ -83,14 +83,6 @@ class Finding:
     expected_kind: str = ""
     expectation: Expectation | None = None
 
-    @property
-    def stand_ins(self) -> tuple[str | float, ...]:
-        return self.placeholders
-
-    @property
-    def sound(self) -> tuple[float, ...]:
-        return self.valid_range
-
     def marks(self, values: np.ndarray) -> np.ndarray:
         """Tell which values it calls wrong.
 

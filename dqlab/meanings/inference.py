@@ -6,7 +6,7 @@ import numpy as np
 
 from dqlab.common import errors
 from dqlab.meanings import names, numbers, text, timing
-from dqlab.meanings.sample import MOSTLY, NumberSample, TextSample, sample_of
+from dqlab.meanings.sample import NumberSample, TextSample, sample_of
 from dqlab.state.grid import sparse_if_need_be
 from dqlab.state.state import State
 from dqlab.summaries.by_cell import cell_need
@@ -42,7 +42,7 @@ def meaning_of(state: State, key: ColumnKey) -> Meaning:
     """It is worked out once for each version of the data, and is OTHER for a column that cannot be read."""
     found = _inferred(state, key)
     given = {as_key(label): word for label, word in state.options.meanings}
-    if (key,) == state.options.key_columns and not found.is_identifier:
+    if state.options.key and (key,) == state.options.key_columns and not found.is_identifier:
         given.setdefault(key, KEY)
     if key not in given:
         return found
@@ -82,7 +82,7 @@ def _read(state: State, key: ColumnKey, summary: ColumnSummary) -> Meaning:
     if sample is None or (isinstance(sample, TextSample) and not len(sample.labels)):
         return Meaning(AMOUNT if kind == kinds.DURATION else OTHER, kind=kind)
     if isinstance(sample, TextSample) and (parsed := sample.as_numbers()):
-        hint = "percent" if sample.matching(".*%") >= MOSTLY else hint
+        hint = "percent" if sample.mostly(".*%$") else hint
         # A month such as 01 is no code.
         if hint in CALENDAR or not text.holds_codes(sample):
             kind, sample = kinds.NUMBER, parsed

@@ -3,6 +3,7 @@
 It is taken by rank, so it depends neither on the order of the rows nor on how they were split.
 """
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,7 +14,7 @@ import pyarrow.compute as pc
 from dqlab.summaries.column import ColumnSummary
 from dqlab.summaries.typed import TypedSummary
 from dqlab.table import kinds, parsing
-from dqlab.table.parsing import arrays, markers, numbers
+from dqlab.table.parsing import markers, numbers
 
 # Enough to see a share of 1%. Text is dearer to read than numbers.
 _NUMBERS, _TEXTS = 1000, 200
@@ -22,6 +23,8 @@ FEW = 0.01
 # So large a share of the text must read as one kind or format.
 MOSTLY = 0.9
 _FEWEST_TO_TRIM = 30
+# A rough test, which spares most text the parser.
+_LIKE_A_NUMBER = r"\D{0,6}\d[^A-Za-z]*(?:[eE][-+]?\d+|[A-Z]{3}\W?)?$"
 _PLACEHOLDERS = np.array(sorted(markers.NUMBERS), dtype=float)
 
 
@@ -60,20 +63,20 @@ class NumberSample(Sample):
 
     def without_placeholders(self) -> "NumberSample":
         """Less -999 and its like, where they lie further from the other values than those are wide."""
-        is_listed = np.isin(self.values, _PLACEHOLDERS)
-        if not is_listed.any() or len(rest := self.values[~is_listed]) < 2 or rest[0] == rest[-1]:
+        is_listed = _PLACEHOLDERS.take(_PLACEHOLDERS.searchsorted(self.values), mode="clip") == self.values
+        if not is_listed.any() or len(rest := _trimmed(self.values[~is_listed])) < 2 or rest[0] == rest[-1]:
             return self
-        width = rest[-1] - rest[0]
-        is_far = (self.values < rest[0] - width) | (self.values > rest[-1] + width)
-        is_out = is_listed & (is_far | ((self.values < -1) & (rest[0] >= 0)))
+        low, high = rest[0], rest[-1]
+        is_far = (self.values < 2 * low - high) | (self.values > 2 * high - low)
+        if not (is_out := is_listed & (is_far | ((self.values < -1) & (low >= 0)))).any():
+            return self
         count = round(self.count * (1 - is_out.mean()))
         return NumberSample(count, self.distinct - len(set(self.values[is_out])), self.values[~is_out])
 
     @cached_property
     def core(self) -> np.ndarray:
         """The values less a few at each end."""
-        cut = max(int(FEW * len(self.values)), 1) if len(self.values) >= _FEWEST_TO_TRIM else 0
-        return self.values[cut : len(self.values) - cut]
+        return _trimmed(self.values)
 
     @property
     def low(self) -> float:
@@ -85,7 +88,7 @@ class NumberSample(Sample):
 
     @cached_property
     def is_whole(self) -> bool:
-        return bool(np.mean(self.values % 1 != 0) <= FEW)
+        return int(np.count_nonzero(self.values != self.values.round())) <= FEW * len(self.values)
 
     def fits(self, low: float, high: float) -> bool:
         return low <= self.low and self.high <= high
@@ -115,13 +118,24 @@ class TextSample(Sample):
     def share(self, flags: np.ndarray) -> float:
         return float(self.rows[flags].sum() / max(self.rows.sum(), 1))
 
-    def matching(self, pattern: str) -> float:
-        """The share of the rows whose whole text matches."""
-        return self.share(arrays.matching(self.labels, pattern))
+    @cached_property
+    def words(self) -> list[tuple[str, int]]:
+        """Each label with its rows, the commonest first."""
+        return sorted(
+            zip(self.labels.to_pylist(), self.rows.tolist(), strict=True), key=lambda word: -word[1]
+        )
+
+    def mostly(self, pattern: str, share: float = MOSTLY) -> bool:
+        """Whether the start of the text matches in this share of the rows. It stops once that cannot be."""
+        matches, spare = re.compile(pattern).match, (1 - share) * int(self.rows.sum()) + 1e-9
+        for word, rows in self.words:
+            if not matches(word) and (spare := spare - rows) < 0:
+                return False
+        return True
 
     def as_numbers(self) -> NumberSample | None:
         """None unless the text is mostly numbers, with or without a currency or a per cent sign."""
-        if self.share(parsing.is_amount(self.labels)) < MOSTLY:
+        if not self.mostly(_LIKE_A_NUMBER) or self.share(parsing.is_amount(self.labels)) < MOSTLY:
             return None
         bare = pc.utf8_trim_whitespace(pc.replace_substring_regex(self.labels, f"{numbers.CURRENCY}|%", ""))
         decimal = numbers.votes(bare, self.rows).decimal or "."
@@ -140,6 +154,11 @@ def sample_of(summary: ColumnSummary) -> tuple[str, NumberSample | TextSample | 
     if lane.family == kinds.TEXT:
         return kinds.TEXT, TextSample.of(lane)
     return kinds.kind_of_family(lane.family), NumberSample.of(lane) if lane.family in kinds.NUMERIC else None
+
+
+def _trimmed(values: np.ndarray) -> np.ndarray:
+    cut = max(int(FEW * len(values)), 1) if len(values) >= _FEWEST_TO_TRIM else 0
+    return values[cut : len(values) - cut]
 
 
 def _ranks(count: int, most: int) -> np.ndarray:

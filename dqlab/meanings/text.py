@@ -1,29 +1,33 @@
 """What a column of text means, unless it is numbers that are only stored as text."""
 
-import pandas as pd
-import pyarrow.compute as pc
+import functools
+from collections.abc import Callable
 
-from dqlab.meanings.sample import MOSTLY, TextSample
+import numpy as np
+import pandas as pd
+
+from dqlab.meanings.sample import FEW, MOSTLY, TextSample
 from dqlab.packs import common
 from dqlab.table import kinds, parsing
 from dqlab.table.meanings import CATEGORY, CODE, CONSTANT, FLAG, FREE_TEXT, KEY, TIME, Meaning
 from dqlab.table.parsing import numbers
 
-# Each format's function, after a cheap pattern that spares most columns the call.
-_FORMATS = (
-    (r"\S+@\S+", common.email),
-    (r"(?i)http\S+", common.url),
-    (r"[\w-]{36}", common.uuid),
-    (r"[A-Z]{2}", common.country_code),
-    (r"[A-Z]{3}", common.currency_code),
+# For each format: a rough pattern that spares most columns the call, the function, and the fewest distinct
+# values that show it. A few short codes may all be in a standard's list by chance.
+_FORMATS: tuple[tuple[str, Callable[[pd.Series], np.ndarray], int], ...] = (
+    ("[^@ ]+@", common.email, 2),
+    ("(?i)http", common.url, 2),
+    (r"[\w-]{36}$", common.uuid, 2),
+    ("[A-Z]{2}$", common.country_code, 8),
+    ("[A-Z]{3}$", common.currency_code, 8),
 )
-# Fewer short codes than this may all be in a standard's list by chance.
-_FEWEST_LISTED = 8
+_PROBED = 5
 # Up to so many labels are categories, whatever they look like.
 _MOST_PLAIN_CATEGORIES = 12
 # Little else looks like a time, so a smaller share will do.
 _TIMES = 0.75
-_CLOCK = r"(?i)\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]\.?m\.?)?"
+_CLOCK = r"(?i)\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]\.?m\.?)?$"
+_LIKE_A_DATE = r"\D{0,24}\d+(?:\W|[A-Za-z]{2,}\W?\W?\w{2}|T\d)"
 
 
 def holds_codes(sample: TextSample) -> bool:
@@ -33,20 +37,19 @@ def holds_codes(sample: TextSample) -> bool:
 
 
 def of_text(sample: TextSample, hint: str, *, is_categorical: bool) -> Meaning:
-    has_digits = sample.matching(r"(?s).*\d.*") >= MOSTLY
-    if has_digits and sample.share(parsing.is_date(sample.labels)) >= _TIMES:
+    if sample.mostly(_LIKE_A_DATE, _TIMES) and sample.share(parsing.is_date(sample.labels)) >= _TIMES:
         return Meaning(TIME, kind=kinds.TIMESTAMP)
-    if has_digits and sample.matching(_CLOCK) >= _TIMES:
+    if sample.mostly(_CLOCK, _TIMES):
         return Meaning(TIME)
     if sample.distinct == 1:
         return Meaning(CONSTANT)
-    if sample.share(parsing.is_boolean(sample.labels)) >= 0.98:
+    if sample.mostly("(?i)[tfyn][a-z]*$") and sample.share(parsing.is_boolean(sample.labels)) >= 1 - 2 * FEW:
         return Meaning(FLAG)
     if found := _format(sample):
         return found
-    # Names and remarks are unique only by luck. Keys and codes are one word, of a few shapes.
-    is_one_word = sample.matching(r"\S+") >= MOSTLY
-    is_coded = hint == KEY or (is_one_word and (has_digits or _is_regular(sample)))
+    # Names and remarks are unique only by luck. Keys and codes are one word, with digits or of one length.
+    width = len(sample.words[0][0])
+    is_coded = hint == KEY or sample.mostly(rf"(?=\D*\d)\S+$|[A-Z_-]{{{width}}}$")
     if (
         is_coded
         and hint != CODE
@@ -61,19 +64,20 @@ def of_text(sample: TextSample, hint: str, *, is_categorical: bool) -> Meaning:
 
 
 def _format(sample: TextSample) -> Meaning | None:
-    for pattern, test in _FORMATS:
-        is_listed = test in (common.country_code, common.currency_code)
-        if (is_listed and sample.distinct < _FEWEST_LISTED) or sample.matching(pattern) < MOSTLY:
+    for pattern, test, fewest in _FORMATS:
+        if sample.distinct < fewest or not sample.mostly(pattern):
             continue
-        fits = test(pd.Series(sample.labels.to_pylist(), dtype=object))
+        words, rows = zip(*sample.words, strict=True)
+        if 2 * sum(_passes(test, word) for word in words[:_PROBED]) < len(words[:_PROBED]):
+            continue
+        fits = test(pd.Series(words, dtype=object))
         # By label too: the largest states of a country may have the codes of countries.
-        if min(sample.share(fits), fits.mean()) >= MOSTLY:
+        if min(np.average(fits, weights=rows), fits.mean()) >= MOSTLY:
             return Meaning.of(f"common.{test.__name__}")
     return None
 
 
-def _is_regular(sample: TextSample) -> bool:
-    """Short abbreviations in capitals, or hashes."""
-    lengths = pc.utf8_length(sample.labels).to_numpy()
-    is_even = sample.share(lengths == lengths[sample.rows.argmax()]) >= MOSTLY
-    return is_even and sample.matching(r"[A-Z\d_-]+|[\da-f-]{8,}") >= MOSTLY
+@functools.lru_cache(maxsize=256)
+def _passes(test: Callable[[pd.Series], np.ndarray], word: str) -> bool:
+    """The commonest words are tried first, and seldom change from one batch to the next."""
+    return bool(test(pd.Series([word], dtype=object))[0])

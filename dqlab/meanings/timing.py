@@ -73,9 +73,10 @@ def _is_one_way(series: np.ndarray, share: float = _STEPS_ONE_WAY) -> bool:
 
 def may_be_calendar_part(sample: NumberSample) -> bool:
     """A part of a date takes each value in its range, and none seldom."""
-    rows = np.unique(sample.core, return_counts=True)[1]
-    is_dense = len(rows) >= 0.7 * (sample.high - sample.low + 1) and sample.distinct <= 1.1 * len(rows) + 2
-    return sample.high > 1 and is_dense and (sample.fits(0, 366) or sample.fits(*CALENDAR["year"]))
+    if sample.high <= 1 or not (sample.fits(0, 366) or sample.fits(*CALENDAR["year"])):
+        return False
+    seen = len(np.unique(sample.core))
+    return seen >= 0.7 * (sample.high - sample.low + 1) and sample.distinct <= 1.1 * seen + 2
 
 
 def calendar_part(content: ColumnSummary, grid: Grid) -> str | None:

@@ -68,8 +68,8 @@ NUMBERS = FRAME.select_dtypes("number")
 
 
 def told(dq):
-    found = dq.meanings()[["meaning", "low", "high"]].astype(object)
-    return {label: tuple(row) for label, row in found.where(found.notna(), None).iterrows()}
+    found = dq.meanings()[["meaning", "low", "high"]]
+    return {label: tuple(None if pd.isna(one) else one for one in row) for label, row in found.iterrows()}
 
 
 def expected(frame):
