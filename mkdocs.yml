@@ -83,6 +83,7 @@ nav:
       - Profiling:
           - reference/state.md
           - reference/metrics.md
+          - reference/meanings.md
           - reference/findings.md
           - reference/time.md
           - reference/anomalies.md

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from dqlab.detectors.finding import Finding
+from dqlab.meanings.inference import meaning_of
 from dqlab.state.state import State
 from dqlab.summaries.column import COLUMN, ColumnSummary
 from dqlab.summaries.request import SummaryRequest
@@ -12,6 +13,7 @@ from dqlab.summaries.text import TEXT, TextSummary
 from dqlab.table import kinds
 from dqlab.table.kinds import ColumnType
 from dqlab.table.labels import ColumnKey
+from dqlab.table.meanings import Meaning
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ class ColumnEvidence:
     def text(self) -> TextSummary | None:
         has_text = kinds.TEXT in self.type.families
         return self.state.store.summary(SummaryRequest(TEXT, (self.key,))) if has_text else None
+
+    @property
+    def meaning(self) -> Meaning:
+        return meaning_of(self.state, self.key)
 
     @property
     def rows(self) -> int:

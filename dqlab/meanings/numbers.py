@@ -147,7 +147,7 @@ def _small_whole_numbers(sample: NumberSample, hint: str) -> Meaning | None:
         return Meaning.of(COUNT)
     values, rows = np.unique(sample.core, return_counts=True)
     is_dense = len(values) >= 0.9 * (sample.high - sample.low + 1)
-    has_tail = sample.distinct > len(values) + 1 or (len(rows) > 2 and rows[-1] < rows.max() / 8)
+    has_tail = sample.high + 1 in sample.values or (len(rows) > 2 and rows[-1] < rows.max() / 8)
     if is_dense and sample.low <= 1 and sample.count >= max(_FEWEST, 5 * len(values)) and not has_tail:
         is_level = rows.min() >= rows.max() / 2
         if (sample.low, sample.high) in _PLAIN_SCALES and not is_level and rows.argmax() > 0:

@@ -129,7 +129,8 @@ class TextSample(Sample):
         """Whether the start of the text matches in this share of the rows. It stops once that cannot be."""
         matches, spare = re.compile(pattern).match, (1 - share) * int(self.rows.sum()) + 1e-9
         for word, rows in self.words:
-            if not matches(word) and (spare := spare - rows) < 0:
+            spare -= 0 if matches(word) else rows
+            if spare < 0:
                 return False
         return True
 

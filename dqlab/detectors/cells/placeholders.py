@@ -40,7 +40,7 @@ def blank_words(search: CellSearch, key: ColumnKey, words: list[str]) -> Iterato
 
 
 @cell_detector("Placeholders", Stage.MARKERS)
-def plain_stand_ins(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
+def plain_placeholders(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
     """These go first, so that blanking them never waits on a question that would also mend them."""
     for found in wrong_values(search.first_state, key) if search.kinds[key] == kinds.NUMBER else ():
         is_sure = found.placeholders and found.severity == ERROR
