@@ -9,26 +9,29 @@ from typing import Any
 import numpy as np
 
 from dqlab.common import parallel
-from dqlab.engines import blocks
 from dqlab.summaries.by_cell import CellsAggregator, CellSummary
 from dqlab.summaries.cells import placement
 from dqlab.summaries.request import Job, SummaryRequest, run_jobs
-from dqlab.table.hashing import fingerprint
+from dqlab.table.hashing import fingerprint, hash_values
 from dqlab.table.labels import ColumnKey
 from dqlab.table.schema import Schema
 from dqlab.table.table import Table
+
+_BLOCKS, _FEWEST_ROWS, _MOST_ROWS = 16, 2**14, 2**18
+_ANCHOR_ROWS = 8
+_MOST_RANGES = 100
 
 
 class Base:
     """What it remembers is keyed by the blocks' fingerprints, so the next version can inherit all of it."""
 
     def __init__(self, table: Table, schema: Schema, previous: "Base | None" = None) -> None:
-        self.table, self.schema = table.cut(blocks.row_ranges(table.length)), schema
+        self.table, self.schema = table.cut(row_ranges(table.length)), schema
         self._memory: dict[SummaryRequest, Any] = dict(previous._memory) if previous else {}
         if previous and previous._memory:
-            self._cuts: list[int] = blocks.cuts_like(table, previous.table, previous._cuts)
+            self._cuts: list[int] = _cuts_like(table, previous.table, previous._cuts)
         else:
-            self._cuts = blocks.even_cuts(0, table.length, blocks.block_size(table.length))
+            self._cuts = _even_cuts(0, table.length, block_size(table.length))
         self._spans = list(itertools.pairwise([*self._cuts, table.length]))
         self._fingerprints: dict[tuple[int, ColumnKey], int] = {}
 
@@ -100,3 +103,52 @@ class Base:
             if (number, key) not in self._fingerprints:
                 self._fingerprints[number, key] = fingerprint(block.column(key))
         return block.length, inputs, tuple(self._fingerprints[number, key] for key in inputs)
+
+
+def block_size(rows: int) -> int:
+    return min(max(-(-rows // _BLOCKS), _FEWEST_ROWS), _MOST_ROWS)
+
+
+def _even_cuts(start: int, stop: int, size: int) -> list[int]:
+    pieces = max(round((stop - start) / size), 1)
+    return [start + (stop - start) * piece // pieces for piece in range(pieces)]
+
+
+def _cuts_like(table: Table, old: Table, old_cuts: list[int]) -> list[int]:
+    """Block starts in `table` at the rows that started blocks in `old`. A miss only costs a rescan."""
+    size = block_size(table.length)
+    starts = [0]
+    for cut in _moved_cuts(table, old, old_cuts[1:]):
+        if starts[-1] + size // 4 <= cut <= table.length - size // 4:
+            starts.append(cut)
+    spans = itertools.pairwise([*starts, table.length])
+    return [cut for start, stop in spans for cut in _even_cuts(start, stop, size)]
+
+
+def _moved_cuts(table: Table, old: Table, cuts: list[int]) -> list[int]:
+    shared = set(table.keys).intersection(old.keys)
+    if not cuts or not shared:
+        return [old.length]
+    rows = (np.array(cuts)[:, None] + np.arange(_ANCHOR_ROWS)).ravel()
+    anchors = {key: hash_values(old.column(key).take(rows)) for key in old.keys if key in shared}
+    key = max(anchors, key=lambda key: len(np.unique(anchors[key])))
+    hashes = hash_values(table.column(key))
+    moved, shift = [], 0
+    for cut, anchor in zip(cuts, anchors[key].reshape(-1, _ANCHOR_ROWS), strict=True):
+        found = np.flatnonzero(hashes[: -_ANCHOR_ROWS + 1] == anchor[0])
+        for offset in range(1, _ANCHOR_ROWS):
+            found = found[hashes[found + offset] == anchor[offset]]
+        if len(found):
+            shift = int(found[np.argmin(np.abs(found - cut - shift))]) - cut
+        moved.append(cut + shift)
+    return [*moved, old.length + shift]
+
+
+def row_ranges(rows: int) -> np.ndarray:
+    """The starts of the windows of a frame with no time column: a round number of rows each."""
+    return np.arange(0, rows, range_size(rows))
+
+
+def range_size(rows: int) -> int:
+    sizes = (step * 10**power for power in itertools.count() for step in (1, 2, 5))
+    return next(size for size in sizes if size * _MOST_RANGES >= rows)

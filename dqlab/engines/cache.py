@@ -11,9 +11,8 @@ from typing import Any, TypeVar, cast
 
 from dqlab.common import errors
 from dqlab.common.notes import Note
-from dqlab.engines import blocks
 from dqlab.engines.appended import Appended, Batch
-from dqlab.engines.base import Base
+from dqlab.engines.base import Base, block_size
 from dqlab.engines.engine import Engine, RuleRequest, RuleResults
 from dqlab.summaries.duplicates import KEYS
 from dqlab.summaries.request import Job, SavedAggregator, Summaries, SummaryRequest, run_jobs
@@ -146,7 +145,7 @@ class SummaryCache(Engine):
         for need, step in progress.items():
             pieces[need] = [totals[need][0], *step.added] if need in follow_on else pieces[need] + step.pieces
         jobs: list[Job] = [(need, partial(need.merge, held)) for need, held in pieces.items()]
-        merged = run_jobs(jobs, blocks.block_size(self.base.table.length) // 8 if from_base else 0)
+        merged = run_jobs(jobs, block_size(self.base.table.length) // 8 if from_base else 0)
         outcomes = dict(zip(pieces, merged, strict=True))
         totals.update(
             {n: (total, batches) for n, total in outcomes.items() if not isinstance(total, Exception)}

@@ -18,7 +18,6 @@ import pyarrow as pa
 import xxhash
 
 from dqlab.common.types import Json
-from dqlab.state import packing
 from dqlab.state.scalars import FORMS, Form
 from dqlab.summaries.by_cell import CellSummary
 from dqlab.summaries.cells import Cells
@@ -34,11 +33,14 @@ from dqlab.summaries.order import Order
 from dqlab.summaries.stamps import Stamps
 from dqlab.summaries.text import TextSummary
 from dqlab.summaries.typed import ExactTotals, TypedSummary
+from dqlab.table import exact
+from dqlab.table.column import text_buffers
 from dqlab.table.hashing import hash_text
 from dqlab.table.kinds import ColumnType
 from dqlab.table.labels import ColumnKey
 from dqlab.table.schema import Schema
 
+_PLAIN_KINDS = "biufcmMU"
 Records = dict[str, type]
 # A tag is part of the saved format and never changes, whatever its class comes to be called.
 RECORDS: Records = {
@@ -61,6 +63,55 @@ RECORDS: Records = {
     "Joint": ContingencyTable,
     "Stamps": Stamps,
 }
+
+
+def pack(array: np.ndarray) -> tuple[dict[str, Json], bytes]:
+    """A description, and bytes that compress well: whole numbers become small steps up from their least."""
+    if array.dtype.kind not in _PLAIN_KINDS:
+        raise TypeError(f"an array of {array.dtype}")
+    description: dict[str, Json] = {"dtype": array.dtype.str, "shape": list(array.shape)}
+    flat = np.ravel(array)
+    if len(flat) and _is_whole(flat):
+        whole = flat.astype(np.int64)
+        least = int(whole.min())
+        steps = (whole - least).view(np.uint64)
+        step = int(np.gcd.reduce(steps)) or 1
+        steps //= np.uint64(step)
+        flat = steps.astype(np.min_scalar_type(steps.max()).newbyteorder("<"))
+        description |= {"least": least, "step": step, "stored": flat.dtype.str}
+    # Each value's first byte, then each value's second, and so on.
+    return description, flat.view(np.uint8).reshape(len(flat), flat.itemsize).T.tobytes()
+
+
+def unpack(description: dict[str, Any], data: memoryview) -> np.ndarray:
+    dtype, stored = np.dtype(description["dtype"]), np.dtype(description.get("stored", description["dtype"]))
+    if dtype.kind not in _PLAIN_KINDS or stored.kind not in _PLAIN_KINDS:
+        raise ValueError(f"an array of {dtype}")
+    planes = np.frombuffer(data, np.uint8).reshape(stored.itemsize, len(data) // stored.itemsize)
+    flat = planes.T.copy().view(stored).ravel()
+    if "least" in description:
+        flat = (flat.astype(np.uint64) * np.uint64(description["step"])).view(np.int64) + description["least"]
+    return flat.astype(dtype, copy=False).reshape(description["shape"])
+
+
+def _is_whole(flat: np.ndarray) -> bool:
+    if flat.dtype.kind == "f":
+        return bool(float(np.abs(flat).max()) <= exact.LARGEST_SAFE and np.array_equal(flat, np.rint(flat)))
+    return flat.dtype.kind == "i"
+
+
+def split_text(text: pa.Array) -> list[np.ndarray]:
+    """Codes, and the lengths and UTF-8 bytes of the distinct values."""
+    encoded = text.dictionary_encode()
+    offsets, data = text_buffers(encoded.dictionary)
+    return [encoded.indices.to_numpy(), np.diff(offsets), data]
+
+
+def join_text(codes: np.ndarray, lengths: np.ndarray, data: np.ndarray) -> pa.Array:
+    offsets = np.append(0, np.cumsum(lengths)).astype(np.int64)
+    distinct = pa.LargeStringArray.from_buffers(len(lengths), pa.py_buffer(offsets), pa.py_buffer(data))
+    distinct.validate(full=True)
+    return distinct.take(codes)
 
 
 def _collection(kind: type, listed: Callable[..., object]) -> Form:
@@ -87,7 +138,7 @@ _FORMS = {
         lambda value: [value.ravel().tolist(), list(value.shape)],
         lambda saved: np.fromiter(saved[0], dtype=object, count=len(saved[0])).reshape(saved[1]),
     ),
-    "text": Form(pa.LargeStringArray, packing.split_text, lambda saved: packing.join_text(*saved)),
+    "text": Form(pa.LargeStringArray, split_text, lambda saved: join_text(*saved)),
     "series": Form(
         pd.Series,
         lambda value: [value.tolist(), value.index.tolist()],
@@ -128,7 +179,7 @@ class Writer:
         """Many summaries have equal arrays, such as the windows and their rows. Each is packed once."""
         key = array.dtype.str, array.shape, xxhash.xxh3_128_digest(array.tobytes())
         if key not in self._described:
-            description, packed = packing.pack(array)
+            description, packed = pack(array)
             if (content := xxhash.xxh3_128_digest(packed)) not in self._places:
                 self._places[content] = len(self.data)
                 self.data += packed
@@ -159,7 +210,7 @@ def read(saved: Any, data: memoryview, records: Records = RECORDS) -> Any:
         return saved
     [(tag, content)] = saved.items()
     if tag == "array":
-        return packing.unpack(content, data[content["at"] : content["at"] + content["size"]])
+        return unpack(content, data[content["at"] : content["at"] + content["size"]])
     if tag not in records:
         return _FORMS[tag].read(read(content, data, records))
     record = records[tag](**{name: read(part, data, records) for name, part in content.items()})

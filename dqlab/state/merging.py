@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from dqlab.common import display, errors
 from dqlab.engines.cache import SummaryCache
-from dqlab.state import expiry, rewindowing, rolling
+from dqlab.state import expiry, rewindowing
 from dqlab.state.batch_ids import Fingerprint
 from dqlab.state.options import AUTO, Options
 from dqlab.state.settings import describe
@@ -40,7 +40,7 @@ def merged(ours: State, theirs: State) -> State:
         cutoff=cutoff,
         roles=Roles(ours.roles.clocks | theirs.roles.clocks, ours.roles.series_by or theirs.roles.series_by),
         losses=left.losses.merge(right.losses, left.schema.rows),
-        arrivals=rolling.merged_arrivals(((side.arrivals, side.store) for side in (left, right)), options),
+        arrivals=expiry.merged_arrivals(((side.arrivals, side.store) for side in (left, right)), options),
     )
     state = state.on_layout(rewindowing.suitable_layout(state.store, options, schema))
     return ours.succeeded_by(state.within_limits(), schema.rows - ours.schema.rows)

@@ -42,7 +42,8 @@ class Settings:
 
 
 def settings_of(options: Options) -> Settings:
-    given, layout = options.given() | {"meanings": dict(options.meanings)}, options.layout
+    given, layout = options.given(), options.layout
+    given["meanings"] = dict(options.meanings)
     if layout:
         given |= {
             "time": layout.time and layout.time.label,

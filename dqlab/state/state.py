@@ -12,8 +12,8 @@ from dqlab.common.types import TableLike, TimeLike
 from dqlab.engines.appended import Batch
 from dqlab.engines.cache import SummaryCache
 from dqlab.engines.read_errors import ReadErrors
-from dqlab.state import containment, expiry, rewindowing, rolling
-from dqlab.state.batch_ids import BatchIds
+from dqlab.state import expiry, rewindowing
+from dqlab.state.batch_ids import BatchIds, may_contain
 from dqlab.state.options import AUTO, Options
 from dqlab.state.retention import lasting_needs
 from dqlab.state.users import users_needs
@@ -65,7 +65,7 @@ class State:
     turnover: int = 0
     version: int = 0
     losses: ReadErrors = field(default_factory=ReadErrors)
-    arrivals: rolling.Arrivals = ()
+    arrivals: expiry.Arrivals = ()
     checked_times: range = range(0)
     roles: Roles = field(default_factory=Roles)
 
@@ -120,7 +120,7 @@ class State:
             options=self.options if self.options.layout else self.options.settled(store),
             batch_ids=self.batch_ids.added(batch_id, table) if is_named else self.batch_ids,
             appends=self.appends + 1,
-            arrivals=rolling.with_arrival(self.arrivals, self.store, self.options, added.table),
+            arrivals=expiry.with_arrival(self.arrivals, self.store, self.options, added.table),
         )
         if (checked := rewindowing.may_outgrow(self.options, added.table, self.checked_times)) is not None:
             layout = rewindowing.suitable_layout(store, state.options, self.schema)
@@ -131,7 +131,7 @@ class State:
         if self.cutoff is None and self.turnover > self.schema.rows:
             return True  # A sync or an edit may have taken its rows away.
         recent, _ = expiry.recent(table, schema, self.layout, self.cutoff)
-        return not recent.length or containment.may_contain(self.store, self.layout, recent)
+        return not recent.length or may_contain(self.store, self.layout, recent)
 
     def on_layout(self, layout: Layout | None) -> "State":
         """With windows that each hold whole ones of now."""
@@ -177,7 +177,7 @@ class State:
         return self.succeeded_by(self.since(times.bound(before, self.layout.zone, "before")), 0)
 
     def within_limits(self) -> "State":
-        cutoff = rolling.cutoff(self.store, self.options, self.arrivals)
+        cutoff = expiry.due_cutoff(self.store, self.options, self.arrivals)
         state = self if cutoff is None else self.since(cutoff)
         if not (excess := state.store.appended.excess(self.options.keep_rows)):
             return state

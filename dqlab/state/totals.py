@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from dqlab.common import errors
-from dqlab.engines import blocks, windowing
+from dqlab.engines import windowing
 from dqlab.engines.accumulator import packed, unpacked, weight
+from dqlab.engines.base import range_size
 from dqlab.engines.cache import SummaryCache
 from dqlab.engines.read_errors import ReadErrors
 from dqlab.engines.windowing import TimeSample
@@ -76,7 +77,7 @@ class Summary:
         with np.errstate(all="ignore"):
             found = {need: unpacked(held) for need, held in self.by_need(self.width()).items()}
             if options.layout and options.layout.time is None:
-                found = windowing.in_ranges(found, options.layout, blocks.range_size(rows))
+                found = windowing.in_ranges(found, options.layout, range_size(rows))
             for need, cells in list(found.items()):
                 if need.scanner.layout == options.layout and len(need.columns) == 2:
                     found[SummaryRequest(MOMENTS, need.columns)] = cells.total()

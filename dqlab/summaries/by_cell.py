@@ -11,7 +11,7 @@ from dqlab.common import parallel
 from dqlab.summaries.cells import Cells, Layout, distinct_cells, placement
 from dqlab.summaries.column import COLUMN, ColumnSummary, all_missing
 from dqlab.summaries.comoments import CoMoments
-from dqlab.summaries.compaction import Resolution
+from dqlab.summaries.counts import Resolution
 from dqlab.summaries.flat import Flat, flat_of
 from dqlab.summaries.ragged import Regrouping
 from dqlab.summaries.request import Aggregator, Columns, SummaryRequest

@@ -6,9 +6,8 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from dqlab.summaries.compaction import WHOLE_COLUMN, Resolution
 from dqlab.summaries.counting import count_part
-from dqlab.summaries.counts import Counts
+from dqlab.summaries.counts import WHOLE_COLUMN, Counts, Resolution
 from dqlab.summaries.flat import flat_of
 from dqlab.summaries.ragged import Regrouping
 from dqlab.summaries.request import Aggregator, Columns

@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 
 from dqlab.summaries import ragged
-from dqlab.summaries.adding import regroup_counts
 from dqlab.summaries.cells import GroupLabels, Layout, placement
+from dqlab.summaries.counting import regroup_counts
 from dqlab.summaries.counts import Counts
 from dqlab.summaries.flat import Flat
 from dqlab.summaries.ragged import Regrouping

@@ -9,9 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.summaries.column import COLUMN, ColumnSummary, all_missing
-from dqlab.summaries.compaction import WHOLE_COLUMN
 from dqlab.summaries.counting import count_distinct_text, tally_text
-from dqlab.summaries.counts import Counts
+from dqlab.summaries.counts import WHOLE_COLUMN, Counts
 from dqlab.summaries.flat import flats_of
 from dqlab.summaries.request import Aggregator, Columns
 from dqlab.summaries.typed import TypedSummary

@@ -9,9 +9,8 @@ import pyarrow as pa
 
 from dqlab.summaries import kmv as sample
 from dqlab.summaries import ragged
-from dqlab.summaries.adding import regroup_counts
-from dqlab.summaries.compaction import Resolution, thin
-from dqlab.summaries.counts import Counts
+from dqlab.summaries.counting import regroup_counts
+from dqlab.summaries.counts import Counts, Resolution, thin
 from dqlab.summaries.kmv import KmvSketch
 from dqlab.summaries.moments import Moments
 from dqlab.summaries.ragged import Regrouping

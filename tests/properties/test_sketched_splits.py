@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dqlab import DataQuality
-from dqlab.summaries import column, compaction
-from dqlab.summaries.compaction import Resolution
+from dqlab.summaries import column, counts
+from dqlab.summaries.counts import Resolution
 
 ZONE = "Europe/Berlin"
 SHAPES = {
@@ -25,7 +25,7 @@ SHAPES = {
 def _early_sketches():
     """A few thousand rows are then enough."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(compaction, "_EXACT_VALUES_OVER_CELLS", 1)
+        patch.setattr(counts, "_EXACT_VALUES_OVER_CELLS", 1)
         patch.setattr(column, "WHOLE_COLUMN", Resolution(300, 128))
         yield
 
