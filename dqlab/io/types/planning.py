@@ -149,27 +149,31 @@ _SPELLINGS = sorted(
     for spelling in {*markers.NULLS, *map(str.upper, markers.NULLS), "NaN", "NaT"}
     if markers.is_written_by_programs(spelling)
 )
-_STARTS_A_MARKER = np.isin(np.arange(256), [spelling.encode()[0] for spelling in _SPELLINGS])
+_STARTS_A_MARKER = bytes(any(ord(spelling[0]) == code for spelling in _SPELLINGS) for code in range(256))
 
 
 def are_in_doubt(raw: Raw, known: ReadPlan, keys: Collection[Key]) -> bool:
     """Whether a text column has a marker that the heads did not show among numbers, dates or booleans."""
     if not (known.has_markers and known.spellings and known.is_provisional):
         return False
-    unseen = pa.array([spelling for spelling in _SPELLINGS if spelling not in known.markers])
     for key, values in raw.columns.items():
-        is_text = key in keys and key not in known.spellings and cells.is_text(values.type)
-        if is_text and (held := pc.is_in(likely := _starting_like_markers(values), unseen)).true_count:
-            is_code = likely.filter(held).unique().to_pylist() == ["NA"] and _code_like_na(key, values)
-            if not is_code:
+        if key in keys and key not in known.spellings and cells.is_text(values.type):
+            unseen = _markers_in(values).difference(known.markers)
+            if unseen and not (unseen == {"NA"} and _code_like_na(key, values)):
                 return True
     return False
 
 
-def _starting_like_markers(values: pa.Array) -> pa.Array:
-    """A look at each cell's first byte is several times quicker than hashing the cell."""
+def _markers_in(values: pa.Array) -> set[str]:
+    """A look at each cell's first byte and length is several times quicker than hashing the cell."""
     offsets, data = text_buffers(text := values.cast(pa.large_string()))
-    return text.filter(_STARTS_A_MARKER[data.take(offsets[:-1], mode="clip")]) if len(data) else text[:0]
+    starts_so = (
+        data.take(offsets[:-1], mode="clip").tobytes().translate(_STARTS_A_MARKER) if len(data) else b""
+    )
+    if 1 not in starts_so:
+        return set()
+    likely = text.filter(np.frombuffer(starts_so, bool) & (np.diff(offsets) <= max(map(len, _SPELLINGS))))
+    return set(likely.filter(pc.is_in(likely, pa.array(_SPELLINGS))).unique().to_pylist())
 
 
 def _code_like_na(key: Key, values: pa.Array) -> str | None:

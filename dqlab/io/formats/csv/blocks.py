@@ -76,10 +76,11 @@ def _row_starts(text: DecodedText, quotes: np.ndarray) -> tuple[np.ndarray, np.n
     """The byte and the line at which each whole row starts, and at which the last has ended."""
     size, ends = len(text.data), line_ends(text.data)
     # A CR at the very end may be half of a CRLF.
-    closing = np.flatnonzero(ends < size - 1)
+    bounds = np.append(0, ends[: np.searchsorted(ends, size - 1)] + 1)
+    lines = np.arange(text.line, text.line + len(bounds))
     if len(quotes):
-        closing = closing[np.searchsorted(quotes, ends[closing]) % 2 == 0]
-    bounds, lines = np.append(0, ends[closing] + 1), np.append(0, closing + 1) + text.line
+        is_outside = np.searchsorted(quotes, bounds) % 2 == 0
+        bounds, lines = bounds[is_outside], lines[is_outside]
     if size > limits.ROW_BYTES and (is_long := np.diff(bounds, append=size) > limits.ROW_BYTES).any():
         if len(quotes) % 2 and is_long.argmax() == len(bounds) - 1:
             line = text.line + int(np.searchsorted(ends, quotes[-1]))
@@ -103,13 +104,14 @@ class _Rows:
         self._data, self._bounds, self._layout, self._size = data, bounds, layout, len(bounds) - 1
         self._codes, self._rows = np.frombuffer(data, np.uint8), dict[int, Row]()
         self._separator, self._table = layout.dialect.separator, layout.table
+        self._firsts = self._codes.take(bounds[:-1])
         self._empty = self._empty_rows()
         self.next_header: tuple[int, str] | None = None
         self.reasons: dict[int, str] = {}
         self.count = self._size if is_all else self._settled()
         self.ends_in_totals = False
         if layout.dialect.has_comments:
-            self.reasons = dict.fromkeys(self._having(bounds[: self.count], b"# ", 1).tolist(), "a comment")
+            self.reasons = dict.fromkeys(self._starting_with(b"# ").tolist(), "a comment")
         if layout.width > 1 and not layout.is_stated:
             self._find_headers(lines)
         end = self._find_footer() if is_all or self.next_header else self.count
@@ -191,7 +193,7 @@ class _Rows:
     def _starting_like_the_header(self) -> Iterator[int]:
         if not self._table.header:
             return
-        header, starts = self._table.header[0], self._bounds[: self.count]
+        header, starts = self._table.header[0], self._bounds
         first, quotes = (
             header.filled[0],
             ("", '"', "'") if self._layout.dialect.has_single_quotes else ("", '"'),
@@ -199,7 +201,7 @@ class _Rows:
         name = header[first].replace('"', '""')
         for mark, empty, quote in product(("", "\ufeff"), ("", '""') if first else ("",), quotes):
             text = f"{mark}{(empty + self._separator) * first}{quote}{name}{quote}".encode()
-            if len(rows := self._having(starts, text, 1)):
+            if len(rows := self._starting_with(text)):
                 after = self._codes.take(starts[rows] + len(text), mode="clip")
                 yield from rows[one_of(f"{self._separator} ")[after]].tolist()
 
@@ -212,24 +214,23 @@ class _Rows:
         return islice(worded, _MOST_SUSPECTS)
 
     def _below_gaps(self) -> list[int]:
-        """The rows below an empty row or a lone cell."""
-        width, lasts = self._layout.width, self._bounds[1 : self.count + 1] - 1
-        lasts = lasts - (self._codes[lasts] == 10)
-        lasts = lasts - (self._codes[lasts] == 13)
-        padded = self._having(lasts, self._separator.encode() * min(width - 1, 12), -1)
+        """The rows below an empty row or a lone cell, which ends in separators."""
+        codes, lasts = self._codes, self._bounds[1 : self.count + 1] - 1
+        lasts -= codes.take(lasts) == 10
+        lasts -= codes.take(lasts) == 13
+        padded = np.flatnonzero(codes.take(lasts) == ord(self._separator))
+        for back in range(1, min(self._layout.width - 1, 12)) if len(padded) else ():
+            padded = padded[codes.take(lasts[padded] - back, mode="clip") == ord(self._separator)]
         empty, is_below = np.fromiter(self._empty, np.intp), np.zeros(self._size + 2, bool)
         # The row after an empty one may be a title that has no separators.
         is_below[empty + 1] = is_below[empty + 2] = is_below[padded + 1] = True
         is_below[empty] = False
         return np.flatnonzero(is_below[: self.count])[:_MOST_GAPS].tolist()
 
-    def _having(self, places: np.ndarray, text: bytes, step: int) -> np.ndarray:
-        """The positions of the places from which on, forwards or backwards, this text stands."""
-        rows = np.flatnonzero(self._codes.take(places, mode="clip") == text[0])
-        for offset, code in enumerate(text[1:], 1):
-            if not len(rows):
-                break
-            rows = rows[self._codes.take(places[rows] + step * offset, mode="clip") == code]
+    def _starting_with(self, text: bytes) -> np.ndarray:
+        rows = np.flatnonzero(self._firsts[: self.count] == text[0])
+        for offset, code in enumerate(text[1:], 1) if len(rows) else ():
+            rows = rows[self._codes.take(self._bounds[rows] + offset, mode="clip") == code]
         return rows
 
     def _find_footer(self) -> int:
@@ -257,7 +258,9 @@ class _Rows:
         """Their positions, in order. A look at both ends of each row clears nearly all."""
         codes, bounds, separator = self._codes, self._bounds, self._separator
         is_blank = one_of(f'{separator} \t"\r\n\x1a')  # Old programs end a file with Ctrl-Z.
-        rows = np.flatnonzero(is_blank.take(codes.take(bounds[:-1])))
+        rows = np.flatnonzero(is_blank.take(self._firsts))
+        if not len(rows):
+            return {}
         for step in range(1, 5):
             first, last = bounds[rows], bounds[rows + 1] - 1
             inward = np.minimum(first + step, last), np.maximum(last - step, first)

@@ -92,9 +92,7 @@ class Parser:
                 use_threads=False,
                 block_size=len(data) + 4,
             ),
-            csv.ParseOptions(
-                delimiter=self.layout.dialect.separator, newlines_in_values=False, ignore_empty_lines=False
-            ),
+            csv.ParseOptions(delimiter=self.layout.dialect.separator, ignore_empty_lines=False),
             csv.ConvertOptions(
                 check_utf8=False,
                 column_types={str(at): kind for at, kind in kinds.items()},
