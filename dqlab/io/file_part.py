@@ -132,9 +132,8 @@ class FilePart:
 
     def wider(self, raw: Raw, keys: Sequence[Key]) -> dict[Key, pa.DataType]:
         """A type that the user gave stands."""
-        held = raw.columns
-        inferred = (key for key in keys if key in held and key[0] not in self.options.schema)
-        return {key: kind for key in inferred if (kind := self.plan.wider(key, held[key], raw))}
+        inferred = (key for key in keys if key[0] not in self.options.schema)
+        return {key: kind for key in inferred if (kind := self.plan.wider(key, raw))}
 
     def has_new_marks(self, raw: Raw, key: Key) -> bool:
         """Whole numbers and 1.200 show no decimal mark, so a later 1,5 may call for another spelling."""
@@ -144,9 +143,9 @@ class FilePart:
         is_guess = own.type == pa.float64() and own.decimal == "." and not own.thousands_commas
         if own.type != pa.int64() and not is_guess:
             return False
-        if not cells.is_text(values.type) or self.plan.convert(key, values, raw)[1] is None:
+        if not cells.is_text(values.type) or self.plan.convert(key, raw)[1] is None:
             return False
-        if self.plan.with_type(key, pa.float64()).convert(key, values, raw)[1] is None:
+        if self.plan.with_type(key, pa.float64()).convert(key, raw)[1] is None:
             return False
         sample = Raw(pa.record_batch([pc.unique(values)], [key[0]]), separator=raw.separator)
         return (kind := self.type_of(sample)) is not None and is_numeric(kind)

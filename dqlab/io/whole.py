@@ -69,7 +69,11 @@ def load(
     """For `as_text` see `Opened.keep_text`, for `to_rewrite` `Request`, and for `most_held` `sizes`."""
     is_as_stored = len(opened.files) == 1 and not (opened.options.schema or opened.files[0].partition)
     request = plan.ReadRequest(
-        opened.options, opening.BLOCK, as_stored=is_as_stored, with_labels=True, to_rewrite=to_rewrite
+        opened.options,
+        opening.BLOCK,
+        as_stored=is_as_stored,
+        with_labels=True,
+        to_rewrite=to_rewrite,
     )
     stream = ((file, raw) for file in opened.files for raw in opened.raws(file, request))
     with contextlib.closing(stream):
@@ -80,15 +84,10 @@ def load(
     if known.quotes_keep_text and planning.has_quoted(raws, known.markers):
         owned = [(file, _with_nulls(raw, known)) for file, raw in owned]
     raws = [with_partition(raw, file, known) for file, raw in owned]
-    pieces = [raw.columns for raw in raws]
     columns, text, misfits, spellings = [], {}, {}, {}
     for at, (key, kind) in enumerate(known.types.items()):
-        given = [
-            piece.get(key, pa.nulls(raw.batch.num_rows)) for piece, raw in zip(pieces, raws, strict=True)
-        ]
-        values, lost = zip(
-            *(known.convert(key, v, raw) for v, raw in zip(given, raws, strict=True)), strict=True
-        )
+        given = [raw.column(key) for raw in raws]
+        values, lost = zip(*(known.convert(key, raw) for raw in raws), strict=True)
         columns.append(column := pa.chunked_array(values, kind))
         if (
             known.has_markers

@@ -51,6 +51,20 @@ class Raw:
     def columns(self) -> dict[Key, pa.Array]:
         return dict(zip(keys_of(self.batch.schema.names), self.batch.columns, strict=True))
 
+    @cached_property
+    def _encoded(self) -> dict[Key, pa.DictionaryArray]:
+        return {}
+
+    def column(self, key: Key) -> pa.Array:
+        """Nulls, if these rows lack it."""
+        return self.columns[key] if key in self.columns else pa.nulls(self.batch.num_rows)
+
+    def encoded(self, key: Key) -> pa.DictionaryArray:
+        """A column of text by its distinct values. Inference and conversion share that one hashing."""
+        if key not in self._encoded:
+            self._encoded[key] = self.columns[key].dictionary_encode()
+        return self._encoded[key]
+
 
 class ReadRequest(NamedTuple):
     """A reader may use the `plan` to parse faster, and may leave out the columns that `keys` lacks."""
@@ -114,12 +128,12 @@ class ReadPlan:
 
     def apply(self, raw: Raw, keys: Sequence[Key]) -> tuple[pa.RecordBatch, pa.Table | None]:
         """The batch, and the cells that did not fit."""
-        found, rows, arrays, misfits = raw.columns, raw.batch.num_rows, [], []
+        arrays, misfits = [], []
         for key in keys:
-            values, lost = self.convert(key, found.get(key, pa.nulls(rows)), raw)
+            values, lost = self.convert(key, raw)
             arrays.append(values)
             if lost is not None:
-                misfits.append(_unparsed(key, found[key], lost))
+                misfits.append(_unparsed(key, raw.column(key), lost))
         batch = pa.record_batch(arrays, [name for name, _ in keys]) if keys else raw.batch.select([])
         return batch, pa.concat_tables(misfits).sort_by("row") if misfits else None
 
@@ -133,9 +147,9 @@ class ReadPlan:
                 )
                 yield Skipped(f"row {rows_before + values.is_valid().index(True).as_py() + 1:,}", reason, 0)
 
-    def wider(self, key: Key, values: pa.Array, raw: Raw) -> pa.DataType | None:
+    def wider(self, key: Key, raw: Raw) -> pa.DataType | None:
         """A type that loses fewer of these values. A few stray words do not make a column text."""
-        kind = self.types[key]
+        kind, values = self.types[key], raw.column(key)
         # Categories may outgrow their codes.
         is_coded = pa.types.is_dictionary(kind)
         if (cells.is_text(kind) and not is_coded) or values.null_count == len(values):
@@ -147,10 +161,10 @@ class ReadPlan:
             return None if wide == kind else wide
         if self.untyped == "nothing" and key not in self.spellings:
             return pa.string()
-        if (lost := self.convert(key, values, raw)[1]) is None:
+        if (lost := self.convert(key, raw)[1]) is None:
             return None
         wide = self._finer(key, values, lost, raw)
-        still = lost if wide is None else self.with_type(key, wide).convert(key, values, raw)[1]
+        still = lost if wide is None else self.with_type(key, wide).convert(key, raw)[1]
         if still is not None and (pa.types.is_nested(kind) or _call_for_text(values, still)):
             return pa.string()
         return wide if still is None or still.true_count < lost.true_count else None
@@ -179,14 +193,16 @@ class ReadPlan:
             spellings=spellings,
         )
 
-    def convert(self, key: Key, values: pa.Array, raw: Raw) -> tuple[pa.Array, pa.Array | None]:
-        kind = self.types[key]
+    def convert(self, key: Key, raw: Raw) -> tuple[pa.Array, pa.Array | None]:
+        kind, values = self.types[key], raw.column(key)
         if not (cells.is_text(values.type) and cells.is_text(kind)):
             if values.type == kind:
                 return values, None
             spelling = self.spellings.get(key) or Spelling(kind)
             if spelling.decimal == "," and raw.separator == "," and not spelling.decimal_is_sure:
                 spelling = replace(spelling, decimal=".")
+            if values.type == pa.string():
+                values = raw.encoded(key)
             return cells.converted(widening.castable(values, kind), spelling)
         if self.has_markers and key in self.stored and not raw.has_nulls:
             values = cells.without(values, self.markers_of(key))

@@ -43,9 +43,9 @@ def make(
     declared = {key for raw in raws for key in raw.declared_text}
     text = {
         key: pa.chunked_array(
-            [cells.as_text(pc.unique(v) if cells.is_text(v.type) else v) for v in found]
+            [_distinct(raw, key) for raw in raws if key in raw.columns], pa.large_string()
         ).unique()
-        for key, found in pieces.items()
+        for key in pieces
         if cells.is_text(stored[key])
         and ((form.untyped != "nothing" and key not in declared) or key[0] in options.schema)
     }
@@ -105,6 +105,13 @@ def make(
     )
     found = ReadPlan(types, stored, spellings, form.untyped, seen.markers, keeps, frozenset(blank), coded)
     return replace(found, notes=tuple(seen.column_notes), is_provisional=not is_all), seen.notes + notes
+
+
+def _distinct(raw: Raw, key: Key) -> pa.Array:
+    values = raw.columns[key]
+    if values.type == pa.string():
+        return cells.as_text(raw.encoded(key).dictionary)
+    return cells.as_text(pc.unique(values) if cells.is_text(values.type) else values)
 
 
 def _with_numbers(raws: Sequence[Raw]) -> list[Key]:

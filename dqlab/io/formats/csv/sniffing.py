@@ -59,12 +59,13 @@ def sniff(text: str, options: ReadOptions, is_all: bool, known: Dialect | None) 
 
     def best_of(*dialects: Dialect) -> Sample:
         samples = (_sample(text, start, dialect, is_all, is_known=known is not None) for dialect in dialects)
-        return max(samples, key=lambda sample: sample.fit)
+        best = max(samples, key=lambda sample: sample.fit)
+        if not best.is_complete and (len(text) < limits.ROW_BYTES or len(best.records) < 3):
+            raise TooShort
+        return best
 
     plain = [Dialect(mark) for mark in given or _SEPARATORS if given or mark in text or mark == ","]
     best = best_of(known) if known else best_of(*plain)
-    if not best.is_complete and (len(text) < limits.ROW_BYTES or len(best.records) < 3):
-        raise TooShort
     if known or not (rows := best.rows):
         return best
     if "'" in text[: best.records[-1].end] and not any(cell[:1] == '"' for row in rows for cell in row):
