@@ -159,25 +159,22 @@ def _wrong_values(column: ColumnSummary, findings: list[Finding]) -> tuple[np.nd
     lane = max(lanes.values(), key=lambda lane: lane.count.sum())
     certain, counts = certain + sum(other.count for other in lanes.values() if other is not lane), lane.counts
     assert counts is not None
-    ranges = [found.valid_range for found in findings if found.valid_range and counts.labels is None]
-    low, high = (max(s[0] for s in ranges), min(s[1] for s in ranges)) if ranges else (None, None)
-    if ranges:
-        fewest, most = rows_outside(lane, low, high)
-        certain, unsure = certain + fewest, most - fewest
     placeholders = [
         value
         for found in findings
         for value in found.placeholders
         if isinstance(value, str) == (counts.labels is not None)
     ]
-    if placeholders and counts.labels is not None:
-        listed = parsing.mask(
-            pc.is_in(pc.utf8_trim_whitespace(counts.labels), pa.array(placeholders, pa.large_string()))
-        )
-    else:
-        listed = np.isin(
-            counts.values, [value for value in placeholders if not ranges or low <= value <= high]
-        )
+    if counts.labels is None:
+        listed = np.isin(counts.values, placeholders)
+        if ranges := [found.valid_range for found in findings if found.valid_range]:
+            low, high = max(own[0] for own in ranges), min(own[1] for own in ranges)
+            fewest, most = rows_outside(lane, low, high)
+            certain, unsure = certain + fewest, most - fewest
+            listed &= (low <= counts.values) & (counts.values <= high)
+    elif placeholders:
+        trimmed = pc.utf8_trim_whitespace(counts.labels)
+        listed = parsing.mask(pc.is_in(trimmed, pa.array(placeholders, pa.large_string())))
     if placeholders:
         certain, unsure = (
             certain + ragged.sums(counts.counts * listed, counts.bounds),

@@ -30,7 +30,12 @@ _PLACEHOLDERS = np.array(sorted(markers.NUMBERS), dtype=float)
 
 def distinct_in(summary: ColumnSummary) -> np.ndarray:
     """The best guess at each cell's number of distinct values."""
-    return sum((sum(lane.distinct) // 2 for lane in summary.lanes.values()), start=summary.rows * 0)
+    return sum(map(_distinct, summary.lanes.values()), start=summary.rows * 0)
+
+
+def _distinct(lane: TypedSummary) -> np.ndarray:
+    fewest, most = lane.distinct
+    return np.asarray((fewest + most) // 2)
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,7 @@ class NumberSample(Sample):
 
     @classmethod
     def of(cls, lane: TypedSummary) -> "NumberSample":
-        count, distinct = int(lane.count[0]), int(sum(lane.distinct)[0]) // 2
+        count, distinct = int(lane.count[0]), int(_distinct(lane)[0])
         if lane.counts is not None:
             values = lane.counts.order_statistics(_ranks(count, _NUMBERS))[0]
         else:  # The state was saved with no values.
@@ -103,7 +108,7 @@ class TextSample(Sample):
 
     @classmethod
     def of(cls, lane: TypedSummary) -> "TextSample":
-        count, distinct = int(lane.count[0]), int(sum(lane.distinct)[0]) // 2
+        count, distinct = int(lane.count[0]), int(_distinct(lane)[0])
         if (counts := lane.counts) is None or counts.labels is None:
             return cls(count, distinct, pa.array([], pa.large_string()), np.zeros(0, dtype=int))
         drawn = np.searchsorted(counts.at_most, _ranks(count, _TEXTS), side="right")
