@@ -3,12 +3,15 @@
 import json
 from collections.abc import Iterable, Mapping
 from functools import partial
+from typing import TypeVar
 
 import param
 from panel.viewable import Viewable
 
 from dqlab.views import board, fields, gate, panes, theme
 from dqlab.views.templates import Macros, guarded
+
+AnyBoard = TypeVar("AnyBoard", bound=board.Board)
 
 
 def template(folder: str, **names: object) -> Macros:
@@ -21,12 +24,8 @@ def rendered(macros: Macros, parts: Iterable[str], *arguments: object) -> dict[s
 
 
 def board_class(
-    folder: str,
-    parts: tuple[str, ...],
-    *others: str,
-    base: type[board.Board] = board.Board,
-    styles: Iterable[str] = (),
-) -> type[board.Board]:
+    folder: str, parts: tuple[str, ...], *others: str, base: type[AnyBoard], styles: Iterable[str] = ()
+) -> type[AnyBoard]:
     """A board with a string for each part, and for `others` that its script reads. That knows the `PARTS`."""
     strings = {name: param.String() for name in (*parts, *others)}
     script = f"const PARTS = {json.dumps(parts)};\n{board.script(folder)}"

@@ -9,7 +9,7 @@ import pytest
 import dqlab
 from dqlab import rules
 from dqlab.validation.accepted import last_check
-from dqlab.views import markup
+from dqlab.views.templates import ui
 
 DAILY = {"time": "t", "window": "1D"}
 
@@ -115,7 +115,7 @@ def test_a_value_just_beyond_a_bound_is_not_shown_as_the_bound():
     report = suite.validate(frame)
     assert report.rules[0].name == "x must be at most 2,000.01"
     assert report.to_frame()["message"][1] == "The max of x is 2,000.04."
-    assert "<td>2,000.04</td><td>0.1</td><td>&quot;a &quot;</td>" in markup.sample(report.failing_rows())
+    assert "<td>2,000.04</td><td>0.1</td><td>&#34;a &#34;</td>" in ui.sample(report.failing_rows())
 
 
 def test_a_gap_just_beyond_its_limit_is_not_shown_as_the_limit():

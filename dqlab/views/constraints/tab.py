@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from dqlab.common import display, errors
 from dqlab.views import fields, parts
-from dqlab.views.board import Action
+from dqlab.views.board import Action, Board
 from dqlab.views.constraints import form, outcomes
 from dqlab.views.constraints.model import ConstraintsViewModel, Draft
 from dqlab.views.review import REVIEW
@@ -25,7 +25,7 @@ HTML = parts.template(
     "constraints", review=REVIEW, forms=form, outcomes=outcomes, is_time=_TIME.search, FALSE_ALARMS=_SHARES
 )
 # The browser copies or downloads `parcel`.
-_BOARD = parts.board_class("constraints", PARTS, "parcel")
+_BOARD = parts.board_class("constraints", PARTS, "parcel", base=Board)
 _LEARNING = "Learning rules from the data…"
 
 

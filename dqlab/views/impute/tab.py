@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from dqlab.common import errors
 from dqlab.views import parts
-from dqlab.views.board import Action
+from dqlab.views.board import Action, Board
 from dqlab.views.gate import lacks_rows, none_yet
 from dqlab.views.impute import charts, leaderboard
 from dqlab.views.impute.model import Gaps, ImputeViewModel
@@ -23,7 +23,7 @@ PARTS = (
 )
 _BUDGETS = [(seconds, f"{seconds:g} s") for seconds in (2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0)]
 HTML = parts.template("impute", leaderboard=leaderboard, BUDGETS=_BUDGETS)
-_BOARD = parts.board_class("impute", PARTS)
+_BOARD = parts.board_class("impute", PARTS, base=Board)
 
 
 class ImputeTab(parts.PartsTab):

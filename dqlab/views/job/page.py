@@ -19,7 +19,7 @@ VALUES, RUNNING, QUARANTINE, COMPARE = TABS = ("Histograms", "Time and memory", 
 MOST_RUNS, MOST_COLUMNS, PAGE = 100, 60, 10
 # With no profile step an output has to be scanned, and a long scan waits to be asked for.
 FEW_ROWS = 1_000_000
-JobBoard = board_class("job", PARTS, styles=["job/look.css"])
+JobBoard = board_class("job", PARTS, base=board.Board, styles=["job/look.css"])
 
 
 class JobPage:

@@ -7,7 +7,7 @@ from dqlab.common import errors
 from dqlab.repair.row_steps import CHOICES
 from dqlab.table.labels import ColumnKey
 from dqlab.views import parts
-from dqlab.views.board import Action
+from dqlab.views.board import Action, Board
 from dqlab.views.gate import lacks_rows
 from dqlab.views.jobs import Worker
 from dqlab.views.repair import preview
@@ -22,7 +22,7 @@ _OF_PREVIEW = ("verdict", "moved", "changes")
 PARTS = ("lead", "cards", "toolbar", "status", "notice", "result", *_OF_PREVIEW)
 HTML = parts.template("repair", review=REVIEW, previews=preview, BOUNDS=BOUNDS, CHOICES=CHOICES)
 # The browser copies or downloads `parcel`, and scrolls to the fix of a finding when `visit` changes.
-_BOARD = parts.board_class("repair", PARTS, "parcel", "visit")
+_BOARD = parts.board_class("repair", PARTS, "parcel", "visit", base=Board)
 
 
 class RepairTab(parts.PartsTab):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from markupsafe import Markup
 
 from dqlab.views import panes, parts
-from dqlab.views.board import Action
+from dqlab.views.board import Action, Board
 from dqlab.views.charts import Spec
 from dqlab.views.gate import none_yet
 from dqlab.views.templates import failure, ui
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 PARTS = ("lead", "pickers", "chart", "caption", "weights", "regions", "explanation")
 HTML = parts.template("windows", model=model, weighting=weights)
-_BOARD = parts.board_class("windows", PARTS)
+_BOARD = parts.board_class("windows", PARTS, base=Board)
 
 
 def timeline(view: WindowsViewModel, focus: WindowsFocus, *, is_live: bool) -> tuple[Markup, Spec | None]:
