@@ -24,7 +24,7 @@ class Text:
 
     def show(self, html: Markup) -> None:
         # Panel escapes the text for its journey, which would escape a Markup twice.
-        self.pane.object = str(ui.pane(Markup(html)))
+        self.pane.object = str(ui.pane(html))
 
 
 def waiting(words: str) -> pn.Column:
@@ -70,7 +70,7 @@ class Section:
             html, parts = self._read()
         except Exception as error:
             html, parts = failure(error), []
-        self._text.show(ui.heading(self._title) + Markup(html))
+        self._text.show(ui.heading(self._title) + html)
         self._charts.show(parts)
 
     def hide(self) -> None:

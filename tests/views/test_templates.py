@@ -1,5 +1,6 @@
 """The templates escape every value, and nothing gets round them."""
 
+import ast
 import pickle
 import re
 import subprocess
@@ -29,6 +30,20 @@ def test_a_template_compiles_and_never_turns_escaping_off(name):
     assert not list(tree.find_all(jinja2.nodes.EvalContextModifier))
     assert not re.search(r"[\w-]=\{\{", source), "An attribute without quotes can be left with a space."
     assert ENVIRONMENT.get_template(name).name == name
+
+
+def test_no_python_of_the_views_writes_html_or_vouches_for_text():
+    tags, vouched = [], []
+    for path in VIEWS.rglob("*.py"):
+        nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
+        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        for node in nodes:
+            if isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in docstrings:
+                tags += [(path.name, tag) for tag in re.findall(r"</[a-z]+>", node.value)]
+            elif isinstance(node, ast.Call) and node.args and ast.unparse(node.func) == "Markup":
+                vouched.append(path.name)
+    assert tags == []
+    assert vouched == ["report.py", "report.py"]  # Vega's scripts, and dqlab's own.
 
 
 def test_every_argument_of_the_shared_macros_stays_text():

@@ -30,7 +30,7 @@ def write(dq: "DataQuality", path: Path, *, values: bool) -> None:
 def _page(dq: "DataQuality", title: str, values: bool) -> Markup:
     parts = sections.Sections(dq, values=values)
     windows, time_data = over_time.drawn(parts)
-    body = sections.HTML.body(parts, Markup(windows))
+    body = sections.HTML.body(parts, windows)
     data = {"columns": parts.columns(), "charts": parts.charts, "time": time_data}
     libraries = [Markup(source.decode()) for source in bridge.chart_scripts().values()]
     own = Markup("".join(map(theme.asset, _SCRIPTS)))

@@ -48,9 +48,9 @@ class Sections:
         def build() -> Markup:
             html, parts = read()
             if not parts:
-                return Markup(html)
+                return html
             self.charts.append(charts.side_by_side(parts))
-            return Markup(html) + HTML.chart(len(self.charts) - 1)
+            return html + HTML.chart(len(self.charts) - 1)
 
         return ui.heading(title) + self.guarded(build)
 
