@@ -17,8 +17,15 @@
 `OPTIONS` holds the names of the options. A batch may have no rows. A column that first
 appears after the heads is left out, with a warning and a `Skipped` of no rows; `revising` keeps it.
 
-A reader for each format gives `Raw` batches. `planning.make` settles the types from some of them: from the
-heads for a stream, and from all for `dqlab.read` (see `whole`). The same plan then converts every batch.
+A source is read in four steps, each a package:
+
+1. `sources` finds its files and gives their bytes. `databases` runs a query instead.
+2. `formats` has a reader for each format, which gives `Raw` batches of the cells as they are stored.
+3. `layout` tells the readers of text which rows are titles, header, data and notes.
+4. `types` settles a plan from some of the batches, and converts all of them by it.
+
+`opening` plans from the heads, for a stream of `file_part`s, and `revising` puts that plan right where later
+rows call for it. `whole` plans from all rows, for `reading` into pandas and for `rewritable` files.
 """
 
 from dqlab.io.opening import open_input

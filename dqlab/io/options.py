@@ -12,6 +12,17 @@ from dqlab.common import errors
 from dqlab.io import limits
 
 _FORM = 'The layout option maps each name to a width, or to {"start": 0, "width": 7, "decimals": 2}'
+_TYPES = {
+    "text": pa.string(),
+    "integer": pa.int64(),
+    "int": pa.int64(),
+    "number": pa.float64(),
+    "float": pa.float64(),
+    "date": pa.date32(),
+    "timestamp": pa.timestamp("us"),
+    "category": pa.dictionary(pa.int32(), pa.string()),
+}
+_PYTHON_TYPES = {str: "text", int: "integer", float: "number", bool: "bool"}
 
 
 class Field(NamedTuple):
@@ -26,14 +37,9 @@ def fields_of(layout: object) -> tuple[Field, ...]:
     >>> [tuple(field) for field in fields_of({"id": 3, "net": {"start": 5, "width": 4, "decimals": 2}})]
     [('id', 0, 3, None), ('net', 5, 9, 2)]
     """
+    listed = layout.items() if isinstance(layout, Mapping) else layout if isinstance(layout, Iterable) else ()
     try:
-        pairs = (
-            list(layout.items())
-            if isinstance(layout, Mapping)
-            else [(a, b) for a, b in layout]
-            if isinstance(layout, Iterable)
-            else []
-        )
+        pairs = [(name, given) for name, given in listed]
     except (TypeError, ValueError):
         pairs = []
     if not pairs:
@@ -50,19 +56,6 @@ def fields_of(layout: object) -> tuple[Field, ...]:
             raise limits.too_long("The layout")
         fields.append(Field(str(name), entry["start"], end, entry.get("decimals")))
     return tuple(fields)
-
-
-_TYPES = {
-    "text": pa.string(),
-    "integer": pa.int64(),
-    "int": pa.int64(),
-    "number": pa.float64(),
-    "float": pa.float64(),
-    "date": pa.date32(),
-    "timestamp": pa.timestamp("us"),
-    "category": pa.dictionary(pa.int32(), pa.string()),
-}
-_PYTHON_TYPES = {str: "text", int: "integer", float: "number", bool: "bool"}
 
 
 class ReadKeywords(TypedDict, total=False):

@@ -17,6 +17,7 @@ from dqlab.table.parsing.arrays import matches, only
 from dqlab.table.parsing.spelling import is_numeric
 
 _SIGNS = pa.array(sorted(markers.PLAIN - markers.NULLS), pa.large_string())
+_KEY = b"pandas"
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,9 +116,6 @@ def _with_spelling(found: whole.Whole, at: int) -> tuple[pa.Array, pa.Array | No
     return values, pc.coalesce(
         text, only(written, pc.is_in(pc.ascii_lower(written), _SIGNS))
     ) if values.null_count else text
-
-
-_KEY = b"pandas"
 
 
 def for_copy(edited: pa.Table, before: pa.Schema, metadata: dict[bytes, bytes] | None) -> pa.Table:

@@ -66,7 +66,7 @@ def load(
     to_rewrite: bool = False,
     most_held: int | None = None,
 ) -> Whole:
-    """For `as_text` see `Opened.keep_text`, for `to_rewrite` `Request`, and for `most_held` `sizes`."""
+    """For `as_text` see `keep_text`, for `to_rewrite` `ReadRequest`, `most_held` `within_limits`."""
     is_as_stored = len(opened.files) == 1 and not (opened.options.schema or opened.files[0].partition)
     request = plan.ReadRequest(
         opened.options,

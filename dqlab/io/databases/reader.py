@@ -1,4 +1,4 @@
-"""The result of a query, through the user's connection."""
+"""The result of a query as Arrow batches, through each kind of connection."""
 
 import contextlib
 import sqlite3

@@ -32,6 +32,102 @@ _HEADER_ROWS = 20
 # Text of so many digits is kept as an id. In a sheet it is a number all the same.
 _LARGE = r"^-?\d{16}|e\+"
 _FRACTION = r"^-?\d+\.\d+$"
+_CELL = re.compile(
+    rb'<c r="([A-Z]{1,3})(\d+)"([^>/]*)>(?:<f[^>/]*>([^<]*)</f>|<f[^>]*/>)?(?:<v>([^<]*)</v>|<v ?/>)?</c>'
+)
+
+
+def read(file: Stored, request: ReadRequest) -> Iterator[Raw]:
+    rows, notes = _sheet(file, request.options.sheet)
+    options, out = request.options, io.StringIO()
+    # The numbers are written here with points, and text cells may have the user's decimal commas.
+    mark = options.decimal or "."
+    csv.writer(out).writerows([spelled(cell, mark) for cell in row] for row in rows)
+    content = io.BytesIO(out.getvalue().encode())
+    del out
+    size = max(len(content.getbuffer()), 1)
+    text = DecodedText(ByteStream(content.read, content.tell), "utf-8", request.block)
+    layout = csv_reader.find_table(text, options, Dialect(","))  # Spaces and apostrophes are a cell's own.
+    raws = list(csv_reader.read_table(text, layout, request._replace(plan=None)))
+    pieces, typings = [raw.columns for raw in raws], {}
+    for at, key in layout.keys.items():
+        if key[0] not in options.schema and (body := [piece[key] for piece in pieces if key in piece]):
+            cells = [row[at + layout.first_column] for row in rows]
+            typings[key] = typing_of(cells, pa.chunked_array(body), options)
+    del rows
+    declared = frozenset(key for key, typing in typings.items() if typing.is_text)
+    for raw, piece in zip(raws, pieces, strict=True):
+        columns = [typings[key].applied(text) if key in typings else text for key, text in piece.items()]
+        yield replace(
+            raw,
+            batch=pa.record_batch(columns, raw.batch.schema.names) if columns else raw.batch,
+            bytes_read=raw.bytes_read * (file.size or 0) // size,
+            notes=notes + raw.notes,
+            declared_text=declared,
+            quoted=b"",
+            with_nulls=None,
+        )
+        notes = ()
+
+
+def _sheet(file: Stored, wanted: str | None) -> tuple[list[list[Cell]], tuple[str, ...]]:
+    try:
+        import python_calamine as calamine
+    except ImportError as cause:
+        raise errors.MissingExtra(
+            'Reading Excel files needs the `excel` extra: in dqlab\'s folder, run pip install ".[excel]"'
+        ) from cause
+    with file.stream() as stream:
+        content = io.BytesIO()
+        while content.tell() <= limits.WORKBOOK_BYTES and (block := stream.read(1 << 20)):
+            content.write(block)
+    try:
+        if archive := zipfile.ZipFile(content) if zipfile.is_zipfile(content) else None:
+            _check_size(archive)
+        content.seek(0)
+        book = calamine.CalamineWorkbook.from_filelike(content)
+        if wanted is not None and wanted not in book.sheet_names:
+            raise errors.BadValue(str(errors.unknown("sheet", wanted, book.sheet_names)))
+        visible = [s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible]
+        names = visible if wanted is None else [wanted]
+        # Calamine knows merged cells in .xlsx and .xls, and refuses to look in .xlsb and .ods.
+        knows_merged = archive is None or "xl/workbook.xml" in archive.namelist()
+        sheet = _first_table(book.get_sheet_by_name(name, load_merged_cells=knows_merged) for name in names)
+        # The empty rows above are kept, so that lines are numbered as in the sheet.
+        rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+        for row in rows:
+            if calamine.CellError in map(type, row):
+                row[:] = [cell.value if isinstance(cell, calamine.CellError) else cell for cell in row]
+        position = book.sheet_names.index(sheet.name)
+        for row, column, text in _formulas_with_no_value(archive, position) if archive else ():
+            rows += [[] for _ in range(row + 1 - len(rows))]
+            rows[row] += [""] * (column + 1 - len(rows[row]))
+            rows[row][column] = text
+    except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, EOFError) as cause:
+        raise errors.BadValue(
+            f"it is no Excel workbook that can be read, or is cut short ({brief(cause)}). Save it again as "
+            ".xlsx with no password, or save the table as CSV."
+        ) from cause
+    others = [display.quoted(name) for name in book.sheet_names if name != sheet.name and wanted is None]
+    note = f"read the sheet {display.quoted(sheet.name)}. The sheet option chooses another: "
+    width = max(map(len, rows))
+    for row in rows:
+        row += [""] * (width - len(row))
+    fill_merged(rows, (sheet.merged_cell_ranges or ()) if knows_merged else ())
+    return rows, (f"{note}{display.listing(others)}.",) if others else ()
+
+
+def _first_table(sheets: Iterator[Any]) -> Any:
+    """A sheet of one column or one row is often only a cover."""
+    first = None
+    for sheet in sheets:
+        if min(sheet.height, sheet.width) > 1:
+            return sheet
+        if first is None and sheet.height:
+            first = sheet
+    if first is None:
+        raise errors.BadValue("the sheet is empty.")
+    return first
 
 
 def spelled(cell: Cell, mark: str) -> str:
@@ -147,114 +243,16 @@ def _of_one_type(cells: Sequence[Cell | None]) -> pa.Array | None:
     return pa.array(cells, pa.float64()).cast(pa.int64() if is_whole else pa.float64(), safe=False)
 
 
-def read(file: Stored, request: ReadRequest) -> Iterator[Raw]:
-    rows, notes = _sheet(file, request.options.sheet)
-    options, out = request.options, io.StringIO()
-    # The numbers are written here with points, and text cells may have the user's decimal commas.
-    mark = options.decimal or "."
-    csv.writer(out).writerows([spelled(cell, mark) for cell in row] for row in rows)
-    content = io.BytesIO(out.getvalue().encode())
-    del out
-    size = max(len(content.getbuffer()), 1)
-    text = DecodedText(ByteStream(content.read, content.tell), "utf-8", request.block)
-    layout = csv_reader.find_table(text, options, Dialect(","))  # Spaces and apostrophes are a cell's own.
-    raws = list(csv_reader.read_table(text, layout, request._replace(plan=None)))
-    pieces, typings = [raw.columns for raw in raws], {}
-    for at, key in layout.keys.items():
-        if key[0] not in options.schema and (body := [piece[key] for piece in pieces if key in piece]):
-            cells = [row[at + layout.first_column] for row in rows]
-            typings[key] = typing_of(cells, pa.chunked_array(body), options)
-    del rows
-    declared = frozenset(key for key, typing in typings.items() if typing.is_text)
-    for raw, piece in zip(raws, pieces, strict=True):
-        columns = [typings[key].applied(text) if key in typings else text for key, text in piece.items()]
-        yield replace(
-            raw,
-            batch=pa.record_batch(columns, raw.batch.schema.names) if columns else raw.batch,
-            bytes_read=raw.bytes_read * (file.size or 0) // size,
-            notes=notes + raw.notes,
-            declared_text=declared,
-            quoted=b"",
-            with_nulls=None,
-        )
-        notes = ()
-
-
-def _sheet(file: Stored, wanted: str | None) -> tuple[list[list[Cell]], tuple[str, ...]]:
-    try:
-        import python_calamine as calamine
-    except ImportError as cause:
-        raise errors.MissingExtra(
-            'Reading Excel files needs the `excel` extra: in dqlab\'s folder, run pip install ".[excel]"'
-        ) from cause
-    with file.stream() as stream:
-        content = io.BytesIO()
-        while content.tell() <= limits.WORKBOOK_BYTES and (block := stream.read(1 << 20)):
-            content.write(block)
-    try:
-        check_size(content)
-        content.seek(0)
-        book = calamine.CalamineWorkbook.from_filelike(content)
-        if wanted is not None and wanted not in book.sheet_names:
-            raise errors.BadValue(str(errors.unknown("sheet", wanted, book.sheet_names)))
-        visible = [s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible]
-        names = visible if wanted is None else [wanted]
-        knows_merged = tells_merged_cells(content)
-        sheet = _first_table(book.get_sheet_by_name(name, load_merged_cells=knows_merged) for name in names)
-        # The empty rows above are kept, so that lines are numbered as in the sheet.
-        rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-        for row in rows:
-            if calamine.CellError in map(type, row):
-                row[:] = [cell.value if isinstance(cell, calamine.CellError) else cell for cell in row]
-        for row, column, text in formulas_with_no_value(content, book.sheet_names.index(sheet.name)):
-            rows += [[] for _ in range(row + 1 - len(rows))]
-            rows[row] += [""] * (column + 1 - len(rows[row]))
-            rows[row][column] = text
-    except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, EOFError) as cause:
-        raise errors.BadValue(
-            f"it is no Excel workbook that can be read, or is cut short ({brief(cause)}). Save it again as "
-            ".xlsx with no password, or save the table as CSV."
-        ) from cause
-    others = [display.quoted(name) for name in book.sheet_names if name != sheet.name and wanted is None]
-    note = f"read the sheet {display.quoted(sheet.name)}. The sheet option chooses another: "
-    width = max(map(len, rows))
-    for row in rows:
-        row += [""] * (width - len(row))
-    fill_merged(rows, (sheet.merged_cell_ranges or ()) if knows_merged else ())
-    return rows, (f"{note}{display.listing(others)}.",) if others else ()
-
-
-def _first_table(sheets: Iterator[Any]) -> Any:
-    """A sheet of one column or one row is often only a cover."""
-    first = None
-    for sheet in sheets:
-        if min(sheet.height, sheet.width) > 1:
-            return sheet
-        if first is None and sheet.height:
-            first = sheet
-    if first is None:
-        raise errors.BadValue("the sheet is empty.")
-    return first
-
-
-_CELL = re.compile(
-    rb'<c r="([A-Z]{1,3})(\d+)"([^>/]*)>(?:<f[^>/]*>([^<]*)</f>|<f[^>]*/>)?(?:<v>([^<]*)</v>|<v ?/>)?</c>'
-)
-
-
-def check_size(content: io.BytesIO) -> None:
+def _check_size(archive: zipfile.ZipFile) -> None:
     """A small file can unpack to gigabytes, and calamine fills the rectangle between two far cells."""
-    if not zipfile.is_zipfile(content):
-        return
-    with zipfile.ZipFile(content) as archive:
-        if sum(member.file_size for member in archive.infolist()) > limits.WORKBOOK_BYTES:
-            raise errors.BadValue(f"it unpacks to more than {limits.WORKBOOK_BYTES >> 30} GB, the limit.")
-        for name in filter(re.compile(r"xl/worksheets/.*\.xml$").match, archive.namelist()):
-            with archive.open(name) as member:
-                corner = re.search(rb'<dimension ref="(?:\w+:)?([A-Z]{1,3})(\d{1,9})"', member.read(4096))
-            # The stated corner also counts cells with only a format, which calamine passes over.
-            if corner is None or _number(corner[1]) * int(corner[2]) > limits.SHEET_CELLS:
-                _check_values(archive.read(name))
+    if sum(member.file_size for member in archive.infolist()) > limits.WORKBOOK_BYTES:
+        raise errors.BadValue(f"it unpacks to more than {limits.WORKBOOK_BYTES >> 30} GB, the limit.")
+    for name in filter(re.compile(r"xl/worksheets/.*\.xml$").match, archive.namelist()):
+        with archive.open(name) as member:
+            corner = re.search(rb'<dimension ref="(?:\w+:)?([A-Z]{1,3})(\d{1,9})"', member.read(4096))
+        # The stated corner also counts cells with only a format, which calamine passes over.
+        if corner is None or _number(corner[1]) * int(corner[2]) > limits.SHEET_CELLS:
+            _check_values(archive.read(name))
 
 
 def _check_values(sheet: bytes) -> None:
@@ -263,14 +261,6 @@ def _check_values(sheet: bytes) -> None:
         _check_cell(
             max({letters for letters, _ in places}, key=_number), max((row for _, row in places), key=int)
         )
-
-
-def tells_merged_cells(content: io.BytesIO) -> bool:
-    """Calamine knows them in .xlsx and .xls, and refuses to look in .xlsb and .ods."""
-    if not zipfile.is_zipfile(content):
-        return True
-    with zipfile.ZipFile(content) as archive:
-        return "xl/workbook.xml" in archive.namelist()
 
 
 def _number(letters: bytes) -> int:
@@ -287,18 +277,15 @@ def _check_cell(letters: bytes, row: bytes) -> tuple[int, int]:
     return int(row) - 1, column - 1
 
 
-def formulas_with_no_value(content: io.BytesIO, position: int) -> Iterator[tuple[int, int, str]]:
-    """Row, column and text of formulas that were never worked out."""
-    if not zipfile.is_zipfile(content):
+def _formulas_with_no_value(archive: zipfile.ZipFile, position: int) -> Iterator[tuple[int, int, str]]:
+    """Row, column and text of formulas that were never worked out, which calamine does not tell."""
+    try:
+        link = re.findall(rb'<sheet [^>]*?\w+:id="([^"]+)"', archive.read("xl/workbook.xml"))[position]
+        links = re.findall(rb"<Relationship [^>]+>", archive.read("xl/_rels/workbook.xml.rels"))
+        own = b"".join(entry for entry in links if b'Id="%s"' % link in entry)
+        sheet = archive.read("xl/" + re.findall(rb'Target="(?:/xl/)?([^"]+)"', own)[0].decode())
+    except LookupError:  # another kind of workbook
         return
-    with zipfile.ZipFile(content) as archive:
-        try:
-            link = re.findall(rb'<sheet [^>]*?\w+:id="([^"]+)"', archive.read("xl/workbook.xml"))[position]
-            links = re.findall(rb"<Relationship [^>]+>", archive.read("xl/_rels/workbook.xml.rels"))
-            own = b"".join(entry for entry in links if b'Id="%s"' % link in entry)
-            sheet = archive.read("xl/" + re.findall(rb'Target="(?:/xl/)?([^"]+)"', own)[0].decode())
-        except LookupError:  # another kind of workbook
-            return
     for cell in _CELL.finditer(sheet) if b"</f>" in sheet else ():
         letters, row, attributes, formula, value = cell.groups()
         if formula and not value and b't="str"' not in attributes:

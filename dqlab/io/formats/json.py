@@ -1,4 +1,4 @@
-"""JSON Lines, and JSON that holds a table. Each object is a row."""
+"""JSON Lines, and JSON that holds a table: an array of objects, pandas' forms, or rows under a key."""
 
 import itertools
 import json
@@ -30,6 +30,8 @@ _ADVICE = {
     "]": "Remove the comma before it.",
 }
 _CUT = "The file may be cut short. Copy it again."
+Found = tuple[list[Record], tuple[Skipped, ...]]
+_USUAL_KEYS = ("data", "items", "records", "results", "rows", "value")
 
 
 def read(file: Stored, request: ReadRequest) -> Iterator[Raw]:
@@ -178,10 +180,6 @@ def _fast(text: DecodedText, request: ReadRequest) -> pa.RecordBatch | None:
         return None
     text.take(size)
     return pa.record_batch(columns, schema.names)
-
-
-Found = tuple[list[Record], tuple[Skipped, ...]]
-_USUAL_KEYS = ("data", "items", "records", "results", "rows", "value")
 
 
 def rows_of(only: Record) -> Found:

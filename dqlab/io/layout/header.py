@@ -1,4 +1,4 @@
-"""Tells titles, the header and data apart, among the first rows of a table."""
+"""Tells titles, the header and data apart, among the first rows of a table. There may be no header."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,7 @@
-"""The type of each column of text. It gets one only if all the values seen fit, or else stays text."""
+"""The type of each column of text, by its own values and by how its file writes numbers and dates.
+
+A column gets a type only if all the values seen fit, or else stays text.
+"""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -13,6 +16,12 @@ from dqlab.io.options import ReadOptions
 from dqlab.table.parsing import dates, markers, numbers
 from dqlab.table.parsing.arrays import Texts, matches
 from dqlab.table.parsing.spelling import BOOLEAN, Spelling, is_numeric
+
+# A name, and how many columns of that name come before it.
+Key = tuple[str, int]
+_UNCLEAR = "|".join(numbers.EITHER_WAY.values())
+_TIME_TYPES = [pa.timestamp(unit, zone) for unit in ("us", "ns") for zone in (None, "UTC")]
+_PROBED = 20
 
 
 class TextColumn(Texts):
@@ -53,10 +62,6 @@ class TextColumn(Texts):
 
     def has_other_dates(self) -> bool:
         return not self.all(dates.ISO) and self.all(dates.ANY)
-
-
-# A name, and how many columns of that name come before it.
-Key = tuple[str, int]
 
 
 @dataclass(frozen=True)
@@ -124,11 +129,6 @@ def _marker_notes(typed: list[TextColumn]) -> list[str]:
         return []
     signs = map(display.quoted, sorted(set().union(*(signs for _, signs in found))))
     return [f"read {display.listing(list(signs))} as missing in {display.listing(names)}."]
-
-
-_UNCLEAR = "|".join(numbers.EITHER_WAY.values())
-_TIME_TYPES = [pa.timestamp(unit, zone) for unit in ("us", "ns") for zone in (None, "UTC")]
-_PROBED = 20
 
 
 class Conventions:

@@ -1,4 +1,7 @@
-"""The plan that a sample of rows calls for: a type and a spelling for each column."""
+"""The plan that a sample of rows calls for: each column's type and spelling, and the missing markers.
+
+NA or NULL in a text column is missing if the file also has it among numbers, however far down.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,6 +22,12 @@ from dqlab.table.parsing import markers
 from dqlab.table.parsing.spelling import Spelling, is_numeric
 
 _NO_TYPES = (pa.null(), pa.struct([]))
+_SPELLINGS = sorted(
+    spelling
+    for spelling in {*markers.NULLS, *map(str.upper, markers.NULLS), "NaN", "NaT"}
+    if markers.is_written_by_programs(spelling)
+)
+_STARTS_A_MARKER = bytes(any(ord(spelling[0]) == code for spelling in _SPELLINGS) for code in range(256))
 
 
 def make(
@@ -149,14 +158,6 @@ def quotes_keep_text(raws: Sequence[Raw], markers: Sequence[str], typed: Collect
 
 def has_quoted(raws: Sequence[Raw], markers: Sequence[str]) -> bool:
     return any(f'"{marker}"'.encode() in raw.quoted for raw in raws for marker in markers)
-
-
-_SPELLINGS = sorted(
-    spelling
-    for spelling in {*markers.NULLS, *map(str.upper, markers.NULLS), "NaN", "NaT"}
-    if markers.is_written_by_programs(spelling)
-)
-_STARTS_A_MARKER = bytes(any(ord(spelling[0]) == code for spelling in _SPELLINGS) for code in range(256))
 
 
 def are_in_doubt(raw: Raw, known: ReadPlan, keys: Collection[Key]) -> bool:

@@ -21,8 +21,8 @@ def batch_of(columns: Iterable[Sequence[object]], names: Sequence[str]) -> pa.Re
     """A column that is text only because it has numbers and text is marked: see `has_numbers`."""
     arrays, fields = [], []
     for values, name in zip(columns, names, strict=True):
-        kinds = set(map(type, values)) - {type(None)}
-        arrays.append(array := _array_of(values, kinds, name))
+        kinds = _kinds(values)
+        arrays.append(array := array_of(values, name, kinds))
         is_mixed = str in kinds and not kinds.isdisjoint((int, float, Decimal))
         fields.append(pa.field(name, array.type, metadata=_MIXED if is_mixed else None))
     return pa.record_batch(arrays, schema=pa.schema(fields))
@@ -32,12 +32,9 @@ def has_numbers(field: pa.Field) -> bool:
     return field.metadata == _MIXED
 
 
-def array_of(values: Sequence[object], name: str) -> pa.Array:
-    return _array_of(values, set(map(type, values)) - {type(None)}, name)
-
-
-def _array_of(values: Sequence[object], kinds: set[type], name: str) -> pa.Array:
+def array_of(values: Sequence[object], name: str, kinds: set[type] | None = None) -> pa.Array:
     """Values of several kinds become text, since Arrow would make 1.0 of true."""
+    kinds = _kinds(values) if kinds is None else kinds
     if Decimal in kinds:
         return _decimals(values, kinds)
     if kinds == {memoryview}:
@@ -49,6 +46,10 @@ def _array_of(values: Sequence[object], kinds: set[type], name: str) -> pa.Array
                 if not isinstance((array := convert(values, kind)).type, pa.BaseExtensionType):
                     return array
     return _as_text(values)
+
+
+def _kinds(values: Sequence[object]) -> set[type]:
+    return set(map(type, values)) - {type(None)}
 
 
 def _decimals(values: Sequence[Any], kinds: set[type]) -> pa.Array:
@@ -69,10 +70,8 @@ def _decimals(values: Sequence[Any], kinds: set[type]) -> pa.Array:
 
 
 def _as_text(values: Sequence[object]) -> pa.Array:
-    spelled = map(cells.spelled, values)
-    return pa.array(
-        [text and text.encode(errors="backslashreplace").decode() for text in spelled], pa.string()
-    )
+    texts = map(cells.spelled, values)
+    return pa.array([text and text.encode(errors="backslashreplace").decode() for text in texts], pa.string())
 
 
 def _are_alike(values: Sequence[object], kinds: set[type], name: str, depth: int) -> bool:
@@ -92,7 +91,5 @@ def _are_alike(values: Sequence[object], kinds: set[type], name: str, depth: int
         elif type(value) is dict:
             for key, inner in value.items():
                 members.setdefault(key, []).append(inner)
-    inner_alike = [
-        _are_alike(inner, set(map(type, inner)) - {type(None)}, name, depth + 1) for inner in members.values()
-    ]
+    inner_alike = [_are_alike(inner, _kinds(inner), name, depth + 1) for inner in members.values()]
     return is_alike and all(inner_alike) and len(members) <= _MOST_MEMBERS

@@ -1,4 +1,4 @@
-"""One block of CSV. With a plan, pyarrow parses what it is sure to get right; the rest is text."""
+"""One block of CSV as columns. With a plan, pyarrow parses what it is sure to get right; the rest is text."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
