@@ -22,7 +22,6 @@ from dqlab.table.table import Table, stack
 
 T = TypeVar("T")
 _MOST_RESULTS = 48
-CAUSE_AND_REMEDY = " (past keep_rows, or by scan, save or merge). Give the data again with dq.sync(data)"
 
 
 class SummaryCache(Engine):
@@ -83,7 +82,9 @@ class SummaryCache(Engine):
         is_keys = need is not None and need.scanner == KEYS
         fact = f"This needs the rows, and {self.appended.gone.rows:,} of {self.schema.rows:,} were let go"
         other_way = ", or from the start use key= or add 'duplicates' to summaries=" if is_keys else ""
-        return errors.RowsUnavailable(Note(f"{fact}{CAUSE_AND_REMEDY}{other_way}.", fact=f"{fact}."))
+        remedy = f"Give the data again with dq.sync(data){other_way}."
+        told = f"{fact} (past keep_rows, or by scan, save or merge). {remedy}"
+        return errors.RowsUnavailable(Note(told, fact=f"{fact}."))
 
     def remembered(self, name: Hashable, compute: Callable[[], T]) -> T:
         """A result that stands for as long as the data does. The oldest make room."""

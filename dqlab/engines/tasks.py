@@ -64,6 +64,7 @@ class BlockReader:
 
     def __init__(self, task: Task, *, raw_text: bool = False) -> None:
         self._task, self._raw_text = task, raw_text
+        self.is_alone = isinstance(task, FileTask) and task.is_alone
         self.has_spare_cores = isinstance(task, FileTask) and task.has_spare_cores
         self.losses, self.skipped, self.expected_rows = ReadErrors(), list[str](), 0.0
 

@@ -39,7 +39,8 @@ class Lasting(StreamAggregator):
 
     def scan_blocks(self, blocks: BlockReader) -> Summary:
         options, widening = self.variant
-        return Summariser(options, widening=widening).summary_of(blocks).packed()
+        summary = Summariser(options, widening=widening).summary_of(blocks)
+        return summary if blocks.is_alone else summary.packed()
 
     def merge(self, summaries: Sequence[Summary]) -> Summary:
         return merged(summaries)
