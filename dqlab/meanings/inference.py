@@ -23,6 +23,7 @@ from dqlab.table.meanings import (
     CONSTANT,
     COUNT,
     FLAG,
+    FREE_TEXT,
     KEY,
     OTHER,
     RATING,
@@ -79,7 +80,9 @@ def _read(state: State, key: ColumnKey, summary: ColumnSummary) -> Meaning:
     is_categorical = state.schema.types[key].categorical
     if key == state.layout.time or kind == kinds.TIMESTAMP:
         return Meaning(TIME, kind=kinds.TIMESTAMP)
-    if sample is None or (isinstance(sample, TextSample) and not len(sample.labels)):
+    if isinstance(sample, TextSample) and not len(sample.labels):  # The state was saved with no values.
+        return Meaning(CATEGORY if sample.distinct <= sample.count / 2 else FREE_TEXT, kind=kind)
+    if sample is None:
         return Meaning(AMOUNT if kind == kinds.DURATION else OTHER, kind=kind)
     if isinstance(sample, TextSample) and (parsed := sample.as_numbers()):
         hint = "percent" if sample.mostly(".*%$") else hint
@@ -102,7 +105,11 @@ def _read(state: State, key: ColumnKey, summary: ColumnSummary) -> Meaning:
 
 
 def _is_tick_box(key: ColumnKey, sample: NumberSample | TextSample, summary: ColumnSummary) -> bool:
-    if sample.distinct != 1 or not (blank := 1 - sample.count / int(summary.rows[0])):
+    if (
+        sample.distinct != 1
+        or len(summary.lanes) > 1
+        or not (blank := 1 - sample.count / int(summary.rows[0]))
+    ):
         return False
     if isinstance(sample, NumberSample):
         return sample.low == 1 and blank >= _UNTICKED

@@ -46,7 +46,10 @@ def of_numbers(sample: NumberSample, hint: str) -> Meaning:
     found = _of_the_calendar(sample, hint) if sample.is_whole else None
     if found or sample.distinct == 1:
         return found or Meaning(RUNNING_NUMBER if hint == STEP else CONSTANT)
-    if sample.is_whole and sample.fits(0, 1) and (sample.distinct == 2 or sample.high > sample.low):
+    has_two_values = sample.distinct == 2 or (
+        sample.high > sample.low and sample.distinct <= FEW * sample.count + 2
+    )
+    if sample.is_whole and sample.fits(0, 1) and has_two_values:
         return Meaning(FLAG, low=0, high=1) if hint != COUNT else Meaning.of(COUNT)
     if hint == DIFFERENCE:
         return Meaning(AMOUNT)

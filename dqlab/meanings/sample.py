@@ -93,7 +93,9 @@ class NumberSample(Sample):
 
     @cached_property
     def is_whole(self) -> bool:
-        return int(np.count_nonzero(self.values != self.values.round())) <= FEW * len(self.values)
+        # Floats too large for any integer type have no fraction, whatever they measure.
+        is_broken = (self.values != self.values.round()) | (np.abs(self.values) > 2.0**64)
+        return int(np.count_nonzero(is_broken)) <= FEW * len(self.values)
 
     def fits(self, low: float, high: float) -> bool:
         return low <= self.low and self.high <= high
@@ -115,6 +117,8 @@ class TextSample(Sample):
         entries, rows = np.unique(drawn, return_counts=True)
         labels = pc.utf8_trim_whitespace(counts.labels.take(entries))
         is_real = ~markers.is_placeholder(labels)
+        if is_real.sum() < 2:  # Beside one other value, a word such as "None" is an answer.
+            is_real = np.array([word.lower() not in markers.SURE for word in labels.to_pylist()])
         if not is_real.any():
             return cls(count, distinct, labels, rows)
         lacking = counts.counts[entries[~is_real]]

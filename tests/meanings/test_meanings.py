@@ -47,6 +47,7 @@ def columns():
         "lat": (random.uniform(-55, 75, ROWS).round(4), "coordinate", (-90, 90)),
         "pickup_longitude": (random.uniform(-74.1, -73.7, ROWS).round(4), "coordinate", (-180, 180)),
         "m": (among(["Carrots", None]), "tick box", none),
+        "damage": (among(["Minor", "None"]), "category", none),
         "o": (random.integers(0, 2, ROWS), "flag", (0, 1)),
         "p": (among(["Yes", "No"]), "flag", none),
         "q": (among(words(random, 30)), "category", none),
@@ -109,6 +110,11 @@ def test_the_order_of_rows_changes_nothing(label):
 def test_a_saved_state_gives_the_same(values):
     dq = DataQuality(FRAME.drop(columns="y"), max_pairs=0)
     assert told(dqlab.load(dq.to_bytes(values=values))) == told(dq)
+
+
+def test_a_dask_frame_gives_the_same():
+    partitioned = pytest.importorskip("dask.dataframe").from_pandas(NUMBERS, npartitions=3)
+    assert told(dqlab.scan(partitioned, max_pairs=0)) == expected(NUMBERS)
 
 
 def test_merged_parts_and_a_scan_give_the_same(tmp_path):
