@@ -1,6 +1,6 @@
 """Many metrics at once: a profile of every column, and a comparison of pairs."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -120,22 +120,22 @@ class Profile(_Grid):
 
         Unless metrics were chosen, `meaning` says what each column means, as `dq.meanings()` does.
         """
-        frame = pd.DataFrame(self._values(), index=pd.RangeIndex(len(self)), copy=False)
+        frame = pd.DataFrame(self._with_meanings(self._values()), index=pd.RangeIndex(len(self)), copy=False)
         frame.index = label_index(self._schema.keys)
-        return self._with_meanings(frame)
-
-    def _with_meanings(self, frame: pd.DataFrame) -> pd.DataFrame:
-        if self._meanings is not None:
-            frame.insert(list(frame).index("kind") + 1, "meaning", pd.array(self._meanings, dtype=str))
         return frame
+
+    def _with_meanings(self, columns: Mapping[str, object]) -> dict[str, object]:
+        if self._meanings is None:
+            return dict(columns)
+        return {"kind": columns["kind"], "meaning": self._meanings, **columns}
 
     def _heading(self) -> str:
         return f"{display.count(self._schema.rows, 'row')}, {display.count(len(self), 'column')}"
 
     def _table(self) -> pd.DataFrame:
         names = [display.cell(str(key)) for key in self._schema.keys]
-        return self._with_meanings(
-            pd.DataFrame({"column": names, **self._texts(self._shown, range(len(self)))})
+        return pd.DataFrame(
+            {"column": names, **self._with_meanings(self._texts(self._shown, range(len(self))))}
         )
 
 

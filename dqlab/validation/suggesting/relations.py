@@ -139,7 +139,12 @@ def correlations(study: TrainingHistory, known: dict[ColumnKey, Meaning]) -> Ite
     kind_of = study.state.schema.kinds
     pairs = _pairs(
         study,
-        {key for key in known if study.holds_measures(key) and kind_of[key] == kinds.NUMBER},
+        {
+            key
+            for key, meaning in known.items()
+            if (study.holds_measures(key) or meaning.detail in ("hour", "minute"))
+            and kind_of[key] == kinds.NUMBER
+        },
     )
     pairs = _screened(study, pairs, MOMENTS, _may_correlate)
     found = planner.evaluate(
