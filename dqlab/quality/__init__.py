@@ -2,15 +2,17 @@
 
 from __future__ import annotations  # help() then shows the types by their short names.
 
-from collections.abc import AsyncIterable, Callable, Hashable, Iterable, Mapping
-from typing import Self, Unpack
+import functools
+from collections.abc import AsyncIterable, Callable, Hashable, Iterable, Mapping, Sequence
+from datetime import tzinfo
+from typing import ParamSpec, Self, TypeVar
 
 import pandas as pd
 
 from dqlab import recording
 from dqlab.common import display, errors
 from dqlab.common.files import FileVersions, as_path
-from dqlab.common.types import DurationLike, FilePath, Json, TableLike, TimeLike
+from dqlab.common.types import Columns, DurationLike, FilePath, Json, TableLike, TimeLike
 from dqlab.engines.sources import Source
 from dqlab.metrics.scope import groups_of
 from dqlab.quality.anomalies import AnomalyMethods
@@ -28,14 +30,29 @@ from dqlab.repair.proposing import suggest_fixes
 from dqlab.state import container, merging, saving
 from dqlab.state.batch_ids import check_batch_id
 from dqlab.state.holder import StateRef
-from dqlab.state.options import OptionKeywords, Options, lists_options
+from dqlab.state.options import UNCHANGED, Options, Unchanged, options_among
 from dqlab.state.saving import Disclosure
 from dqlab.state.settings import Settings, describe, settings_of
 from dqlab.state.state import State
 from dqlab.table.labels import ColumnKey
 from dqlab.validation import rulebook
 
+P = ParamSpec("P")
+T = TypeVar("T")
 Batch = TableLike | tuple[Hashable, TableLike]
+
+
+def _suggests_spelling(method: Callable[P, T]) -> Callable[P, T]:
+    """Python's own error for an unknown keyword is no `dqlab.Error`, and does not list the options."""
+    options = list(method.__kwdefaults__ or ())
+
+    @functools.wraps(method)
+    def checked(*args: P.args, **given: P.kwargs) -> T:
+        for name in given.keys() - method.__annotations__.keys():
+            raise errors.BadType(str(errors.unknown("option", name, options)))
+        return method(*args, **given)
+
+    return checked
 
 
 class DataQuality(
@@ -83,9 +100,25 @@ class DataQuality(
     __slots__ = ()
     _view = "explorer:Explorer"
 
-    @lists_options()
-    def __init__(self, data: TableLike | None = None, **options: Unpack[OptionKeywords]) -> None:
-        state = State(options=Options().changed(options))
+    @_suggests_spelling
+    def __init__(
+        self,
+        data: TableLike | None = None,
+        *,
+        time: Hashable = Options.time,
+        window: DurationLike = Options.window,
+        tz: str | tzinfo | None = Options.tz,
+        by: Columns | None = None,
+        key: Columns | None = None,
+        meanings: Mapping[Hashable, str] | None = None,
+        structure: str = Options.structure,
+        keep_rows: int | None = Options.keep_rows,
+        keep_for: DurationLike | None = Options.keep_for,
+        keep_windows: int | None = Options.keep_windows,
+        max_pairs: int = Options.max_pairs,
+        summaries: Sequence[str] = Options.summaries,
+    ) -> None:
+        state = State(options=Options().changed(options_among(locals())))
         self._holder = StateRef(state if data is None else state.synced(data))
         self._tracker = Tracker(self._holder)
 
@@ -164,8 +197,23 @@ class DataQuality(
         """
         return self._holder.subscribe(callback)
 
-    @lists_options(defaults=False)
-    def configure(self, **options: Unpack[OptionKeywords]) -> Self:
+    @_suggests_spelling
+    def configure(
+        self,
+        *,
+        time: Hashable | Unchanged = UNCHANGED,
+        window: DurationLike | Unchanged = UNCHANGED,
+        tz: str | tzinfo | Unchanged | None = UNCHANGED,
+        by: Columns | Unchanged | None = UNCHANGED,
+        key: Columns | Unchanged | None = UNCHANGED,
+        meanings: Mapping[Hashable, str] | Unchanged | None = UNCHANGED,
+        structure: str | Unchanged = UNCHANGED,
+        keep_rows: int | Unchanged | None = UNCHANGED,
+        keep_for: DurationLike | Unchanged | None = UNCHANGED,
+        keep_windows: int | Unchanged | None = UNCHANGED,
+        max_pairs: int | Unchanged = UNCHANGED,
+        summaries: Sequence[str] | Unchanged = UNCHANGED,
+    ) -> Self:
         """Change the given options, and leave the others alone.
 
         Parameters
@@ -183,7 +231,7 @@ class DataQuality(
         >>> dq.options.window, sorted(dq.groups)
         ('1D', ['EWR', 'JFK', 'LGA'])
         """
-        self._configure(options)
+        self._configure(options_among(locals()))
         return self
 
     def _configure(self, given: Mapping[str, object]) -> None:

@@ -1,16 +1,17 @@
 """dqlab.scan: a DataQuality of files or partitions, in bounded memory."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from datetime import tzinfo
 from typing import TYPE_CHECKING, Unpack
 
 from dqlab.common import display, errors
-from dqlab.common.types import FilePath
+from dqlab.common.types import Columns, DurationLike, FilePath
 from dqlab.detectors.losses import lost_in_reading
 from dqlab.engines import sources
 from dqlab.io import OPTIONS
 from dqlab.io.options import ReadKeywords
 from dqlab.quality import DataQuality
-from dqlab.state.options import OptionKeywords, Options, lists_options
+from dqlab.state.options import Options, options_among
 from dqlab.state.scanning import state_of
 
 if TYPE_CHECKING:
@@ -18,16 +19,23 @@ if TYPE_CHECKING:
     from distributed import Client
 
 
-class ScanKeywords(OptionKeywords, ReadKeywords, total=False):
-    """The options of a DataQuality, and those of `read`."""
-
-
-@lists_options()
 def scan(
     source: "FilePath | Sequence[FilePath] | DaskFrame",
     *,
     client: "Client | None" = None,
-    **reading: Unpack[ScanKeywords],
+    time: Hashable = Options.time,
+    window: DurationLike = Options.window,
+    tz: str | tzinfo | None = Options.tz,
+    by: Columns | None = None,
+    key: Columns | None = None,
+    meanings: Mapping[Hashable, str] | None = None,
+    structure: str = Options.structure,
+    keep_rows: int | None = Options.keep_rows,
+    keep_for: DurationLike | None = Options.keep_for,
+    keep_windows: int | None = Options.keep_windows,
+    max_pairs: int = Options.max_pairs,
+    summaries: Sequence[str] = Options.summaries,
+    **reading: Unpack[ReadKeywords],
 ) -> DataQuality:
     """Summarise data that need not fit in memory, and give its `DataQuality`.
 
@@ -60,17 +68,14 @@ def scan(
     >>> dq.metric("mean", "price")
     5.0
     """
-    known = [*OptionKeywords.__annotations__, *OPTIONS]
-    for name in reading.keys() - set(known):
-        raise errors.BadType(str(errors.unknown("option", name, [*known, "client"])))
-    chosen = Options().changed({name: value for name, value in reading.items() if name not in OPTIONS})
+    chosen = Options().changed(options_among(locals()))
+    for name in reading.keys() - set(OPTIONS):
+        raise errors.BadType(str(errors.unknown("option", name, [*chosen.given(), *OPTIONS, "client"])))
     if hasattr(source, "__arrow_c_stream__") and not sources.is_dask_frame(source):
         raise errors.BadType(
             "scan takes files or a Dask dataframe. For a table, use dqlab.DataQuality(table)."
         )
-    engine = sources.opened(
-        source, client, {name: value for name, value in reading.items() if name in OPTIONS}
-    )
+    engine = sources.opened(source, client, dict(reading))
     state = state_of(engine, chosen)
     if not state.store.base.table.keys:  # Files that were read whole have told their own notes.
         for note in [*engine.notes, *(finding.message for finding in lost_in_reading(state.losses))]:

@@ -1,15 +1,13 @@
 """The options of a DataQuality, and the choices that "auto" leaves to it."""
 
-import inspect
-from collections.abc import Callable, Hashable, Mapping, Sequence
+import enum
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, fields, replace
-from datetime import tzinfo
-from typing import Any, TypedDict, TypeVar
+from typing import Any
 
 import numpy as np
 
 from dqlab.common import arguments, display, errors
-from dqlab.common.types import Columns, DurationLike
 from dqlab.engines.cache import SummaryCache
 from dqlab.engines.windowing import SAMPLED_ROWS
 from dqlab.summaries.cells import Layout
@@ -23,29 +21,22 @@ from dqlab.table.schema import Schema
 AUTO = "auto"
 SUMMARIES = ("columns", "windows", "pairs", "duplicates")
 
-Call = TypeVar("Call", bound=Callable[..., object])
+
+class Unchanged(enum.Enum):
+    """The default of an option in `configure`, where None is a value like any other."""
+
+    UNCHANGED = enum.auto()
+
+    def __repr__(self) -> str:
+        return "<unchanged>"
 
 
-class OptionKeywords(TypedDict, total=False):
-    """The options as `DataQuality`, `configure` and `scan` take them. `Options` has their defaults."""
-
-    time: Hashable
-    window: DurationLike
-    tz: str | tzinfo | None
-    by: Columns | None
-    key: Columns | None
-    meanings: Mapping[Hashable, str] | None
-    structure: str
-    keep_rows: int | None
-    keep_for: DurationLike | None
-    keep_windows: int | None
-    max_pairs: int
-    summaries: Sequence[str]
+UNCHANGED = Unchanged.UNCHANGED
 
 
 @dataclass(frozen=True)
 class Options:
-    """The options as they were given. `layout` is what they came to, once there were rows."""
+    """The options as given, and their defaults. `layout` is what they came to, once there were rows."""
 
     time: Hashable = AUTO
     window: str = AUTO
@@ -117,21 +108,9 @@ class Options:
         return stamps[0] if len(stamps) == 1 else None
 
 
-def lists_options(*, defaults: bool = True) -> Callable[[Call], Call]:
-    """Has help() and Shift-Tab show each option of a call that takes them as ``**options``."""
-
-    def decorate(call: Call) -> Call:
-        signature = inspect.signature(call)
-        *named, rest = signature.parameters.values()
-        for name, annotation in OptionKeywords.__annotations__.items():
-            default = getattr(Options, name) if defaults else ...
-            default = None if default == () else default
-            named.append(inspect.Parameter(name, rest.KEYWORD_ONLY, default=default, annotation=annotation))
-        others = [] if rest.name == "options" else [rest]
-        call.__dict__["__signature__"] = signature.replace(parameters=[*named, *others])
-        return call
-
-    return decorate
+def options_among(arguments: Mapping[str, object]) -> dict[str, object]:
+    """Those of a call's ``locals()`` that set an option."""
+    return {name: value for name, value in arguments.items() if name in _PARSERS and value is not UNCHANGED}
 
 
 def _timestamp_columns(schema: Schema) -> list[ColumnKey]:

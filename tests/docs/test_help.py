@@ -71,6 +71,7 @@ def test_the_constructor_and_configure_name_every_option():
     _, *options = inspect.signature(dqlab.DataQuality).parameters.values()
     defaults = {option.name: option.default for option in options}
     assert Options().changed(defaults) == Options()
+    assert defaults.items() <= dqlab.scan.__kwdefaults__.items()
     assert defaults.keys() == parameters_of(dqlab.DataQuality.configure) == Options().given().keys()
 
 
