@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+from dataclasses import dataclass
 from html import unescape
 
 import numpy as np
@@ -13,7 +14,11 @@ from test_views import AWKWARD, FORMS, HOSTILE
 
 import dqlab
 from dqlab import rules
+from dqlab.common import arguments
+from dqlab.validation.arguments import checked_label
 from dqlab.validation.checks import KINDS
+from dqlab.validation.checks.base import FUNCTIONS, RowCheck, argument
+from dqlab.validation.checks.factory import rule_of
 from dqlab.views.constraints import ConstraintsTab, form, model
 from dqlab.views.constraints.tab import HTML, PARTS
 
@@ -321,6 +326,39 @@ def test_the_form_offers_the_packs_and_says_what_it_lacks(dq, tab):
     act(tab, "edit:function", name)
     act(tab, "add")
     assert list(dq.constraints) == [rules.satisfies(name, "site")]
+
+
+def test_a_new_kind_of_rule_gets_its_form_and_its_boxes(dq, tab, request):
+    request.addfinalizer(lambda: (KINDS.pop("multiple"), FUNCTIONS.pop("multiple")))
+
+    @dataclass(frozen=True)
+    class Multiple(RowCheck):
+        kind, title = "multiple", "A multiple"
+        amount: object = argument(checked_label)
+        step: int = argument(arguments.whole_number, 2, title="Step", holds="number")
+
+        @property
+        def labels(self):
+            return [self.amount]
+
+        def sentence(self):
+            return f"{self.amount} must be a multiple of {self.step}"
+
+        @property
+        def predicate(self):
+            return self.expression("amount % step == 0")
+
+    FUNCTIONS["multiple"] = lambda amount, *, step=2, **options: rule_of(
+        Multiple, options, amount=amount, step=step
+    )
+    fill(tab, kind="multiple", column=1)
+    assert "selected>A multiple" in tab.board.body
+    assert "Held in 5 of 10 windows" in tab.board.body
+    act(tab, "add")
+    act(tab, "section", "accepted")
+    act(tab, "edit:step", "5", on="level must be a multiple of 2")
+    act(tab, "save", on="level must be a multiple of 5")
+    assert list(dq.constraints) == [rules.multiple("level", step=5)]
 
 
 def test_the_tab_knows_every_kind_of_rule(dq):

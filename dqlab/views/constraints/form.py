@@ -10,6 +10,7 @@ from dqlab.common import errors
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.arguments import Argument, Holds
 from dqlab.validation.checks import KINDS
+from dqlab.validation.checks.base import FUNCTIONS
 from dqlab.views import fields
 
 if TYPE_CHECKING:
@@ -172,8 +173,9 @@ class RuleForm:
         given["where"] = self.texts.get("where", "").strip() or None
         given["by"] = self.picked.get("by") or self.groups or None
         positional = [given.pop(one.name) for one in controls.values() if one.is_positional]
-        rule: rules.Rule = getattr(rules, self.kind)(*positional, **given)
-        return rule
+        # A blank box leaves the default.
+        keywords = {name: value for name, value in given.items() if value is not None}
+        return FUNCTIONS[self.kind](*positional, **keywords)
 
     def _given(self, name: str, argument: Argument) -> dict[str, object]:
         dq, text = self._dq, self.texts.get(name, "")

@@ -149,8 +149,7 @@ class ConstraintsViewModel(ReviewList[Draft]):
         """One with a bad edit stays where it is. Returns what happened, in words."""
         sound = [draft for draft in drafts if not draft.problem]
         if sound:
-            whole = self._removed if self.section == REJECTED else {}
-            self.dq.accept([whole.get(draft.edited, draft.edited) for draft in sound])
+            self.dq.accept([self._removed.get(draft.edited, draft.edited) for draft in sound])
         for draft in sound:
             draft.is_ticked = False
         words = [f"Accepted {_named([draft.edited for draft in sound])}."] if sound else []
@@ -173,7 +172,7 @@ class ConstraintsViewModel(ReviewList[Draft]):
             draft.is_ticked = False
         self.dq.reject(rules)
         # A rule's copy in `dq.rejected` has let go of any other table, which an undo needs.
-        self._removed |= {rule: rule for rule in rules}
+        self._removed |= {rule: rule for rule in rules if rule.outside_needs}
         return f"Moved {_named(rules)} to Rejected."
 
     def restore(self, draft: Draft) -> str:

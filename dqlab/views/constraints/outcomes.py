@@ -33,7 +33,7 @@ class Strip(NamedTuple):
     marks: tuple[tuple[str, int, str], ...] = ()
 
 
-class Failures(NamedTuple):
+class FailingSample(NamedTuple):
     """The first rows that break a rule or, for a rule of batches, windows and groups. `cuts` tell how few."""
 
     status: str
@@ -139,7 +139,7 @@ def worst_first(report: "Report") -> list[Checked]:
     return found
 
 
-def failures(report: "Report", rule: Rule) -> Failures:
+def failures(report: "Report", rule: Rule) -> FailingSample:
     outcome = report.to_frame().iloc[report.rules.index(rule)]
     try:
         rows, is_without_rows = report.failing_rows(rule, limit=MOST_ROWS).iloc[:, :-1], False
@@ -158,7 +158,7 @@ def failures(report: "Report", rule: Rule) -> Failures:
         segments = segments[segments["rule"] == rule.name][["start", "group", "observed"]]
         table = segments.head(MOST_ROWS).dropna(axis=1, how="all")
         cuts = _first(len(table), len(segments), "group" if "group" in table else "window")
-    return Failures(outcome["status"], outcome["message"], is_without_rows, table, cuts)
+    return FailingSample(outcome["status"], outcome["message"], is_without_rows, table, cuts)
 
 
 def _first(shown: int, total: int, noun: str) -> list[str]:

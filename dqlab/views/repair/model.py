@@ -11,7 +11,7 @@ from dqlab.repair.fixes import Fixes
 from dqlab.table.labels import ColumnKey, as_key
 from dqlab.views import applied, fields
 from dqlab.views.jobs import Worker
-from dqlab.views.repair.preview import Preview
+from dqlab.views.repair.preview import RepairPreview
 from dqlab.views.review import ReviewItem, ReviewList
 
 if TYPE_CHECKING:
@@ -107,8 +107,8 @@ class RepairViewModel(ReviewList[Proposal]):
         self.proposed_at: int | None = None
         self.confidence = 0.9
         self.sought: tuple[ColumnKey | None, str] | None = None
-        self.previewed: Preview | None = None
-        self.applied: Preview | None = None
+        self.previewed: RepairPreview | None = None
+        self.applied: RepairPreview | None = None
 
     @property
     def is_stale(self) -> bool:
@@ -137,7 +137,7 @@ class RepairViewModel(ReviewList[Proposal]):
                 raise errors.BadValue(f"Correct or untick “{one.base}” first. {one.problem}")
         return Fixes(one.edited.accept() for one in self.ticked)
 
-    def outdated(self, preview: Preview) -> str:
+    def outdated(self, preview: RepairPreview) -> str:
         if preview.revision != self.dq.revision:
             return "The data or its settings have changed"
         is_same = not any(one.problem for one in self.ticked) and preview.fixes == self.chosen()
@@ -174,7 +174,7 @@ class RepairViewModel(ReviewList[Proposal]):
         self._clean("Trying the fixes on a copy…", partial(setattr, self, "previewed"))
 
     def apply(self) -> None:
-        def keep(preview: Preview) -> None:
+        def keep(preview: RepairPreview) -> None:
             self.applied = self.previewed = preview
             applied.CLEANED[self.dq] = preview.result
 
@@ -191,9 +191,9 @@ class RepairViewModel(ReviewList[Proposal]):
             self.previewed = None
         self.applied = None
 
-    def _clean(self, title: str, keep: Callable[[Preview], None]) -> None:
+    def _clean(self, title: str, keep: Callable[[RepairPreview], None]) -> None:
         fixes, revision, snapshot = self.chosen(), self.dq.revision, copy.copy(self.dq)
-        self.worker.start(title, lambda **_pace: Preview(snapshot, fixes, revision), keep)
+        self.worker.start(title, lambda **_pace: RepairPreview(snapshot, fixes, revision), keep)
 
     def _turn_to_found(self) -> None:
         if found := self.found:

@@ -24,7 +24,7 @@ _LONGEST, _MARGIN = 30, 10
 _SPACES = re.compile(r"^ +| +$| {2,}")
 
 
-class Preview:
+class RepairPreview:
     """A cleaning with all that the tab shows of it, read on the job's thread so that drawing is quick.
 
     `shown` is the position of the column whose changes are listed, or ALL, or DROPPED.
