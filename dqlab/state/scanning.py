@@ -39,7 +39,7 @@ class Lasting(StreamAggregator):
 
     def scan_blocks(self, blocks: BlockReader) -> Summary:
         options, widening = self.variant
-        summary = Summariser(options, widening=widening).summary_of(blocks)
+        summary = Summariser(options, widening=widening, threads=blocks.has_spare_cores).summary_of(blocks)
         return summary if blocks.is_alone else summary.packed()
 
     def merge(self, summaries: Sequence[Summary]) -> Summary:

@@ -58,7 +58,6 @@ class Summariser:
             self._scan(*block)
 
     def summary_of(self, blocks: BlockReader) -> Summary:
-        self._threads = blocks.has_spare_cores
         for block in blocks:
             self._expected = blocks.expected_rows
             self._scan(*block)
