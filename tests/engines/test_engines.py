@@ -147,3 +147,14 @@ def test_work_on_a_pools_thread_gets_no_more_threads():
 
     assert [len(used) for used in parallel.mapped(threads_used, range(4))] == [1] * 4
     assert list(parallel.in_order(abs, range(0, -50, -1), 3)) == list(range(50))
+
+
+def test_pairs_that_are_summarised_together_match_pandas(frame, monkeypatch):
+    monkeypatch.setattr("dqlab.summaries.cells._ROWS_PER_RUN", 100)
+    frame = frame.assign(far=frame["x"].fillna(0) + 1e9 * (frame.index % 24 > 0), flat=2.5)
+    frame = frame.sample(frac=1, random_state=0)
+    dq = dqlab.load(dqlab.DataQuality(frame, window="1D").to_bytes())
+    days = [day for _, day in frame.groupby(frame["at"].dt.floor("D"))]
+    for a, b in (("x", "n"), ("n", "far"), ("x", "flat")):
+        assert dq.series("covariance", a, b).tolist() == pytest.approx([day[a].cov(day[b]) for day in days])
+    assert dq.series("correlation", "x", "flat").isna().all()
