@@ -299,6 +299,7 @@ FILLED = [
     ({"column": 0, "every": "6h"}, rules.frequency("time", "6h")),
     ({"column": 0, "max_age": "2D"}, rules.freshness("time", "2D")),
     ({"column": 1}, rules.no_leakage("level")),
+    ({"column": 1, "ignore": "time, code"}, rules.no_leakage("level", ignore=["time", "code"])),
     ({"column": 1, "size": 2.5, "by": 2}, rules.no_spikes("level", 2.5, time="time", by="site")),
     ({"column": 1, "max_rows": 6, "ignore": "0, 1"}, rules.not_flat("level", 6, time="time", ignore=[0, 1])),
 ]
@@ -451,6 +452,10 @@ def test_an_empty_tab_learns_when_rows_arrive(offered):
 
 def box_names(rule):
     return [box.name for box in form.boxes_of(rule)]
+
+
+def test_the_columns_that_a_leakage_rule_ignores_can_be_edited():
+    assert box_names(rules.no_leakage("a")) == ["max_strength", "ignore", "severity"]
 
 
 def test_a_rule_that_can_tolerate_nothing_has_no_box_for_it():

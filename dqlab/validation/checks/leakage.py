@@ -171,7 +171,9 @@ class NoLeakage(BatchCheck):
     why_unjudged = f"It needs {_FEWEST_ROWS} rows, a target that varies and another column."
     target: Hashable = argument(checked_label, title="Column")
     max_strength: float = argument(arguments.optional_share, 0.9, title="Largest strength")
-    ignore: list[Hashable] | None = argument(checked_labels, None, holds="code")
+    ignore: list[Hashable] | None = argument(
+        checked_labels, None, holds="values", title="Ignore columns", hint="separated by commas"
+    )
 
     @property
     def reads_all_columns(self) -> bool:
