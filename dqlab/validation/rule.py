@@ -217,8 +217,6 @@ class Rule:
         """Whether it is a suggestion that has not been edited."""
         return self.is_suggested and self._grounds.stamp == self._stamp
 
-    _has_tolerance = has_tolerance
-
     def replace(self, **changes: object) -> "Rule":
         """Make a copy with other arguments or options.
 

@@ -157,7 +157,7 @@ def outside_the_rules(context: ProposalContext, rules: Sequence[Rule]) -> None:
     """A value that is just outside is clipped. One that is far outside says nothing, and is blanked."""
     for rule in rules:
         limits = dict(rule._check.comparisons)
-        if not limits or not limits.keys() <= {">=", "<="} or rule._has_tolerance or "where" in rule._options:
+        if not limits or not limits.keys() <= {">=", "<="} or rule.has_tolerance or "where" in rule._options:
             continue
         ends = {
             "low" if sign == ">=" else "high": end for sign, end in limits.items() if arguments.is_number(end)
