@@ -27,18 +27,18 @@ if TYPE_CHECKING:
     from dqlab.metrics.users import define_metric
     from dqlab.pipelines.pipeline import Pipeline
     from dqlab.quality import DataQuality, load
-    from dqlab.refresh.recorder import History
+    from dqlab.quality.scan import scan
+    from dqlab.refresh.history import History
     from dqlab.refresh.reports import Refresh
     from dqlab.refresh.stream import Stream
     from dqlab.repair.cleaning import Cleaning
     from dqlab.repair.fix import Fix
     from dqlab.repair.fixes import Fixes
-    from dqlab.scanning.scan import scan
     from dqlab.state.settings import Settings
     from dqlab.table.labels import ColumnKey
-    from dqlab.validation.applicability import Applicability
     from dqlab.validation.checks.functions import define_rule
-    from dqlab.validation.report import Report
+    from dqlab.validation.executor.applicability import Applicability
+    from dqlab.validation.results.report import Report
     from dqlab.validation.rule import Rule
     from dqlab.validation.suite import Suite
 
@@ -101,9 +101,9 @@ _HOMES = {
     "Fixes": "repair.fixes",
     "define_metric": "metrics.users",
     "read": "io.reading",
-    "scan": "scanning.scan",
+    "scan": "quality.scan",
     "Pipeline": "pipelines.pipeline",
-    "Applicability": "validation.applicability",
+    "Applicability": "validation.executor.applicability",
     "Cleaning": "repair.cleaning",
     "ColumnKey": "table.labels",
     "Comparison": "imputation.comparison",
@@ -119,7 +119,7 @@ _HOMES = {
     "Recommendation": "imputation.recommendation",
     "Refresh": "refresh.reports",
     "History": "refresh.recorder",
-    "Report": "validation.report",
+    "Report": "validation.results.report",
     "Rule": "validation.rule",
     "Score": "detectors.score",
     "Settings": "state.settings",

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from dqlab.anomalies import saved_signals, signals, structure, timestamps
+from dqlab.anomalies import saved_signals, structure, timestamps, watched
 from dqlab.common import errors
 from dqlab.common.types import DurationLike, FilePath, TableLike
 from dqlab.detectors import cell_findings, score
@@ -33,9 +33,10 @@ from dqlab.state.withholding import FEWEST_VALUES
 from dqlab.summaries.by_cell import cell_need
 from dqlab.summaries.request import SummaryRequest
 from dqlab.summaries.stamps import stamps_need
-from dqlab.validation import plain, rulebook
-from dqlab.validation.applicability import Applicability
+from dqlab.validation.accepted import rulebook
+from dqlab.validation.executor.applicability import Applicability
 from dqlab.validation.rule import Rule
+from dqlab.validation.rule_files import serialization
 
 Recorded = dict[Hashable, Any]
 _FINDINGS, _HELD = "findings", "held"
@@ -62,7 +63,7 @@ def to_bytes(state: State, tracker: Tracker, disclosure: Disclosure, more: Recor
         recorded |= recorded_meanings(state)
     if not has_values and state.schema.rows:
         with contextlib.suppress(errors.Error):  # The live object has no windows to show either.
-            recorded[signals.WATCHED] = saved_signals.without_values(state, summaries)
+            recorded[watched.WATCHED] = saved_signals.without_values(state, summaries)
             recorded[score.CELL_COUNTS] = score.cell_counts(state)
     if state.layout.time and summaries.get(stamps_need(state.layout).by_name(), (None,))[0] is None:
         recorded |= _of_stamps(state) | {structure.RECORDED: astuple(state.remembered(structure.inferred))}
@@ -78,7 +79,7 @@ def with_roles(state: State, *, clocks: bool = False) -> State:
             roles = roles._replace(series_by=state.remembered(timestamps.suggested_by))
     with contextlib.suppress(errors.Error):
         if clocks:
-            roles = roles._replace(clocks=state.remembered(signals.watched).clocks)
+            roles = roles._replace(clocks=state.remembered(watched.watched).clocks)
     return replace(state, roles=roles)
 
 
@@ -114,7 +115,7 @@ def _held(state: State) -> Iterator[tuple[Hashable, object]]:
 
 def _digest(rule: Rule) -> str | None:
     try:
-        return codec.digest(plain.to_plain(rule, grounds=False))
+        return codec.digest(serialization.to_plain(rule, grounds=False))
     except errors.Error:  # Its function has no name, so it was never saved.
         return None
 
@@ -138,17 +139,17 @@ def _shown_groups(state: State) -> list[int]:
         codes = list(state.remembered(groups_of))
     except errors.Error:  # No groups are kept.
         return []
-    if not signals.MOST_GROUPS < len(codes) <= _MOST_NAMED_GROUPS:
-        return codes[: signals.MOST_GROUPS]
+    if not watched.MOST_GROUPS < len(codes) <= _MOST_NAMED_GROUPS:
+        return codes[: watched.MOST_GROUPS]
     sizes = state.store.summary(cell_need(state.layout.groups_only)).content.rows
-    return codes[: max(signals.MOST_GROUPS, int(np.count_nonzero(sizes >= FEWEST_VALUES)))]
+    return codes[: max(watched.MOST_GROUPS, int(np.count_nonzero(sizes >= FEWEST_VALUES)))]
 
 
 def _of_stamps(state: State) -> Recorded:
     try:
         whole = grid_of(state.store, state.layout)
-        covered = signals.covered_of(state, whole.cut(whole.core)) if len(whole) else None
-        return {signals.COVERED: covered, score.STAMP_COUNTS: score.stamp_counts(state)}
+        covered = watched.covered_of(state, whole.cut(whole.core)) if len(whole) else None
+        return {watched.COVERED: covered, score.STAMP_COUNTS: score.stamp_counts(state)}
     except errors.Error:  # The live object has no windows to show either.
         return {}
 
@@ -163,7 +164,7 @@ def _shown_in_app(state: State, summaries: dict[SummaryRequest, tuple[Any, ...]]
         if state.schema.rows:
             recorded[score.STAMP_COUNTS] = score.stamp_counts(state)
             recorded[score.CELL_COUNTS] = score.cell_counts(state)
-            recorded[signals.WATCHED] = saved_signals.for_app(state, summaries)
+            recorded[watched.WATCHED] = saved_signals.for_app(state, summaries)
             recorded |= _held(state)
     return recorded
 

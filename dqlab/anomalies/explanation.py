@@ -11,7 +11,7 @@ from dqlab.anomalies.regions import in_group
 from dqlab.anomalies.scores import SignalScores, scores_of, short_history, verdicts
 from dqlab.anomalies.segments import Segment
 from dqlab.anomalies.signal import Signal
-from dqlab.anomalies.signals import Watched
+from dqlab.anomalies.watched import Watched
 from dqlab.common import display, errors
 from dqlab.metrics.scope import Scope, groups_of
 from dqlab.state.grid import Grid

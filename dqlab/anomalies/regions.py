@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from dqlab.anomalies import signal
 from dqlab.anomalies.scores import SignalScores, scores_of, short_history, verdicts
 from dqlab.anomalies.signal import Signal
-from dqlab.anomalies.signals import Watched
+from dqlab.anomalies.watched import Watched
 from dqlab.common import display, errors
 from dqlab.common.types import Columns
 from dqlab.metrics import series

@@ -7,7 +7,7 @@ import numpy as np
 
 from dqlab.anomalies.scores import SHOULDER, scores_of, verdicts
 from dqlab.anomalies.signal import Signal, Withheld, scale_of
-from dqlab.anomalies.signals import watched
+from dqlab.anomalies.watched import watched
 from dqlab.baselines.retrospective import ScoredSeries
 from dqlab.baselines.spread import Noise
 from dqlab.engines.cache import SummaryCache

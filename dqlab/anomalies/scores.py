@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from dqlab.anomalies.signal import Signal
-from dqlab.anomalies.signals import Watched, watched
+from dqlab.anomalies.watched import Watched, watched
 from dqlab.baselines.retrospective import ScoredSeries, judge
 from dqlab.baselines.spread import FEWEST_WINDOWS, critical_score
 from dqlab.common import display

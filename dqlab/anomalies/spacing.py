@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from dqlab.summaries import ragged
-from dqlab.summaries.extent import core_of
-from dqlab.summaries.windows import Width
+from dqlab.summaries.windows import Width, core_of
 from dqlab.table import times
 from dqlab.table.times import DAY, HOUR
 

@@ -18,9 +18,9 @@ _COMMANDS = {
     "fixes": ("dqlab.cli.repair", "Propose fixes for a FILE."),
     "impute": ("dqlab.cli.impute", "Fill the missing values of a FILE, and write a new file."),
     "jobs": ("dqlab.cli.run", "List the jobs that were run, or show one."),
-    "report": ("dqlab.cli.reporting", "Print the profile and the findings of a FILE."),
+    "report": ("dqlab.cli.report", "Print the profile and the findings of a FILE."),
     "run": ("dqlab.cli.run", "Run the pipeline in a job.yaml on all cores."),
-    "serve": ("dqlab.cli.serving", "Serve a dashboard of a FILE."),
+    "serve": ("dqlab.cli.serve", "Serve a dashboard of a FILE."),
     "suggest": ("dqlab.cli.suggest", "Learn rules from a FILE, and write them as YAML."),
     "watch": ("dqlab.cli.watch", "Watch the landing folder of a feeds.yaml."),
 }

@@ -15,9 +15,9 @@ from dqlab.cli.shared import FILE, any_failure_is_status_2, show, warnings_in_on
 from dqlab.common import errors
 from dqlab.common.files import as_path, check_replaceable, write_file
 from dqlab.io.options import ReadKeywords
-from dqlab.validation.exports.reports import JSON_FILE, JUNIT_FILE
-from dqlab.validation.outcome import exit_status
-from dqlab.validation.report import Report
+from dqlab.validation.results.formats import JSON_FILE, JUNIT_FILE
+from dqlab.validation.results.outcome import exit_status
+from dqlab.validation.results.report import Report
 from dqlab.validation.suite import Suite, validate_any
 
 

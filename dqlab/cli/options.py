@@ -14,7 +14,8 @@ import click
 
 from dqlab.common import display, errors
 from dqlab.common.secrets import scrub, split_url
-from dqlab.io import OPTIONS, locating
+from dqlab.io import OPTIONS
+from dqlab.io.sources import locating
 
 _DATABASE = "dqlab.database"
 TIME = click.option("--time", metavar="COLUMN", help="The time column. Without it, one is looked for.")

@@ -20,8 +20,8 @@ from dqlab.io.options import ReadKeywords
 from dqlab.io.rewritable import RewritableFile, read_source
 from dqlab.quality import DataQuality
 from dqlab.repair.cleaning import Cleaning
+from dqlab.repair.fix_file import FixFile
 from dqlab.repair.fixes import Fixes
-from dqlab.repair.updating import FixFile
 
 
 @click.command()

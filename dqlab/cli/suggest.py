@@ -17,7 +17,8 @@ from dqlab.io import limits
 from dqlab.io.options import ReadKeywords
 from dqlab.io.reading import read
 from dqlab.quality import DataQuality
-from dqlab.validation import files, updating
+from dqlab.validation.executor import files
+from dqlab.validation.rule_files import updates
 
 
 @click.command()
@@ -50,13 +51,13 @@ def suggest(
     """Learn rules from a FILE, and write them as YAML. Your edits of the file stay."""
     with any_failure_is_status_2():
         check_outputs([output], [file, *tables.values()])
-        existing = None if output is None else updating.RuleFile(as_path(output))
+        existing = None if output is None else updates.RuleFile(as_path(output))
         time, window = "auto" if time is None else time, "auto" if window is None else window
         with warnings_in_one_line():
             try:
                 dq = DataQuality(read(file, **reading), time=time, window=window, tz=tz, by=list(by))
             except limits.TooLarge:
-                from dqlab.scanning.scan import scan
+                from dqlab.quality.scan import scan
 
                 dq = scan(file, time=time, window=window, tz=tz, by=list(by), **reading)
             others = {name: read(path, **files.for_other_tables(reading)) for name, path in tables.items()}
@@ -67,7 +68,7 @@ def suggest(
             raise errors.BadValue(f"No rule could be learned from {split_url(file)[0]}.")
         if existing is None:
             # As bytes, so that a redirected file is UTF-8 whatever the terminal's encoding.
-            click.echo(updating.to_yaml(list(suite)).encode(), nl=False)
+            click.echo(updates.to_yaml(list(suite)).encode(), nl=False)
         else:
             done = existing.update(list(suite))
             click.echo(f"Wrote {display.count(done.rules, 'rule')} to {output}.", err=True)

@@ -11,8 +11,7 @@ from dqlab.common import arguments, display, errors
 from dqlab.common.files import FileKind, FileVersions, check_replaceable
 from dqlab.common.types import FilePath
 from dqlab.common.yaml_comments import with_comments
-from dqlab.common.yaml_text import ConfigError, written
-from dqlab.common.yaml_tree import Items, Section, Tree, parse, value_of
+from dqlab.common.yaml_text import ConfigError, Items, Section, Tree, parse, value_of, written
 
 T = TypeVar("T")
 

@@ -14,8 +14,7 @@ from pydantic import BeforeValidator, PlainValidator, ValidationInfo
 from dqlab.common import arguments, errors
 from dqlab.common.config import ConfigFile
 from dqlab.common.types import FilePath
-from dqlab.common.yaml_text import ConfigError
-from dqlab.common.yaml_tree import NO_VALUE, NOT_TEXT, Section, Tree, text_of, value_of
+from dqlab.common.yaml_text import NO_VALUE, NOT_TEXT, ConfigError, Section, Tree, text_of, value_of
 
 T = TypeVar("T")
 M = TypeVar("M", bound="Model")

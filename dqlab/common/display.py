@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from dqlab.common.notes import for_command
+from dqlab.common.errors import for_command
 
 if TYPE_CHECKING:
     import ipywidgets

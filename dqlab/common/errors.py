@@ -1,10 +1,11 @@
-"""The exceptions, and warnings. Each exception is a `dqlab.Error` and also the matching built-in."""
+"""The exceptions, warnings, and messages that carry their parts."""
 
 import difflib
 import inspect
 import re
 import warnings
 from collections.abc import Iterable
+from typing import Self
 
 _CHOICES_LISTED = 12
 _INSIDE = re.compile(r"dqlab\.(?!views)|(contextlib|functools)$")
@@ -111,3 +112,36 @@ def warn(message: str) -> None:
 def file_problem(action: str, path: object, cause: Exception) -> FileProblem:
     kind = MissingFile if isinstance(cause, FileNotFoundError) else FileProblem
     return kind(f"Cannot {action} {path}: {getattr(cause, 'strerror', None) or cause}.")
+
+
+class Note(str):
+    """A message with advice that needs Python. `fact` says the same without it, for a dashboard's visitor.
+
+    `command` says it with the flags of the command line in place of keywords.
+
+    >>> fact_of(ValueError(Note("No rows. Call sync.", fact="No rows."))), fact_of("No rules.")
+    ('No rows.', 'No rules.')
+    """
+
+    fact: str
+    command: str
+
+    def __new__(cls, text: str, fact: str = "", command: str = "") -> Self:
+        note = super().__new__(cls, text)
+        note.fact, note.command = fact or text, command or text
+        return note
+
+
+def naming_option(before: str, option: str, after: str) -> Note:
+    """A message that names an option between two texts, such as "max_gap=" or "online=True"."""
+    flag = "--" + option.partition("=")[0].replace("_", "-")
+    return Note(before + option + after, command=before + flag + after)
+
+
+def for_command(message: str) -> str:
+    return message.command if isinstance(message, Note) else message
+
+
+def fact_of(said: str | Exception) -> str:
+    message = said.args[0] if isinstance(said, Exception) and said.args else said
+    return message.fact if isinstance(message, Note) else str(said)

@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.tokens import ScalarToken
 
-from dqlab.common.yaml_tree import compose
+from dqlab.common.yaml_text import compose
 
 # The keys and list positions that lead to a node.
 Path = tuple[str | int, ...]

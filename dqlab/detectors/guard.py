@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dqlab.common import display, errors
-from dqlab.common.notes import Note, fact_of
+from dqlab.common.errors import Note, fact_of
 from dqlab.table.labels import ColumnKey
 
 

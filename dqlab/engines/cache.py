@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from typing import Any, TypeVar, cast
 
 from dqlab.common import errors
-from dqlab.common.notes import Note
+from dqlab.common.errors import Note
 from dqlab.engines.appended import Appended, Batch
 from dqlab.engines.base import Base, block_size
 from dqlab.engines.engine import Engine, RuleRequest, RuleResults

@@ -8,9 +8,8 @@ from dqlab.engines.accumulator import packed, unpacked
 from dqlab.summaries import ragged
 from dqlab.summaries.by_cell import CellSummary, cell_need
 from dqlab.summaries.cells import Layout
-from dqlab.summaries.extent import core_of
 from dqlab.summaries.request import Summaries
-from dqlab.summaries.windows import Width
+from dqlab.summaries.windows import Width, core_of
 from dqlab.table import times
 
 # How many rows, evenly spread, the automatic windows are chosen by.

@@ -13,8 +13,8 @@ from dqlab.common.files import home
 from dqlab.common.types import DurationLike, FilePath
 from dqlab.feeds.delivery import addresses, brokers, payload
 from dqlab.feeds.delivery.brokers import Broker, BrokerDown, Embedded, Message
+from dqlab.feeds.monitoring.judging import SEVERITIES, rank_of
 from dqlab.feeds.monitoring.options import SCALES, length_of
-from dqlab.feeds.monitoring.severity import SEVERITIES, rank_of
 from dqlab.summaries.windows import Width
 
 _APPLY = {

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from dqlab.common import arguments, display
-from dqlab.common.notes import naming_option
+from dqlab.common.errors import naming_option
 from dqlab.detectors.detect import wrong_values
 from dqlab.imputation import masking, pattern
 from dqlab.imputation.limits import GapLimit, checked_limit, default_limits, too_long

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from dqlab.common import display, errors
-from dqlab.common.notes import naming_option
+from dqlab.common.errors import naming_option
 from dqlab.common.types import Columns
 from dqlab.imputation import case as cases
 from dqlab.imputation import comparison, lookup, methods

@@ -16,7 +16,7 @@ from dqlab.imputation.scores import Attempt
 from dqlab.imputation.task import Task
 from dqlab.imputation.workspace import Workspace
 from dqlab.table.labels import ColumnKey, as_key
-from dqlab.validation.context import ValidationContext
+from dqlab.validation.data.context import ValidationContext
 from dqlab.validation.rule import Rule
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dqlab.common import arguments, display, errors
-from dqlab.common.notes import naming_option
+from dqlab.common.errors import naming_option
 from dqlab.common.types import Columns, TableLike
 from dqlab.imputation import choosing, filling, scores
 from dqlab.imputation.case import ImputeOptions
@@ -26,10 +26,10 @@ from dqlab.table.labels import ColumnKey
 from dqlab.table.rewriting import Original, decimals_of
 from dqlab.table.schema import Schema
 from dqlab.table.table import Table, stack
+from dqlab.validation.accepted.rulebook import book_of
 from dqlab.validation.code import literal
-from dqlab.validation.context import ValidationContext
+from dqlab.validation.data.context import ValidationContext
 from dqlab.validation.rule import Rule
-from dqlab.validation.rulebook import book_of
 
 _FIGURES = ("rmse", "mae", "accuracy", "margin")
 

@@ -7,12 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import display, errors
-from dqlab.io import cells, formats
+from dqlab.io import formats
 from dqlab.io.databases.reader import Query
 from dqlab.io.options import ReadOptions
 from dqlab.io.parts import Chunk, Unforeseen
-from dqlab.io.stored import Stored, named
-from dqlab.io.types import planning
+from dqlab.io.sources.stored import Stored, named
+from dqlab.io.types import cells, planning
 from dqlab.io.types.inference import Key
 from dqlab.io.types.plan import FileFormat, Raw, ReadPlan, ReadRequest
 from dqlab.table.labels import keys_of

@@ -9,13 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import display
-from dqlab.io import cells, formats, locating, revising
+from dqlab.io import formats, revising
 from dqlab.io.databases.reader import Query
 from dqlab.io.file_part import FilePart, raws_of
 from dqlab.io.options import ReadOptions, checked
 from dqlab.io.parts import Input, InputPart
-from dqlab.io.stored import Stored, named
-from dqlab.io.types import planning
+from dqlab.io.sources import locating
+from dqlab.io.sources.stored import Stored, named
+from dqlab.io.types import cells, planning
 from dqlab.io.types.inference import Key
 from dqlab.io.types.plan import Raw, ReadPlan, ReadRequest
 from dqlab.table.parsing import numbers

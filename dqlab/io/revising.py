@@ -1,21 +1,20 @@
-"""A schema that rests on the heads, put right by the rest of the input.
+"""A schema that rests on the heads, put right by the rest of the input, or with columns left as text.
 
 Most input has no surprises, and is read once. A `watchful` input raises `Unforeseen` at the first: the caller
 then starts over with the `revised` one, which costs a pass.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import display
-from dqlab.io import cells
 from dqlab.io.file_part import FilePart
 from dqlab.io.parts import Input
-from dqlab.io.stored import named
-from dqlab.io.types import widening
+from dqlab.io.sources.stored import named
+from dqlab.io.types import cells, widening
 from dqlab.io.types.inference import Key
 from dqlab.io.types.plan import Raw
 from dqlab.io.types.planning import LateMarkers
@@ -119,3 +118,24 @@ def _survey(part: FilePart) -> _Seen:
                 is_blank = values.null_count == len(values)
                 seen.samples.setdefault((key, values.type, traits, is_blank, part.type_of(sample)), sample)
     return seen
+
+
+def parsed_names(found: Input) -> set[str]:
+    """The columns whose types were inferred from text."""
+    first = found.parts[0]
+    if not isinstance(first, FilePart) or first.form.untyped == "nothing":
+        return set()
+    known = first.plan
+    stored_as_text = (key for key, kind in known.stored.items() if cells.is_text(kind))
+    return {key[0] for key in stored_as_text if key in known.spellings} - first.options.schema.keys()
+
+
+def as_written(found: Input, names: Container[str]) -> Input:
+    """`names` are some of its `parsed_names`. The rows, and the cells that are missing, stay the same."""
+    parts = [part for part in found.parts if isinstance(part, FilePart)]
+    known, options = parts[0].plan, parts[0].options
+    text = {key: pa.string() for key in known.types if key[0] in names}
+    spellings = {key: spelling for key, spelling in known.spellings.items() if key not in text}
+    known = replace(known, types=known.types | text, spellings=spellings)
+    options = replace(options, schema=options.schema | {key[0]: kind for key, kind in text.items()})
+    return Input(known.schema, [replace(part, plan=known, options=options) for part in parts], found.notes)

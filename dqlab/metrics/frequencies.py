@@ -23,8 +23,8 @@ from dqlab.summaries.column import ColumnSummary
 from dqlab.summaries.counts import Counts
 from dqlab.summaries.typed import TypedSummary
 from dqlab.table import exact, kinds
+from dqlab.table.convert import from_objects
 from dqlab.table.hashing import hash_text
-from dqlab.table.objects import from_objects
 
 
 class Frequent(NamedTuple):

@@ -13,8 +13,8 @@ from dqlab.state.state import State
 from dqlab.summaries.by_cell import CellSummary, cell_need
 from dqlab.summaries.cells import Layout
 from dqlab.table import times
+from dqlab.table.convert import from_objects
 from dqlab.table.labels import find_column
-from dqlab.table.objects import from_objects
 from dqlab.table.table import Table
 
 

@@ -1,4 +1,4 @@
-"""A metric for every window, or for every appended batch."""
+"""A metric for every window or appended batch, and the map of missing values."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,16 +12,18 @@ from dqlab.engines.cache import SummaryCache
 from dqlab.metrics import planner, scoped
 from dqlab.metrics.definition import MetricValues
 from dqlab.metrics.measurement import APPROXIMATE, Measurement, WindowValues, value_of
-from dqlab.metrics.reports import as_array
+from dqlab.metrics.reports import as_array, label_index
 from dqlab.metrics.request import MetricRequest
 from dqlab.metrics.scope import Scope
-from dqlab.state.grid import Grid, grid_for, grid_of
+from dqlab.metrics.scoped import by_cell
+from dqlab.state.grid import Grid, grid_for, grid_of, sparse_if_need_be
 from dqlab.state.state import State
 from dqlab.summaries import ragged
 from dqlab.summaries.by_cell import CellSummary, summarise_cells
 from dqlab.summaries.cells import Cells
 from dqlab.summaries.column import ColumnSummary
 from dqlab.summaries.comoments import CoMoments
+from dqlab.summaries.ragged import Regrouping
 from dqlab.summaries.windows import Width
 from dqlab.table import exact as exactly
 from dqlab.table import kinds, times
@@ -157,3 +159,17 @@ def _collected(measured: Iterable[Measurement]) -> WindowValues:
         margin = found.error if found.status == APPROXIMATE else 0
         margins.append(margin.total_seconds() if isinstance(margin, pd.Timedelta) else margin)
     return WindowValues(as_array(values), np.array(margins, dtype=float))
+
+
+def missing_map(state: State, bins: int) -> pd.DataFrame:
+    keys, grid = state.schema.keys, sparse_if_need_be(state.store, state.layout)
+    whole, *columns = by_cell(state.store, state.layout, [(), *((key,) for key in keys)])
+    step = max(-(-len(grid) // bins), 1)
+    starts, places = grid.starts[::step], grid.place(whole.cells.windows)
+    targets = np.where(places < 0, len(starts), places // step)
+    starts = np.append(starts, times.NO_TIME) if (places < 0).any() else starts
+    regrouping = Regrouping(targets, len(starts))
+    rows = regrouping.sums(whole.content.rows)
+    missing = np.array([rows - regrouping.sums(summary.content.present) for summary in columns])
+    rates = missing.reshape(len(keys), len(rows)) / np.where(rows > 0, rows, np.nan)
+    return pd.DataFrame(rates.T, index=grid.labels(starts).rename(grid.index.name), columns=label_index(keys))

@@ -15,14 +15,13 @@ from dqlab.common.config import ConfigFile, list_layout
 from dqlab.common.config_schema import Model, Several, Text, Value, built, checked, checked_text, loaded
 from dqlab.common.files import FileVersions
 from dqlab.common.types import FilePath
-from dqlab.common.yaml_text import written
-from dqlab.common.yaml_tree import Items, Section, Tree
+from dqlab.common.yaml_text import Items, Section, Tree, written
 from dqlab.pipelines import sources
 from dqlab.pipelines import steps as built_in
 from dqlab.pipelines.graph import Graph
 from dqlab.pipelines.kinds.base import KINDS, WIRING, Step, blaming, checked_name
 from dqlab.repair import fix_file
-from dqlab.validation import plain, rule_file
+from dqlab.validation.rule_files import rule_file, serialization
 
 FILE = ConfigFile("pipeline", "steps", 2, list_layout("pipeline", "steps", 2))
 SETTINGS = ("name", "format", "batch_rows", "outputs", "max_quarantine_share")
@@ -123,7 +122,7 @@ def step_from(held: Mapping[str, object], base: Path = Path()) -> Step:
         elif name == "tables" and isinstance(value, Mapping):
             given[name] = {key: placed(table) for key, table in value.items()}
         elif name == "arguments":
-            given[name] = plain.read(value, "columns")
+            given[name] = serialization.read(value, "columns")
     make: Callable[..., Step] = KINDS.find(kind)
     return make(**given)
 
@@ -145,7 +144,7 @@ def load(path: FilePath, files: FileVersions) -> tuple[PipelineDefinition, dict[
     """Also gives the `source`, `read` and `output` that the file has."""
     base, stem = FILE.path(path).absolute().parent, Path(path).stem
     with loaded(FILE, _PipelineFile, FILE.read(path, files), FILE.path(path)) as job:
-        with job.section.at("read", also=plain.MISFITS):
+        with job.section.at("read", also=serialization.MISFITS):
             sources.check_options(job.read)
         graph = Graph([_step_in_file(section, Path(path), base) for section in job.steps])
         with job.section.at("outputs"):  # What is wrong with a step has named the step's own line.
@@ -173,7 +172,7 @@ def _step_in_file(section: Section, path: Path, base: Path) -> Step:
     if "step" in held:
         with section.at("step"):
             section.check_keys(f"{held['step']} argument", ["step", *_parameters(held["step"])])
-    with section.at(also=plain.MISFITS):
+    with section.at(also=serialization.MISFITS):
         step = step_from(held, base)
     step.place = display.printable(f"{path}, line {section.line}")
     return step

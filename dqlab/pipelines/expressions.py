@@ -9,10 +9,10 @@ import pyarrow as pa
 from dqlab.common import errors
 from dqlab.pipelines.values import column
 from dqlab.table import parsing
-from dqlab.table.expressions import parser, tree
+from dqlab.table.expressions import tree
 from dqlab.table.expressions.functions import Use
 from dqlab.table.expressions.uses import ExpressionUses, use_beside
-from dqlab.validation.expressions import Evaluator
+from dqlab.validation.data.evaluator import Evaluator
 
 
 class Mention(NamedTuple):
@@ -33,8 +33,8 @@ class Expression:
 
     def __init__(self, text: object) -> None:
         if not isinstance(text, str):
-            raise errors.BadType(f"An expression is text, not {type(text).__name__}. {parser.ADVICE}")
-        self.text, self.tree = text, parser.parse(text)
+            raise errors.BadType(f"An expression is text, not {type(text).__name__}. {tree.ADVICE}")
+        self.text, self.tree = text, tree.parse(text)
         self.columns = list(map(str, tree.labels(self.tree)))
         # The names in the `tree` at which a column of text is read as values. A stray is missing there.
         self.spellings: dict[tree.Name, parsing.Spelling] = {}

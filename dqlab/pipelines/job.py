@@ -18,7 +18,7 @@ from dqlab.pipelines import output as folders
 from dqlab.pipelines.manifest import FileRecord, Manifest, StepRecord
 from dqlab.pipelines.sources import Source
 from dqlab.quality import DataQuality, load
-from dqlab.validation import outcome
+from dqlab.validation.results import outcome
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -157,7 +157,7 @@ class Job(display.Shown, display.Result):
         for name, own in self._steps.items():
             if own.state and origin(own.output) == origin(main.name):
                 return self.profile(name)
-        from dqlab.scanning.scan import scan
+        from dqlab.quality.scan import scan
 
         self._require(main.files, by_digest=True)
         return scan([str(own.inside(self._output)) for own in main.files])

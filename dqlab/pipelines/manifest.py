@@ -17,7 +17,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from dqlab.common import errors
 from dqlab.common.files import FileKind, write_file
-from dqlab.validation import outcome
+from dqlab.validation.results import outcome
 
 NAME, FORMAT, VERSION = "_manifest.json", "dqlab-manifest", 2
 FLOWS = ("filtered", "quarantined", "merged", "added")

@@ -22,7 +22,7 @@ from dqlab.io import Chunk, Input, InputPart, open_input
 from dqlab.io import options as reading
 from dqlab.pipelines import values
 from dqlab.pipelines.manifest import digest_of, file_digest
-from dqlab.table.arrow_views import without_views
+from dqlab.table.arrow_types import without_views
 
 PART_ROWS, CHUNK_ROWS = 2**20, 2**16
 _SCHEMA = "$arrow_schema"

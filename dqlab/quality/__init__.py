@@ -35,7 +35,7 @@ from dqlab.state.saving import Disclosure
 from dqlab.state.settings import Settings, describe, settings_of
 from dqlab.state.state import State
 from dqlab.table.labels import ColumnKey
-from dqlab.validation import rulebook
+from dqlab.validation.accepted import rulebook
 
 P = ParamSpec("P")
 T = TypeVar("T")

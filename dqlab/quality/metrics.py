@@ -17,12 +17,12 @@ from dqlab.detectors.score import Score, score
 from dqlab.metrics import series
 from dqlab.metrics.definition import checked_size
 from dqlab.metrics.measurement import Measurement, value_of
-from dqlab.metrics.missing_map import missing_map
 from dqlab.metrics.reports import Pairs, Profile, meanings_frame
 from dqlab.metrics.request import request_for
 from dqlab.metrics.scope import ALL, Scope
+from dqlab.metrics.series import missing_map
 from dqlab.quality.base import Bound, HasState, MetricLike
-from dqlab.refresh import calls
+from dqlab.refresh import history
 
 
 class MetricMethods(HasState):
@@ -43,7 +43,7 @@ class MetricMethods(HasState):
         3.0
         """
         state = self._state
-        return calls.of_profile(state, lambda: Profile(state, metrics))
+        return history.of_profile(state, lambda: Profile(state, metrics))
 
     def meanings(self) -> pd.DataFrame:
         """Tell what each column means, such as a key, a code or an amount. ``meanings=`` overrules it.
@@ -161,7 +161,7 @@ class MetricMethods(HasState):
         request = request_for(metric, columns, options, state.schema)
         scope = Scope.of(state, start, end, group)
         work = partial(measuring.measure, state, request, scope, weighted, exact=exact)
-        return calls.of_metric(state, request, options, work, by_window=not scope.is_everything)
+        return history.of_metric(state, request, options, work, by_window=not scope.is_everything)
 
     def metric(
         self,
@@ -277,7 +277,7 @@ class MetricMethods(HasState):
         request = request_for(metric, columns, options, state.schema)
         scope = Scope.of(state, start, end, group)
         work = partial(series.series, state, request, scope, every, exact=exact)
-        return calls.of_metric(state, request, options, work, by_window=True)
+        return history.of_metric(state, request, options, work, by_window=True)
 
     def score(self, *, weighted: bool = True) -> Score:
         """Rate the data from 0 to 1: completeness × validity × coverage × stability.

@@ -9,9 +9,9 @@ from dqlab import recording
 from dqlab.common.types import DurationLike, FilePath, TableLike, TimeLike
 from dqlab.io.options import ReadKeywords
 from dqlab.quality.base import HasState, NamedTables, RulesLike
-from dqlab.validation import rulebook
-from dqlab.validation.applicability import Applicability
-from dqlab.validation.report import Report
+from dqlab.validation.accepted import rulebook
+from dqlab.validation.executor.applicability import Applicability
+from dqlab.validation.results.report import Report
 from dqlab.validation.suggesting import suggest
 from dqlab.validation.suite import Suite, rules_in
 

@@ -11,7 +11,7 @@ from dqlab.metrics.definition import checked_size
 from dqlab.metrics.scope import ALL
 from dqlab.quality.base import HasState, MetricLike, RulesLike
 from dqlab.refresh import reports
-from dqlab.refresh.recorder import History
+from dqlab.refresh.history import History
 from dqlab.refresh.stream import Stream
 from dqlab.refresh.tracker import Tracker
 

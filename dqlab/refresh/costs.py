@@ -16,8 +16,8 @@ from pathlib import Path
 from dqlab.common.files import home
 from dqlab.metrics.definition import BUILT_IN
 from dqlab.refresh.entry import TrackedMetric
+from dqlab.refresh.history import recorder
 from dqlab.refresh.jobs import FUNCTION
-from dqlab.refresh.recorder import recorder
 from dqlab.refresh.runs import GAVE_UP, MetricRun, RunSubject
 from dqlab.state.state import State
 from dqlab.summaries.request import SummaryRequest

@@ -23,10 +23,11 @@ from dqlab.summaries.by_cell import cell_need
 from dqlab.summaries.request import Columns, SummaryRequest
 from dqlab.table.labels import ColumnKey, as_key, find_column
 from dqlab.table.schema import Schema
-from dqlab.validation import plain, rulebook
-from dqlab.validation.outcome import ERROR, NOT_EVALUATED
+from dqlab.validation.accepted import rulebook
+from dqlab.validation.accepted.saved_rules import may_be_saved
+from dqlab.validation.results.outcome import ERROR, NOT_EVALUATED
 from dqlab.validation.rule import Rule
-from dqlab.validation.saved_rules import may_be_saved
+from dqlab.validation.rule_files import serialization
 
 Function = Callable[..., object]
 # The costs that stand in for work with none of its own. Reading any summary is about as quick as "rows".
@@ -251,7 +252,7 @@ class RuleJob:
         return self.rule not in rulebook.book_of(state).accepted and not may_be_saved(self.rule, values=False)
 
     def saved(self) -> dict[str, object]:
-        return {"rule": plain.to_plain(self.rule, grounds=False)}
+        return {"rule": serialization.to_plain(self.rule, grounds=False)}
 
     def subject(self, schema: Schema) -> RunSubject:
         return RunSubject.of(self.metric, {}, self.columns, schema)

@@ -12,7 +12,7 @@ from dqlab.refresh.jobs import Job, MetricJob, RuleJob
 from dqlab.refresh.policies import default_rating
 from dqlab.refresh.tracker import Tracker
 from dqlab.state import codec
-from dqlab.validation import plain
+from dqlab.validation.rule_files import serialization
 
 
 def saved(tracker: Tracker, *, values: bool) -> dict[str, object]:
@@ -59,7 +59,7 @@ def restore(tracker: Tracker, content: dict[str, Any]) -> None:
     for held in content["entries"]:
         job: Job
         if "rule" in held:
-            job = RuleJob(plain.from_plain(held["rule"]))
+            job = RuleJob(serialization.from_plain(held["rule"]))
         else:
             job = MetricJob(held["metric"], held["columns"], held["options"], held.get("group", ALL))
         readings = [TrackedValue(Measurement._loaded(kept[4:]), *kept[:4]) for kept in held["readings"]]

@@ -9,8 +9,8 @@ from dqlab.metrics.measurement import failed
 from dqlab.refresh import policies
 from dqlab.refresh.costs import Price
 from dqlab.refresh.entry import TrackedMetric, stale_rows
+from dqlab.refresh.history import recorder
 from dqlab.refresh.policies import Policy, RefreshCandidate
-from dqlab.refresh.recorder import recorder
 from dqlab.refresh.runs import GAVE_UP, Clock, MetricRun, bytes_in
 from dqlab.state.state import State
 

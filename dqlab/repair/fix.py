@@ -17,7 +17,7 @@ from dqlab.metrics.table import labels_of
 from dqlab.repair import cell_steps, imputing, row_steps  # noqa: F401
 from dqlab.repair.effects import FixEffect, FixTask
 from dqlab.repair.step import FixStep, make
-from dqlab.validation import plain
+from dqlab.validation.rule_files import serialization
 
 _EXAMPLES = 5
 _WORDS = ("question", "reason")
@@ -148,7 +148,7 @@ def cells_in(effect: FixEffect, most: int | None = None) -> pd.DataFrame:
 
 
 def to_plain(fix: Fix) -> dict[str, object]:
-    given = {name: plain.written(value) for name, value in fix._step.given.items()}
+    given = {name: serialization.written(value) for name, value in fix._step.given.items()}
     head = {"fix": fix.kind} | {name: given.pop(name) for name in ("column", "by") if name in given}
     words = {name: getattr(fix, name) for name in _WORDS if getattr(fix, name)}
     held = head | words | ({} if math.isnan(fix.confidence) else {"confidence": fix.confidence}) | given
@@ -187,7 +187,7 @@ def from_plain(held: Mapping[str, object]) -> Fix:
     # As in a mapping of columns, a value may be called "date" or "time".
     as_pairs = ("mapping", "table", "units", "choices")
     given = {
-        name: plain.read(value, "columns" if name in as_pairs else "")
+        name: serialization.read(value, "columns" if name in as_pairs else "")
         for name, value in held.items()
         if name != "assumes"
     }

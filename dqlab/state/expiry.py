@@ -22,10 +22,9 @@ from dqlab.summaries.column import COLUMN
 from dqlab.summaries.comoments import MOMENTS
 from dqlab.summaries.counts import WHOLE_COLUMN
 from dqlab.summaries.duplicates import KEYS
-from dqlab.summaries.extent import core_of
 from dqlab.summaries.request import Summaries, SummaryRequest
 from dqlab.summaries.stamps import stamps_need
-from dqlab.summaries.windows import Width
+from dqlab.summaries.windows import Width, core_of
 from dqlab.table import times
 from dqlab.table.schema import Schema
 from dqlab.table.table import Table

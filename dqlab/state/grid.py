@@ -9,7 +9,7 @@ from dqlab.common import errors
 from dqlab.engines.cache import SummaryCache
 from dqlab.summaries.by_cell import cell_need
 from dqlab.summaries.cells import Layout
-from dqlab.summaries.extent import core_of, newest_of
+from dqlab.summaries.windows import core_of, newest_of
 from dqlab.table import times
 from dqlab.table.labels import find_column
 

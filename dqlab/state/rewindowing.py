@@ -13,9 +13,8 @@ from dqlab.state.grid import filled_windows
 from dqlab.state.options import AUTO, Options
 from dqlab.summaries.by_cell import cell_need
 from dqlab.summaries.cells import Layout
-from dqlab.summaries.extent import core_of
 from dqlab.summaries.request import SummaryRequest
-from dqlab.summaries.windows import Width
+from dqlab.summaries.windows import Width, core_of
 from dqlab.table import kinds, times
 from dqlab.table.schema import Schema
 from dqlab.table.table import Table

@@ -15,8 +15,7 @@ from dqlab.engines.tasks import BlockReader
 from dqlab.engines.windowing import TimeSample
 from dqlab.state.options import AUTO, Options
 from dqlab.state.state import State
-from dqlab.state.summariser import Summariser
-from dqlab.state.totals import Summary, merged
+from dqlab.state.summariser import Summariser, Summary, merged
 from dqlab.summaries.request import SummaryRequest
 from dqlab.summaries.windows import Width
 from dqlab.table.frames import to_table

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dqlab.table.arrow_views import without_views
+from dqlab.table.arrow_types import without_views
 from dqlab.table.labels import ColumnKey
 from dqlab.table.table import Table, stack
 

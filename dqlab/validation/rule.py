@@ -16,8 +16,8 @@ from dqlab.validation import code
 from dqlab.validation.arguments import checked_labels
 from dqlab.validation.checks import KINDS
 from dqlab.validation.checks.base import Check, CheckScope, named
-from dqlab.validation.context import ValidationContext
 from dqlab.validation.data import segments, where
+from dqlab.validation.data.context import ValidationContext
 
 ERROR, WARNING = "error", "warning"
 OPTIONS: dict[str, arguments.Parser] = {

@@ -11,11 +11,11 @@ from dqlab.common.types import FilePath, TableLike, TimeLike
 from dqlab.engines import sources
 from dqlab.io.options import ReadKeywords
 from dqlab.table import frames
-from dqlab.validation import code, files, validation
-from dqlab.validation.context import ContextOptions, Tables, ValidationContext
-from dqlab.validation.executor import out_of_core
+from dqlab.validation import code
+from dqlab.validation.data.context import ContextOptions, Tables, ValidationContext
+from dqlab.validation.executor import files, in_memory, out_of_core
 from dqlab.validation.exports.result import SchemaExport, TextExport
-from dqlab.validation.report import Report, subject_of
+from dqlab.validation.results.report import Report, subject_of
 from dqlab.validation.rule import Rule
 
 if TYPE_CHECKING:
@@ -47,10 +47,10 @@ def validate(
     **settings: Unpack[ContextOptions],
 ) -> Report:
     held = frames.snapshot(data, copy=copy)
-    context = validation.prepared(
+    context = in_memory.prepared(
         ValidationContext(*frames.table_of_snapshot(held)), rules, tables, **settings
     )
-    return Report(validation.outcomes(rules, context), context.schema.rows, frames.row_picker(held, data))
+    return Report(in_memory.outcomes(rules, context), context.schema.rows, frames.row_picker(held, data))
 
 
 def validate_any(
@@ -162,7 +162,7 @@ class Suite(display.Result):
         --------
         >>> dqlab.Suite(dqlab.rules.unique("id")).save("keys.yaml")
         """
-        from dqlab.validation.rule_file import FILE
+        from dqlab.validation.rule_files.rule_file import FILE
 
         FILE.save(self.to_yaml(), path, self._files)
 
@@ -181,7 +181,7 @@ class Suite(display.Result):
         >>> dqlab.Suite.load("keys.yaml")[0]
         rules.unique("id")
         """
-        from dqlab.validation.rule_file import FILE
+        from dqlab.validation.rule_files.rule_file import FILE
 
         versions = FileVersions()
         suite = cls(FILE.load(path, versions))
@@ -196,7 +196,7 @@ class Suite(display.Result):
         >>> "rule: not_null" in dqlab.Suite(dqlab.rules.not_null("id")).to_yaml()
         True
         """
-        from dqlab.validation.rule_file import to_yaml
+        from dqlab.validation.rule_files.rule_file import to_yaml
 
         return to_yaml(self)
 
@@ -214,7 +214,7 @@ class Suite(display.Result):
         >>> dqlab.Suite.from_yaml("{version: 1, rules: [{rule: not_null, column: id}]}")[0]
         rules.not_null("id")
         """
-        from dqlab.validation.rule_file import FILE
+        from dqlab.validation.rule_files.rule_file import FILE
 
         return cls(FILE.from_yaml(text, "The rules"))
 

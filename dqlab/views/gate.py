@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from dqlab.common import errors
-from dqlab.common.notes import fact_of
+from dqlab.common.errors import fact_of
 
 Change = Callable[[Any], object]
 

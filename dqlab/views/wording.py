@@ -1,11 +1,13 @@
-"""Columns and measurements as plain text, the same way in every part of a view."""
+"""Columns, metrics and measurements as plain text, the same way in every part of a view."""
 
 import math
 from collections import Counter
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from dqlab.common import display
 from dqlab.metrics.measurement import APPROXIMATE, Measurement
+from dqlab.state.users import DEFINED
 from dqlab.table.labels import ColumnKey
 
 _COUNTS = ("missing_count", "distinct", "unique", "zeros", "negatives", "infinite")
@@ -16,6 +18,9 @@ _UNITS = (
     (" h", 3600, 172_800),
     (" days", 86_400, math.inf),
 )
+
+_OF_ANY = ("missing_rate", "distinct")
+_TITLES = {"rows": "row count", "std": "standard deviation", "distinct": "distinct values"}
 
 
 def names(columns: Sequence[ColumnKey]) -> list[str]:
@@ -71,3 +76,25 @@ def size(amount: float) -> str:
     """
     power = min(int(math.log10(max(amount, 1)) + 0.0002) // 3, 4)
     return f"{amount / 1000**power:.3g} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"
+
+
+if TYPE_CHECKING:
+    from dqlab.quality import DataQuality
+
+_OF_AMOUNTS = (*_OF_ANY, "mean", "median", "std", "min", "max")
+_METRICS = {
+    "number": (*_OF_AMOUNTS, "sum", "correlation"),
+    "duration": _OF_AMOUNTS,
+    "boolean": (*_OF_ANY, "mean", "entropy"),
+    "text": (*_OF_ANY, "entropy"),
+    "category": (*_OF_ANY, "entropy"),
+}
+
+
+def metrics_for(dq: "DataQuality", columns: tuple[ColumnKey, ...]) -> list[str]:
+    own = _METRICS.get(dq.metric("kind", columns[0]), _OF_ANY) if columns else ("rows",)
+    return [*own, *DEFINED]
+
+
+def title_of(metric: str) -> str:
+    return display.cell(metric if metric in DEFINED else _TITLES.get(metric, metric.replace("_", " ")))

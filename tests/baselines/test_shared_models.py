@@ -6,7 +6,7 @@ import pytest
 
 import dqlab
 from dqlab.anomalies import signal
-from dqlab.anomalies.signals import watched
+from dqlab.anomalies.watched import watched
 from dqlab.baselines import limits, seasonality
 from dqlab.baselines.band import Band, score
 from dqlab.baselines.retrospective import judge

@@ -8,7 +8,7 @@ import pytest
 from dqlab.common import errors, files
 from dqlab.feeds.delivery.brokers import Embedded
 from dqlab.feeds.landing.journal import FILE, Journal
-from dqlab.refresh import database
+from dqlab.refresh import history
 
 
 def journal(path):
@@ -21,7 +21,7 @@ def run(path, statement):
         db.execute(statement)
 
 
-@pytest.mark.parametrize("use", [journal, Embedded, lambda path: database.write(path, [], 1)])
+@pytest.mark.parametrize("use", [journal, Embedded, lambda path: history.write(path, [], 1)])
 @pytest.mark.parametrize(
     ("spoil", "words"),
     [

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from dqlab.io import locating, stored
+from dqlab.io.sources import locating, stored
 
 ROOT = Path(__file__).parents[2]
 PREBUILT = Path("extensions", "prebuilt")

@@ -15,8 +15,8 @@ from dqlab.metrics.request import request_for
 from dqlab.state.retention import lasting_needs
 from dqlab.summaries.by_cell import cell_need
 from dqlab.table.labels import as_key
-from dqlab.validation import rule_state
-from dqlab.validation.rule_state import BlockRule
+from dqlab.validation.executor import rule_state
+from dqlab.validation.executor.rule_state import BlockRule
 
 CALLS = [
     ("mean", "x"),

@@ -17,7 +17,7 @@ from hypothesis.extra import numpy as arrays
 import dqlab
 from dqlab import DataQuality, rules
 from dqlab.state import container
-from dqlab.validation import plain
+from dqlab.validation.rule_files import serialization
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 
@@ -133,7 +133,7 @@ def sample_rules():
     daily = {"time": "at", "window": "1D", "tz": "Europe/Berlin", "rows": 24}
     explained = {"rule": "not_null", "column": "shop", "reason": "Never missing.", "evidence": "240 rows"}
     return [
-        plain.from_plain(explained),
+        serialization.from_plain(explained),
         rules.has_type("price", "number", parse=True, name="Prices are numbers"),
         rules.between("wait", "0s", "7min", inclusive="left"),
         rules.between("at", pd.Timestamp("2024-03-28", tz="Europe/Berlin")),

@@ -10,9 +10,9 @@ from click.testing import CliRunner
 from file_helpers import both, put
 
 import dqlab
-from dqlab.cli import main, reporting
+from dqlab.cli import main, report
 from dqlab.common import errors
-from dqlab.io import limits, sizes
+from dqlab.io import limits, whole
 
 
 def test_names_that_start_with_an_underscore(tmp_path):
@@ -116,15 +116,15 @@ def test_other_table_formats_are_not_read_as_plain_parquet(tmp_path, marker, sai
 
 def test_a_small_file_that_unpacks_to_a_large_one(tmp_path, monkeypatch):
     path = put(tmp_path, gzip.compress(b"n,s\n" + b"1,abc\n" * 20_000), "a.csv.gz")
-    monkeypatch.setattr(sizes, "_SUSPECT_BYTES", 1000)
+    monkeypatch.setattr(whole, "_SUSPECT_BYTES", 1000)
     assert len(dqlab.read(path)) == 20_000
     monkeypatch.setattr(limits, "UNPACKED_BYTES", 50_000)
     with pytest.raises(errors.BadValue, match=r"a\.csv\.gz into memory.*dqlab\.scan"):
         dqlab.read(path)
-    monkeypatch.setattr(reporting, "_MOST_HELD_BYTES", 20_000)
+    monkeypatch.setattr(report, "_MOST_HELD_BYTES", 20_000)
     monkeypatch.setattr("dqlab.state.scanning._MOST_KEPT_BYTES", 20_000)
     pq.write_table(pa.table({"n": [1] * 20_000}), tmp_path / "a.parquet")
     for file in (path, tmp_path / "a.parquet"):
         with pytest.raises(errors.RowsUnavailable):
-            reporting.quality_of(str(file), {}).suggest_fixes()
+            report.quality_of(str(file), {}).suggest_fixes()
         assert "20,000" in CliRunner().invoke(main, ["report", str(file)]).stdout

@@ -11,7 +11,7 @@ from fsspec.spec import AbstractFileSystem
 
 import dqlab
 from dqlab.common import errors
-from dqlab.io import locating
+from dqlab.io.sources import locating
 
 FILES = {
     "http://host/a.csv": b"n\n5\n",

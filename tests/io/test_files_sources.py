@@ -16,7 +16,7 @@ from fsspec.implementations.memory import MemoryFileSystem
 from pyarrow import fs
 
 import dqlab
-from dqlab.cli import main, reporting
+from dqlab.cli import main, report
 from dqlab.common import errors
 from dqlab.io import open_input, opening, writing
 from dqlab.io.sources import file_systems
@@ -158,7 +158,7 @@ def test_a_command_runs_a_query(tmp_path):
 def test_report_streams_large_input(tmp_path, monkeypatch):
     path = put(tmp_path, "n\n" + "1\n2\n" * 200 + "oops\n")
     monkeypatch.setattr(opening, "BLOCK", 200)
-    monkeypatch.setattr(reporting, "_MOST_HELD_BYTES", 100)
+    monkeypatch.setattr(report, "_MOST_HELD_BYTES", 100)
     monkeypatch.setattr("dqlab.state.scanning._MOST_KEPT_BYTES", 100)
     result = run("report", path)
     assert (result.exit_code, '"oops" (row 400' in result.stderr) == (0, True)

@@ -14,8 +14,8 @@ import dqlab
 from dqlab import rules
 from dqlab.pipelines import steps
 from dqlab.pipelines.expressions import Expression
-from dqlab.validation.context import ValidationContext
 from dqlab.validation.data import where
+from dqlab.validation.data.context import ValidationContext
 
 # ruff: noqa: F811
 SALES = sales()

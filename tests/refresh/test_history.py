@@ -20,7 +20,9 @@ from dqlab import DataQuality, define_metric, rules
 from dqlab.cli import main
 from dqlab.common import errors
 from dqlab.metrics.definition import BUILT_IN
-from dqlab.refresh import costs, database, recorder
+from dqlab.refresh import costs
+from dqlab.refresh import history as database
+from dqlab.refresh import history as recorder
 
 SAMPLE = Path(__file__).parents[1] / "samples/history-v1.sqlite"
 
@@ -110,7 +112,7 @@ def test_it_can_be_switched_off(home, monkeypatch):
 
 
 def test_its_size_is_bounded(monkeypatch):
-    monkeypatch.setattr("dqlab.refresh.database.MOST_RUNS", 100)
+    monkeypatch.setattr("dqlab.refresh.history.MOST_RUNS", 100)
     dq, sizes = people(), []
     for _ in range(6):
         for _ in range(150):

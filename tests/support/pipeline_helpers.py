@@ -57,7 +57,9 @@ def digests(job):
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     """A frame is cut into uneven partitions, one of them empty, of small batches."""
-    monkeypatch.setattr("dqlab.pipelines.execution.partition._FOLD_TABLES", 2)  # As happens in a large partition.
+    monkeypatch.setattr(
+        "dqlab.pipelines.execution.partition._FOLD_TABLES", 2
+    )  # As happens in a large partition.
     numbers = itertools.count()
 
     def running(steps, data=None, *, cuts=None, batch=70, client=None, **settings):

@@ -19,13 +19,13 @@ from test_rule_kinds import CLEAN, EXAMPLES, positive
 import dqlab
 from dqlab import rules
 from dqlab.pipelines import steps
-from dqlab.validation import plain
 from dqlab.validation.arguments import checked_label
 from dqlab.validation.checks import KINDS
 from dqlab.validation.checks.base import FUNCTIONS, CheckScope, Marks, RowCheck, argument
 from dqlab.validation.checks.factory import rule_function, rule_of
 from dqlab.validation.executor import out_of_core
 from dqlab.validation.rule import make
+from dqlab.validation.rule_files import serialization
 
 # ruff: noqa: F811
 FIELDS = ["rule", "status", "tested", "failing", "message"]
@@ -87,7 +87,7 @@ def test_a_job_says_that_it_has_no_earlier_batches(run):
 @pytest.mark.parametrize("kind", KINDS)
 def test_it_can_be_written_as_data_and_as_code(kind):
     rule, _ = example_of(kind)
-    assert plain.from_plain(json.loads(json.dumps(plain.to_plain(rule)))) == rule
+    assert serialization.from_plain(json.loads(json.dumps(serialization.to_plain(rule)))) == rule
     assert eval(rule.code, {"rules": rules}) == rule
 
 

@@ -13,9 +13,9 @@ from rule_helpers import report_of, result
 
 import dqlab
 from dqlab import rules
-from dqlab.validation import plain
 from dqlab.validation.checks import KINDS
 from dqlab.validation.rule import make
+from dqlab.validation.rule_files import serialization
 
 NOW = "2024-01-07"
 DAILY = {"time": "at", "window": "1D"}
@@ -233,7 +233,10 @@ def test_it_survives_plain_data_code_pickles_and_copies(kind, rule, dirty):
     }
     options = {} if kind == "schema" else options | ({"per": None} if kind == "freshness" else {})
     for one in (rule, rule.replace(name='it\'s "<b>"\n', severity="warning", **options)):
-        assert plain.from_plain(json.loads(json.dumps(plain.to_plain(one), allow_nan=False))) == one
+        assert (
+            serialization.from_plain(json.loads(json.dumps(serialization.to_plain(one), allow_nan=False)))
+            == one
+        )
         assert eval(one.code, {"rules": rules}) == one == one.replace(**one.parameters)
         assert len({one, copy.deepcopy(one), pickle.loads(pickle.dumps(one))}) == 1
     report = pickle.loads(pickle.dumps(dqlab.Suite([rule]))).validate(dirty, now=NOW)

@@ -13,7 +13,8 @@ from rule_helpers import failing, result
 import dqlab
 from dqlab import DataQuality, Suite, rules
 from dqlab.cli import main
-from dqlab.io import limits, sizes
+from dqlab.io import limits
+from dqlab.io import whole as sizes
 from dqlab.pipelines import steps
 from dqlab.views.constraints import outcomes
 

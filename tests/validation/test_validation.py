@@ -15,8 +15,8 @@ from rule_helpers import failing, report_of, result
 import dqlab
 from dqlab import Suite, rules
 from dqlab.metrics import planner
-from dqlab.validation import plain
 from dqlab.validation.data import segments
+from dqlab.validation.rule_files import serialization
 
 FRAME = pd.DataFrame({"a": [1, 7, None, 9], "b": ["x", "y", "z", "x"], "none": None})
 BY_STATUS = {
@@ -162,7 +162,10 @@ def test_awkward_values(name):
     true = [rules.compare("a", "==", "b"), rules.foreign_key("a", frame, "b"), rules.determines("a", "b")]
     true += [rules.row_count(1, by="a"), rules.metric("distinct", "a", low=1), rules.drift("a", frame)]
     assert set(Suite(true).validate(frame).to_frame().status) == {"passed"}
-    assert all(plain.from_plain(json.loads(json.dumps(plain.to_plain(rule)))) == rule for rule in true)
+    assert all(
+        serialization.from_plain(json.loads(json.dumps(serialization.to_plain(rule)))) == rule
+        for rule in true
+    )
     others = [
         rules.matches("a", "."),
         rules.length("a", 1),
@@ -198,7 +201,7 @@ def test_repeated_labels_are_never_pooled():
     found = result(rules.not_null("qty"), frame)
     assert (found.status, "this is the first" in found.message) == ("passed", True)
     second = rules.not_null(frame.dq.columns[1])
-    assert failing(plain.from_plain(plain.to_plain(second)), frame) == [0]
+    assert failing(serialization.from_plain(serialization.to_plain(second)), frame) == [0]
 
 
 def test_the_hour_that_the_clock_shows_twice_is_two_instants():

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 import dqlab
 from dqlab import rules
 from dqlab.cli import main
-from dqlab.validation import files
+from dqlab.validation.executor import files
 
 PRICES = (
     "id,price,zip,day,2013\n1,10.50,10001,31/01/2024,5\n2,3.00,10002,01/02/2024,6\n3,NA,10001,13/02/2024,7\n"

@@ -16,7 +16,7 @@ from landing_helpers import Site, as_frame, traffic
 
 import dqlab
 from dqlab import rules
-from dqlab.cli import main, serving
+from dqlab.cli import main, serve
 from dqlab.views.constraints import ConstraintsTab
 from dqlab.views.gate import Gate
 from dqlab.views.refresh import RefreshTab
@@ -124,7 +124,7 @@ def test_an_allowed_change_is_saved_but_never_over_a_newer_file(dq, tmp_path):
     dq.save(path := tmp_path / "state.dq")
     dashboards = [
         served.explore()._dashboard(True, keep)
-        for served, keep in (serving._opened(str(path), {}) for _ in "ab")
+        for served, keep in (serve._opened(str(path), {}) for _ in "ab")
     ]
     remove_the_rule(dashboards[0])
     assert list(dqlab.load(path).rejected) == [RULE]
@@ -141,14 +141,14 @@ def test_feedback_is_stored_only_if_the_owner_allowed_it(kind, tmp_path):
     file = str(tmp_path / "monitor.bin" if kind == "monitor" else site.config)
     number = str(site.feeds.alerts()["id"].iloc[0])
     for editable in (False, True):
-        subject, keep = serving._opened(file, {})
+        subject, keep = serve._opened(file, {})
         dashboard = subject.explore()._dashboard(True, keep) if editable else subject.dashboard()
         with ExitStack() as teardown:
             board = dashboard._view._start_visit(dashboard._gate, None, threading.RLock(), teardown)
             assert ('data-action="feedback"' in board.incidents) == editable
             act(board, "feedback", "real", number)
             assert ("has not allowed" in board.problem) != editable
-        assert ("real" in serving._opened(file, {})[0].alerts()["feedback"].tolist()) == editable
+        assert ("real" in serve._opened(file, {})[0].alerts()["feedback"].tolist()) == editable
 
 
 def test_show_listens_on_this_machine_only(dq, monkeypatch):

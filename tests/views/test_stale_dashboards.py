@@ -9,7 +9,7 @@ import pytest
 
 import dqlab
 from dqlab import DataQuality, rules
-from dqlab.cli import serving
+from dqlab.cli import serve
 from dqlab.common.files import FileVersions
 from dqlab.views.gate import Gate, staleness
 from dqlab.views.served import guest
@@ -19,7 +19,7 @@ FRAME = pd.DataFrame({"x": [1, 2]})
 
 def test_another_writer_makes_a_state_stale_and_its_own_saves_do_not(tmp_path):
     DataQuality(FRAME).save(path := tmp_path / "orders.dq")
-    dq, keep = serving._opened(str(path), {})
+    dq, keep = serve._opened(str(path), {})
     dq.append(FRAME).save(path)
     path.write_bytes(path.read_bytes())
     visitor = guest.Guest(Gate(dq, keep=keep), lambda work: work())

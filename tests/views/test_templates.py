@@ -13,7 +13,7 @@ import pytest
 from test_views import HOSTILE
 
 import dqlab
-from dqlab.common.notes import Note, fact_of
+from dqlab.common.errors import Note, fact_of
 from dqlab.views.templates import ENVIRONMENT, controls, ui
 
 VIEWS = Path(dqlab.__file__).parent / "views"

@@ -12,7 +12,7 @@ from test_views import AWKWARD, FORMS, HOSTILE, drawn, rows_of
 
 import dqlab
 from dqlab.state import users
-from dqlab.views import menu
+from dqlab.views import wording
 from dqlab.views.windows import WindowsTab, charts
 
 SERIALS = itertools.count()
@@ -83,7 +83,7 @@ def test_every_offered_metric_shows(form):
     tab = opened(dq)
     for position, column in enumerate(dq.columns):
         act(tab, "column", position)
-        for metric in set(menu.metrics_for(dq, (column,))) - set(users.DEFINED):
+        for metric in set(wording.metrics_for(dq, (column,))) - set(users.DEFINED):
             act(tab, "metric", metric)
             is_withheld = form == "no values" and metric in ("median", "min", "max", "entropy")
             assert (not tab.board.chart, "values=False" in tab.board.caption) == (is_withheld, is_withheld)

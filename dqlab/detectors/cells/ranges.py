@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from dqlab.common import display
-from dqlab.detectors import plain_markers
 from dqlab.detectors.bounds import outwards
+from dqlab.detectors.cells import placeholders
 from dqlab.detectors.defect import DISGUISED_MISSING, Claim, Defect
 from dqlab.detectors.detect import wrong_values
 from dqlab.detectors.finding import ERROR, Finding
@@ -43,7 +43,7 @@ def _placeholders(search: CellSearch, key: ColumnKey, found: Finding) -> Iterato
         question = f"Does {named} stand for a missing value in {key}?"
         yield search.defect(key, DISGUISED_MISSING, "blank", found.message, 0.6, question, values=values)
         return
-    plain = plain_markers.plain_in(own, values)
+    plain = placeholders.plain_in(own, values)
     for listed, confidence in ((plain, 0.95), ([value for value in values if value not in plain], 0.9)):
         if listed:
             yield search.defect(key, DISGUISED_MISSING, "blank", found.message, confidence, values=listed)

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from dqlab.common import display, errors
 from dqlab.common.secrets import scrub, secrets_in
-from dqlab.feeds.monitoring.severity import SEVERITIES, rank_of
+from dqlab.feeds.monitoring.judging import SEVERITIES, rank_of
 
 KEEP_MB: float = 128
 REDIS_SCHEMES = ("redis", "rediss")

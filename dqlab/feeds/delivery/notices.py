@@ -14,7 +14,7 @@ from dqlab.feeds.delivery import addresses, topics
 from dqlab.feeds.delivery.addresses import Address
 from dqlab.feeds.delivery.brokers import Embedded
 from dqlab.feeds.delivery.topics import PublishedMonitor
-from dqlab.feeds.monitoring.severity import SEVERITIES
+from dqlab.feeds.monitoring.judging import SEVERITIES
 
 DEFAULT_SOURCE = "monitor"
 MOST_LINES, _LONGEST_SENTENCE = 20, 400

@@ -15,8 +15,7 @@ from dqlab.common import arguments, errors, secrets
 from dqlab.common.config import ConfigFile
 from dqlab.common.config_schema import Mapped, Model, Several, Text, checked, checked_text, loaded
 from dqlab.common.types import FilePath
-from dqlab.common.yaml_text import ConfigError
-from dqlab.common.yaml_tree import NO_VALUE, Items, Section, Tree, value_of
+from dqlab.common.yaml_text import NO_VALUE, ConfigError, Items, Section, Tree, value_of
 from dqlab.feeds.delivery import addresses
 from dqlab.feeds.landing.definition import (
     CONTENT_OPTIONS,

@@ -12,7 +12,7 @@ from dqlab.feeds.landing import entries
 from dqlab.feeds.landing.definition import FILE_ARRIVAL, FILE_FEED, FILE_TIME, ContentSample, FeedsDefinition
 from dqlab.feeds.landing.entries import JournalEntry
 from dqlab.feeds.landing.patterns import TIME, readable
-from dqlab.io.csv.footer import is_totals
+from dqlab.io.layout.footer import is_totals
 from dqlab.io.reading import read_keeping_text
 from dqlab.table import parsing
 from dqlab.table.hashing import hash_text, mix

@@ -12,9 +12,8 @@ from dqlab.common import errors
 from dqlab.feeds.monitoring.cycles import CycleRecord, ScaleSetting, WindowSpan
 from dqlab.feeds.monitoring.events import CODE, ODD_CODE, shape_key, value_key
 from dqlab.feeds.monitoring.expectations import model_in
-from dqlab.feeds.monitoring.judging import JudgedWindows, Rows
+from dqlab.feeds.monitoring.judging import SEVERITIES, JudgedWindows, Rows, rank_of
 from dqlab.feeds.monitoring.options import SCALES, length_of, spelled
-from dqlab.feeds.monitoring.severity import SEVERITIES, rank_of
 from dqlab.feeds.monitoring.state import MonitorState
 from dqlab.table import times
 

@@ -1,4 +1,4 @@
-"""Windows against their model: the outliers, and the early alarms that late data has answered."""
+"""Windows against their model: the outliers, their severity, and early alarms that late data has answered."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,15 +9,35 @@ import numpy as np
 from dqlab.baselines import band
 from dqlab.baselines.online import records
 from dqlab.baselines.online.records import Model
-from dqlab.feeds.monitoring import severity
+from dqlab.common import errors
 from dqlab.feeds.monitoring.cycles import CycleRecord, WindowSpan
 from dqlab.feeds.monitoring.events import ODD_CODE
 from dqlab.feeds.monitoring.expectations import allowing_for_jitter, model_in
 
-Rows = dict[str, np.ndarray]
+SEVERITIES = ("critical", "major", "warning", "status")
+CRITICAL, MAJOR, WARNING, STATUS = range(4)
+# An outlier's score is beyond 1, which is the edge of the band.
+_LEAST_SCORES = (4.0, 2.0, 1.25)
+_NEXT_TO_NOTHING, _UNDER_HALF = 0.1, 0.5
 _MOSTLY_FILLED = 0.75
 # A value that was always zero has a band of no width.
 _LARGEST_SCORE = 1e6
+
+
+def rank_of(severity: object) -> int:
+    if not isinstance(severity, str) or severity not in SEVERITIES:
+        raise errors.unknown("severity", severity, SEVERITIES)
+    return SEVERITIES.index(severity)
+
+
+def ranks(scores: np.ndarray, received: np.ndarray) -> np.ndarray:
+    """`received` is the share of the expected events, or NaN. Lost data is grave whatever its score."""
+    found = sum((np.abs(scores) < least).astype(np.int8) for least in _LEAST_SCORES)
+    by_loss = np.select([received <= _NEXT_TO_NOTHING, received <= _UNDER_HALF], [CRITICAL, MAJOR], STATUS)
+    return np.asarray(np.minimum(found, by_loss), np.int8)
+
+
+Rows = dict[str, np.ndarray]
 
 
 class Answered(NamedTuple):
@@ -96,7 +116,7 @@ class JudgedWindows:
             return None
         rows = self.rows(groups, self.sides[:, :, groups] != 0)
         is_loss = (rows["measure"] == "count") & (rows["score"] < 0)
-        rows["severity"] = severity.ranks(
+        rows["severity"] = ranks(
             rows["score"], np.where(is_loss, rows["observed"] / rows["expected"], np.nan)
         )
         rows["code"] = np.full(len(is_loss), np.nan)

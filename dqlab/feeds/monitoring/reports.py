@@ -12,8 +12,8 @@ from dqlab.feeds.monitoring.cycles import ALARMS, EXPECTED, LACKING, TESTS
 from dqlab.feeds.monitoring.events import GroupRegistry
 from dqlab.feeds.monitoring.frames import ResultFilter, framed
 from dqlab.feeds.monitoring.incidents import ENDED, OPEN, Alarm, Incident
+from dqlab.feeds.monitoring.judging import SEVERITIES
 from dqlab.feeds.monitoring.options import MonitorOptions, spelled
-from dqlab.feeds.monitoring.severity import SEVERITIES
 from dqlab.feeds.monitoring.state import MonitorState
 from dqlab.table import times
 from dqlab.table.times import DAY

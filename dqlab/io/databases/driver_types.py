@@ -7,8 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab.io import cells
-from dqlab.io.types import python_values, widening
+from dqlab.io.types import cells, widening
 from dqlab.table.parsing.arrays import only
 
 # What 'infinity' and '-infinity' become. These days exist in every zone.
@@ -33,7 +32,7 @@ def plain(values: pa.Array, field: pa.Field) -> pa.Array:
     if pa.types.is_interval(kind):
         return _duration(values)
     if pa.types.is_union(kind):
-        return python_values.array_of(values.to_pylist(), field.name)
+        return cells.array_of(values.to_pylist(), field.name)
     if pa.types.is_struct(kind) and kind.num_fields:
         members = list(map(plain, values.flatten(), kind))
         return pa.StructArray.from_arrays(members, [one.name for one in kind], mask=values.is_null())
@@ -83,7 +82,7 @@ def _numeric(text: pa.Array, modifier: int) -> pa.Array:
     digits, scale = divmod(modifier - 4, 1 << 16)
     if modifier >= 4 and scale <= digits and (kind := widening.decimal(digits, scale)) is not None:
         return only(text, pc.not_equal(pc.ascii_lower(text), "nan")).cast(kind)
-    return python_values.array_of([one and Decimal(one) for one in text.to_pylist()], "")
+    return cells.array_of([one and Decimal(one) for one in text.to_pylist()], "")
 
 
 def from_parquet_intervals(values: pa.Array) -> pa.Array:

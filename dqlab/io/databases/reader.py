@@ -14,8 +14,8 @@ from dqlab.common import errors
 from dqlab.io import limits
 from dqlab.io.databases import driver_types, postgres
 from dqlab.io.databases.postgres import is_instance
-from dqlab.io.stored import brief
-from dqlab.io.types import python_values
+from dqlab.io.sources.stored import brief
+from dqlab.io.types import cells
 from dqlab.io.types.plan import Raw, ReadRequest
 
 if TYPE_CHECKING:
@@ -213,7 +213,7 @@ def _of_rows(
     rows = fetch(size := _batch_rows(names))
     while True:
         columns = zip(*(row.values() if isinstance(row, dict) else row for row in rows), strict=True)
-        batch = python_values.batch_of(columns if rows else [()] * len(names), names)
+        batch = cells.batch_of(columns if rows else [()] * len(names), names)
         if declared:
             batch = pa.record_batch(list(map(driver_types.as_declared, batch.columns, declared)), names)
         yield batch

@@ -7,7 +7,7 @@ from dqlab.io.databases.reader import Query
 from dqlab.io.formats import arrow, excel, fixed_width, json
 from dqlab.io.formats.csv import reader as csv_reader
 from dqlab.io.options import ReadOptions
-from dqlab.io.stored import Stored
+from dqlab.io.sources.stored import Stored
 from dqlab.io.types.plan import FileFormat
 
 CSV = FileFormat("CSV", csv_reader.read, "all")

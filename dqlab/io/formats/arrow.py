@@ -14,11 +14,11 @@ import pyarrow as pa
 from dqlab.common import display, errors
 from dqlab.io import limits
 from dqlab.io.databases import driver_types
-from dqlab.io.stored import Stored, brief
+from dqlab.io.sources.stored import Stored, brief
 from dqlab.io.types import widening
 from dqlab.io.types.inference import Key
 from dqlab.io.types.plan import Raw, ReadRequest
-from dqlab.table.arrow_views import without_views
+from dqlab.table.arrow_types import without_views
 from dqlab.table.labels import keys_of
 
 if TYPE_CHECKING:

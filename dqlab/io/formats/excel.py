@@ -20,7 +20,7 @@ from dqlab.io.formats.csv import reader as csv_reader
 from dqlab.io.formats.csv.dialect import Dialect
 from dqlab.io.options import ReadOptions
 from dqlab.io.sources.decoding import DecodedText
-from dqlab.io.stored import ByteStream, Stored, brief
+from dqlab.io.sources.stored import ByteStream, Stored, brief
 from dqlab.io.types.plan import Raw, ReadRequest
 from dqlab.table import parsing
 from dqlab.table.parsing import numbers

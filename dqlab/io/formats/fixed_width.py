@@ -14,7 +14,7 @@ from dqlab.io.layout.rows import Columns, Row
 from dqlab.io.options import Field
 from dqlab.io.parts import SkipKind, Skipped
 from dqlab.io.sources.decoding import DecodedText
-from dqlab.io.stored import Stored
+from dqlab.io.sources.stored import Stored
 from dqlab.io.types.plan import Raw, ReadRequest
 from dqlab.table.labels import keys_of
 from dqlab.table.parsing import mask

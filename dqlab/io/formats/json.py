@@ -14,8 +14,8 @@ from dqlab.io import limits
 from dqlab.io.formats.csv.parser import is_exact
 from dqlab.io.parts import Skipped
 from dqlab.io.sources.decoding import DecodedText, count_lines
-from dqlab.io.stored import Stored, brief
-from dqlab.io.types import python_values, widening
+from dqlab.io.sources.stored import Stored, brief
+from dqlab.io.types import cells, widening
 from dqlab.io.types.plan import Raw, ReadRequest
 from dqlab.table.parsing import numbers
 
@@ -151,9 +151,7 @@ def _batch(records: list[Record]) -> pa.RecordBatch:
     if not names:
         return pa.record_batch({"": pa.nulls(len(records))}).select([])
     columns = ([record.get(name) for record in records] for name in names)
-    return python_values.batch_of(
-        columns, [name.encode(errors="backslashreplace").decode() for name in names]
-    )
+    return cells.batch_of(columns, [name.encode(errors="backslashreplace").decode() for name in names])
 
 
 def _fast(text: DecodedText, request: ReadRequest) -> pa.RecordBatch | None:

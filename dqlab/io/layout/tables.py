@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
-from dqlab.io.csv.footer import NOTE
+from dqlab.io.layout.footer import NOTE
 from dqlab.io.layout.header import Head, find_head
 from dqlab.io.layout.names import are_excuses
 from dqlab.io.layout.rows import VALUES, Columns, Kind, Row, is_common_name, kind_of

@@ -8,7 +8,7 @@ import numpy as np
 from dqlab.common import errors
 from dqlab.io import limits
 from dqlab.io.parts import SkipKind, Skipped
-from dqlab.io.stored import ByteStream
+from dqlab.io.sources.stored import ByteStream
 
 
 class DecodedText:

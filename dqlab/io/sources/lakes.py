@@ -11,7 +11,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from dqlab.common import errors
-from dqlab.io.stored import Stored, brief
+from dqlab.io.sources.stored import Stored, brief
 
 Sizes = dict[str, int | None]
 # The names and sizes of the files in a folder that fit a pattern. None are found if there is no such folder.

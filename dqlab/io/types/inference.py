@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import display, errors
-from dqlab.io import cells
 from dqlab.io.options import ReadOptions
+from dqlab.io.types import cells
 from dqlab.table.parsing import dates, markers, numbers
 from dqlab.table.parsing.arrays import Texts, matches
 from dqlab.table.parsing.spelling import BOOLEAN, Spelling, is_numeric

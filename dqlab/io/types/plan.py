@@ -9,10 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import display, errors
-from dqlab.io import cells
 from dqlab.io.options import ReadOptions
 from dqlab.io.parts import Skipped
-from dqlab.io.types import widening
+from dqlab.io.types import cells, widening
 from dqlab.io.types.inference import Key
 from dqlab.table.labels import keys_of
 from dqlab.table.parsing import numbers

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import display, errors
-from dqlab.io import cells, limits
+from dqlab.io import limits
 from dqlab.io.options import ReadOptions
-from dqlab.io.types import python_values, widening
+from dqlab.io.types import cells, widening
 from dqlab.io.types.inference import Key, TextColumn, infer
 from dqlab.io.types.plan import FileFormat, Raw, ReadPlan
 from dqlab.table.column import text_buffers
@@ -128,7 +128,7 @@ def _with_numbers(raws: Sequence[Raw]) -> list[Key]:
         key
         for raw in raws
         for key, field in zip(keys_of(raw.batch.schema.names), raw.batch.schema, strict=True)
-        if is_numeric(field.type) or python_values.has_numbers(field)
+        if is_numeric(field.type) or cells.has_numbers(field)
     )
     return list(dict.fromkeys(found))
 

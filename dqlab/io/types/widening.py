@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from dqlab.io import cells
+from dqlab.io.types import cells
 from dqlab.table.exact import INT64_LIMIT, LARGEST_SAFE
 from dqlab.table.kinds import NANOSECONDS
 from dqlab.table.parsing.spelling import is_numeric

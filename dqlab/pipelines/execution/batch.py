@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import errors
-from dqlab.io import Chunk, cells
+from dqlab.io import Chunk
+from dqlab.io.types import cells
 from dqlab.io.writing import as_text
 from dqlab.pipelines import values
 from dqlab.pipelines.graph import SOURCE

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from dqlab.common import display, parallel
 from dqlab.common.progress import ProgressBar
-from dqlab.io import Input, InputPart, as_written
+from dqlab.io import Input, InputPart, revising
 from dqlab.pipelines import sources, values
 from dqlab.pipelines.definition import PipelineDefinition
 from dqlab.pipelines.dependencies import Dependencies
@@ -137,14 +137,14 @@ class Passes:
 
     def _offer_as_written(self, step: Validate) -> None:
         """Those of the columns that it wants as written which come straight from a file's text."""
-        parsed, before = as_written.parsed_names(self.found), self.graph.lineage(step.input)
+        parsed, before = revising.parsed_names(self.found), self.graph.lineage(step.input)
         step.written = {
             name: only_gaps
             for name, only_gaps in step.wanted_as_written(step.schema).items()
             if name in parsed and name in step.schema.names and all(own.keeps(name) for own in before)
         }
         if names := {name for own in self.steps.values() for name in own.written}:
-            self._as_written = as_written.as_written(self.found, names).parts
+            self._as_written = revising.as_written(self.found, names).parts
 
     def _write(self, root: str) -> None:
         graph, context = self.graph, self._context

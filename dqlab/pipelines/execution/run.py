@@ -32,9 +32,9 @@ from dqlab.pipelines.kinds.profile import ProfileStep
 from dqlab.pipelines.kinds.validate import Validate
 from dqlab.pipelines.manifest import FileRecord, Manifest, ProvenanceRecord
 from dqlab.quality import DataQuality
-from dqlab.refresh.database import environment
-from dqlab.state.totals import merged
-from dqlab.validation import files
+from dqlab.refresh.history import environment
+from dqlab.state.summariser import merged
+from dqlab.validation.executor import files
 
 if TYPE_CHECKING:
     from distributed import Client

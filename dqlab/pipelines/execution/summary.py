@@ -23,7 +23,7 @@ from dqlab.pipelines.manifest import (
     StepRecord,
     SummaryRecord,
 )
-from dqlab.validation import outcome
+from dqlab.validation.results import outcome
 
 
 def outputs_of(passes: Passes, form: str) -> list[OutputRecord]:

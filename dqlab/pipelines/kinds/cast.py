@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from dqlab.common import errors
-from dqlab.io import cells, options
+from dqlab.io import options
+from dqlab.io.types import cells
 from dqlab.pipelines import sources, values
 from dqlab.pipelines.kinds.base import Effect, Reasons, Step, Types, Uses, Wiring, by_column, used_as
 from dqlab.table import arrow_types

@@ -35,7 +35,7 @@ from dqlab.repair.step import FixStep
 from dqlab.table import arrow_types
 from dqlab.table.expressions.functions import Use
 from dqlab.table.hashing import hash_rows
-from dqlab.validation.context import ValidationContext
+from dqlab.validation.data.context import ValidationContext
 
 _DEDUPE = "drop_duplicates"
 _FIXES_OF_NUMBERS = ("clip", "blank_spikes", "blank_flat", "impute")

@@ -16,7 +16,7 @@ from dqlab.common.registry import Registry, function_name
 from dqlab.pipelines import sources, values
 from dqlab.pipelines.kinds.base import Effect, Reasons, Step, Types, Uses, Wiring, used_as
 from dqlab.table.expressions.functions import Use
-from dqlab.validation import plain
+from dqlab.validation.rule_files import serialization
 
 F = TypeVar("F", bound=Callable[..., object])
 DEFINED: Registry[Callable[..., object]] = Registry(
@@ -126,7 +126,7 @@ class Function(Step):
 
     def arguments(self) -> dict[str, object]:
         return self.given | (
-            {"arguments": plain.written(self.keywords, "arguments")} if self.keywords else {}
+            {"arguments": serialization.written(self.keywords, "arguments")} if self.keywords else {}
         )
 
     def functions(self) -> Mapping[str, object]:

@@ -31,7 +31,7 @@ from dqlab.pipelines.kinds.clean import refuse_a_race
 from dqlab.quality import DataQuality
 from dqlab.table import arrow_types
 from dqlab.table.expressions.functions import Operand, Use
-from dqlab.validation import plain
+from dqlab.validation.rule_files import serialization
 
 _FROM_TOTALS = ("mean", "median", "mode")
 
@@ -100,13 +100,13 @@ class ImputeStep(WholeOrBatch):
             raise errors.BadValue("impute takes columns, and either a method or a value.")
         refuse_a_race(method)
         self.method = None if method is None else arguments.text(method, "method")
-        self.value = arguments.scalar(plain.read(value), "value")
+        self.value = arguments.scalar(serialization.read(value), "value")
         self.time = None if time is None else str(time)
         self.max_gap = arguments.optional_count(max_gap, "max_gap")
         self.seed = arguments.optional_count(seed, "seed")
         if value is not None and (self.by or self.using or time or max_gap):
             raise errors.BadValue("A value fills every gap. by, time, using and max_gap go with a method.")
-        given = {"columns": self.columns, "method": method, "value": plain.written(self.value)}
+        given = {"columns": self.columns, "method": method, "value": serialization.written(self.value)}
         given |= {"by": self.by or None, "time": self.time, "using": self.using or None}
         super().__init__(given | {"max_gap": self.max_gap, "seed": self.seed or None}, wiring)
         self.limit(per_batch, memory_mb)

@@ -11,7 +11,7 @@ import pyarrow as pa
 from dqlab.common import display, errors, parallel
 from dqlab.common.types import FilePath, TableLike
 from dqlab.io import Chunk, Input, revising
-from dqlab.io.as_written import as_written
+from dqlab.io.revising import as_written
 from dqlab.pipelines import sources, values
 from dqlab.pipelines.manifest import digest_of
 

@@ -14,8 +14,7 @@ from dqlab.pipelines import values
 from dqlab.pipelines.kinds.base import Effect, Step, Wiring, names
 from dqlab.state import container
 from dqlab.state.options import Options
-from dqlab.state.summariser import Summariser, settled
-from dqlab.state.totals import Summary
+from dqlab.state.summariser import Summariser, Summary, settled
 from dqlab.summaries.cells import Layout
 from dqlab.summaries.windows import Width
 from dqlab.validation.arguments import checked_duration

@@ -32,13 +32,15 @@ from dqlab.pipelines.manifest import CheckRecord
 from dqlab.table import arrow_types
 from dqlab.table.expressions.functions import Use
 from dqlab.table.frames import to_table
-from dqlab.validation import files, outcome, plain, rule_state, signs, validation
 from dqlab.validation.checks import functions
 from dqlab.validation.checks.base import CheckScope
-from dqlab.validation.context import ValidationContext
-from dqlab.validation.outcome import Outcome
+from dqlab.validation.data.context import ValidationContext
+from dqlab.validation.executor import files, in_memory, rule_state
+from dqlab.validation.executor.rule_state import COUNTS, RuleState
+from dqlab.validation.results import outcome
+from dqlab.validation.results.outcome import Outcome
 from dqlab.validation.rule import WARNING, Rule
-from dqlab.validation.rule_state import COUNTS, RuleState
+from dqlab.validation.rule_files import serialization
 from dqlab.validation.suite import Suite, rules_in
 
 if TYPE_CHECKING:
@@ -99,9 +101,9 @@ class Validate(WholeOrBatch):
     ) -> None:
         self.note_file("rules", rules)
         if isinstance(rules, list):
-            rules = [plain.from_plain(one) if isinstance(one, Mapping) else one for one in rules]
+            rules = [serialization.from_plain(one) if isinstance(one, Mapping) else one for one in rules]
         self.rules = rules_in(Suite.load(rules) if isinstance(rules, str | os.PathLike) else rules)
-        given = {name: own.table.to_frame() for name, own in validation.bound_tables(self.rules).items()}
+        given = {name: own.table.to_frame() for name, own in in_memory.bound_tables(self.rules).items()}
         given |= by_column(tables, "tables", "{planes: planes.csv}") if tables else {}
         self.tables = {name: own if isinstance(own, Lookup) else Lookup(own) for name, own in given.items()}
         super().__init__({"rules": list(self.rules), "tables": self.tables or None}, wiring)
@@ -135,13 +137,13 @@ class Validate(WholeOrBatch):
             held = {name: function_name(v) for name, v in rule._check.parameters.items() if callable(v)}
             return rule.replace(**held) if held else rule
 
-        rules = [plain.to_plain(named(rule), grounds=False) for rule in self.rules]
+        rules = [serialization.to_plain(named(rule), grounds=False) for rule in self.rules]
         tables = {name: one.to_plain() for name, one in self.tables.items()}
         return self.given | {"rules": rules} | ({"tables": tables} if tables else {})
 
     def wanted_as_written(self, schema: pa.Schema) -> dict[str, bool]:
         """For `written`. A pattern needs 10.50 and not 10.5, and a key written as "?" is in no table."""
-        keyed = {name: True for rule in self.rules for name in signs.signed_keys(rule, schema)}
+        keyed = {name: True for rule in self.rules for name in files.signed_keys(rule, schema)}
         return keyed | {name: False for rule in self.rules for name in files.spelled_names(rule)}
 
     def keeps(self, column: str) -> bool:
@@ -164,7 +166,7 @@ class Validate(WholeOrBatch):
                 self.verdicts[at] = Outcome(rule, outcome.WARNED, str(problem))
             else:
                 if rule._check.remembered_key:  # A job has no earlier batches, as the check will say.
-                    self.verdicts[at] = validation.outcome(rule, blank)
+                    self.verdicts[at] = in_memory.outcome(rule, blank)
         self._stages = {at: stage for at, stage in self._stages.items() if at not in self.verdicts}
         self.surveys = bool(self._rules_in(_Stage.SURVEY))
         self.sheets = {name: ValidationContext.of(lookup.table()) for name, lookup in self.tables.items()}
@@ -202,7 +204,7 @@ class Validate(WholeOrBatch):
         for (only_gaps, names), group in by_view.items():
             sheet = ValidationContext(*to_table(_as_written(data, names, only_gaps)), tables=self.sheets)
             with self.recording():
-                found |= zip(group, validation.outcomes([*group.values()], sheet)[-len(group) :], strict=True)
+                found |= zip(group, in_memory.outcomes([*group.values()], sheet)[-len(group) :], strict=True)
         for own in map(found.__getitem__, rules):
             if own.status == outcome.ERROR and own.rule.marks_rows:
                 # Going on would publish rows that were never checked.
@@ -313,6 +315,6 @@ def _as_written(
     for name in names:
         text = data[WRITTEN + name].cast(pa.large_string())
         if only_gaps:
-            text = signs.with_signs(data[name], text)
+            text = files.with_signs(data[name], text)
         data = data.set_column(data.schema.names.index(name), name, text)
     return data.select([name for name in data.schema.names if not name.startswith(WRITTEN)])

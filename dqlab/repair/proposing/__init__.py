@@ -5,7 +5,7 @@ from dqlab.repair.fixes import Fixes
 from dqlab.repair.proposing import proposals, questions
 from dqlab.repair.proposing.proposals import ProposalContext
 from dqlab.state.state import State
-from dqlab.validation.rulebook import book_of
+from dqlab.validation.accepted.rulebook import book_of
 
 
 def suggest_fixes(state: State) -> Fixes:

@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from decimal import Decimal
 
 from dqlab.common import display
-from dqlab.detectors import plain_markers
+from dqlab.detectors.cells import placeholders
 from dqlab.detectors.defect import is_presumed
 from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.repair import running
@@ -58,7 +58,7 @@ def offered(context: ProposalContext) -> Iterator[Fix]:
 
 def _question(fix: Fix, given: WorkingFrame) -> str:
     words = _listed(fix._step) or fix.parameters.get("missing") or []
-    plain = plain_markers.plain_in(given.read(fix.column), words) if words else []
+    plain = placeholders.plain_in(given.read(fix.column), words) if words else []
     if doubtful := [display.quoted(word) for word in words if word not in plain]:
         return f"Does {display.listing(doubtful, 4, 'or')} stand for a missing value in {fix.column}?"
     return _QUESTIONS.get(fix.kind, "Should this be done?").format(column=fix.column)
@@ -76,7 +76,7 @@ def _changes_only_form(fix: Fix, proposed: Sequence[Fix], given: WorkingFrame) -
 
 
 def _are_plain(values: Sequence[object] | None, fix: Fix, given: WorkingFrame) -> bool:
-    return not values or plain_markers.plain_in(given.read(fix.column), values) == list(values)
+    return not values or placeholders.plain_in(given.read(fix.column), values) == list(values)
 
 
 def _with_markers_in_parses(fixes: Sequence[Fix], copies: Copies) -> Iterator[tuple[Fix, bool]]:

@@ -1,10 +1,21 @@
-"""The syntax tree of an expression. Nodes are hashed by identity, so each mention of a column is its own."""
+"""An expression's syntax tree and its parser: a subset of Python, with the backticks, & and | of pandas."""
 
+import ast
+import functools
+import re
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
+from dqlab.common import errors
+from dqlab.table.expressions.functions import FUNCTIONS
+
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+ADVICE = (
+    "Write as in Python, such as: origin == 'JFK' and `dep delay` / 60 > 1, "
+    "lower(carrier) in ['ua', 'aa'], or tailnum is not None."
+)
+_LONGEST, _DEEPEST = 10_000, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,3 +136,101 @@ def _column_test(left: Node, sign: str, right: Node) -> ColumnTest | None:
         case Constant(value), Name(label):
             return ColumnTest(label, mirrored(sign), (value,))
     return None
+
+
+_TOKEN = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`|([&|])|(\w+)""")
+_COMPARISONS = {ast.Lt: "<", ast.LtE: "<=", ast.Eq: "==", ast.NotEq: "!=", ast.GtE: ">=", ast.Gt: ">"}
+_ARITHMETIC = {
+    ast.Add: "+",
+    ast.Sub: "-",
+    ast.Mult: "*",
+    ast.Div: "/",
+    ast.FloorDiv: "//",
+    ast.Mod: "%",
+    ast.Pow: "**",
+}
+
+
+@functools.lru_cache(maxsize=256)
+def parse(text: str) -> Node:
+    """The tree of an expression. It is immutable, and so is shared by all who parse the same text.
+
+    >>> parse("`unit price` > -1").operands
+    (Name(label='unit price'), Constant(value=-1))
+    """
+    if len(text) > _LONGEST:
+        raise errors.BadValue(
+            f"The expression is longer than {_LONGEST:,} characters. Give a long list to where= as a dict, "
+            "and in a pipeline join a table."
+        )
+    parser = _ExpressionParser()
+    try:
+        return parser.node(ast.parse(f"({_TOKEN.sub(parser.as_python, text)}\n)", mode="eval").body, 0)
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        raise errors.BadValue(f"The expression {text!r} cannot be read. {ADVICE}") from None
+
+
+class _ExpressionParser:
+    def __init__(self) -> None:
+        self._quoted: dict[str, str] = {}
+
+    def as_python(self, token: re.Match[str]) -> str:
+        string, quoted, sign, word = token.groups()
+        if sign:  # As in pandas' query, these bind more loosely than a comparison.
+            return " and " if sign == "&" else " or "
+        if string or (word and word.isascii()):  # Python would respell other names, such as µ.
+            return token[0]
+        self._quoted[name := f"_quoted_{len(self._quoted)}_"] = word or quoted
+        return f" {name} "
+
+    def node(self, source: ast.expr, depth: int) -> Node:
+        def of(child: ast.expr) -> Node:
+            return self.node(child, depth + 1)
+
+        match source:
+            case _ if depth > _DEEPEST:
+                raise ValueError
+            case ast.Constant() | ast.UnaryOp(ast.USub() | ast.UAdd(), ast.Constant()):
+                return Constant(_literal(source))
+            case ast.Name(name):
+                return Name(self._quoted.get(name, name))
+            case ast.BoolOp(sign, parts):  # Python itself limits the nesting of brackets.
+                joined = tuple(self.node(part, depth) for part in parts)
+                return Logic("and" if isinstance(sign, ast.And) else "or", joined)
+            case ast.UnaryOp(ast.Not() | ast.Invert(), operand):
+                return Not(of(operand))
+            case ast.UnaryOp(sign, operand):
+                return FunctionCall("*", (of(operand), Constant(-1 if isinstance(sign, ast.USub) else 1)))
+            case ast.IfExp(test, body, otherwise):
+                return IfElse(of(test), of(body), of(otherwise))
+            case ast.BinOp(left, sign, right) if type(sign) in _ARITHMETIC:
+                return FunctionCall(_ARITHMETIC[type(sign)], (of(left), of(right)))
+            case ast.Compare(
+                left, [ast.In() | ast.NotIn() as sign], [ast.List(items) | ast.Tuple(items) | ast.Set(items)]
+            ):
+                listed = list(map(_literal, items))
+                distinct = {(isinstance(one, bool), one): one for one in listed if one is not None}
+                return In(of(left), tuple(distinct.values()), None in listed, isinstance(sign, ast.NotIn))
+            case ast.Compare(left, [ast.Is() | ast.Eq()], [ast.Constant(None)]):
+                return IsMissing(of(left))
+            case ast.Compare(left, [ast.IsNot() | ast.NotEq()], [ast.Constant(None)]):
+                return Not(IsMissing(of(left)))
+            case ast.Compare(left, signs, others) if all(type(sign) in _COMPARISONS for sign in signs):
+                sides = tuple(map(of, [left, *others]))
+                if not any(isinstance(side, Constant) and side.value is None for side in sides):
+                    return ComparisonChain(tuple(_COMPARISONS[type(sign)] for sign in signs), sides)
+            case ast.Call(ast.Attribute(owner, "isna" | "isnull"), [], []):
+                return IsMissing(of(owner))
+            case ast.Call(ast.Attribute(owner, "notna" | "notnull"), [], []):
+                return Not(IsMissing(of(owner)))
+            case ast.Call(ast.Name(name), given, []) if given:
+                if name not in FUNCTIONS:
+                    raise errors.unknown("function", name, (own for own in FUNCTIONS if own.isidentifier()))
+                return FunctionCall(name, tuple(map(of, given)))
+        raise ValueError
+
+
+def _literal(source: ast.expr) -> str | float | None:
+    if not isinstance(value := ast.literal_eval(source), str | int | float | None):
+        raise ValueError
+    return value

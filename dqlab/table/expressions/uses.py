@@ -34,7 +34,7 @@ def use_beside(dtype: pa.DataType) -> Use | None:
 class ExpressionUses:
     """`known` says what the columns hold, as far as their types show it.
 
-    >>> from dqlab.table.expressions.parser import parse
+    >>> from dqlab.table.expressions.tree import parse
     >>> [(name.label, use.name) for name, use in ExpressionUses({}).of(parse("a > 1 and upper(b) == 'X'"))]
     [('a', 'NUMBER'), ('b', 'TEXT')]
     """

@@ -5,13 +5,19 @@ less strict: `is_number` takes what a program writes, `numbers.is_formatted` als
 and `is_amount` also a currency or a per cent sign.
 """
 
-from dqlab.table.parsing.arrays import mask
-from dqlab.table.parsing.columns import InferredSpelling, infer, lenient_numbers
+from dqlab.table.parsing.arrays import LONGEST_SHAPE, mask, shapes
 from dqlab.table.parsing.dates import is_date
 from dqlab.table.parsing.markers import is_marker
 from dqlab.table.parsing.numbers import is_amount, is_code, is_number
-from dqlab.table.parsing.shaping import LONGEST_SHAPE, shapes
-from dqlab.table.parsing.spelling import Parsed, Spelling, is_boolean, parse
+from dqlab.table.parsing.spelling import (
+    InferredSpelling,
+    Parsed,
+    Spelling,
+    infer,
+    is_boolean,
+    lenient_numbers,
+    parse,
+)
 
 __all__ = [
     "LONGEST_SHAPE",

@@ -1,4 +1,4 @@
-"""Small operations on Arrow arrays that all the parsers need."""
+"""Operations on Arrow arrays of text that the parsers share: matching, casting, and the shapes of values."""
 
 import re
 from collections.abc import Callable
@@ -7,7 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dqlab.table.column import text_buffers
+
 _PROBED, _LONGEST_PROBED = 40, 100
+LONGEST_SHAPE = 40
 
 
 def mask(flags: pa.Array) -> np.ndarray:
@@ -74,3 +77,24 @@ def cast_or_null(
         if not (half := len(values) // 2):
             return pa.nulls(1, kind)
         return pa.concat_arrays([cast_or_null(part, kind, cast) for part in (values[:half], values[half:])])
+
+
+_ASCII_SHAPES = np.arange(256, dtype=np.uint8)
+for _first, _last in ("AZ", "az", "09"):
+    _ASCII_SHAPES[ord(_first) : ord(_last) + 1] = ord("9" if _first == "0" else _first)
+
+
+def shapes(text: pa.Array) -> pa.Array:
+    """
+    >>> shapes(pa.array(["N123AB", "Émile-7"], pa.large_string())).to_pylist()
+    ['A999AA', 'Aaaaa-9']
+    """
+    text = pc.utf8_replace_slice(text, LONGEST_SHAPE, 2**31, "") if len(text) else text
+    offsets, data = text_buffers(text)
+    shaped = pa.LargeStringArray.from_buffers(
+        len(text), pa.py_buffer(offsets), pa.py_buffer(_ASCII_SHAPES[data])
+    )
+    if data.max(initial=0) >= 128:
+        for pattern, sign in ((r"[^\P{Lu}A]", "A"), (r"[^\PLAa]", "a"), (r"[^\P{Nd}9]", "9")):
+            shaped = pc.replace_substring_regex(shaped, pattern, sign)
+    return shaped

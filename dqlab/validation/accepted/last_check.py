@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from dqlab.common import arguments, errors
-from dqlab.validation import plain
-from dqlab.validation.outcome import Outcome
-from dqlab.validation.report import Report
+from dqlab.validation.results.outcome import Outcome
+from dqlab.validation.results.report import Report
+from dqlab.validation.rule_files import serialization
 
 _Reports = WeakKeyDictionary[threading.Thread, Report]
 
@@ -66,7 +66,7 @@ def report_from_plain(held: Mapping[str, Any]) -> Report:
 
 def _entry(outcome: Outcome, values: bool) -> dict[str, object]:
     entry = {
-        "rule": plain.to_plain(outcome.rule, grounds=False),
+        "rule": serialization.to_plain(outcome.rule, grounds=False),
         "status": outcome.status,
         "tested": outcome.tested,
         "failing": outcome.failing,
@@ -85,22 +85,22 @@ def _written(value: object) -> object:
     if isinstance(value, tuple):
         return {"tuple": list(map(_written, value))}
     try:
-        return plain.written(arguments.scalar(value, "A value"))
+        return serialization.written(arguments.scalar(value, "A value"))
     except errors.Error:
         return str(value)
 
 
 def _outcome(entry: Mapping[str, Any]) -> Outcome:
-    segments = {name: plain.read(column) for name, column in entry.get("segments", {}).items()}
+    segments = {name: serialization.read(column) for name, column in entry.get("segments", {}).items()}
     if zone := entry.get("zone"):
         segments["start"] = pd.to_datetime(segments["start"], utc=True).tz_convert(zone).tolist()
     return Outcome(
-        plain.from_plain(entry["rule"]),
+        serialization.from_plain(entry["rule"]),
         entry["status"],
         entry.get("message", _NO_MESSAGE),
         entry["tested"],
         entry["failing"],
-        plain.read(entry.get("observed")),
+        serialization.read(entry.get("observed")),
         segments=segments,
     )
 

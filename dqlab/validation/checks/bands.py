@@ -21,8 +21,8 @@ from dqlab.validation.arguments import checked_label, checked_labels
 from dqlab.validation.checks.base import BatchCheck, Check, Readings, argument, spelled_range
 from dqlab.validation.checks.factory import Limit, rule_function, rule_of, spread
 from dqlab.validation.checks.short_batches import GROWING, ShortParts
-from dqlab.validation.context import NotEvaluated, ValidationContext
 from dqlab.validation.data.comparing import is_word, kind_of
+from dqlab.validation.data.context import NotEvaluated, ValidationContext
 from dqlab.validation.data.segments import Segments
 from dqlab.validation.rule import Rule, RuleOptions
 

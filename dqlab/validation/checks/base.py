@@ -24,8 +24,8 @@ from dqlab.validation.arguments import (
     described,
 )
 from dqlab.validation.arguments import argument as argument
-from dqlab.validation.context import ROWS_GONE, NotEvaluated, ValidationContext
 from dqlab.validation.data import where
+from dqlab.validation.data.context import ROWS_GONE, NotEvaluated, ValidationContext
 from dqlab.validation.data.segments import Segments
 
 if TYPE_CHECKING:

@@ -22,8 +22,8 @@ from dqlab.validation.checks import drift_reference
 from dqlab.validation.checks.base import BatchCheck, Readings, argument
 from dqlab.validation.checks.factory import rule_function, rule_of
 from dqlab.validation.checks.short_batches import ShortParts
-from dqlab.validation.context import ValidationContext
 from dqlab.validation.data import comparing
+from dqlab.validation.data.context import ValidationContext
 from dqlab.validation.data.segments import Segments
 from dqlab.validation.rule import Rule, RuleOptions
 

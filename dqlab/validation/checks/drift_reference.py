@@ -20,8 +20,8 @@ from dqlab.summaries.kmv import value_hashes
 from dqlab.summaries.request import SummaryRequest
 from dqlab.table import exact, kinds
 from dqlab.table.labels import ColumnKey
-from dqlab.validation.context import ValidationContext
 from dqlab.validation.data import comparing
+from dqlab.validation.data.context import ValidationContext
 from dqlab.validation.data.segments import Segments
 
 _SAMPLE_SIZE = 256

@@ -17,8 +17,8 @@ from dqlab.table.hashing import hash_values, mix
 from dqlab.table.labels import ColumnKey
 from dqlab.table.schema import Schema
 from dqlab.table.table import Table
-from dqlab.validation.context import ValidationContext
 from dqlab.validation.data.comparing import Values
+from dqlab.validation.data.context import ValidationContext
 
 # No two of these texts are the same number, so within one column they stay as distinct as they were.
 _INTEGER = r"^(0|-?[1-9]\d{0,17})$"

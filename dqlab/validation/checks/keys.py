@@ -19,7 +19,7 @@ from dqlab.validation.arguments import checked_label, checked_labels, required_l
 from dqlab.validation.checks.base import CheckScope, ForeignTable, Marks, RowCheck, argument, named
 from dqlab.validation.checks.factory import rule_function, rule_of, spread
 from dqlab.validation.checks.key_hashes import hashes_beside, joint_hashes, stored_hashes
-from dqlab.validation.context import ValidationContext
+from dqlab.validation.data.context import ValidationContext
 from dqlab.validation.data.segments import Segments
 from dqlab.validation.rule import Rule, RuleOptions
 

@@ -15,7 +15,7 @@ from dqlab.table.labels import ColumnKey
 from dqlab.validation.arguments import checked_label, checked_labels
 from dqlab.validation.checks.base import BatchCheck, Readings, argument
 from dqlab.validation.checks.factory import rule_function, rule_of
-from dqlab.validation.context import ValidationContext
+from dqlab.validation.data.context import ValidationContext
 from dqlab.validation.data.segments import Segments
 from dqlab.validation.rule import Rule, RuleOptions
 

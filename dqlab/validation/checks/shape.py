@@ -17,8 +17,8 @@ from dqlab.validation.arguments import checked_label, required_labels
 from dqlab.validation.checks.base import BatchCheck, CheckScope, Readings, argument, as_listed, named
 from dqlab.validation.checks.factory import rule_function, rule_of
 from dqlab.validation.checks.key_hashes import joint_hashes
-from dqlab.validation.context import ValidationContext
 from dqlab.validation.data import comparing
+from dqlab.validation.data.context import ValidationContext
 from dqlab.validation.data.segments import Segments
 from dqlab.validation.rule import Rule, RuleOptions
 

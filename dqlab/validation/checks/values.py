@@ -26,9 +26,9 @@ from dqlab.validation.checks.base import (
     spelled_range,
 )
 from dqlab.validation.checks.factory import Limit, rule_function, rule_of
-from dqlab.validation.context import ValidationContext
 from dqlab.validation.data import comparing
 from dqlab.validation.data.comparing import stored_values
+from dqlab.validation.data.context import ValidationContext
 from dqlab.validation.data.segments import Segments
 from dqlab.validation.data.values import Values
 from dqlab.validation.rule import Rule, RuleOptions

@@ -14,15 +14,14 @@ from dqlab.metrics import planner, scoped, series
 from dqlab.metrics.measurement import WindowValues
 from dqlab.metrics.request import MetricRequest
 from dqlab.summaries.by_cell import summarise_cells
-from dqlab.summaries.extent import core_of
 from dqlab.summaries.ragged import Regrouping
 from dqlab.summaries.request import Columns
-from dqlab.summaries.windows import Width
+from dqlab.summaries.windows import Width, core_of
 from dqlab.table import times
 from dqlab.table.column import Column
 from dqlab.table.hashing import hash_rows
 from dqlab.validation.arguments import checked_duration, checked_label
-from dqlab.validation.context import ValidationContext
+from dqlab.validation.data.context import ValidationContext
 
 # A few late rows do not turn one batch into many windows.
 _STRAGGLERS = 0.02

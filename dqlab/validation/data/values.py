@@ -17,7 +17,7 @@ from dqlab.common import errors
 from dqlab.common.arguments import Scalar
 from dqlab.table import convert, exact, kinds, parsing, times
 from dqlab.table.column import Column, Part, contiguous
-from dqlab.table.parsing import columns, dates, markers, numbers, spelling
+from dqlab.table.parsing import dates, markers, numbers, spelling
 from dqlab.table.parsing.arrays import matching
 
 
@@ -155,7 +155,7 @@ def without_strays(column: Column) -> Column:
     else:
         return column
     values, is_stray = parsing.parse(text, how)
-    if np.count_nonzero(is_stray) > max((1 - columns.MOSTLY) * (column.length - column.missing_count), 1):
+    if np.count_nonzero(is_stray) > max((1 - spelling.MOSTLY) * (column.length - column.missing_count), 1):
         return column
     read = convert.from_arrow(values)
     parts = (*(part for part in column.parts if part.family != kinds.TEXT), *read.parts)

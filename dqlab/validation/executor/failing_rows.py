@@ -16,12 +16,12 @@ from dqlab.engines.sources import Partitions
 from dqlab.engines.tasks import BlockReader, FileTask
 from dqlab.table.to_pandas import frame_of
 from dqlab.validation.checks.base import CheckScope
-from dqlab.validation.context import ValidationContext
-from dqlab.validation.files import HeldFiles
-from dqlab.validation.outcome import Outcome
-from dqlab.validation.report import Report, with_reasons
+from dqlab.validation.data.context import ValidationContext
+from dqlab.validation.executor.files import HeldFiles
+from dqlab.validation.executor.rule_state import Marked, identities, labels_read
+from dqlab.validation.results.outcome import Outcome
+from dqlab.validation.results.report import Report, with_reasons
 from dqlab.validation.rule import Rule
-from dqlab.validation.rule_state import Marked, identities, labels_read
 
 CHANGED = "The data has changed since it was checked. Check it again."
 

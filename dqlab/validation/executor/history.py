@@ -20,11 +20,11 @@ from dqlab.summaries.request import Columns
 from dqlab.table import frames
 from dqlab.table.hashing import hash_rows
 from dqlab.table.table import Table, stack
-from dqlab.validation import validation
-from dqlab.validation.context import Tables, ValidationContext
+from dqlab.validation.data.context import Tables, ValidationContext
 from dqlab.validation.data.segments import Segments, Spans
-from dqlab.validation.outcome import Outcome
-from dqlab.validation.report import Report
+from dqlab.validation.executor import in_memory
+from dqlab.validation.results.outcome import Outcome
+from dqlab.validation.results.report import Report
 from dqlab.validation.rule import Rule
 
 
@@ -79,8 +79,8 @@ class WindowHistory:
 def report_on(state: State, rules: Sequence[Rule], tables: Tables, now: TimeLike | None) -> Report:
     if not state.store.has_rows:
         raise state.store.rows_unavailable()
-    context = validation.prepared(context_of(state), rules, tables, now=now, earlier=SummaryCache())
-    found = [_by_batch(state, one.rule) or one for one in validation.outcomes(rules, context)]
+    context = in_memory.prepared(context_of(state), rules, tables, now=now, earlier=SummaryCache())
+    found = [_by_batch(state, one.rule) or one for one in in_memory.outcomes(rules, context)]
     return Report(found, state.schema.rows, _OwnRows(state.store.rows()))
 
 
@@ -112,7 +112,7 @@ def _by_batch(state: State, rule: Rule) -> Outcome | None:
     )
     labels = pd.Index([batch.label for batch in batches], dtype=object, tupleize_cols=False)
     spans = Spans(labels, labels, np.repeat(np.arange(len(batches)), sizes))
-    return validation.outcome(rule, context, lambda _rule, _context: spans)
+    return in_memory.outcome(rule, context, lambda _rule, _context: spans)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from dqlab.common import display
 from dqlab.validation.checks.base import as_listed
 from dqlab.validation.data.segments import Segments
 from dqlab.validation.executor.verdicts import Verdict, tolerated
-from dqlab.validation.outcome import NOT_EVALUATED, PASSED, Outcome, status_if_broken
+from dqlab.validation.results.outcome import NOT_EVALUATED, PASSED, Outcome, status_if_broken
 from dqlab.validation.rule import Rule
 
 _NAMED_PARTS = 3

@@ -20,16 +20,16 @@ from dqlab.summaries.column import COLUMN, all_missing
 from dqlab.summaries.comoments import MOMENTS, CoMoments
 from dqlab.summaries.request import Columns, SummaryRequest
 from dqlab.table.labels import ColumnKey
-from dqlab.validation import files, rule_state, signs, validation
 from dqlab.validation.checks.base import CheckScope
-from dqlab.validation.context import ROWS_GONE, ContextOptions, Tables, ValidationContext
+from dqlab.validation.data.context import ROWS_GONE, ContextOptions, Tables, ValidationContext
 from dqlab.validation.data.segments import WHOLE, Segments
+from dqlab.validation.executor import files, in_memory, rule_state
 from dqlab.validation.executor.failing_rows import MOST_GATHERED_BYTES, FileReport, PartitionReport
-from dqlab.validation.files import CHANGED_MEANWHILE, HeldFiles
-from dqlab.validation.outcome import ERROR, NOT_EVALUATED, Outcome, unjudged
-from dqlab.validation.report import Report
+from dqlab.validation.executor.files import CHANGED_MEANWHILE, HeldFiles
+from dqlab.validation.executor.rule_state import BlockRule, Marked, identities, labels_read
+from dqlab.validation.results.outcome import ERROR, NOT_EVALUATED, Outcome, unjudged
+from dqlab.validation.results.report import Report
 from dqlab.validation.rule import Rule
-from dqlab.validation.rule_state import BlockRule, Marked, identities, labels_read
 
 # Rules share a pass for as long as their columns are no larger than this together.
 _SHARED_BYTES = 256 * 2**20
@@ -47,7 +47,7 @@ def validate(
     most_bytes = math.inf if may_hold_all else MOST_GATHERED_BYTES
     if isinstance(source, Files):
         return source.revising(lambda: _of_files(rules, source, tables, settings, most_bytes))
-    blank = validation.prepared(ValidationContext.of(source.blank), rules, tables, **settings)
+    blank = in_memory.prepared(ValidationContext.of(source.blank), rules, tables, **settings)
     run = _Run(rules, source, blank, most_bytes)
     return PartitionReport(run.in_order(rules), run.found, source, run.hashes)
 
@@ -57,7 +57,7 @@ def _of_files(
 ) -> Report:
     def checked(own: Sequence[Rule], read: Files) -> _Run:
         empty = ValidationContext.of(read.input.schema.empty_table(), has_header=True)
-        return _Run(own, read, validation.prepared(empty, rules, tables, **settings), most_bytes)
+        return _Run(own, read, in_memory.prepared(empty, rules, tables, **settings), most_bytes)
 
     held = HeldFiles(source)
     spelled, written = files.about_spelling(rules, source)
@@ -65,7 +65,7 @@ def _of_files(
     passes = [(spelled, written)] if spelled else []
     for rule, outcome in run.outcomes.items():
         # Only a key with gaps can hide a sign.
-        if outcome.tested < run.found.schema.rows and (signed := signs.showing_signs(rule, source)):
+        if outcome.tested < run.found.schema.rows and (signed := files.showing_signs(rule, source)):
             passes.append(([rule], signed))
     for own, read in passes:
         again = checked(own, read)
@@ -105,7 +105,7 @@ class _Run:
         )
         if not self.found.schema.rows:
             self._context = blank
-            self.outcomes = {rule: validation.outcome(rule, blank) for rule in rules}
+            self.outcomes = {rule: in_memory.outcome(rule, blank) for rule in rules}
             return
         self._context = context = replace(blank, source=None, schema=self.found.schema, _shared={})
         parts = context.shared(("parts", WHOLE), lambda: _Summarised(context, self.found))
@@ -114,7 +114,7 @@ class _Run:
                 self._add_marks(rule, marked)
         guesses: dict[Rule, Outcome] = {}
         for rule in rules:
-            if validation.absent_from(context, rule) or rule in summed:
+            if in_memory.absent_from(context, rule) or rule in summed:
                 outcome, is_sure = _of_summaries(rule, parts)
                 (self.outcomes if is_sure else guesses)[rule] = outcome
         for keys, group in _passes(
@@ -126,8 +126,8 @@ class _Run:
                 self._add_gathered(group, keys)
 
     def in_order(self, rules: Sequence[Rule]) -> list[Outcome]:
-        implied = validation.implied_schema(rules, self._context)
-        lacking = [validation.outcome(rule, self._context) for rule in implied]
+        implied = in_memory.implied_schema(rules, self._context)
+        lacking = [in_memory.outcome(rule, self._context) for rule in implied]
         return [*lacking, *(self.outcomes[rule] for rule in rules)]
 
     def check_length(self, rows: int) -> None:
@@ -146,7 +146,7 @@ class _Run:
         self.check_length(rows.length)
         whole = replace(self._context, source=rows, _shared={})
         for rule in rules:
-            self.outcomes[rule] = found = validation.outcome(rule, whole)
+            self.outcomes[rule] = found = in_memory.outcome(rule, whole)
             if found.rows is not None and self._source.may_reorder:
                 self.hashes[rule] = identities(whole, labels_read(rule), found.rows)
 
@@ -179,8 +179,8 @@ class _Summarised(Segments):
 def _of_summaries(rule: Rule, parts: _Summarised) -> tuple[Outcome, bool]:
     """The outcome, and whether the rows could tell no more."""
     context, parts.was_approximate = parts.context, False
-    outcome = validation.outcome(rule, context)
-    if validation.absent_from(context, rule) or rule._scope is CheckScope.SCHEMA:
+    outcome = in_memory.outcome(rule, context)
+    if in_memory.absent_from(context, rule) or rule._scope is CheckScope.SCHEMA:
         return outcome, True
     return outcome, outcome.status not in (NOT_EVALUATED, ERROR) and not parts.was_approximate
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from dqlab.common import display, errors
 from dqlab.validation.checks.base import BatchCheck, Marks, Readings, RowCheck
-from dqlab.validation.context import CannotJudge, ValidationContext
+from dqlab.validation.data.context import CannotJudge, ValidationContext
 from dqlab.validation.data.segments import FULL_ENOUGH, SMALL_BATCH, WHOLE, Segments, Spans
 from dqlab.validation.rule import Rule
 

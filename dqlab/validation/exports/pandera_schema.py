@@ -9,12 +9,12 @@ import pandas as pd
 from dqlab.common import errors
 from dqlab.table.frames import to_table
 from dqlab.table.labels import ColumnKey
-from dqlab.validation import validation
 from dqlab.validation.checks.base import CheckScope
-from dqlab.validation.context import ValidationContext
+from dqlab.validation.data.context import ValidationContext
+from dqlab.validation.executor import in_memory
 from dqlab.validation.exports import result
 from dqlab.validation.exports.result import NotCarried, SchemaExport
-from dqlab.validation.outcome import NOT_EVALUATED, PASSED, Outcome
+from dqlab.validation.results.outcome import NOT_EVALUATED, PASSED, Outcome
 from dqlab.validation.rule import WARNING, Rule
 
 _NOTES = ("The checks call dqlab, so the schema cannot be written as YAML.",)
@@ -77,7 +77,7 @@ class _Parts:
 
 
 def _outcomes(rules: Sequence[Rule], frame: pd.DataFrame) -> list[Outcome]:
-    return validation.outcomes(rules, validation.prepared(ValidationContext(*to_table(frame)), rules))
+    return in_memory.outcomes(rules, in_memory.prepared(ValidationContext(*to_table(frame)), rules))
 
 
 class _Test:

@@ -16,11 +16,11 @@ from dqlab.summaries.request import SummaryRequest
 from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey, find_column
 from dqlab.table.meanings import Meaning
-from dqlab.validation import validation
-from dqlab.validation.context import contexts_of
+from dqlab.validation.accepted.rulebook import book_of
+from dqlab.validation.data.context import contexts_of
+from dqlab.validation.executor import in_memory
 from dqlab.validation.executor.history import context_of
 from dqlab.validation.rule import Rule
-from dqlab.validation.rulebook import book_of
 from dqlab.validation.suggesting import bands, keys, numbers, relations, table, text, training
 from dqlab.validation.suggesting.backtest import Backtest
 from dqlab.validation.suggesting.selection import pruned, within_budget
@@ -43,7 +43,7 @@ def suggest(
             )
         book = book_of(state)
         chosen = pruned(study, [c for c in _candidates(study, label) if not book.has_rejected(c.rule)])
-        validation.share_scans([candidate.rule for candidate in chosen], study.context)
+        in_memory.share_scans([candidate.rule for candidate in chosen], study.context)
         trials = []
         for candidate in chosen:
             with study.guard(candidate.rule.name):

@@ -9,9 +9,9 @@ import pandas as pd
 from dqlab.common import display, errors
 from dqlab.detectors.bounds import outwards
 from dqlab.summaries import ragged
-from dqlab.validation.applicability import per_window
-from dqlab.validation.context import NotEvaluated
+from dqlab.validation.data.context import NotEvaluated
 from dqlab.validation.data.segments import WHOLE
+from dqlab.validation.executor.applicability import per_window
 from dqlab.validation.executor.verdicts import judge, tolerated
 from dqlab.validation.rule import ERROR, WARNING, Rationale, Rule, as_suggestion
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory

@@ -18,8 +18,8 @@ from dqlab.table.hashing import hash_values
 from dqlab.table.labels import ColumnKey
 from dqlab.table.meanings import Meaning
 from dqlab.validation.checks.key_hashes import hashes_beside, joint_hashes
-from dqlab.validation.context import ValidationContext
 from dqlab.validation.data import comparing
+from dqlab.validation.data.context import ValidationContext
 from dqlab.validation.suggesting.table import series_keys
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 

@@ -24,7 +24,7 @@ from dqlab.summaries.windows import Width
 from dqlab.table import kinds, meanings, times
 from dqlab.table.labels import INDEX, ColumnKey
 from dqlab.table.meanings import Meaning
-from dqlab.validation.context import ValidationContext
+from dqlab.validation.data.context import ValidationContext
 from dqlab.validation.executor.history import WindowHistory
 from dqlab.validation.executor.verdicts import cut_off
 from dqlab.validation.rule import WARNING, Rule, make

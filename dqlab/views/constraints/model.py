@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from dqlab.common import display, errors
 from dqlab.rules import Rule
 from dqlab.table.labels import ColumnKey, as_key
-from dqlab.validation import edits
+from dqlab.validation.accepted import edits
 from dqlab.validation.arguments import Argument
 from dqlab.validation.suite import Suite
 from dqlab.views import fields

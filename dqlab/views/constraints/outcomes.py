@@ -9,12 +9,12 @@ import pandas as pd
 
 from dqlab.common import display, errors
 from dqlab.rules import Rule
-from dqlab.validation.outcome import NOTHING_JUDGED
+from dqlab.validation.results.outcome import NOTHING_JUDGED
 from dqlab.views.axis import Axis, runs
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
-    from dqlab.validation.report import Report
+    from dqlab.validation.results.report import Report
 
 MOST_ROWS, MOST_COLUMNS, MOST_OUTCOMES = 20, 20, 100
 LOOKS = {"failed": "error", "error": "error", "warned": "warning", "not evaluated": "info", "passed": "info"}

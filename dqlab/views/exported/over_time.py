@@ -11,11 +11,11 @@ from dqlab.common import display
 from dqlab.metrics.measurement import is_known
 from dqlab.views.axis import Axis, Ticks
 from dqlab.views.exported.sections import NOT_SHOWN, Sections
-from dqlab.views.menu import title_of
 from dqlab.views.templates import ui
 from dqlab.views.windows import charts, tab
 from dqlab.views.windows.model import WindowsFocus, WindowsViewModel
 from dqlab.views.windows.weights import ANOMALY_WEIGHTS
+from dqlab.views.wording import title_of
 
 MOST_TIMELINES, _MOST_OF_REGIONS = 12, 5
 

@@ -13,7 +13,7 @@ from markupsafe import Markup
 from dqlab.common import display
 from dqlab.detectors.finding import Finding, Findings
 from dqlab.table.labels import ColumnKey, as_key
-from dqlab.validation.report import Report
+from dqlab.validation.results.report import Report
 from dqlab.validation.rule import Rule
 from dqlab.views import charts, details, snapshot
 from dqlab.views.constraints.outcomes import LOOKS, verdict

@@ -9,8 +9,8 @@ import pandas as pd
 
 from dqlab.common import display
 from dqlab.feeds.landing.feeds import STALE, Feeds, as_stale
+from dqlab.feeds.monitoring.judging import SEVERITIES
 from dqlab.feeds.monitoring.monitor import Monitor
-from dqlab.feeds.monitoring.severity import SEVERITIES
 from dqlab.views.axis import runs
 from dqlab.views.feeds import words
 from dqlab.views.gate import Change

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
 
-from dqlab.validation import outcome
+from dqlab.validation.results import outcome
 from dqlab.views.wording import plain
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from dqlab.common import errors
 from dqlab.metrics.measurement import APPROXIMATE, ERROR, EXACT, NOT_EVALUATED, Measurement
 from dqlab.table.labels import ColumnKey
-from dqlab.views import fields, menu, wording
+from dqlab.views import fields, wording
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
@@ -225,10 +225,10 @@ class TrackForm:
         columns = self.dq.columns
         if columns != tuple(self.names) or not self.offered:
             chosen = self.chosen if set(self.chosen) <= set(columns) else ()
-            offered = menu.metrics_for(self.dq, chosen) + ([] if chosen else ["duplicate_rows"])
+            offered = wording.metrics_for(self.dq, chosen) + ([] if chosen else ["duplicate_rows"])
             self.metric = self.metric if self.metric in offered else offered[0]
             self.chosen = (*chosen, *chosen)[:2] if self.metric == "correlation" else chosen[:1]
             self.names, self.offered = (
                 fields.column_names(columns),
-                {one: menu.title_of(one) for one in offered},
+                {one: wording.title_of(one) for one in offered},
             )

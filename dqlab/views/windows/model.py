@@ -10,7 +10,7 @@ import pandas as pd
 from dqlab.common import display, errors
 from dqlab.state.users import DEFINED
 from dqlab.table.labels import ColumnKey
-from dqlab.views import fields, menu
+from dqlab.views import fields, wording
 from dqlab.views.axis import Axis
 
 if TYPE_CHECKING:
@@ -90,7 +90,10 @@ class WindowsFocus:
         return self.in_group | self.options
 
     def metric_choices(self, view: WindowsViewModel) -> dict[str, str]:
-        return {name: menu.title_of(name) for name in [*menu.metrics_for(view.dq, self.columns), self.metric]}
+        return {
+            name: wording.title_of(name)
+            for name in [*wording.metrics_for(view.dq, self.columns), self.metric]
+        }
 
     def group_choices(self, view: WindowsViewModel) -> tuple[list[tuple[int, str]], int]:
         """The largest groups, and the chosen one."""
@@ -104,7 +107,7 @@ class WindowsFocus:
         return [(-1, every), *listed], at
 
     def subject(self, view: WindowsViewModel) -> str:
-        words = menu.title_of(self.metric)
+        words = wording.title_of(self.metric)
         if self.metric not in DEFINED:
             words = words.capitalize()
         if self.columns:
@@ -130,7 +133,7 @@ class WindowsFocus:
         """Keeps as much of a choice as fits together."""
         if (metric, columns) == (self.metric, self.columns) and self.options:
             return
-        offered, self.options = menu.metrics_for(view.dq, columns), {}
+        offered, self.options = wording.metrics_for(view.dq, columns), {}
         self.metric = metric if metric in offered else offered[0]
         self.columns = columns[:1]
         if self.metric == "correlation":

@@ -12,9 +12,9 @@ import numpy as np
 
 from dqlab.common import display
 from dqlab.io import limits
-from dqlab.io.csv.footer import Footer
 from dqlab.io.formats.csv.dialect import Dialect, one_of, unclosed
 from dqlab.io.formats.csv.layout import CsvLayout
+from dqlab.io.layout.footer import Footer
 from dqlab.io.layout.rows import Row
 from dqlab.io.layout.tables import ROWS_BELOW
 from dqlab.io.parts import SkipKind, Skipped

@@ -7,12 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import display, errors
-from dqlab.io import cells
 from dqlab.io.formats.csv.blocks import Block
 from dqlab.io.formats.csv.dialect import Dialect, one_of, unquoted
 from dqlab.io.formats.csv.layout import CsvLayout
 from dqlab.io.layout.rows import Row
-from dqlab.io.stored import brief
+from dqlab.io.sources.stored import brief
+from dqlab.io.types import cells as cells
 from dqlab.io.types.plan import ReadRequest
 from dqlab.table.parsing.spelling import Spelling, is_numeric
 

@@ -16,7 +16,7 @@ from dqlab.io.formats.csv.parser import Parser, has_values
 from dqlab.io.formats.csv.sniffing import TooShort
 from dqlab.io.options import ReadOptions
 from dqlab.io.sources.decoding import DecodedText, count_lines
-from dqlab.io.stored import Stored
+from dqlab.io.sources.stored import Stored
 from dqlab.io.types.plan import Raw, ReadRequest
 
 # A column that pyarrow failed on is read as text for so many blocks, before it is tried again.

@@ -2,19 +2,30 @@
 
 import copy
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from dqlab.common import errors
 from dqlab.engines import sources
 from dqlab.engines.sources import Files
-from dqlab.io import Chunk, InputPart, as_written
+from dqlab.engines.tasks import FileTask
+from dqlab.io import Chunk, InputPart, revising
 from dqlab.io.file_part import FilePart
 from dqlab.io.reading import read_keeping_text
-from dqlab.io.stored import Stored
+from dqlab.io.sources.stored import Stored
 from dqlab.table import kinds
-from dqlab.validation.context import Tables, ValidationContext
+from dqlab.table.parsing import markers
+from dqlab.validation.data.context import Tables, ValidationContext
 from dqlab.validation.rule import Rule
+
+CHANGED_MEANWHILE = "The data changed while it was being checked. Check it again."
+MOST_HELD_BYTES = 16 * 2**20
+# A file that unpacks to more than so many times its size is not held.
+_MOST_GROWTH, _SMALL_BYTES = 8, 2**16
 
 
 def stated_text(rules: Sequence[Rule]) -> set[str]:
@@ -33,11 +44,11 @@ def about_spelling(rules: Sequence[Rule], source: sources.Files) -> tuple[list[R
 
     The other rules go on seeing the values, so a price can both match a pattern and lie in a range.
     """
-    parsed = as_written.parsed_names(source.input)
+    parsed = revising.parsed_names(source.input)
     if not (chosen := [rule for rule in rules if spelled_names(rule) & parsed]):
         return [], source
     written = copy.copy(source)
-    written.input = as_written.as_written(source.input, parsed & set().union(*map(spelled_names, chosen)))
+    written.input = revising.as_written(source.input, parsed & set().union(*map(spelled_names, chosen)))
     return chosen, written
 
 
@@ -61,12 +72,6 @@ def with_files_read(tables: Tables, rules: Sequence[Rule], options: Mapping[str,
 def for_other_tables(options: Mapping[str, Any]) -> dict[str, Any]:
     """The reading options that tell how a source writes, and not where one table stands."""
     return {name: options[name] for name in ("encoding", "decimal", "day_first") if name in options}
-
-
-CHANGED_MEANWHILE = "The data changed while it was being checked. Check it again."
-MOST_HELD_BYTES = 16 * 2**20
-# A file that unpacks to more than so many times its size is not held.
-_MOST_GROWTH, _SMALL_BYTES = 8, 2**16
 
 
 class _HeldPart:
@@ -115,3 +120,76 @@ class HeldFiles:
     def check_unchanged(self) -> None:
         if self.have_changed():
             raise errors.BadValue(CHANGED_MEANWHILE)
+
+
+def signed_keys(rule: Rule, schema: pa.Schema) -> list[str]:
+    """A foreign key's columns of whole numbers. There a sign such as "?" is a key that no table has."""
+    whole = {field.name for field in schema if pa.types.is_integer(field.type)}
+    return [name for name in map(str, rule.columns) if name in whole] if rule._check.foreign_table else []
+
+
+def with_signs(values: pa.Array, written: pa.Array) -> pa.Array:
+    """The values as text, with the signs that the reader took for missing ones back in their place."""
+    written = written.cast(pa.large_string())
+    return pc.if_else(_is_sign(written), written, values.cast(written.type))
+
+
+def _is_sign(text: pa.Array) -> pa.Array:
+    signs = pa.array(markers.PLAIN - markers.NULLS, text.type)
+    return pc.is_in(pc.ascii_lower(pc.utf8_trim_whitespace(text)), signs)
+
+
+def _first(chunk: Chunk, name: str) -> pa.Array:
+    """A label that repeats means its first column."""
+    return chunk.batch.column(chunk.batch.schema.names.index(name))
+
+
+def _has_sign(names: Sequence[str], task: FileTask) -> bool:
+    columns = (_first(chunk, name) for chunk, _ in task.chunks() for name in names)
+    return any(pc.any(_is_sign(pc.unique(column))).as_py() for column in columns)
+
+
+@dataclass(frozen=True)
+class _SignedPart:
+    """Only the `columns` of a part, of which those in `names` are `with_signs`."""
+
+    part: InputPart
+    written: InputPart
+    columns: Sequence[str] | None
+    names: Sequence[str]
+
+    @property
+    def name(self) -> str:
+        return self.part.name
+
+    @property
+    def size(self) -> int | None:
+        return self.part.size
+
+    def digest(self) -> str | None:
+        return self.part.digest()
+
+    def chunks(self, columns: Sequence[str] | None = None) -> Iterator[Chunk]:
+        for chunk, text in zip(
+            self.part.chunks(self.columns), self.written.chunks(self.columns), strict=True
+        ):
+            batch = chunk.batch
+            for name in self.names:
+                signed = with_signs(_first(chunk, name), _first(text, name))
+                batch = batch.set_column(batch.schema.names.index(name), name, signed)
+            yield replace(chunk, batch=batch)
+
+
+def showing_signs(rule: Rule, source: sources.Files) -> sources.Files | None:
+    """The source of a rule's columns, if any of its `signed_keys` has a sign."""
+    found = source.input
+    if not (names := sorted({*signed_keys(rule, found.schema)} & revising.parsed_names(found))):
+        return None
+    signed = copy.copy(source)
+    signed.input = revising.as_written(found, names)
+    if not any(signed.results(partial(_has_sign, names), names)):
+        return None
+    columns = source.tasks(list(map(str, rule._labels_needed)))[0].columns
+    pairs = zip(found.parts, signed.input.parts, strict=True)
+    signed.input = replace(found, parts=[_SignedPart(*pair, columns, names) for pair in pairs])
+    return signed

@@ -8,10 +8,8 @@ from typing import Any
 import click
 
 from dqlab import quality
-from dqlab.cli.options import (
-    reading_options,
-)
-from dqlab.cli.reporting import check_not_data, is_monitor, is_state, quality_of
+from dqlab.cli.options import reading_options
+from dqlab.cli.report import check_not_data, is_monitor, is_state, quality_of
 from dqlab.cli.shared import FILE, any_failure_is_status_2, show
 from dqlab.common.files import as_path
 from dqlab.io.options import ReadKeywords

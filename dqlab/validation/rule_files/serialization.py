@@ -14,12 +14,7 @@ from dqlab.common import arguments, errors
 from dqlab.common.registry import function_name
 from dqlab.state.scalars import FORMS
 from dqlab.table.labels import ColumnKey
-from dqlab.validation.rule import (
-    UNKNOWN_STAMP,
-    Rationale,
-    Rule,
-    make,
-)
+from dqlab.validation.rule import UNKNOWN_STAMP, Rationale, Rule, make
 
 GROUNDS = ("reason", "evidence", "suggested")
 _ODD_LABELS = ("date", "time", "period", "interval", "bytes", "uuid", "NA")

@@ -10,12 +10,12 @@ from dqlab.common.types import DurationLike
 from dqlab.engines.cache import SummaryCache
 from dqlab.state.state import State
 from dqlab.summaries.windows import Width
-from dqlab.validation import validation
-from dqlab.validation.context import NotEvaluated, Tables
+from dqlab.validation.data.context import NotEvaluated, Tables
 from dqlab.validation.data.segments import Spans
+from dqlab.validation.executor import in_memory
 from dqlab.validation.executor.history import WindowHistory, context_of
 from dqlab.validation.executor.verdicts import Verdict, judge, tolerated
-from dqlab.validation.outcome import NOT_EVALUATED, PASSED, outcome_of_failure, status_if_broken
+from dqlab.validation.results.outcome import NOT_EVALUATED, PASSED, outcome_of_failure, status_if_broken
 from dqlab.validation.rule import Rule
 
 _SCALES = ("1min", "1h", "1D", "7D", "1MS", "3MS", "1YS")
@@ -52,11 +52,11 @@ class Applicability(display.Result):
     ) -> None:
         self._state, self._context = (
             state,
-            validation.prepared(context_of(state), rules, tables, earlier=SummaryCache()),
+            in_memory.prepared(context_of(state), rules, tables, earlier=SummaryCache()),
         )
         self._histories: dict[str | None, WindowHistory] = {}
         scales = _scales(state, every) if state.schema.rows else []
-        validation.share_scans(rules, self._context)
+        in_memory.share_scans(rules, self._context)
         found = [
             self._judged(rule, scale).assign(position=at) for at, rule in enumerate(rules) for scale in scales
         ]
@@ -82,7 +82,7 @@ class Applicability(display.Result):
             return self._history(per.window).spans
         if layout.time is None or context.key(per.time) != layout.time:
             raise NotEvaluated(f"The rule's windows are by {per.time}, and those of the data are not.")
-        spans = validation.spans_for(rule, context)
+        spans = in_memory.spans_for(rule, context)
         return history.spans if spans.index is None else spans
 
     def _judged(self, rule: Rule, scale: str | None) -> pd.DataFrame:
@@ -90,7 +90,7 @@ class Applicability(display.Result):
         grid, own = history.grid, history.spans
         frame = {"rule": rule.name, "scale": scale or "batch", "start": own.index, "end": own.ends}
         try:
-            if absent := validation.absent_from(self._context, rule):
+            if absent := in_memory.absent_from(self._context, rule):
                 raise NotEvaluated(f"There is no column {absent[0]!r}.")
             spans = self._own_spans(rule, history)
             verdict = judge(rule, self._context, spans)

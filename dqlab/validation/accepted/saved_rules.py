@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from dqlab.validation import plain
 from dqlab.validation.accepted.last_check import LastCheck, report_from_plain, report_to_plain
-from dqlab.validation.report import Report
+from dqlab.validation.results.report import Report
 from dqlab.validation.rule import Rule, make
+from dqlab.validation.rule_files import serialization
 
 # The arguments that may quote cells.
 _QUOTING = {"values", "groups", "reference", "pattern", "arguments", "ignore", "where", "name"}
@@ -25,8 +25,8 @@ def to_plain(
     """An accepted rule is saved whole, or it would check something else. No other rule is worth a leak."""
     listed = [rule for rule in rejected if may_be_saved(rule, values)]
     saved = {
-        "accepted": [plain.to_plain(rule, grounds=values) for rule in accepted],
-        "rejected": [plain.to_plain(rule, grounds=values) for rule in listed],
+        "accepted": [serialization.to_plain(rule, grounds=values) for rule in accepted],
+        "rejected": [serialization.to_plain(rule, grounds=values) for rule in listed],
         "withheld": sorted(withheld | {rule.id for rule in rejected if not may_be_saved(rule, values)}),
     }
     if last.report is None:
@@ -39,7 +39,9 @@ def from_plain(
     saved: Mapping[str, Any],
 ) -> tuple[tuple[Rule, ...], tuple[Rule, ...], frozenset[str], LastCheck]:
     """Before format version 3 there were only the two lists."""
-    accepted, rejected = (tuple(map(plain.from_plain, saved[name])) for name in ("accepted", "rejected"))
+    accepted, rejected = (
+        tuple(map(serialization.from_plain, saved[name])) for name in ("accepted", "rejected")
+    )
     report = report_from_plain(saved["last_check"]) if "last_check" in saved else None
     return (
         accepted,

@@ -1,4 +1,4 @@
-"""Which series are watched for anomalies. All are read from the windows' state."""
+"""Which series are watched for anomalies. All are read from the state of the windows."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from dqlab.common.files import FileVersions
 from dqlab.common.yaml_comments import with_comments
-from dqlab.validation import edits, rule_file
+from dqlab.validation.accepted import edits
 from dqlab.validation.rule import Rule
+from dqlab.validation.rule_files import rule_file
 
 _OFFERED = "# Suggested so far, so that a rule which you delete stays out:"
 _OFFERED_LINE = re.compile(rf"^[ \t]*{re.escape(_OFFERED)}(.*)\n?", re.MULTILINE)

@@ -9,7 +9,7 @@ import numpy as np
 from dqlab.common import errors
 from dqlab.validation.checks import KINDS
 from dqlab.validation.checks.base import CheckScope
-from dqlab.validation.context import NotEvaluated
+from dqlab.validation.data.context import NotEvaluated
 from dqlab.validation.rule import WARNING, Rule
 
 FAILED, ERROR, WARNED, NOT_EVALUATED, PASSED = STATUSES = (

@@ -15,14 +15,14 @@ from dqlab.summaries.order import row_hashes
 from dqlab.table.hashing import mix
 from dqlab.table.schema import Schema
 from dqlab.table.table import Table
-from dqlab.validation import outcome, validation
 from dqlab.validation.checks.base import CheckScope, RowCheck
-from dqlab.validation.context import ValidationContext
+from dqlab.validation.data.context import ValidationContext
 from dqlab.validation.data.segments import WHOLE, Segments
 from dqlab.validation.data.values import holds_values
-from dqlab.validation.executor import messages
+from dqlab.validation.executor import in_memory, messages
 from dqlab.validation.executor.verdicts import tolerated, verdict_of_rows
-from dqlab.validation.outcome import Outcome
+from dqlab.validation.results import outcome
+from dqlab.validation.results.outcome import Outcome
 from dqlab.validation.rule import Rule
 
 COUNTS = ("chosen", "tested", "failing", "errors")
@@ -47,7 +47,7 @@ class RuleState(NamedTuple):
 
 def of_block(rule: Rule, block: ValidationContext) -> RuleState:
     if rule._scope is not CheckScope.KEY:
-        return of_outcome(validation.outcome(rule, block))
+        return of_outcome(in_memory.outcome(rule, block))
     chosen = block.filtered(rule._options.get("where"))
     keys = own = _row_check(rule).key_hashes(chosen)
     if chosen.positions is not None:
@@ -165,7 +165,7 @@ class BlockRule:
     def of_block(self, table: Table, schema: Schema) -> Marked | None:
         """A failure gives None. It comes again, and is told, when the rule meets its gathered columns."""
         rule, context = self.rule, table.derived("context", lambda: self._context(table, schema))
-        if validation.absent_from(context, rule) or needs_whole_columns(rule, context):
+        if in_memory.absent_from(context, rule) or needs_whole_columns(rule, context):
             return None
         if (state := of_block(rule, context)).errors:
             return None

@@ -12,7 +12,7 @@ import pandas as pd
 from dqlab.common import display
 from dqlab.common.files import FileKind
 from dqlab.common.types import Json
-from dqlab.validation.outcome import (
+from dqlab.validation.results.outcome import (
     ERROR,
     FAILED,
     NOT_EVALUATED,

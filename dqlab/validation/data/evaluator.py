@@ -1,4 +1,4 @@
-"""The evaluator of expressions, for the `where` of rules and for pipelines.
+"""The evaluator of expressions, for the `where` and predicates of rules and for pipelines.
 
 Arrow's kernels do the work. Values of unlike types are compared as every rule compares them, which is why
 this is not beside the parser.

@@ -15,11 +15,12 @@ from dqlab.state.state import State
 from dqlab.summaries.request import in_stored_order
 from dqlab.table import frames
 from dqlab.table.schema import Schema
-from dqlab.validation import edits, saved_rules, suite
+from dqlab.validation import suite
+from dqlab.validation.accepted import edits, saved_rules
 from dqlab.validation.accepted.last_check import LastCheck
-from dqlab.validation.context import ContextOptions, Tables, ValidationContext, contexts_of
+from dqlab.validation.data.context import ContextOptions, Tables, ValidationContext, contexts_of
 from dqlab.validation.executor import history
-from dqlab.validation.report import Report
+from dqlab.validation.results.report import Report
 from dqlab.validation.rule import Rule
 
 if TYPE_CHECKING:

@@ -5,19 +5,16 @@ import os
 
 import click
 
-from dqlab.cli.options import (
-    check_outputs,
-    reading_options,
-)
+from dqlab.cli.options import check_outputs, reading_options
 from dqlab.cli.shared import FILE, show, warnings_in_one_line
 from dqlab.common import errors
 from dqlab.common.files import as_path
 from dqlab.feeds import monitoring
-from dqlab.io import limits, sizes, whole
+from dqlab.io import limits, whole
 from dqlab.io.opening import Opened
 from dqlab.io.options import ReadKeywords
 from dqlab.io.reading import frame_of
-from dqlab.io.stored import Stored
+from dqlab.io.sources.stored import Stored
 from dqlab.quality import DataQuality, load
 from dqlab.state import container
 
@@ -65,10 +62,10 @@ def _of_data(file: str, reading: ReadKeywords) -> DataQuality:
     first = opened.files[0]
     if isinstance(first, Stored) and first.content is not None:  # a pipe, which cannot be read again
         return DataQuality(frame_of(whole.load(opened)))
-    if not sizes.unpacks_past(opened.files, _MOST_HELD_BYTES):
+    if not whole.unpacks_past(opened.files, _MOST_HELD_BYTES):
         with contextlib.suppress(limits.TooLarge):
             return DataQuality(frame_of(whole.load(opened, most_held=2 * _MOST_HELD_BYTES)))
-    from dqlab.scanning.scan import scan
+    from dqlab.quality.scan import scan
 
     return scan(file, **reading)
 

@@ -8,9 +8,9 @@ import pandas as pd
 
 from dqlab.common import display, errors
 from dqlab.state.state import State
-from dqlab.validation.applicability import Applicability
-from dqlab.validation.context import Tables
-from dqlab.validation.outcome import PASSED
+from dqlab.validation.data.context import Tables
+from dqlab.validation.executor.applicability import Applicability
+from dqlab.validation.results.outcome import PASSED
 from dqlab.validation.rule import UNKNOWN_STAMP, Rule, with_own_record
 
 

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from dqlab.common import display, errors
 from dqlab.common.secrets import split_url
 from dqlab.io.sources import lakes
-from dqlab.io.stored import Stored, named
+from dqlab.io.sources.stored import Stored, named
 
 _DATA = re.compile(
     r"(?i)\.(csv|tsv|tab|psv|json|jsonl|ndjson|parquet|pq|arrows?|feather|ipc|xls[xmb]?|ods)"

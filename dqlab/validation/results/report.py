@@ -9,8 +9,8 @@ import pandas as pd
 from dqlab.common import display, errors
 from dqlab.common.types import TableLike
 from dqlab.table.frames import as_pandas
-from dqlab.validation.exports import reports
-from dqlab.validation.outcome import (
+from dqlab.validation.results import formats
+from dqlab.validation.results.outcome import (
     NOT_EVALUATED,
     NOTHING_JUDGED,
     PASSED,
@@ -122,7 +122,7 @@ class Report(display.Result):
         >>> '"passed": false' in report.to_json()
         True
         """
-        return reports.to_json(self._outcomes, self._rows, self.passed)
+        return formats.to_json(self._outcomes, self._rows, self.passed)
 
     def to_junit(self) -> str:
         """JUnit XML with a test per rule, for a CI server.
@@ -133,7 +133,7 @@ class Report(display.Result):
         >>> 'failures="1"' in report.to_junit()
         True
         """
-        return reports.to_junit(self._outcomes)
+        return formats.to_junit(self._outcomes)
 
     def segments(self) -> pd.DataFrame:
         """The windows and groups that have failures. One is `broken` if it has more than are tolerated.

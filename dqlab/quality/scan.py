@@ -1,4 +1,4 @@
-"""dqlab.scan: a DataQuality of files or partitions, in bounded memory."""
+"""`dqlab.scan`: a DataQuality of files or partitions, in bounded memory."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from datetime import tzinfo

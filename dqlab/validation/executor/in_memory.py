@@ -8,11 +8,11 @@ from typing import Unpack
 from dqlab.common import display, errors
 from dqlab.summaries.request import SummaryRequest
 from dqlab.table.labels import ColumnKey
-from dqlab.validation.context import CannotJudge, ContextOptions, Tables, ValidationContext, contexts_of
+from dqlab.validation.data.context import CannotJudge, ContextOptions, Tables, ValidationContext, contexts_of
 from dqlab.validation.data.segments import WHOLE, Per, Spans, spans_in
 from dqlab.validation.executor.messages import outcome_of
 from dqlab.validation.executor.verdicts import judge
-from dqlab.validation.outcome import NOT_EVALUATED, Outcome, outcome_of_failure, unjudged
+from dqlab.validation.results.outcome import NOT_EVALUATED, Outcome, outcome_of_failure, unjudged
 from dqlab.validation.rule import ERROR, WARNING, Rule, make
 
 

@@ -5,19 +5,19 @@ from typing import Any
 
 from dqlab.common import arguments, errors
 from dqlab.common.config import ListFile
-from dqlab.common.yaml_tree import Section
-from dqlab.validation import plain
+from dqlab.common.yaml_text import Section
 from dqlab.validation.checks import KINDS
 from dqlab.validation.rule import ONCE_ACCEPTED, Rule, parsers_for
+from dqlab.validation.rule_files import serialization
 
 _FIRST = ("rule", "column", "columns", "left", "operator", "right")
-_TEXTS = ("pattern", "table", "function", "name", *plain.GROUNDS)
+_TEXTS = ("pattern", "table", "function", "name", *serialization.GROUNDS)
 _CELLS = ("values", "groups", "where")
 _SINCE_VERSION_2 = {"suggested", "tz", "sample", "missing"}
 
 
 def to_yaml(rules: Iterable[Rule]) -> str:
-    entries = [plain.to_plain(rule) for rule in rules]
+    entries = [serialization.to_plain(rule) for rule in rules]
     ordered = [{name: one[name] for name in _FIRST if name in one} | one for one in entries]
     return FILE.to_yaml(ordered, version_of(entries))
 
@@ -35,13 +35,13 @@ def _needs_version_2(entry: Mapping[str, Any]) -> bool:
 def _rule(entry: Section) -> Rule:
     held = entry.fields(_TEXTS, _CELLS)
     try:
-        return plain.from_plain(held)
-    except (errors.Error, *plain.MISFITS) as failure:
+        return serialization.from_plain(held)
+    except (errors.Error, *serialization.MISFITS) as failure:
         # An entry that is wrong by itself gives the line. Else one is lacking, or two do not go together.
         for name in sorted(held, key=lambda name: name != "rule") if "rule" in held else ():
             try:
                 _check_alone(held["rule"], name, held[name])
-            except (errors.Error, *plain.MISFITS) as cause:
+            except (errors.Error, *serialization.MISFITS) as cause:
                 raise entry.error(_words(name, cause), name) from None
         raise entry.error(_words("It", failure)) from None
 
@@ -49,12 +49,12 @@ def _rule(entry: Section) -> Rule:
 def _check_alone(kind: object, name: str, value: object) -> None:
     if name == "rule":
         KINDS.find(kind)
-    elif name in plain.GROUNDS:
+    elif name in serialization.GROUNDS:
         arguments.text(value or "", name)
     else:
         parse = parsers_for(kind, [name])[name]
         if value is not None and (name, value) != ("across_batches", ONCE_ACCEPTED):
-            parse(plain.read(value, name), name)
+            parse(serialization.read(value, name), name)
 
 
 def _words(name: str, cause: Exception) -> str:
