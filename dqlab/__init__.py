@@ -118,7 +118,7 @@ _HOMES = {
     "Profile": "metrics.reports",
     "Recommendation": "imputation.recommendation",
     "Refresh": "refresh.reports",
-    "History": "refresh.recorder",
+    "History": "refresh.history",
     "Report": "validation.results.report",
     "Rule": "validation.rule",
     "Score": "detectors.score",

@@ -21,8 +21,7 @@ from dqlab.cli import main
 from dqlab.common import errors
 from dqlab.metrics.definition import BUILT_IN
 from dqlab.refresh import costs
-from dqlab.refresh import history as database
-from dqlab.refresh import history as recorder
+from dqlab.refresh import history as storage
 
 SAMPLE = Path(__file__).parents[1] / "samples/history-v1.sqlite"
 
@@ -177,7 +176,7 @@ def test_not_even_a_strict_filter_fails_the_call(home):
 
 
 def test_a_locked_file_gives_one_warning_and_is_tried_again(home, monkeypatch):
-    monkeypatch.setattr(recorder, "_BRIEF", 0.01)
+    monkeypatch.setattr(storage, "_BRIEF", 0.01)
     home.mkdir()
     with contextlib.closing(sqlite3.connect(home / "history.sqlite", isolation_level=None)) as other:
         other.execute("BEGIN EXCLUSIVE")
@@ -247,14 +246,14 @@ def test_a_lock_is_waited_for_once_by_many_metrics(monkeypatch):
         waits.append(patience)
         raise errors.FileLocked("locked")
 
-    monkeypatch.setattr(recorder, "_WAIT", 3600)
-    monkeypatch.setattr(database, "alike", locked)
+    monkeypatch.setattr(storage, "_WAIT", 3600)
+    monkeypatch.setattr(storage, "alike", locked)
     people().track("mean", "pin").track("max", "pin").track("min", "pin")
-    assert waits == [recorder._HASTY, 0, 0]
+    assert waits == [storage._HASTY, 0, 0]
 
 
 def test_a_run_that_comes_during_a_write_is_written_next(monkeypatch):
-    dq, own = people(), recorder.recorder()
+    dq, own = people(), storage.recorder()
     monkeypatch.setattr(own, "flush", lambda _: dq.metric("rows"))
     own._write_in_the_background()
     assert own._timer is not None
@@ -263,7 +262,7 @@ def test_a_run_that_comes_during_a_write_is_written_next(monkeypatch):
 @pytest.mark.skipif(sys.platform != "linux", reason="It forks.")
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_forked_worker_writes_its_own_runs_only(monkeypatch):
-    monkeypatch.setattr(recorder, "_WAIT", 3600)
+    monkeypatch.setattr(storage, "_WAIT", 3600)
     (dq := people()).metric("rows")
     worker = multiprocessing.get_context("fork").Process(target=dq.metric, args=["rows"], daemon=True)
     worker.start()
@@ -272,11 +271,11 @@ def test_a_forked_worker_writes_its_own_runs_only(monkeypatch):
 
 
 def test_a_new_history_is_private_and_another_programs_database_is_left_alone(home):
-    database.write(path := home / "history.sqlite", [], 1)
+    storage.write(path := home / "history.sqlite", [], 1)
     assert [one.stat().st_mode & 0o777 for one in (home, path)] == [0o700, 0o600]
     with contextlib.closing(sqlite3.connect(other := home / "other.sqlite")) as db:
         db.execute("CREATE TABLE visits (url)")
     before = other.read_bytes()
     with pytest.raises(errors.BadValue, match="not dqlab's history"):
-        database.write(other, [], 1)
+        storage.write(other, [], 1)
     assert other.read_bytes() == before

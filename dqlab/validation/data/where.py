@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 from dqlab.common import arguments, errors
 from dqlab.table import kinds, parsing
 from dqlab.table.column import Column
-from dqlab.table.expressions import tree
 from dqlab.table.expressions.functions import Operand, Use
 from dqlab.table.expressions.tree import (
+    ADVICE,
     ColumnTest,
     ComparisonChain,
     Constant,
@@ -28,6 +28,7 @@ from dqlab.table.expressions.tree import (
     Not,
     column_tests,
     labels,
+    parse,
     walk,
 )
 from dqlab.table.expressions.uses import ExpressionUses
@@ -38,7 +39,7 @@ from dqlab.validation.data.values import Values, without_strays
 
 Where: TypeAlias = str | Mapping[Hashable, object]
 _KINDS = {Use.NUMBER: kinds.NUMBER, Use.TIME: kinds.TIMESTAMP, Use.BOOLEAN: kinds.BOOLEAN}
-_parsed = functools.lru_cache(maxsize=256)(tree.parse)
+_parsed = functools.lru_cache(maxsize=256)(parse)
 _USES: dict[str | None, Use] = {kind: use for use, kind in _KINDS.items()}
 
 
@@ -109,16 +110,16 @@ def checked(value: object, name: str) -> Where | None:
     if value is None:
         return None
     if not isinstance(value, str):
-        raise errors.BadType(f"{name} is a condition as text, or a dict of columns and values. {tree.ADVICE}")
+        raise errors.BadType(f"{name} is a condition as text, or a dict of columns and values. {ADVICE}")
     try:
-        root = tree.parse(value)
+        root = parse(value)
     except errors.Error as cause:
         raise errors.BadValue(f"{name}: {cause}") from None
     for part in _parts(root):
         if isinstance(part, In) and not part.values and not part.lists_missing:
             raise errors.BadValue(f"A list in {name}={value!r} is empty. List at least one.")
         if not labels(part) or ExpressionUses({}).result(part) not in (Use.BOOLEAN, None):
-            raise errors.BadValue(f"{name}={value!r} cannot be read as a condition on columns. {tree.ADVICE}")
+            raise errors.BadValue(f"{name}={value!r} cannot be read as a condition on columns. {ADVICE}")
     return str(value)
 
 

@@ -12,7 +12,7 @@ from dqlab.io.formats.csv.dialect import Dialect, one_of, unquoted
 from dqlab.io.formats.csv.layout import CsvLayout
 from dqlab.io.layout.rows import Row
 from dqlab.io.sources.stored import brief
-from dqlab.io.types import cells as cells
+from dqlab.io.types import cells
 from dqlab.io.types.plan import ReadRequest
 from dqlab.table.parsing.spelling import Spelling, is_numeric
 
