@@ -20,6 +20,7 @@ SCRIPTS = {
     "feed_speed": [],
     "harm": ["next"],
     "published_rules": ["next"],
+    "first_look": ["{data}"],
     "published_slips": ["next"],
     "repairs": ["{data}"],
     "csv_corpora": ["{data}/csv"],

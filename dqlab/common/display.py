@@ -18,6 +18,14 @@ if TYPE_CHECKING:
 
 APPROXIMATE = "≈"
 _LONGEST_TEXT = 40
+_MICROSECONDS = {
+    "day": 86_400_000_000,
+    "hour": 3_600_000_000,
+    "minute": 60_000_000,
+    "second": 1_000_000,
+    "millisecond": 1_000,
+    "microsecond": 1,
+}
 
 
 def number(value: Any) -> str:
@@ -55,6 +63,34 @@ def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else ending}"
 
 
+def duration(length: pd.Timedelta | pd.DateOffset) -> str:
+    """A length of time in words. An offset is one of months.
+
+    >>> duration(pd.Timedelta("2726D")), duration(pd.Timedelta("90min")), duration(pd.DateOffset(months=12))
+    ('2,726 days', '1 hour 30 minutes', '1 year')
+    """
+    if isinstance(length, pd.DateOffset):
+        months = length.kwds["months"] * length.n
+        return count(months, "month") if months % 12 else count(months // 12, "year")
+    left, parts = abs(length) // pd.Timedelta(microseconds=1), []
+    for unit, size in _MICROSECONDS.items():
+        amount, left = divmod(left, size)
+        if amount:
+            parts.append(count(amount, unit))
+    words = " ".join(parts) or "0 seconds"
+    return f"minus {words}" if length < pd.Timedelta(0) else words
+
+
+def period(length: pd.Timedelta | pd.DateOffset) -> str:
+    """As `duration`, to follow "per" or "every".
+
+    >>> period(pd.Timedelta("1h")), period(pd.Timedelta("7D")), period(pd.DateOffset(months=3))
+    ('hour', 'week', '3 months')
+    """
+    words = duration(length)
+    return "week" if words == "7 days" else re.sub(r"^1 (?=\w+$)", "", words)
+
+
 def printable(text: str) -> str:
     """Text with control characters spelled out, so that it cannot steer a terminal."""
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
@@ -71,6 +107,7 @@ def cell(value: object) -> str:
         return re.sub(r"(\d\d:\d\d):00(?=[+-])", r"\1", text).removesuffix(" 00:00:00")
     if isinstance(value, pd.Timedelta) and abs(value) >= pd.Timedelta(minutes=1):
         size = str(abs(value).round("s")).removeprefix("0 days ").removesuffix(" 00:00:00")
+        size = re.sub("^1 days", "1 day", size)
         return "-" + size if value < pd.Timedelta(0) else size
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
         return number(value)
@@ -120,11 +157,13 @@ def quoted(value: object) -> str:
 
 
 def listing(items: Sequence[str], most: int = 3, joiner: str = "and") -> str:
+    """The first items and a count of the rest. A single one left over is shown, as that is no longer.
+
+    >>> listing(list("abcde")), listing(list("abcd")), listing(list("abcde"), joiner="or")
+    ('a, b, c and 2 more', 'a, b, c and d', 'a, b, c or 2 others')
     """
-    >>> listing(["a", "b", "c", "d", "e"])
-    'a, b, c and 2 more'
-    """
-    shown = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most else list(items)
+    rest = f"{len(items) - most:,} {'others' if joiner == 'or' else 'more'}"
+    shown = [*items[:most], rest] if len(items) > most + 1 else list(items)
     return f" {joiner} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 

@@ -69,6 +69,8 @@ class Finding:
         Of a few cells that keep text from being read as numbers or dates: the kind of the others.
     expectation
         The rule that the other values keep, if there is one.
+    parts
+        If it sums up one fact in several columns, the finding on each. `column` is then that of the first.
     """
 
     severity: str
@@ -82,6 +84,7 @@ class Finding:
     side: str = ""
     expected_kind: str = ""
     expectation: Expectation | None = None
+    parts: tuple["Finding", ...] = ()
 
     def marks(self, values: np.ndarray) -> np.ndarray:
         """Tell which values it calls wrong.

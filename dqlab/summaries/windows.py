@@ -125,6 +125,10 @@ class Width:
             f"{self.micros // size}{unit}" for unit, size in _UNITS.items() if self.micros % size == 0
         )
 
+    @property
+    def length(self) -> pd.Timedelta | pd.DateOffset:
+        return pd.DateOffset(months=self.months) if self.months else pd.Timedelta(self.micros, "us")
+
     def floor(self, micros: np.ndarray, zone: str | None) -> np.ndarray:
         """The start of each time's window."""
         wall = times.to_wall_clock(micros, zone)

@@ -67,7 +67,7 @@ def timestamps(table: TableEvidence) -> Iterator[Finding]:
         whose = f", in group {display.quoted(gaps['group'][0])}," if layout.by else ""
         sentence = (
             f"has gaps: {display.percent(report.coverage)} of the expected timestamps, one every "
-            f"{display.cell(report.frequency)}, are there. The longest gap{whose} is from {start} to {end}."
+            f"{display.period(report.frequency)}, are there. The longest gap{whose} is from {start} to {end}."
         )
         yield finding(
             WARNING if report.coverage < _COVERAGE_TO_WARN else INFO,

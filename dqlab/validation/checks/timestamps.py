@@ -23,6 +23,10 @@ from dqlab.validation.rule import Rule, RuleOptions
 _JITTER = 0.1
 
 
+def _in_words(width: str) -> str:
+    return display.duration(Width.parse(width).length)
+
+
 @dataclass(frozen=True)
 class _SegmentStamps:
     """Each part's distinct stamps in rising order, end to end."""
@@ -94,7 +98,7 @@ class MaxGap(ClockCheck):
     longest: str = argument(checked_duration, title="Longest gap", hint="such as 2h")
 
     def sentence(self) -> str:
-        return f"{self.column} must have no gap longer than {self.longest}"
+        return f"{self.column} must have no gap longer than {_in_words(self.longest)}"
 
     def readings(self, parts: Segments, fill: np.ndarray) -> Readings:
         stamps = self.stamps(parts)
@@ -149,7 +153,7 @@ class Frequency(ClockCheck):
     every: str = argument(checked_duration, hint="such as 1h")
 
     def sentence(self) -> str:
-        return f"{self.column} must usually step by {self.every}"
+        return f"{self.column} must usually step by {_in_words(self.every)}"
 
     def readings(self, parts: Segments, fill: np.ndarray) -> Readings:
         stamps, wanted = self.stamps(parts), Width.parse(self.every)
@@ -159,7 +163,9 @@ class Frequency(ClockCheck):
             usual, _ = rhythm(stamps.micros[slice(*stamps.bounds[at : at + 2])], stamps.zone)
             failing[at] = abs(usual.shortest - wanted.shortest) > _JITTER * wanted.shortest
             observed[at] = str(usual)
-        return Readings(known, failing, observed, lambda at: f"{self.column} usually steps by {observed[at]}")
+        return Readings(
+            known, failing, observed, lambda at: f"{self.column} usually steps by {_in_words(observed[at])}"
+        )
 
 
 @rule_function
@@ -202,7 +208,7 @@ class Freshness(ClockCheck):
     tz: str | None = argument(lambda value, _: times.zone_name(value), None)
 
     def sentence(self) -> str:
-        return f"the newest {self.column} must be at most {self.max_age} old"
+        return f"the newest {self.column} must be at most {_in_words(self.max_age)} old"
 
     def check_options(self, options: Mapping[str, object]) -> None:
         self.refuse(options, ("per",), "it is about the newest stamp of all. For the past, use max_gap.")

@@ -46,7 +46,8 @@ class Per(NamedTuple):
     def __str__(self) -> str:
         size = f"about {display.count(self.rows, 'row')}" if self.rows else ""
         if self.window:
-            return f"per {self.window} of {self.time}" + (f" ({size})" if size else "")
+            period = display.period(Width.parse(self.window).length)
+            return f"per {period} of {self.time}" + (f" ({size})" if size else "")
         return f"in batches of {size}"
 
 
