@@ -26,7 +26,6 @@ from dqlab.metrics.scope import groups_of
 from dqlab.refresh import saving as tracking
 from dqlab.refresh.tracker import Tracker
 from dqlab.state import codec, saving, withholding
-from dqlab.state.grid import grid_of
 from dqlab.state.saving import Disclosure
 from dqlab.state.state import State
 from dqlab.state.withholding import FEWEST_VALUES
@@ -147,7 +146,7 @@ def _shown_groups(state: State) -> list[int]:
 
 def _of_stamps(state: State) -> Recorded:
     try:
-        whole = grid_of(state.store, state.layout)
+        whole = state.grid
         covered = watched.covered_of(state, whole.cut(whole.core)) if len(whole) else None
         return {watched.COVERED: covered, score.STAMP_COUNTS: score.stamp_counts(state)}
     except errors.Error:  # The live object has no windows to show either.

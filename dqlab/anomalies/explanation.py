@@ -119,6 +119,7 @@ class Explanation(display.Result):
     """
 
     def __init__(self, state: State, scope: Scope) -> None:
+        state = state if state.layout.time else state.showing_ranges(True)  # A range of rows is asked for.
         found, sensitivity = verdicts(state), state.weighting.sensitivity
         grid, flagged = found.watch.grid, found.flagged(sensitivity)
         inside = (grid.ends > scope.span[0]) & (grid.starts < scope.span[1])

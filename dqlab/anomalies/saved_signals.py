@@ -47,7 +47,10 @@ def for_app(state: State, summaries: Saved) -> list[object]:
 def without_values(state: State, summaries: Saved) -> list[object]:
     """With only the figures that the saved summaries give anyway, and the scores that make the anomalies."""
     found, sensitivity = verdicts(state), state.weighting.sensitivity
-    store = SummaryCache.without_rows(state.schema, summaries, has_ranges=state.store.has_ranges)
+    own = state.store
+    store = SummaryCache.without_rows(
+        state.schema, summaries, has_ranges=own.has_ranges, unbatched=own.unbatched
+    )
     bare = watched(replace(state, store=store))
     live = {_name(one): one for one in found.signals}
     # Only a signal with withheld figures needs a band of its own.

@@ -95,6 +95,11 @@ def verdicts(state: State) -> SignalScores:
 def short_history(found: SignalScores) -> str:
     if found.history >= FEWEST_WINDOWS:
         return ""
+    if not found.watch.grid.by_time and len(found.watch.grid) == 1:
+        return (
+            "The history is too short to find anomalies: there is no time column, and the order of the rows "
+            "is not taken for time. Name a column with time=, or give window_rows= if the rows are a log."
+        )
     return (
         f"The history is too short to find anomalies: {display.count(found.history, 'window')} with rows, "
         f"and it takes {FEWEST_WINDOWS}. Add data, or use shorter windows."

@@ -20,7 +20,7 @@ from dqlab.metrics.pairs import correlation
 from dqlab.metrics.ranks import lane_quantile, rows_outside
 from dqlab.metrics.scope import groups_of
 from dqlab.metrics.scoped import by_cell_or_failure
-from dqlab.state.grid import Grid, grid_of
+from dqlab.state.grid import Grid
 from dqlab.state.retention import windowed_pairs
 from dqlab.state.state import State
 from dqlab.summaries import ragged
@@ -55,7 +55,7 @@ def seasons_of(grid: Grid) -> Seasons:
 
 
 def watched(state: State) -> Watched:
-    whole = grid_of(state.store, state.layout)
+    whole = state.grid
     grid, schema, layout = whole.cut(whole.core), state.schema, state.layout
     if not len(grid):
         return Watched(grid, seasons_of(grid), [], frozenset(), np.ones(0), [])
@@ -108,7 +108,7 @@ def _lacks_counts(summary: CellSummary | Exception) -> bool:
 def _signals(state: State, grid: Grid, columns: Columns, content: Any, *, is_clock: bool) -> Iterator[Signal]:
     if not columns:
         # Ranges of rows are as long as dqlab cut them.
-        if grid.by_time or not state.store.has_ranges:
+        if grid.by_time or not (state.store.has_ranges or state.layout.rows):
             lengths = (
                 (grid.ends - grid.starts) / np.median(grid.ends - grid.starts)
                 if grid.by_time

@@ -11,7 +11,6 @@ from dqlab.anomalies.scores import verdicts
 from dqlab.common import arguments, display, errors
 from dqlab.common.types import DurationLike, TimeLike
 from dqlab.metrics.scope import FIRST_MOMENT, LAST_MOMENT, Scope
-from dqlab.state.grid import grid_of
 from dqlab.state.holder import StateRef
 from dqlab.state.state import State
 from dqlab.state.weighting import (
@@ -31,14 +30,14 @@ _Age = TypeVar("_Age", bound=DurationLike | int)
 
 def chosen_weights(state: State) -> tuple[np.ndarray, np.ndarray]:
     """For each window of the grid: its weight set by hand, or else NaN; and its decay."""
-    grid, rules = grid_of(state.store, state.layout), state.weighting
+    grid, rules = state.grid, state.weighting
     decays = rules.decay and rules.decay.by_time == grid.by_time
     decay = rules.decay.at(grid.ages) if rules.decay and decays else np.ones(len(grid))
     return rules.by_hand(grid.starts, grid.ends, grid.by_time), decay
 
 
 def anomalous_windows(state: State) -> np.ndarray:
-    grid = grid_of(state.store, state.layout)
+    grid = state.grid
     flagged = np.ones(len(grid), dtype=bool)  # Windows of stray stamps stay so.
     flagged[grid.core] = verdicts(state).flagged(state.weighting.sensitivity)
     return flagged
@@ -73,7 +72,7 @@ class Weights(display.Result):
         self._holder = holder
 
     def _change(self, step: Callable[[State], Weighting]) -> None:
-        self._holder.change(lambda state: replace(state, weighting=step(state)))
+        self._holder.change(lambda state: state.weighted_by(step(state)))
 
     def set(self, start: TimeLike | int | None, end: TimeLike | int | None, weight: float) -> None:
         """Set the weight of every window that a range overlaps. A later call wins.
@@ -81,7 +80,8 @@ class Weights(display.Result):
         Parameters
         ----------
         start, end
-            Times, or row numbers if there is no time column. `end` is not included. None leaves an end open.
+            Times or, with no time column, row numbers: ranges of rows are then the windows. `end` is not
+            included. None leaves an end open.
         weight
             0 or more. A 0 also keeps the windows out of the baselines.
 
@@ -128,7 +128,7 @@ class Weights(display.Result):
             if start is None and end is None:
                 return replace(state.weighting, ranges=())
             (first, last), by_time = _span(state, start, end)
-            grid = grid_of(state.store, state.layout)
+            grid = state.grid
             overlapped = (grid.ends > first) & (grid.starts < last)
             first, last = grid.starts[overlapped].min(initial=first), grid.ends[overlapped].max(initial=last)
             return state.weighting.without(int(first), int(last), by_time)
@@ -207,7 +207,7 @@ class Weights(display.Result):
     def to_series(self) -> pd.Series:
         """Each window's weight, by its start."""
         state = self._holder.current()
-        return pd.Series(window_weights(state), grid_of(state.store, state.layout).index, name="weight")
+        return pd.Series(window_weights(state), state.grid.index, name="weight")
 
     def to_frame(self) -> pd.DataFrame:
         """Each window's `weight`, and what it comes from: `by_hand`, `decay` and being `anomalous`."""
@@ -219,7 +219,7 @@ class Weights(display.Result):
             "decay": decay,
             "anomalous": anomalous_windows(state),
         }
-        return pd.DataFrame(parts, index=grid_of(state.store, state.layout).index)
+        return pd.DataFrame(parts, index=state.grid.index)
 
     def _heading(self) -> str:
         frame, decay = self.to_frame(), self._holder.current().weighting.decay
@@ -232,7 +232,7 @@ class Weights(display.Result):
 
     def _table(self) -> pd.DataFrame:
         state = self._holder.current()
-        grid = grid_of(state.store, state.layout)
+        grid = state.grid
 
         def spelled(moment: int) -> str:
             return (
@@ -274,7 +274,7 @@ def _decay(state: State, kind: str, given: object) -> Decay:
         if not callable(given):
             raise errors.BadType(f"function= takes a function of a window's age, not {given!r}.")
         decay = Decay(kind, by_time, function=given)
-        decay.at(grid_of(state.store, state.layout).ages)  # A faulty function is refused now.
+        decay.at(state.showing_ranges(True).grid.ages)  # A faulty function is refused now.
         return decay
     if kind != STEPS:
         return Decay(kind, by_time, (age(given),))

@@ -19,6 +19,12 @@ from dqlab.io.sources import locating
 
 _DATABASE = "dqlab.database"
 TIME = click.option("--time", metavar="COLUMN", help="The time column. Without it, one is looked for.")
+WINDOW_ROWS = click.option(
+    "--window-rows",
+    type=int,
+    metavar="ROWS",
+    help="Ranges of rows as windows, for a log with no time column.",
+)
 BY = click.option("--by", metavar="COLUMN", multiple=True, help="A column of groups. May be repeated.")
 TABLE_OUTPUT = click.option(
     "-o", "--output", metavar="PATH", required=True, help="The .csv, .tsv or .parquet to write."

@@ -6,7 +6,7 @@ import os
 import click
 
 from dqlab.cli.options import check_outputs, reading_options
-from dqlab.cli.shared import FILE, show, warnings_in_one_line
+from dqlab.cli.shared import FILE, WINDOW_ROWS, show, warnings_in_one_line
 from dqlab.common import errors
 from dqlab.common.files import as_path
 from dqlab.feeds import monitoring
@@ -46,42 +46,47 @@ def check_not_data(file: str, reading: ReadKeywords) -> None:
         raise errors.BadValue(f"--{name.replace('_', '-')} is for reading data, which {file} is not.")
 
 
-def quality_of(file: str, reading: ReadKeywords) -> DataQuality:
+def quality_of(file: str, reading: ReadKeywords, window_rows: int | None = None) -> DataQuality:
     """Of data or of a saved state."""
     if is_state(file):
         check_not_data(file, reading)
-        return load(file)
+        return load(file) if window_rows is None else load(file).configure(window_rows=window_rows)
     if is_monitor(file):
         raise errors.BadValue(f"{file} is a saved monitor, which has no report. See it with dqlab serve.")
     with warnings_in_one_line():
-        return _of_data(file, reading)
+        return _of_data(file, reading, window_rows)
 
 
-def _of_data(file: str, reading: ReadKeywords) -> DataQuality:
+def _of_data(file: str, reading: ReadKeywords, window_rows: int | None) -> DataQuality:
     opened = Opened(file, reading)
     first = opened.files[0]
     if isinstance(first, Stored) and first.content is not None:  # a pipe, which cannot be read again
-        return DataQuality(frame_of(whole.load(opened)))
+        return DataQuality(frame_of(whole.load(opened)), window_rows=window_rows)
     if not whole.unpacks_past(opened.files, _MOST_HELD_BYTES):
         with contextlib.suppress(limits.TooLarge):
-            return DataQuality(frame_of(whole.load(opened, most_held=2 * _MOST_HELD_BYTES)))
+            return DataQuality(
+                frame_of(whole.load(opened, most_held=2 * _MOST_HELD_BYTES)), window_rows=window_rows
+            )
     from dqlab.quality.scan import scan
 
-    return scan(file, **reading)
+    return scan(file, window_rows=window_rows, **reading)
 
 
 @click.command()
 @FILE
 @click.option("-o", "--output", metavar="REPORT.html", help="Write one HTML file that opens with no network.")
 @click.option("--no-values", is_flag=True, help="Leave all cell values out of the HTML file.")
+@WINDOW_ROWS
 @reading_options
-def report(file: str, output: str | None, no_values: bool, reading: ReadKeywords) -> None:
+def report(
+    file: str, output: str | None, no_values: bool, window_rows: int | None, reading: ReadKeywords
+) -> None:
     """Print the profile and the findings of a FILE, which is data or a saved state."""
     if no_values and output is None:
         raise click.UsageError("--no-values is for an HTML report. Name one with -o report.html.")
     try:
         if output is None:
-            dq = quality_of(file, reading)
+            dq = quality_of(file, reading, window_rows)
             # Flushed here, where click turns a closed pipe into a quiet exit.
             print(f"{dq.profile()!r}\n\n{dq.findings()!r}", flush=True)
             return
@@ -89,7 +94,7 @@ def report(file: str, output: str | None, no_values: bool, reading: ReadKeywords
 
         check_report_path(as_path(output))
         check_outputs([output], [] if "connection" in reading else [file])
-        quality_of(file, reading).export(output, values=not no_values)
+        quality_of(file, reading, window_rows).export(output, values=not no_values)
     except errors.Error as error:
         raise click.ClickException(str(error)) from error
     show(f"Wrote {output}, with no cell values." if no_values else f"Wrote {output}.")

@@ -6,6 +6,7 @@ from dqlab.cli.options import (
     BY,
     TABLES,
     TIME,
+    WINDOW_ROWS,
     check_outputs,
     reading_options,
 )
@@ -28,6 +29,7 @@ from dqlab.validation.rule_files import updates
 )
 @TIME
 @click.option("--window", metavar="DURATION", help="The time that one batch covers, such as 1D.")
+@WINDOW_ROWS
 @click.option("--tz", metavar="ZONE", help="The time zone of the windows, such as Europe/Oslo.")
 @BY
 @click.option("--target", metavar="COLUMN", help="Adds rules for training a model on this column.")
@@ -45,6 +47,7 @@ def suggest(
     reading: ReadKeywords,
     time: str | None,
     window: str | None,
+    window_rows: int | None,
     tz: str | None,
     by: tuple[str, ...],
 ) -> None:
@@ -55,11 +58,20 @@ def suggest(
         time, window = "auto" if time is None else time, "auto" if window is None else window
         with warnings_in_one_line():
             try:
-                dq = DataQuality(read(file, **reading), time=time, window=window, tz=tz, by=list(by))
+                dq = DataQuality(
+                    read(file, **reading),
+                    time=time,
+                    window=window,
+                    window_rows=window_rows,
+                    tz=tz,
+                    by=list(by),
+                )
             except limits.TooLarge:
                 from dqlab.quality.scan import scan
 
-                dq = scan(file, time=time, window=window, tz=tz, by=list(by), **reading)
+                dq = scan(
+                    file, time=time, window=window, window_rows=window_rows, tz=tz, by=list(by), **reading
+                )
             others = {name: read(path, **files.for_other_tables(reading)) for name, path in tables.items()}
         suite = dq.suggest(false_alarms=false_alarms, target=target, tables=others or None)
         for note in suite.notes:

@@ -15,7 +15,6 @@ from dqlab.detectors.detect import survey
 from dqlab.detectors.finding import Finding
 from dqlab.metrics.ranks import rows_outside
 from dqlab.metrics.scoped import by_cell
-from dqlab.state.grid import grid_of
 from dqlab.state.state import State
 from dqlab.summaries import ragged
 from dqlab.summaries.column import ColumnSummary
@@ -85,7 +84,7 @@ def score(state: State, *, weighted: bool) -> Score:
     weighted = arguments.flag(weighted, "weighted")
     if not state.schema.rows or not state.schema.keys:
         return Score(dict.fromkeys(_MEANINGS, math.nan))
-    grid = grid_of(state.store, state.layout)
+    grid = state.grid
     chosen = overall = np.ones(len(grid))
     if weighted:
         # An outage is anomalous. If that lowered its weight here, it would raise the score.
@@ -114,7 +113,7 @@ def stamp_counts(state: State) -> tuple[np.ndarray, np.ndarray]:
     """The expected stamps that are there, and those that are absent: in each window, and lastly in none."""
     if recorded := state.store.recorded.get(STAMP_COUNTS):
         return recorded[0], recorded[1]
-    grid = grid_of(state.store, state.layout)
+    grid = state.grid
     there, absent = np.zeros((2, size := len(grid) + 1))
     for spacing in _spacings(state):
         there += np.bincount(grid.place(spacing.stamps) % size, minlength=size)

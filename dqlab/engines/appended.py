@@ -15,6 +15,9 @@ from dqlab.table.table import Table, stack
 
 _ROWS_PER_SCAN = 2**18
 
+# Each from its first row up to, but not including, its last.
+RowSpans = tuple[tuple[int, int], ...]
+
 
 class Batch(NamedTuple):
     """`label` is its id if it `is_named`, or else its number."""
@@ -48,7 +51,8 @@ class Progress(NamedTuple):
 class Appended:
     """Reading fills in `running`. Every other change makes a new object.
 
-    It `has_ranges` if the rows that are gone include those of a base frame or a scan.
+    It `has_ranges` if the rows that are gone include those of a base frame or a scan. `unbatched` says
+    where those lie; it is empty for a state from before format version 5, whose ranges stay windows.
     """
 
     schema: Schema = field(default_factory=Schema)
@@ -57,16 +61,21 @@ class Appended:
     gone_batches: int = 0
     running: dict[SummaryRequest, Running] = field(default_factory=dict)
     has_ranges: bool = False
+    unbatched: RowSpans = ()
 
     @classmethod
     def without_rows(
-        cls, schema: Schema, pieces: dict[SummaryRequest, tuple[object, ...]], *, has_ranges: bool
+        cls,
+        schema: Schema,
+        pieces: dict[SummaryRequest, tuple[object, ...]],
+        *,
+        has_ranges: bool,
+        unbatched: RowSpans,
     ) -> "Appended":
         if not schema.rows:
             return cls(schema)
-        return cls(
-            schema, (), schema, 1, {need: Running(held, 1) for need, held in pieces.items()}, has_ranges
-        )
+        running = {need: Running(held, 1) for need, held in pieces.items()}
+        return cls(schema, (), schema, 1, running, has_ranges, unbatched)
 
     @property
     def batches(self) -> int:

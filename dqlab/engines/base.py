@@ -1,5 +1,6 @@
 """The base frame: summarised a block at a time, so that a new version rescans only what changed."""
 
+import copy
 import itertools
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -26,7 +27,7 @@ class Base:
     """What it remembers is keyed by the blocks' fingerprints, so the next version can inherit all of it."""
 
     def __init__(self, table: Table, schema: Schema, previous: "Base | None" = None) -> None:
-        self.table, self.schema = table.cut(row_ranges(table.length)), schema
+        self.table, self.schema = in_row_ranges(table, range_size(table.length)), schema
         self._memory: dict[SummaryRequest, Any] = dict(previous._memory) if previous else {}
         if previous and previous._memory:
             self._cuts: list[int] = _cuts_like(table, previous.table, previous._cuts)
@@ -34,6 +35,12 @@ class Base:
             self._cuts = _even_cuts(0, table.length, block_size(table.length))
         self._spans = list(itertools.pairwise([*self._cuts, table.length]))
         self._fingerprints: dict[tuple[int, ColumnKey], int] = {}
+
+    def in_ranges(self, size: int | None) -> "Base":
+        """With ranges of so many rows, or else of a round number."""
+        base = copy.copy(self)
+        base.table = in_row_ranges(self.table, size or range_size(self.table.length))
+        return base
 
     def pieces(self, needs: Sequence[SummaryRequest]) -> dict[SummaryRequest, list[object]]:
         """For each need, summaries that together cover the rows, in order. A failure takes one's place."""
@@ -144,11 +151,14 @@ def _moved_cuts(table: Table, old: Table, cuts: list[int]) -> list[int]:
     return [*moved, old.length + shift]
 
 
-def row_ranges(rows: int) -> np.ndarray:
-    """The starts of the windows of a frame with no time column: a round number of rows each."""
-    return np.arange(0, rows, range_size(rows))
+def in_row_ranges(table: Table, size: int, before: int = 0) -> Table:
+    """Cut at every multiple of `size`, counting the rows that came `before` it."""
+    return table.cut(
+        np.union1d(np.arange(min(table.length, 1)), np.arange(-before % size, table.length, size))
+    )
 
 
 def range_size(rows: int) -> int:
+    """Rows with no time are summarised in ranges, which can still be weighted once the rows are gone."""
     sizes = (step * 10**power for power in itertools.count() for step in (1, 2, 5))
     return next(size for size in sizes if size * _MOST_RANGES >= rows)

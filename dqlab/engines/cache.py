@@ -11,8 +11,8 @@ from typing import Any, TypeVar, cast
 
 from dqlab.common import errors
 from dqlab.common.errors import Note
-from dqlab.engines.appended import Appended, Batch
-from dqlab.engines.base import Base, block_size
+from dqlab.engines.appended import Appended, Batch, RowSpans
+from dqlab.engines.base import Base, block_size, in_row_ranges
 from dqlab.engines.engine import Engine, RuleRequest, RuleResults
 from dqlab.summaries.duplicates import KEYS
 from dqlab.summaries.request import Job, SavedAggregator, Summaries, SummaryRequest, run_jobs
@@ -22,6 +22,14 @@ from dqlab.table.table import Table, stack
 
 T = TypeVar("T")
 _MOST_RESULTS = 48
+
+
+def joined_spans(first: RowSpans, later: RowSpans, offset: int) -> RowSpans:
+    """The `later` ones count from `offset`. Two that meet there are one."""
+    moved = tuple((start + offset, stop + offset) for start, stop in later)
+    if first and moved and first[-1][1] == moved[0][0]:
+        return (*first[:-1], (first[-1][0], moved[0][1]), *moved[1:])
+    return first + moved
 
 
 class SummaryCache(Engine):
@@ -45,14 +53,25 @@ class SummaryCache(Engine):
 
     @classmethod
     def without_rows(
-        cls, schema: Schema, pieces: dict[SummaryRequest, tuple[object, ...]], *, has_ranges: bool = True
+        cls,
+        schema: Schema,
+        pieces: dict[SummaryRequest, tuple[object, ...]],
+        *,
+        has_ranges: bool = True,
+        unbatched: RowSpans = (),
     ) -> "SummaryCache":
-        return cls(None, Appended.without_rows(schema, pieces, has_ranges=has_ranges))
+        return cls(None, Appended.without_rows(schema, pieces, has_ranges=has_ranges, unbatched=unbatched))
 
     @property
     def has_ranges(self) -> bool:
         """Whether some rows came in no batch. With no time column, dqlab then sets their windows' sizes."""
         return bool(self.base.table.length) or self.appended.has_ranges
+
+    @property
+    def unbatched(self) -> RowSpans:
+        """The rows that came in no batch: those of base frames and scans."""
+        base = self.base.table.length
+        return joined_spans(((0, base),) if base else (), self.appended.unbatched, base)
 
     @property
     def has_rows(self) -> bool:
@@ -100,6 +119,16 @@ class SummaryCache(Engine):
         return SummaryCache(
             Base(table, schema, self.base), self.appended if keep_appended else self.appended.emptied()
         )
+
+    def in_ranges(self, size: int | None) -> "SummaryCache":
+        """With all rows cut into ranges of so many. With None, each batch is one."""
+        kept, before = [], self.base.table.length + self.appended.gone.rows
+        for batch in self.appended.kept:
+            table = batch.table
+            cut = in_row_ranges(table, size, before) if size else in_row_ranges(table, table.length)
+            kept.append(batch._replace(table=cut))
+            before += table.length
+        return SummaryCache(self.base.in_ranges(size), replace(self.appended, kept=tuple(kept)))
 
     def evict(self, batches: int, needs: Sequence[SummaryRequest]) -> "SummaryCache":
         return self._with_appended(self.appended.evict(batches, needs))

@@ -4,12 +4,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from dqlab.common import errors
 from dqlab.engines.accumulator import packed, unpacked
 from dqlab.summaries import ragged
 from dqlab.summaries.by_cell import CellSummary, cell_need
 from dqlab.summaries.cells import Layout
 from dqlab.summaries.request import Summaries
-from dqlab.summaries.windows import Width, core_of
+from dqlab.summaries.windows import MOST_WINDOWS, Width, core_of
 from dqlab.table import times
 
 # How many rows, evenly spread, the automatic windows are chosen by.
@@ -68,6 +69,13 @@ def range_step(rows: int) -> int:
     while step * _MOST_RANGES < rows:
         step *= 10
     return step
+
+
+def check_range_count(rows: int, size: int) -> None:
+    if (count := rows // size) > MOST_WINDOWS:
+        raise errors.BadValue(
+            f"window_rows={size} makes {count:,} windows, and the limit is {MOST_WINDOWS:,}. Use longer ones."
+        )
 
 
 def widened(summaries: Summaries, old: Layout, new: Layout) -> Summaries:

@@ -16,7 +16,7 @@ from dqlab.metrics.reports import as_array, label_index
 from dqlab.metrics.request import MetricRequest
 from dqlab.metrics.scope import Scope
 from dqlab.metrics.scoped import by_cell
-from dqlab.state.grid import Grid, grid_for, grid_of, sparse_if_need_be
+from dqlab.state.grid import Grid, grid_for, sparse_if_need_be
 from dqlab.state.state import State
 from dqlab.summaries import ragged
 from dqlab.summaries.by_cell import CellSummary, summarise_cells
@@ -53,8 +53,8 @@ def grid_in(state: State, scope: Scope, every: DurationLike | None = None) -> Gr
             raise errors.BadValue("every= needs a time column, unless it is 'batch'. Name one with time=.")
         wanted = replace(layout, width=Width.parse(every, "every"))
     if wanted == layout and not scope.is_ranged:
-        return grid_of(state.store, layout)
-    return grid_for(state.store, layout, wanted, scope.start, scope.end)
+        return state.grid
+    return grid_for(state.store, layout, wanted, scope.start, scope.end, state.whole_spans)
 
 
 def per_window(

@@ -11,7 +11,6 @@ from dqlab.metrics.definition import MetricValues, Weighing
 from dqlab.metrics.measurement import Measurement, is_known, not_evaluated, within
 from dqlab.metrics.request import MetricRequest
 from dqlab.metrics.scope import Scope
-from dqlab.state.grid import grid_of
 from dqlab.state.state import State
 from dqlab.summaries.by_cell import CellSummary, summarise_cells
 from dqlab.summaries.cells import Cells
@@ -30,7 +29,7 @@ def over_windows(
     """The weighted mean of the windows' values."""
     if obstacle := request.obstacle(state.schema):
         return obstacle
-    whole, grid = grid_of(state.store, state.layout), series.grid_in(state, scope)
+    whole, grid = state.grid, series.grid_in(state, scope)
     places = whole.place(grid.starts)
     found = series.per_window(state.store, request, scope, grid, exact=exact)
     values = pd.Series(found.values)
@@ -56,7 +55,7 @@ def over_rows(
     """Each row counts as much as its window. A row with no time counts in full."""
     if obstacle := request.obstacle(state.schema):
         return obstacle
-    store, grid, weights = state.store, grid_of(state.store, state.layout), np.append(weights, 1.0)
+    store, grid, weights = state.store, state.grid, np.append(weights, 1.0)
     if request.metric.weighing is Weighing.PRESENCE:
         weights = (weights > 0).astype(float)
 

@@ -68,9 +68,11 @@ class DataQuality(
         A pandas or polars frame, or anything that offers an Arrow stream. It is never changed.
     time
         The time column, or "index". "auto" takes a DatetimeIndex, or else the only column of
-        timestamps. With None, windows are ranges of rows.
+        timestamps. With None, the windows are the appended batches.
     window
         The width of the time windows, such as "15min", "1D" or "1MS". "auto" chooses from the data.
+    window_rows
+        Makes ranges of so many rows the windows, for a log that has no time column.
     tz
         The time zone of the windows, and of times that have none. None takes the column's.
     by
@@ -107,6 +109,7 @@ class DataQuality(
         *,
         time: Hashable = Options.time,
         window: DurationLike = Options.window,
+        window_rows: int | None = None,
         tz: str | tzinfo | None = Options.tz,
         by: Columns | None = None,
         key: Columns | None = None,
@@ -203,6 +206,7 @@ class DataQuality(
         *,
         time: Hashable | Unchanged = UNCHANGED,
         window: DurationLike | Unchanged = UNCHANGED,
+        window_rows: int | Unchanged | None = UNCHANGED,
         tz: str | tzinfo | Unchanged | None = UNCHANGED,
         by: Columns | Unchanged | None = UNCHANGED,
         key: Columns | Unchanged | None = UNCHANGED,
@@ -218,7 +222,7 @@ class DataQuality(
 
         Parameters
         ----------
-        time, window, tz, by, key
+        time, window, window_rows, tz, by, key
             The time column, the windows, their zone, the groups and the key, as for `DataQuality`.
         meanings, structure
             What columns mean and what the table is, as for `DataQuality`. New meanings replace all the old.

@@ -25,6 +25,7 @@ def scan(
     client: "Client | None" = None,
     time: Hashable = Options.time,
     window: DurationLike = Options.window,
+    window_rows: int | None = None,
     tz: str | tzinfo | None = Options.tz,
     by: Columns | None = None,
     key: Columns | None = None,
@@ -47,7 +48,7 @@ def scan(
         What `read` takes (a file, a glob, a folder, a URL, a list of those or a query), or a Dask dataframe.
     client
         A `dask.distributed.Client`, whose workers then do the work.
-    time, window, tz, by, key
+    time, window, window_rows, tz, by, key
         The time column, the windows, their zone, the groups and the key, as for `DataQuality`.
     meanings, structure
         What columns mean and what the table is, as for `DataQuality`.

@@ -13,7 +13,7 @@ from dqlab.common.files import FileKind, FileVersions, as_path
 from dqlab.common.types import FilePath
 from dqlab.state import codec
 
-VERSION = 4
+VERSION = 5
 _VERSION = struct.Struct("<I")
 _SIZES = struct.Struct("<QQ")
 _CHECKSUM_BYTES = 16

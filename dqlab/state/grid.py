@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 
 from dqlab.common import errors
+from dqlab.engines.appended import RowSpans
 from dqlab.engines.cache import SummaryCache
+from dqlab.summaries import ragged
 from dqlab.summaries.by_cell import cell_need
 from dqlab.summaries.cells import Layout
 from dqlab.summaries.windows import core_of, newest_of
@@ -65,14 +67,10 @@ def newest_window(store: SummaryCache, layout: Layout) -> int | None:
     return newest_of(windows, rows, layout.width.shortest) if len(windows) and layout.width else None
 
 
-def grid_of(store: SummaryCache, layout: Layout) -> Grid:
-    return store.remembered(("grid", layout), lambda: grid_for(store, layout, layout))
-
-
 def sparse_if_need_be(store: SummaryCache, layout: Layout) -> Grid:
-    """Past the limit on windows, only those that have rows."""
+    """Past the limit on windows, only those that have rows. With no time column, every range that is kept."""
     try:
-        return grid_of(store, layout)
+        return store.remembered(("grid", layout), lambda: grid_for(store, layout, layout))
     except errors.BadValue:
         assert layout.width is not None
         starts, _ = filled_windows(store, layout)
@@ -80,13 +78,24 @@ def sparse_if_need_be(store: SummaryCache, layout: Layout) -> Grid:
 
 
 def grid_for(
-    store: SummaryCache, layout: Layout, wanted: Layout, start: int | None = None, end: int | None = None
+    store: SummaryCache,
+    layout: Layout,
+    wanted: Layout,
+    start: int | None = None,
+    end: int | None = None,
+    whole: RowSpans = (),
 ) -> Grid:
-    """Windows of the `wanted` width that cover the data, or else the range that is given."""
+    """Windows of the `wanted` width that cover the data, or else the range that is given.
+
+    With no time column, each span of rows in `whole` is one window.
+    """
     if layout.time is not None:
         find_column(layout.time, store.schema.types)
     windows, rows = filled_windows(store, layout)
     if layout.width is None or wanted.width is None:
+        for first_row, stop in whole:
+            windows = windows[(windows <= first_row) | (windows >= stop)]
+        windows = windows[ragged.run_starts(windows // layout.rows)] if layout.rows else windows
         ends = np.append(windows[1:], store.schema.rows)[: len(windows)]
         inside = (ends > (start or 0)) & (windows < (store.schema.rows if end is None else end))
         return Grid(layout, windows[inside], ends[inside], slice(None))

@@ -14,7 +14,7 @@ from dqlab.table.watch import Watch
 
 log = logging.getLogger("dqlab")
 # The options whose change needs the rows.
-_NEED_ROWS = ("time", "window", "tz", "by", "key", "max_pairs", "summaries")
+_NEED_ROWS = ("time", "window", "window_rows", "tz", "by", "key", "max_pairs", "summaries")
 _NEVER = object()
 
 

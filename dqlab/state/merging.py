@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import replace
 
 from dqlab.common import display, errors
-from dqlab.engines.cache import SummaryCache
+from dqlab.engines.cache import SummaryCache, joined_spans
 from dqlab.state import expiry, rewindowing
 from dqlab.state.batch_ids import Fingerprint
 from dqlab.state.options import AUTO, Options
@@ -21,6 +21,8 @@ def merged(ours: State, theirs: State) -> State:
     schema = left.schema.merge(right.schema)
     has_ranges = left.store.has_ranges or right.store.has_ranges
     options = replace(ours.options, layout=left.options.layout or right.options.layout)
+    options = replace(options, window_rows=options.layout.rows) if options.layout else options
+    unbatched = joined_spans(left.store.unbatched, right.store.unbatched, left.schema.rows)
     needs = ours.lasting_needs(schema, options)
     sides = [side.store for side in (left, right) if side.schema.rows]
     users = [need for side in sides for need in users_needs(side)]
@@ -34,7 +36,7 @@ def merged(ours: State, theirs: State) -> State:
     cutoff = None if None in cutoffs else min((at for at in cutoffs if at is not None), default=None)
     state = replace(
         ours,
-        store=SummaryCache.without_rows(schema, pieces, has_ranges=has_ranges),
+        store=SummaryCache.without_rows(schema, pieces, has_ranges=has_ranges, unbatched=unbatched),
         options=options,
         batch_ids=ours.batch_ids.merge(theirs.batch_ids),
         cutoff=cutoff,
@@ -140,6 +142,7 @@ def _allows(options: Options, layout: Layout) -> bool:
     return (
         options.time in (AUTO, time, layout.time)
         and options.window in (AUTO, str(layout.width))
+        and options.window_rows in (None, layout.rows)
         and options.tz in (None, layout.zone)
         and options.by in ((), layout.by, tuple(key.label for key in layout.by))
     )
@@ -151,7 +154,7 @@ def _may_adopt(state: State, layout: Layout) -> bool:
     same_times = own.time == layout.time and own.zone == layout.zone
     return (
         state.store.has_rows
-        and own.by == layout.by
+        and (own.by, own.rows) == (layout.by, layout.rows)
         and (same_times or lacks_times)
         and _allows(state.options, layout)
     )

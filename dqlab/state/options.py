@@ -9,7 +9,7 @@ import numpy as np
 
 from dqlab.common import arguments, display, errors
 from dqlab.engines.cache import SummaryCache
-from dqlab.engines.windowing import SAMPLED_ROWS
+from dqlab.engines.windowing import SAMPLED_ROWS, check_range_count
 from dqlab.summaries.cells import Layout
 from dqlab.summaries.request import in_stored_order
 from dqlab.summaries.windows import Width
@@ -40,6 +40,7 @@ class Options:
 
     time: Hashable = AUTO
     window: str = AUTO
+    window_rows: int | None = None
     tz: str | None = None
     by: tuple[Hashable, ...] = ()
     key: tuple[Hashable, ...] = ()
@@ -53,6 +54,8 @@ class Options:
     layout: Layout | None = field(default=None, repr=False)
     # The keys that accepted rules want unique across batches.
     rule_keys: tuple[tuple[ColumnKey, ...], ...] = field(default=(), repr=False)
+    # Whether ranges of rows are windows because some have a weight.
+    shows_ranges: bool = field(default=False, repr=False)
 
     def changed(self, given: Mapping[str, object]) -> "Options":
         for name in given.keys() - _PARSERS.keys():
@@ -71,6 +74,7 @@ class Options:
         schema, before = store.schema, self.layout if keep_choices or not store.has_rows else None
         if not schema.rows and not schema.keys:
             return self
+        self._check_window_rows(schema)
         time = self._time_column(schema, before, store.has_rows)
         by = tuple(find_column(label, schema.keys) for label in self.by)
         for label in [*self.key, *dict(self.meanings)]:
@@ -79,7 +83,7 @@ class Options:
             for name in ("window", "keep_for", "keep_windows") if schema.rows else ():
                 if (value := getattr(self, name)) not in (AUTO, None):
                     raise errors.BadValue(f"{name}={value!r} needs a time column. {_time_advice(schema)}")
-            return replace(self, layout=Layout(by=by) if schema.rows else None)
+            return replace(self, layout=Layout(by=by, rows=self.window_rows) if schema.rows else None)
         before = before if before and before.time == time else None
         if not schema.rows:
             return replace(self, layout=None)
@@ -94,8 +98,18 @@ class Options:
             _check_window_count(store, time, width, zone)
         return replace(self, layout=Layout(time, width, zone, by))
 
+    def _check_window_rows(self, schema: Schema) -> None:
+        if self.window_rows is None:
+            return
+        for name in ("time", "window"):
+            if (value := getattr(self, name)) not in (AUTO, None):
+                raise errors.BadValue(
+                    f"window_rows= makes windows of rows, and {name}={value!r} of time. Give only one."
+                )
+        check_range_count(schema.rows, self.window_rows)
+
     def _time_column(self, schema: Schema, before: Layout | None, has_rows: bool) -> ColumnKey | None:
-        if self.time is None:
+        if self.time is None or self.window_rows:
             return None
         if self.time != AUTO:
             means_index = self.time in (schema.index_name, "index") and as_key(self.time) not in schema.keys
@@ -168,6 +182,10 @@ def _labels(value: object, name: str) -> tuple[Hashable, ...]:
     return tuple(dict.fromkeys(_label(label, name) for label in listed))
 
 
+def _optional_size(value: object, name: str) -> int | None:
+    return None if value is None else arguments.whole_number(value, name, least=1)
+
+
 def _summaries(value: object, _name: str) -> tuple[str, ...]:
     named = list(value) if isinstance(value, list | tuple | set) else [value]
     for name in named:
@@ -201,9 +219,8 @@ _PARSERS: dict[str, Callable[[Any, str], Any]] = {
     "structure": arguments.choice(AUTO, *meanings.STRUCTURES),
     "keep_rows": arguments.optional_count,
     "keep_for": lambda value, name: None if value is None else str(Width.parse(value, name)),
-    "keep_windows": lambda value, name: (
-        None if value is None else arguments.whole_number(value, name, least=1)
-    ),
+    "keep_windows": _optional_size,
+    "window_rows": _optional_size,
     "max_pairs": arguments.whole_number,
     "summaries": _summaries,
 }

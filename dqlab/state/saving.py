@@ -10,7 +10,6 @@ from dqlab.engines.cache import SummaryCache
 from dqlab.engines.read_errors import ReadErrors
 from dqlab.state import codec, container, withholding
 from dqlab.state.batch_ids import BatchIds
-from dqlab.state.grid import grid_of
 from dqlab.state.options import Options
 from dqlab.state.state import Roles, SavableRules, State
 from dqlab.state.users import users_needs
@@ -53,10 +52,11 @@ def to_bytes(
         "options": state.options.given(),
         "layout": layout and [layout.time, layout.width and str(layout.width), layout.zone, layout.by],
         "schema": state.schema if disclosure is not Disclosure.NONE else _without_causes(state.schema),
-        "weighting": state.weighting.saved(lambda: grid_of(state.store, state.layout).ages, step),
+        "weighting": state.weighting.saved(lambda: state.grid.ages, step),
         "batch_ids": state.batch_ids.saved(values=is_whole),
         "arrivals": state.arrivals,
         "has_ranges": state.store.has_ranges,
+        "unbatched": state.store.unbatched,
         "appends": state.appends,
         "cutoff": state.cutoff,
         "rules": state.rules and _saved_rules(state.rules, disclosure),
@@ -81,7 +81,9 @@ def from_bytes(saved: bytes, name: str, finish: Callable[[State, Any, Any], T]) 
         options = Options(**content["options"])
         if content["layout"]:
             time, width, zone, by = content["layout"]
-            options = replace(options, layout=Layout(time, width and Width.parse(width), zone, by))
+            options = replace(
+                options, layout=Layout(time, width and Width.parse(width), zone, by, rows=options.window_rows)
+            )
         pieces = {
             SummaryRequest(SavedAggregator(kind, call), columns): held
             for kind, columns, call, held in content["summaries"]
@@ -89,9 +91,14 @@ def from_bytes(saved: bytes, name: str, finish: Callable[[State, Any, Any], T]) 
         has_ranges = (
             content["has_ranges"] if "has_ranges" in content else _has_ranges(pieces, content["appends"])
         )
-        store = SummaryCache.without_rows(content["schema"], pieces, has_ranges=has_ranges)
+        store = SummaryCache.without_rows(
+            content["schema"], pieces, has_ranges=has_ranges, unbatched=content.get("unbatched", ())
+        )
         weighting, batch_ids = Weighting.loaded(content["weighting"]), BatchIds.loaded(content["batch_ids"])
-        state = State(store, options, weighting, batch_ids, content["appends"], content["cutoff"])
+        state = State(
+            store, options, batch_ids=batch_ids, appends=content["appends"], cutoff=content["cutoff"]
+        )
+        state = state.weighted_by(weighting)
         # Format version 1 has none of these.
         turnover, version = content.get("turnover", (state.schema.rows, 1))
         losses = ReadErrors.loaded(content.get("losses", ()))

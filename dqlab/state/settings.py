@@ -24,6 +24,7 @@ class Settings:
 
     time: Hashable
     window: str | None
+    window_rows: int | None
     tz: str | None
     by: tuple[Hashable, ...]
     key: tuple[Hashable, ...]
@@ -57,7 +58,9 @@ def describe(options: Options) -> str:
     layout = options.layout
     if layout is None:
         return "Windows are chosen when the first rows arrive."
-    words = "No time column, so windows are ranges of rows"
+    words = "No time column, so windows are " + ("ranges of rows" if options.shows_ranges else "batches")
+    if layout.rows:
+        words = f"Windows of {display.count(layout.rows, 'row')}"
     if layout.time is not None:
         chosen = [name for name in ("time", "window") if getattr(options, name) == AUTO]
         source = "the index" if layout.time == INDEX else str(layout.time)

@@ -9,11 +9,13 @@ import pandas as pd
 
 from dqlab.common import errors
 from dqlab.common.types import TableLike, TimeLike
-from dqlab.engines.appended import Batch
+from dqlab.engines.appended import Batch, RowSpans
+from dqlab.engines.base import in_row_ranges
 from dqlab.engines.cache import SummaryCache
 from dqlab.engines.read_errors import ReadErrors
 from dqlab.state import expiry, rewindowing
 from dqlab.state.batch_ids import BatchIds, may_contain
+from dqlab.state.grid import Grid, grid_for
 from dqlab.state.options import AUTO, Options
 from dqlab.state.retention import lasting_needs
 from dqlab.state.users import users_needs
@@ -81,16 +83,40 @@ class State:
     def layout(self) -> Layout:
         return self.options.layout or Layout()
 
+    @property
+    def whole_spans(self) -> RowSpans:
+        """Row order is not time: unless ranges are asked for, rows that came in no batch are one window."""
+        return () if self.layout.rows or self.options.shows_ranges else self.store.unbatched
+
+    @property
+    def grid(self) -> Grid:
+        store, layout, whole = self.store, self.layout, self.whole_spans
+        return store.remembered(("grid", layout, whole), lambda: grid_for(store, layout, layout, whole=whole))
+
+    def weighted_by(self, weighting: Weighting) -> "State":
+        return replace(self, weighting=weighting).showing_ranges(weighting.counts_rows)
+
+    def showing_ranges(self, shown: bool) -> "State":
+        return replace(self, options=replace(self.options, shows_ranges=shown))
+
+    def _in_ranges(self) -> "State":
+        """After a new base frame, which comes in ranges of a round number of rows."""
+        size = self.options.window_rows
+        return replace(self, store=self.store.in_ranges(size)) if size else self
+
     def configured(self, given: Mapping[str, object]) -> "State":
         options = self.options.changed(given)
         chosen_anew = any(name in given and getattr(options, name) == AUTO for name in ("time", "window"))
         options = options.settled(self.store, keep_choices=not chosen_anew)
         if not self.store.has_rows and options.layout != self.options.layout:
             raise errors.RowsUnavailable(
-                f"The time, window, tz and by options cannot change. {self.store.rows_unavailable()}"
+                f"The time, window, tz and by options cannot change, nor can window_rows. "
+                f"{self.store.rows_unavailable()}"
             )
         same_time = options.layout is None or options.layout.time == self.layout.time
         state = replace(self, options=options)
+        if options.window_rows != self.options.window_rows:
+            state = replace(state, store=self.store.in_ranges(options.window_rows))
         state = state if same_time else replace(state, cutoff=None, arrivals=())
         return self.succeeded_by(state.within_limits(), 0)
 
@@ -111,6 +137,8 @@ class State:
         table = table.completed(self.schema.keys, text)
         label = self.appends if batch_id is None else batch_id
         added = Batch(*expiry.recent(table, schema, self.layout, self.cutoff), label, batch_id is not None)
+        if size := self.options.window_rows:
+            added = added._replace(table=in_row_ranges(added.table, size, self.schema.rows))
         store = self.store.append(added)
         # A batch that added no row leaves its id free for a second try.
         is_named = batch_id is not None and added.table.length
@@ -152,7 +180,7 @@ class State:
             losses=ReadErrors(),
             arrivals=(),
             roles=Roles(),
-        )
+        )._in_ranges()
         if self.options.layout:
             state = state.on_layout(rewindowing.suitable_layout(store, state.options, store.schema))
         return self.succeeded_by(state.within_limits(), store.schema.rows, self.schema.rows)
@@ -164,7 +192,7 @@ class State:
         )
         try:
             options = self.options.settled(store) if store.has_rows else self.options
-            state = replace(self, store=store, options=options).within_limits()
+            state = replace(self, store=store, options=options)._in_ranges().within_limits()
         except errors.Error:
             state = replace(self, store=store)  # A call that needs the column which is gone will say so.
         return self.succeeded_by(state, store.base.table.length, self.store.base.table.length)

@@ -19,7 +19,7 @@ from dqlab.common import errors
 from dqlab.common.types import TableLike
 from dqlab.engines import windowing
 from dqlab.engines.accumulator import Accumulator, add_block, packed, totals_of, unpacked, weight
-from dqlab.engines.base import Base, range_size
+from dqlab.engines.base import Base, in_row_ranges, range_size
 from dqlab.engines.cache import SummaryCache
 from dqlab.engines.read_errors import ReadErrors
 from dqlab.engines.tasks import BlockReader, Blocks
@@ -94,11 +94,13 @@ class Summary:
         with np.errstate(all="ignore"):
             found = {need: unpacked(held) for need, held in self.by_need(self.width()).items()}
             if options.layout and options.layout.time is None:
-                found = windowing.in_ranges(found, options.layout, range_size(rows))
+                found = windowing.in_ranges(found, options.layout, options.window_rows or range_size(rows))
             for need, cells in list(found.items()):
                 if need.scanner.layout == options.layout and len(need.columns) == 2:
                     found[SummaryRequest(MOMENTS, need.columns)] = cells.total()
-        store = SummaryCache.without_rows(self.schema, {need: (held,) for need, held in found.items()})
+        store = SummaryCache.without_rows(
+            self.schema, {need: (held,) for need, held in found.items()}, unbatched=((0, rows),)
+        )
         state = State(store, options, turnover=rows, version=int(rows > 0), losses=self.losses)
         return state.within_limits()
 
@@ -127,7 +129,7 @@ def merged(summaries: Sequence[Summary]) -> Summary:
         if all(pieces):
             found[need] = packed(need.merge([unpacked(piece) for [piece] in pieces]))
     if layout.time is None and len(sides) > 1:
-        found = windowing.in_ranges(found, layout, windowing.range_step(schema.rows))
+        found = windowing.in_ranges(found, layout, layout.rows or windowing.range_step(schema.rows))
     times.check_count(options.layout or layout)
     return Summary(options, schema, by_name(found), times, losses, widening)
 
@@ -227,10 +229,13 @@ class Summariser:
         return self._options.layout or options.layout
 
     def _cut_in_ranges(self, table: Table, layout: Layout, before: int) -> Table:
+        if layout.rows:
+            windowing.check_range_count(before + table.length, layout.rows)
+            return in_row_ranges(table, layout.rows, before)
         step = windowing.range_step(before + table.length)
         if before and step != windowing.range_step(before):
             self._restart(windowing.in_ranges(self._totals(), layout, step))
-        return table.cut(np.union1d(0, np.arange(-before % step, table.length, step)))
+        return in_row_ranges(table, step, before)
 
     def _note_times(self, table: Table, layout: Layout) -> None:
         self._times = times = self._times.merge(TimeSample.of(layout.instants(table)))

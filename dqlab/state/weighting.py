@@ -71,6 +71,11 @@ class Weighting:
     anomalous: float = 0.1
     sensitivity: float = 1.0
 
+    @property
+    def counts_rows(self) -> bool:
+        """Whether a weight goes by the position of the rows."""
+        return any(not held.by_time for held in (*self.ranges, *filter(None, [self.decay])))
+
     def without(self, start: int, end: int, by_time: bool) -> "Weighting":
         kept = []
         for held in self.ranges:

@@ -21,13 +21,17 @@ GroupLabels = dict[int, tuple[Hashable, ...]]
 
 @dataclass(frozen=True)
 class Layout:
-    """With no time column, a window is a range of rows, named by its first. Not `windowed`, it is all."""
+    """With no time column, a window is a range of rows, named by its first. Not `windowed`, it is all.
+
+    `rows` is the length of the ranges, if the user chose one.
+    """
 
     time: ColumnKey | None = None
     width: Width | None = None
     zone: str | None = None
     by: tuple[ColumnKey, ...] = ()
     windowed: bool = True
+    rows: int | None = None
 
     @property
     def columns(self) -> tuple[ColumnKey, ...]:
