@@ -36,6 +36,11 @@ from dqlab.validation.rule_files import updates
 @click.option(
     "--false-alarms", default=0.02, show_default=True, help="The share of clean batches that may fail."
 )
+@click.option(
+    "--only",
+    type=click.Choice(["constraints", "bands"]),
+    help="One group of rules: what the data is, or the bands on a batch's statistics.",
+)
 @TABLES
 @reading_options
 def suggest(
@@ -43,6 +48,7 @@ def suggest(
     output: str | None,
     target: str | None,
     false_alarms: float,
+    only: str | None,
     tables: dict[str, str],
     reading: ReadKeywords,
     time: str | None,
@@ -76,6 +82,8 @@ def suggest(
         suite = dq.suggest(false_alarms=false_alarms, target=target, tables=others or None)
         for note in suite.notes:
             click.echo(display.printable(note), err=True)
+        if only:
+            suite = suite.bands if only == "bands" else suite.constraints
         if not suite:
             raise errors.BadValue(f"No rule could be learned from {split_url(file)[0]}.")
         if existing is None:

@@ -15,7 +15,7 @@ from dqlab.common.types import Columns
 from dqlab.validation import code
 from dqlab.validation.arguments import checked_labels
 from dqlab.validation.checks import KINDS
-from dqlab.validation.checks.base import Check, CheckScope, named
+from dqlab.validation.checks.base import BatchCheck, Check, CheckScope, named
 from dqlab.validation.data import segments, where
 from dqlab.validation.data.context import ValidationContext
 
@@ -176,6 +176,12 @@ class Rule:
     def marks_rows(self) -> bool:
         """Whether it finds failing rows, and does not judge a batch as a whole."""
         return self._check.marks_rows
+
+    @property
+    def is_band(self) -> bool:
+        """Whether it bounds a statistic of a batch, such as its mean or its usual size. See `Suite.bands`."""
+        check = self._check
+        return isinstance(check, BatchCheck) and (check.is_band or "per" in self._options)
 
     @property
     def reads_clock(self) -> bool:

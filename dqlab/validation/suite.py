@@ -76,6 +76,10 @@ def validate_any(
     return validate(rules, data, tables, **settings)
 
 
+def _group_of(rule: Rule) -> str:
+    return "band" if rule.is_band else "constraint"
+
+
 class Suite(display.Result):
     """Rules that are checked together. It does not change: `+`, `-` and slices give others.
 
@@ -103,6 +107,30 @@ class Suite(display.Result):
     def notes(self) -> tuple[str, ...]:
         """For suggestions: what they were learned from, and what could not be looked at."""
         return self._remarks
+
+    @property
+    def constraints(self) -> "Suite":
+        """The rules that say what the data is: all but the `bands`.
+
+        Examples
+        --------
+        >>> suite = dqlab.Suite([dqlab.rules.not_null("a"), dqlab.rules.metric("mean", "a", high=5)])
+        >>> list(suite.constraints)
+        [rules.not_null("a")]
+        """
+        return self._with(rule for rule in self if not rule.is_band)
+
+    @property
+    def bands(self) -> "Suite":
+        """The rules that bound a statistic of a batch, such as its mean, missing rate or usual size.
+
+        Examples
+        --------
+        >>> suite = dqlab.Suite([dqlab.rules.not_null("a"), dqlab.rules.metric("mean", "a", high=5)])
+        >>> list(suite.bands)
+        [rules.metric("mean", "a", high=5)]
+        """
+        return self._with(rule for rule in self if rule.is_band)
 
     def validate(
         self,
@@ -269,6 +297,8 @@ class Suite(display.Result):
     def to_frame(self) -> pd.DataFrame:
         """A row per rule. A suggestion `held` in so many of the past `windows` that it was not fitted to.
 
+        Its `group` is "constraint" or "band".
+
         Examples
         --------
         >>> dqlab.Suite(dqlab.rules.unique("id")).to_frame()[["rule", "severity"]]
@@ -289,6 +319,7 @@ class Suite(display.Result):
                 "windows": pd.Series(map(len, records), dtype=int),
                 "exceptions": pd.Series([len(rule.exceptions) for rule in self], dtype=int),
                 "code": pd.Series([rule.code for rule in self], dtype=str),
+                "group": pd.Series([_group_of(rule) for rule in self], dtype=str),
             }
         )
 
@@ -325,12 +356,21 @@ class Suite(display.Result):
         return hash(self._rules)
 
     def _heading(self) -> str:
-        return display.count(len(self), "rule")
+        total = display.count(len(self), "rule")
+        if not self._has_both_groups:
+            return total
+        bands = len(self.bands)
+        return f"{total}: {display.count(len(self) - bands, 'constraint')} and {display.count(bands, 'band')}"
+
+    @property
+    def _has_both_groups(self) -> bool:
+        return len({rule.is_band for rule in self}) > 1
 
     def _table(self) -> pd.DataFrame:
         frame = self[:_SHOWN].to_frame()
         held = [f"{h:,} of {w:,}" if w else "" for h, w in zip(frame["held"], frame["windows"], strict=True)]
-        table = frame[["rule", "severity", "reason"]].assign(held=held).map(display.printable)
+        shown = ["group"] if self._has_both_groups else []
+        table = frame[[*shown, "rule", "severity", "reason"]].assign(held=held).map(display.printable)
         return table.loc[:, (table != "").any()]
 
     def _notes(self) -> list[str]:
@@ -342,4 +382,7 @@ class Suite(display.Result):
             f"{at:>3}  {rule.name}" + ("" if rule.severity == "error" else " (warning)")
             for at, rule in enumerate(self[:_SHOWN])
         ]
+        first = len(self.constraints)
+        if 0 < first < len(lines) and all(rule.is_band for rule in self[first:]):
+            lines.insert(first, "Bands on the statistics of a batch:")
         return "\n".join(map(display.printable, [self._heading(), *lines, *self._notes()]))

@@ -53,7 +53,8 @@ def suggest(
     source = f"Learned from {size}" + (f" ({study.per['window']} each)." if study.grid.by_time else ".")
     study.notes += map(_not_learned, study.guard.failures)
     notes = [source, *verdict, *_unused_clocks(study, chosen), *dict.fromkeys(study.notes)]
-    return _noted([trial.suggestion() for trial in trials], notes)
+    rules = [trial.suggestion() for trial in trials]
+    return _noted(sorted(rules, key=lambda rule: rule.is_band), notes)
 
 
 def _unused_clocks(study: TrainingHistory, chosen: list[RuleCandidate]) -> list[str]:
