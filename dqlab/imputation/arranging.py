@@ -32,9 +32,10 @@ class Cadence:
 
 @dataclass(frozen=True, eq=False)
 class Arrangement:
-    """`rows` are positions in the table, or -1 for an absent stamp. Rows with no time are left out.
+    """`rows` are positions in the table, or -1 for an absent stamp.
 
-    `moments` are microseconds, or row numbers if there is no time column.
+    `moments` are microseconds, or row numbers if there is no time column. Rows with no time are left out,
+    unless it `keeps_timeless` ones, which then count as the latest.
     """
 
     layout: Layout
@@ -42,6 +43,7 @@ class Arrangement:
     rows: np.ndarray
     moments: np.ndarray
     bounds: np.ndarray
+    keeps_timeless: bool = False
 
     def labels(self, chosen: np.ndarray) -> pd.Index:
         moments = self.moments[chosen]
@@ -58,9 +60,13 @@ class Arrangement:
         )
 
 
-def arrange(table: Table, layout: Layout, clock: Cadence | None = None) -> Arrangement:
+def arrange(
+    table: Table, layout: Layout, clock: Cadence | None = None, *, keeps_timeless: bool = False
+) -> Arrangement:
     """Groups are numbered as they first appear, so rows added at the end change no number."""
     moments = np.arange(table.length) if layout.time is None else layout.instants(table)
+    if keeps_timeless and (has_time := moments != times.NO_TIME).any():
+        moments = np.where(has_time, moments, moments[has_time].max())
     rows = np.flatnonzero(moments != times.NO_TIME)
     groups = pd.factorize(layout.groups(table)[rows])[0]
     if np.any((np.diff(groups) < 0) | ((np.diff(groups) == 0) & (np.diff(moments[rows]) < 0))):
@@ -75,7 +81,7 @@ def arrange(table: Table, layout: Layout, clock: Cadence | None = None) -> Arran
         after, absent = _absent(moments, groups, clock, layout.zone)
         rows, moments = np.insert(rows, after + 1, -1), np.insert(moments, after + 1, absent)
         bounds = ragged.bounds_of(sizes + np.bincount(groups[after], minlength=len(sizes)))
-    return Arrangement(layout, clock, rows, moments, bounds)
+    return Arrangement(layout, clock, rows, moments, bounds, keeps_timeless)
 
 
 def _clock_of(moments: np.ndarray, zone: str | None) -> Cadence:

@@ -12,7 +12,7 @@ from dqlab.common.types import Columns
 from dqlab.imputation import methods
 from dqlab.imputation.case import ImputeOptions
 from dqlab.imputation.folds import Fold, Judge, model_features, splits, stand_in
-from dqlab.imputation.methods import DEFINED, Estimator, Methods, UserImputer
+from dqlab.imputation.methods import DEFINED, Estimator, Methods
 from dqlab.imputation.pool import POOL
 from dqlab.imputation.ranking import (
     COMPARED,
@@ -170,7 +170,7 @@ def _trials(listed: Methods | None, space: Workspace, online: bool) -> list[Cros
     trials = [CrossValidation(imputer) for imputer in pool if imputer.online or not online]
     for trial in trials if space.arrangement.layout.time is None else []:
         # In a table that is sorted by its target, a row's neighbours give the label away.
-        if trial.imputer.uses_order and not isinstance(trial.imputer, UserImputer):
+        if trial.imputer.uses_order and not trial.imputer.is_users:
             trial.leave(UNFIT, "It reads neighbouring rows, and there is no time column.")
     return trials
 

@@ -11,11 +11,13 @@ from dqlab.detectors.detect import wrong_values
 from dqlab.imputation import masking, pattern
 from dqlab.imputation.limits import GapLimit, checked_limit, default_limits, too_long
 from dqlab.imputation.masking import MaskSampler
+from dqlab.imputation.pool import Imputer
 from dqlab.imputation.task import Task
 from dqlab.imputation.workspace import Workspace
 from dqlab.state.state import State
-from dqlab.table import kinds
+from dqlab.table import kinds, meanings
 from dqlab.table.labels import ColumnKey
+from dqlab.table.meanings import SERIES
 
 FEWEST_TO_FILL, FEWEST_TO_COMPARE = 2, 8
 _MOSTLY_DISTINCT = 0.5
@@ -30,6 +32,7 @@ class ImputeOptions:
     add_rows: bool = False
     seed: int = 0
     verifies: bool = True
+    by_meaning: bool = False
 
     @classmethod
     def checked(
@@ -57,6 +60,22 @@ def why_not(state: State, space: Workspace, key: ColumnKey) -> str:
 def is_like_an_id(space: Workspace, key: ColumnKey) -> bool:
     encoded = space.encoded(key)
     return encoded.classes > max(_MOSTLY_DISTINCT * np.count_nonzero(~np.isnan(encoded.values)), 20)
+
+
+def why_only_if_named(space: Workspace, key: ColumnKey) -> str:
+    meaning = space.meaning(key)
+    if meaning.name == meanings.TICK_BOX:
+        return f"{key} is a tick box, in which a blank means no, so it is only filled if named."
+    if meaning.name == meanings.KEY or is_like_an_id(space, key):
+        return f"Nearly every value of {key} is different, so it is only filled if named."
+    return ""
+
+
+def prepare(space: Workspace, key: ColumnKey, named: Sequence[Imputer]) -> None:
+    """An average of codes or flags is none of them, so methods that can do so fill them as categories."""
+    is_label = key in space.kinds and space.meaning(key).name in (meanings.CODE, meanings.FLAG)
+    if is_label and all(one.categories and not one.is_users for one in named):
+        space.kinds[key] = kinds.CATEGORY
 
 
 def fillable(
@@ -107,11 +126,15 @@ class Case:
         space: Workspace,
         key: ColumnKey,
         options: ImputeOptions,
-        without: Sequence[ColumnKey] = (),
+        named: Sequence[Imputer] = (),
     ) -> "Case":
-        features = space.features_for(key, without=without)
+        """Without `named` imputers, it is for those of the pool that suit it."""
+        features = space.features_for(key)
         whole = space.task(key, features, add_rows=options.add_rows)
-        limits = default_limits(whole) if options.max_gap is None else (options.max_gap,)
+        # Rows that are missing side by side are no gap to a method that ignores their order.
+        is_in_time = bool(whole.step) and space.structure == SERIES
+        has_gaps = is_in_time or any(one.uses_order for one in named) if named else whole.is_ordered
+        limits = (options.max_gap,) if options.max_gap else default_limits(whole) if has_gaps else ()
         task, unfilled = fillable(whole, limits, online=options.online, key=key)
         case = cls(key, features, whole, task, limits, _doubtful(state, space, key, whole), unfilled)
         if case.doubtful.any():
@@ -134,6 +157,8 @@ class Case:
         sampler = MaskSampler(self.task, self.doubtful)
         if not sampler.has_gaps:
             self.notes.append(f"{self.key} has no gaps to fill, so single values were hidden.")
+        elif not self.task.is_ordered:
+            return sampler
         elif sampler.is_crowded:
             self.notes.append(
                 f"The known values of {self.key} are too scattered for holes like its gaps, so single ones "

@@ -1,8 +1,6 @@
 """`impute`: for each column a method is chosen or verified, and then fitted on all that is known."""
 
-import math
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
@@ -61,22 +59,17 @@ def choose(
 ) -> list[FittedImputer]:
     wanted, choices = _wanted(state, space, columns, method, options), []
     for given in wanted.values() if isinstance(method, Mapping) else [method]:
-        if not (isinstance(given, str) and given in (methods.AUTO, methods.LOOKUP)):
-            methods.listed_imputers(given, space, [], online=options.online)  # A bad name is refused at once.
+        methods.named_imputers(given, space, online=options.online)  # A bad name is refused at once.
+    for key, given in wanted.items():
+        cases.prepare(space, key, methods.named_imputers(given, space, online=options.online))
     is_named = columns is not None or isinstance(method, Mapping)
     with timer:
         for at, (key, given) in enumerate(wanted.items()):
             timer.stage = (at / len(wanted), (at + 1) / len(wanted))
             seconds = max(timer.left - (1 - _PLANNED) * timer.budget, 0.1 * timer.budget) / (len(wanted) - at)
-            if obstacle := cases.why_not(state, space, key):
+            obstacle = cases.why_not(state, space, key)
+            if obstacle := obstacle or ("" if is_named else cases.why_only_if_named(space, key)):
                 choices.append(FittedImputer(key, notes=[obstacle]))
-            elif not is_named and cases.is_like_an_id(space, key):
-                choices.append(
-                    FittedImputer(
-                        key,
-                        notes=[f"Nearly every value of {key} is different, so it is only filled if named."],
-                    )
-                )
             else:
                 choices.append(_choose(state, space, key, given, options, timer, seconds, is_named))
         timer.report(1, "")
@@ -100,11 +93,8 @@ def _choose(
     seconds: float,
     is_named: bool,
 ) -> FittedImputer:
-    case = Case.of(state, space, key, options)
+    case = Case.of(state, space, key, options, methods.named_imputers(method, space, online=options.online))
     imputers = _imputers(space, case, method, options)
-    if len(imputers) == 1 and options.max_gap is None and not case.task.step and not imputers[0].uses_order:
-        # Rows that are missing side by side are no gap to a method that ignores their order.
-        case = Case.of(state, space, key, replace(options, max_gap=math.inf))
     is_enough = case.task.known.sum() >= cases.FEWEST_TO_COMPARE
     if len(imputers) > 1 and not is_enough:
         why = f"{key} has too few observed values to choose a method, so it stays missing. Give "

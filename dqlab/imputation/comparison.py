@@ -201,9 +201,11 @@ def compare(
 ) -> Comparison:
     key = find_column(column, state.schema.keys)
     space = Workspace.of(state, key)
+    space.keep_timeless()
+    cases.prepare(space, key, named := methods.named_imputers(listed, space, online=options.online))
     if obstacle := cases.why_not(state, space, key):
         return Comparison(str(key), [obstacle])
-    case = Case.of(state, space, key, options)
+    case = Case.of(state, space, key, options, named)
     imputers = methods.candidates(listed, case.task, space, case.columns, online=options.online)
     if case.task.known.sum() < cases.FEWEST_TO_COMPARE:
         return Comparison(str(key), [f"{key} has too few observed values to compare imputers on."])

@@ -15,9 +15,13 @@ from dqlab.imputation.pool import Filler, Imputer
 from dqlab.imputation.scores import Attempt
 from dqlab.imputation.task import Task
 from dqlab.imputation.workspace import Workspace
+from dqlab.table import meanings
 from dqlab.table.labels import ColumnKey, as_key
+from dqlab.table.meanings import Meaning
 from dqlab.validation.data.context import ValidationContext
 from dqlab.validation.rule import Rule
+
+_WHOLE = (meanings.COUNT, meanings.RATING, meanings.YEAR, meanings.CALENDAR_PART)
 
 
 @dataclass(eq=False)
@@ -81,6 +85,11 @@ def estimate(
     low, high = (-np.inf, np.inf) if task.classes else ranges.at(key, space, places, decimals)
     if moved := int(np.sum((values < low) | (values > high))):
         notes.append(f"{display.count(moved, 'estimate')} of {key} had to be moved into its accepted range.")
+    if not task.classes and ((meaning := space.meaning(key)).is_given or options.by_meaning):
+        low, high = _within_meaning(meaning, task, low, high)
+        # pandas holds counts with gaps as floats, so the dtype does not tell.
+        if meaning.name in _WHOLE and not np.any(task.values[task.known] % 1):
+            values = np.round(values)
     values = np.clip(values, low, high)
     if (
         (negative := int(np.sum(values < 0)))
@@ -92,6 +101,16 @@ def estimate(
             "Accept a between rule to keep them in range."
         )
     return Fill(choice, task, places, values, gap_lengths(task)[places], low, high, notes, unfilled)
+
+
+def _within_meaning(
+    meaning: Meaning, task: Task, low: float | np.ndarray, high: float | np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """No negative count, or share above 1. A bound that known values break is none."""
+    known = task.values[task.known]
+    least = meaning.low if meaning.low is not None and known.min() >= meaning.low else -np.inf
+    most = meaning.high if meaning.high is not None and known.max() <= meaning.high else np.inf
+    return np.clip(least, low, high), np.clip(most, low, high)
 
 
 class Ranges:

@@ -26,16 +26,17 @@ def checked_limit(max_gap: object) -> GapLimit | None:
 
 def default_limits(task: Task) -> tuple[GapLimit, ...]:
     """A number of values. Where stamps are irregular, rows say nothing of an outage, so also a duration."""
+    verified = max(longest_hole(task), _ALWAYS_FILLED)
     values = _BEYOND_VERIFIED * longest_hole(task)
-    # However long the series, a hole elsewhere does not vouch for the weather and events of whole seasons.
-    values = max(min(values, _HALF_A_YEAR // task.step) if task.step else values, _ALWAYS_FILLED)
+    # Beyond what is verified, shorter holes do not vouch for the weather and events of whole seasons.
+    values = max(min(values, _HALF_A_YEAR // task.step) if task.step else values, verified)
     span = task.longest_series
     steps = np.diff(task.times[span][task.known[span]]) * task.step
     if task.is_regular or not steps.any():
         return (values,)
     # The outage itself must not count towards the usual step.
     steps = np.minimum(steps, np.quantile(steps[steps > 0], _USUAL_STEPS, method="lower"))
-    micros = min(values * steps.mean(), max(_HALF_A_YEAR, _ALWAYS_FILLED * steps.mean()))
+    micros = min(values * steps.mean(), max(_HALF_A_YEAR, verified * steps.mean()))
     unit = next((unit for unit in (times.DAY, times.HOUR, 60 * 10**6, 10**6) if unit <= micros), 1000)
     return values, Width(math.ceil(micros / unit) * unit)
 

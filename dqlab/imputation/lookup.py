@@ -148,6 +148,9 @@ def advice(task: Task, priority: str, *, online: bool) -> Advice:
     if task.known.sum() < FEWEST_TO_COMPARE:
         names = ["last"] if online else ["linear" if task.step else "mean"]
         return Advice.unmeasured(names, "There are too few values to look up, so this is a rule of thumb.")
+    if not task.is_ordered:
+        names = _rule_of_thumb(task, priority, online)
+        return Advice.unmeasured(names, _UNCOVERED.format("tables of separate things", "a rule of thumb"))
     own = traits_of(task)
     if not task.step and own["roughness"] > _ORDERED:
         names = _rule_of_thumb(task, priority, online)
@@ -209,4 +212,6 @@ def _rule_of_thumb(task: Task, priority: str, online: bool) -> list[str]:
         stays = len(codes) > 1 and np.mean(codes[1:] == codes[:-1]) > np.bincount(codes).max() / len(codes)
         plain = ["last", "mode"] if stays else ["mode", "last"]
     learned = ["boosting", "knn", "boosting_online"] if task.others.shape[1] else []
+    if not task.is_ordered:
+        plain, learned = sorted(plain, key=lambda name: POOL[name].uses_order), ["trees", "knn"]
     return _applicable([*plain, *learned] if priority == "speed" else [*learned, *plain], task, online)

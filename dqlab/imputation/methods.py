@@ -111,7 +111,7 @@ def _check_users(given: object) -> None:
 class UserImputer(Imputer):
     """It gets copies of the values as the user knows them."""
 
-    categories = True
+    categories = is_users = True
     given: UsersMethod
     title: str
     is_online: bool
@@ -238,12 +238,28 @@ def built_in(method: str) -> Imputer:
 def candidates(
     methods: Methods | None, task: Task, space: Workspace, columns: Sequence[ColumnKey], *, online: bool
 ) -> list[Imputer]:
-    """The whole pool with a few settings each, or the methods that are listed."""
+    """The pool with a few settings each, or the methods that are listed."""
     if methods is None:
-        found = [variant for cls in POOL.values() for variant in cls.variants(task)]
+        suited = [cls for cls in POOL.values() if task.is_ordered or not cls.uses_order]
+        found = [variant for cls in suited for variant in cls.variants(task)]
         found += [imputer_for(name, space, columns) for name in DEFINED]
         return [imputer for imputer in found if imputer.online or not online]
     return listed_imputers(methods, space, columns, online=online)
+
+
+def is_chosen_by_dqlab(method: Methods | MethodsByColumn) -> bool:
+    """Whether it is "auto" or "lookup", for any column."""
+    listed = method.values() if isinstance(method, Mapping) else [method]
+    return any(isinstance(one, str) and one in (AUTO, LOOKUP) for one in listed)
+
+
+def named_imputers(method: Methods | None, space: Workspace, *, online: bool) -> list[Imputer]:
+    """None for "auto" and "lookup". These tell what the methods can do, and are not for running."""
+    return (
+        []
+        if method is None or is_chosen_by_dqlab(method)
+        else listed_imputers(method, space, [], online=online)
+    )
 
 
 def listed_imputers(

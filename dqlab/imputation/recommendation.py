@@ -64,10 +64,11 @@ def recommend(state: State, column: Hashable, priority: str, online: bool) -> Re
     priority = lookup.checked_priority(priority)
     key = find_column(column, state.schema.keys)
     space = Workspace.of(state, key)
+    cases.prepare(space, key, [])
     if obstacle := cases.why_not(state, space, key):
         return Recommendation(str(key), priority, Advice.unmeasured([], obstacle))
     whole = space.task(key, space.features_for(key))
-    task, _ = cases.fillable(whole, default_limits(whole), online=online, key=key)
+    task, _ = cases.fillable(whole, default_limits(whole) if whole.is_ordered else (), online=online, key=key)
     advice = lookup.advice(task, priority, online=online)
     if not whole.wanted.any():
         advice.notes.append(f"{key} has no gaps, so single missing values were assumed.")

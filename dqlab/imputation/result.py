@@ -51,6 +51,7 @@ def impute(
     timer: TimeBudget,
 ) -> "Imputation":
     space = Workspace.of(state)
+    space.keep_timeless()
     if options.add_rows and space.arrangement.layout.time is None:
         raise errors.BadValue("add_rows needs a time column. Name one with dq.configure(time=...).")
     if options.add_rows and not space.arrangement.clock.is_regular:
@@ -260,6 +261,7 @@ class Imputation(display.Result):
             "online": options.online,
             "max_gap": limit,
             "add_rows": options.add_rows,
+            "by_meaning": options.by_meaning,
         }
         given = "".join(f", {name}={literal(v)}" for name, v in keywords.items() if v or name == "seed")
         return f"result = dq.impute({f'method={{{entries}}}' if chosen else '[]'}{given})"

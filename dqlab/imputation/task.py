@@ -23,6 +23,7 @@ class Task:
     `values` are NaN where unknown, and only the `wanted` ones need an estimate. With `classes`: codes.
     `times` count usual steps of `step` microseconds; with no time column, they count rows and `step` is 0.
     If it `is_regular`, each row is one step after the last, as absent stamps have rows here too.
+    Unless it `is_ordered`, the rows are separate things, and their neighbours tell nothing of them.
     `others` has a column for each feature, with `other_classes` 0 for a number.
     `encodings` lead back to the user's values: those of the column, and then of each feature.
     In a task that was extended by later rows, groups, codes and positions within a group stay the same.
@@ -39,6 +40,7 @@ class Task:
     is_regular: bool = True
     stop: threading.Event = field(default_factory=threading.Event)
     encodings: tuple[Encoded, ...] = ()
+    is_ordered: bool = True
 
     @classmethod
     def of_series(cls, values: np.ndarray, step: int = 0) -> "Task":

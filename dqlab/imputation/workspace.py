@@ -1,26 +1,32 @@
 """A table made ready for imputers: its rows arranged, and its columns as numbers or codes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
+from dqlab.anomalies.structure import structure_of
 from dqlab.anomalies.timestamps import suggested_by
 from dqlab.common.types import Columns
 from dqlab.imputation import index_levels
-from dqlab.imputation.arranging import Arrangement, arrange
+from dqlab.imputation.arranging import Arrangement, Cadence, arrange
 from dqlab.imputation.encoding import Encoded, encoded
 from dqlab.imputation.panels import series_columns
 from dqlab.imputation.task import Task
+from dqlab.meanings.inference import meanings_of
+from dqlab.state.options import AUTO
 from dqlab.state.state import State
 from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey, find_column
+from dqlab.table.meanings import ENTITIES, OTHER, SERIES, Meaning
 from dqlab.table.rewriting import cells_of
 from dqlab.table.table import Table, stack
 
 _MOST_CODES, _MOST_FEATURES, _PROBED_ROWS = 250, 25, 5000
+# Neighbours are alike if they differ by this share of what any two rows do: a correlation of 0.5.
+_ALIKE, _FEWEST_TO_TELL = 0.5, 30
 
 
 def _centred(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -56,6 +62,25 @@ def keys_for(state: State, columns: Columns) -> list[ColumnKey]:
     return list(dict.fromkeys(find_column(label, state.schema.keys) for label in listed))
 
 
+def _structure(state: State, arrangement: Arrangement) -> str:
+    if state.options.structure != AUTO or arrangement.layout.time is None:
+        return state.options.structure
+    is_series = arrangement.clock.is_regular or arrangement.layout.time != state.layout.time
+    return SERIES if is_series else structure_of(state).kind
+
+
+def _follows_the_rows(task: Task) -> bool:
+    """With no time column, rows are a series if neighbours are alike, or nothing else tells of them."""
+    values, groups = task.values[task.known], task.group[task.known]
+    if len(values) < _FEWEST_TO_TELL or not task.others.size or task.periods:
+        return True
+    order = np.lexsort((np.random.default_rng(0).random(len(values)), groups))
+    ranks = values if task.classes else pd.Series(values).rank().to_numpy()
+    steps = [np.diff(own)[np.diff(groups) == 0] for own in (ranks, ranks[order])]
+    in_order, shuffled = (np.count_nonzero(own) if task.classes else own @ own for own in steps)
+    return bool(in_order <= _ALIKE * shuffled)
+
+
 class Workspace:
     """`kinds` has the columns that can be filled, or read as features. `parts` are the rows as they came."""
 
@@ -64,6 +89,9 @@ class Workspace:
     ) -> None:
         self.table, self.kinds, self.arrangement, self.parts = table, kinds, arrangement, parts or [table]
         self.notes: list[str] = []
+        self.meanings: Mapping[ColumnKey, Meaning] = {}
+        # One of the words for what a table is. AUTO leaves it to each column's values, by row.
+        self.structure = AUTO
         self._encoded: dict[ColumnKey, Encoded] = {}
 
     @classmethod
@@ -83,6 +111,7 @@ class Workspace:
         if not state.layout.by and (more := series_columns(table, offers, arrangement, subject)):
             arrangement = arrange(table, replace(layout, by=(*layout.by, *more)))
         space = cls(table, usable, arrangement, state.store.tables())
+        space.meanings, space.structure = meanings_of(state), _structure(state, arrangement)
         if found := [str(key) for key in arrangement.layout.by if key not in state.layout.by]:
             space.notes.append(
                 f"The table holds a series for each {' and '.join(found)}, so each is filled on its own."
@@ -93,7 +122,24 @@ class Workspace:
         """For these rows followed by later ones."""
         own, parts = self.arrangement, [*self.parts, batch]
         table = index_levels.with_levels(stack([self.table, batch]), parts, own.layout.columns)
-        return Workspace(table, self.kinds, arrange(table, own.layout, own.clock), parts)
+        arrangement = arrange(table, own.layout, own.clock, keeps_timeless=own.keeps_timeless)
+        space = Workspace(table, self.kinds, arrangement, parts)
+        space.meanings, space.structure = self.meanings, self.structure
+        return space
+
+    def meaning(self, key: ColumnKey) -> Meaning:
+        """A few values can look like counts or keys by chance, so they mean nothing in particular."""
+        own, column = self.meanings[key], self.table.column(key)
+        return (
+            own if own.is_given or column.length - column.missing_count >= _FEWEST_TO_TELL else Meaning(OTHER)
+        )
+
+    def keep_timeless(self) -> None:
+        """A thing that merely has a date can be filled without one."""
+        if self.structure == ENTITIES and (own := self.arrangement).layout.time is not None:
+            self.arrangement = arrange(
+                self.table, own.layout, Cadence(own.clock.frequency, False), keeps_timeless=True
+            )
 
     def cells(self, key: ColumnKey, rows: np.ndarray) -> list[object]:
         return cells_of(self.parts, key, rows)
@@ -111,9 +157,9 @@ class Workspace:
     def _readable(self) -> list[ColumnKey]:
         return [key for key in self.kinds if self.encoded(key).classes <= _MOST_CODES]
 
-    def features_for(self, key: ColumnKey, *, without: Sequence[ColumnKey] = ()) -> list[ColumnKey]:
+    def features_for(self, key: ColumnKey) -> list[ColumnKey]:
         """The other columns. Of very many, those whose ranks go most closely with this one's."""
-        others = [other for other in self._readable if other != key and other not in without]
+        others = [other for other in self._readable if other != key]
         if len(others) <= _MOST_FEATURES:
             return others
         closeness = pd.Series(self._ranks.closeness(self._probed(key)), range(len(self._readable)))
@@ -134,7 +180,7 @@ class Workspace:
         others = np.zeros((len(arrangement.rows), len(features)), order="F")
         for at, feature in enumerate(features):
             others[:, at] = self.arranged(self.encoded(feature).values)
-        return Task(
+        task = Task(
             self.arranged(self.encoded(key).values),
             self.arranged(~self.table.column(key).present(), add_rows),
             arrangement.moments / (step or 1),
@@ -146,6 +192,8 @@ class Workspace:
             arrangement.clock.is_regular,
             encodings=tuple(map(self.encoded, [key, *features])),
         )
+        is_ordered = _follows_the_rows(task) if self.structure == AUTO else self.structure != ENTITIES
+        return replace(task, is_ordered=is_ordered)
 
     def decoded(self, key: ColumnKey, values: np.ndarray) -> pd.Series:
         return self.encoded(key).decode(values)

@@ -4,14 +4,16 @@ from __future__ import annotations  # help() then shows the types by their short
 
 import threading
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Literal
 
+from dqlab.common import arguments
 from dqlab.common.progress import ProgressOption
 from dqlab.common.types import Columns, DurationLike
 from dqlab.imputation.by_task import TaskComparison, compare_for
 from dqlab.imputation.case import ImputeOptions
 from dqlab.imputation.comparison import Comparison, compare
-from dqlab.imputation.methods import Estimator, Methods, MethodsByColumn
+from dqlab.imputation.methods import Estimator, Methods, MethodsByColumn, is_chosen_by_dqlab
 from dqlab.imputation.pattern import MissingPattern, pattern_of
 from dqlab.imputation.recommendation import Recommendation, recommend
 from dqlab.imputation.result import Imputation, impute
@@ -46,6 +48,7 @@ class ImputationMethods(HasState):
         online: bool = False,
         max_gap: float | DurationLike | None = None,
         add_rows: bool = False,
+        by_meaning: bool | None = None,
         budget: float = 30,
         progress: ProgressOption = True,
         cancel: threading.Event | None = None,
@@ -69,6 +72,9 @@ class ImputationMethods(HasState):
             on which the error can be verified.
         add_rows
             Add a row for each absent timestamp of a regular series.
+        by_meaning
+            Round and clip the estimates to what the column's meaning allows, such as whole counts. By
+            default, where dqlab chooses the method. A meaning that you gave always counts.
         budget
             The seconds for choosing methods, shared by all columns.
         progress
@@ -83,6 +89,8 @@ class ImputationMethods(HasState):
         [1.0, 2.0, 3.0]
         """
         options = ImputeOptions.checked(online=online, max_gap=max_gap, add_rows=add_rows, seed=seed)
+        by_meaning = is_chosen_by_dqlab(method) if by_meaning is None else by_meaning
+        options = replace(options, by_meaning=arguments.flag(by_meaning, "by_meaning"))
         return impute(self._state, columns, method, options, TimeBudget(budget, progress, cancel))
 
     def compare_imputers(

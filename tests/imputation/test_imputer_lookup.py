@@ -73,7 +73,7 @@ def test_the_method_always_applies(values, step, online):
         (hourly(np.where(ROWS // 90 % 2, "on", "off")), "last", "categories"),
         (hourly(np.where(ROWS % 3, "on", "off")), "mode", "categories"),
         (hourly(NOISE)[["x"]], "mean", "tables with no time"),
-        (hourly(NOISE)[["x"]].assign(other=NOISE * 2), "boosting", "tables with no time"),
+        (hourly(NOISE)[["x"]].assign(other=NOISE * 2), "trees", "tables of separate things"),
     ],
 )
 def test_what_the_table_does_not_cover(frame, expected, uncovered):

@@ -36,6 +36,7 @@ class Imputer:
     categories: ClassVar[bool] = False
     uses_order: ClassVar[bool] = True
     is_heavy: ClassVar[bool] = False
+    is_users: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):

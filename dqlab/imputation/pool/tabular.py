@@ -14,13 +14,13 @@ _MOST_NEIGHBOURS, _MOST_CHAINED, _SWEEPS = 20_000, 5000, 4
 _BLOCK_ROWS = 2**14
 
 
-def _sample(rows: np.ndarray, most: int, seed: int) -> np.ndarray:
+def sample(rows: np.ndarray, most: int, seed: int) -> np.ndarray:
     return (
         rows if len(rows) <= most else np.sort(np.random.default_rng(seed).choice(rows, most, replace=False))
     )
 
 
-def _row_by_row(predict: Callable[[Task, np.ndarray], np.ndarray]) -> Filler:
+def row_by_row(predict: Callable[[Task, np.ndarray], np.ndarray]) -> Filler:
     def filler(task: Task) -> np.ndarray:
         rows = np.flatnonzero(task.wanted)
         return filled_in_blocks(task, rows, lambda block: predict(task, rows[block]), _BLOCK_ROWS)
@@ -63,14 +63,14 @@ class Knn(Tabular):
     def fit(self, task: Task, seed: int) -> Filler:
         from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
-        rows = _sample(np.flatnonzero(task.known), _MOST_NEIGHBOURS, seed)
+        rows = sample(np.flatnonzero(task.known), _MOST_NEIGHBOURS, seed)
         design = Design(task, rows)
         matrix, truth = np.nan_to_num(design(task, rows)), task.values[rows]
         weights = _relevance(matrix, truth, is_code=bool(task.classes))
         kind = KNeighborsClassifier if task.classes else KNeighborsRegressor
         model = kind(min(self.k, len(rows)), weights="distance", algorithm="brute")
         model.fit(matrix * weights, truth.astype(np.int64) if task.classes else truth)
-        return _row_by_row(lambda new, asked: model.predict(np.nan_to_num(design(new, asked)) * weights))
+        return row_by_row(lambda new, asked: model.predict(np.nan_to_num(design(new, asked)) * weights))
 
 
 def _relevance(matrix: np.ndarray, truth: np.ndarray, *, is_code: bool) -> np.ndarray:
@@ -108,7 +108,7 @@ class _Chains:
 
     def __init__(self, task: Task, seed: int, count: int) -> None:
         self._task, self._seed, self._count = task, seed, count
-        self._rows = _sample(np.flatnonzero(task.known), _MOST_CHAINED, seed)
+        self._rows = sample(np.flatnonzero(task.known), _MOST_CHAINED, seed)
         self._design = Design(task, self._rows)
         truth = task.values[self._rows]
         self._centre, self._unit = truth.mean(), truth.std() or 1.0
@@ -147,7 +147,7 @@ class _Chains:
         chain.sample_posterior = random is not None
         task.check()
         decide = self._classifier(completed, task.values[rows], random) if task.classes else self._numbers
-        return _row_by_row(lambda new, asked: decide(chain.transform(self._matrix(new, asked))))
+        return row_by_row(lambda new, asked: decide(chain.transform(self._matrix(new, asked))))
 
     def _numbers(self, completed: np.ndarray) -> np.ndarray:
         return completed[:, 0] * self._unit + self._centre
