@@ -5,8 +5,8 @@ import os
 
 import click
 
-from dqlab.cli.options import check_outputs, reading_options
-from dqlab.cli.shared import FILE, WINDOW_ROWS, show, warnings_in_one_line
+from dqlab.cli.options import WINDOW_ROWS, check_outputs, reading_options
+from dqlab.cli.shared import FILE, show, warnings_in_one_line
 from dqlab.common import errors
 from dqlab.common.files import as_path
 from dqlab.feeds import monitoring
