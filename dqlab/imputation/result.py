@@ -124,7 +124,7 @@ class Imputation(display.Result):
 
     def _all_notes(self, has_timeless: bool) -> list[str]:
         notes = [*self._space.notes, *(note for fill in self._fills for note in _notes_of(fill))]
-        if ahead := [str(fill.choice.key) for fill in self._fills if _uses_future(fill)]:
+        if ahead := [str(fill.choice.key) for fill in self._fills if _uses_future(fill) and _has_order(fill)]:
             fact = f"Later rows were used to fill {display.listing(ahead, 6)}. "
             notes.append(naming_option(fact, "online=True", " avoids that."))
         if has_timeless:
@@ -289,6 +289,10 @@ def _notes_of(fill: Fill) -> list[str]:
 
 def _uses_future(fill: Fill) -> bool:
     return bool(len(fill.places)) and fill.choice.imputer is not None and not fill.choice.imputer.online
+
+
+def _has_order(fill: Fill) -> bool:
+    return fill.task is not None and (fill.task.is_ordered or bool(fill.task.step))
 
 
 def _label(key: ColumnKey) -> Hashable:

@@ -14,6 +14,7 @@ from dqlab.imputation import index_levels
 from dqlab.imputation.arranging import Arrangement, Cadence, arrange
 from dqlab.imputation.encoding import Encoded, encoded
 from dqlab.imputation.panels import series_columns
+from dqlab.imputation.row_order import follows_the_rows
 from dqlab.imputation.task import Task
 from dqlab.meanings.inference import meanings_of
 from dqlab.state.options import AUTO
@@ -25,8 +26,7 @@ from dqlab.table.rewriting import cells_of
 from dqlab.table.table import Table, stack
 
 _MOST_CODES, _MOST_FEATURES, _PROBED_ROWS = 250, 25, 5000
-# Neighbours are alike if they differ by this share of what any two rows do: a correlation of 0.5.
-_ALIKE, _FEWEST_TO_TELL = 0.5, 30
+_FEWEST_FOR_MEANING = 30
 
 
 def _centred(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -67,18 +67,6 @@ def _structure(state: State, arrangement: Arrangement) -> str:
         return state.options.structure
     is_series = arrangement.clock.is_regular or arrangement.layout.time != state.layout.time
     return SERIES if is_series else structure_of(state).kind
-
-
-def _follows_the_rows(task: Task) -> bool:
-    """With no time column, rows are a series if neighbours are alike, or nothing else tells of them."""
-    values, groups = task.values[task.known], task.group[task.known]
-    if len(values) < _FEWEST_TO_TELL or not task.others.size or task.periods:
-        return True
-    order = np.lexsort((np.random.default_rng(0).random(len(values)), groups))
-    ranks = values if task.classes else pd.Series(values).rank().to_numpy()
-    steps = [np.diff(own)[np.diff(groups) == 0] for own in (ranks, ranks[order])]
-    in_order, shuffled = (np.count_nonzero(own) if task.classes else own @ own for own in steps)
-    return bool(in_order <= _ALIKE * shuffled)
 
 
 class Workspace:
@@ -131,7 +119,9 @@ class Workspace:
         """A few values can look like counts or keys by chance, so they mean nothing in particular."""
         own, column = self.meanings[key], self.table.column(key)
         return (
-            own if own.is_given or column.length - column.missing_count >= _FEWEST_TO_TELL else Meaning(OTHER)
+            own
+            if own.is_given or column.length - column.missing_count >= _FEWEST_FOR_MEANING
+            else Meaning(OTHER)
         )
 
     def keep_timeless(self) -> None:
@@ -192,7 +182,7 @@ class Workspace:
             arrangement.clock.is_regular,
             encodings=tuple(map(self.encoded, [key, *features])),
         )
-        is_ordered = _follows_the_rows(task) if self.structure == AUTO else self.structure != ENTITIES
+        is_ordered = follows_the_rows(task) if self.structure == AUTO else self.structure != ENTITIES
         return replace(task, is_ordered=is_ordered)
 
     def decoded(self, key: ColumnKey, values: np.ndarray) -> pd.Series:

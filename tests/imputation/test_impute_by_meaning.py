@@ -93,3 +93,14 @@ def test_a_tick_box_is_left_blank():
     result = poll.dq.impute(progress=False)
     assert not result.filled.any().any()
     assert "is a tick box" in result.notes[0]
+
+
+@pytest.mark.parametrize("is_series", [True, False])
+def test_a_sorted_table_is_no_series_but_one_that_wanders_is(is_series):
+    random, species = np.random.default_rng(0), np.repeat([0, 1, 2], 100)
+    noise = random.normal(size=300)
+    frame = pd.DataFrame({"kind": np.take(["a", "b", "c"], species), "wing": random.normal(size=300)})
+    frame["mass"] = 3 * species + (noise.cumsum() if is_series else noise)
+    frame.loc[[5, 150, 222], "mass"] = np.nan
+    compared = frame.dq.compare_imputers("mass", budget=0.5, progress=False).to_frame()
+    assert ("linear" in set(compared["method"])) == is_series
