@@ -17,7 +17,7 @@ from dqlab.common.types import FilePath
 from dqlab.common.yaml_text import NO_VALUE, NOT_TEXT, ConfigError, Section, Tree, text_of, value_of
 
 T = TypeVar("T")
-M = TypeVar("M", bound="Model")
+M = TypeVar("M", bound="ConfigModel")
 
 _NOT_MAPPING = "{name} must be indented lines of 'name: value', with no '- ' before them."
 _EMPTY = "This is empty. Give it a value, or remove it."
@@ -26,7 +26,7 @@ _WANTED = {"int": "a whole number", "float": "a number", "bool": "true or false"
 _WANTED |= {"list": "a list", "tuple": "a list", "too_short": "a list of at least one"}
 
 
-class Model(pydantic.BaseModel):
+class ConfigModel(pydantic.BaseModel):
     """A mapping in a config. Unknown keys are refused. A required field gives one of its `examples`."""
 
     model_config: ClassVar[pydantic.ConfigDict] = pydantic.ConfigDict(

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from dqlab.common import arguments, display, errors
 from dqlab.common.config import ConfigFile, list_layout
-from dqlab.common.config_schema import Model, Several, Text, Value, built, checked, checked_text, loaded
+from dqlab.common.config_schema import ConfigModel, Several, Text, Value, built, checked, checked_text, loaded
 from dqlab.common.files import FileVersions
 from dqlab.common.types import FilePath
 from dqlab.common.yaml_text import Items, Section, Tree, written
@@ -127,7 +127,7 @@ def step_from(held: Mapping[str, object], base: Path = Path()) -> Step:
     return make(**given)
 
 
-class _PipelineFile(Model):
+class _PipelineFile(ConfigModel):
     version: Value
     source: Several[Text] = ()
     read: dict[str, Value] = Field(default={})

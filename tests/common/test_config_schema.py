@@ -8,12 +8,12 @@ from pydantic import Field
 import dqlab
 from dqlab.common import arguments
 from dqlab.common.config import ConfigFile, ListFile
-from dqlab.common.config_schema import Model, Several, Text, Value, checked, loaded
+from dqlab.common.config_schema import ConfigModel, Several, Text, Value, checked, loaded
 
 FILE = ConfigFile("shop", "shops", 1, "It lists shops.")
 
 
-class Shop(Model):
+class Shop(ConfigModel):
     code: str = Field(examples=["a1"])
     tills: int = 1
     share: Annotated[float, checked(arguments.share)] = 1.0
@@ -21,7 +21,7 @@ class Shop(Model):
     extra: Value = None
 
 
-class Shops(Model):
+class Shops(ConfigModel):
     version: Value
     shops: list[Shop]
 

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from dqlab.common import arguments, errors, secrets
 from dqlab.common.config import ConfigFile
-from dqlab.common.config_schema import Mapped, Model, Several, Text, checked, checked_text, loaded
+from dqlab.common.config_schema import ConfigModel, Mapped, Several, Text, checked, checked_text, loaded
 from dqlab.common.types import FilePath
 from dqlab.common.yaml_text import NO_VALUE, ConfigError, Items, Section, Tree, value_of
 from dqlab.feeds.delivery import addresses
@@ -92,7 +92,7 @@ _Megabytes = Annotated[
 ]
 
 
-class ContentsConfig(Model):
+class ContentsConfig(ConfigModel):
     numbers: Several[Text] = ()
     text: Several[Text] = ()
     rate: _Rate = ContentSample.rate
@@ -119,7 +119,7 @@ class ContentsConfig(Model):
         return ContentSample(numbers, text, self.rate, panel, self.encoding, self.largest_mb)
 
 
-class FeedConfig(Model, title="a feed"):
+class FeedConfig(ConfigModel, title="a feed"):
     pattern: Several[Annotated[str, checked_text(lambda text: Pattern(text).text)]] = Field(
         examples=[_EXAMPLE]
     )
@@ -138,7 +138,7 @@ class FeedConfig(Model, title="a feed"):
         return given
 
 
-class Config(Model):
+class Config(ConfigModel):
     """`keep` is how much history is replayed and kept. `load` makes the folders absolute."""
 
     version: int

@@ -100,7 +100,7 @@ class Aggregate(Step):
         return pa.table([*keys, *figures], names=self.names)
 
 
-def _figure(text: object) -> "Figure":
+def _figure(text: object) -> "Aggregation":
     if not isinstance(text, str) or not (found := re.fullmatch(r"\s*(\w+)\s*\((.*)\)\s*", text, re.DOTALL)):
         raise errors.BadValue(f"A figure is written as in rows() or mean(dep_delay), not {text!r}.")
     function, inner = found[1], found[2].strip()
@@ -108,11 +108,11 @@ def _figure(text: object) -> "Figure":
         raise errors.unknown("figure", function, FIGURES)
     if (function == "rows") == bool(inner):
         raise errors.BadValue(f"{text!r} cannot be read: rows() takes nothing, and the others a column.")
-    return Figure(function, Expression(inner) if inner else None)
+    return Aggregation(function, Expression(inner) if inner else None)
 
 
 @dataclass(frozen=True)
-class Figure:
+class Aggregation:
     function: str
     of: Expression | None = None
 
@@ -132,7 +132,7 @@ def _floats(array: pa.Array | pa.ChunkedArray) -> np.ndarray:
 class Grouping:
     """A partial result is a table. Its columns are keys (k0), values that are counted (v0), and totals."""
 
-    def __init__(self, by: Sequence[str], figures: Sequence[Figure]) -> None:
+    def __init__(self, by: Sequence[str], figures: Sequence[Aggregation]) -> None:
         self.by, self.figures = list(by), list(figures)
         self.keys = [f"k{at}" for at in range(len(by) or 1)]
         # The columns that may be text only because of a stray cell.
@@ -220,7 +220,7 @@ class Grouping:
         return [own.take(order) for own in keys], [own.take(order) for own in figures]
 
 
-def _prepared(figure: Figure, own: pa.Array) -> pa.Array:
+def _prepared(figure: Aggregation, own: pa.Array) -> pa.Array:
     if figure.function in OF_NUMBERS and (pa.types.is_boolean(own.type) or pa.types.is_null(own.type)):
         own = own.cast(pa.int64())
     if figure.function in OF_NUMBERS and not arrow_types.is_number(own.type):
@@ -230,7 +230,7 @@ def _prepared(figure: Figure, own: pa.Array) -> pa.Array:
     return values.key(pa.record_batch({"own": own}), "own")
 
 
-def _of_totals(figure: Figure, at: int, merged: pa.RecordBatch) -> pa.Array:
+def _of_totals(figure: Aggregation, at: int, merged: pa.RecordBatch) -> pa.Array:
     function, rows = figure.function, merged["rows"].fill_null(0)
     if function == "rows":
         return rows

@@ -15,7 +15,7 @@ from dqlab.imputation import methods
 from dqlab.imputation.pool.base import POOL
 from dqlab.pipelines import values
 from dqlab.pipelines.expressions import Expression
-from dqlab.pipelines.kinds.aggregate import Figure, Grouping
+from dqlab.pipelines.kinds.aggregate import Aggregation, Grouping
 from dqlab.pipelines.kinds.base import (
     MEMORY_MB,
     Effect,
@@ -132,7 +132,7 @@ class ImputeStep(WholeOrBatch):
         if isinstance(self.own_method, str):
             methods.built_in(self.own_method)
         if self.folds:
-            figures = [Figure(str(self.method), Expression(f"v{at}")) for at in range(len(self.columns))]
+            figures = [Aggregation(str(self.method), Expression(f"v{at}")) for at in range(len(self.columns))]
             self.grouping = Grouping([f"by{at}" for at in range(len(self.by))], figures)
             for name in () if self.method == "mode" else self.columns:
                 if not arrow_types.is_number(dtype := arrow_types.decoded(schema.field(name).type)):

@@ -53,7 +53,7 @@ def _joined(sign: str, conditions: Sequence[str]) -> str:
     return conditions[0] if len(conditions) == 1 else "(" + f" {sign.upper()} ".join(conditions) + ")"
 
 
-class Conditions:
+class SqlConditions:
     """A condition is true or NULL for a good row, so a missing value passes, as it does in dqlab.
 
     An export that `declares_types` gives a column the type that its rules imply. Any other meets columns

@@ -8,7 +8,7 @@ import xxhash
 from dqlab.common import arguments, errors, yaml_text
 from dqlab.table.expressions.tree import In, Name, Node
 from dqlab.validation.exports import result
-from dqlab.validation.exports.conditions import Conditions, identifier
+from dqlab.validation.exports.conditions import SqlConditions, identifier
 from dqlab.validation.exports.result import NotCarried, TextExport
 from dqlab.validation.rule import WARNING, Rule
 
@@ -36,7 +36,7 @@ def to_dbt(rules: Sequence[Rule], name: str) -> TextExport:
 
 class _Model:
     def __init__(self, rules: Sequence[Rule], name: str) -> None:
-        self.name, self.conditions = name, Conditions(rules, declares_types=False)
+        self.name, self.conditions = name, SqlConditions(rules, declares_types=False)
         self.columns: dict[str, list[object]] = {}
         self.tests: list[object] = []
         self.notes = ["Each test runs on the whole model, and passes if it has no rows to test."]

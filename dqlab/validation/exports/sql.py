@@ -10,7 +10,7 @@ from dqlab.table import kinds
 from dqlab.validation.checks.base import Check, ForeignTable
 from dqlab.validation.exports import result
 from dqlab.validation.exports.conditions import (
-    Conditions,
+    SqlConditions,
     identifier,
     tests_of,
     unknown_type,
@@ -47,7 +47,7 @@ def _labels(rule: Rule) -> list[Hashable]:
 class _Table:
     def __init__(self, rules: Sequence[Rule], name: str, is_sqlite: bool) -> None:
         self.name, self.is_sqlite = identifier(name), is_sqlite
-        self.conditions = Conditions(rules, declares_types=True)
+        self.conditions = SqlConditions(rules, declares_types=True)
         self.required: set[Hashable] = set()
         self.constraints: list[str] = []
         self.indexes: list[str] = []

@@ -24,7 +24,7 @@ _IS_CUT = {
 }
 
 
-class Record(NamedTuple):
+class CsvRecord(NamedTuple):
     """Its place in the text, and its cells with their padding and their double quotes."""
 
     start: int
@@ -55,7 +55,7 @@ class Dialect:
     def _quoted(self) -> str:
         return f"{QUOTED}|{_ESCAPED}" + (f"|{_SINGLE_QUOTED}" if self.has_single_quotes else "")
 
-    def records(self, text: str, start: int = 0) -> Iterator[Record]:
+    def records(self, text: str, start: int = 0) -> Iterator[CsvRecord]:
         padding = "" if self.separator == " " else " *"
         margin = " *" if self.is_spaced and not padding else ""
         quoted = rf"{padding}(?:(?:{self._quoted})(?= *(?![^{self.edges}]))|{QUOTED})"
@@ -74,7 +74,7 @@ class Dialect:
                         break
                 stop = cell.end()
             limits.check_columns(len(cells))
-            yield Record(start, stop, cells)
+            yield CsvRecord(start, stop, cells)
             start = stop
 
     def quotes_in(self, data: bytes, line: int, is_all: bool = True) -> np.ndarray:

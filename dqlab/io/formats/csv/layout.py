@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from dqlab.common import display, errors
 from dqlab.io import limits
-from dqlab.io.formats.csv.dialect import Dialect, Record, unquoted
+from dqlab.io.formats.csv.dialect import CsvRecord, Dialect, unquoted
 from dqlab.io.formats.csv.sniffing import sniff
 from dqlab.io.layout import tables
 from dqlab.io.layout.header import Head, may_be_data
@@ -70,7 +70,7 @@ def detect(source: DecodedText, options: ReadOptions, known: Dialect | None) -> 
         (sample.comments, sample.records) if start is None else ([], sample.comments + sample.records)
     )
 
-    def line_of(record: Record) -> int:
+    def line_of(record: CsvRecord) -> int:
         return source.line + count_lines(text[: record.start].encode())
 
     rows, spacing = _rows(found, text)
@@ -124,7 +124,7 @@ def detect(source: DecodedText, options: ReadOptions, known: Dialect | None) -> 
     )
 
 
-def _rows(records: Sequence[Record], text: str) -> tuple[list[Row], int]:
+def _rows(records: Sequence[CsvRecord], text: str) -> tuple[list[Row], int]:
     """And their `spacing`."""
     between = (text[above.end : below.start] for above, below in pairwise(records))
     gaps = [count_lines(gap.encode()) if gap else 0 for gap in between]
@@ -145,7 +145,7 @@ def _made_up_names(body: Columns, width: int, options: ReadOptions) -> dict[int,
 
 
 def _lacks_a_name_for_labels(
-    dialect: Dialect, header: Record, below: Sequence[Record], body: Columns
+    dialect: Dialect, header: CsvRecord, below: Sequence[CsvRecord], body: Columns
 ) -> bool:
     """R's write.table leaves no cell in the header for its row labels.
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import dropwhile
 
 from dqlab.io import limits
-from dqlab.io.formats.csv.dialect import QUOTED, Dialect, Record, unquoted
+from dqlab.io.formats.csv.dialect import QUOTED, CsvRecord, Dialect, unquoted
 from dqlab.io.layout.rows import VALUES, Kind, kind_of
 from dqlab.io.options import ReadOptions
 from dqlab.table.parsing import numbers
@@ -23,12 +23,12 @@ class TooShort(Exception):
 
 
 @dataclass(frozen=True)
-class Sample:
+class FileHead:
     """The first records that are not empty: those above the table that start with #, and the rest."""
 
     dialect: Dialect
-    comments: list[Record]
-    records: list[Record]
+    comments: list[CsvRecord]
+    records: list[CsvRecord]
     is_complete: bool
 
     @cached_property
@@ -51,13 +51,13 @@ class Sample:
         return widths.count(usual) / len(widths), parts_values, has_numbers
 
 
-def sniff(text: str, options: ReadOptions, is_all: bool, known: Dialect | None) -> Sample:
+def sniff(text: str, options: ReadOptions, is_all: bool, known: Dialect | None) -> FileHead:
     """The same however much of the file `text` has, or else `TooShort` is raised."""
     start, given = 0, options.separator
     if hint := re.match(r'"?sep=([\t;|,])"?[\t;|,]*(?=[\r\n])', text):  # a line for Excel
         start, given = hint.end(), given or hint[1]
 
-    def best_of(*dialects: Dialect) -> Sample:
+    def best_of(*dialects: Dialect) -> FileHead:
         samples = (_sample(text, start, dialect, is_all, is_known=known is not None) for dialect in dialects)
         best = max(samples, key=lambda sample: sample.fit)
         if not best.is_complete and (len(text) < limits.ROW_BYTES or len(best.records) < 3):
@@ -86,8 +86,8 @@ def sniff(text: str, options: ReadOptions, is_all: bool, known: Dialect | None) 
     return best
 
 
-def _sample(text: str, start: int, dialect: Dialect, is_all: bool, *, is_known: bool) -> Sample:
-    found: list[Record] = []
+def _sample(text: str, start: int, dialect: Dialect, is_all: bool, *, is_known: bool) -> FileHead:
+    found: list[CsvRecord] = []
     size, marked, is_complete = 0, 0, is_all
     for record in dialect.records(text, start):
         if record.end == len(text) and not is_all:
@@ -99,16 +99,16 @@ def _sample(text: str, start: int, dialect: Dialect, is_all: bool, *, is_known: 
         if len(found) - marked == _SAMPLED_ROWS or (size > _SAMPLED_CELLS and len(found) > 10):
             is_complete = True
             break
-    sample = Sample(dialect, found[:marked], found[marked:], is_complete)
+    sample = FileHead(dialect, found[:marked], found[marked:], is_complete)
     if marked and not is_known and (saved := _as_numpy_saves(sample, text)):
         return saved
     # Rows that start with # are data if they are cut like the rest. The last may be the header.
     is_data = marked == len(found) or len({len(record.cells) for record in found[: marked + 1]}) == 1
     top = 0 if is_data else max(marked - 1, 0)
-    return Sample(dialect, found[:top], found[top:], is_complete)
+    return FileHead(dialect, found[:top], found[top:], is_complete)
 
 
-def _as_numpy_saves(sample: Sample, text: str) -> Sample | None:
+def _as_numpy_saves(sample: FileHead, text: str) -> FileHead | None:
     """`np.savetxt` writes numbers only, and puts "# " before each line of its header and its footer."""
     dialect, (*above, last) = replace(sample.dialect, has_comments=True), sample.comments
     body = [record for record in sample.records if not text.startswith("# ", record.start)]
@@ -121,10 +121,10 @@ def _as_numpy_saves(sample: Sample, text: str) -> Sample | None:
     # "# Orders" names a column of counts.
     if not dialect.is_spaced and all(record.cells[0].strip().isdigit() for record in body):
         return None
-    return Sample(dialect, above, [header, *body], sample.is_complete)
+    return FileHead(dialect, above, [header, *body], sample.is_complete)
 
 
-def _quotes_all_words(sample: Sample) -> bool:
+def _quotes_all_words(sample: FileHead) -> bool:
     """Below a header with no quotes, it takes two columns: one alone may hold the quotes as its text."""
     width = statistics.mode(map(len, sample.rows or [[]]))
     header, *rows = [row for row in sample.rows if len(row) == width] or [[]]
@@ -136,7 +136,7 @@ def _quotes_all_words(sample: Sample) -> bool:
     return len(quoted) >= (1 if has_no_bare_word(header) else 2) and all(map(has_no_bare_word, rows))
 
 
-def _is_parted_by_spaces(sample: Sample) -> bool:
+def _is_parted_by_spaces(sample: FileHead) -> bool:
     """Only measurements, NumPy's header or R's quotes show that. "020 555 1234" is one value."""
     starts_with_a_comment = bool(sample.comments) and not sample.dialect.has_comments
     header, *rows = sample.rows[starts_with_a_comment:] or [[]]
