@@ -163,11 +163,14 @@ FACTS = {
         "garbled accents": [has("Title", "[ÈÍ˘ÖΩÛ‰ËÙÎ]")],
         "title missing": missing("Title"),
         "much missing": missing("US DVD Sales", "Running Time min", "Director"),
-        "minor: numbers among titles": [where("Title", lambda t: t["Title"].map(np.isreal) & t["Title"].notna(), "mixed_types")],
+        "minor: numbers among titles": [
+            where("Title", lambda t: t["Title"].map(np.isreal) & t["Title"].notna(), "mixed_types")
+        ],
     },
     "olist-products.csv": lambda table: {
         "weight 0": [equals("product_weight_g", 0)],
         "description missing": missing(*table.columns[1:5]),
+        "minor: an empty row": [where(None, lambda t: t.notna().sum(axis=1) == 1, "empty_rows")],
         "sizes missing": missing(*table.columns[5:]),
     },
     "olist-sellers.csv": lambda _: {

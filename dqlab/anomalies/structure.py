@@ -62,6 +62,16 @@ def structure_of(state: State) -> Structure:
     return Structure(given, "It was given with structure=.", _series_by(state) if given == SERIES else ())
 
 
+def due_lines(state: State) -> list[timestamps.Line]:
+    """The groups in which an absent stamp is a fault: those of a series, or of a log that is never quiet."""
+    kind = structure_of(state).kind
+    return [
+        line
+        for line in (state.remembered(timestamps.lines_of) if kind != ENTITIES else ())
+        if timestamps.expects_every_stamp(state, line) and (kind == SERIES or not line.is_series)
+    ]
+
+
 def inferred(state: State) -> Structure:
     if state.layout.time is None:
         return Structure(ENTITIES, "It has no time column.")

@@ -1,6 +1,7 @@
 """All findings: those of the summaries, joined with the defects that the rows show."""
 
 import dataclasses
+import itertools
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
@@ -10,25 +11,29 @@ import pyarrow as pa
 
 from dqlab.common import display, errors
 from dqlab.detectors.columns.text import are_strays
+from dqlab.detectors.condensing import condensed
 from dqlab.detectors.defect import Defect, flagged
 from dqlab.detectors.detect import search_cells, survey
 from dqlab.detectors.finding import Finding, Findings, FlaggedCells
 from dqlab.detectors.guard import Guard
+from dqlab.detectors.missing_causes import MissingCauses
 from dqlab.detectors.registry import ROW_DETECTORS, registered
 from dqlab.detectors.remedies import recipes
 from dqlab.detectors.remedies.merging import objects
 from dqlab.detectors.remedies.working_frame import WorkingFrame
+from dqlab.detectors.search import CellSearch
 from dqlab.state.state import State
 from dqlab.table.labels import ColumnKey, as_key
 
 MOST_CELLS = 10_000_000
+_MOST_EXPLAINED = 12
 _SUBJECT = "Single cells were not checked"
 
 
 def findings(state: State, cells: object) -> Findings:
     if not isinstance(cells, bool | None):
         raise errors.BadType(f"cells is True, False or None, not {cells!r}.")
-    found: Findings = state.remembered(survey)
+    found: Findings = state.remembered(_of_summaries)
     if cells is False or not state.schema.rows:
         return found
     if cells is None and not state.store.has_rows:
@@ -38,6 +43,11 @@ def findings(state: State, cells: object) -> Findings:
     else:
         return state.remembered(_with_cells)
     return Findings(found, [*found.skipped, why], state.schema.keys)
+
+
+def _of_summaries(state: State) -> Findings:
+    found: Findings = state.remembered(survey)
+    return Findings(condensed(found, state.schema.rows), found.skipped, state.schema.keys)
 
 
 def _with_cells(state: State) -> Findings:
@@ -52,7 +62,9 @@ def _with_cells(state: State) -> Findings:
         defects = grouped.pop((one.column, one.kind), [])
         if one.kind == "numbers_as_text":  # It covers currency and percent signs already.
             defects += grouped.pop((one.column, "numbers_with_units"), [])
-        if one.expected_kind:
+        if one.wrong_values:
+            found.append(dataclasses.replace(one, cells=(_wrong_cells(frame, one),)))
+        elif one.expected_kind:
             grouped.pop((one.column, "mixed_dates"), None)
             found.append(dataclasses.replace(one, cells=(_strays(frame, one),)))
         else:
@@ -63,7 +75,30 @@ def _with_cells(state: State) -> Findings:
     for detector in registered(ROW_DETECTORS):
         with guard(detector.subject):
             found.extend(one for one in detector.detect(search) if one.rows)
+    with guard("The places of missing values"):
+        found = _with_places(found, search)
+    found = condensed(found, state.schema.rows)
     return Findings(found, [*general.skipped, *search.guard.notes(), *guard.notes()], state.schema.keys)
+
+
+def _with_places(found: list[Finding], search: CellSearch) -> list[Finding]:
+    if all(one.kind != "missing_values" for one in found):
+        return found
+    causes, asked = MissingCauses(search), itertools.count()
+    explained = (
+        causes.explained(one) if one.kind == "missing_values" and next(asked) < _MOST_EXPLAINED else one
+        for one in found
+    )
+    return [one for one in explained if one]
+
+
+def _wrong_cells(frame: WorkingFrame, found: Finding) -> FlaggedCells:
+    key = as_key(found.column)
+    values = objects(frame.columns[key])
+    places = pd.Index(found.wrong_values, dtype=object).get_indexer(pd.Index(values, dtype=object))
+    rows = np.flatnonzero(places >= 0)
+    corrections = np.array(found.corrections or [None] * len(found.wrong_values), dtype=object)
+    return FlaggedCells(key, rows, values[rows], corrections[places[rows]])
 
 
 def _strays(frame: WorkingFrame, found: Finding) -> FlaggedCells:

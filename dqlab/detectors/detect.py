@@ -10,6 +10,7 @@ from dqlab.detectors.search import CellSearch
 from dqlab.state.state import State
 from dqlab.summaries.column import COLUMN
 from dqlab.summaries.duplicates import KEYS, TWINS
+from dqlab.summaries.missing import MISSING
 from dqlab.summaries.request import SummaryRequest
 from dqlab.summaries.text import TEXT
 from dqlab.table import kinds
@@ -48,6 +49,7 @@ def _summarised(state: State) -> list[ColumnKey]:
             *(SummaryRequest(TEXT, (key,)) for key in keys if kinds.TEXT in schema.types[key].families),
             *(SummaryRequest(COLUMN, (key,)) for key in keys),
             SummaryRequest(TWINS),
+            SummaryRequest(MISSING),
         ]
     )
     return keys

@@ -1,6 +1,6 @@
 """A finding, and the ranked list of them."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,12 +19,13 @@ KINDS = (
     *("infinite_values", "duplicate_keys", "mixed_types", "repeated_label", "flat_runs"),
     *("numbers_with_units", "numbers_as_text", "mixed_dates", "dates_as_text", "broken_dependency"),
     *("near_spellings", "spellings", "absent_times", "future_times", "duplicate_rows", "duplicate_times"),
-    *("duplicate_columns", "absent_column", "empty_column", "several_series", "missing_values"),
+    *("duplicate_columns", "absent_column", "empty_column", "several_series", "empty_rows", "missing_values"),
     *("unordered_times", "near_constant", "constant"),
 )
 _RANKS = {kind: at for at, kind in enumerate(KINDS)}
 # A kind that is not listed ranks with the other wrong values, so a new detector needs no entry.
 _UNLISTED = _RANKS["broken_dependency"]
+_NAME_END = 25
 
 
 class Expectation(NamedTuple):
@@ -69,6 +70,10 @@ class Finding:
         Of a few cells that keep text from being read as numbers or dates: the kind of the others.
     expectation
         The rule that the other values keep, if there is one.
+    wrong_values, corrections
+        Values that are wrong wherever they stand, as stored, and for each what it should be or else None.
+    question
+        What only you can tell, if it may be no fault.
     parts
         If it sums up one fact in several columns, the finding on each. `column` is then that of the first.
     """
@@ -84,6 +89,9 @@ class Finding:
     side: str = ""
     expected_kind: str = ""
     expectation: Expectation | None = None
+    wrong_values: tuple[Hashable, ...] = ()
+    corrections: tuple[object, ...] = ()
+    question: str = ""
     parts: tuple["Finding", ...] = ()
 
     def marks(self, values: np.ndarray) -> np.ndarray:
@@ -94,10 +102,14 @@ class Finding:
         values
             Numbers of its column, as stored.
         """
-        is_wrong = np.isin(values, self.placeholders)
+        is_wrong = np.isin(values, self.placeholders) | np.isin(values, self.wrong_values)
         if self.valid_range:
             is_wrong |= (values < self.valid_range[0]) | (values > self.valid_range[1])
         return is_wrong
+
+
+def rank(found: Finding) -> tuple[int, int, int]:
+    return SEVERITIES.index(found.severity), _RANKS.get(found.kind, _UNLISTED), -found.rows
 
 
 class Findings(display.Result):
@@ -120,9 +132,7 @@ class Findings(display.Result):
     """
 
     def __init__(self, found: Iterable[Finding], skipped: Iterable[str], keys: Columns) -> None:
-        self._found = sorted(
-            found, key=lambda f: (SEVERITIES.index(f.severity), _RANKS.get(f.kind, _UNLISTED), -f.rows)
-        )
+        self._found = sorted(found, key=rank)
         self._keys = keys
         self.skipped = tuple(skipped)
 
@@ -131,6 +141,18 @@ class Findings(display.Result):
 
     def __iter__(self) -> Iterator[Finding]:
         return iter(self._found)
+
+    def by_column(self) -> "Findings":
+        """The same findings, with each that sums up several columns given for every one of them.
+
+        Examples
+        --------
+        >>> sizes = pd.DataFrame({"id": [1, 2, 3], "width": [4, 7, None], "height": [9, 5, None]})
+        >>> findings = sizes.dq.findings()
+        >>> len(findings), findings.by_column().to_frame()["column"].tolist()
+        (1, ['width', 'height'])
+        """
+        return Findings((part for one in self for part in one.parts or (one,)), self.skipped, self._keys)
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each finding: `severity`, `column`, `kind`, `message`, `rows` and `position`.
@@ -186,6 +208,16 @@ class Findings(display.Result):
 
 def share_of(rows: int, total: int, noun: str = "row") -> str:
     return f"{display.count(rows, noun)} ({display.percent(rows / total)})"
+
+
+def short_name(key: ColumnKey | None) -> str:
+    """The labels of a questionnaire are long, and differ at either end."""
+    name = str(key)
+    return name if len(name) <= 2 * _NAME_END + 10 else f"{name[:_NAME_END]}…{name[-_NAME_END:]}"
+
+
+def names(keys: Iterable[ColumnKey | None], most: int = 3) -> str:
+    return display.listing(list(map(short_name, keys)), most)
 
 
 def examples(counted: Iterable[tuple[object, int]]) -> str:

@@ -9,28 +9,17 @@ from dqlab.detectors.registry import column_detector
 from dqlab.metrics.frequencies import most_frequent
 from dqlab.summaries.column import ColumnSummary
 from dqlab.table import kinds
+from dqlab.table.meanings import FLAG, TICK_BOX
 
-_MISSING_TO_WARN = 0.05
-_NEAR_CONSTANT = 0.99
+_NEAR_CONSTANT = 0.995
 _NOUNS = {kinds.TEXT: "text value", kinds.NESTED: "nested value", kinds.INSTANT: "zoned timestamp"}
 
 
-@column_detector("Missing values")
-def missing_values(column: ColumnEvidence) -> Iterator[Finding]:
-    absent = column.rows - column.rows_with
-    missing = column.rows - column.present
-    if absent:
+@column_detector("Absent columns")
+def absent_column(column: ColumnEvidence) -> Iterator[Finding]:
+    if absent := column.rows - column.rows_with:
         where = share_of(absent, column.rows)
-        yield column.finding(
-            WARNING, "absent_column", absent, f"is absent from some batches: {where} lack it."
-        )
-    if not column.present:
-        yield column.finding(WARNING, "empty_column", missing, "has no values: it is missing in every row.")
-    elif missing > absent:
-        severity = WARNING if missing >= _MISSING_TO_WARN * column.rows else INFO
-        yield column.finding(
-            severity, "missing_values", missing, f"is missing in {share_of(missing, column.rows)}."
-        )
+        yield column.finding(WARNING, "absent_column", absent, f"is absent from some batches, in {where}.")
 
 
 @column_detector("Infinite values")
@@ -64,16 +53,17 @@ def mixed_types(column: ColumnEvidence) -> Iterator[Finding]:
 
 @column_detector("Constant values")
 def constant(column: ColumnEvidence) -> Iterator[Finding]:
-    if column.present < 2:
+    """A rare yes, or a rare amount among zeros, is what such a column is for."""
+    if column.present < 2 or column.meaning.name == TICK_BOX:
         return
     top, *rare = most_frequent(column.summary, 4, column.type.zone)
     value, others = display.quoted(top.value), column.present - top.rows
     if not others:
         yield column.finding(INFO, "constant", top.rows, f"is constant: every value is {value}.")
-    elif top.rows >= _NEAR_CONSTANT * column.present:
+    elif top.rows >= _NEAR_CONSTANT * column.present and top.value != 0 and column.meaning.name != FLAG:
         share, rest = (
             display.percent(top.rows / column.present),
             display.listing([display.quoted(r.value) for r in rare]),
         )
-        sentence = f"is nearly constant: {share} is {value}. The rest include {rest}."
+        sentence = f"is nearly constant: {share} is {value}. It also has {rest}."
         yield column.finding(INFO, "near_constant", top.rows, sentence)

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterator
 
+from dqlab.anomalies.structure import structure_of
 from dqlab.common import display
 from dqlab.detectors.evidence import ColumnEvidence, TableEvidence
-from dqlab.detectors.finding import ERROR, WARNING, Finding, share_of
+from dqlab.detectors.finding import ERROR, INFO, WARNING, Finding, share_of, short_name
 from dqlab.detectors.guard import NotChecked
 from dqlab.detectors.registry import table_detector
 from dqlab.metrics.table import originals
@@ -13,6 +14,13 @@ from dqlab.summaries.duplicates import KEYS, TWINS, ColumnFingerprints, KeySet
 from dqlab.summaries.request import SummaryRequest
 from dqlab.table import kinds
 from dqlab.table.labels import INDEX
+from dqlab.table.meanings import SERIES
+
+# A column tells the rows apart if it has a value for this share of the different ones, each copied so often.
+_NEARLY_ALL, _MOST_COPIES = 0.8, 4
+# Whole numbers that are each one row's are a key if their range is at most so many times their count.
+_SPARSEST_KEY = 2
+_COPIES_OR_CASES = "Are equal rows copies, and not separate cases?"
 
 
 @table_detector("Labels", needs_rows=False)
@@ -21,9 +29,7 @@ def repeated_labels(table: TableEvidence) -> Iterator[Finding]:
     for key in schema.keys:
         if key.occurrence == 1:
             count = sum(other.label == key.label for other in schema.keys)
-            sentence = (
-                f"The label {key.label} is repeated: {count} columns have it. Each is profiled on its own."
-            )
+            sentence = f"{count} columns have the same label, {key.label}."
             yield Finding(WARNING, key, "repeated_label", sentence, schema.rows)
 
 
@@ -32,9 +38,7 @@ def duplicate_columns(table: TableEvidence) -> Iterator[Finding]:
     twins: ColumnFingerprints = table.state.store.summary(SummaryRequest(TWINS))
     columns = table.columns
     # Constant columns are reported as that.
-    varied = tuple(
-        c.key for c in columns if sum(lane.distinct[1][0] for lane in c.summary.lanes.values()) > 1
-    )
+    varied = tuple(column.key for column in columns if _distinct(column) > 1)
     for key, original in originals(twins, varied).items():
         sentence = f"{key} is a duplicate of {original}: they are equal in every row."
         yield Finding(WARNING, key, "duplicate_columns", sentence, columns[0].rows)
@@ -52,7 +56,7 @@ def duplicate_keys(table: TableEvidence) -> Iterator[Finding]:
     if keys.repeats:
         named = display.listing(list(map(str, columns)), 6)
         where = share_of(keys.repeats, keys.rows)
-        sentence = f"The key ({named}) has duplicates: it repeats, or is missing again, in {where}."
+        sentence = f"The key ({named}) has duplicates: it is that of an earlier row in {where}."
         yield Finding(
             ERROR, columns[0] if len(columns) == 1 else None, "duplicate_keys", sentence, keys.repeats
         )
@@ -68,11 +72,39 @@ def duplicate_rows(table: TableEvidence) -> Iterator[Finding]:
     if not keys.repeats or not columns:
         return
     by_chance = keys.rows * (keys.rows - 1) / 2 * math.prod(map(_chance_of_a_match, columns))
-    if INDEX in schema.types or by_chance < 1 or keys.repeats > by_chance + 4 * math.sqrt(by_chance):
-        sentence = (
-            f"The table has {share_of(keys.repeats, keys.rows, 'duplicate row')}: copies of an earlier row."
-        )
-        yield Finding(WARNING, None, "duplicate_rows", sentence, keys.repeats)
+    is_placed = INDEX in schema.types or bool(table.state.options.key)
+    if not is_placed and by_chance >= 1 and keys.repeats <= by_chance + 4 * math.sqrt(by_chance):
+        return
+    different, where = keys.rows - keys.repeats, share_of(keys.repeats, keys.rows)
+    telling = [
+        one
+        for one in columns
+        if keys.rows <= _MOST_COPIES * different and _distinct(one) >= _NEARLY_ALL * different
+    ]
+    naming = [one.key for one in telling if _names_rows(one, different)]
+    said = f"{where} {'repeats' if keys.repeats == 1 else 'repeat'} an earlier row"
+    if is_placed or naming or structure_of(table.state).kind == SERIES:
+        down_to = f", down to {short_name(naming[0])}" if naming else " in every column"
+        yield Finding(WARNING, None, "duplicate_rows", f"{said}{down_to}.", keys.repeats)
+        return
+    # Measurements that differ from row to row are seldom equal twice, and neither is a whole table.
+    severity = WARNING if telling or keys.rows % different == 0 else INFO
+    sentence = f"{said}, and no column names the rows. {_COPIES_OR_CASES}"
+    yield Finding(severity, None, "duplicate_rows", sentence, keys.repeats, question=_COPIES_OR_CASES)
+
+
+def _distinct(column: ColumnEvidence) -> int:
+    return sum(int(lane.distinct[1][0]) for lane in column.summary.lanes.values())
+
+
+def _names_rows(column: ColumnEvidence, different: int) -> bool:
+    """Prices differ from row to row too. Its copies can make a key look like an amount with no gaps."""
+    meaning, lane = column.meaning, column.summary.lane(kinds.NUMBER)
+    if not meaning.is_quantity:
+        return True
+    if not meaning.is_whole or _distinct(column) != different or lane.tally is None:
+        return False
+    return float(lane.tally.high[0]) - float(lane.tally.low[0]) < _SPARSEST_KEY * different
 
 
 def _chance_of_a_match(column: ColumnEvidence) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from dqlab.anomalies.structure import due_lines
 from dqlab.anomalies.timestamps import Timestamps, lines_of, offer, suggested_by
 from dqlab.common import display
 from dqlab.detectors.evidence import TableEvidence
@@ -33,14 +34,14 @@ def timestamps(table: TableEvidence) -> Iterator[Finding]:
             ERROR,
             "unparseable_times",
             report.unparseable,
-            f"is no ISO 8601 time in {where}, which are in no window.",
+            f"cannot be read as an ISO 8601 time in {where}, so no window has them.",
         )
     if report.missing and key is None:
         yield finding(
             WARNING,
             "missing_values",
             report.missing,
-            f"is missing in {share_of(report.missing, rows)}, which are in no window.",
+            f"is missing in {share_of(report.missing, rows)}, so no window has them.",
         )
     # The time column's own detectors may have found the strays already.
     is_known = any(
@@ -61,7 +62,7 @@ def timestamps(table: TableEvidence) -> Iterator[Finding]:
         yield finding(
             WARNING, "future_times", report.future, f"lies in the future in {share_of(report.future, rows)}."
         )
-    if report.coverage < 1:
+    if report.coverage < 1 and due_lines(state):
         gaps = report.gaps
         start, end = map(display.cell, gaps.iloc[0, :2])
         whose = f", in group {display.quoted(gaps['group'][0])}," if layout.by else ""
@@ -76,7 +77,7 @@ def timestamps(table: TableEvidence) -> Iterator[Finding]:
             sentence,
         )
     # Strays repeat and are out of order, which has been said.
-    series = [line.counts for line in lines if line.is_series and not line.counts["strays"]]
+    series = [line.counts for line in due_lines(state) if line.is_series and not line.counts["strays"]]
     if repeated := sum(counts["duplicates"] for counts in series):
         yield finding(
             WARNING, "duplicate_times", repeated, f"has duplicate timestamps in {share_of(repeated, rows)}."

@@ -15,7 +15,6 @@ from dqlab.detectors.remedies import recipes
 from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.detectors.search import CellSearch, SeriesLayout, label_of, state_like
 from dqlab.imputation.workspace import Workspace
-from dqlab.meanings.inference import meaning_of
 from dqlab.repair.effects import Copies, FixEffect
 from dqlab.repair.fix import Fix
 from dqlab.repair.step import FixStep, make
@@ -24,7 +23,6 @@ from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey, as_key
 from dqlab.validation.rule import Rule
 
-_NEARLY_ALL, _MOST_COPIES, _FEW_REPEATED = 0.8, 4, 0.1
 # The share of the range within which a value is just outside.
 _NEARLY = 0.1
 _MOST_MISSING, _LONGEST_GAP = 0.2, 12
@@ -76,24 +74,11 @@ class ProposalContext:
 
 
 def duplicates(context: ProposalContext, series: SeriesLayout | None) -> None:
-    """In a table of a few coarse columns, rows are bound to repeat. The findings know when they are not."""
-    has_repeats = any(found.kind == "duplicate_rows" for found in context.state.remembered(survey))
-    if (has_repeats or context.options.key) and not _levels_tell_apart(context.frame):
-        is_sure = bool(context.options.key or (series and series.repeated <= _FEW_REPEATED)) or _has_an_id(
-            context
-        )
-        question = (
-            ""
-            if is_sure
-            else "No column tells the rows apart. Are equal rows copies, and not separate cases?"
-        )
-        context.propose(
-            "drop_duplicates",
-            "Each equals an earlier row.",
-            0.95 if context.options.key else 0.8 if is_sure else 0.5,
-            "duplicate_rows",
-            question,
-        )
+    """They are looked for in the mended rows, as a trimmed or parsed cell can make two rows equal."""
+    copies = next((one for one in context.state.remembered(survey) if one.kind == "duplicate_rows"), None)
+    if copies and not _levels_tell_apart(context.frame):
+        confidence = 0.95 if context.options.key else 0.5 if copies.question else 0.8
+        context.propose("drop_duplicates", copies.message, confidence, copies.kind, copies.question)
     if context.options.key:
         _collapse(context, list(context.options.key), "duplicate_keys", "")
     elif series and (series.repeated or series.groups):
@@ -116,21 +101,6 @@ def _levels_tell_apart(frame: WorkingFrame) -> bool:
     ]
     columns = [*frame.columns.values(), *frame.stamps]
     return bool(levels) and recipes.codes_of(columns + levels).max() > recipes.codes_of(columns).max()
-
-
-def _has_an_id(context: ProposalContext) -> bool:
-    columns = [*context.frame.columns.values(), *context.frame.stamps]
-    different = recipes.codes_of(columns).nunique()
-    return len(context.frame.rows) <= _MOST_COPIES * different and any(
-        recipes.codes_of([values]).nunique() >= _NEARLY_ALL * different and not _holds_amounts(values)
-        for values in columns
-    )
-
-
-def _holds_amounts(values: pd.Series) -> bool:
-    """Prices differ from row to row too. The copies are left out, as they would hide a key."""
-    state = State().synced(values.drop_duplicates().infer_objects().to_frame())
-    return meaning_of(state, state.schema.keys[0]).is_quantity
 
 
 def _collapse(context: ProposalContext, key: list[Hashable], finding: str, question: str) -> None:
