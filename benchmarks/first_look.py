@@ -27,10 +27,15 @@ class Part(NamedTuple):
     columns: tuple
     rows: Callable[[pd.DataFrame], pd.Series]
     kinds: tuple = ()
+    is_legitimate: bool = False  # It is worth knowing, but a fix would do harm.
 
 
 def where(columns, rows, *kinds):
     return Part(columns if isinstance(columns, tuple) else (columns,), rows, kinds)
+
+
+def legitimate(part):
+    return part._replace(is_legitimate=True)
 
 
 def has(column, pattern):
@@ -104,7 +109,7 @@ def facts_of_poll(table):
 
 COPIES = where(None, lambda t: t.duplicated(), "duplicate_rows")
 OCCUPATION, DAMAGE, SPEED = "GoogleKnowlege_Occupation", "Effect Amount of damage", "Speed IAS in knots"
-PLACE, TRIP = ("latitude", "longitude"), ("pickup", "dropoff")
+PLACE, TRIP, TERM = ("latitude", "longitude"), ("pickup", "dropoff"), ("congress", "bioguide")
 FACTS = {
     "bechdel.csv": lambda _: {
         "HTML entities": [has("title", r"&#?\w+;")],
@@ -141,7 +146,7 @@ FACTS = {
     "congress-terms.csv": lambda _: {
         "birthdays of another epoch": [where("birthday", other_epoch)],
         "nearly a key": [
-            where((None, "congress", "bioguide"), lambda t: t.duplicated(["congress", "bioguide"]))
+            legitimate(where((None, *TERM), lambda t: t.duplicated(list(TERM))))
         ],
         "padding": [has(label, r"^\s|\s$") for label in ("lastname", "suffix")],
     },
@@ -153,7 +158,7 @@ FACTS = {
         "minor: a hyphen": [has(OCCUPATION, "(?i)film-maker")],
         "garbled accents": [has("Raw_Guest_List", "í[±_©]")],
         "no guest": [has("Raw_Guest_List", r"(?i)^\(?(?:none|no guest)\)?$")],
-        "duplicate rows": [COPIES],
+        "duplicate rows": [legitimate(COPIES)],
         "minor: case of guests": [respelled("Raw_Guest_List")],
     },
     "movies.json": lambda _: {
@@ -186,12 +191,12 @@ FACTS = {
         "no distance": [equals("distance", 0)],
         "no time": [where(TRIP, lambda t: t["pickup"] == t["dropoff"])],
         "too fast": [where((*TRIP, "distance"), too_fast)],
-        "no cash tips": [where(("tip", "payment"), lambda t: t["payment"] == "cash")],
+        "no cash tips": [legitimate(where(("tip", "payment"), lambda t: t["payment"] == "cash"))],
         "missing": missing("payment", "pickup_zone", "pickup_borough", "dropoff_zone", "dropoff_borough"),
     },
     "thanksgiving-poll.csv": facts_of_poll,
     "zipcodes.csv": lambda _: {
-        "shared places": [where(PLACE, lambda t: t.duplicated(list(PLACE), keep=False))],
+        "shared places": [legitimate(where(PLACE, lambda t: t.duplicated(list(PLACE), keep=False)))],
         "minor: at sea": [where(PLACE, lambda t: (t["state"] == "HI") & (t["longitude"].round() == -168))],
         "minor: lost zeros": [where("zip_code", lambda t: t["zip_code"] < 10_000)],
     },

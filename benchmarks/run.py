@@ -22,6 +22,7 @@ SCRIPTS = {
     "published_rules": ["next"],
     "first_look": ["{data}"],
     "published_slips": ["next"],
+    "confidence": ["{data}"],
     "repairs": ["{data}"],
     "csv_corpora": ["{data}/csv"],
     "learned_rules": ["{data}"],

@@ -15,6 +15,7 @@ _SHARED = {
     **dict.fromkeys(("constant", "near_constant", "empty_column", "absent_column", "repeated_label"), 3),
     **dict.fromkeys(("dates_as_text", "numbers_as_text", "duplicate_columns"), 3),
     **dict.fromkeys(("spellings", "disguised_missing", "infinite_values", "missing_values"), 4),
+    **dict.fromkeys(("garbled_text", "escaped_text", "non_answers"), 4),
 }
 # So many columns that lack the most keep a finding of their own.
 _MOST_MISSING_APART = 3
@@ -28,7 +29,7 @@ def condensed(found: Iterable[Finding], rows: int) -> list[Finding]:
     alike: dict[tuple[str, str], list[Finding]] = defaultdict(list)
     # A placeholder is extreme too, but says more.
     for one in _with_new_cells(sorted(found, key=lambda one: (not one.placeholders, rank(one))), rows):
-        is_shared = one.kind in _SHARED and one.column and not one.parts and not one.expected_kind
+        is_shared = one.kind in _SHARED and one.column and not one.expected_kind
         (alike[one.kind, one.severity] if is_shared else kept).append(one)
     for (kind, severity), group in alike.items():
         group.sort(key=rank)
@@ -51,12 +52,13 @@ def _with_new_cells(ranked: Iterable[Finding], rows: int) -> Iterator[Finding]:
         yield one
 
 
-def _summed(parts: Sequence[Finding], rows: int) -> Finding:
-    first, *others = parts
+def _summed(found: Sequence[Finding], rows: int) -> Finding:
+    first, *others = found
+    parts = [part for one in found for part in one.parts or (one,)]
     if first.kind == "missing_values":
-        counted = [f"{short_name(one.column)} in {one.rows:,}" for one in parts]
-        counted[0] += " row" if first.rows == 1 else " rows"
-        sentence = f"Values are missing in {len(parts)} columns: {display.listing(counted, _MOST_NAMED)}."
+        counted = [_lacking(one) for one in found[:_MOST_NAMED]]
+        rest = [f"and {display.count(len(found) - _MOST_NAMED, 'other')}"] if found[_MOST_NAMED:] else []
+        sentence = f"Values are missing in {len(parts)} columns: {'; '.join(counted + rest)}."
     elif all(one.rows == rows for one in others) or first.kind == "near_constant":
         sentence = f"{first.message} {_likewise(first, names([one.column for one in others], _MOST_NAMED))}"
     else:
@@ -64,6 +66,11 @@ def _summed(parts: Sequence[Finding], rows: int) -> Finding:
         sentence = f"{first.message} {_likewise(first, display.listing(counted, _MOST_NAMED))}"
     cells = tuple(cells for one in parts for cells in one.cells)
     return replace(first, message=sentence, cells=cells, parts=tuple(parts))
+
+
+def _lacking(found: Finding) -> str:
+    columns = names([part.column for part in found.parts or (found,)])
+    return f"{columns} in {display.count(max(part.rows for part in (found, *found.parts)), 'row')}"
 
 
 def _likewise(first: Finding, others: str) -> str:

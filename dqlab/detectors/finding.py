@@ -12,17 +12,28 @@ from dqlab.summaries.request import Columns
 from dqlab.table.labels import ColumnKey
 
 ERROR, WARNING, INFO = SEVERITIES = ("error", "warning", "info")
-# The one ranking. Within a severity, what would distort a result unnoticed comes first.
-KINDS = (
-    *("unreadable", "unparsed_values", "skipped_content", "skipped_rows"),
-    *("extreme_values", "spikes", "disguised_missing", "stray_times", "unparseable_times"),
-    *("infinite_values", "duplicate_keys", "mixed_types", "repeated_label", "flat_runs"),
-    *("numbers_with_units", "numbers_as_text", "mixed_dates", "dates_as_text", "broken_dependency"),
-    *("near_spellings", "spellings", "absent_times", "future_times", "duplicate_rows", "duplicate_times"),
-    *("duplicate_columns", "absent_column", "empty_column", "several_series", "empty_rows", "missing_values"),
-    *("unordered_times", "near_constant", "constant"),
+# The one ranking, by harm. Within a severity and a tier, the finding on more rows comes first.
+_TIERS = (
+    # Data that was lost.
+    ("unreadable", "unparsed_values", "skipped_content", "skipped_rows"),
+    # A few of these move a sum or a mean far.
+    ("extreme_values", "spikes", "infinite_values"),
+    # Wrong values that pass for right ones.
+    ("disguised_missing", "stray_times", "unparseable_times", "duplicate_keys", "mixed_types", "flat_runs"),
+    ("broken_arithmetic", "end_before_start", "implausible_rate", "contradicted_flag", "conflicting_sources"),
+    ("broken_dependency", "lost_zeros", "spreadsheet_damage", "numbers_with_units", "mixed_dates"),
+    # Rows that are counted twice, or not at all.
+    ("duplicate_rows", "duplicate_times", "absent_times", "future_times", "empty_rows", "near_key"),
+    # Text that splits a group, or fails to join.
+    ("numbers_as_text", "garbled_text", "escaped_text", "odd_values", "appended_text"),
+    ("near_spellings", "spellings"),
+    # What shows at once to whoever uses the column.
+    ("absent_column", "empty_column", "missing_values", "non_answers", "zero_for_a_category"),
+    ("repeated_label", "duplicate_columns", "dates_as_text", "several_series", "unordered_times"),
+    ("near_constant", "constant"),
 )
-_RANKS = {kind: at for at, kind in enumerate(KINDS)}
+KINDS = tuple(kind for tier in _TIERS for kind in tier)
+_RANKS = {kind: at for at, tier in enumerate(_TIERS) for kind in tier}
 # A kind that is not listed ranks with the other wrong values, so a new detector needs no entry.
 _UNLISTED = _RANKS["broken_dependency"]
 _NAME_END = 25

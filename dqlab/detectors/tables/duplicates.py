@@ -1,6 +1,7 @@
 """Repeated labels, columns, keys and rows."""
 
 import math
+import re
 from collections.abc import Iterator
 
 from dqlab.anomalies.structure import structure_of
@@ -9,17 +10,19 @@ from dqlab.detectors.evidence import ColumnEvidence, TableEvidence
 from dqlab.detectors.finding import ERROR, INFO, WARNING, Finding, share_of, short_name
 from dqlab.detectors.guard import NotChecked
 from dqlab.detectors.registry import table_detector
+from dqlab.metrics.frequencies import most_frequent
 from dqlab.metrics.table import originals
 from dqlab.summaries.duplicates import KEYS, TWINS, ColumnFingerprints, KeySet
 from dqlab.summaries.request import SummaryRequest
 from dqlab.table import kinds
 from dqlab.table.labels import INDEX
-from dqlab.table.meanings import SERIES
+from dqlab.table.meanings import SERIES, TIME
 
 # A column tells the rows apart if it has a value for this share of the different ones, each copied so often.
 _NEARLY_ALL, _MOST_COPIES = 0.8, 4
 # Whole numbers that are each one row's are a key if their range is at most so many times their count.
 _SPARSEST_KEY = 2
+_TIME_OF_DAY = re.compile(r"(?<![\d:+-])(?!00:00)\d\d?:\d\d")
 _COPIES_OR_CASES = "Are equal rows copies, and not separate cases?"
 
 
@@ -100,6 +103,10 @@ def _distinct(column: ColumnEvidence) -> int:
 def _names_rows(column: ColumnEvidence, different: int) -> bool:
     """Prices differ from row to row too. Its copies can make a key look like an amount with no gaps."""
     meaning, lane = column.meaning, column.summary.lane(kinds.NUMBER)
+    if meaning.name == TIME:  # Two things often happen on one day.
+        is_counted = all(own.counts is not None for own in column.summary.lanes.values())
+        commonest = most_frequent(column.summary, 3, column.type.zone) if is_counted else []
+        return any(_TIME_OF_DAY.search(str(one.value)) for one in commonest)
     if not meaning.is_quantity:
         return True
     if not meaning.is_whole or _distinct(column) != different or lane.tally is None:

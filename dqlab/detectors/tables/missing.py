@@ -90,7 +90,7 @@ def _together(group: Sequence[ColumnEvidence], *, is_exact: bool) -> Finding:
     if len(parts) == 1:
         return parts[0]
     most, rows = max(part.rows for part in parts), group[0].rows
-    where = f"the same {share_of(most, rows)}"
+    where = f"the same {share_of(most, rows).removeprefix('1 ')}"
     if not is_exact:
         fewest = min(part.rows for part in parts)
         span = f"{fewest:,} to {most:,}" if fewest < most else f"{most:,}"
