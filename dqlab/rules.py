@@ -8,7 +8,7 @@ from dqlab.validation.checks.drift import drift
 from dqlab.validation.checks.functions import available, satisfies
 from dqlab.validation.checks.keys import determines, foreign_key, primary_key, unique
 from dqlab.validation.checks.leakage import no_leakage
-from dqlab.validation.checks.relations import compare, same_sign
+from dqlab.validation.checks.relations import compare, holds, same_sign
 from dqlab.validation.checks.series import increasing, no_spikes, not_flat
 from dqlab.validation.checks.shape import expected_groups, schema
 from dqlab.validation.checks.text import length, matches
@@ -31,6 +31,7 @@ __all__ = [
     "frequency",
     "freshness",
     "has_type",
+    "holds",
     "increasing",
     "length",
     "matches",

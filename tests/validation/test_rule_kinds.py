@@ -65,6 +65,7 @@ EXAMPLES = {
     "foreign_key": (rules.foreign_key("code", {"codes": CODES}), spoiled("code", "ZZ")),
     "compare": (rules.compare("x", "<", "y"), spoiled("y", 0)),
     "same_sign": (rules.same_sign("x", "y"), spoiled("y", -1)),
+    "holds": (rules.holds("y == x + 1.01", tolerance=0.02), spoiled("y", 0)),
     "determines": (rules.determines("x", "y"), spoiled("y", 0)),
     "increasing": (rules.increasing("id", strict=True), spoiled("id", 0)),
     "no_spikes": (rules.no_spikes("x", 20, time="at"), spoiled("x", 99)),

@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import keyword
 import re
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
@@ -98,6 +99,24 @@ def walk(node: Node) -> Iterator[Node]:
 
 def labels(node: Node) -> list[Hashable]:
     return [own.label for own in walk(node) if isinstance(own, Name)]
+
+
+def required_labels(node: Node) -> list[Hashable]:
+    """The columns whose missing values it does not provide for, as `is None` and `coalesce` do."""
+    provided = {
+        label
+        for own in walk(node)
+        if isinstance(own, IsMissing)
+        or (isinstance(own, In) and own.lists_missing)
+        or (isinstance(own, FunctionCall) and own.function == "coalesce")
+        for label in labels(own)
+    }
+    return [label for label in dict.fromkeys(labels(node)) if label not in provided]
+
+
+def as_name(label: str) -> str:
+    """How an expression names a column."""
+    return label if label.isidentifier() and not keyword.iskeyword(label) else f"`{label}`"
 
 
 def mirrored(sign: str) -> str:

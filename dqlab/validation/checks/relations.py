@@ -1,19 +1,21 @@
-"""Checks between two columns of a row."""
+"""Checks between the columns of a row."""
 
-from collections.abc import Hashable
+import functools
+import math
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Unpack
+from typing import ClassVar, Unpack
 
 import numpy as np
 
-from dqlab.common import arguments
+from dqlab.common import arguments, display
 from dqlab.table import kinds
 from dqlab.table.column import Column
-from dqlab.table.expressions.tree import Node
+from dqlab.table.expressions.tree import Node, labels, parse, required_labels
 from dqlab.validation.arguments import checked_label
 from dqlab.validation.checks.base import CheckScope, Marks, RowCheck, argument
 from dqlab.validation.checks.factory import rule_function, rule_of
-from dqlab.validation.data import comparing
+from dqlab.validation.data import comparing, where
 from dqlab.validation.data.segments import Segments
 from dqlab.validation.rule import Rule, RuleOptions
 
@@ -109,8 +111,8 @@ class SameSign(Relation):
     def marks(self, parts: Segments) -> Marks:
         """Durations have a sign too, and a value that has none fails."""
         (a, has_a), (b, has_b) = (_signs(parts.context.column(label)) for label in self.labels)
-        tested, holds = parts.context.complete(self.labels), a * b != (1 if self.opposite else -1)
-        return Marks(np.flatnonzero(tested & ~(has_a & has_b & holds)), tested)
+        tested, agree = parts.context.complete(self.labels), a * b != (1 if self.opposite else -1)
+        return Marks(np.flatnonzero(tested & ~(has_a & has_b & agree)), tested)
 
 
 def _signs(column: Column) -> tuple[np.ndarray, np.ndarray]:
@@ -118,3 +120,72 @@ def _signs(column: Column) -> tuple[np.ndarray, np.ndarray]:
     kind = kinds.DURATION if kinds.DURATION in column.type.families else kinds.NUMBER
     values, known = comparing.read_as(column, kind)
     return (values > 0).astype(np.int8) - (values < 0), known
+
+
+def _checked_condition(value: object, name: str) -> str:
+    where.checked(text := arguments.text(value, name), name)
+    return text
+
+
+def _checked_tolerance(value: object, name: str) -> float:
+    if not arguments.is_number(value) or not 0 <= value < math.inf:
+        raise arguments.refusal(value, name, "a number of 0 or more")
+    return arguments.number(value, name)
+
+
+@rule_function
+def holds(statement: str, *, tolerance: float | None = None, **options: Unpack[RuleOptions]) -> Rule:
+    """In each row, a condition on the columns is true.
+
+    Parameters
+    ----------
+    statement
+        The condition, written as for `where`. A row that lacks a value of one of its columns is not tested,
+        unless the statement provides for that with `is None` or `coalesce`.
+    tolerance
+        By how much two numbers may differ and still be equal, in `==`, `!=`, `<=` and `>=`.
+        The rounding errors of floats are always allowed for.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"qty": [3, 2], "price": [0.333, 5.0], "total": [1.0, 12.0]})
+    >>> rule = dqlab.rules.holds("total == qty * price", tolerance=0.01)
+    >>> dqlab.Suite(rule).validate(frame).failing_rows().index.tolist()
+    [1]
+    """
+    return rule_of(Holds, options, statement=statement, tolerance=tolerance)
+
+
+@dataclass(frozen=True)
+class Holds(RowCheck):
+    kind = "holds"
+    title = "A condition holds"
+    scope = CheckScope.ROW
+    has_natural_exceptions = True
+    example: ClassVar[Mapping[str, object]] = {"statement": "x <= y + 1"}
+    statement: str = argument(
+        _checked_condition, title="Condition", hint="total == qty * price", holds="text"
+    )
+    tolerance: float | None = argument(_checked_tolerance, None, title="Within", hint="0", holds="number")
+
+    def sentence(self) -> str:
+        within = f", to within {display.exact(self.tolerance)}" if self.tolerance else ""
+        return f"{self.statement} must hold{within}"
+
+    @property
+    def topic(self) -> object:
+        return self.statement
+
+    @property
+    def labels(self) -> list[Hashable]:
+        return list(dict.fromkeys(labels(parse(self.statement))))
+
+    @functools.cached_property
+    def condition(self) -> where.Condition:
+        return where.Condition(parse(self.statement), self.statement, self.tolerance or 0)
+
+    def marks(self, parts: Segments) -> Marks:
+        is_met = self.condition.mask(parts.context.column)
+        required = required_labels(self.condition.root)
+        tested = parts.context.complete(required) if required else np.ones(len(is_met), dtype=bool)
+        return Marks(np.flatnonzero(tested & ~is_met), tested)

@@ -13,6 +13,7 @@ from dqlab.common import arguments, errors
 from dqlab.table import kinds, parsing
 from dqlab.table.column import Column
 from dqlab.table.expressions.functions import Operand, Use
+from dqlab.table.expressions.tolerance import relaxed
 from dqlab.table.expressions.tree import (
     ADVICE,
     ColumnTest,
@@ -45,10 +46,14 @@ _USES: dict[str | None, Use] = {kind: use for use, kind in _KINDS.items()}
 
 @dataclass(frozen=True)
 class Condition:
-    """A parsed filter, and what it asks of the columns that it names."""
+    """A parsed filter, and what it asks of the columns that it names.
+
+    With a `tolerance`, even one of 0, numbers that differ by the rounding errors of floats are equal.
+    """
 
     root: Node
     text: str = ""
+    tolerance: float | None = None
 
     def labels(self) -> list[Hashable]:
         return labels(self.root)
@@ -75,7 +80,11 @@ class Condition:
 
     def mask(self, column: Callable[[Hashable], Column]) -> np.ndarray:
         rows = column(self.labels()[0]).length
-        return parsing.mask(_ColumnEvaluator(self, column).run(self.root, self.text, rows, is_condition=True))
+        own = self
+        if self.tolerance is not None:
+            numbers = {one for one in self.labels() if _kind(without_strays(column(one))) == kinds.NUMBER}
+            own = Condition(relaxed(self.root, self.tolerance, numbers))
+        return parsing.mask(_ColumnEvaluator(own, column).run(own.root, self.text, rows, is_condition=True))
 
     def uses(self, known: Mapping[Hashable, Use | None]) -> dict[Name, Use | None]:
         """What each column that it computes with is taken for."""

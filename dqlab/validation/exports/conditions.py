@@ -7,8 +7,12 @@ from collections.abc import Hashable, Sequence
 from dqlab.common import arguments, errors
 from dqlab.table import kinds
 from dqlab.table.expressions import tree
+from dqlab.table.expressions.functions import Use
+from dqlab.table.expressions.tolerance import relaxed
+from dqlab.table.expressions.uses import ExpressionUses
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.data.comparing import kind_of
+from dqlab.validation.data.where import Condition
 from dqlab.validation.exports.result import NotCarried
 from dqlab.validation.rule import Rule
 
@@ -97,14 +101,63 @@ class SqlConditions:
         if self.kinds.get(label, kind) != kind:
             raise NotCarried(f"It takes {label} as {kind}, but the column is of kind {self.kinds[label]}.")
 
-    def of_predicate(self, root: tree.Node) -> str:
-        """False only for a row that has all of its columns, and does not meet it."""
+    def of_predicate(self, predicate: Condition) -> str:
+        """False only for a row that has the columns which it requires, and does not meet it."""
+        root = predicate.root
+        if predicate.tolerance is not None:
+            numbers = self._numbers(root)
+            untested = [f"{identifier(label)} IS NULL" for label in tree.required_labels(root)]
+            met = self._stated_in(relaxed(root, predicate.tolerance, numbers), numbers)
+            return " OR ".join([*untested, f"COALESCE({met}, FALSE)"])
         terms = root.operands if isinstance(root, tree.Logic) and root.sign == "and" else [root]
         condition, labels = " AND ".join(map(self._held, terms)), dict.fromkeys(tree.labels(root))
         if len(labels) == 1 or len(tree.column_tests(root)) == 1:
             return condition
         # NULL AND FALSE is false.
         return " OR ".join([*(f"{identifier(label)} IS NULL" for label in labels), condition])
+
+    def _numbers(self, root: tree.Node) -> set[Hashable]:
+        """The columns that hold numbers: by a rule, or as they are compared with what only numbers give."""
+        found = {label for label, kind in self.kinds.items() if kind == kinds.NUMBER}
+        uses = ExpressionUses(dict.fromkeys(found, Use.NUMBER))
+        for node in tree.walk(root):
+            if isinstance(node, tree.ComparisonChain) and Use.NUMBER in map(uses.result, node.operands):
+                found |= set(tree.labels(node)) - self.kinds.keys()
+        return found
+
+    def _stated_in(self, node: tree.Node, numbers: set[Hashable]) -> str:
+        """As a filter, but comparisons of numbers may compute."""
+        match node:
+            case tree.Not(operand):
+                return _negated(self._stated_in(operand, numbers))
+            case tree.Logic(sign, operands):
+                return _joined(sign, [self._stated_in(operand, numbers) for operand in operands])
+            case tree.ComparisonChain([sign], [left, right]) if numbers.issuperset(tree.labels(node)):
+                return f"{self._computed(left)} {_SIGNS.get(sign, sign)} {self._computed(right)}"
+            case tree.ComparisonChain():
+                if unknown := [label for label in tree.labels(node) if label not in self.kinds]:
+                    raise unknown_type(unknown[0])
+        return self._met(node, "It")
+
+    def _computed(self, node: tree.Node) -> str:
+        """Arithmetic on doubles, which is the same everywhere. A division by zero is not."""
+        match node:
+            case tree.Name(label):
+                self.require(label, kinds.NUMBER)
+                return f"CAST({self.operand(label, [0])} AS DOUBLE PRECISION)"
+            case tree.Constant(int() | float() as value) if math.isfinite(value):
+                return repr(float(value))
+            case tree.FunctionCall("abs", [operand]):
+                return f"ABS({self._computed(operand)})"
+            case tree.FunctionCall("coalesce", operands) if len(operands) > 1:
+                return f"COALESCE({', '.join(map(self._computed, operands))})"
+            case tree.FunctionCall("/", [left, tree.Constant(1)]):
+                return self._computed(left)
+            case tree.FunctionCall("/", [left, tree.Constant(divisor) as right]) if divisor:
+                return f"({self._computed(left)} / {self._computed(right)})"
+            case tree.FunctionCall("+" | "-" | "*" as sign, [left, right]):
+                return f"({self._computed(left)} {sign} {self._computed(right)})"
+        raise NotCarried(f"It {_NO_FUNCTIONS}")
 
     def _held(self, node: tree.Node) -> str:
         match node:

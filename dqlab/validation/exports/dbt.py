@@ -6,7 +6,8 @@ from collections.abc import Hashable, Mapping, Sequence
 import xxhash
 
 from dqlab.common import arguments, errors, yaml_text
-from dqlab.table.expressions.tree import In, Name, Node
+from dqlab.table.expressions.tree import In, Name
+from dqlab.validation.data.where import Condition
 from dqlab.validation.exports import result
 from dqlab.validation.exports.conditions import SqlConditions, identifier
 from dqlab.validation.exports.result import NotCarried, TextExport
@@ -98,15 +99,17 @@ class _Model:
                 raise NotCarried(f"{table.name!r} cannot be the name of a model.")
             [(ours, theirs)] = table.pairs
             tests.append(("relationships", ours, {"to": f"ref('{table.name}')", "field": identifier(theirs)}))
-        return [*tests, self._of_predicate(rule, check.condition.root)] if check.condition else tests
+        return [*tests, self._of_predicate(rule, check.condition)] if check.condition else tests
 
-    def _of_predicate(self, rule: Rule, root: Node) -> _Test:
+    def _of_predicate(self, rule: Rule, predicate: Condition) -> _Test:
         """A test of dbt's own where one means the same, since that reads better than an expression."""
-        condition, label = self.conditions.of_predicate(root), rule.columns[0]
+        condition, label = self.conditions.of_predicate(predicate), rule.columns[0]
         is_typed, ends = self.conditions.is_typed(label), rule._check.comparisons
-        match root:
+        match predicate.root:
             # That test counts distinct values, not rows.
-            case In(Name(), values, is_negated=False) if "max_count" not in rule._options:
+            case In(Name(), values, lists_missing=False, is_negated=False) if (
+                "max_count" not in rule._options
+            ):
                 if is_typed or isinstance(values[0], str | bool):
                     return "accepted_values", label, self._accepted(list(values), label)
         if is_typed and len(inclusive := {"=" in sign for sign, _ in ends}) == 1:

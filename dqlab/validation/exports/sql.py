@@ -82,7 +82,7 @@ class _Table:
         if check.condition:
             ordered = [test for test in check.condition.tests() if test.values and test.sign[0] in "<>"]
             numbers = self._type_tests({test.column: kinds.NUMBER for test in ordered})
-            self._add_checks([self.conditions.of_predicate(check.condition.root), *numbers], chosen)
+            self._add_checks([self.conditions.of_predicate(check.condition), *numbers], chosen)
         self._add_types(check)
         if check.foreign_table:
             self._add_reference(check.foreign_table)
