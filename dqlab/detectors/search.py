@@ -15,7 +15,9 @@ from dqlab.common import display, errors
 from dqlab.detectors.defect import Claim, Defect, flagged
 from dqlab.detectors.dependencies import CodedColumn, Votes, likely_causes, screened_rows
 from dqlab.detectors.finding import Expectation, Finding
+from dqlab.detectors.formulas import Quantity
 from dqlab.detectors.guard import Guard
+from dqlab.detectors.pair_keys import PairKey, pair_keys
 from dqlab.detectors.remedies.remedy import Remedy
 from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.meanings.inference import meaning_of
@@ -26,11 +28,13 @@ from dqlab.table.labels import INDEX, ColumnKey
 from dqlab.table.meanings import SERIES, Meaning
 from dqlab.table.rewriting import Original
 
-_CODED = (kinds.TEXT, kinds.CATEGORY, kinds.MIXED, kinds.NUMBER, kinds.BOOLEAN)
+_CODED = (kinds.TEXT, kinds.CATEGORY, kinds.MIXED, kinds.NUMBER, kinds.BOOLEAN, kinds.TIMESTAMP)
 # Suspects are real if this many of them make up this share of a group of another column.
 _FEWEST_ALIKE, _MOSTLY = 3, 0.6
 # With a larger share of distinct values, a column has too few groups to vote.
 _MOST_DISTINCT = 0.8
+# Numbers are ids if they fill this share of their range, or if most are in this many rows.
+_DENSE_IDS, _ROWS_OF_AN_ID = 0.3, 5
 
 
 class SeriesLayout(NamedTuple):
@@ -102,6 +106,18 @@ class CellSearch:
         """A column as floats, however it is stored. NaN where a cell is no number."""
         return pd.to_numeric(self.frame.columns[key], errors="coerce").astype(float)
 
+    @cached_property
+    def quantities(self) -> dict[ColumnKey, Quantity]:
+        """The columns of numbers and of times. For row detectors, which see `frame` as it ends up."""
+        found = {}
+        for key in self.keys:
+            values, meaning = self.frame.columns[key], self.meaning(key)
+            if values.dtype.kind == "M" or meaning.kind == kinds.TIMESTAMP:
+                found[key] = Quantity(seconds_of(values), is_time=True)
+            elif meaning.kind == kinds.NUMBER and not meaning.is_identifier:
+                found[key] = Quantity(self.numbers(key).to_numpy())
+        return found
+
     def add(self, defect: Defect) -> None:
         """One with no cells is left out, and so is a question that has been asked."""
         is_asked = defect.question and any(
@@ -135,7 +151,10 @@ class CellSearch:
 
     def words(self, key: ColumnKey) -> pd.Series:
         """The count of each text in a column, the commonest first."""
-        if self.kinds[key] in (kinds.NUMBER, kinds.BOOLEAN) or (coded := self.coded(key)) is None:
+        if (
+            self.kinds[key] in (kinds.NUMBER, kinds.BOOLEAN, kinds.TIMESTAMP)
+            or (coded := self.coded(key)) is None
+        ):
             return pd.Series([], dtype=int)
         if key not in self._words or self._words[key][0] is not coded:
             counts = pd.Series(
@@ -170,9 +189,26 @@ class CellSearch:
             rows = screened_rows(len(self.frame.rows))
             self._causes = likely_causes(
                 {key: own.codes[rows] for key, own in coded.items()},
-                {key for key, own in coded.items() if len(own.counts) >= 3 and not own.has_fractions},
+                {key for key in coded if self.names_groups(key) and self.kinds[key] != kinds.TIMESTAMP},
             )
         return self._causes
+
+    def names_groups(self, key: ColumnKey) -> bool:
+        """Whether rows that share its value belong together. Those with the same income only coincide."""
+        if (own := self.coded(key)) is None or len(own.counts) < 3 or own.has_fractions:
+            return False
+        if not self.meaning(key).is_quantity:
+            return True
+        # Ids with no telling name pass for amounts, but leave few gaps or are each in many rows.
+        numbers = pd.to_numeric(own.values.to_series(), errors="coerce").astype(float)
+        is_dense = len(numbers) >= _DENSE_IDS * (numbers.max() - numbers.min())
+        return bool(is_dense or np.median(own.counts) >= _ROWS_OF_AN_ID)
+
+    @cached_property
+    def pair_keys(self) -> list[PairKey]:
+        """The pairs of columns that identify a row, or nearly do."""
+        usable = [key for key in self.keys if not self.meaning(key).is_quantity and self.names_groups(key)]
+        return pair_keys({key: own for key in usable if (own := self.coded(key))})
 
     def forget_causes(self) -> None:
         self._causes = None
@@ -200,6 +236,12 @@ class CellSearch:
         """Whether it holds numbers, and does not place a row in its series."""
         placing = [series.time, *series.groups] if series else []
         return self.parsed_state.schema.kinds[key] == kinds.NUMBER and label_of(key) not in placing
+
+
+def seconds_of(values: pd.Series) -> np.ndarray:
+    """Since 1970, of times or of text in ISO 8601. NaN for anything else."""
+    stamps = pd.to_datetime(values, errors="coerce", utc=True, format="ISO8601").dt.tz_localize(None)
+    return (stamps.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
 
 
 def escaped(words: pd.Series) -> pd.Series:

@@ -9,7 +9,8 @@ from dqlab.common import display
 from dqlab.detectors.defect import Claim, Defect
 from dqlab.detectors.dependencies import AGREE, Votes
 from dqlab.detectors.registry import Stage, cell_detector
-from dqlab.detectors.search import CellSearch, label_of
+from dqlab.detectors.search import CellSearch, label_of, seconds_of
+from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey
 
 # The causes that correct one column in a round, and the sound groups that a table lists for later batches.
@@ -18,6 +19,10 @@ _MOST_FIXES, _MOST_KEYS = 3, 2000
 _MOST_FILLED, _FEWEST_SLIPS = 0.2, 3
 # A dependency with real exceptions: the share of rows that break it, and of a group's that a slip may be.
 _MOST_BROKEN, _MOST_STRAYS, _FEWEST_GROUPS = 0.2, 0.05, 5
+_SHORTEST_WORD = 4
+# Wrong dates have one cause if this many of their groups, and this share, are off by the same time.
+_FEWEST_SHIFTED, _MOSTLY_SHIFTED = 3, 0.6
+_DAY = 86_400
 
 
 @cell_detector("Dependencies", Stage.CONSISTENCY, right_to_left=True)
@@ -80,7 +85,8 @@ def _defect(
             {"old": votes.effect.codes[suspects], "new": votes.winner[groups[suspects]]}
         ).value_counts()
         whole = [(old, new) for (old, new), count in pairs.items() if count == votes.effect.counts[old]]
-        mapping = {values[old]: values[new] for old, new in whole}
+        # Short codes are all a letter apart.
+        mapping = {values[old]: values[new] for old, new in whole if len(values[old]) >= _SHORTEST_WORD}
         reason += ", and these are near spellings of that one."
         return search.defect(effect, claim, "map", reason, 0.85, mapping=mapping) if mapping else None
     is_needed = np.bincount(groups[suspects | blanks], minlength=len(votes.won)) > 0
@@ -96,13 +102,45 @@ def _defect(
     if not table:
         return None
     given = {"by": label_of(cause), "table": table, "fill_missing": bool(blanks.any()), "only_strays": True}
+    if search.meaning(effect).kind == kinds.TIMESTAMP and (offset := _shared_offset(votes, suspects)):
+        shifted = _shifted(votes, offset)
+        given |= {"table": table | shifted, "always": list(shifted)}
+        amount, unit = (offset / _DAY, "day") if offset % _DAY == 0 else (offset, "second")
+        apart = f"{display.count(round(abs(amount)), unit)} {'before' if offset < 0 else 'after'}"
+        claim = claim._replace(
+            predicate=f"has {{cells}} exactly {apart} the other {effect} of the same {cause}"
+        )
     reason += (
         ", and these cells are outvoted or missing." if blanks.any() else ", and these cells are outvoted."
     )
     # A price or a measurement has real exceptions, such as a discount.
     question = f"Must each {cause} always have the same {effect}?" if votes.effect.has_fractions else ""
     confidence = 0.6 if question else _confidence(votes, suspects)
-    return search.defect(effect, claim, "correct", reason, confidence, question, is_guess=False, **given)
+    # Filling a gap calls no value wrong, and neither does a measurement that is off in many groups.
+    is_guess = bool(question) and len(np.unique(groups[suspects])) > _MOST_STRAYS * len(votes.won) + 1
+    shown = claim if suspects.any() else None
+    return search.defect(effect, shown, "correct", reason, confidence, question, is_guess=is_guess, **given)
+
+
+def _shared_offset(votes: Votes, suspects: np.ndarray) -> float:
+    """The seconds by which most of the outvoted times are off, as they are after a change of epoch; or 0."""
+    seconds, pairs = (
+        seconds_of(votes.effect.values.to_series()),
+        np.unique(votes.pair_of_row[suspects[votes.rows]]),
+    )
+    counts = pd.Series(seconds[votes.value[pairs]] - seconds[votes.winner[votes.group[pairs]]]).value_counts()
+    is_shared = len(counts) and counts.iloc[0] >= max(_FEWEST_SHIFTED, _MOSTLY_SHIFTED * len(pairs))
+    return float(counts.index[0]) if is_shared else 0
+
+
+def _shifted(votes: Votes, offset: float) -> dict[object, object]:
+    """The right time of each group with two that are `offset` apart, whichever has more rows."""
+    seconds = seconds_of(votes.effect.values.to_series())
+    pairs = pd.DataFrame({"group": votes.group, "value": votes.value, "time": seconds[votes.value]})
+    pairs = pairs[np.bincount(votes.group)[votes.group] == 2].dropna()
+    right = pairs.merge(pairs[["group"]].assign(time=pairs["time"] - offset))
+    keys, values = votes.cause.values[right["group"]], votes.effect.values[right["value"]]
+    return dict(zip(keys.tolist(), values.tolist(), strict=True))
 
 
 def _confidence(votes: Votes, suspects: np.ndarray) -> float:

@@ -1,0 +1,1 @@
+"""Detectors of what is wrong between the columns of a row."""

@@ -1,0 +1,148 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import dqlab
+from dqlab.validation.rule import make
+
+ROWS, WRONG = 600, [7, 250, 411]
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+def found(frame, kind):
+    return [one for one in dqlab.DataQuality(frame).findings() if one.kind == kind]
+
+
+def rows_of(frame, kind):
+    return sorted(row for one in found(frame, kind) for row in one.cells[0].rows)
+
+
+def parts(random):
+    start = pd.Timestamp("2024-01-01") + pd.to_timedelta(random.integers(0, 10**7, ROWS), unit="s")
+    return pd.DataFrame(
+        {
+            "qty": random.integers(1, 9, ROWS),
+            "price": random.uniform(5, 50, ROWS).round(2),
+            "tip": random.uniform(1, 9, ROWS).round(2),
+            "toll": np.where(random.random(ROWS) < 0.08, random.choice([5.76, 10.5], ROWS), 0),
+            "discount": random.choice([0, 0.05, 0.1, 0.25], ROWS),
+            "start": start,
+            "end": start + pd.to_timedelta(random.integers(600, 9000, ROWS), unit="s"),
+        }
+    )
+
+
+FORMULAS = {
+    "price + tip + toll": lambda f: f.price + f.tip + f.toll,
+    "qty * price": lambda f: f.qty * f.price,
+    "qty * price * (1 - discount)": lambda f: f.qty * f.price * (1 - f.discount),
+    "tip + qty * price": lambda f: f.qty * f.price + f.tip,
+    "price / tip": lambda f: f.price / f.tip,
+    "1.19 * price": lambda f: 1.19 * f.price,
+    "seconds(end - start) / 60": lambda f: (f.end - f.start).dt.total_seconds() / 60,
+}
+
+
+@pytest.mark.parametrize("formula", FORMULAS)
+def test_a_formula_is_found_with_the_rows_that_break_it(random, formula):
+    frame = parts(random)
+    frame["result"] = due = FORMULAS[formula](frame).round(2)
+    assert not found(frame, "broken_arithmetic")
+    frame.loc[WRONG, "result"] += 3
+    for stored in (frame, frame.astype(str)):
+        [one] = found(stored, "broken_arithmetic")
+        assert f"result equals {formula} in" in one.message
+        assert one.cells[0].rows.tolist() == WRONG
+        assert one.cells[0].expected.tolist() == pytest.approx(due[WRONG].tolist(), abs=0.011)
+        assert dqlab.Suite(make(*one.expectation)).validate(stored).failing_rows().index.tolist() == WRONG
+
+
+def test_a_term_that_no_formula_has_is_no_error(random):
+    frame = parts(random)[["qty", "price"]]
+    frame["coupon"] = np.where(random.random(ROWS) < 0.03, random.integers(5, 60, ROWS), 0)
+    frame["total"] = (frame.qty * frame.price * np.exp(-frame.coupon / 50)).round(2)
+    assert not found(frame, "broken_arithmetic")
+
+
+def test_an_end_must_follow_its_start_and_leave_time_for_the_distance(random):
+    trips = parts(random)[["start", "end"]]
+    hours = (trips.end - trips.start).dt.total_seconds() / 3600
+    trips["distance"] = (hours * random.uniform(10, 30, ROWS)).round(1)
+    assert not found(trips, "end_before_start") + found(trips, "implausible_rate")
+    trips.loc[[3, 4], "end"] = trips.start[[3, 4]] - pd.to_timedelta([0, 500], unit="s")
+    trips.loc[WRONG, "end"] = trips.start[WRONG] + pd.Timedelta(seconds=20)
+    assert rows_of(trips, "end_before_start") == [3, 4]
+    assert rows_of(trips, "implausible_rate") == WRONG
+
+
+def test_a_flag_is_held_to_the_column_that_it_describes(random):
+    score = np.where(random.random(ROWS) < 0.5, random.normal(50, 5, ROWS), np.nan)
+    frame = pd.DataFrame({"score": score, "has_score": ~np.isnan(score)})
+    frame.loc[WRONG, "has_score"] = ~frame.has_score[WRONG]
+    assert rows_of(frame, "contradicted_flag") == WRONG
+
+
+def test_an_amount_that_one_category_never_has(random):
+    frame = parts(random)[["tip"]].assign(payment=random.choice(["cash", "card"], ROWS))
+    frame.loc[frame.payment == "cash", "tip"] = 0
+    [one] = found(frame, "zero_for_a_category")
+    assert (one.rows, '"cash"' in one.message) == ((frame.payment == "cash").sum(), True)
+
+
+@pytest.mark.parametrize("stored", [str])
+def test_dates_that_are_off_by_one_offset_are_found_even_where_they_tie(random, stored):
+    person = np.append(np.repeat(np.arange(100), 6), [100, 100])
+    born = pd.Timestamp("1940-01-01") + pd.to_timedelta(random.integers(0, 15_000, 101), unit="D")
+    right = pd.DataFrame({"member": [f"M{n:04}" for n in person], "birthday": born[person]})
+    terms = right.assign(votes=random.permutation(len(right)))
+    terms.loc[[*WRONG, 600], "birthday"] -= pd.Timedelta(days=1462)
+    terms = terms.astype({"birthday": stored})
+    [one] = found(terms, "broken_dependency")
+    assert (one.cells[0].rows.tolist(), "1,462 days before" in one.message) == ([*WRONG, 600], True)
+    dq = dqlab.DataQuality(terms)
+    fixes = dq.suggest_fixes()
+    assert pd.to_datetime(dq.clean(fixes).data.birthday).tolist() == pd.to_datetime(terms.birthday).tolist()
+    mended = dq.clean(fixes.accept(confidence=0.5)).data
+    assert pd.to_datetime(mended.birthday).tolist() == right.birthday.tolist()
+
+
+def test_a_state_lies_in_its_range_of_postal_codes(random):
+    codes = random.choice(np.arange(10_000, 50_000, 23), ROWS)
+    codes[WRONG] = [15_001, 25_001, 35_001]
+    frame = pd.DataFrame({"zip": codes, "state": np.array(["AA", "BB", "CC", "DD"])[codes // 10_000 - 1]})
+    assert not found(frame, "broken_dependency")
+    frame.loc[WRONG, "state"] = "DD"
+    assert rows_of(frame, "broken_dependency") == WRONG
+
+
+def test_a_pair_that_is_nearly_a_key():
+    frame = pd.DataFrame(
+        {"member": [f"M{n // 20:03}" for n in range(ROWS)], "year": np.arange(ROWS) % 20 + 2000}
+    )
+    frame["votes"] = np.arange(ROWS) * 7 % 101
+    assert not found(frame, "near_key")
+    frame.loc[9, "year"] = 2008
+    assert rows_of(frame, "near_key") == [9]
+
+
+def reports(random, names):
+    truth = random.integers(100, 10_000, 60)
+    copied = truth + (random.random(60) < 0.5) * 7
+    told = [truth + (random.random(60) < 0.1) * random.integers(10, 90, 60) for _ in range(3)] + [copied] * 4
+    frame = pd.DataFrame({"book": [f"B{n:03}" for n in range(60)] * 7, "seller": np.repeat(names, 60)})
+    return frame.assign(pages=np.concatenate(told)), np.tile(truth, 7)
+
+
+def test_sources_that_disagree_are_found_but_not_changes_between_periods(random):
+    frame, truth = reports(random, ["ash", "birch", "cedar", "elm", "fir", "oak", "yew"])
+    frame = frame[:300]
+    flagged, wrong = (
+        set(rows_of(frame, "conflicting_sources")),
+        set(np.flatnonzero(frame.pages != truth[:300])),
+    )
+    assert len(flagged & wrong) >= 0.85 * max(len(flagged), len(wrong))
+    assert not found(reports(random, [f"FY{year}" for year in range(2010, 2017)])[0], "conflicting_sources")
