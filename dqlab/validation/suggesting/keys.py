@@ -28,6 +28,9 @@ _NEARLY_UNIQUE, _NEARLY_ORDERED = 0.02, 0.002
 _MOST_KEY_COLUMNS = 8
 # How many times more often chance would break a rule than the data does.
 _BEYOND_CHANCE = 10
+# On fewer rows, a relation that has exceptions or no evident ground may be broken by the next good batch.
+ROWS_TO_BE_SURE, _ROWS_TO_BE_UNIQUE = 10_000, 300
+BY_CHANCE = "It may not hold by design"
 
 
 def _repeats(context: ValidationContext, keys: Columns) -> tuple[int, int]:
@@ -36,7 +39,9 @@ def _repeats(context: ValidationContext, keys: Columns) -> tuple[int, int]:
     return rows, rows - len(pd.unique(hashes[complete]))
 
 
-def _key(study: TrainingHistory, keys: Columns, reason: str, most: float) -> Iterator[RuleCandidate]:
+def _key(
+    study: TrainingHistory, keys: Columns, reason: str, most: float, *, is_evident: bool = True
+) -> Iterator[RuleCandidate]:
     rows, repeats = _repeats(study.context, keys)
     if rows and repeats <= most * rows:
         kind = "primary_key" if rows == study.state.schema.rows else "unique"
@@ -44,7 +49,9 @@ def _key(study: TrainingHistory, keys: Columns, reason: str, most: float) -> Ite
         evidence = (
             f"{f'{repeats:,}' if repeats else 'None'} of {display.count(rows, 'row')} repeat an earlier one."
         )
-        yield RuleCandidate(rule, reason, evidence, worth=6)
+        candidate = RuleCandidate(rule, reason, evidence, worth=6)
+        needed = ROWS_TO_BE_SURE if repeats else _ROWS_TO_BE_UNIQUE
+        yield candidate if is_evident or rows >= needed else candidate.as_warning(BY_CHANCE)
 
 
 def _looks_like_an_id(study: TrainingHistory, key: ColumnKey, meaning: Meaning) -> bool:
@@ -61,7 +68,10 @@ def keys(study: TrainingHistory, known: dict[ColumnKey, Meaning]) -> Iterator[Ru
     found = list(_key(study, declared, "It is the declared key.", 1)) if declared else []
     for key, meaning in known.items():
         if (key,) != declared and _looks_like_an_id(study, key, meaning):
-            found += _key(study, (key,), "It identifies a row.", _NEARLY_UNIQUE)
+            is_evident = (
+                names.hint_of(key) == meanings.KEY or meaning.is_given or not study.holds_numbers(key)
+            )
+            found += _key(study, (key,), "It identifies a row.", _NEARLY_UNIQUE, is_evident=is_evident)
     if time and study.state.schema.rows >= _FEWEST_ROWS and set(declared) != {*series_keys(study), time}:
         stamps = study.history.stamps
         # Events may share a moment by chance. A series on a regular step may not.
@@ -92,7 +102,11 @@ def _composite(study: TrainingHistory, known: dict[ColumnKey, Meaning]) -> Itera
             if by_chance >= 2 * _BEYOND_CHANCE and _repeats(probe, keys)[1] <= 2:
                 most = min(by_chance / rows / _BEYOND_CHANCE / 2, _NEARLY_ORDERED)
                 yield from _key(
-                    study, keys, "Together they identify a row, which chance would not explain.", most
+                    study,
+                    keys,
+                    "Together they identify a row, which chance would not explain.",
+                    most,
+                    is_evident=False,
                 )
 
 
@@ -162,7 +176,10 @@ def dependencies(study: TrainingHistory, known: dict[ColumnKey, Meaning]) -> Ite
             evidence = (
                 f"{sizes[cause]:,} values of {cause}; {display.percent(share)} of the rows are outvoted."
             )
-            yield RuleCandidate(rule, f"Each {cause} goes with one {effect}.", evidence, worth=2.2 - share)
+            candidate = RuleCandidate(
+                rule, f"Each {cause} goes with one {effect}.", evidence, worth=2.2 - share
+            )
+            yield candidate.as_warning(BY_CHANCE) if share and rows < ROWS_TO_BE_SURE else candidate
 
 
 def _coded(hashes: np.ndarray) -> CodedColumn:

@@ -1,4 +1,4 @@
-"""Suggestions for pairs of numbers or times: their order, their signs and their correlation."""
+"""Suggestions between numbers or times: their arithmetic, order, signs and correlation."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -9,6 +9,10 @@ import numpy as np
 from dqlab.anomalies import signal
 from dqlab.common import display
 from dqlab.detectors.bounds import outwards
+from dqlab.detectors.formula_search import formulas
+from dqlab.detectors.formulas import ROUNDED_TERMS, Quantity
+from dqlab.detectors.rows.intervals import ENDS
+from dqlab.meanings import names
 from dqlab.metrics import planner
 from dqlab.metrics.definition import BUILT_IN, counts_of
 from dqlab.metrics.request import MetricRequest
@@ -19,13 +23,17 @@ from dqlab.summaries.request import Aggregator, Columns, SummaryRequest, in_stor
 from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey
 from dqlab.table.meanings import Meaning
-from dqlab.validation.rule import Rule
+from dqlab.validation.data import comparing
+from dqlab.validation.rule import Rule, make
 from dqlab.validation.suggesting import bands
+from dqlab.validation.suggesting.keys import BY_CHANCE, ROWS_TO_BE_SURE
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 
 _NEARLY = 0.01
 # If the two were unrelated, this share of the rows, and so many, would break the rule.
 _BY_CHANCE, _ROWS_BY_CHANCE = 0.05, 15
+# Columns are close if this share of unrelated rows would be out of order. Then fewer rows show an order.
+_CLOSE, _ROWS_IF_CLOSE = 0.25, 500
 _STRONG, _WEAKEST_BOUND, _ROOM = 0.8, 0.3, 0.3
 _PROBED_ROWS = 3000
 _PROBES = np.arange(0.5, 100) / 100
@@ -93,15 +101,57 @@ def orders(study: TrainingHistory, known: dict[ColumnKey, Meaning]) -> Iterator[
             continue
         for low, high, broken in ((a, b, more), (b, a, order.less)):
             if _is_telling(order.count, broken, spreads[low][:, None] > spreads[high]):
-                rule = study.rule("compare", left=low, operator="<=", right=high)
-                reason = "Their ranges overlap, so the order is no accident."
-                below[low, high] = RuleCandidate(
-                    rule, reason, f"It holds in {order.count - broken:,} of {rows}.", worth=2.5
-                )
+                for candidate in _order(study, (low, high), spreads, order, broken):
+                    below[low, high] = candidate
         yield from _signs(study, (a, b), spreads, order.same_sign / order.count)
     for (low, high), candidate in below.items():
         if not any((low, between) in below and (between, high) in below for between in spreads):
             yield candidate
+
+
+def _order(
+    study: TrainingHistory, pair: Columns, spreads: dict[ColumnKey, np.ndarray], order: Order, broken: int
+) -> Iterator[RuleCandidate]:
+    """A fare is above the distance only by the choice of units. An order by design shows in other ways."""
+    low, high = pair
+    a, b = (names.words_of(key) for key in pair)
+    are_ends = study.stored_kind(low) == kinds.TIMESTAMP or any(ENDS.get(word) in b for word in a)
+    are_close = np.mean(spreads[low][:, None] > spreads[high]) >= _CLOSE
+    # A part is sometimes the whole.
+    ties = np.mean(spreads[low][:, None] == spreads[high])
+    do_meet = order.equal >= max(_NEARLY, 3 * ties) * order.count
+    if not (are_ends or are_close or do_meet or set(a) & set(b)):
+        return
+    rule = study.rule("compare", left=low, operator="<=", right=high)
+    evidence = f"It holds in {order.count - broken:,} of {display.count(order.count, 'row')}."
+    candidate = RuleCandidate(rule, "Their ranges overlap, so the order is no accident.", evidence, worth=2.5)
+    is_sure = (
+        are_ends
+        or order.count >= ROWS_TO_BE_SURE
+        or (are_close and not broken and order.count >= _ROWS_IF_CLOSE)
+    )
+    yield candidate if is_sure else candidate.as_warning(BY_CHANCE)
+
+
+def arithmetic(study: TrainingHistory, known: dict[ColumnKey, Meaning]) -> Iterator[RuleCandidate]:
+    """The formulas that the findings hold the rows to."""
+    columns = {}
+    for key, meaning in known.items():
+        if meaning.kind in (kinds.NUMBER, kinds.TIMESTAMP) and not meaning.is_identifier:
+            column = study.context.respelled([key]).column(key)
+            values, is_known = comparing.read_as(column, meaning.kind)
+            is_time = meaning.kind == kinds.TIMESTAMP
+            scaled = values.astype(float) / (kinds.NANOSECONDS["s"] if is_time else 1)
+            columns[key] = Quantity(np.where(is_known, scaled, np.nan), is_time)
+    for fit in formulas(columns):
+        if (stated := fit.expectation) is not None:
+            broken, reason = int(fit.is_broken.sum()), f"{fit.formula.target} follows from the others."
+            evidence = f"It holds in {fit.tested - broken:,} of {display.count(fit.tested, 'row')}."
+            candidate = RuleCandidate(make(*stated), reason, evidence, worth=4)
+            if fit.rounding == ROUNDED_TERMS:
+                yield candidate.as_warning("Larger values would be rounded by more")
+            else:
+                yield candidate if broken <= _NEARLY * fit.tested else candidate.as_warning(BY_CHANCE)
 
 
 def _is_telling(rows: int, broken: int, by_chance: np.ndarray) -> bool:
@@ -129,9 +179,9 @@ def _signs(
             if _is_telling(rows, broken := int(np.sum(signs == wrong)), a[:, None] * b == wrong):
                 rule = study.rule("same_sign", left=pair[0], right=pair[1], opposite=opposite)
                 evidence = f"It holds in {rows - broken:,} of {display.count(rows, 'row')}."
-                yield RuleCandidate(
-                    rule, "Each takes both signs, and they change sign together.", evidence, worth=2.5
-                )
+                reason = "Each takes both signs, and they change sign together."
+                candidate = RuleCandidate(rule, reason, evidence, worth=2.5)
+                yield candidate.as_warning(BY_CHANCE) if broken and rows < ROWS_TO_BE_SURE else candidate
 
 
 def correlations(study: TrainingHistory, known: dict[ColumnKey, Meaning]) -> Iterator[RuleCandidate]:
