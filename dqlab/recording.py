@@ -13,10 +13,13 @@ from typing import Any
 import numpy as np
 
 from dqlab.anomalies import saved_signals, structure, timestamps, watched
+from dqlab.anomalies.users_signals import users_series
 from dqlab.common import errors
 from dqlab.common.types import DurationLike, FilePath, TableLike
-from dqlab.detectors import cell_findings, score
+from dqlab.detectors import cell_findings, score, validity
 from dqlab.detectors.finding import Finding, Findings
+from dqlab.engines.base import Base
+from dqlab.engines.cache import SummaryCache
 from dqlab.meanings.inference import recorded_meanings
 from dqlab.metrics import planner
 from dqlab.metrics.definition import BUILT_IN
@@ -25,17 +28,19 @@ from dqlab.metrics.request import MetricRequest
 from dqlab.metrics.scope import groups_of
 from dqlab.refresh import saving as tracking
 from dqlab.refresh.tracker import Tracker
-from dqlab.state import codec, saving, withholding
+from dqlab.state import saving, withholding
+from dqlab.state.row_results import RowResults
 from dqlab.state.saving import Disclosure
 from dqlab.state.state import State
 from dqlab.state.withholding import FEWEST_VALUES
 from dqlab.summaries.by_cell import cell_need
 from dqlab.summaries.request import SummaryRequest
 from dqlab.summaries.stamps import stamps_need
-from dqlab.validation.accepted import rulebook
+from dqlab.table import frames
+from dqlab.table.labels import ColumnKey
+from dqlab.validation.accepted import compliance, rulebook
 from dqlab.validation.executor.applicability import Applicability
 from dqlab.validation.rule import Rule
-from dqlab.validation.rule_files import serialization
 
 Recorded = dict[Hashable, Any]
 _FINDINGS, _HELD = "findings", "held"
@@ -46,7 +51,7 @@ _MOST_NAMED_GROUPS = 100
 def to_bytes(state: State, tracker: Tracker, disclosure: Disclosure, more: Recorded | None = None) -> bytes:
     """`more` is recorded too."""
     has_values = disclosure is not Disclosure.NONE
-    state = with_roles(state, clocks=disclosure is not Disclosure.ALL)
+    state = with_roles(with_row_results(state), clocks=disclosure is not Disclosure.ALL)
     summaries = saving.saved_summaries(state, disclosure)
     recorded = state.store.recorded | (more or {}) if has_values else {}
     if disclosure is Disclosure.SHOWN_IN_APP:
@@ -63,7 +68,7 @@ def to_bytes(state: State, tracker: Tracker, disclosure: Disclosure, more: Recor
     if not has_values and state.schema.rows:
         with contextlib.suppress(errors.Error):  # The live object has no windows to show either.
             recorded[watched.WATCHED] = saved_signals.without_values(state, summaries)
-            recorded[score.CELL_COUNTS] = score.cell_counts(state)
+            recorded |= validity.recorded(state)
     if state.layout.time and summaries.get(stamps_need(state.layout).by_name(), (None,))[0] is None:
         recorded |= _of_stamps(state) | {structure.RECORDED: astuple(state.remembered(structure.inferred))}
     tracked = tracking.saved(tracker, values=has_values)
@@ -82,10 +87,57 @@ def with_roles(state: State, *, clocks: bool = False) -> State:
     return replace(state, roles=roles)
 
 
+def with_row_results(state: State) -> State:
+    return replace(state, row_results=RowResults(compliance.rule_counts(state), users_series(state)))
+
+
+def appended(state: State, batch: TableLike, batch_id: Hashable) -> State:
+    """If rows are gone afterwards, what needed them is kept."""
+    is_watched = bool(state.options.watch or state.options.outliers)
+    if is_watched and not frames.is_polars(batch):
+        batch = frames.snapshot(batch)  # A stream can be read only once.
+    after = rulebook.appended(state, batch, batch_id)
+    if after is state or after.store.has_rows or not (is_watched or state.rules):
+        return after
+    series = (
+        users_series(replace(after, store=SummaryCache(Base(*frames.to_table(batch))))) if is_watched else {}
+    )
+    added = RowResults(compliance.counts_of_last_batch(after), series)
+    shift = 0 if after.layout.time else state.schema.rows
+    return replace(after, row_results=with_row_results(state).row_results.merge(added, shift))
+
+
 def findings(state: State, cells: bool | None) -> Findings:
     if not isinstance(cells, bool | None) or (saved := state.store.recorded.get((_FINDINGS, cells))) is None:
         return cell_findings.findings(state, cells)
-    return Findings((Finding(*one) for one in saved[0]), saved[1], state.schema.keys)
+    return Findings((_finding(*one) for one in saved[0]), saved[1], state.schema.keys)
+
+
+def _shown_of(one: Finding) -> tuple[object, ...]:
+    """What an app shows of a finding."""
+    return (
+        one.severity,
+        one.column,
+        one.kind,
+        one.message,
+        one.rows,
+        one.question,
+        list(map(_shown_of, one.parts)),
+    )
+
+
+def _finding(
+    severity: str,
+    column: ColumnKey | None,
+    kind: str,
+    message: str,
+    rows: int,
+    question: str = "",
+    parts: Sequence[tuple[Any, ...]] = (),
+) -> Finding:
+    return Finding(
+        severity, column, kind, message, rows, question=question, parts=tuple(_finding(*one) for one in parts)
+    )
 
 
 def applicability(
@@ -98,7 +150,7 @@ def applicability(
     if state.store.recorded:
         frame = found._frame
         for (at, scale), own in frame.groupby(["position", "scale"]):
-            if saved := state.store.recorded.get((_HELD, _digest(rules[at]), scale)):
+            if saved := state.store.recorded.get((_HELD, compliance.digest_of(rules[at]), scale)):
                 frame.loc[own.index, [*_OUTCOME, "message"]] = [[*row, ""] for row in saved]
     return found
 
@@ -109,14 +161,7 @@ def _held(state: State) -> Iterator[tuple[Hashable, object]]:
     frame = applicability(state, rules, str(width) if width else None, None).to_frame()
     for (at, scale), own in frame.groupby(["position", "scale"]):
         if own["tested"].any():
-            yield (_HELD, _digest(rules[at]), scale), own[_OUTCOME].to_numpy().tolist()
-
-
-def _digest(rule: Rule) -> str | None:
-    try:
-        return codec.digest(serialization.to_plain(rule, grounds=False))
-    except errors.Error:  # Its function has no name, so it was never saved.
-        return None
+            yield (_HELD, compliance.digest_of(rules[at]), scale), own[_OUTCOME].to_numpy().tolist()
 
 
 def _with_first_segments(state: State) -> State:
@@ -157,12 +202,12 @@ def _shown_in_app(state: State, summaries: dict[SummaryRequest, tuple[Any, ...]]
     recorded: Recorded = dict(_profile(state))
     for cells in (None, False):
         found = findings(state, cells)
-        listed = [(one.severity, one.column, one.kind, one.message, one.rows) for one in found]
+        listed = list(map(_shown_of, found))
         recorded[_FINDINGS, cells] = [listed, found.skipped]
     with contextlib.suppress(errors.Error):
         if state.schema.rows:
             recorded[score.STAMP_COUNTS] = score.stamp_counts(state)
-            recorded[score.CELL_COUNTS] = score.cell_counts(state)
+            recorded |= validity.recorded(state)
             recorded[watched.WATCHED] = saved_signals.for_app(state, summaries)
             recorded |= _held(state)
     return recorded

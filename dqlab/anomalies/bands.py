@@ -10,9 +10,11 @@ from dqlab.anomalies.scores import SignalScores, scores_of, short_history, verdi
 from dqlab.baselines import shifts
 from dqlab.common import display, errors
 from dqlab.metrics import series
+from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.request import MetricRequest
 from dqlab.metrics.scope import Scope
 from dqlab.state.state import State
+from dqlab.summaries.text import TEXT
 
 
 def _scored(state: State, request: MetricRequest, scope: Scope) -> tuple[SignalScores, float]:
@@ -33,16 +35,15 @@ def _scored(state: State, request: MetricRequest, scope: Scope) -> tuple[SignalS
         if not watched or np.isnan(watched[0].signals[0].observed).all():
             raise
         return watched[0], 0.0
-    observed, error = pd.Series(values.values), float(values.errors.max(initial=0))
-    if watched:
+    observed, error = signal.as_numbers(name, pd.Series(values.values)), float(values.errors.max(initial=0))
+    # Lengths and shapes are watched in a sample of a crowded window's values, and the rows tell them exactly.
+    if watched and (
+        request.metric.scanner != TEXT or not np.any(abs(watched[0].signals[0].observed - observed) > 1e-9)
+    ):
         return watched[0], error
-    if observed.dtype.kind == "m":
-        observed = observed.dt.total_seconds()
-    if observed.dtype.kind not in "biuf":
-        raise errors.BadType(
-            f"The values of {request.metric.name} here are not numbers, so they have no baseline."
-        )
-    one = signal.of_series(name, request.columns, observed, np.ones(len(observed)))
+    rows = series.per_window(state.store, MetricRequest(BUILT_IN["rows"]), scope, found.watch.grid).values
+    one = signal.of_series(name, request.columns, observed, np.asarray(rows, float))
+    one = replace(one, detail=request.options)
     return scores_of(found.watch, [one], found.usable), error
 
 

@@ -78,7 +78,8 @@ def trace(
     traced, telling = [], np.zeros(table.length)
     for move in moves[:_MOVES_TRACED]:
         one = move.signal
-        added = segments.contributions(one, table, inside)
+        if (added := segments.contributions(one, table, inside)) is None:
+            continue
         if move.at is not None:
             added = np.where(inside & (places[chosen] != move.at), np.nan, added)
         if one.group != scope.group:

@@ -1,112 +1,109 @@
 """Anomalous windows, joined into ranked regions."""
 
 import itertools
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
-from dqlab.anomalies import signal
-from dqlab.anomalies.scores import SignalScores, scores_of, short_history, verdicts
+from dqlab.anomalies.scores import SignalScores, about_things, scores_of, short_history, verdicts
 from dqlab.anomalies.signal import Signal
-from dqlab.anomalies.watched import Watched
+from dqlab.anomalies.users_signals import check_names, of_metric, of_outliers
+from dqlab.anomalies.watched import with_own
 from dqlab.common import display, errors
 from dqlab.common.types import Columns
-from dqlab.metrics import series
+from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.reports import label_index
-from dqlab.metrics.request import request_for
-from dqlab.metrics.scope import Scope, groups_of
+from dqlab.metrics.scope import groups_of
+from dqlab.state.grid import Grid
+from dqlab.state.options import Options
 from dqlab.state.state import State
+from dqlab.state.users import DEFINED
+from dqlab.state.watching import WatchedMetric, name_of, parse_outliers, watched_metric
 from dqlab.summaries import ragged
-from dqlab.table.labels import as_key, find_column
+from dqlab.table.labels import ColumnKey, as_key, find_column
 
-OutlierRule = Sequence[float | None] | Callable[[pd.Series], ArrayLike]
-OutlierRules = Mapping[Hashable, OutlierRule]
-METRICS = ("rows", "missing_rate", "outlier_rate", "mean", "median", "std", "share", "correlation")
+OutlierRules = Mapping[Hashable, object]
+METRICS = (
+    "rows",
+    "missing_rate",
+    "outlier_rate",
+    "mean",
+    "median",
+    "std",
+    "share",
+    "correlation",
+    "shape_share",
+)
+# A group within so many standard deviations had no part in a region.
+_ORDINARY = 3
 _TYPES = {"group": object, "metric": str, "column": object, "observed": float, "expected": float}
 _TYPES |= {"score": float, "windows": int, "message": str, "options": object}
 
 
-def anomalies(
-    state: State, columns: Columns, metrics: str | Iterable[str] | None, outliers: OutlierRules | None
-) -> pd.DataFrame:
+def anomalies(state: State, columns: Columns, metrics: object, outliers: OutlierRules | None) -> pd.DataFrame:
     found = _chosen(state, verdicts(state), columns, metrics, outliers)
-    if note := short_history(found):
+    # Whoever names a metric or outliers asks for them to be judged.
+    things = about_things(state) if metrics is None and outliers is None else ""
+    if note := things or short_history(found):
         errors.warn(note)
-    frame = _regions(state, found)
+    frame = _regions(state, replace(found, signals=[], judged=[]) if things else found)
     frame.attrs["notes"] = [note, *found.watch.notes] if note else list(found.watch.notes)
     return frame
 
 
 def _chosen(
-    state: State,
-    found: SignalScores,
-    columns: Columns,
-    metrics: str | Iterable[str] | None,
-    outliers: OutlierRules | None,
+    state: State, found: SignalScores, columns: Columns, metrics: object, outliers: OutlierRules | None
 ) -> SignalScores:
-    pairs = list(zip(found.signals, found.judged, strict=True))
-    if outliers is not None:
-        if not isinstance(outliers, Mapping):
-            raise errors.BadType(
-                "outliers= takes a dict: for each column, a (low, high) range or a function."
-            )
-        own = scores_of(
-            found.watch, [_of_outliers(state, found.watch, *rule) for rule in outliers.items()], found.usable
-        )
-        replaced = {(one.metric, one.columns) for one in own.signals}
-        pairs = [pair for pair in pairs if (pair[0].metric, pair[0].columns) not in replaced]
-        pairs += zip(own.signals, own.judged, strict=True)
+    if columns is None and metrics is None and outliers is None:
+        return found
+    grid, signals, keys = found.watch.grid, found.signals, list(state.schema.keys)
+    rules = parse_outliers(outliers, "outliers")
+    check_names(Options(outliers=rules))
+    signals = with_own(signals, [of_outliers(state, grid, *rule) for rule in rules])
     if columns is not None:
         is_one = isinstance(columns, tuple) and as_key(columns) in state.schema.kinds
-        keys = {
-            find_column(label, state.schema.keys) for label in ([columns] if is_one else _listed(columns))
-        }
-        pairs = [pair for pair in pairs if keys.intersection(pair[0].columns)]
+        keys = [find_column(label, keys) for label in ([columns] if is_one else _listed(columns))]
+        signals = [one for one in signals if set(keys).intersection(one.columns)]
     if metrics is not None:
         # As in `dq.related`.
-        names = {"correlation" if name == "related" else name for name in _listed(metrics)}
-        for name in names - set(METRICS):
-            raise errors.unknown("watched metric", name, METRICS)
-        pairs = [pair for pair in pairs if pair[0].metric in names]
-    if len(pairs) == len(found.signals) and outliers is None:
-        return found
-    return replace(found, signals=[pair[0] for pair in pairs], judged=[pair[1] for pair in pairs])
+        wanted = [watched_metric("correlation" if one == "related" else one) for one in _listed(metrics)]
+        signals = [
+            one for metric in dict.fromkeys(wanted) for one in _of_metric(state, grid, metric, keys, signals)
+        ]
+    judged = dict(zip(found.signals, found.judged, strict=True))
+    new = [one for one in signals if one not in judged]
+    judged.update(zip(new, scores_of(found.watch, new, found.usable).judged, strict=True))
+    return replace(found, signals=signals, judged=[judged[one] for one in signals])
+
+
+def _of_metric(
+    state: State, grid: Grid, wanted: WatchedMetric, keys: list[ColumnKey], watched: list[Signal]
+) -> list[Signal]:
+    """A metric that comes with no columns is tried on each, and on the table if it suits none."""
+    if wanted.columns:
+        return [of_metric(state, grid, wanted)]
+    signals = [one for one in watched if one.metric == name_of(wanted.metric)]
+    is_added = any(name_of(one.metric) == name_of(wanted.metric) for one in state.options.watch)
+    if wanted.metric in METRICS or (is_added and signals):
+        return signals
+    if isinstance(wanted.metric, str) and wanted.metric not in (*BUILT_IN, *DEFINED):
+        raise errors.unknown("watched metric", wanted.metric, [*BUILT_IN, *DEFINED])
+    known, failures = {one.columns for one in signals}, []
+    for key in keys:
+        try:
+            signals += [] if (key,) in known else [of_metric(state, grid, wanted._replace(columns=(key,)))]
+        except errors.Error as failure:
+            failures.append(failure)
+    try:
+        return signals or [of_metric(state, grid, wanted)]
+    except errors.Error as failure:
+        raise next(iter(failures), failure) from None
 
 
 def _listed(given: object) -> list[object]:
     return list(given) if isinstance(given, Iterable) and pd.api.types.is_list_like(given) else [given]
-
-
-def _of_outliers(state: State, watch: Watched, label: Hashable, rule: OutlierRule) -> Signal:
-    def values(metric: str | Callable[[pd.Series], float], **options: object) -> np.ndarray:
-        request = request_for(metric, [label], options, state.schema)
-        if obstacle := request.obstacle(state.schema):
-            raise errors.BadType(obstacle.reason)
-        return np.asarray(
-            series.per_window(state.store, request, Scope(state.layout), watch.grid).values, float
-        )
-
-    def outlier_rate(column: pd.Series) -> float:
-        assert callable(rule)
-        present = column.dropna()
-        return float(np.mean(np.asarray(rule(present), dtype=bool))) if len(present) else np.nan
-
-    if not callable(rule) and not (isinstance(rule, tuple | list) and len(rule) == 2):
-        raise errors.BadType(
-            f"The outliers of {label!r} are a (low, high) range or a function, not {rule!r}."
-        )
-    rates = values(outlier_rate) if callable(rule) else values("outlier_rate", low=rule[0], high=rule[1])
-    sizes = values("rows") - values("missing_count")
-    return signal.of_rate(
-        "outlier_rate",
-        (find_column(label, state.schema.keys),),
-        rates * sizes,
-        sizes,
-        None if callable(rule) else rule,
-    )
 
 
 def _regions(state: State, found: SignalScores) -> pd.DataFrame:
@@ -127,10 +124,11 @@ def _described(state: State, found: SignalScores, start: int, stop: int) -> dict
     peaks = scores.max(axis=1)
     critical = np.flatnonzero(peaks > found.critical(state.weighting.sensitivity))
     lead = max(critical, key=lambda at: peaks[at] * found.signals[at].priority)
+    lead = _only_group(found, peaks, lead)
     at, one, judged = start + int(scores[lead].argmax()), found.signals[lead], found.judged[lead]
     observed, expected = float(one.observed[at]), float(one.scale.back(judged.expected)[at])
     verb = "shifted to" if judged.is_shift[at] else "was"
-    when = " at worst" if stop - start > 1 else ""
+    when = f" at its {'highest' if observed > expected else 'lowest'}" if stop - start > 1 else ""
     message = in_group(one.comparison(observed, expected, verb=verb, when=when), one, groups)
     if others := len({(found.signals[at].metric, found.signals[at].columns) for at in critical}) - 1:
         message += f" {display.count(others, 'other measure')} moved too."
@@ -144,6 +142,20 @@ def _described(state: State, found: SignalScores, start: int, stop: int) -> dict
     return about | {"observed": observed, "expected": expected, "score": peaks.max(), "windows": stop - start}
 
 
+def _only_group(found: SignalScores, peaks: np.ndarray, lead: int) -> int:
+    """The same measure in the one group that moved, if the others did not; else `lead`."""
+    one = found.signals[lead]
+    alike = [
+        at
+        for at, own in enumerate(found.signals)
+        if own.group is not None
+        and (own.metric, own.columns, own.options) == (one.metric, one.columns, one.options)
+    ]
+    moved = [at for at in alike if peaks[at] > _ORDINARY]
+    is_alone = len(moved) == 1 and len(alike) > 1 and peaks[moved[0]] > peaks[lead] / 2
+    return moved[0] if one.group is None and is_alone else lead
+
+
 def in_group(sentence: str, one: Signal, groups: Mapping[int, Hashable]) -> str:
     if one.group is not None:
         sentence = f"in group {display.quoted(groups[one.group])}, {sentence}"
@@ -154,7 +166,7 @@ def anomaly_map(state: State, bins: int) -> pd.DataFrame:
     found, keys = verdicts(state), state.schema.keys
     grid, place = found.watch.grid, {key: at for at, key in enumerate(keys)}
     highest = np.zeros((len(grid), len(keys)))
-    for one, scores in zip(found.signals, found.scores, strict=True):
+    for one, scores in zip(found.signals, found.scores * (not about_things(state)), strict=True):
         for key in one.columns or state.layout.columns[:1]:
             if key in place:
                 np.maximum(highest[:, place[key]], scores, out=highest[:, place[key]])

@@ -6,12 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from dqlab.anomalies.signal import Signal
+from dqlab.anomalies.structure import structure_of
 from dqlab.anomalies.watched import Watched, watched
 from dqlab.baselines.retrospective import ScoredSeries, judge
 from dqlab.baselines.spread import FEWEST_WINDOWS, critical_score
 from dqlab.common import display
+from dqlab.state.options import AUTO
 from dqlab.state.state import State
 from dqlab.summaries import ragged
+from dqlab.table.meanings import ENTITIES
 
 SHOULDER = 0.7
 
@@ -90,6 +93,19 @@ def verdicts(state: State) -> SignalScores:
         found = scores_of(watch, watch.signals, usable)
         latest[:] = [found, *latest[:1]]
     return found
+
+
+def about_things(state: State) -> str:
+    """Separate things differ over the years, and that is no anomaly, unless windows were asked for."""
+    options = state.options
+    if state.layout.time is None or (options.window != AUTO and options.structure == AUTO):
+        return ""
+    if (structure := structure_of(state)).kind != ENTITIES:
+        return ""
+    return (
+        f"The rows are separate things, so no stretch of time is anomalous. {structure.reason} "
+        "If they are a log, give structure='events'."
+    )
 
 
 def short_history(found: SignalScores) -> str:

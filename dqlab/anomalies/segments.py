@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from dqlab.anomalies.signal import Signal
-from dqlab.table import kinds
+from dqlab.table import kinds, parsing
 from dqlab.table.hashing import hash_values
 from dqlab.table.labels import ColumnKey
 from dqlab.table.table import Table
@@ -26,8 +28,14 @@ class Segment(NamedTuple):
     rows: np.ndarray
 
 
-def contributions(one: Signal, table: Table, inside: np.ndarray) -> np.ndarray:
-    """What each row adds to the signal's figure; NaN if it has no part in it."""
+def contributions(one: Signal, table: Table, inside: np.ndarray) -> np.ndarray | None:
+    """What each row adds to the signal's figure; NaN if it has no part in it. None if that is not known."""
+    if (
+        isinstance(one.detail, dict)
+        or one.metric == "distinct"
+        or (one.metric == "outlier_rate" and not one.detail)
+    ):
+        return None
     if one.metric == "rows":
         return np.ones(table.length)
     column = table.column(one.columns[0])
@@ -37,9 +45,24 @@ def contributions(one: Signal, table: Table, inside: np.ndarray) -> np.ndarray:
         codes, firsts = _codes(table, one.columns[0])
         is_it = np.array([value == one.detail for value in column.take(firsts).to_list()])
         return np.where(column.present(), is_it[codes], np.nan)
+    if one.metric in ("mean_length", "shape_share"):
+        codes, firsts = _codes(table, one.columns[0])
+        values = column.take(firsts).to_list()
+        text = pa.array([value if isinstance(value, str) else None for value in values], pa.large_string())
+        added = (
+            pc.utf8_length(text)
+            if one.detail is None
+            else pc.equal(parsing.shapes(text.fill_null("")), one.detail)
+        )
+        return np.where(parsing.mask(text.is_valid()), added.cast(pa.float64()).to_numpy(False), np.nan)[
+            codes
+        ]
     values = _floats(table, one.columns[0])
     if one.metric == "outlier_rate":
-        return np.where(np.isnan(values), np.nan, (values < one.detail[0]) | (values > one.detail[1]))
+        low, high = (
+            end if own is None else own for own, end in zip(one.detail, (-np.inf, np.inf), strict=True)
+        )
+        return np.where(np.isnan(values), np.nan, (values < low) | (values > high))
     if one.metric == "std":
         return np.asarray((values - np.where(inside, _mean(values[inside]), _mean(values[~inside]))) ** 2)
     if one.metric == "correlation":

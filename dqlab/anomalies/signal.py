@@ -1,7 +1,7 @@
 """A metric's series, with its variance-stabilizing transform and its sampling noise."""
 
 from collections.abc import Hashable
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 from dqlab.baselines.retrospective import ScoredSeries
 from dqlab.baselines.scales import COUNT, COUNT_SCATTER, PLAIN, Scale
 from dqlab.baselines.spread import Noise
-from dqlab.common import display
+from dqlab.common import display, errors
 from dqlab.summaries.request import Columns
 
 
@@ -22,7 +22,7 @@ class _NoiseTuning:
     least_fisher: float = 0.1
     # Fisher's transform is infinite at 1.
     most_correlation: float = 0.98
-    # Only the mean of so many values can be steadier than sampling would make it.
+    # Only the mean of so many values, or a count of so many events, can be steadier than chance.
     fewest_for_steady: int = 8
     # A column that often loses a tenth of its values is not thereby entitled to lose a third.
     widest_tail_of_rates: float = 2
@@ -30,13 +30,20 @@ class _NoiseTuning:
     # A handful of values cannot show their skew, so n of them get at least `small_sample_term / n`.
     skew_term: float = 1.4
     small_sample_term: float = 2
+    # Rows that come together are alike, and the angle overstates a share of none or all. So the error of a
+    # share grows in windows of up to about this many rows, and three rows can raise no alarm.
+    few_rows: float = 4.5
+    # In a column that has gaps in fewer of its windows than this, even a few blank rows are news.
+    often_missing: float = 0.05
 
 
 _NOISE = _NoiseTuning()
 
-RATES = ("missing_rate", "outlier_rate", "share")
+RATES = ("missing_rate", "outlier_rate", "share", "shape_share")
 _PRIORITIES = {"rows": 4, "missing_rate": 4, "mean": 1.3, "share": 1.3, "correlation": 0.6}
+_PRIORITIES |= {"distinct": 0.6, "mean_length": 0.6, "shape_share": 0.8}
 _NAMES = {"missing_rate": "missing rate", "outlier_rate": "outlier share", "std": "spread"}
+_NAMES |= {"distinct": "number of distinct values", "mean_length": "mean length"}
 # The tag of a correlation is part of the saved format.
 _CORRELATION_TAG = "related"
 ANGLE = Scale(lambda p: np.arcsin(np.sqrt(np.clip(p, 0, 1))), lambda a: np.sin(np.clip(a, 0, np.pi / 2)) ** 2)
@@ -68,7 +75,10 @@ class Withheld(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Signal:
-    """`sizes` are the values behind each window's figure. `detail` is a category, or the outliers' bounds."""
+    """`sizes` are the values behind each window's figure.
+
+    `detail` is a category, a shape, the outliers' bounds, or the options of a metric that a user added.
+    """
 
     metric: str
     columns: Columns
@@ -111,7 +121,9 @@ class Signal:
     @property
     def options(self) -> dict[str, object]:
         """The keywords that its metric takes to give this series."""
-        if self.metric == "share":
+        if isinstance(self.detail, dict):
+            return self.detail
+        if self.metric in ("share", "shape_share"):
             return {"value": self.detail}
         return dict(zip(("low", "high"), self.detail or (), strict=False))
 
@@ -127,7 +139,9 @@ class Signal:
         if self.metric == "rows":
             return "the row count"
         if self.metric == "share":
-            return f"the share of {self.columns[0]} = {display.quoted(self.detail)}"
+            return f"the share of {self.columns[0]} = {display.quoted(self.options.get('value'))}"
+        if self.metric == "shape_share":
+            return f"the share of {self.columns[0]} shaped like {display.quoted(self.options.get('value'))}"
         name = _NAMES.get(self.metric, self.metric)
         return f"the {name} of {' and '.join(map(str, self.columns))}" if self.columns else name
 
@@ -165,21 +179,24 @@ def errors_of_means(within: float, sizes: np.ndarray, m2: np.ndarray, m3: np.nda
 def of_rate(
     metric: str, columns: Columns, hits: np.ndarray, sizes: np.ndarray, detail: object = None
 ) -> Signal:
-    rates = hits / np.where(sizes > 0, sizes, np.nan)
+    rates, rows = hits / np.where(sizes > 0, sizes, np.nan), np.maximum(sizes, 1)
+    sampling = 0.5 / np.sqrt(rows)
+    if metric != "missing_rate" or np.count_nonzero(
+        (hits > 0) & (hits < sizes)
+    ) > _NOISE.often_missing * np.count_nonzero(sizes):
+        sampling = sampling * np.hypot(1, _NOISE.few_rows / rows)
     return Signal(
         metric,
         columns,
         rates,
         sizes,
         scale_of("angle"),
-        Noise(
-            0.5 / np.sqrt(np.maximum(sizes, 1)), _NOISE.least_angle, widest_tail=_NOISE.widest_tail_of_rates
-        ),
+        Noise(sampling, _NOISE.least_angle, widest_tail=_NOISE.widest_tail_of_rates),
         detail,
     )
 
 
-def of_rows(rows: np.ndarray, lengths: np.ndarray) -> Signal:
+def of_rows(rows: np.ndarray, lengths: np.ndarray, *, are_events: bool = False) -> Signal:
     """`lengths` are the windows' own, as shares of the usual: days and months are not all equally long."""
     scale = scale_of("count", lengths)
     usual = typical(rows.astype(float))
@@ -187,9 +204,15 @@ def of_rows(rows: np.ndarray, lengths: np.ndarray) -> Signal:
     noise = Noise(
         np.full(len(rows), sampling),
         _NOISE.least_share * sampling * np.sqrt(max(usual, 1)),
-        steady=usual >= 1,
+        steady=usual >= (_NOISE.fewest_for_steady if are_events else 1),
     )
     return Signal("rows", (), rows.astype(float), np.ones(len(rows)), scale, noise)
+
+
+def of_count(metric: str, columns: Columns, counts: np.ndarray) -> Signal:
+    """A count that scatters at least as a row count does."""
+    rows = of_rows(counts, np.ones(len(counts)))
+    return replace(rows, metric=metric, columns=columns, noise=replace(rows.noise, steady=False))
 
 
 def of_level(
@@ -218,11 +241,21 @@ def of_level(
     return Signal(metric, columns, values, sizes, scale, noise)
 
 
-def of_series(metric: str, columns: Columns, values: pd.Series, sizes: np.ndarray) -> Signal:
-    """Any other metric, of whose sampling noise nothing is known."""
+def as_numbers(metric: str, values: pd.Series) -> np.ndarray:
+    """Durations in seconds, and NaN for what is not finite."""
+    values = values.dt.total_seconds() if values.dtype.kind == "m" else values
+    if values.dtype.kind not in "biuf" and values.notna().any():
+        raise errors.BadType(f"The values of {metric} here are not numbers, so they have no baseline.")
     numbers = values.to_numpy(float, na_value=np.nan)
-    numbers = np.where(np.isfinite(numbers), numbers, np.nan)
-    return of_level(metric, columns, numbers, sizes, np.zeros(len(numbers)), 0, is_skewed(numbers))
+    return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def of_series(metric: str, columns: Columns, values: np.ndarray, sizes: np.ndarray) -> Signal:
+    """Any other metric. All that is known of its noise is that a small window has more, as a mean would."""
+    is_known = ~np.isnan(values)
+    usual_size, scatter = typical(sizes[is_known]), typical(np.abs(np.diff(values[is_known])))
+    margins = scatter * np.sqrt(np.maximum(usual_size / np.maximum(sizes, 1) - 1, 0))
+    return of_level(metric, columns, values, sizes, margins, 0, is_skewed(values))
 
 
 def is_skewed(values: np.ndarray) -> bool:

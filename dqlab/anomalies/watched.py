@@ -2,14 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dqlab.anomalies import signal
+from dqlab.anomalies.closures import has_closed_days
 from dqlab.anomalies.coverage import covered_shares, stamps_in
 from dqlab.anomalies.signal import Signal, typical
+from dqlab.anomalies.structure import structure_of
+from dqlab.anomalies.text_signals import of_text
+from dqlab.anomalies.users_signals import OUTLIER_RATE, users_signals
 from dqlab.baselines import tails
 from dqlab.baselines.seasonality import Seasons
 from dqlab.common import display
@@ -25,15 +30,21 @@ from dqlab.state.retention import windowed_pairs
 from dqlab.state.state import State
 from dqlab.summaries import ragged
 from dqlab.summaries.by_cell import CellSummary
+from dqlab.summaries.comoments import CoMoments
 from dqlab.summaries.request import Columns
 from dqlab.summaries.typed import TypedSummary
 from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey
+from dqlab.table.meanings import EVENTS
 
 MOST_GROUPS = 20
 WATCHED, COVERED = "watched", "covered"
 _MOST_CATEGORIES, _LEAST_CATEGORY = 8, 0.01
 _FEWEST_FOR_SPREAD, _FEWEST_FOR_CORRELATION = 5, 10
+# A few values among zeros, as of rain in a short history, show no scale. Rarer ones are news.
+_FEWEST_FOR_SCALE, _RARE = 10, 0.02
+# Where one value makes about this share of each column's variance, their correlation is that value's.
+_ONE_VALUE = 0.4
 _ONLY_FOR_MISSING = (kinds.TIMESTAMP, kinds.NESTED)
 
 
@@ -82,6 +93,7 @@ def watched(state: State) -> Watched:
     with np.errstate(all="ignore"):
         for group in (None, *(groups[:MOST_GROUPS] if len(groups) > 1 else ())):
             targets = np.where(group is None or cells.groups == group, grid.place(cells.windows), -1)
+            lopsided: dict[ColumnKey, np.ndarray] = {}
             for columns, summary in summaries.items():
                 if columns in lacking or (group is not None and set(columns) & set(layout.by)):
                     continue
@@ -92,17 +104,52 @@ def watched(state: State) -> Watched:
                     and tells_the_time(meaning_of(state, columns[0]), content, grid)
                 ):
                     clocks.update(columns)
-                found = _signals(state, grid, columns, content, is_clock=bool(clocks & set(columns)))
+                if len(columns) == 1 and state.schema.kinds[columns[0]] in kinds.NUMERIC:
+                    lopsided[columns[0]] = _is_lopsided(content.ordered)
+                if len(columns) == 2:
+                    is_chance = np.logical_and(*(lopsided.get(key, False) for key in columns))
+                    found = _of_pair(state, columns, content, is_chance | bool(clocks & set(columns)))
+                else:
+                    found = _signals(state, grid, columns, content, is_clock=bool(clocks & set(columns)))
+                if group is None and len(columns) == 1 and columns[0] not in clocks:
+                    found = chain(found, of_text(columns, content.lane(kinds.TEXT)))
                 signals += (replace(one, group=group) for one in found if not np.isnan(one.observed).all())
     if plain := [str(key) for key in keys if key in clocks or schema.kinds[key] in _ONLY_FOR_MISSING]:
         notes.append(f"Only missing values are watched in {display.listing(plain, 6)}.")
-    return Watched(grid, seasons_of(grid), signals, frozenset(clocks), covered_of(state, grid), notes)
+    own, lacking_own = users_signals(state, grid)
+    return Watched(
+        grid,
+        seasons_of(grid),
+        with_own(signals, own),
+        frozenset(clocks),
+        covered_of(state, grid),
+        notes + lacking_own,
+    )
+
+
+def with_own(signals: list[Signal], own: list[Signal]) -> list[Signal]:
+    """A user's outliers replace the usual ones. A metric of hers that is watched anyway is not added."""
+    replaced = {one.columns for one in own if one.metric == OUTLIER_RATE}
+    kept = [one for one in signals if one.metric != OUTLIER_RATE or one.columns not in replaced]
+    known = [(one.metric, one.columns, one.options) for one in kept] if own else []
+    return kept + [one for one in own if (one.metric, one.columns, one.options) not in known]
 
 
 def _lacks_counts(summary: CellSummary | Exception) -> bool:
     return isinstance(summary, CellSummary) and any(
         lane.counts is None for lane in summary.content.lanes.values()
     )
+
+
+def _is_lopsided(lane: TypedSummary) -> np.ndarray:
+    tally = lane.tally
+    return np.zeros(len(lane.count), dtype=bool) if tally is None else ~(tally.m4 <= _ONE_VALUE * tally.m2**2)
+
+
+def _of_pair(state: State, columns: Columns, content: CoMoments, left_out: np.ndarray) -> Iterator[Signal]:
+    reading = correlation(MetricInput(content, columns, state.schema))
+    usable = reading.known & (content.count >= _FEWEST_FOR_CORRELATION) & ~left_out
+    yield signal.of_correlation(columns, np.where(usable, reading.values, np.nan), content.count)
 
 
 def _signals(state: State, grid: Grid, columns: Columns, content: Any, *, is_clock: bool) -> Iterator[Signal]:
@@ -114,12 +161,12 @@ def _signals(state: State, grid: Grid, columns: Columns, content: Any, *, is_clo
                 if grid.by_time
                 else np.ones(len(grid))
             )
-            yield signal.of_rows(content.rows, lengths)
-    elif len(columns) == 2:
-        if not is_clock:
-            reading = correlation(MetricInput(content, columns, state.schema))
-            usable = reading.known & (content.count >= _FEWEST_FOR_CORRELATION)
-            yield signal.of_correlation(columns, np.where(usable, reading.values, np.nan), content.count)
+            is_closed = (content.rows == 0) & has_closed_days(state)
+            yield signal.of_rows(
+                np.where(is_closed, np.nan, content.rows),
+                lengths,
+                are_events=structure_of(state).kind == EVENTS,
+            )
     else:
         yield signal.of_rate("missing_rate", columns, content.rows - content.present, content.rows)
         kind, lane = state.schema.kinds[columns[0]], content.ordered
@@ -144,6 +191,9 @@ def _of_numbers(columns: Columns, lane: TypedSummary, unit: float) -> Iterator[S
         (tally.total + tally.zeros == n) | np.isnan(means)
     ):
         yield replace(signal.of_rate("mean", columns, tally.total, n), observed=means)
+        return
+    others = np.sum(n - tally.zeros)
+    if typical(n[n > 0]) > 1 and _RARE * n.sum() <= others <= min(_FEWEST_FOR_SCALE, n.sum() / 2):
         return
     spreads = np.sqrt(tally.m2 / np.where(n > 1, n - 1, np.nan)) / unit
     # Most windows of a column that is mostly zero have no spread, so the few that do must speak.

@@ -7,7 +7,8 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from dqlab.anomalies.scores import verdicts
+from dqlab.anomalies.scores import about_things, verdicts
+from dqlab.baselines.spread import FEWEST_WINDOWS
 from dqlab.common import arguments, display, errors
 from dqlab.common.types import DurationLike, TimeLike
 from dqlab.metrics.scope import FIRST_MOMENT, LAST_MOMENT, Scope
@@ -38,6 +39,8 @@ def chosen_weights(state: State) -> tuple[np.ndarray, np.ndarray]:
 
 def anomalous_windows(state: State) -> np.ndarray:
     grid = state.grid
+    if about_things(state) or (len(grid) < FEWEST_WINDOWS and not grid.by_time):
+        return np.zeros(len(grid), dtype=bool)
     flagged = np.ones(len(grid), dtype=bool)  # Windows of stray stamps stay so.
     flagged[grid.core] = verdicts(state).flagged(state.weighting.sensitivity)
     return flagged

@@ -37,9 +37,24 @@ def judge(
 
     Shifts are taken out first. They would leak into the seasons, and the level would hide them.
     """
-    size = max(CELLS_AT_ONCE // max(len(usable), 1), 1)
-    chunks = (slice(at, at + size) for at in range(0, len(series), size))
-    return [one for chunk in chunks for one in _judged(series[chunk], noises[chunk], seasons, usable)]
+    # Many series are the same, such as the missing rates of complete columns. Each is judged once.
+    names = [
+        (
+            values.tobytes(),
+            noise.sampling.tobytes(),
+            noise.floor,
+            noise.steady,
+            noise.intermittent,
+            noise.widest_tail,
+        )
+        for values, noise in zip(series, noises, strict=True)
+    ]
+    distinct = list({name: at for at, name in enumerate(names)}.values())
+    size, judged = max(CELLS_AT_ONCE // max(len(usable), 1), 1), {}
+    for chunk in (distinct[at : at + size] for at in range(0, len(distinct), size)):
+        found = _judged([series[at] for at in chunk], [noises[at] for at in chunk], seasons, usable)
+        judged.update(zip((names[at] for at in chunk), found, strict=True))
+    return [judged[name] for name in names]
 
 
 def _judged(

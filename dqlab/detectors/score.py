@@ -1,33 +1,41 @@
 """One number for the quality of the data, and its parts."""
 
 import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from dqlab.anomalies import timestamps, weights
-from dqlab.anomalies.scores import short_history, verdicts
+from dqlab.anomalies import weights
+from dqlab.anomalies.closures import has_closed_days
+from dqlab.anomalies.scores import about_things, short_history, verdicts
 from dqlab.anomalies.spacing import Spacing
+from dqlab.anomalies.structure import due_lines
+from dqlab.baselines.spread import FEWEST_WINDOWS
 from dqlab.common import arguments, display, errors
-from dqlab.detectors.detect import survey
-from dqlab.detectors.finding import Finding
-from dqlab.metrics.ranks import rows_outside
-from dqlab.metrics.scoped import by_cell
+from dqlab.detectors.validity import Cause, cell_counts
 from dqlab.state.state import State
-from dqlab.summaries import ragged
-from dqlab.summaries.column import ColumnSummary
-from dqlab.table import kinds, parsing
+from dqlab.state.weighting import checked_weight
 
-STAMP_COUNTS, CELL_COUNTS = "stamp counts", "cell counts"
-_Cells = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, bool]
+STAMP_COUNTS = "stamp counts"
 _MEANINGS = {
     "completeness": "the share of cells that are not missing",
     "validity": "the share of values that no finding calls wrong",
     "coverage": "the share of the expected timestamps that are there",
     "stability": "the share of windows outside anomalous regions",
+    "rules": "the share of rows or windows that pass, averaged over the accepted rules",
 }
+_CAUSES_SHOWN = 5
+
+
+class RuleShare(NamedTuple):
+    """`failing` is 0 for a rule within its tolerance, and `tested` for one that could not be checked."""
+
+    name: str
+    tested: int
+    failing: int
+    marks_rows: bool
 
 
 class Score(display.Result, float):
@@ -38,7 +46,12 @@ class Score(display.Result, float):
     Attributes
     ----------
     parts
-        `completeness`, `validity`, `coverage` and `stability`, each from 0 to 1, or NaN if not evaluated.
+        `completeness`, `validity`, `coverage`, `stability` and, with accepted rules, `rules`. Each is from
+        0 to 1, or NaN if not evaluated.
+    causes
+        What lowers the score, in sentences, the worst first.
+    weights
+        The exponents that some parts were given.
     approximate
         Whether a part rests on a sketch.
 
@@ -52,15 +65,29 @@ class Score(display.Result, float):
 
     parts: dict[str, float]
     approximate: bool
+    causes: tuple[str, ...]
+    weights: dict[str, float]
 
-    def __new__(cls, parts: dict[str, float], approximate: bool = False) -> "Score":
-        known = [part for part in parts.values() if not math.isnan(part)]
+    def __new__(
+        cls,
+        parts: dict[str, float],
+        approximate: bool = False,
+        causes: Sequence[str] = (),
+        weights: Mapping[str, float] | None = None,
+    ) -> "Score":
+        weights = dict(weights or {})
+        known = [part ** weights.get(name, 1) for name, part in parts.items() if not math.isnan(part)]
         score = float.__new__(cls, math.prod(known) if known else math.nan)
-        score.parts, score.approximate = parts, approximate
+        score.parts, score.approximate, score.causes, score.weights = (
+            parts,
+            approximate,
+            tuple(causes),
+            weights,
+        )
         return score
 
-    def __reduce__(self) -> tuple[type["Score"], tuple[dict[str, float], bool]]:
-        return Score, (self.parts, self.approximate)
+    def __reduce__(self) -> tuple[type["Score"], tuple[object, ...]]:
+        return Score, (self.parts, self.approximate, self.causes, self.weights)
 
     @property
     def value(self) -> float:
@@ -69,7 +96,8 @@ class Score(display.Result, float):
 
     def to_frame(self) -> pd.DataFrame:
         """A row per part, with NaN for one that was not evaluated."""
-        return pd.DataFrame({"value": self.parts, "meaning": _MEANINGS}).rename_axis("part")
+        meanings = {part: _MEANINGS[part] for part in self.parts}
+        return pd.DataFrame({"value": self.parts, "meaning": meanings}).rename_axis("part")
 
     def _heading(self) -> str:
         mark = display.APPROXIMATE if self.approximate else ""
@@ -79,34 +107,66 @@ class Score(display.Result, float):
         frame = self.to_frame().reset_index()
         return frame.assign(value=[display.percent(part) or "not evaluated" for part in frame["value"]])
 
+    def _notes(self) -> list[str]:
+        more = len(self.causes) - _CAUSES_SHOWN
+        notes = [*self.causes[:_CAUSES_SHOWN], *([f"See .causes for {more:,} more."] if more > 0 else [])]
+        return notes + [f"The weight of {part} is {weight:g}." for part, weight in self.weights.items()]
 
-def score(state: State, *, weighted: bool) -> Score:
-    weighted = arguments.flag(weighted, "weighted")
+
+def score(
+    state: State,
+    *,
+    weighted: bool,
+    rules: Sequence[RuleShare] = (),
+    exponents: Mapping[str, float] | None = None,
+) -> Score:
+    weighted, exponents = arguments.flag(weighted, "weighted"), _checked(exponents)
+    parts = dict.fromkeys((part for part in _MEANINGS if rules or part != "rules"), math.nan)
     if not state.schema.rows or not state.schema.keys:
-        return Score(dict.fromkeys(_MEANINGS, math.nan))
+        return Score(parts)
     grid = state.grid
     chosen = overall = np.ones(len(grid))
     if weighted:
         # An outage is anomalous. If that lowered its weight here, it would raise the score.
         by_hand, decay = weights.chosen_weights(state)
         chosen, overall = np.where(np.isnan(by_hand), decay, by_hand), weights.window_weights(state)
-    windows, cells, present, wrong, is_estimate = cell_counts(state)
-    of_cell, of_window = np.append(overall, 1)[grid.place(windows)], np.append(chosen, 1)
-    is_judged = not short_history(verdicts(state))
-    parts = {
-        "completeness": _share(of_cell @ present, of_cell @ cells),
-        "validity": 1 - _share(of_cell @ wrong, of_cell @ present),
-        "coverage": math.nan,
-        "stability": 1 - _share(chosen @ weights.anomalous_windows(state), chosen.sum())
-        if is_judged
-        else math.nan,
-    }
-    there, absent = (of_window @ counts for counts in stamp_counts(state))
-    return Score(parts | {"coverage": _share(there, there + absent)}, is_estimate)
+    cells, causes = cell_counts(state)
+    of_cell, of_window = np.append(overall, 1)[grid.place(cells.windows)], np.append(chosen, 1)
+    parts["completeness"] = _share(of_cell @ cells.present, of_cell @ cells.due)
+    parts["validity"] = 1 - _share(of_cell @ cells.wrong, of_cell @ cells.present)
+    there, absent = stamp_counts(state)
+    parts["coverage"] = _share(of_window @ there, of_window @ (there + absent))
+    sentence = f"The time column lacks {display.count(int(absent.sum()), 'expected timestamp')}."
+    causes = [*causes, Cause("coverage", 1 - parts["coverage"], sentence)]
+    if len(grid) >= FEWEST_WINDOWS and not about_things(state) and not short_history(verdicts(state)):
+        flagged = weights.anomalous_windows(state)
+        parts["stability"] = 1 - _share(chosen @ flagged, chosen.sum())
+        sentence = f"Anomalous regions cover {flagged.sum():,} of {len(grid):,} windows."
+        causes.append(Cause("stability", 1 - parts["stability"], sentence))
+    if checked := [rule for rule in rules if rule.tested]:
+        parts["rules"] = 1 - sum(rule.failing / rule.tested for rule in checked) / len(checked)
+        causes += [_of_rule(rule, len(checked)) for rule in checked if rule.failing]
+    causes = [one for one in causes if parts[one.part] < 1 and exponents.get(one.part, 1)]
+    causes.sort(key=lambda one: -one.loss * exponents.get(one.part, 1))
+    sentences = [display.printable(one.sentence) for one in causes]
+    return Score(parts, cells.is_estimate, sentences, exponents)
+
+
+def _of_rule(rule: RuleShare, rules: int) -> Cause:
+    where = f" in {rule.failing:,} of {display.count(rule.tested, 'row')}" if rule.marks_rows else ""
+    return Cause("rules", rule.failing / rule.tested / rules, f"The rule “{rule.name}” fails{where}.")
+
+
+def _checked(exponents: object) -> dict[str, float]:
+    if not isinstance(exponents, Mapping | None):
+        raise errors.BadType(f"weights= takes a dict such as {{'completeness': 2}}, not {exponents!r}.")
+    for part in (exponents or {}).keys() - _MEANINGS.keys():
+        raise errors.unknown("part", part, _MEANINGS)
+    return {part: checked_weight(one, f"The weight of {part}") for part, one in (exponents or {}).items()}
 
 
 def _share(part: float, whole: float) -> float:
-    return float(part / whole) if whole else math.nan
+    return min(float(part / whole), 1.0) if whole else math.nan
 
 
 def stamp_counts(state: State) -> tuple[np.ndarray, np.ndarray]:
@@ -121,62 +181,11 @@ def stamp_counts(state: State) -> tuple[np.ndarray, np.ndarray]:
     return there, absent
 
 
-def cell_counts(state: State) -> _Cells:
-    recorded: _Cells | None = state.store.recorded.get(CELL_COUNTS)
-    return recorded or state.remembered(_cells)
-
-
 def _spacings(state: State) -> list[Spacing]:
+    """Separate things are not due at any time, and a log's closed days are no gaps."""
+    if state.layout.time is None or has_closed_days(state):
+        return []
     try:
-        lines = state.remembered(timestamps.lines_of) if state.layout.time else []
+        return [line.spacing for line in due_lines(state)]
     except errors.RowsUnavailable:
         return []
-    return [line.spacing for line in lines if timestamps.expects_every_stamp(state, line)]
-
-
-def _cells(state: State) -> _Cells:
-    """For each window and group: its start, its cells, those with a value, and those with a wrong one."""
-    keys, findings = state.schema.keys, state.remembered(survey)
-    whole, *columns = by_cell(state.store, state.layout, [(), *((key,) for key in keys)])
-    present, wrong, is_estimate = whole.content.rows * 0, whole.content.rows * 0.0, False
-    for key, summary in zip(keys, columns, strict=True):
-        if any(lane.counts is None for lane in summary.content.lanes.values()):
-            wrong = wrong + np.nan  # With no value counts, the checks were not made.
-            present, is_estimate = present + summary.content.present, True
-            continue
-        fewest, most = _wrong_values(summary.content, [found for found in findings if found.column == key])
-        present, wrong = present + summary.content.present, wrong + (fewest + most) / 2
-        is_estimate |= bool(np.any(most > fewest))
-    return whole.cells.windows, whole.content.rows * len(keys), present, wrong, is_estimate
-
-
-def _wrong_values(column: ColumnSummary, findings: list[Finding]) -> tuple[np.ndarray, np.ndarray]:
-    certain, unsure = column.lane(kinds.INFINITE).count, column.rows * 0
-    lanes = {family: lane for family, lane in column.lanes.items() if family != kinds.INFINITE}
-    if not lanes:
-        return certain, certain
-    lane = max(lanes.values(), key=lambda lane: lane.count.sum())
-    certain, counts = certain + sum(other.count for other in lanes.values() if other is not lane), lane.counts
-    assert counts is not None
-    placeholders = [
-        value
-        for found in findings
-        for value in found.placeholders
-        if isinstance(value, str) == (counts.labels is not None)
-    ]
-    if counts.labels is None:
-        listed = np.isin(counts.values, placeholders)
-        if ranges := [found.valid_range for found in findings if found.valid_range]:
-            low, high = max(own[0] for own in ranges), min(own[1] for own in ranges)
-            fewest, most = rows_outside(lane, low, high)
-            certain, unsure = certain + fewest, most - fewest
-            listed &= (low <= counts.values) & (counts.values <= high)
-    elif placeholders:
-        trimmed = pc.utf8_trim_whitespace(counts.labels)
-        listed = parsing.mask(pc.is_in(trimmed, pa.array(placeholders, pa.large_string())))
-    if placeholders:
-        certain, unsure = (
-            certain + ragged.sums(counts.counts * listed, counts.bounds),
-            unsure + ragged.sums(counts.uncounted * listed, counts.bounds),
-        )
-    return certain, certain + unsure

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from dqlab.common import errors
 from dqlab.metrics import moments
 from dqlab.metrics.definition import (
     MetricInput,
@@ -13,7 +14,7 @@ from dqlab.metrics.definition import (
     counts_of,
     table_of,
 )
-from dqlab.metrics.frequencies import frequent_table
+from dqlab.metrics.frequencies import frequent_table, share
 from dqlab.metrics.measurement import Measurement, not_evaluated
 from dqlab.summaries.text import TEXT
 from dqlab.table import kinds
@@ -58,6 +59,15 @@ def lengths(subject: MetricInput) -> Measurement:
 @of_text(parsers={"k": checked_size})
 def shapes(subject: MetricInput, k: int = 10) -> Measurement:
     return frequent_table(subject.summary.shapes, k, None, "shape")
+
+
+@of_text(example={"value": "Aa"})
+def shape_share(subject: MetricInput, value: object) -> Measurement:
+    if not isinstance(value, str):
+        raise errors.BadType("shape_share needs a shape as value=, such as 'AA-9'. See the metric shapes.")
+    if not subject.summary.count:
+        return not_evaluated("There is no text.")
+    return share(subject._replace(summary=subject.summary.shapes), value).at(0, None)
 
 
 @of_text()

@@ -10,12 +10,13 @@ from typing import ParamSpec, Self, TypeVar
 import pandas as pd
 
 from dqlab import recording
+from dqlab.anomalies.users_signals import check_names
 from dqlab.common import display, errors
 from dqlab.common.files import FileVersions, as_path
 from dqlab.common.types import Columns, DurationLike, FilePath, Json, TableLike, TimeLike
 from dqlab.engines.sources import Source
 from dqlab.metrics.scope import groups_of
-from dqlab.quality.anomalies import AnomalyMethods
+from dqlab.quality.anomalies import AnomalyMethods, OutlierTest, Watch
 from dqlab.quality.imputation import ImputationMethods
 from dqlab.quality.metrics import MetricMethods
 from dqlab.quality.rules import RuleMethods
@@ -83,6 +84,12 @@ class DataQuality(
         What some columns mean, such as ``{"zip": "code"}``, in place of what their values suggest.
     structure
         What the table is: "series", "events" or "entities". "auto" tells from the times and the columns.
+    watch
+        More metrics that can mark a region as anomalous, each with its columns and perhaps its options:
+        ``[("distinct", "user"), ("quantile", "price", {"q": 0.9}), (my_function, "delay")]``.
+    outliers
+        What counts as an outlier in some columns: values outside ``(low, high)``, or those that a function
+        of the Series marks. Like `watch`, it reaches the anomalies, the weights and the score.
     keep_rows
         How many appended rows to keep beside their summaries. None keeps all.
     keep_for, keep_windows
@@ -115,6 +122,8 @@ class DataQuality(
         key: Columns | None = None,
         meanings: Mapping[Hashable, str] | None = None,
         structure: str = Options.structure,
+        watch: Sequence[Watch] | Watch | None = None,
+        outliers: Mapping[Hashable, OutlierTest] | None = None,
         keep_rows: int | None = Options.keep_rows,
         keep_for: DurationLike | None = Options.keep_for,
         keep_windows: int | None = Options.keep_windows,
@@ -122,6 +131,7 @@ class DataQuality(
         summaries: Sequence[str] = Options.summaries,
     ) -> None:
         state = State(options=Options().changed(options_among(locals())))
+        check_names(state.options)
         self._holder = StateRef(state if data is None else state.synced(data))
         self._tracker = Tracker(self._holder)
 
@@ -212,6 +222,8 @@ class DataQuality(
         key: Columns | Unchanged | None = UNCHANGED,
         meanings: Mapping[Hashable, str] | Unchanged | None = UNCHANGED,
         structure: str | Unchanged = UNCHANGED,
+        watch: Sequence[Watch] | Watch | Unchanged | None = UNCHANGED,
+        outliers: Mapping[Hashable, OutlierTest] | Unchanged | None = UNCHANGED,
         keep_rows: int | Unchanged | None = UNCHANGED,
         keep_for: DurationLike | Unchanged | None = UNCHANGED,
         keep_windows: int | Unchanged | None = UNCHANGED,
@@ -226,6 +238,8 @@ class DataQuality(
             The time column, the windows, their zone, the groups and the key, as for `DataQuality`.
         meanings, structure
             What columns mean and what the table is, as for `DataQuality`. New meanings replace all the old.
+        watch, outliers
+            Your own measures of anomalies, as for `DataQuality`. New ones replace all the old.
         keep_rows, keep_for, keep_windows, max_pairs, summaries
             What is kept and for how long, as for `DataQuality`.
 
@@ -239,6 +253,7 @@ class DataQuality(
         return self
 
     def _configure(self, given: Mapping[str, object]) -> None:
+        check_names(Options().changed(given))
         self._holder.configure(given)
 
     def append(self, batch: TableLike, batch_id: Hashable = None) -> Self:
@@ -259,7 +274,7 @@ class DataQuality(
         2
         """
         check_batch_id(batch_id)
-        self._holder.change(lambda state: rulebook.appended(state, batch, batch_id))
+        self._holder.change(lambda state: recording.appended(state, batch, batch_id))
         return self
 
     def sync(self, new_version: TableLike) -> Self:
@@ -314,7 +329,9 @@ class DataQuality(
         if not isinstance(other, DataQuality):
             name = type(other).__name__
             raise errors.BadType(f"merge takes a DataQuality, not {name}. To add rows, use append.")
-        merged = merging.merged(recording.with_roles(self._state), recording.with_roles(other._state))
+        merged = merging.merged(
+            recording.with_roles(self._state), recording.with_roles(other._state), recording.with_row_results
+        )
         return self._heir(rulebook.reported(merged, None), other)
 
     def to_bytes(self, *, values: bool = True) -> bytes:

@@ -18,6 +18,8 @@ from dqlab.metrics.scope import ALL, Scope
 from dqlab.quality.base import Bound, HasState, MetricLike
 
 OutlierTest = tuple[float | None, float | None] | Callable[[pd.Series], pd.Series]
+# A metric, or a tuple of it, its columns and perhaps a dict of its options.
+Watch = MetricLike | tuple[object, ...]
 
 
 class AnomalyMethods(HasState):
@@ -93,7 +95,7 @@ class AnomalyMethods(HasState):
         self,
         *,
         columns: Columns | None = None,
-        metrics: str | Sequence[str] | None = None,
+        metrics: MetricLike | Sequence[Watch] | None = None,
         outliers: Mapping[Any, OutlierTest] | None = None,
     ) -> pd.DataFrame:
         """Find the ranges of time in which the data was unusual.
@@ -103,11 +105,11 @@ class AnomalyMethods(HasState):
         columns
             The columns to watch. By default, all.
         metrics
-            Some of "rows", "missing_rate", "mean", "median", "std", "outlier_rate", "share" and
-            "correlation". By default, all.
+            Any whose values are numbers, your own too. Each is tried on each column, unless it comes as
+            a tuple with its columns. By default, those that are watched: see the `watch` option.
         outliers
             What "outlier_rate" counts in a column: the values outside ``(low, high)``, or those that a
-            function of the Series marks.
+            function of the Series marks. To keep them, and have them reach the weights, use `configure`.
 
         Returns
         -------

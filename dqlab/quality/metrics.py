@@ -2,7 +2,7 @@
 
 from __future__ import annotations  # help() then shows the types by their short names.
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -23,6 +23,7 @@ from dqlab.metrics.scope import ALL, Scope
 from dqlab.metrics.series import missing_map
 from dqlab.quality.base import Bound, HasState, MetricLike
 from dqlab.refresh import history
+from dqlab.validation.accepted.compliance import rule_shares
 
 
 class MetricMethods(HasState):
@@ -279,17 +280,20 @@ class MetricMethods(HasState):
         work = partial(series.series, state, request, scope, every, exact=exact)
         return history.of_metric(state, request, options, work, by_window=True)
 
-    def score(self, *, weighted: bool = True) -> Score:
-        """Rate the data from 0 to 1: completeness × validity × coverage × stability.
+    def score(self, *, weighted: bool = True, weights: Mapping[str, float] | None = None) -> Score:
+        """Rate the data from 0 to 1: completeness × validity × coverage × stability × rules.
 
         Parameters
         ----------
         weighted
             Whether the windows count by their `weights`.
+        weights
+            An exponent for some parts: ``{"completeness": 2}`` counts it twice, and 0 leaves a part out.
 
         Examples
         --------
         >>> float(pd.DataFrame({"price": [1, 2, 3, None]}).dq.score())
         0.75
         """
-        return score(self._state, weighted=weighted)
+        state = self._state
+        return score(state, weighted=weighted, rules=rule_shares(state), exponents=weights)

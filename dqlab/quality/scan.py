@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from datetime import tzinfo
 from typing import TYPE_CHECKING, Unpack
 
+from dqlab.anomalies.users_signals import check_names
 from dqlab.common import display, errors
 from dqlab.common.types import Columns, DurationLike, FilePath
 from dqlab.detectors.losses import lost_in_reading
@@ -11,6 +12,7 @@ from dqlab.engines import sources
 from dqlab.io import OPTIONS
 from dqlab.io.options import ReadKeywords
 from dqlab.quality import DataQuality
+from dqlab.quality.anomalies import OutlierTest, Watch
 from dqlab.state.options import Options, options_among
 from dqlab.state.scanning import state_of
 
@@ -31,6 +33,8 @@ def scan(
     key: Columns | None = None,
     meanings: Mapping[Hashable, str] | None = None,
     structure: str = Options.structure,
+    watch: Sequence[Watch] | Watch | None = None,
+    outliers: Mapping[Hashable, OutlierTest] | None = None,
     keep_rows: int | None = Options.keep_rows,
     keep_for: DurationLike | None = Options.keep_for,
     keep_windows: int | None = Options.keep_windows,
@@ -52,6 +56,8 @@ def scan(
         The time column, the windows, their zone, the groups and the key, as for `DataQuality`.
     meanings, structure
         What columns mean and what the table is, as for `DataQuality`.
+    watch, outliers
+        Your own measures of anomalies, as for `DataQuality`. Functions need the rows to be kept.
     keep_rows
         Input with more rows than this keeps none.
     keep_for, keep_windows, max_pairs, summaries
@@ -70,6 +76,7 @@ def scan(
     5.0
     """
     chosen = Options().changed(options_among(locals()))
+    check_names(chosen)
     for name in reading.keys() - set(OPTIONS):
         raise errors.BadType(str(errors.unknown("option", name, [*chosen.given(), *OPTIONS, "client"])))
     if hasattr(source, "__arrow_c_stream__") and not sources.is_dask_frame(source):

@@ -1,6 +1,6 @@
 """Merging two states."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 
 from dqlab.common import display, errors
@@ -15,9 +15,12 @@ from dqlab.summaries.cells import Layout
 from dqlab.table import times
 
 
-def merged(ours: State, theirs: State) -> State:
+def merged(ours: State, theirs: State, with_results: Callable[[State], State]) -> State:
+    """`with_results` adds what needs the rows to a side, once it is known which of them count."""
     ours.schema.check_accepts(theirs.schema, "the other state")
     left, right = _on_one_layout(*_without_shared_batches(ours, theirs))
+    watched = replace(right.options, watch=left.options.watch, outliers=left.options.outliers)
+    left, right = with_results(left), with_results(replace(right, rules=left.rules, options=watched))
     schema = left.schema.merge(right.schema)
     has_ranges = left.store.has_ranges or right.store.has_ranges
     options = replace(ours.options, layout=left.options.layout or right.options.layout)
@@ -41,6 +44,7 @@ def merged(ours: State, theirs: State) -> State:
         batch_ids=ours.batch_ids.merge(theirs.batch_ids),
         cutoff=cutoff,
         roles=Roles(ours.roles.clocks | theirs.roles.clocks, ours.roles.series_by or theirs.roles.series_by),
+        row_results=left.row_results.merge(right.row_results, 0 if left.layout.time else left.schema.rows),
         losses=left.losses.merge(right.losses, left.schema.rows),
         arrivals=expiry.merged_arrivals(((side.arrivals, side.store) for side in (left, right)), options),
     )

@@ -10,6 +10,7 @@ import numpy as np
 from dqlab.common import arguments, display, errors
 from dqlab.engines.cache import SummaryCache
 from dqlab.engines.windowing import SAMPLED_ROWS, check_range_count
+from dqlab.state.watching import OutlierRule, WatchedMetric, parse_outliers, parse_watch, saved_rule
 from dqlab.summaries.cells import Layout
 from dqlab.summaries.request import in_stored_order
 from dqlab.summaries.windows import Width
@@ -51,6 +52,8 @@ class Options:
     summaries: tuple[str, ...] = SUMMARIES[:3]
     meanings: tuple[tuple[Hashable, str], ...] = ()
     structure: str = AUTO
+    watch: tuple[WatchedMetric, ...] = ()
+    outliers: tuple[tuple[Hashable, OutlierRule], ...] = ()
     layout: Layout | None = field(default=None, repr=False)
     # The keys that accepted rules want unique across batches.
     rule_keys: tuple[tuple[ColumnKey, ...], ...] = field(default=(), repr=False)
@@ -65,6 +68,15 @@ class Options:
     def given(self) -> dict[str, Any]:
         return {option.name: getattr(self, option.name) for option in fields(self) if option.name in _PARSERS}
 
+    def saved(self) -> dict[str, object]:
+        """Functions go by their names."""
+        outliers = tuple((label, saved_rule(rule)) for label, rule in self.outliers)
+        return self.given() | {"watch": [one.saved() for one in self.watch], "outliers": outliers}
+
+    @classmethod
+    def loaded(cls, saved: dict[str, Any]) -> "Options":
+        return replace(cls(**saved), watch=tuple(WatchedMetric(*one) for one in saved.get("watch", ())))
+
     @property
     def key_columns(self) -> tuple[ColumnKey, ...]:
         return in_stored_order(tuple(map(as_key, self.key)))
@@ -77,7 +89,8 @@ class Options:
         self._check_window_rows(schema)
         time = self._time_column(schema, before, store.has_rows)
         by = tuple(find_column(label, schema.keys) for label in self.by)
-        for label in [*self.key, *dict(self.meanings)]:
+        watched = [label for one in self.watch for label in one.columns]
+        for label in [*self.key, *dict(self.meanings), *dict(self.outliers), *watched]:
             find_column(label, schema.keys)
         if time is None:
             for name in ("window", "keep_for", "keep_windows") if schema.rows else ():
@@ -217,6 +230,8 @@ _PARSERS: dict[str, Callable[[Any, str], Any]] = {
     "key": _labels,
     "meanings": _meanings,
     "structure": arguments.choice(AUTO, *meanings.STRUCTURES),
+    "watch": parse_watch,
+    "outliers": parse_outliers,
     "keep_rows": arguments.optional_count,
     "keep_for": lambda value, name: None if value is None else str(Width.parse(value, name)),
     "keep_windows": _optional_size,

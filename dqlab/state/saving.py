@@ -11,6 +11,7 @@ from dqlab.engines.read_errors import ReadErrors
 from dqlab.state import codec, container, withholding
 from dqlab.state.batch_ids import BatchIds
 from dqlab.state.options import Options
+from dqlab.state.row_results import RowResults
 from dqlab.state.state import Roles, SavableRules, State
 from dqlab.state.users import users_needs
 from dqlab.state.weighting import Weighting
@@ -49,7 +50,7 @@ def to_bytes(
     # Months differ in length, so their ages are any number of days.
     step = (layout.width.micros or times.DAY) if layout and layout.width else 1
     content = {
-        "options": state.options.given(),
+        "options": state.options.saved(),
         "layout": layout and [layout.time, layout.width and str(layout.width), layout.zone, layout.by],
         "schema": state.schema if disclosure is not Disclosure.NONE else _without_causes(state.schema),
         "weighting": state.weighting.saved(lambda: state.grid.ages, step),
@@ -61,6 +62,7 @@ def to_bytes(
         "cutoff": state.cutoff,
         "rules": state.rules and _saved_rules(state.rules, disclosure),
         "roles": list(state.roles),
+        "row_results": [dict(state.row_results.rules), dict(state.row_results.series) if is_whole else {}],
         "recorded": recorded,
         "turnover": [state.turnover, state.version],
         "tracking": tracking,
@@ -78,7 +80,7 @@ def from_bytes(saved: bytes, name: str, finish: Callable[[State, Any, Any], T]) 
     """`finish` gets the state, and the saved rules and tracking."""
     content = container.unseal(saved, name)
     try:
-        options = Options(**content["options"])
+        options = Options.loaded(content["options"])
         if content["layout"]:
             time, width, zone, by = content["layout"]
             options = replace(
@@ -104,6 +106,7 @@ def from_bytes(saved: bytes, name: str, finish: Callable[[State, Any, Any], T]) 
         losses = ReadErrors.loaded(content.get("losses", ()))
         state = replace(state, turnover=turnover, version=version, losses=losses)
         state = replace(state, arrivals=content.get("arrivals", ()), roles=Roles(*content.get("roles", ())))
+        state = replace(state, row_results=RowResults(*content.get("row_results", ())))
         store.recorded = content.get("recorded", {})
         return finish(state, content.get("rules"), content.get("tracking"))
     except (KeyError, TypeError, ValueError, AttributeError) as cause:

@@ -91,7 +91,7 @@ def rescanned(old: State, source: Source, options: Options) -> State:
     for batch in old.store.appended.kept:
         store.schema.check_accepts(batch.schema, "an appended batch")
         store = store.append(batch)
-    state = replace(old, store=store, options=new.options, cutoff=new.cutoff)
+    state = replace(old, store=store, options=new.options, cutoff=new.cutoff, row_results=new.row_results)
     if old.cutoff is not None and old.layout.time == new.layout.time:
         state = state.since(old.cutoff)
     return old.succeeded_by(state, store.schema.rows, old.schema.rows)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from dqlab.common import display
 from dqlab.state.options import AUTO, Options
+from dqlab.state.watching import OutlierRule, WatchedMetric
 from dqlab.table.labels import INDEX
 
 
@@ -35,6 +36,8 @@ class Settings:
     summaries: tuple[str, ...]
     meanings: Mapping[Hashable, str] = field(hash=False)
     structure: str
+    watch: tuple[WatchedMetric, ...]
+    outliers: Mapping[Hashable, OutlierRule] = field(hash=False)
     _sentence: str = field(repr=False)
 
     def describe(self) -> str:
@@ -44,7 +47,7 @@ class Settings:
 
 def settings_of(options: Options) -> Settings:
     given, layout = options.given(), options.layout
-    given["meanings"] = dict(options.meanings)
+    given |= {"meanings": dict(options.meanings), "outliers": dict(options.outliers)}
     if layout:
         given |= {
             "time": layout.time and layout.time.label,

@@ -18,6 +18,7 @@ from dqlab.state.batch_ids import BatchIds, may_contain
 from dqlab.state.grid import Grid, grid_for
 from dqlab.state.options import AUTO, Options
 from dqlab.state.retention import lasting_needs
+from dqlab.state.row_results import RowResults
 from dqlab.state.users import users_needs
 from dqlab.state.weighting import Weighting
 from dqlab.summaries.cells import Layout
@@ -70,6 +71,7 @@ class State:
     arrivals: expiry.Arrivals = ()
     checked_times: range = range(0)
     roles: Roles = field(default_factory=Roles)
+    row_results: RowResults = field(default_factory=RowResults)
 
     def remembered(self, compute: Callable[["State"], T]) -> T:
         """For what depends on the data and the options, and not on the weights."""
@@ -180,6 +182,7 @@ class State:
             losses=ReadErrors(),
             arrivals=(),
             roles=Roles(),
+            row_results=RowResults(),
         )._in_ranges()
         if self.options.layout:
             state = state.on_layout(rewindowing.suitable_layout(store, state.options, store.schema))

@@ -60,6 +60,8 @@ def built(layout, seed):
         dq.append(frame[start : start + 100], batch_id=start)
     if first == len(frame):
         dq.validate()
+    if layout in ("ranges", "tiny", "both"):
+        dq.weights.set(0, 1, 1)  # Ranges of rows are now the windows.
     dq.weights.set(*dq.series("rows").index[[2, 4]], 0)
     return dq.expire("2024-01-02") if layout == "expired" else dq
 
@@ -114,7 +116,7 @@ def test_a_tiny_table_with_no_values_keeps_only_its_means(rows, by):
 
 def test_a_scan_takes_its_short_last_range_for_no_anomaly(tmp_path):
     pd.DataFrame({"x": np.random.default_rng(0).normal(size=18_635)}).to_parquet(tmp_path / "x.parquet")
-    assert dqlab.scan(tmp_path / "x.parquet").anomalies(metrics="rows").empty
+    assert dqlab.scan(tmp_path / "x.parquet", window_rows=200).anomalies(metrics="rows").empty
 
 
 def test_coverage_that_took_the_rows_to_work_out_is_saved(monkeypatch):
