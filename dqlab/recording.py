@@ -18,7 +18,8 @@ from dqlab.common import errors
 from dqlab.common.types import DurationLike, FilePath, TableLike
 from dqlab.detectors import cell_findings, score, validity
 from dqlab.detectors.finding import Finding, Findings
-from dqlab.engines.base import Base
+from dqlab.engines.appended import Batch
+from dqlab.engines.base import in_row_ranges
 from dqlab.engines.cache import SummaryCache
 from dqlab.meanings.inference import recorded_meanings
 from dqlab.metrics import planner
@@ -93,16 +94,17 @@ def with_row_results(state: State) -> State:
 
 def appended(state: State, batch: TableLike, batch_id: Hashable) -> State:
     """If rows are gone afterwards, what needed them is kept."""
-    is_watched = bool(state.options.watch or state.options.outliers)
-    if is_watched and not frames.is_polars(batch):
-        batch = frames.snapshot(batch)  # A stream can be read only once.
+    if not (state.options.watch or state.options.outliers or rulebook.book_of(state).accepted):
+        return state.appended(batch, batch_id)
+    batch = batch if frames.is_polars(batch) else frames.snapshot(batch)  # A stream can be read only once.
     after = rulebook.appended(state, batch, batch_id)
-    if after is state or after.store.has_rows or not (is_watched or state.rules):
+    if after is state or after.store.has_rows:
         return after
-    series = (
-        users_series(replace(after, store=SummaryCache(Base(*frames.to_table(batch))))) if is_watched else {}
-    )
-    added = RowResults(compliance.counts_of_last_batch(after), series)
+    table, schema = frames.to_table(batch)
+    if size := after.layout.rows:
+        table = in_row_ranges(table, size, state.schema.rows)
+    alone = replace(after, store=SummaryCache().append(Batch(table, schema, batch_id)))
+    added = RowResults(compliance.counts_of_last_batch(after, table), users_series(alone))
     shift = 0 if after.layout.time else state.schema.rows
     return replace(after, row_results=with_row_results(state).row_results.merge(added, shift))
 

@@ -15,6 +15,8 @@ from dqlab.anomalies.structure import due_lines
 from dqlab.baselines.spread import FEWEST_WINDOWS
 from dqlab.common import arguments, display, errors
 from dqlab.detectors.validity import Cause, cell_counts
+from dqlab.state.grid import Grid
+from dqlab.state.row_results import RuleCounts
 from dqlab.state.state import State
 from dqlab.state.weighting import checked_weight
 
@@ -29,13 +31,11 @@ _MEANINGS = {
 _CAUSES_SHOWN = 5
 
 
-class RuleShare(NamedTuple):
-    """`failing` is 0 for a rule within its tolerance, and `tested` for one that could not be checked."""
+class ScoredRule(NamedTuple):
+    """Nothing fails a rule that is within its tolerance, and one that could not be checked tested nothing."""
 
     name: str
-    tested: int
-    failing: int
-    marks_rows: bool
+    counts: RuleCounts
 
 
 class Score(display.Result, float):
@@ -53,7 +53,7 @@ class Score(display.Result, float):
     weights
         The exponents that some parts were given.
     approximate
-        Whether a part rests on a sketch.
+        Whether a part rests on a sketch, or on only some of the rules.
 
     Examples
     --------
@@ -117,7 +117,7 @@ def score(
     state: State,
     *,
     weighted: bool,
-    rules: Sequence[RuleShare] = (),
+    rules: Sequence[ScoredRule] = (),
     exponents: Mapping[str, float] | None = None,
 ) -> Score:
     weighted, exponents = arguments.flag(weighted, "weighted"), _checked(exponents)
@@ -143,18 +143,30 @@ def score(
         parts["stability"] = 1 - _share(chosen @ flagged, chosen.sum())
         sentence = f"Anomalous regions cover {flagged.sum():,} of {len(grid):,} windows."
         causes.append(Cause("stability", 1 - parts["stability"], sentence))
-    if checked := [rule for rule in rules if rule.tested]:
-        parts["rules"] = 1 - sum(rule.failing / rule.tested for rule in checked) / len(checked)
-        causes += [_of_rule(rule, len(checked)) for rule in checked if rule.failing]
+    if checked := [rule for rule in rules if rule.counts.tested]:
+        of_row = _share(of_cell @ cells.due, cells.due.sum())
+        losses = [_failing_share(rule.counts, grid, overall, of_row) / len(checked) for rule in checked]
+        parts["rules"] = max(1 - sum(losses), 0)
+        causes += [_of_rule(*own) for own in zip(checked, losses, strict=True) if own[1]]
     causes = [one for one in causes if parts[one.part] < 1 and exponents.get(one.part, 1)]
     causes.sort(key=lambda one: -one.loss * exponents.get(one.part, 1))
     sentences = [display.printable(one.sentence) for one in causes]
-    return Score(parts, cells.is_estimate, sentences, exponents)
+    return Score(parts, cells.is_estimate or 0 < len(checked) < len(rules), sentences, exponents)
 
 
-def _of_rule(rule: RuleShare, rules: int) -> Cause:
-    where = f" in {rule.failing:,} of {display.count(rule.tested, 'row')}" if rule.marks_rows else ""
-    return Cause("rules", rule.failing / rule.tested / rules, f"The rule “{rule.name}” fails{where}.")
+def _failing_share(counts: RuleCounts, grid: Grid, of_window: np.ndarray, of_row: float) -> float:
+    """The tested rows are taken to have the mean weight of all rows, `of_row`."""
+    if not len(counts.windows) or not of_row > 0:
+        return counts.failing / counts.tested
+    return _share(
+        np.append(of_window, 1)[grid.place(counts.windows)] @ counts.in_window, of_row * counts.tested
+    )
+
+
+def _of_rule(rule: ScoredRule, loss: float) -> Cause:
+    tested, failing, windows, _ = rule.counts
+    where = f" in {failing:,} of {display.count(tested, 'row')}" if len(windows) else ""
+    return Cause("rules", loss, f"The rule “{rule.name}” fails{where}.")
 
 
 def _checked(exponents: object) -> dict[str, float]:

@@ -220,6 +220,8 @@ class Files(Source):
         self.input = revising.elastic(open_input(source, **options))
         self.size = FileTask(self.input.parts).size
         self._started: list[FileTask] = []
+        # Whether one task reads all parts, and so knows the number of every row.
+        self.is_one_task = False
 
     @property
     def notes(self) -> Sequence[str]:
@@ -240,7 +242,7 @@ class Files(Source):
         groups: list[list[InputPart]] = [[]]
         held, enough = 0, min(_TASK_BYTES, self.size // _FEWEST_TASKS + 1)
         for part in self.input.parts:
-            if held >= enough:
+            if held >= enough and not self.is_one_task:
                 groups, held = [*groups, []], 0
             groups[-1].append(part)
             held += part.size or 0

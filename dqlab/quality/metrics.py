@@ -23,7 +23,7 @@ from dqlab.metrics.scope import ALL, Scope
 from dqlab.metrics.series import missing_map
 from dqlab.quality.base import Bound, HasState, MetricLike
 from dqlab.refresh import history
-from dqlab.validation.accepted.compliance import rule_shares
+from dqlab.validation.accepted.compliance import scored_rules
 
 
 class MetricMethods(HasState):
@@ -296,4 +296,4 @@ class MetricMethods(HasState):
         0.75
         """
         state = self._state
-        return score(state, weighted=weighted, rules=rule_shares(state), exponents=weights)
+        return score(state, weighted=weighted, rules=scored_rules(state), exponents=weights)

@@ -84,6 +84,8 @@ def scan(
             "scan takes files or a Dask dataframe. For a table, use dqlab.DataQuality(table)."
         )
     engine = sources.opened(source, client, dict(reading))
+    if isinstance(engine, sources.Files):
+        engine.is_one_task = client is None and chosen.window_rows is not None
     state = state_of(engine, chosen)
     if not state.store.base.table.keys:  # Files that were read whole have told their own notes.
         for note in [*engine.notes, *(finding.message for finding in lost_in_reading(state.losses))]:

@@ -62,7 +62,7 @@ def to_bytes(
         "cutoff": state.cutoff,
         "rules": state.rules and _saved_rules(state.rules, disclosure),
         "roles": list(state.roles),
-        "row_results": [dict(state.row_results.rules), dict(state.row_results.series) if is_whole else {}],
+        "row_results": state.row_results.saved(values=is_whole),
         "recorded": recorded,
         "turnover": [state.turnover, state.version],
         "tracking": tracking,
@@ -106,7 +106,7 @@ def from_bytes(saved: bytes, name: str, finish: Callable[[State, Any, Any], T]) 
         losses = ReadErrors.loaded(content.get("losses", ()))
         state = replace(state, turnover=turnover, version=version, losses=losses)
         state = replace(state, arrivals=content.get("arrivals", ()), roles=Roles(*content.get("roles", ())))
-        state = replace(state, row_results=RowResults(*content.get("row_results", ())))
+        state = replace(state, row_results=RowResults.loaded(*content.get("row_results", ({}, {}))))
         store.recorded = content.get("recorded", {})
         return finish(state, content.get("rules"), content.get("tracking"))
     except (KeyError, TypeError, ValueError, AttributeError) as cause:

@@ -65,6 +65,20 @@ def test_a_weight_of_0_takes_out_the_wrong_spellings_of_its_range():
     assert dq.score() == 1
 
 
+@pytest.mark.parametrize("windows", [{"window_rows": 250}, {"time": "at"}])
+def test_a_weight_of_0_takes_out_the_rows_that_break_a_rule(windows):
+    frame = pd.DataFrame({"at": pd.date_range("2024", periods=4).repeat(250), "x": np.arange(1000) % 7})
+    frame.loc[500:599, "x"] = 9
+    live = DataQuality(frame, **windows).accept(rules.between("x", 0, 6))
+    first = DataQuality(frame[:400], **windows).accept(live.constraints)
+    for dq in (live, dqlab.load(live.to_bytes()), dqlab.load(first.to_bytes()).append(frame[400:])):
+        starts = dq.series("rows").index
+        dq.weights.set(starts[0], starts[1], 0)
+        assert dq.score().parts["rules"] == pytest.approx(1 - 100 / 750)
+        dq.weights.set(starts[2], starts[3], 0)
+        assert dq.score().parts["rules"] == 1
+
+
 def test_parts_can_be_weighted():
     dq = DataQuality(sales())
     score = dq.score(weights={"completeness": 2, "validity": 0})

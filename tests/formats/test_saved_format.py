@@ -107,6 +107,22 @@ def test_version_4_keeps_what_the_user_said_of_the_columns_and_the_table():
     assert dq.append(pd.DataFrame({"zip": [2134], 7: [30.0]})).metric("mean", 7) == 20
 
 
+def test_version_5_keeps_the_windows_the_users_measures_and_the_rules_part():
+    """Saved from x = 0 to 999, with `odd` as the outliers of x, its maximum watched, and x <= 899 accepted."""
+    dq = dqlab.load(SAMPLES / "state-v5.dq")
+    assert (dq.options.window_rows, dq.options.outliers) == (100, {"x": "odd"})
+    assert dq.options.watch == (("max", ("x",), ()),)
+    assert dq.score(weighted=False).parts["rules"] == pytest.approx(0.9)
+    assert dq.anomalies().attrs["notes"] == []
+    assert dq.append(pd.DataFrame({"x": range(150)})).series("rows").tolist() == [100] * 11 + [50]
+
+
+def test_ranges_that_were_saved_before_version_5_stay_windows():
+    dq = dqlab.load(SAMPLES / "state-v4-ranges.dq")
+    for own in (dq, dqlab.load(dq.to_bytes())):
+        assert own.series("rows").tolist() == [10] * 100
+
+
 def test_version_1_opens_whole_and_keeps_merging():
     frame, dq = sample_frame(), dqlab.load(SAMPLES / "state-v1.dq")
     assert dq.options == sample_state().options

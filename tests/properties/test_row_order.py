@@ -71,6 +71,13 @@ def test_ranges_run_on_across_batches(keep_rows):
     assert dq.series("rows").to_dict() == {0: 300, 300: 300, 600: 300, 900: 100}
 
 
+def test_ranges_run_on_across_files(tmp_path):
+    frame = sorted_table(0, 1000)
+    for at in range(0, 1000, 130):
+        frame[at : at + 130].to_parquet(tmp_path / f"{at:04}.parquet")
+    assert dqlab.scan(tmp_path, window_rows=300, keep_rows=0).series("rows").tolist() == [300, 300, 300, 100]
+
+
 def test_window_rows_can_be_changed_while_the_rows_are_held():
     frame = sorted_table(0, 1000)
     dq = dqlab.DataQuality(frame[:600]).append(frame[600:])

@@ -2,18 +2,21 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from dqlab.common import errors
-from dqlab.detectors.score import RuleShare
+from dqlab.detectors.score import ScoredRule
 from dqlab.state import codec
+from dqlab.state.row_results import RuleCounts
 from dqlab.state.state import State
+from dqlab.summaries.cells import Layout, placement
+from dqlab.table.table import Table
 from dqlab.validation.accepted.rulebook import book_of
 from dqlab.validation.executor import history
 from dqlab.validation.executor.verdicts import tolerated
 from dqlab.validation.results.outcome import FAILED, WARNED, Outcome
 from dqlab.validation.rule import Rule
 from dqlab.validation.rule_files import serialization
-
-RuleCounts = dict[str, tuple[int, int]]
 
 
 def digest_of(rule: Rule) -> str:
@@ -28,36 +31,48 @@ def _scored(state: State) -> tuple[Rule, ...]:
     return tuple(rule for rule in book_of(state).accepted if not rule.reads_clock)
 
 
-def _counts(outcomes: Iterable[Outcome]) -> RuleCounts:
-    """A rule can fail with nothing tested, as when its column is absent."""
-    return {
-        digest_of(one.rule): (one.tested, one.failing) if one.tested else (1, 1)
-        for one in outcomes
-        if one.tested or one.status in (FAILED, WARNED)
-    }
+def _counts(outcomes: Iterable[Outcome], table: Table, layout: Layout) -> dict[str, RuleCounts]:
+    counts = {}
+    for one in outcomes:
+        if one.failing and one.rows is not None and len(one.rows) == one.failing:
+            places = np.unique(_windows_of(table, one.rows, layout), return_counts=True)
+            counts[digest_of(one.rule)] = RuleCounts(one.tested, one.failing, *places)
+        elif one.tested:
+            counts[digest_of(one.rule)] = RuleCounts(one.tested, one.failing)
+        elif one.status in (FAILED, WARNED):  # As when its column is absent.
+            counts[digest_of(one.rule)] = RuleCounts(1, 1)
+    return counts
 
 
-def rule_counts(state: State) -> RuleCounts:
+def _windows_of(table: Table, rows: np.ndarray, layout: Layout) -> np.ndarray:
+    placed = placement(table, layout)
+    return np.asarray(placed.cells.windows[placed.cell_of_row[rows]])
+
+
+def rule_counts(state: State) -> dict[str, RuleCounts]:
     """What each rule tested, and what failed: in the rows or, once they are gone, in those that it saw."""
     if not (rules := _scored(state)) or not state.schema.rows:
         return {}
     if not state.store.has_rows:
         return dict(state.row_results.rules)
-    return state.store.remembered(
-        (rule_counts, rules, state.options),
-        lambda: _counts(history.report_on(state, rules, None, None)._outcomes),
-    )
+
+    def counted() -> dict[str, RuleCounts]:
+        return _counts(
+            history.report_on(state, rules, None, None)._outcomes, state.store.rows(), state.layout
+        )
+
+    return state.store.remembered((rule_counts, rules, state.options), counted)
 
 
-def counts_of_last_batch(state: State) -> RuleCounts:
+def counts_of_last_batch(state: State, batch: Table) -> dict[str, RuleCounts]:
     report = book_of(state).last_check.report
-    return _counts(report._outcomes) if report is not None and _scored(state) else {}
+    return _counts(report._outcomes, batch, state.layout) if report is not None and _scored(state) else {}
 
 
-def rule_shares(state: State) -> list[RuleShare]:
-    counts, shares = rule_counts(state), []
+def scored_rules(state: State) -> list[ScoredRule]:
+    counts, scored = rule_counts(state), []
     for rule in _scored(state):
-        tested, failing = counts.get(digest_of(rule), (0, 0))
-        failing = failing if failing > tolerated(rule, tested) else 0
-        shares.append(RuleShare(rule.name, tested, failing, rule.marks_rows))
-    return shares
+        own = counts.get(digest_of(rule), RuleCounts(0, 0))
+        holds = own.failing <= tolerated(rule, own.tested)
+        scored.append(ScoredRule(rule.name, RuleCounts(own.tested, 0) if holds else own))
+    return scored
