@@ -108,7 +108,7 @@ def test_version_4_keeps_what_the_user_said_of_the_columns_and_the_table():
 
 
 def test_version_5_keeps_the_windows_the_users_measures_and_the_rules_part():
-    """Saved from x = 0 to 999, with `odd` as the outliers of x, its maximum watched, and x <= 899 accepted."""
+    """Saved from x = 0 to 999, with `odd` as its outliers, its maximum watched, and x <= 899 accepted."""
     dq = dqlab.load(SAMPLES / "state-v5.dq")
     assert (dq.options.window_rows, dq.options.outliers) == (100, {"x": "odd"})
     assert dq.options.watch == (("max", ("x",), ()),)
