@@ -3,6 +3,7 @@
 import numpy as np
 
 from dqlab.baselines.band import Band
+from dqlab.baselines.pattern import Pattern
 from dqlab.baselines.spread import FEWEST_WINDOWS, Noise, usual_spread
 from dqlab.baselines.tails import TailFit
 from dqlab.baselines.tuning import FIXED
@@ -55,6 +56,36 @@ def band(values: np.ndarray, noise: Noise, chance: float) -> Band[float]:
         return float(max(critical * own * np.sqrt(1 + 1 / effective), FIXED.envelope * far))
 
     return Band(centre, width_of(-residuals), width_of(residuals))
+
+
+def seasonal_bands(
+    values: np.ndarray, noise: Noise, pattern: Pattern, seen: np.ndarray, chance: float
+) -> tuple[Band[np.ndarray], np.ndarray]:
+    """A band for each season of the week (rows) and of the year (columns), and the `seen` residuals.
+
+    Seasons share one scatter, to which each adds its own sampling error. One that was not seen keeps its
+    expected value from all the `values`.
+    """
+    week, year, own = pattern.week, pattern.year, np.where(seen, values, np.nan)
+    weekly, yearly = pattern.effects(own)
+    if np.isnan(weekly).any() or np.isnan(yearly).any():
+        weekly, yearly = map(np.nan_to_num, pattern.effects(values))
+    residuals = own - pattern.level - weekly[week.of_window] - yearly[year.of_window]
+    used = ~np.isnan(residuals)
+    sampling = np.nan_to_num(week.medians(np.where(np.isnan(values), np.nan, noise.sampling)))
+    usual, spread = float(np.median(noise.sampling[used])), usual_spread(residuals[used], noise, used)
+    ratios = np.sqrt(1 + np.maximum(sampling**2 - usual**2, 0) / (max(spread, usual) ** 2 or 1))
+    pooled = band(residuals / ratios[week.of_window], noise, chance)
+    # A season's own median fits its windows better than it will fit new ones.
+    fitted = min((len(weekly) + len(yearly)) / used.sum(), 0.5)
+    sizes = np.maximum(np.bincount(week.of_window[used], minlength=len(weekly)), 1)
+    widths = (ratios * np.sqrt((1 + 1.5 / sizes) / (1 - fitted)))[:, None]
+    near = np.array([np.roll(yearly, step) for step in ((0,) if pattern.is_settled else (-1, 0, 1))])
+    down, up = (
+        pooled.down * widths + yearly - near.min(axis=0),
+        pooled.up * widths + near.max(axis=0) - yearly,
+    )
+    return Band(weekly[:, None] + yearly + pooled.expected, down, up), residuals
 
 
 def farthest(distances: np.ndarray, rows: np.ndarray, total: int, windows: int, chance: float) -> float:

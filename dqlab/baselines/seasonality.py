@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from dqlab.baselines.calendar import Calendar
 from dqlab.baselines.tuning import RETROSPECTIVE
 from dqlab.table.times import DAY, HOUR
 
@@ -67,13 +68,11 @@ class Seasons:
     def of(cls, starts: pd.DatetimeIndex, micros: int) -> "Seasons":
         """For windows that follow one another, each about `micros` long."""
         wall, order = starts.tz_localize(None), np.arange(len(starts))
-        weekday, year = wall.day_of_week.to_numpy(), wall.year.to_numpy()
+        month, weekday, _, day = Calendar.of(starts)
         days = len(starts) * micros / DAY
         # Neighbours in time and in the cycle must fall into different folds.
         if micros >= 28 * DAY:
-            return cls(
-                (Season(wall.month.to_numpy()),) if micros < 300 * DAY else (), order % FOLDS, 12, blocks=25
-            )
+            return cls((Season(month),) if micros < 300 * DAY else (), order % FOLDS, 12, blocks=25)
         if micros > DAY:
             weeks = wall.isocalendar().week.to_numpy(int)
             return cls(
@@ -82,13 +81,13 @@ class Seasons:
                 blocks=17 if days < 3.5 * 365 else _BLOCKS,
             )
         if micros == DAY:
-            yearly = (
-                [wall.month.to_numpy(), (wall.month * 32 + wall.day).to_numpy()] if days > 3.5 * 365 else []
-            )
+            yearly = [month, month * 32 + wall.day.to_numpy()] if days > 3.5 * 365 else []
             return cls(
-                (Season(is_weekend(weekday), 5), *map(Season, (weekday, *yearly))), (order + year) % FOLDS, 7
+                (Season(is_weekend(weekday), 5), *map(Season, (weekday, *yearly))),
+                (order + wall.year.to_numpy()) % FOLDS,
+                7,
             )
-        day, clock = np.divmod(wall.as_unit("us").asi8, DAY)
+        clock = wall.as_unit("us").asi8 % DAY
         # Quarter hours pool enough values to learn from a few days.
         clock, per_day = clock // max(micros, DAY // 96), max(DAY // micros, 1)
         folds = (order + (day if per_day % FOLDS == 0 else 0)) % FOLDS

@@ -101,6 +101,22 @@ class FixedTuning:
     farthest_light: float = 6
     farthest_heavy: float = 30
     heavy_index: float = 0.45
+    # Two seasons, or the ends of a trend, differ if they are so many standard errors of a mean apart.
+    clear_season: float = 4
+    # The days of history from which the hours, and the months, have bounds of their own.
+    fewest_days_for_hours: int = 3
+    nearly_a_year: int = 350
+    # With fewer years, a season may come a month early or late, so it takes in its neighbours' bounds.
+    years_to_settle: int = 3
+    # A trend is read from the medians of a few spans. Its net change is this share of all its steps.
+    most_spans: int = 6
+    fewest_in_span: int = 4
+    one_way: float = 0.8
+    # So many days must have a day one year before them to tell growth from a season.
+    days_repeated: int = 56
+    # Past the history, a trend may go on somewhat faster, or turn back at half its pace.
+    trend_onwards: float = 1.5
+    trend_back: float = 0.5
 
 
 RETROSPECTIVE, ONLINE, FIXED = RetrospectiveTuning(), OnlineTuning(), FixedTuning()

@@ -1,6 +1,6 @@
 """Checks that a metric of a batch lies within a band."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Unpack
 
@@ -20,10 +20,12 @@ from dqlab.table import kinds
 from dqlab.validation.arguments import checked_label, checked_labels
 from dqlab.validation.checks.base import BatchCheck, Check, Readings, argument, spelled_range
 from dqlab.validation.checks.factory import Limit, rule_function, rule_of, spread
+from dqlab.validation.checks.row_count import row_count as row_count
+from dqlab.validation.checks.seasonal import CalendarCheck, Seasons, bounds_of, checked_seasons, in_words
 from dqlab.validation.checks.short_batches import GROWING, ShortParts
 from dqlab.validation.data.comparing import is_word, kind_of
 from dqlab.validation.data.context import NotEvaluated, ValidationContext
-from dqlab.validation.data.segments import Segments
+from dqlab.validation.data.segments import Per, Segments
 from dqlab.validation.rule import Rule, RuleOptions
 
 # Sums taken in another order differ by about this share.
@@ -32,58 +34,18 @@ _ROUNDING = 1e-12
 _NEARLY_ALL = 0.8
 _SECOND = pd.Timedelta(seconds=1)
 _COMMON = ("mean", "median", "std", "min", "max", "sum", "missing_rate", "distinct", "entropy")
-_NAMES = {"distinct": "number of distinct values", "unique": "number of values that occur once"}
+_NAMES = {
+    "duplicate_rows": "number of repeated rows",
+    "distinct": "number of distinct values",
+    "unique": "number of values that occur once",
+}
+_Range = tuple[Bound | None, Bound | None]
 
 
 def _metric(value: object, name: str) -> object:
     if not isinstance(value, str) and not callable(value):
         raise errors.BadType(f"{name} must be a name, such as 'mean', or a function; not {value!r}.")
     return next((known for known, metric in users.DEFINED.items() if metric is value), value)
-
-
-@rule_function
-def row_count(low: int | None = None, high: int | None = None, **options: Unpack[RuleOptions]) -> Rule:
-    """The batch has a number of rows within a range.
-
-    Parameters
-    ----------
-    low, high
-        The fewest and the most rows. One may be left out.
-
-    Examples
-    --------
-    >>> frame = pd.DataFrame({"a": [1, 2]})
-    >>> rule = dqlab.rules.row_count(low=10)
-    >>> dqlab.Suite(rule).validate(frame).passed
-    False
-    """
-    return rule_of(RowCount, options, low=low, high=high)
-
-
-@dataclass(frozen=True)
-class RowCount(BatchCheck):
-    kind = "row_count"
-    title = "Row count"
-    suggests_per = True
-    suits_pandera = True
-    bounds_row_count = may_add_up = True
-    is_band = False
-    low: int | None = argument(parsers.optional_count, None)
-    high: int | None = argument(parsers.optional_count, None)
-
-    def __post_init__(self) -> None:
-        parsers.check_range(self.low, self.high)
-
-    def sentence(self) -> str:
-        return f"the row count must be {spelled_range(self.low, self.high, '{:,}'.format)}"
-
-    def readings(self, parts: Segments, fill: np.ndarray) -> Readings:
-        rows = parts.rows
-        failing = (rows < (self.low or 0)) | (rows > (np.inf if self.high is None else self.high))
-        return Readings(rows >= 0, failing, rows, lambda at: f"the row count is {rows[at]:,}")
-
-    def excused_if_cut_off(self, parts: Segments) -> bool | np.ndarray:
-        return self.high is None or parts.rows <= self.high
 
 
 @rule_function
@@ -95,6 +57,7 @@ def metric(
     q: float | None = None,
     value: object = ...,
     arguments: Mapping[str, object] | None = None,
+    seasons: Mapping[str, Sequence[float | None]] | None = None,
     **options: Unpack[RuleOptions],
 ) -> Rule:
     """A metric of the batch lies in a band.
@@ -113,6 +76,8 @@ def metric(
         For "share": the value whose share of the rows is measured.
     arguments
         Any other keywords of the metric.
+    seasons
+        Other ends for the windows of `per` that start at some times, as in `{"Sat-Sun": [20, 35]}`.
 
     Examples
     --------
@@ -127,12 +92,19 @@ def metric(
     if value is not ...:
         own["value"] = value
     return rule_of(
-        MetricBand, options, metric=metric, columns=spread(columns), low=low, high=high, arguments=own
+        MetricBand,
+        options,
+        metric=metric,
+        columns=spread(columns),
+        low=low,
+        high=high,
+        arguments=own,
+        seasons=seasons,
     )
 
 
 @dataclass(frozen=True)
-class MetricBand(BatchCheck):
+class MetricBand(CalendarCheck):
     kind = "metric"
     may_add_up = True
     title = "Metric within a band"
@@ -142,12 +114,19 @@ class MetricBand(BatchCheck):
     low: Bound | None = argument(parsers.bound, None)
     high: Bound | None = argument(parsers.bound, None)
     arguments: dict[str, object] | None = argument(parsers.keywords, None)
+    seasons: Seasons | None = argument(checked_seasons, None)
 
     def __post_init__(self) -> None:
         parsers.check_range(self.low, self.high)
+        if self.seasons and not all(end is None or parsers.is_number(end) for end in (self.low, self.high)):
+            raise errors.BadValue("Only a band of numbers can have seasons.")
         # A user's metric may be defined only after the rule is loaded.
         if self.metric in BUILT_IN:
             find_metric(self.metric, len(self.labels), self.arguments or {})
+
+    @property
+    def needs_windows(self) -> bool:
+        return bool(self.seasons)
 
     @property
     def reads_all_columns(self) -> bool:
@@ -163,6 +142,8 @@ class MetricBand(BatchCheck):
 
     def is_implied_by(self, other: Check) -> bool:
         """So is a band on the mean that is nearly as wide as the range of the values themselves."""
+        if self.metric == "duplicate_rows":
+            return bool(other.unique_key) and not self.labels
         if self.metric != "mean" or other.labels != self.labels or len(other.comparisons) < 2:
             return self.metric == "distinct" and other.unique_key == self.labels[:1]
         (_, least), (_, most) = other.comparisons
@@ -209,7 +190,8 @@ class MetricBand(BatchCheck):
         return f"{display.beside(100 * value, *(100 * bound for bound in bounds))}%"
 
     def sentence(self) -> str:
-        return f"{self._subject} must be {spelled_range(self.low, self.high, self._spelled)}"
+        ends = spelled_range(self.low, self.high, self._spelled)
+        return f"{self._subject} must be {ends}{in_words(self.seasons, self._spelled)}"
 
     @property
     def spelled_labels(self) -> list[Hashable]:
@@ -225,7 +207,7 @@ class MetricBand(BatchCheck):
         ]
         return context.without_strays(texts) if of_values and texts else context
 
-    def readings(self, parts: Segments, fill: np.ndarray) -> Readings:
+    def readings_per(self, parts: Segments, fill: np.ndarray, per: Per) -> Readings:
         metric, options = find_metric(self.metric, len(self.labels), self.arguments or {})
         request = MetricRequest(metric, tuple(map(parts.context.key, self.labels)), options)
         if obstacle := request.obstacle(parts.context.schema):
@@ -237,25 +219,41 @@ class MetricBand(BatchCheck):
         seen = values.take(np.flatnonzero(known)).infer_objects()
         surely, possibly = np.zeros((2, len(values)), dtype=bool)
         short, is_outside = ShortParts(parts, fill, request.columns), np.zeros(len(values), dtype=bool)
-        for end, side in ((self.low, -1), (self.high, 1)):
-            if end is not None and known.any():
-                beyond = side * self._distance(seen, end)
+        ranges, of_part, seasons = self._ranges(parts, per)
+        for place, ends in enumerate(ranges):
+            own = known & (of_part == place)
+            for end, side in zip(ends, (-1, 1), strict=True):
+                if end is None or not own.any():
+                    continue
+                beyond = side * self._distance(seen, end)[own[known]]
                 slack = _ROUNDING * abs(end) if isinstance(end, float) and np.isfinite(end) else 0
-                is_outside[known] |= beyond > slack
-                if (short.is_short[known] & (beyond > slack - found.errors[known])).any():
-                    beyond = beyond - self._allowance(short, end, side)[known]
-                surely[known] |= beyond > found.errors[known] + slack
-                possibly[known] |= beyond > slack - found.errors[known]
+                is_outside[own] |= beyond > slack
+                if (short.is_short[own] & (beyond > slack - found.errors[own])).any():
+                    beyond = beyond - self._allowance(short, ends, end, side)[own]
+                surely[own] |= beyond > found.errors[own] + slack
+                possibly[own] |= beyond > slack - found.errors[own]
 
         def told(at: int) -> str:
-            bounds = [end for end in (self.low, self.high) if end is not None]
+            bounds = [end for end in ranges[of_part[at]] if end is not None]
             words = f"{self._subject} is {self._spelled(parsers.scalar(values.iloc[at], 'metric'), *bounds)}"
+            if seasons[at] and is_outside[at]:
+                words += f" ({seasons[at]}: {spelled_range(*ranges[of_part[at]], self._spelled)})"
             if not (short.is_short[at] and is_outside[at]):
                 return words
             verdict = "too far out even for" if surely[at] else "which is near enough for"
             return f"{words}, {verdict} a short batch of {display.count(int(parts.rows[at]), 'row')}"
 
         return Readings(known & (surely == possibly), surely, values.to_numpy(object), told)
+
+    def _ranges(self, parts: Segments, per: Per) -> tuple[list[_Range], np.ndarray, np.ndarray]:
+        """The different pairs of bounds, and each part's pair and season."""
+        if not self.seasons:
+            return [(self.low, self.high)], np.zeros(parts.count, dtype=int), np.full(parts.count, "")
+        low, high = (parsers.optional_number(end, "A bound") for end in (self.low, self.high))
+        bounds = bounds_of(parts, per, (low, high), self.seasons)
+        pairs, of_part = np.unique(np.column_stack(bounds[:2]), axis=0, return_inverse=True)
+        ranges = np.where(np.isfinite(pairs), pairs, np.array(None)).tolist()
+        return [(low, high) for low, high in ranges], of_part.ravel(), bounds.seasons
 
     def _with_infinities(self, values: pd.Series, parts: Segments, request: MetricRequest) -> pd.Series:
         """The metrics pass over infinite values, but a bound on the greatest or least must not."""
@@ -265,7 +263,7 @@ class MetricBand(BatchCheck):
         counts = counts_of(lane)
         return values.mask(ragged.sums(counts.counts * (counts.values == side), counts.bounds) > 0, side)
 
-    def _allowance(self, short: ShortParts, end: Bound, side: int) -> np.ndarray:
+    def _allowance(self, short: ShortParts, ends: _Range, end: Bound, side: int) -> np.ndarray:
         def number(bound: Bound) -> float:
             return (
                 0
@@ -273,7 +271,8 @@ class MetricBand(BatchCheck):
                 else float(bound / _SECOND if isinstance(bound, pd.Timedelta) else bound)
             )
 
-        width = np.inf if self.low is None or self.high is None else number(self.high - self.low)
+        low, high = ends
+        width = np.inf if low is None or high is None else number(high - low)
         name = self.metric if isinstance(self.metric, str) else ""
         return short.allowance(name, number(end), side, width / 2 if np.isfinite(width) else None)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from dqlab.common import display, errors
 from dqlab.validation.checks.base import BatchCheck, Marks, Readings, RowCheck
+from dqlab.validation.checks.seasonal import CalendarCheck
 from dqlab.validation.data.context import CannotJudge, ValidationContext
 from dqlab.validation.data.segments import FULL_ENOUGH, SMALL_BATCH, WHOLE, Segments, Spans
 from dqlab.validation.rule import Rule
@@ -148,7 +149,12 @@ def _fill(spans: Spans, sizes: np.ndarray, expected: int | None) -> np.ndarray:
 def _of_batches(rule: Rule, check: BatchCheck, parts: Segments, sizes: np.ndarray) -> Verdict:
     spans, expected = parts.spans, rule._per.rows
     windows = parts.window_of(np.arange(parts.count))
-    known, failing, observed, told = check.readings(parts, _fill(spans, sizes, expected)[windows])
+    fill = _fill(spans, sizes, expected)[windows]
+    known, failing, observed, told = (
+        check.readings_per(parts, fill, rule._per)
+        if isinstance(check, CalendarCheck)
+        else check.readings(parts, fill)
+    )
     judges_untimed = _judges_untimed(rule, check, sizes)
     known = known & (~parts.is_untimed | judges_untimed)
     if expected and check.is_band:

@@ -14,6 +14,7 @@ _FIRST = ("rule", "column", "columns", "left", "operator", "right")
 _TEXTS = ("pattern", "table", "function", "name", *serialization.GROUNDS)
 _CELLS = ("values", "groups", "where")
 _SINCE_VERSION_2 = {"suggested", "tz", "sample", "missing"}
+_SINCE_VERSION_3 = {"seasons", "trend", "last"}
 
 
 def to_yaml(rules: Iterable[Rule]) -> str:
@@ -24,12 +25,14 @@ def to_yaml(rules: Iterable[Rule]) -> str:
 
 def version_of(entries: Iterable[Mapping[str, Any]]) -> int:
     """The lowest version that can hold these rules."""
-    return 2 if any(map(_needs_version_2, entries)) else 1
+    return max(map(_version_needed, entries), default=1)
 
 
-def _needs_version_2(entry: Mapping[str, Any]) -> bool:
+def _version_needed(entry: Mapping[str, Any]) -> int:
     names = {*entry, *entry.get("reference", ())}
-    return bool(names & _SINCE_VERSION_2) or entry.get("across_batches") == ONCE_ACCEPTED
+    if names & _SINCE_VERSION_3:
+        return 3
+    return 2 if names & _SINCE_VERSION_2 or entry.get("across_batches") == ONCE_ACCEPTED else 1
 
 
 def _rule(entry: Section) -> Rule:
@@ -61,4 +64,4 @@ def _words(name: str, cause: Exception) -> str:
     return str(cause) if isinstance(cause, errors.Error) else f"{name} cannot be used: {cause}."
 
 
-FILE = ListFile("rule", "rules", 2, "- rule: not_null", _rule)
+FILE = ListFile("rule", "rules", 3, "- rule: not_null", _rule)

@@ -10,18 +10,17 @@ from dqlab.anomalies.signal import Signal
 from dqlab.baselines import distances, limits, scales
 from dqlab.baselines.band import Band
 from dqlab.baselines.spread import Noise
+from dqlab.baselines.tuning import FIXED
 from dqlab.common import display
 from dqlab.detectors.bounds import outwards
 from dqlab.meanings.sample import distinct_in
 from dqlab.summaries.ragged import Regrouping
-from dqlab.table import times
+from dqlab.table import kinds, times
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.checks.drift_reference import binned, reference_of
-from dqlab.validation.checks.key_hashes import joint_hashes
 from dqlab.validation.rule import WARNING, Rule
+from dqlab.validation.suggesting import seasonal
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
-
-_NEARLY_A_YEAR = 350 * times.DAY
 
 
 @dataclass(frozen=True)
@@ -36,8 +35,8 @@ class _BandTuning:
     # The mean of fewer values, or a drift rule that allows more, would catch next to nothing.
     fewest_values: int = 10
     loosest_drift: float = 0.4
-    # A long run is a tenth of a batch, and ten times as long as chance would make it.
-    long_run: int = 10
+    # Means that scatter by so many standard errors may have seasons.
+    beyond_sampling: float = 1.5
 
 
 _TUNING = _BandTuning()
@@ -132,30 +131,40 @@ def level(
     one = signal.of_level("mean", (key,), means, sizes, margins, within, False)
     # A short history in time has not shown how the level moves from day to day.
     room = within * (_TUNING.room_of_means + 0.5 / known.sum() * study.grid.by_time)
-    has_every_season = study.grid.by_time and study.grid.ends[-1] - study.grid.starts[0] >= _NEARLY_A_YEAR
+    has_every_season = (
+        study.grid.by_time and study.grid.ends[-1] - study.grid.starts[0] >= FIXED.nearly_a_year * times.DAY
+    )
+    values = np.where(known, one.scaled, np.nan)
+    # Where sampling error explains the scatter, there is no season to look for.
+    is_scattered = np.nanstd(values) > _TUNING.beyond_sampling * np.median(margins[known])
+    pattern = seasonal.pattern_in(study, values, 2 * room, grows=False) if is_scattered else None
+
+    def rounded(low: float, high: float, _windows: np.ndarray | None = None) -> list[float | None]:
+        least = outwards(low, -1, high - low)
+        return [None if floor is not None and least <= floor else least, outwards(high, 1, high - low)]
 
     def fit(seen: np.ndarray, slack: float) -> Rule | None:
-        moved = 0 if has_every_season else limits.wander(means[seen])
-        if (ends := limits_of(study, one, room + moved, seen, slack)) is None:
+        if not (seen & known).any():
             return None
-        low, high = (outwards(end, side, ends[1] - ends[0]) for end, side in zip(ends, (-1, 1), strict=True))
-        least = None if floor is not None and low <= floor else low
-        return study.rule("metric", metric="mean", columns=key, low=least, high=high, per=study.per)
+        if pattern:
+            band, rest = limits.seasonal_bands(values, one.noise, pattern, seen, study.chance)
+            more = room + (0 if has_every_season else limits.wander(rest))
+            band = Band(band.expected, band.down + more, band.up + more)
+            bounds = seasonal.bounds_by_season(one, pattern, band, slack, rounded)
+        else:
+            more = room + (0 if has_every_season else limits.wander(means[seen]))
+            ends = limits_of(study, one, more, seen, slack)
+            assert ends is not None
+            bounds = dict(zip(("low", "high"), rounded(*ends), strict=True))
+        return study.rule("metric", metric="mean", columns=key, **bounds, per=study.per)
 
     reason = "A mean far from its usual level points to another unit, a default value or a swapped column."
     yield from fitted(study, fit, reason, lambda: f"The mean: {seen_range(study, means)}", 3)
 
 
 def _may_be_one_per_batch(study: TrainingHistory, key: ColumnKey) -> bool:
-    """Where the batches are unknown, a value that comes in long runs, such as a day, may fill one."""
-    if study.are_batches or study.context.source is None:
-        return False
-    hashes = joint_hashes(study.context, [key])[0]
-    changes = np.count_nonzero(hashes[1:] != hashes[:-1])
-    if changes * study.per["rows"] > _TUNING.long_run * len(hashes):
-        return False
-    shares = np.unique(hashes, return_counts=True)[1] / len(hashes)
-    return bool(changes * _TUNING.long_run < len(hashes) * (1 - shares @ shares))
+    """Where the batches are unknown, one date may fill a batch."""
+    return not study.are_batches and study.meaning(key).kind == kinds.TIMESTAMP
 
 
 def variety(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:

@@ -1,16 +1,12 @@
-"""Suggestions for the table as a whole: its columns, its size, its groups and its clock."""
+"""Suggestions for the table as a whole: its columns, its groups and its clock."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from dqlab.anomalies import signal
 from dqlab.anomalies.timestamps import lines_of, suggested_by
-from dqlab.baselines.scales import Scale
-from dqlab.baselines.spread import Noise
 from dqlab.common import display
-from dqlab.detectors.bounds import outwards
 from dqlab.metrics.scope import groups_of
 from dqlab.metrics.scoped import by_cell
 from dqlab.summaries.windows import Width
@@ -18,11 +14,9 @@ from dqlab.table import kinds, times
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.checks.shape import ANY, kind_of_values
 from dqlab.validation.rule import WARNING, Rule
-from dqlab.validation.suggesting import bands, sets
+from dqlab.validation.suggesting import bands, sets, volume
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 
-# As shares of the count: the room beyond the statistical limit, and more while the history is short.
-_ROOM_OF_COUNTS, _ROOM_OF_FEW = 0.12, 0.3
 _WINDOWS_TO_INSIST = 30
 _MOST_GROUPS = 200
 _FEWEST_STAMPS = 10
@@ -42,28 +36,7 @@ def schema(study: TrainingHistory) -> Iterator[RuleCandidate]:
 
 
 def row_count(study: TrainingHistory) -> Iterator[RuleCandidate]:
-    rows, grid = study.rows, study.grid
-    if not study.are_batches or np.mean(rows[study.whole] == 0) > 0.1:
-        reason = "It is not known how large a batch will be, but it should not be empty."
-        evidence = f"There are {display.count(study.state.schema.rows, 'row')}."
-        yield RuleCandidate(study.rule("row_count", low=1), reason, evidence, worth=2)
-        return
-    usual = float(np.median(rows[study.usable]))
-    scale = Scale(lambda count: np.log(count + 1.0), lambda value: np.exp(value) - 1)
-    noise = Noise(np.full(len(grid), 1 / np.sqrt(usual + 1)), 0, steady=study.is_long)
-    counts = signal.Signal("rows", (), rows.astype(float), rows, scale, noise)
-    room = _ROOM_OF_COUNTS + _ROOM_OF_FEW / np.sqrt(study.usable.sum()) * (not study.is_long)
-
-    def fit(seen: np.ndarray, slack: float) -> Rule | None:
-        if (ends := bands.limits_of(study, counts, room, seen, slack)) is None:
-            return None
-        low, high = (outwards(end, side, max(usual, 10)) for end, side in zip(ends, (-1, 1), strict=True))
-        return study.rule("row_count", low=max(low, 1), high=high, per=study.per)
-
-    reason = "Far fewer rows than usual mean a partial load, and far more a repeated one."
-    yield from bands.fitted(
-        study, fit, reason, lambda: f"Rows: {bands.seen_range(study, counts.observed)}", 9
-    )
+    return volume.suggestions(study)
 
 
 def series_keys(study: TrainingHistory) -> tuple[ColumnKey, ...]:

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from dqlab.baselines.calendar import Calendar
 from dqlab.baselines.spread import FEWEST_WINDOWS
 from dqlab.common import display
 from dqlab.detectors.detect import wrong_values
@@ -82,6 +84,10 @@ class TrainingHistory:
     def grid(self) -> Grid:
         return self.history.grid
 
+    @cached_property
+    def calendar(self) -> Calendar:
+        return Calendar.of(times.as_index(self.grid.starts, self.grid.layout.zone))
+
     @property
     def rows(self) -> np.ndarray:
         return self.history.parts.rows[:-1]
@@ -107,7 +113,7 @@ class TrainingHistory:
 
     @property
     def noun(self) -> str:
-        return "window" if self.grid.by_time else "batch" if self.are_batches else "block"
+        return "window" if self.grid.by_time else "batch" if self.are_batches else "table"
 
     def counted(self, windows: int) -> str:
         return display.count(int(windows), self.noun)
@@ -174,31 +180,22 @@ class TrainingHistory:
         return self.holds_numbers(key) and not (is_other or self.holds_labels(key) or self.holds_ids(key))
 
     def runs_on(self, key: ColumnKey) -> bool:
-        """Whether its numbers only ever rise, or fall, whatever they mean."""
+        """Whether its numbers only ever rise, or fall, as time passes. The order of rows tells nothing."""
         meaning = self.meaning(key)
         if self.stored_kind(key) != kinds.NUMBER or meaning.is_calendar or not self.holds_numbers(key):
             return False
         is_known = meaning.name == meanings.TIME or (meaning.is_whole and names.hint_of(key) == names.STEP)
-        return is_known or self.context.shared(("trends", key), lambda: self._trends(key))
+        return is_known or self.context.shared(("trends", key), lambda: timing.trends(self.in_windows(key)))
 
     def in_windows(self, key: ColumnKey) -> ColumnSummary:
         """A cell for each window and no other, with no value counts."""
         inside = Regrouping(np.append(np.arange(len(self.grid)), -1), len(self.grid))
         return ColumnSummary.regroup([self.by_window(key).without_values()], inside)
 
-    def _trends(self, key: ColumnKey) -> bool:
-        if timing.trends(self.in_windows(key)):
-            return True
-        if self.context.source is None:
-            return False
-        numbers, present = self.context.table.column(key).numbers(kinds.NUMBER)
-        return timing.is_sorted(numbers[present].astype(float))
-
     def findings(self, key: ColumnKey) -> list[Finding]:
         return self.context.shared(("findings", key), lambda: wrong_values(self.state, key))
 
 
-_BLOCK_ROWS, _MOST_BLOCKS = 1000, 20
 _FEWEST_ROWS = 10
 _LONGER = ("1h", "1D", "7D", "1MS", "3MS", "1YS")
 _WITHIN_A_DAY = ("1min", "5min", "10min", "15min", "30min", "1h", "2h", "3h", "4h", "6h", "12h")
@@ -256,11 +253,11 @@ def _arrival_width(state: State) -> Width | None:
 
 
 def _by_rows(history: WindowHistory) -> tuple[WindowHistory, bool, np.ndarray | bool]:
-    """Appended batches are taken as they came. A frame is cut into blocks large enough to have a shape."""
+    """Appended batches are taken as they came. A frame is one sample, since row order is not time."""
     state, grid = history.state, history.grid
+    if state.layout.rows:
+        return history, True, True
     if state.appends >= min(len(grid), 3):
         return history, True, np.arange(len(grid)) >= len(grid) - state.appends
-    blocks = int(np.clip(state.schema.rows // _BLOCK_ROWS, 1, min(_MOST_BLOCKS, len(grid))))
-    starts = grid.starts[np.arange(blocks) * len(grid) // blocks]
-    cut = Grid(grid.layout, starts, np.append(starts[1:], grid.ends[-1]), slice(None))
+    cut = Grid(grid.layout, grid.starts[:1], grid.ends[-1:], slice(None))
     return WindowHistory(state, history.context, cut), False, True

@@ -1,0 +1,136 @@
+"""The check that a load does not stop before its window ends."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Unpack
+
+import numpy as np
+import pandas as pd
+
+from dqlab.common import arguments, display, errors
+from dqlab.common.types import DurationLike
+from dqlab.summaries.windows import Width
+from dqlab.table import times
+from dqlab.validation.arguments import checked_duration
+from dqlab.validation.checks.base import Readings, argument
+from dqlab.validation.checks.factory import rule_function, rule_of
+from dqlab.validation.checks.seasonal import CalendarCheck, instants_of
+from dqlab.validation.data.context import ROWS_GONE, NotEvaluated
+from dqlab.validation.data.segments import SMALL_BATCH, Per, Segments
+from dqlab.validation.rule import Rule, RuleOptions
+
+# As shares of a window: how much later than the others a load's first window may begin, and how little
+# of one a batch covers if it is only a slice.
+_LATE_START, _SLICE = 0.05, 0.25
+
+
+@rule_function
+def reaches_end(
+    last: DurationLike,
+    min_share: float = 0.0,
+    *,
+    offset: DurationLike | None = None,
+    **options: Unpack[RuleOptions],
+) -> Rule:
+    """Each window of `per` has rows in its last stretch, so the load did not stop early.
+
+    A load that also begins inside a window keeps other hours, so its last window is not held to this.
+
+    Parameters
+    ----------
+    last
+        The length of that stretch, such as "3h".
+    min_share
+        The least share of the window's rows that lie in it, from 0 to 1. There must be one row in any case.
+    offset
+        How long after the end of a window its load ends, as when the stamps are in UTC and the days are not.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"at": pd.date_range("2024-01-01", periods=12, freq="h")})
+    >>> rule = dqlab.rules.reaches_end("3h", per={"time": "at", "window": "1D"})
+    >>> dqlab.Suite(rule).validate(frame).passed
+    False
+    """
+    return rule_of(ReachesEnd, options, last=last, min_share=min_share, offset=offset)
+
+
+@dataclass(frozen=True)
+class ReachesEnd(CalendarCheck):
+    kind = "reaches_end"
+    is_band = False
+    last: str = argument(checked_duration, hint="such as 3h")
+    min_share: float = argument(arguments.optional_share, 0.0)
+    offset: str | None = argument(checked_duration, None)
+
+    @property
+    def _stretch(self) -> str:
+        last = display.period(Width.parse(self.last).length)
+        if self.offset is None:
+            return f"the last {last}"
+        return f"the last {last} of a load that ends {display.duration(Width.parse(self.offset).length)} late"
+
+    def sentence(self) -> str:
+        if not self.min_share:
+            return f"there must be rows in {self._stretch}"
+        share = display.exact(round(100 * self.min_share, 10))
+        return f"at least {share}% of the rows must be in {self._stretch}"
+
+    def readings_per(self, parts: Segments, fill: np.ndarray, per: Per) -> Readings:
+        if parts.context.source is None:
+            raise NotEvaluated(ROWS_GONE)
+        if per.window is None or not parts.context.has(per.time):
+            raise NotEvaluated(f"There is no column {per.time!r}.")
+        (instants, zone), width = instants_of(parts, per), Width.parse(per.window)
+        if Width.parse(self.last).shortest >= width.shortest:
+            raise errors.BadValue(f"last ({self.last}) must be shorter than the window ({per.window}).")
+        is_timed = instants != times.NO_TIME
+        if not is_timed.any():
+            raise NotEvaluated(f"No row has a time in {per.time}.")
+        if isinstance(parts.spans.index, pd.DatetimeIndex):
+            starts = parts.spans.index.as_unit("us").asi8
+            is_excused = np.zeros(len(starts), dtype=bool)
+            is_excused[-1] = parts.context.shared(
+                ("begins late", parts, per.time), partial(_begins_late, parts, instants, starts, width)
+            )
+            # With an offset, the stretch in the first window belongs to the load before.
+            is_excused[0] |= self.offset is not None
+        else:
+            is_excused = np.array([np.ptp(instants[is_timed]) < _SLICE * width.shortest])
+        offset = Width.parse(self.offset).shortest if self.offset else 0
+        left = parts.context.shared(
+            ("time left", parts, *per[:3], offset),
+            lambda: time_left(instants[is_timed] - offset, width, zone),
+        )
+        is_late = is_timed.copy()
+        is_late[is_timed] = left <= Width.parse(self.last).shortest
+        late, rows = parts.tally(is_late), parts.tally(is_timed)
+        shares = late / np.maximum(rows, 1)
+        is_short = (late == 0) | ((shares < self.min_share) & (fill >= SMALL_BATCH))
+        is_excused = np.append(is_excused, True)[parts.window_of(np.arange(parts.count))]
+
+        def told(at: int) -> str:
+            if is_short[at] and is_excused[at]:
+                return "the rows do not begin where a window does, so they need not end with one"
+            if late[at]:
+                return f"the share of the rows in {self._stretch} is {display.percent(shares[at])}"
+            newest = instants[is_timed & (parts.of_row == at)].max(keepdims=True)
+            return f"the rows stop at {display.cell(times.as_index(newest, zone)[0])}"
+
+        return Readings(rows > 0, is_short & ~is_excused, shares, told)
+
+
+def time_left(instants: np.ndarray, width: Width, zone: str | None) -> np.ndarray:
+    """From each time to the end of its window."""
+    codes, stamps = pd.factorize(instants)
+    places, starts = pd.factorize(width.floor(stamps, zone))
+    return np.asarray((width.shifted(starts, 1, zone)[places] - stamps)[codes])
+
+
+def _begins_late(parts: Segments, instants: np.ndarray, starts: np.ndarray, width: Width) -> bool:
+    """Whether the first window's rows begin later in it than those of the other windows do."""
+    windows = parts.window_of(parts.of_row)
+    inside = windows < len(starts)
+    waits = np.full(len(starts), width.shortest)
+    np.minimum.at(waits, windows[inside], instants[inside] - starts[windows[inside]])
+    return len(waits) > 1 and bool(waits[0] > np.median(waits[1:]) + _LATE_START * width.shortest)

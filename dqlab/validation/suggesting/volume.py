@@ -1,0 +1,194 @@
+"""Suggestions that a load is complete, and is there once: its row count, its end and its repeated rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dqlab.anomalies import signal
+from dqlab.baselines import limits
+from dqlab.baselines.band import Band
+from dqlab.baselines.pattern import Pattern
+from dqlab.baselines.scales import Scale
+from dqlab.baselines.spread import Noise
+from dqlab.common import display
+from dqlab.detectors.bounds import outwards
+from dqlab.metrics import planner
+from dqlab.metrics.definition import BUILT_IN
+from dqlab.metrics.request import MetricRequest
+from dqlab.summaries.windows import Width
+from dqlab.table import times
+from dqlab.validation.checks.coverage import time_left
+from dqlab.validation.rule import Rule
+from dqlab.validation.suggesting import bands, seasonal
+from dqlab.validation.suggesting.training_history import Fit, RuleCandidate, TrainingHistory
+
+
+@dataclass(frozen=True)
+class _VolumeTuning:
+    # As shares of the count: the room beyond the statistical limit, and more while the history is short.
+    room: float = 0.12
+    room_of_few: float = 0.3
+    # A count that is exact but in the windows of a clock change, which moves a day's by 4%.
+    most_inexact: float = 0.012
+    room_of_exact: float = 0.05
+    # Seasons whose counts differ by less are one.
+    least_season: float = 0.1
+    # A dip of up to this much, on the log scale, is a holiday and no fault. The next may be twice as deep.
+    deepest_holiday: float = 0.35
+    next_holiday: float = 2
+    # With more empty windows than this, and no season that explains them, loads come at no set times.
+    most_empty: float = 0.1
+    # The shares of a window's rows that its last stretch may hold, from the most telling to the safest.
+    last_shares: tuple[float, ...] = (0.04, 0.1, 0.2, 0.33)
+    # A least share that stands for fewer rows than this is none.
+    fewest_last_rows: float = 0.3
+    # Rows may be equal by chance: so many of a batch, and this share.
+    repeats: int = 2
+    repeated_share: float = 0.01
+
+
+_TUNING = _VolumeTuning()
+_LOG = Scale(lambda count: np.log(count + 1.0), lambda value: np.exp(value) - 1)
+_UNITS = (times.DAY, times.HOUR, times.MINUTE, 10**6)
+
+
+def suggestions(study: TrainingHistory) -> Iterator[RuleCandidate]:
+    if fit := _row_count(study) if study.are_batches else None:
+        reason = "Far fewer rows than usual mean a partial load, and far more a repeated one."
+        rows = study.rows.astype(float)
+        yield from bands.fitted(study, fit, reason, lambda: f"Rows: {bands.seen_range(study, rows)}", 9)
+    else:
+        reason = "It is not known how large a batch will be, but it should not be empty."
+        evidence = f"There are {display.count(study.state.schema.rows, 'row')}."
+        yield RuleCandidate(study.rule("row_count", low=1), reason, evidence, worth=2)
+    if study.are_batches and study.is_long and study.context.source is not None:
+        yield from _end(study)
+        yield from _repeats(study)
+
+
+def _row_count(study: TrainingHistory) -> Fit | None:
+    rows, known = study.rows, study.trusted & study.whole
+    usual = float(np.median(rows[study.usable]))
+    noise = Noise(np.full(len(rows), 1 / np.sqrt(usual + 1)), 0, steady=study.is_long)
+    counts = signal.Signal("rows", (), rows.astype(float), rows, _LOG, noise)
+    values = np.where(known, counts.scaled, np.nan)
+    pattern = seasonal.pattern_in(study, values, _TUNING.least_season, grows=True)
+    is_shut = np.zeros(len(rows), dtype=bool)
+    if pattern:
+        is_shut = (pattern.week.medians(values) == 0)[pattern.week.of_window]
+    if is_shut[known].all() or np.mean(rows[known & ~is_shut] == 0) > _TUNING.most_empty:
+        return None
+    if pattern:
+        return _seasonal_count(study, counts, pattern, is_shut)
+    is_exact = study.is_long and np.mean(rows[study.usable] != usual) <= _TUNING.most_inexact
+    room = _TUNING.room + _TUNING.room_of_few / np.sqrt(study.usable.sum()) * (not study.is_long)
+
+    def fit(seen: np.ndarray, slack: float) -> Rule | None:
+        if is_exact:
+            spare = max(_TUNING.room_of_exact * usual, 1) * slack
+            return study.rule(
+                "row_count", low=max(round(usual - spare), 1), high=round(usual + spare), per=study.per
+            )
+        if (ends := bands.limits_of(study, counts, room, seen, slack)) is None:
+            return None
+        low, high = _whole_numbers(*ends, usual)
+        return study.rule("row_count", low=max(low, 1), high=high, per=study.per)
+
+    return fit
+
+
+def _whole_numbers(low: float, high: float, usual: float) -> tuple[float, float]:
+    return max(outwards(low, -1, max(usual, 10)), 0), outwards(high, 1, max(usual, 10))
+
+
+def _seasonal_count(
+    study: TrainingHistory, counts: signal.Signal, pattern: Pattern, is_shut: np.ndarray
+) -> Fit:
+    """`is_shut` marks the windows of the seasons that usually have no rows."""
+    values = np.where(study.usable & ~is_shut, counts.scaled, np.nan)
+    weekly = np.nan_to_num(pattern.week.medians(values))
+    noise = replace(counts.noise, sampling=np.exp(-weekly / 2)[pattern.week.of_window])
+    is_empty, trend = study.trusted & study.whole & (study.rows == 0), None
+    if pattern.trend:
+        dates = pattern.trend.moments.astype(np.int64).astype("M8[D]").astype(str).tolist()
+        trend = {
+            day: float(f"{np.exp(level):.3g}") for day, level in zip(dates, pattern.trend.levels, strict=True)
+        }
+
+    def rounded(low: float, high: float, windows: np.ndarray) -> list[float | None]:
+        if is_shut[windows].any():
+            return [0, None]
+        low, high = _whole_numbers(low, high, (low + high) / 2)
+        # A season that is quiet enough to have had empty windows by chance will have more.
+        return [low if is_empty[windows].any() else max(low, 1), high]
+
+    def fit(seen: np.ndarray, slack: float) -> Rule | None:
+        if np.isnan(values[seen]).all():
+            return None
+        band, residuals = limits.seasonal_bands(values, noise, pattern, seen, study.chance)
+        dips = -residuals[(residuals >= -_TUNING.deepest_holiday) & (noise.sampling < _TUNING.room)]
+        down = np.maximum(band.down + _TUNING.room, _TUNING.next_holiday * dips.max(initial=0))
+        band = Band(band.expected, down, band.up + _TUNING.room)
+        bounds = seasonal.bounds_by_season(counts, pattern, band, slack, rounded)
+        return study.rule("row_count", **bounds, trend=trend, per=study.per)
+
+    return fit
+
+
+def _end(study: TrainingHistory) -> Iterator[RuleCandidate]:
+    """Loads are taken to end where the history does: with a window or, if it also begins so, later."""
+    grid, width, windows = study.grid, study.grid.layout.width, study.history.spans.of_row
+    if width is None or windows is None:
+        return
+    instants, windows = (
+        grid.layout.instants(study.context.table)[windows < len(grid)],
+        windows[windows < len(grid)],
+    )
+    unit = next((unit for unit in _UNITS if width.shortest >= 7 * unit), 1)
+    begins, ends = int(instants.min() - grid.starts[0]), int(instants.max() - grid.starts[-1])
+    for offset in (0, (ends // unit + 1) * unit) if ends < begins else (0,):
+        units = -(-time_left(instants - offset, width, grid.layout.zone) // unit)
+        within = np.cumsum(np.bincount(units)) / len(units)
+        for last in dict.fromkeys(np.searchsorted(within, _TUNING.last_shares).tolist()):
+            if within[last] > 0.5 or last * unit >= width.shortest:
+                break
+            late = np.bincount(windows[units <= last], minlength=len(grid))
+            shares = signal.of_rate("share", (), late, study.rows)
+            fit = _last_share(
+                study, shares, last=str(Width(last * unit)), offset=str(Width(offset)) if offset else None
+            )
+            if (rule := fit(study.trusted, 1)) is None:
+                continue
+            if not late[-1] or shares.observed[-1] < rule.parameters["min_share"]:
+                break
+            evidence = f"That share: {bands.seen_range(study, shares.observed, display.percent)}"
+            yield RuleCandidate(rule, "A load that lacks its last rows has stopped early.", evidence, fit, 6)
+            return
+
+
+def _last_share(study: TrainingHistory, shares: signal.Signal, **stretch: str | None) -> Fit:
+    """The least suits the smaller windows. It is at most a third of the usual, as evenings vary."""
+    small = float(np.quantile(shares.noise.sampling[study.usable], 0.9))
+    noise = Noise(np.full(len(study.grid), small), 0, steady=True)
+
+    def fit(seen: np.ndarray, slack: float) -> Rule | None:
+        if (ends := bands.limits_of(study, replace(shares, noise=noise), 0, seen, slack)) is None:
+            return None
+        least = min(ends[0], float(np.median(shares.observed[seen & study.usable])) / 3 / slack)
+        if least * np.median(study.rows[study.usable]) < _TUNING.fewest_last_rows:
+            return None
+        return study.rule("reaches_end", min_share=outwards(least, -1, least), **stretch, per=study.per)
+
+    return fit
+
+
+def _repeats(study: TrainingHistory) -> Iterator[RuleCandidate]:
+    [found] = planner.evaluate(study.state.store, [MetricRequest(BUILT_IN["duplicate_rows"], ())])
+    if found.value == 0:
+        most = _TUNING.repeats + _TUNING.repeated_share * study.rows[study.usable].max()
+        rule = study.rule(
+            "metric", metric="duplicate_rows", high=outwards(most, 1, max(most, 10)), per=study.per
+        )
+        evidence = f"None of {display.count(study.state.schema.rows, 'row')} repeats another."
+        yield RuleCandidate(rule, "Rows that repeat in every column were loaded twice.", evidence, worth=6)
