@@ -117,7 +117,7 @@ def test_a_fault_has_its_file_line_and_cause(tmp_path, last, cause):
     [
         ("", "no rules"),
         ("rules: []", "'version:' is missing"),
-        ("new: 1\nversion: 3\nrules: []", "line 2: .*Upgrade"),
+        ("new: 1\nversion: 4\nrules: []", "line 2: .*Upgrade"),
         ("version: 1\nrules:\n- column: a\n  rule: notnull", "line 4: .*Did you mean 'not_null'"),
     ],
 )

@@ -19,7 +19,7 @@ from dqlab.table import kinds, times
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.checks.drift_reference import binned, reference_of
 from dqlab.validation.rule import WARNING, Rule
-from dqlab.validation.suggesting import seasonal
+from dqlab.validation.suggesting import seasonal, shared_gaps
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 
 
@@ -94,6 +94,7 @@ def presence(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
         yield RuleCandidate(rule, "It was nearly never missing.", evidence, worth=5 if is_rare else 1)
     if is_rare:
         return
+    yield from shared_gaps.suggestions(study, key)
     if not lacking.any():
         high = outwards(rate := 2 * missing / rows + _TUNING.room_of_rates, 1, rate)
         if high < 1:

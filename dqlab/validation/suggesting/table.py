@@ -101,7 +101,7 @@ def clock(study: TrainingHistory) -> Iterator[RuleCandidate]:
     if all(spacing.is_regular for spacing in spacings) and len({s.frequency for s in spacings}) == 1:
         every = str(spacings[0].frequency)
         rule = study.rule("frequency", column=column, every=every, by=list(layout.by))
-        evidence = f"{display.count(len(stamps), 'distinct stamp')}, mostly {every} apart."
+        evidence = f"{display.count(len(stamps), 'distinct stamp')}, mostly {display.duration(Width.parse(every).length)} apart."
         yield RuleCandidate(rule, "Its stamps keep a regular step.", evidence, worth=3)
     longest = np.zeros(len(study.grid))
     np.maximum.at(longest, study.grid.place(stamps[1:]), steps)

@@ -62,7 +62,7 @@ def suggestions(study: TrainingHistory) -> Iterator[RuleCandidate]:
         reason = "It is not known how large a batch will be, but it should not be empty."
         evidence = f"There are {display.count(study.state.schema.rows, 'row')}."
         yield RuleCandidate(study.rule("row_count", low=1), reason, evidence, worth=2)
-    if study.are_batches and study.is_long and study.context.source is not None:
+    if study.are_batches and study.is_long:
         yield from _end(study)
         yield from _repeats(study)
 
@@ -163,7 +163,9 @@ def _end(study: TrainingHistory) -> Iterator[RuleCandidate]:
             if not late[-1] or shares.observed[-1] < rule.parameters["min_share"]:
                 break
             evidence = f"That share: {bands.seen_range(study, shares.observed, display.percent)}"
-            yield RuleCandidate(rule, "A load that lacks its last rows has stopped early.", evidence, fit, 6)
+            yield RuleCandidate(
+                rule, "A load that lacks its last rows has stopped early.", evidence, fit, 2.8
+            )
             return
 
 
@@ -191,4 +193,4 @@ def _repeats(study: TrainingHistory) -> Iterator[RuleCandidate]:
             "metric", metric="duplicate_rows", high=outwards(most, 1, max(most, 10)), per=study.per
         )
         evidence = f"None of {display.count(study.state.schema.rows, 'row')} repeats another."
-        yield RuleCandidate(rule, "Rows that repeat in every column were loaded twice.", evidence, worth=6)
+        yield RuleCandidate(rule, "Rows that repeat in every column were loaded twice.", evidence, worth=2.8)
