@@ -80,10 +80,11 @@ def seasonal_bands(
     fitted = min((len(weekly) + len(yearly)) / used.sum(), 0.5)
     sizes = np.maximum(np.bincount(week.of_window[used], minlength=len(weekly)), 1)
     widths = (ratios * np.sqrt((1 + 1.5 / sizes) / (1 - fitted)))[:, None]
-    near = np.array([np.roll(yearly, step) for step in ((0,) if pattern.is_settled else (-1, 0, 1))])
+    # A season may come early or late, so its band leans towards its neighbours'.
+    steps = np.array([np.roll(yearly, step) - yearly for step in (-1, 0, 1)])
     down, up = (
-        pooled.down * widths + yearly - near.min(axis=0),
-        pooled.up * widths + near.max(axis=0) - yearly,
+        width * widths + FIXED.lean * np.minimum(step, width)
+        for width, step in ((pooled.down, -steps.min(axis=0)), (pooled.up, steps.max(axis=0)))
     )
     return Band(weekly[:, None] + yearly + pooled.expected, down, up), residuals
 

@@ -106,8 +106,8 @@ class FixedTuning:
     # The days of history from which the hours, and the months, have bounds of their own.
     fewest_days_for_hours: int = 3
     nearly_a_year: int = 350
-    # With fewer years, a season may come a month early or late, so it takes in its neighbours' bounds.
-    years_to_settle: int = 3
+    # A month's band takes in this share of the step to its neighbour, or of its own width if that is less.
+    lean: float = 0.5
     # A trend is read from the medians of a few spans. Its net change is this share of all its steps.
     most_spans: int = 6
     fewest_in_span: int = 4

@@ -69,7 +69,6 @@ EXAMPLES = {
     "determines": (rules.determines("x", "y"), spoiled("y", 0)),
     "increasing": (rules.increasing("id", strict=True), spoiled("id", 0)),
     "no_spikes": (rules.no_spikes("x", 20, time="at"), spoiled("x", 99)),
-    "reaches_end": (rules.reaches_end("20h", per={"time": "at", "window": "1D"}), CLEAN[:-10]),
     "not_flat": (rules.not_flat("id", 3, time="shop", ignore=[0]), spoiled("id", 199)),
     "satisfies": (rules.satisfies("positive", "x"), spoiled("x", 0)),
     "schema": (rules.schema({"x": "number", "code": "text"}), CLEAN.assign(x="one")),

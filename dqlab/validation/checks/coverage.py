@@ -1,8 +1,9 @@
 """The check that a load does not stop before its window ends."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Unpack
+from typing import ClassVar, Unpack
 
 import numpy as np
 import pandas as pd
@@ -59,6 +60,7 @@ def reaches_end(
 class ReachesEnd(CalendarCheck):
     kind = "reaches_end"
     is_band = False
+    example: ClassVar[Mapping[str, object]] = {"last": "3h", "per": {"time": "at", "window": "1D"}}
     last: str = argument(checked_duration, hint="such as 3h")
     min_share: float = argument(arguments.optional_share, 0.0)
     offset: str | None = argument(checked_duration, None)
