@@ -1,4 +1,4 @@
-"""The explorer on flights in JupyterLab, beside skrub's TableReport: python benchmarks/browser_speed.py
+"""The explorer on flights in JupyterLab, beside a bare widget and skrub: python benchmarks/browser_speed.py
 
 Needs chromium on PATH, and skrub for the comparison. Each round has a new kernel and a new page, and has run
 `import dqlab` or `import skrub` and loaded the frame. The page's own clock runs from the command or the click
@@ -23,6 +23,24 @@ from conftest import BROWSERS, LIGHTEST, Lab, Notebook
 ROUNDS = int(sys.argv[1]) if len(sys.argv) > 1 else 3
 REST_MS = 1000
 LOAD = "import dqlab; flights = dqlab.datasets.load('flights')"
+# The least that a live view can be: an anywidget that asks for the findings and the profile as HTML.
+BARE = """
+import anywidget
+
+class Bare(anywidget.AnyWidget):
+    _esm = '''export default { render({ model, el }) {
+      model.on("msg:custom", (html) => (el.innerHTML = html));
+      model.send({});
+    } };'''
+
+def answer(widget, *_message):
+    tables = flights.dq.findings(cells=False), flights.dq.profile()
+    widget.send("".join(table.to_frame().to_html() for table in tables))
+
+bare = Bare()
+bare.on_msg(answer)
+bare
+"""
 # What each tab shows once its work is done.
 RESULTS = {
     "Windows": ".dq-chart-part svg",
@@ -64,11 +82,16 @@ CELL = """(goals) => {
   return time(() => jupyterapp.commands.execute("notebook:run-cell"), Object.fromEntries(checks));
 }"""
 TAB = """([name, result]) => {
-  const tabs = all(output(), ".bk-tab");
-  const at = tabs.findIndex((tab) => tab.textContent === name);
-  const body = tabs[at].getRootNode().querySelectorAll(".bk-panel-models-layout-Column")[at];
-  const goals = { answer: () => shows(body, ".dq"), result: () => shows(body, result) };
-  return time(() => tabs[at].click(), goals);
+  const tab = all(output(), '[role="tab"]').find((one) => one.textContent === name);
+  const body = tab.getRootNode().getElementById(tab.getAttribute("aria-controls"));
+  const goals = { answer: () => shows(body, ".dq, .dq-empty"), result: () => shows(body, result) };
+  return time(() => tab.click(), goals);
+}"""
+COLUMN = """(position) => {
+  const [box] = all(output(), ".dq-column-charts");
+  const before = box.textContent;
+  const click = () => all(output(), `.dq-columns [data-position="${position}"]`)[0].click();
+  return time(click, { chart: () => box.textContent !== before });
 }"""
 SLIDER = """(stop) => {
   const [slider] = all(output(), 'input[data-action="anomalous"]');
@@ -102,12 +125,20 @@ def explorer(lab, browser, name):
     yield "flights.dq", timed(notebook, CELL, goals)
     # The search for wrong cells follows in the background, while a user reads the findings.
     notebook.output(1).get_by_text("once the data rests").first.wait_for(state="hidden")
+    for position in (5, 8, 15):
+        yield "a column's chart", timed(notebook, COLUMN, position)
     for visit in ("first", "again"):
         for tab, result in RESULTS.items():
             yield f"{tab} tab, {visit}", timed(notebook, TAB, [tab, result])
     timed(notebook, TAB, ["Windows", RESULTS["Windows"]])
     for stop in (10, 20, 0):
         yield "weight slider", timed(notebook, SLIDER, stop)
+    notebook.close()
+
+
+def bare_widget(lab, browser, name):
+    notebook = prepared(lab, browser, name, LOAD, BARE)
+    yield "a bare widget", timed(notebook, CELL, {"live": "table"})
     notebook.close()
 
 
@@ -118,7 +149,7 @@ def table_report(lab, browser, name):
 
 
 def main():
-    subjects = [explorer, table_report] if importlib.util.find_spec("skrub") else [explorer]
+    subjects = [explorer, bare_widget, *([table_report] if importlib.util.find_spec("skrub") else [])]
     seen = defaultdict(lambda: defaultdict(list))
     with tempfile.TemporaryDirectory() as home, sync_playwright() as playwright:
         os.environ["DQLAB_HISTORY"] = "off"

@@ -1,6 +1,11 @@
-// The browser's half of board.py. Python writes (and escapes) the HTML; this reports what the user does with it.
+// The browser's half of component.py. Python writes (and escapes) the HTML; this reports what the user does with it.
 
 const TYPING_PAUSE_MS = 250;
+
+// What a component's tab.js adds, under its name. It is given the board's `root`, its `parts` as text,
+// `box(name)` for a part's element, and `act`. It may return `painters` for parts that it draws itself,
+// and `onDraw(changed)`, `onAnswer(action)` and `onSettle(waiting actions)`.
+const BEHAVIOURS = {};
 
 // Brings the child with the same data-key as `next` to `index`, without moving it: that would take its focus.
 function align(node, index, next) {
@@ -59,38 +64,36 @@ function download(text, name) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-function answerPings(model) {
-  // An answer and not a timer, which a browser slows down in the background.
-  const answer = () => (model.pong = String(Math.random()));
-  model.on("ping", answer);
-  // After a reload the kernel may have given up.
-  setTimeout(answer);
-}
-
-// Each of `names` is a string of the model, shown as HTML unless `painters` has a function for it.
-function board(model, names, { painters = {}, onAnswer = () => {} } = {}) {
+// A component's parts on the page. `deliver` takes an action to whatever answers it.
+function board({ name: own, parts: names, charts }, deliver) {
   const root = document.createElement("div");
-  root.className = "dq dq-board";
-  root.innerHTML = names.map((name) => `<div class="dq-${name}-part"></div>`).join("");
+  root.className = `dq dq-board dq-${own}`;
+  const classes = (name) => `dq-${name}-part${charts.includes(name) ? ` dq-chart-box dq-${name}` : ""}`;
+  root.innerHTML = names.map((name) => `<div class="${classes(name)}"></div>`).join("");
+  const box = (name) => root.children[names.indexOf(name)];
+  const parts = {};
   const queue = [];
   let sent = null;
   let held = null;
   let pause = null;
+  let aimed = null;
+  let pressed = null;
 
   function settle() {
     const waiting = sent ? [sent, ...queue] : queue;
     root.ariaBusy = String(waiting.length > 0);
-    for (const control of root.querySelectorAll("select, input")) {
+    for (const control of root.querySelectorAll(":is(select, input)[data-action]")) {
       const { action } = control.dataset;
       restore(control, action === held || waiting.some(({ name, key }) => name === action && key === keyOf(control)));
     }
+    hooks.onSettle?.(waiting);
   }
 
   // One action at a time: a drag skips the stops that the kernel has no time for, and typing waits for a pause.
   function send() {
     if (sent === null && queue.length > (pause === null ? 0 : 1)) {
       sent = queue.shift();
-      model.action = JSON.stringify(sent);
+      deliver(sent);
     }
     settle();
   }
@@ -101,10 +104,10 @@ function board(model, names, { painters = {}, onAnswer = () => {} } = {}) {
     send();
   }
 
-  function act(name, value, { key = "", dragging = false, typing = false } = {}) {
+  function act(name, value, { key = "", dragging = false, typing = false, edition = parts.edition } = {}) {
     const last = queue.at(-1);
     if (last?.name === name && last.key === key && (last.dragging || last.typing)) queue.pop();
-    queue.push({ name, value, key, dragging, typing, id: Math.random() });
+    queue.push({ name, value, key, dragging, typing, edition, id: String(Math.random()) });
     clearTimeout(pause);
     pause = typing ? setTimeout(endPause, TYPING_PAUSE_MS) : null;
     send();
@@ -113,9 +116,24 @@ function board(model, names, { painters = {}, onAnswer = () => {} } = {}) {
   const report = (control, value, manner) => act(control.dataset.action, value, { key: keyOf(control), ...manner });
   const slide = (input, dragging) => report(input, JSON.parse(input.dataset.stops)[input.value], { dragging });
 
-  function press({ target }) {
+  function aimAt(target) {
     const control = target.closest("button[data-action], tr[data-action]");
-    if (control) report(control, control.dataset.value);
+    if (!control) return null;
+    const { action: name, value } = control.dataset;
+    return { name, value, key: keyOf(control), edition: parts.edition };
+  }
+
+  // A press is for the item that was under the pointer when it went down, whatever has been drawn there since.
+  // The second click of a double click, or one made before the first is answered, hits no item again.
+  function press({ target, detail }) {
+    const aim = aimAt(target) && ((detail && aimed) || aimAt(target));
+    aimed = null;
+    if (!aim) return;
+    const isSame = (other) => other?.name === aim.name && other.key === aim.key && other.value === aim.value;
+    const isRepeat = aim.key && ([sent, ...queue].some(isSame) || (detail > 1 && aim.key !== pressed?.key));
+    if (isRepeat) return;
+    pressed = aim;
+    act(aim.name, aim.value, aim);
   }
 
   // Not on "change", which a slider that ends where it began does not fire.
@@ -126,6 +144,7 @@ function board(model, names, { painters = {}, onAnswer = () => {} } = {}) {
   }
 
   root.addEventListener("input", ({ target }) => {
+    if (!target.dataset.action) return;
     if (target.options) return report(target, target.value);
     if (target.type === "checkbox") return report(target, target.checked ? "on" : "");
     if (target.type !== "range") return report(target, target.value, { typing: true });
@@ -133,26 +152,32 @@ function board(model, names, { painters = {}, onAnswer = () => {} } = {}) {
     slide(target, true);
   });
   for (const type of ["change", "pointerup", "focusout"]) root.addEventListener(type, letGo);
+  root.addEventListener("pointerdown", ({ target }) => (aimed = aimAt(target)));
   root.addEventListener("click", press);
   root.addEventListener("keydown", (event) => event.key === "Enter" && event.target.matches("tr") && press(event));
-  model.on("answered", () => {
-    // Another view of the same board may have asked.
-    if (sent?.id === JSON.parse(model.answered).id) onAnswer(sent, root);
+
+  const hooks = BEHAVIOURS[own]?.({ root, parts, box, act }) ?? {};
+  const painters = { ...hooks.painters };
+  for (const name of charts) painters[name] ??= vegaChart(box(name)).paint;
+
+  function draw(changed) {
+    Object.assign(parts, changed);
+    for (const name of names.filter((name) => name in changed)) {
+      if (painters[name]) painters[name](parts[name]);
+      else morph(box(name), Object.assign(document.createElement("template"), { innerHTML: parts[name] }).content);
+    }
+    hooks.onDraw?.(changed);
+    settle();
+  }
+
+  function answered(id) {
+    if (sent?.id !== id) return;
+    hooks.onAnswer?.(sent);
     sent = null;
     send();
-  });
+  }
 
-  names.forEach((name, index) => {
-    const part = root.children[index];
-    const paint = painters[name]?.(part, act);
-    const redraw = () => {
-      if (paint) return paint(model[name]);
-      morph(part, Object.assign(document.createElement("template"), { innerHTML: model[name] }).content);
-      settle();
-    };
-    model.on(name, redraw);
-    redraw();
-  });
-  return root;
+  const close = () => charts.forEach((name) => painters[name](""));
+  return { root, draw, answered, close };
 }
 

@@ -1,4 +1,18 @@
-// A chart on a board. Panel's Vega pane would blink at each redraw, and drop a brush that is still being dragged.
+// A chart on a board. A redraw does not blink, and does not drop a brush that is still being dragged.
+
+// Vega's scripts come after the page is live, and once for all the views in a browser tab.
+const VEGA = (window.dqlabVega ??= Promise.withResolvers());
+
+async function loadVega(scripts) {
+  if (VEGA.isLoaded) return;
+  VEGA.isLoaded = true;
+  for (const [name, source] of Object.entries(scripts)) {
+    await new Promise((go) => setTimeout(go)); // The page may answer the user between two.
+    // The parameters hide any module loader on the page, so that each library sets its global.
+    if (!window[name]) new Function("define", "module", "exports", source).call(window);
+  }
+  VEGA.resolve();
+}
 
 // A spec as its `frame`, which names its data, and the `tables` that charts.filled wrote into it.
 function takenApart(json) {
@@ -22,6 +36,7 @@ function vegaChart(box, overlay = () => null) {
   }
 
   async function embed({ frame, tables }) {
+    await VEGA.promise;
     const stage = document.createElement("div");
     const datasets = Object.fromEntries(tables.map((table, at) => [`table${at}`, JSON.parse(table)]));
     const embedded = await vegaEmbed(stage, { ...JSON.parse(frame), datasets }, { actions: false });

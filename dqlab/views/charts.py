@@ -16,7 +16,6 @@ ROW_WIDTH = 840
 # The same room for labels keeps the windows of stacked charts above one another.
 GUTTER = 84
 PLOT_WIDTH = ROW_WIDTH - GUTTER
-AXIS_ROOM = 44
 _BARS_HEIGHT = 160
 _KEY_DIGITS = 6
 LABEL = f"slice(datum.value, {_KEY_DIGITS})"
@@ -207,5 +206,5 @@ def template(chart: Any) -> Spec:
 
 
 def filled(spec: Spec, rows: list[Spec]) -> Spec:
-    # As one string, the rows pass through Panel and Bokeh untouched, and many times faster.
+    # As one string, the rows are compared and swapped whole in the browser, with no new compilation.
     return spec | {"data": {"values": json.dumps(rows), "format": {"type": "json"}}}

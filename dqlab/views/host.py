@@ -1,64 +1,82 @@
-"""The ipywidget that shows a snapshot at once, and a live page for as long as a browser displays it.
+"""The notebook's host: an anywidget that shows a snapshot at once, and a live page while it is displayed.
 
-The page and its scripts travel as messages, never as widget state, so no notebook saves them.
+The page and Vega's scripts travel as messages, never as widget state, so no notebook saves them.
 """
 
-import threading
-import uuid
+import sys
 import weakref
+from collections import deque
 from collections.abc import Callable
-from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+from typing import Generic, TypeVar
 
 import anywidget
+import ipywidgets
 import traitlets
 
-from dqlab.views import theme
-from dqlab.views.relay import Relay
+from dqlab.views import libraries, theme
+from dqlab.views.component import Component
+from dqlab.views.scheduler import Scheduler
+from dqlab.views.session import Message, Session
 
-if TYPE_CHECKING:
-    from panel.viewable import Viewable
-
-# Draws a subject's live page, given the lock for its threads and a stack for what stops them.
-Start = Callable[[Any, threading.RLock, ExitStack], "Viewable"]
+Subject = TypeVar("Subject")
 
 
-class Host(anywidget.AnyWidget):
-    _esm = theme.asset("host.js") + theme.asset("widget.js")
+class Host(anywidget.AnyWidget, Generic[Subject]):
+    _esm = libraries.script("widget.js")
     _css = theme.STYLESHEET
     picture = traitlets.Unicode().tag(sync=True)
-    address = traitlets.Unicode(help="The model's id, by which widget.js finds its comm.").tag(sync=True)
+    spare = traitlets.Unicode(help="A plain widget, for when messages to this one are lost.").tag(sync=True)
 
-    def __init__(self, subject: object, picture: str, start: Start, *, keep_data: bool) -> None:
+    def __init__(
+        self,
+        subject: Subject,
+        picture: str,
+        start: Callable[[Subject, Scheduler], Component],
+        *,
+        keep_data: bool,
+    ) -> None:
         # ipywidgets holds every open widget for good, so a cleared view must let go of the data itself.
-        self._held = subject
         self._subject = weakref.ref(subject)
-        self._keep_data = keep_data
-        # JupyterLab delivers messages on a thread of their own, also while a cell runs.
-        self._page_lock = threading.RLock()
-        self._relay = Relay(
-            lambda lock, teardown: start(self._held, lock, teardown),
-            lambda *message: self.send(*message),
-            lock=self._page_lock,
-        )
-        address = uuid.uuid4().hex
-        super().__init__(picture=picture, address=address, model_id=address)
+        self._kept = subject if keep_data else None
+        self._unshown: Subject | None = subject
+        self._start = start
+        self._session: Session | None = None
+        self._spare = ipywidgets.Widget()
+        self._uses_spare = False
+        # marimo drops what any thread but its own sends, so there the browser fetches the messages.
+        self._unfetched: deque[str] | None = deque() if "marimo" in sys.modules else None
+        super().__init__(picture=picture, spare=f"anywidget:{self._spare.model_id}")
         self.on_msg(self._receive)
+        self._spare.on_msg(self._receive)
 
     def close(self) -> None:
-        with self._page_lock:
-            self._relay.release()
-            self._held = None
+        if self._session is not None:
+            self._session.close()
+        self._session = self._kept = self._unshown = None
         if self.comm is not None:
             self.layout.close()
+            self._spare.close()
         super().close()
 
-    def _receive(self, _widget: "Host", message: dict[str, object], _buffers: list[bytes]) -> None:
-        with self._page_lock:
-            self._held = self._subject()
-            if self._held is None and message["kind"] == "show":
-                self.send({"kind": "failed", "reason": "its data is no longer in memory"})
-            else:
-                self._relay.receive(message)
-            if not self._relay.is_showing and not self._keep_data:
-                self._held = None
+    def _receive(self, widget: ipywidgets.Widget, message: Message, _buffers: list[bytes]) -> None:
+        self._uses_spare |= widget is self._spare
+        if message["kind"] == "show" and (self._session is None or self._session.scheduler.is_closed):
+            self._session = Session(self._started, self._post)
+        if self._session is not None and message["kind"] != "fetch":
+            # The first drawing is quick, and a view that ends must be gone before the next one asks.
+            self._session.receive(message, at_once=message["kind"] in ("show", "hide"))
+        if (waiting := self._unfetched) is not None:
+            self.send({"fetched": [waiting.popleft() for _ in range(len(waiting))]})
+
+    def _started(self, scheduler: Scheduler) -> Component:
+        subject, self._unshown = self._subject(), None
+        if subject is None:
+            raise ReferenceError("its data is no longer in memory")
+        return self._start(subject, scheduler)
+
+    def _post(self, text: str) -> None:
+        if self._unfetched is not None:
+            return self._unfetched.append(text)
+        self.send({"json": text})
+        if self._uses_spare:
+            self._spare.send({"json": text})

@@ -1,8 +1,5 @@
 """A view as a cell's output, and as an ipywidget."""
 
-import threading
-from collections.abc import Callable
-from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from IPython import get_ipython
@@ -14,13 +11,11 @@ from dqlab.views import snapshot
 from dqlab.views.gate import Change, Gate
 
 if TYPE_CHECKING:
-    from panel.viewable import Viewable
-
+    from dqlab.views.component import Component
     from dqlab.views.host import Host
+    from dqlab.views.scheduler import Scheduler
 
 WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
-# Runs work on a visitor's own thread.
-Defer = Callable[[Callable[[], None]], None]
 
 
 class Output:
@@ -28,18 +23,18 @@ class Output:
 
     def __init__(self, subject: Any) -> None:
         self._subject = subject
-        self._hosts: list[Host] = []
+        self._hosts: list[Host[Any]] = []
 
     def _picture(self) -> Markup:
         raise NotImplementedError
 
     # Static, so that a host keeps no hold on the subject through it.
     @staticmethod
-    def _start(subject: Any, lock: threading.RLock, teardown: ExitStack) -> "Viewable":
+    def _start(subject: Any, scheduler: "Scheduler") -> "Component":
         raise NotImplementedError
 
     @staticmethod
-    def _start_visit(gate: Gate, defer: Defer, lock: threading.RLock, teardown: ExitStack) -> "Viewable":
+    def _start_visit(gate: Gate, scheduler: "Scheduler") -> "Component":
         """As `_start`, for one visitor of a dashboard."""
         raise NotImplementedError
 
@@ -63,11 +58,11 @@ class Output:
         bundle[WIDGET_TYPE] = {"version_major": 2, "version_minor": 0, "model_id": host.model_id}
         return bundle
 
-    def _widget(self) -> "Host":
+    def _widget(self) -> "Host[Any]":
         # A layout may drop a widget and show it again, so it keeps its data until it is closed.
         return self._host(self._picture(), keep_data=True)
 
-    def _host(self, picture: str, *, keep_data: bool) -> "Host":
+    def _host(self, picture: str, *, keep_data: bool) -> "Host[Any]":
         from dqlab.views.host import Host  # The snapshot need not wait for ipywidgets to load.
 
         return Host(self._subject, picture, self._start, keep_data=keep_data)

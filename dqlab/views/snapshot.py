@@ -14,7 +14,7 @@ from markupsafe import Markup
 
 from dqlab.common import display
 from dqlab.metrics.measurement import ERROR, Measurement, is_known
-from dqlab.views import gate, searching, theme, wording
+from dqlab.views import findings, gate, theme, wording
 from dqlab.views.templates import Macros
 
 if TYPE_CHECKING:
@@ -59,8 +59,8 @@ def _size(dq: "DataQuality") -> str:
     return f"{display.count(int(dq.metric('rows')), 'row')} × {display.count(len(dq.columns), 'column')}"
 
 
-def _tally(findings: pd.DataFrame) -> str:
-    amounts = findings["severity"].astype(str).value_counts()
+def _tally(found: pd.DataFrame) -> str:
+    amounts = found["severity"].astype(str).value_counts()
     nouns = {"error": "error", "warning": "warning", "info": "note"}
     return ", ".join(display.count(amounts[level], nouns[level]) for level in nouns if level in amounts)
 
@@ -111,7 +111,7 @@ HTML = Macros(
     size=_size,
     tally=_tally,
     columns_of=column_table,
-    quick=searching.quick,
+    quick=findings.quick,
     gate=gate,
     theme=theme,
     SPARK=(_SPARK_WIDTH, _SPARK_HEIGHT),

@@ -40,7 +40,7 @@ def press(where, name):
 
 def holds(notebook, explorer, claim):
     """Asserts in the kernel, once it has answered everything that the user did."""
-    expect(explorer.locator(".dq-board")).to_have_attribute("aria-busy", "false")
+    expect(explorer.locator(".dq-constraints")).to_have_attribute("aria-busy", "false")
     notebook.run(2, f"assert {claim}, (list(dq.constraints), list(dq.rejected))")
 
 

@@ -189,10 +189,51 @@ with patch.object(Host, "_esm", "await new Promise((go) => setTimeout(go, 2100))
     notebook.page_errors = [error for error in notebook.page_errors if "Failed to initialize" not in error]
 
 
-def test_two_kernels_can_share_a_page(notebook):
-    # Each new kernel starts Bokeh's count of models afresh.
-    afresh = "import bokeh.util.serialization as ids; assert ids._simple_id; ids._simple_id = 900_000\n"
+def test_two_views_can_share_a_page(notebook):
     for index in (1, 2):
-        notebook.explore(index, afresh + SMALL + "dq")
+        notebook.explore(index, SMALL + "dq")
     for index in (1, 2):
         open_column(notebook.explorer(index), "place")
+
+
+def test_it_works_where_only_the_hosts_own_thread_can_send(notebook):
+    as_in_marimo = """
+import sys, threading
+from unittest.mock import patch
+with patch.dict(sys.modules, marimo=sys):
+    widget = dq.widget()
+send, own = widget.send, lambda: not threading.current_thread().name.startswith("dqlab")
+widget.send = lambda message: own() and send(message)
+widget
+"""
+    explorer = notebook.explore(1, SMALL + "import dqlab.views.host\n" + as_in_marimo)
+    open_column(explorer, "place")
+    expect(chart(explorer)).to_contain_text('"z"')
+    notebook.run(2, "dq.append(frame);")
+    expect(explorer.locator(".dq-title")).to_contain_text("8 rows")
+
+
+def test_the_keyboard_moves_between_tabs(notebook):
+    explorer = notebook.explore(1, SMALL + "dq")
+    explorer.get_by_role("tab", name="Overview").press("End")
+    notebook.page.keyboard.press("Enter")
+    expect(explorer.get_by_role("tab", selected=True)).to_have_text("Refresh")
+    expect(explorer.get_by_role("tabpanel", name="Refresh")).to_be_visible()
+    expect(explorer.get_by_text("Nothing is tracked yet")).to_be_visible()
+    expect(explorer.locator(".dq-live")).to_be_hidden()
+
+
+def test_a_click_hits_the_item_that_was_under_the_pointer_once(notebook):
+    accept = "dq.accept([dqlab.rules.not_null(name) for name in frame])"
+    explorer, mouse = notebook.explore(1, SMALL + accept), notebook.page.mouse
+    explorer.get_by_role("tab", name="Constraints").click()
+    explorer.locator('[data-action="section"][data-value="accepted"]').click()
+    remove = explorer.get_by_role("button", name="Remove")
+    expect(remove).to_have_count(3)
+    remove.first.click()
+    expect(remove).to_have_count(2)
+    remove.first.hover()
+    mouse.down(click_count=2)  # The second half of a slow double click, on the rule that has moved up.
+    mouse.up(click_count=2)
+    expect(explorer.locator(".dq-constraints")).to_have_attribute("aria-busy", "false")
+    notebook.run(2, "assert [rule.columns[0] for rule in dq.constraints] == ['weight', 'place']")

@@ -12,9 +12,9 @@ def test_the_report_works_from_its_one_file(browser, tmp_path):
     dq.export(tmp_path / "report.html")
     with visit(browser, (tmp_path / "report.html").as_uri()) as page:
         page.locator(".dq-columns tr", has_text="note").click()
-        expect(page.locator("#column-charts")).to_contain_text("Most frequent values")
+        expect(page.locator(".dq-column-charts")).to_contain_text("Most frequent values")
         tips = []
-        for bar in page.locator("#column-charts .mark-rect.role-mark").first.locator("path").all():
+        for bar in page.locator(".dq-column-charts .mark-rect.role-mark").first.locator("path").all():
             bar.hover()
             tips.append(page.locator("#vg-tooltip-element.visible").inner_text())
         assert any(HOSTILE in tip for tip in tips)

@@ -20,7 +20,7 @@ def runs_in(refreshes):
     return (dq.refreshes(last=refreshes)["name"] == f"costly({{hostile}})").sum()
 
 def threads():
-    return [one for one in threading.enumerate() if one.name in ("dqlab-poll", "dqlab-tab")]
+    return [one for one in threading.enumerate() if one.name in ("dqlab-scheduler", "dqlab-job")]
 
 dq = dqlab.DataQuality(batch).track(costly, hostile).track("rows")
 dq
@@ -45,7 +45,7 @@ def test_a_lower_budget_refreshes_a_costly_metric_less_often_and_closing_stops_t
     drag(explorer, "Budget", 0)
     page.mouse.up()
     explorer.get_by_label("Keep refreshing").check()
-    expect(explorer.locator(".dq-board")).to_have_attribute("aria-busy", "false")
+    expect(explorer.locator(".dq-refresh")).to_have_attribute("aria-busy", "false")
     notebook.run(
         2, "assert (dq.budget, dq.tracked()['importance'][0]) == (0.001, 2.5)\nassert runs_in(10) <= 2"
     )

@@ -62,7 +62,7 @@ def visit(browser, url):
 
 
 def open_tab(page, name):
-    page.locator(".bk-tab", has_text=name).click()
+    page.get_by_role("tab", name=name).click()
 
 
 def weighted_mean(page):

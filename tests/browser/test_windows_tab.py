@@ -47,7 +47,7 @@ def shown(explorer, slider):
 
 def holds(notebook, explorer, claim):
     """Asserts in the kernel, once it has answered everything that the user did."""
-    expect(explorer.locator(".dq-board")).to_have_attribute("aria-busy", "false")
+    expect(explorer.locator(".dq-windows")).to_have_attribute("aria-busy", "false")
     notebook.run(2, f"assert {claim}, (dq.weights, dq.options)")
 
 
@@ -162,7 +162,7 @@ def test_the_offer_of_groups_is_taken_and_users_text_stays_text(notebook):
 def test_a_short_history_with_no_time_column_warns_only_in_the_tab(notebook):
     explorer = open_tab(notebook, "dq = dqlab.DataQuality(pd.DataFrame({'a': [1, 2]}))")
     expect(explorer.locator(".dq-lead")).to_contain_text("too short")
-    expect(explorer.locator(".dq-board")).to_contain_text("There is no time column")
+    expect(explorer.locator(".dq-windows")).to_contain_text("There is no time column")
     before = windows(explorer).count()
     notebook.run(2, "dq.append(pd.DataFrame({'a': [3]}));")  # A warning would fail the cell.
     expect(windows(explorer)).to_have_count(before + 1)

@@ -1,28 +1,29 @@
 """What a visitor can and cannot change, and how serving refuses. Actions are sent as a browser sends them."""
 
-import itertools
 import json
 import re
 import socket
 import threading
-from contextlib import ExitStack
+from functools import partial
 
 import pandas as pd
 import panel as pn
 import pytest
 from bokeh.document import Document
 from click.testing import CliRunner
+from helpers import until
 from landing_helpers import Site, as_frame, traffic
+from panel.models.esm import DataEvent
+from view_helpers import mounted, open_tab, send, settle, started
 
 import dqlab
 from dqlab import rules
 from dqlab.cli import main, serve
-from dqlab.views.constraints import ConstraintsTab
+from dqlab.views.constraints.tab import ConstraintsTab
 from dqlab.views.gate import Gate
-from dqlab.views.refresh import RefreshTab
+from dqlab.views.refresh.tab import RefreshTab
 from dqlab.views.served.guest import Guest
 
-SERIALS = itertools.count()
 RULE = rules.not_null("a")
 
 
@@ -32,43 +33,45 @@ def dq():
     return dqlab.DataQuality(frame, window="1D").accept(RULE)
 
 
-def guest_of(gate):
-    return Guest(gate, lambda work: work())
-
-
-def act(board, name, value="", key=""):
-    board.action = json.dumps({"name": name, "value": value, "key": key, "id": next(SERIALS)})
-
-
 def remove_the_rule(dashboard):
-    tab = ConstraintsTab(guest_of(dashboard._gate))
-    tab.refresh()
-    act(tab.board, "section", "accepted")
-    act(tab.board, "reject", key=re.search(r'data-key="(rule-\d+)"', tab.board.body)[1])
-    return tab.board
+    tab = settle(mounted(ConstraintsTab, Guest(dashboard._gate)))
+    send(tab, "section", "accepted")
+    send(tab, "reject", key=re.search(r'data-key="(rule-\d+)"', tab.parts["body"])[1])
+    return tab
+
+
+def visited(dashboard, root, model):
+    """Opens a page as a browser does, and returns its document and all that it is sent."""
+    document, sent = Document(), []
+    document.add_root(root)
+    document.add_next_tick_callback = lambda deliver: deliver()
+    document.callbacks.send_event = lambda event: sent.append(event.data)
+    dashboard._process_event(DataEvent(model, json.dumps({"kind": "show"})))
+    until(lambda: any('"kind":"live"' in one for one in sent))
+    return document, sent
 
 
 def test_every_document_gets_a_visit_that_ends_with_it(dq):
     dashboard = dq.dashboard()
     app = pn.Column("Mine", dashboard)
     alone, inside = dashboard.get_root(Document()), app.get_root(Document())
+    pages = [visited(dashboard, alone, alone), visited(dashboard, inside, inside.children[1])]
     first, second = dashboard._visits.values()
-    assert first is not second
-    assert "4 rows × 3 columns" in alone.children[0].data.picture
-    assert (bool(first.page_style), second.page_style) == (True, "")
-    first._post = lambda message, buffers=None: None
-    first._handle_msg(json.dumps({"kind": "show", "needsScripts": False}))
-    first._thread.submit(int).result()
-    assert dq._holder._listeners
-    dashboard._cleanup(alone)
-    first._thread.shutdown()
-    assert not dq._holder._listeners
-    assert list(dashboard._visits) == [inside.ref["id"]]
+    assert first.page is not second.page
+    assert "4 rows × 3 columns" in first.page.parts["header"]
+    assert ['"kind": "style"' in sent[0] for _, sent in pages] == [True, False]
+    open_tab(first.page, "Refresh")
+    assert [any("Nothing is tracked" in one for one in sent) for _, sent in pages] == [True, False]
+    for (document, _), left in zip(pages, (1, 0), strict=True):
+        for callback in document.session_destroyed_callbacks:
+            callback(None)
+        until(lambda left=left: len(dq._holder._listeners) == left)
+        assert len(dashboard._visits) == left
 
 
 def test_a_visitors_settings_are_their_own_and_outlast_the_owners_appends(dq):
     gate = Gate(dq, is_open=True)
-    one, other, told = guest_of(gate), guest_of(gate), []
+    one, other, told = Guest(gate), Guest(gate), []
     other.subscribe(lambda: told.append(other.metric("rows")))
     one.weights.set("2024-01-01", "2024-01-03", 0)
     one.configure(by="g")
@@ -82,7 +85,7 @@ def test_a_visitors_settings_are_their_own_and_outlast_the_owners_appends(dq):
 
 
 def test_a_visitor_sees_the_owners_tracking_but_steers_only_a_copy(dq):
-    guest = guest_of(Gate(dq, is_open=False))
+    guest = Guest(Gate(dq, is_open=False))
     dq.track("sum", "a").refresh()
     assert guest.tracked()["value"].tolist() == [10]
     guest.budget = 0.5
@@ -94,26 +97,25 @@ def test_a_visitor_sees_the_owners_tracking_but_steers_only_a_copy(dq):
 def test_a_visitor_cannot_stop_the_owners_stream(dq):
     done = threading.Event()
     stream = dq.follow(iter(done.wait, True), every="1h")
-    tab = RefreshTab(guest_of(dq.dashboard()._gate))
+    tab = mounted(RefreshTab, Guest(dq.dashboard()._gate))
     try:
-        act(tab.board, "stop", str(id(stream)))
-        assert "has not allowed" in tab.board.problem
+        send(tab, "stop", str(id(stream)))
+        assert "has not allowed" in tab.parts["problem"]
         assert stream.status == "running"
     finally:
-        tab.close()
         done.set()
         stream.stop()
 
 
 def test_rules_change_only_if_the_owner_allowed_it(dq):
     board = remove_the_rule(dq.dashboard())
-    assert "has not allowed" in board.notice
-    assert "Remove" not in board.body
-    act(board, "section", "suggested")
-    act(board, "tick_all", "on")
-    act(board, "accept_ticked")
+    assert "has not allowed" in board.parts["notice"]
+    assert "Remove" not in board.parts["body"]
+    send(board, "section", "suggested")
+    send(board, "tick_all", "on")
+    send(board, "accept_ticked")
     assert list(dq.constraints) == [RULE]
-    onlooker = guest_of(Gate(dq, is_open=False))
+    onlooker = Guest(Gate(dq, is_open=False))
     remove_the_rule(dq.dashboard(editable=True))
     assert list(dq.constraints) == list(onlooker.constraints) == []
     with pytest.raises(dqlab.Error, match="True or False"):
@@ -129,7 +131,7 @@ def test_an_allowed_change_is_saved_but_never_over_a_newer_file(dq, tmp_path):
     remove_the_rule(dashboards[0])
     assert list(dqlab.load(path).rejected) == [RULE]
     saved = path.read_bytes()
-    assert "has changed since it was opened" in remove_the_rule(dashboards[1]).notice
+    assert "has changed since it was opened" in remove_the_rule(dashboards[1]).parts["notice"]
     assert (path.read_bytes(), list(dashboards[1]._gate.subject.constraints)) == (saved, [RULE])
 
 
@@ -143,11 +145,10 @@ def test_feedback_is_stored_only_if_the_owner_allowed_it(kind, tmp_path):
     for editable in (False, True):
         subject, keep = serve._opened(file, {})
         dashboard = subject.explore()._dashboard(True, keep) if editable else subject.dashboard()
-        with ExitStack() as teardown:
-            board = dashboard._view._start_visit(dashboard._gate, None, threading.RLock(), teardown)
-            assert ('data-action="feedback"' in board.incidents) == editable
-            act(board, "feedback", "real", number)
-            assert ("has not allowed" in board.problem) != editable
+        board = started(partial(dashboard._view._start_visit, dashboard._gate))
+        assert ('data-action="feedback"' in board.parts["incidents"]) == editable
+        send(board, "feedback", "real", number)
+        assert ("has not allowed" in board.parts["problem"]) != editable
         assert ("real" in serve._opened(file, {})[0].alerts()["feedback"].tolist()) == editable
 
 

@@ -6,11 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
+from helpers import until
+from view_helpers import drawn
 
 import dqlab
 from dqlab import DataQuality, rules
 from dqlab.cli import serve
 from dqlab.common.files import FileVersions
+from dqlab.views.explorer import page
 from dqlab.views.gate import Gate, staleness
 from dqlab.views.served import guest
 
@@ -22,7 +25,7 @@ def test_another_writer_makes_a_state_stale_and_its_own_saves_do_not(tmp_path):
     dq, keep = serve._opened(str(path), {})
     dq.append(FRAME).save(path)
     path.write_bytes(path.read_bytes())
-    visitor = guest.Guest(Gate(dq, keep=keep), lambda work: work())
+    visitor = guest.Guest(Gate(dq, keep=keep))
     assert staleness(visitor.accept(rules.not_null("x"))) == ""
     dqlab.load(path).append(FRAME).save(path)
     assert "orders.dq has changed since it was read" in staleness(visitor)
@@ -73,13 +76,15 @@ def test_a_policy_or_rating_that_cannot_be_saved_is_named():
 def test_an_open_page_is_told_that_the_stream_has_failed(monkeypatch):
     def source():
         yield FRAME
+        failing.wait(30)
         raise OSError("the feed is down")
 
-    monkeypatch.setattr(guest, "SECONDS_BETWEEN_LOOKS", 0.01)
-    dq, told = DataQuality(), threading.Event()
-    assert dq.follow(source()).wait(30)
-    visitor = guest.Guest(Gate(dq), lambda work: work())
-    stop = visitor.subscribe(told.set)
-    assert told.wait(30)
-    stop()
-    assert "the stream of batches has failed" in staleness(visitor)
+    monkeypatch.setattr(page, "SECONDS_BETWEEN_LOOKS", 0.01)
+    dq, failing = DataQuality(), threading.Event()
+    stream = dq.follow(source())
+    until(lambda: stream.batches)
+    shown = drawn(guest.Guest(Gate(dq)))
+    assert ">Live<" in shown.parts["status"]
+    failing.set()
+    until(lambda: "Not live" in shown.parts["status"])
+    assert "the stream of batches has failed" in shown.parts["header"]

@@ -4,20 +4,27 @@ import json
 import re
 import subprocess
 import sys
-import threading
 import weakref
 from decimal import Decimal
 from html import escape
 
 import numpy as np
 import pandas as pd
-import panel as pn
 import pytest
-from helpers import is_freed
-from panel.io.resources import CDN_DIST
+from helpers import is_freed, until
+from view_helpers import (
+    drawn,
+    open_tab,
+    refresh,
+    send,
+    settle,
+    threads,
+)
 
 import dqlab
-from dqlab.views import bridge, details, follower, page, snapshot
+from dqlab.views import libraries, scheduler, snapshot
+from dqlab.views.explorer import page
+from dqlab.views.overview import details
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 AWKWARD = {
@@ -52,15 +59,13 @@ FORMS = {
 
 
 def html_of(shown):
-    browser = shown.tabs[0].browser
-    texts = [pane.object for pane in shown.layout.select(pn.pane.HTML)]
-    return "".join([*texts, browser.findings, browser.table, browser.detail])
+    return "".join(
+        one.parts[name] for one in (shown, *shown.children) for name in one.PARTS if name not in one.CHARTS
+    )
 
 
-def drawn(dq):
-    shown = page.ExplorerPage(dq)
-    shown.refresh()
-    return shown
+def addresses_in(replies):
+    return set(re.findall(r"https?://[^/\\\"]+", json.dumps(replies) + libraries.script("widget.js")))
 
 
 def rows_of(chart):
@@ -70,8 +75,8 @@ def rows_of(chart):
 def opened(widget):
     """Does what a browser does, and returns the list that collects the kinds of the replies."""
     replies = []
-    widget.send = lambda message, buffers=None: replies.append(message["kind"])
-    widget._handle_custom_msg({"kind": "show", "needsScripts": False}, [])
+    widget.send = lambda message: replies.append(json.loads(message["json"])["kind"])
+    widget._handle_custom_msg({"kind": "show"}, [])
     return replies
 
 
@@ -144,80 +149,134 @@ def test_the_open_column_is_kept_when_it_moves():
     frame = AWKWARD["1 and '1'"]
     dq = dqlab.DataQuality(frame)
     shown = drawn(dq)
-    shown.tabs[0].browser.selected = 2
+    send(shown.tabs["Overview"], "column", 2)
     dq.sync(frame[[1, "1", 0]])
-    shown.refresh()
-    assert shown.tabs[0].browser.selected == 1
+    refresh(shown)
+    assert shown.tabs["Overview"].parts["selected"] == "1"
 
 
-def test_a_tab_is_drawn_only_while_it_is_open(dq, monkeypatch):
-    class Extra:
-        def __init__(self, dq):
-            self.layout = pn.Column()
-
-        def refresh(self):
-            self.layout.append("drawn")
-
-    monkeypatch.setitem(page.TABS, "Extra", Extra)
+def test_a_tab_is_built_on_its_first_click_and_drawn_only_while_it_is_open(dq):
     shown = drawn(dq)
-    assert len(shown.tabs[-1].layout) == 0
-    shown.layout.select(pn.Tabs)[0].active = len(page.TABS) - 1
-    assert len(shown.tabs[-1].layout) == 1
+    assert list(shown.tabs) == ["Overview"]
+    open_tab(shown, "Impute")
+    before = shown.tabs["Overview"].parts["table"]
+    dq.append(pd.DataFrame({"new": [1]}))
+    refresh(shown)
+    assert (list(shown.tabs), shown.tabs["Overview"].parts["table"]) == (["Overview", "Impute"], before)
+    assert ">new<" in open_tab(shown, "Overview").parts["table"]
+
+
+def test_every_tab_is_named_as_its_slot(dq):
+    shown = drawn(dq)
+    for title, entry in page.TABS.items():
+        assert entry.name == settle(open_tab(shown, title)).NAME
+    assert "dq-failure" not in html_of(shown)
+
+
+def test_a_swap_reaches_every_tab_and_the_page_follows_the_new_data(dq):
+    shown, other = drawn(dq), dqlab.DataQuality(pd.DataFrame({"z": [1.0, None]}))
+    assert "a lacks" in open_tab(shown, "Impute").parts["lead"].replace("<b>", "").replace("</b>", "")
+    shown.workspace.swap(other)
+    until(lambda: "2 rows × 1 column" in shown.parts["header"])
+    assert "z lacks" in shown.tabs["Impute"].parts["lead"].replace("<b>", "").replace("</b>", "")
+    assert ">z<" in open_tab(shown, "Overview").parts["table"]
+    other.append(pd.DataFrame({"z": [3.0]}))
+    until(lambda: "3 rows" in shown.parts["header"])
+    assert (shown.workspace.original, dq._holder._listeners) == (dq, {})
+
+
+def test_an_action_on_columns_that_have_moved_since_hits_none(dq):
+    shown = drawn(dq)
+    send(tab := shown.tabs["Overview"], "column", 0)
+    seen = tab.parts["edition"]
+    dq.sync(pd.DataFrame({"c": ["x"], "b": [1], "a": [1.0]}))
+    refresh(shown)
+    send(tab, "column", 0, edition=seen)
+    assert tab.parts["selected"] == "2"
+    send(tab, "column", 0)
+    assert tab.parts["selected"] == "0"
+
+
+def test_an_action_that_arrives_twice_is_done_once(dq, monkeypatch):
+    tab, done = drawn(dq).tabs["Overview"], []
+    monkeypatch.setattr(tab, "answer", done.append)
+    for _ in range(2):
+        send(tab, "column", 1, id="same")
+    assert len(done) == 1
 
 
 def test_a_burst_of_appends_is_drawn_seldom_and_to_its_end(dq, monkeypatch):
-    monkeypatch.setattr(follower, "SHORTEST_REST", 1)
-    seen, done = [], threading.Event()
-
-    def redraw():
-        seen.append(dq.metric("rows"))
-        if seen[-1] == 34:
-            done.set()
-
-    following = follower.Follower(dq, redraw, threading.RLock())
+    monkeypatch.setattr(scheduler, "SHORTEST_REST", 1)
+    shown = drawn(dq, replies := [])
     for _ in range(30):
         dq.append(pd.DataFrame({"a": [1]}))
-    assert done.wait(60)
-    following.stop()
-    assert len(seen) < 15
+    until(lambda: "34 rows" in shown.parts["header"])
+    assert sum("header" in one["parts"] for reply in replies for one in reply.get("components", ())) < 15
 
 
-def test_a_failing_view_does_not_fail_an_append(dq):
-    following = follower.Follower(dq, lambda: 1 / 0, threading.RLock())
+def test_a_failing_view_does_not_fail_an_append(dq, monkeypatch):
+    shown = drawn(dq)
+    monkeypatch.setattr(shown.tabs["Overview"], "refresh", lambda: 1 / 0)
     assert dq.append(pd.DataFrame({"a": [1]})).metric("rows") == 5
-    following.stop()
+    until(lambda: "ZeroDivisionError" in shown.parts["problem"] and "5 rows" in shown.parts["header"])
 
 
 def test_a_closed_widget_frees_its_page_and_its_data():
     dq = dqlab.DataQuality(pd.DataFrame({"a": [1, None]}))
     widget = dq.widget()
     replies = opened(widget)
-    assert replies == ["document"]
+    assert replies[-1] == "live"
     widget.close()
+    replies.clear()
     dq.append(pd.DataFrame({"a": [1]}))
-    assert replies == ["document"]
+    until(lambda: not threads())
+    assert replies == []
     freed = weakref.ref(dq)
     del dq
     assert is_freed(freed)
 
 
 def test_the_page_names_no_outside_file(dq):
-    link = bridge.Bridge(drawn(dq).layout, print)
-    # Newer Panels name the folder of their CDN, which is no file.
-    addresses = set(re.findall(r"https?://[^/\"]+", link.document().decode().replace(f'"{CDN_DIST}"', "")))
-    link.close()
-    assert addresses <= {"https://vega.github.io"}  # A schema's name, which is never fetched.
+    drawn(dq, replies := [])
+    assert addresses_in(replies) == {"https://vega.github.io"}  # A schema's name, which is never fetched.
 
 
-def test_a_redraw_reaches_the_browser(dq):
-    shown, patches = drawn(dq), []
-    link = bridge.Bridge(shown.layout, patches.append)
-    link.document()
-    dq.append(pd.DataFrame({"a": [7]}))
-    shown.refresh()
-    link.close()
-    changed = {event["attr"] for patch in patches for event in json.loads(patch)["events"]}
-    assert changed >= {"findings", "table", "detail", "data", "text"}
+def test_a_redraw_sends_the_browser_what_changed_and_no_more(dq):
+    shown = drawn(dq, replies := [])
+    with shown.scheduler.lock:
+        replies.clear()
+        dq.append(pd.DataFrame({"a": [7]}))
+        refresh(shown)
+    changed = {name for reply in replies for one in reply["components"] for name in one["parts"]}
+    assert changed >= {"header", "findings", "table", "detail", "column-charts", "missing-values"}
+    assert not changed & {"toolbar", "tabs"}
+
+
+def test_vegas_scripts_are_among_panels_files():
+    scripts = libraries.vega_scripts()
+    assert list(scripts) == ["vega", "vegaLite", "vegaEmbed"]
+    assert all(f".{name}=" in source[:2000] for name, source in scripts.items())
+
+
+def test_a_page_is_live_before_altair_is_loaded_and_never_loads_panel():
+    script = """
+import json, sys, threading, pandas as pd, dqlab
+charted = threading.Event()
+def send(message):
+    message = json.loads(message["json"])
+    if message["kind"] in ("live", "scripts"):
+        print(message["kind"], sorted({"altair", "panel", "bokeh"} & set(sys.modules)))
+    if any(one["parts"].get("column-charts") for one in message.get("components", ())):
+        charted.set()
+widget = pd.DataFrame({"a": [1, None, 3]}).dq.widget()
+widget.send = send
+widget._handle_custom_msg({"kind": "show"}, [])
+assert charted.wait(100)
+widget._handle_custom_msg({"kind": "scripts"}, [])
+widget.close()
+"""
+    text = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert text.splitlines() == ["live []", "scripts ['altair']"]
 
 
 def test_the_output_is_small_at_500_columns():

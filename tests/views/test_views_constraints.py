@@ -1,7 +1,5 @@
 """The Constraints tab with no browser: what it draws, and what each action does."""
 
-import itertools
-import json
 import re
 from dataclasses import dataclass
 from html import unescape
@@ -11,6 +9,7 @@ import pandas as pd
 import pytest
 from markupsafe import escape
 from test_views import AWKWARD, FORMS, HOSTILE
+from view_helpers import drawn, mounted, open_tab, refresh, send, settle
 
 import dqlab
 from dqlab import rules
@@ -19,10 +18,9 @@ from dqlab.validation.arguments import checked_label
 from dqlab.validation.checks import KINDS
 from dqlab.validation.checks.base import FUNCTIONS, RowCheck, argument
 from dqlab.validation.checks.factory import rule_of
-from dqlab.views.constraints import ConstraintsTab, form, model
-from dqlab.views.constraints.tab import HTML, PARTS
+from dqlab.views.constraints import form, model
+from dqlab.views.constraints.tab import HTML, ConstraintsTab
 
-SERIALS = itertools.count()
 SECTIONS = ("accepted", "rejected", "checked", "form", "suggested")
 RANGE, PRESENT, SITES = (
     rules.between("level", 0, 100),
@@ -68,13 +66,11 @@ def tab(dq, offered):
 
 
 def opened(dq):
-    tab = ConstraintsTab(dq)
-    tab.refresh()
-    return tab
+    return settle(mounted(ConstraintsTab, dq))
 
 
 def html_of(tab):
-    return "".join(getattr(tab.board, part) for part in PARTS)
+    return "".join(tab.parts[part] for part in tab.PARTS)
 
 
 def text_of(html):
@@ -82,15 +78,15 @@ def text_of(html):
 
 
 def card(tab, start):
-    cards = ('<div class="' + one for one in tab.board.body.split('<div class="dq-rule ')[1:])
+    cards = ('<div class="' + one for one in tab.parts["body"].split('<div class="dq-rule ')[1:])
     [found] = (one for one in cards if re.match(f"(failed)?{re.escape(start)}", text_of(one)))
     return found
 
 
 def act(tab, name, value="", on=None):
     key = re.search('data-key="(.*?)"', card(tab, on))[1] if on else ""
-    tab.board.action = json.dumps({"name": name, "value": str(value), "key": key, "id": next(SERIALS)})
-    assert tab.board.answered == tab.board.action
+    send(tab, name, value, key)
+    settle()
     assert "dq-failure" not in html_of(tab)
 
 
@@ -102,22 +98,22 @@ def fill(tab, **typed):
 
 
 def test_it_learns_when_opened_and_groups_by_column(dq, offered):
-    revision, tab = dq.revision, ConstraintsTab(dq)
+    revision, shown = dq.revision, drawn(dq)
     assert not offered.calls
-    tab.refresh()
-    assert "3 rules are suggested." in tab.board.lead
-    assert re.findall("<b>(.*?)</b>", tab.board.body) == ["level", "site"]
+    tab = settle(open_tab(shown, "Constraints"))
+    assert "3 rules are suggested." in tab.parts["lead"]
+    assert re.findall("<b>(.*?)</b>", tab.parts["body"]) == ["level", "site"]
     assert dq.revision == revision
 
 
 def test_a_learned_suggestion_has_its_reason_and_its_record(dq):
     tab, suite = opened(dq), dq.suggest()
-    assert all(escape(rule.reason) in tab.board.body for rule in suite)
-    assert tab.board.body.count(">Held in") == len(suite) > 0
+    assert all(escape(rule.reason) in tab.parts["body"] for rule in suite)
+    assert tab.parts["body"].count(">Held in") == len(suite) > 0
     act(tab, "tick_all", "on")
     act(tab, "accept_ticked")
     assert set(dq.constraints) == set(suite)
-    assert "No suggestion is waiting" in tab.board.body
+    assert "No suggestion is waiting" in tab.parts["body"]
 
 
 def test_an_edit_moves_the_strip_and_a_bad_one_loses_nothing(dq, tab):
@@ -129,8 +125,8 @@ def test_an_edit_moves_the_strip_and_a_bad_one_loses_nothing(dq, tab):
     assert "is above high" in card(tab, "level must be between 0 and 7")
     for export in ("copy", "download"):
         act(tab, export)
-        assert "Correct the edit" in tab.board.notice
-        assert not tab.board.parcel
+        assert "Correct the edit" in tab.parts["notice"]
+        assert not tab.parts["parcel"]
     act(tab, "accept_ticked")
     assert set(dq.constraints) == {SITES, PRESENT}
     assert 'value="8"' in card(tab, "level must be")
@@ -143,15 +139,16 @@ def test_appends_do_not_relearn_and_edits_outlive_a_relearning(dq, tab, offered)
     act(tab, "tick", "on", on="site must")
     act(tab, "edit:high", "10", on="level must be")
     dq.append(readings("2024-03-11", 2))
-    tab.refresh()
+    refresh(tab)
+    settle()
     assert len(offered.calls) == 1
-    assert "The data has changed" in tab.board.settings
+    assert "The data has changed" in tab.parts["settings"]
     assert "Held in 10 of 12 windows" in card(tab, "level must be")
     offered.rules = [rules.between("level", -5, 200)]
     act(tab, "learn")
-    assert "The data has changed" not in tab.board.settings
+    assert "The data has changed" not in tab.parts["settings"]
     assert "No longer suggested" in card(tab, "site must")
-    assert "must not be missing" not in tab.board.body
+    assert "must not be missing" not in tab.parts["body"]
     act(tab, "reset", on="level must be between -5 and 10")
     assert card(tab, "level must be between -5 and 200")
 
@@ -159,12 +156,14 @@ def test_appends_do_not_relearn_and_edits_outlive_a_relearning(dq, tab, offered)
 def test_a_change_of_rules_is_not_one_of_data(dq, tab):
     act(tab, "accept", on="site must")
     dq.accept(RANGE.replace(high=5)).reject(PRESENT).validate()
-    tab.refresh()
-    assert re.findall(r"\((\d)\)", tab.board.lead) == ["0", "2", "1"]
-    assert "The data has changed" not in tab.board.settings
+    refresh(tab)
+    settle()
+    assert re.findall(r"\((\d)\)", tab.parts["lead"]) == ["0", "2", "1"]
+    assert "The data has changed" not in tab.parts["settings"]
     dq.sync(readings().assign(level=0.0))
-    tab.refresh()
-    assert "The data has changed" in tab.board.settings
+    refresh(tab)
+    settle()
+    assert "The data has changed" in tab.parts["settings"]
 
 
 def test_the_budget_and_the_target_are_passed_on(dq, tab, offered):
@@ -176,7 +175,7 @@ def test_the_budget_and_the_target_are_passed_on(dq, tab, offered):
 def test_a_failure_to_learn_leaves_the_rest(dq, offered):
     offered.rules = "broken"
     tab = opened(dq.accept(RANGE))
-    assert "dq-failure" in tab.board.settings
+    assert "dq-failure" in tab.parts["settings"]
     act(tab, "section", "accepted")
     assert card(tab, "level must be")
 
@@ -186,7 +185,7 @@ def test_a_rejection_is_remembered_and_can_be_undone(dq, tab):
     act(tab, "reject_ticked")
     assert list(dq.rejected) == [SITES]
     tab = opened(dq)
-    assert "site must" not in tab.board.body
+    assert "site must" not in tab.parts["body"]
     act(tab, "section", "rejected")
     act(tab, "accept", on="site must")
     assert (list(dq.constraints), list(dq.rejected)) == ([SITES], [])
@@ -233,13 +232,13 @@ def test_a_click_on_a_rule_that_has_gone_does_nothing(dq, tab):
 def test_the_last_check_leads_and_shows_its_rows_and_windows(dq, tab):
     dq.accept([PRESENT, RANGE.replace(high=8), rules.metric("mean", "level", high=9, per=PER_DAY)])
     act(tab, "section", "checked")
-    assert "Nothing has been checked" in tab.board.body
+    assert "Nothing has been checked" in tab.parts["body"]
     act(tab, "validate")
-    assert "<b>The last check did not pass: 2 failed, 1 passed." in tab.board.lead
+    assert "<b>The last check did not pass: 2 failed, 1 passed." in tab.parts["lead"]
     act(tab, "rows", on="level must be")
-    assert tab.board.body.count("<tr>") == 1 + 8
+    assert tab.parts["body"].count("<tr>") == 1 + 8
     act(tab, "rows", on="the mean")
-    assert "<td>2024-03-10</td>" in tab.board.body
+    assert "<td>2024-03-10</td>" in tab.parts["body"]
 
 
 def test_a_loaded_state_says_that_it_has_no_rows(dq, offered):
@@ -251,25 +250,25 @@ def test_a_loaded_state_says_that_it_has_no_rows(dq, offered):
 
 def test_exports_hold_the_ticked_rules_with_their_edits(tab):
     act(tab, "download")
-    assert set(dqlab.Suite.from_yaml(tab.board.parcel)) == {RANGE, SITES, PRESENT}
+    assert set(dqlab.Suite.from_yaml(tab.parts["parcel"])) == {RANGE, SITES, PRESENT}
     act(tab, "tick", "on", on="site must")
     act(tab, "edit:values", "a, b, c", on="site must")
     act(tab, "copy")
-    assert tab.board.parcel == dqlab.Suite(rules.one_of("site", list("abc"))).to_code()
+    assert tab.parts["parcel"] == dqlab.Suite(rules.one_of("site", list("abc"))).to_code()
 
 
 def test_a_wide_table_is_paged_and_searched(offered):
     dq = dqlab.DataQuality(pd.DataFrame(np.eye(3, 120)).add_prefix("c"))
     offered.rules = [rules.not_null(column) for column in dq.columns]
     tab = opened(dq)
-    assert tab.board.body.count('"dq-rule ') == model.PAGE
+    assert tab.parts["body"].count('"dq-rule ') == model.PAGE
     act(tab, "page", 1)
-    assert "101 to 120 of 120" in tab.board.body
+    assert "101 to 120 of 120" in tab.parts["body"]
     act(tab, "search", "C11")
     act(tab, "tick_all", "on")
     act(tab, "accept_ticked")
     assert len(dq.constraints) == 11
-    assert "No rule here has" in tab.board.body
+    assert "No rule here has" in tab.parts["body"]
 
 
 FILLED = [
@@ -322,8 +321,8 @@ def test_a_rule_of_a_series_goes_by_the_tables_groups(dq, tab):
 def test_the_form_offers_the_packs_and_says_what_it_lacks(dq, tab):
     fill(tab, kind="satisfies", column=2)
     act(tab, "add")
-    assert "Not added. Choose a check." in text_of(tab.board.body)
-    name = re.search(r'<option value="(\w+\.\w+)"', tab.board.body)[1]
+    assert "Not added. Choose a check." in text_of(tab.parts["body"])
+    name = re.search(r'<option value="(\w+\.\w+)"', tab.parts["body"])[1]
     act(tab, "edit:function", name)
     act(tab, "add")
     assert list(dq.constraints) == [rules.satisfies(name, "site")]
@@ -353,8 +352,8 @@ def test_a_new_kind_of_rule_gets_its_form_and_its_boxes(dq, tab, request):
         Multiple, options, amount=amount, step=step
     )
     fill(tab, kind="multiple", column=1)
-    assert "selected>A multiple" in tab.board.body
-    assert "Held in 5 of 10 windows" in tab.board.body
+    assert "selected>A multiple" in tab.parts["body"]
+    assert "Held in 5 of 10 windows" in tab.parts["body"]
     act(tab, "add")
     act(tab, "section", "accepted")
     act(tab, "edit:step", "5", on="level must be a multiple of 2")
@@ -438,16 +437,17 @@ def test_a_state_without_rows_is_drawn(dq, form_of):
     for section in SECTIONS:
         act(tab, "section", section)
     fill(tab, kind="one_of", column=3, values="007")
-    assert '"007"' in text_of(tab.board.body)
+    assert '"007"' in text_of(tab.parts["body"])
 
 
 def test_an_empty_tab_learns_when_rows_arrive(offered):
     dq = dqlab.DataQuality()
     tab = opened(dq)
-    assert "There are no rules yet" in tab.board.lead
+    assert "There are no rules yet" in tab.parts["lead"]
     dq.append(readings())
-    tab.refresh()
-    assert "3 rules are suggested" in tab.board.lead
+    refresh(tab)
+    settle()
+    assert "3 rules are suggested" in tab.parts["lead"]
 
 
 def box_names(rule):
@@ -473,7 +473,8 @@ def test_undo_brings_back_a_removed_rule_with_its_edit(dq, offered):
     assert (list(dq.constraints), list(dq.rejected)) == ([], [own.replace(high=60)])
     for again in (tab, opened(dq)):
         dq.reject(dq.constraints)
-        again.refresh()
+        refresh(again)
+        settle()
         act(again, "section", "rejected")
         act(again, "restore", on="level must be")
         assert (list(dq.constraints), list(dq.rejected)) == ([own.replace(high=60)], [])
@@ -508,18 +509,18 @@ def test_the_form_refuses_a_filter_on_no_column(dq, tab):
     fill(tab, column=1, where="sight == 'a'")
     act(tab, "add")
     assert not dq.constraints
-    assert "could never be checked" in tab.board.notice
+    assert "could never be checked" in tab.parts["notice"]
 
 
 def test_ticks_that_find_hides_and_edits_that_a_download_lacks_are_told(dq, tab):
     act(tab, "tick_all", "on")
     act(tab, "search", "site")
-    assert "Accept 3 (2 hidden)" in tab.board.toolbar
+    assert "Accept 3 (2 hidden)" in tab.parts["toolbar"]
     act(tab, "accept_ticked")
     act(tab, "section", "accepted")
     act(tab, "edit:high", "7", on="level must be")
     act(tab, "download")
-    assert "without 1 unsaved edit" in tab.board.notice
+    assert "without 1 unsaved edit" in tab.parts["notice"]
 
 
 def test_a_saved_last_check_shows_without_its_rows(dq, offered):
@@ -527,12 +528,12 @@ def test_a_saved_last_check_shows_without_its_rows(dq, offered):
     tab = opened(dqlab.load(dq.to_bytes()))
     act(tab, "section", "checked")
     act(tab, "rows", on="level must be")
-    assert "did not pass" in tab.board.lead
-    assert "saved without its rows" in tab.board.body
+    assert "did not pass" in tab.parts["lead"]
+    assert "saved without its rows" in tab.parts["body"]
 
 
 def test_a_failing_value_shows_the_digits_by_which_it_fails(offered):
     tab = opened(dqlab.DataQuality(pd.DataFrame({"x": [1.5, 2000.04]})).accept(rules.between("x", high=2000)))
     act(tab, "section", "accepted")
     act(tab, "rows", on="x must be")
-    assert "2,000.04" in tab.board.body
+    assert "2,000.04" in tab.parts["body"]

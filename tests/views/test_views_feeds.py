@@ -12,15 +12,20 @@ import pandas as pd
 import pytest
 from helpers import is_freed, until
 from landing_helpers import MONITOR, ORDERS, Site, traffic
-from panel.io.resources import CDN_DIST
-from test_views import HOSTILE, opened, rows_of
+from test_views import HOSTILE, addresses_in, opened, rows_of
 from test_views_constraints import text_of
+from view_helpers import (
+    refresh,
+    send,
+    started,
+)
 
 import dqlab
 from dqlab.feeds.landing.feeds import Feeds
 from dqlab.feeds.simulation import simulate
-from dqlab.views import bridge, pulse
-from dqlab.views.feeds.page import PARTS, FeedsPage
+from dqlab.views import session
+from dqlab.views.feeds.page import FeedsPage
+from dqlab.views.gate import Gate
 
 START = pd.Timestamp("2025-03-03", tz="Asia/Tokyo")
 HOUR = pd.Timedelta(hours=1)
@@ -56,35 +61,30 @@ class Screen:
     """Does to a page what a browser does."""
 
     def __init__(self, subject):
-        self.page = FeedsPage(subject)
-        self.board = self.page.board
-        self.page.catch_up()
+        self.replies = []
+        self.page = started(lambda scheduler: FeedsPage(Gate(subject), scheduler), self.replies)
 
     def act(self, name, value="", key=""):
-        sent = {
-            "name": name,
-            "value": value,
-            "key": str(key),
-            "id": len(self.board.answered) + np.random.rand(),
-        }
-        self.board.action = json.dumps(sent)
+        send(self.page, name, value, key)
         return self
 
     @property
     def html(self):
-        return "".join(getattr(self.board, part) for part in PARTS if part != "chart")
+        return "".join(self.page.parts[part] for part in self.page.PARTS if part != "chart")
 
     @property
     def tiles(self):
-        found = re.findall(r'data-value="(.*?)".*?dq-name">(.*?)</span><span.*?>(.*?)<', self.board.tiles)
+        found = re.findall(
+            r'data-value="(.*?)".*?dq-name">(.*?)</span><span.*?>(.*?)<', self.page.parts["tiles"]
+        )
         return {unescape(name): (unescape(key), health) for key, name, health in found}
 
     @property
     def chosen(self):
-        return re.findall(r'value="([^"]*)" selected', self.board.switches)
+        return re.findall(r'value="([^"]*)" selected', self.page.parts["switches"])
 
     def rows(self, chart=0, kind=None):
-        rows = rows_of(json.loads(self.board.chart)["vconcat"][chart])
+        rows = rows_of(json.loads(self.page.parts["chart"])["vconcat"][chart])
         return pd.DataFrame([row for row in rows if row.get("kind") == kind])
 
     @property
@@ -94,10 +94,7 @@ class Screen:
 
 @pytest.fixture
 def show():
-    screens = []
-    yield lambda subject: screens.append(Screen(subject)) or screens[-1]
-    for screen in screens:
-        screen.page.close()
+    return Screen
 
 
 @pytest.mark.parametrize("switches", [("1h", "7D", "10min"), ("6h", "14D", "3h")])
@@ -116,13 +113,13 @@ def test_picking_an_incident_shows_its_outliers_and_status_codes(show, monitor):
     screen = show(monitor).act("interval", "6h").act("measure", "late")
     incident = next(monitor.alerts().itertuples())
     screen.act("incident", key=incident.id)
-    assert escape(HOSTILE) in screen.board.switches
+    assert escape(HOSTILE) in screen.page.parts["switches"]
     assert screen.chosen[:2] == ["count", "1h"]
     [span] = screen.rows(kind="incident").itertuples()
     outliers = screen.points.query(f"outlier and {span.left} < middle < {span.right}")
     hours = ["2025-03-08 10:00", "2025-03-08 11:00"]
     assert outliers[["when", "observed"]].to_numpy().tolist() == [[hour, 2] for hour in hours]
-    assert f"2025-03-08 10:00 to 12:00 · incident {incident.id}" in screen.board.incidents
+    assert f"2025-03-08 10:00 to 12:00 · incident {incident.id}" in screen.page.parts["incidents"]
     refused = screen.rows(1).query("code == '503'")
     assert refused[["when", "count"]].to_numpy().tolist() == [[hour, 2] for hour in hours]
     assert refused["left"].tolist() == outliers["left"].tolist()
@@ -135,35 +132,40 @@ def test_a_monitor_of_a_column_opens_on_that_column(show):
 
 def test_the_chart_moves_to_both_ends_and_back(show, monitor):
     screen = show(monitor)
-    latest = screen.board.chart
+    latest = screen.page.parts["chart"]
     assert screen.act("move", "earlier").points["when"][0] == "2025-03-03 00:00"
-    assert 'data-value="earlier" disabled' in screen.board.caption
-    assert screen.act("move", "later").board.chart == latest
-    assert screen.act("move", "earlier").act("move", "latest").board.chart == latest
+    assert 'data-value="earlier" disabled' in screen.page.parts["caption"]
+    assert screen.act("move", "later").page.parts["chart"] == latest
+    assert screen.act("move", "earlier").act("move", "latest").page.parts["chart"] == latest
 
 
 def test_a_measure_brings_the_scales_at_which_it_is_tested(show, monitor):
     screen = show(monitor).act("interval", "6h").act("delay", "3h").act("measure", "longest_gap")
     assert screen.chosen == ["longest_gap", "1h", "14D", "3h"]
-    assert "Try interval 1 hour" in screen.act("interval", "6h").board.caption
+    assert "Try interval 1 hour" in screen.act("interval", "6h").page.parts["caption"]
     for measure in monitor.measures:
         assert len(screen.act("measure", measure).points)
 
 
 def test_feedback_reaches_the_monitor_and_a_refusal_is_told(show, monitor):
     screen, number = show(monitor), monitor.alerts()["id"][0]
-    assert "marked real" in screen.act("feedback", "real", number).board.incidents
+    assert "marked real" in screen.act("feedback", "real", number).page.parts["incidents"]
     assert monitor.alerts()["feedback"][0] == "real"
-    assert "That could not be done" in screen.act("feedback", "real", 999).board.problem
-    assert screen.act("floor", "status").board.problem == ""
+    assert "That could not be done" in screen.act("feedback", "real", 999).page.parts["problem"]
+    assert screen.act("floor", "status").page.parts["problem"] == ""
 
 
 def test_it_follows_the_monitor_and_keeps_the_users_choice(show, monitor, monkeypatch):
-    monkeypatch.setattr(pulse, "PAUSE", 0.01)
+    monkeypatch.setattr(session, "POLL_PAUSE", 0.01)
     screen = show(monitor).act("feed", repr("a")).act("history", "7D")
-    assert "No incident is open" in screen.board.lead
+    assert "No incident is open" in screen.page.parts["lead"]
     monitor.observe(events(3, ("a", "0 new"), first=240))
-    until(lambda: "1 of 3 feeds has an open incident" in screen.board.lead and "Live" in screen.board.status)
+    until(
+        lambda: (
+            "1 of 3 feeds has an open incident" in screen.page.parts["lead"]
+            and "Live" in screen.page.parts["status"]
+        )
+    )
     healths = [(name, health) for name, (_, health) in screen.tiles.items()]
     assert healths == [(HOSTILE, "critical"), ("0 new", "learning"), ("a", "ok")]
     assert screen.chosen[2] == "7D"
@@ -174,11 +176,11 @@ def test_it_follows_the_monitor_and_keeps_the_users_choice(show, monitor, monkey
 def test_a_monitor_that_has_not_changed_is_not_read_again(show, monitor, monkeypatch):
     screen = show(monitor)
     monkeypatch.setattr(dqlab.Monitor, "models", lambda *_, **__: 1 / 0)
-    screen.page.catch_up()
+    refresh(screen.page)
     assert "dq-failure" not in screen.html
     screen.act("history", "7D")
     assert screen.html.count("dq-failure") == 1  # The chart fails alone.
-    assert "ZeroDivisionError" in screen.board.caption
+    assert "ZeroDivisionError" in screen.page.parts["caption"]
     assert len(screen.tiles) == 2
 
 
@@ -188,9 +190,9 @@ def test_empty_and_learning_states(show):
     assert "No events have arrived yet" in screen.html
     for batch, words in ((events(1)[:3], "The chart starts when"), (events(5, first=1), "expected nothing")):
         monitor.observe(batch)
-        screen.page.catch_up()
-        assert "Still learning" in screen.board.lead
-        assert words in screen.board.caption
+        refresh(screen.page)
+        assert "Still learning" in screen.page.parts["lead"]
+        assert words in screen.page.parts["caption"]
     assert list(screen.tiles) == ["all events"]
     assert screen.points["expected"].isna().all()
 
@@ -222,10 +224,10 @@ def test_a_hundred_feeds_can_be_searched_paged_and_saved(show):
     monitor = watching(events(1, names), priors=priors, **scales).advance(START + 12 * HOUR)
     screen = show(monitor)
     assert len(screen.tiles) == 100
-    assert "100 of 100 feeds have an open incident" in screen.board.lead
+    assert "100 of 100 feeds have an open incident" in screen.page.parts["lead"]
     assert len(screen.act("search", "FEED 7").tiles) == 11
-    assert "97 to 100 of 100" in screen.act("page", "50").board.incidents
-    assert screen.act("only", "on").board.incidents.count("<tr") == 1
+    assert "97 to 100 of 100" in screen.act("page", "50").page.parts["incidents"]
+    assert screen.act("only", "on").page.parts["incidents"].count("<tr") == 1
     explorer = monitor.explore()
     bundle = explorer._repr_mimebundle_()
     explorer.close()
@@ -249,7 +251,7 @@ def test_the_demo_shows_the_renamed_files_beside_their_feed(show):
     simulation = simulate(days=3, feeds=7)
     screen = show(simulation.replay())
     assert set(screen.tiles) == {*simulation.patterns, "unmatched"}
-    [row] = re.findall("<tr><td>.*?</tr>", screen.board.leftovers)
+    [row] = re.findall("<tr><td>.*?</tr>", screen.page.parts["leftovers"])
     cells = list(map(text_of, re.split("</td>|<small", row)))
     assert cells[0].startswith("calls-v2_")
     assert str((simulation.files["feed"] == "unmatched").sum()) in cells
@@ -268,11 +270,11 @@ def test_a_landing_folder_adds_contents_silent_feeds_and_what_was_set_aside(show
             "other\n1\n" if minute == 61 else content.replace("\n1", "\n91", 99 * (minute > 3400)),
         )
     site.poll(3615, 3616)
-    screen.page.catch_up()
+    refresh(screen.page)
     assert screen.tiles["latest"][1] == "silent"
-    assert "No file of this feed" in screen.act("feed", repr("latest")).board.caption
-    assert escape(site.feeds.set_aside()["reason"][0]) in screen.board.leftovers
-    assert "Contents (1 open)" in screen.board.toolbar
+    assert "No file of this feed" in screen.act("feed", repr("latest")).page.parts["caption"]
+    assert escape(site.feeds.set_aside()["reason"][0]) in screen.page.parts["leftovers"]
+    assert "Contents (1 open)" in screen.page.parts["toolbar"]
     assert screen.act("source", "contents").chosen[0] == "amount.mean"
     screen.act("feedback", "expected", site.feeds.contents.alerts()["id"].iloc[-1])
     assert site.opened().alerts().dropna(subset="feedback")["source"].tolist() == ["contents"]
@@ -282,24 +284,21 @@ def test_an_unreadable_subject_is_told_and_the_view_recovers(show, monkeypatch):
     screen = show(Feeds.of_patterns({"a": "a_*"}))
     with monkeypatch.context() as patch:
         patch.setattr(Feeds, "monitor", property(lambda _: 1 / 0))
-        screen.page.catch_up()
-        assert "ZeroDivisionError" in screen.board.lead
-    screen.page.catch_up()
-    assert "No files have been seen yet" in screen.board.lead
+        refresh(screen.page)
+        assert "ZeroDivisionError" in screen.page.parts["lead"]
+    refresh(screen.page)
+    assert "No files have been seen yet" in screen.page.parts["lead"]
 
 
 def test_the_page_names_no_outside_file(show, monitor):
-    link = bridge.Bridge(show(monitor).board, print)
-    addresses = set(re.findall(r"https?://[^/\"]+", link.document().decode().replace(f'"{CDN_DIST}"', "")))
-    link.close()
-    assert addresses <= {"https://vega.github.io"}
+    assert addresses_in(show(monitor).replies) == {"https://vega.github.io"}
 
 
 def test_a_closed_widget_stops_polling_and_frees_its_monitor():
     monitor, before = watching(events(3)), set(threading.enumerate())
     widget = monitor.widget()
-    assert opened(widget) == ["document"]
-    [poller] = (one for one in set(threading.enumerate()) - before if one.name == "dqlab-poll")
+    assert opened(widget)[-1] == "live"
+    [poller] = (one for one in set(threading.enumerate()) - before if one.name == "dqlab-scheduler")
     widget.close()
     until(lambda: not poller.is_alive())
     freed = weakref.ref(monitor)
@@ -312,19 +311,19 @@ def test_the_view_of_a_stopped_watcher_is_not_live(tmp_path):
     for name, minute, content in traffic(2):
         site.put(name, minute, content)
     screen = Screen(site.poll(125).opened())
-    assert text_of(screen.board.status).strip() == "Not live"
-    assert "Nothing has been read since" in screen.board.lead
-    assert "dq-is-stale" in screen.board.tiles
+    assert text_of(screen.page.parts["status"]).strip() == "Not live"
+    assert "Nothing has been read since" in screen.page.parts["lead"]
+    assert "dq-is-stale" in screen.page.parts["tiles"]
     site.feeds.poll()
-    screen.page.catch_up()
-    assert text_of(screen.board.status).strip() == "Live"
-    assert "dq-is-stale" not in screen.board.tiles
+    refresh(screen.page)
+    assert text_of(screen.page.parts["status"]).strip() == "Live"
+    assert "dq-is-stale" not in screen.page.parts["tiles"]
 
 
 def test_the_view_of_a_saved_monitor_says_when_its_file_has_moved_on(monitor, tmp_path):
     monitor.save(tmp_path / "m.monitor")
     screen = Screen(dqlab.Monitor.load(tmp_path / "m.monitor"))
-    assert text_of(screen.board.status).strip() == "Live"
+    assert text_of(screen.page.parts["status"]).strip() == "Live"
     monitor.advance(START + 300 * HOUR).save(tmp_path / "m.monitor")
-    screen.page.catch_up()
-    assert "Not live: m.monitor has changed" in screen.board.status
+    refresh(screen.page)
+    assert "Not live: m.monitor has changed" in screen.page.parts["status"]

@@ -1,6 +1,5 @@
 """The Impute tab with no browser: what it draws, and what each action does."""
 
-import itertools
 import json
 import re
 import threading
@@ -9,18 +8,16 @@ from html import unescape
 
 import numpy as np
 import pandas as pd
-import panel as pn
 import pytest
 from helpers import is_freed, until
 from markupsafe import escape
-from test_views import AWKWARD, HOSTILE, drawn, rows_of
+from test_views import AWKWARD, HOSTILE, rows_of
 from test_views_constraints import text_of
+from view_helpers import drawn, mounted, open_tab, refresh, send, session_of, settle
 
 import dqlab
-from dqlab.views.impute import ImputeTab
-from dqlab.views.impute.tab import PARTS
+from dqlab.views.impute.tab import ImputeTab
 
-SERIALS = itertools.count()
 CHARTS = ("pattern", "tradeoff", "zoom")
 PATIENCE = 60
 
@@ -81,22 +78,15 @@ def tab(dq):
 
 
 def opened(dq):
-    tab = ImputeTab(dq)
-    tab.refresh()
-    return tab
+    return settle(mounted(ImputeTab, dq))
 
 
 def html_of(tab):
-    return "".join(getattr(tab.board, part) for part in PARTS if part not in CHARTS)
-
-
-def settle():
-    until(lambda: all(thread.name != "dqlab-tab" for thread in threading.enumerate()))
+    return "".join(tab.parts[part] for part in tab.PARTS if part not in CHARTS)
 
 
 def begin(tab, name, value=""):
-    tab.board.action = json.dumps({"name": name, "value": str(value), "id": next(SERIALS)})
-    assert tab.board.answered == tab.board.action
+    send(tab, name, value)
 
 
 def act(tab, name, value=""):
@@ -106,22 +96,24 @@ def act(tab, name, value=""):
 
 
 def leaders(tab):
-    return [unescape(name) for name in re.findall('data-action="pick" data-value="(.*?)"', tab.board.leaders)]
+    return [
+        unescape(name) for name in re.findall('data-action="pick" data-value="(.*?)"', tab.parts["leaders"])
+    ]
 
 
 def lines_of(tab):
-    rows = pd.DataFrame(rows_of(json.loads(tab.board.zoom)["vconcat"][0]))
+    rows = pd.DataFrame(rows_of(json.loads(tab.parts["zoom"])["vconcat"][0]))
     return {name: own[own["value"] != ""]["y"].tolist() for name, own in rows.groupby("method", sort=False)}
 
 
 def test_columns_with_gaps_come_first_and_the_gaps_are_described(tab):
-    listed = re.findall("<option.*?>(.*?)<", tab.board.columns)
+    listed = re.findall("<option.*?>(.*?)<", tab.parts["columns"])
     assert listed == ["level (9 missing)", "state (6 missing)", "whole", "time"]
-    assert text_of(tab.board.lead).startswith(
+    assert text_of(tab.parts["lead"]).startswith(
         "level lacks 9 values (4.5% of the rows). 1 timestamp has no row at all. That makes 4 gaps"
     )
-    assert "also lack state" in tab.board.lead
-    where, lengths, together = map(rows_of, json.loads(tab.board.pattern)["hconcat"])
+    assert "also lack state" in tab.parts["lead"]
+    where, lengths, together = map(rows_of, json.loads(tab.parts["pattern"])["hconcat"])
     days = {bar["label"]: bar["size"] for bar in where if bar["size"]}
     assert days == {"2024-03-02": 6, "2024-03-04": 2, "2024-03-06": 1, "2024-03-07": 1}
     assert {bar["label"]: bar["size"] for bar in lengths} == {"1 value": 2, "2 values": 1, "6 values": 1}
@@ -130,7 +122,7 @@ def test_columns_with_gaps_come_first_and_the_gaps_are_described(tab):
 
 def test_a_gap_over_midnight_counts_on_both_days():
     frame = readings().head(100).assign(level=lambda own: own["whole"].mask(own.index.isin(range(22, 29))))
-    where = rows_of(json.loads(opened(dqlab.DataQuality(frame, window="1D")).board.pattern)["hconcat"][0])
+    where = rows_of(json.loads(opened(dqlab.DataQuality(frame, window="1D")).parts["pattern"])["hconcat"][0])
     assert [bar["size"] for bar in where] == [2, 5, 0, 0, 0]
 
 
@@ -138,10 +130,10 @@ def test_the_leaderboard_and_the_zoom_show_the_comparison(dq, tab):
     act(tab, "compare")
     comparison = dq.compare_imputers("level", online=False)
     assert leaders(tab) == comparison.to_frame()["method"].tolist()
-    assert text_of(tab.board.verdict).startswith("linear did best, with an RMSE of 0.0")
-    assert [row["method"] for row in rows_of(json.loads(tab.board.tradeoff)["vconcat"][0])] == leaders(tab)
-    assert "6 values from 2024-03-02 16:00" in re.search("selected>(.*?)<", tab.board.gap)[1]
-    assert "1 of 3 to fill" in tab.board.gap  # The absent hour is not to be filled.
+    assert text_of(tab.parts["verdict"]).startswith("linear did best, with an RMSE of 0.0")
+    assert [row["method"] for row in rows_of(json.loads(tab.parts["tradeoff"])["vconcat"][0])] == leaders(tab)
+    assert "6 values from 2024-03-02 16:00" in re.search("selected>(.*?)<", tab.parts["gap"])[1]
+    assert "1 of 3 to fill" in tab.parts["gap"]  # The absent hour is not to be filled.
 
     act(tab, "pick", "last")
     act(tab, "gap", 1)
@@ -154,8 +146,8 @@ def test_a_gap_that_stays_missing_is_not_drawn_as_filled():
     frame.loc[20:110, "level"] = np.nan  # It spans the time of the other site's gaps.
     tab = opened(dqlab.DataQuality(frame, by="site"))
     act(tab, "compare")
-    assert "6 values from 2024-03-02 16:00, b" in re.search("selected>(.*?)<", tab.board.gap)[1]
-    assert "1 of 4 to fill" in tab.board.gap
+    assert "6 values from 2024-03-02 16:00, b" in re.search("selected>(.*?)<", tab.parts["gap"])[1]
+    assert "1 of 4 to fill" in tab.parts["gap"]
 
 
 def test_ties_and_failures_are_told(tab, pool):
@@ -167,10 +159,10 @@ def test_ties_and_failures_are_told(tab, pool):
 
     pool += map(dqlab.define_imputer, [twin, broken])
     act(tab, "compare")
-    assert re.search("cannot be told apart from (twin|linear)", tab.board.verdict)
-    assert ">tied<" in tab.board.leaders
+    assert re.search("cannot be told apart from (twin|linear)", tab.parts["verdict"])
+    assert ">tied<" in tab.parts["leaders"]
     assert "broken" not in leaders(tab)
-    assert f"broken: ValueError: {escape(HOSTILE)}" in tab.board.absences
+    assert f"broken: ValueError: {escape(HOSTILE)}" in tab.parts["absences"]
 
 
 def test_the_new_frame_is_what_the_shown_code_gives(dq, tab):
@@ -180,36 +172,36 @@ def test_the_new_frame_is_what_the_shown_code_gives(dq, tab):
     act(tab, "compare")
     act(tab, "pick", "last")
     act(tab, "fill")
-    assert "Filled 10 values and added 1 row" in tab.board.result
+    assert "Filled 10 values and added 1 row" in tab.parts["result"]
     names = {"dq": dq}
-    exec(unescape(re.search("<pre.*?>(.*)</pre>", tab.board.result)[1]), names)
+    exec(unescape(re.search("<pre.*?>(.*)</pre>", tab.parts["result"])[1]), names)
     made = dq.explore().imputation
     pd.testing.assert_frame_equal(made.data, names["result"].data)
     assert made.quality["method"].tolist() == ["last"]
     assert dq.revision == revision
     act(tab, "discard")
-    assert (dq.explore().imputation, tab.board.result) == (None, "")
+    assert (dq.explore().imputation, tab.parts["result"]) == (None, "")
 
 
 def test_categories_are_filled_into_the_same_frame_unless_the_options_differ(dq, tab):
     act(tab, "compare")
     act(tab, "fill")
     act(tab, "column", 2)
-    assert tab.board.leaders == ""
+    assert tab.parts["leaders"] == ""
     act(tab, "compare")
-    assert "with an accuracy of" in tab.board.verdict
-    assert "Not applicable" in tab.board.absences
-    assert tab.board.zoom == ""
-    assert "2024-03-02 16:00missingon" in text_of(tab.board.cells)
+    assert "with an accuracy of" in tab.parts["verdict"]
+    assert "Not applicable" in tab.parts["absences"]
+    assert tab.parts["zoom"] == ""
+    assert "2024-03-02 16:00missingon" in text_of(tab.parts["cells"])
     act(tab, "fill")
     assert dq.explore().imputation.data.notna().all(axis=None)
 
     act(tab, "online", "on")
-    assert "other options" in tab.board.verdict
+    assert "other options" in tab.parts["verdict"]
     act(tab, "compare")
     act(tab, "fill")
     assert dq.explore().imputation.code == 'result = dq.impute(method={"state": "last"}, seed=0, online=True)'
-    assert "Left out, as the options or columns differ: level." in tab.board.result
+    assert "Left out, as the options or columns differ: level." in tab.parts["result"]
 
 
 def test_a_warning_is_a_note_and_is_not_printed():
@@ -217,18 +209,18 @@ def test_a_warning_is_a_note_and_is_not_printed():
     tab = opened(dqlab.DataQuality(pd.DataFrame({"a": cause, "b": np.where(cause > 1, np.nan, cause)})))
     act(tab, "compare")
     act(tab, "fill")  # pytest turns dqlab's warnings into errors.
-    assert "may flatter" in tab.board.result
+    assert "may flatter" in tab.parts["result"]
 
 
 def test_a_comparison_shows_progress_and_a_cancelled_one_keeps_what_it_has(tab, stuck):
     begin(tab, "compare")
-    until(lambda: "Comparing imputers on level: stuck" in text_of(tab.board.comparing))
-    assert "<fieldset disabled>" in tab.board.options
+    until(lambda: "Comparing imputers on level: stuck" in text_of(tab.parts["comparing"]))
+    assert "<fieldset disabled>" in tab.parts["options"]
     begin(tab, "column", 2)
     act(tab, "cancel")
-    assert tab.board.comparing == ""
-    assert "linear led when the comparison was stopped" in tab.board.verdict
-    assert "Not reached, or too slow stuck" in text_of(tab.board.absences)
+    assert tab.parts["comparing"] == ""
+    assert "linear led when the comparison was stopped" in tab.parts["verdict"]
+    assert "Not reached, or too slow stuck" in text_of(tab.parts["absences"])
 
 
 def test_a_comparison_cancelled_with_nothing_leaves_the_one_before(tab, pool, request):
@@ -238,18 +230,17 @@ def test_a_comparison_cancelled_with_nothing_leaves_the_one_before(tab, pool, re
     begin(tab, "compare")
     assert began.wait(PATIENCE)
     act(tab, "cancel")
-    assert "cancelled before any method" in tab.board.comparing
-    assert "linear did best" in tab.board.verdict
+    assert "cancelled before any method" in tab.parts["comparing"]
+    assert "linear did best" in tab.parts["verdict"]
 
 
 def test_closing_the_page_stops_the_work_and_the_drawing(dq, stuck):
     shown = drawn(dq)
-    shown.layout.select(pn.Tabs)[0].active = 4
-    begin(shown.tabs[4], "compare")
+    begin(tab := open_tab(shown, "Impute"), "compare")
     assert stuck.wait(PATIENCE)
-    shown.close()
+    session_of(shown).close()
     settle()
-    assert shown.tabs[4].board.leaders == ""
+    assert tab.parts["leaders"] == ""
 
 
 def test_results_say_when_the_data_has_changed():
@@ -259,16 +250,16 @@ def test_results_say_when_the_data_has_changed():
     act(tab, "fill")
     assert "dq-stale" not in html_of(tab)
     frame.loc[0, "level"] = np.nan
-    tab.refresh()
-    assert "lacks 10 values" in tab.board.lead
-    assert "have changed" in tab.board.verdict
-    assert "have changed" in tab.board.result
+    refresh(tab)
+    assert "lacks 10 values" in tab.parts["lead"]
+    assert "have changed" in tab.parts["verdict"]
+    assert "have changed" in tab.parts["result"]
     act(tab, "compare")
-    assert "have changed" not in tab.board.verdict
+    assert "have changed" not in tab.parts["verdict"]
     del frame["level"]
-    tab.refresh()
-    assert "state lacks" in tab.board.lead
-    assert "level: 9 filled" in tab.board.result
+    refresh(tab)
+    assert "state lacks" in tab.parts["lead"]
+    assert "level: 9 filled" in tab.parts["result"]
 
 
 def test_a_change_during_the_comparison_outdates_it(dq, tab, stuck):
@@ -276,7 +267,7 @@ def test_a_change_during_the_comparison_outdates_it(dq, tab, stuck):
     assert stuck.wait(PATIENCE)
     dq.append(readings().tail(1))
     act(tab, "cancel")
-    assert "have changed" in tab.board.verdict
+    assert "have changed" in tab.parts["verdict"]
 
 
 def test_the_result_is_freed_with_the_data():
@@ -294,23 +285,23 @@ def test_a_failure_shows_and_the_tab_goes_on(tab, monkeypatch):
         patch.setattr(dqlab.DataQuality, "compare_imputers", lambda *_, **__: 1 / 0)
         begin(tab, "compare")
         settle()
-    assert "That could not be done. ZeroDivisionError" in tab.board.comparing
+    assert "That could not be done. ZeroDivisionError" in tab.parts["comparing"]
     act(tab, "compare")
     assert leaders(tab)
 
 
 def test_empty_states(dq):
-    assert "no values yet" in opened(dqlab.DataQuality()).board.lead
-    assert "No value is missing" in opened(dqlab.DataQuality(readings().head(40))).board.lead
+    assert "no values yet" in opened(dqlab.DataQuality()).parts["lead"]
+    assert "No value is missing" in opened(dqlab.DataQuality(readings().head(40))).parts["lead"]
     loaded = opened(dqlab.load(dq.to_bytes()))
-    assert 'class="dq-empty"' in loaded.board.lead
-    assert loaded.board.options == ""
+    assert 'class="dq-empty"' in loaded.parts["lead"]
+    assert loaded.parts["options"] == ""
     tab = opened(dq)
     act(tab, "column", 1)
-    assert "unless the absent rows are added" in tab.board.verdict
-    assert "disabled>Compare" in tab.board.options
+    assert "unless the absent rows are added" in tab.parts["verdict"]
+    assert "disabled>Compare" in tab.parts["options"]
     act(tab, "add_rows", "on")
-    assert "disabled" not in tab.board.options
+    assert "disabled" not in tab.parts["options"]
 
 
 def test_users_text_stays_text():
@@ -318,14 +309,14 @@ def test_users_text_stays_text():
     tab = opened(dqlab.DataQuality(frame.assign(site=HOSTILE), by="site"))
     for column in (3, 2):
         act(tab, "column", column)
-        with tab._worker.lock:  # The job cannot end, so that its progress shows.
+        with tab.scheduler.lock:  # The job cannot end, so that its progress shows.
             begin(tab, "compare")
-            assert escape(HOSTILE) in tab.board.comparing
+            assert escape(HOSTILE) in tab.parts["comparing"]
         settle()
         act(tab, "fill")
-        assert escape(HOSTILE) in tab.board.gap
+        assert escape(HOSTILE) in tab.parts["gap"]
         assert "<img" not in html_of(tab)
-    assert escape(HOSTILE) in tab.board.cells
+    assert escape(HOSTILE) in tab.parts["cells"]
 
 
 SHAPES = {
@@ -345,22 +336,23 @@ SHAPES = {
 def test_it_compares_and_fills_data_of_any_shape(shape):
     tab = opened(dqlab.DataQuality(SHAPES[shape](readings())))
     act(tab, "compare")
-    assert tab.board.cells or len(lines_of(tab)) > 1
+    assert tab.parts["cells"] or len(lines_of(tab)) > 1
     act(tab, "fill")
-    assert re.search("Filled [1-9]", tab.board.result)
+    assert re.search("Filled [1-9]", tab.parts["result"])
 
 
 @pytest.mark.parametrize("name", AWKWARD)
 def test_an_awkward_frame_gets_a_plain_answer(name):
     tab = opened(dq := dqlab.DataQuality(AWKWARD[name]))
-    for position in range(len(dq.columns) if tab.board.columns else 0):
+    for position in range(len(dq.columns) if tab.parts["columns"] else 0):
         act(tab, "column", position)
         act(tab, "compare")
-        assert "dq-empty" in tab.board.verdict
+        assert "dq-empty" in tab.parts["verdict"]
     assert "dq-failure" not in html_of(tab)
 
 
-def test_the_script_lays_out_every_part(tab):
-    script = tab.board._esm
-    assert tuple(json.loads(re.match("const PARTS = (.*);", script)[1])) == PARTS
-    assert "board(model, PARTS" in script
+def test_the_browser_is_told_of_every_part(dq):
+    tab = mounted(ImputeTab, dq, replies := [])
+    [sent] = replies[1]["components"]
+    assert sent["layout"] == {"name": "impute", "parts": list(tab.PARTS), "charts": list(CHARTS)}
+    assert set(sent["parts"]) == {*tab.PARTS, "edition"}

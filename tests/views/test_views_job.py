@@ -1,6 +1,5 @@
 """The Job view with no browser: what it draws, what each action does, and how it fails."""
 
-import itertools
 import json
 import re
 import shutil
@@ -13,16 +12,16 @@ import pytest
 from helpers import is_freed
 from test_views import HOSTILE, opened, rows_of
 from test_views_constraints import text_of
+from view_helpers import send, started
 
 import dqlab
 from dqlab import rules
 from dqlab.pipelines import Catalogue, Job, steps
 from dqlab.pipelines.manifest import Manifest
 from dqlab.views.job import page, reading
-from dqlab.views.job.page import COMPARE, PARTS, QUARANTINE, RUNNING, VALUES, JobPage
+from dqlab.views.job.page import COMPARE, QUARANTINE, RUNNING, VALUES, JobPage
 
 FRAME = pd.DataFrame({"n": range(100), "x": np.arange(100) + 0.123456, HOSTILE: [HOSTILE, " b"] * 50})
-SERIALS = itertools.count()
 
 
 def run(listed, folder, frame=FRAME, catalogue=False, **settings):
@@ -60,19 +59,21 @@ class Screen:
     """Does to a page what a browser does."""
 
     def __init__(self, *jobs):
-        self.board = JobPage(*jobs).board
+        self.page = started(lambda scheduler: JobPage(scheduler, *jobs))
 
     def act(self, name, value=""):
-        self.board.action = json.dumps({"name": name, "value": str(value), "id": next(SERIALS)})
+        send(self.page, name, value)
         return self
 
     @property
     def html(self):
-        return "".join(getattr(self.board, part) for part in PARTS if part != "chart")
+        return "".join(self.page.parts[part] for part in self.page.PARTS if part != "chart")
 
     @property
     def charts(self):
-        return {own["title"]["text"]: own for own in json.loads(self.board.chart)["vconcat"][0]["concat"]}
+        return {
+            own["title"]["text"]: own for own in json.loads(self.page.parts["chart"])["vconcat"][0]["concat"]
+        }
 
     def table(self, name):
         body = re.search(f'dq-{name}">.*?<tbody>(.*?)</tbody>', self.html)[1]
@@ -82,7 +83,7 @@ class Screen:
 
 def test_the_sentence_leads_and_the_graph_has_each_steps_rows(job):
     screen = Screen(job)
-    assert "<b>100 rows in = 65 out + 10 filtered + 25 quarantined.</b>" in screen.board.lead
+    assert "<b>100 rows in = 65 out + 10 filtered + 25 quarantined.</b>" in screen.page.parts["lead"]
     assert [row[1:4] for row in screen.table("graph")] == [
         ["source read", "100", ""],
         ["recent filter", "90", "10 filtered"],
@@ -91,7 +92,7 @@ def test_the_sentence_leads_and_the_graph_has_each_steps_rows(job):
         ["histogram_2", "65", ""],
         ["side validate", "45", "45 quarantined"],
     ]
-    assert "Quarantine (70)" in screen.board.tabs
+    assert "Quarantine (70)" in screen.page.parts["tabs"]
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -144,7 +145,10 @@ def test_two_runs_are_compared(job, other):
     paired = {row[0]: row[1:4] for row in screen.table("paired")}
     assert (paired["sane"], paired["more"]) == (["65", "40", "+25"], ["no step", "40", ""])
     differences = {tuple(row[:2]): row[2:] for row in screen.table("differences")}
-    assert re.findall("<b>(.*?)</b>", screen.board.body.split("What differs")[-1])[-2:] == ["75}]", "50}]"]
+    assert re.findall("<b>(.*?)</b>", screen.page.parts["body"].split("What differs")[-1])[-2:] == [
+        "75}]",
+        "50}]",
+    ]
     assert differences["Definition", "more"][0] == "none"
     assert differences["Output", "more"] == ["none", "4 columns"]
     assert [part for part, _ in differences].count("Input") == 1
@@ -172,7 +176,7 @@ def test_the_other_run_is_picked_from_the_catalogue_and_a_long_scan_waits(job, o
     assert "25 more rows" in screen.act("other", other.key).html
     assert "dq-statistics" not in screen.html
     assert len(screen.act("columns").table("statistics")) == 2
-    assert "That could not be done" in screen.act("other", "deleted").board.problem
+    assert "That could not be done" in screen.act("other", "deleted").page.parts["problem"]
     assert "25 more rows" in screen.html
 
 
@@ -196,10 +200,10 @@ def test_a_damaged_or_moved_output_leaves_what_the_manifest_holds(job, other, tm
     assert "The columns cannot be shown" in screen.html
     assert "The rows cannot be shown" in screen.act("tab", QUARANTINE).html
     copy.output.rename(tmp_path / "moved")
-    assert "no longer there" in screen.act("tab", QUARANTINE).board.more
+    assert "no longer there" in screen.act("tab", QUARANTINE).page.parts["more"]
     assert len(screen.table("reasons")) == 2
-    assert "Job.load(folder)" in screen.board.lead
-    assert "no longer in" in screen.act("tab", COMPARE).board.more
+    assert "Job.load(folder)" in screen.page.parts["lead"]
+    assert "no longer in" in screen.act("tab", COMPARE).page.parts["more"]
 
 
 @pytest.mark.parametrize("rows", [0, 3])
@@ -212,7 +216,7 @@ def test_a_job_with_little_to_show_says_so(tmp_path, rows):
 
 
 def test_a_failed_rule_is_said_beside_the_sentence(tmp_path):
-    lead = Screen(run([steps.validate([rules.metric("mean", "x", high=1)])], tmp_path)).board.lead
+    lead = Screen(run([steps.validate([rules.metric("mean", "x", high=1)])], tmp_path)).page.parts["lead"]
     assert "Not every rule held" in lead
     assert "Failed: " in lead
 
@@ -227,7 +231,7 @@ def test_the_ways_in(job, other):
     own = Job.load(job.output)
     widget, freed = own.widget(against=other), weakref.ref(own)
     assert "25 more rows" in widget.picture
-    assert opened(widget) == ["document"]
+    assert opened(widget)[-1] == "live"
     widget.close()
     del own
     assert is_freed(freed)

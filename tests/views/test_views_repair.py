@@ -1,14 +1,11 @@
 """The Repair tab with no browser, and the Overview's way to it."""
 
-import itertools
-import json
 import re
 import threading
 import time
 import weakref
 
 import pandas as pd
-import panel as pn
 import pyarrow as pa
 import pytest
 from helpers import is_freed, until
@@ -16,13 +13,14 @@ from markupsafe import escape
 from repair_helpers import clinics, spoiled
 from test_views import AWKWARD, HOSTILE
 from test_views_constraints import text_of
+from view_helpers import drawn, mounted, open_tab, refresh, send, settle
 
 import dqlab
-from dqlab.views import page, searching, snapshot
-from dqlab.views.repair import RepairTab, model
-from dqlab.views.repair.tab import HTML, PARTS
+from dqlab.views import snapshot
+from dqlab.views.overview import tab as overview
+from dqlab.views.repair import model
+from dqlab.views.repair.tab import HTML, RepairTab
 
-SERIALS = itertools.count()
 MAP = {"fix": "map", "column": "city", "mapping": {"Bostn": "Boston", "Rom": "Rome"}}
 TRIM = {"fix": "trim", "column": "city"}
 BLANK = {"fix": "blank", "column": "n", "high": 50, "question": "Is 99 wrong?"}
@@ -33,27 +31,19 @@ def towns():
     return pd.DataFrame({"id": [1, 1, 2, 3], "city": ["Oslo ", "Oslo", "Bostn", "Rom"], "n": [1.0, 3, 99, 4]})
 
 
-def settle(tab):
-    until(lambda: tab._worker.job is None)
-    with tab._worker.lock:
-        return tab
-
-
 def opened(dq):
-    tab = RepairTab(dq)
-    tab.refresh()
-    return settle(tab)
+    return settle(mounted(RepairTab, dq))
 
 
 def act(tab, name, value="", fix=None, entry=None):
-    key = "" if fix is None else re.findall(r'class="dq-fix" data-key="(.*?)"', tab.board.cards)[fix]
+    key = "" if fix is None else re.findall(r'class="dq-fix" data-key="(.*?)"', tab.parts["cards"])[fix]
     key += "" if entry is None else f"/{entry}"
-    tab.board.action = json.dumps({"name": name, "value": str(value), "key": key, "id": next(SERIALS)})
+    send(tab, name, value, key)
     settle(tab)
 
 
 def html_of(tab):
-    return "".join(getattr(tab.board, part) for part in PARTS)
+    return "".join(tab.parts[part] for part in tab.PARTS)
 
 
 @pytest.fixture
@@ -75,13 +65,13 @@ def tab(dq, offered):
 
 
 def test_a_question_is_applied_only_when_its_own_box_is_ticked(dq, tab):
-    assert "3 fixes are proposed, and 1 question is open" in text_of(tab.board.lead)
+    assert "3 fixes are proposed, and 1 question is open" in text_of(tab.parts["lead"])
     act(tab, "tick_all")
     act(tab, "tick_all", "on")
     act(tab, "apply")
     assert dq.explore().cleaning.data["n"].tolist() == [2, 99, 4]
     act(tab, "tick", "on", fix=2)
-    assert "The ticks or edits have changed" in tab.board.result
+    assert "The ticks or edits have changed" in tab.parts["result"]
     act(tab, "apply")
     assert dq.explore().cleaning.data["n"].isna().tolist() == [False, True, False]
     act(tab, "discard")
@@ -99,9 +89,9 @@ def test_edits_reach_the_frame_the_code_and_the_file(dq, tab):
     edits = [{}, {"mapping": {"Bostn": "007"}}, {"high": 3.5, "question": None}, {"choices": {"n": "max"}}]
     wanted = dqlab.Fixes(map(dict.__or__, [TRIM, MAP, BLANK, COLLAPSE], edits))
     act(tab, "download")
-    assert tab.board.parcel == wanted.to_yaml()
+    assert tab.parts["parcel"] == wanted.to_yaml()
     act(tab, "copy")
-    assert tab.board.parcel == wanted.to_code()
+    assert tab.parts["parcel"] == wanted.to_code()
     act(tab, "apply")
     pd.testing.assert_frame_equal(dq.explore().cleaning.data, dq.clean(wanted).data)
 
@@ -109,11 +99,11 @@ def test_edits_reach_the_frame_the_code_and_the_file(dq, tab):
 @pytest.mark.parametrize(("target", "why"), [(" ", "or drop that entry"), ("Rom", "Give the final value")])
 def test_a_bad_edit_stops_everything_until_it_is_undone(dq, tab, target, why):
     act(tab, "target", target, fix=1, entry=0)
-    assert why in tab.board.cards
+    assert why in tab.parts["cards"]
     for name in ("apply", "download"):
         act(tab, name)
-        assert why in tab.board.status
-    assert (dq.explore().cleaning, tab.board.parcel) == (None, "")
+        assert why in tab.parts["status"]
+    assert (dq.explore().cleaning, tab.parts["parcel"]) == (None, "")
     act(tab, "reset", fix=1)
     assert why not in html_of(tab)
 
@@ -124,11 +114,13 @@ def test_a_preview_shows_changes_in_their_rows_and_applies_nothing(offered, cont
     dq = dqlab.DataQuality(container(towns()))
     act(tab := opened(dq), "preview")
     assert dq.explore().cleaning is None
-    assert re.search(r"change 4 cells and drop 1 row\. The score .* Not applied", text_of(tab.board.verdict))
-    assert "city" in tab.board.moved
+    assert re.search(
+        r"change 4 cells and drop 1 row\. The score .* Not applied", text_of(tab.parts["verdict"])
+    )
+    assert "city" in tab.parts["moved"]
     act(tab, "show", 1)
     rows = [
-        re.sub("<.*?>", "", row.replace("</td>", "|")) for row in tab.board.changes.split("<tr title")[1:]
+        re.sub("<.*?>", "", row.replace("</td>", "|")) for row in tab.parts["changes"].split("<tr title")[1:]
     ]
     assert [row.split(">")[1] for row in rows] == [
         "0|city|Oslo␣|Oslo|1|Oslo|2|",
@@ -143,8 +135,8 @@ def test_a_change_of_the_data_outdates_all_and_keeps_the_edits(dq, tab):
     act(tab, "apply")
     act(tab, "preview")
     dq.append(towns())
-    tab.refresh()
-    assert all("settings have changed" in getattr(tab.board, part) for part in ("lead", "result", "verdict"))
+    refresh(tab)
+    assert all("settings have changed" in tab.parts[part] for part in ("lead", "result", "verdict"))
     act(tab, "suggest")
     act(tab, "apply")
     assert "dq-stale" not in html_of(tab)
@@ -154,17 +146,17 @@ def test_a_change_of_the_data_outdates_all_and_keeps_the_edits(dq, tab):
 def test_many_fixes_come_in_pages(dq, offered, monkeypatch):
     monkeypatch.setattr(model, "PAGE", 3)
     act(tab := opened(dq), "page", 1)
-    assert tab.board.cards.count('class="dq-fix"') == 1
+    assert tab.parts["cards"].count('class="dq-fix"') == 1
 
 
 def test_the_empty_busy_and_error_states(dq, monkeypatch):
     assert "no rows yet" in html_of(opened(dqlab.DataQuality()))
-    assert "nothing to repair" in opened(dqlab.DataQuality(clinics()[["visits"]][:9])).board.lead
-    assert "needs the rows" in opened(dqlab.load(dq.to_bytes())).board.lead
+    assert "nothing to repair" in opened(dqlab.DataQuality(clinics()[["visits"]][:9])).parts["lead"]
+    assert "needs the rows" in opened(dqlab.load(dq.to_bytes())).parts["lead"]
     gate = threading.Event()
     monkeypatch.setattr(dqlab.DataQuality, "suggest_fixes", lambda _dq: gate.wait(60) / 0)
-    (tab := RepairTab(dq)).refresh()
-    assert "Looking for fixes" in tab.board.lead
+    tab = mounted(RepairTab, dq)
+    assert "Looking for fixes" in tab.parts["lead"]
     gate.set()
     assert re.search(r"ZeroDivisionError.*Try again", html_of(settle(tab)))
 
@@ -173,7 +165,7 @@ def test_the_empty_busy_and_error_states(dq, monkeypatch):
 def test_an_awkward_frame_is_previewed(offered, name):
     offered[:] = [{"fix": "drop_duplicates"}]
     act(tab := opened(dqlab.DataQuality(pd.concat([AWKWARD[name]] * 2))), "preview")
-    assert "dropped" in tab.board.changes
+    assert "dropped" in tab.parts["changes"]
     assert "dq-failure" not in html_of(tab)
 
 
@@ -183,9 +175,7 @@ def test_users_text_stays_text_and_the_data_is_let_go():
     act(tab, "open", fix=-1)
     act(tab, "apply")
     act(tab, "copy")
-    assert all(
-        escape(HOSTILE) in getattr(tab.board, part) for part in ("cards", "moved", "changes", "notice")
-    )
+    assert all(escape(HOSTILE) in tab.parts[part] for part in ("cards", "moved", "changes", "notice"))
     assert "<img" not in html_of(tab).lower()
     freed = weakref.ref(dq)
     del dq, tab
@@ -204,64 +194,60 @@ def test_a_difference_can_be_seen():
 
 @pytest.fixture
 def live(monkeypatch):
-    monkeypatch.setattr(searching, "SHORTEST_REST", 0.01)
+    monkeypatch.setattr(overview, "SHORTEST_REST", 0.01)
     frame = spoiled(clinics(), "city", {3: "Birminghxm"}).assign(share=[f"{n}%" for n in range(240)])
-    dq, lock = dqlab.DataQuality(frame), threading.RLock()
-    shown = page.ExplorerPage(dq, lock)
-    yield dq, shown, lock
-    shown.close()
+    return dqlab.DataQuality(frame)
 
 
 def test_cell_findings_come_later_and_lead_to_their_fixes(live):
-    dq, shown, lock = live
-    browser, at = shown.tabs[0].browser, list(page.TABS).index("Repair")
-    with lock:
-        shown.refresh()
-        assert "Birminghxm" not in browser.findings + snapshot.as_html(dq)
-    until(lambda: "Birminghxm" in browser.findings)
-    links = dict(re.findall(r'data-position="(\d+)"(?:(?!<tr).)*data-finding="(\w+)"', browser.findings))
+    shown = drawn(live, replies := [])
+    browser = shown.tabs["Overview"]
+    first = replies[: [reply["kind"] for reply in replies].index("live")]
+    assert "once the data rests" in str(first)
+    assert "Birminghxm" not in str(first[1]["components"][1]["parts"]["findings"]) + snapshot.as_html(live)
+    until(lambda: "Birminghxm" in browser.parts["findings"])
+    links = dict(
+        re.findall(r'data-position="(\d+)"(?:(?!<tr).)*data-finding="(\w+)"', browser.parts["findings"])
+    )
     assert links["4"] == "numbers_as_text"
     for position, words in (("1", "city"), ("4", "Parse share")):
-        with lock:
-            shown.layout.select(pn.Tabs)[0].active = 0
-            browser.sought = json.dumps({"position": int(position), "finding": links[position]})
-        assert shown.layout.select(pn.Tabs)[0].active == at
-        marked = settle(shown.tabs[at]).board.cards.split('aria-current="true"')[1:]
+        open_tab(shown, "Overview")
+        send(browser, "fix", f"{position} {links[position]}")
+        assert 'data-open="Repair"' in shown.parts["tabs"]
+        marked = settle(shown.tabs["Repair"]).parts["cards"].split('aria-current="true"')[1:]
         assert marked
         assert all(words in card.split("</label>")[0] for card in marked)
 
 
 def test_cells_are_not_searched_while_a_stream_is_going(live):
-    dq, shown, lock = live
-    browser, gate = shown.tabs[0].browser, threading.Event()
+    dq, gate = live, threading.Event()
     stream = dq.follow((clinics() for _ in range(1) if not gate.wait(60)), every="1ms")
-    with lock:
-        shown.refresh()
+    browser = drawn(dq).tabs["Overview"]
     time.sleep(0.3)
-    assert "once the data rests" in browser.findings
+    assert "once the data rests" in browser.parts["findings"]
     gate.set()
     stream.wait()
-    until(lambda: "Birminghxm" in browser.findings)
+    until(lambda: "Birminghxm" in browser.parts["findings"])
 
 
 def test_find_narrows_the_list_and_what_untick_all_reaches(offered):
     tab = opened(towns().dq)
     act(tab, "search", " CITY")
-    assert tab.board.cards.count('class="dq-fix"') == 2
+    assert tab.parts["cards"].count('class="dq-fix"') == 2
     act(tab, "tick_all")
     assert [one.base.kind for one in tab._view.ticked] == ["collapse"]
     act(tab, "search", HOSTILE)
-    assert "No fix matches" in tab.board.cards
-    assert HOSTILE not in tab.board.cards
+    assert "No fix matches" in tab.parts["cards"]
+    assert HOSTILE not in tab.parts["cards"]
 
 
 def test_one_control_ticks_the_questions_of_a_confidence(dq, offered):
     offered[:] = [BLANK | {"confidence": 0.8}, MAP | {"question": "Slips?", "confidence": 0.9}]
     tab = opened(dq)
-    assert "Tick 1 question" in tab.board.toolbar
+    assert "Tick 1 question" in tab.parts["toolbar"]
     act(tab, "accept")
     assert [one.base.kind for one in tab._view.ticked] == ["map"]
     act(tab, "confidence", 0.8)
     act(tab, "accept")
     act(tab, "download")
-    assert tab.board.parcel == dqlab.Fixes(offered).accept(confidence=0.8).to_yaml()
+    assert tab.parts["parcel"] == dqlab.Fixes(offered).accept(confidence=0.8).to_yaml()

@@ -1,21 +1,19 @@
 """The Windows tab with no browser: what it draws, and what each action does."""
 
-import itertools
 import json
 
 import numpy as np
 import pandas as pd
-import panel as pn
 import pytest
 from markupsafe import escape
-from test_views import AWKWARD, FORMS, HOSTILE, drawn, rows_of
+from test_views import AWKWARD, FORMS, HOSTILE, rows_of
+from view_helpers import drawn, mounted, refresh, send, settle
 
 import dqlab
 from dqlab.state import users
 from dqlab.views import wording
-from dqlab.views.windows import WindowsTab, charts
-
-SERIALS = itertools.count()
+from dqlab.views.windows import charts
+from dqlab.views.windows.tab import WindowsTab
 
 
 def readings(days=60, zone="America/New_York", freq="h"):
@@ -27,25 +25,20 @@ def readings(days=60, zone="America/New_York", freq="h"):
 
 
 def opened(dq):
-    tab = WindowsTab(dq)
-    tab.refresh()
-    return tab
+    return settle(mounted(WindowsTab, dq))
 
 
 def act(tab, name, value=""):
-    tab.board.action = json.dumps({"name": name, "value": str(value), "id": next(SERIALS)})
-    assert tab.board.answered == tab.board.action
+    send(tab, name, value)
     assert "dq-failure" not in html_of(tab)
 
 
 def html_of(tab):
-    parts = ("lead", "pickers", "caption", "weights", "regions", "explanation")
-    texts = [pane.object for pane in tab.layout.select(pn.pane.HTML)]
-    return "".join([*(getattr(tab.board, part) for part in parts), *texts])
+    return "".join(tab.parts[part] for part in tab.PARTS if part not in tab.CHARTS)
 
 
 def line_of(tab):
-    return json.loads(tab.board.chart)["vconcat"][0]
+    return json.loads(tab.parts["chart"])["vconcat"][0]
 
 
 def marks(tab, kind="point"):
@@ -86,14 +79,17 @@ def test_every_offered_metric_shows(form):
         for metric in set(wording.metrics_for(dq, (column,))) - set(users.DEFINED):
             act(tab, "metric", metric)
             is_withheld = form == "no values" and metric in ("median", "min", "max", "entropy")
-            assert (not tab.board.chart, "values=False" in tab.board.caption) == (is_withheld, is_withheld)
+            assert (not tab.parts["chart"], "values=False" in tab.parts["caption"]) == (
+                is_withheld,
+                is_withheld,
+            )
 
 
 def test_the_overview_does_not_pay_for_it(dq, monkeypatch):
     calls = []
     for call in ("anomalies", "anomaly_map", "baseline", "score"):
         monkeypatch.setattr(dqlab.DataQuality, call, lambda *_, call=call, **__: calls.append(call))
-    assert not drawn(dq).layout.select(type(WindowsTab(dq).board))
+    assert "Windows" not in drawn(dq).tabs
     assert calls == []
 
 
@@ -101,12 +97,12 @@ def test_it_opens_on_the_top_region_and_changes_nothing(dq):
     dq.weights.anomalous = 0.33
     revision = dq.revision
     tab = opened(dq)
-    assert "2024-03-20" in tab.board.lead
+    assert "2024-03-20" in tab.parts["lead"]
     assert line_of(tab)["title"]["text"] == "Missing rate of level"
     assert {"kind": "region", "left": 19, "right": 20} in marks(tab, "region")
     assert [row["when"] for row in marks(tab) if row["outside"]] == ["2024-03-20"]
     act(tab, "region", 19)
-    assert "missing rate of level was 100%" in tab.board.explanation
+    assert "missing rate of level was 100%" in tab.parts["explanation"]
     assert dq.revision == revision
 
 
@@ -126,7 +122,7 @@ def test_a_weight_on_the_last_window_does_not_reach_later_ones():
     act(tab, "select", "57 58")
     act(tab, "weight", 0)
     dq.append(frame[-48:])
-    tab.refresh()
+    refresh(tab)
     assert len(by_hand(dq)) == 1
     assert marks(tab, "selected") == [{"kind": "selected", "left": 57, "right": 58}]
     dq.weights.set("2024-03-02", "2024-03-04", 2)
@@ -143,13 +139,13 @@ def test_with_no_time_column_it_counts_rows_and_windows():
     act(tab, "weight", 0)
     act(tab, "half_life", 5)
     assert by_hand(dq).index.tolist() == starts[1:3].tolist()
-    assert f"rows {starts[1]} to {starts[3] - 1} × 0" in tab.board.weights
+    assert f"rows {starts[1]} to {starts[3] - 1} × 0" in tab.parts["weights"]
     assert dq.weights.half_life == 5
 
 
 def test_another_kind_of_decay_is_not_called_off(dq):
     dq.weights.decay(linear="90D")
-    assert "another kind of decay" in opened(dq).board.weights
+    assert "another kind of decay" in opened(dq).parts["weights"]
 
 
 def test_9000_windows_and_a_stray_stamp_are_summarised_and_keep_their_anomaly():
@@ -161,8 +157,8 @@ def test_9000_windows_and_a_stray_stamp_are_summarised_and_keep_their_anomaly():
     act(tab, "metric", "mean")
     assert len(marks(tab)) <= charts.MOST_POINTS
     assert 500 in [row["outside"] for row in marks(tab)]
-    assert len(tab.board.chart) < 200_000
-    assert "1 window of stray stamps" in tab.board.caption
+    assert len(tab.parts["chart"]) < 200_000
+    assert "1 window of stray stamps" in tab.parts["caption"]
     assert "1900" not in marks(tab)[0]["when"]
     act(tab, "region", 4999)
     assert {row["right"] - row["left"] for row in marks(tab)} == {1}
@@ -175,11 +171,11 @@ def test_500_columns_give_a_small_map():
     values[300:320, 321] += 50
     times = pd.date_range("2024-01-01", periods=30).repeat(20)
     tab = opened(dqlab.DataQuality(pd.DataFrame(values, index=times), window="1D", max_pairs=0))
-    cells = rows_of(tab.layout.select(pn.pane.Vega)[0].object["hconcat"][0])
+    cells = rows_of(json.loads(tab.parts["columns-by-time"])["hconcat"][0])
     assert (cells[0]["column"], len(cells)) == ("321", 20 * 30)
     act(tab, "region", 15)
-    assert "20 of 500 columns" in tab.board.explanation
-    assert "<th>321</th>" in tab.board.explanation
+    assert "20 of 500 columns" in tab.parts["explanation"]
+    assert "<th>321</th>" in tab.parts["explanation"]
 
 
 @pytest.mark.parametrize("metric", ["correlation", "share", "outlier_rate"])
@@ -197,7 +193,7 @@ def test_a_choice_outlives_its_column_and_its_windows(dq):
     tab = opened(dq)
     act(tab, "region", 19)
     dq.sync(readings(zone=None).drop(columns="level")).configure(time=None, window="auto")
-    tab.refresh()
+    refresh(tab)
     assert "dq-failure" not in html_of(tab)
     assert line_of(tab)["title"]["text"] == "Row count"
 
@@ -208,10 +204,10 @@ def test_a_users_metric_is_offered_and_fails_alone(dq, monkeypatch):
     tab = opened(dq)
     act(tab, "metric", "span")
     assert line_of(tab)["title"]["text"] == "span of level"
-    tab.board.action = json.dumps({"name": "metric", "value": "broken"})
-    assert "ZeroDivisionError" in tab.board.caption
-    assert "Quality score" in tab.board.weights
-    assert "2024-03-20" in tab.board.regions
+    send(tab, "metric", "broken")
+    assert "ZeroDivisionError" in tab.parts["caption"]
+    assert "Quality score" in tab.parts["weights"]
+    assert "2024-03-20" in tab.parts["regions"]
 
 
 def test_estimates_are_marked():
@@ -223,7 +219,7 @@ def test_estimates_are_marked():
     act(tab, "metric", "median")
     assert "≈" in line_of(tab)["title"]["text"]
     assert marks(tab)[0]["observed"].startswith("≈")
-    assert "<td>≈" in tab.board.weights
+    assert "<td>≈" in tab.parts["weights"]
 
 
 def test_users_text_is_escaped():
@@ -243,15 +239,15 @@ def test_users_text_is_escaped():
 
 
 def test_each_state_with_nothing_to_show_says_why(dq):
-    assert "no values yet" in opened(dqlab.DataQuality()).board.lead
-    assert "too short" in opened(dqlab.DataQuality(readings(3), window="1D")).board.lead
+    assert "no values yet" in opened(dqlab.DataQuality()).parts["lead"]
+    assert "too short" in opened(dqlab.DataQuality(readings(3), window="1D")).parts["lead"]
     steady = dqlab.DataQuality(readings(zone=None)[["time"]].assign(a=1), window="1D")
-    assert "No window is anomalous" in opened(steady).board.lead
+    assert "No window is anomalous" in opened(steady).parts["lead"]
     loaded = opened(dqlab.load(dq.to_bytes()))
     act(loaded, "region", 19)
-    assert "need the rows" in loaded.board.explanation
+    assert "need the rows" in loaded.parts["explanation"]
     act(loaded, "select", "0 61")
-    assert "no other window" in loaded.board.explanation
+    assert "no other window" in loaded.parts["explanation"]
     bare = opened(dqlab.load(dqlab.DataQuality(readings(), summaries=["columns"]).to_bytes()))
-    assert "dq-empty" in bare.board.lead
+    assert "dq-empty" in bare.parts["lead"]
     assert "dq-failure" not in html_of(bare)

@@ -1,7 +1,8 @@
 """The rules of a DataQuality with the user's ticks and edits, and the calls that the buttons stand for."""
 
+import copy
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ from dqlab.views.constraints import form
 from dqlab.views.constraints.outcomes import Records
 from dqlab.views.gate import is_locked
 from dqlab.views.review import ReviewItem, ReviewList
+from dqlab.views.scheduler import Worker
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
@@ -75,8 +77,9 @@ def _matched(drafts: list[Draft], rules: Iterable[Rule]) -> list[Draft]:
 class ConstraintsViewModel(ReviewList[Draft]):
     """`items` are the rules of the `section`, and `opened` is the key of the one whose failing rows show."""
 
-    def __init__(self, dq: "DataQuality") -> None:
+    def __init__(self, dq: "DataQuality", worker: Worker) -> None:
         super().__init__(PAGE)
+        self.worker = worker
         self.dq, self.form = dq, form.RuleForm(dq)
         self.is_editable = not is_locked(dq)
         self.section = ACCEPTED if not self.is_editable and len(dq.constraints) else SUGGESTED
@@ -85,13 +88,14 @@ class ConstraintsViewModel(ReviewList[Draft]):
         self.target: ColumnKey | None = None
         self.notes: tuple[str, ...] = ()
         self.failure: Exception | None = None
-        self.is_learned = self.is_stale = False
+        self.is_learned = self.is_stale = self.is_learning_behind = False
         self.lists: dict[str, list[Draft]] = {SUGGESTED: [], ACCEPTED: [], REJECTED: []}
         self.names: dict[ColumnKey, str] = {}
         self.records = Records(dq)
         self.revision: int | None = None
         self._learned: list[Draft] = []
         self._removed: dict[Rule, Rule] = {}
+        self._restored: dict[str, Rule] = {}
         self._were_accepted: set[Rule] = set()
         self._were_suggested: set[Rule] = set()
         self._shape: tuple[object, ...] = ()
@@ -115,21 +119,27 @@ class ConstraintsViewModel(ReviewList[Draft]):
         self._list_undecided()
 
     def learn(self) -> None:
-        """If it fails, the earlier suggestions stay."""
+        """If it fails, the earlier suggestions stay. During an earlier job, it `is_learning_behind`."""
         if self.target not in self.names:
             self.target = None
-        self.is_learned = True
-        try:
-            suite = self.dq.suggest(false_alarms=self.false_alarms, target=self.target)
-        except Exception as error:
-            self.failure = error
+        self.is_learning_behind = self.worker.job is not None
+        if self.is_learning_behind:
             return
+        self.is_learned, self.is_stale = True, False
+        # A copy is a snapshot, so the thread never reads a frame that a cell is editing.
+        suggest = partial(copy.copy(self.dq).suggest, false_alarms=self.false_alarms, target=self.target)
+        self.worker.start("Learning rules from the data…", lambda **_pace: suggest(), self._offer)
+
+    def _offer(self, suite: Suite) -> None:
         touched = [draft for draft in self.lists[SUGGESTED] if draft.is_ticked or draft.typed]
         for draft in touched:
             draft.is_outdated = True
         self._learned = _matched(self._learned, suite) + [draft for draft in touched if draft.is_outdated]
-        self.notes, self.failure, self.is_stale = suite.notes, None, False
+        self.notes = suite.notes
         self._list_undecided()
+        for draft in self.lists[SUGGESTED]:  # A restored rule comes back with its edits.
+            if (rule := self._restored.pop(draft.base.id, None)) is not None and not draft.typed:
+                draft.edit(form.boxes_of(rule))
 
     def open(self, section: str) -> None:
         self.section, self.items, self.opened = section, self.lists.get(section, []), ""
@@ -182,11 +192,9 @@ class ConstraintsViewModel(ReviewList[Draft]):
             return self.accept([draft])
         self.dq.reject(rule, remember=False)
         self.read(after_own_change=True)
-        self.learn()
         if not rule.is_as_suggested:
-            for suggested in self.lists[SUGGESTED]:
-                if suggested.base.id == rule.id and not suggested.typed:
-                    suggested.edit(form.boxes_of(rule))
+            self._restored[rule.id] = rule
+        self.learn()
         return ""
 
     def save(self, draft: Draft) -> str:

@@ -1,10 +1,9 @@
-// The Constraints tab's download. It follows board.js.
+// The Constraints tab's clipboard and download.
 
-export function render({ model }) {
-  function onAnswer({ name }, root) {
-    if (name === "copy" && model.parcel) copy(model.parcel, root);
-    if (name === "download" && model.parcel) download(model.parcel, "rules.yaml");
+BEHAVIOURS.constraints = ({ root, parts }) => ({
+  onAnswer({ name }) {
+    if (name === "copy" && parts.parcel) copy(parts.parcel, root);
+    if (name === "download" && parts.parcel) download(parts.parcel, "rules.yaml");
     if (name === "rows") root.querySelector(".dq-failing")?.scrollIntoView({ block: "nearest" });
-  }
-  return board(model, PARTS, { onAnswer });
-}
+  },
+});

@@ -1,50 +1,45 @@
 """The tab itself. It learns when it is first opened and when the user asks, never because of an append."""
 
 import re
-from typing import TYPE_CHECKING
 
 from dqlab.common import display, errors
-from dqlab.views import fields, parts
-from dqlab.views.board import Action, Board
+from dqlab.views import fields
+from dqlab.views.component import Action, rendered, template
 from dqlab.views.constraints import form, outcomes
-from dqlab.views.constraints.model import ConstraintsViewModel, Draft
+from dqlab.views.constraints.model import SUGGESTED, ConstraintsViewModel, Draft
 from dqlab.views.review import REVIEW
 from dqlab.views.templates import failure, ui
+from dqlab.views.workspace import Tab, Workspace
 
-if TYPE_CHECKING:
-    from dqlab.quality import DataQuality
-
-# `notice` tells what the toolbar or the form did. `result` tells what a rule's own button did: it is below
-# the list, which must not jump.
-PARTS = ("lead", "settings", "toolbar", "notice", "body", "result")
 _TIME = re.compile(r"\d-\d\d|:| day")
 _SHARES = [
     (share, f"{display.percent(share)} of clean batches") for share in (0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 ]
-HTML = parts.template(
+HTML = template(
     "constraints", review=REVIEW, forms=form, outcomes=outcomes, is_time=_TIME.search, FALSE_ALARMS=_SHARES
 )
-# The browser copies or downloads `parcel`.
-_BOARD = parts.board_class("constraints", PARTS, "parcel", base=Board)
-_LEARNING = "Learning rules from the data…"
 
 
-class ConstraintsTab(parts.PartsTab):
-    def __init__(self, dq: "DataQuality") -> None:
-        super().__init__(_BOARD, PARTS, _LEARNING)
-        self._dq, self._view = dq, ConstraintsViewModel(dq)
+class ConstraintsTab(Tab):
+    NAME = "constraints"
+    # `notice` tells what the toolbar or the form did. `result` tells what a rule's own button did: it is
+    # below the list, which must not jump.
+    PARTS = ("lead", "settings", "toolbar", "notice", "body", "result")
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self._learner = self.worker(self._learned)
+        self._view = ConstraintsViewModel(self.dq, self._learner)
         self._notice = self._result = self._parcel = ""
-        self._is_acting = False
 
     def refresh(self) -> None:
-        # An action draws its own result, and the follower then has nothing to add.
-        if not self._is_acting and self._view.revision != self._dq.revision:
+        if self._view.revision != self.dq.revision:
             self._draw()
 
-    def _answer(self, action: Action) -> None:
-        self._is_acting, self._result, self._parcel = True, "", ""
+    def answer(self, action: Action) -> None:
+        self._result = self._parcel = ""
         try:
-            if self._view.revision != self._dq.revision:
+            if self._view.revision != self.dq.revision:
                 self._view.read()
             if action.name == "rows":
                 self._view.opened = "" if self._view.opened == action.key else action.key
@@ -56,8 +51,6 @@ class ConstraintsTab(parts.PartsTab):
             self._notice = REVIEW.notice(f"That could not be done. {error}")
         except Exception as error:
             self._notice = failure(error)
-        finally:
-            self._is_acting = False
         self._draw(after_own_change=True)
 
     def _act(self, name: str, value: str) -> None:
@@ -81,14 +74,14 @@ class ConstraintsTab(parts.PartsTab):
                 self._notice = REVIEW.notice(view.reject(view.ticked))
             case ["false_alarms"]:
                 view.false_alarms = float(value)
-                self._learn()
+                view.learn()
             case ["target"]:
                 view.target = fields.column_at(view.names, value)
-                self._learn()
+                view.learn()
             case ["learn"]:
-                self._learn()
+                view.learn()
             case ["validate"]:
-                self._dq.validate()
+                self.dq.validate()
             case ["edit", control]:
                 view.form.edit(control, value)
             case ["add"] if rule := view.form.add():
@@ -119,17 +112,23 @@ class ConstraintsTab(parts.PartsTab):
             case ["save"]:
                 self._result = REVIEW.notice(self._view.save(draft))
 
-    def _learn(self) -> None:
-        self._update({"body": ui.empty(_LEARNING)})
-        self._view.learn()
+    def _learned(self) -> None:
+        self._view.failure = self._learner.failure
+        if self._view.is_learning_behind:
+            self._view.learn()
+        self._draw()
 
     def _draw(self, *, after_own_change: bool = False) -> None:
         view = self._view
         try:
             view.read(after_own_change=after_own_change)
-            if not view.is_learned and self._dq.metric("rows"):
+            if not view.is_learned and self.dq.metric("rows"):
                 view.learn()
-            drawn = parts.rendered(HTML, ("lead", "settings", "toolbar", "body"), view)
+            drawn = rendered(HTML, ("lead", "settings", "toolbar", "body"), view)
+            if (job := self._learner.job) is not None and view.section == SUGGESTED:
+                drawn |= {"lead": self.parts.get("lead", ""), "body": ui.empty(job.title)}
         except Exception as error:
             drawn = {"lead": failure(error)}
-        self._show(drawn | {"notice": self._notice, "result": self._result, "parcel": self._parcel})
+        # The browser copies or downloads `parcel`.
+        drawn |= {"notice": self._notice, "result": self._result, "parcel": self._parcel}
+        self.show(drawn, positions=view.names)

@@ -1,4 +1,4 @@
-// A report's browser half. It follows chart.js, board.js and column_browser.js, and computes nothing.
+// A report's browser half. It follows chart.js, board.js and overview/tab.js, and computes nothing.
 
 const data = JSON.parse(document.getElementById("data").textContent);
 const painter = (box) => {
@@ -6,29 +6,20 @@ const painter = (box) => {
   return (spec) => paint(spec ? JSON.stringify(spec) : "");
 };
 
-// The column browser's model, answered from the file and not by a kernel.
+// The Overview tab, answered from the file and not by a kernel.
 function columns(place) {
-  const [findings, table] = [...place.children].map((part) => part.innerHTML);
-  const paint = painter(document.getElementById("column-charts"));
-  const listeners = {};
-  let selected = -1;
-  const model = {
-    findings,
-    table,
-    detail: "",
-    on: (name, listener) => (listeners[name] = listener),
-    get selected() {
-      return selected;
-    },
-    set selected(position) {
-      selected = position;
-      this.detail = `<div data-column="${position}">${data.columns[position]?.html ?? ""}</div>`;
-      listeners.detail?.();
-      paint(data.columns[position]?.chart);
-    },
-  };
-  model.selected = data.columns.findIndex(({ first }) => first);
-  place.replaceWith(render({ model }));
+  const [findings, toolbar, table] = [...place.children].map((part) => part.innerHTML);
+  const overview = board(data.layout, ({ value, id }) => {
+    open(value);
+    overview.answered(id);
+  });
+  function open(position) {
+    const { html = "", chart } = data.columns[position] ?? {};
+    overview.draw({ selected: String(position), detail: html, "column-charts": chart ? JSON.stringify(chart) : "" });
+  }
+  overview.draw({ findings, toolbar, table });
+  open(data.columns.findIndex(({ first }) => first));
+  place.replaceWith(overview.root);
 }
 
 function windows(root, { lines, stops }) {
@@ -48,6 +39,7 @@ function windows(root, { lines, stops }) {
   draw();
 }
 
+VEGA.resolve();
 columns(document.getElementById("browser"));
 for (const box of document.querySelectorAll("[data-chart]")) painter(box)(data.charts[box.dataset.chart]);
 if (data.time) windows(document.getElementById("windows"), data.time);

@@ -9,21 +9,22 @@ from typing import TYPE_CHECKING
 from markupsafe import Markup
 
 from dqlab.common.files import write_file
-from dqlab.views import bridge, theme
+from dqlab.views import libraries, theme
 from dqlab.views.exported import REPORT_FILE, over_time, sections
 from dqlab.views.gate import Gate
+from dqlab.views.overview.tab import Overview
 from dqlab.views.served.guest import Guest
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
 
-_STYLES = ("board.css", "windows/tab.css", "exported/report.css")
-_SCRIPTS = ("chart.js", "board.js", "column_browser.js", "exported/report.js")
+_STYLES = ("board.css", "overview/tab.css", "windows/tab.css", "exported/report.css")
+_SCRIPTS = ("chart.js", "board.js", "overview/tab.js", "exported/report.js")
 
 
 def write(dq: "DataQuality", path: Path, *, values: bool) -> None:
     # A copy is a snapshot, and its reader is a visitor who can change nothing.
-    page = _page(Guest(Gate(copy.copy(dq), is_open=False), defer=lambda work: work()), path.stem, values)
+    page = _page(Guest(Gate(copy.copy(dq), is_open=False)), path.stem, values)
     write_file(path, page.encode(errors="backslashreplace"), REPORT_FILE)
 
 
@@ -31,11 +32,16 @@ def _page(dq: "DataQuality", title: str, values: bool) -> Markup:
     parts = sections.Sections(dq, values=values)
     windows, time_data = over_time.drawn(parts)
     body = sections.HTML.body(parts, windows)
-    data = {"columns": parts.columns(), "charts": parts.charts, "time": time_data}
-    libraries = [Markup(source.decode()) for source in bridge.chart_scripts().values()]
+    data = {
+        "columns": parts.columns(),
+        "charts": parts.charts,
+        "time": time_data,
+        "layout": Overview.layout(),
+    }
+    vega = [Markup(source) for source in libraries.vega_scripts().values()]
     own = Markup("".join(map(theme.asset, _SCRIPTS)))
     styles = "".join([theme.STYLESHEET, theme.PAGE_STYLESHEET, *map(theme.asset, _STYLES)])
-    return sections.HTML.page(title, _policy([*libraries, own]), styles, body, data, libraries, own)
+    return sections.HTML.page(title, _policy([*vega, own]), styles, body, data, vega, own)
 
 
 def _policy(scripts: list[Markup]) -> str:

@@ -15,16 +15,17 @@ from dqlab.detectors.finding import Finding, Findings
 from dqlab.table.labels import ColumnKey, as_key
 from dqlab.validation.results.report import Report
 from dqlab.validation.rule import Rule
-from dqlab.views import charts, details, snapshot
+from dqlab.views import charts, snapshot
 from dqlab.views.constraints.outcomes import LOOKS, verdict
-from dqlab.views.searching import Found
+from dqlab.views.findings import Found
+from dqlab.views.overview import details
 from dqlab.views.templates import Macros, failure, ui
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
 
 MOST_CHARTED, MOST_RULES = 60, 500
-HTML = Macros("exported/report.html", snapshot=snapshot, LOOKS=LOOKS)
+HTML = Macros("exported/report.html", snapshot=snapshot, overview=details.HTML, LOOKS=LOOKS)
 NOT_SHOWN = ui.empty("There is nothing to show here without cell values.")
 
 
@@ -84,7 +85,10 @@ class Sections:
             html, parts = self.failure(error), []
         if self.values and not is_charted:
             html += ui.note(f"A report has charts for {MOST_CHARTED} columns. The explorer has them all.")
-        return {"html": html, "chart": charts.side_by_side(parts) if parts else None}
+        return {
+            "html": details.HTML.opened(position, html),
+            "chart": charts.side_by_side(parts) if parts else None,
+        }
 
     def rules(self) -> Markup:
         dq = self.dq

@@ -1,8 +1,6 @@
 """The Feeds view: the health of a monitor's feeds, their models and their incidents."""
 
-import threading
 from collections.abc import Iterator
-from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
@@ -12,11 +10,12 @@ from dqlab.views import theme
 from dqlab.views.feeds import words
 from dqlab.views.feeds.reading import STRIP_DAYS, STRIP_STEPS, FeedsViewModel, monitors, paths
 from dqlab.views.gate import Gate
-from dqlab.views.output import Defer, Output
+from dqlab.views.output import Output
 from dqlab.views.templates import Macros
 
 if TYPE_CHECKING:
-    from panel.viewable import Viewable
+    from dqlab.views.component import Component
+    from dqlab.views.scheduler import Scheduler
 
 MOST_INCIDENTS = 10
 HTML = Macros(
@@ -51,18 +50,11 @@ class FeedsExplorer(Output):
         return HTML.picture(self._readings(), MOST_INCIDENTS)
 
     @staticmethod
-    def _start(subject: Any, lock: threading.RLock, teardown: ExitStack) -> "Viewable":
-        return _started(Gate(subject), lock, teardown)
+    def _start(subject: Any, scheduler: "Scheduler") -> "Component":
+        return FeedsExplorer._start_visit(Gate(subject), scheduler)
 
     @staticmethod
-    def _start_visit(gate: Gate, defer: Defer, lock: threading.RLock, teardown: ExitStack) -> "Viewable":
-        return _started(gate, lock, teardown)
+    def _start_visit(gate: Gate, scheduler: "Scheduler") -> "Component":
+        from dqlab.views.feeds.page import FeedsPage
 
-
-def _started(gate: Gate, lock: threading.RLock, teardown: ExitStack) -> "Viewable":
-    from dqlab.views.feeds.page import FeedsPage
-
-    page = FeedsPage(gate.subject, lock, gate)
-    teardown.callback(page.close)
-    page.wake()
-    return page.board
+        return FeedsPage(gate, scheduler)

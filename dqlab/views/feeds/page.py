@@ -1,66 +1,63 @@
 """The live view. Nothing announces a monitor's changes, so it polls while it is shown."""
 
-import threading
 from collections import defaultdict
-from typing import Any
 
 from dqlab.feeds.monitoring.monitor import Monitor
-from dqlab.views import board, theme
-from dqlab.views.feeds import HTML, chart
+from dqlab.views import libraries
+from dqlab.views.component import Action, Component
+from dqlab.views.feeds import HTML
 from dqlab.views.feeds.focus import FeedsFocus, IncidentFilter
 from dqlab.views.feeds.reading import FILES, SWITCHES, FeedsViewModel, monitors, stale_since
 from dqlab.views.gate import Gate
-from dqlab.views.parts import board_class
-from dqlab.views.pulse import Pulse
+from dqlab.views.scheduler import Scheduler
 from dqlab.views.templates import failure, guarded, ui
 
-PARTS = ("lead", "toolbar", "tiles", "switches", "chart", "caption", "problem", "incidents", "leftovers")
 MOST_TILES = 210
-FeedsBoard = board_class("feeds", PARTS, "status", base=board.PolledBoard, styles=["feeds/health.css"])
 
 
-class FeedsPage:
-    def __init__(self, subject: Any, lock: "threading.RLock | None" = None, gate: Gate | None = None) -> None:
-        self._subject, self._gate = subject, gate or Gate(subject)
+class FeedsPage(Component):
+    NAME = "feeds"
+    PARTS = (
+        *("status", "lead", "toolbar", "tiles", "switches"),
+        *("chart", "caption", "problem", "incidents", "leftovers"),
+    )
+    CHARTS = ("chart",)
+    STYLES = ("tab.css", "health.css")
+
+    def __init__(self, gate: Gate, scheduler: Scheduler) -> None:
+        super().__init__(scheduler)
+        self._subject, self._gate = gate.subject, gate
         self._source, self._search, self._problem = FILES, "", ""
         self._focuses: dict[str, FeedsFocus] = defaultdict(FeedsFocus)
         self._incidents = IncidentFilter()
         self._readings: dict[str, FeedsViewModel] = {}
         self._leftovers = ""
         self._version: object = None
-        self._is_closed = False
-        self.board = FeedsBoard(sizing_mode="stretch_width", max_width=theme.PAGE_WIDTH, margin=(0, 0, 8, 0))
-        self.board.on_action(self._answer)
-        self.board.param.watch(lambda _event: self.wake(), "pong")
-        self._pulse = Pulse(self.catch_up, self.board.ask)
-        self._pulse.lock = lock or self._pulse.lock
+        self._is_resting = False
 
-    def wake(self) -> None:
-        with self._pulse.lock:
-            if not self._is_closed:
-                was_going = self._pulse.is_going
-                self._pulse.start()
-                if not was_going:
-                    self.catch_up()
+    @property
+    def is_polled(self) -> bool:
+        return True
 
-    def close(self) -> None:
-        with self._pulse.lock:
-            self._is_closed = True
-            self._pulse.stop()
+    def refresh(self) -> None:
+        self.poll()
 
-    def catch_up(self) -> None:
-        with self._pulse.lock:
-            if self._is_behind():
-                self.board.param.update(status=ui.status("Updating…", is_busy=True))
-                self._draw()
-            self.board.param.update(status=ui.status(self._liveness()))
+    def poll(self, *, is_resting: bool = False) -> None:
+        self._is_resting = is_resting
+        if self._is_behind():
+            if self.parts:
+                self.update({"status": ui.status("Updating…", is_busy=True)})
+                self.scheduler.flush()
+            self._draw()
+        else:
+            self.update({"status": ui.status(self._liveness())})
 
     def _liveness(self) -> str:
         if any(reading.stale_since is not None for reading in self._readings.values()):
             return "Not live"
         if isinstance(self._subject, Monitor) and (change := self._subject.source_change):
             return f"Not live: {change}"
-        return "Resting until the browser answers" if self._pulse.is_unanswered else "Live"
+        return "Resting until the browser answers" if self._is_resting else "Live"
 
     def _current_version(self) -> object:
         versions = [(monitor, monitor.revision) for monitor in monitors(self._subject).values()]
@@ -85,17 +82,15 @@ class FeedsPage:
             self._version = version
         return self._readings[self._source]
 
-    def _answer(self, action: board.Action) -> None:
-        with self._pulse.lock:
-            self.wake()
-            self._problem = ""
-            try:
-                self._act(action, self._read(), self._focuses[self._source])
-            except Exception as error:
-                self._problem = ui.not_done(error)
-            self._draw()
+    def answer(self, action: Action) -> None:
+        self._problem, self._is_resting = "", False
+        try:
+            self._act(action, self._read(), self._focuses[self._source])
+        except Exception as error:
+            self._problem = ui.not_done(error)
+        self._draw()
 
-    def _act(self, action: board.Action, reading: FeedsViewModel, focus: FeedsFocus) -> None:
+    def _act(self, action: Action, reading: FeedsViewModel, focus: FeedsFocus) -> None:
         value, incidents = action.value, self._incidents
         match action.name:
             case "source" if value in self._readings:
@@ -124,7 +119,7 @@ class FeedsPage:
             parts = self._parts(self._read(), self._focuses[self._source])
         except Exception as error:
             parts = {"lead": failure(error)}
-        self.board.param.update(dict.fromkeys(PARTS, "") | parts | {"problem": self._problem})
+        self.show(parts | {"problem": self._problem, "status": ui.status(self._liveness())})
 
     def _parts(self, reading: FeedsViewModel, focus: FeedsFocus) -> dict[str, str]:
         parts = {"lead": HTML.lead(reading), "leftovers": self._leftovers}
@@ -134,7 +129,10 @@ class FeedsPage:
         try:
             focus.keep_valid(reading)
             parts["switches"] = HTML.switches(reading, focus)
-            parts |= chart.parts(reading, focus)
+            if libraries.can_chart(self.scheduler, self._draw):
+                from dqlab.views.feeds import chart
+
+                parts |= chart.parts(reading, focus)
         except Exception as error:
             parts["caption"] = failure(error)
         parts["tiles"] = guarded(lambda: HTML.tiles(reading, MOST_TILES, focus.feed, self._search))

@@ -1,5 +1,1 @@
 """The Impute tab: a column's gaps, the imputers compared on them, and the filled frame."""
-
-from dqlab.views.impute.tab import ImputeTab
-
-__all__ = ["ImputeTab"]

@@ -13,7 +13,7 @@ from dqlab.imputation.workspace import FILLABLE
 from dqlab.table.labels import ColumnKey
 from dqlab.views import applied, fields
 from dqlab.views.impute.leaderboard import Leaderboard
-from dqlab.views.jobs import Worker
+from dqlab.views.scheduler import Worker
 
 if TYPE_CHECKING:
     from dqlab.imputation.result import Imputation

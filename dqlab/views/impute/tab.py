@@ -1,60 +1,46 @@
 """The tab itself. It compares and fills only when the user asks, and never changes `dq`."""
 
 import json
-import threading
-from typing import TYPE_CHECKING
 
 from dqlab.common import errors
-from dqlab.views import parts
-from dqlab.views.board import Action, Board
+from dqlab.views.component import Action, rendered, template
 from dqlab.views.gate import lacks_rows, none_yet
 from dqlab.views.impute import charts, leaderboard
 from dqlab.views.impute.model import Gaps, ImputeViewModel
-from dqlab.views.jobs import Worker
 from dqlab.views.templates import failure, ui
+from dqlab.views.workspace import Tab, Workspace
 
-if TYPE_CHECKING:
-    from dqlab.quality import DataQuality
-
-# Progress shows beside the button that began it: in `comparing`, or in `filling`.
-PARTS = (
-    *("columns", "lead", "pattern", "options", "comparing", "verdict", "leaders", "tradeoff", "absences"),
-    *("gap", "zoom", "cells", "offer", "filling", "result"),
-)
 _BUDGETS = [(seconds, f"{seconds:g} s") for seconds in (2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0)]
-HTML = parts.template("impute", leaderboard=leaderboard, BUDGETS=_BUDGETS)
-_BOARD = parts.board_class("impute", PARTS, base=Board)
+HTML = template("impute", leaderboard=leaderboard, BUDGETS=_BUDGETS)
 
 
-class ImputeTab(parts.PartsTab):
-    def __init__(self, dq: "DataQuality") -> None:
-        super().__init__(_BOARD, PARTS, "Looking for gaps…")
-        self._worker = Worker(self._draw, lambda: self._update(self._status()))
-        self._previewer = Worker(self._draw)
-        self._view = ImputeViewModel(dq, self._worker)
+class ImputeTab(Tab):
+    NAME = "impute"
+    # Progress shows beside the button that began it: in `comparing`, or in `filling`.
+    PARTS = (
+        *("columns", "lead", "pattern", "options", "comparing", "verdict", "leaders", "tradeoff", "absences"),
+        *("gap", "zoom", "cells", "offer", "filling", "result"),
+    )
+    CHARTS = ("pattern", "tradeoff", "zoom")
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self._worker = self.worker(self._draw, lambda: self.update(self._status()))
+        self._previewer = self.worker(self._draw)
+        self._view = ImputeViewModel(self.dq, self._worker)
         self._status_part = "comparing"
         self._pattern: tuple[Gaps | None, str] = None, ""
-        self.share(threading.RLock())
-
-    def share(self, lock: threading.RLock) -> None:
-        self._worker.lock = self._previewer.lock = lock
-
-    def close(self) -> None:
-        self._worker.close()
-        self._previewer.close()
 
     def refresh(self) -> None:
-        with self._worker.lock:
-            self._draw()
+        self._draw()
 
-    def _answer(self, action: Action) -> None:
-        with self._worker.lock:
-            self._worker.failure = None
-            try:
-                self._act(action.name, action.value)
-            except Exception as error:
-                self._worker.failure = error
-            self._draw()
+    def answer(self, action: Action) -> None:
+        self._worker.failure = None
+        try:
+            self._act(action.name, action.value)
+        except Exception as error:
+            self._worker.failure = error
+        self._draw()
 
     def _act(self, name: str, value: str) -> None:
         view, board = self._view, self._view.leaderboard
@@ -95,9 +81,9 @@ class ImputeTab(parts.PartsTab):
         try:
             drawn = self._parts()
         except Exception as error:  # Another column may still do.
-            drawn = parts.rendered(HTML, ["columns"], self._view) | {"lead": failure(error)}
+            drawn = rendered(HTML, ["columns"], self._view) | {"lead": failure(error)}
         # A frame that was made, and the way to stop a job, outlast whatever becomes of the data.
-        self._show(drawn | parts.rendered(HTML, ["result"], self._view) | self._status())
+        self.show(drawn | rendered(HTML, ["result"], self._view) | self._status(), positions=self._view.keys)
 
     def _parts(self) -> dict[str, str]:
         view = self._view
@@ -110,7 +96,7 @@ class ImputeTab(parts.PartsTab):
             return {"lead": HTML.complete()}
         if self._pattern[0] is not gaps:
             self._pattern = gaps, json.dumps(charts.pattern(gaps)) if len(gaps.table) else ""
-        drawn = parts.rendered(HTML, ("columns", "lead", "options"), view) | {"pattern": self._pattern[1]}
+        drawn = rendered(HTML, ("columns", "lead", "options"), view) | {"pattern": self._pattern[1]}
         if view.leaderboard is None:
             return drawn | {"verdict": HTML.invitation(view)}
         try:
@@ -121,9 +107,9 @@ class ImputeTab(parts.PartsTab):
     def _results(self, board: leaderboard.Leaderboard, name: str) -> dict[str, str]:
         if board.is_preview_behind:
             self._previewer.start("", board.load_preview, lambda _: None)
-        drawn = parts.rendered(HTML, ("verdict", "absences"), self._view, board)
+        drawn = rendered(HTML, ("verdict", "absences"), self._view, board)
         if board.picked is not None:
-            drawn |= parts.rendered(HTML, ("leaders", "gap", "offer"), self._view, board)
+            drawn |= rendered(HTML, ("leaders", "gap", "offer"), self._view, board)
             drawn["tradeoff"] = json.dumps(charts.tradeoff(board))
         if board.shown is not None:
             (gap, _), values = board.shown

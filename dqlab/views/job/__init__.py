@@ -1,8 +1,6 @@
 """The Job view: a run's graph, its histograms, its quarantine, and how it differs from another run."""
 
 import functools
-import threading
-from contextlib import ExitStack
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
@@ -14,9 +12,9 @@ from dqlab.views.output import Output
 from dqlab.views.templates import Macros
 
 if TYPE_CHECKING:
-    from panel.viewable import Viewable
-
     from dqlab.pipelines.job import Job
+    from dqlab.views.component import Component
+    from dqlab.views.scheduler import Scheduler
 
 HTML = Macros(
     "job/job.html",
@@ -46,7 +44,7 @@ class JobExplorer(Output):
         return HTML.picture(self._subject, self._other)
 
 
-def _start(other: "Job | None", job: "Job", _lock: threading.RLock, _teardown: ExitStack) -> "Viewable":
+def _start(other: "Job | None", job: "Job", scheduler: "Scheduler") -> "Component":
     from dqlab.views.job.page import JobPage
 
-    return JobPage(job, other).board
+    return JobPage(scheduler, job, other)

@@ -8,30 +8,35 @@ from markupsafe import Markup
 from dqlab.common import errors
 from dqlab.pipelines.catalogue import Catalogue
 from dqlab.pipelines.job import Job
-from dqlab.views import board, theme
-from dqlab.views.job import HTML, comparison, histograms, reading
-from dqlab.views.parts import board_class
+from dqlab.views import libraries
+from dqlab.views.component import Action, Component
+from dqlab.views.job import HTML, comparison, reading
+from dqlab.views.scheduler import Scheduler
 from dqlab.views.templates import controls, failure, guarded, ui
 from dqlab.views.wording import plain
 
-PARTS = ("lead", "graph", "tabs", "problem", "body", "chart", "more")
 VALUES, RUNNING, QUARANTINE, COMPARE = TABS = ("Histograms", "Time and memory", "Quarantine", "Compare")
 MOST_RUNS, MOST_COLUMNS, PAGE = 100, 60, 10
 # With no profile step an output has to be scanned, and a long scan waits to be asked for.
 FEW_ROWS = 1_000_000
-JobBoard = board_class("job", PARTS, base=board.Board, styles=["job/look.css"])
 
 
-class JobPage:
-    def __init__(self, job: Job, other: Job | None = None) -> None:
+class JobPage(Component):
+    NAME = "job"
+    PARTS = ("lead", "graph", "tabs", "problem", "body", "chart", "more")
+    CHARTS = ("chart",)
+    STYLES = ("tab.css", "look.css")
+
+    def __init__(self, scheduler: Scheduler, job: Job, other: Job | None = None) -> None:
+        super().__init__(scheduler)
         self._job, self._given, self._other = job, other, other
         self._steps = job.to_frame()
         self._timed = self._steps["step"][self._steps["seconds"].idxmax()]
         self._quarantined, self._page, self._wants_columns = "", 0, False
         self._runs: dict[str, str] | None = None
         self._tab = self._first_tab()
-        self.board = JobBoard(sizing_mode="stretch_width", max_width=theme.PAGE_WIDTH, margin=(0, 0, 8, 0))
-        self.board.on_action(self._answer)
+
+    def refresh(self) -> None:
         self._draw()
 
     @functools.cached_property
@@ -45,7 +50,7 @@ class JobPage:
             return VALUES
         return QUARANTINE if self._steps["quarantined"].any() else RUNNING
 
-    def _answer(self, action: board.Action) -> None:
+    def answer(self, action: Action) -> None:
         problem = ""
         try:
             self._act(action.name, action.value)
@@ -80,14 +85,12 @@ class JobPage:
         parts["lead"] = guarded(lambda: HTML.summary(self._job))
         parts["graph"] = guarded(lambda: HTML.graph(self._steps, is_live=True, chosen=chosen))
         parts["tabs"] = HTML.tabs(TABS, self._tab, self._steps["quarantined"].sum())
-        self.board.param.update(dict.fromkeys(PARTS, "") | parts | {"problem": problem})
+        self.show(parts | {"problem": problem})
 
     def _tab_parts(self) -> dict[str, str]:
         job, other = self._job, self._other
-        if self._tab == VALUES:
-            return histograms.of_values(self._bins, self._page)
-        if self._tab == RUNNING:
-            return histograms.of_running(self._bins, self._steps, self._timed)
+        if self._tab in (VALUES, RUNNING):
+            return self._histograms()
         if self._tab == QUARANTINE:
             return {"body": HTML.reasons(job), "more": guarded(self._quarantined_rows)}
         picker = guarded(self._picker)
@@ -97,6 +100,15 @@ class JobPage:
             "body": picker + guarded(lambda: HTML.compared(job, other)),
             "more": guarded(lambda: self._statistics(other)),
         }
+
+    def _histograms(self) -> dict[str, str]:
+        if not libraries.can_chart(self.scheduler, self.refresh):
+            return {"body": ui.empty("Drawing the charts…")}
+        from dqlab.views.job import histograms
+
+        if self._tab == VALUES:
+            return histograms.of_values(self._bins, self._page)
+        return histograms.of_running(self._bins, self._steps, self._timed)
 
     def _quarantined_rows(self) -> Markup:
         # By step, on all branches; `job.rows` follows only the main one.

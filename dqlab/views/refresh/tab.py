@@ -2,110 +2,94 @@
 
 import json
 import math
-import threading
-from typing import TYPE_CHECKING
 
 from markupsafe import Markup
-from param.parameterized import Event
 
 from dqlab.common import errors
-from dqlab.views import parts, wording
-from dqlab.views.board import Action, PolledBoard
+from dqlab.views import wording
+from dqlab.views.component import Action, rendered, template
 from dqlab.views.gate import gate_of
-from dqlab.views.jobs import Worker
-from dqlab.views.pulse import Pulse
 from dqlab.views.refresh import charts, model
 from dqlab.views.templates import failure, guarded
-
-if TYPE_CHECKING:
-    from dqlab.quality import DataQuality
+from dqlab.views.workspace import Tab, Workspace
 
 
 def _budget(seconds: float) -> str:
     return "no limit" if seconds == math.inf else wording.duration(seconds)
 
 
-PARTS = ("lead", "settings", "problem", "streams", "chart", "caption", "toolbar", "table", "reasons", "form")
 _STEPS = [round(step * 10.0**power, 4) for power in range(-3, 1) for step in (1, 1.5, 2, 3, 5, 7)]
 _BUDGETS = {_budget(seconds): seconds for seconds in (*_STEPS, 10.0, math.inf)}
-HTML = parts.template(
+HTML = template(
     "refresh", model=model, BUDGETS=_BUDGETS, budget=_budget, reason=errors.reason, id=id, inf=math.inf
 )
-_BOARD = parts.board_class("refresh", PARTS, base=PolledBoard)
 
 
-class RefreshTab(parts.PartsTab):
-    board: PolledBoard
+class RefreshTab(Tab):
+    NAME = "refresh"
+    PARTS = (
+        "lead",
+        "settings",
+        "problem",
+        "streams",
+        "chart",
+        "caption",
+        "toolbar",
+        "table",
+        "reasons",
+        "form",
+    )
+    CHARTS = ("chart",)
 
-    def __init__(self, dq: "DataQuality") -> None:
-        super().__init__(_BOARD, PARTS, "Reading the tracked metrics…")
-        self._dq, self._view, self._form = dq, model.RefreshViewModel(dq), model.TrackForm(dq)
-        self._pulse, self._worker = Pulse(self._beat, self.board.ask), Worker(self._refreshed)
-        self.share(threading.RLock())
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self._view, self._form = model.RefreshViewModel(self.dq), model.TrackForm(self.dq)
+        self._worker = self.worker(self._refreshed)
         self._action_error: Exception | None = None
         self._refresh_error: Exception | None = None
         self._chart = 0, ""
-        self._is_closed = False
-        self.board.param.watch(lambda _event: self._wake(), "pong")
-        self.layout.param.watch(self._shown_or_hidden, "visible")
+        self._is_drawn = self._is_resting = False
 
-    def share(self, lock: threading.RLock) -> None:
-        self._pulse.lock = self._worker.lock = lock
-
-    def close(self) -> None:
-        with self._pulse.lock:
-            self._is_closed = True
-            self._worker.close()
-            self._pulse.stop()
+    @property
+    def is_polled(self) -> bool:
+        return True
 
     def refresh(self) -> None:
-        """A change of the data waits for the next poll, so that a stream's thread draws nothing here."""
-        with self._pulse.lock:
-            if not self._pulse.is_going and not self._pulse.is_unanswered:
-                self._wake()
+        """A change of the data waits for the next poll, so that drawing takes little of a stream's budget."""
+        if not self._is_drawn:
+            self._is_drawn = True
+            self._form.forget()
+            self._draw()
 
-    def _shown_or_hidden(self, event: Event) -> None:
-        if not event.new:
-            with self._pulse.lock:
-                self._pulse.stop()
+    def leave(self) -> None:
+        super().leave()
+        self._is_drawn = False
 
-    def _wake(self) -> None:
-        with self._pulse.lock:
-            if self._is_closed or not self.layout.visible:
-                return
-            was_going = self._pulse.is_going
-            self._pulse.start()
-            if not was_going:
-                self._form.forget()
-                self._draw()
-
-    def _beat(self) -> None:
+    def poll(self, *, is_resting: bool = False) -> None:
+        self._is_resting = is_resting
         self._draw()
-        is_wanted = self._view.is_repeating and self._pulse.is_going and not self._view.is_streaming
-        if is_wanted and self._view.has_work:
+        if self._view.is_repeating and not is_resting and not self._view.is_streaming and self._view.has_work:
             self._start_refresh()
 
     def _start_refresh(self) -> None:
-        self._worker.start("", lambda **_pace: self._dq.refresh(), lambda _result: None)
+        self._worker.start("", lambda **_pace: self.dq.refresh(), lambda _result: None)
 
     def _refreshed(self) -> None:
         # The worker forgets a failure when the next refresh starts, so its message would blink.
         self._view.is_busy, self._refresh_error = False, self._worker.failure
-        if self._pulse.is_going:
+        if self.is_open:
             self._draw()
 
-    def _answer(self, action: Action) -> None:
-        with self._pulse.lock:
-            self._wake()
-            self._action_error = None
-            try:
-                self._act(action)
-            except Exception as error:
-                self._action_error = error
-            self._draw()
+    def answer(self, action: Action) -> None:
+        self._action_error, self._is_resting = None, False
+        try:
+            self._act(action)
+        except Exception as error:
+            self._action_error = error
+        self._draw()
 
     def _act(self, action: Action) -> None:
-        dq, value = self._dq, action.value
+        dq, value = self.dq, action.value
         match action.name:
             case "budget":
                 dq.budget = _BUDGETS[value]
@@ -142,9 +126,9 @@ class RefreshTab(parts.PartsTab):
         except Exception as error:
             drawn = {"lead": failure(error)}
         # The way to stop a stream outlasts whatever becomes of the metrics.
-        drawn |= parts.rendered(HTML, ["streams"], self._dq)
-        problem = HTML.problem(self._view, self._action_error, self._refresh_error, self._pulse.is_unanswered)
-        self._show(drawn | {"form": guarded(self._drawn_form), "problem": problem})
+        drawn |= rendered(HTML, ["streams"], self.dq)
+        problem = HTML.problem(self._view, self._action_error, self._refresh_error, self._is_resting)
+        self.show(drawn | {"form": guarded(self._drawn_form), "problem": problem}, positions=self._form.names)
 
     def _drawn_form(self) -> Markup:
         self._form.read()
@@ -154,8 +138,8 @@ class RefreshTab(parts.PartsTab):
         view = self._view
         view.read()
         if not view.metrics:
-            return {"lead": HTML.invitation(len(self._dq.columns))}
-        drawn = parts.rendered(HTML, ("lead", "settings", "toolbar", "table", "reasons"), view)
+            return {"lead": HTML.invitation(len(self.dq.columns))}
+        drawn = rendered(HTML, ("lead", "settings", "toolbar", "table", "reasons"), view)
         if view.refreshes:
             if self._chart[0] != view.last_number:
                 self._chart = view.last_number, json.dumps(charts.both(view.refreshes))

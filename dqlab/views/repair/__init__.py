@@ -1,5 +1,1 @@
 """The Repair tab: proposed fixes to tick and edit, a preview of them, and the cleaned frame."""
-
-from dqlab.views.repair.tab import RepairTab
-
-__all__ = ["RepairTab"]

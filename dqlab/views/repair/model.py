@@ -10,9 +10,9 @@ from dqlab.repair.fix import Fix
 from dqlab.repair.fixes import Fixes
 from dqlab.table.labels import ColumnKey, as_key
 from dqlab.views import applied, fields
-from dqlab.views.jobs import Worker
 from dqlab.views.repair.preview import RepairPreview
 from dqlab.views.review import ReviewItem, ReviewList
+from dqlab.views.scheduler import Worker
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality

@@ -1,67 +1,51 @@
 """The tab itself. It proposes when it is first opened, cleans only when asked, and never changes `dq`."""
 
-import threading
-from typing import TYPE_CHECKING
-
 from dqlab.common import errors
 from dqlab.repair.row_steps import CHOICES
-from dqlab.table.labels import ColumnKey
-from dqlab.views import parts
-from dqlab.views.board import Action, Board
+from dqlab.views.component import Action, rendered, template
 from dqlab.views.gate import lacks_rows
-from dqlab.views.jobs import Worker
 from dqlab.views.repair import preview
 from dqlab.views.repair.model import BOUNDS, Proposal, RepairViewModel
 from dqlab.views.review import REVIEW
 from dqlab.views.templates import ui
-
-if TYPE_CHECKING:
-    from dqlab.quality import DataQuality
+from dqlab.views.workspace import SeekFix, Tab, Workspace
 
 _OF_PREVIEW = ("verdict", "moved", "changes")
-PARTS = ("lead", "cards", "toolbar", "status", "notice", "result", *_OF_PREVIEW)
-HTML = parts.template("repair", review=REVIEW, previews=preview, BOUNDS=BOUNDS, CHOICES=CHOICES)
-# The browser copies or downloads `parcel`, and scrolls to the fix of a finding when `visit` changes.
-_BOARD = parts.board_class("repair", PARTS, "parcel", "visit", base=Board)
+HTML = template("repair", review=REVIEW, previews=preview, BOUNDS=BOUNDS, CHOICES=CHOICES)
 
 
-class RepairTab(parts.PartsTab):
-    def __init__(self, dq: "DataQuality") -> None:
-        super().__init__(_BOARD, PARTS, "Looking for fixes…")
-        self._worker = Worker(self._draw)
-        self._view = RepairViewModel(dq, self._worker)
+class RepairTab(Tab):
+    NAME = "repair"
+    PARTS = ("lead", "cards", "toolbar", "status", "notice", "result", *_OF_PREVIEW)
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self._worker = self.worker(self._draw)
+        self._view = RepairViewModel(self.dq, self._worker)
         self._notice, self._parcel, self._visits = "", "", 0
 
-    def share(self, lock: threading.RLock) -> None:
-        self._worker.lock = lock
-
-    def close(self) -> None:
-        self._worker.close()
-
-    def seek(self, column: ColumnKey | None, finding: str) -> None:
+    def take(self, request: object) -> None:
         """Turns to the fixes of a finding, now or when they have been proposed."""
-        with self._worker.lock:
+        if isinstance(request, SeekFix):
             self._visits += 1
-            self._view.seek(column, finding)
+            self._view.seek(*request)
 
     def refresh(self) -> None:
-        with self._worker.lock:
-            if not self._view.is_asked and self._view.dq.metric("rows") and not lacks_rows(self._view.dq):
-                self._view.suggest()
-            self._draw()
+        if not self._view.is_asked and self._view.dq.metric("rows") and not lacks_rows(self._view.dq):
+            self._view.suggest()
+        self._draw()
 
-    def _answer(self, action: Action) -> None:
-        with self._worker.lock:
-            self._worker.failure, self._notice, self._parcel = None, "", ""
-            key, _, entry = action.key.partition("/")
-            try:
-                if not key.startswith("fix-"):
-                    self._act(action.name, action.value)
-                elif proposal := self._view.find(key):
-                    _act_on(proposal, action.name, action.value, entry)
-            except Exception as error:
-                self._worker.failure = error
-            self._draw()
+    def answer(self, action: Action) -> None:
+        self._worker.failure, self._notice, self._parcel = None, "", ""
+        key, _, entry = action.key.partition("/")
+        try:
+            if not key.startswith("fix-"):
+                self._act(action.name, action.value)
+            elif proposal := self._view.find(key):
+                _act_on(proposal, action.name, action.value, entry)
+        except Exception as error:
+            self._worker.failure = error
+        self._draw()
 
     def _act(self, name: str, value: str) -> None:
         view, previewed = self._view, self._view.previewed
@@ -101,13 +85,14 @@ class RepairTab(parts.PartsTab):
 
     def _draw(self) -> None:
         view = self._view
-        drawn = parts.rendered(HTML, ("lead", "cards", "toolbar", "result"), view)
+        drawn = rendered(HTML, ("lead", "cards", "toolbar", "result"), view)
         drawn |= {"status": self._status(), "notice": self._notice, "parcel": self._parcel}
         if view.proposed_at is None:  # The reason stands above the button that tries again.
             drawn["lead"], drawn["status"] = drawn["status"], drawn["lead"]
         if view.previewed is not None:
-            drawn |= parts.rendered(HTML, _OF_PREVIEW, view, view.previewed)
-        self._show(drawn | {"visit": "".join(f"{one.key}/{self._visits}" for one in view.found[:1])})
+            drawn |= rendered(HTML, _OF_PREVIEW, view, view.previewed)
+        # The browser copies or downloads `parcel`, and scrolls to the fix of a finding when `visit` changes.
+        self.show(drawn | {"visit": "".join(f"{one.key}/{self._visits}" for one in view.found[:1])})
 
     def _status(self) -> str:
         if (job := self._worker.job) is not None:

@@ -1,10 +1,8 @@
 """A visitor's DataQuality: the owner's data and rules as they change, under the visitor's own settings."""
 
 import contextlib
-import threading
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 from dqlab.common import errors
@@ -15,18 +13,16 @@ from dqlab.refresh.tracker import Tracker
 from dqlab.state.holder import StateRef
 from dqlab.state.state import State
 from dqlab.validation.suite import rules_in
-from dqlab.views.gate import Gate, staleness
-from dqlab.views.output import Defer
+from dqlab.views.gate import Gate
 
 _RULES = "change the rules"
-SECONDS_BETWEEN_LOOKS = 5.0
 
 
 class _Overlay(StateRef):
     """Its own changes never reach the owner. The owner's reach it, but for weights and options set here."""
 
-    def __init__(self, owner: StateRef, defer: Defer, stale: Callable[[], str]) -> None:
-        self._owner, self._defer, self._seen, self._stale = owner, defer, owner.current(), stale
+    def __init__(self, owner: StateRef) -> None:
+        self._owner, self._seen = owner, owner.current()
         self.given: dict[str, Any] = {}
         super().__init__(self._seen)
 
@@ -44,28 +40,13 @@ class _Overlay(StateRef):
             return self._state
 
     def subscribe(self, listener: Callable[[], None]) -> Callable[[], None]:
-        # Deferred, so that the owner's append does not draw every visitor's page.
-        own, owners = super().subscribe(listener), self._owner.subscribe(lambda: self._defer(listener))
-        stopped = threading.Event()
-        threading.Thread(
-            target=self._watch_source, args=[listener, stopped], name="dqlab-staleness", daemon=True
-        ).start()
+        own, owners = super().subscribe(listener), self._owner.subscribe(listener)
 
         def stop() -> None:
-            stopped.set()
             own()
             owners()
 
         return stop
-
-    def _watch_source(self, listener: Callable[[], None], stopped: threading.Event) -> None:
-        """A source that changes or fails tells nobody, and an open page must not go on saying "Live"."""
-        said = ""
-        while not stopped.wait(SECONDS_BETWEEN_LOOKS):
-            if (now := self._stale()) != said:
-                with self._lock:
-                    said, self.revision = now, self.revision + 1
-                self._defer(listener)
 
 
 class Guest(DataQuality):
@@ -73,9 +54,9 @@ class Guest(DataQuality):
 
     _holder: _Overlay
 
-    def __init__(self, gate: Gate, defer: Defer) -> None:
+    def __init__(self, gate: Gate) -> None:
         self.gate = gate
-        self._holder = _Overlay(gate.subject._holder, defer, partial(staleness, gate.subject))
+        self._holder = _Overlay(gate.subject._holder)
         self._tracker = gate.subject._tracker
 
     def _configure(self, given: Mapping[str, object]) -> None:

@@ -1,28 +1,17 @@
-// Gives host.js, which this follows, Panel's messages in the form of a widget's.
+// Makes host.js, which this follows, a Panel component.
 
-function asWidget(model, doc) {
-  const bytes = (part) => new TextEncoder().encode(part);
-  return {
-    get: (name) => model[name],
-    send: (message) => model.send_msg(JSON.stringify(message)),
-    on(name, receive) {
-      if (name !== "msg:custom") return;
-      const tell = (event, message) => doc.on_event(event, () => receive(message, []));
-      tell("connection_lost", { kind: "lost", reason: "the server is gone. Reload the page when it is back" });
-      tell("client_reconnected", { kind: "released" });
-      model.on(name, (data) => {
-        const [message, parts] = JSON.parse(data);
-        receive(message, parts.map(bytes));
-      });
-    },
-    off() {}, // Panel drops a view's listeners with it.
-  };
-}
-
-export function render({ model, view }) {
-  if (model.page_style) document.head.appendChild(document.createElement("style")).textContent = model.page_style;
+export function render({ model, view: { model: own } }) {
   const el = document.createElement("div");
-  const leave = host({ model: asWidget(model, view.model.document), el }, "server");
-  model.on("remove", leave);
+  const view = host(el, "", "server", (message) => model.send_msg(JSON.stringify(message)));
+  const lost = { kind: "lost", reason: "the server is gone. Reload the page when it is back" };
+  own.document.on_event("connection_lost", () => view.receive(lost));
+  own.document.on_event("client_reconnected", () => view.receive({ kind: "released" }));
+  model.on("msg:custom", (json) => {
+    const message = JSON.parse(json);
+    if (message.kind !== "style") return view.receive(message);
+    document.head.appendChild(document.createElement("style")).textContent = message.stylesheet;
+  });
+  model.on("remove", view.leave);
+  view.ask();
   return el;
 }

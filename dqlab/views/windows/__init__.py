@@ -1,5 +1,1 @@
 """The Windows tab: when the data went wrong, why, and how much each stretch of it counts."""
-
-from dqlab.views.windows.tab import WindowsTab
-
-__all__ = ["WindowsTab"]

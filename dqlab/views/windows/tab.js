@@ -35,6 +35,4 @@ function timeline(box, select) {
   return chart.paint;
 }
 
-export function render({ model }) {
-  return board(model, PARTS, { painters: { chart: (box, act) => timeline(box, (span) => act("select", span)) } });
-}
+BEHAVIOURS.windows = ({ box, act }) => ({ painters: { chart: timeline(box("chart"), (span) => act("select", span)) } });

@@ -1,24 +1,19 @@
 """The tab itself. Python draws every control from `dq`, and only a user's action changes `dq`."""
 
 import json
-from typing import TYPE_CHECKING
 
 from markupsafe import Markup
 
-from dqlab.views import panes, parts
-from dqlab.views.board import Action, Board
 from dqlab.views.charts import Spec
+from dqlab.views.component import Action, rendered, template
 from dqlab.views.gate import none_yet
+from dqlab.views.overview.tab import section
 from dqlab.views.templates import failure, ui
 from dqlab.views.windows import charts, model, weights
 from dqlab.views.windows.model import WindowsFocus, WindowsViewModel
+from dqlab.views.workspace import Tab, Workspace
 
-if TYPE_CHECKING:
-    from dqlab.quality import DataQuality
-
-PARTS = ("lead", "pickers", "chart", "caption", "weights", "regions", "explanation")
-HTML = parts.template("windows", model=model, weighting=weights)
-_BOARD = parts.board_class("windows", PARTS, base=Board)
+HTML = template("windows", model=model, weighting=weights)
 
 
 def timeline(view: WindowsViewModel, focus: WindowsFocus, *, is_live: bool) -> tuple[Markup, Spec | None]:
@@ -41,40 +36,48 @@ def heat_map(view: WindowsViewModel) -> tuple[Markup, list[Spec]]:
     ]
 
 
-class WindowsTab(parts.PartsTab):
-    def __init__(self, dq: "DataQuality") -> None:
-        super().__init__(_BOARD, PARTS, "Looking for anomalies…")
-        self._dq = dq
+class WindowsTab(Tab):
+    NAME = "windows"
+    PARTS = (
+        "lead",
+        "pickers",
+        "chart",
+        "caption",
+        "weights",
+        "regions",
+        "explanation",
+        "map",
+        "columns-by-time",
+    )
+    CHARTS = ("chart", "columns-by-time")
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
         self._focus = WindowsFocus()
         self._view: WindowsViewModel | None = None
         self._drawn: int | None = None
         self._windows: tuple[object, ...] = ()
         self._explanation: dict[str, str] = {}
-        self._is_touched = self._is_acting = False
-        self._map = panes.Section(
-            "Columns by time", lambda: heat_map(self._view) if self._view else (Markup(), [])
-        )
+        self._map: dict[str, str] = {}
+        self._is_touched = False
 
     def refresh(self) -> None:
-        # An action draws its own result, and the follower then has nothing to add.
-        if not self._is_acting and self._drawn != self._dq.revision:
+        if self._drawn != self.dq.revision:
             self._draw()
 
-    def _answer(self, action: Action) -> None:
+    def answer(self, action: Action) -> None:
         problem = ""
-        self._is_touched = self._is_acting = True
+        self._is_touched = True
         try:
             if self._view is not None:
                 self._act(self._view, action.name, action.value)
         except Exception as error:
             problem = failure(error)
-        finally:
-            self._is_acting = False
         self._draw(problem, is_dragging=action.dragging)
 
     def _act(self, view: WindowsViewModel, name: str, value: str) -> None:
         """Positions refer to `view`, which is what the user saw."""
-        dq, focus, axis = self._dq, self._focus, view.axis
+        dq, focus, axis = self.dq, self._focus, view.axis
         match name:
             case "column":
                 focus.choose(view, focus.metric, () if value == "-1" else (view.columns[int(value)],))
@@ -123,24 +126,28 @@ class WindowsTab(parts.PartsTab):
             self._focus.zoomed = axis.bounds(view.around(span, 80)) if is_crowded else None
 
     def _draw(self, problem: str = "", *, is_dragging: bool = False) -> None:
-        self._drawn, self._view = self._dq.revision, None
+        self._drawn, self._view = self.dq.revision, None
         try:
             drawn = self._parts(is_dragging)
         except Exception as error:
             self._view, drawn = None, {"lead": failure(error)}
-        self._show(drawn | {"lead": problem + drawn["lead"]}, *self._map.panes)
-        if self._view is None:
-            self._map.hide()
-        elif not is_dragging:
-            self._map.refresh()
+        drawn["lead"] = problem + drawn["lead"]
+        if (view := self._view) is None:
+            return self.show(drawn)
+        positions = list(view.columns), list(view.groups), view.axis.starts[0], self._windows
+        self.show(drawn | self._map, positions=positions)
+        if not is_dragging:
+            self.scheduler.flush()  # The timeline need not wait for the map.
+            self._map = section("Columns by time", "map", "columns-by-time", lambda: heat_map(view))
+            self.update(self._map)
 
     def _parts(self, is_dragging: bool) -> dict[str, str]:
-        if not self._dq.metric("rows") or not self._dq.columns:
-            return {"lead": ui.empty(none_yet(self._dq, "values"))}
-        view, focus = WindowsViewModel(self._dq), self._focus
+        if not self.dq.metric("rows") or not self.dq.columns:
+            return {"lead": ui.empty(none_yet(self.dq, "values"))}
+        view, focus = WindowsViewModel(self.dq), self._focus
         if not view.axis.everything:
             return {"lead": ui.empty("No row has a time, so there are no windows.")}
-        self._view, options = view, self._dq.options
+        self._view, options = view, self.dq.options
         if self._windows != (windows := (options.time, options.window, options.tz)):
             self._windows, focus.selected, focus.zoomed = windows, None, None
         if not self._is_touched and len(view.regions):
@@ -151,6 +158,6 @@ class WindowsTab(parts.PartsTab):
         except Exception as error:
             caption, spec = failure(error), None
         if not is_dragging:  # It reads rows, so it waits until a slider is let go.
-            self._explanation = parts.rendered(HTML, ["explanation"], view, focus)
-        drawn = parts.rendered(HTML, ("lead", "pickers", "weights", "regions"), view, focus)
+            self._explanation = rendered(HTML, ["explanation"], view, focus)
+        drawn = rendered(HTML, ("lead", "pickers", "weights", "regions"), view, focus)
         return drawn | self._explanation | {"chart": json.dumps(spec) if spec else "", "caption": caption}

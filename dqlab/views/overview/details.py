@@ -1,4 +1,7 @@
-"""The charted parts of the overview: an opened column, missing values and correlations."""
+"""The charted parts of the overview: an opened column, missing values and correlations.
+
+The charts are imported where they are drawn, so that a column's figures need not wait for Altair.
+"""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -10,15 +13,16 @@ from markupsafe import Markup
 from dqlab.common import display
 from dqlab.common.errors import RowsUnavailable
 from dqlab.metrics.measurement import ERROR, Measurement, is_known
-from dqlab.views import charts, wording
+from dqlab.views import wording
+from dqlab.views.findings import Found, quick
 from dqlab.views.gate import for_owner, for_reader
-from dqlab.views.searching import Found, quick
 from dqlab.views.snapshot import BINNED_KINDS
 from dqlab.views.templates import Macros, ui
 from dqlab.views.wording import mark
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
+    from dqlab.views.charts import Spec
 
 _COUNTS = {"missing_count": "Missing", "distinct": "Distinct", "unique": "Seen once"}
 _RANGE = {"min": "Min", "median": "Median", "mean": "Mean", "max": "Max", "std": "Std deviation"}
@@ -50,8 +54,8 @@ _CHARTS = {
 _MOST_LENGTHS, MOST_MAPPED = 50, 25
 _WEAKEST_NAMED = 0.1
 
-HTML = Macros("overview.html", MOST_MAPPED=MOST_MAPPED, WEAKEST_NAMED=_WEAKEST_NAMED)
-Charted = tuple[Markup, list[charts.Spec]]
+HTML = Macros("overview/tab.html", MOST_MAPPED=MOST_MAPPED, WEAKEST_NAMED=_WEAKEST_NAMED)
+Charted = tuple[Markup, list["Spec"]]
 
 
 def column(
@@ -101,7 +105,9 @@ def _fit_an_axis(edges: list[Any]) -> bool:
     return 1e-4 < size < 1e15 and edges[-1] - edges[0] > size * 1e-6
 
 
-def _chart(metric: str, measurement: Measurement, neighbours: int) -> charts.Spec:
+def _chart(metric: str, measurement: Measurement, neighbours: int) -> "Spec":
+    from dqlab.views import charts
+
     table, sign = measurement.value, mark(measurement)
     title = _TITLES[metric] + (f" ({sign} estimated)" if sign else "")
     if metric == "lengths" and len(table) > _MOST_LENGTHS:
@@ -133,6 +139,8 @@ def _chart(metric: str, measurement: Measurement, neighbours: int) -> charts.Spe
 
 def missing(dq: "DataQuality", *, values: bool = True) -> Charted:
     """Without `values`, stretches of time are numbered."""
+    from dqlab.views import charts
+
     columns = dq.columns
     if not columns or not dq.metric("rows"):
         return ui.empty("There is nothing to map yet."), []
@@ -161,6 +169,8 @@ def missing(dq: "DataQuality", *, values: bool = True) -> Charted:
 
 
 def correlations(dq: "DataQuality", *, values: bool = True) -> Charted:
+    from dqlab.views import charts
+
     pairs = dq.pairs(metrics=["correlation"])
     every = pairs.to_frame()
     table = every.dropna(subset="correlation")

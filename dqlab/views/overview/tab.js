@@ -25,21 +25,16 @@ function refill(part, html, arrange = () => {}) {
   if (focused) part.querySelector(`[data-position="${focused}"]`)?.focus({ preventScroll: true });
 }
 
-export function render({ model }) {
-  const root = document.createElement("div");
-  root.className = "dq dq-live";
-  root.innerHTML = `<div></div>
-    <div class="dq-toolbar">
-      <p class="dq-heading" role="heading" aria-level="3">Columns <span class="dq-muted"></span></p>
-      <input type="search" placeholder="Search by name or kind" aria-label="Search columns">
-    </div>
-    <div></div><div class="dq-detail"></div>`;
-  const [findings, toolbar, table, detail] = root.children;
-  const search = toolbar.querySelector("input");
+BEHAVIOURS.overview = ({ root, parts, box, act }) => {
+  root.classList.add("dq-live");
+  const [findings, toolbar, table, detail] = ["findings", "toolbar", "table", "detail"].map(box);
+  detail.classList.add("dq-detail");
+  let selected = -1;
   const rows = () => [...table.querySelectorAll("tbody tr")];
   let order = null;
 
   function filter() {
+    const search = toolbar.querySelector("input");
     const wanted = search.value.trim().toLowerCase();
     const all = rows();
     for (const row of all) {
@@ -63,9 +58,9 @@ export function render({ model }) {
   }
 
   function highlight() {
-    for (const row of rows()) row.ariaCurrent = String(Number(row.dataset.position) === model.selected);
+    for (const row of rows()) row.ariaCurrent = String(Number(row.dataset.position) === selected);
     // Dimmed until the kernel has answered a click.
-    detail.ariaBusy = String(detail.firstChild?.dataset.column !== String(model.selected));
+    detail.ariaBusy = String(detail.firstChild?.dataset.column !== String(selected));
   }
 
   function reveal() {
@@ -90,26 +85,27 @@ export function render({ model }) {
     const row = target.closest("tr[data-position]");
     const { finding } = target.dataset;
     if (finding) {
-      model.sought = JSON.stringify({ finding, position: Number(row?.dataset.position ?? -1), id: Math.random() });
+      act("fix", `${row?.dataset.position ?? -1} ${finding}`);
       return;
     }
     if (header) sortBy(header.cellIndex);
     if (!row) return;
-    model.selected = Number(row.dataset.position);
+    act("column", row.dataset.position);
     if (findings.contains(row)) reveal();
     detail.scrollIntoView({ block: "nearest", behavior: "smooth" });
   }
 
-  const draw = {
-    findings: () => refill(findings, model.findings),
-    table: () => refill(table, model.table, () => [sort, filter, highlight].forEach((step) => step())),
-    detail: () => refill(detail, model.detail, highlight),
-    selected: highlight,
-  };
-  for (const [name, redraw] of Object.entries(draw)) {
-    model.on(name, redraw);
-    redraw();
+  // The row is marked at once, before the kernel has answered the click.
+  function onSettle(waiting) {
+    selected = Number(waiting.findLast(({ name }) => name === "column")?.value ?? parts.selected);
+    highlight();
   }
+
+  const painters = {
+    findings: (html) => refill(findings, html),
+    table: (html) => refill(table, html, () => [sort, filter].forEach((step) => step())),
+    detail: (html) => refill(detail, html),
+  };
   // The table cannot scroll until it is on the page and has its style.
   const placed = new ResizeObserver(() => {
     if (!(table.firstChild?.scrollHeight > table.firstChild?.clientHeight)) return;
@@ -117,8 +113,8 @@ export function render({ model }) {
     reveal();
   });
   placed.observe(table);
-  search.addEventListener("input", filter);
+  toolbar.addEventListener("input", filter);
   root.addEventListener("click", activate);
   root.addEventListener("keydown", (event) => event.key === "Enter" && !event.target.matches("button") && activate(event));
-  return root;
-}
+  return { painters, onSettle };
+};

@@ -1,22 +1,19 @@
 """The explorer of a DataQuality."""
 
-import threading
-from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from markupsafe import Markup
 
 from dqlab.views import applied, snapshot
-from dqlab.views.follower import Follower
 from dqlab.views.gate import Gate
-from dqlab.views.output import Defer, Output
+from dqlab.views.output import Output
 
 if TYPE_CHECKING:
-    from panel.viewable import Viewable
-
     from dqlab.imputation.result import Imputation
     from dqlab.quality import DataQuality
     from dqlab.repair.cleaning import Cleaning
+    from dqlab.views.component import Component
+    from dqlab.views.scheduler import Scheduler
 
 
 class Explorer(Output):
@@ -32,21 +29,16 @@ class Explorer(Output):
         return snapshot.as_html(self._subject)
 
     @staticmethod
-    def _start(subject: "DataQuality", lock: threading.RLock, teardown: ExitStack) -> "Viewable":
-        from dqlab.views.page import ExplorerPage
+    def _start(subject: "DataQuality", scheduler: "Scheduler") -> "Component":
+        from dqlab.views.explorer.page import ExplorerPage
 
-        page = ExplorerPage(subject, lock)
-        teardown.callback(page.close)
-        follower = Follower(subject, page.refresh, lock)
-        teardown.callback(follower.stop)
-        follower.catch_up()
-        return page.layout
+        return ExplorerPage(subject, scheduler)
 
     @staticmethod
-    def _start_visit(gate: Gate, defer: Defer, lock: threading.RLock, teardown: ExitStack) -> "Viewable":
+    def _start_visit(gate: Gate, scheduler: "Scheduler") -> "Component":
         from dqlab.views.served.guest import Guest
 
-        return Explorer._start(Guest(gate, defer), lock, teardown)
+        return Explorer._start(Guest(gate), scheduler)
 
     @property
     def imputation(self) -> "Imputation | None":

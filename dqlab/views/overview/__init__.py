@@ -1,0 +1,1 @@
+"""The Overview tab: findings, columns, the open column, missing values and correlations."""
