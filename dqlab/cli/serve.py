@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from dqlab import quality
-from dqlab.cli.options import reading_options
+from dqlab.cli.options import WINDOW_ROWS, reading_options
 from dqlab.cli.report import check_not_data, is_monitor, is_state, quality_of
 from dqlab.cli.shared import FILE, any_failure_is_status_2, show
 from dqlab.common.files import as_path
@@ -33,9 +33,16 @@ from dqlab.views.served import addresses
 @click.option(
     "--editable", is_flag=True, help="Let visitors change the rules or give feedback, and save that."
 )
+@WINDOW_ROWS
 @reading_options
 def serve(
-    file: str, address: str, port: int, origins: tuple[str, ...], editable: bool, reading: ReadKeywords
+    file: str,
+    address: str,
+    port: int,
+    origins: tuple[str, ...],
+    editable: bool,
+    window_rows: int | None,
+    reading: ReadKeywords,
 ) -> None:
     """Serve a dashboard of FILE: data, a saved state, a saved monitor or a feeds.yaml.
 
@@ -45,7 +52,7 @@ def serve(
         # Before a large file is read.
         address = address or addresses.LOCAL
         port = addresses.free_port(address, port)
-        subject, keep = _opened(file, reading)
+        subject, keep = _opened(file, reading, window_rows)
         dashboard = subject.explore()._dashboard(editable, keep)
         title = "dqlab" if "connection" in reading or "://" in file else os.path.basename(file) or "dqlab"
         server = dashboard.show(title, port, address, list(origins), open=False, verbose=False, start=False)
@@ -57,7 +64,9 @@ def serve(
     server.io_loop.start()
 
 
-def _opened(file: str, reading: ReadKeywords) -> tuple[Any, Callable[[Any], None] | None]:
+def _opened(
+    file: str, reading: ReadKeywords, window_rows: int | None = None
+) -> tuple[Any, Callable[[Any], None] | None]:
     """What to serve, and the function that saves a visitor's change. Feeds keep their own."""
     from dqlab.feeds.landing.feeds import Feeds
     from dqlab.feeds.monitoring import saving
@@ -74,9 +83,9 @@ def _opened(file: str, reading: ReadKeywords) -> tuple[Any, Callable[[Any], None
         return feeds, None
     kind = saving.FORMAT if is_monitor(file) else container.STATE
     if kind is container.STATE and not is_state(file):
-        return quality.of_file(file, lambda: quality_of(file, reading)), None
+        return quality.of_file(file, lambda: quality_of(file, reading, window_rows)), None
     check_not_data(file, reading)
-    subject = quality.load(file) if kind is container.STATE else Monitor.load(file)
+    subject = quality_of(file, reading, window_rows) if kind is container.STATE else Monitor.load(file)
 
     def keep(changed: quality.DataQuality | Monitor) -> None:
         subject._files.write(as_path(file), changed.to_bytes(), kind.file_kind)

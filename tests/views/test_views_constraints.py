@@ -196,7 +196,7 @@ def test_an_accepted_rule_changes_only_when_saved(dq, tab):
     dq.accept([RANGE, twin])
     act(tab, "section", "accepted")
     act(tab, "edit:low", "1", on="level must be between 0 and 50")
-    act(tab, "edit:tolerance", "2", on="level must be between 0 and 100")
+    act(tab, "edit:tolerated", "2", on="level must be between 0 and 100")
     assert list(dq.constraints) == [RANGE, twin]
     act(tab, "save", on="level must be between 0 and 100")
     assert (set(dq.constraints), list(dq.rejected)) == ({RANGE.replace(max_count=2), twin}, [])
@@ -275,7 +275,8 @@ FILLED = [
     ({"column": 1, "where": "site == 'a'", "by": 2}, rules.not_null("level", where="site == 'a'", by="site")),
     ({"column": 0, "low": "2024-01-01"}, rules.between("time", "2024-01-01")),
     ({"column": 3, "values": "007, 8"}, rules.one_of("code", ["007", "8"])),
-    ({"column": 1, "values": "1, 2.5", "tolerance": "7%"}, rules.one_of("level", [1, 2.5], max_share=0.07)),
+    ({"statement": "level <= 100", "tolerance": 0.5}, rules.holds("level <= 100", tolerance=0.5)),
+    ({"column": 1, "values": "1, 2.5", "tolerated": "7%"}, rules.one_of("level", [1, 2.5], max_share=0.07)),
     (
         {"column": 3, "pattern": r"\d+", "severity": "warning"},
         rules.matches("code", r"\d+", severity="warning"),
@@ -391,7 +392,7 @@ def test_the_boxes_read_back_as_the_same_rule(rule):
 @pytest.mark.parametrize(
     ("start", "name", "text"),
     [
-        *(("level must be", "tolerance", text) for text in ("0.05", "120%", "-1", "some")),
+        *(("level must be", "tolerated", text) for text in ("0.05", "120%", "-1", "some")),
         *(("level must be", "low", text) for text in ("1,5", "nan", "1e999", "2024-13-45", "2024-01-01")),
         *(("site must", "values", text) for text in ("", 'a, "b', r'"\q"')),
     ],
@@ -407,7 +408,7 @@ def test_users_text_stays_text(offered):
     offered.rules = [rules.one_of(HOSTILE, [HOSTILE])]
     dq.accept(rules.matches(HOSTILE, HOSTILE, name=HOSTILE)).reject(rules.not_null(HOSTILE)).validate()
     tab, seen = opened(dq), []
-    for name, value in [("rows", ""), ("edit:tolerance", HOSTILE), ("accept", ""), ("reset", "")]:
+    for name, value in [("rows", ""), ("edit:tolerated", HOSTILE), ("accept", ""), ("reset", "")]:
         act(tab, name, value, on=HOSTILE)
         seen.append(html_of(tab))
     steps = [("copy", ""), ("search", HOSTILE * 2), ("edit:column", 0), ("edit:where", HOSTILE)]
@@ -459,9 +460,9 @@ def test_the_columns_that_a_leakage_rule_ignores_can_be_edited():
 
 
 def test_a_rule_that_can_tolerate_nothing_has_no_box_for_it():
-    assert "tolerance" not in box_names(rules.schema(["a"]))
-    assert "tolerance" not in box_names(rules.row_count(low=1))
-    assert "tolerance" in box_names(rules.row_count(low=1, by="a"))
+    assert "tolerated" not in box_names(rules.schema(["a"]))
+    assert "tolerated" not in box_names(rules.row_count(low=1))
+    assert "tolerated" in box_names(rules.row_count(low=1, by="a"))
 
 
 def test_undo_brings_back_a_removed_rule_with_its_edit(dq, offered):

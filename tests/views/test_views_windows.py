@@ -134,7 +134,11 @@ def test_a_weight_on_the_last_window_does_not_reach_later_ones():
 
 def test_with_no_time_column_it_counts_rows_and_windows():
     dq = dqlab.DataQuality(readings().drop(columns="time"))
-    tab, starts = opened(dq), dq.weights.to_series().index
+    tab = opened(dq)
+    assert 'data-value="14">Make a window of every 14 rows' in tab.parts["lead"]
+    act(tab, "window_rows", 14)
+    starts = dq.weights.to_series().index
+    assert starts[:3].tolist() == [0, 14, 28]
     act(tab, "select", "1 3")
     act(tab, "weight", 0)
     act(tab, "half_life", 5)

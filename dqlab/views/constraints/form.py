@@ -27,7 +27,7 @@ def _option(name: str, holds: Holds, title: str, hint: str = "", choices: tuple[
 
 _PER = _option("per", "flag", "in each window")
 _WHERE = _option("where", "text", "Where", "a == 'x' and b > 0")
-_TOLERANCE = _option("tolerance", "number", "Tolerate", "none")
+_TOLERANCE = _option("tolerated", "number", "Tolerate", "none")
 _SEVERITY = _option("severity", "choice", "Severity", choices=("error", "warning"))
 OPTIONS = (_WHERE, _TOLERANCE, _SEVERITY)
 _AT_FIRST = {"severity": "error", "per": "on"}
@@ -37,7 +37,7 @@ def boxes_of(rule: rules.Rule) -> dict[Argument, str]:
     """What can be edited, with its text.
 
     >>> {box.name: text for box, text in boxes_of(rules.one_of("a", ["x", "y, z"], max_share=0.07)).items()}
-    {'values': 'x, "y, z"', 'tolerance': '7%', 'severity': 'error'}
+    {'values': 'x, "y, z"', 'tolerated': '7%', 'severity': 'error'}
     """
     held = rule.parameters
     metric = held.get("metric")
@@ -166,7 +166,7 @@ class RuleForm:
     def _rule(self) -> rules.Rule:
         controls, options = self.controls, self._dq.options
         given: dict[str, object] = {}
-        for name, argument in (controls | {"tolerance": _TOLERANCE, "severity": _SEVERITY}).items():
+        for name, argument in (controls | {"tolerated": _TOLERANCE, "severity": _SEVERITY}).items():
             given |= self._given(name, argument)
         if given.pop("per", False):
             given["per"] = {"time": options.time, "window": options.window, "tz": options.tz}

@@ -69,7 +69,7 @@ class Sections:
     def columns(self) -> list[dict[str, object]]:
         """What a click on each column shows. Charts are the bulk, so columns with findings get them first."""
         try:
-            worst = self.found.findings.to_frame()["position"].dropna().tolist()
+            worst = self.found.findings.by_column().to_frame()["position"].dropna().tolist()
         except Exception:
             worst = []  # The list of findings shows the error.
         order = list(dict.fromkeys([*worst, *range(len(self.dq.columns))]))
@@ -128,12 +128,13 @@ class Sections:
 
 def _without_values(findings: Findings, keys: tuple[ColumnKey, ...]) -> Findings:
     def plain(one: Finding) -> Finding:
-        subject = "The table" if one.column is None else str(one.column)
+        columns = [str(part.column) for part in one.parts or (one,)]
+        subject = "The table" if one.column is None else display.listing(columns)
         unit = "timestamp" if one.kind == "absent_times" else "row"
         rows = f" ({display.count(one.rows, unit)})" if one.rows else ""
-        return Finding(
-            one.severity, one.column, one.kind, f"{subject}: {one.kind.replace('_', ' ')}{rows}.", one.rows
-        )
+        message = f"{subject}: {one.kind.replace('_', ' ')}{rows}."
+        parts = tuple(map(plain, one.parts))
+        return Finding(one.severity, one.column, one.kind, message, one.rows, parts=parts)
 
     skipped = (
         [f"{display.count(len(findings.skipped), 'check')} could not be made."] if findings.skipped else []

@@ -90,7 +90,7 @@ def column(
         notes.append(f"{display.APPROXIMATE} marks an estimate: there are too many values to count each one.")
 
     def findings() -> pd.DataFrame:
-        every = (found() if found else quick(dq)).findings.to_frame()
+        every = (found() if found else quick(dq)).findings.by_column().to_frame()
         return every[every["position"].isin([position])]
 
     html = HTML.column(wording.names(dq.columns)[position], kind, findings, texts, notes)

@@ -89,6 +89,8 @@ class WindowsTab(Tab):
                 focus.group = () if value == "-1" else (view.groups[int(value)],)
             case "by":
                 dq.configure(by=[dq.timestamps().suggested_by])
+            case "window_rows":
+                dq.configure(window_rows=int(value))
             case "region":
                 self._open_region(view, int(value))
             case "select":
@@ -148,7 +150,7 @@ class WindowsTab(Tab):
         if not view.axis.everything:
             return {"lead": ui.empty("No row has a time, so there are no windows.")}
         self._view, options = view, self.dq.options
-        if self._windows != (windows := (options.time, options.window, options.tz)):
+        if self._windows != (windows := (options.time, options.window, options.window_rows, options.tz)):
             self._windows, focus.selected, focus.zoomed = windows, None, None
         if not self._is_touched and len(view.regions):
             focus.turn_to(view.regions.iloc[0])
