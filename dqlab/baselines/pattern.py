@@ -55,14 +55,13 @@ class Partition:
 class Pattern:
     """The expected value is the sum of the effects of the `week`'s season and the `year`'s, and the trend.
 
-    `level` is the trend at each window. The year's seasons are settled once they have recurred.
+    `level` is the trend at each window.
     """
 
     week: Partition
     year: Partition
     trend: Trend | None
     level: np.ndarray
-    is_settled: bool
 
     @property
     def is_flat(self) -> bool:
@@ -100,13 +99,7 @@ def pattern_of(values: np.ndarray, calendar: Calendar, micros: int, least: float
     if days >= FIXED.nearly_a_year and DAY <= micros <= 31 * DAY:
         # The days of one week are too much alike to count singly.
         months = _stretches("month", *_pooled(rest - level, calendar.month, calendar.day // 7), least)
-    return Pattern(
-        week,
-        _partition([[one] for one in months], calendar),
-        trend,
-        level,
-        days >= FIXED.years_to_settle * FIXED.nearly_a_year,
-    )
+    return Pattern(week, _partition([[one] for one in months], calendar), trend, level)
 
 
 def _partition(seasons: list[list[Stretch]], calendar: Calendar) -> Partition:

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from pipeline_helpers import run  # noqa: F401
 from test_rule_conformance import assert_all_agree
 
 import dqlab
@@ -164,7 +165,7 @@ def test_the_sample_of_version_3_keeps_its_meaning():
     assert failed(suite, shop("2024-03-02", 1, lambda at: 800)[:400]) == {"row_count", "mean", "reaches_end"}
 
 
-def test_files_dask_and_jobs_agree(weekly, tmp_path, run):
+def test_files_dask_and_jobs_agree(weekly, tmp_path, run):  # noqa: F811
     [rule] = (rule for rule in weekly if rule.kind == "row_count")
     for at, days in enumerate((1, 4)):
         thin = shop("2024-03-04", days, lambda at: 230)

@@ -233,7 +233,8 @@ def test_freshness_is_only_for_data_that_is_current(past, learned):
 def test_a_saved_state_gives_the_same_bands(past, learned):
     suite = reloaded(past.dq).suggest()
     bands = [rule for rule in learned if rule.kind in ("metric", "row_count", "not_null", "one_of")]
-    assert [rule for rule in bands if rule not in suite] == []
+    # Repeated rows, like keys, can only be looked for in the rows.
+    assert [rule.short_name for rule in bands if rule not in suite] == ["duplicate_rows"]
     assert "rows were let go" in suite.notes[-1]
     assert rules.not_null("shop") in reloaded(past.dq, values=False).suggest()
 

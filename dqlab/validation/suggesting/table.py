@@ -18,6 +18,7 @@ from dqlab.validation.suggesting import bands, sets, volume
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 
 _WINDOWS_TO_INSIST = 30
+_MOST_EMPTY = 0.1
 _MOST_GROUPS = 200
 _FEWEST_STAMPS = 10
 _UNITS = (times.DAY, times.HOUR, times.MINUTE, 10**6, 1)
@@ -50,7 +51,8 @@ def series_keys(study: TrainingHistory) -> tuple[ColumnKey, ...]:
 
 def groups(study: TrainingHistory, labels: list[ColumnKey]) -> Iterator[RuleCandidate]:
     """For the `by` columns, or else for the first column that has all of its few values in every window."""
-    if not study.are_batches:
+    # The rule would fail a window in which nothing happens, such as a Sunday.
+    if not study.are_batches or np.mean(study.rows[study.whole] == 0) > _MOST_EMPTY:
         return
     keys, present = series_keys(study), None
     if study.state.layout.by:
@@ -92,6 +94,10 @@ def _round_length(micros: float) -> str:
     return str(Width(int(np.ceil(micros / unit)) * unit))
 
 
+def _in_words(micros: float) -> str:
+    return display.duration(Width.parse(_round_length(max(micros, 1))).length)
+
+
 def clock(study: TrainingHistory) -> Iterator[RuleCandidate]:
     layout, stamps = study.state.layout, study.history.stamps if study.grid.by_time else None
     if layout.time is None or stamps is None or len(stamps) < _FEWEST_STAMPS:
@@ -101,7 +107,8 @@ def clock(study: TrainingHistory) -> Iterator[RuleCandidate]:
     if all(spacing.is_regular for spacing in spacings) and len({s.frequency for s in spacings}) == 1:
         every = str(spacings[0].frequency)
         rule = study.rule("frequency", column=column, every=every, by=list(layout.by))
-        evidence = f"{display.count(len(stamps), 'distinct stamp')}, mostly {display.duration(Width.parse(every).length)} apart."
+        step = display.duration(Width.parse(every).length)
+        evidence = f"{display.count(len(stamps), 'distinct stamp')}, mostly {step} apart."
         yield RuleCandidate(rule, "Its stamps keep a regular step.", evidence, worth=3)
     longest = np.zeros(len(study.grid))
     np.maximum.at(longest, study.grid.place(stamps[1:]), steps)
@@ -119,7 +126,7 @@ def clock(study: TrainingHistory) -> Iterator[RuleCandidate]:
         return study.rule("max_gap", column=column, longest=_round_length(limit))
 
     def told() -> str:
-        return f"The longest gap: {bands.seen_range(study, longest, lambda m: _round_length(max(m, 1)))}"
+        return f"The longest gap: {bands.seen_range(study, longest, _in_words)}"
 
     yield from bands.fitted(study, fit, "A far longer gap than usual means that rows were lost.", told, 4)
     lag = times.bound(pd.Timestamp.now(layout.zone), layout.zone, "now") - int(stamps[-1])
@@ -129,7 +136,7 @@ def clock(study: TrainingHistory) -> Iterator[RuleCandidate]:
         is_naive = not study.state.schema.types[layout.time].zone
         zone = study.state.options.tz if is_naive else None
         rule = study.rule("freshness", column=column, max_age=max_age, tz=zone)
-        evidence = f"The newest row is {_round_length(max(lag, 1))} old."
+        evidence = f"The newest row is {_in_words(lag)} old."
         yield RuleCandidate(
             rule,
             "The data is current, so an old batch would mean that the feed has stalled.",
