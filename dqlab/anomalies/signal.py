@@ -35,6 +35,8 @@ class _NoiseTuning:
     few_rows: float = 4.5
     # In a column that has gaps in fewer of its windows than this, even a few blank rows are news.
     often_missing: float = 0.05
+    # Beyond this kurtosis one value can double a spread, so its error counts up to twice.
+    heavy_kurtosis: float = 10
 
 
 _NOISE = _NoiseTuning()
@@ -54,10 +56,13 @@ FISHER = Scale(
 
 
 def scale_of(name: str, parameter: Any = None) -> Scale:
-    """By its `recipe`: `parameter` is the knee of a logarithm, or the windows' lengths for counts."""
+    """By its `recipe`: `parameter` is a logarithm's knee, the windows' lengths, or another column's rates."""
     scales = {
         "plain": PLAIN,
         "angle": ANGLE,
+        "angle beyond": Scale(
+            lambda p: ANGLE.forward(p - parameter), lambda a: np.minimum(ANGLE.back(a) + parameter, 1)
+        ),
         "fisher": FISHER,
         "count": Scale(lambda n: COUNT.forward(n / parameter), lambda value: COUNT.back(value) * parameter),
         "arcsinh": Scale(lambda v: np.arcsinh(v / parameter), lambda v: np.sinh(v) * parameter),
@@ -265,6 +270,7 @@ def is_skewed(values: np.ndarray) -> bool:
 def of_spread(columns: Columns, spreads: np.ndarray, sizes: np.ndarray, kurtosis: float) -> Signal:
     scale = scale_of("log", _knee(typical(spreads)))
     sampling = np.sqrt((max(kurtosis, 3) - 1) / 4 / np.maximum(sizes - 2, 1))
+    sampling = sampling * np.clip(kurtosis / _NOISE.heavy_kurtosis, 1, 2)
     return Signal(
         "std", columns, spreads, sizes, scale, Noise(sampling, 3 * _NOISE.least_share, intermittent=True)
     )

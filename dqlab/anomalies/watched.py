@@ -11,6 +11,7 @@ import pandas as pd
 from dqlab.anomalies import signal
 from dqlab.anomalies.closures import has_closed_days
 from dqlab.anomalies.coverage import covered_shares, stamps_in
+from dqlab.anomalies.joint_gaps import beyond_companions
 from dqlab.anomalies.signal import Signal, typical
 from dqlab.anomalies.structure import structure_of
 from dqlab.anomalies.text_signals import of_text
@@ -42,7 +43,9 @@ WATCHED, COVERED = "watched", "covered"
 _MOST_CATEGORIES, _LEAST_CATEGORY = 8, 0.01
 _FEWEST_FOR_SPREAD, _FEWEST_FOR_CORRELATION = 5, 10
 # A few values among zeros, as of rain in a short history, show no scale. Rarer ones are news.
-_FEWEST_FOR_SCALE, _RARE = 10, 0.02
+_FEWEST_FOR_SCALE, _RARE = 20, 0.02
+# Most windows miss a heavy tail, so its kurtosis is read at this quantile of them.
+_HEAVY_WINDOWS = 0.8
 # Where one value makes about this share of each column's variance, their correlation is that value's.
 _ONE_VALUE = 0.4
 _ONLY_FOR_MISSING = (kinds.TIMESTAMP, kinds.NESTED)
@@ -116,6 +119,7 @@ def watched(state: State) -> Watched:
                 signals += (replace(one, group=group) for one in found if not np.isnan(one.observed).all())
     if plain := [str(key) for key in keys if key in clocks or schema.kinds[key] in _ONLY_FOR_MISSING]:
         notes.append(f"Only missing values are watched in {display.listing(plain, 6)}.")
+    signals += list(beyond_companions(signals))
     own, lacking_own = users_signals(state, grid)
     return Watched(
         grid,
@@ -206,7 +210,7 @@ def _of_numbers(columns: Columns, lane: TypedSummary, unit: float) -> Iterator[S
         return
     spreads = np.where(n >= _FEWEST_FOR_SPREAD, spreads, np.nan)
     if typical(spreads) > 0:
-        yield signal.of_spread(columns, spreads, n, typical(n * tally.m4 / tally.m2**2))
+        yield signal.of_spread(columns, spreads, n, typical(n * tally.m4 / tally.m2**2, _HEAVY_WINDOWS))
     if lane.counts is None:
         return
 
@@ -216,6 +220,8 @@ def _of_numbers(columns: Columns, lane: TypedSummary, unit: float) -> Iterator[S
     # The ranks three standard errors either way show when a median sits in a gap between values.
     reach = 1.5 / np.sqrt(np.maximum(n, 1))
     margins = np.fmax((quantiles(0.5 + reach) - quantiles(0.5 - reach)) / 3, margins)
+    # Among many zeros a median may be 0 by chance, which a logarithm would put far off.
+    is_skewed = is_skewed and tally.zeros.sum() < n.sum() / 4
     yield signal.of_level("median", columns, quantiles(0.5), n, margins, within, is_skewed)
     low, high = typical(quantiles(0.25), 0.25), typical(quantiles(0.75), 0.75)
     if high > low and unit == 1:

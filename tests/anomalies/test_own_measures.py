@@ -120,6 +120,18 @@ def test_a_day_of_three_rows_raises_no_alarm_about_shares():
     assert DataQuality(few).anomalies(metrics="share").empty
 
 
+def test_a_small_loss_shows_in_a_column_that_usually_goes_missing_with_another():
+    frame, random = orders(rows=1000), np.random.default_rng(1)
+    is_cancelled = random.random(len(frame)) < random.uniform(0.01, 0.2, 40).repeat(1000)
+    frame = frame.assign(cents=frame["cents"].mask(is_cancelled), tax=frame["cents"].mask(is_cancelled) % 7)
+    assert DataQuality(frame).anomalies(metrics="missing_rate").empty
+    dq = DataQuality(on_bad_day(frame, "tax", lambda tax: tax.mask(random.random(len(tax)) < 0.05)))
+    [region] = dq.anomalies(metrics="missing_rate").to_dict("records")
+    assert (region["start"], region["column"]) == (BAD, "tax")
+    rates = [dq.series("missing_rate", column)[BAD] for column in ("tax", "cents")]
+    assert [region["observed"], region["expected"]] == pytest.approx(rates, abs=0.002)
+
+
 def test_a_fall_in_missing_values_is_not_called_the_worst():
     frame = orders()
     is_full = frame["at"].between(BAD, BAD + pd.Timedelta("2D"), inclusive="left")
