@@ -73,9 +73,10 @@ def watched(state: State) -> Watched:
     grid, schema, layout = whole.cut(whole.core), state.schema, state.layout
     if not len(grid):
         return Watched(grid, seasons_of(grid), [], frozenset(), np.ones(0), [])
-    if recorded := state.store.recorded.get(WATCHED):
-        saved, notes = recorded
-        signals = list(map(Signal.loaded, saved))
+    saved, notes = state.store.recorded.get(WATCHED, ((), []))
+    signals = list(map(Signal.loaded, saved))
+    # Saved signals no longer fit once a weight has turned ranges of rows into windows, or back.
+    if signals and len(signals[0].observed) == len(grid):
         return Watched(grid, seasons_of(grid), signals, state.roles.clocks, covered_of(state, grid), notes)
     keys = [key for key in schema.keys if key not in schema.problems and key != layout.time]
     subjects = [(), *((key,) for key in keys), *windowed_pairs(schema, state.options)]

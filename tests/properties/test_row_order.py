@@ -95,6 +95,10 @@ def test_weighting_a_range_makes_ranges_the_windows(way, tmp_path):
     dq = by_way(way, frame, tmp_path)
     dq.weights.anomalous = 1
     dq.weights.set(0, 1000, 0)
+    shared = dqlab.load(by_way(way, frame, tmp_path).to_bytes(values=False))
+    shared.weights.set(0, 1000, 0)
+    assert shared.weights.to_frame()["by_hand"].equals(dq.weights.to_frame()["by_hand"])
+    assert shared.score() > 0
     for own in (dq, dqlab.load(dq.to_bytes())):
         assert own.metric("mean", "fare", weighted="rows") == pytest.approx(frame["fare"][1000:].mean())
     dq.weights.clear()
