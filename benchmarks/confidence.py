@@ -1,7 +1,7 @@
 """How often the questions among the fixes are right, by their confidence. Usage: confidence.py DATA
 
 Each question is applied alone, to the dirty tables, to their clean twins and to the untidy tables. It is
-right if 80% of the cells that it changes in value end as the clean table has them, or were wrong and are blanked.
+right if 80% of the cells that it changes end as the clean table has them, or were wrong and are blanked.
 The untidy tables have no twins: there the cells must belong to a model-labelled fact of first_look.py.
 Questions on filling gaps claim no fault, and are left out.
 """

@@ -145,6 +145,7 @@ FACTS = {
     },
     "congress-terms.csv": lambda _: {
         "birthdays of another epoch": [where("birthday", other_epoch)],
+        "minor: ages follow": [where("age", other_epoch)],
         "nearly a key": [
             legitimate(where((None, *TERM), lambda t: t.duplicated(list(TERM))))
         ],

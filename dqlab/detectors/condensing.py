@@ -28,7 +28,8 @@ def condensed(found: Iterable[Finding], rows: int) -> list[Finding]:
     kept: list[Finding] = []
     alike: dict[tuple[str, str], list[Finding]] = defaultdict(list)
     # A placeholder is extreme too, but says more.
-    for one in _with_new_cells(sorted(found, key=lambda one: (not one.placeholders, rank(one))), rows):
+    ranked = sorted(found, key=lambda one: (not one.placeholders, rank(one)))
+    for one in _with_consequences(list(_with_new_cells(ranked, rows)), rows):
         is_shared = one.kind in _SHARED and one.column and not one.expected_kind
         (alike[one.kind, one.severity] if is_shared else kept).append(one)
     for (kind, severity), group in alike.items():
@@ -50,6 +51,27 @@ def _with_new_cells(ranked: Iterable[Finding], rows: int) -> Iterator[Finding]:
                 continue
             earlier.append(own[0].rows)
         yield one
+
+
+def _with_consequences(found: Sequence[Finding], rows: int) -> list[Finding]:
+    """A finding that was judged by another column, and only where that one is wrong, joins its finding."""
+    kept = dict(enumerate(found))
+    causes: dict[ColumnKey | None, list[int]] = defaultdict(list)
+    for at, one in kept.items():
+        if len(one.cells) == 1 and len(one.cells[0].rows) <= _WHOLE_COLUMN * rows:
+            causes[one.column].append(at)
+    for at, one in enumerate(found):
+        places = (place for cells in one.cells[1:] for place in causes[cells.column])
+        for place in places if one.kind != "duplicate_keys" else ():
+            if np.isin(one.cells[0].rows, (cause := kept[place]).cells[0].rows).all():
+                kept[place] = replace(
+                    cause,
+                    message=f"{cause.message} {one.message}",
+                    cells=(*cause.cells, one.cells[0]),
+                    parts=(*(cause.parts or (cause,)), kept.pop(at)),
+                )
+                break
+    return list(kept.values())
 
 
 def _summed(found: Sequence[Finding], rows: int) -> Finding:

@@ -36,7 +36,7 @@ KINDS = tuple(kind for tier in _TIERS for kind in tier)
 _RANKS = {kind: at for at, tier in enumerate(_TIERS) for kind in tier}
 # A kind that is not listed ranks with the other wrong values, so a new detector needs no entry.
 _UNLISTED = _RANKS["broken_dependency"]
-_NAME_END = 25
+_NAME_END = 32
 
 
 class Expectation(NamedTuple):
@@ -222,9 +222,12 @@ def share_of(rows: int, total: int, noun: str = "row") -> str:
 
 
 def short_name(key: ColumnKey | None) -> str:
-    """The labels of a questionnaire are long, and differ at either end."""
+    """For a list. The labels of a questionnaire are long sentences, which differ at either end."""
     name = str(key)
-    return name if len(name) <= 2 * _NAME_END + 10 else f"{name[:_NAME_END]}…{name[-_NAME_END:]}"
+    if len(name) > 2 * _NAME_END:
+        start, end = name[:_NAME_END].rsplit(" ", 1)[0], name[-_NAME_END:].split(" ", 1)[-1]
+        return f'"{start} … {end}"'
+    return f'"{name}"' if "?" in name or ", " in name else name
 
 
 def names(keys: Iterable[ColumnKey | None], most: int = 3) -> str:

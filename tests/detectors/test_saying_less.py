@@ -125,3 +125,12 @@ def test_a_show_with_breaks_has_no_gaps(random):
     assert messages(shows) == []
     assert not len(shows.dq.suggest_fixes())
     assert ("aired", "absent_times") in kinds_found(shows, structure="series")
+
+
+def test_what_follows_from_a_wrong_cell_joins_its_finding(random):
+    count, price = random.integers(1, 9, ROWS), random.uniform(5, 50, ROWS).round(2)
+    orders = pd.DataFrame({"total": (count * price).round(2), "quantity": count, "price": price})
+    orders.loc[7, "price"] = 90_000
+    findings = orders.dq.findings()
+    assert [(found.column.label, found.kind) for found in findings] == [("price", "extreme_values")]
+    assert set(findings.cells()["row"]) == {7}

@@ -15,7 +15,7 @@ from dqlab.metrics.table import originals
 from dqlab.summaries.duplicates import KEYS, TWINS, ColumnFingerprints, KeySet
 from dqlab.summaries.request import SummaryRequest
 from dqlab.table import kinds
-from dqlab.table.labels import INDEX
+from dqlab.table.labels import INDEX, ColumnKey
 from dqlab.table.meanings import SERIES, TIME
 
 # A column tells the rows apart if it has a value for this share of the different ones, each copied so often.
@@ -32,7 +32,7 @@ def repeated_labels(table: TableEvidence) -> Iterator[Finding]:
     for key in schema.keys:
         if key.occurrence == 1:
             count = sum(other.label == key.label for other in schema.keys)
-            sentence = f"{count} columns have the same label, {key.label}."
+            sentence = f"The label {short_name(ColumnKey(key.label))} is repeated: {count} columns have it."
             yield Finding(WARNING, key, "repeated_label", sentence, schema.rows)
 
 
