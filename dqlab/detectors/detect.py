@@ -1,7 +1,9 @@
 """Runs the registered detectors. One that fails is listed, and never counts as a pass."""
 
 import contextlib
+import copy
 
+from dqlab.detectors.defect import Defect
 from dqlab.detectors.evidence import ColumnEvidence, TableEvidence
 from dqlab.detectors.finding import Finding, Findings
 from dqlab.detectors.guard import Guard, NotChecked
@@ -68,8 +70,28 @@ def wrong_values(state: State, key: ColumnKey) -> list[Finding]:
 
 def search_cells(state: State) -> CellSearch:
     """All that the rows show. The findings and the fixes are both made from its `defects`."""
-    search = CellSearch(state)
+    search, _ = state.remembered(_searched)
+    return search
+
+
+def guess_exceptions(state: State) -> tuple[list[Defect], list[str]]:
+    """The search's defects with the guesses that only fixes need in their place, and what went unchecked."""
+    search, paused = state.remembered(_searched)
+    guessing = copy.copy(paused)
+    guessing.defects, guessing.guard = list(paused.defects), Guard()
+    if state.schema.rows:
+        _run_stage(guessing, Stage.EXCEPTIONS)
+    return [*guessing.defects, *search.defects[len(paused.defects) :]], guessing.guard.notes()
+
+
+def _searched(state: State) -> tuple[CellSearch, CellSearch]:
+    """The search, and a copy of it from when it passed over the exceptions."""
+    search = paused = CellSearch(state)
     for stage in Stage if state.schema.rows else ():
+        if stage == Stage.EXCEPTIONS:
+            paused = copy.copy(search)
+            paused.defects = list(search.defects)
+            continue
         if stage == Stage.VALUES:
             search.parsed_state = search.state
         for _ in range(_MOST_ROUNDS if stage == Stage.CONSISTENCY else 1):
@@ -77,7 +99,7 @@ def search_cells(state: State) -> CellSearch:
             _run_stage(search, stage)
             if search.frame is before:
                 break
-    return search
+    return search, paused
 
 
 def _run_stage(search: CellSearch, stage: Stage) -> None:

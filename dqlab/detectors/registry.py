@@ -39,7 +39,7 @@ class Stage(IntEnum):
     VARIANTS = auto()
     UNITS = auto()
     CONSISTENCY = auto()  # Repeated while it mends, as a corrected key can settle more cells.
-    EXCEPTIONS = auto()
+    EXCEPTIONS = auto()  # Only guesses, which no finding shows. It runs when fixes are asked for.
     DATES = auto()
     NUMBERS = auto()
     VALUES = auto()

@@ -118,7 +118,7 @@ def test_equal_rows_are_a_question_unless_something_names_them(parcels):
 
 def test_a_show_with_breaks_has_no_gaps(random):
     days = pd.date_range("2010-01-04", periods=1400)
-    aired = days[(days.weekday < 4) & (np.arange(1400) // 7 % 5 != 4)]
+    aired = days[(days.day_of_week < 4) & (np.arange(1400) // 7 % 5 != 4)]
     aired = aired.append(aired[::40]).sort_values()
     guests = ["".join(random.choice(list("abcdefghilmnop"), 9)) for _ in aired]
     shows = pd.DataFrame({"aired": aired, "guest": guests})
@@ -131,6 +131,6 @@ def test_what_follows_from_a_wrong_cell_joins_its_finding(random):
     count, price = random.integers(1, 9, ROWS), random.uniform(5, 50, ROWS).round(2)
     orders = pd.DataFrame({"total": (count * price).round(2), "quantity": count, "price": price})
     orders.loc[7, "price"] = 90_000
-    findings = orders.dq.findings()
+    findings = orders.assign(id=range(ROWS)).dq.findings()
     assert [(found.column.label, found.kind) for found in findings] == [("price", "extreme_values")]
     assert set(findings.cells()["row"]) == {7}

@@ -1,6 +1,6 @@
 """Proposing fixes: one for each defect, and then for accepted ranges, repeated rows and gaps."""
 
-from dqlab.detectors.detect import search_cells
+from dqlab.detectors.detect import guess_exceptions, search_cells
 from dqlab.repair.fixes import Fixes
 from dqlab.repair.proposing import proposals, questions
 from dqlab.repair.proposing.proposals import ProposalContext
@@ -11,7 +11,8 @@ from dqlab.validation.accepted.rulebook import book_of
 def suggest_fixes(state: State) -> Fixes:
     search = state.remembered(search_cells)
     context, series = ProposalContext(search), None
-    for defect in search.defects:
+    defects, unchecked = state.remembered(guess_exceptions)
+    for defect in defects:
         with context.guard("Fixes", defect.key):
             context.mend(defect)
     if state.schema.rows:
@@ -24,6 +25,12 @@ def suggest_fixes(state: State) -> Fixes:
         with context.guard("Gaps"):
             proposals.fillings(context, series)
     fixes = Fixes(questions.offered(context))
-    notes = [*state.schema.problems.values(), *search.guard.notes(), *context.guard.notes(), *context.notes]
+    notes = [
+        *state.schema.problems.values(),
+        *search.guard.notes(),
+        *unchecked,
+        *context.guard.notes(),
+        *context.notes,
+    ]
     fixes._remarks = tuple(dict.fromkeys(notes))
     return fixes
