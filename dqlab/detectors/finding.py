@@ -30,7 +30,7 @@ _TIERS = (
     # What shows at once to whoever uses the column.
     ("absent_column", "empty_column", "missing_values", "non_answers", "zero_for_a_category"),
     ("repeated_label", "duplicate_columns", "dates_as_text", "several_series", "unordered_times"),
-    ("near_constant", "constant"),
+    ("padded_column", "near_constant", "constant"),
 )
 KINDS = tuple(kind for tier in _TIERS for kind in tier)
 _RANKS = {kind: at for at, tier in enumerate(_TIERS) for kind in tier}

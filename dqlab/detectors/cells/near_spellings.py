@@ -3,10 +3,12 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from dqlab.detectors import look_alikes
 from dqlab.detectors.defect import Claim, Defect
 from dqlab.detectors.edit_distance import digits, distances, is_slip
 from dqlab.detectors.registry import Stage, cell_detector
@@ -18,19 +20,24 @@ _CLAIM = Claim("near_spellings", "has {cells} with a near spelling of a frequent
 _FREQUENT, _TIMES_AS_OFTEN = 4, 4
 # Each rare value is compared with the commonest, and with as many that start or end like it.
 _COMPARED, _AFFIX, _BLOCK = 200, 3, 4096
-# Codes are crowded if this share has a peer one edit away. A set is closed if this share of the rare
-# values is near a frequent one. Short words are compared only in a set of a few values.
-_CROWDED, _CLOSED, _FEW_VALUES = 0.1, 0.3, 6
+# A set is closed if this share of the rare values is near a frequent one. Short words are compared only
+# in a set of a few values.
+_CLOSED, _FEW_VALUES = 0.3, 6
+# Among names that are often alike, a slip is told only for one that has this share of the rows, and is
+# this many times as frequent.
+_DOMINANT, _FAR_COMMONER = 0.02, 30
 # Lengths. The shorter a word, the likelier it is that one edit gives another word.
 _SHORT, _LONG = 5, 8
 # This many different slips show sloppy typing. Then one this rare beside its word may recur by chance.
 _SCATTERED, _NEGLIGIBLE = 3, 0.02
 _USUAL_UNIT = 0.8
 _COUNTED = re.compile(r"([\d.,]+ )([^\W\d_]{5,})")
-_TOKEN = re.compile(r"[^\W\d_]+")
+
+# For each rare value: the frequent one that it is near, and by how many edits.
+Neighbours: TypeAlias = dict[str, tuple[str, int]]
 
 
-def _nearest(rare: pd.Series, frequent: pd.Series) -> dict[str, tuple[str, int]]:
+def _nearest(rare: pd.Series, frequent: pd.Series) -> Neighbours:
     """For each rare word: the one nearest frequent word within a quarter of its length, and how far."""
     blocks: dict[object, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
     blocks[None] = list(rare.index), list(frequent.index[:_COMPARED])
@@ -63,28 +70,6 @@ def _nearest(rare: pd.Series, frequent: pd.Series) -> dict[str, tuple[str, int]]
     return found
 
 
-def _is_crowded(frequent: pd.Series) -> bool:
-    """Among codes such as LAX and LAS, a value that is one letter from another is just another code."""
-    words, counts = list(frequent.index[:_COMPARED]), frequent.to_numpy()[:_COMPARED]
-    numbered = pd.factorize(np.array([digits(word) for word in words]))[0]
-    is_peer = (
-        (numbered[:, None] == numbered)
-        & (counts[:, None] < _TIMES_AS_OFTEN * counts)
-        & (counts < _TIMES_AS_OFTEN * counts[:, None])
-    )
-    return bool(np.average(((distances(words, words) == 1) & is_peer).any(axis=1), weights=counts) > _CROWDED)
-
-
-def _is_another_word(word: str, usual: str, vocabulary: Counter[str]) -> bool:
-    """As "North" is for "South", "B" for "A", and "active" for "inactive"."""
-    own, theirs = _TOKEN.findall(word.lower()), _TOKEN.findall(usual.lower())
-    new = [token for token in own if token not in theirs]
-    if len(own) == len(theirs) and new and all(vocabulary[token] or len(token) == 1 for token in new):
-        return True
-    shorter, longer = sorted([word, usual], key=len)
-    return len(longer) - len(shorter) >= 2 and (longer.endswith(shorter) or longer.startswith(shorter))
-
-
 def _may_be_real(found: dict[str, str], words: pd.Series) -> set[str]:
     """Slips scatter over many spellings. A lone one that recurs may be a word: Iceland, Ireland."""
     variants, counts = Counter(found.values()), words.to_dict()
@@ -95,6 +80,28 @@ def _may_be_real(found: dict[str, str], words: pd.Series) -> set[str]:
         if variants[usual] < _SCATTERED
         and counts[word] > (_FREQUENT - 1 if is_sloppy else 1)
         and counts[word] > _NEGLIGIBLE * counts[usual] * is_sloppy
+    }
+
+
+def _stands_alone(word: str, found: dict[str, str], words: pd.Series) -> bool:
+    """It is frequent itself, and the column's only suspect: "Excluded" beside "Included"."""
+    return len(found) < _SCATTERED and words[word] >= max(_FREQUENT, _NEGLIGIBLE * words[found[word]])
+
+
+def _with_the_same_slip(slips: dict[str, str], rare: pd.Series) -> dict[str, str]:
+    """A word that is mistyped in one value is so in the other rare ones."""
+    mended = {
+        wrong: right
+        for word, usual in slips.items()
+        if look_alikes.is_mistyped(word, usual)
+        for wrong, right in zip(word.split(), usual.split(), strict=True)
+        if wrong != right
+    }
+    return {
+        word: new
+        for word in (rare.index[rare < _FREQUENT] if mended else ())
+        if (new := " ".join(mended.get(token, token) for token in word.split(" "))) != word
+        and new not in slips
     }
 
 
@@ -112,27 +119,24 @@ def _things_of_their_own(search: CellSearch, key: ColumnKey, mapping: dict[str, 
     ]
 
 
-@cell_detector("Spellings", Stage.CONSISTENCY)
-def near_spellings(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
+def _suspects(search: CellSearch, key: ColumnKey, rare: pd.Series, frequent: pd.Series) -> Neighbours:
+    """The rare values near a frequent one that neither their words nor their rows show to be real."""
     words, coded = search.words(key), search.coded(key)
-    frequent = words[words >= _FREQUENT]
-    if coded is None or not len(frequent) or frequent.sum() < words.sum() / 2:
-        return
-    rare = words[words <= words.iloc[0] / _TIMES_AS_OFTEN]
-    is_short = np.average(frequent.index.str.len(), weights=frequent) < _LONG
-    sample = "".join(frequent.index[:_COMPARED])
-    is_numeric = 2 * len(digits(sample)) > len(sample)
-    if not len(rare) or is_numeric or (is_short and _is_crowded(frequent)):
-        return
-    found = _nearest(rare, frequent)
+    if coded is None or not (found := _nearest(rare, frequent)):
+        return {}
     established = frequent[~frequent.index.isin(list(found))]
-    vocabulary = Counter(token for word in established.index for token in _TOKEN.findall(word.lower()))
+    vocabulary = look_alikes.vocabulary(words[~words.index.isin(list(found))])
+    # Rare values have the same chance of a near neighbour as the frequent ones have.
+    by_chance = look_alikes.chance_of_a_neighbour(established) * len(rare)
+    are_alike = 2 * by_chance > sum(apart == 1 for _, apart in found.values())
+    counts, dominant = words.to_dict(), _DOMINANT * words.sum()
     found = {
         word: (usual, apart)
         for word, (usual, apart) in found.items()
         if usual not in found
+        and (not are_alike or counts[usual] >= max(dominant, _FAR_COMMONER * counts[word]))
         and is_slip(word, usual, 1 / 3)
-        and not _is_another_word(word, usual, vocabulary)
+        and not look_alikes.is_another_word(word, usual, vocabulary)
         and (len(usual) >= _SHORT or (len(word) == len(usual) and len(established) <= _FEW_VALUES))
     }
     is_suspect = np.append(coded.values.isin(list(found)), False)[coded.codes]
@@ -141,27 +145,52 @@ def near_spellings(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
         del found[word]
     for word in _things_of_their_own(search, key, {word: usual for word, (usual, _) in found.items()}):
         del found[word]
+    return found
+
+
+@cell_detector("Spellings", Stage.CONSISTENCY)
+def near_spellings(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
+    words = search.words(key)
+    frequent = words[words >= _FREQUENT]
+    if not len(frequent) or frequent.sum() < words.sum() / 2:
+        return
+    rare = words[words <= words.iloc[0] / _TIMES_AS_OFTEN]
+    is_short = np.average(frequent.index.str.len(), weights=frequent) < _LONG
+    sample = "".join(frequent.index[:_COMPARED])
+    is_numeric = 2 * len(digits(sample)) > len(sample)
+    if not len(rare) or is_numeric or (is_short and look_alikes.are_crowded_codes(frequent[:_COMPARED])):
+        return
+    found = _suspects(search, key, rare, frequent)
     # Where most rare values are like no frequent one, the set is open, and a near one may be real too.
     unmatched = int(np.sum((words < _FREQUENT) & ~words.index.isin(list(found))))
     is_closed = len(found) >= _CLOSED * (len(found) + unmatched)
-    sure = {
+    near = {
         w: usual
         for w, (usual, apart) in found.items()
         if is_closed or (len(usual) >= _LONG and apart == 1 and words[usual] >= 10 * words[w])
     }
+    # In an open set, it takes several to show that the typing was careless, or else a slip in a long word.
+    is_sloppy = is_closed or len(near) >= _SCATTERED
+    sure = {
+        w: usual
+        for w, usual in near.items()
+        if not look_alikes.is_a_place(w)
+        and (look_alikes.is_mistyped(w, usual) or (is_sloppy and not _stands_alone(w, near, words)))
+    }
+    sure = _with_the_same_slip(sure, rare) | sure
     unsure = {w: usual for w, (usual, _) in found.items() if w not in sure and not digits(usual)}
     recurring = {w: sure.pop(w) for w in sorted(_may_be_real(sure, words))}
     reason = "Each is rare, and a few letters from one value that is far more frequent."
     if sure:
-        # One near spelling may be a word, as Slovenia is beside Slovakia. Several in a closed set are slips.
+        # One near spelling may be a word, as "Laurel" is beside "Lauren". Several in a closed set are slips.
         confidence = 0.9 if is_closed and len(sure) >= _SCATTERED else 0.8
         yield search.defect(key, _CLAIM, "map", reason, confidence, mapping=sure)
     if recurring:
         question = f"These spellings of {key} recur. Are they slips, and not values of their own?"
         yield search.defect(key, _CLAIM, "map", reason, 0.6, question, mapping=recurring)
     if unsure:
-        question = f"{key} has many rare values. Are these ones misspelled, and not real?"
-        yield search.defect(key, _CLAIM, "map", reason, 0.5, question, is_guess=True, mapping=unsure)
+        question = f"These rare values of {key} may well be real. Are they misspelled?"
+        yield search.defect(key, _CLAIM, "map", reason, 0.4, question, is_guess=True, mapping=unsure)
 
 
 @cell_detector("Spellings", Stage.UNITS)

@@ -1,55 +1,208 @@
-"""Spellings that differ only by padding, case or spaces."""
+"""Spellings that differ only by padding, case or spaces, and where case tells values apart."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from dqlab.detectors.columns.text import case_variants
+from dqlab.common import display
 from dqlab.detectors.defect import Claim, Defect
-from dqlab.detectors.registry import Stage, cell_detector
+from dqlab.detectors.evidence import ColumnEvidence
+from dqlab.detectors.finding import INFO, WARNING, Finding, share_of
+from dqlab.detectors.guard import NotChecked
+from dqlab.detectors.registry import Stage, cell_detector, column_detector
 from dqlab.detectors.search import CellSearch, escaped
+from dqlab.metrics.definition import counts_of
+from dqlab.table import kinds, parsing
 from dqlab.table.labels import ColumnKey
+from dqlab.table.parsing.arrays import matching
 
 _CLAIM = Claim("spellings", "has {cells} that differ from a common spelling only by case or spaces")
-_SHORTEST_WORD, _PROBED = 3, 200
-_AMOUNT = re.compile(r"[\d.,]+ ?[^\W\d]+\.?( |$)")
+_SHORTEST_WORD, _MOSTLY = 3, 0.9
+_AMOUNT = r"[\d.,]+ ?\pL+\.?(?: .*)?"
+# A code in another case is a code of its own if it is at least this common beside the usual one.
+_COMMON = 0.2
+# From this many distinct values, a column may hold names, where DeAndre and Deandre are two people.
+_FEWEST_NAMES = 50
+# A value that is padded in every one of this many rows has the padding in its label.
+_LABEL = 20
+_INNER_CAPITAL = re.compile(r"[a-z][A-Z]")
+_ID = re.compile(r"[a-z][A-Z]|\d")
+_ANSWERS = frozenset({"y", "n", "m", "f", "t", "no", "yes"})
+
+
+class Variants(NamedTuple):
+    """Each rarer spelling with the usual one: where case has no meaning, and where it may have."""
+
+    careless: dict[str, str]
+    meaningful: dict[str, str]
+
+
+def _groups(labels: pa.Array, counts: np.ndarray) -> tuple[list[Counter[str]], int]:
+    """The trimmed spellings that differ only by case or spaces, and how many values differ by more."""
+    trimmed = pc.utf8_trim_whitespace(labels)
+    folded = pc.utf8_lower(trimmed)
+    if pc.any(pc.match_substring_regex(folded, r"[\t-\r\x{a0}\x{2000}-\x{200a}\x{202f}\x{3000}]|  ")).as_py():
+        folded = pc.replace_substring_regex(folded, r"[\t-\r\p{Z}]+", " ")
+    codes = folded.dictionary_encode().indices.to_numpy()
+    sizes = np.bincount(codes)
+    shared = np.flatnonzero(sizes[codes] > 1)
+    groups: dict[int, Counter[str]] = {}
+    for at, word in zip(shared.tolist(), trimmed.take(shared).to_pylist(), strict=True):
+        groups.setdefault(codes[at], Counter())[word] += int(counts[at])
+    return [group for group in groups.values() if len(group) > 1], len(sizes)
+
+
+def case_variants(labels: pa.Array, counts: np.ndarray) -> Variants:
+    found = Variants({}, {})
+    groups, distinct = _groups(labels, counts)
+    # The case of a unit is left to the parser.
+    if not groups or matching(labels, _AMOUNT).mean() > _MOSTLY:
+        return found
+    rows, has_names = int(counts.sum()), distinct >= _FEWEST_NAMES
+    is_id = len(labels) > _MOSTLY * rows and not pc.any(pc.match_substring(labels, " ")).as_py()
+    # Capitals are a style of the column, as of its headings, if most values in them have no other spelling.
+    has_capitals = (
+        distinct > rows / 2 and 2 * len(groups) < pc.utf8_is_upper(labels).true_count < distinct / 2
+    )
+    codes_differ = any(map(_are_several_codes, groups))
+    for group in groups:
+        usual, *others = sorted(group, key=lambda word: (-group[word], word.isupper(), "  " in word, word))
+        for word in others:
+            pair = word, usual
+            if word.split() == usual.split():
+                is_meant = False
+            elif (codes_differ and _is_code(group)) or (is_id and any(map(_ID.search, pair))):
+                is_meant = True
+            elif has_names and all(one[0].isupper() and (has_capitals or not one.isupper()) for one in pair):
+                # Titles that seldom repeat are different works, however their small words are written.
+                is_meant = distinct > rows / 2 or any(map(_INNER_CAPITAL.search, pair))
+            else:
+                is_meant = False
+            (found.meaningful if is_meant else found.careless)[word] = usual
+    return found
+
+
+def _is_code(group: Counter[str]) -> bool:
+    return all(" " not in word for word in group) and any(
+        sum(map(str.isalpha, word)) < _SHORTEST_WORD or _INNER_CAPITAL.search(word) for word in group
+    )
+
+
+def _are_several_codes(group: Counter[str]) -> bool:
+    """As the genotypes AA and Aa are, or the notes A and a. "US" and "us" are one code."""
+    (usual, most), (_, second) = group.most_common(2)
+    if not _is_code(group) or usual.lower() in _ANSWERS or second <= max(_COMMON * most, 1):
+        return False
+    return sum(map(str.isalpha, usual)) == 1 or not all(word.isupper() or word.islower() for word in group)
+
+
+def _padded(labels: pa.Array) -> np.ndarray:
+    trimmed = pc.utf8_trim_whitespace(labels)
+    return parsing.mask(pc.and_(pc.not_equal(labels, trimmed), pc.not_equal(trimmed, "")))
+
+
+def _is_padded_throughout(labels: pa.Array, counts: np.ndarray) -> bool:
+    """As after ", " in a file, to a fixed width, or in a category's label. No value is split by it."""
+    if pc.count_distinct(pc.utf8_trim_whitespace(labels)).as_py() < len(labels):
+        return False
+    padded = counts[_padded(labels)]
+    has_one_width = len(labels) > 1 and pc.count_distinct(pc.utf8_length(labels)).as_py() == 1
+    return bool(padded.sum() > counts.sum() / 2 or has_one_width or (len(padded) and padded.min() >= _LABEL))
+
+
+@column_detector("Spellings", marks_values=True)
+def spellings(column: ColumnEvidence) -> Iterator[Finding]:
+    if not column.text:
+        return
+    counts, padded = counts_of(column.summary.lanes[kinds.TEXT]), column.text.traits.get("padded", 0)
+    labels: pa.Array = counts.labels
+    if padded and counts.opens is None and _is_padded_throughout(labels, counts.counts):
+        padded = 0
+    if counts.opens is not None:
+        if padded:
+            yield column.finding(WARNING, "spellings", padded, _padding_sentence(column, padded))
+        raise NotChecked("there are too many distinct values to compare their case.")
+    usual = case_variants(labels, counts.counts).careless
+    if not usual and not padded:
+        return
+    seen = dict(zip(labels.to_pylist(), counts.counts.tolist(), strict=True))
+    wrong = {
+        word: usual.get(bare, bare)
+        for word in seen
+        if (bare := word.strip()) in usual or (padded and bare and bare != word)
+    }
+    groups: dict[str, list[str]] = {}
+    for word in sorted(wrong, key=lambda word: (-seen[word], word)):
+        groups.setdefault(wrong[word], [wrong[word]] if wrong[word] in seen else []).append(word)
+    rows = sum(seen[word] for word in wrong)
+    # The group with most strays is shown.
+    split = sorted((g for g in groups.values() if g[1:]), key=lambda g: (-sum(seen[w] for w in g[1:]), g[0]))
+    if split:
+        spelled = display.listing([f"{display.quoted(word)} ({seen[word]:,})" for word in split[0]])
+        sentence = f"has spellings that differ only by case or padding: {spelled}."
+        if len(groups) > 1:
+            sentence += f" The same goes for {display.count(len(groups) - 1, 'other value')}."
+    else:
+        sentence = _padding_sentence(column, rows)
+    found = column.finding(WARNING, "spellings", rows, sentence)
+    yield replace(found, wrong_values=tuple(wrong), corrections=tuple(wrong.values()))
+
+
+def _padding_sentence(column: ColumnEvidence, rows: int) -> str:
+    return f"is padded, with spaces before or after the text in {share_of(rows, column.rows)}."
+
+
+@column_detector("Spaces")
+def padded_throughout(column: ColumnEvidence) -> Iterator[Finding]:
+    if column.text and (rows := column.text.traits.get("padded", 0)):
+        counts = counts_of(column.summary.lanes[kinds.TEXT])
+        if counts.opens is None and _is_padded_throughout(counts.labels, counts.counts):
+            example = display.quoted(pc.min(counts.labels.filter(_padded(counts.labels))).as_py())
+            yield column.finding(
+                INFO, "padded_column", rows, f"has values that are always padded, as {example} is."
+            )
+
+
+def _labels(search: CellSearch, key: ColumnKey) -> tuple[pa.Array, np.ndarray]:
+    words = search.words(key)
+    return pa.array(escaped(words).index, pa.large_string()), words.to_numpy()
 
 
 @cell_detector("Spaces", Stage.VARIANTS)
 def padding(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
     if any(word != word.strip() for word in search.words(key).index):
-        yield search.defect(key, _CLAIM, "trim", "Spaces before or after a text make it another value.", 0.99)
+        claim = None if _is_padded_throughout(*_labels(search, key)) else _CLAIM
+        yield search.defect(key, claim, "trim", "Spaces before or after a text make it another value.", 0.99)
 
 
 @cell_detector("Spellings", Stage.VARIANTS)
 def case(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
     if not len(words := search.words(key)):
         return
-    # The case of a unit is left to the parser.
-    if sum(bool(_AMOUNT.match(word)) for word in words.index[:_PROBED]) > 0.9 * len(words[:_PROBED]):
+    labels, counts = _labels(search, key)
+    careless, meaningful = case_variants(labels, counts)
+    if not careless and not meaningful:
         return
-    spellings = words.index.tolist()
-    labels = pa.array(escaped(words).index, pa.large_string())
-    groups = case_variants(labels, words.to_numpy())
-    mapping = {spellings[at]: spellings[group[0]] for group in groups for at in group[1:]}
-    # In short codes and in ids, case often has a meaning.
-    is_id = len(words) > 0.9 * words.sum() and not any(" " in word for word in mapping)
-    unsure = {
-        word: usual
-        for word, usual in mapping.items()
-        if is_id or (len(word) < _SHORTEST_WORD and words[word] > words[usual] / 5)
-    }
+    stored = dict(zip(labels.to_pylist(), words.index, strict=True))
+    careless, meaningful = (
+        {stored.get(word, word): stored.get(usual, usual) for word, usual in own.items()}
+        for own in (careless, meaningful)
+    )
     reason = "These differ from a more common spelling only by case or spaces."
-    if sure := {word: usual for word, usual in mapping.items() if word not in unsure}:
-        # A word in capitals or in lower case is the same word. "LaMar" and "MW" may be others.
-        likely = {word: usual for word, usual in sure.items() if _is_recased(word, usual)}
-        for own, confidence in ((likely, 0.9), ({w: u for w, u in sure.items() if w not in likely}, 0.7)):
-            if own:
-                yield search.defect(key, _CLAIM, "map", reason, confidence, mapping=own)
-    if unsure:
+    # A word in capitals or in lower case is the same word. "LaMar" and "MW" may be others.
+    likely = {word: usual for word, usual in careless.items() if _is_recased(word, usual)}
+    for own, confidence in ((likely, 0.9), ({w: u for w, u in careless.items() if w not in likely}, 0.7)):
+        if own:
+            yield search.defect(key, _CLAIM, "map", reason, confidence, mapping=own)
+    if meaningful:
         question = f"Is case without meaning in {key}?"
-        yield search.defect(key, _CLAIM, "map", reason, 0.5, question, is_guess=True, mapping=unsure)
+        yield search.defect(key, _CLAIM, "map", reason, 0.3, question, is_guess=True, mapping=meaningful)
 
 
 def _is_recased(word: str, usual: str) -> bool:

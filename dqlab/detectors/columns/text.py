@@ -1,4 +1,4 @@
-"""Detectors of text: placeholders for missing values, other types in disguise, and spellings."""
+"""Detectors of text: placeholders for missing values, and other types in disguise."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,15 +10,17 @@ import pyarrow.compute as pc
 from dqlab.common import display
 from dqlab.detectors.evidence import ColumnEvidence
 from dqlab.detectors.finding import WARNING, Finding, examples, share_of
-from dqlab.detectors.guard import NotChecked
 from dqlab.detectors.registry import column_detector
-from dqlab.metrics.definition import counts_of
+from dqlab.meanings.sample import distinct_in
 from dqlab.metrics.frequencies import most_frequent
 from dqlab.summaries.text import TextSummary
 from dqlab.table import kinds, parsing
 from dqlab.table.parsing import markers, numbers
 
 _MOSTLY = 0.9
+# Markers in a spelling that a name has too.
+_NAMES = frozenset({"Nan", "Nat", "nat", "NAT", "Null"})
+_FEWEST_NAMES, _TIMES_AS_COMMON = 50, 3
 
 
 def _real(text: TextSummary, trait: str) -> int:
@@ -31,7 +33,7 @@ def _mostly(text: TextSummary, trait: str) -> bool:
     return (real := _real(text, trait)) > 0 and text.traits.get(trait, 0) >= _MOSTLY * real
 
 
-def _placeholders(column: ColumnEvidence, text: TextSummary) -> dict[str, int]:
+def placeholders_in(column: ColumnEvidence, text: TextSummary) -> dict[str, int]:
     """A word such as "None" may be a real category, so it takes values of another type around it."""
     is_out_of_place = column.present > text.count or _mostly(text, "amount") or _mostly(text, "date")
 
@@ -42,6 +44,10 @@ def _placeholders(column: ColumnEvidence, text: TextSummary) -> dict[str, int]:
         if spelling.startswith("-9"):  # Among other negative numbers it may be real.
             negative = sum(rows for shape, rows in shapes().items() if shape.startswith(("-9", "−9", "(9")))
             return negative <= sum(rows for one, rows in text.placeholders.items() if one.startswith("-9"))
+        if spelling in _NAMES and not is_out_of_place:
+            # Among many names, it is one more if it is not much commoner than the others.
+            distinct = int(distinct_in(column.summary)[0])
+            return distinct < _FEWEST_NAMES or count > _TIMES_AS_COMMON * text.count / distinct
         if spelling.lower() in markers.SURE or is_out_of_place:
             return True
         if spelling == "NA":
@@ -54,7 +60,7 @@ def _placeholders(column: ColumnEvidence, text: TextSummary) -> dict[str, int]:
 
 @column_detector("Disguised missing values", marks_values=True)
 def disguised_missing(column: ColumnEvidence) -> Iterator[Finding]:
-    if (text := column.text) and (found := _placeholders(column, text)):
+    if (text := column.text) and (found := placeholders_in(column, text)):
         ranked = sorted(found, key=lambda spelling: (-found[spelling], spelling))
         named = [f"{display.quoted(s) if s else 'blank text'} ({found[s]:,})" for s in ranked]
         rows = sum(found.values())
@@ -115,43 +121,3 @@ def _named_strays(column: ColumnEvidence, kind: str) -> str:
         zip(counts.labels.take(strays).to_pylist(), times, strict=True), key=lambda e: (-e[1], e[0])
     )
     return examples(found) if found else ""
-
-
-@column_detector("Spellings", marks_values=True)
-def spellings(column: ColumnEvidence) -> Iterator[Finding]:
-    if not column.text:
-        return
-    counts = counts_of(column.summary.lanes[kinds.TEXT])
-    padded = column.text.traits.get("padded", 0)
-    labels: pa.Array = counts.labels
-    groups = case_variants(labels, counts.counts) if counts.opens is None else []
-    variants = [[(labels[at].as_py(), int(counts.counts[at])) for at in group] for group in groups]
-    if variants:
-        # A summary has no order of rows, so ties go by the alphabet. The group with most strays is shown.
-        variants = [sorted(group, key=lambda entry: (-entry[1], entry[0])) for group in variants]
-        variants.sort(key=lambda group: (-sum(count for _, count in group[1:]), -group[0][1], group[0][0]))
-        rows = sum(count for group in variants for _, count in group[1:])
-        spelled = display.listing([f"{display.quoted(label)} ({count:,})" for label, count in variants[0]])
-        more = (
-            f" The same goes for {display.count(len(variants) - 1, 'other value')}." if variants[1:] else ""
-        )
-        sentence = f"has spellings that differ only by case or padding: {spelled}.{more}"
-        yield column.finding(WARNING, "spellings", rows, sentence)
-    elif padded:
-        sentence = f"is padded: {share_of(padded, column.rows)} have spaces before or after the text."
-        yield column.finding(WARNING, "spellings", padded, sentence)
-    if counts.opens is not None:
-        raise NotChecked("there are too many distinct values to compare their case.")
-
-
-def case_variants(labels: pa.Array, counts: np.ndarray) -> list[list[int]]:
-    """The positions of the spellings that differ only by case or spaces, in groups, the commonest first."""
-    folded = pc.utf8_lower(pc.utf8_trim_whitespace(labels))
-    if pc.any(pc.match_substring_regex(folded, r"[\t-\r\x{a0}\x{2000}-\x{200a}\x{202f}\x{3000}]|  ")).as_py():
-        folded = pc.replace_substring_regex(folded, r"[\t-\r\p{Z}]+", " ")
-    codes = folded.dictionary_encode().indices.to_numpy()
-    shared = np.flatnonzero((np.bincount(codes)[codes] > 1) & parsing.mask(pc.not_equal(folded, "")))
-    groups: dict[int, list[int]] = {}
-    for at in shared[np.argsort(-counts[shared], kind="stable")].tolist():
-        groups.setdefault(codes[at], []).append(at)
-    return list(groups.values())

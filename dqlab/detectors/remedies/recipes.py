@@ -72,7 +72,7 @@ def correct(
     spelled = {as_text(key): value for key, value in table.items()}
     expected = each(keys, lambda key: spelled.get(as_text(key)))
     # A cell that is a number stays one, although the table may have been learned from text.
-    is_number = each(values, lambda value: not isinstance(value, str | bool) or None).notna()
+    is_number = each(values, lambda value: not isinstance(value, str | bool | pd.Timestamp) or None).notna()
     is_number |= values.isna() & is_number.any()
     numbers = pd.to_numeric(expected[is_number], errors="coerce", dtype_backend="numpy_nullable")
     expected = replaced(expected, is_number, numbers.astype(object).reindex(values.index))

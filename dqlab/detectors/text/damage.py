@@ -1,0 +1,126 @@
+"""Runs the checks of a column's distinct values once, and makes findings and fixes of what they report."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dqlab.common import display
+from dqlab.detectors.defect import Defect
+from dqlab.detectors.evidence import ColumnEvidence
+from dqlab.detectors.finding import Finding
+from dqlab.detectors.registry import Stage, cell_detector, column_detector
+from dqlab.detectors.search import CellSearch, escaped
+from dqlab.detectors.text import encodings, intruders, shapes, spreadsheets, zeros
+from dqlab.detectors.text.values import Damage, DistinctValues
+from dqlab.meanings import names
+from dqlab.table import kinds, meanings
+from dqlab.table.labels import ColumnKey
+from dqlab.table.parsing import markers
+
+# A value belongs to the first check that reports it, so those that can name a cause come first.
+_OF_NUMBERS = (spreadsheets.rounded_codes, zeros.lost_zeros)
+_OF_TEXT = (
+    *(encodings.garbled, encodings.escaped),
+    *(spreadsheets.turned_into_dates, spreadsheets.turned_into_fractions, *_OF_NUMBERS),
+    *(shapes.broken_formats, shapes.broken_shapes, intruders.among_words, intruders.single_letters),
+)
+_SUBJECT = "Damaged text and codes"
+# The chance that a value which says nothing is better blanked than looked up.
+_BLANKING = 0.6
+
+
+def _of_text(column: ColumnEvidence, labels: pa.Array, counts: np.ndarray) -> DistinctValues:
+    values = DistinctValues(column.key, column.meaning, labels, pc.utf8_trim_whitespace(labels), counts)
+    is_marker = markers.is_placeholder(values.text)
+    return values.where(~is_marker) if is_marker.any() else values
+
+
+def _values_of(column: ColumnEvidence) -> DistinctValues | None:
+    """Its text, or the whole numbers of a column that is named as a code. None if they were not all kept."""
+    family = kinds.TEXT if kinds.TEXT in column.summary.lanes else kinds.NUMBER
+    lane = column.summary.lanes.get(family)
+    if lane is None or (counts := lane.counts) is None or counts.opens is not None:
+        return None
+    if counts.labels is not None:
+        return _of_text(column, counts.labels, counts.counts)
+    is_code = zeros.is_named_as_fixed(column.key) or names.hint_of(column.key) in (
+        meanings.KEY,
+        meanings.CODE,
+    )
+    if not is_code or np.any(counts.values % 1) or np.abs(counts.values).max(initial=0) > 2**53:
+        return None
+    numbers = pa.array(counts.values.astype(np.int64))
+    return DistinctValues(column.key, column.meaning, numbers, numbers.cast(pa.large_string()), counts.counts)
+
+
+def _damage_in(values: DistinctValues) -> list[Damage]:
+    found: list[Damage] = []
+    for check in _OF_NUMBERS if values.are_numbers else _OF_TEXT:
+        if len(values) and (own := list(check(values))):
+            found += own
+            wrong = pa.array([value for damage in own for value in damage.corrections], values.stored.type)
+            values = values.where(~np.asarray(pc.is_in(values.stored, wrong)))
+    return found
+
+
+def _checked(column: ColumnEvidence) -> tuple[DistinctValues | None, list[Damage]]:
+    def check() -> tuple[DistinctValues | None, list[Damage]]:
+        values = _values_of(column)
+        found = _damage_in(values) if values else []
+        return values if found else None, found
+
+    return column.state.store.remembered((_SUBJECT, column.key, column.state.options), check)
+
+
+@column_detector(_SUBJECT, marks_values=True)
+def damaged_values(column: ColumnEvidence) -> Iterator[Finding]:
+    values, found = _checked(column)
+    if values is None:
+        return
+    counts = dict(zip(values.stored.to_pylist(), values.counts.tolist(), strict=True))
+    by_claim = defaultdict(dict)
+    for damage in found:
+        by_claim[damage.claim] |= damage.corrections
+    for claim, corrections in by_claim.items():
+        ranked = sorted(corrections, key=lambda value: (-counts[value], len(str(value)), value))
+        rows = sum(map(counts.__getitem__, ranked))
+        shown = [_example(value, corrections[value], counts[value]) for value in ranked[:3]]
+        predicate = claim.predicate.replace("{cells}", display.count(rows, "cell"))
+        sentence = f"{predicate}{', such as' if ranked[3:] else ':'} {display.listing(shown)}."
+        yield replace(
+            column.finding(claim.severity, claim.kind, rows, sentence),
+            wrong_values=tuple(ranked),
+            corrections=tuple(map(corrections.__getitem__, ranked)),
+        )
+
+
+def _example(value: Hashable, correction: str | None, count: int) -> str:
+    shown = display.quoted(value) if isinstance(value, str) else str(value)
+    if correction:
+        return f"{shown} for {display.quoted(correction)}"
+    return f"{shown} ({count:,} times)" if count > 1 else shown
+
+
+@cell_detector(_SUBJECT, Stage.MARKERS)
+def mended_values(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
+    column = ColumnEvidence.of(search.first_state, key)
+    values, found = _checked(column)
+    lane = column.summary.lanes.get(kinds.TEXT)
+    if lane and lane.counts and lane.counts.opens is not None:  # Only the rows have all the values.
+        words = escaped(search.words(key))
+        found = _damage_in(_of_text(column, pa.array(words.index, pa.large_string()), words.to_numpy()))
+    for damage in found:
+        reason = f"{key} {damage.claim.predicate.replace('{cells}', 'some cells')}."
+        if mapping := {old: new for old, new in damage.corrections.items() if new}:
+            if values and values.are_numbers:  # A column has one type, so the whole codes become text too.
+                mapping = dict(values.pairs(np.ones(len(values), bool))) | mapping
+            yield search.defect(
+                key, damage.claim, "map", reason, damage.confidence, damage.question, mapping=mapping
+            )
+        if damage.say_nothing and (rest := [old for old, new in damage.corrections.items() if not new]):
+            question = f"Are these values of {key} wrong, with no way to look up the right ones?"
+            yield search.defect(key, damage.claim, "blank", reason, _BLANKING, question, values=rest)

@@ -1,0 +1,67 @@
+"""Values of another sort among words: numbers, addresses, dates and single letters."""
+
+from collections.abc import Hashable, Iterator
+
+import numpy as np
+
+from dqlab.detectors.defect import Claim
+from dqlab.detectors.text.values import Damage, DistinctValues
+from dqlab.table import meanings
+
+_AMONG_WORDS = "holds words, but {} in {{cells}}"
+_SORTS = {
+    "a number": r"[-+]?\d+(?:[.,]\d+)*",
+    "a date": r"\d{4}-\d\d-\d\d(?:[ T][\d:]+)?|\d\d?/\d\d?/\d\d(?:\d\d)?",
+    "an e-mail address": r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+",
+    "a web address": r"(?:https?://|www\.)\S+",
+}
+# Intruders have at most this share of the rows, and are this many distinct values or this share of them.
+_MOST_ROWS, _FEW_VALUES, _MOST_VALUES = 0.02, 2, 0.05
+# Where this share of the other values has a digit, as titles have, one may be all digits: "1917".
+_WITH_DIGITS = 0.01
+# Among more labels than these, a single letter may be a name, as C is among languages.
+_MOST_LABELS = 12
+
+
+def among_words(values: DistinctValues) -> Iterator[Damage]:
+    if values.meaning.name not in (meanings.CATEGORY, meanings.FREE_TEXT) or len(values) < 3:
+        return
+    if values.share(values.has_digit) > 2 * _MOST_ROWS:
+        return
+    if not (is_intruder := values.matching("|".join(_SORTS.values()))).any():
+        return
+    words = values.where(~is_intruder)
+    is_few = is_intruder.sum() <= max(_FEW_VALUES, _MOST_VALUES * len(values))
+    if not is_few or values.share(is_intruder) > _MOST_ROWS or words.share(words.lengths > 2) < 0.9:
+        return
+    intruders = values.where(is_intruder)
+    sorts = {name: intruders.matching(pattern) for name, pattern in _SORTS.items()}
+    is_unique = len(words) > words.rows / 2
+    if words.has_digit.mean() > (0 if is_unique else _WITH_DIGITS):
+        del sorts["a number"], sorts["a date"]
+    if seen := [name for name, own in sorts.items() if own.any()]:
+        found = intruders.stored.filter(np.any(list(sorts.values()), axis=0)).to_pylist()
+        claim = Claim("odd_values", _AMONG_WORDS.format(" or ".join(seen)))
+        yield Damage(claim, dict.fromkeys(found), say_nothing=True)
+
+
+def single_letters(values: DistinctValues) -> Iterator[Damage]:
+    """As "M" among Male and Female, where the word can be told, and "C" among Minor and Substantial."""
+    if values.lengths.min() > 1 or not (is_letter := values.matching("[A-Za-z]")).any():
+        return
+    words = [text for _, text in values.pairs(~is_letter)]
+    # Among other short codes, a letter is one more.
+    are_words = values.where(~is_letter).matching(r"\pL\p{Ll}{2}\D*|\pL{4}\D*|(?i:no|yes)").all()
+    if not (are_words and 2 <= len(words) <= _MOST_LABELS):
+        return
+    found: dict[Hashable, str | None] = {}
+    for stored, letter in values.pairs(is_letter):
+        starting = [word for word in words if word[0].lower() == letter.lower()]
+        found[stored] = starting[0] if len(starting) == 1 else None
+    is_abbreviated = all(found.values())
+    if values.share(is_letter) <= (0.25 if is_abbreviated and len(found) > 1 else _MOST_ROWS):
+        claim = Claim("odd_values", _AMONG_WORDS.format("a single letter"))
+        question = f"Do these letters in {values.key} stand for the words that start with them?"
+        yield Damage(
+            claim, found if is_abbreviated else dict.fromkeys(found), question, 0.8, say_nothing=True
+        )
