@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-_FEWEST_STEPS = 20
+_FEWEST_STEPS, _FEWEST_ALIKE = 20, 6
 # A series is smooth if its usual step is small beside its spread, and it moves more often than not.
 _SMOOTH, _VERY_SMOOTH, _MOST_RESTING, _IDLE = 0.8, 0.4, 0.6, 0.25
 _MOST_SPIKES, _MOST_FLAT, _SHORTEST_FLAT, _CHANCE = 0.01, 0.25, 6, 1e-3
@@ -107,4 +107,7 @@ def flat_limit(rows: pd.DataFrame) -> tuple[int, list[float]] | None:
     # Real runs last longer than independent repeats would, hence the doubling.
     stays = max(1 - 1 / lengths.clip(upper=max(lengths.quantile(0.9), 2)).mean(), 0.01)
     longest = max(math.ceil(2 * math.log(_CHANCE / len(lengths)) / math.log(stays)), _SHORTEST_FLAT)
+    # Many long runs of one length are coarser data, such as yearly figures in a monthly series.
+    if len(alike := lengths[lengths > longest].value_counts()) and alike.iloc[0] >= _FEWEST_ALIKE:
+        longest = 3 * int(alike.index[alike == alike.iloc[0]].max())
     return None if lengths[lengths > longest].sum() > _MOST_FLAT * len(rows) else (longest, ignore)

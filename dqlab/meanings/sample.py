@@ -147,12 +147,17 @@ class TextSample(Sample):
         """None unless the text is mostly numbers, with or without a currency or a per cent sign."""
         if not self.mostly(_LIKE_A_NUMBER) or self.share(parsing.is_amount(self.labels)) < MOSTLY:
             return None
-        bare = pc.utf8_trim_whitespace(pc.replace_substring_regex(self.labels, f"{numbers.CURRENCY}|%", ""))
-        decimal = numbers.votes(bare, self.rows).decimal or "."
-        parsed = numbers.parse(bare, pa.float64(), decimal, commas=True, codes=True)
-        values = np.repeat(parsed.to_numpy(zero_copy_only=False), self.rows)
+        values = np.repeat(read_amounts(self.labels, self.rows), self.rows)
         values = np.sort(values[np.isfinite(values)])
         return NumberSample(self.count, self.distinct, values).without_placeholders() if len(values) else None
+
+
+def read_amounts(trimmed: pa.Array, rows: np.ndarray) -> np.ndarray:
+    """Text as floats, less any currency or per cent sign. NaN for what is no number."""
+    bare = pc.utf8_trim_whitespace(pc.replace_substring_regex(trimmed, f"{numbers.CURRENCY}|%", ""))
+    decimal = numbers.votes(bare, rows).decimal or "."
+    parsed = numbers.parse(bare, pa.float64(), decimal, commas=True, codes=True)
+    return np.asarray(parsed.to_numpy(zero_copy_only=False))
 
 
 def sample_of(summary: ColumnSummary) -> tuple[str, NumberSample | TextSample | None]:

@@ -57,7 +57,8 @@ def planted(name, *values, rows=2000):
 FAULTS = [
     (planted("normal", 250), "extreme_values", 1, "250"),
     (planted("normal", -400, -410), "extreme_values", 2, "next lowest"),
-    (planted("normal", *np.linspace(40_000, 60_000, 30)), "extreme_values", 30, "60,000"),
+    (planted("normal", *np.linspace(40_000, 60_000, 30)), "wrong_unit", 30, "60,000"),
+    (planted("normal", *np.linspace(14_000, 16_000, 30)), "extreme_values", 30, "16,000"),
     (planted("normal", 5000, rows=150_000), "extreme_values", 1, "5000"),
     (planted("normal", 5000, rows=12), "extreme_values", 1, "5000"),
     (pd.Series([10, 11, 10, 11, 10, 90_000]), "extreme_values", 1, "90,000"),
