@@ -103,10 +103,10 @@ def test_a_shop_that_is_shut_at_weekends():
 
 def test_a_year_of_history_knows_its_winter():
     def rate(at):
-        return 100 + 60 * np.cos(2 * np.pi * at.dayofyear / 365)
+        return 100 + 60 * np.cos(2 * np.pi * at.day_of_year / 365)
 
     def price(at):
-        return 20 + 10 * np.cos(2 * np.pi * at.dayofyear / 365)
+        return 20 + 10 * np.cos(2 * np.pi * at.day_of_year / 365)
 
     suite = learned_from(shop("2022-07-01", 365, rate, price=price))
     winter, summer = (shop(day, 1, rate, price=price, seed=1) for day in ("2024-01-10", "2024-07-10"))
@@ -182,7 +182,7 @@ def test_bounds_between_two_dates_of_a_trend_are_interpolated():
 def test_seasons_are_read_on_the_wall_clock():
     starts = pd.date_range("1969-10-01", "1970-05-01", freq="h", tz="America/New_York")
     expected = (
-        starts.month.isin([11, 12, 1]) & (starts.weekday > 4) & ((starts.hour >= 22) | (starts.hour < 6))
+        starts.month.isin([11, 12, 1]) & (starts.day_of_week > 4) & ((starts.hour >= 22) | (starts.hour < 6))
     )
     assert (in_season("Nov-Jan sat-sun 22:00-06:00", Calendar.of(starts)) == expected).all()
 
@@ -205,7 +205,7 @@ def test_bad_seasons_and_trends_are_refused(given, words):
 
 def test_a_value_that_is_only_missing_with_another():
     frame, random = shop("2024-01-01", 41, lambda at: 200), np.random.default_rng(0)
-    is_lost = random.random(len(frame)) < random.uniform(0, 0.3, 42)[frame["at"].dt.dayofyear]
+    is_lost = random.random(len(frame)) < random.uniform(0, 0.3, 42)[frame["at"].dt.day_of_year]
     frame = frame.assign(**{"unit price": frame["price"].mask(is_lost), "item": frame["item"].mask(is_lost)})
     suite, day = learned_from(frame[frame["at"] < "2024-02-10"]), frame[frame["at"] >= "2024-02-10"]
     assert failed(suite, day) == set()

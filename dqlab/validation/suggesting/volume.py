@@ -41,8 +41,8 @@ class _VolumeTuning:
     most_empty: float = 0.1
     # The shares of a window's rows that its last stretch may hold, from the most telling to the safest.
     last_shares: tuple[float, ...] = (0.04, 0.1, 0.2, 0.33)
-    # A least share that stands for fewer rows than this is none.
-    fewest_last_rows: float = 0.3
+    # If nearly all windows have this much of the usual share in that stretch, rows come by a schedule.
+    steady_last_share: float = 0.85
     # Rows may be equal by chance: so many of a batch, and this share.
     repeats: int = 2
     repeated_share: float = 0.01
@@ -171,14 +171,19 @@ def _end(study: TrainingHistory) -> Iterator[RuleCandidate]:
 
 def _last_share(study: TrainingHistory, shares: signal.Signal, **stretch: str | None) -> Fit:
     """The least suits the smaller windows. It is at most a third of the usual, as evenings vary."""
-    small = float(np.quantile(shares.noise.sampling[study.usable], 0.9))
-    noise = Noise(np.full(len(study.grid), small), 0, steady=True)
+    from scipy import special
+
+    known, few = shares.observed[study.usable], np.quantile(study.rows[study.usable], 0.05, method="lower")
+    usual = float(np.median(known))
+    is_exact = np.quantile(known, 0.05, method="lower") >= _TUNING.steady_last_share * usual > 0
+    # Where rows come at random, Poisson's limit holds for few of them, as the band's normal one does not.
+    by_chance = np.floor(special.pdtrik(study.chance / 2, usual * few)) / few
+    most = usual / 3 if is_exact else min(usual / 3, by_chance)
+    steady = replace(shares, noise=replace(shares.noise, floor=0, steady=is_exact))
 
     def fit(seen: np.ndarray, slack: float) -> Rule | None:
-        if (ends := bands.limits_of(study, replace(shares, noise=noise), 0, seen, slack)) is None:
-            return None
-        least = min(ends[0], float(np.median(shares.observed[seen & study.usable])) / 3 / slack)
-        if least * np.median(study.rows[study.usable]) < _TUNING.fewest_last_rows:
+        ends = bands.limits_of(study, steady, 0, seen, slack) if most > 0 else None
+        if ends is None or (least := min(ends[0], most / slack)) < usual / 20:
             return None
         return study.rule("reaches_end", min_share=outwards(least, -1, least), **stretch, per=study.per)
 
