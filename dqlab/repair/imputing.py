@@ -7,7 +7,7 @@ from typing import TypedDict
 
 import pandas as pd
 
-from dqlab.common import arguments, errors
+from dqlab.common import arguments, display, errors
 from dqlab.detectors.remedies.recipes import replaced
 from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.imputation import methods
@@ -20,6 +20,8 @@ from dqlab.state.state import State
 from dqlab.table.labels import ColumnKey, as_key
 from dqlab.validation.arguments import checked_label, checked_labels
 from dqlab.validation.checks.base import argument
+
+_IN_WORDS = {"linear": "by linear interpolation", "median": "with its median", "mean": "with its mean"}
 
 
 class _Options(TypedDict):
@@ -68,7 +70,9 @@ class ImputeCells(FixStep):
         subject = (
             f"Estimate the wrong cells of {self.column}" if self.only == "blanked" else f"Fill {self.column}"
         )
-        return f"{subject} by {self.method}" + (f", in gaps of up to {self.max_gap}" if self.max_gap else "")
+        how = _IN_WORDS.get(self.method, f"by {self.method}")
+        limit = f", in gaps of up to {display.count(self.max_gap, 'row')}" if self.max_gap else ""
+        return f"{subject} {how}{limit}"
 
     def edit(self, frame: WorkingFrame) -> Edit:
         key, given = frame.key(self.column), self.options

@@ -31,6 +31,13 @@ _QUESTIONS = {
     "parse_number": "{column} can be read as numbers in several ways. Is this the right one?",
     "parse_date": "{column} can be read as dates in several ways. Is this the right one?",
 }
+_OF_ONE_CELL = {
+    "map": "Is this spelling in {column} a slip, and not a value of its own?",
+    "correct": "Is this cell of {column} wrong, and not a real exception?",
+    "blank": "Is this value of {column} a fault, and not real?",
+    "clip": "Should this value of {column} be replaced by the bound?",
+    "blank_spikes": "Is the spike in {column} a fault, and not real?",
+}
 _PARTLY_PARSED = 0.5
 
 
@@ -61,7 +68,8 @@ def _question(fix: Fix, given: WorkingFrame) -> str:
     plain = placeholders.plain_in(given.read(fix.column), words) if words else []
     if doubtful := [display.quoted(word) for word in words if word not in plain]:
         return f"Does {display.listing(doubtful, 4, 'or')} stand for a missing value in {fix.column}?"
-    return _QUESTIONS.get(fix.kind, "Should this be done?").format(column=fix.column)
+    questions = _QUESTIONS | _OF_ONE_CELL if fix.count == 1 else _QUESTIONS
+    return questions.get(fix.kind, "Should this be done?").format(column=fix.column)
 
 
 def _changes_only_form(fix: Fix, proposed: Sequence[Fix], given: WorkingFrame) -> bool:

@@ -64,8 +64,14 @@ class ClockCheck(BatchCheck):
         return _SegmentStamps(stamps[codes][known], bounds, zone)
 
 
-def _length(micros: int | np.integer) -> pd.Timedelta:
-    return pd.Timedelta(microseconds=int(micros))
+def _beside(micros: int | np.integer, bound: int) -> str:
+    """A length of time, rounded to a small part of itself, but never onto or across the bound."""
+    length = int(micros)
+    for unit in (times.HOUR, times.MINUTE, times.MINUTE // 60):
+        rounded = round(length / unit) * unit
+        if length >= 24 * unit and np.sign(rounded - bound) == np.sign(length - bound):
+            return display.duration(pd.Timedelta(microseconds=rounded))
+    return display.duration(pd.Timedelta(microseconds=length))
 
 
 @rule_function
@@ -115,7 +121,7 @@ class MaxGap(ClockCheck):
 
         def told(at: int) -> str:
             worst = np.flatnonzero((owners == at) & (after - before == longest[at]))[0]
-            size = display.beside(_length(longest[at]), _length(Width.parse(self.longest).shortest))
+            size = _beside(longest[at], Width.parse(self.longest).shortest)
             return f"the longest gap in {self.column} is {size}, after {stamps.spelled(before[worst])}"
 
         failing = np.bincount(owners[is_long], minlength=parts.count) > 0
@@ -238,7 +244,7 @@ class Freshness(ClockCheck):
         def told(at: int) -> str:
             if not has_any[at]:
                 return f"{self.column} has no time up to now"
-            age = display.beside(_length(ages[at]), _length(width.shortest))
+            age = _beside(ages[at], width.shortest)
             return f"the newest {self.column}, {stamps.spelled(newest[at])}, is {age} old"
 
         failing = ~has_any | (newest < width.moved(now.copy(), -1, stamps.zone))
