@@ -71,7 +71,7 @@ class ImputeCells(FixStep):
             f"Estimate the wrong cells of {self.column}" if self.only == "blanked" else f"Fill {self.column}"
         )
         how = _IN_WORDS.get(self.method, f"by {self.method}")
-        limit = f", in gaps of up to {display.count(self.max_gap, 'row')}" if self.max_gap else ""
+        limit = f", in gaps of up to {display.count(self.max_gap, 'value')}" if self.max_gap else ""
         return f"{subject} {how}{limit}"
 
     def edit(self, frame: WorkingFrame) -> Edit:

@@ -120,4 +120,4 @@ def test_a_value_just_beyond_a_bound_is_not_shown_as_the_bound():
 
 def test_a_gap_just_beyond_its_limit_is_not_shown_as_the_limit():
     frame = pd.DataFrame({"t": pd.to_datetime(["2024-01-01 00:00:00.0", "2024-01-01 01:00:00.2"])})
-    assert "01:00:00.2" in repr(dqlab.Suite([rules.max_gap("t", "1h")]).validate(frame))
+    assert "1 hour 200 milliseconds" in repr(dqlab.Suite([rules.max_gap("t", "1h")]).validate(frame))

@@ -81,7 +81,7 @@ def _by_rows(columns: Sequence[ColumnEvidence], summary: MissingSummary) -> Iter
         if is_left[first]:
             goes_with = is_left & (both[first] >= _TOGETHER * (alone[first] + alone - both[first]))
             is_left &= ~goes_with
-            group = [columns[at] for at in np.flatnonzero(goes_with)]
+            group = [columns[at] for at in np.flatnonzero(goes_with).tolist()]
             yield _together(group, is_exact=bool(np.all(both[first, goes_with] == alone[first])))
 
 
