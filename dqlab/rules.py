@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 
-from dqlab.validation.checks.bands import correlation, metric, row_count
+from dqlab.validation.checks.bands import correlation, metric
 from dqlab.validation.checks.base import FUNCTIONS
+from dqlab.validation.checks.coverage import reaches_end
 from dqlab.validation.checks.drift import drift
 from dqlab.validation.checks.functions import available, satisfies
 from dqlab.validation.checks.keys import determines, foreign_key, primary_key, unique
 from dqlab.validation.checks.leakage import no_leakage
 from dqlab.validation.checks.relations import compare, holds, same_sign
+from dqlab.validation.checks.row_count import row_count
 from dqlab.validation.checks.series import increasing, no_spikes, not_flat
 from dqlab.validation.checks.shape import expected_groups, schema
 from dqlab.validation.checks.text import length, matches
@@ -43,6 +45,7 @@ __all__ = [
     "not_null",
     "one_of",
     "primary_key",
+    "reaches_end",
     "row_count",
     "same_sign",
     "satisfies",

@@ -13,6 +13,7 @@ import numpy as np
 
 from dqlab.detectors.formulas import (
     FEWEST_ROWS,
+    Age,
     Elapsed,
     Fit,
     Formula,
@@ -34,7 +35,8 @@ _UNEXPLAINED, _COLLINEAR = 0.02, 1e-10
 # Two columns with a ratio this near 1 are copies, and not conversions.
 _SAME = 0.01
 _DAY = 86_400
-_UNITS = (0.001, 1, 60, 3600, _DAY, 7 * _DAY, 365.25 * _DAY / 12, 365.25 * _DAY, 365 * _DAY)
+_YEAR = 365.25 * _DAY
+_UNITS = (0.001, 1, 60, 3600, _DAY, 7 * _DAY, _YEAR / 12, _YEAR, 365 * _DAY)
 
 Relation = dict[Term, int]
 
@@ -52,7 +54,7 @@ def formulas(columns: Mapping[ColumnKey, Quantity]) -> list[Fit]:
     times = [key for key in varied if columns[key].is_time][:_MOST_TIMES]
     found: dict[frozenset[ColumnKey], Fit] = {}
     with np.errstate(all="ignore"):
-        proposals = list(_durations(times, numbers, probe))
+        proposals = [*_durations(times, numbers, probe), *_ages(times, numbers, probe)]
         for start in range(0, max(len(numbers) - _BLOCK // 4, 1), _BLOCK * 3 // 4):
             block = numbers[start : start + _BLOCK]
             proposals += [*_products(block, probe), *_sums(block, probe)]
@@ -74,6 +76,15 @@ def _durations(times: list[ColumnKey], numbers: list[ColumnKey], probe: Values) 
         yield [Elapsed(key, terms, unit) for unit in _UNITS if 0.7 < abs(ratio) / unit < 1.5]
 
 
+def _ages(times: list[ColumnKey], numbers: list[ColumnKey], probe: Values) -> Iterator[list[Formula]]:
+    """On one day for all rows."""
+    for born, key in itertools.product(times, numbers):
+        reached = probe[born] + probe[key] * _YEAR
+        until = _median(reached)
+        if _median(np.abs(reached - until)) < _YEAR / 2:
+            yield [Age(key, ((Term((born,)), -1),), _YEAR, until)]
+
+
 def _median(values: np.ndarray) -> float:
     known = values[np.isfinite(values)]
     return float(np.median(known)) if len(known) else np.nan
@@ -86,13 +97,16 @@ def _sums(keys: list[ColumnKey], probe: Values) -> Iterator[list[Formula]]:
         terms += map(Term, itertools.combinations(keys, 2))
         relations += _relations(terms, [term.of(probe) for term in terms], 1)
     for relation in relations:
-        if targets := _targets(relation):
-            formula = Sum(targets[0].keys[0], _solved(relation, targets[0]), 0)
-            formula = _with_rare_terms(formula, keys, probe)
-            offset = _median(probe[formula.target] - formula.of(probe))
-            forms = [replace(formula, constant=one) for one in dict.fromkeys([0, round(offset, 6)])]
-            # Two columns that are mostly equal, such as a list price and the price paid, need not always be.
-            yield [form for form in forms if form.constant or len(form.keys) > 2]
+        yield [form for target in _targets(relation) for form in _shifted(relation, target, keys, probe)]
+
+
+def _shifted(relation: Relation, target: Term, keys: list[ColumnKey], probe: Values) -> list[Formula]:
+    """With no constant, and with the one that fits."""
+    formula = _with_rare_terms(Sum(target.keys[0], _solved(relation, target), 0), keys, probe)
+    offset = _median(probe[formula.target] - formula.of(probe))
+    forms = [replace(formula, constant=one) for one in dict.fromkeys([0, round(offset, 6)])]
+    # Two columns that are mostly equal, such as a list price and the price paid, need not always be.
+    return [form for form in forms if form.constant or len(form.keys) > 2]
 
 
 def _with_rare_terms(formula: Sum, keys: list[ColumnKey], probe: Values) -> Sum:
@@ -109,7 +123,7 @@ def _products(keys: list[ColumnKey], probe: Values) -> Iterator[list[Formula]]:
     plain = [Term((key,)) for key in keys]
     pools = [plain]
     for sign in (1, -1) if len(keys) <= 2 * _NARROW else ():
-        tops = {key: np.nanmax(probe[key]) for key in keys if np.nanmin(probe[key]) >= 0}
+        tops = {key: np.nanmax(np.abs(probe[key])) for key in keys if sign > 0 or np.nanmin(probe[key]) >= 0}
         rates = {key: sign if top <= 1 else sign / 100 for key, top in tops.items() if top <= 100}
         pools += [[Term((one,), scale if one == key else 0) for one in keys] for key, scale in rates.items()]
     for terms in pools:

@@ -20,9 +20,10 @@ FEWEST_ROWS, MOST_BROKEN = 30, 0.06
 _FEWEST_TELLING, _BEYOND_CHANCE = 10, 6
 # Single precision keeps about seven digits.
 _FLOAT_ERROR, _MOST_DECIMALS = 3e-7, 8
-_MOST_EXACT_VALUES = 20
+_MOST_EXACT_VALUES, _FINEST_STEP, _MARGIN = 20, 5e-5, 2
 # Rounding shows in over this share of the rows, and explains at most this share of a column's spread.
-_FEW_ROUNDED, _COARSEST = 0.01, 0.15
+# A factor that was fitted to the rows could hide more.
+_FEW_ROUNDED, _COARSEST, _COARSEST_IF_FITTED = 0.01, 0.15, 0.04
 # In seconds: months and years differ from their mean lengths by up to two days.
 _LONG_UNIT, _CALENDAR_ERROR = 28 * 86_400, 2 * 86_400
 EXACT, LAST_DIGIT, ROUNDED_TERMS = range(3)
@@ -133,6 +134,19 @@ class Elapsed(Formula):
         return f"seconds({self._joined('', '+', '-')}){divisor}"
 
 
+@dataclass(frozen=True)
+class Age(Elapsed):
+    """The time from a column to one moment, in seconds since 1970. No expression can state it."""
+
+    until: float
+
+    def of(self, values: Values) -> np.ndarray:
+        return super().of(values) + self.until / self.constant
+
+    def __str__(self) -> str:
+        return f"the years since {self.terms[0][0]}"
+
+
 class Fit(NamedTuple):
     """A formula that holds. Arrays are over rows, and no row that holds is off by over `tolerance`."""
 
@@ -150,6 +164,8 @@ class Fit(NamedTuple):
             isinstance(key.label, str) and not key.occurrence and "`" not in key.label
             for key in self.formula.keys
         ):
+            return None
+        if isinstance(self.formula, Age):
             return None
         statement = f"{Term((self.formula.target,))} == {self.formula}"
         return Expectation("holds", {"statement": statement, "tolerance": self.tolerance or None})
@@ -172,14 +188,21 @@ def fitted(formula: Formula, columns: Mapping[ColumnKey, Quantity], rows: np.nda
     few, is_of_counts = _FEW_ROUNDED * len(gap), all(columns[key].step == 1 for key in values)
     allowed = (few if is_of_counts else 0, few, 0)
     rounding = next(at for at, most in enumerate(allowed) if counts[at] - counts[-1] <= most)
-    limit, is_off = limits[rounding], gap > limits[rounding]
+    limit, step = limits[rounding], columns[formula.target].step
     if (rounding != EXACT and _is_coarse(formula, actual, limit)) or not _is_telling(
         formula, values, limit, counts[rounding]
     ):
         return None
+    # A row just beyond a limit that is itself an estimate is not wrong, and nor is one that stops at 0.
+    limit = limit * (_MARGIN if rounding == ROUNDED_TERMS or step < _FINEST_STEP else 1)
+    is_off = gap > limit
     is_broken = np.zeros(len(expected), dtype=bool)
-    is_broken[is_tested] = is_off
-    tolerance = _tolerance(gap[~is_off].max(), limit[~is_off].max(), rounding, columns[formula.target].step)
+    is_broken[is_tested] = is_off & ~((actual == 0) & (expected[is_tested] < 0) & (actual.min() == 0))
+    tolerance = _tolerance(gap[~is_off].max(), limit[~is_off].max(), rounding, step)
+    if step >= _FINEST_STEP:
+        # An age is rounded down, which shows as a bias.
+        bias = np.median(actual - expected[is_tested]) if rounding == LAST_DIGIT else 0
+        expected = (expected + bias).round(-round(math.log10(step)))
     return Fit(formula, expected, is_broken, len(gap), rounding, tolerance)
 
 
@@ -188,8 +211,12 @@ def _limits(formula: Formula, columns: Mapping[ColumnKey, Quantity], values: Val
     step, expected = columns[formula.target].step, formula.of(values)
     terms = [term.of(values) for term, _ in formula.terms] if isinstance(formula, Sum) else []
     noise = np.abs([values[formula.target], *terms]).sum(axis=0) * _FLOAT_ERROR
-    # Large amounts with cents are not in single precision, which could not hold them.
-    noise = np.minimum(noise, step / 10) if step else noise * 10
+    # Large amounts with cents are not in single precision, which could not hold them. Unrounded numbers
+    # may be, and may be differences that have lost more digits.
+    if step >= _FINEST_STEP:
+        noise = np.minimum(noise, step / 10)
+    else:
+        noise = np.maximum(noise * 10, np.median(np.abs(values[formula.target])) * _FINEST_STEP)
     if isinstance(formula, Elapsed) and formula.constant > _LONG_UNIT:
         step += _CALENDAR_ERROR / formula.constant
     moved = (formula.of({**values, key: values[key] + columns[key].error}) for key in formula.keys[1:])
@@ -201,7 +228,9 @@ def _is_coarse(formula: Formula, actual: np.ndarray, limit: np.ndarray) -> bool:
     """Whether the rounding is so wide that columns which merely go together would fit."""
     if isinstance(formula, Elapsed):
         return bool(np.median(limit) > actual.std())
-    return bool(np.median(limit) > _COARSEST * np.mean(np.abs(actual - np.median(actual))))
+    is_fitted = isinstance(formula, Product) and math.log10(abs(formula.constant)) % 1 != 0
+    coarsest = _COARSEST_IF_FITTED if is_fitted else _COARSEST
+    return bool(np.median(limit) > coarsest * np.mean(np.abs(actual - np.median(actual))))
 
 
 def _is_telling(formula: Formula, values: Values, limit: np.ndarray, broken: int) -> bool:
@@ -221,6 +250,6 @@ def _tolerance(worst: float, widest: float, rounding: int, step: float) -> float
     """A round number for a rule, from the worst row that holds and the widest limit."""
     if step == 1 and rounding == EXACT:
         return 0.001 if worst else 0
-    if step and rounding != ROUNDED_TERMS:
+    if step >= _FINEST_STEP and rounding != ROUNDED_TERMS:
         return step if worst <= step * 1.000001 else float(f"{step * 1.1:.2g}")
     return float(f"1e{math.ceil(math.log10(widest))}")

@@ -33,6 +33,7 @@ _CODED = (kinds.TEXT, kinds.CATEGORY, kinds.MIXED, kinds.NUMBER, kinds.BOOLEAN, 
 _FEWEST_ALIKE, _MOSTLY = 3, 0.6
 # With a larger share of distinct values, a column has too few groups to vote.
 _MOST_DISTINCT = 0.8
+_NO_WORDS = pd.Series([], dtype=int)
 # Numbers are ids if they fill this share of their range, or if most are in this many rows.
 _DENSE_IDS, _ROWS_OF_AN_ID = 0.3, 5
 
@@ -104,7 +105,8 @@ class CellSearch:
 
     def numbers(self, key: ColumnKey) -> pd.Series:
         """A column as floats, however it is stored. NaN where a cell is no number."""
-        return pd.to_numeric(self.frame.columns[key], errors="coerce").astype(float)
+        values = self.frame.columns[key]
+        return values if values.dtype == float else pd.to_numeric(values, errors="coerce").astype(float)
 
     @cached_property
     def quantities(self) -> dict[ColumnKey, Quantity]:
@@ -155,7 +157,7 @@ class CellSearch:
             self.kinds[key] in (kinds.NUMBER, kinds.BOOLEAN, kinds.TIMESTAMP)
             or (coded := self.coded(key)) is None
         ):
-            return pd.Series([], dtype=int)
+            return _NO_WORDS
         if key not in self._words or self._words[key][0] is not coded:
             counts = pd.Series(
                 coded.counts, pd.Index(coded.values.tolist(), dtype=object, tupleize_cols=False)

@@ -61,6 +61,26 @@ def test_a_formula_is_found_with_the_rows_that_break_it(random, formula):
         assert dqlab.Suite(make(*one.expectation)).validate(stored).failing_rows().index.tolist() == WRONG
 
 
+@pytest.mark.parametrize("given", [["born", "seen"], ["born"]])
+def test_an_age_is_held_to_the_day_of_birth(random, given):
+    born = pd.Timestamp("1940-01-01") + pd.to_timedelta(random.integers(0, 20_000, ROWS), unit="D")
+    seen = pd.Timestamp("2020-06-01") + pd.to_timedelta(
+        random.integers(0, 3000, ROWS) * (len(given) - 1), "D"
+    )
+    age = seen.year - born.year - (seen.strftime("%m%d") < born.strftime("%m%d"))
+    people = pd.DataFrame({"born": born, "seen": seen})[given].assign(age=age.to_numpy())
+    assert not found(people, "broken_arithmetic")
+    people.loc[WRONG, "age"] += 7
+    [one] = found(people, "broken_arithmetic")
+    assert (one.cells[0].rows.tolist(), one.cells[0].expected.tolist()) == (WRONG, age[WRONG].tolist())
+
+
+def test_columns_that_only_go_together_have_no_wrong_cells(random):
+    school = random.integers(1, 20, ROWS)
+    moved = np.where(random.random(ROWS) < 0.015, random.integers(1, 20, ROWS), school)
+    assert not found(pd.DataFrame({"school_id_1": school, "school_id_2": moved}), "broken_dependency")
+
+
 def test_a_term_that_no_formula_has_is_no_error(random):
     frame = parts(random)[["qty", "price"]]
     frame["coupon"] = np.where(random.random(ROWS) < 0.03, random.integers(5, 60, ROWS), 0)

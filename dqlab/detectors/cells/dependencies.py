@@ -1,5 +1,6 @@
 """Cells that are outvoted by the rows which share another column's value."""
 
+import operator
 from collections.abc import Iterator
 
 import numpy as np
@@ -20,6 +21,10 @@ _MOST_FILLED, _FEWEST_SLIPS = 0.2, 3
 # A dependency with real exceptions: the share of rows that break it, and of a group's that a slip may be.
 _MOST_BROKEN, _MOST_STRAYS, _FEWEST_GROUPS = 0.2, 0.05, 5
 _SHORTEST_WORD = 4
+# A larger share of rows with a valid but outvoted value is real.
+_MOST_VALID = 0.02
+# A number that gives fewer values than this shows a dependency only in groups of this many rows.
+_FEWEST_NAMES, _ROWS_OF_A_GROUP = 10, 10
 # Wrong dates have one cause if this many of their groups, and this share, are off by the same time.
 _FEWEST_SHIFTED, _MOSTLY_SHIFTED = 3, 0.6
 _DAY = 86_400
@@ -53,11 +58,29 @@ def _suspects(search: CellSearch, cause: ColumnKey, effect: ColumnKey) -> np.nda
     found = votes.of_rows(votes.is_misspelled)
     if votes.is_tight:
         is_stray = votes.is_stray & ~votes.is_uninformed[votes.group] & ~votes.is_on_a_border
+        if _has_real_exceptions(search, cause, effect):
+            is_stray &= ~votes.wins[votes.value] & (search.meaning(effect).kind == kinds.TEXT)
         found |= votes.of_rows(is_stray) & ~_are_strangers(search, cause)
     for other in (search.votes(other, effect) for other in search.causes[effect] if other != cause):
         if other.broken <= votes.broken + 0.01 and other.is_telling:  # A view that is as good backs the cell.
             found &= ~other.of_rows(~other.is_outvoted & other.is_clear[other.group])
     return search.unexplained(found, [cause, effect])
+
+
+def _has_real_exceptions(search: CellSearch, cause: ColumnKey, effect: ColumnKey) -> bool:
+    """Whether the two only go together, so that an outvoted value which is valid elsewhere is no error."""
+    votes = search.votes(cause, effect)
+    valid = votes.count[votes.is_outvoted & votes.wins[votes.value]].sum()
+    if valid > max(_MOST_VALID * len(votes.rows), _FEWEST_SLIPS):
+        return True
+    # Most tails tell the species, and most counts another count. An unnamed id has more to show.
+    if search.meaning(cause).is_quantity:
+        is_thin = len(votes.effect.counts) < _FEWEST_NAMES and np.median(votes.size) < _ROWS_OF_A_GROUP
+        return bool(search.meaning(effect).is_quantity or is_thin)
+    # The same thing at two times, such as a pupil's school in two years.
+    groups = np.flatnonzero(votes.is_clear)[:100]
+    sides = votes.cause.values[groups].tolist(), votes.effect.values[votes.winner[groups]].tolist()
+    return sum(map(operator.eq, *sides)) > len(groups) / 2
 
 
 def _are_strangers(search: CellSearch, cause: ColumnKey) -> np.ndarray:

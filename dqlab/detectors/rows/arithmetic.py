@@ -1,6 +1,5 @@
 """Rows that break the arithmetic which all the others keep."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -31,8 +30,7 @@ def broken_arithmetic(search: CellSearch) -> Iterator[Finding]:
         if not (is_broken := search.unexplained(is_broken & ~corrected[keys[0]], keys)).any():
             continue
         told |= is_broken
-        step = search.quantities[keys[0]].step
-        expected = pd.Series(fit.expected.round(-round(math.log10(step)) if step else 12), search.frame.rows)
+        expected = pd.Series(fit.expected, search.frame.rows)
         claim = Claim("broken_arithmetic", "has {cells} that break a formula")
         found = search.finding(
             claim, keys, pd.Series(is_broken), expected=expected, expectation=fit.expectation

@@ -86,7 +86,7 @@ def _always_zero(search: CellSearch, key: ColumnKey, category: ColumnKey) -> Fin
         return None
     message = (
         f"{key} is 0 in all {rows:,} rows where {category} is {display.quoted(label)}, "
-        f"but in only {display.percent(share)} of the others. It may not be recorded there."
+        f"and in {display.percent(share)} of the others."
     )
     return Finding(INFO, key, "zero_for_a_category", message, rows)
 

@@ -20,7 +20,6 @@ from dqlab.table import kinds
 from dqlab.validation.arguments import checked_label, checked_labels
 from dqlab.validation.checks.base import BatchCheck, Check, Readings, argument, spelled_range
 from dqlab.validation.checks.factory import Limit, rule_function, rule_of, spread
-from dqlab.validation.checks.row_count import row_count as row_count
 from dqlab.validation.checks.seasonal import CalendarCheck, Seasons, bounds_of, checked_seasons, in_words
 from dqlab.validation.checks.short_batches import GROWING, ShortParts
 from dqlab.validation.data.comparing import is_word, kind_of

@@ -21,6 +21,7 @@ _NO_TIMES = "A time's meaning depends on how the database stores it, and in whic
 _NO_ORDER = "A database orders text differently."
 _NO_FUNCTIONS = "computes a value, and databases differ in their arithmetic and functions."
 _TEMPORAL = {kinds.TIMESTAMP, kinds.DURATION}
+_ARITHMETIC = {"+", "-", "*", "/", "abs", "coalesce"}
 _SIGNS = {"==": "=", "!=": "<>"}
 
 
@@ -70,6 +71,9 @@ class SqlConditions:
         stated = {key: kind for rule in rules[::-1] for key, kind in rule._stated_kinds.items()}
         self.kinds, self._declares_types = implied | stated, declares_types
         self._stated = stated.keys()
+        for own in (rule._check.condition for rule in rules):
+            if own and own.tolerance is not None:
+                self.kinds |= dict.fromkeys(self._numbers(own.root), kinds.NUMBER)
 
     def is_typed(self, label: Hashable) -> bool:
         return self._declares_types or label in self._stated
@@ -121,7 +125,9 @@ class SqlConditions:
         found = {label for label, kind in self.kinds.items() if kind == kinds.NUMBER}
         uses = ExpressionUses(dict.fromkeys(found, Use.NUMBER))
         for node in tree.walk(root):
-            if isinstance(node, tree.ComparisonChain) and Use.NUMBER in map(uses.result, node.operands):
+            calls = {own.function for own in tree.walk(node) if isinstance(own, tree.FunctionCall)}
+            sides = node.operands if isinstance(node, tree.ComparisonChain) and calls <= _ARITHMETIC else ()
+            if Use.NUMBER in map(uses.result, sides):
                 found |= set(tree.labels(node)) - self.kinds.keys()
         return found
 
@@ -144,7 +150,8 @@ class SqlConditions:
         match node:
             case tree.Name(label):
                 self.require(label, kinds.NUMBER)
-                return f"CAST({self.operand(label, [0])} AS DOUBLE PRECISION)"
+                own = self.operand(label, [0])
+                return f"CAST({own} AS DOUBLE PRECISION)" if self.is_typed(label) else own
             case tree.Constant(int() | float() as value) if math.isfinite(value):
                 return repr(float(value))
             case tree.FunctionCall("abs", [operand]):

@@ -120,16 +120,14 @@ def _order(
     # A part is sometimes the whole.
     ties = np.mean(spreads[low][:, None] == spreads[high])
     do_meet = order.equal >= max(_NEARLY, 3 * ties) * order.count
-    if not (are_ends or are_close or do_meet or set(a) & set(b)):
+    are_alike = do_meet or not set(a).isdisjoint(b)
+    if not (are_ends or are_close or are_alike):
         return
     rule = study.rule("compare", left=low, operator="<=", right=high)
     evidence = f"It holds in {order.count - broken:,} of {display.count(order.count, 'row')}."
     candidate = RuleCandidate(rule, "Their ranges overlap, so the order is no accident.", evidence, worth=2.5)
-    is_sure = (
-        are_ends
-        or order.count >= ROWS_TO_BE_SURE
-        or (are_close and not broken and order.count >= _ROWS_IF_CLOSE)
-    )
+    needed = _ROWS_IF_CLOSE if are_close and not broken else ROWS_TO_BE_SURE
+    is_sure = are_ends or (are_alike and order.count >= needed)
     yield candidate if is_sure else candidate.as_warning(BY_CHANCE)
 
 
