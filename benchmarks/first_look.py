@@ -102,6 +102,7 @@ def facts_of_poll(table):
         "case and padding in 7 columns": [respelled(label) for label in texts],
         "33 lack all demographics": [where(about, lambda t: t[list(about)].isna().all(axis=1), *ABSENCES)],
         "6 say Yes and nothing else": [where((None, *table), lambda t: t.notna().sum(axis=1) == 2)],
+        "minor: a garbled accent": [has(label, "\ufffd") for label in texts],
         "income not given": [equals(income, "Prefer not to answer")],
         "minor: region missing": missing(about[-1]),
     }

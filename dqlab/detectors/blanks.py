@@ -36,21 +36,29 @@ def expected_blanks(state: State) -> dict[ColumnKey, int]:
     if all(column.present == column.rows_with for column in columns):
         return {}
     boxes = [column.meaning.name == TICK_BOX for column in columns]
-    is_questionnaire = max(sum(boxes), sum("?" in str(one.key) for one in columns)) >= _FEWEST_QUESTIONS
-    expected, noes = {}, set[int]()
+    is_questionnaire = max(sum(boxes), sum(_is_question(one.key) for one in columns)) >= _FEWEST_QUESTIONS
+    expected: dict[ColumnKey, int] = {}
+    noes: list[int] = []
     for at, column in enumerate(columns):
         blank = column.rows_with - column.present
         if not column.present:
             is_expected = is_questionnaire and any(boxes[max(at - 1, 0) : at + 2])
         else:
-            # Summaries do not show that they are the same rows. In a questionnaire, some also give up.
-            is_skipped = any(no <= blank for no in noes) if is_questionnaire else blank in noes
+            # Summaries do not show that they are the same rows, so only the nearest "no" counts.
+            # A questionnaire has sections, and some who give up.
+            is_asked = is_questionnaire and _is_question(column.key)
+            is_skipped = any(no <= blank for no in noes) if is_asked else blank in noes[-1:]
             is_expected = boxes[at] or is_skipped or _is_optional(column)
         if blank and is_expected:
             expected[column.key] = blank
-        if column.meaning.name == FLAG:
-            noes |= _noes(column)
+        if column.meaning.name == FLAG and not is_expected:
+            noes += _noes(column)
     return expected
+
+
+def _is_question(key: ColumnKey) -> bool:
+    """A label such as "Paid?" is only that of a flag."""
+    return "?" in str(key) and len(words_of(key)) > 2
 
 
 def _is_optional(column: ColumnEvidence) -> bool:
@@ -58,8 +66,8 @@ def _is_optional(column: ColumnEvidence) -> bool:
     return kinds.TEXT in column.type.families and bool(is_named_so)
 
 
-def _noes(column: ColumnEvidence) -> set[int]:
+def _noes(column: ColumnEvidence) -> list[int]:
     with contextlib.suppress(errors.RowsUnavailable):
         answers = most_frequent(column.summary, 2, None)
-        return {one.rows for one in answers if is_no(one.value) and one.rows >= FEWEST_SKIPPED}
-    return set()
+        return [one.rows for one in answers if is_no(one.value) and one.rows >= FEWEST_SKIPPED]
+    return []

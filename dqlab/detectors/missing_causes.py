@@ -43,7 +43,9 @@ class MissingCauses:
             return found
         lacks = np.logical_or.reduce([self._search.given.columns[key].isna().to_numpy() for key in own])
         groups = [key for key in self._groups[:_MOST_CANDIDATES] if key not in own]
-        if any(self._is_skipped(key, lacks) for key in groups if key in self._flags):
+        # A flag that comes after the column only records whether it is there.
+        earlier = self._search.keys[: self._search.keys.index(own[0])]
+        if any(self._is_skipped(key, lacks) for key in earlier[-_MOST_CANDIDATES:] if key in self._flags):
             return None
         places = [
             *(self._in_time(key, lacks) for key in self._times[:_MOST_CANDIDATES] if key not in own),

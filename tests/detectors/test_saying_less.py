@@ -134,3 +134,10 @@ def test_what_follows_from_a_wrong_cell_joins_its_finding(random):
     findings = orders.assign(id=range(ROWS)).dq.findings()
     assert [(found.column.label, found.kind) for found in findings] == [("price", "extreme_values")]
     assert set(findings.cells()["row"]) == {7}
+
+
+def test_flags_excuse_no_blanks_that_they_do_not_cause(parcels, random):
+    flags = {name: random.choice(["Yes", "No"], ROWS, p=[0.9, 0.1]) for name in ("Paid?", "Sent?", "Signed?")}
+    frame = pd.concat([pd.DataFrame(flags), parcels], axis=1)
+    frame.loc[::3, "mass"] = np.nan
+    assert kinds_found(frame.assign(weighed=frame["mass"].notna())) == {("mass", "missing_values")}
