@@ -21,7 +21,7 @@ from dqlab.validation.data.context import contexts_of
 from dqlab.validation.executor import in_memory
 from dqlab.validation.executor.history import context_of
 from dqlab.validation.rule import Rule
-from dqlab.validation.suggesting import bands, keys, numbers, relations, table, text, training
+from dqlab.validation.suggesting import bands, keys, numbers, presence, relations, table, text, training
 from dqlab.validation.suggesting.backtest import Backtest
 from dqlab.validation.suggesting.selection import pruned, within_budget
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory, study_of
@@ -84,7 +84,7 @@ def _not_learned(failure: Failure) -> str:
 
 
 def _of_column(study: TrainingHistory, key: ColumnKey, meaning: Meaning) -> Iterator[RuleCandidate]:
-    yield from bands.presence(study, key)
+    yield from presence.suggestions(study, key)
     if study.holds_labels(key):
         yield from text.suggestions(study, key)
     elif study.holds_numbers(key):

@@ -1,4 +1,4 @@
-"""Bands on a batch's metrics: missing rate, mean, variety and distribution."""
+"""Bands on a batch's metrics: mean, variety and distribution."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -14,27 +14,30 @@ from dqlab.baselines.tuning import FIXED
 from dqlab.common import display
 from dqlab.detectors.bounds import outwards
 from dqlab.meanings.sample import distinct_in
+from dqlab.metrics.definition import BUILT_IN
+from dqlab.metrics.request import MetricRequest
 from dqlab.summaries.ragged import Regrouping
 from dqlab.table import kinds, times
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.checks.drift_reference import binned, reference_of
-from dqlab.validation.rule import WARNING, Rule
-from dqlab.validation.suggesting import seasonal, shared_gaps
+from dqlab.validation.rule import Rule
+from dqlab.validation.suggesting import seasonal
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 
 
 @dataclass(frozen=True)
 class _BandTuning:
     # The least room beyond the statistical limit, as no history shows every season. Without it, a quarter of
-    # clean batches fail. It is an angle for rates, a share of the values' spread for means, and a distance.
-    room_of_rates: float = 0.05
+    # clean batches fail. It is a share of the values' spread for means, and a distance.
     room_of_means: float = 0.25
     room_of_drift: float = 0.06
-    # Up to this share of missing values, a column is meant to have none.
-    nearly_never: float = 0.005
     # The mean of fewer values, or a drift rule that allows more, would catch next to nothing.
     fewest_values: int = 10
     loosest_drift: float = 0.4
+    # The commonest value's share is bounded in batches of so many values, with room as an angle, up to this.
+    fewest_for_mode: int = 100
+    room_of_mode: float = 0.02
+    loosest_mode: float = 0.12
     # Means that scatter by so many standard errors may have seasons.
     beyond_sampling: float = 1.5
 
@@ -74,45 +77,6 @@ def fitted(
 ) -> Iterator[RuleCandidate]:
     if rule := fit(study.trusted, 1):
         yield RuleCandidate(rule, reason, evidence(), fit, worth)
-
-
-def presence(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
-    overall, windows = study.overall(key), study.by_window(key)
-    rows, missing = int(overall.rows[0]), int(overall.rows[0] - overall.present[0])
-    lacking = (windows.rows - windows.present)[:-1]
-    if not missing:
-        evidence = f"None of {display.count(rows, 'row')} lacks it."
-        yield RuleCandidate(study.rule("not_null", column=key), "It was never missing.", evidence, worth=5)
-        return
-    reason = "Some values are missing as a matter of course, but far more would mean that a source broke."
-    # Gaps that come with a missing time are in no window.
-    is_rare = np.mean(lacking[study.usable] > 0) <= study.false_alarms / 2
-    is_rare &= missing - lacking.sum() <= _TUNING.nearly_never * rows
-    if is_rare or missing <= _TUNING.nearly_never * rows:
-        rule = study.rule("not_null", column=key, severity=None if is_rare else WARNING)
-        evidence = f"{missing:,} of {display.count(rows, 'row')} lack it."
-        yield RuleCandidate(rule, "It was nearly never missing.", evidence, worth=5 if is_rare else 1)
-    if is_rare:
-        return
-    yield from shared_gaps.suggestions(study, key)
-    if not lacking.any():
-        high = outwards(rate := 2 * missing / rows + _TUNING.room_of_rates, 1, rate)
-        if high < 1:
-            rule = study.rule("metric", metric="missing_rate", columns=key, high=high)
-            evidence = f"{missing:,} of {display.count(rows, 'row')} lack it, all of them rows with no time."
-            yield RuleCandidate(rule, reason, evidence, worth=5)
-        return
-    rates = signal.of_rate("missing_rate", (key,), lacking, study.rows)
-
-    def fit(seen: np.ndarray, slack: float) -> Rule | None:
-        ends = limits_of(study, rates, _TUNING.room_of_rates, seen, slack)
-        if ends is None or (high := outwards(ends[1], 1, ends[1])) >= 1:
-            return None
-        return study.rule("metric", metric="missing_rate", columns=key, high=high, per=study.per)
-
-    yield from fitted(
-        study, fit, reason, lambda: f"Missing: {seen_range(study, rates.observed, display.percent)}", 5
-    )
 
 
 def level(
@@ -184,6 +148,33 @@ def variety(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
 
     reason = "Far fewer distinct values than usual mean that it is stuck, or filled with a default."
     yield from fitted(study, fit, reason, lambda: f"Distinct values: {seen_range(study, distinct)}", 4)
+
+
+def stuck(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
+    """A default in a tenth of the rows moves no other band, but stands out where no value is common."""
+    sizes = study.by_window(key).present[:-1]
+    if not (study.are_batches and study.is_long) or np.median(sizes[study.usable]) < _TUNING.fewest_for_mode:
+        return
+    found = (
+        study.history.parts.measure(MetricRequest(BUILT_IN["mode_rate"], (key,))).values[:-1].astype(float)
+    )
+    if not np.nanmedian(found[study.usable]) <= _TUNING.loosest_mode / 2:
+        return
+    rates = signal.of_rate("mode_rate", (key,), found * sizes, sizes)
+
+    def fit(seen: np.ndarray, slack: float) -> Rule | None:
+        ends = limits_of(study, rates, _TUNING.room_of_mode, seen, slack)
+        high = ends and min(outwards(ends[1], 1, ends[1]), 1)
+        return (
+            study.rule("metric", metric="mode_rate", columns=key, high=high, per=study.per) if high else None
+        )
+
+    rule = fit(study.trusted, 1)
+    if rule and rule.parameters["high"] <= _TUNING.loosest_mode:
+        reason = "No value is common, so one that fills many rows is a default, or is stuck."
+        yield RuleCandidate(
+            rule, reason, f"That share: {seen_range(study, found, display.percent)}", fit, 3.5
+        )
 
 
 def distribution(

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from dqlab.anomalies.structure import structure_of
 from dqlab.anomalies.timestamps import lines_of, suggested_by
 from dqlab.common import display
 from dqlab.metrics.scope import groups_of
 from dqlab.metrics.scoped import by_cell
 from dqlab.summaries.windows import Width
-from dqlab.table import kinds, times
+from dqlab.table import kinds, meanings, times
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.checks.shape import ANY, kind_of_values
 from dqlab.validation.rule import WARNING, Rule
@@ -102,9 +103,11 @@ def clock(study: TrainingHistory) -> Iterator[RuleCandidate]:
     layout, stamps = study.state.layout, study.history.stamps if study.grid.by_time else None
     if layout.time is None or stamps is None or len(stamps) < _FEWEST_STAMPS:
         return
+    kind = structure_of(study.state).kind
     column, steps = study.label(layout.time), np.diff(stamps)
     spacings = [line.spacing for line in study.state.remembered(lines_of)]
-    if all(spacing.is_regular for spacing in spacings) and len({s.frequency for s in spacings}) == 1:
+    is_regular = all(spacing.is_regular for spacing in spacings) and len({s.frequency for s in spacings}) == 1
+    if is_regular and kind == meanings.SERIES:
         every = str(spacings[0].frequency)
         rule = study.rule("frequency", column=column, every=every, by=list(layout.by))
         step = display.duration(Width.parse(every).length)
@@ -128,7 +131,9 @@ def clock(study: TrainingHistory) -> Iterator[RuleCandidate]:
     def told() -> str:
         return f"The longest gap: {bands.seen_range(study, longest, _in_words)}"
 
-    yield from bands.fitted(study, fit, "A far longer gap than usual means that rows were lost.", told, 4)
+    # Separate things that merely have a date, such as films, keep no rhythm.
+    if kind != meanings.ENTITIES:
+        yield from bands.fitted(study, fit, "A far longer gap than usual means that rows were lost.", told, 4)
     lag = times.bound(pd.Timestamp.now(layout.zone), layout.zone, "now") - int(stamps[-1])
     window = float(np.median(study.grid.ends - study.grid.starts))
     if -window <= lag <= 2 * max(window, np.median(steps)):
