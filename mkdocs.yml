@@ -95,6 +95,7 @@ nav:
           - reference/rules.md
           - reference/expressions.md
           - reference/suggestions.md
+          - reference/bands.md
           - reference/accepted-rules.md
           - reference/rule-files.md
       - Repair:
