@@ -59,12 +59,6 @@ def trends(content: ColumnSummary) -> bool:
     return bool(abs(means[-1] - means[0]) > (2 if len(means) >= 8 else 5) * spread)
 
 
-def is_sorted(rows: np.ndarray) -> bool:
-    """A time of day also rises from row to row, but starts again every morning."""
-    probed = rows[:: len(rows) // 1000 + 1]
-    return len(rows) >= 10 and len(np.unique(probed)) > 2 and _is_one_way(rows) and _is_one_way(probed, 0.98)
-
-
 def _is_one_way(series: np.ndarray, share: float = _STEPS_ONE_WAY) -> bool:
     steps = np.diff(series)
     rises, falls = int(np.sum(steps > 0)), int(np.sum(steps < 0))

@@ -57,7 +57,7 @@ def _first_cell(search: CellSearch, key: ColumnKey) -> object:
 def _as_held(search: CellSearch, key: ColumnKey, values: Sequence[Hashable]) -> list[Hashable]:
     """A summary has timestamps where the cells are dates, and one zero where floats have two."""
     if type(_first_cell(search, key)) is dt.date:
-        return [value.date() if isinstance(value, dt.datetime) else value for value in values]
+        return [str(value)[:10] for value in values]
     if list(values) == [0]:
         return list(search.frame.columns[key][search.numbers(key) == 0].drop_duplicates())
     return list(values)
@@ -85,14 +85,14 @@ def _corrected_or_blanked(
     what, correction = _WORDS[found.kind]
     claim = Claim(found.kind, f"has {{cells}} with {what}", found.severity)
     confidence = wrong.confidence
-    # Text would not stay text, nor decimals exact. A thinned summary lacks some of the values.
-    is_mappable = ordered.counts.opens is None and not isinstance(_first_cell(search, key), Decimal)
+    # A fix cannot write decimals, dates or their text. A thinned summary lacks some of the values.
+    is_mappable = ordered.counts.opens is None and type(_first_cell(search, key)) not in (Decimal, dt.date)
     if is_mappable and not ordered.spellings and 0 < len(wrong.corrected) <= _MOST_CORRECTED:
-        mapping = dict(zip(cells, _as_held(search, key, wrong.corrected), strict=True))
+        mapping = dict(zip(cells, wrong.corrected, strict=True))
         question = f"Should values such as {display.cell(cells[0])} in {key} be {correction}?"
         defect = search.defect(key, claim, "map", found.message, confidence, question, mapping=mapping)
         yield replace(defect, estimates=defect.new)
-        confidence -= 0.2
+        confidence = round(confidence - 0.2, 2)
     which: dict[str, object] = {"values": cells}
     if found.side and ordered.family == kinds.NUMBER and not ordered.spellings:
         which = {found.side: _limit(wrong)}

@@ -44,8 +44,13 @@ def wrong_century(ordered: OrderedValues) -> WrongValues | None:
         f"{ordered.listed(values)}. The other values run from {ordered.without(values).span()}."
     )
     found = ordered.beyond(ordered.column.finding(WARNING, "wrong_century", rows, sentence), side, count)
-    shift = pd.DateOffset(years=100 * side.sign) if start else 100 * side.sign
-    return WrongValues(found, values, 0.8, [value - shift for value in ordered.decoded(values)])
+    if not start:
+        return WrongValues(found, values, 0.8, (values - 100 * side.sign).tolist())
+    # Stamps move one by one, as a whole index of them may not fit into nanoseconds.
+    century = pd.DateOffset(years=100 * side.sign)
+    return WrongValues(
+        found, values, 0.8, [pd.Timestamp(stamp) - century for stamp in ordered.decoded(values)]
+    )
 
 
 def _fits(side: TailValues, years: np.ndarray, count: int) -> bool:

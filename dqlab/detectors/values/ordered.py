@@ -151,6 +151,7 @@ def vocabulary(words: str) -> frozenset[str]:
 
 def _read(counts: Counts, family: str) -> tuple[Spellings, np.ndarray]:
     """Markers such as -999 are left to the detector of text."""
+    assert counts.labels is not None
     text = pc.utf8_trim_whitespace(counts.labels)
     if family == kinds.NUMBER:
         values = read_amounts(text, counts.counts)

@@ -37,7 +37,9 @@ def signs(ordered: OrderedValues) -> WrongValues | None:
     if -turned[count - 1] > 3 * turned[-1]:  # They would be extreme with either sign.
         return None
     below = np.append(0, np.cumsum(side.rows[count:]))
-    ranks = sum(below[np.searchsorted(turned[count:], -turned[:count], end)] for end in ("left", "right")) / 2
+    ranks = np.mean(
+        [below[np.searchsorted(turned[count:], -turned[:count], end)] for end in ("left", "right")], 0
+    )
     if not (_are_among_the_places(ranks / below[-1]) if is_place else _are_mirrored(ordered, ranks, rows)):
         return None
     values, mark = side.values[:count], display.APPROXIMATE if count > side.certain else ""

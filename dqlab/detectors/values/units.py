@@ -8,9 +8,9 @@ from dqlab.detectors.values.ordered import OrderedValues, WrongValues
 from dqlab.table import kinds
 from dqlab.table.meanings import AMOUNT, COUNT, RATING, SHARE
 
-_POWERS = dict.fromkeys((100, 1000, 10**6), "")
+_POWERS: dict[float, str] = dict.fromkeys((100, 1000, 10**6), "")
 # Smaller factors turn up by chance, so they count only where the name has a word for their dimension.
-_CONVERSIONS = {
+_CONVERSIONS: dict[str, dict[float, str]] = {
     "height length width depth distance elevation altitude": {
         3.28084: "feet and metres",
         10: "millimetres and centimetres",
