@@ -70,6 +70,7 @@ FAULTS = [
     ("default_value", "joined", days("1995-01-01", "2020-01-01"), 50, lambda v: pd.Timestamp("2000-01-01")),
     ("disguised_missing", "born", days("1940-01-01", "2000-01-01"), 8, lambda v: pd.Timestamp("1969-12-31")),
     ("disguised_missing", "ends", days("2010-01-01", "2020-01-01"), 8, lambda v: pd.Timestamp("9999-12-31")),
+    ("disguised_missing", "birth_year", draw("integers", 1940, 2005), 9, lambda v: 1900),
     ("extreme_values", "released", draw("integers", 1960, 2010), 1, lambda v: 1071),
     ("extreme_values", "seen", days("2010-01-01", "2020-01-01"), 1, lambda v: pd.Timestamp("2204-01-05")),
 ]
@@ -124,6 +125,14 @@ def test_a_saved_fix_finds_the_cells_as_they_are_held(clean, change, held, tmp_p
     result = dq.clean(type(fixes).load(tmp_path / "fixes.yaml"))
     assert sorted(result.changes["row"]) == rows
     assert set(map(type, result.data["x"].dropna())) == {type(held(clean[0]))}
+
+
+def test_cents_are_found_among_prices_whose_tails_meet():
+    price = pd.Series(np.random.default_rng(0).lognormal(3, 0.7, 5000).round(2))
+    price[:400] *= 100
+    [found] = found_in(price.to_frame("price"))
+    assert found.kind == "wrong_unit"
+    assert len(set(found.cells[0].rows) ^ set(range(400))) <= 8
 
 
 def often_zero(values, step):

@@ -10,11 +10,13 @@ from dqlab.detectors.finding import ERROR, WARNING, share_of
 from dqlab.detectors.values.ordered import OrderedValues, WrongValues
 from dqlab.summaries.counts import Counts
 from dqlab.table import kinds
+from dqlab.table.meanings import YEAR
 from dqlab.table.parsing import markers
 
 _OUTERMOST = 12
 _DAY = 86_400 * 10**9
 _DAYS = sorted(int(np.datetime64(day, "D").astype(int)) * _DAY for day in markers.DAYS)
+_YEARS = frozenset(int(day[:4]) for day in markers.DAYS)
 # A date among the others is a placeholder from so many rows, if it has so many times those of its peers.
 _FEWEST_ON_A_DAY, _TIMES_ITS_PEERS = 4, 2.6
 
@@ -31,6 +33,8 @@ def placeholders(ordered: OrderedValues) -> WrongValues | None:
     is_sure = bool(len(found) if family != kinds.NUMBER else np.any((found < -1) | (found > 1000)))
     if kinds.kind_of_family(family) == kinds.TIMESTAMP and len(inner := _crowded_days(rest)):
         found, rest, is_sure = np.union1d(found, inner), rest.without(inner), False
+    if column.meaning.name == YEAR and len(first := _first_year(rest)):
+        found, rest = np.union1d(found, first), rest.without(first)
     if not len(found) or not len(rest.values):
         return None
     rows = int(ordered.times(found).sum())
@@ -40,6 +44,15 @@ def placeholders(ordered: OrderedValues) -> WrongValues | None:
     )
     finding = column.finding(ERROR if is_sure else WARNING, "disguised_missing", rows, sentence)
     return WrongValues(replace(finding, placeholders=ordered.stored(found)), found, 0.9 if is_sure else 0.6)
+
+
+def _first_year(ordered: OrderedValues) -> np.ndarray:
+    """The year of a placeholder date, such as 1900, where several rows have it and the next is far later."""
+    years = ordered.values
+    is_apart = (
+        len(years) >= 10 and years[0] in _YEARS and years[1] - years[0] >= 10 * np.median(np.diff(years))
+    )
+    return years[: int(is_apart and ordered.rows[0] >= 3)]
 
 
 def _crowded_days(ordered: OrderedValues) -> np.ndarray:

@@ -26,6 +26,8 @@ _CONVERSIONS: dict[str, dict[float, str]] = {
 # Fewer values are plain extremes, and a larger share of the rows is a group in its own right.
 _FEWEST_VALUES, _MOST_ROWS, _FEWEST_OTHERS = 5, 0.3, 30
 
+# The tails of two large groups meet, so this share of the values may lie in the gap, on each side.
+_STRAYS, _FEWEST_WITH_STRAYS = 0.08, 20
 # Two samples of one distribution differ by more than this Kolmogorov-Smirnov statistic once in fifty.
 _ALIKE = 1.5
 
@@ -42,21 +44,25 @@ def other_unit(ordered: OrderedValues, side: TailValues) -> WrongValues | None:
     reach = int(np.searchsorted(outer, _MOST_ROWS * outer[-1], side="right"))
     if reach < _FEWEST_VALUES:
         return None
-    count = _FEWEST_VALUES + int(np.diff(logs[_FEWEST_VALUES - 1 : reach + 1]).argmax())
+    # Gaps are wide at the far end of any tail, so those further in weigh more.
+    steps = np.diff(logs[_FEWEST_VALUES - 1 : reach + 1])
+    count = _FEWEST_VALUES + int((steps * np.sqrt(_FEWEST_VALUES + np.arange(len(steps)))).argmax())
+    strays = min(max(int(_STRAYS * (count - _FEWEST_WITH_STRAYS)), 0), len(logs) - count - 1)
+    gap = logs[count + strays] - logs[count - 1 - strays]
     odd, usual = outer[count - 1], outer[-1] - outer[count - 1]
     quartiles = np.array([0.25, 0.75])
     [own], [others] = (
         np.diff(logs[np.searchsorted(outer, at)]) for at in (odd * quartiles, odd + usual * quartiles)
     )
     # The far end of a tail is wider than the rest, and has gaps like this one within it.
-    if usual < _FEWEST_OTHERS or logs[count] - logs[count - 1] < max(own, others) or own > 3 * others:
+    if usual < _FEWEST_OTHERS or gap < max(own, others) or own > 3 * others:
         return None
     factors = dict(_POWERS)
     for words, conversions in _CONVERSIONS.items():
         factors |= conversions if ordered.words.intersection(words.split()) else {}
     distance, factor = min((_distance(logs, outer, count, np.log(factor)), factor) for factor in factors)
     # Among values that are nearly as wide as the factor, a group lies that far off by chance.
-    if logs[count] - logs[count - 1] < np.log(factor) / 4:
+    if gap < np.log(factor) / 4:
         return None
     if distance > min(max(_ALIKE * np.sqrt(1 / odd + 1 / usual), 0.2), 0.6):
         return None
