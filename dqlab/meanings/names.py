@@ -33,10 +33,11 @@ _AT_AN_END = {
     TIME: "date time timestamp ts at",
     # Amounts that have no sign.
     AMOUNT: "price cost fare fee salary wage budget age weight height length width distance duration "
-    "speed area volume size population",
+    "speed area volume size population mass diameter rent toll tolls tip",
 }
 _OF_A_STEP = frozenset({"batch", "date", "version", "run", "epoch", "timestamp", "ts", "period", "snapshot"})
-_OF_A_DIFFERENCE = frozenset({"change", "diff", "difference", "delta", "growth", "log", "margin"})
+_OF_A_DIFFERENCE = frozenset({"change", "diff", "difference", "delta", "growth", "log", "ln", "margin"})
+_OF_A_SIZE = frozenset({"weight", "mass", "height", "length", "width", "diameter", "price", "population"})
 _HINTS_ANYWHERE, _HINTS_AT_AN_END = (
     {word: hint for hint, words in table.items() for word in words.split()}
     for table in (_ANYWHERE, _AT_AN_END)
@@ -81,3 +82,8 @@ def hint_of(key: ColumnKey) -> str:
 def hints_at_a_step(key: ColumnKey) -> bool:
     """Whether any word is one for a time or a batch, so that later rows may bring new values."""
     return any(word in _OF_A_STEP or _SPELLINGS.get(word, word) in CALENDAR for word in words_of(key))
+
+
+def hints_at_a_size(key: ColumnKey) -> bool:
+    """Whether it is named as an amount that nothing has none of, such as a weight."""
+    return hint_of(key) in ("", AMOUNT) and not _OF_A_SIZE.isdisjoint(words_of(key))

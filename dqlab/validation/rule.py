@@ -320,7 +320,7 @@ class Rule:
         if "per" in options:
             words.append(str(self._per))
         if "max_share" in options:
-            words.append(f"in all but {display.percent(options['max_share'])} of the {unit}s")
+            words.append(f"in all but {100 * options['max_share']:.4g}% of the {unit}s")
         if "max_count" in options:
             words.append(f"in all but {display.count(options['max_count'], unit)}")
         return display.printable(", ".join(words))

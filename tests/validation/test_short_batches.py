@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import appended
 
 import dqlab
 from dqlab import rules
@@ -26,13 +27,13 @@ def orders(rows, seed, day=None):
     return frame.assign(at=day + pd.to_timedelta(np.sort(random.uniform(0, 86_399, rows)), unit="s"))
 
 
-def bands_of(frame):
-    return dqlab.Suite(rule for rule in frame.dq.suggest() if rule.kind in ("metric", "correlation", "drift"))
+def bands_of(dq):
+    return dqlab.Suite(rule for rule in dq.suggest() if rule.kind in ("metric", "correlation", "drift"))
 
 
 @pytest.fixture(scope="module")
 def bands():
-    return bands_of(pd.concat([orders(1000, seed) for seed in range(12)], ignore_index=True))
+    return bands_of(appended(pd.concat([orders(1000, seed) for seed in range(12)], ignore_index=True), 1000))
 
 
 FAULTS = {
@@ -64,7 +65,7 @@ def test_bad_short_batches_fail_in_memory_and_in_a_file(bands, fault, rows, tmp_
 def test_a_weekend_is_judged():
     days = pd.date_range("2024-01-01", periods=42)
     past = pd.concat([orders(80 if day.day_of_week > 4 else 600, at, day) for at, day in enumerate(days)])
-    suite, saturday = bands_of(past.reset_index(drop=True)), orders(80, 99, pd.Timestamp("2024-02-17"))
+    suite, saturday = bands_of(past.reset_index(drop=True).dq), orders(80, 99, pd.Timestamp("2024-02-17"))
     assert suite.validate(saturday).passed
     assert [name for name, fault in FAULTS.items() if suite.validate(fault(saturday)).passed] == []
 

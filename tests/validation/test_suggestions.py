@@ -267,7 +267,7 @@ def test_a_target_adds_the_rules_of_training():
     assert "Drop refund," in of(suite, "y", "no_leakage")[0].reason
     [conflicts] = [rule for rule in of(suite, "y", "determines") if rule.columns == ("x", "z", "y")]
     assert conflicts.exceptions["row"].tolist() == [1]
-    [balance] = [rule for rule in suite if rule.parameters.get("metric") == "share"]
+    [balance] = [rule for rule in of(suite, "y") if rule.parameters.get("metric") == "share"]
     assert balance.parameters["low"] < np.mean(y == "yes") < balance.parameters["high"] < 0.2
     honest = frame.drop(columns="refund").dq.suggest(target="y")
     assert not dqlab.Suite(of(honest, "y", "no_leakage")).validate(frame).passed

@@ -22,6 +22,13 @@ from dqlab.validation.data.values import Values
 from dqlab.validation.rule import Rule, RuleOptions
 
 UNPADDED = r"(?s)\S(.*\S)?"
+CAPITALISED = r"(?s)[^\sa-z](.*\S)?"
+LOWER_CASE = r"[^\sA-Z]([^A-Z]*[^\sA-Z])?"
+IN_WORDS = {
+    UNPADDED: "have no spaces at its ends",
+    CAPITALISED: "have no small first letter and no spaces at its ends",
+    LOWER_CASE: "have no capitals and no spaces at its ends",
+}
 _INLINE_FLAGS = {re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s"}
 
 
@@ -78,8 +85,7 @@ class Matches(ValueCheck):
         return FunctionCall("matches", (Name(self.column), Constant(self.pattern)))
 
     def sentence(self) -> str:
-        words = "have no spaces at its ends" if self.pattern == UNPADDED else f"match {self.pattern}"
-        return f"{self.column} must {words}"
+        return f"{self.column} must {IN_WORDS.get(self.pattern, f'match {self.pattern}')}"
 
     def allows(self, values: Values) -> np.ndarray:
         text, known = values.spelled()

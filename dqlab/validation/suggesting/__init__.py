@@ -20,10 +20,20 @@ from dqlab.validation.accepted.rulebook import book_of
 from dqlab.validation.data.context import contexts_of
 from dqlab.validation.executor import in_memory
 from dqlab.validation.executor.history import context_of
-from dqlab.validation.rule import Rule
-from dqlab.validation.suggesting import bands, keys, numbers, presence, relations, table, text, training
+from dqlab.validation.rule import Rule, make
+from dqlab.validation.suggesting import (
+    bands,
+    keys,
+    numbers,
+    relations,
+    table,
+    text,
+    tolerance,
+    training,
+    volume,
+)
 from dqlab.validation.suggesting.backtest import Backtest
-from dqlab.validation.suggesting.selection import pruned, within_budget
+from dqlab.validation.suggesting.selection import offered, pruned, within_budget
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory, study_of
 from dqlab.validation.suite import Suite
 
@@ -53,8 +63,7 @@ def suggest(
     source = f"Learned from {size}" + (f" ({study.per['window']} each)." if study.grid.by_time else ".")
     study.notes += map(_not_learned, study.guard.failures)
     notes = [source, *verdict, *_unused_clocks(study, chosen), *dict.fromkeys(study.notes)]
-    rules = [trial.suggestion() for trial in trials]
-    return _noted(sorted(rules, key=lambda rule: rule.is_band), notes)
+    return _noted(offered(trials), notes)
 
 
 def _unused_clocks(study: TrainingHistory, chosen: list[RuleCandidate]) -> list[str]:
@@ -84,15 +93,20 @@ def _not_learned(failure: Failure) -> str:
 
 
 def _of_column(study: TrainingHistory, key: ColumnKey, meaning: Meaning) -> Iterator[RuleCandidate]:
-    yield from presence.suggestions(study, key)
+    yield from tolerance.missing_values(study, key)
     if study.holds_labels(key):
         yield from text.suggestions(study, key)
     elif study.holds_numbers(key):
         yield from numbers.suggestions(study, key, meaning)
     elif study.stored_kind(key) == kinds.TIMESTAMP:
-        yield from bands.variety(study, key)
+        yield from bands.variety(study, key) if study.are_batches else ()
     else:
         yield from text.majority_type(study, key)
+    # The learned rule comes first, and stands in for one of the same kind: it leaves room for new values.
+    for found in study.findings(key):
+        if found.expectation and not found.valid_range:
+            reason = "All values but those of a finding keep it."
+            yield RuleCandidate(make(*found.expectation), reason, found.message, worth=5, finds_dirt=True)
 
 
 def _candidates(study: TrainingHistory, target: ColumnKey | None) -> list[RuleCandidate]:
@@ -107,17 +121,17 @@ def _candidates(study: TrainingHistory, target: ColumnKey | None) -> list[RuleCa
     # These are generators, so each does its work, and may fail, only once it is read.
     steps = [
         ("the schema", table.schema(study)),
-        ("the row count", table.row_count(study)),
+        ("the row count", volume.suggestions(study)),
         *([("the target", training.suggestions(study, target, known))] if target else []),
         *((str(key), _of_column(study, key, meaning)) for key, meaning in known.items()),
         ("groups", table.groups(study, list(filter(study.holds_labels, known)))),
         ("the time column", table.clock(study)),
     ]
-    searches = [relations.orders, relations.correlations]
+    searches = [relations.orders, relations.correlations] if study.are_batches else [relations.orders]
     if study.context.source is None:
         study.notes.append("The rows were let go, so keys, dependencies and leakage were not looked for.")
     else:
-        searches += [keys.keys, keys.order, keys.dependencies, keys.foreign_keys]
+        searches += [relations.arithmetic, keys.keys, keys.order, keys.dependencies, keys.foreign_keys]
     steps += [(search.__name__.replace("_", " "), search(study, known)) for search in searches]
     found: list[RuleCandidate] = []
     for subject, step in steps:

@@ -14,6 +14,7 @@ from dqlab.validation.data.segments import WHOLE
 from dqlab.validation.executor.applicability import per_window
 from dqlab.validation.executor.verdicts import judge, tolerated
 from dqlab.validation.rule import ERROR, WARNING, Rationale, Rule, as_suggestion
+from dqlab.validation.suggesting import tolerance
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 
 _STRETCH, _MOST_SLACK = 1.25, 2.5
@@ -22,6 +23,8 @@ _FAULT_SLACK, _MOST_FAULTY, _FAULTS_OF_A_HABIT = 2, 0.1, 4
 _WINDOWS_OF_A_HABIT = 0.3
 # Even a rule that has natural exceptions does not hold if more rows than this break it.
 _MOST_TOLERATED = 0.5
+# From this worth on, a candidate was asked for. It is offered as it is, even if another implies it.
+ALWAYS_WORTH_IT = 10
 
 
 @dataclass
@@ -29,6 +32,7 @@ class Outcomes:
     """The windows where a rule was `tested`, and where it was `broken`.
 
     A rule of rows has the failing positions, and each window's share of failing rows.
+    `counts` are the failing and the tested rows, or for a rule of batches the windows.
     """
 
     tested: np.ndarray
@@ -36,26 +40,33 @@ class Outcomes:
     rows: np.ndarray | None = None
     shares: np.ndarray | None = None
     breaks_untimed: bool = False
+    counts: tuple[int, int] = (0, 0)
 
 
 def _outcomes(study: TrainingHistory, rule: Rule) -> Outcomes:
     history, windows = study.history, len(study.grid)
     is_whole = (rule.marks_rows and study.context.source is not None) or rule._check.is_of_all_rows
     is_whole |= rule._check.bounds_row_count and not rule._per.rows
+    is_whole |= not (study.are_batches or rule.marks_rows or rule._per.window)
     try:
         verdict = judge(rule, study.context, WHOLE if is_whole else history.spans)
     except (NotEvaluated, errors.RowsUnavailable):
         return Outcomes(*np.zeros((2, windows), dtype=bool))
+    failing, tested = int(verdict.failing.sum()), int(verdict.tested.sum())
     if not is_whole:
         places = verdict.parts.window_of(np.arange(verdict.parts.count))
-        tested, _, broken = per_window(verdict, places, windows)
-        return Outcomes(tested > 0, broken > 0, breaks_untimed=verdict.broken[verdict.parts.is_untimed].any())
-    tested = (study.rows > 0) & verdict.tested.any()
+        judged, _, broken = per_window(verdict, places, windows)
+        breaks_untimed = not rule.marks_rows and verdict.broken[verdict.parts.is_untimed].any()
+        return Outcomes(judged > 0, broken > 0, breaks_untimed=breaks_untimed, counts=(failing, tested))
+    judged = (study.rows > 0) & bool(tested)
     if verdict.rows is None or history.spans.of_row is None:
-        return Outcomes(tested, tested & verdict.broken.any())
-    failing = np.bincount(history.spans.of_row[verdict.rows], minlength=windows)[:windows]
-    sizes = study.rows * (verdict.tested.sum() / study.state.schema.rows)
-    return Outcomes(tested, failing > tolerated(rule, sizes), verdict.rows, failing / np.maximum(sizes, 1))
+        return Outcomes(judged, judged & verdict.broken.any(), counts=(failing, tested))
+    by_window = np.bincount(history.spans.of_row[verdict.rows], minlength=windows)[:windows]
+    sizes = study.rows * (tested / study.state.schema.rows)
+    # What the user has weighted 0 was not learned from, and is not excused.
+    counts = failing - int(by_window[~study.trusted & study.grid.by_time].sum()), tested
+    broken = by_window > tolerated(rule, sizes)
+    return Outcomes(judged, broken, verdict.rows, by_window / np.maximum(sizes, 1), counts=counts)
 
 
 class Backtest:
@@ -63,7 +74,9 @@ class Backtest:
 
     def __init__(self, study: TrainingHistory, candidate: RuleCandidate) -> None:
         self._study, self._candidate, self.rule = study, candidate, candidate.rule
+        self.worth = candidate.worth
         self._slack, self._remark, self._is_habit = 1.0, "", False
+        self._is_refitted = bool(candidate.fit) and len(study.grid) > 1
         self._try()
         self.faulty = self._faulty()
 
@@ -72,7 +85,7 @@ class Backtest:
         self._own = _outcomes(study, self.rule)
         tested, broken = self._own.tested.copy(), self._own.broken.copy()
         folds = study.folds
-        for fold in np.unique(folds) if fit else ():
+        for fold in np.unique(folds) if self._is_refitted else ():
             left_out = folds == fold
             has_others = (study.usable & ~left_out).any()
             rule = fit(study.trusted & ~left_out, self._slack) if fit and has_others else None
@@ -129,6 +142,35 @@ class Backtest:
         share = worst + 4 * np.sqrt(worst / study.per["rows"]) + 0.1
         return outwards(share, 1, 0.5) if share <= _MOST_TOLERATED else None
 
+    def _passing(self, rule: Rule) -> tuple[Rule, str]:
+        """With the tolerance that it needs to pass on its own data and on more of the same, and why."""
+        failing, tested = self._own.counts
+        allowed = rule.parameters["max_share"] or 0
+        if rule.severity != ERROR:
+            return rule, ""
+        if not failing:
+            share = (
+                None
+                if allowed or not tested or self.worth >= ALWAYS_WORTH_IT
+                else tolerance.for_chance(self._study, rule)
+            )
+            if share is None:
+                return rule, ""
+            return rule.replace(max_share=share), " These rows cannot rule out a rare exception."
+        if not rule.takes_tolerance:
+            is_whole_broken = failing == tested or rule._check.is_of_all_rows
+            return (rule.replace(severity=WARNING), " So it only warns.") if is_whole_broken else (rule, "")
+        exact = outwards(failing / tested, 1, failing / tested)
+        share = tolerance.tolerated_share(failing, tested) if rule.marks_rows else exact
+        if share <= allowed:
+            return rule, ""
+        if exact > _MOST_TOLERATED:
+            return rule.replace(severity=WARNING), " So it only warns."
+        share = min(share, round(tolerance.MOST_BY_CHANCE + exact, 2))
+        return rule.replace(
+            max_share=share
+        ), " As many are tolerated, so remove max_share once they are mended."
+
     def suggestion(self) -> Rule:
         study, rule = self._study, self.rule
         tested, broken = self._unseen.tested, self._unseen.broken
@@ -145,8 +187,10 @@ class Backtest:
         if self._is_habit and rule._per.window and rule.severity == ERROR:
             rule = rule.replace(max_share=_WINDOWS_OF_A_HABIT)
             reason += " Such windows recur, so a frame of many windows may have a few."
+        rule, why = self._passing(rule)
+        reason += why
         if tested.sum() > 1:
-            unseen = " that it was not fitted to" if self._candidate.fit else ""
+            unseen = " that it was not fitted to" if self._is_refitted else ""
             evidence += (
                 f" It held in {int(np.sum(tested & ~broken)):,} of {study.counted(tested.sum())}{unseen}."
             )

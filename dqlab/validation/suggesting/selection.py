@@ -4,32 +4,37 @@ from collections import defaultdict
 
 import numpy as np
 
-from dqlab.validation.rule import ERROR
-from dqlab.validation.suggesting.backtest import Backtest
+from dqlab.validation.rule import ERROR, Rule
+from dqlab.validation.suggesting.backtest import ALWAYS_WORTH_IT, Backtest
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 
 _MOST_PER_COLUMN = 5
-# From this worth on, a candidate is offered even if another implies it.
-_ALWAYS_WORTH_IT = 10
 
 
 def pruned(study: TrainingHistory, candidates: list[RuleCandidate]) -> list[RuleCandidate]:
-    """Without those that others imply, and without the least useful beyond five a column."""
+    """The first of each subject, without the least useful beyond five a column. Those of the table stay."""
     first = {candidate.rule.id: candidate for candidate in reversed(candidates)}
     candidates = [candidate for candidate in candidates if first[candidate.rule.id] is candidate]
+    of_columns = [candidate for candidate in candidates if candidate.rule.columns]
+    ranked = sorted(of_columns, key=lambda candidate: -candidate.worth)
+    kept = set(map(id, ranked[: _MOST_PER_COLUMN * len(study.state.schema.keys)]))
+    return [candidate for candidate in candidates if id(candidate) in kept or not candidate.rule.columns]
+
+
+def offered(trials: list[Backtest]) -> list[Rule]:
+    """The constraints and then the bands, without those that another implies which is still an error."""
+    rules = [trial.suggestion() for trial in trials]
     strict = defaultdict(list)
-    for rule in (candidate.rule for candidate in candidates if candidate.rule.severity == ERROR):
+    for rule in (rule for rule in rules if rule.severity == ERROR):
         for label in rule.columns:
             strict[label].append(rule._check)
 
-    def is_implied(candidate: RuleCandidate) -> bool:
-        others = (other for label in candidate.rule.columns[:1] for other in strict[label])
-        return candidate.worth < _ALWAYS_WORTH_IT and any(map(candidate.rule._check.is_implied_by, others))
+    def is_implied(rule: Rule) -> bool:
+        return any(rule._check.is_implied_by(other) for label in rule.columns[:1] for other in strict[label])
 
-    candidates = [candidate for candidate in candidates if not is_implied(candidate)]
-    ranked = sorted(candidates, key=lambda candidate: -candidate.worth)
-    kept = set(map(id, ranked[: _MOST_PER_COLUMN * len(study.state.schema.keys)]))
-    return [candidate for candidate in candidates if id(candidate) in kept]
+    pairs = zip(rules, trials, strict=True)
+    kept = [rule for rule, trial in pairs if trial.worth >= ALWAYS_WORTH_IT or not is_implied(rule)]
+    return sorted(kept, key=lambda rule: rule.is_band)
 
 
 def within_budget(study: TrainingHistory, trials: list[Backtest]) -> str:

@@ -1,5 +1,6 @@
 """Lists of allowed values, for the columns whose set of values is closed."""
 
+import calendar
 import difflib
 import re
 from collections.abc import Iterable, Iterator
@@ -11,15 +12,24 @@ from dqlab.common import display
 from dqlab.meanings import names
 from dqlab.meanings.sample import distinct_in
 from dqlab.summaries import ragged
-from dqlab.table import kinds
+from dqlab.table import kinds, meanings
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.data.comparing import stored_values
 from dqlab.validation.rule import WARNING, Rule
+from dqlab.validation.suggesting import tolerance
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 
 MOST_LISTED = 50
 _FEWEST_ROWS, _RARE, _UNCOMMON = 5, 0.005, 0.02
 _TYPO_RATIO, _TYPO_LIKENESS = 20, 0.75
+# With no history, a longer list is one of things, such as countries, of which other data may have others.
+_MOST_CATEGORIES = 15
+# A list that must tolerate more than this share of new values is none.
+_MOST_NEW = 0.045
+# A list is complete if its rarest value has so many rows.
+_ROWS_OF_A_CATEGORY = 100
+# Padding in this share of the rows is the source's habit. To tolerate as many would let anything pass.
+_HABIT = 0.1
 
 
 def tallied(study: TrainingHistory, key: ColumnKey) -> pd.DataFrame | None:
@@ -53,7 +63,7 @@ def wrong_text(study: TrainingHistory, key: ColumnKey, rows: pd.Series) -> np.nd
         folded = text.str.strip().str.lower().str.replace(" {2,}", " ", regex=True)
         is_wrong[order] |= folded.iloc[order].duplicated().to_numpy()
         is_padded = (text != text.str.strip()).to_numpy()
-        is_wrong |= is_padded & (rows[is_padded].sum() < rows.sum() / 2)
+        is_wrong |= is_padded & (rows[is_padded].sum() < _HABIT * rows.sum())
     return is_wrong
 
 
@@ -64,13 +74,19 @@ def _wrong(study: TrainingHistory, key: ColumnKey, rows: pd.Series) -> np.ndarra
         return np.any(
             [np.zeros(len(values), bool), *(one.marks(values) for one in study.findings(key))], axis=0
         )
-    is_wrong = wrong_text(study, key, rows)
+    is_wrong = wrong_text(study, key, rows) | _strays(rows)
     for at, (value, count) in enumerate(rows.items()):
         common = rows.index[rows.to_numpy() >= _TYPO_RATIO * count]
         if len(value) > 3 and count <= max(_RARE * rows.sum() * (4 if len(value) > 8 else 1), 1):
             near = difflib.get_close_matches(value, common, 1, _TYPO_LIKENESS)
             is_wrong[at] |= bool(near) and _is_a_slip(value, near[0])
     return is_wrong
+
+
+def _strays(rows: pd.Series) -> np.ndarray:
+    """Rare letters, signs or numbers, where all the other values are words."""
+    is_word = np.array([bool(re.search(r"[^\W\d_]{3}|[^\x00-\u024f]", value)) for value in rows.index])
+    return ~is_word & (rows[~is_word].sum() <= _RARE * rows.sum())
 
 
 def _trimmed_forms(study: TrainingHistory, key: ColumnKey, rows: pd.Series) -> list[str]:
@@ -104,6 +120,12 @@ def _is_a_slip(rare: str, common: str) -> bool:
     )
 
 
+def _is_part_of_a_year(values: pd.Index) -> bool:
+    """Whether they are the names of some months, so that the others are still to come."""
+    months = {name.lower() for name in (*calendar.month_name[1:], *calendar.month_abbr[1:])}
+    return len(values) < 12 and all(str(value).lower() in months for value in values)
+
+
 def _is_succession(study: TrainingHistory, table: np.ndarray) -> bool:
     """Whether a common value has given way to another, as the months and a program's versions do."""
     table = table[:-1][study.usable]
@@ -119,12 +141,19 @@ def _chance_of_a_new_value(study: TrainingHistory, table: np.ndarray) -> float:
     table = table[:, table.any(axis=0)]
     if len(table) > 1 and np.any((table > 0).argmax(axis=0) >= max(len(table) / 2, 1)):
         return 1.0
-    if not study.is_long:
-        # Where one value is rare, a rarer one may not have turned up yet.
-        return float(
-            np.any(table.sum(axis=0) < max(_FEWEST_ROWS, min(_UNCOMMON * table.sum(), 4 * _FEWEST_ROWS)))
-        )
-    return float(np.count_nonzero((table > 0).sum(axis=0) == 1) / len(table))
+    return float(np.count_nonzero((table > 0).sum(axis=0) == 1) / len(table)) if study.is_long else 0.0
+
+
+def _share_of_new_values(study: TrainingHistory, rows: pd.Series) -> float | None:
+    """By Good and Turing, as many rows again have about as many new values as were seen only once.
+
+    Where one value is rare, a rarer one may not have turned up yet. Where none is, the list is complete.
+    """
+    if rows.min() >= _ROWS_OF_A_CATEGORY:
+        return None
+    if rows.min() >= max(_FEWEST_ROWS, 2 * _UNCOMMON * rows.sum()):
+        return tolerance.one_row(study)
+    return tolerance.tolerated_share(int((rows == 1).sum()), int(rows.sum()))
 
 
 def closed(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
@@ -139,29 +168,38 @@ def closed(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
         return
     if not 0 < len(rows) <= MOST_LISTED or rows.sum() < _FEWEST_ROWS * len(rows):
         return
-    if _is_succession(study, table.to_numpy()):
+    if _is_part_of_a_year(rows.index):
         return
-    is_sure = _chance_of_a_new_value(study, table.to_numpy()) <= study.false_alarms / 2
-    # Names with numbers, such as those of servers, are replaced sooner than a short history shows.
-    is_numbered = all(isinstance(value, str) and re.search(r"\D\d", value) for value in rows.index)
-    is_sure &= study.is_long or not is_numbered
+    is_in_order = study.are_batches or study.grid.by_time
+    if is_in_order and _is_succession(study, table.to_numpy()):
+        return
+    if names.hints_at_a_step(key) and not (is_in_order and study.is_long):
+        return
+    share = None
+    if tolerance.has_history(study):
+        is_sure = _chance_of_a_new_value(study, table.to_numpy()) <= study.false_alarms / 2
+    else:
+        share = _share_of_new_values(study, rows)
+        is_sure = len(rows) <= _MOST_CATEGORIES and (share or 0) <= _MOST_NEW
+        # Names with numbers, such as those of servers, are replaced sooner than a short history shows.
+        is_sure &= not all(isinstance(value, str) and re.search(r"\D\d", value) for value in rows.index)
+        is_sure &= not study.are_batches or _chance_of_a_new_value(study, table.to_numpy()) < 1
     # With values that come and go, such as the names of months, the list is bound to grow.
     late = table.to_numpy()[:-1][study.usable]
-    late = late[:, ~late[: max(len(late) // 2, 1)].any(axis=0)].sum() + rows[rows < _FEWEST_ROWS].sum()
+    late = late[:, ~late[: max(len(late) // 2, 1)].any(axis=0)].sum() if study.are_batches else 0
+    late += rows[rows < _FEWEST_ROWS].sum()
     if not is_sure and (late > _RARE * rows.sum() or len(rows) > MOST_LISTED / 2):
         return
-    if not study.is_long and names.hints_at_a_step(key):
-        return
+    options = {"max_share": share} if is_sure else {"severity": WARNING}
 
     def fit(seen: np.ndarray, _slack: float) -> Rule | None:
         values = sorted([*table.columns[table[study.cells(seen)].any().to_numpy()], *trimmed])
-        severity = None if is_sure else WARNING
-        return study.rule("one_of", column=key, values=values, severity=severity) if values else None
+        return study.rule("one_of", column=key, values=values, **options) if values else None
 
     if rule := fit(study.trusted, 1):
         reason = (
             "The same few values keep coming."
-            if is_sure
+            if is_sure and not share
             else "The values are few, but a rare new one is likely."
         )
         evidence = f"{display.count(len(rows), 'value')}; the rarest, {display.quoted(rows.idxmin())}, has "
@@ -175,6 +213,8 @@ def constant(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
     """A value that has never changed may yet be meant to, so it only warns."""
     table = tallied(study, key)
     if table is None or names.hints_at_a_step(key) or (study.are_batches and not study.is_long):
+        return
+    if study.meaning(key).name == meanings.TICK_BOX:
         return
     value = table.columns[0]
     if (rows := int(table.to_numpy().sum())) >= 4 * _FEWEST_ROWS:

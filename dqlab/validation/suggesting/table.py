@@ -15,7 +15,7 @@ from dqlab.table import kinds, meanings, times
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.checks.shape import ANY, kind_of_values
 from dqlab.validation.rule import WARNING, Rule
-from dqlab.validation.suggesting import bands, sets, volume
+from dqlab.validation.suggesting import bands, sets
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 
 _WINDOWS_TO_INSIST = 30
@@ -35,10 +35,6 @@ def schema(study: TrainingHistory) -> Iterator[RuleCandidate]:
         yield RuleCandidate(
             rule, reason, f"All rows have these {display.count(len(found), 'column')}.", worth=9
         )
-
-
-def row_count(study: TrainingHistory) -> Iterator[RuleCandidate]:
-    return volume.suggestions(study)
 
 
 def series_keys(study: TrainingHistory) -> tuple[ColumnKey, ...]:

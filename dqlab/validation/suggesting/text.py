@@ -1,6 +1,5 @@
 """Suggestions for a column of text, categories or booleans, and for one of mixed types."""
 
-import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import display
-from dqlab.detectors.bounds import outwards
 from dqlab.meanings import names
 from dqlab.meanings.sample import distinct_in
 from dqlab.metrics.definition import counts_of
@@ -20,9 +18,9 @@ from dqlab.summaries.request import SummaryRequest
 from dqlab.summaries.text import TEXT
 from dqlab.table import kinds, meanings, parsing
 from dqlab.table.labels import ColumnKey
-from dqlab.validation.checks.text import UNPADDED
+from dqlab.validation.checks.text import CAPITALISED, IN_WORDS, LOWER_CASE, UNPADDED
 from dqlab.validation.rule import WARNING, Rule
-from dqlab.validation.suggesting import bands, sets
+from dqlab.validation.suggesting import bands, sets, tolerance
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 
 _CLASSES = {"A": "A-Z", "a": "a-z", "9": "0-9"}
@@ -50,6 +48,14 @@ def pattern_for(text: pa.Array, *, is_moving: bool) -> str | None:
         if found := _by_structure(counted, fixed) or _by_characters(counted, lengths, fixed):
             return found
     return UNPADDED if pc.all(pc.equal(text, pc.utf8_trim_whitespace(text))).as_py() else None
+
+
+def _letter_case(text: pa.Array) -> str:
+    """The narrowest that all of some unpadded text has."""
+    for pattern, breach in ((CAPITALISED, "^[a-z]"), (LOWER_CASE, "[A-Z]")):
+        if not pc.any(pc.match_substring_regex(text, breach)).as_py():
+            return pattern
+    return UNPADDED
 
 
 def _by_structure(counted: dict[str, int], fixed: set[str]) -> str | None:
@@ -95,6 +101,9 @@ def _by_characters(counted: dict[str, int], lengths: np.ndarray, fixed: set[str]
 _MOSTLY, _RARE, _SLIGHT = 0.95, 0.002, 0.02
 _FEWEST_ROWS = 15
 _NEW_TO_MOVE = 0.3
+_ROWS_OF_A_CATEGORY, _VALUES_OF_A_DESIGN = 5, 100
+# A form that must tolerate a larger share of the rows has held on too few to be an error.
+_MOST_TOLERATED = 0.05
 
 
 class Words:
@@ -125,11 +134,15 @@ class Words:
 
 
 def suggestions(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
+    if study.meaning(key).name == meanings.TICK_BOX:
+        return
     listed = list(sets.closed(study, key))
     yield from listed
     is_closed = any(candidate.rule.severity != WARNING for candidate in listed)
     if kinds.TEXT in study.overall(key).lanes and not is_closed:
-        yield from list(_type(study, key)) or itertools.islice(_form(study, key), 1 if listed else None)
+        yield from list(_type(study, key)) or _form(study, key)
+    if not study.are_batches:
+        return
     is_few = distinct_in(study.overall(key))[0] <= sets.MOST_LISTED and (
         is_closed or (listed and study.is_long)
     )
@@ -185,33 +198,28 @@ def _form(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
         trimmed = pc.utf8_trim_whitespace(own)
         return pa.concat_arrays([own, trimmed.filter(pc.not_equal(own, trimmed))])
 
+    # Whoever writes free text chooses its case. That of a category is the source's.
+    is_category = words.rows.sum() >= _ROWS_OF_A_CATEGORY * len(words.rows)
+
     def fit(seen: np.ndarray, _slack: float) -> Rule | None:
-        pattern = pattern_for(chosen(seen), is_moving=words.is_moving)
-        return study.rule("matches", column=key, pattern=pattern) if pattern else None
-
-    def fit_length(seen: np.ndarray, slack: float) -> Rule | None:
-        lengths = pc.utf8_length(chosen(seen)).to_numpy()
-        if not len(lengths):
+        text = chosen(seen)
+        if (pattern := pattern_for(text, is_moving=words.is_moving)) is None:
             return None
-        longest = (2 * int(lengths.max()) + int(lengths.max() - np.median(lengths)) * 3) * slack
-        return study.rule("length", column=key, low=1, high=int(outwards(longest, 1, longest)))
+        pattern = _letter_case(text) if pattern == UNPADDED and is_category else pattern
+        # Rows that share a value are no more evidence of a form than one.
+        is_sure = pattern not in IN_WORDS and "]+" not in pattern and len(text) >= _VALUES_OF_A_DESIGN
+        is_sure |= tolerance.has_history(study)
+        share = None if is_sure else tolerance.tolerated_share(0, int(words.rows.sum()))
+        options = {"severity": WARNING} if share and share > _MOST_TOLERATED else {"max_share": share}
+        return study.rule("matches", column=key, pattern=pattern, **options)
 
-    if not len(text := chosen(study.trusted)):
-        return
-    examples = display.listing([display.quoted(value) for value in text[:2].to_pylist()])
-    rule, finds_dirt = fit(study.trusted, 1), bool(words.is_wrong.any())
-    is_free = rule is None or rule.parameters["pattern"] == UNPADDED
-    if rule:
+    if rule := fit(study.trusted, 1):
+        text, is_free = chosen(study.trusted), rule.parameters["pattern"] in IN_WORDS
+        examples = display.listing([display.quoted(value) for value in text[:2].to_pylist()])
         reason = (
-            "No fixed form was found, but it should not be padded."
+            "No fixed form was found, but it should be written as before."
             if is_free
             else "New values are to be expected, but of the same form."
         )
         evidence = f"{display.count(len(text), 'value')} of this form, such as {examples}."
-        yield RuleCandidate(rule, reason, evidence, fit, 3 if is_free else 5, finds_dirt)
-    lengths = pc.utf8_length(text).to_numpy()
-    if is_free and lengths.min() and (rule := fit_length(study.trusted, 1)):
-        reason = "Text that is empty, or far longer than ever, is likely to be another field's."
-        yield RuleCandidate(
-            rule, reason, f"Seen: {lengths.min()} to {lengths.max()} characters.", fit_length, 2, finds_dirt
-        )
+        yield RuleCandidate(rule, reason, evidence, fit, 3 if is_free else 5, not sound.all())

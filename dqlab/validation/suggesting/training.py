@@ -17,13 +17,12 @@ from dqlab.validation.checks.keys import minority
 from dqlab.validation.checks.leakage import MOST_CLASSES, strengths
 from dqlab.validation.rule import WARNING, Rule
 from dqlab.validation.suggesting import bands, sets
+from dqlab.validation.suggesting.backtest import ALWAYS_WORTH_IT
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 
 _LEAK = 0.9
 _ROOM, _MOST_WATCHED, _IMBALANCED = 0.04, 4, 0.1
 _MOST_REPEATS = 0.5
-# These outlast other suggestions when there are too many.
-_WORTH = 10
 
 
 def suggestions(
@@ -36,7 +35,7 @@ def suggestions(
         study.rule("not_null", column=target),
         "A row with no label cannot be trained on.",
         evidence,
-        worth=_WORTH,
+        worth=ALWAYS_WORTH_IT,
     )
     if target in known:
         yield from _balance(study, target, known[target])
@@ -81,7 +80,7 @@ def _balance(study: TrainingHistory, target: ColumnKey, meaning: Meaning) -> Ite
             options = {"arguments": {"value": value}, "per": study.per}
             return study.rule("metric", metric="share", columns=target, low=low, high=min(high, 1), **options)
 
-        yield from bands.fitted(study, fit, reason, f"The classes: {shares}.".__str__, _WORTH)
+        yield from bands.fitted(study, fit, reason, f"The classes: {shares}.".__str__, ALWAYS_WORTH_IT)
 
 
 def _leakage(
@@ -99,7 +98,7 @@ def _leakage(
     # A column that is close to the limit now would cross it by chance.
     most = _LEAK if leaks else max(_LEAK, round((1 + found[ranked[0]]) / 2, 2))
     rule = study.rule("no_leakage", target=target, max_strength=most, severity=WARNING if leaks else None)
-    yield RuleCandidate(rule, reason, f"On rows not fitted to, {listed} of {target}.", worth=_WORTH)
+    yield RuleCandidate(rule, reason, f"On rows not fitted to, {listed} of {target}.", worth=ALWAYS_WORTH_IT)
 
 
 def _conflicts(
@@ -131,4 +130,4 @@ def _conflicts(
         evidence = (
             f"{display.count(repeats, 'row')} repeat another's features, {conflicts:,} with another label."
         )
-        yield RuleCandidate(rule, reason, evidence, worth=_WORTH)
+        yield RuleCandidate(rule, reason, evidence, worth=ALWAYS_WORTH_IT)

@@ -1,0 +1,207 @@
+"""The range of a column of numbers or durations: what its meaning allows, and its values make likely."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from dqlab.baselines.tails import TailFit
+from dqlab.common import display
+from dqlab.detectors.bounds import outwards
+from dqlab.meanings import names
+from dqlab.table import kinds, meanings
+from dqlab.table.labels import ColumnKey
+from dqlab.validation.rule import Rule
+from dqlab.validation.suggesting import tolerance
+from dqlab.validation.suggesting.sound_values import TAIL_ROWS, TRENDS, SoundValues
+from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
+
+
+@dataclass(frozen=True)
+class _RangeTuning:
+    # A bound lies so many times as far from the middle as the outermost value: at least the first after one
+    # batch, and at most the second, beyond which nobody would sign it.
+    least_reach: float = 2
+    most_reach: float = 4
+    # The least room beyond the outermost value, as a share of the span.
+    least_margin: float = 0.25
+    # A tail that passes the farthest bound with this chance in a batch has no bound, but one on a quantile.
+    unbounded: float = 0.05
+    quantile: float = 0.98
+    rows_of_a_quantile: int = 3
+    # So many rows within this share of 1 or 100 show a limit there. One value may come near it by chance.
+    rows_at_a_limit: int = 5
+    near_a_limit: float = 0.02
+    # Zeros up to this share are errors in a weight or a price.
+    stray_zeros: float = 0.001
+    # With fewer distinct values, 0 is one of a few levels, and no default that was filled in.
+    fewest_distinct: int = 12
+
+
+_TUNING = _RangeTuning()
+
+
+class Range:
+    """`floor` and `ceiling` are the limits that hold whatever values were seen."""
+
+    def __init__(self, study: TrainingHistory, key: ColumnKey, sound: SoundValues) -> None:
+        self._study, self._key, self._sound, self._meaning = study, key, sound, study.meaning(key)
+        self._values, self._rows = sound.pooled(study.cells(study.trusted))
+        self._middle = self._quantile(0.5)
+        self._zeros = int(self._rows[self._values == 0].sum())
+        self.floor, self.ceiling = self._floor(), self._ceiling()
+        # A limit of the meaning holds for every row. One that was only learned may not.
+        self._tolerance = None if self._is_known else tolerance.one_row(study)
+        self._excludes_zero = self.floor == 0 and self._is_zero_wrong()
+
+    @property
+    def _is_known(self) -> bool:
+        """Whether it has limits that the name or the user vouches for, and not only the values."""
+        meaning = self._meaning
+        is_named = names.hint_of(self._key) in (*meanings.QUANTITIES, "percent", "latitude", "longitude")
+        return (is_named or meaning.is_given) and meaning.low is not None
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether both of its tails are short enough to have an end."""
+        return all(np.isfinite(self._end(self._study.trusted, side, 1)) for side in (-1, 1))
+
+    def _quantile(self, q: float) -> float:
+        return float(self._values[np.searchsorted(np.cumsum(self._rows), q * self._rows.sum())])
+
+    def _floor(self) -> float:
+        if self._meaning.low is not None:
+            return self._meaning.low
+        may_be_negative = names.hint_of(self._key) == names.DIFFERENCE or self._values[0] < 0
+        return 0 if not may_be_negative and self._stays_positive() else -np.inf
+
+    def _stays_positive(self) -> bool:
+        """A count, a price or rain does. A temperature that has not met a winter only seems to."""
+        study, values, rows = self._study, self._values, self._rows
+        mean, span = np.average(values, weights=rows), np.ptp(values)
+        # At a real limit, zero is about as common as the next value.
+        rests_at_zero = self._zeros >= max(0.02 * rows.sum(), 3, rows[1:2].sum() / 2)
+        is_skewed = values[-1] - mean > 3 * (mean - values[0])
+        is_settled = (study.is_long or not study.grid.by_time) and self._sound.wander(study.usable) < span / 4
+        is_count = span > 200 and not np.any(values % 1)
+        return bool(rests_at_zero or is_skewed or is_count or is_settled or self._is_duration)
+
+    @property
+    def _is_duration(self) -> bool:
+        return self._sound.family == kinds.DURATION
+
+    def _ceiling(self) -> float:
+        """That of its meaning, or that of a share or a percentage whose values come up to it."""
+        if self._meaning.high is not None and self._is_known:
+            return self._meaning.high
+        for limit in (1, 100) if self._values[0] >= 0 else ():
+            near = self._rows[self._values >= (1 - _TUNING.near_a_limit) * limit].sum()
+            if self._values[-1] <= limit and near >= _TUNING.rows_at_a_limit:
+                return limit
+        return np.inf
+
+    def _is_zero_wrong(self) -> bool:
+        if self._sound.calls_wrong(0):
+            return True
+        if self._meaning.name != meanings.AMOUNT:
+            return False
+        if names.hints_at_a_size(self._key):
+            return self._zeros <= _TUNING.stray_zeros * self._rows.sum()
+        # Values that come down to their own step, as rounded ones do, reach 0 sooner or later.
+        keeps_away = len(self._values) > 2 and self._values[0] > 5 * np.diff(self._values[:TAIL_ROWS]).mean()
+        is_shown = self._tolerance or tolerance.has_history(self._study)
+        return bool(keeps_away and is_shown)
+
+    def _end(self, seen: np.ndarray, side: int, slack: float) -> float:
+        """The tail is extended as a Pareto tail, which errs wide for lighter ones. It may have no end."""
+        study, sound = self._study, self._sound
+        values, rows = sound.outermost(study.cells(seen), side)
+        span = abs(values[0] - sound.outermost(study.cells(seen), -side)[0][0])
+        batches = max(int((seen & study.usable).sum()), 1) if study.are_batches else 1
+        # Zeros, such as dry hours, say nothing about how far the other values reach.
+        total = max(int(self._rows.sum()) - self._zeros, 1)
+        index = _tail_index(side * (values - self._middle), rows, total)
+        is_open = side > 0 or self._values[0] < 0
+        if is_open and _TUNING.most_reach ** (-1 / max(index, 0.01)) > _TUNING.unbounded * batches:
+            return side * np.inf
+        least = 1 + (_TUNING.least_reach - 1) / batches
+        reach = np.clip((batches * study.chance) ** -index, least, _TUNING.most_reach)
+        margin = _TUNING.least_margin * (span or abs(self._middle) or 1) + sound.wander(seen & study.usable)
+        # Few rows, or a short time, have not shown the whole range.
+        margin += span * (10 / total + (study.grid.by_time and not study.is_long))
+        beyond = max((reach - 1) * side * (values[0] - self._middle), margin)
+        beyond += 2 * span * (side * sound.trend >= TRENDS)
+        end = values[0] + side * beyond * slack
+        return outwards(float(end), side, max(abs(end - self._middle), 10 * self._meaning.is_whole))
+
+    def _decoded(self, value: float) -> float | pd.Timedelta | None:
+        if not np.isfinite(value):
+            return None
+        return pd.Timedelta(value).round("ms") if self._is_duration else value
+
+    def fit(self, seen: np.ndarray, slack: float) -> Rule | None:
+        if not self._sound.has_values(self._study.cells(seen)):
+            return None
+        low, high = self.floor, self.ceiling
+        if self._meaning.name != meanings.RATING or high == np.inf:
+            low, high = max(self._end(seen, -1, slack), low), min(self._end(seen, 1, slack), high)
+        if not np.isfinite([low, high]).any() or not low <= high:
+            return None
+        ends = {"low": self._decoded(low), "high": self._decoded(high)}
+        inclusive = "right" if low == 0 < high and self._excludes_zero else None
+        return self._study.rule(
+            "between", column=self._key, inclusive=inclusive, max_share=self._tolerance, **ends
+        )
+
+    def candidates(self) -> Iterator[RuleCandidate]:
+        rule = self.fit(self._study.trusted, 1)
+        held = rule.parameters if rule else {"low": None, "high": None, "inclusive": "both"}
+        if rule:
+            low, high = (display.cell(self._decoded(float(end))) for end in self._values[[0, -1]])
+            evidence = f"Seen: {low} to {high}"
+            evidence += ", without the values that the findings call wrong." if self._sound.has_dirt else "."
+            finds_dirt = (
+                self._sound.has_dirt or self._values[0] < self.floor or self._values[-1] > self.ceiling
+            )
+            finds_dirt |= self._excludes_zero and self._zeros > 0
+            yield RuleCandidate(rule, self._reason(rule), evidence, self.fit, 5, bool(finds_dirt))
+        if self._is_duration or len(self._values) < _TUNING.fewest_distinct:
+            return
+        if held["high"] is None:
+            yield from self._high_quantile()
+        admits_zero = held["low"] is None or held["low"] < 0 or (held["low"] == 0 and not self._excludes_zero)
+        if admits_zero and (held["high"] is None or held["high"] >= 0):
+            yield from tolerance.zeros(self._study, self._key, self._zeros, int(self._rows.sum()))
+
+    def _reason(self, rule: Rule) -> str:
+        low, high = rule.parameters["low"], rule.parameters["high"]
+        if (low, high) == (self.floor, self.ceiling):
+            return f"These are the limits of a {self._meaning.detail or self._meaning.name}."
+        if low is None or high is None:
+            return "Its tail is too long for any value to be ruled out, so one end is left open."
+        return "The bounds leave room for rarer values than were seen, but not for a wrong unit."
+
+    def _high_quantile(self) -> Iterator[RuleCandidate]:
+        """The order statistic that bounds another sample's quantile, with the room of a range."""
+        rows, q = int(self._rows.sum()), _TUNING.quantile
+        usual = self._quantile(min(q + 2 * np.sqrt(2 * (1 - q) / rows), 1))
+        if (
+            self._quantile(1 - 2 * (1 - q)) > max(self._middle, 0)
+            and (1 - q) * rows >= _TUNING.rows_of_a_quantile
+        ):
+            high = outwards(reach := _TUNING.most_reach * usual, 1, reach)
+            per = self._study.per if self._study.are_batches else {"rows": self._study.state.schema.rows}
+            rule = self._study.rule(
+                "metric", metric="quantile", columns=self._key, high=high, arguments={"q": q}, per=per
+            )
+            reason = "A single value may be very large, but many such values mean a wrong unit."
+            yield RuleCandidate(rule, reason, f"The quantile: {display.number(self._quantile(q))}.", worth=4)
+
+
+def _tail_index(distances: np.ndarray, rows: np.ndarray, total: int) -> float:
+    """Hill's estimate, from the outermost distances of one side in falling order, and their rows."""
+    outermost = np.repeat(distances[:TAIL_ROWS], np.minimum(rows[:TAIL_ROWS], TAIL_ROWS))
+    outermost = outermost[: max(min(total // 10, TAIL_ROWS), 4)]
+    outermost = outermost[outermost > 0]
+    return TailFit.of(outermost, np.ones(len(outermost))).tail_index() if len(outermost) > 1 else 0.0
