@@ -157,7 +157,8 @@ def _relations(terms: Sequence[Term], values: Sequence[np.ndarray], largest: int
     if len(terms) < 2:
         return
     matrix = np.array(values)
-    is_known, chosen, is_complete = np.isfinite(matrix), [], np.ones(matrix.shape[1], dtype=bool)
+    is_known, is_complete = np.isfinite(matrix), np.ones(matrix.shape[1], dtype=bool)
+    chosen: list[int] = []
     for at in np.argsort(-is_known.sum(axis=1), kind="stable"):
         if np.sum(is_complete & is_known[at]) >= max(FEWEST_ROWS, len(chosen) + _SPARE_ROWS):
             is_complete &= is_known[at]

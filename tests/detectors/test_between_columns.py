@@ -113,7 +113,7 @@ def test_an_amount_that_one_category_never_has(random):
     assert (one.rows, '"cash"' in one.message) == ((frame.payment == "cash").sum(), True)
 
 
-@pytest.mark.parametrize("stored", [str])
+@pytest.mark.parametrize("stored", ["datetime64[ns]", str])
 def test_dates_that_are_off_by_one_offset_are_found_even_where_they_tie(random, stored):
     person = np.append(np.repeat(np.arange(100), 6), [100, 100])
     born = pd.Timestamp("1940-01-01") + pd.to_timedelta(random.integers(0, 15_000, 101), unit="D")
