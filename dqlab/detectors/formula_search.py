@@ -50,11 +50,12 @@ def formulas(columns: Mapping[ColumnKey, Quantity]) -> list[Fit]:
     probe = {key: column.values[probed] for key, column in columns.items()}
     # Flags and constants add up in many ways.
     varied = [key for key, own in probe.items() if len(np.unique(own[np.isfinite(own)])) > 2]
-    numbers = [key for key in varied if not columns[key].is_time]
+    numbers = [key for key in varied if not (columns[key].is_time or columns[key].is_duration)]
+    durations = [key for key in varied if columns[key].is_duration]
     times = [key for key in varied if columns[key].is_time][:_MOST_TIMES]
     found: dict[frozenset[ColumnKey], Fit] = {}
     with np.errstate(all="ignore"):
-        proposals = [*_durations(times, numbers, probe), *_ages(times, numbers, probe)]
+        proposals = [*_durations(times, numbers + durations, probe), *_ages(times, numbers, probe)]
         for start in range(0, max(len(numbers) - _BLOCK // 4, 1), _BLOCK * 3 // 4):
             block = numbers[start : start + _BLOCK]
             proposals += [*_products(block, probe), *_sums(block, probe)]

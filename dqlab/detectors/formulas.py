@@ -31,10 +31,11 @@ EXACT, LAST_DIGIT, ROUNDED_TERMS = range(3)
 
 @dataclass(eq=False)
 class Quantity:
-    """A column as floats, with NaN where it has none. Times are in seconds."""
+    """A column as floats, with NaN where it has none. Times and durations are in seconds."""
 
     values: np.ndarray
     is_time: bool = False
+    is_duration: bool = False
 
     @cached_property
     def step(self) -> float:
@@ -156,6 +157,8 @@ class Fit(NamedTuple):
     tested: int
     rounding: int
     tolerance: float
+    is_duration: bool
+    stops_at_zero: bool
 
     @property
     def expectation(self) -> Expectation | None:
@@ -167,7 +170,9 @@ class Fit(NamedTuple):
             return None
         if isinstance(self.formula, Age):
             return None
-        statement = f"{Term((self.formula.target,))} == {self.formula}"
+        target = Term((self.formula.target,))
+        due = f"greatest({self.formula}, 0)" if self.stops_at_zero else self.formula
+        statement = f"{f'seconds({target})' if self.is_duration else target} == {due}"
         return Expectation("holds", {"statement": statement, "tolerance": self.tolerance or None})
 
 
@@ -197,13 +202,23 @@ def fitted(formula: Formula, columns: Mapping[ColumnKey, Quantity], rows: np.nda
     limit = limit * (_MARGIN if rounding == ROUNDED_TERMS or step < _FINEST_STEP else 1)
     is_off = gap > limit
     is_broken = np.zeros(len(expected), dtype=bool)
-    is_broken[is_tested] = is_off & ~((actual == 0) & (expected[is_tested] < 0) & (actual.min() == 0))
+    is_clipped = is_off & (actual == 0) & (expected[is_tested] < 0) & (actual.min() == 0)
+    is_broken[is_tested] = is_off & ~is_clipped
     tolerance = _tolerance(gap[~is_off].max(), limit[~is_off].max(), rounding, step)
     if step >= _FINEST_STEP:
         # An age is rounded down, which shows as a bias.
         bias = np.median(actual - expected[is_tested]) if rounding == LAST_DIGIT else 0
         expected = (expected + bias).round(-round(math.log10(step)))
-    return Fit(formula, expected, is_broken, len(gap), rounding, tolerance)
+    return Fit(
+        formula,
+        expected,
+        is_broken,
+        len(gap),
+        rounding,
+        tolerance,
+        columns[formula.target].is_duration,
+        bool(is_clipped.any()),
+    )
 
 
 def _limits(formula: Formula, columns: Mapping[ColumnKey, Quantity], values: Values) -> list[np.ndarray]:

@@ -1,5 +1,6 @@
 """Pairs of columns that identify a row, such as a member and a term, beyond what chance would give."""
 
+import functools
 import itertools
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -29,6 +30,11 @@ def joint_codes(a: CodedColumn, b: CodedColumn, rows: np.ndarray | slice = slice
     return pd.Series(first * len(b.counts) + second)[(first >= 0) & (second >= 0)]
 
 
+def _first_groups(column: CodedColumn) -> np.ndarray:
+    last = np.searchsorted(column.counts.cumsum(), _SCREENED_ROWS)
+    return np.flatnonzero(column.codes <= last)[: 2 * _SCREENED_ROWS]
+
+
 def pair_keys(columns: Mapping[ColumnKey, CodedColumn]) -> list[PairKey]:
     """Those with the fewest repeats first."""
     full = {
@@ -41,16 +47,15 @@ def pair_keys(columns: Mapping[ColumnKey, CodedColumn]) -> list[PairKey]:
         key: float(full[key].counts @ (full[key].counts - 1)) / len(full[key].codes) ** 2 for key in chosen
     }
     # Whole groups are screened, since a repeat lies within one.
-    screened = {
-        key: np.flatnonzero(full[key].codes <= np.searchsorted(full[key].counts.cumsum(), _SCREENED_ROWS))
-        for key in chosen
-    }
+    screened = functools.cache(lambda key: _first_groups(full[key]))
     found = []
     for first, second in itertools.combinations(chosen, 2):
         a, b, rows = full[first], full[second], len(full[first].codes)
         by_chance = rows**2 / 2 * alike[first] * alike[second]
         most = min(_MOST_REPEATS * rows, by_chance / _BEYOND_CHANCE - 1)
-        if most < 0 or joint_codes(a, b, screened[first]).duplicated().mean() > 4 * _MOST_REPEATS:
+        if most < 0 or len(a.counts) * len(b.counts) < 0.9 * rows:
+            continue
+        if joint_codes(a, b, screened(first)).duplicated().mean() > 4 * _MOST_REPEATS:
             continue
         if (repeats := int(joint_codes(a, b).duplicated().sum())) <= most:
             found.append(PairKey(first, second, repeats))

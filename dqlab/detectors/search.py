@@ -110,12 +110,15 @@ class CellSearch:
 
     @cached_property
     def quantities(self) -> dict[ColumnKey, Quantity]:
-        """The columns of numbers and of times. For row detectors, which see `frame` as it ends up."""
+        """The numbers, times and durations. For row detectors, which see `frame` as it ends up."""
         found = {}
         for key in self.keys:
             values, meaning = self.frame.columns[key], self.meaning(key)
             if values.dtype.kind == "M" or meaning.kind == kinds.TIMESTAMP:
                 found[key] = Quantity(seconds_of(values), is_time=True)
+            elif values.dtype.kind == "m":
+                seconds = values.dt.total_seconds().to_numpy(float, na_value=np.nan)
+                found[key] = Quantity(seconds, is_duration=True)
             elif meaning.kind == kinds.NUMBER and not meaning.is_identifier:
                 found[key] = Quantity(self.numbers(key).to_numpy())
         return found

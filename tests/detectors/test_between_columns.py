@@ -81,6 +81,15 @@ def test_columns_that_only_go_together_have_no_wrong_cells(random):
     assert not found(pd.DataFrame({"school_id_1": school, "school_id_2": moved}), "broken_dependency")
 
 
+def test_a_duration_is_held_to_its_start_and_end(random):
+    trips = parts(random)[["start", "end"]]
+    trips["taken"] = due = trips.end - trips.start
+    trips.loc[WRONG, "taken"] += pd.Timedelta(minutes=20)
+    [one] = found(trips, "broken_arithmetic")
+    assert one.cells[0].expected.tolist() == due[WRONG].tolist()
+    assert dqlab.Suite(make(*one.expectation)).validate(trips).failing_rows().index.tolist() == WRONG
+
+
 def test_a_term_that_no_formula_has_is_no_error(random):
     frame = parts(random)[["qty", "price"]]
     frame["coupon"] = np.where(random.random(ROWS) < 0.03, random.integers(5, 60, ROWS), 0)

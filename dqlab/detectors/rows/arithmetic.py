@@ -31,6 +31,8 @@ def broken_arithmetic(search: CellSearch) -> Iterator[Finding]:
             continue
         told |= is_broken
         expected = pd.Series(fit.expected, search.frame.rows)
+        if fit.is_duration:
+            expected = pd.to_timedelta(expected, unit="s")
         claim = Claim("broken_arithmetic", "has {cells} that break a formula")
         found = search.finding(
             claim, keys, pd.Series(is_broken), expected=expected, expectation=fit.expectation

@@ -16,7 +16,7 @@ from dqlab.meanings.names import words_of
 from dqlab.table import meanings
 from dqlab.table.labels import ColumnKey
 
-_FEWEST_ROWS, _MOST_TIMES = 50, 8
+_FEWEST_ROWS, _SAMPLED_ROWS, _MOST_TIMES = 50, 30_000, 8
 # The share of rows that may be out of order, and how many times as many would be by chance.
 _MOST_BROKEN, _BEYOND_CHANCE = 0.02, 10
 # No time at all is wrong where the usual one is this many steps of the clock, and under this share take none.
@@ -99,7 +99,8 @@ def implausible_speeds(search: CellSearch) -> Iterator[Finding]:
         is_moving = (lengths > 0) & (columns[distance].values > 0)
         if distance in keys or is_moving.sum() < 4 * _FEWEST_ROWS:
             continue
-        far, long = columns[distance].values[is_moving], lengths[is_moving]
+        rows = np.flatnonzero(is_moving)[:: max(len(lengths) // _SAMPLED_ROWS, 1)]
+        far, long = columns[distance].values[rows], lengths[rows]
         usual, high = np.quantile(far / long, [0.5, 0.99])
         # Unless the longer way takes longer, the two make no speed.
         if (

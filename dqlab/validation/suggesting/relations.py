@@ -126,8 +126,8 @@ def _order(
     rule = study.rule("compare", left=low, operator="<=", right=high)
     evidence = f"It holds in {order.count - broken:,} of {display.count(order.count, 'row')}."
     candidate = RuleCandidate(rule, "Their ranges overlap, so the order is no accident.", evidence, worth=2.5)
-    needed = _ROWS_IF_CLOSE if are_close and not broken else ROWS_TO_BE_SURE
-    is_sure = are_ends or (are_alike and order.count >= needed)
+    needed = _ROWS_IF_CLOSE if are_close and are_alike and not broken else ROWS_TO_BE_SURE
+    is_sure = are_ends or (order.count >= needed and (are_alike or not broken))
     yield candidate if is_sure else candidate.as_warning(BY_CHANCE)
 
 
@@ -135,12 +135,12 @@ def arithmetic(study: TrainingHistory, known: dict[ColumnKey, Meaning]) -> Itera
     """The formulas that the findings hold the rows to."""
     columns = {}
     for key, meaning in known.items():
-        if meaning.kind in (kinds.NUMBER, kinds.TIMESTAMP) and not meaning.is_identifier:
+        if meaning.kind in (kinds.NUMBER, kinds.TIMESTAMP, kinds.DURATION) and not meaning.is_identifier:
             column = study.context.respelled([key]).column(key)
             values, is_known = comparing.read_as(column, meaning.kind)
-            is_time = meaning.kind == kinds.TIMESTAMP
-            scaled = values.astype(float) / (kinds.NANOSECONDS["s"] if is_time else 1)
-            columns[key] = Quantity(np.where(is_known, scaled, np.nan), is_time)
+            is_time, is_duration = meaning.kind == kinds.TIMESTAMP, meaning.kind == kinds.DURATION
+            scaled = values.astype(float) / (kinds.NANOSECONDS["s"] if is_time or is_duration else 1)
+            columns[key] = Quantity(np.where(is_known, scaled, np.nan), is_time, is_duration)
     for fit in formulas(columns):
         if (stated := fit.expectation) is not None:
             broken, reason = int(fit.is_broken.sum()), f"{fit.formula.target} follows from the others."
