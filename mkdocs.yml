@@ -85,6 +85,7 @@ nav:
           - reference/metrics.md
           - reference/meanings.md
           - reference/findings.md
+          - reference/numbers.md
           - reference/text.md
           - reference/time.md
           - reference/anomalies.md
