@@ -21,11 +21,12 @@ _TIERS = (
     # Wrong values that pass for right ones.
     ("disguised_missing", "stray_times", "unparseable_times", "duplicate_keys", "mixed_types", "flat_runs"),
     ("broken_arithmetic", "end_before_start", "implausible_rate", "contradicted_flag", "conflicting_sources"),
-    ("broken_dependency", "lost_zeros", "spreadsheet_damage", "numbers_with_units", "mixed_dates"),
+    ("lost_zeros", "spreadsheet_damage", "odd_values"),
+    ("broken_dependency", "numbers_with_units", "mixed_dates"),
     # Rows that are counted twice, or not at all.
     ("duplicate_rows", "duplicate_times", "absent_times", "future_times", "empty_rows", "near_key"),
     # Text that splits a group, or fails to join.
-    ("numbers_as_text", "garbled_text", "escaped_text", "odd_values", "appended_text"),
+    ("numbers_as_text", "garbled_text", "escaped_text", "appended_text"),
     ("near_spellings", "spellings"),
     # What shows at once to whoever uses the column.
     ("absent_column", "empty_column", "missing_values", "non_answers", "zero_for_a_category"),

@@ -55,6 +55,7 @@ def test_a_wrong_encoding_is_undone(written, read):
     [
         (NAMES, "Andrí© Gide", "garbled_text", "André Gide"),
         (NAMES, "Bj\ufffdrk", "garbled_text", None),
+        (NAMES, "Bjï¿½rk", "garbled_text", None),
         ([*NAMES, "Björk"], "Bj?rk", "garbled_text", "Björk"),
         (NAMES, "CafÃ© &amp; Bar", "garbled_text", "Café & Bar"),
         (NAMES, html.escape(html.escape("Tom & Jo's")), "escaped_text", "Tom & Jo's"),

@@ -178,7 +178,14 @@ def near_spellings(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
         and (look_alikes.is_mistyped(w, usual) or (is_sloppy and not _stands_alone(w, near, words)))
     }
     sure = _with_the_same_slip(sure, rare) | sure
-    unsure = {w: usual for w, (usual, _) in found.items() if w not in sure and not digits(usual)}
+    # Of the rest, most are real. Those that are further off, or short, are not even worth a question.
+    unsure = {
+        w: usual
+        for w, (usual, apart) in found.items()
+        if w not in sure
+        and not digits(usual)
+        and (apart <= 2 if is_closed else apart == 1 and max(map(len, usual.split())) >= _LONG)
+    }
     recurring = {w: sure.pop(w) for w in sorted(_may_be_real(sure, words))}
     reason = "Each is rare, and a few letters from one value that is far more frequent."
     if sure:

@@ -4,17 +4,14 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from dqlab.detectors.defect import Claim, Defect
 from dqlab.detectors.registry import Stage, cell_detector
-from dqlab.detectors.search import CellSearch, escaped
-from dqlab.table import parsing
+from dqlab.detectors.search import CellSearch
 from dqlab.table.labels import ColumnKey
 
-_SEPARATOR = r"\s*[/\\,;|]\s*|\s+-\s+"
-_LAST_WORD = re.compile(r"(.+?)(?:\s*[-/\\,;|(]\s*|\s+)(\w+)\)?")
+_SPLIT = re.compile(r"(?:[/\\,;|]| - )\s*[^\W\d_]")
+_LAST_WORD = re.compile(r"(.{0,80}?\w\.?)[-/\\,;|(\s]+(\w+)\)?")
 # At most this share of the rows has a separator, and at least this share of those ends in another's cell.
 _MOST_ROWS, _FEWEST_ECHOES = 0.05, 0.2
 
@@ -24,11 +21,10 @@ def appended_text(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
     words = search.words(key)
     if not 2 < len(words) < words.sum() / 2:
         return
-    labels = pa.array(escaped(words).index, pa.large_string())
-    split = words[parsing.mask(pc.match_substring_regex(labels, rf"\pL\.?(?:{_SEPARATOR})\pL"))]
+    split = words[[_SPLIT.search(word) is not None for word in words.index]]
     if len(split) < 2 or split.sum() > _MOST_ROWS * words.sum():
         return
-    heads = {word: re.split(_SEPARATOR, word)[0].strip() for word in split.index}
+    heads = {word: _SPLIT.split(word)[0].strip() for word in split.index}
     # What is left must mostly be a value that the column has without the addition.
     if 2 * sum(head in words.index for head in heads.values()) < len(heads):
         return

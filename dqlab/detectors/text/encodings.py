@@ -9,11 +9,9 @@ from collections.abc import Iterator
 from html.entities import html5
 
 import numpy as np
-import pyarrow.compute as pc
 
 from dqlab.detectors.defect import Claim
 from dqlab.detectors.text.values import Damage, DistinctValues
-from dqlab.table import parsing
 
 _GARBLED = Claim("garbled_text", "has garbled characters in {cells}")
 _ENTITIES = Claim("escaped_text", "has HTML entities in {cells}")
@@ -31,7 +29,7 @@ _FEWEST_MISPLACED = 3
 # Excel for the Mac, opening and saving UTF-8, leaves í for the Ã that starts an accented letter.
 _RESAVED = re.compile(r"í(?=[¡-©¬¯±-³µ¶¸¼-¾])")
 # What a decoder writes for a character that it cannot read. In an address or in prose, a ? is meant.
-_LOST = r"\x{fffd}|^[^/=]{0,30}\pL\?\p{Ll}[^/=]{0,30}$"
+_LOST = r"\x{fffd}|^[^/=]{0,30}[A-Za-z]\?[a-z][^/=]{0,30}$"
 
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|([A-Za-z][A-Za-z0-9]{1,30}));")
 _ESCAPE = re.compile(
@@ -42,11 +40,9 @@ _SOURCE_CODE = r'</[A-Za-z]+>|<[A-Za-z][^<>]*(?:/|=[^<>]*)>|<(?:br|p)>|^[\[{].*"
 
 
 def garbled(values: DistinctValues) -> Iterator[Damage]:
-    if not (
-        is_accented := ~parsing.mask(pc.string_is_ascii(values.text)) | values.containing(r"\pL\?\pL")
-    ).any():
+    if values.is_ascii and not values.has_any("?"):
         return
-    accented = values.where(is_accented)
+    accented = values.where(values.containing(r"[^\x00-\x7f]|\w\?\w"))
     decoded = _from_utf8(accented.stored.filter(accented.containing(_LIKE_UTF8)).to_pylist())
     rest = [text for text in accented.stored.to_pylist() if text not in decoded]
     resaved = {text: new for text in rest if (new := _RESAVED.sub("Ã", text)) != text}
@@ -59,6 +55,8 @@ def garbled(values: DistinctValues) -> Iterator[Damage]:
     guessed |= {left[text]: new for text, new in _from_another_code_page(list(left)).items()}
     guessed |= {text: _intact(text, accented) for text in rest if text in lost}
     decoded = {text: new for text, new in decoded.items() if text not in guessed}
+    # Text may have lost a character before it was garbled.
+    decoded = {text: _intact(new, accented) if "\ufffd" in new else new for text, new in decoded.items()}
     question = f"Was {values.key} decoded with the wrong encoding, and is this what it said?"
     for found, confidence in ((decoded, 0.98), (guessed, 0.85)):
         if found:
@@ -122,7 +120,10 @@ def _intact(text: str, accented: DistinctValues) -> str | None:
 
 
 def escaped(values: DistinctValues) -> Iterator[Damage]:
-    if not (is_suspect := values.containing(r"&#?\w+;|\\u\w{4}|<U\+|_x00")).any():
+    if (
+        not values.has_any("&\\<_")
+        or not (is_suspect := values.containing(r"&#?\w+;|\\u\w{4}|<U\+|_x00")).any()
+    ):
         return
     suspects = values.where(is_suspect)
     if np.mean(is_source := suspects.containing(_SOURCE_CODE)) > 0.5:

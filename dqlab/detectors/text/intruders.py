@@ -1,5 +1,6 @@
 """Values of another sort among words: numbers, addresses, dates and single letters."""
 
+import re
 from collections.abc import Hashable, Iterator
 
 import numpy as np
@@ -21,12 +22,13 @@ _MOST_ROWS, _FEW_VALUES, _MOST_VALUES = 0.02, 2, 0.05
 _WITH_DIGITS = 0.01
 # Among more labels than these, a single letter may be a name, as C is among languages.
 _MOST_LABELS = 12
+_WORD = re.compile(r"[^\W\d][a-z]{2}\D*|[^\W\d]{4}\D*|(?i:no|yes)")
 
 
 def among_words(values: DistinctValues) -> Iterator[Damage]:
     if values.meaning.name not in (meanings.CATEGORY, meanings.FREE_TEXT) or len(values) < 3:
         return
-    if values.share(values.has_digit) > 2 * _MOST_ROWS:
+    if values.share(values.has_digit) > 2 * _MOST_ROWS or not (values.has_digit.any() or values.has_any(".")):
         return
     if not (is_intruder := values.matching("|".join(_SORTS.values()))).any():
         return
@@ -49,10 +51,11 @@ def single_letters(values: DistinctValues) -> Iterator[Damage]:
     """As "M" among Male and Female, where the word can be told, and "C" among Minor and Substantial."""
     if values.lengths.min() > 1 or not (is_letter := values.matching("[A-Za-z]")).any():
         return
+    if not 2 <= np.sum(~is_letter) <= _MOST_LABELS:
+        return
     words = [text for _, text in values.pairs(~is_letter)]
     # Among other short codes, a letter is one more.
-    are_words = values.where(~is_letter).matching(r"\pL\p{Ll}{2}\D*|\pL{4}\D*|(?i:no|yes)").all()
-    if not (are_words and 2 <= len(words) <= _MOST_LABELS):
+    if not all(map(_WORD.fullmatch, words)):
         return
     found: dict[Hashable, str | None] = {}
     for stored, letter in values.pairs(is_letter):

@@ -3,10 +3,11 @@
 They are often recorded on purpose, so they are pointed out and not called wrong.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-import pyarrow as pa
+import numpy as np
 import pyarrow.compute as pc
 
 from dqlab.common import display
@@ -33,17 +34,9 @@ _NO_VALUE = (
 _ABBREVIATIONS, _LONGEST_CODE = "unk|tbd|tba", 4
 # Among this many distinct values, such a word is no category beside the others, but a gap in them.
 _FEWEST_NAMES = 25
+# Arrow compiles a pattern anew in every call, which costs more than matching this many values in Python.
+_MOST_IN_PYTHON = 500
 _SUBJECT = "Words for no answer"
-
-
-def _pattern(column: ColumnEvidence, labels: pa.Array) -> str:
-    words = [_NO_VALUE]
-    if column.meaning.name != meanings.KEY and pc.mean(pc.utf8_length(labels)).as_py() > _LONGEST_CODE:
-        words.append(_ABBREVIATIONS)
-    # Among names, "none" is no name, and nor is "no guest" among guests. Among categories it is one of them.
-    if column.meaning.name == meanings.FREE_TEXT and len(labels) >= 2 * _FEWEST_NAMES:
-        words += ["none", *(f"no {noun.removesuffix('s')}s?" for noun in words_of(column.key))]
-    return rf"(?i)\s*[(\[<]?(?:{'|'.join(words)})[)\]>.]?\s*"
 
 
 def _non_answers(column: ColumnEvidence) -> dict[str, int]:
@@ -51,7 +44,19 @@ def _non_answers(column: ColumnEvidence) -> dict[str, int]:
     lane = column.summary.lanes.get(kinds.TEXT)
     if not lane or not (counts := lane.counts) or not column.text or len(counts.counts) < 2:
         return {}
-    if not (is_one := matching(counts.labels, _pattern(column, counts.labels))).any():
+    bare = pc.utf8_trim(pc.utf8_lower(counts.labels), " \t()[]<>.")
+    patterns = [_NO_VALUE]
+    if column.meaning.name != meanings.KEY and pc.mean(pc.utf8_length(bare)).as_py() > _LONGEST_CODE:
+        patterns.append(_ABBREVIATIONS)
+    # Among names, "none" is no name, and nor is "no guest" among guests. Among categories it is one of them.
+    if column.meaning.name == meanings.FREE_TEXT and len(bare) >= 2 * _FEWEST_NAMES:
+        patterns += ["none", *(f"no {noun.removesuffix('s')}s?" for noun in words_of(column.key))]
+    pattern = "|".join(patterns)
+    if len(bare) > _MOST_IN_PYTHON:
+        is_one = matching(bare, pattern)
+    else:
+        is_one = np.array([re.fullmatch(pattern, word) is not None for word in bare.to_pylist()])
+    if not is_one.any():
         return {}
     said = placeholders_in(column, column.text)
     found = zip(counts.labels.filter(is_one).to_pylist(), counts.counts[is_one].tolist(), strict=True)

@@ -29,7 +29,7 @@ _QUESTION = "Did a spreadsheet change these values of {}, and is this what they 
 
 def turned_into_dates(values: DistinctValues) -> Iterator[Damage]:
     """As SEPT2 becomes 2-Sep, and the range 3-5 becomes 5-Mar."""
-    if values.meaning.kind == kinds.NUMBER or not values.has_digit.any():
+    if values.meaning.kind == kinds.NUMBER or not (values.has_any("-") and values.has_digit.any()):
         return
     if not (is_date := values.matching(_SHORT_DATE)).any() or not len(rest := values.where(~is_date)):
         return
@@ -55,7 +55,7 @@ def turned_into_dates(values: DistinctValues) -> Iterator[Damage]:
 
 def turned_into_fractions(values: DistinctValues) -> Iterator[Damage]:
     """As 5:15 becomes 0.21875, among times or among text that has hardly any other decimals."""
-    if values.meaning.kind == kinds.NUMBER or not values.has_digit.any():
+    if values.meaning.kind == kinds.NUMBER or not (values.has_any(".") and values.has_any("0")):
         return
     if not (is_fraction := values.containing(r"\b0\.\d")).any():
         return
@@ -90,6 +90,8 @@ def rounded_codes(values: DistinctValues) -> Iterator[Damage]:
         # One code that ends in zeros may be the first of a series.
         if is_rounded.sum() < 2 or values.share(is_long) < _MOSTLY:
             return
+    elif not values.has_any("+"):
+        return
     elif (is_rounded := values.matching(r"\d(?:[.,]\d{1,5})?E\+\d\d+")).any():
         rest = values.where(~is_rounded)
         is_code = rest.matching(rf"\d{{{_SHORTEST_ROUNDED - 2},}}|\w*[A-DF-Za-df-z][\w-]*|\d+E\d+")

@@ -1,5 +1,6 @@
 """The distinct values that the checks of text read, and what they report."""
 
+import string
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 from dqlab.detectors.defect import Claim
 from dqlab.meanings import names
 from dqlab.table import parsing
+from dqlab.table.column import text_buffers
 from dqlab.table.labels import ColumnKey
 from dqlab.table.meanings import CODE, KEY, Meaning
 from dqlab.table.parsing.arrays import matching
@@ -62,7 +64,19 @@ class DistinctValues:
 
     @cached_property
     def has_digit(self) -> np.ndarray:
-        return self.containing("[0-9]")
+        return self.containing("[0-9]") if self.has_any(string.digits) else np.zeros(len(self), dtype=bool)
+
+    @cached_property
+    def _bytes(self) -> np.ndarray:
+        return np.bincount(text_buffers(self.text)[1], minlength=256)
+
+    @property
+    def is_ascii(self) -> bool:
+        return not self._bytes[128:].any()
+
+    def has_any(self, characters: str) -> bool:
+        """Of ASCII. It spares most columns a pattern, which Arrow compiles anew in every call."""
+        return bool(self._bytes[list(characters.encode())].any())
 
     def matching(self, pattern: str) -> np.ndarray:
         return matching(self.text, pattern)

@@ -1,0 +1,38 @@
+"""Whatever characters a column holds, its text is checked, and alike in any order and storage."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from dqlab import DataQuality
+
+PIECES = [
+    *"aAzZ09 -/,?&;#\\(.{}\t\xa0éÈÃ©í_\ufffd\x8e\x1f中İß٣",
+    "&amp;",
+    "&#0;",
+    "2-Sep",
+    "0.21875",
+    "1E+15",
+]
+PIECES += ["Unknown", "None", "{cells}", r"\u005c", "tt0", "@x.org"]
+KINDS = ["garbled_text", "escaped_text", "lost_zeros", "spreadsheet_damage", "odd_values", "spellings"]
+
+
+def said(frame):
+    findings = DataQuality(frame).findings()
+    assert not findings.skipped
+    cells = findings.cells().query("kind in @KINDS")
+    return {(kind, value, due) for kind, value, due in cells[["kind", "value", "expected"]].to_numpy()}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_text_is_checked_alike_and_never_changed_unasked(seed):
+    random = np.random.default_rng(seed)
+    usual = [["north", "south", "east"] * 300, [f"AB-{n:05}" for n in range(900)], []][seed % 3]
+    odd = ["".join(random.choice(PIECES, random.integers(1, 5))) for _ in range(16)]
+    frame = pd.DataFrame({"zip code": [*usual, *odd]})
+    assert said(frame) == said(frame[::-1].astype("category")) == said(frame.astype(object))
+    fixes = frame.dq.suggest_fixes()
+    assert not fixes.notes
+    changes = frame.dq.clean(fixes).changes.dropna(subset="new")
+    assert changes["new"].tolist() == [old.strip() for old in changes["old"]]
