@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import display
-from dqlab.detectors.defect import Defect
+from dqlab.detectors.defect import Claim, Defect
 from dqlab.detectors.evidence import ColumnEvidence
 from dqlab.detectors.finding import Finding
 from dqlab.detectors.registry import Stage, cell_detector, column_detector
@@ -39,6 +39,10 @@ def _of_text(column: ColumnEvidence, labels: pa.Array, counts: np.ndarray) -> Di
     return values.where(~is_marker) if is_marker.any() else values
 
 
+def _is_named_as_code(key: ColumnKey) -> bool:
+    return zeros.is_named_as_fixed(key) or names.hint_of(key) in (meanings.KEY, meanings.CODE)
+
+
 def _values_of(column: ColumnEvidence) -> DistinctValues | None:
     """Its text, or the whole numbers of a column that is named as a code. None if they were not all kept."""
     family = kinds.TEXT if kinds.TEXT in column.summary.lanes else kinds.NUMBER
@@ -47,11 +51,9 @@ def _values_of(column: ColumnEvidence) -> DistinctValues | None:
         return None
     if counts.labels is not None:
         return _of_text(column, counts.labels, counts.counts)
-    is_code = zeros.is_named_as_fixed(column.key) or names.hint_of(column.key) in (
-        meanings.KEY,
-        meanings.CODE,
-    )
-    if not is_code or np.any(counts.values % 1) or np.abs(counts.values).max(initial=0) > 2**53:
+    if not _is_named_as_code(column.key) or np.any(counts.values % 1):
+        return None
+    if np.abs(counts.values).max(initial=0) > 2**53:  # A float has lost its last digits.
         return None
     numbers = pa.array(counts.values.astype(np.int64))
     return DistinctValues(column.key, column.meaning, numbers, numbers.cast(pa.large_string()), counts.counts)
@@ -82,7 +84,7 @@ def damaged_values(column: ColumnEvidence) -> Iterator[Finding]:
     if values is None:
         return
     counts = dict(zip(values.stored.to_pylist(), values.counts.tolist(), strict=True))
-    by_claim = defaultdict(dict)
+    by_claim: dict[Claim, dict[Hashable, str | None]] = defaultdict(dict)
     for damage in found:
         by_claim[damage.claim] |= damage.corrections
     for claim, corrections in by_claim.items():
@@ -105,8 +107,11 @@ def _example(value: Hashable, correction: str | None, count: int) -> str:
     return f"{shown} ({count:,} times)" if count > 1 else shown
 
 
-@cell_detector(_SUBJECT, Stage.MARKERS)
+# After the trim, which needs no question and so must not build on these.
+@cell_detector(_SUBJECT, Stage.VARIANTS)
 def mended_values(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
+    if not len(search.words(key)) and not _is_named_as_code(key):
+        return
     column = ColumnEvidence.of(search.first_state, key)
     values, found = _checked(column)
     lane = column.summary.lanes.get(kinds.TEXT)
@@ -115,7 +120,12 @@ def mended_values(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
         found = _damage_in(_of_text(column, pa.array(words.index, pa.large_string()), words.to_numpy()))
     for damage in found:
         reason = f"{key} {damage.claim.predicate.replace('{cells}', 'some cells')}."
-        if mapping := {old: new for old, new in damage.corrections.items() if new}:
+        mapping = {
+            old.strip() if isinstance(old, str) else old: new.strip()
+            for old, new in damage.corrections.items()
+            if new and new.strip()
+        }
+        if mapping:
             if values and values.are_numbers:  # A column has one type, so the whole codes become text too.
                 mapping = dict(values.pairs(np.ones(len(values), bool))) | mapping
             yield search.defect(
