@@ -13,10 +13,13 @@ from dqlab.common.arguments import Bound
 from dqlab.common.registry import function_name
 from dqlab.common.types import Columns
 from dqlab.metrics.definition import BUILT_IN, counts_of
+from dqlab.metrics.measurement import WindowValues
 from dqlab.metrics.request import MetricRequest, find_metric
 from dqlab.state import users
 from dqlab.summaries import ragged
 from dqlab.table import kinds
+from dqlab.table.hashing import hash_rows, mix
+from dqlab.table.labels import ColumnKey
 from dqlab.validation.arguments import checked_label, checked_labels
 from dqlab.validation.checks.base import BatchCheck, Check, Readings, argument, spelled_range
 from dqlab.validation.checks.factory import Limit, rule_function, rule_of, spread
@@ -45,6 +48,17 @@ def _metric(value: object, name: str) -> object:
     if not isinstance(value, str) and not callable(value):
         raise errors.BadType(f"{name} must be a name, such as 'mean', or a function; not {value!r}.")
     return next((known for known, metric in users.DEFINED.items() if metric is value), value)
+
+
+def repeated_rows(parts: Segments, keys: tuple[ColumnKey, ...] = ()) -> np.ndarray:
+    """Each part's `duplicate_rows` in one pass, where the metric would take the parts one by one."""
+
+    def count() -> np.ndarray:
+        table = parts.context.table
+        hashes = mix(hash_rows(table, keys or table.keys)) + parts.of_row.astype(np.uint64)
+        return parts.tally(pd.Series(hashes).duplicated().to_numpy())
+
+    return parts.context.shared(("repeated rows", parts, keys), count)
 
 
 @rule_function
@@ -212,7 +226,10 @@ class MetricBand(CalendarCheck):
         if obstacle := request.obstacle(parts.context.schema):
             is_empty = any(not parts.context.schema.has_values(key) for key in request.columns)
             raise (NotEvaluated if is_empty else errors.BadType)(obstacle.reason)
-        found = parts.measure(request)
+        if self.metric == "duplicate_rows" and parts.count > 1 and parts.context.source is not None:
+            found = WindowValues(repeated_rows(parts, request.columns), np.zeros(parts.count))
+        else:
+            found = parts.measure(request)
         values = self._with_infinities(pd.Series(found.values), parts, request)
         known = np.asarray(pd.notna(values.array))
         seen = values.take(np.flatnonzero(known)).infer_objects()

@@ -13,11 +13,9 @@ from dqlab.baselines.scales import Scale
 from dqlab.baselines.spread import Noise
 from dqlab.common import display
 from dqlab.detectors.bounds import outwards
-from dqlab.metrics import planner
-from dqlab.metrics.definition import BUILT_IN
-from dqlab.metrics.request import MetricRequest
 from dqlab.summaries.windows import Width
 from dqlab.table import times
+from dqlab.validation.checks.bands import repeated_rows
 from dqlab.validation.checks.coverage import time_left
 from dqlab.validation.rule import Rule
 from dqlab.validation.suggesting import bands, seasonal
@@ -191,8 +189,7 @@ def _last_share(study: TrainingHistory, shares: signal.Signal, **stretch: str | 
 
 
 def _repeats(study: TrainingHistory) -> Iterator[RuleCandidate]:
-    [found] = planner.evaluate(study.state.store, [MetricRequest(BUILT_IN["duplicate_rows"], ())])
-    if found.value == 0:
+    if study.context.source is not None and not repeated_rows(study.history.parts).any():
         most = _TUNING.repeats + _TUNING.repeated_share * study.rows[study.usable].max()
         rule = study.rule(
             "metric", metric="duplicate_rows", high=outwards(most, 1, max(most, 10)), per=study.per
