@@ -210,3 +210,34 @@ def test_a_value_that_is_only_missing_with_another():
     suite, day = learned_from(frame[frame["at"] < "2024-02-10"]), frame[frame["at"] >= "2024-02-10"]
     assert failed(suite, day) == set()
     assert failed(suite, day.assign(item=day["item"].mask(day.index % 40 == 0))) == {"not_null"}
+
+
+def test_opening_hours_do_not_excuse_a_thin_first_or_last_day():
+    def office(start, days, rate):
+        frame = shop(start, days, lambda at: 3 * rate(at))
+        return frame[frame["at"].dt.hour.between(9, 16)]
+
+    suite = learned_from(office("2024-01-01", 42, by_weekday))
+    load = office("2024-03-04", 3, by_weekday)
+    assert failed(suite, load) == failed(suite, load[200:-200]) == set()
+    for day in 4, 6:
+        assert "row_count" in failed(suite, load[(load["at"].dt.day != day) | (load.index % 3 == 0)])
+
+
+def test_rows_with_other_times_in_the_index_are_no_repeats():
+    frame = pd.DataFrame({"a": 1}, pd.date_range("2024-01-01", periods=72, freq="h", name="at"))
+    suite = Suite(rules.metric("duplicate_rows", high=0, per=DAILY))
+    assert suite.validate(frame).passed
+    assert not suite.validate(pd.concat([frame, frame[30:31]])).passed
+
+
+def test_shuffling_a_frame_with_no_time_changes_no_suggestion():
+    frame = shop("2024-01-01", 10, by_weekday).drop(columns="at").sort_values("price", ignore_index=True)
+    assert DataQuality(frame).suggest() == DataQuality(frame.sample(frac=1, random_state=0)).suggest()
+
+
+def test_one_frame_tolerates_a_rare_gap_but_not_a_twentieth():
+    frame = shop("2024-01-01", 1, by_weekday).drop(columns="at")
+    suite = DataQuality(frame).suggest()
+    assert failed(suite, frame.assign(price=frame["price"].mask(frame.index == 7))) == set()
+    assert failed(suite, frame.assign(price=frame["price"].mask(frame.index % 20 == 0))) == {"not_null"}

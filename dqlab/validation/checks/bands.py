@@ -19,7 +19,7 @@ from dqlab.state import users
 from dqlab.summaries import ragged
 from dqlab.table import kinds
 from dqlab.table.hashing import hash_rows, mix
-from dqlab.table.labels import ColumnKey
+from dqlab.table.labels import INDEX, ColumnKey
 from dqlab.validation.arguments import checked_label, checked_labels
 from dqlab.validation.checks.base import BatchCheck, Check, Readings, argument, spelled_range
 from dqlab.validation.checks.factory import Limit, rule_function, rule_of, spread
@@ -37,6 +37,7 @@ _NEARLY_ALL = 0.8
 _SECOND = pd.Timedelta(seconds=1)
 _COMMON = ("mean", "median", "std", "min", "max", "sum", "missing_rate", "distinct", "entropy")
 _NAMES = {
+    "mode_rate": "share of the commonest value",
     "duplicate_rows": "number of repeated rows",
     "distinct": "number of distinct values",
     "unique": "number of values that occur once",
@@ -55,7 +56,7 @@ def repeated_rows(parts: Segments, keys: tuple[ColumnKey, ...] = ()) -> np.ndarr
 
     def count() -> np.ndarray:
         table = parts.context.table
-        hashes = mix(hash_rows(table, keys or table.keys)) + parts.of_row.astype(np.uint64)
+        hashes = mix(hash_rows(table, keys or (*table.keys, INDEX))) + parts.of_row.astype(np.uint64)
         return parts.tally(pd.Series(hashes).duplicated().to_numpy())
 
     return parts.context.shared(("repeated rows", parts, keys), count)
@@ -253,7 +254,8 @@ class MetricBand(CalendarCheck):
             bounds = [end for end in ranges[of_part[at]] if end is not None]
             words = f"{self._subject} is {self._spelled(parsers.scalar(values.iloc[at], 'metric'), *bounds)}"
             if seasons[at] and is_outside[at]:
-                words += f" ({seasons[at]}: {spelled_range(*ranges[of_part[at]], self._spelled)})"
+                low, high = ranges[of_part[at]]
+                words += f" ({seasons[at]}: {spelled_range(low, high, self._spelled)})"
             if not (short.is_short[at] and is_outside[at]):
                 return words
             verdict = "too far out even for" if surely[at] else "which is near enough for"

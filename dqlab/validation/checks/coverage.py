@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import ClassVar, Unpack
 
 import numpy as np
@@ -15,14 +14,13 @@ from dqlab.table import times
 from dqlab.validation.arguments import checked_duration
 from dqlab.validation.checks.base import Readings, argument
 from dqlab.validation.checks.factory import rule_function, rule_of
-from dqlab.validation.checks.seasonal import CalendarCheck, instants_of
+from dqlab.validation.checks.seasonal import CalendarCheck, cut_ends, instants_of
 from dqlab.validation.data.context import ROWS_GONE, NotEvaluated
 from dqlab.validation.data.segments import SMALL_BATCH, Per, Segments
 from dqlab.validation.rule import Rule, RuleOptions
 
-# As shares of a window: how much later than the others a load's first window may begin, and how little
-# of one a batch covers if it is only a slice.
-_LATE_START, _SLICE = 0.05, 0.25
+# A batch that spans less of a window is only a slice, which the row count tells.
+_SLICE = 0.25
 
 
 @rule_function
@@ -90,11 +88,8 @@ class ReachesEnd(CalendarCheck):
         if not is_timed.any():
             raise NotEvaluated(f"No row has a time in {per.time}.")
         if isinstance(parts.spans.index, pd.DatetimeIndex):
-            starts = parts.spans.index.as_unit("us").asi8
-            is_excused = np.zeros(len(starts), dtype=bool)
-            is_excused[-1] = parts.context.shared(
-                ("begins late", parts, per.time), partial(_begins_late, parts, instants, starts, width)
-            )
+            is_excused = np.zeros(len(parts.spans), dtype=bool)
+            is_excused[-1], _ = cut_ends(parts, per)
             # With an offset, the stretch in the first window belongs to the load before.
             is_excused[0] |= self.offset is not None
         else:
@@ -127,12 +122,3 @@ def time_left(instants: np.ndarray, width: Width, zone: str | None) -> np.ndarra
     codes, stamps = pd.factorize(instants)
     places, starts = pd.factorize(width.floor(stamps, zone))
     return np.asarray((width.shifted(starts, 1, zone)[places] - stamps)[codes])
-
-
-def _begins_late(parts: Segments, instants: np.ndarray, starts: np.ndarray, width: Width) -> bool:
-    """Whether the first window's rows begin later in it than those of the other windows do."""
-    windows = parts.window_of(parts.of_row)
-    inside = windows < len(starts)
-    waits = np.full(len(starts), width.shortest)
-    np.minimum.at(waits, windows[inside], instants[inside] - starts[windows[inside]])
-    return len(waits) > 1 and bool(waits[0] > np.median(waits[1:]) + _LATE_START * width.shortest)

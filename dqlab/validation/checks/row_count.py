@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Unpack
 
 import numpy as np
+import pandas as pd
 
 from dqlab.common import arguments
 from dqlab.validation.checks.base import Readings, argument, spelled_range
@@ -16,6 +17,7 @@ from dqlab.validation.checks.seasonal import (
     bounds_of,
     checked_seasons,
     checked_trend,
+    cut_ends,
     in_words,
 )
 from dqlab.validation.data.segments import Per, Segments
@@ -106,3 +108,12 @@ class RowCount(CalendarCheck):
 
     def excused_if_cut_off(self, parts: Segments) -> bool | np.ndarray:
         return np.asarray(parts.rows <= self._bounds(parts, Per()).high)
+
+    def excused_per(self, parts: Segments, per: Per) -> bool | np.ndarray:
+        """With seasons, a thin first or last window is no excuse in itself."""
+        excused, has_times = self.excused_if_cut_off(parts), parts.context.has(per.time)
+        is_timed = isinstance(parts.spans.index, pd.DatetimeIndex) and parts.context.source is not None
+        if not (self.needs_windows and is_timed and has_times):
+            return excused
+        begins_late, ends_early = cut_ends(parts, per)
+        return excused & np.where(parts.window_of(np.arange(parts.count)) == 0, begins_late, ends_early)

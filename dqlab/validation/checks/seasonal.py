@@ -18,6 +18,8 @@ from dqlab.validation.data.segments import Per, Segments
 Seasons: TypeAlias = dict[str, list[float | None]]
 # A few late rows do not move a batch into another window.
 _CORE = (0.05, 0.95)
+# A load is cut if its outer window has no rows for this share of a window more than the others.
+_CUT = 0.05
 _MOST_SPELLED = 3
 
 
@@ -29,6 +31,9 @@ class CalendarCheck(BatchCheck):
 
     def readings_per(self, parts: Segments, fill: np.ndarray, per: Per) -> Readings:
         raise NotImplementedError
+
+    def excused_per(self, parts: Segments, per: Per) -> bool | np.ndarray:
+        return self.excused_if_cut_off(parts)
 
     def check_options(self, options: Mapping[str, object]) -> None:
         super().check_options(options)
@@ -132,6 +137,28 @@ def instants_of(parts: Segments, per: Per) -> tuple[np.ndarray, str | None]:
         return times.instants(column, zone), zone
 
     return parts.context.shared(("instants", parts, per.time, per.tz), read)
+
+
+def cut_ends(parts: Segments, per: Per) -> tuple[bool, bool]:
+    """Whether the rows begin later in the first window, and end sooner in the last, than in the others.
+
+    So the opening hours of a shop cut no window.
+    """
+
+    def find() -> tuple[bool, bool]:
+        spans, windows = parts.spans, parts.window_of(parts.of_row)
+        assert spans.index is not None
+        assert spans.ends is not None
+        inside = windows < len(spans)
+        stamps = pd.Series(instants_of(parts, per)[0][inside]).groupby(windows[inside]).agg(["min", "max"])
+        if len(stamps) < 2:
+            return True, True
+        starts, ends = (index.as_unit("us").asi8[stamps.index] for index in (spans.index, spans.ends))
+        before, after = stamps["min"].to_numpy() - starts, ends - stamps["max"].to_numpy()
+        margin = _CUT * (ends[0] - starts[0])
+        return before[0] > np.median(before[1:]) + margin, after[-1] > np.median(after[:-1]) + margin
+
+    return parts.context.shared(("cut ends", parts, per.time, per.tz), find)
 
 
 def _starts_of_batch(parts: Segments, per: Per) -> np.ndarray:

@@ -150,16 +150,16 @@ def _of_batches(rule: Rule, check: BatchCheck, parts: Segments, sizes: np.ndarra
     spans, expected = parts.spans, rule._per.rows
     windows = parts.window_of(np.arange(parts.count))
     fill = _fill(spans, sizes, expected)[windows]
-    known, failing, observed, told = (
-        check.readings_per(parts, fill, rule._per)
-        if isinstance(check, CalendarCheck)
-        else check.readings(parts, fill)
-    )
+    if isinstance(check, CalendarCheck):
+        found, excused = check.readings_per(parts, fill, rule._per), check.excused_per(parts, rule._per)
+    else:
+        found, excused = check.readings(parts, fill), check.excused_if_cut_off(parts)
+    known, failing, observed, told = found
     judges_untimed = _judges_untimed(rule, check, sizes)
     known = known & (~parts.is_untimed | judges_untimed)
     if expected and check.is_band:
         known &= sizes[windows] > 0
-    known &= ~(np.append(cut_off(spans, sizes, expected), False)[windows] & check.excused_if_cut_off(parts))
+    known &= ~(np.append(cut_off(spans, sizes, expected), False)[windows] & excused)
     remark = _remark(spans, sizes, expected, judges_untimed)
     return _of_readings(parts, Readings(known, failing, observed, told), remark)
 
