@@ -59,8 +59,9 @@ def of_labelled(path):
             read = pd.to_datetime if fix.kind == "parse_date" else pd.to_numeric
             usual = read(table[fix.column], errors="coerce").to_numpy(object)[changes["row"]]
             are_right = (usual == changes["new"].to_numpy(object)) | is_wrong[changes["row"]]
-        else:
-            are_right = is_wrong[changes["row"]]
+        else:  # A code that only becomes text keeps its value.
+            is_changed = changes["old"].astype(str) != changes["new"].astype(str)
+            are_right = is_wrong[changes["row"][is_changed]]
         yield path.stem, fix, are_right.mean()
 
 

@@ -8,13 +8,11 @@ import numpy as np
 import pandas as pd
 
 from dqlab.common import display
+from dqlab.detectors.chances import LIKELY
 from dqlab.detectors.finding import WARNING, Finding, FlaggedCells
 from dqlab.detectors.remedies.remedy import Remedy
 from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.table.labels import ColumnKey
-
-# Confidences rank the questions, and are no measured probabilities. From this one up, yes is presumed.
-LIKELY = 0.9
 
 
 class Claim(NamedTuple):

@@ -34,7 +34,7 @@ class Fix:
     reason
         What was seen in the data.
     confidence
-        From 0 to 1. It ranks the proposals, and is no measured probability.
+        From 0 to 1: the estimated chance that the fix is right.
     question
         What you must decide. A fix is never applied while it has one.
     finding

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dqlab.common import arguments, display
+from dqlab.detectors import chances
 from dqlab.detectors.bounds import outwards
 from dqlab.detectors.cell_findings import disagreeing
 from dqlab.detectors.defect import Defect, is_presumed
@@ -77,7 +78,8 @@ def duplicates(context: ProposalContext, series: SeriesLayout | None) -> None:
     """They are looked for in the mended rows, as a trimmed or parsed cell can make two rows equal."""
     copies = next((one for one in context.state.remembered(survey) if one.kind == "duplicate_rows"), None)
     if copies and not _levels_tell_apart(context.frame):
-        confidence = 0.95 if context.options.key else 0.5 if copies.question else 0.8
+        confidence = chances.EQUAL_ROWS if copies.question else chances.COPY_OF_A_NAMED_ROW
+        confidence = chances.COPY_OF_A_KEY if context.options.key else confidence
         context.propose("drop_duplicates", copies.message, confidence, copies.kind, copies.question)
     if context.options.key:
         _collapse(context, list(context.options.key), "duplicate_keys", "")
@@ -112,7 +114,13 @@ def _collapse(context: ProposalContext, key: list[Hashable], finding: str, quest
         )
         reason = f"{len(rows):,} rows share their key with another. {differing}"
         context.propose(
-            "collapse", reason, 0.6 if question else 0.8, finding, question, key=key, choices=choices
+            "collapse",
+            reason,
+            chances.SHARED_TIME if question else chances.SHARED_KEY,
+            finding,
+            question,
+            key=key,
+            choices=choices,
         )
 
 
@@ -144,8 +152,12 @@ def outside_the_rules(context: ProposalContext, rules: Sequence[Rule]) -> None:
             for name, end in ends.items()
         }
         reason = f"It was accepted that {rule}."
-        context.propose("blank", f"{reason} These are far outside.", 0.85, "", "", column=key, **wide)
-        context.propose("clip", f"{reason} These are just outside.", 0.85, "", "", column=key, **ends)
+        context.propose(
+            "blank", f"{reason} These are far outside.", chances.OUTSIDE_A_RULE, "", "", column=key, **wide
+        )
+        context.propose(
+            "clip", f"{reason} These are just outside.", chances.OUTSIDE_A_RULE, "", "", column=key, **ends
+        )
 
 
 def fillings(context: ProposalContext, series: SeriesLayout | None) -> None:
@@ -171,7 +183,7 @@ def fillings(context: ProposalContext, series: SeriesLayout | None) -> None:
         )
         if came_missing.any():
             question = f"Should the gaps in {key} be filled with estimates?"
-            context.propose("impute", reason, 0.5, "", question, column=key, only="gaps", **given)
+            context.propose("impute", reason, chances.EVEN, "", question, column=key, only="gaps", **given)
         if (is_missing & ~came_missing).any():
             question = f"Should estimates replace the cells of {key} that other fixes would blank?"
-            context.propose("impute", reason, 0.5, "", question, column=key, only="blanked", **given)
+            context.propose("impute", reason, chances.EVEN, "", question, column=key, only="blanked", **given)

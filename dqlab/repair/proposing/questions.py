@@ -10,6 +10,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from decimal import Decimal
 
 from dqlab.common import display
+from dqlab.detectors import chances
 from dqlab.detectors.cells import placeholders
 from dqlab.detectors.defect import is_presumed
 from dqlab.detectors.remedies.working_frame import WorkingFrame
@@ -38,7 +39,6 @@ _OF_ONE_CELL = {
     "clip": "Should this value of {column} be replaced by the bound?",
     "blank_spikes": "Is the spike in {column} a fault, and not real?",
 }
-_PARTLY_PARSED = 0.5
 
 
 def offered(context: ProposalContext) -> Iterator[Fix]:
@@ -56,7 +56,7 @@ def offered(context: ProposalContext) -> Iterator[Fix]:
             shown = display.listing([display.quoted(value) for value in left.unique()], 3)
             question = f"{fix.column} stays text unless other fixes mend {shown}. Should the rest be parsed?"
             question = f"{fix.question} {question}".strip()
-            yield dataclasses.replace(fix, question=question, confidence=min(fix.confidence, _PARTLY_PARSED))
+            yield dataclasses.replace(fix, question=question, confidence=min(fix.confidence, chances.EVEN))
         elif fix.question or _changes_only_form(fix, context.fixes, given):
             yield fix
         else:
