@@ -123,7 +123,7 @@ def _described(state: State, found: SignalScores, start: int, stop: int) -> dict
     scores, groups = found.scores[:, start:stop], state.remembered(groups_of)
     peaks = scores.max(axis=1)
     critical = np.flatnonzero(peaks > found.critical(state.weighting.sensitivity))
-    lead = max(critical, key=lambda at: peaks[at] * found.signals[at].priority)
+    lead = int(max(critical, key=lambda at: peaks[at] * found.signals[at].priority))
     lead = _only_group(found, peaks, lead)
     at, one, judged = start + int(scores[lead].argmax()), found.signals[lead], found.judged[lead]
     observed, expected = float(one.observed[at]), float(one.scale.back(judged.expected)[at])

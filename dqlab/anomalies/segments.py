@@ -47,8 +47,8 @@ def contributions(one: Signal, table: Table, inside: np.ndarray) -> np.ndarray |
         return np.where(column.present(), is_it[codes], np.nan)
     if one.metric in ("mean_length", "shape_share"):
         codes, firsts = _codes(table, one.columns[0])
-        values = column.take(firsts).to_list()
-        text = pa.array([value if isinstance(value, str) else None for value in values], pa.large_string())
+        cells = column.take(firsts).to_list()
+        text = pa.array([value if isinstance(value, str) else None for value in cells], pa.large_string())
         added = (
             pc.utf8_length(text)
             if one.detail is None

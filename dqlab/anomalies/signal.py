@@ -163,8 +163,13 @@ class Signal:
 
 
 def typical(values: np.ndarray, q: float = 0.5) -> float:
-    known = values[np.isfinite(values)]
-    return float(np.quantile(known, q)) if len(known) else 0.0
+    """A quantile of the finite values, or 0. On a few hundred, `np.quantile` takes ten times as long."""
+    known = np.sort(values[np.isfinite(values)])
+    if not len(known):
+        return 0.0
+    rank, part = divmod(q * (len(known) - 1), 1)
+    below = float(known[int(rank)])
+    return below + part * (float(known[int(rank) + 1]) - below) if part else below
 
 
 def _knee(usual: float) -> float:

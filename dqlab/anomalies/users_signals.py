@@ -36,7 +36,9 @@ def check_names(options: Options) -> None:
 
 def users_signals(state: State, grid: Grid) -> tuple[list[Signal], list[str]]:
     """With a note on each that can no longer be worked out."""
-    signals, notes = [], []
+    signals: list[Signal] = []
+    notes: list[str] = []
+    values: np.ndarray | None
     for name, wanted, rule in _wanted(state.options):
         try:
             values = _values(state, grid, wanted)

@@ -41,6 +41,8 @@ from dqlab.table.meanings import EVENTS
 MOST_GROUPS = 20
 WATCHED, COVERED = "watched", "covered"
 _MOST_CATEGORIES, _LEAST_CATEGORY = 8, 0.01
+# With more values that fill a window for a while, such as the names of storms, that is the column's way.
+_MOST_SURGES = 24
 _FEWEST_FOR_SPREAD, _FEWEST_FOR_CORRELATION = 5, 10
 # A few values among zeros, as of rain in a short history, show no scale. Rarer ones are news.
 _FEWEST_FOR_SCALE, _RARE = 20, 0.02
@@ -111,7 +113,9 @@ def watched(state: State) -> Watched:
                 if len(columns) == 1 and state.schema.kinds[columns[0]] in kinds.NUMERIC:
                     lopsided[columns[0]] = _is_lopsided(content.ordered)
                 if len(columns) == 2:
-                    is_chance = np.logical_and(*(lopsided.get(key, False) for key in columns))
+                    is_chance = np.all(
+                        [lopsided.get(key, np.zeros(len(grid), bool)) for key in columns], axis=0
+                    )
                     found = _of_pair(state, columns, content, is_chance | bool(clocks & set(columns)))
                 else:
                     found = _signals(state, grid, columns, content, is_clock=bool(clocks & set(columns)))
@@ -153,7 +157,7 @@ def _is_lopsided(lane: TypedSummary) -> np.ndarray:
 
 def _of_pair(state: State, columns: Columns, content: CoMoments, left_out: np.ndarray) -> Iterator[Signal]:
     reading = correlation(MetricInput(content, columns, state.schema))
-    usable = reading.known & (content.count >= _FEWEST_FOR_CORRELATION) & ~left_out
+    usable = reading.known & ((content.count >= _FEWEST_FOR_CORRELATION) & ~left_out)
     yield signal.of_correlation(columns, np.where(usable, reading.values, np.nan), content.count)
 
 
@@ -248,6 +252,8 @@ def _of_categories(columns: Columns, lanes: list[TypedSummary], present: np.ndar
         surges = np.flatnonzero(
             (counts.counts >= 10) & (counts.counts >= present[windows] / 10) & (shares[codes] < least)
         )
+        if len(pd.unique(codes[surges])) > _MOST_SURGES:
+            surges = surges[:0]
         chosen = [*common, *pd.unique(codes[surges[np.argsort(-counts.counts[surges])]])[:_MOST_CATEGORIES]]
         for code in chosen[:1] if len(shares) == 2 and np.array_equal(lane.count, present) else chosen:
             entries = np.flatnonzero(codes == code)

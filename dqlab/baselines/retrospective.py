@@ -1,6 +1,6 @@
 """The retrospective baseline: each window of a series is scored against all its other windows."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -50,7 +50,8 @@ def judge(
         for values, noise in zip(series, noises, strict=True)
     ]
     distinct = list({name: at for at, name in enumerate(names)}.values())
-    size, judged = max(CELLS_AT_ONCE // max(len(usable), 1), 1), {}
+    size = max(CELLS_AT_ONCE // max(len(usable), 1), 1)
+    judged: dict[Hashable, ScoredSeries] = {}
     for chunk in (distinct[at : at + size] for at in range(0, len(distinct), size)):
         found = _judged([series[at] for at in chunk], [noises[at] for at in chunk], seasons, usable)
         judged.update(zip((names[at] for at in chunk), found, strict=True))

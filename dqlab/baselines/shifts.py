@@ -57,6 +57,9 @@ def shifts_in(
             continue
         known = levels[places, at]
         floor = max(noise.floor, 0 if noise.steady else float(np.median(noise.sampling[places])) / 2)
+        if largest[at] < least_in_spreads * floor:
+            found.append([])
+            continue
         scatter = max(_scatter(np.diff(known)) / np.sqrt(2), floor)
         least = least_in_spreads * scatter
         own = [] if largest[at] < least else _search(known, running[places, at], scatter, hold, sensitivity)

@@ -1,5 +1,6 @@
 """The standard deviation of a series' residuals, and the critical score."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -76,21 +77,20 @@ def _spread(residuals: np.ndarray, noise: Noise, used: np.ndarray) -> np.ndarray
 
 def _peaks(values: np.ndarray, is_far: np.ndarray) -> np.ndarray:
     """The values, with each run of far ones as its highest: a fault that lasts is still one event."""
-    return np.maximum.reduceat(values, np.flatnonzero(~(is_far & np.append(False, is_far[:-1]))))
+    starts = np.ones(len(values), dtype=bool)
+    starts[1:] = ~(is_far[1:] & is_far[:-1])
+    return np.maximum.reduceat(values, starts.nonzero()[0])
 
 
 def _tail(scaled: np.ndarray) -> float:
     """How much wider than a normal one this side's tail is."""
-    peaks = _peaks(scaled, scaled > RETROSPECTIVE.far)
-    rank, far = (
-        max(int(RETROSPECTIVE.tail_share * len(peaks)), RETROSPECTIVE.fewest_runs),
-        np.sort(peaks[peaks > RETROSPECTIVE.far])[::-1],
-    )
+    is_far = scaled > RETROSPECTIVE.far
+    far_count = np.count_nonzero(is_far)
+    peaks = np.sort(_peaks(scaled, is_far) if far_count > 1 else scaled)[::-1]
+    rank = max(int(RETROSPECTIVE.tail_share * len(peaks)), RETROSPECTIVE.fewest_runs)
     # A tail trails off. Windows that lie apart from all others, however many, are no part of it.
-    apart = np.flatnonzero(far >= RETROSPECTIVE.apart * np.append(far[1:], RETROSPECTIVE.far)[: len(far)])
-    rank += int(apart[-1]) + 1 if len(apart) and apart[-1] < len(peaks) / 4 else 0
-    return (
-        max(float(np.partition(peaks, -rank)[-rank]) / RETROSPECTIVE.tail_quantile, 1.0)
-        if len(peaks) >= rank
-        else 1.0
-    )
+    far = [peak for peak in peaks[:far_count].tolist() if peak > RETROSPECTIVE.far]
+    pairs = enumerate(itertools.pairwise([*far, RETROSPECTIVE.far]))
+    apart = [at for at, (peak, following) in pairs if peak >= RETROSPECTIVE.apart * following]
+    rank += apart[-1] + 1 if apart and apart[-1] < len(peaks) / 4 else 0
+    return max(float(peaks[rank - 1]) / RETROSPECTIVE.tail_quantile, 1.0) if len(peaks) >= rank else 1.0

@@ -154,6 +154,6 @@ def _is_listed(lane: TypedSummary, values: Sequence[Hashable], *, trimmed: bool 
     assert counts is not None
     values = [value for value in values if isinstance(value, str) == (counts.labels is not None)]
     if counts.labels is None or not values:
-        return np.isin(counts.values, values)
+        return np.isin(counts.values, np.array(values))
     labels = pc.utf8_trim_whitespace(counts.labels) if trimmed else counts.labels
     return parsing.mask(pc.is_in(labels, pa.array(values, pa.large_string())))

@@ -23,6 +23,10 @@ AUTO = "auto"
 SUMMARIES = ("columns", "windows", "pairs", "duplicates")
 
 
+class Labels(tuple[Hashable, ...]):
+    """Several columns, as `dq.options` gives them. Given back, a plain tuple would be one label."""
+
+
 class Unchanged(enum.Enum):
     """The default of an option in `configure`, where None is a value like any other."""
 
@@ -191,7 +195,7 @@ def _label(value: object, name: str) -> Hashable:
 
 def _labels(value: object, name: str) -> tuple[Hashable, ...]:
     """A list is several columns. A tuple is one label, as in pandas."""
-    listed = [] if value is None else value if isinstance(value, list) else [value]
+    listed = [] if value is None else value if isinstance(value, list | Labels) else [value]
     return tuple(dict.fromkeys(_label(label, name) for label in listed))
 
 

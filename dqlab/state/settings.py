@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 
 from dqlab.common import display
-from dqlab.state.options import AUTO, Options
+from dqlab.state.options import AUTO, Labels, Options
 from dqlab.state.watching import OutlierRule, WatchedMetric
 from dqlab.table.labels import INDEX
 
@@ -48,6 +48,7 @@ class Settings:
 def settings_of(options: Options) -> Settings:
     given, layout = options.given(), options.layout
     given |= {"meanings": dict(options.meanings), "outliers": dict(options.outliers)}
+    given |= {"by": Labels(options.by), "key": Labels(options.key)}
     if layout:
         given |= {
             "time": layout.time and layout.time.label,

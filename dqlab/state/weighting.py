@@ -74,7 +74,7 @@ class Weighting:
     @property
     def counts_rows(self) -> bool:
         """Whether a weight goes by the position of the rows."""
-        return any(not held.by_time for held in (*self.ranges, *filter(None, [self.decay])))
+        return any(not held.by_time for held in self.ranges) or bool(self.decay and not self.decay.by_time)
 
     def without(self, start: int, end: int, by_time: bool) -> "Weighting":
         kept = []

@@ -132,6 +132,18 @@ def test_a_small_loss_shows_in_a_column_that_usually_goes_missing_with_another()
     assert [region["observed"], region["expected"]] == pytest.approx(rates, abs=0.002)
 
 
+def test_names_that_come_and_go_are_no_anomalies():
+    frame = orders(400, 20).drop(columns="code")
+    frame["storm"] = [f"{chr(65 + day % 26)}{chr(97 + day // 26)}x" for day in np.arange(8000) // 40]
+    assert DataQuality(frame).anomalies(metrics="share").empty
+
+
+def test_the_options_can_be_given_back():
+    dq = DataQuality(orders(2), by="code", key="at", watch=("max", "cents"), outliers={"cents": odd})
+    given = {name: getattr(dq.options, name) for name in ("by", "key", "watch", "outliers")}
+    assert DataQuality(orders(2), **given).options == dq.options
+
+
 def test_a_fall_in_missing_values_is_not_called_the_worst():
     frame = orders()
     is_full = frame["at"].between(BAD, BAD + pd.Timedelta("2D"), inclusive="left")

@@ -107,7 +107,9 @@ def test_windows_that_were_widened_in_error_are_made_again(tmp_path):
 
 def test_ranges_of_rows_cover_all_parts(tmp_path):
     frame = orders().drop(columns="at")
-    totals = dqlab.scan(write_parts(frame, tmp_path / "parts", 7), keep_rows=0).series("sum", "items")
+    dq = dqlab.scan(write_parts(frame, tmp_path / "parts", 7), keep_rows=0)
+    dq.weights.set(0, 100, 0.5)
+    totals = dq.series("sum", "items")
     assert len(totals) == 60
     assert totals.tolist() == np.add.reduceat(frame["items"].to_numpy(), totals.index).tolist()
 
