@@ -186,6 +186,7 @@ FACTS = {
         "an address and a number": [has("seller_city", r"@|^\d+$")],
         "typos": [where("seller_city", mistyped_city)],
         "state against postal code": [where("seller_state", outside_its_state)],
+        "minor: state after a space": [has("seller_city", " (?:sp|df|rj)$")],
         "minor: double spaces": [respelled("seller_city")],
     },
     "taxis.csv": lambda _: {

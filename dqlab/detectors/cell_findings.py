@@ -60,6 +60,9 @@ def _with_cells(state: State) -> Findings:
     found = []
     for one in general:
         defects = grouped.pop((one.column, one.kind), [])
+        if opposite := [own for own in defects if one.side and own.side not in ("", one.side)]:
+            grouped[one.column, one.kind] = opposite
+            defects = [own for own in defects if own not in opposite]
         if one.kind == "numbers_as_text":  # It covers currency and percent signs already.
             defects += grouped.pop((one.column, "numbers_with_units"), [])
         if one.wrong_values:

@@ -63,6 +63,8 @@ class Defect:
         What the cells should about be, where the remedy only blanks them.
     place
         The labels of the columns that say where a cell is in its series.
+    side
+        The end of its column that it lies at, "high" or "low", if each end has a finding of its own.
     """
 
     key: ColumnKey
@@ -78,6 +80,7 @@ class Defect:
     new: pd.Series
     estimates: pd.Series | None = None
     place: tuple[Hashable, ...] = ()
+    side: str = ""
 
     @property
     def is_presumed(self) -> bool:

@@ -17,7 +17,8 @@ _TIERS = (
     # Data that was lost.
     ("unreadable", "unparsed_values", "skipped_content", "skipped_rows"),
     # A few of these move a sum or a mean far.
-    ("extreme_values", "spikes", "infinite_values"),
+    ("extreme_values", "wrong_unit", "out_of_bounds", "spikes", "infinite_values"),
+    ("wrong_century", "wrong_sign", "implausible_zeros", "default_value", "default_point"),
     # Wrong values that pass for right ones.
     ("disguised_missing", "stray_times", "unparseable_times", "duplicate_keys", "mixed_types", "flat_runs"),
     ("broken_arithmetic", "end_before_start", "implausible_rate", "contradicted_flag", "conflicting_sources"),

@@ -113,15 +113,8 @@ def _collapse(context: ProposalContext, key: list[Hashable], finding: str, quest
             f"They disagree on {display.listing(list(map(str, split)), 6)}." if split else "They agree."
         )
         reason = f"{len(rows):,} rows share their key with another. {differing}"
-        context.propose(
-            "collapse",
-            reason,
-            chances.SHARED_TIME if question else chances.SHARED_KEY,
-            finding,
-            question,
-            key=key,
-            choices=choices,
-        )
+        chance = chances.SHARED_TIME if question else chances.SHARED_KEY
+        context.propose("collapse", reason, chance, finding, question, key=key, choices=choices)
 
 
 def _choice(context: ProposalContext, key: ColumnKey) -> str:
@@ -151,13 +144,9 @@ def outside_the_rules(context: ProposalContext, rules: Sequence[Rule]) -> None:
             name: outwards(end + (side := 1 if name == "high" else -1) * margin, side, margin)
             for name, end in ends.items()
         }
-        reason = f"It was accepted that {rule}."
-        context.propose(
-            "blank", f"{reason} These are far outside.", chances.OUTSIDE_A_RULE, "", "", column=key, **wide
-        )
-        context.propose(
-            "clip", f"{reason} These are just outside.", chances.OUTSIDE_A_RULE, "", "", column=key, **ends
-        )
+        reason, chance = f"It was accepted that {rule}.", chances.OUTSIDE_A_RULE
+        context.propose("blank", f"{reason} These are far outside.", chance, "", "", column=key, **wide)
+        context.propose("clip", f"{reason} These are just outside.", chance, "", "", column=key, **ends)
 
 
 def fillings(context: ProposalContext, series: SeriesLayout | None) -> None:
