@@ -80,3 +80,17 @@ def test_an_order_that_only_the_units_give_is_not_suggested():
         {"distance": distance, "fare": (2.5 + distance * random.uniform(2, 4, 2000)).round(2)}
     )
     assert "compare" not in {rule.kind for rule in dqlab.DataQuality(trips).suggest()}
+
+
+@pytest.mark.parametrize("stored", [float, str])
+def test_a_formula_is_suggested_and_stops_a_batch_that_breaks_it(stored):
+    random = np.random.default_rng(0)
+    sales = pd.DataFrame(
+        {"qty": random.integers(1, 9, 800), "unit price": random.uniform(5, 50, 800).round(2)}
+    )
+    sales["total"] = (sales.qty * sales["unit price"]).round(2)
+    suite = dqlab.DataQuality(sales.astype(stored)).suggest()
+    [rule] = [one for one in suite if one.kind == "holds"]
+    assert (rule.parameters["statement"], rule.parameters["tolerance"]) == ("total == qty * `unit price`", 0.01)
+    sales.loc[:15, "total"] += 1
+    assert not suite.validate(sales.astype(stored)).passed
