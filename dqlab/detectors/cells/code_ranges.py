@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from dqlab.detectors import chances
 from dqlab.detectors.defect import Claim, Defect
 from dqlab.detectors.dependencies import CodedColumn, Votes
 from dqlab.detectors.registry import Stage, cell_detector
@@ -83,4 +84,6 @@ def _defects(search: CellSearch, key: ColumnKey, label: ColumnKey, owners: np.nd
     claim = Claim("broken_dependency", f"has {{cells}} whose {key} lies in the range of another {label}")
     reason = f"Each {label} has its own range of {key}, and these rows lie in that of another."
     if table:
-        yield search.defect(label, claim, "correct", reason, 0.7, by=label_of(key), table=table)
+        yield search.defect(
+            label, claim, "correct", reason, chances.OUTSIDE_ITS_RANGE, by=label_of(key), table=table
+        )

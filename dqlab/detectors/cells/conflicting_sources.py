@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from dqlab.detectors import chances
 from dqlab.detectors.defect import Claim, Defect
 from dqlab.detectors.dependencies import Votes
 from dqlab.detectors.registry import Stage, cell_detector
@@ -45,7 +46,9 @@ def conflicting_sources(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
         )
         reason = f"Each {second} reports on the same {first}, and those that most often agree outvote these."
         if len(disputed):
-            confidence = min(round(float(shares[disputed].mean()), 2), 0.85)
+            # A winner with half of the weight shows that the others differ, and not who is right.
+            lead = max(2 * float(shares[disputed].mean()) - 1, 0.1)
+            confidence = min(round(lead, 2), chances.OUTVOTED_SOURCE)
             table = dict(zip(*sides, strict=True))
             yield search.defect(key, claim, "correct", reason, confidence, by=label_of(first), table=table)
         return

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dqlab.common import display
+from dqlab.detectors import chances
 from dqlab.detectors.defect import Claim, Defect
 from dqlab.detectors.dependencies import AGREE, Votes
 from dqlab.detectors.registry import Stage, cell_detector
@@ -33,6 +34,11 @@ _DAY = 86_400
 @cell_detector("Dependencies", Stage.CONSISTENCY, right_to_left=True)
 def outvoted(search: CellSearch, effect: ColumnKey) -> Iterator[Defect]:
     """Of two columns that determine each other, the later is more likely the one that describes."""
+    # Sources agree once their vote is applied, which shows nothing more.
+    if any(
+        one.key == effect and one.claim and one.claim.kind == "conflicting_sources" for one in search.defects
+    ):
+        return
     for _ in range(_MOST_FIXES):
         found = [
             (cause, _suspects(search, cause, effect), _blanks(search.votes(cause, effect)))
@@ -111,7 +117,11 @@ def _defect(
         # Short codes are all a letter apart.
         mapping = {values[old]: values[new] for old, new in whole if len(values[old]) >= _SHORTEST_WORD}
         reason += ", and these are near spellings of that one."
-        return search.defect(effect, claim, "map", reason, 0.85, mapping=mapping) if mapping else None
+        return (
+            search.defect(effect, claim, "map", reason, chances.OUTVOTED_SPELLING, mapping=mapping)
+            if mapping
+            else None
+        )
     is_needed = np.bincount(groups[suspects | blanks], minlength=len(votes.won)) > 0
     has_real_exception = (
         np.bincount(groups[votes.of_rows(votes.is_outvoted) & ~suspects], minlength=len(votes.won)) > 0
@@ -138,7 +148,7 @@ def _defect(
     )
     # A price or a measurement has real exceptions, such as a discount.
     question = f"Must each {cause} always have the same {effect}?" if votes.effect.has_fractions else ""
-    confidence = 0.6 if question else _confidence(votes, suspects)
+    confidence = chances.DOUBTFUL_VOTE if question else _confidence(votes, suspects)
     # Filling a gap calls no value wrong, and neither does a measurement that is off in many groups.
     is_guess = bool(question) and len(np.unique(groups[suspects])) > _MOST_STRAYS * len(votes.won) + 1
     shown = claim if suspects.any() else None
@@ -170,8 +180,12 @@ def _confidence(votes: Votes, suspects: np.ndarray) -> float:
     """A valid value that is outvoted may be a real exception. Misspellings of the winner seldom are."""
     slips = votes.of_rows(votes.is_misspelled) & suspects
     if not slips.any() or slips.sum() < AGREE * suspects.sum():
-        return 0.7
-    return 0.95 if len(np.unique(votes.effect.codes[slips])) >= _FEWEST_SLIPS else 0.9
+        return chances.OUTVOTED_VALUE
+    return (
+        chances.OUTVOTED_SLIPS
+        if len(np.unique(votes.effect.codes[slips])) >= _FEWEST_SLIPS
+        else chances.OUTVOTED_SLIP
+    )
 
 
 @cell_detector("Dependencies", Stage.EXCEPTIONS)
@@ -193,5 +207,14 @@ def loners(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
             reason = f"Each {cause} goes with one {key} in {display.percent(1 - votes.broken)} of the rows."
             question = f"Some {cause} values really have several {key} values. Are these lone cells wrong?"
             given = {"by": label_of(cause), "table": dict(zip(*sides, strict=True)), "only_strays": True}
-            yield search.defect(key, _claim(cause), "correct", reason, 0.5, question, is_guess=True, **given)
+            yield search.defect(
+                key,
+                _claim(cause),
+                "correct",
+                reason,
+                chances.LONE_EXCEPTION,
+                question,
+                is_guess=True,
+                **given,
+            )
             return

@@ -115,5 +115,5 @@ def implausible_speeds(search: CellSearch) -> Iterator[Finding]:
         unit = "an hour" if len(keys) == 2 else f"for each unit of {name}"
         limit, middle = (display.number(float(f"{speed:.2g}")) for speed in (_TOO_FAST * high, usual))
         said = f"{distance} is too long for the {name} in {display.count(found.rows, 'row')}"
-        yield replace(found, message=f"{said}: over {limit} {unit}, where {middle} is usual.")
+        yield replace(found, message=f"{said}: a speed of over {limit} {unit}, where {middle} is usual.")
         return

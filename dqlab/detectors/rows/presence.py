@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -44,17 +45,21 @@ def _contradiction(search: CellSearch, flag: ColumnKey, key: ColumnKey) -> Findi
     if (coded := search.coded(flag)) is None or len(coded.counts) != 2:
         return None
     is_present, is_set = search.frame.columns[key].notna().to_numpy(), coded.codes >= 0
+    # A flag may rightly be set beside a value that has since been blanked as wrong.
+    was_blanked = ~is_present & search.given.columns[key].notna().to_numpy()
     views = [("has a value", is_present, is_set)]
     if key in search.quantities:
         views.append(("is 0", search.quantities[key].values == 0, is_set & is_present))
     for words, is_so, is_tested in views:
         for codes in (is_so.astype(int), 1 - is_so):
-            is_wrong = is_tested & (coded.codes != codes)
+            is_wrong = is_tested & ~was_blanked & (coded.codes != codes)
             rarer = np.bincount(coded.codes[is_tested], minlength=2).min()
             if 0 < is_wrong.sum() <= _MOST_BROKEN * rarer:
-                claim = Claim("contradicted_flag", f"tells whether {key} {words}, but is wrong in {{cells}}")
+                claim = Claim("contradicted_flag", "has {cells}")
                 expected = pd.Series(coded.values[codes], search.frame.rows)
-                return search.finding(claim, [flag, key], pd.Series(is_wrong), expected=expected)
+                found = search.finding(claim, [flag, key], pd.Series(is_wrong), expected=expected)
+                rows = display.count(found.rows, "row")
+                return replace(found, message=f"{flag} tells whether {key} {words}, but is wrong in {rows}.")
     return None
 
 
