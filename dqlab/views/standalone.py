@@ -1,0 +1,66 @@
+"""The explorer's charts on their own, as Altair charts."""
+
+import json
+from collections.abc import Hashable, Mapping
+from typing import TYPE_CHECKING
+
+import altair as alt
+
+from dqlab.common import errors
+from dqlab.table.labels import as_key, find_column
+from dqlab.views import charts
+from dqlab.views.overview import details
+from dqlab.views.windows import charts as over_time
+from dqlab.views.windows.model import WindowsFocus, WindowsViewModel
+
+if TYPE_CHECKING:
+    from dqlab.quality import DataQuality
+
+
+def chart(
+    dq: "DataQuality", subject: object, labels: tuple[Hashable, ...], keywords: Mapping[str, object]
+) -> alt.HConcatChart | alt.VConcatChart:
+    """A column goes before the metric of the same name."""
+    is_metric = callable(subject) or (subject == "rows" and as_key("rows") not in dq.columns)
+    return (
+        _of_metric(dq, subject, labels, keywords)
+        if labels or keywords or is_metric
+        else _of_column(dq, subject)
+    )
+
+
+def _of_column(dq: "DataQuality", label: object) -> alt.HConcatChart:
+    key = find_column(label, dq.columns)
+    _, specs = details.column(dq, dq.columns.index(key))
+    if not specs:
+        why = dq.measure("top_values", key).reason or "It has no values."
+        raise errors.BadValue(f"There is nothing to chart for {key}. {why}")
+    return alt.HConcatChart.from_dict(_with_rows(charts.side_by_side(specs) | {"title": str(key)}))
+
+
+def _of_metric(
+    dq: "DataQuality", metric: object, labels: tuple[Hashable, ...], keywords: Mapping[str, object]
+) -> alt.VConcatChart:
+    """`keywords` are those of `dq.baseline`."""
+    band = dq.baseline(metric, *labels, **keywords)
+    if band["observed"].isna().all():
+        why = dq.measure(metric, *labels, **keywords).reason
+        raise errors.BadValue(f"No window has a value for this metric. {why}".strip())
+    options = dict(keywords)
+    focus = WindowsFocus(
+        metric=metric if isinstance(metric, str) else getattr(metric, "__name__", "metric"),
+        columns=tuple(find_column(label, dq.columns) for label in labels),
+        group=(options.pop("group"),) if "group" in options else (),
+        options=options,
+    )
+    return alt.VConcatChart.from_dict(_with_rows(over_time.timeline(WindowsViewModel(dq), focus, band)))
+
+
+def _with_rows(spec: charts.Spec) -> charts.Spec:
+    """With each table as a list of rows, which Altair's users expect, and not as the one string of a view."""
+
+    def unpacked(node: charts.Spec) -> charts.Spec:
+        return {"values": json.loads(node["values"])} if isinstance(node.get("values"), str) else node
+
+    whole: charts.Spec = json.loads(json.dumps(spec), object_hook=unpacked)
+    return whole
