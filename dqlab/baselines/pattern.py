@@ -95,10 +95,8 @@ def pattern_of(values: np.ndarray, calendar: Calendar, micros: int, least: float
     rest = values - week.medians(values)[week.of_window]
     trend = _trend(rest, calendar, least) if grows else None
     level = trend.at(calendar.moments) if trend else np.zeros(len(values))
-    months: list[Stretch] = []
-    if days >= FIXED.nearly_a_year and DAY <= micros <= 31 * DAY:
-        # The days of one week are too much alike to count singly.
-        months = _stretches("month", *_pooled(rest - level, calendar.month, calendar.day // 7), least)
+    has_months = days >= FIXED.nearly_a_year and DAY <= micros <= 31 * DAY
+    months = _months(rest - level, calendar, least, days) if has_months else []
     return Pattern(week, _partition([[one] for one in months], calendar), trend, level)
 
 
@@ -130,6 +128,25 @@ def _week(values: np.ndarray, calendar: Calendar, micros: int, least: float, day
     return _partition(seasons, calendar)
 
 
+def _months(values: np.ndarray, calendar: Calendar, least: float, days: float) -> list[Stretch]:
+    """Months must differ alike in every year. In a single year, a level that wanders has months too.
+
+    So there they count only as one smooth wave, or as a short peak or trough in an even year.
+    """
+    if days >= 2 * FIXED.nearly_a_year:
+        return _stretches("month", *_pooled(values, calendar.month, calendar.month), least)
+    # The days of one week are too much alike to count singly.
+    weeks = calendar.day // 7
+    found = _stretches("month", *_pooled(values, calendar.month, weeks), least)
+    if not found or max((one.stop - one.start) % 12 for one in found) >= FIXED.even_months:
+        return found
+    pooled, week = _pooled(values, weeks, weeks)
+    angles = 2 * np.pi * 7 * week / _YEAR
+    wave = np.column_stack([np.ones(len(week)), np.sin(angles), np.cos(angles)])
+    unexplained = np.var(pooled - wave @ np.linalg.lstsq(wave, pooled, rcond=None)[0])
+    return found if unexplained <= (1 - FIXED.wave_share) * np.var(pooled) else []
+
+
 def _pooled(values: np.ndarray, places: np.ndarray, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One value for each run of windows with the same place and unit, and its place."""
     is_first = np.append(True, (np.diff(places) != 0) | (np.diff(units) != 0))
@@ -140,7 +157,7 @@ def _pooled(values: np.ndarray, places: np.ndarray, units: np.ndarray) -> tuple[
 def _stretches(cycle: str, values: np.ndarray, places: np.ndarray, least: float) -> list[Stretch]:
     """Neighbours in the cycle are joined until all differ beyond chance. Empty if none differ."""
     starts, codes, sizes = np.unique(places, return_inverse=True, return_counts=True)
-    if len(starts) < 2 or (cycle == "month" and len(values) < 2 * len(starts)):
+    if len(starts) < 2 or (cycle == "month" and len(values) < 2 * len(starts) - 1):
         return []
     order = np.argsort(codes, kind="stable")
     steps = np.diff(values[order])[np.diff(codes[order]) == 0]

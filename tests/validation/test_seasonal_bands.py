@@ -241,3 +241,10 @@ def test_one_frame_tolerates_a_rare_gap_but_not_a_twentieth():
     suite = DataQuality(frame).suggest()
     assert failed(suite, frame.assign(price=frame["price"].mask(frame.index == 7))) == set()
     assert failed(suite, frame.assign(price=frame["price"].mask(frame.index % 20 == 0))) == {"not_null"}
+
+
+@pytest.mark.parametrize(("busy", "due"), [((12,), 60), (range(7, 13), 150)])
+def test_one_year_tells_a_peak_from_a_shift(busy, due):
+    suite = learned_from(shop("2023-01-01", 365, lambda at: 150 if at.month in busy else 60))
+    assert failed(suite, shop("2024-02-01", 1, lambda at: due)) == set()
+    assert ("row_count" in failed(suite, shop("2024-12-10", 1, lambda at: 60))) == (due == 60)
