@@ -83,7 +83,7 @@ def seasonal_bands(
     # A season may come early or late, so its band leans towards its neighbours'.
     steps = np.array([np.roll(yearly, step) - yearly for step in (-1, 0, 1)])
     down, up = (
-        width * widths + FIXED.lean * np.minimum(step, width)
+        width * widths + FIXED.lean * step * (step <= width)
         for width, step in ((pooled.down, -steps.min(axis=0)), (pooled.up, steps.max(axis=0)))
     )
     return Band(weekly[:, None] + yearly + pooled.expected, down, up), residuals

@@ -138,13 +138,17 @@ def _months(values: np.ndarray, calendar: Calendar, least: float, days: float) -
     # The days of one week are too much alike to count singly.
     weeks = calendar.day // 7
     found = _stretches("month", *_pooled(values, calendar.month, weeks), least)
-    if not found or max((one.stop - one.start) % 12 for one in found) >= FIXED.even_months:
-        return found
-    pooled, week = _pooled(values, weeks, weeks)
-    angles = 2 * np.pi * 7 * week / _YEAR
-    wave = np.column_stack([np.ones(len(week)), np.sin(angles), np.cos(angles)])
-    unexplained = np.var(pooled - wave @ np.linalg.lstsq(wave, pooled, rcond=None)[0])
-    return found if unexplained <= (1 - FIXED.wave_share) * np.var(pooled) else []
+    if not found:
+        return []
+    if max((one.stop - one.start) % 12 for one in found) >= FIXED.even_months:
+        year = _partition([[one] for one in found], calendar)
+        fitted = year.medians(values)[year.of_window]
+    else:
+        angles, known = 2 * np.pi * calendar.day / _YEAR, ~np.isnan(values)
+        wave = np.column_stack([np.ones(len(angles)), np.sin(angles), np.cos(angles)])
+        fitted = wave @ np.linalg.lstsq(wave[known], values[known], rcond=None)[0]
+    before, after = (np.var(_pooled(one, weeks, weeks)[0]) for one in (values, values - fitted))
+    return found if after <= (1 - FIXED.explained) * before else []
 
 
 def _pooled(values: np.ndarray, places: np.ndarray, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -106,11 +106,11 @@ class FixedTuning:
     # The days of history from which the hours, and the months, have bounds of their own.
     fewest_days_for_hours: int = 3
     nearly_a_year: int = 350
-    # One year shows a season if a wave explains this share of its weeks' variance (it explains 81% of a
-    # single shift), or if so many months in a row are alike.
-    wave_share: float = 0.85
+    # One year shows a season if that explains this share of its weeks' variance. A wave explains 81% of a
+    # single shift. Around a short peak, so many months in a row are alike.
+    explained: float = 0.85
     even_months: int = 10
-    # A month's band takes in this share of the step to its neighbour, or of its own width if that is less.
+    # A month's band takes in this share of the step to its neighbour, unless that is beyond its width.
     lean: float = 0.5
     # A trend is read from the medians of a few spans. Its net change is this share of all its steps.
     most_spans: int = 6

@@ -1,4 +1,4 @@
-"""Suggestions on missing values: none, a few, a usual rate, or only where another column lacks one."""
+"""Suggestions on missing values: none, a usual rate, or only where another column lacks one."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +9,6 @@ import numpy as np
 from dqlab.anomalies import signal
 from dqlab.common import display
 from dqlab.detectors.bounds import outwards
-from dqlab.table import meanings
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.rule import WARNING, Rule
 from dqlab.validation.suggesting import bands
@@ -23,12 +22,6 @@ class _PresenceTuning:
     loosest: float = 0.9
     # Up to this share of missing values, a column is meant to have none.
     nearly_never: float = 0.005
-    # In one of twenty published tables, a column that is complete in one half has a gap in the other. So one
-    # frame proves a column complete only if it has no gaps at all and so many rows.
-    rows_to_insist: int = 1000
-    # In a table with gaps, a column may have so many more than chance gives, up to this share of its rows.
-    spare_gaps: int = 6
-    most_tolerated: float = 0.035
     # With fewer gaps, or fewer batches that have one, one outage could explain that two columns share them.
     fewest_gaps: int = 30
     fewest_windows: int = 20
@@ -43,9 +36,6 @@ def suggestions(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidat
     overall, windows = study.overall(key), study.by_window(key)
     rows, missing = int(overall.rows[0]), int(overall.rows[0] - overall.present[0])
     lacking = (windows.rows - windows.present)[:-1]
-    if not study.are_batches and (candidate := _of_a_sample(study, key, missing)):
-        yield candidate
-        return
     if not missing:
         evidence = f"None of {display.count(rows, 'row')} lacks it."
         yield RuleCandidate(study.rule("not_null", column=key), "It was never missing.", evidence, worth=5)
@@ -78,29 +68,6 @@ def suggestions(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidat
 
     yield from bands.fitted(
         study, fit, reason, lambda: f"Missing: {bands.seen_range(study, rates.observed, display.percent)}", 5
-    )
-
-
-def _of_a_sample(study: TrainingHistory, key: ColumnKey, missing: int) -> RuleCandidate | None:
-    """A tolerance for the rare gaps that one frame cannot rule out. None if it needs none, or too much."""
-    rows = study.state.schema.rows
-    has_gaps = study.context.shared(
-        "has gaps", lambda: any(study.overall(one).present[0] < rows for one in study.keys)
-    )
-    is_needed = key == study.state.layout.time or study.meaning(key).name == meanings.KEY
-    if not missing and (is_needed or (not has_gaps and rows >= _TUNING.rows_to_insist)):
-        return None
-    by_chance = (missing + 3 * np.sqrt(2 * missing)) / rows
-    spare = (_TUNING.spare_gaps if has_gaps else 1) / rows
-    if by_chance > _TUNING.most_tolerated or 1 / rows > _TUNING.most_tolerated:
-        return None
-    share = min(outwards(1.1 * (by_chance + spare), 1, by_chance + spare), _TUNING.most_tolerated)
-    counted = display.count(rows, "row")
-    return RuleCandidate(
-        study.rule("not_null", column=key, max_share=share),
-        f"It was {'nearly ' if missing else ''}never missing, but one frame cannot rule out a rare gap.",
-        f"{missing:,} of {counted} lack it." if missing else f"None of {counted} lacks it.",
-        worth=5,
     )
 
 
