@@ -38,7 +38,7 @@ def conflicting_sources(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
         votes, sources = search.votes(first, key), search.coded(second)
         if sources is None or not _are_reports(votes):
             continue
-        winners, shares = _weighted_vote(votes, sources.codes[votes.rows] + 1)
+        winners = _weighted_vote(votes, sources.codes[votes.rows] + 1)
         disputed = np.flatnonzero((np.bincount(votes.group, minlength=len(winners)) > 1) & (winners >= 0))
         sides = votes.cause.values[disputed].tolist(), votes.effect.values[winners[disputed]].tolist()
         claim = Claim(
@@ -46,8 +46,9 @@ def conflicting_sources(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
         )
         reason = f"Each {second} reports on the same {first}, and those that most often agree outvote these."
         if len(disputed):
-            # A winner with half of the weight shows that the others differ, and not who is right.
-            lead = max(2 * float(shares[disputed].mean()) - 1, 0.1)
+            # Weights confirm themselves, so the lead is counted in rows. At half, nobody is shown right.
+            backing = np.bincount(votes.group, votes.count * (votes.value == winners[votes.group]))
+            lead = max(2 * float(backing[disputed].sum() / votes.size[disputed].sum()) - 1, 0.1)
             confidence = min(round(lead, 2), chances.OUTVOTED_SOURCE)
             table = dict(zip(*sides, strict=True))
             yield search.defect(key, claim, "correct", reason, confidence, by=label_of(first), table=table)
@@ -72,8 +73,8 @@ def _are_reports(votes: Votes) -> bool:
     return bool(agreement >= _LEAST_AGREEMENT and by_chance <= _BY_CHANCE and not is_dependency)
 
 
-def _weighted_vote(votes: Votes, source: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each thing, the value that wins (-1 in a tie) and its share of the weight."""
+def _weighted_vote(votes: Votes, source: np.ndarray) -> np.ndarray:
+    """For each thing, the value that wins, or -1 in a tie."""
     group, value = votes.group[votes.pair_of_row], votes.value[votes.pair_of_row]
     reports = np.full((source.max() + 1, len(votes.size)), -1)
     reports[source, group] = value
@@ -89,7 +90,7 @@ def _weighted_vote(votes: Votes, source: np.ndarray) -> tuple[np.ndarray, np.nda
         is_wrong = is_given & (reports != winners)
         accuracy = ((is_given & ~is_wrong).sum(axis=1) + 1) / (is_given.sum(axis=1) + 2)
         weights = -np.log(1 - accuracy) / _copies(reports, is_wrong)
-    return winners, best / np.maximum(np.bincount(votes.group, support, len(best)), 1e-9)
+    return winners
 
 
 def _copies(reports: np.ndarray, is_wrong: np.ndarray) -> np.ndarray:
