@@ -51,7 +51,7 @@ def _of_summaries(state: State) -> Findings:
 
 
 def _with_cells(state: State) -> Findings:
-    search, general = state.remembered(search_cells), state.remembered(survey)
+    general, search = state.remembered(survey), state.remembered(search_cells)
     frame = search.given
     grouped: dict[tuple[ColumnKey | None, str], list[Defect]] = defaultdict(list)
     for defect in search.defects:
