@@ -136,7 +136,8 @@ class Map(CellStep):
                 raise errors.BadValue(f"mapping turns {chain}. Give the final value.")
 
     def sentence(self) -> str:
-        return f"Map {display.count(len(self.mapping), 'spelling')} of {self.column}"
+        noun = "spelling" if all(isinstance(old, str) for old in self.mapping) else "value"
+        return f"Map {display.count(len(self.mapping), noun)} of {self.column}"
 
 
 @dataclass(frozen=True)

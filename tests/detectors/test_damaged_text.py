@@ -65,6 +65,11 @@ def test_a_wrong_encoding_is_undone(written, read):
         (["0-2", "15-19", "20-24"] * 9, "Oct-14", "spreadsheet_damage", "10-14"),
         (["15/16", "1 1/2", "13/32"] * 9, "4-Mar", "spreadsheet_damage", "3/4"),
         ([f"{h}:{m}" for h in range(9) for m in (10, 40)], "0.21875", "spreadsheet_damage", "5:15"),
+        (GENES, "2006-03-01 00:00:00", "spreadsheet_damage", "MARCH1"),
+        (["red", "blue"] * 9, "\ufeffred\u200b", "garbled_text", "red"),
+        (NAMES, "Jo\x19s", "garbled_text", "Jo’s"),
+        (["Yes", "No"] * 9, "TRUE", "odd_values", "Yes"),
+        (["CA", "NY", "TX", "FL", "WA"] * 20, "Texas", "odd_values", None),
         (BARCODES, "4.00638E+12", "spreadsheet_damage", None),
         (IDS, "tt420238", "odd_values", "tt0420238"),
         (IDS, "nm04-x", "odd_values", None),
@@ -106,6 +111,8 @@ def test_a_wrong_value_is_found_with_what_it_should_be(usual, wrong, kind, due):
         [f"P{n}" for n in range(995, 1400)],
         [*IDS, *IDS, *IDS, *(f"X-{n}" for n in range(10, 22))],
         [str(n) for n in range(1, 3000, 7)],
+        ["CA", "NY", "TX", "FL", "WA"] * 20 + ["Other"],
+        [*NAMES, "สวัสดี\u200bครับ"],
         [f"{day}-Mar" for day in range(1, 29)],
         ["Minor", "Major", "None"] * 30,
         ["A", "B", "AB", "O"] * 30,
@@ -130,6 +137,19 @@ def test_postal_codes_get_their_zeros_back_however_they_are_stored(dtype):
     assert [due for _, due in flagged(frame).values()] == [code for code in codes if code[0] == "0"]
     assert cleaned(frame)["zip_code"].tolist() == codes
     assert flagged(frame.rename(columns={"zip_code": "customer_id"})) == {}
+
+
+def test_one_code_with_a_zero_does_not_make_the_short_ones_wrong():
+    assert flagged(table([*map(str, range(1, 3000, 7)), "0123"])) == {}
+
+
+def test_a_postal_code_that_is_too_long():
+    assert flagged(table([*range(10_001, 99_000, 700), 941_100], "zip")) == {941_100: ("odd_values", None)}
+
+
+def test_long_text_is_shown_where_it_is_damaged():
+    [found] = table([*NAMES, "a long remark " * 9 + "on salt &amp; oil"]).dq.findings()
+    assert found.message.endswith('"…rk on salt &amp; oil" for "…rk on salt & oil".')
 
 
 def test_long_codes_that_were_read_as_rounded_numbers():

@@ -22,7 +22,7 @@ from dqlab.table import kinds, parsing
 from dqlab.table.labels import ColumnKey
 from dqlab.table.parsing.arrays import matching
 
-_CLAIM = Claim("spellings", "has {cells} that differ from a common spelling only by case or spaces")
+_CLAIM = Claim("spellings", "has {cells} with other case or spaces than a common spelling")
 _SHORTEST_WORD, _MOSTLY = 3, 0.9
 _AMOUNT = r"[\d.,]+ ?\pL+\.?(?: .*)?"
 # A code in another case is a code of its own if it is at least this common beside the usual one.

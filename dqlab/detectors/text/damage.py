@@ -1,5 +1,6 @@
 """Runs the checks of a column's distinct values once, and makes findings and fixes of what they report."""
 
+import os.path
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
@@ -22,15 +23,17 @@ from dqlab.table.labels import ColumnKey
 from dqlab.table.parsing import markers
 
 # A value belongs to the first check that reports it, so those that can name a cause come first.
-_OF_NUMBERS = (spreadsheets.rounded_codes, zeros.lost_zeros)
+_OF_NUMBERS = (spreadsheets.rounded_codes, zeros.lost_zeros, shapes.broken_shapes)
 _OF_TEXT = (
-    *(encodings.garbled, encodings.escaped),
+    *(encodings.garbled, encodings.escaped, encodings.invisible),
     *(spreadsheets.turned_into_dates, spreadsheets.turned_into_fractions, *_OF_NUMBERS),
-    *(shapes.broken_formats, shapes.broken_shapes, intruders.among_words, intruders.single_letters),
+    *(shapes.broken_formats, intruders.among_answers, intruders.among_abbreviations),
+    *(intruders.among_words, intruders.single_letters),
 )
 _SUBJECT = "Damaged text and codes"
 # The chance that a value which says nothing is better blanked than looked up.
 _BLANKING = 0.6
+_LEAD = 12
 
 
 def _of_text(column: ColumnEvidence, labels: pa.Array, counts: np.ndarray) -> DistinctValues:
@@ -101,7 +104,14 @@ def damaged_values(column: ColumnEvidence) -> Iterator[Finding]:
 
 
 def _example(value: Hashable, correction: str | None, count: int) -> str:
-    shown = display.quoted(value) if isinstance(value, str) else str(value)
+    shown = str(value)
+    if isinstance(value, str):
+        # Long text is shown from just before its damage.
+        intact = os.path.commonprefix([value, correction or value.encode("ascii", "ignore").decode()])
+        if _LEAD * 2 < len(intact) < len(value):
+            start = len(intact) - _LEAD
+            value, correction = f"…{value[start:]}", correction and f"…{correction[start:]}"
+        shown = display.quoted(value)
     if correction:
         return f"{shown} for {display.quoted(correction)}"
     return f"{shown} ({count:,} times)" if count > 1 else shown

@@ -14,6 +14,7 @@ from dqlab.detectors.defect import Claim
 from dqlab.detectors.text.values import Damage, DistinctValues
 
 _GARBLED = Claim("garbled_text", "has garbled characters in {cells}")
+_INVISIBLE = Claim("garbled_text", "has invisible characters in {cells}")
 _ENTITIES = Claim("escaped_text", "has HTML entities in {cells}")
 _ESCAPES = Claim("escaped_text", "has escapes in place of characters in {cells}")
 
@@ -30,6 +31,11 @@ _FEWEST_MISPLACED = 3
 _RESAVED = re.compile(r"í(?=[¡-©¬¯±-³µ¶¸¼-¾])")
 # What a decoder writes for a character that it cannot read. In an address or in prose, a ? is meant.
 _LOST = r"\x{fffd}|^[^/=]{0,30}[A-Za-z]\?[a-z][^/=]{0,30}$"
+_UNSEEN = "\x00-\x08\x0e-\x1b\u200b\u2060\ufeff"
+# Thai, Lao, Burmese and Khmer part their words with the zero-width space.
+_UNSPACED = re.compile("[\u0e00-\u17ff]")
+# Dashes and quotation marks that were cut to their low byte.
+_CUT_SHORT = {ord(mark) % 256: mark for mark in "–—‘’“”"}
 
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|([A-Za-z][A-Za-z0-9]{1,30}));")
 _ESCAPE = re.compile(
@@ -117,6 +123,16 @@ def _intact(text: str, accented: DistinctValues) -> str | None:
     spelled = ["".join(rf"\x{{{ord(mark):x}}}" for mark in part) for part in parts]
     like = accented.text.filter(accented.matching(r"[^\x00-\x7f\x{fffd}]{1,2}".join(spelled))).to_pylist()
     return like[0] if len(like) == 1 and like[0] != text.strip() else None
+
+
+def invisible(values: DistinctValues) -> Iterator[Damage]:
+    """A byte-order mark, a zero-width space or a control character makes another value of the same text."""
+    if values.is_ascii and not values.has_controls:
+        return
+    suspects = values.stored.filter(values.containing(f"[{_UNSEEN}]")).to_pylist()
+    bare = {text: re.sub(f"[{_UNSEEN}]", "", text.translate(_CUT_SHORT)) for text in suspects}
+    if found := {text: new or None for text, new in bare.items() if not _UNSPACED.search(new)}:
+        yield Damage(_INVISIBLE, found, f"Are the invisible characters in {values.key} faults?", 0.85)
 
 
 def escaped(values: DistinctValues) -> Iterator[Damage]:

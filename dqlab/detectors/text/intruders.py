@@ -1,4 +1,4 @@
-"""Values of another sort among words: numbers, addresses, dates and single letters."""
+"""Values of another sort among words, such as numbers, addresses and single letters, or words among codes."""
 
 import re
 from collections.abc import Hashable, Iterator
@@ -22,6 +22,8 @@ _MOST_ROWS, _FEW_VALUES, _MOST_VALUES = 0.02, 2, 0.05
 _WITH_DIGITS = 0.01
 # Among more labels than these, a single letter may be a name, as C is among languages.
 _MOST_LABELS = 12
+_FEWEST_CODES = 5
+_YES, _NO = frozenset({"yes", "y", "true", "t", "1"}), frozenset({"no", "n", "false", "f", "0"})
 _WORD = re.compile(r"[^\W\d][a-z]{2}\D*|[^\W\d]{4}\D*|(?i:no|yes)")
 
 
@@ -45,6 +47,38 @@ def among_words(values: DistinctValues) -> Iterator[Damage]:
         found = intruders.stored.filter(np.any(list(sorts.values()), axis=0)).to_pylist()
         claim = Claim("odd_values", _AMONG_WORDS.format(" or ".join(seen)))
         yield Damage(claim, dict.fromkeys(found), say_nothing=True)
+
+
+def among_answers(values: DistinctValues) -> Iterator[Damage]:
+    """As "Y", "1" and "TRUE" among Yes and No."""
+    if not 2 < len(values) <= _MOST_LABELS:
+        return
+    words = [text.lower() for text in values.text.to_pylist()]
+    if not set(words) <= _YES | _NO or set(words) <= {"y", "n", "t", "f"}:  # Those may be any codes.
+        return
+    ranked = sorted(zip(-values.counts, values.text.to_pylist(), values.stored.to_pylist(), strict=True))
+    found: dict[Hashable, str | None] = {}
+    for side in (_YES, _NO):
+        own = [(stored, text) for _, text, stored in ranked if text.lower() in side]
+        usual = own[0][1] if own else ""
+        found |= {stored: usual for stored, text in own if text.lower() != usual.lower()}
+    if found:
+        claim = Claim("odd_values", "writes yes or no in another way in {cells}")
+        yield Damage(claim, found, f"Should {values.key} write yes and no in one way each?", 0.85)
+
+
+def among_abbreviations(values: DistinctValues) -> Iterator[Damage]:
+    """As "Texas" and "N.Y." among two-letter codes."""
+    width = int(values.lengths[values.counts.argmax()])
+    if len(values) < _FEWEST_CODES or width not in (2, 3) or values.lengths.max() == width:
+        return
+    is_code = values.matching(f"(?i)[A-Z]{{{width}}}")
+    if values.share(is_code) < 1 - _MOST_ROWS or values.share(values.matching("[A-Z]+")) < 0.9:
+        return
+    is_word = values.containing(r"[a-z]{3}|\.") & ~is_code & ~values.matching("(?i)others?|total|all")
+    if is_word.any() and is_code.sum() >= _FEWEST_CODES:
+        claim = Claim("odd_values", f"holds codes of {width} letters, but other text in {{cells}}")
+        yield Damage(claim, dict.fromkeys(values.stored.filter(is_word).to_pylist()))
 
 
 def single_letters(values: DistinctValues) -> Iterator[Damage]:

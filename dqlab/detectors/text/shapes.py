@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from dqlab.common import display
 from dqlab.detectors.defect import Claim
 from dqlab.detectors.text.values import Damage, DistinctValues
+from dqlab.detectors.text.zeros import is_named_as_fixed
 from dqlab.packs import common
 from dqlab.table import kinds, meanings, parsing
 
@@ -22,7 +23,7 @@ _FORMAT_NAMES = {
     "currency_code": "ISO currency code",
 }
 # A shape is the column's if it has this share of the rows and of the distinct values, and this many of them.
-_OF_ROWS, _OF_VALUES, _FEWEST_VALUES = 0.97, 0.9, 30
+_OF_ROWS, _OF_VALUES, _FEWEST_VALUES = 0.94, 0.9, 30
 # Short codes that mix letters and digits freely, as tail numbers do, vary in length too.
 _SHORTEST, _SHORTEST_HASH = 4, 8
 # Another shape is a second kind of code if it has this many distinct values, and this share of them.
@@ -49,7 +50,8 @@ def broken_formats(values: DistinctValues) -> Iterator[Damage]:
 def broken_shapes(values: DistinctValues) -> Iterator[Damage]:
     if len(values) < _FEWEST_VALUES or values.meaning.name in (meanings.TIME, meanings.FORMAT):
         return
-    if values.meaning.kind != kinds.TEXT or values.share(values.has_digit) < _OF_VALUES:
+    is_code = values.meaning.kind == kinds.TEXT or is_named_as_fixed(values.key)
+    if not is_code or values.share(values.has_digit) < _OF_VALUES:
         return
     shapes = parsing.shapes(values.text)
     # In a hash or a booking code, any place can have a letter or a digit.
@@ -67,7 +69,9 @@ def broken_shapes(values: DistinctValues) -> Iterator[Damage]:
     is_a_kind = np.bincount(codes) >= max(_FEWEST_OF_A_KIND, _SHARE_OF_A_KIND * len(values))
     is_padded = bool(re.search(r"(?<!\d)0\d+$", example))
     found = {
-        stored: _reshaped(text, example, is_padded=is_padded) if own is shapes else None
+        stored: _reshaped(text, example, is_padded=is_padded)
+        if own is shapes and not values.are_numbers
+        else None
         for stored, text in values.pairs(~is_usual & ~is_a_kind[codes])
         if is_padded or not _continues(text, usual)
     }

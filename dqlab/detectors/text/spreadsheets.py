@@ -17,6 +17,7 @@ _ROUNDED = Claim(_KIND, "has {cells} where a spreadsheet seems to have rounded a
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _MONTH = f"(?:{'|'.join(_MONTHS)})"
 _SHORT_DATE = rf"\d\d?-{_MONTH}|{_MONTH}-\d\d"
+_FULL_DATE = r"\d{4}-(0[1-9]|1[0-2])-(\d\d)(?: 00:00:00)?"
 # The families of genes whose symbols read as dates.
 _GENES = {"Feb": "FEB", "Mar": "MARCH", "Apr": "APR", "Sep": "SEPT", "Oct": "OCT", "Nov": "NOV", "Dec": "DEC"}
 _DAY_FRACTION = re.compile(r"(?<![\w.])0\.\d{4,}(?![\w.])")
@@ -31,7 +32,9 @@ def turned_into_dates(values: DistinctValues) -> Iterator[Damage]:
     """As SEPT2 becomes 2-Sep, and the range 3-5 becomes 5-Mar."""
     if values.meaning.kind == kinds.NUMBER or not (values.has_any("-") and values.has_digit.any()):
         return
-    if not (is_date := values.matching(_SHORT_DATE)).any() or not len(rest := values.where(~is_date)):
+    if not (is_date := values.matching(f"{_SHORT_DATE}|{_FULL_DATE}")).any():
+        return
+    if not len(rest := values.where(~is_date)):
         return
     if np.mean(rest.containing(rf"(?i)\b{_MONTH}|\d+[-/.]\d+[-/.]\d+")) > 10 * _RARE:
         return
@@ -39,18 +42,22 @@ def turned_into_dates(values: DistinctValues) -> Iterator[Damage]:
     if not ranges and not rest.matching(r"\d+/\d+").any() and values.share(is_date) > _MOSTLY:
         return
     are_genes = np.mean(rest.matching(r"[A-Z][A-Z0-9-]+")) > _MOSTLY
+    if not are_genes and not ranges:  # Among other text, a whole date may have been typed as one.
+        is_date &= values.matching(_SHORT_DATE)
     # A range rises, and so does a fraction. The goals of a match could have been in either order.
     sign = "/" if rest.matching(r"(?:\d+ )?\d+/\d+").sum() > len(ranges) else "-" if ranges else ""
     is_rising = sign and all(int(low) <= int(high) for low, high in ranges)
 
     def original(text: str) -> str | None:
+        if full := re.fullmatch(_FULL_DATE, text):
+            text = f"{full[2]}-{_MONTHS[int(full[1]) - 1]}"
         number, month = sorted(text.split("-"))
         if is_rising:
             return sign.join(map(str, sorted([int(number), _MONTHS.index(month) + 1])))
         return f"{_GENES[month]}{int(number)}" if are_genes and month in _GENES else None
 
-    found = {stored: original(text) for stored, text in values.pairs(is_date)}
-    yield Damage(_DATES, found, _QUESTION.format(values.key), 0.8)
+    if found := {stored: original(text) for stored, text in values.pairs(is_date)}:
+        yield Damage(_DATES, found, _QUESTION.format(values.key), 0.8)
 
 
 def turned_into_fractions(values: DistinctValues) -> Iterator[Damage]:

@@ -74,6 +74,10 @@ class DistinctValues:
     def is_ascii(self) -> bool:
         return not self._bytes[128:].any()
 
+    @property
+    def has_controls(self) -> bool:
+        return bool(self._bytes[:32].any())
+
     def has_any(self, characters: str) -> bool:
         """Of ASCII. It spares most columns a pattern, which Arrow compiles anew in every call."""
         return bool(self._bytes[list(characters.encode())].any())

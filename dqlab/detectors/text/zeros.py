@@ -18,7 +18,7 @@ _OF_FIXED_WIDTH = frozenset(
 _NARROWEST, _MOST_LOST = 4, 2
 # The full width is the greatest that this share of the rows has. Longer codes, as ZIP+4 is, are another kind.
 _AT_FULL_WIDTH = 0.25
-_MOSTLY = 0.9
+_MOSTLY, _PADDED = 0.9, 0.2
 
 
 def is_named_as_fixed(key: ColumnKey) -> bool:
@@ -36,6 +36,9 @@ def lost_zeros(values: DistinctValues) -> Iterator[Damage]:
         # Codes whose zeros were kept show the width, if they agree on it.
         width = int(codes.lengths[is_padded].max())
         if codes.lengths[is_padded].min() < width or codes.share(codes.lengths > width) > 1 - _MOSTLY:
+            return
+        # A few among many that are short are themselves the exception.
+        if not is_named_as_fixed(values.key) and is_padded.sum() < _PADDED * np.sum(codes.lengths < width):
             return
         most_lost = width
     elif is_named_as_fixed(values.key) and values.meaning.name not in (meanings.COUNT, meanings.SHARE):
