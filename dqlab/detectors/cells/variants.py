@@ -162,8 +162,9 @@ def _padding_sentence(column: ColumnEvidence, rows: int) -> str:
 def padded_throughout(column: ColumnEvidence) -> Iterator[Finding]:
     if column.text and (rows := column.text.traits.get("padded", 0)):
         counts = counts_of(column.summary.lanes[kinds.TEXT])
-        if counts.opens is None and _is_padded_throughout(counts.labels, counts.counts):
-            example = display.quoted(pc.min(counts.labels.filter(_padded(counts.labels))).as_py())
+        labels: pa.Array = counts.labels
+        if counts.opens is None and _is_padded_throughout(labels, counts.counts):
+            example = display.quoted(pc.min(labels.filter(_padded(labels))).as_py())
             yield column.finding(
                 INFO, "padded_column", rows, f"has values that are always padded, as {example} is."
             )

@@ -1,9 +1,9 @@
 """Runs the checks of a column's distinct values once, and makes findings and fixes of what they report."""
 
-import os.path
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
+from itertools import zip_longest
 
 import numpy as np
 import pyarrow as pa
@@ -107,9 +107,10 @@ def _example(value: Hashable, correction: str | None, count: int) -> str:
     shown = str(value)
     if isinstance(value, str):
         # Long text is shown from just before its damage.
-        intact = os.path.commonprefix([value, correction or value.encode("ascii", "ignore").decode()])
-        if _LEAD * 2 < len(intact) < len(value):
-            start = len(intact) - _LEAD
+        other = correction or value.encode("ascii", "ignore").decode()
+        intact = next((at for at, (a, b) in enumerate(zip_longest(value, other)) if a != b), 0)
+        if intact > 2 * _LEAD:
+            start = intact - _LEAD
             value, correction = f"…{value[start:]}", correction and f"…{correction[start:]}"
         shown = display.quoted(value)
     if correction:

@@ -62,9 +62,9 @@ def garbled(values: DistinctValues) -> Iterator[Damage]:
     guessed |= {text: _intact(text, accented) for text in rest if text in lost}
     decoded = {text: new for text, new in decoded.items() if text not in guessed}
     # Text may have lost a character before it was garbled.
-    decoded = {text: _intact(new, accented) if "\ufffd" in new else new for text, new in decoded.items()}
+    sure = {text: _intact(new, accented) if "\ufffd" in new else new for text, new in decoded.items()}
     question = f"Was {values.key} decoded with the wrong encoding, and is this what it said?"
-    for found, confidence in ((decoded, 0.98), (guessed, 0.85)):
+    for found, confidence in ((sure, 0.98), (guessed, 0.85)):
         if found:
             yield Damage(
                 _GARBLED, {old: new and _unescaped(new) for old, new in found.items()}, question, confidence

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import display
@@ -44,7 +45,8 @@ def _non_answers(column: ColumnEvidence) -> dict[str, int]:
     lane = column.summary.lanes.get(kinds.TEXT)
     if not lane or not (counts := lane.counts) or not column.text or len(counts.counts) < 2:
         return {}
-    bare = pc.utf8_trim(pc.utf8_lower(counts.labels), " \t()[]<>.")
+    labels: pa.Array = counts.labels
+    bare = pc.utf8_trim(pc.utf8_lower(labels), " \t()[]<>.")
     patterns = [_NO_VALUE]
     if column.meaning.name != meanings.KEY and pc.mean(pc.utf8_length(bare)).as_py() > _LONGEST_CODE:
         patterns.append(_ABBREVIATIONS)
@@ -59,7 +61,7 @@ def _non_answers(column: ColumnEvidence) -> dict[str, int]:
     if not is_one.any():
         return {}
     said = placeholders_in(column, column.text)
-    found = zip(counts.labels.filter(is_one).to_pylist(), counts.counts[is_one].tolist(), strict=True)
+    found = zip(labels.filter(is_one).to_pylist(), counts.counts[is_one].tolist(), strict=True)
     return {word: n for word, n in sorted(found, key=lambda e: (-e[1], e[0])) if word.strip() not in said}
 
 
