@@ -15,6 +15,8 @@ from dqlab.table.meanings import CALENDAR, Meaning
 _STEPS_ONE_WAY = 0.95
 _MOST_PROBED = 200
 _MOST_SEASONS = 12
+# A label that has changed seldom, and lasts longer than a quarter, is a version or the like and no calendar.
+_MANY_TURNS, _LONGEST_TURN = 8, 100 * times.DAY
 _PARTS = ("year", "years", "quarter", "month", "day", "yearday", "week", *["weekday"] * 3, "hour")
 
 
@@ -26,7 +28,7 @@ def tells_the_time(meaning: Meaning, content: ColumnSummary, grid: Grid) -> bool
     if np.count_nonzero(filled) < 3:
         return False
     if lane.family != kinds.NUMBER or not lane.count.any():
-        return _changes_in_turn(content, filled) or _returns_yearly(content.lanes.get(kinds.TEXT), grid)
+        return _changes_in_turn(content, filled, grid) or _returns_yearly(content.lanes.get(kinds.TEXT), grid)
     assert lane.tally is not None
     if lane.withheld.any() or not meaning.is_whole:
         return False
@@ -117,9 +119,12 @@ def _parts(times: pd.DatetimeIndex) -> np.ndarray:
     )
 
 
-def _changes_in_turn(content: ColumnSummary, filled: np.ndarray) -> bool:
+def _changes_in_turn(content: ColumnSummary, filled: np.ndarray, grid: Grid) -> bool:
     lane = content.lanes.get(kinds.TEXT)
     if lane is None or lane.counts is None or not lane.count[filled].all() or lane.distinct[1].max() > 2:
+        return False
+    turns = int(np.count_nonzero(np.diff(lane.counts.values[lane.counts.bounds[:-1][lane.count > 0]])))
+    if grid.by_time and turns < _MANY_TURNS and np.ptp(grid.starts[filled]) > (turns + 1) * _LONGEST_TURN:
         return False
     total = ColumnSummary.regroup([content], all_into_one(len(filled))).lanes[kinds.TEXT].counts
     assert total is not None
