@@ -40,6 +40,7 @@ def years(count):
 
 FAULTS = [
     ("implausible_zeros", "weight_g", draw("lognormal", 6, 1), 4, lambda v: 0),
+    ("implausible_zeros", "domgross", draw("lognormal", 16, 2), 1, lambda v: 0),
     ("implausible_zeros", "passengers", draw("geometric", 0.6), 9, lambda v: 0),
     ("implausible_zeros", "x", draw("normal", 120, 15), 30, lambda v: 0),
     ("implausible_zeros", "lat", draw("uniform", 30, 48, digits=5), 30, lambda v: 0),

@@ -20,6 +20,8 @@ _NEVER_ZERO = vocabulary(
     "budget rent distance mileage runtime passengers occupants guests population glucose cholesterol pulse "
     "systolic diastolic insulin thickness year"
 )
+# The longer ones also count at the end of a compound, as in "birthweight".
+_ENDINGS = tuple(word for word in _NEVER_ZERO if len(word) >= 5)
 # What is often none, also where it qualifies one of the words above.
 _MAY_BE_ZERO = vocabulary(
     "tip tips toll tolls delay rain rainfall precip precipitation snow snowfall wind gust discount tax fee "
@@ -69,7 +71,7 @@ def _confidence(ordered: OrderedValues, rest: OrderedValues) -> float:
     if name not in (AMOUNT, COUNT, RATING, SHARE, YEAR) or first <= 0 or may_be_zero(ordered.column.key):
         return 0
     positive = rest.values[rest.values > 0].astype(float)
-    is_named = bool(ordered.words & _NEVER_ZERO)
+    is_named = bool(ordered.words & _NEVER_ZERO) or any(word.endswith(_ENDINGS) for word in ordered.words)
     is_apart = (
         len(positive) >= _FEWEST_VALUES
         and positive[0] >= 5 * np.median(np.diff(positive[:6]))
