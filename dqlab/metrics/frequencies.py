@@ -93,6 +93,20 @@ def mode(subject: MetricInput) -> Measurement:
     return Measurement(found[0].value)
 
 
+@built_in()
+def mode_rate(subject: MetricInput) -> MetricValues:
+    """The share of the values that are present which equal the commonest."""
+    present = subject.summary.present
+    fewest = most = present * 0
+    for counts in map(counts_of, subject.summary.lanes.values()):
+        if len(counts.values):
+            filled = ragged.sizes_of(counts.bounds) > 0
+            possible = np.maximum(counts.counts + counts.uncounted, counts.gaps)
+            fewest = np.maximum(fewest, filled * ragged.reduce(np.maximum, counts.counts, counts.bounds))
+            most = np.maximum(most, filled * ragged.reduce(np.maximum, possible, counts.bounds))
+    return MetricValues((fewest + most) / 2 / present, present > 0, (most - fewest) / 2 / present)
+
+
 @built_in(example={"value": "a"})
 def share(subject: MetricInput, value: object) -> MetricValues:
     """The share of the values that are present which equal `value`."""

@@ -5,7 +5,7 @@ from __future__ import annotations  # help() then shows the types by their short
 import functools
 from collections.abc import AsyncIterable, Callable, Hashable, Iterable, Mapping, Sequence
 from datetime import tzinfo
-from typing import ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, ParamSpec, Self, TypeVar
 
 import pandas as pd
 
@@ -37,6 +37,9 @@ from dqlab.state.settings import Settings, describe, settings_of
 from dqlab.state.state import State
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.accepted import rulebook
+
+if TYPE_CHECKING:
+    import altair as alt
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -418,6 +421,26 @@ class DataQuality(
         2
         """
         return Stream(self._tracker, self.append, batches, every)
+
+    def chart(self, subject: Hashable, /, *columns: Hashable, **options: object) -> alt.TopLevelMixin:
+        """Draw a column, or a metric over time with its expected range, as the explorer does.
+
+        Parameters
+        ----------
+        subject
+            A column's label. Or a metric, as for `baseline`.
+        *columns
+            The labels of the columns that the metric reads.
+        **options
+            The metric's own, and `group`.
+
+        Examples
+        --------
+        >>> dq = dqlab.datasets.load("weather").dq
+        >>> distribution, timeline = dq.chart("temp"), dq.chart("mean", "temp")
+        """
+        chart: alt.TopLevelMixin = display.view("standalone:chart")(self, subject, columns, options)
+        return chart
 
     def export(self, path: FilePath, *, values: bool = True) -> None:
         """Write a report as one HTML file that needs no network.

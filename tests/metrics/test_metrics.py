@@ -18,6 +18,7 @@ ANY_KIND = {
     "distinct": lambda s: s.nunique(),
     "unique": lambda s: (s.value_counts() == 1).sum(),
     "mode": lambda s: s.mode()[0],
+    "mode_rate": lambda s: s.value_counts(normalize=True).max(),
     "entropy": lambda s: stats.entropy(s.value_counts()),
 }
 ORDERED = {name: getattr(pd.Series, name) for name in ("min", "max", "median")}
