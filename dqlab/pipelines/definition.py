@@ -23,7 +23,7 @@ from dqlab.pipelines.kinds.base import KINDS, WIRING, Step, blaming, checked_nam
 from dqlab.repair import fix_file
 from dqlab.validation.rule_files import rule_file, serialization
 
-FILE = ConfigFile("pipeline", "steps", 2, list_layout("pipeline", "steps", 2))
+FILE = ConfigFile("pipeline", "steps", 3, list_layout("pipeline", "steps", 3))
 SETTINGS = ("name", "format", "batch_rows", "outputs", "max_quarantine_share")
 BATCH_ROWS, _MOST_BATCH_ROWS = 2**16, 2**26  # Parquet's writer cuts longer row groups.
 MAX_QUARANTINE_SHARE = 0.1

@@ -88,7 +88,7 @@ def test_a_step_that_cannot_work_is_refused_before_any_data_is_read(tmp_path, st
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
-        ("version: 1", "version: 3", "line 1: This is version 3"),
+        ("version: 1", "version: 4", "line 1: This is version 4"),
         ("format: ipc", "format: csv", "line 6: There is no format"),
         ("separator", "seperator", "line 4: .*Did you mean 'separator'"),
         ("where: total", "were: total", "line 35: .*Did you mean 'where'"),
@@ -149,6 +149,14 @@ def test_the_samples_of_version_2_open_with_their_limit_and_without_their_passwo
     assert (stored.passed, stored.manifest["summary"]["quarantine"]["limit"]) == (True, 0.25)
     with pytest.raises(dqlab.Error, match="'converted' needs one"):
         stored.rerun(tmp_path / "again")
+
+
+def test_the_sample_of_version_3_opens_with_its_seasonal_rules():
+    rules = dqlab.Suite.load(SAMPLES / "rules-v3.yaml")
+    loaded = dqlab.Pipeline.load(SAMPLES / "pipeline-v3.yaml").to_yaml()
+    assert loaded == dqlab.Pipeline([steps.validate(rules)]).to_yaml()
+    assert loaded.startswith("version: 3")
+    assert "Sat-Sun" in loaded
 
 
 def test_a_version_1_manifest_opens_and_its_steps_run(job_file, tmp_path):
