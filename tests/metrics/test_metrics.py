@@ -18,7 +18,6 @@ ANY_KIND = {
     "distinct": lambda s: s.nunique(),
     "unique": lambda s: (s.value_counts() == 1).sum(),
     "mode": lambda s: s.mode()[0],
-    "mode_rate": lambda s: s.value_counts(normalize=True).max(),
     "entropy": lambda s: stats.entropy(s.value_counts()),
 }
 ORDERED = {name: getattr(pd.Series, name) for name in ("min", "max", "median")}
@@ -275,3 +274,9 @@ def test_bad_input_names_the_cause_and_the_nearest_choice(weather, call, builtin
 def test_false_equals_zero_beside_text_too():
     frame = pd.DataFrame({"a": ["x", False, True, 2], "b": [1, -0.0, 3, 2]})
     assert frame.dq.metric("equal_rate", "a", "b") == 0.5
+
+
+@pytest.mark.parametrize("column", ["carrier", "dep_delay", "tailnum"])
+def test_the_share_of_the_commonest_value(flights, column):
+    expected = flights[column].value_counts(normalize=True).max()
+    assert DataQuality(flights).metric("mode_rate", column) == pytest.approx(expected)
