@@ -248,3 +248,13 @@ def test_one_year_tells_a_peak_from_a_shift(busy, due):
     suite = learned_from(shop("2023-01-01", 365, lambda at: 150 if at.month in busy else 60))
     assert failed(suite, shop("2024-02-01", 1, lambda at: due)) == set()
     assert ("row_count" in failed(suite, shop("2024-12-10", 1, lambda at: 60))) == (due == 60)
+
+
+def test_quiet_windows_do_not_blind_the_busy_ones_to_an_early_stop():
+    def rate(at):
+        return 6 if at.weekday() > 4 else 80
+
+    suite = learned_from(shop("2024-01-01", 54, rate))
+    monday = shop("2024-03-04", 1, rate, seed=1)
+    assert failed(suite, shop("2024-03-04", 28, rate, seed=1)) == set()
+    assert "reaches_end" in failed(suite, monday[monday["at"].dt.hour < 12])

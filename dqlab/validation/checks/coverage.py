@@ -28,6 +28,7 @@ def reaches_end(
     last: DurationLike,
     min_share: float = 0.0,
     *,
+    min_rows: int | None = None,
     offset: DurationLike | None = None,
     **options: Unpack[RuleOptions],
 ) -> Rule:
@@ -41,6 +42,8 @@ def reaches_end(
         The length of that stretch, such as "3h".
     min_share
         The least share of the window's rows that lie in it, from 0 to 1. There must be one row in any case.
+    min_rows
+        A window with fewer rows passes, since its last stretch may be empty by chance.
     offset
         How long after the end of a window its load ends, as when the stamps are in UTC and the days are not.
 
@@ -51,7 +54,7 @@ def reaches_end(
     >>> dqlab.Suite(rule).validate(frame).passed
     False
     """
-    return rule_of(ReachesEnd, options, last=last, min_share=min_share, offset=offset)
+    return rule_of(ReachesEnd, options, last=last, min_share=min_share, min_rows=min_rows, offset=offset)
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,7 @@ class ReachesEnd(CalendarCheck):
     example: ClassVar[Mapping[str, object]] = {"last": "3h", "per": {"time": "at", "window": "1D"}}
     last: str = argument(checked_duration, hint="such as 3h")
     min_share: float = argument(arguments.optional_share, 0.0)
+    min_rows: int | None = argument(arguments.optional_count, None)
     offset: str | None = argument(checked_duration, None)
 
     @property
@@ -71,10 +75,11 @@ class ReachesEnd(CalendarCheck):
         return f"the last {last} of a load that ends {display.duration(Width.parse(self.offset).length)} late"
 
     def sentence(self) -> str:
+        when = f", if there are {self.min_rows:,} or more" if self.min_rows else ""
         if not self.min_share:
-            return f"there must be rows in {self._stretch}"
+            return f"some rows must be in {self._stretch}{when}"
         share = display.exact(round(100 * self.min_share, 10))
-        return f"at least {share}% of the rows must be in {self._stretch}"
+        return f"at least {share}% of the rows must be in {self._stretch}{when}"
 
     def readings_per(self, parts: Segments, fill: np.ndarray, per: Per) -> Readings:
         if parts.context.source is None:
@@ -106,7 +111,11 @@ class ReachesEnd(CalendarCheck):
         is_short = (late == 0) | ((shares < self.min_share) & (fill >= SMALL_BATCH))
         is_excused = np.append(is_excused, True)[parts.window_of(np.arange(parts.count))]
 
+        is_few = rows < (self.min_rows or 0)
+
         def told(at: int) -> str:
+            if is_short[at] and is_few[at]:
+                return "there are too few rows to tell whether they stop early"
             if is_short[at] and is_excused[at]:
                 return "the rows do not begin where a window does, so they need not end with one"
             if late[at]:
@@ -114,7 +123,7 @@ class ReachesEnd(CalendarCheck):
             newest = instants[is_timed & (parts.of_row == at)].max(keepdims=True)
             return f"the rows stop at {display.cell(times.as_index(newest, zone)[0])}"
 
-        return Readings(rows > 0, is_short & ~is_excused, shares, told)
+        return Readings(rows > 0, is_short & ~(is_excused | is_few), shares, told)
 
 
 def time_left(instants: np.ndarray, width: Width, zone: str | None) -> np.ndarray:

@@ -38,6 +38,8 @@ class _BandTuning:
     fewest_for_mode: int = 100
     room_of_mode: float = 0.02
     loosest_mode: float = 0.12
+    # This ratio of moments is 1 if one value makes a batch's whole spread. Its mean is then that value's.
+    one_value: float = 0.7
     # Means that scatter by so many standard errors may have seasons.
     beyond_sampling: float = 1.5
 
@@ -91,6 +93,8 @@ def level(
     means = np.where(known, (tally.low.astype(float) + tally.offset)[:-1], np.nan)
     within = signal.typical(np.sqrt(tally.m2[:-1] / np.maximum(sizes - 1, 1))[known], 0.7)
     if not 0 < within < np.inf:
+        return
+    if signal.typical(np.abs(tally.m3 / tally.m2**1.5)[:-1][known]) > _TUNING.one_value:
         return
     margins = signal.errors_of_means(within, sizes, np.where(known, tally.m2[:-1], np.nan), tally.m3[:-1])
     one = signal.of_level("mean", (key,), means, sizes, margins, within, False)

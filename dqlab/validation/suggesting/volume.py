@@ -148,23 +148,35 @@ def _end(study: TrainingHistory) -> Iterator[RuleCandidate]:
     for offset in (0, (ends // unit + 1) * unit) if ends < begins else (0,):
         units = -(-time_left(instants - offset, width, grid.layout.zone) // unit)
         within = np.cumsum(np.bincount(units)) / len(units)
-        for last in dict.fromkeys(np.searchsorted(within, _TUNING.last_shares).tolist()):
-            if within[last] > 0.5 or last * unit >= width.shortest:
-                break
+        found = dict.fromkeys(np.searchsorted(within, _TUNING.last_shares).tolist())
+        lasts = [last for last in found if within[last] <= 0.5 and last * unit < width.shortest]
+        for last in lasts:
             late = np.bincount(windows[units <= last], minlength=len(grid))
             shares = signal.of_rate("share", (), late, study.rows)
-            fit = _last_share(
-                study, shares, last=str(Width(last * unit)), offset=str(Width(offset)) if offset else None
-            )
-            if (rule := fit(study.trusted, 1)) is None:
+            stretch = {"last": str(Width(last * unit)), "offset": str(Width(offset)) if offset else None}
+            fit = _last_share(study, shares, **stretch)
+            rule = fitted = fit(study.trusted, 1)
+            if rule is None and last == lasts[-1]:
+                rule = _any_late_row(study, late, within[last], **stretch)
+            if rule is None:
                 continue
             if not late[-1] or shares.observed[-1] < rule.parameters["min_share"]:
                 break
             evidence = f"That share: {bands.seen_range(study, shares.observed, display.percent)}"
-            yield RuleCandidate(
-                rule, "A load that lacks its last rows has stopped early.", evidence, fit, 2.8
-            )
+            reason = "A load that lacks its last rows has stopped early."
+            yield RuleCandidate(rule, reason, evidence, fit if fitted else None, 5)
             return
+
+
+def _any_late_row(
+    study: TrainingHistory, late: np.ndarray, share: float, **stretch: str | None
+) -> Rule | None:
+    """Where some windows are too small for a share, those that are large enough must still have a row."""
+    enough = int(np.ceil(np.log(study.chance) / np.log1p(-share)))
+    is_judged = study.usable & (study.rows >= enough)
+    if is_judged.sum() < study.usable.sum() / 2 or not late[is_judged].all():
+        return None
+    return study.rule("reaches_end", min_rows=enough, **stretch, per=study.per)
 
 
 def _last_share(study: TrainingHistory, shares: signal.Signal, **stretch: str | None) -> Fit:
@@ -195,4 +207,4 @@ def _repeats(study: TrainingHistory) -> Iterator[RuleCandidate]:
             "metric", metric="duplicate_rows", high=outwards(most, 1, max(most, 10)), per=study.per
         )
         evidence = f"None of {display.count(study.state.schema.rows, 'row')} repeats another."
-        yield RuleCandidate(rule, "Rows that repeat in every column were loaded twice.", evidence, worth=2.8)
+        yield RuleCandidate(rule, "Rows that repeat in every column were loaded twice.", evidence, worth=5)
