@@ -359,3 +359,12 @@ def test_a_few_days_do_not_fix_a_level_or_the_names_of_servers(past):
     suite = frame.dq.suggest()
     assert suite.validate(frame[:200].assign(price=frame["price"] + 30, host=["pod-3", "pod-4"] * 100)).passed
     assert of(suite, "share", "between")[0].parameters["high"] == 1
+
+
+def test_constraints_come_before_the_bands_and_keep_their_group(learned):
+    assert learned == learned.constraints + learned.bands
+    assert {"metric", "drift", "row_count"} <= {rule.kind for rule in learned.bands}
+    assert not any(rule.marks_rows or rule.kind == "schema" for rule in learned.bands)
+    groups = ["constraint"] * len(learned.constraints) + ["band"] * len(learned.bands)
+    assert dqlab.Suite.from_yaml(learned.to_yaml()).to_frame()["group"].tolist() == groups
+    assert repr(learned).splitlines()[len(learned.constraints) + 1].startswith("Bands")

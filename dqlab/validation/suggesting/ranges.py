@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -35,6 +36,9 @@ class _RangeTuning:
     near_a_limit: float = 0.02
     # Zeros up to this share are errors in a weight or a price.
     stray_zeros: float = 0.001
+    # A numbering uses this share of the numbers up to its highest, and has this share of rows near the top.
+    dense: float = 0.6
+    top_quarter: float = 0.12
     # With fewer distinct values, 0 is one of a few levels, and no default that was filled in.
     fewest_distinct: int = 12
 
@@ -65,16 +69,17 @@ class Range:
     @property
     def is_bounded(self) -> bool:
         """Whether both of its tails are short enough to have an end."""
-        return all(np.isfinite(self._end(self._study.trusted, side, 1)) for side in (-1, 1))
+        return bool(np.isfinite(self._ends(self._study.trusted, 1) or np.inf).all())
 
     def _quantile(self, q: float) -> float:
         return float(self._values[np.searchsorted(np.cumsum(self._rows), q * self._rows.sum())])
 
     def _floor(self) -> float:
-        if self._meaning.low is not None:
+        if self._meaning.low is not None and self._is_known:
             return self._meaning.low
         may_be_negative = names.hint_of(self._key) == names.DIFFERENCE or self._values[0] < 0
-        return 0 if not may_be_negative and self._stays_positive() else -np.inf
+        has_no_sign = self._meaning.low == 0 and not self._study.grid.by_time
+        return 0 if not may_be_negative and (has_no_sign or self._stays_positive()) else -np.inf
 
     def _stays_positive(self) -> bool:
         """A count, a price or rain does. A temperature that has not met a winter only seems to."""
@@ -113,27 +118,43 @@ class Range:
         is_shown = self._tolerance or tolerance.has_history(self._study)
         return bool(keeps_away and is_shown)
 
-    def _end(self, seen: np.ndarray, side: int, slack: float) -> float:
-        """The tail is extended as a Pareto tail, which errs wide for lighter ones. It may have no end."""
+    def _ends(self, seen: np.ndarray, slack: float) -> tuple[float, float] | None:
+        """Each tail is extended as a Pareto tail, which errs wide for lighter ones. It may have no end."""
         study, sound = self._study, self._sound
-        values, rows = sound.outermost(study.cells(seen), side)
-        span = abs(values[0] - sound.outermost(study.cells(seen), -side)[0][0])
-        batches = max(int((seen & study.usable).sum()), 1) if study.are_batches else 1
+        tails = {side: sound.outermost(study.cells(seen), side) for side in (-1, 1)}
+        if not len(tails[1][0]):
+            return None
+        span, usable = tails[1][0][0] - tails[-1][0][0], seen & study.usable
+        batches = max(int(usable.sum()), 1) if study.are_batches else 1
         # Zeros, such as dry hours, say nothing about how far the other values reach.
         total = max(int(self._rows.sum()) - self._zeros, 1)
-        index = _tail_index(side * (values - self._middle), rows, total)
-        is_open = side > 0 or self._values[0] < 0
-        if is_open and _TUNING.most_reach ** (-1 / max(index, 0.01)) > _TUNING.unbounded * batches:
-            return side * np.inf
-        least = 1 + (_TUNING.least_reach - 1) / batches
-        reach = np.clip((batches * study.chance) ** -index, least, _TUNING.most_reach)
-        margin = _TUNING.least_margin * (span or abs(self._middle) or 1) + sound.wander(seen & study.usable)
+        margin = _TUNING.least_margin * (span or abs(self._middle) or 1) + sound.wander(usable)
         # Few rows, or a short time, have not shown the whole range.
         margin += span * (10 / total + (study.grid.by_time and not study.is_long))
-        beyond = max((reach - 1) * side * (values[0] - self._middle), margin)
-        beyond += 2 * span * (side * sound.trend >= TRENDS)
-        end = values[0] + side * beyond * slack
-        return outwards(float(end), side, max(abs(end - self._middle), 10 * self._meaning.is_whole))
+
+        def end_of(side: int) -> float:
+            values, rows = tails[side]
+            index = _tail_index(side * (values - self._middle), rows, total)
+            is_heavy = _TUNING.most_reach ** (-1 / max(index, 0.01)) > _TUNING.unbounded * batches
+            if (is_heavy and (side > 0 or self._values[0] < 0)) or (side > 0 and self._numbers_things):
+                return side * np.inf
+            least = 1 + (_TUNING.least_reach - 1) / batches
+            reach = min(max((batches * study.chance) ** -index, least), _TUNING.most_reach)
+            beyond = max((reach - 1) * side * (values[0] - self._middle), margin)
+            beyond += 2 * span * (side * sound.trend >= TRENDS)
+            end = values[0] + side * beyond * slack
+            return outwards(float(end), side, max(abs(end - self._middle), 10 * self._meaning.is_whole))
+
+        return end_of(-1), end_of(1)
+
+    @cached_property
+    def _numbers_things(self) -> bool:
+        """Whether it counts from 1 and stops short, as the numbers of schools do. There may be more schools."""
+        values, rows = self._values, self._rows
+        if self._is_known or tolerance.has_history(self._study) or not self._meaning.is_whole:
+            return False
+        is_dense = 0 <= values[0] <= 2 and len(values) >= max(_TUNING.dense * values[-1], 4)
+        return bool(is_dense and rows[values > 0.75 * values[-1]].sum() >= _TUNING.top_quarter * rows.sum())
 
     def _decoded(self, value: float) -> float | pd.Timedelta | None:
         if not np.isfinite(value):
@@ -141,11 +162,11 @@ class Range:
         return pd.Timedelta(value).round("ms") if self._is_duration else value
 
     def fit(self, seen: np.ndarray, slack: float) -> Rule | None:
-        if not self._sound.has_values(self._study.cells(seen)):
+        if (learned := self._ends(seen, slack)) is None:
             return None
         low, high = self.floor, self.ceiling
         if self._meaning.name != meanings.RATING or high == np.inf:
-            low, high = max(self._end(seen, -1, slack), low), min(self._end(seen, 1, slack), high)
+            low, high = max(learned[0], low), min(learned[1], high)
         if not np.isfinite([low, high]).any() or not low <= high:
             return None
         ends = {"low": self._decoded(low), "high": self._decoded(high)}
@@ -179,7 +200,7 @@ class Range:
         if (low, high) == (self.floor, self.ceiling):
             return f"These are the limits of a {self._meaning.detail or self._meaning.name}."
         if low is None or high is None:
-            return "Its tail is too long for any value to be ruled out, so one end is left open."
+            return "Values far beyond those seen cannot be ruled out, so one end is left open."
         return "The bounds leave room for rarer values than were seen, but not for a wrong unit."
 
     def _high_quantile(self) -> Iterator[RuleCandidate]:

@@ -12,6 +12,8 @@ from dqlab.table.labels import ColumnKey
 from dqlab.validation.suggesting.training_history import TrainingHistory
 
 TAIL_ROWS = 20
+# Among so many of all windows' outermost values, most runs of windows have their own.
+_LOOKED_AT_FIRST = 10 * TAIL_ROWS
 # From this rank correlation with time, a level is taken to go on rising or falling.
 TRENDS = 0.8
 
@@ -46,7 +48,8 @@ class SoundValues:
         self._ends = {}
         for side, starts in ((-1, bounds[:-1]), (1, bounds[1:] - sizes)):
             ends = ragged.ranges(starts, sizes)
-            self._ends[side] = ends[np.argsort(-side * self.values[ends], kind="stable")]
+            ends = ends[np.argsort(-side * self.values[ends])]
+            self._ends[side] = ends, self._owners[ends]
 
     def calls_wrong(self, value: float) -> bool:
         """Whether a finding names this very value, and not merely a range that it is outside."""
@@ -61,12 +64,16 @@ class SoundValues:
     def pooled(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The distinct values of some windows in rising order, and their rows."""
         chosen = cells[self._owners]
-        codes, values = pd.factorize(self.values[chosen], sort=True)
+        values, codes = np.unique(self.values[chosen], return_inverse=True)
         return values, np.bincount(codes, self._rows[chosen]).astype(np.int64)
 
     def outermost(self, cells: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
-        """The values of some windows from one end inwards, and their rows."""
-        chosen = self._ends[side][cells[self._owners[self._ends[side]]]]
+        """The few values of some windows that are nearest to one end, from there inwards, and their rows."""
+        ends, owners = self._ends[side]
+        places = np.flatnonzero(cells[owners[:_LOOKED_AT_FIRST]])
+        if len(places) < TAIL_ROWS:
+            places = np.flatnonzero(cells[owners])
+        chosen = ends[places[:TAIL_ROWS]]
         return self.values[chosen], self._rows[chosen]
 
     def wander(self, windows: np.ndarray) -> float:
