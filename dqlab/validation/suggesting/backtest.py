@@ -160,13 +160,11 @@ class Backtest:
         if not rule.takes_tolerance:
             is_whole_broken = failing == tested or rule._check.is_of_all_rows
             return (rule.replace(severity=WARNING), " So it only warns.") if is_whole_broken else (rule, "")
-        exact = outwards(failing / tested, 1, failing / tested)
-        share = tolerance.tolerated_share(failing, tested) if rule.marks_rows else exact
+        if (exact := failing / tested) > _MOST_TOLERATED:
+            return rule.replace(severity=WARNING), " So it only warns."
+        share = tolerance.for_exceptions(failing, tested) if rule.marks_rows else outwards(exact, 1, exact)
         if share <= allowed:
             return rule, ""
-        if exact > _MOST_TOLERATED:
-            return rule.replace(severity=WARNING), " So it only warns."
-        share = min(share, round(tolerance.MOST_BY_CHANCE + exact, 2))
         return rule.replace(
             max_share=share
         ), " As many are tolerated, so remove max_share once they are mended."

@@ -149,7 +149,7 @@ class Range:
 
     @cached_property
     def _numbers_things(self) -> bool:
-        """Whether it counts from 1 and stops short, as the numbers of schools do. There may be more schools."""
+        """Whether it counts from 1 and stops short, as the numbers of schools do, which may grow."""
         values, rows = self._values, self._rows
         if self._is_known or tolerance.has_history(self._study) or not self._meaning.is_whole:
             return False
