@@ -9,12 +9,12 @@ import pandas as pd
 import pyarrow as pa
 
 from dqlab.common import display
-from dqlab.detectors.defect import LIKELY
+from dqlab.detectors import chances
+from dqlab.detectors.chances import LIKELY
 from dqlab.table.labels import ColumnKey
 from dqlab.table.parsing import numbers
 from dqlab.table.parsing.arrays import matching
 
-_EVEN, _UNLIKELY = 0.5, 0.4
 _MOSTLY, _SHORTEST_CODE, _FEW_REMARKS, _PROBED = 0.85, 5, 1 / 3, 300
 _NAME = re.compile(r"\d\s+[A-Z][a-z]")
 # A rate, a bound or a sum, which changes what the number means.
@@ -32,13 +32,13 @@ class Doubt(NamedTuple):
 
     @property
     def is_more_likely_than_not(self) -> bool:
-        return self.confidence > _EVEN
+        return self.confidence > chances.EVEN
 
     def __and__(self, other: "Doubt") -> "Doubt":
         return Doubt(f"{self.question} {other.question}".strip(), min(self.confidence, other.confidence))
 
 
-NONE = Doubt("", 0.95)
+NONE = Doubt("", chances.ONE_READING)
 
 
 def of_decimal_mark(
@@ -63,7 +63,7 @@ def of_decimal_mark(
     is_bare = re.fullmatch(numbers.PLAIN, unclear.string)
     if is_only_mark and mark == "." and is_bare and not has_whole and len(words) >= numbers.MANY:
         return [(mark, Doubt(as_decimal, LIKELY)), (other, Doubt(as_thousands, 1 - LIKELY))]
-    return [(mark, Doubt(as_decimal, _EVEN)), (other, Doubt(as_thousands, _EVEN))]
+    return [(mark, Doubt(as_decimal, chances.EVEN)), (other, Doubt(as_thousands, chances.EVEN))]
 
 
 def of_units(read: pd.DataFrame, key: ColumnKey, is_known: bool) -> Doubt:
@@ -72,7 +72,8 @@ def of_units(read: pd.DataFrame, key: ColumnKey, is_known: bool) -> Doubt:
     counts, word = read["count"].groupby(tails).sum(), read["word"].iloc[0]
     if not is_known and _NAME.search(word) and len(counts) == 1:
         return Doubt(
-            f"Is {display.quoted(word)} in {key} an amount, and not a name or an address?", _UNLIKELY
+            f"Is {display.quoted(word)} in {key} an amount, and not a name or an address?",
+            chances.CODE_AS_NUMBER,
         )
     if tails.any():
         # A remark on a few cells, as in "12 oz can", matters little. "10 mg daily" and "10 mg weekly" differ.
@@ -80,16 +81,18 @@ def of_units(read: pd.DataFrame, key: ColumnKey, is_known: bool) -> Doubt:
         is_harmless = len(counts) == 1 or (are_remarks and not any(map(_QUALIFIER.match, counts.index)))
         shown = display.listing([display.quoted(word) for word in read["word"][~tails.duplicated()][:2]])
         question = f"Can the words after the numbers in {key} be dropped, as in {shown}?"
-        return Doubt(question, LIKELY if is_harmless else _UNLIKELY)
+        return Doubt(question, LIKELY if is_harmless else chances.CODE_AS_NUMBER)
     spelled = read["word"].str.extract(r"([^\W\d]+)\W*$", expand=False).dropna()
     for sign, pattern in (("mM", r"([mM])\w{1,2}"), ("bB", r"\w{1,2}([bB])(?:ps|it)?")):  # mW, MW; Mb, MB
         cases = spelled.str.extract(f"^{pattern}$", expand=False).dropna().drop_duplicates()
         if len(cases) == len(sign):
             shown = display.listing([display.quoted(unit) for unit in spelled[cases.index]])
-            return Doubt(f"Are {shown} in {key} the same unit?", _EVEN)
+            return Doubt(f"Are {shown} in {key} the same unit?", chances.EVEN)
     if re.search(r"[\d\s°][NSEW]$", word) or not (is_known or read["unit"].iloc[0].rstrip(".").isalpha()):
         # A bearing has a sign, and "2019 Q1" is no amount.
-        return Doubt(f"Can what follows the number be dropped, as in {display.quoted(word)} in {key}?", _EVEN)
+        return Doubt(
+            f"Can what follows the number be dropped, as in {display.quoted(word)} in {key}?", chances.EVEN
+        )
     # "1990s" is a decade, "12C" a seat, and "7abc" a code.
     if re.search(r"\d[^\W\d]$" if is_known else r"\d[^\W\d]", word):
         return Doubt(f"Is {display.quoted(word)} in {key} a number with a unit?", LIKELY)
@@ -106,7 +109,9 @@ def of_zeros(words: pd.Series, key: ColumnKey) -> Doubt:
     padded = words[are_codes(words)]
     if not len(padded):
         return NONE
-    return Doubt(f"Is {display.quoted(padded.iloc[0])} in {key} a number, and not a code?", 0.8)
+    return Doubt(
+        f"Is {display.quoted(padded.iloc[0])} in {key} a number, and not a code?", chances.PADDED_NUMBER
+    )
 
 
 def of_digits(words: list[str], key: ColumnKey) -> Doubt:
@@ -116,15 +121,18 @@ def of_digits(words: list[str], key: ColumnKey) -> Doubt:
     [(length, count)] = Counter(len(word) if word.isdigit() else 0 for word in probed).most_common(1)
     if length >= _SHORTEST_CODE and count >= _MOSTLY * len(probed):
         question = f"The values of {key} all have {length} digits. Are they amounts, and not codes?"
-        return Doubt(question, _UNLIKELY)
+        return Doubt(question, chances.CODE_AS_NUMBER)
     if all(re.fullmatch(r"\+\d+", word) for word in probed):
-        return Doubt(f"Is {display.quoted(probed[0])} in {key} a number, and not a code?", _EVEN)
+        return Doubt(f"Is {display.quoted(probed[0])} in {key} a number, and not a code?", chances.EVEN)
     dotted = {word for word in probed if "." in word}
     twins = [word for word in probed if re.fullmatch(r"\d+\.[1-9]", word) and f"{word}0" in dotted]
     if twins and not any(re.search(r"\.0\d", word) for word in dotted):
-        return Doubt(f"Are {twins[0]} and {twins[0]}0 in {key} one number, and not two versions?", _UNLIKELY)
+        return Doubt(
+            f"Are {twins[0]} and {twins[0]}0 in {key} one number, and not two versions?",
+            chances.CODE_AS_NUMBER,
+        )
     distinct = pa.array(words, pa.string())
     if numbers.are_codes(distinct) or numbers.are_lists(distinct, 2):
         example = display.quoted(max(probed, key=lambda word: (not word.isdigit(), len(word))))
-        return Doubt(f"Is {example} in {key} a number, and not a code or a list?", _UNLIKELY)
+        return Doubt(f"Is {example} in {key} a number, and not a code or a list?", chances.CODE_AS_NUMBER)
     return NONE

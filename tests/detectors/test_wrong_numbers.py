@@ -136,6 +136,15 @@ def test_cents_are_found_among_prices_whose_tails_meet():
     assert len(set(found.cells[0].rows) ^ set(range(400))) <= 8
 
 
+def test_each_end_of_a_column_has_its_own_cells():
+    values = draw("normal", 0, 1)
+    values[:3] = [900, -700, -800]
+    assert {one.side: one.cells[0].rows.tolist() for one in found_in(values.to_frame("x"))} == {
+        "high": [0],
+        "low": [1, 2],
+    }
+
+
 def often_zero(values, step):
     return values.where(values.index % step > 0, 0)
 

@@ -8,10 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import display
-from dqlab.detectors import ambiguous_numbers
+from dqlab.detectors import ambiguous_numbers, chances
 from dqlab.detectors.ambiguous_numbers import NONE, Doubt
 from dqlab.detectors.cells.placeholders import blank_words
-from dqlab.detectors.defect import LIKELY, Claim, Defect
+from dqlab.detectors.chances import LIKELY
+from dqlab.detectors.defect import Claim, Defect
 from dqlab.detectors.registry import Stage, cell_detector
 from dqlab.detectors.remedies.recipes import split_amount
 from dqlab.detectors.search import CellSearch, escaped
@@ -186,10 +187,12 @@ class _AmountColumn:
         if magnitudes := self._magnitudes(units):
             question = f"Do the suffixes in {key} stand for thousands, millions and billions?"
             yield from self._offer(
-                magnitudes, "Its numbers have suffixes such as k and M.", Doubt(question, 0.7)
+                magnitudes,
+                "Its numbers have suffixes such as k and M.",
+                Doubt(question, chances.MAGNITUDE_SUFFIX),
             )
         elif len(set((converted := self._converted(units)).values())) > 1 and self._covers(converted):
-            doubt = Doubt(f"{key} mixes units. Should all be converted to {usual}?", 0.8)
+            doubt = Doubt(f"{key} mixes units. Should all be converted to {usual}?", chances.CONVERTED_UNITS)
             yield from self._offer(converted, f"Its numbers are in several units, most often {usual}.", doubt)
         elif usual == "%" and self._covers(same):
             yield from self._percentages(same)
@@ -253,7 +256,9 @@ class _AmountColumn:
         question = (
             f"Should values such as {display.quoted(signed['word'].iloc[0])} in {key} be divided by 100?"
         )
-        doubt = Doubt(question, 0.8 if are_fractions else 0.3)
+        doubt = Doubt(
+            question, chances.PERCENT_AMONG_FRACTIONS if are_fractions else chances.PERCENT_AS_FRACTION
+        )
         yield from self._offer(dict.fromkeys(signs, 0.01), "A percent sign means hundredths.", doubt)
         if not are_fractions:
             doubt = ambiguous_numbers.of_units(signed, key, is_known=True) & self._doubt_about_bare_numbers()

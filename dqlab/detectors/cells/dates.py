@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from dqlab.common import display
+from dqlab.detectors import chances
 from dqlab.detectors.ambiguous_numbers import NONE, Doubt
 from dqlab.detectors.cells.amounts import MOSTLY, PROBED, without_placeholders
 from dqlab.detectors.cells.placeholders import blank_words
@@ -25,7 +26,6 @@ _SPELLINGS = [re.compile(spelling, re.ASCII) for spelling in grammar.SPELLINGS]
 _COMPACT = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
 # The fields `first` and `second` are the day and the month, in an order that only the values can show.
 _ORDERS = {True: {"first": "%d", "second": "%m"}, False: {"first": "%m", "second": "%d"}}
-_OPEN = 0.5
 
 
 def _format_of(word: str) -> str | None:
@@ -110,10 +110,13 @@ def _readings(spellings: list[str], words: pd.Series, key: ColumnKey) -> Iterato
         return
     place = f"dates such as {display.quoted(unclear[0])} in {key}"
     for day_first, part in ((True, "day"), (False, "month")):
-        yield _resolved(spellings, seen, day_first), Doubt(f"Does the {part} come first in {place}?", _OPEN)
+        yield (
+            _resolved(spellings, seen, day_first),
+            Doubt(f"Does the {part} come first in {place}?", chances.EVEN),
+        )
     year_first = [re.sub(r"^{first}(.){second}(.)%y", r"%y\1%m\2%d", one) for one in spellings]
     if year_first != spellings and not any("{first}" in one for one in year_first):
-        yield year_first, Doubt(f"Does the year come first in {place}?", _OPEN)
+        yield year_first, Doubt(f"Does the year come first in {place}?", chances.EVEN)
 
 
 def _resolved(spellings: list[str], seen: dict[str, grammar.DayOrderEvidence], day_first: bool) -> list[str]:
@@ -138,6 +141,6 @@ def _centuries(words: pd.Series, formats: list[str], key: ColumnKey) -> list[tup
         return [(None, NONE)]
     # Beside 1/31/1925, even a year that has passed may be a century earlier.
     return [
-        (latest, Doubt(f"Is {display.quoted(word)} in {key} a date in {meant}?", _OPEN))
+        (latest, Doubt(f"Is {display.quoted(word)} in {key} a date in {meant}?", chances.EVEN))
         for latest, meant in ((None, year), (now if year > now else 1999, year - 100))
     ]

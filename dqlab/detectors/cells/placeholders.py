@@ -7,6 +7,7 @@ from typing import TypeVar
 import pandas as pd
 
 from dqlab.common import display
+from dqlab.detectors import chances
 from dqlab.detectors.defect import DISGUISED_MISSING, Defect
 from dqlab.detectors.detect import wrong_values
 from dqlab.detectors.finding import ERROR
@@ -38,7 +39,10 @@ def blank_words(search: CellSearch, key: ColumnKey, words: list[str]) -> Iterato
     others = search.words(key).drop(words, errors="ignore")[:_PROBED]
     # Among words, another word may be a name or an answer.
     is_among_words = others[[word[:1].isalpha() for word in others.index]].sum() > others.sum() / 2
-    for own, confidence in ((plain, 0.95), (rest, 0.7 if is_among_words else 0.9)):
+    for own, confidence in (
+        (plain, chances.PLAIN_MARKER),
+        (rest, chances.MARKER_AMONG_WORDS if is_among_words else chances.MARKER_AMONG_NUMBERS),
+    ):
         if own:
             named = display.listing([display.quoted(word) if word else "blank text" for word in own])
             reason = f"In {key}, {named} {'stands' if len(own) == 1 else 'stand'} for a missing value."
@@ -51,7 +55,9 @@ def plain_placeholders(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
     for found in wrong_values(search.first_state, key) if search.kinds[key] == kinds.NUMBER else ():
         is_sure = found.placeholders and found.severity == ERROR
         if is_sure and (plain := plain_in(search.frame.columns[key], found.placeholders)):
-            yield search.defect(key, DISGUISED_MISSING, "blank", found.message, 0.95, values=plain)
+            yield search.defect(
+                key, DISGUISED_MISSING, "blank", found.message, chances.PLAIN_MARKER, values=plain
+            )
 
 
 T = TypeVar("T")

@@ -8,6 +8,7 @@ from decimal import Decimal
 import numpy as np
 
 from dqlab.common import display
+from dqlab.detectors import chances
 from dqlab.detectors.bounds import outwards
 from dqlab.detectors.cells import placeholders
 from dqlab.detectors.columns.values import tested
@@ -42,11 +43,12 @@ def out_of_range(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
         return
     for wrong, ordered in tested(ColumnEvidence.of(search.parsed_state, key)):
         if wrong.finding.kind == DISGUISED_MISSING.kind:
-            yield from _placeholders(search, key, wrong, _as_held(search, key, ordered.cells(wrong.values)))
+            defects = _placeholders(search, key, wrong, _as_held(search, key, ordered.cells(wrong.values)))
         elif wrong.finding.kind == _EXTREME.kind and ordered.family == kinds.NUMBER and not ordered.spellings:
-            yield from _extremes(search, key, wrong.finding)
+            defects = _extremes(search, key, wrong.finding)
         else:
-            yield from _corrected_or_blanked(search, key, wrong, ordered)
+            defects = _corrected_or_blanked(search, key, wrong, ordered)
+        yield from (replace(defect, side=wrong.finding.side) for defect in defects)
 
 
 def _first_cell(search: CellSearch, key: ColumnKey) -> object:
@@ -73,7 +75,10 @@ def _placeholders(
         yield search.defect(key, DISGUISED_MISSING, "blank", reason, confidence, question, values=values)
         return
     plain = placeholders.plain_in(search.frame.columns[key], values)
-    for listed, own in ((plain, 0.95), ([value for value in values if value not in plain], confidence)):
+    for listed, own in (
+        (plain, chances.PLAIN_MARKER),
+        ([value for value in values if value not in plain], confidence),
+    ):
         if listed:
             yield search.defect(key, DISGUISED_MISSING, "blank", reason, own, values=listed)
 
@@ -127,12 +132,28 @@ def _extremes(search: CellSearch, key: ColumnKey, found: Finding) -> Iterator[De
     is_far = search.frame.rows.isin(beyond.index)
     is_scattered = search.unexplained(is_far, [key]).sum() > len(beyond) / 2
     if is_scattered and found.severity == ERROR:
-        yield search.defect(key, _EXTREME, "blank", found.message, 0.8, "", is_guess=False, **{name: bound})
+        yield search.defect(
+            key, _EXTREME, "blank", found.message, chances.FAR_EXTREME, "", is_guess=False, **{name: bound}
+        )
         return
     question = f"The {'highest' if is_high else 'lowest'} values of {key} may be real. Should they be"
     yield search.defect(
-        key, _EXTREME, "blank", found.message, 0.5, f"{question} blanked?", is_guess=False, **{name: bound}
+        key,
+        _EXTREME,
+        "blank",
+        found.message,
+        chances.NEAR_EXTREME,
+        f"{question} blanked?",
+        is_guess=False,
+        **{name: bound},
     )
     yield search.defect(
-        key, _EXTREME, "clip", found.message, 0.4, f"{question} clipped?", is_guess=False, **{name: edge}
+        key,
+        _EXTREME,
+        "clip",
+        found.message,
+        chances.CLIPPED_EXTREME,
+        f"{question} clipped?",
+        is_guess=False,
+        **{name: edge},
     )

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dqlab.common import display
-from dqlab.detectors import spikes
+from dqlab.detectors import chances, spikes
 from dqlab.detectors.defect import Claim, Defect
 from dqlab.detectors.finding import ERROR
 from dqlab.detectors.registry import cell_detector
@@ -39,9 +39,12 @@ def _spikes(search: CellSearch, key: ColumnKey, series: SeriesLayout, rows: pd.D
         return None
     reason = f"Each jumps by over {display.cell(size)} and straight back, far more than any step that lasted."
     if spikes.is_jumpy(rows, size):
-        confidence, question = 0.6, f"{key} is a jumpy series. Are its spikes faults, and not real bursts?"
+        confidence, question = (
+            chances.SPIKE_IF_JUMPY,
+            f"{key} is a jumpy series. Are its spikes faults, and not real bursts?",
+        )
     else:
-        confidence, question, rows = 0.8, "", rows.assign(value=rows["value"].mask(are_spikes))
+        confidence, question, rows = chances.SPIKE, "", rows.assign(value=rows["value"].mask(are_spikes))
     defect = search.defect(
         key,
         _SPIKES,
@@ -64,4 +67,6 @@ def _flat_runs(search: CellSearch, key: ColumnKey, series: SeriesLayout, rows: p
     reason = f"It keeps one value for over {limit[0]:,} rows, far longer than its other runs explain."
     question = f"Was {key} stuck, and not really steady?"
     given = {"max_rows": limit[0], "ignore": limit[1], "time": series.time, "groups": series.groups}
-    return search.defect(key, _FLAT, "blank_flat", reason, 0.7, question, is_guess=False, **given)
+    return search.defect(
+        key, _FLAT, "blank_flat", reason, chances.FLAT_RUN, question, is_guess=False, **given
+    )

@@ -5,6 +5,7 @@ import pandas as pd
 
 from dqlab.baselines.tails import TailValues
 from dqlab.common import display
+from dqlab.detectors import chances
 from dqlab.detectors.finding import WARNING
 from dqlab.detectors.values.ordered import OrderedValues, WrongValues
 from dqlab.table import kinds
@@ -45,11 +46,14 @@ def wrong_century(ordered: OrderedValues) -> WrongValues | None:
     )
     found = ordered.beyond(ordered.column.finding(WARNING, "wrong_century", rows, sentence), side, count)
     if not start:
-        return WrongValues(found, values, 0.8, (values - 100 * side.sign).tolist())
+        return WrongValues(found, values, chances.WRONG_CENTURY, (values - 100 * side.sign).tolist())
     # Stamps move one by one, as a whole index of them may not fit into nanoseconds.
     century = pd.DateOffset(years=100 * side.sign)
     return WrongValues(
-        found, values, 0.8, [pd.Timestamp(stamp) - century for stamp in ordered.decoded(values)]
+        found,
+        values,
+        chances.WRONG_CENTURY,
+        [pd.Timestamp(stamp) - century for stamp in ordered.decoded(values)],
     )
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from dqlab.detectors import chances
 from dqlab.detectors.finding import WARNING, share_of
 from dqlab.detectors.values.ordered import OrderedValues, WrongValues
 from dqlab.table import kinds
@@ -29,7 +30,7 @@ def default_value(ordered: OrderedValues) -> WrongValues | None:
         f"value: {why}, and no other value has over {rest.rows.max():,}."
     )
     found = column.finding(WARNING, "default_value", rows, sentence)
-    return WrongValues(replace(found, placeholders=ordered.stored(value)), value, 0.7)
+    return WrongValues(replace(found, placeholders=ordered.stored(value)), value, chances.DEFAULT_VALUE)
 
 
 def _why_suspect(rest: OrderedValues, value: float) -> str:

@@ -5,6 +5,7 @@ import numpy as np
 from dqlab.baselines import tails
 from dqlab.baselines.tails import TailValues
 from dqlab.common import display
+from dqlab.detectors import chances
 from dqlab.detectors.finding import ERROR, WARNING, examples
 from dqlab.detectors.values.ordered import OrderedValues, WrongValues
 from dqlab.meanings import names
@@ -28,7 +29,9 @@ def extremes(ordered: OrderedValues, side: TailValues) -> WrongValues | None:
     )
     sentence = f"has {mark}{display.count(rows, 'extreme value')}: {listed}. {following}."
     found = ordered.column.finding(ERROR if is_sure else WARNING, "extreme_values", rows, sentence)
-    return WrongValues(ordered.beyond(found, side, count), values, 0.8 if is_sure else 0.5)
+    return WrongValues(
+        ordered.beyond(found, side, count), values, chances.FAR_EXTREME if is_sure else chances.NEAR_EXTREME
+    )
 
 
 def _may_be_real(ordered: OrderedValues, side: TailValues, count: int, is_sure: bool) -> bool:

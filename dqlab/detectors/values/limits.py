@@ -4,6 +4,7 @@ import numpy as np
 
 from dqlab.baselines.tails import TailValues
 from dqlab.common import display
+from dqlab.detectors import chances
 from dqlab.detectors.finding import ERROR, WARNING
 from dqlab.detectors.values.ordered import OrderedValues, WrongValues
 from dqlab.meanings import names
@@ -33,7 +34,11 @@ def out_of_bounds(ordered: OrderedValues, side: TailValues) -> WrongValues | Non
         f"which no {what or meaning.name} {'can' if is_sure else 'should'} be: {ordered.listed(values)}."
     )
     found = column.finding(ERROR if is_sure else WARNING, "out_of_bounds", rows, sentence)
-    return WrongValues(ordered.beyond(found, side, count, limit), values, 0.9 if is_sure else 0.7)
+    return WrongValues(
+        ordered.beyond(found, side, count, limit),
+        values,
+        chances.IMPOSSIBLE_VALUE if is_sure else chances.PAST_A_USUAL_BOUND,
+    )
 
 
 def _is_firm(ordered: OrderedValues, side: TailValues, excess: np.ndarray, count: int) -> bool:

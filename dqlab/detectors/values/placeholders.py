@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dqlab.baselines.tails import TailValues
+from dqlab.detectors import chances
 from dqlab.detectors.finding import ERROR, WARNING, share_of
 from dqlab.detectors.values.ordered import OrderedValues, WrongValues
 from dqlab.summaries.counts import Counts
@@ -43,7 +44,11 @@ def placeholders(ordered: OrderedValues) -> WrongValues | None:
         f"{ordered.listed(found)}. The other values run from {rest.span()}."
     )
     finding = column.finding(ERROR if is_sure else WARNING, "disguised_missing", rows, sentence)
-    return WrongValues(replace(finding, placeholders=ordered.stored(found)), found, 0.9 if is_sure else 0.6)
+    return WrongValues(
+        replace(finding, placeholders=ordered.stored(found)),
+        found,
+        chances.USUAL_PLACEHOLDER if is_sure else chances.DOUBTFUL_PLACEHOLDER,
+    )
 
 
 def _first_year(ordered: OrderedValues) -> np.ndarray:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from dqlab.common import display
+from dqlab.detectors import chances
 from dqlab.detectors.finding import WARNING
 from dqlab.detectors.values.ordered import OrderedValues, WrongValues, vocabulary
 from dqlab.meanings import names
@@ -50,7 +51,7 @@ def signs(ordered: OrderedValues) -> WrongValues | None:
     )
     found = ordered.column.finding(WARNING, "wrong_sign", rows, sentence)
     found = ordered.beyond(found, side, count, *ordered.decoded(np.zeros(1, dtype=int)))
-    return WrongValues(found, values, 0.6, ordered.decoded(-values))
+    return WrongValues(found, values, chances.WRONG_SIGN, ordered.decoded(-values))
 
 
 def _are_among_the_places(quantiles: np.ndarray) -> bool:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from dqlab.baselines.tails import TailValues
+from dqlab.detectors import chances
 from dqlab.detectors.finding import WARNING, share_of
 from dqlab.detectors.values.ordered import OrderedValues, WrongValues
 from dqlab.table import kinds
@@ -77,7 +78,7 @@ def other_unit(ordered: OrderedValues, side: TailValues) -> WrongValues | None:
     if side.sign > 0 or is_positive.all():
         found = ordered.beyond(found, side, count)
     corrected = [float(f"{value:.12g}") for value in wrong.astype(float) / float(factor) ** side.sign]
-    return WrongValues(found, wrong, 0.8, corrected)
+    return WrongValues(found, wrong, chances.WRONG_UNIT, corrected)
 
 
 def _distance(logs: np.ndarray, outer: np.ndarray, count: int, shift: float) -> float:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from dqlab.detectors import chances
 from dqlab.detectors.finding import WARNING, share_of
 from dqlab.detectors.values.ordered import OrderedValues, WrongValues, vocabulary
 from dqlab.meanings import names
@@ -13,7 +14,7 @@ from dqlab.table.meanings import AMOUNT, COORDINATE, COUNT, RATING, SHARE, YEAR
 
 KIND = "implausible_zeros"
 # The confidence where the values show it, and where only the name does.
-APART, _NAMED = 0.8, 0.6
+APART, _NAMED = chances.ZERO_APART, chances.ZERO_BY_NAME
 # What a thing that exists has some of.
 _NEVER_ZERO = vocabulary(
     "weight mass height length width diameter radius area volume sqft bmi price cost fare salary gross "
