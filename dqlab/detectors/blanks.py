@@ -18,6 +18,7 @@ _OPTIONAL = re.compile(
     r"|\b(?:comments?|remarks?|notes?|footnotes?|optional)$|^other$"
 )
 _SECOND_LINE = re.compile(r"(?i)addr(?:ess)?[\W_]*(?:line)?[\W_]*[2-4]$")
+_YES = frozenset({"yes", "true", "1.0", "on", "checked", "selected"})
 _NO = frozenset({"no", "n", "false", "f", "0", "0.0"})
 # A table with so many labels that are questions, or so many tick boxes, is a questionnaire.
 _FEWEST_QUESTIONS = 3
@@ -48,7 +49,8 @@ def expected_blanks(state: State) -> dict[ColumnKey, int]:
             # A questionnaire has sections, and some who give up.
             is_asked = is_questionnaire and _is_question(column.key)
             is_skipped = any(no <= blank for no in noes) if is_asked else blank in noes[-1:]
-            is_expected = boxes[at] or is_skipped or _is_optional(column)
+            is_box = boxes[at] and (sum(boxes) > 1 or _holds_a_tick(column))
+            is_expected = is_box or is_skipped or _is_optional(column)
         if blank and is_expected:
             expected[column.key] = blank
         if column.meaning.name == FLAG and not is_expected:
@@ -59,6 +61,14 @@ def expected_blanks(state: State) -> dict[ColumnKey, int]:
 def _is_question(key: ColumnKey) -> bool:
     """A label such as "Paid?" is only that of a flag."""
     return "?" in str(key) and len(words_of(key)) > 2
+
+
+def _holds_a_tick(column: ColumnEvidence) -> bool:
+    """A lone column of one word and blanks, such as a currency, may well lack it by mistake."""
+    with contextlib.suppress(errors.RowsUnavailable):
+        value = str(most_frequent(column.summary, 1, None)[0].value).strip().lower()
+        return column.meaning.is_given or len(value) == 1 or value in _YES or value in str(column.key).lower()
+    return True
 
 
 def _is_optional(column: ColumnEvidence) -> bool:

@@ -81,7 +81,7 @@ def _summed(found: Sequence[Finding], rows: int) -> Finding:
         counted = [_lacking(one) for one in found[:_MOST_NAMED]]
         rest = [f"and {display.count(len(found) - _MOST_NAMED, 'other')}"] if found[_MOST_NAMED:] else []
         sentence = f"Values are missing in {len(parts)} columns: {'; '.join(counted + rest)}."
-    elif all(one.rows == rows for one in others) or first.kind == "near_constant":
+    elif all(one.rows == rows for one in others) or first.kind in ("constant", "near_constant"):
         sentence = f"{first.message} {_likewise(first, names([one.column for one in others], _MOST_NAMED))}"
     else:
         counted = [f"{short_name(one.column)} ({display.count(one.rows, 'row')})" for one in others]

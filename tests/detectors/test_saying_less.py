@@ -141,3 +141,9 @@ def test_flags_excuse_no_blanks_that_they_do_not_cause(parcels, random):
     frame = pd.concat([pd.DataFrame(flags), parcels], axis=1)
     frame.loc[::3, "mass"] = np.nan
     assert kinds_found(frame.assign(weighed=frame["mass"].notna())) == {("mass", "missing_values")}
+
+
+def test_a_lone_column_of_one_word_is_no_tick_box(parcels):
+    assert messages(parcels.assign(currency=np.where(parcels["id"] % 3, "USD", None))) == [
+        "currency is missing in 200 rows (33.3%)."
+    ]
