@@ -152,6 +152,14 @@ def test_long_text_is_shown_where_it_is_damaged():
     assert found.message.endswith('"…rk on salt &amp; oil" for "…rk on salt & oil".')
 
 
+@pytest.mark.parametrize(("spelling", "severity"), [("%Y-%m-%d", "info"), ("%m/%d/%Y", "warning")])
+def test_dates_as_text_only_warn_if_they_sort_wrongly(spelling, severity):
+    frame = table(pd.date_range("2020-01-01", periods=40).strftime(spelling))
+    assert [(one.kind, one.severity) for one in DataQuality(frame, time=None).findings()] == [
+        ("dates_as_text", severity)
+    ]
+
+
 def test_long_codes_that_were_read_as_rounded_numbers():
     frame = table([*map(float, BARCODES), 4.00638e12, 5.01234e12], "barcode")
     assert flagged(frame) == dict.fromkeys([4.00638e12, 5.01234e12], ("spreadsheet_damage", None))

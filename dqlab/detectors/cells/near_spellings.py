@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from dqlab.detectors import look_alikes
+from dqlab.detectors import chances, look_alikes
 from dqlab.detectors.defect import Claim, Defect
 from dqlab.detectors.edit_distance import digits, distances, is_slip
 from dqlab.detectors.registry import Stage, cell_detector
@@ -190,14 +190,20 @@ def near_spellings(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
     reason = "Each is rare, and a few letters from one value that is far more frequent."
     if sure:
         # One near spelling may be a word, as "Laurel" is beside "Lauren". Several in a closed set are slips.
-        confidence = 0.9 if is_closed and len(sure) >= _SCATTERED else 0.8
+        confidence = (
+            chances.SCATTERED_SLIPS if is_closed and len(sure) >= _SCATTERED else chances.NEAR_SPELLING
+        )
         yield search.defect(key, _CLAIM, "map", reason, confidence, mapping=sure)
     if recurring:
         question = f"These spellings of {key} recur. Are they slips, and not values of their own?"
-        yield search.defect(key, _CLAIM, "map", reason, 0.6, question, mapping=recurring)
+        yield search.defect(
+            key, _CLAIM, "map", reason, chances.RECURRING_SPELLING, question, mapping=recurring
+        )
     if unsure:
         question = f"These rare values of {key} may well be real. Are they misspelled?"
-        yield search.defect(key, _CLAIM, "map", reason, 0.4, question, is_guess=True, mapping=unsure)
+        yield search.defect(
+            key, _CLAIM, "map", reason, chances.RARE_SPELLING, question, is_guess=True, mapping=unsure
+        )
 
 
 @cell_detector("Spellings", Stage.UNITS)
@@ -218,5 +224,5 @@ def misspelled_units(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
     }
     if mapping := {word: found[1] + usual for word, found in counted.items() if found[2] in slips}:
         reason = f"Their unit is a few letters from {usual}, which nearly all the others have."
-        confidence = 0.9 if len(slips) >= _SCATTERED else 0.7
+        confidence = chances.SCATTERED_SLIPS if len(slips) >= _SCATTERED else chances.FEW_SLIPS
         yield search.defect(key, _CLAIM, "map", reason, confidence, mapping=mapping)

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import display
+from dqlab.detectors import chances
 from dqlab.detectors.defect import Claim, Defect
 from dqlab.detectors.evidence import ColumnEvidence
 from dqlab.detectors.finding import INFO, WARNING, Finding, share_of
@@ -126,7 +127,7 @@ def spellings(column: ColumnEvidence) -> Iterator[Finding]:
         padded = 0
     if counts.opens is not None:
         if padded:
-            yield column.finding(WARNING, "spellings", padded, _padding_sentence(column, padded))
+            yield column.finding(WARNING, "spellings", padded, f"{_padding_sentence(column, padded)}.")
         raise NotChecked("there are too many distinct values to compare their case.")
     usual = case_variants(labels, counts.counts).careless
     if not usual and not padded:
@@ -143,19 +144,20 @@ def spellings(column: ColumnEvidence) -> Iterator[Finding]:
     rows = sum(seen[word] for word in wrong)
     # The group with most strays is shown.
     split = sorted((g for g in groups.values() if g[1:]), key=lambda g: (-sum(seen[w] for w in g[1:]), g[0]))
-    if split:
+    if split and usual:
         spelled = display.listing([f"{display.quoted(word)} ({seen[word]:,})" for word in split[0]])
         sentence = f"has spellings that differ only by case or padding: {spelled}."
         if len(groups) > 1:
             sentence += f" The same goes for {display.count(len(groups) - 1, 'other value')}."
     else:
-        sentence = _padding_sentence(column, rows)
+        example = display.quoted(min(wrong, key=lambda word: (-seen[word], word)))
+        sentence = f"{_padding_sentence(column, rows)}, as in {example}."
     found = column.finding(WARNING, "spellings", rows, sentence)
     yield replace(found, wrong_values=tuple(wrong), corrections=tuple(wrong.values()))
 
 
 def _padding_sentence(column: ColumnEvidence, rows: int) -> str:
-    return f"is padded, with spaces before or after the text in {share_of(rows, column.rows)}."
+    return f"is padded, with spaces before or after the text in {share_of(rows, column.rows)}"
 
 
 @column_detector("Spaces")
@@ -179,7 +181,9 @@ def _labels(search: CellSearch, key: ColumnKey) -> tuple[pa.Array, np.ndarray]:
 def padding(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
     if any(word != word.strip() for word in search.words(key).index):
         claim = None if _is_padded_throughout(*_labels(search, key)) else _CLAIM
-        yield search.defect(key, claim, "trim", "Spaces before or after a text make it another value.", 0.99)
+        yield search.defect(
+            key, claim, "trim", "Spaces before or after a text make it another value.", chances.PADDING
+        )
 
 
 @cell_detector("Spellings", Stage.VARIANTS)
@@ -198,16 +202,22 @@ def case(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
     reason = "These differ from a more common spelling only by case or spaces."
     # A word in capitals or in lower case is the same word. "LaMar" and "MW" may be others.
     likely = {word: usual for word, usual in careless.items() if _is_recased(word, usual)}
-    for own, confidence in ((likely, 0.9), ({w: u for w, u in careless.items() if w not in likely}, 0.7)):
+    for own, confidence in (
+        (likely, chances.CARELESS_CASE),
+        ({w: u for w, u in careless.items() if w not in likely}, chances.OTHER_CASE),
+    ):
         if own:
             yield search.defect(key, _CLAIM, "map", reason, confidence, mapping=own)
     if meaningful:
         question = f"Is case without meaning in {key}?"
-        yield search.defect(key, _CLAIM, "map", reason, 0.3, question, is_guess=True, mapping=meaningful)
+        yield search.defect(
+            key, _CLAIM, "map", reason, chances.MEANINGFUL_CASE, question, is_guess=True, mapping=meaningful
+        )
 
 
 def _is_recased(word: str, usual: str) -> bool:
     word, usual = (" ".join(text.split()) for text in (word, usual))
     is_word = sum(map(str.isalpha, word)) > _SHORTEST_WORD
     whole = (usual.upper(), usual.lower(), usual.title(), usual.capitalize(), usual.swapcase())
-    return word == usual or (is_word and word in whole)
+    has_one_case = any(text.isupper() or text.islower() for text in (word, usual))
+    return word == usual or (is_word and has_one_case and word[0].isalpha() and word in whole)

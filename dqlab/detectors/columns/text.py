@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from dqlab.common import display
 from dqlab.detectors.evidence import ColumnEvidence
-from dqlab.detectors.finding import WARNING, Finding, examples, share_of
+from dqlab.detectors.finding import INFO, WARNING, Finding, examples, share_of
 from dqlab.detectors.registry import column_detector
 from dqlab.meanings.sample import distinct_in
 from dqlab.metrics.frequencies import most_frequent
@@ -62,7 +62,9 @@ def placeholders_in(column: ColumnEvidence, text: TextSummary) -> dict[str, int]
 def disguised_missing(column: ColumnEvidence) -> Iterator[Finding]:
     if (text := column.text) and (found := placeholders_in(column, text)):
         ranked = sorted(found, key=lambda spelling: (-found[spelling], spelling))
-        named = [f"{display.quoted(s) if s else 'blank text'} ({found[s]:,})" for s in ranked]
+        named = [display.quoted(s) if s else "blank text" for s in ranked]
+        if len(ranked) > 1:
+            named = [f"{name} ({found[s]:,})" for name, s in zip(named, ranked, strict=True)]
         rows = sum(found.values())
         where = share_of(rows, column.rows)
         sentence = f"seems to have missing values in disguise, in {where}: {display.listing(named)}."
@@ -91,7 +93,13 @@ def stored_as_text(column: ColumnEvidence) -> Iterator[Finding]:
         yield replace(found, expected_kind=kinds.NUMBER if trait == "amount" else kinds.TIMESTAMP)
     else:
         share = "every value reads" if rows == text.count else f"{share_of(rows, text.count, 'value')} read"
-        yield column.finding(WARNING, kind, rows, f"holds {noun}s stored as text: {share} as a {noun}.")
+        # Dates in ISO 8601 sort and compare rightly even as text.
+        is_iso = trait == "date" and all(
+            shape.value.startswith("9999-99-99") for shape in most_frequent(text.shapes, 50, None)
+        )
+        yield column.finding(
+            INFO if is_iso else WARNING, kind, rows, f"holds {noun}s stored as text: {share} as a {noun}."
+        )
 
 
 def are_strays(text: pa.Array, kind: str) -> np.ndarray:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from dqlab.detectors import chances
 from dqlab.detectors.defect import Claim, Defect
 from dqlab.detectors.registry import Stage, cell_detector
 from dqlab.detectors.search import CellSearch
@@ -41,7 +42,7 @@ def appended_text(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
             question = f"Should what follows the name in {key} be dropped?"
             reason = f"Few values of {key} have such an ending, and it often repeats {other}."
             mapping = {word: head for word, head in heads.items() if head and head not in heads}
-            yield search.defect(key, claim, "map", reason, 0.9, question, mapping=mapping)
+            yield search.defect(key, claim, "map", reason, chances.APPENDED_TEXT, question, mapping=mapping)
             return
 
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import display
+from dqlab.detectors import chances
 from dqlab.detectors.defect import Claim, Defect
 from dqlab.detectors.evidence import ColumnEvidence
 from dqlab.detectors.finding import Finding
@@ -18,6 +19,7 @@ from dqlab.detectors.search import CellSearch, escaped
 from dqlab.detectors.text import encodings, intruders, shapes, spreadsheets, zeros
 from dqlab.detectors.text.values import Damage, DistinctValues
 from dqlab.meanings import names
+from dqlab.state.state import State
 from dqlab.table import kinds, meanings
 from dqlab.table.labels import ColumnKey
 from dqlab.table.parsing import markers
@@ -31,8 +33,6 @@ _OF_TEXT = (
     *(intruders.among_words, intruders.single_letters),
 )
 _SUBJECT = "Damaged text and codes"
-# The chance that a value which says nothing is better blanked than looked up.
-_BLANKING = 0.6
 _LEAD = 12
 
 
@@ -73,12 +73,17 @@ def _damage_in(values: DistinctValues) -> list[Damage]:
 
 
 def _checked(column: ColumnEvidence) -> tuple[DistinctValues | None, list[Damage]]:
-    def check() -> tuple[DistinctValues | None, list[Damage]]:
+    """The values are kept only where some are damaged."""
+    known = column.state.remembered(_by_column)
+    if column.key not in known:
         values = _values_of(column)
         found = _damage_in(values) if values else []
-        return values if found else None, found
+        known[column.key] = values if found else None, found
+    return known[column.key]
 
-    return column.state.store.remembered((_SUBJECT, column.key, column.state.options), check)
+
+def _by_column(state: State) -> dict[ColumnKey, tuple[DistinctValues | None, list[Damage]]]:
+    return {}
 
 
 @column_detector(_SUBJECT, marks_values=True)
@@ -144,4 +149,6 @@ def mended_values(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
             )
         if damage.say_nothing and (rest := [old for old, new in damage.corrections.items() if not new]):
             question = f"Are these values of {key} wrong, with no way to look up the right ones?"
-            yield search.defect(key, damage.claim, "blank", reason, _BLANKING, question, values=rest)
+            yield search.defect(
+                key, damage.claim, "blank", reason, chances.BLANKED_DAMAGE, question, values=rest
+            )

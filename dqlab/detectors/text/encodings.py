@@ -10,6 +10,7 @@ from html.entities import html5
 
 import numpy as np
 
+from dqlab.detectors import chances
 from dqlab.detectors.defect import Claim
 from dqlab.detectors.text.values import Damage, DistinctValues
 
@@ -64,7 +65,7 @@ def garbled(values: DistinctValues) -> Iterator[Damage]:
     # Text may have lost a character before it was garbled.
     sure = {text: _intact(new, accented) if "\ufffd" in new else new for text, new in decoded.items()}
     question = f"Was {values.key} decoded with the wrong encoding, and is this what it said?"
-    for found, confidence in ((sure, 0.98), (guessed, 0.85)):
+    for found, confidence in ((sure, chances.DECODED), (guessed, chances.GUESSED_ENCODING)):
         if found:
             yield Damage(
                 _GARBLED, {old: new and _unescaped(new) for old, new in found.items()}, question, confidence
@@ -132,7 +133,12 @@ def invisible(values: DistinctValues) -> Iterator[Damage]:
     suspects = values.stored.filter(values.containing(f"[{_UNSEEN}]")).to_pylist()
     bare = {text: re.sub(f"[{_UNSEEN}]", "", text.translate(_CUT_SHORT)) for text in suspects}
     if found := {text: new or None for text, new in bare.items() if not _UNSPACED.search(new)}:
-        yield Damage(_INVISIBLE, found, f"Are the invisible characters in {values.key} faults?", 0.85)
+        yield Damage(
+            _INVISIBLE,
+            found,
+            f"Are the invisible characters in {values.key} faults?",
+            chances.GUESSED_ENCODING,
+        )
 
 
 def escaped(values: DistinctValues) -> Iterator[Damage]:
@@ -147,7 +153,7 @@ def escaped(values: DistinctValues) -> Iterator[Damage]:
     plain = suspects.stored.filter(~is_source).to_pylist()
     if found := {text: new for text in plain if (new := _unescaped(text)) != text}:
         claim = _ENTITIES if all(map(_ENTITY.search, found)) else _ESCAPES
-        yield Damage(claim, found, f"Should the escapes in {values.key} be decoded?", 0.98)
+        yield Damage(claim, found, f"Should the escapes in {values.key} be decoded?", chances.DECODED)
 
 
 def _unescaped(text: str) -> str:

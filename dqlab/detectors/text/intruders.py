@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator
 
 import numpy as np
 
+from dqlab.detectors import chances
 from dqlab.detectors.defect import Claim
 from dqlab.detectors.text.values import Damage, DistinctValues
 from dqlab.table import meanings
@@ -64,7 +65,7 @@ def among_answers(values: DistinctValues) -> Iterator[Damage]:
         found |= {stored: usual for stored, text in own if text.lower() != usual.lower()}
     if found:
         claim = Claim("odd_values", "writes yes or no in another way in {cells}")
-        yield Damage(claim, found, f"Should {values.key} write yes and no in one way each?", 0.85)
+        yield Damage(claim, found, f"Should {values.key} write yes and no in one way each?", chances.RESHAPED)
 
 
 def among_abbreviations(values: DistinctValues) -> Iterator[Damage]:
@@ -100,5 +101,9 @@ def single_letters(values: DistinctValues) -> Iterator[Damage]:
         claim = Claim("odd_values", _AMONG_WORDS.format("a single letter"))
         question = f"Do these letters in {values.key} stand for the words that start with them?"
         yield Damage(
-            claim, found if is_abbreviated else dict.fromkeys(found), question, 0.8, say_nothing=True
+            claim,
+            found if is_abbreviated else dict.fromkeys(found),
+            question,
+            chances.RESHAPED,
+            say_nothing=True,
         )

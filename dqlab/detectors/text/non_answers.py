@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import display
+from dqlab.detectors import chances
 from dqlab.detectors.columns.text import placeholders_in
 from dqlab.detectors.defect import Defect
 from dqlab.detectors.evidence import ColumnEvidence
@@ -83,5 +84,5 @@ def blanked_non_answers(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
         named = display.listing(list(map(display.quoted, words)), 3, "or")
         question = f"Should {named} count as missing in {key}, and not as a value of its own?"
         yield search.defect(
-            key, None, "blank", "It says that there is no value.", 0.5, question, values=words
+            key, None, "blank", "It says that there is no value.", chances.NON_ANSWER, question, values=words
         )

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import display
+from dqlab.detectors import chances
 from dqlab.detectors.defect import Claim
 from dqlab.detectors.text.values import Damage, DistinctValues
 from dqlab.detectors.text.zeros import is_named_as_fixed
@@ -78,7 +79,12 @@ def broken_shapes(values: DistinctValues) -> Iterator[Damage]:
     if found:
         like = display.quoted(example).replace("{cells}", "cells")
         claim = Claim("odd_values", f"has codes like {like}, and another shape in {{cells}}")
-        yield Damage(claim, found, f"Should these values of {values.key} have the shape of the others?", 0.8)
+        yield Damage(
+            claim,
+            found,
+            f"Should these values of {values.key} have the shape of the others?",
+            chances.RESHAPED,
+        )
 
 
 def _continues(text: str, usual: pa.Array) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from dqlab.detectors import chances
 from dqlab.detectors.defect import Claim
 from dqlab.detectors.text.values import Damage, DistinctValues
 from dqlab.table import kinds
@@ -57,7 +58,7 @@ def turned_into_dates(values: DistinctValues) -> Iterator[Damage]:
         return f"{_GENES[month]}{int(number)}" if are_genes and month in _GENES else None
 
     if found := {stored: original(text) for stored, text in values.pairs(is_date)}:
-        yield Damage(_DATES, found, _QUESTION.format(values.key), 0.8)
+        yield Damage(_DATES, found, _QUESTION.format(values.key), chances.RESHAPED)
 
 
 def turned_into_fractions(values: DistinctValues) -> Iterator[Damage]:
@@ -78,7 +79,7 @@ def turned_into_fractions(values: DistinctValues) -> Iterator[Damage]:
         if (new := pattern.sub(lambda match: _as_time(match[0]), text)) != text
     }
     if found:
-        yield Damage(_TIMES, found, _QUESTION.format(values.key), 0.8)
+        yield Damage(_TIMES, found, _QUESTION.format(values.key), chances.RESHAPED)
 
 
 def _as_time(fraction: str) -> str:

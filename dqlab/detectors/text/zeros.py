@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from dqlab.detectors import chances
 from dqlab.detectors.defect import Claim
 from dqlab.detectors.text.values import Damage, DistinctValues
 from dqlab.meanings.names import words_of
@@ -53,4 +54,6 @@ def lost_zeros(values: DistinctValues) -> Iterator[Damage]:
         return
     if found := {stored: text.zfill(width) for stored, text in codes.pairs(is_short)}:
         claim = Claim("lost_zeros", f"has codes of {width} digits, and has lost leading zeros in {{cells}}")
-        yield Damage(claim, found, f"Should every code in {values.key} be text of {width} digits?", 0.85)
+        yield Damage(
+            claim, found, f"Should every code in {values.key} be text of {width} digits?", chances.LOST_ZEROS
+        )
