@@ -258,3 +258,8 @@ def test_quiet_windows_do_not_blind_the_busy_ones_to_an_early_stop():
     monday = shop("2024-03-04", 1, rate, seed=1)
     assert failed(suite, shop("2024-03-04", 28, rate, seed=1)) == set()
     assert "reaches_end" in failed(suite, monday[monday["at"].dt.hour < 12])
+
+
+def test_a_default_in_a_tenth_of_the_rows_fails(weekly):
+    load = shop("2024-03-04", 1, by_weekday, seed=5)
+    assert failed(weekly, load.assign(price=load["price"].mask(load.index % 7 == 0, 20.0))) == {"mode_rate"}

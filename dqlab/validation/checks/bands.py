@@ -156,10 +156,8 @@ class MetricBand(CalendarCheck):
 
     def is_implied_by(self, other: Check) -> bool:
         """So is a band on the mean that is nearly as wide as the range of the values themselves."""
-        if self.metric == "duplicate_rows":
-            return bool(other.unique_key) and not self.labels
         if self.metric != "mean" or other.labels != self.labels or len(other.comparisons) < 2:
-            return self.metric == "distinct" and other.unique_key == self.labels[:1]
+            return self.metric in ("distinct", "mode_rate") and other.unique_key == self.labels[:1]
         (_, least), (_, most) = other.comparisons
         low = least if self.low is None else max(self.low, least)
         high = most if self.high is None else min(self.high, most)

@@ -25,7 +25,7 @@ GROWING = (*_COUNTS, "distinct", "sum")
 # The standard error of each, in those of the mean.
 _LEVELS = {"mean": 1.0, "median": 1.5, "quantile": 4.0}
 # The side on which fewer rows can only fall short.
-_EXTREMES = {"min": 1, "min_length": 1, "max": -1, "max_length": -1}
+_EXTREMES = {"min": 1, "min_length": 1, "max": -1, "max_length": -1, "mode_rate": 1}
 
 
 class ShortParts:

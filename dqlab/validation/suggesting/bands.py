@@ -152,11 +152,16 @@ def variety(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
 
     reason = "Far fewer distinct values than usual mean that it is stuck, or filled with a default."
     yield from fitted(study, fit, reason, lambda: f"Distinct values: {seen_range(study, distinct)}", 4)
+    if study.stored_kind(key) != kinds.TIMESTAMP:
+        yield from _commonest(study, key)
 
 
-def stuck(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
+def _commonest(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
     """A default in a tenth of the rows moves no other band, but stands out where no value is common."""
-    sizes = study.by_window(key).present[:-1]
+    windows = study.by_window(key)
+    sizes = windows.present[:-1]
+    if not all(lane.counts is not None for lane in windows.lanes.values()):
+        return
     if not (study.are_batches and study.is_long) or np.median(sizes[study.usable]) < _TUNING.fewest_for_mode:
         return
     found = (
@@ -223,3 +228,4 @@ def distribution(
         apart = seen_range(study, np.where(known, measured(study.trusted)[1], np.nan), "{:.2f}".format)
         reason = "Its distribution hardly changes, so a change means stuck, swapped or lost values."
         yield RuleCandidate(rule, reason, f"Distance from all the data: {apart}", fit, 4)
+        yield from _commonest(study, key)
