@@ -1,0 +1,1 @@
+"""The Rows tab, and the way to it from the other tabs."""
