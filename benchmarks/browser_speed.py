@@ -90,7 +90,7 @@ TAB = """([name, result]) => {
 COLUMN = """(position) => {
   const [box] = all(output(), ".dq-column-charts");
   const before = box.textContent;
-  const click = () => all(output(), `.dq-columns [data-position="${position}"]`)[0].click();
+  const click = () => all(output(), '.dq-columns [aria-current="false"]')[position].click();
   return time(click, { chart: () => box.textContent !== before });
 }"""
 SLIDER = """(stop) => {

@@ -3,11 +3,14 @@
 // Vega's scripts come after the page is live, and once for all the views in a browser tab.
 const VEGA = (window.dqlabVega ??= Promise.withResolvers());
 
+// Lets the page answer the user between two long pieces of work.
+const breathe = () => new Promise((go) => setTimeout(go));
+
 async function loadVega(scripts) {
   if (VEGA.isLoaded) return;
   VEGA.isLoaded = true;
   for (const [name, source] of Object.entries(scripts)) {
-    await new Promise((go) => setTimeout(go)); // The page may answer the user between two.
+    await breathe();
     // The parameters hide any module loader on the page, so that each library sets its global.
     if (!window[name]) new Function("define", "module", "exports", source).call(window);
   }
@@ -37,6 +40,7 @@ function vegaChart(box, overlay = () => null) {
 
   async function embed({ frame, tables }) {
     await VEGA.promise;
+    await breathe();
     const stage = document.createElement("div");
     const datasets = Object.fromEntries(tables.map((table, at) => [`table${at}`, JSON.parse(table)]));
     const embedded = await vegaEmbed(stage, { ...JSON.parse(frame), datasets }, { actions: false });

@@ -1,12 +1,20 @@
 // The browser's half of session.py: show the snapshot, ask Python for the live page, and draw its components.
 
 const PATIENCE_MS = 20_000;
+// Mostly the page is live sooner, and drawing the snapshot would only hold it up.
+const SNAPSHOT_AFTER_MS = 400;
 
 // `peer` is what Python runs in: a kernel or a server. The caller passes on what that sends, to `receive`.
 function host(el, picture, peer, send) {
-  el.classList.add("dq-host");
-  el.innerHTML = `<div class="dq dq-waiting"><p class="dq-status" role="status"></p>${picture}</div>`;
-  const waiting = el.firstChild;
+  const waiting = Object.assign(document.createElement("div"), { className: "dq dq-waiting" });
+  waiting.innerHTML = '<p class="dq-status" role="status"></p>';
+  const late = setTimeout(() => display(waiting), SNAPSHOT_AFTER_MS);
+  function display(shown) {
+    clearTimeout(late);
+    if (shown === waiting && !waiting.childNodes[1]) waiting.insertAdjacentHTML("beforeend", picture);
+    el.classList.add("dq-host");
+    el.replaceChildren(shown);
+  }
   const standIn = picture ? "A snapshot" : "Nothing to show";
   function say(words, isFault = false) {
     waiting.firstChild.textContent = words;
@@ -32,7 +40,7 @@ function host(el, picture, peer, send) {
     for (const one of boards.values()) one.close();
     boards.clear();
     stage = null;
-    el.replaceChildren(waiting);
+    display(waiting);
   }
 
   // In a shadow root, so that its style is its own.
@@ -57,8 +65,9 @@ function host(el, picture, peer, send) {
     clearTimeout(patience);
     stage = document.createElement("div");
     place(boards.get(page), stage);
-    el.replaceChildren(stage);
-    if (!VEGA.isLoaded) send({ kind: "scripts" });
+    display(stage);
+    // After the next frame, which shows the page.
+    requestAnimationFrame(() => setTimeout(() => VEGA.isLoaded || send({ kind: "scripts" })));
   }
 
   function fail(reason) {

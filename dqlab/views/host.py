@@ -30,7 +30,6 @@ class Host(anywidget.AnyWidget, Generic[Subject]):
     def __init__(
         self,
         subject: Subject,
-        picture: str,
         start: Callable[[Subject, Scheduler], Component],
         *,
         keep_data: bool,
@@ -45,7 +44,7 @@ class Host(anywidget.AnyWidget, Generic[Subject]):
         self._uses_spare = False
         # marimo drops what any thread but its own sends, so there the browser fetches the messages.
         self._unfetched: deque[str] | None = deque() if "marimo" in sys.modules else None
-        super().__init__(picture=picture, spare=f"anywidget:{self._spare.model_id}")
+        super().__init__(spare=f"anywidget:{self._spare.model_id}")
         self.on_msg(self._receive)
         self._spare.on_msg(self._receive)
 

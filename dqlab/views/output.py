@@ -45,27 +45,29 @@ class Output:
         return Dashboard(self, Gate(self._subject, is_open=is_open, keep=keep))
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, Any]:
-        bundle: dict[str, Any] = {"text/plain": repr(self)}
         shell = get_ipython()
         if shell is not None and "text/html" not in shell.display_formatter.active_types:
-            return bundle  # A terminal.
+            return {"text/plain": repr(self)}  # A terminal.
+        # The widget comes first, so that the browser loads its scripts while the data is read.
+        self._hosts.append(host := self._host(keep_data=False))
         picture = self._picture()
         if hasattr(shell, "kernel"):
             publish_display_data({"text/html": snapshot.HTML.understudy(picture), "text/plain": ""})
-        host = self._host(picture, keep_data=False)
-        self._hosts.append(host)
-        bundle["text/html"] = snapshot.HTML.standalone(picture)
+        host.picture = picture
+        bundle: dict[str, Any] = {"text/plain": repr(self), "text/html": snapshot.HTML.standalone(picture)}
         bundle[WIDGET_TYPE] = {"version_major": 2, "version_minor": 0, "model_id": host.model_id}
         return bundle
 
     def _widget(self) -> "Host[Any]":
         # A layout may drop a widget and show it again, so it keeps its data until it is closed.
-        return self._host(self._picture(), keep_data=True)
+        host = self._host(keep_data=True)
+        host.picture = self._picture()
+        return host
 
-    def _host(self, picture: str, *, keep_data: bool) -> "Host[Any]":
-        from dqlab.views.host import Host  # The snapshot need not wait for ipywidgets to load.
+    def _host(self, *, keep_data: bool) -> "Host[Any]":
+        from dqlab.views.host import Host  # A terminal and a report need no ipywidgets.
 
-        return Host(self._subject, picture, self._start, keep_data=keep_data)
+        return Host(self._subject, self._start, keep_data=keep_data)
 
     def close(self) -> None:
         """Stop following the data, and free every view that this explorer has shown."""

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
+from dqlab.common import errors
+
 SHORTEST_REST = 0.4
 # Resting six times as long as a redraw took leaves nearly all of the interpreter to the user's code.
 REST_PER_REDRAW = 6
@@ -143,6 +145,12 @@ class Worker:
         if self.job is not None:
             self.job.cancel.set()
 
+    def abandon(self) -> None:
+        """Cancels work that cannot stop early. It runs to its end unseen, and another job may start."""
+        if self.job is not None:
+            self.cancel()
+            self.job, self.failure = None, errors.Stopped("It was cancelled.")
+
     def close(self) -> None:
         # No join: the caller holds the lock that the thread ends under.
         self._is_closed = True
@@ -160,7 +168,7 @@ class Worker:
             finish = partial(self._fail, error)
         except BaseException as error:  # A user's imputer may call sys.exit().
             finish = partial(self._fail, RuntimeError(f"The work ended with {error!r}."))
-        self._scheduler.run(partial(self._end, finish))
+        self._scheduler.run(partial(self._end, job, finish))
 
     def _show_progress(self) -> None:
         if self.job is not None and not self._is_closed:
@@ -169,7 +177,9 @@ class Worker:
     def _fail(self, error: Exception) -> None:
         self.failure = error
 
-    def _end(self, finish: Task) -> None:
+    def _end(self, job: BackgroundJob, finish: Task) -> None:
+        if job is not self.job:
+            return
         self.job = None
         self._scheduler.cancel(self._show_progress)
         if not self._is_closed:

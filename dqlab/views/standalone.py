@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import altair as alt
 
 from dqlab.common import errors
+from dqlab.quality.base import MetricLike
 from dqlab.table.labels import as_key, find_column
 from dqlab.views import charts
 from dqlab.views.overview import details
@@ -18,15 +19,13 @@ if TYPE_CHECKING:
 
 
 def chart(
-    dq: "DataQuality", subject: object, labels: tuple[Hashable, ...], keywords: Mapping[str, object]
+    dq: "DataQuality", subject: Hashable, labels: tuple[Hashable, ...], keywords: Mapping[str, object]
 ) -> alt.HConcatChart | alt.VConcatChart:
     """A column goes before the metric of the same name."""
-    is_metric = callable(subject) or (subject == "rows" and as_key("rows") not in dq.columns)
-    return (
-        _of_metric(dq, subject, labels, keywords)
-        if labels or keywords or is_metric
-        else _of_column(dq, subject)
-    )
+    is_rows = subject == "rows" and as_key("rows") not in dq.columns
+    if not (labels or keywords or is_rows or callable(subject)):
+        return _of_column(dq, subject)
+    return _of_metric(dq, subject if callable(subject) else str(subject), labels, keywords)
 
 
 def _of_column(dq: "DataQuality", label: object) -> alt.HConcatChart:
@@ -39,12 +38,12 @@ def _of_column(dq: "DataQuality", label: object) -> alt.HConcatChart:
 
 
 def _of_metric(
-    dq: "DataQuality", metric: object, labels: tuple[Hashable, ...], keywords: Mapping[str, object]
+    dq: "DataQuality", metric: MetricLike, labels: tuple[Hashable, ...], keywords: Mapping[str, object]
 ) -> alt.VConcatChart:
     """`keywords` are those of `dq.baseline`."""
     band = dq.baseline(metric, *labels, **keywords)
     if band["observed"].isna().all():
-        why = dq.measure(metric, *labels, **keywords).reason
+        why = " ".join(band.attrs.get("notes", ()))
         raise errors.BadValue(f"No window has a value for this metric. {why}".strip())
     options = dict(keywords)
     focus = WindowsFocus(

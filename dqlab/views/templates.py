@@ -77,8 +77,8 @@ controls = Macros("controls.html", nearest=_nearest)
 
 
 def failure(error: Exception) -> Markup:
-    """What stands in for a part that could not be read. Rows that were let go are no fault."""
-    if isinstance(error, errors.RowsUnavailable):
+    """What stands in for a part that could not be read. Lacking rows or cancelling is no fault."""
+    if isinstance(error, errors.RowsUnavailable | errors.Stopped):
         return ui.empty(str(error))
     log.debug("A part of the explorer failed", exc_info=error)
     return ui.broken(f"{type(error).__name__}: {error}")

@@ -1,6 +1,7 @@
 """The Constraints tab with no browser: what it draws, and what each action does."""
 
 import re
+import threading
 from dataclasses import dataclass
 from html import unescape
 
@@ -538,3 +539,16 @@ def test_a_failing_value_shows_the_digits_by_which_it_fails(offered):
     act(tab, "section", "accepted")
     act(tab, "rows", on="x must be")
     assert "2,000.04" in tab.parts["body"]
+
+
+def test_learning_leaves_the_tab_usable_and_can_be_cancelled(dq, monkeypatch):
+    gate = threading.Event()
+    monkeypatch.setattr(dqlab.DataQuality, "suggest", lambda _dq, **_: gate.wait(60) and dqlab.Suite([RANGE]))
+    tab = mounted(ConstraintsTab, dq)
+    assert "Learning rules" in tab.parts["body"]
+    send(tab, "cancel")
+    gate.set()
+    assert "It was cancelled" in settle(tab).parts["settings"]
+    assert "level must be" not in html_of(tab)
+    act(tab, "learn")
+    assert "1 rule is suggested" in tab.parts["lead"]

@@ -251,3 +251,16 @@ def test_one_control_ticks_the_questions_of_a_confidence(dq, offered):
     act(tab, "accept")
     act(tab, "download")
     assert tab.parts["parcel"] == dqlab.Fixes(offered).accept(confidence=0.8).to_yaml()
+
+
+def test_cancelled_work_is_never_shown_and_can_be_tried_again(dq, monkeypatch):
+    gate, offers = threading.Event(), [[TRIM], [MAP, BLANK]]
+    monkeypatch.setattr(
+        dqlab.DataQuality, "suggest_fixes", lambda _: gate.wait(60) and dqlab.Fixes(offers.pop())
+    )
+    send(tab := mounted(RepairTab, dq), "cancel")
+    assert re.search("It was cancelled.*Try again", html_of(tab))
+    gate.set()
+    assert settle(tab).parts["cards"] == ""
+    act(tab, "suggest")
+    assert tab.parts["cards"].count('class="dq-fix"') == 1

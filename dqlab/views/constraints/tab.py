@@ -8,7 +8,7 @@ from dqlab.views.component import Action, rendered, template
 from dqlab.views.constraints import form, outcomes
 from dqlab.views.constraints.model import SUGGESTED, ConstraintsViewModel, Draft
 from dqlab.views.review import REVIEW
-from dqlab.views.templates import failure, ui
+from dqlab.views.templates import failure
 from dqlab.views.workspace import Tab, Workspace
 
 _TIME = re.compile(r"\d-\d\d|:| day")
@@ -80,6 +80,9 @@ class ConstraintsTab(Tab):
                 view.learn()
             case ["learn"]:
                 view.learn()
+            case ["cancel"]:
+                self._learner.abandon()
+                view.failure, view.is_learning_behind = self._learner.failure, False
             case ["validate"]:
                 self.dq.validate()
             case ["edit", control]:
@@ -126,7 +129,7 @@ class ConstraintsTab(Tab):
                 view.learn()
             drawn = rendered(HTML, ("lead", "settings", "toolbar", "body"), view)
             if (job := self._learner.job) is not None and view.section == SUGGESTED:
-                drawn |= {"lead": self.parts.get("lead", ""), "body": ui.empty(job.title)}
+                drawn |= {"lead": self.parts.get("lead", ""), "body": REVIEW.working(job.title)}
         except Exception as error:
             drawn = {"lead": failure(error)}
         # The browser copies or downloads `parcel`.

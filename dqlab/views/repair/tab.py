@@ -71,6 +71,8 @@ class RepairTab(Tab):
                 self._notice = REVIEW.copied("the code", self._parcel)
             case "download":
                 self._parcel = view.chosen().to_yaml()
+            case "cancel":
+                self._worker.abandon()
             case _ if self._worker.job is not None:
                 pass  # A click that was on its way when the buttons were disabled.
             case "suggest":
@@ -96,10 +98,14 @@ class RepairTab(Tab):
 
     def _status(self) -> str:
         if (job := self._worker.job) is not None:
-            return HTML.working(job.title)
+            return REVIEW.working(job.title)
         if (failure := self._worker.failure) is None:
             return ""
-        return ui.empty(failure) if isinstance(failure, errors.RowsUnavailable) else ui.not_done(failure)
+        return (
+            ui.empty(failure)
+            if isinstance(failure, errors.RowsUnavailable | errors.Stopped)
+            else ui.not_done(failure)
+        )
 
 
 def _act_on(proposal: Proposal, name: str, value: str, entry: str) -> None:
