@@ -245,7 +245,7 @@ def rows_said(found, part, due, true):
 
 
 def judged(path):
-    """The facts that are missed, those said, the findings that are noise, and the count of findings."""
+    """The facts that are missed, their count, the noise, the count of minor findings, and that of all."""
     table = read(path)
     findings = list(dqlab.DataQuality(with_repeated_labels(table)).findings())
     parts = [
@@ -253,16 +253,17 @@ def judged(path):
         for name, own in FACTS[path.name](table).items()
         for part in own
     ]
-    covered, noise, absences = [set() for _ in parts], [], set()
+    covered, noise, absences, minor = [set() for _ in parts], [], set(), 0
     for finding in findings:
-        is_news = is_labelled = False
+        is_news = is_labelled = is_due = False
         for one in (finding, *finding.parts):
-            for at, (_, part, due) in enumerate(parts):
+            for at, (name, part, due) in enumerate(parts):
                 akin = [
                     rows for _, other, rows in parts if {*other.columns} & {*part.columns} and not other.kinds
                 ]
                 said = rows_said(one, part, due, due.union(*akin))
                 is_labelled |= bool(said)
+                is_due |= bool(said) and not name.startswith("minor")
                 # Columns that lack the same rows are one fact.
                 is_news |= bool(said - covered[at]) and not (
                     one.kind in ABSENCES and frozenset(due) in absences
@@ -272,20 +273,24 @@ def judged(path):
         is_minor = finding.kind in MINOR_KINDS and not (finding.kind in ABSENCES and path.name in NOT_MISSING)
         if not is_news and (is_labelled or not is_minor):
             noise.append(finding)
+        else:
+            minor += not is_due
     short = {name for (name, _, due), own in zip(parts, covered, strict=True) if len(own) < ENOUGH * len(due)}
     names = [name for name in dict.fromkeys(name for name, *_ in parts) if not name.startswith("minor")]
-    return [name for name in names if name in short], len(names), noise, len(findings)
+    return [name for name in names if name in short], len(names), noise, minor, len(findings)
 
 
 def main(folder, only=""):
-    facts = missed = noisy = found = 0
+    facts = missed = noisy = minors = found = 0
     for name in filter(lambda name: only in name, FACTS):
-        unsaid, due, noise, count = judged(Path(folder) / "tables" / name)
+        unsaid, due, noise, minor, count = judged(Path(folder) / "tables" / name)
+        minors += minor
         facts, missed, noisy, found = facts + due, missed + len(unsaid), noisy + len(noise), found + count
         print(f"{name}: {due - len(unsaid)} of {due} said; {len(noise)} of {count} findings are noise")
         print(*(f"  missed: {fact}\n" for fact in unsaid), sep="", end="")
         print(*(f"  noise: {one.message[:200]}\n" for one in noise[:10]), sep="", end="")
     print(f"Said: {facts - missed} of {facts}. Noise: {noisy} of {found} findings ({noisy / found:.0%}).")
+    print(f"Another {minors} ({minors / found:.0%}) are true but minor, such as dates stored as text.")
     record("first look: said", facts - missed, "facts")
     record("first look: noise", noisy / found, "share")
 

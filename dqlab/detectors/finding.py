@@ -28,11 +28,11 @@ _TIERS = (
     ("duplicate_rows", "duplicate_times", "absent_times", "future_times", "empty_rows", "near_key"),
     # Text that splits a group, or fails to join.
     ("numbers_as_text", "garbled_text", "escaped_text", "appended_text"),
-    ("near_spellings", "spellings"),
+    # These do harm by their number, so a padded cell comes after a column that is a quarter missing.
+    ("near_spellings", "spellings", "absent_column", "empty_column", "missing_values", "non_answers"),
     # What shows at once to whoever uses the column.
-    ("absent_column", "empty_column", "missing_values", "non_answers", "zero_for_a_category"),
     ("repeated_label", "duplicate_columns", "dates_as_text", "several_series", "unordered_times"),
-    ("padded_column", "near_constant", "constant"),
+    ("zero_for_a_category", "padded_column", "near_constant", "constant"),
 )
 KINDS = tuple(kind for tier in _TIERS for kind in tier)
 _RANKS = {kind: at for at, tier in enumerate(_TIERS) for kind in tier}
