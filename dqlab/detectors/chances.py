@@ -20,7 +20,7 @@ NON_ANSWER = 0.5  # It is rightly found, but "Unknown" may be worth keeping.
 
 # Numbers and dates.
 USUAL_PLACEHOLDER, DOUBTFUL_PLACEHOLDER = 0.9, 0.6
-ZERO_APART, ZERO_BY_NAME = 0.8, 0.7  # 5/5 by name, model-labelled
+ZERO_APART, ZERO_BY_NAME = 0.8, 0.7  # 6/6 by name, model-labelled
 FAR_EXTREME, NEAR_EXTREME, CLIPPED_EXTREME = 0.8, 0.5, 0.4  # 1/1 far
 WRONG_CENTURY = WRONG_UNIT = 0.8  # 1/1 of centuries
 WRONG_SIGN = 0.6
@@ -35,22 +35,22 @@ CODE_AS_NUMBER = 0.4
 PERCENT_AS_FRACTION = 0.3  # 0/3
 
 # Damaged text.
-DECODED = 0.95  # 1/2: the other cell had a second fault.
+DECODED = 0.95  # 1/1
 GUESSED_ENCODING = LOST_ZEROS = 0.85  # 2/2 each
 APPENDED_TEXT = 0.9  # 1/1
 RESHAPED = 0.8  # 2/2
 BLANKED_DAMAGE = 0.6  # 3/3, but the value may be worth mending by hand.
 
 # Spellings.
-CARELESS_CASE, OTHER_CASE, MEANINGFUL_CASE = 0.9, 0.7, 0.3  # 11/14, 2/2, 3/5
+CARELESS_CASE, OTHER_CASE, MEANINGFUL_CASE = 0.9, 0.7, 0.3  # 11/11, 3/6, 3/5
 SCATTERED_SLIPS, NEAR_SPELLING, FEW_SLIPS, RECURRING_SPELLING = 0.9, 0.8, 0.7, 0.6  # 3/3 scattered, 2/2 near
-RARE_SPELLING = 0.1  # 0/6
+RARE_SPELLING = 0.1  # 0/1
 
 # Cells that others outvote.
 OUTVOTED_SLIPS, OUTVOTED_SLIP = 0.95, 0.9  # 14/14, 2/2
-OUTVOTED_VALUE = OUTSIDE_ITS_RANGE = 0.7  # 5/6 together
+OUTVOTED_VALUE = OUTSIDE_ITS_RANGE = 0.7  # 6/7 together
 OUTVOTED_SPELLING = DOUBTFUL_VOTE = 0.6  # 0/2 of spellings, whose clean twin keeps them.
-OUTVOTED_SOURCE = 0.7  # 2/3; the most that the shares of a vote can give.
+OUTVOTED_SOURCE = 0.7  # 2/3, at lower values; the most that the shares of a vote can give.
 LONE_EXCEPTION = 0.5
 
 # Rows.
