@@ -115,7 +115,7 @@ class Finding:
         values
             Numbers of its column, as stored.
         """
-        is_wrong = np.isin(values, self.placeholders) | np.isin(values, self.wrong_values)
+        is_wrong = np.isin(values, self.placeholders) | np.isin(values, np.array(self.wrong_values))
         if self.valid_range:
             is_wrong |= (values < self.valid_range[0]) | (values > self.valid_range[1])
         return is_wrong
