@@ -22,7 +22,7 @@ from dqlab.table.labels import ColumnKey
 from dqlab.validation.checks.drift_reference import binned, reference_of
 from dqlab.validation.rule import Rule
 from dqlab.validation.suggesting import seasonal
-from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
+from dqlab.validation.suggesting.training_history import Fit, RuleCandidate, TrainingHistory
 
 
 @dataclass(frozen=True)
@@ -72,13 +72,21 @@ def seen_range(
 
 def fitted(
     study: TrainingHistory,
-    fit: Callable[[np.ndarray, float], Rule | None],
+    fit: Fit,
     reason: str,
     evidence: Callable[[], str],
     worth: float,
 ) -> Iterator[RuleCandidate]:
     if rule := fit(study.trusted, 1):
         yield RuleCandidate(rule, reason, evidence(), fit, worth)
+
+
+def _sparing_folds(fit: Fit, rule: Rule, values: np.ndarray, low: float | None, high: float) -> Fit:
+    """Values closer to each other than their median is to a bound pass in any fold, so none is fitted."""
+    middle = np.nanmedian(values)
+    if np.nanmax(values) - np.nanmin(values) > min(high - middle, np.inf if low is None else middle - low):
+        return fit
+    return lambda seen, slack: rule if slack == 1 else fit(seen, slack)
 
 
 def level(
@@ -128,7 +136,10 @@ def level(
         return study.rule("metric", metric="mean", columns=key, **bounds, per=study.per)
 
     reason = "A mean far from its usual level points to another unit, a default value or a swapped column."
-    yield from fitted(study, fit, reason, lambda: f"The mean: {seen_range(study, means)}", 3)
+    if rule := fit(study.trusted, 1):
+        ends = rule.parameters
+        refit = fit if pattern else _sparing_folds(fit, rule, values, ends["low"], ends["high"])
+        yield RuleCandidate(rule, reason, f"The mean: {seen_range(study, means)}", refit, 3)
 
 
 def _may_be_one_per_batch(study: TrainingHistory, key: ColumnKey) -> bool:
@@ -181,8 +192,9 @@ def _commonest(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate
     rule = fit(study.trusted, 1)
     if rule and rule.parameters["high"] <= _TUNING.loosest_mode:
         reason = "No value is common, so one that fills many rows is a default, or is stuck."
+        refit = _sparing_folds(fit, rule, found[study.usable], None, rule.parameters["high"])
         yield RuleCandidate(
-            rule, reason, f"That share: {seen_range(study, found, display.percent)}", fit, 3.5
+            rule, reason, f"That share: {seen_range(study, found, display.percent)}", refit, 3.5
         )
 
 
@@ -225,7 +237,9 @@ def distribution(
 
     rule = fit(study.trusted, 1)
     if rule and rule.parameters["max_distance"] <= _TUNING.loosest_drift:
-        apart = seen_range(study, np.where(known, measured(study.trusted)[1], np.nan), "{:.2f}".format)
+        seen = np.where(known, measured(study.trusted)[1], np.nan)
+        apart = seen_range(study, seen, "{:.2f}".format)
+        refit = _sparing_folds(fit, rule, seen, None, rule.parameters["max_distance"])
         reason = "Its distribution hardly changes, so a change means stuck, swapped or lost values."
-        yield RuleCandidate(rule, reason, f"Distance from all the data: {apart}", fit, 4)
+        yield RuleCandidate(rule, reason, f"Distance from all the data: {apart}", refit, 4)
         yield from _commonest(study, key)
