@@ -77,6 +77,8 @@ class Range:
     def _floor(self) -> float:
         if self._meaning.low is not None and self._is_known:
             return self._meaning.low
+        if 0 in self._sound.expected_limits("low"):
+            return 0
         may_be_negative = names.hint_of(self._key) == names.DIFFERENCE or self._values[0] < 0
         has_no_sign = self._meaning.low == 0 and not self._study.grid.by_time
         return 0 if not may_be_negative and (has_no_sign or self._stays_positive()) else -np.inf
@@ -136,6 +138,8 @@ class Range:
             values, rows = tails[side]
             index = _tail_index(side * (values - self._middle), rows, total)
             is_heavy = _TUNING.most_reach ** (-1 / max(index, 0.01)) > _TUNING.unbounded * batches
+            # A finding of values beyond this end shows that it has one.
+            is_heavy = is_heavy and not sound.expected_limits("high" if side > 0 else "low")
             if (is_heavy and (side > 0 or self._values[0] < 0)) or (side > 0 and self._numbers_things):
                 return side * np.inf
             least = 1 + (_TUNING.least_reach - 1) / batches
@@ -177,7 +181,7 @@ class Range:
 
     def candidates(self) -> Iterator[RuleCandidate]:
         rule = self.fit(self._study.trusted, 1)
-        held = rule.parameters if rule else {"low": None, "high": None, "inclusive": "both"}
+        low_end, high_end = (rule.parameters[end] if rule else None for end in ("low", "high"))
         if rule:
             low, high = (display.cell(self._decoded(float(end))) for end in self._values[[0, -1]])
             evidence = f"Seen: {low} to {high}"
@@ -189,10 +193,10 @@ class Range:
             yield RuleCandidate(rule, self._reason(rule), evidence, self.fit, 5, bool(finds_dirt))
         if self._is_duration or len(self._values) < _TUNING.fewest_distinct:
             return
-        if held["high"] is None:
+        if high_end is None:
             yield from self._high_quantile()
-        admits_zero = held["low"] is None or held["low"] < 0 or (held["low"] == 0 and not self._excludes_zero)
-        if admits_zero and (held["high"] is None or held["high"] >= 0):
+        admits_zero = low_end is None or low_end < 0 or (low_end == 0 and not self._excludes_zero)
+        if admits_zero and (high_end is None or high_end >= 0):
             yield from tolerance.zeros(self._study, self._key, self._zeros, int(self._rows.sum()))
 
     def _reason(self, rule: Rule) -> str:

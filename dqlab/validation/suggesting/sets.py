@@ -3,12 +3,13 @@
 import calendar
 import difflib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
 import numpy as np
 import pandas as pd
 
 from dqlab.common import display
+from dqlab.detectors.finding import INFO, Finding
 from dqlab.meanings import names
 from dqlab.meanings.sample import distinct_in
 from dqlab.summaries import ragged
@@ -51,13 +52,20 @@ def tallied(study: TrainingHistory, key: ColumnKey) -> pd.DataFrame | None:
     return pd.DataFrame(table, columns=pd.Index(labels, dtype=object))
 
 
+def damaged_values(found: Iterable[Finding]) -> list[Hashable]:
+    """A remark, as on "Prefer not to answer", calls no value wrong. Padding may be a habit."""
+    harmful = (one for one in found if one.severity != INFO and one.kind != "spellings")
+    return [value for one in harmful for value in one.wrong_values]
+
+
 def wrong_text(study: TrainingHistory, key: ColumnKey, rows: pd.Series) -> np.ndarray:
-    """Marks stand-ins for a missing value, padded text, and the rarer spellings by case."""
+    """Marks stand-ins for a missing value, damaged and padded text, and the rarer spellings by case."""
     found = study.findings(key)
     text = pd.Series(rows.index, dtype=object)
     is_wrong = np.zeros(len(text), dtype=bool)
     if placeholders := [value for one in found for value in one.placeholders]:
         is_wrong |= text.str.strip().isin(placeholders).to_numpy()
+    is_wrong |= text.isin(damaged_values(found)).to_numpy()
     if any(one.kind == "spellings" for one in found):
         order = np.argsort(-rows.to_numpy(), kind="stable")
         folded = text.str.strip().str.lower().str.replace(" {2,}", " ", regex=True)

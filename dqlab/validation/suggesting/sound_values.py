@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dqlab.baselines import limits
+from dqlab.detectors.finding import INFO
 from dqlab.metrics.definition import counts_of
 from dqlab.summaries import ragged
 from dqlab.table.labels import ColumnKey
@@ -24,7 +25,8 @@ class SoundValues:
     def __init__(self, study: TrainingHistory, key: ColumnKey) -> None:
         lane = study.by_window(key).ordered
         counts, self.family = counts_of(lane), lane.family
-        self._study, self._findings = study, study.findings(key)
+        self._study = study
+        self._findings = [found for found in study.findings(key) if found.severity != INFO]
         values, is_wrong = counts.values, np.zeros(len(counts.values), dtype=bool)
         for found in self._findings:
             is_wrong |= found.marks(values)
@@ -53,7 +55,12 @@ class SoundValues:
 
     def calls_wrong(self, value: float) -> bool:
         """Whether a finding names this very value, and not merely a range that it is outside."""
-        return any(value in found.placeholders for found in self._findings)
+        return any(value in (*found.placeholders, *found.wrong_values) for found in self._findings)
+
+    def expected_limits(self, end: str) -> list[object]:
+        """The "low" or "high" ends of the ranges that the findings expect."""
+        expected = (found.expectation for found in self._findings if found.expectation)
+        return [one.arguments[end] for one in expected if one.rule == "between" and end in one.arguments]
 
     def rows_with(self, value: float) -> int:
         return int(self._rows[self.values == value].sum())

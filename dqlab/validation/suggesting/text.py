@@ -118,7 +118,7 @@ class Words:
         self._places, self._owners = places[is_known], ragged.owners(cells.bounds)[is_known]
         self._is_placed = np.bincount(self._places, minlength=len(self.rows)) > 0
         self.is_wrong = np.zeros(len(self.rows), dtype=bool)
-        if any(found.placeholders or found.kind == "spellings" for found in study.findings(key)):
+        if study.findings(key):
             self.is_wrong = sets.wrong_text(study, key, pd.Series(self.rows, self.text.to_pylist()))
         early = np.cumsum(study.usable) <= max(study.usable.sum() // 2, 1)
         is_new = self.rows[~self.seen_in(study.cells(early))].sum() > _NEW_TO_MOVE / 2 * self.rows.sum()

@@ -9,7 +9,7 @@ from dqlab.common import display
 from dqlab.detectors.bounds import outwards
 from dqlab.table import meanings
 from dqlab.table.labels import ColumnKey
-from dqlab.validation.rule import Rule
+from dqlab.validation.rule import WARNING, Rule
 from dqlab.validation.suggesting import presence
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 
@@ -117,8 +117,12 @@ def missing_values(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandi
     missing = rows - int(study.overall(key).present[0])
     if study.meaning(key).name == meanings.TICK_BOX:
         return  # A blank is an answer.
-    if study.are_batches or not _TUNING.nearly_never * rows < missing <= _TUNING.rare * rows:
+    if study.are_batches or not 0 < missing <= _TUNING.rare * rows:
         yield from presence.suggestions(study, key)
         return
+    if missing <= _TUNING.nearly_never * rows:
+        rule = study.rule("not_null", column=key, severity=WARNING)
+        evidence = f"{missing:,} of {display.count(rows, 'row')} lack it."
+        yield RuleCandidate(rule, "It was nearly never missing.", evidence, worth=2)
     reason = "A few values are missing, but far more would mean that a source broke."
     yield from _rare_share(study, key, missing, rows, reason, metric="missing_rate")
