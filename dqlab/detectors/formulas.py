@@ -243,7 +243,7 @@ def _is_coarse(formula: Formula, actual: np.ndarray, limit: np.ndarray) -> bool:
     """Whether the rounding is so wide that columns which merely go together would fit."""
     if isinstance(formula, Elapsed):
         return bool(np.median(limit) > actual.std())
-    is_fitted = isinstance(formula, Product) and math.log10(abs(formula.constant)) % 1 != 0
+    is_fitted = isinstance(formula, Product) and math.log10(abs(formula.constant) or 1) % 1 != 0
     coarsest = _COARSEST_IF_FITTED if is_fitted else _COARSEST
     return bool(np.median(limit) > coarsest * np.mean(np.abs(actual - np.median(actual))))
 
@@ -267,4 +267,4 @@ def _tolerance(worst: float, widest: float, rounding: int, step: float) -> float
         return 0.001 if worst else 0
     if step >= _FINEST_STEP and rounding != ROUNDED_TERMS:
         return step if worst <= step * 1.000001 else float(f"{step * 1.1:.2g}")
-    return float(f"1e{math.ceil(math.log10(widest))}")
+    return float(f"1e{math.ceil(math.log10(widest))}") if widest else 0
