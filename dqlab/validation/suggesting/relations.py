@@ -33,7 +33,7 @@ _NEARLY = 0.01
 # If the two were unrelated, this share of the rows, and so many, would break the rule.
 _BY_CHANCE, _ROWS_BY_CHANCE = 0.05, 15
 # Columns are close if this share of unrelated rows would be out of order. Then fewer rows show an order.
-_CLOSE, _ROWS_IF_CLOSE = 0.25, 500
+_CLOSE, _ROWS_IF_CLOSE = 0.15, 500
 _STRONG, _WEAKEST_BOUND, _ROOM = 0.8, 0.3, 0.3
 _PROBED_ROWS = 3000
 _PROBES = np.arange(0.5, 100) / 100
