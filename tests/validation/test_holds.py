@@ -91,6 +91,9 @@ def test_a_formula_is_suggested_and_stops_a_batch_that_breaks_it(stored):
     sales["total"] = (sales.qty * sales["unit price"]).round(2)
     suite = dqlab.DataQuality(sales.astype(stored)).suggest()
     [rule] = [one for one in suite if one.kind == "holds"]
-    assert (rule.parameters["statement"], rule.parameters["tolerance"]) == ("total == qty * `unit price`", 0.01)
+    assert (rule.parameters["statement"], rule.parameters["tolerance"]) == (
+        "total == qty * `unit price`",
+        0.01,
+    )
     sales.loc[:15, "total"] += 1
     assert not suite.validate(sales.astype(stored)).passed

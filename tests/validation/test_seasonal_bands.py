@@ -263,3 +263,10 @@ def test_quiet_windows_do_not_blind_the_busy_ones_to_an_early_stop():
 def test_a_default_in_a_tenth_of_the_rows_fails(weekly):
     load = shop("2024-03-04", 1, by_weekday, seed=5)
     assert failed(weekly, load.assign(price=load["price"].mask(load.index % 7 == 0, 20.0))) == {"mode_rate"}
+
+
+def test_a_slice_of_dawn_and_late_night_is_no_random_sample():
+    load = shop("2024-03-04", 1, lambda at: 1000)
+    load["hour"] = load["at"].dt.hour
+    suite = Suite(rules.metric("mean", "hour", low=10, high=13, per=DAILY | {"rows": 1000}))
+    assert suite.validate(pd.concat([load[:75], load[-205:]]).sample(frac=1, random_state=0)).passed

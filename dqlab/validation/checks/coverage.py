@@ -60,6 +60,8 @@ def reaches_end(
 @dataclass(frozen=True)
 class ReachesEnd(CalendarCheck):
     kind = "reaches_end"
+    title = "Rows until the end of each window"
+    suggests_per = True
     is_band = False
     example: ClassVar[Mapping[str, object]] = {"last": "3h", "per": {"time": "at", "window": "1D"}}
     last: str = argument(checked_duration, hint="such as 3h")

@@ -105,7 +105,9 @@ def spans_in(column: Column, per: Per) -> Spans:
         # Dates with no time of day say nothing of how much of it is covered.
         is_dated = first == last == width.starts(int(first), int(first), zone)[0]
         early, late = known[np.searchsorted(before, before[-1] * np.array([0.25, 0.75]))]
-        return _FRAGMENT if late - early < width.shortest / 4 and not is_dated else WHOLE
+        # The first rows of a day may be its dawn and the end of the night before, which lie far apart.
+        is_bunched = np.diff(known[(known >= early) & (known <= late)]).max(initial=0) > (late - early) / 2
+        return _FRAGMENT if (late - early < width.shortest / 4 or is_bunched) and not is_dated else WHOLE
     core = known[core_of(known, rows[is_known], width.shortest)]
     starts = width.starts(int(core[0]), int(core[-1]), zone)
     ends = width.shifted(starts, 1, zone)
