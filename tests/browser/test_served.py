@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import secrets
 import subprocess
 import sys
 from urllib.parse import urlsplit
@@ -12,6 +13,7 @@ from playwright.sync_api import expect
 from test_constraints_tab import HOSTILE
 
 import dqlab
+from dqlab.views.served.addresses import free_port
 
 
 def hostile_quality():
@@ -107,3 +109,26 @@ def test_each_visitor_has_their_own_sliders_and_none_can_change_the_file(browser
         expect(status).to_be_hidden()
         expect(first.locator(".dq-rule.dq-accepted")).to_be_visible()
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"state.dq": saved}
+
+
+def test_a_dashboard_in_ones_own_app_works_behind_panels_login(browser, tmp_path):
+    hostile_quality().save(tmp_path / "state.dq")
+    (tmp_path / "app.py").write_text(
+        "import dqlab, panel as pn\npn.Column('Our orders', dqlab.load('state.dq').dashboard()).servable()"
+    )
+    here, password = f"127.0.0.1:{(port := free_port('127.0.0.1', 0))}", secrets.token_hex(8)
+    options = ["--address", "127.0.0.1", "--port", str(port), "--allow-websocket-origin", here]
+    login = ["--basic-auth", password, "--cookie-secret", secrets.token_hex(32)]
+    with (
+        server("-m", "panel", "serve", "app.py", *options, *login, cwd=tmp_path),
+        contextlib.closing(browser.new_page()) as page,  # Not `visit`: the login page asks for Panel's logo.
+    ):
+        page.goto(f"http://{here}/app")
+        assert "1,440 rows" not in page.content()
+        page.locator('[name="username"]').fill("ada")
+        page.locator('[name="password"]').fill(password)
+        page.locator('[name="password"]').press("Enter")
+        expect(page.get_by_text("Our orders")).to_be_visible()
+        expect(page.locator(".dq-title")).to_contain_text("1,440 rows")
+        open_tab(page, "Constraints")
+        expect(page.locator(".dq-rule.dq-accepted")).to_contain_text("<img src=x")
