@@ -1,14 +1,11 @@
-"""The fixed baseline, for batches yet to come: a band for a series, and limits for single values."""
+"""The fixed baseline, for batches yet to come: a band for a series."""
 
 import numpy as np
 
 from dqlab.baselines.band import Band
 from dqlab.baselines.pattern import Pattern
 from dqlab.baselines.spread import FEWEST_WINDOWS, Noise, usual_spread
-from dqlab.baselines.tails import TailFit
 from dqlab.baselines.tuning import FIXED
-
-TAIL_ROWS = 20
 
 
 def persistence(values: np.ndarray) -> float:
@@ -87,19 +84,3 @@ def seasonal_bands(
         for width, step in ((pooled.down, -steps.min(axis=0)), (pooled.up, steps.max(axis=0)))
     )
     return Band(weekly[:, None] + yearly + pooled.expected, down, up), residuals
-
-
-def farthest(distances: np.ndarray, rows: np.ndarray, total: int, windows: int, chance: float) -> float:
-    """The distance from the median that some value of a new window exceeds with this chance.
-
-    `distances` are the outermost of one side in falling order, with their `rows`, of `total` in so many
-    `windows`. The tail is extended as a Pareto tail, which errs wide for lighter ones.
-    """
-    outermost = np.repeat(distances[:TAIL_ROWS], np.minimum(rows[:TAIL_ROWS], TAIL_ROWS))[:TAIL_ROWS]
-    outermost = outermost[: max(min(total // 10, TAIL_ROWS), 3)]
-    if len(outermost := outermost[outermost > 0]) < 2:
-        return float(outermost.sum())
-    index = TailFit.of(outermost, np.ones(len(outermost))).tail_index()
-    width = outermost[-1] * max(len(outermost) / (windows * chance), 1) ** min(index, 1)
-    most = FIXED.farthest_heavy if index > FIXED.heavy_index else FIXED.farthest_light
-    return float(np.clip(width, outermost[0], most * outermost[0]))

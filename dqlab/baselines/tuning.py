@@ -96,11 +96,6 @@ class FixedTuning:
     degrees: tuple[int, int] = (8, 60)
     # From this rank autocorrelation on, a level drifts.
     drifting: float = 0.5
-    # How many times the farthest value seen a limit may be, in a light tail and in a heavy one. A tail has
-    # no variance from an index of 0.5.
-    farthest_light: float = 6
-    farthest_heavy: float = 30
-    heavy_index: float = 0.45
     # Two seasons, or the ends of a trend, differ if they are so many standard errors of a mean apart.
     clear_season: float = 4
     # The days of history from which the hours, and the months, have bounds of their own.
