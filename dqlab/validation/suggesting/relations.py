@@ -25,7 +25,7 @@ from dqlab.table.labels import ColumnKey
 from dqlab.table.meanings import Meaning
 from dqlab.validation.data import comparing
 from dqlab.validation.rule import Rule, make
-from dqlab.validation.suggesting import bands
+from dqlab.validation.suggesting import bands, tolerance
 from dqlab.validation.suggesting.keys import BY_CHANCE, ROWS_TO_BE_SURE
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 
@@ -128,6 +128,8 @@ def _order(
     candidate = RuleCandidate(rule, "Their ranges overlap, so the order is no accident.", evidence, worth=2.5)
     needed = _ROWS_IF_CLOSE if are_close and are_alike and not broken else ROWS_TO_BE_SURE
     is_sure = are_ends or (order.count >= needed and (are_alike or not broken))
+    # With a history, the backtest shows how often it breaks, and gives it a tolerance.
+    is_sure = is_sure or (are_close and tolerance.has_history(study))
     yield candidate if is_sure else candidate.as_warning(BY_CHANCE)
 
 
