@@ -30,7 +30,7 @@ from dqlab.repair.fixes import Fixes, fixes_in
 from dqlab.repair.proposing import suggest_fixes
 from dqlab.state import container, merging, saving
 from dqlab.state.batch_ids import check_batch_id
-from dqlab.state.holder import StateRef
+from dqlab.state.holder import StateRef, of_frame
 from dqlab.state.options import UNCHANGED, Options, Unchanged, options_among
 from dqlab.state.saving import Disclosure
 from dqlab.state.settings import Settings, describe, settings_of
@@ -139,9 +139,9 @@ class DataQuality(
         self._tracker = Tracker(self._holder)
 
     @classmethod
-    def _of(cls, state: State, followed: pd.DataFrame | Source | None = None) -> DataQuality:
+    def _of(cls, state: State | StateRef) -> DataQuality:
         dq = cls.__new__(cls)
-        dq._holder = StateRef(state, followed)
+        dq._holder = state if isinstance(state, StateRef) else StateRef(state)
         dq._tracker = Tracker(dq._holder)
         return dq
 
@@ -525,4 +525,4 @@ def of_file(source: FilePath, read: Callable[[], DataQuality]) -> DataQuality:
 
 def following(data: pd.DataFrame | Source) -> DataQuality:
     """A source is not scanned until it is first asked about."""
-    return DataQuality._of(State().synced(data) if isinstance(data, pd.DataFrame) else State(), data)
+    return DataQuality._of(of_frame(data) if isinstance(data, pd.DataFrame) else StateRef(State(), data))

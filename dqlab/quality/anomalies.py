@@ -15,7 +15,8 @@ from dqlab.common.types import Columns, TableLike
 from dqlab.metrics.definition import checked_size
 from dqlab.metrics.request import request_for
 from dqlab.metrics.scope import ALL, Scope
-from dqlab.quality.base import Bound, HasState, MetricLike
+from dqlab.quality.base import Bound, MetricLike
+from dqlab.state.holder import HasState
 
 OutlierTest = tuple[float | None, float | None] | Callable[[pd.Series], pd.Series]
 # A metric, or a tuple of it, its columns and perhaps a dict of its options.

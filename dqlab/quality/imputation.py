@@ -18,7 +18,7 @@ from dqlab.imputation.pattern import MissingPattern, pattern_of
 from dqlab.imputation.recommendation import Recommendation, recommend
 from dqlab.imputation.result import Imputation, impute
 from dqlab.imputation.time_budget import TimeBudget
-from dqlab.quality.base import HasState
+from dqlab.state.holder import HasState
 
 
 class ImputationMethods(HasState):

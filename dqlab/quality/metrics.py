@@ -21,8 +21,9 @@ from dqlab.metrics.reports import Pairs, Profile, meanings_frame
 from dqlab.metrics.request import request_for
 from dqlab.metrics.scope import ALL, Scope
 from dqlab.metrics.series import missing_map
-from dqlab.quality.base import Bound, HasState, MetricLike
+from dqlab.quality.base import Bound, MetricLike
 from dqlab.refresh import history
+from dqlab.state.holder import HasState
 from dqlab.validation.accepted.compliance import scored_rules
 
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Self, Unpack
 from dqlab import recording
 from dqlab.common.types import DurationLike, FilePath, TableLike, TimeLike
 from dqlab.io.options import ReadKeywords
-from dqlab.quality.base import HasState, NamedTables, RulesLike
+from dqlab.quality.base import NamedTables, RulesLike
+from dqlab.state.holder import HasState
 from dqlab.validation.accepted import rulebook
 from dqlab.validation.executor.applicability import Applicability
 from dqlab.validation.results.report import Report

@@ -9,11 +9,12 @@ import pandas as pd
 
 from dqlab.metrics.definition import checked_size
 from dqlab.metrics.scope import ALL
-from dqlab.quality.base import HasState, MetricLike, RulesLike
+from dqlab.quality.base import MetricLike, RulesLike
 from dqlab.refresh import reports
 from dqlab.refresh.history import History
 from dqlab.refresh.stream import Stream
 from dqlab.refresh.tracker import Tracker
+from dqlab.state.holder import HasState
 
 
 class TrackingMethods(HasState):

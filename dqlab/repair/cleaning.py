@@ -21,6 +21,7 @@ from dqlab.metrics.table import labels_of
 from dqlab.repair import running
 from dqlab.repair.effects import Conflict, FixEffect
 from dqlab.repair.fix import Fix
+from dqlab.state import holder
 from dqlab.state.options import AUTO, Options
 from dqlab.state.state import State
 from dqlab.table.frames import to_table
@@ -42,8 +43,7 @@ def _held(values: pd.Series) -> object:
 
 
 def clean_data(data: TableLike, fixes: Sequence[Fix]) -> "Cleaning":
-    own = data.__dict__.get("_dqlab") if isinstance(data, pd.DataFrame) else None
-    return Cleaning(Original.of([to_table(data)[0]]), fixes, own._state.options if own else Options())
+    return Cleaning(Original.of([to_table(data)[0]]), fixes, holder.options_of(data))
 
 
 def conflicts_in(fixes: Sequence[Fix], effects: Sequence[FixEffect]) -> Iterator[tuple[Fix, Conflict, str]]:
@@ -133,10 +133,10 @@ class Cleaning(display.Result):
         if (schema := self._original.arrow_schema) is None:
             given = self._options.given() | {"by": list(self._options.by), "key": list(self._options.key)}
             with contextlib.suppress(errors.Error):
-                frame.dq.configure(**given)  # type: ignore[attr-defined]
-                layout = self._options.layout
-                if layout and layout.time and given["time"] == AUTO and frame.dq.options.time is None:
-                    frame.dq.configure(time=layout.time.label)
+                (new := holder.of_frame(frame)).configure(given)
+                before, after = self._options.layout, new.current().options.layout
+                if before and before.time and given["time"] == AUTO and not (after and after.time):
+                    new.configure({"time": before.time.label})
             return frame
         for at, (old, new) in enumerate(
             zip(self._before.columns.values(), self._after.columns.values(), strict=True)

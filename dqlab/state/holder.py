@@ -9,6 +9,7 @@ import pandas as pd
 from dqlab.common.files import FileVersions
 from dqlab.engines.sources import Source
 from dqlab.state import scanning
+from dqlab.state.options import Options
 from dqlab.state.state import State
 from dqlab.table.watch import Watch
 
@@ -16,6 +17,7 @@ log = logging.getLogger("dqlab")
 # The options whose change needs the rows.
 _NEED_ROWS = ("time", "window", "window_rows", "tz", "by", "key", "max_pairs", "summaries")
 _NEVER = object()
+_SLOT = "_dqlab_state"
 
 
 class StateRef:
@@ -79,3 +81,31 @@ class StateRef:
             self._listeners.pop(token, None)
 
         return stop
+
+
+class HasState:
+    """A DataQuality, as the layers below it know it."""
+
+    __slots__ = ("__weakref__", "_holder")
+    _holder: StateRef
+
+    @property
+    def _state(self) -> State:
+        return self._holder.current()
+
+
+def state_of(owner: HasState) -> State:
+    return owner._state
+
+
+def of_frame(frame: pd.DataFrame) -> StateRef:
+    """The state behind `frame.dq`. In the frame's own __dict__, it is freed with it and never copied."""
+    if _SLOT not in frame.__dict__:
+        frame.__dict__.setdefault(_SLOT, StateRef(State().synced(frame), frame))
+    return frame.__dict__[_SLOT]
+
+
+def options_of(data: object) -> Options:
+    """Those that were given to the `.dq` of a pandas frame, and else the defaults."""
+    has_state = isinstance(data, pd.DataFrame) and _SLOT in data.__dict__
+    return of_frame(data).current().options if has_state else Options()

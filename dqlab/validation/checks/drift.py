@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from dqlab.baselines import distances
 from dqlab.common import arguments, display
 from dqlab.common.types import TableLike
 from dqlab.metrics.definition import counts_of
+from dqlab.state.holder import HasState, state_of
 from dqlab.state.options import Options
 from dqlab.state.state import State
 from dqlab.summaries import ragged
@@ -27,9 +28,6 @@ from dqlab.validation.data.context import ValidationContext
 from dqlab.validation.data.segments import Segments
 from dqlab.validation.rule import Rule, RuleOptions
 
-if TYPE_CHECKING:
-    from dqlab.quality import DataQuality
-
 # The level of each test: a batch like the reference fails it by chance once in a hundred times at most.
 _CHANCE = 0.01
 # Far values are told from the reference's middle, so that its own outliers do not widen the bounds.
@@ -39,7 +37,7 @@ _MIDDLE = np.array([0.02, 0.98])
 @rule_function
 def drift(
     column: Hashable,
-    reference: "TableLike | pd.Series | list[object] | DataQuality | Mapping[str, object]",
+    reference: "TableLike | pd.Series | list[object] | HasState | Mapping[str, object]",
     *,
     max_distance: float = 0.1,
     **options: Unpack[RuleOptions],
@@ -67,8 +65,9 @@ def drift(
     if not isinstance(reference, Mapping):
         if isinstance(reference, pd.Series | list):
             reference = pd.DataFrame({0: reference}).set_axis(pd.Index([column], tupleize_cols=False), axis=1)
-        # A DataQuality is of a higher layer, so it is known by the state that it holds.
-        if not isinstance(state := getattr(reference, "_state", None), State):
+        if isinstance(reference, HasState):
+            state = state_of(reference)
+        else:
             state = State(options=Options(time=None)).synced(reference)
         reference = drift_reference.reference_in(state, find_column(column, state.schema.keys))
     return rule_of(Drift, options, column=column, reference=reference, max_distance=max_distance)
