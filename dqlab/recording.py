@@ -22,7 +22,7 @@ from dqlab.engines.appended import Batch
 from dqlab.engines.base import in_row_ranges
 from dqlab.engines.cache import SummaryCache
 from dqlab.meanings.inference import recorded_meanings
-from dqlab.metrics import planner
+from dqlab.metrics import measurement, planner
 from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.measurement import is_known
 from dqlab.metrics.request import MetricRequest
@@ -222,4 +222,4 @@ def _profile(state: State) -> Iterator[tuple[Hashable, object]]:
     requests.append(MetricRequest(BUILT_IN["duplicate_rows"]))
     for request, found in zip(requests, planner.evaluate(state.store, requests), strict=True):
         if is_known(found):
-            yield (request.metric.name, request.columns), found._saved()
+            yield (request.metric.name, request.columns), measurement.to_plain(found)

@@ -16,8 +16,7 @@ from dqlab.common import errors
 from dqlab.common.files import as_path, check_replaceable, write_file
 from dqlab.io.options import ReadKeywords
 from dqlab.validation.results.formats import JSON_FILE, JUNIT_FILE
-from dqlab.validation.results.outcome import exit_status
-from dqlab.validation.results.report import Report
+from dqlab.validation.results.report import Report, exit_status
 from dqlab.validation.suite import Suite, validate_any
 
 
@@ -55,4 +54,4 @@ def check(
         for path, kind, export in outputs:
             write_file(path, export(found).encode(), kind)
         show(repr(found))
-    sys.exit(exit_status(found._deciding))
+    sys.exit(exit_status(found))

@@ -53,21 +53,6 @@ class Measurement:
         margin = f" ± {display.cell(self.error)}" if self.error and not pd.isna(self.error) else ""
         return f"{self}{margin} ({self.status})"
 
-    def _saved(self) -> list[object]:
-        is_table = isinstance(self.value, pd.DataFrame)
-        return [
-            self.status,
-            self.reason,
-            self.error,
-            is_table,
-            self.value.to_dict("split") if is_table else self.value,
-        ]
-
-    @classmethod
-    def _loaded(cls, saved: list[Any]) -> "Measurement":
-        status, reason, error, is_table, value = saved
-        return cls(pd.DataFrame(**value) if is_table else value, error, status, reason)
-
     def to_frame(self) -> pd.DataFrame:
         """One row: `value`, `error`, `status` and `reason`."""
         return pd.DataFrame({name: [getattr(self, name)] for name in ("value", "error", "status", "reason")})
@@ -114,3 +99,14 @@ def value_of(measurement: Measurement) -> Any:
     if require_rows(measurement).status == ERROR:
         raise errors.MetricFailed(measurement.reason) from measurement._cause
     return measurement.value
+
+
+def to_plain(found: Measurement) -> list[object]:
+    is_table = isinstance(found.value, pd.DataFrame)
+    value = found.value.to_dict("split") if is_table else found.value
+    return [found.status, found.reason, found.error, is_table, value]
+
+
+def from_plain(saved: list[Any]) -> Measurement:
+    status, reason, error, is_table, value = saved
+    return Measurement(pd.DataFrame(**value) if is_table else value, error, status, reason)

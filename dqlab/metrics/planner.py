@@ -9,7 +9,7 @@ import numpy as np
 from dqlab.common import parallel
 from dqlab.engines.cache import SummaryCache
 from dqlab.metrics.definition import BUILT_IN
-from dqlab.metrics.measurement import APPROXIMATE, Measurement, WindowValues
+from dqlab.metrics.measurement import APPROXIMATE, Measurement, WindowValues, from_plain
 from dqlab.metrics.request import MetricRequest
 from dqlab.summaries.column import COLUMN, all_missing
 from dqlab.summaries.request import Summaries, SummaryRequest, run_jobs
@@ -47,7 +47,7 @@ def _recorded(store: SummaryCache, request: MetricRequest) -> Measurement | None
     metric, saved = request.metric, store.recorded.get((request.metric.name, request.columns))
     if saved is None or metric is not BUILT_IN[metric.name]:
         return None
-    return Measurement._loaded(saved) if request.options.items() <= metric.parameters.items() else None
+    return from_plain(saved) if request.options.items() <= metric.parameters.items() else None
 
 
 def summary_of(store: SummaryCache, need: SummaryRequest) -> Any:

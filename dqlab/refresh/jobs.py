@@ -26,6 +26,7 @@ from dqlab.table.schema import Schema
 from dqlab.validation.accepted import rulebook
 from dqlab.validation.accepted.saved_rules import may_be_saved
 from dqlab.validation.results.outcome import ERROR, NOT_EVALUATED
+from dqlab.validation.results.report import outcomes_in
 from dqlab.validation.rule import Rule
 from dqlab.validation.rule_files import serialization
 
@@ -234,7 +235,7 @@ class RuleJob:
     def read(self, state: State) -> Measurement:
         try:
             # A schema rule may come first, for a column that is lacking.
-            outcome = rulebook.report_on(state, [self.rule], None, None, None)._outcomes[0]
+            outcome = outcomes_in(rulebook.report_on(state, [self.rule], None, None, None))[0]
         except errors.RowsUnavailable as cause:
             return not_evaluated(str(cause))
         is_judged = outcome.status not in (ERROR, NOT_EVALUATED) and outcome.tested

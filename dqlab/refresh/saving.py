@@ -5,7 +5,7 @@ import dataclasses
 from typing import Any
 
 from dqlab.common import display, errors
-from dqlab.metrics.measurement import Measurement
+from dqlab.metrics.measurement import from_plain, to_plain
 from dqlab.metrics.scope import ALL
 from dqlab.refresh.entry import TrackedMetric, TrackedValue
 from dqlab.refresh.jobs import Job, MetricJob, RuleJob
@@ -48,7 +48,7 @@ def saved(tracker: Tracker, *, values: bool) -> dict[str, object]:
 
 def _saved_reading(reading: TrackedValue) -> list[object] | None:
     """None for a value that has no saved form."""
-    kept = [*reading[1:], *reading.found._saved()]
+    kept = [*reading[1:], *to_plain(reading.found)]
     return kept if codec.digest(kept) else None
 
 
@@ -62,7 +62,7 @@ def restore(tracker: Tracker, content: dict[str, Any]) -> None:
             job = RuleJob(serialization.from_plain(held["rule"]))
         else:
             job = MetricJob(held["metric"], held["columns"], held["options"], held.get("group", ALL))
-        readings = [TrackedValue(Measurement._loaded(kept[4:]), *kept[:4]) for kept in held["readings"]]
+        readings = [TrackedValue(from_plain(kept[4:]), *kept[:4]) for kept in held["readings"]]
         entry = TrackedMetric(held["name"], job, held["importance"], readings, refreshes=len(readings))
         entry.basis = None if held.get("outdated") else job.basis(tracker.holder.current())
         entry.failures = int(bool(readings) and readings[-1].found.status == "error")

@@ -128,6 +128,15 @@ class Fix:
         return hash((self.kind, self.column))
 
 
+def task_of(fix: Fix) -> FixTask:
+    return fix._task
+
+
+def bare(fix: Fix) -> Fix:
+    """Without its reason and examples, which do not bear on the output."""
+    return Fix(fix._step, question=fix.question, _assumed=fix._assumed)
+
+
 def cells_in(effect: FixEffect, most: int | None = None) -> pd.DataFrame:
     """A dropped row has no column."""
     parts = [

@@ -107,7 +107,7 @@ class Clean(WholeOrBatch):
         if isinstance(fixes, list):
             fixes = [fix.from_plain(one) if isinstance(one, Mapping) else one for one in fixes]
         self.all = fixes_in(Fixes.load(fixes) if isinstance(fixes, str | os.PathLike) else fixes)
-        self.fixes = [_bare(one) for one in self.all if not one.question]
+        self.fixes = [fix.bare(one) for one in self.all if not one.question]
         for one in self.fixes:
             refuse_a_race(one.parameters.get("method"))
         super().__init__({"fixes": list(self.all)}, wiring)
@@ -117,7 +117,7 @@ class Clean(WholeOrBatch):
         self.only_hashes = self.surveys and _can_hash(wide)
 
     def arguments(self) -> dict[str, object]:
-        return self.given | {"fixes": [fix.to_plain(_bare(one)) for one in self.all]}
+        return self.given | {"fixes": [fix.to_plain(fix.bare(one)) for one in self.all]}
 
     def keeps(self, column: str) -> bool:
         return all(one.kind == _DEDUPE or one.column not in (None, column) for one in self.fixes)
@@ -139,12 +139,12 @@ class Clean(WholeOrBatch):
         used = [name for one in self.fixes for step in _steps(one) for name in step.labels]
         values.need(schema, used)
         if self.only_hashes:
-            self.hashed = next(one for one in self.fixes if one.kind == _DEDUPE)._assumed
+            self.hashed = next(fix.task_of(one).assumed for one in self.fixes if one.kind == _DEDUPE)
             self.fixes = [one for one in self.fixes if one.kind != _DEDUPE]
         is_of_rows = any(one.column is None for one in self.fixes)
         self.used = [name for name in schema.names if is_of_rows or name in used]
         self.types = {name: schema.field(name).type for name in self.used}
-        for one in (self.fixes[at] for at in running.in_order([one._task for one in self.fixes])):
+        for one in (self.fixes[at] for at in running.in_order(list(map(fix.task_of, self.fixes)))):
             for name in self.used if one.column is None else [str(one.column)]:
                 self.types[name] = type_after(one, name, self.types[name])
         return pa.schema((field.name, self.types.get(field.name, field.type)) for field in schema)
@@ -155,7 +155,7 @@ class Clean(WholeOrBatch):
 
     def _patch(self, data: pa.RecordBatch | pa.Table) -> Patch:
         columns, before = {name: values.column(data, name) for name in self.used}, self._working_frame(data)
-        after, effects, _ = running.run([one._task for one in self.fixes], before)
+        after, effects, _ = running.run(list(map(fix.task_of, self.fixes)), before)
         for one, effect in zip(self.fixes, effects, strict=True):
             # An imputer that finds nothing to go by leaves its gaps, which a rule can then judge.
             if effect.failure and one.kind != "impute":
@@ -237,13 +237,9 @@ def refuse_a_race(method: object) -> None:
         )
 
 
-def _bare(one: fix.Fix) -> fix.Fix:
-    """Without its reason and examples, which do not bear on the output."""
-    return fix.Fix(one._step, question=one.question, _assumed=one._assumed)
-
-
 def _steps(one: fix.Fix) -> list[FixStep]:
-    return [*(one._assumed or ()), one._step]
+    step, assumed = fix.task_of(one)
+    return [*(assumed or ()), step]
 
 
 def _can_hash(wide: Sequence[fix.Fix]) -> bool:
@@ -252,7 +248,7 @@ def _can_hash(wide: Sequence[fix.Fix]) -> bool:
     return (
         first.kind == _DEDUPE
         and all(one == first for one in wide)
-        and all(step.is_row_local for step in first._assumed or ())
+        and all(step.is_row_local for step in fix.task_of(first).assumed or ())
     )
 
 

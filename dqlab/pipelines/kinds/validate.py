@@ -36,9 +36,11 @@ from dqlab.validation.checks import functions
 from dqlab.validation.checks.base import CheckScope
 from dqlab.validation.data.context import ValidationContext
 from dqlab.validation.executor import files, in_memory, rule_state
+from dqlab.validation.executor.needs import needs_of
 from dqlab.validation.executor.rule_state import COUNTS, RuleState
 from dqlab.validation.results import outcome
 from dqlab.validation.results.outcome import Outcome
+from dqlab.validation.results.report import outcomes_in
 from dqlab.validation.rule import WARNING, Rule
 from dqlab.validation.rule_files import serialization
 from dqlab.validation.suite import Suite, rules_in
@@ -120,14 +122,14 @@ class Validate(WholeOrBatch):
         return list(self.tables.values())
 
     def functions(self) -> dict[str, Callable[..., object]]:
-        return {name: own for rule in self.rules for name, own in rule._check.user_functions().items()}
+        return {name: own for rule in self.rules for name, own in needs_of(rule).functions.items()}
 
     def user_arguments(self) -> list[Mapping[str, object]]:
-        return [given for rule in self.rules if (given := rule._check.parameters.get("arguments"))]
+        return [given for rule in self.rules if (given := needs_of(rule).arguments)]
 
     def with_user_arguments(self, values: Mapping[str, object]) -> Self:
         def changed(rule: Rule) -> Rule:
-            given = rule._check.parameters.get("arguments")
+            given = needs_of(rule).arguments
             return rule.replace(arguments={k: values.get(k, v) for k, v in given.items()}) if given else rule
 
         return self._replaced({"rules": list(map(changed, self.rules))})
@@ -159,20 +161,20 @@ class Validate(WholeOrBatch):
         self.verdicts, blank = dict[int, Outcome](), ValidationContext.of(values.empty(schema))
         for at, rule in enumerate(self.rules):
             try:
-                values.need(schema, rule._labels_needed)
+                values.need(schema, needs_of(rule).labels)
             except errors.UnknownName as problem:
                 if rule.severity != WARNING:
                     raise
                 self.verdicts[at] = Outcome(rule, outcome.WARNED, str(problem))
             else:
-                if rule._check.remembered_key:  # A job has no earlier batches, as the check will say.
+                if needs_of(rule).reads_earlier_batches:  # A job has none, as the check will say.
                     self.verdicts[at] = in_memory.outcome(rule, blank)
         self._stages = {at: stage for at, stage in self._stages.items() if at not in self.verdicts}
         self.surveys = bool(self._rules_in(_Stage.SURVEY))
         self.sheets = {name: ValidationContext.of(lookup.table()) for name, lookup in self.tables.items()}
         for rule in self.rules:
-            if (foreign := rule._check.foreign_table) and foreign.name not in self.sheets:
-                raise errors.BadValue(f"The rule '{rule.name}' needs {foreign.name} in tables.")
+            if (table := needs_of(rule).table) is not None and table not in self.sheets:
+                raise errors.BadValue(f"The rule '{rule.name}' needs {table} in tables.")
         self.defined = {name: f for name, f in self.functions().items() if functions.DEFINED.get(name) is f}
         self._doubtful = [
             at for at, own in self._rules_in(_Stage.BATCH).items() if _may_read_text(own, schema)
@@ -196,7 +198,7 @@ class Validate(WholeOrBatch):
         functions.DEFINED.update(self.defined)  # A worker process has not run the user's definitions.
         by_view: dict[tuple[bool, frozenset[str]], dict[int, Rule]] = {}
         for at, rule in rules.items():
-            is_key = rule._check.foreign_table is not None
+            is_key = needs_of(rule).table is not None
             wanted = map(str, rule.columns) if is_key else files.spelled_names(rule) if self.written else ()
             names = frozenset(name for name in wanted if WRITTEN + name in data.schema.names)
             by_view.setdefault((is_key and bool(names), names), {})[at] = rule
@@ -241,7 +243,7 @@ class Validate(WholeOrBatch):
     def judge(self, paths: list[str], client: "Client | None") -> None:
         rules = self._rules_in(_Stage.END)
         found = Suite([*rules.values()]).validate(paths, client=client)
-        self._note(dict(zip(rules, found._outcomes, strict=True)))
+        self._note(dict(zip(rules, outcomes_in(found), strict=True)))
 
     def _note(self, found: dict[int, Outcome]) -> None:
         self.verdicts |= {at: replace(own, rows=None, segments={}) for at, own in found.items()}
@@ -286,26 +288,26 @@ class Validate(WholeOrBatch):
 
 
 def _stage_of(rule: Rule, per_batch: bool) -> _Stage:
-    if per_batch or rule._scope in (CheckScope.ROW, CheckScope.SCHEMA):
+    if per_batch or needs_of(rule).scope in (CheckScope.ROW, CheckScope.SCHEMA):
         return _Stage.BATCH
     return _Stage.SURVEY if rule.marks_rows else _Stage.END
 
 
 def _is_kept_as_hashes(rule: Rule) -> bool:
     """A filter may need whole columns, and a job learns that too late to gather them."""
-    return rule._scope is CheckScope.KEY and "where" not in rule._options
+    needs = needs_of(rule)
+    return needs.scope is CheckScope.KEY and not needs.is_filtered
 
 
 def _may_read_text(rule: Rule, schema: pa.Schema) -> bool:
-    reads_values = "where" in rule._options or rule._check.reads_text_as_values
-    names = {*map(str, rule._inputs)} - files.spelled_names(rule)
-    return reads_values and any(arrow_types.is_text(arrow_types.decoded(schema.field(n).type)) for n in names)
+    names = {*map(str, needs_of(rule).parsed_labels)} - files.spelled_names(rule)
+    return any(arrow_types.is_text(arrow_types.decoded(schema.field(n).type)) for n in names)
 
 
 def _read_by(rule: Rule, schema: pa.Schema) -> list[str]:
-    if rule._check.reads_all_columns:
+    if (needs := needs_of(rule)).reads_all_columns:
         return schema.names
-    return list(map(str, rule._labels_needed)) or schema.names[:1]
+    return list(map(str, needs.labels)) or schema.names[:1]
 
 
 def _as_written(

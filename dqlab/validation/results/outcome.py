@@ -87,12 +87,6 @@ def has_passed(statuses: Iterable[str]) -> bool:
     return not found & {FAILED, ERROR} and found != {NOT_EVALUATED}
 
 
-def exit_status(statuses: Iterable[str]) -> int:
-    """0 passed, 1 failed, or 2 could not be judged."""
-    found = set(statuses)
-    return 0 if has_passed(found) else 1 if FAILED in found else 2
-
-
 def unjudged(rule: Rule, reason: str) -> Outcome:
     """For a rule that had rows and could not judge them. A warning could not have changed the verdict."""
     return Outcome(rule, NOT_EVALUATED if rule.severity == WARNING else ERROR, reason)

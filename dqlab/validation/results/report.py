@@ -249,3 +249,12 @@ class Report(display.Result):
             f"{status:<15}{rule}\n{'':<15}{message}" for status, rule, message in self._table().to_numpy()
         ]
         return "\n".join([self._heading(), *lines, *self._notes()])
+
+
+def outcomes_in(report: Report) -> list[Outcome]:
+    return list(report._outcomes)
+
+
+def exit_status(report: Report) -> int:
+    """0 passed, 1 failed, or 2 could not be judged."""
+    return 0 if report.passed else 1 if FAILED in report._deciding else 2
