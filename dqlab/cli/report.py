@@ -90,7 +90,7 @@ def report(
             # Flushed here, where click turns a closed pipe into a quiet exit.
             print(f"{dq.profile()!r}\n\n{dq.findings()!r}", flush=True)
             return
-        from dqlab.views.exported import check_report_path
+        from dqlab.views.exported.report_file import check_report_path
 
         check_report_path(as_path(output))
         check_outputs([output], [] if "connection" in reading else [file])

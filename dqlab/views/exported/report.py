@@ -10,7 +10,8 @@ from markupsafe import Markup
 
 from dqlab.common.files import write_file
 from dqlab.views import libraries, theme
-from dqlab.views.exported import REPORT_FILE, over_time, sections
+from dqlab.views.exported import over_time, sections
+from dqlab.views.exported.report_file import REPORT_FILE
 from dqlab.views.gate import Gate
 from dqlab.views.overview.tab import Overview
 from dqlab.views.served.guest import Guest

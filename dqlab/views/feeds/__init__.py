@@ -6,26 +6,16 @@ from typing import TYPE_CHECKING, Any
 from markupsafe import Markup
 
 from dqlab.common import display, errors
-from dqlab.views import theme
-from dqlab.views.feeds import words
-from dqlab.views.feeds.reading import STRIP_DAYS, STRIP_STEPS, FeedsViewModel, monitors, paths
+from dqlab.views.feeds.macros import HTML
+from dqlab.views.feeds.reading import FeedsViewModel, monitors
 from dqlab.views.gate import Gate
 from dqlab.views.output import Output
-from dqlab.views.templates import Macros
 
 if TYPE_CHECKING:
     from dqlab.views.component import Component
     from dqlab.views.scheduler import Scheduler
 
 MOST_INCIDENTS = 10
-HTML = Macros(
-    "feeds/feeds.html",
-    paths=paths,
-    STRIP_DAYS=STRIP_DAYS,
-    STRIP_STEPS=STRIP_STEPS,
-    words=words,
-    asset=theme.asset,
-)
 
 
 class FeedsExplorer(Output):

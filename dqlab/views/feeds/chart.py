@@ -13,8 +13,9 @@ from dqlab.common import display
 from dqlab.views import charts, theme
 from dqlab.views.axis import Axis, Ticks
 from dqlab.views.charts import Spec
-from dqlab.views.feeds import HTML, words
+from dqlab.views.feeds import words
 from dqlab.views.feeds.focus import FeedsFocus
+from dqlab.views.feeds.macros import HTML
 from dqlab.views.feeds.reading import FeedsViewModel
 from dqlab.views.templates import ui
 

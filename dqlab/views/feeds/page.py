@@ -5,8 +5,8 @@ from collections import defaultdict
 from dqlab.feeds.monitoring.monitor import Monitor
 from dqlab.views import libraries
 from dqlab.views.component import Action, Component
-from dqlab.views.feeds import HTML
 from dqlab.views.feeds.focus import FeedsFocus, IncidentFilter
+from dqlab.views.feeds.macros import HTML
 from dqlab.views.feeds.reading import FILES, SWITCHES, FeedsViewModel, monitors, stale_since
 from dqlab.views.gate import Gate
 from dqlab.views.scheduler import Scheduler

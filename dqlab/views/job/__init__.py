@@ -1,29 +1,18 @@
 """The Job view: a run's graph, its histograms, its quarantine, and how it differs from another run."""
 
 import functools
-from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from markupsafe import Markup
 
-from dqlab.views import theme
-from dqlab.views.job import comparison, reading
+from dqlab.views.job import comparison
+from dqlab.views.job.macros import HTML
 from dqlab.views.output import Output
-from dqlab.views.templates import Macros
 
 if TYPE_CHECKING:
     from dqlab.pipelines.job import Job
     from dqlab.views.component import Component
     from dqlab.views.scheduler import Scheduler
-
-HTML = Macros(
-    "job/job.html",
-    reading=reading,
-    comparison=comparison,
-    PurePath=PurePath,
-    asset=theme.asset,
-    DATA=theme.DATA,
-)
 
 
 class JobExplorer(Output):

@@ -9,7 +9,7 @@ import pandas as pd
 from dqlab.common import display
 from dqlab.views import charts, wording
 from dqlab.views.charts import Bar, Spec
-from dqlab.views.job import HTML
+from dqlab.views.job.macros import HTML
 from dqlab.views.templates import controls, ui
 from dqlab.views.wording import plain
 

@@ -10,7 +10,8 @@ from dqlab.pipelines.catalogue import Catalogue
 from dqlab.pipelines.job import Job
 from dqlab.views import libraries
 from dqlab.views.component import Action, Component
-from dqlab.views.job import HTML, comparison, reading
+from dqlab.views.job import comparison, reading
+from dqlab.views.job.macros import HTML
 from dqlab.views.scheduler import Scheduler
 from dqlab.views.templates import controls, failure, guarded, ui
 from dqlab.views.wording import plain
