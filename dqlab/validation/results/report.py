@@ -11,6 +11,7 @@ from dqlab.common.types import TableLike
 from dqlab.table.frames import as_pandas
 from dqlab.validation.results import formats
 from dqlab.validation.results.outcome import (
+    FAILED,
     NOT_EVALUATED,
     NOTHING_JUDGED,
     PASSED,
