@@ -1,5 +1,8 @@
 """Quantiles and histograms of the finite values."""
 
+import math
+from itertools import pairwise
+
 import numpy as np
 
 from dqlab.common import arguments
@@ -21,6 +24,10 @@ from dqlab.table import exact, kinds
 
 _CONTINUOUS = kinds.ORDERED - {kinds.BOOLEAN}
 _SECOND = 10**9
+# The bulk of a column reaches this many times the span of its middle 80% past that middle.
+_BULK_SPANS, _TAIL = 3, 0.1
+# Values beyond the bulk are set apart only if they would squeeze it into a third of the range or less.
+_FAR_BULKS = 2
 
 
 @built_in(kinds=_CONTINUOUS, parsers={"q": arguments.share}, example={"q": 0.3})
@@ -89,28 +96,73 @@ def rows_outside(lane: TypedSummary, low: float | None, high: float | None) -> t
     return np.minimum(fewest, lane.count), np.minimum(most, lane.count)
 
 
-@built_in(kinds=_CONTINUOUS, weighing=Weighing.TOTAL, parsers={"bins": checked_size})
-def histogram(subject: MetricInput, bins: int = 20) -> Measurement:
-    """Bins of equal width, from `left` up to but not including `right`. The last includes the maximum."""
+@built_in(
+    kinds=_CONTINUOUS,
+    weighing=Weighing.TOTAL,
+    parsers={"bins": checked_size, "outliers_apart": arguments.flag},
+)
+def histogram(subject: MetricInput, bins: int = 20, outliers_apart: bool = False) -> Measurement:
+    """Bins of equal width, from `left` up to but not including `right`. The last includes the maximum.
+
+    With `outliers_apart`, the bins cover the bulk, and the far values at either end are one more bin, which
+    is `outlying`. A bin then includes `right` unless the next one starts there.
+    """
     lane = subject.summary.ordered
     counts = counts_of(lane)
-    if not len(counts.values):
+    if not len(values := counts.values):
         return not_evaluated(NO_VALUES)
-    edges = _edges(counts, bins, _SECOND if lane.family in kinds.TEMPORAL else 1)
-    fewest, most = counts.rows_below(edges)
+    first, stop = _bulk(counts) if outliers_apart else (0, len(values))
+    edges = _edges(values[first:stop], bins, _SECOND if lane.family in kinds.TEMPORAL else 1)
+    spans, cuts = list(pairwise(edges)), edges
+    if first:
+        spans, cuts = [(values[0], values[first - 1]), *spans], _joined(values[:1], cuts)
+    if is_high := stop < len(values):
+        stop = max(stop, int(np.searchsorted(*exact.same_dtype([values, edges[-1:]]))[0]))
+        spans.append((values[stop], values[-1]))
+        cuts = _joined(cuts[:-1], values[[stop, -1]])
+    fewest, most = counts.rows_below(cuts)
     fewest[-1] = most[-1] = lane.count[0]
     least_inside, most_inside = np.maximum(fewest[1:] - most[:-1], 0), most[1:] - fewest[:-1]
     inside = np.diff((fewest + most) // 2)
-    decoded = [kinds.decode(lane.family, edge, subject.zone) for edge in edges]
+    left, right = ([kinds.decode(lane.family, span[end], subject.zone) for span in spans] for end in (0, 1))
     error = np.maximum(inside - least_inside, most_inside - inside)
-    return table_of({"left": decoded[:-1], "right": decoded[1:], "count": inside, "error": error})
+    table: dict[str, object] = {"left": left, "right": right, "count": inside, "error": error}
+    if outliers_apart:
+        table["outlying"] = [True] * (first > 0) + [False] * (len(edges) - 1) + [True] * is_high
+    return table_of(table)
 
 
-def _edges(counts: Counts, bins: int, unit: int) -> np.ndarray:
+def _joined(*parts: np.ndarray) -> np.ndarray:
+    return np.concatenate(exact.same_dtype(list(parts)))
+
+
+def _bulk(counts: Counts) -> tuple[int, int]:
+    """The places of the first distinct value that is not far from the rest, and of the one past the last."""
+    values = counts.values
+    if values.dtype.kind == "f":
+        values = values / 16  # No span below can overflow.
+    else:  # Floats cannot tell large whole numbers apart, but can their distances.
+        values = exact.rise(values, values[[len(values) // 2]])
+    size, last_rank = len(values), counts.at_most[-1] - 1
+    ranks = [math.ceil(_TAIL * last_rank), math.floor((1 - _TAIL) * last_rank)]
+    low, high = np.searchsorted(counts.at_most, ranks, side="right")
+    if low == high:  # Nearly all rows hold one value, so the middle is that of the distinct values.
+        low, high = min(low, math.ceil(_TAIL * (size - 1))), max(high, math.floor((1 - _TAIL) * (size - 1)))
+    if not (reach := _BULK_SPANS * (values[high] - values[low])) > 0:
+        return 0, size
+    first = int(np.searchsorted(values, values[low] - reach))
+    stop = int(np.searchsorted(values, values[high] + reach, side="right"))
+    far = _FAR_BULKS * (values[stop - 1] - values[first])
+    return first if values[first] - values[0] > far else 0, stop if values[-1] - values[
+        stop - 1
+    ] > far else size
+
+
+def _edges(values: np.ndarray, bins: int, unit: int) -> np.ndarray:
     """Whole numbers get bins that each span as many of them, or else the bars would alternate in height."""
-    low, high = counts.values[[0, -1]].tolist()
+    low, high = values[[0, -1]].tolist()
     is_small = max(-low, high) < exact.LARGEST_SAFE
-    if counts.values.dtype.kind != "i" and not (is_small and np.all(counts.values % 1 == 0)):
+    if values.dtype.kind != "i" and not (is_small and np.all(values % 1 == 0)):
         shares = np.linspace(0, 1, bins + 1 if high > low else 2)
         return np.maximum.accumulate(np.clip(float(low) * (1 - shares) + float(high) * shares, low, high))
     low, high = int(low), int(high)

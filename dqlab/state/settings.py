@@ -39,10 +39,15 @@ class Settings:
     watch: tuple[WatchedMetric, ...]
     outliers: Mapping[Hashable, OutlierRule] = field(hash=False)
     _sentence: str = field(repr=False)
+    _automatic: frozenset[str] = field(repr=False, compare=False)
 
     def describe(self) -> str:
         """The windows and groups, in a sentence."""
         return self._sentence
+
+    def is_automatic(self, name: str) -> bool:
+        """Whether the option "time", "window" or "structure" was left at "auto"."""
+        return name in self._automatic
 
 
 def settings_of(options: Options) -> Settings:
@@ -55,7 +60,8 @@ def settings_of(options: Options) -> Settings:
             "window": layout.width and str(layout.width),
             "tz": layout.zone,
         }
-    return Settings(**given, _sentence=describe(options))
+    automatic = frozenset(name for name in ("time", "window", "structure") if getattr(options, name) == AUTO)
+    return Settings(**given, _sentence=describe(options), _automatic=automatic)
 
 
 def describe(options: Options) -> str:

@@ -78,13 +78,15 @@ function board({ name: own, parts: names, charts }, deliver) {
   let pause = null;
   let aimed = null;
   let pressed = null;
+  let editing = null;
 
   function settle() {
     const waiting = sent ? [sent, ...queue] : queue;
     root.ariaBusy = String(waiting.length > 0);
     for (const control of root.querySelectorAll(":is(select, input)[data-action]")) {
       const { action } = control.dataset;
-      restore(control, action === held || waiting.some(({ name, key }) => name === action && key === keyOf(control)));
+      const isHeld = action === held || control === editing;
+      restore(control, isHeld || waiting.some(({ name, key }) => name === action && key === keyOf(control)));
     }
     hooks.onSettle?.(waiting);
   }
@@ -143,8 +145,17 @@ function board({ name: own, parts: names, charts }, deliver) {
     slide(target, false);
   }
 
+  // A box with data-on-enter reports on Enter or on leaving it, because "2,5" begins with a number that was not meant.
+  function endEdit({ target }) {
+    if (target !== editing) return;
+    editing = null;
+    report(target, target.value);
+  }
+
+  for (const type of ["change", "focusout"]) root.addEventListener(type, endEdit);
   root.addEventListener("input", ({ target }) => {
     if (!target.dataset.action) return;
+    if ("onEnter" in target.dataset) return (editing = target);
     if (target.options) return report(target, target.value);
     if (target.type === "checkbox") return report(target, target.checked ? "on" : "");
     if (target.type !== "range") return report(target, target.value, { typing: true });

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import altair as alt
@@ -14,10 +15,14 @@ Spec = dict[str, Any]
 
 ROW_WIDTH = 840
 # The same room for labels keeps the windows of stacked charts above one another.
-GUTTER = 84
+GUTTER = 120
 PLOT_WIDTH = ROW_WIDTH - GUTTER
 _BARS_HEIGHT = 160
 _KEY_DIGITS = 6
+# A bar apart is as wide as the others, or as one of this many.
+_FEWEST_STEPS = 10
+# A layer of this colour gives each bar a target for the pointer, however short the bar.
+_UNSEEN = "transparent"
 LABEL = f"slice(datum.value, {_KEY_DIGITS})"
 _LINE, _WASH = theme.faded("#808080", 0.25), theme.faded("#808080", 0.08)
 _INK: Spec = {"labelColor": "currentColor", "titleColor": "currentColor", "titleFontWeight": "normal"}
@@ -33,10 +38,14 @@ _CONFIG: Spec = {
 
 
 class Bar(NamedTuple):
+    """A view leads to the rows of a bar that has a `link`. One that is `apart` holds far outliers."""
+
     label: str
     value: str
     size: float
     rows: str
+    link: str = ""
+    apart: bool = False
 
 
 class Cell(NamedTuple):
@@ -81,21 +90,35 @@ def _whole(**layout: object) -> Spec:
 
 
 def upright_bars(title: str, bars: Sequence[Bar], neighbours: int) -> Spec:
-    chart = _upright(title, neighbours).encode(
-        x=alt.X("key:O", title=None, axis=_crowded_axis(), scale=alt.Scale(paddingInner=0.15))
-    )
-    return _spec(chart, _keyed(bars))
+    x = alt.X("key:O", title=None, axis=_crowded_axis(), scale=alt.Scale(paddingInner=0.15))
+    return _spec(_upright(title, neighbours, bars, alt.Chart().encode(x=x), x), _keyed(bars))
 
 
 def histogram(title: str, bars: Sequence[Bar], edges: Sequence[float], neighbours: int) -> Spec:
-    axis = alt.Axis(tickCount=6, grid=False, labelOverlap=True, labelSeparation=10, labelFlush=False)
-    scale = alt.Scale(domain=[edges[0], edges[-1]], nice=False, zero=False)
-    chart = _upright(title, neighbours, binSpacing=3).encode(
-        x=alt.X("left:Q", bin="binned", title=None, axis=axis, scale=scale), x2="right:Q"
+    """`edges` are those of the bars that are not apart. The others stand beside the axis, off its scale."""
+    low, high = edges[0], edges[-1]
+    step, spans = (high - low) / max(len(edges) - 1, _FEWEST_STEPS), list(pairwise(edges))
+    spans = [(low - 2.5 * step, low - 1.5 * step)] * bars[0].apart + spans
+    spans += [(high + 1.5 * step, high + 2.5 * step)] * bars[-1].apart
+    labels = f"datum.value < {low} || datum.value > {high} ? '' : datum.label"
+    axis = alt.Axis(
+        tickCount=6,
+        grid=False,
+        ticks=False,
+        labelPadding=5,
+        labelExpr=labels,
+        labelOverlap=True,
+        labelSeparation=10,
+        labelFlush=False,
     )
-    return _spec(
-        chart, [{"left": edges[at], "right": edges[at + 1], **bar._asdict()} for at, bar in enumerate(bars)]
-    )
+    scale = alt.Scale(domain=[spans[0][0], spans[-1][1]], nice=False, zero=False)
+    x = alt.X("left:Q", bin="binned", title=None, axis=axis, scale=scale)
+    base, middle = alt.Chart().encode(x=x, x2="right:Q"), alt.X("middle:Q", scale=scale)
+    rows = [
+        {"left": left, "right": right, "middle": (left + right) / 2, **bar._asdict()}
+        for (left, right), bar in zip(spans, bars, strict=True)
+    ]
+    return _spec(_upright(title, neighbours, bars, base, middle, binSpacing=3), rows)
 
 
 def ranked_bars(title: str, bars: Sequence[Bar], neighbours: int, full: float = 0) -> Spec:
@@ -107,7 +130,9 @@ def ranked_bars(title: str, bars: Sequence[Bar], neighbours: int, full: float = 
         x=alt.X("size:Q", axis=None, scale=alt.Scale(domain={"unionWith": [0, full]})),
         tooltip=["value:N", "rows:N"],
     )
-    layers = base.mark_bar(color=theme.DATA) + base.mark_text(align="left", dx=4).encode(text="rows:N")
+    target = base.mark_rect(color=_UNSEEN).encode(x=alt.value(0), x2=alt.value(room * 0.45))
+    layers = target + base.mark_bar(color=theme.DATA)
+    layers += base.mark_text(align="left", dx=4).encode(text="rows:N")
     return _spec(layers.properties(title=title, width=room * 0.45, height=18 * len(bars)), _keyed(bars))
 
 
@@ -116,7 +141,7 @@ def missing_map(cells: Sequence[Cell], places: list[str], x_title: str) -> Spec:
     shades = [theme.faded(theme.WARNING, 0.2), theme.WARNING]
     scale = alt.Scale(type="sqrt", domainMin=0, range=shades, interpolate="rgb")
     shade = alt.Color("shade:Q", title="missing", scale=scale, legend=alt.Legend(format=".2~p", tickCount=2))
-    chart = alt.Chart(width=ROW_WIDTH - 190, height=18 * len({cell.y for cell in cells})).encode(
+    chart = alt.Chart(width=ROW_WIDTH - 250, height=18 * len({cell.y for cell in cells})).encode(
         x=alt.X(
             "x:O", title=x_title, axis=_crowded_axis(), scale=alt.Scale(domain=places, paddingInner=0.06)
         ),
@@ -144,19 +169,31 @@ def correlation_map(cells: Sequence[Cell]) -> Spec:
     return _spec(chart, [cell._asdict() for cell in cells])
 
 
-def _upright(title: str, neighbours: int, **options: Any) -> alt.Chart:
+def _upright(
+    title: str, neighbours: int, bars: Sequence[Bar], base: alt.Chart, middle: alt.X, **options: Any
+) -> alt.LayerChart:
     axis = alt.Axis(tickCount=4, tickMinStep=1, labelExpr="datum.value % 1 ? '' : format(datum.value, '~s')")
-    chart = alt.Chart(title=title, width=ROW_WIDTH // max(2, neighbours) - 70, height=_BARS_HEIGHT)
-    return chart.mark_bar(color=theme.DATA, stroke=theme.DATA, **options).encode(
-        y=alt.Y("size:Q", title="rows", axis=axis),
-        # An outline keeps one row among millions visible.
-        strokeWidth=alt.condition("datum.size > 0", alt.value(1), alt.value(0)),
-        tooltip=["value:N", "rows:N"],
-    )
+    y, base = alt.Y("size:Q", title="rows", axis=axis), base.encode(tooltip=["value:N", "rows:N"])
+    colour = alt.condition("datum.apart", alt.value(theme.WARNING), alt.value(theme.DATA))
+    # An outline keeps one row among millions visible.
+    outline = alt.condition("datum.size > 0", alt.value(1), alt.value(0))
+    layers = [
+        base.mark_rect(color=_UNSEEN).encode(y=alt.value(0), y2=alt.value(_BARS_HEIGHT)),
+        base.mark_bar(**options).encode(y=y, fill=colour, stroke=colour, strokeWidth=outline),
+    ]
+    if any(bar.apart for bar in bars):
+        # Upright, so that the words have only their own bar below them.
+        words = alt.Chart().mark_text(
+            angle=270, align="left", baseline="middle", dx=6, limit=_BARS_HEIGHT - 6
+        )
+        words = words.transform_filter("datum.apart")
+        layers.append(words.encode(x=middle, y=alt.value(_BARS_HEIGHT), text="label:N"))
+    width = ROW_WIDTH // max(2, neighbours) - 70
+    return alt.LayerChart(layer=layers, title=title, width=width, height=_BARS_HEIGHT)
 
 
 def _names(channel: type[alt.X] | type[alt.Y], field: str, **options: Any) -> Any:
-    axis = alt.Axis(labelExpr=LABEL, labelLimit=120, ticks=False, domain=False, labelPadding=6, **options)
+    axis = alt.Axis(labelExpr=LABEL, labelLimit=190, ticks=False, domain=False, labelPadding=6, **options)
     return channel(field, title=None, axis=axis, scale=alt.Scale(paddingInner=0.06))
 
 
@@ -190,7 +227,9 @@ def _crowded_axis() -> alt.Axis:
 
 
 def _keyed(bars: Sequence[Bar]) -> list[Spec]:
-    return [{"key": key(order, bar.label), **bar._asdict()} for order, bar in enumerate(bars)]
+    return [
+        {"key": key(order, "" if bar.apart else bar.label), **bar._asdict()} for order, bar in enumerate(bars)
+    ]
 
 
 def _spec(chart: object, rows: list[Spec]) -> Spec:

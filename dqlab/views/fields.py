@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import pandas as pd
 
-from dqlab.common import display, errors
+from dqlab.common import errors
 from dqlab.table.labels import ColumnKey
 from dqlab.views import wording
 
@@ -16,7 +16,7 @@ _ITEM = re.compile(r'\s*("(?:[^"\\]|\\.)*"|[^,"]*?)\s*(?:,|\Z)')
 
 
 def column_names(columns: Sequence[ColumnKey]) -> dict[ColumnKey, str]:
-    return dict(zip(columns, map(display.cell, wording.names(columns)), strict=True))
+    return dict(zip(columns, wording.short_names(columns), strict=True))
 
 
 def column_choices(

@@ -1,9 +1,12 @@
 """The findings as a view lists them: the quick ones, or with those of single cells."""
 
+from collections import Counter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from dqlab.common import display
+
 if TYPE_CHECKING:
-    from dqlab.detectors.finding import Findings
+    from dqlab.detectors.finding import Finding, Findings
     from dqlab.quality import DataQuality
 
 # These list no cells if their fix is of whole rows, or is a question.
@@ -16,6 +19,15 @@ class Found(NamedTuple):
     findings: "Findings"
     aside: str = ""
     mendable: frozenset[int] = frozenset()
+
+    def by_key(self) -> dict[str, "Finding"]:
+        """In their order. A finding keeps its key when others come and go."""
+        seen: Counter[str] = Counter()
+        keyed = {}
+        for one in self.findings:
+            seen[name := f"{one.kind} {one.side} {one.column!r}"] += 1
+            keyed[f"{display.printable(name)} {seen[name]}"] = one
+        return keyed
 
 
 def quick(dq: "DataQuality", aside: str = "single cells are not checked here") -> Found:

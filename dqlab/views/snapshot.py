@@ -15,6 +15,7 @@ from markupsafe import Markup
 from dqlab.common import display
 from dqlab.metrics.measurement import ERROR, Measurement, is_known
 from dqlab.views import findings, gate, theme, wording
+from dqlab.views.overview import bars
 from dqlab.views.templates import Macros
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ MOST_FINDINGS, MOST_COLUMNS = 20, 40
 BINNED_KINDS = ("number", "timestamp", "duration")
 _FIGURES = ("distinct", "min", "mean", "max")
 _SPARK_WIDTH, _SPARK_HEIGHT = 100, 20
+_NAME_LETTERS = 56
 
 
 class Figure(NamedTuple):
@@ -35,7 +37,10 @@ class Figure(NamedTuple):
 
 
 class Sparkline(NamedTuple):
+    """`apart` is the path of the bars that hold far outliers."""
+
     path: str
+    apart: str
     bar_width: float
     mark: str
 
@@ -67,19 +72,27 @@ def _tally(found: pd.DataFrame) -> str:
 
 def column_table(dq: "DataQuality", most: int | None = None, *, values: bool = True) -> Markup:
     """Without `values`, no figure or reason shows that could be a cell's."""
-    metrics = _FIGURES if values else ("distinct",)
+    columns = dq.columns
+    profile = dq.profile(metrics=["kind", "missing_rate", "top_values", *_FIGURES])
+    kinds = [str(profile.measure("kind", column)) for column in columns[:most]]
+    # A table of text alone gives the room to its names.
+    metrics = _FIGURES if values and set(kinds) & {*BINNED_KINDS, "boolean"} else ("distinct",)
+    names = wording.names(columns), wording.short_names(columns, _NAME_LETTERS)
 
-    def rows() -> Iterator[tuple[str, str, Sparkline | None, list[Figure]]]:
-        profile = dq.profile(metrics=["kind", "missing_rate", "histogram", "top_values", *_FIGURES])
-        for name, column in zip(wording.names(dq.columns), dq.columns[:most], strict=False):
-            kind = profile.measure("kind", column)
-            spread = profile.measure("histogram" if kind.value in BINNED_KINDS else "top_values", column)
+    def rows() -> Iterator[tuple[str, str, str, str, Sparkline | None, list[Figure]]]:
+        for column, whole, name, kind, meaning in zip(
+            columns, *names, kinds, wording.meanings(dq), strict=False
+        ):
+            is_binned = kind in BINNED_KINDS
+            spread = (
+                bars.measured(dq, "histogram", column) if is_binned else profile.measure("top_values", column)
+            )
             figures = [
                 _figure(one, profile.measure(one, column), values) for one in ("missing_rate", *metrics)
             ]
-            yield name, str(kind), _sparkline(spread), figures
+            yield whole, name, kind, meaning, _sparkline(spread), figures
 
-    return HTML.column_table(rows(), metrics, most, len(dq.columns))
+    return HTML.column_table(rows(), metrics, most, len(columns))
 
 
 def _figure(metric: str, measurement: Measurement, values: bool) -> Figure:
@@ -98,12 +111,13 @@ def _sparkline(distribution: Measurement) -> Sparkline | None:
         return None
     step, tallest = min(10, (_SPARK_WIDTH - 10) / len(counts)), max(counts)
     # Heights round up, so that a lone extreme value shows.
-    path = "".join(
-        f"M{(index + 0.5) * step:.1f} {_SPARK_HEIGHT}v-{math.ceil(count / tallest * (_SPARK_HEIGHT - 1))}"
-        for index, count in enumerate(counts)
-        if count > 0
-    )
-    return Sparkline(path, round(step * 0.8, 1), wording.mark(distribution))
+    paths = {False: "", True: ""}
+    outlying = distribution.value.get("outlying", [False] * len(counts))
+    for index, (count, is_apart) in enumerate(zip(counts, outlying, strict=True)):
+        if count > 0:
+            height = max(math.ceil(count / tallest * (_SPARK_HEIGHT - 1)), 3 if is_apart else 1)
+            paths[is_apart] += f"M{(index + 0.5) * step:.1f} {_SPARK_HEIGHT}v-{height}"
+    return Sparkline(paths[False], paths[True], round(step * 0.8, 1), wording.mark(distribution))
 
 
 HTML = Macros(

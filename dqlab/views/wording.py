@@ -1,14 +1,18 @@
 """Columns, metrics and measurements as plain text, the same way in every part of a view."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from dqlab.common import display
 from dqlab.metrics.measurement import APPROXIMATE, Measurement
 from dqlab.state.users import DEFINED
 from dqlab.table.labels import ColumnKey
+
+if TYPE_CHECKING:
+    from dqlab.quality import DataQuality
 
 _COUNTS = ("missing_count", "distinct", "unique", "zeros", "negatives", "infinite")
 _UNITS = (
@@ -36,6 +40,54 @@ def names(columns: Sequence[ColumnKey]) -> list[str]:
         is_unclear = seen[text] > 1 or not text or text != text.strip()
         texts.append(display.printable(f'"{text}"' if is_unclear and isinstance(column.label, str) else text))
     return texts
+
+
+def short_names(columns: Sequence[ColumnKey], most: int = 40) -> list[str]:
+    """Names of at most `most` letters, which all differ. Those that begin alike lose their middle.
+
+    >>> question = "Which of these side dishes are served? - "
+    >>> short_names([ColumnKey(question + dish) for dish in ("Corn", "Carrots")], 24)
+    ['Which of these s…Corn', 'Which of these s…Carrots']
+    """
+    whole, alike = names(columns), defaultdict(list)
+    for name in whole:
+        alike[name[: most - 1]].append(name)
+    shortened = {name: text for group in alike.values() for name, text in _told_apart(group, most).items()}
+    seen = Counter(shortened.values())
+    return [
+        text if seen[text] == 1 else _cut(text, most - len(place := f" #{at + 1}")) + place
+        for at, text in enumerate(map(shortened.__getitem__, whole))
+    ]
+
+
+def _told_apart(alike: list[str], most: int) -> dict[str, str]:
+    if len(alike) == 1:
+        return {alike[0]: _cut(alike[0], most)}
+    letters = takewhile(lambda pair: pair[0] == pair[1], zip(min(alike), max(alike), strict=False))
+    shared = "".join(letter for letter, _ in letters)
+    # From the start of the word in which they part, if that is near.
+    start = max(max(map(shared.rfind, " _-./")) + 1, len(shared) - most // 4)
+    room = min(max(map(len, alike)) - start, most * 3 // 5)
+    head = shared[: most - room - 1]
+    return {name: name if len(name) <= most else f"{head}…{_cut(name[start:], room)}" for name in alike}
+
+
+def _cut(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def meaning(word: str) -> str:
+    """
+    >>> meaning("common.country_code")
+    'country code'
+    """
+    return word.removeprefix("common.").replace("_", " ")
+
+
+def meanings(dq: "DataQuality") -> list[str]:
+    """Each column's meaning, by its narrowest word."""
+    table = dq.meanings()
+    return [meaning(detail or name) for name, detail in zip(table["meaning"], table["detail"], strict=True)]
 
 
 def plain(value: object, most: int = 300) -> str:
@@ -77,9 +129,6 @@ def size(amount: float) -> str:
     power = min(int(math.log10(max(amount, 1)) + 0.0002) // 3, 4)
     return f"{amount / 1000**power:.3g} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"
 
-
-if TYPE_CHECKING:
-    from dqlab.quality import DataQuality
 
 _OF_AMOUNTS = (*_OF_ANY, "mean", "median", "std", "min", "max")
 _METRICS = {

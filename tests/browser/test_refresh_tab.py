@@ -39,7 +39,7 @@ def test_a_lower_budget_refreshes_a_costly_metric_less_often_and_closing_stops_t
     expect(row.locator("svg")).to_have_text("Ran 10 times")
     expect(explorer.locator(".dq-chart-part svg")).to_contain_text("Time spent against the budget")
     importance.press("End")
-    page.keyboard.type("5")
+    page.keyboard.type("5\n")
     expect(importance).to_have_value("2.5")
 
     drag(explorer, "Budget", 0)

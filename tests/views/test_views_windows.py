@@ -199,16 +199,22 @@ def test_a_choice_outlives_its_column_and_its_windows(dq):
     dq.sync(readings(zone=None).drop(columns="level")).configure(time=None, window="auto")
     refresh(tab)
     assert "dq-failure" not in html_of(tab)
-    assert line_of(tab)["title"]["text"] == "Row count"
+    assert line_of(tab)["title"]["text"] == "Mean of other"
 
 
 def test_a_users_metric_is_offered_and_fails_alone(dq, monkeypatch):
     monkeypatch.setitem(users.DEFINED, "span", users.UsersMetric(lambda v: v.max() - v.min(), "span"))
     monkeypatch.setitem(users.DEFINED, "broken", users.UsersMetric(lambda v: 1 / 0, "broken"))
+    frail = users.UsersMetric(lambda v: 1 / (len(v) == 24), "frail")  # The clocks change on one day.
+    monkeypatch.setitem(users.DEFINED, "frail", frail)
     tab = opened(dq)
     act(tab, "metric", "span")
     assert line_of(tab)["title"]["text"] == "span of level"
-    send(tab, "metric", "broken")
+    assert "broken" not in tab.parts["pickers"]
+    act(tab, "column", -1)
+    assert "span" not in tab.parts["pickers"]
+    act(tab, "column", 2)
+    send(tab, "metric", "frail")
     assert "ZeroDivisionError" in tab.parts["caption"]
     assert "Quality score" in tab.parts["weights"]
     assert "2024-03-20" in tab.parts["regions"]
@@ -255,3 +261,38 @@ def test_each_state_with_nothing_to_show_says_why(dq):
     bare = opened(dqlab.load(dqlab.DataQuality(readings(), summaries=["columns"]).to_bytes()))
     assert "dq-empty" in bare.parts["lead"]
     assert "dq-failure" not in html_of(bare)
+
+
+def test_a_correlation_is_offered_only_between_columns_that_vary():
+    frame = readings(30)
+    frame.insert(1, "fixed", 7)
+    tab = opened(dqlab.DataQuality(frame, window="1D"))
+    act(tab, "column", 1)
+    assert "correlation" not in tab.parts["pickers"]
+    act(tab, "column", 2)
+    act(tab, "metric", "correlation")
+    assert line_of(tab)["title"]["text"] == "Correlation of level and other"
+    assert tab.parts["pickers"].count(">fixed<") == 1  # As a column, and not as a partner.
+
+
+def test_ranges_of_rows_start_on_a_column_and_do_not_offer_their_own_size():
+    frame = readings().drop(columns="time")
+    tab = opened(dqlab.DataQuality(frame[["other"]], window_rows=50))
+    assert line_of(tab)["title"]["text"] == "Mean of other"
+    assert "(whole table)" not in tab.parts["pickers"]
+    assert line_of(opened(frame.dq))["title"]["text"] == "Missing rate of level"
+
+
+def test_the_weighted_figures_name_every_weight(dq):
+    tab = opened(dq)
+    act(tab, "select", "40 42")
+    act(tab, "weight", 0)
+    others = int(dq.weights.to_series().eq(0.1).sum())
+    assert f"0 for 2 days set by hand, 0.1 for {others} other anomalous day" in tab.parts["weights"]
+
+
+def test_keys_move_and_stretch_the_selection(dq):
+    tab = opened(dq)
+    for name, by in [("step", 1), ("step", -1), ("step", 10), ("stretch", 1), ("step", 1)]:
+        act(tab, name, by)
+    assert marks(tab, "selected") == [{"kind": "selected", "left": 11, "right": 13}]

@@ -6,18 +6,17 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from IPython import get_ipython
 
-from dqlab.views import snapshot
 from dqlab.views.component import Action, Component
-from dqlab.views.gate import gate_of, staleness
+from dqlab.views.explorer.header import HTML, Header
+from dqlab.views.gate import gate_of
 from dqlab.views.scheduler import Scheduler
-from dqlab.views.templates import Macros, failure, guarded, ui
+from dqlab.views.templates import failure, ui
 from dqlab.views.workspace import Tab, Workspace
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
 
 SECONDS_BETWEEN_LOOKS = 5.0
-HTML = Macros("explorer/tab.html")
 
 
 class TabEntry(NamedTuple):
@@ -40,11 +39,12 @@ TABS = {
 
 class ExplorerPage(Component):
     NAME = "explorer"
-    PARTS = ("status", "header", "tabs", "problem")
+    PARTS = ("status", "header", "score", "options", "tabs", "problem")
 
     def __init__(self, dq: "DataQuality", scheduler: Scheduler) -> None:
         super().__init__(scheduler)
         self.workspace = Workspace(dq, scheduler, self.open, lambda: scheduler.call(self._catch_up))
+        self._header = Header(self, self.workspace)
         self.tabs: dict[str, Tab] = {}
         self.title = next(iter(TABS))
         self._followed, self._unsubscribe = dq, dq.subscribe(self._changed)
@@ -71,7 +71,10 @@ class ExplorerPage(Component):
 
     def answer(self, action: Action) -> None:
         if action.name == "tab" and action.value in TABS:
-            self.open(action.value)
+            return self.open(action.value)
+        self._header.answer(action)
+        self._catch_up()
+        self._header.draw()
 
     def open(self, title: str, request: object = None) -> None:
         if title != self.title and self.title in self.tabs:
@@ -104,7 +107,7 @@ class ExplorerPage(Component):
     def _look_at_source(self) -> None:
         """A source that changes or fails tells nobody, and a visitor's page must not go on saying "Live"."""
         self.scheduler.call(self._look_at_source, SECONDS_BETWEEN_LOOKS)
-        self._draw_header()
+        self._header.draw()
 
     def _follow_swap(self) -> None:
         self._unsubscribe()
@@ -129,7 +132,7 @@ class ExplorerPage(Component):
             tab.refresh()
         except Exception as error:
             self.update({"problem": failure(error)})
-        self._draw_header()
+        self._header.draw()
 
     def _open_tab(self) -> Tab:
         if self.title not in self.tabs:
@@ -138,8 +141,3 @@ class ExplorerPage(Component):
             self.tabs[self.title] = build(self.workspace)
         self.tabs[self.title].is_open = True
         return self.tabs[self.title]
-
-    def _draw_header(self) -> None:
-        stale = staleness(self.workspace.original)
-        header = guarded(lambda: snapshot.HTML.header(self.workspace.dq)) + ui.note(stale)
-        self.update({"status": ui.status("Not live" if stale else "Live"), "header": header})

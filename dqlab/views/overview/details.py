@@ -4,18 +4,18 @@ The charts are imported where they are drawn, so that a column's figures need no
 """
 
 from collections.abc import Callable
-from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 from markupsafe import Markup
 
 from dqlab.common import display
 from dqlab.common.errors import RowsUnavailable
-from dqlab.metrics.measurement import ERROR, Measurement, is_known
+from dqlab.metrics.measurement import ERROR, is_known
 from dqlab.views import wording
 from dqlab.views.findings import Found, quick
 from dqlab.views.gate import for_owner, for_reader
+from dqlab.views.overview import bars
 from dqlab.views.snapshot import BINNED_KINDS
 from dqlab.views.templates import Macros, ui
 from dqlab.views.wording import mark
@@ -38,20 +38,13 @@ _TEXT = {
 }
 _FIGURES = {"number": _RANGE | _SIGNS | _SHAPE, "timestamp": _RANGE, "duration": _RANGE, "text": _TEXT}
 
-_TITLES = {
-    "histogram": "Distribution",
-    "top_values": "Most frequent values",
-    "lengths": "Length in characters",
-    "shapes": "Shapes (A letter, 9 digit)",
-    "types": "Types",
-}
 _CHARTS = {
     **dict.fromkeys(BINNED_KINDS, ("histogram", "top_values")),
     "text": ("top_values", "shapes", "lengths"),
     "mixed": ("top_values", "types"),
     "empty": (),
 }
-_MOST_LENGTHS, MOST_MAPPED = 50, 25
+MOST_MAPPED, _MAPPED_LETTERS = 25, 32
 _WEAKEST_NAMED = 0.1
 
 HTML = Macros("overview/tab.html", MOST_MAPPED=MOST_MAPPED, WEAKEST_NAMED=_WEAKEST_NAMED)
@@ -74,7 +67,7 @@ def column(
     measured, notes = {}, []
     for metric in [*figures, *drawn]:
         try:
-            measurement = dq.measure(metric, key)
+            measurement = bars.measured(dq, metric, key)
         except RowsUnavailable as error:
             notes.append(for_reader(dq, error))
             continue
@@ -93,48 +86,9 @@ def column(
         every = (found() if found else quick(dq)).findings.by_column().to_frame()
         return every[every["position"].isin([position])]
 
-    html = HTML.column(wording.names(dq.columns)[position], kind, findings, texts, notes)
-    return html, [_chart(metric, table, len(tables)) for metric, table in tables.items()]
-
-
-def _fit_an_axis(edges: list[Any]) -> bool:
-    """Whether a browser's floats can tell the edges apart, and write them briefly."""
-    if not all(isinstance(edge, int | float) for edge in edges):
-        return False
-    size = max(abs(edges[0]), abs(edges[-1]))
-    return 1e-4 < size < 1e15 and edges[-1] - edges[0] > size * 1e-6
-
-
-def _chart(metric: str, measurement: Measurement, neighbours: int) -> "Spec":
-    from dqlab.views import charts
-
-    table, sign = measurement.value, mark(measurement)
-    title = _TITLES[metric] + (f" ({sign} estimated)" if sign else "")
-    if metric == "lengths" and len(table) > _MOST_LENGTHS:
-        table = table.nlargest(_MOST_LENGTHS, "count").sort_index()
-        title = f"The {_MOST_LENGTHS} most frequent lengths"
-    counts = table["count"].tolist()
-    errors = table["error"].tolist() if "error" in table else [0] * len(counts)
-    amounts = [
-        f"{sign}{round(count):,}" + (f" ± {round(error):,}" if error else "")
-        for count, error in zip(counts, errors, strict=True)
-    ]
-    values = table.iloc[:, 0].tolist()
-    if metric == "histogram":
-        edges = [*values, *table["right"].tolist()[-1:]]
-        spans = [f"{display.cell(left)} to {display.cell(right)}" for left, right in pairwise(edges)]
-        if all(isinstance(left, int) and right == left + 1 for left, right in pairwise(edges)):
-            spans = list(map(display.cell, values))
-        elif _fit_an_axis(edges):
-            return charts.histogram(
-                title, list(map(charts.Bar, spans, spans, counts, amounts)), edges, neighbours
-            )
-        bars = map(charts.Bar, charts.ticks(values), spans, counts, amounts)
-        return charts.upright_bars(title, list(bars), neighbours)
-    # Quotes tell 7 from "7", and make padding and blanks visible.
-    labels = list(map(display.quoted if metric == "top_values" else display.cell, values))
-    draw = charts.upright_bars if metric == "lengths" else charts.ranked_bars
-    return draw(title, list(map(charts.Bar, labels, labels, counts, amounts)), neighbours)
+    about = f"{wording.meanings(dq)[position]}, stored as {kind}"
+    html = HTML.column(wording.names(dq.columns)[position], about, findings, texts, notes)
+    return html, [bars.chart(metric, table, position, len(tables)) for metric, table in tables.items()]
 
 
 def missing(dq: "DataQuality", *, values: bool = True) -> Charted:
@@ -154,9 +108,9 @@ def missing(dq: "DataQuality", *, values: bool = True) -> Charted:
     starts = [label or "no time" for label in charts.ticks(rates.index.tolist())]
     if by_time and not values:
         starts = [f"stretch {at + 1}" for at in range(len(starts))]
-    names, cells = wording.names(columns), []
+    names, cells = wording.short_names(columns, _MAPPED_LETTERS), []
     for rank, position in enumerate(gappy[:MOST_MAPPED]):
-        name = display.cell(names[position])
+        name = names[position]
         for order, (start, rate) in enumerate(zip(starts, rates.iloc[:, position].tolist(), strict=True)):
             if pd.notna(rate):
                 where = f"{name}, from {'' if by_time else 'row '}{start}"
@@ -188,7 +142,7 @@ def correlations(dq: "DataQuality", *, values: bool = True) -> Charted:
             a, b = (dq.columns[every[side].iloc[0]] for side in ("a_position", "b_position"))
             why = pairs.measure("correlation", a, b).reason
         return ui.empty(f"There is no correlation to show. {why}") + cap, []
-    names = list(map(display.cell, wording.names(dq.columns)))
+    names = wording.short_names(dq.columns, _MAPPED_LETTERS)
     involved = list(dict.fromkeys(position for a, b, _ in ranked for position in (a, b)))
     shown = set(involved[:MOST_MAPPED])
     cells = [

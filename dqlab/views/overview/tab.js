@@ -25,26 +25,53 @@ function refill(part, html, arrange = () => {}) {
   if (focused) part.querySelector(`[data-position="${focused}"]`)?.focus({ preventScroll: true });
 }
 
+const BARS = 'path[role="button"]';
+
+// A list is one stop of the Tab key, and the arrow keys move within it.
+function oneStop(items, current = items[0]) {
+  for (const item of items) item.tabIndex = item === current ? 0 : -1;
+}
+
+function walk(event) {
+  const kind = [BARS, ".dq-columns tr[data-position]:not([hidden])"].find((one) => event.target.matches(one));
+  if (!kind) return;
+  const items = [...event.target.parentNode.querySelectorAll(kind)];
+  const at = items.indexOf(event.target);
+  const [before, after] = [Math.max(at - 1, 0), Math.min(at + 1, items.length - 1)];
+  const next = { ArrowUp: before, ArrowLeft: before, ArrowDown: after, ArrowRight: after, Home: 0, End: -1 }[event.key];
+  if (next === undefined) return;
+  event.preventDefault();
+  oneStop(items, items.at(next));
+  items.at(next).focus();
+}
+
 BEHAVIOURS.overview = ({ root, parts, box, act }) => {
   root.classList.add("dq-live");
-  const [findings, toolbar, table, detail] = ["findings", "toolbar", "table", "detail"].map(box);
+  const [findings, toolbar, table, detail, charts] = ["findings", "toolbar", "table", "detail", "column-charts"].map(box);
   detail.classList.add("dq-detail");
   let selected = -1;
   const rows = () => [...table.querySelectorAll("tbody tr")];
   let order = null;
+
+  function placeStop() {
+    const shown = rows().filter((row) => !row.hidden);
+    oneStop(shown, shown.find((row) => row.ariaCurrent === "true"));
+  }
 
   function filter() {
     const search = toolbar.querySelector("input");
     const wanted = search.value.trim().toLowerCase();
     const all = rows();
     for (const row of all) {
-      const [name, kind] = row.cells;
-      row.hidden = !name.textContent.toLowerCase().includes(wanted) && kind.textContent !== wanted;
+      const [name, meaning] = row.cells;
+      const isNamed = name.title.toLowerCase().includes(wanted);
+      row.hidden = !isNamed && ![meaning.textContent, meaning.dataset.kind].includes(wanted);
     }
     const matches = all.filter((row) => !row.hidden).length;
     const hint = all.length ? "click one for its charts, or a header to sort" : "";
     toolbar.querySelector("span").textContent = wanted ? `${matches || "none"} of ${all.length} match` : hint;
     search.hidden = !all.length;
+    placeStop();
   }
 
   function sort() {
@@ -59,6 +86,7 @@ BEHAVIOURS.overview = ({ root, parts, box, act }) => {
 
   function highlight() {
     for (const row of rows()) row.ariaCurrent = String(Number(row.dataset.position) === selected);
+    placeStop();
     // Dimmed until the kernel has answered a click.
     detail.ariaBusy = String(detail.firstChild?.dataset.column !== String(selected));
   }
@@ -81,6 +109,8 @@ BEHAVIOURS.overview = ({ root, parts, box, act }) => {
   }
 
   function activate({ target }) {
+    if (target.matches(BARS)) return act("bar", target.dataset.link);
+    if (target.dataset.action) return; // board.js reports it.
     const header = target.closest("th[tabindex]");
     const row = target.closest("tr[data-position]");
     const { finding } = target.dataset;
@@ -101,6 +131,18 @@ BEHAVIOURS.overview = ({ root, parts, box, act }) => {
     highlight();
   }
 
+  // Vega keeps each mark's row on its element.
+  function linkBars() {
+    for (const bar of charts.querySelectorAll('.role-mark > path[fill="transparent"]')) {
+      const { link, value, rows } = bar.__data__.datum;
+      bar.role = link && parts.has_rows ? "button" : null;
+      bar.dataset.link = link;
+      bar.ariaLabel = `${value}: ${rows}${bar.role ? ". See the rows" : ""}`;
+      bar.removeAttribute("tabindex");
+    }
+    for (const layer of charts.querySelectorAll(".role-mark")) oneStop([...layer.querySelectorAll(BARS)]);
+  }
+
   const painters = {
     findings: (html) => refill(findings, html),
     table: (html) => refill(table, html, () => [sort, filter].forEach((step) => step())),
@@ -115,6 +157,8 @@ BEHAVIOURS.overview = ({ root, parts, box, act }) => {
   placed.observe(table);
   toolbar.addEventListener("input", filter);
   root.addEventListener("click", activate);
+  root.addEventListener("keydown", walk);
+  new MutationObserver(linkBars).observe(charts, { childList: true, subtree: true });
   root.addEventListener("keydown", (event) => event.key === "Enter" && !event.target.matches("button") && activate(event));
   return { painters, onSettle };
 };

@@ -1,8 +1,6 @@
 """The tab itself. The findings and the columns come first; the charts, and then single cells, follow."""
 
-import copy
 import json
-import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -11,8 +9,9 @@ from markupsafe import Markup
 from dqlab.table.labels import ColumnKey
 from dqlab.views import findings, libraries, snapshot
 from dqlab.views.component import Action
-from dqlab.views.overview import details
-from dqlab.views.scheduler import rest_after
+from dqlab.views.deferred import Deferred
+from dqlab.views.overview import bars, details
+from dqlab.views.rows.link import LINK, show_rows
 from dqlab.views.templates import failure, guarded, ui
 from dqlab.views.workspace import SeekFix, Tab, Workspace
 
@@ -34,26 +33,22 @@ class Overview(Tab):
         super().__init__(workspace)
         self._columns: tuple[ColumnKey, ...] = ()
         self._selected = -1
-        self._searcher = self.worker(self._searched)
-        self._rest = SHORTEST_REST
-        self._drawn: tuple[DataQuality, int] | None = None
-        self._found: findings.Found | None = None
+        self._search = Deferred(self, self._watched, findings.searched, self._searched, SHORTEST_REST)
 
     def refresh(self) -> None:
-        if not self._is_current():
-            self._drawn, self._found = (self.dq, self.dq.revision), None
-            self.scheduler.cancel(self._search)
+        if self._search.follow(self.dq):
             self._keep_selection()
             table = guarded(lambda: snapshot.column_table(self.dq))
             drawn = {"toolbar": details.HTML.toolbar(), "table": table, "selected": str(self._selected)}
+            drawn["has_rows"] = "yes" if self.dq.has_rows else ""
             self.show(self.parts | drawn, positions=self._columns)
             self._show_findings()
             if libraries.can_chart(self.scheduler, self._show_charts):
                 self._show_charts()
             else:
                 self.scheduler.call(self._show_column)
-        elif self._found is None:
-            self.scheduler.call(self._search, self._rest)
+        else:
+            self._search.ask()
 
     def answer(self, action: Action) -> None:
         if action.name == "column":
@@ -62,33 +57,21 @@ class Overview(Tab):
         elif action.name == "fix":
             position, kind = action.value.split()
             self.workspace.open("Repair", SeekFix(dict(enumerate(self._columns)).get(int(position)), kind))
+        elif action.name == "show_rows" and (finding := self._read().by_key().get(action.key)):
+            show_rows(self.workspace, finding)
+        elif action.name == "bar":
+            subject, column = bars.rows_behind(self.dq, action.value)
+            show_rows(self.workspace, subject, [column])
 
-    def _is_current(self) -> bool:
-        return self._drawn is not None and self._drawn[0] is self.dq and self._drawn[1] == self.dq.revision
+    def _watched(self) -> "DataQuality | None":
+        return self.dq if self.is_open else None
 
     def _read(self) -> findings.Found:
-        return self._found or findings.quick(self.dq, "single cells are checked once the data rests…")
-
-    def _search(self) -> None:
-        if self._found is not None or not self.is_open or not self._is_current():
-            return  # The next drawing waits anew.
-        if self._searcher.job is not None or any(one.status == "running" for one in self.dq.streams):
-            return self.scheduler.call(self._search, self._rest)
-        # A copy is a snapshot, so the thread never reads a frame that a cell is editing.
-        drawn, copied, began = self._drawn, copy.copy(self.dq), time.monotonic()
-
-        def keep(found: findings.Found) -> None:
-            if drawn is self._drawn and self._is_current():
-                self._found, self._rest = found, SHORTEST_REST
-            else:  # It slowed the user's code for nothing, so the next one waits longer.
-                self._rest = max(SHORTEST_REST, rest_after(time.monotonic() - began))
-
-        self._searcher.start("Checking single cells", lambda **_pace: findings.searched(copied), keep)
+        return self._search.value or findings.quick(self.dq, "single cells are checked once the data rests…")
 
     def _searched(self) -> None:
-        if self._found is not None:
-            self._show_findings()
-            self._show_column()
+        self._show_findings()
+        self._show_column()
 
     def _keep_selection(self) -> None:
         """The open column is found again by label, because a sync may have moved or dropped it."""
@@ -107,9 +90,9 @@ class Overview(Tab):
             return 0  # The list of findings shows the error.
 
     def _show_findings(self) -> None:
-        self.update(
-            {"findings": guarded(lambda: snapshot.HTML.findings(self.dq, self._read(), MOST_FINDINGS))}
-        )
+        link = LINK if self.dq.has_rows else None
+        html = guarded(lambda: snapshot.HTML.findings(self.dq, self._read(), MOST_FINDINGS, link))
+        self.update({"findings": html})
 
     def _show_charts(self) -> None:
         self._show_column()
@@ -119,7 +102,7 @@ class Overview(Tab):
         self.update(
             section("Correlations", "correlated", "correlations", lambda: details.correlations(self.dq))
         )
-        self.scheduler.call(self._search, self._rest)
+        self._search.ask()
 
     def _show_column(self) -> None:
         position = self._selected

@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 
 from dqlab.common import display
-from dqlab.views import charts, fields, theme
+from dqlab.views import charts, fields, theme, wording
 from dqlab.views.axis import Axis, Ticks, runs
 from dqlab.views.charts import GUTTER, PLOT_WIDTH, Spec, along, beside, only
 from dqlab.views.windows.model import MOST_COLUMNS, WindowsFocus, WindowsViewModel
 
 MOST_POINTS = 400
 _FEW_POINTS = 40
+_GUTTER_LETTERS = 20
 _LINE_HEIGHT, _STRIP_HEIGHT, _ROW_HEIGHT = 170, 26, 15
 
 
@@ -148,12 +149,13 @@ def _timeline(span: range, ticks: Ticks, title: str, is_rate: bool) -> tuple[Spe
 def heat_map(view: WindowsViewModel, scores: pd.DataFrame) -> Spec:
     """Of the columns that moved most."""
     axis, values, names = view.axis, np.nan_to_num(scores.to_numpy(float)), list(view.names.values())
+    labels = wording.short_names(view.columns, _GUTTER_LETTERS)
     lefts = axis.starts.searchsorted(scores.index).tolist()
     spans = list(map(range, lefts, [*lefts[1:], len(axis.starts)]))
     times = axis.spelled(spans)
     cells = [
         {"left": span.start, "right": span.stop, "when": when, "score": round(score, 4)}
-        | {"y": charts.key(rank, names[at]), "column": names[at]}
+        | {"y": charts.key(rank, labels[at]), "column": names[at]}
         for rank, at in enumerate(np.argsort(-values.max(axis=0), kind="stable")[:MOST_COLUMNS])
         for span, when, score in zip(spans, times, values[:, at].tolist(), strict=True)
     ]

@@ -35,4 +35,15 @@ function timeline(box, select) {
   return chart.paint;
 }
 
-BEHAVIOURS.windows = ({ box, act }) => ({ painters: { chart: timeline(box("chart"), (span) => act("select", span)) } });
+BEHAVIOURS.windows = ({ box, act }) => {
+  const chart = Object.assign(box("chart"), { role: "group" });
+  chart.ariaLabel = "Timeline. The arrow keys select a window, and with Shift a range.";
+  chart.addEventListener("keydown", (event) => {
+    const by = { ArrowLeft: -1, ArrowRight: 1, PageUp: -10, PageDown: 10 }[event.key];
+    if (!by) return;
+    event.preventDefault();
+    act(event.shiftKey ? "stretch" : "step", String(by));
+  });
+  const onDraw = (changed) => "chart" in changed && (chart.tabIndex = changed.chart ? 0 : -1);
+  return { painters: { chart: timeline(chart, (span) => act("select", span)) }, onDraw };
+};

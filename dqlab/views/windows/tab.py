@@ -4,16 +4,21 @@ import json
 
 from markupsafe import Markup
 
+from dqlab.browsing.filters import Period
+from dqlab.common import display
+from dqlab.views import choices
 from dqlab.views.charts import Spec
+from dqlab.views.choices import Choice
 from dqlab.views.component import Action, rendered, template
 from dqlab.views.gate import none_yet
 from dqlab.views.overview.tab import section
+from dqlab.views.rows.link import LINK, show_rows
 from dqlab.views.templates import failure, ui
 from dqlab.views.windows import charts, model, weights
 from dqlab.views.windows.model import WindowsFocus, WindowsViewModel
 from dqlab.views.workspace import Tab, Workspace
 
-HTML = template("windows", model=model, weighting=weights)
+HTML = template("windows", model=model, weighting=weights, link=LINK)
 
 
 def timeline(view: WindowsViewModel, focus: WindowsFocus, *, is_live: bool) -> tuple[Markup, Spec | None]:
@@ -66,8 +71,10 @@ class WindowsTab(Tab):
             self._draw()
 
     def answer(self, action: Action) -> None:
+        if action.name == "show_rows" and self._view is not None:
+            return self._show_rows(self._view, action.value)
         problem = ""
-        self._is_touched = True
+        self._is_touched = self._is_touched or action.name not in ("by", "window_rows")
         try:
             if self._view is not None:
                 self._act(self._view, action.name, action.value)
@@ -88,14 +95,18 @@ class WindowsTab(Tab):
             case "group":
                 focus.group = () if value == "-1" else (view.groups[int(value)],)
             case "by":
-                dq.configure(by=[dq.timestamps().suggested_by])
+                label = dq.timestamps().suggested_by
+                choices.choose(self.workspace, "Groups", Choice(display.cell(label), {"by": [label]}))
             case "window_rows":
-                dq.configure(window_rows=int(value))
+                choice = Choice(display.count(int(value), "row"), {"window_rows": int(value)})
+                choices.choose(self.workspace, "Window", choice)
             case "region":
                 self._open_region(view, int(value))
             case "select":
                 span = self._span(view, value)
                 focus.selected = axis.bounds(span) if span else None
+            case "step" | "stretch":
+                focus.step(axis, int(value), is_stretched=name == "stretch")
             case "deselect":
                 focus.selected = None
             case "zoom_in":
@@ -112,6 +123,14 @@ class WindowsTab(Tab):
                 setattr(dq.weights, name, float(value))
             case "half_life":
                 weights.set_half_life(dq, value)
+
+    def _show_rows(self, view: WindowsViewModel, value: str) -> None:
+        """Of the region that starts at this position, or with none, of the selected range."""
+        if value:
+            self._open_region(view, int(value))
+        self._is_touched, self._drawn, focus = True, None, self._focus
+        if span := focus.selection(view.axis):
+            show_rows(self.workspace, Period(*view.axis.open_bounds(span), *focus.group), focus.columns)
 
     @staticmethod
     def _span(view: WindowsViewModel, value: str) -> range:
@@ -154,6 +173,8 @@ class WindowsTab(Tab):
             self._windows, focus.selected, focus.zoomed = windows, None, None
         if not self._is_touched and len(view.regions):
             focus.turn_to(view.regions.iloc[0])
+        elif not self._is_touched or (focus.metric == "rows" and not view.counts_rows):
+            (focus.metric, focus.columns), focus.options = view.first_subject(), {}
         focus.keep_valid(view)
         try:
             caption, spec = timeline(view, focus, is_live=True)

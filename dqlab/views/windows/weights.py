@@ -59,6 +59,29 @@ def by_hand(view: WindowsViewModel) -> list[tuple[range, float]]:
     return list(runs(view.weights["by_hand"].to_numpy(float)))
 
 
+def in_words(view: WindowsViewModel) -> str:
+    """Everything that makes the weighted figures differ from the others."""
+    table, noun = view.weights, "day" if view.dq.options.window == "1D" else "window"
+    own, flagged = (
+        table["by_hand"].dropna(),
+        int((table["anomalous"].eq(True) & table["by_hand"].isna()).sum()),
+    )
+    reasons = []
+    if len(own):
+        levels = " to ".join(dict.fromkeys(f"{level:g}" for level in (own.min(), own.max())))
+        reasons.append(f"{levels} for {display.count(len(own), noun)} set by hand")
+    if flagged and (level := view.dq.weights.anomalous) != 1:
+        others = f"other anomalous {noun}" if len(own) else f"anomalous {noun}"
+        reasons.append(f"{level:g} for {display.count(flagged, others)}")
+    is_decayed = (table["decay"].dropna() != 1).any()
+    if not reasons:
+        return f"Older {noun}s count less." if is_decayed else f"Every {noun} counts 1."
+    rest = ["1 for the rest"] if len(own) + flagged < len(table) else []
+    return f"The weights are {display.listing(reasons + rest)}." + (
+        f" Older {noun}s count less." if is_decayed else ""
+    )
+
+
 def measured(dq: "DataQuality", focus: WindowsFocus, way: str | None) -> WeightedFigure:
     try:
         found = dq.measure(focus.metric, *focus.columns, weighted=way, **focus.keywords)
